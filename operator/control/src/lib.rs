@@ -1,0 +1,1 @@
+//! Pure decisions about indices, pods and copies.

@@ -1,0 +1,1 @@
+//! Carries out the control decisions on a Store.

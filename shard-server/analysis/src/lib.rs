@@ -1,0 +1,1 @@
+//! Text into tokens: char filters, tokenizers and token filters.

@@ -1,0 +1,1 @@
+//! Ids, routing and the state that the pods of a cluster share.

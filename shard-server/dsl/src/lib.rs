@@ -1,0 +1,1 @@
+//! Mappings, documents, queries, aggregations and dates: typed, with no I/O.

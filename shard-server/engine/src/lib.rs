@@ -1,0 +1,1 @@
+//! One shard copy on disk: its log, its segments and searches over them.

@@ -1,0 +1,1 @@
+//! Hosts shard copies, talks to peers and coordinates requests.

@@ -1,0 +1,1 @@
+//! What a shard is asked to index and to search, with mappings already applied.

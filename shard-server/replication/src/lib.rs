@@ -1,0 +1,1 @@
+//! The replication state machine: messages and ticks in, effects out.

@@ -1,0 +1,3 @@
+//! A search cluster that speaks the Elasticsearch API.
+
+fn main() {}

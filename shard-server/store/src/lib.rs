@@ -1,0 +1,1 @@
+//! Compare-and-swap and watch over resources: on Kubernetes, and embedded.

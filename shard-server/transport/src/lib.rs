@@ -1,0 +1,1 @@
+//! Typed calls between pods, over hyper on pooled connections.
