@@ -1,0 +1,225 @@
+//! The error that clients see: Elasticsearch's type, reason, status and chain of causes.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Types that only wrap another failure, so that `root_cause` looks through them.
+const WRAPPERS: [&str; 2] = ["search_phase_execution_exception", "remote_transport_exception"];
+
+/// A failure as a client sees it. One pointer wide, and fit to send to a peer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Error(Box<Inner>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Inner {
+    status: u16,
+    kind: Cow<'static, str>,
+    reason: String,
+    details: Vec<(Cow<'static, str>, Detail)>,
+    cause: Option<Error>,
+}
+
+/// A value shown beside the reason, such as the index, shard or line at fault.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Detail {
+    Text(String),
+    Number(i64),
+    /// Any other JSON, kept as text because the peer encoding is not self-describing.
+    Json(String),
+}
+
+macro_rules! constructors {
+    ($($name:ident => $status:literal $kind:literal,)*) => {$(
+        #[doc = concat!("A ", $status, " `", $kind, "`.")]
+        pub fn $name(reason: impl Into<String>) -> Self {
+            Self::new($status, $kind, reason)
+        }
+    )*};
+}
+
+impl Error {
+    #[cold]
+    pub fn new(status: u16, kind: &'static str, reason: impl Into<String>) -> Self {
+        let (kind, reason) = (Cow::Borrowed(kind), reason.into());
+        Self(Box::new(Inner { status, kind, reason, details: Vec::new(), cause: None }))
+    }
+
+    constructors! {
+        illegal_argument => 400 "illegal_argument_exception",
+        parsing => 400 "parsing_exception",
+        parse => 400 "parse_exception",
+        x_content_parse => 400 "x_content_parse_exception",
+        number_format => 400 "number_format_exception",
+        mapper_parsing => 400 "mapper_parsing_exception",
+        document_parsing => 400 "document_parsing_exception",
+        query_shard => 400 "query_shard_exception",
+        resource_not_found => 404 "resource_not_found_exception",
+        rejected => 429 "es_rejected_execution_exception",
+        internal => 500 "exception",
+        unavailable_shards => 503 "unavailable_shards_exception",
+    }
+
+    /// A 400 for something that Elasticsearch has and sakuin lacks: `unsupported("query [script]")`.
+    pub fn unsupported(what: impl fmt::Display) -> Self {
+        Self::illegal_argument(format!("{what} is not supported by sakuin"))
+    }
+
+    /// A request that is well formed but incomplete or contradictory.
+    pub fn validation(problem: impl fmt::Display) -> Self {
+        let reason = format!("Validation Failed: 1: {problem};");
+        Self::new(400, "action_request_validation_exception", reason)
+    }
+
+    pub fn index_not_found(index: &str) -> Self {
+        Self::new(404, "index_not_found_exception", format!("no such index [{index}]"))
+            .with("resource.type", "index_or_alias")
+            .with("resource.id", index)
+            .with_index(index, "_na_")
+    }
+
+    /// Sets a detail, replacing one of the same name.
+    pub fn with(mut self, name: &'static str, detail: impl Into<Detail>) -> Self {
+        self.0.details.retain(|(known, _)| known != name);
+        self.0.details.push((Cow::Borrowed(name), detail.into()));
+        self
+    }
+
+    pub fn with_index(self, name: &str, uuid: &str) -> Self {
+        self.with("index_uuid", uuid).with("index", name)
+    }
+
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = status;
+        self
+    }
+
+    pub fn caused_by(mut self, cause: Error) -> Self {
+        self.0.cause = Some(cause);
+        self
+    }
+
+    pub fn status(&self) -> u16 {
+        self.0.status
+    }
+
+    /// Elasticsearch's name for the error, such as `parsing_exception`.
+    pub fn kind(&self) -> &str {
+        &self.0.kind
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.0.reason
+    }
+
+    pub fn cause(&self) -> Option<&Error> {
+        self.0.cause.as_ref()
+    }
+
+    /// The error alone, as in a bulk item or a shard failure: `{"type", "reason", ...}`.
+    pub fn to_json(&self) -> Value {
+        Value::Object(self.with_causes())
+    }
+
+    /// A whole response body: `{"error": {"root_cause": [...], ...}, "status": N}`.
+    pub fn to_response(&self) -> Value {
+        let mut error = Map::new();
+        error.insert("root_cause".into(), json!([self.root_cause().without_causes()]));
+        error.extend(self.with_causes());
+        json!({"error": error, "status": self.status()})
+    }
+
+    fn root_cause(&self) -> &Error {
+        match self.cause() {
+            Some(cause) if WRAPPERS.contains(&self.kind()) => cause.root_cause(),
+            _ => self,
+        }
+    }
+
+    fn without_causes(&self) -> Map<String, Value> {
+        let mut object = Map::new();
+        object.insert("type".into(), self.kind().into());
+        object.insert("reason".into(), self.reason().into());
+        object.extend(self.0.details.iter().map(|(name, it)| (name.to_string(), it.to_json())));
+        object
+    }
+
+    fn with_causes(&self) -> Map<String, Value> {
+        let mut object = self.without_causes();
+        if let Some(cause) = self.cause() {
+            object.insert("caused_by".into(), cause.to_json());
+        }
+        object
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.kind(), self.reason())?;
+        self.cause().map_or(Ok(()), |cause| write!(f, "; caused by {cause}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::x_content_parse(format!("[{}:{}] {error}", error.line(), error.column()))
+    }
+}
+
+impl Detail {
+    fn to_json(&self) -> Value {
+        match self {
+            Self::Text(text) => text.as_str().into(),
+            Self::Number(number) => (*number).into(),
+            Self::Json(text) => serde_json::from_str(text).unwrap_or_default(),
+        }
+    }
+}
+
+impl From<&str> for Detail {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
+
+impl From<String> for Detail {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<i64> for Detail {
+    fn from(number: i64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<Value> for Detail {
+    fn from(value: Value) -> Self {
+        Self::Json(value.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_root_cause_looks_through_wrappers_only() {
+        let shard = Error::query_shard("bad").with("line", 3).caused_by(Error::parse("deep"));
+        let error = Error::new(400, "search_phase_execution_exception", "all").caused_by(shard);
+        let body = error.to_response();
+        assert_eq!(
+            body["error"]["root_cause"],
+            json!([{"type": "query_shard_exception", "reason": "bad", "line": 3}])
+        );
+        assert_eq!(body["error"]["caused_by"]["caused_by"]["reason"], "deep");
+        assert_eq!(body["status"], 400);
+    }
+}
