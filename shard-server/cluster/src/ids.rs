@@ -1,0 +1,127 @@
+//! Names of indices, shards, copies and pods.
+
+use std::{borrow::Borrow, fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! string_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    };
+}
+
+string_id! {
+    /// Tells an index from every other that has had its name.
+    IndexUuid
+}
+
+string_id! {
+    /// Tells a copy from any other that has been on the same pod: a wiped disk is a new copy.
+    CopyId
+}
+
+string_id! {
+    /// A shard-server pod, and the volume that goes with it.
+    PodName
+}
+
+/// Lower-case letters and digits are safe in file names, object names and labels.
+fn random_text(length: usize) -> Arc<str> {
+    (0..length).map(|_| fastrand::digit(36)).collect::<String>().into()
+}
+
+impl IndexUuid {
+    pub fn random() -> Self {
+        Self(random_text(22))
+    }
+
+    /// Whether this could have come from [`Self::random`], and so may be used in a path.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.len() == 22 && self.0.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+    }
+}
+
+impl CopyId {
+    pub fn random() -> Self {
+        Self(random_text(12))
+    }
+}
+
+/// A shard within its index. Never reused, so not a position once the index has been resharded.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(transparent)]
+pub struct ShardId(pub u32);
+
+/// Counts a shard's primaries. Zero until it has had one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Term(pub u64);
+
+impl Term {
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// A shard within the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ShardKey {
+    pub index: IndexUuid,
+    pub shard: ShardId,
+}
+
+impl fmt::Display for ShardId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for ShardKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}][{}]", self.index, self.shard)
+    }
+}

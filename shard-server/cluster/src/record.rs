@@ -1,0 +1,33 @@
+//! What a volume keeps beside each copy, so that the cluster's objects can be rebuilt from disks.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CopyId, Definition, IndexMeta, IndexUuid, Routing, ShardState};
+
+/// A copy's identity, and the last that it heard of its index and shard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyRecord {
+    pub copy: CopyId,
+    pub index_name: Arc<str>,
+    pub uuid: IndexUuid,
+    pub created_at: i64,
+    pub definition: Arc<Definition>,
+    pub routing: Routing,
+    pub shard: ShardState,
+}
+
+impl CopyRecord {
+    pub fn new(copy: CopyId, index: &IndexMeta, shard: &ShardState) -> Self {
+        Self {
+            copy,
+            index_name: index.name.clone(),
+            uuid: index.uuid.clone(),
+            created_at: index.created_at,
+            definition: index.definition.clone(),
+            routing: index.table.routing,
+            shard: shard.clone(),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What the cluster has decided about each shard: where its copies belong and which are current.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{CopyId, HashRange, PodName, Routing, ShardId, Term};
+
+/// One copy of a shard.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct CopyRef {
+    /// The pod whose volume holds the copy.
+    pub pod: PodName,
+    /// The random id written beside the copy's files.
+    pub id: CopyId,
+}
+
+/// The placement and replication state of one shard.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShardState {
+    /// The shard's number.
+    pub id: ShardId,
+    /// The hash slots of its documents.
+    pub range: HashRange,
+    /// Where its copies belong, the preferred primary first. The operator writes this.
+    pub assigned: Vec<PodName>,
+    /// Rises with each new primary. At zero, the first assigned pod starts the shard empty.
+    pub term: Term,
+    /// The copy that orders writes in this term.
+    #[serde(default)]
+    pub primary: Option<CopyRef>,
+    /// The copies that hold every acknowledged write, the primary among them.
+    pub in_sync: Vec<CopyRef>,
+    /// Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+    pub decisions: u64,
+}
+
+/// Elasticsearch's three colours, the worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Red,
+    Yellow,
+    Green,
+}
+
+impl Health {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Red => "red",
+            Self::Yellow => "yellow",
+            Self::Green => "green",
+        }
+    }
+}
+
+impl ShardState {
+    /// A shard that has never been placed or written to.
+    pub fn new(id: ShardId, range: HashRange) -> Self {
+        let (assigned, in_sync) = (Vec::new(), Vec::new());
+        Self { id, range, assigned, term: Term(0), primary: None, in_sync, decisions: 0 }
+    }
+
+    pub fn primary_pod(&self) -> Option<&PodName> {
+        self.primary.as_ref().map(|copy| &copy.pod)
+    }
+
+    pub fn in_sync_on(&self, pod: &PodName) -> Option<&CopyRef> {
+        self.in_sync.iter().find(|copy| copy.pod == *pod)
+    }
+
+    /// The shard's health, given which pods are up.
+    pub fn health(&self, replicas: u32, is_up: impl Fn(&PodName) -> bool) -> Health {
+        if !self.primary_pod().is_some_and(&is_up) {
+            return Health::Red;
+        }
+        let serving = self.in_sync.iter().filter(|copy| is_up(&copy.pod)).count();
+        if serving > replicas as usize { Health::Green } else { Health::Yellow }
+    }
+}
+
+/// All the shards of an index.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ShardTable {
+    /// How documents are hashed.
+    pub routing: Routing,
+    /// The shards in the order of their ranges, which cover every slot.
+    pub shards: Vec<ShardState>,
+}
+
+impl ShardTable {
+    pub fn new(routing: Routing, shards: u32) -> Self {
+        let numbered = (0..).map(ShardId).zip(routing.ranges(shards));
+        Self { routing, shards: numbered.map(|(id, range)| ShardState::new(id, range)).collect() }
+    }
+
+    /// Whether every slot has exactly one shard. Routing relies on it, so readers check it first.
+    pub fn is_complete(&self) -> bool {
+        let end = self.shards.iter().try_fold(0, |next, shard| {
+            (shard.range.start == next && shard.range.end > next).then_some(shard.range.end)
+        });
+        !self.shards.is_empty() && end == Some(self.routing.slots)
+    }
+
+    pub fn get(&self, id: ShardId) -> Option<&ShardState> {
+        let in_place = self.shards.get(id.0 as usize).filter(|shard| shard.id == id);
+        in_place.or_else(|| self.shards.iter().find(|shard| shard.id == id))
+    }
+
+    pub fn get_mut(&mut self, id: ShardId) -> Option<&mut ShardState> {
+        self.shards.iter_mut().find(|shard| shard.id == id)
+    }
+
+    /// The shard that a document belongs to.
+    pub fn route(&self, id: &str, routing: Option<&str>) -> &ShardState {
+        &self.shards[self.position_of(self.routing.slot(id, routing))]
+    }
+
+    /// The shards that can hold documents with this routing value.
+    pub fn route_search(&self, routing: &str) -> impl Iterator<Item = &ShardState> + use<'_> {
+        let mut positions: Vec<_> =
+            self.routing.slots_of(routing).map(|slot| self.position_of(slot)).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions.into_iter().map(|position| &self.shards[position])
+    }
+
+    fn position_of(&self, slot: u32) -> usize {
+        self.shards.partition_point(|shard| shard.range.end <= slot)
+    }
+}

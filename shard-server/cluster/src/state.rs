@@ -1,0 +1,76 @@
+//! One pod's snapshot of its cluster.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    net::SocketAddr,
+    sync::Arc,
+};
+
+use crate::{IndexMeta, IndexUuid, PodName, ShardKey, ShardState};
+
+/// A shard-server pod that has an address. It may still be starting, or have died unnoticed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub name: PodName,
+    /// Where clients reach it.
+    pub http: SocketAddr,
+    /// Where other pods reach it.
+    pub peer: SocketAddr,
+    /// The machine that it runs on.
+    pub host: String,
+    pub zone: Option<String>,
+    /// Whether Kubernetes, or the local parent, believes that it is running.
+    pub ready: bool,
+    /// Whether it has been told to stop.
+    pub terminating: bool,
+}
+
+/// A snapshot from a watch: it can lag behind the Store, and even go backwards.
+///
+/// An index that did not change between two snapshots is the same `Arc` in both.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterState {
+    pub name: String,
+    pub uuid: String,
+    /// Rises with each snapshot. It means nothing to another pod.
+    pub version: u64,
+    pub members: BTreeMap<PodName, Arc<Member>>,
+    /// Deleted indices whose data this pod must remove, and then say so. Nothing else permits
+    /// that: an index that is merely absent keeps its data.
+    pub tombstones: BTreeSet<IndexUuid>,
+    by_name: BTreeMap<Arc<str>, Arc<IndexMeta>>,
+    by_uuid: HashMap<IndexUuid, Arc<IndexMeta>>,
+}
+
+impl ClusterState {
+    /// The indices in the order of their names.
+    pub fn indices(&self) -> impl ExactSizeIterator<Item = &Arc<IndexMeta>> {
+        self.by_name.values()
+    }
+
+    pub fn index(&self, name: &str) -> Option<&Arc<IndexMeta>> {
+        self.by_name.get(name)
+    }
+
+    pub fn index_by_uuid(&self, uuid: &IndexUuid) -> Option<&Arc<IndexMeta>> {
+        self.by_uuid.get(uuid)
+    }
+
+    pub fn shard(&self, key: &ShardKey) -> Option<&ShardState> {
+        self.index_by_uuid(&key.index)?.table.get(key.shard)
+    }
+
+    /// Adds an index, in place of any that has its name.
+    pub fn insert(&mut self, index: Arc<IndexMeta>) {
+        if let Some(replaced) = self.by_name.insert(index.name.clone(), index.clone()) {
+            self.by_uuid.remove(&replaced.uuid);
+        }
+        self.by_uuid.insert(index.uuid.clone(), index);
+    }
+
+    pub fn remove(&mut self, uuid: &IndexUuid) {
+        if let Some(removed) = self.by_uuid.remove(uuid) {
+            self.by_name.remove(&removed.name);
+        }
+    }
+}
