@@ -58,7 +58,8 @@ impl Routing {
     /// Every slot where a document with this routing value can be.
     pub fn slots_of(&self, routing: &str) -> impl Iterator<Item = u32> + use<> {
         let (this, base) = (*self, hash(routing));
-        (0..self.partition_size.max(1)).map(move |offset| this.wrap(base.wrapping_add(offset as i32)))
+        (0..self.partition_size.max(1))
+            .map(move |offset| this.wrap(base.wrapping_add(offset as i32)))
     }
 
     fn wrap(&self, hash: i32) -> u32 {
@@ -92,13 +93,17 @@ fn hash(text: &str) -> i32 {
 mod tests {
     use crate::{Routing, ShardTable};
 
-    const IDS: [&str; 8] = ["1", "2", "ab", "hello", "user-42", "索引", "😀x", "Zm9vYmFyYmF6cXV4MTIz"];
+    const IDS: [&str; 8] =
+        ["1", "2", "ab", "hello", "user-42", "索引", "😀x", "Zm9vYmFyYmF6cXV4MTIz"];
 
     /// The expected numbers are what OpenSearch 3.5 answers to `_search_shards?routing=ID`.
     #[test]
     fn documents_land_on_the_same_shard_as_in_opensearch() {
         let cases = [
-@@CASES@@
+            (2, [0, 0, 0, 0, 0, 1, 0, 1]),
+            (3, [2, 1, 2, 2, 0, 2, 0, 1]),
+            (5, [4, 3, 3, 4, 1, 1, 4, 1]),
+            (7, [0, 3, 5, 5, 2, 6, 6, 4]),
         ];
         for (shards, expected) in cases {
             let table = ShardTable::new(Routing::new(shards), shards);

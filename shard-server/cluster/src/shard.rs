@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::{CopyId, HashRange, PodName, Routing, ShardId, Term};
 
 /// One copy of a shard.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct CopyRef {
     /// The pod whose volume holds the copy.
     pub pod: PodName,
@@ -36,7 +38,9 @@ pub struct ShardState {
 }
 
 /// Elasticsearch's three colours, the worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Red,
