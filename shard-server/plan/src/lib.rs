@@ -1,1 +1,44 @@
 //! What a shard is asked to index and to search, with mappings already applied.
+//!
+//! This is the vocabulary between `dsl` and `engine`. It knows terms, columns and scores, and
+//! nothing of JSON, analyzers or tantivy.
+
+mod automaton;
+mod document;
+pub mod geo;
+pub mod number;
+mod query;
+mod scoring;
+mod search;
+mod sort;
+
+pub use automaton::{Automaton, AutomatonError};
+pub use document::{Entry, IndexedDoc, Postings, TextOptions, Token, Value};
+pub use number::NumberFormat;
+pub use query::{
+    BlendedTerm, Bool, Fuzzy, Interval, Nested, NestedScore, Phrase, PhraseSlot, Plan, Relation,
+    TermMatcher,
+};
+pub use scoring::{
+    Combine, Curve, Decay, Distance, Function, FunctionScore, Modifier, ScoreFunction,
+};
+pub use search::{
+    After, Explanation, FieldStatistics, Hit, Rescore, ShardQuery, Statistics, Total,
+};
+pub use sort::{
+    Cast, MAX_SORT_KEYS, NestedSort, SortKey, SortMode, SortSource, SortValue, SortValues,
+};
+
+/// A document's number within a segment, or within a view of several segments.
+pub type DocId = u32;
+
+/// The engine indexes each document's id as a term of this field.
+pub const ID_FIELD: &str = "_id";
+/// The engine indexes each nested object's path as a term of this field.
+pub const NESTED_PATH_FIELD: &str = "_nested_path";
+/// The engine keeps this column, encoded by [`number::encode_i64`].
+pub const SEQ_NO_FIELD: &str = "_seq_no";
+/// The engine keeps this column, encoded by [`number::encode_i64`].
+pub const VERSION_FIELD: &str = "_version";
+/// The engine keeps this column, encoded by [`number::encode_i64`].
+pub const PRIMARY_TERM_FIELD: &str = "_primary_term";

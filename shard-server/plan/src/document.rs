@@ -1,0 +1,220 @@
+//! A document as the engine indexes it: terms, tokens and column values, by field name.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::NESTED_PATH_FIELD;
+
+/// What a field's postings record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Postings {
+    Docs,
+    Frequencies,
+    Positions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextOptions {
+    pub postings: Postings,
+    /// Whether the field's length counts in scores.
+    pub norms: bool,
+    /// Positions left empty between two values of the field.
+    pub position_gap: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Token {
+    text: Span,
+    /// Counted from 0 in each value.
+    pub position: u32,
+}
+
+/// One value of one field.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    field: Span,
+    value: Stored,
+}
+
+#[derive(Clone, Debug)]
+enum Stored {
+    Term(Span),
+    Text { options: TextOptions, tokens: Span, positions: u32 },
+    Number(u64),
+    Bytes(Span),
+}
+
+pub enum Value<'a> {
+    Term(&'a [u8]),
+    /// `positions` counts removed words at the end too.
+    Text {
+        options: TextOptions,
+        tokens: &'a [Token],
+        positions: u32,
+    },
+    Number(u64),
+    Bytes(&'a [u8]),
+}
+
+type Span = Range<usize>;
+
+/// Reuse one across documents with [`Self::clear`]; it then allocates nothing.
+///
+/// A field keeps one kind of postings and one kind of column for the life of its index.
+#[derive(Clone, Debug, Default)]
+pub struct IndexedDoc {
+    names: String,
+    bytes: Vec<u8>,
+    tokens: Vec<Token>,
+    /// The root's entries, then those of each nested object that is still open.
+    open: Vec<Entry>,
+    open_starts: Vec<usize>,
+    /// The entries of finished nested objects, children before their parents.
+    nested: Vec<Entry>,
+    nested_rows: Vec<Span>,
+}
+
+impl IndexedDoc {
+    pub fn clear(&mut self) {
+        self.names.clear();
+        self.bytes.clear();
+        self.tokens.clear();
+        self.open.clear();
+        self.open_starts.clear();
+        self.nested.clear();
+        self.nested_rows.clear();
+    }
+
+    /// Indexes a whole term, with no frequency, position or norm.
+    pub fn term(&mut self, field: &str, term: &[u8]) {
+        let term = self.keep(term);
+        self.push(field, Stored::Term(term));
+    }
+
+    /// Starts one value of a text field. Its tokens follow, by [`Self::token`].
+    pub fn text(&mut self, field: &str, options: TextOptions) {
+        let tokens = self.tokens.len()..self.tokens.len();
+        self.push(field, Stored::Text { options, tokens, positions: 0 });
+    }
+
+    /// Adds a token to the value just started. Positions must not go backwards; tokens that share
+    /// one count once in the field's length.
+    #[inline]
+    pub fn token(&mut self, text: &[u8], position: u32) {
+        let text = self.keep(text);
+        if let Some(Entry { value: Stored::Text { tokens, positions, .. }, .. }) =
+            self.open.last_mut()
+        {
+            self.tokens.push(Token { text, position });
+            tokens.end = self.tokens.len();
+            *positions = (*positions).max(position.saturating_add(1));
+        }
+    }
+
+    /// Says how many positions the value just started spans, if removed words end it.
+    pub fn end_text(&mut self, spanned: u32) {
+        if let Some(Entry { value: Stored::Text { positions, .. }, .. }) = self.open.last_mut() {
+            *positions = (*positions).max(spanned);
+        }
+    }
+
+    /// Adds to a column of numbers, encoded as in [`crate::number`]. The column also serves term
+    /// and range queries, so numbers need no postings. A document's values are kept sorted.
+    pub fn number(&mut self, field: &str, encoded: u64) {
+        self.push(field, Stored::Number(encoded));
+    }
+
+    /// Adds to a column of byte strings. A document's values are kept sorted and distinct.
+    pub fn bytes(&mut self, field: &str, value: &[u8]) {
+        let value = self.keep(value);
+        self.push(field, Stored::Bytes(value));
+    }
+
+    /// Sends what follows to a new nested object, until [`Self::end_nested`].
+    pub fn begin_nested(&mut self, path: &str) {
+        self.open_starts.push(self.open.len());
+        self.term(NESTED_PATH_FIELD, path.as_bytes());
+    }
+
+    pub fn end_nested(&mut self) {
+        let Some(start) = self.open_starts.pop() else { return };
+        let first = self.nested.len();
+        self.nested.extend(self.open.drain(start..));
+        self.nested_rows.push(first..self.nested.len());
+    }
+
+    /// Runs `add` on an enclosing object: 0 is the root, 1 the outermost open nested object.
+    pub fn at_depth<T>(&mut self, depth: usize, add: impl FnOnce(&mut Self) -> T) -> T {
+        let Some(&end) = self.open_starts.get(depth) else { return add(self) };
+        let before = self.open.len();
+        let result = add(self);
+        let added = self.open.len() - before;
+        self.open[end..].rotate_right(added);
+        self.open_starts[depth..].iter_mut().for_each(|start| *start += added);
+        result
+    }
+
+    /// The entries of each nested object, children before their parents.
+    pub fn nested_rows(&self) -> impl ExactSizeIterator<Item = &[Entry]> {
+        self.nested_rows.iter().map(|row| &self.nested[row.clone()])
+    }
+
+    pub fn root_row(&self) -> &[Entry] {
+        &self.open
+    }
+
+    #[inline]
+    pub fn read(&self, entry: &Entry) -> (&str, Value<'_>) {
+        let value = match entry.value.clone() {
+            Stored::Term(term) => Value::Term(&self.bytes[term]),
+            Stored::Text { options, tokens, positions } => {
+                Value::Text { options, tokens: &self.tokens[tokens], positions }
+            }
+            Stored::Number(number) => Value::Number(number),
+            Stored::Bytes(bytes) => Value::Bytes(&self.bytes[bytes]),
+        };
+        (&self.names[entry.field.clone()], value)
+    }
+
+    #[inline]
+    pub fn token_text(&self, token: &Token) -> &[u8] {
+        &self.bytes[token.text.clone()]
+    }
+
+    #[inline]
+    fn keep(&mut self, bytes: &[u8]) -> Span {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(bytes);
+        start..self.bytes.len()
+    }
+
+    fn push(&mut self, field: &str, value: Stored) {
+        let start = self.names.len();
+        self.names.push_str(field);
+        self.open.push(Entry { field: start..self.names.len(), value });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nested_objects_come_out_children_first() {
+        let mut doc = IndexedDoc::default();
+        doc.number("root", 1);
+        doc.begin_nested("a");
+        doc.begin_nested("a.b");
+        doc.number("a.b.n", 2);
+        doc.at_depth(0, |doc| doc.number("copied", 2));
+        doc.end_nested();
+        doc.number("a.n", 3);
+        doc.end_nested();
+
+        let names = |row: &[Entry]| row.iter().map(|e| doc.read(e).0).collect::<Vec<_>>();
+        let nested: Vec<_> = doc.nested_rows().map(names).collect();
+        assert_eq!(nested, [[NESTED_PATH_FIELD, "a.b.n"], [NESTED_PATH_FIELD, "a.n"]]);
+        assert_eq!(names(doc.root_row()), ["root", "copied"]);
+    }
+}

@@ -1,0 +1,87 @@
+//! Points on the Earth, packed into one column value at 32 bits a coordinate.
+
+use serde::{Deserialize, Serialize};
+
+const EARTH_RADIUS_METERS: f64 = 6_371_008.771_4;
+const LAT_STEP: f64 = 180.0 / (1u64 << 32) as f64;
+const LON_STEP: f64 = 360.0 / (1u64 << 32) as f64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub lat: f64,
+    pub lon: f64,
+}
+
+impl Point {
+    /// Rounds down, to about a centimetre.
+    pub fn encode(self) -> u64 {
+        let lat = (self.lat / LAT_STEP).floor() as i32;
+        let lon = (self.lon / LON_STEP).floor() as i32;
+        u64::from(lat as u32) << 32 | u64::from(lon as u32)
+    }
+
+    pub fn decode(encoded: u64) -> Self {
+        let (lat, lon) = ((encoded >> 32) as i32, encoded as i32);
+        Self { lat: f64::from(lat) * LAT_STEP, lon: f64::from(lon) * LON_STEP }
+    }
+
+    /// The great-circle distance.
+    pub fn meters_to(self, other: Self) -> f64 {
+        let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
+        let parallels = self.lat.to_radians().cos() * other.lat.to_radians().cos();
+        let angle = haversine(other.lat - self.lat) + parallels * haversine(other.lon - self.lon);
+        2.0 * EARTH_RADIUS_METERS * angle.sqrt().min(1.0).asin()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Area {
+    /// It crosses the date line if its left edge is east of its right edge.
+    Box {
+        top_left: Point,
+        bottom_right: Point,
+    },
+    Circle {
+        center: Point,
+        meters: f64,
+    },
+}
+
+impl Area {
+    pub fn contains(&self, encoded: u64) -> bool {
+        let point = Point::decode(encoded);
+        match *self {
+            Self::Circle { center, meters } => center.meters_to(point) <= meters,
+            Self::Box { top_left, bottom_right } => {
+                // Edges are rounded as points are, so a point on an edge is inside.
+                let top_left = Point::decode(top_left.encode());
+                let bottom_right = Point::decode(bottom_right.encode());
+                let (east, west) = (point.lon >= top_left.lon, point.lon <= bottom_right.lon);
+                let crosses = top_left.lon > bottom_right.lon;
+                (bottom_right.lat..=top_left.lat).contains(&point.lat)
+                    && if crosses { east || west } else { east && west }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_degree_of_the_equator_is_111_kilometres() {
+        let meters = Point { lat: 0.0, lon: 0.0 }.meters_to(Point { lat: 0.0, lon: 1.0 });
+        assert_eq!(meters.round(), 111_195.0);
+    }
+
+    #[test]
+    fn a_box_may_cross_the_date_line() {
+        let area = Area::Box {
+            top_left: Point { lat: 10.0, lon: 170.0 },
+            bottom_right: Point { lat: -10.0, lon: -170.0 },
+        };
+        let inside = |lon| area.contains(Point { lat: -10.0, lon }.encode());
+        assert_eq!([170.0, 180.0, -175.0, 0.0].map(inside), [true, true, true, false]);
+    }
+}

@@ -1,0 +1,212 @@
+//! Primitive queries: which documents match, and with what score.
+
+use std::ops::Bound;
+
+use serde::{Deserialize, Serialize};
+
+use crate::geo::Area;
+use crate::{Automaton, Distance, FunctionScore};
+
+/// A field that a segment lacks matches nothing there. At the top level only whole documents
+/// match, never nested objects. The engine flattens plans itself.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Plan {
+    Nothing,
+    /// Scores 1.
+    Everything,
+
+    /// Scores by BM25.
+    Term {
+        field: String,
+        term: Vec<u8>,
+    },
+    /// Scores as one term would: frequencies add up, and the commonest term gives the idf.
+    Synonyms {
+        field: String,
+        terms: Vec<Vec<u8>>,
+    },
+    /// The best of several terms, whose document frequencies are first made alike.
+    Blended {
+        terms: Vec<BlendedTerm>,
+        tie_breaker: f32,
+    },
+    Phrase(Phrase),
+    Fuzzy(Fuzzy),
+
+    /// Any indexed term matches. Scores 1.
+    Terms {
+        field: String,
+        matcher: TermMatcher,
+    },
+    /// Any value in a column of byte strings matches. Scores 1.
+    ByteValues {
+        field: String,
+        matcher: TermMatcher,
+    },
+    /// Any value in a column of numbers lies in `min..=max`. Scores 1.
+    NumberRange {
+        field: String,
+        min: u64,
+        max: u64,
+    },
+    /// Any value in a column of numbers is one of these. Scores 1.
+    NumberSet {
+        field: String,
+        values: Vec<u64>,
+    },
+    /// A column of either kind has a value. Scores 1.
+    HasValue {
+        field: String,
+    },
+    /// Scores 1.
+    Interval(Interval),
+    /// Any point in a column lies in the area. Scores 1.
+    Within {
+        field: String,
+        area: Area,
+    },
+    /// Every `count`th document of the view, from number `id`. Scores 1.
+    Slice {
+        id: u32,
+        count: u32,
+    },
+
+    Bool(Bool),
+    DisMax {
+        plans: Vec<Plan>,
+        tie_breaker: f32,
+    },
+    /// Scores 1.
+    Constant(Box<Plan>),
+    Boost {
+        plan: Box<Plan>,
+        boost: f32,
+    },
+    /// Matches `positive`; the score is multiplied by `factor` where `negative` matches too.
+    Demote {
+        positive: Box<Plan>,
+        negative: Box<Plan>,
+        factor: f32,
+    },
+    FunctionScore(Box<FunctionScore>),
+    /// Matches documents with a value, and scores `pivot / (pivot + least distance)`.
+    Proximity {
+        distance: Distance,
+        pivot: f64,
+    },
+    Nested(Box<Nested>),
+}
+
+impl Plan {
+    pub fn boosted(self, boost: f32) -> Self {
+        if boost == 1.0 { self } else { Self::Boost { plan: Box::new(self), boost } }
+    }
+
+    /// The same scores, for the documents that `filter` matches too.
+    pub fn filtered(self, filter: Self) -> Self {
+        Self::Bool(Bool { must: vec![self], filter: vec![filter], ..Bool::default() })
+    }
+
+    /// Matches if any does, and adds up their scores.
+    pub fn any(should: Vec<Self>) -> Self {
+        Self::Bool(Bool { should, minimum_should_match: 1, ..Bool::default() })
+    }
+
+    /// Matches if all do, and adds up their scores.
+    pub fn all(must: Vec<Self>) -> Self {
+        Self::Bool(Bool { must, ..Bool::default() })
+    }
+}
+
+/// With no `must` or `filter`, at least one `should` has to match. With only `must_not`, every
+/// other document matches and scores 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bool {
+    pub must: Vec<Plan>,
+    pub filter: Vec<Plan>,
+    pub should: Vec<Plan>,
+    pub must_not: Vec<Plan>,
+    pub minimum_should_match: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TermMatcher {
+    AnyOf(Vec<Vec<u8>>),
+    Prefix(Vec<u8>),
+    Range { lower: Bound<Vec<u8>>, upper: Bound<Vec<u8>> },
+    Automaton(Automaton),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BlendedTerm {
+    pub field: String,
+    pub term: Vec<u8>,
+    pub boost: f32,
+}
+
+/// It matches nothing in a field without positions, unless it has one slot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Phrase {
+    pub field: String,
+    pub slots: Vec<PhraseSlot>,
+    pub slop: u32,
+    /// If set, the last slot holds prefixes, which expand to at most this many terms.
+    pub max_expansions: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PhraseSlot {
+    pub position: u32,
+    /// Any of them may stand here.
+    pub terms: Vec<Vec<u8>>,
+}
+
+/// The closest `max_expansions` terms, scored by BM25 and their likeness to `term`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fuzzy {
+    pub field: String,
+    pub term: String,
+    /// At most 2.
+    pub max_edits: u8,
+    /// Leading characters that must be equal.
+    pub prefix_length: u32,
+    pub transpositions: bool,
+    pub max_expansions: u32,
+}
+
+/// Compares closed intervals. Each value in the field's column of byte strings is a lower bound
+/// and then an upper bound, big-endian and as wide as `lower` and `upper`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Interval {
+    pub field: String,
+    pub lower: Vec<u8>,
+    pub upper: Vec<u8>,
+    pub relation: Relation,
+}
+
+/// How a document's interval must lie to the query's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Relation {
+    Intersects,
+    Contains,
+    Within,
+}
+
+/// Matches the parents of the objects at `path` that `plan` matches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nested {
+    pub path: String,
+    /// The path of the enclosing nested query, if there is one.
+    pub parent: Option<String>,
+    pub plan: Plan,
+    pub score: NestedScore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NestedScore {
+    Zero,
+    Average,
+    Sum,
+    Min,
+    Max,
+}
