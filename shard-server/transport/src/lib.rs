@@ -1,1 +1,35 @@
 //! Typed calls between pods, over hyper on pooled connections.
+//!
+//! A call is `POST /v1/RECIPIENT/NAME` with a postcard body. The path carries the wire version, and
+//! the recipient's name so that a pod which has inherited another's address refuses its calls.
+
+mod client;
+mod codec;
+mod error;
+mod listener;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use client::Client;
+pub use codec::{BodyError, read_body, shared_bytes};
+pub use error::CallError;
+pub use listener::accept;
+pub use server::{Handlers, serve};
+
+/// The first segment of every call's path.
+const WIRE_VERSION: &str = "v1";
+
+/// The largest encoded call or reply.
+pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
+
+/// A request that one pod makes of another.
+pub trait Call: Serialize + DeserializeOwned + Send + 'static {
+    /// Unique among calls, and safe in a URL path: `search.query`.
+    const NAME: &'static str;
+    /// What the recipient answers. A call that can fail makes this a `Result`.
+    type Reply: Serialize + DeserializeOwned + Send + 'static;
+}

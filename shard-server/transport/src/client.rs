@@ -1,0 +1,165 @@
+//! The calling side: a pool of kept-alive connections for each peer.
+//!
+//! The calling task drives its connection itself, so a call costs no hand-off to another task, an
+//! idle connection costs nothing, and dropping a call closes the connection, which stops the
+//! peer's handler.
+
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use http_body_util::Full;
+use hyper::client::conn::http1;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
+
+use crate::codec::{decode, encode, read_body};
+use crate::{Call, CallError, MAX_MESSAGE_BYTES, WIRE_VERSION};
+
+const MAX_IDLE_PER_PEER: usize = 64;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Makes calls. Clones share their connections.
+#[derive(Clone, Default)]
+pub struct Client {
+    idle: Arc<Mutex<HashMap<SocketAddr, Vec<Connection>>>>,
+}
+
+impl Client {
+    /// Calls the pod named `recipient` at `address`. Nothing is sent until the future is polled.
+    pub fn call<C: Call>(
+        &self,
+        address: SocketAddr,
+        recipient: &str,
+        call: &C,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
+        let request = request(recipient, C::NAME, encode(call));
+        let client = self.clone();
+        Box::pin(async move {
+            let reply = client.exchange(address, request?, timeout).await?;
+            decode(&reply).map_err(CallError::Decode)
+        })
+    }
+
+    /// Closes the idle connections to every address that `keep` rejects.
+    pub fn retain_peers(&self, keep: impl Fn(SocketAddr) -> bool) {
+        self.idle.lock().retain(|address, _| keep(*address));
+    }
+
+    async fn exchange(
+        &self,
+        address: SocketAddr,
+        request: Request<Full<Bytes>>,
+        timeout: Duration,
+    ) -> Result<Bytes, CallError> {
+        let start = Instant::now();
+        let mut connection = match self.take_idle(address) {
+            Some(connection) => connection,
+            None => Connection::open(address, start + timeout.min(CONNECT_TIMEOUT)).boxed().await?,
+        };
+        let (status, body) = timeout_at(start + timeout, connection.exchange(request))
+            .await
+            .map_err(|_| CallError::TimedOut(timeout))??;
+        if status != StatusCode::OK {
+            let reason = String::from_utf8_lossy(&body).into_owned();
+            return Err(match status.is_client_error() {
+                true => CallError::Refused { status, reason },
+                false => CallError::Handler(reason),
+            });
+        }
+        self.put_idle(address, connection);
+        Ok(body)
+    }
+
+    fn take_idle(&self, address: SocketAddr) -> Option<Connection> {
+        loop {
+            let mut connection = self.idle.lock().get_mut(&address)?.pop()?;
+            if connection.is_usable() {
+                return Some(connection);
+            }
+        }
+    }
+
+    fn put_idle(&self, address: SocketAddr, connection: Connection) {
+        let mut idle = self.idle.lock();
+        let connections = idle.entry(address).or_default();
+        if connections.len() < MAX_IDLE_PER_PEER {
+            connections.push(connection);
+        }
+    }
+}
+
+fn request(
+    recipient: &str,
+    name: &str,
+    body: postcard::Result<Bytes>,
+) -> Result<Request<Full<Bytes>>, CallError> {
+    let body = body.map_err(CallError::Encode)?;
+    if body.len() > MAX_MESSAGE_BYTES {
+        return Err(CallError::TooLarge(body.len()));
+    }
+    let path = ["/", WIRE_VERSION, "/", recipient, "/", name].concat();
+    Request::post(path).body(Full::new(body)).map_err(|_| CallError::NoAddress)
+}
+
+type Driver = http1::Connection<TokioIo<TcpStream>, Full<Bytes>>;
+
+struct Connection {
+    sender: http1::SendRequest<Full<Bytes>>,
+    /// Moves bytes while it is polled. `None` once the connection has closed.
+    driver: Option<Box<Driver>>,
+}
+
+impl Connection {
+    async fn open(address: SocketAddr, deadline: Instant) -> Result<Self, CallError> {
+        let connect = async {
+            let stream = timeout_at(deadline, TcpStream::connect(address)).await??;
+            stream.set_nodelay(true)?;
+            http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)
+        };
+        let (sender, driver) = connect.await.map_err(CallError::Connect)?;
+        Ok(Self { sender, driver: Some(Box::new(driver)) })
+    }
+
+    /// Notices a close that arrived while the connection was idle. Costs no system call otherwise.
+    fn is_usable(&mut self) -> bool {
+        self.drive(&mut Context::from_waker(Waker::noop()));
+        self.driver.is_some() && self.sender.is_ready()
+    }
+
+    fn drive(&mut self, context: &mut Context<'_>) {
+        let Some(driver) = &mut self.driver else { return };
+        if Pin::new(&mut **driver).poll(context).is_ready() {
+            // Dropping the driver fails the call in flight, if there is one.
+            self.driver = None;
+        }
+    }
+
+    async fn exchange(
+        &mut self,
+        request: Request<Full<Bytes>>,
+    ) -> Result<(StatusCode, Bytes), CallError> {
+        let response = self.sender.send_request(request);
+        let mut reply = pin!(async {
+            let (head, body) = response.await.map_err(CallError::Lost)?.into_parts();
+            Ok((head.status, read_body(body, MAX_MESSAGE_BYTES).await?))
+        });
+        poll_fn(|context| -> Poll<_> {
+            self.drive(context);
+            reply.as_mut().poll(context)
+        })
+        .await
+    }
+}

@@ -1,0 +1,105 @@
+//! The answering side: a table of handlers, and the loop that serves it.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::codec::{decode, encode, read_body};
+use crate::{Call, MAX_MESSAGE_BYTES, WIRE_VERSION, accept};
+
+type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
+type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
+
+/// The calls that a pod answers.
+pub struct Handlers {
+    recipient: String,
+    by_name: HashMap<&'static str, Handler>,
+}
+
+impl Handlers {
+    /// An empty table for the pod named `recipient`.
+    pub fn new(recipient: impl Into<String>) -> Self {
+        Self { recipient: recipient.into(), by_name: HashMap::new() }
+    }
+
+    /// Answers calls of type `C`. The future is dropped if the caller goes away.
+    pub fn add<C: Call, F>(&mut self, handler: impl Fn(C) -> F + Send + Sync + 'static)
+    where
+        F: Future<Output = C::Reply> + Send + 'static,
+    {
+        let erased: Handler = Box::new(move |message| {
+            Ok(handler(decode(message)?).map(|reply| encode(&reply)).boxed())
+        });
+        let replaced = self.by_name.insert(C::NAME, erased);
+        assert!(replaced.is_none(), "two calls are named {}", C::NAME);
+    }
+
+    fn find(&self, path: &str) -> Result<&Handler, (StatusCode, String)> {
+        let mut segments = path.splitn(4, '/').skip(1);
+        if segments.next() != Some(WIRE_VERSION) {
+            return Err((StatusCode::NOT_FOUND, format!("this pod speaks {WIRE_VERSION}")));
+        }
+        if segments.next() != Some(&self.recipient) {
+            return Err((StatusCode::MISDIRECTED_REQUEST, format!("this is {}", self.recipient)));
+        }
+        let name = segments.next().unwrap_or_default();
+        self.by_name.get(name).ok_or_else(|| (StatusCode::NOT_FOUND, format!("no call {name}")))
+    }
+
+    async fn answer(&self, request: Request<Incoming>) -> Result<Bytes, (StatusCode, String)> {
+        let refuse = |reason: String| (StatusCode::BAD_REQUEST, reason);
+        let fail = |reason: String| (StatusCode::INTERNAL_SERVER_ERROR, reason);
+        let (head, body) = request.into_parts();
+        let message =
+            read_body(body, MAX_MESSAGE_BYTES).await.map_err(|e| refuse(e.to_string()))?;
+        let reply = self.find(head.uri.path())?(&message).map_err(|e| refuse(e.to_string()))?;
+        drop((head, message));
+        let reply = AssertUnwindSafe(reply).catch_unwind().await;
+        reply.map_err(|_| fail("it panicked".into()))?.map_err(|e| fail(e.to_string()))
+    }
+}
+
+/// Answers calls until this future is dropped, which also closes every connection.
+pub async fn serve(listener: TcpListener, handlers: Handlers) {
+    let handlers = Arc::new(handlers);
+    let mut connections = JoinSet::new();
+    loop {
+        let stream = accept(&listener).await;
+        while connections.try_join_next().is_some() {}
+        let handlers = Arc::clone(&handlers);
+        connections.spawn(async move {
+            let service = service_fn(|request| handlers.answer(request).map(respond));
+            let mut http = http1::Builder::new();
+            let served =
+                http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
+            if let Err(error) = served.await {
+                tracing::debug!(%error, "a peer's connection ended");
+            }
+        });
+    }
+}
+
+fn respond(
+    answer: Result<Bytes, (StatusCode, String)>,
+) -> Result<Response<Full<Bytes>>, Infallible> {
+    let (status, body) = match answer {
+        Ok(reply) => (StatusCode::OK, reply),
+        Err((status, reason)) => (status, reason.into()),
+    };
+    let mut response = Response::new(Full::new(body));
+    *response.status_mut() = status;
+    Ok(response)
+}
