@@ -1,1 +1,75 @@
 //! Resource types, and the CRDs generated from them.
+
+#![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
+
+mod cluster;
+mod condition;
+mod index;
+mod pod;
+mod shard_map;
+pub mod yaml;
+
+pub use cluster::{
+    PodCount, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage, Survey,
+};
+pub use condition::{Condition, Conditions};
+pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};
+pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+pub use pod::Pod;
+pub use shard_map::{PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
+
+pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
+
+/// Labels and annotations.
+pub mod keys {
+    /// Label of a pod or claim: the `SearchCluster` that it belongs to.
+    pub const CLUSTER: &str = "sakuin.dev/cluster";
+    /// Label of a `SearchIndex` that was made by a REST call, and so is in no manifest.
+    pub const CREATED_BY_REST: &str = "sakuin.dev/created-by-rest";
+    /// Annotation of a `SearchIndex`: a person's word to go on with a stale copy, as
+    /// `SHARD:TERM:POD`, with commas between several. Naming the term makes it count only once.
+    pub const PROMOTE_STALE: &str = "sakuin.dev/promote-stale";
+    /// Annotation of a pod: its node's zone.
+    pub const ZONE: &str = "sakuin.dev/zone";
+    /// Annotation of a pod whose node is cordoned.
+    pub const CORDONED: &str = "sakuin.dev/cordoned";
+}
+
+/// The schema of a field that is passed through as it is written.
+fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+fn label<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.labels.as_ref()?.get(key).map(String::as_str)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{env, fs, path::Path};
+
+    use kube::CustomResourceExt;
+
+    use super::*;
+
+    #[test]
+    fn the_yaml_is_what_the_types_generate() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        for crd in [SearchCluster::crd(), SearchIndex::crd(), ShardMap::crd()] {
+            let header = "# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.";
+            let expected = format!("{header}\n{}", serde_yaml::to_string(&crd).unwrap());
+            for folder in [root.to_owned(), root.join("../charts/sakuin/crds")] {
+                let path = folder.join(format!("{}.yaml", crd.spec.names.plural));
+                if env::var_os("UPDATE_CRDS").is_some() {
+                    fs::write(&path, &expected).unwrap();
+                }
+                let found = fs::read_to_string(&path).unwrap_or_default();
+                assert!(found == expected, "{} is stale.\n{header}", path.display());
+            }
+        }
+    }
+}

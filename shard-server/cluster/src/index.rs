@@ -28,6 +28,21 @@ pub struct Definition {
     pub closed: bool,
 }
 
+impl Definition {
+    /// Keeps a `SearchIndex`, which may hold the definition twice, within what etcd stores.
+    const MAX_BYTES: usize = 640 << 10;
+
+    pub fn check_size(&self) -> Result<(), String> {
+        let (bytes, limit) = (serde_json::to_vec(self).map_or(0, |it| it.len()), Self::MAX_BYTES);
+        if bytes > limit {
+            return Err(format!(
+                "settings and mappings take [{bytes}] bytes; the limit is [{limit}]"
+            ));
+        }
+        Ok(())
+    }
+}
+
 /// An index that is in service.
 #[derive(Clone, Debug, PartialEq)]
 pub struct IndexMeta {

@@ -35,6 +35,13 @@ pub struct ShardState {
     pub in_sync: Vec<CopyRef>,
     /// Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
     pub decisions: u64,
+    /// A person's word that this pod's copy becomes primary, though it is stale or empty. The
+    /// operator writes it, and that pod clears it.
+    #[serde(default)]
+    pub promote_stale: Option<PodName>,
+    /// The last term that began with such a promotion, and so may lack acknowledged writes.
+    #[serde(default)]
+    pub forced_term: Term,
 }
 
 /// Elasticsearch's three colours, the worst first.
@@ -62,7 +69,17 @@ impl ShardState {
     /// A shard that has never been placed or written to.
     pub fn new(id: ShardId, range: HashRange) -> Self {
         let (assigned, in_sync) = (Vec::new(), Vec::new());
-        Self { id, range, assigned, term: Term(0), primary: None, in_sync, decisions: 0 }
+        Self {
+            id,
+            range,
+            assigned,
+            term: Term(0),
+            primary: None,
+            in_sync,
+            decisions: 0,
+            promote_stale: None,
+            forced_term: Term(0),
+        }
     }
 
     pub fn primary_pod(&self) -> Option<&PodName> {

@@ -1,1 +1,20 @@
 //! Compare-and-swap and watch over resources: on Kubernetes, and embedded.
+//!
+//! [`Store`] is the seam, with JSON objects on both sides. [`Cache`] adds types and a watched
+//! copy. [`ClusterStore`] is all that a node sees, and names nothing of Kubernetes.
+
+mod api;
+mod cache;
+mod embedded;
+mod error;
+mod kubernetes;
+mod pipe;
+mod pod;
+
+pub use api::{Event, Kind, Note, Object, Part, Request, Store};
+pub use cache::{Cache, Stored};
+pub use embedded::Embedded;
+pub use error::{Result, StoreError};
+pub use kubernetes::Kubernetes;
+pub use pipe::{PipeClient, serve_pipe};
+pub use pod::{ClusterStore, NewIndex};

@@ -1,0 +1,58 @@
+//! Status conditions, in the shape that `kubectl wait` reads.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One aspect of an object's state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// The aspect.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// `True` or `False`.
+    pub status: String,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, and what to do about it.
+    pub message: String,
+    /// The generation of the spec that this was decided on.
+    pub observed_generation: i64,
+    /// When the status last changed.
+    pub last_transition_time: String,
+}
+
+impl Condition {
+    pub const ACCEPTED: &str = "Accepted";
+    pub const READY: &str = "Ready";
+    pub const REPLICATED: &str = "Replicated";
+
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Conditions(Vec<Condition>);
+
+impl Conditions {
+    pub fn get(&self, kind: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.kind == kind)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Condition> {
+        self.0.iter()
+    }
+
+    /// Replaces the condition of the same type, keeping its time if its status is the same.
+    pub fn set(&mut self, mut new: Condition) {
+        let Some(old) = self.0.iter_mut().find(|old| old.kind == new.kind) else {
+            return self.0.push(new);
+        };
+        if old.status == new.status {
+            new.last_transition_time = std::mem::take(&mut old.last_transition_time);
+        }
+        *old = new;
+    }
+}

@@ -1,0 +1,134 @@
+//! `SearchIndex`: one index.
+
+use kube::CustomResource;
+use sakuin_cluster::{Definition, Health, IndexUuid, JsonObject};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Conditions, annotation, free_form, keys, label};
+
+/// What the index should be.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "sakuin.dev",
+    version = "v1alpha1",
+    kind = "SearchIndex",
+    plural = "searchindices",
+    namespaced,
+    category = "sakuin",
+    status = "SearchIndexStatus",
+    derive = "PartialEq",
+    doc = "An index in a SearchCluster of the same namespace.",
+    printcolumn(name = "Index", type_ = "string", json_path = ".spec.indexName", priority = "1"),
+    printcolumn(name = "Cluster", type_ = "string", json_path = ".status.cluster"),
+    printcolumn(name = "Shards", type_ = "integer", json_path = ".spec.shards"),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Health", type_ = "string", json_path = ".status.health"),
+    printcolumn(
+        name = "Spec",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Accepted\")].reason"
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SearchIndexSpec {
+    /// The SearchCluster that holds the index. Optional while the namespace has only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// The name that clients use, where Kubernetes forbids it as the object's name.
+    #[schemars(length(min = 1, max = 255))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index_name: Option<String>,
+    /// How many shards the documents are divided between.
+    #[schemars(range(min = 1, max = 1024))]
+    pub shards: u32,
+    /// How many copies each shard has besides its primary.
+    #[schemars(range(max = 999))]
+    pub replicas: u32,
+    /// Elasticsearch's mappings. They are merged into those in force, so no field is ever removed.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub mappings: JsonObject,
+    /// Elasticsearch's index settings, apart from the numbers of shards and replicas.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub settings: JsonObject,
+    /// What deleting this object does. `Retain` keeps the data, and applying the object again
+    /// brings the index back. `Delete` purges the data.
+    pub deletion_policy: DeletionPolicy,
+}
+
+impl Default for SearchIndexSpec {
+    fn default() -> Self {
+        Self {
+            cluster: None,
+            index_name: None,
+            shards: 1,
+            replicas: 1,
+            mappings: JsonObject::new(),
+            settings: JsonObject::new(),
+            deletion_policy: DeletionPolicy::Retain,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    Retain,
+    Delete,
+}
+
+/// What the index is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SearchIndexStatus {
+    /// The cluster that the index is bound to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// The index's UUID, which is also the name of its ShardMap.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<IndexUuid>,
+    /// The settings and mappings that pods use: the spec's, with dynamic fields and REST changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Definition>,
+    /// A digest of the spec that was last accepted.
+    pub spec_digest: String,
+    /// The settings that the accepted spec declares.
+    pub declared_settings: Vec<String>,
+    /// The number of replicas that the copies were last placed for.
+    pub replicas: u32,
+    /// Green if every copy serves, yellow if every shard does, and otherwise red.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<Health>,
+    /// `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
+    /// copy serves.
+    pub conditions: Conditions,
+}
+
+impl SearchIndex {
+    /// The name that clients use.
+    pub fn index_name(&self) -> &str {
+        self.spec.index_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
+    }
+
+    pub fn uuid(&self) -> Option<&IndexUuid> {
+        self.status.as_ref()?.uuid.as_ref()
+    }
+
+    pub fn accepted(&self) -> Option<&Definition> {
+        self.status.as_ref()?.accepted.as_ref()
+    }
+
+    /// Whether the object comes from a manifest, or has since been taken over by one.
+    pub fn is_declared(&self) -> bool {
+        label(&self.metadata, keys::CREATED_BY_REST).is_none()
+            || annotation(&self.metadata, "kubectl.kubernetes.io/last-applied-configuration")
+                .is_some()
+    }
+
+    /// The text of the [`keys::PROMOTE_STALE`] annotation.
+    pub fn stale_promotions(&self) -> &str {
+        annotation(&self.metadata, keys::PROMOTE_STALE).unwrap_or_default()
+    }
+}

@@ -1,0 +1,139 @@
+//! The little of a Kubernetes pod that sakuin reads. Local mode describes its processes alike.
+
+use std::net::{IpAddr, SocketAddr};
+
+use sakuin_cluster::{Member, PodName};
+use serde::{Deserialize, Serialize};
+
+use crate::{ObjectMeta, annotation, keys, label};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pod {
+    pub metadata: ObjectMeta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    node_name: Option<String>,
+    containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Container {
+    ports: Vec<Port>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Port {
+    name: String,
+    container_port: u16,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Status {
+    #[serde(rename = "podIP")]
+    pod_ip: Option<IpAddr>,
+    conditions: Vec<PodCondition>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct PodCondition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    message: String,
+}
+
+impl Pod {
+    /// The names of the container's ports.
+    pub const HTTP_PORT: &str = "http";
+    pub const PEER_PORT: &str = "peer";
+
+    /// A process that is listening. It counts as a machine of its own.
+    pub fn of_process(cluster: &str, name: &PodName, http: SocketAddr, peer_port: u16) -> Self {
+        let ports = [(Self::HTTP_PORT, http.port()), (Self::PEER_PORT, peer_port)]
+            .map(|(name, container_port)| Port { name: name.into(), container_port });
+        Self {
+            metadata: ObjectMeta {
+                name: Some(name.to_string()),
+                labels: Some([(keys::CLUSTER.into(), cluster.into())].into()),
+                ..ObjectMeta::default()
+            },
+            spec: Spec {
+                node_name: Some(name.to_string()),
+                containers: vec![Container { ports: ports.into() }],
+            },
+            status: Status { pod_ip: Some(http.ip()), conditions: Vec::new() },
+        }
+    }
+
+    pub fn name(&self) -> PodName {
+        self.metadata.name.as_deref().unwrap_or_default().into()
+    }
+
+    pub fn cluster(&self) -> Option<&str> {
+        label(&self.metadata, keys::CLUSTER)
+    }
+
+    pub fn host(&self) -> Option<&str> {
+        self.spec.node_name.as_deref()
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        annotation(&self.metadata, keys::ZONE)
+    }
+
+    pub fn is_cordoned(&self) -> bool {
+        annotation(&self.metadata, keys::CORDONED).is_some()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.condition("Ready").is_some_and(|ready| ready.status == "True")
+    }
+
+    pub fn set_ready(&mut self, ready: bool) {
+        let status = if ready { "True" } else { "False" }.into();
+        self.status.conditions =
+            vec![PodCondition { kind: "Ready".into(), status, message: String::new() }];
+    }
+
+    /// The scheduler's explanation, if it has found no node for the pod.
+    pub fn why_unscheduled(&self) -> Option<&str> {
+        let scheduled = self.condition("PodScheduled")?;
+        (scheduled.status == "False").then_some(&scheduled.message)
+    }
+
+    /// The pod as its peers see it, once it has an address.
+    pub fn member(&self) -> Option<Member> {
+        let address = |name: &str| {
+            let mut ports = self.spec.containers.iter().flat_map(|container| &container.ports);
+            let port = ports.find(|port| port.name == name)?.container_port;
+            Some(SocketAddr::new(self.status.pod_ip?, port))
+        };
+        Some(Member {
+            name: self.name(),
+            http: address(Self::HTTP_PORT)?,
+            peer: address(Self::PEER_PORT)?,
+            host: self.host()?.into(),
+            zone: self.zone().map(Into::into),
+            ready: self.is_ready(),
+            terminating: self.is_terminating(),
+        })
+    }
+
+    fn condition(&self, kind: &str) -> Option<&PodCondition> {
+        self.status.conditions.iter().find(|condition| condition.kind == kind)
+    }
+}

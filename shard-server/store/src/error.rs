@@ -1,0 +1,31 @@
+//! Why the Store did not do what was asked.
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum StoreError {
+    #[error("no such object")]
+    NotFound,
+    #[error("the object already exists")]
+    AlreadyExists,
+    /// Nothing was written, because another writer came first.
+    #[error("the object was changed by another writer")]
+    Conflict,
+    /// The object is not acceptable, and never will be.
+    #[error("{0}")]
+    Invalid(String),
+    /// REST does not overrule a manifest.
+    #[error("{what} is declared by SearchIndex [{object}]; change that object instead")]
+    Declared { object: String, what: String },
+    /// There was no answer. A write may have landed, or may yet.
+    #[error("the cluster's state store is unavailable: {0}")]
+    Unavailable(String),
+}
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,233 @@
+//! What REST calls and dynamic mapping do to `SearchIndex` objects.
+
+use std::{sync::Arc, time::Duration};
+
+use sakuin_cluster::{Definition, IndexMeta, IndexUuid, JsonObject};
+use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, keys};
+use serde_json::Value;
+
+use super::ClusterStore;
+use crate::{Object, Part, Result, StoreError, Stored};
+
+/// How long a new index may wait for the operator.
+const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// An index to create. The caller has validated it.
+#[derive(Clone, Debug)]
+pub struct NewIndex {
+    pub name: String,
+    pub shards: u32,
+    pub replicas: u32,
+    /// Flat, and without the numbers of shards and replicas.
+    pub settings: JsonObject,
+    pub mappings: JsonObject,
+}
+
+impl ClusterStore {
+    /// Creates an index, and returns once it is in this pod's state. Its shards may still be
+    /// starting. Of callers that race, all but one get [`StoreError::AlreadyExists`], and they
+    /// too find the index in the state.
+    pub async fn create_index(&self, new: NewIndex) -> Result<Arc<IndexMeta>> {
+        let name = new.name.clone();
+        let (object, created) = self.claim_name(new).await?;
+        let waiting = self.wait_until_accepted(object.object_name(), &name);
+        let late = || StoreError::Unavailable(format!("the operator has not set up [{name}] yet"));
+        match tokio::time::timeout(CREATE_TIMEOUT, waiting).await.map_err(|_| late())? {
+            Ok(index) if created => Ok(index),
+            Ok(_) => Err(StoreError::AlreadyExists),
+            Err(error) => {
+                if created {
+                    self.delete_object(&object).await?;
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// Purges an index. Its name is free when this returns.
+    pub async fn delete_index(&self, index: &IndexUuid) -> Result<()> {
+        let owner = self.owner_of(index)?;
+        refuse_if_declared(&owner, "the index")?;
+        let bury = self.objects.maps.update(index.as_str(), Part::Status, |map| {
+            map.status.get_or_insert_default().deleted = true;
+        });
+        bury.await?;
+        self.delete_object(&owner).await?;
+        // The sender lives as long as `self`.
+        let _ = self.state().wait_for(|state| state.index_by_uuid(index).is_none()).await;
+        Ok(())
+    }
+
+    pub async fn set_replicas(&self, index: &IndexUuid, replicas: u32) -> Result<()> {
+        let owner = self.owner_of(index)?;
+        let update = self.objects.indices.update(owner.object_name(), Part::Main, |object| {
+            if object.uuid() != Some(index) {
+                return Err(StoreError::NotFound);
+            }
+            if object.spec.replicas != replicas {
+                refuse_if_declared(object, "[index.number_of_replicas]")?;
+                object.spec.replicas = replicas;
+            }
+            Ok(())
+        });
+        update.await?.0
+    }
+
+    /// Changes an index's settings, mappings or closed flag by compare-and-swap, and raises the
+    /// version if anything changed.
+    ///
+    /// `change` runs again after each conflict, and its error leaves the definition as it was.
+    /// Returns the definition that the Store confirmed as the latest.
+    pub async fn update_definition<E>(
+        &self,
+        index: &IndexUuid,
+        mut change: impl FnMut(&mut Definition) -> std::result::Result<(), E>,
+    ) -> Result<std::result::Result<Definition, E>> {
+        let owner = self.owner_of(index)?;
+        let update = self.objects.indices.update(owner.object_name(), Part::Status, |object| {
+            let old = object.accepted().filter(|_| object.uuid() == Some(index));
+            let old = old.ok_or(StoreError::NotFound)?;
+            let mut new = old.clone();
+            if let Err(refusal) = change(&mut new) {
+                return Ok(Err(refusal));
+            }
+            if new != *old {
+                new.version = old.version + 1;
+                new.check_size().map_err(StoreError::Invalid)?;
+                keep_declared_values(object, old, &new)?;
+                object.status.get_or_insert_default().accepted = Some(new.clone());
+            }
+            Ok(Ok(new))
+        });
+        update.await?.0
+    }
+
+    /// Finds or creates the object for a name. Object names follow from index names, so that the
+    /// Store decides a race.
+    async fn claim_name(&self, new: NewIndex) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
+        let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
+        let claims_name = |object: &SearchIndex| {
+            let bound = object.status.as_ref().and_then(|status| status.cluster.as_ref());
+            object.index_name() == new.name
+                && bound.or(object.spec.cluster.as_ref()).is_none_or(|name| name == cluster)
+        };
+        let cached = indices.all().into_iter().find(|object| claims_name(object));
+        let cached = cached.map(|object| object.object_name().to_owned());
+        for name in cached.iter().chain(&object_names(cluster, &new.name)) {
+            let holder = if cached.as_ref() == Some(name) {
+                indices.fetch(name).await
+            } else {
+                match indices.create(&new.to_object(name, cluster)).await {
+                    Err(StoreError::AlreadyExists) => indices.fetch(name).await,
+                    created => return Ok((created?, true)),
+                }
+            };
+            match holder {
+                Ok(holder) if claims_name(&holder) => return Ok((holder, false)),
+                Ok(_) | Err(StoreError::NotFound) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(StoreError::Conflict)
+    }
+
+    async fn wait_until_accepted(&self, object: &str, index: &str) -> Result<Arc<IndexMeta>> {
+        let mut changed = self.objects.changed.subscribe();
+        loop {
+            let object = match self.objects.indices.get(object) {
+                Some(object) => object,
+                None => self.objects.indices.fetch(object).await?,
+            };
+            let meta = self.state.borrow().index(index).cloned();
+            if let Some(meta) = meta.filter(|meta| object.uuid() == Some(&meta.uuid)) {
+                return Ok(meta);
+            }
+            let verdict =
+                object.status.as_ref().and_then(|it| it.conditions.get(Condition::ACCEPTED));
+            if let Some(refusal) = verdict.filter(|it| !it.holds() && object.uuid().is_none()) {
+                return Err(StoreError::Invalid(refusal.message.clone()));
+            }
+            changed.changed().await.map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        }
+    }
+
+    fn owner_of(&self, index: &IndexUuid) -> Result<Arc<Stored<SearchIndex>>> {
+        let owner = self.objects.indices.all().into_iter().find(|it| it.uuid() == Some(index));
+        owner.ok_or(StoreError::NotFound)
+    }
+
+    /// Deletes an object whatever has been written to it since, but not a successor of its name.
+    async fn delete_object(&self, object: &Stored<SearchIndex>) -> Result<()> {
+        loop {
+            let latest = match self.objects.indices.fetch(object.object_name()).await {
+                Ok(latest) if latest.metadata.uid == object.metadata.uid => latest,
+                Ok(_) | Err(StoreError::NotFound) => return Ok(()),
+                Err(error) => return Err(error),
+            };
+            match self.objects.indices.delete(&latest).await {
+                Err(StoreError::Conflict) => {}
+                result => return result,
+            }
+        }
+    }
+}
+
+impl NewIndex {
+    fn to_object(&self, name: &str, cluster: &str) -> SearchIndex {
+        let spec = SearchIndexSpec {
+            cluster: Some(cluster.into()),
+            index_name: (name != self.name).then(|| self.name.clone()),
+            shards: self.shards,
+            replicas: self.replicas,
+            mappings: self.mappings.clone(),
+            settings: self.settings.clone(),
+            ..SearchIndexSpec::default()
+        };
+        let mut object = SearchIndex::new(name, spec);
+        object.metadata.labels = Some([(keys::CREATED_BY_REST.into(), "true".into())].into());
+        object
+    }
+}
+
+/// The index's own name if Kubernetes allows it, and then one made from it.
+fn object_names(cluster: &str, index: &str) -> Vec<String> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_label = |label: &str| {
+        label.starts_with(is_plain)
+            && label.ends_with(is_plain)
+            && label.chars().all(|c| is_plain(c) || c == '-')
+    };
+    let words = index.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
+    let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();
+    let made = format!("{stem}{:08x}", crc32fast::hash(format!("{cluster}/{index}").as_bytes()));
+    let is_allowed = index.len() <= 253 && index.split('.').all(is_label);
+    is_allowed.then(|| index.to_owned()).into_iter().chain([made]).collect()
+}
+
+fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {
+    if object.is_declared() {
+        let object = object.object_name().into();
+        return Err(StoreError::Declared { object, what: what.into() });
+    }
+    Ok(())
+}
+
+fn keep_declared_values(object: &SearchIndex, old: &Definition, new: &Definition) -> Result<()> {
+    let mut declared = object.status.iter().flat_map(|status| &status.declared_settings);
+    let setting = declared.find(|key| old.settings.get(*key) != new.settings.get(*key)).cloned();
+    let changed =
+        setting.or_else(|| changed_leaf(&object.spec.mappings, &old.mappings, &new.mappings));
+    changed.map_or(Ok(()), |path| refuse_if_declared(object, &format!("[{path}]")))
+}
+
+/// The path of a value that is in `declared` and `old`, and is different in `new`.
+fn changed_leaf(declared: &JsonObject, old: &JsonObject, new: &JsonObject) -> Option<String> {
+    declared.iter().find_map(|(key, declared)| match (declared, old.get(key)?, new.get(key)) {
+        (Value::Object(declared), Value::Object(old), Some(Value::Object(new))) => {
+            changed_leaf(declared, old, new).map(|rest| format!("{key}.{rest}"))
+        }
+        // An object's type is left out once it has properties.
+        (_, old, None) if key == "type" && old == "object" => None,
+        (_, old, new) => (Some(old) != new).then(|| key.clone()),
+    })
+}

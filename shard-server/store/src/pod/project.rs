@@ -1,0 +1,132 @@
+//! Turns changed objects into the next [`ClusterState`].
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use sakuin_cluster::{ClusterState, IndexMeta, IndexUuid};
+
+use super::Objects;
+
+pub(super) struct Projection {
+    objects: Arc<Objects>,
+    state: ClusterState,
+    /// The name of each index's `SearchIndex`.
+    owners: HashMap<IndexUuid, String>,
+}
+
+impl Projection {
+    pub(super) fn new(objects: Arc<Objects>) -> Self {
+        let mut state = ClusterState::default();
+        state.name.clone_from(&objects.cluster);
+        Self { objects, state, owners: HashMap::new() }
+    }
+
+    /// The next state, unless nothing that a node reads has changed.
+    pub(super) fn advance(&mut self) -> Option<Arc<ClusterState>> {
+        let mut changed = self.state.version == 0;
+        changed |= self.update_identity();
+        changed |= self.update_members();
+        for uuid in self.touched_indices() {
+            changed |= self.update_index(&uuid);
+        }
+        self.state.version += u64::from(changed);
+        changed.then(|| Arc::new(self.state.clone()))
+    }
+
+    fn update_identity(&mut self) -> bool {
+        self.objects.clusters.take_changes();
+        let cluster = self.objects.clusters.get(&self.objects.cluster);
+        let uid = cluster.and_then(|cluster| cluster.metadata.uid.clone());
+        uid.filter(|uid| *uid != self.state.uuid).map(|uid| self.state.uuid = uid).is_some()
+    }
+
+    fn update_members(&mut self) -> bool {
+        let mut changed = false;
+        for name in self.objects.pods.take_changes().into_keys() {
+            let pod = self.objects.pods.get(&name);
+            let ours = pod.filter(|pod| pod.cluster() == Some(&self.objects.cluster));
+            let new = ours.and_then(|pod| pod.member());
+            if self.state.members.get(name.as_str()).map(Arc::as_ref) == new.as_ref() {
+                continue;
+            }
+            changed = true;
+            match new {
+                Some(new) => self.state.members.insert(new.name.clone(), Arc::new(new)),
+                None => self.state.members.remove(name.as_str()),
+            };
+        }
+        changed
+    }
+
+    fn touched_indices(&mut self) -> BTreeSet<IndexUuid> {
+        let mut touched = BTreeSet::new();
+        for (name, before) in self.objects.indices.take_changes() {
+            if let Some(uuid) = before.as_ref().and_then(|before| before.uuid()) {
+                if self.owners.get(uuid) == Some(&name) {
+                    self.owners.remove(uuid);
+                }
+                touched.insert(uuid.clone());
+            }
+            if let Some(uuid) = self.objects.indices.get(&name).and_then(|it| it.uuid().cloned()) {
+                self.owners.insert(uuid.clone(), name);
+                touched.insert(uuid);
+            }
+        }
+        for (name, before) in self.objects.maps.take_changes() {
+            let now = self.objects.maps.get(&name);
+            self.objects.duties.observe(&self.objects.pod, before.as_deref(), now.as_deref());
+            touched.insert(name.as_str().into());
+        }
+        touched
+    }
+
+    fn update_index(&mut self, uuid: &IndexUuid) -> bool {
+        let tombstone_changed = if self.must_purge(uuid) {
+            self.state.tombstones.insert(uuid.clone())
+        } else {
+            self.state.tombstones.remove(uuid)
+        };
+        let new = self.index(uuid);
+        if self.state.index_by_uuid(uuid).map(Arc::as_ref) == new.as_ref() {
+            return tombstone_changed;
+        }
+        match new {
+            Some(new) => self.state.insert(Arc::new(new)),
+            None => self.state.remove(uuid),
+        }
+        true
+    }
+
+    fn must_purge(&self, uuid: &IndexUuid) -> bool {
+        let Objects { maps, cluster, pod, .. } = &*self.objects;
+        maps.get(uuid.as_str()).is_some_and(|map| {
+            map.spec.cluster == *cluster
+                && uuid.is_well_formed()
+                && map.status.as_ref().is_some_and(|it| it.deleted && !it.purged.contains(pod))
+        })
+    }
+
+    fn index(&self, uuid: &IndexUuid) -> Option<IndexMeta> {
+        let map = self.objects.maps.get(uuid.as_str())?;
+        let owner = self.objects.indices.get(self.owners.get(uuid)?)?;
+        if map.spec.cluster != self.objects.cluster
+            || owner.uuid() != Some(uuid)
+            || !uuid.is_well_formed()
+        {
+            return None;
+        }
+        let accepted = owner.accepted()?;
+        let old = self.state.index_by_uuid(uuid).map(|old| &old.definition);
+        let unchanged = old.filter(|old| old.version == accepted.version).cloned();
+        Some(IndexMeta {
+            name: map.spec.index_name.as_str().into(),
+            uuid: uuid.clone(),
+            created_at: map.spec.created_at,
+            replicas: owner.spec.replicas,
+            table: map.serving_table()?.clone(),
+            definition: unchanged.unwrap_or_else(|| Arc::new(accepted.clone())),
+        })
+    }
+}
