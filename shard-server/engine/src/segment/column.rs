@@ -1,0 +1,165 @@
+//! Columns: each document's values of one field, for sorts, ranges and aggregations.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use sakuin_plan::DocId;
+use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, TermOrdHit};
+
+use super::invalid;
+
+/// Columns know their least and greatest value in each zone of so many documents.
+pub const ZONE_DOCS: DocId = 1024;
+
+/// tantivy ends a column's name at a zero byte, which a field's name may hold.
+pub(super) fn column_name(field: &str) -> String {
+    field.replace('\\', r"\\").replace('\0', r"\0")
+}
+
+/// Numbers as `plan::number` encodes them, or the ordinals of byte strings.
+pub struct Numbers {
+    column: Column<u64>,
+    zones: OnceLock<Vec<Option<(u64, u64)>>>,
+}
+
+impl Numbers {
+    pub(super) fn new(column: Column<u64>) -> Self {
+        Self { column, zones: OnceLock::new() }
+    }
+
+    /// No value is less. Deleted documents count.
+    pub fn min(&self) -> u64 {
+        self.column.min_value()
+    }
+
+    /// No value is greater. Deleted documents count.
+    pub fn max(&self) -> u64 {
+        self.column.max_value()
+    }
+
+    /// Whether every document has exactly one value.
+    pub fn is_dense(&self) -> bool {
+        self.column.get_cardinality() == Cardinality::Full
+    }
+
+    pub fn is_multivalued(&self) -> bool {
+        self.column.get_cardinality() == Cardinality::Multivalued
+    }
+
+    pub fn value_count(&self) -> u32 {
+        self.column.values.num_vals()
+    }
+
+    /// In ascending order.
+    #[inline]
+    pub fn values(&self, doc: DocId) -> impl DoubleEndedIterator<Item = u64> + '_ {
+        self.column.index.value_row_ids(doc).map(|row| self.column.values.get_val(row))
+    }
+
+    /// Replaces `values` with one for each of `docs`, which strictly ascend. The column is dense.
+    pub fn read_dense(&self, docs: &[DocId], values: &mut Vec<u64>) {
+        values.resize(docs.len(), 0);
+        match docs {
+            [first, .., last] if (last - first) as usize + 1 == docs.len() => {
+                self.column.values.get_range(u64::from(*first), values);
+            }
+            _ => self.column.values.get_vals(docs, values),
+        }
+    }
+
+    /// Replaces `values` with all those of `docs`, and `owners` with the place in `docs` of each.
+    pub fn read_all(&self, docs: &[DocId], owners: &mut Vec<u32>, values: &mut Vec<u64>) {
+        owners.clear();
+        values.clear();
+        for (place, &doc) in docs.iter().enumerate() {
+            values.extend(self.values(doc));
+            owners.resize(values.len(), place as u32);
+        }
+    }
+
+    /// The least and greatest value in each zone that has any. Worked out on first use.
+    pub fn zones(&self) -> &[Option<(u64, u64)>] {
+        self.zones.get_or_init(|| {
+            let max_doc = self.column.num_docs();
+            let mut values = Vec::new();
+            let bounds = |start: DocId| {
+                let docs = start..max_doc.min(start + ZONE_DOCS);
+                let rows = self.column.index.docid_range_to_rowids(docs);
+                values.resize(rows.len(), 0);
+                if !rows.is_empty() {
+                    self.column.values.get_range(rows.start.into(), &mut values);
+                }
+                values.iter().copied().min().zip(values.iter().copied().max())
+            };
+            (0..max_doc).step_by(ZONE_DOCS as usize).map(bounds).collect()
+        })
+    }
+
+    /// Appends the documents in `docs` with a value in `min..=max`.
+    pub(crate) fn find(&self, min: u64, max: u64, docs: Range<DocId>, found: &mut Vec<DocId>) {
+        if !self.is_dense() {
+            found.extend(docs.filter(|doc| self.values(*doc).any(|v| (min..=max).contains(&v))));
+            return;
+        }
+        let mut values = [0; 256];
+        for start in docs.clone().step_by(values.len()) {
+            let values = &mut values[..(docs.end - start).min(256) as usize];
+            self.column.values.get_range(start.into(), values);
+            let mut kept = found.len();
+            found.resize(kept + values.len(), 0);
+            for (doc, value) in (start..).zip(values) {
+                found[kept] = doc;
+                kept += usize::from(value.wrapping_sub(min) <= max - min);
+            }
+            found.truncate(kept);
+        }
+    }
+}
+
+/// A sorted dictionary of the segment's values, and each document's ordinals in it.
+pub struct ByteStrings {
+    column: BytesColumn,
+    ordinals: Numbers,
+}
+
+impl ByteStrings {
+    pub(super) fn new(column: BytesColumn) -> Self {
+        Self { ordinals: Numbers::new(column.ords().clone()), column }
+    }
+
+    pub fn ordinals(&self) -> &Numbers {
+        &self.ordinals
+    }
+
+    pub fn term_count(&self) -> u64 {
+        self.column.num_terms() as u64
+    }
+
+    /// The ordinal of `term`, or else the one that it would take.
+    pub fn locate(&self, term: &[u8]) -> io::Result<Result<u64, u64>> {
+        Ok(match self.dictionary().term_ord_or_next(term)? {
+            TermOrdHit::Exact(ordinal) => Ok(ordinal),
+            TermOrdHit::Next(ordinal) => Err(ordinal.min(self.term_count())),
+        })
+    }
+
+    /// Calls `each` with the term of each ordinal. They must ascend.
+    pub fn terms(&self, ordinals: &[u64], each: impl FnMut(&[u8])) -> io::Result<()> {
+        let found = self.dictionary().sorted_ords_to_term_cb(ordinals, each)?;
+        found.then_some(()).ok_or_else(|| invalid("an ordinal lies outside its dictionary"))
+    }
+
+    /// Calls `each` with every ordinal and term, in order.
+    pub fn all_terms(&self, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
+        let mut stream = self.dictionary().stream()?;
+        while stream.advance() {
+            each(stream.term_ord(), stream.key());
+        }
+        Ok(())
+    }
+
+    fn dictionary(&self) -> &Dictionary {
+        self.column.dictionary()
+    }
+}

@@ -1,0 +1,192 @@
+//! Merges segments into one, in order, dropping deleted rows.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use sakuin_plan::{DocId, Postings};
+use tantivy::columnar::{
+    MergeRowOrder, RowAddr, ShuffleMergeOrder, StackMergeOrder, merge_columnar,
+};
+use tantivy::termdict::TermMerger;
+use tantivy_common::{BitSet, ReadOnlyBitSet};
+
+use super::format::{Components, FieldInfo, IndexedInfo, Spool};
+use super::postings_writer::{FieldWriter, InvertedWriter};
+use super::stored::store_writer;
+use super::{END, Inverted, LiveSegment, PostingsCursor, invalid};
+
+/// Smaller segments have their documents packed again, or their short blocks would pile up.
+const KEEP_BLOCKS_FROM_BYTES: u64 = 128 << 10;
+
+/// Where each row of a merge's inputs went.
+pub struct DocMap {
+    inputs: Vec<Renumbering>,
+    max_doc: DocId,
+}
+
+enum Renumbering {
+    Shift(DocId),
+    /// `END` for a deleted row.
+    Each(Vec<DocId>),
+}
+
+impl DocMap {
+    fn new(inputs: &[LiveSegment]) -> Self {
+        let mut map = Self { inputs: Vec::new(), max_doc: 0 };
+        for LiveSegment { segment, live } in inputs {
+            map.inputs.push(if live.deleted_count() == 0 {
+                Renumbering::Shift(map.max_doc)
+            } else {
+                let mut rows = vec![END; segment.max_doc() as usize];
+                live.iter().zip(map.max_doc..).for_each(|(old, new)| rows[old as usize] = new);
+                Renumbering::Each(rows)
+            });
+            map.max_doc += live.live_count();
+        }
+        map
+    }
+
+    /// `None` if the row had been deleted when the merge began.
+    #[inline]
+    pub fn get(&self, input: usize, doc: DocId) -> Option<DocId> {
+        match &self.inputs[input] {
+            Renumbering::Shift(base) => Some(base + doc),
+            Renumbering::Each(rows) => Some(rows[doc as usize]).filter(|doc| *doc != END),
+        }
+    }
+}
+
+/// Large components wait in unnamed files in `scratch`, so memory stays bounded.
+pub fn merge(inputs: &[LiveSegment], scratch: &Path, out: &mut dyn Write) -> io::Result<DocMap> {
+    let map = DocMap::new(inputs);
+    let spools = Components::spools(Some(scratch));
+    merge_stores(inputs, &spools.store)?;
+    merge_columns(inputs, &spools.columns)?;
+
+    let mut fields = BTreeMap::<_, bool>::new();
+    for info in inputs.iter().flat_map(|input| input.segment.field_infos()) {
+        *fields.entry(info.name.as_str()).or_default() |= info.has_column;
+    }
+    let mut writer = InvertedWriter::new(&spools, map.max_doc);
+    let mut infos = Vec::with_capacity(fields.len());
+    for (number, (name, has_column)) in fields.into_iter().enumerate() {
+        let indexed = merge_field(inputs, name, number, &map, &mut writer)?;
+        infos.push(FieldInfo { name: name.into(), indexed, has_column });
+    }
+    writer.close()?;
+    spools.write_file(map.max_doc, infos, out)?;
+    Ok(map)
+}
+
+fn merge_stores(inputs: &[LiveSegment], spool: &Spool) -> io::Result<()> {
+    let mut writer = store_writer(spool)?;
+    for LiveSegment { segment, live } in inputs {
+        let store = segment.sequential_store()?;
+        if live.deleted_count() == 0 && segment.size_bytes() >= KEEP_BLOCKS_FROM_BYTES {
+            writer.stack(store)?;
+            continue;
+        }
+        for doc in live.iter() {
+            writer.store_bytes(&store.get_document_bytes(doc).map_err(invalid)?)?;
+        }
+    }
+    writer.close()
+}
+
+fn merge_columns(inputs: &[LiveSegment], spool: &Spool) -> io::Result<()> {
+    let readers: Vec<_> = inputs.iter().map(|input| &input.segment.columns).collect();
+    // Unless told, tantivy picks each column's type anew, and drops those left empty.
+    let mut columns = BTreeMap::new();
+    for reader in &readers {
+        columns.extend(reader.iter_columns()?.map(|(name, column)| (name, column.column_type())));
+    }
+    let order = if inputs.iter().all(|input| input.live.deleted_count() == 0) {
+        MergeRowOrder::Stack(StackMergeOrder::stack(&readers))
+    } else {
+        MergeRowOrder::Shuffled(surviving_rows(inputs))
+    };
+    let mut writer = spool.writer();
+    merge_columnar(&readers, &Vec::from_iter(columns), order, &mut writer)?;
+    writer.flush()
+}
+
+fn surviving_rows(inputs: &[LiveSegment]) -> ShuffleMergeOrder {
+    let mut order =
+        ShuffleMergeOrder { new_row_id_to_old_row_id: Vec::new(), alive_bitsets: Vec::new() };
+    for (segment_ord, LiveSegment { segment, live }) in (0..).zip(inputs) {
+        let mut alive = BitSet::with_max_value(segment.max_doc());
+        for row_id in live.iter() {
+            alive.insert(row_id);
+            order.new_row_id_to_old_row_id.push(RowAddr { segment_ord, row_id });
+        }
+        order.alive_bitsets.push(Some(ReadOnlyBitSet::from(&alive)));
+    }
+    order
+}
+
+fn merge_field(
+    inputs: &[LiveSegment],
+    name: &str,
+    number: usize,
+    map: &DocMap,
+    writer: &mut InvertedWriter,
+) -> io::Result<Option<IndexedInfo>> {
+    let mut sources = Vec::new();
+    for (input, live) in inputs.iter().enumerate() {
+        sources.extend(live.segment.inverted(name)?.map(|field| (input, field)));
+    }
+    let Some(recorded) = sources.iter().map(|(_, field)| field.recorded()).min() else {
+        return Ok(None);
+    };
+    let mut field = writer.field(number, recorded, merge_norms(&sources, map))?;
+    let streams = sources.iter().map(|(_, source)| source.terms.stream());
+    let mut terms = TermMerger::new(streams.collect::<io::Result<_>>()?);
+    let (mut list, mut positions) = (Vec::new(), Vec::new());
+    while terms.advance() {
+        field.term(terms.key(), &mut list, |field, list| {
+            for (source, term) in terms.current_segment_ords_and_term_infos() {
+                let (input, source) = sources[source];
+                let positions = (recorded == Postings::Positions).then_some(&mut positions);
+                let cursor = &mut source.cursor_with_positions(&term)?;
+                copy_postings(cursor, |doc| map.get(input, doc), positions, field, list);
+            }
+            Ok(())
+        })?;
+    }
+    field.close().map(Some)
+}
+
+/// A field that has stopped keeping norms loses them all.
+fn merge_norms(sources: &[(usize, &Inverted)], map: &DocMap) -> Option<Vec<u8>> {
+    let mut merged = vec![0; map.max_doc as usize];
+    for (input, source) in sources {
+        for (doc, norm) in (0..).zip(source.norms()?) {
+            if let Some(doc) = map.get(*input, doc) {
+                merged[doc as usize] = *norm;
+            }
+        }
+    }
+    Some(merged)
+}
+
+fn copy_postings(
+    cursor: &mut PostingsCursor<'_>,
+    renumber: impl Fn(DocId) -> Option<DocId>,
+    mut positions: Option<&mut Vec<u32>>,
+    field: &mut FieldWriter<'_>,
+    list: &mut Vec<(DocId, u32)>,
+) {
+    let mut doc = cursor.seek(0);
+    while doc != END {
+        if let Some(renumbered) = renumber(doc) {
+            list.push((renumbered, cursor.frequency()));
+            if let Some(deltas) = &mut positions {
+                deltas.clear();
+                cursor.position_deltas(deltas);
+                field.positions(deltas);
+            }
+        }
+        doc = cursor.seek(doc + 1);
+    }
+}

@@ -1,0 +1,276 @@
+//! Reads one segment. Each field is opened when it is first used.
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+use sakuin_plan::number::decode_i64;
+use sakuin_plan::{
+    DocId, ID_FIELD, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, Postings, SEQ_NO_FIELD, VERSION_FIELD,
+};
+use tantivy::columnar::{ColumnarReader, DynamicColumn};
+use tantivy::directory::{CompositeFile, FileSlice, OwnedBytes};
+use tantivy::postings::TermInfo;
+use tantivy::schema::Field;
+use tantivy::store::StoreReader;
+use tantivy::termdict::TermDictionary;
+
+use super::column::column_name;
+use super::format::{FieldInfo, Footer, IndexedInfo};
+use super::{
+    Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
+};
+
+enum OpenColumn {
+    Numbers(Numbers),
+    ByteStrings(ByteStrings),
+}
+
+struct OpenField {
+    number: Field,
+    info: FieldInfo,
+    inverted: OnceLock<Box<Inverted>>,
+    column: OnceLock<Box<OpenColumn>>,
+}
+
+/// Rows are documents and their nested objects; each object comes before its parent.
+pub struct Segment {
+    max_doc: DocId,
+    size_bytes: u64,
+    fields: HashMap<String, OpenField>,
+    terms: CompositeFile,
+    postings: CompositeFile,
+    positions: CompositeFile,
+    norms: CompositeFile,
+    pub(super) columns: ColumnarReader,
+    store_file: FileSlice,
+    store: StoreReader,
+    nesting: Option<Nesting>,
+}
+
+struct Nesting {
+    roots: Bits,
+    paths: HashMap<Vec<u8>, Bits>,
+}
+
+impl Segment {
+    /// tantivy trusts what it reads, so the caller must have verified the file's checksum.
+    pub fn open(file: OwnedBytes) -> io::Result<Self> {
+        let footer = Footer::read(&file)?;
+        let components = footer.split(&file)?;
+        let composite = |bytes| CompositeFile::open(&file_slice(bytes));
+        let store_file = file_slice(components.store);
+        let open_field = |(number, info): (u32, FieldInfo)| {
+            let (name, number) = (info.name.clone(), Field::from_field_id(number));
+            (name, OpenField { number, info, inverted: OnceLock::new(), column: OnceLock::new() })
+        };
+        let mut segment = Self {
+            max_doc: footer.max_doc,
+            size_bytes: file.len() as u64,
+            fields: (0..).zip(footer.fields).map(open_field).collect(),
+            terms: composite(components.terms)?,
+            postings: composite(components.postings)?,
+            positions: composite(components.positions)?,
+            norms: composite(components.norms)?,
+            columns: ColumnarReader::open(file_slice(components.columns))?,
+            store: StoreReader::open(store_file.clone(), 0)?,
+            store_file,
+            nesting: None,
+        };
+        segment.nesting = segment.read_nesting()?;
+        Ok(segment)
+    }
+
+    fn read_nesting(&self) -> io::Result<Option<Nesting>> {
+        let Some(field) = self.inverted(NESTED_PATH_FIELD)? else { return Ok(None) };
+        let mut nesting = Nesting { roots: Bits::full(self.max_doc), paths: HashMap::default() };
+        let mut paths = field.terms.stream()?;
+        while let Some((path, term)) = paths.next() {
+            let mut rows = Bits::new(self.max_doc);
+            field.add_docs(term, &mut rows);
+            nesting.roots.subtract(&rows);
+            nesting.paths.insert(path.to_vec(), rows);
+        }
+        Ok(Some(nesting))
+    }
+
+    /// The number of rows.
+    pub fn max_doc(&self) -> DocId {
+        self.max_doc
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.size_bytes
+    }
+
+    /// The live document with this id.
+    pub fn find(&self, id: &str, live: &LiveDocs) -> io::Result<Option<DocId>> {
+        let Some(ids) = self.inverted(ID_FIELD)? else { return Ok(None) };
+        let Some(term) = ids.terms.get(id)? else { return Ok(None) };
+        let mut cursor = ids.cursor(&term);
+        let mut doc = cursor.seek(0);
+        while doc != END && !live.contains(doc) {
+            doc = cursor.seek(doc + 1);
+        }
+        Ok((doc != END).then_some(doc))
+    }
+
+    /// A document's rows: its nested objects and then itself.
+    pub fn block(&self, doc: DocId) -> Range<DocId> {
+        self.rows_at(None).map_or(doc, |roots| roots.gap_before(doc).start)..doc + 1
+    }
+
+    /// The nested objects at a path, or with no path the documents. `None` if the segment has no
+    /// such path, or with no path if every row is a document.
+    pub fn rows_at(&self, path: Option<&str>) -> Option<&Bits> {
+        let nesting = self.nesting.as_ref()?;
+        path.map_or(Some(&nesting.roots), |path| nesting.paths.get(path.as_bytes()))
+    }
+
+    pub fn versioning(&self, doc: DocId) -> io::Result<Versioning> {
+        let read = |field| {
+            let value = self.numbers(field)?.and_then(|column| column.values(doc).next());
+            value.map(decode_i64).ok_or_else(|| invalid(format!("a document has no {field}")))
+        };
+        Ok(Versioning {
+            version: read(VERSION_FIELD)?,
+            seq_no: read(SEQ_NO_FIELD)?,
+            primary_term: read(PRIMARY_TERM_FIELD)?,
+        })
+    }
+
+    pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
+        self.store.get_document_bytes(doc).map(Stored).map_err(invalid)
+    }
+
+    /// A reader that keeps its last block, for documents read in order.
+    pub(super) fn sequential_store(&self) -> io::Result<StoreReader> {
+        StoreReader::open(self.store_file.clone(), 1)
+    }
+
+    pub fn numbers(&self, field: &str) -> io::Result<Option<&Numbers>> {
+        Ok(match self.column(field)? {
+            Some(OpenColumn::Numbers(numbers)) => Some(numbers),
+            _ => None,
+        })
+    }
+
+    pub fn byte_strings(&self, field: &str) -> io::Result<Option<&ByteStrings>> {
+        Ok(match self.column(field)? {
+            Some(OpenColumn::ByteStrings(strings)) => Some(strings),
+            _ => None,
+        })
+    }
+
+    /// The numbers or the ordinals, whichever the field's column holds.
+    pub fn any_column(&self, field: &str) -> io::Result<Option<&Numbers>> {
+        Ok(self.column(field)?.map(|column| match column {
+            OpenColumn::Numbers(numbers) => numbers,
+            OpenColumn::ByteStrings(strings) => strings.ordinals(),
+        }))
+    }
+
+    fn column(&self, name: &str) -> io::Result<Option<&OpenColumn>> {
+        let Some(field) = self.fields.get(name).filter(|field| field.info.has_column) else {
+            return Ok(None);
+        };
+        let open = || {
+            let handle = self.columns.read_columns(&column_name(name))?.pop();
+            match handle.map(|handle| handle.open()).transpose()? {
+                Some(DynamicColumn::U64(column)) => Ok(OpenColumn::Numbers(Numbers::new(column))),
+                Some(DynamicColumn::Bytes(column)) => {
+                    Ok(OpenColumn::ByteStrings(ByteStrings::new(column)))
+                }
+                _ => Err(invalid(format!("the column of [{name}] is missing"))),
+            }
+        };
+        open_once(&field.column, open).map(Some)
+    }
+
+    pub(crate) fn inverted(&self, name: &str) -> io::Result<Option<&Inverted>> {
+        let Some(field) = self.fields.get(name) else { return Ok(None) };
+        let Some(info) = field.info.indexed else { return Ok(None) };
+        let part = |file: &CompositeFile| {
+            let part = file.open_read(field.number);
+            part.ok_or_else(|| invalid(format!("the postings of [{name}] are missing")))
+        };
+        let open = || {
+            Ok(Inverted {
+                info,
+                terms: TermDictionary::open(part(&self.terms)?)?,
+                postings: part(&self.postings)?.slice_from(size_of::<u64>()).read_bytes()?,
+                positions: part(&self.positions)?.read_bytes()?,
+                norms: self.norms.open_read(field.number).map(|n| n.read_bytes()).transpose()?,
+            })
+        };
+        open_once(&field.inverted, open).map(Some)
+    }
+
+    pub(super) fn field_infos(&self) -> impl Iterator<Item = &FieldInfo> {
+        self.fields.values().map(|field| &field.info)
+    }
+}
+
+fn file_slice(bytes: OwnedBytes) -> FileSlice {
+    FileSlice::new(std::sync::Arc::new(bytes))
+}
+
+fn open_once<T>(cell: &OnceLock<Box<T>>, open: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {
+    if let Some(opened) = cell.get() {
+        return Ok(opened);
+    }
+    let opened = open()?;
+    Ok(cell.get_or_init(|| Box::new(opened)))
+}
+
+/// One field's terms and postings.
+pub(crate) struct Inverted {
+    pub(super) info: IndexedInfo,
+    pub terms: TermDictionary,
+    postings: OwnedBytes,
+    positions: OwnedBytes,
+    norms: Option<OwnedBytes>,
+}
+
+impl Inverted {
+    pub fn recorded(&self) -> Postings {
+        self.info.postings
+    }
+
+    /// How many documents have the field, and how many tokens they hold.
+    pub fn totals(&self) -> (u64, u64) {
+        (self.info.docs.into(), self.info.tokens)
+    }
+
+    /// The average length that block bounds were chosen for, if there are norms.
+    pub fn block_average(&self) -> Option<f32> {
+        self.info.block_average
+    }
+
+    pub fn norms(&self) -> Option<&[u8]> {
+        self.norms.as_deref()
+    }
+
+    pub fn cursor(&self, term: &TermInfo) -> PostingsCursor<'_> {
+        let data = &self.postings[term.postings_range.clone()];
+        PostingsCursor::new(data, term.doc_freq, self.info.postings)
+    }
+
+    /// Reads positions too, if the field has them.
+    pub fn cursor_with_positions(&self, term: &TermInfo) -> io::Result<PostingsCursor<'_>> {
+        let mut cursor = self.cursor(term);
+        if self.info.postings == Postings::Positions {
+            cursor.read_positions_from(self.positions.slice(term.positions_range.clone()))?;
+        }
+        Ok(cursor)
+    }
+
+    pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) {
+        let (mut cursor, mut from) = (self.cursor(term), 0);
+        while let run @ [.., last] = cursor.run(from..END) {
+            run.iter().for_each(|doc| docs.insert(*doc));
+            from = last + 1;
+        }
+    }
+}

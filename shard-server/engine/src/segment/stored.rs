@@ -1,0 +1,51 @@
+//! What a segment keeps of a document besides its indexed values.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use tantivy::directory::OwnedBytes;
+use tantivy::store::{Compressor, StoreWriter};
+
+use super::format::Spool;
+use super::invalid;
+
+/// A fetch decompresses one block, so smaller blocks are faster to read and larger on disk.
+const BLOCK_BYTES: usize = 8 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Versioning {
+    pub version: i64,
+    pub seq_no: i64,
+    pub primary_term: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StoredDoc<'a> {
+    pub id: &'a str,
+    pub routing: Option<&'a str>,
+    pub source: &'a [u8],
+}
+
+impl StoredDoc<'_> {
+    pub(super) fn encode(&self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        buffer.clear();
+        postcard::to_io(&(self.id, self.routing), &mut *buffer).map_err(invalid)?;
+        buffer.extend_from_slice(self.source);
+        Ok(())
+    }
+}
+
+/// A document read from a segment. It keeps its whole decompressed block alive.
+#[derive(Clone)]
+pub struct Stored(pub(super) OwnedBytes);
+
+impl Stored {
+    pub fn doc(&self) -> io::Result<StoredDoc<'_>> {
+        let ((id, routing), source) = postcard::take_from_bytes(&self.0).map_err(invalid)?;
+        Ok(StoredDoc { id, routing, source })
+    }
+}
+
+pub(super) fn store_writer(spool: &Spool) -> io::Result<StoreWriter> {
+    StoreWriter::new(spool.writer(), Compressor::Lz4, BLOCK_BYTES, false)
+}

@@ -1,0 +1,129 @@
+//! The segments of one list, searched as one. Rows are numbered through them in order.
+
+use std::io;
+use std::sync::OnceLock;
+
+use sakuin_plan::DocId;
+
+use super::{Bits, LiveSegment, Segment, Stored, Versioning, invalid};
+
+/// From so many documents of one segment, a fetch is likely to find some in the same block.
+const SHARED_BLOCKS_FROM: usize = 4;
+
+#[derive(Default)]
+pub struct View {
+    segments: Vec<LiveSegment>,
+    bases: Vec<DocId>,
+    visible: Vec<OnceLock<Option<Bits>>>,
+    max_doc: DocId,
+}
+
+impl View {
+    pub fn new(segments: Vec<LiveSegment>) -> Self {
+        let mut view = Self { segments, ..Self::default() };
+        for live in &view.segments {
+            view.bases.push(view.max_doc);
+            view.visible.push(OnceLock::new());
+            view.max_doc += live.segment.max_doc();
+        }
+        view
+    }
+
+    pub fn segments(&self) -> &[LiveSegment] {
+        &self.segments
+    }
+
+    pub fn segment(&self, ord: usize) -> &Segment {
+        &self.segments[ord].segment
+    }
+
+    /// The view's number for the first row of a segment.
+    pub fn base(&self, ord: usize) -> DocId {
+        self.bases[ord]
+    }
+
+    /// The segment that holds a row, and the row's number there.
+    pub fn locate(&self, doc: DocId) -> io::Result<(usize, DocId)> {
+        if doc >= self.max_doc {
+            return Err(invalid(format!("document {doc} is not in this segment list")));
+        }
+        let ord = self.bases.partition_point(|base| *base <= doc) - 1;
+        Ok((ord, doc - self.bases[ord]))
+    }
+
+    /// A segment's live documents, without nested objects. `None` if that is every row.
+    pub fn visible(&self, ord: usize) -> Option<&Bits> {
+        let LiveSegment { segment, live } = &self.segments[ord];
+        let Some(deleted) = live.deleted() else { return segment.rows_at(None) };
+        let subtract = || {
+            let roots = segment.rows_at(None).cloned();
+            let mut visible = roots.unwrap_or_else(|| Bits::full(segment.max_doc()));
+            visible.subtract(deleted);
+            Some(visible)
+        };
+        self.visible[ord].get_or_init(subtract).as_ref()
+    }
+
+    /// Live documents in one segment, without nested objects.
+    pub fn visible_count(&self, ord: usize) -> u32 {
+        match self.segment(ord).rows_at(None) {
+            Some(_) => self.visible(ord).map_or(0, Bits::count),
+            None => self.segments[ord].live.live_count(),
+        }
+    }
+
+    pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
+        let (ord, doc) = self.locate(doc)?;
+        self.segment(ord).stored(doc)
+    }
+
+    /// Calls `each` with a place in `docs` and its document, in the order that they lie on disk.
+    pub fn stored_many<E: From<io::Error>>(
+        &self,
+        docs: &[DocId],
+        mut each: impl FnMut(usize, Stored) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let located = docs.iter().enumerate().map(|(place, doc)| Ok((self.locate(*doc)?, place)));
+        let mut located = located.collect::<io::Result<Vec<_>>>()?;
+        located.sort_unstable();
+        for wanted in located.chunk_by(|left, right| left.0.0 == right.0.0) {
+            let segment = self.segment(wanted[0].0.0);
+            let is_many = wanted.len() >= SHARED_BLOCKS_FROM;
+            let store = is_many.then(|| segment.sequential_store()).transpose()?;
+            for &((_, doc), place) in wanted {
+                let stored = match &store {
+                    Some(store) => Stored(store.get_document_bytes(doc).map_err(invalid)?),
+                    None => segment.stored(doc)?,
+                };
+                each(place, stored)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn versioning(&self, doc: DocId) -> io::Result<Versioning> {
+        let (ord, doc) = self.locate(doc)?;
+        self.segment(ord).versioning(doc)
+    }
+
+    /// The live document with this id.
+    pub fn find(&self, id: &str) -> io::Result<Option<DocId>> {
+        for (LiveSegment { segment, live }, base) in self.segments.iter().zip(&self.bases).rev() {
+            if let Some(doc) = segment.find(id, live)? {
+                return Ok(Some(base + doc));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Bounds on a column's values, or `None` if no document has one.
+    pub fn number_range(&self, field: &str) -> io::Result<Option<(u64, u64)>> {
+        let mut range = None;
+        for live in &self.segments {
+            let Some(column) = live.segment.numbers(field)? else { continue };
+            let (min, max) = range.unwrap_or((u64::MAX, 0));
+            range = Some((column.min().min(min), column.max().max(max)));
+        }
+        Ok(range)
+    }
+}
