@@ -1,3 +1,8 @@
 //! One shard copy on disk: its log, its segments and searches over them.
 
+pub mod disk;
+mod error;
+pub mod log;
 pub mod segment;
+
+pub use error::{Error, Result};

@@ -1,0 +1,61 @@
+//! The frame around every small file: its kind, a format version, a value and a checksum.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Dir;
+use crate::{Error, Result};
+
+/// One kind of file, at the version that this release writes.
+pub(crate) struct Format {
+    pub magic: [u8; 4],
+    pub version: u32,
+}
+
+impl Format {
+    pub fn encode<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
+        let header = [self.magic, self.version.to_le_bytes()].concat();
+        let mut bytes = postcard::to_extend(value, header)?;
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, file: &str, bytes: &[u8]) -> Result<T> {
+        postcard::from_bytes(self.body(file, bytes)?).map_err(|error| Error::corrupt(file, error))
+    }
+
+    /// Reads a file written by [`replace`], if there is one.
+    pub fn read<T: DeserializeOwned>(&self, dir: &dyn Dir, file: &str) -> Result<Option<T>> {
+        match dir.load(file) {
+            Ok(bytes) => self.decode(file, &bytes).map(Some),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn body<'a>(&self, file: &str, bytes: &'a [u8]) -> Result<&'a [u8]> {
+        let too_short = || Error::corrupt(file, "it is too short");
+        let (framed, checksum) = bytes.split_last_chunk().ok_or_else(too_short)?;
+        if crc32fast::hash(framed) != u32::from_le_bytes(*checksum) {
+            return Err(Error::corrupt(file, "its checksum does not match"));
+        }
+        let versioned = framed.strip_prefix(&self.magic);
+        let versioned = versioned.ok_or_else(|| Error::corrupt(file, "it is of another kind"))?;
+        let (version, body) = versioned.split_first_chunk().ok_or_else(too_short)?;
+        let found = u32::from_le_bytes(*version);
+        if found != self.version {
+            return Err(Error::Format { file: file.to_owned(), found, supported: self.version });
+        }
+        Ok(body)
+    }
+}
+
+/// Durably gives a file new contents. A crash leaves either the old or the new.
+pub(crate) fn replace(dir: &dyn Dir, name: &str, bytes: &[u8]) -> Result<()> {
+    let temporary = format!("{name}.tmp");
+    let file = dir.create(&temporary)?;
+    file.write_at(0, bytes)?;
+    file.sync()?;
+    dir.rename(&temporary, name)?;
+    dir.sync()
+}

@@ -1,0 +1,175 @@
+//! One file of the log: a header, then consecutive records.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::record::{Record, proves_synced};
+use super::{Entry, Position};
+use crate::disk::envelope::{self, Format};
+use crate::disk::{Dir, File};
+use crate::{Error, Result};
+
+const FORMAT: Format = Format { magic: *b"SKLG", version: 1 };
+const SUFFIX: &str = ".log";
+
+/// The term and index before the first entry, and the salt; as bytes, for a fixed size.
+type Header = ([u8; 8], [u8; 8], [u8; 4]);
+const HEADER_BYTES: usize = 32;
+
+pub(super) struct Part {
+    /// Orders the files, and names this one.
+    pub number: u64,
+    /// The position just before this file's first entry.
+    pub start: Position,
+    salt: u32,
+    /// Where each entry begins.
+    offsets: Vec<u64>,
+    /// The first position of each term that has entries here.
+    pub terms: Vec<Position>,
+    pub size: u64,
+}
+
+impl Part {
+    /// The numbers of the log's files, oldest first.
+    pub fn numbers(dir: &dyn Dir) -> Result<Vec<u64>> {
+        let number = |name: &String| name.strip_suffix(SUFFIX)?.parse().ok();
+        let mut numbers: Vec<u64> = dir.list()?.iter().filter_map(number).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    pub fn name(&self) -> String {
+        name_of(self.number)
+    }
+
+    /// Starts a file, atomically replacing any other with that number.
+    pub fn create(dir: &dyn Dir, number: u64, start: Position) -> Result<Self> {
+        let salt = fastrand::u32(..);
+        let header: Header =
+            (start.term.to_le_bytes(), start.index.to_le_bytes(), salt.to_le_bytes());
+        envelope::replace(dir, &name_of(number), &FORMAT.encode(&header)?)?;
+        Ok(Self::empty(number, start, salt))
+    }
+
+    fn empty(number: u64, start: Position, salt: u32) -> Self {
+        let size = HEADER_BYTES as u64;
+        Self { number, start, salt, offsets: Vec::new(), terms: Vec::new(), size }
+    }
+
+    /// Checks every record. Only the newest file may end in a torn tail, which is cut off.
+    pub fn recover(dir: &dyn Dir, number: u64, newest: bool) -> Result<Self> {
+        let name = name_of(number);
+        let file = dir.open(&name)?;
+        let bytes = file.read_range(0, file.size()?)?;
+        let (header, mut rest) = bytes.split_at(HEADER_BYTES.min(bytes.len()));
+        let (term, index, salt): Header = FORMAT.decode(&name, header)?;
+        let start = Position { term: u64::from_le_bytes(term), index: u64::from_le_bytes(index) };
+        let mut part = Self::empty(number, start, u32::from_le_bytes(salt));
+        let mut synced = start.index;
+        while let Some(record) = Record::decode(part.salt, rest) {
+            match record {
+                Record::Synced(index) => synced = index,
+                Record::Entry(position, _) if position.follows(part.last()) => {}
+                Record::Entry(..) => {
+                    return Err(Error::corrupt(name, "its entries are out of order"));
+                }
+            }
+            rest = &rest[record.size()..];
+            part.note(&record);
+        }
+        if !rest.is_empty() {
+            let next = part.last().index + 1;
+            if !newest || proves_synced(part.salt, rest, next) {
+                return Err(Error::corrupt(name, format!("entry {next} is damaged")));
+            }
+            tracing::warn!(file = name, bytes = rest.len(), "dropping the log's torn tail");
+            file.truncate(part.size)?;
+        }
+        // Entries past the last mark may be only in the page cache, and after a failed fsync they
+        // are not even dirty there. Writing them again makes the next fsync mean something.
+        if newest && (synced < part.last().index || !rest.is_empty()) {
+            let from = part.offset_after(synced);
+            file.write_at(from, &bytes[from as usize..part.size as usize])?;
+            file.sync()?;
+        }
+        Ok(part)
+    }
+
+    pub fn last(&self) -> Position {
+        let term = self.terms.last().unwrap_or(&self.start).term;
+        Position { term, index: self.start.index + self.offsets.len() as u64 }
+    }
+
+    /// Where the first entry after `index` begins, or the end of the file.
+    pub fn offset_after(&self, index: u64) -> u64 {
+        let slot = index.saturating_sub(self.start.index) as usize;
+        self.offsets.get(slot).copied().unwrap_or(self.size)
+    }
+
+    /// Writes the records with one system call. On failure, part of them may be in the file.
+    pub fn append(&mut self, file: &dyn File, records: &[Record]) -> Result<()> {
+        let mut bytes = Vec::with_capacity(records.iter().map(Record::size).sum());
+        records.iter().for_each(|record| record.encode(self.salt, &mut bytes));
+        file.write_at(self.size, &bytes)?;
+        records.iter().for_each(|record| self.note(record));
+        Ok(())
+    }
+
+    fn note(&mut self, record: &Record) {
+        if let Record::Entry(position, _) = *record {
+            self.offsets.push(self.size);
+            if self.terms.last().is_none_or(|first| first.term != position.term) {
+                self.terms.push(position);
+            }
+        }
+        self.size += record.size() as u64;
+    }
+
+    pub fn truncate_after(&mut self, file: &dyn File, index: u64) -> Result<()> {
+        self.size = self.offset_after(index);
+        self.offsets.truncate((index - self.start.index) as usize);
+        self.terms.retain(|first| first.index <= index);
+        file.truncate(self.size)?;
+        file.sync()
+    }
+
+    /// Locates about `max_bytes` of entries, and at least one, starting at `from`.
+    pub fn span(&self, dir: &dyn Dir, from: u64, max_bytes: u64) -> Result<Span> {
+        let offset = self.offset_after(from - 1);
+        let limit = offset.saturating_add(max_bytes.max(1));
+        let beyond = self.offsets.partition_point(|&start| start < limit);
+        let end = self.offsets.get(beyond).copied().unwrap_or(self.size);
+        let (file, name) = (dir.open(&self.name())?, self.name());
+        Ok(Span { file, name, salt: self.salt, offset, length: end - offset })
+    }
+}
+
+fn name_of(number: u64) -> String {
+    format!("{number:08}{SUFFIX}")
+}
+
+/// Whole records, to be read without holding up appends.
+pub(super) struct Span {
+    file: Arc<dyn File>,
+    name: String,
+    salt: u32,
+    offset: u64,
+    length: u64,
+}
+
+impl Span {
+    pub fn read(self) -> Result<Vec<Entry>> {
+        let bytes = Bytes::from(self.file.read_range(self.offset, self.length)?);
+        let (mut rest, mut entries) = (&bytes[..], Vec::new());
+        while !rest.is_empty() {
+            let record = Record::decode(self.salt, rest);
+            let record = record.ok_or_else(|| Error::corrupt(&self.name, "a record is damaged"))?;
+            if let Record::Entry(position, payload) = record {
+                entries.push(Entry { position, payload: bytes.slice_ref(payload) });
+            }
+            rest = &rest[record.size()..];
+        }
+        Ok(entries)
+    }
+}
