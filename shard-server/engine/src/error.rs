@@ -41,9 +41,6 @@ pub enum Error {
     /// A value could not be encoded.
     #[error("cannot encode: {0}")]
     Encode(#[from] postcard::Error),
-    /// The index library failed.
-    #[error(transparent)]
-    Index(#[from] tantivy::TantivyError),
 }
 
 impl Error {

@@ -4,5 +4,6 @@ pub mod disk;
 mod error;
 pub mod log;
 pub mod segment;
+pub mod shard;
 
 pub use error::{Error, Result};

@@ -92,6 +92,10 @@ impl Dir for FsDir {
         fs::File::open(&self.path).and_then(|dir| dir.sync_all()).during("sync", &self.label())
     }
 
+    fn scratch(&self) -> PathBuf {
+        self.path.clone()
+    }
+
     fn available_bytes(&self) -> Result<u64> {
         let volume = rustix::fs::statvfs(&self.path).map_err(io::Error::from);
         let volume = volume.during("measure", &self.label())?;

@@ -5,6 +5,7 @@ mod fs;
 #[cfg(test)]
 pub(crate) mod sim;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tantivy::directory::OwnedBytes;
@@ -30,6 +31,8 @@ pub trait Dir: Send + Sync {
     fn remove(&self, name: &str) -> Result<()>;
     /// Makes creations, renames and removals durable.
     fn sync(&self) -> Result<()>;
+    /// Where a merge may keep unnamed temporary files.
+    fn scratch(&self) -> PathBuf;
     /// The room left on the volume.
     fn available_bytes(&self) -> Result<u64>;
 }

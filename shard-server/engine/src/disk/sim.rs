@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -169,6 +170,10 @@ impl Dir for SimDir {
         let mut state = self.step("sync", ".")?;
         state.durable_names = state.names.clone();
         Ok(())
+    }
+
+    fn scratch(&self) -> PathBuf {
+        std::env::temp_dir()
     }
 
     fn available_bytes(&self) -> Result<u64> {

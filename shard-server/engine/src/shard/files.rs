@@ -1,0 +1,186 @@
+//! A copy's immutable files: writing and checking them, and removing those that nothing holds.
+
+use std::io::{self, BufWriter, Write};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock, Weak};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::deletes;
+use super::list::{FileId, FileInfo, ListedSegment};
+use crate::disk::{Dir, File};
+use crate::segment::{LiveDocs, Segment};
+use crate::{Error, Result};
+
+const BUFFER_BYTES: usize = 256 * 1024;
+
+/// Keeps a file on the disk, with what is already known of it.
+pub(super) struct Pin {
+    pub id: FileId,
+    /// Its checksum has been seen to match since the copy was opened.
+    pub verified: AtomicBool,
+    pub durable: AtomicBool,
+    /// Taken to add received bytes, since two downloads may want the same file.
+    pub receiving: Mutex<()>,
+    segment: OnceLock<Arc<Segment>>,
+    live: OnceLock<LiveDocs>,
+}
+
+pub(super) struct Files {
+    pub dir: Arc<dyn Dir>,
+    pins: Mutex<HashMap<FileId, Weak<Pin>>>,
+}
+
+impl Files {
+    pub fn new(dir: Arc<dyn Dir>) -> Self {
+        Self { dir, pins: Mutex::default() }
+    }
+
+    pub fn pin(&self, id: FileId) -> Arc<Pin> {
+        let mut pins = self.pins.lock();
+        let slot = pins.entry(id).or_default();
+        slot.upgrade().unwrap_or_else(|| {
+            let pin = Arc::new(Pin {
+                id,
+                verified: AtomicBool::new(false),
+                durable: AtomicBool::new(false),
+                receiving: Mutex::new(()),
+                segment: OnceLock::new(),
+                live: OnceLock::new(),
+            });
+            *slot = Arc::downgrade(&pin);
+            pin
+        })
+    }
+
+    /// Writes a new file, without syncing it: until a flush, the log vouches for its contents.
+    pub fn write<T>(
+        &self,
+        id: FileId,
+        produce: impl FnOnce(&mut dyn Write) -> Result<T>,
+    ) -> Result<(Written, T)> {
+        let pin = self.pin(id);
+        let file = self.dir.create(&id.to_string())?;
+        let sink = Sink { file, size: 0, checksum: crc32fast::Hasher::new(), error: None };
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, sink);
+        let outcome = produce(&mut out).and_then(|value| Ok(out.flush().map(|()| value)?));
+        let (sink, _) = out.into_parts();
+        let value = sink.error.map_or(outcome, Err)?;
+        pin.verified.store(true, SeqCst);
+        let info = FileInfo { id, size: sink.size, checksum: sink.checksum.finalize() };
+        Ok((Written { info, _pin: pin }, value))
+    }
+
+    pub fn write_bytes(&self, id: FileId, bytes: &[u8]) -> Result<Written> {
+        Ok(self.write(id, |out| Ok(out.write_all(bytes)?))?.0)
+    }
+
+    /// Reads the whole file and compares it with `info`.
+    pub fn verify(&self, info: &FileInfo) -> Result<()> {
+        let file = match self.dir.open(&info.id.to_string()) {
+            Err(error) if error.is_not_found() => Err(Error::corrupt(info.id, "it is missing")),
+            other => other,
+        }?;
+        let size = file.size()?;
+        if size != info.size {
+            return Err(Error::corrupt(info.id, format!("it has {size} bytes, not {}", info.size)));
+        }
+        let mut checksum = crc32fast::Hasher::new();
+        let mut buffer = vec![0; size.min(BUFFER_BYTES as u64) as usize];
+        for offset in (0..size).step_by(BUFFER_BYTES) {
+            let chunk = &mut buffer[..(size - offset).min(BUFFER_BYTES as u64) as usize];
+            file.read_at(offset, chunk)?;
+            checksum.update(chunk);
+        }
+        if checksum.finalize() != info.checksum {
+            return Err(Error::corrupt(info.id, "its checksum does not match"));
+        }
+        Ok(())
+    }
+
+    /// Pins a file that must be whole, checking it unless that has been done.
+    pub fn pin_verified(&self, info: &FileInfo) -> Result<Arc<Pin>> {
+        let pin = self.pin(info.id);
+        if !pin.verified.load(SeqCst) {
+            self.verify(info)?;
+            pin.verified.store(true, SeqCst);
+        }
+        Ok(pin)
+    }
+
+    /// Opens a pinned segment, once.
+    pub fn segment(&self, id: FileId) -> Result<Arc<Segment>> {
+        let open = || Ok(Arc::new(Segment::open(self.dir.load(&id.to_string())?)?));
+        cached(&self.pin(id).segment, open)
+    }
+
+    /// Reads a pinned file of deletes, once.
+    pub fn live_docs(&self, id: FileId, segment: &ListedSegment) -> Result<LiveDocs> {
+        cached(&self.pin(id).live, || deletes::read(&*self.dir, id, segment))
+    }
+
+    pub fn sync(&self, pin: &Pin) -> Result<()> {
+        if pin.durable.load(SeqCst) {
+            return Ok(());
+        }
+        let name = pin.id.to_string();
+        if let Err(error) = self.dir.open(&name)?.sync() {
+            // The page cache would go on showing bytes that the disk lacks, and a second fsync
+            // would succeed. Without its name the file cannot be mistaken for durable.
+            pin.verified.store(false, SeqCst);
+            return self.dir.remove(&name).and(Err(error));
+        }
+        pin.durable.store(true, SeqCst);
+        Ok(())
+    }
+
+    pub fn remove_unpinned(&self) -> Result<()> {
+        for name in self.dir.list()? {
+            let Some(id) = FileId::parse(&name) else { continue };
+            // Held across the removal, or a download could pin the file just before it goes.
+            let pins = self.pins.lock();
+            if pins.get(&id).is_none_or(|pin| pin.strong_count() == 0) {
+                self.dir.remove(&name).or_else(Error::unless_not_found)?;
+            }
+        }
+        self.pins.lock().retain(|_, pin| pin.strong_count() > 0);
+        Ok(())
+    }
+}
+
+fn cached<T: Clone>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T>) -> Result<T> {
+    match cell.get() {
+        Some(value) => Ok(value.clone()),
+        None => open().map(|value| cell.get_or_init(|| value).clone()),
+    }
+}
+
+/// A new file, kept on the disk until a list holds it.
+pub(super) struct Written {
+    pub info: FileInfo,
+    _pin: Arc<Pin>,
+}
+
+struct Sink {
+    file: Arc<dyn File>,
+    size: u64,
+    checksum: crc32fast::Hasher,
+    /// The disk's own error, which the layers above would wrap beyond recognition.
+    error: Option<Error>,
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Err(error) = self.file.write_at(self.size, bytes) {
+            return Err(io::Error::other(self.error.insert(error).to_string()));
+        }
+        self.size += bytes.len() as u64;
+        self.checksum.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! A primary as tests drive it, beside a plain map of what it should hold.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+
+use sakuin_plan::IndexedDoc;
+
+use super::*;
+use crate::log::{Entry, Position};
+use crate::segment::{StoredDoc, Versioning};
+
+pub const TOMBSTONE_MS: u64 = 1000;
+
+/// An id, and its new source or `None` to delete it.
+pub type Write = (String, Option<String>);
+pub type Model = BTreeMap<String, String>;
+
+pub fn put(id: &str, source: &str) -> Write {
+    (id.into(), Some(source.into()))
+}
+
+pub fn delete(id: &str) -> Write {
+    (id.into(), None)
+}
+
+pub fn random_batch(rng: &mut fastrand::Rng) -> Vec<Write> {
+    let count = rng.usize(1..6);
+    let write = |_| (rng.u8(..12).to_string(), (rng.u8(..4) > 0).then(|| rng.u32(..).to_string()));
+    (0..count).map(write).collect()
+}
+
+pub fn model_of(batches: &[Vec<Write>]) -> Model {
+    let latest: BTreeMap<_, _> = batches.iter().flatten().cloned().collect();
+    latest.into_iter().filter_map(|(id, source)| Some((id, source?))).collect()
+}
+
+/// The documents that a search would find. Fails if an id is there twice, or if a nested object
+/// has outlived its document.
+pub fn contents(snapshot: &Snapshot) -> Model {
+    let mut found = Model::new();
+    for it in snapshot.view().segments() {
+        let roots = it.segment.rows_at(None);
+        let docs: Vec<_> =
+            it.live.iter().filter(|doc| roots.is_none_or(|roots| roots.contains(*doc))).collect();
+        assert!(it.live.iter().eq(docs.iter().flat_map(|doc| it.segment.block(*doc))));
+        for doc in docs {
+            let stored = it.segment.stored(doc).unwrap();
+            let StoredDoc { id, source, .. } = stored.doc().unwrap();
+            let source = String::from_utf8(source.to_vec()).unwrap();
+            assert_eq!(found.insert(id.to_owned(), source), None, "{id} is there twice");
+        }
+    }
+    found
+}
+
+pub fn ticket(index: u64) -> Ticket {
+    Ticket { sender: 1, number: index, settled_below: index }
+}
+
+pub struct Primary {
+    pub shard: Arc<Shard>,
+    pub writer: Writer,
+    term: u64,
+}
+
+impl Primary {
+    /// Opens the copy and replays its log.
+    pub fn open(dir: Arc<dyn Dir>, term: u64) -> Result<Self> {
+        let shard = Shard::open(dir)?;
+        let writer = Writer::open(shard.clone(), &shard.flushed(), term)?;
+        let mut next = shard.flushed().list().covers.index + 1;
+        while next <= shard.log().last().index {
+            for entry in shard.log().read(next, 300)? {
+                apply(&writer, &entry)?;
+                next += 1;
+            }
+        }
+        Ok(Self { shard, writer, term })
+    }
+
+    /// Returns once the batch could be acknowledged.
+    pub fn write(&self, batch: &[Write]) -> Result<()> {
+        let position = Position { term: self.term, index: self.shard.log().last().index + 1 };
+        let entry = Entry { position, payload: postcard::to_stdvec(batch)?.into() };
+        self.shard.log().append(std::slice::from_ref(&entry))?;
+        apply(&self.writer, &entry)?;
+        self.shard.log().sync().map(drop)
+    }
+
+    pub fn start_merge(&self) -> Result<Option<Merged>> {
+        let merge = self.writer.plan_merge(MergeGoal::MaxSegments(1));
+        merge.map(|merge| merge.run(&AtomicBool::new(false))).transpose()
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        let snapshot = self.writer.seal()?;
+        self.shard.flush(&snapshot)?;
+        self.shard.log().trim_through(snapshot.list().covers.index)?;
+        self.shard.remove_unused_files()
+    }
+
+    pub fn get(&self, id: &str) -> Option<String> {
+        let (_, document) = self.writer.get(id).unwrap();
+        document.map(|it| String::from_utf8(it.source.to_vec()).unwrap())
+    }
+
+    pub fn latest(&self, id: &str, now_ms: u64) -> Option<(i64, bool)> {
+        let latest = self.writer.begin().unwrap().latest(id, now_ms).unwrap();
+        latest.map(|it| (it.versioning.version, it.deleted))
+    }
+}
+
+/// An entry's time is its index. Sources of odd length get a nested object.
+fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
+    let writes: Vec<(&str, Option<&str>)> = postcard::from_bytes(payload)?;
+    let (turn, now_ms) = (writer.begin()?, position.index);
+    let mut known = BTreeMap::new();
+    for (id, _) in &writes {
+        let latest = turn.latest(id, now_ms)?;
+        known.insert(*id, latest.map_or((0, false), |it| (it.versioning.version, !it.deleted)));
+    }
+    let first_seq_no = turn.next_seq_no();
+    let mut batch = turn.apply(*position, now_ms, payload)?;
+    for (seq_no, (id, source)) in (first_seq_no..).zip(writes) {
+        let (version, replaces) = known[id];
+        known.insert(id, (version + 1, source.is_some()));
+        let primary_term = position.term as i64;
+        let versioning = Versioning { version: version + 1, seq_no, primary_term };
+        let Some(source) = source.map(str::as_bytes) else {
+            batch.delete(id, versioning, replaces, now_ms + TOMBSTONE_MS);
+            continue;
+        };
+        let mut doc = IndexedDoc::default();
+        if source.len() % 2 == 1 {
+            doc.begin_nested("child");
+            doc.end_nested();
+        }
+        doc.term("text", source);
+        batch.index(&StoredDoc { id, routing: None, source }, versioning, &doc, replaces)?;
+    }
+    batch.remember(ticket(position.index), b"done");
+    batch.finish();
+    Ok(())
+}
+
+/// Brings `to` up to `list` as recovery does, and returns how many bytes were sent.
+pub fn copy(from: &Shard, list: &SegmentList, to: &Arc<Shard>) -> Result<u64> {
+    let (mut download, mut sent) = (to.download(&list.files()), 0);
+    while let Some((file, offset)) = download.next_chunk()? {
+        let chunk = from.read_chunk(file, offset, 400)?;
+        sent += chunk.len() as u64;
+        download.write(&chunk)?;
+    }
+    let snapshot = to.open_list(list.clone())?;
+    to.flush(&snapshot)?;
+    to.log().reset(list.covers)?;
+    to.remove_unused_files().map(|()| sent)
+}

@@ -1,0 +1,114 @@
+//! A segment list: the files that make up a shard at one position of its log.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Receipts;
+use crate::log::Position;
+
+/// Names a list on every copy. A term has one writer, so no two lists share an id.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct ListId {
+    pub term: u64,
+    pub generation: u64,
+}
+
+/// What an immutable file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) enum FileKind {
+    Segment,
+    Deletes,
+    Tombstones,
+}
+
+impl FileKind {
+    const ALL: [Self; 3] = [Self::Segment, Self::Deletes, Self::Tombstones];
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Segment => "seg",
+            Self::Deletes => "del",
+            Self::Tombstones => "tomb",
+        }
+    }
+}
+
+/// Names an immutable file on every copy. It displays as the file's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FileId {
+    term: u64,
+    /// Random, so that names differ even if a restored backup makes a term repeat.
+    nonce: u64,
+    kind: FileKind,
+}
+
+impl FileId {
+    pub(super) fn new(term: u64, kind: FileKind) -> Self {
+        Self { term, nonce: fastrand::u64(..), kind }
+    }
+
+    pub(super) fn parse(name: &str) -> Option<Self> {
+        let (stem, extension) = name.split_once('.')?;
+        let (term, nonce) = stem.split_once('-')?;
+        let kind = FileKind::ALL.into_iter().find(|kind| kind.extension() == extension)?;
+        Some(Self { term: term.parse().ok()?, nonce: u64::from_str_radix(nonce, 16).ok()?, kind })
+    }
+}
+
+impl fmt::Display for FileId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{:016x}.{}", self.term, self.nonce, self.kind.extension())
+    }
+}
+
+/// A file, and how to tell that a copy of it is whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileInfo {
+    pub id: FileId,
+    pub size: u64,
+    pub checksum: u32,
+}
+
+/// A segment, and which of its documents are gone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ListedSegment {
+    pub file: FileInfo,
+    pub deletes: Option<FileInfo>,
+    /// Counts nested objects and deleted documents too.
+    pub max_doc: u32,
+    pub deleted: u32,
+}
+
+/// The settings and mappings that documents were last indexed with; opaque to the engine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SavedDefinition {
+    pub version: u64,
+    pub bytes: Bytes,
+}
+
+/// Everything that the log's entries through `covers` amount to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentList {
+    pub id: ListId,
+    pub covers: Position,
+    /// Oldest documents first.
+    pub segments: Vec<ListedSegment>,
+    /// The `_seq_no` of the next write.
+    pub next_seq_no: i64,
+    /// The versions of recently deleted ids, oldest file first.
+    pub(super) tombstones: Vec<FileInfo>,
+    pub(super) definition: Option<SavedDefinition>,
+    pub(super) receipts: Receipts,
+}
+
+impl SegmentList {
+    /// Every file that a copy needs in order to open the list.
+    pub fn files(&self) -> Vec<FileInfo> {
+        let segments = self.segments.iter().flat_map(|it| [Some(it.file), it.deletes]).flatten();
+        segments.chain(self.tombstones.iter().copied()).collect()
+    }
+}

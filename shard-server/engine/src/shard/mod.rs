@@ -1,0 +1,139 @@
+//! One copy of a shard: its log, its immutable files, and the segment list that is durable.
+
+#[cfg(test)]
+mod crash_tests;
+mod deletes;
+mod download;
+mod files;
+#[cfg(test)]
+mod fixture;
+mod list;
+mod meta;
+mod policy;
+mod receipts;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod tombstones;
+mod writer;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+
+pub use self::download::Download;
+use self::files::Files;
+pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
+pub use self::meta::{read_meta, write_meta};
+pub use self::policy::MergeGoal;
+use self::receipts::Receipts;
+pub use self::receipts::{Receipt, Ticket};
+pub use self::snapshot::Snapshot;
+pub use self::writer::{Batch, Document, Latest, Merge, Merged, Turn, Writer};
+use crate::disk::Dir;
+use crate::disk::envelope::{self, Format};
+use crate::log::Log;
+use crate::{Error, Result};
+
+const LIST_FORMAT: Format = Format { magic: *b"SKLS", version: 1 };
+const LIST_FILE: &str = "segments.list";
+
+/// The storage of one copy, primary or not. Only one may be open on a directory.
+pub struct Shard {
+    files: Files,
+    log: Log,
+    flushed: Mutex<Arc<Snapshot>>,
+    /// Held during a flush. A flush that failed may yet have reached the disk, so its files are
+    /// kept here until one succeeds.
+    attempted: Mutex<Vec<Arc<Snapshot>>>,
+}
+
+impl Shard {
+    /// Opens a copy, or starts one in an empty directory, checking every checksum.
+    pub fn open(dir: Arc<dyn Dir>) -> Result<Arc<Self>> {
+        // A killed process may have renamed files without making that durable.
+        dir.sync()?;
+        let list: Option<SegmentList> = LIST_FORMAT.read(&*dir, LIST_FILE)?;
+        if list.is_some() && !Log::exists(&*dir)? {
+            return Err(Error::corrupt(LIST_FILE, "the log that goes with it is missing"));
+        }
+        let list = list.unwrap_or_default();
+        let covers = list.covers;
+        let files = Files::new(dir.clone());
+        let flushed = Snapshot::open(&files, list)?;
+        flushed.pins().for_each(|pin| pin.durable.store(true, SeqCst));
+
+        let log = Log::open(dir)?;
+        if log.start().index > covers.index {
+            let reason = format!("neither it nor the log holds entry {}", covers.index + 1);
+            return Err(Error::corrupt(LIST_FILE, reason));
+        }
+        // A list from another copy was flushed, and the crash came before the log was reset.
+        if log.term_at(covers.index) != Some(covers.term) {
+            log.reset(covers)?;
+        }
+        Ok(Arc::new(Self { files, log, flushed: Mutex::new(flushed), attempted: Mutex::default() }))
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// The list that a restart would begin from.
+    pub fn flushed(&self) -> Arc<Snapshot> {
+        self.flushed.lock().clone()
+    }
+
+    /// Opens a list whose files are all here, sharing segments with the lists that are open.
+    pub fn open_list(&self, list: SegmentList) -> Result<Arc<Snapshot>> {
+        Snapshot::open(&self.files, list)
+    }
+
+    /// Makes `snapshot` the list that a restart begins from. The log may then be trimmed through
+    /// what it covers. It must cover only committed entries, and no fewer than were trimmed.
+    pub fn flush(&self, snapshot: &Arc<Snapshot>) -> Result<()> {
+        let mut attempted = self.attempted.lock();
+        if attempted.is_empty() && Arc::ptr_eq(snapshot, &self.flushed()) {
+            return Ok(());
+        }
+        let covered = snapshot.list().covers.index;
+        if covered < self.log.start().index {
+            return Err(Error::Trimmed(covered + 1));
+        }
+        snapshot.pins().try_for_each(|pin| self.files.sync(pin))?;
+        self.files.dir.sync()?;
+        attempted.push(snapshot.clone());
+        envelope::replace(&*self.files.dir, LIST_FILE, &LIST_FORMAT.encode(snapshot.list())?)?;
+        *self.flushed.lock() = snapshot.clone();
+        attempted.clear();
+        Ok(())
+    }
+
+    /// Removes the files that no snapshot, merge or download holds.
+    pub fn remove_unused_files(&self) -> Result<()> {
+        self.files.remove_unpinned()
+    }
+
+    /// Reads up to `max_bytes` of a file for another copy.
+    pub fn read_chunk(&self, id: FileId, offset: u64, max_bytes: u64) -> Result<Bytes> {
+        let pin = self.files.pin(id);
+        if !pin.verified.load(SeqCst) {
+            return Err(Error::NotHeld(id.to_string()));
+        }
+        let file = self.files.dir.open(&id.to_string())?;
+        let length = file.size()?.saturating_sub(offset).min(max_bytes);
+        Ok(file.read_range(offset, length)?.into())
+    }
+
+    /// Starts to fetch whichever of `files` are not here yet.
+    pub fn download(self: &Arc<Self>, files: &[FileInfo]) -> Download {
+        Download::new(self.clone(), files)
+    }
+
+    /// Reads a file again to see whether it has decayed, as when a peer finds it damaged.
+    pub fn verify(&self, file: &FileInfo) -> Result<()> {
+        self.files.verify(file)
+    }
+}

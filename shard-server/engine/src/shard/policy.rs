@@ -1,0 +1,118 @@
+//! Chooses which segments to merge. Only neighbours merge, so documents keep their order.
+
+use std::ops::Range;
+
+use super::ListedSegment;
+
+/// Smaller segments count as this size: their cost is in being separate, not in their bytes.
+const FLOOR_BYTES: u64 = 64 * 1024;
+const MAX_MERGED_BYTES: u64 = 2 << 30;
+const MIN_INPUTS: usize = 6;
+const MAX_INPUTS: usize = 32;
+/// A merge must make its largest input this many times larger, which bounds rewriting.
+const MIN_GROWTH: u64 = 3;
+/// Beyond this many segments that could still grow, any merge is better than none.
+const CROWDED: usize = 24;
+/// A segment is rewritten once this share of it is deleted.
+const MAX_DELETED_SHARE: f64 = 0.25;
+
+/// Why a merge is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MergeGoal {
+    /// Keep segments few and deletes low at a modest cost.
+    Upkeep,
+    /// Leave at most this many segments.
+    MaxSegments(usize),
+    /// Leave no deleted document.
+    ExpungeDeletes,
+}
+
+/// The next run of segments to merge, leaving alone those that are `busy`.
+pub(super) fn choose(
+    segments: &[ListedSegment],
+    busy: &dyn Fn(&ListedSegment) -> bool,
+    goal: MergeGoal,
+) -> Option<Range<usize>> {
+    let sizes: Vec<u64> = segments.iter().map(live_bytes).collect();
+    let cheapest = |widths: Range<usize>, worthwhile: &dyn Fn(&[u64]) -> bool| {
+        let runs = widths.flat_map(|width| (width..=sizes.len()).map(move |end| end - width..end));
+        runs.filter(|run| worthwhile(&sizes[run.clone()]))
+            .filter(|run| !segments[run.clone()].iter().any(busy))
+            .min_by_key(|run| sizes[run.clone()].iter().sum::<u64>() / (run.len() as u64 - 1))
+    };
+    let wasteful = |share: f64| {
+        let at = segments.iter().position(|it| !busy(it) && deleted_share(it) > share)?;
+        Some(at..at + 1)
+    };
+    match goal {
+        MergeGoal::ExpungeDeletes => wasteful(0.0),
+        MergeGoal::MaxSegments(max) => match segments.len().saturating_sub(max.max(1)) {
+            0 if max <= 1 => wasteful(0.0),
+            0 => None,
+            excess => cheapest(excess + 1..excess + 2, &|_| true),
+        },
+        MergeGoal::Upkeep => {
+            let growable = sizes.iter().filter(|&&size| size < MAX_MERGED_BYTES / 4).count();
+            let growth = if growable > CROWDED { 1 } else { MIN_GROWTH };
+            let worthwhile = |run: &[u64]| {
+                let total: u64 = run.iter().sum();
+                total <= MAX_MERGED_BYTES && run.iter().all(|size| size * growth <= total)
+            };
+            cheapest(MIN_INPUTS..MAX_INPUTS + 1, &worthwhile)
+                .or_else(|| wasteful(MAX_DELETED_SHARE))
+        }
+    }
+}
+
+fn deleted_share(segment: &ListedSegment) -> f64 {
+    f64::from(segment.deleted) / f64::from(segment.max_doc.max(1))
+}
+
+fn live_bytes(segment: &ListedSegment) -> u64 {
+    ((segment.file.size as f64 * (1.0 - deleted_share(segment))) as u64).max(FLOOR_BYTES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shard::list::{FileId, FileInfo, FileKind};
+
+    fn segment(size: u64, deleted: u32) -> ListedSegment {
+        let file = FileInfo { id: FileId::new(1, FileKind::Segment), size, checksum: 0 };
+        ListedSegment { file, deletes: None, max_doc: 100, deleted }
+    }
+
+    #[test]
+    fn steady_indexing_leaves_few_segments_and_rewrites_little() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let (mut segments, mut added, mut rewritten) = (Vec::new(), 0, 0);
+        for _ in 0..1000 {
+            let size = rng.u64(100_000..2_000_000);
+            added += size;
+            segments.push(segment(size, 0));
+            while let Some(run) = choose(&segments, &|_| false, MergeGoal::Upkeep) {
+                let size = segments[run.clone()].iter().map(|it| it.file.size).sum();
+                rewritten += size;
+                segments.splice(run, [segment(size, 0)]);
+            }
+            assert!(segments.len() <= 16, "{} segments", segments.len());
+        }
+        assert!(rewritten <= added * 5, "rewrote {} times over", rewritten / added);
+    }
+
+    #[test]
+    fn forced_merges_take_the_smallest_neighbours_that_are_free() {
+        let segments = [9, 1, 1, 5].map(|megabytes| segment(megabytes << 20, 0));
+        let to = |max| choose(&segments, &|_| false, MergeGoal::MaxSegments(max));
+        assert_eq!([to(4), to(3), to(2), to(1)], [None, Some(1..3), Some(1..4), Some(0..4)]);
+        let busy = |it: &ListedSegment| *it == segments[1];
+        assert_eq!(choose(&segments, &busy, MergeGoal::MaxSegments(3)), Some(2..4));
+    }
+
+    #[test]
+    fn deletes_are_reclaimed_when_many_or_when_asked() {
+        let segments = [segment(1 << 20, 5), segment(1 << 20, 40)];
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), Some(1..2));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::ExpungeDeletes), Some(0..1));
+    }
+}

@@ -1,0 +1,151 @@
+//! One batch's turn at the writer: first reading what is there, then applying its log entry.
+
+use std::collections::hash_map::Entry;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytes::Bytes;
+use parking_lot::MutexGuard;
+use sakuin_plan::IndexedDoc;
+
+use super::lookup::{Change, Latest, Recent};
+use super::{Building, Writer};
+use crate::log::Position;
+use crate::segment::{SegmentBuilder, StoredDoc, Versioning};
+use crate::shard::{Receipt, SavedDefinition, Ticket};
+use crate::{Error, Result};
+
+/// Sole use of the writer. What it reads stays true until it is dropped or applies an entry.
+pub struct Turn<'a> {
+    writer: &'a Writer,
+    building: MutexGuard<'a, Building>,
+}
+
+impl<'a> Turn<'a> {
+    pub(super) fn new(writer: &'a Writer) -> Result<Self> {
+        let building = writer.building.lock();
+        if building.failed {
+            return Err(Error::Failed("writer"));
+        }
+        Ok(Self { writer, building })
+    }
+
+    /// The term that new entries are stamped with.
+    pub fn term(&self) -> u64 {
+        self.writer.term
+    }
+
+    pub fn next_seq_no(&self) -> i64 {
+        self.building.progress.next_seq_no
+    }
+
+    /// The definition that the last batch was indexed with.
+    pub fn definition(&self) -> Option<&SavedDefinition> {
+        self.building.progress.definition.as_ref()
+    }
+
+    pub fn receipt(&self, ticket: Ticket) -> Receipt {
+        self.building.progress.receipts.get(ticket)
+    }
+
+    /// The last write to `id`, unless that is a delete which has been forgotten by `now_ms`.
+    pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<Latest>> {
+        self.writer.lookup.read().latest(id, now_ms)
+    }
+
+    /// Starts to apply the next entry of the log, which was made at `time_ms`.
+    pub fn apply(mut self, position: Position, time_ms: u64, payload: &Bytes) -> Result<Batch<'a>> {
+        let building = &mut *self.building;
+        building.failed = true;
+        let expected = building.progress.applied.index + 1;
+        if position.index != expected {
+            return Err(Error::OutOfOrder { expected, found: position.index });
+        }
+        building.progress.applied = position;
+        building.progress.now_ms = building.progress.now_ms.max(time_ms);
+        building.buffer.payload_bytes += payload.len();
+        Ok(Batch { writer: self.writer, building: self.building, payload: payload.clone() })
+    }
+}
+
+/// An entry that is being applied. Unless it is finished, the writer fails for good.
+///
+/// Ids, routing values and sources that lie within the entry's payload are not copied.
+pub struct Batch<'a> {
+    writer: &'a Writer,
+    building: MutexGuard<'a, Building>,
+    payload: Bytes,
+}
+
+impl Batch<'_> {
+    /// Adds a document. `replaces` says whether its id had a live one.
+    pub fn index(
+        &mut self,
+        stored: &StoredDoc,
+        versioning: Versioning,
+        doc: &IndexedDoc,
+        replaces: bool,
+    ) -> Result<()> {
+        let builder = match &mut self.building.buffer.builder {
+            Some(builder) => builder,
+            none => none.insert(SegmentBuilder::new()?),
+        };
+        let doc = builder.add(stored, versioning, doc)?;
+        let routing = stored.routing.map(|routing| self.share(routing.as_bytes()));
+        let change = Change::Indexed { doc, routing, source: self.share(stored.source) };
+        self.record(stored.id, versioning, replaces, change);
+        Ok(())
+    }
+
+    /// Deletes an id, and remembers its version until `until_ms`.
+    pub fn delete(&mut self, id: &str, versioning: Versioning, replaces: bool, until_ms: u64) {
+        self.record(id, versioning, replaces, Change::Deleted { until_ms });
+    }
+
+    /// Keeps the definition that this and later entries are indexed with, for replay.
+    pub fn define(&mut self, definition: SavedDefinition) {
+        self.building.progress.definition = Some(definition);
+    }
+
+    /// Keeps the batch's outcome, for when it is sent again.
+    pub fn remember(&mut self, ticket: Ticket, outcome: &[u8]) {
+        let progress = &mut self.building.progress;
+        progress.receipts.record(ticket, Bytes::copy_from_slice(outcome), progress.now_ms);
+    }
+
+    pub fn finish(mut self) {
+        let buffer = &self.building.buffer;
+        let recent = self.writer.lookup.read().active.capacity() * size_of::<(Bytes, Recent)>();
+        let builder = buffer.builder.as_ref().map_or(0, SegmentBuilder::memory_used);
+        self.writer.memory_used.store(buffer.payload_bytes + recent + builder, Relaxed);
+        self.writer.changed.store(true, Relaxed);
+        self.building.failed = false;
+    }
+
+    fn share(&self, bytes: &[u8]) -> Bytes {
+        let (whole, part) = (self.payload.as_ptr_range(), bytes.as_ptr_range());
+        if whole.start <= part.start && part.end <= whole.end {
+            self.payload.slice_ref(bytes)
+        } else {
+            Bytes::copy_from_slice(bytes)
+        }
+    }
+
+    fn record(&mut self, id: &str, versioning: Versioning, replaces: bool, change: Change) {
+        let id = self.share(id.as_bytes());
+        let Building { buffer, progress, .. } = &mut *self.building;
+        progress.next_seq_no = progress.next_seq_no.max(versioning.seq_no + 1);
+        let log_index = progress.applied.index;
+        let recent = Recent { versioning, log_index, shadows: replaces, change };
+        match self.writer.lookup.write().active.entry(id) {
+            Entry::Vacant(slot) => drop(slot.insert(recent)),
+            Entry::Occupied(mut slot) => {
+                let shadows = slot.get().shadows;
+                if let Change::Indexed { doc, .. } =
+                    slot.insert(Recent { shadows, ..recent }).change
+                {
+                    buffer.dead.push(doc);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The primary's writer: indexes batches, answers for the latest state of an id, and makes lists.
+//!
+//! Three locks keep its jobs out of each other's way, always taken in this order: `sealing` for
+//! making a list, `building` for a batch, and `lookup`, held only briefly, for reading by id.
+
+mod batch;
+mod lookup;
+mod merge;
+mod seal;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use foldhash::HashSet;
+use parking_lot::{Mutex, RwLock};
+use sakuin_plan::DocId;
+
+pub use self::batch::{Batch, Turn};
+use self::lookup::Lookup;
+pub use self::lookup::{Document, Latest};
+pub use self::merge::{Merge, Merged};
+use self::seal::Frozen;
+use super::list::{FileId, SavedDefinition};
+use super::tombstones::Tombstones;
+use super::{Receipts, Shard, Snapshot};
+use crate::Result;
+use crate::log::Position;
+use crate::segment::SegmentBuilder;
+
+/// Applies a shard's log, in order. There must never be two for one shard and term.
+pub struct Writer {
+    shard: Arc<Shard>,
+    term: u64,
+    /// A segment that was built but could not be written, kept for the next attempt.
+    sealing: Mutex<Option<Frozen>>,
+    building: Mutex<Building>,
+    lookup: RwLock<Lookup>,
+    /// The inputs of the merges that are running.
+    merging: Arc<Mutex<HashSet<FileId>>>,
+    memory_used: AtomicUsize,
+    changed: AtomicBool,
+}
+
+struct Building {
+    buffer: Buffer,
+    progress: Progress,
+    /// A batch was applied in part, so only replaying the log gives a true state.
+    failed: bool,
+}
+
+/// The documents added since the last seal.
+#[derive(Default)]
+struct Buffer {
+    builder: Option<SegmentBuilder>,
+    /// Those that were replaced or deleted again.
+    dead: Vec<DocId>,
+    payload_bytes: usize,
+}
+
+/// What a list records besides documents.
+#[derive(Clone)]
+struct Progress {
+    applied: Position,
+    next_seq_no: i64,
+    /// The time in the latest batch. The engine has no clock, so replay expires the same things.
+    now_ms: u64,
+    definition: Option<SavedDefinition>,
+    receipts: Receipts,
+}
+
+impl Writer {
+    /// Starts from `snapshot`. The caller then applies the log's entries that it does not cover.
+    pub fn open(shard: Arc<Shard>, snapshot: &Arc<Snapshot>, term: u64) -> Result<Self> {
+        let list = snapshot.list();
+        let tombstones = Tombstones::read(&*shard.files.dir, &list.tombstones)?;
+        let progress = Progress {
+            applied: list.covers,
+            next_seq_no: list.next_seq_no,
+            now_ms: 0,
+            definition: list.definition.clone(),
+            receipts: list.receipts.clone(),
+        };
+        Ok(Self {
+            shard,
+            term,
+            sealing: Mutex::new(None),
+            building: Mutex::new(Building { buffer: Buffer::default(), progress, failed: false }),
+            lookup: RwLock::new(Lookup::new(snapshot.clone(), tombstones)),
+            merging: Arc::default(),
+            memory_used: AtomicUsize::new(0),
+            changed: AtomicBool::new(false),
+        })
+    }
+
+    /// Waits for the batch in hand, and keeps others out until the turn ends.
+    pub fn begin(&self) -> Result<Turn<'_>> {
+        Turn::new(self)
+    }
+
+    /// Steps over an entry that holds no writes.
+    pub fn advance(&self, position: Position) -> Result<()> {
+        self.begin()?.apply(position, 0, &bytes::Bytes::new())?.finish();
+        Ok(())
+    }
+
+    /// The latest list that this writer made, or the one that it started from.
+    pub fn sealed(&self) -> Arc<Snapshot> {
+        self.lookup.read().sealed.snapshot.clone()
+    }
+
+    /// Whether [`Writer::seal`] would give a new list.
+    pub fn has_changes(&self) -> bool {
+        self.changed.load(Relaxed)
+    }
+
+    /// About how much memory [`Writer::seal`] would free.
+    pub fn memory_used(&self) -> usize {
+        self.memory_used.load(Relaxed)
+    }
+}
