@@ -1,1 +1,19 @@
-//! Text into tokens: char filters, tokenizers and token filters.
+//! Text into tokens: char filters, tokenizers and token filters, as Lucene's behave.
+//!
+//! [`Analysis`] builds [`Analyzer`]s from an index's `analysis` settings. An analyzer fills a
+//! reusable [`Tokens`] buffer, which each filter then rewrites as a whole.
+
+mod analyzer;
+mod builtin;
+mod char_filters;
+mod error;
+mod filters;
+mod params;
+mod registry;
+mod tokenizers;
+mod tokens;
+
+pub use analyzer::{Analyzer, Trace};
+pub use error::{Error, Result};
+pub use registry::{Analysis, Limits};
+pub use tokens::{Token, TokenKind, Tokens};

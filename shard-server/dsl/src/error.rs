@@ -172,6 +172,12 @@ impl From<serde_json::Error> for Error {
     }
 }
 
+impl From<sakuin_analysis::Error> for Error {
+    fn from(error: sakuin_analysis::Error) -> Self {
+        Self::illegal_argument(error.to_string())
+    }
+}
+
 impl Detail {
     fn to_json(&self) -> Value {
         match self {

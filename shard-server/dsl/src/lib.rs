@@ -1,6 +1,11 @@
 //! Mappings, documents, queries, aggregations and dates: typed, with no I/O.
 
+pub mod date;
+pub mod document;
 mod error;
 pub mod json;
+pub mod mapping;
+pub mod settings;
 
 pub use error::{Detail, Error, Result};
+pub use mapping::Schema;

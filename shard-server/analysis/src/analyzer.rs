@@ -1,0 +1,149 @@
+//! A chain of char filters, one tokenizer and token filters.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::char_filters::{CharFilter, OffsetMap, Rewriter};
+use crate::filters::{Filter, Role};
+use crate::tokenizers::Tokenizer;
+use crate::{Error, Result, TokenKind, Tokens};
+
+pub(crate) struct Stage<T> {
+    pub name: String,
+    pub role: Role,
+    pub run: T,
+}
+
+pub struct Analyzer {
+    pub(crate) char_filters: Vec<Stage<CharFilter>>,
+    pub(crate) tokenizer: Stage<Tokenizer>,
+    pub(crate) filters: Vec<Stage<Filter>>,
+    pub(crate) position_gap: u32,
+    pub(crate) custom: bool,
+}
+
+/// What each stage made of a text, with the stage's name.
+#[derive(Debug, Default)]
+pub struct Trace<'a> {
+    pub texts: Vec<(&'a str, String)>,
+    /// The tokenizer's output, then each filter's.
+    pub tokens: Vec<(&'a str, Tokens)>,
+}
+
+impl Analyzer {
+    /// Replaces the contents of `tokens` with those of `text`.
+    pub fn analyze(&self, text: &str, tokens: &mut Tokens) -> Result<()> {
+        self.run(text, tokens, self.filters.iter())
+    }
+
+    /// The tokens of `text` in a new buffer.
+    pub fn tokens(&self, text: &str) -> Result<Tokens> {
+        let mut tokens = Tokens::default();
+        self.analyze(text, &mut tokens).map(|()| tokens)
+    }
+
+    /// Applies only the stages that change characters, such as `lowercase`, to the text as a whole.
+    /// This is what a keyword's normalizer does, and what prefix, wildcard and fuzzy terms need.
+    pub fn normalize(&self, text: &str) -> Result<String> {
+        let rewrites = self.char_filters.iter().filter(|stage| stage.role.normalizes());
+        let (text, _) = rewrite(text, rewrites)?;
+        let mut tokens = Tokens::default();
+        tokens.reset(&text);
+        tokens.emit(0..text.len(), TokenKind::Word);
+        apply(&mut tokens, self.filters.iter().filter(|stage| stage.role.normalizes()))?;
+        Ok(tokens.get(0).map_or("", |(term, _)| term).to_owned())
+    }
+
+    pub fn trace(&self, text: &str) -> Result<Trace<'_>> {
+        let mut trace = Trace::default();
+        let mut rewritten = text.to_owned();
+        for stage in &self.char_filters {
+            rewritten = rewrite(&rewritten, [stage].into_iter())?.0.into_owned();
+            trace.texts.push((&stage.name, rewritten.clone()));
+        }
+        let names = self.filters.iter().map(|stage| &stage.name);
+        for (count, name) in [&self.tokenizer.name].into_iter().chain(names).enumerate() {
+            let mut tokens = Tokens::default();
+            self.run(text, &mut tokens, self.filters.iter().take(count))?;
+            trace.tokens.push((name, tokens));
+        }
+        Ok(trace)
+    }
+
+    /// The positions left empty between the values of an array, unless the field says otherwise.
+    pub fn position_gap(&self) -> u32 {
+        self.position_gap
+    }
+
+    /// Whether a user assembled it from stages, as opposed to choosing a built-in type.
+    pub fn is_custom(&self) -> bool {
+        self.custom
+    }
+
+    /// The name of a filter marked `updateable`, which makes the analyzer unfit for indexing.
+    pub fn search_only_filter(&self) -> Option<&str> {
+        let stage = self.filters.iter().find(|stage| stage.role == Role::LiveSynonyms)?;
+        Some(&stage.name)
+    }
+
+    pub(crate) fn run<'a>(
+        &self,
+        text: &str,
+        tokens: &mut Tokens,
+        filters: impl Iterator<Item = &'a Stage<Filter>>,
+    ) -> Result<()> {
+        let (rewritten, maps) = rewrite(text, self.char_filters.iter())?;
+        tokens.reset(&rewritten);
+        (self.tokenizer.run)(&rewritten, tokens);
+        for map in maps.iter().rev() {
+            tokens.tokens_mut().iter_mut().for_each(|token| map.restore(token));
+        }
+        apply(tokens, filters)?;
+        tokens.number_positions();
+        if !maps.is_empty() || self.custom {
+            keep_offsets_in(text, tokens);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Analyzer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let filters = self.filters.iter().map(|stage| &stage.name);
+        f.debug_list().entry(&self.tokenizer.name).entries(filters).finish()
+    }
+}
+
+fn rewrite<'t, 's>(
+    text: &'t str,
+    stages: impl Iterator<Item = &'s Stage<CharFilter>>,
+) -> Result<(Cow<'t, str>, Vec<OffsetMap>)> {
+    let (mut text, mut maps) = (Cow::Borrowed(text), Vec::new());
+    for stage in stages {
+        let mut rewriter = Rewriter::new(&text);
+        (stage.run)(&text, &mut rewriter);
+        if let Some((rewritten, map)) = rewriter.finish()? {
+            text = Cow::Owned(rewritten);
+            maps.push(map);
+        }
+    }
+    Ok((text, maps))
+}
+
+fn apply<'a>(tokens: &mut Tokens, filters: impl Iterator<Item = &'a Stage<Filter>>) -> Result<()> {
+    for filter in filters {
+        if tokens.is_full() {
+            break;
+        }
+        (filter.run)(tokens);
+    }
+    if tokens.is_full() { Err(Error::TooLarge) } else { Ok(()) }
+}
+
+/// Filters that split a rewritten term can only guess its offsets; callers slice with them.
+fn keep_offsets_in(text: &str, tokens: &mut Tokens) {
+    for token in tokens.tokens_mut() {
+        token.start = text.floor_char_boundary(token.start as usize) as u32;
+        token.end = (text.ceil_char_boundary(token.end as usize) as u32).max(token.start);
+    }
+}

@@ -1,0 +1,69 @@
+//! Edits a text from left to right, and remembers how to find the original offsets.
+
+use std::ops::Range;
+
+use crate::tokens::MAX_BYTES;
+use crate::{Error, Result, Token};
+
+pub(crate) struct Rewriter<'a> {
+    source: &'a str,
+    /// How much of the source `output` accounts for.
+    consumed: usize,
+    output: String,
+    edits: Vec<Edit>,
+}
+
+#[derive(Debug)]
+struct Edit {
+    source: Range<u32>,
+    output: Range<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct OffsetMap(Vec<Edit>);
+
+impl<'a> Rewriter<'a> {
+    pub fn new(source: &'a str) -> Self {
+        Self { source, consumed: 0, output: String::new(), edits: Vec::new() }
+    }
+
+    /// Replaces a range that comes after every earlier one.
+    pub fn replace(&mut self, range: Range<usize>, replacement: &str) {
+        if self.output.len() > MAX_BYTES {
+            return;
+        }
+        self.output.push_str(&self.source[self.consumed..range.start]);
+        let start = self.output.len() as u32;
+        self.output.push_str(replacement);
+        self.consumed = range.end;
+        let source = range.start as u32..range.end as u32;
+        self.edits.push(Edit { source, output: start..self.output.len() as u32 });
+    }
+
+    /// The new text, unless nothing changed.
+    pub fn finish(mut self) -> Result<Option<(String, OffsetMap)>> {
+        if self.edits.is_empty() {
+            return Ok(None);
+        }
+        self.output.push_str(&self.source[self.consumed..]);
+        if self.output.len() > MAX_BYTES {
+            return Err(Error::TooLarge);
+        }
+        Ok(Some((self.output, OffsetMap(self.edits))))
+    }
+}
+
+impl OffsetMap {
+    pub fn restore(&self, token: &mut Token) {
+        (token.start, token.end) = (self.original(token.start), self.original(token.end));
+    }
+
+    fn original(&self, offset: u32) -> u32 {
+        let passed = self.0.partition_point(|edit| edit.output.end <= offset);
+        if let Some(edit) = self.0.get(passed).filter(|edit| edit.output.start < offset) {
+            let last = edit.source.end.saturating_sub(1).max(edit.source.start);
+            return (edit.source.start + offset - edit.output.start).min(last);
+        }
+        self.0[..passed].last().map_or(offset, |edit| edit.source.end + offset - edit.output.end)
+    }
+}

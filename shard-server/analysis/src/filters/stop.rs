@@ -1,0 +1,58 @@
+//! Stop words, and the word sets that other filters take.
+
+use foldhash::HashSet;
+
+use super::Filter;
+use super::case::lower;
+use crate::params::Params;
+use crate::{Error, Result};
+
+const ENGLISH: &str = "a an and are as at be but by for if in into is it no not of on or such \
+                       that the their then there these they this to was will with";
+
+pub(super) struct Words {
+    words: HashSet<String>,
+    ignore_case: bool,
+}
+
+impl Words {
+    pub fn new(words: Vec<String>, ignore_case: bool) -> Self {
+        let fold =
+            |word: String| if ignore_case { word.chars().map(lower).collect() } else { word };
+        Self { words: words.into_iter().map(fold).collect(), ignore_case }
+    }
+
+    #[inline]
+    pub fn contains(&self, term: &str) -> bool {
+        if self.ignore_case && term.chars().any(|c| lower(c) != c) {
+            return self.words.contains(&term.chars().map(lower).collect::<String>());
+        }
+        self.words.contains(term)
+    }
+}
+
+pub(super) fn build(params: &Params, default: &str) -> Result<Filter> {
+    let mut words = Vec::new();
+    for word in params.list("stopwords").unwrap_or_else(|| vec![default.to_owned()]) {
+        match word.strip_prefix('_').and_then(|it| it.strip_suffix('_')) {
+            Some(language) => words.extend(predefined(language)?.into_iter().map(Into::into)),
+            None => words.push(word),
+        }
+    }
+    let words = Words::new(words, params.flag("ignore_case", false)?);
+    let remove_trailing = params.flag("remove_trailing", true)?;
+    Ok(Box::new(move |tokens| {
+        // A word that ends the text may be the start of a longer one that is still being typed.
+        let unfinished = (!remove_trailing).then(|| tokens.source_length());
+        tokens.retain(|term, token| !words.contains(term) || Some(token.end) == unfinished);
+    }))
+}
+
+fn predefined(language: &str) -> Result<Vec<&'static str>> {
+    Ok(match language {
+        "none" => Vec::new(),
+        "english" => ENGLISH.split(' ').collect(),
+        "cjk" => ENGLISH.split(' ').filter(|word| *word != "an").chain(["s", "t", "www"]).collect(),
+        _ => return Err(Error::Unsupported(format!("the stop word list [_{language}_]"))),
+    })
+}

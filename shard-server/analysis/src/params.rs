@@ -1,0 +1,201 @@
+//! The parameters of one analysis component. Settings arrive as strings, requests as typed JSON.
+
+use std::borrow::Cow;
+
+use regex::{Regex, RegexBuilder};
+use serde_json::{Map, Value};
+
+use crate::error::invalid;
+use crate::{Analyzer, Error, Limits, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Params<'a> {
+    pub name: &'a str,
+    pub values: &'a Map<String, Value>,
+    pub limits: Limits,
+    /// For a token filter, the chain that comes before it.
+    pub preceding: Option<&'a Analyzer>,
+}
+
+impl<'a> Params<'a> {
+    pub fn get(&self, key: &str) -> Option<&'a Value> {
+        self.values.get(key).filter(|value| !value.is_null())
+    }
+
+    pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
+        self.get(key).map(text)
+    }
+
+    pub fn text_or(&self, key: &str, default: &str) -> String {
+        self.text(key).map_or_else(|| default.to_owned(), Cow::into_owned)
+    }
+
+    pub fn required(&self, key: &str) -> Result<Cow<'a, str>> {
+        self.text(key).ok_or_else(|| self.missing(key))
+    }
+
+    pub fn missing(&self, key: &str) -> Error {
+        invalid!("[{key}] is missing for [{}]", self.name)
+    }
+
+    pub fn flag(&self, key: &str, default: bool) -> Result<bool> {
+        self.text(key).map_or(Ok(default), |text| {
+            text.parse().map_err(|_| {
+                invalid!("Failed to parse value [{text}] as only [true] or [false] are allowed.")
+            })
+        })
+    }
+
+    pub fn count(&self, key: &str, default: usize) -> Result<usize> {
+        self.text(key).map_or(Ok(default), |text| match text.parse::<u32>() {
+            Ok(count) => Ok(count as usize),
+            Err(_) => Err(invalid!("Failed to parse int setting [{key}] with value [{text}]")),
+        })
+    }
+
+    pub fn positive(&self, key: &str, default: usize) -> Result<usize> {
+        match self.count(key, default)? {
+            0 => Err(invalid!("[{key}] of [{}] must be greater than zero", self.name)),
+            count => Ok(count),
+        }
+    }
+
+    /// An array, or a text that commas separate.
+    pub fn list(&self, key: &str) -> Option<Vec<String>> {
+        Some(match self.get(key)? {
+            Value::Array(items) => items.iter().map(|item| text(item).into_owned()).collect(),
+            one => {
+                let one = text(one);
+                one.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
+            }
+        })
+    }
+
+    /// An array of rules, which may hold commas themselves, or a text with one on each line.
+    pub fn rules(&self, key: &str) -> Option<Vec<String>> {
+        match self.get(key)? {
+            Value::Array(_) => self.list(key),
+            one => Some(text(one).lines().map(Into::into).collect()),
+        }
+    }
+
+    /// Compiles a pattern in Java's dialect, with the component's `flags`.
+    pub fn regex(&self, pattern: &str) -> Result<Regex> {
+        let flags = self.text_or("flags", "").to_uppercase();
+        let flags: Vec<_> = flags.split('|').map(str::trim).filter(|it| !it.is_empty()).collect();
+        let pattern = if flags.contains(&"LITERAL") {
+            regex::escape(pattern)
+        } else {
+            from_java(pattern, flags.iter().any(|flag| flag.starts_with("UNICODE_CHAR")))
+        };
+        let mut builder = RegexBuilder::new(&pattern);
+        for flag in flags {
+            match flag {
+                "CASE_INSENSITIVE" => _ = builder.case_insensitive(true),
+                "MULTILINE" => _ = builder.multi_line(true),
+                "DOTALL" => _ = builder.dot_matches_new_line(true),
+                "COMMENTS" => _ = builder.ignore_whitespace(true),
+                "LITERAL" | "UNIX_LINES" | "UNICODE_CASE" => {}
+                "UNICODE_CHAR_CLASS" | "UNICODE_CHARACTER_CLASS" => {}
+                _ => return Err(invalid!("Unknown regex flag [{flag}]")),
+            }
+        }
+        builder.build().map_err(|error| invalid!("Invalid pattern in [{}]: {error}", self.name))
+    }
+
+    /// Refuses the named parameters, and any that points at a file: pods share no config directory.
+    pub fn refuse(&self, keys: &[&str]) -> Result<()> {
+        let refused = |key: &&String| key.ends_with("_path") || keys.contains(&key.as_str());
+        match self.values.keys().find(refused) {
+            Some(key) => Err(Error::Unsupported(format!("[{key}] in [{}]", self.name))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn text(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
+}
+
+/// In Java the shorthand classes are ASCII unless a flag says otherwise, and POSIX classes are `\p`.
+fn from_java(pattern: &str, unicode: bool) -> String {
+    const POSIX: [&str; 9] =
+        ["Lower", "Upper", "Alpha", "Digit", "Alnum", "Punct", "Blank", "Space", "XDigit"];
+    let (mut out, mut rest) = (String::new(), pattern);
+    while let Some((before, escaped)) = rest.split_once('\\') {
+        out.push_str(before);
+        let braced = escaped.strip_prefix("p{").and_then(|it| it.split_once('}'));
+        if let Some((class, after)) = braced.filter(|(class, _)| POSIX.contains(class)) {
+            out.push_str(&format!("[[:{}:]]", class.to_lowercase()));
+            rest = after;
+            continue;
+        }
+        let mut chars = escaped.chars();
+        match chars.next() {
+            Some(c @ ('w' | 'd' | 's' | 'W' | 'D' | 'S')) if !unicode => {
+                let not = if c.is_uppercase() { "^" } else { "" };
+                let class = match c.to_ascii_lowercase() {
+                    'w' => "word",
+                    'd' => "digit",
+                    _ => "space",
+                };
+                out.push_str(&format!("[[:{not}{class}:]]"));
+            }
+            Some(c @ ('<' | '>')) => out.push(c),
+            other => out.extend(['\\'].into_iter().chain(other)),
+        }
+        rest = chars.as_str();
+    }
+    out + rest
+}
+
+/// Turns Java's replacement syntax, `$1` and `\$`, into the regex crate's.
+pub(crate) fn replacement(java: &str) -> String {
+    let (mut out, mut chars) = (String::new(), java.chars().peekable());
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' if chars.next_if_eq(&'$').is_some() => out.push_str("$$"),
+            '\\' => out.extend(chars.next()),
+            '$' if chars.peek().is_some_and(char::is_ascii_digit) => {
+                out.push_str("${");
+                out.extend(chars.next());
+                out.push('}');
+            }
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+/// The two sides of `from => to`, with escapes such as `\n` and `\u0020` resolved.
+pub(crate) fn split_rule(rule: &str) -> Result<(String, String)> {
+    let sides = rule.rsplit_once("=>").and_then(|(from, to)| unescape(from).zip(unescape(to)));
+    sides
+        .filter(|(from, _)| !from.is_empty())
+        .ok_or_else(|| invalid!("Invalid mapping rule : [{rule}]"))
+}
+
+fn unescape(text: &str) -> Option<String> {
+    let (mut units, mut chars) = (Vec::new(), text.trim_ascii().chars());
+    while let Some(c) = chars.next() {
+        let c = match (c, (c == '\\').then(|| chars.next())) {
+            (plain, None) => plain,
+            (_, Some(Some('u'))) => {
+                units.push(
+                    u16::from_str_radix(&chars.by_ref().take(4).collect::<String>(), 16).ok()?,
+                );
+                continue;
+            }
+            (_, Some(escape)) => match escape? {
+                'n' => '\n',
+                't' => '\t',
+                'r' => '\r',
+                'b' => '\u{8}',
+                'f' => '\u{C}',
+                other => other,
+            },
+        };
+        units.extend_from_slice(c.encode_utf16(&mut [0; 2]));
+    }
+    String::from_utf16(&units).ok()
+}

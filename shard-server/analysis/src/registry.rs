@@ -1,0 +1,200 @@
+//! An index's analyzers and normalizers, built from its `analysis` settings.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::{Map, Value, json};
+
+use crate::analyzer::Stage;
+use crate::error::invalid;
+use crate::filters::Role;
+use crate::params::Params;
+use crate::{Analyzer, Result, builtin, char_filters, filters, tokenizers};
+
+const SECTIONS: [&str; 5] = ["analyzer", "normalizer", "char_filter", "tokenizer", "filter"];
+const MAX_STAGES: usize = 100;
+const POSITION_GAP: usize = 100;
+
+/// The index settings that bound how many tokens a component may make of one.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub max_ngram_diff: usize,
+    pub max_shingle_diff: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_ngram_diff: 1, max_shingle_diff: 3 }
+    }
+}
+
+/// The default has only the built-in components.
+#[derive(Debug, Default)]
+pub struct Analysis {
+    config: Map<String, Value>,
+    limits: Limits,
+    analyzers: HashMap<String, Arc<Analyzer>>,
+    normalizers: HashMap<String, Arc<Analyzer>>,
+}
+
+impl Analysis {
+    /// Builds and so checks everything in `config`, the object under `index.analysis`.
+    pub fn new(config: Map<String, Value>, limits: Limits) -> Result<Self> {
+        let this = Self { config, limits, ..Self::default() };
+        for (section, components) in &this.config {
+            let all_objects =
+                components.as_object().is_some_and(|it| it.values().all(Value::is_object));
+            if !SECTIONS.contains(&section.as_str()) || !all_objects {
+                return Err(invalid!("unknown setting [index.analysis.{section}]"));
+            }
+        }
+        for section in ["char_filter", "tokenizer", "filter"] {
+            for (name, _) in this.section(section) {
+                let mut alone = json!({"tokenizer": "whitespace"});
+                alone[section] = json!(name);
+                this.custom(name, &alone)?;
+            }
+        }
+        let analyzers = this.build_all("analyzer", Self::configured)?;
+        let normalizers = this.build_all("normalizer", Self::custom_normalizer)?;
+        Ok(Self { analyzers, normalizers, ..this })
+    }
+
+    /// The index's analyzer of that name, or else the built-in one. `default` always exists.
+    pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
+        match self.analyzers.get(name) {
+            Some(analyzer) => Ok(analyzer.clone()),
+            None => builtin::shared(if name == "default" { "standard" } else { name }),
+        }
+    }
+
+    /// Whether the settings themselves define this analyzer.
+    pub fn defines(&self, name: &str) -> bool {
+        self.analyzers.contains_key(name)
+    }
+
+    pub fn normalizer(&self, name: &str) -> Result<Arc<Analyzer>> {
+        match self.normalizers.get(name) {
+            Some(normalizer) => Ok(normalizer.clone()),
+            None if name == "lowercase" => {
+                self.custom_normalizer(name, &json!({"filter": name})).map(Arc::new)
+            }
+            None => Err(invalid!("normalizer [{name}] not found")),
+        }
+    }
+
+    /// Assembles `{"char_filter", "tokenizer", "filter"}`. Each stage is a name or a definition.
+    pub fn custom(&self, name: &str, recipe: &Value) -> Result<Analyzer> {
+        let empty = Map::new();
+        let params = self.params(name, recipe.as_object().unwrap_or(&empty));
+        let tokenizer = params.get("tokenizer");
+        let tokenizer =
+            tokenizer.ok_or_else(|| invalid!("analyzer [{name}] must specify a tokenizer"))?;
+        let mut analyzer = Analyzer {
+            char_filters: Vec::new(),
+            tokenizer: self.stage("tokenizer", tokenizer, None, tokenizers::build)?,
+            filters: Vec::new(),
+            position_gap: params.count("position_increment_gap", POSITION_GAP)? as u32,
+            custom: true,
+        };
+        for spec in stages(&params, "char_filter")? {
+            let stage = self.stage("char_filter", &spec, None, char_filters::build)?;
+            analyzer.char_filters.push(stage);
+        }
+        for spec in stages(&params, "filter")? {
+            let stage = self.stage("filter", &spec, Some(&analyzer), filters::build)?;
+            analyzer.filters.push(stage);
+        }
+        Ok(analyzer)
+    }
+
+    /// Assembles `{"char_filter", "filter"}` from stages that only change characters.
+    pub fn custom_normalizer(&self, name: &str, recipe: &Value) -> Result<Analyzer> {
+        let mut recipe = recipe.as_object().cloned().unwrap_or_default();
+        if recipe.insert("tokenizer".into(), "keyword".into()).is_some() {
+            return Err(invalid!("Custom normalizer [{name}] cannot configure a tokenizer"));
+        }
+        let normalizer = self.custom(name, &recipe.into())?;
+        if let Some(stage) = normalizer.char_filters.iter().find(|it| !it.role.normalizes()) {
+            return Err(invalid!("Custom normalizer may not use char filter [{}]", stage.name));
+        }
+        if let Some(stage) = normalizer.filters.iter().find(|it| !it.role.normalizes()) {
+            return Err(invalid!("Custom normalizer may not use filter [{}]", stage.name));
+        }
+        Ok(normalizer)
+    }
+
+    fn configured(&self, name: &str, definition: &Value) -> Result<Analyzer> {
+        if name.starts_with('_') {
+            return Err(invalid!("analyzer name must not start with '_'. got \"{name}\""));
+        }
+        match (definition["type"].as_str(), definition.as_object()) {
+            (Some(kind), Some(values)) if kind != "custom" => {
+                builtin::build(kind, &self.params(name, values))?
+                    .ok_or_else(|| invalid!("Unknown analyzer type [{kind}] for [{name}]"))
+            }
+            (None, _) if definition["tokenizer"].is_null() => Err(invalid!(
+                "analyzer [{name}] must specify either an analyzer type, or a tokenizer"
+            )),
+            _ => self.custom(name, definition),
+        }
+    }
+
+    fn build_all(
+        &self,
+        section: &str,
+        build: fn(&Self, &str, &Value) -> Result<Analyzer>,
+    ) -> Result<HashMap<String, Arc<Analyzer>>> {
+        self.section(section)
+            .map(|(name, definition)| Ok((name.clone(), Arc::new(build(self, name, definition)?))))
+            .collect()
+    }
+
+    fn section(&self, section: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.config.get(section).and_then(Value::as_object).into_iter().flatten()
+    }
+
+    fn params<'a>(&self, name: &'a str, values: &'a Map<String, Value>) -> Params<'a> {
+        Params { name, values, limits: self.limits, preceding: None }
+    }
+
+    fn stage<T>(
+        &self,
+        section: &str,
+        spec: &Value,
+        preceding: Option<&Analyzer>,
+        build: Factory<T>,
+    ) -> Result<Stage<T>> {
+        let named = spec.as_str().and_then(|name| self.config.get(section)?.get(name));
+        let empty = Map::new();
+        let (kind, values) = match named.unwrap_or(spec) {
+            Value::String(kind) => (Some(kind.as_str()), &empty),
+            Value::Object(values) => (values.get("type").and_then(Value::as_str), values),
+            _ => return Err(invalid!("[{section}] takes names and objects, not [{spec}]")),
+        };
+        let kind = kind.ok_or_else(|| invalid!("{section} [{spec}] must have a type"))?;
+        let name = spec.as_str().map_or_else(|| format!("__anonymous__{kind}"), Into::into);
+        let params = Params { preceding, ..self.params(&name, values) };
+        params.refuse(&[])?;
+        let (role, run) = build(kind, &params)?.ok_or_else(|| match named {
+            Some(_) => invalid!("Unknown {section} type [{kind}] for [{name}]"),
+            None => invalid!("failed to find {section} under name [{kind}]"),
+        })?;
+        Ok(Stage { name, role, run })
+    }
+}
+
+/// Builds a component of the named type, or gives `None` if there is no such type.
+type Factory<T> = fn(&str, &Params) -> Result<Option<(Role, T)>>;
+
+fn stages(params: &Params, key: &str) -> Result<Vec<Value>> {
+    let stages = match params.get(key) {
+        Some(Value::Array(stages)) => stages.clone(),
+        Some(one @ Value::Object(_)) => vec![one.clone()],
+        _ => params.list(key).unwrap_or_default().into_iter().map(Into::into).collect(),
+    };
+    if stages.len() > MAX_STAGES {
+        return Err(invalid!("[{key}] of [{}] has more than {MAX_STAGES} entries", params.name));
+    }
+    Ok(stages)
+}

@@ -1,0 +1,137 @@
+//! The Unicode word-break class of each character, as of the version that Lucene uses.
+
+use std::sync::LazyLock;
+
+use regex_syntax::hir::{Class as HirClass, HirKind};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Class {
+    Other,
+    Letter,
+    Hebrew,
+    Hangul,
+    Digit,
+    Katakana,
+    /// Joins anything: `_`.
+    Connector,
+    MidLetter,
+    MidDigit,
+    /// Joins two letters or two digits: `.`.
+    MidEither,
+    SingleQuote,
+    DoubleQuote,
+    /// Belongs to the character before it: a combining mark, a format character or a joiner.
+    Extend,
+    Han,
+    Hiragana,
+    /// Written without spaces: Thai, Lao, Myanmar, Khmer.
+    SoutheastAsian,
+    /// Such a script's combining mark, which can also start a token.
+    SoutheastAsianMark,
+    Pictograph,
+    /// A letter that is also an emoji.
+    PictographLetter,
+    SkinTone,
+    Flag,
+}
+
+const SOUTHEAST_ASIAN: &str =
+    r"[\p{Thai}\p{Lao}\p{Myanmar}\p{Khmer}\p{Tai_Le}\p{New_Tai_Lue}\p{Tai_Tham}\p{Tai_Viet}]";
+
+pub(crate) const ASCII: [Class; 128] = {
+    let mut table = [Class::Other; 128];
+    let mut byte = 0u8;
+    while byte < 128 {
+        table[byte as usize] = match byte {
+            b'a'..=b'z' | b'A'..=b'Z' => Class::Letter,
+            b'0'..=b'9' => Class::Digit,
+            b'_' => Class::Connector,
+            b':' => Class::MidLetter,
+            b',' | b';' => Class::MidDigit,
+            b'.' => Class::MidEither,
+            b'\'' => Class::SingleQuote,
+            b'"' => Class::DoubleQuote,
+            _ => Class::Other,
+        };
+        byte += 1;
+    }
+    table
+};
+
+/// The first two planes. Later rows override earlier ones.
+static TABLE: LazyLock<Box<[Class]>> = LazyLock::new(|| {
+    let mut table = vec![Class::Other; 0x2_0000];
+    let assigned = |set: &str| format!(r"[{set}&&\p{{Age=12.1}}]");
+    let rows = [
+        (r"\p{Extended_Pictographic}".to_owned(), Class::Pictograph),
+        (assigned(r"\p{Script=Han}"), Class::Han),
+        (assigned(r"\p{Script=Hiragana}"), Class::Hiragana),
+        (assigned(r"\p{WB=ALetter}"), Class::Letter),
+        (r"[\p{WB=ALetter}&&\p{Extended_Pictographic}]".to_owned(), Class::PictographLetter),
+        (assigned(r"\p{WB=ALetter}&&\p{Script=Hangul}"), Class::Hangul),
+        (assigned(r"\p{WB=Hebrew_Letter}"), Class::Hebrew),
+        (assigned(r"\p{WB=Numeric}"), Class::Digit),
+        (assigned(r"\p{WB=Katakana}"), Class::Katakana),
+        (assigned(r"\p{WB=ExtendNumLet}"), Class::Connector),
+        (assigned(r"\p{WB=MidLetter}"), Class::MidLetter),
+        (assigned(r"[\p{WB=MidNum}\x{FE10}\x{FE14}]"), Class::MidDigit),
+        (assigned(r"\p{WB=MidNumLet}"), Class::MidEither),
+        (assigned(r"[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}\p{Cf}--\x{200B}]"), Class::Extend),
+        (assigned(&format!(r"{SOUTHEAST_ASIAN}&&\p{{L}}")), Class::SoutheastAsian),
+        (assigned(&format!(r"{SOUTHEAST_ASIAN}&&\p{{M}}")), Class::SoutheastAsianMark),
+        (r"\p{Emoji_Modifier}".to_owned(), Class::SkinTone),
+        (r"\p{WB=Regional_Indicator}".to_owned(), Class::Flag),
+    ];
+    for (set, class) in rows {
+        for code in ranges(&set).into_iter().flat_map(|(first, last)| first..=last) {
+            if let Some(slot) = table.get_mut(code as usize) {
+                *slot = class;
+            }
+        }
+    }
+    table.into()
+});
+
+#[inline]
+pub(crate) fn class_of(c: char) -> Class {
+    match c as usize {
+        code @ ..0x2_0000 => TABLE[code],
+        0x2_0000..=0x2_FA1D => Class::Han,
+        0xE_0001..=0xE_01EF => Class::Extend,
+        _ => Class::Other,
+    }
+}
+
+/// The characters in a regex class that the program itself wrote.
+fn ranges(set: &str) -> Vec<(char, char)> {
+    match regex_syntax::parse(set).map(|hir| hir.into_kind()) {
+        Ok(HirKind::Class(HirClass::Unicode(class))) => {
+            class.iter().map(|range| (range.start(), range.end())).collect()
+        }
+        other => unreachable!("{set} is not a class: {other:?}"),
+    }
+}
+
+/// A set of characters, named by a regex class such as `\p{L}`.
+#[derive(Debug, Clone)]
+pub(crate) struct CharSet {
+    ascii: u128,
+    ranges: Vec<(char, char)>,
+}
+
+impl CharSet {
+    pub fn new(class: &str) -> Self {
+        let ranges = ranges(class);
+        let ascii = ranges.iter().flat_map(|&(first, last)| first as u32..=(last as u32).min(127));
+        Self { ascii: ascii.fold(0, |bits, code| bits | 1 << code), ranges }
+    }
+
+    #[inline]
+    pub fn contains(&self, c: char) -> bool {
+        if c.is_ascii() {
+            return self.ascii >> c as u32 & 1 == 1;
+        }
+        let at = self.ranges.partition_point(|&(_, last)| last < c);
+        self.ranges.get(at).is_some_and(|&(first, _)| first <= c)
+    }
+}

@@ -1,0 +1,231 @@
+//! The tokens of one text, in a buffer that is reused so that no token needs an allocation.
+
+use std::ops::Range;
+
+pub(crate) const MAX_TOKENS: usize = 1 << 24;
+pub(crate) const MAX_BYTES: usize = 1 << 28;
+
+/// Where a token stands in its stream and in the original text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Token {
+    pub position: u32,
+    /// How many positions it spans: more than one beside a multi-word synonym.
+    pub position_length: u32,
+    /// Byte offsets in the original text, on character boundaries.
+    pub start: u32,
+    pub end: u32,
+    pub kind: TokenKind,
+    /// Stemmers leave a keyword alone.
+    pub keyword: bool,
+    /// Positions since the previous token. Filters maintain this, and `position` follows from it.
+    pub(crate) increment: u32,
+    term_start: u32,
+    term_end: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TokenKind {
+    Word,
+    Alphanumeric,
+    Number,
+    SoutheastAsian,
+    Ideographic,
+    Hiragana,
+    Katakana,
+    Hangul,
+    Emoji,
+    Url,
+    Email,
+    Single,
+    Double,
+    Shingle,
+    Gram,
+    Fingerprint,
+    Synonym,
+}
+
+impl TokenKind {
+    /// Lucene's name for the kind, which `_analyze` shows.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Word => "word",
+            Self::Alphanumeric => "<ALPHANUM>",
+            Self::Number => "<NUM>",
+            Self::SoutheastAsian => "<SOUTHEAST_ASIAN>",
+            Self::Ideographic => "<IDEOGRAPHIC>",
+            Self::Hiragana => "<HIRAGANA>",
+            Self::Katakana => "<KATAKANA>",
+            Self::Hangul => "<HANGUL>",
+            Self::Emoji => "<EMOJI>",
+            Self::Url => "<URL>",
+            Self::Email => "<EMAIL>",
+            Self::Single => "<SINGLE>",
+            Self::Double => "<DOUBLE>",
+            Self::Shingle => "shingle",
+            Self::Gram => "gram",
+            Self::Fingerprint => "fingerprint",
+            Self::Synonym => "SYNONYM",
+        }
+    }
+}
+
+impl Token {
+    #[inline]
+    pub(crate) fn new(offsets: Range<usize>, kind: TokenKind) -> Self {
+        let (start, end) = (offsets.start as u32, offsets.end as u32);
+        Self {
+            position: 0,
+            position_length: 1,
+            start,
+            end,
+            kind,
+            keyword: false,
+            increment: 1,
+            term_start: start,
+            term_end: end,
+        }
+    }
+
+    pub(crate) fn after(self, increment: u32) -> Self {
+        Self { increment, ..self }
+    }
+
+    #[inline]
+    fn term(&self) -> Range<usize> {
+        self.term_start as usize..self.term_end as usize
+    }
+}
+
+/// An analyzer's output, ordered by position.
+#[derive(Debug, Default, Clone)]
+pub struct Tokens {
+    terms: String,
+    list: Vec<Token>,
+    /// Positions left empty after the last token.
+    pub(crate) trailing: u32,
+    source_length: u32,
+    full: bool,
+    spare: Option<Box<Tokens>>,
+}
+
+impl Tokens {
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &Token)> + ExactSizeIterator {
+        self.list.iter().map(|token| (&self.terms[token.term()], token))
+    }
+
+    pub fn get(&self, index: usize) -> Option<(&str, &Token)> {
+        self.list.get(index).map(|token| (&self.terms[token.term()], token))
+    }
+
+    pub fn len(&self) -> usize {
+        self.list.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.list.is_empty()
+    }
+
+    /// The positions that the text takes up, counting those of removed words at its end.
+    pub fn position_count(&self) -> u32 {
+        let last = self.list.last().map_or(0, |last| last.position.saturating_add(1));
+        last.saturating_add(self.trailing)
+    }
+
+    /// Empties the buffer. Until a filter runs, [`Self::emit`] can take slices of `source`.
+    pub(crate) fn reset(&mut self, source: &str) {
+        self.terms.clear();
+        self.terms.push_str(source);
+        self.list.clear();
+        self.trailing = 0;
+        self.source_length = source.len() as u32;
+        self.full = source.len() > MAX_BYTES;
+    }
+
+    /// Adds the token that is this slice of the source.
+    #[inline]
+    pub(crate) fn emit(&mut self, offsets: Range<usize>, kind: TokenKind) {
+        self.full |= self.list.len() >= MAX_TOKENS;
+        if !self.full {
+            self.list.push(Token::new(offsets, kind));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, term: &str, token: Token) {
+        self.push_with(token, |out| out.push_str(term));
+    }
+
+    /// Adds a token whose term `write` appends.
+    #[inline]
+    pub(crate) fn push_with(&mut self, token: Token, write: impl FnOnce(&mut String)) {
+        self.full |= self.list.len() >= MAX_TOKENS || self.terms.len() > MAX_BYTES;
+        if !self.full {
+            let term_start = self.terms.len() as u32;
+            write(&mut self.terms);
+            self.full = self.terms.len() > MAX_BYTES;
+            let term_end = if self.full { term_start } else { self.terms.len() as u32 };
+            self.list.push(Token { term_start, term_end, ..token });
+        }
+    }
+
+    /// Whether a limit was passed. Further tokens are dropped, and the analysis fails.
+    pub(crate) fn is_full(&self) -> bool {
+        self.full
+    }
+
+    /// Replaces the tokens with those that `build` makes from them.
+    pub(crate) fn rebuild(&mut self, build: impl FnOnce(&Tokens, &mut Tokens)) {
+        let mut other = self.spare.take().unwrap_or_default();
+        other.reset("");
+        (other.trailing, other.source_length) = (self.trailing, self.source_length);
+        build(self, &mut other);
+        std::mem::swap(self, &mut other);
+        self.spare = Some(other);
+    }
+
+    /// Replaces each term with what `write` appends.
+    pub(crate) fn map(&mut self, mut write: impl FnMut(&str, &Token, &mut String)) {
+        self.rebuild(|input, output| {
+            for (term, token) in input.iter() {
+                output.push_with(*token, |out| write(term, token, out));
+            }
+        });
+    }
+
+    /// Removes tokens, and leaves their positions empty.
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&str, &mut Token) -> bool) {
+        let mut skipped = 0;
+        self.list.retain_mut(|token| {
+            let kept = keep(&self.terms[token.term()], token);
+            if kept {
+                token.increment += std::mem::take(&mut skipped);
+            } else {
+                skipped += token.increment;
+            }
+            kept
+        });
+        self.trailing += skipped;
+    }
+
+    pub(crate) fn source_length(&self) -> u32 {
+        self.source_length
+    }
+
+    pub(crate) fn tokens_mut(&mut self) -> &mut [Token] {
+        &mut self.list
+    }
+
+    /// The text that holds every term, for changes that keep each character's length.
+    pub(crate) fn terms_mut(&mut self) -> &mut str {
+        &mut self.terms
+    }
+
+    pub(crate) fn number_positions(&mut self) {
+        let mut next = 0u32;
+        for token in &mut self.list {
+            next = next.saturating_add(token.increment).max(1);
+            token.position = next - 1;
+        }
+    }
+}

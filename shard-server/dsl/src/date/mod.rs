@@ -1,0 +1,107 @@
+//! Dates: Elasticsearch's formats, date math and time zones.
+//!
+//! An instant is an `i128` of nanoseconds since 1970, which holds both `date` and `date_nanos`.
+
+mod epoch;
+mod iso;
+mod math;
+mod named;
+mod parse;
+mod pattern;
+mod print;
+#[cfg(test)]
+mod tests;
+mod zone;
+
+use std::sync::{Arc, LazyLock};
+
+pub use jiff::tz::TimeZone;
+pub use zone::time_zone;
+
+use crate::{Error, Result};
+use pattern::Pattern;
+
+pub const NANOS_PER_MILLI: i128 = 1_000_000;
+const NANOS_PER_SECOND: i128 = 1_000_000_000;
+const MAX_FORMAT_LENGTH: usize = 1024;
+
+pub(crate) const DEFAULT_FORMAT: &str = "strict_date_optional_time||epoch_millis";
+
+/// One or more formats that `||` separates. Each is tried in turn, and the first prints.
+#[derive(Debug, Clone)]
+pub struct DateFormat {
+    spec: Arc<str>,
+    choices: Arc<[Choice]>,
+}
+
+#[derive(Debug)]
+enum Choice {
+    /// A count of units of this many nanoseconds.
+    Epoch(i128),
+    Pattern {
+        parser: Pattern,
+        printer: Pattern,
+        /// Whether it accepts every date that [`iso::parse`] does.
+        iso: bool,
+    },
+}
+
+impl Default for DateFormat {
+    fn default() -> Self {
+        static DEFAULT: LazyLock<DateFormat> = LazyLock::new(|| {
+            DateFormat::compile(DEFAULT_FORMAT).expect("the default format is a valid one")
+        });
+        DEFAULT.clone()
+    }
+}
+
+impl DateFormat {
+    pub fn new(spec: &str) -> Result<Self> {
+        if spec == DEFAULT_FORMAT {
+            return Ok(Self::default());
+        }
+        Self::compile(spec)
+            .map_err(|why| Error::illegal_argument(format!("Invalid format: [{spec}]: {why}")))
+    }
+
+    fn compile(spec: &str) -> Result<Self, String> {
+        if spec.len() > MAX_FORMAT_LENGTH {
+            return Err(format!("longer than {MAX_FORMAT_LENGTH} bytes"));
+        }
+        // A leading 8 once chose Java's patterns over Joda's.
+        let choices = spec.strip_prefix('8').unwrap_or(spec).split("||").map(named::choice);
+        Ok(Self { spec: spec.into(), choices: choices.collect::<Result<_, _>>()? })
+    }
+
+    /// `zone` applies if the text names none. `round_up` fills a missing time with the day's last
+    /// instant, as the inclusive end of a range needs.
+    pub fn parse(&self, text: &str, zone: &TimeZone, round_up: bool) -> Result<i128> {
+        self.try_parse(text, zone, round_up).ok_or_else(|| {
+            let reason = format!("failed to parse date field [{text}] with format [{}]", self.spec);
+            Error::illegal_argument(reason)
+        })
+    }
+
+    pub(crate) fn try_parse(&self, text: &str, zone: &TimeZone, round_up: bool) -> Option<i128> {
+        self.choices.iter().find_map(|choice| match choice {
+            Choice::Epoch(unit) => epoch::parse(text, *unit, round_up),
+            Choice::Pattern { parser, iso, .. } => (*iso && !round_up)
+                .then(|| iso::parse(text.as_bytes()))
+                .flatten()
+                .or_else(|| parse::parse(parser, text, zone, round_up)),
+        })
+    }
+
+    /// An instant beyond the year 9999 prints as milliseconds.
+    pub fn format(&self, nanos: i128, zone: &TimeZone) -> String {
+        match &self.choices[0] {
+            Choice::Epoch(unit) => epoch::print(nanos, *unit),
+            Choice::Pattern { printer, .. } => print::print(printer, nanos, zone)
+                .unwrap_or_else(|| epoch::print(nanos, NANOS_PER_MILLI)),
+        }
+    }
+
+    pub fn spec(&self) -> &str {
+        &self.spec
+    }
+}

@@ -1,0 +1,170 @@
+//! Java's date patterns, such as `yyyy-MM-dd['T'HH:mm]`, compiled to a list of parts.
+
+use std::iter::Peekable;
+use std::str::Chars;
+
+const MAX_NESTING: usize = 16;
+
+pub(super) const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+pub(super) const WEEKDAYS: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
+pub(super) type Pattern = Vec<Part>;
+
+#[derive(Debug)]
+pub(super) enum Part {
+    Literal(char),
+    Number {
+        field: Field,
+        min: usize,
+        max: usize,
+    },
+    /// Digits of a second. Printing drops zeros beyond `min`.
+    Fraction {
+        min: usize,
+        max: usize,
+    },
+    /// `names[0]` stands for the value 1.
+    Name {
+        field: Field,
+        names: &'static [&'static str],
+        short: bool,
+    },
+    /// Any style parses any zone.
+    Zone(ZoneStyle),
+    Optional(Pattern),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Field {
+    Year,
+    WeekYear,
+    Quarter,
+    Month,
+    Week,
+    Day,
+    DayOfYear,
+    Weekday,
+    /// 1 before noon, 2 after.
+    HalfDay,
+    Hour,
+    HourFromOne,
+    HalfDayHour,
+    HalfDayHourFromOne,
+    Minute,
+    Second,
+    Nano,
+    Era,
+}
+
+pub(super) const FIELD_COUNT: usize = Field::Era as usize + 1;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum ZoneStyle {
+    Offset { z_for_utc: bool, colon: bool, optional_minutes: bool },
+    Id,
+    Abbreviation,
+}
+
+/// How strictly a pattern's widths bind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    /// A user's pattern: as in Java.
+    Custom,
+    /// A built-in one, where `SSS` stands for up to nine digits.
+    Strict,
+    /// The same, and leading zeros may be left out.
+    Lenient,
+}
+
+pub(super) fn compile(pattern: &str, dialect: Dialect) -> Result<Pattern, String> {
+    if pattern.trim().is_empty() {
+        return Err("Cannot have empty element in multi date format pattern".into());
+    }
+    section(&mut pattern.chars().peekable(), dialect, 0)
+}
+
+fn section(chars: &mut Peekable<Chars>, dialect: Dialect, depth: usize) -> Result<Pattern, String> {
+    let mut parts = Vec::new();
+    while let Some(c) = chars.next() {
+        match c {
+            '[' if depth == MAX_NESTING => return Err("too many nested sections".into()),
+            '[' => parts.push(Part::Optional(section(chars, dialect, depth + 1)?)),
+            ']' if depth == 0 => return Err("it contains ] without previous [".into()),
+            ']' => break,
+            '\'' if chars.next_if_eq(&'\'').is_some() => parts.push(Part::Literal('\'')),
+            '\'' => quoted(chars, &mut parts)?,
+            '{' | '}' | '#' => return Err(format!("Pattern includes reserved character: '{c}'")),
+            _ if c.is_ascii_alphabetic() => {
+                let count = 1 + std::iter::from_fn(|| chars.next_if_eq(&c)).count();
+                parts.push(letters(c, count, dialect)?);
+            }
+            _ => parts.push(Part::Literal(c)),
+        }
+    }
+    Ok(parts)
+}
+
+fn quoted(chars: &mut Peekable<Chars>, parts: &mut Pattern) -> Result<(), String> {
+    while let Some(c) = chars.next() {
+        if c == '\'' && chars.next_if_eq(&'\'').is_none() {
+            return Ok(());
+        }
+        parts.push(Part::Literal(c));
+    }
+    Err("Pattern ends with an incomplete string literal".into())
+}
+
+fn letters(letter: char, count: usize, dialect: Dialect) -> Result<Part, String> {
+    let number = |field, widest: usize| match dialect {
+        _ if count > widest => Err(format!("Too many pattern letters: {letter}")),
+        Dialect::Lenient => Ok(Part::Number { field, min: 1, max: widest.min(4) }),
+        _ => Ok(Part::Number { field, min: count, max: if count == 1 { widest } else { count } }),
+    };
+    let name = |field, names| Ok(Part::Name { field, names, short: count < 4 });
+    let offset = |z_for_utc, colon, optional_minutes| {
+        Ok(Part::Zone(ZoneStyle::Offset { z_for_utc, colon, optional_minutes }))
+    };
+    match letter {
+        'y' | 'u' => number(Field::Year, 9),
+        'Y' => number(Field::WeekYear, 9),
+        'Q' | 'q' => number(Field::Quarter, 2),
+        'M' | 'L' if count > 2 => name(Field::Month, &MONTHS),
+        'M' | 'L' => number(Field::Month, 2),
+        'w' => number(Field::Week, 2),
+        'd' => number(Field::Day, 2),
+        'D' => number(Field::DayOfYear, 3),
+        'e' | 'c' if count <= 2 => number(Field::Weekday, 2),
+        'E' | 'e' | 'c' => name(Field::Weekday, &WEEKDAYS),
+        'a' => name(Field::HalfDay, &["AM", "PM"]),
+        'G' => name(Field::Era, &["BC", "AD"]),
+        'H' => number(Field::Hour, 2),
+        'k' => number(Field::HourFromOne, 2),
+        'K' => number(Field::HalfDayHour, 2),
+        'h' => number(Field::HalfDayHourFromOne, 2),
+        'm' => number(Field::Minute, 2),
+        's' => number(Field::Second, 2),
+        'n' => number(Field::Nano, 9),
+        'S' if count > 9 => Err("Too many pattern letters: S".into()),
+        'S' if dialect == Dialect::Custom => Ok(Part::Fraction { min: count, max: count }),
+        'S' => Ok(Part::Fraction { min: count, max: 9 }),
+        'X' | 'x' => offset(letter == 'X', count == 3 || count == 5, count == 1),
+        'Z' => offset(count == 5, count == 5, false),
+        'V' => Ok(Part::Zone(ZoneStyle::Id)),
+        'z' => Ok(Part::Zone(ZoneStyle::Abbreviation)),
+        _ => Err(format!("Unknown pattern letter: {letter}")),
+    }
+}

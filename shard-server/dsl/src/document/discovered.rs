@@ -1,0 +1,54 @@
+//! Collects the mappings that one document's unmapped fields call for.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::json::Map;
+use crate::{Error, Result, Schema};
+
+/// Mappings by full path. A parent sorts before its children.
+#[derive(Debug, Default)]
+pub(super) struct Discovered(BTreeMap<String, Value>);
+
+impl Discovered {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The first value of a field decides its mapping.
+    pub fn add(
+        &mut self,
+        schema: &Schema,
+        path: &str,
+        mapping: impl FnOnce() -> Value,
+    ) -> Result<()> {
+        if !self.0.contains_key(path) {
+            self.0.insert(path.to_owned(), mapping());
+        }
+        let limit = schema.settings().mapping.total_fields;
+        if self.0.len() > limit {
+            let reason = format!("Limit of total fields [{limit}] has been exceeded");
+            return Err(Error::illegal_argument(reason));
+        }
+        Ok(())
+    }
+
+    /// `schema` must have the parents of all the fields.
+    pub fn to_update(&self, schema: &Schema) -> Map {
+        let mut root = Value::Null;
+        for (path, mapping) in &self.0 {
+            let mut node = &mut root;
+            let mut start = 0;
+            for (dot, _) in path.match_indices('.') {
+                node = &mut node["properties"][&path[start..dot]];
+                if schema.object(&path[..dot]).is_some_and(|object| object.nested) {
+                    node["type"] = json!("nested");
+                }
+                start = dot + 1;
+            }
+            node["properties"][&path[start..]] = mapping.clone();
+        }
+        root.as_object_mut().map(std::mem::take).unwrap_or_default()
+    }
+}

@@ -1,0 +1,121 @@
+//! Gives each value to its field, the field's multi-fields and its `copy_to` targets.
+
+use serde_json::{Value, json};
+
+use super::reader::Next;
+use super::walk::Walk;
+use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
+use crate::{Error, Result};
+
+enum Leaf<'a> {
+    Null,
+    Scalar(Scalar<'a>),
+    /// A point, a range or a flattened object.
+    Json(Value),
+}
+
+impl<'a> Walk<'a> {
+    /// Reads the value, or array of values, of a mapped field.
+    #[inline]
+    pub fn field(&mut self, field: &'a Field) -> Result<()> {
+        let is_point = matches!(field.kind, FieldKind::GeoPoint);
+        let leaf = match self.reader.peek() {
+            Next::Scalar => Leaf::Scalar(self.reader.scalar()?),
+            Next::Null => self.reader.skip().map(|_| Leaf::Null)?,
+            Next::Array if !is_point || self.reader.leading_number().is_none() => {
+                return self.each_item(|walk| walk.field(field));
+            }
+            Next::Array | Next::Object => Leaf::Json(self.json()?),
+        };
+        self.deliver(field, &leaf)
+    }
+
+    /// Reads the value of a key such as `labels.team`, where `labels` is flattened.
+    pub fn flattened_key(&mut self, field: &'a Field, key: &str) -> Result<()> {
+        let value = self.json()?;
+        self.deliver(field, &Leaf::Json(json!({key: value})))
+    }
+
+    fn json(&mut self) -> Result<Value> {
+        Ok(serde_json::from_str(self.reader.skip()?)?)
+    }
+
+    #[inline]
+    fn deliver(&mut self, field: &'a Field, leaf: &Leaf) -> Result<()> {
+        self.index(field, leaf, None)?;
+        field.multi_fields.iter().try_for_each(|multi| self.index(multi, leaf, None))?;
+        field.copy_to.iter().try_for_each(|target| self.copy(target, leaf))
+    }
+
+    fn copy(&mut self, target: &str, leaf: &Leaf) -> Result<()> {
+        let mut parent = &*self.schema.root;
+        let mut names = target.split('.').peekable();
+        while let Some(name) = names.next() {
+            let sighting = match (parent.children.get(name), leaf) {
+                (Some(Child::Object(object)), _) => {
+                    parent = object;
+                    continue;
+                }
+                (Some(Child::Field(field)), _) => {
+                    let mut fields = [field].into_iter().chain(&field.multi_fields);
+                    return fields.try_for_each(|it| self.index(it, leaf, Some(it.nested_depth)));
+                }
+                (Some(Child::Alias), _) | (None, Leaf::Null) => break,
+                (None, Leaf::Scalar(value)) if names.peek().is_none() => Sighting::Scalar(value),
+                (None, _) => Sighting::Object,
+            };
+            return self.discover(parent, name, Some(sighting));
+        }
+        Ok(())
+    }
+
+    /// `depth` picks an enclosing nested object, or the root, in place of the current one.
+    #[inline]
+    fn index(&mut self, field: &Field, leaf: &Leaf, depth: Option<usize>) -> Result<()> {
+        if let (FieldKind::Constant(None), Leaf::Scalar(value)) = (&field.kind, leaf) {
+            let mapping = || json!({"type": "constant_keyword", "value": value.text});
+            return self.discovered.add(self.schema, &field.name, mapping);
+        }
+        let Sink { doc, tokens } = &mut self.sink;
+        let outcome = match depth {
+            None => leaf.index(field, &mut Sink { doc, tokens }),
+            Some(depth) => doc.at_depth(depth, |doc| leaf.index(field, &mut Sink { doc, tokens })),
+        };
+        let is_tolerated =
+            || field.ignore_malformed && (field.is_structured() || !matches!(leaf, Leaf::Json(_)));
+        match outcome {
+            Ok(Kept::Yes) => {}
+            Err(cause) if !is_tolerated() => return Err(self.malformed(field, leaf, cause)),
+            Ok(Kept::Ignored) | Err(_) => drop(self.ignored.insert(field.name.clone())),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn malformed(&self, field: &Field, leaf: &Leaf, cause: Error) -> Error {
+        let text = match leaf {
+            Leaf::Null => "null".into(),
+            Leaf::Scalar(value) => value.text.clone(),
+            Leaf::Json(value) => value.to_string().into(),
+        };
+        let reason = format!(
+            "failed to parse field [{}] of type [{}] in document with id '{}'. Preview of field's value: '{}'",
+            field.name,
+            field.type_name,
+            self.id,
+            Scalar { kind: ScalarKind::String, text }.preview()
+        );
+        Error::mapper_parsing(reason).caused_by(cause)
+    }
+}
+
+impl Leaf<'_> {
+    #[inline]
+    fn index(&self, field: &Field, sink: &mut Sink) -> Result<Kept> {
+        match self {
+            Self::Scalar(value) => field.index(value, sink),
+            Self::Null => field.index_null(sink),
+            Self::Json(value) => field.index_json(value, sink),
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! Follows a document's objects and arrays through the mapping.
+
+use std::collections::BTreeSet;
+
+use super::discovered::Discovered;
+use super::reader::{Next, Reader};
+use crate::mapping::{
+    Child, Dynamic, METADATA_FIELDS, ObjectField, Sighting, Sink, check_name, join,
+};
+use crate::{Error, Result, Schema};
+
+pub(super) struct Walk<'a> {
+    pub schema: &'a Schema,
+    pub id: &'a str,
+    pub reader: Reader<'a>,
+    pub sink: Sink<'a>,
+    pub discovered: &'a mut Discovered,
+    /// The fields that had a value which was not indexed.
+    pub ignored: BTreeSet<String>,
+    nested_objects: usize,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        schema: &'a Schema,
+        id: &'a str,
+        reader: Reader<'a>,
+        sink: Sink<'a>,
+        discovered: &'a mut Discovered,
+    ) -> Self {
+        Self { schema, id, reader, sink, discovered, ignored: BTreeSet::new(), nested_objects: 0 }
+    }
+
+    /// Indexes the whole document, and returns the fields that go in `_ignored`.
+    pub fn run(mut self) -> Result<BTreeSet<String>> {
+        if self.reader.peek() != Next::Object {
+            return Err(self.reader.error("a document must be an object"));
+        }
+        self.object(&self.schema.root)?;
+        self.reader.finish()?;
+        self.add_constants();
+        Ok(self.ignored)
+    }
+
+    /// Reads the value of a field that is mapped as `object`.
+    fn object(&mut self, object: &'a ObjectField) -> Result<()> {
+        match self.reader.peek() {
+            next if next == Next::Null || !object.enabled => self.reader.skip().map(drop),
+            Next::Array => self.each_item(|walk| walk.object(object)),
+            Next::Object => self.inside(object, |walk| {
+                let mut members = walk.reader.open()?;
+                while let Some(key) = walk.reader.key(&mut members)? {
+                    walk.member(object, &key)?;
+                }
+                Ok(())
+            }),
+            _ => Err(Error::mapper_parsing(format!(
+                "object mapping for [{0}] tried to parse field [{0}] as object, but found a concrete value",
+                object.path
+            ))),
+        }
+    }
+
+    pub fn each_item(&mut self, mut read: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        let mut array = self.reader.open()?;
+        while self.reader.item(&mut array)? {
+            read(self)?;
+        }
+        Ok(())
+    }
+
+    fn inside(
+        &mut self,
+        object: &ObjectField,
+        read: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if !object.nested {
+            return read(self);
+        }
+        self.nested_objects += 1;
+        let limit = self.schema.settings().mapping.nested_objects;
+        if self.nested_objects > limit {
+            return Err(Error::mapper_parsing(format!(
+                "The number of nested documents has exceeded the allowed limit of [{limit}]. This \
+                 limit can be set by changing the [index.mapping.nested_objects.limit] index level \
+                 setting."
+            )));
+        }
+        self.sink.doc.begin_nested(&object.path);
+        read(self)?;
+        self.sink.doc.end_nested();
+        Ok(())
+    }
+
+    #[inline]
+    fn member(&mut self, parent: &'a ObjectField, key: &str) -> Result<()> {
+        match parent.children.get(key) {
+            Some(Child::Field(field)) => self.field(field),
+            Some(Child::Object(object)) => self.object(object),
+            Some(Child::Alias) => {
+                let path = join(&parent.path, key);
+                Err(Error::mapper_parsing(format!("Cannot write to a field alias [{path}].")))
+            }
+            None => self.unknown_member(parent, key),
+        }
+    }
+
+    /// A key with dots stands for objects around its value.
+    fn unknown_member(&mut self, parent: &'a ObjectField, key: &str) -> Result<()> {
+        check_name(key)
+            .map_err(|cause| Error::mapper_parsing("failed to parse").caused_by(cause))?;
+        let (name, rest) = key.split_once('.').unwrap_or((key, ""));
+        if parent.path.is_empty() && METADATA_FIELDS.contains(&name) {
+            return Err(Error::mapper_parsing(format!(
+                "Field [{name}] is a metadata field and cannot be added inside a document. Use the \
+                 index API request parameters."
+            )));
+        }
+        match parent.children.get(name) {
+            None if rest.is_empty() => self.unmapped(parent, name),
+            None => self.discover(parent, name, Some(Sighting::Object)).and_then(|()| self.skip()),
+            Some(Child::Object(object)) if !object.enabled => self.skip(),
+            Some(Child::Object(object)) => self.inside(object, |walk| walk.member(object, rest)),
+            Some(Child::Field(field)) if field.type_name == "flattened" => {
+                self.flattened_key(field, rest)
+            }
+            Some(_) => Err(Error::mapper_parsing(format!(
+                "Could not dynamically add mapping for field [{}]. Existing mapping for [{}] must \
+                 be of type object.",
+                join(&parent.path, key),
+                join(&parent.path, name)
+            ))),
+        }
+    }
+
+    fn unmapped(&mut self, parent: &'a ObjectField, name: &str) -> Result<()> {
+        match self.reader.peek() {
+            _ if parent.dynamic != Dynamic::Add => self.discover(parent, name, None)?,
+            Next::Null => {}
+            Next::Object => self.discover(parent, name, Some(Sighting::Object))?,
+            Next::Scalar => {
+                let value = self.reader.scalar()?;
+                return self.discover(parent, name, Some(Sighting::Scalar(&value)));
+            }
+            Next::Array => match self.reader.leading_number() {
+                Some(first) => self.discover(parent, name, Some(Sighting::Coordinates(&first)))?,
+                None => return self.each_item(|walk| walk.unmapped(parent, name)),
+            },
+        }
+        self.skip()
+    }
+
+    /// Does with an unmapped field what its parent's `dynamic` says.
+    pub fn discover(
+        &mut self,
+        parent: &ObjectField,
+        name: &str,
+        sighting: Option<Sighting>,
+    ) -> Result<()> {
+        match (parent.dynamic, sighting) {
+            (Dynamic::Refuse, _) => {
+                let within = if parent.path.is_empty() { "_doc" } else { &parent.path };
+                let reason = format!(
+                    "mapping set to strict, dynamic introduction of [{name}] within [{within}] is not allowed"
+                );
+                Err(Error::new(400, "strict_dynamic_mapping_exception", reason))
+            }
+            (Dynamic::Add, Some(sighting)) => {
+                let (path, schema) = (join(&parent.path, name), self.schema);
+                self.discovered
+                    .add(schema, &path, || schema.templates.mapping_for(&path, &sighting))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn skip(&mut self) -> Result<()> {
+        self.reader.skip().map(drop)
+    }
+
+    /// A constant has a column so that it sorts and aggregates like any keyword.
+    fn add_constants(&mut self) {
+        for (name, value) in &self.schema.constants {
+            self.sink.doc.bytes(name, value.as_bytes());
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Checks the shape of a mapping as a user wrote it, and rewrites it as Elasticsearch shows it:
+//! dots expanded, values coerced and defaults left out.
+
+use serde_json::{Value, json};
+
+use super::merge::{Mode, merge_property};
+use super::{METADATA_FIELDS, join, types};
+use crate::json::{self, Map, Object};
+use crate::settings::MAX_DEPTH;
+use crate::{Error, Result};
+
+pub(super) fn root(mapping: &Map) -> Result<Map> {
+    if mapping.len() == 1 && mapping.contains_key("_doc") {
+        return Err(Error::illegal_argument(
+            "The mapping definition cannot be nested under a type [_doc]",
+        ));
+    }
+    let mut given = Object::from_map("mappings", mapping);
+    given.refuse(&["runtime", "_field_names", "_size"])?;
+    let mut out = Map::new();
+    object_params(&mut given, &mut out)?;
+    put(&mut out, "_meta", given.read("_meta", json::object)?.cloned());
+    put(&mut out, "_routing", given.read("_routing", routing)?);
+    put(&mut out, "_source", given.read("_source", source)?);
+    put(&mut out, "dynamic_date_formats", given.strings("dynamic_date_formats")?);
+    put(&mut out, "dynamic_templates", given.read("dynamic_templates", json::array)?);
+    put(&mut out, "date_detection", given.boolean("date_detection")?);
+    put(&mut out, "numeric_detection", given.boolean("numeric_detection")?);
+    let properties = properties("", &mut given, 1)?;
+    if let Some(name) = properties.keys().find(|name| METADATA_FIELDS.contains(&name.as_str())) {
+        return Err(Error::mapper_parsing(format!("Field [{name}] is defined more than once")));
+    }
+    put(&mut out, "properties", Some(properties).filter(|it| !it.is_empty()));
+    given.finish_with(|key| {
+        let value = &mapping[key];
+        Error::mapper_parsing(format!(
+            "Root mapping definition has unsupported parameters:  [{key} : {value}]"
+        ))
+    })?;
+    Ok(out)
+}
+
+fn put(out: &mut Map, key: &str, value: Option<impl Into<Value>>) {
+    out.extend(value.map(|value| (key.to_owned(), value.into())));
+}
+
+fn routing(name: &str, value: &Value) -> Result<Value> {
+    let mut given = Object::new(name, value)?;
+    let required = given.boolean("required")?.unwrap_or(false);
+    given.finish().map(|()| json!({"required": required}))
+}
+
+fn source(name: &str, value: &Value) -> Result<Map> {
+    let (mut given, mut out) = (Object::new(name, value)?, Map::new());
+    given.refuse(&["mode"])?;
+    put(&mut out, "enabled", given.boolean("enabled")?.filter(|enabled| !enabled));
+    for key in ["includes", "excludes"] {
+        put(&mut out, key, given.strings(key)?.filter(|list| !list.is_empty()));
+    }
+    given.finish().map(|()| out)
+}
+
+fn object_params(given: &mut Object, out: &mut Map) -> Result<()> {
+    given.refuse(&["include_in_parent", "include_in_root"])?;
+    if given.text("subobjects")?.is_some_and(|it| it != "true") {
+        return Err(Error::unsupported("[subobjects] other than [true]"));
+    }
+    let dynamic = given.text("dynamic")?.map(|it| it.to_ascii_lowercase());
+    match dynamic.as_deref() {
+        None | Some("strict") => {}
+        Some("runtime") => return Err(Error::unsupported("[dynamic: runtime]")),
+        Some(other) => drop(json::parse_boolean(other)?),
+    }
+    put(out, "dynamic", dynamic);
+    put(out, "enabled", given.boolean("enabled")?);
+    Ok(())
+}
+
+fn properties(parent: &str, given: &mut Object, depth: usize) -> Result<Map> {
+    let mut out = Map::new();
+    for (name, definition) in given.read("properties", json::object)?.into_iter().flatten() {
+        let path = join(parent, name);
+        let depth = depth + check_name(name)? - 1;
+        if depth > MAX_DEPTH {
+            return Err(Error::illegal_argument(format!(
+                "Limit of mapping depth [{MAX_DEPTH}] has been exceeded due to field [{path}]"
+            )));
+        }
+        let mut parts = name.rsplit('.');
+        let innermost = (parts.next().unwrap_or(name), property(&path, definition, depth)?.into());
+        let (name, definition): (_, Value) = parts
+            .fold(innermost, |(name, inner), outer| (outer, json!({"properties": {name: inner}})));
+        merge_property(parent, &mut out, name, &definition, Mode::Explicit)?;
+    }
+    Ok(out)
+}
+
+/// Returns how many parts the dots divide a field's name into.
+pub(crate) fn check_name(name: &str) -> Result<usize> {
+    if name.is_empty() {
+        return Err(Error::illegal_argument("field name cannot be an empty string"));
+    }
+    if name.split('.').any(|part| part.trim().is_empty()) {
+        return Err(Error::illegal_argument(format!(
+            "field name cannot contain only whitespace or start or end with a dot: [{name}]"
+        )));
+    }
+    Ok(name.split('.').count())
+}
+
+pub(super) fn property(path: &str, definition: &Value, depth: usize) -> Result<Map> {
+    let Value::Object(members) = definition else {
+        let reason = format!("Expected map for property [{path}] but got [{definition}]");
+        return Err(Error::mapper_parsing(reason));
+    };
+    let mut given = Object::from_map(path, members);
+    let implies_object = ["properties", "enabled", "dynamic"].map(|key| members.contains_key(key));
+    match given.text("type")?.as_deref() {
+        Some(kind @ ("object" | "nested")) => object(path, kind, given, depth),
+        Some(kind) => leaf(path, kind, given),
+        None if members.is_empty() || implies_object.contains(&true) => {
+            object(path, "object", given, depth)
+        }
+        None => Err(Error::mapper_parsing(format!("No type specified for field [{path}]"))),
+    }
+}
+
+fn object(path: &str, kind: &str, mut given: Object, depth: usize) -> Result<Map> {
+    let properties = properties(path, &mut given, depth + 1)?;
+    let mut out = Map::new();
+    put(&mut out, "type", (kind == "nested" || properties.is_empty()).then_some(kind));
+    object_params(&mut given, &mut out)?;
+    put(&mut out, "properties", Some(properties).filter(|it| !it.is_empty()));
+    given.finish_with(|key| {
+        let reason =
+            format!("Mapping definition for [{path}] has unsupported parameters:  [{key}]");
+        Error::mapper_parsing(reason)
+    })?;
+    Ok(out)
+}
+
+fn leaf(path: &str, kind: &str, mut given: Object) -> Result<Map> {
+    given.refuse(&["script", "on_script_error", "fielddata_frequency_filter"])?;
+    let mut out = Map::new();
+    out.insert("type".into(), kind.into());
+    for param in types::params(path, kind)? {
+        let value = given.take(param.name).map(|it| param.canonical(path, it)).transpose()?;
+        put(&mut out, param.name, value.filter(|value| *value != param.default()));
+    }
+    if kind != types::ALIAS {
+        let fields = given.read("fields", json::object)?.filter(|it| !it.is_empty());
+        put(&mut out, "fields", fields.map(|it| multi_fields(path, it)).transpose()?);
+    }
+    given.finish_with(|key| {
+        Error::mapper_parsing(format!(
+            "unknown parameter [{key}] on mapper [{path}] of type [{kind}]"
+        ))
+    })?;
+    Ok(out)
+}
+
+fn multi_fields(parent: &str, fields: &Map) -> Result<Map> {
+    let check = |(name, definition): (&String, &Value)| {
+        let path = join(parent, name);
+        let field = property(&path, definition, 1)?;
+        let kind = field.get("type").and_then(Value::as_str).unwrap_or("object");
+        let problem = if check_name(name)? > 1 {
+            format!("Field name [{name}] which is a multi field of [{parent}] cannot contain '.'")
+        } else if ["object", "nested", types::ALIAS].contains(&kind) {
+            format!("Type [{kind}] cannot be used in multi field [{path}]")
+        } else if field.contains_key("copy_to") || field.contains_key("fields") {
+            format!("The multi field [{path}] cannot have [copy_to] or [fields] of its own")
+        } else {
+            return Ok((name.clone(), field.into()));
+        };
+        Err(Error::mapper_parsing(problem))
+    };
+    fields.iter().map(check).collect()
+}
+
+/// Orders fields by name, and puts them after their parent's parameters.
+pub(super) fn sort(node: &mut Map) {
+    for key in ["properties", "fields"] {
+        if let Some(Value::Object(mut children)) = node.shift_remove(key) {
+            children.sort_keys();
+            children.values_mut().filter_map(Value::as_object_mut).for_each(sort);
+            node.insert(key.to_owned(), children.into());
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! A field that holds values, and how one value is indexed.
+
+use std::sync::{Arc, LazyLock};
+
+use sakuin_analysis::Tokens;
+use sakuin_plan::{ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
+use serde_json::Value;
+
+use super::params::Definition;
+use super::types::{binary, boolean, constant, geo_point, ip};
+use super::{Date, Flattened, Keyword, Number, Range, Scalar, Text};
+use super::{FIELD_NAMES, IGNORED_FIELD, ROUTING_FIELD};
+use crate::{Error, Result};
+
+/// Lucene's limit on a term, which applications rely on being told about.
+const MAX_TERM_BYTES: usize = 32_766;
+
+#[derive(Debug, Clone)]
+pub struct Field {
+    /// The full name, which is also the engine's.
+    pub name: String,
+    pub type_name: &'static str,
+    pub kind: FieldKind,
+    pub indexed: bool,
+    pub doc_values: bool,
+    pub stored: bool,
+    pub null_value: Option<Value>,
+    /// The path of the closest nested object around it.
+    pub nested_path: Option<String>,
+    /// Where in `_source` its values come from: its own path or its parent's, then `copy_to` sources.
+    pub source_paths: Vec<String>,
+    pub(crate) ignore_malformed: bool,
+    pub(crate) nested_depth: usize,
+    pub(crate) copy_to: Vec<String>,
+    pub(crate) multi_fields: Vec<Arc<Field>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum FieldKind {
+    Text(Text),
+    Keyword(Keyword),
+    /// One value for every document, once it is known.
+    Constant(Option<String>),
+    Flattened(Flattened),
+    Number(Number),
+    Date(Date),
+    Boolean,
+    Ip,
+    Binary,
+    GeoPoint,
+    Range(Range),
+    /// `_id`.
+    Id,
+    /// `_index`. Only the caller knows its value.
+    Index,
+}
+
+/// Where indexed values go, and the buffer that analysis reuses.
+pub(crate) struct Sink<'a> {
+    pub doc: &'a mut IndexedDoc,
+    pub tokens: &'a mut Tokens,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kept {
+    Yes,
+    /// It is longer than `ignore_above`.
+    Ignored,
+}
+
+pub(super) fn metadata(name: &str) -> Option<&'static Arc<Field>> {
+    static FIELDS: LazyLock<[Arc<Field>; 7]> = LazyLock::new(|| {
+        let keyword = || FieldKind::Keyword(Keyword::default());
+        let long = || FieldKind::Number(Number::LONG);
+        [
+            (ID_FIELD, FieldKind::Id),
+            ("_index", FieldKind::Index),
+            (IGNORED_FIELD, keyword()),
+            (ROUTING_FIELD, keyword()),
+            (SEQ_NO_FIELD, long()),
+            (VERSION_FIELD, long()),
+            (PRIMARY_TERM_FIELD, long()),
+        ]
+        .map(|(name, kind)| Arc::new(Field::plain(name, name, kind)))
+    });
+    FIELDS.iter().find(|field| field.name == name)
+}
+
+impl Field {
+    fn plain(name: &str, type_name: &'static str, kind: FieldKind) -> Self {
+        Self {
+            name: name.to_owned(),
+            type_name,
+            indexed: true,
+            doc_values: !matches!(kind, FieldKind::Id | FieldKind::Index),
+            kind,
+            stored: false,
+            null_value: None,
+            nested_path: None,
+            source_paths: Vec::new(),
+            ignore_malformed: false,
+            nested_depth: 0,
+            copy_to: Vec::new(),
+            multi_fields: Vec::new(),
+        }
+    }
+
+    pub(super) fn new(definition: &Definition, kind: FieldKind) -> Result<Self> {
+        let lenient =
+            definition.limits.ignore_malformed && definition.has_param("ignore_malformed");
+        let field = Self {
+            indexed: definition.flag("index", !matches!(kind, FieldKind::Binary)),
+            doc_values: match kind {
+                FieldKind::Text(_) => definition.flag("fielddata", false),
+                _ => definition.flag("doc_values", true),
+            },
+            stored: definition.flag("store", false),
+            null_value: definition.json.get("null_value").cloned(),
+            ignore_malformed: definition.flag("ignore_malformed", lenient),
+            ..Self::plain(definition.name, definition.type_name, kind)
+        };
+        if let Some(value) = &field.null_value {
+            let sink =
+                &mut Sink { doc: &mut IndexedDoc::default(), tokens: &mut Tokens::default() };
+            let checked = match field.kind {
+                FieldKind::Flattened(_) => Scalar::new(value).map(|_| Kept::Yes),
+                _ => field.index_json(value, sink),
+            };
+            checked.map_err(|cause| {
+                let (name, why) = (&field.name, cause.reason());
+                Error::mapper_parsing(format!(
+                    "Error parsing [null_value] on field [{name}]: {why}"
+                ))
+            })?;
+        }
+        Ok(field)
+    }
+
+    /// Whether one value can be an object, or for a point an array.
+    pub(crate) fn is_structured(&self) -> bool {
+        matches!(self.kind, FieldKind::GeoPoint | FieldKind::Range(_) | FieldKind::Flattened(_))
+    }
+
+    #[inline]
+    pub(crate) fn index(&self, value: &Scalar, sink: &mut Sink) -> Result<Kept> {
+        let encoded = match &self.kind {
+            FieldKind::Keyword(keyword) => return keyword.index(self, &value.text, sink.doc),
+            FieldKind::Text(text) => {
+                return text.index(self, &value.text, sink).map(|()| Kept::Yes);
+            }
+            FieldKind::Number(_) if value.text.is_empty() => return self.index_null(sink),
+            FieldKind::Number(number) => number.encode(value)?,
+            FieldKind::Date(date) => date.encode(value)?,
+            FieldKind::Boolean => boolean::encode(value)?,
+            FieldKind::Ip => return Ok(self.add_bytes(&ip::ip_bytes(&value.text)?, sink.doc)),
+            FieldKind::Binary => return Ok(self.add_bytes(&binary::decode(&value.text)?, sink.doc)),
+            FieldKind::Constant(constant) => return constant::check(self, constant, &value.text),
+            FieldKind::GeoPoint | FieldKind::Range(_) | FieldKind::Flattened(_) => {
+                return self.index_json(&Value::from(&*value.text), sink);
+            }
+            FieldKind::Id | FieldKind::Index => return Ok(Kept::Yes),
+        };
+        Ok(self.add_number(encoded, sink.doc))
+    }
+
+    pub(crate) fn index_json(&self, value: &Value, sink: &mut Sink) -> Result<Kept> {
+        match &self.kind {
+            FieldKind::GeoPoint => {
+                Ok(self.add_number(geo_point::geo_point(value)?.encode(), sink.doc))
+            }
+            FieldKind::Range(range) => Ok(self.add_bytes(&range.encode(value)?, sink.doc)),
+            FieldKind::Flattened(flattened) => flattened.index(self, value, sink.doc),
+            _ => self.index(&Scalar::new(value)?, sink),
+        }
+    }
+
+    pub(crate) fn index_null(&self, sink: &mut Sink) -> Result<Kept> {
+        match &self.null_value {
+            // An empty string is a number's null in turn.
+            Some(value) if value == "" && matches!(self.kind, FieldKind::Number(_)) => {
+                Ok(Kept::Yes)
+            }
+            Some(value) if !matches!(self.kind, FieldKind::Flattened(_)) => {
+                self.index_json(value, sink)
+            }
+            _ => Ok(Kept::Yes),
+        }
+    }
+
+    /// Types without postings are searched by their column, so `index` alone asks for one too.
+    pub(super) fn has_column(&self) -> bool {
+        let has_postings =
+            matches!(self.kind, FieldKind::Text(_) | FieldKind::Keyword(_) | FieldKind::Id);
+        self.doc_values || (self.indexed && !has_postings)
+    }
+
+    /// Records that the document has a value, if no column does.
+    pub(super) fn mark_present(&self, doc: &mut IndexedDoc) {
+        if self.indexed || self.stored {
+            doc.term(FIELD_NAMES, self.name.as_bytes());
+        }
+    }
+
+    #[inline]
+    fn add_number(&self, encoded: u64, doc: &mut IndexedDoc) -> Kept {
+        if self.has_column() {
+            doc.number(&self.name, encoded)
+        } else {
+            self.mark_present(doc)
+        }
+        Kept::Yes
+    }
+
+    fn add_bytes(&self, bytes: &[u8], doc: &mut IndexedDoc) -> Kept {
+        if self.has_column() {
+            doc.bytes(&self.name, bytes)
+        } else {
+            self.mark_present(doc)
+        }
+        Kept::Yes
+    }
+
+    #[inline]
+    pub(super) fn check_term(&self, term: &str) -> Result<()> {
+        if term.len() <= MAX_TERM_BYTES {
+            return Ok(());
+        }
+        Err(Error::illegal_argument(format!(
+            "Document contains at least one immense term in field=\"{}\" (whose UTF8 encoding is \
+             longer than the max length {MAX_TERM_BYTES})",
+            self.name
+        )))
+    }
+}

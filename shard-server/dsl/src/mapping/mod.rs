@@ -1,0 +1,58 @@
+//! Mappings: checking and merging their JSON, and compiling it to the [`Schema`] that documents
+//! and queries use. Each field type has a module in `types`.
+
+mod canonical;
+mod compile;
+mod decimal;
+mod field;
+mod merge;
+mod params;
+mod plans;
+mod scalar;
+mod schema;
+mod templates;
+mod types;
+mod values;
+
+pub(crate) use canonical::check_name;
+pub use field::{Field, FieldKind};
+pub(crate) use field::{Kept, Sink};
+pub use plans::Bounds;
+pub(crate) use scalar::{Scalar, ScalarKind};
+pub(crate) use schema::{Child, Dynamic};
+pub use schema::{ObjectField, Schema, SourceSpec};
+pub(crate) use templates::Sighting;
+pub use types::date::Date;
+pub use types::flattened::Flattened;
+pub use types::geo_point::geo_point;
+pub use types::ip::{ip_bytes, ip_network, ip_text};
+pub use types::keyword::Keyword;
+pub use types::number::{Number, Width};
+pub use types::range::Range;
+pub use types::text::Text;
+pub use values::{Column, ColumnValue, ValueFormat};
+
+/// Lists the fields whose values a document had, but that were malformed or too long to index.
+pub const IGNORED_FIELD: &str = "_ignored";
+pub const ROUTING_FIELD: &str = "_routing";
+/// Has a term for each field that a document fills and that has no column to show it.
+const FIELD_NAMES: &str = "_field_names";
+
+/// Names that neither a mapping nor a document may use at the top level.
+pub(crate) const METADATA_FIELDS: [&str; 10] = [
+    FIELD_NAMES,
+    sakuin_plan::ID_FIELD,
+    IGNORED_FIELD,
+    "_index",
+    sakuin_plan::NESTED_PATH_FIELD,
+    sakuin_plan::PRIMARY_TERM_FIELD,
+    ROUTING_FIELD,
+    sakuin_plan::SEQ_NO_FIELD,
+    "_source",
+    sakuin_plan::VERSION_FIELD,
+];
+
+/// The full name of the field `name` in the object at `parent`.
+pub(crate) fn join(parent: &str, name: &str) -> String {
+    if parent.is_empty() { name.to_owned() } else { format!("{parent}.{name}") }
+}

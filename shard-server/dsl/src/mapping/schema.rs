@@ -1,0 +1,172 @@
+//! An index's settings and mapping, compiled: fields and objects by full name, and analyzers.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use sakuin_analysis::{Analysis, Analyzer};
+use sakuin_plan::Plan;
+use serde_json::Value;
+
+use super::merge::{Mode, merge_root};
+use super::templates::Templates;
+use super::{Field, FieldKind, canonical, compile, field};
+use crate::json::Map;
+use crate::settings::{self, Settings};
+use crate::{Error, Result};
+
+pub(super) type Fields = IndexMap<String, Arc<Field>, foldhash::fast::RandomState>;
+
+#[derive(Debug)]
+pub struct Schema {
+    pub(super) settings: Settings,
+    pub(super) analysis: Arc<Analysis>,
+    pub(super) mappings: Map,
+    pub(super) fields: Fields,
+    pub(super) objects: HashMap<String, Arc<ObjectField>>,
+    pub(super) source: SourceSpec,
+    pub(crate) root: Arc<ObjectField>,
+    pub(crate) templates: Templates,
+    /// The name and value of each `constant_keyword` field that has one.
+    pub(crate) constants: Vec<(String, String)>,
+}
+
+/// A field of type `object` or `nested`, or the root, whose path is empty.
+#[derive(Debug)]
+pub struct ObjectField {
+    pub path: String,
+    pub nested: bool,
+    pub enabled: bool,
+    /// The path of the closest nested object around this one.
+    pub nested_parent: Option<String>,
+    pub(crate) dynamic: Dynamic,
+    pub(crate) children: HashMap<String, Child>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Child {
+    Field(Arc<Field>),
+    Object(Arc<ObjectField>),
+    Alias,
+}
+
+/// What becomes of a field that the mapping lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Dynamic {
+    Add,
+    Ignore,
+    Refuse,
+}
+
+/// The mapping's `_source`: what of a document is shown again.
+#[derive(Debug, Clone)]
+pub struct SourceSpec {
+    pub enabled: bool,
+    pub includes: Vec<String>,
+    pub excludes: Vec<String>,
+}
+
+impl Schema {
+    /// Checks and compiles flat `settings`, and `mappings` as a user writes them.
+    pub fn new(settings: &Map, mappings: &Map) -> Result<Self> {
+        let typed = Settings::new(settings)?;
+        let analysis = Arc::new(Analysis::new(analysis_config(settings), typed.analysis)?);
+        let mappings = canonical::root(mappings).map_err(unparsable)?;
+        compile::schema(typed, analysis, mappings)
+    }
+
+    /// This schema with `update` applied, as by `PUT _mapping`.
+    pub fn merge(&self, update: &Map) -> Result<Self> {
+        self.merged(update, Mode::Explicit)
+    }
+
+    /// This schema with the fields of `update` that it lacks. It never reports a conflict.
+    pub fn merge_dynamic(&self, update: &Map) -> Result<Self> {
+        self.merged(update, Mode::Dynamic)
+    }
+
+    fn merged(&self, update: &Map, mode: Mode) -> Result<Self> {
+        let mut mappings = self.mappings.clone();
+        merge_root(&mut mappings, &canonical::root(update).map_err(unparsable)?, mode)?;
+        compile::schema(self.settings.clone(), self.analysis.clone(), mappings)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The mapping as `GET _mapping` shows it.
+    pub fn mappings(&self) -> &Map {
+        &self.mappings
+    }
+
+    pub fn source(&self) -> &SourceSpec {
+        &self.source
+    }
+
+    pub fn routing_required(&self) -> bool {
+        self.mappings.get("_routing").is_some_and(|routing| routing["required"] == true)
+    }
+
+    pub fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
+        Ok(self.analysis.analyzer(name)?)
+    }
+
+    /// A mapped field, an alias's target, a metadata field, or a key of a flattened field.
+    pub fn field(&self, name: &str) -> Option<Arc<Field>> {
+        let known = self.fields.get(name).or_else(|| field::metadata(name));
+        known.cloned().or_else(|| {
+            let mut parents = name.match_indices('.').take(settings::MAX_DEPTH);
+            parents.find_map(|(dot, _)| {
+                let parent = self.fields.get(&name[..dot])?;
+                let FieldKind::Flattened(flattened) = &parent.kind else { return None };
+                Some(Arc::new(flattened.keyed(parent, &name[dot + 1..])))
+            })
+        })
+    }
+
+    /// Every mapped field by name. An alias comes with its target, whose name differs.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Arc<Field>)> {
+        self.fields.iter().map(|(name, field)| (name.as_str(), field))
+    }
+
+    pub fn object(&self, path: &str) -> Option<&ObjectField> {
+        self.objects.get(path).map(|object| &**object)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectField> {
+        self.objects.values().map(|object| &**object)
+    }
+
+    /// Matches the documents with a value for this field, or for any field in this object.
+    pub fn exists_plan(&self, name: &str) -> Plan {
+        if let Some(field) = self.field(name) {
+            return field.exists_plan();
+        }
+        let inside = |path: &str| path.strip_prefix(name).is_some_and(|it| it.starts_with('.'));
+        let fields = self.fields().filter(|(path, _)| inside(path));
+        match fields.map(|(_, field)| field.exists_plan()).collect::<Vec<_>>() {
+            plans if plans.is_empty() => Plan::Nothing,
+            plans => Plan::Constant(Box::new(Plan::any(plans))),
+        }
+    }
+}
+
+fn analysis_config(settings: &Map) -> Map {
+    let entries =
+        settings.iter().filter(|(_, value)| !value.is_null()).filter_map(|(key, value)| {
+            Some((key.strip_prefix("index.analysis.")?.to_owned(), Value::clone(value)))
+        });
+    settings::nest(&entries.collect())
+}
+
+pub(super) fn unparsable(cause: Error) -> Error {
+    if cause.kind() == "mapper_parsing_exception" {
+        return cause;
+    }
+    Error::mapper_parsing(format!("Failed to parse mapping: {}", cause.reason())).caused_by(cause)
+}

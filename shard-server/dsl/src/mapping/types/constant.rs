@@ -1,0 +1,42 @@
+//! `constant_keyword`: one value for the whole index, from the mapping or the first document.
+
+use std::ops::RangeBounds;
+
+use sakuin_plan::{Plan, TermMatcher};
+
+use crate::mapping::params::{FieldType, Kind, META, set_once};
+use crate::mapping::{Field, FieldKind, Kept};
+use crate::{Error, Result};
+
+pub(super) const CONSTANT_KEYWORD: FieldType = FieldType {
+    names: &["constant_keyword"],
+    params: &[set_once("value", Kind::Text(None)), META],
+    build: |definition| Ok(FieldKind::Constant(definition.given("value").map(Into::into))),
+};
+
+pub(in crate::mapping) fn check(
+    field: &Field,
+    constant: &Option<String>,
+    text: &str,
+) -> Result<Kept> {
+    match constant {
+        Some(constant) if constant != text => Err(Error::illegal_argument(format!(
+            "[constant_keyword] field [{}] only accepts values that are equal to the value \
+             defined in the mappings [{constant}], but got [{text}]",
+            field.name
+        ))),
+        _ => Ok(Kept::Yes),
+    }
+}
+
+pub(in crate::mapping) fn plan(constant: Option<&str>, matcher: &TermMatcher) -> Plan {
+    let matches = constant.map(Vec::from).is_some_and(|value| match matcher {
+        TermMatcher::AnyOf(terms) => terms.contains(&value),
+        TermMatcher::Prefix(prefix) => value.starts_with(prefix),
+        TermMatcher::Range { lower, upper } => {
+            RangeBounds::<Vec<u8>>::contains(&(lower.as_ref(), upper.as_ref()), &value)
+        }
+        TermMatcher::Automaton(automaton) => automaton.matches(&value),
+    });
+    if matches { Plan::Everything } else { Plan::Nothing }
+}

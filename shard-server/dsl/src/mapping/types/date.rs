@@ -1,0 +1,108 @@
+//! `date` and `date_nanos`: a column of milliseconds or nanoseconds since 1970.
+
+use std::borrow::Cow;
+
+use sakuin_plan::number::{decode_i64, encode_i64};
+
+use crate::date::{DateFormat, NANOS_PER_MILLI, TimeZone};
+use crate::mapping::params::{
+    COPY_TO, DOC_VALUES, Definition, FORMAT, FieldType, IGNORE_MALFORMED, INDEX, LOCALE, META,
+    NULL_VALUE, STORE,
+};
+use crate::mapping::plans::Place;
+use crate::mapping::{Bounds, FieldKind, Scalar, ScalarKind};
+use crate::{Error, Result};
+
+pub(super) const DATE: FieldType = FieldType {
+    names: &["date", "date_nanos"],
+    params: &[
+        INDEX,
+        DOC_VALUES,
+        STORE,
+        FORMAT,
+        LOCALE,
+        NULL_VALUE,
+        IGNORE_MALFORMED,
+        META,
+        COPY_TO,
+    ],
+    build: |definition| Date::new(definition).map(FieldKind::Date),
+};
+
+#[derive(Debug, Clone)]
+pub struct Date {
+    pub format: DateFormat,
+    /// Whether the column counts nanoseconds.
+    pub nanos: bool,
+}
+
+impl Date {
+    pub(super) fn new(definition: &Definition) -> Result<Self> {
+        let nanos = definition.type_name == "date_nanos";
+        let format = match definition.given("format") {
+            Some(spec) => DateFormat::new(spec)?,
+            None if nanos => DateFormat::new("strict_date_optional_time_nanos||epoch_millis")?,
+            None => DateFormat::default(),
+        };
+        Ok(Self { format, nanos })
+    }
+
+    #[inline]
+    pub(in crate::mapping) fn encode(&self, value: &Scalar) -> Result<u64> {
+        let instant = self.format.parse(&plain_text(value), &TimeZone::UTC, false)?;
+        let problem = match i64::try_from(self.count(instant)) {
+            _ if self.nanos && instant < 0 => {
+                "is before the epoch in 1970 and cannot be stored in nanosecond resolution"
+            }
+            Ok(count) => return Ok(encode_i64(count)),
+            Err(_) if self.nanos => {
+                "is after 2262-04-11T23:47:16.854775807 and cannot be stored in nanosecond resolution"
+            }
+            Err(_) => "is out of range",
+        };
+        Err(Error::illegal_argument(format!("date[{}] {problem}", value.text)))
+    }
+
+    pub(in crate::mapping) fn decode(&self, encoded: u64) -> i128 {
+        i128::from(decode_i64(encoded)) * if self.nanos { 1 } else { NANOS_PER_MILLI }
+    }
+
+    pub(in crate::mapping) fn place(&self, instant: i128) -> Place {
+        Place { floor: self.count(instant) - i128::from(i64::MIN), exact: true }
+    }
+
+    pub(in crate::mapping) fn encoded_range(&self, bounds: &Bounds) -> Result<Option<(u64, u64)>> {
+        let given = bounds.format.map(DateFormat::new).transpose()?;
+        let zone = bounds.zone.cloned().unwrap_or(TimeZone::UTC);
+        bounds.encoded(|value, round_up| {
+            let text = plain_text(value);
+            let format = match &given {
+                Some(format) => format,
+                // Without this, a small count of milliseconds would be taken for a year.
+                None if value.kind == ScalarKind::Number
+                    && self.format.spec().ends_with("||epoch_millis")
+                    && text.len() <= 5 =>
+                {
+                    &DateFormat::new("epoch_millis")?
+                }
+                None => &self.format,
+            };
+            Ok(self.place(format.evaluate(&text, bounds.now_ms, &zone, round_up)?))
+        })
+    }
+
+    #[inline]
+    fn count(&self, instant: i128) -> i128 {
+        if self.nanos { instant } else { instant.div_euclid(NANOS_PER_MILLI) }
+    }
+}
+
+/// Some encoders write a large count of milliseconds with an exponent.
+#[inline]
+fn plain_text<'a>(value: &'a Scalar) -> Cow<'a, str> {
+    let has_exponent = value.kind == ScalarKind::Number && value.text.contains(['e', 'E']);
+    match has_exponent.then(|| value.text.parse::<f64>()) {
+        Some(Ok(number)) => number.to_string().into(),
+        _ => Cow::Borrowed(&value.text),
+    }
+}

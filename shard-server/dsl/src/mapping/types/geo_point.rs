@@ -1,0 +1,98 @@
+//! `geo_point`: a latitude and longitude, in any of the ways that Elasticsearch reads one.
+
+use sakuin_plan::geo::Point;
+use serde_json::Value;
+
+use crate::json::{self, Object};
+use crate::mapping::FieldKind;
+use crate::mapping::params::{
+    COPY_TO, DOC_VALUES, FieldType, IGNORE_MALFORMED, INDEX, Kind, META, NULL_VALUE, STORE, fixed,
+};
+use crate::{Error, Result};
+
+pub(super) const GEO_POINT: FieldType = FieldType {
+    names: &["geo_point"],
+    params: &[
+        INDEX,
+        DOC_VALUES,
+        STORE,
+        IGNORE_MALFORMED,
+        fixed("ignore_z_value", Kind::Choice(&["true"])),
+        NULL_VALUE,
+        META,
+        COPY_TO,
+    ],
+    build: |_| Ok(FieldKind::GeoPoint),
+};
+
+const GEOHASH_DIGITS: &str = "0123456789bcdefghjkmnpqrstuvwxyz";
+
+/// Reads `{"lat", "lon"}`, GeoJSON, `[lon, lat]`, `"lat,lon"`, `"POINT (lon lat)"` or a geohash.
+pub fn geo_point(value: &Value) -> Result<Point> {
+    let point = match value {
+        Value::Object(_) => from_object(value)?,
+        Value::Array(coordinates) => lon_lat(coordinates)?,
+        Value::String(text) => from_text(text.trim())?,
+        _ => return Err(Error::parse("geo_point expected")),
+    };
+    for (name, degrees, limit) in [("latitude", point.lat, 90.0), ("longitude", point.lon, 180.0)] {
+        if degrees.abs() > limit {
+            return Err(Error::illegal_argument(format!("illegal {name} value [{degrees:?}]")));
+        }
+    }
+    Ok(point)
+}
+
+fn from_object(value: &Value) -> Result<Point> {
+    let mut given = Object::new("geo_point", value)?;
+    let point = match (given.string("type")?, given.string("geohash")?) {
+        (Some(kind), None) if kind.eq_ignore_ascii_case("point") => {
+            lon_lat(json::array("coordinates", given.required("coordinates")?)?)?
+        }
+        (None, Some(geohash)) => from_geohash(geohash)?,
+        (None, None) => {
+            let mut degrees = |key| {
+                given.float(key)?.ok_or_else(|| Error::parse(format!("field [{key}] missing")))
+            };
+            Point { lat: degrees("lat")?, lon: degrees("lon")? }
+        }
+        _ => return Err(Error::parse("[type] for geo_point can only be 'Point'")),
+    };
+    given.finish().map(|()| point)
+}
+
+fn lon_lat(coordinates: &[Value]) -> Result<Point> {
+    match coordinates {
+        [lon, lat] | [lon, lat, _] => {
+            Ok(Point { lat: json::float("lat", lat)?, lon: json::float("lon", lon)? })
+        }
+        _ => Err(Error::parse("a geo_point has two or three coordinates")),
+    }
+}
+
+fn from_text(text: &str) -> Result<Point> {
+    let inside = text.strip_suffix(')').and_then(|it| it.split_once('('));
+    if let Some((_, inside)) = inside.filter(|(word, _)| word.trim().eq_ignore_ascii_case("point"))
+    {
+        return lon_lat(&inside.split_whitespace().take(4).map(Into::into).collect::<Vec<_>>());
+    }
+    if !text.contains(',') {
+        return from_geohash(text);
+    }
+    let swapped = lon_lat(&text.splitn(4, ',').map(Into::into).collect::<Vec<_>>())?;
+    Ok(Point { lat: swapped.lon, lon: swapped.lat })
+}
+
+/// The south-west corner of the cell.
+fn from_geohash(geohash: &str) -> Result<Point> {
+    let invalid = || Error::parse(format!("unsupported symbol in geohash [{geohash}]"));
+    let digits: Option<Vec<_>> = geohash.chars().map(|c| GEOHASH_DIGITS.find(c)).collect();
+    let digits = digits.filter(|it| !it.is_empty()).ok_or_else(invalid)?;
+    let bits = digits.iter().take(12).flat_map(|digit| (0..5).rev().map(move |at| digit >> at & 1));
+    let (mut corner, mut size) = ([-180.0, -90.0], [360.0, 180.0]);
+    for (index, bit) in bits.enumerate() {
+        size[index % 2] /= 2.0;
+        corner[index % 2] += size[index % 2] * bit as f64;
+    }
+    Ok(Point { lat: corner[1], lon: corner[0] })
+}

@@ -1,0 +1,124 @@
+//! `keyword` and `wildcard`: a whole string as one term and one column value.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use sakuin_analysis::Analyzer;
+use sakuin_plan::{IndexedDoc, Postings, TextOptions};
+
+use crate::Result;
+use crate::mapping::params::{
+    COPY_TO, DOC_VALUES, Definition, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META,
+    NULL_VALUE, OFF, SIMILARITY, STORE, fixed, updateable,
+};
+use crate::mapping::{Field, FieldKind, Kept};
+
+pub(super) const KEYWORD: FieldType = FieldType {
+    names: &["keyword"],
+    params: &[
+        INDEX,
+        DOC_VALUES,
+        STORE,
+        NULL_VALUE,
+        EAGER_ORDINALS,
+        IGNORE_ABOVE,
+        fixed("index_options", Kind::Choice(&["docs", "freqs"])),
+        fixed("norms", OFF),
+        SIMILARITY,
+        fixed("normalizer", Kind::Text(None)),
+        updateable("split_queries_on_whitespace", OFF),
+        META,
+        COPY_TO,
+    ],
+    build: |definition| Keyword::new(definition).map(FieldKind::Keyword),
+};
+
+pub(super) const WILDCARD: FieldType = FieldType {
+    names: &["wildcard"],
+    params: &[IGNORE_ABOVE, NULL_VALUE, META, COPY_TO],
+    ..KEYWORD
+};
+
+#[derive(Debug, Clone)]
+pub struct Keyword {
+    pub normalizer: Option<Arc<Analyzer>>,
+    pub ignore_above: usize,
+    /// Whether a full-text query is split into words before they are looked up.
+    pub split_queries_on_whitespace: bool,
+    /// Set if frequencies or norms were asked for, which a plain term does not record.
+    scoring: Option<TextOptions>,
+}
+
+impl Default for Keyword {
+    fn default() -> Self {
+        Self {
+            normalizer: None,
+            ignore_above: usize::MAX,
+            split_queries_on_whitespace: false,
+            scoring: None,
+        }
+    }
+}
+
+impl Keyword {
+    pub(super) fn new(definition: &Definition) -> Result<Self> {
+        let normalizer =
+            definition.given("normalizer").map(|it| definition.analysis.normalizer(it));
+        let norms = definition.flag("norms", false);
+        let frequencies = definition.given("index_options").is_some();
+        let postings = if frequencies { Postings::Frequencies } else { Postings::Docs };
+        Ok(Self {
+            normalizer: normalizer.transpose()?,
+            ignore_above: definition.count("ignore_above", definition.limits.ignore_above),
+            split_queries_on_whitespace: definition.flag("split_queries_on_whitespace", false),
+            scoring: (norms || frequencies).then_some(TextOptions {
+                postings,
+                norms,
+                position_gap: 0,
+            }),
+        })
+    }
+
+    #[inline]
+    pub fn is_too_long(&self, text: &str) -> bool {
+        text.len() > self.ignore_above && text.encode_utf16().count() > self.ignore_above
+    }
+
+    #[inline]
+    pub(in crate::mapping) fn normalize<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
+        match &self.normalizer {
+            Some(normalizer) => Ok(normalizer.normalize(text)?.into()),
+            None => Ok(text.into()),
+        }
+    }
+
+    #[inline]
+    pub(in crate::mapping) fn index(
+        &self,
+        field: &Field,
+        text: &str,
+        doc: &mut IndexedDoc,
+    ) -> Result<Kept> {
+        if self.is_too_long(text) {
+            return Ok(Kept::Ignored);
+        }
+        let term = self.normalize(text)?;
+        if field.is_searchable() {
+            field.check_term(&term)?;
+        }
+        match self.scoring {
+            _ if !field.indexed => {}
+            None => doc.term(&field.name, term.as_bytes()),
+            Some(options) => {
+                doc.text(&field.name, options);
+                doc.token(term.as_bytes(), 0);
+            }
+        }
+        if field.doc_values {
+            doc.bytes(&field.name, term.as_bytes())
+        } else {
+            field.mark_present(doc)
+        }
+        Ok(Kept::Yes)
+    }
+}

@@ -1,0 +1,121 @@
+//! `text` and `match_only_text`: a string analyzed into tokens.
+
+use std::sync::Arc;
+
+use sakuin_analysis::Analyzer;
+use sakuin_plan::{Postings, TextOptions};
+
+use crate::mapping::params::{
+    COPY_TO, Definition, EAGER_ORDINALS, FieldType, INDEX, Kind, META, OFF, ON, SIMILARITY, STORE,
+    fixed, updateable,
+};
+use crate::mapping::{Field, FieldKind, Sink};
+use crate::{Error, Result};
+
+const TERM_VECTORS: &[&str] = &[
+    "no",
+    "yes",
+    "with_positions",
+    "with_offsets",
+    "with_positions_offsets",
+    "with_positions_payloads",
+    "with_positions_offsets_payloads",
+];
+
+// `term_vector`, `index_phrases` and `index_prefixes` only make Elasticsearch faster. They change
+// no answer, so they are kept in the mapping and nothing more is indexed for them.
+pub(super) const TEXT: FieldType = FieldType {
+    names: &["text"],
+    params: &[
+        INDEX,
+        STORE,
+        fixed("index_options", Kind::Choice(&["positions", "docs", "freqs", "offsets"])),
+        fixed("norms", ON),
+        fixed("term_vector", Kind::Choice(TERM_VECTORS)),
+        fixed("analyzer", Kind::Text(Some("default"))),
+        updateable("search_analyzer", Kind::Text(None)),
+        updateable("search_quote_analyzer", Kind::Text(None)),
+        SIMILARITY,
+        fixed("position_increment_gap", Kind::Count(None)),
+        fixed("fielddata", OFF),
+        EAGER_ORDINALS,
+        fixed("index_phrases", OFF),
+        fixed("index_prefixes", Kind::Any),
+        META,
+        COPY_TO,
+    ],
+    build,
+};
+
+pub(super) const MATCH_ONLY_TEXT: FieldType =
+    FieldType { names: &["match_only_text"], params: &[META, COPY_TO], build };
+
+#[derive(Debug, Clone)]
+pub struct Text {
+    pub analyzer: Arc<Analyzer>,
+    pub search_analyzer: Arc<Analyzer>,
+    /// For phrases.
+    pub quote_analyzer: Arc<Analyzer>,
+    pub options: TextOptions,
+}
+
+fn build(definition: &Definition) -> Result<FieldKind> {
+    let analysis = definition.analysis;
+    let named = |name: &str| {
+        analysis.analyzer(name).map_err(|cause| {
+            Error::mapper_parsing(format!("analyzer [{name}] has not been configured in mappings"))
+                .caused_by(cause.into())
+        })
+    };
+    let index_default = |name| analysis.defines(name).then_some(name);
+    let index = definition.given("analyzer");
+    let search = definition.given("search_analyzer").or(index);
+    let quote = definition.given("search_quote_analyzer").or(search);
+    let index = index.unwrap_or("default");
+    let search = search.or(index_default("default_search")).unwrap_or(index);
+    let quote = quote.or(index_default("default_search_quoted")).unwrap_or(search);
+    let analyzer = named(index)?;
+    if let Some(filter) = analyzer.search_only_filter() {
+        return Err(Error::mapper_parsing(format!(
+            "analyzer [{index}] contains filters [{filter}] that are not allowed to run in index time mode."
+        )));
+    }
+    let options = TextOptions {
+        postings: match definition.given("index_options") {
+            Some("docs") => Postings::Docs,
+            Some("freqs") => Postings::Frequencies,
+            _ => Postings::Positions,
+        },
+        norms: definition.flag("norms", false),
+        position_gap: definition.count("position_increment_gap", analyzer.position_gap() as usize)
+            as u32,
+    };
+    let (search_analyzer, quote_analyzer) = (named(search)?, named(quote)?);
+    Ok(FieldKind::Text(Text { analyzer, search_analyzer, quote_analyzer, options }))
+}
+
+impl Text {
+    pub(in crate::mapping) fn index(
+        &self,
+        field: &Field,
+        text: &str,
+        sink: &mut Sink,
+    ) -> Result<()> {
+        let Sink { doc, tokens } = sink;
+        field.mark_present(doc);
+        if !field.indexed {
+            return Ok(());
+        }
+        self.analyzer.analyze(text, tokens)?;
+        doc.text(&field.name, self.options);
+        for (term, token) in tokens.iter() {
+            field.check_term(term)?;
+            doc.token(term.as_bytes(), token.position);
+        }
+        doc.end_text(tokens.position_count());
+        if field.doc_values {
+            tokens.iter().for_each(|(term, _)| doc.bytes(&field.name, term.as_bytes()));
+        }
+        Ok(())
+    }
+}

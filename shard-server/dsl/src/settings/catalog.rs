@@ -1,0 +1,156 @@
+//! Every index setting that sakuin accepts, with its type and default.
+
+use serde_json::Value;
+
+use crate::{Error, Result, json};
+
+#[derive(Debug, Clone, Copy)]
+enum Kind {
+    Flag,
+    Integer(i64, i64),
+    Time,
+    Size,
+    Text,
+    List,
+    OneOf(&'static [&'static str]),
+}
+use Kind::{Flag, Integer, List, OneOf, Size, Text, Time};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Change {
+    Live,
+    WhileClosed,
+    Never,
+}
+use Change::{Live, Never, WhileClosed};
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Setting {
+    /// Without the `index.` prefix.
+    pub name: &'static str,
+    kind: Kind,
+    pub default: &'static str,
+    pub change: Change,
+}
+
+const MAX: i64 = i32::MAX as i64;
+const COUNT: Kind = Integer(0, MAX);
+const POSITIVE: Kind = Integer(1, MAX);
+
+/// Objects nest at most this deep whatever the settings say, since parsing them recurses.
+pub(crate) const MAX_DEPTH: usize = 50;
+
+const fn setting(name: &'static str, kind: Kind, default: &'static str, change: Change) -> Setting {
+    Setting { name, kind, default, change }
+}
+
+pub(super) const CATALOG: &[Setting] = &[
+    setting("analyze.max_token_count", POSITIVE, "10000", Live),
+    setting("blocks.metadata", Flag, "false", Live),
+    setting("blocks.read", Flag, "false", Live),
+    setting("blocks.read_only", Flag, "false", Live),
+    setting("blocks.read_only_allow_delete", Flag, "false", Live),
+    setting("blocks.write", Flag, "false", Live),
+    setting("codec", OneOf(&["default"]), "default", WhileClosed),
+    setting("gc_deletes", Time, "60s", Live),
+    setting("hidden", Flag, "false", Live),
+    setting("highlight.max_analyzed_offset", POSITIVE, "1000000", Live),
+    setting("mapping.coerce", Flag, "true", Never),
+    setting("mapping.depth.limit", Integer(1, MAX_DEPTH as i64), "20", Live),
+    setting("mapping.field_name_length.limit", Integer(1, i64::MAX), "9223372036854775807", Live),
+    setting("mapping.ignore_above", COUNT, "2147483647", Never),
+    setting("mapping.ignore_malformed", Flag, "false", Never),
+    setting("mapping.nested_fields.limit", COUNT, "50", Live),
+    setting("mapping.nested_objects.limit", COUNT, "10000", Live),
+    setting("mapping.total_fields.limit", COUNT, "1000", Live),
+    setting("max_docvalue_fields_search", COUNT, "100", Live),
+    setting("max_inner_result_window", POSITIVE, "100", Live),
+    setting("max_ngram_diff", COUNT, "1", Live),
+    setting("max_regex_length", POSITIVE, "1000", Live),
+    setting("max_rescore_window", POSITIVE, "10000", Live),
+    setting("max_result_window", POSITIVE, "10000", Live),
+    setting("max_script_fields", COUNT, "32", Live),
+    setting("max_shingle_diff", COUNT, "3", Live),
+    setting("max_slices_per_scroll", POSITIVE, "1024", Live),
+    setting("max_terms_count", POSITIVE, "65536", Live),
+    setting("number_of_replicas", COUNT, "1", Live),
+    setting("number_of_routing_shards", POSITIVE, "1", Never),
+    setting("number_of_shards", Integer(1, 1024), "1", Never),
+    setting("query.default_field", List, "*", Live),
+    setting("query_string.lenient", Flag, "false", WhileClosed),
+    setting("refresh_interval", Time, "1s", Live),
+    setting("requests.cache.enable", Flag, "true", Live),
+    setting(
+        "translog.durability",
+        OneOf(&["request", "async", "REQUEST", "ASYNC"]),
+        "request",
+        Live,
+    ),
+    setting("translog.flush_threshold_size", Size, "512mb", Live),
+    setting("translog.sync_interval", Time, "5s", Live),
+];
+
+/// The analyzers check these when the schema is built.
+const ANALYSIS: Setting = setting("analysis", Text, "", WhileClosed);
+
+/// Prefixes of settings that Elasticsearch has, so that the error does not suggest a typo.
+const UNSUPPORTED: [&str; 20] = [
+    "auto_expand_replicas",
+    "default_pipeline",
+    "final_pipeline",
+    "indexing.slowlog.",
+    "lifecycle.",
+    "mapping.source.",
+    "max_refresh_listeners",
+    "merge.",
+    "mode",
+    "priority",
+    "queries.cache.",
+    "routing.",
+    "routing_partition_size",
+    "search.",
+    "similarity.",
+    "soft_deletes.",
+    "sort.",
+    "store.",
+    "unassigned.",
+    "write.",
+];
+
+pub(super) fn find(key: &str) -> Result<Setting> {
+    let name = key.strip_prefix("index.").unwrap_or(key);
+    if name.starts_with("analysis.") {
+        return Ok(ANALYSIS);
+    }
+    CATALOG.iter().find(|setting| setting.name == name).copied().ok_or_else(|| {
+        if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) {
+            return Error::unsupported(format_args!("setting [{key}]"));
+        }
+        Error::illegal_argument(format!("unknown setting [{key}]"))
+    })
+}
+
+impl Setting {
+    pub fn check(&self, key: &str, value: &Value) -> Result<()> {
+        let text = json::display(value);
+        let fail = |why: String| {
+            Error::illegal_argument(format!(
+                "Failed to parse value [{text}] for setting [{key}]{why}"
+            ))
+        };
+        match self.kind {
+            Text | List => Ok(()),
+            Flag => json::parse_boolean(&text).map(drop),
+            Time => json::optional_duration(key, &text).map(drop),
+            Size => json::byte_size(key, &text).map(drop),
+            OneOf(choices) if choices.contains(&&*text) => Ok(()),
+            OneOf(choices) => Err(fail(format!(" must be one of [{}]", choices.join(", ")))),
+            Integer(min, max) => match text.parse::<i64>() {
+                Ok(number) if number < min => Err(fail(format!(" must be >= {min}"))),
+                Ok(number) if number > max => Err(fail(format!(" must be <= {max}"))),
+                Ok(_) => Ok(()),
+                Err(_) => Err(fail(String::new())),
+            },
+        }
+    }
+}

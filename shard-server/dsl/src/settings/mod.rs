@@ -1,0 +1,112 @@
+//! Index settings. They are kept flat, as `"index.refresh_interval": "1s"`, and every value is a
+//! string or an array of strings.
+
+mod catalog;
+#[cfg(test)]
+mod tests;
+mod typed;
+
+use serde_json::Value;
+
+pub(crate) use catalog::MAX_DEPTH;
+use catalog::{CATALOG, Change};
+pub use typed::{Blocks, MappingLimits, Settings};
+
+use crate::json::{self, Map};
+use crate::{Error, Result};
+
+const MAX_KEY_PARTS: usize = 16;
+
+/// Checks settings as a user writes them, nested or dotted, and flattens them. Nulls are kept.
+pub fn flatten(settings: &Map) -> Result<Map> {
+    let mut flat = Map::new();
+    for (key, value) in settings {
+        flatten_into(&mut flat, key.clone(), value)?;
+    }
+    flat.sort_keys();
+    Ok(flat)
+}
+
+fn flatten_into(flat: &mut Map, key: String, value: &Value) -> Result<()> {
+    let value = match value {
+        Value::Object(members) => {
+            let mut members = members.iter();
+            return members
+                .try_for_each(|(name, it)| flatten_into(flat, format!("{key}.{name}"), it));
+        }
+        Value::Null => Value::Null,
+        Value::Array(_) => json::strings(&key, value)?.into(),
+        _ => json::display(value).into(),
+    };
+    let key = if key.starts_with("index.") { key } else { format!("index.{key}") };
+    if key.split('.').count() > MAX_KEY_PARTS {
+        return Err(Error::illegal_argument(format!("unknown setting [{key}]")));
+    }
+    match &value {
+        Value::Null if json::is_pattern(&key) => {}
+        Value::Null => drop(catalog::find(&key)?),
+        value => catalog::find(&key)?.check(&key, value)?,
+    }
+    match flat.insert(key.clone(), value) {
+        Some(_) => Err(Error::illegal_argument(format!("duplicate settings key [{key}]"))),
+        None => Ok(()),
+    }
+}
+
+/// Applies flat `changes` to an existing index's settings. A null resets the keys that it matches.
+///
+/// Build a [`crate::Schema`] from the result to check the analyzers and limits.
+pub fn update(current: &Map, changes: &Map, closed: bool) -> Result<Map> {
+    let mut updated = current.clone();
+    let mut touched: Vec<&String> = Vec::new();
+    for (pattern, _) in changes.iter().filter(|(_, value)| value.is_null()) {
+        touched.extend(current.keys().filter(|key| json::matches_pattern(pattern, key)));
+        updated.retain(|key, _| !json::matches_pattern(pattern, key));
+    }
+    for (key, value) in changes.iter().filter(|(_, value)| !value.is_null()) {
+        touched.push(key);
+        updated.insert(key.clone(), value.clone());
+    }
+    for key in touched.into_iter().filter(|key| current.get(*key) != updated.get(*key)) {
+        let change = catalog::find(key)?.change;
+        if change != Change::Live && !closed && !is_updateable_filter(current, key) {
+            let reason = format!("Can't update non dynamic settings [[{key}]] for open indices");
+            return Err(Error::illegal_argument(reason));
+        }
+        if change == Change::Never {
+            return Err(Error::illegal_argument(format!("final setting [{key}], not updateable")));
+        }
+    }
+    updated.sort_keys();
+    Ok(updated)
+}
+
+/// The rules of a synonym filter marked `updateable` can change while the index is open.
+fn is_updateable_filter(current: &Map, key: &str) -> bool {
+    let filter =
+        key.strip_suffix(".synonyms").filter(|it| it.starts_with("index.analysis.filter."));
+    filter.and_then(|it| current.get(&format!("{it}.updateable"))).is_some_and(|it| it == "true")
+}
+
+/// Flat settings as nested objects. A key that is also a prefix of others leaves those dotted.
+pub fn nest(flat: &Map) -> Map {
+    let mut nested = Map::new();
+    for (key, value) in flat {
+        insert_nested(&mut nested, key, value);
+    }
+    nested
+}
+
+fn insert_nested(parent: &mut Map, key: &str, value: &Value) {
+    if let Some((first, rest)) = key.split_once('.')
+        && let Value::Object(child) = parent.entry(first).or_insert_with(|| Map::new().into())
+    {
+        return insert_nested(child, rest, value);
+    }
+    parent.insert(key.to_owned(), value.clone());
+}
+
+/// The default of every setting, flat.
+pub fn defaults() -> Map {
+    CATALOG.iter().map(|it| (format!("index.{}", it.name), it.default.into())).collect()
+}
