@@ -3,6 +3,7 @@
 pub mod disk;
 mod error;
 pub mod log;
+pub mod search;
 pub mod segment;
 pub mod shard;
 

@@ -1,6 +1,6 @@
 //! Primitive queries: which documents match, and with what score.
 
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 
 use serde::{Deserialize, Serialize};
 
@@ -135,6 +135,20 @@ pub enum TermMatcher {
     Prefix(Vec<u8>),
     Range { lower: Bound<Vec<u8>>, upper: Bound<Vec<u8>> },
     Automaton(Automaton),
+}
+
+impl TermMatcher {
+    pub fn matches(&self, term: &[u8]) -> bool {
+        match self {
+            Self::AnyOf(terms) => terms.iter().any(|wanted| wanted == term),
+            Self::Prefix(prefix) => term.starts_with(prefix),
+            Self::Range { lower, upper } => {
+                let bounds = (lower.as_ref().map(Vec::as_slice), upper.as_ref().map(Vec::as_slice));
+                RangeBounds::<[u8]>::contains(&bounds, term)
+            }
+            Self::Automaton(automaton) => automaton.matches(term),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

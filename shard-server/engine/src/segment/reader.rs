@@ -128,6 +128,14 @@ impl Segment {
         path.map_or(Some(&nesting.roots), |path| nesting.paths.get(path.as_bytes()))
     }
 
+    /// The nested objects at `path` that lie below a document or another object.
+    pub fn objects(&self, parent: DocId, path: &str) -> impl Iterator<Item = DocId> + '_ {
+        let mut levels = self.nesting.iter().flat_map(|n| n.paths.values().chain([&n.roots]));
+        let level = levels.find(|level| level.contains(parent));
+        let objects = self.rows_at(Some(path)).zip(level);
+        objects.into_iter().flat_map(move |(rows, level)| rows.iter_in(level.gap_before(parent)))
+    }
+
     pub fn versioning(&self, doc: DocId) -> io::Result<Versioning> {
         let read = |field| {
             let value = self.numbers(field)?.and_then(|column| column.values(doc).next());

@@ -106,6 +106,12 @@ impl View {
         self.segment(ord).versioning(doc)
     }
 
+    /// The nested objects at `path` that lie below a document or another object.
+    pub fn objects(&self, parent: DocId, path: &str) -> io::Result<Vec<DocId>> {
+        let (ord, parent) = self.locate(parent)?;
+        Ok(self.segment(ord).objects(parent, path).map(|row| self.bases[ord] + row).collect())
+    }
+
     /// The live document with this id.
     pub fn find(&self, id: &str) -> io::Result<Option<DocId>> {
         for (LiveSegment { segment, live }, base) in self.segments.iter().zip(&self.bases).rev() {

@@ -1,0 +1,130 @@
+//! BM25 as Elasticsearch computes it, in the same order of operations.
+
+use std::rc::Rc;
+
+use sakuin_plan::Explanation;
+use tantivy::fieldnorm::FieldNormReader;
+
+use crate::segment::BlockBound;
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+/// The encoded length of a field that keeps no norms.
+const NO_NORM: u8 = 1;
+/// Covers the rounding in a bound's arithmetic.
+const BOUND_MARGIN: f32 = 1.0001;
+
+/// The statistics of one field.
+pub(super) struct FieldModel {
+    pub docs: u64,
+    average_length: f32,
+    /// For each norm, what one occurrence weighs in a field of that length.
+    per_occurrence: [f32; 256],
+}
+
+impl FieldModel {
+    pub fn new(docs: u64, tokens: u64) -> Self {
+        let average_length = (tokens.max(1) as f64 / docs.max(1) as f64) as f32;
+        let per_occurrence = std::array::from_fn(|norm| occurrence(norm as u8, average_length));
+        Self { docs, average_length, per_occurrence }
+    }
+
+    pub fn idf(&self, doc_count: u64) -> f32 {
+        let without = self.docs.saturating_sub(doc_count) as f64;
+        (1.0 + (without + 0.5) / (doc_count as f64 + 0.5)).ln() as f32
+    }
+}
+
+#[inline]
+fn occurrence(norm: u8, average_length: f32) -> f32 {
+    let length = FieldNormReader::id_to_fieldnorm(norm) as f32;
+    1.0 / (K1 * (1.0 - B + B * length / average_length))
+}
+
+#[derive(Clone)]
+pub(super) struct Bm25 {
+    field: Rc<FieldModel>,
+    boost: f32,
+    idf: f32,
+    weight: f32,
+}
+
+impl Bm25 {
+    pub fn new(field: Rc<FieldModel>, idf: f32, boost: f32) -> Self {
+        let boost = boost * (K1 + 1.0);
+        Self { field, boost, idf, weight: boost * idf }
+    }
+
+    #[inline]
+    pub fn score(&self, frequency: f32, norm: u8) -> f32 {
+        self.saturate(frequency * self.field.per_occurrence[usize::from(norm)])
+    }
+
+    #[inline]
+    fn saturate(&self, occurrences: f32) -> f32 {
+        self.weight - self.weight / (1.0 + occurrences)
+    }
+
+    pub fn max_score(&self) -> f32 {
+        self.weight
+    }
+
+    /// No document in these blocks scores more.
+    ///
+    /// A block's bound is its best document under the segment's average length. Under a greater
+    /// average another may be better, but by no more than the ratio of the two.
+    pub fn max_score_in(
+        &self,
+        blocks: impl Iterator<Item = Option<BlockBound>>,
+        block_average: f32,
+    ) -> f32 {
+        let mut most = 0f32;
+        for block in blocks {
+            let Some(block) = block.filter(|block| block.frequency < u8::MAX) else {
+                return self.weight;
+            };
+            most = most.max(f32::from(block.frequency) * occurrence(block.norm, block_average));
+        }
+        self.saturate(most * (self.field.average_length / block_average).max(1.0) * BOUND_MARGIN)
+    }
+
+    pub fn explain(&self, frequency: f32, norm: u8, doc_counts: &[u64]) -> Explanation {
+        let leaf = |value, description| Explanation::new(value, description, Vec::new());
+        let idf_of = |&count: &u64| {
+            let details = vec![
+                leaf(count as f32, "n, documents with the term"),
+                leaf(self.field.docs as f32, "N, documents with the field"),
+            ];
+            Explanation::new(
+                self.field.idf(count),
+                "idf = ln(1 + (N - n + 0.5) / (n + 0.5))",
+                details,
+            )
+        };
+        let idf = match doc_counts {
+            [count] => idf_of(count),
+            _ => {
+                Explanation::new(self.idf, "idf, sum of:", doc_counts.iter().map(idf_of).collect())
+            }
+        };
+        let occurrences = frequency * self.field.per_occurrence[usize::from(norm)];
+        let tf = Explanation::new(
+            1.0 - 1.0 / (1.0 + occurrences),
+            "tf = freq / (freq + k1 * (1 - b + b * dl / avgdl))",
+            vec![
+                leaf(frequency, "freq, occurrences in the field"),
+                leaf(K1, "k1"),
+                leaf(B, "b"),
+                leaf(FieldNormReader::id_to_fieldnorm(norm) as f32, "dl, length of the field"),
+                leaf(self.field.average_length, "avgdl, average length of the field"),
+            ],
+        );
+        let details = vec![leaf(self.boost, "boost"), idf, tf];
+        Explanation::new(self.score(frequency, norm), "score = boost * idf * tf", details)
+    }
+}
+
+#[inline]
+pub(super) fn norm_of(norms: Option<&[u8]>, doc: sakuin_plan::DocId) -> u8 {
+    norms.map_or(NO_NORM, |norms| norms[doc as usize])
+}

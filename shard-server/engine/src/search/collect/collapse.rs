@@ -1,0 +1,109 @@
+//! Keeps the best hit of each group, for the best groups.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use sakuin_plan::{After, DocId, Hit, SortKey, SortValues};
+use smallvec::SmallVec;
+
+use super::hits::Ranking;
+use super::keys::{KeyReader, first_after};
+use super::{Order, Sorter};
+use crate::search::{Result, Searcher};
+
+/// A hit's keys and its number in the view.
+type Place = (SmallVec<[u64; 2]>, DocId);
+
+pub(super) struct Collapse<'s, 'view> {
+    searcher: &'s Searcher<'view>,
+    order: Order<'s>,
+    group_by: &'s SortKey,
+    after: Option<&'s After>,
+    /// The readers of the sort keys, and of the group, for the current segment.
+    readers: Option<(Vec<KeyReader<'s>>, KeyReader<'s>)>,
+    base: DocId,
+    start: Place,
+    /// This segment's best hit and its score, by group.
+    groups: HashMap<u64, (Place, f32)>,
+    hits: Vec<Hit>,
+}
+
+impl<'s, 'view> Collapse<'s, 'view> {
+    pub fn new(
+        searcher: &'s Searcher<'view>,
+        order: Order<'s>,
+        group_by: &'s SortKey,
+        after: Option<&'s After>,
+    ) -> Self {
+        let (start, groups, hits) = Default::default();
+        Self { searcher, order, group_by, after, readers: None, base: 0, start, groups, hits }
+    }
+
+    fn leave_segment(&mut self) -> Result<()> {
+        let Some((readers, group_reader)) = self.readers.take() else { return Ok(()) };
+        for (group, ((keys, doc), score)) in best_groups(&mut self.groups, self.order.limit) {
+            let sort = readers.iter().zip(keys).map(|(reader, key)| reader.value(key));
+            self.hits.push(Hit {
+                doc,
+                score: self.order.has_scores.then_some(score),
+                sort: sort.collect::<Result<SortValues>>()?,
+                group: Some(group_reader.value(group)?),
+            });
+        }
+        let keys = self.order.keys;
+        self.hits.sort_by(|a, b| SortKey::compare(keys, &a.sort, &b.sort).then(a.doc.cmp(&b.doc)));
+        let mut seen = BTreeSet::new();
+        self.hits.retain(|hit| seen.len() < self.order.limit && seen.insert(hit.group.clone()));
+        Ok(())
+    }
+}
+
+fn best_groups(groups: &mut HashMap<u64, (Place, f32)>, limit: usize) -> Vec<(u64, (Place, f32))> {
+    let mut best: Vec<_> = groups.drain().collect();
+    best.sort_unstable_by(|a, b| a.1.0.cmp(&b.1.0));
+    best.truncate(limit);
+    best
+}
+
+impl Sorter for Collapse<'_, '_> {
+    fn enter(&mut self, ord: usize) -> Result<()> {
+        self.leave_segment()?;
+        let readers = KeyReader::all(self.searcher, self.order.keys, ord)?;
+        if let Some(after) = self.after {
+            self.start.0 = SmallVec::from_elem(0, readers.len());
+            self.start.1 = first_after(&readers, after, &mut self.start.0)?;
+        }
+        self.readers = Some((readers, KeyReader::new(self.searcher, self.group_by, ord)?));
+        self.base = self.searcher.view().base(ord);
+        Ok(())
+    }
+
+    fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
+        let Some((readers, group_reader)) = &self.readers else { return };
+        for (at, &doc) in docs.iter().enumerate() {
+            let score = scores.get(at).copied().unwrap_or(0.0);
+            let place = (readers.iter().map(|r| r.key(doc, score)).collect(), self.base + doc);
+            let group = group_reader.key(doc, score);
+            if place >= self.start && self.groups.get(&group).is_none_or(|best| place < best.0) {
+                self.groups.insert(group, (place, score));
+            }
+        }
+        // A group dropped here can only come back with a better hit than the one it loses.
+        if self.groups.len() / 2 > self.order.limit.max(1024) {
+            let best = best_groups(&mut self.groups, self.order.limit);
+            self.groups.extend(best);
+        }
+    }
+
+    fn useful_keys(&mut self) -> (u64, u64) {
+        (0, u64::MAX)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn Ranking>> {
+        self.leave_segment()?;
+        if !self.order.has_values {
+            self.hits.iter_mut().for_each(|hit| hit.sort.clear());
+        }
+        Ok(Box::new(self.hits))
+    }
+}

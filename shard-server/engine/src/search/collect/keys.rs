@@ -1,0 +1,349 @@
+//! Reads a sort key from one segment as a `u64` that ascends in the sort's order.
+
+use std::cmp::Ordering;
+
+use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
+use sakuin_plan::{
+    After, Cast, DocId, NestedSort, NumberFormat, SortKey, SortMode, SortSource, SortValue,
+};
+use smallvec::SmallVec;
+
+use crate::search::{Result, Searcher};
+use crate::segment::{Bits, ByteStrings, Numbers, ZONE_DOCS};
+
+/// A term's key is a multiple of this. The keys between two terms are for strings that the
+/// segment lacks: those below the key's `missing` value, that value, and those above it.
+const TERM_STEP: u64 = 4;
+
+/// Keys of byte strings hold only within their segment; all others hold across the view.
+pub struct KeyReader<'a> {
+    sort: &'a SortKey,
+    column: Option<&'a Numbers>,
+    strings: Option<&'a ByteStrings>,
+    /// The documents, and the nested objects that count.
+    nested: Option<(&'a Bits, Bits)>,
+    base: DocId,
+    /// The key of `sort.missing`, before `flip`.
+    missing: u64,
+    flip: u64,
+}
+
+impl<'a> KeyReader<'a> {
+    pub fn new(searcher: &Searcher<'a>, sort: &'a SortKey, ord: usize) -> Result<Self> {
+        let segment = searcher.view().segment(ord);
+        let (column, strings) = match &sort.source {
+            SortSource::Number { field, .. } | SortSource::Distance { field, .. } => {
+                (segment.numbers(field)?, None)
+            }
+            SortSource::Bytes { field } => {
+                let strings = segment.byte_strings(field)?;
+                (strings.map(ByteStrings::ordinals), strings)
+            }
+            _ => (None, None),
+        };
+        let nested = sort.nested.as_deref().zip(segment.rows_at(None));
+        let nested =
+            nested.map(|(nested, roots)| Result::<_>::Ok((roots, objects(searcher, nested, ord)?)));
+        let (base, flip) = (searcher.view().base(ord), if sort.descending { u64::MAX } else { 0 });
+        let mut reader =
+            Self { sort, column, strings, nested: nested.transpose()?, base, missing: 0, flip };
+        reader.missing = reader.locate(&sort.missing)?.0 ^ flip;
+        Ok(reader)
+    }
+
+    pub fn all(searcher: &Searcher<'a>, keys: &'a [SortKey], ord: usize) -> Result<Vec<Self>> {
+        keys.iter().map(|key| Self::new(searcher, key, ord)).collect()
+    }
+
+    #[inline]
+    pub fn key(&self, doc: DocId, score: f32) -> u64 {
+        let unflipped = match self.sort.source {
+            SortSource::Score => encode_f64(score.into()),
+            SortSource::Doc { base } => encode_i64(base.wrapping_add((self.base + doc).into())),
+            _ => self.column.and_then(|column| self.read(column, doc)).unwrap_or(self.missing),
+        };
+        unflipped ^ self.flip
+    }
+
+    /// Replaces `keys` with one for each of `docs`. `scores` may be empty unless it is the key.
+    pub(super) fn read_many(&self, docs: &[DocId], scores: &[f32], keys: &mut Vec<u64>) {
+        match self.column.filter(|column| column.is_dense() && self.keeps_order()) {
+            Some(column) => {
+                column.read_dense(docs, keys);
+                keys.iter_mut().for_each(|key| *key = self.convert(*key) ^ self.flip);
+            }
+            None => {
+                let scores = scores.iter().copied().chain(std::iter::repeat(0.0));
+                keys.clear();
+                keys.extend(docs.iter().zip(scores).map(|(doc, score)| self.key(*doc, score)));
+            }
+        }
+    }
+
+    /// The least and greatest key that a document in a zone may have.
+    pub(super) fn zone_bounds(&self, zone: u32) -> (u64, u64) {
+        let (first, second) = match (&self.sort.source, self.column) {
+            (SortSource::Doc { .. }, _) => {
+                let (first, last) = (zone * ZONE_DOCS, (zone + 1) * ZONE_DOCS - 1);
+                (self.key(first, 0.0) ^ self.flip, self.key(last, 0.0) ^ self.flip)
+            }
+            _ if !self.keeps_order() => (0, u64::MAX),
+            (_, column) => {
+                match column.and_then(|c| Some((c.is_dense(), c.zones()[zone as usize]?))) {
+                    Some((true, (min, max))) => (self.convert(min), self.convert(max)),
+                    Some((_, (min, max))) => {
+                        (self.convert(min).min(self.missing), self.convert(max).max(self.missing))
+                    }
+                    None => (self.missing, self.missing),
+                }
+            }
+        };
+        let (first, second) = (first ^ self.flip, second ^ self.flip);
+        (first.min(second), first.max(second))
+    }
+
+    /// Whether a document's key lies between those of its own least and greatest value.
+    fn keeps_order(&self) -> bool {
+        let is_computed =
+            matches!(self.sort.source, SortSource::Score | SortSource::Distance { .. });
+        !is_computed && self.sort.nested.is_none() && self.sort.mode != SortMode::Sum
+    }
+
+    fn read(&self, column: &Numbers, doc: DocId) -> Option<u64> {
+        if self.keeps_order() {
+            match self.sort.mode {
+                SortMode::Min => return column.values(doc).next().map(|value| self.convert(value)),
+                SortMode::Max => {
+                    return column.values(doc).next_back().map(|value| self.convert(value));
+                }
+                _ => {}
+            }
+        }
+        let values: SmallVec<[u64; 8]> = match (&self.nested, &self.sort.nested) {
+            (Some((roots, objects)), Some(nested)) => {
+                let most = nested.max_children.map_or(usize::MAX, |most| most as usize);
+                let rows = objects.iter_in(roots.gap_before(doc)).take(most);
+                rows.flat_map(|row| column.values(row)).collect()
+            }
+            (None, Some(_)) => return None,
+            (_, None) => column.values(doc).collect(),
+        };
+        self.combine(values)
+    }
+
+    fn combine(&self, mut values: SmallVec<[u64; 8]>) -> Option<u64> {
+        if let SortSource::Distance { origins, unit_meters, .. } = &self.sort.source {
+            let points = values.iter().map(|value| sakuin_plan::geo::Point::decode(*value));
+            let meters =
+                points.flat_map(|point| origins.iter().map(move |from| from.meters_to(point)));
+            return pick(meters, self.sort.mode).map(|meters| encode_f64(meters / unit_meters));
+        }
+        values.iter_mut().for_each(|value| *value = self.convert(*value));
+        values.sort_unstable();
+        let (first, last) = (*values.first()?, *values.last()?);
+        let middle = &values[(values.len() - 1) / 2..=values.len() / 2];
+        let (zero, summed) = match (self.space(), self.sort.mode) {
+            (_, SortMode::Max) => return Some(last),
+            (Space::Terms | Space::Constant, _) | (_, SortMode::Min) => return Some(first),
+            (Space::Float, mode) => {
+                return pick(values.into_iter().map(decode_f64), mode).map(encode_f64);
+            }
+            (Space::Integer { zero }, SortMode::Median) => (i128::from(zero), middle),
+            (Space::Integer { zero }, _) => (i128::from(zero), &values[..]),
+        };
+        let sum: i128 = summed.iter().map(|value| i128::from(*value) - zero).sum();
+        let count = if self.sort.mode == SortMode::Sum { 1 } else { summed.len() as i128 };
+        let rounded = (2 * sum + count).div_euclid(2 * count);
+        Some((rounded + zero).clamp(0, u64::MAX.into()) as u64)
+    }
+
+    /// From a column's value to its key, before `flip`.
+    #[inline]
+    fn convert(&self, value: u64) -> u64 {
+        let SortSource::Number { format, cast, .. } = self.sort.source else {
+            return (value + 1) * TERM_STEP;
+        };
+        match (cast, format) {
+            (Cast::Float, _) | (Cast::None, NumberFormat::Scaled(_)) => {
+                encode_f64(format.to_f64(value))
+            }
+            (Cast::None, _) => value,
+            (Cast::Integer { multiply, divide }, _) => {
+                let whole = match format {
+                    NumberFormat::Signed => decode_i64(value),
+                    NumberFormat::Unsigned => value.try_into().unwrap_or(i64::MAX),
+                    _ => format.to_f64(value) as i64,
+                };
+                encode_i64(whole.saturating_mul(multiply).div_euclid(divide.max(1)))
+            }
+        }
+    }
+
+    fn space(&self) -> Space {
+        Space::of(&self.sort.source)
+    }
+
+    /// The key nearest to `value`, and on which side of it `value` sorts.
+    pub(super) fn locate(&self, value: &SortValue) -> Result<(u64, Ordering)> {
+        let (key, side) = match (self.space(), value) {
+            (Space::Constant, _) => (0, value.cmp(&self.sort.missing)),
+            (Space::Terms, SortValue::Bytes(term)) => {
+                let found = self.strings.map(|strings| strings.locate(term)).transpose()?;
+                let key = match found.unwrap_or(Err(0)) {
+                    Ok(ordinal) => self.convert(ordinal),
+                    Err(next) => (next * TERM_STEP + 2)
+                        .wrapping_add_signed(value.cmp(&self.sort.missing) as i64),
+                };
+                (key, Ordering::Equal)
+            }
+            (Space::Terms, SortValue::Highest) => (u64::MAX, Ordering::Equal),
+            (Space::Terms, _) => (0, value.cmp(&SortValue::Lowest)),
+            (space, _) => {
+                // A score is a float, which a client sends back in its shortest spelling.
+                let value = match (&self.sort.source, value) {
+                    (SortSource::Score, SortValue::Float(score)) => {
+                        &SortValue::Float(f64::from(*score as f32))
+                    }
+                    _ => value,
+                };
+                let key = space.nearest(value);
+                (key, value.cmp(&number_at(self.sort, key ^ self.flip)))
+            }
+        };
+        Ok((key ^ self.flip, if self.sort.descending { side.reverse() } else { side }))
+    }
+
+    pub fn value(&self, key: u64) -> Result<SortValue> {
+        Ok(self.values(&[key])?.swap_remove(0))
+    }
+
+    /// The values of documents' keys, which must ascend.
+    pub fn values(&self, keys: &[u64]) -> Result<Vec<SortValue>> {
+        if !matches!(self.space(), Space::Terms) {
+            return Ok(keys.iter().map(|key| number_at(self.sort, *key)).collect());
+        }
+        let is_term = |key: &u64| key.is_multiple_of(TERM_STEP) && *key > 0;
+        let unflipped = || keys.iter().map(|key| key ^ self.flip);
+        let mut ordinals: Vec<_> =
+            unflipped().filter(is_term).map(|key| key / TERM_STEP - 1).collect();
+        ordinals.sort_unstable();
+        let mut terms = Vec::with_capacity(ordinals.len());
+        if let Some(strings) = self.strings {
+            strings.terms(&ordinals, |term| terms.push(SortValue::Bytes(term.to_vec())))?;
+        }
+        if !self.sort.descending {
+            terms.reverse();
+        }
+        let value = |key| is_term(&key).then(|| terms.pop()).flatten();
+        Ok(unflipped().map(value).map(|v| v.unwrap_or_else(|| self.sort.missing.clone())).collect())
+    }
+}
+
+/// Writes the keys of the first place after `after`, and returns its document number.
+pub(super) fn first_after(
+    readers: &[KeyReader<'_>],
+    after: &After,
+    keys: &mut [u64],
+) -> Result<DocId> {
+    for (at, (reader, value)) in readers.iter().zip(&after.values).enumerate() {
+        let (key, side) = reader.locate(value)?;
+        keys[at] = key;
+        if side.is_ne() {
+            keys[at + 1..].fill(if side.is_lt() { 0 } else { u64::MAX });
+            return Ok(if side.is_lt() { 0 } else { DocId::MAX });
+        }
+    }
+    Ok(after.ties_from)
+}
+
+/// What keys stand for.
+#[derive(Clone, Copy)]
+enum Space {
+    Integer { zero: u64 },
+    Float,
+    Terms,
+    Constant,
+}
+
+impl Space {
+    fn of(source: &SortSource) -> Self {
+        match source {
+            SortSource::Doc { .. }
+            | SortSource::Number { cast: Cast::Integer { .. }, .. }
+            | SortSource::Number { cast: Cast::None, format: NumberFormat::Signed, .. } => {
+                Self::Integer { zero: encode_i64(0) }
+            }
+            SortSource::Number { cast: Cast::None, format: NumberFormat::Unsigned, .. } => {
+                Self::Integer { zero: 0 }
+            }
+            SortSource::Number { .. } | SortSource::Score | SortSource::Distance { .. } => {
+                Self::Float
+            }
+            SortSource::Bytes { .. } => Self::Terms,
+            SortSource::Constant => Self::Constant,
+        }
+    }
+
+    fn nearest(self, value: &SortValue) -> u64 {
+        let whole = |value: i128, zero: u64| {
+            value.saturating_add(zero.into()).clamp(0, u64::MAX.into()) as u64
+        };
+        match (self, value) {
+            (Self::Integer { zero }, SortValue::Integer(value)) => whole(*value, zero),
+            (Self::Integer { zero }, SortValue::Float(value)) => whole(*value as i128, zero),
+            (_, SortValue::Integer(value)) => encode_f64(*value as f64),
+            (_, SortValue::Float(value)) => encode_f64(*value),
+            (_, SortValue::Lowest) => 0,
+            (_, SortValue::Bytes(_) | SortValue::Highest) => u64::MAX,
+        }
+    }
+}
+
+/// The value of a key that is not a byte string's.
+pub(super) fn number_at(sort: &SortKey, key: u64) -> SortValue {
+    let key = if sort.descending { !key } else { key };
+    let is_field = !matches!(sort.source, SortSource::Score | SortSource::Doc { .. });
+    match (Space::of(&sort.source), &sort.missing, key) {
+        (_, SortValue::Lowest, 0) | (_, SortValue::Highest, u64::MAX) if is_field => {
+            sort.missing.clone()
+        }
+        (Space::Integer { zero }, ..) => SortValue::Integer(i128::from(key) - i128::from(zero)),
+        (Space::Float, ..) => SortValue::Float(decode_f64(key)),
+        (Space::Terms | Space::Constant, ..) => sort.missing.clone(),
+    }
+}
+
+pub(in crate::search) fn pick(values: impl Iterator<Item = f64>, mode: SortMode) -> Option<f64> {
+    let mut values: SmallVec<[f64; 8]> = values.collect();
+    values.sort_unstable_by(f64::total_cmp);
+    let (first, last, count) = (*values.first()?, *values.last()?, values.len());
+    Some(match mode {
+        SortMode::Min => first,
+        SortMode::Max => last,
+        SortMode::Sum => values.iter().sum(),
+        SortMode::Average => values.iter().sum::<f64>() / count as f64,
+        SortMode::Median => values[(count - 1) / 2].midpoint(values[count / 2]),
+    })
+}
+
+/// The objects at the innermost path that pass the filter of every level.
+fn objects(searcher: &Searcher<'_>, nested: &NestedSort, ord: usize) -> Result<Bits> {
+    let segment = searcher.view().segment(ord);
+    let mut outer: Option<(&Bits, Bits)> = None;
+    for (path, filter) in &nested.levels {
+        let Some(rows) = segment.rows_at(Some(path)) else { return Ok(Bits::default()) };
+        let filter = filter.as_ref().map(|filter| searcher.matches(filter, ord)).transpose()?;
+        let mut passing = Bits::new(segment.max_doc());
+        for row in rows.iter().filter(|row| filter.as_ref().is_none_or(|bits| bits.contains(*row)))
+        {
+            let parent_passes = |(parents, passed): &(&Bits, Bits)| {
+                parents.next(row).is_some_and(|parent| passed.contains(parent))
+            };
+            if outer.as_ref().is_none_or(parent_passes) {
+                passing.insert(row);
+            }
+        }
+        outer = Some((rows, passing));
+    }
+    Ok(outer.map(|(_, passing)| passing).unwrap_or_default())
+}

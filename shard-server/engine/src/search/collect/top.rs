@@ -1,0 +1,226 @@
+//! Keeps the best hits as packed keys, in a buffer that is cut back whenever it doubles.
+
+use sakuin_plan::{After, DocId, Hit, SortKey, SortSource, SortValue};
+
+use super::hits::Ranking;
+use super::keys::{KeyReader, first_after, number_at};
+use super::{Order, Sorter};
+use crate::search::{Result, Searcher};
+
+/// Up to this limit the ceiling is kept exact, which pruning repays.
+const ALWAYS_TIGHT_UP_TO: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry<const N: usize> {
+    keys: [u64; N],
+    doc: DocId,
+    score_bits: u32,
+}
+
+impl<const N: usize> Entry<N> {
+    const FIRST: Self = Self { keys: [0; N], doc: 0, score_bits: 0 };
+    const LAST: Self = Self { keys: [u64::MAX; N], doc: DocId::MAX, score_bits: 0 };
+}
+
+/// Finished hits, in order. Their keys of byte strings are places in `strings`.
+struct Ranked<const N: usize> {
+    entries: Vec<Entry<N>>,
+    sort: Vec<SortKey>,
+    strings: Vec<Vec<SortValue>>,
+    has_scores: bool,
+}
+
+impl<const N: usize> Ranked<N> {
+    fn value(&self, entry: &Entry<N>, at: usize) -> SortValue {
+        match self.sort[at].source {
+            SortSource::Bytes { .. } => self.strings[at][entry.keys[at] as usize].clone(),
+            _ => number_at(&self.sort[at], entry.keys[at]),
+        }
+    }
+
+    /// Brings one key of a segment's entries into the numbering of `strings`, which it extends.
+    fn renumber(&mut self, at: usize, reader: &KeyReader<'_>, new: &mut [Entry<N>]) -> Result<()> {
+        let mut keys: Vec<u64> = new.iter().map(|entry| entry.keys[at]).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        let old_count = self.strings[at].len();
+        let all = std::mem::take(&mut self.strings[at]).into_iter().chain(reader.values(&keys)?);
+        let mut all: Vec<_> = all.zip(0..).collect();
+        let descending = self.sort[at].descending;
+        all.sort_by(|a, b| if descending { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) });
+
+        let (strings, mut places) = (&mut self.strings[at], vec![0; all.len()]);
+        for (value, origin) in all {
+            if strings.last() != Some(&value) {
+                strings.push(value);
+            }
+            places[origin] = strings.len() as u64 - 1;
+        }
+        for entry in &mut self.entries {
+            entry.keys[at] = places[entry.keys[at] as usize];
+        }
+        for entry in new {
+            entry.keys[at] = places[old_count + keys.partition_point(|key| *key < entry.keys[at])];
+        }
+        Ok(())
+    }
+}
+
+impl<const N: usize> Ranking for Ranked<N> {
+    fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    fn hit(&self, rank: usize) -> Hit {
+        let entry = &self.entries[rank];
+        let sort = (0..self.sort.len()).map(|at| self.value(entry, at)).collect();
+        Hit { doc: entry.doc, score: self.score(rank), sort, group: None }
+    }
+
+    fn score(&self, rank: usize) -> Option<f32> {
+        self.has_scores.then(|| f32::from_bits(self.entries[rank].score_bits))
+    }
+
+    fn memory_used(&self) -> usize {
+        let heap =
+            |value: &SortValue| if let SortValue::Bytes(bytes) = value { bytes.len() } else { 0 };
+        let strings = self.strings.iter().flatten().map(|value| size_of_val(value) + heap(value));
+        self.entries.capacity() * size_of::<Entry<N>>() + strings.sum::<usize>()
+    }
+}
+
+pub(super) struct Top<'s, 'view, const N: usize> {
+    searcher: &'s Searcher<'view>,
+    order: Order<'s>,
+    after: Option<&'s After>,
+    has_strings: bool,
+    readers: Vec<KeyReader<'s>>,
+    base: DocId,
+    /// An entry is of use if it is in `start..ceiling`.
+    start: Entry<N>,
+    ceiling: Entry<N>,
+    /// With string keys, the entries of this segment only; otherwise all of them.
+    buffer: Vec<Entry<N>>,
+    is_tight: bool,
+    first_keys: Vec<u64>,
+    ranked: Ranked<N>,
+}
+
+impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
+    pub fn new(searcher: &'s Searcher<'view>, order: Order<'s>, after: Option<&'s After>) -> Self {
+        let sort = if order.has_values { order.keys.to_vec() } else { Vec::new() };
+        let strings = vec![Vec::new(); sort.len()];
+        Self {
+            searcher,
+            order,
+            after,
+            has_strings: sort.iter().any(|key| matches!(key.source, SortSource::Bytes { .. })),
+            readers: Vec::new(),
+            base: 0,
+            start: Entry::FIRST,
+            ceiling: Entry::LAST,
+            buffer: Vec::new(),
+            is_tight: true,
+            first_keys: Vec::new(),
+            ranked: Ranked { entries: Vec::new(), sort, strings, has_scores: order.has_scores },
+        }
+    }
+
+    fn tighten(&mut self) {
+        if !self.is_tight && self.buffer.len() >= self.order.limit {
+            self.ceiling = *self.buffer.select_nth_unstable(self.order.limit - 1).1;
+            self.buffer.truncate(self.order.limit);
+            self.is_tight = true;
+        }
+    }
+
+    /// Moves the buffer into the finished hits.
+    fn drain(&mut self) -> Result<()> {
+        self.tighten();
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        for (at, reader) in self.readers.iter().enumerate() {
+            if matches!(self.order.keys[at].source, SortSource::Bytes { .. }) {
+                self.ranked.renumber(at, reader, &mut self.buffer)?;
+            }
+        }
+        self.buffer.append(&mut self.ranked.entries);
+        self.buffer.sort_unstable();
+        self.buffer.truncate(self.order.limit);
+        self.ranked.entries = std::mem::take(&mut self.buffer);
+        Ok(())
+    }
+
+    /// The worst finished hit, in this segment's keys.
+    fn inherited_ceiling(&self) -> Result<Entry<N>> {
+        let Some(worst) = self.ranked.entries.get(self.order.limit - 1) else {
+            return Ok(Entry::LAST);
+        };
+        let mut ceiling = *worst;
+        for (at, reader) in self.readers.iter().enumerate() {
+            ceiling.keys[at] = reader.locate(&self.ranked.value(worst, at))?.0;
+        }
+        Ok(ceiling)
+    }
+}
+
+impl<const N: usize> Sorter for Top<'_, '_, N> {
+    fn enter(&mut self, ord: usize) -> Result<()> {
+        if self.has_strings {
+            self.drain()?;
+        }
+        self.readers.clear();
+        for key in self.order.keys {
+            self.readers.push(KeyReader::new(self.searcher, key, ord)?);
+        }
+        self.base = self.searcher.view().base(ord);
+        if self.has_strings {
+            self.ceiling = self.inherited_ceiling()?;
+        }
+        if let Some(after) = self.after {
+            self.start = Entry::FIRST;
+            self.start.doc = first_after(&self.readers, after, &mut self.start.keys)?;
+        }
+        Ok(())
+    }
+
+    fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
+        let mut first_keys = std::mem::take(&mut self.first_keys);
+        self.readers[0].read_many(docs, scores, &mut first_keys);
+        for (at, &key) in first_keys.iter().enumerate() {
+            if key > self.ceiling.keys[0] || key < self.start.keys[0] {
+                continue;
+            }
+            let (doc, score) = (docs[at], scores.get(at).copied().unwrap_or(0.0));
+            let mut entry =
+                Entry { keys: [0; N], doc: self.base + doc, score_bits: score.to_bits() };
+            entry.keys[0] = key;
+            for (key, reader) in entry.keys.iter_mut().zip(&self.readers).skip(1) {
+                *key = reader.key(doc, score);
+            }
+            if entry >= self.start && entry < self.ceiling {
+                self.buffer.push(entry);
+                self.is_tight = false;
+                if self.buffer.len() / 2 >= self.order.limit.max(16) {
+                    self.tighten();
+                }
+            }
+        }
+        self.first_keys = first_keys;
+    }
+
+    fn useful_keys(&mut self) -> (u64, u64) {
+        let limit = self.order.limit;
+        let has_grown = self.buffer.len().saturating_sub(limit) > limit / 4;
+        if limit <= ALWAYS_TIGHT_UP_TO || has_grown || self.ceiling == Entry::LAST {
+            self.tighten();
+        }
+        (self.start.keys[0], self.ceiling.keys[0])
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn Ranking>> {
+        self.drain()?;
+        Ok(Box::new(self.ranked))
+    }
+}

@@ -1,0 +1,350 @@
+//! The three ways through a shard's matches: all of them, pruned by score, and best zones first.
+
+use std::ops::Range;
+
+use sakuin_plan::number::decode_f64;
+use sakuin_plan::{DocId, Plan, ShardQuery, SortSource, Total};
+
+use super::hits::{Ranking, ShardHits};
+use super::{Collector, KeyReader, Order, Sorter};
+use crate::search::queries::Weight;
+use crate::search::scorers::{Scored, Scorer, WINDOW_DOCS, window};
+use crate::search::{Result, Searcher};
+
+/// Each round of a sort by field visits so many times more zones than the one before.
+const ROUND_GROWTH: usize = 4;
+
+pub(super) struct Walk<'s, 'view> {
+    searcher: &'s Searcher<'view>,
+    query: &'s ShardQuery,
+    order: Order<'s>,
+    count: u64,
+    /// What this shard must count before the total is past `count_up_to`.
+    count_needed: u64,
+    /// Set if the count was known without a walk.
+    known: Option<Total>,
+    max_score: Option<f32>,
+    terminated_early: bool,
+    shares_scores: bool,
+    /// The current window's matches.
+    matches: Scored,
+    scores: Vec<f32>,
+}
+
+impl<'s, 'view> Walk<'s, 'view> {
+    pub fn new(searcher: &'s Searcher<'view>, query: &'s ShardQuery, order: Order<'s>) -> Self {
+        let count_needed = match query.count_up_to {
+            0 => 0,
+            most => most.saturating_add(1).saturating_sub(searcher.control().counted()),
+        };
+        Self {
+            searcher,
+            query,
+            order,
+            count: 0,
+            count_needed,
+            known: None,
+            max_score: None,
+            terminated_early: false,
+            shares_scores: false,
+            matches: Scored::default(),
+            scores: Vec::new(),
+        }
+    }
+
+    pub fn run(
+        &mut self,
+        sorter: Option<&mut (dyn Sorter + 's)>,
+        collector: Option<&mut dyn Collector<'view>>,
+    ) -> Result<()> {
+        let query = self.query;
+        let needs_scores = self.order.has_scores
+            || query.min_score.is_some()
+            || collector.as_ref().is_some_and(|collector| collector.needs_scores());
+        let weight = self.searcher.weight(&query.plan, needs_scores.then_some(1.0))?;
+        let sees_all = collector.is_some()
+            || query.post_filter.is_some()
+            || query.min_score.is_some()
+            || query.terminate_after.is_some()
+            || query.collapse.is_some()
+            || needs_scores && !(self.is_led_by_score() && sorter.is_some());
+        if sees_all {
+            self.count_needed = u64::MAX;
+            return self.all_matches(&*weight, needs_scores, sorter, collector);
+        }
+        self.known = self.count_without_walking(&*weight);
+        match sorter {
+            Some(sorter) if needs_scores => self.pruned_by_score(&*weight, sorter),
+            Some(sorter) => self.best_zones_first(&*weight, sorter),
+            None => (0..self.segment_count())
+                .try_for_each(|ord| self.count_zones(&*weight, ord, 0..self.zone_count(ord))),
+        }
+    }
+
+    pub fn finish(self, ranking: Box<dyn Ranking>, timed_out: bool) -> ShardHits {
+        let is_lower_bound = !self.is_counting();
+        let total = self.known.unwrap_or(Total { count: self.count, is_lower_bound });
+        let control = self.searcher.control();
+        control.add_counted(total.count);
+        if self.shares_scores {
+            control.add_scores(
+                (0..ranking.len()).filter_map(|at| ranking.score(at)),
+                self.order.limit,
+            );
+        }
+        let best =
+            (self.is_led_by_score() && ranking.len() > 0).then(|| ranking.score(0)).flatten();
+        let max_score = best.or(self.max_score.filter(|_| self.query.track_scores));
+        ShardHits { total, max_score, terminated_early: self.terminated_early, timed_out, ranking }
+    }
+
+    fn is_led_by_score(&self) -> bool {
+        self.order.keys[0].source == SortSource::Score && self.order.keys[0].descending
+    }
+
+    fn is_counting(&self) -> bool {
+        self.known.is_none() && self.count < self.count_needed
+    }
+
+    fn segment_count(&self) -> usize {
+        self.searcher.view().segments().len()
+    }
+
+    fn max_doc(&self, ord: usize) -> DocId {
+        self.searcher.view().segment(ord).max_doc()
+    }
+
+    fn zone_count(&self, ord: usize) -> u32 {
+        self.max_doc(ord).div_ceil(WINDOW_DOCS)
+    }
+
+    fn count_without_walking(&self, weight: &dyn Weight) -> Option<Total> {
+        let view = self.searcher.view();
+        let surely_visible = |ord| {
+            let hidden = self.max_doc(ord) - view.visible_count(ord);
+            u64::from(weight.least_matches(ord).saturating_sub(hidden))
+        };
+        let count = (0..self.segment_count()).map(surely_visible).sum();
+        let is_exact = self.query.plan == Plan::Everything;
+        (is_exact || count >= self.count_needed)
+            .then_some(Total { count, is_lower_bound: !is_exact })
+    }
+
+    /// Reads the visible matches in a window. With a `floor` it scores them, and may skip lower ones.
+    fn read(
+        &mut self,
+        scorer: &mut dyn Scorer,
+        ord: usize,
+        range: Range<DocId>,
+        floor: Option<f32>,
+    ) -> Result<()> {
+        self.matches.clear();
+        self.scores.clear();
+        let visible = self.searcher.view().visible(ord);
+        if let Some(floor) = floor {
+            scorer.fill_scored(range, floor, &mut self.matches);
+            if let Some(visible) = visible {
+                self.matches.retain(|doc, _| visible.contains(doc));
+            }
+        } else {
+            scorer.fill(range, &mut self.matches.docs);
+            if let Some(visible) = visible {
+                self.matches.docs.retain(|doc| visible.contains(*doc));
+            }
+        }
+        self.searcher.check()
+    }
+
+    fn narrow_scores(&mut self) {
+        self.scores.clear();
+        self.scores.extend(self.matches.scores.iter().map(|score| *score as f32));
+    }
+
+    fn all_matches(
+        &mut self,
+        weight: &dyn Weight,
+        needs_scores: bool,
+        mut sorter: Option<&mut (dyn Sorter + 's)>,
+        mut collector: Option<&mut dyn Collector<'view>>,
+    ) -> Result<()> {
+        let (searcher, query) = (self.searcher, self.query);
+        let post_filter =
+            query.post_filter.as_ref().map(|plan| searcher.weight(plan, None)).transpose()?;
+        let mut hits = Vec::new();
+        for ord in 0..self.segment_count() {
+            let Some(mut scorer) = weight.scorer(ord)? else { continue };
+            let mut post_filter =
+                post_filter.as_ref().map(|weight| weight.scorer(ord)).transpose()?;
+            sorter.iter_mut().try_for_each(|sorter| sorter.enter(ord))?;
+            collector.iter_mut().try_for_each(|collector| collector.enter(searcher, ord))?;
+            let mut from = 0;
+            while let Some(range) = next_window(&mut *scorer, &mut from, self.max_doc(ord)) {
+                self.read(&mut *scorer, ord, range, needs_scores.then_some(f32::NEG_INFINITY))?;
+                if let Some(min) = query.min_score {
+                    self.matches.retain(|_, score| *score as f32 >= min);
+                }
+                hits.clone_from(&self.matches.docs);
+                match &mut post_filter {
+                    Some(Some(filter)) => filter.retain(&mut hits),
+                    Some(None) => hits.clear(),
+                    None => {}
+                }
+                self.stop_at_terminate_after(&mut hits);
+                self.narrow_scores();
+                if let Some(collector) =
+                    collector.as_mut().filter(|_| !self.matches.docs.is_empty())
+                {
+                    collector.collect(&self.matches.docs, &self.scores)?;
+                }
+                if needs_scores {
+                    self.matches.keep_only(&hits);
+                    self.narrow_scores();
+                    self.max_score =
+                        self.scores.iter().copied().chain(self.max_score).reduce(f32::max);
+                }
+                self.count += hits.len() as u64;
+                sorter.iter_mut().for_each(|sorter| sorter.offer(&hits, &self.scores));
+                if self.terminated_early {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn stop_at_terminate_after(&mut self, hits: &mut Vec<DocId>) {
+        let Some(room) = self.query.terminate_after.map(|most| (most - self.count) as usize) else {
+            return;
+        };
+        let Some(&first_dropped) = hits.get(room) else { return };
+        hits.truncate(room);
+        let kept = self.matches.docs.partition_point(|doc| *doc < first_dropped);
+        self.matches.docs.truncate(kept);
+        self.matches.scores.truncate(kept);
+        self.terminated_early = true;
+    }
+
+    /// Scores prune only once enough matches have been counted.
+    fn pruned_by_score(&mut self, weight: &dyn Weight, sorter: &mut dyn Sorter) -> Result<()> {
+        self.shares_scores = self.query.rescore.is_empty();
+        let shared =
+            self.shares_scores.then(|| self.searcher.control().score_floor(self.order.limit));
+        let shared = shared.unwrap_or(f32::NEG_INFINITY);
+        for ord in 0..self.segment_count() {
+            let Some(mut scorer) = weight.scorer(ord)? else { continue };
+            sorter.enter(ord)?;
+            let mut from = 0;
+            while let Some(range) = next_window(&mut *scorer, &mut from, self.max_doc(ord)) {
+                let mut floor = f32::NEG_INFINITY;
+                if !self.is_counting() {
+                    floor = self.own_floor(sorter).max(shared);
+                    if floor > f32::NEG_INFINITY && scorer.max_score(range.clone()) < floor {
+                        continue;
+                    }
+                }
+                self.read(&mut *scorer, ord, range, Some(floor))?;
+                self.count += self.matches.docs.len() as u64;
+                self.narrow_scores();
+                sorter.offer(&self.matches.docs, &self.scores);
+            }
+        }
+        Ok(())
+    }
+
+    fn own_floor(&self, sorter: &mut dyn Sorter) -> f32 {
+        match sorter.useful_keys().1 {
+            u64::MAX => f32::NEG_INFINITY,
+            // With no other key, a later document has to score more to get in.
+            worst if self.order.keys.len() == 1 => (decode_f64(!worst) as f32).next_up(),
+            worst => decode_f64(!worst) as f32,
+        }
+    }
+
+    /// Visits the zones whose first key may be best, so that the others can soon be ruled out.
+    fn best_zones_first(&mut self, weight: &dyn Weight, sorter: &mut dyn Sorter) -> Result<()> {
+        let mut segments = Vec::new();
+        for ord in 0..self.segment_count() {
+            let reader = KeyReader::new(self.searcher, &self.order.keys[0], ord)?;
+            let bounds = (0..self.zone_count(ord)).map(|zone| (reader.zone_bounds(zone), zone));
+            let mut zones: Vec<_> = bounds.collect();
+            zones.sort_unstable_by_key(|((best, _), zone)| (*best, *zone));
+            segments.push((ord, zones));
+        }
+        segments.sort_by_key(|(_, zones)| zones.first().copied());
+        for (ord, zones) in segments {
+            let mut skipped = self.sort_segment(weight, ord, &zones, sorter)?;
+            skipped.sort_unstable();
+            self.count_zones(weight, ord, skipped)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the zones that it did not need.
+    fn sort_segment(
+        &mut self,
+        weight: &dyn Weight,
+        ord: usize,
+        zones: &[((u64, u64), u32)],
+        sorter: &mut dyn Sorter,
+    ) -> Result<Vec<u32>> {
+        sorter.enter(ord)?;
+        let (mut zones, mut skipped, mut round) = (zones.iter(), Vec::new(), Vec::new());
+        let mut round_size = self.order.limit / WINDOW_DOCS as usize + 2;
+        loop {
+            let (start, ceiling) = sorter.useful_keys();
+            round.clear();
+            while round.len() < round_size
+                && let Some(&((best, worst), zone)) = zones.next()
+            {
+                if best <= ceiling && worst >= start {
+                    round.push((zone, best))
+                } else {
+                    skipped.push(zone)
+                }
+            }
+            if round.is_empty() {
+                return Ok(skipped);
+            }
+            let Some(mut scorer) = weight.scorer(ord)? else { return Ok(Vec::new()) };
+            round.sort_unstable();
+            for &(zone, best) in &round {
+                if best > sorter.useful_keys().1 {
+                    skipped.push(zone);
+                    continue;
+                }
+                self.read(&mut *scorer, ord, window(zone, self.max_doc(ord)), None)?;
+                self.count += self.matches.docs.len() as u64;
+                sorter.offer(&self.matches.docs, &[]);
+            }
+            round_size = round_size.saturating_mul(ROUND_GROWTH);
+        }
+    }
+
+    fn count_zones(
+        &mut self,
+        weight: &dyn Weight,
+        ord: usize,
+        zones: impl IntoIterator<Item = u32>,
+    ) -> Result<()> {
+        let mut zones = zones.into_iter().peekable();
+        if !self.is_counting() || zones.peek().is_none() {
+            return Ok(());
+        }
+        let Some(mut scorer) = weight.scorer(ord)? else { return Ok(()) };
+        while self.is_counting()
+            && let Some(zone) = zones.next()
+        {
+            self.read(&mut *scorer, ord, window(zone, self.max_doc(ord)), None)?;
+            self.count += self.matches.docs.len() as u64;
+        }
+        Ok(())
+    }
+}
+
+/// The next stretch from `from` that may have a match, up to the end of its window.
+fn next_window(scorer: &mut dyn Scorer, from: &mut DocId, max_doc: DocId) -> Option<Range<DocId>> {
+    let start = Some(*from).filter(|from| *from < max_doc).map(|from| scorer.probe(from));
+    let start = start.filter(|start| *start < max_doc)?;
+    *from = window(start / WINDOW_DOCS, max_doc).end;
+    Some(start..*from)
+}

@@ -1,0 +1,33 @@
+//! Runs plans over a view.
+//!
+//! A plan becomes a tree of weights once for the view (`queries`), which makes a tree of scorers
+//! for each segment (`scorers`), whose matches are counted and ranked a window at a time (`collect`).
+
+mod bm25;
+mod collect;
+mod control;
+mod queries;
+mod scorers;
+mod searcher;
+
+#[cfg(test)]
+mod tests;
+
+pub use collect::{Collector, KeyReader, ShardHits};
+pub use control::Control;
+pub use searcher::Searcher;
+
+pub type Result<T, E = SearchError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SearchError {
+    #[error("the search was cancelled")]
+    Cancelled,
+    #[error("the search ran out of time")]
+    TimedOut,
+    /// The request does not fit the documents, as when a score function needs a missing value.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}

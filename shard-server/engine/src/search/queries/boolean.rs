@@ -1,0 +1,150 @@
+//! Boolean queries. Nested ones of the same kind are flattened, so pruning sees all their clauses.
+
+use sakuin_plan::{Bool, Plan};
+
+use super::{BoxWeight, Scoring, Weight, constant};
+use crate::search::scorers::{BoxScorer, Conjunction, Excluded, Optional, Union};
+use crate::search::{Result, Searcher};
+
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    clauses: &'a Bool,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let mut all = All::default();
+    all.add(searcher, clauses, scoring)?;
+    if all.required.is_empty() {
+        let everything = constant::everything(searcher.view());
+        all.required.push(constant::scored(everything, scoring.map(|_| 0.0)));
+    }
+    if all.required.len() == 1 && all.optional.is_empty() && all.excluded.is_empty() {
+        return Ok(all.required.swap_remove(0));
+    }
+    Ok(Box::new(all))
+}
+
+#[derive(Default)]
+struct All<'a> {
+    required: Vec<BoxWeight<'a>>,
+    optional: Vec<BoxWeight<'a>>,
+    excluded: Vec<BoxWeight<'a>>,
+}
+
+impl<'a> All<'a> {
+    fn add(
+        &mut self,
+        searcher: &'a Searcher<'_>,
+        clauses: &'a Bool,
+        scoring: Scoring,
+    ) -> Result<()> {
+        for plan in &clauses.must {
+            match plan {
+                Plan::Bool(inner) => self.add(searcher, inner, scoring)?,
+                _ => self.required.push(searcher.weight(plan, scoring)?),
+            }
+        }
+        for plan in &clauses.filter {
+            self.required
+                .push(constant::scored(searcher.weight(plan, None)?, scoring.map(|_| 0.0)));
+        }
+        for plan in &clauses.must_not {
+            self.excluded.push(searcher.weight(plan, None)?);
+        }
+        let stands_alone = clauses.must.is_empty() && clauses.filter.is_empty();
+        let least = u32::from(stands_alone && !clauses.should.is_empty());
+        let minimum = clauses.minimum_should_match.max(least) as usize;
+        if minimum == 0 && (scoring.is_none() || clauses.should.is_empty()) {
+            return Ok(());
+        }
+        let mut should = Vec::new();
+        add_alternatives(searcher, &clauses.should, minimum <= 1, scoring, &mut should)?;
+        let kind = if minimum == 0 { &mut self.optional } else { &mut self.required };
+        kind.push(any(should, minimum, 1.0));
+        Ok(())
+    }
+}
+
+fn add_alternatives<'a>(
+    searcher: &'a Searcher<'_>,
+    plans: &'a [Plan],
+    flattens: bool,
+    scoring: Scoring,
+    weights: &mut Vec<BoxWeight<'a>>,
+) -> Result<()> {
+    for plan in plans {
+        match plan {
+            Plan::Bool(inner) if flattens && is_plain_union(inner) => {
+                add_alternatives(searcher, &inner.should, true, scoring, weights)?;
+            }
+            _ => weights.push(searcher.weight(plan, scoring)?),
+        }
+    }
+    Ok(())
+}
+
+fn is_plain_union(clauses: &Bool) -> bool {
+    let has_others =
+        [&clauses.must, &clauses.filter, &clauses.must_not].iter().any(|c| !c.is_empty());
+    !has_others && !clauses.should.is_empty() && clauses.minimum_should_match <= 1
+}
+
+impl Weight for All<'_> {
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        let mut scorers = Vec::new();
+        for weight in &self.required {
+            let Some(scorer) = weight.scorer(ord)? else { return Ok(None) };
+            scorers.push(scorer);
+        }
+        for weight in &self.excluded {
+            scorers.extend(weight.scorer(ord)?.map(|s| Box::new(Excluded(s)) as BoxScorer<'_>));
+        }
+        for weight in &self.optional {
+            scorers.extend(weight.scorer(ord)?.map(|s| Box::new(Optional(s)) as BoxScorer<'_>));
+        }
+        Ok(Conjunction::boxed(scorers))
+    }
+
+    fn describe(&self) -> (String, Vec<&dyn Weight>) {
+        let parts = self.required.iter().chain(&self.optional);
+        ("sum of:".into(), parts.map(|part| &**part as &dyn Weight).collect())
+    }
+}
+
+/// Matches where `minimum` clauses do. A `tie_breaker` of 1 adds up their scores.
+pub(super) fn any(
+    mut clauses: Vec<BoxWeight<'_>>,
+    minimum: usize,
+    tie_breaker: f32,
+) -> BoxWeight<'_> {
+    if clauses.len() == 1 && minimum <= 1 {
+        return clauses.swap_remove(0);
+    }
+    Box::new(Any { clauses, minimum, tie_breaker })
+}
+
+struct Any<'a> {
+    clauses: Vec<BoxWeight<'a>>,
+    minimum: usize,
+    tie_breaker: f32,
+}
+
+impl Weight for Any<'_> {
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        let scorers = self.clauses.iter().filter_map(|clause| clause.scorer(ord).transpose());
+        Ok(Union::boxed(scorers.collect::<Result<_>>()?, self.minimum, self.tie_breaker))
+    }
+
+    fn least_matches(&self, ord: usize) -> u32 {
+        let each = self.clauses.iter().map(|clause| clause.least_matches(ord));
+        each.max().filter(|_| self.minimum <= 1).unwrap_or(0)
+    }
+
+    fn describe(&self) -> (String, Vec<&dyn Weight>) {
+        let description = match self.tie_breaker {
+            1.0 => "sum of:".into(),
+            0.0 => "max of:".into(),
+            share => format!("max plus {share} times others of:"),
+        };
+        (description, self.clauses.iter().map(|part| &**part as &dyn Weight).collect())
+    }
+}

@@ -1,0 +1,101 @@
+//! Terms within a few edits of a given one.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use levenshtein_automata::{DFA, Distance, LevenshteinAutomatonBuilder, SINK_STATE};
+use sakuin_plan::Fuzzy;
+use sakuin_plan::number::{decode_f64, encode_f64};
+
+use super::term::Located;
+use super::{BoxWeight, Scoring, boolean};
+use crate::search::{Result, Searcher};
+
+const MAX_EDITS: u8 = 2;
+
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    fuzzy: &'a Fuzzy,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let mut terms = Vec::new();
+    for (Reverse(likeness), text) in closest_terms(searcher, fuzzy)? {
+        terms.push((Located::new(searcher, &fuzzy.field, &text)?, decode_f64(likeness) as f32));
+    }
+    // All count as the commonest, or a rare misspelling would outscore the word itself.
+    let doc_count = terms.iter().map(|(term, _)| term.doc_count).max().unwrap_or(0);
+    let clauses = terms.into_iter().map(|(term, likeness)| {
+        let scoring = scoring.map(|boost| boost * likeness.max(0.0));
+        Located { doc_count, ..term }.into_weight(searcher, scoring)
+    });
+    Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0))
+}
+
+/// Each with its encoded likeness, best first.
+fn closest_terms(
+    searcher: &Searcher<'_>,
+    fuzzy: &Fuzzy,
+) -> Result<BTreeSet<(Reverse<u64>, Vec<u8>)>> {
+    let (automaton, mut closest) = (Nearby::new(fuzzy), BTreeSet::new());
+    let wanted_length = fuzzy.term.chars().count();
+    for live in searcher.view().segments() {
+        let Some(field) = live.segment.inverted(&fuzzy.field)? else { continue };
+        let mut terms = field.terms.search(&automaton).into_stream()?;
+        while let Some((term, _)) = terms.next() {
+            let edits = automaton.rest.eval(&term[automaton.prefix.len()..]).to_u8();
+            let length = String::from_utf8_lossy(term).chars().count().min(wanted_length);
+            let likeness = 1.0 - f32::from(edits) / length.max(1) as f32;
+            closest.insert((Reverse(encode_f64(likeness.into())), term.to_vec()));
+            if closest.len() > fuzzy.max_expansions as usize {
+                closest.pop_last();
+            }
+        }
+        searcher.check()?;
+    }
+    Ok(closest)
+}
+
+/// Accepts `prefix`, then anything near the rest of the term.
+struct Nearby<'a> {
+    prefix: &'a [u8],
+    rest: DFA,
+}
+
+impl<'a> Nearby<'a> {
+    fn new(fuzzy: &'a Fuzzy) -> Self {
+        // A builder takes milliseconds to make.
+        static BUILDERS: [[OnceLock<LevenshteinAutomatonBuilder>; 2]; MAX_EDITS as usize + 1] =
+            [const { [const { OnceLock::new() }; 2] }; MAX_EDITS as usize + 1];
+        let edits = fuzzy.max_edits.min(MAX_EDITS);
+        let builder = BUILDERS[usize::from(edits)][usize::from(fuzzy.transpositions)]
+            .get_or_init(|| LevenshteinAutomatonBuilder::new(edits, fuzzy.transpositions));
+        let split = fuzzy.term.char_indices().nth(fuzzy.prefix_length as usize);
+        let (prefix, rest) = fuzzy.term.split_at(split.map_or(fuzzy.term.len(), |(at, _)| at));
+        Self { prefix: prefix.as_bytes(), rest: builder.build_dfa(rest) }
+    }
+}
+
+impl tantivy_fst::Automaton for Nearby<'_> {
+    /// How much of the prefix has been read, and the state for the rest.
+    type State = (usize, u32);
+
+    fn start(&self) -> Self::State {
+        (0, self.rest.initial_state())
+    }
+
+    fn is_match(&self, &(read, state): &Self::State) -> bool {
+        read == self.prefix.len() && matches!(self.rest.distance(state), Distance::Exact(_))
+    }
+
+    fn can_match(&self, &(_, state): &Self::State) -> bool {
+        state != SINK_STATE
+    }
+
+    fn accept(&self, &(read, state): &Self::State, byte: u8) -> Self::State {
+        match self.prefix.get(read) {
+            Some(wanted) => (read + 1, if *wanted == byte { state } else { SINK_STATE }),
+            None => (read, self.rest.transition(state, byte)),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Weights: plans made ready for one view, with their terms looked up and their boosts pushed down.
+
+mod boolean;
+mod column;
+mod constant;
+mod function;
+mod fuzzy;
+mod nested;
+mod phrase;
+mod term;
+mod term_set;
+
+use sakuin_plan::{DocId, Explanation, Plan};
+
+use super::scorers::BoxScorer;
+use super::{Result, Searcher};
+
+/// The boost to score with, or `None` if only matches count.
+pub(super) type Scoring = Option<f32>;
+pub(super) type BoxWeight<'a> = Box<dyn Weight + 'a>;
+
+pub(super) trait Weight {
+    /// `None` if nothing in the segment matches. A search may ask more than once.
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>>;
+
+    /// So many rows of the segment are sure to match, deleted ones included.
+    fn least_matches(&self, _ord: usize) -> u32 {
+        0
+    }
+
+    /// Says what the score is, and names the weights that it is made from.
+    fn describe(&self) -> (String, Vec<&dyn Weight>);
+
+    fn explain(&self, ord: usize, doc: DocId) -> Result<Option<Explanation>> {
+        let Some(mut scorer) = self.scorer(ord)? else { return Ok(None) };
+        if scorer.probe(doc) != doc {
+            return Ok(None);
+        }
+        let (description, parts) = self.describe();
+        let details = parts.iter().filter_map(|part| part.explain(ord, doc).transpose());
+        Ok(Some(Explanation::new(scorer.score(doc), description, details.collect::<Result<_>>()?)))
+    }
+}
+
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    plan: &'a Plan,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let view = searcher.view();
+    let filter = match plan {
+        Plan::Term { field, term } => return term::prepare(searcher, field, term, scoring),
+        Plan::Blended { terms, tie_breaker } => {
+            return term::blend(searcher, terms, *tie_breaker, scoring);
+        }
+        Plan::Synonyms { field, terms } => {
+            return phrase::synonyms(searcher, field, terms, scoring);
+        }
+        Plan::Phrase(phrase) => return phrase::prepare(searcher, phrase, scoring),
+        Plan::Fuzzy(fuzzy) => return fuzzy::prepare(searcher, fuzzy, scoring),
+        Plan::Bool(clauses) => return boolean::prepare(searcher, clauses, scoring),
+        Plan::DisMax { plans, tie_breaker } => {
+            let clauses = plans.iter().map(|plan| prepare(searcher, plan, scoring));
+            return Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, *tie_breaker));
+        }
+        Plan::Boost { plan, boost } => return prepare(searcher, plan, scoring.map(|b| b * boost)),
+        Plan::Demote { positive, negative, factor } => {
+            return function::demote(searcher, positive, negative, *factor, scoring);
+        }
+        Plan::FunctionScore(functions) => return function::prepare(searcher, functions, scoring),
+        Plan::Proximity { distance, pivot } => {
+            return Ok(function::proximity(searcher, distance, *pivot, scoring));
+        }
+        Plan::Nested(nested) => return nested::prepare(searcher, nested, scoring),
+
+        Plan::Nothing => boolean::any(Vec::new(), 1, 1.0),
+        Plan::Everything => constant::everything(view),
+        Plan::Slice { id, count } => constant::slice(view, *id, *count),
+        Plan::Constant(plan) => prepare(searcher, plan, None)?,
+        Plan::Terms { field, matcher } => term_set::prepare(searcher, field, matcher),
+        Plan::ByteValues { field, matcher } => column::byte_values(view, field, matcher),
+        Plan::Interval(interval) => column::interval(view, interval),
+        Plan::NumberRange { field, min, max } => column::range(view, field, *min, *max),
+        Plan::NumberSet { field, values } => column::set(view, field, values),
+        Plan::HasValue { field } => column::range(view, field, 0, u64::MAX),
+        Plan::Within { field, area } => column::within(view, field, area),
+    };
+    Ok(constant::scored(filter, scoring))
+}

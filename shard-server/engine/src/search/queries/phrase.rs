@@ -1,0 +1,155 @@
+//! Phrases, with alternatives and a last word that may be a prefix; and synonyms.
+
+use std::collections::BTreeSet;
+
+use sakuin_plan::{DocId, Explanation, Phrase, Postings};
+
+use super::term::{Located, explain_weight};
+use super::{BoxWeight, Scoring, Weight, boolean};
+use crate::search::bm25::{Bm25, norm_of};
+use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot};
+use crate::search::{Result, Searcher};
+use crate::segment::View;
+
+struct PhraseWeight<'a> {
+    view: &'a View,
+    field: &'a str,
+    /// Each slot's position and terms.
+    slots: Vec<(u32, Vec<Located<'a>>)>,
+    slop: u32,
+    /// The idf is the sum over these.
+    doc_counts: Vec<u64>,
+    bm25: Option<Bm25>,
+}
+
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    phrase: &'a Phrase,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let (field, mut slots) = (phrase.field.as_str(), Vec::new());
+    for (at, slot) in phrase.slots.iter().enumerate() {
+        let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
+            Some(most) => &expand(searcher.view(), field, &slot.terms, most as usize)?,
+            None => &slot.terms,
+        };
+        slots.push((slot.position, locate_all(searcher, field, terms)?));
+    }
+    if slots.len() <= 1 {
+        let terms = slots.into_iter().flat_map(|(_, terms)| terms);
+        let clauses = terms.map(|term| term.into_weight(searcher, scoring));
+        return Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0));
+    }
+    let terms = slots.iter().flat_map(|(_, terms)| terms);
+    let doc_counts = terms.map(|term| term.doc_count).filter(|count| *count > 0).collect();
+    let view = searcher.view();
+    PhraseWeight { view, field, slots, slop: phrase.slop, doc_counts, bm25: None }
+        .scored(searcher, scoring)
+}
+
+pub(super) fn synonyms<'a>(
+    searcher: &'a Searcher<'_>,
+    field: &'a str,
+    terms: &[Vec<u8>],
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let terms = locate_all(searcher, field, terms)?;
+    let doc_counts = Vec::from_iter(terms.iter().map(|term| term.doc_count).max());
+    let (view, slots) = (searcher.view(), vec![(0, terms)]);
+    PhraseWeight { view, field, slots, slop: 0, doc_counts, bm25: None }.scored(searcher, scoring)
+}
+
+fn locate_all<'a>(
+    searcher: &'a Searcher<'_>,
+    field: &'a str,
+    terms: &[Vec<u8>],
+) -> Result<Vec<Located<'a>>> {
+    terms.iter().map(|term| Located::new(searcher, field, term)).collect()
+}
+
+/// The first `most` terms that start with a prefix.
+fn expand(view: &View, field: &str, prefixes: &[Vec<u8>], most: usize) -> Result<Vec<Vec<u8>>> {
+    let mut found = BTreeSet::new();
+    for live in view.segments() {
+        let Some(inverted) = live.segment.inverted(field)? else { continue };
+        for prefix in prefixes {
+            let mut terms = inverted.terms.range().ge(prefix).into_stream()?;
+            for _ in 0..most {
+                let Some((term, _)) = terms.next().filter(|(term, _)| term.starts_with(prefix))
+                else {
+                    break;
+                };
+                found.insert(term.to_vec());
+            }
+        }
+    }
+    Ok(found.into_iter().take(most).collect())
+}
+
+impl<'a> PhraseWeight<'a> {
+    fn scored(mut self, searcher: &Searcher<'_>, scoring: Scoring) -> Result<BoxWeight<'a>> {
+        if let Some(boost) = scoring {
+            let model = searcher.field_model(self.field)?;
+            let idf: f64 = self.doc_counts.iter().map(|count| f64::from(model.idf(*count))).sum();
+            self.bm25 = Some(Bm25::new(model, idf as f32, boost));
+        }
+        Ok(Box::new(self))
+    }
+
+    fn phrase_scorer(&self, ord: usize) -> Result<Option<PhraseScorer<'_>>> {
+        let Some(field) = self.view.segment(ord).inverted(self.field)? else { return Ok(None) };
+        let is_absent =
+            |(_, terms): &(u32, Vec<Located<'_>>)| terms.iter().all(|t| t.segments[ord].is_none());
+        let lacks_positions = self.slots.len() > 1 && field.recorded() != Postings::Positions;
+        if lacks_positions || self.slots.iter().any(is_absent) {
+            return Ok(None);
+        }
+        let mut slots = Vec::with_capacity(self.slots.len());
+        for (position, terms) in &self.slots {
+            let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
+            let cursors = present.map(|(_, info)| field.cursor_with_positions(info));
+            let group = if self.slop > 0 { self.first_slot_sharing(terms) } else { 0 };
+            slots.push(Slot {
+                cursors: cursors.collect::<Result<_, _>>()?,
+                position: *position,
+                group,
+            });
+        }
+        Ok(Some(PhraseScorer::new(slots, self.slop, field.norms(), self.bm25.as_ref())))
+    }
+
+    fn first_slot_sharing(&self, terms: &[Located<'_>]) -> usize {
+        let is_shared = |other: &Located<'_>| terms.iter().any(|term| term.text == other.text);
+        self.slots.iter().position(|(_, others)| others.iter().any(is_shared)).unwrap_or(0)
+    }
+}
+
+impl Weight for PhraseWeight<'_> {
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        Ok(self.phrase_scorer(ord)?.map(|scorer| Box::new(scorer) as BoxScorer<'_>))
+    }
+
+    fn describe(&self) -> (String, Vec<&dyn Weight>) {
+        let slot = |(_, terms): &(u32, Vec<Located<'_>>)| {
+            terms
+                .iter()
+                .map(|term| String::from_utf8_lossy(&term.text))
+                .collect::<Vec<_>>()
+                .join("|")
+        };
+        let words = self.slots.iter().map(slot).collect::<Vec<_>>().join(" ");
+        let slop = if self.slop > 0 { format!("~{}", self.slop) } else { String::new() };
+        (format!("{}:\"{words}\"{slop}", self.field), Vec::new())
+    }
+
+    fn explain(&self, ord: usize, doc: DocId) -> Result<Option<Explanation>> {
+        let Some((mut scorer, bm25)) = self.phrase_scorer(ord)?.zip(self.bm25.as_ref()) else {
+            return Ok(None);
+        };
+        let norms = self.view.segment(ord).inverted(self.field)?.and_then(|field| field.norms());
+        Ok((scorer.probe(doc) == doc).then(|| {
+            let score = bm25.explain(scorer.frequency(doc), norm_of(norms, doc), &self.doc_counts);
+            explain_weight(self, doc, score)
+        }))
+    }
+}

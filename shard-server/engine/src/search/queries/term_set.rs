@@ -1,0 +1,146 @@
+//! Documents with any of a set of terms: a list, a prefix, a range or a pattern.
+
+use std::cell::OnceCell;
+use std::ops::Bound;
+
+use sakuin_plan::{Automaton, TermMatcher};
+use tantivy::postings::TermInfo;
+
+use super::{BoxWeight, Weight};
+use crate::search::scorers::{BitsScorer, BoxScorer, TermScorer, Union};
+use crate::search::{Result, Searcher};
+use crate::segment::{Bits, Inverted};
+
+/// Up to so many terms are walked side by side, which needs no pass over all their documents.
+const FEW_TERMS: usize = 8;
+const TERMS_BETWEEN_CHECKS: usize = 256;
+
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    field: &'a str,
+    matcher: &'a TermMatcher,
+) -> BoxWeight<'a> {
+    let found = searcher.view().segments().iter().map(|_| OnceCell::new()).collect();
+    Box::new(TermSet { searcher, field, matcher, found })
+}
+
+struct TermSet<'a, 'view> {
+    searcher: &'a Searcher<'view>,
+    field: &'a str,
+    matcher: &'a TermMatcher,
+    found: Vec<OnceCell<Found>>,
+}
+
+enum Found {
+    Terms(Vec<TermInfo>),
+    Docs(Bits),
+}
+
+impl TermSet<'_, '_> {
+    fn find(&self, field: &Inverted, max_doc: u32) -> Result<Found> {
+        let (mut few, mut docs, mut seen) = (Vec::new(), None, 0);
+        each_term(field, self.matcher, |term| {
+            few.push(term.clone());
+            seen += 1;
+            if seen > FEW_TERMS {
+                let docs = docs.get_or_insert_with(|| Bits::new(max_doc));
+                few.drain(..).for_each(|term| field.add_docs(&term, docs));
+            }
+            if seen % TERMS_BETWEEN_CHECKS == 0 { self.searcher.check() } else { Ok(()) }
+        })?;
+        Ok(docs.map_or(Found::Terms(few), Found::Docs))
+    }
+}
+
+impl Weight for TermSet<'_, '_> {
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        let segment = self.searcher.view().segment(ord);
+        let Some(field) = segment.inverted(self.field)? else { return Ok(None) };
+        let found = match self.found[ord].get() {
+            Some(found) => found,
+            None => {
+                let found = self.find(field, segment.max_doc())?;
+                self.found[ord].get_or_init(|| found)
+            }
+        };
+        Ok(match found {
+            Found::Docs(docs) => Some(Box::new(BitsScorer::new(docs))),
+            Found::Terms(terms) => {
+                let scorer = |term| Box::new(TermScorer::new(field.cursor(term), field, None)) as _;
+                Union::boxed(terms.iter().map(scorer).collect(), 1, 1.0)
+            }
+        })
+    }
+
+    fn describe(&self) -> (String, Vec<&dyn Weight>) {
+        (format!("{}: has a matching term", self.field), Vec::new())
+    }
+}
+
+fn each_term(
+    field: &Inverted,
+    matcher: &TermMatcher,
+    mut each: impl FnMut(&TermInfo) -> Result<()>,
+) -> Result<()> {
+    match matcher {
+        TermMatcher::AnyOf(terms) => {
+            for term in terms {
+                field.terms.get(term)?.iter().try_for_each(&mut each)?;
+            }
+        }
+        TermMatcher::Automaton(automaton) => {
+            let mut terms = field.terms.search(Pattern(automaton)).into_stream()?;
+            while let Some((_, term)) = terms.next() {
+                each(term)?;
+            }
+        }
+        TermMatcher::Prefix(start)
+        | TermMatcher::Range { lower: Bound::Included(start) | Bound::Excluded(start), .. } => {
+            each_in_run(field, start, matcher, each)?;
+        }
+        TermMatcher::Range { lower: Bound::Unbounded, .. } => {
+            each_in_run(field, &[], matcher, each)?
+        }
+    }
+    Ok(())
+}
+
+/// For a matcher whose terms are adjacent, from `start` or just after it.
+fn each_in_run(
+    field: &Inverted,
+    start: &[u8],
+    matcher: &TermMatcher,
+    mut each: impl FnMut(&TermInfo) -> Result<()>,
+) -> Result<()> {
+    let mut terms = field.terms.range().ge(start).into_stream()?;
+    while let Some((text, term)) = terms.next() {
+        if matcher.matches(text) {
+            each(term)?;
+        } else if text != start {
+            break;
+        }
+    }
+    Ok(())
+}
+
+struct Pattern<'a>(&'a Automaton);
+
+impl tantivy_fst::Automaton for Pattern<'_> {
+    type State = u32;
+
+    fn start(&self) -> u32 {
+        Automaton::START
+    }
+
+    fn is_match(&self, state: &u32) -> bool {
+        self.0.is_accepting(*state)
+    }
+
+    fn can_match(&self, state: &u32) -> bool {
+        *state != Automaton::DEAD
+    }
+
+    fn accept(&self, state: &u32, byte: u8) -> u32 {
+        self.0.next(*state, byte)
+    }
+}

@@ -1,0 +1,141 @@
+//! Documents that match every clause. Exclusions and optional clauses are clauses too.
+
+use std::ops::Range;
+
+use sakuin_plan::DocId;
+
+use super::{BoxScorer, Scored, Scorer, floor_without};
+
+/// When scores can prune, a scoring clause leads unless another is this many times rarer.
+const PRUNING_ADVANTAGE: u64 = 8;
+
+pub(in crate::search) struct Conjunction<'a> {
+    /// Cheapest first.
+    clauses: Vec<Clause<'a>>,
+}
+
+struct Clause<'a> {
+    scorer: BoxScorer<'a>,
+    cost: u64,
+    max_score: f32,
+}
+
+impl<'a> Conjunction<'a> {
+    /// `None` if there are no clauses.
+    pub fn boxed(mut scorers: Vec<BoxScorer<'a>>) -> Option<BoxScorer<'a>> {
+        if scorers.len() <= 1 {
+            return scorers.pop();
+        }
+        let clause = |scorer: BoxScorer<'a>| Clause { cost: scorer.cost(), scorer, max_score: 0.0 };
+        let mut clauses: Vec<_> = scorers.into_iter().map(clause).collect();
+        clauses.sort_by_key(|clause| clause.cost);
+        Some(Box::new(Self { clauses }))
+    }
+
+    /// What all clauses but `lead` may add, from place `from` on.
+    fn bound_from(&self, from: usize, lead: usize) -> f64 {
+        let rest = self.clauses.iter().enumerate().skip(from).filter(|(at, _)| *at != lead);
+        rest.map(|(_, clause)| f64::from(clause.max_score)).sum()
+    }
+}
+
+impl Scorer for Conjunction<'_> {
+    fn probe(&mut self, target: DocId) -> DocId {
+        let mut answers = self.clauses.iter_mut().map(|clause| clause.scorer.probe(target));
+        answers.find(|found| *found != target).unwrap_or(target)
+    }
+
+    fn score(&mut self, doc: DocId) -> f32 {
+        self.clauses.iter_mut().map(|c| f64::from(c.scorer.score(doc))).sum::<f64>() as f32
+    }
+
+    fn cost(&self) -> u64 {
+        self.clauses[0].cost
+    }
+
+    fn max_score(&mut self, range: Range<DocId>) -> f32 {
+        let bounds = self.clauses.iter_mut().map(|clause| {
+            clause.max_score = clause.scorer.max_score(range.clone());
+            f64::from(clause.max_score)
+        });
+        bounds.sum::<f64>() as f32
+    }
+
+    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        self.clauses[0].scorer.fill(range, docs);
+        self.clauses[1..].iter_mut().for_each(|clause| clause.scorer.retain(docs));
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        self.clauses.iter_mut().for_each(|clause| clause.scorer.retain(docs));
+    }
+
+    fn fill_scored(&mut self, range: Range<DocId>, floor: f32, scored: &mut Scored) {
+        let prunes = floor > 0.0;
+        if prunes && self.max_score(range.clone()) < floor {
+            return;
+        }
+        let affordable = self.cost().saturating_mul(PRUNING_ADVANTAGE);
+        let can_lead = |c: &Clause<'_>| prunes && c.max_score > 0.0 && c.cost <= affordable;
+        let lead = self.clauses.iter().position(can_lead).unwrap_or(0);
+        let floor_before = |this: &Self, place| match prunes {
+            true => floor_without(floor, this.bound_from(place, lead)),
+            false => floor,
+        };
+
+        let lead_floor = floor_before(self, 0);
+        self.clauses[lead].scorer.fill_scored(range, lead_floor, scored);
+        for place in (0..self.clauses.len()).filter(|place| *place != lead) {
+            scored.drop_below(floor_before(self, place));
+            if scored.docs.is_empty() {
+                return;
+            }
+            self.clauses[place].scorer.add_scores(scored, true);
+        }
+        scored.round();
+    }
+}
+
+/// Matches what another scorer does not. It cannot lead.
+pub(in crate::search) struct Excluded<'a>(pub BoxScorer<'a>);
+
+impl Scorer for Excluded<'_> {
+    fn probe(&mut self, target: DocId) -> DocId {
+        target + DocId::from(self.0.probe(target) == target)
+    }
+
+    fn cost(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn max_score(&mut self, _: Range<DocId>) -> f32 {
+        0.0
+    }
+}
+
+/// Matches everything, and adds another scorer's score where that matches. It cannot lead.
+pub(in crate::search) struct Optional<'a>(pub BoxScorer<'a>);
+
+impl Scorer for Optional<'_> {
+    fn probe(&mut self, target: DocId) -> DocId {
+        target
+    }
+
+    fn score(&mut self, doc: DocId) -> f32 {
+        if self.0.probe(doc) == doc { self.0.score(doc) } else { 0.0 }
+    }
+
+    fn cost(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn max_score(&mut self, range: Range<DocId>) -> f32 {
+        self.0.max_score(range)
+    }
+
+    fn retain(&mut self, _: &mut Vec<DocId>) {}
+
+    fn add_scores(&mut self, scored: &mut Scored, _: bool) {
+        self.0.add_scores(scored, false);
+    }
+}

@@ -1,0 +1,157 @@
+//! Scorers walk one segment's matches in document order, singly or a window at a time.
+
+mod column;
+mod conjunction;
+mod constant;
+mod phrase;
+mod sloppy;
+mod term;
+mod union;
+
+use std::ops::Range;
+
+use sakuin_plan::DocId;
+
+pub(super) use self::column::ColumnScorer;
+pub(super) use self::conjunction::{Conjunction, Excluded, Optional};
+pub(super) use self::constant::{AllRows, BitsScorer, Constant};
+pub(super) use self::phrase::{PhraseScorer, Slot};
+pub(super) use self::term::TermScorer;
+pub(super) use self::union::Union;
+use crate::segment::ZONE_DOCS;
+
+pub(super) type BoxScorer<'a> = Box<dyn Scorer + 'a>;
+
+/// The ranges given to a scorer are no longer than this.
+pub(super) const WINDOW_DOCS: DocId = ZONE_DOCS;
+
+pub(super) fn window(number: u32, max_doc: DocId) -> Range<DocId> {
+    number * WINDOW_DOCS..max_doc.min((number + 1) * WINDOW_DOCS)
+}
+
+pub(super) fn windows(max_doc: DocId) -> impl Iterator<Item = Range<DocId>> {
+    (0..max_doc.div_ceil(WINDOW_DOCS)).map(move |number| window(number, max_doc))
+}
+
+/// Across all of a scorer's methods, the documents asked about never go backwards, and are
+/// all in the segment.
+pub(super) trait Scorer {
+    /// `target` if it matches; otherwise a later document or `END`, with no match before it.
+    fn probe(&mut self, target: DocId) -> DocId;
+
+    /// The score of the match that `probe` just confirmed.
+    fn score(&mut self, _doc: DocId) -> f32 {
+        0.0
+    }
+
+    /// Roughly how many documents a walk over every match would visit.
+    fn cost(&self) -> u64;
+
+    /// No match in `range` scores more.
+    fn max_score(&mut self, _range: Range<DocId>) -> f32 {
+        f32::INFINITY
+    }
+
+    /// Puts the matches in `range` into the empty `docs`.
+    fn fill(&mut self, range: Range<DocId>, docs: &mut Vec<DocId>) {
+        each_match(self, range, |_, doc| docs.push(doc));
+    }
+
+    /// Drops those of `docs` that do not match.
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        docs.retain(|doc| self.probe(*doc) == *doc);
+    }
+
+    /// Puts the matches in `range` into the empty `scored`. It may leave out those below `floor`.
+    fn fill_scored(&mut self, range: Range<DocId>, _floor: f32, scored: &mut Scored) {
+        each_match(self, range, |scorer, doc| scored.push(doc, scorer.score(doc)));
+    }
+
+    /// Adds this scorer's score to those that match, and drops the others if it is `required`.
+    fn add_scores(&mut self, scored: &mut Scored, required: bool) {
+        scored.retain(|doc, score| {
+            let matches = self.probe(doc) == doc;
+            if matches {
+                *score += f64::from(self.score(doc));
+            }
+            matches || !required
+        });
+    }
+}
+
+/// Calls `each` on every match in `range`.
+#[inline]
+pub(super) fn each_match<S: Scorer + ?Sized>(
+    scorer: &mut S,
+    range: Range<DocId>,
+    mut each: impl FnMut(&mut S, DocId),
+) {
+    let mut doc = range.start;
+    while doc < range.end {
+        let found = scorer.probe(doc);
+        if found == doc {
+            each(scorer, doc);
+        }
+        doc = found.max(doc + 1);
+    }
+}
+
+/// Documents in order, with scores. They are added up as doubles, in which the order of the
+/// clauses does not change the sum, so pruning never changes a score.
+#[derive(Default)]
+pub(super) struct Scored {
+    pub docs: Vec<DocId>,
+    pub scores: Vec<f64>,
+}
+
+impl Scored {
+    pub fn clear(&mut self) {
+        self.docs.clear();
+        self.scores.clear();
+    }
+
+    #[inline]
+    pub fn push(&mut self, doc: DocId, score: f32) {
+        self.docs.push(doc);
+        self.scores.push(score.into());
+    }
+
+    #[inline]
+    pub fn retain(&mut self, mut keep: impl FnMut(DocId, &mut f64) -> bool) {
+        let (docs, mut kept) = (&mut self.docs[..], 0);
+        let scores = &mut self.scores[..docs.len()];
+        for at in 0..docs.len() {
+            let (doc, mut score) = (docs[at], scores[at]);
+            let is_kept = keep(doc, &mut score);
+            (docs[kept], scores[kept]) = (doc, score);
+            kept += usize::from(is_kept);
+        }
+        self.docs.truncate(kept);
+        self.scores.truncate(kept);
+    }
+
+    /// Keeps only `docs`, which are some of these.
+    pub fn keep_only(&mut self, docs: &[DocId]) {
+        if docs.len() < self.docs.len() {
+            let mut wanted = docs.iter().peekable();
+            self.retain(|doc, _| wanted.next_if_eq(&&doc).is_some());
+        }
+    }
+
+    fn drop_below(&mut self, floor: f32) {
+        if floor > 0.0 {
+            self.retain(|_, score| *score >= f64::from(floor));
+        }
+    }
+
+    /// A clause's score is a float, as it is when documents are scored singly.
+    fn round(&mut self) {
+        self.scores.iter_mut().for_each(|score| *score = f64::from(*score as f32));
+    }
+}
+
+/// What one clause must score to reach `floor`, if the others may add `others`. It errs low.
+#[inline]
+fn floor_without(floor: f32, others: f64) -> f32 {
+    if floor > 0.0 { (f64::from(floor) * (1.0 - 1e-6) - others) as f32 } else { f32::NEG_INFINITY }
+}

@@ -1,0 +1,154 @@
+//! Documents in which terms stand at set distances from each other.
+
+use std::ops::Range;
+
+use sakuin_plan::DocId;
+
+use super::sloppy::SloppyMatcher;
+use super::{Scored, Scorer};
+use crate::search::bm25::{Bm25, norm_of};
+use crate::segment::{END, PostingsCursor};
+
+/// One place in a phrase, with the terms that may stand there.
+pub(in crate::search) struct Slot<'a> {
+    pub cursors: Vec<PostingsCursor<'a>>,
+    pub position: u32,
+    /// Slots that have a term in common share a group, and cannot take the same token.
+    pub group: usize,
+}
+
+impl Slot<'_> {
+    fn cost(&self) -> u64 {
+        self.cursors.iter().map(|cursor| u64::from(cursor.doc_count())).sum()
+    }
+
+    #[inline]
+    fn seek(&mut self, target: DocId) -> DocId {
+        self.cursors.iter_mut().fold(END, |first, cursor| first.min(cursor.seek(target)))
+    }
+
+    fn frequency(&mut self, doc: DocId) -> u32 {
+        self.cursors.iter_mut().map(|c| if c.seek(doc) == doc { c.frequency() } else { 0 }).sum()
+    }
+
+    pub(super) fn read_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
+        positions.clear();
+        for cursor in &mut self.cursors {
+            if cursor.seek(doc) == doc {
+                cursor.positions(positions);
+            }
+        }
+        if self.cursors.len() > 1 {
+            positions.sort_unstable();
+        }
+    }
+}
+
+/// A phrase of one slot needs no positions, and scores its terms as one.
+pub(in crate::search) struct PhraseScorer<'a> {
+    /// Rarest first.
+    slots: Vec<Slot<'a>>,
+    sloppy: Option<SloppyMatcher>,
+    norms: Option<&'a [u8]>,
+    bm25: Option<&'a Bm25>,
+    /// The last document whose positions were read, and the phrase's frequency in it.
+    checked: (DocId, f32),
+    starts: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+impl<'a> PhraseScorer<'a> {
+    pub fn new(
+        mut slots: Vec<Slot<'a>>,
+        slop: u32,
+        norms: Option<&'a [u8]>,
+        bm25: Option<&'a Bm25>,
+    ) -> Self {
+        slots.sort_by_key(Slot::cost);
+        let sloppy = (slop > 0).then(|| SloppyMatcher::new(&slots, slop));
+        let (starts, positions) = Default::default();
+        Self { slots, sloppy, norms, bm25, checked: (END, 0.0), starts, positions }
+    }
+
+    /// As `probe`, for having all the terms anywhere.
+    #[inline]
+    fn probe_terms(&mut self, target: DocId) -> DocId {
+        let mut answers = self.slots.iter_mut().map(|slot| slot.seek(target));
+        answers.find(|found| *found != target).unwrap_or(target)
+    }
+
+    /// How often the phrase occurs in a document that has all its terms.
+    pub fn frequency(&mut self, doc: DocId) -> f32 {
+        if self.checked.0 != doc {
+            let frequency = match (&mut self.slots[..], &mut self.sloppy) {
+                ([only], _) => only.frequency(doc) as f32,
+                (slots, Some(sloppy)) => sloppy.frequency(slots, doc),
+                (_, None) => self.exact_frequency(doc) as f32,
+            };
+            self.checked = (doc, frequency);
+        }
+        self.checked.1
+    }
+
+    fn exact_frequency(&mut self, doc: DocId) -> usize {
+        let Some((rarest, others)) = self.slots.split_first_mut() else { return 0 };
+        rarest.read_positions(doc, &mut self.starts);
+        for slot in others {
+            slot.read_positions(doc, &mut self.positions);
+            let shift = i64::from(slot.position) - i64::from(rarest.position);
+            let mut positions = self.positions.iter().map(|at| i64::from(*at) - shift).peekable();
+            self.starts.retain(|start| {
+                while positions.next_if(|at| *at < i64::from(*start)).is_some() {}
+                positions.peek() == Some(&i64::from(*start))
+            });
+            if self.starts.is_empty() {
+                break;
+            }
+        }
+        self.starts.len()
+    }
+
+    /// Decided from frequencies alone, which are far cheaper to read than positions.
+    fn may_reach(&mut self, doc: DocId, floor: f32) -> bool {
+        let Some(bm25) = self.bm25.filter(|_| floor > 0.0) else { return true };
+        let frequencies = self.slots.iter_mut().map(|slot| slot.frequency(doc));
+        let most = if self.sloppy.is_some() {
+            frequencies.sum()
+        } else {
+            frequencies.take(1).sum::<u32>()
+        };
+        bm25.score(most as f32, norm_of(self.norms, doc)) >= floor
+    }
+}
+
+impl Scorer for PhraseScorer<'_> {
+    fn probe(&mut self, target: DocId) -> DocId {
+        match self.probe_terms(target) {
+            found if found != target => found,
+            _ => target + DocId::from(self.frequency(target) == 0.0),
+        }
+    }
+
+    fn score(&mut self, doc: DocId) -> f32 {
+        self.bm25.map_or(0.0, |bm25| bm25.score(self.checked.1, norm_of(self.norms, doc)))
+    }
+
+    fn cost(&self) -> u64 {
+        self.slots.first().map_or(0, Slot::cost)
+    }
+
+    fn max_score(&mut self, _: Range<DocId>) -> f32 {
+        self.bm25.map_or(0.0, Bm25::max_score)
+    }
+
+    fn fill_scored(&mut self, range: Range<DocId>, floor: f32, scored: &mut Scored) {
+        let mut doc = range.start;
+        while doc < range.end {
+            let found = self.probe_terms(doc);
+            if found == doc && self.may_reach(doc, floor) && self.frequency(doc) > 0.0 {
+                scored.push(doc, self.score(doc));
+            }
+            doc = found.max(doc + 1);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! The documents of one term, scored by BM25.
+
+use std::ops::Range;
+
+use sakuin_plan::{DocId, Postings};
+
+use super::{Scored, Scorer, WINDOW_DOCS};
+use crate::search::bm25::{Bm25, norm_of};
+use crate::segment::{Inverted, PostingsCursor};
+
+/// From so many candidates in a window, marking the term's documents beats seeking each.
+const MARK_FROM_DOCS: usize = 96;
+
+pub(in crate::search) struct TermScorer<'a> {
+    cursor: PostingsCursor<'a>,
+    field: &'a Inverted,
+    norms: Option<&'a [u8]>,
+    /// Unset when scores are not needed.
+    bm25: Option<&'a Bm25>,
+}
+
+impl<'a> TermScorer<'a> {
+    pub fn new(cursor: PostingsCursor<'a>, field: &'a Inverted, bm25: Option<&'a Bm25>) -> Self {
+        Self { cursor, field, norms: field.norms(), bm25 }
+    }
+}
+
+impl Scorer for TermScorer<'_> {
+    #[inline]
+    fn probe(&mut self, target: DocId) -> DocId {
+        self.cursor.seek(target)
+    }
+
+    #[inline]
+    fn score(&mut self, doc: DocId) -> f32 {
+        let Some(bm25) = self.bm25 else { return 0.0 };
+        bm25.score(self.cursor.frequency() as f32, norm_of(self.norms, doc))
+    }
+
+    fn cost(&self) -> u64 {
+        self.cursor.doc_count().into()
+    }
+
+    fn max_score(&mut self, range: Range<DocId>) -> f32 {
+        let Some(bm25) = self.bm25.filter(|_| !self.cursor.is_past(range.end)) else { return 0.0 };
+        match (self.field.block_average(), self.field.recorded()) {
+            (None, Postings::Docs) => bm25.score(1.0, norm_of(None, 0)),
+            (None, _) => bm25.max_score(),
+            (Some(average), _) => bm25.max_score_in(self.cursor.block_bounds(range), average),
+        }
+    }
+
+    fn fill(&mut self, mut range: Range<DocId>, docs: &mut Vec<DocId>) {
+        while let run @ [.., last] = self.cursor.run(range.clone()) {
+            docs.extend_from_slice(run);
+            range.start = last + 1;
+        }
+    }
+
+    fn retain(&mut self, docs: &mut Vec<DocId>) {
+        let [first, .., last] = docs[..] else {
+            return docs.retain(|doc| self.cursor.seek(*doc) == *doc);
+        };
+        if docs.len() < MARK_FROM_DOCS || last - first >= WINDOW_DOCS {
+            return docs.retain(|doc| self.cursor.seek(*doc) == *doc);
+        }
+        let mut marks = [false; WINDOW_DOCS as usize];
+        let mut range = first..last + 1;
+        while let run @ [.., last] = self.cursor.run(range.clone()) {
+            run.iter().for_each(|doc| marks[(doc % WINDOW_DOCS) as usize] = true);
+            range.start = last + 1;
+        }
+        let mut kept = 0;
+        for at in 0..docs.len() {
+            docs[kept] = docs[at];
+            kept += usize::from(marks[(docs[at] % WINDOW_DOCS) as usize]);
+        }
+        docs.truncate(kept);
+    }
+
+    fn fill_scored(&mut self, mut range: Range<DocId>, floor: f32, scored: &mut Scored) {
+        let Some(bm25) = self.bm25 else {
+            self.fill(range, &mut scored.docs);
+            return scored.scores.resize(scored.docs.len(), 0.0);
+        };
+        while let (docs @ [.., last], frequencies) = self.cursor.run_with_frequencies(range.clone())
+        {
+            scored.docs.extend_from_slice(docs);
+            scored.scores.extend(docs.iter().zip(frequencies).map(|(doc, frequency)| {
+                f64::from(bm25.score(*frequency as f32, norm_of(self.norms, *doc)))
+            }));
+            range.start = last + 1;
+        }
+        scored.drop_below(floor);
+    }
+}
