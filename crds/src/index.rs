@@ -5,7 +5,7 @@ use sakuin_cluster::{Definition, Health, IndexUuid, JsonObject};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, annotation, free_form, keys, label};
+use crate::{Conditions, annotation, free_form, keys};
 
 /// What the index should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,9 +122,7 @@ impl SearchIndex {
 
     /// Whether the object comes from a manifest, or has since been taken over by one.
     pub fn is_declared(&self) -> bool {
-        label(&self.metadata, keys::CREATED_BY_REST).is_none()
-            || annotation(&self.metadata, "kubectl.kubernetes.io/last-applied-configuration")
-                .is_some()
+        crate::is_declared(&self.metadata)
     }
 
     /// The text of the [`keys::PROMOTE_STALE`] annotation.

@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
+mod alias;
 mod cluster;
 mod condition;
 mod index;
@@ -9,6 +10,7 @@ mod pod;
 mod shard_map;
 pub mod yaml;
 
+pub use alias::{SearchAlias, SearchAliasSpec};
 pub use cluster::{
     PodCount, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage, Survey,
 };
@@ -24,7 +26,7 @@ pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 pub mod keys {
     /// Label of a pod or claim: the `SearchCluster` that it belongs to.
     pub const CLUSTER: &str = "sakuin.dev/cluster";
-    /// Label of a `SearchIndex` that was made by a REST call, and so is in no manifest.
+    /// Label of an object that was made by a REST call, and so is in no manifest.
     pub const CREATED_BY_REST: &str = "sakuin.dev/created-by-rest";
     /// Annotation of a `SearchIndex`: a person's word to go on with a stale copy, as
     /// `SHARD:TERM:POD`, with commas between several. Naming the term makes it count only once.
@@ -38,6 +40,11 @@ pub mod keys {
 /// The schema of a field that is passed through as it is written.
 fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+fn is_declared(metadata: &ObjectMeta) -> bool {
+    label(metadata, keys::CREATED_BY_REST).is_none()
+        || annotation(metadata, "kubectl.kubernetes.io/last-applied-configuration").is_some()
 }
 
 fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
@@ -59,7 +66,7 @@ mod tests {
     #[test]
     fn the_yaml_is_what_the_types_generate() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        for crd in [SearchCluster::crd(), SearchIndex::crd(), ShardMap::crd()] {
+        for crd in [SearchAlias::crd(), SearchCluster::crd(), SearchIndex::crd(), ShardMap::crd()] {
             let header = "# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.";
             let expected = format!("{header}\n{}", serde_yaml::to_string(&crd).unwrap());
             for folder in [root.to_owned(), root.join("../charts/sakuin/crds")] {

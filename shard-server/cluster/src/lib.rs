@@ -1,5 +1,6 @@
 //! Ids, routing and the state that the pods of a cluster share. No I/O and no Kubernetes.
 
+mod alias;
 mod ids;
 mod index;
 mod record;
@@ -7,6 +8,7 @@ mod routing;
 mod shard;
 mod state;
 
+pub use alias::{AliasMember, AliasMeta};
 pub use ids::{CopyId, IndexUuid, PodName, ShardId, ShardKey, Term};
 pub use index::{Definition, IndexMeta, JsonObject};
 pub use record::CopyRecord;

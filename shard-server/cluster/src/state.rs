@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{IndexMeta, IndexUuid, PodName, ShardKey, ShardState};
+use crate::{AliasMeta, IndexMeta, IndexUuid, PodName, ShardKey, ShardState};
 
 /// A shard-server pod that has an address. It may still be starting, or have died unnoticed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +38,7 @@ pub struct ClusterState {
     /// Deleted indices whose data this pod must remove, and then say so. Nothing else permits
     /// that: an index that is merely absent keeps its data.
     pub tombstones: BTreeSet<IndexUuid>,
+    pub aliases: BTreeMap<Arc<str>, Arc<AliasMeta>>,
     by_name: BTreeMap<Arc<str>, Arc<IndexMeta>>,
     by_uuid: HashMap<IndexUuid, Arc<IndexMeta>>,
 }

@@ -1,7 +1,7 @@
 //! The operations of a Store, which are the few of Kubernetes' that sakuin needs.
 
 use futures::{future::BoxFuture, stream::BoxStream};
-use sakuin_crds::{ObjectMeta, Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -22,6 +22,7 @@ pub enum Kind {
     SearchIndex,
     ShardMap,
     Pod,
+    SearchAlias,
 }
 
 /// Kubernetes writes an object's status apart from the rest of it.
@@ -102,7 +103,7 @@ macro_rules! objects {
     )*};
 }
 
-objects!(SearchCluster, SearchIndex, ShardMap, Pod);
+objects!(SearchCluster, SearchIndex, ShardMap, Pod, SearchAlias);
 
 pub(crate) fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()

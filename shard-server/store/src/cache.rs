@@ -29,6 +29,13 @@ pub struct Stored<T> {
     version: u64,
 }
 
+impl<T> Stored<T> {
+    /// Rises with every write of an object of this kind.
+    pub(crate) fn version(&self) -> u64 {
+        self.version
+    }
+}
+
 impl<T> Deref for Stored<T> {
     type Target = T;
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Kind;
+
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -17,8 +19,8 @@ pub enum StoreError {
     #[error("{0}")]
     Invalid(String),
     /// REST does not overrule a manifest.
-    #[error("{what} is declared by SearchIndex [{object}]; change that object instead")]
-    Declared { object: String, what: String },
+    #[error("{what} is declared by {kind:?} [{object}]; change that object instead")]
+    Declared { kind: Kind, object: String, what: String },
     /// There was no answer. A write may have landed, or may yet.
     #[error("the cluster's state store is unavailable: {0}")]
     Unavailable(String),

@@ -12,7 +12,7 @@ use kube::{
         watcher,
     },
 };
-use sakuin_crds::{SearchCluster, SearchIndex, ShardMap, keys};
+use sakuin_crds::{SearchAlias, SearchCluster, SearchIndex, ShardMap, keys};
 use serde_json::Value;
 
 use crate::{Event, Kind, Note, Part, Request, Result, Store, StoreError, api::name_of};
@@ -144,6 +144,7 @@ fn resource(kind: Kind) -> ApiResource {
     match kind {
         Kind::SearchCluster => ApiResource::erase::<SearchCluster>(&()),
         Kind::SearchIndex => ApiResource::erase::<SearchIndex>(&()),
+        Kind::SearchAlias => ApiResource::erase::<SearchAlias>(&()),
         Kind::ShardMap => ApiResource::erase::<ShardMap>(&()),
         Kind::Pod => ApiResource::erase::<Pod>(&()),
     }

@@ -44,6 +44,11 @@ impl ClusterStore {
         }
     }
 
+    /// Fails if a manifest declares the index, and so `what` REST means to change.
+    pub fn check_undeclared(&self, index: &IndexUuid, what: &str) -> Result<()> {
+        self.owner_of(index).map_or(Ok(()), |owner| refuse_if_declared(&owner, what))
+    }
+
     /// Purges an index. Its name is free when this returns.
     pub async fn delete_index(&self, index: &IndexUuid) -> Result<()> {
         let owner = self.owner_of(index)?;
@@ -191,23 +196,30 @@ impl NewIndex {
 
 /// The index's own name if Kubernetes allows it, and then one made from it.
 fn object_names(cluster: &str, index: &str) -> Vec<String> {
-    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_label = |label: &str| {
         label.starts_with(is_plain)
             && label.ends_with(is_plain)
             && label.chars().all(|c| is_plain(c) || c == '-')
     };
-    let words = index.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
-    let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();
-    let made = format!("{stem}{:08x}", crc32fast::hash(format!("{cluster}/{index}").as_bytes()));
     let is_allowed = index.len() <= 253 && index.split('.').all(is_label);
-    is_allowed.then(|| index.to_owned()).into_iter().chain([made]).collect()
+    is_allowed.then(|| index.to_owned()).into_iter().chain([made_name(cluster, index)]).collect()
+}
+
+/// A name that Kubernetes allows, made from any that a client may use.
+pub(super) fn made_name(cluster: &str, name: &str) -> String {
+    let words = name.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
+    let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();
+    format!("{stem}{:08x}", crc32fast::hash(format!("{cluster}/{name}").as_bytes()))
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit()
 }
 
 fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {
     if object.is_declared() {
         let object = object.object_name().into();
-        return Err(StoreError::Declared { object, what: what.into() });
+        return Err(StoreError::Declared { kind: SearchIndex::KIND, object, what: what.into() });
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
 
+mod aliases;
 mod indices;
 mod project;
 mod volume;
@@ -7,7 +8,7 @@ mod volume;
 use std::{io, sync::Arc};
 
 use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
-use sakuin_crds::{Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
@@ -28,6 +29,7 @@ struct Objects {
     pod: PodName,
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
+    aliases: Cache<SearchAlias>,
     maps: Cache<ShardMap>,
     pods: Cache<Pod>,
     /// Marked whenever any object has changed.
@@ -44,6 +46,7 @@ impl ClusterStore {
             pod,
             clusters: Cache::start(store.clone(), wake.clone()),
             indices: Cache::start(store.clone(), wake.clone()),
+            aliases: Cache::start(store.clone(), wake.clone()),
             maps: Cache::start(store.clone(), wake.clone()),
             pods: Cache::start(store, wake.clone()),
             changed: watch::Sender::new(()),
@@ -51,6 +54,7 @@ impl ClusterStore {
         });
         objects.clusters.listed().await;
         objects.indices.listed().await;
+        objects.aliases.listed().await;
         objects.maps.listed().await;
         objects.pods.listed().await;
 

@@ -28,6 +28,7 @@ impl Projection {
         let mut changed = self.state.version == 0;
         changed |= self.update_identity();
         changed |= self.update_members();
+        changed |= self.update_aliases();
         for uuid in self.touched_indices() {
             changed |= self.update_index(&uuid);
         }
@@ -56,6 +57,14 @@ impl Projection {
                 Some(new) => self.state.members.insert(new.name.clone(), Arc::new(new)),
                 None => self.state.members.remove(name.as_str()),
             };
+        }
+        changed
+    }
+
+    fn update_aliases(&mut self) -> bool {
+        let changed = !self.objects.aliases.take_changes().is_empty();
+        if changed {
+            self.state.aliases = self.objects.alias_metas();
         }
         changed
     }

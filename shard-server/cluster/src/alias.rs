@@ -1,0 +1,49 @@
+//! An alias: another name for one or more indices.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{IndexMeta, IndexUuid};
+
+/// An alias and everything that it points to, so that a swap is one change.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AliasMeta {
+    pub name: Arc<str>,
+    /// Rises with every change.
+    pub version: u64,
+    pub members: Vec<AliasMember>,
+}
+
+/// One index of an alias.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AliasMember {
+    /// The name of the index.
+    pub index: String,
+    /// If set, a later index of the same name is not a member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<IndexUuid>,
+    /// A query, as JSON text. Searches of the alias see only the documents that match it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
+    /// The routing value of writes and gets through the alias.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index_routing: Option<String>,
+    /// The routing values of searches of the alias, separated by commas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search_routing: Option<String>,
+    /// Whether writes to the alias go to this index. By default they do if it is the only member.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_write_index: Option<bool>,
+    /// Whether wildcards pass over the alias.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_hidden: Option<bool>,
+}
+
+impl AliasMember {
+    pub fn refers_to(&self, index: &IndexMeta) -> bool {
+        *self.index == *index.name && self.uuid.as_ref().is_none_or(|uuid| *uuid == index.uuid)
+    }
+}
