@@ -1,1 +1,13 @@
 //! Hosts shard copies, talks to peers and coordinates requests.
+
+pub mod admin;
+mod calls;
+mod node;
+mod pools;
+mod state;
+
+pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};
+pub use pools::{Pool, PoolStats, Pools};
+pub use state::{
+    Access, AliasUse, Destination, Index, IndexOptions, State, Target, expand_date_math,
+};

@@ -1,1 +1,17 @@
 //! The Elasticsearch REST API.
+
+mod cat;
+mod cluster;
+mod frame;
+mod indices;
+mod units;
+
+pub use frame::serve;
+
+fn routes() -> frame::Routes {
+    let mut routes = frame::Routes::default();
+    cat::routes(&mut routes);
+    cluster::routes(&mut routes);
+    indices::routes(&mut routes);
+    routes
+}

@@ -1,0 +1,135 @@
+//! A change is acknowledged once every live node sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use sakuin_cluster::IndexUuid;
+use sakuin_dsl::{Error, Result};
+use sakuin_store::StoreError;
+use sakuin_transport::{Call, CallError};
+use serde::{Deserialize, Serialize};
+
+use crate::calls::Handle;
+use crate::{Node, State};
+
+/// Something that the Store has confirmed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Change {
+    Defined {
+        index: IndexUuid,
+        version: u64,
+    },
+    Replicas {
+        index: IndexUuid,
+        replicas: u32,
+    },
+    Deleted {
+        index: IndexUuid,
+    },
+    /// `version` is that of the alias as written, or as it was when it was deleted.
+    Alias {
+        name: String,
+        version: u64,
+        exists: bool,
+    },
+}
+
+impl Change {
+    fn shows_in(&self, state: &State) -> bool {
+        let meta = |index| state.cluster.index_by_uuid(index);
+        match self {
+            Self::Defined { index, version } => {
+                meta(index).is_some_and(|it| it.definition.version >= *version)
+            }
+            Self::Replicas { index, replicas } => {
+                meta(index).is_some_and(|it| it.replicas == *replicas)
+            }
+            Self::Deleted { index } => meta(index).is_none(),
+            Self::Alias { name, version, exists } => match state.cluster.aliases.get(name.as_str())
+            {
+                Some(alias) => alias.version > *version || (*exists && alias.version == *version),
+                None => !exists,
+            },
+        }
+    }
+}
+
+/// Answered once the recipient's state shows each change.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Confirm(Vec<Change>);
+
+impl Call for Confirm {
+    const NAME: &'static str = "admin.confirm";
+    type Reply = ();
+}
+
+impl Handle for Confirm {
+    async fn handle(self, node: Arc<Node>) {
+        let mut states = node.watch_state();
+        for change in self.0 {
+            // The sender is the node's own.
+            let _ = states.wait_for(|state| change.shows_in(state)).await;
+        }
+    }
+}
+
+impl Node {
+    /// Whether every live node saw `changes` within `timeout`. A node that is down reads the
+    /// Store afresh before it serves again.
+    pub(super) async fn acknowledge(
+        self: &Arc<Self>,
+        changes: Vec<Change>,
+        timeout: Duration,
+    ) -> bool {
+        let asked = self.live_pods().into_iter().map(|pod| {
+            let reply = self.call(&pod, Confirm(changes.clone()), timeout);
+            async move {
+                let reply = self.while_live(&pod, reply).await;
+                !matches!(reply, Some(Err(CallError::TimedOut(_))))
+            }
+        });
+        tokio::select! {
+            seen = join_all(asked) => seen.into_iter().all(|seen| seen),
+            () = self.overtaken(&changes) => true,
+        }
+    }
+
+    /// Runs writes that belong together to their end, even if the client goes away.
+    pub(super) async fn to_completion<F>(
+        self: &Arc<Self>,
+        writes: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<Vec<Change>>
+    where
+        F: Future<Output = Result<Vec<Change>>> + Send + 'static,
+    {
+        tokio::spawn(writes(Arc::clone(self)))
+            .await
+            .map_err(|error| Error::internal(error.to_string()))?
+    }
+
+    /// Completes if a later change undoes every one of `changes`, which others may then never see.
+    async fn overtaken(&self, changes: &[Change]) {
+        let mut states = self.watch_state();
+        let _ = states.wait_for(|state| changes.iter().all(|change| change.shows_in(state))).await;
+        let _ = states.wait_for(|state| !changes.iter().any(|change| change.shows_in(state))).await;
+    }
+}
+
+/// What a client is told when the Store does not do what was asked about `name`.
+pub(super) fn refusal(name: &str, error: StoreError) -> Error {
+    let reason = error.to_string();
+    match error {
+        StoreError::NotFound => Error::index_not_found(name),
+        StoreError::AlreadyExists => Error::new(
+            400,
+            "resource_already_exists_exception",
+            format!("index [{name}] already exists"),
+        ),
+        StoreError::Invalid(_) => Error::illegal_argument(reason),
+        StoreError::Declared { .. } => Error::new(409, "declared_resource_exception", reason),
+        StoreError::Conflict | StoreError::Unavailable(_) => {
+            Error::new(503, "process_cluster_event_timeout_exception", reason)
+        }
+    }
+}

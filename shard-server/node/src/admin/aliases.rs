@@ -1,0 +1,252 @@
+//! Changing aliases. All that one request does to one alias is a single write, so a swap is atomic.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sakuin_cluster::{AliasMember, IndexUuid};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result, Schema};
+use serde_json::Value;
+
+use super::acknowledge::{Change, refusal};
+use crate::state::{check_alias_name, invalid_alias_name};
+use crate::{Access, AliasUse, Index, IndexOptions, Node, State, expand_date_math};
+
+/// Keeps a request's work, and an alias's object, bounded.
+const MAX_EDITS: usize = 100_000;
+const MAX_ALIAS_BYTES: usize = 512 << 10;
+
+/// How an alias points to an index.
+#[derive(Debug, Clone, Default)]
+pub struct AliasProperties {
+    pub filter: Option<Value>,
+    pub index_routing: Option<String>,
+    pub search_routing: Option<String>,
+    pub is_write_index: Option<bool>,
+    pub is_hidden: Option<bool>,
+}
+
+/// Each `indices` is an index expression.
+#[derive(Debug, Clone)]
+pub enum AliasAction {
+    Add { indices: String, aliases: Vec<String>, properties: AliasProperties },
+    Remove { indices: String, patterns: Vec<String>, must_exist: Option<bool> },
+    RemoveIndex { indices: String },
+}
+
+impl AliasProperties {
+    pub(super) fn member(&self, index: &str, schema: &Schema) -> Result<AliasMember> {
+        if let Some(filter) = &self.filter {
+            check_filter(filter, index, schema).map_err(|cause| {
+                Error::illegal_argument("failed to parse filter for alias").caused_by(cause)
+            })?;
+        }
+        if self.index_routing.as_ref().is_some_and(|routing| routing.contains(',')) {
+            return Err(Error::illegal_argument(
+                "an alias cannot have several index routing values",
+            ));
+        }
+        Ok(AliasMember {
+            index: index.into(),
+            uuid: None,
+            filter: self.filter.as_ref().map(Value::to_string),
+            index_routing: self.index_routing.clone(),
+            search_routing: self.search_routing.clone(),
+            is_write_index: self.is_write_index,
+            is_hidden: self.is_hidden,
+        })
+    }
+}
+
+fn check_filter(_filter: &Value, _index: &str, _schema: &Schema) -> Result<()> {
+    Ok(())
+}
+
+/// For each alias, the indices that join it, or with `None` leave it.
+#[derive(Default)]
+pub(super) struct AliasEdits {
+    by_alias: BTreeMap<String, BTreeMap<String, Option<AliasMember>>>,
+    count: usize,
+}
+
+impl AliasEdits {
+    /// Takes `indices` out of the aliases that REST put them in.
+    pub(super) fn leaving(node: &Node, indices: &[Arc<Index>]) -> Self {
+        let (state, mut edits) = (node.state(), Self::default());
+        for (alias, member) in state.aliases_of(indices).into_values().flatten() {
+            if member.uuid.is_some() {
+                edits
+                    .by_alias
+                    .entry(alias.to_string())
+                    .or_default()
+                    .insert(member.index.clone(), None);
+            }
+        }
+        edits
+    }
+
+    pub(super) fn add(&mut self, alias: &str, member: AliasMember) -> Result<()> {
+        let alias = expand_date_math(alias)?;
+        check_alias_name(&alias)?;
+        self.set(&alias, member.index.clone(), Some(member))
+    }
+
+    /// Ties every joining member to an index that has just been created.
+    pub(super) fn for_index(mut self, uuid: &IndexUuid) -> Self {
+        for member in self.by_alias.values_mut().flat_map(BTreeMap::values_mut).flatten() {
+            member.uuid = Some(uuid.clone());
+        }
+        self
+    }
+
+    fn set(&mut self, alias: &str, index: String, member: Option<AliasMember>) -> Result<()> {
+        self.count += 1;
+        if self.count > MAX_EDITS {
+            return Err(Error::illegal_argument(format!(
+                "more than {MAX_EDITS} changes to aliases"
+            )));
+        }
+        self.by_alias.entry(alias.into()).or_default().insert(index, member);
+        Ok(())
+    }
+
+    /// Takes `index` out of the aliases that match, and says whether there were any.
+    fn remove(&mut self, state: &State, index: &Index, patterns: &[String]) -> Result<bool> {
+        let matches =
+            |alias: &str| patterns.iter().any(|it| it == "_all" || matches_pattern(it, alias));
+        let held = state
+            .cluster
+            .aliases
+            .values()
+            .filter(|it| it.members.iter().any(|it| it.refers_to(&index.meta)));
+        let joining = self.by_alias.iter().filter(|(_, edits)| edits.contains_key(index.name()));
+        let names = held.map(|alias| &*alias.name).chain(joining.map(|(name, _)| name.as_str()));
+        let names: Vec<String> = names.filter(|name| matches(name)).map(str::to_owned).collect();
+        names.iter().try_for_each(|alias| self.set(alias, index.name().into(), None))?;
+        Ok(!names.is_empty())
+    }
+
+    /// Tries the edits on this node's state, so that a request that fails changes nothing.
+    pub(super) fn check(&self, node: &Node, is_index: impl Fn(&str) -> bool) -> Result<()> {
+        let state = node.state();
+        for (alias, edits) in &self.by_alias {
+            if edits.values().any(Option::is_some) && is_index(alias) {
+                return Err(invalid_alias_name(
+                    alias,
+                    "an index exists with the same name as the alias",
+                ));
+            }
+            node.store.check_alias_is_undeclared(alias).map_err(|error| refusal(alias, error))?;
+            let mut members =
+                state.alias_members(alias).map(|(_, member)| member.clone()).collect();
+            edit_members(alias, &mut members, edits)?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn apply(&self, node: &Node) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (alias, edits) in &self.by_alias {
+            let update =
+                node.store.update_alias(alias, |members| edit_members(alias, members, edits));
+            let written = update.await.map_err(|error| refusal(alias, error))??;
+            let exists = !written.members.is_empty();
+            changes.push(Change::Alias { name: alias.clone(), version: written.version, exists });
+        }
+        Ok(changes)
+    }
+}
+
+fn edit_members(
+    alias: &str,
+    members: &mut Vec<AliasMember>,
+    edits: &BTreeMap<String, Option<AliasMember>>,
+) -> Result<()> {
+    members.retain(|member| !edits.contains_key(&member.index));
+    members.extend(edits.values().flatten().cloned());
+    members.sort_by(|a, b| a.index.cmp(&b.index));
+    let written: Vec<_> =
+        members.iter().filter(|it| it.is_write_index == Some(true)).map(|it| &*it.index).collect();
+    if written.len() > 1 {
+        let reason =
+            format!("alias [{alias}] has more than one write index [{}]", written.join(","));
+        return Err(Error::illegal_argument(reason));
+    }
+    if serde_json::to_vec(members)?.len() > MAX_ALIAS_BYTES {
+        return Err(Error::illegal_argument(format!(
+            "alias [{alias}] would take over {MAX_ALIAS_BYTES} bytes"
+        )));
+    }
+    Ok(())
+}
+
+impl Node {
+    pub async fn update_aliases(
+        self: &Arc<Self>,
+        actions: Vec<AliasAction>,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let node = Arc::clone(self);
+        let (edits, doomed) = self.pools.write.try_run(move || plan(&node, &actions)).await??;
+        // Aliases first: an index outranks an alias of its name, so replacing one leaves no gap.
+        let changes = self.to_completion(|node| async move {
+            let mut changes = edits.apply(&node).await?;
+            changes.extend(node.purge(doomed).await?);
+            Ok(changes)
+        });
+        Ok(self.acknowledge(changes.await?, timeout).await)
+    }
+}
+
+/// The edits that `actions` come to, and the indices that they delete.
+fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Index>>)> {
+    let options = IndexOptions {
+        allow_no_indices: false,
+        aliases: AliasUse::Refuse,
+        ..IndexOptions::OPEN_OR_CLOSED
+    };
+    let (state, mut edits, mut doomed) = (node.state(), AliasEdits::default(), Vec::new());
+    let mut missing = Vec::new();
+    for action in actions {
+        match action {
+            AliasAction::Add { indices, aliases, properties } => {
+                for index in state.resolve_for(Access::WriteMetadata, indices, &options)? {
+                    let mut member = properties.member(index.name(), index.schema()?)?;
+                    member.uuid = Some(index.meta.uuid.clone());
+                    aliases.iter().try_for_each(|alias| edits.add(alias, member.clone()))?;
+                }
+            }
+            AliasAction::Remove { indices, patterns, must_exist } => {
+                let mut found = false;
+                for index in state.resolve_for(Access::WriteMetadata, indices, &options)? {
+                    found |= edits.remove(&state, &index, patterns)?;
+                }
+                match must_exist {
+                    Some(true) if !found => return Err(aliases_not_found(patterns)),
+                    None if !found => missing.extend_from_slice(patterns),
+                    _ => {}
+                }
+            }
+            AliasAction::RemoveIndex { indices } => {
+                doomed.extend(state.resolve_for(Access::DeleteIndex, indices, &options)?);
+            }
+        }
+    }
+    if edits.count == 0 && doomed.is_empty() && !missing.is_empty() {
+        return Err(aliases_not_found(&missing));
+    }
+    node.check_deletable(&doomed)?;
+    edits.check(node, |name| {
+        state.index(name).is_some() && !doomed.iter().any(|it| it.name() == name)
+    })?;
+    Ok((edits, doomed))
+}
+
+fn aliases_not_found(names: &[String]) -> Error {
+    Error::new(
+        404,
+        "aliases_not_found_exception",
+        format!("aliases [{}] missing", names.join(", ")),
+    )
+}

@@ -1,0 +1,139 @@
+//! Changing the mappings, settings and open state of indices.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_cluster::{Definition, JsonObject};
+use sakuin_dsl::{Error, Result, Schema, settings};
+
+use super::acknowledge::{Change, refusal};
+use super::lifecycle::{CONCURRENT_WRITES, IMPLICIT_TIMEOUT, SHARDS, take_replicas};
+use crate::{Access, Index, Node};
+
+/// A change to a definition. It is applied again whenever another writer comes first.
+type Edit = Arc<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
+
+impl Node {
+    pub async fn put_mapping(
+        self: &Arc<Self>,
+        indices: Vec<Arc<Index>>,
+        update: JsonObject,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let edit = Arc::new(move |definition: &mut Definition| {
+            definition.mappings = compile(definition)?.merge(&update)?.mappings().clone();
+            Ok(())
+        });
+        let changes = self.redefine(indices, edit).await?;
+        Ok(self.acknowledge(changes, timeout).await)
+    }
+
+    /// Adds the fields that documents have brought. Where another writer has added one first, its
+    /// type stands. Returns the index with the fields in it.
+    pub async fn update_mapping(
+        self: &Arc<Self>,
+        index: &Arc<Index>,
+        update: &JsonObject,
+    ) -> Result<Arc<Index>> {
+        let update = update.clone();
+        let edit: Edit = Arc::new(move |definition| {
+            definition.mappings = compile(definition)?.merge_dynamic(&update)?.mappings().clone();
+            Ok(())
+        });
+        let change = self.write_definition(index, &edit).await?;
+        self.acknowledge(vec![change], IMPLICIT_TIMEOUT).await;
+        let latest = self.state().index_by_uuid(&index.meta.uuid).cloned();
+        latest.ok_or_else(|| Error::index_not_found(index.name()))
+    }
+
+    /// Applies settings as a client writes them. With `preserve_existing`, only those not yet set.
+    pub async fn put_settings(
+        self: &Arc<Self>,
+        indices: Vec<Arc<Index>>,
+        update: &JsonObject,
+        preserve_existing: bool,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let mut update = settings::flatten(update)?;
+        if update.is_empty() {
+            return Err(Error::validation("no settings to update"));
+        }
+        // A block must not stop the request that lifts it.
+        if !update.keys().all(|key| key.starts_with("index.blocks.")) {
+            indices.iter().try_for_each(|index| index.permit(Access::WriteMetadata))?;
+        }
+        let replicas = take_replicas(&mut update)?.filter(|_| !preserve_existing);
+        if preserve_existing {
+            update.shift_remove(SHARDS);
+        }
+        let edit: Edit = Arc::new(move |definition| {
+            let mut update = update.clone();
+            update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
+            definition.settings =
+                settings::update(&definition.settings, &update, definition.closed)?;
+            compile(definition).map(drop)
+        });
+        if replicas.is_some() {
+            self.check_replicas(&indices, replicas)?;
+        }
+        let mut changes = self.redefine(indices.clone(), edit).await?;
+        for (index, replicas) in indices.iter().zip(replicas.iter().cycle()) {
+            let written = self.store.set_replicas(&index.meta.uuid, *replicas).await;
+            written.map_err(|error| refusal(index.name(), error))?;
+            changes.push(Change::Replicas { index: index.meta.uuid.clone(), replicas: *replicas });
+        }
+        Ok(self.acknowledge(changes, timeout).await)
+    }
+
+    pub async fn set_closed(
+        self: &Arc<Self>,
+        indices: Vec<Arc<Index>>,
+        closed: bool,
+        timeout: Duration,
+    ) -> Result<bool> {
+        let edit = Arc::new(move |definition: &mut Definition| {
+            definition.closed = closed;
+            Ok(())
+        });
+        let changes = self.redefine(indices, edit).await?;
+        Ok(self.acknowledge(changes, timeout).await)
+    }
+
+    /// Fails before anything is written if a manifest declares another number of replicas.
+    fn check_replicas(&self, indices: &[Arc<Index>], replicas: Option<u32>) -> Result<()> {
+        indices.iter().filter(|index| Some(index.meta.replicas) != replicas).try_for_each(|index| {
+            let checked =
+                self.store.check_undeclared(&index.meta.uuid, "[index.number_of_replicas]");
+            checked.map_err(|error| refusal(index.name(), error))
+        })
+    }
+
+    /// Edits every index, having first tried the edit on each, so that one conflict changes none.
+    async fn redefine(
+        self: &Arc<Self>,
+        indices: Vec<Arc<Index>>,
+        edit: Edit,
+    ) -> Result<Vec<Change>> {
+        let (tried, trial) = (indices.clone(), Arc::clone(&edit));
+        let try_each = move || {
+            tried.iter().try_for_each(|it| trial(&mut Definition::clone(&it.meta.definition)))
+        };
+        self.pools.write.try_run(try_each).await??;
+        let edit = &edit;
+        let writes = stream::iter(indices)
+            .map(|index| async move { self.write_definition(&index, edit).await });
+        writes.buffer_unordered(CONCURRENT_WRITES).try_collect().boxed().await
+    }
+
+    async fn write_definition(&self, index: &Index, edit: &Edit) -> Result<Change> {
+        let written =
+            self.store.update_definition(&index.meta.uuid, |definition| edit(definition)).await;
+        let definition = written.map_err(|error| refusal(index.name(), error))??;
+        Ok(Change::Defined { index: index.meta.uuid.clone(), version: definition.version })
+    }
+}
+
+fn compile(definition: &Definition) -> Result<Schema> {
+    Schema::new(&definition.settings, &definition.mappings)
+}

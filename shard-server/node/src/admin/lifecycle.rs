@@ -1,0 +1,182 @@
+//! Creating and deleting indices.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_cluster::JsonObject;
+use sakuin_dsl::{Error, Result, Schema, json, settings};
+use sakuin_store::{NewIndex, StoreError};
+
+use super::acknowledge::{Change, refusal};
+use super::aliases::AliasEdits;
+use super::{ActiveCopies, AliasProperties, HealthGoal};
+use crate::state::{check_index_name, invalid_index_name};
+use crate::{Index, IndexOptions, Node, expand_date_math};
+
+/// How long a write that changes the cluster's state waits for the other nodes to see that.
+pub(super) const IMPLICIT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How many of one request's writes go to the Store at a time.
+pub(super) const CONCURRENT_WRITES: usize = 8;
+
+const MAX_REPLICAS: u32 = 999;
+
+/// The body of a request to create an index, as the client wrote it.
+#[derive(Debug, Clone, Default)]
+pub struct IndexRequest {
+    pub settings: JsonObject,
+    pub mappings: JsonObject,
+    pub aliases: Vec<(String, AliasProperties)>,
+}
+
+pub struct Created {
+    pub name: String,
+    pub acknowledged: bool,
+    pub shards_acknowledged: bool,
+}
+
+impl Node {
+    /// Creates an index, and waits until `copies` of each of its shards serve.
+    pub async fn create_index(
+        self: &Arc<Self>,
+        name: &str,
+        request: IndexRequest,
+        copies: ActiveCopies,
+        timeout: Duration,
+    ) -> Result<Created> {
+        let (start, name) = (Instant::now(), expand_date_math(name)?.into_owned());
+        let state = self.state();
+        if let Some(index) = state.index(&name) {
+            return Err(index.blame(refusal(&name, StoreError::AlreadyExists)));
+        }
+        let (new, schema) = self.validate(&name, &request)?;
+        if matches!(copies, ActiveCopies::AtLeast(wanted) if wanted > new.replicas as usize + 1) {
+            let reason =
+                "[wait_for_active_shards] cannot be greater than the number of shard copies";
+            return Err(Error::illegal_argument(reason));
+        }
+        let mut aliases = AliasEdits::default();
+        for (alias, properties) in &request.aliases {
+            aliases.add(alias, properties.member(&name, &schema)?)?;
+        }
+        aliases.check(self, |alias| alias == name || state.index(alias).is_some())?;
+
+        let changes = self.to_completion(|node| async move {
+            let name = new.name.clone();
+            let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;
+            let mut changes = aliases.for_index(&meta.uuid).apply(&node).await?;
+            changes.push(Change::Defined {
+                index: meta.uuid.clone(),
+                version: meta.definition.version,
+            });
+            Ok(changes)
+        });
+        let acknowledged = self.acknowledge(changes.await?, timeout).await;
+        let left = timeout.saturating_sub(start.elapsed());
+        let shards_acknowledged = acknowledged && self.await_copies(&name, copies, left).await?;
+        Ok(Created { name, acknowledged, shards_acknowledged })
+    }
+
+    /// Creates the index that a write names, unless another writer has. It is in this node's state
+    /// afterwards, though its shards may still be starting.
+    pub async fn auto_create(self: &Arc<Self>, name: &str) -> Result<()> {
+        let name = expand_date_math(name)?;
+        let (new, _) = self.validate(&name, &IndexRequest::default())?;
+        let meta = match self.store.create_index(new).await {
+            Err(StoreError::AlreadyExists) => self.store.state().borrow().index(&name).cloned(),
+            created => Some(created.map_err(|error| refusal(&name, error))?),
+        };
+        let meta = meta.ok_or_else(|| Error::index_not_found(&name))?;
+        let change = Change::Defined { index: meta.uuid.clone(), version: meta.definition.version };
+        self.acknowledge(vec![change], IMPLICIT_TIMEOUT).await;
+        Ok(())
+    }
+
+    /// Purges indices. Their names are free when this returns.
+    pub async fn delete_indices(
+        self: &Arc<Self>,
+        indices: Vec<Arc<Index>>,
+        timeout: Duration,
+    ) -> Result<bool> {
+        self.check_deletable(&indices)?;
+        let changes = self.to_completion(|node| async move { node.purge(indices).await });
+        Ok(self.acknowledge(changes.await?, timeout).await)
+    }
+
+    /// One declared index fails a request before any of its other indices is deleted.
+    pub(super) fn check_deletable(&self, indices: &[Arc<Index>]) -> Result<()> {
+        indices.iter().try_for_each(|index| {
+            self.store
+                .check_undeclared(&index.meta.uuid, "the index")
+                .map_err(|error| refusal(index.name(), error))
+        })
+    }
+
+    pub(super) async fn purge(self: &Arc<Self>, indices: Vec<Arc<Index>>) -> Result<Vec<Change>> {
+        let memberships = AliasEdits::leaving(self, &indices);
+        let deletions = stream::iter(indices).map(|index| async move {
+            match self.store.delete_index(&index.meta.uuid).await {
+                Ok(()) | Err(StoreError::NotFound) => {
+                    Ok(Change::Deleted { index: index.meta.uuid.clone() })
+                }
+                Err(error) => Err(refusal(index.name(), error)),
+            }
+        });
+        let mut changes: Vec<_> =
+            deletions.buffer_unordered(CONCURRENT_WRITES).try_collect().boxed().await?;
+        // Only tidying: a member that names a deleted index's UUID has no effect.
+        match memberships.apply(self).await {
+            Ok(tidied) => changes.extend(tidied),
+            Err(error) => tracing::warn!(%error, "cannot take a deleted index out of its aliases"),
+        }
+        Ok(changes)
+    }
+
+    /// Whether `copies` of each shard of the indices named by `names` served within `timeout`.
+    pub async fn await_copies(
+        self: &Arc<Self>,
+        names: &str,
+        copies: ActiveCopies,
+        timeout: Duration,
+    ) -> Result<bool> {
+        if copies == ActiveCopies::AtLeast(0) {
+            return Ok(false);
+        }
+        let goal = HealthGoal { active_per_shard: Some(copies), ..HealthGoal::default() };
+        let options = IndexOptions { ignore_unavailable: true, ..IndexOptions::EVERYTHING };
+        Ok(!self.health(names, &options, &goal, timeout).await?.timed_out)
+    }
+
+    fn validate(&self, name: &str, request: &IndexRequest) -> Result<(NewIndex, Schema)> {
+        check_index_name(name)?;
+        if self.state().is_alias(name) {
+            return Err(invalid_index_name(name, "already exists as alias"));
+        }
+        let mut settings = settings::flatten(&request.settings)?;
+        settings.retain(|_, value| !value.is_null());
+        let shards =
+            settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
+        let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
+        let schema = Schema::new(&settings, &request.mappings)?;
+        let mappings = schema.mappings().clone();
+        Ok((NewIndex { name: name.into(), shards, replicas, settings, mappings }, schema))
+    }
+}
+
+pub(super) const SHARDS: &str = "index.number_of_shards";
+const REPLICAS: &str = "index.number_of_replicas";
+const DEFAULT_REPLICAS: u32 = 1;
+
+/// Takes the number of replicas out of flat settings, since it is not kept among them.
+pub(super) fn take_replicas(settings: &mut JsonObject) -> Result<Option<u32>> {
+    let Some(value) = settings.shift_remove(REPLICAS) else { return Ok(None) };
+    let replicas =
+        if value.is_null() { DEFAULT_REPLICAS } else { json::integer(REPLICAS, &value)? };
+    if replicas > MAX_REPLICAS {
+        return Err(Error::illegal_argument(format!(
+            "setting [{REPLICAS}] must be <= {MAX_REPLICAS}"
+        )));
+    }
+    Ok(Some(replicas))
+}

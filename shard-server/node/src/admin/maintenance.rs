@@ -1,0 +1,132 @@
+//! Refreshing, flushing and merging on request. Each shard's primary does it for all its copies.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use futures::{FutureExt, StreamExt, stream};
+use sakuin_cluster::{PodName, ShardKey};
+use sakuin_dsl::{Error, Result};
+use sakuin_transport::Call;
+use serde::{Deserialize, Serialize};
+
+use crate::calls::Handle;
+use crate::{Index, Node};
+
+/// How long a shard that is starting or failing over is waited for.
+const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+const CONCURRENT_SHARDS: usize = 16;
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Maintenance {
+    Refresh,
+    Flush,
+    Merge { max_segments: Option<usize>, only_expunge_deletes: bool },
+}
+
+impl Maintenance {
+    fn timeout(self) -> Duration {
+        Duration::from_secs(if matches!(self, Self::Merge { .. }) { 24 * 3600 } else { 300 })
+    }
+}
+
+/// Counts copies, as Elasticsearch's `_shards` does.
+#[derive(Debug, Default)]
+pub struct MaintenanceOutcome {
+    pub total: usize,
+    pub successful: usize,
+    pub failures: Vec<(Arc<str>, ShardKey, Error)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Maintain {
+    work: Maintenance,
+    shards: Vec<ShardKey>,
+}
+
+impl Call for Maintain {
+    const NAME: &'static str = "admin.maintain";
+    type Reply = Vec<Result<()>>;
+}
+
+impl Handle for Maintain {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let (node, work) = (&node, self.work);
+        let each =
+            stream::iter(self.shards).map(|shard| async move { perform(node, &shard, work).await });
+        each.buffered(CONCURRENT_SHARDS).collect().boxed().await
+    }
+}
+
+async fn perform(_node: &Node, _shard: &ShardKey, _work: Maintenance) -> Result<()> {
+    Err(Error::unavailable_shards("no host"))
+}
+
+impl Node {
+    pub async fn maintain(
+        self: &Arc<Self>,
+        indices: &[Arc<Index>],
+        work: Maintenance,
+    ) -> MaintenanceOutcome {
+        let all = indices
+            .iter()
+            .flat_map(|it| it.meta.table.shards.iter().map(|shard| it.meta.key(shard.id)));
+        let (mut pending, deadline) = (all.collect::<Vec<_>>(), Instant::now() + PATIENCE);
+        let mut outcome = MaintenanceOutcome::default();
+        while !pending.is_empty() {
+            let results = self.ask_primaries(std::mem::take(&mut pending), work).await;
+            let state = self.state();
+            for (key, result) in results {
+                let Some((index, shard)) =
+                    state.index_by_uuid(&key.index).zip(state.cluster.shard(&key))
+                else {
+                    continue;
+                };
+                let wanted = index.meta.replicas as usize + 1;
+                match result {
+                    Ok(()) => outcome.successful += shard.in_sync.len().clamp(1, wanted),
+                    Err(error) if error.status() == 503 && Instant::now() < deadline => {
+                        pending.push(key);
+                        continue;
+                    }
+                    Err(error) => outcome.failures.push((Arc::clone(&index.meta.name), key, error)),
+                }
+                outcome.total += wanted;
+            }
+            if !pending.is_empty() {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+        outcome
+    }
+
+    async fn ask_primaries(
+        self: &Arc<Self>,
+        shards: Vec<ShardKey>,
+        work: Maintenance,
+    ) -> Vec<(ShardKey, Result<()>)> {
+        let (state, mut by_pod) = (self.state(), BTreeMap::<Option<&PodName>, Vec<_>>::new());
+        for key in shards {
+            by_pod
+                .entry(state.cluster.shard(&key).and_then(|it| it.primary_pod()))
+                .or_default()
+                .push(key);
+        }
+        let asked = by_pod.into_iter().map(|(pod, shards)| async move {
+            let mut results = Vec::new();
+            if let Some(pod) = pod {
+                let reply =
+                    self.call(pod, Maintain { work, shards: shards.clone() }, work.timeout());
+                results =
+                    self.while_live(pod, reply).await.and_then(Result::ok).unwrap_or_default();
+            }
+            results.resize_with(shards.len(), || {
+                Err(Error::unavailable_shards("primary shard is not active"))
+            });
+            shards.into_iter().zip(results)
+        });
+        join_all(asked).await.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,70 @@
+//! Calls between the nodes of a cluster. A call to this node takes no network hop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use sakuin_cluster::PodName;
+use sakuin_transport::{Call, CallError, Handlers};
+
+use crate::Node;
+
+/// How a node answers a call. It runs on the tokio workers, so CPU work goes to a pool, and it is
+/// dropped if the caller goes away, so work that must finish is spawned.
+pub(crate) trait Handle: Call {
+    fn handle(self, node: Arc<Node>) -> impl Future<Output = Self::Reply> + Send + 'static;
+}
+
+/// The table that each module adds its calls to.
+pub(crate) struct Calls {
+    node: Arc<Node>,
+    handlers: Handlers,
+}
+
+impl Calls {
+    pub(crate) fn new(node: &Arc<Node>) -> Self {
+        Self { node: Arc::clone(node), handlers: Handlers::new(node.name().as_str()) }
+    }
+
+    pub(crate) fn add<C: Handle>(&mut self) {
+        let node = Arc::clone(&self.node);
+        self.handlers.add(move |call: C| call.handle(Arc::clone(&node)));
+    }
+
+    pub(crate) fn into_handlers(self) -> Handlers {
+        self.handlers
+    }
+}
+
+impl Node {
+    /// Has `pod` answer `call`. Dropping the future cancels the handler.
+    pub(crate) fn call<C: Handle>(
+        self: &Arc<Self>,
+        pod: &PodName,
+        call: C,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
+        if pod != self.name() {
+            return self.call_peer(pod, &call, timeout);
+        }
+        let node = Arc::clone(self);
+        Box::pin(async move {
+            let reply = tokio::time::timeout(timeout, call.handle(node)).await;
+            reply.map_err(|_| CallError::TimedOut(timeout))
+        })
+    }
+
+    /// Like [`Self::call`], but always over the network, so the caller keeps `call` for a retry.
+    pub(crate) fn call_peer<C: Call>(
+        &self,
+        pod: &PodName,
+        call: &C,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
+        match self.state().cluster.members.get(pod) {
+            Some(member) => self.client.call(member.peer, pod.as_str(), call, timeout),
+            None => ready(Err(CallError::NoAddress)).boxed(),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Bounded thread pools for CPU work, shared by all shards and kept off the tokio workers.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use sakuin_dsl::{Error, Result};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+/// The pools of a node. Work of one kind never queues behind work of another.
+pub struct Pools {
+    /// Searches and gets. It has more threads than cores, so that the kernel shares the cores out
+    /// when a search proves slower than expected.
+    pub search: Pool,
+    /// Searches known to be expensive, at a lower priority.
+    pub heavy_search: Pool,
+    /// Parsing, indexing and refreshes.
+    pub write: Pool,
+    /// Merges and other work that nobody waits for, at the lowest priority.
+    pub background: Pool,
+}
+
+impl Pools {
+    pub(crate) fn new(cores: usize) -> Self {
+        Self {
+            search: Pool::new("search", cores * 3 + 2, 1_000, 0),
+            heavy_search: Pool::new("heavy_search", cores, 200, 3),
+            write: Pool::new("write", cores + 1, 10_000, 0),
+            background: Pool::new("background", cores.div_ceil(2) + 1, 10_000, 5),
+        }
+    }
+
+    pub fn stats(&self) -> Vec<PoolStats> {
+        [&self.background, &self.heavy_search, &self.search, &self.write].map(Pool::stats).into()
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PoolStats {
+    pub name: String,
+    pub max_threads: usize,
+    pub max_queued: usize,
+    pub threads: usize,
+    pub active: usize,
+    pub queued: usize,
+    pub rejected: u64,
+    pub completed: u64,
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Threads start when first needed, and end once the pool is dropped and its queue is empty.
+pub struct Pool(Arc<Shared>);
+
+struct Shared {
+    name: &'static str,
+    max_threads: usize,
+    max_queued: usize,
+    niceness: i32,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Job>,
+    /// A stack, so that the thread with the warmest caches is woken first.
+    sleepers: Vec<Arc<Condvar>>,
+    threads: usize,
+    rejected: u64,
+    completed: u64,
+    closed: bool,
+}
+
+impl Pool {
+    fn new(name: &'static str, max_threads: usize, max_queued: usize, niceness: i32) -> Self {
+        Self(Arc::new(Shared { name, max_threads, max_queued, niceness, state: Mutex::default() }))
+    }
+
+    /// Queues a client's work at once. Fails with a 429 if the queue is full, and skips the work
+    /// if the future is dropped before its turn.
+    pub fn try_run<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        let (sender, receiver) = oneshot::channel();
+        let job = Box::new(move || {
+            if !sender.is_closed() {
+                let _ = sender.send(work());
+            }
+        });
+        outcome(self.submit(job, self.0.max_queued), receiver)
+    }
+
+    /// Queues work whose amount the caller bounds. It is never refused, and runs even if the
+    /// future is dropped.
+    pub fn run<T, F>(&self, work: F) -> impl Future<Output = Result<T>> + Send + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        let (sender, receiver) = oneshot::channel();
+        outcome(self.submit(Box::new(move || drop(sender.send(work()))), usize::MAX), receiver)
+    }
+
+    /// The jobs that are running or waiting.
+    pub fn depth(&self) -> usize {
+        let state = self.0.state.lock();
+        state.queue.len() + state.threads - state.sleepers.len()
+    }
+
+    fn submit(&self, job: Job, max_queued: usize) -> Result<()> {
+        let mut state = self.0.state.lock();
+        if state.queue.len() >= max_queued {
+            state.rejected += 1;
+            let name = self.0.name;
+            return Err(Error::rejected(format!(
+                "rejected execution: the [{name}] queue is full, with {max_queued} jobs"
+            )));
+        }
+        let sleeper = state.sleepers.pop();
+        if sleeper.is_none() && state.threads < self.0.max_threads {
+            let shared = Arc::clone(&self.0);
+            match std::thread::Builder::new()
+                .name(self.0.name.into())
+                .stack_size(STACK_BYTES)
+                .spawn(move || shared.work())
+            {
+                Ok(_) => state.threads += 1,
+                Err(_) if state.threads > 0 => {}
+                Err(error) => {
+                    return Err(Error::rejected(format!("cannot start a thread: {error}")));
+                }
+            }
+        }
+        state.queue.push_back(job);
+        drop(state);
+        if let Some(sleeper) = sleeper {
+            sleeper.notify_one();
+        }
+        Ok(())
+    }
+
+    fn stats(&self) -> PoolStats {
+        let state = self.0.state.lock();
+        PoolStats {
+            name: self.0.name.into(),
+            max_threads: self.0.max_threads,
+            max_queued: self.0.max_queued,
+            threads: state.threads,
+            active: state.threads - state.sleepers.len(),
+            queued: state.queue.len(),
+            rejected: state.rejected,
+            completed: state.completed,
+        }
+    }
+}
+
+/// Queries and documents are walked recursively. Only the pages in use cost memory.
+const STACK_BYTES: usize = 8 << 20;
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        state.closed = true;
+        for sleeper in state.sleepers.drain(..) {
+            sleeper.notify_one();
+        }
+    }
+}
+
+impl Shared {
+    fn work(&self) {
+        // On Linux, priority belongs to the thread. Elsewhere this would slow the whole process.
+        if cfg!(target_os = "linux") && self.niceness > 0 {
+            let _ = rustix::process::nice(self.niceness);
+        }
+        let alarm = Arc::new(Condvar::new());
+        let mut state = self.state.lock();
+        loop {
+            if let Some(job) = state.queue.pop_front() {
+                drop(state);
+                // A panic drops the job's sender, which is how its caller learns of it.
+                let _ = catch_unwind(AssertUnwindSafe(job));
+                state = self.state.lock();
+                state.completed += 1;
+            } else if state.closed {
+                return;
+            } else {
+                state.sleepers.push(Arc::clone(&alarm));
+                alarm.wait(&mut state);
+            }
+        }
+    }
+}
+
+async fn outcome<T>(submitted: Result<()>, receiver: oneshot::Receiver<T>) -> Result<T> {
+    submitted?;
+    receiver.await.map_err(|_| Error::internal("the work panicked; the node's log says where"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_full_queue_refuses_clients_and_skips_abandoned_work() {
+        let pool = Pool::new("test", 1, 1, 0);
+        let (release, released) = mpsc::channel::<()>();
+        let (started, has_started) = oneshot::channel();
+        let blocker = pool.run(move || (started.send(()), released.recv()).1.is_err());
+        has_started.await.unwrap();
+
+        let (ran, has_run) = mpsc::channel();
+        drop(pool.try_run(move || ran.send(())));
+        assert_eq!(pool.try_run(|| ()).await.unwrap_err().status(), 429);
+        let admitted = pool.run(|| 7);
+
+        drop(release);
+        assert!(blocker.await.unwrap());
+        assert_eq!(admitted.await.unwrap(), 7);
+        assert!(has_run.try_recv().is_err());
+        assert_eq!(pool.stats().rejected, 1);
+    }
+
+    #[tokio::test]
+    async fn a_panic_fails_its_job_alone() {
+        let pool = Pool::new("test", 1, 10, 0);
+        assert_eq!(pool.try_run(|| panic!("on purpose")).await.unwrap_err().status(), 500);
+        assert_eq!(pool.try_run(|| 7).await.unwrap(), 7);
+    }
+}

@@ -1,0 +1,71 @@
+//! Dates in index names: `<logs-{now/d}>`, or in full `<logs-{now/M{yyyy.MM|+09:00}}>`.
+
+use std::borrow::Cow;
+use std::time::SystemTime;
+
+use sakuin_dsl::date::{DateFormat, time_zone};
+use sakuin_dsl::{Error, Result};
+
+const DEFAULT_FORMAT: &str = "uuuu.MM.dd";
+
+/// The name that `name` stands for now. Only one in angle brackets changes.
+pub fn expand_date_math(name: &str) -> Result<Cow<'_, str>> {
+    match name.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) {
+        Some(template) => {
+            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+            expand(template, now.as_millis() as i64).map(Cow::Owned)
+        }
+        None => Ok(Cow::Borrowed(name)),
+    }
+}
+
+fn expand(template: &str, now_ms: i64) -> Result<String> {
+    let invalid =
+        |why| Error::parse(format!("invalid dynamic name expression [{template}]. {why}"));
+    let (mut name, mut placeholder, mut depth) = (String::new(), String::new(), 0);
+    let mut characters = template.chars();
+    while let Some(character) = characters.next() {
+        match (character, depth) {
+            ('\\', 0) => name.extend(characters.next()),
+            ('{', 0) => depth = 1,
+            ('}', 0) => return Err(invalid("`{` and `}` are reserved, and must be escaped")),
+            (_, 0) => name.push(character),
+            ('}', 1) => {
+                name += &evaluate(&std::mem::take(&mut placeholder), now_ms)?;
+                depth = 0;
+            }
+            _ => {
+                depth += i32::from(character == '{') - i32::from(character == '}');
+                placeholder.push(character);
+            }
+        }
+    }
+    if depth > 0 { Err(invalid("date math placeholder is open ended")) } else { Ok(name) }
+}
+
+fn evaluate(placeholder: &str, now_ms: i64) -> Result<String> {
+    let styled = placeholder.strip_suffix('}').and_then(|rest| rest.split_once('{'));
+    let (math, style) = styled.unwrap_or((placeholder, DEFAULT_FORMAT));
+    let (format, zone) = style.split_once('|').unwrap_or((style, "UTC"));
+    let (format, zone) = (DateFormat::new(format)?, time_zone(zone)?);
+    Ok(format.format(format.evaluate(math, now_ms, &zone, false)?, &zone))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_become_dates() {
+        // 2024-12-30T20:00:00Z, a Monday in the first ISO week of 2025.
+        let name = |template| expand(template, 1_735_588_800_000);
+        assert_eq!(name("logs-{now/d}").unwrap(), "logs-2024.12.30");
+        assert_eq!(name("logs-{now/M-1M{yyyy.MM}}-x").unwrap(), "logs-2024.11-x");
+        assert_eq!(name("{now/d{yyyy.MM.dd|+09:00}}").unwrap(), "2024.12.31");
+        assert_eq!(name("{now{YYYY-ww}}").unwrap(), "2025-01");
+        assert_eq!(name(r"a\{b\}").unwrap(), "a{b}");
+        for invalid in ["{now", "now}", "{now{yyyy}", "{later}"] {
+            assert_eq!(name(invalid).unwrap_err().status(), 400, "{invalid}");
+        }
+    }
+}

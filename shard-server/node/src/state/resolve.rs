@@ -1,0 +1,313 @@
+//! From the names that clients write to indices: lists, wildcards, exclusions and aliases.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sakuin_cluster::AliasMember;
+use sakuin_dsl::json::{is_pattern, matches_pattern};
+use sakuin_dsl::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::names::invalid_index_name;
+use super::{Access, Index, State, expand_date_math};
+
+/// Each wildcard is compared with every name in the cluster.
+const MAX_WILDCARDS: usize = 1024;
+
+/// Elasticsearch's `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`, and what the
+/// endpoint can work with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IndexOptions {
+    pub ignore_unavailable: bool,
+    pub allow_no_indices: bool,
+    pub expand_open: bool,
+    pub expand_closed: bool,
+    pub expand_hidden: bool,
+    /// A closed index counts as unavailable.
+    pub forbid_closed: bool,
+    pub aliases: AliasUse,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AliasUse {
+    Follow,
+    /// For deletion, where a name must not stand for more than it says.
+    Refuse,
+}
+
+impl IndexOptions {
+    /// For searches, and anything else that needs the documents.
+    pub const OPEN: Self = Self {
+        ignore_unavailable: false,
+        allow_no_indices: true,
+        expand_open: true,
+        expand_closed: false,
+        expand_hidden: false,
+        forbid_closed: true,
+        aliases: AliasUse::Follow,
+    };
+    /// For settings, mappings and the like, which a closed index has too.
+    pub const OPEN_OR_CLOSED: Self =
+        Self { expand_closed: true, forbid_closed: false, ..Self::OPEN };
+    pub const EVERYTHING: Self = Self { expand_hidden: true, ..Self::OPEN_OR_CLOSED };
+
+    /// Applies the values of `expand_wildcards`.
+    pub fn expand_wildcards(&mut self, kinds: &[String]) -> Result<()> {
+        let known = ["open", "closed", "hidden", "all", "none"];
+        if let Some(unknown) = kinds.iter().find(|kind| !known.contains(&kind.as_str())) {
+            return Err(Error::illegal_argument(format!(
+                "No valid expand wildcard value [{unknown}]"
+            )));
+        }
+        let has = |wanted| kinds.iter().any(|kind| kind == wanted || kind == "all");
+        (self.expand_open, self.expand_closed, self.expand_hidden) =
+            (has("open"), has("closed"), has("hidden"));
+        Ok(())
+    }
+
+    /// A pattern that starts with a dot reaches hidden names that do too.
+    pub fn reveals(&self, pattern: &str, is_hidden: bool) -> bool {
+        !is_hidden || self.expand_hidden || pattern.starts_with('.')
+    }
+
+    fn expands_to(&self, index: &Index) -> bool {
+        if index.is_closed() { self.expand_closed } else { self.expand_open }
+    }
+}
+
+/// An index that an expression selects, and how aliases narrow it.
+#[derive(Clone)]
+pub struct Target {
+    pub index: Arc<Index>,
+    /// A query that documents must match.
+    pub filter: Option<Value>,
+    /// The only routing values that may be searched.
+    pub routing: Option<Vec<String>>,
+}
+
+/// Where a request for one document goes.
+pub struct Destination<'a> {
+    pub index: &'a Arc<Index>,
+    alias: Option<(&'a str, &'a AliasMember)>,
+}
+
+impl<'a> Destination<'a> {
+    pub fn is_alias(&self) -> bool {
+        self.alias.is_some()
+    }
+
+    /// The routing value to use, given the request's own.
+    pub fn routing(&self, requested: Option<&'a str>) -> Result<Option<&'a str>> {
+        let fixed =
+            self.alias.and_then(|(name, member)| Some((name, member.index_routing.as_deref()?)));
+        match (fixed, requested) {
+            (Some((alias, fixed)), Some(requested)) if fixed != requested => {
+                Err(Error::illegal_argument(format!(
+                    "Alias [{alias}] has index routing associated with it [{fixed}], and was \
+                     provided with routing value [{requested}], rejecting operation"
+                )))
+            }
+            _ => Ok(fixed.map(|(_, routing)| routing).or(requested)),
+        }
+    }
+}
+
+/// Each name that an expression selects, and the indices that it brings.
+type Selected<'a> = BTreeMap<&'a str, Vec<(&'a Arc<Index>, Option<&'a AliasMember>)>>;
+
+impl State {
+    /// The indices that a comma-separated `expression` selects, in the order of their names. An
+    /// empty one selects all. The caller checks blocks, with [`Index::permit`].
+    pub fn resolve(&self, expression: &str, options: &IndexOptions) -> Result<Vec<Target>> {
+        if let Some(index) = self.index(expression).filter(|index| !index.is_closed()) {
+            return Ok(vec![Target { index: Arc::clone(index), filter: None, routing: None }]);
+        }
+        let mut by_index = BTreeMap::<&str, (&Arc<Index>, Vec<_>)>::new();
+        for (index, member) in self.select(expression, options)?.into_values().flatten() {
+            if !(index.is_closed() && options.forbid_closed) {
+                by_index.entry(index.name()).or_insert((index, Vec::new())).1.push(member);
+            } else if !options.ignore_unavailable {
+                return Err(index.closed_error());
+            }
+        }
+        if by_index.is_empty() && !options.allow_no_indices {
+            return Err(Error::index_not_found(if expression.is_empty() {
+                "_all"
+            } else {
+                expression
+            }));
+        }
+        by_index.into_values().map(|(index, members)| narrow(index, &members)).collect()
+    }
+
+    /// The selected indices themselves, for an endpoint that aliases do not narrow.
+    pub fn resolve_indices(
+        &self,
+        expression: &str,
+        options: &IndexOptions,
+    ) -> Result<Vec<Arc<Index>>> {
+        Ok(self.resolve(expression, options)?.into_iter().map(|target| target.index).collect())
+    }
+
+    /// The selected indices themselves, once each has permitted `access`.
+    pub fn resolve_for(
+        &self,
+        access: Access,
+        expression: &str,
+        options: &IndexOptions,
+    ) -> Result<Vec<Arc<Index>>> {
+        let targets = self.resolve(expression, options)?.into_iter();
+        targets.map(|target| target.index.permit(access).map(|()| target.index)).collect()
+    }
+
+    /// The one index that a get or write of a document means by `name`, once it has permitted
+    /// `access`. `None` if there is no such index or alias.
+    pub fn destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
+        let name = expand_date_math(name)?;
+        let destination = match self.index(&name) {
+            Some(index) => Some(Destination { index, alias: None }),
+            None => self.alias_destination(&name, access)?,
+        };
+        destination.map(|found| found.index.permit(access).map(|()| found)).transpose()
+    }
+
+    fn alias_destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
+        let Some((name, _)) = self.cluster.aliases.get_key_value(name) else { return Ok(None) };
+        let members: Vec<_> = self.alias_members(name).collect();
+        let chosen = match members[..] {
+            [] => return Ok(None),
+            [only] if access != Access::Write || only.1.is_write_index != Some(false) => only,
+            _ if access == Access::Write => {
+                let marked = members.iter().find(|(_, member)| member.is_write_index == Some(true));
+                *marked.ok_or_else(|| {
+                    Error::illegal_argument(format!("no write index is defined for alias [{name}]"))
+                })?
+            }
+            _ => {
+                let indices: Vec<_> = members.iter().map(|(index, _)| index.name()).collect();
+                return Err(Error::illegal_argument(format!(
+                    "alias [{name}] has more than one index associated with it [{}], can't \
+                     execute a single index op",
+                    indices.join(", ")
+                )));
+            }
+        };
+        Ok(Some(Destination { index: chosen.0, alias: Some((name, chosen.1)) }))
+    }
+
+    fn select(&self, expression: &str, options: &IndexOptions) -> Result<Selected<'_>> {
+        let mut selected = Selected::new();
+        if matches!(expression, "" | "_all" | "*") {
+            // Aliases would add nothing but hidden indices, which these must leave out.
+            self.expand(
+                "*",
+                &IndexOptions { aliases: AliasUse::Refuse, ..*options },
+                &mut selected,
+            );
+            return Ok(selected);
+        }
+        if expression.split(',').filter(|part| is_pattern(part)).count() > MAX_WILDCARDS {
+            return Err(Error::illegal_argument(format!(
+                "more than {MAX_WILDCARDS} index patterns"
+            )));
+        }
+        let mut after_wildcard = false;
+        for part in expression.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+            if let Some(excluded) = part.strip_prefix('-').filter(|_| after_wildcard) {
+                let excluded = expand_date_math(excluded)?;
+                if is_pattern(&excluded) {
+                    selected.retain(|name, _| !matches_pattern(&excluded, name));
+                } else {
+                    selected.remove(&*excluded);
+                }
+                continue;
+            }
+            let name = expand_date_math(if part == "_all" { "*" } else { part })?;
+            if !is_pattern(&name) {
+                self.select_one(&name, options, &mut selected)?;
+                continue;
+            }
+            after_wildcard = true;
+            if !self.expand(&name, options, &mut selected) && !options.allow_no_indices {
+                return Err(Error::index_not_found(&name));
+            }
+        }
+        Ok(selected)
+    }
+
+    fn select_one<'a>(
+        &'a self,
+        name: &str,
+        options: &IndexOptions,
+        selected: &mut Selected<'a>,
+    ) -> Result<()> {
+        if name.starts_with('_') {
+            return Err(invalid_index_name(name, "must not start with '_'."));
+        }
+        if let Some(index) = self.index(name) {
+            selected.insert(index.name(), vec![(index, None)]);
+            return Ok(());
+        }
+        match self.cluster.aliases.get(name).filter(|_| self.is_alias(name)) {
+            Some(alias) if options.aliases == AliasUse::Follow => {
+                let members = self.alias_members(name).map(|(index, member)| (index, Some(member)));
+                selected.entry(&alias.name).or_insert_with(|| members.collect());
+                Ok(())
+            }
+            _ if options.ignore_unavailable => Ok(()),
+            Some(_) => Err(Error::illegal_argument(format!(
+                "The provided expression [{name}] matches an alias, specify the corresponding \
+                 concrete indices instead."
+            ))),
+            None => Err(Error::index_not_found(name)),
+        }
+    }
+
+    /// Adds what `pattern` matches, and says whether that was anything.
+    fn expand<'a>(
+        &'a self,
+        pattern: &str,
+        options: &IndexOptions,
+        selected: &mut Selected<'a>,
+    ) -> bool {
+        let mut matched = false;
+        for (name, index) in self.by_name.iter().filter(|(name, _)| matches_pattern(pattern, name))
+        {
+            if options.expands_to(index) && options.reveals(pattern, index.is_hidden()) {
+                selected.insert(name, vec![(index, None)]);
+                matched = true;
+            }
+        }
+        let aliases = self.cluster.aliases.keys().filter(|_| options.aliases == AliasUse::Follow);
+        for name in
+            aliases.filter(|name| matches_pattern(pattern, name) && self.index(name).is_none())
+        {
+            let members = self.alias_members(name).filter(|(index, member)| {
+                options.expands_to(index)
+                    && options.reveals(pattern, member.is_hidden == Some(true))
+            });
+            let members: Vec<_> = members.map(|(index, member)| (index, Some(member))).collect();
+            matched |= !members.is_empty();
+            selected.entry(name).or_insert(members);
+        }
+        matched
+    }
+}
+
+/// An index reached by several names shows what any of them shows.
+fn narrow(index: &Arc<Index>, members: &[Option<&AliasMember>]) -> Result<Target> {
+    let filters: Option<Vec<&String>> =
+        members.iter().map(|member| member.as_ref()?.filter.as_ref()).collect();
+    let filter = filters.map(|filters| {
+        let any: Result<Vec<Value>, _> =
+            filters.iter().map(|text| serde_json::from_str(text)).collect();
+        any.map(|any| json!({"bool": {"should": any}}))
+    });
+    let routing: Option<Vec<&String>> =
+        members.iter().map(|member| member.as_ref()?.search_routing.as_ref()).collect();
+    let routing = routing.map(|lists| {
+        lists.iter().flat_map(|list| list.split(',')).map(|value| value.trim().to_owned()).collect()
+    });
+    Ok(Target { index: Arc::clone(index), filter: filter.transpose()?, routing })
+}

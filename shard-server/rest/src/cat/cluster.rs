@@ -1,0 +1,85 @@
+//! `_cat/health` and `_cat/count`: one row about the whole cluster.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sakuin_dsl::Result;
+use sakuin_node::admin::ShardCounts;
+use sakuin_node::{Access, IndexOptions, Node};
+
+use super::table::{self, Cell, Column, shown, table, text};
+use crate::frame::{Action, Request};
+
+const fn epoch<R>() -> Column<R> {
+    shown("epoch,t,time", "seconds since 1970", |_| {
+        Cell::Count(Timestamp::now().as_second().unsigned_abs())
+    })
+}
+
+const fn timestamp<R>() -> Column<R> {
+    shown("timestamp,ts,hms,hhmmss", "time of day, UTC", |_| {
+        text(Timestamp::now().strftime("%H:%M:%S"))
+    })
+}
+
+struct HealthRow {
+    cluster: String,
+    nodes: usize,
+    counts: ShardCounts,
+}
+
+const HEALTH: &[Column<HealthRow>] = &[
+    epoch(),
+    timestamp(),
+    shown("cluster,cl", "name of the cluster", |row| text(&row.cluster)),
+    shown("status,st", "health of its worst shard", |row| text(row.counts.status.as_str())),
+    shown("node.total,nt,nodeTotal", "nodes that answer", |row| table::count(row.nodes)),
+    shown("node.data,nd,nodeData", "nodes that hold data: all", |row| table::count(row.nodes)),
+    shown("discovered_master,dm", "always true: no node is a master", |_| text(true)),
+    shown("shards,sh,shards.total,shardsTotal", "serving copies", |row| {
+        table::count(row.counts.active)
+    }),
+    shown("pri,p,shards.primary,shardsPrimary", "serving primaries", |row| {
+        table::count(row.counts.active_primaries)
+    }),
+    shown("relo,r,shards.relocating,shardsRelocating", "moving copies", |row| {
+        table::count(row.counts.relocating)
+    }),
+    shown("init,i,shards.initializing,shardsInitializing", "starting copies", |row| {
+        table::count(row.counts.initializing)
+    }),
+    shown("unassign,u,shards.unassigned,shardsUnassigned", "copies on no live node", |row| {
+        table::count(row.counts.unassigned)
+    }),
+    shown("pending_tasks,pt,pendingTasks", "always 0: changes do not queue", |_| Cell::Count(0)),
+    shown("max_task_wait_time,mtwt,maxTaskWaitTime", "always -", |_| text("-")),
+    shown("active_shards_percent,asp,activeShardsPercent", "share of copies that serve", |row| {
+        let percent = row.counts.active_percent();
+        Cell::Decimal(percent, format!("{percent:.1}%"))
+    }),
+];
+
+pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let columns = if request.boolean("ts")? == Some(false) { &HEALTH[2..] } else { HEALTH };
+    table(request, columns, async move {
+        let indices: Vec<_> = node.state().indices().cloned().collect();
+        let survey = node.survey(&indices).await;
+        let cluster = survey.state.cluster.name.clone();
+        Ok(vec![HealthRow { cluster, nodes: survey.nodes.len(), counts: survey.health(&indices) }])
+    })
+}
+
+const COUNT: &[Column<u64>] = &[
+    epoch(),
+    timestamp(),
+    shown("count,dc,docs.count,docsCount", "documents", |count| Cell::Count(*count)),
+];
+
+pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let expression = request.path("index");
+    table(request, COUNT, async move {
+        let indices = node.state().resolve_for(Access::Read, &expression, &IndexOptions::OPEN)?;
+        let survey = node.survey(&indices).await;
+        Ok(vec![indices.iter().map(|index| survey.stats(index).primaries.docs).sum()])
+    })
+}

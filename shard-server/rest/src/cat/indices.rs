@@ -1,0 +1,130 @@
+//! `_cat/indices` and `_cat/aliases`.
+
+use std::sync::Arc;
+
+use sakuin_cluster::{AliasMember, Health};
+use sakuin_dsl::Result;
+use sakuin_node::admin::{CopyStats, IndexStats};
+use sakuin_node::{Index, IndexOptions, Node};
+
+use super::table::{Cell, Column, count, extra, maybe, shown, table, text};
+use crate::cluster::read_health;
+use crate::frame::{Action, Request};
+use crate::indices::{NameSelection, creation_date};
+
+struct Row {
+    index: Arc<Index>,
+    health: Health,
+    /// `None` for a closed index.
+    stats: Option<IndexStats>,
+}
+
+impl Row {
+    fn primaries(&self, cell: fn(CopyStats) -> Cell) -> Cell {
+        maybe(self.stats, |stats| cell(stats.primaries))
+    }
+
+    fn total(&self, cell: fn(CopyStats) -> Cell) -> Cell {
+        maybe(self.stats, |stats| cell(stats.total))
+    }
+}
+
+const INDICES: &[Column<Row>] = &[
+    shown("health,h", "health of its worst shard", |row| text(row.health.as_str())),
+    shown("status,s", "open or close", |row| {
+        text(if row.index.is_closed() { "close" } else { "open" })
+    }),
+    shown("index,i,idx", "name", |row| text(row.index.name())),
+    shown("uuid,id", "unique id", |row| text(&row.index.meta.uuid)),
+    shown("pri,p,shards.primary,shardsPrimary", "shards", |row| {
+        count(row.index.meta.table.shards.len())
+    }),
+    shown("rep,r,shards.replica,shardsReplica", "replicas of each", |row| {
+        Cell::Count(row.index.meta.replicas.into())
+    }),
+    shown("docs.count,dc,docsCount", "searchable documents", |row| {
+        row.primaries(|it| Cell::Count(it.docs))
+    }),
+    shown("docs.deleted,dd,docsDeleted", "deleted, until merged", |row| {
+        row.primaries(|it| Cell::Count(it.deleted_docs))
+    }),
+    extra("creation.date,cd", "milliseconds since 1970", |row| {
+        Cell::Count(row.index.meta.created_at.unsigned_abs())
+    }),
+    extra("creation.date.string,cds", "when it was created", |row| text(creation_date(&row.index))),
+    shown("store.size,ss,storeSize", "size of all copies", |row| {
+        row.total(|it| Cell::Bytes(it.store_bytes))
+    }),
+    shown("pri.store.size", "size of the primaries", |row| {
+        row.primaries(|it| Cell::Bytes(it.store_bytes))
+    }),
+    extra("dataset.size", "size of the primaries", |row| {
+        row.primaries(|it| Cell::Bytes(it.store_bytes))
+    }),
+    extra("segments.count,sc,segmentsCount", "segments of all copies", |row| {
+        row.total(|it| Cell::Count(it.segments))
+    }),
+    extra("pri.segments.count", "segments of the primaries", |row| {
+        row.primaries(|it| Cell::Count(it.segments))
+    }),
+    extra("merges.total,mt,mergesTotal", "finished merges", |row| {
+        row.total(|it| Cell::Count(it.merges))
+    }),
+    extra("refresh.total,rto,refreshTotal", "refreshes", |row| {
+        row.total(|it| Cell::Count(it.refreshes))
+    }),
+    extra("flush.total,ft,flushTotal", "flushes", |row| row.total(|it| Cell::Count(it.flushes))),
+    extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
+        row.total(|it| Cell::Count(it.queries))
+    }),
+];
+
+pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (expression, options) =
+        (request.path("index"), request.index_options(IndexOptions::OPEN_OR_CLOSED)?);
+    let wanted = read_health(request, "health")?;
+    // Every column about primaries can be had by name, and every segment is always loaded.
+    request.flag("pri")?;
+    request.flag("include_unloaded_segments")?;
+    table(request, INDICES, async move {
+        let indices = node.state().resolve_indices(&expression, &options)?;
+        let survey = node.survey(&indices).await;
+        let rows = indices.into_iter().map(|index| Row {
+            health: survey.health(std::slice::from_ref(&index)).status,
+            stats: (!index.is_closed()).then(|| survey.stats(&index)),
+            index,
+        });
+        Ok(rows.filter(|row| wanted.is_none_or(|wanted| row.health == wanted)).collect())
+    })
+}
+
+fn or_dash(value: Option<impl ToString>) -> Cell {
+    value.map_or_else(|| text("-"), text)
+}
+
+const ALIASES: &[Column<(Arc<str>, AliasMember)>] = &[
+    shown("alias,a", "name", |row| text(&row.0)),
+    shown("index,i,idx", "an index that it points to", |row| text(&row.1.index)),
+    shown("filter,f,fi", "* if it has a filter", |row| or_dash(row.1.filter.as_ref().map(|_| "*"))),
+    shown("routing.index,ri,routingIndex", "routing of writes", |row| {
+        or_dash(row.1.index_routing.as_ref())
+    }),
+    shown("routing.search,rs,routingSearch", "routing of searches", |row| {
+        or_dash(row.1.search_routing.as_ref())
+    }),
+    shown("is_write_index,w,isWriteIndex", "whether writes go here", |row| {
+        or_dash(row.1.is_write_index)
+    }),
+];
+
+pub(super) fn aliases(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let names = NameSelection::new(request.list("name").unwrap_or_default())?;
+    let options = request.index_options(IndexOptions::EVERYTHING)?;
+    table(request, ALIASES, async move {
+        let state = node.state();
+        let indices = state.resolve_indices("", &options)?;
+        let members = state.aliases_of(&indices).into_values().flatten();
+        let wanted = members.filter(|(alias, _)| names.contains(alias));
+        Ok(wanted.map(|(alias, member)| (Arc::clone(alias), member.clone())).collect())
+    })
+}

@@ -1,0 +1,136 @@
+//! `_cat/shards` and `_cat/recovery`: a row for each copy.
+
+use std::sync::Arc;
+
+use sakuin_cluster::{Member, ShardId, Term};
+use sakuin_dsl::Result;
+use sakuin_node::admin::{CopyState, CopyStats, CopyView, Recovery};
+use sakuin_node::{IndexOptions, Node};
+
+use super::table::{Cell, Column, extra, maybe, shown, table, text};
+use crate::frame::{Action, Request};
+
+struct Row {
+    index: Arc<str>,
+    shard: ShardId,
+    term: Term,
+    copy: CopyView,
+    member: Option<Arc<Member>>,
+    source: Option<Arc<Member>>,
+}
+
+impl Row {
+    fn stats(&self, cell: fn(&CopyStats) -> Cell) -> Cell {
+        maybe(self.copy.report.as_ref(), |report| cell(&report.stats))
+    }
+
+    fn recovery(&self, cell: fn(&Recovery) -> Cell) -> Cell {
+        maybe(self.copy.report.as_ref(), |report| cell(&report.recovery))
+    }
+}
+
+async fn rows(node: Arc<Node>, expression: String) -> Result<Vec<Row>> {
+    let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;
+    let survey = node.survey(&indices).await;
+    let member = |pod: Option<&_>| survey.state.cluster.members.get(pod?).cloned();
+    let rows = indices.iter().flat_map(|index| {
+        survey.copies_of(index).map(|(shard, copy)| Row {
+            index: Arc::clone(&index.meta.name),
+            shard: shard.id,
+            term: shard.term,
+            member: member(copy.pod.as_ref()),
+            source: member(copy.report.as_ref().and_then(|report| report.recovery.source.as_ref())),
+            copy,
+        })
+    });
+    Ok(rows.collect())
+}
+
+const SHARDS: &[Column<Row>] = &[
+    shown("index,i,idx", "name of the index", |row| text(&row.index)),
+    shown("shard,s,sh", "number of the shard", |row| Cell::Count(row.shard.0.into())),
+    shown("prirep,p,pr,primaryOrReplica", "primary or replica", |row| {
+        text(if row.copy.is_primary { "p" } else { "r" })
+    }),
+    shown("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
+    shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.docs))),
+    shown("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.store_bytes))),
+    shown("ip", "address of its node", |row| maybe(row.member.as_ref(), |it| text(it.http.ip()))),
+    extra("id", "id of its node", |row| maybe(row.copy.pod.as_ref(), text)),
+    shown("node,n", "name of its node", |row| maybe(row.copy.pod.as_ref(), text)),
+    extra("term", "counts the shard's primaries", |row| Cell::Count(row.term.0)),
+    extra("segments.count,sc,segmentsCount", "segments", |row| {
+        row.stats(|it| Cell::Count(it.segments))
+    }),
+    extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
+        row.stats(|it| Cell::Count(it.queries))
+    }),
+    extra("unassigned.reason,ur", "why it does not serve", |row| match &row.copy.report {
+        Some(report) => maybe(report.failure.as_ref(), |_| text("ALLOCATION_FAILED")),
+        None => maybe((row.copy.state == CopyState::Unassigned).then_some("NO_LIVE_NODE"), text),
+    }),
+    extra("unassigned.details,ud", "how it failed", |row| {
+        maybe(row.copy.report.as_ref().and_then(|report| report.failure.as_ref()), text)
+    }),
+];
+
+pub(super) fn shards(node: Arc<Node>, request: &Request) -> Result<Action> {
+    table(request, SHARDS, rows(node, request.path("index")))
+}
+
+fn percent(done: u64, of: u64) -> Cell {
+    let percent = if of == 0 { 100.0 } else { 100.0 * done as f64 / of as f64 };
+    Cell::Decimal(percent, format!("{percent:.1}%"))
+}
+
+fn or_none(member: &Option<Arc<Member>>, part: fn(&Member) -> &str) -> Cell {
+    text(member.as_deref().map_or("n/a", part))
+}
+
+const RECOVERY: &[Column<Row>] = &[
+    shown("index,i,idx", "name of the index", |row| text(&row.index)),
+    shown("shard,s,sh", "number of the shard", |row| Cell::Count(row.shard.0.into())),
+    shown("time,t,ti", "time taken", |row| row.recovery(|it| Cell::Millis(it.millis))),
+    shown("type,ty", "where the data comes from", |row| {
+        row.recovery(|it| text(if it.source.is_some() { "peer" } else { "existing_store" }))
+    }),
+    shown("stage,st", "how far it has got", |row| row.recovery(|it| text(&it.stage))),
+    shown("source_host,shost", "machine that sends", |row| or_none(&row.source, |it| &it.host)),
+    shown("source_node,snode", "node that sends", |row| {
+        or_none(&row.source, |it| it.name.as_str())
+    }),
+    shown("target_host,thost", "machine that receives", |row| or_none(&row.member, |it| &it.host)),
+    shown("target_node,tnode", "node that receives", |row| {
+        or_none(&row.member, |it| it.name.as_str())
+    }),
+    shown("files,f", "files to copy", |row| row.recovery(|it| Cell::Count(it.files))),
+    shown("files_recovered,fr", "files copied", |row| {
+        row.recovery(|it| Cell::Count(it.files_done))
+    }),
+    shown("files_percent,fp", "share of files copied", |row| {
+        row.recovery(|it| percent(it.files_done, it.files))
+    }),
+    shown("bytes,b", "bytes to copy", |row| row.recovery(|it| Cell::Bytes(it.bytes))),
+    shown("bytes_recovered,br", "bytes copied", |row| {
+        row.recovery(|it| Cell::Bytes(it.bytes_done))
+    }),
+    shown("bytes_percent,bp", "share of bytes copied", |row| {
+        row.recovery(|it| percent(it.bytes_done, it.bytes))
+    }),
+    shown("translog_ops_recovered,tor", "log entries copied", |row| {
+        row.recovery(|it| Cell::Count(it.log_entries))
+    }),
+];
+
+pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (rows, active_only) = (rows(node, request.path("index")), request.flag("active_only")?);
+    // The table has no further detail to give, here or in Elasticsearch.
+    request.flag("detailed")?;
+    table(request, RECOVERY, async move {
+        let mut rows = rows.await?;
+        rows.retain(|row| {
+            row.copy.report.is_some() && !(active_only && row.copy.state.is_active())
+        });
+        Ok(rows)
+    })
+}

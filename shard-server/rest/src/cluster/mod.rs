@@ -1,0 +1,68 @@
+//! Endpoints about the cluster and its nodes.
+
+mod health;
+mod nodes;
+
+use std::sync::Arc;
+
+pub(crate) use health::read_health;
+pub(crate) use nodes::{NodeView, survey_nodes};
+use sakuin_dsl::Result;
+use sakuin_node::{Node, RELEASE};
+use serde_json::json;
+
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+pub(crate) fn routes(routes: &mut Routes) {
+    routes.add("GET HEAD", "/", info);
+    routes.add("GET", "/_cluster/health", health::health);
+    routes.add("GET", "/_cluster/health/{index}", health::health);
+    routes.add("GET", "/_cluster/settings", settings);
+    routes.add("GET", "/_health/live", |_, _| act(async { Ok(Reply::text("live\n")) }));
+    routes.add("GET", "/_health/ready", ready);
+    nodes::routes(routes);
+}
+
+fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
+    act(async move {
+        let cluster = &node.state().cluster;
+        Ok(Reply::json(&json!({
+            "name": node.name(),
+            "cluster_name": cluster.name,
+            "cluster_uuid": if cluster.uuid.is_empty() { "_na_" } else { &cluster.uuid },
+            "version": {
+                "number": node.config.api_version,
+                "distribution": "sakuin",
+                "sakuin_version": RELEASE,
+                "build_flavor": "default",
+            },
+            "tagline": "This is sakuin, which speaks the Elasticsearch API",
+        })))
+    })
+}
+
+/// A cluster is configured by its `SearchCluster`, so it has no settings of this kind.
+fn settings(_: Arc<Node>, request: &Request) -> Result<Action> {
+    request.skip_master_options()?;
+    request.duration("timeout")?;
+    request.flag("flat_settings")?;
+    let mut reply = json!({"persistent": {}, "transient": {}});
+    if request.flag("include_defaults")? {
+        reply["defaults"] = json!({});
+    }
+    act(async move { Ok(Reply::json(&reply)) })
+}
+
+/// A node listens only once it has read the cluster's state, and from then on it can coordinate
+/// any request. So being ready needs no peer, and ends when the node is told to stop.
+fn ready(node: Arc<Node>, _: &Request) -> Result<Action> {
+    let is_stopping =
+        node.state().cluster.members.get(node.name()).is_some_and(|it| it.terminating);
+    act(async move {
+        Ok(if is_stopping {
+            Reply::text("stopping\n").with_status(503)
+        } else {
+            Reply::text("ready\n")
+        })
+    })
+}

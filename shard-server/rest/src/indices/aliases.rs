@@ -1,0 +1,184 @@
+//! `_alias` and `_aliases`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sakuin_cluster::AliasMember;
+use sakuin_dsl::json::{self, Map, Object};
+use sakuin_dsl::{Error, Result};
+use sakuin_node::admin::{AliasAction, AliasProperties};
+use sakuin_node::{Access, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use super::{NameSelection, acknowledged};
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add("POST", "/_aliases", update);
+    routes.add("GET", "/_aliases", get);
+    routes.add_with_optional_index("GET HEAD", "/_alias", get);
+    routes.add_with_optional_index("GET HEAD", "/_alias/{name}", get);
+    for path in ["/{index}/_alias/{name}", "/{index}/_aliases/{name}"] {
+        routes.add("PUT POST", path, put);
+        routes.add("DELETE", path, delete);
+    }
+}
+
+fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.skip_master_options()?;
+    let (state, options) = (node.state(), request.index_options(IndexOptions::EVERYTHING)?);
+    let indices = state.resolve_for(Access::ReadMetadata, &request.path("index"), &options)?;
+    let names = request.list("name");
+    let (is_filtered, names) = (names.is_some(), NameSelection::new(names.unwrap_or_default())?);
+    let is_head = request.method == hyper::Method::HEAD;
+    act(async move {
+        let mut missing: BTreeSet<_> = names.explicit().collect();
+        let mut found = Map::new();
+        for (index, mut aliases) in state.aliases_of(&indices) {
+            aliases.retain(|(alias, _)| names.contains(alias));
+            missing.retain(|name| !aliases.iter().any(|(alias, _)| ***alias == **name));
+            if !(is_filtered && aliases.is_empty()) {
+                found.insert(index.into(), json!({"aliases": render_aliases(aliases.into_iter())}));
+            }
+        }
+        if missing.is_empty() {
+            return Ok(Reply::json(&found).with_status(if is_head && found.is_empty() {
+                404
+            } else {
+                200
+            }));
+        }
+        let noun = if missing.len() > 1 { "aliases" } else { "alias" };
+        found.insert(
+            "error".into(),
+            format!("{noun} [{}] missing", Vec::from_iter(missing).join(",")).into(),
+        );
+        found.insert("status".into(), 404.into());
+        Ok(Reply::json(&found).with_status(404))
+    })
+}
+
+pub(super) fn render_aliases<'a>(
+    aliases: impl Iterator<Item = (&'a Arc<str>, &'a AliasMember)>,
+) -> Value {
+    let render = |member: &AliasMember| {
+        // A manifest's filter may not be JSON. Searches say so; here it is shown as it was written.
+        let filter =
+            member.filter.as_ref().map(|it| serde_json::from_str(it).unwrap_or_else(|_| json!(it)));
+        let properties = [
+            ("filter", filter),
+            ("index_routing", member.index_routing.as_deref().map(Value::from)),
+            ("search_routing", member.search_routing.as_deref().map(Value::from)),
+            ("is_write_index", member.is_write_index.map(Value::from)),
+            ("is_hidden", member.is_hidden.map(Value::from)),
+        ];
+        properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<Value>()
+    };
+    aliases.map(|(name, member)| (name.to_string(), render(member))).collect()
+}
+
+fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let properties =
+        request.json()?.map(|body| read_alias("alias", &body)).transpose()?.unwrap_or_default();
+    let add = AliasAction::Add {
+        indices: request.path("index"),
+        aliases: vec![request.path("name")],
+        properties,
+    };
+    apply(node, request, vec![add])
+}
+
+fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let patterns = request.list("name").unwrap_or_default();
+    apply(
+        node,
+        request,
+        vec![AliasAction::Remove { indices: request.path("index"), patterns, must_exist: None }],
+    )
+}
+
+fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let body = request.required_json()?;
+    let mut body = Object::new("aliases", &body)?;
+    let actions = body.get("actions").map(json::one_or_many).unwrap_or_default();
+    body.finish()?;
+    if actions.is_empty() {
+        return Err(Error::illegal_argument("No action specified"));
+    }
+    apply(node, request, actions.iter().map(read_action).collect::<Result<_>>()?)
+}
+
+fn apply(node: Arc<Node>, request: &Request, actions: Vec<AliasAction>) -> Result<Action> {
+    let timeout = request.timeout()?;
+    act(async move { node.update_aliases(actions, timeout).await.map(acknowledged) })
+}
+
+fn read_action(action: &Value) -> Result<AliasAction> {
+    let action = json::object("alias_action", action)?;
+    let Some((kind, body)) = action.iter().next().filter(|_| action.len() == 1) else {
+        return Err(Error::illegal_argument("an alias action must have exactly one operation"));
+    };
+    let mut body = Object::new(kind, body)?;
+    let indices = read_names(&mut body, "index", "indices")?.join(",");
+    let action = match kind.as_str() {
+        "add" => AliasAction::Add {
+            indices,
+            aliases: read_names(&mut body, "alias", "aliases")?,
+            properties: read_properties(&mut body)?,
+        },
+        "remove" => AliasAction::Remove {
+            indices,
+            patterns: read_names(&mut body, "alias", "aliases")?,
+            must_exist: body.boolean("must_exist")?,
+        },
+        "remove_index" => AliasAction::RemoveIndex { indices },
+        _ => return Err(Error::x_content_parse(format!("[alias_action] unknown field [{kind}]"))),
+    };
+    body.finish()?;
+    Ok(action)
+}
+
+/// An empty name is refused here, since as an index expression it would mean every index.
+fn read_names(body: &mut Object, one: &str, many: &str) -> Result<Vec<String>> {
+    match (body.strings(one)?, body.strings(many)?) {
+        (Some(names), None) | (None, Some(names))
+            if !names.is_empty() && !names.iter().any(String::is_empty) =>
+        {
+            Ok(names)
+        }
+        _ => Err(Error::illegal_argument(format!(
+            "One of [{one}] or [{many}] is required, and must not be empty"
+        ))),
+    }
+}
+
+/// The `aliases` of a new index.
+pub(super) fn read_alias_map(aliases: &Map) -> Result<Vec<(String, AliasProperties)>> {
+    aliases.iter().map(|(name, body)| Ok((name.clone(), read_alias(name, body)?))).collect()
+}
+
+fn read_alias(name: &str, body: &Value) -> Result<AliasProperties> {
+    let mut body = Object::new(name, body)?;
+    let properties = read_properties(&mut body)?;
+    body.finish()?;
+    Ok(properties)
+}
+
+fn read_properties(body: &mut Object) -> Result<AliasProperties> {
+    let routing = body.text("routing")?;
+    let mut routing_for = |key| {
+        Ok::<_, Error>(
+            body.text(key)?.or(routing.clone()).filter(|it| !it.is_empty()).map(String::from),
+        )
+    };
+    Ok(AliasProperties {
+        index_routing: routing_for("index_routing")?,
+        search_routing: routing_for("search_routing")?,
+        filter: body
+            .read("filter", json::object)?
+            .filter(|it| !it.is_empty())
+            .map(|it| it.clone().into()),
+        is_write_index: body.boolean("is_write_index")?,
+        is_hidden: body.boolean("is_hidden")?,
+    })
+}

@@ -1,0 +1,187 @@
+//! Reading and changing what an index is: its mappings and settings.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sakuin_dsl::json::{self, Map};
+use sakuin_dsl::{Error, Result, settings};
+use sakuin_node::{Access, Index, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use super::aliases::render_aliases;
+use super::{NameSelection, acknowledged};
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+/// Wildcards pass over closed indices, which can still be named.
+const WILDCARDS_OPEN: IndexOptions = IndexOptions { forbid_closed: false, ..IndexOptions::OPEN };
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add("GET", "/{index}", get);
+    routes.add("HEAD", "/{index}", exists);
+    for path in ["/_mapping", "/_mappings"] {
+        routes.add_with_optional_index("GET", path, get_mapping);
+        routes.add("PUT POST", &format!("/{{index}}{path}"), put_mapping);
+    }
+    routes.add_with_optional_index("GET", "/_settings", get_settings);
+    routes.add_with_optional_index("GET", "/_settings/{name}", get_settings);
+    routes.add_with_optional_index("PUT", "/_settings", put_settings);
+}
+
+fn readable(node: &Node, request: &Request, defaults: IndexOptions) -> Result<Vec<Arc<Index>>> {
+    request.skip_master_options()?;
+    node.state().resolve_for(
+        Access::ReadMetadata,
+        &request.path("index"),
+        &request.index_options(defaults)?,
+    )
+}
+
+fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (indices, style) =
+        (readable(&node, request, WILDCARDS_OPEN)?, SettingsStyle::read(request)?);
+    let features = request.list("features");
+    let wants =
+        move |name: &str| features.as_ref().is_none_or(|list| list.iter().any(|it| it == name));
+    act(async move {
+        let state = node.state();
+        let aliases = state.aliases_of(&indices);
+        let each = indices.iter().map(|index| {
+            let mut reply = json!({"aliases": {}, "mappings": {}, "settings": {}});
+            if wants("aliases") {
+                reply["aliases"] = render_aliases(aliases[index.name()].iter().copied());
+            }
+            if wants("mappings") {
+                reply["mappings"] = index.meta.definition.mappings.clone().into();
+            }
+            if wants("settings") {
+                style.render(index, &mut reply);
+            }
+            (index.name(), reply)
+        });
+        Ok(Reply::json(&each.collect::<Value>()))
+    })
+}
+
+fn exists(node: Arc<Node>, request: &Request) -> Result<Action> {
+    SettingsStyle::read(request)?;
+    readable(
+        &node,
+        request,
+        IndexOptions { allow_no_indices: false, ..IndexOptions::OPEN_OR_CLOSED },
+    )?;
+    act(async { Ok(Reply::raw_json("")) })
+}
+
+fn get_mapping(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let indices = readable(&node, request, IndexOptions::OPEN_OR_CLOSED)?;
+    act(async move {
+        let each =
+            indices.iter().map(|it| (it.name(), json!({"mappings": it.meta.definition.mappings})));
+        Ok(Reply::json(&each.collect::<Value>()))
+    })
+}
+
+fn put_mapping(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options = request
+        .index_options(IndexOptions { allow_no_indices: false, ..IndexOptions::OPEN_OR_CLOSED })?;
+    let (state, expression) = (node.state(), request.path("index"));
+    let indices = if request.flag("write_index_only")? && state.is_alias(&expression) {
+        state
+            .destination(&expression, Access::Write)?
+            .map(|it| Arc::clone(it.index))
+            .into_iter()
+            .collect()
+    } else {
+        state.resolve_for(Access::WriteMetadata, &expression, &options)?
+    };
+    let update = json::object("mapping", &request.required_json()?)?.clone();
+    let timeout = request.timeout()?;
+    act(async move { node.put_mapping(indices, update, timeout).await.map(acknowledged) })
+}
+
+fn get_settings(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (indices, style) =
+        (readable(&node, request, IndexOptions::OPEN_OR_CLOSED)?, SettingsStyle::read(request)?);
+    act(async move {
+        let each = indices.iter().filter_map(|index| {
+            let mut reply = json!({});
+            style.render(index, &mut reply).then(|| (index.name(), reply))
+        });
+        Ok(Reply::json(&each.collect::<Value>()))
+    })
+}
+
+fn put_settings(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options = request
+        .index_options(IndexOptions { allow_no_indices: false, ..IndexOptions::OPEN_OR_CLOSED })?;
+    let indices = node.state().resolve_indices(&request.path("index"), &options)?;
+    let body = request.json()?.ok_or_else(|| Error::validation("no settings to update"))?;
+    let body = json::object("settings", &body)?;
+    let wrapped = body.get("settings").and_then(Value::as_object).filter(|_| body.len() == 1);
+    let update = wrapped.unwrap_or(body).clone();
+    let (preserve_existing, timeout) = (request.flag("preserve_existing")?, request.timeout()?);
+    request.flag("flat_settings")?;
+    act(async move {
+        node.put_settings(indices, &update, preserve_existing, timeout).await.map(acknowledged)
+    })
+}
+
+struct SettingsStyle {
+    names: NameSelection,
+    flat: bool,
+    with_defaults: bool,
+    human: bool,
+}
+
+impl SettingsStyle {
+    fn read(request: &Request) -> Result<Self> {
+        Ok(Self {
+            names: NameSelection::new(request.list("name").unwrap_or_default())?,
+            flat: request.flag("flat_settings")?,
+            with_defaults: request.flag("include_defaults")?,
+            human: request.flag("human")?,
+        })
+    }
+
+    /// Sets `settings` and `defaults` in `reply`, and says whether any setting was selected.
+    fn render(&self, index: &Index, reply: &mut Value) -> bool {
+        let set = self.settings_of(index);
+        let mut defaults = if self.with_defaults { settings::defaults() } else { Map::new() };
+        defaults.retain(|key, _| !set.contains_key(key));
+        let mut any = false;
+        let sections = [("settings", set), ("defaults", defaults)];
+        for (section, mut flat) in sections.into_iter().take(1 + usize::from(self.with_defaults)) {
+            flat.retain(|key, _| self.names.contains(key));
+            any |= !flat.is_empty();
+            reply[section] = if self.flat { flat } else { settings::nest(&flat) }.into();
+        }
+        any
+    }
+
+    fn settings_of(&self, index: &Index) -> Map {
+        let meta = &index.meta;
+        let mut flat = meta.definition.settings.clone();
+        let mut set = |key: &str, value: &dyn ToString| {
+            flat.insert(format!("index.{key}"), value.to_string().into())
+        };
+        set("number_of_shards", &meta.table.shards.len());
+        set("number_of_replicas", &meta.replicas);
+        set("provided_name", &meta.name);
+        set("uuid", &meta.uuid);
+        set("creation_date", &meta.created_at);
+        set("version.created", &INDEX_FORMAT);
+        if self.human {
+            set("creation_date_string", &creation_date(index));
+            set("version.created_string", &format!("sakuin format {INDEX_FORMAT}"));
+        }
+        flat.sort_keys();
+        flat
+    }
+}
+
+/// There has been one layout of an index on disk so far.
+const INDEX_FORMAT: u32 = 1;
+
+pub(crate) fn creation_date(index: &Index) -> String {
+    format!("{:.3}", Timestamp::from_millisecond(index.meta.created_at).unwrap_or_default())
+}

@@ -1,0 +1,120 @@
+//! Creating, deleting, opening, closing and blocking indices.
+
+use std::sync::Arc;
+
+use sakuin_dsl::json::{self, Map, Object};
+use sakuin_dsl::{Error, Result};
+use sakuin_node::admin::{ActiveCopies, IndexRequest};
+use sakuin_node::{Access, AliasUse, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use super::acknowledged;
+use super::aliases::read_alias_map;
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add("PUT", "/{index}", create);
+    routes.add("DELETE", "/{index}", delete);
+    routes.add("POST", "/{index}/_open", open);
+    routes.add("POST", "/{index}/_close", close);
+    routes.add("PUT", "/{index}/_block/{block}", add_block);
+}
+
+fn active_copies(request: &Request) -> Result<ActiveCopies> {
+    request
+        .param("wait_for_active_shards")
+        .map_or(Ok(ActiveCopies::AtLeast(1)), ActiveCopies::parse)
+}
+
+fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (name, copies, timeout) =
+        (request.path("index"), active_copies(request)?, request.timeout()?);
+    let definition =
+        request.json()?.as_ref().map(read_index_request).transpose()?.unwrap_or_default();
+    act(async move {
+        let created = node.create_index(&name, definition, copies, timeout).await?;
+        Ok(Reply::json(&json!({
+            "acknowledged": created.acknowledged,
+            "shards_acknowledged": created.shards_acknowledged,
+            "index": created.name,
+        })))
+    })
+}
+
+fn read_index_request(body: &Value) -> Result<IndexRequest> {
+    let mut body = Object::new("create index", body)?;
+    let definition = IndexRequest {
+        settings: body.read("settings", json::object)?.cloned().unwrap_or_default(),
+        mappings: body.read("mappings", json::object)?.cloned().unwrap_or_default(),
+        aliases: body
+            .read("aliases", json::object)?
+            .map(read_alias_map)
+            .transpose()?
+            .unwrap_or_default(),
+    };
+    body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
+    Ok(definition)
+}
+
+fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options = request.index_options(IndexOptions {
+        aliases: AliasUse::Refuse,
+        ..IndexOptions::OPEN_OR_CLOSED
+    })?;
+    let indices =
+        node.state().resolve_for(Access::DeleteIndex, &request.path("index"), &options)?;
+    let timeout = request.timeout()?;
+    act(async move { node.delete_indices(indices, timeout).await.map(acknowledged) })
+}
+
+fn open(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options = request
+        .index_options(IndexOptions { expand_open: false, ..IndexOptions::OPEN_OR_CLOSED })?;
+    let indices =
+        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+    let (copies, timeout) = (active_copies(request)?, request.timeout()?);
+    act(async move {
+        let names = indices.iter().map(|index| index.name()).collect::<Vec<_>>().join(",");
+        let acknowledged = node.set_closed(indices, false, timeout).await?;
+        let serving = names.is_empty() || node.await_copies(&names, copies, timeout).await?;
+        Ok(Reply::json(&json!({"acknowledged": acknowledged, "shards_acknowledged": serving})))
+    })
+}
+
+fn close(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options =
+        request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
+    let indices =
+        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+    let timeout = request.timeout()?;
+    // A closed index keeps its copies as they are, so there are none to wait for.
+    active_copies(request)?;
+    act(async move {
+        let closing = indices.iter().filter(|index| !index.is_closed());
+        let each: Value = closing.map(|index| (index.name(), json!({"closed": true}))).collect();
+        let seen = node.set_closed(indices, true, timeout).await?;
+        Ok(Reply::json(
+            &json!({"acknowledged": seen, "shards_acknowledged": seen, "indices": each}),
+        ))
+    })
+}
+
+fn add_block(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let block = request.path("block");
+    if !matches!(block.as_str(), "metadata" | "read" | "read_only" | "write") {
+        return Err(Error::illegal_argument(format!("No block found with name {block}")));
+    }
+    let options =
+        request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
+    let indices = node.state().resolve_indices(&request.path("index"), &options)?;
+    let timeout = request.timeout()?;
+    act(async move {
+        let each: Value =
+            indices.iter().map(|it| json!({"name": it.name(), "blocked": true})).collect();
+        let setting = Map::from_iter([(format!("index.blocks.{block}"), true.into())]);
+        let seen = node.put_settings(indices, &setting, false, timeout).await?;
+        Ok(Reply::json(
+            &json!({"acknowledged": seen, "shards_acknowledged": seen, "indices": each}),
+        ))
+    })
+}

@@ -1,0 +1,68 @@
+//! `_refresh`, `_flush` and `_forcemerge`.
+
+use std::sync::Arc;
+
+use sakuin_dsl::{Error, Result};
+use sakuin_node::admin::{Maintenance, MaintenanceOutcome};
+use sakuin_node::{Access, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add_with_optional_index("GET POST", "/_refresh", |node, request| {
+        maintain(node, request, vec![Maintenance::Refresh])
+    });
+    routes.add_with_optional_index("GET POST", "/_flush", flush);
+    routes.add_with_optional_index("POST", "/_forcemerge", force_merge);
+}
+
+fn flush(node: Arc<Node>, request: &Request) -> Result<Action> {
+    // A flush always covers every write before it, which is all that either of these can ask.
+    if request.flag("force")? & (request.boolean("wait_if_ongoing")? == Some(false)) {
+        return Err(Error::validation("wait_if_ongoing must be true for a force flush"));
+    }
+    maintain(node, request, vec![Maintenance::Flush])
+}
+
+fn force_merge(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let only_expunge_deletes = request.flag("only_expunge_deletes")?;
+    let max_segments = match request.number::<i64>("max_num_segments")? {
+        None | Some(-1) => None,
+        Some(count @ 1..) => Some(count as usize).filter(|_| !only_expunge_deletes),
+        Some(_) => return Err(Error::validation("max_num_segments must be at least 1")),
+    };
+    if request.boolean("wait_for_completion")? == Some(false) {
+        return Err(Error::unsupported("[wait_for_completion=false] for a force merge"));
+    }
+    let mut steps = vec![Maintenance::Merge { max_segments, only_expunge_deletes }];
+    steps.extend(request.boolean("flush")?.unwrap_or(true).then_some(Maintenance::Flush));
+    maintain(node, request, steps)
+}
+
+/// Takes the steps in turn, until one fails somewhere.
+fn maintain(node: Arc<Node>, request: &Request, steps: Vec<Maintenance>) -> Result<Action> {
+    let options = request.index_options(IndexOptions::OPEN)?;
+    let indices =
+        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+    act(async move {
+        let mut outcome = MaintenanceOutcome::default();
+        for step in steps {
+            if outcome.failures.is_empty() {
+                outcome = node.maintain(&indices, step).await;
+            }
+        }
+        Ok(render(&outcome))
+    })
+}
+
+fn render(MaintenanceOutcome { total, successful, failures }: &MaintenanceOutcome) -> Reply {
+    let mut shards = json!({"total": total, "successful": successful, "failed": failures.len()});
+    if !failures.is_empty() {
+        let each = failures.iter().map(|(index, key, error)| json!({"shard": key.shard, "index": index, "reason": error.to_json()}));
+        shards["failures"] = each.collect::<Value>();
+    }
+    let status =
+        failures.first().filter(|_| *successful == 0).map_or(200, |(.., error)| error.status());
+    Reply::json(&json!({"_shards": shards})).with_status(status)
+}

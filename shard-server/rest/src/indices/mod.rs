@@ -1,0 +1,29 @@
+//! Endpoints that manage indices and aliases.
+
+mod aliases;
+mod definition;
+mod lifecycle;
+mod maintenance;
+mod selection;
+mod stats;
+
+pub(crate) use definition::creation_date;
+pub(crate) use selection::{Level, NameSelection, Sections};
+use serde_json::json;
+pub(crate) use stats::{STATS_SECTIONS, render_stats};
+
+use crate::frame::{Reply, Routes};
+
+pub(crate) fn routes(routes: &mut Routes) {
+    aliases::routes(routes);
+    definition::routes(routes);
+    lifecycle::routes(routes);
+    maintenance::routes(routes);
+    routes.add_with_optional_index("GET", "/_stats", stats::stats);
+    routes.add_with_optional_index("GET", "/_stats/{metric}", stats::stats);
+}
+
+/// The reply to a change. It has been made either way; `false` means that some node has not seen it.
+fn acknowledged(is_seen_everywhere: bool) -> Reply {
+    Reply::json(&json!({"acknowledged": is_seen_everywhere}))
+}

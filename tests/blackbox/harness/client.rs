@@ -1,0 +1,138 @@
+//! A blocking HTTP client for one node.
+
+use serde_json::{Value, json};
+use ureq::Agent;
+use ureq::http::{HeaderMap, Request};
+
+use super::PATIENCE;
+
+#[derive(Clone)]
+pub struct Client {
+    pub url: String,
+    agent: Agent,
+}
+
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Client {
+    pub fn new(url: String) -> Self {
+        let config = Agent::config_builder().http_status_as_error(false).proxy(None);
+        Self { url, agent: config.timeout_global(Some(PATIENCE)).build().into() }
+    }
+
+    /// Sends exactly these headers and this body. Fails only if no response arrives.
+    pub fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Response, ureq::Error> {
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        let response = if body.is_empty() && !matches!(method, "PUT" | "POST") {
+            self.agent.run(request.body(())?)?
+        } else {
+            self.agent.run(request.body(body)?)?
+        };
+        let (head, mut body) = response.into_parts();
+        let body = body.with_config().limit(u64::MAX).read_to_vec()?;
+        Ok(Response { status: head.status.as_u16(), headers: head.headers, body })
+    }
+
+    /// Sends `body` as JSON.
+    #[track_caller]
+    pub fn send(&self, method: &str, path: &str, body: &str) -> Response {
+        match self.try_send(method, path, &[("content-type", "application/json")], body.as_bytes())
+        {
+            Ok(response) => response,
+            Err(error) => panic!("{method} {}{path}: {error}", self.url),
+        }
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Response {
+        self.send("GET", path, "")
+    }
+
+    #[track_caller]
+    pub fn delete(&self, path: &str) -> Response {
+        self.send("DELETE", path, "")
+    }
+
+    /// `Value::Null` sends no body.
+    #[track_caller]
+    pub fn put(&self, path: &str, body: Value) -> Response {
+        self.send("PUT", path, &text(&body))
+    }
+
+    /// `Value::Null` sends no body.
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Response {
+        self.send("POST", path, &text(&body))
+    }
+
+    /// Creates an index, and waits until every copy serves.
+    #[track_caller]
+    pub fn create_index(&self, name: &str, shards: u32, replicas: u32, properties: Value) {
+        let settings = json!({"number_of_shards": shards, "number_of_replicas": replicas});
+        let body = json!({"settings": settings, "mappings": {"properties": properties}});
+        self.put(&format!("/{name}"), body).ok();
+        self.wait_for_green(name);
+    }
+
+    #[track_caller]
+    pub fn wait_for_green(&self, index: &str) {
+        self.get(&format!("/_cluster/health/{index}?wait_for_status=green&timeout=80s")).ok();
+    }
+
+    /// Indexes the documents with ids 0, 1, 2..., and makes them searchable.
+    #[track_caller]
+    pub fn load(&self, index: &str, documents: impl IntoIterator<Item = Value>) {
+        let lines = documents.into_iter().enumerate().map(|(id, document)| {
+            format!("{}\n{document}\n", json!({"index": {"_id": id.to_string()}}))
+        });
+        let path = format!("/{index}/_bulk?refresh=true");
+        let reply = self.send("POST", &path, &lines.collect::<String>()).ok();
+        assert_eq!(reply["errors"], false, "{reply}");
+    }
+}
+
+fn text(body: &Value) -> String {
+    if body.is_null() { String::new() } else { body.to_string() }
+}
+
+impl Response {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        match serde_json::from_slice(&self.body) {
+            Ok(json) => json,
+            Err(error) => panic!("{error} in a {} reply: {}", self.status, self.text()),
+        }
+    }
+
+    /// The body of a response that must be a success.
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert!((200..300).contains(&self.status), "{}: {}", self.status, self.text());
+        self.json()
+    }
+
+    /// Checks for an error with this status, and with `phrase` in some type or reason.
+    #[track_caller]
+    pub fn fails(&self, status: u16, phrase: &str) {
+        assert_eq!(self.status, status, "{}", self.text());
+        assert!(self.text().contains(phrase), "no {phrase:?} in {}", self.text());
+    }
+}

@@ -1,0 +1,156 @@
+//! A `sakuin local` process and its nodes.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use super::{Client, PATIENCE, wait_for, wait_until};
+
+/// Stops, and loses its data, when it is dropped or the test process dies.
+pub struct Cluster {
+    /// Declared first, so that the process stops before its directory goes.
+    process: Process,
+    nodes: Vec<(String, Client)>,
+    arguments: Vec<String>,
+    data: TempDir,
+}
+
+impl Cluster {
+    pub fn start(nodes: usize) -> Self {
+        Self::start_with(nodes, &[])
+    }
+
+    /// Starts with more arguments for `sakuin local`, such as `-f MANIFEST`.
+    pub fn start_with(nodes: usize, more: &[&str]) -> Self {
+        let data = tempfile::Builder::new().prefix("sakuin-test-").tempdir().unwrap();
+        let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];
+        arguments.extend(more.iter().map(|argument| (*argument).to_owned()));
+        let (process, url) = Process::start(data.path(), &arguments);
+        Self { process, nodes: discover(url, nodes), arguments, data }
+    }
+
+    /// A client of the `n`th node, in the order of their names. It wraps around.
+    pub fn node(&self, n: usize) -> &Client {
+        &self.nodes[n % self.nodes.len()].1
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Client> {
+        self.nodes.iter().map(|(_, client)| client)
+    }
+
+    /// The number of the node with this name, as `_cat/shards` gives it.
+    pub fn node_named(&self, name: &str) -> usize {
+        self.nodes.iter().position(|(known, _)| known == name).unwrap()
+    }
+
+    /// The process id of the `n`th node. Waits for it to answer.
+    pub fn pid(&self, n: usize) -> Pid {
+        let (name, client) = &self.nodes[n];
+        wait_for("a node to answer", || {
+            let reply = client.try_send("GET", "/_nodes/_local", &[], b"").ok()?.json();
+            let node = reply["nodes"].as_object()?.values().find(|node| node["name"] == **name)?;
+            Pid::from_raw(node["process"]["id"].as_i64()? as i32)
+        })
+    }
+
+    /// Kills the `n`th node with SIGKILL. The parent starts it again, on the same port.
+    pub fn kill(&self, n: usize) {
+        kill_process(self.pid(n), Signal::KILL).unwrap();
+    }
+
+    /// Kills every process with SIGKILL, and starts the cluster again on the same data.
+    pub fn crash_and_restart(&mut self) {
+        let pids: Vec<_> = (0..self.nodes.len()).map(|n| self.pid(n)).collect();
+        self.process.stop();
+        for pid in pids {
+            // It may have followed its parent already.
+            let _ = kill_process(pid, Signal::KILL);
+        }
+        for client in self.nodes() {
+            wait_until("a node to die", || client.try_send("GET", "/", &[], b"").is_err());
+        }
+        let (process, url) = Process::start(self.data.path(), &self.arguments);
+        (self.process, self.nodes) = (process, discover(url, self.nodes.len()));
+    }
+}
+
+fn discover(url: String, count: usize) -> Vec<(String, Client)> {
+    let first = Client::new(url);
+    let mut nodes: Vec<_> = wait_for("every node to answer", || {
+        let reply = first.try_send("GET", "/_nodes", &[], b"").ok()?.json();
+        let nodes = reply["nodes"].as_object().filter(|nodes| nodes.len() == count)?;
+        let describe = |node: &serde_json::Value| {
+            let url = format!("http://{}", node["http"]["publish_address"].as_str()?);
+            Some((node["name"].as_str()?.to_owned(), Client::new(url)))
+        };
+        nodes.values().map(describe).collect()
+    });
+    nodes.sort_by(|a, b| a.0.cmp(&b.0));
+    nodes
+}
+
+struct Process {
+    sakuin: Child,
+    /// Cleans up when its input closes, which happens even if the test process is killed.
+    watchdog: Child,
+}
+
+impl Process {
+    /// Also gives the first URL that the process prints.
+    fn start(data: &Path, arguments: &[String]) -> (Self, String) {
+        let mut sakuin = Command::new(env!("CARGO_BIN_EXE_sakuin"))
+            .args(["local", "--port", "0", "--data"])
+            .arg(data)
+            .args(arguments)
+            .env("RUST_LOG", std::env::var("RUST_LOG").unwrap_or_else(|_| "error".into()))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let watchdog = Command::new("sh")
+            .args([
+                "-c",
+                r#"trap '' INT; read -r _; kill -9 "$1"; sleep 1; rm -rf "$2""#,
+                "watchdog",
+            ])
+            .arg(sakuin.id().to_string())
+            .arg(data)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let output = BufReader::new(sakuin.stdout.take().unwrap());
+        let process = Self { sakuin, watchdog };
+        let (found, urls) = mpsc::channel();
+        std::thread::spawn(move || {
+            for url in output.lines().map_while(Result::ok).filter_map(|line| url_in(&line)) {
+                let _ = found.send(url);
+            }
+        });
+        (process, urls.recv_timeout(PATIENCE).expect("sakuin local printed no URL"))
+    }
+
+    fn stop(&mut self) {
+        for child in [&mut self.watchdog, &mut self.sakuin] {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn url_in(line: &str) -> Option<String> {
+    const PREFIX: &str = "http://127.0.0.1:";
+    let port = line.split_once(PREFIX)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
+    Some(format!("{PREFIX}{port}"))
+}

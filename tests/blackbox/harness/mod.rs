@@ -1,0 +1,40 @@
+//! Starts clusters and talks to them.
+//!
+//! Most tests use [`shared`], with index names of their own. A test that kills, restarts or
+//! counts things across the cluster starts a private [`Cluster`].
+
+mod client;
+mod cluster;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Response};
+pub use cluster::Cluster;
+
+/// Generous, because the machine may be saturated. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A three-node cluster that lives as long as the test process.
+pub fn shared() -> &'static Cluster {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(3));
+    &SHARED
+}
+
+/// Polls until `attempt` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}

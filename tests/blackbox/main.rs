@@ -1,0 +1,6 @@
+//! Tests of real `sakuin local` processes, through their REST API alone.
+
+// A test's helpers should fail as loudly as the test itself.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
