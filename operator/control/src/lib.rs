@@ -1,1 +1,51 @@
-//! Pure decisions about indices, pods and copies.
+//! Pure decisions about indices, pods and copies. No I/O and no clock.
+//!
+//! [`plan`] looks at the objects of a namespace and gives at most one write for each. Anything
+//! longer is a series of such steps, so it can be interrupted anywhere and picked up again.
+
+mod action;
+mod adoption;
+mod assignment;
+mod binding;
+mod definition;
+mod health;
+mod placement;
+mod pool;
+mod presence;
+mod retention;
+mod status;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use action::{Action, Step, Subject};
+pub use definition::check_spec;
+pub use presence::Presence;
+pub use world::Objects;
+
+use crate::{binding::Binding, world::World};
+
+/// What to do next.
+pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Vec<Action> {
+    let world = World::new(objects, presence);
+    let mut actions = Vec::new();
+    let mut to_place = Vec::new();
+    for index in &objects.indices {
+        match binding::bind(&world, index) {
+            Binding::Pending(action) => actions.extend(action),
+            Binding::New(placed) => to_place.push(placed),
+            Binding::Serving(placed) => {
+                actions.extend(health::report(&world, &placed));
+                to_place.push(placed);
+            }
+        }
+    }
+    for cluster in &objects.clusters {
+        let name = world::name(&cluster.metadata);
+        let indices: Vec<_> = to_place.iter().filter(|it| it.map.spec.cluster == name).collect();
+        actions.extend(assignment::assign(&world, cluster, &indices));
+        actions.extend(pool::report(&world, cluster, &indices));
+    }
+    actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
+    actions
+}

@@ -1,1 +1,85 @@
-//! Carries out the control decisions on a Store.
+//! Carries out the control decisions on a Store. The operator runs this loop for each namespace,
+//! and `sakuin local` runs it on the embedded Store.
+
+mod pass;
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use sakuin_control::Presence;
+use sakuin_crds::{Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_store::{Cache, Request, Store, StoreError};
+use tokio::sync::{Notify, mpsc};
+
+use crate::pass::Pass;
+
+const CONCURRENT_WRITES: usize = 16;
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(3);
+/// Events are a courtesy: past this backlog they are dropped.
+const EVENT_BACKLOG: usize = 4096;
+
+struct Caches {
+    clusters: Cache<SearchCluster>,
+    indices: Cache<SearchIndex>,
+    maps: Cache<ShardMap>,
+    pods: Cache<Pod>,
+}
+
+/// Decides and writes whenever an object changes, for as long as it is polled.
+pub async fn run(store: Arc<dyn Store>) {
+    let (events, mut backlog) = mpsc::channel(EVENT_BACKLOG);
+    let recording = async {
+        while let Some(event) = backlog.recv().await {
+            if let Err(error) = store.call(event).await {
+                tracing::debug!(%error, "could not record an event");
+            }
+        }
+    };
+    tokio::join!(reconcile(store.clone(), events), recording);
+}
+
+async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
+    let changed = Arc::new(Notify::new());
+    let caches = Caches::start(&store, &changed).await;
+    let mut presence = Presence::new(Timestamp::now());
+    let mut bereaved = BTreeSet::new();
+    let mut retry = FIRST_RETRY;
+    loop {
+        let pass = Pass::new(&caches, &mut bereaved, &events);
+        let actions = pass.plan(&mut presence, &bereaved);
+        let writes = stream::iter(actions).map(|action| pass.apply(action));
+        let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
+        bereaved.retain(|cluster| !pass.has_restarted_survey(cluster));
+
+        let mut next_pass = pass.until_next_expiry(&presence);
+        for error in results.iter().filter_map(|result| result.as_ref().err()) {
+            // Losing a race is routine, and the watch soon brings the winner's write.
+            if matches!(error, StoreError::Invalid(_) | StoreError::Unavailable(_)) {
+                tracing::warn!(%error, "a write failed, and will be tried again");
+            }
+            next_pass = next_pass.min(retry);
+        }
+        let is_failing = results.iter().any(Result::is_err);
+        retry = if is_failing { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+        // Either way there is something new to look at.
+        let _ = tokio::time::timeout(next_pass, changed.notified()).await;
+    }
+}
+
+impl Caches {
+    async fn start(store: &Arc<dyn Store>, changed: &Arc<Notify>) -> Self {
+        let caches = Self {
+            clusters: Cache::start(store.clone(), changed.clone()),
+            indices: Cache::start(store.clone(), changed.clone()),
+            maps: Cache::start(store.clone(), changed.clone()),
+            pods: Cache::start(store.clone(), changed.clone()),
+        };
+        caches.clusters.listed().await;
+        caches.indices.listed().await;
+        caches.maps.listed().await;
+        caches.pods.listed().await;
+        caches
+    }
+}

@@ -1,0 +1,80 @@
+//! Brings an index back from what its volumes report, after objects were deleted or restored.
+
+use sakuin_cluster::{HashRange, ShardId, ShardState, ShardTable, Term};
+use sakuin_crds::{Note, Recovery, SearchIndex, ShardMap};
+
+use crate::{
+    Action, Step, definition,
+    status::{Draft, Verdict},
+    world::{World, name},
+};
+
+/// The next step: ask the volumes, wait for them, restore the definition, restore the shards.
+pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> Option<Action> {
+    let Some(recovery) = map.recovery() else {
+        return Some(Action::set_map(map, |status| status.recovery = Some(Recovery::default())));
+    };
+    let mut draft = Draft::new(world, index);
+    let cluster = &map.spec.cluster;
+    if !world.every_volume_in(cluster, &recovery.reported) && !is_confirmed(map, recovery) {
+        let missing = world.volumes_missing_from(cluster, &recovery.reported);
+        let message = format!("Adopting data that is on the volumes. Waiting to hear from {missing}.");
+        return draft.unavailable(Verdict::not_yet("Adopting", message));
+    }
+    let Some(table) = rebuild(map.table(), recovery.found.as_ref()) else {
+        // No volume has anything, so the map stands for nothing.
+        return Some(Step::DeleteMap(name(&map.metadata).into()).into());
+    };
+    let on_disk = recovery.definition.as_ref();
+    let newer = on_disk.filter(|it| index.accepted().is_none_or(|known| known.version < it.version));
+    if newer.is_none() && index.accepted().is_some() && index.uuid().is_some() {
+        let restore = Action::set_map(map, |status| (status.table, status.recovery) = (Some(table), None));
+        let message = format!("Adopted the data of index {} from the volumes.", map.uuid());
+        return Some(restore.noting(index, Note::normal("Adopted", message)));
+    }
+    if let Some(newer) = newer {
+        draft.status.accepted = Some(newer.clone());
+        draft.status.spec_digest.clear();
+    } else if let Err(refusal) = definition::accept(index, &mut draft.status) {
+        return draft.unavailable(refusal);
+    }
+    draft.status.cluster = Some(cluster.clone());
+    draft.status.uuid = Some(map.uuid());
+    draft.finish()
+}
+
+/// A map that was only set aside needs no word from a pod that is away, once an in-sync copy of
+/// each shard has confirmed it.
+fn is_confirmed(map: &ShardMap, recovery: &Recovery) -> bool {
+    let (Some(table), Some(found)) = (map.table(), &recovery.found) else { return false };
+    table.shards.iter().all(|shard| {
+        found.get(shard.id).is_some_and(|found| found.decisions == shard.decisions)
+            && shard.in_sync.iter().any(|copy| recovery.reported.contains(&copy.pod))
+    })
+}
+
+/// The newest state of each shard, whether the map or a volume has it.
+fn rebuild(known: Option<&ShardTable>, found: Option<&ShardTable>) -> Option<ShardTable> {
+    let mut table = match known.filter(|known| known.is_complete()) {
+        Some(known) => known.clone(),
+        None => outline(found?)?,
+    };
+    for newest in found.iter().flat_map(|found| &found.shards) {
+        if let Some(shard) = table.get_mut(newest.id).filter(|it| it.decisions < newest.decisions) {
+            *shard = ShardState { promote_stale: None, ..newest.clone() };
+            // A write that was decided on the lost object must not land on this one.
+            shard.decisions += 1;
+        }
+    }
+    Some(table)
+}
+
+/// Works out the shards from the range of any one. A shard that no volume has is left with no
+/// in-sync copy: it may have had documents, so starting it empty takes a person's word.
+fn outline(found: &ShardTable) -> Option<ShardTable> {
+    let HashRange { start, end } = found.shards.first()?.range;
+    let count = found.routing.slots.checked_div(end.checked_sub(start)?)?;
+    let shards = (0..).map(ShardId).zip(found.routing.ranges(count));
+    let lost = |(id, range)| ShardState { term: Term(1), ..ShardState::new(id, range) };
+    Some(ShardTable { routing: found.routing, shards: shards.map(lost).collect() })
+}

@@ -1,0 +1,95 @@
+//! Merges what a spec declares into the accepted definition, or says why it cannot.
+
+use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing};
+use sakuin_crds::{SearchIndex, SearchIndexStatus};
+use sakuin_dsl::{Schema, mapping, names::check_index_name, settings};
+use serde_json::Value;
+
+use crate::status::Verdict;
+
+/// Checks a spec on its own, as for a new index.
+pub fn check_spec(index: &SearchIndex) -> Result<(), String> {
+    routing(index).map(drop).map_err(|refusal| refusal.message)
+}
+
+pub(crate) fn in_force() -> Verdict {
+    Verdict::yes("Accepted", "The spec is in force.")
+}
+
+/// The routing of a new index, if its whole spec is valid.
+pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
+    let shards = index.spec.shards;
+    if !(1..=MAX_SHARDS).contains(&shards) {
+        return Err(invalid(format!("spec.shards must be from 1 to {MAX_SHARDS}")));
+    }
+    check_index_name(index.index_name()).map_err(invalid)?;
+    let mut status = SearchIndexStatus::default();
+    accept(index, &mut status)?;
+    let settings = status.accepted.unwrap_or_default().settings;
+    let number = |key: &str| settings.get(key)?.as_str()?.parse::<u32>().ok();
+
+    let mut routing = Routing::new(shards);
+    routing.slots = number("index.number_of_routing_shards").unwrap_or(routing.slots);
+    routing.partition_size = number("index.routing_partition_size").unwrap_or(1);
+    if routing.slots < shards || !routing.slots.is_multiple_of(shards) {
+        return Err(invalid("index.number_of_routing_shards must be a multiple of the shards"));
+    }
+    if routing.partition_size > 1 && routing.partition_size >= routing.slots {
+        return Err(invalid("index.routing_partition_size must be below the routing shards"));
+    }
+    Ok(routing)
+}
+
+/// Brings the accepted definition up to the spec. A refusal changes nothing.
+///
+/// A spec is merged once, so that it does not undo what REST calls have changed since.
+pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Result<(), Verdict> {
+    let text = serde_json::to_vec(&(&index.spec.settings, &index.spec.mappings)).map_err(invalid)?;
+    let digest = format!("{:08x}", crc32fast::hash(&text));
+    if status.accepted.is_some() && status.spec_digest == digest {
+        return Ok(());
+    }
+    let declared = declared_settings(index)?;
+    let old = status.accepted.as_ref();
+    let mut new = merge(index, &declared, old, &status.declared_settings).map_err(invalid)?;
+    new.version += u64::from(old != Some(&new));
+    new.check_size().map_err(invalid)?;
+    status.accepted = Some(new);
+    status.spec_digest = digest;
+    status.declared_settings = declared.into_iter().map(|(key, _)| key).collect();
+    Ok(())
+}
+
+fn declared_settings(index: &SearchIndex) -> Result<JsonObject, Verdict> {
+    let mut declared = settings::flatten(&index.spec.settings).map_err(invalid)?;
+    declared.retain(|_, value| !value.is_null());
+    for count in ["shards", "replicas"] {
+        if declared.contains_key(&format!("index.number_of_{count}")) {
+            return Err(invalid(format!("set spec.{count}, not the setting number_of_{count}")));
+        }
+    }
+    Ok(declared)
+}
+
+fn merge(
+    index: &SearchIndex,
+    declared: &JsonObject,
+    old: Option<&Definition>,
+    declared_before: &[String],
+) -> sakuin_dsl::Result<Definition> {
+    let mut new = old.cloned().unwrap_or_default();
+    new.settings = match old {
+        None => declared.clone(),
+        Some(old) => {
+            let reset = declared_before.iter().map(|key| (key.clone(), Value::Null));
+            settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?
+        }
+    };
+    new.mappings = mapping::merge(&new.settings, &new.mappings, &index.spec.mappings)?;
+    Schema::new(&new.settings, &new.mappings)?;
+    Ok(new)
+}
+
+fn invalid(error: impl ToString) -> Verdict {
+    Verdict::no("Refused", error.to_string())
+}

@@ -1,0 +1,42 @@
+//! When an index's data is purged. Absence alone never does it.
+
+use sakuin_crds::{DeletionPolicy, Note, PurgeOrder, SearchIndex, ShardMap};
+
+use crate::{
+    Action, Step, Subject,
+    world::{World, name, uid},
+};
+
+pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
+    let map_name = name(&map.metadata).to_owned();
+    let status = map.status.as_ref()?;
+    let owner = world.owner(map);
+    if status.deleted {
+        let is_done = owner.is_none() && world.every_volume_in(&map.spec.cluster, &status.purged);
+        return is_done.then(|| Step::DeleteMap(map_name).into());
+    }
+    if let Some(owner) = owner {
+        let order = purge_order(owner, map);
+        let is_due = order != status.purge_order && map.serving_table().is_some();
+        return is_due.then(|| Action::set_map(map, |status| status.purge_order = order));
+    }
+    let order = map.purge_order()?;
+    let mut indices = world.objects.indices.iter();
+    if indices.any(|index| uid(&index.metadata) == order.owner_uid) {
+        return None;
+    }
+    let message = format!(
+        "Purging index {}: SearchIndex {} was deleted, and its deletionPolicy was Delete.",
+        map.spec.index_name, order.owner
+    );
+    let about = Subject::Cluster(map.spec.cluster.clone());
+    Some(Action::from(Step::Purge(map_name)).noting(about, Note::normal("Purging", message)))
+}
+
+fn purge_order(owner: &SearchIndex, map: &ShardMap) -> Option<PurgeOrder> {
+    (owner.spec.deletion_policy == DeletionPolicy::Delete).then(|| PurgeOrder {
+        owner: name(&owner.metadata).into(),
+        owner_uid: uid(&owner.metadata).into(),
+        map_uid: uid(&map.metadata).into(),
+    })
+}

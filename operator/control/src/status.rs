@@ -1,0 +1,94 @@
+//! Drafts a status, and explains each change of a condition with an event.
+
+use sakuin_cluster::Health;
+use sakuin_crds::{Condition, Conditions, Note, ObjectMeta, SearchIndex, SearchIndexStatus};
+
+use crate::{
+    Action, Step, Subject,
+    world::{World, name},
+};
+
+/// The value of a condition.
+#[derive(Clone, Debug)]
+pub(crate) struct Verdict {
+    holds: bool,
+    /// Whether a person may have to do something.
+    alarming: bool,
+    reason: &'static str,
+    pub message: String,
+}
+
+impl Verdict {
+    pub fn yes(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { holds: true, alarming: false, reason, message: message.into() }
+    }
+
+    pub fn not_yet(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { holds: false, alarming: false, reason, message: message.into() }
+    }
+
+    pub fn no(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { holds: false, alarming: true, reason, message: message.into() }
+    }
+
+    /// Sets the condition, and returns an event if its reason is new.
+    pub fn record(
+        self,
+        world: &World<'_>,
+        kind: &str,
+        of: &ObjectMeta,
+        conditions: &mut Conditions,
+    ) -> Option<Note> {
+        let is_new = conditions.iter().all(|old| old.reason != self.reason);
+        let note = is_new.then(|| Note {
+            warning: self.alarming,
+            reason: self.reason.into(),
+            message: self.message.clone(),
+        });
+        conditions.set(Condition {
+            kind: kind.into(),
+            status: if self.holds { "True" } else { "False" }.into(),
+            reason: self.reason.into(),
+            message: self.message,
+            observed_generation: of.generation.unwrap_or_default(),
+            last_transition_time: format!("{:.0}", world.presence.now()),
+        });
+        note
+    }
+}
+
+/// The next status of an index.
+pub(crate) struct Draft<'a> {
+    world: &'a World<'a>,
+    index: &'a SearchIndex,
+    pub status: SearchIndexStatus,
+    pub notes: Vec<Note>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(world: &'a World<'a>, index: &'a SearchIndex) -> Self {
+        Self { world, index, status: index.status.clone().unwrap_or_default(), notes: Vec::new() }
+    }
+
+    pub fn set(&mut self, kind: &str, verdict: Verdict) {
+        let conditions = &mut self.status.conditions;
+        self.notes.extend(verdict.record(self.world, kind, &self.index.metadata, conditions));
+    }
+
+    /// The status of an index that is not in service.
+    pub fn unavailable(mut self, why: Verdict) -> Option<Action> {
+        self.status.health = Some(Health::Red);
+        self.set(Condition::READY, why.clone());
+        self.set(Condition::REPLICATED, why);
+        self.finish()
+    }
+
+    /// The write, unless nothing has changed.
+    pub fn finish(self) -> Option<Action> {
+        if self.index.status.as_ref() == Some(&self.status) {
+            return None;
+        }
+        let notes = self.notes.into_iter().map(|note| (Subject::from(self.index), note)).collect();
+        Some(Action { step: Step::SetIndex(name(&self.index.metadata).into(), self.status), notes })
+    }
+}

@@ -1,0 +1,124 @@
+//! The objects of a namespace, and the look-ups that decisions make in them.
+
+use std::collections::{BTreeSet, HashMap};
+
+use sakuin_cluster::{IndexUuid, PodName};
+use sakuin_crds::{ObjectMeta, Pod, SearchCluster, SearchIndex, ShardMap};
+
+use crate::Presence;
+
+#[derive(Default)]
+pub struct Objects<'a> {
+    pub clusters: Vec<&'a SearchCluster>,
+    pub indices: Vec<&'a SearchIndex>,
+    pub maps: Vec<&'a ShardMap>,
+    pub pods: Vec<&'a Pod>,
+    /// Clusters that have just lost a `ShardMap` that was not a tombstone.
+    pub bereaved: BTreeSet<String>,
+}
+
+pub(crate) struct World<'a> {
+    pub objects: &'a Objects<'a>,
+    pub presence: &'a Presence,
+    maps: HashMap<&'a str, &'a ShardMap>,
+    owners: HashMap<&'a str, &'a SearchIndex>,
+    maps_by_index_name: HashMap<&'a str, Vec<&'a ShardMap>>,
+    claimants: HashMap<&'a str, Vec<&'a SearchIndex>>,
+}
+
+pub(crate) fn name(metadata: &ObjectMeta) -> &str {
+    metadata.name.as_deref().unwrap_or_default()
+}
+
+pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
+    metadata.uid.as_deref().unwrap_or_default()
+}
+
+/// The object that has been there longest sorts first.
+pub(crate) fn seniority(index: &SearchIndex) -> impl Ord {
+    (index.uuid().is_none(), &index.metadata.creation_timestamp, &index.metadata.name)
+}
+
+impl<'a> World<'a> {
+    pub fn new(objects: &'a Objects<'a>, presence: &'a Presence) -> Self {
+        let mut world = Self {
+            objects,
+            presence,
+            maps: objects.maps.iter().map(|map| (name(&map.metadata), *map)).collect(),
+            owners: HashMap::new(),
+            maps_by_index_name: HashMap::new(),
+            claimants: HashMap::new(),
+        };
+        for map in &objects.maps {
+            world.maps_by_index_name.entry(&map.spec.index_name).or_default().push(map);
+        }
+        for index in &objects.indices {
+            world.claimants.entry(index.index_name()).or_default().push(index);
+            world.owners.extend(index.uuid().map(|uuid| (uuid.as_str(), *index)));
+        }
+        world
+    }
+
+    pub fn cluster(&self, cluster: &str) -> Option<&'a SearchCluster> {
+        self.objects.clusters.iter().copied().find(|it| name(&it.metadata) == cluster)
+    }
+
+    /// The cluster that an index is bound to, or else would be.
+    pub fn cluster_of(&self, index: &'a SearchIndex) -> Option<&'a str> {
+        let bound = index.status.as_ref().and_then(|status| status.cluster.as_deref());
+        bound.or(index.spec.cluster.as_deref()).or(match &self.objects.clusters[..] {
+            [only] => Some(name(&only.metadata)),
+            _ => None,
+        })
+    }
+
+    pub fn map(&self, uuid: &IndexUuid) -> Option<&'a ShardMap> {
+        self.maps.get(uuid.as_str()).copied()
+    }
+
+    pub fn owner(&self, map: &ShardMap) -> Option<&'a SearchIndex> {
+        self.owners.get(name(&map.metadata)).copied()
+    }
+
+    pub fn maps_named(&self, index_name: &str) -> impl Iterator<Item = &'a ShardMap> {
+        self.maps_by_index_name.get(index_name).into_iter().flatten().copied()
+    }
+
+    pub fn claimants(&self, index_name: &str) -> impl Iterator<Item = &'a SearchIndex> {
+        self.claimants.get(index_name).into_iter().flatten().copied()
+    }
+
+    pub fn pods(&self, cluster: &str) -> impl Iterator<Item = &'a Pod> {
+        self.objects.pods.iter().copied().filter(move |pod| pod.cluster() == Some(cluster))
+    }
+
+    /// Whether the cluster's volumes are known, and all are among those that answered.
+    pub fn every_volume_in(&self, cluster: &str, answered: &BTreeSet<PodName>) -> bool {
+        let status = self.cluster(cluster).and_then(|cluster| cluster.status.as_ref());
+        status.is_some_and(|it| !it.volumes.is_empty() && it.volumes.is_subset(answered))
+    }
+
+    /// The volumes that are not among those that answered, for a message.
+    pub fn volumes_missing_from(&self, cluster: &str, answered: &BTreeSet<PodName>) -> String {
+        let status = self.cluster(cluster).and_then(|cluster| cluster.status.as_ref());
+        let missing = list(status.iter().flat_map(|it| it.volumes.difference(answered)));
+        if missing.is_empty() { "the first pod".into() } else { missing }
+    }
+
+    /// Whether every index that is on the cluster's volumes has a `ShardMap`.
+    pub fn is_surveyed(&self, cluster: &SearchCluster) -> bool {
+        !self.objects.bereaved.contains(name(&cluster.metadata))
+            && cluster.status.as_ref().is_some_and(|status| status.survey.complete)
+    }
+}
+
+/// Joins items for a message, which must stay short however many there are.
+pub(crate) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,132 @@
+//! One look at the objects, and the writes that follow from it.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use sakuin_control::{Action, Objects, Presence, Step, Subject};
+use sakuin_crds::{Note, Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_store::{Cache, Object, Part, Request, Result, StoreError, Stored};
+use tokio::sync::mpsc;
+
+use crate::Caches;
+
+/// Every write is conditional on the version here, so a stale decision has no effect.
+pub(crate) struct Pass<'a> {
+    clusters: Snapshot<'a, SearchCluster>,
+    indices: Snapshot<'a, SearchIndex>,
+    maps: Snapshot<'a, ShardMap>,
+    pods: Snapshot<'a, Pod>,
+    events: &'a mpsc::Sender<Request>,
+}
+
+impl<'a> Pass<'a> {
+    /// Adds to `bereaved` the clusters that have lost a map since the last pass.
+    pub fn new(
+        caches: &'a Caches,
+        bereaved: &mut BTreeSet<String>,
+        events: &'a mpsc::Sender<Request>,
+    ) -> Self {
+        let pass = Self {
+            clusters: Snapshot::of(&caches.clusters),
+            indices: Snapshot::of(&caches.indices),
+            maps: Snapshot::of(&caches.maps),
+            pods: Snapshot::of(&caches.pods),
+            events,
+        };
+        bereaved.extend(caches.maps.take_deleted().filter(|map| !map.is_tombstone()).map(|map| map.spec.cluster.clone()));
+        pass
+    }
+
+    pub fn plan(&self, presence: &mut Presence, bereaved: &BTreeSet<String>) -> Vec<Action> {
+        let objects = Objects {
+            clusters: self.clusters.objects(),
+            indices: self.indices.objects(),
+            maps: self.maps.objects(),
+            pods: self.pods.objects(),
+            bereaved: bereaved.clone(),
+        };
+        presence.observe(&objects.pods, Timestamp::now());
+        sakuin_control::plan(&objects, presence)
+    }
+
+    pub fn has_restarted_survey(&self, cluster: &str) -> bool {
+        let round = |cluster: &SearchCluster| cluster.status.as_ref().map(|it| it.survey.round);
+        match (self.clusters.get(cluster), self.clusters.cache.get(cluster)) {
+            (Ok(before), Some(now)) => round(before) != round(&now),
+            _ => true,
+        }
+    }
+
+    /// How soon time alone will change a decision.
+    pub fn until_next_expiry(&self, presence: &Presence) -> Duration {
+        let delays = self.clusters.all.iter().map(|cluster| cluster.spec.rebuild_after_seconds);
+        let soonest = delays.filter_map(|delay| presence.until_next_expiry(delay)).min();
+        soonest.map_or(Duration::MAX, |soonest| soonest.unsigned_abs())
+    }
+
+    pub async fn apply(&self, Action { step, notes }: Action) -> Result<()> {
+        match step {
+            Step::SetCluster(name, status) => self.clusters.set(&name, |it| it.status = Some(status)).await?,
+            Step::SetIndex(name, status) => self.indices.set(&name, |it| it.status = Some(status)).await?,
+            Step::SetMap(name, status) => self.maps.set(&name, |it| it.status = Some(status)).await?,
+            Step::CreateMap(map) => drop(self.maps.cache.create(&map).await?),
+            Step::DeleteIndex(name) => self.indices.cache.delete(self.indices.get(&name)?).await?,
+            Step::DeleteMap(name) => self.maps.cache.delete(self.maps.get(&name)?).await?,
+            Step::Purge(name) => self.purge(&name).await?,
+        }
+        for (subject, note) in notes {
+            let event = match subject {
+                Subject::Cluster(name) => self.clusters.event(name, note),
+                Subject::Index(name) => self.indices.event(name, note),
+            };
+            if event.is_some_and(|event| self.events.try_send(event).is_err()) {
+                tracing::debug!("dropped an event");
+            }
+        }
+        Ok(())
+    }
+
+    async fn purge(&self, name: &str) -> Result<()> {
+        let order = self.maps.get(name)?.purge_order().ok_or(StoreError::Conflict)?;
+        match self.indices.cache.fetch(&order.owner).await {
+            Ok(owner) if owner.metadata.uid.as_ref() == Some(&order.owner_uid) => Err(StoreError::Conflict),
+            Ok(_) | Err(StoreError::NotFound) => {
+                self.maps.set(name, |map| map.status.get_or_insert_default().deleted = true).await
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+struct Snapshot<'a, T> {
+    cache: &'a Cache<T>,
+    /// In the order of their names.
+    all: Vec<Arc<Stored<T>>>,
+}
+
+impl<'a, T: Object> Snapshot<'a, T> {
+    fn of(cache: &'a Cache<T>) -> Self {
+        Self { cache, all: cache.all() }
+    }
+
+    fn objects(&self) -> Vec<&T> {
+        self.all.iter().map(|stored| &***stored).collect()
+    }
+
+    fn get(&self, name: &str) -> Result<&Stored<T>> {
+        let position = self.all.binary_search_by(|stored| stored.object_name().cmp(name));
+        position.map(|position| &*self.all[position]).map_err(|_| StoreError::NotFound)
+    }
+
+    async fn set(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<()> {
+        let old = self.get(name)?;
+        let mut new = T::clone(old);
+        change(&mut new);
+        self.cache.replace(old, Part::Status, &new).await.map(drop)
+    }
+
+    fn event(&self, name: String, note: Note) -> Option<Request> {
+        let uid = self.get(&name).ok()?.metadata().uid.clone()?;
+        Some(Request::Record { kind: T::KIND, name, uid, note })
+    }
+}
