@@ -31,6 +31,11 @@ pub struct SearchClusterSpec {
     /// The image of the pods. By default, the operator's own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    /// When the image is pulled.
+    #[schemars(extend("enum" = ["Always", "IfNotPresent", "Never"]))]
+    pub image_pull_policy: String,
+    /// The names of Secrets to pull the image with.
+    pub image_pull_secrets: Vec<String>,
     /// The bounds within which the operator sizes the pool.
     pub pods: PodCount,
     /// The requests and limits of each pod's container. By default it requests 100m and 256Mi.
@@ -55,6 +60,8 @@ impl Default for SearchClusterSpec {
     fn default() -> Self {
         Self {
             image: None,
+            image_pull_policy: "IfNotPresent".into(),
+            image_pull_secrets: Vec::new(),
             pods: PodCount::default(),
             resources: JsonObject::new(),
             storage: Storage::default(),
@@ -120,6 +127,14 @@ pub struct SearchClusterStatus {
     pub retained_indices: BTreeSet<String>,
     /// `Ready`: the pool takes requests and new indices.
     pub conditions: Conditions,
+}
+
+impl SearchClusterStatus {
+    /// The size of the smallest pool that includes every pod with a volume.
+    pub fn pods_with_volumes(&self) -> u32 {
+        let ordinal = |pod: &PodName| pod.as_str().rsplit('-').next()?.parse::<u32>().ok();
+        self.volumes.iter().filter_map(ordinal).max().map_or(0, |last| last.saturating_add(1))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! Status conditions, in the shape that `kubectl wait` reads.
+//! Status conditions, in the shape that `kubectl wait` reads, and events.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,10 @@ impl Conditions {
         self.0.iter()
     }
 
+    pub fn remove(&mut self, kind: &str) {
+        self.0.retain(|condition| condition.kind != kind);
+    }
+
     /// Replaces the condition of the same type, keeping its time if its status is the same.
     pub fn set(&mut self, mut new: Condition) {
         let Some(old) = self.0.iter_mut().find(|old| old.kind == new.kind) else {
@@ -54,5 +58,19 @@ impl Conditions {
             new.last_transition_time = std::mem::take(&mut old.last_transition_time);
         }
         *old = new;
+    }
+}
+
+/// A decision, explained in an event.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Note {
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Note {
+    pub fn normal(reason: &str, message: String) -> Self {
+        Self { warning: false, reason: reason.into(), message }
     }
 }

@@ -14,7 +14,7 @@ pub use alias::{SearchAlias, SearchAliasSpec};
 pub use cluster::{
     PodCount, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage, Survey,
 };
-pub use condition::{Condition, Conditions};
+pub use condition::{Condition, Conditions, Note};
 pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use pod::Pod;

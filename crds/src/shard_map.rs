@@ -113,6 +113,12 @@ impl ShardMap {
         self.status.as_ref()?.recovery.as_ref()
     }
 
+    /// The purge order, unless it was given to another object and came here with a backup.
+    pub fn purge_order(&self) -> Option<&PurgeOrder> {
+        let order = self.status.as_ref()?.purge_order.as_ref();
+        order.filter(|order| self.metadata.uid.as_ref() == Some(&order.map_uid))
+    }
+
     /// The shards, unless the index is deleted or being recovered.
     pub fn serving_table(&self) -> Option<&ShardTable> {
         let in_service = !self.is_tombstone() && self.recovery().is_none();

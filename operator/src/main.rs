@@ -1,3 +1,123 @@
-//! The Kubernetes operator.
+//! The `sakuin-operator` command.
 
-fn main() {}
+mod namespaces;
+mod nodes;
+mod objects;
+mod workload;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::{Context, bail};
+use clap::Parser;
+use futures::future::{join_all, join3};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource};
+use kube_lease_manager::LeaseManagerBuilder;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+};
+use tracing_subscriber::EnvFilter;
+
+const LEASE_SECONDS: u64 = 15;
+/// The lease is renewed when it has this long left.
+const LEASE_GRACE_SECONDS: u64 = 10;
+
+/// Runs SearchClusters, and places the copies of SearchIndices on their pods.
+#[derive(Parser)]
+#[command(name = "sakuin-operator", version)]
+struct Options {
+    /// The image of a SearchCluster that names none.
+    #[arg(long)]
+    image: String,
+    /// A namespace to watch. May be repeated. By default, all are watched.
+    #[arg(long = "watch-namespace", value_name = "NAMESPACE")]
+    namespaces: Vec<String>,
+    /// The Lease, in the operator's own namespace, that elects one of its replicas.
+    #[arg(long, default_value = "sakuin-operator")]
+    lease: String,
+    /// The port that accepts the kubelet's probes.
+    #[arg(long, default_value_t = 8081)]
+    probe_port: u16,
+}
+
+/// One namespace, or all of them.
+#[derive(Clone)]
+struct Scope {
+    client: Client,
+    namespace: Option<String>,
+}
+
+impl Scope {
+    fn api<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(&self) -> Api<K> {
+        match &self.namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let options = Options::parse();
+    let filter = EnvFilter::try_from_env("SAKUIN_LOG").unwrap_or_else(|_| "info".into());
+    tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false).init();
+    let mut terminate = signal(SignalKind::terminate())?;
+
+    let client = Client::try_default().await.context("finding Kubernetes")?;
+    let lease = LeaseManagerBuilder::new(client.clone(), &options.lease)
+        .with_namespace(client.default_namespace())
+        .with_duration(LEASE_SECONDS)
+        .with_grace(LEASE_GRACE_SECONDS);
+    let (leading, election) = lease.build().await.context("opening the lease")?.watch().await;
+
+    tokio::select! {
+        failed = accept_probes(options.probe_port) => failed?,
+        failed = work_while_leading(leading, &client, &options) => failed?,
+        _ = terminate.recv() => {}
+    }
+    // With its channel closed, the election gives the lease up.
+    election.await?.context("releasing the lease")?;
+    Ok(())
+}
+
+/// The election only saves work. Every write is a compare-and-swap or idempotent, so two leaders
+/// that overlap do no harm.
+async fn work_while_leading(
+    mut leading: watch::Receiver<bool>,
+    client: &Client,
+    options: &Options,
+) -> anyhow::Result<()> {
+    loop {
+        leading.wait_for(|leading| *leading).await.context("the election has stopped")?;
+        tracing::info!("leading");
+        tokio::select! {
+            () = work(client, options) => bail!("the controllers have stopped"),
+            _ = leading.wait_for(|leading| !leading) => tracing::warn!("no longer leading"),
+        }
+    }
+}
+
+async fn work(client: &Client, options: &Options) {
+    let mut namespaces: Vec<_> = options.namespaces.iter().cloned().map(Some).collect();
+    if namespaces.is_empty() {
+        namespaces.push(None);
+    }
+    let scopes =
+        namespaces.into_iter().map(|namespace| Scope { client: client.clone(), namespace });
+    let (publish, nodes) = watch::channel(None);
+    let workloads =
+        scopes.clone().map(|scope| workload::run(scope, options.image.clone(), nodes.clone()));
+    let indices = scopes.map(namespaces::run);
+    join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
+}
+
+async fn accept_probes(port: u16) -> anyhow::Result<()> {
+    let addresses: [SocketAddr; 2] =
+        [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+    let listener = TcpListener::bind(&addresses[..]).await.context("listening for probes")?;
+    loop {
+        listener.accept().await?;
+    }
+}

@@ -1,3 +1,66 @@
-//! A search cluster that speaks the Elasticsearch API.
+//! The `sakuin` command.
 
-fn main() {}
+mod local;
+mod node;
+mod serve;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A search cluster that speaks the Elasticsearch API.
+#[derive(Parser)]
+#[command(name = "sakuin", version)]
+enum Command {
+    /// Run a cluster on this machine, without Kubernetes.
+    Local(local::Options),
+    /// Run one node, as a pod of a SearchCluster does.
+    Serve(serve::Options),
+    /// One of the processes that `local` starts.
+    #[command(hide = true)]
+    LocalNode(local::child::Options),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    start_logging(if matches!(command, Command::Serve(_)) { "info" } else { "warn" });
+    raise_open_file_limit();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("sakuin: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = match command {
+        Command::Local(options) => runtime.block_on(local::run(options)),
+        Command::Serve(options) => runtime.block_on(serve::run(options)),
+        Command::LocalNode(options) => runtime.block_on(local::child::run(options)),
+    };
+    // Whatever is still running, such as a merge, is safe to abandon.
+    runtime.shutdown_background();
+    result
+}
+
+fn start_logging(default_level: &str) {
+    let filter = EnvFilter::try_from_env("SAKUIN_LOG").unwrap_or_else(|_| default_level.into());
+    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    logger.with_ansi(std::io::stderr().is_terminal()).init();
+}
+
+/// The usual soft limit of 1,024 is too low for a node with many shards and connections.
+fn raise_open_file_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::debug!(%error, "could not raise the limit on open files");
+    }
+}

@@ -18,7 +18,8 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     let cluster = &map.spec.cluster;
     if !world.every_volume_in(cluster, &recovery.reported) && !is_confirmed(map, recovery) {
         let missing = world.volumes_missing_from(cluster, &recovery.reported);
-        let message = format!("Adopting data that is on the volumes. Waiting to hear from {missing}.");
+        let message =
+            format!("Adopting data that is on the volumes. Waiting to hear from {missing}.");
         return draft.unavailable(Verdict::not_yet("Adopting", message));
     }
     let Some(table) = rebuild(map.table(), recovery.found.as_ref()) else {
@@ -26,9 +27,11 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
     let on_disk = recovery.definition.as_ref();
-    let newer = on_disk.filter(|it| index.accepted().is_none_or(|known| known.version < it.version));
+    let newer =
+        on_disk.filter(|it| index.accepted().is_none_or(|known| known.version < it.version));
     if newer.is_none() && index.accepted().is_some() && index.uuid().is_some() {
-        let restore = Action::set_map(map, |status| (status.table, status.recovery) = (Some(table), None));
+        let restore =
+            Action::set_map(map, |status| (status.table, status.recovery) = (Some(table), None));
         let message = format!("Adopted the data of index {} from the volumes.", map.uuid());
         return Some(restore.noting(index, Note::normal("Adopted", message)));
     }

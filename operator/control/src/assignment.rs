@@ -19,7 +19,11 @@ use crate::{
 /// Copies that move for balance at one time, for each pod that is up.
 const MOVES_PER_POD: usize = 2;
 
-pub(crate) fn assign(world: &World<'_>, cluster: &SearchCluster, indices: &[&Placed<'_>]) -> Vec<Action> {
+pub(crate) fn assign(
+    world: &World<'_>,
+    cluster: &SearchCluster,
+    indices: &[&Placed<'_>],
+) -> Vec<Action> {
     let pool = Pool::new(world, cluster, indices);
     let mut shards = Vec::new();
     let mut moving = 0;
@@ -36,7 +40,8 @@ pub(crate) fn assign(world: &World<'_>, cluster: &SearchCluster, indices: &[&Pla
     let mut actions = Vec::new();
     for placed in indices {
         let mut table = Cow::Borrowed(&*placed.table);
-        for (position, (shard, target)) in placed.table.shards.iter().zip(&mut targets).enumerate() {
+        for (position, (shard, target)) in placed.table.shards.iter().zip(&mut targets).enumerate()
+        {
             let target = target.into_iter().map(|pod| pool.names[pod].clone()).collect();
             if let Some(new) = reassign(world, placed.index, shard, target) {
                 table.to_mut().shards[position] = new;
@@ -95,19 +100,27 @@ impl<'a> Pool<'a> {
         if placed_for > copies(index) {
             // Of the copies that belonged, those that are least missed are the ones to drop.
             let belonged = placed_for.min(current.len());
-            current[..belonged].sort_by_key(|pod| (shard.primary_pod() != Some(pod), !serves(world, shard, pod)));
+            current[..belonged]
+                .sort_by_key(|pod| (shard.primary_pod() != Some(pod), !serves(world, shard, pod)));
         }
         let freedom = if shard.term == Term(0) {
             Freedom::Empty
         } else if is_stranded(world, shard) {
             Freedom::Frozen
-        } else if current.len() <= copies(index) && current.iter().all(|pod| serves(world, shard, pod)) {
+        } else if current.len() <= copies(index)
+            && current.iter().all(|pod| serves(world, shard, pod))
+        {
             Freedom::Settled
         } else {
             Freedom::Busy
         };
         let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
-        placement::Shard { index: number, copies: copies(index), current: current.collect(), freedom }
+        placement::Shard {
+            index: number,
+            copies: copies(index),
+            current: current.collect(),
+            freedom,
+        }
     }
 }
 
@@ -132,8 +145,11 @@ fn reassign(
         assigned.retain(|other| other != pod);
         assigned.insert(0, pod.clone());
     }
-    (assigned != shard.assigned || promote_stale != shard.promote_stale)
-        .then(|| ShardState { assigned, promote_stale, ..shard.clone() })
+    (assigned != shard.assigned || promote_stale != shard.promote_stale).then(|| ShardState {
+        assigned,
+        promote_stale,
+        ..shard.clone()
+    })
 }
 
 /// The pod that a person has named for this shard and term, while nothing better is to be had.
@@ -157,7 +173,10 @@ fn write(placed: &Placed<'_>, table: ShardTable) -> Action {
     }
     for (old, new) in pairs() {
         if let Some(pod) = new.promote_stale.as_ref().filter(|_| old.promote_stale.is_none()) {
-            let message = format!("Promoting the copy of shard {} on {pod}, as told. Writes may be lost.", new.id);
+            let message = format!(
+                "Promoting the copy of shard {} on {pod}, as told. Writes may be lost.",
+                new.id
+            );
             notes.push(Note { warning: true, reason: "PromotingStale".into(), message });
         }
     }
@@ -166,7 +185,9 @@ fn write(placed: &Placed<'_>, table: ShardTable) -> Action {
 }
 
 fn describe_change(old: &ShardState, new: &ShardState) -> String {
-    let pods = |shard: &ShardState| shard.assigned.iter().map(PodName::as_str).collect::<Vec<_>>().join(" ");
+    let pods = |shard: &ShardState| {
+        shard.assigned.iter().map(PodName::as_str).collect::<Vec<_>>().join(" ")
+    };
     if old.assigned.is_empty() {
         return format!("shard {} on [{}]", new.id, pods(new));
     }

@@ -73,7 +73,9 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
         index_name: index.index_name().into(),
         created_at: world.presence.now().as_millisecond(),
     };
-    Ok(Binding::Pending(Some(Step::CreateMap(ShardMap::new(new_uuid(index).as_str(), spec)).into())))
+    Ok(Binding::Pending(Some(
+        Step::CreateMap(ShardMap::new(new_uuid(index).as_str(), spec)).into(),
+    )))
 }
 
 fn wait<'a>(world: &'a World<'a>, index: &'a SearchIndex, why: Verdict) -> Binding<'a> {
@@ -91,14 +93,21 @@ fn new_uuid(index: &SearchIndex) -> IndexUuid {
     digits.take(IndexUuid::LENGTH).collect::<String>().as_str().into()
 }
 
-fn find_cluster<'a>(world: &World<'a>, index: &'a SearchIndex) -> Result<&'a SearchCluster, Verdict> {
+fn find_cluster<'a>(
+    world: &World<'a>,
+    index: &'a SearchIndex,
+) -> Result<&'a SearchCluster, Verdict> {
     let wanted = world.cluster_of(index);
-    wanted.and_then(|wanted| world.cluster(wanted)).ok_or_else(|| match wanted {
-        Some(wanted) => format!("This namespace has no SearchCluster named {wanted}."),
-        None if world.objects.clusters.is_empty() => "This namespace has no SearchCluster.".into(),
-        None => "This namespace has several SearchClusters. Name one in spec.cluster.".into(),
-    })
-    .map_err(|message| Verdict::no("NoCluster", message))
+    wanted
+        .and_then(|wanted| world.cluster(wanted))
+        .ok_or_else(|| match wanted {
+            Some(wanted) => format!("This namespace has no SearchCluster named {wanted}."),
+            None if world.objects.clusters.is_empty() => {
+                "This namespace has no SearchCluster.".into()
+            }
+            None => "This namespace has several SearchClusters. Name one in spec.cluster.".into(),
+        })
+        .map_err(|message| Verdict::no("NoCluster", message))
 }
 
 fn check_name_is_free<'a>(
@@ -119,7 +128,11 @@ fn check_name_is_free<'a>(
 }
 
 /// The newest data kept under the index's name, unless it is about to be purged.
-fn find_retained<'a>(world: &World<'a>, index: &SearchIndex, cluster: &str) -> Option<&'a ShardMap> {
+fn find_retained<'a>(
+    world: &World<'a>,
+    index: &SearchIndex,
+    cluster: &str,
+) -> Option<&'a ShardMap> {
     (world.maps_named(index.index_name()))
         .filter(|map| map.spec.cluster == cluster && !map.is_tombstone())
         .filter(|map| map.purge_order().is_none_or(|it| it.owner_uid == uid(&index.metadata)))

@@ -44,7 +44,8 @@ pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
 ///
 /// A spec is merged once, so that it does not undo what REST calls have changed since.
 pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Result<(), Verdict> {
-    let text = serde_json::to_vec(&(&index.spec.settings, &index.spec.mappings)).map_err(invalid)?;
+    let text =
+        serde_json::to_vec(&(&index.spec.settings, &index.spec.mappings)).map_err(invalid)?;
     let digest = format!("{:08x}", crc32fast::hash(&text));
     if status.accepted.is_some() && status.spec_digest == digest {
         return Ok(());

@@ -16,11 +16,13 @@ use crate::{
 pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     let Placed { index, table, .. } = placed;
     let mut draft = Draft::new(world, index);
-    let accepted = check_fixed_fields(placed).and_then(|()| definition::accept(index, &mut draft.status));
+    let accepted =
+        check_fixed_fields(placed).and_then(|()| definition::accept(index, &mut draft.status));
     draft.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));
     draft.set(Condition::READY, ready(world, placed));
     draft.set(Condition::REPLICATED, replicated(world, placed));
-    let health = |shard: &ShardState| shard.health(index.spec.replicas, |pod| world.presence.is_up(pod));
+    let health =
+        |shard: &ShardState| shard.health(index.spec.replicas, |pod| world.presence.is_up(pod));
     draft.status.health = table.shards.iter().map(health).min();
     draft.status.replicas = index.spec.replicas;
     draft.finish()
@@ -79,12 +81,14 @@ fn ready(world: &World<'_>, Placed { index, table, .. }: &Placed<'_>) -> Verdict
     if table.shards.iter().any(|shard| shard.term == Term(0)) {
         return starting();
     }
-    let headless = those(&|shard| shard.health(replicas, |pod| world.presence.is_up(pod)) == Health::Red);
+    let headless =
+        those(&|shard| shard.health(replicas, |pod| world.presence.is_up(pod)) == Health::Red);
     if !headless.is_empty() {
         let message = format!("The primary of shard {} is away.", numbers(&headless));
         return Verdict::not_yet("FailingOver", message);
     }
-    let short = those(&|shard| serving(world, shard) < min_in_sync(replicas).min(shard.in_sync.len()));
+    let short =
+        those(&|shard| serving(world, shard) < min_in_sync(replicas).min(shard.in_sync.len()));
     if !short.is_empty() {
         let message = format!("Shard {} needs a second copy to take writes.", numbers(&short));
         return Verdict::no("TooFewCopies", message);
@@ -128,7 +132,8 @@ fn hosts_up(world: &World<'_>, cluster: &str) -> usize {
 }
 
 fn why_too_few_pods(world: &World<'_>, cluster: &str, wanted: usize) -> String {
-    let unscheduled = world.pods(cluster).find_map(|pod| Some((pod.name(), pod.why_unscheduled()?)));
+    let unscheduled =
+        world.pods(cluster).find_map(|pod| Some((pod.name(), pod.why_unscheduled()?)));
     let max = world.cluster(cluster).and_then(|cluster| cluster.spec.pods.max);
     match (unscheduled, max) {
         (Some((pod, why)), _) => format!("Pod {pod} cannot be scheduled: {why}"),

@@ -20,11 +20,12 @@ pub(crate) fn report(
 ) -> Option<Action> {
     let cluster_name = name(&cluster.metadata);
     let mut status = cluster.status.clone().unwrap_or_default();
-    status.pods = size(world, cluster, &status.volumes);
+    status.pods = size(world, cluster).max(status.pods_with_volumes());
     let up = world.pods(cluster_name).filter(|pod| world.presence.is_up(&pod.name()));
     status.ready_pods = up.count() as u32;
     advance_survey(world, cluster_name, &mut status.survey);
-    status.disruption_allowed = status.survey.complete && can_spare_a_pod(world, cluster_name, indices);
+    status.disruption_allowed =
+        status.survey.complete && can_spare_a_pod(world, cluster_name, indices);
 
     let retained = retained(world, cluster_name);
     let newly = list(retained.difference(&status.retained_indices));
@@ -40,20 +41,24 @@ pub(crate) fn report(
     })
 }
 
-/// Enough pods for every index's copies, within the bounds. A pod that may hold data stays.
-fn size(world: &World<'_>, cluster: &SearchCluster, volumes: &BTreeSet<PodName>) -> u32 {
-    let ours = world.objects.indices.iter().filter(|it| world.cluster_of(it) == Some(name(&cluster.metadata)));
+/// Enough pods for every index's copies, within the bounds.
+fn size(world: &World<'_>, cluster: &SearchCluster) -> u32 {
+    let ours = world
+        .objects
+        .indices
+        .iter()
+        .filter(|it| world.cluster_of(it) == Some(name(&cluster.metadata)));
     let needed = ours.map(|index| index.spec.replicas.saturating_add(1)).max().unwrap_or(0);
-    let bounded = needed.min(cluster.spec.pods.max.unwrap_or(u32::MAX)).max(cluster.spec.pods.min);
-    let ordinal = |pod: &PodName| pod.as_str().rsplit('-').next()?.parse::<u32>().ok();
-    volumes.iter().filter_map(ordinal).fold(bounded, |size, ordinal| size.max(ordinal.saturating_add(1)))
+    needed.min(cluster.spec.pods.max.unwrap_or(u32::MAX)).max(cluster.spec.pods.min)
 }
 
 fn advance_survey(world: &World<'_>, cluster: &str, survey: &mut Survey) {
     if world.objects.bereaved.contains(cluster) {
         *survey = Survey { round: survey.round + 1, ..Survey::default() };
     }
-    survey.complete |= world.every_volume_in(cluster, &survey.reported);
+    // Only pods that are up count, so that the first indices are not all placed on the quickest.
+    let up = survey.reported.iter().filter(|pod| world.presence.is_up(pod)).cloned().collect();
+    survey.complete |= world.every_volume_in(cluster, &up);
 }
 
 fn retained(world: &World<'_>, cluster: &str) -> BTreeSet<String> {
@@ -74,7 +79,8 @@ fn can_spare_a_pod(world: &World<'_>, cluster: &str, indices: &[&Placed<'_>]) ->
         // Its copies have nowhere to go, so waiting would block a drain for ever.
         return true;
     }
-    let cordoned: Vec<_> = scheduled.iter().filter(|it| it.is_cordoned()).map(|it| it.name()).collect();
+    let cordoned: Vec<_> =
+        scheduled.iter().filter(|it| it.is_cordoned()).map(|it| it.name()).collect();
     let could_go = |pod: &PodName| cordoned.is_empty() || cordoned.contains(pod);
     indices.iter().all(|placed| {
         let needed = min_in_sync(placed.index.spec.replicas);
@@ -91,7 +97,8 @@ fn ready(world: &World<'_>, cluster: &str, status: &SearchClusterStatus) -> Verd
     }
     if !status.survey.complete {
         let missing = world.volumes_missing_from(cluster, &status.survey.reported);
-        let message = format!("New indices wait until {missing} has reported what its volume holds.");
+        let message =
+            format!("New indices wait until {missing} has reported what its volume holds.");
         return Verdict::not_yet("Surveying", message);
     }
     Verdict::yes("Serving", "The cluster takes requests and new indices.")

@@ -33,7 +33,17 @@ impl<'a> Pass<'a> {
             pods: Snapshot::of(&caches.pods),
             events,
         };
-        bereaved.extend(caches.maps.take_deleted().filter(|map| !map.is_tombstone()).map(|map| map.spec.cluster.clone()));
+        for (name, before) in caches.maps.take_changes() {
+            if let Some(lost) =
+                before.filter(|map| !map.is_tombstone() && caches.maps.get(&name).is_none())
+            {
+                bereaved.insert(lost.spec.cluster.clone());
+            }
+        }
+        // Only the changes to maps matter, but all are remembered until they are taken.
+        caches.clusters.take_changes();
+        caches.indices.take_changes();
+        caches.pods.take_changes();
         pass
     }
 
@@ -66,9 +76,15 @@ impl<'a> Pass<'a> {
 
     pub async fn apply(&self, Action { step, notes }: Action) -> Result<()> {
         match step {
-            Step::SetCluster(name, status) => self.clusters.set(&name, |it| it.status = Some(status)).await?,
-            Step::SetIndex(name, status) => self.indices.set(&name, |it| it.status = Some(status)).await?,
-            Step::SetMap(name, status) => self.maps.set(&name, |it| it.status = Some(status)).await?,
+            Step::SetCluster(name, status) => {
+                self.clusters.set(&name, |it| it.status = Some(status)).await?
+            }
+            Step::SetIndex(name, status) => {
+                self.indices.set(&name, |it| it.status = Some(status)).await?
+            }
+            Step::SetMap(name, status) => {
+                self.maps.set(&name, |it| it.status = Some(status)).await?
+            }
             Step::CreateMap(map) => drop(self.maps.cache.create(&map).await?),
             Step::DeleteIndex(name) => self.indices.cache.delete(self.indices.get(&name)?).await?,
             Step::DeleteMap(name) => self.maps.cache.delete(self.maps.get(&name)?).await?,
@@ -89,7 +105,9 @@ impl<'a> Pass<'a> {
     async fn purge(&self, name: &str) -> Result<()> {
         let order = self.maps.get(name)?.purge_order().ok_or(StoreError::Conflict)?;
         match self.indices.cache.fetch(&order.owner).await {
-            Ok(owner) if owner.metadata.uid.as_ref() == Some(&order.owner_uid) => Err(StoreError::Conflict),
+            Ok(owner) if owner.metadata.uid.as_ref() == Some(&order.owner_uid) => {
+                Err(StoreError::Conflict)
+            }
             Ok(_) | Err(StoreError::NotFound) => {
                 self.maps.set(name, |map| map.status.get_or_insert_default().deleted = true).await
             }

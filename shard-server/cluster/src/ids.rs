@@ -65,13 +65,16 @@ fn random_text(length: usize) -> Arc<str> {
 }
 
 impl IndexUuid {
+    pub const LENGTH: usize = 22;
+
     pub fn random() -> Self {
-        Self(random_text(22))
+        Self(random_text(Self::LENGTH))
     }
 
     /// Whether this could have come from [`Self::random`], and so may be used in a path.
     pub fn is_well_formed(&self) -> bool {
-        self.0.len() == 22 && self.0.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
+        self.0.len() == Self::LENGTH
+            && self.0.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit())
     }
 }
 

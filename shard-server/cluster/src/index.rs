@@ -62,9 +62,8 @@ impl IndexMeta {
         ShardKey { index: self.uuid.clone(), shard }
     }
 
-    /// The size below which a shard's in-sync set is never shrunk to get past a failure.
     pub fn min_in_sync(&self) -> usize {
-        if self.replicas >= 2 { 2 } else { 1 }
+        min_in_sync(self.replicas)
     }
 
     /// The health of the worst shard, given which pods are up.
@@ -72,6 +71,11 @@ impl IndexMeta {
         let each = self.table.shards.iter().map(|shard| shard.health(self.replicas, &is_up));
         each.min().unwrap_or(Health::Red)
     }
+}
+
+/// The size below which a shard's in-sync set is never shrunk to get past a failure.
+pub fn min_in_sync(replicas: u32) -> usize {
+    if replicas >= 2 { 2 } else { 1 }
 }
 
 /// Objects travel as text: Kubernetes would sort their keys and drop their nulls, and binary

@@ -10,7 +10,7 @@ mod state;
 
 pub use alias::{AliasMember, AliasMeta};
 pub use ids::{CopyId, IndexUuid, PodName, ShardId, ShardKey, Term};
-pub use index::{Definition, IndexMeta, JsonObject};
+pub use index::{Definition, IndexMeta, JsonObject, min_in_sync};
 pub use record::CopyRecord;
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};

@@ -1,7 +1,7 @@
 //! The operations of a Store, which are the few of Kubernetes' that sakuin needs.
 
 use futures::{future::BoxFuture, stream::BoxStream};
-use sakuin_crds::{ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{Note, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -62,14 +62,6 @@ pub enum Request {
         uid: String,
         note: Note,
     },
-}
-
-/// A decision, explained.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Note {
-    pub warning: bool,
-    pub reason: String,
-    pub message: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -12,10 +12,10 @@ use kube::{
         watcher,
     },
 };
-use sakuin_crds::{SearchAlias, SearchCluster, SearchIndex, ShardMap, keys};
+use sakuin_crds::{Note, SearchAlias, SearchCluster, SearchIndex, ShardMap, keys};
 use serde_json::Value;
 
-use crate::{Event, Kind, Note, Part, Request, Result, Store, StoreError, api::name_of};
+use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A watch whose connection died silently is noticed when it outlasts this.

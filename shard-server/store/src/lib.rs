@@ -11,7 +11,7 @@ mod kubernetes;
 mod pipe;
 mod pod;
 
-pub use api::{Event, Kind, Note, Object, Part, Request, Store};
+pub use api::{Event, Kind, Object, Part, Request, Store};
 pub use cache::{Cache, Stored};
 pub use embedded::Embedded;
 pub use error::{Result, StoreError};

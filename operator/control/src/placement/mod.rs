@@ -77,7 +77,9 @@ impl Load {
     /// The pod's count within the index, and over all indices.
     fn on(&self, index: usize) -> impl Fn(usize) -> (usize, usize) {
         let of_index = self.of_index.get(&index).map_or(&[][..], Vec::as_slice);
-        move |pod| (of_index.get(pod).copied().unwrap_or(0), self.total.get(pod).copied().unwrap_or(0))
+        move |pod| {
+            (of_index.get(pod).copied().unwrap_or(0), self.total.get(pod).copied().unwrap_or(0))
+        }
     }
 
     fn change(&mut self, index: usize, pod: usize, by: isize) {
@@ -134,7 +136,8 @@ impl Solver<'_> {
     /// Where the copy already is, or else a cordoned pod, is better than nowhere.
     fn last_resort(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let with_data = shard.current.iter().copied().filter(|_| shard.freedom != Freedom::Empty);
-        let up = (0..self.pods.len()).filter(|&pod| self.pods[pod].availability == Availability::Up);
+        let up =
+            (0..self.pods.len()).filter(|&pod| self.pods[pod].availability == Availability::Up);
         with_data.chain(up).find(|&pod| self.is_apart(pod, others))
     }
 
@@ -146,7 +149,9 @@ impl Solver<'_> {
 
     fn is_apart(&self, pod: usize, others: &[usize]) -> bool {
         let host = self.pods[pod].host;
-        others.iter().all(|&other| other != pod && (host.is_none() || self.pods[other].host != host))
+        others
+            .iter()
+            .all(|&other| other != pod && (host.is_none() || self.pods[other].host != host))
     }
 
     /// How many of the shard's other copies are in the pod's zone.
@@ -177,7 +182,13 @@ impl Solver<'_> {
         }
     }
 
-    fn better_pod(&self, shard: &Shard, target: &[usize], from: usize, gap: usize) -> Option<usize> {
+    fn better_pod(
+        &self,
+        shard: &Shard,
+        target: &[usize],
+        from: usize,
+        gap: usize,
+    ) -> Option<usize> {
         let others: Vec<_> = target.iter().copied().filter(|&pod| pod != from).collect();
         let to = self.best_pod(shard, &others)?;
         let load = self.load.on(shard.index);

@@ -9,7 +9,12 @@ use super::*;
 const NAMES: [&str; 12] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"];
 
 fn pods(count: usize) -> Vec<Pod<'static>> {
-    let pod = |&host| Pod { host: Some(host), zone: None, cordoned: false, availability: Availability::Up };
+    let pod = |&host| Pod {
+        host: Some(host),
+        zone: None,
+        cordoned: false,
+        availability: Availability::Up,
+    };
     NAMES[..count].iter().map(pod).collect()
 }
 
@@ -46,7 +51,10 @@ fn any_pods() -> impl Strategy<Value = Vec<Pod<'static>>> {
 
 fn any_indices() -> impl Strategy<Value = Vec<Shard>> {
     vec((1..8_usize, 1..5_usize), 1..6).prop_map(|sizes| {
-        (0..).zip(sizes).flat_map(|(number, (shards, copies))| index(number, shards, copies)).collect()
+        (0..)
+            .zip(sizes)
+            .flat_map(|(number, (shards, copies))| index(number, shards, copies))
+            .collect()
     })
 }
 
@@ -115,7 +123,9 @@ fn a_new_pod_takes_its_share_and_nothing_else_moves() {
     let shards = index(0, 12, 2);
     let before = settled(&shards, &solve(&pods(3), &shards, 0));
     let after = solve(&pods(4), &before, usize::MAX);
-    let arrivals = |(old, new): (&Shard, &Vec<usize>)| new.iter().filter(|it| !old.current.contains(it)).count();
+    let arrivals = |(old, new): (&Shard, &Vec<usize>)| {
+        new.iter().filter(|it| !old.current.contains(it)).count()
+    };
     assert_eq!(count_on(3, &after), 6);
     assert_eq!(before.iter().zip(&after).map(arrivals).sum::<usize>(), 6);
     assert_eq!(count_on(3, &solve(&pods(4), &before, 2)), 2, "moves are limited");
@@ -125,7 +135,8 @@ fn a_new_pod_takes_its_share_and_nothing_else_moves() {
 fn only_a_sole_copy_leaves_a_cordoned_pod() {
     let mut pods = pods(3);
     pods[0].cordoned = true;
-    let shard = |copies, current| Shard { index: copies, copies, current, freedom: Freedom::Settled };
+    let shard =
+        |copies, current| Shard { index: copies, copies, current, freedom: Freedom::Settled };
     let targets = solve(&pods, &[shard(1, vec![0]), shard(2, vec![0, 1])], 0);
     assert_eq!(targets, [vec![2], vec![0, 1]]);
 }

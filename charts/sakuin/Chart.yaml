@@ -1,0 +1,7 @@
+apiVersion: v2
+name: sakuin
+description: A search cluster that speaks the Elasticsearch API, and its operator
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.27.0-0"

@@ -1,0 +1,58 @@
+{{- if .Values.operator.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "sakuin.operator" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "sakuin.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.operator.replicas }}
+  selector:
+    matchLabels:
+      {{- include "sakuin.operatorSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "sakuin.operatorSelector" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "sakuin.operator" . }}
+      enableServiceLinks: false
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ . | quote }}
+        {{- end }}
+      {{- end }}
+      nodeSelector: {{ toJson .Values.operator.nodeSelector }}
+      tolerations: {{ toJson .Values.operator.tolerations }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: {{ include "sakuin.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command:
+            - /usr/local/bin/sakuin-operator
+            - {{ print "--image=" (include "sakuin.image" .) | quote }}
+            - --lease={{ include "sakuin.operator" . }}
+            {{- range .Values.operator.watchNamespaces }}
+            - {{ print "--watch-namespace=" . | quote }}
+            {{- end }}
+          ports:
+            - {name: probe, containerPort: 8081}
+          readinessProbe:
+            tcpSocket: {port: probe}
+            periodSeconds: 2
+          livenessProbe:
+            tcpSocket: {port: probe}
+            failureThreshold: 6
+          resources: {{ toJson .Values.operator.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+{{- end }}

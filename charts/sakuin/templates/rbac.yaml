@@ -1,0 +1,69 @@
+{{- define "sakuin.leaseRules" -}}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "sakuin.operator" . }}]
+  verbs: [get, patch, update]
+{{- end }}
+
+{{- define "sakuin.nodeRules" -}}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [list, watch]
+{{- end }}
+
+{{- /* These include all that the operator grants to shard-server pods. */}}
+{{- define "sakuin.namespaceRules" -}}
+- apiGroups: [sakuin.dev]
+  resources: [searchclusters]
+  verbs: [get, list, watch]
+- apiGroups: [sakuin.dev]
+  resources: [searchindices, shardmaps]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [sakuin.dev]
+  resources: [searchclusters/status, searchindices/status, shardmaps/status]
+  verbs: [update, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list, patch]
+- apiGroups: [""]
+  resources: [services]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, create, patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, rolebindings]
+  verbs: [get, create, patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end }}
+
+{{- if .Values.operator.enabled }}
+{{- $operator := include "sakuin.operator" . }}
+{{- $unique := printf "%s-%s" .Release.Namespace $operator }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $operator }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "sakuin.labels" . | nindent 4 }}
+{{- include "sakuin.grant" (dict "root" . "name" (print $operator "-lease") "namespace" .Release.Namespace "rules" (include "sakuin.leaseRules" .)) }}
+{{- include "sakuin.grant" (dict "root" . "name" (print $unique "-nodes") "rules" (include "sakuin.nodeRules" .)) }}
+{{- range .Values.operator.watchNamespaces | default (list "") }}
+{{- include "sakuin.grant" (dict "root" $ "name" $unique "namespace" . "rules" (include "sakuin.namespaceRules" $)) }}
+{{- end }}
+{{- end }}

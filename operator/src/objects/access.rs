@@ -1,0 +1,37 @@
+//! The account of a cluster's pods, and what it may do.
+
+use k8s_openapi::api::{
+    core::v1::ServiceAccount,
+    rbac::v1::{Role, RoleBinding},
+};
+use kube::ResourceExt;
+use sakuin_crds::SearchCluster;
+use serde_json::json;
+
+use super::{Built, owned};
+
+pub(super) fn account_name(cluster: &SearchCluster) -> String {
+    format!("{}-shard-server", cluster.name_any())
+}
+
+/// The operator can grant only what its own role, in the chart, allows.
+pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
+    let name = account_name(cluster);
+    let ours = |resources: &[&str], verbs: &[&str]| json!({"apiGroups": ["sakuin.dev"], "resources": resources, "verbs": verbs});
+    let rules = json!([
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
+        ours(&["searchclusters"], &["get", "list", "watch"]),
+        ours(&["searchindices"], &["get", "list", "watch", "create", "update", "delete"]),
+        ours(&["shardmaps"], &["get", "list", "watch", "create"]),
+        ours(&["searchclusters/status", "searchindices/status", "shardmaps/status"], &["update"]),
+    ]);
+    let binding = json!({
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": cluster.namespace()}],
+    });
+    [
+        owned::<ServiceAccount>(cluster, &name, json!({})),
+        owned::<Role>(cluster, &name, json!({"rules": rules})),
+        owned::<RoleBinding>(cluster, &name, binding),
+    ]
+}

@@ -1,0 +1,102 @@
+//! Builds the Kubernetes objects of a `SearchCluster`. Pure.
+
+mod access;
+mod pod;
+#[cfg(test)]
+mod tests;
+
+use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Service, policy::v1::PodDisruptionBudget};
+use kube::{Resource, ResourceExt, api::ApiResource};
+use sakuin_crds::{API_VERSION, Pod, SearchCluster, keys};
+use serde_json::{Value, json};
+
+const HTTP_PORT: u16 = 9200;
+const VOLUME: &str = "data";
+
+type Built = (ApiResource, Value);
+
+/// In the order in which to apply them.
+pub fn build(cluster: &SearchCluster, default_image: &str) -> Vec<Built> {
+    let mut objects = Vec::from(access::build(cluster));
+    objects.extend([service(cluster), budget(cluster), stateful_set(cluster, default_image)]);
+    objects
+}
+
+pub fn pod_of_claim(claim: &str) -> Option<&str> {
+    claim.strip_prefix(VOLUME)?.strip_prefix('-')
+}
+
+fn selector(cluster: &SearchCluster) -> Value {
+    json!({keys::CLUSTER: cluster.name_any()})
+}
+
+fn labels(cluster: &SearchCluster) -> Value {
+    json!({
+        keys::CLUSTER: cluster.name_any(),
+        "app.kubernetes.io/name": "sakuin",
+        "app.kubernetes.io/instance": cluster.name_any(),
+        "app.kubernetes.io/component": "shard-server",
+        "app.kubernetes.io/managed-by": "sakuin-operator",
+    })
+}
+
+/// An object that is deleted with the cluster.
+fn owned<K: Resource<DynamicType = ()>>(
+    cluster: &SearchCluster,
+    name: &str,
+    mut object: Value,
+) -> Built {
+    object["apiVersion"] = K::api_version(&()).into();
+    object["kind"] = K::kind(&()).into();
+    object["metadata"] = json!({
+        "name": name,
+        "labels": labels(cluster),
+        "ownerReferences": [{
+            "apiVersion": API_VERSION,
+            "kind": "SearchCluster",
+            "name": cluster.name_any(),
+            "uid": cluster.uid(),
+            "controller": true,
+        }],
+    });
+    (ApiResource::erase::<K>(&()), object)
+}
+
+fn service(cluster: &SearchCluster) -> Built {
+    let port = json!({"name": Pod::HTTP_PORT, "port": HTTP_PORT, "targetPort": Pod::HTTP_PORT});
+    let spec = json!({"selector": selector(cluster), "ports": [port]});
+    owned::<Service>(cluster, &cluster.name_any(), json!({"spec": spec}))
+}
+
+/// Counts volumes, not replicas, so that a pod which no node has room for uses none of it.
+fn budget(cluster: &SearchCluster) -> Built {
+    let status = cluster.status.clone().unwrap_or_default();
+    let spec = json!({
+        "selector": {"matchLabels": selector(cluster)},
+        "minAvailable": status.volumes.len().saturating_sub(status.disruption_allowed.into()),
+        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+    });
+    owned::<PodDisruptionBudget>(cluster, &cluster.name_any(), json!({"spec": spec}))
+}
+
+fn stateful_set(cluster: &SearchCluster, default_image: &str) -> Built {
+    let status = cluster.status.clone().unwrap_or_default();
+    let storage = &cluster.spec.storage;
+    let mut claim = json!({
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": storage.size}},
+    });
+    if let Some(class) = &storage.class_name {
+        claim["storageClassName"] = json!(class);
+    }
+    let spec = json!({
+        "replicas": status.pods.max(status.pods_with_volumes()).max(cluster.spec.pods.min),
+        "serviceName": cluster.name_any(),
+        "podManagementPolicy": "Parallel",
+        "updateStrategy": {"type": "OnDelete"},
+        "selector": {"matchLabels": selector(cluster)},
+        "template": pod::template(cluster, default_image),
+        "volumeClaimTemplates": [{"metadata": {"name": VOLUME}, "spec": claim}],
+    });
+    owned::<StatefulSet>(cluster, &cluster.name_any(), json!({"spec": spec}))
+}

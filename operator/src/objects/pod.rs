@@ -1,0 +1,108 @@
+//! The template of a shard-server pod.
+
+use kube::ResourceExt;
+use sakuin_crds::{Pod, SearchCluster, keys};
+use serde_json::{Value, json};
+
+use super::{HTTP_PORT, VOLUME, access, labels, selector};
+use crate::nodes::ZONE_LABEL;
+
+const PEER_PORT: u16 = 9300;
+const USER: u32 = 65532;
+
+pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
+    let peers = json!({"matchLabels": selector(cluster)});
+    let secrets = cluster.spec.image_pull_secrets.iter().map(|name| json!({"name": name}));
+    let mut template = json!({
+        "metadata": {"labels": labels(cluster)},
+        "spec": {
+            "serviceAccountName": access::account_name(cluster),
+            "imagePullSecrets": secrets.collect::<Vec<_>>(),
+            "enableServiceLinks": false,
+            "terminationGracePeriodSeconds": 60,
+            "securityContext": {
+                "runAsNonRoot": true,
+                "runAsUser": USER,
+                "runAsGroup": USER,
+                "fsGroup": USER,
+                "fsGroupChangePolicy": "OnRootMismatch",
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+            "affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+                {"topologyKey": "kubernetes.io/hostname", "labelSelector": peers},
+            ]}},
+            // Only a preference, so that nodes without zones will do.
+            "topologySpreadConstraints": [{
+                "topologyKey": ZONE_LABEL,
+                "maxSkew": 1,
+                "whenUnsatisfiable": "ScheduleAnyway",
+                "labelSelector": peers,
+            }],
+            "containers": [container(cluster, default_image)],
+        },
+    });
+    merge(&mut template, &cluster.spec.pod_template.clone().into());
+    // A pod with another value here would join another cluster, or none.
+    merge(&mut template, &json!({"metadata": {"labels": {keys::CLUSTER: cluster.name_any()}}}));
+    template
+}
+
+fn container(cluster: &SearchCluster, default_image: &str) -> Value {
+    let spec = &cluster.spec;
+    let probe = |path: &str, period: u32, failures: u32| {
+        json!({
+            "httpGet": {"path": path, "port": Pod::HTTP_PORT},
+            "periodSeconds": period,
+            "timeoutSeconds": 5,
+            "failureThreshold": failures,
+        })
+    };
+    let mut container = json!({
+        "name": "sakuin",
+        "image": spec.image.as_deref().unwrap_or(default_image),
+        "imagePullPolicy": spec.image_pull_policy,
+        "command": ["/usr/local/bin/sakuin", "serve", "--cluster", cluster.name_any()],
+        "env": [{"name": "POD_NAME", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
+        "ports": [
+            {"name": Pod::HTTP_PORT, "containerPort": HTTP_PORT},
+            {"name": Pod::PEER_PORT, "containerPort": PEER_PORT},
+        ],
+        "volumeMounts": [{"name": VOLUME, "mountPath": "/data"}],
+        "resources": spec.resources,
+        "startupProbe": probe("/_health/live", 1, 600),
+        "readinessProbe": probe("/_health/ready", 2, 3),
+        "livenessProbe": probe("/_health/live", 10, 6),
+        "securityContext": {
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+        },
+    });
+    if spec.resources.is_empty() {
+        container["resources"] = json!({"requests": {"cpu": "100m", "memory": "256Mi"}});
+    }
+    container
+}
+
+/// Objects merge by key, and lists of named items by name. A null removes, and the rest replace.
+fn merge(base: &mut Value, patch: &Value) {
+    match (base, patch) {
+        (Value::Object(base), Value::Object(patch)) => {
+            for (key, value) in patch {
+                merge(base.entry(key).or_insert(Value::Null), value);
+            }
+            base.retain(|_, value| !value.is_null());
+        }
+        (Value::Array(base), Value::Array(patch))
+            if base.iter().chain(patch).all(|item| item["name"].is_string()) =>
+        {
+            for item in patch {
+                match base.iter_mut().find(|old| old["name"] == item["name"]) {
+                    Some(old) => merge(old, item),
+                    None => base.push(item.clone()),
+                }
+            }
+        }
+        (base, patch) => *base = patch.clone(),
+    }
+}

@@ -1,0 +1,66 @@
+//! A node of `sakuin local`. Its standard input is a socket to the parent's Store.
+
+use std::{io, net::Ipv4Addr, os::fd::AsFd, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use sakuin_crds::Pod;
+use sakuin_store::{Cache, Part, PipeClient, Store, StoreError};
+use tokio::net::{TcpListener, UnixStream};
+
+use super::CLUSTER;
+use crate::node::{self, Launch};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(long)]
+    pub name: String,
+    #[arg(long)]
+    pub port: u16,
+    #[arg(long)]
+    pub data: PathBuf,
+    #[command(flatten)]
+    pub node: node::Options,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let socket = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.set_nonblocking(true)?;
+    let (input, output) = UnixStream::from_std(socket)?.into_split();
+    let (store, traffic) = PipeClient::new(input, output);
+    tokio::select! {
+        stopped = serve(options, Arc::new(store)) => stopped,
+        // The parent has died. Every acknowledged write is in the logs, so there is nothing to save.
+        _ = tokio::spawn(traffic) => Ok(()),
+    }
+}
+
+async fn serve(options: Options, store: Arc<dyn Store>) -> anyhow::Result<()> {
+    let http = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await;
+    let http = http.with_context(|| format!("listening on port {}", options.port))?;
+    let peers = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let name = options.name.as_str().into();
+    let pod = Pod::of_process(CLUSTER, &name, http.local_addr()?, peers.local_addr()?.port());
+    register(store.clone(), pod).await?;
+    let Options { node: options, data, .. } = options;
+    let linger = Duration::ZERO;
+    node::run(Launch { options, cluster: CLUSTER.into(), name, data, store, http, peers, linger })
+        .await
+}
+
+/// Publishes this process's addresses, and only then that it is ready.
+async fn register(store: Arc<dyn Store>, mut pod: Pod) -> sakuin_store::Result<()> {
+    let (pods, name) = (Cache::start(store, Arc::default()), pod.name());
+    match pods.create(&pod).await {
+        Ok(_) | Err(StoreError::AlreadyExists) => {}
+        Err(error) => return Err(error),
+    }
+    pod.set_ready(true);
+    for part in [Part::Main, Part::Status] {
+        let describe = |old: &mut Pod| {
+            pod.metadata = old.metadata.clone();
+            *old = pod.clone();
+        };
+        pods.update(name.as_str(), part, describe).await?;
+    }
+    Ok(())
+}

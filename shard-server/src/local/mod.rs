@@ -1,0 +1,164 @@
+//! `sakuin local`: the parent process, which stands in for the API server, operator and kubelet.
+
+pub mod child;
+mod example;
+mod manifests;
+mod supervisor;
+
+use std::{
+    io::{self, Write},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use sakuin_cluster::PodName;
+use sakuin_crds::{Pod, SearchCluster, SearchIndex};
+use sakuin_store::{Cache, Embedded, Store};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinSet,
+};
+
+use self::{manifests::Manifests, supervisor::Supervisor};
+use crate::node::{self, Signals};
+
+/// The name of the one cluster.
+const CLUSTER: &str = "sakuin";
+/// A declared index that takes longer than this to start does not hold up the others' use.
+const INDEX_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// How many nodes to run, each a process.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=64))]
+    nodes: u16,
+    /// The first node's port on 127.0.0.1; the others take the next ones. 0 picks free ports.
+    #[arg(long, default_value_t = 9200)]
+    port: u16,
+    /// Where the data is kept.
+    #[arg(long, value_name = "DIR", default_value = "sakuin-data")]
+    data: PathBuf,
+    /// Apply a manifest, or a directory of them, as kubectl would. May be repeated.
+    #[arg(short = 'f', long = "filename", value_name = "MANIFEST")]
+    manifests: Vec<PathBuf>,
+    /// Create the index `books`, with a few documents to search.
+    #[arg(long)]
+    example: bool,
+    #[command(flatten)]
+    node: node::Options,
+}
+
+/// The parent's view of the Store.
+struct Objects {
+    store: Arc<dyn Store>,
+    clusters: Cache<SearchCluster>,
+    indices: Cache<SearchIndex>,
+    pods: Cache<Pod>,
+    changed: Arc<Notify>,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let mut signals = Signals::listen()?;
+    let manifests = Manifests::read(&options.manifests, options.example)?;
+    let names: Vec<_> = (0..options.nodes).map(node_name).collect();
+    ensure!(options.port.checked_add(options.nodes - 1).is_some(), "--port is too high");
+    let objects = Arc::new(Objects::open(&options.data)?);
+    manifests.apply_cluster(&objects, &names).await?;
+
+    let (stop, stopping) = watch::channel(false);
+    let mut supervisors = JoinSet::new();
+    for (offset, name) in (0..).zip(&names) {
+        let node = child::Options {
+            name: name.to_string(),
+            port: if options.port == 0 { 0 } else { options.port + offset },
+            data: options.data.join(name.as_str()),
+            node: options.node.clone(),
+        };
+        supervisors.spawn(Supervisor::new(objects.clone(), node).run(stopping.clone()));
+    }
+    let reconciling = tokio::spawn(sakuin_reconcile::run(objects.store.clone()));
+    let serving = async {
+        announce(&options, &objects, &manifests, &names).await?;
+        std::future::pending().await
+    };
+    let result = tokio::select! {
+        failed = serving => failed,
+        Some(failed) = supervisors.join_next() => failed?,
+        _ = signals.next() => Ok(()),
+    };
+    reconciling.abort();
+    stop.send_replace(true);
+    supervisors.join_all().await;
+    result
+}
+
+fn node_name(number: u16) -> PodName {
+    format!("{CLUSTER}-{number}").as_str().into()
+}
+
+/// Says where the cluster is, once it can be used.
+async fn announce(
+    options: &Options,
+    objects: &Objects,
+    manifests: &Manifests,
+    names: &[PodName],
+) -> anyhow::Result<()> {
+    let addresses = objects.wait_for(|| objects.addresses(names)).await;
+    manifests.apply_indices(objects).await?;
+    let settled = objects.wait_for(|| manifests.outcome(objects));
+    match tokio::time::timeout(INDEX_PATIENCE, settled).await {
+        Ok(outcome) => outcome?,
+        Err(_) => tracing::warn!("some of the declared indices are not ready yet"),
+    }
+    let url = format!("http://{}", addresses[0]);
+    let mut text = format!("sakuin is running, with its data in {}\n", options.data.display());
+    for (name, address) in names.iter().zip(&addresses) {
+        text += &format!("  {name}  http://{address}\n");
+    }
+    let mut path = "_cat/nodes?v";
+    if options.example {
+        example::load(&url).await.context("loading the example")?;
+        path = example::SEARCH;
+    }
+    // The cluster is of use even if nobody reads this.
+    let _ = write!(io::stdout(), "{text}Try: curl '{url}/{path}'\nCtrl-C stops it.\n");
+    Ok(())
+}
+
+impl Objects {
+    fn open(data: &Path) -> anyhow::Result<Self> {
+        let store = Embedded::open(&data.join("store"));
+        let store: Arc<dyn Store> = match store {
+            Ok(store) => Arc::new(store),
+            Err(error) => bail!("opening the data in {}: {error}", data.display()),
+        };
+        let changed = Arc::new(Notify::new());
+        Ok(Self {
+            clusters: Cache::start(store.clone(), changed.clone()),
+            indices: Cache::start(store.clone(), changed.clone()),
+            pods: Cache::start(store.clone(), changed.clone()),
+            store,
+            changed,
+        })
+    }
+
+    async fn wait_for<T>(&self, check: impl Fn() -> Option<T>) -> T {
+        loop {
+            match check() {
+                Some(value) => return value,
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    /// The nodes' addresses, once all are listening and have reported on their data.
+    fn addresses(&self, names: &[PodName]) -> Option<Vec<SocketAddr>> {
+        let cluster = self.clusters.get(CLUSTER)?;
+        cluster.status.as_ref().filter(|status| status.survey.complete)?;
+        let member = |name: &PodName| self.pods.get(name.as_str())?.member().filter(|it| it.ready);
+        names.iter().map(|name| Some(member(name)?.http)).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! Keeps one node's process running.
+
+use std::{
+    io,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::Path,
+    process::Stdio,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, bail};
+use rustix::process::{Pid, Signal, kill_process};
+use sakuin_store::{Part, StoreError, serve_pipe};
+use tokio::{
+    process::{Child, Command},
+    sync::watch,
+};
+
+use super::{Objects, child};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// A node that lives this long was not in a crash loop.
+const STEADY_AFTER: Duration = Duration::from_secs(2);
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Supervisor {
+    objects: Arc<Objects>,
+    node: child::Options,
+}
+
+impl Supervisor {
+    pub fn new(objects: Arc<Objects>, node: child::Options) -> Self {
+        Self { objects, node }
+    }
+
+    /// Fails only if the node cannot be started the first time.
+    pub async fn run(mut self, mut stop: watch::Receiver<bool>) -> anyhow::Result<()> {
+        // Asked once, because the answer changes if the file is replaced by a new build.
+        let program = std::env::current_exe()?;
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let started = Instant::now();
+            let mut child = self.spawn(&program).context("starting a node")?;
+            let status = tokio::select! {
+                status = child.wait() => status?,
+                _ = stop.changed() => return Ok(interrupt(child).await?),
+            };
+            self.mark_stopped().await?;
+            tracing::warn!("{} stopped ({status}), and will be restarted", self.node.name);
+            if started.elapsed() > STEADY_AFTER {
+                pause = FIRST_PAUSE;
+            }
+            if tokio::time::timeout(pause, stop.changed()).await.is_ok() {
+                return Ok(());
+            }
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    fn spawn(&self, program: &Path) -> io::Result<Child> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let child::Options { name, port, data, node } = &self.node;
+        let child = Command::new(program)
+            .args(["local-node", "--name", name, "--port", &port.to_string()])
+            .args(["--api-version", &node.api_version, "--data"])
+            .arg(std::path::absolute(data)?)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            // Ctrl-C reaches only the parent, which must know not to restart them.
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        ours.set_nonblocking(true)?;
+        let (input, output) = tokio::net::UnixStream::from_std(ours)?.into_split();
+        tokio::spawn(serve_pipe(self.objects.store.clone(), input, output));
+        Ok(child)
+    }
+
+    /// Tells the other nodes, and notes the port for the next process to take.
+    async fn mark_stopped(&mut self) -> anyhow::Result<()> {
+        let name = &self.node.name;
+        match self.objects.pods.update(name, Part::Status, |pod| pod.set_ready(false)).await {
+            Ok(((), pod)) => {
+                self.node.port = pod.member().map_or(self.node.port, |it| it.http.port())
+            }
+            Err(StoreError::NotFound) => bail!("{name} could not start"),
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+}
+
+async fn interrupt(mut child: Child) -> io::Result<()> {
+    if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+        kill_process(pid, Signal::INT)?;
+    }
+    match tokio::time::timeout(STOP_TIMEOUT, child.wait()).await {
+        Ok(status) => status.map(drop),
+        Err(_) => child.kill().await,
+    }
+}

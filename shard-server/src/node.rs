@@ -1,0 +1,92 @@
+//! Runs one node until it is told to stop: the same in a pod and under `sakuin local`.
+
+use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use sakuin_cluster::PodName;
+use sakuin_node::{Config, Node};
+use sakuin_store::{ClusterStore, Store};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+};
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// The Elasticsearch version that `GET /` reports.
+    #[arg(long, env = "SAKUIN_API_VERSION", default_value = sakuin_node::DEFAULT_API_VERSION)]
+    pub api_version: String,
+}
+
+pub struct Launch {
+    pub options: Options,
+    pub cluster: String,
+    pub name: PodName,
+    pub data: PathBuf,
+    pub store: Arc<dyn Store>,
+    pub http: TcpListener,
+    pub peers: TcpListener,
+    /// How long to go on serving after SIGTERM, while load balancers learn of it.
+    pub linger: Duration,
+}
+
+/// SIGTERM hands the primaries over first. SIGINT does not, as when the whole cluster stops.
+pub async fn run(launch: Launch) -> anyhow::Result<()> {
+    let Launch { options, cluster, name, data, store, http, peers, linger } = launch;
+    let mut signals = Signals::listen()?;
+    let starting = async {
+        let lock =
+            lock(data.clone()).await.with_context(|| format!("opening {}", data.display()))?;
+        let store = ClusterStore::connect(store, &cluster, name.clone()).await;
+        let config = Config { name, data_dir: data, api_version: options.api_version };
+        anyhow::Ok((lock, Node::start(config, store, peers).await.context("starting the node")?))
+    };
+    let (_lock, node) = tokio::select! {
+        started = starting => started?,
+        _ = signals.next() => return Ok(()),
+    };
+    tracing::info!(address = %http.local_addr()?, "serving");
+    let leaving = node.clone();
+    let stop = async move {
+        if signals.next().await == SignalKind::terminate() {
+            tokio::join!(leaving.hand_off(), tokio::time::sleep(linger));
+        }
+    };
+    sakuin_rest::serve(node.clone(), http, stop).await;
+    node.shutdown().await;
+    Ok(())
+}
+
+/// Waits until no earlier process is using the directory.
+async fn lock(directory: PathBuf) -> io::Result<fs::File> {
+    let locking = move || {
+        fs::create_dir_all(&directory)?;
+        let handle = fs::File::open(&directory)?;
+        if handle.try_lock().is_err() {
+            tracing::warn!(directory = %directory.display(), "waiting for another process to stop");
+            handle.lock()?;
+        }
+        Ok(handle)
+    };
+    tokio::task::spawn_blocking(locking).await?
+}
+
+pub struct Signals {
+    terminate: Signal,
+    interrupt: Signal,
+}
+
+impl Signals {
+    pub fn listen() -> io::Result<Self> {
+        let terminate = signal(SignalKind::terminate())?;
+        Ok(Self { terminate, interrupt: signal(SignalKind::interrupt())? })
+    }
+
+    pub async fn next(&mut self) -> SignalKind {
+        tokio::select! {
+            _ = self.terminate.recv() => SignalKind::terminate(),
+            _ = self.interrupt.recv() => SignalKind::interrupt(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `sakuin serve`: a node whose Store is the Kubernetes API server.
+
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Context;
+use sakuin_store::Kubernetes;
+use tokio::net::TcpListener;
+
+use crate::node::{self, Launch};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The SearchCluster that this pod belongs to.
+    #[arg(long)]
+    cluster: String,
+    /// This pod's name.
+    #[arg(long, env = "POD_NAME")]
+    pod: String,
+    /// Where the pod's volume is mounted.
+    #[arg(long, value_name = "DIR", default_value = "/data")]
+    data: PathBuf,
+    /// The port for clients.
+    #[arg(long, default_value_t = 9200)]
+    port: u16,
+    /// The port for other pods.
+    #[arg(long, default_value_t = 9300)]
+    peer_port: u16,
+    #[command(flatten)]
+    node: node::Options,
+}
+
+pub async fn run(options: Options) -> anyhow::Result<()> {
+    let store = Kubernetes::connect().await;
+    let store = store.context("finding Kubernetes (`sakuin local` runs without it)")?;
+    let launch = Launch {
+        options: options.node,
+        cluster: options.cluster,
+        name: options.pod.as_str().into(),
+        data: options.data,
+        store: Arc::new(store),
+        http: listen(options.port).await?,
+        peers: listen(options.peer_port).await?,
+        linger: Duration::from_secs(2),
+    };
+    node::run(launch).await
+}
+
+/// Listens on both IP families, or on IPv4 where there is no IPv6.
+async fn listen(port: u16) -> anyhow::Result<TcpListener> {
+    let addresses: [SocketAddr; 2] =
+        [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+    TcpListener::bind(&addresses[..]).await.with_context(|| format!("listening on port {port}"))
+}
