@@ -14,8 +14,6 @@ mod pool;
 mod presence;
 mod retention;
 mod status;
-#[cfg(test)]
-mod tests;
 mod world;
 
 pub use action::{Action, Step, Subject};

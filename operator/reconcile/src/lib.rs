@@ -2,6 +2,8 @@
 //! and `sakuin local` runs it on the embedded Store.
 
 mod pass;
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 

@@ -10,6 +10,8 @@ mod error;
 mod kubernetes;
 mod pipe;
 mod pod;
+#[cfg(test)]
+mod tests;
 
 pub use api::{Event, Kind, Object, Part, Request, Store};
 pub use cache::{Cache, Stored};

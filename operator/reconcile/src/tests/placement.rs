@@ -1,0 +1,78 @@
+//! Copies follow `replicas`, and pods that stay away.
+
+use sakuin_crds::keys;
+
+use super::*;
+
+async fn set_rebuild_delay(lab: &Lab, seconds: u32) {
+    let change = |cluster: &mut SearchCluster| cluster.spec.rebuild_after_seconds = seconds;
+    lab.objects.clusters.update(CLUSTER, Part::Main, change).await.unwrap();
+}
+
+#[tokio::test]
+async fn copies_pool_and_budget_follow_replicas() {
+    let lab = Lab::start(3).await;
+    lab.apply("a", json!({"shards": 3, "replicas": 1})).await;
+    lab.replicated("a").await;
+    lab.cluster_is("able to spare a pod", |status| status.disruption_allowed).await;
+
+    lab.apply("a", json!({"shards": 3, "replicas": 4})).await;
+    let unplaced = lab.condition("a", Condition::REPLICATED, "Unplaced").await;
+    assert!(!unplaced.holds());
+    lab.wait_for("counted", || {
+        let index = lab.index("a");
+        let message = &index.status.as_ref()?.conditions.get(Condition::REPLICATED)?.message;
+        message.starts_with("6 of 15 copies are unplaced").then_some(())
+    })
+    .await;
+    lab.condition("a", Condition::READY, "Serving").await;
+    lab.cluster_is("grown", |status| status.pods == 5).await;
+
+    lab.apply("a", json!({"shards": 3, "replicas": 0})).await;
+    let shards = lab.replicated("a").await.table.shards.clone();
+    assert!(shards.iter().all(|shard| shard.term == Term(1)), "the primaries are the ones kept");
+    lab.cluster_is("held", |status| status.pods == 3 && !status.disruption_allowed).await;
+}
+
+#[tokio::test]
+async fn copies_are_rebuilt_only_once_their_pod_has_stayed_away() {
+    let mut lab = Lab::start(3).await;
+    lab.apply("a", json!({"shards": 3})).await;
+    let before = lab.replicated("a").await;
+    let assigned = |table: &sakuin_cluster::ShardTable| -> Vec<_> {
+        table.shards.iter().map(|shard| shard.assigned.clone()).collect()
+    };
+    lab.stop_pod(2).await;
+    lab.condition("a", Condition::REPLICATED, "CatchingUp").await;
+    lab.cluster_is("held", |status| !status.disruption_allowed).await;
+    let map = lab.objects.maps.fetch(before.uuid.as_str()).await.unwrap();
+    assert_eq!(assigned(map.table().unwrap()), assigned(&before.table));
+
+    set_rebuild_delay(&lab, 1).await;
+    let after = lab.replicated("a").await;
+    assert!(!assigned(&after.table).concat().contains(&pod_name(2)));
+}
+
+#[tokio::test]
+async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term() {
+    let mut lab = Lab::start(2).await;
+    lab.apply("a", json!({"replicas": 0})).await;
+    let index = lab.replicated("a").await;
+    set_rebuild_delay(&lab, 0).await;
+    lab.stop_pod(0).await;
+    let stranded = lab.condition("a", Condition::READY, "NoInSyncCopy").await;
+    assert!(stranded.message.contains("Bring back c-0"), "{stranded:?}");
+    assert!(stranded.message.ends_with("sakuin.dev/promote-stale=0:1:POD"), "{stranded:?}");
+
+    let say = async |word: &str| {
+        let annotate = |it: &mut SearchIndex| it.metadata.annotations = Some([(keys::PROMOTE_STALE.into(), word.into())].into());
+        lab.objects.indices.update("a", Part::Main, annotate).await.unwrap();
+    };
+    say("0:7:c-1").await;
+    lab.apply("a", json!({"replicas": 0, "settings": {"refresh_interval": "2s"}})).await;
+    lab.condition("a", Condition::READY, "NoInSyncCopy").await;
+    assert_eq!(lab.objects.maps.fetch(index.uuid.as_str()).await.unwrap().table(), Some(&index.table));
+
+    say("0:1:c-1").await;
+    assert_eq!(lab.replicated("a").await.table.shards[0].primary_pod(), Some(&pod_name(1)));
+}
