@@ -2,7 +2,7 @@
 
 use sakuin_crds::{
     Note, SearchCluster, SearchClusterStatus, SearchIndex, SearchIndexStatus, ShardMap,
-    ShardMapStatus,
+    ShardMapSpec, ShardMapStatus,
 };
 
 use crate::world::name;
@@ -20,7 +20,7 @@ pub enum Step {
     SetCluster(String, SearchClusterStatus),
     SetIndex(String, SearchIndexStatus),
     DeleteIndex(String),
-    CreateMap(ShardMap),
+    CreateMap(String, ShardMapSpec),
     SetMap(String, ShardMapStatus),
     /// Makes a map a tombstone, once the Store itself confirms that the owner named in its purge
     /// order is gone.

@@ -20,7 +20,7 @@ pub(crate) struct Placed<'a> {
 
 pub(crate) enum Binding<'a> {
     /// Not in service, and perhaps a step towards it.
-    Pending(Option<Action>),
+    Pending(Option<Box<Action>>),
     /// Its map exists, and awaits this first table.
     New(Placed<'a>),
     Serving(Placed<'a>),
@@ -31,7 +31,7 @@ pub(crate) fn bind<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Binding<
         return bind_anew(world, index).unwrap_or_else(|refusal| {
             let mut draft = Draft::new(world, index);
             draft.set(Condition::ACCEPTED, refusal.clone());
-            Binding::Pending(draft.unavailable(refusal))
+            pending(draft.unavailable(refusal))
         });
     };
     let Some(map) = world.map(uuid) else {
@@ -41,11 +41,11 @@ pub(crate) fn bind<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Binding<
     };
     if map.is_tombstone() {
         // A REST delete stopped between its two writes.
-        return Binding::Pending(Some(Step::DeleteIndex(name(&index.metadata).into()).into()));
+        return pending(Some(Step::DeleteIndex(name(&index.metadata).into()).into()));
     }
     match map.serving_table().filter(|_| index.accepted().is_some()) {
         Some(table) => Binding::Serving(Placed { index, map, table: Cow::Borrowed(table) }),
-        None => Binding::Pending(adoption::adopt(world, index, map)),
+        None => pending(adoption::adopt(world, index, map)),
     }
 }
 
@@ -60,22 +60,20 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
     }
     if let Some(map) = world.map(&new_uuid(index)).filter(|map| map.recovery().is_none()) {
         if map.table().is_some() {
-            return Ok(Binding::Pending(take_ownership(world, index, map)?));
+            return Ok(pending(take_ownership(world, index, map)?));
         }
         let table = Cow::Owned(ShardTable::new(routing, index.spec.shards));
         return Ok(Binding::New(Placed { index, map, table }));
     }
     if let Some(retained) = find_retained(world, index, cluster_name) {
-        return Ok(Binding::Pending(adoption::adopt(world, index, retained)));
+        return Ok(pending(adoption::adopt(world, index, retained)));
     }
     let spec = ShardMapSpec {
         cluster: cluster_name.into(),
         index_name: index.index_name().into(),
         created_at: world.presence.now().as_millisecond(),
     };
-    Ok(Binding::Pending(Some(
-        Step::CreateMap(ShardMap::new(new_uuid(index).as_str(), spec)).into(),
-    )))
+    Ok(pending(Some(Step::CreateMap(new_uuid(index).to_string(), spec).into())))
 }
 
 fn wait<'a>(world: &'a World<'a>, index: &'a SearchIndex, why: Verdict) -> Binding<'a> {
@@ -84,7 +82,7 @@ fn wait<'a>(world: &'a World<'a>, index: &'a SearchIndex, why: Verdict) -> Bindi
         // An earlier refusal no longer applies.
         draft.status.conditions.remove(Condition::ACCEPTED);
     }
-    Binding::Pending(draft.unavailable(why))
+    pending(draft.unavailable(why))
 }
 
 /// Follows from the object's UID, so that a step that is repeated makes no second index.
@@ -153,4 +151,8 @@ fn take_ownership(
     draft.notes.push(Note::normal("Created", message));
     draft.set(Condition::ACCEPTED, definition::in_force());
     Ok(draft.unavailable(crate::health::starting()))
+}
+
+fn pending<'a>(step: Option<Action>) -> Binding<'a> {
+    Binding::Pending(step.map(Box::new))
 }

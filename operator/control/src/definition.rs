@@ -2,7 +2,7 @@
 
 use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing};
 use sakuin_crds::{SearchIndex, SearchIndexStatus};
-use sakuin_dsl::{Schema, mapping, names::check_index_name, settings};
+use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::Value;
 
 use crate::status::Verdict;
@@ -86,8 +86,8 @@ fn merge(
             settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?
         }
     };
-    new.mappings = mapping::merge(&new.settings, &new.mappings, &index.spec.mappings)?;
-    Schema::new(&new.settings, &new.mappings)?;
+    let schema = Schema::new(&new.settings, &new.mappings)?.merge(&index.spec.mappings)?;
+    new.mappings = schema.mappings().clone();
     Ok(new)
 }
 

@@ -30,7 +30,7 @@ pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Vec<Action> {
     let mut to_place = Vec::new();
     for index in &objects.indices {
         match binding::bind(&world, index) {
-            Binding::Pending(action) => actions.extend(action),
+            Binding::Pending(action) => actions.extend(action.map(|boxed| *boxed)),
             Binding::New(placed) => to_place.push(placed),
             Binding::Serving(placed) => {
                 actions.extend(health::report(&world, &placed));

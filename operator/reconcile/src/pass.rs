@@ -85,7 +85,9 @@ impl<'a> Pass<'a> {
             Step::SetMap(name, status) => {
                 self.maps.set(&name, |it| it.status = Some(status)).await?
             }
-            Step::CreateMap(map) => drop(self.maps.cache.create(&map).await?),
+            Step::CreateMap(name, spec) => {
+                drop(self.maps.cache.create(&ShardMap::new(&name, spec)).await?)
+            }
             Step::DeleteIndex(name) => self.indices.cache.delete(self.indices.get(&name)?).await?,
             Step::DeleteMap(name) => self.maps.cache.delete(self.maps.get(&name)?).await?,
             Step::Purge(name) => self.purge(&name).await?,

@@ -5,6 +5,7 @@ pub mod document;
 mod error;
 pub mod json;
 pub mod mapping;
+pub mod names;
 pub mod settings;
 
 pub use error::{Detail, Error, Result};

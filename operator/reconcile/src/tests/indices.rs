@@ -14,7 +14,11 @@ fn field(name: &str, kind: &str) -> Value {
     json!({"properties": {name: {"type": kind}}})
 }
 
-async fn edit(lab: &Lab, index: &IndexMeta, change: impl Fn(&mut Definition)) -> Result<(), StoreError> {
+async fn edit(
+    lab: &Lab,
+    index: &IndexMeta,
+    change: impl Fn(&mut Definition),
+) -> Result<(), StoreError> {
     let change = |definition: &mut Definition| {
         change(definition);
         Ok::<_, ()>(())
@@ -27,7 +31,8 @@ async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
     let lab = Lab::start(3).await;
     let pods = lab.running.iter().flatten();
     let racing = pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引")));
-    let (won, lost): (Vec<_>, Vec<_>) = futures::future::join_all(racing).await.into_iter().partition(Result::is_ok);
+    let (won, lost): (Vec<_>, Vec<_>) =
+        futures::future::join_all(racing).await.into_iter().partition(Result::is_ok);
     assert_eq!(lost, [Err(StoreError::AlreadyExists), Err(StoreError::AlreadyExists)]);
     let first = won[0].clone().unwrap();
 
@@ -35,15 +40,22 @@ async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
     let second = lab.pod().create_index(new_index(".logs_索引")).await.unwrap();
 
     assert_ne!(second.uuid, first.uuid);
-    lab.wait_for("purged", || lab.objects.maps.get(first.uuid.as_str()).is_none().then_some(())).await;
+    lab.wait_for("purged", || lab.objects.maps.get(first.uuid.as_str()).is_none().then_some(()))
+        .await;
 }
 
 #[tokio::test]
 async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
     let lab = Lab::start(2).await;
-    lab.apply("a", json!({"mappings": field("title", "text"), "settings": {"refresh_interval": "5s"}})).await;
+    lab.apply(
+        "a",
+        json!({"mappings": field("title", "text"), "settings": {"refresh_interval": "5s"}}),
+    )
+    .await;
     let index = lab.replicated("a").await;
-    edit(&lab, &index, |it| it.mappings["properties"]["seen"] = json!({"type": "long"})).await.unwrap();
+    edit(&lab, &index, |it| it.mappings["properties"]["seen"] = json!({"type": "long"}))
+        .await
+        .unwrap();
 
     lab.apply("a", json!({"mappings": field("year", "integer")})).await;
     let merged = lab.replicated("a").await.definition.clone();
@@ -70,7 +82,9 @@ async fn rest_does_not_overrule_a_manifest() {
     let mappings = json!({"dynamic": "strict"});
     lab.apply("a", json!({"mappings": mappings, "settings": {"refresh_interval": "5s"}})).await;
     let index = lab.replicated("a").await;
-    let set = |key: &'static str| move |it: &mut Definition| drop(it.settings.insert(key.into(), json!("9")));
+    let set = |key: &'static str| {
+        move |it: &mut Definition| drop(it.settings.insert(key.into(), json!("9")))
+    };
 
     for refused in [
         lab.pod().delete_index(&index.uuid).await,
@@ -78,7 +92,10 @@ async fn rest_does_not_overrule_a_manifest() {
         edit(&lab, &index, set("index.refresh_interval")).await,
         edit(&lab, &index, |it| it.mappings["dynamic"] = json!("false")).await,
     ] {
-        assert!(matches!(&refused, Err(StoreError::Declared { object, .. }) if object == "a"), "{refused:?}");
+        assert!(
+            matches!(&refused, Err(StoreError::Declared { object, .. }) if object == "a"),
+            "{refused:?}"
+        );
     }
     assert_eq!(edit(&lab, &index, set("index.max_result_window")).await, Ok(()));
 }
@@ -131,10 +148,12 @@ async fn a_tombstone_waits_for_every_volume_though_the_operator_missed_the_delet
     lab.start_operator();
     lab.condition("a", Condition::READY, "Serving").await;
     assert_ne!(lab.index("a").uuid(), Some(&old));
-    let purged = || lab.objects.maps.get(old.as_str())?.status.clone().filter(|it| !it.purged.is_empty());
+    let purged =
+        || lab.objects.maps.get(old.as_str())?.status.clone().filter(|it| !it.purged.is_empty());
     assert_eq!(lab.wait_for("purged by one", purged).await.purged, [pod_name(0)].into());
 
     lab.start_pod(1).await;
-    lab.wait_for("purged by both", || lab.objects.maps.get(old.as_str()).is_none().then_some(())).await;
+    lab.wait_for("purged by both", || lab.objects.maps.get(old.as_str()).is_none().then_some(()))
+        .await;
     assert!(lab.disks.iter().all(|disk| disk.lock().keys().all(|key| key.index != old)));
 }

@@ -70,7 +70,9 @@ impl Lab {
         let store = ClusterStore::connect(self.store.clone(), CLUSTER, pod_name(number)).await;
         let (disk, mut tasks) = (self.disks[number].clone(), JoinSet::new());
         tasks.spawn(host(store.clone(), disk.clone()));
-        tasks.spawn(store.clone().report_volume(move || Ok(disk.lock().values().cloned().collect())));
+        tasks.spawn(
+            store.clone().report_volume(move || Ok(disk.lock().values().cloned().collect())),
+        );
         self.running[number] = Some((store, tasks));
         self.set_ready(number, true).await;
     }
@@ -82,7 +84,11 @@ impl Lab {
 
     async fn set_ready(&self, number: usize, ready: bool) {
         let name = pod_name(number);
-        self.objects.pods.update(name.as_str(), Part::Status, |pod| pod.set_ready(ready)).await.unwrap();
+        self.objects
+            .pods
+            .update(name.as_str(), Part::Status, |pod| pod.set_ready(ready))
+            .await
+            .unwrap();
     }
 
     /// The Store of the first pod that is running.
@@ -91,7 +97,8 @@ impl Lab {
     }
 
     async fn apply(&self, name: &str, spec: Value) {
-        let index: SearchIndex = serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap();
+        let index: SearchIndex =
+            serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap();
         if self.objects.indices.create(&index).await.is_err() {
             let edit = |old: &mut SearchIndex| old.spec = index.spec.clone();
             self.objects.indices.update(name, Part::Main, edit).await.unwrap();
@@ -133,11 +140,16 @@ impl Lab {
             let object = self.index(name);
             let index = self.pod().state().borrow().index_by_uuid(object.uuid()?)?.clone();
             let is_recorded = |shard: &ShardState| {
-                let disks = self.disks.iter().filter_map(|disk| disk.lock().get(&index.key(shard.id)).cloned());
-                let current = disks.filter(|it| it.shard == *shard && it.definition == index.definition);
+                let disks = self
+                    .disks
+                    .iter()
+                    .filter_map(|disk| disk.lock().get(&index.key(shard.id)).cloned());
+                let current =
+                    disks.filter(|it| it.shard == *shard && it.definition == index.definition);
                 current.count() == index.replicas as usize + 1
             };
-            let is_latest = self.objects.maps.get(index.uuid.as_str())?.table() == Some(&index.table)
+            let is_latest = self.objects.maps.get(index.uuid.as_str())?.table()
+                == Some(&index.table)
                 && object.accepted() == Some(&index.definition);
             (is_latest && index.table.shards.iter().all(is_recorded)).then_some(index)
         };
@@ -148,8 +160,15 @@ impl Lab {
         self.objects.indices.get(name).unwrap()
     }
 
-    async fn cluster_is(&self, what: &str, check: impl Fn(&sakuin_crds::SearchClusterStatus) -> bool) {
-        self.wait_for(what, || check(self.objects.clusters.get(CLUSTER)?.status.as_ref()?).then_some(())).await;
+    async fn cluster_is(
+        &self,
+        what: &str,
+        check: impl Fn(&sakuin_crds::SearchClusterStatus) -> bool,
+    ) {
+        self.wait_for(what, || {
+            check(self.objects.clusters.get(CLUSTER)?.status.as_ref()?).then_some(())
+        })
+        .await;
     }
 }
 
@@ -166,10 +185,15 @@ async fn host(store: ClusterStore, disk: Disk) {
             let decide_all = |table: &mut sakuin_cluster::ShardTable| {
                 table.shards.iter_mut().for_each(|shard| decide(store.pod(), &state, shard));
             };
-            let Ok(((), table)) = store.update_shards(&index.uuid, decide_all).await else { continue };
+            let Ok(((), table)) = store.update_shards(&index.uuid, decide_all).await else {
+                continue;
+            };
             for shard in &table.shards {
                 match shard.in_sync_on(store.pod()) {
-                    Some(copy) => disk.lock().insert(index.key(shard.id), CopyRecord::new(copy.id.clone(), index, shard)),
+                    Some(copy) => disk.lock().insert(
+                        index.key(shard.id),
+                        CopyRecord::new(copy.id.clone(), index, shard),
+                    ),
                     None => disk.lock().remove(&index.key(shard.id)),
                 };
             }
@@ -185,7 +209,10 @@ fn decide(me: &PodName, state: &ClusterState, shard: &mut ShardState) {
     let starts = shard.term == Term(0) && shard.assigned.first() == Some(me);
     if starts || shard.promote_stale.take_if(|pod| pod == me).is_some() {
         (shard.primary, shard.in_sync) = (None, vec![new_copy]);
-    } else if shard.assigned.contains(me) && shard.in_sync_on(me).is_none() && shard.primary_pod().is_some_and(is_up) {
+    } else if shard.assigned.contains(me)
+        && shard.in_sync_on(me).is_none()
+        && shard.primary_pod().is_some_and(is_up)
+    {
         shard.in_sync.push(new_copy);
     }
     if let Some(mine) = shard.in_sync_on(me).filter(|_| shard.assigned.contains(me)).cloned() {

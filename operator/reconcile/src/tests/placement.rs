@@ -65,13 +65,18 @@ async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term()
     assert!(stranded.message.ends_with("sakuin.dev/promote-stale=0:1:POD"), "{stranded:?}");
 
     let say = async |word: &str| {
-        let annotate = |it: &mut SearchIndex| it.metadata.annotations = Some([(keys::PROMOTE_STALE.into(), word.into())].into());
+        let annotate = |it: &mut SearchIndex| {
+            it.metadata.annotations = Some([(keys::PROMOTE_STALE.into(), word.into())].into())
+        };
         lab.objects.indices.update("a", Part::Main, annotate).await.unwrap();
     };
     say("0:7:c-1").await;
     lab.apply("a", json!({"replicas": 0, "settings": {"refresh_interval": "2s"}})).await;
     lab.condition("a", Condition::READY, "NoInSyncCopy").await;
-    assert_eq!(lab.objects.maps.fetch(index.uuid.as_str()).await.unwrap().table(), Some(&index.table));
+    assert_eq!(
+        lab.objects.maps.fetch(index.uuid.as_str()).await.unwrap().table(),
+        Some(&index.table)
+    );
 
     say("0:1:c-1").await;
     assert_eq!(lab.replicated("a").await.table.shards[0].primary_pod(), Some(&pod_name(1)));

@@ -31,8 +31,14 @@ async fn lose_everything(lab: &mut Lab, index: &IndexMeta) {
         lab.stop_pod(pod).await;
     }
     lab.delete("a").await;
-    lab.objects.maps.delete(&lab.objects.maps.fetch(index.uuid.as_str()).await.unwrap()).await.unwrap();
-    let forget = |cluster: &mut SearchCluster| cluster.status.get_or_insert_default().survey = Default::default();
+    lab.objects
+        .maps
+        .delete(&lab.objects.maps.fetch(index.uuid.as_str()).await.unwrap())
+        .await
+        .unwrap();
+    let forget = |cluster: &mut SearchCluster| {
+        cluster.status.get_or_insert_default().survey = Default::default()
+    };
     lab.objects.clusters.update(CLUSTER, Part::Status, forget).await.unwrap();
 }
 
@@ -50,8 +56,15 @@ fn assert_same_index(after: &IndexMeta, before: &IndexMeta) {
 async fn a_deleted_shard_map_is_rebuilt_from_the_volumes() {
     let mut lab = Lab::start(3).await;
     let (_, before) = with_history(&mut lab, &json!({"shards": 5})).await;
-    lab.objects.maps.delete(&lab.objects.maps.fetch(before.uuid.as_str()).await.unwrap()).await.unwrap();
-    lab.wait_for("rebuilt", || lab.objects.maps.get(before.uuid.as_str())?.serving_table().map(drop)).await;
+    lab.objects
+        .maps
+        .delete(&lab.objects.maps.fetch(before.uuid.as_str()).await.unwrap())
+        .await
+        .unwrap();
+    lab.wait_for("rebuilt", || {
+        lab.objects.maps.get(before.uuid.as_str())?.serving_table().map(drop)
+    })
+    .await;
     assert_same_index(&*lab.replicated("a").await, &before);
 }
 
@@ -75,7 +88,8 @@ async fn lost_objects_are_adopted_only_once_every_volume_has_reported() {
 #[tokio::test]
 async fn an_old_backup_neither_rolls_back_nor_purges() {
     for keeps_status in [false, true] {
-        let (mut lab, spec) = (Lab::start(3).await, json!({"shards": 3, "deletionPolicy": "Delete"}));
+        let (mut lab, spec) =
+            (Lab::start(3).await, json!({"shards": 3, "deletionPolicy": "Delete"}));
         let (backup, before) = with_history(&mut lab, &spec).await;
         lose_everything(&mut lab, &before).await;
         lab.objects.maps.create(&backup).await.unwrap();
@@ -87,7 +101,8 @@ async fn an_old_backup_neither_rolls_back_nor_purges() {
         for pod in 0..3 {
             lab.start_pod(pod).await;
         }
-        lab.cluster_is("retained", |it| it.survey.complete && it.retained_indices.contains("a")).await;
+        lab.cluster_is("retained", |it| it.survey.complete && it.retained_indices.contains("a"))
+            .await;
 
         lab.apply("a", spec).await;
         assert_same_index(&*lab.replicated("a").await, &before);

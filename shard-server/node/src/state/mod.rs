@@ -2,7 +2,6 @@
 
 mod date_math;
 mod index;
-mod names;
 mod resolve;
 #[cfg(test)]
 mod tests;
@@ -15,10 +14,10 @@ use sakuin_cluster::{AliasMember, ClusterState, IndexUuid};
 
 pub use date_math::expand_date_math;
 pub use index::{Access, Index};
-pub(crate) use names::{
+pub use resolve::{AliasUse, Destination, IndexOptions, Target};
+pub(crate) use sakuin_dsl::names::{
     check_alias_name, check_index_name, invalid_alias_name, invalid_index_name,
 };
-pub use resolve::{AliasUse, Destination, IndexOptions, Target};
 
 /// A snapshot of the cluster. It can lag behind the Store.
 #[derive(Default)]

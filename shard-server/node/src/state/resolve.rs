@@ -9,7 +9,7 @@ use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::names::invalid_index_name;
+use super::invalid_index_name;
 use super::{Access, Index, State, expand_date_math};
 
 /// Each wildcard is compared with every name in the cluster.

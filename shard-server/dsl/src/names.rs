@@ -1,6 +1,6 @@
 //! What an index or alias may be called.
 
-use sakuin_dsl::{Error, Result};
+use crate::{Error, Result};
 
 const MAX_NAME_BYTES: usize = 255;
 const FORBIDDEN: [char; 12] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#', ':'];
@@ -16,12 +16,12 @@ pub fn check_alias_name(name: &str) -> Result<()> {
     problem(name).map_or(Ok(()), |problem| Err(invalid_alias_name(name, &problem)))
 }
 
-pub(crate) fn invalid_index_name(name: &str, problem: &str) -> Error {
+pub fn invalid_index_name(name: &str, problem: &str) -> Error {
     let reason = format!("Invalid index name [{name}], {problem}");
     Error::new(400, "invalid_index_name_exception", reason).with_index(name, "_na_")
 }
 
-pub(crate) fn invalid_alias_name(name: &str, problem: &str) -> Error {
+pub fn invalid_alias_name(name: &str, problem: &str) -> Error {
     Error::new(
         400,
         "invalid_alias_name_exception",
