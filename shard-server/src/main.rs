@@ -52,7 +52,7 @@ fn run(command: Command) -> anyhow::Result<()> {
 }
 
 fn start_logging(default_level: &str) {
-    let filter = EnvFilter::try_from_env("SAKUIN_LOG").unwrap_or_else(|_| default_level.into());
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default_level.into());
     let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
     logger.with_ansi(std::io::stderr().is_terminal()).init();
 }

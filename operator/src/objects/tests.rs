@@ -24,7 +24,7 @@ fn the_stateful_set_is_one_that_kubernetes_can_read_whole() {
 fn a_pod_template_adds_to_the_operators() {
     let patch = json!({
         "metadata": {"labels": {"team": "a", keys::CLUSTER: "other"}},
-        "spec": {"containers": [{"name": "sakuin", "env": [{"name": "SAKUIN_LOG", "value": "debug"}]}]},
+        "spec": {"containers": [{"name": "sakuin", "env": [{"name": "RUST_LOG", "value": "debug"}]}]},
     });
     let template =
         &built(json!({"podTemplate": patch}), json!({}), "StatefulSet")["spec"]["template"];
@@ -32,7 +32,7 @@ fn a_pod_template_adds_to_the_operators() {
     assert_eq!([&labels["team"], &labels[keys::CLUSTER]], ["a", "logs"]);
     assert_eq!(
         [&container["env"][0]["name"], &container["env"][1]["name"]],
-        ["POD_NAME", "SAKUIN_LOG"]
+        ["POD_NAME", "RUST_LOG"]
     );
     assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
 }

@@ -63,6 +63,7 @@ impl Node {
         admin::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
+        node.spawn(node.store.clone().report_volume(|| Ok(Vec::new())));
         Ok(node)
     }
 
