@@ -1,0 +1,73 @@
+"""Ratios between the two sides, and the tables that show them."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+
+from driver import Json
+
+COLUMNS = {
+    "tasks": ["p50_ms", "p99_ms", "ops_per_s", "cpu_ms", "loaded_p99_ms"],
+    "bulk": ["docs_per_s", "cpu_us_per_doc", "store_mib"],
+    "footprint": ["rss_mib", "rss_anon_mib", "disk_mib"],
+}
+
+
+def add_ratios(report: Json) -> None:
+    report["geomean"] = {}
+    for section, columns in COLUMNS.items():
+        rows = [row for row in report[section].values() if "b" in row]
+        for row in rows:
+            a, b = row["a"], row["b"]
+            row["b/a"] = {k: b[k] / a[k] for k in columns if a.get(k) and b.get(k)}
+        # One wrong answer voids the headline figures.
+        if rows and section != "footprint" and not report["failed"]:
+            for key in columns:
+                if all(key in row["b/a"] for row in rows):
+                    ratios = [row["b/a"][key] for row in rows]
+                    report["geomean"][key] = statistics.geometric_mean(ratios)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def show(report: Json) -> None:
+    groups = ["a", "b", "b/a"] if "b" in report["servers"] else ["a"]
+    for section, columns in COLUMNS.items():
+        cells = list(itertools.product(columns, groups))
+        table = [
+            [section, *(key if group == "a" else "" for key, group in cells), ""],
+            ["", *(group.upper() for _, group in cells), ""],
+        ]
+        for name, row in report[section].items():
+            note = ""
+            if "failure" in row:
+                note = f"FAILED {row['failure']}"
+            elif section == "tasks":
+                note = f"n={row['a']['samples']} compared={row['compared']}"
+                if row["top10_overlap"] is not None:
+                    note += f" overlap={row['top10_overlap']:.2f}"
+            values = (row.get(group, {}).get(key) for key, group in cells)
+            table.append([name, *map(number, values), note])
+        means = [report["geomean"].get(k) if g == "b/a" else None for k, g in cells]
+        if any(means):
+            table.append(["geomean", *(number(m) if m else "" for m in means), ""])
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        for name, *figures, note in table if report[section] else []:
+            padded = map(str.rjust, figures, widths[1:])
+            print("  ".join([name.ljust(widths[0]), *padded, note]).rstrip())
+        print()
+    loads = " ".join(f"{value:.1f}" for value in report["load_average"].values())
+    for name, figures in report["nodes"].items():
+        print(f"{name}: {figures}")
+    print("A is sakuin and B is OpenSearch.")
+    print(f"documents: {report['documents']}")
+    print(f"{report['seconds']:.0f} s; load average through the run: {loads}")
+    if report["failed"]:
+        print("FAILED:", ", ".join(report["failed"]))
+    elif len(groups) == 1:
+        print("One server only: answers were not compared with a peer's.")
