@@ -3,9 +3,12 @@
 pub mod date;
 pub mod document;
 mod error;
+pub mod fetch;
 pub mod json;
 pub mod mapping;
 pub mod names;
+pub mod query;
+pub mod search;
 pub mod settings;
 
 pub use error::{Detail, Error, Result};

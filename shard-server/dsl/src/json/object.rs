@@ -82,6 +82,17 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Takes the first unread entry.
+    pub fn next_unread(&mut self) -> Option<(&'a str, &'a Value)> {
+        (!self.unread.is_empty()).then(|| self.unread.remove(0))
+    }
+
+    /// Takes the first unread entry whose key is one of `keys`.
+    pub fn next_of(&mut self, keys: &[&str]) -> Option<(&'a str, &'a Value)> {
+        let at = self.unread.iter().position(|(key, _)| keys.contains(key))?;
+        Some(self.unread.remove(at))
+    }
+
     /// The unread entries, for objects whose keys are the user's.
     pub fn rest(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
         self.unread.into_iter()

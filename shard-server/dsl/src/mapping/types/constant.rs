@@ -1,7 +1,5 @@
 //! `constant_keyword`: one value for the whole index, from the mapping or the first document.
 
-use std::ops::RangeBounds;
-
 use sakuin_plan::{Plan, TermMatcher};
 
 use crate::mapping::params::{FieldType, Kind, META, set_once};
@@ -30,13 +28,6 @@ pub(in crate::mapping) fn check(
 }
 
 pub(in crate::mapping) fn plan(constant: Option<&str>, matcher: &TermMatcher) -> Plan {
-    let matches = constant.map(Vec::from).is_some_and(|value| match matcher {
-        TermMatcher::AnyOf(terms) => terms.contains(&value),
-        TermMatcher::Prefix(prefix) => value.starts_with(prefix),
-        TermMatcher::Range { lower, upper } => {
-            RangeBounds::<Vec<u8>>::contains(&(lower.as_ref(), upper.as_ref()), &value)
-        }
-        TermMatcher::Automaton(automaton) => automaton.matches(&value),
-    });
+    let matches = constant.is_some_and(|value| matcher.matches(value.as_bytes()));
     if matches { Plan::Everything } else { Plan::Nothing }
 }

@@ -1,0 +1,241 @@
+//! `fields`, which reads a document's source through its mapping, and `docvalue_fields`.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use sakuin_plan::DocId;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::raw::Paths;
+use super::{Shard, SourceFilter};
+use crate::json::{self, Map, Object, is_pattern, matches_pattern};
+use crate::mapping::{Column, Field, FieldKind, ValueFormat};
+use crate::{Error, Result, Schema};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Wanted {
+    /// A pattern as parsed. Binding expands it, but for one that is after unmapped fields.
+    pub name: String,
+    pub format: Option<String>,
+    pub unmapped: bool,
+}
+
+impl Wanted {
+    pub fn read(args: &mut Object, key: &str) -> Result<Vec<Self>> {
+        let parse = |value: &Value| {
+            if let Value::String(name) = value {
+                return Ok(Self { name: name.clone(), format: None, unmapped: false });
+            }
+            let mut args = Object::new(key, value)?;
+            let name = json::string("field", args.required("field")?)?.to_owned();
+            let format = args.string("format")?.filter(|it| *it != "use_field_mapping");
+            let unmapped = key == "fields" && args.boolean("include_unmapped")? == Some(true);
+            args.finish()?;
+            Ok(Self { name, format: format.map(Into::into), unmapped })
+        };
+        args.get(key).map_or(&[][..], json::one_or_many).iter().map(parse).collect()
+    }
+
+    fn expand(&self, schema: &Schema) -> Vec<(Self, Arc<Field>)> {
+        let named = |name: &str| Self {
+            name: name.to_owned(),
+            format: self.format.clone(),
+            unmapped: false,
+        };
+        if !is_pattern(&self.name) {
+            return schema
+                .field(&self.name)
+                .map(|it| (named(&self.name), it))
+                .into_iter()
+                .collect();
+        }
+        let matching = schema.fields().filter(|(name, _)| matches_pattern(&self.name, name));
+        matching.map(|(name, field)| (named(name), field.clone())).collect()
+    }
+}
+
+pub fn bind_columns(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
+    let limit = schema.settings().max_docvalue_fields_search;
+    let mut columns = Vec::new();
+    for pattern in wanted {
+        for (wanted, field) in pattern.expand(schema) {
+            match field.column() {
+                Err(_) if is_pattern(&pattern.name) => continue,
+                column => column?,
+            };
+            field.value_format(wanted.format.as_deref(), None)?;
+            columns.push(wanted);
+        }
+        if columns.len().max(wanted.len()) > limit {
+            return Err(Error::illegal_argument(format!(
+                "Trying to retrieve too many docvalue_fields. Must be less than or equal to: \
+                 [{limit}] but was [{}]. This limit can be set by changing the \
+                 [index.max_docvalue_fields_search] index level setting.",
+                columns.len().max(wanted.len())
+            )));
+        }
+    }
+    Ok(columns)
+}
+
+/// Where several patterns cover a field, the last gives its format.
+pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
+    let mut fields = IndexMap::new();
+    for (wanted, field) in wanted.iter().flat_map(|pattern| pattern.expand(schema)) {
+        let takes_format = matches!(field.kind, FieldKind::Date(_) | FieldKind::GeoPoint)
+            || field.type_name == "date_range";
+        if wanted.format.is_some() && !takes_format {
+            let (name, kind) = (&wanted.name, field.type_name);
+            return Err(Error::illegal_argument(format!(
+                "Field [{name}] of type [{kind}] doesn't support formats."
+            )));
+        }
+        field.value_format(wanted.format.as_deref(), None)?;
+        fields.insert(wanted.name.clone(), wanted);
+    }
+    Ok(fields.into_values().chain(wanted.iter().filter(|it| it.unmapped).cloned()).collect())
+}
+
+/// Reads one field's values, under the name by which it was asked for.
+pub struct Reader {
+    pub name: String,
+    pub field: Arc<Field>,
+    format: ValueFormat,
+}
+
+impl Reader {
+    pub fn new(name: &str, field: Arc<Field>, format: Option<&str>) -> Result<Self> {
+        Ok(Self { name: name.to_owned(), format: field.value_format(format, None)?, field })
+    }
+
+    pub fn all(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Self>> {
+        let reader =
+            |it: &Wanted| Some(Self::new(&it.name, schema.field(&it.name)?, it.format.as_deref()));
+        wanted.iter().filter(|it| !it.unmapped).filter_map(reader).collect()
+    }
+
+    pub fn column_values(&self, shard: &dyn Shard, doc: DocId) -> Result<Vec<Value>> {
+        let name = &self.field.name;
+        Ok(match self.field.column()? {
+            Column::Bytes => {
+                shard.bytes(name, doc)?.iter().map(|it| self.format.bytes(it)).collect()
+            }
+            _ => shard.numbers(name, doc)?.into_iter().map(|it| self.format.number(it)).collect(),
+        })
+    }
+
+    /// Reads only the paths that `visible` keeps.
+    pub fn source_values(
+        &self,
+        paths: &Paths,
+        visible: Option<&SourceFilter>,
+    ) -> Result<Vec<Value>> {
+        if let FieldKind::Constant(value) = &self.field.kind {
+            return Ok(value.iter().map(|it| it.as_str().into()).collect());
+        }
+        let mut values = Vec::new();
+        for path in &self.field.source_paths {
+            if visible.is_none_or(|filter| filter.keeps(path)) {
+                for written in paths.written(path) {
+                    self.collect(&serde_json::from_str(written.get())?, &mut values);
+                }
+            }
+        }
+        Ok(values)
+    }
+
+    fn collect(&self, value: &Value, values: &mut Vec<Value>) {
+        let is_point = |items: &[Value]| {
+            matches!(self.field.kind, FieldKind::GeoPoint)
+                && items.first().is_some_and(Value::is_number)
+        };
+        match value {
+            Value::Array(items) if !is_point(items) => {
+                items.iter().for_each(|it| self.collect(it, values))
+            }
+            _ => values.extend(self.field.source_value(value, &self.format)),
+        }
+    }
+}
+
+pub fn append(fields: &mut Map, name: &str, mut values: Vec<Value>) {
+    if !values.is_empty()
+        && let Value::Array(known) = fields.entry(name).or_insert(Value::Array(Vec::new()))
+    {
+        known.append(&mut values);
+    }
+}
+
+/// Writes the `fields` of documents, or of nested objects.
+pub struct SourceFields<'a> {
+    schema: &'a Schema,
+    readers: Vec<Reader>,
+    unmapped: Vec<&'a str>,
+}
+
+impl<'a> SourceFields<'a> {
+    pub fn new(wanted: &'a [Wanted], schema: &'a Schema) -> Result<Self> {
+        let unmapped = wanted.iter().filter(|it| it.unmapped).map(|it| it.name.as_str()).collect();
+        Ok(Self { schema, readers: Reader::all(wanted, schema)?, unmapped })
+    }
+
+    pub fn readers(&self) -> &[Reader] {
+        &self.readers
+    }
+
+    /// The fields of a nested object are grouped under its path, and named from there on.
+    pub fn of(&self, paths: &Paths, scope: Option<&str>, visible: &SourceFilter) -> Result<Map> {
+        let skip = scope.map_or(0, |path| path.len() + 1);
+        let mut fields = Map::new();
+        let mut children = indexmap::IndexSet::new();
+        for reader in &self.readers {
+            match reader.field.nested_path.as_deref() {
+                path if path == scope => {
+                    let name = reader.name.get(skip..).unwrap_or(&reader.name);
+                    append(&mut fields, name, reader.source_values(paths, Some(visible))?);
+                }
+                path => children.extend(path.and_then(|path| {
+                    super::nested::levels(self.schema, scope, path).first().copied()
+                })),
+            }
+        }
+        for path in children {
+            for object in paths.items(path)? {
+                let inner = self.of(&Paths::of(path, object)?, Some(path), visible)?;
+                append(
+                    &mut fields,
+                    &path[skip..],
+                    (!inner.is_empty()).then(|| inner.into()).into_iter().collect(),
+                );
+            }
+        }
+        if scope.is_none() {
+            self.add_unmapped(paths, visible, &mut fields)?;
+        }
+        Ok(fields)
+    }
+
+    fn add_unmapped(&self, paths: &Paths, visible: &SourceFilter, fields: &mut Map) -> Result<()> {
+        let is_wanted = |path: &str| self.unmapped.iter().any(|it| matches_pattern(it, path));
+        let is_mapped = |path: &str| {
+            let mut ancestors = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
+            ancestors.any(|it| self.schema.field(it).is_some())
+        };
+        let mut names: Vec<_> = paths
+            .names()
+            .filter(|it| is_wanted(it) && !is_mapped(it) && visible.keeps(it))
+            .collect();
+        names.sort_unstable();
+        for name in names {
+            let leaves =
+                paths.items(name)?.into_iter().filter(|it| !it.get().starts_with(['{', 'n']));
+            append(
+                fields,
+                name,
+                leaves.map(|it| serde_json::from_str(it.get())).collect::<Result<_, _>>()?,
+            );
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Where sentences and words end, by the rules that Elasticsearch's fragments follow.
+//!
+//! These are Java's rules, not Unicode's: a line break does not end a sentence, and a hyphen does
+//! not end a word.
+
+/// Ascending offsets, in characters, from the start of a text to its end.
+pub struct Boundaries(Vec<usize>);
+
+impl Boundaries {
+    pub fn whole(text: &[char]) -> Self {
+        Self(vec![0, text.len()])
+    }
+
+    pub fn sentences(text: &[char]) -> Self {
+        Self::scan(text, sentence_end)
+    }
+
+    pub fn words(text: &[char]) -> Self {
+        Self::scan(text, word_end)
+    }
+
+    fn scan(text: &[char], end_of: fn(&[char], usize) -> usize) -> Self {
+        let next = |&start: &usize| (start < text.len()).then(|| end_of(text, start));
+        Self(std::iter::successors(Some(0), next).collect())
+    }
+
+    /// The last boundary before `offset`, or the start.
+    pub fn preceding(&self, offset: usize) -> usize {
+        self.0[self.0.partition_point(|&at| at < offset).saturating_sub(1)]
+    }
+
+    /// The first boundary after `offset`, or the end.
+    pub fn following(&self, offset: usize) -> usize {
+        self.0[self.0.partition_point(|&at| at <= offset).min(self.0.len() - 1)]
+    }
+}
+
+fn skip(text: &[char], from: usize, accept: impl Fn(char) -> bool) -> usize {
+    from + text[from..].iter().take_while(|&&c| accept(c)).count()
+}
+
+fn is_period(c: char) -> bool {
+    matches!(c, '.' | '．')
+}
+
+fn is_terminator(c: char) -> bool {
+    "!?。！？".contains(c)
+}
+
+fn is_closing(c: char) -> bool {
+    ")]}\"'’”»）」』】".contains(c)
+}
+
+fn sentence_end(text: &[char], start: usize) -> usize {
+    let mut at = start;
+    while let Some(&c) = text.get(at) {
+        at += 1;
+        if matches!(c, '\u{2029}' | '।' | '॥') {
+            return skip(text, at, char::is_whitespace);
+        }
+        if is_terminator(c) {
+            let end = skip(text, at, |c| is_terminator(c) || is_period(c) || is_closing(c));
+            return skip(text, end, char::is_whitespace);
+        }
+        if is_period(c) {
+            let end = skip(text, at, |c| is_period(c) || is_closing(c));
+            at = skip(text, end, char::is_whitespace);
+            if starts_sentence(&text[at..], at - end) {
+                return at;
+            }
+        }
+    }
+    text.len()
+}
+
+/// Whether `text`, which follows a period and some spaces, is a new sentence.
+fn starts_sentence(text: &[char], spaces: usize) -> bool {
+    let is_opening = |c: char| {
+        let continues = c == ',' || is_period(c) || is_terminator(c) || ")]}".contains(c);
+        !c.is_alphanumeric() && !c.is_whitespace() && !continues
+    };
+    let opening = skip(text, 0, is_opening);
+    match text.get(opening) {
+        Some(c) if opening > 0 && c.is_alphabetic() => true,
+        Some(c) if opening == 0 && spaces == 1 => !c.is_lowercase() && !c.is_numeric(),
+        _ => spaces > 1 || (spaces == 1 && opening > 0),
+    }
+}
+
+#[derive(PartialEq, Clone, Copy)]
+enum Class {
+    Letter,
+    Digit,
+    Space,
+    Kanji,
+    Hiragana,
+    Katakana,
+    Other,
+}
+
+fn class(c: char) -> Class {
+    match c {
+        '\u{3005}' | '\u{4e00}'..='\u{9fa5}' | '\u{f900}'..='\u{fa2d}' => Class::Kanji,
+        '\u{3041}'..='\u{309e}' => Class::Hiragana,
+        '\u{30a1}'..='\u{30fa}' | '\u{30fc}'..='\u{30fe}' => Class::Katakana,
+        '\n' | '\r' => Class::Other,
+        _ if c.is_alphabetic() => Class::Letter,
+        _ if c.is_numeric() => Class::Digit,
+        _ if c.is_whitespace() => Class::Space,
+        _ => Class::Other,
+    }
+}
+
+fn word_end(text: &[char], start: usize) -> usize {
+    let class_at = |at: usize| text.get(at).map(|&c| class(c));
+    let starts_number = "#$.£¥€".contains(text[start]) && class_at(start + 1) == Some(Class::Digit);
+    match class(text[start]) {
+        Class::Letter | Class::Digit => alphanumeric_end(text, start),
+        Class::Other if starts_number => alphanumeric_end(text, start + 1),
+        Class::Other if !matches!(text[start], '\r' | '\n') => start + 1,
+        Class::Space | Class::Other => {
+            let end = skip(text, start, |c| class(c) == Class::Space);
+            let end = end + usize::from(text.get(end) == Some(&'\r'));
+            end + usize::from(text.get(end) == Some(&'\n'))
+        }
+        script => skip(text, start, |c| class(c) == script),
+    }
+}
+
+fn alphanumeric_end(text: &[char], mut at: usize) -> usize {
+    loop {
+        at = skip(text, at, |c| matches!(class(c), Class::Letter | Class::Digit));
+        let before = class(text[at - 1]);
+        let joiners = if before == Class::Letter { "-_‐–—\u{ad}\"'." } else { "\"',." };
+        match text[at..] {
+            [joiner, after, ..] if joiners.contains(joiner) && class(after) == before => at += 1,
+            ['%' | '&' | '¢', ..] if before == Class::Digit => return at + 1,
+            _ => return at,
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Highlighting. A hit's text is analyzed again, and its tokens are matched against the query.
+
+mod boundaries;
+mod matches;
+mod options;
+mod plain;
+mod unified;
+
+use std::sync::Arc;
+
+use matches::Matcher;
+pub use options::{Highlight, HighlightSpec};
+use options::{Style, Target};
+use serde_json::Value;
+
+use super::SourceFilter;
+use super::raw::Paths;
+use crate::json::{self, Map};
+use crate::mapping::{Field, FieldKind};
+use crate::{Error, Result, Schema};
+
+/// A token of one value. Offsets count characters.
+#[derive(Debug)]
+struct Word {
+    term: String,
+    position: u32,
+    start: usize,
+    end: usize,
+    matches: bool,
+}
+
+/// One value of a field.
+struct Text {
+    chars: Vec<char>,
+    /// In the order of their positions.
+    words: Vec<Word>,
+}
+
+pub struct Highlighter<'a> {
+    fields: Vec<(&'a Target, Arc<Field>, Matcher<'a>)>,
+    max_analyzed_offset: usize,
+}
+
+impl<'a> Highlighter<'a> {
+    pub fn new(spec: &'a HighlightSpec, schema: &Schema) -> Self {
+        let prepare = |target: &'a Target| {
+            let field = schema.field(&target.name)?;
+            let only = target.style.require_field_match.then_some(field.name.as_str());
+            let matcher = Matcher::new(spec.queries.get(target.query)?, only);
+            Some((target, field, matcher))
+        };
+        let fields = spec.targets.iter().filter_map(prepare).collect();
+        Self { fields, max_analyzed_offset: schema.settings().max_analyzed_offset }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// The `highlight` object of the document whose source `paths` holds.
+    pub fn of(&self, paths: &Paths, visible: &SourceFilter) -> Result<Map> {
+        let mut highlights = Map::new();
+        for (Target { name, style, .. }, field, matcher) in &self.fields {
+            if matcher.is_empty() && style.no_match_size == 0 {
+                continue;
+            }
+            let mut texts = Vec::new();
+            for value in values(field, paths, visible)? {
+                let mut text = self.analyze(field, &value, style)?;
+                matcher.mark(&mut text.words);
+                texts.push(text);
+            }
+            let is_tokenized = matches!(field.kind, FieldKind::Text(_));
+            let fragments = match style.plain {
+                Some(fragmenter) => plain::fragments(&texts, style, fragmenter),
+                None => unified::fragments(&texts, style, is_tokenized),
+            };
+            if !fragments.is_empty() {
+                highlights.insert(name.clone(), fragments.into());
+            }
+        }
+        Ok(highlights)
+    }
+
+    fn analyze(&self, field: &Field, value: &str, style: &Style) -> Result<Text> {
+        let chars: Vec<char> = value.chars().collect();
+        let limit = self.max_analyzed_offset;
+        if chars.len() > limit && style.max_analyzed_offset.is_none_or(|it| it > limit) {
+            return Err(Error::illegal_argument(format!(
+                "The length [{}] of field [{}] exceeds the [index.highlight.max_analyzed_offset] \
+                 limit [{limit}]. To avoid this error, set the query parameter \
+                 [max_analyzed_offset] to a value less than index setting [{limit}].",
+                chars.len(),
+                field.name
+            )));
+        }
+        let FieldKind::Text(text) = &field.kind else {
+            let term = field.normalize(value)?.into();
+            let words =
+                vec![Word { term, position: 0, start: 0, end: chars.len(), matches: false }];
+            return Ok(Text { chars, words });
+        };
+        let starts: Vec<usize> = value.char_indices().map(|(at, _)| at).collect();
+        let cut = style.max_analyzed_offset.and_then(|limit| starts.get(limit..));
+        let space = cut
+            .and_then(|rest| rest.iter().find(|&&at| value[at..].starts_with(char::is_whitespace)));
+        let tokens = text.analyzer.tokens(&value[..space.copied().unwrap_or(value.len())])?;
+        let offset = |byte: u32| starts.partition_point(|&start| start < byte as usize);
+        let words = tokens.iter().map(|(term, token)| Word {
+            term: term.to_owned(),
+            position: token.position,
+            start: offset(token.start),
+            end: offset(token.end.max(token.start)),
+            matches: false,
+        });
+        let limit = style.max_analyzed_offset.unwrap_or(usize::MAX);
+        Ok(Text { words: words.filter(|word| word.start <= limit).collect(), chars })
+    }
+}
+
+/// The values that were indexed, and that the client may see.
+fn values(field: &Field, paths: &Paths, visible: &SourceFilter) -> Result<Vec<String>> {
+    let longest = if let FieldKind::Keyword(keyword) = &field.kind {
+        keyword.ignore_above
+    } else {
+        usize::MAX
+    };
+    let mut values = Vec::new();
+    for path in field.source_paths.iter().filter(|path| field.stored || visible.keeps(path)) {
+        for item in paths.items(path)? {
+            let value: Value = serde_json::from_str(item.get())?;
+            let text =
+                json::text(path, &value).ok().filter(|it| it.encode_utf16().count() <= longest);
+            values.extend(text.map(String::from));
+        }
+    }
+    Ok(values)
+}
+
+impl Text {
+    /// The words that match, in the order of their offsets.
+    fn marked(&self) -> Vec<&Word> {
+        let mut marked: Vec<_> = self.words.iter().filter(|word| word.matches).collect();
+        marked.sort_by_key(|word| (word.start, word.end));
+        marked
+    }
+
+    /// The text from `start` to `end`, with `marks` in tags. Marks that overlap share theirs.
+    fn tagged(&self, start: usize, end: usize, marks: &[&Word], style: &Style) -> String {
+        let mut out = String::new();
+        let mut at = start;
+        let mut marks = marks.iter().peekable();
+        while let Some(mark) = marks.next() {
+            let (from, mut to) = (mark.start.clamp(at, end), mark.end);
+            while let Some(next) = marks.next_if(|next| next.start < to) {
+                to = to.max(next.end);
+            }
+            self.encode(at, from, style, &mut out);
+            at = to.clamp(from, end);
+            out += &style.pre_tag;
+            self.encode(from, at, style, &mut out);
+            out += &style.post_tag;
+        }
+        self.encode(at, end, style, &mut out);
+        out
+    }
+
+    fn encode(&self, start: usize, end: usize, style: &Style, out: &mut String) {
+        for &c in &self.chars[start..end] {
+            match c {
+                _ if !style.html => out.push(c),
+                '"' => *out += "&quot;",
+                '&' => *out += "&amp;",
+                '<' => *out += "&lt;",
+                '>' => *out += "&gt;",
+                '\'' => *out += "&#x27;",
+                '/' => *out += "&#x2F;",
+                _ => out.push(c),
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The `unified` highlighter: passages of whole sentences, ranked as if they were documents.
+
+use foldhash::HashMap;
+
+use super::boundaries::Boundaries;
+use super::options::Style;
+use super::{Text, Word};
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+/// The length, in characters, of a typical sentence.
+const PIVOT: f32 = 87.0;
+
+struct Passage<'a> {
+    text: &'a Text,
+    start: usize,
+    end: usize,
+    /// Where the passage starts when all the field's values are joined.
+    offset: usize,
+    marks: Vec<&'a Word>,
+}
+
+pub(super) fn fragments(texts: &[Text], style: &Style, is_tokenized: bool) -> Vec<String> {
+    let mut passages = Vec::new();
+    let mut length = 0;
+    for text in texts {
+        add_passages(text, length, Cutter::new(text, style, is_tokenized), &mut passages);
+        length += text.chars.len() + 1;
+    }
+    if passages.is_empty() {
+        return summary(texts, style).into_iter().collect();
+    }
+
+    let frequencies = count_terms(passages.iter().flat_map(|passage| &passage.marks));
+    let mut ranked: Vec<_> =
+        passages.iter().map(|it| (it.score(&frequencies, length - 1), it)).collect();
+    ranked
+        .sort_by(|left, right| right.0.total_cmp(&left.0).then(right.1.offset.cmp(&left.1.offset)));
+    ranked.truncate(if style.fragments == 0 { usize::MAX } else { style.fragments });
+    ranked.sort_by_key(|(_, passage)| passage.offset);
+    if style.best_first {
+        ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
+    }
+    ranked
+        .iter()
+        .map(|(_, it)| trimmed(&it.text.tagged(it.start, it.end, &it.marks, style)))
+        .collect()
+}
+
+fn add_passages<'a>(
+    text: &'a Text,
+    base: usize,
+    mut cutter: Cutter,
+    passages: &mut Vec<Passage<'a>>,
+) {
+    let earlier = passages.len();
+    for word in text.marked() {
+        match passages[earlier..].last_mut() {
+            Some(passage) if word.start < passage.end => passage.marks.push(word),
+            _ => {
+                let (start, end) = cutter.around(word.start);
+                passages.push(Passage {
+                    text,
+                    start,
+                    end,
+                    offset: base + start,
+                    marks: vec![word],
+                });
+            }
+        }
+    }
+}
+
+/// The start of the first value, for a field in which nothing matches.
+fn summary(texts: &[Text], style: &Style) -> Option<String> {
+    let text =
+        texts.iter().find(|text| !text.chars.is_empty()).filter(|_| style.no_match_size > 0)?;
+    let end = Boundaries::words(&text.chars).following(style.no_match_size);
+    Some(trimmed(&text.tagged(0, end, &[], style)))
+}
+
+fn trimmed(fragment: &str) -> String {
+    fragment.trim_matches(|c| c <= ' ').to_owned()
+}
+
+fn count_terms<'a>(words: impl Iterator<Item = &'a &'a Word>) -> HashMap<&'a str, f32> {
+    let mut counts = HashMap::default();
+    words.for_each(|word| *counts.entry(word.term.as_str()).or_default() += 1.0);
+    counts
+}
+
+impl Passage<'_> {
+    /// BM25, with a slight preference for early passages.
+    fn score(&self, in_field: &HashMap<&str, f32>, field_length: usize) -> f32 {
+        let passages = 1.0 + field_length as f32 / PIVOT;
+        let norm = K1 * (1.0 - B + B * (self.end - self.start) as f32 / PIVOT);
+        let term_score = |(term, count): (&str, f32)| {
+            let weight = (K1 + 1.0) * (1.0 + (passages + 0.5) / (in_field[term] + 0.5)).ln();
+            f64::from(weight * count / (count + norm))
+        };
+        let sum: f64 = count_terms(self.marks.iter()).into_iter().map(term_score).sum();
+        sum as f32 * (1.0 + 1.0 / (PIVOT + self.offset as f32).ln())
+    }
+}
+
+/// Chooses each passage's bounds, from left to right.
+struct Cutter {
+    outer: Boundaries,
+    /// With a size to aim for: that size, and the words at which to cut long sentences.
+    bound: Option<(usize, Boundaries)>,
+    /// The sentences that the last passage was cut from.
+    window: (usize, usize),
+    last_end: usize,
+}
+
+impl Cutter {
+    fn new(text: &Text, style: &Style, is_tokenized: bool) -> Self {
+        let chars = &text.chars;
+        let (outer, size) = match (style.fragments > 0 && is_tokenized, style.by_words) {
+            (false, _) => (Boundaries::whole(chars), 0),
+            (true, true) => (Boundaries::words(chars), 0),
+            (true, false) => (Boundaries::sentences(chars), style.fragment_size),
+        };
+        let bound = (size > 0).then(|| (size, Boundaries::words(chars)));
+        Self { outer, bound, window: (0, 0), last_end: 0 }
+    }
+
+    fn around(&mut self, match_start: usize) -> (usize, usize) {
+        let offset = match_start + 1;
+        let sentence = (self.outer.preceding(offset), self.outer.following(match_start));
+        let Some((size, words)) = &self.bound else { return sentence };
+        let (mut start, mut end) = (self.last_end, self.window.1);
+        if offset <= self.window.0 || offset >= self.window.1 {
+            (start, end) = sentence;
+            // Take in the sentences that follow, while they fit.
+            loop {
+                match self.outer.following(end) {
+                    next if next > end && next - start <= *size => end = next,
+                    _ => break,
+                }
+            }
+            self.window = (start, end);
+        }
+        if end - start > *size {
+            if offset > start + size {
+                start = start.max(words.preceding(offset - size));
+            }
+            let reach = offset + size.saturating_sub(offset - start);
+            if reach < end {
+                end = end.min(words.following(reach));
+            }
+        }
+        self.last_end = end;
+        (start, end)
+    }
+}

@@ -1,0 +1,231 @@
+//! Writes one hit's JSON. With no options, that is its id, its score and a copy of its source.
+
+use sakuin_plan::number::decode_i64;
+use sakuin_plan::{DocId, Hit, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
+use serde_json::Value;
+
+use super::fields::{Reader, SourceFields, append};
+use super::highlight::Highlighter;
+use super::nested::{NestedWriter, Place};
+use super::raw::{self, Paths, start_member, write_member};
+use super::{FetchSpec, Shard, SourceFilter, StoredFields, mapping_filter};
+use crate::json::Map;
+use crate::mapping::FieldKind;
+use crate::search::SortWriter;
+use crate::{Result, Schema};
+
+/// A document as its shard keeps it.
+#[derive(Debug, Clone, Copy)]
+pub struct Stored<'a> {
+    pub id: &'a str,
+    pub routing: Option<&'a str>,
+    pub source: &'a [u8],
+}
+
+pub struct HitWriter<'a> {
+    spec: &'a FetchSpec,
+    shard: &'a dyn Shard,
+    /// The path of the nested objects that the hits are, if they are not documents.
+    scope: Option<&'a str>,
+    /// The opening of every hit, up to the index's name.
+    opening: Vec<u8>,
+    visible: SourceFilter,
+    sort: SortWriter,
+    stored: Vec<Reader>,
+    columns: Vec<Reader>,
+    fields: SourceFields<'a>,
+    highlighter: Highlighter<'a>,
+    /// For each named query, the hits that it matches, in document order.
+    named: Vec<(&'a str, Vec<Hit>)>,
+    inner_hits: Vec<NestedWriter<'a>>,
+}
+
+impl<'a> HitWriter<'a> {
+    /// `hits` are all that will be written: named and nested queries run once over them.
+    pub fn new(
+        spec: &'a FetchSpec,
+        schema: &'a Schema,
+        shard: &'a dyn Shard,
+        hits: &[Hit],
+    ) -> Result<Self> {
+        Self::within(None, spec, schema, shard, &mut hits.iter().map(|hit| hit.doc))
+    }
+
+    pub(super) fn within(
+        scope: Option<&'a str>,
+        spec: &'a FetchSpec,
+        schema: &'a Schema,
+        shard: &'a dyn Shard,
+        docs: &mut dyn Iterator<Item = DocId>,
+    ) -> Result<Self> {
+        let runs_queries = !spec.named.is_empty() || !spec.inner_hits.is_empty();
+        let mut docs: Vec<_> = if runs_queries { docs.collect() } else { Vec::new() };
+        docs.sort_unstable();
+        docs.dedup();
+        let mut opening = b"{\"_index\":".to_vec();
+        raw::write(&mut opening, &spec.index);
+        let named =
+            spec.named.iter().map(|(name, plan)| Ok((&**name, shard.evaluate(plan, &[], &docs)?)));
+        let inner_hits =
+            spec.inner_hits.iter().map(|it| NestedWriter::new(it, scope, schema, shard, &docs));
+        Ok(Self {
+            spec,
+            shard,
+            scope,
+            opening,
+            visible: mapping_filter(schema),
+            sort: SortWriter::new(&spec.sort)?,
+            stored: spec.stored.as_ref().map_or(Ok(Vec::new()), |it| it.readers(schema, scope))?,
+            columns: Reader::all(&spec.columns, schema)?,
+            fields: SourceFields::new(&spec.fields, schema)?,
+            highlighter: Highlighter::new(&spec.highlight, schema),
+            named: named.collect::<Result<_>>()?,
+            inner_hits: inner_hits.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Appends the hit as a JSON object.
+    pub fn write(&self, hit: &Hit, stored: &Stored, out: &mut Vec<u8>) -> Result<()> {
+        self.write_at(hit, stored, &[], out)
+    }
+
+    /// For a nested object, `stored` holds its own source, and `place` says where it lies.
+    pub(super) fn write_at(
+        &self,
+        hit: &Hit,
+        stored: &Stored,
+        place: &[Place],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        out.extend_from_slice(&self.opening);
+        self.write_metadata(hit, stored, place, out)?;
+        let path = self.scope.unwrap_or_default();
+        if !self.spec.source.is_hidden()
+            && let Some(source) = self.visible.apply(path, stored.source)?
+        {
+            start_member(out, "_source");
+            self.spec.source.write_object(path, &source, out)?;
+        }
+        let reads_source = !(self.stored.is_empty()
+            && self.spec.fields.is_empty()
+            && self.inner_hits.is_empty()
+            && self.highlighter.is_empty());
+        let paths = if reads_source {
+            Paths::of(path, raw::parse(stored.source)?)?
+        } else {
+            Paths::default()
+        };
+        if reads_source || !self.columns.is_empty() {
+            write_unless_empty(out, "fields", self.fields(hit.doc, stored, &paths)?);
+            write_unless_empty(out, "highlight", self.highlighter.of(&paths, &self.visible)?);
+        }
+        if !self.spec.sort.is_empty() {
+            start_member(out, "sort");
+            self.sort.write(&hit.sort, out);
+        }
+        self.write_matched_queries(hit.doc, out);
+        self.write_explanation(hit, out)?;
+        if !self.inner_hits.is_empty() {
+            start_member(out, "inner_hits");
+            for (at, inner) in self.inner_hits.iter().enumerate() {
+                out.push(if at == 0 { b'{' } else { b',' });
+                inner.write(hit.doc, stored, &paths, place, out)?;
+            }
+            out.push(b'}');
+        }
+        out.push(b'}');
+        Ok(())
+    }
+
+    fn write_metadata(
+        &self,
+        hit: &Hit,
+        stored: &Stored,
+        place: &[Place],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let shows_stored = !self.spec.stored.as_ref().is_some_and(StoredFields::is_none);
+        if shows_stored {
+            write_member(out, "_id", stored.id);
+        }
+        Place::write(place, out);
+        let seq_no = self.spec.seq_no_primary_term;
+        for (column, wanted) in [
+            (VERSION_FIELD, self.spec.version),
+            (SEQ_NO_FIELD, seq_no),
+            (PRIMARY_TERM_FIELD, seq_no),
+        ] {
+            if wanted && let Some(&number) = self.shard.numbers(column, hit.doc)?.first() {
+                write_member(out, column, &decode_i64(number));
+            }
+        }
+        write_member(out, "_score", &hit.score);
+        if shows_stored && self.scope.is_none() {
+            if let Some(routing) = stored.routing {
+                write_member(out, "_routing", routing);
+            }
+            let ignored = self.shard.bytes("_ignored", hit.doc)?;
+            if !ignored.is_empty() {
+                let names: Vec<_> = ignored.iter().map(|it| String::from_utf8_lossy(it)).collect();
+                write_member(out, "_ignored", &names);
+            }
+        }
+        Ok(())
+    }
+
+    fn fields(&self, doc: DocId, stored: &Stored, paths: &Paths) -> Result<Map> {
+        let mut fields = Map::new();
+        for reader in &self.stored {
+            append(&mut fields, &reader.name, reader.source_values(paths, None)?);
+        }
+        for reader in &self.columns {
+            append(&mut fields, &reader.name, reader.column_values(self.shard, doc)?);
+        }
+        let from_source = self.fields.of(paths, self.scope, &self.visible)?;
+        match self.scope {
+            Some(path) if !from_source.is_empty() => {
+                append(&mut fields, path, vec![from_source.into()])
+            }
+            _ => fields.extend(from_source),
+        }
+        // Metadata is not in the source.
+        for reader in self.fields.readers().iter().filter(|it| it.field.source_paths.is_empty()) {
+            let values = match reader.field.kind {
+                FieldKind::Id => vec![stored.id.into()],
+                FieldKind::Index => vec![self.spec.index.as_str().into()],
+                _ if fields.contains_key(&reader.name) => continue,
+                _ => reader.column_values(self.shard, doc).unwrap_or_default(),
+            };
+            append(&mut fields, &reader.name, values);
+        }
+        Ok(fields)
+    }
+
+    fn write_matched_queries(&self, doc: DocId, out: &mut Vec<u8>) {
+        let matched = self.named.iter().filter_map(|(name, hits)| {
+            let at = hits.binary_search_by_key(&doc, |hit| hit.doc).ok()?;
+            Some((*name, hits[at].score))
+        });
+        let matched: indexmap::IndexMap<_, _> = matched.collect();
+        match self.spec.named_scores {
+            _ if matched.is_empty() => {}
+            true => write_member(out, "matched_queries", &matched),
+            false => write_member(out, "matched_queries", &matched.keys().collect::<Vec<_>>()),
+        }
+    }
+
+    fn write_explanation(&self, hit: &Hit, out: &mut Vec<u8>) -> Result<()> {
+        let Some(explained) = &self.spec.explain else { return Ok(()) };
+        let (number, node) = self.shard.origin();
+        write_member(out, "_shard", &format!("[{}][{number}]", self.spec.index));
+        write_member(out, "_node", node);
+        write_member(out, "_explanation", &explained.of(hit, self.shard)?);
+        Ok(())
+    }
+}
+
+fn write_unless_empty(out: &mut Vec<u8>, key: &str, object: Map) {
+    if !object.is_empty() {
+        write_member(out, key, &Value::Object(object));
+    }
+}

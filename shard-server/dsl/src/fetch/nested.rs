@@ -1,0 +1,180 @@
+//! The inner hits of a `nested` query: which of a hit's objects match, and where each lies.
+
+use foldhash::HashMap;
+use sakuin_plan::{DocId, Hit, Plan, SortKey, SortSource};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::raw::{self, Paths, start_member, write_member};
+use super::{FetchSpec, HitWriter, Shard, Stored};
+use crate::{Error, Result, Schema};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NestedHits {
+    pub name: String,
+    pub path: String,
+    pub plan: Plan,
+    pub sort: Vec<SortKey>,
+    pub from: usize,
+    pub size: usize,
+    pub track_scores: bool,
+    pub fetch: FetchSpec,
+}
+
+/// One step from an object to another that is nested in it.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    /// Named from the enclosing nested object on.
+    field: &'a str,
+    offset: usize,
+}
+
+impl Place<'_> {
+    pub fn write(steps: &[Self], out: &mut Vec<u8>) {
+        for step in steps {
+            out.extend_from_slice(b",\"_nested\":{\"field\":");
+            raw::write(out, step.field);
+            write_member(out, "offset", &step.offset);
+        }
+        out.extend(steps.iter().map(|_| b'}'));
+    }
+}
+
+/// The nested paths that lead from inside `scope` down to `path`; none if it lies elsewhere.
+pub fn levels<'p>(schema: &Schema, scope: Option<&str>, path: &'p str) -> Vec<&'p str> {
+    if scope.is_some_and(|scope| !path.strip_prefix(scope).is_some_and(|it| it.starts_with('.'))) {
+        return Vec::new();
+    }
+    let ancestors = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
+    let inside = ancestors.filter(|it| it.len() > scope.map_or(0, str::len));
+    inside.filter(|it| schema.object(it).is_some_and(|object| object.nested)).collect()
+}
+
+#[derive(Default)]
+struct Page {
+    total: usize,
+    max_score: Option<f32>,
+    hits: Vec<Hit>,
+}
+
+type Located<'a> = HashMap<DocId, (&'a RawValue, Vec<Place<'a>>)>;
+
+pub struct NestedWriter<'a> {
+    spec: &'a NestedHits,
+    shard: &'a dyn Shard,
+    /// Each path down to the objects, and its name within the path above.
+    levels: Vec<(&'a str, &'a str)>,
+    pages: HashMap<DocId, Page>,
+    writer: HitWriter<'a>,
+}
+
+impl<'a> NestedWriter<'a> {
+    /// `parents` ascend, and are objects at `scope` or else documents.
+    pub fn new(
+        spec: &'a NestedHits,
+        scope: Option<&str>,
+        schema: &'a Schema,
+        shard: &'a dyn Shard,
+        parents: &[DocId],
+    ) -> Result<Self> {
+        let mut objects = Vec::new();
+        for &parent in parents {
+            objects.extend(shard.objects(parent, &spec.path)?);
+        }
+        let mut pages = HashMap::<DocId, Page>::default();
+        for hit in shard.evaluate(&spec.plan, &spec.sort, &objects)? {
+            // Objects are numbered just before what holds them.
+            if let Some(&parent) = parents.get(parents.partition_point(|&it| it < hit.doc)) {
+                pages.entry(parent).or_default().hits.push(hit);
+            }
+        }
+        pages.values_mut().for_each(|page| page.select(spec));
+
+        let docs = &mut pages.values().flat_map(|page| &page.hits).map(|hit| hit.doc);
+        let writer = HitWriter::within(Some(&spec.path), &spec.fetch, schema, shard, docs)?;
+        let mut skip = scope.map_or(0, |path| path.len() + 1);
+        let name = |path: &'a str| (path, &path[std::mem::replace(&mut skip, path.len() + 1)..]);
+        let levels = levels(schema, scope, &spec.path).into_iter().map(name).collect();
+        Ok(Self { spec, shard, levels, pages, writer })
+    }
+
+    /// Writes the member of `inner_hits` for `parent`, whose source `paths` holds.
+    pub fn write(
+        &self,
+        parent: DocId,
+        stored: &Stored,
+        paths: &Paths,
+        place: &[Place],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let none = Page::default();
+        let page = self.pages.get(&parent).unwrap_or(&none);
+        let mut located = Located::default();
+        if !page.hits.is_empty() {
+            self.locate(0, parent, paths, place, &mut located)?;
+        }
+        raw::write_key(out, &self.spec.name);
+        out.extend_from_slice(b"{\"hits\":{\"total\":");
+        raw::write(out, &serde_json::json!({"value": page.total, "relation": "eq"}));
+        write_member(out, "max_score", &page.max_score);
+        start_member(out, "hits");
+        out.push(b'[');
+        for (at, hit) in page.hits.iter().enumerate() {
+            let lost =
+                || Error::internal(format!("an object at [{}] is not in _source", self.spec.path));
+            let (source, place) = located.get(&hit.doc).ok_or_else(lost)?;
+            out.extend((at > 0).then_some(b','));
+            self.writer.write_at(
+                hit,
+                &Stored { source: source.get().as_bytes(), ..*stored },
+                place,
+                out,
+            )?;
+        }
+        out.extend_from_slice(b"]}}");
+        Ok(())
+    }
+
+    /// Pairs the indexed objects with those in the source, which come in the same order.
+    fn locate<'s>(
+        &'s self,
+        depth: usize,
+        parent: DocId,
+        paths: &Paths<'s>,
+        above: &[Place<'s>],
+        located: &mut Located<'s>,
+    ) -> Result<()> {
+        let Some(&(path, field)) = self.levels.get(depth) else { return Ok(()) };
+        let sources = paths.items(path)?.into_iter().filter(|it| it.get().starts_with('{'));
+        for (offset, (doc, source)) in
+            self.shard.objects(parent, path)?.into_iter().zip(sources).enumerate()
+        {
+            let place = [above, &[Place { field, offset }]].concat();
+            if depth + 1 == self.levels.len() {
+                located.insert(doc, (source, place));
+            } else {
+                self.locate(depth + 1, doc, &Paths::of(path, source)?, &place, located)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Page {
+    fn select(&mut self, spec: &NestedHits) {
+        let score = |hit: &Hit| hit.score.unwrap_or(0.0);
+        self.total = self.hits.len();
+        if spec.sort.is_empty() {
+            self.hits.sort_by(|left, right| score(right).total_cmp(&score(left)));
+        } else {
+            self.hits.sort_by(|left, right| SortKey::compare(&spec.sort, &left.sort, &right.sort));
+        }
+        if spec.sort.is_empty() || spec.track_scores {
+            self.max_score = self.hits.iter().map(score).reduce(f32::max).filter(|_| spec.size > 0);
+        } else if spec.sort.iter().all(|key| key.source != SortSource::Score) {
+            self.hits.iter_mut().for_each(|hit| hit.score = None);
+        }
+        self.hits.drain(..spec.from.min(self.total));
+        self.hits.truncate(spec.size);
+    }
+}

@@ -1,0 +1,126 @@
+//! What a request asks to see of each hit, and the same once it is bound to an index.
+
+use sakuin_plan::{Plan, Rescore};
+use serde::{Deserialize, Serialize};
+
+use super::explain::Explained;
+use super::fields::{self, Wanted};
+use super::highlight::{Highlight, HighlightSpec};
+use super::{NestedHits, SourceFilter, StoredFields};
+use crate::json::Object;
+use crate::query::{Context, Extras, Parser};
+use crate::search::SortFormat;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct FetchOptions {
+    pub source: SourceFilter,
+    pub version: bool,
+    pub seq_no_primary_term: bool,
+    pub explain: bool,
+    named_scores: bool,
+    stored: Option<StoredFields>,
+    columns: Vec<Wanted>,
+    fields: Vec<Wanted>,
+    highlight: Option<Highlight>,
+}
+
+/// All that a pod needs, besides the index's schema, to write hits.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FetchSpec {
+    pub(super) index: String,
+    pub(super) source: SourceFilter,
+    pub(super) version: bool,
+    pub(super) seq_no_primary_term: bool,
+    pub(super) stored: Option<StoredFields>,
+    pub(super) columns: Vec<Wanted>,
+    pub(super) fields: Vec<Wanted>,
+    pub(super) highlight: HighlightSpec,
+    pub(super) sort: Vec<SortFormat>,
+    pub(super) named: Vec<(String, Plan)>,
+    pub(super) named_scores: bool,
+    pub(super) inner_hits: Vec<NestedHits>,
+    pub(super) explain: Option<Box<Explained>>,
+}
+
+impl FetchOptions {
+    /// `source` comes from the URL, and overrides the body's.
+    pub(crate) fn read(
+        args: &mut Object,
+        source: Option<SourceFilter>,
+        parser: &mut Parser,
+    ) -> Result<Self> {
+        let source = source.or(args.get("_source").map(SourceFilter::from_json).transpose()?);
+        let stored = args.strings("stored_fields")?.map(StoredFields::new).transpose()?;
+        let fields = Wanted::read(args, "fields")?;
+        if stored.as_ref().is_some_and(StoredFields::is_none) {
+            let wants_source = source.as_ref().is_some_and(|source| !source.is_hidden());
+            if wants_source || !fields.is_empty() {
+                let option = if wants_source { "_source" } else { "fields" };
+                return Err(Error::validation(format_args!(
+                    "[stored_fields] cannot be disabled if [{option}] is requested"
+                )));
+            }
+        }
+        let hides_source = stored.as_ref().is_some_and(|stored| !stored.wants_source());
+        Ok(Self {
+            source: source.unwrap_or_else(|| {
+                if hides_source { SourceFilter::hidden() } else { SourceFilter::default() }
+            }),
+            version: args.boolean("version")?.unwrap_or(false),
+            seq_no_primary_term: args.boolean("seq_no_primary_term")?.unwrap_or(false),
+            explain: args.boolean("explain")?.unwrap_or(false),
+            named_scores: args.boolean("include_named_queries_score")?.unwrap_or(false),
+            stored,
+            columns: Wanted::read(args, "docvalue_fields")?,
+            fields,
+            highlight: args.get("highlight").map(|it| Highlight::parse(it, parser)).transpose()?,
+        })
+    }
+
+    /// `plan` and `rescore` give the hits their scores.
+    pub(crate) fn bind(
+        &self,
+        cx: &mut Context,
+        plan: &Plan,
+        rescore: &[Rescore],
+        sort: Vec<SortFormat>,
+        extras: Extras,
+    ) -> Result<FetchSpec> {
+        let needs_source = !self.fields.is_empty() || !self.source.keeps_all();
+        if needs_source && !cx.schema.source().enabled {
+            let option = if self.fields.is_empty() { "_source" } else { "fields" };
+            return Err(Error::illegal_argument(format!(
+                "Unable to retrieve the requested [{option}] since _source is disabled in the \
+                 mappings for index [{}]",
+                cx.index
+            )));
+        }
+        let highlight = self.highlight.as_ref().map(|it| it.bind(cx, plan)).transpose()?;
+        let explained = || Explained { plan: plan.clone(), rescore: rescore.to_vec() }.into();
+        Ok(FetchSpec {
+            index: cx.index.to_owned(),
+            source: self.source.clone(),
+            version: self.version,
+            seq_no_primary_term: self.seq_no_primary_term,
+            stored: self.stored.clone(),
+            columns: fields::bind_columns(&self.columns, cx.schema)?,
+            fields: fields::bind_fields(&self.fields, cx.schema)?,
+            highlight: highlight.unwrap_or_default(),
+            sort,
+            named: extras.named,
+            named_scores: self.named_scores,
+            inner_hits: extras.inner_hits,
+            explain: self.explain.then(explained),
+        })
+    }
+}
+
+impl FetchSpec {
+    /// Adds a field's column values to each hit's `fields`, unless they are there already.
+    pub(crate) fn show_column(&mut self, name: &str) {
+        if self.columns.iter().chain(&self.fields).all(|wanted| wanted.name != name) {
+            self.columns.push(Wanted { name: name.to_owned(), format: None, unmapped: false });
+        }
+    }
+}

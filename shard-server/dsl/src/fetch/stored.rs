@@ -1,0 +1,54 @@
+//! `stored_fields`. A field mapped with `store: true` is read from the source, which is kept whole.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::fields::{Reader, append};
+use super::raw::{self, Paths};
+use crate::json::{Map, matches_pattern};
+use crate::mapping::Field;
+use crate::{Error, Result, Schema};
+
+const NONE: &str = "_none_";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StoredFields(Vec<String>);
+
+impl StoredFields {
+    pub fn new(patterns: Vec<String>) -> Result<Self> {
+        if patterns.len() > 1 && patterns.iter().any(|it| it == NONE) {
+            return Err(Error::illegal_argument("cannot combine _none_ with other fields"));
+        }
+        Ok(Self(patterns))
+    }
+
+    /// `_none_` leaves out even the id.
+    pub fn is_none(&self) -> bool {
+        self.0 == [NONE]
+    }
+
+    pub fn wants_source(&self) -> bool {
+        self.0.iter().any(|it| it == "_source")
+    }
+
+    /// The `fields` object of a document. It is empty if no stored field is named.
+    pub fn values(&self, schema: &Schema, source: &[u8]) -> Result<Map> {
+        let (paths, mut values) = (Paths::of("", raw::parse(source)?)?, Map::new());
+        for reader in self.readers(schema, None)? {
+            append(&mut values, &reader.name, reader.source_values(&paths, None)?);
+        }
+        Ok(values)
+    }
+
+    /// Only the fields of the nested objects at `scope`, or of the root.
+    pub(super) fn readers(&self, schema: &Schema, scope: Option<&str>) -> Result<Vec<Reader>> {
+        let is_wanted = |(name, field): &(&str, &Arc<Field>)| {
+            field.stored
+                && field.nested_path.as_deref() == scope
+                && self.0.iter().any(|pattern| matches_pattern(pattern, name))
+        };
+        let wanted = schema.fields().filter(is_wanted);
+        wanted.map(|(name, field)| Reader::new(name, field.clone(), None)).collect()
+    }
+}

@@ -1,0 +1,22 @@
+//! The `constant_score` query.
+
+use sakuin_plan::Plan;
+
+use crate::Result;
+use crate::json::Object;
+use crate::query::{Context, Kind, Parser, Query};
+
+#[derive(Debug)]
+pub struct ConstantScore(Query);
+
+impl ConstantScore {
+    pub fn parse(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        parser.query(args.required("filter")?).map(Self)
+    }
+}
+
+impl Kind for ConstantScore {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        Ok(Plan::Constant(self.0.lower(cx)?.into()))
+    }
+}

@@ -1,0 +1,33 @@
+//! The `dis_max` query.
+
+use sakuin_plan::Plan;
+
+use super::lower_all;
+use crate::json::Object;
+use crate::query::parser::tie_breaker;
+use crate::query::{Context, Kind, Parser, Query, best_of};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct DisMax {
+    queries: Vec<Query>,
+    tie_breaker: f32,
+}
+
+impl DisMax {
+    pub fn parse(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let queries = parser.list(args, "queries")?;
+        if queries.is_empty() {
+            return Err(Error::parsing(
+                "[dis_max] requires 'queries' field with at least one clause",
+            ));
+        }
+        Ok(Self { queries, tie_breaker: tie_breaker(args)?.unwrap_or(0.0) })
+    }
+}
+
+impl Kind for DisMax {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        Ok(best_of(lower_all(&self.queries, cx)?, self.tie_breaker))
+    }
+}

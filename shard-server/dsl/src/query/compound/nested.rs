@@ -1,0 +1,71 @@
+//! The `nested` query.
+
+use std::mem;
+
+use sakuin_plan::{NestedScore, Plan};
+
+use crate::json::{self, Object};
+use crate::query::{Context, Kind, Parser, Query, choice};
+use crate::search::InnerHits;
+use crate::{Error, Result};
+
+const MODES: [(&str, NestedScore); 5] = [
+    ("avg", NestedScore::Average),
+    ("max", NestedScore::Max),
+    ("min", NestedScore::Min),
+    ("sum", NestedScore::Sum),
+    ("none", NestedScore::Zero),
+];
+
+#[derive(Debug)]
+pub struct Nested {
+    path: String,
+    query: Query,
+    score: NestedScore,
+    ignore_unmapped: bool,
+    inner_hits: Option<InnerHits>,
+}
+
+impl Nested {
+    pub fn parse(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        Ok(Self {
+            path: json::string("path", args.required("path")?)?.to_owned(),
+            query: parser.query(args.required("query")?)?,
+            score: choice(args, "score_mode", &MODES)?.unwrap_or(NestedScore::Average),
+            ignore_unmapped: args.boolean("ignore_unmapped")?.unwrap_or(false),
+            inner_hits: args
+                .get("inner_hits")
+                .map(|it| InnerHits::parse(it, parser))
+                .transpose()?,
+        })
+    }
+
+    fn lower_inside(&self, cx: &mut Context) -> Result<Plan> {
+        let Some(inner_hits) = &self.inner_hits else { return self.query.lower(cx) };
+        // What the inner query names or asks for is shown with the inner hits.
+        let outer = mem::take(&mut cx.extras);
+        let plan = self.query.lower(cx)?;
+        let hits = inner_hits.bind_nested(&self.path, plan.clone(), cx)?;
+        cx.extras = outer;
+        if cx.extras.inner_hits.iter().any(|known| known.name == hits.name) {
+            let name = &hits.name;
+            return Err(Error::illegal_argument(format!(
+                "[inner_hits] already contains an entry for key [{name}]"
+            )));
+        }
+        cx.extras.inner_hits.push(hits);
+        Ok(plan)
+    }
+}
+
+impl Kind for Nested {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        match cx.check_nested(&self.path) {
+            Err(_) if self.ignore_unmapped => return Ok(Plan::Nothing),
+            checked => checked?,
+        }
+        let plan = cx.within(&self.path, |cx| self.lower_inside(cx))?;
+        let (path, parent) = (self.path.clone(), cx.nested.clone());
+        Ok(Plan::Nested(sakuin_plan::Nested { path, parent, plan, score: self.score }.into()))
+    }
+}

@@ -1,0 +1,163 @@
+//! What a query is lowered against: one index's schema, and the request's running limits.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use sakuin_analysis::Analyzer;
+use sakuin_plan::{Automaton, Plan, TermMatcher};
+use serde_json::Value;
+
+use super::MAX_CLAUSES;
+use super::parser::too_many_clauses;
+use crate::fetch::NestedHits;
+use crate::json::{self, is_pattern, matches_pattern};
+use crate::mapping::{Field, FieldKind};
+use crate::settings::Settings;
+use crate::{Error, Result, Schema};
+
+/// Each distinct wildcard or regular expression is compiled, which takes time.
+const MAX_AUTOMATA: usize = 1024;
+
+pub struct Context<'a> {
+    pub(crate) schema: &'a Schema,
+    pub(crate) index: &'a str,
+    pub(crate) now_ms: i64,
+    /// The path of the nested objects being searched, if any.
+    pub(crate) nested: Option<String>,
+    pub(crate) extras: Extras,
+    clauses: usize,
+    automata: HashMap<String, Automaton>,
+}
+
+/// What queries ask to have shown with each hit.
+#[derive(Default)]
+pub(crate) struct Extras {
+    pub named: Vec<(String, Plan)>,
+    pub inner_hits: Vec<NestedHits>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64) -> Self {
+        let (extras, automata) = Default::default();
+        Self { schema, index, now_ms, nested: None, extras, clauses: 0, automata }
+    }
+
+    pub(crate) fn limits(&self) -> &'a Settings {
+        self.schema.settings()
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<Arc<Field>> {
+        self.schema.field(name)
+    }
+
+    /// Each field once, although an alias of it may match too.
+    pub(super) fn fields_matching(&self, pattern: &str) -> Vec<Arc<Field>> {
+        if !is_pattern(pattern) {
+            return self.field(pattern).into_iter().collect();
+        }
+        let matching = self.schema.fields().filter(|(name, _)| matches_pattern(pattern, name));
+        let mut fields: Vec<_> = matching.map(|(_, field)| field.clone()).collect();
+        fields.sort_by(|left, right| left.name.cmp(&right.name));
+        fields.dedup_by(|left, right| left.name == right.name);
+        fields
+    }
+
+    pub(crate) fn check_nested(&self, path: &str) -> Result<()> {
+        let problem = match self.schema.object(path) {
+            Some(object) if object.nested => return Ok(()),
+            Some(_) => format!("nested object under path [{path}] is not of nested type"),
+            None => format!("failed to find nested object under path [{path}]"),
+        };
+        Err(Error::illegal_argument(format!("[nested] {problem}")))
+    }
+
+    /// Runs `lower` on the nested objects at `path`.
+    pub(crate) fn within<T>(&mut self, path: &str, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.nested.replace(path.to_owned());
+        let lowered = lower(self);
+        self.nested = outer;
+        lowered
+    }
+
+    pub(super) fn count_clause(&mut self) -> Result<()> {
+        self.clauses += 1;
+        if self.clauses > MAX_CLAUSES { Err(too_many_clauses()) } else { Ok(()) }
+    }
+
+    /// The analyzer called `name`, or else the field's own. `None` takes the text whole.
+    pub(super) fn analyzer(
+        &self,
+        field: &Field,
+        name: Option<&str>,
+        quoted: bool,
+    ) -> Result<Option<Arc<Analyzer>>> {
+        let unknown = |name| Error::query_shard(format!("analyzer [{name}] not found"));
+        Ok(match (name, &field.kind) {
+            (Some(name), _) => Some(self.schema.analyzer(name).map_err(|_| unknown(name))?),
+            (None, FieldKind::Text(text)) if quoted => Some(text.quote_analyzer.clone()),
+            (None, FieldKind::Text(text)) => Some(text.search_analyzer.clone()),
+            (None, _) => None,
+        })
+    }
+
+    /// Applies the character-level stages of analysis, such as lowercasing, to part of a term.
+    pub(super) fn normalize(
+        &self,
+        field: &Field,
+        analyzer: Option<&str>,
+        text: &str,
+    ) -> Result<String> {
+        match self.analyzer(field, analyzer, false)? {
+            Some(analyzer) if field.holds_strings() => Ok(analyzer.normalize(text)?),
+            _ => normalize_keyword(field, text),
+        }
+    }
+
+    pub(super) fn term(&self, field: &Field, value: &Value) -> Result<Plan> {
+        match field.kind {
+            FieldKind::Index => Ok(constant(matches_pattern(&json::display(value), self.index))),
+            _ => field.term_plan(value, self.now_ms),
+        }
+    }
+
+    /// `query` names the kind of query, for errors.
+    pub(super) fn matching(
+        &self,
+        field: &Field,
+        query: &str,
+        matcher: TermMatcher,
+    ) -> Result<Plan> {
+        match field.kind {
+            FieldKind::Index => Ok(constant(matcher.matches(self.index.as_bytes()))),
+            _ => field.matcher_plan(query, matcher),
+        }
+    }
+
+    pub(super) fn automaton(&mut self, regex: String, max_states: usize) -> Result<Automaton> {
+        if let Some(known) = self.automata.get(&regex) {
+            return Ok(known.clone());
+        }
+        if self.automata.len() >= MAX_AUTOMATA {
+            return Err(Error::illegal_argument(format!(
+                "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
+            )));
+        }
+        let automaton = Automaton::from_regex(&regex, max_states).map_err(|error| {
+            Error::illegal_argument(format!("{error}; the limit is [max_determinized_states]"))
+        })?;
+        self.automata.insert(regex, automaton.clone());
+        Ok(automaton)
+    }
+}
+
+pub(super) fn constant(matches: bool) -> Plan {
+    if matches { Plan::Everything } else { Plan::Nothing }
+}
+
+/// Term-level queries go through a keyword's normalizer, but not a text field's analyzer.
+pub(super) fn normalize_keyword(field: &Field, text: &str) -> Result<String> {
+    match field.kind {
+        FieldKind::Keyword(_) => Ok(field.normalize(text)?.into()),
+        _ => Ok(text.to_owned()),
+    }
+}

@@ -1,0 +1,25 @@
+//! Queries on exact values. The field's type decides how a value is matched.
+
+mod exists;
+mod range;
+mod term;
+mod terms;
+
+pub use exists::{Exists, exists};
+pub use range::Range;
+use sakuin_plan::Plan;
+pub use term::Term;
+pub use terms::{Terms, TermsLookup};
+
+use super::{Context, Kind};
+use crate::Result;
+
+/// `match_all` or `match_none`.
+#[derive(Debug)]
+pub struct Constant(pub Plan);
+
+impl Kind for Constant {
+    fn lower(&self, _: &mut Context) -> Result<Plan> {
+        Ok(self.0.clone())
+    }
+}

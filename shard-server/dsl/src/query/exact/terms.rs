@@ -1,0 +1,110 @@
+//! The `terms` query, whose values may come from a document, and the `ids` query.
+
+use std::sync::{Arc, OnceLock};
+
+use sakuin_plan::{ID_FIELD, Plan};
+use serde_json::Value;
+
+use crate::json::{self, Object, matches_pattern};
+use crate::mapping::FieldKind;
+use crate::query::context::constant;
+use crate::query::parser::{remaining_field, scalar};
+use crate::query::{Context, Kind, Parser};
+use crate::{Error, Result, fetch};
+
+#[derive(Debug)]
+pub struct Terms {
+    field: String,
+    values: Values,
+}
+
+#[derive(Debug)]
+enum Values {
+    Listed(Vec<Value>),
+    /// Their number has no limit.
+    Ids(Vec<Value>),
+    Lookup(Arc<TermsLookup>),
+}
+
+/// The document whose values a `terms` query matches.
+#[derive(Debug)]
+pub struct TermsLookup {
+    pub index: String,
+    pub id: String,
+    pub routing: Option<String>,
+    path: String,
+    values: OnceLock<Vec<Value>>,
+}
+
+impl TermsLookup {
+    fn parse(value: &Value) -> Result<Self> {
+        let mut args = Object::new("terms_lookup", value)?;
+        let mut required = |key| json::text(key, args.required(key)?).map(String::from);
+        let (index, id, path) = (required("index")?, required("id")?, required("path")?);
+        let routing = args.text("routing")?.map(Into::into);
+        args.finish()?;
+        Ok(Self { index, id, routing, path, values: OnceLock::new() })
+    }
+
+    /// Takes the values from the document's `_source`. A missing document gives none.
+    pub fn resolve(&self, source: Option<&[u8]>) -> Result<()> {
+        let mut values = source.map_or(Ok(Vec::new()), |it| fetch::values_at(it, &self.path))?;
+        values.retain(|value| !value.is_null() && !value.is_object());
+        self.values.get_or_init(|| values);
+        Ok(())
+    }
+}
+
+impl Terms {
+    pub fn parse(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let (field, value) = remaining_field("terms", args)?;
+        let values = match value {
+            Value::Array(values) => Values::Listed(scalars(field, values)?),
+            Value::Object(_) => {
+                let lookup = Arc::new(TermsLookup::parse(value)?);
+                parser.add_lookup(lookup.clone())?;
+                Values::Lookup(lookup)
+            }
+            _ => return Err(Error::parsing(format!("[terms] query does not support [{field}]"))),
+        };
+        Ok(Self { field: field.to_owned(), values })
+    }
+
+    pub fn parse_ids(args: &mut Object) -> Result<Self> {
+        let ids = scalars("values", args.get("values").map_or(&[][..], json::one_or_many))?;
+        Ok(Self { field: ID_FIELD.to_owned(), values: Values::Ids(ids) })
+    }
+}
+
+fn scalars(name: &str, values: &[Value]) -> Result<Vec<Value>> {
+    values.iter().map(|value| scalar(name, value)).collect()
+}
+
+impl Kind for Terms {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        let limit = cx.limits().max_terms_count;
+        let (values, limit) = match &self.values {
+            Values::Listed(values) => (values, limit),
+            Values::Ids(ids) => (ids, usize::MAX),
+            Values::Lookup(lookup) => (
+                lookup.values.get().ok_or_else(|| Error::unsupported("a terms lookup here"))?,
+                limit,
+            ),
+        };
+        if values.len() > limit {
+            return Err(Error::illegal_argument(format!(
+                "The number of terms [{}] used in the Terms Query request has exceeded the allowed \
+                 maximum of [{limit}]. This maximum can be set by changing the \
+                 [index.max_terms_count] index level setting.",
+                values.len()
+            )));
+        }
+        match cx.field(&self.field).filter(|_| !values.is_empty()) {
+            None => Ok(Plan::Nothing),
+            Some(field) if matches!(field.kind, FieldKind::Index) => {
+                Ok(constant(values.iter().any(|it| matches_pattern(&json::display(it), cx.index))))
+            }
+            Some(field) => field.terms_plan(values, cx.now_ms),
+        }
+    }
+}

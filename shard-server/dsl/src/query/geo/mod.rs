@@ -1,0 +1,44 @@
+//! Queries on where a value lies, and the units in which distances are written.
+
+mod distance_feature;
+mod within;
+
+pub use distance_feature::{DistanceFeature, distance_from, length};
+use serde_json::Value;
+pub use within::Within;
+
+use super::choice;
+use crate::json::{self, Object};
+use crate::{Error, Result};
+
+const UNITS: [(&[&str], f64); 9] = [
+    (&["m", "meters", ""], 1.0),
+    (&["km", "kilometers"], 1000.0),
+    (&["cm", "centimeters"], 0.01),
+    (&["mm", "millimeters"], 0.001),
+    (&["mi", "miles"], 1609.344),
+    (&["yd", "yards"], 0.9144),
+    (&["ft", "feet"], 0.3048),
+    (&["in", "inch"], 0.0254),
+    (&["NM", "nmi", "nauticalmiles"], 1852.0),
+];
+
+/// How many meters the unit is.
+pub fn distance_unit(name: &str) -> Result<f64> {
+    let unit = UNITS.iter().find(|(names, _)| names.contains(&name));
+    unit.map(|(_, meters)| *meters)
+        .ok_or_else(|| Error::illegal_argument(format!("No distance unit match [{name}]")))
+}
+
+/// Reads a distance such as `12km`. A bare number is in meters.
+pub fn meters(name: &str, value: &Value) -> Result<f64> {
+    let text = json::text(name, value)?;
+    let number = text.trim_end_matches(char::is_alphabetic);
+    Ok(json::float(name, &number.into())? * distance_unit(&text[number.len()..])?)
+}
+
+/// Reads what geo queries and sorts share, and says whether the field may be unmapped.
+pub fn read_geo_options(args: &mut Object) -> Result<bool> {
+    choice(args, "validation_method", &[("strict", ())])?;
+    Ok(args.boolean("ignore_unmapped")?.unwrap_or(false))
+}

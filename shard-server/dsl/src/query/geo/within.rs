@@ -1,0 +1,88 @@
+//! The `geo_distance` and `geo_bounding_box` queries.
+
+use sakuin_plan::Plan;
+use sakuin_plan::geo::{Area, Point};
+use serde_json::json;
+
+use super::{meters, read_geo_options};
+use crate::json::{self, Object};
+use crate::mapping::{FieldKind, geo_point};
+use crate::query::{Context, Kind, choice, remaining_field};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct Within {
+    field: String,
+    area: Area,
+    ignore_unmapped: bool,
+}
+
+impl Within {
+    pub fn parse_circle(args: &mut Object) -> Result<Self> {
+        let meters = meters("distance", args.required("distance")?)?;
+        if meters <= 0.0 {
+            return Err(Error::illegal_argument("distance must be greater than zero"));
+        }
+        // Elasticsearch, too, measures along the arc whichever is asked for.
+        choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
+        let ignore_unmapped = read_geo_options(args)?;
+        let (field, center) = remaining_field("geo_distance", args)?;
+        let area = Area::Circle { center: geo_point(center)?, meters };
+        Ok(Self { field: field.to_owned(), area, ignore_unmapped })
+    }
+
+    pub fn parse_box(args: &mut Object) -> Result<Self> {
+        let ignore_unmapped = read_geo_options(args)?;
+        let (field, corners) = remaining_field("geo_bounding_box", args)?;
+        let mut corners = Object::new("geo_bounding_box", corners)?;
+        let [Some(top), Some(left), Some(bottom), Some(right)] = read_edges(&mut corners)? else {
+            return Err(Error::parse("failed to parse bounding box: it needs all four edges"));
+        };
+        corners.finish()?;
+        if top < bottom {
+            return Err(Error::illegal_argument(format!(
+                "top is below bottom corner: {top} vs. {bottom}"
+            )));
+        }
+        let corner = |lat, lon| geo_point(&json!({"lat": lat, "lon": lon}));
+        let area = Area::Box { top_left: corner(top, left)?, bottom_right: corner(bottom, right)? };
+        Ok(Self { field: field.to_owned(), area, ignore_unmapped })
+    }
+}
+
+/// The top, left, bottom and right edges, from any of the ways to write a box.
+fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
+    if let Some(wkt) = args.string("wkt")? {
+        let inside = wkt.trim().to_ascii_uppercase();
+        let inside = inside.strip_prefix("BBOX").unwrap_or_default().trim_matches([' ', '(', ')']);
+        let numbers = inside.split(',').map(|number| json::float("wkt", &number.into()));
+        return match numbers.collect::<Result<Vec<_>>>()?[..] {
+            [left, right, top, bottom] => Ok([top, left, bottom, right].map(Some)),
+            _ => Err(Error::parse(format!("failed to parse WKT bounding box [{wkt}]"))),
+        };
+    }
+    let mut edges =
+        [args.float("top")?, args.float("left")?, args.float("bottom")?, args.float("right")?];
+    for (key, row, column) in
+        [("top_left", 0, 1), ("top_right", 0, 3), ("bottom_left", 2, 1), ("bottom_right", 2, 3)]
+    {
+        if let Some(Point { lat, lon }) = args.get(key).map(geo_point).transpose()? {
+            (edges[row], edges[column]) = (Some(lat), Some(lon));
+        }
+    }
+    Ok(edges)
+}
+
+impl Kind for Within {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        let name = &self.field;
+        match cx.field(name) {
+            Some(field) if matches!(field.kind, FieldKind::GeoPoint) => {
+                Ok(Plan::Within { field: field.name.clone(), area: self.area })
+            }
+            Some(_) => Err(Error::query_shard(format!("field [{name}] is not a geo_point field"))),
+            None if self.ignore_unmapped => Ok(Plan::Nothing),
+            None => Err(Error::query_shard(format!("failed to find geo field [{name}]"))),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The query DSL. A query is parsed once, and lowered to a [`Plan`] for each index's schema.
+//!
+//! To add one, write a module whose type implements `Kind`, and list it in `parser.rs`.
+
+mod compound;
+mod context;
+mod exact;
+mod geo;
+mod minimum_should_match;
+mod parser;
+mod pattern;
+mod query_string;
+mod text;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+pub use context::Context;
+pub(crate) use context::Extras;
+pub use exact::TermsLookup;
+pub(crate) use geo::read_geo_options;
+pub use geo::{distance_unit, meters};
+pub(crate) use parser::{Parser, choice, remaining_field};
+use sakuin_plan::Plan;
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+/// How deep queries may lie inside one another.
+const MAX_DEPTH: usize = 30;
+/// How many clauses a request may hold, once its text is analyzed for each field.
+const MAX_CLAUSES: usize = 8192;
+
+pub(crate) trait Kind: Debug + Send + Sync {
+    fn lower(&self, cx: &mut Context) -> Result<Plan>;
+}
+
+/// A parsed query. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Query {
+    kind: Arc<dyn Kind>,
+    boost: f32,
+    name: Option<String>,
+}
+
+impl Query {
+    /// Parses a query that stands alone, such as an alias's filter. It cannot hold a terms lookup.
+    pub fn parse(value: &Value) -> Result<Self> {
+        Parser::without_lookups().query(value)
+    }
+
+    pub fn match_all() -> Self {
+        Self::from_kind(exact::Constant(Plan::Everything))
+    }
+
+    pub(crate) fn from_kind(kind: impl Kind + 'static) -> Self {
+        Self { kind: Arc::new(kind), boost: 1.0, name: None }
+    }
+
+    pub fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        cx.count_clause()?;
+        let plan = self.kind.lower(cx).map_err(failed_to_create)?.boosted(self.boost);
+        if let Some(name) = &self.name {
+            cx.extras.named.retain(|(known, _)| known != name);
+            cx.extras.named.push((name.clone(), plan.clone()));
+        }
+        Ok(plan)
+    }
+}
+
+/// The best of `plans`, plus `tie_breaker` times the others.
+fn best_of(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
+    match plans.len() {
+        0 | 1 => plans.pop().unwrap_or(Plan::Nothing),
+        _ => Plan::DisMax { plans, tie_breaker },
+    }
+}
+
+/// A value that a field refuses is reported as the query's failure, once.
+fn failed_to_create(error: Error) -> Error {
+    match error.kind() {
+        "query_shard_exception" | "parse_exception" => error,
+        _ => Error::query_shard(format!("failed to create query: {}", error.reason()))
+            .caused_by(error),
+    }
+}

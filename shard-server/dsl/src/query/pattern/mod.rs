@@ -1,0 +1,151 @@
+//! The `prefix`, `wildcard` and `regexp` queries, which match terms by their spelling.
+
+mod fuzzy;
+mod syntax;
+
+pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
+use sakuin_plan::{Plan, TermMatcher};
+pub use syntax::Operators;
+
+use super::context::normalize_keyword;
+use super::{Context, Kind, choice};
+use crate::json::{self, Object};
+use crate::mapping::Field;
+use crate::{Error, Result};
+
+const DEFAULT_MAX_STATES: usize = 10_000;
+const MAX_STATES: usize = 100_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Syntax {
+    Literal,
+    Prefix,
+    Wildcard,
+    Regexp(Operators),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Pattern {
+    pub syntax: Syntax,
+    pub ignore_case: bool,
+    pub max_states: usize,
+}
+
+impl Pattern {
+    pub fn new(syntax: Syntax) -> Self {
+        Self { syntax, ignore_case: false, max_states: DEFAULT_MAX_STATES }
+    }
+
+    pub fn lower(self, cx: &mut Context, field: &Field, text: &str) -> Result<Plan> {
+        let Self { syntax, ignore_case, max_states } = self;
+        let bytes = |text: &str| text.as_bytes().to_vec();
+        let is_plain = |text: &str| !ignore_case && !text.contains(['*', '?', '\\']);
+        let (query, regex) = match (syntax, text.strip_suffix('*')) {
+            (Syntax::Prefix, _) if !ignore_case => {
+                return cx.matching(field, "prefix", TermMatcher::Prefix(bytes(text)));
+            }
+            (Syntax::Wildcard, Some(prefix)) if is_plain(prefix) => {
+                return cx.matching(field, "wildcard", TermMatcher::Prefix(bytes(prefix)));
+            }
+            (Syntax::Literal, _) => ("term", syntax::literal(text, ignore_case)),
+            (Syntax::Prefix, _) => ("prefix", syntax::literal(text, true) + syntax::ANY_STRING),
+            (Syntax::Wildcard, _) => ("wildcard", syntax::wildcard(text, ignore_case)),
+            (Syntax::Regexp(operators), _) => {
+                check_length(text, cx.limits().max_regex_length)?;
+                let regex = syntax::regexp(text, operators, ignore_case);
+                ("regexp", regex.map_err(|e| Error::illegal_argument(format!("[regexp] {e}")))?)
+            }
+        };
+        let automaton = cx.automaton(regex, max_states)?;
+        cx.matching(field, query, TermMatcher::Automaton(automaton))
+    }
+}
+
+fn check_length(regexp: &str, limit: usize) -> Result<()> {
+    match regexp.chars().count() {
+        length if length > limit => Err(Error::illegal_argument(format!(
+            "The length of regex [{length}] used in the Regexp Query request has exceeded the \
+             allowed maximum of [{limit}]. This maximum can be set by changing the \
+             [index.max_regex_length] index level setting."
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// Normalizes the text between a wildcard pattern's special characters.
+pub fn normalize_wildcard(
+    pattern: &str,
+    normalize: impl Fn(&str) -> Result<String>,
+) -> Result<String> {
+    let mut out = String::new();
+    let mut rest = pattern;
+    while let Some(at) = rest.find(['*', '?', '\\']) {
+        let escaped = rest[at..].strip_prefix('\\').and_then(|after| after.chars().next());
+        let end = at + 1 + escaped.map_or(0, char::len_utf8);
+        out += &normalize(&rest[..at])?;
+        out += &rest[at..end];
+        rest = &rest[end..];
+    }
+    Ok(out + &normalize(rest)?)
+}
+
+pub fn read_max_states(args: &mut Object) -> Result<usize> {
+    let asked = args.integer("max_determinized_states")?;
+    Ok(asked.unwrap_or(DEFAULT_MAX_STATES).min(MAX_STATES))
+}
+
+/// Every matching term scores alike, so only the rewrites that do the same are accepted.
+pub fn read_rewrite(args: &mut Object) -> Result<()> {
+    let constant = ["constant_score", "constant_score_blended", "constant_score_boolean"];
+    choice(args, "rewrite", &constant.map(|name| (name, ()))).map(drop)
+}
+
+#[derive(Debug)]
+pub struct PatternQuery {
+    field: String,
+    text: String,
+    pattern: Pattern,
+}
+
+impl PatternQuery {
+    pub fn parse_prefix(field: &str, args: &mut Object) -> Result<Self> {
+        Self::parse(field, args, "value", Pattern::new(Syntax::Prefix))
+    }
+
+    pub fn parse_wildcard(field: &str, args: &mut Object) -> Result<Self> {
+        Self::parse(field, args, "wildcard", Pattern::new(Syntax::Wildcard))
+    }
+
+    pub fn parse_regexp(field: &str, args: &mut Object) -> Result<Self> {
+        let named = Operators::parse(args.string("flags")?.unwrap_or_default());
+        let numbered = args.integer::<u32>("flags_value")?.map(Operators::from_bits);
+        let operators = numbered.unwrap_or(named.map_err(Error::illegal_argument)?);
+        let max_states = read_max_states(args)?;
+        Self::parse(
+            field,
+            args,
+            "value",
+            Pattern { max_states, ..Pattern::new(Syntax::Regexp(operators)) },
+        )
+    }
+
+    fn parse(field: &str, args: &mut Object, alias: &str, pattern: Pattern) -> Result<Self> {
+        read_rewrite(args)?;
+        let value = args.get(alias).map_or_else(|| args.required("value"), Ok)?;
+        let ignore_case = args.boolean("case_insensitive")?.unwrap_or(false);
+        let text = json::text("value", value)?.into_owned();
+        Ok(Self { field: field.to_owned(), text, pattern: Pattern { ignore_case, ..pattern } })
+    }
+}
+
+impl Kind for PatternQuery {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let normalize = |text: &str| normalize_keyword(&field, text);
+        let text = match self.pattern.syntax {
+            Syntax::Wildcard | Syntax::Regexp(_) => normalize_wildcard(&self.text, normalize)?,
+            Syntax::Literal | Syntax::Prefix => normalize(&self.text)?,
+        };
+        self.pattern.lower(cx, &field, &text)
+    }
+}

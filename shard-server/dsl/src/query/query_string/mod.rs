@@ -1,0 +1,191 @@
+//! The `query_string` query: Lucene's syntax, with Elasticsearch's reading of it.
+
+mod leaves;
+mod lexer;
+mod simple;
+mod syntax;
+
+use jiff::tz::TimeZone;
+use sakuin_plan::{Bool, Plan};
+pub use simple::SimpleQueryString;
+use syntax::{Body, Clause, Conjunction, Modifier};
+
+use super::minimum_should_match::MinimumShouldMatch;
+use super::pattern::{self, Edits, Fuzziness};
+use super::text::{FieldPatterns, Operator, Options, Strategy, read_synonym_phrases};
+use super::{Context, Kind};
+use crate::date;
+use crate::json::{self, Object};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct QueryString {
+    text: String,
+    common: Common,
+    strategy: Strategy,
+    quote_analyzer: Option<String>,
+    phrase_slop: u32,
+    allow_leading_wildcard: bool,
+    max_states: usize,
+    time_zone: Option<TimeZone>,
+}
+
+/// The parameters that `simple_query_string` has too.
+#[derive(Debug)]
+struct Common {
+    fields: FieldPatterns,
+    operator: Operator,
+    analyzer: Option<String>,
+    quote_field_suffix: Option<String>,
+    analyze_wildcard: bool,
+    synonym_phrases: bool,
+    lenient: Option<bool>,
+    fuzziness: Fuzziness,
+    minimum_should_match: MinimumShouldMatch,
+}
+
+impl Common {
+    fn read(args: &mut Object, edits: Option<Edits>) -> Result<Self> {
+        Ok(Self {
+            fields: FieldPatterns::read(args)?,
+            operator: Operator::read(args, "default_operator")?,
+            analyzer: args.string("analyzer")?.map(Into::into),
+            quote_field_suffix: args.string("quote_field_suffix")?.map(Into::into),
+            analyze_wildcard: args.boolean("analyze_wildcard")?.unwrap_or(false),
+            synonym_phrases: read_synonym_phrases(args)?,
+            lenient: args.boolean("lenient")?,
+            fuzziness: Fuzziness::read_for_query_string(args, edits)?,
+            minimum_should_match: MinimumShouldMatch::read(args)?,
+        })
+    }
+
+    fn options(&self, cx: &Context, default_fields: &FieldPatterns) -> Options<'_> {
+        Options {
+            analyzer: self.analyzer.as_deref(),
+            operator: self.operator,
+            lenient: self.lenient.unwrap_or(default_fields.is_every_field() || cx.limits().lenient),
+            synonym_phrases: self.synonym_phrases,
+            ..Options::DEFAULT
+        }
+    }
+}
+
+impl QueryString {
+    pub fn parse(args: &mut Object) -> Result<Self> {
+        let edits = Edits::read(args)?;
+        let mut common = Common::read(args, edits)?;
+        if let Some(field) = args.string("default_field")? {
+            if !common.fields.is_empty() {
+                return Err(Error::validation(
+                    "cannot use [fields] parameter in conjunction with [default_field]",
+                ));
+            }
+            common.fields = FieldPatterns::single(field);
+        }
+        pattern::read_rewrite(args)?;
+        if args.boolean("enable_position_increments")? == Some(false) {
+            return Err(Error::unsupported("[enable_position_increments: false]"));
+        }
+        let text = json::text("query", args.required("query")?)?;
+        Ok(Self {
+            text: if args.boolean("escape")? == Some(true) {
+                lexer::escape(&text)
+            } else {
+                text.into()
+            },
+            common,
+            strategy: Strategy::read(args)?,
+            quote_analyzer: args.string("quote_analyzer")?.map(Into::into),
+            phrase_slop: args.integer("phrase_slop")?.unwrap_or(0),
+            allow_leading_wildcard: args.boolean("allow_leading_wildcard")?.unwrap_or(true),
+            max_states: pattern::read_max_states(args)?,
+            time_zone: args.string("time_zone")?.map(date::time_zone).transpose()?,
+        })
+    }
+}
+
+impl Kind for QueryString {
+    fn lower(&self, cx: &mut Context) -> Result<Plan> {
+        if self.text.trim().is_empty() {
+            return Ok(Plan::Nothing);
+        }
+        let clauses = syntax::parse(&self.text).map_err(|problem| {
+            let cause = Error::parse(format!("Cannot parse '{}': {problem}", self.text));
+            Error::query_shard(format!("Failed to parse query [{}]", self.text)).caused_by(cause)
+        })?;
+        let default_fields = self.common.fields.or_default(cx)?;
+        let options = self.common.options(cx, &default_fields);
+        let plan = Lowering { query: self, cx, default_fields, options }.group(&clauses, None)?;
+        Ok(plan.map_or(Plan::Nothing, |plan| self.common.minimum_should_match.apply(plan)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Occur {
+    Must,
+    Should,
+    MustNot,
+}
+
+struct Lowering<'q, 'a> {
+    query: &'q QueryString,
+    cx: &'q mut Context<'a>,
+    default_fields: FieldPatterns,
+    options: Options<'q>,
+}
+
+impl Lowering<'_, '_> {
+    /// Operators have no precedence: each only marks its two neighbours as required or optional.
+    fn group(&mut self, clauses: &[Clause], field: Option<&str>) -> Result<Option<Plan>> {
+        let and_by_default = self.options.operator == Operator::And;
+        let mut lowered: Vec<(Occur, Plan)> = Vec::new();
+        for clause in clauses {
+            let joined_as = match clause.conjunction {
+                Some(Conjunction::And) => Occur::Must,
+                None if and_by_default => Occur::Must,
+                Some(Conjunction::Or) | None => Occur::Should,
+            };
+            if let Some((previous @ (Occur::Must | Occur::Should), _)) = lowered.last_mut()
+                && clause.conjunction.is_some_and(|it| it == Conjunction::And || and_by_default)
+            {
+                *previous = joined_as;
+            }
+            let occur = match clause.modifier {
+                Some(Modifier::Prohibited) => Occur::MustNot,
+                Some(Modifier::Required) if !and_by_default => Occur::Must,
+                _ => joined_as,
+            };
+            match (self.clause(clause, field)?, &clause.body) {
+                (plan, _) if clauses.len() == 1 && clause.modifier.is_none() => return Ok(plan),
+                (Some(Plan::Bool(words)), Body::Words(_)) => {
+                    lowered
+                        .extend(words.must.into_iter().chain(words.should).map(|it| (occur, it)));
+                }
+                (plan, _) => lowered.extend(plan.map(|plan| (occur, plan))),
+            }
+        }
+        Ok((!lowered.is_empty()).then(|| join(lowered)))
+    }
+
+    fn clause(&mut self, clause: &Clause, field: Option<&str>) -> Result<Option<Plan>> {
+        let field = clause.field.as_deref().or(field);
+        let plan = match &clause.body {
+            Body::Group(clauses) => self.group(clauses, field)?,
+            Body::Words(text) => self.words(field, text)?,
+            Body::Leaf(leaf) => self.leaf(field, leaf)?,
+        };
+        Ok(plan.map(|plan| plan.boosted(clause.boost)))
+    }
+}
+
+fn join(clauses: Vec<(Occur, Plan)>) -> Plan {
+    let mut joined = Bool::default();
+    for (occur, plan) in clauses {
+        match occur {
+            Occur::Must => joined.must.push(plan),
+            Occur::Should => joined.should.push(plan),
+            Occur::MustNot => joined.must_not.push(plan),
+        }
+    }
+    Plan::Bool(joined)
+}

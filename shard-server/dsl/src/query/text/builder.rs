@@ -1,0 +1,190 @@
+//! Analyzes a query's text and turns its tokens into term, synonym and phrase clauses.
+
+use sakuin_plan::{BlendedTerm, Phrase, Plan, Postings, TermMatcher};
+
+use super::graph::{self, Edge};
+use super::{MatchType, Operator, Options, Weighted};
+use crate::mapping::{Field, FieldKind};
+use crate::query::{Context, best_of};
+use crate::{Error, Result};
+
+pub struct Builder<'b, 'a> {
+    cx: &'b mut Context<'a>,
+    /// One field, or several that share an analyzer and are searched as one.
+    fields: &'b [Weighted],
+    /// How the fields' scores for one term add up.
+    tie_breaker: f32,
+    options: Options<'b>,
+}
+
+impl<'b, 'a> Builder<'b, 'a> {
+    /// The field's boost is left to the caller.
+    pub fn new(cx: &'b mut Context<'a>, field: &'b Weighted, options: Options<'b>) -> Self {
+        Self::blending(cx, std::slice::from_ref(field), 0.0, options)
+    }
+
+    /// `fields` must not be empty.
+    pub fn blending(
+        cx: &'b mut Context<'a>,
+        fields: &'b [Weighted],
+        tie_breaker: f32,
+        options: Options<'b>,
+    ) -> Self {
+        Self { cx, fields, tie_breaker, options }
+    }
+
+    /// `None` if analysis leaves no terms.
+    pub fn build(&mut self, text: &str) -> Result<Option<Plan>> {
+        let Options { kind, analyzer, operator, slop, .. } = self.options;
+        let is_phrase = matches!(kind, MatchType::Phrase | MatchType::PhrasePrefix);
+        let field = &self.fields[0].field;
+        let Some(analyzer) = self.cx.analyzer(field, analyzer, is_phrase)? else {
+            let whole = [Edge { term: text.to_owned(), from: 0, to: 1 }];
+            return Ok(Some(match kind {
+                MatchType::PhrasePrefix => self.phrase(&whole, 0, true)?,
+                _ => {
+                    self.position(&whole, kind == MatchType::BoolPrefix && field.holds_strings())?
+                }
+            }));
+        };
+        let tokens = analyzer.tokens(text)?;
+        let Some((_, last)) = tokens.iter().next_back() else { return Ok(None) };
+        // A word that is followed by a space is complete.
+        let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
+        let edges = graph::edges(&tokens);
+        Ok(Some(match (is_phrase, graph::has_side_paths(&edges)) {
+            (true, true) => self.phrase_paths(&edges, slop)?,
+            (true, false) => self.phrase(&edges, slop, kind == MatchType::PhrasePrefix)?,
+            (false, true) => self.segments(&edges, prefix)?,
+            (false, false) => self.positions(&edges, operator, prefix)?,
+        }))
+    }
+
+    /// Takes the last token as a prefix, whatever follows it in the text.
+    pub fn build_prefix(&mut self, text: &str) -> Result<Option<Plan>> {
+        let analyzer = self.cx.analyzer(&self.fields[0].field, self.options.analyzer, false)?;
+        let Some(analyzer) = analyzer else { return self.build(text) };
+        let edges = graph::edges(&analyzer.tokens(text)?);
+        (!edges.is_empty()).then(|| self.positions(&edges, self.options.operator, true)).transpose()
+    }
+
+    fn positions(&mut self, edges: &[Edge], operator: Operator, prefix: bool) -> Result<Plan> {
+        let mut clauses = Vec::new();
+        let mut stacks = graph::by_position(edges).peekable();
+        while let Some(stack) = stacks.next() {
+            clauses.push(self.position(stack, prefix && stacks.peek().is_none())?);
+        }
+        Ok(if clauses.len() == 1 { clauses.remove(0) } else { operator.join(clauses) })
+    }
+
+    /// One clause for each stretch of text that has its own alternatives.
+    fn segments(&mut self, edges: &[Edge], prefix: bool) -> Result<Plan> {
+        let segments = graph::segments(edges);
+        let mut clauses = Vec::new();
+        for (at, segment) in segments.iter().enumerate() {
+            let prefix = prefix && at + 1 == segments.len();
+            if graph::by_position(segment).count() == 1 {
+                clauses.push(self.position(segment, prefix)?);
+                continue;
+            }
+            let alternative = |path: &Vec<Edge>| match self.options.synonym_phrases {
+                true => self.phrase(path, 0, prefix),
+                false => self.positions(path, Operator::And, false),
+            };
+            let alternatives =
+                graph::paths(segment)?.iter().map(alternative).collect::<Result<_>>()?;
+            clauses.push(Operator::Or.join(alternatives));
+        }
+        Ok(self.options.operator.join(clauses))
+    }
+
+    fn phrase_paths(&mut self, edges: &[Edge], slop: u32) -> Result<Plan> {
+        let prefix = self.options.kind == MatchType::PhrasePrefix;
+        let phrases = graph::paths(edges)?.into_iter().map(|path| self.phrase(&path, slop, prefix));
+        Ok(best_of(phrases.collect::<Result<_>>()?, 0.0))
+    }
+
+    fn phrase(&mut self, edges: &[Edge], slop: u32, prefix: bool) -> Result<Plan> {
+        let slots = graph::slots(edges);
+        if slots.len() == 1 && !prefix {
+            return self.position(edges, false);
+        }
+        let max_expansions = prefix.then_some(self.options.max_expansions);
+        let mut phrases = Vec::new();
+        for &Weighted { ref field, boost } in self.fields {
+            edges.iter().try_for_each(|_| self.cx.count_clause())?;
+            let phrase =
+                || Phrase { field: field.name.clone(), slots: slots.clone(), slop, max_expansions };
+            let plan = check_phrase(field, slots.len()).map(|()| Plan::Phrase(phrase()));
+            phrases.push(self.forgive(plan)?.boosted(if self.fields.len() > 1 {
+                boost
+            } else {
+                1.0
+            }));
+        }
+        Ok(best_of(phrases, self.tie_breaker))
+    }
+
+    /// The terms that stand at one position.
+    fn position(&mut self, stack: &[Edge], prefix: bool) -> Result<Plan> {
+        let [Weighted { field, .. }] = self.fields else { return self.blend(stack) };
+        self.cx.count_clause()?;
+        let plan = match (stack, self.options.fuzziness) {
+            ([only], _) if prefix => {
+                let matcher = TermMatcher::Prefix(only.term.clone().into_bytes());
+                self.cx.matching(field, "prefix", matcher)
+            }
+            ([only], Some(fuzziness)) => fuzziness.lower(field, &only.term),
+            ([only], None) => self.token(field, &only.term),
+            _ => Ok(Plan::Synonyms { field: field.name.clone(), terms: graph::terms(stack) }),
+        };
+        self.forgive(plan)
+    }
+
+    fn blend(&mut self, stack: &[Edge]) -> Result<Plan> {
+        let (mut terms, mut others) = (Vec::new(), Vec::new());
+        for &Weighted { ref field, boost } in self.fields {
+            for edge in stack {
+                self.cx.count_clause()?;
+                let plan = self.token(field, &edge.term);
+                match self.forgive(plan)? {
+                    Plan::Term { field, term } => terms.push(BlendedTerm { field, term, boost }),
+                    Plan::Nothing => {}
+                    other => others.push(other.boosted(boost)),
+                }
+            }
+        }
+        if !terms.is_empty() {
+            others.push(Plan::Blended { terms, tie_breaker: self.tie_breaker });
+        }
+        Ok(best_of(others, self.tie_breaker))
+    }
+
+    /// A term that is analyzed already.
+    fn token(&self, field: &Field, term: &str) -> Result<Plan> {
+        if field.indexed && field.type_name == "text" {
+            return Ok(Plan::Term { field: field.name.clone(), term: term.into() });
+        }
+        self.cx.term(field, &term.into())
+    }
+
+    fn forgive(&self, plan: Result<Plan, Error>) -> Result<Plan> {
+        if self.options.lenient { plan.or(Ok(Plan::Nothing)) } else { plan }
+    }
+}
+
+fn check_phrase(field: &Field, words: usize) -> Result<()> {
+    let name = &field.name;
+    match &field.kind {
+        FieldKind::Text(text) if words == 1 || text.options.postings == Postings::Positions => {
+            Ok(())
+        }
+        FieldKind::Text(_) => Err(Error::illegal_argument(format!(
+            "field:[{name}] was indexed without position data; cannot run PhraseQuery"
+        ))),
+        _ => Err(Error::illegal_argument(format!(
+            "Can only use phrase queries on text fields - not on [{name}] which is of type [{}]",
+            field.type_name
+        ))),
+    }
+}

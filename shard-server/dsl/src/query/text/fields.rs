@@ -1,0 +1,78 @@
+//! The fields that a multi-field query searches: names and patterns, each with a boost.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::json::{Object, is_pattern};
+use crate::mapping::{Field, FieldKind};
+use crate::query::Context;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub struct Weighted {
+    pub field: Arc<Field>,
+    pub boost: f32,
+}
+
+/// Empty stands for the index's default fields.
+#[derive(Debug, Clone, Default)]
+pub struct FieldPatterns(Vec<(String, f32)>);
+
+impl FieldPatterns {
+    pub fn read(args: &mut Object) -> Result<Self> {
+        Self::parse(&args.strings("fields")?.unwrap_or_default())
+    }
+
+    fn parse(patterns: &[String]) -> Result<Self> {
+        let parse = |text: &String| {
+            let (name, boost) = text.split_once('^').unwrap_or((text, "1"));
+            match boost.parse() {
+                Ok(boost @ 0.0..=f32::MAX) => Ok((name.to_owned(), boost)),
+                _ => Err(Error::illegal_argument(format!(
+                    "the boost in field [{text}] is not valid"
+                ))),
+            }
+        };
+        patterns.iter().map(parse).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn single(pattern: &str) -> Self {
+        Self(vec![(pattern.to_owned(), 1.0)])
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn or_default(&self, cx: &Context) -> Result<Self> {
+        if self.is_empty() { Self::parse(&cx.limits().default_fields) } else { Ok(self.clone()) }
+    }
+
+    /// Such a query is lenient by default, as most fields cannot hold most text.
+    pub fn is_every_field(&self) -> bool {
+        self.0.iter().any(|(pattern, _)| pattern == "*")
+    }
+
+    /// Prefers the field whose name ends in `suffix`, where there is one.
+    pub fn resolve(&self, cx: &Context, suffix: Option<&str>) -> Vec<Weighted> {
+        let mut found = IndexMap::<String, Weighted>::new();
+        for (pattern, boost) in &self.0 {
+            let mut fields = cx.fields_matching(pattern);
+            fields.retain(|field| !is_pattern(pattern) || takes_text(field));
+            for field in fields {
+                let suffixed =
+                    suffix.and_then(|suffix| cx.field(&format!("{}{suffix}", field.name)));
+                let field = suffixed.unwrap_or(field);
+                found.entry(field.name.clone()).or_insert(Weighted { field, boost: 1.0 }).boost *=
+                    boost;
+            }
+        }
+        found.into_values().collect()
+    }
+}
+
+/// Whether a pattern that covers the field should search it.
+fn takes_text(field: &Field) -> bool {
+    field.is_searchable() && !matches!(field.kind, FieldKind::GeoPoint)
+}

@@ -1,0 +1,93 @@
+//! Queries whose text is analyzed. They build the clauses that Lucene would, so scores agree.
+
+mod builder;
+mod fields;
+mod graph;
+mod match_query;
+mod multi_match;
+
+pub use builder::Builder;
+pub use fields::{FieldPatterns, Weighted};
+pub use match_query::Match;
+pub use multi_match::{MultiMatch, Strategy};
+use sakuin_plan::{Bool, Plan};
+
+use super::choice;
+use super::pattern::Fuzziness;
+use crate::Result;
+use crate::json::Object;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MatchType {
+    Boolean,
+    BoolPrefix,
+    Phrase,
+    PhrasePrefix,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Operator {
+    Or,
+    And,
+}
+
+impl Operator {
+    pub fn read(args: &mut Object, key: &str) -> Result<Self> {
+        Ok(choice(args, key, &[("or", Self::Or), ("and", Self::And)])?.unwrap_or(Self::Or))
+    }
+
+    pub fn join(self, plans: Vec<Plan>) -> Plan {
+        match self {
+            Self::Or => Plan::Bool(Bool { should: plans, ..Bool::default() }),
+            Self::And => Plan::all(plans),
+        }
+    }
+}
+
+/// How text becomes clauses.
+#[derive(Debug, Clone, Copy)]
+pub struct Options<'a> {
+    pub kind: MatchType,
+    /// Overrides the field's search analyzer.
+    pub analyzer: Option<&'a str>,
+    pub operator: Operator,
+    pub slop: u32,
+    pub fuzziness: Option<Fuzziness>,
+    /// How many terms the end of a phrase prefix stands for.
+    pub max_expansions: u32,
+    /// Whether a value that the field cannot hold matches nothing, instead of failing.
+    pub lenient: bool,
+    /// Whether a synonym of several words must match as a phrase.
+    pub synonym_phrases: bool,
+}
+
+impl Options<'static> {
+    pub const DEFAULT: Self = Self {
+        kind: MatchType::Boolean,
+        analyzer: None,
+        operator: Operator::Or,
+        slop: 0,
+        fuzziness: None,
+        max_expansions: 50,
+        lenient: false,
+        synonym_phrases: true,
+    };
+
+    /// Reads the parameters of a query that joins single terms.
+    fn read_boolean(self, args: &mut Object) -> Result<Self> {
+        let (fuzziness, max_expansions) = Fuzziness::read_for_match(args)?;
+        let operator = Operator::read(args, "operator")?;
+        let synonym_phrases = read_synonym_phrases(args)?;
+        Ok(Self { operator, fuzziness, max_expansions, synonym_phrases, ..self })
+    }
+}
+
+pub fn read_synonym_phrases(args: &mut Object) -> Result<bool> {
+    Ok(args.boolean("auto_generate_synonyms_phrase_query")?.unwrap_or(true))
+}
+
+/// What matches when analysis leaves no terms.
+fn read_zero_terms(args: &mut Object) -> Result<Plan> {
+    let all = choice(args, "zero_terms_query", &[("none", false), ("all", true)])?;
+    Ok(if all == Some(true) { Plan::Everything } else { Plan::Nothing })
+}

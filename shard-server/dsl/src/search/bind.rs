@@ -1,0 +1,74 @@
+//! Turns a request into what each index's shards run and fetch.
+
+use sakuin_plan::{After, DocId, ShardQuery};
+
+use super::sort::{Domain, parse_after};
+use super::{SearchRequest, TrackTotal};
+use crate::fetch::FetchSpec;
+use crate::query::{Context, Query};
+use crate::{Result, Schema};
+
+/// An index to search.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub name: &'a str,
+    pub schema: &'a Schema,
+    /// The filter of the alias through which it was reached.
+    pub filter: Option<&'a Query>,
+    /// From `indices_boost`; otherwise 1.
+    pub boost: f32,
+}
+
+#[derive(Debug, Clone)]
+pub struct BoundSearch {
+    /// Its `limit` is `from + size`. The request's `slice` is not applied.
+    pub query: ShardQuery,
+    pub fetch: FetchSpec,
+}
+
+impl SearchRequest {
+    /// Binds the request to each index, so that their hits' sort values compare with each other.
+    /// An index that cannot run it fails alone.
+    pub fn bind(&self, targets: &[Target], now_ms: i64) -> Result<Vec<Result<BoundSearch>>> {
+        let domains = match self.sort.is_by_score() && self.search_after.is_none() {
+            true => Vec::new(),
+            false => self.sort.domains(&targets.iter().map(|it| it.schema).collect::<Vec<_>>())?,
+        };
+        Ok(targets.iter().map(|target| self.bind_one(target, &domains, now_ms)).collect())
+    }
+
+    fn bind_one(&self, target: &Target, domains: &[Domain], now_ms: i64) -> Result<BoundSearch> {
+        let cx = &mut Context::new(target.schema, target.name, now_ms);
+        let mut plan = self.query.lower(cx)?.boosted(target.boost);
+        if let Some(filter) = target.filter {
+            plan = plan.filtered(filter.lower(cx)?);
+        }
+        let mut query =
+            ShardQuery::new(plan, if self.size == 0 { 0 } else { self.from + self.size });
+        query.post_filter = self.post_filter.as_ref().map(|it| it.lower(cx)).transpose()?;
+        query.rescore = self.rescore.iter().map(|it| it.bind(cx)).collect::<Result<_>>()?;
+        let extras = std::mem::take(&mut cx.extras);
+
+        let formats;
+        (query.sort, formats) = self.sort.bind(cx, domains)?;
+        if let Some(values) = &self.search_after {
+            let values = parse_after(values, &query.sort, &formats, now_ms)?;
+            query.after = Some(After { values, ties_from: DocId::MAX });
+        }
+        query.collapse = self.collapse.as_ref().map(|it| it.bind(cx)).transpose()?;
+        query.min_score = self.min_score;
+        query.track_scores = self.track_scores;
+        query.terminate_after = self.terminate_after;
+        query.count_up_to = match self.track_total() {
+            TrackTotal::Off => 0,
+            TrackTotal::UpTo(count) => count,
+            TrackTotal::Exact => u64::MAX,
+        };
+
+        let mut fetch = self.fetch.bind(cx, &query.plan, &query.rescore, formats, extras)?;
+        if let Some(collapse) = &self.collapse {
+            fetch.show_column(&collapse.field);
+        }
+        Ok(BoundSearch { query, fetch })
+    }
+}

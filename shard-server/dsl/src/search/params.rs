@@ -1,0 +1,72 @@
+//! The URL parameters that stand for parts of a search's body.
+
+use serde_json::{Value, json};
+
+use crate::Result;
+use crate::json::Map;
+
+/// Takes a URL parameter by name.
+pub type Params<'a> = dyn FnMut(&str) -> Option<String> + 'a;
+
+/// Those that mean what the body's key of the same name does.
+const SCALARS: [&str; 10] = [
+    "explain",
+    "from",
+    "min_score",
+    "seq_no_primary_term",
+    "size",
+    "terminate_after",
+    "timeout",
+    "track_scores",
+    "track_total_hits",
+    "version",
+];
+const FLAGS: [&str; 6] =
+    ["analyze_wildcard", "explain", "lenient", "seq_no_primary_term", "track_scores", "version"];
+
+pub fn list_param(params: &mut Params, name: &str) -> Option<Vec<String>> {
+    let items =
+        |text: String| text.split(',').filter(|it| !it.is_empty()).map(Into::into).collect();
+    params(name).map(items)
+}
+
+fn scalar(params: &mut Params, name: &str) -> Option<Value> {
+    params(name)
+        .map(|it| if it.is_empty() && FLAGS.contains(&name) { true.into() } else { it.into() })
+}
+
+/// Writes the parameters into the body, over what it says.
+pub(super) fn apply(params: &mut Params, body: &mut Map) -> Result<()> {
+    for name in SCALARS {
+        body.extend(scalar(params, name).map(|value| (name.to_owned(), value)));
+    }
+    for name in ["docvalue_fields", "stats", "stored_fields"] {
+        body.extend(list_param(params, name).map(|list| (name.to_owned(), list.into())));
+    }
+    body.extend(query(params).map(|query| ("query".to_owned(), query)));
+    if let Some(keys) = list_param(params, "sort") {
+        let in_body = body.get("sort").map_or(&[][..], crate::json::one_or_many);
+        let in_url = keys.iter().map(|key| match key.rsplit_once(':') {
+            Some((field, order)) => json!({field: order}),
+            None => json!(key),
+        });
+        body.insert("sort".to_owned(), in_body.iter().cloned().chain(in_url).collect());
+    }
+    match ["suggest_field", "suggest_text"].into_iter().find(|name| params(name).is_some()) {
+        Some(name) => {
+            Err(crate::Error::unsupported(format_args!("the suggester parameter [{name}]")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The `query_string` query that `q` and its companions spell.
+pub(super) fn query(params: &mut Params) -> Option<Value> {
+    let mut args = Map::new();
+    args.insert("query".to_owned(), params("q")?.into());
+    args.extend(params("df").map(|field| ("default_field".to_owned(), field.into())));
+    for name in ["analyze_wildcard", "analyzer", "default_operator", "lenient"] {
+        args.extend(scalar(params, name).map(|value| (name.to_owned(), value)));
+    }
+    Some(json!({"query_string": args}))
+}

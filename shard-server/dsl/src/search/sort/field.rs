@@ -1,0 +1,166 @@
+//! Sorting by a field's values.
+
+use sakuin_plan::{Cast, SortKey, SortMode, SortSource, SortValue};
+use serde_json::Value;
+
+use super::nested::Levels;
+use super::{Domain, MODES, SortFormat};
+use crate::json::Object;
+use crate::mapping::{Column, Field, FieldKind};
+use crate::query::{Context, Parser, choice};
+use crate::{Error, Result, Schema};
+
+const NANOS_PER_MILLI: i64 = 1_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum NumericType {
+    Long,
+    Double,
+    Date,
+    DateNanos,
+}
+
+const NUMERIC_TYPES: [(&str, NumericType); 4] = [
+    ("long", NumericType::Long),
+    ("double", NumericType::Double),
+    ("date", NumericType::Date),
+    ("date_nanos", NumericType::DateNanos),
+];
+
+#[derive(Debug, Clone)]
+pub struct FieldSort {
+    pub name: String,
+    missing: Option<Value>,
+    mode: Option<SortMode>,
+    unmapped: Option<Domain>,
+    numeric_type: Option<NumericType>,
+    format: Option<String>,
+    nested: Levels,
+}
+
+impl FieldSort {
+    pub fn parse(name: &str, args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let unmapped = |name| {
+            let unknown = || Error::illegal_argument(format!("No mapper found for type [{name}]"));
+            Domain::of_type(name).ok_or_else(unknown)
+        };
+        Ok(Self {
+            name: name.to_owned(),
+            missing: args.get("missing").cloned(),
+            mode: choice(args, "mode", &MODES)?,
+            unmapped: args.string("unmapped_type")?.map(unmapped).transpose()?,
+            numeric_type: choice(args, "numeric_type", &NUMERIC_TYPES)?,
+            format: args.string("format")?.map(Into::into),
+            nested: Levels::read(args, parser)?,
+        })
+    }
+
+    pub fn domain(&self, schemas: &[&Schema]) -> Result<Domain> {
+        let domain = |field: &Field| match (self.numeric_type, Domain::of_field(field)) {
+            (Some(NumericType::Double), _) => Domain::Double,
+            (Some(_), _) => Domain::Long,
+            (None, Domain::Int) if self.mode == Some(SortMode::Sum) => Domain::Long,
+            (None, domain) => domain,
+        };
+        let mut domains =
+            schemas.iter().filter_map(|it| it.field(&self.name)).map(|it| domain(&it));
+        let first = domains.next().or(self.unmapped).unwrap_or(Domain::Long);
+        domains.try_fold(first, Domain::join).ok_or_else(|| {
+            Error::illegal_argument(format!(
+                "Can't sort on field [{}]; the field has incompatible sort types across indices",
+                self.name
+            ))
+        })
+    }
+
+    pub fn bind(
+        &self,
+        cx: &mut Context,
+        descending: bool,
+        domain: Domain,
+    ) -> Result<(SortKey, SortFormat)> {
+        let field = cx.field(&self.name);
+        let format = self.format(field.as_deref(), domain)?;
+        let mut key = SortKey::new(SortSource::Constant, descending);
+        key.mode = self.mode.unwrap_or(key.mode);
+        key.missing = match &self.missing {
+            Some(place) if place == "_first" => domain.extreme(descending),
+            Some(value) if value != "_last" => format.parse(value, cx.now_ms)?,
+            _ => domain.extreme(!descending),
+        };
+        match field {
+            Some(field) if matches!(field.kind, FieldKind::Index) => {
+                key.missing = SortValue::Bytes(cx.index.into())
+            }
+            Some(field) => {
+                (key.source, key.nested) = (self.source(&field)?, self.nested.bind(cx, &field)?)
+            }
+            None if self.unmapped.is_some() => {}
+            None => {
+                let name = &self.name;
+                return Err(Error::query_shard(format!(
+                    "No mapping found for [{name}] in order to sort on"
+                )));
+            }
+        }
+        Ok((key, format))
+    }
+
+    fn format(&self, field: Option<&Field>, domain: Domain) -> Result<SortFormat> {
+        let format = SortFormat::new(domain);
+        let nanos = |mapped| self.numeric_type.map_or(mapped, |it| it == NumericType::DateNanos);
+        match (field.map(|field| &field.kind), &self.format) {
+            (Some(FieldKind::Date(date)), None) => {
+                format.dated(date.format.spec(), nanos(date.nanos), false)
+            }
+            (Some(FieldKind::Date(date)), Some(shown)) => {
+                format.dated(shown, nanos(date.nanos), true)
+            }
+            (None, Some(shown)) if domain == Domain::Long => {
+                format.dated(shown, nanos(false), true)
+            }
+            (Some(_), Some(_)) => Err(Error::illegal_argument(format!(
+                "Field [{}] does not support custom formats",
+                self.name
+            ))),
+            _ => Ok(format),
+        }
+    }
+
+    fn source(&self, field: &Field) -> Result<SortSource> {
+        let name = field.name.clone();
+        let refuse = |reason: String| Err(Error::query_shard(reason));
+        match field.column()? {
+            Column::Numbers(format) => {
+                Ok(SortSource::Number { field: name, format, cast: self.cast(field) })
+            }
+            Column::Points => refuse(format!(
+                "can't sort on geo_point field [{name}] without using _geo_distance"
+            )),
+            Column::Bytes if self.numeric_type.is_some() => refuse(format!(
+                "[numeric_type] option cannot be set on a non-numeric field, got {}",
+                field.type_name
+            )),
+            Column::Bytes if !matches!(self.mode, None | Some(SortMode::Min | SortMode::Max)) => {
+                refuse("we only support AVG, MEDIAN and SUM on number based fields".to_owned())
+            }
+            Column::Bytes => Ok(SortSource::Bytes { field: name }),
+        }
+    }
+
+    fn cast(&self, field: &Field) -> Cast {
+        let in_nanos =
+            if let FieldKind::Date(date) = &field.kind { Some(date.nanos) } else { None };
+        match (self.numeric_type, in_nanos) {
+            (None, _) => Cast::None,
+            (Some(NumericType::Double), _) => Cast::Float,
+            (Some(NumericType::Date), Some(true)) => {
+                Cast::Integer { multiply: 1, divide: NANOS_PER_MILLI }
+            }
+            (Some(NumericType::DateNanos), Some(false)) => {
+                Cast::Integer { multiply: NANOS_PER_MILLI, divide: 1 }
+            }
+            (Some(_), _) => Cast::Integer { multiply: 1, divide: 1 },
+        }
+    }
+}

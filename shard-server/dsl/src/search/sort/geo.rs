@@ -1,0 +1,66 @@
+//! Sorting by `_geo_distance`.
+
+use sakuin_plan::geo::Point;
+use sakuin_plan::{SortKey, SortMode, SortSource, SortValue};
+use serde_json::Value;
+
+use super::MODES;
+use super::nested::Levels;
+use crate::json::Object;
+use crate::mapping::{Column, geo_point};
+use crate::query::{Context, Parser, choice, distance_unit, read_geo_options, remaining_field};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub struct GeoSort {
+    field: String,
+    origins: Vec<Point>,
+    unit_meters: f64,
+    mode: Option<SortMode>,
+    ignore_unmapped: bool,
+    nested: Levels,
+}
+
+impl GeoSort {
+    pub fn parse(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let mode = choice(args, "mode", &MODES)?;
+        if mode == Some(SortMode::Sum) {
+            return Err(Error::illegal_argument(
+                "sort_mode [sum] isn't supported for sorting by geo distance",
+            ));
+        }
+        choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
+        let unit_meters = distance_unit(args.string("unit")?.unwrap_or("m"))?;
+        let (ignore_unmapped, nested) = (read_geo_options(args)?, Levels::read(args, parser)?);
+        let (field, origins) = remaining_field("_geo_distance", args)?;
+        let origins = match origins {
+            Value::Array(points) if points.first().is_some_and(|it| !it.is_number()) => {
+                points.iter().map(geo_point).collect::<Result<_>>()?
+            }
+            point => vec![geo_point(point)?],
+        };
+        Ok(Self { field: field.to_owned(), origins, unit_meters, mode, ignore_unmapped, nested })
+    }
+
+    pub fn bind(&self, cx: &mut Context, descending: bool) -> Result<SortKey> {
+        let mut key = SortKey::new(SortSource::Constant, descending);
+        key.missing = SortValue::Float(f64::INFINITY);
+        key.mode = self.mode.unwrap_or(key.mode);
+        match cx.field(&self.field) {
+            None if self.ignore_unmapped => {}
+            Some(field) if matches!(field.column()?, Column::Points) => {
+                let (origins, unit_meters) = (self.origins.clone(), self.unit_meters);
+                key.source =
+                    SortSource::Distance { field: field.name.clone(), origins, unit_meters };
+                key.nested = self.nested.bind(cx, &field)?;
+            }
+            _ => {
+                let name = &self.field;
+                return Err(Error::illegal_argument(format!(
+                    "failed to find mapper for [{name}] for geo distance based sort"
+                )));
+            }
+        }
+        Ok(key)
+    }
+}

@@ -1,0 +1,179 @@
+//! The `sort` option: its keys, and how they bind to one index.
+
+mod field;
+mod geo;
+mod nested;
+mod values;
+
+use field::FieldSort;
+use geo::GeoSort;
+use sakuin_plan::{MAX_SORT_KEYS, SortKey, SortMode, SortSource, SortValues};
+use serde_json::Value;
+pub(super) use values::Domain;
+pub use values::{SortFormat, SortWriter};
+
+use crate::json::{self, Map, Object};
+use crate::query::{Context, Parser, choice};
+use crate::{Error, Result, Schema};
+
+const ORDERS: [(&str, bool); 2] = [("asc", false), ("desc", true)];
+const MODES: [(&str, SortMode); 5] = [
+    ("min", SortMode::Min),
+    ("max", SortMode::Max),
+    ("sum", SortMode::Sum),
+    ("avg", SortMode::Average),
+    ("median", SortMode::Median),
+];
+
+/// With no keys, hits go by descending score and show no sort values.
+#[derive(Debug, Clone, Default)]
+pub struct Sort(Vec<Clause>);
+
+#[derive(Debug, Clone)]
+struct Clause {
+    by: By,
+    descending: bool,
+}
+
+#[derive(Debug, Clone)]
+enum By {
+    Score,
+    Doc,
+    ShardDoc,
+    Field(Box<FieldSort>),
+    Distance(Box<GeoSort>),
+}
+
+impl Sort {
+    pub(super) fn read(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let mut clauses = Vec::new();
+        for key in args.get("sort").map_or(&[][..], json::one_or_many) {
+            match key {
+                Value::String(name) => {
+                    clauses.push(Clause::parse(name, &Map::new().into(), parser)?)
+                }
+                Value::Object(keys) => {
+                    for (name, options) in keys {
+                        clauses.push(Clause::parse(name, options, parser)?);
+                    }
+                }
+                _ => {
+                    return Err(Error::illegal_argument(
+                        "malformed sort format, within the sort array, an object, or an actual string are allowed",
+                    ));
+                }
+            }
+        }
+        if clauses.len() >= MAX_SORT_KEYS {
+            return Err(Error::illegal_argument(format!(
+                "[sort] must have fewer than [{MAX_SORT_KEYS}] keys"
+            )));
+        }
+        Ok(Self(clauses))
+    }
+
+    /// Whether this is the default order, spelled out or not.
+    pub fn is_by_score(&self) -> bool {
+        matches!(self.0[..], [] | [Clause { by: By::Score, descending: true }])
+    }
+
+    pub(super) fn is_only_by(&self, field: &str) -> bool {
+        matches!(&self.0[..], [Clause { by: By::Field(sort), .. }] if sort.name == field)
+    }
+
+    /// Which key is `_shard_doc`. It binds to [`SortSource::Doc`], whose base each shard needs.
+    pub fn shard_doc_position(&self) -> Option<usize> {
+        self.0.iter().position(|clause| matches!(clause.by, By::ShardDoc))
+    }
+
+    /// Ends the sort with `_shard_doc`, unless it has that key already.
+    pub fn add_shard_doc(&mut self) {
+        if self.0.is_empty() {
+            self.0.push(Clause { by: By::Score, descending: true });
+        }
+        if self.shard_doc_position().is_none() {
+            self.0.push(Clause { by: By::ShardDoc, descending: false });
+        }
+    }
+
+    /// For each key, the values that it takes in all of these indices together.
+    pub(super) fn domains(&self, schemas: &[&Schema]) -> Result<Vec<Domain>> {
+        let domain = |clause: &Clause| match &clause.by {
+            By::Score => Ok(Domain::Single),
+            By::Doc | By::ShardDoc => Ok(Domain::Long),
+            By::Distance(_) => Ok(Domain::Double),
+            By::Field(sort) => sort.domain(schemas),
+        };
+        self.0.iter().map(domain).collect()
+    }
+
+    pub(super) fn bind(
+        &self,
+        cx: &mut Context,
+        domains: &[Domain],
+    ) -> Result<(Vec<SortKey>, Vec<SortFormat>)> {
+        let bind = |(Clause { by, descending }, &domain): (&Clause, &Domain)| {
+            let plain = |source| Ok((SortKey::new(source, *descending), SortFormat::new(domain)));
+            match by {
+                By::Score => plain(SortSource::Score),
+                By::Doc | By::ShardDoc => plain(SortSource::Doc { base: 0 }),
+                By::Field(sort) => sort.bind(cx, *descending, domain),
+                By::Distance(sort) => Ok((sort.bind(cx, *descending)?, SortFormat::new(domain))),
+            }
+        };
+        self.0.iter().zip(domains).map(bind).collect()
+    }
+}
+
+/// Reads `search_after`: the sort values of an earlier hit.
+pub(super) fn parse_after(
+    values: &[Value],
+    keys: &[SortKey],
+    formats: &[SortFormat],
+    now_ms: i64,
+) -> Result<SortValues> {
+    if keys.is_empty() {
+        return Err(Error::illegal_argument("Sort must contain at least one field."));
+    }
+    if values.len() != keys.len() {
+        let (given, wanted) = (values.len(), keys.len());
+        return Err(Error::illegal_argument(format!(
+            "search_after has {given} value(s) but sort has {wanted}."
+        )));
+    }
+    let parse = |((value, key), format): ((&Value, &SortKey), &SortFormat)| match value {
+        Value::Null => Ok(key.missing.clone()),
+        _ => format.parse(value, now_ms).map_err(|cause| {
+            Error::illegal_argument(format!(
+                "Failed to parse search_after value [{}]",
+                json::display(value)
+            ))
+            .caused_by(cause)
+        }),
+    };
+    values.iter().zip(keys).zip(formats).map(parse).collect()
+}
+
+impl Clause {
+    fn parse(name: &str, options: &Value, parser: &mut Parser) -> Result<Self> {
+        let options =
+            if options.is_string() { &serde_json::json!({"order": options}) } else { options };
+        let mut args = Object::new(name, options)?;
+        let descending = choice(&mut args, "order", &ORDERS)?.unwrap_or(name == "_score");
+        let by = match name {
+            "_score" => By::Score,
+            "_doc" | "_shard_doc" => {
+                // Dashboards give every key an `unmapped_type`; these are never unmapped.
+                args.take("unmapped_type");
+                if name == "_doc" { By::Doc } else { By::ShardDoc }
+            }
+            "_script" => return Err(Error::unsupported("sorting by [_script]")),
+            "_geo_distance" => By::Distance(GeoSort::parse(&mut args, parser)?.into()),
+            _ => By::Field(FieldSort::parse(name, &mut args, parser)?.into()),
+        };
+        args.finish_with(|key| {
+            Error::x_content_parse(format!("[field_sort] unknown field [{key}]"))
+        })?;
+        Ok(Self { by, descending })
+    }
+}

@@ -1,0 +1,50 @@
+//! A sort key's `nested` option: which nested objects give a document its values.
+
+use sakuin_plan::NestedSort;
+
+use crate::json::{self, Object};
+use crate::mapping::Field;
+use crate::query::{Context, Parser, Query};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Default)]
+pub struct Levels {
+    /// Outermost first.
+    filters: Vec<(String, Option<Query>)>,
+    max_children: Option<u32>,
+}
+
+impl Levels {
+    pub fn read(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        let mut levels = Self::default();
+        let mut next = args.get("nested");
+        while let Some(value) = next {
+            let mut args = Object::new("nested", value)?;
+            let path = json::string("path", args.required("path")?)?.to_owned();
+            levels.filters.push((path, parser.optional(&mut args, "filter")?));
+            levels.max_children = args.integer("max_children")?.or(levels.max_children);
+            next = args.get("nested");
+            args.finish()?;
+        }
+        Ok(levels)
+    }
+
+    pub fn bind(&self, cx: &mut Context, field: &Field) -> Result<Option<Box<NestedSort>>> {
+        if self.filters.is_empty() {
+            if field.nested_path.is_some() && field.nested_path != cx.nested {
+                return Err(Error::query_shard(format!(
+                    "it is mandatory to set the [nested] option on the nested sort field: [{}].",
+                    field.name
+                )));
+            }
+            return Ok(None);
+        }
+        let mut levels = Vec::new();
+        for (path, filter) in &self.filters {
+            cx.check_nested(path)?;
+            let plan = filter.as_ref().map(|filter| cx.within(path, |cx| filter.lower(cx)));
+            levels.push((path.clone(), plan.transpose()?));
+        }
+        Ok(Some(NestedSort { levels, max_children: self.max_children }.into()))
+    }
+}

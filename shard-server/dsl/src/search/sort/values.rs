@@ -1,0 +1,188 @@
+//! Sort values to and from JSON. What a hit shows reads back as exactly the same value.
+
+use jiff::tz::TimeZone;
+use sakuin_plan::SortValue;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::date::{DateFormat, NANOS_PER_MILLI};
+use crate::fetch::raw;
+use crate::json;
+use crate::mapping::{Field, FieldKind, ip_bytes, ip_text};
+use crate::{Error, Result};
+
+/// The values that a sort key takes across the indices searched.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Domain {
+    Int,
+    Long,
+    Unsigned,
+    Single,
+    Double,
+    /// Integers in some indices, and floats or unsigned integers in others.
+    Mixed,
+    Text,
+    Ip,
+}
+
+impl Domain {
+    pub fn of_type(name: &str) -> Option<Self> {
+        Some(match name {
+            "boolean" | "byte" | "short" | "integer" => Self::Int,
+            "long" | "date" | "date_nanos" | "token_count" => Self::Long,
+            "unsigned_long" => Self::Unsigned,
+            "float" | "half_float" => Self::Single,
+            "double" | "scaled_float" => Self::Double,
+            "keyword" | "constant_keyword" | "wildcard" | "text" | "string" => Self::Text,
+            "ip" => Self::Ip,
+            _ => return None,
+        })
+    }
+
+    pub fn of_field(field: &Field) -> Self {
+        let is_number = matches!(field.kind, FieldKind::Number(_));
+        Self::of_type(field.type_name).unwrap_or(if is_number { Self::Long } else { Self::Text })
+    }
+
+    /// The domain that holds both, if their values can be compared.
+    pub fn join(self, other: Self) -> Option<Self> {
+        match (self, other) {
+            _ if self == other => Some(self),
+            (Self::Text | Self::Ip, _) | (_, Self::Text | Self::Ip) => None,
+            (Self::Int | Self::Long, Self::Int | Self::Long) => Some(Self::Long),
+            (Self::Single | Self::Double, Self::Single | Self::Double) => Some(Self::Double),
+            _ => Some(Self::Mixed),
+        }
+    }
+
+    /// What stands for a missing value at one end of the order.
+    pub fn extreme(self, highest: bool) -> SortValue {
+        let integer =
+            |min: i64, max: u64| SortValue::Integer(if highest { max.into() } else { min.into() });
+        match self {
+            Self::Int => integer(i32::MIN.into(), i32::MAX as u64),
+            Self::Long => integer(i64::MIN, i64::MAX as u64),
+            Self::Unsigned => integer(0, u64::MAX),
+            Self::Single | Self::Double | Self::Mixed => {
+                SortValue::Float(if highest { f64::INFINITY } else { f64::NEG_INFINITY })
+            }
+            Self::Text | Self::Ip if highest => SortValue::Highest,
+            Self::Text | Self::Ip => SortValue::Lowest,
+        }
+    }
+}
+
+/// How one key's values are spelled in one index.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SortFormat {
+    domain: Domain,
+    date: Option<Dated>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Dated {
+    format: String,
+    nanos: bool,
+    /// Whether hits show the date in this format, and not as a number.
+    shown: bool,
+}
+
+impl Dated {
+    fn unit(&self) -> i128 {
+        if self.nanos { 1 } else { NANOS_PER_MILLI }
+    }
+}
+
+/// These stand for a missing date, and no format can print them.
+fn is_extreme(value: i128) -> bool {
+    value == i64::MIN.into() || value == i64::MAX.into()
+}
+
+impl SortFormat {
+    pub(super) fn new(domain: Domain) -> Self {
+        Self { domain, date: None }
+    }
+
+    pub(super) fn dated(self, format: &str, nanos: bool, shown: bool) -> Result<Self> {
+        if shown {
+            DateFormat::new(format)?;
+        }
+        Ok(Self { date: Some(Dated { format: format.to_owned(), nanos, shown }), ..self })
+    }
+
+    pub(super) fn parse(&self, value: &Value, now_ms: i64) -> Result<SortValue> {
+        let text = json::text("sort value", value)?;
+        let whole = text.parse::<i128>().ok();
+        if let Some(date) =
+            self.date.as_ref().filter(|_| value.is_string() && !whole.is_some_and(is_extreme))
+        {
+            let nanos =
+                DateFormat::new(&date.format)?.evaluate(&text, now_ms, &TimeZone::UTC, false);
+            let parsed = nanos.map(|nanos| nanos.div_euclid(date.unit()));
+            let is_plain_number = !date.shown && date.nanos;
+            return whole
+                .filter(|_| is_plain_number || parsed.is_err())
+                .map_or(parsed, Ok)
+                .map(SortValue::Integer);
+        }
+        let invalid = || Error::number_format(format!("For input string: \"{text}\""));
+        let float = || text.parse::<f64>().ok().filter(|it| !it.is_nan()).ok_or_else(invalid);
+        Ok(match (self.domain, whole) {
+            (Domain::Text, _) => SortValue::Bytes(text.as_bytes().to_vec()),
+            (Domain::Ip, _) => SortValue::Bytes(ip_bytes(&text)?.to_vec()),
+            (Domain::Single, _) => SortValue::Float((float()? as f32).into()),
+            (Domain::Double, _) | (Domain::Mixed, None) => SortValue::Float(float()?),
+            (_, Some(whole)) => SortValue::Integer(whole),
+            (_, None) => SortValue::Integer(
+                text.parse::<bool>()
+                    .map_or_else(|_| float().map(|it| it as i128), |it| Ok(it.into()))?,
+            ),
+        })
+    }
+}
+
+/// Writes the `sort` array of hits.
+pub struct SortWriter(Vec<(Domain, Option<(DateFormat, i128)>)>);
+
+impl SortWriter {
+    pub fn new(formats: &[SortFormat]) -> Result<Self> {
+        let compile = |format: &SortFormat| {
+            let shown = format.date.as_ref().filter(|date| date.shown);
+            let date = shown.map(|date| DateFormat::new(&date.format).map(|it| (it, date.unit())));
+            Ok((format.domain, date.transpose()?))
+        };
+        formats.iter().map(compile).collect::<Result<_>>().map(Self)
+    }
+
+    /// Values past the request's own keys are left out.
+    pub fn write(&self, values: &[SortValue], out: &mut Vec<u8>) {
+        out.push(b'[');
+        for (at, (value, (domain, date))) in values.iter().zip(&self.0).enumerate() {
+            if at > 0 {
+                out.push(b',');
+            }
+            match (value, date) {
+                (&SortValue::Integer(value), Some((format, unit))) if !is_extreme(value) => {
+                    raw::write(out, &format.format(value.saturating_mul(*unit), &TimeZone::UTC));
+                }
+                _ => write_plain(value, *domain, out),
+            }
+        }
+        out.push(b']');
+    }
+}
+
+fn write_plain(value: &SortValue, domain: Domain, out: &mut Vec<u8>) {
+    match *value {
+        SortValue::Lowest | SortValue::Highest => out.extend_from_slice(b"null"),
+        SortValue::Integer(value) => raw::write(out, &value),
+        SortValue::Float(f64::INFINITY) => raw::write(out, "Infinity"),
+        SortValue::Float(f64::NEG_INFINITY) => raw::write(out, "-Infinity"),
+        SortValue::Float(value) if domain == Domain::Single => raw::write(out, &(value as f32)),
+        SortValue::Float(value) => raw::write(out, &value),
+        SortValue::Bytes(ref bytes) => match bytes[..].try_into() {
+            Ok(address) if domain == Domain::Ip => raw::write(out, &ip_text(address)),
+            _ => raw::write(out, &String::from_utf8_lossy(bytes)),
+        },
+    }
+}
