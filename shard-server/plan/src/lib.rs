@@ -3,6 +3,7 @@
 //! This is the vocabulary between `dsl` and `engine`. It knows terms, columns and scores, and
 //! nothing of JSON, analyzers or tantivy.
 
+pub mod aggs;
 mod automaton;
 mod document;
 pub mod geo;

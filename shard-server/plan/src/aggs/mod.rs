@@ -1,0 +1,32 @@
+//! Aggregations: what a shard is asked to collect, and the partial results that it answers with.
+//!
+//! Partial results merge in any grouping and without the plan, so a pod merges those of its
+//! shards even if their indices are mapped differently.
+
+mod buckets;
+mod digest;
+mod distinct;
+mod hdr;
+mod order;
+mod partial;
+mod request;
+mod rounding;
+mod stats;
+mod top_hits;
+
+pub use buckets::{Bucket, Buckets};
+pub use digest::Digest;
+pub use distinct::Distinct;
+pub use hdr::HdrHistogram;
+pub use order::{MetricPath, Order, OrderBy};
+pub use partial::{Measure, Partial, Partials};
+pub use request::{
+    AggKind, AggPlan, AggsPlan, Binning, Column, Composite, CompositeKey, KeySource, Moments,
+    Selection, Source, TermFilter, TermSet, TopHitsPlan,
+};
+pub use rounding::{CalendarUnit, Period, Rounding};
+pub use stats::{Spread, Stats, Sum};
+pub use top_hits::{TopHit, TopHits};
+
+/// The most buckets that one response holds: Elasticsearch's default `search.max_buckets`.
+pub const MAX_BUCKETS: usize = 65_536;

@@ -1,0 +1,122 @@
+//! A shard's answer to one aggregation, how two answers merge, and the numbers read from them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Buckets, Digest, Distinct, HdrHistogram, Spread, Stats, Sum, TopHits};
+use crate::Hit;
+
+/// One result for each aggregation of a level, in the plan's order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Partials(pub Vec<Partial>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Partial {
+    /// Stands for a result of any kind over no documents.
+    #[default]
+    Empty,
+    Stats(Stats),
+    Weighted {
+        products: Sum,
+        weights: Sum,
+    },
+    Distinct(Distinct),
+    Digest(Digest),
+    HdrHistogram(HdrHistogram),
+    TopHits(TopHits),
+    Buckets(Buckets),
+}
+
+/// One number that a result gives.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Measure {
+    /// Of values, of distinct values, or of the documents in a single bucket.
+    Count,
+    Sum,
+    Min,
+    Max,
+    Average,
+    SumOfSquares,
+    Variance(Spread),
+    Deviation(Spread),
+    /// The average plus so many standard deviations.
+    Bound(Spread, f64),
+    /// The value below which this percentage of values lies.
+    Percentile(f64),
+    /// The percentage of values that lies below this value.
+    Rank(f64),
+    MedianDeviation,
+}
+
+impl Partials {
+    pub fn merge(&mut self, other: Self) {
+        let mut theirs = other.0.into_iter();
+        self.0.iter_mut().zip(theirs.by_ref()).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.0.extend(theirs);
+    }
+
+    /// Renders every top hit while its shard is at hand. `render` gets the plan's `fetch`.
+    /// `shard` is the shard's place among those searched, by which tied hits are ordered.
+    pub fn fetch_hits<E>(
+        &mut self,
+        shard: u32,
+        render: &mut impl FnMut(usize, &Hit) -> Result<Vec<u8>, E>,
+    ) -> Result<(), E> {
+        for partial in &mut self.0 {
+            match partial {
+                Partial::TopHits(top) => {
+                    for hit in &mut top.hits {
+                        hit.shard = shard;
+                        hit.json = render(top.fetch, &hit.hit)?;
+                    }
+                }
+                Partial::Buckets(buckets) => {
+                    for bucket in &mut buckets.list {
+                        bucket.children.fetch_hits(shard, render)?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn get(&self, child: usize) -> &Partial {
+        self.0.get(child).unwrap_or(&Partial::Empty)
+    }
+}
+
+impl Partial {
+    fn merge(&mut self, other: Self) {
+        match (self, other) {
+            (ours @ Self::Empty, theirs) => *ours = theirs,
+            (Self::Stats(ours), Self::Stats(theirs)) => ours.merge(&theirs),
+            (Self::Weighted { products, weights }, Self::Weighted { products: p, weights: w }) => {
+                products.merge(p);
+                weights.merge(w);
+            }
+            (Self::Distinct(ours), Self::Distinct(theirs)) => ours.merge(theirs),
+            (Self::Digest(ours), Self::Digest(theirs)) => ours.merge(theirs),
+            (Self::HdrHistogram(ours), Self::HdrHistogram(theirs)) => ours.merge(theirs),
+            (Self::TopHits(ours), Self::TopHits(theirs)) => ours.merge(theirs),
+            (Self::Buckets(ours), Self::Buckets(theirs)) => ours.merge(theirs),
+            // One request gives one kind on every shard, so theirs is `Empty`.
+            _ => {}
+        }
+    }
+
+    /// Where there are no values, `Min` and `Max` are infinite and averages are NaN.
+    pub fn measure(&self, measure: Measure) -> f64 {
+        match (self, measure) {
+            (Self::Stats(stats), _) => stats.measure(measure),
+            (Self::Weighted { products, weights }, _) => products.value() / weights.value(),
+            (Self::Distinct(distinct), _) => distinct.estimate() as f64,
+            (Self::Digest(digest), Measure::Percentile(p)) => digest.quantile(p / 100.0),
+            (Self::Digest(digest), Measure::Rank(value)) => digest.rank(value) * 100.0,
+            (Self::Digest(digest), _) => digest.median_deviation(),
+            (Self::HdrHistogram(histogram), Measure::Percentile(p)) => histogram.percentile(p),
+            (Self::HdrHistogram(histogram), Measure::Rank(value)) => histogram.rank(value),
+            (Self::Buckets(buckets), _) => buckets.list.first().map_or(0.0, |b| b.doc_count as f64),
+            _ => Stats::default().measure(measure),
+        }
+    }
+}

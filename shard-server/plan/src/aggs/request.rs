@@ -1,0 +1,193 @@
+//! The aggregations that one index's shards are asked for.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Order, Rounding};
+use crate::geo::Point;
+use crate::{Automaton, NumberFormat, Plan, SortKey, SortValue, SortValues};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AggsPlan {
+    pub aggs: Vec<AggPlan>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AggPlan {
+    pub kind: AggKind,
+    pub children: Vec<AggPlan>,
+}
+
+/// The kinds from `Ranges` on have a fixed list of buckets, each keyed by its place in the list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AggKind {
+    /// Collects nothing, and answers `Partial::Empty`.
+    Nothing,
+    Stats(Source, Moments),
+    WeightedAverage {
+        value: Source,
+        weight: Source,
+    },
+    /// Counts exactly up to `threshold` values.
+    Distinct {
+        source: Source,
+        threshold: u32,
+    },
+    Digest {
+        source: Source,
+        compression: f64,
+    },
+    HdrHistogram {
+        source: Source,
+        digits: u8,
+    },
+    TopHits(TopHitsPlan),
+
+    /// One bucket for each combination of keys that a document has.
+    Groups {
+        keys: Vec<KeySource>,
+        selection: Option<Selection>,
+    },
+    Composite(Composite),
+    /// A date histogram that takes the next rounding whenever it outgrows the number of buckets
+    /// given beside the current one.
+    AutoDates {
+        source: Source,
+        roundings: Vec<(Rounding, usize)>,
+    },
+
+    /// Each range includes its start and not its end.
+    Ranges {
+        source: Source,
+        ranges: Vec<(SortValue, SortValue)>,
+    },
+    /// With `other`, one more bucket takes the documents that no filter matches.
+    Filters {
+        filters: Vec<Plan>,
+        other: bool,
+    },
+    /// The documents that have no value.
+    Missing(Source),
+    /// Every document, whatever the query.
+    Global,
+    /// The objects at `path` inside those at `parent`, or inside whole documents.
+    Nested {
+        path: String,
+        parent: Option<String>,
+    },
+    /// The enclosing objects at a path, or the whole documents.
+    ReverseNested(Option<String>),
+}
+
+/// Where a document's values come from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub column: Column,
+    /// Stands in where a document has none. A `Float` turns a column of integers into floats.
+    pub missing: Option<SortValue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Column {
+    Unmapped,
+    Numbers {
+        field: String,
+        format: NumberFormat,
+    },
+    /// Nanoseconds, read as milliseconds.
+    Nanos {
+        field: String,
+    },
+    Bytes {
+        field: String,
+    },
+    /// How far each point lies from `origin`, in units of so many meters.
+    Distances {
+        field: String,
+        origin: Point,
+        unit_meters: f64,
+    },
+    /// Byte strings that each hold two encoded numbers, as in [`crate::Interval`].
+    Intervals {
+        field: String,
+        format: NumberFormat,
+    },
+}
+
+/// Which parts of [`super::Stats`] are wanted, beside the count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Moments {
+    Count,
+    Sum,
+    Extremes,
+    All,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TopHitsPlan {
+    /// Empty sorts by descending score.
+    pub sort: Vec<SortKey>,
+    pub limit: usize,
+    pub track_scores: bool,
+    /// Tells the caller of [`super::Partials::fetch_hits`] how to render these hits.
+    pub fetch: usize,
+}
+
+/// How values become the keys of buckets.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KeySource {
+    pub source: Source,
+    pub binning: Binning,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Binning {
+    /// Each value is a key.
+    Terms(TermFilter),
+    /// Keys are `Float`s, and `bounds` includes both ends.
+    Histogram { interval: f64, offset: f64, bounds: (f64, f64) },
+    /// Keys are `Integer` milliseconds, and `bounds` excludes its end.
+    Dates { rounding: Rounding, bounds: (i64, i64) },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TermFilter {
+    pub include: Option<TermSet>,
+    pub exclude: Option<TermSet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum TermSet {
+    Values(Vec<SortValue>),
+    Pattern(Automaton),
+    /// The terms whose hash leaves `number` when divided by `count`.
+    Partition {
+        number: u32,
+        count: u32,
+    },
+}
+
+/// Which buckets a shard returns, if not all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selection {
+    /// Ties break by ascending key.
+    pub order: Vec<Order>,
+    pub size: usize,
+    /// At 0, terms that no matching document has are candidates too.
+    pub min_doc_count: u64,
+}
+
+/// The first `size` combinations of keys that follow `after`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Composite {
+    pub keys: Vec<CompositeKey>,
+    pub size: usize,
+    pub after: Option<SortValues>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CompositeKey {
+    pub key: KeySource,
+    pub descending: bool,
+    /// The key of documents with no value, `Lowest` or `Highest`. Without it they are left out.
+    pub missing: Option<SortValue>,
+}

@@ -1,0 +1,120 @@
+//! Counts, sums and extremes of numbers, and the statistics that follow from them.
+
+use serde::{Deserialize, Serialize};
+
+use super::Measure;
+
+/// A sum that keeps what rounding loses, so that it hardly depends on the order of its terms.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sum {
+    rounded: f64,
+    lost: f64,
+}
+
+impl Sum {
+    /// Knuth's two-sum: unlike Kahan's, the next term waits for only one addition.
+    #[inline]
+    pub fn add(&mut self, term: f64) {
+        let sum = self.rounded + term;
+        let kept = sum - self.rounded;
+        self.lost += (self.rounded - (sum - kept)) + (term - kept);
+        self.rounded = sum;
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.add(other.rounded);
+        self.lost += other.lost;
+    }
+
+    pub fn value(self) -> f64 {
+        if self.rounded.is_finite() { self.rounded + self.lost } else { self.rounded }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stats {
+    pub count: u64,
+    pub sum: Sum,
+    pub squares: Sum,
+    pub min: f64,
+    pub max: f64,
+}
+
+/// Whether the values are all that there are, or a sample of more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Spread {
+    Population,
+    Sampling,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        let zero = Sum::default();
+        Self { count: 0, sum: zero, squares: zero, min: f64::INFINITY, max: f64::NEG_INFINITY }
+    }
+}
+
+impl Stats {
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        self.sum.add(value);
+        self.squares.add(value * value);
+        self.widen(value);
+    }
+
+    #[inline]
+    pub fn widen(&mut self, value: f64) {
+        self.min = if value < self.min { value } else { self.min };
+        self.max = if value > self.max { value } else { self.max };
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.sum.merge(other.sum);
+        self.squares.merge(other.squares);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+
+    pub(super) fn measure(&self, measure: Measure) -> f64 {
+        let average = self.sum.value() / self.count as f64;
+        match measure {
+            Measure::Count => self.count as f64,
+            Measure::Sum => self.sum.value(),
+            Measure::Min => self.min,
+            Measure::Max => self.max,
+            Measure::Average => average,
+            Measure::SumOfSquares => self.squares.value(),
+            Measure::Variance(spread) => self.variance(spread),
+            Measure::Deviation(spread) => self.variance(spread).sqrt(),
+            Measure::Bound(spread, sigma) => average + self.variance(spread).sqrt() * sigma,
+            Measure::Percentile(_) | Measure::Rank(_) | Measure::MedianDeviation => f64::NAN,
+        }
+    }
+
+    fn variance(&self, spread: Spread) -> f64 {
+        let (count, sum) = (self.count as f64, self.sum.value());
+        let freedom = if spread == Spread::Sampling { count - 1.0 } else { count };
+        let variance = (self.squares.value() - sum * sum / count) / freedom;
+        if variance < 0.0 { 0.0 } else { variance }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sum(terms: &[f64]) -> f64 {
+        let mut sum = Sum::default();
+        terms.iter().for_each(|&term| sum.add(term));
+        sum.value()
+    }
+
+    #[test]
+    fn a_sum_keeps_small_terms_and_infinities() {
+        assert_eq!(sum(&[0.1; 10]), 1.0);
+        assert_eq!(sum(&[1e100, 1.0, -1e100]), 1.0);
+        assert_eq!(sum(&[f64::MAX, f64::MAX, 1.0]), f64::INFINITY);
+    }
+}
