@@ -62,6 +62,12 @@ pub(crate) fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec
     // Free moves come first, so that no data moves for a balance that they can reach.
     solver.balance(shards, &mut targets, &mut 0);
     solver.balance(shards, &mut targets, &mut moves);
+    for (shard, target) in shards.iter().zip(&mut targets) {
+        if target.iter().all(|pod| shard.current.contains(pod)) {
+            // The same pods in another order would be a write, and perhaps a handover, for nothing.
+            target.sort_by_key(|pod| shard.current.iter().position(|old| old == pod));
+        }
+    }
     choose_primaries(shards, &mut targets);
     targets
 }

@@ -1,0 +1,378 @@
+# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: shardmaps.sakuin.dev
+spec:
+  group: sakuin.dev
+  names:
+    kind: ShardMap
+    plural: shardmaps
+    singular: shardmap
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.indexName
+      name: Index
+      type: string
+    - jsonPath: .spec.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .status.deleted
+      name: Deleted
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Where an index's copies are, and which are current. Only sakuin writes it.
+        properties:
+          spec:
+            description: Which index this is.
+            properties:
+              cluster:
+                description: The SearchCluster whose volumes hold the index.
+                type: string
+              createdAt:
+                description: When the index was created, in milliseconds since the Unix epoch.
+                format: int64
+                type: integer
+              indexName:
+                description: The name that clients use.
+                type: string
+            required:
+            - cluster
+            - createdAt
+            - indexName
+            type: object
+          status:
+            description: What has been decided. Backup tools drop it, and it is then rebuilt from the volumes.
+            nullable: true
+            properties:
+              deleted:
+                default: false
+                description: Makes this a tombstone, which stays until every volume has purged the index.
+                type: boolean
+              purgeOrder:
+                description: Present if deleting the SearchIndex purges the data.
+                nullable: true
+                properties:
+                  mapUid:
+                    description: The UID of the ShardMap that the order was given to.
+                    type: string
+                  owner:
+                    description: The name of the SearchIndex.
+                    type: string
+                  ownerUid:
+                    description: The UID of the SearchIndex.
+                    type: string
+                required:
+                - mapUid
+                - owner
+                - ownerUid
+                type: object
+              purged:
+                description: The volumes that have purged the index.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              recovery:
+                description: Present while the volumes are asked what they hold. The index is out of service meanwhile.
+                nullable: true
+                properties:
+                  definition:
+                    description: The newest definition on any of them.
+                    nullable: true
+                    properties:
+                      closed:
+                        default: false
+                        description: A closed index keeps its data, and takes no reads or writes.
+                        type: boolean
+                      mappings:
+                        description: The mappings, as JSON text.
+                        type: string
+                      settings:
+                        description: |-
+                          Flat settings, such as `index.refresh_interval`, as JSON text. The numbers of shards and
+                          replicas are not among them.
+                        type: string
+                      version:
+                        description: Rises with every change.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - mappings
+                    - settings
+                    - version
+                    type: object
+                  found:
+                    description: The newest state of each shard on any of them.
+                    nullable: true
+                    properties:
+                      routing:
+                        description: How documents are hashed.
+                        properties:
+                          epoch:
+                            description: Rises whenever the slots are divided anew.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          partitionSize:
+                            description: How many neighbouring slots the documents with one routing value spread over.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          slots:
+                            description: The number of hash slots, fixed for the life of the index.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - epoch
+                        - partitionSize
+                        - slots
+                        type: object
+                      shards:
+                        description: The shards in the order of their ranges, which cover every slot.
+                        items:
+                          description: The placement and replication state of one shard.
+                          properties:
+                            assigned:
+                              description: Where its copies belong, the preferred primary first. The operator writes this.
+                              items:
+                                description: A shard-server pod, and the volume that goes with it.
+                                type: string
+                              type: array
+                            decisions:
+                              description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
+                            forcedTerm:
+                              default: 0
+                              description: The last term that began with such a promotion, and so may lack acknowledged writes.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
+                            id:
+                              description: The shard's number.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            inSync:
+                              description: The copies that hold every acknowledged write, the primary among them.
+                              items:
+                                description: One copy of a shard.
+                                properties:
+                                  id:
+                                    description: The random id written beside the copy's files.
+                                    type: string
+                                  pod:
+                                    description: The pod whose volume holds the copy.
+                                    type: string
+                                required:
+                                - id
+                                - pod
+                                type: object
+                              type: array
+                            primary:
+                              description: The copy that orders writes in this term.
+                              nullable: true
+                              properties:
+                                id:
+                                  description: The random id written beside the copy's files.
+                                  type: string
+                                pod:
+                                  description: The pod whose volume holds the copy.
+                                  type: string
+                              required:
+                              - id
+                              - pod
+                              type: object
+                            promoteStale:
+                              description: |-
+                                A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                                operator writes it, and that pod clears it.
+                              nullable: true
+                              type: string
+                            range:
+                              description: The hash slots of its documents.
+                              properties:
+                                end:
+                                  description: One past the last slot.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                start:
+                                  description: The first slot.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                              required:
+                              - end
+                              - start
+                              type: object
+                            term:
+                              description: Rises with each new primary. At zero, the first assigned pod starts the shard empty.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - assigned
+                          - decisions
+                          - id
+                          - inSync
+                          - range
+                          - term
+                          type: object
+                        type: array
+                    required:
+                    - routing
+                    - shards
+                    type: object
+                  reported:
+                    default: []
+                    description: The volumes that have answered.
+                    items:
+                      description: A shard-server pod, and the volume that goes with it.
+                      type: string
+                    type: array
+                type: object
+              table:
+                description: The shards.
+                nullable: true
+                properties:
+                  routing:
+                    description: How documents are hashed.
+                    properties:
+                      epoch:
+                        description: Rises whenever the slots are divided anew.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                      partitionSize:
+                        description: How many neighbouring slots the documents with one routing value spread over.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      slots:
+                        description: The number of hash slots, fixed for the life of the index.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - epoch
+                    - partitionSize
+                    - slots
+                    type: object
+                  shards:
+                    description: The shards in the order of their ranges, which cover every slot.
+                    items:
+                      description: The placement and replication state of one shard.
+                      properties:
+                        assigned:
+                          description: Where its copies belong, the preferred primary first. The operator writes this.
+                          items:
+                            description: A shard-server pod, and the volume that goes with it.
+                            type: string
+                          type: array
+                        decisions:
+                          description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        forcedTerm:
+                          default: 0
+                          description: The last term that began with such a promotion, and so may lack acknowledged writes.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        id:
+                          description: The shard's number.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        inSync:
+                          description: The copies that hold every acknowledged write, the primary among them.
+                          items:
+                            description: One copy of a shard.
+                            properties:
+                              id:
+                                description: The random id written beside the copy's files.
+                                type: string
+                              pod:
+                                description: The pod whose volume holds the copy.
+                                type: string
+                            required:
+                            - id
+                            - pod
+                            type: object
+                          type: array
+                        primary:
+                          description: The copy that orders writes in this term.
+                          nullable: true
+                          properties:
+                            id:
+                              description: The random id written beside the copy's files.
+                              type: string
+                            pod:
+                              description: The pod whose volume holds the copy.
+                              type: string
+                          required:
+                          - id
+                          - pod
+                          type: object
+                        promoteStale:
+                          description: |-
+                            A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                            operator writes it, and that pod clears it.
+                          nullable: true
+                          type: string
+                        range:
+                          description: The hash slots of its documents.
+                          properties:
+                            end:
+                              description: One past the last slot.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            start:
+                              description: The first slot.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - end
+                          - start
+                          type: object
+                        term:
+                          description: Rises with each new primary. At zero, the first assigned pod starts the shard empty.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - assigned
+                      - decisions
+                      - id
+                      - inSync
+                      - range
+                      - term
+                      type: object
+                    type: array
+                required:
+                - routing
+                - shards
+                type: object
+            type: object
+        required:
+        - spec
+        title: ShardMap
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

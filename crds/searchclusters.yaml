@@ -1,0 +1,213 @@
+# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: searchclusters.sakuin.dev
+spec:
+  group: sakuin.dev
+  names:
+    categories:
+    - sakuin
+    kind: SearchCluster
+    plural: searchclusters
+    singular: searchcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.pods
+      name: Pods
+      type: integer
+    - jsonPath: .status.readyPods
+      name: Ready
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A pool of shard-server pods behind a Service of the same name.
+        properties:
+          spec:
+            description: What the pool should be.
+            properties:
+              image:
+                description: The image of the pods. By default, the operator's own.
+                nullable: true
+                type: string
+              imagePullPolicy:
+                default: IfNotPresent
+                description: When the image is pulled.
+                enum:
+                - Always
+                - IfNotPresent
+                - Never
+                type: string
+              imagePullSecrets:
+                default: []
+                description: The names of Secrets to pull the image with.
+                items:
+                  type: string
+                type: array
+              podTemplate:
+                description: |-
+                  A partial pod template that is merged over the operator's, for labels, tolerations, a node
+                  selector and the like. Lists of named items, such as containers, merge by name.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              pods:
+                default:
+                  min: 1
+                description: The bounds within which the operator sizes the pool.
+                properties:
+                  max:
+                    description: The pool does not grow past this many pods.
+                    format: uint32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  min:
+                    default: 1
+                    description: The pool has at least this many pods, and one more than any index has replicas.
+                    format: uint32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                type: object
+                x-kubernetes-validations:
+                - message: max must not be below min
+                  rule: '!has(self.max) || self.max >= self.min'
+              rebuildAfterSeconds:
+                default: 300
+                description: How long a pod may stay away before its copies are rebuilt on other pods.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              resources:
+                description: The requests and limits of each pod's container. By default it requests 100m and 256Mi.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              storage:
+                default:
+                  size: 10Gi
+                description: The volume of each pod.
+                properties:
+                  className:
+                    description: The storage class. By default, the Kubernetes cluster's default.
+                    nullable: true
+                    type: string
+                  size:
+                    default: 10Gi
+                    description: The size to claim, such as `10Gi`.
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: storage cannot be changed
+                  rule: self == oldSelf
+            type: object
+          status:
+            description: What the pool is.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: '`Ready`: the pool takes requests and new indices.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was decided on.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`.'
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              disruptionAllowed:
+                default: false
+                description: Whether every shard could spare a pod now. The disruption budget follows this.
+                type: boolean
+              pods:
+                default: 0
+                description: How many pods the pool should have.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              readyPods:
+                default: 0
+                description: How many pods are ready.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              retainedIndices:
+                default: []
+                description: Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
+                items:
+                  type: string
+                type: array
+              survey:
+                default:
+                  round: 0
+                  reported: []
+                  complete: false
+                description: The search of the volumes for indices that have no `ShardMap`.
+                properties:
+                  complete:
+                    default: false
+                    description: 'Whether all had reported. No index is created before that: its name may be on a disk.'
+                    type: boolean
+                  reported:
+                    default: []
+                    description: The volumes that have reported in this round.
+                    items:
+                      description: A shard-server pod, and the volume that goes with it.
+                      type: string
+                    type: array
+                  round:
+                    default: 0
+                    description: Rises when a `ShardMap` is lost, and the volumes must be searched again.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
+              volumes:
+                default: []
+                description: The pods whose volumes may hold data.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: SearchCluster
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be a DNS label of at most 45 characters that starts with a letter
+          rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,43}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,196 @@
+# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: searchindices.sakuin.dev
+spec:
+  group: sakuin.dev
+  names:
+    categories:
+    - sakuin
+    kind: SearchIndex
+    plural: searchindices
+    singular: searchindex
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.indexName
+      name: Index
+      priority: 1
+      type: string
+    - jsonPath: .status.cluster
+      name: Cluster
+      type: string
+    - jsonPath: .spec.shards
+      name: Shards
+      type: integer
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.health
+      name: Health
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Spec
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An index in a SearchCluster of the same namespace.
+        properties:
+          spec:
+            description: What the index should be.
+            properties:
+              cluster:
+                description: The SearchCluster that holds the index. Optional while the namespace has only one.
+                nullable: true
+                type: string
+              deletionPolicy:
+                default: Retain
+                description: |-
+                  What deleting this object does. `Retain` keeps the data, and applying the object again
+                  brings the index back. `Delete` purges the data.
+                enum:
+                - Retain
+                - Delete
+                type: string
+              indexName:
+                description: The name that clients use, where Kubernetes forbids it as the object's name.
+                maxLength: 255
+                minLength: 1
+                nullable: true
+                type: string
+              mappings:
+                description: Elasticsearch's mappings. They are merged into those in force, so no field is ever removed.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              replicas:
+                default: 1
+                description: How many copies each shard has besides its primary.
+                format: uint32
+                maximum: 999.0
+                minimum: 0.0
+                type: integer
+              settings:
+                description: Elasticsearch's index settings, apart from the numbers of shards and replicas.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              shards:
+                default: 1
+                description: How many shards the documents are divided between.
+                format: uint32
+                maximum: 1024.0
+                minimum: 1.0
+                type: integer
+            type: object
+          status:
+            description: What the index is.
+            nullable: true
+            properties:
+              accepted:
+                description: 'The settings and mappings that pods use: the spec''s, with dynamic fields and REST changes.'
+                nullable: true
+                properties:
+                  closed:
+                    default: false
+                    description: A closed index keeps its data, and takes no reads or writes.
+                    type: boolean
+                  mappings:
+                    description: The mappings, as JSON text.
+                    type: string
+                  settings:
+                    description: |-
+                      Flat settings, such as `index.refresh_interval`, as JSON text. The numbers of shards and
+                      replicas are not among them.
+                    type: string
+                  version:
+                    description: Rises with every change.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                required:
+                - mappings
+                - settings
+                - version
+                type: object
+              cluster:
+                description: The cluster that the index is bound to.
+                nullable: true
+                type: string
+              conditions:
+                default: []
+                description: |-
+                  `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
+                  copy serves.
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was decided on.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`.'
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              declaredSettings:
+                default: []
+                description: The settings that the accepted spec declares.
+                items:
+                  type: string
+                type: array
+              health:
+                description: Green if every copy serves, yellow if every shard does, and otherwise red.
+                enum:
+                - red
+                - yellow
+                - green
+                - null
+                nullable: true
+                type: string
+              replicas:
+                default: 0
+                description: The number of replicas that the copies were last placed for.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              specDigest:
+                default: ''
+                description: A digest of the spec that was last accepted.
+                type: string
+              uuid:
+                description: The index's UUID, which is also the name of its ShardMap.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: SearchIndex
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
