@@ -2,6 +2,8 @@
 
 pub mod admin;
 mod calls;
+pub mod documents;
+mod host;
 mod node;
 mod pools;
 mod state;

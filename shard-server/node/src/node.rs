@@ -35,6 +35,7 @@ pub struct Node {
     pub pools: Pools,
     pub(crate) store: ClusterStore,
     pub(crate) client: Client,
+    pub(crate) documents: crate::documents::Documents,
     pub(crate) started: Instant,
     state: watch::Sender<Arc<State>>,
     tasks: Mutex<JoinSet<()>>,
@@ -55,12 +56,14 @@ impl Node {
             pools: Pools::new(cores()),
             store,
             client: Client::default(),
+            documents: Default::default(),
             started: Instant::now(),
             state: watch::Sender::new(Arc::new(state)),
             tasks: Mutex::default(),
         });
         let mut calls = Calls::new(&node);
         admin::register(&mut calls);
+        crate::documents::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
         node.spawn(node.store.clone().report_volume(|| Ok(Vec::new())));

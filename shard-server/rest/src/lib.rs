@@ -2,6 +2,7 @@
 
 mod cat;
 mod cluster;
+mod documents;
 mod frame;
 mod indices;
 mod units;
@@ -12,6 +13,7 @@ fn routes() -> frame::Routes {
     let mut routes = frame::Routes::default();
     cat::routes(&mut routes);
     cluster::routes(&mut routes);
+    documents::routes(&mut routes);
     indices::routes(&mut routes);
     routes
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use parking_lot::MutexGuard;
 use sakuin_plan::IndexedDoc;
 
-use super::lookup::{Change, Latest, Recent};
+use super::lookup::{Change, Document, Latest, Recent};
 use super::{Building, Writer};
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, StoredDoc, Versioning};
@@ -50,6 +50,10 @@ impl<'a> Turn<'a> {
     /// The last write to `id`, unless that is a delete which has been forgotten by `now_ms`.
     pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<Latest>> {
         self.writer.lookup.read().latest(id, now_ms)
+    }
+
+    pub fn document(&self, id: &str) -> Result<Option<Document>> {
+        Ok(self.writer.get(id)?.1)
     }
 
     /// Starts to apply the next entry of the log, which was made at `time_ms`.

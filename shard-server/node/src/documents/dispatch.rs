@@ -1,0 +1,227 @@
+//! Takes work to primaries, one call per pod, and holds and retries it through a failover.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use sakuin_cluster::{PodName, ShardKey, Term};
+use sakuin_dsl::{Error, Result};
+use sakuin_transport::{Call, CallError};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, timeout};
+
+use crate::calls::Handle;
+use crate::host::HostError;
+use crate::{Index, Node, State};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// Work for the primary of one shard. Doing it twice must come to the same as doing it once.
+pub(super) trait PrimaryWork: Serialize + DeserializeOwned + Send + Sync + 'static {
+    const NAME: &'static str;
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+
+    fn address(&self) -> &Address;
+
+    fn run(
+        self: Arc<Self>,
+        node: &Arc<Node>,
+        index: Arc<Index>,
+    ) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
+}
+
+/// A shard, and what its sender knew of the index.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Address {
+    pub shard: ShardKey,
+    index_name: Arc<str>,
+    routing_epoch: u64,
+    definition_version: u64,
+}
+
+impl Address {
+    pub fn new(index: &Index, shard: sakuin_cluster::ShardId) -> Self {
+        Self {
+            shard: index.meta.key(shard),
+            index_name: index.meta.name.clone(),
+            routing_epoch: index.meta.table.routing.epoch,
+            definition_version: index.meta.definition.version,
+        }
+    }
+
+    pub fn unavailable(&self, why: impl std::fmt::Display) -> Error {
+        Error::unavailable_shards(format!("[{}][{}] {why}", self.index_name, self.shard.shard))
+    }
+
+    /// The index, if this node knows as much of it as the sender did.
+    fn index(&self, state: &State) -> Result<Arc<Index>, Failure> {
+        let index = state.index_by_uuid(&self.shard.index).filter(|index| {
+            index.meta.table.routing.epoch == self.routing_epoch
+                && index.meta.definition.version >= self.definition_version
+        });
+        let behind = || Failure::Passing(self.unavailable("the primary's node is not up to date"));
+        index.cloned().ok_or_else(behind)
+    }
+
+    fn primary<'a>(&self, state: &'a State) -> Result<(&'a PodName, Term), Failure> {
+        let index = state.index_by_uuid(&self.shard.index);
+        let index = index.ok_or_else(|| Error::index_not_found(&self.index_name))?;
+        if index.is_closed() {
+            index.permit(crate::Access::Read)?;
+        }
+        let shard = index.meta.table.get(self.shard.shard);
+        let primary = shard.and_then(|shard| Some((shard.primary_pod()?, shard.term)));
+        primary.ok_or_else(|| Failure::Passing(self.unavailable("primary shard is not active")))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Failure {
+    /// Another attempt may succeed. This one may have taken effect.
+    Passing(Error),
+    Final(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Final(error)
+    }
+}
+
+impl From<HostError> for Failure {
+    fn from(error: HostError) -> Self {
+        if error.is_retryable() { Self::Passing(error.into()) } else { Self::Final(error.into()) }
+    }
+}
+
+/// All the work for one pod.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ToPrimaries<W>(Vec<Arc<W>>);
+
+impl<W: PrimaryWork> Call for ToPrimaries<W> {
+    const NAME: &'static str = W::NAME;
+    type Reply = Vec<Result<W::Output, Failure>>;
+}
+
+impl<W: PrimaryWork> Handle for ToPrimaries<W> {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let node = &node;
+        let each = self.0.into_iter().map(|work| async move {
+            let index = work.address().index(&node.state())?;
+            work.run(node, index).await
+        });
+        join_all(each).await
+    }
+}
+
+/// How long to keep at it.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    /// For a primary to appear.
+    pub retry: Duration,
+    /// For one to answer.
+    pub reply: Duration,
+}
+
+/// The outcome of each piece of work, in order.
+pub(super) async fn deliver<W: PrimaryWork>(
+    node: &Arc<Node>,
+    work: &[Arc<W>],
+    patience: Patience,
+) -> Vec<Result<W::Output>> {
+    let deadline = Instant::now() + patience.retry;
+    let mut pending: Vec<usize> = (0..work.len()).collect();
+    let mut settled = Vec::with_capacity(work.len());
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let mut changes = node.watch_state();
+        changes.mark_unchanged();
+        let outcomes = attempt(node, work, std::mem::take(&mut pending), patience.reply).await;
+        let in_time = Instant::now() < deadline;
+        for (at, outcome) in outcomes {
+            match outcome {
+                Ok(output) => settled.push((at, Ok(output))),
+                Err(Failure::Passing(_)) if in_time => pending.push(at),
+                // A client resends what gets a 429, and an earlier attempt may have been applied.
+                Err(Failure::Final(error)) if error.status() == 429 && pause > FIRST_PAUSE => {
+                    if in_time {
+                        pending.push(at);
+                    } else {
+                        let error = work[at].address().unavailable("timed out").caused_by(error);
+                        settled.push((at, Err(error)));
+                    }
+                }
+                Err(Failure::Passing(error) | Failure::Final(error)) => {
+                    settled.push((at, Err(error)));
+                }
+            }
+        }
+        if pending.is_empty() {
+            settled.sort_unstable_by_key(|(at, _)| *at);
+            return settled.into_iter().map(|(_, outcome)| outcome).collect();
+        }
+        let _ = timeout(pause, changes.changed()).await;
+        pause = (pause * 2).min(LONGEST_PAUSE);
+    }
+}
+
+type Attempted<W> = Vec<(usize, Result<<W as PrimaryWork>::Output, Failure>)>;
+
+async fn attempt<W: PrimaryWork>(
+    node: &Arc<Node>,
+    work: &[Arc<W>],
+    pending: Vec<usize>,
+    patience: Duration,
+) -> Attempted<W> {
+    let state = node.state();
+    let mut by_pod = BTreeMap::<&PodName, Vec<(usize, Term)>>::new();
+    let mut outcomes = Vec::with_capacity(pending.len());
+    for at in pending {
+        match work[at].address().primary(&state) {
+            Ok((pod, term)) => by_pod.entry(pod).or_default().push((at, term)),
+            Err(failure) => outcomes.push((at, Err(failure))),
+        }
+    }
+    let calls = by_pod.iter().map(|(pod, share)| call(node, pod, work, share, patience));
+    outcomes.extend(join_all(calls).await.into_iter().flatten());
+    outcomes
+}
+
+async fn call<W: PrimaryWork>(
+    node: &Arc<Node>,
+    pod: &PodName,
+    work: &[Arc<W>],
+    share: &[(usize, Term)],
+    patience: Duration,
+) -> Attempted<W> {
+    let message = ToPrimaries(share.iter().map(|(at, _)| work[*at].clone()).collect());
+    // A pod that has gone silent never answers, but its shards get new primaries.
+    let deposed = |state: &Arc<State>| {
+        share.iter().any(|(at, term)| {
+            state.cluster.shard(&work[*at].address().shard).is_none_or(|now| now.term != *term)
+        })
+    };
+    let mut changes = node.watch_state();
+    let (why, lasting) = tokio::select! {
+        biased;
+        reply = node.call(pod, message, patience) => match reply {
+            Ok(replies) if replies.len() == share.len() => {
+                return share.iter().map(|(at, _)| *at).zip(replies).collect();
+            }
+            Ok(_) => ("its reply is incomplete".to_owned(), true),
+            Err(error) => {
+                let lasting = matches!(error, CallError::TooLarge(_) | CallError::Handler(_));
+                (error.to_string(), lasting)
+            }
+        },
+        _ = changes.wait_for(deposed) => ("it is no longer the primary".to_owned(), false),
+    };
+    let fail = |&(at, _): &(usize, Term)| {
+        let error = work[at].address().unavailable(format_args!("no answer from [{pod}]: {why}"));
+        (at, Err(if lasting { Failure::Final(error) } else { Failure::Passing(error) }))
+    };
+    share.iter().map(fail).collect()
+}

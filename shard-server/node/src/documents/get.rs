@@ -1,0 +1,191 @@
+//! Reads documents by id from their primaries, which know of writes that searches do not see yet.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::segment::Versioning;
+use sakuin_engine::shard::{Document, Writer};
+use sakuin_transport::shared_bytes;
+use serde::{Deserialize, Serialize};
+use tokio::task::yield_now;
+
+use super::dispatch::{Address, Failure, Patience, PrimaryWork, deliver};
+use super::route::route;
+use crate::host::HostError;
+use crate::{Access, Index, Node, State};
+
+const PATIENCE: Patience = Patience { retry: WAIT, reply: WAIT };
+const WAIT: Duration = Duration::from_secs(30);
+/// A read takes microseconds, less than a hand-off to a pool, so it runs on the tokio worker,
+/// which gets a break after this many.
+const READS_PER_TURN: usize = 64;
+const MAX_BYTES_PER_SHARD: usize = 128 << 20;
+
+/// A document to read.
+#[derive(Debug, Clone)]
+pub struct Get {
+    /// An index, or an alias of one index.
+    pub index: String,
+    pub id: String,
+    pub routing: Option<String>,
+    /// Fail unless the document has this version.
+    pub version: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct GetOptions {
+    /// If not, see only what searches see.
+    pub realtime: bool,
+    /// Refresh the shard first.
+    pub refresh: bool,
+}
+
+/// The index that was asked, and what it holds under the id.
+pub struct Fetched {
+    pub index: Arc<Index>,
+    pub document: Option<Found>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Found {
+    pub versioning: Versioning,
+    pub routing: Option<String>,
+    /// As it was indexed, whatever the mapping hides of it.
+    #[serde(with = "shared_bytes")]
+    pub source: Bytes,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardGets {
+    address: Address,
+    options: GetOptions,
+    ids: Vec<String>,
+}
+
+impl Node {
+    /// Reads one document.
+    pub async fn get(self: &Arc<Self>, get: &Get, options: GetOptions) -> Result<Fetched> {
+        let mut fetched = self.get_many(std::slice::from_ref(get), options).await;
+        fetched.pop().unwrap_or_else(|| Err(no_answer()))
+    }
+
+    /// Reads documents, with one call to each pod. Each succeeds or fails alone.
+    pub async fn get_many(
+        self: &Arc<Self>,
+        gets: &[Get],
+        options: GetOptions,
+    ) -> Vec<Result<Fetched>> {
+        let state = self.state();
+        let (mut work, mut slots) = (Vec::new(), HashMap::default());
+        let mut enqueue = |get: &Get| -> Result<_> {
+            let (index, address) = locate(&state, get)?;
+            let (slot, shard) = (work.len(), address.shard.shard);
+            let slot = *slots.entry(address.shard.clone()).or_insert(slot);
+            if slot == work.len() {
+                work.push(ShardGets { address, options, ids: Vec::new() });
+            }
+            work[slot].ids.push(get.id.clone());
+            Ok((index, shard, slot))
+        };
+        let located: Vec<_> = gets.iter().map(&mut enqueue).collect();
+        let work: Vec<_> = work.into_iter().map(Arc::new).collect();
+        let replies = deliver(self, &work, PATIENCE).await;
+        let mut replies: Vec<_> = replies.into_iter().map(|it| it.map(Vec::into_iter)).collect();
+
+        let answers = gets.iter().zip(located).map(|(get, located)| {
+            let (index, shard, slot) = located?;
+            let reply = replies[slot].as_mut().map_err(|error| error.clone())?;
+            let document = reply.next().ok_or_else(no_answer)?;
+            let checked = check_version(get, document.as_ref());
+            checked.map_err(|error| super::blame(&index, shard, error))?;
+            Ok(Fetched { index, document })
+        });
+        answers.collect()
+    }
+}
+
+fn no_answer() -> Error {
+    Error::internal("the shard gave no answer")
+}
+
+fn locate(state: &State, get: &Get) -> Result<(Arc<Index>, Address)> {
+    let destination = state.destination(&get.index, Access::Read)?;
+    let destination = destination.ok_or_else(|| Error::index_not_found(&get.index))?;
+    let (shard, _) = route(&destination, &get.id, get.routing.as_deref())?;
+    Ok((destination.index.clone(), Address::new(destination.index, shard)))
+}
+
+fn check_version(get: &Get, found: Option<&Found>) -> Result<()> {
+    match (get.version, found.map(|found| found.versioning.version)) {
+        (Some(asked), Some(current)) if asked != current => Err(super::version_conflict(
+            &get.id,
+            format_args!(
+                "current version [{current}] is different than the one provided [{asked}]"
+            ),
+        )),
+        _ => Ok(()),
+    }
+}
+
+impl PrimaryWork for ShardGets {
+    const NAME: &'static str = "documents.get";
+    type Output = Vec<Option<Found>>;
+
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        node: &Arc<Node>,
+        _: Arc<Index>,
+    ) -> Result<Self::Output, Failure> {
+        if self.options.refresh {
+            node.host().refresh(&self.address.shard).await?;
+        }
+        let (mut found, mut bytes) = (Vec::with_capacity(self.ids.len()), 0);
+        for ids in self.ids.chunks(READS_PER_TURN) {
+            if !found.is_empty() {
+                yield_now().await;
+            }
+            let documents = self.read(node, ids).await?;
+            bytes += documents.iter().flatten().map(|it| it.source.len()).sum::<usize>();
+            if bytes > MAX_BYTES_PER_SHARD {
+                let reason =
+                    format!("the documents of one shard exceed {MAX_BYTES_PER_SHARD} bytes");
+                return Err(Error::illegal_argument(reason).with_status(413).into());
+            }
+            found.extend(documents.into_iter().map(|document| {
+                let Document { versioning, routing, source } = document?;
+                Some(Found { versioning, routing, source })
+            }));
+        }
+        Ok(found)
+    }
+}
+
+impl ShardGets {
+    async fn read(&self, node: &Node, ids: &[String]) -> Result<Vec<Option<Document>>, HostError> {
+        let (host, shard) = (node.host(), &self.address.shard);
+        let documents: sakuin_engine::Result<_> = if self.options.realtime {
+            host.read(shard, |writer: &Writer| {
+                let mut rests_on = 0;
+                let documents = ids.iter().map(|id| {
+                    let (index, document) = writer.get(id)?;
+                    rests_on = rests_on.max(index);
+                    Ok(document)
+                });
+                let documents = documents.collect();
+                (rests_on, documents)
+            })
+            .await?
+        } else {
+            let (_, view) = host.view(shard)?;
+            ids.iter().map(|id| Document::find(&view, id)).collect()
+        };
+        Ok(documents?)
+    }
+}

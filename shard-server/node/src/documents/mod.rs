@@ -1,0 +1,65 @@
+//! Writing and reading single documents, from the coordinator to the primary's writer.
+
+mod budget;
+mod dispatch;
+mod get;
+mod identity;
+mod operation;
+mod primary;
+mod route;
+mod write;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use sakuin_cluster::ShardId;
+use sakuin_dsl::Error;
+pub use sakuin_engine::segment::Versioning;
+
+pub use self::budget::Admission;
+use self::budget::Budget;
+use self::dispatch::ToPrimaries;
+pub use self::get::{Fetched, Found, Get, GetOptions};
+use self::identity::{Ids, Tickets};
+pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
+pub(crate) use self::primary::Replayer;
+pub use self::write::{ActiveCopies, WriteOptions};
+use crate::Index;
+use crate::calls::Calls;
+pub use crate::host::Refresh;
+
+/// What a node keeps between requests about documents.
+pub(crate) struct Documents {
+    ids: Ids,
+    tickets: Tickets,
+    coordinating: Budget,
+    /// Apart from `coordinating`, so that admitted writes can always finish.
+    primary: Budget,
+}
+
+impl Default for Documents {
+    fn default() -> Self {
+        Self {
+            ids: Ids::new(),
+            tickets: Tickets::new(),
+            coordinating: Budget::new("coordinating"),
+            primary: Budget::new("primary"),
+        }
+    }
+}
+
+pub(crate) fn register(calls: &mut Calls) {
+    calls.add::<ToPrimaries<primary::ShardBatch>>();
+    calls.add::<ToPrimaries<get::ShardGets>>();
+}
+
+pub(crate) fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+pub(crate) fn version_conflict(id: &str, why: std::fmt::Arguments) -> Error {
+    Error::new(409, "version_conflict_engine_exception", format!("[{id}]: version conflict, {why}"))
+}
+
+fn blame(index: &Index, shard: ShardId, error: Error) -> Error {
+    index.blame(error).with("shard", shard.to_string())
+}

@@ -1,0 +1,62 @@
+//! Parses a batch's documents, gathering all the fields that they add into one mapping update.
+
+use sakuin_dsl::document::{NewFields, Parser};
+use sakuin_dsl::json::Map;
+use sakuin_dsl::{Result, Schema};
+use sakuin_plan::IndexedDoc;
+use serde_json::Value;
+
+use super::{Context, ShardOperation};
+use crate::documents::Action;
+
+pub(super) struct Indexer<'a> {
+    context: &'a Context,
+    parser: Parser,
+    scratch: IndexedDoc,
+    /// The fields seen so far that the accepted mapping lacks, and the schema with them.
+    extended: Option<(Map, Schema)>,
+}
+
+impl<'a> Indexer<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self { context, parser: Parser::default(), scratch: IndexedDoc::default(), extended: None }
+    }
+
+    /// Parses a source that does not depend on what the shard holds, so before taking its lock.
+    pub fn parse_ahead(&mut self, operation: &ShardOperation) -> Option<Result<IndexedDoc>> {
+        match &operation.action {
+            Action::Index(source) | Action::Create(source) => Some(self.parse(operation, source)),
+            Action::Update(_) | Action::Delete => None,
+        }
+    }
+
+    pub fn parse(&mut self, operation: &ShardOperation, source: &[u8]) -> Result<IndexedDoc> {
+        let schema = self.extended.as_ref().map_or(&*self.context.schema, |(_, schema)| schema);
+        let (id, routing) = (&operation.id, operation.routing.as_deref());
+        self.scratch.clear();
+        let new_fields = self.parser.parse(schema, id, routing, source, &mut self.scratch)?;
+        if let Some(new_fields) = new_fields {
+            let NewFields { update, schema } = *new_fields;
+            self.context.mapping_failure.clone().map_or(Ok(()), Err)?;
+            let mut fields = self.extended.take().map(|(fields, _)| fields).unwrap_or_default();
+            unite(&mut fields, update);
+            self.extended = Some((fields, schema));
+        }
+        // A copy allocates each buffer once, at its final size.
+        Ok(self.scratch.clone())
+    }
+
+    pub fn into_new_fields(self) -> Option<Map> {
+        self.extended.map(|(fields, _)| fields)
+    }
+}
+
+fn unite(known: &mut Map, more: Map) {
+    for (key, value) in more {
+        match (known.get_mut(&key), value) {
+            (Some(Value::Object(known)), Value::Object(more)) => unite(known, more),
+            (Some(_), _) => {}
+            (None, value) => drop(known.insert(key, value)),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Merges a partial document into a source. Values are copied as written, so numbers lose nothing.
+
+use indexmap::IndexMap;
+use sakuin_dsl::{Error, Result};
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+const MAX_DEPTH: usize = 128;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Node<'a> {
+    Raw(&'a RawValue),
+    Object(IndexMap<String, Node<'a>>),
+}
+
+/// The merged source, or `None` if it would say the same as `source`. Objects are merged key by
+/// key; any other value, arrays included, is replaced.
+pub(super) fn merge(source: &[u8], partial: &[u8]) -> Result<Option<Vec<u8>>> {
+    let (source, partial) = (serde_json::from_slice(source)?, serde_json::from_slice(partial)?);
+    Ok(merge_value(source, partial, 0)?.map(|merged| serde_json::to_vec(&merged)).transpose()?)
+}
+
+fn merge_value<'a>(old: &'a RawValue, new: &'a RawValue, depth: usize) -> Result<Option<Node<'a>>> {
+    if !(old.get().starts_with('{') && new.get().starts_with('{')) {
+        return Ok((!is_same(old, new)).then_some(Node::Raw(new)));
+    }
+    if depth > MAX_DEPTH {
+        return Err(Error::illegal_argument("the partial document is nested too deeply"));
+    }
+    let members = |object: &'a RawValue| serde_json::from_str::<IndexMap<String, _>>(object.get());
+    let old = members(old)?;
+    let mut changes = Vec::new();
+    for (key, new) in members(new)? {
+        let change = match old.get(&key) {
+            Some(old) => merge_value(old, new, depth + 1)?,
+            None => Some(Node::Raw(new)),
+        };
+        changes.extend(change.map(|change| (key, change)));
+    }
+    let kept = old.into_iter().map(|(key, value)| (key, Node::Raw(value)));
+    Ok((!changes.is_empty()).then(|| Node::Object(kept.chain(changes).collect())))
+}
+
+/// Spacing, escapes and the order of keys make no difference.
+fn is_same(old: &RawValue, new: &RawValue) -> bool {
+    let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).ok();
+    // Parsing rounds long numbers, so their digits must agree too.
+    let digits = |raw: &RawValue| {
+        let mut numbers: Vec<_> = raw.get().split(|c: char| !c.is_ascii_digit()).collect();
+        numbers.retain(|digits| digits.len() > 7);
+        numbers.sort_unstable();
+        numbers.join(" ")
+    };
+    old.get() == new.get()
+        || (parse(old).is_some_and(|old| Some(old) == parse(new)) && digits(old) == digits(new))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(source: &str, partial: &str) -> Option<String> {
+        let merged = merge(source.as_bytes(), partial.as_bytes()).unwrap();
+        merged.map(|bytes| String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn objects_merge_and_everything_else_is_replaced_in_place() {
+        let source = r#"{"z":1.10,"o":{"a":1,"b":[1,2]},"s":{"x":1},"n":5}"#;
+        assert_eq!(
+            merged(source, r#"{"new":1e3,"n":null,"s":7,"o":{"b":[3],"c":{}}}"#).unwrap(),
+            r#"{"z":1.10,"o":{"a":1,"b":[3],"c":{}},"s":7,"n":null,"new":1e3}"#
+        );
+    }
+
+    #[test]
+    fn only_a_real_change_counts() {
+        let source = r#"{"a":[{"x":1,"y":"é"}],"o":{"k":1},"big":123456789012345678901234567890}"#;
+        for same in ["{}", r#"{"o":{}}"#, r#"{"a":[ {"y":"\u00e9", "x":1} ]}"#] {
+            assert_eq!(merged(source, same), None, "{same}");
+        }
+        for other in [r#"{"o":{"k":1.0}}"#, r#"{"big":123456789012345678901234567891}"#] {
+            assert!(merged(source, other).is_some(), "{other}");
+        }
+    }
+
+    #[test]
+    fn depth_is_bounded() {
+        let deep = format!("{}1{}", r#"{"a":"#.repeat(200), "}".repeat(200));
+        assert!(merge(deep.as_bytes(), deep.as_bytes()).is_err());
+    }
+}

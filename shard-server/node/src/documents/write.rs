@@ -1,0 +1,242 @@
+//! The coordinator of writes: creates missing indices, and splits operations into shards' batches.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use futures::{StreamExt, stream};
+use sakuin_cluster::{ShardId, ShardKey};
+use sakuin_dsl::{Error, Result};
+use serde::{Deserialize, Serialize};
+use tokio::task::coop::consume_budget;
+
+use super::budget::Admission;
+use super::dispatch::{Address, Patience, deliver};
+use super::operation::{Copies, Operation, Outcome};
+use super::primary::{ShardBatch, ShardOperation};
+use super::route::route;
+use crate::host::Refresh;
+use crate::{Access, Destination, Index, Node, State};
+
+/// A primary holds a whole batch in parsed form, so a shard's share of a bulk goes in pieces.
+const BATCH_BYTES: usize = 1 << 20;
+const BATCH_OPERATIONS: usize = 4096;
+const CONCURRENT_CREATIONS: usize = 8;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// Retries must end well before shards forget the batches of a silent coordinator.
+const LONGEST_WAIT: Duration = Duration::from_secs(20 * 60);
+
+#[derive(Debug, Clone, Copy)]
+pub struct WriteOptions {
+    pub refresh: Refresh,
+    /// How long to wait for a shard to take writes.
+    pub timeout: Option<Duration>,
+    /// In place of the index's setting.
+    pub active_copies: Option<ActiveCopies>,
+}
+
+/// How many copies of a shard must be in sync before a write is tried.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ActiveCopies {
+    All,
+    AtLeast(u32),
+}
+
+impl std::str::FromStr for ActiveCopies {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "all" {
+            return Ok(Self::All);
+        }
+        let invalid = |_| Error::illegal_argument(format!("cannot parse ActiveShardCount[{text}]"));
+        text.parse().map(Self::AtLeast).map_err(invalid)
+    }
+}
+
+/// Some of one shard's operations, and where each was in the request.
+#[derive(Default)]
+struct Piece {
+    places: Vec<usize>,
+    operations: Vec<ShardOperation>,
+    bytes: usize,
+}
+
+struct ShardQueue {
+    address: Address,
+    pieces: VecDeque<Piece>,
+}
+
+impl Node {
+    /// Reserves memory for a client's writes, before they are parsed.
+    pub fn admit_writes(&self, bytes: usize, operations: usize) -> Result<Admission> {
+        self.documents.coordinating.admit(bytes, operations)
+    }
+
+    /// Applies operations that [`Operation::validate`] has passed. Each succeeds or fails alone,
+    /// and those on one document apply in order.
+    pub async fn write(
+        self: &Arc<Self>,
+        operations: Vec<Operation>,
+        options: WriteOptions,
+    ) -> Vec<Outcome> {
+        let not_created = self.create_missing_indices(&operations).await;
+        let (mut outcomes, mut queues) = self.split(operations, &not_created).await;
+        while !queues.is_empty() {
+            self.send_round(&mut queues, options, &mut outcomes).await;
+            queues.retain(|queue| !queue.pieces.is_empty());
+        }
+        outcomes
+    }
+
+    async fn create_missing_indices(self: &Arc<Self>, operations: &[Operation]) -> Refusals {
+        let state = self.state();
+        let (mut seen, mut missing) = (HashSet::default(), Vec::new());
+        for Operation { index, .. } in operations.iter().filter(|it| it.may_create_index()) {
+            if seen.insert(index) && matches!(state.destination(index, Access::Write), Ok(None)) {
+                missing.push(index.clone());
+            }
+        }
+        let create = |name: Arc<str>| async move {
+            self.auto_create(&name).await.err().map(|error| (name, error))
+        };
+        let created = stream::iter(missing).map(create).buffer_unordered(CONCURRENT_CREATIONS);
+        created.collect::<Vec<_>>().await.into_iter().flatten().collect()
+    }
+
+    async fn split(
+        &self,
+        operations: Vec<Operation>,
+        not_created: &Refusals,
+    ) -> (Vec<Outcome>, Vec<ShardQueue>) {
+        let state = self.state();
+        let mut destinations = HashMap::default();
+        let mut queues = HashMap::<ShardKey, ShardQueue>::default();
+        let mut outcomes = Vec::with_capacity(operations.len());
+        let unanswered = Error::internal("the shard gave no outcome");
+        for (place, operation) in operations.into_iter().enumerate() {
+            consume_budget().await;
+            let destination = destinations
+                .entry((operation.index.clone(), operation.require_alias))
+                .or_insert_with(|| destination(&state, &operation, not_created));
+            let mut outcome = Outcome {
+                index: operation.index.clone(),
+                id: operation.id.clone(),
+                copies: Copies::default(),
+                result: Err(unanswered.clone()),
+            };
+            let routed = destination.as_ref().map_err(Error::clone).and_then(|destination| {
+                outcome.index = destination.index.meta.name.clone();
+                Ok((destination.index, self.address_to_shard(destination, operation)?))
+            });
+            match routed {
+                Ok((index, (shard, operation))) => {
+                    outcome.id = Some(operation.id.clone());
+                    let queue = queues.entry(index.meta.key(shard));
+                    queue.or_insert_with(|| ShardQueue::new(index, shard)).push(place, operation);
+                }
+                Err(error) => outcome.result = Err(error),
+            }
+            outcomes.push(outcome);
+        }
+        (outcomes, queues.into_values().collect())
+    }
+
+    fn address_to_shard(
+        &self,
+        destination: &Destination<'_>,
+        Operation { id, routing, condition, action, .. }: Operation,
+    ) -> Result<(ShardId, ShardOperation)> {
+        let id_is_new = id.is_none();
+        let id = id.unwrap_or_else(|| self.documents.ids.next());
+        if id.is_empty() {
+            return Err(Error::illegal_argument("if _id is specified it must not be empty"));
+        }
+        let (shard, routing) = route(destination, &id, routing.as_deref())?;
+        Ok((shard, ShardOperation { id, id_is_new, routing, condition, action }))
+    }
+
+    /// Sends each shard its next piece, and waits for them all.
+    async fn send_round(
+        self: &Arc<Self>,
+        queues: &mut [ShardQueue],
+        options: WriteOptions,
+        outcomes: &mut [Outcome],
+    ) {
+        let (mut batches, mut sent) = (Vec::new(), Vec::new());
+        for queue in queues {
+            let Piece { places, operations, .. } = queue.pieces.pop_front().unwrap_or_default();
+            let (ticket, awaited) = self.documents.tickets.issue(&queue.address.shard);
+            batches.push(Arc::new(ShardBatch {
+                address: queue.address.clone(),
+                ticket,
+                refresh: if queue.pieces.is_empty() { options.refresh } else { Refresh::No },
+                active_copies: options.active_copies,
+                operations,
+            }));
+            sent.push((queue, places, awaited));
+        }
+        let replies = deliver(self, &batches, options.patience()).await;
+        for ((queue, places, _awaited), reply) in sent.into_iter().zip(replies) {
+            match reply {
+                Ok(reply) => places.into_iter().zip(reply.results).for_each(|(place, result)| {
+                    (outcomes[place].copies, outcomes[place].result) = (reply.copies, result);
+                }),
+                // The later pieces would wait as long again, or overtake this one.
+                Err(error) => {
+                    let later = queue.pieces.drain(..).flat_map(|piece| piece.places);
+                    for place in places.into_iter().chain(later) {
+                        outcomes[place].result = Err(error.clone());
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Why indices could not be created, by name.
+type Refusals = HashMap<Arc<str>, Error>;
+
+fn destination<'a>(
+    state: &'a State,
+    operation: &Operation,
+    not_created: &Refusals,
+) -> Result<Destination<'a>> {
+    let name = &*operation.index;
+    let found = state.destination(name, Access::Write)?;
+    if operation.require_alias && !found.as_ref().is_some_and(Destination::is_alias) {
+        let reason = format!(
+            "no such index [{name}] and [require_alias] request flag is [true] and [{name}] is \
+             not an alias"
+        );
+        return Err(Error::new(404, "index_not_found_exception", reason).with_index(name, "_na_"));
+    }
+    let refusal = || not_created.get(name).cloned().unwrap_or_else(|| Error::index_not_found(name));
+    found.ok_or_else(refusal)
+}
+
+impl ShardQueue {
+    fn new(index: &Index, shard: ShardId) -> Self {
+        Self { address: Address::new(index, shard), pieces: VecDeque::new() }
+    }
+
+    fn push(&mut self, place: usize, operation: ShardOperation) {
+        let has_room = |it: &Piece| it.bytes < BATCH_BYTES && it.places.len() < BATCH_OPERATIONS;
+        let mut piece = self.pieces.pop_back_if(|last| has_room(last)).unwrap_or_default();
+        piece.bytes += operation.action.source_bytes();
+        piece.places.push(place);
+        piece.operations.push(operation);
+        self.pieces.push_back(piece);
+    }
+}
+
+impl WriteOptions {
+    fn patience(&self) -> Patience {
+        let retry = self.timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_WAIT);
+        let waits_for_refresh = matches!(self.refresh, Refresh::WaitFor);
+        let reply = if waits_for_refresh { LONGEST_WAIT } else { retry.max(DEFAULT_TIMEOUT) };
+        Patience { retry, reply }
+    }
+}

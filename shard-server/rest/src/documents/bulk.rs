@@ -1,0 +1,74 @@
+//! `_bulk`. A malformed action refuses the whole request, and a bad document fails alone.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use sakuin_node::documents::{Outcome, Refresh};
+use tokio::task::coop::consume_budget;
+
+use super::bulk_lines::{Defaults, Item, Lines};
+use super::options::{source_filter, write_options};
+use super::outcome;
+use crate::frame::{Action, JsonWriter, Request, act};
+
+const TYPICAL_ITEM_BYTES: usize = 200;
+
+pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let started = Instant::now();
+    request.refuse(&["list_executed_pipelines", "require_data_stream"])?;
+    let defaults = Defaults {
+        index: request.param("index").unwrap_or_default().into(),
+        routing: request.param("routing").map(Arc::from),
+        require_alias: request.flag("require_alias")?,
+        source: source_filter(request),
+    };
+    let (options, body) = (write_options(request)?, request.required_body()?);
+    // Most actions take two lines.
+    let expected = memchr::memchr_iter(b'\n', &body).count().div_ceil(2);
+    let mut admissions = vec![node.admit_writes(body.len(), expected)?];
+    let mut lines = Lines::new(body, defaults)?;
+    act(async move {
+        let mut operations = Vec::with_capacity(expected);
+        let mut items = Vec::with_capacity(expected);
+        while let Some((operation, item)) = lines.next_action()? {
+            if operations.len() == expected {
+                admissions.push(node.admit_writes(0, expected)?);
+            }
+            operations.push(operation);
+            items.push(item);
+            consume_budget().await;
+        }
+        if operations.is_empty() {
+            return Err(Error::validation("no requests added"));
+        }
+        let outcomes = node.write(operations, options).await;
+
+        let mut out = JsonWriter::with_capacity(items.len() * TYPICAL_ITEM_BYTES);
+        out.begin_object().field("took", &(started.elapsed().as_millis() as u64));
+        out.field("errors", &outcomes.iter().any(|outcome| outcome.result.is_err()));
+        out.key("items").begin_array();
+        for (item, outcome) in items.iter().zip(outcomes) {
+            write_item(&mut out, &node, item, &outcome, options.refresh);
+            consume_budget().await;
+        }
+        out.end_array().end_object();
+        Ok(out.into())
+    })
+}
+
+fn write_item(out: &mut JsonWriter, node: &Node, item: &Item, outcome: &Outcome, refresh: Refresh) {
+    out.begin_object().key(item.verb).begin_object();
+    out.field("_index", &outcome.index).field("_id", &outcome.id);
+    match &outcome.result {
+        Ok(written) => {
+            outcome::write_success(out, outcome.copies, written, refresh);
+            outcome::write_updated(out, node, outcome, item.shown.as_deref());
+            out.field("status", &outcome::status(written.effect))
+        }
+        Err(error) => out.field("status", &error.status()).field("error", &error.to_json()),
+    }
+    .end_object()
+    .end_object();
+}

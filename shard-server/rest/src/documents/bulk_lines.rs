@@ -1,0 +1,174 @@
+//! Reads a bulk's action lines. The documents between them are passed on unread and uncopied.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sakuin_dsl::fetch::SourceFilter;
+use sakuin_dsl::{Error, Result, json};
+use sakuin_node::documents::{Action, Operation};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::members::{Members, Text};
+use super::options::{VersionType, Versions, check_pipeline, is_create};
+use super::update_body;
+
+/// What the URL says for every action that does not say otherwise.
+#[derive(Clone)]
+pub(super) struct Defaults {
+    pub index: Arc<str>,
+    pub routing: Option<Arc<str>>,
+    pub require_alias: bool,
+    pub source: Option<SourceFilter>,
+}
+
+/// What is needed to answer an action, once its operation has been sent.
+pub(super) struct Item {
+    pub verb: &'static str,
+    pub shown: Option<Box<SourceFilter>>,
+}
+
+pub(super) struct Lines {
+    body: Bytes,
+    offset: usize,
+    /// The number of the last line read, from 1.
+    number: usize,
+    defaults: Defaults,
+    /// Most bulks name one index many times.
+    last_index: Arc<str>,
+}
+
+impl Lines {
+    pub fn new(body: Bytes, defaults: Defaults) -> Result<Self> {
+        if !body.rsplit(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii().is_empty() {
+            let reason = "The bulk request must be terminated by a newline [\\n]";
+            return Err(Error::illegal_argument(reason));
+        }
+        Ok(Self { body, offset: 0, number: 0, last_index: defaults.index.clone(), defaults })
+    }
+
+    pub fn next_action(&mut self) -> Result<Option<(Operation, Item)>> {
+        let Some(line) = std::iter::from_fn(|| self.line()).find(|line| !line.is_empty()) else {
+            return Ok(None);
+        };
+        let number = self.number;
+        let action = self.action(&line, number);
+        action.map(Some).map_err(|error| error.with("line", number as i64))
+    }
+
+    fn line(&mut self) -> Option<Bytes> {
+        let rest = &self.body[self.offset..];
+        let end = memchr::memchr(b'\n', rest)?;
+        (self.offset, self.number) = (self.offset + end + 1, self.number + 1);
+        Some(self.body.slice_ref(rest[..end].trim_ascii()))
+    }
+
+    fn action(&mut self, line: &[u8], number: usize) -> Result<(Operation, Item)> {
+        let (verb, parameters) = split(line, number)?;
+        let mut header = Header {
+            verb,
+            number,
+            id: None,
+            versions: Versions::default(),
+            settings: self.defaults.clone(),
+        };
+        for (Text(key), value) in parameters.0 {
+            header.set(&key, value, &mut self.last_index)?;
+        }
+        let Header { verb, id, mut versions, settings, .. } = header;
+        let Defaults { index, routing, require_alias, source: mut shown } = settings;
+        let mut source = || self.line().ok_or_else(|| malformed(number, "no source follows it"));
+        let action = match verb {
+            "index" => Action::Index(source()?),
+            "create" => Action::Create(source()?),
+            "update" => update_body::parse(&source()?, &mut versions, &mut shown)?,
+            _ => Action::Delete,
+        };
+        let condition = versions.condition()?;
+        let operation = Operation { index, id, routing, require_alias, condition, action };
+        operation.validate()?;
+        Ok((operation, Item { verb, shown: shown.filter(|_| verb == "update").map(Box::new) }))
+    }
+}
+
+fn split(line: &[u8], number: usize) -> Result<(&'static str, Members<'_, &RawValue>)> {
+    let Members(mut actions) = serde_json::from_slice(line).map_err(|e| malformed(number, e))?;
+    let Some((Text(name), parameters)) = actions.pop() else {
+        return Err(malformed(number, "expected FIELD_NAME but found [END_OBJECT]"));
+    };
+    if !actions.is_empty() {
+        return Err(malformed(number, "expected END_OBJECT but found [FIELD_NAME]"));
+    }
+    let verb = ["index", "create", "update", "delete"].into_iter().find(|verb| *verb == name);
+    let expected = "expected one of [create, delete, index, update] but found";
+    Ok((verb.ok_or_else(|| malformed(number, format_args!("{expected} [{name}]")))?, parameters))
+}
+
+fn malformed(number: usize, why: impl fmt::Display) -> Error {
+    Error::illegal_argument(format!("Malformed action/metadata line [{number}], {why}"))
+}
+
+struct Header {
+    verb: &'static str,
+    number: usize,
+    id: Option<Arc<str>>,
+    versions: Versions,
+    settings: Defaults,
+}
+
+impl Header {
+    fn set(&mut self, key: &str, raw: &RawValue, last_index: &mut Arc<str>) -> Result<()> {
+        let value = || serde_json::from_str::<Value>(raw.get());
+        let text = || scalar(key, raw, self.number);
+        let integer = || Ok::<_, Error>(Some(json::integer(key, &value()?)?));
+        match key {
+            _ if raw.get() == "null" => {}
+            "_index" => {
+                let name = text()?;
+                if **last_index != *name {
+                    *last_index = name.into();
+                }
+                self.settings.index = last_index.clone();
+            }
+            "_id" => self.id = Some(text()?.into()),
+            "routing" => self.settings.routing = Some(text()?.into()),
+            "op_type" if matches!(self.verb, "index" | "create") => {
+                if is_create(&text()?)? {
+                    self.verb = "create";
+                }
+            }
+            "version" => self.versions.version = integer()?,
+            "version_type" => self.versions.version_type = VersionType::parse(&text()?)?,
+            "if_seq_no" => self.versions.if_seq_no = integer()?,
+            "if_primary_term" => self.versions.if_primary_term = integer()?,
+            "require_alias" => self.settings.require_alias = json::boolean(key, &value()?)?,
+            "_source" => self.settings.source = Some(SourceFilter::from_json(&value()?)?),
+            // The primary reads and writes in one step, so there is never a conflict to retry.
+            "retry_on_conflict" => drop(integer()?),
+            "pipeline" => check_pipeline(&text()?)?,
+            "dynamic_templates" | "list_executed_pipelines" | "require_data_stream" => {
+                return Err(Error::unsupported(format_args!("[{key}] in a bulk action")));
+            }
+            _ => {
+                return Err(Error::illegal_argument(format!(
+                    "Action/metadata line [{}] contains an unknown parameter [{key}]",
+                    self.number
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A string, or a number or boolean as it was written.
+fn scalar<'a>(key: &str, raw: &'a RawValue, number: usize) -> Result<Cow<'a, str>> {
+    match raw.get().as_bytes().first() {
+        Some(b'"') => Ok(serde_json::from_str::<Text>(raw.get())?.0),
+        Some(b'{' | b'[') => {
+            Err(malformed(number, format_args!("expected a simple value for field [{key}]")))
+        }
+        _ => Ok(raw.get().into()),
+    }
+}

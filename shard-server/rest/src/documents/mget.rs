@@ -1,0 +1,94 @@
+//! `_mget`.
+
+use std::sync::Arc;
+
+use sakuin_dsl::fetch::{SourceFilter, StoredFields};
+use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use sakuin_node::documents::Get;
+use serde_json::Value;
+use tokio::task::coop::consume_budget;
+
+use super::get::{Shown, options};
+use super::options::VersionType;
+use crate::frame::{Action, JsonWriter, Request, act};
+
+const MAX_DOCUMENTS: usize = 100_000;
+
+pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (gets, shown): (Vec<_>, Vec<_>) = parse(request)?.into_iter().unzip();
+    let options = options(request)?;
+    act(async move {
+        let mut out = JsonWriter::default();
+        out.begin_object().key("docs").begin_array();
+        for ((get, shown), fetched) in
+            gets.iter().zip(shown).zip(node.get_many(&gets, options).await)
+        {
+            match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
+                Ok(document) => out.raw(&document.into_bytes()),
+                Err(error) => {
+                    out.begin_object().field("_index", &get.index).field("_id", &get.id);
+                    out.field("error", &error.to_response()["error"]).end_object()
+                }
+            };
+            consume_budget().await;
+        }
+        out.end_array().end_object();
+        Ok(out.into())
+    })
+}
+
+fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
+    let (index, routing) = (request.path("index"), request.string("routing"));
+    let get = Get { index, id: String::new(), routing, version: None };
+    let (shown, body) = (Shown::read(request)?, request.required_json()?);
+    let mut body = Object::new("mget", &body)?;
+    let docs = body.read("docs", json::array)?.unwrap_or_default();
+    let ids = body.read("ids", json::array)?.unwrap_or_default();
+    body.finish_with(|key| {
+        Error::parsing(format!("unknown key [{key}], expected [docs] or [ids]"))
+    })?;
+    match docs.len() + ids.len() {
+        0 => return Err(Error::validation("no documents to get")),
+        1..=MAX_DOCUMENTS => {}
+        _ => {
+            return Err(Error::validation(format_args!(
+                "more than {MAX_DOCUMENTS} documents to get"
+            )));
+        }
+    }
+    let docs = docs.iter().enumerate().map(|(at, doc)| parse_doc(at, doc, &get, &shown));
+    let ids = ids.iter().map(|id| {
+        Ok((Get { id: json::text("ids", id)?.into_owned(), ..get.clone() }, shown.clone()))
+    });
+    let all: Vec<_> = docs.chain(ids).collect::<Result<_>>()?;
+    match all.iter().position(|(get, _)| get.index.is_empty()) {
+        Some(at) => Err(Error::validation(format_args!("index is missing for doc {at}"))),
+        None => Ok(all),
+    }
+}
+
+fn parse_doc(at: usize, doc: &Value, default: &Get, shown: &Shown) -> Result<(Get, Shown)> {
+    let mut doc = Object::new("docs", doc)?;
+    let mut text = |key| doc.text(key).map(|text| text.map(String::from));
+    let (index, id, routing) = (text("_index")?, text("_id")?, text("routing")?);
+    let version = doc.integer("version")?;
+    doc.string("version_type")?.map(VersionType::parse).transpose()?;
+    let source = doc.get("_source").map(SourceFilter::from_json).transpose()?;
+    let stored_fields = doc.strings("stored_fields")?.map(StoredFields::new).transpose()?;
+    doc.finish_with(|key| {
+        Error::parse(format!("failed to parse multi get request. unknown field [{key}]"))
+    })?;
+    let get = Get {
+        index: index.unwrap_or_else(|| default.index.clone()),
+        id: id.ok_or_else(|| Error::validation(format_args!("id is missing for doc {at}")))?,
+        routing: routing.or_else(|| default.routing.clone()),
+        version,
+    };
+    let shown = Shown {
+        source: source.or_else(|| shown.source.clone()),
+        stored_fields: stored_fields.or_else(|| shown.stored_fields.clone()),
+    };
+    Ok((get, shown))
+}

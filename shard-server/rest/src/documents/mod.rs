@@ -1,0 +1,27 @@
+//! The endpoints that write and read documents by id.
+
+mod bulk;
+mod bulk_lines;
+mod get;
+mod members;
+mod mget;
+mod options;
+mod outcome;
+mod update_body;
+mod write;
+
+pub(crate) use options::write_options;
+
+use crate::frame::Routes;
+
+pub(crate) fn routes(routes: &mut Routes) {
+    routes.add("POST", "/{index}/_doc", write::index);
+    routes.add("PUT POST", "/{index}/_doc/{id}", write::index);
+    routes.add("PUT POST", "/{index}/_create/{id}", write::create);
+    routes.add("POST", "/{index}/_update/{id}", write::update);
+    routes.add("DELETE", "/{index}/_doc/{id}", write::delete);
+    routes.add_with_optional_index("POST PUT", "/_bulk", bulk::bulk);
+    routes.add("GET HEAD", "/{index}/_doc/{id}", get::document);
+    routes.add("GET HEAD", "/{index}/_source/{id}", get::source);
+    routes.add_with_optional_index("GET POST", "/_mget", mget::mget);
+}

@@ -1,0 +1,61 @@
+//! The body of an update, alone or in a bulk.
+
+use bytes::Bytes;
+use sakuin_dsl::fetch::SourceFilter;
+use sakuin_dsl::{Error, Result, json};
+use sakuin_node::documents::{Action, Update};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::members::{Members, Text};
+use super::options::Versions;
+
+const FIELDS: [&str; 5] = ["doc", "upsert", "doc_as_upsert", "detect_noop", "_source"];
+
+/// The update. What the body says of `versions`, and of the `source` to return, overrides them.
+pub(super) fn parse(
+    body: &Bytes,
+    versions: &mut Versions,
+    source: &mut Option<SourceFilter>,
+) -> Result<Action> {
+    let (mut partial, mut upsert, mut doc_as_upsert, mut detect_noop) = (None, None, false, true);
+    let Members::<&RawValue>(members) = serde_json::from_slice(body)?;
+    for (Text(key), raw) in members {
+        let value = || serde_json::from_str::<Value>(raw.get());
+        let document = || match raw.get() {
+            text if text.starts_with('{') => Ok(Some(body.slice_ref(text.as_bytes()))),
+            _ => Err(json::wrong_type(&key, &value()?)),
+        };
+        match &*key {
+            "doc" => partial = document()?,
+            "upsert" => upsert = document()?,
+            "doc_as_upsert" => doc_as_upsert = json::boolean(&key, &value()?)?,
+            "detect_noop" => detect_noop = json::boolean(&key, &value()?)?,
+            "_source" => *source = Some(SourceFilter::from_json(&value()?)?),
+            "if_seq_no" => versions.if_seq_no = Some(json::integer(&key, &value()?)?),
+            "if_primary_term" => versions.if_primary_term = Some(json::integer(&key, &value()?)?),
+            "scripted_upsert" if !json::boolean(&key, &value()?)? => {}
+            "script" | "scripted_upsert" => {
+                return Err(Error::unsupported(format_args!("[{key}] in an update")));
+            }
+            _ => return Err(unknown_field(&key)),
+        }
+    }
+    let partial = partial.ok_or_else(|| Error::validation("script or doc is missing"))?;
+    let upsert = if doc_as_upsert { Some(partial.clone()) } else { upsert };
+    let return_source = source.as_ref().is_some_and(|filter| !filter.is_hidden());
+    Ok(Action::Update(Box::new(Update { partial, upsert, detect_noop, return_source })))
+}
+
+fn unknown_field(key: &str) -> Error {
+    let meant = FIELDS.iter().find(|known| is_one_edit_away(known.as_bytes(), key.as_bytes()));
+    let hint = meant.map(|known| format!(" did you mean [{known}]?")).unwrap_or_default();
+    Error::x_content_parse(format!("[UpdateRequest] unknown field [{key}]{hint}"))
+}
+
+fn is_one_edit_away(a: &[u8], b: &[u8]) -> bool {
+    let prefix = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let (a, b) = (&a[prefix..], &b[prefix..]);
+    let suffix = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
+    a.len().max(b.len()) - suffix <= 1
+}

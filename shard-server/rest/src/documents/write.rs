@@ -1,0 +1,95 @@
+//! Indexing, creating, updating and deleting one document.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hyper::header::LOCATION;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sakuin_dsl::fetch::SourceFilter;
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use sakuin_node::documents::{self, Effect, Operation, Outcome};
+
+use super::options::{Versions, is_create, source_filter, write_options};
+use super::{outcome, update_body};
+use crate::frame::{Action, JsonWriter, Reply, Request, act};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub(super) fn index(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let action = match is_create(request.param("op_type").unwrap_or("index"))? {
+        true => documents::Action::Create(source(request)?),
+        false => documents::Action::Index(source(request)?),
+    };
+    write(node, request, action, Versions::read(request)?, None)
+}
+
+pub(super) fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
+    if let Some(other) = request.param("op_type").filter(|it| !it.eq_ignore_ascii_case("create")) {
+        return Err(Error::illegal_argument(format!("opType must be 'create', found: [{other}]")));
+    }
+    let action = documents::Action::Create(source(request)?);
+    write(node, request, action, Versions::read(request)?, None)
+}
+
+pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+    write(node, request, documents::Action::Delete, Versions::read(request)?, None)
+}
+
+pub(super) fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.refuse(&["lang"])?;
+    // The primary reads and writes in one step, so there is never a conflict to retry.
+    request.number::<u32>("retry_on_conflict")?;
+    let (mut versions, mut shown) = (Versions::read(request)?, source_filter(request));
+    let action = update_body::parse(&request.required_body()?, &mut versions, &mut shown)?;
+    write(node, request, action, versions, shown)
+}
+
+fn source(request: &Request) -> Result<Bytes> {
+    let body = request.required_body()?;
+    Ok(body.slice_ref(body.trim_ascii()))
+}
+
+fn write(
+    node: Arc<Node>,
+    request: &Request,
+    action: documents::Action,
+    versions: Versions,
+    shown: Option<SourceFilter>,
+) -> Result<Action> {
+    let routing: Option<Arc<str>> = request.param("routing").map(Arc::from);
+    let admission = node.admit_writes(action.source_bytes(), 1)?;
+    let operation = Operation {
+        index: request.param("index").unwrap_or_default().into(),
+        id: request.param("id").map(Arc::from),
+        routing: routing.clone(),
+        require_alias: request.flag("require_alias")?,
+        condition: versions.condition()?,
+        action,
+    };
+    operation.validate()?;
+    let options = write_options(request)?;
+    act(async move {
+        let outcome = node.write(vec![operation], options).await.pop();
+        drop(admission);
+        let outcome = outcome.ok_or_else(|| Error::internal("the write has no outcome"))?;
+        let written = outcome.result.as_ref().map_err(Error::clone)?;
+        let mut out = JsonWriter::with_capacity(256);
+        out.begin_object().field("_index", &outcome.index).field("_id", &outcome.id);
+        outcome::write_success(&mut out, outcome.copies, written, options.refresh);
+        outcome::write_updated(&mut out, &node, &outcome, shown.as_ref());
+        out.end_object();
+        let reply = Reply::from(out).with_status(outcome::status(written.effect));
+        Ok(match written.effect {
+            Effect::Created => reply.with_header(LOCATION, &location(&outcome, routing.as_deref())),
+            _ => reply,
+        })
+    })
+}
+
+fn location(outcome: &Outcome, routing: Option<&str>) -> String {
+    let escape = |text| utf8_percent_encode(text, ESCAPED);
+    let query = routing.map(|it| format!("?routing={}", escape(it))).unwrap_or_default();
+    let id = outcome.id.as_deref().unwrap_or_default();
+    format!("/{}/_doc/{}{query}", escape(&outcome.index), escape(id))
+}
