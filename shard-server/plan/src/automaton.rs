@@ -1,5 +1,7 @@
 //! A deterministic automaton over a term's bytes. The coordinator builds it once for all shards.
 
+mod combine;
+
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -58,34 +60,34 @@ impl Automaton {
         };
         let classes = (0..=u8::MAX).map(|byte| dfa.byte_classes().get(byte)).collect();
         let step =
-            |state, byte| Some(dfa.next_state(state, byte)).filter(|s| !dfa.is_dead_state(*s));
-        let accepts = |state| dfa.is_match_state(dfa.next_eoi_state(state));
+            |state: &_, byte| Some(dfa.next_state(*state, byte)).filter(|s| !dfa.is_dead_state(*s));
+        let accepts = |state: &_| dfa.is_match_state(dfa.next_eoi_state(*state));
         Self::explore(classes, first, step, accepts, max_states)
     }
 
     /// Builds the table of every state that `step` reaches from `first`.
-    fn explore<S: Copy + Eq + Hash>(
+    fn explore<S: Clone + Eq + Hash>(
         classes: Vec<u8>,
         first: S,
-        step: impl Fn(S, u8) -> Option<S>,
-        accepts: impl Fn(S) -> bool,
+        step: impl Fn(&S, u8) -> Option<S>,
+        accepts: impl Fn(&S) -> bool,
         max_states: usize,
     ) -> Result<Self, AutomatonError> {
         let mut samples: Vec<u8> = (0..=u8::MAX).collect();
         samples.dedup_by_key(|byte| classes[usize::from(*byte)]);
         let mut transitions = vec![Self::DEAD; samples.len()];
         let mut accepting = vec![false];
-        let mut numbers = HashMap::from([(first, Self::START)]);
+        let mut numbers = HashMap::from([(first.clone(), Self::START)]);
         let mut states = vec![first];
-        while let Some(&state) = states.get(accepting.len() - 1) {
+        while let Some(state) = states.get(accepting.len() - 1).cloned() {
             if states.len() > max_states {
                 return Err(AutomatonError::TooComplex(max_states));
             }
-            accepting.push(accepts(state));
+            accepting.push(accepts(&state));
             for &byte in &samples {
-                transitions.push(step(state, byte).map_or(Self::DEAD, |next| {
-                    *numbers.entry(next).or_insert_with(|| {
-                        states.push(next);
+                transitions.push(step(&state, byte).map_or(Self::DEAD, |next| {
+                    *numbers.entry(next).or_insert_with_key(|next| {
+                        states.push(next.clone());
                         states.len() as u32
                     })
                 }));

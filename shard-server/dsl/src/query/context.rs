@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::MAX_CLAUSES;
 use super::parser::too_many_clauses;
+use super::pattern::Pattern;
 use crate::fetch::NestedHits;
 use crate::json::{self, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
@@ -26,7 +27,7 @@ pub struct Context<'a> {
     pub(crate) nested: Option<String>,
     pub(crate) extras: Extras,
     clauses: usize,
-    automata: HashMap<String, Automaton>,
+    automata: HashMap<(Pattern, String), Automaton>,
 }
 
 /// What queries ask to have shown with each hit.
@@ -133,8 +134,9 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(super) fn automaton(&mut self, regex: String, max_states: usize) -> Result<Automaton> {
-        if let Some(known) = self.automata.get(&regex) {
+    pub(super) fn automaton(&mut self, pattern: Pattern, text: &str) -> Result<Automaton> {
+        let key = (pattern, text.to_owned());
+        if let Some(known) = self.automata.get(&key) {
             return Ok(known.clone());
         }
         if self.automata.len() >= MAX_AUTOMATA {
@@ -142,10 +144,8 @@ impl<'a> Context<'a> {
                 "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
             )));
         }
-        let automaton = Automaton::from_regex(&regex, max_states).map_err(|error| {
-            Error::illegal_argument(format!("{error}; the limit is [max_determinized_states]"))
-        })?;
-        self.automata.insert(regex, automaton.clone());
+        let automaton = pattern.compile(text)?;
+        self.automata.insert(key, automaton.clone());
         Ok(automaton)
     }
 }

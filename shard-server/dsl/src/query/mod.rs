@@ -10,6 +10,8 @@ mod minimum_should_match;
 mod parser;
 mod pattern;
 mod query_string;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fmt::Debug;

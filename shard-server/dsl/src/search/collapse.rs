@@ -4,7 +4,7 @@ use sakuin_plan::number::{encode_f64, encode_i64};
 use sakuin_plan::{Bool, Cast, NumberFormat, Plan, SortKey, SortSource, SortValue, TermMatcher};
 use serde_json::Value;
 
-use super::{InnerHits, SearchRequest, TrackTotal};
+use super::{InnerHits, SearchRequest, TrackTotal, read_passes};
 use crate::json::{self, Object};
 use crate::mapping::{Column, FieldKind};
 use crate::query::{Context, Kind, Parser, Query};
@@ -21,7 +21,7 @@ impl Collapse {
     pub fn parse(value: &Value, parser: &mut Parser) -> Result<Self> {
         let mut args = Object::new("collapse", value)?;
         let field = json::string("field", args.required("field")?)?.to_owned();
-        let inner_hits = args.get("inner_hits").map_or(&[][..], json::one_or_many);
+        let inner_hits = read_passes(&mut args, "inner_hits")?;
         let inner_hits =
             inner_hits.iter().map(|it| InnerHits::parse(it, parser)).collect::<Result<_>>()?;
         let max_concurrent = args.integer("max_concurrent_group_searches")?;

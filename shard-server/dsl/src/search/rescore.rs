@@ -3,9 +3,10 @@
 use sakuin_plan::Combine;
 use serde_json::Value;
 
-use crate::Result;
-use crate::json::{self, Object};
+use super::read_passes;
+use crate::json::Object;
 use crate::query::{Context, Parser, Query, choice};
+use crate::{Error, Result};
 
 const MODES: [(&str, Combine); 5] = [
     ("total", Combine::Sum),
@@ -26,8 +27,7 @@ pub struct Rescore {
 
 impl Rescore {
     pub fn read(args: &mut Object, parser: &mut Parser) -> Result<Vec<Self>> {
-        let rescorers = args.get("rescore").map_or(&[][..], json::one_or_many);
-        rescorers.iter().map(|value| Self::parse(value, parser)).collect()
+        read_passes(args, "rescore")?.iter().map(|value| Self::parse(value, parser)).collect()
     }
 
     fn parse(value: &Value, parser: &mut Parser) -> Result<Self> {
@@ -50,7 +50,7 @@ impl Rescore {
         let &Self { window, query_weight, rescore_weight, mode, .. } = self;
         let limit = cx.limits().max_rescore_window;
         if window > limit {
-            return Err(crate::Error::illegal_argument(format!(
+            return Err(Error::illegal_argument(format!(
                 "Rescore window [{window}] is too large. It must be less than [{limit}]. This \
                  limit can be set by changing the [index.max_rescore_window] index level setting."
             )));

@@ -24,7 +24,9 @@ pub(super) fn fragments(texts: &[Text], style: &Style, is_tokenized: bool) -> Ve
     let mut passages = Vec::new();
     let mut length = 0;
     for text in texts {
-        add_passages(text, length, Cutter::new(text, style, is_tokenized), &mut passages);
+        if text.words.iter().any(|word| word.matches) {
+            add_passages(text, length, Cutter::new(text, style, is_tokenized), &mut passages);
+        }
         length += text.chars.len() + 1;
     }
     if passages.is_empty() {

@@ -1,10 +1,14 @@
 //! The `prefix`, `wildcard` and `regexp` queries, which match terms by their spelling.
 
 mod fuzzy;
+mod language;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
-use sakuin_plan::{Plan, TermMatcher};
+use language::{ANY_STRING, Compiler, Language};
+use sakuin_plan::{Automaton, Plan, TermMatcher};
 pub use syntax::Operators;
 
 use super::context::normalize_keyword;
@@ -16,7 +20,7 @@ use crate::{Error, Result};
 const DEFAULT_MAX_STATES: usize = 10_000;
 const MAX_STATES: usize = 100_000;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Syntax {
     Literal,
     Prefix,
@@ -24,7 +28,7 @@ pub enum Syntax {
     Regexp(Operators),
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Pattern {
     pub syntax: Syntax,
     pub ignore_case: bool,
@@ -37,27 +41,36 @@ impl Pattern {
     }
 
     pub fn lower(self, cx: &mut Context, field: &Field, text: &str) -> Result<Plan> {
+        let (query, prefix) = match self.syntax {
+            Syntax::Literal => ("term", None),
+            Syntax::Prefix => ("prefix", Some(text)),
+            Syntax::Wildcard => {
+                ("wildcard", text.strip_suffix('*').filter(|it| !it.contains(['*', '?', '\\'])))
+            }
+            Syntax::Regexp(_) => ("regexp", None),
+        };
+        if matches!(self.syntax, Syntax::Regexp(_)) {
+            check_length(text, cx.limits().max_regex_length)?;
+        }
+        let matcher = match prefix.filter(|_| !self.ignore_case) {
+            Some(prefix) => TermMatcher::Prefix(prefix.into()),
+            None => TermMatcher::Automaton(cx.automaton(self, text)?),
+        };
+        cx.matching(field, query, matcher)
+    }
+
+    pub fn compile(self, text: &str) -> Result<Automaton> {
         let Self { syntax, ignore_case, max_states } = self;
-        let bytes = |text: &str| text.as_bytes().to_vec();
-        let is_plain = |text: &str| !ignore_case && !text.contains(['*', '?', '\\']);
-        let (query, regex) = match (syntax, text.strip_suffix('*')) {
-            (Syntax::Prefix, _) if !ignore_case => {
-                return cx.matching(field, "prefix", TermMatcher::Prefix(bytes(text)));
-            }
-            (Syntax::Wildcard, Some(prefix)) if is_plain(prefix) => {
-                return cx.matching(field, "wildcard", TermMatcher::Prefix(bytes(prefix)));
-            }
-            (Syntax::Literal, _) => ("term", syntax::literal(text, ignore_case)),
-            (Syntax::Prefix, _) => ("prefix", syntax::literal(text, true) + syntax::ANY_STRING),
-            (Syntax::Wildcard, _) => ("wildcard", syntax::wildcard(text, ignore_case)),
-            (Syntax::Regexp(operators), _) => {
-                check_length(text, cx.limits().max_regex_length)?;
-                let regex = syntax::regexp(text, operators, ignore_case);
-                ("regexp", regex.map_err(|e| Error::illegal_argument(format!("[regexp] {e}")))?)
+        let mut compiler = Compiler::new(max_states);
+        let language = match syntax {
+            Syntax::Literal => Ok(Language::Regex(syntax::literal(text, ignore_case))),
+            Syntax::Prefix => Ok(Language::Regex(syntax::literal(text, ignore_case) + ANY_STRING)),
+            Syntax::Wildcard => Ok(Language::Regex(syntax::wildcard(text, ignore_case))),
+            Syntax::Regexp(operators) => {
+                syntax::regexp(text, operators, ignore_case, &mut compiler)
             }
         };
-        let automaton = cx.automaton(regex, max_states)?;
-        cx.matching(field, query, TermMatcher::Automaton(automaton))
+        language.and_then(|language| compiler.build(language)).map_err(Error::illegal_argument)
     }
 }
 

@@ -1,16 +1,17 @@
-//! Translates wildcards and Lucene's regular expressions to the syntax of the `regex` crate.
+//! Reads wildcards and Lucene's regular expressions.
 
 use std::fmt::Write;
 use std::iter::Peekable;
 use std::str::Chars;
 
+use super::language::{ANY_STRING, Compiler, Language};
+
 const MAX_GROUP_DEPTH: usize = 50;
 const ANY_CHAR: &str = "(?s:.)";
-pub const ANY_STRING: &str = "(?s:.*)";
 const NOTHING: &str = "[a&&b]";
 
 /// The optional operators of a regular expression that are switched on.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Operators(u8);
 
 impl Operators {
@@ -65,12 +66,17 @@ pub fn wildcard(pattern: &str, ignore_case: bool) -> String {
     out
 }
 
-pub fn regexp(pattern: &str, operators: Operators, ignore_case: bool) -> Result<String, String> {
-    let chars = pattern.chars().peekable();
-    let mut translator = Translator { chars, operators, ignore_case };
+pub fn regexp(
+    pattern: &str,
+    operators: Operators,
+    ignore_case: bool,
+    compiler: &mut Compiler,
+) -> Result<Language, String> {
     if pattern.is_empty() {
-        return Ok(String::new());
+        return Ok(Language::Regex(String::new()));
     }
+    let mut translator =
+        Translator { chars: pattern.chars().peekable(), operators, ignore_case, compiler };
     let translated = translator.union(0)?;
     match translator.chars.next() {
         Some(c) => Err(format!("end-of-string expected, found '{c}'")),
@@ -93,6 +99,7 @@ struct Translator<'a> {
     chars: Peekable<Chars<'a>>,
     operators: Operators,
     ignore_case: bool,
+    compiler: &'a mut Compiler,
 }
 
 impl Translator<'_> {
@@ -109,59 +116,92 @@ impl Translator<'_> {
         if self.eat(end) { Ok(text) } else { Err(format!("expected '{end}'")) }
     }
 
-    fn union(&mut self, depth: usize) -> Result<String, String> {
+    fn eat_operator(&mut self, operator: char) -> bool {
+        self.operators.has(operator) && self.eat(operator)
+    }
+
+    fn union(&mut self, depth: usize) -> Result<Language, String> {
+        let mut union = self.intersection(depth)?;
+        while self.eat('|') {
+            let next = self.intersection(depth)?;
+            union = self.compiler.either(union, next)?;
+        }
+        Ok(union)
+    }
+
+    fn intersection(&mut self, depth: usize) -> Result<Language, String> {
+        let mut intersection = self.sequence(depth)?;
+        while self.eat_operator('&') {
+            let next = self.sequence(depth)?;
+            intersection = self.compiler.both(intersection, next)?;
+        }
+        Ok(intersection)
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Language, String> {
+        let ends = if self.operators.has('&') { ")|&" } else { ")|" };
+        let mut parts = vec![self.repeated(depth)?];
+        while self.chars.peek().is_some_and(|&c| !ends.contains(c)) {
+            parts.push(self.repeated(depth)?);
+        }
+        self.compiler.sequence(parts)
+    }
+
+    fn repeated(&mut self, depth: usize) -> Result<Language, String> {
+        let mut repeated = self.operand(depth)?;
+        while let Some(operator) = self.chars.next_if(|c| "?*+{".contains(*c)) {
+            let (min, max) = match operator {
+                '?' => (0, Some(1)),
+                '*' => (0, None),
+                '+' => (1, None),
+                _ => self.repeat_counts()?,
+            };
+            repeated = self.compiler.repeat(repeated, min, max)?;
+        }
+        Ok(repeated)
+    }
+
+    fn repeat_counts(&mut self) -> Result<(u32, Option<u32>), String> {
+        let counts = self.until('}')?;
+        let (min, max) = counts.split_once(',').unwrap_or((&counts, &counts));
+        let count = |text: &str| text.parse::<u32>().map_err(|_| "integer expected".to_owned());
+        match (count(min)?, (!max.is_empty()).then(|| count(max)).transpose()?) {
+            (min, Some(max)) if min > max => {
+                Err(format!("invalid repetition range(out of order): {min}..{max}"))
+            }
+            counts => Ok(counts),
+        }
+    }
+
+    fn operand(&mut self, depth: usize) -> Result<Language, String> {
         if depth > MAX_GROUP_DEPTH {
             return Err(format!("groups are nested more than {MAX_GROUP_DEPTH} deep"));
         }
-        let mut out = self.repeated(depth)?;
-        while self.chars.peek().is_some_and(|&c| c != ')') {
-            if self.eat('|') {
-                out.push('|');
-            }
-            out += &self.repeated(depth)?;
+        if self.eat_operator('~') {
+            let operand = self.operand(depth + 1)?;
+            return self.compiler.not(operand);
         }
-        Ok(out)
+        if !self.eat('(') {
+            return self.atom().map(Language::Regex);
+        }
+        let is_empty = self.chars.peek() == Some(&')');
+        let inner = if is_empty { Language::Regex(String::new()) } else { self.union(depth + 1)? };
+        self.until(')')?;
+        Ok(match inner {
+            Language::Regex(inner) => Language::Regex(format!("(?:{inner})")),
+            built => built,
+        })
     }
 
-    fn repeated(&mut self, depth: usize) -> Result<String, String> {
-        let mut out = self.atom(depth)?;
-        while let Some(operator) = self.chars.next_if(|c| "?*+{".contains(*c)) {
-            out = match operator {
-                '{' => format!("(?:{out}){{{}}}", self.repeat_counts()?),
-                _ => format!("(?:{out}){operator}"),
-            };
-        }
-        Ok(out)
-    }
-
-    fn repeat_counts(&mut self) -> Result<String, String> {
-        let counts = self.until('}')?;
-        let (min, max) = counts.split_once(',').unwrap_or((&counts, ""));
-        let count = |text: &str| text.parse::<u32>().map_err(|_| "integer expected".to_owned());
-        if count(min)? > if max.is_empty() { u32::MAX } else { count(max)? } {
-            return Err(format!("invalid repetition range(out of order): {min}..{max}"));
-        }
-        Ok(counts)
-    }
-
-    fn atom(&mut self, depth: usize) -> Result<String, String> {
+    fn atom(&mut self) -> Result<String, String> {
         let c = self.next()?;
         Ok(match (c, self.operators.has(c)) {
             ('.', _) => ANY_CHAR.to_owned(),
             ('[', _) => self.class()?,
             ('"', _) => literal(&self.until('"')?, self.ignore_case),
-            ('(', _) if self.eat(')') => "(?:)".to_owned(),
-            ('(', _) => {
-                let inner = self.union(depth + 1)?;
-                self.until(')')?;
-                format!("(?:{inner})")
-            }
             ('#', true) => NOTHING.to_owned(),
             ('@', true) => ANY_STRING.to_owned(),
             ('<', true) => interval(&self.until('>')?)?,
-            ('&' | '~', true) => {
-                return Err(format!("the [{c}] operator is not supported; escape it to match it"));
-            }
             ('\\', _) => {
                 let escaped = self.next()?;
                 named_class(escaped).map_or_else(|| self.single(escaped), str::to_owned)
@@ -234,54 +274,4 @@ fn interval(range: &str) -> Result<String, String> {
         low += 10u64.pow(free);
     }
     Ok(format!("(?:{}(?:{}))", if width == 0 { "0*" } else { "" }, blocks.join("|")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn accepts(translated: &str, term: &str) -> bool {
-        regex::Regex::new(&format!("^(?:{translated})$")).unwrap().is_match(term)
-    }
-
-    #[test]
-    fn regular_expressions_have_lucene_meanings() {
-        for (pattern, yes, no) in [
-            ("ab.*", "ab\nc", "cab"),
-            ("^a$", "^a$", "a"),
-            ("a+?", "", "b"),
-            ("\"a.b\"c", "a.bc", "axbc"),
-            ("[^a-c\\d]x{2,3}", "dxx", "1xx"),
-            ("(ab|c)+|#", "abc", ""),
-            ("a@", "abc", "b"),
-            ("\\.", ".", "a"),
-        ] {
-            let translated = regexp(pattern, Operators::ALL, false).unwrap();
-            assert!(accepts(&translated, yes) && !accepts(&translated, no), "{pattern}");
-        }
-    }
-
-    #[test]
-    fn intervals_match_exactly_their_numbers() {
-        let (free, fixed) = (interval("7-1203").unwrap(), interval("007-120").unwrap());
-        for n in [0, 6, 7, 10, 99, 100, 120, 121, 1199, 1203, 1204] {
-            assert_eq!(accepts(&free, &format!("0{n}")), (7..=1203).contains(&n), "{n}");
-            assert_eq!(accepts(&fixed, &format!("{n:03}")), (7..=120).contains(&n), "{n}");
-        }
-        assert!(!accepts(&fixed, "7"));
-    }
-
-    #[test]
-    fn malformed_and_unsupported_expressions_are_refused() {
-        for pattern in ["(a", "a)", "[a", "a{2", "a{3,1}", "a|", "a&b", "~a", &"(".repeat(999)] {
-            assert!(regexp(pattern, Operators::ALL, false).is_err(), "{pattern}");
-        }
-        assert!(accepts(&regexp("a&b", Operators::parse("NONE").unwrap(), false).unwrap(), "a&b"));
-    }
-
-    #[test]
-    fn wildcards_treat_everything_else_as_text() {
-        assert!(accepts(&wildcard("a.\\*?**", true), "A.*bcd"));
-        assert!(!accepts(&wildcard("a.*", false), "ab"));
-    }
 }

@@ -1,6 +1,7 @@
 //! Lowers the terms, phrases, patterns and ranges of a query string, for each field searched.
 
 use std::ops::Bound;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use sakuin_plan::Plan;
@@ -76,7 +77,7 @@ impl Lowering<'_, '_> {
             return self.range(field, Bound::Included(text), Bound::Included(text));
         }
         let options = Options { slop: self.query.phrase_slop, ..self.options };
-        self.analyzed(self.query.strategy, &self.fields(field, None), text, options)
+        self.analyzed(self.query.strategy, &self.fields(field, false), text, options)
     }
 
     fn phrase(
@@ -94,7 +95,7 @@ impl Lowering<'_, '_> {
             slop: slop.unwrap_or(query.phrase_slop),
             ..self.options
         };
-        let fields = self.fields(field, query.common.quote_field_suffix.as_deref());
+        let fields = self.fields(field, true);
         self.analyzed(
             Strategy::new(MatchType::Phrase, query.strategy.tie_breaker),
             &fields,
@@ -141,20 +142,22 @@ impl Lowering<'_, '_> {
         match field {
             Some("*") => Ok(Some(Plan::Everything)),
             Some(name) => exact::exists(self.cx, name).map(Some),
-            None if self.default_fields.is_every_field() => Ok(Some(Plan::Everything)),
+            None if self.defaults.is_every_field => Ok(Some(Plan::Everything)),
             None => self.in_each(None, &|cx, field| exact::exists(cx, &field.name)),
         }
     }
 
-    fn fields(&self, field: Option<&str>, suffix: Option<&str>) -> Vec<Weighted> {
+    fn fields(&self, field: Option<&str>, quoted: bool) -> Rc<[Weighted]> {
+        let suffix = self.query.common.quote_field_suffix.as_deref().filter(|_| quoted);
         match field {
-            Some(pattern) => FieldPatterns::single(pattern).resolve(self.cx, suffix),
-            None => self.default_fields.resolve(self.cx, suffix),
+            Some(pattern) => FieldPatterns::single(pattern).resolve(self.cx, suffix).into(),
+            None if quoted => self.defaults.quoted.clone(),
+            None => self.defaults.plain.clone(),
         }
     }
 
     fn in_each(&mut self, field: Option<&str>, lower: &InField) -> Result<Option<Plan>> {
-        let fields = self.fields(field, None);
+        let fields = self.fields(field, false);
         in_each(self.cx, &fields, self.options.lenient, self.query.strategy.tie_breaker, lower)
             .map(Some)
     }

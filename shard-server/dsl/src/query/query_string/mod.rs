@@ -5,6 +5,8 @@ mod lexer;
 mod simple;
 mod syntax;
 
+use std::rc::Rc;
+
 use jiff::tz::TimeZone;
 use sakuin_plan::{Bool, Plan};
 pub use simple::SimpleQueryString;
@@ -12,7 +14,7 @@ use syntax::{Body, Clause, Conjunction, Modifier};
 
 use super::minimum_should_match::MinimumShouldMatch;
 use super::pattern::{self, Edits, Fuzziness};
-use super::text::{FieldPatterns, Operator, Options, Strategy, read_synonym_phrases};
+use super::text::{FieldPatterns, Operator, Options, Strategy, Weighted, read_synonym_phrases};
 use super::{Context, Kind};
 use crate::date;
 use crate::json::{self, Object};
@@ -44,6 +46,13 @@ struct Common {
     minimum_should_match: MinimumShouldMatch,
 }
 
+/// The fields searched for text that names none.
+struct Defaults {
+    plain: Rc<[Weighted]>,
+    quoted: Rc<[Weighted]>,
+    is_every_field: bool,
+}
+
 impl Common {
     fn read(args: &mut Object, edits: Option<Edits>) -> Result<Self> {
         Ok(Self {
@@ -59,11 +68,23 @@ impl Common {
         })
     }
 
-    fn options(&self, cx: &Context, default_fields: &FieldPatterns) -> Options<'_> {
+    fn defaults(&self, cx: &Context) -> Result<Defaults> {
+        let patterns = self.fields.or_default(cx)?;
+        let plain = patterns.resolve(cx, None);
+        let quoted = self.quote_field_suffix.as_deref().map(|it| patterns.resolve(cx, Some(it)));
+        let quoted = quoted.unwrap_or_else(|| plain.clone());
+        Ok(Defaults {
+            plain: plain.into(),
+            quoted: quoted.into(),
+            is_every_field: patterns.is_every_field(),
+        })
+    }
+
+    fn options(&self, cx: &Context, defaults: &Defaults) -> Options<'_> {
         Options {
             analyzer: self.analyzer.as_deref(),
             operator: self.operator,
-            lenient: self.lenient.unwrap_or(default_fields.is_every_field() || cx.limits().lenient),
+            lenient: self.lenient.unwrap_or(defaults.is_every_field || cx.limits().lenient),
             synonym_phrases: self.synonym_phrases,
             ..Options::DEFAULT
         }
@@ -113,9 +134,9 @@ impl Kind for QueryString {
             let cause = Error::parse(format!("Cannot parse '{}': {problem}", self.text));
             Error::query_shard(format!("Failed to parse query [{}]", self.text)).caused_by(cause)
         })?;
-        let default_fields = self.common.fields.or_default(cx)?;
-        let options = self.common.options(cx, &default_fields);
-        let plan = Lowering { query: self, cx, default_fields, options }.group(&clauses, None)?;
+        let defaults = self.common.defaults(cx)?;
+        let options = self.common.options(cx, &defaults);
+        let plan = Lowering { query: self, cx, defaults, options }.group(&clauses, None)?;
         Ok(plan.map_or(Plan::Nothing, |plan| self.common.minimum_should_match.apply(plan)))
     }
 }
@@ -130,7 +151,7 @@ enum Occur {
 struct Lowering<'q, 'a> {
     query: &'q QueryString,
     cx: &'q mut Context<'a>,
-    default_fields: FieldPatterns,
+    defaults: Defaults,
     options: Options<'q>,
 }
 

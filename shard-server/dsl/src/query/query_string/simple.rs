@@ -2,12 +2,12 @@
 
 use sakuin_plan::{Bool, Plan};
 
-use super::Common;
 use super::leaves::{InField, in_each, prefix};
+use super::{Common, Defaults};
 use crate::json::{self, Object};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::pattern::Edits;
-use crate::query::text::{FieldPatterns, MatchType, Operator, Options, Strategy, Weighted};
+use crate::query::text::{MatchType, Operator, Options, Strategy};
 use crate::query::{Context, Kind, MAX_DEPTH};
 use crate::{Error, Result};
 
@@ -100,9 +100,9 @@ impl Kind for SimpleQueryString {
         if self.text.iter().filter(|c| !c.is_whitespace()).eq(&['*']) {
             return Ok(Plan::Everything);
         }
-        let patterns = self.common.fields.or_default(cx)?;
-        let (fields, options) = (patterns.resolve(cx, None), self.common.options(cx, &patterns));
-        let mut lowering = Lowering { query: self, cx, patterns, fields, options, unclosed: 0 };
+        let fields = self.common.defaults(cx)?;
+        let options = self.common.options(cx, &fields);
+        let mut lowering = Lowering { query: self, cx, fields, options, unclosed: 0 };
         let plan = lowering.group(&self.text, 0)?;
         Ok(plan.map_or(Plan::Nothing, |plan| self.common.minimum_should_match.apply(plan)))
     }
@@ -113,8 +113,7 @@ const ENDS_TOKEN: &str = "\"|+() ";
 struct Lowering<'q, 'a> {
     query: &'q SimpleQueryString,
     cx: &'q mut Context<'a>,
-    patterns: FieldPatterns,
-    fields: Vec<Weighted>,
+    fields: Defaults,
     options: Options<'q>,
     /// Each parenthesis that never closes costs a scan to the end.
     unclosed: usize,
@@ -174,6 +173,7 @@ impl Lowering<'_, '_> {
                 _ => self.token(text)?,
             };
             if let Some(plan) = operand {
+                self.cx.count_clause()?;
                 let plan = if negated { negate(plan) } else { plan };
                 chain.push(pending.take().unwrap_or(self.options.operator), plan);
             }
@@ -199,12 +199,11 @@ impl Lowering<'_, '_> {
         if phrase.is_empty() {
             return Ok((None, rest));
         }
-        let fields =
-            self.patterns.resolve(self.cx, self.query.common.quote_field_suffix.as_deref());
+        let fields = &self.fields.quoted;
         let (strategy, options) =
             (Strategy::new(MatchType::Phrase, 0.0), Options { slop, ..self.options });
         Ok((
-            strategy.build(self.cx, &fields, &phrase, options, &MinimumShouldMatch::default())?,
+            strategy.build(self.cx, fields, &phrase, options, &MinimumShouldMatch::default())?,
             rest,
         ))
     }
@@ -230,7 +229,13 @@ impl Lowering<'_, '_> {
             self.in_each(&|cx, field| prefix(cx, field, stem, options, common.analyze_wildcard))?
         } else {
             let strategy = Strategy::new(MatchType::Boolean, 1.0);
-            strategy.build(self.cx, &self.fields, &word, options, &MinimumShouldMatch::default())?
+            strategy.build(
+                self.cx,
+                &self.fields.plain,
+                &word,
+                options,
+                &MinimumShouldMatch::default(),
+            )?
         };
         Ok((plan, rest))
     }
@@ -242,7 +247,7 @@ impl Lowering<'_, '_> {
     }
 
     fn in_each(&mut self, lower: &InField) -> Result<Option<Plan>> {
-        in_each(self.cx, &self.fields, self.options.lenient, 1.0, lower).map(Some)
+        in_each(self.cx, &self.fields.plain, self.options.lenient, 1.0, lower).map(Some)
     }
 }
 

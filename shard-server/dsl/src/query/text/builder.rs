@@ -48,7 +48,10 @@ impl<'b, 'a> Builder<'b, 'a> {
             }));
         };
         let tokens = analyzer.tokens(text)?;
-        let Some((_, last)) = tokens.iter().next_back() else { return Ok(None) };
+        let Some((_, last)) = tokens.iter().next_back() else {
+            // Analysis takes time even when it leaves nothing.
+            return self.cx.count_clause().map(|()| None);
+        };
         // A word that is followed by a space is complete.
         let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
         let edges = graph::edges(&tokens);

@@ -1,0 +1,108 @@
+//! The terms that part of a pattern matches. It stays a regular expression, compiled once at the
+//! end, unless `&` or `~` needs an automaton.
+
+use sakuin_plan::Automaton;
+
+pub const ANY_STRING: &str = "(?s:.*)";
+/// Each step builds an automaton, so their number bounds the time that a pattern takes.
+const MAX_STEPS: usize = 32;
+/// The states of a step are sets of states, so their memory grows with the square.
+const MAX_STEP_STATES: usize = 2000;
+
+#[derive(Clone)]
+pub enum Language {
+    Regex(String),
+    Built(Automaton),
+}
+
+type Made<T = Language> = Result<T, String>;
+
+pub struct Compiler {
+    max_states: usize,
+    steps: usize,
+}
+
+impl Compiler {
+    pub fn new(max_states: usize) -> Self {
+        Self { max_states, steps: 0 }
+    }
+
+    pub fn build(&self, language: Language) -> Made<Automaton> {
+        match language {
+            Language::Built(automaton) => Ok(automaton),
+            Language::Regex(regex) => Automaton::from_regex(&regex, self.max_states)
+                .map_err(|error| format!("{error}; the limit is [max_determinized_states]")),
+        }
+    }
+
+    pub fn either(&mut self, left: Language, right: Language) -> Made {
+        match (left, right) {
+            (Language::Regex(left), Language::Regex(right)) => {
+                Ok(Language::Regex(format!("{left}|{right}")))
+            }
+            (left, right) => self.product(left, right, |left, right| left || right),
+        }
+    }
+
+    pub fn both(&mut self, left: Language, right: Language) -> Made {
+        self.product(left, right, |left, right| left && right)
+    }
+
+    pub fn not(&mut self, language: Language) -> Made {
+        self.product(Language::Regex(ANY_STRING.to_owned()), language, |any, it| any && !it)
+    }
+
+    pub fn sequence(&mut self, mut parts: Vec<Language>) -> Made {
+        parts.dedup_by(|next, previous| match (previous, next) {
+            (Language::Regex(previous), Language::Regex(next)) => {
+                previous.push_str(next);
+                true
+            }
+            _ => false,
+        });
+        let mut parts = parts.into_iter();
+        let first = parts.next().unwrap_or(Language::Regex(String::new()));
+        parts.try_fold(first, |so_far, part| self.then(so_far, part, false))
+    }
+
+    pub fn repeat(&mut self, part: Language, min: u32, max: Option<u32>) -> Made {
+        let mut repeated = Language::Regex(String::new());
+        if let Language::Regex(regex) = &part {
+            let max = max.map_or(String::new(), |max| max.to_string());
+            return Ok(Language::Regex(format!("(?:{regex}){{{min},{max}}}")));
+        }
+        let optional = self.either(repeated.clone(), part.clone())?;
+        for count in 0..max.unwrap_or(min) {
+            repeated =
+                self.then(repeated, if count < min { &part } else { &optional }.clone(), false)?;
+        }
+        if max.is_none() { self.then(repeated, part, true) } else { Ok(repeated) }
+    }
+
+    fn product(
+        &mut self,
+        left: Language,
+        right: Language,
+        accepts: fn(bool, bool) -> bool,
+    ) -> Made {
+        let limit = self.step()?;
+        let product = self.build(left)?.product(&self.build(right)?, accepts, limit);
+        product.map(Language::Built).map_err(|error| error.to_string())
+    }
+
+    fn then(&mut self, left: Language, right: Language, repeat: bool) -> Made {
+        let limit = self.step()?;
+        let joined = self.build(left)?.then(&self.build(right)?, repeat, limit);
+        joined.map(Language::Built).map_err(|error| error.to_string())
+    }
+
+    /// Gives the most states that the next step may build.
+    fn step(&mut self) -> Made<usize> {
+        self.steps += 1;
+        self.max_states = self.max_states.min(MAX_STEP_STATES);
+        match self.steps {
+            ..=MAX_STEPS => Ok(self.max_states),
+            _ => Err(format!("more than {MAX_STEPS} operators apply to [&] and [~] expressions")),
+        }
+    }
+}
