@@ -8,6 +8,8 @@ use serde_json::value::RawValue;
 
 const MAX_DEPTH: usize = 128;
 
+type Members<'a> = IndexMap<String, &'a RawValue>;
+
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Node<'a> {
@@ -29,7 +31,7 @@ fn merge_value<'a>(old: &'a RawValue, new: &'a RawValue, depth: usize) -> Result
     if depth > MAX_DEPTH {
         return Err(Error::illegal_argument("the partial document is nested too deeply"));
     }
-    let members = |object: &'a RawValue| serde_json::from_str::<IndexMap<String, _>>(object.get());
+    let members = |object: &'a RawValue| serde_json::from_str::<Members>(object.get());
     let old = members(old)?;
     let mut changes = Vec::new();
     for (key, new) in members(new)? {
