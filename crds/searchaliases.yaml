@@ -48,9 +48,9 @@ spec:
                   description: One index of an alias.
                   properties:
                     filter:
-                      description: A query, as JSON text. Searches of the alias see only the documents that match it.
-                      nullable: true
-                      type: string
+                      description: A query. Searches of the alias see only the documents that match it.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     index:
                       description: The name of the index.
                       type: string

@@ -38,13 +38,4 @@ impl SearchAlias {
     pub fn alias_name(&self) -> &str {
         self.spec.alias_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
-
-    pub fn is_in(&self, cluster: &str) -> bool {
-        self.spec.cluster.as_ref().is_none_or(|named| named == cluster)
-    }
-
-    /// Whether the object comes from a manifest, or has since been taken over by one.
-    pub fn is_declared(&self) -> bool {
-        crate::is_declared(&self.metadata)
-    }
 }

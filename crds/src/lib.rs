@@ -8,6 +8,7 @@ mod condition;
 mod index;
 mod pod;
 mod shard_map;
+mod template;
 pub mod yaml;
 
 pub use alias::{SearchAlias, SearchAliasSpec};
@@ -18,7 +19,9 @@ pub use condition::{Condition, Conditions, Note};
 pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use pod::Pod;
+use sakuin_cluster::free_form;
 pub use shard_map::{PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
+pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec};
 
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 
@@ -37,12 +40,8 @@ pub mod keys {
     pub const CORDONED: &str = "sakuin.dev/cordoned";
 }
 
-/// The schema of a field that is passed through as it is written.
-fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-fn is_declared(metadata: &ObjectMeta) -> bool {
+/// Whether an object comes from a manifest, or has since been taken over by one.
+pub fn is_declared(metadata: &ObjectMeta) -> bool {
     label(metadata, keys::CREATED_BY_REST).is_none()
         || annotation(metadata, "kubectl.kubernetes.io/last-applied-configuration").is_some()
 }
@@ -66,7 +65,13 @@ mod tests {
     #[test]
     fn the_yaml_is_what_the_types_generate() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        for crd in [SearchAlias::crd(), SearchCluster::crd(), SearchIndex::crd(), ShardMap::crd()] {
+        for crd in [
+            SearchAlias::crd(),
+            SearchCluster::crd(),
+            SearchIndex::crd(),
+            SearchIndexTemplate::crd(),
+            ShardMap::crd(),
+        ] {
             let header = "# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.";
             let expected = format!("{header}\n{}", serde_yaml::to_string(&crd).unwrap());
             for folder in [root.to_owned(), root.join("../charts/sakuin/crds")] {

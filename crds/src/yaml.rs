@@ -1,21 +1,25 @@
 //! Reads manifests as strictly as the API server does, for use where there is none.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{API_VERSION, SearchCluster, SearchIndex};
+use crate::{API_VERSION, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
 
 #[derive(Debug)]
 pub enum Manifest {
     Cluster(Box<SearchCluster>),
     Index(Box<SearchIndex>),
+    Alias(Box<SearchAlias>),
+    Template(Box<SearchIndexTemplate>),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
     #[error(transparent)]
     Syntax(#[from] serde_yaml::Error),
-    #[error("document {0} is not a SearchIndex or SearchCluster of {API_VERSION}")]
+    #[error(
+        "document {0} is not a SearchIndex, SearchAlias, SearchIndexTemplate or SearchCluster of {API_VERSION}"
+    )]
     Kind(usize),
     #[error("document {0} has no metadata.name")]
     Unnamed(usize),
@@ -37,6 +41,10 @@ pub fn parse(text: &str) -> Result<Vec<Manifest>, ManifestError> {
                 strictly(&document).map(Manifest::Cluster)
             }
             (Some(API_VERSION), Some("SearchIndex")) => strictly(&document).map(Manifest::Index),
+            (Some(API_VERSION), Some("SearchAlias")) => strictly(&document).map(Manifest::Alias),
+            (Some(API_VERSION), Some("SearchIndexTemplate")) => {
+                strictly(&document).map(Manifest::Template)
+            }
             _ => return Err(ManifestError::Kind(number)),
         };
         let invalid = |reason| ManifestError::Invalid { name: name.into(), reason };
@@ -57,9 +65,15 @@ fn strictly<T: Serialize + DeserializeOwned>(document: &Value) -> Result<Box<T>,
 }
 
 fn dropped_field(written: &Value, known: &Value) -> Option<String> {
+    if let (Value::Array(written), Value::Array(known)) = (written, known) {
+        return written
+            .iter()
+            .zip(known)
+            .find_map(|(written, known)| dropped_field(written, known));
+    }
     written.as_object()?.iter().find_map(|(key, value)| match known.get(key) {
         Some(known) => dropped_field(value, known).map(|rest| format!("{key}.{rest}")),
-        None if value.is_null() || value.as_object().is_some_and(|it| it.is_empty()) => None,
+        None if value.is_null() || *value == json!({}) || *value == json!([]) => None,
         None => Some(key.clone()),
     })
 }

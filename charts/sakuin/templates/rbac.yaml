@@ -20,7 +20,7 @@
   resources: [searchclusters]
   verbs: [get, list, watch]
 - apiGroups: [sakuin.dev]
-  resources: [searchindices, searchaliases, shardmaps]
+  resources: [searchindices, searchaliases, searchindextemplates, shardmaps]
   verbs: [get, list, watch, create, update, delete]
 - apiGroups: [sakuin.dev]
   resources: [searchclusters/status, searchindices/status, shardmaps/status]

@@ -21,7 +21,7 @@ pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
     let rules = json!([
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
         ours(&["searchclusters"], &["get", "list", "watch"]),
-        ours(&["searchindices", "searchaliases"], &["get", "list", "watch", "create", "update", "delete"]),
+        ours(&["searchindices", "searchaliases", "searchindextemplates"], &["get", "list", "watch", "create", "update", "delete"]),
         ours(&["shardmaps"], &["get", "list", "watch", "create"]),
         ours(&["searchclusters/status", "searchindices/status", "shardmaps/status"], &["update"]),
     ]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{IndexMeta, IndexUuid};
+use crate::{IndexMeta, IndexUuid, JsonObject, free_form};
 
 /// An alias and everything that it points to, so that a swap is one change.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,27 +18,35 @@ pub struct AliasMeta {
 
 /// One index of an alias.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub struct AliasMember {
     /// The name of the index.
     pub index: String,
     /// If set, a later index of the same name is not a member.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uuid: Option<IndexUuid>,
-    /// A query, as JSON text. Searches of the alias see only the documents that match it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub filter: Option<String>,
+    #[serde(flatten)]
+    pub properties: AliasProperties,
+}
+
+/// How an alias points to an index.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AliasProperties {
+    /// A query. Searches of the alias see only the documents that match it.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub filter: JsonObject,
     /// The routing value of writes and gets through the alias.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub index_routing: Option<String>,
     /// The routing values of searches of the alias, separated by commas.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub search_routing: Option<String>,
     /// Whether writes to the alias go to this index. By default they do if it is the only member.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub is_write_index: Option<bool>,
     /// Whether wildcards pass over the alias.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub is_hidden: Option<bool>,
 }
 

@@ -9,6 +9,11 @@ use crate::{Health, IndexUuid, PodName, ShardId, ShardKey, ShardTable};
 
 pub type JsonObject = serde_json::Map<String, serde_json::Value>;
 
+/// The schema of a [`JsonObject`] that is passed through as it is written.
+pub fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
 /// The settings and mappings in force, dynamic fields included.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Definition {

@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use crate::{AliasMeta, IndexMeta, IndexUuid, PodName, ShardKey, ShardState};
+use crate::{
+    AliasMeta, IndexMeta, IndexUuid, PodName, ShardKey, ShardState, TemplateKey, TemplateMeta,
+};
 
 /// A shard-server pod that has an address. It may still be starting, or have died unnoticed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +41,7 @@ pub struct ClusterState {
     /// that: an index that is merely absent keeps its data.
     pub tombstones: BTreeSet<IndexUuid>,
     pub aliases: BTreeMap<Arc<str>, Arc<AliasMeta>>,
+    pub templates: BTreeMap<TemplateKey, Arc<TemplateMeta>>,
     by_name: BTreeMap<Arc<str>, Arc<IndexMeta>>,
     by_uuid: HashMap<IndexUuid, Arc<IndexMeta>>,
 }

@@ -9,7 +9,8 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use sakuin_cluster::PodName;
 use sakuin_crds::{
-    Condition, PodCount, SearchCluster, SearchClusterSpec, SearchIndex,
+    Condition, PodCount, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
+    SearchIndexTemplate,
     yaml::{self, Manifest},
 };
 use sakuin_store::{Cache, Object, Part, StoreError};
@@ -20,6 +21,8 @@ use super::{CLUSTER, Objects, example};
 pub(super) struct Manifests {
     cluster: SearchClusterSpec,
     indices: Vec<SearchIndex>,
+    aliases: Vec<SearchAlias>,
+    templates: Vec<SearchIndexTemplate>,
 }
 
 impl Manifests {
@@ -48,6 +51,14 @@ impl Manifests {
                         "of SearchCluster {name}, only rebuildAfterSeconds applies here"
                     );
                     self.cluster.rebuild_after_seconds = cluster.spec.rebuild_after_seconds;
+                }
+                Manifest::Alias(mut alias) => {
+                    alias.spec.cluster = None;
+                    self.aliases.push(*alias);
+                }
+                Manifest::Template(mut template) => {
+                    template.spec.cluster = None;
+                    self.templates.push(*template);
                 }
                 Manifest::Index(mut index) => {
                     let name = index.object_name().to_owned();
@@ -84,7 +95,16 @@ impl Manifests {
         Ok(())
     }
 
+    /// Applies the indices, and the aliases and templates that go with them.
     pub async fn apply_indices(&self, objects: &Objects) -> anyhow::Result<()> {
+        let aliases = Cache::start(objects.store.clone(), Default::default());
+        for alias in &self.aliases {
+            apply(&aliases, alias, |old| old.spec = alias.spec.clone()).await?;
+        }
+        let templates = Cache::start(objects.store.clone(), Default::default());
+        for template in &self.templates {
+            apply(&templates, template, |old| old.spec = template.spec.clone()).await?;
+        }
         for index in &self.indices {
             let take_over = |old: &mut SearchIndex| {
                 old.spec = index.spec.clone();

@@ -1,7 +1,9 @@
 //! The operations of a Store, which are the few of Kubernetes' that sakuin needs.
 
 use futures::{future::BoxFuture, stream::BoxStream};
-use sakuin_crds::{Note, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{
+    Note, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -23,6 +25,7 @@ pub enum Kind {
     ShardMap,
     Pod,
     SearchAlias,
+    SearchIndexTemplate,
 }
 
 /// Kubernetes writes an object's status apart from the rest of it.
@@ -95,7 +98,7 @@ macro_rules! objects {
     )*};
 }
 
-objects!(SearchCluster, SearchIndex, ShardMap, Pod, SearchAlias);
+objects!(SearchCluster, SearchIndex, ShardMap, Pod, SearchAlias, SearchIndexTemplate);
 
 pub(crate) fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()

@@ -12,7 +12,9 @@ use kube::{
         watcher,
     },
 };
-use sakuin_crds::{Note, SearchAlias, SearchCluster, SearchIndex, ShardMap, keys};
+use sakuin_crds::{
+    Note, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys,
+};
 use serde_json::Value;
 
 use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
@@ -145,6 +147,7 @@ fn resource(kind: Kind) -> ApiResource {
         Kind::SearchCluster => ApiResource::erase::<SearchCluster>(&()),
         Kind::SearchIndex => ApiResource::erase::<SearchIndex>(&()),
         Kind::SearchAlias => ApiResource::erase::<SearchAlias>(&()),
+        Kind::SearchIndexTemplate => ApiResource::erase::<SearchIndexTemplate>(&()),
         Kind::ShardMap => ApiResource::erase::<ShardMap>(&()),
         Kind::Pod => ApiResource::erase::<Pod>(&()),
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use sakuin_cluster::IndexUuid;
+use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey};
 use sakuin_dsl::{Error, Result};
-use sakuin_store::StoreError;
+use sakuin_store::{StoreError, Written};
 use sakuin_transport::{Call, CallError};
 use serde::{Deserialize, Serialize};
 
@@ -16,26 +16,39 @@ use crate::{Node, State};
 /// Something that the Store has confirmed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Change {
-    Defined {
-        index: IndexUuid,
-        version: u64,
-    },
-    Replicas {
-        index: IndexUuid,
-        replicas: u32,
-    },
-    Deleted {
-        index: IndexUuid,
-    },
-    /// `version` is that of the alias as written, or as it was when it was deleted.
-    Alias {
-        name: String,
-        version: u64,
-        exists: bool,
-    },
+    Defined { index: IndexUuid, version: u64 },
+    Replicas { index: IndexUuid, replicas: u32 },
+    Deleted { index: IndexUuid },
+    Alias(String, Revision),
+    Template(TemplateKey, Revision),
+}
+
+/// The version of an object as it was written, or its last if it was deleted.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Revision {
+    version: u64,
+    exists: bool,
+}
+
+impl From<Written> for Revision {
+    fn from(Written { version, exists }: Written) -> Self {
+        Self { version, exists }
+    }
+}
+
+impl Revision {
+    fn shows_in(self, seen: Option<u64>) -> bool {
+        seen.map_or(!self.exists, |seen| {
+            seen > self.version || (self.exists && seen == self.version)
+        })
+    }
 }
 
 impl Change {
+    pub(super) fn created(index: &IndexMeta) -> Self {
+        Self::Defined { index: index.uuid.clone(), version: index.definition.version }
+    }
+
     fn shows_in(&self, state: &State) -> bool {
         let meta = |index| state.cluster.index_by_uuid(index);
         match self {
@@ -46,11 +59,12 @@ impl Change {
                 meta(index).is_some_and(|it| it.replicas == *replicas)
             }
             Self::Deleted { index } => meta(index).is_none(),
-            Self::Alias { name, version, exists } => match state.cluster.aliases.get(name.as_str())
-            {
-                Some(alias) => alias.version > *version || (*exists && alias.version == *version),
-                None => !exists,
-            },
+            Self::Alias(name, written) => {
+                written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
+            }
+            Self::Template(key, written) => {
+                written.shows_in(state.cluster.templates.get(key).map(|it| it.version))
+            }
         }
     }
 }
@@ -96,12 +110,12 @@ impl Node {
     }
 
     /// Runs writes that belong together to their end, even if the client goes away.
-    pub(super) async fn to_completion<F>(
+    pub(super) async fn to_completion<T: Send + 'static, F>(
         self: &Arc<Self>,
         writes: impl FnOnce(Arc<Self>) -> F,
-    ) -> Result<Vec<Change>>
+    ) -> Result<T>
     where
-        F: Future<Output = Result<Vec<Change>>> + Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
     {
         tokio::spawn(writes(Arc::clone(self)))
             .await

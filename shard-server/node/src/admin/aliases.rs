@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::{AliasMember, IndexUuid};
+use sakuin_cluster::{AliasMember, AliasProperties, IndexUuid};
 use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::query::{Context, Query};
 use sakuin_dsl::{Error, Result, Schema};
-use serde_json::Value;
 
 use super::acknowledge::{Change, refusal};
 use crate::state::{check_alias_name, invalid_alias_name};
@@ -17,16 +17,6 @@ use crate::{Access, AliasUse, Index, IndexOptions, Node, State, expand_date_math
 const MAX_EDITS: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 512 << 10;
 
-/// How an alias points to an index.
-#[derive(Debug, Clone, Default)]
-pub struct AliasProperties {
-    pub filter: Option<Value>,
-    pub index_routing: Option<String>,
-    pub search_routing: Option<String>,
-    pub is_write_index: Option<bool>,
-    pub is_hidden: Option<bool>,
-}
-
 /// Each `indices` is an index expression.
 #[derive(Debug, Clone)]
 pub enum AliasAction {
@@ -35,32 +25,23 @@ pub enum AliasAction {
     RemoveIndex { indices: String },
 }
 
-impl AliasProperties {
-    pub(super) fn member(&self, index: &str, schema: &Schema) -> Result<AliasMember> {
-        if let Some(filter) = &self.filter {
-            check_filter(filter, index, schema).map_err(|cause| {
-                Error::illegal_argument("failed to parse filter for alias").caused_by(cause)
-            })?;
-        }
-        if self.index_routing.as_ref().is_some_and(|routing| routing.contains(',')) {
-            return Err(Error::illegal_argument(
-                "an alias cannot have several index routing values",
-            ));
-        }
-        Ok(AliasMember {
-            index: index.into(),
-            uuid: None,
-            filter: self.filter.as_ref().map(Value::to_string),
-            index_routing: self.index_routing.clone(),
-            search_routing: self.search_routing.clone(),
-            is_write_index: self.is_write_index,
-            is_hidden: self.is_hidden,
-        })
+/// Checks that an alias could point to an index of this name and schema.
+pub(super) fn check_properties(
+    properties: &AliasProperties,
+    index: &str,
+    schema: &Schema,
+) -> Result<()> {
+    if properties.index_routing.as_ref().is_some_and(|routing| routing.contains(',')) {
+        return Err(Error::illegal_argument("an alias cannot have several index routing values"));
     }
-}
-
-fn check_filter(_filter: &Value, _index: &str, _schema: &Schema) -> Result<()> {
-    Ok(())
+    if properties.filter.is_empty() {
+        return Ok(());
+    }
+    let query = Query::parse(&properties.filter.clone().into());
+    let plan = query.and_then(|query| query.lower(&mut Context::new(schema, index, 0)));
+    plan.map(drop).map_err(|cause| {
+        Error::illegal_argument("failed to parse filter for alias").caused_by(cause)
+    })
 }
 
 /// For each alias, the indices that join it, or with `None` leave it.
@@ -151,8 +132,7 @@ impl AliasEdits {
             let update =
                 node.store.update_alias(alias, |members| edit_members(alias, members, edits));
             let written = update.await.map_err(|error| refusal(alias, error))??;
-            let exists = !written.members.is_empty();
-            changes.push(Change::Alias { name: alias.clone(), version: written.version, exists });
+            changes.push(Change::Alias(alias.clone(), written.into()));
         }
         Ok(changes)
     }
@@ -166,8 +146,11 @@ fn edit_members(
     members.retain(|member| !edits.contains_key(&member.index));
     members.extend(edits.values().flatten().cloned());
     members.sort_by(|a, b| a.index.cmp(&b.index));
-    let written: Vec<_> =
-        members.iter().filter(|it| it.is_write_index == Some(true)).map(|it| &*it.index).collect();
+    let written: Vec<_> = members
+        .iter()
+        .filter(|it| it.properties.is_write_index == Some(true))
+        .map(|it| &*it.index)
+        .collect();
     if written.len() > 1 {
         let reason =
             format!("alias [{alias}] has more than one write index [{}]", written.join(","));
@@ -212,8 +195,13 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
         match action {
             AliasAction::Add { indices, aliases, properties } => {
                 for index in state.resolve_for(Access::WriteMetadata, indices, &options)? {
-                    let mut member = properties.member(index.name(), index.schema()?)?;
-                    member.uuid = Some(index.meta.uuid.clone());
+                    check_properties(properties, index.name(), index.schema()?)?;
+                    let uuid = Some(index.meta.uuid.clone());
+                    let member = AliasMember {
+                        index: index.name().into(),
+                        uuid,
+                        properties: properties.clone(),
+                    };
                     aliases.iter().try_for_each(|alias| edits.add(alias, member.clone()))?;
                 }
             }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use sakuin_cluster::JsonObject;
-use sakuin_dsl::{Error, Result, Schema, json, settings};
+use sakuin_cluster::{AliasMember, Blueprint, JsonObject};
+use sakuin_dsl::{Error, Result, Schema, json};
 use sakuin_store::{NewIndex, StoreError};
 
 use super::acknowledge::{Change, refusal};
-use super::aliases::AliasEdits;
-use super::{ActiveCopies, AliasProperties, HealthGoal};
+use super::aliases::{AliasEdits, check_properties};
+use super::{ActiveCopies, HealthGoal, compose};
 use crate::state::{check_index_name, invalid_index_name};
 use crate::{Index, IndexOptions, Node, expand_date_math};
 
@@ -21,14 +21,6 @@ pub(super) const IMPLICIT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) const CONCURRENT_WRITES: usize = 8;
 
 const MAX_REPLICAS: u32 = 999;
-
-/// The body of a request to create an index, as the client wrote it.
-#[derive(Debug, Clone, Default)]
-pub struct IndexRequest {
-    pub settings: JsonObject,
-    pub mappings: JsonObject,
-    pub aliases: Vec<(String, AliasProperties)>,
-}
 
 pub struct Created {
     pub name: String,
@@ -41,38 +33,18 @@ impl Node {
     pub async fn create_index(
         self: &Arc<Self>,
         name: &str,
-        request: IndexRequest,
+        request: Blueprint,
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
         let (start, name) = (Instant::now(), expand_date_math(name)?.into_owned());
-        let state = self.state();
-        if let Some(index) = state.index(&name) {
-            return Err(index.blame(refusal(&name, StoreError::AlreadyExists)));
-        }
-        let (new, schema) = self.validate(&name, &request)?;
+        let (new, aliases) = self.check_new_index(&name, request).await?;
         if matches!(copies, ActiveCopies::AtLeast(wanted) if wanted > new.replicas as usize + 1) {
             let reason =
                 "[wait_for_active_shards] cannot be greater than the number of shard copies";
             return Err(Error::illegal_argument(reason));
         }
-        let mut aliases = AliasEdits::default();
-        for (alias, properties) in &request.aliases {
-            aliases.add(alias, properties.member(&name, &schema)?)?;
-        }
-        aliases.check(self, |alias| alias == name || state.index(alias).is_some())?;
-
-        let changes = self.to_completion(|node| async move {
-            let name = new.name.clone();
-            let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;
-            let mut changes = aliases.for_index(&meta.uuid).apply(&node).await?;
-            changes.push(Change::Defined {
-                index: meta.uuid.clone(),
-                version: meta.definition.version,
-            });
-            Ok(changes)
-        });
-        let acknowledged = self.acknowledge(changes.await?, timeout).await;
+        let acknowledged = self.acknowledge(self.create(new, aliases).await?, timeout).await;
         let left = timeout.saturating_sub(start.elapsed());
         let shards_acknowledged = acknowledged && self.await_copies(&name, copies, left).await?;
         Ok(Created { name, acknowledged, shards_acknowledged })
@@ -82,15 +54,29 @@ impl Node {
     /// afterwards, though its shards may still be starting.
     pub async fn auto_create(self: &Arc<Self>, name: &str) -> Result<()> {
         let name = expand_date_math(name)?;
-        let (new, _) = self.validate(&name, &IndexRequest::default())?;
-        let meta = match self.store.create_index(new).await {
-            Err(StoreError::AlreadyExists) => self.store.state().borrow().index(&name).cloned(),
-            created => Some(created.map_err(|error| refusal(&name, error))?),
+        let created = async {
+            let (new, aliases) = self.check_new_index(&name, Blueprint::default()).await?;
+            self.create(new, aliases).await
         };
-        let meta = meta.ok_or_else(|| Error::index_not_found(&name))?;
-        let change = Change::Defined { index: meta.uuid.clone(), version: meta.definition.version };
-        self.acknowledge(vec![change], IMPLICIT_TIMEOUT).await;
+        let changes = match created.await {
+            Ok(changes) => changes,
+            Err(error) => {
+                vec![Change::created(self.store.state().borrow().index(&name).ok_or(error)?)]
+            }
+        };
+        self.acknowledge(changes, IMPLICIT_TIMEOUT).await;
         Ok(())
+    }
+
+    async fn create(self: &Arc<Self>, new: NewIndex, aliases: AliasEdits) -> Result<Vec<Change>> {
+        let writes = self.to_completion(|node| async move {
+            let name = new.name.clone();
+            let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;
+            let mut changes = aliases.for_index(&meta.uuid).apply(&node).await?;
+            changes.push(Change::created(&meta));
+            Ok(changes)
+        });
+        writes.await
     }
 
     /// Purges indices. Their names are free when this returns.
@@ -148,20 +134,38 @@ impl Node {
         Ok(!self.health(names, &options, &goal, timeout).await?.timed_out)
     }
 
-    fn validate(&self, name: &str, request: &IndexRequest) -> Result<(NewIndex, Schema)> {
+    /// What creating an index would write, with its templates applied, if nothing is in its way.
+    pub(super) async fn check_new_index(
+        self: &Arc<Self>,
+        name: &str,
+        request: Blueprint,
+    ) -> Result<(NewIndex, AliasEdits)> {
         check_index_name(name)?;
-        if self.state().is_alias(name) {
-            return Err(invalid_index_name(name, "already exists as alias"));
-        }
-        let mut settings = settings::flatten(&request.settings)?;
-        settings.retain(|_, value| !value.is_null());
-        let shards =
-            settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
-        let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
-        let schema = Schema::new(&settings, &request.mappings)?;
-        let mappings = schema.mappings().clone();
-        Ok((NewIndex { name: name.into(), shards, replicas, settings, mappings }, schema))
+        let (node, name) = (Arc::clone(self), name.to_owned());
+        self.pools.write.try_run(move || plan(&node, name, &request)).await?
     }
+}
+
+fn plan(node: &Node, name: String, request: &Blueprint) -> Result<(NewIndex, AliasEdits)> {
+    let state = node.state();
+    if let Some(index) = state.index(&name) {
+        return Err(index.blame(refusal(&name, StoreError::AlreadyExists)));
+    }
+    if state.is_alias(&name) {
+        return Err(invalid_index_name(&name, "already exists as alias"));
+    }
+    let Blueprint { mut settings, mappings, aliases } =
+        compose::for_index(&state.cluster.templates, &name, request)?;
+    let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
+    let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
+    let schema = Schema::new(&settings, &mappings)?;
+    let mut edits = AliasEdits::default();
+    for (alias, properties) in aliases {
+        check_properties(&properties, &name, &schema)?;
+        edits.add(&alias, AliasMember { index: name.clone(), uuid: None, properties })?;
+    }
+    edits.check(node, |alias| alias == name || state.index(alias).is_some())?;
+    Ok((NewIndex { name, shards, replicas, settings, mappings: schema.mappings().clone() }, edits))
 }
 
 pub(super) const SHARDS: &str = "index.number_of_shards";

@@ -2,21 +2,26 @@
 
 mod acknowledge;
 mod aliases;
+mod compose;
 mod definition;
 mod health;
 mod lifecycle;
 mod maintenance;
 mod process;
 mod report;
+mod rollover;
 mod survey;
+mod templates;
 
-pub use aliases::{AliasAction, AliasProperties};
+pub use aliases::AliasAction;
 pub use health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
-pub use lifecycle::{Created, IndexRequest};
+pub use lifecycle::Created;
 pub use maintenance::{Maintenance, MaintenanceOutcome};
 pub use process::{Disk, ProcessStats};
 pub use report::{CopyReport, CopyStats, NodeReport, Recovery};
+pub use rollover::{Measure, Rollover, RolloverCondition, RolloverOutcome};
 pub use survey::{CopyState, CopyView, IndexStats, Survey};
+pub use templates::Simulation;
 
 use crate::calls::Calls;
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 /// The kernel reports CPU time in hundredths of a second, on every architecture.
@@ -16,6 +17,12 @@ pub struct ProcessStats {
     pub resident_bytes: Option<u64>,
     /// The part of `resident_bytes` that is not mapped from files.
     pub anonymous_bytes: Option<u64>,
+    /// The container's limit, or else the machine's memory.
+    pub max_bytes: Option<u64>,
+    pub open_files: Option<u64>,
+    pub max_open_files: Option<u64>,
+    /// The machine's load over 1, 5 and 15 minutes.
+    pub load: Vec<f64>,
     pub disk: Option<Disk>,
 }
 
@@ -28,11 +35,9 @@ pub struct Disk {
 
 impl ProcessStats {
     pub(super) fn measure(data_dir: &Path) -> Self {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let memory = |label| {
-            let line = status.lines().find_map(|line| line.strip_prefix(label))?;
-            Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
-        };
+        let status = read("/proc/self/status");
+        let limit = read("/sys/fs/cgroup/memory.max").trim().parse().ok();
+        let load = read("/proc/loadavg");
         let disk = rustix::fs::statvfs(data_dir).ok().map(|volume| Disk {
             total_bytes: volume.f_blocks * volume.f_frsize,
             available_bytes: volume.f_bavail * volume.f_frsize,
@@ -41,15 +46,29 @@ impl ProcessStats {
             id: std::process::id(),
             cores: crate::node::cores(),
             cpu_millis: cpu_millis(),
-            resident_bytes: memory("VmRSS:"),
-            anonymous_bytes: memory("RssAnon:"),
+            resident_bytes: memory(&status, "VmRSS:"),
+            anonymous_bytes: memory(&status, "RssAnon:"),
+            max_bytes: limit.or_else(|| memory(&read("/proc/meminfo"), "MemTotal:")),
+            open_files: std::fs::read_dir("/proc/self/fd").ok().map(|files| files.count() as u64),
+            max_open_files: getrlimit(Resource::Nofile).current,
+            load: load.split_whitespace().take(3).filter_map(|load| load.parse().ok()).collect(),
             disk,
         }
     }
 }
 
+fn read(path: &str) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+/// The bytes on a line such as `VmRSS: 12 kB`.
+fn memory(text: &str, label: &str) -> Option<u64> {
+    let line = text.lines().find_map(|line| line.strip_prefix(label))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
 fn cpu_millis() -> Option<u64> {
-    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let stat = read("/proc/self/stat");
     // User and system time are the 12th and 13th fields after the command, which may hold spaces.
     let ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
     ticks.map(|ticks| Some(ticks.parse::<u64>().ok()? * MILLIS_PER_TICK)).sum()

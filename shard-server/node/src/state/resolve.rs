@@ -99,8 +99,9 @@ impl<'a> Destination<'a> {
 
     /// The routing value to use, given the request's own.
     pub fn routing(&self, requested: Option<&'a str>) -> Result<Option<&'a str>> {
-        let fixed =
-            self.alias.and_then(|(name, member)| Some((name, member.index_routing.as_deref()?)));
+        let fixed = self
+            .alias
+            .and_then(|(name, member)| Some((name, member.properties.index_routing.as_deref()?)));
         match (fixed, requested) {
             (Some((alias, fixed)), Some(requested)) if fixed != requested => {
                 Err(Error::illegal_argument(format!(
@@ -138,7 +139,7 @@ impl State {
                 expression
             }));
         }
-        by_index.into_values().map(|(index, members)| narrow(index, &members)).collect()
+        Ok(by_index.into_values().map(|(index, members)| narrow(index, &members)).collect())
     }
 
     /// The selected indices themselves, for an endpoint that aliases do not narrow.
@@ -177,9 +178,15 @@ impl State {
         let members: Vec<_> = self.alias_members(name).collect();
         let chosen = match members[..] {
             [] => return Ok(None),
-            [only] if access != Access::Write || only.1.is_write_index != Some(false) => only,
+            [only]
+                if access != Access::Write || only.1.properties.is_write_index != Some(false) =>
+            {
+                only
+            }
             _ if access == Access::Write => {
-                let marked = members.iter().find(|(_, member)| member.is_write_index == Some(true));
+                let marked = members
+                    .iter()
+                    .find(|(_, member)| member.properties.is_write_index == Some(true));
                 *marked.ok_or_else(|| {
                     Error::illegal_argument(format!("no write index is defined for alias [{name}]"))
                 })?
@@ -285,7 +292,7 @@ impl State {
         {
             let members = self.alias_members(name).filter(|(index, member)| {
                 options.expands_to(index)
-                    && options.reveals(pattern, member.is_hidden == Some(true))
+                    && options.reveals(pattern, member.properties.is_hidden == Some(true))
             });
             let members: Vec<_> = members.map(|(index, member)| (index, Some(member))).collect();
             matched |= !members.is_empty();
@@ -296,18 +303,17 @@ impl State {
 }
 
 /// An index reached by several names shows what any of them shows.
-fn narrow(index: &Arc<Index>, members: &[Option<&AliasMember>]) -> Result<Target> {
-    let filters: Option<Vec<&String>> =
-        members.iter().map(|member| member.as_ref()?.filter.as_ref()).collect();
-    let filter = filters.map(|filters| {
-        let any: Result<Vec<Value>, _> =
-            filters.iter().map(|text| serde_json::from_str(text)).collect();
-        any.map(|any| json!({"bool": {"should": any}}))
-    });
-    let routing: Option<Vec<&String>> =
-        members.iter().map(|member| member.as_ref()?.search_routing.as_ref()).collect();
-    let routing = routing.map(|lists| {
-        lists.iter().flat_map(|list| list.split(',')).map(|value| value.trim().to_owned()).collect()
-    });
-    Ok(Target { index: Arc::clone(index), filter: filter.transpose()?, routing })
+fn narrow(index: &Arc<Index>, members: &[Option<&AliasMember>]) -> Target {
+    let aliases = || members.iter().map(|member| member.map(|member| &member.properties));
+    let filters: Option<Vec<_>> =
+        aliases().map(|it| Some(&it?.filter).filter(|it| !it.is_empty())).collect();
+    let routings: Option<Vec<_>> = aliases().map(|it| it?.search_routing.as_ref()).collect();
+    let values = |lists: Vec<&String>| {
+        lists.iter().flat_map(|it| it.split(',')).map(|it| it.trim().to_owned()).collect()
+    };
+    Target {
+        index: Arc::clone(index),
+        filter: filters.map(|any| json!({"bool": {"should": any}})),
+        routing: routings.map(values),
+    }
 }

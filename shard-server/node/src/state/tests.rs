@@ -25,10 +25,10 @@ fn state() -> State {
     cluster.insert(meta("logs-old", true, json!({})));
     cluster.insert(meta(".secret", false, json!({"index.hidden": "true"})));
     cluster.insert(meta("frozen", false, json!({"index.blocks.write": true})));
-    let member = |index: &str| AliasMember { index: index.into(), ..AliasMember::default() };
-    let filtered = AliasMember { filter: Some(r#"{"match_none":{}}"#.into()), ..member("logs-1") };
-    let written = AliasMember { is_write_index: Some(true), ..member("logs-2") };
-    let stale = AliasMember { uuid: Some(IndexUuid::random()), ..member("books") };
+    let member = |json| serde_json::from_value::<AliasMember>(json).unwrap();
+    let filtered = member(json!({"index": "logs-1", "filter": {"match_none": {}}}));
+    let written = member(json!({"index": "logs-2", "isWriteIndex": true}));
+    let stale = member(json!({"index": "books", "uuid": IndexUuid::random()}));
     for (name, members) in [("recent", vec![filtered, written]), ("stale", vec![stale])] {
         cluster
             .aliases

@@ -1,4 +1,4 @@
-//! `_cat/health` and `_cat/count`: one row about the whole cluster.
+//! The `_cat` tables about the whole cluster.
 
 use std::sync::Arc;
 
@@ -82,4 +82,26 @@ pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {
         let survey = node.survey(&indices).await;
         Ok(vec![indices.iter().map(|index| survey.stats(index).primaries.docs).sum()])
     })
+}
+
+const fn heading(name: &'static str) -> Column<()> {
+    shown(name, "never has a row", |()| Cell::Empty)
+}
+
+/// Changes to the cluster's state do not queue.
+pub(super) fn pending_tasks(_: Arc<Node>, request: &Request) -> Result<Action> {
+    const COLUMNS: &[Column<()>] = &[
+        heading("insertOrder,o"),
+        heading("timeInQueue,t"),
+        heading("priority,p"),
+        heading("source,s"),
+    ];
+    table(request, COLUMNS, async { Ok(Vec::new()) })
+}
+
+/// Every feature is built in.
+pub(super) fn plugins(_: Arc<Node>, request: &Request) -> Result<Action> {
+    const COLUMNS: &[Column<()>] =
+        &[heading("name,n"), heading("component,c"), heading("version,v")];
+    table(request, COLUMNS, async { Ok(Vec::new()) })
 }

@@ -1,8 +1,8 @@
-//! `_cat/indices` and `_cat/aliases`.
+//! `_cat/indices`, `_cat/aliases` and `_cat/templates`.
 
 use std::sync::Arc;
 
-use sakuin_cluster::{AliasMember, Health};
+use sakuin_cluster::{AliasMember, Health, TemplateKey, TemplateKind, TemplateMeta};
 use sakuin_dsl::Result;
 use sakuin_node::admin::{CopyStats, IndexStats};
 use sakuin_node::{Index, IndexOptions, Node};
@@ -105,15 +105,17 @@ fn or_dash(value: Option<impl ToString>) -> Cell {
 const ALIASES: &[Column<(Arc<str>, AliasMember)>] = &[
     shown("alias,a", "name", |row| text(&row.0)),
     shown("index,i,idx", "an index that it points to", |row| text(&row.1.index)),
-    shown("filter,f,fi", "* if it has a filter", |row| or_dash(row.1.filter.as_ref().map(|_| "*"))),
+    shown("filter,f,fi", "* if it has a filter", |row| {
+        or_dash((!row.1.properties.filter.is_empty()).then_some("*"))
+    }),
     shown("routing.index,ri,routingIndex", "routing of writes", |row| {
-        or_dash(row.1.index_routing.as_ref())
+        or_dash(row.1.properties.index_routing.as_ref())
     }),
     shown("routing.search,rs,routingSearch", "routing of searches", |row| {
-        or_dash(row.1.search_routing.as_ref())
+        or_dash(row.1.properties.search_routing.as_ref())
     }),
     shown("is_write_index,w,isWriteIndex", "whether writes go here", |row| {
-        or_dash(row.1.is_write_index)
+        or_dash(row.1.properties.is_write_index)
     }),
 ];
 
@@ -126,5 +128,32 @@ pub(super) fn aliases(node: Arc<Node>, request: &Request) -> Result<Action> {
         let members = state.aliases_of(&indices).into_values().flatten();
         let wanted = members.filter(|(alias, _)| names.contains(alias));
         Ok(wanted.map(|(alias, member)| (Arc::clone(alias), member.clone())).collect())
+    })
+}
+
+fn list(items: &[String]) -> Cell {
+    text(format_args!("[{}]", items.join(", ")))
+}
+
+const TEMPLATES: &[Column<(TemplateKey, Arc<TemplateMeta>)>] = &[
+    shown("name,n", "name", |(key, _)| text(&key.name)),
+    shown("index_patterns,t", "index names that it is for", |(_, it)| list(&it.template.patterns)),
+    shown("order,o,p", "priority", |(_, it)| {
+        let priority = it.template.priority.unwrap_or(0);
+        Cell::Decimal(priority as f64, priority.to_string())
+    }),
+    shown("version,v", "its owner's version", |(_, it)| maybe(it.template.version, text)),
+    shown("composed_of,c", "its components", |(key, it)| {
+        maybe((key.kind == TemplateKind::Index).then_some(&it.template.composed_of[..]), list)
+    }),
+];
+
+pub(super) fn templates(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let names = NameSelection::new(request.list("name").unwrap_or_default())?;
+    table(request, TEMPLATES, async move {
+        let all = node.state().cluster.templates.clone().into_iter();
+        Ok(all
+            .filter(|(key, _)| key.kind != TemplateKind::Component && names.contains(&key.name))
+            .collect())
     })
 }

@@ -17,8 +17,11 @@ const TABLES: &[(&str, Option<&str>, Endpoint)] = &[
     ("indices", Some("index"), indices::indices),
     ("nodeattrs", None, nodes::attributes),
     ("nodes", None, nodes::nodes),
+    ("pending_tasks", None, cluster::pending_tasks),
+    ("plugins", None, cluster::plugins),
     ("recovery", Some("index"), shards::recovery),
     ("shards", Some("index"), shards::shards),
+    ("templates", Some("name"), indices::templates),
     ("thread_pool", Some("thread_pool_patterns"), nodes::thread_pools),
 ];
 

@@ -27,6 +27,14 @@ fn used_percent(report: &NodeReport, decimals: usize) -> Cell {
     })
 }
 
+fn share(part: Option<u64>, whole: Option<u64>) -> Cell {
+    maybe(part.zip(whole), |(part, whole)| Cell::Count(100 * part / whole.max(1)))
+}
+
+fn load(node: &NodeView, period: usize) -> Cell {
+    maybe(node.report.process.load.get(period), |load| Cell::Decimal(*load, format!("{load:.2}")))
+}
+
 /// A node, and its id as the request wants it.
 const NODES: &[Column<(NodeView, String)>] = &[
     extra("id,nodeId", "id of the node", |(_, id)| text(id)),
@@ -43,17 +51,49 @@ const NODES: &[Column<(NodeView, String)>] = &[
     extra("disk.avail,d,da,disk,diskAvail", "free space", |(it, _)| {
         disk(&it.report, |disk| disk.available_bytes)
     }),
-    shown("disk.used_percent,dup,diskUsedPercent", "share in use", |(it, _)| {
+    extra("disk.used_percent,dup,diskUsedPercent", "share in use", |(it, _)| {
         used_percent(&it.report, 2)
     }),
-    shown("heap.current,hc,heapCurrent", "memory not backed by files", |(it, _)| {
+    extra("heap.current,hc,heapCurrent", "memory not backed by files", |(it, _)| {
         maybe(it.report.process.anonymous_bytes, Cell::Bytes)
     }),
-    shown("ram.current,rc,ramCurrent", "resident memory", |(it, _)| {
+    shown(
+        "heap.percent,hp,heapPercent",
+        "its share of the limit",
+        |(NodeView { report: it, .. }, _)| share(it.process.anonymous_bytes, it.process.max_bytes),
+    ),
+    extra("heap.max,hm,heapMax", "memory limit", |(it, _)| {
+        maybe(it.report.process.max_bytes, Cell::Bytes)
+    }),
+    extra("ram.current,rc,ramCurrent", "resident memory", |(it, _)| {
         maybe(it.report.process.resident_bytes, Cell::Bytes)
     }),
-    extra("cpu.time", "CPU time used", |(it, _)| maybe(it.report.process.cpu_millis, Cell::Millis)),
-    shown("uptime,u", "time since it started", |(it, _)| Cell::Millis(it.report.uptime_millis)),
+    shown(
+        "ram.percent,rp,ramPercent",
+        "its share of the limit",
+        |(NodeView { report: it, .. }, _)| share(it.process.resident_bytes, it.process.max_bytes),
+    ),
+    extra("ram.max,rm,ramMax", "memory limit", |(it, _)| {
+        maybe(it.report.process.max_bytes, Cell::Bytes)
+    }),
+    extra("file_desc.current,fdc,fileDescriptorCurrent", "open files", |(it, _)| {
+        maybe(it.report.process.open_files, Cell::Count)
+    }),
+    extra(
+        "file_desc.percent,fdp,fileDescriptorPercent",
+        "their share of the limit",
+        |(NodeView { report: it, .. }, _)| share(it.process.open_files, it.process.max_open_files),
+    ),
+    extra("file_desc.max,fdm,fileDescriptorMax", "limit on open files", |(it, _)| {
+        maybe(it.report.process.max_open_files, Cell::Count)
+    }),
+    shown("cpu", "share of its cores used since it started", |(NodeView { report: it, .. }, _)| {
+        share(it.process.cpu_millis, Some(it.uptime_millis * it.process.cores as u64))
+    }),
+    shown("load_1m,l", "its machine's load over 1 minute", |(it, _)| load(it, 0)),
+    shown("load_5m", "over 5 minutes", |(it, _)| load(it, 1)),
+    shown("load_15m", "over 15 minutes", |(it, _)| load(it, 2)),
+    extra("uptime,u", "time since it started", |(it, _)| Cell::Millis(it.report.uptime_millis)),
     shown("node.role,r,role,nodeRole", "always d: every node holds data", |_| text("d")),
     shown("master,m", "always -: no node is a master", |_| text("-")),
     shown("name,n", "name of the node", |(it, _)| text(&it.member.name)),

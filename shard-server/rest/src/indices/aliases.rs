@@ -1,12 +1,12 @@
 //! `_alias` and `_aliases`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use sakuin_cluster::AliasMember;
+use sakuin_cluster::{AliasMember, AliasProperties};
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::{AliasAction, AliasProperties};
+use sakuin_node::admin::AliasAction;
 use sakuin_node::{Access, IndexOptions, Node};
 use serde_json::{Value, json};
 
@@ -61,20 +61,20 @@ fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
 pub(super) fn render_aliases<'a>(
     aliases: impl Iterator<Item = (&'a Arc<str>, &'a AliasMember)>,
 ) -> Value {
-    let render = |member: &AliasMember| {
-        // A manifest's filter may not be JSON. Searches say so; here it is shown as it was written.
-        let filter =
-            member.filter.as_ref().map(|it| serde_json::from_str(it).unwrap_or_else(|_| json!(it)));
-        let properties = [
-            ("filter", filter),
-            ("index_routing", member.index_routing.as_deref().map(Value::from)),
-            ("search_routing", member.search_routing.as_deref().map(Value::from)),
-            ("is_write_index", member.is_write_index.map(Value::from)),
-            ("is_hidden", member.is_hidden.map(Value::from)),
-        ];
-        properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect::<Value>()
-    };
-    aliases.map(|(name, member)| (name.to_string(), render(member))).collect()
+    aliases
+        .map(|(name, member)| (name.to_string(), render_properties(&member.properties)))
+        .collect()
+}
+
+pub(super) fn render_properties(alias: &AliasProperties) -> Value {
+    let properties = [
+        ("filter", (!alias.filter.is_empty()).then(|| alias.filter.clone().into())),
+        ("index_routing", alias.index_routing.as_deref().map(Value::from)),
+        ("search_routing", alias.search_routing.as_deref().map(Value::from)),
+        ("is_write_index", alias.is_write_index.map(Value::from)),
+        ("is_hidden", alias.is_hidden.map(Value::from)),
+    ];
+    properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
 fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -153,7 +153,7 @@ fn read_names(body: &mut Object, one: &str, many: &str) -> Result<Vec<String>> {
 }
 
 /// The `aliases` of a new index.
-pub(super) fn read_alias_map(aliases: &Map) -> Result<Vec<(String, AliasProperties)>> {
+pub(super) fn read_alias_map(aliases: &Map) -> Result<BTreeMap<String, AliasProperties>> {
     aliases.iter().map(|(name, body)| Ok((name.clone(), read_alias(name, body)?))).collect()
 }
 
@@ -174,10 +174,7 @@ fn read_properties(body: &mut Object) -> Result<AliasProperties> {
     Ok(AliasProperties {
         index_routing: routing_for("index_routing")?,
         search_routing: routing_for("search_routing")?,
-        filter: body
-            .read("filter", json::object)?
-            .filter(|it| !it.is_empty())
-            .map(|it| it.clone().into()),
+        filter: body.read("filter", json::object)?.cloned().unwrap_or_default(),
         is_write_index: body.boolean("is_write_index")?,
         is_hidden: body.boolean("is_hidden")?,
     })

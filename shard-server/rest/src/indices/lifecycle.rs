@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use sakuin_cluster::Blueprint;
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::{ActiveCopies, IndexRequest};
+use sakuin_node::admin::ActiveCopies;
 use sakuin_node::{Access, AliasUse, IndexOptions, Node};
 use serde_json::{Value, json};
 
@@ -20,7 +21,7 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add("PUT", "/{index}/_block/{block}", add_block);
 }
 
-fn active_copies(request: &Request) -> Result<ActiveCopies> {
+pub(super) fn active_copies(request: &Request) -> Result<ActiveCopies> {
     request
         .param("wait_for_active_shards")
         .map_or(Ok(ActiveCopies::AtLeast(1)), ActiveCopies::parse)
@@ -41,9 +42,15 @@ fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn read_index_request(body: &Value) -> Result<IndexRequest> {
+fn read_index_request(body: &Value) -> Result<Blueprint> {
     let mut body = Object::new("create index", body)?;
-    let definition = IndexRequest {
+    let blueprint = read_blueprint(&mut body)?;
+    body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
+    Ok(blueprint)
+}
+
+pub(super) fn read_blueprint(body: &mut Object) -> Result<Blueprint> {
+    Ok(Blueprint {
         settings: body.read("settings", json::object)?.cloned().unwrap_or_default(),
         mappings: body.read("mappings", json::object)?.cloned().unwrap_or_default(),
         aliases: body
@@ -51,9 +58,7 @@ fn read_index_request(body: &Value) -> Result<IndexRequest> {
             .map(read_alias_map)
             .transpose()?
             .unwrap_or_default(),
-    };
-    body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
-    Ok(definition)
+    })
 }
 
 fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {

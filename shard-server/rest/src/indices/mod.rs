@@ -4,8 +4,11 @@ mod aliases;
 mod definition;
 mod lifecycle;
 mod maintenance;
+mod resolve;
+mod rollover;
 mod selection;
 mod stats;
+mod templates;
 
 pub(crate) use definition::creation_date;
 pub(crate) use selection::{Level, NameSelection, Sections};
@@ -19,6 +22,10 @@ pub(crate) fn routes(routes: &mut Routes) {
     definition::routes(routes);
     lifecycle::routes(routes);
     maintenance::routes(routes);
+    templates::routes(routes);
+    routes.add("GET", "/_resolve/index/{name}", resolve::resolve);
+    routes.add("POST", "/{index}/_rollover", rollover::rollover);
+    routes.add("POST", "/{index}/_rollover/{new_index}", rollover::rollover);
     routes.add_with_optional_index("GET", "/_stats", stats::stats);
     routes.add_with_optional_index("GET", "/_stats/{metric}", stats::stats);
 }

@@ -1,18 +1,19 @@
 //! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
 
-mod aliases;
 mod indices;
+mod named;
 mod project;
 mod volume;
 
 use std::{io, sync::Arc};
 
 use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
-use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 pub use self::indices::NewIndex;
+pub use self::named::Written;
 use self::project::Projection;
 use crate::{Cache, Part, Result, Store, StoreError};
 
@@ -30,6 +31,7 @@ struct Objects {
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
     aliases: Cache<SearchAlias>,
+    templates: Cache<SearchIndexTemplate>,
     maps: Cache<ShardMap>,
     pods: Cache<Pod>,
     /// Marked whenever any object has changed.
@@ -47,6 +49,7 @@ impl ClusterStore {
             clusters: Cache::start(store.clone(), wake.clone()),
             indices: Cache::start(store.clone(), wake.clone()),
             aliases: Cache::start(store.clone(), wake.clone()),
+            templates: Cache::start(store.clone(), wake.clone()),
             maps: Cache::start(store.clone(), wake.clone()),
             pods: Cache::start(store, wake.clone()),
             changed: watch::Sender::new(()),
@@ -55,6 +58,7 @@ impl ClusterStore {
         objects.clusters.listed().await;
         objects.indices.listed().await;
         objects.aliases.listed().await;
+        objects.templates.listed().await;
         objects.maps.listed().await;
         objects.pods.listed().await;
 

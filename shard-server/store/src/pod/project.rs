@@ -29,6 +29,7 @@ impl Projection {
         changed |= self.update_identity();
         changed |= self.update_members();
         changed |= self.update_aliases();
+        changed |= self.update_templates();
         for uuid in self.touched_indices() {
             changed |= self.update_index(&uuid);
         }
@@ -65,6 +66,14 @@ impl Projection {
         let changed = !self.objects.aliases.take_changes().is_empty();
         if changed {
             self.state.aliases = self.objects.alias_metas();
+        }
+        changed
+    }
+
+    fn update_templates(&mut self) -> bool {
+        let changed = !self.objects.templates.take_changes().is_empty();
+        if changed {
+            self.state.templates = self.objects.template_metas();
         }
         changed
     }

@@ -1,0 +1,72 @@
+//! A template: what a new index starts with, chosen by its name.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{AliasProperties, JsonObject, free_form};
+
+/// How a template applies. Each kind has names of its own.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum TemplateKind {
+    #[default]
+    Index,
+    Component,
+    Legacy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TemplateKey {
+    pub kind: TemplateKind,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TemplateMeta {
+    /// Rises with every change.
+    pub version: u64,
+    pub template: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Template {
+    /// The index names that it is for. `*` stands for any run of characters.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
+    /// Of the templates that match a name, the highest wins. The default is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i64>,
+    /// Component templates that are applied first, in this order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub composed_of: Vec<String>,
+    /// What the index starts with.
+    pub index: Blueprint,
+    /// A number for its owner's use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<i64>,
+    /// Notes for its owner's use.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub meta: JsonObject,
+}
+
+/// What a template, or a request, says about a new index.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Blueprint {
+    /// Elasticsearch's index settings, `number_of_shards` and `number_of_replicas` among them.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub settings: JsonObject,
+    /// Elasticsearch's mappings.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub mappings: JsonObject,
+    /// The aliases that the index joins. `{index}` in a name stands for the index's own.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub aliases: BTreeMap<String, AliasProperties>,
+}

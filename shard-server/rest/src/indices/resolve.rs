@@ -1,0 +1,45 @@
+//! `_resolve/index`: which of some names are indices, and which are aliases.
+
+use std::sync::Arc;
+
+use sakuin_dsl::Result;
+use sakuin_node::{AliasUse, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use super::NameSelection;
+use crate::frame::{Action, Reply, Request, act};
+
+pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options =
+        request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
+    let (state, expression) = (node.state(), request.path("name"));
+    let reached = state.resolve_indices(&expression, &options)?;
+    let without_aliases = IndexOptions {
+        aliases: AliasUse::Refuse,
+        ignore_unavailable: true,
+        allow_no_indices: true,
+        ..options
+    };
+    let indices = state.resolve_indices(&expression, &without_aliases)?;
+    let names = NameSelection::new(request.list("name").unwrap_or_default())?;
+    act(async move {
+        let aliases_of = state.aliases_of(&reached);
+        let indices = indices.iter().map(|index| {
+            let states = [index.is_hidden().then_some("hidden"), Some(if index.is_closed() { "closed" } else { "open" })];
+            let mut reply = json!({"name": index.name(), "attributes": Vec::from_iter(states.iter().flatten())});
+            if let Some(aliases) = aliases_of.get(index.name()).filter(|it| !it.is_empty()) {
+                reply["aliases"] = aliases.iter().map(|(name, _)| &***name).collect();
+            }
+            reply
+        });
+        let aliases =
+            state.cluster.aliases.keys().filter(|name| names.contains(name)).filter_map(|name| {
+                let members = state.alias_members(name).map(|(index, _)| index.name());
+                let members: Vec<_> =
+                    members.filter(|index| aliases_of.contains_key(index)).collect();
+                (!members.is_empty()).then(|| json!({"name": name, "indices": members}))
+            });
+        let (indices, aliases) = (indices.collect::<Value>(), aliases.collect::<Value>());
+        Ok(Reply::json(&json!({"indices": indices, "aliases": aliases, "data_streams": []})))
+    })
+}

@@ -1,0 +1,195 @@
+//! `_index_template`, `_component_template` and the legacy `_template`.
+
+use std::sync::Arc;
+
+use sakuin_cluster::TemplateKind::{Component, Index, Legacy};
+use sakuin_cluster::{Blueprint, Template, TemplateKey, TemplateKind};
+use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::{Error, Result, settings};
+use sakuin_node::Node;
+use sakuin_node::admin::Simulation;
+use serde_json::{Value, json};
+
+use super::aliases::render_properties;
+use super::lifecycle::read_blueprint;
+use super::{NameSelection, acknowledged};
+use crate::frame::{Action, Reply, Request, Routes, act};
+
+pub(super) fn routes(routes: &mut Routes) {
+    macro_rules! door {
+        ($path:literal, $kind:expr) => {
+            routes.add("GET", $path, |node, request| get(node, request, $kind));
+            let named = concat!($path, "/{name}");
+            routes.add("GET HEAD", named, |node, request| get(node, request, $kind));
+            routes.add("PUT POST", named, |node, request| put(node, request, $kind));
+            routes.add("DELETE", named, |node, request| delete(node, request, $kind));
+        };
+    }
+    door!("/_index_template", Index);
+    door!("/_component_template", Component);
+    door!("/_template", Legacy);
+    routes.add("POST", "/_index_template/_simulate", simulate_template);
+    routes.add("POST", "/_index_template/_simulate/{name}", simulate_template);
+    routes.add("POST", "/_index_template/_simulate_index/{name}", simulate_index);
+}
+
+/// Says whether the template must be new.
+fn read_write_options(request: &Request) -> Result<bool> {
+    request.skip_master_options()?;
+    // Elasticsearch only writes this to its log.
+    request.param("cause");
+    request.flag("create")
+}
+
+fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+    let mut template = read_template(&request.required_json()?, kind)?;
+    if kind == Legacy {
+        template.priority = template.priority.or(request.number("order")?);
+    }
+    let key = TemplateKey { kind, name: request.path("name") };
+    let (must_be_new, timeout) = (read_write_options(request)?, request.timeout()?);
+    act(
+        async move { node.put_template(key, template, must_be_new, timeout).await.map(acknowledged) },
+    )
+}
+
+fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+    let (names, timeout) = (request.list("name").unwrap_or_default(), request.timeout()?);
+    act(async move { node.delete_templates(kind, &names, timeout).await.map(acknowledged) })
+}
+
+fn read_template(body: &Value, kind: TemplateKind) -> Result<Template> {
+    let mut body = Object::new("template", body)?;
+    let mut template = Template { version: body.integer("version")?, ..Template::default() };
+    if kind != Component {
+        let patterns = body.strings("index_patterns")?.filter(|patterns| !patterns.is_empty());
+        template.patterns =
+            patterns.ok_or_else(|| Error::validation("index patterns are missing"))?;
+    }
+    if kind == Legacy {
+        template.priority = body.integer("order")?;
+        template.index = read_blueprint(&mut body)?;
+        return body.finish().map(|()| template);
+    }
+    if kind == Index {
+        body.refuse(&["data_stream", "allow_auto_create", "ignore_missing_component_templates"])?;
+        template.priority = body.integer::<u32>("priority")?.map(i64::from);
+        template.composed_of = body.strings("composed_of")?.unwrap_or_default();
+    }
+    template.meta = body.read("_meta", json::object)?.cloned().unwrap_or_default();
+    if let Some(index) =
+        if kind == Index { body.get("template") } else { Some(body.required("template")?) }
+    {
+        let mut index = Object::new("template", index)?;
+        index.refuse(&["lifecycle"])?;
+        template.index = read_blueprint(&mut index)?;
+        index.finish()?;
+    }
+    body.finish().map(|()| template)
+}
+
+fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+    request.skip_master_options()?;
+    let (asked, flat) = (request.string("name"), request.flag("flat_settings")?);
+    let names = NameSelection::new(request.list("name").unwrap_or_default())?;
+    act(async move {
+        let state = node.state();
+        let wanted = state
+            .cluster
+            .templates
+            .iter()
+            .filter(|(key, _)| key.kind == kind && names.contains(&key.name));
+        let found: Vec<_> =
+            wanted.map(|(key, meta)| (&key.name, render(&meta.template, kind, flat))).collect();
+        let status = if found.is_empty() && asked.is_some() { 404 } else { 200 };
+        let noun = match kind {
+            Index => "index_template",
+            Component => "component_template",
+            Legacy => return Ok(Reply::json(&Value::from_iter(found)).with_status(status)),
+        };
+        if let Some(name) = names.explicit().next().filter(|_| found.is_empty()) {
+            return Err(Error::resource_not_found(format!(
+                "{} matching [{name}] not found",
+                noun.replace('_', " ")
+            )));
+        }
+        let each: Value =
+            found.into_iter().map(|(name, it)| json!({"name": name, noun: it})).collect();
+        Ok(Reply::json(&json!({format!("{noun}s"): each})).with_status(status))
+    })
+}
+
+fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
+    let mut index = render_blueprint(&template.index, flat);
+    let mut reply = match kind {
+        Index => json!({"index_patterns": template.patterns, "composed_of": template.composed_of}),
+        Component => json!({"template": {}}),
+        Legacy => {
+            json!({"order": template.priority.unwrap_or(0), "index_patterns": template.patterns})
+        }
+    };
+    for part in ["settings", "mappings", "aliases"] {
+        match index[part].take() {
+            value if kind == Legacy => reply[part] = value,
+            value if value != json!({}) => reply["template"][part] = value,
+            _ => {}
+        }
+    }
+    let optional = [
+        ("priority", template.priority.filter(|_| kind == Index).map(Value::from)),
+        ("version", template.version.map(Value::from)),
+        ("_meta", (!template.meta.is_empty()).then(|| template.meta.clone().into())),
+    ];
+    for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        reply[key] = value;
+    }
+    reply
+}
+
+fn render_blueprint(blueprint: &Blueprint, flat: bool) -> Value {
+    // A manifest's settings are checked only when they are used. Here they are shown as written.
+    let settings =
+        settings::flatten(&blueprint.settings).unwrap_or_else(|_| blueprint.settings.clone());
+    json!({
+        "settings": if flat { settings } else { settings::nest(&settings) },
+        "mappings": blueprint.mappings,
+        "aliases": blueprint.aliases.iter().map(|(name, it)| (name, render_properties(it))).collect::<Value>(),
+    })
+}
+
+fn read_simulated(request: &Request) -> Result<(String, Option<Template>)> {
+    read_write_options(request)?;
+    Ok((request.path("name"), request.json()?.map(|body| read_template(&body, Index)).transpose()?))
+}
+
+fn simulate_index(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (name, extra) = read_simulated(request)?;
+    act(async move {
+        let found = node.simulate_index(&name, extra.as_ref())?;
+        Ok(found.map_or_else(|| Reply::raw_json("{}"), render_simulation))
+    })
+}
+
+fn simulate_template(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (name, given) = read_simulated(request)?;
+    act(async move {
+        let key = TemplateKey { kind: Index, name };
+        let stored = || node.state().cluster.templates.get(&key).map(|meta| meta.template.clone());
+        let missing = || {
+            Error::illegal_argument(format!(
+                "unable to simulate template [{}] that does not exist",
+                key.name
+            ))
+        };
+        node.simulate_template(&key.name, &given.or_else(stored).ok_or_else(missing)?)
+            .map(render_simulation)
+    })
+}
+
+fn render_simulation(Simulation { blueprint, overlapping }: Simulation) -> Reply {
+    let overlapping: Value =
+        overlapping.iter().map(|(name, it)| json!({"name": name, "index_patterns": it})).collect();
+    Reply::json(
+        &json!({"template": render_blueprint(&blueprint, false), "overlapping": overlapping}),
+    )
+}
