@@ -1,0 +1,196 @@
+//! The promises that the simulation holds the protocol to.
+
+use sakuin_cluster::CopyRef;
+
+use super::{
+    Input, Verdict, World,
+    disk::{Disk, digest, number},
+    pod::{Pod, number_of},
+};
+use crate::{Entry, List, LogIndex};
+
+/// Everything that any primary has called committed, and a tally of the run.
+#[derive(Default)]
+pub struct History {
+    /// Each entry, with the digest of the log up to it.
+    pub entries: Vec<(Entry, u64)>,
+    /// The last entry that a client was told is safe.
+    pub acknowledged: LogIndex,
+    pub writes: u64,
+    pub reads: u64,
+    pub faults: u64,
+    pub promotions: u64,
+    pub restores: u64,
+}
+
+impl History {
+    fn end(&self) -> LogIndex {
+        LogIndex(self.entries.len() as u64)
+    }
+
+    fn get(&self, index: LogIndex) -> Option<&(Entry, u64)> {
+        self.entries.get(index.0.checked_sub(1)? as usize)
+    }
+
+    fn record(&mut self, entry: &Entry) -> Verdict {
+        match self.get(entry.position.index) {
+            Some((known, _)) if known == entry => {}
+            Some((known, _)) => return Err(format!("{known:?} was committed, and now {entry:?}")),
+            None => {
+                let before = self.entries.last().map_or(0, |(_, digest)| *digest);
+                self.entries.push((entry.clone(), digest(before, entry)));
+            }
+        }
+        Ok(())
+    }
+
+    fn agrees_with(&self, list: &List) -> bool {
+        let index = list.mark.covers.index;
+        index == LogIndex(0) || self.get(index).is_some_and(|(_, it)| *it == number(&list.manifest))
+    }
+
+    /// Whether a crash now would leave the disk with every committed entry from `from` on.
+    fn is_durable_on(&self, disk: &Disk, from: LogIndex) -> bool {
+        let from = from.max(disk.flushed.mark.covers.index);
+        let Some(wanted) = self.entries.get(from.0 as usize..).filter(|rest| !rest.is_empty())
+        else {
+            return self.agrees_with(&disk.flushed);
+        };
+        disk.synced >= self.end()
+            && self.agrees_with(&disk.flushed)
+            && wanted.iter().zip(disk.after(from)).all(|((wanted, _), held)| wanted == held)
+    }
+}
+
+impl World {
+    /// Runs after each input to a machine.
+    pub fn check_pod(&mut self, pod: usize) -> Verdict {
+        let end = self.history.end();
+        self.check_commits(pod)?;
+        if self.history.end() > end {
+            self.check_durable_after(end)?;
+        }
+        self.check_reads(pod)?;
+        self.check_list(pod)
+    }
+
+    /// Primaries never disagree about a committed entry.
+    fn check_commits(&mut self, pod: usize) -> Verdict {
+        let Pod { process: Some(process), disk: Some(disk), .. } = &mut self.pods[pod] else {
+            return Ok(());
+        };
+        let Some(term) = process.machine.leading() else { return Ok(()) };
+        let committed = process.machine.committed();
+        if process.machine.log().at(committed).is_none_or(|last| last.term != term) {
+            return Ok(());
+        }
+        let unchecked = disk.after(process.checked.max(disk.base.index)).iter();
+        for entry in unchecked.take_while(|entry| entry.position.index <= committed) {
+            self.history.record(entry)?;
+        }
+        process.checked = committed;
+        while let Some((of, index)) =
+            process.writes.pop_front_if(|it| it.0 != term || it.1 <= committed)
+        {
+            if of == term {
+                self.history.writes += 1;
+                self.history.acknowledged = self.history.acknowledged.max(index);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_in_sync_copies(&self) -> Verdict {
+        self.check_durable_after(LogIndex(0))
+    }
+
+    /// No acknowledged write is lost, whichever in-sync copy is promoted and whenever it crashes.
+    fn check_durable_after(&self, from: LogIndex) -> Verdict {
+        if self.weather.was_restored {
+            return Ok(());
+        }
+        let mut disks = self.store.state.in_sync.iter().filter_map(|copy| self.disk_of(copy));
+        match disks.find(|disk| !self.history.is_durable_on(disk, from)) {
+            Some(disk) => Err(format!("in-sync {:?} lacks a committed entry", disk.copy)),
+            None => Ok(()),
+        }
+    }
+
+    fn disk_of(&self, copy: &CopyRef) -> Option<&Disk> {
+        self.pods[number_of(&copy.pod)].disk.as_ref().filter(|disk| disk.copy == *copy)
+    }
+
+    /// A real-time read sees every write that was acknowledged before it.
+    fn check_reads(&mut self, pod: usize) -> Verdict {
+        let Some(process) = &mut self.pods[pod].process else { return Ok(()) };
+        let machine = &process.machine;
+        process.reads.retain(|read| Some(read.term) == machine.leading());
+        let is_answered = |read: &mut super::pod::PendingRead| {
+            machine.committed() >= read.saw && machine.is_leased(read.at)
+        };
+        for read in process.reads.extract_if(.., is_answered) {
+            self.history.reads += 1;
+            if read.saw < read.acknowledged {
+                return Err(format!("pod {pod} read {:?} after {:?}", read.saw, read.acknowledged));
+            }
+        }
+        Ok(())
+    }
+
+    /// Searches see only committed writes, and a copy's list never goes back.
+    fn check_list(&mut self, pod: usize) -> Verdict {
+        let Some(process) = &mut self.pods[pod].process else { return Ok(()) };
+        let list = process.machine.list();
+        if list.mark == process.last_list || !process.machine.is_serving() {
+            return Ok(());
+        }
+        if list.mark < process.last_list || !self.history.agrees_with(list) {
+            return Err(format!("pod {pod} shows {list:?} after {:?}", process.last_list));
+        }
+        process.last_list = list.mark;
+        if self.rng.u8(..3) == 0 {
+            let delay = self.within(200);
+            self.tell(pod, delay, Input::Flush);
+        }
+        Ok(())
+    }
+
+    /// The last in-sync copy is never discarded.
+    pub fn check_discard(&self, pod: usize) -> Verdict {
+        let mut others = self.store.state.in_sync.iter().filter(|it| number_of(&it.pod) != pod);
+        if self.history.entries.is_empty() || others.any(|copy| self.disk_of(copy).is_some()) {
+            return Ok(());
+        }
+        Err(format!("pod {pod} discarded the last copy: {:?}", self.store.state))
+    }
+
+    /// Exactly the assigned pods hold copies, all in sync and searching every committed write.
+    pub fn check_at_rest(&self) -> Verdict {
+        self.check_in_sync_copies()?;
+        let state = &self.store.state;
+        if state.primary_pod() != state.assigned.first()
+            || state.in_sync.len() != state.assigned.len()
+        {
+            return Err(format!("the shard is not where it belongs: {state:?}"));
+        }
+        for pod in &self.pods {
+            let is_right = match pod.machine() {
+                None => !state.assigned.contains(&pod.name),
+                Some(machine) => {
+                    machine.is_serving()
+                        && state.in_sync.contains(machine.copy())
+                        && crate::Version::of(machine.state()) == self.version()
+                        && machine.list().mark.covers.index == self.history.end()
+                }
+            };
+            if !is_right {
+                return Err(format!(
+                    "pod {} is at rest as {:?} in {state:?}",
+                    pod.name,
+                    pod.machine()
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Every interval that the protocol uses. Only the lease matters to safety.
+
+use std::time::Duration;
+
+/// A reading of one process's monotonic clock.
+pub type Time = Duration;
+
+/// How long a primary trusts a replica's promise not to replace it, from when it asked.
+pub(crate) const LEASE: Duration = Duration::from_millis(100);
+/// How long the replica keeps that promise, from when it was asked. The rest is for clock drift.
+pub(crate) const PROMISE: Duration = Duration::from_millis(110);
+
+/// Between repeats of a message that has had no answer.
+pub(crate) const RESEND: Duration = Duration::from_millis(250);
+/// Between a copy's attempts to get the attention of a primary, or of a successor.
+pub(crate) const REMIND: Duration = Duration::from_millis(500);
+/// How long a candidate waits for the other copies' opinion.
+pub(crate) const CANVASS: Duration = Duration::from_millis(300);
+/// How long a primary deposed by a pod that it cannot reach leaves that pod alone.
+pub(crate) const DEPOSED: Duration = Duration::from_secs(3);
+/// How long a primary must have been silent before a stale copy takes a person's word.
+pub(crate) const ABANDONED: Duration = Duration::from_secs(2);
+
+/// How long a copy on a lost pod stays in sync while nothing waits for it.
+pub(crate) const ABSENCE: Duration = Duration::from_secs(3);
+/// How long a copy on a live pod may hold up a write.
+pub(crate) const ACK_DEADLINE: Duration = Duration::from_secs(20);
+/// How long it may hold up a refresh.
+pub(crate) const LIST_DEADLINE: Duration = Duration::from_secs(120);
+/// How long an fsync may take before the copy gives way to another.
+pub(crate) const SYNC_DEADLINE: Duration = Duration::from_secs(15);
+/// How long the watch may show an old state before the Store is taken to have been rolled back.
+pub(crate) const WATCH_LAG: Duration = Duration::from_secs(3);
+
+/// A delay that doubles with each failure.
+#[derive(Debug, Default)]
+pub(crate) struct Backoff {
+    failures: u32,
+    not_before: Time,
+}
+
+impl Backoff {
+    const FIRST: Duration = Duration::from_millis(20);
+    const DOUBLINGS: u32 = 6;
+
+    pub fn is_over(&self, now: Time) -> bool {
+        now >= self.not_before
+    }
+
+    pub fn fail(&mut self, now: Time) {
+        self.not_before = now + Self::FIRST * (1 << self.failures);
+        self.failures = (self.failures + 1).min(Self::DOUBLINGS);
+    }
+
+    pub fn until(not_before: Time) -> Self {
+        Self { failures: 0, not_before }
+    }
+}
