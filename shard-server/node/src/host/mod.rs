@@ -1,77 +1,159 @@
-//! The shard copies on this node. It hosts none so far, and refuses every request.
-#![allow(unused)]
+//! The shard copies on this pod. Each has a replication machine, which this module drives with
+//! the engine's log, the other pods and the Store.
 
+mod buffers;
+mod calls;
+mod copy;
+mod error;
+mod lifecycle;
+mod liveness;
+mod outbox;
+mod proposals;
+mod requests;
+mod throttle;
+mod volume;
+
+use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use bytes::Bytes;
-use sakuin_cluster::ShardKey;
-use sakuin_engine::log::Position;
-use sakuin_engine::segment::View;
-use sakuin_engine::shard::{ListId, Writer};
+use futures::future::{BoxFuture, FutureExt, join_all, ready};
+use parking_lot::RwLock;
+use sakuin_cluster::{ClusterState, PodName, ShardKey};
+use sakuin_replication::Time;
+use sakuin_store::ClusterStore;
+use sakuin_transport::{Call, CallError, Client};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-#[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub enum Refresh {
-    No,
-    WaitFor,
-    Now,
-}
+use self::buffers::Buffers;
+pub(crate) use self::calls::register;
+use self::copy::{Ending, LocalCopy};
+pub(crate) use self::error::HostError;
+use self::lifecycle::Slots;
+use self::liveness::Liveness;
+use self::outbox::Outbox;
+use self::proposals::Proposals;
+pub use self::requests::Refresh;
+use self::throttle::Throttle;
+use self::volume::Volume;
+use crate::Pools;
 
-#[derive(Debug, thiserror::Error)]
-pub enum HostError {
-    #[error("no copy of the shard is here")]
-    NoCopy,
-    #[error(transparent)]
-    Engine(#[from] sakuin_engine::Error),
-}
+/// How long a stopping pod waits for others to take over its primaries.
+const HAND_OFF_DEADLINE: Duration = Duration::from_secs(10);
 
-impl HostError {
-    pub fn is_retryable(&self) -> bool {
-        matches!(self, Self::NoCopy)
-    }
-}
-
-impl From<HostError> for sakuin_dsl::Error {
-    fn from(error: HostError) -> Self {
-        Self::unavailable_shards(error.to_string())
-    }
-}
-
-pub struct Host;
-
-impl crate::Node {
-    pub(crate) fn host(&self) -> &Host {
-        &Host
-    }
+pub(crate) struct Host {
+    name: PodName,
+    store: ClusterStore,
+    cluster: watch::Receiver<Arc<ClusterState>>,
+    client: Client,
+    pools: Arc<Pools>,
+    /// Pool threads start tasks too.
+    runtime: Handle,
+    started: Instant,
+    leaving: CancellationToken,
+    stopped: CancellationToken,
+    volume: Volume,
+    slots: RwLock<Slots>,
+    liveness: Liveness,
+    outbox: Outbox,
+    proposals: Proposals,
+    buffers: Buffers,
+    throttle: Throttle,
 }
 
 impl Host {
-    pub async fn write<T: Send + 'static>(
+    /// Opens the copies that are in `data_dir` or belong there, and keeps doing so.
+    pub(crate) fn start(
+        data_dir: &Path,
+        store: ClusterStore,
+        client: Client,
+        pools: Arc<Pools>,
+    ) -> std::io::Result<Arc<Self>> {
+        let volume = Volume::open(data_dir)?;
+        let name = store.pod().clone();
+        let cluster = store.state();
+        let liveness = Liveness::new(&name, &cluster.borrow());
+        let host = Arc::new(Self {
+            slots: RwLock::new(Slots::new(volume.copies()?)),
+            name,
+            store,
+            cluster,
+            client,
+            pools,
+            runtime: Handle::current(),
+            started: Instant::now(),
+            leaving: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+            volume,
+            liveness,
+            outbox: Outbox::default(),
+            proposals: Proposals::default(),
+            buffers: Buffers::default(),
+            throttle: Throttle::default(),
+        });
+        let reporter = host.clone();
+        host.spawn(host.store.clone().report_volume(move || reporter.volume.records()));
+        host.spawn(host.clone().watch_peers());
+        host.spawn(host.clone().follow_cluster());
+        Ok(host)
+    }
+
+    /// Has other copies take over this pod's primaries, where there are any to do so.
+    pub(crate) async fn hand_off(&self) {
+        self.leaving.cancel();
+        let copies = self.open_copies();
+        let handed_over = join_all(copies.iter().map(|copy| copy.hand_over()));
+        if tokio::time::timeout(HAND_OFF_DEADLINE, handed_over).await.is_err() {
+            tracing::warn!("stopping with primaries that no other copy has taken over");
+        }
+    }
+
+    /// Closes every copy. What has been acknowledged is already on the disk.
+    pub(crate) fn stop(&self) {
+        self.stopped.cancel();
+        self.open_copies().iter().for_each(|copy| copy.end(Ending::Close));
+        *self.slots.write() = Slots::default();
+    }
+
+    fn now(&self) -> Time {
+        self.started.elapsed()
+    }
+
+    fn cluster(&self) -> Arc<ClusterState> {
+        self.cluster.borrow().clone()
+    }
+
+    fn copy(&self, shard: &ShardKey) -> Option<Arc<LocalCopy>> {
+        self.slots.read().get(shard).cloned()
+    }
+
+    fn open_copies(&self) -> Vec<Arc<LocalCopy>> {
+        self.slots.read().open().cloned().collect()
+    }
+
+    /// Runs a task until the host stops.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(self.stopped.clone().run_until_cancelled_owned(task.boxed()));
+    }
+
+    fn call<C: Call>(
         &self,
-        shard: &ShardKey,
-        refresh: Refresh,
-        work: impl FnOnce(
-            &Writer,
-            &mut dyn FnMut(Bytes) -> Result<Position, HostError>,
-        ) -> Result<T, HostError>
-        + Send
-        + 'static,
-    ) -> Result<T, HostError> {
-        Err(HostError::NoCopy)
+        pod: &PodName,
+        call: &C,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
+        match self.cluster().members.get(pod) {
+            Some(member) => self.client.call(member.peer, pod.as_str(), call, timeout),
+            None => ready(Err(CallError::NoAddress)).boxed(),
+        }
     }
+}
 
-    pub async fn read<T>(
-        &self,
-        shard: &ShardKey,
-        work: impl FnOnce(&Writer) -> (u64, T),
-    ) -> Result<T, HostError> {
-        Err(HostError::NoCopy)
-    }
-
-    pub async fn refresh(&self, shard: &ShardKey) -> Result<(), HostError> {
-        Err(HostError::NoCopy)
-    }
-
-    pub fn view(&self, shard: &ShardKey) -> Result<(ListId, Arc<View>), HostError> {
-        Err(HostError::NoCopy)
-    }
+/// Runs work that waits for the disk. A panic in it counts as a failure of the disk.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> sakuin_engine::Result<T> + Send + 'static,
+) -> sakuin_engine::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
 }

@@ -1,0 +1,79 @@
+//! The segment lists that a copy has open: the current one, and those that it just replaced.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use sakuin_engine::segment::View;
+use sakuin_engine::shard::{ListId, Snapshot};
+
+use super::{Inner, LocalCopy};
+
+/// How long a replaced list stays open for the fetch phase, and for replicas still copying it.
+const LINGER: Duration = Duration::from_secs(10);
+const MAX_REPLACED: usize = 256;
+
+pub(super) struct Lists {
+    pub is_serving: bool,
+    /// The machine's list. Only a copy that could not be opened has none.
+    current: Option<Arc<Snapshot>>,
+    replaced: VecDeque<(Instant, Arc<Snapshot>)>,
+    changed_at: Instant,
+}
+
+impl Lists {
+    pub fn new(current: Option<Arc<Snapshot>>) -> Self {
+        Self { is_serving: false, current, replaced: VecDeque::new(), changed_at: Instant::now() }
+    }
+
+    /// Takes out the lists that have lingered enough.
+    pub fn expire(&mut self) -> Vec<Arc<Snapshot>> {
+        let old = self.replaced.iter().take_while(|(at, _)| at.elapsed() >= LINGER).count();
+        self.replaced.drain(..old).map(|(_, snapshot)| snapshot).collect()
+    }
+
+    pub fn has_replaced(&self) -> bool {
+        !self.replaced.is_empty()
+    }
+
+    pub fn unchanged_for(&self) -> Duration {
+        self.changed_at.elapsed()
+    }
+}
+
+pub(super) fn manifest_of(snapshot: &Snapshot) -> sakuin_engine::Result<Bytes> {
+    Ok(postcard::to_stdvec(snapshot.list())?.into())
+}
+
+impl LocalCopy {
+    pub fn view(&self) -> Option<(ListId, Arc<View>)> {
+        let lists = self.lists.read();
+        let current = lists.current.as_ref().filter(|_| lists.is_serving)?;
+        Some((current.list().id, current.view().clone()))
+    }
+
+    pub fn view_of(&self, id: ListId) -> Option<Arc<View>> {
+        let lists = self.lists.read();
+        let mut open = lists.current.iter().chain(lists.replaced.iter().rev().map(|(_, it)| it));
+        open.find(|snapshot| snapshot.list().id == id).map(|snapshot| snapshot.view().clone())
+    }
+
+    pub(super) fn current(&self) -> sakuin_engine::Result<Arc<Snapshot>> {
+        self.lists.read().current.clone().ok_or(sakuin_engine::Error::Failed("copy"))
+    }
+
+    /// Shows searches the list that the machine has just accepted.
+    pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<Snapshot>) {
+        let mut lists = self.lists.write();
+        let now = Instant::now();
+        lists.changed_at = now;
+        let replaced = lists.current.replace(snapshot);
+        lists.replaced.extend(replaced.map(|replaced| (now, replaced)));
+        let is_over = lists.replaced.len() > MAX_REPLACED;
+        let _closed_outside_the_lock = lists.replaced.pop_front_if(|_| is_over);
+        drop(lists);
+        inner.tally.refreshes += 1;
+        self.start_housekeeping(inner);
+    }
+}

@@ -1,0 +1,110 @@
+//! When a primary merges segments. Replicas copy the result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use sakuin_engine::shard::{Merge, MergeGoal};
+use sakuin_replication::ListMark;
+
+use super::Primary;
+use crate::host::HostError;
+use crate::host::calls::Task;
+
+/// So that small merges go on beside a large one.
+const MAX_CONCURRENT: usize = 3;
+/// Smaller merges take moments, so they skip the background queue and the copying ahead.
+const LARGE_BYTES: u64 = 4 << 20;
+/// With this many segments, refreshes wait for merges, and writers for refreshes.
+const MAX_SEGMENTS: usize = 100;
+const MAX_STALL: Duration = Duration::from_secs(5);
+const PREFETCH_WAIT: Duration = Duration::from_secs(600);
+
+/// Counts a merge for as long as it runs.
+struct Running(Arc<Primary>);
+
+impl Running {
+    fn new(primary: &Arc<Primary>) -> Self {
+        primary.merges.send_modify(|count| *count += 1);
+        Self(primary.clone())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.merges.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Primary {
+    pub(super) fn start_merges(self: &Arc<Self>) {
+        while *self.merges.borrow() < MAX_CONCURRENT {
+            let planned = self.writer.plan_merge(MergeGoal::Upkeep);
+            let Some(merge) = planned.filter(|merge| self.has_room_for(merge)) else { return };
+            let (primary, running) = (self.clone(), Running::new(self));
+            self.copy.spawn(async move {
+                let merged = primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
+                drop(running);
+                if matches!(merged, Some(Ok(_))) {
+                    primary.start_merges();
+                }
+            });
+        }
+    }
+
+    fn has_room_for(&self, merge: &Merge) -> bool {
+        merge.input_bytes() < self.copy.host.volume.room()
+    }
+
+    async fn merge(self: &Arc<Self>, merge: Merge) -> Result<ListMark, HostError> {
+        let (host, is_large) = (&self.copy.host, merge.input_bytes() >= LARGE_BYTES);
+        let pool = if is_large { &host.pools.background } else { &host.pools.write };
+        let primary = self.clone();
+        let merging = pool.run(move || merge.run(&primary.cancelled).inspect_err(|it| primary.fail(it)));
+        let merged = merging.await??;
+        if is_large {
+            // Or every refresh would wait while the replicas copied it.
+            let prefetch = Task::Prefetch { file: merged.file(), from: host.name.clone() };
+            self.ask_replicas(prefetch, PREFETCH_WAIT).await;
+        }
+        let _in_order = self.publishing.lock().await;
+        let primary = self.clone();
+        let finishing = host.pools.write.run(move || {
+            primary.writer.finish_merge(merged).inspect_err(|error| primary.fail(error))
+        });
+        let list = self.publish(finishing.await??).await?;
+        self.copy.inner.lock().tally.merges += 1;
+        Ok(list)
+    }
+
+    pub(super) async fn let_merges_catch_up(&self) {
+        let has_too_many = || self.writer.sealed().list().segments.len() >= MAX_SEGMENTS;
+        if has_too_many() {
+            let mut merges = self.merges.subscribe();
+            let caught_up = merges.wait_for(|running| *running == 0 || !has_too_many());
+            let _ = tokio::time::timeout(MAX_STALL, caught_up).await;
+        }
+    }
+
+    pub async fn force_merge(self: Arc<Self>, goal: MergeGoal) -> Result<(), HostError> {
+        let merged = self.deposed.run_until_cancelled(self.merge_until(goal).boxed()).await;
+        merged.unwrap_or(Err(HostError::NotPrimary))
+    }
+
+    async fn merge_until(self: &Arc<Self>, goal: MergeGoal) -> Result<(), HostError> {
+        self.refresh().await?;
+        // Under steady writes the goal may never be met, so only what is here now is merged.
+        for _ in 0..self.writer.sealed().list().segments.len() {
+            let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
+            let Some(merge) = self.writer.plan_merge(goal) else { break };
+            if !self.has_room_for(&merge) {
+                return Err(HostError::DiskFull);
+            }
+            let _running = Running::new(self);
+            self.merge(merge).await?;
+        }
+        let list = self.copy.inner.lock().machine.list().mark;
+        self.list_shown(list).await?;
+        self.flush_all().await
+    }
+}

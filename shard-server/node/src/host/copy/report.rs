@@ -1,0 +1,98 @@
+//! A copy's counters, and how far its recovery has come.
+
+use std::time::{Duration, Instant};
+
+use sakuin_cluster::PodName;
+use sakuin_engine::shard::FileInfo;
+
+use super::{Inner, LocalCopy};
+use crate::admin::{CopyReport, CopyStats, Recovery};
+
+pub(super) struct Tally {
+    pub refreshes: u64,
+    pub flushes: u64,
+    pub merges: u64,
+    pub recovery: Recovery,
+    recovering_since: Instant,
+    /// How long the latest recovery took, once it is over.
+    recovered_in: Option<Duration>,
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        let (recovery, recovering_since) = (Recovery::default(), Instant::now());
+        Self { refreshes: 0, flushes: 0, merges: 0, recovery, recovering_since, recovered_in: None }
+    }
+
+    pub fn serving_changed(&mut self, is_serving: bool) {
+        if is_serving {
+            self.recovered_in = Some(self.recovering_since.elapsed());
+        } else {
+            (self.recovery, self.recovered_in) = (Recovery::default(), None);
+            self.recovering_since = Instant::now();
+        }
+    }
+
+    pub fn downloaded(&mut self, (files, bytes): (usize, u64)) {
+        (self.recovery.files_done, self.recovery.bytes_done) = (files as u64, bytes);
+    }
+}
+
+impl Inner {
+    /// Says whether a download is part of a recovery, and if so starts to count it.
+    pub(super) fn begin_download(&mut self, files: &[FileInfo], from: &PodName) -> bool {
+        let is_recovery = !self.machine.state().in_sync.contains(self.machine.copy());
+        if is_recovery {
+            let recovery = &mut self.tally.recovery;
+            recovery.source = Some(from.clone());
+            recovery.files = files.len() as u64;
+            recovery.bytes = files.iter().map(|file| file.size).sum();
+            self.tally.downloaded((0, 0));
+        }
+        is_recovery
+    }
+
+    fn recovery(&self) -> Recovery {
+        let Tally { recovery, recovering_since, recovered_in, .. } = &self.tally;
+        let stage = match recovered_in {
+            Some(_) => "done",
+            None if recovery.files_done < recovery.files => "index",
+            None if recovery.source.is_some() || self.machine.leading().is_some() => "translog",
+            None => "init",
+        };
+        let millis = recovered_in.unwrap_or_else(|| recovering_since.elapsed()).as_millis() as u64;
+        Recovery { stage: stage.into(), millis, ..recovery.clone() }
+    }
+}
+
+impl LocalCopy {
+    pub fn report(&self) -> CopyReport {
+        let stats = self.measure().unwrap_or_default();
+        let inner = self.inner.lock();
+        let Tally { refreshes, flushes, merges, .. } = inner.tally;
+        let current_merges = inner.primary.as_ref().map_or(0, |it| *it.merges.borrow() as u64);
+        CopyReport {
+            is_primary: inner.machine.leading().is_some(),
+            is_serving: inner.machine.is_serving(),
+            failure: inner.failure.clone(),
+            stats: CopyStats { refreshes, flushes, merges, current_merges, ..stats },
+            recovery: inner.recovery(),
+        }
+    }
+
+    fn measure(&self) -> sakuin_engine::Result<CopyStats> {
+        let (shard, current) = (self.shard()?, self.current()?);
+        let (list, flushed) = (current.list(), shard.flushed().list().covers.index);
+        let deleted_docs = list.segments.iter().map(|segment| u64::from(segment.deleted)).sum();
+        let all_docs: u64 = list.segments.iter().map(|segment| u64::from(segment.max_doc)).sum();
+        Ok(CopyStats {
+            docs: all_docs - deleted_docs,
+            deleted_docs,
+            segments: list.segments.len() as u64,
+            store_bytes: list.files().iter().map(|file| file.size).sum(),
+            log_bytes: shard.log().bytes_after(flushed),
+            log_entries: shard.log().last().index.saturating_sub(flushed),
+            ..CopyStats::default()
+        })
+    }
+}

@@ -1,0 +1,52 @@
+//! Why a request to a local copy has no answer.
+
+use sakuin_dsl::Error;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum HostError {
+    /// A write that gets this may have been logged, and may yet be committed by the next primary.
+    #[error("the primary shard is not active on this node")]
+    NotPrimary,
+    #[error("this node has no searchable copy of the shard")]
+    NoCopy,
+    #[error("the segment list is no longer open on this node")]
+    ListGone,
+    #[error("too few copies of the shard are in sync to acknowledge anything safely")]
+    TooFewCopies,
+    #[error("the shard's copies did not answer in time")]
+    TimedOut,
+    #[error("a volume that holds the shard is nearly full; writes resume once it has room")]
+    DiskFull,
+    /// A pool refused the work, or the work panicked.
+    #[error(transparent)]
+    Pool(#[from] Error),
+    #[error("the shard's copy has failed: {0}")]
+    Engine(sakuin_engine::Error),
+}
+
+impl HostError {
+    /// Whether the same request may succeed in a moment, here or on another pod.
+    pub(crate) fn is_retryable(&self) -> bool {
+        !matches!(self, Self::DiskFull | Self::Pool(_))
+    }
+}
+
+impl From<sakuin_engine::Error> for HostError {
+    fn from(error: sakuin_engine::Error) -> Self {
+        if error.is_disk_full() { Self::DiskFull } else { Self::Engine(error) }
+    }
+}
+
+impl From<HostError> for Error {
+    fn from(error: HostError) -> Self {
+        match error {
+            HostError::Pool(error) => error,
+            HostError::DiskFull => Self::new(
+                429,
+                "cluster_block_exception",
+                format!("blocked by: [TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark]: {error}"),
+            ),
+            error => Self::unavailable_shards(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Opens, reopens and removes copies as the cluster's state calls for.
+//!
+//! Data is removed for three reasons only: a tombstone names its index, the Store confirms that
+//! the copy is neither wanted nor in sync, or the copy has failed and a primary dismisses it.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use sakuin_cluster::{ClusterState, IndexMeta, IndexUuid, ShardKey};
+use sakuin_engine::disk::FsDir;
+use sakuin_engine::shard::Shard;
+use tokio::time::sleep;
+
+use super::{Ending, Host, LocalCopy, blocking};
+
+/// Between attempts at something that the disk or the Store has refused.
+const RETRY: Duration = Duration::from_secs(1);
+/// Between looks at whether a deleted index's copies have closed.
+const CLOSING: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub(super) struct Slots {
+    /// The shards that have a task looking after them, with their copy while it is open.
+    tended: HashMap<ShardKey, Option<Arc<LocalCopy>>>,
+    on_disk: HashSet<ShardKey>,
+    purging: HashSet<IndexUuid>,
+}
+
+impl Slots {
+    pub fn new(on_disk: Vec<ShardKey>) -> Self {
+        Self { on_disk: on_disk.into_iter().collect(), ..Self::default() }
+    }
+
+    pub fn get(&self, shard: &ShardKey) -> Option<&Arc<LocalCopy>> {
+        self.tended.get(shard)?.as_ref()
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = &Arc<LocalCopy>> {
+        self.tended.values().flatten()
+    }
+}
+
+impl Host {
+    pub(super) async fn follow_cluster(self: Arc<Self>) {
+        let (mut states, mut last) = (self.store.state(), Arc::new(ClusterState::default()));
+        loop {
+            let cluster = states.borrow_and_update().clone();
+            for index in cluster.indices() {
+                if !last.index_by_uuid(&index.uuid).is_some_and(|old| Arc::ptr_eq(old, index)) {
+                    self.tend_index(index);
+                }
+            }
+            for index in last.indices().filter(|it| cluster.index_by_uuid(&it.uuid).is_none()) {
+                self.tend_index(index);
+            }
+            for index in &cluster.tombstones {
+                if self.slots.write().purging.insert(index.clone()) {
+                    self.spawn(self.clone().purge(index.clone()));
+                }
+            }
+            last = cluster;
+            if states.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn tend_index(self: &Arc<Self>, index: &IndexMeta) {
+        for key in index.table.shards.iter().map(|shard| index.key(shard.id)) {
+            if let Some(copy) = self.copy(&key) {
+                copy.observe_cluster();
+                continue;
+            }
+            let mut slots = self.slots.write();
+            if !slots.tended.contains_key(&key) && self.index_to_open(&slots, &key).is_some() {
+                slots.tended.insert(key.clone(), None);
+                self.spawn(self.clone().tend(key));
+            } else if let Some(copy) = slots.get(&key).cloned() {
+                drop(slots);
+                copy.observe_cluster();
+            }
+        }
+    }
+
+    /// The shard's index, if this pod has a copy of the shard or is expected to.
+    fn index_to_open(&self, slots: &Slots, key: &ShardKey) -> Option<Arc<IndexMeta>> {
+        let cluster = self.cluster();
+        let shard = cluster.shard(key)?;
+        let is_expected = shard.assigned.contains(&self.name) || shard.in_sync_on(&self.name).is_some();
+        let is_wanted = (is_expected || slots.on_disk.contains(key))
+            && key.index.is_well_formed()
+            && !slots.purging.contains(&key.index);
+        cluster.index_by_uuid(&key.index).filter(|_| is_wanted).cloned()
+    }
+
+    /// Keeps one copy open. Only this task opens or removes it, so never two at a time.
+    async fn tend(self: Arc<Self>, key: ShardKey) {
+        while let Some(index) = self.claim(&key) {
+            if let Err(error) = self.run_copy(index, &key).await {
+                tracing::error!(shard = %key, %error, "cannot open or remove the copy");
+                sleep(RETRY).await;
+            }
+        }
+    }
+
+    fn claim(&self, key: &ShardKey) -> Option<Arc<IndexMeta>> {
+        let mut slots = self.slots.write();
+        let index = self.index_to_open(&slots, key);
+        match index {
+            Some(_) => drop(slots.on_disk.insert(key.clone())),
+            None => drop(slots.tended.remove(key)),
+        }
+        index
+    }
+
+    async fn run_copy(self: &Arc<Self>, index: Arc<IndexMeta>, key: &ShardKey) -> sakuin_engine::Result<()> {
+        let (host, shard) = (self.clone(), key.clone());
+        let (copy, life) = blocking(move || LocalCopy::open(host, index, shard)).await?;
+        self.slots.write().tended.insert(key.clone(), Some(copy.clone()));
+        copy.start();
+        drop(copy);
+        let ending = life.ending.await.unwrap_or(Ending::Close);
+        self.slots.write().tended.insert(key.clone(), None);
+        let _ = life.released.await;
+
+        let (host, key) = (self.clone(), key.clone());
+        blocking(move || match ending {
+            Ending::Close => Ok(()),
+            Ending::Rebuild => {
+                tracing::warn!(shard = %key, "rebuilding the copy from its primary");
+                Shard::start_over(&*FsDir::open(host.volume.path(&key))?)
+            }
+            Ending::Retire => {
+                tracing::info!(shard = %key, "removing a copy that is no longer assigned here");
+                host.volume.remove_copy(&key)?;
+                host.slots.write().on_disk.remove(&key);
+                Ok(())
+            }
+        })
+        .await
+    }
+
+    async fn purge(self: Arc<Self>, index: IndexUuid) {
+        while self.slots.read().tended.keys().any(|key| key.index == index) {
+            sleep(CLOSING).await;
+        }
+        while self.cluster().tombstones.contains(&index) {
+            if let Err(error) = self.remove_index(&index).await {
+                tracing::warn!(%index, %error, "cannot purge a deleted index");
+            }
+            sleep(RETRY).await;
+        }
+        self.slots.write().purging.remove(&index);
+    }
+
+    async fn remove_index(self: &Arc<Self>, index: &IndexUuid) -> io::Result<()> {
+        let (host, uuid) = (self.clone(), index.clone());
+        tokio::task::spawn_blocking(move || host.volume.remove_index(&uuid)).await??;
+        self.slots.write().on_disk.retain(|key| key.index != *index);
+        self.store.confirm_purged(index).await.map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,197 @@
+//! Heartbeats between pods: one long poll to each peer, whatever the number of shards.
+//!
+//! A dead process closes the poll's connection, which is noticed at once. Silence takes longer,
+//! and is counted in short waits, so that a stall of this process is not blamed on its peers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sakuin_cluster::{ClusterState, PodName};
+use sakuin_replication::Reach;
+use sakuin_transport::{Call, CallError};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::Host;
+
+/// How long a healthy peer holds each poll.
+const HOLD: Duration = Duration::from_millis(500);
+/// A peer is lost once its answer is this many waits late.
+const WAITS: u32 = 8;
+const WAIT: Duration = Duration::from_millis(250);
+/// Between calls to a peer that is lost, unless it calls first.
+const RETRY: Duration = Duration::from_millis(500);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Heartbeat {
+    from: PodName,
+    hold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Pulse {
+    disk_is_full: bool,
+}
+
+impl Call for Heartbeat {
+    const NAME: &'static str = "host.heartbeat";
+    type Reply = Pulse;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    /// It has not been asked yet, and gets the benefit of the doubt.
+    Unknown,
+    Answering(Pulse),
+    /// It, or the way to it, is broken.
+    Silent,
+    /// Its machine says that the process is not there.
+    Absent,
+}
+
+struct Peer {
+    address: SocketAddr,
+    is_ready: bool,
+    status: Status,
+    called_us: Arc<Notify>,
+    _polling: DropGuard,
+}
+
+pub(super) struct Liveness {
+    peers: Mutex<BTreeMap<PodName, Peer>>,
+    reach: watch::Sender<Arc<Reach>>,
+}
+
+impl Liveness {
+    pub fn new(me: &PodName, cluster: &ClusterState) -> Self {
+        let live = cluster.members.keys().chain([me]).cloned().collect();
+        let reach = watch::Sender::new(Arc::new(Reach { live, quorate: false }));
+        Self { peers: Mutex::default(), reach }
+    }
+
+    pub fn reach(&self) -> Arc<Reach> {
+        self.reach.borrow().clone()
+    }
+
+    pub fn is_disk_full(&self, pod: &PodName) -> bool {
+        let full = Status::Answering(Pulse { disk_is_full: true });
+        self.peers.lock().get(pod).is_some_and(|peer| peer.status == full)
+    }
+}
+
+impl Host {
+    pub(crate) fn is_live(&self, pod: &PodName) -> bool {
+        self.liveness.reach.borrow().is_live(pod)
+    }
+
+    /// Resolves once `pod` is found dead or silent.
+    pub(crate) async fn lost(&self, pod: &PodName) {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.liveness.reach.subscribe().wait_for(|reach| !reach.is_live(pod)).await;
+    }
+
+    pub(super) async fn answer_heartbeat(&self, Heartbeat { from, hold }: Heartbeat) -> Pulse {
+        if let Some(peer) = self.liveness.peers.lock().get(&from).filter(|_| !hold) {
+            peer.called_us.notify_one();
+        }
+        if hold {
+            sleep(HOLD).await;
+        }
+        Pulse { disk_is_full: self.volume.room() == 0 }
+    }
+
+    /// Keeps a poll going to each member, at its latest address.
+    pub(super) async fn watch_peers(self: Arc<Self>) {
+        let mut states = self.store.state();
+        loop {
+            let cluster = states.borrow_and_update().clone();
+            self.change_peers(|peers| {
+                let address_of = |pod: &PodName| cluster.members.get(pod).map(|it| it.peer);
+                peers.retain(|pod, peer| address_of(pod) == Some(peer.address));
+                for member in cluster.members.values().filter(|it| it.name != self.name) {
+                    let start = || self.start_polling(&member.name, member.peer);
+                    peers.entry(member.name.clone()).or_insert_with(start).is_ready = member.ready;
+                }
+            });
+            if states.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
+    fn start_polling(self: &Arc<Self>, pod: &PodName, address: SocketAddr) -> Peer {
+        let (stop, called_us) = (CancellationToken::new(), Arc::new(Notify::new()));
+        let (polling, _polling) = (self.clone().poll(pod.clone(), address, called_us.clone()), stop.clone().drop_guard());
+        self.spawn(async move { stop.run_until_cancelled(polling).await.unwrap_or(()) });
+        Peer { address, is_ready: true, status: Status::Unknown, called_us, _polling }
+    }
+
+    async fn poll(self: Arc<Self>, pod: PodName, address: SocketAddr, called_us: Arc<Notify>) {
+        let mut status = Status::Unknown;
+        loop {
+            let hold = matches!(status, Status::Answering(_));
+            let next = match self.beat(&pod, address, hold).await {
+                Ok(pulse) => Status::Answering(pulse),
+                Err(CallError::Connect(error)) if error.kind() == ErrorKind::ConnectionRefused => {
+                    Status::Absent
+                }
+                // A connection can close for other reasons than death, so try one more.
+                Err(CallError::Lost(_) | CallError::Body(_)) if hold => Status::Unknown,
+                Err(_) => Status::Silent,
+            };
+            if std::mem::replace(&mut status, next) != next && next != Status::Unknown {
+                tracing::info!(%pod, status = ?next, "peer changed");
+                self.change_peers(|peers| {
+                    let same = peers.get_mut(&pod).filter(|peer| peer.address == address);
+                    same.into_iter().for_each(|peer| peer.status = next);
+                });
+            }
+            if matches!(status, Status::Silent | Status::Absent) {
+                let _ = timeout(RETRY, called_us.notified()).await;
+            }
+        }
+    }
+
+    async fn beat(&self, pod: &PodName, address: SocketAddr, hold: bool) -> Result<Pulse, CallError> {
+        let heartbeat = Heartbeat { from: self.name.clone(), hold };
+        let mut reply = self.client.call(address, pod.as_str(), &heartbeat, Duration::from_secs(3600));
+        for wait in 0..WAITS {
+            let limit = if hold && wait == 0 { HOLD + WAIT } else { WAIT };
+            if let Ok(reply) = timeout(limit, &mut reply).await {
+                return reply;
+            }
+        }
+        Err(CallError::TimedOut(WAIT * WAITS))
+    }
+
+    fn change_peers(&self, change: impl FnOnce(&mut BTreeMap<PodName, Peer>)) {
+        let mut peers = self.liveness.peers.lock();
+        change(&mut peers);
+        let reach = reach_of(&self.name, &peers);
+        if reach == **self.liveness.reach.borrow() {
+            return;
+        }
+        self.liveness.reach.send_replace(Arc::new(reach));
+        drop(peers);
+        self.open_copies().iter().for_each(|copy| copy.observe_reach());
+    }
+}
+
+fn reach_of(me: &PodName, peers: &BTreeMap<PodName, Peer>) -> Reach {
+    let (mut live, mut answering, mut running) = (BTreeSet::from([me.clone()]), 1, 1);
+    for (pod, peer) in peers {
+        let answers = matches!(peer.status, Status::Answering(_));
+        answering += usize::from(answers);
+        running += usize::from(answers || (peer.is_ready && peer.status != Status::Absent));
+        if answers || peer.status == Status::Unknown {
+            live.insert(pod.clone());
+        }
+    }
+    Reach { live, quorate: Reach::is_quorum(answering, running) }
+}

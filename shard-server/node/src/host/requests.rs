@@ -1,0 +1,114 @@
+//! What the rest of the node may ask of the copies on this pod.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use sakuin_cluster::{IndexUuid, ShardKey};
+use sakuin_engine::log::Position;
+use sakuin_engine::segment::View;
+use sakuin_engine::shard::{ListId, MergeGoal, Writer};
+use sakuin_replication::LogIndex;
+use serde::{Deserialize, Serialize};
+
+use super::copy::Primary;
+use super::{Host, HostError};
+use crate::admin::CopyReport;
+
+/// How long `wait_for` waits for a scheduled refresh before it forces one.
+const MAX_REFRESH_WAIT: Duration = Duration::from_secs(30);
+
+/// When a write is answered, with respect to becoming searchable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Refresh {
+    #[default]
+    No,
+    /// After the next scheduled refresh.
+    WaitFor,
+    /// After a refresh of its own, or one shared with other writes.
+    Now,
+}
+
+/// Logs and replicates a batch, and says where it is in the log.
+pub(crate) type Propose<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
+
+impl Host {
+    /// Runs `work` on the write pool. It may propose one entry during its turn with the writer,
+    /// and must then apply it. Returns once that entry is on the disk of every in-sync copy.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        shard: &ShardKey,
+        refresh: Refresh,
+        work: impl FnOnce(&Writer, Propose) -> Result<T, HostError> + Send + 'static,
+    ) -> Result<T, HostError> {
+        let primary = self.primary(shard).await?;
+        primary.admit()?;
+        self.relieve_buffers().await;
+        let writing = primary.clone();
+        let (logged, output) = self.pools.write.try_run(move || writing.run(work)).await??;
+        let Some(index) = logged else { return Ok(output) };
+        primary.committed(index).await?;
+        match refresh {
+            Refresh::No => {}
+            Refresh::Now => primary.refresh_through(index).await?,
+            Refresh::WaitFor => match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
+                Ok(shown) => shown?,
+                Err(_) => primary.refresh_through(index).await?,
+            },
+        }
+        Ok(output)
+    }
+
+    /// Reads the primary's latest state. `work` also says which log entry its answer rests on,
+    /// and the answer is held until that is committed and no other primary can have outdated it.
+    pub(crate) async fn read<T>(
+        &self,
+        shard: &ShardKey,
+        work: impl FnOnce(&Writer) -> (u64, T),
+    ) -> Result<T, HostError> {
+        let primary = self.primary(shard).await?;
+        let (rests_on, output) = work(&primary.writer);
+        primary.confirm_read(LogIndex(rests_on)).await?;
+        Ok(output)
+    }
+
+    /// Makes every acknowledged write searchable on every searchable copy.
+    pub(crate) async fn refresh(&self, shard: &ShardKey) -> Result<(), HostError> {
+        self.primary(shard).await?.refresh().await
+    }
+
+    /// Refreshes, and has every copy put its segments on disk and trim its log.
+    pub(crate) async fn flush(&self, shard: &ShardKey) -> Result<(), HostError> {
+        self.primary(shard).await?.flush_all().await
+    }
+
+    pub(crate) async fn force_merge(&self, shard: &ShardKey, goal: MergeGoal) -> Result<(), HostError> {
+        let primary = self.primary(shard).await?;
+        // A merge goes on if its client gives up.
+        let merged = self.runtime.spawn(primary.force_merge(goal));
+        merged.await.unwrap_or(Err(HostError::NotPrimary))
+    }
+
+    /// The list that searches of this pod's copy should use.
+    pub(crate) fn view(&self, shard: &ShardKey) -> Result<(ListId, Arc<View>), HostError> {
+        self.slots.read().get(shard).and_then(|copy| copy.view()).ok_or(HostError::NoCopy)
+    }
+
+    /// A list that is current, or was until a few seconds ago.
+    pub(crate) fn view_of(&self, shard: &ShardKey, list: ListId) -> Result<Arc<View>, HostError> {
+        self.slots.read().get(shard).ok_or(HostError::NoCopy)?.view_of(list).ok_or(HostError::ListGone)
+    }
+
+    pub(crate) fn reports(&self, is_wanted: impl Fn(&IndexUuid) -> bool) -> Vec<(ShardKey, CopyReport)> {
+        let copies = self.open_copies().into_iter().filter(|copy| is_wanted(&copy.key.index));
+        copies.map(|copy| (copy.key.clone(), copy.report())).collect()
+    }
+
+    async fn primary(&self, shard: &ShardKey) -> Result<Arc<Primary>, HostError> {
+        let copy = self.copy(shard).ok_or(HostError::NotPrimary)?;
+        match copy.primary() {
+            Some(primary) => Ok(primary),
+            None => copy.await_promotion().await.ok_or(HostError::NotPrimary),
+        }
+    }
+}

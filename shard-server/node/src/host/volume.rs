@@ -1,0 +1,110 @@
+//! The pod's volume: where each copy lives on it, and how much room is left.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use sakuin_cluster::{CopyRecord, IndexUuid, ShardId, ShardKey};
+use sakuin_engine::disk::FsDir;
+use sakuin_engine::shard::read_meta;
+
+/// Writes stop this far short of a full volume, or a tenth of it if that is less, so that what
+/// is already accepted can still be logged, sealed and flushed.
+const RESERVE_BYTES: u64 = 512 << 20;
+const MEASURE_EVERY: Duration = Duration::from_millis(100);
+
+pub(super) struct Volume {
+    /// Holds `UUID/SHARD/` for each copy.
+    root: PathBuf,
+    room: Mutex<Option<(Instant, u64)>>,
+    /// Keeps a second process out, for as long as this one lives.
+    _lock: fs::File,
+}
+
+impl Volume {
+    pub fn open(data_dir: &Path) -> io::Result<Self> {
+        let root = data_dir.join("indices");
+        FsDir::open(&root).map_err(io::Error::other)?;
+        let lock = fs::File::create(data_dir.join("node.lock"))?;
+        lock.try_lock().map_err(|error| {
+            io::Error::other(format!("another node is using {}: {error}", data_dir.display()))
+        })?;
+        Ok(Self { root, room: Mutex::new(None), _lock: lock })
+    }
+
+    pub fn path(&self, copy: &ShardKey) -> PathBuf {
+        self.root.join(copy.index.as_str()).join(copy.shard.to_string())
+    }
+
+    /// The shards that have a directory.
+    pub fn copies(&self) -> io::Result<Vec<ShardKey>> {
+        let mut copies = Vec::new();
+        for name in subdirectories(&self.root)? {
+            let index = IndexUuid::from(name.as_str());
+            let shards = subdirectories(&self.root.join(name))?;
+            let shards = shards.iter().filter_map(|name| name.parse().ok().map(ShardId));
+            copies.extend(shards.map(|shard| ShardKey { index: index.clone(), shard }));
+        }
+        Ok(copies)
+    }
+
+    /// What each copy last knew. One whose record is damaged has nothing to tell.
+    pub fn records(&self) -> io::Result<Vec<CopyRecord>> {
+        let mut records = Vec::new();
+        for copy in self.copies()? {
+            match FsDir::open(self.path(&copy)).and_then(|dir| read_meta(&*dir)) {
+                Ok(record) => records.extend(record),
+                Err(error) if error.is_corruption() => tracing::error!(%copy, %error),
+                Err(error) => return Err(io::Error::other(error)),
+            }
+        }
+        Ok(records)
+    }
+
+    pub fn remove_copy(&self, copy: &ShardKey) -> io::Result<()> {
+        remove_durably(&self.path(copy))
+    }
+
+    pub fn remove_index(&self, index: &IndexUuid) -> io::Result<()> {
+        if !index.is_well_formed() {
+            return Ok(());
+        }
+        remove_durably(&self.root.join(index.as_str()))
+    }
+
+    /// How much can be written before the reserve is reached.
+    pub fn room(&self) -> u64 {
+        let mut room = self.room.lock();
+        match *room {
+            Some((measured, bytes)) if measured.elapsed() < MEASURE_EVERY => bytes,
+            _ => room.insert((Instant::now(), self.measure())).1,
+        }
+    }
+
+    fn measure(&self) -> u64 {
+        // A volume that cannot be measured is left to fail a write, which says more.
+        let Ok(stats) = rustix::fs::statvfs(&self.root) else { return u64::MAX };
+        let reserve = RESERVE_BYTES.min(stats.f_blocks * stats.f_frsize / 10);
+        (stats.f_bavail * stats.f_frsize).saturating_sub(reserve)
+    }
+}
+
+fn subdirectories(path: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            names.extend(entry.file_name().into_string());
+        }
+    }
+    Ok(names)
+}
+
+fn remove_durably(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+        Ok(()) => path.parent().map_or(Ok(()), |parent| fs::File::open(parent)?.sync_all()),
+    }
+}
