@@ -14,6 +14,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::calls::Calls;
+use crate::host::{self, Host, Replay};
 use crate::{Pools, State, admin};
 
 /// sakuin's own version.
@@ -32,7 +33,8 @@ pub struct Config {
 
 pub struct Node {
     pub config: Config,
-    pub pools: Pools,
+    pub pools: Arc<Pools>,
+    host: Arc<Host>,
     pub(crate) store: ClusterStore,
     pub(crate) client: Client,
     pub(crate) documents: crate::documents::Documents,
@@ -51,12 +53,20 @@ impl Node {
     ) -> io::Result<Arc<Self>> {
         tokio::fs::create_dir_all(&config.data_dir).await?;
         let state = State::default().advance(store.state().borrow().clone());
+        let (pools, client) = (Arc::new(Pools::new(cores())), Client::default());
+        let replay = || -> Replay {
+            let mut replayer = crate::documents::Replayer::default();
+            Box::new(move |writer, entry| replayer.apply(writer, entry))
+        };
+        let host =
+            Host::start(&config.data_dir, store.clone(), client.clone(), pools.clone(), replay)?;
         let node = Arc::new(Self {
             config,
-            pools: Pools::new(cores()),
+            pools,
+            host,
             store,
-            client: Client::default(),
             documents: Default::default(),
+            client,
             started: Instant::now(),
             state: watch::Sender::new(Arc::new(state)),
             tasks: Mutex::default(),
@@ -64,19 +74,27 @@ impl Node {
         let mut calls = Calls::new(&node);
         admin::register(&mut calls);
         crate::documents::register(&mut calls);
+        host::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
-        node.spawn(node.store.clone().report_volume(|| Ok(Vec::new())));
+
         Ok(node)
     }
 
     /// Gives this node's primaries to others, so that it can stop without a pause in writes.
-    pub async fn hand_off(&self) {}
+    pub async fn hand_off(&self) {
+        self.host.hand_off().await;
+    }
 
     /// Stops answering other nodes, and ends the node's tasks.
     pub async fn shutdown(&self) {
         let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
+        self.host.stop();
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.host
     }
 
     pub fn name(&self) -> &PodName {
@@ -102,17 +120,25 @@ impl Node {
     /// The nodes that may be expected to answer, this one among them.
     pub(crate) fn live_pods(&self) -> Vec<PodName> {
         let state = self.state();
-        let others = state.cluster.members.keys().filter(|pod| *pod != self.name());
+        let others = state
+            .cluster
+            .members
+            .keys()
+            .filter(|pod| *pod != self.name() && self.host.is_live(pod));
         others.chain([self.name()]).cloned().collect()
     }
 
     /// The outcome of `work`, or `None` if `pod` is found dead first.
     pub(crate) async fn while_live<T>(
         &self,
-        _pod: &PodName,
+        pod: &PodName,
         work: impl Future<Output = T>,
     ) -> Option<T> {
-        Some(work.await)
+        tokio::select! {
+            biased;
+            outcome = work => Some(outcome),
+            () = self.host.lost(pod) => None,
+        }
     }
 
     async fn follow_store(self: Arc<Self>) {

@@ -48,7 +48,11 @@ pub(crate) enum Body {
     /// From the primary: search this list, once the log has reached it.
     Publish(List),
     /// From the primary, to a copy that its log no longer reaches back to: start from this list.
-    Restore(List),
+    /// `inherited` is how long its log was when it became primary.
+    Restore {
+        list: List,
+        inherited: LogIndex,
+    },
     /// From the primary, to a copy that has failed: the shard does not need what you hold.
     Dismiss,
     /// From the primary's pod: promote yourself.
@@ -79,7 +83,7 @@ impl Message {
         OVERHEAD
             + match &self.body {
                 Body::Append { entries, .. } => entries.iter().map(|e| e.payload.len()).sum(),
-                Body::Publish(list) | Body::Restore(list) => list.manifest.len(),
+                Body::Publish(list) | Body::Restore { list, .. } => list.manifest.len(),
                 _ => 0,
             }
     }

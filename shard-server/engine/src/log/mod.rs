@@ -86,6 +86,11 @@ impl Log {
         Ok(!Part::numbers(dir)?.is_empty())
     }
 
+    /// Removes the files of a log that is not open.
+    pub(crate) fn remove(dir: &dyn Dir) -> Result<()> {
+        Part::numbers(dir)?.into_iter().try_for_each(|number| dir.remove(&part::name_of(number)))
+    }
+
     /// The position just before the first entry that is kept.
     pub fn start(&self) -> Position {
         self.state.lock().start()

@@ -145,7 +145,7 @@ impl Part {
     }
 }
 
-fn name_of(number: u64) -> String {
+pub(super) fn name_of(number: u64) -> String {
     format!("{number:08}{SUFFIX}")
 }
 

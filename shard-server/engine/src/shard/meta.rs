@@ -8,7 +8,7 @@ use crate::disk::Dir;
 use crate::disk::envelope::{self, Format};
 
 const FORMAT: Format = Format { magic: *b"SKCP", version: 1 };
-const NAME: &str = "copy.meta";
+pub(super) const NAME: &str = "copy.meta";
 
 /// Reads what [`write_meta`] last wrote, or `None` in a new directory.
 pub fn read_meta<T: DeserializeOwned>(dir: &dyn Dir) -> Result<Option<T>> {

@@ -77,6 +77,24 @@ impl Shard {
         Ok(Arc::new(Self { files, log, flushed: Mutex::new(flushed), attempted: Mutex::default() }))
     }
 
+    /// Opens a copy that has been open before, so that a missing log is damage and not a new copy.
+    pub fn reopen(dir: Arc<dyn Dir>) -> Result<Arc<Self>> {
+        if !Log::exists(&*dir)? {
+            return Err(Error::corrupt("log", "it is missing"));
+        }
+        Self::open(dir)
+    }
+
+    /// Makes a closed copy a new, empty one. Its immutable files stay, for a download to check
+    /// and reuse. Its identity goes first, so a crash cannot leave it looking whole.
+    pub fn start_over(dir: &dyn Dir) -> Result<()> {
+        dir.remove(meta::NAME).or_else(Error::unless_not_found)?;
+        dir.sync()?;
+        Log::remove(dir)?;
+        dir.remove(LIST_FILE).or_else(Error::unless_not_found)?;
+        dir.sync()
+    }
+
     pub fn log(&self) -> &Log {
         &self.log
     }

@@ -8,6 +8,7 @@ use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_dsl::{Error, Result};
+use sakuin_engine::shard::MergeGoal;
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
 
@@ -60,8 +61,16 @@ impl Handle for Maintain {
     }
 }
 
-async fn perform(_node: &Node, _shard: &ShardKey, _work: Maintenance) -> Result<()> {
-    Err(Error::unavailable_shards("no host"))
+async fn perform(node: &Node, shard: &ShardKey, work: Maintenance) -> Result<()> {
+    let goal = match work {
+        Maintenance::Refresh => return Ok(node.host().refresh(shard).await?),
+        Maintenance::Flush => return Ok(node.host().flush(shard).await?),
+        Maintenance::Merge { only_expunge_deletes: true, .. } => MergeGoal::ExpungeDeletes,
+        Maintenance::Merge { max_segments, .. } => {
+            max_segments.map_or(MergeGoal::Upkeep, MergeGoal::MaxSegments)
+        }
+    };
+    Ok(node.host().force_merge(shard, goal).await?)
 }
 
 impl Node {

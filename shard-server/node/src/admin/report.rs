@@ -41,6 +41,8 @@ pub struct Recovery {
     pub files_done: u64,
     pub bytes: u64,
     pub bytes_done: u64,
+    /// Those of `bytes_done` that were not here already.
+    pub bytes_copied: u64,
     pub log_entries: u64,
 }
 
@@ -81,10 +83,6 @@ impl Handle for Report {
             process: ProcessStats::measure(&node.config.data_dir),
             pools: node.pools.stats(),
         };
-        (report, copies(&node, &wanted))
+        (report, node.host().reports(|index| wanted.contains(index)))
     }
-}
-
-fn copies(_node: &Node, _wanted: &HashSet<IndexUuid>) -> Vec<(ShardKey, CopyReport)> {
-    Vec::new()
 }

@@ -64,7 +64,10 @@ pub(super) struct Chore {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Task {
     /// Get a merged segment that is about to be listed.
-    Prefetch { file: FileInfo, from: PodName },
+    Prefetch {
+        file: FileInfo,
+        from: PodName,
+    },
     /// Check a file that arrived damaged.
     Verify(FileInfo),
     Flush,

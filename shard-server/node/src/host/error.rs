@@ -44,7 +44,9 @@ impl From<HostError> for Error {
             HostError::DiskFull => Self::new(
                 429,
                 "cluster_block_exception",
-                format!("blocked by: [TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark]: {error}"),
+                format!(
+                    "blocked by: [TOO_MANY_REQUESTS/12/disk usage exceeded flood-stage watermark]: {error}"
+                ),
             ),
             error => Self::unavailable_shards(error.to_string()),
         }

@@ -88,7 +88,8 @@ impl Host {
     fn index_to_open(&self, slots: &Slots, key: &ShardKey) -> Option<Arc<IndexMeta>> {
         let cluster = self.cluster();
         let shard = cluster.shard(key)?;
-        let is_expected = shard.assigned.contains(&self.name) || shard.in_sync_on(&self.name).is_some();
+        let is_expected =
+            shard.assigned.contains(&self.name) || shard.in_sync_on(&self.name).is_some();
         let is_wanted = (is_expected || slots.on_disk.contains(key))
             && key.index.is_well_formed()
             && !slots.purging.contains(&key.index);
@@ -115,7 +116,11 @@ impl Host {
         index
     }
 
-    async fn run_copy(self: &Arc<Self>, index: Arc<IndexMeta>, key: &ShardKey) -> sakuin_engine::Result<()> {
+    async fn run_copy(
+        self: &Arc<Self>,
+        index: Arc<IndexMeta>,
+        key: &ShardKey,
+    ) -> sakuin_engine::Result<()> {
         let (host, shard) = (self.clone(), key.clone());
         let (copy, life) = blocking(move || LocalCopy::open(host, index, shard)).await?;
         self.slots.write().tended.insert(key.clone(), Some(copy.clone()));

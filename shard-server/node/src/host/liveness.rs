@@ -127,7 +127,8 @@ impl Host {
 
     fn start_polling(self: &Arc<Self>, pod: &PodName, address: SocketAddr) -> Peer {
         let (stop, called_us) = (CancellationToken::new(), Arc::new(Notify::new()));
-        let (polling, _polling) = (self.clone().poll(pod.clone(), address, called_us.clone()), stop.clone().drop_guard());
+        let (polling, _polling) =
+            (self.clone().poll(pod.clone(), address, called_us.clone()), stop.clone().drop_guard());
         self.spawn(async move { stop.run_until_cancelled(polling).await.unwrap_or(()) });
         Peer { address, is_ready: true, status: Status::Unknown, called_us, _polling }
     }
@@ -158,9 +159,15 @@ impl Host {
         }
     }
 
-    async fn beat(&self, pod: &PodName, address: SocketAddr, hold: bool) -> Result<Pulse, CallError> {
+    async fn beat(
+        &self,
+        pod: &PodName,
+        address: SocketAddr,
+        hold: bool,
+    ) -> Result<Pulse, CallError> {
         let heartbeat = Heartbeat { from: self.name.clone(), hold };
-        let mut reply = self.client.call(address, pod.as_str(), &heartbeat, Duration::from_secs(3600));
+        let mut reply =
+            self.client.call(address, pod.as_str(), &heartbeat, Duration::from_secs(3600));
         for wait in 0..WAITS {
             let limit = if hold && wait == 0 { HOLD + WAIT } else { WAIT };
             if let Ok(reply) = timeout(limit, &mut reply).await {

@@ -20,6 +20,8 @@ use std::time::{Duration, Instant};
 use futures::future::{BoxFuture, FutureExt, join_all, ready};
 use parking_lot::RwLock;
 use sakuin_cluster::{ClusterState, PodName, ShardKey};
+use sakuin_engine::log::Entry;
+use sakuin_engine::shard::Writer;
 use sakuin_replication::Time;
 use sakuin_store::ClusterStore;
 use sakuin_transport::{Call, CallError, Client};
@@ -35,6 +37,7 @@ use self::lifecycle::Slots;
 use self::liveness::Liveness;
 use self::outbox::Outbox;
 use self::proposals::Proposals;
+pub(crate) use self::requests::Propose;
 pub use self::requests::Refresh;
 use self::throttle::Throttle;
 use self::volume::Volume;
@@ -43,12 +46,16 @@ use crate::Pools;
 /// How long a stopping pod waits for others to take over its primaries.
 const HAND_OFF_DEADLINE: Duration = Duration::from_secs(10);
 
+/// Applies log entries to a writer, one after another.
+pub(crate) type Replay = Box<dyn FnMut(&Writer, &Entry) -> sakuin_engine::Result<()>>;
+
 pub(crate) struct Host {
     name: PodName,
     store: ClusterStore,
     cluster: watch::Receiver<Arc<ClusterState>>,
     client: Client,
     pools: Arc<Pools>,
+    new_replay: fn() -> Replay,
     /// Pool threads start tasks too.
     runtime: Handle,
     started: Instant,
@@ -70,6 +77,7 @@ impl Host {
         store: ClusterStore,
         client: Client,
         pools: Arc<Pools>,
+        new_replay: fn() -> Replay,
     ) -> std::io::Result<Arc<Self>> {
         let volume = Volume::open(data_dir)?;
         let name = store.pod().clone();
@@ -82,6 +90,7 @@ impl Host {
             cluster,
             client,
             pools,
+            new_replay,
             runtime: Handle::current(),
             started: Instant::now(),
             leaving: CancellationToken::new(),

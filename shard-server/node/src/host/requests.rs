@@ -51,10 +51,12 @@ impl Host {
         match refresh {
             Refresh::No => {}
             Refresh::Now => primary.refresh_through(index).await?,
-            Refresh::WaitFor => match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
-                Ok(shown) => shown?,
-                Err(_) => primary.refresh_through(index).await?,
-            },
+            Refresh::WaitFor => {
+                match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
+                    Ok(shown) => shown?,
+                    Err(_) => primary.refresh_through(index).await?,
+                }
+            }
         }
         Ok(output)
     }
@@ -82,7 +84,11 @@ impl Host {
         self.primary(shard).await?.flush_all().await
     }
 
-    pub(crate) async fn force_merge(&self, shard: &ShardKey, goal: MergeGoal) -> Result<(), HostError> {
+    pub(crate) async fn force_merge(
+        &self,
+        shard: &ShardKey,
+        goal: MergeGoal,
+    ) -> Result<(), HostError> {
         let primary = self.primary(shard).await?;
         // A merge goes on if its client gives up.
         let merged = self.runtime.spawn(primary.force_merge(goal));
@@ -96,10 +102,18 @@ impl Host {
 
     /// A list that is current, or was until a few seconds ago.
     pub(crate) fn view_of(&self, shard: &ShardKey, list: ListId) -> Result<Arc<View>, HostError> {
-        self.slots.read().get(shard).ok_or(HostError::NoCopy)?.view_of(list).ok_or(HostError::ListGone)
+        self.slots
+            .read()
+            .get(shard)
+            .ok_or(HostError::NoCopy)?
+            .view_of(list)
+            .ok_or(HostError::ListGone)
     }
 
-    pub(crate) fn reports(&self, is_wanted: impl Fn(&IndexUuid) -> bool) -> Vec<(ShardKey, CopyReport)> {
+    pub(crate) fn reports(
+        &self,
+        is_wanted: impl Fn(&IndexUuid) -> bool,
+    ) -> Vec<(ShardKey, CopyReport)> {
         let copies = self.open_copies().into_iter().filter(|copy| is_wanted(&copy.key.index));
         copies.map(|copy| (copy.key.clone(), copy.report())).collect()
     }

@@ -139,10 +139,13 @@ impl Core {
         if may_shrink { live } else { self.state().in_sync.clone() }
     }
 
-    /// Tells the replicas that the primary's pod is up, but the primary is not.
+    /// Tells the replicas that the primary's pod is up, but the primary is not. With none to
+    /// tell, it tells the Store, so that people see it.
     pub(super) fn ask_for_successor(&mut self) {
-        for copy in self.live_others() {
-            self.send_to(&copy, Body::TakeOver);
+        let others = self.live_others();
+        others.iter().for_each(|copy| self.send_to(copy, Body::TakeOver));
+        if others.is_empty() && self.decisions.may_propose(self.now) {
+            self.propose(|next| next.primary = None);
         }
     }
 }

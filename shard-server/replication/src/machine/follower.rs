@@ -47,7 +47,7 @@ impl Follower {
     }
 
     pub fn receive(&mut self, core: &mut Core, from: &CopyRef, body: Body) -> Result<(), Diverged> {
-        if matches!(body, Body::Append { .. } | Body::Publish(_) | Body::Restore(_)) {
+        if matches!(body, Body::Append { .. } | Body::Publish(_) | Body::Restore { .. }) {
             self.heard_at = core.now;
             self.remind_at = core.now + REMIND;
         }
@@ -57,7 +57,7 @@ impl Follower {
                 core.journal.commit(committed.min(self.verified.unwrap_or_default()));
             }
             Body::Publish(list) => self.want(core, list, false),
-            Body::Restore(list) => self.restore(core, from, list)?,
+            Body::Restore { list, inherited } => self.restore(core, from, list, inherited)?,
             Body::TakeOver => self.election.invite(),
             Body::Canvass => {
                 let primary_is_lost = self.election.has_lost_primary(core);
@@ -111,17 +111,21 @@ impl Follower {
         Ok(())
     }
 
-    fn restore(&mut self, core: &mut Core, primary: &CopyRef, list: List) -> Result<(), Diverged> {
-        let covers = list.mark.covers;
-        let is_past_it = covers.index < core.journal.committed();
-        if is_past_it && self.verified.is_none() && !core.journal.shape().holds(covers) {
-            // Either the request is old, or the primary has another history. It is old only if
-            // this copy has been restored from the same primary since.
-            if core.journal.last().term < core.state().term && list.mark.term > core.list.mark.term
-            {
-                return Err(Diverged);
-            }
-        } else if !is_past_it && !core.journal.shape().holds(covers) {
+    fn restore(
+        &mut self,
+        core: &mut Core,
+        primary: &CopyRef,
+        list: List,
+        inherited: LogIndex,
+    ) -> Result<(), Diverged> {
+        let (covers, committed, last) =
+            (list.mark.covers, core.journal.committed(), core.journal.last());
+        // A rightful primary began with everything that was committed in earlier terms.
+        let was_lost = committed > inherited && last.term < core.state().term;
+        if was_lost || (committed >= covers.index && last.term < core.state().forced_term) {
+            return Err(Diverged);
+        }
+        if covers.index > committed && !core.journal.shape().holds(covers) {
             self.want(core, list, true);
         }
         core.say_hello(primary);
@@ -190,7 +194,7 @@ impl Follower {
     fn needs_attention(&self, core: &Core) -> bool {
         let Some(pod) = core.state().primary_pod() else { return false };
         if *pod == core.me.pod {
-            return !core.live_others().is_empty();
+            return true;
         }
         let is_lagging = !core.is_in_sync() || !core.list_is_current;
         let belongs =

@@ -15,8 +15,7 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Leader {
     pub peers: Vec<Peer>,
-    /// The empty entry that opened the term.
-    pub first: LogIndex,
+
     /// The newest list that every searchable copy has had.
     pub visible: Option<ListMark>,
     pub hand_over_at: Time,
@@ -28,9 +27,10 @@ pub(super) struct Leader {
 
 impl Leader {
     pub fn start(core: &mut Core) -> Self {
+        core.inherited = core.journal.last().index;
         let mut leader = Self {
             peers: Vec::new(),
-            first: core.journal.last().index.next(),
+
             visible: None,
             hand_over_at: core.now,
             lists_published: 0,
@@ -145,20 +145,14 @@ impl Machine {
         self.leader().is_some_and(|leader| leader.successors(&self.core).next().is_some())
     }
 
-    /// The pods of the replicas that a primary is supplying.
-    pub fn replicas(&self) -> impl Iterator<Item = &CopyRef> {
-        let peers = self.leader().into_iter().flat_map(|leader| &leader.peers);
-        peers.filter(|peer| peer.is_well(&self.core)).map(|peer| &peer.copy)
-    }
-
     /// The newest list that every searchable copy has.
     pub fn visible(&self) -> Option<ListMark> {
         self.leader()?.visible
     }
 
-    /// Whether what the primary read at `read_at` cannot have been outdated by another primary.
-    pub fn is_leased(&self, read_at: Time) -> bool {
-        self.leader().is_some_and(|leader| read_at < leader.lease_until(&self.core))
+    /// What the primary reads before this time cannot have been outdated by another primary.
+    pub fn lease_until(&self) -> Time {
+        self.leader().map_or(Time::ZERO, |leader| leader.lease_until(&self.core))
     }
 
     /// Logs a batch. It is acknowledged once [`Self::committed`] reaches it within the same term.

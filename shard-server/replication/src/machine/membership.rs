@@ -44,7 +44,8 @@ impl Leader {
         if self.peer(&copy).is_none() {
             // It may have been dropped without hearing of it.
             core.send_state(&copy.pod);
-            if !core.is_assigned(&copy.pod) || copy.pod == core.me.pod {
+            let is_there = core.reach.is_live(&copy.pod) && copy.pod != core.me.pod;
+            if !is_there || !core.is_assigned(&copy.pod) {
                 return None;
             }
             self.peers.push(Peer::new(core, copy.clone(), Standing::Recovering));
@@ -99,7 +100,7 @@ impl Leader {
         matches!(peer.standing, Standing::Joining | Standing::Proposed(_))
             && peer.is_well(core)
             && core.is_assigned(&peer.copy.pod)
-            && peer.matched >= core.journal.committed().max(self.first)
+            && peer.matched >= core.journal.committed().max(core.inherited.next())
             && peer.list >= self.visible
             && self.may_acknowledge(core)
     }
@@ -128,7 +129,8 @@ impl Leader {
         }
         let assigned: Vec<_> =
             kept.iter().copied().filter(|p| core.is_assigned(&p.copy.pod)).collect();
-        let is_served = |pod: &PodName| *pod == core.me.pod || assigned.iter().any(|p| p.copy.pod == *pod);
+        let is_served =
+            |pod: &PodName| *pod == core.me.pod || assigned.iter().any(|p| p.copy.pod == *pod);
         let mut live_assigned = core.state().assigned.iter().filter(|pod| core.reach.is_live(pod));
         if enough(&assigned) && live_assigned.all(is_served) && !core.state().assigned.is_empty() {
             kept = assigned;

@@ -61,6 +61,8 @@ struct Core {
     list_is_current: bool,
     /// Until when a primary may be answering reads on the strength of this copy's promise.
     promised_until: Time,
+    /// The end of the log when this copy last became primary. The next entry opened its term.
+    inherited: LogIndex,
     /// Whether the pod is about to stop.
     leaving: bool,
     effects: Vec<Effect>,
@@ -82,6 +84,7 @@ impl Machine {
             list: disk.list,
             list_is_current: false,
             promised_until: if may_have_promised { now + PROMISE } else { now },
+            inherited: LogIndex(0),
             leaving: false,
             effects: Vec::new(),
             #[cfg(test)]

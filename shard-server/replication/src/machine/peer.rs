@@ -104,7 +104,10 @@ impl Peer {
             self.restoring = true;
             self.sent = core.list.mark.covers.index;
         }
-        core.send_to(&self.copy, Body::Restore(core.list.clone()));
+        core.send_to(
+            &self.copy,
+            Body::Restore { list: core.list.clone(), inherited: core.inherited },
+        );
     }
 
     pub fn send_list(&self, core: &mut Core) {

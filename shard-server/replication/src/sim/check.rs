@@ -126,7 +126,7 @@ impl World {
         let machine = &process.machine;
         process.reads.retain(|read| Some(read.term) == machine.leading());
         let is_answered = |read: &mut super::pod::PendingRead| {
-            machine.committed() >= read.saw && machine.is_leased(read.at)
+            machine.committed() >= read.saw && read.at < machine.lease_until()
         };
         for read in process.reads.extract_if(.., is_answered) {
             self.history.reads += 1;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result, Schema};
-use sakuin_engine::log::Position;
+
 use sakuin_engine::shard::{Receipt, Ticket, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ use self::indexer::Indexer;
 use super::dispatch::{Address, Failure, PrimaryWork};
 use super::operation::{Action, Condition, Copies, Written};
 use super::write::ActiveCopies;
-use crate::host::{HostError, Refresh};
+use crate::host::{HostError, Propose, Refresh};
 use crate::{Index, Node};
 
 /// A round is lost only when another shard maps the same field differently at the same moment.
@@ -72,8 +72,6 @@ enum Step {
     NeedsMapping(Map),
     Abandoned,
 }
-
-type Propose<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
 
 impl PrimaryWork for ShardBatch {
     const NAME: &'static str = "documents.write";

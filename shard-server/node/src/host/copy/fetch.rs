@@ -91,7 +91,11 @@ impl LocalCopy {
     }
 
     /// Gets whichever of `files` are not here. They stay for as long as the result lives.
-    async fn download(self: &Arc<Self>, files: &[FileInfo], from: &PodName) -> Result<Download, FetchError> {
+    async fn download(
+        self: &Arc<Self>,
+        files: &[FileInfo],
+        from: &PodName,
+    ) -> Result<Download, FetchError> {
         let is_recovery = self.inner.lock().begin_download(files, from);
         let _turn = if is_recovery { self.host.throttle.turn().await } else { None };
         let (mut download, mut chunk, mut asked) = (self.shard()?.download(files), None, None);
@@ -101,7 +105,8 @@ impl LocalCopy {
                 Ok((download.next_chunk()?, download))
             });
             let next;
-            (next, download) = step.await.inspect_err(|error| self.blame(error, files, asked, from))?;
+            (next, download) =
+                step.await.inspect_err(|error| self.blame(error, files, asked, from))?;
             if is_recovery {
                 self.inner.lock().tally.downloaded(download.progress());
             }

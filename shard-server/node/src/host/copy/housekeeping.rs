@@ -65,12 +65,17 @@ impl LocalCopy {
     }
 
     pub async fn flush(self: &Arc<Self>) -> Result<(), HostError> {
-        let flushed = self.on_disk(|copy, shard| copy.flush_snapshot(shard, &copy.current()?)).await;
+        let flushed =
+            self.on_disk(|copy, shard| copy.flush_snapshot(shard, &copy.current()?)).await;
         Ok(flushed.inspect_err(|error| self.fail_unless_full(error))?)
     }
 
     /// Makes `snapshot` the list that the copy restarts from, unless a newer one is.
-    pub(super) fn flush_snapshot(self: &Arc<Self>, shard: &Shard, snapshot: &Arc<Snapshot>) -> Result<()> {
+    pub(super) fn flush_snapshot(
+        self: &Arc<Self>,
+        shard: &Shard,
+        snapshot: &Arc<Snapshot>,
+    ) -> Result<()> {
         let _in_order = self.flushing.lock();
         let (covered, before) = (snapshot.list().covers.index, shard.flushed());
         if covered < before.list().covers.index {

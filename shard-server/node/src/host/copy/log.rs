@@ -54,7 +54,10 @@ impl LocalCopy {
                 LogOp::Reset(base) => log.reset(to_engine(base))?,
                 LogOp::Read(read) => {
                     let found = log.read(read.after.index.next().0, READ_BYTES)?.into_iter();
-                    let found = found.map(|it| Entry { position: from_engine(it.position), payload: it.payload });
+                    let found = found.map(|it| Entry {
+                        position: from_engine(it.position),
+                        payload: it.payload,
+                    });
                     self.drive(|inner, now| inner.machine.was_read(now, &read, found.collect()));
                 }
             }

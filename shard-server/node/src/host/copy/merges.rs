@@ -43,7 +43,8 @@ impl Primary {
             let Some(merge) = planned.filter(|merge| self.has_room_for(merge)) else { return };
             let (primary, running) = (self.clone(), Running::new(self));
             self.copy.spawn(async move {
-                let merged = primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
+                let merged =
+                    primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
                 drop(running);
                 if matches!(merged, Some(Ok(_))) {
                     primary.start_merges();
@@ -60,7 +61,8 @@ impl Primary {
         let (host, is_large) = (&self.copy.host, merge.input_bytes() >= LARGE_BYTES);
         let pool = if is_large { &host.pools.background } else { &host.pools.write };
         let primary = self.clone();
-        let merging = pool.run(move || merge.run(&primary.cancelled).inspect_err(|it| primary.fail(it)));
+        let merging =
+            pool.run(move || merge.run(&primary.cancelled).inspect_err(|it| primary.fail(it)));
         let merged = merging.await??;
         if is_large {
             // Or every refresh would wait while the replicas copied it.

@@ -117,7 +117,9 @@ impl LocalCopy {
             Effect::Log(op) => self.enqueue(inner, op),
             Effect::Save(_) => self.save_record(inner),
             Effect::Propose(proposal) => self.host.propose(self, proposal),
-            Effect::Fetch { list, from, durably } => self.spawn(self.clone().fetch(list, from, durably)),
+            Effect::Fetch { list, from, durably } => {
+                self.spawn(self.clone().fetch(list, from, durably))
+            }
             Effect::Lead(term) => self.lead(inner, term),
             Effect::StepDown => {
                 tracing::info!(shard = %self.key, "no longer primary");
@@ -219,7 +221,9 @@ impl LocalCopy {
     fn next_record(&self) -> Option<CopyRecord> {
         let mut inner = self.inner.lock();
         inner.record_is_stale = (inner.record_is_stale == Some(true)).then_some(false);
-        let record = |_| CopyRecord::new(inner.machine.copy().id.clone(), &inner.index, inner.machine.state());
+        let record = |_| {
+            CopyRecord::new(inner.machine.copy().id.clone(), &inner.index, inner.machine.state())
+        };
         inner.record_is_stale.map(record)
     }
 

@@ -25,7 +25,11 @@ pub(in crate::host) struct Life {
 
 impl LocalCopy {
     /// Blocks. A copy that is damaged opens as failed, so that the other pods hear of it.
-    pub fn open(host: Arc<Host>, index: Arc<IndexMeta>, key: ShardKey) -> Result<(Arc<Self>, Life)> {
+    pub fn open(
+        host: Arc<Host>,
+        index: Arc<IndexMeta>,
+        key: ShardKey,
+    ) -> Result<(Arc<Self>, Life)> {
         let tally = Tally::new();
         let dir = FsDir::open(host.volume.path(&key))?;
         let state = index.table.get(key.shard).ok_or(Error::Cancelled)?;
@@ -36,7 +40,8 @@ impl LocalCopy {
         };
         let flushed = shard.as_ref().map(|shard| shard.flushed());
         let list = flushed.as_ref().map(|snapshot| -> Result<List> {
-            let mark = ListMark { covers: from_engine(snapshot.list().covers), ..ListMark::default() };
+            let mark =
+                ListMark { covers: from_engine(snapshot.list().covers), ..ListMark::default() };
             Ok(List { mark, manifest: manifest_of(snapshot)? })
         });
         let recovered = Recovered {

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::log::{READ_BYTES, to_engine};
 use super::refresh::Schedule;
 use super::{Inner, LocalCopy, Progress};
-use crate::documents::Replayer;
+
 use crate::host::HostError;
 use crate::host::requests::Propose;
 
@@ -67,7 +67,8 @@ impl LocalCopy {
         let (copy, opening) = (self.clone(), inner.machine.log().last());
         self.spawn(async move {
             let stop = deposed.clone();
-            let replayed = copy.on_disk(move |copy, shard| copy.replay(shard, opening, &stop)).await;
+            let replayed =
+                copy.on_disk(move |copy, shard| copy.replay(shard, opening, &stop)).await;
             match replayed {
                 _ if deposed.is_cancelled() => {}
                 Ok(writer) => copy.crown(term, writer, deposed).await,
@@ -85,7 +86,7 @@ impl LocalCopy {
     ) -> sakuin_engine::Result<Writer> {
         let snapshot = self.current()?;
         let writer = Writer::open(shard.clone(), &snapshot, opening.term.0)?;
-        let (mut replayer, mut next) = (Replayer::default(), snapshot.list().covers.index + 1);
+        let (mut apply, mut next) = ((self.host.new_replay)(), snapshot.list().covers.index + 1);
         while next < opening.index.0 && !stop.is_cancelled() {
             if !self.has_written(shard, opening) {
                 std::thread::sleep(Duration::from_millis(1));
@@ -93,7 +94,7 @@ impl LocalCopy {
             }
             for entry in shard.log().read(next, READ_BYTES)? {
                 if entry.position.index < opening.index.0 {
-                    replayer.apply(&writer, &entry)?;
+                    apply(&writer, &entry)?;
                     self.inner.lock().tally.recovery.log_entries += 1;
                 }
                 next += 1;
@@ -153,7 +154,11 @@ impl Primary {
             let inner = self.copy.inner.lock();
             inner.machine.state().in_sync.iter().any(|copy| host.liveness.is_disk_full(&copy.pod))
         };
-        if host.volume.room() == 0 || has_full_replica() { Err(HostError::DiskFull) } else { Ok(()) }
+        if host.volume.room() == 0 || has_full_replica() {
+            Err(HostError::DiskFull)
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs a write's `work`, and says which entry it logged.
@@ -206,8 +211,7 @@ impl Primary {
             inner.machine.renew_lease(now);
             now
         });
-        // Whatever a replay put in the writer is sure to stay only once this term has a commit.
-        let rests_on = rests_on.max(LogIndex(1));
+
         self.wait(COMMIT_WAIT, &|it| it.committed >= rests_on && read_at < it.lease_until).await
     }
 

@@ -172,7 +172,8 @@ impl Primary {
 
     pub async fn flush_all(self: &Arc<Self>) -> Result<(), HostError> {
         self.refresh().await?;
-        let (flushed, ()) = tokio::join!(self.copy.flush(), self.ask_replicas(Task::Flush, LIST_WAIT));
+        let (flushed, ()) =
+            tokio::join!(self.copy.flush(), self.ask_replicas(Task::Flush, LIST_WAIT));
         flushed
     }
 
