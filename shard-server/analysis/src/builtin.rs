@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::{Map, Value, json};
 
 use crate::error::invalid;
+use crate::filters::is_language;
 use crate::params::Params;
 use crate::{Analysis, Analyzer, Limits, Result};
 
@@ -47,7 +48,64 @@ fn recipe(kind: &str, params: &Params) -> Option<Value> {
         "cjk" => {
             (json!("standard"), json!(["cjk_width", "lowercase", "cjk_bigram", stop("_cjk_")]))
         }
+        "simple" => (json!("lowercase"), json!([])),
+        "stop" => (json!("lowercase"), json!([stop("_english_")])),
+        "pattern" if params.text("lowercase").is_some_and(|it| it == "false") => {
+            (stage(kind), json!([stop("_none_")]))
+        }
+        "pattern" => (stage(kind), json!(["lowercase", stop("_none_")])),
+        "fingerprint" => {
+            (json!("standard"), json!(["lowercase", "asciifolding", stop("_none_"), stage(kind)]))
+        }
+        "snowball" => {
+            let language = params.text_or("language", "english").to_lowercase();
+            let list =
+                if is_language(&language) { format!("_{language}_") } else { "_none_".into() };
+            let mut filters = before_stop_words(if language == "english" { "english" } else { "" });
+            filters.extend([stop(&list), stage(kind)]);
+            (json!("standard"), filters.into())
+        }
+        language if is_language(language) => {
+            let mut filters = before_stop_words(language);
+            filters.push(stop(&format!("_{language}_")));
+            let exclusions = params.get("stem_exclusion");
+            filters.extend(exclusions.map(|it| json!({"type": "keyword_marker", "keywords": it})));
+            filters.extend(stemming(language));
+            (json!("standard"), filters.into())
+        }
         _ => return None,
     };
     Some(json!({"tokenizer": tokenizer, "filter": filters}))
+}
+
+fn before_stop_words(language: &str) -> Vec<Value> {
+    let elision =
+        |articles: &str| json!({"type": "elision", "articles": articles, "articles_case": true});
+    let first = match language {
+        "english" => stemmer("possessive_english"),
+        "catalan" => elision("d,l,m,n,s,t"),
+        "french" => elision("l,m,t,qu,n,s,j,d,c,jusqu,quoiqu,lorsqu,puisqu"),
+        "italian" => {
+            elision("c,l,all,dall,dell,nell,sull,coll,pell,gl,agl,dagl,degl,negl,sugl,un,m,t,s,v,d")
+        }
+        "arabic" | "bengali" => json!("decimal_digit"),
+        "turkish" => {
+            return vec![json!("apostrophe"), json!({"type": "lowercase", "language": language})];
+        }
+        _ => return vec![json!("lowercase")],
+    };
+    vec![first, json!("lowercase")]
+}
+
+fn stemming(language: &str) -> Vec<Value> {
+    match language {
+        "arabic" => vec![json!("arabic_normalization"), stemmer(language)],
+        "german" => vec![json!("german_normalization"), stemmer("light_german")],
+        "italian" | "spanish" => vec![stemmer(&format!("light_{language}"))],
+        _ => vec![stemmer(language)],
+    }
+}
+
+fn stemmer(language: &str) -> Value {
+    json!({"type": "stemmer", "language": language})
 }

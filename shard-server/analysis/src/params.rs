@@ -22,6 +22,11 @@ impl<'a> Params<'a> {
         self.values.get(key).filter(|value| !value.is_null())
     }
 
+    /// Whether the component was only named, which for some has other defaults than defining it.
+    pub fn is_bare(&self) -> bool {
+        self.values.is_empty()
+    }
+
     pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
         self.get(key).map(text)
     }
@@ -175,7 +180,7 @@ pub(crate) fn split_rule(rule: &str) -> Result<(String, String)> {
         .ok_or_else(|| invalid!("Invalid mapping rule : [{rule}]"))
 }
 
-fn unescape(text: &str) -> Option<String> {
+pub(crate) fn unescape(text: &str) -> Option<String> {
     let (mut units, mut chars) = (Vec::new(), text.trim_ascii().chars());
     while let Some(c) = chars.next() {
         let c = match (c, (c == '\\').then(|| chars.next())) {

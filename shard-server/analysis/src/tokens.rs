@@ -39,7 +39,6 @@ pub enum TokenKind {
     Single,
     Double,
     Shingle,
-    Gram,
     Fingerprint,
     Synonym,
 }
@@ -62,7 +61,6 @@ impl TokenKind {
             Self::Single => "<SINGLE>",
             Self::Double => "<DOUBLE>",
             Self::Shingle => "shingle",
-            Self::Gram => "gram",
             Self::Fingerprint => "fingerprint",
             Self::Synonym => "SYNONYM",
         }

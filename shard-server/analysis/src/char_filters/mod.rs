@@ -1,5 +1,6 @@
 //! Char filters by name. They edit the text before it is tokenized.
 
+mod html;
 mod mapping;
 mod rewriter;
 
@@ -13,6 +14,7 @@ pub(crate) type CharFilter = Box<dyn Fn(&str, &mut Rewriter) + Send + Sync>;
 
 pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, CharFilter)>> {
     Ok(Some(match kind {
+        "html_strip" => (Role::Other, html::build(params)),
         "mapping" => (Role::Normalizing, mapping::build(params)?),
         "pattern_replace" => (Role::Normalizing, pattern_replace(params)?),
         _ => return Ok(None),

@@ -2,10 +2,23 @@
 
 mod case;
 mod cjk;
+mod edit;
+mod folding;
+mod graph;
+mod ngram;
+mod pattern;
+mod select;
+mod shingle;
+mod stem;
 mod stop;
+mod synonym;
+mod word_delimiter;
+
+pub(crate) use case::lowercase;
+pub(crate) use stem::is_language;
 
 use crate::params::Params;
-use crate::{Result, Tokens};
+use crate::{Error, Result, Tokens};
 
 pub(crate) type Filter = Box<dyn Fn(&mut Tokens) + Send + Sync>;
 
@@ -14,6 +27,8 @@ pub(crate) type Filter = Box<dyn Fn(&mut Tokens) + Send + Sync>;
 pub(crate) enum Role {
     /// It only changes characters, so it also suits keywords and parts of words.
     Normalizing,
+    /// It is passed over when the rules of later synonyms are analyzed.
+    Synonyms,
     /// Synonyms whose rules can change, so that they must stay out of the index.
     LiveSynonyms,
     Other,
@@ -25,14 +40,73 @@ impl Role {
     }
 }
 
+/// Elasticsearch has these, so the error for them should not suggest a typo.
+const UNSUPPORTED: [&str; 16] = [
+    "bengali_normalization",
+    "common_grams",
+    "condition",
+    "delimited_payload",
+    "dictionary_decompounder",
+    "hindi_normalization",
+    "hunspell",
+    "hyphenation_decompounder",
+    "indic_normalization",
+    "kstem",
+    "min_hash",
+    "multiplexer",
+    "predicate_token_filter",
+    "scandinavian_normalization",
+    "serbian_normalization",
+    "sorani_normalization",
+];
+
 pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)>> {
     use Role::{Normalizing, Other};
     Ok(Some(match kind {
+        "apostrophe" => (Other, edit::slice(edit::before_apostrophe)),
+        "arabic_normalization" => (Normalizing, edit::rewrite(folding::arabic)),
+        "asciifolding" => (Normalizing, folding::ascii(params)?),
         "cjk_bigram" => (Other, cjk::bigram(params)?),
         "cjk_width" => (Normalizing, Box::new(cjk::width)),
+        "decimal_digit" => (Normalizing, edit::rewrite(folding::decimal_digits)),
+        "edge_ngram" => (Other, ngram::edge(params)?),
+        "elision" => (Normalizing, edit::elision(params)?),
+        "fingerprint" => (Other, select::fingerprint(params)?),
+        "flatten_graph" => (Other, Box::new(graph::flatten)),
+        "german_normalization" => (Normalizing, edit::rewrite(folding::german)),
+        "keep" => (Other, select::keep(params)?),
+        "keep_types" => (Other, select::keep_types(params)?),
+        "keyword_marker" => (Other, stem::keyword_marker(params)?),
+        "keyword_repeat" => (Other, Box::new(stem::keyword_repeat)),
+        "length" => (Other, select::length(params)?),
+        "limit" => (Other, select::limit(params)?),
         "lowercase" => (Normalizing, case::lowercase_in(params)?),
+        "ngram" => (Other, ngram::all(params)?),
+        "pattern_capture" => (Other, pattern::capture(params)?),
+        "pattern_replace" => (Normalizing, pattern::replace(params)?),
+        "persian_normalization" => (Normalizing, edit::rewrite(folding::persian)),
+        "porter_stem" => (Other, stem::stemmer("porter")?),
+        "remove_duplicates" => (Other, select::unique(true)),
+        "reverse" => (Other, edit::rewrite(|term, out| out.extend(term.chars().rev()))),
+        "scandinavian_folding" => (Normalizing, edit::rewrite(folding::scandinavian)),
+        "shingle" => (Other, shingle::build(params)?),
+        "snowball" => (Other, stem::snowball(&stem::language(params, "english"))?),
+        "stemmer" => (Other, stem::stemmer(&stem::language(params, "porter"))?),
+        "stemmer_override" => (Other, stem::overrides(params)?),
         "stop" => (Other, stop::build(params, "_english_")?),
+        "synonym" | "synonym_graph" => synonym::build(params, kind == "synonym_graph")?,
+        "trim" => (Normalizing, edit::slice(edit::trim)),
+        "truncate" => (Other, edit::truncate(params)?),
+        "unique" => (Other, select::unique(params.flag("only_on_same_position", false)?)),
         "uppercase" => (Normalizing, Box::new(case::uppercase)),
-        _ => return Ok(None),
+        "word_delimiter" => (Other, word_delimiter::build(params, false)?),
+        "word_delimiter_graph" => (Other, word_delimiter::build(params, true)?),
+        _ if UNSUPPORTED.contains(&kind) => {
+            return Err(Error::Unsupported(format!("filter [{kind}]")));
+        }
+        _ => match kind.strip_suffix("_stem") {
+            Some(language) => (Other, stem::stemmer(language)?),
+            None => return Ok(None),
+        },
     }))
 }

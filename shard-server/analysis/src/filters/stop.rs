@@ -10,6 +10,31 @@ use crate::{Error, Result};
 const ENGLISH: &str = "a an and are as at be but by for if in into is it no not of on or such \
                        that the their then there these they this to was will with";
 
+/// The lists of the other languages are NLTK's, most of which come from Snowball as Lucene's do.
+const LANGUAGE_CODES: [(&str, &str); 21] = [
+    ("arabic", "ar"),
+    ("basque", "eu"),
+    ("bengali", "bn"),
+    ("brazilian", "pt"),
+    ("catalan", "ca"),
+    ("danish", "da"),
+    ("dutch", "nl"),
+    ("finnish", "fi"),
+    ("french", "fr"),
+    ("german", "de"),
+    ("greek", "el"),
+    ("hungarian", "hu"),
+    ("indonesian", "id"),
+    ("italian", "it"),
+    ("norwegian", "no"),
+    ("portuguese", "pt"),
+    ("romanian", "ro"),
+    ("russian", "ru"),
+    ("spanish", "es"),
+    ("swedish", "sv"),
+    ("turkish", "tr"),
+];
+
 pub(super) struct Words {
     words: HashSet<String>,
     ignore_case: bool,
@@ -48,11 +73,14 @@ pub(super) fn build(params: &Params, default: &str) -> Result<Filter> {
     }))
 }
 
-fn predefined(language: &str) -> Result<Vec<&'static str>> {
+pub(super) fn predefined(language: &str) -> Result<Vec<&'static str>> {
     Ok(match language {
         "none" => Vec::new(),
         "english" => ENGLISH.split(' ').collect(),
         "cjk" => ENGLISH.split(' ').filter(|word| *word != "an").chain(["s", "t", "www"]).collect(),
-        _ => return Err(Error::Unsupported(format!("the stop word list [_{language}_]"))),
+        _ => (LANGUAGE_CODES.iter().find(|(name, _)| *name == language))
+            .and_then(|(_, code)| stop_words::lookup(code))
+            .ok_or_else(|| Error::Unsupported(format!("the stop word list [_{language}_]")))?
+            .to_vec(),
     })
 }

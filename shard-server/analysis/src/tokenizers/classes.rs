@@ -131,7 +131,15 @@ impl CharSet {
         if c.is_ascii() {
             return self.ascii >> c as u32 & 1 == 1;
         }
+        self.offset_in_range(c).is_some()
+    }
+
+    /// How far `c` is from the start of the run of members that it is in.
+    pub fn offset_in_range(&self, c: char) -> Option<u32> {
         let at = self.ranges.partition_point(|&(_, last)| last < c);
-        self.ranges.get(at).is_some_and(|&(first, _)| first <= c)
+        u32::from(c).checked_sub(self.ranges.get(at)?.0.into())
     }
 }
+
+pub(crate) static LETTERS: LazyLock<CharSet> = LazyLock::new(|| CharSet::new(r"\p{L}"));
+pub(crate) static DIGITS: LazyLock<CharSet> = LazyLock::new(|| CharSet::new(r"\p{Nd}"));

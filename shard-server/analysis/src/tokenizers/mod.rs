@@ -1,12 +1,19 @@
 //! Tokenizers by name. They cut a text into its first tokens.
 
 mod classes;
+mod ngram;
+mod path;
+mod pattern;
 mod runs;
 mod standard;
 
-use crate::filters::Role;
+pub(crate) use classes::{CharSet, DIGITS, LETTERS};
+pub(crate) use ngram::Grams;
+pub(crate) use runs::is_whitespace;
+
+use crate::filters::{Role, lowercase};
 use crate::params::Params;
-use crate::{Result, TokenKind, Tokens};
+use crate::{Error, Result, TokenKind, Tokens};
 
 pub(crate) type Tokenizer = Box<dyn Fn(&str, &mut Tokens) + Send + Sync>;
 
@@ -14,8 +21,25 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokeniz
     let max_length = params.positive("max_token_length", 255)?;
     let tokenizer: Tokenizer = match kind {
         "standard" => Box::new(move |text, tokens| standard::tokenize(text, 0, max_length, tokens)),
+        "char_group" => runs::char_group(params, max_length)?,
+        "edge_ngram" => ngram::build(params, Grams::edge(params, 2)?)?,
         "keyword" => Box::new(|text, tokens| tokens.emit(0..text.len(), TokenKind::Word)),
-        "whitespace" => runs::of(|c| !runs::is_whitespace(c), max_length),
+        "letter" => runs::of(|c| LETTERS.contains(c), max_length),
+        "lowercase" => {
+            let letters = runs::of(|c| LETTERS.contains(c), max_length);
+            Box::new(move |text, tokens| {
+                letters(text, tokens);
+                lowercase(tokens);
+            })
+        }
+        "ngram" => ngram::build(params, Grams::all(params)?)?,
+        "path_hierarchy" | "PathHierarchy" => path::build(params)?,
+        "pattern" => pattern::configured(params)?,
+        "simple_pattern" => pattern::matches(params.regex(&params.text_or("pattern", ""))?, 0),
+        "simple_pattern_split" => pattern::split(params.regex(&params.text_or("pattern", r"\z"))?),
+        "uax_url_email" => pattern::urls_and_emails(max_length),
+        "whitespace" => runs::of(|c| !is_whitespace(c), max_length),
+        "classic" | "thai" => return Err(Error::Unsupported(format!("tokenizer [{kind}]"))),
         _ => return Ok(None),
     };
     Ok(Some((Role::Other, tokenizer)))

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::Tokenizer;
-use crate::TokenKind;
+use super::{CharSet, Tokenizer};
+use crate::error::invalid;
+use crate::params::{Params, unescape};
+use crate::{Result, TokenKind};
 
 /// As Java has it: the no-break spaces are not whitespace, and the ASCII separators are.
 pub(crate) fn is_whitespace(c: char) -> bool {
@@ -42,4 +44,39 @@ pub(super) fn each(
     if units > 0 {
         visit(start..text.len());
     }
+}
+
+pub(super) fn char_group(params: &Params, max_length: usize) -> Result<Tokenizer> {
+    let (mut classes, mut singles) = (Vec::new(), String::new());
+    for entry in params.list("tokenize_on_chars").unwrap_or_default() {
+        if entry.chars().count() == 1 {
+            singles.push_str(&entry);
+        } else if entry.starts_with('\\') {
+            singles +=
+                &unescape(&entry).ok_or_else(|| invalid!("Invalid escaped char in [{entry}]"))?;
+        } else {
+            classes.push(entry);
+        }
+    }
+    let is_separator = any_of(&classes, singles)?;
+    Ok(of(move |c| !is_separator(c), max_length))
+}
+
+/// Tests for the named classes of characters, and for the `singles`.
+pub(super) fn any_of(classes: &[String], singles: String) -> Result<impl Fn(char) -> bool + use<>> {
+    let class = |name: &String| match name.trim().to_lowercase().as_str() {
+        "letter" => Ok(r"\p{L}"),
+        "digit" => Ok(r"\p{Nd}"),
+        "whitespace" => Ok(r"[\s\x1C-\x1F--[\x85\xA0\x{2007}\x{202F}]]"),
+        "punctuation" => Ok(r"\p{P}"),
+        "symbol" => Ok(r"\p{S}"),
+        _ => Err(invalid!(
+            "Unknown token type: '{name}', must be one of [letter, digit, whitespace, punctuation, symbol]"
+        )),
+    };
+    let mut classes = classes.iter().map(class).collect::<Result<Vec<_>>>()?;
+    classes.sort_unstable();
+    classes.dedup();
+    let sets: Vec<_> = classes.into_iter().map(CharSet::new).collect();
+    Ok(move |c| sets.iter().any(|set| set.contains(c)) || singles.contains(c))
 }

@@ -1,0 +1,54 @@
+//! Filters that edit each term by itself.
+
+use super::Filter;
+use super::stop::Words;
+use crate::Result;
+use crate::error::invalid;
+use crate::params::Params;
+use crate::tokenizers::is_whitespace;
+
+const APOSTROPHES: [char; 2] = ['\'', '’'];
+const FRENCH_ARTICLES: &str = "l m t qu n s j";
+
+/// Replaces each term with what `write` appends.
+pub(super) fn rewrite(write: impl Fn(&str, &mut String) + Send + Sync + 'static) -> Filter {
+    Box::new(move |tokens| tokens.map(|term, _, out| write(term, out)))
+}
+
+/// Replaces each term with a part of it.
+pub(super) fn slice(part: impl Fn(&str) -> &str + Send + Sync + 'static) -> Filter {
+    rewrite(move |term, out| out.push_str(part(term)))
+}
+
+pub(super) fn trim(term: &str) -> &str {
+    term.trim_matches(is_whitespace)
+}
+
+pub(super) fn before_apostrophe(term: &str) -> &str {
+    term.split_once(APOSTROPHES).map_or(term, |(before, _)| before)
+}
+
+pub(super) fn truncate(params: &Params) -> Result<Filter> {
+    let length = params.positive("length", 10)?;
+    Ok(Box::new(move |tokens| {
+        tokens.map(|term, token, out| {
+            out.extend(term.chars().take(if token.keyword { usize::MAX } else { length }));
+        });
+    }))
+}
+
+pub(super) fn elision(params: &Params) -> Result<Filter> {
+    let articles = match params.list("articles") {
+        Some(articles) => Words::new(articles, params.flag("articles_case", false)?),
+        None if params.is_bare() => {
+            Words::new(FRENCH_ARTICLES.split(' ').map(Into::into).collect(), true)
+        }
+        None => {
+            return Err(invalid!("elision filter requires [articles] or [articles_path] setting"));
+        }
+    };
+    Ok(slice(move |term| match term.split_once(APOSTROPHES) {
+        Some((article, rest)) if articles.contains(article) => rest,
+        _ => term,
+    }))
+}

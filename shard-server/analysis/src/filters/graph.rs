@@ -1,0 +1,30 @@
+//! The `flatten_graph` filter: lays a graph's side paths over each other, as an index needs.
+
+use foldhash::HashMap;
+
+use crate::Tokens;
+
+pub(super) fn flatten(tokens: &mut Tokens) {
+    tokens.number_positions();
+    // A node's new position is the length of the longest path to it.
+    let mut depths = HashMap::<u32, u32>::default();
+    let mut previous = (0, 0);
+    for token in tokens.tokens_mut() {
+        let after_gap = previous.1 + (token.position - previous.0);
+        let depth = *depths.entry(token.position).or_insert(after_gap);
+        let end = depths.entry(token.position + token.position_length).or_default();
+        *end = (depth + 1).max(*end);
+        previous = (token.position, depth);
+    }
+    for token in tokens.tokens_mut() {
+        let (from, to) =
+            (depths[&token.position], depths[&(token.position + token.position_length)]);
+        (token.position, token.position_length) = (from, to - from);
+    }
+    tokens.tokens_mut().sort_by_key(|token| token.position);
+    let mut next = 0;
+    for token in tokens.tokens_mut() {
+        token.increment = token.position + 1 - next;
+        next = token.position + 1;
+    }
+}

@@ -1,0 +1,211 @@
+//! The `word_delimiter` filters: split `Wi-Fi5`, `PowerShot` and `O'Neil's`, and join the parts.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::Filter;
+use super::stop::Words;
+use crate::error::invalid;
+use crate::params::{Params, split_rule};
+use crate::{Result, Token, Tokens};
+
+// A character's class, as bits. Letters without case have both letter bits.
+const DELIMITER: u8 = 0;
+const LOWER: u8 = 1;
+const UPPER: u8 = 2;
+const ALPHA: u8 = LOWER | UPPER;
+const DIGIT: u8 = 4;
+
+struct Splitter {
+    /// The classes of the parts that are emitted alone, and of those that are joined in runs.
+    generated: u8,
+    catenated: u8,
+    catenate_all: bool,
+    preserve_original: bool,
+    split_on_case_change: bool,
+    split_on_numerics: bool,
+    stem_possessive: bool,
+    adjust_offsets: bool,
+    ignore_keywords: bool,
+    protected: Words,
+    classes: HashMap<char, u8>,
+    graph: bool,
+}
+
+struct Part {
+    bytes: Range<usize>,
+    class: u8,
+}
+
+/// An output token: consecutive parts, and the positions that it spans.
+struct Piece {
+    parts: Range<usize>,
+    positions: Range<u32>,
+}
+
+pub(super) fn build(params: &Params, graph: bool) -> Result<Filter> {
+    let class =
+        |key, default, class| Result::Ok(if params.flag(key, default)? { class } else { 0 });
+    let rules = params.rules("type_table").unwrap_or_default();
+    let splitter = Splitter {
+        generated: class("generate_word_parts", true, ALPHA)?
+            | class("generate_number_parts", true, DIGIT)?,
+        catenated: class("catenate_words", false, ALPHA)?
+            | class("catenate_numbers", false, DIGIT)?,
+        catenate_all: params.flag("catenate_all", false)?,
+        preserve_original: params.flag("preserve_original", false)?,
+        split_on_case_change: params.flag("split_on_case_change", true)?,
+        split_on_numerics: params.flag("split_on_numerics", true)?,
+        stem_possessive: params.flag("stem_english_possessive", true)?,
+        adjust_offsets: params.flag("adjust_offsets", true)?,
+        ignore_keywords: params.flag("ignore_keywords", false)?,
+        protected: Words::new(params.list("protected_words").unwrap_or_default(), false),
+        classes: rules.iter().map(|rule| class_rule(rule)).collect::<Result<_>>()?,
+        graph,
+    };
+    Ok(Box::new(move |tokens| tokens.rebuild(|input, output| splitter.write(input, output))))
+}
+
+fn class_rule(rule: &str) -> Result<(char, u8)> {
+    let (c, class) = split_rule(rule)?;
+    let class = match class.as_str() {
+        "LOWER" => LOWER,
+        "UPPER" => UPPER,
+        "ALPHA" => ALPHA,
+        "DIGIT" => DIGIT,
+        "ALPHANUM" => ALPHA | DIGIT,
+        "SUBWORD_DELIM" => DELIMITER,
+        _ => return Err(invalid!("Invalid Mapping Rule : [{rule}]. Illegal type.")),
+    };
+    let c = c.parse().map_err(|_| {
+        invalid!("Invalid Mapping Rule : [{rule}]. Only a single character is allowed.")
+    })?;
+    Ok((c, class))
+}
+
+impl Splitter {
+    fn write(&self, input: &Tokens, output: &mut Tokens) {
+        let (mut parts, mut pieces, mut increment) = (Vec::new(), Vec::new(), 0);
+        for (term, token) in input.iter() {
+            increment += token.increment;
+            self.split(term, &mut parts);
+            let is_whole = matches!(&parts[..], [only] if only.bytes.len() == term.len());
+            if is_whole || self.protected.contains(term) || (self.ignore_keywords && token.keyword)
+            {
+                output.push(term, token.after(std::mem::take(&mut increment)));
+                continue;
+            }
+            let span = self.arrange(&parts, &mut pieces);
+            if self.preserve_original {
+                output
+                    .push(term, self.spanning(*token, span).after(std::mem::take(&mut increment)));
+            }
+            let mut position = 0;
+            for piece in pieces.drain(..) {
+                let parts = &parts[piece.parts];
+                let mut part = self.spanning(*token, piece.positions.len() as u32);
+                if self.adjust_offsets && (token.end - token.start) as usize == term.len() {
+                    part.start = token.start + parts[0].bytes.start as u32;
+                    part.end = token.start + parts[parts.len() - 1].bytes.end as u32;
+                }
+                let part =
+                    part.after(std::mem::take(&mut increment) + piece.positions.start - position);
+                output.push_with(part, |out| {
+                    out.extend(parts.iter().map(|it| &term[it.bytes.clone()]))
+                });
+                position = piece.positions.start;
+            }
+            // The older filter closes the gap that a token of delimiters alone would leave.
+            if !self.graph && parts.is_empty() && token.increment == 1 {
+                increment = increment.saturating_sub(1);
+            }
+        }
+    }
+
+    fn spanning(&self, mut token: Token, positions: u32) -> Token {
+        token.position_length = if self.graph { positions.max(1) } else { 1 };
+        token
+    }
+
+    /// Fills `pieces` in output order, and returns how many positions they take.
+    fn arrange(&self, parts: &[Part], pieces: &mut Vec<Piece>) -> u32 {
+        let (mut position, mut first, mut last_joined) = (0, 0, 0);
+        for run in parts.chunk_by(|a, b| a.class & b.class != 0) {
+            let (start, class) = (position, run[0].class);
+            let alone = class & self.generated != 0 || parts.len() == 1;
+            for part in (first..first + run.len()).filter(|_| alone) {
+                pieces.push(Piece { parts: part..part + 1, positions: position..position + 1 });
+                position += 1;
+            }
+            if class & self.catenated != 0 {
+                position = position.max(start + 1);
+                last_joined = run.len();
+                if run.len() > 1 || !alone {
+                    pieces.push(Piece {
+                        parts: first..first + run.len(),
+                        positions: start..position,
+                    });
+                }
+            }
+            first += run.len();
+        }
+        if self.catenate_all && parts.len() > last_joined.max(1) {
+            position = position.max(1);
+            pieces.push(Piece { parts: 0..parts.len(), positions: 0..position });
+        }
+        pieces.sort_by_key(|it| {
+            (it.positions.start, it.parts.start, std::cmp::Reverse(it.parts.end))
+        });
+        position
+    }
+
+    fn split(&self, term: &str, parts: &mut Vec<Part>) {
+        parts.clear();
+        let (mut previous, mut skip_until) = (DELIMITER, 0);
+        for (at, c) in term.char_indices() {
+            let class = if at < skip_until { DELIMITER } else { self.class(c) };
+            let end = at + c.len_utf8();
+            match parts.last_mut() {
+                _ if class == DELIMITER => {
+                    if previous & ALPHA != 0 && self.starts_with_possessive(&term[at..]) {
+                        skip_until = at + 2;
+                    }
+                }
+                Some(last) if !self.breaks(previous, class) => last.bytes.end = end,
+                _ => parts.push(Part {
+                    bytes: at..end,
+                    class: if class & ALPHA == 0 { class } else { class | ALPHA },
+                }),
+            }
+            previous = class;
+        }
+    }
+
+    fn starts_with_possessive(&self, text: &str) -> bool {
+        let after = text.strip_prefix('\'').and_then(|it| it.strip_prefix(['s', 'S']));
+        let ends_word =
+            |after: &str| after.chars().next().is_none_or(|c| self.class(c) == DELIMITER);
+        self.stem_possessive && after.is_some_and(ends_word)
+    }
+
+    fn breaks(&self, before: u8, after: u8) -> bool {
+        match (before & ALPHA != 0, after & ALPHA != 0) {
+            _ if before == DELIMITER => true,
+            _ if before & after != 0 => false,
+            (true, true) => self.split_on_case_change && before & UPPER == 0,
+            _ => self.split_on_numerics,
+        }
+    }
+
+    fn class(&self, c: char) -> u8 {
+        match self.classes.get(&c) {
+            Some(class) => *class,
+            None if c.is_lowercase() => LOWER,
+            None if c.is_uppercase() => UPPER,
+            None if c.is_alphabetic() || unicode_normalization::char::is_combining_mark(c) => ALPHA,
+            None if c.is_numeric() => DIGIT,
+            None => DELIMITER,
+        }
+    }
+}
