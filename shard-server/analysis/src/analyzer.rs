@@ -22,14 +22,6 @@ pub struct Analyzer {
     pub(crate) custom: bool,
 }
 
-/// What each stage made of a text, with the stage's name.
-#[derive(Debug, Default)]
-pub struct Trace<'a> {
-    pub texts: Vec<(&'a str, String)>,
-    /// The tokenizer's output, then each filter's.
-    pub tokens: Vec<(&'a str, Tokens)>,
-}
-
 impl Analyzer {
     /// Replaces the contents of `tokens` with those of `text`.
     pub fn analyze(&self, text: &str, tokens: &mut Tokens) -> Result<()> {
@@ -54,20 +46,28 @@ impl Analyzer {
         Ok(tokens.get(0).map_or("", |(term, _)| term).to_owned())
     }
 
-    pub fn trace(&self, text: &str) -> Result<Trace<'_>> {
-        let mut trace = Trace::default();
-        let mut rewritten = text.to_owned();
+    /// Shows `visit` the output of the tokenizer and then of each filter, with the stage's name.
+    /// Returns what each char filter made of the text.
+    pub fn trace<'a, E: From<Error>>(
+        &'a self,
+        text: &str,
+        visit: &mut dyn FnMut(&'a str, &Tokens) -> Result<(), E>,
+    ) -> Result<Vec<(&'a str, String)>, E> {
+        let mut tokens = Tokens::default();
+        self.run(text, &mut tokens, [].iter())?;
+        visit(&self.tokenizer.name, &tokens)?;
+        for filter in &self.filters {
+            apply(&mut tokens, [filter].into_iter())?;
+            tokens.number_positions();
+            keep_offsets_in(text, &mut tokens);
+            visit(&filter.name, &tokens)?;
+        }
+        let mut texts: Vec<(&str, String)> = Vec::new();
         for stage in &self.char_filters {
-            rewritten = rewrite(&rewritten, [stage].into_iter())?.0.into_owned();
-            trace.texts.push((&stage.name, rewritten.clone()));
+            let before = texts.last().map_or(text, |(_, text)| text);
+            texts.push((&stage.name, rewrite(before, [stage].into_iter())?.0.into_owned()));
         }
-        let names = self.filters.iter().map(|stage| &stage.name);
-        for (count, name) in [&self.tokenizer.name].into_iter().chain(names).enumerate() {
-            let mut tokens = Tokens::default();
-            self.run(text, &mut tokens, self.filters.iter().take(count))?;
-            trace.tokens.push((name, tokens));
-        }
-        Ok(trace)
+        Ok(texts)
     }
 
     /// The positions left empty between the values of an array, unless the field says otherwise.
@@ -100,7 +100,7 @@ impl Analyzer {
         }
         apply(tokens, filters)?;
         tokens.number_positions();
-        if !maps.is_empty() || self.custom {
+        if self.custom || !text.is_ascii() {
             keep_offsets_in(text, tokens);
         }
         Ok(())

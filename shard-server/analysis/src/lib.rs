@@ -13,7 +13,7 @@ mod registry;
 mod tokenizers;
 mod tokens;
 
-pub use analyzer::{Analyzer, Trace};
+pub use analyzer::Analyzer;
 pub use error::{Error, Result};
 pub use registry::{Analysis, Limits};
 pub use tokens::{Token, TokenKind, Tokens};

@@ -4,6 +4,7 @@ pub mod date;
 pub mod document;
 mod error;
 pub mod fetch;
+pub mod inspect;
 pub mod json;
 pub mod mapping;
 pub mod names;

@@ -45,7 +45,8 @@ fn fold_to_ascii(c: char, out: &mut String) {
         '\u{AB}'..='\u{2AF}' | '\u{1D00}'..='\u{1D9F}' | '\u{1E00}'..='\u{1EFF}' | '\u{2010}'..='\u{2094}'
         | '\u{2184}' | '\u{2460}'..='\u{24FF}' | '\u{275B}'..='\u{2793}' | '\u{2C60}'..='\u{2C7F}'
         | '\u{2E28}' | '\u{2E29}' | '\u{A720}'..='\u{A7FF}' | '\u{FB00}'..='\u{FB06}' | '\u{FF01}'..='\u{FF5E}');
-    if !in_latin_block {
+    let is_kept = matches!(c, 'º' | '\u{1D2C}'..='\u{1D5B}' | '․'..='…' | '｀' | '｜');
+    if !in_latin_block || is_kept {
         return out.push(c);
     }
     let start = out.len();

@@ -166,7 +166,7 @@ fn multi_fields(parent: &str, fields: &Map) -> Result<Map> {
         let kind = field.get("type").and_then(Value::as_str).unwrap_or("object");
         let problem = if check_name(name)? > 1 {
             format!("Field name [{name}] which is a multi field of [{parent}] cannot contain '.'")
-        } else if ["object", "nested", types::ALIAS].contains(&kind) {
+        } else if ["object", "nested", "constant_keyword", types::ALIAS].contains(&kind) {
             format!("Type [{kind}] cannot be used in multi field [{path}]")
         } else if field.contains_key("copy_to") || field.contains_key("fields") {
             format!("The multi field [{path}] cannot have [copy_to] or [fields] of its own")

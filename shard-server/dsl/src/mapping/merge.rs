@@ -46,7 +46,13 @@ pub(super) fn merge_property(
         (old, new) if old == new && is_object(old) => {
             return merge_object(&path, current, update, mode);
         }
-        (old, new) if old == new && (mode == Mode::Explicit || awaits_value(current)) => {
+        ("constant_keyword", "constant_keyword") if mode == Mode::Dynamic => {
+            if let Some(value) = update.get("value") {
+                current.entry("value").or_insert_with(|| value.clone());
+            }
+            return Ok(());
+        }
+        (old, new) if old == new && mode == Mode::Explicit => {
             return merge_leaf(&path, current, update);
         }
         _ if mode == Mode::Dynamic => return Ok(()),
@@ -63,10 +69,6 @@ pub(super) fn merge_property(
 
 pub(super) fn type_of(definition: &Map) -> &str {
     definition.get("type").and_then(Value::as_str).unwrap_or("object")
-}
-
-fn awaits_value(definition: &Map) -> bool {
-    type_of(definition) == "constant_keyword" && !definition.contains_key("value")
 }
 
 fn merge_object(path: &str, current: &mut Map, update: &Map, mode: Mode) -> Result<()> {

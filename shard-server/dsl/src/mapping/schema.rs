@@ -8,9 +8,9 @@ use sakuin_analysis::{Analysis, Analyzer};
 use sakuin_plan::Plan;
 use serde_json::Value;
 
-use super::merge::{Mode, merge_root};
+use super::merge::{Mode, merge_root, type_of};
 use super::templates::Templates;
-use super::{Field, FieldKind, canonical, compile, field};
+use super::{Field, FieldKind, canonical, compile, field, types};
 use crate::json::Map;
 use crate::settings::{self, Settings};
 use crate::{Error, Result};
@@ -132,6 +132,21 @@ impl Schema {
     /// Every mapped field by name. An alias comes with its target, whose name differs.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Arc<Field>)> {
         self.fields.iter().map(|(name, field)| (name.as_str(), field))
+    }
+
+    /// A field's own part of the mapping.
+    pub(crate) fn definition(&self, name: &str, include_defaults: bool) -> Option<Map> {
+        let mut definition = name
+            .split('.')
+            .try_fold(&self.mappings, |parent, part| {
+                parent.get("properties").or(parent.get("fields"))?.get(part)?.as_object()
+            })?
+            .clone();
+        let params = types::params(name, type_of(&definition)).ok()?;
+        for param in params.iter().filter(|it| include_defaults && !it.default().is_null()) {
+            definition.entry(param.name).or_insert_with(|| param.default());
+        }
+        Some(definition)
     }
 
     pub fn object(&self, path: &str) -> Option<&ObjectField> {

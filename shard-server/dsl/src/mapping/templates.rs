@@ -82,6 +82,11 @@ impl Templates {
         let Some(template) = point.or_else(|| find(json_type)) else { return default };
         let dynamic_type = default["type"].as_str().unwrap_or_default();
         let mut mapping = template.expand(name, dynamic_type);
+        if let (true, Sighting::Scalar(value)) =
+            (mapping["type"] == "constant_keyword" && mapping["value"].is_null(), sighting)
+        {
+            mapping["value"] = value.text.clone().into();
+        }
         if mapping["type"] == "date" && mapping["format"].is_null() && !default["format"].is_null()
         {
             mapping["format"] = default["format"].clone();

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod definition;
+mod inspect;
 mod lifecycle;
 mod maintenance;
 mod resolve;
@@ -20,6 +21,7 @@ use crate::frame::{Reply, Routes};
 pub(crate) fn routes(routes: &mut Routes) {
     aliases::routes(routes);
     definition::routes(routes);
+    inspect::routes(routes);
     lifecycle::routes(routes);
     maintenance::routes(routes);
     templates::routes(routes);

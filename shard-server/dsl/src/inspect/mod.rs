@@ -1,0 +1,9 @@
+//! Answers that need only a schema: `_analyze`, `_mapping/field` and `_field_caps`.
+
+mod analyze;
+mod field_caps;
+mod field_mapping;
+
+pub use analyze::analyze;
+pub use field_caps::FieldCaps;
+pub use field_mapping::field_mappings;
