@@ -17,6 +17,9 @@ pub struct Options {
     /// The Elasticsearch version that `GET /` reports.
     #[arg(long, env = "SAKUIN_API_VERSION", default_value = sakuin_node::DEFAULT_API_VERSION)]
     pub api_version: String,
+    /// The MiB that deep pages (`from`) may take on one node at once.
+    #[arg(long, env = "SAKUIN_PAGING_MEMORY_MIB", default_value_t = 256)]
+    pub paging_memory_mib: u32,
 }
 
 pub struct Launch {
@@ -39,7 +42,9 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         let lock =
             lock(data.clone()).await.with_context(|| format!("opening {}", data.display()))?;
         let store = ClusterStore::connect(store, &cluster, name.clone()).await;
-        let config = Config { name, data_dir: data, api_version: options.api_version };
+        let paging_memory = (options.paging_memory_mib as usize) << 20;
+        let config =
+            Config { name, data_dir: data, api_version: options.api_version, paging_memory };
         anyhow::Ok((lock, Node::start(config, store, peers).await.context("starting the node")?))
     };
     let (_lock, node) = tokio::select! {

@@ -1,5 +1,6 @@
 //! Mappings, documents, queries, aggregations and dates: typed, with no I/O.
 
+pub mod aggs;
 pub mod date;
 pub mod document;
 mod error;

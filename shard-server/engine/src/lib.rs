@@ -1,5 +1,6 @@
 //! One shard copy on disk: its log, its segments and searches over them.
 
+pub mod aggs;
 pub mod disk;
 mod error;
 pub mod log;

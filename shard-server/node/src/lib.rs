@@ -6,6 +6,7 @@ pub mod documents;
 mod host;
 mod node;
 mod pools;
+pub mod search;
 mod state;
 
 pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};

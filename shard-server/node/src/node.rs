@@ -15,6 +15,7 @@ use tokio::task::JoinSet;
 
 use crate::calls::Calls;
 use crate::host::{self, Host, Replay};
+use crate::search::{self, Searches};
 use crate::{Pools, State, admin};
 
 /// sakuin's own version.
@@ -29,6 +30,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// The `version.number` of `GET /`, which clients choose their dialect by.
     pub api_version: String,
+    /// The bytes that deep pages may take at once.
+    pub paging_memory: usize,
 }
 
 pub struct Node {
@@ -39,6 +42,7 @@ pub struct Node {
     pub(crate) client: Client,
     pub(crate) documents: crate::documents::Documents,
     pub(crate) started: Instant,
+    searches: Searches,
     state: watch::Sender<Arc<State>>,
     tasks: Mutex<JoinSet<()>>,
 }
@@ -61,6 +65,7 @@ impl Node {
         let host =
             Host::start(&config.data_dir, store.clone(), client.clone(), pools.clone(), replay)?;
         let node = Arc::new(Self {
+            searches: Searches::new(config.paging_memory),
             config,
             pools,
             host,
@@ -73,6 +78,7 @@ impl Node {
         });
         let mut calls = Calls::new(&node);
         admin::register(&mut calls);
+        search::register(&mut calls);
         crate::documents::register(&mut calls);
         host::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
@@ -99,6 +105,10 @@ impl Node {
 
     pub fn name(&self) -> &PodName {
         &self.config.name
+    }
+
+    pub(crate) fn searches(&self) -> &Searches {
+        &self.searches
     }
 
     pub fn state(&self) -> Arc<State> {

@@ -105,6 +105,10 @@ impl Pool {
         outcome(self.submit(Box::new(move || drop(sender.send(work()))), usize::MAX), receiver)
     }
 
+    pub fn max_threads(&self) -> usize {
+        self.0.max_threads
+    }
+
     /// The jobs that are running or waiting.
     pub fn depth(&self) -> usize {
         let state = self.0.state.lock();

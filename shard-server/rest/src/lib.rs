@@ -5,6 +5,7 @@ mod cluster;
 mod documents;
 mod frame;
 mod indices;
+mod search;
 mod units;
 
 pub use frame::serve;
@@ -15,5 +16,6 @@ fn routes() -> frame::Routes {
     cluster::routes(&mut routes);
     documents::routes(&mut routes);
     indices::routes(&mut routes);
+    search::routes(&mut routes);
     routes
 }

@@ -64,6 +64,7 @@ impl Supervisor {
         let child::Options { name, port, data, node } = &self.node;
         let child = Command::new(program)
             .args(["local-node", "--name", name, "--port", &port.to_string()])
+            .args(["--paging-memory-mib", &node.paging_memory_mib.to_string()])
             .args(["--api-version", &node.api_version, "--data"])
             .arg(std::path::absolute(data)?)
             .stdin(OwnedFd::from(theirs))

@@ -22,6 +22,7 @@ pub use self::get::{Fetched, Found, Get, GetOptions};
 use self::identity::{Ids, Tickets};
 pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
 pub(crate) use self::primary::Replayer;
+pub(crate) use self::route::route;
 pub use self::write::{ActiveCopies, WriteOptions};
 use crate::Index;
 use crate::calls::Calls;

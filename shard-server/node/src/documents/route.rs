@@ -8,7 +8,7 @@ use sakuin_dsl::{Error, Result};
 use crate::Destination;
 
 /// The shard, and the routing value once an alias has had its say. An empty value is no value.
-pub(super) fn route(
+pub(crate) fn route(
     destination: &Destination<'_>,
     id: &str,
     requested: Option<&str>,

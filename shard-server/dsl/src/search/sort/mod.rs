@@ -72,6 +72,11 @@ impl Sort {
         Ok(Self(clauses))
     }
 
+    /// Whether the request names no key.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Whether this is the default order, spelled out or not.
     pub fn is_by_score(&self) -> bool {
         matches!(self.0[..], [] | [Clause { by: By::Score, descending: true }])

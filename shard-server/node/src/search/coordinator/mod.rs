@@ -1,0 +1,122 @@
+//! The node that takes a search: it binds the request once, asks pods, and merges their answers.
+
+mod collapse;
+mod fetch;
+mod preference;
+mod prepare;
+mod profile;
+mod query;
+mod ranking;
+mod response;
+mod run;
+mod scatter;
+mod scope;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use preference::Preference;
+pub(super) use prepare::{Prepared, Program, bind, resolve_lookups};
+pub(super) use query::Failures;
+pub(super) use ranking::{Ranking, Weight};
+pub use response::{SearchResponse, ShardFailure, ShardsSummary};
+use sakuin_cluster::ShardKey;
+use sakuin_dsl::Result;
+use sakuin_dsl::aggs::RenderOptions;
+use sakuin_dsl::search::SearchRequest;
+pub(super) use scatter::{Phase, scatter};
+pub(super) use scope::{Scope, Shard};
+
+use super::cursor;
+use super::describe::describe;
+use crate::{Access, IndexOptions, Node};
+
+pub struct Search {
+    pub selection: Selection,
+    pub request: SearchRequest,
+    pub options: SearchOptions,
+}
+
+/// Which shards to search, and which of their copies.
+#[derive(Clone)]
+pub struct Selection {
+    /// An index expression. Empty means every index.
+    pub indices: String,
+    pub options: IndexOptions,
+    pub routing: Option<Vec<String>>,
+    pub preference: Option<Preference>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct SearchOptions {
+    /// Score with the statistics of all shards.
+    pub dfs: bool,
+    /// Fail if any shard does, or if the time runs out.
+    pub forbid_partial_results: bool,
+    /// Overrides each index's setting.
+    pub request_cache: Option<bool>,
+    /// With more shards than this, those that cannot match are skipped.
+    pub pre_filter_shard_size: Option<usize>,
+    /// Opens a scroll that lives this long.
+    pub scroll: Option<Duration>,
+    pub render: RenderOptions,
+}
+
+impl Selection {
+    pub(super) fn scope(&self, node: &Node) -> Result<Scope> {
+        let targets = node.state().resolve(&self.indices, &self.options)?;
+        targets.iter().try_for_each(|target| target.index.permit(Access::Read))?;
+        Ok(Scope::new(
+            targets,
+            self.routing.as_deref(),
+            self.preference.clone().unwrap_or_default(),
+        ))
+    }
+}
+
+impl Node {
+    /// Runs a search. Dropping the future cancels the work on every pod.
+    pub async fn search(self: &Arc<Self>, search: Search) -> Result<SearchResponse> {
+        let started = Instant::now();
+        let Search { selection, mut request, options } = search;
+        resolve_lookups(self, &request).await?;
+        // Cursors are boxed so that a plain search's future stays small.
+        if let Some(keep_alive) = options.scroll {
+            return Box::pin(cursor::open_scroll(self, &selection, &request, options, keep_alive))
+                .await;
+        }
+        let scope = match request.pit.is_some() {
+            true => cursor::enter_point_in_time(self, &selection, &mut request)?,
+            false => selection.scope(self)?,
+        };
+        let for_groups = request.is_collapsed().then(|| scope.clone());
+        let prepared = Prepared::new(self, scope, &request, options, started).await?;
+        let mut response = prepared.run(self).await?;
+        if let Some(scope) = for_groups {
+            Box::pin(collapse::expand(self, &scope, &request, options, &mut response)).await?;
+            response.took = started.elapsed();
+        }
+        response.pit_id = request.pit.map(|pit| pit.id);
+        Ok(response)
+    }
+
+    /// The shards that a search would cover.
+    pub fn search_shards(&self, selection: &Selection) -> Result<Vec<ShardKey>> {
+        Ok(selection.scope(self)?.shards.into_iter().map(|shard| shard.key).collect())
+    }
+
+    /// For each index, what the query becomes there, or why it cannot run.
+    pub async fn validate_search(
+        self: &Arc<Self>,
+        selection: &Selection,
+        request: &SearchRequest,
+    ) -> Result<Vec<(String, Result<String>)>> {
+        resolve_lookups(self, request).await?;
+        let scope = selection.scope(self)?;
+        let bound = bind(self, &scope, request, super::now_millis())?;
+        let names = scope.targets.iter().map(|target| target.index.name().to_owned());
+        Ok(names
+            .zip(bound.into_iter().map(|bound| bound.map(|it| describe(&it.query.plan))))
+            .collect())
+    }
+}

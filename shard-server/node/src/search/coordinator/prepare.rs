@@ -1,0 +1,269 @@
+//! Checks a request against its limits, and binds it to each index, once for all pods.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sakuin_dsl::aggs::Aggregations;
+use sakuin_dsl::query::Query;
+use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
+use sakuin_dsl::{Error, Result, fetch};
+use sakuin_plan::{Plan, SortSource};
+use serde::{Deserialize, Serialize};
+
+use super::query::{Failures, share_statistics};
+use super::{Scope, SearchOptions};
+use crate::documents::{Get, GetOptions};
+use crate::search::messages::{IndexSearch, Rules};
+use crate::search::now_millis;
+use crate::search::select::{Order, Place};
+use crate::{Index, IndexOptions, Node, Target};
+
+/// The most hits in one page, whatever `index.max_result_window` allows.
+const MAX_SIZE: usize = 100_000;
+const DEFAULT_PRE_FILTER_SHARD_SIZE: usize = 128;
+/// How long after the `timeout` a pod may still send what it found in time.
+const TIMEOUT_GRACE: Duration = Duration::from_millis(500);
+
+/// What the pods run. A scroll keeps it with its lists.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::search) struct Program {
+    /// For each target of the scope, unless it cannot run the request.
+    pub(in crate::search) searches: Vec<Option<Arc<IndexSearch>>>,
+    pub(in crate::search) rules: Arc<Rules>,
+    /// The shards that run it, sorted.
+    pub(in crate::search) places: Vec<Place>,
+}
+
+/// A search that is ready to run.
+pub(in crate::search) struct Prepared {
+    pub(in crate::search) scope: Scope,
+    pub(in crate::search) program: Program,
+    pub(in crate::search) options: SearchOptions,
+    /// Shards that failed before the query phase.
+    pub(in crate::search) failures: Failures,
+    pub(super) aggs: Option<Aggregations>,
+    pub(super) track_total: TrackTotal,
+    pub(super) may_terminate: bool,
+    pub(super) started: Instant,
+    pub(super) deadline: Option<Instant>,
+}
+
+impl Prepared {
+    pub(in crate::search) async fn new(
+        node: &Arc<Node>,
+        scope: Scope,
+        request: &SearchRequest,
+        options: SearchOptions,
+        started: Instant,
+    ) -> Result<Self> {
+        let mut prepared = Self::bind(node, scope, request, options, started)?;
+        if options.dfs && prepared.program.places.len() > 1 {
+            Box::pin(share_statistics(node, &mut prepared.scope, &mut prepared.program)).await;
+        }
+        Ok(prepared)
+    }
+
+    /// A later page of a scroll: hits alone, and all of them or none.
+    pub(in crate::search) fn resumed(scope: Scope, program: Program) -> Self {
+        Self {
+            scope,
+            program,
+            options: SearchOptions { forbid_partial_results: true, ..SearchOptions::default() },
+            failures: Vec::new(),
+            aggs: None,
+            track_total: TrackTotal::Off,
+            may_terminate: false,
+            started: Instant::now(),
+            deadline: None,
+        }
+    }
+
+    fn bind(
+        node: &Node,
+        mut scope: Scope,
+        request: &SearchRequest,
+        options: SearchOptions,
+        started: Instant,
+    ) -> Result<Self> {
+        check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
+        let now = now_millis();
+        let aggs = request.aggs.as_ref().map(Aggregations::parse).transpose()?;
+        let mut searches = Vec::with_capacity(scope.targets.len());
+        for (Target { index, .. }, bound) in
+            scope.targets.iter().zip(bind(node, &scope, request, now)?)
+        {
+            check_limits(index, request, options.scroll.is_some())?;
+            let search =
+                bound.and_then(|bound| index_search(index, bound, aggs.as_ref(), options, now));
+            searches.push(search.map_err(|error| index.blame(error)));
+        }
+
+        let mut places: Vec<_> = match request.slice {
+            Some(slice) => apply_slice(&scope, slice, &mut searches),
+            None => scope.places().collect(),
+        };
+        let mut failures = Vec::new();
+        places.retain(|&place| {
+            let error = searches[scope.shard(place).target].as_ref().err();
+            failures.extend(error.map(|error| (place, error.clone().into())));
+            error.is_none()
+        });
+        let searches: Vec<_> =
+            searches.into_iter().map(|search| search.ok().map(Arc::new)).collect();
+
+        let sort = searches.iter().flatten().next().map_or(&[][..], |search| &search.query.sort);
+        let is_by_field =
+            sort.first().is_some_and(|key| matches!(key.source, SortSource::Number { .. }));
+        let threshold = if is_by_field { 1 } else { DEFAULT_PRE_FILTER_SHARD_SIZE };
+        let rules = Rules {
+            order: Order::new(sort, request.is_collapsed()),
+            page: if request.size == 0 { 0..0 } else { request.from..request.from + request.size },
+            resume: None,
+            statistics: None,
+            shard_doc: request.sort.shard_doc_position(),
+            may_skip: places.len() > options.pre_filter_shard_size.unwrap_or(threshold)
+                && !aggs.as_ref().is_some_and(Aggregations::visits_all_documents),
+            groups: request.stats.clone(),
+        };
+        let deadline = request.timeout.and_then(|timeout| started.checked_add(timeout));
+        scope.gives_up_at = deadline.and_then(|deadline| deadline.checked_add(TIMEOUT_GRACE));
+        scope.trace.is_enabled = request.profile;
+        scope.trace.phase("prepare", started.elapsed());
+        Ok(Self {
+            scope,
+            program: Program { searches, rules: Arc::new(rules), places },
+            options,
+            failures,
+            aggs,
+            track_total: request.track_total(),
+            may_terminate: request.terminate_after.is_some(),
+            started,
+            deadline,
+        })
+    }
+}
+
+/// Reads the documents that `terms` queries take their values from.
+pub(in crate::search) async fn resolve_lookups(
+    node: &Arc<Node>,
+    request: &SearchRequest,
+) -> Result<()> {
+    for lookup in request.lookups() {
+        let (index, id, routing) =
+            (lookup.index.clone(), lookup.id.clone(), lookup.routing.clone());
+        let get = Get { index, id, routing, version: None };
+        let fetched =
+            Box::pin(node.get(&get, GetOptions { realtime: true, refresh: false })).await?;
+        let schema = fetched.index.schema()?;
+        let source =
+            fetched.document.as_ref().map(|found| fetch::visible_source(schema, &found.source));
+        lookup.resolve(source.transpose()?.flatten().as_deref())?;
+    }
+    Ok(())
+}
+
+pub(in crate::search) fn bind(
+    node: &Node,
+    scope: &Scope,
+    request: &SearchRequest,
+    now: i64,
+) -> Result<Vec<Result<BoundSearch>>> {
+    let mut boosts = foldhash::HashMap::default();
+    for (expression, boost) in &request.indices_boost {
+        for Target { index, .. } in
+            node.state().resolve(expression, &IndexOptions::OPEN_OR_CLOSED)?
+        {
+            boosts.entry(index.meta.uuid.clone()).or_insert(*boost);
+        }
+    }
+    let filters =
+        scope.targets.iter().map(|target| target.filter.as_ref().map(Query::parse).transpose());
+    let filters = filters.collect::<Result<Vec<_>>>()?;
+    let targets = scope.targets.iter().zip(&filters).map(|(Target { index, .. }, filter)| {
+        let boost = boosts.get(&index.meta.uuid).copied().unwrap_or(1.0);
+        Ok(search::Target {
+            name: index.name(),
+            schema: index.schema()?,
+            filter: filter.as_ref(),
+            boost,
+        })
+    });
+    request.bind(&targets.collect::<Result<Vec<_>>>()?, now)
+}
+
+fn index_search(
+    index: &Index,
+    BoundSearch { query, fetch }: BoundSearch,
+    aggs: Option<&Aggregations>,
+    options: SearchOptions,
+    now: i64,
+) -> Result<IndexSearch> {
+    let schema = index.schema()?;
+    let target = search::Target { name: index.name(), schema, filter: None, boost: 1.0 };
+    let aggs = aggs.map(|aggs| aggs.bind(&target, now)).transpose()?;
+    let wants_cache = options.request_cache.unwrap_or(schema.settings().request_cache);
+    let is_cacheable = wants_cache && aggs.is_some() && query.limit == 0;
+    Ok(IndexSearch { query, aggs, fetch: Arc::new(fetch), is_cacheable })
+}
+
+fn apply_slice(scope: &Scope, slice: Slice, searches: &mut [Result<IndexSearch>]) -> Vec<Place> {
+    let parts = scope.slice(slice);
+    for (place, Slice { id, max }) in parts.iter().filter(|(_, part)| part.max > 1) {
+        if let Ok(IndexSearch { query, .. }) = &mut searches[scope.shard(*place).target] {
+            let plan = std::mem::replace(&mut query.plan, Plan::Nothing);
+            query.plan = plan.filtered(Plan::Slice { id: *id, count: *max });
+        }
+    }
+    parts.into_iter().map(|(place, _)| place).collect()
+}
+
+fn check_cursor_options(request: &SearchRequest, has_cursor: bool) -> Result<()> {
+    let problem = match has_cursor {
+        false if request.slice.is_some() => {
+            "[slice] can only be used with [scroll] or [point-in-time] requests"
+        }
+        false if request.sort.shard_doc_position().is_some() => {
+            "[_shard_doc] sort field cannot be used without [point in time]"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::validation(problem))
+}
+
+fn check_limits(index: &Index, request: &SearchRequest, is_scroll: bool) -> Result<()> {
+    let settings = index.schema()?.settings();
+    let (window, limit) = (request.from + request.size, settings.max_result_window);
+    let is_set = || index.meta.definition.settings.contains_key("index.max_result_window");
+    let slices = request.slice.map_or(0, |slice| slice.max as usize);
+    let hint =
+        "This limit can be set by changing the [index.max_result_window] index level setting.";
+    let reason = if request.size > MAX_SIZE {
+        format!(
+            "[size] must be less than or equal to: [{MAX_SIZE}] but was [{}]. Use [search_after] to \
+             page through more.",
+            request.size
+        )
+    } else if is_scroll && window > limit {
+        format!(
+            "Batch size is too large, size must be less than or equal to: [{limit}] but was [{window}]. {hint}"
+        )
+    } else if request.size > limit || (window > limit && is_set()) {
+        format!(
+            "Result window is too large, from + size must be less than or equal to: [{limit}] but \
+             was [{window}]. Use [search_after] to page through more. {hint}"
+        )
+    } else if request.is_collapsed() && window > MAX_SIZE {
+        format!(
+            "With [collapse], from + size must be less than or equal to: [{MAX_SIZE}] but was [{window}]."
+        )
+    } else if slices > settings.max_slices_per_scroll {
+        format!(
+            "The number of slices [{slices}] is too large. It must be less than [{}]. This limit can \
+             be set by changing the [index.max_slices_per_scroll] index level setting.",
+            settings.max_slices_per_scroll
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::illegal_argument(reason))
+}

@@ -1,0 +1,149 @@
+//! Runs a prepared search: the query phase, the fetch phase, and both again if a copy is lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use sakuin_dsl::search::TrackTotal;
+use sakuin_dsl::{Error, Result};
+use sakuin_plan::Total;
+
+use super::fetch::Page;
+use super::query::{Found, query};
+use super::{Failures, Prepared, SearchResponse, ShardsSummary};
+use crate::Node;
+use crate::search::cursor::{CursorKind, Lease};
+use crate::search::messages::{Recourse, ShardError, Summary};
+
+const ATTEMPTS: usize = 3;
+/// How long a client may take to read one batch of a large page.
+const STREAM_KEEP_ALIVE: Duration = Duration::from_secs(60);
+const TIMED_OUT: u16 = 504;
+
+impl Prepared {
+    pub(in crate::search) async fn run(mut self, node: &Arc<Node>) -> Result<SearchResponse> {
+        let mut attempt = 1;
+        loop {
+            let lost = match query(node, &mut self.scope, &self.program, self.deadline).await {
+                Ok(mut found) => {
+                    let mut response = self.respond(&mut found)?;
+                    // What was found in time is worth waiting for.
+                    let gives_up_at = self.scope.gives_up_at.take();
+                    match found.page.next(node, &mut self.scope, &self.program).await {
+                        Ok(hits) => {
+                            (response.hits, response.took) = (hits, self.started.elapsed());
+                            response.profile = self.scope.profile();
+                            if !found.page.keys.is_empty() {
+                                response.more_hits =
+                                    Some(Box::pin(self.stream(node, found.page)).await);
+                            }
+                            return Ok(response);
+                        }
+                        Err(lost) => {
+                            self.scope.gives_up_at = gives_up_at;
+                            lost
+                        }
+                    }
+                }
+                Err(lost) => lost,
+            };
+            if attempt == ATTEMPTS || lost.iter().any(|(_, it)| it.recourse == Recourse::None) {
+                return Err(self.summarize(lost).into_error("fetch"));
+            }
+            attempt += 1;
+            // No other copy had the list that the hits' addresses refer to.
+            for shard in self.scope.shards.iter_mut().filter(|shard| shard.holders.is_empty()) {
+                (shard.list, shard.served_by) = (None, None);
+            }
+        }
+    }
+
+    fn summarize(&self, failures: Failures) -> ShardsSummary {
+        self.scope.summarize(self.program.places.len() + self.failures.len(), failures)
+    }
+
+    /// All of the response but its hits, unless the failures so far end the search.
+    fn respond(&self, found: &mut Found) -> Result<SearchResponse> {
+        let Summary { total, max_score, mut timed_out, terminated_early, aggs } =
+            std::mem::take(&mut found.summary);
+        timed_out |= found.failures.iter().any(|(_, it)| it.error.status() == TIMED_OUT);
+        let is_refused = found.failures.iter().any(|(_, it)| self.is_refusal(it));
+        let mut shards = self.summarize([&self.failures[..], &found.failures].concat());
+        let is_forbidden = self.options.forbid_partial_results;
+        let none_answered = shards.failures.len() == shards.total && !timed_out;
+        if !shards.failures.is_empty() && (is_refused || is_forbidden || none_answered) {
+            return Err(shards.into_error("query"));
+        }
+        if timed_out && is_forbidden {
+            return Err(Error::new(TIMED_OUT, "search_timeout_exception", "Time exceeded"));
+        }
+        // Elasticsearch always searches one shard, and clients may rely on that.
+        shards.skipped = found.skipped.min(shards.total.saturating_sub(1));
+
+        let mut aggregations = None;
+        if let Some(requested) = self.aggs.as_ref().filter(|_| shards.total > 0) {
+            let bound: Vec<_> =
+                self.program.searches.iter().flatten().filter_map(|it| it.aggs.as_ref()).collect();
+            requested.render(&bound, aggs, self.options.render, aggregations.insert(Vec::new()))?;
+        }
+        let keys = &found.page.keys;
+        Ok(SearchResponse {
+            timed_out,
+            terminated_early: self.may_terminate.then_some(terminated_early),
+            shards,
+            total: match self.track_total {
+                TrackTotal::Off => None,
+                TrackTotal::UpTo(count) if total.count > count => {
+                    Some(Total { count, is_lower_bound: true })
+                }
+                _ => Some(total),
+            },
+            max_score,
+            aggregations,
+            last: keys.back().cloned(),
+            groups: keys.iter().filter_map(|key| key.hit.group.clone()).collect(),
+            ..SearchResponse::default()
+        })
+    }
+
+    /// Whether a pod refused the request itself: it is too large or too much, or its cursor has
+    /// expired. Leaving that shard out would hide this behind a 200.
+    fn is_refusal(&self, failure: &ShardError) -> bool {
+        match failure.error.status() {
+            404 => self.scope.cursor.is_some(),
+            status => status < 500,
+        }
+    }
+
+    /// The rest of a page. Its lists are pinned, since the client sets the pace.
+    async fn stream(
+        mut self,
+        node: &Arc<Node>,
+        page: Page,
+    ) -> BoxStream<'static, Result<Vec<Bytes>>> {
+        let mut lease = None;
+        if self.scope.cursor.is_none() {
+            let mut pinned = self.scope.clone();
+            let places =
+                self.scope.places().filter(|it| self.scope.shard(*it).list.is_some()).collect();
+            let mut new = Lease::new(node, CursorKind::Scroll, STREAM_KEEP_ALIVE, None);
+            // Without pins, replaced lists still last long enough for a client that keeps up.
+            if new.pin(&mut pinned, places).await.is_ok_and(|failures| failures.is_empty()) {
+                (self.scope, lease) = (pinned, Some(new));
+            }
+        }
+        let next = |(mut search, mut page, node, lease): (Self, Page, Arc<Node>, Option<Lease>)| async move {
+            if page.keys.is_empty() {
+                return Ok(None);
+            }
+            lease.iter().for_each(Lease::renew);
+            match page.next(&node, &mut search.scope, &search.program).await {
+                Ok(hits) => Ok(Some((hits, (search, page, node, lease)))),
+                Err(lost) => Err(search.summarize(lost).into_error("fetch")),
+            }
+        };
+        stream::try_unfold((self, page, Arc::clone(node), lease), next).boxed()
+    }
+}

@@ -1,0 +1,219 @@
+//! A pod's part in cursors: it keeps their segment lists open until they expire or are closed.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use sakuin_cluster::ShardKey;
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::shard::ListId;
+use sakuin_transport::Call;
+use serde::{Deserialize, Serialize};
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use super::id::{CursorId, CursorKind, Progress};
+use super::pit::OpenPointInTime;
+use crate::Node;
+use crate::calls::Handle;
+use crate::search::coordinator::Program;
+use crate::search::messages::ShardError;
+use crate::search::now_millis;
+use crate::search::pod::{Listed, open_list};
+
+const MAX_OPEN_CURSORS: usize = 1_000;
+
+/// A cursor in use is renewed this often at most, and so lives this much longer than was asked.
+pub(super) fn renewal_interval(keep_alive: Duration) -> Duration {
+    (keep_alive / 8).min(Duration::from_secs(1))
+}
+
+type Table = Mutex<HashMap<CursorId, Pin>>;
+
+#[derive(Default)]
+pub(in crate::search) struct Pins(Arc<Table>);
+
+struct Pin {
+    kind: CursorKind,
+    lists: HashMap<ShardKey, Listed>,
+    scroll: ScrollState,
+    /// The id that the client holds, for a point in time.
+    label: Option<String>,
+    opened_at: i64,
+    keep_alive: Duration,
+    _expiry: Expiry,
+}
+
+/// What the holders know of a scroll.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct ScrollState {
+    pub(super) program: Option<Arc<Program>>,
+    /// Where a client that keeps sending its first id has got to.
+    pub(super) progress: Option<Progress>,
+}
+
+/// The task that will remove a pin, unless this is dropped first.
+struct Expiry(AbortHandle);
+
+impl Expiry {
+    fn start(table: Weak<Table>, id: CursorId, keep_alive: Duration) -> Self {
+        let at = Instant::now() + keep_alive + renewal_interval(keep_alive);
+        let task = tokio::spawn(async move {
+            tokio::time::sleep_until(at).await;
+            let expired = table.upgrade().and_then(|table| table.lock().remove(&id));
+            drop(expired);
+        });
+        Self(task.abort_handle())
+    }
+}
+
+impl Drop for Expiry {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl Pins {
+    pub(in crate::search) fn list(&self, id: CursorId, shard: &ShardKey) -> Option<Listed> {
+        self.0.lock().get(&id)?.lists.get(shard).cloned()
+    }
+
+    /// How many cursors of a kind hold a list of `shard`.
+    pub(in crate::search) fn count(&self, shard: &ShardKey, kind: CursorKind) -> usize {
+        self.0
+            .lock()
+            .values()
+            .filter(|pin| pin.kind == kind && pin.lists.contains_key(shard))
+            .count()
+    }
+
+    fn expiry(&self, id: CursorId, keep_alive: Duration) -> Expiry {
+        Expiry::start(Arc::downgrade(&self.0), id, keep_alive)
+    }
+}
+
+/// Pins the named list of each shard, or its current one, in place of any pinned before.
+#[derive(Serialize, Deserialize)]
+pub(super) struct PinCall {
+    pub(super) id: CursorId,
+    pub(super) kind: CursorKind,
+    pub(super) keep_alive: Duration,
+    pub(super) program: Option<Arc<Program>>,
+    pub(super) shards: Vec<(ShardKey, Option<ListId>)>,
+}
+
+impl Call for PinCall {
+    const NAME: &'static str = "search.pin";
+    type Reply = Result<Vec<Result<ListId, ShardError>>>;
+}
+
+impl Handle for PinCall {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let Self { id, kind, keep_alive, program, shards } = self;
+        super::check_keep_alive(keep_alive)?;
+        let opened: Vec<_> =
+            shards.iter().map(|(key, list)| open_list(&node, key, *list)).collect();
+        let pins = &node.searches().pins;
+        let mut table = pins.0.lock();
+        if table.len() >= MAX_OPEN_CURSORS && !table.contains_key(&id) {
+            return Err(Error::rejected(format!(
+                "Trying to create too many scroll and point in time contexts. A node holds no more \
+                 than [{MAX_OPEN_CURSORS}]: close those that are no longer needed."
+            )));
+        }
+        let pin = table.entry(id).or_insert_with(|| Pin {
+            kind,
+            lists: HashMap::default(),
+            scroll: ScrollState { program, progress: None },
+            label: None,
+            opened_at: now_millis(),
+            keep_alive,
+            _expiry: pins.expiry(id, keep_alive),
+        });
+        let pin_one = |((key, _), opened): ((ShardKey, _), Result<Listed, ShardError>)| {
+            pin.lists.remove(&key);
+            opened.map(|listed| pin.lists.entry(key).or_insert(listed).id())
+        };
+        Ok(shards.into_iter().zip(opened).map(pin_one).collect())
+    }
+}
+
+/// Renews a cursor, and updates or reads what is kept with it. No reply means that it is gone.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct TouchCall {
+    pub(super) id: CursorId,
+    pub(super) change: Change,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Change {
+    /// With the last keep-alive, if none is given.
+    Renew(Option<Duration>),
+    Label(String),
+    Advance(Progress),
+    Read,
+}
+
+impl Call for TouchCall {
+    const NAME: &'static str = "search.touch";
+    type Reply = Option<ScrollState>;
+}
+
+impl Handle for TouchCall {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let pins = &node.searches().pins;
+        let mut table = pins.0.lock();
+        let pin = table.get_mut(&self.id)?;
+        match self.change {
+            Change::Renew(keep_alive) => {
+                pin.keep_alive = keep_alive.unwrap_or(pin.keep_alive).min(super::MAX_KEEP_ALIVE);
+                pin._expiry = pins.expiry(self.id, pin.keep_alive);
+            }
+            Change::Label(label) => pin.label = Some(label),
+            Change::Advance(progress) => pin.scroll.progress = Some(progress),
+            Change::Read => return Some(pin.scroll.clone()),
+        }
+        Some(ScrollState::default())
+    }
+}
+
+/// Closes these cursors, or all of a kind. The reply has the shards that each one held.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ReleaseCall {
+    pub(super) kind: CursorKind,
+    pub(super) ids: Option<Vec<CursorId>>,
+}
+
+impl Call for ReleaseCall {
+    const NAME: &'static str = "search.release";
+    type Reply = Vec<(CursorId, Vec<ShardKey>)>;
+}
+
+impl Handle for ReleaseCall {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let is_named = |id: &CursorId, pin: &mut Pin| {
+            pin.kind == self.kind && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
+        };
+        let released: Vec<_> = node.searches().pins.0.lock().extract_if(is_named).collect();
+        released.into_iter().map(|(id, pin)| (id, pin.lists.into_keys().collect())).collect()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ListCall;
+
+impl Call for ListCall {
+    const NAME: &'static str = "search.points_in_time";
+    type Reply = Vec<OpenPointInTime>;
+}
+
+impl Handle for ListCall {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let describe = |pin: &Pin| {
+            let keep_alive = pin.keep_alive;
+            Some(OpenPointInTime { id: pin.label.clone()?, opened_at: pin.opened_at, keep_alive })
+        };
+        node.searches().pins.0.lock().values().filter_map(describe).collect()
+    }
+}

@@ -1,0 +1,97 @@
+//! A scroll for this node's own use, which gives documents instead of JSON for a client.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sakuin_dsl::Result;
+use sakuin_dsl::search::SearchRequest;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Lease;
+use super::scroll::Scroll;
+use crate::search::coordinator::resolve_lookups;
+use crate::search::{Preference, SearchOptions, SearchResponse, Selection};
+use crate::{IndexOptions, Node};
+
+pub struct ScanRequest {
+    /// An index expression.
+    pub indices: String,
+    pub options: IndexOptions,
+    /// A search's body. Its `size` is the size of a batch.
+    pub body: Value,
+    /// A search's URL parameters.
+    pub params: Vec<(String, String)>,
+    pub keep_alive: Duration,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ScannedDoc {
+    #[serde(rename = "_index")]
+    pub index: String,
+    #[serde(rename = "_id")]
+    pub id: String,
+    #[serde(rename = "_routing")]
+    pub routing: Option<String>,
+    #[serde(rename = "_version")]
+    pub version: i64,
+    #[serde(rename = "_seq_no")]
+    pub seq_no: u64,
+    #[serde(rename = "_primary_term")]
+    pub primary_term: u64,
+    #[serde(rename = "_source")]
+    pub source: Option<Box<RawValue>>,
+}
+
+/// Every match of a query as of one moment. Dropping it closes its cursor.
+pub struct Scan {
+    node: Arc<Node>,
+    scroll: Scroll,
+    first: Option<SearchResponse>,
+    total: u64,
+    _lease: Lease,
+}
+
+impl Scan {
+    /// Fails if any shard does.
+    pub async fn open(node: &Arc<Node>, scan: ScanRequest) -> Result<Self> {
+        let ScanRequest { indices, options, body, params, keep_alive } = scan;
+        let mut param = |name: &str| params.iter().find(|it| it.0 == name).map(|it| it.1.clone());
+        let routing = param("routing").map(|values| values.split(',').map(Into::into).collect());
+        let preference = param("preference").as_deref().map(Preference::parse).transpose()?;
+        let selection = Selection { indices, options, routing, preference };
+        let dfs = param("search_type").is_some_and(|it| it == "dfs_query_then_fetch");
+        let mut request = SearchRequest::parse(&serde_json::to_vec(&body)?, &mut param)?;
+        resolve_lookups(node, &request).await?;
+        (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
+        let options =
+            SearchOptions { dfs, forbid_partial_results: true, ..SearchOptions::default() };
+        let (scroll, lease, first) =
+            Scroll::open(node, &selection, &request, options, keep_alive).await?;
+        let total = first.total.map_or(0, |total| total.count);
+        Ok(Self { node: Arc::clone(node), scroll, first: Some(first), total, _lease: lease })
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// The next batch, never empty. The cursor then lasts for `keep_alive`.
+    pub async fn next(&mut self, keep_alive: Duration) -> Result<Option<Vec<ScannedDoc>>> {
+        let mut page = match self.first.take() {
+            Some(first) => {
+                self.scroll.renew(&self.node, Some(keep_alive));
+                first
+            }
+            None => self.scroll.next(&self.node, Some(keep_alive)).await?,
+        };
+        page.gather().await?;
+        let docs = page
+            .hits
+            .iter()
+            .map(|hit| serde_json::from_slice(hit))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(Some(docs).filter(|docs| !docs.is_empty()))
+    }
+}

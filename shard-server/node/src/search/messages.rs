@@ -1,0 +1,246 @@
+//! What the coordinator of a search and its pods say to each other.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use sakuin_cluster::{PodName, ShardKey};
+use sakuin_dsl::Error;
+use sakuin_dsl::aggs::IndexAggs;
+use sakuin_dsl::fetch::FetchSpec;
+use sakuin_engine::shard::ListId;
+use sakuin_plan::aggs::Partials;
+use sakuin_plan::{DocId, ShardQuery, Statistics, Total};
+use sakuin_transport::{Call, shared_bytes};
+use serde::{Deserialize, Serialize};
+
+use super::cursor::CursorId;
+use super::select::{Key, Order, Place};
+
+/// From this depth, a second round costs less than sending every key before the page.
+const DEEP_FROM: usize = 1_000;
+
+/// What the shards of one index run.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct IndexSearch {
+    pub(super) query: ShardQuery,
+    pub(super) aggs: Option<IndexAggs>,
+    pub(super) fetch: Arc<FetchSpec>,
+    /// Whether the aggregations' results may come from the cache, and go into it.
+    pub(super) is_cacheable: bool,
+}
+
+/// What holds for every shard of a search.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Rules {
+    pub(super) order: Order,
+    /// `from..from + size`.
+    pub(super) page: Range<usize>,
+    /// The last key of a scroll's previous page.
+    pub(super) resume: Option<Key>,
+    /// Those of all shards together, for `dfs_query_then_fetch`.
+    pub(super) statistics: Option<Statistics>,
+    /// Which sort key is `_shard_doc`.
+    pub(super) shard_doc: Option<usize>,
+    /// False if aggregations need even a shard where nothing matches.
+    pub(super) may_skip: bool,
+    /// The statistics groups that the search counts toward.
+    pub(super) groups: Vec<String>,
+}
+
+impl Rules {
+    /// Collapsing removes hits across shards, so ranks within a shard would bracket nothing.
+    pub(super) fn is_deep(&self) -> bool {
+        self.page.start >= DEEP_FROM && !self.order.collapses
+    }
+}
+
+/// Some shards of one pod, and what each is to run. The shards of an index share a `T`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Shards<T> {
+    pub(super) specs: Vec<Arc<T>>,
+    pub(super) shards: Vec<ShardRef>,
+    /// The cursor that has pinned their lists.
+    pub(super) cursor: Option<CursorId>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardRef {
+    pub(super) place: Place,
+    pub(super) key: ShardKey,
+    /// `None` takes the copy's current list.
+    pub(super) list: Option<ListId>,
+    pub(super) spec: usize,
+}
+
+pub(super) type PodReply<A> = Result<Answered<A>, ShardError>;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answered<A> {
+    /// Covers every shard that was asked for and is not among the failures.
+    pub(super) answer: A,
+    pub(super) failures: Vec<(Place, ShardError)>,
+    /// The other searches that the pod has running or waiting.
+    pub(super) queue: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct ShardError {
+    pub(super) error: Error,
+    pub(super) recourse: Recourse,
+}
+
+/// What the coordinator can do about a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Recourse {
+    /// Every copy would say the same.
+    None,
+    /// The pod did not answer. Ask another copy.
+    Unreachable,
+    OtherCopy,
+    /// Ask another copy, and failing that this one again soon.
+    Wait,
+}
+
+impl ShardError {
+    pub(super) fn unreachable(pod: &PodName, why: impl Display) -> Self {
+        let error = Error::new(503, "node_not_connected_exception", format!("[{pod}] {why}"));
+        Self { error, recourse: Recourse::Unreachable }
+    }
+
+    pub(super) fn no_copy() -> Self {
+        let reason = "no copy of the shard is available";
+        let error = Error::new(503, "no_shard_available_action_exception", reason);
+        Self { error, recourse: Recourse::Unreachable }
+    }
+}
+
+impl From<Error> for ShardError {
+    fn from(error: Error) -> Self {
+        let is_the_copys = matches!(error.status(), 404 | 429 | 500..=503);
+        Self { error, recourse: if is_the_copys { Recourse::OtherCopy } else { Recourse::None } }
+    }
+}
+
+/// Asks for term statistics, so that every shard scores as one shard would.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StatisticsCall(pub(super) Shards<IndexSearch>);
+
+impl Call for StatisticsCall {
+    const NAME: &'static str = "search.statistics";
+    type Reply = PodReply<Statistics>;
+}
+
+/// The query phase.
+#[derive(Serialize, Deserialize)]
+pub(super) struct QueryCall {
+    pub(super) shards: Shards<IndexSearch>,
+    pub(super) rules: Arc<Rules>,
+    /// What is left of the request's `timeout`.
+    pub(super) timeout: Option<Duration>,
+    pub(super) round: Round,
+}
+
+impl Call for QueryCall {
+    const NAME: &'static str = "search.query";
+    type Reply = PodReply<QueryAnswer>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Round {
+    /// The pod's best keys, or for a deep page its samples.
+    First,
+    /// As `First`, given the best keys of all other shards. The pod can then tell which of its
+    /// hits are on the page, and sends those along. A deep page comes here only with no others.
+    Last { rivals: Vec<Key> },
+    /// A deep page's second round: these ranks of each shard, from the lists kept under the tickets.
+    Slices { tickets: Vec<u64>, ranks: Vec<Range<usize>>, limit: usize },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct QueryAnswer {
+    pub(super) summary: Summary,
+    pub(super) shards: Vec<ShardReport>,
+    /// Sorted.
+    pub(super) keys: Vec<Key>,
+    pub(super) kind: KeysKind,
+    pub(super) rendered: Rendered,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) enum KeysKind {
+    #[default]
+    Best,
+    Samples {
+        ticket: u64,
+    },
+    /// The deep page itself.
+    Page,
+}
+
+/// All that a query phase finds besides hits.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub(super) total: Total,
+    pub(super) max_score: Option<f32>,
+    pub(super) timed_out: bool,
+    pub(super) terminated_early: bool,
+    pub(super) aggs: Partials,
+}
+
+impl Summary {
+    pub(super) fn merge(&mut self, other: Self) {
+        self.total.count += other.total.count;
+        self.total.is_lower_bound |= other.total.is_lower_bound;
+        self.max_score = self.max_score.into_iter().chain(other.max_score).reduce(f32::max);
+        self.timed_out |= other.timed_out;
+        self.terminated_early |= other.terminated_early;
+        self.aggs.merge(other.aggs);
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardReport {
+    pub(super) place: Place,
+    pub(super) list: ListId,
+    pub(super) has_hits: bool,
+    pub(super) source: Source,
+    pub(super) nanos: u64,
+}
+
+/// How a shard came by its answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    Searched,
+    Cached,
+    /// Its column bounds showed that nothing could match.
+    Skipped,
+}
+
+/// The fetch phase.
+#[derive(Serialize, Deserialize)]
+pub(super) struct FetchCall {
+    pub(super) shards: Shards<FetchSpec>,
+    /// In the order of the page.
+    pub(super) keys: Vec<Key>,
+    pub(super) rules: Arc<Rules>,
+}
+
+impl Call for FetchCall {
+    const NAME: &'static str = "search.fetch";
+    type Reply = PodReply<Rendered>;
+}
+
+/// Hits as the client will see them. If they are large, only each shard's first few are here.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rendered {
+    #[serde(with = "shared_bytes")]
+    pub(super) json: Bytes,
+    /// Each hit's address, and where it lies in `json`.
+    pub(super) hits: Vec<((Place, DocId), Range<usize>)>,
+    /// The nanoseconds that each shard took.
+    pub(super) nanos: Vec<(Place, u64)>,
+}

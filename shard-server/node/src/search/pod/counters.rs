@@ -1,0 +1,66 @@
+//! Counts each local shard's searches, for `_stats`.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use sakuin_cluster::ShardKey;
+use serde::{Deserialize, Serialize};
+
+use crate::Node;
+
+/// Clients name groups freely, so further ones are not counted.
+const MAX_GROUPS: usize = 64;
+const MAX_GROUP_NAME: usize = 255;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SearchStats {
+    pub all: PhaseCounts,
+    /// By the names in requests' `stats`.
+    pub groups: BTreeMap<String, PhaseCounts>,
+    pub scrolls: u64,
+    pub points_in_time: u64,
+    pub cache_hits: u64,
+    pub cache_misses: u64,
+    pub cache_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct PhaseCounts {
+    pub queries: u64,
+    pub query_nanos: u64,
+    pub fetches: u64,
+    pub fetch_nanos: u64,
+}
+
+impl SearchStats {
+    pub(super) fn count(&mut self, groups: &[String], add: impl Fn(&mut PhaseCounts)) {
+        add(&mut self.all);
+        for name in groups.iter().filter(|name| name.len() <= MAX_GROUP_NAME) {
+            if self.groups.len() < MAX_GROUPS || self.groups.contains_key(name) {
+                add(self.groups.entry(name.clone()).or_default());
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(in crate::search) struct Counters(Mutex<HashMap<ShardKey, SearchStats>>);
+
+impl Counters {
+    pub(in crate::search) fn of(&self, shard: &ShardKey) -> SearchStats {
+        self.0.lock().get(shard).cloned().unwrap_or_default()
+    }
+}
+
+pub(super) fn record(node: &Node, shard: &ShardKey, change: impl FnOnce(&mut SearchStats)) {
+    let mut table = node.searches().counters.0.lock();
+    if let Some(stats) = table.get_mut(shard) {
+        return change(stats);
+    }
+    if table.len() == table.capacity() {
+        let state = node.state();
+        table.retain(|shard, _| state.cluster.shard(shard).is_some());
+    }
+    change(table.entry(shard.clone()).or_default());
+}

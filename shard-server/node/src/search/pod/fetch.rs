@@ -1,0 +1,132 @@
+//! The fetch phase on a pod: renders hits to the JSON that the client will get.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sakuin_dsl::Result;
+use sakuin_dsl::fetch::FetchSpec;
+use sakuin_engine::search::{Control, Searcher};
+use sakuin_plan::Hit;
+
+use super::lanes::{self, Size, Work};
+use super::reader::Reader;
+use super::{Listed, answered, counters};
+use crate::Node;
+use crate::calls::Handle;
+use crate::search::messages::{FetchCall, PodReply, Rendered, Rules, ShardError, ShardRef};
+use crate::search::select::{Key, Place};
+
+/// A reply stops growing at about this size, and the coordinator asks for the rest later.
+const REPLY_BYTES: usize = 16 << 20;
+/// So many hits of a shard are rendered before their size is known.
+const FIRST_HITS: usize = 16;
+const USUAL_HIT_BYTES: usize = 512;
+
+/// Renders the hits of several shards into one buffer.
+pub(super) struct Renderer<'a> {
+    node: &'a Node,
+    rules: &'a Rules,
+    control: &'a Control,
+    keys: &'a [Key],
+    bytes_per_shard: usize,
+    json: Vec<u8>,
+    rendered: Rendered,
+}
+
+impl<'a> Renderer<'a> {
+    /// `keys` are in the order of the page.
+    pub(super) fn new(
+        node: &'a Node,
+        rules: &'a Rules,
+        control: &'a Control,
+        keys: &'a [Key],
+        shards: usize,
+    ) -> Self {
+        let (bytes_per_shard, json) = (REPLY_BYTES / shards.max(1), Vec::new());
+        Self { node, rules, control, keys, bytes_per_shard, json, rendered: Rendered::default() }
+    }
+
+    /// Renders those of the keys that are `shard`'s, or the first of them if they are large.
+    pub(super) fn add(
+        &mut self,
+        shard: &ShardRef,
+        listed: &Listed,
+        spec: &FetchSpec,
+    ) -> Result<()> {
+        let own = self.keys.iter().filter(|key| key.place == shard.place);
+        let hits: Vec<Hit> = own.map(|key| key.hit.clone()).collect();
+        if hits.is_empty() {
+            return Ok(());
+        }
+        let (started, first_byte) = (Instant::now(), self.json.len());
+        let searcher = &Searcher::new(listed.view(), self.control, self.rules.statistics.as_ref());
+        let reader = Reader { node: self.node, shard, searcher };
+        let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
+        self.json.reserve(hits.len() * USUAL_HIT_BYTES);
+        while let Some(next) =
+            rest.split_off(..count.min(rest.len())).filter(|next| !next.is_empty())
+        {
+            reader.render(spec, next, &mut self.json, &mut |number, range| {
+                largest = range.len().max(largest);
+                self.rendered.hits.push(((shard.place, next[number].doc), range));
+            })?;
+            count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
+        }
+        let nanos = started.elapsed().as_nanos() as u64;
+        self.rendered.nanos.push((shard.place, nanos));
+        counters::record(self.node, &shard.key, |stats| {
+            stats.count(&self.rules.groups, |it| {
+                (it.fetches, it.fetch_nanos) = (it.fetches + 1, it.fetch_nanos + nanos)
+            });
+        });
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Rendered {
+        Rendered { json: self.json.into(), ..self.rendered }
+    }
+}
+
+impl Handle for FetchCall {
+    async fn handle(self, node: Arc<Node>) -> PodReply<Rendered> {
+        let call = Arc::new(self);
+        let job = || FetchJob {
+            node: Arc::clone(&node),
+            call: Arc::clone(&call),
+            control: Control::new(None),
+        };
+        let (rendered, failures) = lanes::run(&node.pools, Size::Small, job).await?;
+        Ok(answered(&node, rendered, failures, 0))
+    }
+}
+
+struct FetchJob {
+    node: Arc<Node>,
+    call: Arc<FetchCall>,
+    control: Control,
+}
+
+impl Work for FetchJob {
+    type Output = (Rendered, Vec<(Place, ShardError)>);
+
+    fn steps(&self) -> usize {
+        1
+    }
+
+    fn step(&self, _: usize) -> Option<Self::Output> {
+        let FetchCall { shards, keys, rules } = &*self.call;
+        let mut renderer =
+            Renderer::new(&self.node, rules, &self.control, keys, shards.shards.len());
+        let mut failures = Vec::new();
+        for shard in &shards.shards {
+            let opened = shards.open(&self.node, shard);
+            let added = opened.and_then(|(listed, spec)| Ok(renderer.add(shard, &listed, spec)?));
+            failures.extend(added.err().map(|error| (shard.place, error)));
+        }
+        Some((renderer.finish(), failures))
+    }
+
+    fn cancel(&self) {
+        self.control.cancel();
+    }
+}

@@ -1,0 +1,171 @@
+//! Spreads a pod's share of a search over threads, and keeps heavy searches out of light ones' way.
+//!
+//! A search starts as one job for all its shards, which is cheapest. If it lasts, idle cores join
+//! in. If it lasts while other searches wait for a thread, it starts over in the heavy pool.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use sakuin_dsl::{Error, Result};
+
+use crate::pools::{Pool, Pools};
+
+const HELP_AFTER: Duration = Duration::from_millis(2);
+const HEAVY_AFTER: Duration = Duration::from_millis(50);
+const CHECK_EVERY: Duration = Duration::from_millis(20);
+
+/// Work in steps that any threads may take, in any order.
+pub(super) trait Work: Send + Sync + 'static {
+    type Output: Send + 'static;
+
+    /// At least one.
+    fn steps(&self) -> usize;
+
+    /// Returns the output if this was the last step to end.
+    fn step(&self, number: usize) -> Option<Self::Output>;
+
+    /// Makes the steps that are running end soon.
+    fn cancel(&self);
+}
+
+/// What is known beforehand of the work's size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Size {
+    Small,
+    /// Worth several threads from the start.
+    Large,
+}
+
+/// Does the work that `make` gives. Dropping the future cancels it.
+pub(super) async fn run<W: Work>(
+    pools: &Pools,
+    size: Size,
+    make: impl Fn() -> W,
+) -> Result<W::Output> {
+    let cores = pools.heavy_search.max_threads();
+    let waiting = || pools.search.depth() > pools.search.max_threads();
+    if let Some(output) = run_in(&pools.search, cores, size, make(), &waiting).await? {
+        return Ok(output);
+    }
+    let output = run_in(&pools.heavy_search, cores, Size::Large, make(), &|| false).await?;
+    output.ok_or_else(|| Error::internal("a search ended with no result"))
+}
+
+struct Shared<W> {
+    work: W,
+    next: AtomicUsize,
+    began: OnceLock<Instant>,
+}
+
+impl<W: Work> Shared<W> {
+    fn take_steps(&self) -> Option<W::Output> {
+        self.began.get_or_init(Instant::now);
+        let numbers = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
+        numbers.take_while(|&number| number < self.work.steps()).find_map(|it| self.work.step(it))
+    }
+}
+
+struct CancelOnDrop<W: Work>(Arc<Shared<W>>);
+
+impl<W: Work> Drop for CancelOnDrop<W> {
+    fn drop(&mut self) {
+        self.0.next.store(self.0.work.steps(), Relaxed);
+        self.0.work.cancel();
+    }
+}
+
+/// `None` if the work proved heavy while `others_wait`, and was cancelled.
+async fn run_in<W: Work>(
+    pool: &Pool,
+    cores: usize,
+    size: Size,
+    work: W,
+    others_wait: &(dyn Fn() -> bool + Sync),
+) -> Result<Option<W::Output>> {
+    let guard =
+        CancelOnDrop(Arc::new(Shared { work, next: AtomicUsize::new(0), began: OnceLock::new() }));
+    let shared = &guard.0;
+    let worker = || {
+        let shared = Arc::clone(shared);
+        pool.try_run(move || shared.take_steps())
+    };
+    let helpers = || {
+        let untaken = shared.work.steps().saturating_sub(shared.next.load(Relaxed).max(1));
+        (0..untaken.min(cores.saturating_sub(pool.depth()))).map(|_| worker())
+    };
+    let mut workers = FuturesUnordered::from_iter([worker()]);
+    let mut wait = HELP_AFTER;
+    if size == Size::Large {
+        workers.extend(helpers());
+        wait = CHECK_EVERY;
+    }
+    loop {
+        match tokio::time::timeout(wait, workers.next()).await {
+            Ok(Some(Ok(None))) => continue,
+            Ok(Some(outcome)) => return outcome,
+            Ok(None) => return Ok(None),
+            Err(_) => wait = CHECK_EVERY,
+        }
+        if shared.began.get().is_some_and(|began| began.elapsed() > HEAVY_AFTER) && others_wait() {
+            return Ok(None);
+        }
+        workers.extend(helpers());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use super::*;
+
+    /// If heavy, it ends only when cancelled. `running` counts the steps under way.
+    struct Job {
+        is_heavy: bool,
+        cancelled: AtomicBool,
+        running: Arc<AtomicUsize>,
+    }
+
+    impl Work for Job {
+        type Output = ();
+
+        fn steps(&self) -> usize {
+            1
+        }
+
+        fn step(&self, _: usize) -> Option<()> {
+            self.running.fetch_add(1, Relaxed);
+            while self.is_heavy && !self.cancelled.load(Relaxed) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            self.running.fetch_sub(1, Relaxed);
+            Some(())
+        }
+
+        fn cancel(&self) {
+            self.cancelled.store(true, Relaxed);
+        }
+    }
+
+    #[tokio::test]
+    async fn endless_searches_let_a_light_one_through_and_stop_when_dropped() {
+        let (pools, running) = (Pools::new(1), Arc::new(AtomicUsize::new(0)));
+        let job = |is_heavy| Job { is_heavy, cancelled: false.into(), running: running.clone() };
+        let heavy =
+            (0..3 * pools.search.max_threads()).map(|_| run(&pools, Size::Small, || job(true)));
+        let test = async {
+            tokio::select! {
+                biased;
+                _ = futures::future::join_all(heavy) => panic!("an endless search ended"),
+                light = run(&pools, Size::Small, || job(false)) => light.unwrap(),
+            }
+            while running.load(Relaxed) > 0 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), test).await.unwrap();
+    }
+}

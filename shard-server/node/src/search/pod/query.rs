@@ -1,0 +1,212 @@
+//! The query phase on a pod: searches its shards, and merges them into one answer.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use sakuin_engine::search::Control;
+use tokio::runtime;
+
+use super::fetch::Renderer;
+use super::lanes::{self, Size, Work};
+use super::memory::{Kept, Reservation};
+use super::shard::{HitList, ShardSearch, ranking_bytes};
+use super::{Listed, answered};
+use crate::Node;
+use crate::calls::Handle;
+use crate::search::messages::{
+    Answered, IndexSearch, KeysKind, PodReply, QueryAnswer, QueryCall, Rendered, Round, ShardError,
+    ShardRef,
+};
+use crate::search::select::{Key, Place, Sampling, cut};
+
+/// Ranking more hits than this is worth several threads, and counts toward the memory budget.
+const MANY_HITS: usize = 1_000;
+
+/// What stays the same if the work starts over in the heavy pool.
+struct Task {
+    node: Arc<Node>,
+    call: QueryCall,
+    deadline: Option<Instant>,
+    /// The positions in the call of the shards to search, with their lists.
+    open: Vec<(usize, Listed)>,
+    failures: Vec<(Place, ShardError)>,
+    /// What a deep page's first round left here for its second.
+    kept: Vec<Kept>,
+    reservation: Option<Arc<Reservation>>,
+    runtime: runtime::Handle,
+}
+
+impl Handle for QueryCall {
+    async fn handle(self, node: Arc<Node>) -> PodReply<QueryAnswer> {
+        let has_aggs = self.shards.specs.iter().any(|search| search.aggs.is_some());
+        let size =
+            if has_aggs || self.rules.page.end > MANY_HITS { Size::Large } else { Size::Small };
+        let task = Arc::new(Task::new(Arc::clone(&node), self)?);
+        let job = || Job {
+            task: Arc::clone(&task),
+            control: Control::new(task.deadline),
+            found: Mutex::default(),
+        };
+        Ok(lanes::run(&node.pools, size, job).await?)
+    }
+}
+
+impl Task {
+    fn new(node: Arc<Node>, call: QueryCall) -> Result<Self, ShardError> {
+        let memory = &node.searches().memory;
+        let kept = match &call.round {
+            Round::Slices { tickets, .. } => {
+                tickets.iter().filter_map(|it| memory.claim(*it)).collect()
+            }
+            _ => Vec::new(),
+        };
+        let is_kept =
+            |place| kept.iter().flat_map(|kept: &Kept| &kept.lists).any(|list| list.place == place);
+        let (mut open, mut failures, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for (number, shard) in
+            call.shards.shards.iter().enumerate().filter(|(_, it)| !is_kept(it.place))
+        {
+            match call.shards.open(&node, shard) {
+                Ok((listed, IndexSearch { query, .. })) => {
+                    bytes +=
+                        if query.limit > MANY_HITS { ranking_bytes(query, &listed) } else { 0 };
+                    open.push((number, listed));
+                }
+                Err(error) => failures.push((shard.place, error)),
+            }
+        }
+        let reservation = (bytes > 0).then(|| memory.reserve(bytes).map(Arc::new)).transpose()?;
+        let deadline = call.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Ok(Self {
+            node,
+            call,
+            deadline,
+            open,
+            failures,
+            kept,
+            reservation,
+            runtime: runtime::Handle::current(),
+        })
+    }
+
+    fn shard(&self, number: usize) -> (&ShardRef, &IndexSearch) {
+        let shard = &self.call.shards.shards[number];
+        (shard, &self.call.shards.specs[shard.spec])
+    }
+}
+
+struct Job {
+    task: Arc<Task>,
+    control: Control,
+    found: Mutex<Found>,
+}
+
+#[derive(Default)]
+struct Found {
+    answer: QueryAnswer,
+    lists: Vec<HitList>,
+    failures: Vec<(Place, ShardError)>,
+}
+
+impl Work for Job {
+    type Output = Answered<QueryAnswer>;
+
+    fn steps(&self) -> usize {
+        self.task.open.len().max(1)
+    }
+
+    fn step(&self, number: usize) -> Option<Self::Output> {
+        let Task { node, call, open, .. } = &*self.task;
+        let outcome = open.get(number).map(|(number, listed)| {
+            let (shard, search) = self.task.shard(*number);
+            let search = ShardSearch {
+                node,
+                shard,
+                listed,
+                search,
+                rules: &call.rules,
+                control: &self.control,
+            };
+            search.run().map_err(|error| (shard.place, error.into()))
+        });
+        let mut found = self.found.lock();
+        match outcome {
+            Some(Ok(outcome)) => {
+                found.answer.summary.merge(outcome.summary);
+                found.answer.shards.push(outcome.report);
+                found.lists.extend(outcome.hits);
+            }
+            Some(Err(failure)) => found.failures.push(failure),
+            None => {}
+        }
+        let is_last = found.answer.shards.len() + found.failures.len() == open.len();
+        is_last.then(|| self.finish(std::mem::take(&mut found)))
+    }
+
+    fn cancel(&self) {
+        self.control.cancel();
+    }
+}
+
+impl Job {
+    fn finish(&self, Found { mut answer, lists, mut failures }: Found) -> Answered<QueryAnswer> {
+        let Task { node, call, reservation, runtime, .. } = &*self.task;
+        let (order, page) = (&call.rules.order, call.rules.page.clone());
+        failures.extend_from_slice(&self.task.failures);
+        match &call.round {
+            Round::Slices { ranks, limit, .. } => answer.keys = self.slices(&lists, ranks, *limit),
+            Round::Last { .. } if call.rules.is_deep() && failures.is_empty() => {
+                answer.keys = Sampling::new(page).page(order, &lists, |list| list.place);
+                answer.kind = KeysKind::Page;
+                answer.rendered = self.render(&answer.keys);
+            }
+            _ if call.rules.is_deep() => {
+                answer.keys = Sampling::new(page).sample(order, &lists);
+                let kept = Kept { lists, _reservation: reservation.clone() };
+                answer.kind =
+                    KeysKind::Samples { ticket: node.searches().memory.keep(kept, runtime) };
+            }
+            round => {
+                answer.keys = order.merge(&lists, |_| 0..usize::MAX, page.end);
+                if let Round::Last { rivals } = round
+                    && !answer.keys.is_empty()
+                {
+                    let mut all = rivals.clone();
+                    order.absorb(&mut all, answer.keys.clone(), page.end);
+                    answer.rendered = self.render(&cut(all, page));
+                }
+            }
+        }
+        answered(node, answer, failures, 1)
+    }
+
+    fn slices(
+        &self,
+        searched: &[HitList],
+        ranks: &[std::ops::Range<usize>],
+        limit: usize,
+    ) -> Vec<Key> {
+        let Task { call, kept, .. } = &*self.task;
+        let lists: Vec<_> = kept.iter().flat_map(|kept| &kept.lists).chain(searched).collect();
+        let ranks_of = |number: usize| {
+            let asked =
+                call.shards.shards.binary_search_by_key(&lists[number].place, |shard| shard.place);
+            asked.ok().and_then(|asked| ranks.get(asked)).cloned().unwrap_or_default()
+        };
+        call.rules.order.merge(&lists, ranks_of, limit)
+    }
+
+    /// This pod's hits on the page. If one fails, the fetch phase will ask for it and be told why.
+    fn render(&self, page: &[Key]) -> Rendered {
+        let Task { node, call, open, .. } = &*self.task;
+        let mut renderer = Renderer::new(node, &call.rules, &self.control, page, open.len());
+        for (number, listed) in open {
+            let (shard, search) = self.task.shard(*number);
+            if renderer.add(shard, listed, &search.fetch).is_err() {
+                return Rendered::default();
+            }
+        }
+        renderer.finish()
+    }
+}

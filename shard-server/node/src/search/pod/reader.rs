@@ -1,0 +1,91 @@
+//! Lets `dsl` read a shard while it renders hits.
+
+use std::io;
+
+use sakuin_dsl::fetch::{self, FetchSpec, HitWriter};
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::search::Searcher;
+use sakuin_engine::segment::Stored;
+use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
+
+use super::engine_error;
+use crate::Node;
+use crate::search::messages::ShardRef;
+
+pub(super) struct Reader<'a> {
+    pub(super) node: &'a Node,
+    pub(super) shard: &'a ShardRef,
+    pub(super) searcher: &'a Searcher<'a>,
+}
+
+/// Either side of a callback from the engine can fail.
+struct Failure(Error);
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self(engine_error(error))
+    }
+}
+
+impl Reader<'_> {
+    /// Appends the JSON of `hits` to `out` in the order that they lie on disk. After each one,
+    /// `written` gets its position in `hits` and where it starts and ends.
+    pub(super) fn render(
+        &self,
+        spec: &FetchSpec,
+        hits: &[Hit],
+        out: &mut Vec<u8>,
+        written: &mut dyn FnMut(usize, std::ops::Range<usize>),
+    ) -> Result<()> {
+        let state = self.node.state();
+        let uuid = &self.shard.key.index;
+        let index =
+            state.index_by_uuid(uuid).ok_or_else(|| Error::index_not_found(uuid.as_str()))?;
+        let writer = HitWriter::new(spec, index.schema()?, self, hits)?;
+        let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
+        let write = |number: usize, stored: Stored| {
+            self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
+            let (doc, start) = (stored.doc()?, out.len());
+            let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
+            writer.write(&hits[number], &stored, out).map_err(Failure)?;
+            written(number, start..out.len());
+            Ok(())
+        };
+        self.searcher.view().stored_many(&docs, write).map_err(|Failure(error)| error)
+    }
+}
+
+impl fetch::Shard for Reader<'_> {
+    fn origin(&self) -> (u32, &str) {
+        (self.shard.key.shard.0, self.node.name().as_str())
+    }
+
+    fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>> {
+        let view = self.searcher.view();
+        let (ord, doc) = view.locate(doc).map_err(engine_error)?;
+        let column = view.segment(ord).numbers(field).map_err(engine_error)?;
+        Ok(column.map_or_else(Vec::new, |column| column.values(doc).collect()))
+    }
+
+    fn bytes(&self, field: &str, doc: DocId) -> Result<Vec<Vec<u8>>> {
+        let (view, mut values) = (self.searcher.view(), Vec::new());
+        let (ord, doc) = view.locate(doc).map_err(engine_error)?;
+        if let Some(column) = view.segment(ord).byte_strings(field).map_err(engine_error)? {
+            let ordinals: Vec<_> = column.ordinals().values(doc).collect();
+            column.terms(&ordinals, |value| values.push(value.to_vec())).map_err(engine_error)?;
+        }
+        Ok(values)
+    }
+
+    fn objects(&self, parent: DocId, path: &str) -> Result<Vec<DocId>> {
+        self.searcher.view().objects(parent, path).map_err(engine_error)
+    }
+
+    fn evaluate(&self, plan: &Plan, sort: &[SortKey], docs: &[DocId]) -> Result<Vec<Hit>> {
+        self.searcher.evaluate(plan, sort, docs).map_err(engine_error)
+    }
+
+    fn explain(&self, plan: &Plan, doc: DocId) -> Result<Option<Explanation>> {
+        self.searcher.explain(plan, doc).map_err(engine_error)
+    }
+}

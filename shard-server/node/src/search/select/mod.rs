@@ -1,0 +1,155 @@
+//! Choosing a page from several sorted lists of hits. Pure: pods and the coordinator both use it.
+
+mod bracket;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use sakuin_plan::{After, DocId, Hit, SortKey};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+pub(super) use bracket::{Bracket, Sampling};
+
+/// A shard's position among those that one search covers, by index name and then by shard.
+pub(super) type Place = u32;
+
+/// A hit's address and sort values. No two keys of one search are equal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Key {
+    pub(super) place: Place,
+    pub(super) hit: Hit,
+}
+
+impl Key {
+    pub(super) fn address(&self) -> (Place, DocId) {
+        (self.place, self.hit.doc)
+    }
+
+    /// Where the shard at `place` goes on from, if this key ended the last page.
+    pub(super) fn resume(&self, place: Place) -> After {
+        let mut values = self.hit.sort.clone();
+        if values.is_empty() {
+            values.push(sakuin_plan::SortValue::Float(self.hit.score.unwrap_or(0.0).into()));
+        }
+        let ties_from = match place.cmp(&self.place) {
+            Ordering::Less => DocId::MAX,
+            Ordering::Equal => self.hit.doc.saturating_add(1),
+            Ordering::Greater => 0,
+        };
+        After { values, ties_from }
+    }
+}
+
+/// A shard's best hits, sorted, each made only when it is asked for.
+pub(super) trait Ranked {
+    fn len(&self) -> usize;
+    fn key(&self, rank: usize) -> Key;
+}
+
+impl<L: Ranked> Ranked for &L {
+    fn len(&self) -> usize {
+        L::len(self)
+    }
+
+    fn key(&self, rank: usize) -> Key {
+        L::key(self, rank)
+    }
+}
+
+/// The order of one search's hits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Order {
+    /// One for each sort key. With none, hits go by descending score.
+    descending: SmallVec<[bool; 8]>,
+    /// Only the best hit of each group counts.
+    pub(super) collapses: bool,
+}
+
+impl Order {
+    pub(super) fn new(keys: &[SortKey], collapses: bool) -> Self {
+        Self { descending: keys.iter().map(|key| key.descending).collect(), collapses }
+    }
+
+    pub(super) fn compare(&self, left: &Key, right: &Key) -> Ordering {
+        let by_values = if self.descending.is_empty() {
+            right.hit.score.unwrap_or(0.0).total_cmp(&left.hit.score.unwrap_or(0.0))
+        } else {
+            let pairs = self.descending.iter().zip(left.hit.sort.iter().zip(&right.hit.sort));
+            let mut orders = pairs.map(|(&descending, (left, right))| match descending {
+                true => right.cmp(left),
+                false => left.cmp(right),
+            });
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        };
+        by_values.then_with(|| left.address().cmp(&right.address()))
+    }
+
+    /// Adds sorted `more` to sorted `best`, and keeps the first `limit`.
+    pub(super) fn absorb(&self, best: &mut Vec<Key>, mut more: Vec<Key>, limit: usize) {
+        if best.is_empty() {
+            *best = more;
+        } else {
+            best.append(&mut more);
+            // The standard sort finds the two runs and merges them.
+            best.sort_by(|left, right| self.compare(left, right));
+        }
+        if self.collapses {
+            let mut groups = BTreeSet::new();
+            best.retain(|key| groups.insert(key.hit.group.clone()));
+        }
+        best.truncate(limit);
+    }
+
+    /// The first `limit` keys of the given ranks of each list. No more than those are made.
+    pub(super) fn merge<L: Ranked>(
+        &self,
+        lists: &[L],
+        ranks: impl Fn(usize) -> Range<usize>,
+        limit: usize,
+    ) -> Vec<Key> {
+        // Each list's next key, the best last.
+        let mut heads: Vec<(Key, &L, Range<usize>)> = Vec::with_capacity(lists.len());
+        let mut available = 0;
+        for (number, list) in lists.iter().enumerate() {
+            let ranks = ranks(number);
+            let ranks = ranks.start..ranks.end.min(list.len());
+            available += ranks.len();
+            self.advance(&mut heads, list, ranks);
+        }
+        let mut merged = Vec::with_capacity(limit.min(available));
+        let mut groups = BTreeSet::new();
+        while merged.len() < limit
+            && let Some((key, list, ranks)) = heads.pop()
+        {
+            if !self.collapses || groups.insert(key.hit.group.clone()) {
+                merged.push(key);
+            }
+            self.advance(&mut heads, list, ranks);
+        }
+        merged
+    }
+
+    fn advance<'a, L: Ranked>(
+        &self,
+        heads: &mut Vec<(Key, &'a L, Range<usize>)>,
+        list: &'a L,
+        mut ranks: Range<usize>,
+    ) {
+        if let Some(rank) = ranks.next() {
+            let key = list.key(rank);
+            let at = heads.partition_point(|(head, ..)| self.compare(head, &key).is_gt());
+            heads.insert(at, (key, list, ranks));
+        }
+    }
+}
+
+/// The keys whose positions lie in `window`.
+pub(super) fn cut(mut keys: Vec<Key>, window: Range<usize>) -> Vec<Key> {
+    keys.truncate(window.end);
+    keys.drain(..window.start.min(keys.len()));
+    keys
+}

@@ -1,0 +1,105 @@
+//! `_explain` and `_validate/query`: questions about a query itself.
+
+use std::sync::Arc;
+
+use sakuin_dsl::fetch::{SourceFilter, StoredFields, visible_source};
+use sakuin_dsl::search::SearchRequest;
+use sakuin_dsl::{Error, Result, Schema};
+use sakuin_node::Node;
+use sakuin_node::search::{Explained, Preference};
+use sakuin_plan::Explanation;
+use serde_json::{Value, json};
+
+use super::params;
+use crate::frame::{Action, JsonWriter, Reply, Request, act};
+
+pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
+    let body = http.body();
+    if http.param("q").is_none() && http.json()?.is_none_or(|body| body == json!({})) {
+        return Err(Error::validation("query is missing"));
+    }
+    let request = SearchRequest::parse_query_only(&body, &mut |name| http.string(name))?;
+    let (name, id, routing) = (http.path("index"), http.path("id"), http.string("routing"));
+    let preference =
+        http.param("preference").map(Preference::parse).transpose()?.unwrap_or_default();
+    let source = SourceFilter::from_params(&mut |name| http.string(name));
+    let stored = http.list("stored_fields").map(StoredFields::new).transpose()?;
+    act(async move {
+        let (index, found) =
+            node.explain(&name, &id, routing.as_deref(), preference, &request).await?;
+        let mut out = JsonWriter::default();
+        out.begin_object().field("_index", index.name()).field("_id", &id);
+        out.field("matched", &found.as_ref().is_some_and(|found| found.explanation.is_some()));
+        if let Some(found) = &found {
+            let no_match =
+                Explanation::new(0.0, "the query does not match the document", Vec::new());
+            out.field("explanation", found.explanation.as_ref().unwrap_or(&no_match));
+            if source.is_some() || stored.is_some() {
+                write_document(&mut out, index.schema()?, found, source.as_ref(), stored.as_ref())?;
+            }
+        }
+        out.end_object();
+        Ok(Reply::from(out).with_status(if found.is_some() { 200 } else { 404 }))
+    })
+}
+
+fn write_document(
+    out: &mut JsonWriter,
+    schema: &Schema,
+    found: &Explained,
+    source: Option<&SourceFilter>,
+    stored: Option<&StoredFields>,
+) -> Result<()> {
+    out.key("get").begin_object().field("_seq_no", &found.versioning.seq_no);
+    out.field("_primary_term", &found.versioning.primary_term);
+    if let Some(routing) = &found.routing {
+        out.field("_routing", routing);
+    }
+    out.field("found", &true);
+    let whole = stored.is_some_and(StoredFields::wants_source).then(SourceFilter::default);
+    if let Some(filter) = source.or(whole.as_ref()).filter(|filter| !filter.is_hidden())
+        && let Some(visible) = visible_source(schema, &found.source)?
+    {
+        filter.write(&visible, out.key("_source").slot())?;
+    }
+    let fields = stored.map(|stored| stored.values(schema, &found.source)).transpose()?;
+    if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
+        out.field("fields", &fields);
+    }
+    out.end_object();
+    Ok(())
+}
+
+pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
+    let selection = params::selection(http)?;
+    let parsed = SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name));
+    // A body that does not parse leaves these unread.
+    for name in ["q", "df", "analyzer", "analyze_wildcard", "default_operator", "lenient"] {
+        http.param(name);
+    }
+    let explains = http.flag("explain")? | http.flag("rewrite")?;
+    // A query is bound to an index, so all of its shards would say the same.
+    http.flag("all_shards")?;
+    act(async move {
+        let request = match parsed {
+            Ok(request) => request,
+            Err(error) if explains => {
+                return Ok(Reply::json(&json!({"valid": false, "error": error.to_string()})));
+            }
+            Err(_) => return Ok(Reply::json(&json!({"valid": false}))),
+        };
+        let verdicts = node.validate_search(&selection, &request).await?;
+        let mut reply = json!({
+            "_shards": {"total": verdicts.len(), "successful": verdicts.len(), "failed": 0},
+            "valid": verdicts.iter().all(|(_, verdict)| verdict.is_ok()),
+        });
+        let explanation = |(index, verdict): (String, Result<String>)| match verdict {
+            Ok(plan) => json!({"index": index, "valid": true, "explanation": plan}),
+            Err(error) => json!({"index": index, "valid": false, "error": error.to_string()}),
+        };
+        if explains {
+            reply["explanations"] = verdicts.into_iter().map(explanation).collect::<Value>();
+        }
+        Ok(Reply::json(&reply))
+    })
+}

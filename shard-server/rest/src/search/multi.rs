@@ -1,0 +1,128 @@
+//! `_msearch`: pairs of lines, a header and a search, each answered on its own.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::{StreamExt, stream};
+use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::search::SearchRequest;
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use sakuin_node::search::{Preference, Search, SearchOptions, SearchResponse, Selection};
+use serde_json::{Value, json};
+
+use super::{params, response};
+use crate::frame::{Action, JsonWriter, Request, act};
+
+const MAX_SEARCHES: usize = 10_000;
+const MAX_CONCURRENT_SEARCHES: usize = 8;
+/// The responses are sent together, so past this size the remaining searches are refused.
+const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
+    let (selection, options) = (params::selection(http)?, params::options(http)?);
+    let at_once = params::at_least(http, "max_concurrent_searches", 1)?.unwrap_or(usize::MAX);
+    let searches = parse(http, &selection, options)?;
+    act(async move {
+        let started = Instant::now();
+        let answers = stream::iter(searches).map(|search| run(Arc::clone(&node), search));
+        let mut answers = answers.buffered(at_once.min(MAX_CONCURRENT_SEARCHES));
+        let (mut out, mut bytes) = (JsonWriter::default(), 0);
+        out.begin_object().key("responses").begin_array();
+        while let Some(answer) = answers.next().await {
+            let hits = answer.iter().flat_map(|found| &found.hits);
+            bytes += hits.map(|hit| hit.len()).sum::<usize>();
+            if bytes > MAX_RESPONSE_BYTES {
+                return Err(Error::illegal_argument(format!(
+                    "the hits of one [_msearch] are limited to [{MAX_RESPONSE_BYTES}] bytes"
+                )));
+            }
+            match answer {
+                Ok(found) => response::write(out.begin_object(), &found, options.render)
+                    .field("status", &200)
+                    .end_object(),
+                Err(error) => out.value(&error.to_response()),
+            };
+        }
+        out.end_array().field("took", &(started.elapsed().as_millis() as u64)).end_object();
+        Ok(out.into())
+    })
+}
+
+async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
+    let mut found = node.search(search).await?;
+    found.gather().await?;
+    Ok(found)
+}
+
+fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Result<Vec<Search>> {
+    let body = http.required_body()?;
+    let Some(body) = body.strip_suffix(b"\n") else {
+        return Err(Error::illegal_argument(
+            "The msearch request must be terminated by a newline [\\n]",
+        ));
+    };
+    let mut lines = (1_i64..).zip(body.trim_ascii_end().split(|byte| *byte == b'\n'));
+    let mut searches = Vec::new();
+    while let Some((number, header)) = lines.next() {
+        let Some((_, body)) = lines.next() else {
+            return Err(Error::validation(format_args!(
+                "the header on line [{number}] has no search after it"
+            )));
+        };
+        let request = SearchRequest::parse(body, &mut |name| {
+            http.string(name).filter(|_| name == "include_named_queries_score")
+        });
+        let request = request.map_err(|error| error.with("line", number + 1))?;
+        let mut search = Search { selection: selection.clone(), request, options };
+        apply_header(header, &mut search).map_err(|error| error.with("line", number))?;
+        if options.render.total_hits_as_int {
+            params::count_exactly(&mut search.request)?;
+        }
+        searches.push(search);
+        if searches.len() > MAX_SEARCHES {
+            return Err(Error::illegal_argument(format!(
+                "one [_msearch] is limited to [{MAX_SEARCHES}] searches"
+            )));
+        }
+    }
+    Ok(searches)
+}
+
+fn apply_header(line: &[u8], Search { selection, options, .. }: &mut Search) -> Result<()> {
+    let header: Value =
+        if line.trim_ascii().is_empty() { json!({}) } else { serde_json::from_slice(line)? };
+    let mut header = Object::new("header", &header)?;
+    let list = |name: &str, value: &Value| {
+        let items = json::strings(name, value)?;
+        Ok(items.iter().flat_map(|item| item.split(',')).map(str::to_owned).collect::<Vec<_>>())
+    };
+    for key in ["index", "indices"] {
+        if let Some(names) = header.read(key, list)? {
+            selection.indices = names.join(",");
+        }
+    }
+    selection.routing = header.read("routing", list)?.or(selection.routing.take());
+    if let Some(text) = header.text("preference")? {
+        selection.preference = Some(Preference::parse(&text)?);
+    }
+    if let Some(kinds) = header.read("expand_wildcards", list)? {
+        selection.options.expand_wildcards(&kinds)?;
+    }
+    let indices = &mut selection.options;
+    indices.ignore_unavailable =
+        header.boolean("ignore_unavailable")?.unwrap_or(indices.ignore_unavailable);
+    indices.allow_no_indices =
+        header.boolean("allow_no_indices")?.unwrap_or(indices.allow_no_indices);
+    options.dfs = header.string("search_type")?.map_or(Ok(options.dfs), params::is_dfs)?;
+    options.request_cache = header.boolean("request_cache")?.or(options.request_cache);
+    if let Some(allowed) = header.boolean("allow_partial_search_results")? {
+        options.forbid_partial_results = !allowed;
+    }
+    // No index is throttled, and there are no remote clusters.
+    header.boolean("ignore_throttled")?;
+    header.boolean("ccs_minimize_roundtrips")?;
+    header.finish_with(|key| {
+        Error::illegal_argument(format!("key [{key}] is not supported in the metadata section"))
+    })
+}

@@ -1,0 +1,71 @@
+//! The URL parameters that say where and how a search runs.
+
+use sakuin_dsl::aggs::RenderOptions;
+use sakuin_dsl::search::{SearchRequest, TrackTotal};
+use sakuin_dsl::{Error, Result};
+use sakuin_node::IndexOptions;
+use sakuin_node::search::{Preference, SearchOptions, Selection};
+
+use crate::frame::Request;
+
+pub(super) fn selection(request: &Request) -> Result<Selection> {
+    Ok(Selection {
+        indices: request.path("index"),
+        options: request.index_options(IndexOptions::OPEN)?,
+        routing: request.list("routing").filter(|values| !values.is_empty()),
+        preference: request.param("preference").map(Preference::parse).transpose()?,
+    })
+}
+
+/// Those that `_search` and `_msearch` share.
+pub(super) fn options(request: &Request) -> Result<SearchOptions> {
+    // Each pod gets one request and its reply is merged on arrival, which is within any of these
+    // limits, and there are no remote clusters.
+    at_least(request, "batched_reduce_size", 2)?;
+    at_least(request, "max_concurrent_shard_requests", 1)?;
+    request.boolean("ccs_minimize_roundtrips")?;
+    Ok(SearchOptions {
+        dfs: request.param("search_type").map_or(Ok(false), is_dfs)?,
+        forbid_partial_results: request.boolean("allow_partial_search_results")? == Some(false),
+        request_cache: request.boolean("request_cache")?,
+        pre_filter_shard_size: at_least(request, "pre_filter_shard_size", 1)?,
+        scroll: None,
+        render: RenderOptions {
+            typed_keys: request.flag("typed_keys")?,
+            total_hits_as_int: request.flag("rest_total_hits_as_int")?,
+        },
+    })
+}
+
+pub(super) fn at_least(request: &Request, name: &str, least: usize) -> Result<Option<usize>> {
+    match request.number::<i64>(name)?.map(usize::try_from) {
+        Some(Ok(number)) if number >= least => Ok(Some(number)),
+        Some(_) => Err(Error::illegal_argument(format!("{} must be >= {least}", camel_case(name)))),
+        None => Ok(None),
+    }
+}
+
+/// As Elasticsearch spells a parameter in these errors.
+fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |text, word| text + &word[..1].to_uppercase() + &word[1..])
+}
+
+pub(super) fn is_dfs(search_type: &str) -> Result<bool> {
+    match search_type {
+        "query_then_fetch" => Ok(false),
+        "dfs_query_then_fetch" => Ok(true),
+        _ => Err(Error::illegal_argument(format!("No search type for [{search_type}]"))),
+    }
+}
+
+/// A total shown as a bare number has no way to say "at least".
+pub(super) fn count_exactly(search: &mut SearchRequest) -> Result<()> {
+    match *search.track_total_hits.get_or_insert(TrackTotal::Exact) {
+        TrackTotal::UpTo(count) => Err(Error::illegal_argument(format!(
+            "[rest_total_hits_as_int] cannot be used if the tracking of total hits is not accurate, got {count}"
+        ))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,42 @@
+//! `_search` and `_count`.
+
+use std::sync::Arc;
+
+use sakuin_dsl::Result;
+use sakuin_dsl::search::SearchRequest;
+use sakuin_node::Node;
+use sakuin_node::search::{Search, SearchOptions};
+
+use super::{params, response};
+use crate::frame::{Action, JsonWriter, Request, act};
+
+pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
+    let mut request = SearchRequest::parse(&http.body(), &mut |name| http.string(name))?;
+    let options = SearchOptions { scroll: http.duration("scroll")?, ..params::options(http)? };
+    if options.render.total_hits_as_int {
+        params::count_exactly(&mut request)?;
+    }
+    let search = Search { selection: params::selection(http)?, request, options };
+    act(async move { Ok(response::reply(node.search(search).await?, options.render)) })
+}
+
+pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
+    let mut request = SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name))?;
+    request.min_score = http.number("min_score")?;
+    request.terminate_after =
+        params::at_least(http, "terminate_after", 0)?.filter(|&it| it > 0).map(|it| it as u64);
+    let search =
+        Search { selection: params::selection(http)?, request, options: SearchOptions::default() };
+    act(async move {
+        let found = node.search(search).await?;
+        let mut out = JsonWriter::with_capacity(128);
+        out.begin_object();
+        if let Some(terminated) = found.terminated_early {
+            out.field("terminated_early", &terminated);
+        }
+        out.field("count", &found.total.map_or(0, |total| total.count));
+        response::write_shards(&mut out, &found.shards);
+        out.end_object();
+        Ok(out.into())
+    })
+}
