@@ -55,7 +55,10 @@ impl Lab {
         lab.objects.clusters.update(CLUSTER, Part::Status, volumes).await.unwrap();
         for number in 0..pods {
             let pod = Pod::of_process(CLUSTER, &pod_name(number), ([127, 0, 0, 1], 1).into(), 2);
-            lab.objects.pods.create(&pod).await.unwrap();
+            let created = lab.objects.pods.create(&pod).await.unwrap();
+            let mut addressed = pod;
+            addressed.metadata = created.metadata.clone();
+            lab.objects.pods.replace(&created, Part::Status, &addressed).await.unwrap();
             lab.start_pod(number).await;
         }
         lab.start_operator();

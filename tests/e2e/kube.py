@@ -1,0 +1,114 @@
+"""Drives Kubernetes through kubectl, helm and kube-lab."""
+
+import atexit
+import functools
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+ROOT = Path(__file__).resolve().parents[2]
+LAB = os.environ.get("E2E_LAB")
+PATIENCE = 180
+
+T = TypeVar("T")
+
+
+def run(*command: str, stdin: str | None = None) -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        raise AssertionError(f"{' '.join(command)}: {done.stderr.strip()}")
+    return done.stdout
+
+
+def lab(*arguments: str) -> None:
+    assert LAB
+    run(LAB, *arguments)
+
+
+def wait_for(what: str, attempt: Callable[[], T | None]) -> T:
+    """Polls until the attempt gives something true without failing."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        failure = None
+        try:
+            if value := attempt():
+                return value
+        except (AssertionError, OSError, KeyError) as error:
+            failure = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"gave up waiting for {what}") from failure
+        time.sleep(0.5)
+
+
+@functools.cache
+def api_proxy() -> str:
+    """A local URL of the API server, which can pass requests on to pods."""
+    proxy = subprocess.Popen(["kubectl", "proxy", "--port=0"], stdout=subprocess.PIPE, text=True)
+    atexit.register(proxy.terminate)
+    assert proxy.stdout
+    return "http://" + proxy.stdout.readline().split()[-1]
+
+
+def workers() -> list[Any]:
+    selector = "--selector=!node-role.kubernetes.io/control-plane"
+    return list(json.loads(run("kubectl", "get", "nodes", selector, "--output=json"))["items"])
+
+
+class Namespace:
+    """A namespace that admits only pods which meet the `restricted` security level."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        run("kubectl", "create", "namespace", name)
+        run("kubectl", "label", "namespace", name, "pod-security.kubernetes.io/enforce=restricted")
+
+    def delete(self) -> None:
+        run("kubectl", "delete", "namespace", self.name, "--wait=false")
+
+    def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
+        return run("kubectl", f"--namespace={self.name}", *arguments, stdin=stdin)
+
+    def helm(self, *arguments: str) -> str:
+        return run("helm", f"--namespace={self.name}", *arguments)
+
+    def install(self, *values: str) -> None:
+        repository, tag = os.environ["E2E_IMAGE"].rsplit(":", 1)
+        values = (f"image.repository={repository}", f"image.tag={tag}", *values)
+        self.helm("install", "sakuin", str(ROOT / "charts/sakuin"), "--set", ",".join(values))
+
+    def get(self, *what: str) -> Any:
+        return json.loads(self.kubectl("get", *what, "--output=json"))
+
+    def apply(self, kind: str, name: str, **spec: Any) -> None:
+        manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": kind, "metadata": {"name": name}}
+        self.kubectl("apply", "--filename=-", stdin=json.dumps({**manifest, "spec": spec}))
+
+    def patch(self, resource: str, **spec: Any) -> None:
+        self.kubectl("patch", resource, "--type=merge", "--patch", json.dumps({"spec": spec}))
+
+    def wait(self, resource: str, condition: str) -> None:
+        self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={PATIENCE}s")
+
+    def condition(self, index: str, kind: str, reason: str, saying: str = "") -> str:
+        """Waits until an index's condition has this reason, and returns its message."""
+
+        def message() -> str | None:
+            conditions = self.get("searchindex", index)["status"]["conditions"]
+            found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
+            return next((it["message"] for it in found if saying in it["message"]), None)
+
+        return wait_for(f"{index} to be {kind}: {reason}", message)
+
+    def describe(self) -> str:
+        """What helps to understand a failure."""
+        parts = [self.kubectl("get", "pods,pdb", "--output=wide")]
+        parts.append(self.kubectl("get", "searchclusters,searchindices,shardmaps", "-o=yaml")[:20000])
+        parts.append(self.kubectl("events")[-5000:])
+        logs = ["kubectl", "logs", f"--namespace={self.name}", "--prefix", "--tail=40"]
+        logs += ["--selector=app.kubernetes.io/name=sakuin", "--ignore-errors"]
+        parts.append(subprocess.run(logs, capture_output=True, text=True).stdout)
+        return "\n".join(parts)

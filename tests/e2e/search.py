@@ -1,0 +1,198 @@
+"""A SearchCluster as its clients see it, and the one that most tests share."""
+
+import atexit
+import functools
+import json
+import threading
+import time
+import unittest
+import urllib.error
+import urllib.request
+from typing import Any
+
+from kube import LAB, ROOT, Namespace, api_proxy, wait_for
+
+Documents = dict[str, dict[str, Any]]
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+    def send(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+        is_lines = isinstance(body, str)
+        data = None if body is None else (body if is_lines else json.dumps(body)).encode()
+        headers = {"Content-Type": "application/x-ndjson" if is_lines else "application/json"}
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
+        try:
+            with OPENER.open(request, timeout=90) as reply:
+                return reply.status, json.load(reply)
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+
+    def ok(self, method: str, path: str, body: Any = None) -> Any:
+        status, reply = self.send(method, path, body)
+        assert status < 300, f"{method} {path}: {status} {reply}"
+        return reply
+
+    def load(self, index: str, documents: Documents) -> None:
+        pairs = (({"index": {"_id": key}}, source) for key, source in documents.items())
+        lines = "".join(json.dumps(line) + "\n" for pair in pairs for line in pair)
+        reply = self.ok("POST", f"/{index}/_bulk?refresh=true", lines)
+        assert not reply["errors"], reply
+
+    def documents(self, index: str) -> Documents:
+        reply = self.ok("POST", f"/{index}/_search", {"size": 10000})
+        assert reply["_shards"]["successful"] == reply["_shards"]["total"], reply["_shards"]
+        return {hit["_id"]: hit["_source"] for hit in reply["hits"]["hits"]}
+
+
+class Cluster:
+    def __init__(self, namespace: Namespace, name: str = "sakuin") -> None:
+        self.namespace = namespace
+        self.name = name
+        self.selector = f"--selector=sakuin.dev/cluster={name}"
+
+    def pods(self) -> dict[str, Any]:
+        items = self.namespace.get("pods", self.selector)["items"]
+        return {pod["metadata"]["name"]: pod for pod in items}
+
+    def node_of(self, pod: str) -> str:
+        return str(self.pods()[pod]["spec"]["nodeName"])
+
+    def service(self) -> Client:
+        return self._through_api(f"services/{self.name}")
+
+    def pod(self, name: str) -> Client:
+        if LAB:
+            return Client(f"http://{self.pods()[name]['status']['podIP']}:9200")
+        return self._through_api(f"pods/{name}")
+
+    def _through_api(self, target: str) -> Client:
+        return Client(f"{api_proxy()}/api/v1/namespaces/{self.namespace.name}/{target}:9200/proxy")
+
+    def shards(self, index: str) -> list[Any]:
+        uuid = self.namespace.get("searchindex", index)["status"]["uuid"]
+        return list(self.namespace.get("shardmap", uuid)["status"]["table"]["shards"])
+
+    def create(self, index: str, **spec: Any) -> None:
+        """Applies an index, waits for its copies, and loads the corpus."""
+        self.namespace.apply("SearchIndex", index, **spec)
+        self.namespace.wait(f"searchindex/{index}", "Replicated")
+        wait_for("the Service to answer", lambda: self.service().ok("GET", f"/{index}"))
+        self.service().load(index, corpus())
+
+    def wait_for_pods(self, count: int) -> None:
+        def ready() -> int:
+            pods = (it for it in self.pods().values() if "deletionTimestamp" not in it["metadata"])
+            return sum(it["status"]["containerStatuses"][0]["ready"] for it in pods)
+
+        wait_for(f"{count} ready pods", lambda: ready() == count)
+
+    def expect_everywhere(self, index: str, expected: Documents) -> None:
+        for name in self.pods():
+
+            def has_all(pod: str = name) -> bool:
+                return self.pod(pod).documents(index) == expected
+
+            wait_for(f"{name} to find every document of {index}", has_all)
+
+
+class Writer:
+    """Creates documents one after another while it is entered, and keeps what came of it."""
+
+    def __init__(self, client: Client, index: str) -> None:
+        self.client = client
+        self.index = index
+        self.acknowledged: list[str] = []
+        self.failures: list[str] = []
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._write, daemon=True)
+
+    def __enter__(self) -> "Writer":
+        self._thread.start()
+        self.wait_for_more()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+
+    def wait_for_more(self) -> None:
+        """Waits for enough writes to have reached every shard."""
+        goal = len(self.acknowledged) + 30 
+        wait_for("writes to be acknowledged", lambda: len(self.acknowledged) >= goal)
+
+    def lost(self, client: Client) -> list[str]:
+        found = client.ok("POST", f"/{self.index}/_mget", {"ids": self.acknowledged})["docs"]
+        return [document["_id"] for document in found if not document.get("found")]
+
+    def _write(self) -> None:
+        while not self._stop.wait(0.02):
+            key = str(time.time_ns())
+            try:
+                self.client.ok("PUT", f"/{self.index}/_create/{key}", {"path": key})
+            except (AssertionError, OSError) as error:
+                self.failures.append(str(error))
+                continue
+            self.acknowledged.append(key)
+
+
+@functools.cache
+def corpus() -> Documents:
+    """The project's own source files."""
+    files = [path for top in ("crds", "operator", "shard-server") for path in (ROOT / top).rglob("*.rs")]
+    texts = {str(path.relative_to(ROOT)): path.read_text() for path in sorted(files)}
+    return {
+        path: {"path": path, "lines": text.count("\n"), "text": text[:2000]}
+        for path, text in texts.items()
+    }
+
+
+@functools.cache
+def shared() -> Cluster:
+    """The chart on three nodes. Its operator also manages the namespace `e2e-team`."""
+    namespace = Namespace("e2e")
+    team()
+    atexit.register(namespace.delete)
+    namespace.install("cluster.pods.min=3", "operator.watchNamespaces={e2e,e2e-team}")
+    atexit.register(namespace.helm, "uninstall", "sakuin", "--ignore-not-found")
+    return Cluster(namespace)
+
+
+@functools.cache
+def team() -> Namespace:
+    namespace = Namespace("e2e-team")
+    atexit.register(namespace.delete)
+    return namespace
+
+
+class ClusterTest(unittest.TestCase):
+    """Starts with three ready pods and no index, and describes the cluster after a failure."""
+
+    def setUp(self) -> None:
+        self.cluster = shared()
+        self.kube = self.cluster.namespace
+        self.cluster.wait_for_pods(3)
+        self.kube.wait("searchcluster/sakuin", "Ready")
+
+    def run(self, result: unittest.TestResult | None = None) -> unittest.TestResult | None:
+        result = super().run(result)
+        if result and not result.wasSuccessful():
+            print(shared().namespace.describe())
+        elif shared.cache_info().currsize:
+            self._purge_indices()
+        return result
+
+    def _purge_indices(self) -> None:
+        kube = shared().namespace
+        for index in kube.get("searchindices")["items"]:
+            kube.patch(f"searchindex/{index['metadata']['name']}", deletionPolicy="Delete")
+
+        def orders() -> list[bool]:
+            return ["purgeOrder" in it["status"] for it in kube.get("shardmaps")["items"]]
+
+        wait_for("the policy to be noted", lambda: all(orders()))
+        kube.kubectl("delete", "searchindices", "--all")
+        wait_for("the indices to be purged", lambda: not orders())
