@@ -6,6 +6,7 @@ mod alias;
 mod cluster;
 mod condition;
 mod index;
+pub mod names;
 mod pod;
 mod shard_map;
 mod template;

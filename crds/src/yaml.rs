@@ -53,6 +53,12 @@ pub fn parse(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     Ok(manifests)
 }
 
+/// Writes one document for each object.
+pub fn write(objects: &[Value]) -> Result<String, ManifestError> {
+    let documents = objects.iter().map(serde_yaml::to_string);
+    Ok(documents.collect::<Result<Vec<_>, _>>()?.join("---\n"))
+}
+
 /// The types ignore fields that they do not know, for the sake of upgrades. In a manifest such a
 /// field is a mistake, and shows by not surviving a round trip.
 fn strictly<T: Serialize + DeserializeOwned>(document: &Value) -> Result<Box<T>, String> {

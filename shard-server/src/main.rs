@@ -6,8 +6,9 @@ mod serve;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sakuin_transfer::{dump, load, migrate};
 use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
@@ -21,6 +22,14 @@ enum Command {
     Local(local::Options),
     /// Run one node, as a pod of a SearchCluster does.
     Serve(serve::Options),
+    /// Load files of JSON, CSV or TSV into an index.
+    Load(load::Options),
+    /// Write an index as NDJSON that `load` reads back.
+    Dump(dump::Options),
+    /// Copy indices, aliases and templates from Elasticsearch or OpenSearch.
+    Migrate(migrate::Options),
+    /// Print completions for a shell, as in `source <(sakuin completions bash)`.
+    Completions { shell: clap_complete::Shell },
     /// One of the processes that `local` starts.
     #[command(hide = true)]
     LocalNode(local::child::Options),
@@ -40,12 +49,24 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Local(options) => block_on(local::run(options)),
+        Command::Serve(options) => block_on(serve::run(options)),
+        Command::LocalNode(options) => block_on(local::child::run(options)),
+        Command::Load(options) => load::run(&options),
+        Command::Dump(options) => dump::run(&options),
+        Command::Migrate(options) => migrate::run(options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "sakuin", &mut script);
+            Ok(std::io::Write::write_all(&mut std::io::stdout(), &script)?)
+        }
+    }
+}
+
+fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
-    let result = match command {
-        Command::Local(options) => runtime.block_on(local::run(options)),
-        Command::Serve(options) => runtime.block_on(serve::run(options)),
-        Command::LocalNode(options) => runtime.block_on(local::child::run(options)),
-    };
+    let result = runtime.block_on(server);
     // Whatever is still running, such as a merge, is safe to abandon.
     runtime.shutdown_background();
     result

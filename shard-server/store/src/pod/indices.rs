@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use sakuin_cluster::{Definition, IndexMeta, IndexUuid, JsonObject};
+use sakuin_crds::names::{is_allowed, made_name};
 use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, keys};
 use serde_json::Value;
 
@@ -196,24 +197,8 @@ impl NewIndex {
 
 /// The index's own name if Kubernetes allows it, and then one made from it.
 fn object_names(cluster: &str, index: &str) -> Vec<String> {
-    let is_label = |label: &str| {
-        label.starts_with(is_plain)
-            && label.ends_with(is_plain)
-            && label.chars().all(|c| is_plain(c) || c == '-')
-    };
-    let is_allowed = index.len() <= 253 && index.split('.').all(is_label);
-    is_allowed.then(|| index.to_owned()).into_iter().chain([made_name(cluster, index)]).collect()
-}
-
-/// A name that Kubernetes allows, made from any that a client may use.
-pub(super) fn made_name(cluster: &str, name: &str) -> String {
-    let words = name.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
-    let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();
-    format!("{stem}{:08x}", crc32fast::hash(format!("{cluster}/{name}").as_bytes()))
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_ascii_lowercase() || c.is_ascii_digit()
+    let own = is_allowed(index).then(|| index.to_owned());
+    own.into_iter().chain([made_name(cluster, index)]).collect()
 }
 
 fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {

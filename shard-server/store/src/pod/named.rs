@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use sakuin_cluster::{AliasMember, AliasMeta, Template, TemplateKey, TemplateMeta};
+use sakuin_crds::names::made_name;
 use sakuin_crds::{
     ObjectMeta, SearchAlias, SearchAliasSpec, SearchIndexTemplate, SearchIndexTemplateSpec,
     is_declared, keys,
 };
 
-use super::{ClusterStore, Objects, indices::made_name};
+use super::{ClusterStore, Objects};
 use crate::{Cache, Object, Part, Result, StoreError, Stored};
 
 /// Some writer wins every round, so this many are lost only among as many rivals.

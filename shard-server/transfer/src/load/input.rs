@@ -1,0 +1,150 @@
+//! One file or pipe, uncompressed and decoded.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use indicatif::ProgressBar;
+
+/// So much is looked at to tell the format, the delimiter and the header.
+const HEAD_BYTES: u64 = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Format {
+    /// One object a line, an array of objects, or objects one after another.
+    #[value(alias = "ndjson")]
+    Json,
+    /// Delimited text with a header.
+    #[value(alias = "tsv")]
+    Csv,
+}
+
+enum Source {
+    File(PathBuf),
+    /// Decoded already, and readable once.
+    Pipe(RefCell<Option<Box<dyn Read>>>),
+    /// A pipe's decoded text, kept because a table is read twice.
+    Kept(File),
+}
+
+pub(super) struct Input {
+    pub name: String,
+    pub format: Format,
+    /// The start of the decoded text.
+    pub head: Vec<u8>,
+    encoding: Option<&'static Encoding>,
+    source: Source,
+}
+
+impl Input {
+    pub fn open(
+        path: &Path,
+        format: Option<Format>,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Self> {
+        let is_standard = path == Path::new("-");
+        let name = if is_standard { "standard input".into() } else { path.display().to_string() };
+        let cannot_read = || format!("cannot read {name}");
+        let raw: Box<dyn Read> = match is_standard {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(path).with_context(cannot_read)?),
+        };
+        let mut text = decode(raw, encoding).with_context(cannot_read)?;
+        let head = read_head(&mut text, HEAD_BYTES).with_context(cannot_read)?;
+        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") {
+            bail!("{name} is a workbook or an archive; save it as CSV");
+        }
+        if head.contains(&0) {
+            bail!("{name} is not UTF-8 text; if it is UTF-16, give --encoding utf-16le");
+        }
+        let format = format.unwrap_or_else(|| guess_format(&name, &head));
+        let mut whole = Cursor::new(head.clone()).chain(text);
+        let source = match format {
+            _ if !is_standard && path.is_file() => Source::File(path.into()),
+            Format::Json => Source::Pipe(RefCell::new(Some(Box::new(whole)))),
+            Format::Csv => {
+                let mut kept = tempfile::tempfile()?;
+                io::copy(&mut whole, &mut kept).with_context(cannot_read)?;
+                Source::Kept(kept)
+            }
+        };
+        Ok(Self { name, format, head, encoding, source })
+    }
+
+    /// How many bytes the progress bar will count.
+    pub fn size(&self) -> Option<u64> {
+        match &self.source {
+            Source::File(path) => path.metadata().ok().map(|file| file.len()),
+            Source::Kept(file) => file.metadata().ok().map(|file| file.len()),
+            Source::Pipe(_) => None,
+        }
+    }
+
+    pub fn read(&self, bar: &ProgressBar) -> Result<impl BufRead + use<>> {
+        let text: Box<dyn Read> = match &self.source {
+            Source::File(path) => {
+                decode(Box::new(bar.wrap_read(File::open(path)?)), self.encoding)?
+            }
+            Source::Pipe(pipe) => {
+                Box::new(bar.wrap_read(pipe.take().context("a pipe was read twice")?))
+            }
+            Source::Kept(file) => {
+                let mut file = file.try_clone()?;
+                file.rewind()?;
+                Box::new(bar.wrap_read(file))
+            }
+        };
+        Ok(BufReader::with_capacity(64 << 10, text))
+    }
+
+    pub fn at(&self, line: u64) -> String {
+        format!("{}:{line}", self.name)
+    }
+
+    /// The name's last extension before any `.gz`, in lower case.
+    pub fn extension(&self) -> String {
+        extension(&self.name)
+    }
+}
+
+pub(super) const NOT_UTF8: &str =
+    "not UTF-8; name the file's encoding, as in --encoding windows-1252";
+
+fn extension(name: &str) -> String {
+    name.to_lowercase().trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().into()
+}
+
+fn guess_format(name: &str, head: &[u8]) -> Format {
+    let head = head.trim_ascii_start();
+    let opens_array = head.strip_prefix(b"[").map(<[u8]>::trim_ascii_start);
+    let looks_like_json = matches!(opens_array.unwrap_or(head).first(), None | Some(b'{' | b']'));
+    match extension(name).as_str() {
+        "csv" | "tsv" | "tab" => Format::Csv,
+        "json" | "jsonl" | "ndjson" => Format::Json,
+        _ if looks_like_json => Format::Json,
+        _ => Format::Csv,
+    }
+}
+
+fn read_head(reader: &mut dyn Read, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    reader.take(bytes).read_to_end(&mut head).map(|_| head)
+}
+
+fn decode(
+    mut raw: Box<dyn Read>,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<Box<dyn Read>> {
+    let magic = read_head(&mut raw, 2)?;
+    let is_gzip = magic == [0x1f, 0x8b];
+    let raw = Cursor::new(magic).chain(raw);
+    let bytes: Box<dyn Read> =
+        if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok(Box::new(decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes)))
+}

@@ -1,0 +1,81 @@
+//! Reads every document of an index, as it was when the reading began.
+
+use anyhow::{Result, ensure};
+use indicatif::ProgressBar;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::client::{Client, escape};
+
+const KEEP_ALIVE: &str = "5m";
+const PAGE_SIZE: usize = 1000;
+
+/// A document with its id, as `dump` writes it and `load` reads it.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Envelope {
+    #[serde(rename = "_id")]
+    pub id: Option<String>,
+    #[serde(rename = "_routing", skip_serializing_if = "Option::is_none")]
+    pub routing: Option<String>,
+    #[serde(rename = "_version", skip_serializing)]
+    pub version: Option<i64>,
+    #[serde(rename = "_source")]
+    pub source: Option<Box<RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Page {
+    #[serde(rename = "_scroll_id")]
+    scroll_id: Option<String>,
+    #[serde(rename = "_shards")]
+    shards: Value,
+    timed_out: bool,
+    hits: Hits,
+}
+
+#[derive(Deserialize)]
+struct Hits {
+    total: Value,
+    hits: Vec<Envelope>,
+}
+
+/// Calls `each` with each page, and fails unless it has seen every document.
+pub(crate) fn scroll(
+    client: &Client,
+    index: &str,
+    with_source: bool,
+    bar: &ProgressBar,
+    mut each: impl FnMut(Vec<Envelope>) -> Result<()>,
+) -> Result<u64> {
+    client.refresh(index)?;
+    let path = format!("/{}/_search?scroll={KEEP_ALIVE}", escape(index));
+    let search =
+        json!({"size": PAGE_SIZE, "sort": ["_doc"], "version": true, "_source": with_source});
+    let mut page: Page = client.call("POST", &path, &search)?.json()?;
+    let total = page.hits.total["value"].as_u64().or(page.hits.total.as_u64()).unwrap_or(0);
+    bar.set_length(total);
+    let mut seen = 0;
+    loop {
+        ensure!(
+            page.shards["failed"] == 0 && !page.timed_out,
+            "some shards of [{index}] did not answer"
+        );
+        if page.hits.hits.is_empty() {
+            break;
+        }
+        seen += page.hits.hits.len() as u64;
+        bar.set_position(seen);
+        each(page.hits.hits)?;
+        let next = json!({"scroll": KEEP_ALIVE, "scroll_id": page.scroll_id});
+        page = client.call("POST", "/_search/scroll", &next)?.json()?;
+    }
+    // It expires by itself if this fails.
+    let _ = client.send_once(
+        "DELETE",
+        "/_search/scroll",
+        json!({"scroll_id": page.scroll_id}).to_string().as_bytes(),
+    );
+    ensure!(seen == total, "read {seen} of the {total} documents of [{index}]; try again");
+    Ok(total)
+}

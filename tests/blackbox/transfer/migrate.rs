@@ -1,0 +1,47 @@
+//! Migration between two clusters.
+
+use serde_json::{Value, json};
+
+use super::{hits, node, sakuin};
+use crate::harness::Cluster;
+
+#[test]
+fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
+    let definition = json!({
+        "settings": {"number_of_shards": 2, "number_of_replicas": 0, "refresh_interval": "7s"},
+        "mappings": {"properties": {"n": {"type": "integer"}}},
+        "aliases": {"migrate_low": {"filter": {"range": {"n": {"lt": 5}}}}},
+    });
+    node().put("/migrate_1", definition).ok();
+    node().load("migrate_1", (0..1200).map(|n| json!({"n": n})));
+    let migrate = |url: &str, flags: &[&str]| {
+        sakuin(url, &[&["migrate", "--from", &node().url, "migrate_*"], flags].concat(), b"")
+    };
+
+    let directory = tempfile::tempdir().unwrap();
+    let manifests = directory.path().join("search.yaml");
+    std::fs::write(&manifests, migrate("", &["--manifests"]).ok().output).unwrap();
+    let declared = Cluster::start_with(1, &["-f", manifests.to_str().unwrap()]);
+    assert_eq!(
+        declared.node(0).get("/migrate_low/_mapping").ok(),
+        node().get("/migrate_1/_mapping").ok()
+    );
+    drop(declared);
+
+    let cluster = Cluster::start(1);
+    let target = cluster.node(0);
+    assert!(migrate(&target.url, &[]).ok().messages.contains("copied 1200"));
+    node().put("/migrate_1/_doc/new?routing=r", json!({"n": -1})).ok();
+    node().put("/migrate_1/_doc/7", json!({"n": 7000, "added": true})).ok();
+    assert!(migrate(&target.url, &[]).ok().messages.contains("copied 2;"));
+    assert_eq!(hits(target, "migrate_1", "n"), hits(node(), "migrate_1", "n"));
+    assert_eq!(target.get("/migrate_low/_count").ok()["count"], 6);
+    let settings =
+        target.get("/migrate_1/_settings").ok()["migrate_1"]["settings"]["index"].clone();
+    assert_eq!([&settings["number_of_shards"], &settings["refresh_interval"]], ["2", "7s"]);
+
+    node().delete("/migrate_1/_doc/3").ok();
+    migrate(&target.url, &[]).fails(&["the source has 1200 and the target 1201"]);
+    target.put("/migrate_1/_doc/own", json!({"other": Value::Bool(true)})).ok();
+    migrate(&target.url, &[]).fails(&["an index of that name with other fields"]);
+}
