@@ -3,5 +3,6 @@
 // A test's helpers should fail as loudly as the test itself.
 #![allow(clippy::unwrap_used)]
 
+mod documents;
 mod harness;
 mod transfer;

@@ -8,6 +8,7 @@ mod node;
 mod pools;
 pub mod search;
 mod state;
+pub mod tasks;
 
 pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};
 pub use pools::{Pool, PoolStats, Pools};

@@ -41,6 +41,7 @@ pub struct Node {
     pub(crate) store: ClusterStore,
     pub(crate) client: Client,
     pub(crate) documents: crate::documents::Documents,
+    pub(crate) jobs: crate::tasks::Tasks,
     pub(crate) started: Instant,
     searches: Searches,
     state: watch::Sender<Arc<State>>,
@@ -71,6 +72,7 @@ impl Node {
             host,
             store,
             documents: Default::default(),
+            jobs: Default::default(),
             client,
             started: Instant::now(),
             state: watch::Sender::new(Arc::new(state)),
@@ -80,6 +82,7 @@ impl Node {
         admin::register(&mut calls);
         search::register(&mut calls);
         crate::documents::register(&mut calls);
+        crate::tasks::register(&mut calls);
         host::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());

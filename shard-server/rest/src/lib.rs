@@ -6,6 +6,7 @@ mod documents;
 mod frame;
 mod indices;
 mod search;
+mod tasks;
 mod units;
 
 pub use frame::serve;
@@ -17,5 +18,6 @@ fn routes() -> frame::Routes {
     documents::routes(&mut routes);
     indices::routes(&mut routes);
     search::routes(&mut routes);
+    tasks::routes(&mut routes);
     routes
 }

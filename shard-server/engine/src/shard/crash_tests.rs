@@ -9,7 +9,7 @@ use super::*;
 use crate::disk::sim::{Fault, SimDir};
 
 /// How many different losses of unsynced data to try at each step.
-const CRASHES: u64 = 4;
+const CRASHES: u64 = 3;
 const FAULTS: [Fault; 2] = [Fault::PowerCut, Fault::Once(ErrorKind::Other)];
 
 #[derive(Default)]

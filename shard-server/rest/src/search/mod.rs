@@ -9,6 +9,8 @@ mod scroll;
 mod shards;
 mod single;
 
+pub(crate) use params::{options, selection};
+
 use crate::frame::Routes;
 
 pub(crate) fn routes(routes: &mut Routes) {

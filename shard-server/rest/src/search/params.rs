@@ -8,7 +8,7 @@ use sakuin_node::search::{Preference, SearchOptions, Selection};
 
 use crate::frame::Request;
 
-pub(super) fn selection(request: &Request) -> Result<Selection> {
+pub(crate) fn selection(request: &Request) -> Result<Selection> {
     Ok(Selection {
         indices: request.path("index"),
         options: request.index_options(IndexOptions::OPEN)?,
@@ -18,7 +18,7 @@ pub(super) fn selection(request: &Request) -> Result<Selection> {
 }
 
 /// Those that `_search` and `_msearch` share.
-pub(super) fn options(request: &Request) -> Result<SearchOptions> {
+pub(crate) fn options(request: &Request) -> Result<SearchOptions> {
     // Each pod gets one request and its reply is merged on arrival, which is within any of these
     // limits, and there are no remote clusters.
     at_least(request, "batched_reduce_size", 2)?;

@@ -63,7 +63,8 @@ pub(super) fn encode(
     let current = &*context.index.meta.definition;
     let definition = match turn.definition() {
         Some(saved) if saved.version == current.version => None,
-        _ => Some(postcard::to_stdvec(current)?),
+        // JSON, so that a definition can gain fields without a new format of entry.
+        _ => Some(serde_json::to_vec(current).map_err(std::io::Error::from)?),
     };
     let writes = changes.iter().map(|change| LoggedWrite {
         id: &change.operation.id,
@@ -160,7 +161,7 @@ impl Replayer {
 
 fn compile(saved: &SavedDefinition) -> Result<Schema> {
     let definition: Definition =
-        postcard::from_bytes(&saved.bytes).map_err(|error| Error::corrupt(WHAT, error))?;
+        serde_json::from_slice(&saved.bytes).map_err(|error| Error::corrupt(WHAT, error))?;
     Schema::new(&definition.settings, &definition.mappings).map_err(cannot_replay)
 }
 

@@ -6,23 +6,20 @@ use std::time::Duration;
 use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Lease;
 use super::scroll::Scroll;
+use crate::Node;
 use crate::search::coordinator::resolve_lookups;
-use crate::search::{Preference, SearchOptions, SearchResponse, Selection};
-use crate::{IndexOptions, Node};
+use crate::search::{SearchOptions, SearchResponse, Selection};
 
+#[derive(Clone)]
 pub struct ScanRequest {
-    /// An index expression.
-    pub indices: String,
-    pub options: IndexOptions,
-    /// A search's body. Its `size` is the size of a batch.
-    pub body: Value,
-    /// A search's URL parameters.
-    pub params: Vec<(String, String)>,
+    pub selection: Selection,
+    /// Its `size` is the size of a batch.
+    pub request: SearchRequest,
+    pub options: SearchOptions,
     pub keep_alive: Duration,
 }
 
@@ -56,17 +53,10 @@ pub struct Scan {
 impl Scan {
     /// Fails if any shard does.
     pub async fn open(node: &Arc<Node>, scan: ScanRequest) -> Result<Self> {
-        let ScanRequest { indices, options, body, params, keep_alive } = scan;
-        let mut param = |name: &str| params.iter().find(|it| it.0 == name).map(|it| it.1.clone());
-        let routing = param("routing").map(|values| values.split(',').map(Into::into).collect());
-        let preference = param("preference").as_deref().map(Preference::parse).transpose()?;
-        let selection = Selection { indices, options, routing, preference };
-        let dfs = param("search_type").is_some_and(|it| it == "dfs_query_then_fetch");
-        let mut request = SearchRequest::parse(&serde_json::to_vec(&body)?, &mut param)?;
+        let ScanRequest { selection, mut request, options, keep_alive } = scan;
         resolve_lookups(node, &request).await?;
         (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
-        let options =
-            SearchOptions { dfs, forbid_partial_results: true, ..SearchOptions::default() };
+        let options = SearchOptions { forbid_partial_results: true, ..options };
         let (scroll, lease, first) =
             Scroll::open(node, &selection, &request, options, keep_alive).await?;
         let total = first.total.map_or(0, |total| total.count);

@@ -1,0 +1,176 @@
+//! A node's tasks, and asking the nodes of a cluster about theirs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result};
+use sakuin_transport::Call;
+use serde::{Deserialize, Serialize};
+
+use super::run::Run;
+use super::{Counts, Job, Task, TaskId, TaskInfo};
+use crate::Node;
+use crate::calls::Handle;
+use crate::documents::now_ms;
+use crate::search::Scan;
+
+const MAX_RUNNING: usize = 64;
+const MAX_RESULTS_KEPT: usize = 1000;
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Tasks {
+    /// Starts from the clock, so that a restarted node does not reuse a number.
+    next_number: AtomicU64,
+    by_number: Mutex<BTreeMap<u64, Arc<Task>>>,
+}
+
+impl Default for Tasks {
+    fn default() -> Self {
+        Self { next_number: AtomicU64::new(now_ms() * 1000), by_number: Mutex::default() }
+    }
+}
+
+impl Tasks {
+    fn add(&self, number: u64, task: &Arc<Task>) -> Result<()> {
+        let mut tasks = self.by_number.lock();
+        let running = tasks.values().filter(|task| task.is_running()).count();
+        if running >= MAX_RUNNING {
+            return Err(Error::rejected(format!("this node already runs {MAX_RUNNING} tasks")));
+        }
+        if tasks.len() - running >= MAX_RESULTS_KEPT {
+            tasks.extract_if(.., |_, task| !task.is_running()).next();
+        }
+        tasks.insert(number, task.clone());
+        Ok(())
+    }
+}
+
+/// Something to do to the running tasks, or to one task.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TaskRequest {
+    pub id: Option<TaskId>,
+    /// Patterns for [`super::TaskKind::action`]. None selects every task.
+    pub actions: Vec<String>,
+    pub command: Command,
+    /// Then wait this long for them to end.
+    pub wait: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Command {
+    Inspect,
+    /// Takes effect after the batches in flight.
+    Cancel,
+    Throttle(Option<f64>),
+}
+
+#[derive(Default)]
+pub struct TaskReport {
+    pub tasks: Vec<TaskInfo>,
+    /// An error for each node that did not answer.
+    pub unanswered: Vec<Error>,
+}
+
+impl Call for TaskRequest {
+    const NAME: &'static str = "tasks";
+    type Reply = Vec<TaskInfo>;
+}
+
+impl Handle for TaskRequest {
+    async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        let tasks = self.select(&node.jobs);
+        for task in tasks.iter().filter(|task| task.is_running()) {
+            match self.command {
+                Command::Inspect => {}
+                Command::Cancel => task.update(|info| info.cancelled = true),
+                Command::Throttle(rate) => task.update(|info| info.documents_per_second = rate),
+            }
+        }
+        if let Some(wait) = self.wait {
+            let finished = join_all(tasks.iter().map(|task| task.finished()));
+            let _ = tokio::time::timeout(wait, finished).await;
+        }
+        tasks.iter().map(|task| task.info()).collect()
+    }
+}
+
+impl TaskRequest {
+    fn select(&self, tasks: &Tasks) -> Vec<Arc<Task>> {
+        let tasks = tasks.by_number.lock();
+        if let Some(id) = &self.id {
+            return tasks.get(&id.number).cloned().into_iter().collect();
+        }
+        let is_wanted = |task: &&Arc<Task>| {
+            let action = task.state.borrow().info.kind.action();
+            self.actions.is_empty() || self.actions.iter().any(|it| matches_pattern(it, action))
+        };
+        tasks.values().filter(|task| task.is_running()).filter(is_wanted).cloned().collect()
+    }
+}
+
+impl Node {
+    /// Starts a job, which goes on even if its client leaves. What is wrong with its search is
+    /// reported here, before there is a task.
+    pub async fn start_task(self: &Arc<Self>, job: Job, keep_result: bool) -> Result<Arc<Task>> {
+        let slices = job.check(&self.state())?;
+        let scan = Scan::open(self, job.source.clone()).await?;
+        let (kind, description) = job.describe();
+        let number = self.jobs.next_number.fetch_add(1, Relaxed);
+        let task = Arc::new(Task::new(TaskInfo {
+            id: TaskId { node: self.name().clone(), number },
+            kind,
+            description,
+            started_ms: now_ms(),
+            running: Duration::ZERO,
+            total: scan.total().min(job.max_docs.unwrap_or(u64::MAX)),
+            slices: vec![Counts::default(); slices],
+            documents_per_second: job.documents_per_second,
+            throttled_for: Duration::ZERO,
+            cancelled: false,
+            ending: None,
+        }));
+        self.jobs.add(number, &task)?;
+        let (node, running) = (self.clone(), task.clone());
+        self.spawn(async move {
+            running.end(Run::new(&node, &running, &job, scan).complete(slices).await);
+            if !keep_result {
+                node.jobs.by_number.lock().remove(&number);
+            }
+        });
+        Ok(task)
+    }
+
+    /// Has the nodes whose names pass `on_node` carry out `request`.
+    pub async fn tasks(
+        self: &Arc<Self>,
+        request: &TaskRequest,
+        on_node: impl Fn(&str) -> bool,
+    ) -> TaskReport {
+        let mut pods = self.live_pods();
+        pods.retain(|pod| {
+            on_node(pod.as_str()) && request.id.as_ref().is_none_or(|id| id.node == *pod)
+        });
+        let timeout = CALL_TIMEOUT + request.wait.unwrap_or_default();
+        let calls = pods.iter().map(|pod| self.call(pod, request.clone(), timeout));
+        let mut report = TaskReport::default();
+        for (pod, reply) in pods.iter().zip(join_all(calls).await) {
+            match reply {
+                Ok(tasks) => report.tasks.extend(tasks),
+                Err(error) => report.unanswered.push(
+                    Error::new(
+                        503,
+                        "failed_node_exception",
+                        format!("Failed node [{pod}]: {error}"),
+                    )
+                    .with("node_id", pod.as_str()),
+                ),
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,198 @@
+//! Runs a job. Its slices take turns at one search, so they all see the same moment of the index.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use sakuin_dsl::{Error, Result};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{DocumentFailure, Job, Task};
+use crate::Node;
+use crate::admin::Maintenance;
+use crate::documents::{Effect, Outcome, Refresh, WriteOptions};
+use crate::search::{Scan, ScannedDoc};
+
+const MAX_CONCURRENT_SLICES: usize = 16;
+/// A write that is refused for overload is tried again after this long, then twice as long.
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_RETRIES: u32 = 9;
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+pub(super) struct Run<'a> {
+    node: &'a Arc<Node>,
+    task: &'a Task,
+    job: &'a Job,
+    feed: tokio::sync::Mutex<Feed>,
+    /// How many more documents may be taken. A conflict gives its place back.
+    quota: AtomicU64,
+    ending: Mutex<Result<Vec<DocumentFailure>>>,
+    written_to: Mutex<BTreeSet<Arc<str>>>,
+}
+
+struct Feed {
+    /// `None` once it has run out.
+    scan: Option<Scan>,
+    ready: VecDeque<ScannedDoc>,
+    /// When the last batch was handed out, and its size.
+    last_batch: Option<(Instant, usize)>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(node: &'a Arc<Node>, task: &'a Task, job: &'a Job, scan: Scan) -> Self {
+        Self {
+            node,
+            task,
+            job,
+            feed: Feed { scan: Some(scan), ready: VecDeque::new(), last_batch: None }.into(),
+            quota: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
+            ending: Mutex::new(Ok(Vec::new())),
+            written_to: Mutex::default(),
+        }
+    }
+
+    pub async fn complete(self, slices: usize) -> Result<Vec<DocumentFailure>> {
+        let this = &self;
+        let run_slice = |slice| async move {
+            if let Err(error) = this.run_slice(slice).await {
+                *this.ending.lock() = Err(error);
+            }
+        };
+        stream::iter(0..slices).for_each_concurrent(MAX_CONCURRENT_SLICES, run_slice).await;
+        if matches!(self.job.write.refresh, Refresh::Now) {
+            self.refresh().await?;
+        }
+        self.ending.into_inner()
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        let state = self.node.state();
+        let indices: Vec<_> =
+            self.written_to.lock().iter().filter_map(|name| state.index(name).cloned()).collect();
+        let mut outcome = self.node.maintain(&indices, Maintenance::Refresh).await;
+        outcome.failures.pop().map_or(Ok(()), |(_, _, error)| Err(error))
+    }
+
+    async fn run_slice(&self, slice: usize) -> Result<()> {
+        while let Some(docs) = self.next_batch(slice).await? {
+            self.task.update(|info| {
+                info.slices[slice].taken += docs.len() as u64;
+                info.slices[slice].batches += 1;
+            });
+            self.write(slice, docs).await?;
+        }
+        Ok(())
+    }
+
+    fn must_stop(&self) -> bool {
+        let has_failed = !self.ending.lock().as_ref().is_ok_and(Vec::is_empty);
+        has_failed || self.task.state.borrow().info.cancelled || self.quota.load(Relaxed) == 0
+    }
+
+    async fn next_batch(&self, slice: usize) -> Result<Option<Vec<ScannedDoc>>> {
+        let mut feed = self.feed.lock().await;
+        while feed.ready.is_empty() && !self.must_stop() {
+            let Some(scan) = &mut feed.scan else { return Ok(None) };
+            // The rate may be lowered at any time, so allow for the longest pause.
+            match scan.next(self.job.source.keep_alive + LONGEST_PAUSE).await? {
+                Some(docs) => feed.ready = docs.into(),
+                None => feed.scan = None,
+            }
+        }
+        if let Some((since, documents)) = feed.last_batch {
+            self.throttle(slice, since, documents).await;
+        }
+        if self.must_stop() {
+            return Ok(None);
+        }
+        let count = self.quota.load(Relaxed).min(feed.ready.len() as u64);
+        self.quota.fetch_sub(count, Relaxed);
+        feed.last_batch = Some((Instant::now(), count as usize));
+        Ok(Some(feed.ready.drain(..count as usize).collect()))
+    }
+
+    /// Waits until `documents` have had their time at the rate, which may change meanwhile.
+    async fn throttle(&self, slice: usize, since: Instant, documents: usize) {
+        let mut changes = self.task.state.subscribe();
+        while !self.must_stop() {
+            let Some(rate) = self.task.state.borrow().info.documents_per_second else { break };
+            let seconds = (documents as f64 / rate).min(LONGEST_PAUSE.as_secs_f64());
+            let (now, until) = (Instant::now(), since + Duration::from_secs_f64(seconds));
+            if until <= now {
+                break;
+            }
+            self.task.state.send_modify(|state| state.throttled_until = Some(until));
+            let changed = changes.wait_for(|state| {
+                state.info.cancelled || state.info.documents_per_second != Some(rate)
+            });
+            let _ = timeout_at(until, changed).await;
+            self.task.state.send_modify(|state| {
+                state.throttled_until = None;
+                state.info.slices[slice].throttled += now.elapsed();
+            });
+        }
+    }
+
+    async fn write(&self, slice: usize, mut docs: Vec<ScannedDoc>) -> Result<()> {
+        let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
+        for attempt in 0..=MAX_RETRIES {
+            let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
+            let outcomes = self.node.write(operations.collect::<Result<_>>()?, options).await;
+            let mut outcomes = outcomes.into_iter();
+            docs.retain(|_| {
+                let Some(outcome) = outcomes.next() else { return false };
+                let is_overload = outcome.result.as_ref().is_err_and(|it| it.status() == 429);
+                let again = is_overload && attempt < MAX_RETRIES;
+                if !again {
+                    self.record(slice, outcome);
+                }
+                again
+            });
+            if docs.is_empty() || self.task.state.borrow().info.cancelled {
+                break;
+            }
+            self.task.update(|info| info.slices[slice].retries += 1);
+            sleep(FIRST_BACKOFF * (1 << attempt)).await;
+        }
+        Ok(())
+    }
+
+    fn record(&self, slice: usize, Outcome { index, id, result, .. }: Outcome) {
+        let result = result.map_err(|error| deleted_as_conflict(id.as_deref(), error));
+        let is_conflict = result.as_ref().is_err_and(|error| error.status() == 409);
+        self.task.update(|info| {
+            let counts = &mut info.slices[slice];
+            match result.as_ref().map(|written| written.effect) {
+                Ok(Effect::Created) => counts.created += 1,
+                Ok(Effect::Updated) => counts.updated += 1,
+                Ok(Effect::Deleted) => counts.deleted += 1,
+                _ => counts.version_conflicts += u64::from(is_conflict),
+            }
+        });
+        match result {
+            Ok(_) => drop(self.written_to.lock().insert(index)),
+            Err(_) if is_conflict && self.job.proceed_on_conflict => {
+                self.quota.fetch_add(1, Relaxed);
+            }
+            Err(error) => {
+                if let Ok(failures) = &mut *self.ending.lock() {
+                    failures.push(DocumentFailure { index, id, error });
+                }
+            }
+        }
+    }
+}
+
+/// The search saw the document, so if an update misses it, someone has deleted it since.
+fn deleted_as_conflict(id: Option<&str>, error: Error) -> Error {
+    if error.kind() != "document_missing_exception" {
+        return error;
+    }
+    crate::documents::version_conflict(
+        id.unwrap_or_default(),
+        format_args!("no document was found"),
+    )
+}
