@@ -4,5 +4,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod documents;
+mod faults;
 mod harness;
 mod transfer;

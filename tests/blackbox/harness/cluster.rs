@@ -57,6 +57,16 @@ impl Cluster {
         })
     }
 
+    /// The process that holds the Store and restarts nodes.
+    pub fn parent_pid(&self) -> Pid {
+        Pid::from_child(&self.process.sakuin)
+    }
+
+    /// The `n`th node's volume.
+    pub fn data_of(&self, n: usize) -> std::path::PathBuf {
+        self.data.path().join(&self.nodes[n].0)
+    }
+
     /// Kills the `n`th node with SIGKILL. The parent starts it again, on the same port.
     pub fn kill(&self, n: usize) {
         kill_process(self.pid(n), Signal::KILL).unwrap();

@@ -117,7 +117,10 @@ const RECOVERY: &[Column<Row>] = &[
     shown("bytes_percent,bp", "share of bytes copied", |row| {
         row.recovery(|it| percent(it.bytes_done, it.bytes))
     }),
-    shown("translog_ops_recovered,tor", "log entries copied", |row| {
+    extra("bytes_copied,bc", "bytes that were not here already", |row| {
+        row.recovery(|it| Cell::Bytes(it.bytes_copied))
+    }),
+    shown("translog_ops_recovered,tor", "log entries replayed", |row| {
         row.recovery(|it| Cell::Count(it.log_entries))
     }),
 ];

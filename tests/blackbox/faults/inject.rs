@@ -1,0 +1,70 @@
+//! Ways to harm one node of a private cluster.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::harness::{Cluster, wait_until};
+
+/// A process that is stopped, and so silent, until this is dropped.
+pub struct Frozen(Pid);
+
+impl Frozen {
+    pub fn new(pid: Pid) -> Self {
+        kill_process(pid, Signal::STOP).unwrap();
+        Self(pid)
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        let _ = kill_process(self.0, Signal::CONT);
+    }
+}
+
+/// Sends a signal that ends a node, and waits until its successor answers.
+pub fn restart(cluster: &Cluster, node: usize, signal: Signal) {
+    let pid = cluster.pid(node);
+    kill_process(pid, signal).unwrap();
+    wait_until("the node to be restarted", || cluster.pid(node) != pid);
+}
+
+/// Kills a node, and changes its volume before it starts again.
+pub fn crash_with(cluster: &Cluster, node: usize, damage: impl FnOnce(&Path)) {
+    let pid = cluster.pid(node);
+    let no_restart = Frozen::new(cluster.parent_pid());
+    kill_process(pid, Signal::KILL).unwrap();
+    wait_until("the node to die", || cluster.node(node).try_send("GET", "/", &[], b"").is_err());
+    damage(&cluster.data_of(node));
+    drop(no_restart);
+    wait_until("the node to be restarted", || cluster.pid(node) != pid);
+}
+
+/// The files under `directory` whose names end in `suffix`, in the order of their names.
+pub fn files(directory: &Path, suffix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let mut found = Vec::new();
+    for path in entries.map(|entry| entry.path()) {
+        found.extend(files(&path, suffix));
+        if path.is_file() && path.to_string_lossy().ends_with(suffix) {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
+}
+
+/// Flips one bit in the middle of each such file, and says how many there were.
+pub fn flip_bits(directory: &Path, suffix: &str) -> usize {
+    let paths = files(directory, suffix);
+    for path in &paths {
+        let mut bytes = fs::read(path).unwrap();
+        let middle = bytes.len() / 2;
+        if let Some(byte) = bytes.get_mut(middle) {
+            *byte ^= 1;
+        }
+        fs::write(path, bytes).unwrap();
+    }
+    paths.len()
+}

@@ -1,0 +1,110 @@
+//! One fault after another under concurrent clients, whose history must be linearizable.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use rustix::process::{Signal, kill_process};
+use serde_json::json;
+
+use super::inject::{Frozen, crash_with, flip_bits, restart};
+use super::setting;
+use super::workload::Workload;
+use crate::harness::{Cluster, wait_until};
+
+const CLIENTS: u64 = 5;
+/// Long enough for the other nodes to give up on a silent one.
+const SILENCE: Duration = Duration::from_millis(3_500);
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Kill,
+    Terminate,
+    KillTwo,
+    KillAll,
+    /// The node wakes up deposed, with requests in hand.
+    Freeze,
+    /// No failover can be recorded for a while.
+    KillWithoutStore,
+    Wipe,
+    Corrupt,
+}
+
+const FAULTS: [Fault; 8] = {
+    use Fault::*;
+    [Kill, Terminate, KillTwo, KillAll, Freeze, KillWithoutStore, Wipe, Corrupt]
+};
+
+fn inject(cluster: &Cluster, fault: Fault, node: usize) {
+    match fault {
+        Fault::Kill => restart(cluster, node, Signal::KILL),
+        Fault::Terminate => restart(cluster, node, Signal::TERM),
+        Fault::KillTwo => kill_together(cluster, &[node, (node + 1) % 3]),
+        Fault::KillAll => kill_together(cluster, &[0, 1, 2]),
+        Fault::Freeze => {
+            let _frozen = Frozen::new(cluster.pid(node));
+            sleep(SILENCE);
+        }
+        Fault::KillWithoutStore => crash_with(cluster, node, |_| sleep(SILENCE / 3)),
+        // Losing a disk is survivable only while another copy is in sync.
+        Fault::Wipe => {
+            cluster.node(node).wait_for_green("keys,events");
+            crash_with(cluster, node, |volume| std::fs::remove_dir_all(volume).unwrap());
+        }
+        Fault::Corrupt => {
+            cluster.node(node).wait_for_green("keys,events");
+            crash_with(cluster, node, |volume| _ = flip_bits(volume, ".seg"));
+        }
+    }
+    if matches!(fault, Fault::Wipe | Fault::Corrupt) {
+        cluster.node(node).wait_for_green("keys,events");
+    }
+}
+
+fn kill_together(cluster: &Cluster, nodes: &[usize]) {
+    let pids: Vec<_> = nodes.iter().map(|&node| (node, cluster.pid(node))).collect();
+    pids.iter().for_each(|&(_, pid)| kill_process(pid, Signal::KILL).unwrap());
+    wait_until("the nodes to be restarted", || {
+        pids.iter().all(|&(node, pid)| cluster.pid(node) != pid)
+    });
+}
+
+/// Lets the clients go even if the test fails.
+struct SetOnDrop<'a>(&'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, SeqCst);
+    }
+}
+
+#[test]
+fn no_fault_breaks_linearizability_or_loses_a_write() {
+    let seed = setting("SAKUIN_FAULT_SEED", 1);
+    let (cluster, workload) = (Cluster::start(3), Workload::default());
+    let nodes: Vec<_> = cluster.nodes().cloned().collect();
+    nodes[0].create_index("keys", 3, 1, json!({"value": {"type": "long"}}));
+    nodes[0].create_index("events", 2, 2, json!({"value": {"type": "long"}}));
+
+    let (mut rng, mut deck) = (fastrand::Rng::with_seed(seed), Vec::new());
+    scope(|threads| {
+        let _stop = SetOnDrop(&workload.stop);
+        for _ in 0..CLIENTS {
+            let (workload, nodes, rng) = (&workload, &nodes, rng.fork());
+            threads.spawn(move || workload.run(nodes, rng));
+        }
+        for number in 1..=setting("SAKUIN_FAULTS", FAULTS.len() as u64) {
+            if deck.is_empty() {
+                deck.extend(FAULTS);
+                rng.shuffle(&mut deck);
+            }
+            let (fault, node) = (deck.pop().unwrap(), rng.usize(..3));
+            let goal = workload.acknowledged() + rng.u64(20..200);
+            wait_until("writes to go on", || workload.acknowledged() >= goal);
+            println!("seed {seed}, fault {number}: {fault:?} on node {node}");
+            inject(&cluster, fault, node);
+        }
+    });
+    nodes[0].wait_for_green("keys,events");
+    workload.verify(&nodes);
+}
