@@ -3,7 +3,12 @@
 // A test's helpers should fail as loudly as the test itself.
 #![allow(clippy::unwrap_used)]
 
+mod aliases;
+mod cluster;
 mod documents;
 mod faults;
 mod harness;
+mod http;
+mod indices;
+mod templates;
 mod transfer;

@@ -28,6 +28,9 @@ fn scaled(amount: u64, units: &[(&str, u64)]) -> Option<String> {
 
 /// `?human`: puts a readable `size` before each `size_in_bytes`, and likewise for times.
 pub(crate) fn add_readable(value: &mut Value) {
+    if let Value::Array(items) = value {
+        items.iter_mut().for_each(add_readable);
+    }
     let Value::Object(object) = value else { return };
     let mut annotated = Map::new();
     for (key, mut value) in std::mem::take(object) {

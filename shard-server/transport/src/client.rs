@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
-use crate::codec::{decode, encode, read_body};
+use crate::codec::{decode, encode, read_message};
 use crate::{Call, CallError, MAX_MESSAGE_BYTES, WIRE_VERSION};
 
 const MAX_IDLE_PER_PEER: usize = 64;
@@ -154,7 +154,7 @@ impl Connection {
         let response = self.sender.send_request(request);
         let mut reply = pin!(async {
             let (head, body) = response.await.map_err(CallError::Lost)?.into_parts();
-            Ok((head.status, read_body(body, MAX_MESSAGE_BYTES).await?))
+            Ok((head.status, read_message(body).await?))
         });
         poll_fn(|context| -> Poll<_> {
             self.drive(context);

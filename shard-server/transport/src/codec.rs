@@ -8,6 +8,8 @@ use hyper::body::{Body, Incoming};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::MAX_MESSAGE_BYTES;
+
 thread_local! {
     /// The message that this thread is decoding, which [`shared_bytes`] fields are slices of.
     static MESSAGE: RefCell<Bytes> = const { RefCell::new(Bytes::new()) };
@@ -58,12 +60,23 @@ pub mod shared_bytes {
 pub enum BodyError {
     #[error("the body is over the limit of {0} bytes")]
     TooLarge(usize),
+    #[error("there is no room for the body")]
+    NoRoom,
     #[error(transparent)]
     Broken(#[from] hyper::Error),
 }
 
-/// Reads a body of at most `limit` bytes. One that arrives in one piece is not copied.
-pub async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes, BodyError> {
+pub(crate) async fn read_message(mut body: Incoming) -> Result<Bytes, BodyError> {
+    read_body(&mut body, MAX_MESSAGE_BYTES, |_| true).await
+}
+
+/// Reads a body of at most `limit` bytes, for as long as `admit` accepts the size of each piece.
+/// A body that arrives in one piece is not copied.
+pub async fn read_body(
+    body: &mut Incoming,
+    limit: usize,
+    mut admit: impl FnMut(usize) -> bool,
+) -> Result<Bytes, BodyError> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if declared > limit {
         return Err(BodyError::TooLarge(limit));
@@ -71,6 +84,9 @@ pub async fn read_body(mut body: Incoming, limit: usize) -> Result<Bytes, BodyEr
     let mut whole = BytesMut::new();
     while let Some(frame) = body.frame().await {
         let Ok(piece) = frame?.into_data() else { continue };
+        if !admit(piece.len()) {
+            return Err(BodyError::NoRoom);
+        }
         if whole.is_empty() {
             if piece.len() == declared {
                 return Ok(piece);

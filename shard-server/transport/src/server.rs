@@ -17,8 +17,8 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::codec::{decode, encode, read_body};
-use crate::{Call, MAX_MESSAGE_BYTES, WIRE_VERSION, accept};
+use crate::codec::{decode, encode, read_message};
+use crate::{Call, WIRE_VERSION, accept};
 
 type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
 type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
@@ -63,8 +63,7 @@ impl Handlers {
         let refuse = |reason: String| (StatusCode::BAD_REQUEST, reason);
         let fail = |reason: String| (StatusCode::INTERNAL_SERVER_ERROR, reason);
         let (head, body) = request.into_parts();
-        let message =
-            read_body(body, MAX_MESSAGE_BYTES).await.map_err(|e| refuse(e.to_string()))?;
+        let message = read_message(body).await.map_err(|e| refuse(e.to_string()))?;
         let reply = self.find(head.uri.path())?(&message).map_err(|e| refuse(e.to_string()))?;
         drop((head, message));
         let reply = AssertUnwindSafe(reply).catch_unwind().await;

@@ -8,7 +8,7 @@ use sakuin_cluster::{Health, ShardState};
 use sakuin_dsl::{Error, Result};
 use tokio::time::{Instant, timeout_at};
 
-use super::{CopyState, Survey};
+use super::{CopyState, Detail, Survey};
 use crate::{Index, IndexOptions, Node};
 
 /// A copy can start serving with no change in the Store, so a wait also polls, ever more slowly.
@@ -174,7 +174,7 @@ impl Node {
                 Err(error) if error.status() == 404 => (Vec::new(), false),
                 Err(error) => return Err(error),
             };
-            let survey = self.survey(&indices).await;
+            let survey = self.survey(&indices, Detail::Basic).await;
             let missing = ShardCounts { status: Health::Red, ..ShardCounts::NONE };
             let counts = if exist { survey.health(&indices) } else { missing };
             let mut report = HealthReport { survey, indices, counts, timed_out: false };

@@ -20,6 +20,12 @@ pub(super) const IMPLICIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many of one request's writes go to the Store at a time.
 pub(super) const CONCURRENT_WRITES: usize = 8;
 
+/// Empty replicas start within moments. Waiting for them spares the first writes a recovery.
+const REPLICA_GRACE: Duration = Duration::from_secs(1);
+
+const ANY_THAT_EXIST: IndexOptions =
+    IndexOptions { ignore_unavailable: true, ..IndexOptions::EVERYTHING };
+
 const MAX_REPLICAS: u32 = 999;
 
 pub struct Created {
@@ -47,6 +53,10 @@ impl Node {
         let acknowledged = self.acknowledge(self.create(new, aliases).await?, timeout).await;
         let left = timeout.saturating_sub(start.elapsed());
         let shards_acknowledged = acknowledged && self.await_copies(&name, copies, left).await?;
+        if shards_acknowledged {
+            let settled = HealthGoal { no_initializing: true, ..HealthGoal::default() };
+            self.health(&name, &ANY_THAT_EXIST, &settled, left.min(REPLICA_GRACE)).await?;
+        }
         Ok(Created { name, acknowledged, shards_acknowledged })
     }
 
@@ -130,8 +140,7 @@ impl Node {
             return Ok(false);
         }
         let goal = HealthGoal { active_per_shard: Some(copies), ..HealthGoal::default() };
-        let options = IndexOptions { ignore_unavailable: true, ..IndexOptions::EVERYTHING };
-        Ok(!self.health(names, &options, &goal, timeout).await?.timed_out)
+        Ok(!self.health(names, &ANY_THAT_EXIST, &goal, timeout).await?.timed_out)
     }
 
     /// What creating an index would write, with its templates applied, if nothing is in its way.

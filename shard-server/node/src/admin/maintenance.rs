@@ -1,12 +1,12 @@
 //! Refreshing, flushing and merging on request. Each shard's primary does it for all its copies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
-use sakuin_cluster::{PodName, ShardKey};
+use sakuin_cluster::{IndexUuid, PodName, ShardKey};
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::MergeGoal;
 use sakuin_transport::Call;
@@ -73,7 +73,34 @@ async fn perform(node: &Node, shard: &ShardKey, work: Maintenance) -> Result<()>
     Ok(node.host().force_merge(shard, goal).await?)
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ClearCache(BTreeSet<IndexUuid>);
+
+impl Call for ClearCache {
+    const NAME: &'static str = "admin.clear_cache";
+    /// How many copies of those indices the node holds.
+    type Reply = usize;
+}
+
+impl Handle for ClearCache {
+    async fn handle(self, node: Arc<Node>) -> usize {
+        node.searches().clear_cache(|shard| self.0.contains(&shard.index));
+        node.host().reports(|index| self.0.contains(index)).len()
+    }
+}
+
 impl Node {
+    /// Forgets the aggregations that have been cached for `indices`.
+    pub async fn clear_cache(self: &Arc<Self>, indices: &[Arc<Index>]) -> MaintenanceOutcome {
+        let call = ClearCache(indices.iter().map(|index| index.meta.uuid.clone()).collect());
+        let total = indices
+            .iter()
+            .map(|it| it.meta.table.shards.len() * (it.meta.replicas as usize + 1))
+            .sum();
+        let cleared: usize = self.ask_all(call).await.into_values().sum();
+        MaintenanceOutcome { total, successful: cleared.min(total), failures: Vec::new() }
+    }
+
     pub async fn maintain(
         self: &Arc<Self>,
         indices: &[Arc<Index>],

@@ -18,7 +18,7 @@ pub use health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
 pub use lifecycle::Created;
 pub use maintenance::{Maintenance, MaintenanceOutcome};
 pub use process::{Disk, ProcessStats};
-pub use report::{CopyReport, CopyStats, NodeReport, Recovery};
+pub use report::{CopyReport, CopyStats, Detail, NodeReport, Recovery, SegmentReport};
 pub use rollover::{Measure, Rollover, RolloverCondition, RolloverOutcome};
 pub use survey::{CopyState, CopyView, IndexStats, Survey};
 pub use templates::Simulation;
@@ -27,6 +27,8 @@ use crate::calls::Calls;
 
 pub(crate) fn register(calls: &mut Calls) {
     calls.add::<acknowledge::Confirm>();
+    calls.add::<maintenance::ClearCache>();
     calls.add::<maintenance::Maintain>();
+    calls.add::<report::Describe>();
     calls.add::<report::Report>();
 }

@@ -7,7 +7,7 @@ use sakuin_cluster::{AliasProperties, Blueprint};
 use sakuin_dsl::{Error, Result};
 
 use super::acknowledge::refusal;
-use super::{ActiveCopies, AliasAction, Created};
+use super::{ActiveCopies, AliasAction, Created, Detail};
 use crate::{Access, Index, Node, expand_date_math};
 
 /// Something about an index that can grow too large.
@@ -101,7 +101,7 @@ impl Node {
         index: &Arc<Index>,
         conditions: &[RolloverCondition],
     ) -> Vec<bool> {
-        let survey = self.survey(std::slice::from_ref(index)).await;
+        let survey = self.survey(std::slice::from_ref(index), Detail::Basic).await;
         let primaries = survey.copies_of(index).filter(|(_, copy)| copy.is_primary);
         let shards: Vec<_> = primaries.filter_map(|(_, copy)| Some(copy.report?.stats)).collect();
         let (docs, bytes) =

@@ -1,6 +1,6 @@
 //! What is really running: every node's own report, laid against the cluster's decisions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use futures::future::join_all;
 use sakuin_cluster::{IndexUuid, PodName, ShardKey, ShardState};
 
-use super::report::{CopyReport, CopyStats, NodeReport, Report};
+use super::report::{CopyReport, CopyStats, Describe, Detail, NodeReport, Report};
+use crate::calls::Handle;
 use crate::{Index, Node, State};
 
 const REPORT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -16,7 +17,7 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Survey {
     pub state: Arc<State>,
     /// The nodes that answered.
-    pub nodes: BTreeMap<PodName, NodeReport>,
+    pub nodes: BTreeSet<PodName>,
     copies: HashMap<ShardKey, Vec<(PodName, CopyReport)>>,
 }
 
@@ -39,7 +40,7 @@ pub enum CopyState {
 }
 
 /// The sums over an index's copies.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct IndexStats {
     pub primaries: CopyStats,
     pub total: CopyStats,
@@ -61,21 +62,34 @@ impl CopyState {
 }
 
 impl Node {
-    /// Asks every node about itself and its copies of `indices`.
-    pub async fn survey(self: &Arc<Self>, indices: &[Arc<Index>]) -> Survey {
-        let uuids: Vec<IndexUuid> = indices.iter().map(|index| index.meta.uuid.clone()).collect();
-        let asked = self.live_pods().into_iter().map(|pod| {
-            let reply = self.call(&pod, Report { indices: uuids.clone() }, REPORT_TIMEOUT);
-            async move { Some((self.while_live(&pod, reply).await?.ok()?, pod)) }
-        });
-        let (mut nodes, mut copies) = (BTreeMap::new(), HashMap::<_, Vec<_>>::default());
-        for ((node, held), pod) in join_all(asked).await.into_iter().flatten() {
+    /// Asks every node about its copies of `indices`.
+    pub async fn survey(self: &Arc<Self>, indices: &[Arc<Index>], detail: Detail) -> Survey {
+        let indices: Vec<IndexUuid> = indices.iter().map(|index| index.meta.uuid.clone()).collect();
+        let (mut nodes, mut copies) = (BTreeSet::new(), HashMap::<_, Vec<_>>::default());
+        for (pod, held) in self.ask_all(Report { indices, detail }).await {
             for (shard, copy) in held {
                 copies.entry(shard).or_default().push((pod.clone(), copy));
             }
-            nodes.insert(pod, node);
+            nodes.insert(pod);
         }
         Survey { state: self.state(), nodes, copies }
+    }
+
+    /// Asks every node about itself.
+    pub async fn describe_nodes(self: &Arc<Self>) -> BTreeMap<PodName, NodeReport> {
+        self.ask_all(Describe).await
+    }
+
+    /// The replies of the nodes that give one.
+    pub(crate) async fn ask_all<C: Handle + Clone>(
+        self: &Arc<Self>,
+        call: C,
+    ) -> BTreeMap<PodName, C::Reply> {
+        let asked = self.live_pods().into_iter().map(|pod| {
+            let reply = self.call(&pod, call.clone(), REPORT_TIMEOUT);
+            async move { self.while_live(&pod, reply).await?.ok().map(|reply| (pod, reply)) }
+        });
+        join_all(asked.collect::<Vec<_>>()).await.into_iter().flatten().collect()
     }
 }
 
@@ -103,7 +117,7 @@ impl Survey {
             };
             Some(CopyView { is_primary, state, pod: Some(pod.clone()), report })
         };
-        let present = pods.into_iter().filter(|pod| self.nodes.contains_key(*pod));
+        let present = pods.into_iter().filter(|pod| self.nodes.contains(*pod));
         let mut copies: Vec<_> = present.filter_map(view).collect();
         let lacking = |is_primary| CopyView {
             is_primary,
@@ -123,9 +137,9 @@ impl Survey {
         let mut sums = IndexStats::default();
         for (_, copy) in self.copies_of(index) {
             let Some(report) = copy.report else { continue };
-            sums.total += report.stats;
+            sums.total.add(&report.stats);
             if copy.is_primary {
-                sums.primaries += report.stats;
+                sums.primaries.add(&report.stats);
             }
         }
         sums
@@ -136,7 +150,7 @@ impl Survey {
         let (mut count, mut sum) = (0, CopyStats::default());
         for (_, copy) in self.copies.values().flatten().filter(|(on, _)| on == pod) {
             count += 1;
-            sum += copy.stats;
+            sum.add(&copy.stats);
         }
         (count, sum)
     }

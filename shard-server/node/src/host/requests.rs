@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::copy::Primary;
 use super::{Host, HostError};
-use crate::admin::CopyReport;
+use crate::admin::{CopyReport, SegmentReport};
 
 /// How long `wait_for` waits for a scheduled refresh before it forces one.
 const MAX_REFRESH_WAIT: Duration = Duration::from_secs(30);
@@ -116,6 +116,10 @@ impl Host {
     ) -> Vec<(ShardKey, CopyReport)> {
         let copies = self.open_copies().into_iter().filter(|copy| is_wanted(&copy.key.index));
         copies.map(|copy| (copy.key.clone(), copy.report())).collect()
+    }
+
+    pub(crate) fn segments(&self, shard: &ShardKey) -> Vec<SegmentReport> {
+        self.copy(shard).and_then(|copy| copy.segments().ok()).unwrap_or_default()
     }
 
     async fn primary(&self, shard: &ShardKey) -> Result<Arc<Primary>, HostError> {

@@ -49,6 +49,10 @@ impl Searches {
         }
     }
 
+    pub(crate) fn clear_cache(&self, is_doomed: impl Fn(&ShardKey) -> bool) {
+        self.cache.clear(is_doomed);
+    }
+
     /// The figures of this node's copy of `shard`.
     pub(crate) fn stats(&self, shard: &ShardKey) -> SearchStats {
         SearchStats {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sakuin_cluster::{AliasMember, Health, TemplateKey, TemplateKind, TemplateMeta};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyStats, IndexStats};
+use sakuin_node::admin::{CopyStats, Detail, IndexStats};
 use sakuin_node::{Index, IndexOptions, Node};
 
 use super::table::{Cell, Column, count, extra, maybe, shown, table, text};
@@ -20,12 +20,12 @@ struct Row {
 }
 
 impl Row {
-    fn primaries(&self, cell: fn(CopyStats) -> Cell) -> Cell {
-        maybe(self.stats, |stats| cell(stats.primaries))
+    fn primaries(&self, cell: fn(&CopyStats) -> Cell) -> Cell {
+        maybe(self.stats.as_ref(), |stats| cell(&stats.primaries))
     }
 
-    fn total(&self, cell: fn(CopyStats) -> Cell) -> Cell {
-        maybe(self.stats, |stats| cell(stats.total))
+    fn total(&self, cell: fn(&CopyStats) -> Cell) -> Cell {
+        maybe(self.stats.as_ref(), |stats| cell(&stats.total))
     }
 }
 
@@ -75,7 +75,7 @@ const INDICES: &[Column<Row>] = &[
     }),
     extra("flush.total,ft,flushTotal", "flushes", |row| row.total(|it| Cell::Count(it.flushes))),
     extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
-        row.total(|it| Cell::Count(it.queries))
+        row.total(|it| Cell::Count(it.search.all.queries))
     }),
 ];
 
@@ -88,7 +88,7 @@ pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<Action> {
     request.flag("include_unloaded_segments")?;
     table(request, INDICES, async move {
         let indices = node.state().resolve_indices(&expression, &options)?;
-        let survey = node.survey(&indices).await;
+        let survey = node.survey(&indices, Detail::Searches).await;
         let rows = indices.into_iter().map(|index| Row {
             health: survey.health(std::slice::from_ref(&index)).status,
             stats: (!index.is_closed()).then(|| survey.stats(&index)),

@@ -20,6 +20,7 @@ const TABLES: &[(&str, Option<&str>, Endpoint)] = &[
     ("pending_tasks", None, cluster::pending_tasks),
     ("plugins", None, cluster::plugins),
     ("recovery", Some("index"), shards::recovery),
+    ("segments", Some("index"), shards::segments),
     ("shards", Some("index"), shards::shards),
     ("templates", Some("name"), indices::templates),
     ("thread_pool", Some("thread_pool_patterns"), nodes::thread_pools),

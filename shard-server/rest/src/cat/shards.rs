@@ -1,10 +1,10 @@
-//! `_cat/shards` and `_cat/recovery`: a row for each copy.
+//! `_cat/shards`, `_cat/recovery` and `_cat/segments`: rows for each copy.
 
 use std::sync::Arc;
 
 use sakuin_cluster::{Member, ShardId, Term};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyState, CopyStats, CopyView, Recovery};
+use sakuin_node::admin::{CopyState, CopyStats, CopyView, Detail, Recovery, SegmentReport};
 use sakuin_node::{IndexOptions, Node};
 
 use super::table::{Cell, Column, extra, maybe, shown, table, text};
@@ -20,6 +20,10 @@ struct Row {
 }
 
 impl Row {
+    fn role(&self) -> Cell {
+        text(if self.copy.is_primary { "p" } else { "r" })
+    }
+
     fn stats(&self, cell: fn(&CopyStats) -> Cell) -> Cell {
         maybe(self.copy.report.as_ref(), |report| cell(&report.stats))
     }
@@ -29,9 +33,9 @@ impl Row {
     }
 }
 
-async fn rows(node: Arc<Node>, expression: String) -> Result<Vec<Row>> {
+async fn rows(node: Arc<Node>, expression: String, detail: Detail) -> Result<Vec<Row>> {
     let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;
-    let survey = node.survey(&indices).await;
+    let survey = node.survey(&indices, detail).await;
     let member = |pod: Option<&_>| survey.state.cluster.members.get(pod?).cloned();
     let rows = indices.iter().flat_map(|index| {
         survey.copies_of(index).map(|(shard, copy)| Row {
@@ -49,9 +53,7 @@ async fn rows(node: Arc<Node>, expression: String) -> Result<Vec<Row>> {
 const SHARDS: &[Column<Row>] = &[
     shown("index,i,idx", "name of the index", |row| text(&row.index)),
     shown("shard,s,sh", "number of the shard", |row| Cell::Count(row.shard.0.into())),
-    shown("prirep,p,pr,primaryOrReplica", "primary or replica", |row| {
-        text(if row.copy.is_primary { "p" } else { "r" })
-    }),
+    shown("prirep,p,pr,primaryOrReplica", "primary or replica", Row::role),
     shown("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
     shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.docs))),
     shown("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.store_bytes))),
@@ -63,7 +65,7 @@ const SHARDS: &[Column<Row>] = &[
         row.stats(|it| Cell::Count(it.segments))
     }),
     extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
-        row.stats(|it| Cell::Count(it.queries))
+        row.stats(|it| Cell::Count(it.search.all.queries))
     }),
     extra("unassigned.reason,ur", "why it does not serve", |row| match &row.copy.report {
         Some(report) => maybe(report.failure.as_ref(), |_| text("ALLOCATION_FAILED")),
@@ -75,7 +77,7 @@ const SHARDS: &[Column<Row>] = &[
 ];
 
 pub(super) fn shards(node: Arc<Node>, request: &Request) -> Result<Action> {
-    table(request, SHARDS, rows(node, request.path("index")))
+    table(request, SHARDS, rows(node, request.path("index"), Detail::Searches))
 }
 
 fn percent(done: u64, of: u64) -> Cell {
@@ -126,7 +128,8 @@ const RECOVERY: &[Column<Row>] = &[
 ];
 
 pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let (rows, active_only) = (rows(node, request.path("index")), request.flag("active_only")?);
+    let (rows, active_only) =
+        (rows(node, request.path("index"), Detail::Basic), request.flag("active_only")?);
     // The table has no further detail to give, here or in Elasticsearch.
     request.flag("detailed")?;
     table(request, RECOVERY, async move {
@@ -135,5 +138,38 @@ pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
             row.copy.report.is_some() && !(active_only && row.copy.state.is_active())
         });
         Ok(rows)
+    })
+}
+
+const SEGMENTS: &[Column<(Arc<Row>, SegmentReport)>] = &[
+    shown("index,i,idx", "name of the index", |(row, _)| text(&row.index)),
+    shown("shard,s,sh", "number of the shard", |(row, _)| Cell::Count(row.shard.0.into())),
+    shown("prirep,p,pr,primaryOrReplica", "primary or replica", |(row, _)| row.role()),
+    shown("ip", "address of its node", |(row, _)| {
+        maybe(row.member.as_ref(), |it| text(it.http.ip()))
+    }),
+    extra("id", "id of its node", |(row, _)| maybe(row.copy.pod.as_ref(), text)),
+    shown("segment,seg", "name of its file", |(_, it)| text(&it.name)),
+    shown("docs.count,dc,docsCount", "live documents", |(_, it)| Cell::Count(it.docs.into())),
+    shown("docs.deleted,dd,docsDeleted", "deleted documents", |(_, it)| {
+        Cell::Count(it.deleted_docs.into())
+    }),
+    shown("size,si", "size on disk", |(_, it)| Cell::Bytes(it.bytes)),
+    shown("committed,ic,isCommitted", "whether it has been flushed", |(_, it)| {
+        text(it.is_committed)
+    }),
+    shown("searchable,is,isSearchable", "whether its copy serves", |(row, _)| {
+        text(row.copy.state.is_active())
+    }),
+];
+
+pub(super) fn segments(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let rows = rows(node, request.path("index"), Detail::Segments);
+    table(request, SEGMENTS, async move {
+        let each = rows.await?.into_iter().flat_map(|mut row| {
+            let segments = row.copy.report.take().map(|report| report.segments).unwrap_or_default();
+            std::iter::repeat(Arc::new(row)).zip(segments)
+        });
+        Ok(each.collect())
     })
 }

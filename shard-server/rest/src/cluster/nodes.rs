@@ -6,11 +6,11 @@ use sakuin_cluster::Member;
 use sakuin_dsl::Result;
 use sakuin_dsl::json::matches_pattern;
 use sakuin_node::Node;
-use sakuin_node::admin::{CopyStats, NodeReport};
+use sakuin_node::admin::{CopyStats, Detail, NodeReport};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, Routes, act};
-use crate::indices::{STATS_SECTIONS, Sections, render_stats};
+use crate::indices::{Sections, StatsView};
 use crate::units::add_readable;
 
 const INFO_SECTIONS: &[&str] = &["os", "process", "thread_pool", "transport", "http"];
@@ -42,7 +42,8 @@ pub(crate) async fn survey_nodes(
     with_copies: bool,
 ) -> Vec<NodeView> {
     let indices: Vec<_> = node.state().indices().filter(|_| with_copies).cloned().collect();
-    let survey = node.survey(&indices).await;
+    let (survey, reports) =
+        tokio::join!(node.survey(&indices, Detail::Searches), node.describe_nodes());
     let selects = |selector: &String, member: &Member| match selector.as_str() {
         "_all" | "data:true" => true,
         "_local" => member.name == *node.name(),
@@ -50,11 +51,11 @@ pub(crate) async fn survey_nodes(
             .iter()
             .any(|name| matches_pattern(selector, name)),
     };
-    let views = survey.nodes.iter().filter_map(|(pod, report)| {
-        let member = Arc::clone(survey.state.cluster.members.get(pod)?);
+    let views = reports.into_iter().filter_map(|(pod, report)| {
+        let member = Arc::clone(survey.state.cluster.members.get(&pod)?);
         let is_wanted = selectors.is_empty() || selectors.iter().any(|it| selects(it, &member));
-        let (copies, stats) = survey.held_by(pod);
-        is_wanted.then(|| NodeView { member, report: report.clone(), copies, stats })
+        let (copies, stats) = survey.held_by(&pod);
+        is_wanted.then_some(NodeView { member, report, copies, stats })
     });
     views.collect()
 }
@@ -73,8 +74,7 @@ fn info(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
     let sections = Sections::new(request.list("metric").unwrap_or_default(), NODE_STATS_SECTIONS)?;
-    let of_indices =
-        Sections::new(request.list("index_metric").unwrap_or_default(), STATS_SECTIONS)?;
+    let of_indices = StatsView::read(request, "index_metric")?;
     let selectors = request.list("node_id").unwrap_or_default();
     answer(node, request, selectors, true, move |view| {
         sections.filter(render_node_stats(view, &of_indices))
@@ -138,10 +138,10 @@ fn render_info(NodeView { member, report, .. }: &NodeView) -> Value {
 
 fn render_node_stats(
     NodeView { member, report, stats, .. }: &NodeView,
-    of_indices: &Sections,
+    of_indices: &StatsView,
 ) -> Value {
     let (mut node, process) = (identity(member), &report.process);
-    node["indices"] = of_indices.filter(render_stats(stats));
+    node["indices"] = of_indices.render(stats);
     node["process"] = json!({
         "uptime_in_millis": report.uptime_millis,
         "cpu": {"total_in_millis": process.cpu_millis},

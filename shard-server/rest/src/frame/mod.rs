@@ -1,5 +1,6 @@
 //! What every endpoint shares: HTTP, routing, parameters and the writing of replies.
 
+mod body;
 mod filter_path;
 mod gzip;
 mod media;

@@ -11,8 +11,11 @@ use sakuin_dsl::{Error, Result, json};
 use sakuin_node::IndexOptions;
 use serde_json::Value;
 
+use super::body::too_large;
 use super::media::Accept;
 
+/// The largest body that is parsed into a tree, which takes many times as much memory.
+const MAX_TREE_BYTES: usize = 16 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Parameter {
@@ -163,6 +166,9 @@ impl Request {
 
     pub(crate) fn json(&self) -> Result<Option<Value>> {
         let body = self.body();
+        if body.len() > MAX_TREE_BYTES {
+            return Err(too_large(MAX_TREE_BYTES));
+        }
         let is_blank = body.trim_ascii().is_empty();
         Ok(if is_blank { None } else { Some(serde_json::from_slice(&body)?) })
     }

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use futures::{FutureExt, TryStreamExt};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
-use hyper::body::{Body, Frame, Incoming};
-use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, EXPECT, HeaderName, HeaderValue};
+use hyper::body::{Frame, Incoming};
+use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -19,23 +19,19 @@ use hyper::{Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_transport::{BodyError, accept, read_body};
+use sakuin_transport::accept;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::body::Bodies;
 use super::media::{self, Accept};
 use super::reply::Style;
 use super::routes::{Route, Router};
 use super::{Action, Reply, Request, act, gzip};
 
-/// The largest body, before or after decompression. Elasticsearch has the same limit.
-const MAX_BODY_BYTES: usize = 100 << 20;
-/// The most that the bodies of all requests in progress may hold together.
-const MAX_BYTES_IN_FLIGHT: usize = 256 << 20;
 const MAX_HEAD_BYTES: usize = 64 << 10;
-const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long requests in progress may go on after a shutdown begins.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 /// Larger replies are reshaped and compressed on a pool, so that they hold up no other connection.
@@ -49,14 +45,13 @@ type ReplyBody = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Error>>;
 struct Server {
     node: Arc<Node>,
     router: Router,
-    bytes_in_flight: Semaphore,
+    bodies: Bodies,
 }
 
 /// Serves the REST API until `shutdown` completes, then lets requests in progress finish.
 pub async fn serve(node: Arc<Node>, listener: TcpListener, shutdown: impl Future<Output = ()>) {
     let router = crate::routes().into_router();
-    let server =
-        Arc::new(Server { node, router, bytes_in_flight: Semaphore::new(MAX_BYTES_IN_FLIGHT) });
+    let server = Arc::new(Server { node, router, bodies: Bodies::default() });
     let (stop, stopped) = oneshot::channel::<()>();
     let stopped = stopped.map(drop).shared();
     let mut shutdown = pin!(shutdown);
@@ -118,10 +113,7 @@ impl Server {
         accept: Accept,
         style: &mut Style,
     ) -> Result<Reply> {
-        let (body, _memory) = match body.is_end_stream() {
-            true => (Bytes::new(), None),
-            false => self.receive(head, body).await.map(|(body, memory)| (body, Some(memory)))?,
-        };
+        let (body, _memory) = self.bodies.receive(head, body, &self.node.pools.write).await?;
         let reply = self.prepare(head, body, accept, style)?.await?;
         if accept.gzip || !style.is_plain() { reply.gathered().await } else { Ok(reply) }
     }
@@ -154,60 +146,6 @@ impl Server {
         request.finish(path)?;
         Ok(action)
     }
-
-    /// Reads and decompresses a body, and accounts for its memory until the permit is dropped.
-    async fn receive(&self, head: &Parts, body: Incoming) -> Result<(Bytes, SemaphorePermit<'_>)> {
-        let declared =
-            self.reserve(usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX));
-        let mut memory = match declared {
-            Ok(memory) => memory,
-            Err(error) => return Err(discard(head, body, error).await),
-        };
-        let mut body = match timeout(BODY_TIMEOUT, read_body(body, MAX_BODY_BYTES)).await {
-            Ok(Ok(body)) => body,
-            Ok(Err(BodyError::TooLarge(_))) => return Err(too_large()),
-            Ok(Err(error)) => return Err(Error::parse(format!("cannot read the body: {error}"))),
-            Err(_) => {
-                return Err(Error::new(408, "timeout_exception", "the body stopped arriving"));
-            }
-        };
-        let encoding = media::header(&head.headers, &CONTENT_ENCODING);
-        if !matches!(encoding, "" | "identity") && !body.is_empty() {
-            let encoding = encoding.to_owned();
-            let decompress = move || gzip::decompress(&encoding, &body, MAX_BODY_BYTES);
-            body = self.node.pools.write.try_run(decompress).await??;
-        }
-        if body.len() > memory.num_permits() {
-            drop(memory);
-            memory = self.reserve(body.len())?;
-        }
-        Ok((body, memory))
-    }
-
-    fn reserve(&self, bytes: usize) -> Result<SemaphorePermit<'_>> {
-        let bytes =
-            u32::try_from(bytes).ok().filter(|_| bytes <= MAX_BODY_BYTES).ok_or_else(too_large)?;
-        self.bytes_in_flight.try_acquire_many(bytes).map_err(|_| {
-            Error::rejected(format!(
-                "rejected execution: requests in progress would hold over {MAX_BYTES_IN_FLIGHT} bytes"
-            ))
-        })
-    }
-}
-
-/// Reads a refused body for a while without keeping it. Most clients look for a reply only when
-/// they have sent everything, and would see a broken connection in place of `error`.
-async fn discard(head: &Parts, mut body: Incoming, error: Error) -> Error {
-    if !head.headers.contains_key(EXPECT) {
-        let _ =
-            timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-    }
-    error
-}
-
-fn too_large() -> Error {
-    let reason = format!("the request body is over the limit of {MAX_BODY_BYTES} bytes");
-    Error::new(413, "content_too_long_exception", reason)
 }
 
 fn encode(reply: Reply, accept: Accept) -> Response<ReplyBody> {

@@ -1,4 +1,4 @@
-//! `_refresh`, `_flush` and `_forcemerge`.
+//! `_refresh`, `_flush`, `_forcemerge` and `_cache/clear`.
 
 use std::sync::Arc;
 
@@ -15,6 +15,20 @@ pub(super) fn routes(routes: &mut Routes) {
     });
     routes.add_with_optional_index("GET POST", "/_flush", flush);
     routes.add_with_optional_index("POST", "/_forcemerge", force_merge);
+    routes.add_with_optional_index("POST", "/_cache/clear", clear_cache);
+}
+
+/// The request cache is the only one, so asking for the others alone clears nothing.
+fn clear_cache(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let options = request.index_options(IndexOptions::OPEN)?;
+    let mut indices =
+        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+    let names_another =
+        request.flag("query")? | request.flag("fielddata")? | request.param("fields").is_some();
+    if !request.boolean("request")?.unwrap_or(!names_another) {
+        indices.clear();
+    }
+    act(async move { Ok(render(&node.clear_cache(&indices).await)) })
 }
 
 fn flush(node: Arc<Node>, request: &Request) -> Result<Action> {

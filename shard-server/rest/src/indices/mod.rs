@@ -1,6 +1,7 @@
 //! Endpoints that manage indices and aliases.
 
 mod aliases;
+mod copies;
 mod definition;
 mod inspect;
 mod lifecycle;
@@ -14,12 +15,13 @@ mod templates;
 pub(crate) use definition::creation_date;
 pub(crate) use selection::{Level, NameSelection, Sections};
 use serde_json::json;
-pub(crate) use stats::{STATS_SECTIONS, render_stats};
+pub(crate) use stats::StatsView;
 
 use crate::frame::{Reply, Routes};
 
 pub(crate) fn routes(routes: &mut Routes) {
     aliases::routes(routes);
+    copies::routes(routes);
     definition::routes(routes);
     inspect::routes(routes);
     lifecycle::routes(routes);

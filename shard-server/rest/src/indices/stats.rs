@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyStats, IndexStats, Survey};
+use sakuin_node::admin::{CopyStats, CopyView, Detail, IndexStats, Survey};
+use sakuin_node::search::PhaseCounts;
 use sakuin_node::{Access, Index, IndexOptions, Node};
 use serde_json::{Value, json};
 
-use super::{Level, Sections};
+use super::{Level, NameSelection, Sections};
 use crate::frame::{Action, Reply, Request, act};
 use crate::units::add_readable;
 
-pub(crate) const STATS_SECTIONS: &[&str] = &[
+const STATS_SECTIONS: &[&str] = &[
     "docs",
     "store",
     "search",
@@ -28,31 +29,29 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
     let options = request.index_options(IndexOptions { forbid_closed, ..IndexOptions::OPEN })?;
     let indices =
         node.state().resolve_for(Access::ReadMetadata, &request.path("index"), &options)?;
-    let sections = Sections::new(request.list("metric").unwrap_or_default(), STATS_SECTIONS)?;
+    let view = StatsView::read(request, "metric")?;
     let (level, human) = (Level::read(request, Level::Indices)?, request.flag("human")?);
     request.refuse(&[
         "fields",
         "completion_fields",
         "fielddata_fields",
-        "groups",
         "include_segment_file_sizes",
     ])?;
     request.flag("include_unloaded_segments")?;
     act(async move {
-        let survey = node.survey(&indices).await;
-        let (counts, mut all) = (survey.health(&indices), IndexStats::default());
+        let survey = node.survey(&indices, Detail::Searches).await;
+        let mut all = IndexStats::default();
         for stats in indices.iter().map(|index| survey.stats(index)) {
-            all.primaries += stats.primaries;
-            all.total += stats.total;
+            all.primaries.add(&stats.primaries);
+            all.total.add(&stats.total);
         }
-        let total = counts.active + counts.initializing + counts.unassigned;
         let mut reply = json!({
-            "_shards": {"total": total, "successful": counts.active, "failed": 0},
-            "_all": render_both(&all, &sections),
+            "_shards": render_shards(&survey, &indices),
+            "_all": render_both(&all, &view),
         });
         if level >= Level::Indices {
             let each =
-                indices.iter().map(|it| (it.name(), render_index(&survey, it, level, &sections)));
+                indices.iter().map(|it| (it.name(), render_index(&survey, it, level, &view)));
             reply["indices"] = each.collect();
         }
         if human {
@@ -62,23 +61,33 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn render_both(stats: &IndexStats, sections: &Sections) -> Value {
+pub(super) fn render_shards(survey: &Survey, indices: &[Arc<Index>]) -> Value {
+    let counts = survey.health(indices);
+    let total = counts.active + counts.initializing + counts.unassigned;
+    json!({"total": total, "successful": counts.active, "failed": 0})
+}
+
+pub(super) fn render_routing(copy: &CopyView) -> Value {
+    json!({"state": copy.state.as_str(), "primary": copy.is_primary, "node": copy.pod})
+}
+
+fn render_both(stats: &IndexStats, view: &StatsView) -> Value {
     json!({
-        "primaries": sections.filter(render_stats(&stats.primaries)),
-        "total": sections.filter(render_stats(&stats.total)),
+        "primaries": view.render(&stats.primaries),
+        "total": view.render(&stats.total),
     })
 }
 
-fn render_index(survey: &Survey, index: &Arc<Index>, level: Level, sections: &Sections) -> Value {
-    let mut reply = render_both(&survey.stats(index), sections);
+fn render_index(survey: &Survey, index: &Arc<Index>, level: Level, view: &StatsView) -> Value {
+    let mut reply = render_both(&survey.stats(index), view);
     reply["uuid"] = index.meta.uuid.as_str().into();
     reply["health"] = survey.health(std::slice::from_ref(index)).status.as_str().into();
     reply["status"] = if index.is_closed() { "close" } else { "open" }.into();
     if level == Level::Shards {
         let shards = index.meta.table.shards.iter().map(|shard| {
             let copies = survey.copies(index, shard).into_iter().filter_map(|copy| {
-                let mut reply = sections.filter(render_stats(&copy.report?.stats));
-                reply["routing"] = json!({"state": copy.state.as_str(), "primary": copy.is_primary, "node": copy.pod});
+                let mut reply = view.render(&copy.report.as_ref()?.stats);
+                reply["routing"] = render_routing(&copy);
                 Some(reply)
             });
             (shard.id.to_string(), copies.collect::<Value>())
@@ -88,21 +97,53 @@ fn render_index(survey: &Survey, index: &Arc<Index>, level: Level, sections: &Se
     reply
 }
 
-pub(crate) fn render_stats(stats: &CopyStats) -> Value {
+/// The parts of a copy's statistics that a request wants.
+pub(crate) struct StatsView {
+    sections: Sections,
+    groups: Option<NameSelection>,
+}
+
+impl StatsView {
+    pub(crate) fn read(request: &Request, metrics: &str) -> Result<Self> {
+        Ok(Self {
+            sections: Sections::new(request.list(metrics).unwrap_or_default(), STATS_SECTIONS)?,
+            groups: request.list("groups").map(NameSelection::new).transpose()?,
+        })
+    }
+
+    pub(crate) fn render(&self, stats: &CopyStats) -> Value {
+        let counts = &stats.search;
+        let mut search = render_phases(&counts.all);
+        search["open_contexts"] = (counts.scrolls + counts.points_in_time).into();
+        search["scroll_current"] = counts.scrolls.into();
+        search["point_in_time_current"] = counts.points_in_time.into();
+        if let Some(wanted) = &self.groups {
+            let groups = counts.groups.iter().filter(|(name, _)| wanted.contains(name));
+            search["groups"] = groups.map(|(name, it)| (name, render_phases(it))).collect();
+        }
+        self.sections.filter(json!({
+            "docs": {"count": stats.docs, "deleted": stats.deleted_docs},
+            "store": {"size_in_bytes": stats.store_bytes},
+            "search": search,
+            "merges": {"current": stats.current_merges, "total": stats.merges},
+            "refresh": {"total": stats.refreshes},
+            "flush": {"total": stats.flushes},
+            "segments": {"count": stats.segments},
+            "translog": {"operations": stats.log_entries, "size_in_bytes": stats.log_bytes},
+            "request_cache": {
+                "memory_size_in_bytes": counts.cache_bytes,
+                "hit_count": counts.cache_hits,
+                "miss_count": counts.cache_misses,
+            },
+        }))
+    }
+}
+
+fn render_phases(counts: &PhaseCounts) -> Value {
     json!({
-        "docs": {"count": stats.docs, "deleted": stats.deleted_docs},
-        "store": {"size_in_bytes": stats.store_bytes},
-        "search": {
-            "query_total": stats.queries,
-            "query_time_in_millis": stats.query_millis,
-            "fetch_total": stats.fetches,
-            "fetch_time_in_millis": stats.fetch_millis,
-        },
-        "merges": {"current": stats.current_merges, "total": stats.merges},
-        "refresh": {"total": stats.refreshes},
-        "flush": {"total": stats.flushes},
-        "segments": {"count": stats.segments},
-        "translog": {"operations": stats.log_entries, "size_in_bytes": stats.log_bytes},
-        "request_cache": {"hit_count": stats.cache_hits, "miss_count": stats.cache_misses},
+        "query_total": counts.queries,
+        "query_time_in_millis": counts.query_nanos / 1_000_000,
+        "fetch_total": counts.fetches,
+        "fetch_time_in_millis": counts.fetch_nanos / 1_000_000,
     })
 }

@@ -6,7 +6,7 @@ use sakuin_cluster::PodName;
 use sakuin_engine::shard::FileInfo;
 
 use super::{Inner, LocalCopy};
-use crate::admin::{CopyReport, CopyStats, Recovery};
+use crate::admin::{CopyReport, CopyStats, Recovery, SegmentReport};
 
 pub(super) struct Tally {
     pub refreshes: u64,
@@ -77,7 +77,20 @@ impl LocalCopy {
             failure: inner.failure.clone(),
             stats: CopyStats { refreshes, flushes, merges, current_merges, ..stats },
             recovery: inner.recovery(),
+            segments: Vec::new(),
         }
+    }
+
+    pub fn segments(&self) -> sakuin_engine::Result<Vec<SegmentReport>> {
+        let (flushed, current) = (self.shard()?.flushed().list().files(), self.current()?);
+        let reports = current.list().segments.iter().map(|segment| SegmentReport {
+            name: segment.file.id.to_string(),
+            docs: segment.max_doc - segment.deleted,
+            deleted_docs: segment.deleted,
+            bytes: segment.file.size + segment.deletes.map_or(0, |file| file.size),
+            is_committed: flushed.contains(&segment.file),
+        });
+        Ok(reports.collect())
     }
 
     fn measure(&self) -> sakuin_engine::Result<CopyStats> {

@@ -47,6 +47,14 @@ impl Cache {
         }
     }
 
+    pub(in crate::search) fn clear(&self, is_doomed: impl Fn(&ShardKey) -> bool) {
+        let generations = &mut *self.0.lock();
+        generations.old.retain(|key, _| !is_doomed(&key.0));
+        generations.young.retain(|key, _| !is_doomed(&key.0));
+        generations.young_bytes =
+            generations.young.iter().map(|(key, value)| size(key, value)).sum();
+    }
+
     pub(in crate::search) fn bytes_of(&self, shard: &ShardKey) -> usize {
         let generations = self.0.lock();
         let entries = generations.young.iter().chain(&generations.old);
