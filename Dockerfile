@@ -3,6 +3,8 @@ ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
 ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
 # A stage or image with the programs in /usr/local/bin, to use in place of compiling them.
 ARG PROGRAMS=build
+# Likewise with /usr/local/share/sakuin, to use in place of building the Japanese dictionary.
+ARG DICTIONARIES=dictionaries
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
@@ -13,7 +15,20 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
 
 FROM ${PROGRAMS} AS programs
 
+FROM ${BUILD_IMAGE} AS dictionaries
+COPY --from=programs /usr/local/bin/sakuin /usr/local/bin/
+WORKDIR /ipadic
+RUN apt-get update && apt-get download mecab-ipadic && dpkg-deb --extract mecab-ipadic_*.deb deb \
+    && for file in deb/usr/share/mecab/dic/ipadic/*; do \
+        iconv -f EUC-JP -t UTF-8 -o "${file##*/}" "$file" || exit; done \
+    && sakuin build-dictionary . /usr/local/share/sakuin \
+    && cp deb/usr/share/doc/mecab-ipadic/copyright /usr/local/share/sakuin/ipadic.copyright
+
+FROM ${DICTIONARIES} AS shared
+
 FROM ${RUNTIME_IMAGE}
+COPY --from=shared /usr/local/share/sakuin /usr/local/share/sakuin
+ENV SAKUIN_DICTIONARIES=/usr/local/share/sakuin
 COPY --from=programs /usr/local/bin/sakuin /usr/local/bin/sakuin-operator /usr/local/bin/
 USER 65532:65532
 EXPOSE 9200 9300

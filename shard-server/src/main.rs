@@ -1,5 +1,6 @@
 //! The `sakuin` command.
 
+mod dictionary;
 mod local;
 mod node;
 mod serve;
@@ -30,6 +31,8 @@ enum Command {
     Migrate(migrate::Options),
     /// Print completions for a shell, as in `source <(sakuin completions bash)`.
     Completions { shell: clap_complete::Shell },
+    /// Compile the dictionary for Japanese analysis.
+    BuildDictionary(dictionary::Options),
     /// One of the processes that `local` starts.
     #[command(hide = true)]
     LocalNode(local::child::Options),
@@ -56,6 +59,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Load(options) => load::run(&options),
         Command::Dump(options) => dump::run(&options),
         Command::Migrate(options) => migrate::run(options),
+        Command::BuildDictionary(options) => dictionary::run(options),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "sakuin", &mut script);

@@ -4,11 +4,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod aliases;
+mod analysis;
 mod cluster;
 mod documents;
 mod faults;
+mod field_types;
 mod harness;
 mod http;
 mod indices;
+mod mappings;
 mod templates;
 mod transfer;

@@ -48,6 +48,16 @@ fn recipe(kind: &str, params: &Params) -> Option<Value> {
         "cjk" => {
             (json!("standard"), json!(["cjk_width", "lowercase", "cjk_bigram", stop("_cjk_")]))
         }
+        "kuromoji" => {
+            let mut tokenizer = stage("kuromoji_tokenizer");
+            tokenizer["discard_compound_token"] = true.into();
+            let (base_form, tags) = ("kuromoji_baseform", "kuromoji_part_of_speech");
+            let filters =
+                json!([base_form, tags, stop("_japanese_"), "kuromoji_stemmer", "lowercase"]);
+            return Some(
+                json!({"char_filter": "cjk_width", "tokenizer": tokenizer, "filter": filters}),
+            );
+        }
         "simple" => (json!("lowercase"), json!([])),
         "stop" => (json!("lowercase"), json!([stop("_english_")])),
         "pattern" if params.text("lowercase").is_some_and(|it| it == "false") => {

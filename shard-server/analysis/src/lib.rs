@@ -8,12 +8,16 @@ mod builtin;
 mod char_filters;
 mod error;
 mod filters;
+mod kuromoji;
 mod params;
 mod registry;
+#[cfg(test)]
+mod tests;
 mod tokenizers;
 mod tokens;
 
 pub use analyzer::Analyzer;
 pub use error::{Error, Result};
+pub use kuromoji::{DICTIONARIES_VARIABLE, DictionaryError, build_dictionary};
 pub use registry::{Analysis, Limits};
 pub use tokens::{Token, TokenKind, Tokens};

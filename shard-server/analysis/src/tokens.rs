@@ -1,6 +1,9 @@
 //! The tokens of one text, in a buffer that is reused so that no token needs an allocation.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use crate::kuromoji::Lexicon;
 
 pub(crate) const MAX_TOKENS: usize = 1 << 24;
 pub(crate) const MAX_BYTES: usize = 1 << 28;
@@ -19,6 +22,8 @@ pub struct Token {
     pub keyword: bool,
     /// Positions since the previous token. Filters maintain this, and `position` follows from it.
     pub(crate) increment: u32,
+    /// Its number in the lexicon, if a dictionary found it.
+    pub(crate) word: u32,
     term_start: u32,
     term_end: u32,
 }
@@ -79,6 +84,7 @@ impl Token {
             kind,
             keyword: false,
             increment: 1,
+            word: u32::MAX,
             term_start: start,
             term_end: end,
         }
@@ -101,6 +107,7 @@ pub struct Tokens {
     list: Vec<Token>,
     /// Positions left empty after the last token.
     pub(crate) trailing: u32,
+    pub(crate) lexicon: Option<Arc<Lexicon>>,
     source_length: u32,
     full: bool,
     spare: Option<Box<Tokens>>,
@@ -136,6 +143,7 @@ impl Tokens {
         self.terms.push_str(source);
         self.list.clear();
         self.trailing = 0;
+        self.lexicon = None;
         self.source_length = source.len() as u32;
         self.full = source.len() > MAX_BYTES;
     }
@@ -177,6 +185,7 @@ impl Tokens {
         let mut other = self.spare.take().unwrap_or_default();
         other.reset("");
         (other.trailing, other.source_length) = (self.trailing, self.source_length);
+        other.lexicon = self.lexicon.take();
         build(self, &mut other);
         std::mem::swap(self, &mut other);
         self.spare = Some(other);

@@ -86,6 +86,11 @@ impl IndexedDoc {
         self.nested_rows.clear();
     }
 
+    pub fn memory_used(&self) -> usize {
+        let entries = (self.open.len() + self.nested.len()) * size_of::<Entry>();
+        self.names.len() + self.bytes.len() + self.tokens.len() * size_of::<Token>() + entries
+    }
+
     /// Indexes a whole term, with no frequency, position or norm.
     pub fn term(&mut self, field: &str, term: &[u8]) {
         let term = self.keep(term);

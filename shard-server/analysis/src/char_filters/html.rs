@@ -36,7 +36,8 @@ pub(super) fn build(params: &Params) -> CharFilter {
                 }
             } else if let Some(entity) = found.name("entity") {
                 match htmlescape::decode_html(entity.as_str()) {
-                    Ok(_) if entity.as_str() == "&nbsp;" => rewriter.replace(range, " "),
+                    _ if entity.as_str() == "&apos;" => rewriter.replace(range, "'"),
+                    _ if entity.as_str() == "&nbsp;" => rewriter.replace(range, " "),
                     Ok(decoded) => rewriter.replace(range, &decoded),
                     Err(_) => {}
                 }

@@ -7,18 +7,30 @@ mod rewriter;
 pub(crate) use rewriter::{OffsetMap, Rewriter};
 
 use crate::Result;
-use crate::filters::Role;
+use crate::filters::{Role, fold_width};
 use crate::params::{Params, replacement};
 
 pub(crate) type CharFilter = Box<dyn Fn(&str, &mut Rewriter) + Send + Sync>;
 
 pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, CharFilter)>> {
     Ok(Some(match kind {
+        "cjk_width" => (Role::Normalizing, Box::new(cjk_width)),
         "html_strip" => (Role::Other, html::build(params)),
         "mapping" => (Role::Normalizing, mapping::build(params)?),
         "pattern_replace" => (Role::Normalizing, pattern_replace(params)?),
         _ => return Ok(None),
     }))
+}
+
+/// Folds widths before a dictionary is asked about the words.
+fn cjk_width(text: &str, rewriter: &mut Rewriter) {
+    let mut at = 0;
+    while let Some((folded, length)) = fold_width(&text[at..]) {
+        if !text[at..].starts_with(folded) {
+            rewriter.replace(at..at + length, folded.encode_utf8(&mut [0; 4]));
+        }
+        at += length;
+    }
 }
 
 fn pattern_replace(params: &Params) -> Result<CharFilter> {

@@ -15,10 +15,11 @@ mod synonym;
 mod word_delimiter;
 
 pub(crate) use case::lowercase;
+pub(crate) use cjk::fold_width;
 pub(crate) use stem::is_language;
 
 use crate::params::Params;
-use crate::{Error, Result, Tokens};
+use crate::{Error, Result, Tokens, kuromoji};
 
 pub(crate) type Filter = Box<dyn Fn(&mut Tokens) + Send + Sync>;
 
@@ -41,7 +42,7 @@ impl Role {
 }
 
 /// Elasticsearch has these, so the error for them should not suggest a typo.
-const UNSUPPORTED: [&str; 16] = [
+const UNSUPPORTED: [&str; 17] = [
     "bengali_normalization",
     "common_grams",
     "condition",
@@ -52,6 +53,7 @@ const UNSUPPORTED: [&str; 16] = [
     "hyphenation_decompounder",
     "indic_normalization",
     "kstem",
+    "kuromoji_number",
     "min_hash",
     "multiplexer",
     "predicate_token_filter",
@@ -74,10 +76,15 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)
         "fingerprint" => (Other, select::fingerprint(params)?),
         "flatten_graph" => (Other, Box::new(graph::flatten)),
         "german_normalization" => (Normalizing, edit::rewrite(folding::german)),
+        "ja_stop" => (Other, stop::build(params, "_japanese_")?),
         "keep" => (Other, select::keep(params)?),
         "keep_types" => (Other, select::keep_types(params)?),
         "keyword_marker" => (Other, stem::keyword_marker(params)?),
         "keyword_repeat" => (Other, Box::new(stem::keyword_repeat)),
+        "kuromoji_baseform" => (Other, Box::new(kuromoji::base_form)),
+        "kuromoji_part_of_speech" => (Other, kuromoji::part_of_speech(params)),
+        "kuromoji_readingform" => (Other, kuromoji::reading_form(params)?),
+        "kuromoji_stemmer" => (Other, kuromoji::stemmer(params)?),
         "length" => (Other, select::length(params)?),
         "limit" => (Other, select::limit(params)?),
         "lowercase" => (Normalizing, case::lowercase_in(params)?),

@@ -10,6 +10,15 @@ use crate::{Error, Result};
 const ENGLISH: &str = "a an and are as at be but by for if in into is it no not of on or such \
                        that the their then there these they this to was will with";
 
+const JAPANESE: &str = "\
+    あっ あり ある い いう いる う うち お および おり か かつて から が き ここ こと この これ \
+    これら さ さらに し しかし する ず せ せる そして その その他 その後 それ それぞれ た \
+    ただし たち ため たり だ だっ つ て で でき できる です では でも と という といった とき \
+    ところ として とともに とも と共に な ない なお なかっ ながら なく なっ など なら なり なる \
+    に において における について にて によって により による に対して に対する に関する の \
+    ので のみ は ば へ ほか ほとんど ほど ます また または まで も もの ものの や よう より \
+    ら られ られる れ れる を ん 及び 特に";
+
 /// The lists of the other languages are NLTK's, most of which come from Snowball as Lucene's do.
 const LANGUAGE_CODES: [(&str, &str); 21] = [
     ("arabic", "ar"),
@@ -77,6 +86,7 @@ pub(super) fn predefined(language: &str) -> Result<Vec<&'static str>> {
     Ok(match language {
         "none" => Vec::new(),
         "english" => ENGLISH.split(' ').collect(),
+        "japanese" => JAPANESE.split(' ').collect(),
         "cjk" => ENGLISH.split(' ').filter(|word| *word != "an").chain(["s", "t", "www"]).collect(),
         _ => (LANGUAGE_CODES.iter().find(|(name, _)| *name == language))
             .and_then(|(_, code)| stop_words::lookup(code))

@@ -117,7 +117,7 @@ impl Splitter {
                 position = piece.positions.start;
             }
             // The older filter closes the gap that a token of delimiters alone would leave.
-            if !self.graph && parts.is_empty() && token.increment == 1 {
+            if !self.graph && parts.is_empty() && token.increment == 1 && !output.is_empty() {
                 increment = increment.saturating_sub(1);
             }
         }
@@ -154,8 +154,10 @@ impl Splitter {
             position = position.max(1);
             pieces.push(Piece { parts: 0..parts.len(), positions: 0..position });
         }
+        // In a graph the longest piece comes first, and in the older filter the shortest.
+        let direction = if self.graph { -1 } else { 1 };
         pieces.sort_by_key(|it| {
-            (it.positions.start, it.parts.start, std::cmp::Reverse(it.parts.end))
+            (it.positions.start, it.parts.start, direction * it.parts.end as isize)
         });
         position
     }

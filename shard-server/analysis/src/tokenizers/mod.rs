@@ -13,7 +13,7 @@ pub(crate) use runs::is_whitespace;
 
 use crate::filters::{Role, lowercase};
 use crate::params::Params;
-use crate::{Error, Result, TokenKind, Tokens};
+use crate::{Error, Result, TokenKind, Tokens, kuromoji};
 
 pub(crate) type Tokenizer = Box<dyn Fn(&str, &mut Tokens) + Send + Sync>;
 
@@ -24,6 +24,7 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokeniz
         "char_group" => runs::char_group(params, max_length)?,
         "edge_ngram" => ngram::build(params, Grams::edge(params, 2)?)?,
         "keyword" => Box::new(|text, tokens| tokens.emit(0..text.len(), TokenKind::Word)),
+        "kuromoji_tokenizer" => kuromoji::tokenizer(params)?,
         "letter" => runs::of(|c| LETTERS.contains(c), max_length),
         "lowercase" => {
             let letters = runs::of(|c| LETTERS.contains(c), max_length);

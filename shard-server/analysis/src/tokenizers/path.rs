@@ -24,7 +24,7 @@ pub(super) fn build(params: &Params) -> Result<Tokenizer> {
         for index in 0..parts {
             let range =
                 if reverse { cuts[index]..cuts[parts] } else { cuts[skip]..cuts[skip + index + 1] };
-            let token = Token::new(range.clone(), TokenKind::Word).after(u32::from(index == 0));
+            let token = Token::new(range.clone(), TokenKind::Word);
             let chars = text[range].chars().map(|c| if c == delimiter { replacement } else { c });
             tokens.push_with(token, |out| out.extend(chars));
         }

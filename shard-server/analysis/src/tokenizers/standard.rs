@@ -70,6 +70,10 @@ fn longest_match(text: &str) -> (usize, Option<TokenKind>) {
             (scanner.southeast_asian(end), Some(TokenKind::SoutheastAsian))
         }
         Class::Pictograph | Class::SkinTone => (scanner.emoji(), Some(TokenKind::Emoji)),
+        Class::Extend if text.starts_with(ZERO_WIDTH_JOINER) => match scanner.emoji() {
+            0 => (first_length, None),
+            end => (end, Some(TokenKind::Emoji)),
+        },
         Class::Flag => match scanner.cluster(end) {
             (Class::Flag, end) => (end, Some(TokenKind::Emoji)),
             _ => (first_length, None),
@@ -78,6 +82,11 @@ fn longest_match(text: &str) -> (usize, Option<TokenKind>) {
             (end, Some(TokenKind::Emoji))
         }
         _ if is_word_part(class) => scanner.word(class, end),
+        Class::Extend => (
+            text.find(|c| class_of(c) != Class::Extend || c == ZERO_WIDTH_JOINER)
+                .unwrap_or(text.len()),
+            None,
+        ),
         _ => (first_length, None),
     }
 }
@@ -166,8 +175,15 @@ impl Scanner<'_> {
         }
         let alone = end == first_end;
         let kind = match first {
-            Class::Digit if alone && self.0[..end].contains(KEYCAP) => Some(TokenKind::Emoji),
-            Class::PictographLetter if alone => Some(TokenKind::Emoji),
+            Class::Digit
+                if alone && self.0.as_bytes()[0].is_ascii() && self.0[..end].contains(KEYCAP) =>
+            {
+                Some(TokenKind::Emoji)
+            }
+            Class::PictographLetter if self.emoji() >= end => {
+                return (self.emoji(), Some(TokenKind::Emoji));
+            }
+
             Class::Hangul if uniform => Some(TokenKind::Hangul),
             Class::Katakana if uniform => Some(TokenKind::Katakana),
             _ if letters => Some(TokenKind::Alphanumeric),
@@ -186,14 +202,26 @@ impl Scanner<'_> {
         end
     }
 
+    /// The end of the emoji that the text starts with, several joined into one if need be.
     fn emoji(&self) -> usize {
-        let mut end = self.cluster(0).1;
-        while self.0[..end].ends_with(ZERO_WIDTH_JOINER)
-            && let (Class::Pictograph | Class::PictographLetter, next) = self.cluster(end)
+        let mut end = self.one_emoji(0).unwrap_or(0);
+        while (self.0[..end].ends_with(ZERO_WIDTH_JOINER)
+            || self.0[end..].starts_with(ZERO_WIDTH_JOINER))
+            && let Some(next) = self.one_emoji(end)
         {
             end = next;
         }
-        // A request for text presentation is not part of the emoji.
-        self.0[..end].find('\u{FE0E}').unwrap_or(end)
+        end
+    }
+
+    fn one_emoji(&self, from: usize) -> Option<usize> {
+        let start = self.0.len() - self.0[from..].trim_start_matches(ZERO_WIDTH_JOINER).len();
+        let (class, end) = self.cluster(start);
+        // A presentation selector ends it, and only the one that asks for a picture is kept.
+        let selector = self.0[start..end].match_indices(['\u{FE0E}', '\u{FE0F}']).next();
+        let end = selector
+            .map_or(end, |(at, it)| start + at + if it == "\u{FE0F}" { it.len() } else { 0 });
+        matches!(class, Class::Pictograph | Class::PictographLetter | Class::SkinTone)
+            .then_some(end)
     }
 }

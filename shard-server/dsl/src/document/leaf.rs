@@ -4,8 +4,13 @@ use serde_json::{Value, json};
 
 use super::reader::Next;
 use super::walk::Walk;
-use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
+use crate::mapping::{
+    Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink, check_size,
+};
 use crate::{Error, Result};
+
+/// Such a value is read as a tree, which takes many times the room of its text.
+const MAX_STRUCTURED_BYTES: usize = 4 << 20;
 
 enum Leaf<'a> {
     Null,
@@ -37,7 +42,12 @@ impl<'a> Walk<'a> {
     }
 
     fn json(&mut self) -> Result<Value> {
-        Ok(serde_json::from_str(self.reader.skip()?)?)
+        match self.reader.skip()? {
+            text if text.len() <= MAX_STRUCTURED_BYTES => Ok(serde_json::from_str(text)?),
+            _ => Err(self
+                .reader
+                .error(&format!("a field's object value is over {MAX_STRUCTURED_BYTES} bytes"))),
+        }
     }
 
     #[inline]
@@ -88,7 +98,7 @@ impl<'a> Walk<'a> {
             Err(cause) if !is_tolerated() => return Err(self.malformed(field, leaf, cause)),
             Ok(Kept::Ignored) | Err(_) => drop(self.ignored.insert(field.name.clone())),
         }
-        Ok(())
+        check_size(self.sink.doc)
     }
 
     #[cold]

@@ -3,6 +3,8 @@
 mod discovered;
 mod leaf;
 mod reader;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use sakuin_analysis::Tokens;

@@ -68,6 +68,18 @@ pub(crate) enum Kept {
     Ignored,
 }
 
+/// Copies, multi-fields and long names can make a document many times the size of its source.
+#[inline]
+pub(crate) fn check_size(doc: &IndexedDoc) -> Result<()> {
+    const MAX_BYTES: usize = 256 << 20;
+    if doc.memory_used() > MAX_BYTES {
+        let reason =
+            format!("the document is too large: its values take over {MAX_BYTES} bytes to index");
+        return Err(Error::mapper_parsing(reason));
+    }
+    Ok(())
+}
+
 pub(super) fn metadata(name: &str) -> Option<&'static Arc<Field>> {
     static FIELDS: LazyLock<[Arc<Field>; 7]> = LazyLock::new(|| {
         let keyword = || FieldKind::Keyword(Keyword::default());

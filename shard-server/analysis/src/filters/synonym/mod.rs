@@ -40,7 +40,7 @@ fn write_graph(rules: &Rules, input: &Tokens, output: &mut Tokens) {
         let words =
             rules.outputs(phrase).map(|it| it.split(JOINER).map(|word| (word, synonym)).collect());
         let paths: Vec<_> = words.chain(phrase.keep_original.then_some(original)).collect();
-        overhang = write_paths(&paths, token.increment + overhang, output);
+        overhang = write_paths(&paths, 1 + overhang, output);
         at += length;
     }
     output.trailing += overhang;
@@ -106,7 +106,7 @@ fn write_flat(rules: &Rules, input: &Tokens, output: &mut Tokens) {
             output.push(term, *token);
         }
         let words = waiting.pop_front().unwrap_or_default();
-        write_pending(words, token, if kept { 0 } else { token.increment }, output);
+        write_pending(words, token, u32::from(!kept), output);
     }
     if let Some((_, last)) = input.iter().next_back() {
         waiting.into_iter().for_each(|words| write_pending(words, last, 1, output));

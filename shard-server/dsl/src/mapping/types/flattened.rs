@@ -10,7 +10,7 @@ use crate::mapping::params::{
     DOC_VALUES, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META, NULL_VALUE, SIMILARITY,
     updateable,
 };
-use crate::mapping::{Field, FieldKind, Kept, Keyword, join};
+use crate::mapping::{Field, FieldKind, Kept, Keyword, check_size, join};
 use crate::{Error, Result, json};
 
 pub(super) const FLATTENED: FieldType = FieldType {
@@ -107,6 +107,6 @@ impl Flattened {
                 doc.bytes(path, text.as_bytes());
             }
         }
-        Ok(())
+        check_size(doc)
     }
 }

@@ -1,0 +1,15 @@
+//! Japanese morphological analysis, as Lucene's Kuromoji does it, over MeCab's IPA dictionary.
+
+mod compile;
+mod dictionary;
+mod filters;
+mod lattice;
+#[cfg(test)]
+mod tests;
+mod tokenizer;
+mod user;
+
+pub use compile::build_dictionary;
+pub use dictionary::{DICTIONARIES_VARIABLE, DictionaryError};
+pub(crate) use filters::{base_form, part_of_speech, reading_form, stemmer};
+pub(crate) use tokenizer::{Lexicon, tokenizer};
