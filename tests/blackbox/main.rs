@@ -15,3 +15,4 @@ mod indices;
 mod mappings;
 mod templates;
 mod transfer;
+mod search;

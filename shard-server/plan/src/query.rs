@@ -65,7 +65,7 @@ pub enum Plan {
         field: String,
         area: Area,
     },
-    /// Every `count`th document of the view, from number `id`. Scores 1.
+    /// One of `count` parts, by a hash of `_id`, so the same in every view. Scores 1.
     Slice {
         id: u32,
         count: u32,

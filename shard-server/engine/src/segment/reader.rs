@@ -47,6 +47,7 @@ pub struct Segment {
     store_file: FileSlice,
     store: StoreReader,
     nesting: Option<Nesting>,
+    id_hashes: OnceLock<Vec<u16>>,
 }
 
 struct Nesting {
@@ -77,6 +78,7 @@ impl Segment {
             store: StoreReader::open(store_file.clone(), 0)?,
             store_file,
             nesting: None,
+            id_hashes: OnceLock::new(),
         };
         segment.nesting = segment.read_nesting()?;
         Ok(segment)
@@ -114,6 +116,28 @@ impl Segment {
             doc = cursor.seek(doc + 1);
         }
         Ok((doc != END).then_some(doc))
+    }
+
+    /// A hash of each row's id, which is the same in any segment. Made when first asked for.
+    pub fn id_hashes(&self) -> io::Result<&[u16]> {
+        if let Some(hashes) = self.id_hashes.get() {
+            return Ok(hashes);
+        }
+        let mut hashes = vec![0; self.max_doc as usize];
+        if let Some(ids) = self.inverted(ID_FIELD)? {
+            let mut terms = ids.terms.stream()?;
+            while let Some((id, term)) = terms.next() {
+                // A checksum alone leaves patterns in the low bits of ids that count up.
+                let hash = (crc32fast::hash(id).wrapping_mul(0x9e37_79b1) >> 16) as u16;
+                let mut cursor = ids.cursor(term);
+                let mut doc = cursor.seek(0);
+                while let Some(slot) = hashes.get_mut(doc as usize) {
+                    *slot = hash;
+                    doc = cursor.seek(doc + 1);
+                }
+            }
+        }
+        Ok(self.id_hashes.get_or_init(|| hashes))
     }
 
     /// A document's rows: its nested objects and then itself.

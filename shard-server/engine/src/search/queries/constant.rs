@@ -5,7 +5,7 @@ use sakuin_plan::DocId;
 use super::{BoxWeight, Scoring, Weight};
 use crate::search::Result;
 use crate::search::scorers::{AllRows, BoxScorer, Constant, Scorer};
-use crate::segment::View;
+use crate::segment::{END, View};
 
 pub(super) fn scored(filter: BoxWeight<'_>, scoring: Scoring) -> BoxWeight<'_> {
     match scoring {
@@ -54,7 +54,7 @@ impl Weight for Everything<'_> {
 }
 
 pub(super) fn slice(view: &View, id: u32, count: u32) -> BoxWeight<'_> {
-    Box::new(Slice { view, id, count: count.max(1), ord: 0 })
+    Box::new(Slice { view, id, count: count.max(1), hashes: &[] })
 }
 
 #[derive(Clone, Copy)]
@@ -62,12 +62,12 @@ struct Slice<'a> {
     view: &'a View,
     id: u32,
     count: u32,
-    ord: usize,
+    hashes: &'a [u16],
 }
 
 impl Weight for Slice<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        Ok(Some(Box::new(Self { ord, ..*self })))
+        Ok(Some(Box::new(Self { hashes: self.view.segment(ord).id_hashes()?, ..*self })))
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -77,12 +77,12 @@ impl Weight for Slice<'_> {
 
 impl Scorer for Slice<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
-        let doc = self.view.base(self.ord) + target;
-        let ahead = (i64::from(self.id) - i64::from(doc)).rem_euclid(self.count.into());
-        target.saturating_add(ahead as DocId)
+        let mut rest = self.hashes.get(target as usize..).unwrap_or_default().iter();
+        let ahead = rest.position(|hash| u32::from(*hash) % self.count == self.id);
+        ahead.map_or(END, |ahead| target + ahead as DocId)
     }
 
     fn cost(&self) -> u64 {
-        (self.view.segment(self.ord).max_doc() / self.count).into()
+        self.hashes.len() as u64 / u64::from(self.count)
     }
 }

@@ -1,0 +1,117 @@
+//! Searches while nodes are dead, paused or overloaded.
+
+use std::io::Write;
+use std::net::TcpStream;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use super::{hits, holders, ids, numbered, search, statistic};
+use crate::harness::{Client, Cluster, wait_for, wait_until};
+
+/// Keeps a node stopped until dropped.
+struct Paused(Pid);
+
+impl Paused {
+    fn new(pid: Pid) -> Self {
+        kill_process(pid, Signal::STOP).unwrap();
+        Self(pid)
+    }
+}
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        let _ = kill_process(self.0, Signal::CONT);
+    }
+}
+
+#[test]
+fn another_copy_answers_for_a_slow_or_dead_one_and_else_shards_says_so() {
+    let cluster = Cluster::start(3);
+    numbered(cluster.node(0), "copied", 1, 1, 30);
+    numbered(cluster.node(0), "single", 3, 0, 30);
+    let holders: Vec<_> =
+        holders(cluster.node(0), "copied").iter().map(|it| cluster.node_named(it)).collect();
+    let (node, victim) = (cluster.node(3 - holders[0] - holders[1]), holders[0]);
+    let pid = cluster.pid(victim);
+    let hedges = || {
+        let found = search(node, "copied", json!({"sort": "n", "size": 3, "profile": true}));
+        assert_eq!(ids(&found), [0, 1, 2]);
+        found["profile"]["coordinator"]["hedges"].as_u64().unwrap()
+    };
+    wait_until("a hedged search", || {
+        let _paused = Paused::new(pid);
+        hedges() > 0
+    });
+
+    let paused = Paused::new(pid);
+    let partial = node.get("/single/_search?size=30").ok();
+    assert_eq!(
+        (&partial["_shards"]["failed"], &partial["_shards"]["successful"]),
+        (&json!(1), &json!(2))
+    );
+    assert_eq!(partial["_shards"]["failures"][0]["index"], "single");
+    assert!((1..30).contains(&hits(&partial).len()));
+    node.get("/single/_search?allow_partial_search_results=false")
+        .fails(503, "Partial shards failure");
+    drop(paused);
+
+    cluster.node(victim).wait_for_green("copied");
+    cluster.kill(victim);
+    (0..20).for_each(|_| _ = hedges());
+}
+
+/// Starts a search that takes minutes, and leaves its reply unread.
+fn start_heavy_search(node: &Client) -> TcpStream {
+    let decay = |n: usize| json!({"gauss": {"n": {"origin": n, "scale": 1000}}});
+    let scored = json!({"function_score": {"functions": (0..30).map(decay).collect::<Value>()}});
+    let body = json!({"query": {"bool": {"should": vec![scored; 20]}}, "track_total_hits": true})
+        .to_string();
+    let mut stream = TcpStream::connect(node.url.trim_start_matches("http://")).unwrap();
+    let head = "POST /numbers/_search HTTP/1.1\r\nhost: test\r\ncontent-type: application/json";
+    write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    stream
+}
+
+/// The search jobs that are running or waiting on all nodes.
+fn searching(node: &Client) -> u64 {
+    let pools = node.get("/_cat/thread_pool/*search?format=json&h=active,queue").ok();
+    let counts =
+        pools.as_array().unwrap().iter().flat_map(|pool| [&pool["active"], &pool["queue"]]);
+    counts.map(|count| count.as_str().unwrap().parse::<u64>().unwrap()).sum()
+}
+
+#[test]
+fn heavy_searches_starve_nothing_overload_gets_a_429_and_a_disconnect_cancels() {
+    let cluster = Cluster::start(2);
+    let node = cluster.node(0);
+    numbered(node, "numbers", 2, 0, 30_000);
+    numbered(node, "light", 2, 1, 10);
+
+    let mut clients: Vec<_> = (0..30).map(|_| start_heavy_search(node)).collect();
+    wait_until("the heavy searches to arrive", || searching(node) >= 40);
+    node.put("/light/_doc/10?refresh=true", json!({"n": 10})).ok();
+    assert_eq!(search(node, "light", json!({}))["hits"]["total"]["value"], 11);
+    assert!(searching(node) >= 20, "the light search waited for the heavy ones");
+    assert_eq!(node.get("/_cluster/health").ok()["status"], "green");
+
+    let refusal = wait_for("a refusal", || {
+        if clients.len() < 400 {
+            clients.extend((0..20).map(|_| start_heavy_search(node)));
+        }
+        clients.iter().find_map(status_if_answered_with_an_error)
+    });
+    assert_eq!(refusal, "429");
+
+    let finished = statistic(node, "numbers", "/search/query_total");
+    drop(clients);
+    wait_until("the work to stop", || searching(node) == 0);
+    assert!(statistic(node, "numbers", "/search/query_total") < finished + 40);
+}
+
+fn status_if_answered_with_an_error(client: &TcpStream) -> Option<String> {
+    let mut line = [0; 12];
+    client.set_nonblocking(true).unwrap();
+    client.peek(&mut line).ok().filter(|length| *length == line.len())?;
+    Some(String::from_utf8_lossy(&line[9..]).into_owned()).filter(|status| status != "200")
+}
