@@ -138,5 +138,5 @@ fn explain_and_validate_tell_what_a_query_does() {
 
     let valid = node.post("/explained/_validate/query?explain", body).ok();
     assert_eq!(valid["explanations"][0]["explanation"], "text:green text:tea");
-    assert_eq!(node.get("/explained/_validate/query?q=n:many").ok()["valid"], false);
+    assert_eq!(node.get("/explained/_validate/query?q=n:many&df=text").ok()["valid"], false);
 }
