@@ -13,6 +13,6 @@ mod harness;
 mod http;
 mod indices;
 mod mappings;
+mod search;
 mod templates;
 mod transfer;
-mod search;

@@ -90,9 +90,15 @@ fn cursors_are_counted_and_expire_with_a_404() {
     let open = |kind| statistic(node, "cursor-expiry", kind);
     assert_eq!(["/search/scroll_current", "/search/point_in_time_current"].map(open), [4, 4]);
 
-    // These may outlive their own keep-alive.
-    node.post("/_search/scroll", json!({"scroll_id": scroll, "scroll": "100ms"}));
-    node.post("/_search", json!({"pit": {"id": pit, "keep_alive": "100ms"}}));
+    node.send("DELETE", "/_search/scroll", &json!({"scroll_id": scroll}).to_string()).ok();
+    node.send("DELETE", "/_pit", &json!({"id": pit}).to_string()).ok();
+    assert_eq!(open("/search/open_contexts"), 0);
+
+    // On a busy machine a scroll can expire before its first page.
+    let scroll = wait_for("a short scroll", || {
+        node.get("/cursor-expiry/_search?scroll=1s").json().get("_scroll_id").cloned()
+    });
+    let pit = open_pit(node, "cursor-expiry", "1s");
     wait_until("the cursors to expire", || open("/search/open_contexts") == 0);
     node.post("/_search/scroll", json!({"scroll_id": scroll}))
         .fails(404, "search_context_missing_exception");

@@ -148,7 +148,7 @@ pub(super) struct TouchCall {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Change {
-    /// With the last keep-alive, if none is given.
+    /// With the longest keep-alive asked for so far, as in Elasticsearch.
     Renew(Option<Duration>),
     Label(String),
     Advance(Progress),
@@ -167,7 +167,8 @@ impl Handle for TouchCall {
         let pin = table.get_mut(&self.id)?;
         match self.change {
             Change::Renew(keep_alive) => {
-                pin.keep_alive = keep_alive.unwrap_or(pin.keep_alive).min(super::MAX_KEEP_ALIVE);
+                pin.keep_alive =
+                    keep_alive.unwrap_or_default().clamp(pin.keep_alive, super::MAX_KEEP_ALIVE);
                 pin._expiry = pins.expiry(self.id, pin.keep_alive);
             }
             Change::Label(label) => pin.label = Some(label),
