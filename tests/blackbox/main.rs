@@ -12,6 +12,7 @@ mod field_types;
 mod harness;
 mod http;
 mod indices;
+mod local;
 mod mappings;
 mod search;
 mod templates;

@@ -6,6 +6,7 @@ import signal
 import statistics
 import time
 import unittest
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class Failover(unittest.TestCase):
             client.ok("PUT", f"/{index}", {"mappings": {"properties": {"n": {"type": "long"}}}})
         container = cluster.pods()["sakuin-1"]["status"]["containerStatuses"][0]["containerID"]
         process, node = process_of(container.split("/")[-1]), cluster.node_of("sakuin-2")
-        faults = {
+        faults: dict[str, Callable[[], None]] = {
             "no fault": lambda: None,
             "kill -9": lambda: os.kill(process, signal.SIGKILL),
             "silent node": lambda: lab("node-stop", node),
@@ -40,7 +41,9 @@ class Failover(unittest.TestCase):
                 time.sleep(2)
                 fault()
             times = writing.result()
-            print(f"\n{name}: slowest bulk {max(times):.2f} s, median {statistics.median(times):.2f} s")
+            print(
+                f"\n{name}: slowest bulk {max(times):.2f} s, median {statistics.median(times):.2f} s"
+            )
 
 
 def time_bulks(client: Client) -> list[float]:

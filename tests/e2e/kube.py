@@ -18,7 +18,9 @@ T = TypeVar("T")
 
 
 def run(*command: str, stdin: str | None = None) -> str:
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, timeout=600, check=False
+    )
     if done.returncode:
         raise AssertionError(f"{' '.join(command)}: {done.stderr.strip()}")
     return done.stdout
@@ -106,9 +108,11 @@ class Namespace:
     def describe(self) -> str:
         """What helps to understand a failure."""
         parts = [self.kubectl("get", "pods,pdb", "--output=wide")]
-        parts.append(self.kubectl("get", "searchclusters,searchindices,shardmaps", "-o=yaml")[:20000])
+        parts.append(
+            self.kubectl("get", "searchclusters,searchindices,shardmaps", "-o=yaml")[:20000]
+        )
         parts.append(self.kubectl("events")[-5000:])
         logs = ["kubectl", "logs", f"--namespace={self.name}", "--prefix", "--tail=40"]
         logs += ["--selector=app.kubernetes.io/name=sakuin", "--ignore-errors"]
-        parts.append(subprocess.run(logs, capture_output=True, text=True).stdout)
+        parts.append(subprocess.run(logs, capture_output=True, text=True, check=False).stdout)
         return "\n".join(parts)

@@ -8,7 +8,7 @@ import time
 import unittest
 import urllib.error
 import urllib.request
-from typing import Any
+from typing import Any, Self
 
 from kube import LAB, ROOT, Namespace, api_proxy, wait_for
 
@@ -110,7 +110,7 @@ class Writer:
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._write, daemon=True)
 
-    def __enter__(self) -> "Writer":
+    def __enter__(self) -> Self:
         self._thread.start()
         self.wait_for_more()
         return self
@@ -121,7 +121,7 @@ class Writer:
 
     def wait_for_more(self) -> None:
         """Waits for enough writes to have reached every shard."""
-        goal = len(self.acknowledged) + 30 
+        goal = len(self.acknowledged) + 30
         wait_for("writes to be acknowledged", lambda: len(self.acknowledged) >= goal)
 
     def lost(self, client: Client) -> list[str]:
@@ -142,7 +142,9 @@ class Writer:
 @functools.cache
 def corpus() -> Documents:
     """The project's own source files."""
-    files = [path for top in ("crds", "operator", "shard-server") for path in (ROOT / top).rglob("*.rs")]
+    files = [
+        path for top in ("crds", "operator", "shard-server") for path in (ROOT / top).rglob("*.rs")
+    ]
     texts = {str(path.relative_to(ROOT)): path.read_text() for path in sorted(files)}
     return {
         path: {"path": path, "lines": text.count("\n"), "text": text[:2000]}

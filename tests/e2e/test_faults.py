@@ -27,7 +27,9 @@ class Faults(ClusterTest):
 
     def test_a_stopped_node_fails_over_and_is_rebuilt_elsewhere_after_the_delay(self) -> None:
         def is_rebuilt() -> bool:
-            holders = [[it["pod"] for it in shard["inSync"]] for shard in self.cluster.shards("code")]
+            holders = [
+                [it["pod"] for it in shard["inSync"]] for shard in self.cluster.shards("code")
+            ]
             return all(len(pods) == 2 and self.victim not in pods for pods in holders)
 
         self.kube.patch("searchcluster/sakuin", rebuildAfterSeconds=2)

@@ -26,7 +26,9 @@ class Objects(ClusterTest):
     def test_a_deleted_shard_map_is_rebuilt_while_the_pods_run(self) -> None:
         self.cluster.create("code", shards=3)
         self.kube.kubectl("delete", "shardmaps", "--all")
-        wait_for("the adoption", lambda: "Adopted" in self.kube.kubectl("describe", "searchindices"))
+        wait_for(
+            "the adoption", lambda: "Adopted" in self.kube.kubectl("describe", "searchindices")
+        )
         self.cluster.expect_everywhere("code", corpus())
 
     def test_an_old_backup_with_no_status_and_new_uids_finds_the_newest_data(self) -> None:
@@ -63,7 +65,9 @@ class Objects(ClusterTest):
         self.cluster.expect_everywhere("code", corpus())
         self.kube.wait("searchindex/code", "Replicated")
 
-        wait_for("the loss to be noticed", lambda: not self.cluster.shards("sole")[0].get("primary"))
+        wait_for(
+            "the loss to be noticed", lambda: not self.cluster.shards("sole")[0].get("primary")
+        )
         advice = self.kube.condition("sole", "Ready", "NoInSyncCopy")
         self.assertEqual(self.cluster.service().ok("GET", "/_cluster/health")["status"], "red")
         command = advice.split("kubectl ")[1].replace("POD", pod)

@@ -20,7 +20,9 @@ class Serving(ClusterTest):
             holders = [copy["pod"] for copy in shard["inSync"]]
             self.assertEqual(len(holders), copies)
             self.assertEqual(len({nodes[pod] for pod in holders}), copies)
-            started = [it for it in rows if (it["shard"], it["state"]) == (str(shard["id"]), "STARTED")]
+            started = [
+                it for it in rows if (it["shard"], it["state"]) == (str(shard["id"]), "STARTED")
+            ]
             self.assertCountEqual([row["node"] for row in started], holders)
 
     def test_an_index_is_placed_apart_and_every_pod_gives_the_same_answer(self) -> None:
@@ -36,7 +38,9 @@ class Serving(ClusterTest):
         row = self.kube.kubectl("get", "searchindex", "code", "--no-headers").split()
         self.assertEqual(row[:5], ["code", "sakuin", "3", "1", "green"])
         self.assertIn("Placed shard 0 on [", self.kube.kubectl("describe", "searchindex", "code"))
-        self.assertNotIn("lines", self.kube.get("searchindex", "code")["spec"]["mappings"]["properties"])
+        self.assertNotIn(
+            "lines", self.kube.get("searchindex", "code")["spec"]["mappings"]["properties"]
+        )
 
     def test_replicas_can_be_changed_even_past_what_the_nodes_can_hold(self) -> None:
         self.cluster.create("code", shards=3, replicas=1)
