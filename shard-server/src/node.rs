@@ -1,6 +1,6 @@
 //! Runs one node until it is told to stop: the same in a pod and under `sakuin local`.
 
-use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use sakuin_cluster::PodName;
@@ -39,15 +39,13 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let Launch { options, cluster, name, data, store, http, peers, linger } = launch;
     let mut signals = Signals::listen()?;
     let starting = async {
-        let lock =
-            lock(data.clone()).await.with_context(|| format!("opening {}", data.display()))?;
         let store = ClusterStore::connect(store, &cluster, name.clone()).await;
         let paging_memory = (options.paging_memory_mib as usize) << 20;
         let config =
             Config { name, data_dir: data, api_version: options.api_version, paging_memory };
-        anyhow::Ok((lock, Node::start(config, store, peers).await.context("starting the node")?))
+        Node::start(config, store, peers).await.context("starting the node")
     };
-    let (_lock, node) = tokio::select! {
+    let node = tokio::select! {
         started = starting => started?,
         _ = signals.next() => return Ok(()),
     };
@@ -61,20 +59,6 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     sakuin_rest::serve(node.clone(), http, stop).await;
     node.shutdown().await;
     Ok(())
-}
-
-/// Waits until no earlier process is using the directory.
-async fn lock(directory: PathBuf) -> io::Result<fs::File> {
-    let locking = move || {
-        fs::create_dir_all(&directory)?;
-        let handle = fs::File::open(&directory)?;
-        if handle.try_lock().is_err() {
-            tracing::warn!(directory = %directory.display(), "waiting for another process to stop");
-            handle.lock()?;
-        }
-        Ok(handle)
-    };
-    tokio::task::spawn_blocking(locking).await?
 }
 
 pub struct Signals {
