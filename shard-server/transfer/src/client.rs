@@ -83,7 +83,10 @@ pub(crate) fn is_transient(status: u16) -> bool {
 impl Client {
     /// Fails at once if the server cannot be reached; later calls are patient.
     pub fn connect(connection: &Connection) -> Result<Self> {
-        #[expect(deprecated, reason = "kube uses ring, and a second provider doubles the C to build")]
+        #[expect(
+            deprecated,
+            reason = "kube uses ring, and a second provider doubles the C to build"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         if let Some(path) = &connection.ca {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{hits, node, sakuin};
-use crate::harness::Cluster;
+use crate::harness::{Client, Cluster};
 
 #[test]
 fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
@@ -13,6 +13,9 @@ fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
         "aliases": {"migrate_low": {"filter": {"range": {"n": {"lt": 5}}}}},
     });
     node().put("/migrate_1", definition).ok();
+    let template =
+        json!({"index_patterns": ["migrate_new*"], "template": {"aliases": {"migrate_all": {}}}});
+    node().put("/_index_template/migrate_new", template).ok();
     node().load("migrate_1", (0..1200).map(|n| json!({"n": n})));
     let migrate = |url: &str, flags: &[&str]| {
         sakuin(url, &[&["migrate", "--from", &node().url, "migrate_*"], flags].concat(), b"")
@@ -26,6 +29,11 @@ fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
         declared.node(0).get("/migrate_low/_mapping").ok(),
         node().get("/migrate_1/_mapping").ok()
     );
+    let follows_template = |client: &Client| {
+        client.put("/migrate_new1", Value::Null).ok();
+        client.get("/migrate_all/_count").ok();
+    };
+    follows_template(declared.node(0));
     drop(declared);
 
     let cluster = Cluster::start(1);
@@ -39,6 +47,7 @@ fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
     let settings =
         target.get("/migrate_1/_settings").ok()["migrate_1"]["settings"]["index"].clone();
     assert_eq!([&settings["number_of_shards"], &settings["refresh_interval"]], ["2", "7s"]);
+    follows_template(target);
 
     node().delete("/migrate_1/_doc/3").ok();
     migrate(&target.url, &[]).fails(&["the source has 1200 and the target 1201"]);

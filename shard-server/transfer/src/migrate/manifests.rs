@@ -6,19 +6,22 @@ use anyhow::Result;
 use sakuin_crds::{API_VERSION, names, yaml};
 use serde_json::{Value, json};
 
-use super::survey::{Index, Survey};
+use super::survey::{Index, Survey, Template};
 
 pub(super) fn render(survey: &Survey) -> Result<String> {
     let mut objects: Vec<_> = survey.indices.iter().map(search_index).collect();
     let mut aliases = BTreeMap::<_, Vec<_>>::new();
     for index in &survey.indices {
         for (alias, body) in &index.aliases {
-            aliases.entry(alias).or_default().push(alias_member(&index.name, body));
+            let mut member = alias_properties(body);
+            member["index"] = index.name.as_str().into();
+            aliases.entry(alias).or_default().push(member);
         }
     }
     for (name, members) in aliases {
         objects.push(object("SearchAlias", name, "aliasName", json!({"members": members})));
     }
+    objects.extend(survey.templates.iter().map(search_index_template));
     Ok(yaml::write(&objects)?)
 }
 
@@ -26,7 +29,9 @@ pub(super) fn render(survey: &Survey) -> Result<String> {
 fn object(kind: &str, name: &str, name_field: &str, mut spec: Value) -> Value {
     let mut metadata = json!({"name": name});
     if !names::is_allowed(name) {
-        spec[name_field] = name.into();
+        if spec[name_field].is_null() {
+            spec[name_field] = name.into();
+        }
         metadata["name"] = names::made_name("", name).into();
     }
     json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec})
@@ -46,14 +51,46 @@ fn search_index(index: &Index) -> Value {
     object("SearchIndex", &index.name, "indexName", spec)
 }
 
-fn alias_member(index: &str, alias: &Value) -> Value {
-    let fields = [
-        ("index", index.into()),
-        ("filter", alias.get("filter").map(Value::to_string).into()),
-        ("indexRouting", alias["index_routing"].clone()),
-        ("searchRouting", alias["search_routing"].clone()),
-        ("isWriteIndex", alias["is_write_index"].clone()),
-        ("isHidden", alias["is_hidden"].clone()),
-    ];
-    fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+fn search_index_template(Template { kind, name, body }: &Template) -> Value {
+    let (kind, suffix, index, priority) = match *kind {
+        "_template" => ("Legacy", "-legacy", body, "order"),
+        "_component_template" => ("Component", "-component", &body["template"], "priority"),
+        _ => ("Index", "", &body["template"], "priority"),
+    };
+    let aliases = index["aliases"].as_object().into_iter().flatten();
+    let aliases: Value = aliases.map(|(name, alias)| (name, alias_properties(alias))).collect();
+    let mut spec = renamed(
+        body,
+        &[
+            ("index_patterns", "patterns"),
+            (priority, "priority"),
+            ("composed_of", "composedOf"),
+            ("version", "version"),
+            ("_meta", "meta"),
+        ],
+    );
+    spec["type"] = kind.into();
+    spec["index"] = renamed(index, &[("settings", "settings"), ("mappings", "mappings")]);
+    spec["index"]["aliases"] = aliases;
+    // Each kind of template has names of its own, but their objects share one space.
+    spec["templateName"] = name.as_str().into();
+    object("SearchIndexTemplate", &format!("{name}{suffix}"), "templateName", spec)
+}
+
+fn alias_properties(alias: &Value) -> Value {
+    renamed(
+        alias,
+        &[
+            ("filter", "filter"),
+            ("index_routing", "indexRouting"),
+            ("search_routing", "searchRouting"),
+            ("is_write_index", "isWriteIndex"),
+            ("is_hidden", "isHidden"),
+        ],
+    )
+}
+
+/// Those of the listed fields that `object` has, under their second names.
+fn renamed(object: &Value, names: &[(&str, &str)]) -> Value {
+    names.iter().filter_map(|(from, to)| Some((*to, object.get(from)?.clone()))).collect()
 }
