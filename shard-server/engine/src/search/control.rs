@@ -27,6 +27,12 @@ impl Control {
         Self { deadline, ..Self::default() }
     }
 
+    /// Takes in what shards on other pods have found for the same page of `limit` hits.
+    pub fn follow(&self, counted: u64, scores: impl Iterator<Item = f32>, limit: usize) {
+        self.add_counted(counted);
+        self.add_scores(scores, limit);
+    }
+
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Relaxed);
     }

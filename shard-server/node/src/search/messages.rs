@@ -152,9 +152,9 @@ impl Call for QueryCall {
 pub(super) enum Round {
     /// The pod's best keys, or for a deep page its samples.
     First,
-    /// As `First`, given the best keys of all other shards. The pod can then tell which of its
+    /// As `First`, given the other shards' best keys and total. The pod can then tell which of its
     /// hits are on the page, and sends those along. A deep page comes here only with no others.
-    Last { rivals: Vec<Key> },
+    Last { rivals: Vec<Key>, counted: u64 },
     /// A deep page's second round: these ranks of each shard, from the lists kept under the tickets.
     Slices { tickets: Vec<u64>, ranks: Vec<Range<usize>>, limit: usize },
 }

@@ -60,6 +60,15 @@ pub(super) async fn query(
     Ok(Found { failures, ..found })
 }
 
+impl Scope {
+    /// Merges a pod's keys into `best`. Later steps may then take each key's place on trust.
+    fn absorb(&mut self, program: &Program, best: &mut Vec<Key>, mut keys: Vec<Key>, limit: usize) {
+        self.trace.keys += keys.len();
+        keys.retain(|key| self.places().contains(&key.place));
+        program.rules.order.absorb(best, keys, limit);
+    }
+}
+
 struct FirstRound<'a> {
     program: &'a Program,
     deadline: Option<Instant>,
@@ -103,7 +112,7 @@ impl Phase for FirstRound<'_> {
                 .deadline
                 .map(|deadline| deadline.saturating_duration_since(Instant::now())),
             round: if can_finish {
-                Round::Last { rivals: self.keys.clone() }
+                Round::Last { rivals: self.keys.clone(), counted: self.found.summary.total.count }
             } else {
                 Round::First
             },
@@ -112,7 +121,6 @@ impl Phase for FirstRound<'_> {
 
     fn accept(&mut self, scope: &mut Scope, answer: QueryAnswer) {
         let QueryAnswer { summary, shards, keys, kind, rendered } = answer;
-        scope.trace.keys += keys.len();
         scope.trace.queried(&shards);
         for report in &shards {
             if let Some(shard) = scope.shards.get_mut(report.place as usize) {
@@ -126,12 +134,12 @@ impl Phase for FirstRound<'_> {
             KeysKind::Best => {}
             KeysKind::Page => self.is_page = true,
             KeysKind::Samples { ticket } => {
-                let with_hits = shards.iter().filter(|report| report.has_hits);
+                let with_hits =
+                    shards.iter().filter(|it| it.has_hits && scope.places().contains(&it.place));
                 self.tickets.extend(with_hits.map(|report| (report.place, ticket)));
             }
         }
-        let rules = &self.program.rules;
-        rules.order.absorb(&mut self.keys, keys, rules.page.end);
+        scope.absorb(self.program, &mut self.keys, keys, self.program.rules.page.end);
     }
 }
 
@@ -165,9 +173,8 @@ impl Phase for SecondRound<'_> {
     }
 
     fn accept(&mut self, scope: &mut Scope, answer: QueryAnswer) {
-        scope.trace.keys += answer.keys.len();
         scope.trace.queried(&answer.shards);
-        self.program.rules.order.absorb(&mut self.keys, answer.keys, self.bracket.page.end);
+        scope.absorb(self.program, &mut self.keys, answer.keys, self.bracket.page.end);
     }
 }
 

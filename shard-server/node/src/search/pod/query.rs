@@ -43,11 +43,8 @@ impl Handle for QueryCall {
         let size =
             if has_aggs || self.rules.page.end > MANY_HITS { Size::Large } else { Size::Small };
         let task = Arc::new(Task::new(Arc::clone(&node), self)?);
-        let job = || Job {
-            task: Arc::clone(&task),
-            control: Control::new(task.deadline),
-            found: Mutex::default(),
-        };
+        let job =
+            || Job { task: Arc::clone(&task), control: task.control(), found: Mutex::default() };
         Ok(lanes::run(&node.pools, size, job).await?)
     }
 }
@@ -88,6 +85,16 @@ impl Task {
             reservation,
             runtime: runtime::Handle::current(),
         })
+    }
+
+    /// What other pods have found spares this one some counting and scoring.
+    fn control(&self) -> Control {
+        let control = Control::new(self.deadline);
+        if let Round::Last { rivals, counted } = &self.call.round {
+            let scores = rivals.iter().filter_map(|key| key.hit.score);
+            control.follow(*counted, scores, self.call.rules.page.end);
+        }
+        control
     }
 
     fn shard(&self, number: usize) -> (&ShardRef, &IndexSearch) {
@@ -169,7 +176,7 @@ impl Job {
             }
             round => {
                 answer.keys = order.merge(&lists, |_| 0..usize::MAX, page.end);
-                if let Round::Last { rivals } = round
+                if let Round::Last { rivals, .. } = round
                     && !answer.keys.is_empty()
                 {
                     let mut all = rivals.clone();
