@@ -17,6 +17,7 @@ pub use aliases::AliasAction;
 pub use health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
 pub use lifecycle::Created;
 pub use maintenance::{Maintenance, MaintenanceOutcome};
+pub(crate) use process::cpu_millis;
 pub use process::{Disk, ProcessStats};
 pub use report::{CopyReport, CopyStats, Detail, NodeReport, Recovery, SegmentReport};
 pub use rollover::{Measure, Rollover, RolloverCondition, RolloverOutcome};

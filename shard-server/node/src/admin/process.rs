@@ -45,7 +45,7 @@ impl ProcessStats {
         Self {
             id: std::process::id(),
             cores: crate::node::cores(),
-            cpu_millis: cpu_millis(),
+            cpu_millis: cpu_millis(Path::new("/proc/self/stat")),
             resident_bytes: memory(&status, "VmRSS:"),
             anonymous_bytes: memory(&status, "RssAnon:"),
             max_bytes: limit.or_else(|| memory(&read("/proc/meminfo"), "MemTotal:")),
@@ -67,8 +67,9 @@ fn memory(text: &str, label: &str) -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
-fn cpu_millis() -> Option<u64> {
-    let stat = read("/proc/self/stat");
+/// The CPU time in the `stat` file of a process or thread.
+pub(crate) fn cpu_millis(stat: &Path) -> Option<u64> {
+    let stat = std::fs::read_to_string(stat).ok()?;
     // User and system time are the 12th and 13th fields after the command, which may hold spaces.
     let ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
     ticks.map(|ticks| Some(ticks.parse::<u64>().ok()? * MILLIS_PER_TICK)).sum()

@@ -18,6 +18,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use coordinator::{
     Preference, Search, SearchOptions, SearchResponse, Selection, ShardFailure, ShardsSummary,
+    off_the_workers,
 };
 pub use cursor::{CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc};
 pub use explain::Explained;

@@ -8,7 +8,9 @@ use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::search::{Preference, Search, SearchOptions, SearchResponse, Selection};
+use sakuin_node::search::{
+    Preference, Search, SearchOptions, SearchResponse, Selection, off_the_workers,
+};
 use serde_json::{Value, json};
 
 use super::{params, response};
@@ -22,7 +24,7 @@ const MAX_RESPONSE_BYTES: usize = 256 << 20;
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
     let (selection, options) = (params::selection(http)?, params::options(http)?);
     let at_once = params::at_least(http, "max_concurrent_searches", 1)?.unwrap_or(usize::MAX);
-    let searches = parse(http, &selection, options)?;
+    let searches = off_the_workers(options.is_long, || parse(http, &selection, options))?;
     act(async move {
         let started = Instant::now();
         let answers = stream::iter(searches).map(|search| run(Arc::clone(&node), search));
@@ -74,6 +76,7 @@ fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Resul
             http.string(name).filter(|_| name == "include_named_queries_score")
         });
         let request = request.map_err(|error| error.with("line", number + 1))?;
+        let options = SearchOptions { is_long: body.len() > params::LONG_BODY_BYTES, ..options };
         let mut search = Search { selection: selection.clone(), request, options };
         apply_header(header, &mut search).map_err(|error| error.with("line", number))?;
         if options.render.total_hits_as_int {

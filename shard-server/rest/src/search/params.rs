@@ -8,6 +8,9 @@ use sakuin_node::search::{Preference, SearchOptions, Selection};
 
 use crate::frame::Request;
 
+/// A body of this size takes about a millisecond to read and bind.
+pub(super) const LONG_BODY_BYTES: usize = 16 << 10;
+
 pub(crate) fn selection(request: &Request) -> Result<Selection> {
     Ok(Selection {
         indices: request.path("index"),
@@ -29,12 +32,17 @@ pub(crate) fn options(request: &Request) -> Result<SearchOptions> {
         forbid_partial_results: request.boolean("allow_partial_search_results")? == Some(false),
         request_cache: request.boolean("request_cache")?,
         pre_filter_shard_size: at_least(request, "pre_filter_shard_size", 1)?,
+        is_long: is_long(request),
         scroll: None,
         render: RenderOptions {
             typed_keys: request.flag("typed_keys")?,
             total_hits_as_int: request.flag("rest_total_hits_as_int")?,
         },
     })
+}
+
+pub(super) fn is_long(request: &Request) -> bool {
+    request.body().len() > LONG_BODY_BYTES
 }
 
 pub(super) fn at_least(request: &Request, name: &str, least: usize) -> Result<Option<usize>> {

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_node::Node;
-use sakuin_node::search::{Search, SearchOptions};
+use sakuin_node::search::{Search, SearchOptions, off_the_workers};
 
 use super::{params, response};
 use crate::frame::{Action, JsonWriter, Request, act};
 
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
-    let mut request = SearchRequest::parse(&http.body(), &mut |name| http.string(name))?;
     let options = SearchOptions { scroll: http.duration("scroll")?, ..params::options(http)? };
+    let parse = || SearchRequest::parse(&http.body(), &mut |name| http.string(name));
+    let mut request = off_the_workers(options.is_long, parse)?;
     if options.render.total_hits_as_int {
         params::count_exactly(&mut request)?;
     }
@@ -21,12 +22,13 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
 }
 
 pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
-    let mut request = SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name))?;
+    let options = SearchOptions { is_long: params::is_long(http), ..SearchOptions::default() };
+    let parse = || SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name));
+    let mut request = off_the_workers(options.is_long, parse)?;
     request.min_score = http.number("min_score")?;
     request.terminate_after =
         params::at_least(http, "terminate_after", 0)?.filter(|&it| it > 0).map(|it| it as u64);
-    let search =
-        Search { selection: params::selection(http)?, request, options: SearchOptions::default() };
+    let search = Search { selection: params::selection(http)?, request, options };
     act(async move {
         let found = node.search(search).await?;
         let mut out = JsonWriter::with_capacity(128);

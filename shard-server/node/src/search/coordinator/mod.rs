@@ -57,9 +57,17 @@ pub struct SearchOptions {
     pub request_cache: Option<bool>,
     /// With more shards than this, those that cannot match are skipped.
     pub pre_filter_shard_size: Option<usize>,
+    /// The request is so long that reading and binding it take a while. See [`off_the_workers`].
+    pub is_long: bool,
     /// Opens a scroll that lives this long.
     pub scroll: Option<Duration>,
     pub render: RenderOptions,
+}
+
+/// Runs `work` on this thread. If it `is_long`, another first takes over this one's other tasks,
+/// heartbeats among them.
+pub fn off_the_workers<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    if is_long { tokio::task::block_in_place(work) } else { work() }
 }
 
 impl Selection {

@@ -11,7 +11,7 @@ use sakuin_plan::{Plan, SortSource};
 use serde::{Deserialize, Serialize};
 
 use super::query::{Failures, share_statistics};
-use super::{Scope, SearchOptions};
+use super::{Scope, SearchOptions, off_the_workers};
 use crate::documents::{Get, GetOptions};
 use crate::search::messages::{IndexSearch, Rules};
 use crate::search::now_millis;
@@ -56,7 +56,9 @@ impl Prepared {
         options: SearchOptions,
         started: Instant,
     ) -> Result<Self> {
-        let mut prepared = Self::bind(node, scope, request, options, started)?;
+        let mut prepared = off_the_workers(options.is_long, || {
+            Self::bind(node, scope, request, options, started)
+        })?;
         if options.dfs && prepared.program.places.len() > 1 {
             Box::pin(share_statistics(node, &mut prepared.scope, &mut prepared.program)).await;
         }

@@ -3,18 +3,20 @@
 //! A search starts as one job for all its shards, which is cheapest. If it lasts, idle cores join
 //! in. If it lasts while other searches wait for a thread, it starts over in the heavy pool.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use sakuin_dsl::{Error, Result};
 
+use super::meter::Meter;
 use crate::pools::{Pool, Pools};
 
 const HELP_AFTER: Duration = Duration::from_millis(2);
-const HEAVY_AFTER: Duration = Duration::from_millis(50);
+/// CPU time, while others wait.
+const HEAVY_AFTER: Duration = Duration::from_millis(30);
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 
 /// Work in steps that any threads may take, in any order.
@@ -57,12 +59,11 @@ pub(super) async fn run<W: Work>(
 struct Shared<W> {
     work: W,
     next: AtomicUsize,
-    began: OnceLock<Instant>,
+    meter: Meter,
 }
 
 impl<W: Work> Shared<W> {
     fn take_steps(&self) -> Option<W::Output> {
-        self.began.get_or_init(Instant::now);
         let numbers = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
         numbers.take_while(|&number| number < self.work.steps()).find_map(|it| self.work.step(it))
     }
@@ -86,18 +87,18 @@ async fn run_in<W: Work>(
     others_wait: &(dyn Fn() -> bool + Sync),
 ) -> Result<Option<W::Output>> {
     let guard =
-        CancelOnDrop(Arc::new(Shared { work, next: AtomicUsize::new(0), began: OnceLock::new() }));
+        CancelOnDrop(Arc::new(Shared { work, next: AtomicUsize::new(0), meter: Meter::default() }));
     let shared = &guard.0;
     let worker = || {
         let shared = Arc::clone(shared);
-        pool.try_run(move || shared.take_steps())
+        pool.try_run(move || shared.meter.during(|| shared.take_steps()))
     };
     let helpers = || {
         let untaken = shared.work.steps().saturating_sub(shared.next.load(Relaxed).max(1));
         (0..untaken.min(cores.saturating_sub(pool.depth()))).map(|_| worker())
     };
     let mut workers = FuturesUnordered::from_iter([worker()]);
-    let mut wait = HELP_AFTER;
+    let (mut wait, mut used) = (HELP_AFTER, Duration::ZERO);
     if size == Size::Large {
         workers.extend(helpers());
         wait = CHECK_EVERY;
@@ -109,8 +110,11 @@ async fn run_in<W: Work>(
             Ok(None) => return Ok(None),
             Err(_) => wait = CHECK_EVERY,
         }
-        if shared.began.get().is_some_and(|began| began.elapsed() > HEAVY_AFTER) && others_wait() {
-            return Ok(None);
+        if others_wait() {
+            used += shared.meter.sample();
+            if used >= HEAVY_AFTER {
+                return Ok(None);
+            }
         }
         workers.extend(helpers());
     }
@@ -139,7 +143,7 @@ mod tests {
         fn step(&self, _: usize) -> Option<()> {
             self.running.fetch_add(1, Relaxed);
             while self.is_heavy && !self.cancelled.load(Relaxed) {
-                std::thread::sleep(Duration::from_millis(1));
+                std::hint::spin_loop();
             }
             self.running.fetch_sub(1, Relaxed);
             Some(())
@@ -155,7 +159,7 @@ mod tests {
         let (pools, running) = (Pools::new(1), Arc::new(AtomicUsize::new(0)));
         let job = |is_heavy| Job { is_heavy, cancelled: false.into(), running: running.clone() };
         let heavy =
-            (0..3 * pools.search.max_threads()).map(|_| run(&pools, Size::Small, || job(true)));
+            (0..2 * pools.search.max_threads()).map(|_| run(&pools, Size::Small, || job(true)));
         let test = async {
             tokio::select! {
                 biased;

@@ -5,6 +5,7 @@ mod counters;
 mod fetch;
 mod lanes;
 mod memory;
+mod meter;
 mod query;
 mod reader;
 mod shard;
