@@ -86,7 +86,11 @@ fn merge(
             settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?
         }
     };
-    let schema = Schema::new(&new.settings, &new.mappings)?.merge(&index.spec.mappings)?;
+    let schema = match old {
+        // Some parameters, such as `_source`, can be set only when an index is created.
+        None => Schema::new(&new.settings, &index.spec.mappings)?,
+        Some(old) => Schema::new(&new.settings, &old.mappings)?.merge(&index.spec.mappings)?,
+    };
     new.mappings = schema.mappings().clone();
     Ok(new)
 }

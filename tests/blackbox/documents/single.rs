@@ -98,6 +98,16 @@ fn an_update_keeps_what_the_mapping_hides_from_the_source() {
 }
 
 #[test]
+fn a_document_without_a_source_is_found_but_cannot_be_updated() {
+    let client = shared().node(0);
+    client.put("/doc-sourceless", json!({"mappings": {"_source": {"enabled": false}}})).ok();
+    client.send("PUT", "/doc-sourceless/_doc/1", "\u{feff}{}").ok();
+    assert_eq!(client.get("/doc-sourceless/_doc/1").ok().get("_source"), None);
+    client.get("/doc-sourceless/_source/1").fails(404, "Source not found");
+    client.post("/doc-sourceless/_update/1", json!({"doc": {}})).fails(400, "source missing");
+}
+
+#[test]
 fn routing_decides_the_shard_and_can_be_required() {
     let client = shared().node(1);
     let settings = json!({"number_of_shards": 5});

@@ -188,7 +188,11 @@ impl State {
                     .iter()
                     .find(|(_, member)| member.properties.is_write_index == Some(true));
                 *marked.ok_or_else(|| {
-                    Error::illegal_argument(format!("no write index is defined for alias [{name}]"))
+                    Error::illegal_argument(format!(
+                        "no write index is defined for alias [{name}]. The write index may be \
+                         explicitly disabled using is_write_index=false or the alias points to \
+                         multiple indices without one being designated as a write index"
+                    ))
                 })?
             }
             _ => {

@@ -15,18 +15,23 @@ use super::options::VersionType;
 use crate::frame::{Action, JsonWriter, Request, act};
 
 const MAX_DOCUMENTS: usize = 100_000;
+const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (gets, shown): (Vec<_>, Vec<_>) = parse(request)?.into_iter().unzip();
     let options = options(request)?;
     act(async move {
-        let mut out = JsonWriter::default();
+        let (mut out, mut room) = (JsonWriter::default(), MAX_REPLY_BYTES);
         out.begin_object().key("docs").begin_array();
         for ((get, shown), fetched) in
             gets.iter().zip(shown).zip(node.get_many(&gets, options).await)
         {
             match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
-                Ok(document) => out.raw(&document.into_bytes()),
+                Ok(document) => {
+                    let document = document.into_bytes();
+                    room = room.checked_sub(document.len()).ok_or_else(too_large)?;
+                    out.raw(&document)
+                }
                 Err(error) => {
                     out.begin_object().field("_index", &get.index).field("_id", &get.id);
                     out.field("error", &error.to_response()["error"]).end_object()
@@ -37,6 +42,11 @@ pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
         out.end_array().end_object();
         Ok(out.into())
     })
+}
+
+fn too_large() -> Error {
+    let reason = format!("the documents exceed {MAX_REPLY_BYTES} bytes; get fewer at a time");
+    Error::illegal_argument(reason).with_status(413)
 }
 
 fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {

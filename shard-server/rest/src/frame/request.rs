@@ -157,7 +157,8 @@ impl Request {
             self.param("source_content_type");
             return Bytes::copy_from_slice(source.as_bytes());
         }
-        self.body.clone()
+        // Editors and shells on Windows start files with a byte order mark.
+        self.body.slice_ref(self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body))
     }
 
     pub(crate) fn required_body(&self) -> Result<Bytes> {

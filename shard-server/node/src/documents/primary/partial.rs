@@ -2,13 +2,34 @@
 
 use indexmap::IndexMap;
 use sakuin_dsl::{Error, Result};
-use serde::Serialize;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 const MAX_DEPTH: usize = 128;
 
-type Members<'a> = IndexMap<String, &'a RawValue>;
+/// The members of an object. A key that is there twice is an error, as it is in a document.
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = IndexMap<String, &'de RawValue>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = IndexMap::new();
+        while let Some((key, value)) = map.next_entry::<String, &RawValue>()? {
+            if members.contains_key(&key) {
+                return Err(serde::de::Error::custom(format_args!("Duplicate field '{key}'")));
+            }
+            members.insert(key, value);
+        }
+        Ok(members)
+    }
+}
 
 #[derive(Serialize)]
 #[serde(untagged)]
@@ -31,7 +52,9 @@ fn merge_value<'a>(old: &'a RawValue, new: &'a RawValue, depth: usize) -> Result
     if depth > MAX_DEPTH {
         return Err(Error::illegal_argument("the partial document is nested too deeply"));
     }
-    let members = |object: &'a RawValue| serde_json::from_str::<Members>(object.get());
+    let members = |object: &'a RawValue| {
+        serde_json::Deserializer::from_str(object.get()).deserialize_map(Members)
+    };
     let old = members(old)?;
     let mut changes = Vec::new();
     for (key, new) in members(new)? {
@@ -86,6 +109,11 @@ mod tests {
         for other in [r#"{"o":{"k":1.0}}"#, r#"{"big":123456789012345678901234567891}"#] {
             assert!(merged(source, other).is_some(), "{other}");
         }
+    }
+
+    #[test]
+    fn a_repeated_key_is_refused() {
+        assert!(merge(br#"{"o":{}}"#, br#"{"o":{"a":1,"a":2}}"#).is_err());
     }
 
     #[test]
