@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use sakuin_dsl::{Error, Result};
@@ -64,7 +65,7 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Job>,
+    queue: VecDeque<(Instant, Job)>,
     /// A stack, so that the thread with the warmest caches is woken first.
     sleepers: Vec<Arc<Condvar>>,
     threads: usize,
@@ -115,6 +116,20 @@ impl Pool {
         state.queue.len() + state.threads - state.sleepers.len()
     }
 
+    /// Fails with a 429 if over `jobs` are waiting, and the first has waited over `time`. How many
+    /// jobs are too many depends on how slow they are.
+    pub fn refuse_backlog(&self, jobs: usize, time: Duration) -> Result<()> {
+        let mut state = self.0.state.lock();
+        if state.queue.len() <= jobs || state.queue[0].0.elapsed() <= time {
+            return Ok(());
+        }
+        state.rejected += 1;
+        let name = self.0.name;
+        Err(Error::rejected(format!(
+            "rejected execution: the [{name}] queue is over {time:?} behind"
+        )))
+    }
+
     fn submit(&self, job: Job, max_queued: usize) -> Result<()> {
         let mut state = self.0.state.lock();
         if state.queue.len() >= max_queued {
@@ -139,7 +154,7 @@ impl Pool {
                 }
             }
         }
-        state.queue.push_back(job);
+        state.queue.push_back((Instant::now(), job));
         drop(state);
         if let Some(sleeper) = sleeper {
             sleeper.notify_one();
@@ -184,7 +199,7 @@ impl Shared {
         let alarm = Arc::new(Condvar::new());
         let mut state = self.state.lock();
         loop {
-            if let Some(job) = state.queue.pop_front() {
+            if let Some((_, job)) = state.queue.pop_front() {
                 drop(state);
                 // A panic drops the job's sender, which is how its caller learns of it.
                 let _ = catch_unwind(AssertUnwindSafe(job));

@@ -96,9 +96,9 @@ fn heavy_searches_starve_nothing_overload_gets_a_429_and_a_disconnect_cancels() 
     assert_eq!(node.get("/_cluster/health").ok()["status"], "green");
 
     let refusal = wait_for("a refusal", || {
-        if clients.len() < 400 {
-            clients.extend((0..20).map(|_| start_heavy_search(node)));
-        }
+        // Each round adds to the backlog, or replaces a search in it.
+        clients.extend((0..5).map(|_| start_heavy_search(node)));
+        clients.drain(..clients.len().saturating_sub(300));
         clients.iter().find_map(status_if_answered_with_an_error)
     });
     assert_eq!(refusal, "429");

@@ -18,6 +18,9 @@ const HELP_AFTER: Duration = Duration::from_millis(2);
 /// CPU time, while others wait.
 const HEAVY_AFTER: Duration = Duration::from_millis(30);
 const CHECK_EVERY: Duration = Duration::from_millis(20);
+/// With both of these passed, new searches are refused.
+const MAX_BACKLOG: usize = 64;
+const MAX_DELAY: Duration = Duration::from_secs(1);
 
 /// Work in steps that any threads may take, in any order.
 pub(super) trait Work: Send + Sync + 'static {
@@ -47,6 +50,7 @@ pub(super) async fn run<W: Work>(
     size: Size,
     make: impl Fn() -> W,
 ) -> Result<W::Output> {
+    pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY)?;
     let cores = pools.heavy_search.max_threads();
     let waiting = || pools.search.depth() > pools.search.max_threads();
     if let Some(output) = run_in(&pools.search, cores, size, make(), &waiting).await? {
