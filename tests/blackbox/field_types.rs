@@ -205,6 +205,11 @@ fn the_keyword_family() {
     assert_eq!((words.term(json!("àB")), words.term(json!("long"))), ("0".into(), String::new()));
     assert_eq!(words.shown("docvalue_fields"), json!([["àb"], null, ["nil"], ["12"]]));
 
+    let field =
+        json!({"type": "keyword", "normalizer": "lowercase", "split_queries_on_whitespace": true});
+    let tags = Column::new("split", field, json!(["a", "B", "a b"]));
+    assert_eq!(tags.find(json!({"match": {"f": "A b"}})), "01");
+
     let paths = Column::new("wildcard", json!({"type": "wildcard"}), json!(["/var/log", "/etc"]));
     assert_eq!(paths.find(json!({"wildcard": {"f": "*r/l*"}})), "0");
     paths.refuses(json!("x".repeat(40_000)), "immense term");

@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 use crate::error::invalid;
 use crate::{Analyzer, Error, Limits, Result};
 
+const MAX_REGEX_BYTES: usize = 2 << 20;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Params<'a> {
     pub name: &'a str,
@@ -94,6 +96,7 @@ impl<'a> Params<'a> {
             from_java(pattern, flags.iter().any(|flag| flag.starts_with("UNICODE_CHAR")))
         };
         let mut builder = RegexBuilder::new(&pattern);
+        builder.size_limit(MAX_REGEX_BYTES);
         for flag in flags {
             match flag {
                 "CASE_INSENSITIVE" => _ = builder.case_insensitive(true),

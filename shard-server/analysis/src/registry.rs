@@ -83,6 +83,14 @@ impl Analysis {
         }
     }
 
+    /// Splits at whitespace, and applies the named normalizer to each word.
+    pub fn word_normalizer(&self, name: Option<&str>) -> Result<Arc<Analyzer>> {
+        let defined = name.and_then(|name| self.config.get("normalizer")?.get(name));
+        let mut recipe = defined.cloned().unwrap_or_else(|| json!({"filter": name}));
+        recipe["tokenizer"] = "whitespace".into();
+        self.custom(name.unwrap_or_default(), &recipe).map(Arc::new)
+    }
+
     /// Assembles `{"char_filter", "tokenizer", "filter"}`. Each stage is a name or a definition.
     pub fn custom(&self, name: &str, recipe: &Value) -> Result<Analyzer> {
         let empty = Map::new();

@@ -136,6 +136,9 @@ fn a_chain_that_multiplies_its_input_stops_at_the_limit() {
     let recipe = json!({"char_filter": [grow], "tokenizer": "keyword"});
     let analyzer = Analysis::default().custom("test", &recipe).unwrap();
     assert_eq!(analyzer.tokens(&"a".repeat(1000)).unwrap_err(), Error::TooLarge);
+    let recipe = json!({"tokenizer": {"type": "edge_ngram", "max_gram": 100_000}});
+    let analyzer = Analysis::default().custom("test", &recipe).unwrap();
+    assert_eq!(analyzer.tokens(&"a".repeat(100_000)).unwrap_err(), Error::TooLarge);
 }
 
 #[test]

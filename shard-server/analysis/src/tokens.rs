@@ -109,6 +109,8 @@ pub struct Tokens {
     pub(crate) trailing: u32,
     pub(crate) lexicon: Option<Arc<Lexicon>>,
     source_length: u32,
+    /// The length of all the slices emitted, which may overlap.
+    emitted_bytes: usize,
     full: bool,
     spare: Option<Box<Tokens>>,
 }
@@ -143,6 +145,7 @@ impl Tokens {
         self.terms.push_str(source);
         self.list.clear();
         self.trailing = 0;
+        self.emitted_bytes = 0;
         self.lexicon = None;
         self.source_length = source.len() as u32;
         self.full = source.len() > MAX_BYTES;
@@ -151,7 +154,8 @@ impl Tokens {
     /// Adds the token that is this slice of the source.
     #[inline]
     pub(crate) fn emit(&mut self, offsets: Range<usize>, kind: TokenKind) {
-        self.full |= self.list.len() >= MAX_TOKENS;
+        self.emitted_bytes += offsets.len();
+        self.full |= self.list.len() >= MAX_TOKENS || self.emitted_bytes > MAX_BYTES;
         if !self.full {
             self.list.push(Token::new(offsets, kind));
         }

@@ -56,7 +56,6 @@ impl Error {
         x_content_parse => 400 "x_content_parse_exception",
         number_format => 400 "number_format_exception",
         mapper_parsing => 400 "mapper_parsing_exception",
-        document_parsing => 400 "document_parsing_exception",
         query_shard => 400 "query_shard_exception",
         resource_not_found => 404 "resource_not_found_exception",
         rejected => 429 "es_rejected_execution_exception",

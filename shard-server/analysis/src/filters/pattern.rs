@@ -2,7 +2,11 @@
 
 use super::{Filter, edit};
 use crate::Result;
+use crate::error::invalid;
 use crate::params::{Params, replacement};
+use crate::tokens::MAX_BYTES;
+
+const MAX_PATTERNS: usize = 32;
 
 pub(super) fn replace(params: &Params) -> Result<Filter> {
     let regex = params.regex(&params.required("pattern")?)?;
@@ -11,7 +15,7 @@ pub(super) fn replace(params: &Params) -> Result<Filter> {
     Ok(edit::rewrite(move |term, out| {
         let mut consumed = 0;
         for captures in regex.captures_iter(term).take(limit) {
-            if out.len() > crate::tokens::MAX_BYTES {
+            if out.len() > MAX_BYTES {
                 return;
             }
             out.push_str(&term[consumed..captures.get_match().start()]);
@@ -25,6 +29,9 @@ pub(super) fn replace(params: &Params) -> Result<Filter> {
 /// Emits what each group of each pattern captures, in the order in which the captures start.
 pub(super) fn capture(params: &Params) -> Result<Filter> {
     let patterns = params.rules("patterns").ok_or_else(|| params.missing("patterns"))?;
+    if patterns.len() > MAX_PATTERNS {
+        return Err(invalid!("[{}] has more than {MAX_PATTERNS} patterns", params.name));
+    }
     let regexes = patterns.iter().map(|it| params.regex(it)).collect::<Result<Vec<_>>>()?;
     let preserve_original = params.flag("preserve_original", true)?;
     Ok(Box::new(move |tokens| {

@@ -21,7 +21,7 @@ pub(super) fn choice(name: &str) -> Result<Choice, String> {
             return Ok(Choice::Pattern { parser, printer, iso: true });
         }
         bare => match pattern(bare) {
-            Some(printer) => (compile(&parser(bare, printer), dialect)?, printer),
+            Some(printer) => (compile(&parser(name, printer), dialect)?, printer),
             None => (compile(name, Dialect::Custom)?, name),
         },
     };
@@ -30,10 +30,12 @@ pub(super) fn choice(name: &str) -> Result<Choice, String> {
     Ok(Choice::Pattern { parser, printer, iso: false })
 }
 
+/// Some formats accept less than they print.
 fn parser(name: &str, printer: &str) -> String {
     match name {
-        "date" => "uuuu[-MM[-dd]]".to_owned(),
-        "date_time" => printer.replace(".SSS", "[.S]"),
+        "date" | "year_month_day" | "strict_year_month_day" => "uuuu[-MM[-dd]]".to_owned(),
+        "strict_date_time" => printer.replace(".SSS", "[.S]"),
+        "date_time_no_millis" => "uuuu-MM-dd'T'HH:mm[:ss][XXX]".to_owned(),
         _ => printer.replace("SSS", "S"),
     }
 }

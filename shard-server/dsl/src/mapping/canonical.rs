@@ -178,12 +178,19 @@ fn multi_fields(parent: &str, fields: &Map) -> Result<Map> {
     fields.iter().map(check).collect()
 }
 
-/// Orders fields by name, and puts them after their parent's parameters.
-pub(super) fn sort(node: &mut Map) {
+/// Orders fields by name, after their parent's parameters, and drops the defaults that were kept
+/// only so that a merge could find them in conflict.
+pub(super) fn tidy(node: &mut Map) {
+    node.retain(|key, value| match key.as_str() {
+        "enabled" => *value != true,
+        "_routing" => value["required"] == true,
+        "_source" => *value != json!({}),
+        _ => true,
+    });
     for key in ["properties", "fields"] {
         if let Some(Value::Object(mut children)) = node.shift_remove(key) {
             children.sort_keys();
-            children.values_mut().filter_map(Value::as_object_mut).for_each(sort);
+            children.values_mut().filter_map(Value::as_object_mut).for_each(tidy);
             node.insert(key.to_owned(), children.into());
         }
     }

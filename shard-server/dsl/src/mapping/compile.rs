@@ -48,7 +48,7 @@ pub(super) fn schema(
     analysis: Arc<Analysis>,
     mut mappings: Map,
 ) -> Result<Schema> {
-    canonical::sort(&mut mappings);
+    canonical::tidy(&mut mappings);
     let mut compiler = Compiler {
         analysis: &analysis,
         limits: &settings.mapping,
@@ -123,7 +123,7 @@ impl Compiler<'_> {
             path: path.to_owned(),
             nested,
             enabled: json.get("enabled") != Some(&Value::Bool(false)),
-            nested_parent: outer.nested_path.map(Into::into),
+
             dynamic: scope.dynamic,
         }))
     }

@@ -17,7 +17,7 @@ pub(super) enum Mode {
 pub(super) fn merge_root(current: &mut Map, update: &Map, mode: Mode) -> Result<()> {
     for name in ["_source", "_routing"] {
         let is_set = |it: &&Value| **it != serde_json::json!({}) && it["required"] != false;
-        let (old, new) = (current.get(name).filter(is_set), update.get(name));
+        let (old, new) = (current.get(name), update.get(name));
         if let Some(new) = new.filter(|new| Some(*new).filter(is_set) != old) {
             return Err(conflict(name, &[cannot_update(name, old.unwrap_or(&Value::Null), new)]));
         }

@@ -27,7 +27,7 @@ pub use types::flattened::Flattened;
 pub use types::geo_point::geo_point;
 pub use types::ip::{ip_bytes, ip_network, ip_text};
 pub use types::keyword::Keyword;
-pub use types::number::{Number, Width};
+pub use types::number::Number;
 pub use types::range::Range;
 pub use types::text::Text;
 pub use values::{Column, ColumnValue, ValueFormat};
@@ -39,7 +39,8 @@ pub const ROUTING_FIELD: &str = "_routing";
 const FIELD_NAMES: &str = "_field_names";
 
 /// Names that neither a mapping nor a document may use at the top level.
-pub(crate) const METADATA_FIELDS: [&str; 10] = [
+pub(crate) const METADATA_FIELDS: [&str; 11] = [
+    "_doc_count",
     FIELD_NAMES,
     sakuin_plan::ID_FIELD,
     IGNORED_FIELD,

@@ -6,7 +6,8 @@ use sakuin_analysis::Analysis;
 use serde_json::Value;
 
 use super::FieldKind;
-use crate::json::{self, Map};
+use crate::date::DEFAULT_FORMAT;
+use crate::json::{self, Map, Object};
 use crate::settings::MappingLimits;
 use crate::{Error, Result};
 
@@ -35,6 +36,8 @@ pub(super) enum Kind {
     Names,
     /// An object of short strings.
     Labels,
+    /// `min_chars` and `max_chars`.
+    PrefixLengths,
     Any,
 }
 
@@ -72,7 +75,7 @@ pub(super) const IGNORE_MALFORMED: Param = updateable("ignore_malformed", Kind::
 pub(super) const IGNORE_ABOVE: Param = updateable("ignore_above", Kind::Count(None));
 pub(super) const EAGER_ORDINALS: Param = updateable("eager_global_ordinals", OFF);
 pub(super) const SIMILARITY: Param = fixed("similarity", Kind::Choice(&["BM25"]));
-pub(super) const FORMAT: Param = fixed("format", Kind::Text(None));
+pub(super) const FORMAT: Param = fixed("format", Kind::Text(Some(DEFAULT_FORMAT)));
 pub(super) const LOCALE: Param = fixed("locale", Kind::Choice(&["", "en", "en-US", "en_US"]));
 
 impl Param {
@@ -84,7 +87,7 @@ impl Param {
             Kind::Choice(choices) => choices[0].into(),
             Kind::Names => Vec::<Value>::new().into(),
             Kind::Labels => Map::new().into(),
-            Kind::Positive | Kind::Any => Value::Null,
+            Kind::Positive | Kind::PrefixLengths | Kind::Any => Value::Null,
         }
     }
 
@@ -114,8 +117,22 @@ impl Param {
             },
             Kind::Names => json::strings(name, value).map(Into::into),
             Kind::Labels => labels(field, value),
+            Kind::PrefixLengths => prefix_lengths(name, value),
         }
     }
+}
+
+fn prefix_lengths(name: &str, value: &Value) -> Result<Value> {
+    let mut given = Object::new(name, value)?;
+    let (min, max) =
+        (given.integer("min_chars")?.unwrap_or(2u32), given.integer("max_chars")?.unwrap_or(5u32));
+    given.finish()?;
+    if min == 0 || min > max || max >= 20 {
+        return Err(Error::mapper_parsing(format!(
+            "[{name}] needs 0 < min_chars <= max_chars < 20"
+        )));
+    }
+    Ok(serde_json::json!({"min_chars": min, "max_chars": max}))
 }
 
 fn labels(field: &str, value: &Value) -> Result<Value> {

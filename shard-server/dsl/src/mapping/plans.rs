@@ -30,7 +30,7 @@ pub(super) struct Place {
 }
 
 impl<'a> Bounds<'a> {
-    pub fn exactly(value: &'a Value, now_ms: i64) -> Self {
+    fn exactly(value: &'a Value, now_ms: i64) -> Self {
         let (lower, upper) = (Bound::Included(value), Bound::Included(value));
         Self { lower, upper, format: None, zone: None, relation: Relation::Intersects, now_ms }
     }

@@ -37,8 +37,7 @@ pub struct ObjectField {
     pub path: String,
     pub nested: bool,
     pub enabled: bool,
-    /// The path of the closest nested object around this one.
-    pub nested_parent: Option<String>,
+
     pub(crate) dynamic: Dynamic,
     pub(crate) children: HashMap<String, Child>,
 }

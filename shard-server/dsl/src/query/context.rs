@@ -97,6 +97,7 @@ impl<'a> Context<'a> {
             (Some(name), _) => Some(self.schema.analyzer(name).map_err(|_| unknown(name))?),
             (None, FieldKind::Text(text)) if quoted => Some(text.quote_analyzer.clone()),
             (None, FieldKind::Text(text)) => Some(text.search_analyzer.clone()),
+            (None, FieldKind::Keyword(keyword)) => keyword.search_analyzer.clone(),
             (None, _) => None,
         })
     }

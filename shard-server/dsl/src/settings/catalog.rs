@@ -86,7 +86,7 @@ pub(super) const CATALOG: &[Setting] = &[
         "request",
         Live,
     ),
-    setting("translog.flush_threshold_size", Size, "512mb", Live),
+    setting("translog.flush_threshold_size", Size, "64mb", Live),
     setting("translog.sync_interval", Time, "5s", Live),
 ];
 

@@ -14,7 +14,7 @@ pub struct Settings {
     /// `None` turns periodic refreshes off.
     pub refresh_interval: Option<Duration>,
     pub gc_deletes: Duration,
-    pub flush_threshold_bytes: u64,
+
     pub hidden: bool,
     pub blocks: Blocks,
     pub request_cache: bool,
@@ -66,7 +66,7 @@ impl Settings {
         let flag = |name| json::parse_boolean(&text(name)?);
         let count = |name| json::integer::<usize>(name, &text(name)?.into());
         let time = |name| json::optional_duration(name, &text(name)?);
-        let size = |name| json::byte_size(name, &text(name)?);
+
         let default_fields = match given("query.default_field") {
             Some(list) if list.is_array() => json::strings("query.default_field", list)?,
             _ => text("query.default_field")?.split(',').map(|it| it.trim().to_owned()).collect(),
@@ -75,7 +75,7 @@ impl Settings {
         Ok(Self {
             refresh_interval: time("refresh_interval")?,
             gc_deletes: time("gc_deletes")?.unwrap_or_default(),
-            flush_threshold_bytes: size("translog.flush_threshold_size")?,
+
             hidden: flag("hidden")?,
             blocks: Blocks {
                 read_only: flag("blocks.read_only")?,

@@ -6,15 +6,15 @@ use sakuin_plan::number::{decode_i64, encode_i64};
 
 use crate::date::{DateFormat, NANOS_PER_MILLI, TimeZone};
 use crate::mapping::params::{
-    COPY_TO, DOC_VALUES, Definition, FORMAT, FieldType, IGNORE_MALFORMED, INDEX, LOCALE, META,
-    NULL_VALUE, STORE,
+    COPY_TO, DOC_VALUES, Definition, FORMAT, FieldType, IGNORE_MALFORMED, INDEX, Kind, LOCALE,
+    META, NULL_VALUE, Param, STORE, fixed,
 };
 use crate::mapping::plans::Place;
 use crate::mapping::{Bounds, FieldKind, Scalar, ScalarKind};
 use crate::{Error, Result};
 
 pub(super) const DATE: FieldType = FieldType {
-    names: &["date", "date_nanos"],
+    names: &["date"],
     params: &[
         INDEX,
         DOC_VALUES,
@@ -29,6 +29,25 @@ pub(super) const DATE: FieldType = FieldType {
     build: |definition| Date::new(definition).map(FieldKind::Date),
 };
 
+pub(super) const DATE_NANOS: FieldType = FieldType {
+    names: &["date_nanos"],
+    params: &[
+        INDEX,
+        DOC_VALUES,
+        STORE,
+        NANOS_FORMAT,
+        LOCALE,
+        NULL_VALUE,
+        IGNORE_MALFORMED,
+        META,
+        COPY_TO,
+    ],
+    ..DATE
+};
+
+const NANOS_FORMAT: Param =
+    fixed("format", Kind::Text(Some("strict_date_optional_time_nanos||epoch_millis")));
+
 #[derive(Debug, Clone)]
 pub struct Date {
     pub format: DateFormat,
@@ -38,13 +57,8 @@ pub struct Date {
 
 impl Date {
     pub(super) fn new(definition: &Definition) -> Result<Self> {
-        let nanos = definition.type_name == "date_nanos";
-        let format = match definition.given("format") {
-            Some(spec) => DateFormat::new(spec)?,
-            None if nanos => DateFormat::new("strict_date_optional_time_nanos||epoch_millis")?,
-            None => DateFormat::default(),
-        };
-        Ok(Self { format, nanos })
+        let format = DateFormat::new(definition.get("format").as_str().unwrap_or_default())?;
+        Ok(Self { format, nanos: definition.type_name == "date_nanos" })
     }
 
     #[inline]

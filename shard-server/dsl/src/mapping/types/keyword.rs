@@ -43,20 +43,15 @@ pub(super) const WILDCARD: FieldType = FieldType {
 pub struct Keyword {
     pub normalizer: Option<Arc<Analyzer>>,
     pub ignore_above: usize,
-    /// Whether a full-text query is split into words before they are looked up.
-    pub split_queries_on_whitespace: bool,
+    /// Set if a full-text query is split into words before they are looked up.
+    pub search_analyzer: Option<Arc<Analyzer>>,
     /// Set if frequencies or norms were asked for, which a plain term does not record.
     scoring: Option<TextOptions>,
 }
 
 impl Default for Keyword {
     fn default() -> Self {
-        Self {
-            normalizer: None,
-            ignore_above: usize::MAX,
-            split_queries_on_whitespace: false,
-            scoring: None,
-        }
+        Self { normalizer: None, ignore_above: usize::MAX, search_analyzer: None, scoring: None }
     }
 }
 
@@ -64,13 +59,15 @@ impl Keyword {
     pub(super) fn new(definition: &Definition) -> Result<Self> {
         let normalizer =
             definition.given("normalizer").map(|it| definition.analysis.normalizer(it));
+        let splitter = (definition.flag("split_queries_on_whitespace", false))
+            .then(|| definition.analysis.word_normalizer(definition.given("normalizer")));
         let norms = definition.flag("norms", false);
         let frequencies = definition.given("index_options").is_some();
         let postings = if frequencies { Postings::Frequencies } else { Postings::Docs };
         Ok(Self {
             normalizer: normalizer.transpose()?,
             ignore_above: definition.count("ignore_above", definition.limits.ignore_above),
-            split_queries_on_whitespace: definition.flag("split_queries_on_whitespace", false),
+            search_analyzer: splitter.transpose()?,
             scoring: (norms || frequencies).then_some(TextOptions {
                 postings,
                 norms,

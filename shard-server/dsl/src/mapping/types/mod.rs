@@ -19,11 +19,12 @@ use crate::{Error, Result};
 pub(super) const ALIAS: &str = "alias";
 const ALIAS_PARAMS: &[Param] = &[updateable("path", Kind::Text(None))];
 
-static TYPES: [FieldType; 15] = [
+static TYPES: [FieldType; 16] = [
     binary::BINARY,
     boolean::BOOLEAN,
     constant::CONSTANT_KEYWORD,
     date::DATE,
+    date::DATE_NANOS,
     flattened::FLATTENED,
     geo_point::GEO_POINT,
     ip::IP,

@@ -37,13 +37,13 @@ pub(super) const SCALED_FLOAT: FieldType = FieldType {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Number {
-    pub width: Width,
+    width: Width,
     /// Whether a document may give a string, or a fraction for an integer.
     coerce: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Width {
+enum Width {
     Byte,
     Short,
     Integer,

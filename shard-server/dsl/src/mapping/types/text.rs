@@ -40,7 +40,7 @@ pub(super) const TEXT: FieldType = FieldType {
         fixed("fielddata", OFF),
         EAGER_ORDINALS,
         fixed("index_phrases", OFF),
-        fixed("index_prefixes", Kind::Any),
+        fixed("index_prefixes", Kind::PrefixLengths),
         META,
         COPY_TO,
     ],
@@ -90,6 +90,15 @@ fn build(definition: &Definition) -> Result<FieldKind> {
         position_gap: definition.count("position_increment_gap", analyzer.position_gap() as usize)
             as u32,
     };
+    let has_positions = options.postings == Postings::Positions && definition.flag("index", true);
+    for param in ["position_increment_gap", "index_phrases"] {
+        if !has_positions && definition.json.contains_key(param) {
+            let field = definition.name;
+            return Err(Error::mapper_parsing(format!(
+                "Cannot set {param} on field [{field}] without positions enabled"
+            )));
+        }
+    }
     let (search_analyzer, quote_analyzer) = (named(search)?, named(quote)?);
     Ok(FieldKind::Text(Text { analyzer, search_analyzer, quote_analyzer, options }))
 }
