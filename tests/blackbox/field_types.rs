@@ -102,6 +102,7 @@ fn floats_are_compared_at_their_own_precision() {
     );
     assert_eq!(scaled.shown("docvalue_fields"), json!([[1.1], [1.11], [1.12]]));
     assert_eq!(scaled.range(json!({"gte": 1.1, "lt": 1.115})), "01");
+    assert_eq!(scaled.term(json!(1.114)), "1");
 }
 
 #[test]
@@ -147,6 +148,8 @@ fn booleans_and_binaries() {
         json!([true, "false", "", null]),
     );
     assert_eq!((flags.term(json!("true")), flags.term(json!(false))), ("03".into(), "12".into()));
+    let score = flags.hits(json!({"query": {"term": {"f": true}}}))[0]["_score"].as_f64().unwrap();
+    assert!((score - 2f64.ln()).abs() < 1e-6, "{score}");
     flags.refuses(json!("yes"), "only [true] or [false]");
 
     let blobs =
@@ -221,6 +224,17 @@ fn the_keyword_family() {
         ("01".into(), String::new())
     );
     constant.refuses(json!("other"), "only accepts values that are equal");
+}
+
+#[test]
+fn half_an_emoji_is_kept_in_the_source_and_indexed_as_the_replacement_character() {
+    let words = Column::new("surrogate", json!({"type": "keyword"}), json!(["a"]));
+    let source = r#"{"f":"a\ud83d"}"#;
+    words.node.send("PUT", "/column-surrogate/_doc/1?refresh=true", source).ok();
+    assert_eq!(words.node.get("/column-surrogate/_source/1").text(), source);
+    let hits = words
+        .hits(json!({"query": {"term": {"f": "a\u{FFFD}"}}, "fields": ["f"], "_source": false}));
+    assert_eq!(hits[0]["fields"]["f"], json!(["a\u{FFFD}"]));
 }
 
 #[test]

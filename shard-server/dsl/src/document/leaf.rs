@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::reader::Next;
 use super::walk::Walk;
+use crate::json::from_source;
 use crate::mapping::{
     Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink, check_size,
 };
@@ -43,7 +44,7 @@ impl<'a> Walk<'a> {
 
     fn json(&mut self) -> Result<Value> {
         match self.reader.skip()? {
-            text if text.len() <= MAX_STRUCTURED_BYTES => Ok(serde_json::from_str(text)?),
+            text if text.len() <= MAX_STRUCTURED_BYTES => Ok(from_source(text)?),
             _ => Err(self
                 .reader
                 .error(&format!("a field's object value is over {MAX_STRUCTURED_BYTES} bytes"))),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+use crate::json::from_source;
 use crate::mapping::{Scalar, ScalarKind};
 use crate::{Error, Result};
 
@@ -68,7 +69,7 @@ impl<'a> Reader<'a> {
             return self.check_keys(object.first_key).map(|()| None);
         }
         self.expect(b'"', "expected a key")?;
-        let key = self.string()?;
+        let key = self.string(|text| serde_json::from_str(text))?;
         self.expect(b':', "expected ':'")?;
         self.keys.push(key.clone());
         Ok(Some(key))
@@ -85,7 +86,7 @@ impl<'a> Reader<'a> {
         let (kind, text) = match self.peek_byte() {
             Some(b'"') => {
                 self.at += 1;
-                return Ok(Scalar { kind: ScalarKind::String, text: self.string()? });
+                return Ok(Scalar { kind: ScalarKind::String, text: self.string(from_source)? });
             }
             Some(b'-' | b'0'..=b'9') => (ScalarKind::Number, self.number()?),
             Some(b't') => (ScalarKind::Boolean, self.word("true")?),
@@ -177,7 +178,7 @@ impl<'a> Reader<'a> {
 
     /// Reads on from just after the opening quote.
     #[inline]
-    fn string(&mut self) -> Result<Cow<'a, str>> {
+    fn string(&mut self, unescape: fn(&str) -> serde_json::Result<String>) -> Result<Cow<'a, str>> {
         let (start, bytes) = (self.at, self.text.as_bytes());
         let mut escaped = false;
         loop {
@@ -193,7 +194,7 @@ impl<'a> Reader<'a> {
         if !escaped {
             return Ok(Cow::Borrowed(&self.text[start..self.at - 1]));
         }
-        let unescaped = serde_json::from_str::<String>(&self.text[start - 1..self.at]);
+        let unescaped = unescape(&self.text[start - 1..self.at]);
         unescaped.map(Cow::Owned).map_err(|_| self.error("invalid escape in a string"))
     }
 

@@ -41,7 +41,7 @@ fn malformed_json_is_refused_with_its_place() {
         (r#"{"a":1,}"#, "expected a key"),
         (r#"{"a":01}"#, "expected ','"),
         (r#"{"a":1e999}"#, "invalid number"),
-        (r#"{"a":"\ud800"}"#, "invalid escape"),
+        (r#"{"a":"\x41"}"#, "invalid escape"),
         (r#"{"a":"b\"#, "unterminated"),
         (r#"{"a":1} {}"#, "after the document"),
         (r#"{"a":{"b":1,"\u0062":2}}"#, "Duplicate field 'b'"),

@@ -138,7 +138,7 @@ impl Reader {
         for path in &self.field.source_paths {
             if visible.is_none_or(|filter| filter.keeps(path)) {
                 for written in paths.written(path) {
-                    self.collect(&serde_json::from_str(written.get())?, &mut values);
+                    self.collect(&crate::json::from_source(written.get())?, &mut values);
                 }
             }
         }
@@ -233,7 +233,7 @@ impl<'a> SourceFields<'a> {
             append(
                 fields,
                 name,
-                leaves.map(|it| serde_json::from_str(it.get())).collect::<Result<_, _>>()?,
+                leaves.map(|it| crate::json::from_source(it.get())).collect::<Result<_, _>>()?,
             );
         }
         Ok(())

@@ -4,6 +4,7 @@
 
 mod object;
 mod pattern;
+mod source;
 mod units;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 pub use object::Object;
 pub use pattern::{is_pattern, matches_pattern};
 use serde_json::Value;
+pub(crate) use source::from_source;
 pub use units::{byte_size, duration, optional_duration};
 
 use crate::{Error, Result};

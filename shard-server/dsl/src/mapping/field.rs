@@ -163,7 +163,13 @@ impl Field {
             FieldKind::Number(_) if value.text.is_empty() => return self.index_null(sink),
             FieldKind::Number(number) => number.encode(value)?,
             FieldKind::Date(date) => date.encode(value)?,
-            FieldKind::Boolean => boolean::encode(value)?,
+            FieldKind::Boolean => {
+                let encoded = boolean::encode(value)?;
+                if self.indexed {
+                    sink.doc.term(&self.name, boolean::term(encoded));
+                }
+                encoded
+            }
             FieldKind::Ip => return Ok(self.add_bytes(&ip::ip_bytes(&value.text)?, sink.doc)),
             FieldKind::Binary => return Ok(self.add_bytes(&binary::decode(&value.text)?, sink.doc)),
             FieldKind::Constant(constant) => return constant::check(self, constant, &value.text),

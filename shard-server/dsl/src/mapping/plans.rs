@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Bound;
 
-use sakuin_plan::{Plan, Relation, TermMatcher};
+use sakuin_plan::{NumberFormat, Plan, Relation, TermMatcher};
 use serde_json::Value;
 
-use super::types::{boolean, constant, ip};
+use super::types::{boolean, constant, ip, number};
 use super::{FIELD_NAMES, Field, FieldKind, Scalar};
 use crate::date::TimeZone;
 use crate::{Error, Result};
@@ -78,13 +78,17 @@ impl Field {
     pub fn term_plan(&self, value: &Value, now_ms: i64) -> Result<Plan> {
         let has_postings = matches!(
             self.kind,
-            FieldKind::Text(_) | FieldKind::Keyword(_) | FieldKind::Flattened(_) | FieldKind::Id
+            FieldKind::Text(_)
+                | FieldKind::Keyword(_)
+                | FieldKind::Flattened(_)
+                | FieldKind::Boolean
+                | FieldKind::Id
         );
         if !(has_postings && self.indexed) {
             return self.terms_plan(std::slice::from_ref(value), now_ms);
         }
         let plan = Plan::Term { field: self.name.clone(), term: self.term(&Scalar::new(value)?)? };
-        let scored = matches!(self.type_name, "text" | "keyword" | "flattened");
+        let scored = matches!(self.type_name, "text" | "keyword" | "flattened" | "boolean");
         Ok(if scored { plan } else { Plan::Constant(Box::new(plan)) })
     }
 
@@ -129,6 +133,11 @@ impl Field {
                 field: self.name.clone(),
                 matcher: ip::matcher(&scalar.text)?,
             }),
+            // A term is rounded as a document's value is; a range's bounds are not.
+            FieldKind::Number(number) if let NumberFormat::Scaled(factor) = number.format() => {
+                let encoded = number::scaled(&scalar.text, factor)?;
+                Ok(Plan::NumberRange { field: self.name.clone(), min: encoded, max: encoded })
+            }
             _ => self.range_plan(&Bounds::exactly(value, now_ms)),
         }
     }
@@ -217,6 +226,7 @@ impl Field {
     fn term(&self, value: &Scalar) -> Result<Vec<u8>> {
         match &self.kind {
             FieldKind::Keyword(keyword) => Ok(keyword.normalize(&value.text)?.into_owned().into()),
+            FieldKind::Boolean => Ok(boolean::term(boolean::place(value)?.floor as u64).into()),
             _ => Ok(value.text.as_bytes().to_vec()),
         }
     }

@@ -1,4 +1,4 @@
-//! `boolean`: a column of 0 and 1.
+//! `boolean`: a column of 0 and 1, and a term, since a `term` query scores by its rarity.
 
 use sakuin_plan::number::encode_i64;
 
@@ -19,6 +19,10 @@ pub(super) const BOOLEAN: FieldType = FieldType {
 pub(in crate::mapping) fn encode(value: &Scalar) -> Result<u64> {
     let flag = !value.text.is_empty() && json::parse_boolean(&value.text)?;
     Ok(encode_i64(flag.into()))
+}
+
+pub(in crate::mapping) fn term(encoded: u64) -> &'static [u8] {
+    if encoded == encode_i64(0) { b"F" } else { b"T" }
 }
 
 pub(in crate::mapping) fn place(value: &Scalar) -> Result<Place> {

@@ -108,7 +108,7 @@ impl Number {
             Width::Long => (i64::MIN.into(), i64::MAX.into(), "a long"),
             Width::UnsignedLong => (0, u64::MAX.into(), "an unsigned long"),
             Width::Scaled(factor) => {
-                return Ok(encode_i64((finite(text)? * factor + 0.5).floor() as i64));
+                return scaled(text, factor);
             }
             Width::HalfFloat | Width::Float | Width::Double => {
                 let number = self.rounded(text)?;
@@ -155,6 +155,10 @@ impl Number {
         };
         number.filter(|it| !it.is_nan()).ok_or_else(|| not_a_number(text))
     }
+}
+
+pub(in crate::mapping) fn scaled(text: &str, factor: f64) -> Result<u64> {
+    Ok(encode_i64((finite(text)? * factor + 0.5).floor() as i64))
 }
 
 /// The greatest integer that is not above the number, and whether the two are equal.
