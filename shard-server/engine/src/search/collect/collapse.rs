@@ -95,6 +95,10 @@ impl Sorter for Collapse<'_, '_> {
         }
     }
 
+    fn held(&self) -> usize {
+        self.groups.len() + self.hits.len()
+    }
+
     fn useful_keys(&mut self) -> (u64, u64) {
         (0, u64::MAX)
     }

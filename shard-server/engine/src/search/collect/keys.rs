@@ -70,6 +70,9 @@ impl<'a> KeyReader<'a> {
         match self.column.filter(|column| column.is_dense() && self.keeps_order()) {
             Some(column) => {
                 column.read_dense(docs, keys);
+                if self.is_key_as_stored() {
+                    return keys.iter_mut().for_each(|key| *key ^= self.flip);
+                }
                 keys.iter_mut().for_each(|key| *key = self.convert(*key) ^ self.flip);
             }
             None => {
@@ -100,6 +103,11 @@ impl<'a> KeyReader<'a> {
         };
         let (first, second) = (first ^ self.flip, second ^ self.flip);
         (first.min(second), first.max(second))
+    }
+
+    fn is_key_as_stored(&self) -> bool {
+        let SortSource::Number { format, cast, .. } = self.sort.source else { return false };
+        cast == Cast::None && !matches!(format, NumberFormat::Scaled(_))
     }
 
     /// Whether a document's key lies between those of its own least and greatest value.

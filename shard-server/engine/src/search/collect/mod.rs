@@ -34,6 +34,9 @@ trait Sorter {
 
     fn offer(&mut self, docs: &[DocId], scores: &[f32]);
 
+    /// At least as many hits as it will keep of those offered so far.
+    fn held(&self) -> usize;
+
     /// The least and greatest first key that a document of this segment may have to be of use.
     fn useful_keys(&mut self) -> (u64, u64);
 

@@ -9,6 +9,7 @@ use crate::search::{Result, Searcher};
 
 /// Up to this limit the ceiling is kept exact, which pruning repays.
 const ALWAYS_TIGHT_UP_TO: usize = 128;
+const DEAL_FROM: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry<const N: usize> {
@@ -20,6 +21,36 @@ struct Entry<const N: usize> {
 impl<const N: usize> Entry<N> {
     const FIRST: Self = Self { keys: [0; N], doc: 0, score_bits: 0 };
     const LAST: Self = Self { keys: [u64::MAX; N], doc: DocId::MAX, score_bits: 0 };
+}
+
+/// Deals many entries into small buckets by their first key, which leaves little to compare.
+fn sort<const N: usize>(entries: &mut Vec<Entry<N>>) {
+    if entries.len() < DEAL_FROM {
+        return entries.sort_unstable();
+    }
+    let firsts = entries.iter().map(|entry| entry.keys[0]);
+    let (min, max) = firsts.fold((u64::MAX, 0), |(min, max), key| (min.min(key), max.max(key)));
+    let bucket_bits = (entries.len() / 2).ilog2();
+    let shift = (u64::BITS - (max - min).leading_zeros()).saturating_sub(bucket_bits);
+    let bucket = |entry: &Entry<N>| ((entry.keys[0] - min) >> shift) as usize;
+
+    let mut ends = vec![0u32; (1 << bucket_bits) + 1];
+    entries.iter().for_each(|entry| ends[bucket(entry) + 1] += 1);
+    for at in 1..ends.len() {
+        ends[at] += ends[at - 1];
+    }
+    let mut dealt = vec![Entry::FIRST; entries.len()];
+    for entry in entries.iter() {
+        let end = &mut ends[bucket(entry)];
+        dealt[*end as usize] = *entry;
+        *end += 1;
+    }
+    let mut start = 0;
+    for end in ends {
+        dealt[start..end as usize].sort_unstable();
+        start = end as usize;
+    }
+    *entries = dealt;
 }
 
 /// Finished hits, in order. Their keys of byte strings are places in `strings`.
@@ -89,6 +120,14 @@ impl<const N: usize> Ranking for Ranked<N> {
     }
 }
 
+/// Room for one key of a batch, and for the documents whose first key lets them through.
+#[derive(Default)]
+struct Batch {
+    keys: Vec<u64>,
+    docs: Vec<DocId>,
+    scores: Vec<f32>,
+}
+
 pub(super) struct Top<'s, 'view, const N: usize> {
     searcher: &'s Searcher<'view>,
     order: Order<'s>,
@@ -102,7 +141,7 @@ pub(super) struct Top<'s, 'view, const N: usize> {
     /// With string keys, the entries of this segment only; otherwise all of them.
     buffer: Vec<Entry<N>>,
     is_tight: bool,
-    first_keys: Vec<u64>,
+    batch: Batch,
     ranked: Ranked<N>,
 }
 
@@ -121,7 +160,7 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
             ceiling: Entry::LAST,
             buffer: Vec::new(),
             is_tight: true,
-            first_keys: Vec::new(),
+            batch: Batch::default(),
             ranked: Ranked { entries: Vec::new(), sort, strings, has_scores: order.has_scores },
         }
     }
@@ -136,7 +175,9 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
 
     /// Moves the buffer into the finished hits.
     fn drain(&mut self) -> Result<()> {
-        self.tighten();
+        if self.buffer.len() / 2 > self.order.limit * 3 / 4 {
+            self.tighten();
+        }
         if self.buffer.is_empty() {
             return Ok(());
         }
@@ -146,7 +187,7 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
             }
         }
         self.buffer.append(&mut self.ranked.entries);
-        self.buffer.sort_unstable();
+        sort(&mut self.buffer);
         self.buffer.truncate(self.order.limit);
         self.ranked.entries = std::mem::take(&mut self.buffer);
         Ok(())
@@ -186,28 +227,46 @@ impl<const N: usize> Sorter for Top<'_, '_, N> {
     }
 
     fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
-        let mut first_keys = std::mem::take(&mut self.first_keys);
-        self.readers[0].read_many(docs, scores, &mut first_keys);
-        for (at, &key) in first_keys.iter().enumerate() {
-            if key > self.ceiling.keys[0] || key < self.start.keys[0] {
-                continue;
-            }
+        let Batch { keys, docs: kept_docs, scores: kept_scores } = &mut self.batch;
+        self.readers[0].read_many(docs, scores, keys);
+        kept_docs.clear();
+        kept_scores.clear();
+        let (first_new, useful) = (self.buffer.len(), self.start.keys[0]..=self.ceiling.keys[0]);
+        for (at, &key) in keys.iter().enumerate().filter(|(_, key)| useful.contains(key)) {
             let (doc, score) = (docs[at], scores.get(at).copied().unwrap_or(0.0));
-            let mut entry =
-                Entry { keys: [0; N], doc: self.base + doc, score_bits: score.to_bits() };
-            entry.keys[0] = key;
-            for (key, reader) in entry.keys.iter_mut().zip(&self.readers).skip(1) {
-                *key = reader.key(doc, score);
-            }
-            if entry >= self.start && entry < self.ceiling {
-                self.buffer.push(entry);
-                self.is_tight = false;
-                if self.buffer.len() / 2 >= self.order.limit.max(16) {
-                    self.tighten();
-                }
+            self.buffer.push(Entry {
+                keys: [key; N],
+                doc: self.base + doc,
+                score_bits: score.to_bits(),
+            });
+            if N > 1 {
+                kept_docs.push(doc);
+                kept_scores.push(score);
             }
         }
-        self.first_keys = first_keys;
+        if self.buffer.len() == first_new {
+            return;
+        }
+        for at in 1..N {
+            let new = self.buffer[first_new..].iter_mut();
+            match self.readers.get(at) {
+                Some(reader) => {
+                    reader.read_many(kept_docs, kept_scores, keys);
+                    new.zip(&*keys).for_each(|(entry, key)| entry.keys[at] = *key);
+                }
+                None => new.for_each(|entry| entry.keys[at] = 0),
+            }
+        }
+        let useful = self.start..self.ceiling;
+        self.buffer.extract_if(first_new.., |entry| !useful.contains(entry)).for_each(drop);
+        self.is_tight &= self.buffer.len() == first_new;
+        if self.buffer.len() / 2 >= self.order.limit.max(16) {
+            self.tighten();
+        }
+    }
+
+    fn held(&self) -> usize {
+        self.buffer.len() + self.ranked.entries.len()
     }
 
     fn useful_keys(&mut self) -> (u64, u64) {

@@ -11,7 +11,7 @@ use crate::search::queries::Weight;
 use crate::search::scorers::{Scored, Scorer, WINDOW_DOCS, window};
 use crate::search::{Result, Searcher};
 
-/// Each round of a sort by field visits so many times more zones than the one before.
+/// Each round of a sort by field visits so many times more spare zones than the one before.
 const ROUND_GROWTH: usize = 4;
 
 pub(super) struct Walk<'s, 'view> {
@@ -265,7 +265,9 @@ impl<'s, 'view> Walk<'s, 'view> {
         let mut segments = Vec::new();
         for ord in 0..self.segment_count() {
             let reader = KeyReader::new(self.searcher, &self.order.keys[0], ord)?;
-            let bounds = (0..self.zone_count(ord)).map(|zone| (reader.zone_bounds(zone), zone));
+            let Some(mut scorer) = weight.scorer(ord)? else { continue };
+            let zones = possible_zones(&mut *scorer, self.max_doc(ord));
+            let bounds = zones.map(|zone| (reader.zone_bounds(zone), zone));
             let mut zones: Vec<_> = bounds.collect();
             zones.sort_unstable_by_key(|((best, _), zone)| (*best, *zone));
             segments.push((ord, zones));
@@ -289,9 +291,11 @@ impl<'s, 'view> Walk<'s, 'view> {
     ) -> Result<Vec<u32>> {
         sorter.enter(ord)?;
         let (mut zones, mut skipped, mut round) = (zones.iter(), Vec::new(), Vec::new());
-        let mut round_size = self.order.limit / WINDOW_DOCS as usize + 2;
+        let mut spare = 2;
         loop {
             let (start, ceiling) = sorter.useful_keys();
+            let lacking = self.order.limit.saturating_sub(sorter.held());
+            let round_size = lacking / WINDOW_DOCS as usize + spare;
             round.clear();
             while round.len() < round_size
                 && let Some(&((best, worst), zone)) = zones.next()
@@ -316,7 +320,7 @@ impl<'s, 'view> Walk<'s, 'view> {
                 self.count += self.matches.docs.len() as u64;
                 sorter.offer(&self.matches.docs, &[]);
             }
-            round_size = round_size.saturating_mul(ROUND_GROWTH);
+            spare = (spare * ROUND_GROWTH).min(DocId::MAX as usize);
         }
     }
 
@@ -347,4 +351,18 @@ fn next_window(scorer: &mut dyn Scorer, from: &mut DocId, max_doc: DocId) -> Opt
     let start = start.filter(|start| *start < max_doc)?;
     *from = window(start / WINDOW_DOCS, max_doc).end;
     Some(start..*from)
+}
+
+/// The zones that two probes cannot rule out. The second lets a conjunction's next clause speak.
+fn possible_zones(scorer: &mut dyn Scorer, max_doc: DocId) -> impl Iterator<Item = u32> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let range = next_window(scorer, &mut from, max_doc)?;
+            match scorer.probe(range.start) {
+                found if found < range.end => return Some(range.start / WINDOW_DOCS),
+                found => from = found,
+            }
+        }
+    })
 }
