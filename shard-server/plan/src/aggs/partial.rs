@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Buckets, Digest, Distinct, HdrHistogram, Spread, Stats, Sum, TopHits};
-use crate::Hit;
+use crate::{DocId, Hit};
 
 /// One result for each aggregation of a level, in the plan's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -54,19 +54,20 @@ impl Partials {
         self.0.extend(theirs);
     }
 
-    /// Renders every top hit while its shard is at hand. `render` gets the plan's `fetch`.
+    /// Renders every top hit while its shard is at hand. `render` gets the plan's `fetch`,
+    /// the hit, and the document that is or holds it.
     /// `shard` is the shard's place among those searched, by which tied hits are ordered.
     pub fn fetch_hits<E>(
         &mut self,
         shard: u32,
-        render: &mut impl FnMut(usize, &Hit) -> Result<Vec<u8>, E>,
+        render: &mut impl FnMut(usize, &Hit, DocId) -> Result<Vec<u8>, E>,
     ) -> Result<(), E> {
         for partial in &mut self.0 {
             match partial {
                 Partial::TopHits(top) => {
                     for hit in &mut top.hits {
                         hit.shard = shard;
-                        hit.json = render(top.fetch, &hit.hit)?;
+                        hit.json = render(top.fetch, &hit.hit, hit.root)?;
                     }
                 }
                 Partial::Buckets(buckets) => {

@@ -67,8 +67,8 @@ pub enum AggKind {
     },
     /// The documents that have no value.
     Missing(Source),
-    /// Every document, whatever the query.
-    Global,
+    /// Every document, whatever the query, that an alias's filter lets through.
+    Global(Option<Plan>),
     /// The objects at `path` inside those at `parent`, or inside whole documents.
     Nested {
         path: String,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Hit;
+use crate::{DocId, Hit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TopHits {
@@ -21,6 +21,8 @@ pub struct TopHits {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TopHit {
     pub hit: Hit,
+    /// The hit, or the document that holds it if it is a nested object.
+    pub root: DocId,
     /// The shard's place among those searched, which breaks ties.
     pub shard: u32,
     /// The hit as the client sees it.

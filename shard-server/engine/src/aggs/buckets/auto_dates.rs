@@ -1,0 +1,115 @@
+//! A date histogram whose periods grow with the span of its dates.
+//!
+//! Buckets made before a change keep their finer keys. The coordinator joins them.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use sakuin_plan::SortValue;
+use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial, Rounding, Source};
+use sakuin_plan::number::{decode_i64, encode_i64};
+use smallvec::smallvec;
+
+use super::numbering::Numbering;
+use crate::aggs::values::{DateBins, Values};
+use crate::aggs::{Aggregator, Budget, Children, Rows, Site};
+use crate::search::{Result, Searcher};
+
+pub struct AutoDates<'a> {
+    values: Values<'a>,
+    /// Each rounding, and the widest span that it serves.
+    levels: Vec<(DateBins<'a>, i64)>,
+    spans: Vec<Span>,
+    numbering: Numbering,
+    counts: Vec<u32>,
+    buckets: Vec<u32>,
+    children: Children<'a>,
+    budget: Rc<Budget>,
+}
+
+#[derive(Clone)]
+struct Span {
+    first: i64,
+    last: i64,
+    level: usize,
+}
+
+impl<'a> AutoDates<'a> {
+    pub fn new(
+        site: &Site<'a>,
+        source: &'a Source,
+        roundings: &'a [(Rounding, usize)],
+        below: &'a [AggPlan],
+    ) -> Result<Self> {
+        let level = |(rounding, buckets): &'a (Rounding, usize)| {
+            (DateBins::new(rounding), rounding.period.millis().saturating_mul(*buckets as i64))
+        };
+        Ok(Self {
+            values: Values::new(site.view, source)?,
+            levels: roundings.iter().map(level).collect(),
+            spans: Vec::new(),
+            numbering: Numbering::hashed(),
+            counts: Vec::new(),
+            buckets: Vec::new(),
+            children: Children::new(site, below, None)?,
+            budget: site.budget.clone(),
+        })
+    }
+}
+
+impl<'a> Aggregator<'a> for AutoDates<'a> {
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter(ord)?;
+        self.children.enter(searcher, ord)
+    }
+
+    fn collect(&mut self, rows: &Rows) -> Result<()> {
+        let blank = Span { first: i64::MAX, last: i64::MIN, level: 0 };
+        self.budget.grow(&mut self.spans, rows.owner_count, &blank)?;
+        self.values.read(rows);
+        let format = self.values.format();
+        let batch = &mut self.values.batch;
+        let owners = batch.owned(rows).0.to_vec();
+        for (&owner, &key) in owners.iter().zip(&batch.keys) {
+            let (span, millis) = (&mut self.spans[owner as usize], format.to_f64(key) as i64);
+            (span.first, span.last) = (span.first.min(millis), span.last.max(millis));
+            let width = span.last.saturating_sub(span.first);
+            while span.level + 1 < self.levels.len() && width > self.levels[span.level].1 {
+                span.level += 1;
+            }
+        }
+        for (&owner, key) in owners.iter().zip(&mut batch.keys) {
+            if let Some((bins, _)) = self.levels.get_mut(self.spans[owner as usize].level) {
+                let bin = bins.bin(format.to_f64(*key) as i64);
+                *key = encode_i64(bins.start(bin));
+            }
+        }
+        batch.retain_distinct(|_| true);
+        self.numbering.number(batch.owned(rows), &mut self.buckets, &self.budget)?;
+        self.budget.grow(&mut self.counts, self.numbering.count(), &0)?;
+        self.buckets.iter().for_each(|&bucket| self.counts[bucket as usize] += 1);
+        self.children.hand_down(rows, batch.places(), &self.buckets, self.counts.len())
+    }
+
+    fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        let places: HashMap<u32, usize> = owners.iter().copied().zip(0..).collect();
+        let wanted = (0..self.counts.len() as u32).filter_map(|number| {
+            let (owner, key) = self.numbering.pair(number);
+            Some((*places.get(&owner)?, decode_i64(key), number))
+        });
+        let mut wanted: Vec<_> = wanted.collect();
+        wanted.sort_unstable();
+        super::reserve(&self.budget, &self.children, wanted.len())?;
+        let blank = |&owner: &u32| Buckets {
+            coarsest: self.spans.get(owner as usize).map_or(0, |span| span.level as u8),
+            ..Buckets::complete(Vec::new())
+        };
+        let mut results: Vec<_> = owners.iter().map(blank).collect();
+        for &(place, start, number) in &wanted {
+            let key = smallvec![SortValue::Integer(start.into())];
+            results[place].list.push(Bucket::new(key, self.counts[number as usize].into()));
+        }
+        let numbers: Vec<_> = wanted.iter().map(|&(_, _, number)| number).collect();
+        super::with_children(results, &numbers, &mut self.children, searcher)
+    }
+}

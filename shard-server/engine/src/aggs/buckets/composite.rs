@@ -1,0 +1,163 @@
+//! One page of all the combinations of keys, in order.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use sakuin_plan::aggs::{self, AggPlan, Bucket, Buckets, CompositeKey, Partial};
+use sakuin_plan::{SortValue, SortValues};
+use smallvec::SmallVec;
+
+use crate::aggs::values::Keys;
+use crate::aggs::{Aggregator, Budget, Children, Rows, Site};
+use crate::search::{Result, Searcher};
+
+/// Where a key lies in its source's direction. Key `k` has rank `2k + 2` ascending, which leaves
+/// room for missing values at both ends, and for an `after` that lies between two keys.
+type Rank = u128;
+type Ranks = SmallVec<[Rank; 2]>;
+
+const LAST_RANK: Rank = (1 << 65) + 4;
+
+/// Only aggregations with a single bucket lie above it, so all rows have one owner.
+pub struct Composite<'a> {
+    plan: &'a aggs::Composite,
+    readers: Vec<Keys<'a>>,
+    page: Page,
+    children: Children<'a>,
+    budget: Rc<Budget>,
+}
+
+#[derive(Default)]
+struct Page {
+    size: usize,
+    after: Option<Ranks>,
+    /// The bucket and count of the first combinations so far. One that is pushed out can never
+    /// come back, so those that stay have seen all their rows.
+    first: BTreeMap<Ranks, (u32, u32)>,
+    bucket_count: u32,
+    /// The rows of this batch that were counted, and their buckets.
+    places: Vec<u32>,
+    buckets: Vec<u32>,
+}
+
+fn directed(key: &CompositeKey, rank: Rank) -> Rank {
+    if key.descending { LAST_RANK - rank } else { rank }
+}
+
+fn rank_of(key: &CompositeKey, reader: &Keys, value: &SortValue) -> Result<Rank> {
+    let rank = match value {
+        SortValue::Lowest => 0,
+        SortValue::Highest => LAST_RANK,
+        _ => {
+            let found = reader.locate(value)?;
+            2 * found.start + if found.is_empty() { 1 } else { 2 }
+        }
+    };
+    Ok(directed(key, rank))
+}
+
+impl<'a> Composite<'a> {
+    pub fn new(site: &Site<'a>, plan: &'a aggs::Composite, below: &'a [AggPlan]) -> Result<Self> {
+        let readers = plan.keys.iter().map(|key| Keys::new(site.view, &key.key));
+        let readers = readers.collect::<Result<Vec<_>>>()?;
+        let ranks = |values: &SortValues| {
+            let sources = plan.keys.iter().zip(&readers).zip(values);
+            sources.map(|((key, reader), value)| rank_of(key, reader, value)).collect::<Result<_>>()
+        };
+        let after = plan.after.as_ref().map(ranks).transpose()?;
+        let page = Page { size: plan.size, after, ..Page::default() };
+        let (children, budget) = (Children::new(site, below, None)?, site.budget.clone());
+        Ok(Self { plan, readers, page, children, budget })
+    }
+
+    /// Counts each combination of a row's keys that starts with `prefix` and could be on the page.
+    fn visit(&mut self, place: u32, prefix: &mut Ranks) -> Result<()> {
+        let level = prefix.len();
+        let Some(key) = self.plan.keys.get(level) else {
+            return self.page.count(place, prefix, &self.budget);
+        };
+        let keys = self.readers[level].batch().of_row(place);
+        let mut ranks: Ranks = keys.iter().map(|&it| directed(key, 2 * Rank::from(it) + 2)).collect();
+        if let Some(missing) = key.missing.as_ref().filter(|_| keys.is_empty()) {
+            ranks.push(rank_of(key, &self.readers[level], missing)?);
+        }
+        ranks.sort_unstable();
+        for rank in ranks {
+            prefix.push(rank);
+            if self.page.could_hold(prefix) {
+                self.visit(place, prefix)?;
+            }
+            prefix.pop();
+        }
+        Ok(())
+    }
+
+    /// The value of one source in each combination on the page.
+    fn resolve(&self, level: usize) -> Result<Vec<SortValue>> {
+        let key = &self.plan.keys[level];
+        let ranks = || self.page.first.keys().map(|ranks| directed(key, ranks[level]));
+        let is_key = |rank: &Rank| (1..LAST_RANK).contains(rank);
+        let keys: Vec<_> = ranks().filter(is_key).map(|rank| (rank / 2 - 1) as u64).collect();
+        let mut values = self.readers[level].resolve(&keys)?.into_iter();
+        let value = |rank| if is_key(&rank) { values.next() } else { key.missing.clone() };
+        Ok(ranks().filter_map(value).collect())
+    }
+}
+
+impl Page {
+    #[inline]
+    fn could_hold(&self, prefix: &[Rank]) -> bool {
+        let last = self.first.last_key_value().filter(|_| self.first.len() >= self.size);
+        last.is_none_or(|(last, _)| prefix <= &last[..prefix.len()])
+            && self.after.as_ref().and_then(|it| it.get(..prefix.len())).is_none_or(|it| prefix >= it)
+    }
+
+    fn count(&mut self, place: u32, ranks: &Ranks, budget: &Budget) -> Result<()> {
+        if self.after.as_ref() == Some(ranks) {
+            return Ok(());
+        }
+        let (bucket, count) = self.first.entry(ranks.clone()).or_insert((self.bucket_count, 0));
+        *count += 1;
+        self.bucket_count += u32::from(*count == 1);
+        self.places.push(place);
+        self.buckets.push(*bucket);
+        if self.first.len() > self.size {
+            self.first.pop_last();
+        }
+        budget.check(4 * size_of_val(&self.places[..]))
+    }
+}
+
+impl<'a> Aggregator<'a> for Composite<'a> {
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.readers.iter_mut().try_for_each(|reader| reader.enter(ord))?;
+        self.children.enter(searcher, ord)
+    }
+
+    fn collect(&mut self, rows: &Rows) -> Result<()> {
+        for reader in &mut self.readers {
+            reader.read(rows, &self.budget)?;
+        }
+        self.page.places.clear();
+        self.page.buckets.clear();
+        let prefix = &mut Ranks::new();
+        (0..rows.docs.len() as u32).try_for_each(|place| self.visit(place, prefix))?;
+        let Page { places, buckets, bucket_count, .. } = &self.page;
+        self.children.hand_down(rows, Some(places), buckets, *bucket_count as usize)
+    }
+
+    fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        super::reserve(&self.budget, &self.children, self.page.first.len())?;
+        let blank = |&(number, count): &(u32, u32)| (Bucket::new(SortValues::new(), count.into()), number);
+        let mut numbered: Vec<_> = self.page.first.values().map(blank).collect();
+        for level in 0..self.readers.len() {
+            let values = self.resolve(level)?;
+            numbered.iter_mut().zip(values).for_each(|((bucket, _), value)| bucket.key.push(value));
+        }
+        numbered.sort_unstable_by(|left, right| left.0.key.cmp(&right.0.key));
+        let (list, numbers): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
+        let mut results = vec![Buckets::complete(list)];
+        results.resize(owners.len(), Buckets::default());
+        super::with_children(results, &numbers, &mut self.children, searcher)
+    }
+}

@@ -1,0 +1,73 @@
+//! One bucket, of the objects inside each row or of the object around it.
+
+use std::rc::Rc;
+
+use sakuin_plan::DocId;
+use sakuin_plan::aggs::{AggPlan, Partial};
+
+use super::slots::Slots;
+use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::search::{Result, Searcher};
+use crate::segment::{Bits, END};
+
+pub struct Nested<'a> {
+    /// The path of the enclosing objects, or none for documents.
+    outer_path: Option<&'a str>,
+    /// The path to go down to. Without one, rows go up.
+    inner_path: Option<&'a str>,
+    outer: Option<&'a Bits>,
+    inner: Option<&'a Bits>,
+    base: DocId,
+    /// For each owner, the view's number of the last row that it went up to.
+    last_reached: Vec<DocId>,
+    slots: Slots<'a>,
+    budget: Rc<Budget>,
+}
+
+impl<'a> Nested<'a> {
+    pub fn down(site: &Site<'a>, from: Option<&'a str>, to: &'a str, below: &'a [AggPlan]) -> Result<Self> {
+        Ok(Self { inner_path: Some(to), ..Self::up(site, from, below)? })
+    }
+
+    pub fn up(site: &Site<'a>, to: Option<&'a str>, below: &'a [AggPlan]) -> Result<Self> {
+        let (inner_path, outer, inner, base, last_reached) = Default::default();
+        let (slots, budget) = (Slots::new(site, 1, below)?, site.budget.clone());
+        Ok(Self { outer_path: to, inner_path, outer, inner, base, last_reached, slots, budget })
+    }
+}
+
+impl<'a> Aggregator<'a> for Nested<'a> {
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        let segment = searcher.view().segment(ord);
+        self.outer = segment.rows_at(self.outer_path);
+        self.inner = self.inner_path.and_then(|path| segment.rows_at(Some(path)));
+        self.base = searcher.view().base(ord);
+        self.slots.enter(searcher, ord)
+    }
+
+    fn collect(&mut self, rows: &Rows) -> Result<()> {
+        let Some(outer) = self.outer else { return Ok(()) };
+        self.budget.grow(&mut self.last_reached, rows.owner_count, &END)?;
+        let (mut docs, mut owners, mut scores) = (Vec::new(), Vec::new(), Vec::new());
+        for (place, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
+            if self.inner_path.is_some() {
+                docs.extend(self.inner.iter().flat_map(|inner| inner.iter_in(outer.gap_before(doc))));
+            } else if let Some(around) = outer.next(doc) {
+                let last = &mut self.last_reached[owner as usize];
+                docs.extend((*last != self.base + around).then_some(around));
+                *last = self.base + around;
+            }
+            owners.resize(docs.len(), owner);
+            if let Some(&score) = rows.scores.get(place) {
+                scores.resize(docs.len(), score);
+            }
+            self.budget.check(8 * size_of_val(&docs[..]))?;
+        }
+        let rows = Rows { docs: &docs, owners: &owners, scores: &scores, ascends: false, ..*rows };
+        self.slots.fill(0, &rows, 0..docs.len() as u32)
+    }
+
+    fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        self.slots.finish(searcher, owners)
+    }
+}

@@ -1,0 +1,86 @@
+//! Gives a bucket number to each pair of an owner and a key.
+
+use foldhash::HashMap;
+
+use crate::aggs::Budget;
+use crate::search::Result;
+
+/// What a pair takes in the map, with its slack, and in the list.
+const HASHED_PAIR_BYTES: usize = 64;
+
+pub enum Numbering {
+    /// Every possible pair has a number, whether or not any row has it.
+    Dense { least_key: u64, keys: usize, owners: usize },
+    /// Pairs are numbered as they come.
+    Hashed { numbers: HashMap<(u32, u64), u32>, pairs: Vec<(u32, u64)> },
+}
+
+impl Numbering {
+    /// Dense if that takes at most `limit` numbers.
+    pub fn new(owners: Option<usize>, bounds: Option<(u64, u64)>, limit: usize) -> Self {
+        let dense = owners.zip(bounds).and_then(|(owners, (least_key, greatest))| {
+            let keys = usize::try_from(greatest.checked_sub(least_key)?).ok()?.checked_add(1)?;
+            (owners.checked_mul(keys)? <= limit).then_some(Self::Dense { least_key, keys, owners })
+        });
+        dense.unwrap_or_else(Self::hashed)
+    }
+
+    pub fn hashed() -> Self {
+        Self::Hashed { numbers: HashMap::default(), pairs: Vec::new() }
+    }
+
+    /// Every number given so far is less.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Dense { keys, owners, .. } => keys * owners,
+            Self::Hashed { pairs, .. } => pairs.len(),
+        }
+    }
+
+    /// How many numbers there can be, if that is known in advance.
+    pub fn most(&self) -> Option<usize> {
+        matches!(self, Self::Dense { .. }).then(|| self.count())
+    }
+
+    /// Replaces `buckets` with the number of each pair.
+    #[inline]
+    pub fn number(
+        &mut self,
+        (owners, keys): (&[u32], &[u64]),
+        buckets: &mut Vec<u32>,
+        budget: &Budget,
+    ) -> Result<()> {
+        buckets.clear();
+        let given = owners.iter().copied().zip(keys.iter().copied());
+        match self {
+            &mut Self::Dense { least_key, keys, .. } => {
+                buckets.extend(given.map(|(owner, key)| owner * keys as u32 + (key - least_key) as u32));
+                Ok(())
+            }
+            Self::Hashed { numbers, pairs } => {
+                let (before, mut last) = (pairs.len(), None);
+                buckets.extend(given.map(|pair| match last {
+                    Some((same, number)) if same == pair => number,
+                    _ => {
+                        let number = numbers.entry(pair).or_insert_with(|| {
+                            pairs.push(pair);
+                            pairs.len() as u32 - 1
+                        });
+                        last.insert((pair, *number)).1
+                    }
+                }));
+                budget.take((pairs.len() - before) * HASHED_PAIR_BYTES)
+            }
+        }
+    }
+
+    /// The owner and key that have a number.
+    pub fn pair(&self, number: u32) -> (u32, u64) {
+        match self {
+            &Self::Dense { least_key, keys, .. } => {
+                (number / keys as u32, least_key + u64::from(number % keys as u32))
+            }
+            Self::Hashed { pairs, .. } => pairs[number as usize],
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Counts, sums and extremes.
+
+use std::rc::Rc;
+
+use sakuin_plan::aggs::{self, Moments, Partial, Source};
+
+use crate::aggs::values::Values;
+use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::search::{Result, Searcher};
+
+pub struct Stats<'a> {
+    values: Values<'a>,
+    moments: Moments,
+    states: Vec<aggs::Stats>,
+    floats: Vec<f64>,
+    budget: Rc<Budget>,
+}
+
+impl<'a> Stats<'a> {
+    pub fn new(site: &Site<'a>, source: &'a Source, moments: Moments) -> Result<Self> {
+        let (values, budget) = (Values::new(site.view, source)?, site.budget.clone());
+        Ok(Self { values, moments, states: Vec::new(), floats: Vec::new(), budget })
+    }
+}
+
+impl<'a> Aggregator<'a> for Stats<'a> {
+    fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter(ord)
+    }
+
+    fn collect(&mut self, rows: &Rows) -> Result<()> {
+        self.budget.grow(&mut self.states, rows.owner_count, &aggs::Stats::default())?;
+        self.values.read(rows);
+        self.values.floats(&mut self.floats);
+        let mut rest = &self.floats[..];
+        // A run of one owner is summed in registers.
+        for run in self.values.batch.owned(rows).0.chunk_by(|left, right| left == right) {
+            let values;
+            (values, rest) = rest.split_at(run.len());
+            let mut state = self.states[run[0] as usize];
+            match self.moments {
+                Moments::Count => {}
+                Moments::Sum => values.iter().for_each(|&value| state.sum.add(value)),
+                Moments::Extremes => values.iter().for_each(|&value| state.widen(value)),
+                Moments::All => values.iter().for_each(|&value| state.add(value)),
+            }
+            if self.moments != Moments::All {
+                state.count += run.len() as u64;
+            }
+            self.states[run[0] as usize] = state;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        Ok(super::results(&self.states, owners, |state| Partial::Stats(*state)))
+    }
+}

@@ -1,0 +1,119 @@
+//! The best rows of each bucket.
+
+use std::rc::Rc;
+
+use sakuin_plan::aggs::{self, Partial, TopHit, TopHitsPlan};
+use sakuin_plan::number::encode_f64;
+use sakuin_plan::{DocId, Hit, SortSource};
+use smallvec::{SmallVec, smallvec};
+
+use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::search::{KeyReader, Result, Searcher};
+
+pub struct TopHits<'a> {
+    plan: &'a TopHitsPlan,
+    /// Each segment entered, and its readers.
+    segments: Vec<(usize, Vec<KeyReader<'a>>)>,
+    states: Vec<State>,
+    budget: Rc<Budget>,
+}
+
+/// Keys compare only within a segment, so each segment's best are kept until the end.
+#[derive(Clone, Default)]
+struct State {
+    /// By segment, and then best first.
+    best: Vec<Candidate>,
+    total: u64,
+    max_score: Option<f32>,
+}
+
+#[derive(Clone)]
+struct Candidate {
+    /// A place in `segments`.
+    segment: usize,
+    keys: SmallVec<[u64; 2]>,
+    doc: DocId,
+    score: f32,
+}
+
+pub fn wants_scores(plan: &TopHitsPlan) -> bool {
+    plan.track_scores
+        || plan.sort.is_empty()
+        || plan.sort.iter().any(|key| key.source == SortSource::Score)
+}
+
+impl<'a> TopHits<'a> {
+    pub fn new(site: &Site<'a>, plan: &'a TopHitsPlan) -> Self {
+        Self { plan, segments: Vec::new(), states: Vec::new(), budget: site.budget.clone() }
+    }
+
+    fn result(&self, searcher: &Searcher, state: &State) -> Result<Partial> {
+        let descending: Vec<_> = self.plan.sort.iter().map(|key| key.descending).collect();
+        let hits = state.best.iter().map(|candidate| self.hit(searcher, candidate));
+        let mut hits = hits.collect::<Result<Vec<_>>>()?;
+        hits.sort_by(|left, right| aggs::TopHits::compare(&descending, &left.hit, &right.hit));
+        hits.truncate(self.plan.limit);
+        let shows_max = self.plan.sort.is_empty() || self.plan.track_scores;
+        let (total, max_score) = (state.total, state.max_score.filter(|_| shows_max));
+        let &TopHitsPlan { limit, fetch, .. } = self.plan;
+        Ok(Partial::TopHits(aggs::TopHits { hits, total, max_score, descending, limit, fetch }))
+    }
+
+    fn hit(&self, searcher: &Searcher, candidate: &Candidate) -> Result<TopHit> {
+        let &Candidate { segment, doc, score, .. } = candidate;
+        let (ord, readers) = &self.segments[segment];
+        let sort = readers.iter().zip(&candidate.keys).map(|(reader, &key)| reader.value(key));
+        let (base, roots) = (searcher.view().base(*ord), searcher.view().segment(*ord).rows_at(None));
+        let score = wants_scores(self.plan).then_some(score);
+        Ok(TopHit {
+            hit: Hit { doc: base + doc, score, sort: sort.collect::<Result<_>>()?, group: None },
+            root: base + roots.and_then(|roots| roots.next(doc)).unwrap_or(doc),
+            shard: 0,
+            json: Vec::new(),
+        })
+    }
+}
+
+impl<'a> Aggregator<'a> for TopHits<'a> {
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.segments.push((ord, KeyReader::all(searcher, &self.plan.sort, ord)?));
+        Ok(())
+    }
+
+    fn collect(&mut self, rows: &Rows) -> Result<()> {
+        self.budget.grow(&mut self.states, rows.owner_count, &State::default())?;
+        let Some((_, readers)) = self.segments.last() else { return Ok(()) };
+        let (segment, limit) = (self.segments.len() - 1, self.plan.limit);
+        for (place, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
+            let score = rows.scores.get(place).copied().unwrap_or(0.0);
+            let State { best, total, max_score } = &mut self.states[owner as usize];
+            *total += 1;
+            *max_score = Some(max_score.map_or(score, |max| max.max(score)));
+            let keys = match &readers[..] {
+                [] => smallvec![!encode_f64(score.into())],
+                _ => readers.iter().map(|reader| reader.key(doc, score)).collect(),
+            };
+            let is_full = best.len() >= limit
+                && best.get(best.len() - limit).is_none_or(|it| it.segment == segment);
+            if is_full && best.last().is_none_or(|worst| worst.keys <= keys) {
+                continue;
+            }
+            if is_full {
+                best.pop();
+            } else {
+                self.budget.take(2 * size_of::<Candidate>())?;
+            }
+            let at = best.partition_point(|it| it.segment < segment || it.keys <= keys);
+            best.insert(at, Candidate { segment, keys, doc, score });
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
+        let result = |&owner: &u32| match self.states.get(owner as usize) {
+            Some(state) => self.result(searcher, state),
+            None => Ok(Partial::Empty),
+        };
+        owners.iter().map(result).collect()
+    }
+}

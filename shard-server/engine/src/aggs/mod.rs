@@ -1,0 +1,197 @@
+//! Collects aggregations over the matches of one shard.
+//!
+//! There is one aggregator for each aggregation, however many buckets lie above it. Documents
+//! reach it in batches, each beside the number of the bucket that owns it, and it keeps its state
+//! in arrays indexed by those numbers. Keys stay numbers until the buckets to return are known.
+
+mod buckets;
+mod budget;
+mod children;
+mod metrics;
+mod values;
+
+use std::rc::Rc;
+
+use sakuin_plan::DocId;
+use sakuin_plan::aggs::{AggKind, AggPlan, AggsPlan, Partial, Partials};
+
+use crate::search::{Collector, Result, Searcher};
+use crate::segment::View;
+use budget::Budget;
+use children::Children;
+pub(crate) use values::OrdinalsCache;
+
+/// The most rows in a batch.
+const BATCH: usize = 1024;
+/// Names a bucket that no row fell into.
+const NO_BUCKET: u32 = u32::MAX;
+
+/// A batch of a segment's documents or nested objects.
+#[derive(Clone, Copy)]
+pub(crate) struct Rows<'r> {
+    docs: &'r [DocId],
+    /// For each row, its bucket in the aggregation above.
+    owners: &'r [u32],
+    /// Empty unless something needs them.
+    scores: &'r [f32],
+    /// Every owner so far is less.
+    owner_count: usize,
+    /// Whether `docs` strictly ascends. A document in several buckets comes once for each.
+    ascends: bool,
+}
+
+impl<'r> Rows<'r> {
+    /// Ascending rows that all have the same owner.
+    fn top_level(docs: &'r [DocId], scores: &'r [f32]) -> Self {
+        static OWNERS: [u32; BATCH] = [0; BATCH];
+        Self { docs, owners: &OWNERS[..docs.len()], scores, owner_count: 1, ascends: true }
+    }
+
+    /// Calls `each` with `docs`, which ascend, a batch at a time. They all score 1.
+    fn scan(
+        searcher: &Searcher,
+        mut docs: impl Iterator<Item = DocId>,
+        mut each: impl FnMut(&Rows) -> Result<()>,
+    ) -> Result<()> {
+        let (mut batch, scores) = (Vec::new(), [1.0; BATCH]);
+        loop {
+            batch.clear();
+            batch.extend(docs.by_ref().take(BATCH));
+            if batch.is_empty() {
+                return Ok(());
+            }
+            each(&Rows::top_level(&batch, &scores[..batch.len()]))?;
+            searcher.check()?;
+        }
+    }
+}
+
+trait Aggregator<'a> {
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
+
+    fn collect(&mut self, rows: &Rows) -> Result<()>;
+
+    /// The result for each of `owners`, of which only [`NO_BUCKET`] comes twice. It may be asked
+    /// again: first to order the buckets above, and then for those that were chosen.
+    fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>>;
+}
+
+/// What an aggregator is built with.
+#[derive(Clone)]
+pub(crate) struct Site<'a> {
+    view: &'a View,
+    budget: Rc<Budget>,
+    /// How many buckets the aggregation above can have, if that is known in advance.
+    most_owners: Option<usize>,
+}
+
+impl<'a> Site<'a> {
+    fn build(&self, plan: &'a AggPlan) -> Result<Box<dyn Aggregator<'a> + 'a>> {
+        use buckets::{AutoDates, Composite, Filters, Global, Groups, Missing, Nested, Ranges};
+        use metrics::{Distinct, Quantiles, Stats, TopHits, WeightedAverage};
+
+        let below = &plan.children[..];
+        Ok(match &plan.kind {
+            AggKind::Nothing => Box::new(Nothing),
+            AggKind::Stats(source, moments) => Box::new(Stats::new(self, source, *moments)?),
+            AggKind::WeightedAverage { value, weight } => {
+                Box::new(WeightedAverage::new(self, value, weight)?)
+            }
+            AggKind::Distinct { source, threshold } => {
+                Box::new(Distinct::new(self, source, *threshold)?)
+            }
+            AggKind::Digest { source, compression } => {
+                Box::new(Quantiles::digest(self, source, *compression)?)
+            }
+            AggKind::HdrHistogram { source, digits } => {
+                Box::new(Quantiles::histogram(self, source, *digits)?)
+            }
+            AggKind::TopHits(plan) => Box::new(TopHits::new(self, plan)),
+            AggKind::Groups { keys, selection } => {
+                Box::new(Groups::new(self, keys, selection.as_ref(), below)?)
+            }
+            AggKind::Composite(plan) => Box::new(Composite::new(self, plan, below)?),
+            AggKind::AutoDates { source, roundings } => {
+                Box::new(AutoDates::new(self, source, roundings, below)?)
+            }
+            AggKind::Ranges { source, ranges } => {
+                Box::new(Ranges::new(self, source, ranges, below)?)
+            }
+            AggKind::Filters { filters, other } => {
+                Box::new(Filters::new(self, filters, *other, below)?)
+            }
+            AggKind::Missing(source) => Box::new(Missing::new(self, source, below)?),
+            AggKind::Global(filter) => Box::new(Global::new(self, filter.as_ref(), below)?),
+            AggKind::Nested { path, parent } => {
+                Box::new(Nested::down(self, parent.as_deref(), path, below)?)
+            }
+            AggKind::ReverseNested(path) => Box::new(Nested::up(self, path.as_deref(), below)?),
+        })
+    }
+}
+
+struct Nothing;
+
+impl Aggregator<'_> for Nothing {
+    fn enter(&mut self, _: &Searcher, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn collect(&mut self, _: &Rows) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &Searcher, owners: &[u32]) -> Result<Vec<Partial>> {
+        Ok(vec![Partial::Empty; owners.len()])
+    }
+}
+
+/// Give it to [`Searcher::query`], and then finish it with the same searcher.
+pub struct AggCollector<'a> {
+    plan: &'a AggsPlan,
+    /// Built once a searcher shows which view they are for.
+    aggregators: Option<Children<'a>>,
+}
+
+impl<'a> AggCollector<'a> {
+    pub fn new(plan: &'a AggsPlan) -> Self {
+        Self { plan, aggregators: None }
+    }
+
+    pub fn finish(mut self, searcher: &Searcher<'a>) -> Result<Partials> {
+        Ok(self.aggregators(searcher)?.finish(searcher, &[0])?.pop().unwrap_or_default())
+    }
+
+    fn aggregators(&mut self, searcher: &Searcher<'a>) -> Result<&mut Children<'a>> {
+        Ok(match &mut self.aggregators {
+            Some(built) => built,
+            unbuilt => {
+                let site = Site { view: searcher.view(), budget: Rc::default(), most_owners: None };
+                unbuilt.insert(Children::new(&site, &self.plan.aggs, Some(1))?)
+            }
+        })
+    }
+}
+
+impl<'a> Collector<'a> for AggCollector<'a> {
+    fn needs_scores(&self) -> bool {
+        self.plan.aggs.iter().any(needs_scores)
+    }
+
+    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.aggregators(searcher)?.enter(searcher, ord)
+    }
+
+    fn collect(&mut self, docs: &[DocId], scores: &[f32]) -> Result<()> {
+        let Some(aggregators) = &mut self.aggregators else { return Ok(()) };
+        let mut scores = scores.chunks(BATCH);
+        docs.chunks(BATCH).try_for_each(|docs| {
+            aggregators.collect(&Rows::top_level(docs, scores.next().unwrap_or_default()))
+        })
+    }
+}
+
+fn needs_scores(plan: &AggPlan) -> bool {
+    matches!(&plan.kind, AggKind::TopHits(plan) if metrics::wants_scores(plan))
+        || plan.children.iter().any(needs_scores)
+}

@@ -1,0 +1,115 @@
+//! The keys of a batch of rows.
+
+use crate::aggs::Rows;
+use crate::segment::Numbers;
+
+#[derive(Default)]
+pub struct Batch {
+    /// In the order of their rows, and then ascending.
+    pub keys: Vec<u64>,
+    /// Each row has exactly one key, so `places` is not kept.
+    is_aligned: bool,
+    /// For each key, its row's place in the batch.
+    places: Vec<u32>,
+    owners: Vec<u32>,
+}
+
+impl Batch {
+    #[inline]
+    pub(super) fn read(&mut self, column: Option<&Numbers>, rows: &Rows) {
+        self.clear();
+        match column {
+            Some(column) if column.is_dense() && rows.ascends => {
+                column.read_dense(rows.docs, &mut self.keys);
+                self.is_aligned = true;
+            }
+            Some(column) => {
+                column.read_all(rows.docs, &mut self.places, &mut self.keys);
+                self.is_aligned = column.is_dense();
+            }
+            None => self.keys.clear(),
+        }
+    }
+
+    /// Keeps `keys`, so that a dense read need not fill it twice.
+    fn clear(&mut self) {
+        self.is_aligned = false;
+        self.places.clear();
+    }
+
+    /// `None` if each row has exactly one key.
+    #[inline]
+    pub fn places(&self) -> Option<&[u32]> {
+        (!self.is_aligned).then_some(&self.places)
+    }
+
+    /// Each key, after the place of its row.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, u64)> {
+        let place = |at: usize| if self.is_aligned { at as u32 } else { self.places[at] };
+        self.keys.iter().enumerate().map(move |(at, &key)| (place(at), key))
+    }
+
+    /// The keys of one row.
+    #[inline]
+    pub fn of_row(&self, place: u32) -> &[u64] {
+        if self.is_aligned {
+            return std::slice::from_ref(&self.keys[place as usize]);
+        }
+        let start = self.places.partition_point(|&it| it < place);
+        let len = self.places[start..].iter().take_while(|&&it| it == place).count();
+        &self.keys[start..start + len]
+    }
+
+    /// The owner of each key's row, and the keys.
+    #[inline]
+    pub fn owned<'s>(&'s mut self, rows: &Rows<'s>) -> (&'s [u32], &'s [u64]) {
+        if self.is_aligned {
+            return (rows.owners, &self.keys);
+        }
+        self.owners.clear();
+        self.owners.extend(self.places.iter().map(|&place| rows.owners[place as usize]));
+        (&self.owners, &self.keys)
+    }
+
+    /// Gives `missing` to each of the `rows` that has no key.
+    pub(super) fn fill_gaps(&mut self, rows: usize, missing: u64) {
+        if self.is_aligned {
+            return;
+        }
+        let mut present = self.entries().peekable();
+        let mut entries = Vec::with_capacity(rows);
+        for place in 0..rows as u32 {
+            let before = entries.len();
+            entries.extend(std::iter::from_fn(|| present.next_if(|entry| entry.0 == place)));
+            entries.extend((entries.len() == before).then_some((place, missing)));
+        }
+        drop(present);
+        self.replace(entries);
+    }
+
+    pub(super) fn replace(&mut self, entries: Vec<(u32, u64)>) {
+        self.is_aligned = false;
+        (self.places, self.keys) = entries.into_iter().unzip();
+    }
+
+    /// Keeps the keys that pass, each once for a row.
+    #[inline]
+    pub fn retain_distinct(&mut self, passes: impl Fn(u64) -> bool) {
+        if self.is_aligned {
+            if self.keys.iter().all(|&key| passes(key)) {
+                return;
+            }
+            self.clear();
+            self.places.extend(0..self.keys.len() as u32);
+        }
+        let (mut kept, mut last) = (0, None);
+        for at in 0..self.keys.len() {
+            let (place, key) = (self.places[at], self.keys[at]);
+            (self.places[kept], self.keys[kept]) = (place, key);
+            kept += usize::from(last != Some((place, key)) && passes(key));
+            last = Some((place, key));
+        }
+        self.places.truncate(kept);
+        self.keys.truncate(kept);
+    }
+}

@@ -1,0 +1,78 @@
+//! Which terms `include` and `exclude` let through.
+
+use foldhash::HashSet;
+use sakuin_plan::NumberFormat;
+use sakuin_plan::aggs::{TermFilter, TermSet};
+use sakuin_plan::number::decode_i64;
+
+use super::{Domain, Values, mix};
+use crate::search::Result;
+
+/// Elasticsearch's, so that a term lies in the same partition.
+const PARTITION_SEED: u32 = 31;
+
+pub(super) struct KeyFilter {
+    include: Option<KeySet>,
+    exclude: Option<KeySet>,
+}
+
+enum KeySet {
+    Listed(HashSet<u64>),
+    ByOrdinal(Vec<bool>),
+    Partition { number: i64, count: i64, is_unsigned: bool },
+}
+
+impl KeyFilter {
+    /// `None` if every term passes.
+    pub fn new(filter: &TermFilter, values: &Values) -> Result<Option<Self>> {
+        let keys = |set: &Option<_>| set.as_ref().map(|set| KeySet::new(set, values)).transpose();
+        let (include, exclude) = (keys(&filter.include)?, keys(&filter.exclude)?);
+        Ok((include.is_some() || exclude.is_some()).then_some(Self { include, exclude }))
+    }
+
+    #[inline]
+    pub fn passes(&self, key: u64) -> bool {
+        self.include.as_ref().is_none_or(|set| set.contains(key))
+            && !self.exclude.as_ref().is_some_and(|set| set.contains(key))
+    }
+}
+
+impl KeySet {
+    fn new(set: &TermSet, values: &Values) -> Result<Self> {
+        Ok(match set {
+            TermSet::Values(listed) => {
+                let mut keys = HashSet::default();
+                for value in listed {
+                    keys.extend(values.locate(value)?.next().map(|key| key as u64));
+                }
+                Self::Listed(keys)
+            }
+            TermSet::Pattern(pattern) => {
+                Self::ByOrdinal(values.test_terms(|term| pattern.matches(term))?)
+            }
+            &TermSet::Partition { number, count } => {
+                let (number, count) = (i64::from(number), i64::from(count.max(1)));
+                if let Domain::Numbers(format) = values.domain {
+                    let is_unsigned = format == NumberFormat::Unsigned;
+                    return Ok(Self::Partition { number, count, is_unsigned });
+                }
+                Self::ByOrdinal(values.test_terms(|term| {
+                    let hash = murmur3::murmur3_32_of_slice(term, PARTITION_SEED) as i32;
+                    i64::from(hash).rem_euclid(count) == number
+                })?)
+            }
+        })
+    }
+
+    #[inline]
+    fn contains(&self, key: u64) -> bool {
+        match self {
+            Self::Listed(keys) => keys.contains(&key),
+            Self::ByOrdinal(members) => members.get(key as usize).is_some_and(|it| *it),
+            Self::Partition { number, count, is_unsigned } => {
+                let value = if *is_unsigned { key } else { decode_i64(key) as u64 };
+                (mix(value) as i64).rem_euclid(*count) == *number
+            }
+        }
+    }
+}

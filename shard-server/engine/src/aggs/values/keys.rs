@@ -1,0 +1,215 @@
+//! Turns values into the keys of buckets: terms, or the bins of a histogram.
+
+use std::ops::{Range, RangeInclusive};
+
+use sakuin_plan::aggs::{Binning, Column, KeySource, MAX_BUCKETS};
+use sakuin_plan::number::{decode_i64, encode_i64};
+use sakuin_plan::{NumberFormat, SortValue};
+
+use super::filter::KeyFilter;
+use super::{Batch, DateBins, Values, locate};
+use crate::aggs::Rows;
+use crate::aggs::budget::Budget;
+use crate::search::{Result, SearchError};
+use crate::segment::View;
+
+/// From here on, floats skip whole numbers.
+const WHOLE_FLOATS: f64 = (1u64 << 53) as f64;
+
+pub struct Keys<'a> {
+    values: Values<'a>,
+    bins: Bins<'a>,
+}
+
+enum Bins<'a> {
+    Terms(Option<KeyFilter>),
+    Numbers { interval: f64, offset: f64, bounds: RangeInclusive<f64> },
+    Dates { bins: DateBins<'a>, bounds: Range<i64> },
+}
+
+impl<'a> Keys<'a> {
+    pub fn new(view: &'a View, source: &'a KeySource) -> Result<Self> {
+        let values = Values::new(view, &source.source)?;
+        let bins = match &source.binning {
+            Binning::Terms(filter) => Bins::Terms(KeyFilter::new(filter, &values)?),
+            &Binning::Histogram { interval, offset, bounds } => {
+                Bins::Numbers { interval, offset, bounds: bounds.0..=bounds.1 }
+            }
+            Binning::Dates { rounding, bounds } => {
+                Bins::Dates { bins: DateBins::new(rounding), bounds: bounds.0..bounds.1 }
+            }
+        };
+        Ok(Self { values, bins })
+    }
+
+    pub fn enter(&mut self, ord: usize) -> Result<()> {
+        self.values.enter(ord)
+    }
+
+    pub fn batch(&self) -> &Batch {
+        &self.values.batch
+    }
+
+    /// Gives each row its distinct keys.
+    #[inline]
+    pub fn read(&mut self, rows: &Rows, budget: &Budget) -> Result<&mut Batch> {
+        self.values.read(rows);
+        if let Column::Intervals { format, .. } = self.values.source.column {
+            self.spread_intervals(format, budget)?;
+            return Ok(&mut self.values.batch);
+        }
+        let (format, is_terms) = (self.values.format(), self.values.has_distinct_keys());
+        let batch = &mut self.values.batch;
+        self.bins.bin_all(format, &mut batch.keys);
+        match &self.bins {
+            Bins::Terms(Some(filter)) => batch.retain_distinct(|key| filter.passes(key)),
+            Bins::Terms(None) if is_terms => {}
+            Bins::Numbers { interval, bounds, .. } => {
+                batch.retain_distinct(|key| bounds.contains(&(step_at(key) * interval)));
+            }
+            Bins::Dates { bins, bounds } if *bounds != (i64::MIN..i64::MAX) => {
+                batch.retain_distinct(|key| bounds.contains(&bins.start(decode_i64(key))));
+            }
+            _ => batch.retain_distinct(|_| true),
+        }
+        Ok(batch)
+    }
+
+    /// The least and greatest key that any row can have, if that is known.
+    pub fn bounds(&mut self) -> Result<Option<(u64, u64)>> {
+        if let Column::Intervals { .. } = self.values.source.column {
+            return Ok(None);
+        }
+        Ok(self.values.bounds()?.map(|(min, max)| {
+            let mut ends = [min, max];
+            self.bins.bin_all(self.values.format(), &mut ends);
+            ends.into()
+        }))
+    }
+
+    pub fn resolve(&self, keys: &[u64]) -> Result<Vec<SortValue>> {
+        match self.bins {
+            Bins::Terms(_) => self.values.resolve(keys),
+            _ => Ok(keys.iter().map(|&key| self.bins.start(key)).collect()),
+        }
+    }
+
+    /// As [`Values::locate`].
+    pub fn locate(&self, value: &SortValue) -> Result<Range<u128>> {
+        match self.bins {
+            Bins::Terms(_) => self.values.locate(value),
+            _ => Ok(locate(value, |key| self.bins.start(key))),
+        }
+    }
+
+    /// Replaces each interval with all the bins that it touches.
+    fn spread_intervals(&mut self, format: NumberFormat, budget: &Budget) -> Result<()> {
+        let intervals = self.values.resolve(&self.values.batch.keys)?;
+        let mut entries = Vec::new();
+        for ((place, _), interval) in self.values.batch.entries().zip(intervals) {
+            let SortValue::Bytes(bytes) = interval else { continue };
+            let (&[lower, upper], []) = bytes.as_chunks() else { continue };
+            let ends = [lower, upper].map(|end| format.to_f64(u64::from_be_bytes(end)));
+            let (mut key, last) = self.bins.span(ends);
+            let first_entry = entries.len();
+            while key <= last {
+                if entries.len() - first_entry > MAX_BUCKETS {
+                    return Err(SearchError::Invalid(format!(
+                        "a range spans more than [{MAX_BUCKETS}] buckets; set [hard_bounds]"
+                    )));
+                }
+                entries.push((place, key));
+                key = self.bins.next(key);
+            }
+            budget.check(2 * size_of_val(&entries[..]))?;
+        }
+        entries.sort_unstable();
+        entries.dedup();
+        self.values.batch.replace(entries);
+        Ok(())
+    }
+}
+
+impl Bins<'_> {
+    #[inline]
+    fn bin_all(&mut self, format: NumberFormat, keys: &mut [u64]) {
+        let keys = keys.iter_mut();
+        match self {
+            Self::Terms(_) => {}
+            Self::Numbers { interval, offset, .. } => {
+                keys.for_each(|key| *key = step_key((format.to_f64(*key) - *offset) / *interval));
+            }
+            Self::Dates { bins, .. } if format == NumberFormat::Signed => {
+                keys.for_each(|key| *key = encode_i64(bins.bin(decode_i64(*key))));
+            }
+            Self::Dates { bins, .. } => {
+                keys.for_each(|key| *key = encode_i64(bins.bin(format.to_f64(*key) as i64)));
+            }
+        }
+    }
+
+    /// The first and last bin of an interval, cut to the bounds.
+    fn span(&mut self, [lower, upper]: [f64; 2]) -> (u64, u64) {
+        match self {
+            Self::Terms(_) => (1, 0),
+            Self::Numbers { interval, offset, bounds } => {
+                let ends = [lower.max(*bounds.start()), upper.min(*bounds.end())];
+                ends.map(|end| step_key((end - *offset) / *interval)).into()
+            }
+            Self::Dates { bins, bounds } => {
+                let ends = [bounds.start.max(lower as i64), bounds.end.min(upper as i64)];
+                ends.map(|end| encode_i64(bins.bin(end))).into()
+            }
+        }
+    }
+
+    fn next(&self, key: u64) -> u64 {
+        match self {
+            Self::Dates { bins, .. } => encode_i64(bins.next(decode_i64(key))),
+            _ => key.saturating_add(1),
+        }
+    }
+
+    fn start(&self, key: u64) -> SortValue {
+        match self {
+            Self::Terms(_) => SortValue::Integer(key.into()),
+            Self::Numbers { interval, offset, .. } => {
+                SortValue::Float(step_at(key) * interval + offset)
+            }
+            Self::Dates { bins, .. } => SortValue::Integer(bins.start(decode_i64(key)).into()),
+        }
+    }
+}
+
+/// Numbers the whole floats in order with no gaps, so that neighbouring bins lie side by side.
+#[inline]
+fn step_key(steps: f64) -> u64 {
+    if steps.abs() < WHOLE_FLOATS {
+        let cut = steps as i64;
+        return encode_i64(cut - i64::from(cut as f64 > steps));
+    }
+    let beyond = (steps.abs().to_bits() - WHOLE_FLOATS.to_bits()) as i64;
+    encode_i64((WHOLE_FLOATS as i64 + beyond) * if steps < 0.0 { -1 } else { 1 })
+}
+
+#[inline]
+fn step_at(key: u64) -> f64 {
+    let steps = decode_i64(key);
+    let Some(beyond) = steps.unsigned_abs().checked_sub(WHOLE_FLOATS as u64) else {
+        return steps as f64;
+    };
+    let bits = (WHOLE_FLOATS.to_bits() + beyond).min(f64::INFINITY.to_bits());
+    f64::from_bits(bits).copysign(steps as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_of_any_size_keep_their_order_and_value() {
+        let steps = [-1e300, -WHOLE_FLOATS, -2.5, -0.0, 0.5, 7.0, WHOLE_FLOATS + 2.0, f64::MAX];
+        assert!(steps.map(step_key).is_sorted());
+        assert_eq!(steps.map(step_key).map(step_at), steps.map(f64::floor));
+    }
+}

@@ -1,0 +1,260 @@
+//! Reads a batch of rows' values as keys: `u64`s that sort as the values do, in any segment.
+
+mod batch;
+mod dates;
+mod filter;
+mod keys;
+mod ordinals;
+
+use std::ops::Range;
+
+use sakuin_plan::aggs::{Column, Source};
+use sakuin_plan::geo::Point;
+use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
+use sakuin_plan::{NumberFormat, SortValue};
+
+use super::Rows;
+use crate::search::Result;
+use crate::segment::{Numbers, View};
+pub(super) use batch::Batch;
+pub(super) use dates::DateBins;
+pub(super) use keys::Keys;
+pub(crate) use ordinals::OrdinalsCache;
+use ordinals::{Dictionary, hash_term};
+
+const NANOS_PER_MILLI: i64 = 1_000_000;
+/// One past the greatest key.
+const KEYS_END: u128 = 1 << 64;
+
+pub(super) struct Values<'a> {
+    view: &'a View,
+    source: &'a Source,
+    domain: Domain<'a>,
+    missing: Option<u64>,
+    segment: usize,
+    column: Option<&'a Numbers>,
+    pub batch: Batch,
+}
+
+enum Domain<'a> {
+    /// Never `Scaled`.
+    Numbers(NumberFormat),
+    /// Keys are ordinals. A `missing` term that no document has is `inserted` among them.
+    Terms { dictionary: Dictionary<'a>, inserted: Option<(u64, &'a [u8])> },
+}
+
+impl<'a> Values<'a> {
+    pub fn new(view: &'a View, source: &'a Source) -> Result<Self> {
+        let terms = |dictionary| Domain::Terms { dictionary, inserted: None };
+        let mut domain = match (&source.column, &source.missing) {
+            (Column::Bytes { field } | Column::Intervals { field, .. }, _) => {
+                terms(Dictionary::open(view, field)?)
+            }
+            (Column::Unmapped, Some(SortValue::Bytes(_))) => terms(Dictionary::empty()),
+            (_, Some(SortValue::Float(_)))
+            | (Column::Numbers { format: NumberFormat::Scaled(_), .. }, _)
+            | (Column::Distances { .. }, _) => Domain::Numbers(NumberFormat::Float),
+            (Column::Numbers { format, .. }, _) => Domain::Numbers(*format),
+            _ => Domain::Numbers(NumberFormat::Signed),
+        };
+        let missing = match (&mut domain, &source.missing) {
+            (Domain::Terms { dictionary, inserted }, Some(SortValue::Bytes(term))) => {
+                Some(dictionary.locate(term)?.unwrap_or_else(|at| inserted.insert((at, term)).0))
+            }
+            (Domain::Numbers(format), Some(value)) => {
+                Some(locate(value, |key| number(*format, key)).start.min(KEYS_END - 1) as u64)
+            }
+            _ => None,
+        };
+        Ok(Self { view, source, domain, missing, segment: 0, column: None, batch: Batch::default() })
+    }
+
+    pub fn enter(&mut self, ord: usize) -> Result<()> {
+        let column = self.field().map(|field| self.view.segment(ord).any_column(field));
+        (self.segment, self.column) = (ord, column.transpose()?.flatten());
+        Ok(())
+    }
+
+    /// Fills `self.batch`.
+    #[inline]
+    pub fn read(&mut self, rows: &Rows) {
+        self.batch.read(self.column, rows);
+        match &self.domain {
+            Domain::Numbers(format) => convert(&self.source.column, *format, &mut self.batch.keys),
+            Domain::Terms { dictionary, inserted } => {
+                dictionary.globalize(self.segment, &mut self.batch.keys);
+                if let Some((at, _)) = inserted {
+                    self.batch.keys.iter_mut().for_each(|key| *key += u64::from(*key >= *at));
+                }
+            }
+        }
+        if let Some(missing) = self.missing {
+            self.batch.fill_gaps(rows.docs.len(), missing);
+        }
+    }
+
+    /// Replaces `floats` with the numbers in `self.batch`.
+    #[inline]
+    pub fn floats(&self, floats: &mut Vec<f64>) {
+        floats.clear();
+        let keys = self.batch.keys.iter();
+        match self.format() {
+            NumberFormat::Float => floats.extend(keys.map(|&key| decode_f64(key))),
+            NumberFormat::Signed => floats.extend(keys.map(|&key| decode_i64(key) as f64)),
+            _ => floats.extend(keys.map(|&key| key as f64)),
+        }
+    }
+
+    /// Replaces `hashes` with one for each key in `self.batch`.
+    pub fn hashes(&self, hashes: &mut Vec<u64>) -> Result<()> {
+        hashes.clear();
+        let keys = self.batch.keys.iter();
+        let Domain::Terms { dictionary, inserted } = &self.domain else {
+            hashes.extend(keys.map(|&key| mix(key)));
+            return Ok(());
+        };
+        let known = dictionary.hashes()?;
+        hashes.extend(keys.map(|&key| match *inserted {
+            Some((at, term)) if key == at => hash_term(term),
+            Some((at, _)) if key > at => known[key as usize - 1],
+            _ => known[key as usize],
+        }));
+        Ok(())
+    }
+
+    /// How keys encode numbers. Ordinals are unsigned.
+    pub fn format(&self) -> NumberFormat {
+        match self.domain {
+            Domain::Numbers(format) => format,
+            Domain::Terms { .. } => NumberFormat::Unsigned,
+        }
+    }
+
+    /// The least and greatest key that any row can have, if that is known.
+    pub fn bounds(&self) -> Result<Option<(u64, u64)>> {
+        let mut ends = match (&self.domain, &self.source.column) {
+            (Domain::Terms { dictionary, .. }, _) => return Ok(Some((0, dictionary.count()))),
+            (_, Column::Numbers { field, .. } | Column::Nanos { field }) => {
+                self.view.number_range(field)?.map_or(Vec::new(), |(min, max)| vec![min, max])
+            }
+            _ => return Ok(None),
+        };
+        convert(&self.source.column, self.format(), &mut ends);
+        ends.extend(self.missing);
+        Ok(ends.iter().copied().min().zip(ends.iter().copied().max()))
+    }
+
+    /// The keys that stand for `value`. If none does, the range is empty and lies where one would.
+    pub fn locate(&self, value: &SortValue) -> Result<Range<u128>> {
+        Ok(match (&self.domain, value) {
+            (Domain::Numbers(format), _) => locate(value, |key| number(*format, key)),
+            (Domain::Terms { inserted: Some((at, term)), .. }, SortValue::Bytes(wanted))
+                if term == wanted =>
+            {
+                u128::from(*at)..u128::from(*at) + 1
+            }
+            (Domain::Terms { dictionary, inserted }, SortValue::Bytes(wanted)) => {
+                let found = dictionary.locate(wanted)?;
+                let shift = inserted.is_some_and(|(_, term)| term < &wanted[..]);
+                let start = u128::from(found.unwrap_or_else(|at| at)) + u128::from(shift);
+                start..start + u128::from(found.is_ok())
+            }
+            (_, SortValue::Highest) => KEYS_END..KEYS_END,
+            _ => 0..0,
+        })
+    }
+
+    /// The value that each key stands for.
+    pub fn resolve(&self, keys: &[u64]) -> Result<Vec<SortValue>> {
+        let Domain::Terms { dictionary, inserted } = &self.domain else {
+            return Ok(keys.iter().map(|&key| number(self.format(), key)).collect());
+        };
+        let (at, term) = inserted.unwrap_or((u64::MAX, &[]));
+        let mut places: Vec<_> = (0..keys.len()).filter(|&place| keys[place] != at).collect();
+        places.sort_unstable_by_key(|&place| keys[place]);
+        let ordinals: Vec<_> =
+            places.iter().map(|&place| keys[place] - u64::from(keys[place] > at)).collect();
+        let mut values = vec![SortValue::Bytes(term.to_vec()); keys.len()];
+        dictionary.terms(&ordinals, |nth, term| {
+            values[places[nth]] = SortValue::Bytes(term.to_vec());
+        })?;
+        Ok(values)
+    }
+
+    /// A row can hold a number twice, but not a term.
+    fn has_distinct_keys(&self) -> bool {
+        matches!(self.domain, Domain::Terms { .. })
+    }
+
+    /// Whether `test` accepts each term, by key. Empty if the values are numbers.
+    fn test_terms(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<bool>> {
+        let Domain::Terms { dictionary, inserted } = &self.domain else { return Ok(Vec::new()) };
+        let mut accepted = dictionary.map_terms(&test)?;
+        if let Some((at, term)) = inserted {
+            accepted.insert(*at as usize, test(term));
+        }
+        Ok(accepted)
+    }
+
+    fn field(&self) -> Option<&'a str> {
+        match &self.source.column {
+            Column::Unmapped => None,
+            Column::Numbers { field, .. }
+            | Column::Nanos { field }
+            | Column::Bytes { field }
+            | Column::Distances { field, .. }
+            | Column::Intervals { field, .. } => Some(field),
+        }
+    }
+}
+
+/// Turns what a column holds into keys of the format `to`.
+#[inline]
+fn convert(column: &Column, to: NumberFormat, values: &mut [u64]) {
+    let values = values.iter_mut();
+    match column {
+        Column::Numbers { format, .. } if *format != to => {
+            values.for_each(|value| *value = encode_f64(format.to_f64(*value)));
+        }
+        Column::Nanos { .. } => {
+            values.for_each(|value| *value = encode_i64(decode_i64(*value) / NANOS_PER_MILLI));
+        }
+        Column::Distances { origin, unit_meters, .. } => values.for_each(|value| {
+            *value = encode_f64(origin.meters_to(Point::decode(*value)) / unit_meters);
+        }),
+        _ => {}
+    }
+}
+
+fn number(format: NumberFormat, key: u64) -> SortValue {
+    match format {
+        NumberFormat::Signed => SortValue::Integer(decode_i64(key).into()),
+        NumberFormat::Unsigned => SortValue::Integer(key.into()),
+        _ => SortValue::Float(decode_f64(key)),
+    }
+}
+
+/// The keys that `decode`, which keeps their order, turns into `value`.
+fn locate(value: &SortValue, decode: impl Fn(u64) -> SortValue) -> Range<u128> {
+    let first_not = |is_before: fn(&SortValue, &SortValue) -> bool| {
+        let (mut low, mut high) = (0, KEYS_END);
+        while low < high {
+            let middle = u128::midpoint(low, high);
+            if is_before(&decode(middle as u64), value) {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    };
+    first_not(SortValue::lt)..first_not(SortValue::le)
+}
+
+/// Stafford's ninth mixer, which also decides the partitions of numbers in Elasticsearch.
+#[inline]
+fn mix(value: u64) -> u64 {
+    let value = (value ^ value >> 32).wrapping_mul(0x4cd6_944c_5cc2_0b6d);
+    let value = (value ^ value >> 29).wrapping_mul(0xfc12_c5b1_9d32_59e9);
+    value ^ value >> 32
+}
