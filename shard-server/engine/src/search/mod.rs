@@ -28,6 +28,8 @@ pub enum SearchError {
     /// The request does not fit the documents, as when a score function needs a missing value.
     #[error("{0}")]
     Invalid(String),
+    #[error("the aggregations need more than the limit of [{limit}] bytes on one shard")]
+    AggregationMemory { limit: usize },
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

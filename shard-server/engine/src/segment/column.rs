@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use sakuin_plan::DocId;
-use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, TermOrdHit};
+use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, Streamer, TermOrdHit};
 
 use super::invalid;
 
@@ -157,6 +157,10 @@ impl ByteStrings {
             each(stream.term_ord(), stream.key());
         }
         Ok(())
+    }
+
+    pub(crate) fn stream(&self) -> io::Result<Streamer<'_>> {
+        self.dictionary().stream()
     }
 
     fn dictionary(&self) -> &Dictionary {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use sakuin_plan::DocId;
 
 use super::{Bits, LiveSegment, Segment, Stored, Versioning, invalid};
+use crate::aggs::OrdinalsCache;
 
 /// From so many documents of one segment, a fetch is likely to find some in the same block.
 const SHARED_BLOCKS_FROM: usize = 4;
@@ -16,6 +17,7 @@ pub struct View {
     bases: Vec<DocId>,
     visible: Vec<OnceLock<Option<Bits>>>,
     max_doc: DocId,
+    ordinals: OrdinalsCache,
 }
 
 impl View {
@@ -31,6 +33,10 @@ impl View {
 
     pub fn segments(&self) -> &[LiveSegment] {
         &self.segments
+    }
+
+    pub(crate) fn ordinals_cache(&self) -> &OrdinalsCache {
+        &self.ordinals
     }
 
     pub fn segment(&self, ord: usize) -> &Segment {

@@ -77,7 +77,8 @@ impl<'a> Composite<'a> {
             return self.page.count(place, prefix, &self.budget);
         };
         let keys = self.readers[level].batch().of_row(place);
-        let mut ranks: Ranks = keys.iter().map(|&it| directed(key, 2 * Rank::from(it) + 2)).collect();
+        let mut ranks: Ranks =
+            keys.iter().map(|&it| directed(key, 2 * Rank::from(it) + 2)).collect();
         if let Some(missing) = key.missing.as_ref().filter(|_| keys.is_empty()) {
             ranks.push(rank_of(key, &self.readers[level], missing)?);
         }
@@ -109,7 +110,11 @@ impl Page {
     fn could_hold(&self, prefix: &[Rank]) -> bool {
         let last = self.first.last_key_value().filter(|_| self.first.len() >= self.size);
         last.is_none_or(|(last, _)| prefix <= &last[..prefix.len()])
-            && self.after.as_ref().and_then(|it| it.get(..prefix.len())).is_none_or(|it| prefix >= it)
+            && self
+                .after
+                .as_ref()
+                .and_then(|it| it.get(..prefix.len()))
+                .is_none_or(|it| prefix >= it)
     }
 
     fn count(&mut self, place: u32, ranks: &Ranks, budget: &Budget) -> Result<()> {
@@ -148,7 +153,8 @@ impl<'a> Aggregator<'a> for Composite<'a> {
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         super::reserve(&self.budget, &self.children, self.page.first.len())?;
-        let blank = |&(number, count): &(u32, u32)| (Bucket::new(SortValues::new(), count.into()), number);
+        let blank =
+            |&(number, count): &(u32, u32)| (Bucket::new(SortValues::new(), count.into()), number);
         let mut numbered: Vec<_> = self.page.first.values().map(blank).collect();
         for level in 0..self.readers.len() {
             let values = self.resolve(level)?;

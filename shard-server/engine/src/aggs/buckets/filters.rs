@@ -19,7 +19,12 @@ pub struct Filters<'a> {
 }
 
 impl<'a> Filters<'a> {
-    pub fn new(site: &Site<'a>, plans: &'a [Plan], has_other: bool, below: &'a [AggPlan]) -> Result<Self> {
+    pub fn new(
+        site: &Site<'a>,
+        plans: &'a [Plan],
+        has_other: bool,
+        below: &'a [AggPlan],
+    ) -> Result<Self> {
         let slots = Slots::new(site, plans.len() + usize::from(has_other), below)?;
         Ok(Self { plans, has_other, matches: Vec::new(), slots, budget: site.budget.clone() })
     }
@@ -28,7 +33,8 @@ impl<'a> Filters<'a> {
 impl<'a> Aggregator<'a> for Filters<'a> {
     fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
         self.matches.clear();
-        self.budget.check(self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8)?;
+        self.budget
+            .check(self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8)?;
         for plan in self.plans {
             self.matches.push(searcher.matches(plan, ord)?);
         }
@@ -42,7 +48,8 @@ impl<'a> Aggregator<'a> for Filters<'a> {
             self.slots.fill(slot, rows, inside.map(|(place, _)| place))?;
         }
         if self.has_other {
-            let outside = placed().filter(|(_, doc)| !self.matches.iter().any(|it| it.contains(**doc)));
+            let outside =
+                placed().filter(|(_, doc)| !self.matches.iter().any(|it| it.contains(**doc)));
             self.slots.fill(self.matches.len(), rows, outside.map(|(place, _)| place))?;
         }
         Ok(())

@@ -40,18 +40,25 @@ impl<'a> Groups<'a> {
             tally.enter(ord)?;
             Rows::scan(searcher, segment.live.iter(), |rows| tally.count(rows).map(drop))?;
         }
-        let mut keys: Vec<_> = tally.counted(&[0]).into_iter().flatten().map(|it| it.keys).collect();
+        let mut keys: Vec<_> =
+            tally.counted(&[0]).into_iter().flatten().map(|it| it.keys).collect();
         keys.sort_unstable();
         Ok(keys)
     }
 
     /// Empty buckets tie on everything but their keys, so only those at either end can win.
-    fn add_empty(&self, counted: &mut Vec<Counted>, all: &[Combination], size: usize) -> Result<()> {
+    fn add_empty(
+        &self,
+        counted: &mut Vec<Counted>,
+        all: &[Combination],
+        size: usize,
+    ) -> Result<()> {
         let present: HashSet<_> = counted.iter().map(|it| it.keys.clone()).collect();
         let mut absent = all.iter().filter(|keys| !present.contains(*keys));
         let mut ends: Vec<_> = absent.by_ref().take(size).collect();
         ends.extend(absent.rev().take(size));
-        let empty = |keys: &Combination| Counted { keys: keys.clone(), bucket: NO_BUCKET, count: 0 };
+        let empty =
+            |keys: &Combination| Counted { keys: keys.clone(), bucket: NO_BUCKET, count: 0 };
         self.site.budget.take(ends.len() * size_of::<Counted>())?;
         counted.extend(ends.into_iter().map(empty));
         Ok(())
@@ -98,9 +105,11 @@ impl<'a> Groups<'a> {
             let (numbers, mut start) = (self.order_numbers(searcher, order, counted)?, 0);
             for counted in counted.iter_mut() {
                 let own = numbers.iter().map(|all| all[start..][..counted.len()].to_vec());
-                let by_key = |left: usize, right: usize| counted[left].keys.cmp(&counted[right].keys);
+                let by_key =
+                    |left: usize, right: usize| counted[left].keys.cmp(&counted[right].keys);
                 let mut is_chosen = vec![false; counted.len()];
-                let first = Order::first(order, (counted.len(), size), &own.collect::<Vec<_>>(), by_key);
+                let first =
+                    Order::first(order, (counted.len(), size), &own.collect::<Vec<_>>(), by_key);
                 first.into_iter().for_each(|place| is_chosen[place] = true);
                 start += counted.len();
                 let mut is_chosen = is_chosen.into_iter();

@@ -25,7 +25,12 @@ pub struct Nested<'a> {
 }
 
 impl<'a> Nested<'a> {
-    pub fn down(site: &Site<'a>, from: Option<&'a str>, to: &'a str, below: &'a [AggPlan]) -> Result<Self> {
+    pub fn down(
+        site: &Site<'a>,
+        from: Option<&'a str>,
+        to: &'a str,
+        below: &'a [AggPlan],
+    ) -> Result<Self> {
         Ok(Self { inner_path: Some(to), ..Self::up(site, from, below)? })
     }
 
@@ -51,7 +56,9 @@ impl<'a> Aggregator<'a> for Nested<'a> {
         let (mut docs, mut owners, mut scores) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
             if self.inner_path.is_some() {
-                docs.extend(self.inner.iter().flat_map(|inner| inner.iter_in(outer.gap_before(doc))));
+                docs.extend(
+                    self.inner.iter().flat_map(|inner| inner.iter_in(outer.gap_before(doc))),
+                );
             } else if let Some(around) = outer.next(doc) {
                 let last = &mut self.last_reached[owner as usize];
                 docs.extend((*last != self.base + around).then_some(around));

@@ -54,7 +54,9 @@ impl Numbering {
         let given = owners.iter().copied().zip(keys.iter().copied());
         match self {
             &mut Self::Dense { least_key, keys, .. } => {
-                buckets.extend(given.map(|(owner, key)| owner * keys as u32 + (key - least_key) as u32));
+                buckets.extend(
+                    given.map(|(owner, key)| owner * keys as u32 + (key - least_key) as u32),
+                );
                 Ok(())
             }
             Self::Hashed { numbers, pairs } => {

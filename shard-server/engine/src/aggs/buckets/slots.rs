@@ -32,7 +32,12 @@ impl<'a> Slots<'a> {
 
     /// Puts the rows at `places` in a slot of their owners. A place may come twice running.
     #[inline]
-    pub fn fill(&mut self, slot: usize, rows: &Rows, places: impl Iterator<Item = u32>) -> Result<()> {
+    pub fn fill(
+        &mut self,
+        slot: usize,
+        rows: &Rows,
+        places: impl Iterator<Item = u32>,
+    ) -> Result<()> {
         self.budget.grow(&mut self.counts, rows.owner_count.saturating_mul(self.width), &0)?;
         self.places.clear();
         self.places.extend(places);
@@ -53,7 +58,10 @@ impl<'a> Slots<'a> {
             let number = owner as usize * self.width + slot;
             let count = self.counts.get(number);
             numbers.push(count.map_or(NO_BUCKET, |_| number as u32));
-            Bucket::new(smallvec![SortValue::Integer(slot as i128)], count.map_or(0, |&it| it.into()))
+            Bucket::new(
+                smallvec![SortValue::Integer(slot as i128)],
+                count.map_or(0, |&it| it.into()),
+            )
         };
         let results = owners.iter().map(|&owner| {
             Buckets::complete((0..self.width).map(|slot| bucket(owner, slot)).collect())

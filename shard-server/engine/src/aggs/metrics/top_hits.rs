@@ -63,7 +63,8 @@ impl<'a> TopHits<'a> {
         let &Candidate { segment, doc, score, .. } = candidate;
         let (ord, readers) = &self.segments[segment];
         let sort = readers.iter().zip(&candidate.keys).map(|(reader, &key)| reader.value(key));
-        let (base, roots) = (searcher.view().base(*ord), searcher.view().segment(*ord).rows_at(None));
+        let (base, roots) =
+            (searcher.view().base(*ord), searcher.view().segment(*ord).rows_at(None));
         let score = wants_scores(self.plan).then_some(score);
         Ok(TopHit {
             hit: Hit { doc: base + doc, score, sort: sort.collect::<Result<_>>()?, group: None },

@@ -29,6 +29,10 @@ impl<'a> DateBins<'a> {
         self.last.1
     }
 
+    pub fn are_consecutive(&self) -> bool {
+        self.steps.is_some()
+    }
+
     pub fn start(&self, bin: i64) -> i64 {
         self.steps.map_or(bin, |(origin, width)| bin.saturating_mul(width).saturating_add(origin))
     }

@@ -77,7 +77,8 @@ impl<'a> Keys<'a> {
 
     /// The least and greatest key that any row can have, if that is known.
     pub fn bounds(&mut self) -> Result<Option<(u64, u64)>> {
-        if let Column::Intervals { .. } = self.values.source.column {
+        let has_gaps = matches!(&self.bins, Bins::Dates { bins, .. } if !bins.are_consecutive());
+        if has_gaps || matches!(self.values.source.column, Column::Intervals { .. }) {
             return Ok(None);
         }
         Ok(self.values.bounds()?.map(|(min, max)| {

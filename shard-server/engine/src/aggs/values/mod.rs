@@ -66,7 +66,15 @@ impl<'a> Values<'a> {
             }
             _ => None,
         };
-        Ok(Self { view, source, domain, missing, segment: 0, column: None, batch: Batch::default() })
+        Ok(Self {
+            view,
+            source,
+            domain,
+            missing,
+            segment: 0,
+            column: None,
+            batch: Batch::default(),
+        })
     }
 
     pub fn enter(&mut self, ord: usize) -> Result<()> {

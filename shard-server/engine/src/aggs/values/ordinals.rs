@@ -92,7 +92,8 @@ impl<'a> Dictionary<'a> {
                 local.is_none()
             });
             let mut places = places.into_iter();
-            strings.terms(&locals, |term| places.next().into_iter().for_each(|at| each(at, term)))?;
+            strings
+                .terms(&locals, |term| places.next().into_iter().for_each(|at| each(at, term)))?;
             if pending.is_empty() {
                 break;
             }
@@ -104,7 +105,8 @@ impl<'a> Dictionary<'a> {
     pub fn map_terms<T: Clone + Default>(&self, work: impl Fn(&[u8]) -> T) -> io::Result<Vec<T>> {
         let mut results = vec![T::default(); self.count() as usize];
         for (strings, map) in self.each_segment() {
-            strings.all_terms(|local, term| results[to_global(map, local) as usize] = work(term))?;
+            strings
+                .all_terms(|local, term| results[to_global(map, local) as usize] = work(term))?;
         }
         Ok(results)
     }

@@ -1,0 +1,64 @@
+//! Binds the tree to one index: a plan for its shards, and how to show their results.
+
+use sakuin_plan::aggs::{AggKind, AggPlan};
+
+use super::format::Format;
+use super::{Level, Named};
+use crate::Result;
+use crate::fetch::TopHitsFetch;
+use crate::query::{Context, Query};
+use crate::search::{BoundSearch, Target};
+
+pub struct Binder<'a> {
+    pub cx: Context<'a>,
+    pub search: &'a BoundSearch,
+    pub alias_filter: Option<&'a Query>,
+    pub fetch: Vec<TopHitsFetch>,
+}
+
+pub struct Binding {
+    pub kind: AggKind,
+    pub display: Display,
+}
+
+/// What the final reduction needs to know of one index.
+#[derive(Debug, Clone, Default)]
+pub struct Display {
+    /// One for each source of values.
+    pub formats: Vec<Format>,
+    /// The ends of each range, or a histogram's extended bounds. An open end is infinite.
+    pub bounds: Vec<(f64, f64)>,
+    pub children: Vec<Display>,
+}
+
+impl Binding {
+    pub fn new(kind: AggKind, formats: Vec<Format>) -> Self {
+        Self { kind, display: Display { formats, ..Display::default() } }
+    }
+
+    pub fn with_bounds(mut self, bounds: Vec<(f64, f64)>) -> Self {
+        self.display.bounds = bounds;
+        self
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(target: &Target<'a>, search: &'a BoundSearch, now_ms: i64) -> Self {
+        let cx = Context::new(target.schema, target.name, now_ms);
+        Self { cx, search, alias_filter: target.filter, fetch: Vec::new() }
+    }
+
+    /// An aggregation that moves into or out of nested objects says so in `cx.nested`, which then
+    /// holds for its children.
+    pub fn level(&mut self, level: &Level) -> Result<(Vec<AggPlan>, Vec<Display>)> {
+        let scope = self.cx.nested.clone();
+        let bind = |Named { what, .. }: &super::Node| {
+            let Binding { kind, mut display } = what.aggregation.bind(self)?;
+            let children;
+            (children, display.children) = self.level(&what.children)?;
+            self.cx.nested.clone_from(&scope);
+            Ok((AggPlan { kind, children }, display))
+        };
+        level.nodes.iter().map(bind).collect()
+    }
+}

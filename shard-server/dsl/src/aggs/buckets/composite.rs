@@ -1,0 +1,175 @@
+//! `composite`: pages through every combination of several keys.
+
+use std::cmp::Ordering;
+
+use sakuin_plan::aggs::{self, AggKind, Binning, Bucket, CompositeKey, KeySource, MAX_BUCKETS, Partial, TermFilter};
+use sakuin_plan::{SortValue, SortValues};
+use serde_json::Value;
+
+use super::{date_histogram, histogram};
+use crate::aggs::field::{Class, FieldSpec, NUMBERS, TERMS};
+use crate::aggs::format::{Format, Style};
+use crate::aggs::output::Layout;
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::json::{self, Map, Object};
+use crate::query::{Context, choice};
+use crate::{Error, Result};
+
+const MAX_SOURCES: usize = 32;
+const PARENTS: [&str; 3] = ["filter", "nested", "reverse_nested"];
+
+#[derive(Debug)]
+pub struct Composite {
+    sources: Vec<SourceSpec>,
+    size: usize,
+    after: Option<Map>,
+}
+
+#[derive(Debug)]
+struct SourceSpec {
+    name: String,
+    field: FieldSpec,
+    binning: Binning,
+    descending: bool,
+    missing: Option<SortValue>,
+}
+
+impl Composite {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let refuse = |reason: String| Err(Error::illegal_argument(reason));
+        if let Some(parent) = input.ancestors.iter().find(|kind| !PARENTS.contains(kind)) {
+            return refuse(format!("[composite] aggregation cannot be used with a parent aggregation of type: [{parent}]"));
+        }
+        let listed = args.read("sources", json::array)?.ok_or_else(|| Error::illegal_argument("Required [sources]"))?;
+        if listed.is_empty() {
+            return refuse("Composite [sources] cannot be null or empty".into());
+        }
+        if listed.len() > MAX_SOURCES {
+            return refuse(format!("Composite [sources] can hold at most [{MAX_SOURCES}]"));
+        }
+        let sources = listed.iter().map(SourceSpec::parse).collect::<Result<Vec<_>>>()?;
+        let is_repeated = |(at, it): &(usize, &SourceSpec)| sources[..*at].iter().any(|other| other.name == it.name);
+        if let Some((_, twice)) = sources.iter().enumerate().find(is_repeated) {
+            return refuse(format!("Composite source names must be unique, found duplicates: [{}]", twice.name));
+        }
+        let after = args.read("after", json::object)?.cloned();
+        if let Some(given) = after.as_ref().map(Map::len).filter(|given| *given != sources.len()) {
+            return refuse(format!("[after] has {given} value(s) but [sources] has {}", sources.len()));
+        }
+        // One more than a response can hold is enough to find that it cannot.
+        let size = input.count(args, ("size", "size"), 1)?.unwrap_or(10).min(MAX_BUCKETS as u64 + 1);
+        Ok(Self { sources, size: size as usize, after })
+    }
+
+    fn compare(&self, left: &Bucket, right: &Bucket) -> Ordering {
+        let parts = self.sources.iter().zip(left.key.iter().zip(&right.key));
+        let mut orders = parts.map(|(it, (left, right))| if it.descending { right.cmp(left) } else { left.cmp(right) });
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
+    fn key(&self, values: &SortValues, formats: &[Format]) -> Map {
+        let parts = self.sources.iter().zip(formats).zip(values);
+        parts.map(|((source, format), value)| (source.name.clone(), source.show(value, format))).collect()
+    }
+}
+
+fn only_member<'a>(what: &str, value: &'a Value) -> Result<(&'a String, &'a Value)> {
+    let mut members = json::object(what, value)?.iter();
+    let only = members.next().filter(|_| members.next().is_none());
+    only.ok_or_else(|| Error::parsing(format!("[{what}] must have exactly one member")))
+}
+
+impl SourceSpec {
+    fn parse(value: &Value) -> Result<Self> {
+        let (name, definition) = only_member("sources", value)?;
+        let (kind, body) = only_member(name, definition)?;
+        let mut args = Object::new(kind, body)?;
+        let field = FieldSpec::read(kind, &mut args)?;
+        let binning = match &**kind {
+            "terms" => Binning::Terms(TermFilter::default()),
+            "histogram" => Binning::Histogram {
+                interval: histogram::read_interval(&mut args)?,
+                offset: 0.0,
+                bounds: (f64::NEG_INFINITY, f64::INFINITY),
+            },
+            "date_histogram" => Binning::Dates {
+                rounding: date_histogram::read_rounding(&mut args, &field)?,
+                bounds: (i64::MIN, i64::MAX),
+            },
+            _ => return Err(Error::unsupported(format_args!("composite source [{kind}]"))),
+        };
+        let descending = choice(&mut args, "order", &[("asc", false), ("desc", true)])?.unwrap_or(false);
+        let places = [("default", None), ("first", Some(descending)), ("last", Some(!descending))];
+        let is_highest = choice(&mut args, "missing_order", &places)?.flatten();
+        let missing = match (args.boolean("missing_bucket")?, is_highest) {
+            (Some(true), Some(true)) => Some(SortValue::Highest),
+            (Some(true), _) => Some(SortValue::Lowest),
+            (_, None) => None,
+            _ => return Err(Error::illegal_argument("missing_order can only be set if missing_bucket is true")),
+        };
+        args.finish().map(|()| Self { name: name.clone(), field, binning, descending, missing })
+    }
+
+    fn bind(&self, cx: &Context) -> Result<(CompositeKey, Format)> {
+        let accepted = match self.binning {
+            Binning::Terms(_) => TERMS,
+            Binning::Histogram { .. } => NUMBERS,
+            Binning::Dates { .. } => &[Class::Date, Class::Whole, Class::Float],
+        };
+        let (source, mut format) = self.field.bind(cx, accepted)?;
+        if !matches!(self.binning, Binning::Terms(_)) {
+            format.is_float = matches!(self.binning, Binning::Histogram { .. });
+        }
+        let key = KeySource { source, binning: self.binning.clone() };
+        Ok((CompositeKey { key, descending: self.descending, missing: self.missing.clone() }, format))
+    }
+
+    fn after(&self, after: &Map, format: &Format, now_ms: i64) -> Result<SortValue> {
+        let invalid = |why: &str| Error::illegal_argument(format!("[after] {why} for source [{}]", self.name));
+        match after.get(&self.name).ok_or_else(|| invalid("has no value"))? {
+            Value::Null => self.missing.clone().ok_or_else(|| invalid("is null without [missing_bucket]")),
+            value => format.parse_bound("after", value, now_ms),
+        }
+    }
+
+    /// Dates stay numbers unless a format is given, so that `after` can repeat them exactly.
+    fn show(&self, value: &SortValue, format: &Format) -> Value {
+        match format.style {
+            Style::Date(..) if self.field.format.is_none() => format.key(value),
+            _ => format.key_part(value),
+        }
+    }
+}
+
+impl Aggregation for Composite {
+    fn shape(&self) -> Shape {
+        Shape::Buckets
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let bound = self.sources.iter().map(|source| source.bind(&binder.cx));
+        let (keys, formats): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
+        let after = self.after.as_ref().map(|after| {
+            let sources = self.sources.iter().zip(&formats);
+            sources.map(|(it, format)| it.after(after, format, binder.cx.now_ms)).collect::<Result<_>>()
+        });
+        let plan = aggs::Composite { keys, size: self.size, after: after.transpose()? };
+        Ok(Binding::new(AggKind::Composite(plan), formats))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let mut page = reduce::buckets(partial).list;
+        page.sort_by(|left, right| self.compare(left, right));
+        page.truncate(self.size);
+        let last = page.last().map(|bucket| self.key(&bucket.key, &reducer.formats));
+        let output = reducer.many(("composite", Layout::List), page, |row| {
+            let key = self.key(&row.key, &reducer.formats);
+            row.with("key", Some(key))
+        })?;
+        Ok(match last {
+            Some(last) => output.with("after_key", last),
+            None => output,
+        })
+    }
+}

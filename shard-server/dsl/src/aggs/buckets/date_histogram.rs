@@ -1,0 +1,112 @@
+//! `date_histogram`: a bucket for each period of time.
+
+use sakuin_plan::SortValue;
+use sakuin_plan::aggs::{AggKind, Binning, CalendarUnit, KeySource, Partial, Period, Rounding};
+use serde_json::Value;
+
+use super::series::Series;
+use crate::aggs::field::{Class, FieldSpec};
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::date::TimeZone;
+use crate::json::{self, Object};
+use crate::{Error, Result};
+
+const ACCEPTED: &[Class] = &[Class::Date, Class::Whole, Class::Float, Class::Range];
+
+#[derive(Debug)]
+pub struct DateHistogram {
+    field: FieldSpec,
+    rounding: Rounding,
+    series: Series,
+}
+
+pub fn calendar_unit(name: &str) -> Option<CalendarUnit> {
+    Some(match name {
+        "second" | "1s" => CalendarUnit::Second,
+        "minute" | "1m" => CalendarUnit::Minute,
+        "hour" | "1h" => CalendarUnit::Hour,
+        "day" | "1d" => CalendarUnit::Day,
+        "week" | "1w" => CalendarUnit::Week,
+        "month" | "1M" => CalendarUnit::Month,
+        "quarter" | "1q" => CalendarUnit::Quarter,
+        "year" | "1y" => CalendarUnit::Year,
+        _ => return None,
+    })
+}
+
+pub fn read_rounding(args: &mut Object, field: &FieldSpec) -> Result<Rounding> {
+    let refuse = |reason: &str| Err(Error::illegal_argument(reason));
+    let period = match (args.string("calendar_interval")?, args.string("fixed_interval")?) {
+        (Some(name), None) => Period::Calendar(calendar_unit(name).ok_or_else(|| {
+            let reason = format!("The supplied interval [{name}] could not be parsed as a calendar interval.");
+            Error::illegal_argument(reason)
+        })?),
+        (None, Some(text)) => match millis("fixed_interval", text)? {
+            0 => return refuse("Zero or negative time interval not supported"),
+            millis => Period::Fixed(millis),
+        },
+        (Some(_), Some(_)) => return refuse("Cannot use [fixed_interval] with [calendar_interval] configuration option."),
+        (None, None) => {
+            return refuse("Required one of fields [fixed_interval, calendar_interval], but none were specified.");
+        }
+    };
+    let offset = args.read("offset", |name, value| match value {
+        Value::String(text) => match text.strip_prefix('-') {
+            Some(magnitude) => Ok(-millis(name, magnitude)?),
+            None => millis(name, text.trim_start_matches('+')),
+        },
+        number => json::integer(name, number),
+    })?;
+    let zone = field.zone.clone().unwrap_or(TimeZone::UTC);
+    Ok(Rounding { period, zone, offset: offset.unwrap_or(0) })
+}
+
+fn millis(name: &str, text: &str) -> Result<i64> {
+    Ok(json::duration(name, text)?.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
+/// The key that follows `key`. After the end of time, none can.
+pub fn next_key(rounding: &Rounding, key: &SortValue) -> SortValue {
+    match *key {
+        SortValue::Integer(start) if start < i64::MAX.into() => {
+            SortValue::Integer(rounding.next(start as i64).into())
+        }
+        _ => SortValue::Highest,
+    }
+}
+
+impl DateHistogram {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let field = FieldSpec::read(input.kind, args)?;
+        Ok(Self { rounding: read_rounding(args, &field)?, series: Series::read(args, input)?, field })
+    }
+
+    /// Bounds are rounded before the offset applies.
+    fn round_bound(&self, bound: f64) -> Option<i64> {
+        let plain = || Rounding { offset: 0, ..self.rounding.clone() };
+        bound.is_finite().then(|| plain().round(bound as i64))
+    }
+}
+
+impl Aggregation for DateHistogram {
+    fn shape(&self) -> Shape {
+        Shape::Histogram
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
+        let [extended, (min, max)] = self.series.bind(&format, binder.cx.now_ms)?;
+        let bounds = (self.round_bound(min).unwrap_or(i64::MIN), self.round_bound(max).unwrap_or(i64::MAX));
+        let binning = Binning::Dates { rounding: self.rounding.clone(), bounds };
+        let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
+        Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let key = |start: i64| SortValue::Integer(start.saturating_add(self.rounding.offset).into());
+        let ends = <[f64; 2]>::from(reducer.bounds[0]).map(|end| self.round_bound(end).map(key));
+        let next = |key: &SortValue| next_key(&self.rounding, key);
+        self.series.reduce("date_histogram", reduce::buckets(partial).list, ends, &next, reducer)
+    }
+}

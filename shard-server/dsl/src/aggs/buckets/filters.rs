@@ -1,0 +1,62 @@
+//! `filters`: a bucket for each query.
+
+use sakuin_plan::aggs::{AggKind, Partial};
+use serde_json::Value;
+
+use crate::aggs::output::Layout;
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::json::{self, Object};
+use crate::query::Query;
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct Filters {
+    queries: Vec<Query>,
+    has_other: bool,
+    /// One for each bucket, or none if the filters came as a list.
+    names: Vec<String>,
+    layout: Layout,
+}
+
+impl Filters {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let (mut names, given): (Vec<String>, Vec<&Value>) = match args.get("filters") {
+            Some(Value::Object(named)) => {
+                let mut named: Vec<_> = named.iter().map(|(name, it)| (name.clone(), it)).collect();
+                named.sort_by(|left, right| left.0.cmp(&right.0));
+                named.into_iter().unzip()
+            }
+            Some(listed) => (Vec::new(), json::array("filters", listed)?.iter().collect()),
+            None => Default::default(),
+        };
+        if given.is_empty() {
+            return Err(Error::illegal_argument("[filters] cannot be empty."));
+        }
+        let other_name = args.string("other_bucket_key")?;
+        let has_other = args.boolean("other_bucket")?.unwrap_or(other_name.is_some());
+        let is_keyed = args.boolean("keyed")?.unwrap_or(true) && !names.is_empty();
+        if has_other && !names.is_empty() {
+            names.push(other_name.unwrap_or("_other_").to_owned());
+        }
+        let queries = given.into_iter().map(|it| input.parser.query(it)).collect::<Result<_>>()?;
+        Ok(Self { queries, has_other, names, layout: if is_keyed { Layout::Named } else { Layout::List } })
+    }
+}
+
+impl Aggregation for Filters {
+    fn shape(&self) -> Shape {
+        Shape::Buckets
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let filters = self.queries.iter().map(|it| it.lower(&mut binder.cx)).collect::<Result<_>>()?;
+        Ok(Binding::new(AggKind::Filters { filters, other: self.has_other }, Vec::new()))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let buckets = super::slots(partial, self.queries.len() + usize::from(self.has_other));
+        let mut names = self.names.iter().map(String::as_str);
+        reducer.many(("filters", self.layout), buckets, |row| row.with("key", names.next()))
+    }
+}

@@ -1,0 +1,65 @@
+//! `histogram`: buckets of one width along a line of numbers.
+
+use sakuin_plan::SortValue;
+use sakuin_plan::aggs::{AggKind, Binning, KeySource, Partial};
+
+use super::series::Series;
+use crate::aggs::field::{Class, FieldSpec};
+use crate::aggs::format::to_f64;
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::json::Object;
+use crate::{Error, Result};
+
+const ACCEPTED: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Range];
+
+#[derive(Debug)]
+pub struct Histogram {
+    field: FieldSpec,
+    interval: f64,
+    offset: f64,
+    series: Series,
+}
+
+pub fn read_interval(args: &mut Object) -> Result<f64> {
+    let interval = args.float("interval")?.filter(|interval| *interval > 0.0);
+    interval.ok_or_else(|| Error::illegal_argument("[interval] must be >0 for histogram aggregation"))
+}
+
+impl Histogram {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        Ok(Self {
+            field: FieldSpec::read(input.kind, args)?,
+            interval: read_interval(args)?,
+            offset: args.float("offset")?.unwrap_or(0.0),
+            series: Series::read(args, input)?,
+        })
+    }
+
+    /// Adding zero turns a negative zero into the key that shards give.
+    fn round(&self, value: f64) -> SortValue {
+        let steps = ((value - self.offset) / self.interval).floor() + 0.0;
+        SortValue::Float(steps * self.interval + self.offset)
+    }
+}
+
+impl Aggregation for Histogram {
+    fn shape(&self) -> Shape {
+        Shape::Histogram
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
+        let [extended, bounds] = self.series.bind(&format, binder.cx.now_ms)?;
+        let binning = Binning::Histogram { interval: self.interval, offset: self.offset, bounds };
+        let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
+        Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let (min, max) = reducer.bounds[0];
+        let ends = [min.is_finite().then(|| self.round(min)), max.is_finite().then_some(SortValue::Float(max))];
+        let next = |key: &SortValue| self.round(to_f64(key) + self.interval + self.interval / 2.0);
+        self.series.reduce("histogram", reduce::buckets(partial).list, ends, &next, reducer)
+    }
+}

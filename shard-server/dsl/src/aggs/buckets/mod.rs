@@ -1,0 +1,47 @@
+//! Aggregations that sort documents into buckets, each with its own results of their children.
+
+mod auto_date_histogram;
+mod composite;
+mod date_histogram;
+mod filters;
+mod histogram;
+mod ip_range;
+mod order;
+mod range;
+mod series;
+mod single;
+mod term_filter;
+mod terms;
+
+use sakuin_plan::SortValue;
+use sakuin_plan::aggs::{Bucket, Partial};
+use smallvec::smallvec;
+
+use super::Aggregation;
+use super::parse::{Input, boxed};
+use crate::Result;
+pub(super) use date_histogram::calendar_unit;
+
+/// `None` if it is not one of these.
+pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
+    Ok(Some(match input.kind {
+        "terms" | "multi_terms" => boxed(input.read(terms::Terms::parse)?),
+        "histogram" => boxed(input.read(histogram::Histogram::parse)?),
+        "date_histogram" => boxed(input.read(date_histogram::DateHistogram::parse)?),
+        "auto_date_histogram" => boxed(input.read(auto_date_histogram::AutoDateHistogram::parse)?),
+        "range" | "date_range" | "geo_distance" => boxed(input.read(range::Ranges::parse)?),
+        "ip_range" => boxed(input.read(ip_range::IpRanges::parse)?),
+        "filters" => boxed(input.read(filters::Filters::parse)?),
+        "composite" => boxed(input.read(composite::Composite::parse)?),
+        _ => return Ok(single::Single::parse(input)?.map(boxed)),
+    }))
+}
+
+/// Every bucket of a fixed list. Shards give all of them, but there may have been no shard.
+fn slots(partial: Partial, count: usize) -> Vec<Bucket> {
+    let mut list = super::reduce::buckets(partial).list;
+    let empty = |slot| Bucket::new(smallvec![SortValue::Integer(slot as i128)], 0);
+    list.extend((list.len()..count).map(empty));
+    list.truncate(count);
+    list
+}

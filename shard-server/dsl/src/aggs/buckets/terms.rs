@@ -1,0 +1,153 @@
+//! `terms` and `multi_terms`: the best few of the values, or of the combinations of values.
+
+use sakuin_plan::SortValue;
+use sakuin_plan::aggs::{AggKind, Binning, Bucket, KeySource, Order, OrderBy, Partial, Selection};
+use serde_json::Value;
+
+use super::order;
+use super::term_filter::FilterSpec;
+use crate::aggs::field::{FieldSpec, TERMS};
+use crate::aggs::format::{Format, key_text};
+use crate::aggs::output::{Layout, Row};
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::json::{self, Object};
+use crate::query::choice;
+use crate::{Error, Result};
+
+const MAX_FIELDS: usize = 32;
+
+#[derive(Debug)]
+pub struct Terms {
+    name: String,
+    fields: Vec<(FieldSpec, FilterSpec)>,
+    size: usize,
+    min_doc_count: u64,
+    shows_errors: bool,
+    on_shards: Selection,
+}
+
+impl Terms {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let fields = match input.kind {
+            "terms" => vec![(FieldSpec::read(input.kind, args)?, FilterSpec::read(args)?)],
+            _ => read_several(args)?,
+        };
+        // These say how to collect, and change no result.
+        args.string("execution_hint")?;
+        choice(args, "collect_mode", &[("depth_first", ()), ("breadth_first", ())])?;
+
+        let mut order = order::read(args, input)?;
+        if order.is_empty() {
+            order.push(Order { by: OrderBy::Count, descending: true });
+        }
+        let mut count = |names, least| input.count(args, names, least);
+        let size = count(("size", "size"), 1)?.unwrap_or(10);
+        let roomier = if order[0].by == OrderBy::Key { size } else { (size as f64 * 1.5 + 10.0) as u64 };
+        let shard_size = count(("shard_size", "shardSize"), 1)?.unwrap_or(roomier).max(size);
+        let min_doc_count = count(("min_doc_count", "minDocCount"), 0)?.unwrap_or(1);
+        let on_shard = count(("shard_min_doc_count", "shardMinDocCount"), 0)?.unwrap_or(0);
+        Ok(Self {
+            name: input.name.to_owned(),
+            fields,
+            size: size as usize,
+            min_doc_count,
+            shows_errors: args.boolean("show_term_doc_count_error")?.unwrap_or(false),
+            on_shards: Selection {
+                order,
+                size: shard_size as usize,
+                min_doc_count: on_shard.max(1).min(min_doc_count),
+            },
+        })
+    }
+}
+
+fn read_several(args: &mut Object) -> Result<Vec<(FieldSpec, FilterSpec)>> {
+    let listed = json::array("terms", args.required("terms")?)?;
+    if !(2..=MAX_FIELDS).contains(&listed.len()) {
+        return Err(Error::illegal_argument(format!(
+            "The [terms] parameter in a [multi_terms] aggregation must have at least 2 terms, \
+             and at most {MAX_FIELDS}."
+        )));
+    }
+    let read = |source| {
+        let mut args = Object::new("terms", source)?;
+        let read = (FieldSpec::read("multi_terms", &mut args)?, FilterSpec::read(&mut args)?);
+        args.finish().map(|()| read)
+    };
+    listed.iter().map(read).collect()
+}
+
+impl Aggregation for Terms {
+    fn shape(&self) -> Shape {
+        Shape::Buckets
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let bind = |(field, filter): &(FieldSpec, FilterSpec)| {
+            let (source, format) = field.bind(&binder.cx, TERMS)?;
+            let binning = Binning::Terms(filter.bind(&self.name, &format, &mut binder.cx)?);
+            Ok((KeySource { source, binning }, format))
+        };
+        let (keys, formats) = self.fields.iter().map(bind).collect::<Result<_>>()?;
+        Ok(Binding::new(AggKind::Groups { keys, selection: Some(self.on_shards.clone()) }, formats))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let mut merged = reduce::buckets(partial);
+        check_types(&merged.list, reducer)?;
+        merged.list.retain(|bucket| bucket.doc_count >= self.min_doc_count);
+        let docs = |buckets: &[Bucket]| buckets.iter().map(|it| it.doc_count).sum::<u64>();
+        let all_docs = merged.other_docs + docs(&merged.list);
+        let best = order::first(merged.list, &self.on_shards.order, self.size);
+        let other_docs = all_docs - docs(&best);
+
+        let error = |ruled_out: u64| match merged.error_unbounded {
+            true => -1,
+            false => merged.error.saturating_sub(ruled_out) as i64,
+        };
+        let mut errors = best.iter().map(|it| error(it.error_ruled_out)).collect::<Vec<_>>().into_iter();
+        let kind = match &reducer.formats[..] {
+            [format] if format.holds_bytes() => "sterms",
+            [format] if format.is_float => "dterms",
+            [_] => "lterms",
+            _ => "multi_terms",
+        };
+        let output = reducer.many((kind, Layout::List), best, |row| {
+            let error = errors.next().filter(|_| self.shows_errors);
+            with_key(row, &reducer.formats).with("doc_count_error_upper_bound", error)
+        })?;
+        // What one shard alone returns is exact.
+        let error = if merged.shards > 1 { error(0) } else { 0 };
+        Ok(output.with("doc_count_error_upper_bound", error).with("sum_other_doc_count", other_docs))
+    }
+
+    fn visits_all_documents(&self) -> bool {
+        self.min_doc_count == 0
+    }
+}
+
+fn with_key<'a>(row: Row<'a>, formats: &[Format]) -> Row<'a> {
+    let (key, text) = match (formats, &row.key[..]) {
+        ([format], [key]) => (format.key(key), format.key_as_string(key)),
+        (_, keys) => {
+            let parts: Vec<_> = formats.iter().zip(keys).map(|(it, key)| it.key_part(key)).collect();
+            let text = parts.iter().map(key_text).collect::<Vec<_>>().join("|");
+            (Value::from(parts), Some(text))
+        }
+    };
+    row.with("key", Some(key)).with("key_as_string", text)
+}
+
+/// Whole numbers and floats can share buckets, but numbers and strings cannot.
+fn check_types(buckets: &[Bucket], reducer: &Reducer) -> Result<()> {
+    let fits = |(key, format): (&SortValue, &Format)| matches!(key, SortValue::Bytes(_)) == format.holds_bytes();
+    if buckets.iter().all(|bucket| bucket.key.iter().zip(&reducer.formats).all(fits)) {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!(
+        "Merging/Reducing the aggregations failed when computing the agg [{}] because the field \
+         you gave in the aggregation query existed as two different types in two different indices",
+        reducer.name()
+    )))
+}

@@ -1,0 +1,191 @@
+//! The parameters that say which values an aggregation reads: `field`, `missing`, `format`...
+
+use sakuin_plan::aggs::{Column, Source};
+use sakuin_plan::{NumberFormat, SortValue};
+use serde_json::Value;
+
+use super::format::{Format, Style};
+use crate::date::{DateFormat, TimeZone, time_zone};
+use crate::json::Object;
+use crate::mapping::{self, Field, FieldKind};
+use crate::query::{Context, choice};
+use crate::{Error, Result};
+
+/// The families of field types that aggregations tell apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Text,
+    Whole,
+    Float,
+    Date,
+    Boolean,
+    Ip,
+    Point,
+    Range,
+}
+
+/// The first of a list is what an unmapped field is taken for.
+pub const NUMBERS: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean];
+pub const TERMS: &[Class] = &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip];
+pub const ANY: &[Class] = &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip, Class::Point, Class::Range];
+
+const VALUE_TYPES: [(&str, Class); 13] = [
+    ("string", Class::Text),
+    ("keyword", Class::Text),
+    ("long", Class::Whole),
+    ("integer", Class::Whole),
+    ("short", Class::Whole),
+    ("byte", Class::Whole),
+    ("number", Class::Whole),
+    ("numeric", Class::Whole),
+    ("double", Class::Float),
+    ("float", Class::Float),
+    ("date", Class::Date),
+    ("boolean", Class::Boolean),
+    ("ip", Class::Ip),
+];
+
+#[derive(Debug)]
+pub struct FieldSpec {
+    /// The kind of aggregation, for errors.
+    kind: String,
+    name: String,
+    missing: Option<Value>,
+    pub format: Option<String>,
+    pub zone: Option<TimeZone>,
+    value_type: Option<Class>,
+}
+
+impl FieldSpec {
+    pub fn read(kind: &str, args: &mut Object) -> Result<Self> {
+        args.refuse(&["script"])?;
+        let name = args.string("field")?.ok_or_else(|| {
+            Error::illegal_argument("Required one of fields [field, script], but none were specified. ")
+        })?;
+        let zone = args.get("time_zone").map(|zone| match zone.as_i64() {
+            Some(hours) => time_zone(&format!("{hours:+03}")),
+            None => time_zone(crate::json::string("time_zone", zone)?),
+        });
+        Ok(Self {
+            kind: kind.to_owned(),
+            name: name.to_owned(),
+            missing: args.get("missing").cloned(),
+            format: args.string("format")?.map(Into::into),
+            zone: zone.transpose()?,
+            value_type: choice(args, "value_type", &VALUE_TYPES)?,
+        })
+    }
+
+    /// Fails unless the field is unmapped or of an `accepted` class.
+    pub fn bind(&self, cx: &Context, accepted: &[Class]) -> Result<(Source, Format)> {
+        let field = cx.field(&self.name);
+        let refuse = |type_name| {
+            let (name, kind) = (&self.name, &self.kind);
+            Error::illegal_argument(format!(
+                "Field [{name}] of type [{type_name}] is not supported for aggregation [{kind}]"
+            ))
+        };
+        let (column, constant, format) = match field.as_deref() {
+            None => {
+                let class = self.value_type.unwrap_or(accepted[0]);
+                if !accepted.contains(&class) {
+                    return Err(refuse("unmapped"));
+                }
+                (Column::Unmapped, None, self.format_of(class, None)?)
+            }
+            Some(field) => {
+                let (column, constant) = column_of(field, cx)?;
+                let element = element_of(field);
+                let is_addresses = matches!((&field.kind, element), (FieldKind::Range(_), FieldKind::Ip));
+                if !accepted.contains(&class_of(&field.kind)) || (is_addresses && accepted != ANY) {
+                    return Err(refuse(field.type_name));
+                }
+                // The field's own check says which formats and zones it can take.
+                field.value_format(self.format.as_deref(), None)?;
+                (column, constant, self.format_of(class_of(element), Some(element))?)
+            }
+        };
+        let missing = match (&self.missing, &column) {
+            (Some(_), Column::Intervals { .. }) => {
+                return Err(Error::illegal_argument("Can't apply missing values on a range field"));
+            }
+            (Some(point), Column::Numbers { .. }) if field.is_some_and(|it| matches!(it.kind, FieldKind::GeoPoint)) => {
+                Some(SortValue::Integer(mapping::geo_point(point)?.encode().into()))
+            }
+            (Some(value), _) => Some(format.parse("missing", value, cx.now_ms)?),
+            (None, _) => None,
+        };
+        let is_float = format.is_float || matches!(missing, Some(SortValue::Float(_)));
+        Ok((Source { column, missing: constant.or(missing) }, Format { is_float, ..format }))
+    }
+
+    fn format_of(&self, class: Class, kind: Option<&FieldKind>) -> Result<Format> {
+        let pattern = self.format.as_deref();
+        let style = match (class, kind) {
+            (Class::Date, _) => {
+                let format = match (pattern, kind) {
+                    (Some(pattern), _) => DateFormat::new(pattern)?,
+                    (None, Some(FieldKind::Date(date))) => date.format.clone(),
+                    (None, _) => DateFormat::default(),
+                };
+                Style::Date(format, self.zone.clone().unwrap_or(TimeZone::UTC))
+            }
+            // The pattern may be meant for dates, in an index that does map the field.
+            (Class::Whole | Class::Float, None) => Format::decimal(pattern).unwrap_or_default().style,
+            (Class::Whole | Class::Float, _) => Format::decimal(pattern)?.style,
+            (Class::Boolean, _) => Style::Boolean,
+            (Class::Ip, _) => Style::Ip,
+            (_, Some(FieldKind::Binary)) => Style::Binary,
+            (Class::Point, _) => Style::Number,
+            (Class::Text | Class::Range, _) => Style::Text,
+        };
+        Ok(Format {
+            style,
+            is_float: class == Class::Float,
+            is_single_precision: matches!(kind, Some(FieldKind::Number(it)) if it.is_single_precision()),
+            is_mapped: kind.is_some(),
+        })
+    }
+}
+
+/// For a range, the kind of its ends.
+fn element_of(field: &Field) -> &FieldKind {
+    if let FieldKind::Range(range) = &field.kind { &range.element } else { &field.kind }
+}
+
+fn class_of(kind: &FieldKind) -> Class {
+    match kind {
+        FieldKind::Number(number) => match number.format() {
+            NumberFormat::Signed | NumberFormat::Unsigned => Class::Whole,
+            NumberFormat::Float | NumberFormat::Scaled(_) => Class::Float,
+        },
+        FieldKind::Date(_) => Class::Date,
+        FieldKind::Boolean => Class::Boolean,
+        FieldKind::Ip => Class::Ip,
+        FieldKind::GeoPoint => Class::Point,
+        FieldKind::Range(_) => Class::Range,
+        _ => Class::Text,
+    }
+}
+
+/// The field's column, or else the value that every document has.
+fn column_of(field: &Field, cx: &Context) -> Result<(Column, Option<SortValue>)> {
+    let constant = |text: Option<&str>| Ok((Column::Unmapped, text.map(|it| SortValue::Bytes(it.into()))));
+    match &field.kind {
+        FieldKind::Index => return constant(Some(cx.index)),
+        FieldKind::Constant(value) => return constant(value.as_deref()),
+        _ => {}
+    }
+    let (stored, name) = (field.column()?, field.name.clone());
+    let column = match (&field.kind, element_of(field), stored) {
+        (FieldKind::Date(date), ..) if date.nanos => Column::Nanos { field: name },
+        (FieldKind::Range(_), FieldKind::Number(number), _) => {
+            Column::Intervals { field: name, format: number.format() }
+        }
+        (FieldKind::Range(_), ..) => Column::Intervals { field: name, format: NumberFormat::Signed },
+        (.., mapping::Column::Numbers(format)) => Column::Numbers { field: name, format },
+        (.., mapping::Column::Points) => Column::Numbers { field: name, format: NumberFormat::Unsigned },
+        (.., mapping::Column::Bytes) => Column::Bytes { field: name },
+    };
+    Ok((column, None))
+}

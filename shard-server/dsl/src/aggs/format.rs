@@ -1,0 +1,158 @@
+//! How an aggregation's values are read from a request and shown in a response.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sakuin_plan::SortValue;
+use serde_json::Value;
+
+use crate::date::{DateFormat, NANOS_PER_MILLI, TimeZone};
+use crate::mapping::{ValueFormat, ip_bytes, ip_text};
+use crate::{Error, Result, json};
+
+#[derive(Debug, Clone, Default)]
+pub struct Format {
+    pub style: Style,
+    /// The values are floats, or are in another of the indices searched.
+    pub is_float: bool,
+    /// Floats have 32 bits in the index.
+    pub is_single_precision: bool,
+    pub is_mapped: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub enum Style {
+    #[default]
+    Number,
+    Decimal(ValueFormat),
+    /// Values are milliseconds.
+    Date(DateFormat, TimeZone),
+    Boolean,
+    Text,
+    Ip,
+    Binary,
+}
+
+impl Format {
+    /// Plain numbers, or numbers in a decimal pattern.
+    pub fn decimal(pattern: Option<&str>) -> Result<Self> {
+        let style = pattern.map(|it| ValueFormat::decimal(Some(it)).map(Style::Decimal));
+        Ok(Self { style: style.transpose()?.unwrap_or_default(), ..Self::default() })
+    }
+
+    pub fn holds_bytes(&self) -> bool {
+        matches!(self.style, Style::Text | Style::Ip | Style::Binary)
+    }
+
+    /// A number's `*_as_string` form, if it has one.
+    pub fn as_string(&self, number: f64) -> Option<String> {
+        match &self.style {
+            Style::Decimal(decimal) => decimal.float(number),
+            Style::Date(format, zone) => {
+                Some(format.format(i128::from(number as i64) * NANOS_PER_MILLI, zone))
+            }
+            Style::Boolean => Some((number != 0.0).to_string()),
+            _ => None,
+        }
+    }
+
+    /// A bucket's `key`.
+    pub fn key(&self, value: &SortValue) -> Value {
+        match (value, &self.style) {
+            (SortValue::Integer(_), _) if self.is_float => to_f64(value).into(),
+            (&SortValue::Integer(whole), _) => {
+                serde_json::Number::from_i128(whole).map_or(Value::Null, Value::Number)
+            }
+            (&SortValue::Float(number), _) => number.into(),
+            (SortValue::Bytes(bytes), Style::Binary) => STANDARD.encode(bytes).into(),
+            (SortValue::Bytes(bytes), style) => match (style, bytes[..].try_into()) {
+                (Style::Ip, Ok(address)) => ip_text(address).into(),
+                _ => String::from_utf8_lossy(bytes).into(),
+            },
+            (SortValue::Lowest | SortValue::Highest, _) => Value::Null,
+        }
+    }
+
+    pub fn key_as_string(&self, value: &SortValue) -> Option<String> {
+        Some(to_f64(value)).filter(|it| !it.is_nan()).and_then(|number| self.as_string(number))
+    }
+
+    /// One part of a compound key, which has no separate text.
+    pub fn key_part(&self, value: &SortValue) -> Value {
+        match (value, &self.style) {
+            (&SortValue::Integer(flag), Style::Boolean) => (flag != 0).into(),
+            _ => self.key_as_string(value).map_or_else(|| self.key(value), Value::from),
+        }
+    }
+
+    /// A value that the request compares with the field's.
+    pub fn parse(&self, name: &str, value: &Value, now_ms: i64) -> Result<SortValue> {
+        let text = json::text(name, value)?;
+        Ok(match &self.style {
+            Style::Number | Style::Decimal(_) => match text.parse::<i128>() {
+                Ok(whole) if !self.is_float => SortValue::Integer(whole),
+                _ => whole_or_float(json::float(name, value)?, self.is_float),
+            },
+            Style::Date(format, zone) => {
+                let nanos = format.evaluate(&text, now_ms, zone, false)?;
+                SortValue::Integer(nanos.div_euclid(NANOS_PER_MILLI))
+            }
+            Style::Boolean if matches!(&*text, "0" | "1") => SortValue::Integer((text == "1").into()),
+            Style::Boolean => SortValue::Integer(json::parse_boolean(&text)?.into()),
+            Style::Text => SortValue::Bytes(text.into_owned().into()),
+            Style::Ip => SortValue::Bytes(ip_bytes(&text)?.into()),
+            Style::Binary => SortValue::Bytes(STANDARD.decode(&*text).map_err(|_| {
+                Error::illegal_argument(format!("[{name}] must be Base64, but was [{text}]"))
+            })?),
+        })
+    }
+
+    /// As [`Self::parse`], except that a JSON number for a date is milliseconds in any format.
+    pub fn parse_bound(&self, name: &str, value: &Value, now_ms: i64) -> Result<SortValue> {
+        match (value, &self.style) {
+            (Value::Number(_), Style::Date(..)) => Self::default().parse(name, value, now_ms),
+            _ => self.parse(name, value, now_ms),
+        }
+    }
+}
+
+fn whole_or_float(number: f64, is_float: bool) -> SortValue {
+    let is_whole = !is_float && number == (number as i64) as f64;
+    if is_whole { SortValue::Integer(number as i128) } else { SortValue::Float(number) }
+}
+
+/// NaN if the value is not a number.
+pub fn to_f64(value: &SortValue) -> f64 {
+    match *value {
+        SortValue::Integer(whole) => whole as f64,
+        SortValue::Float(number) => number,
+        _ => f64::NAN,
+    }
+}
+
+/// A float as Java prints it. Clients look buckets and percentiles up by these names.
+pub fn java_text(number: f64) -> String {
+    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        return format!("{number:?}");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replacen('E', ".0E", 1) }
+}
+
+/// A key where only text can stand.
+pub fn key_text(key: &Value) -> String {
+    match key.as_f64().filter(|_| key.is_f64()) {
+        Some(number) => java_text(number),
+        None => json::display(key).into_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn floats_are_named_as_in_java() {
+        let names = [0.0, 50.0, 99.9, 1e7, -12_345_678.0, 0.000_25].map(java_text);
+        assert_eq!(names, ["0.0", "50.0", "99.9", "1.0E7", "-1.2345678E7", "2.5E-4"]);
+    }
+}

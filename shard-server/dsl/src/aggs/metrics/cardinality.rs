@@ -1,0 +1,47 @@
+//! `cardinality`: how many distinct values there are.
+
+use sakuin_plan::aggs::{AggKind, Measure, Partial};
+
+use crate::Result;
+use crate::aggs::field::{ANY, FieldSpec};
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::json::Object;
+
+const DEFAULT_THRESHOLD: u64 = 3000;
+const MAX_THRESHOLD: u64 = 40_000;
+
+#[derive(Debug)]
+pub struct Cardinality {
+    field: FieldSpec,
+    threshold: u32,
+}
+
+impl Cardinality {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        // A hint changes no result.
+        args.string("execution_hint")?;
+        let threshold = input.count(args, ("precision_threshold", "precisionThreshold"), 0)?;
+        let threshold = threshold.unwrap_or(DEFAULT_THRESHOLD).min(MAX_THRESHOLD) as u32;
+        Ok(Self { field: FieldSpec::read(input.kind, args)?, threshold })
+    }
+}
+
+impl Aggregation for Cardinality {
+    fn shape(&self) -> Shape {
+        Shape::Metric
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let (source, _) = self.field.bind(&binder.cx, ANY)?;
+        Ok(Binding::new(AggKind::Distinct { source, threshold: self.threshold }, Vec::new()))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, _: &Reducer<'a>) -> Result<Output<'a>> {
+        Ok(Output::new("cardinality").with("value", partial.measure(Measure::Count) as u64))
+    }
+
+    fn measure(&self, key: Option<&str>) -> Option<Measure> {
+        super::only(Measure::Count, key)
+    }
+}

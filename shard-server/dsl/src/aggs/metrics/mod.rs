@@ -1,0 +1,31 @@
+//! Aggregations that give numbers or hits, and have no children.
+
+mod cardinality;
+pub(super) mod percentiles;
+mod single;
+pub(super) mod stats;
+mod top_hits;
+mod weighted_avg;
+
+use sakuin_plan::aggs::Measure;
+
+use super::Aggregation;
+use super::parse::{Input, boxed};
+use crate::Result;
+
+/// `None` if it is not a metric.
+pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
+    Ok(Some(match input.kind {
+        "stats" | "extended_stats" => boxed(input.read(stats::Stats::parse)?),
+        "cardinality" => boxed(input.read(cardinality::Cardinality::parse)?),
+        "percentiles" | "percentile_ranks" => boxed(input.read(percentiles::Percentiles::parse)?),
+        "weighted_avg" => boxed(input.read(weighted_avg::WeightedAvg::parse)?),
+        "top_hits" => boxed(top_hits::TopHits::parse(input)?),
+        _ => return Ok(single::Single::parse(input)?.map(boxed)),
+    }))
+}
+
+/// The measure of an aggregation that has just one, which a path may call `value`.
+fn only(measure: Measure, key: Option<&str>) -> Option<Measure> {
+    matches!(key, None | Some("value")).then_some(measure)
+}

@@ -1,0 +1,65 @@
+//! `top_hits`: the best documents of each bucket.
+
+use sakuin_plan::aggs::{self, AggKind, Partial, TopHitsPlan};
+use serde_json::json;
+
+use crate::aggs::output::Body;
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::fetch::{TopHitsFetch, raw};
+use crate::json::Object;
+use crate::search::InnerHits;
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct TopHits {
+    name: String,
+    hits: InnerHits,
+}
+
+impl TopHits {
+    pub fn parse(input: &mut Input) -> Result<Self> {
+        let mut args = Object::new(input.kind, input.body)?;
+        let hits = InnerHits::read_page(&mut args, input.parser)?;
+        args.finish().map(|()| Self { name: input.name.to_owned(), hits })
+    }
+}
+
+impl Aggregation for TopHits {
+    fn shape(&self) -> Shape {
+        Shape::Metric
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let (limit, most) = (self.hits.from + self.hits.size, binder.cx.limits().max_inner_result_window);
+        if limit > most {
+            return Err(Error::illegal_argument(format!(
+                "Top hits result window is too large, the top hits aggregator [{}]'s from + size \
+                 must be less than or equal to: [{most}] but was [{limit}]. This limit can be set \
+                 by changing the [index.max_inner_result_window] index level setting.",
+                self.name
+            )));
+        }
+        binder.cx.extras = binder.search.fetch.named_queries();
+        let (sort, spec) = self.hits.bind_page(&binder.search.query.plan, &mut binder.cx)?;
+        let (fetch, track_scores) = (binder.fetch.len(), self.hits.track_scores);
+        binder.fetch.push(TopHitsFetch::new(spec, binder.cx.nested.clone()));
+        let plan = TopHitsPlan { sort, limit, track_scores, fetch };
+        Ok(Binding::new(AggKind::TopHits(plan), Vec::new()))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let top = if let Partial::TopHits(top) = partial { top } else { aggs::TopHits::default() };
+        let mut out = br#""hits":{"total":"#.to_vec();
+        match reducer.options.total_hits_as_int {
+            true => raw::write(&mut out, &top.total),
+            false => raw::write(&mut out, &json!({"value": top.total, "relation": "eq"})),
+        }
+        raw::write_member(&mut out, "max_score", &top.max_score);
+        let page: Vec<_> = top.hits.iter().skip(self.hits.from).map(|hit| &hit.json[..]).collect();
+        out.extend_from_slice(br#","hits":["#);
+        out.extend(page.join(&b','));
+        out.extend_from_slice(b"]}");
+        Ok(Output { body: Body::Json(out), ..Output::new("top_hits") })
+    }
+}

@@ -1,0 +1,49 @@
+//! `weighted_avg`: an average of one field, weighted by another.
+
+use sakuin_plan::aggs::{AggKind, Measure, Partial};
+
+use crate::Result;
+use crate::aggs::field::{FieldSpec, NUMBERS};
+use crate::aggs::parse::Input;
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::json::Object;
+
+#[derive(Debug)]
+pub struct WeightedAvg {
+    value: FieldSpec,
+    weight: FieldSpec,
+}
+
+impl WeightedAvg {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let mut source = |name| {
+            let mut args = Object::new(name, args.required(name)?)?;
+            let field = FieldSpec::read(input.kind, &mut args)?;
+            args.finish().map(|()| field)
+        };
+        let (mut value, weight) = (source("value")?, source("weight")?);
+        value.format = args.string("format")?.map(Into::into).or(value.format);
+        Ok(Self { value, weight })
+    }
+}
+
+impl Aggregation for WeightedAvg {
+    fn shape(&self) -> Shape {
+        Shape::Metric
+    }
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding> {
+        let (value, format) = self.value.bind(&binder.cx, NUMBERS)?;
+        let (weight, _) = self.weight.bind(&binder.cx, NUMBERS)?;
+        Ok(Binding::new(AggKind::WeightedAverage { value, weight }, vec![format]))
+    }
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+        let average = partial.measure(Measure::Average);
+        Ok(Output::new("weighted_avg").with_number("value", average, &reducer.formats[0]))
+    }
+
+    fn measure(&self, key: Option<&str>) -> Option<Measure> {
+        super::only(Measure::Average, key)
+    }
+}

@@ -1,0 +1,141 @@
+//! Aggregations: parsed once, bound to each index, and rendered from the shards' merged results.
+//!
+//! Each has a module in `metrics`, `buckets` or `pipelines`, and a line in that module's `parse`.
+
+mod bind;
+mod buckets;
+mod field;
+mod format;
+mod metrics;
+mod output;
+mod parse;
+mod path;
+mod pipelines;
+mod reduce;
+
+use std::fmt::Debug;
+
+use sakuin_plan::aggs::{AggsPlan, Measure, Partial, Partials};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Result;
+use crate::fetch::TopHitsFetch;
+use crate::json::Map;
+use crate::search::{BoundSearch, Target};
+use bind::{Binder, Binding, Display};
+use output::Output;
+use pipelines::Pipeline;
+use reduce::{Limits, Reducer};
+
+#[derive(Debug)]
+pub struct Aggregations(Level);
+
+/// The aggregations of one index.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct IndexAggs {
+    pub plan: AggsPlan,
+    /// How to write the hits of each `top_hits`.
+    pub fetch: Vec<TopHitsFetch>,
+    /// Only the coordinator needs these.
+    #[serde(skip)]
+    displays: Vec<Display>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RenderOptions {
+    pub typed_keys: bool,
+    pub total_hits_as_int: bool,
+}
+
+/// The members of one `aggs` object.
+#[derive(Debug, Default)]
+pub(crate) struct Level {
+    nodes: Vec<Node>,
+    /// Each comes after those whose results it reads.
+    pipelines: Vec<Named<Pipeline>>,
+}
+
+#[derive(Debug)]
+struct Named<T> {
+    name: String,
+    meta: Option<Map>,
+    what: T,
+}
+
+type Node = Named<Branch>;
+
+#[derive(Debug)]
+struct Branch {
+    aggregation: Box<dyn Aggregation>,
+    children: Level,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    Metric,
+    OneBucket,
+    Buckets,
+    /// Buckets that follow each other along an axis.
+    Histogram,
+}
+
+/// An aggregation that shards collect.
+trait Aggregation: Debug + Send + Sync {
+    fn shape(&self) -> Shape;
+
+    fn bind(&self, binder: &mut Binder) -> Result<Binding>;
+
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>>;
+
+    /// The number that `key` names in its result, or with no key its only number.
+    fn measure(&self, _key: Option<&str>) -> Option<Measure> {
+        None
+    }
+
+    /// Whether it needs even a shard where the query matches nothing.
+    fn visits_all_documents(&self) -> bool {
+        false
+    }
+}
+
+impl Aggregations {
+    pub fn parse(value: &Value) -> Result<Self> {
+        parse::top_level(value).map(Self)
+    }
+
+    /// `search` is the rest of the request, bound to the same index.
+    pub fn bind(&self, target: &Target, search: &BoundSearch, now_ms: i64) -> Result<IndexAggs> {
+        let mut binder = Binder::new(target, search, now_ms);
+        let (aggs, displays) = binder.level(&self.0)?;
+        Ok(IndexAggs { plan: AggsPlan { aggs }, fetch: binder.fetch, displays })
+    }
+
+    pub fn visits_all_documents(&self) -> bool {
+        self.0.visits_all_documents()
+    }
+
+    /// Writes the object of results. `indices` are those searched, of which there must be one.
+    pub fn render(
+        &self,
+        indices: &[&IndexAggs],
+        partials: Partials,
+        options: RenderOptions,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let limits = Limits::default();
+        let bound: Vec<_> = indices.iter().map(|it| (&it.plan.aggs[..], &it.displays[..])).collect();
+        let reducers = Reducer::level(&self.0, &bound, options, &limits)?;
+        let results = reduce::results(&self.0, &reducers, partials)?;
+        output::write_object(&results, options.typed_keys, out);
+        Ok(())
+    }
+}
+
+impl Level {
+    fn visits_all_documents(&self) -> bool {
+        self.nodes.iter().any(|Named { what, .. }| {
+            what.aggregation.visits_all_documents() || what.children.visits_all_documents()
+        })
+    }
+}

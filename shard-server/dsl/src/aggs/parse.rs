@@ -1,0 +1,149 @@
+//! Reads the tree of an `aggs` object, and checks where each aggregation stands in it.
+
+use serde_json::Value;
+
+use super::pipelines::{self, Pipeline};
+use super::{Aggregation, Branch, Level, Named, Shape, buckets, metrics};
+use crate::json::{self, Object};
+use crate::query::Parser;
+use crate::{Error, Result};
+
+const MAX_AGGREGATIONS: usize = 4096;
+
+/// Elasticsearch has these, and sakuin does not.
+const UNSUPPORTED: &str = "adjacency_matrix boxplot bucket_correlation bucket_count_ks_test \
+    bucket_script bucket_selector cartesian_bounds cartesian_centroid categorize_text change_point \
+    children cumulative_cardinality diversified_sampler frequent_item_sets geo_bounds geo_centroid \
+    geo_line geohash_grid geohex_grid geotile_grid inference ip_prefix matrix_stats moving_avg \
+    moving_fn moving_percentiles normalize parent random_sampler rare_terms rate sampler \
+    scripted_metric significant_terms significant_text string_stats t_test time_series \
+    top_metrics variable_width_histogram";
+
+/// What an aggregation's module reads its parameters with.
+pub struct Input<'a> {
+    pub name: &'a str,
+    pub kind: &'a str,
+    pub body: &'a Value,
+    pub children: &'a Level,
+    /// The kinds of the aggregations above, outermost first.
+    pub ancestors: &'a [&'a str],
+    pub parser: &'a mut Parser,
+}
+
+impl<'a> Input<'a> {
+    /// Gives `read` the parameters, and refuses those that it leaves.
+    pub fn read<T>(&mut self, read: impl FnOnce(&mut Object<'a>, &mut Self) -> Result<T>) -> Result<T> {
+        let mut args = Object::new(self.kind, self.body)?;
+        args.refuse(&["script"])?;
+        let parsed = read(&mut args, self)?;
+        args.finish().map(|()| parsed)
+    }
+
+    /// A number that must not be less than `least`. `label` is what the error calls it.
+    pub fn at_least(&self, args: &mut Object, (key, label): (&str, &str), least: u8) -> Result<Option<f64>> {
+        let Some(value) = args.get(key) else { return Ok(None) };
+        let wrap = |cause| {
+            let reason = format!("[{}] failed to parse field [{key}]", self.kind);
+            Error::x_content_parse(reason).caused_by(cause)
+        };
+        let number = json::float(key, value).map_err(wrap)?;
+        if number >= least.into() {
+            return Ok(Some(number));
+        }
+        let is_real = matches!(key, "sigma" | "compression");
+        let found = if is_real { format!("{number:?}") } else { number.to_string() };
+        let rule = if least == 0 { "greater than or equal to 0" } else { "greater than 0" };
+        let reason = format!("[{label}] must be {rule}. Found [{found}] in [{}]", self.name);
+        Err(wrap(Error::illegal_argument(reason)))
+    }
+
+    pub fn count(&self, args: &mut Object, names: (&str, &str), least: u8) -> Result<Option<u64>> {
+        Ok(self.at_least(args, names, least)?.map(|number| number as u64))
+    }
+}
+
+pub fn boxed(aggregation: impl Aggregation + 'static) -> Box<dyn Aggregation> {
+    Box::new(aggregation)
+}
+
+struct Reader {
+    parser: Parser,
+    count: usize,
+}
+
+pub fn top_level(value: &Value) -> Result<Level> {
+    let level = Reader { parser: Parser::without_lookups(), count: 0 }.level(value, &[])?;
+    pipelines::check_parent(&level, None).map(|()| level)
+}
+
+impl Reader {
+    fn level(&mut self, value: &Value, ancestors: &[&str]) -> Result<Level> {
+        let mut level = Level::default();
+        for (name, definition) in json::object("aggs", value)? {
+            self.count += 1;
+            if self.count > MAX_AGGREGATIONS {
+                return Err(Error::illegal_argument(format!(
+                    "a search can hold at most [{MAX_AGGREGATIONS}] aggregations"
+                )));
+            }
+            if name.contains(['[', ']', '>']) {
+                return Err(Error::parsing(format!(
+                    "Invalid aggregation name [{name}]. Aggregation names can contain any \
+                     character except '[', ']', and '>'"
+                )));
+            }
+            self.member(name, definition, ancestors, &mut level)?;
+        }
+        pipelines::arrange(&mut level)?;
+        Ok(level)
+    }
+
+    fn member(&mut self, name: &str, definition: &Value, ancestors: &[&str], level: &mut Level) -> Result<()> {
+        let mut args = Object::new(name, definition)?;
+        let meta = args.read("meta", json::object)?.cloned();
+        let below = args.get("aggs").or_else(|| args.get("aggregations"));
+        let (kind, body) = only_definition(name, args)?;
+        let children = below.map(|below| self.level(below, &[ancestors, &[kind]].concat()));
+        let children = children.transpose()?.unwrap_or_default();
+        let has_children = !children.nodes.is_empty() || !children.pipelines.is_empty();
+        let childless = || {
+            let reason = format!("Aggregator [{name}] of type [{kind}] cannot accept sub-aggregations");
+            Err(Error::new(400, "aggregation_initialization_exception", reason))
+        };
+
+        let parser = &mut self.parser;
+        let input = &mut Input { name, kind, body, children: &children, ancestors, parser };
+        if let Some(what) = Pipeline::parse(input)? {
+            level.pipelines.push(Named { name: name.to_owned(), meta, what });
+            return if has_children { childless() } else { Ok(()) };
+        }
+        let aggregation = match metrics::parse(input)? {
+            Some(metric) => metric,
+            None => buckets::parse(input)?.ok_or_else(|| unknown(kind))?,
+        };
+        if has_children && aggregation.shape() == Shape::Metric {
+            return childless();
+        }
+        pipelines::check_parent(&children, Some(aggregation.shape()))?;
+        let what = Branch { aggregation, children };
+        level.nodes.push(Named { name: name.to_owned(), meta, what });
+        Ok(())
+    }
+}
+
+fn only_definition<'a>(name: &str, args: Object<'a>) -> Result<(&'a str, &'a Value)> {
+    match args.rest().collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => Err(Error::parsing(format!("Missing definition for aggregation [{name}]"))),
+        [(first, _), (second, _), ..] => Err(Error::parsing(format!(
+            "Found two aggregation type definitions in [{name}]: [{first}] and [{second}]"
+        ))),
+    }
+}
+
+fn unknown(kind: &str) -> Error {
+    if UNSUPPORTED.split_whitespace().any(|known| known == kind) {
+        return Error::unsupported(format_args!("aggregation [{kind}]"));
+    }
+    Error::parsing(format!("Unknown aggregation type [{kind}]"))
+}

@@ -1,0 +1,140 @@
+//! Paths such as `filter>stats.avg`, by which orders and pipelines name a number.
+
+use sakuin_plan::aggs::{Measure, MetricPath};
+use serde_json::Value;
+
+use super::format::{java_text, to_f64};
+use super::output::{self, Body, Member, Output, Row};
+use super::{Level, Shape};
+use crate::{Error, Result};
+
+/// The place of the name that starts `path`, and what follows it. Names may hold dots.
+pub fn first_step<'n, 'p>(names: impl Iterator<Item = &'n str>, path: &'p str) -> Option<(usize, &'p str)> {
+    let rests = names.enumerate().filter_map(|(at, name)| Some((at, path.strip_prefix(name)?)));
+    let whole = rests.filter(|(_, rest)| rest.is_empty() || rest.starts_with(['>', '.', '[']));
+    whole.min_by_key(|(_, rest)| rest.len())
+}
+
+/// The key in `.key`, `[key]` or `['key']`, and what follows it.
+fn split_key(rest: &str) -> (Option<&str>, &str) {
+    match rest.strip_prefix('[').and_then(|inside| inside.split_once(']')) {
+        Some((key, after)) => (Some(key.trim_matches('\'')), after),
+        None => (rest.get(1..), ""),
+    }
+}
+
+/// The metric that a bucket's `order` names among its children.
+pub(super) fn metric(mut level: &Level, whole: &str) -> Result<MetricPath> {
+    let invalid = |why: &str| Error::illegal_argument(format!("Invalid aggregation order path [{whole}]. {why}"));
+    let (mut steps, mut path) = (Vec::new(), whole);
+    let measure = loop {
+        let (at, rest) = first_step(level.nodes.iter().map(|it| &*it.name), path)
+            .ok_or_else(|| invalid(&format!("The provided aggregation [{path}] does not exist.")))?;
+        steps.push(at);
+        let branch = &level.nodes[at].what;
+        match (branch.aggregation.shape(), split_key(rest).0) {
+            (Shape::OneBucket, None | Some("doc_count" | "_count")) => break Measure::Count,
+            (Shape::OneBucket, _) => (level, path) = (&branch.children, &rest[1..]),
+            (Shape::Metric, key) => {
+                let unknown = || invalid("It must name one of the aggregation's values.");
+                break branch.aggregation.measure(key).ok_or_else(unknown)?;
+            }
+            _ => {
+                return Err(invalid(
+                    "Buckets can only be sorted on a sub-aggregator path that is built out of zero \
+                     or more single-bucket aggregations within the path and a final single-bucket \
+                     or a metrics aggregation at the path end.",
+                ));
+            }
+        }
+    };
+    Ok(MetricPath { child: steps.remove(0), below: steps, measure })
+}
+
+/// Checks the names in a `buckets_path` that starts inside a bucket with these children.
+pub(super) fn check(level: &Level, path: &str) -> Result<()> {
+    let is_pipeline = first_step(level.pipelines.iter().map(|it| &*it.name), path).is_some();
+    if is_pipeline || matches!(path, "_count" | "_key" | "_bucket_count") {
+        return Ok(());
+    }
+    let (at, rest) = first_step(level.nodes.iter().map(|it| &*it.name), path)
+        .ok_or_else(|| Error::validation(format_args!("No aggregation found for path [{path}]")))?;
+    let branch = &level.nodes[at].what;
+    let rest = if rest.starts_with('[') { split_key(rest).1 } else { rest };
+    match rest.get(1..).filter(|_| branch.aggregation.shape() != Shape::Metric) {
+        None | Some("doc_count") => Ok(()),
+        Some(below) => check(&branch.children, below),
+    }
+}
+
+/// The number at `path` in a bucket: NaN if it is `null`, and none if a pipeline gave no result.
+pub fn number(row: &Row, path: &str) -> Result<Option<f64>> {
+    match path {
+        "_count" => return Ok(Some(row.doc_count as f64)),
+        "_key" => return Ok(row.key.first().map(to_f64)),
+        _ => {}
+    }
+    let Some((member, rest)) = member_at(&row.children, path) else { return Ok(None) };
+    match (&member.output.body, split_key(rest)) {
+        (Body::Bucket(row), (None | Some("doc_count"), _)) => number(row, "_count"),
+        (Body::Bucket(row), _) => number(row, &rest[1..]),
+        (Body::Buckets { rows, .. }, (Some("_bucket_count"), _)) => Ok(Some(rows.len() as f64)),
+        (Body::Buckets { rows, .. }, (Some(key), below)) if rest.starts_with('[') => {
+            let row = rows.iter().find(|row| row.name().as_deref() == Some(key));
+            row.map_or(Ok(None), |row| number(row, below.get(1..).unwrap_or("_count")))
+        }
+        (Body::Buckets { .. }, (Some(_), _)) => Err(not_a_number(member, "Object[]")),
+        (Body::Buckets { .. } | Body::Json(_), _) => Err(not_a_number(member, class_name(member))),
+        (Body::None, (key, _)) => metric_value(member.name, &member.output, key).map(Some),
+    }
+}
+
+pub fn member_at<'m, 'a, 'p>(members: &'m [Member<'a>], path: &'p str) -> Option<(&'m Member<'a>, &'p str)> {
+    first_step(members.iter().map(|it| it.name), path).map(|(at, rest)| (&members[at], rest))
+}
+
+fn metric_value(name: &str, output: &Output, key: Option<&str>) -> Result<f64> {
+    let top = |name: &str| output::field(&output.fields, name);
+    let found = match key {
+        None => top("value"),
+        Some(key) => top(key).or_else(|| percentile(top("values")?, key.parse().ok()?)).or_else(|| {
+            top("std_deviation_bounds")?.get(key.strip_prefix("std_")?)
+        }),
+    };
+    let found = found.ok_or_else(|| {
+        Error::illegal_argument(match key {
+            Some(key) => format!("aggregation [{name}] has no value [{key}]"),
+            None => format!(
+                "buckets_path must reference either a number value or a single value numeric \
+                 metric aggregation, but [{name}] contains multiple values. Please specify which \
+                 to use."
+            ),
+        })
+    })?;
+    Ok(found.as_f64().unwrap_or(f64::NAN))
+}
+
+fn percentile(values: &Value, key: f64) -> Option<&Value> {
+    match values {
+        Value::Array(listed) => listed.iter().find(|it| it["key"] == key)?.get("value"),
+        keyed => keyed.get(java_text(key)),
+    }
+}
+
+/// What Elasticsearch calls a result in this error, which clients match on.
+fn class_name<'m>(member: &'m Member) -> &'m str {
+    match member.output.kind {
+        "lterms" => "LongTerms",
+        "dterms" => "DoubleTerms",
+        "sterms" => "StringTerms",
+        other => other,
+    }
+}
+
+fn not_a_number(member: &Member, found: &str) -> Error {
+    Error::illegal_argument(format!(
+        "buckets_path must reference either a number value or a single value numeric metric \
+         aggregation, got: [{found}] at aggregation [{}]",
+        member.name
+    ))
+}

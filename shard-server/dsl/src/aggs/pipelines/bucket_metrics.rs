@@ -1,0 +1,111 @@
+//! `min_bucket`, `avg_bucket` and their kin: a metric over the buckets of a sibling.
+
+use sakuin_plan::aggs::{Measure, Partial, Stats};
+
+use super::{GapPolicy, read_path};
+use crate::aggs::format::Format;
+use crate::aggs::metrics::percentiles::Points;
+use crate::aggs::metrics::stats;
+use crate::aggs::output::{Body, Member, Output, Row};
+use crate::aggs::parse::Input;
+use crate::aggs::{Level, Shape, path};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct BucketMetric {
+    pub path: String,
+    gaps: GapPolicy,
+    format: Format,
+    metric: Metric,
+}
+
+#[derive(Debug)]
+enum Metric {
+    /// Shown with the keys of the buckets that reach it.
+    Extreme(Measure),
+    Simple(Measure),
+    Stats { sigma: Option<f64> },
+    Percentiles(Points),
+}
+
+impl BucketMetric {
+    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+        let known = ["min", "max", "sum", "avg", "stats", "extended_stats", "percentiles"];
+        let Some(kind) = input.kind.strip_suffix("_bucket").filter(|it| known.contains(it)) else {
+            return Ok(None);
+        };
+        input.read(|args, input| {
+            let metric = match kind {
+                "min" => Metric::Extreme(Measure::Min),
+                "max" => Metric::Extreme(Measure::Max),
+                "sum" => Metric::Simple(Measure::Sum),
+                "avg" => Metric::Simple(Measure::Average),
+                "percentiles" => Metric::Percentiles(Points::percents(args)?),
+                _ => Metric::Stats { sigma: stats::read_sigma(args, input)? },
+            };
+            let format = Format::decimal(args.string("format")?)?;
+            Ok(Some(Self { path: read_path(args)?, gaps: GapPolicy::read(args)?, format, metric }))
+        })
+    }
+
+    /// The path must lead, through any aggregations of one bucket, to one that has many.
+    pub(super) fn check(&self, mut level: &Level) -> Result<()> {
+        let mut path = &*self.path;
+        while let Some((at, rest)) = path::first_step(level.nodes.iter().map(|it| &*it.name), path) {
+            let branch = &level.nodes[at].what;
+            match (branch.aggregation.shape(), rest.get(1..)) {
+                (Shape::OneBucket, Some(below)) => (level, path) = (&branch.children, below),
+                (Shape::Buckets | Shape::Histogram, Some(_)) => return Ok(()),
+                _ => {
+                    return Err(Error::validation(format_args!(
+                        "The first aggregation in buckets_path must be a multi-bucket aggregation, \
+                         followed by a metric, but the path is [{}]",
+                        self.path
+                    )));
+                }
+            }
+        }
+        Err(Error::validation(format_args!("buckets_path aggregation does not exist: {}", self.path)))
+    }
+
+    pub fn compute<'a>(&self, siblings: &[Member]) -> Result<Output<'a>> {
+        let (rows, path) = buckets_at(siblings, &self.path);
+        let mut values = Vec::with_capacity(rows.len());
+        for row in rows {
+            values.extend(self.gaps.value(row, path)?.filter(|it| !it.is_nan()).map(|it| (it, row)));
+        }
+        let mut all = Stats::default();
+        values.iter().for_each(|(value, _)| all.add(*value));
+        let all = Partial::Stats(all);
+        let single = |kind, measure| Output::new(kind).with_number("value", all.measure(measure), &self.format);
+        Ok(match &self.metric {
+            Metric::Extreme(measure) => {
+                let reaching = values.iter().filter(|(value, _)| *value == all.measure(*measure));
+                let keys: Vec<_> = reaching.filter_map(|(_, row)| row.name()).collect();
+                single("bucket_metric_value", *measure).with("keys", keys)
+            }
+            Metric::Simple(measure) => single("simple_value", *measure),
+            Metric::Stats { sigma } => {
+                let kind = if sigma.is_some() { "extended_stats_bucket" } else { "stats_bucket" };
+                stats::output(kind, &all, *sigma, &self.format)
+            }
+            Metric::Percentiles(points) => {
+                values.sort_by(|left, right| left.0.total_cmp(&right.0));
+                points.output("percentiles_bucket", &self.format, |percent| {
+                    let nearest = (percent / 100.0 * (values.len() as f64 - 1.0)).round();
+                    values.get(nearest as usize).map_or(f64::NAN, |(value, _)| *value)
+                })
+            }
+        })
+    }
+}
+
+/// The buckets that `path` leads to, and the rest of it.
+fn buckets_at<'m, 'a, 'p>(members: &'m [Member<'a>], path: &'p str) -> (&'m [Row<'a>], &'p str) {
+    let found = path::member_at(members, path);
+    match found.and_then(|(member, rest)| Some((&member.output.body, rest.get(1..)?))) {
+        Some((Body::Bucket(row), rest)) => buckets_at(&row.children, rest),
+        Some((Body::Buckets { rows, .. }, rest)) => (rows, rest),
+        _ => (&[], path),
+    }
+}

@@ -1,0 +1,97 @@
+//! `bucket_sort`: reorders the buckets above it, and keeps a page of them.
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+
+use super::{GapPolicy, ParentPipeline};
+use crate::aggs::output::{Member, Output, Row};
+use crate::aggs::parse::Input;
+use crate::json::{self, Object};
+use crate::query::choice;
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub struct BucketSort {
+    /// Each path, and whether it descends.
+    sort: Vec<(String, bool)>,
+    from: usize,
+    size: Option<usize>,
+    gaps: GapPolicy,
+}
+
+impl BucketSort {
+    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+        let mut sort = Vec::new();
+        for key in args.get("sort").map_or(&[][..], json::one_or_many) {
+            match key {
+                Value::String(path) => sort.push((path.clone(), false)),
+                _ => {
+                    for (path, options) in json::object("sort", key)? {
+                        sort.push((path.clone(), is_descending(path, options)?));
+                    }
+                }
+            }
+        }
+        let from = input.count(args, ("from", "from"), 0)?.unwrap_or(0) as usize;
+        let size = input.count(args, ("size", "size"), 1)?.map(|size| size as usize);
+        if sort.is_empty() && size.is_none() && from == 0 {
+            return Err(Error::validation(format_args!(
+                "[{}] is configured to perform nothing. Please set either of [sort, size, from] to use bucket_sort",
+                input.name
+            )));
+        }
+        Ok(Self { sort, from, size, gaps: GapPolicy::read(args)? })
+    }
+
+    /// The row's number for each key, or none if it has a gap to skip.
+    fn numbers(&self, row: &Row) -> Result<Option<Vec<Option<f64>>>> {
+        let number = |(path, _): &(String, bool)| if path == "_key" { Ok(None) } else { self.gaps.value(row, path) };
+        let numbers = self.sort.iter().map(number).collect::<Result<Vec<_>>>()?;
+        Ok((!numbers.iter().flatten().any(|number| number.is_nan())).then_some(numbers))
+    }
+
+    fn compare(&self, left: &(Vec<Option<f64>>, Row), right: &(Vec<Option<f64>>, Row)) -> Ordering {
+        let step = |(at, (path, descending)): (usize, &(String, bool))| {
+            let order = match (left.0[at], right.0[at]) {
+                _ if path == "_key" => left.1.key.cmp(&right.1.key),
+                (Some(left), Some(right)) => left.total_cmp(&right),
+                (left, right) => return left.is_none().cmp(&right.is_none()),
+            };
+            if *descending { order.reverse() } else { order }
+        };
+        self.sort.iter().enumerate().map(step).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+}
+
+fn is_descending(path: &str, options: &Value) -> Result<bool> {
+    let options = if options.is_string() { &serde_json::json!({"order": options}) } else { options };
+    let mut args = Object::new(path, options)?;
+    let descending = choice(&mut args, "order", &[("asc", false), ("desc", true)])?;
+    args.finish().map(|()| descending.unwrap_or(false))
+}
+
+impl ParentPipeline for BucketSort {
+    fn kind(&self) -> &'static str {
+        "bucket_sort"
+    }
+
+    fn paths(&self) -> Vec<&str> {
+        self.sort.iter().map(|(path, _)| &**path).collect()
+    }
+
+    fn needs_histogram(&self) -> bool {
+        false
+    }
+
+    fn apply<'a>(&self, rows: &mut Vec<Row<'a>>, _: &dyn Fn(Output<'a>) -> Member<'a>) -> Result<()> {
+        let mut sorted = Vec::with_capacity(rows.len());
+        for row in rows.drain(..) {
+            sorted.extend(self.numbers(&row)?.map(|numbers| (numbers, row)));
+        }
+        sorted.sort_by(|left, right| self.compare(left, right));
+        let page = sorted.into_iter().skip(self.from).take(self.size.unwrap_or(usize::MAX));
+        rows.extend(page.map(|(_, row)| row));
+        Ok(())
+    }
+}

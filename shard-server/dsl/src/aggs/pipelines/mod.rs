@@ -1,0 +1,120 @@
+//! Aggregations that work on the results of others, on the coordinator.
+
+mod bucket_metrics;
+mod bucket_sort;
+mod sequence;
+
+use std::fmt::Debug;
+
+use super::output::{Member, Output, Row};
+use super::parse::Input;
+use super::{Level, Shape, path};
+use crate::json::{self, Object};
+use crate::query::choice;
+use crate::{Error, Result};
+use bucket_metrics::BucketMetric;
+
+#[derive(Debug)]
+pub enum Pipeline {
+    /// Works on the buckets of the aggregation above it.
+    Parent(Box<dyn ParentPipeline>),
+    /// Sums up the buckets of an aggregation beside it.
+    Sibling(BucketMetric),
+}
+
+pub trait ParentPipeline: Debug + Send + Sync {
+    fn kind(&self) -> &'static str;
+
+    fn paths(&self) -> Vec<&str>;
+
+    fn needs_histogram(&self) -> bool;
+
+    /// `named` makes a result of this pipeline into a member of a row.
+    fn apply<'a>(&self, rows: &mut Vec<Row<'a>>, named: &dyn Fn(Output<'a>) -> Member<'a>) -> Result<()>;
+}
+
+impl Pipeline {
+    /// `None` if it is not a pipeline.
+    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+        Ok(Some(match input.kind {
+            "derivative" | "cumulative_sum" | "serial_diff" => {
+                Self::Parent(Box::new(input.read(sequence::Sequence::parse)?))
+            }
+            "bucket_sort" => Self::Parent(Box::new(input.read(bucket_sort::BucketSort::parse)?)),
+            _ => return Ok(BucketMetric::parse(input)?.map(Self::Sibling)),
+        }))
+    }
+
+    fn paths(&self) -> Vec<&str> {
+        match self {
+            Self::Parent(parent) => parent.paths(),
+            Self::Sibling(sibling) => vec![&sibling.path],
+        }
+    }
+}
+
+/// Puts each pipeline of a level after those that it reads.
+pub(super) fn arrange(level: &mut Level) -> Result<()> {
+    let mut waiting = std::mem::take(&mut level.pipelines);
+    while let Some(first) = waiting.first() {
+        let waits = |path: &&str| path::first_step(waiting.iter().map(|it| &*it.name), path).is_some();
+        let Some(ready) = waiting.iter().position(|it| !it.what.paths().iter().any(waits)) else {
+            let reason = format!("Cyclical dependency found with pipeline aggregator [{}]", first.name);
+            return Err(Error::illegal_argument(reason));
+        };
+        level.pipelines.push(waiting.remove(ready));
+    }
+    Ok(())
+}
+
+/// Checks a level's pipelines against the shape of the aggregation above them, if there is one.
+pub(super) fn check_parent(level: &Level, above: Option<Shape>) -> Result<()> {
+    for pipeline in &level.pipelines {
+        let name = &pipeline.name;
+        let problem = match (&pipeline.what, above) {
+            (Pipeline::Sibling(sibling), _) => sibling.check(level).map(|()| None)?,
+            (Pipeline::Parent(_), Some(Shape::Histogram)) => None,
+            (Pipeline::Parent(parent), _) if parent.needs_histogram() => {
+                Some((parent, "must have a histogram, date_histogram or auto_date_histogram as parent"))
+            }
+            (Pipeline::Parent(_), Some(Shape::Buckets)) => None,
+            (Pipeline::Parent(parent), _) => {
+                Some((parent, "must be declared inside of another aggregation that has many buckets"))
+            }
+        };
+        if let Some((parent, rule)) = problem {
+            return Err(Error::validation(format_args!("{} aggregation [{name}] {rule}", parent.kind())));
+        }
+        pipeline.what.paths().into_iter().try_for_each(|path| path::check(level, path))?;
+    }
+    Ok(())
+}
+
+fn read_path(args: &mut Object) -> Result<String> {
+    match json::one_or_many(args.required("buckets_path")?) {
+        [only] => json::string("buckets_path", only).map(Into::into),
+        _ => Err(Error::validation("[buckets_path] must contain a single entry")),
+    }
+}
+
+/// What to do with a bucket that has no documents or no value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum GapPolicy {
+    Skip,
+    InsertZeros,
+    KeepValues,
+}
+
+impl GapPolicy {
+    fn read(args: &mut Object) -> Result<Self> {
+        let policies = [("skip", Self::Skip), ("insert_zeros", Self::InsertZeros), ("keep_values", Self::KeepValues)];
+        Ok(choice(args, "gap_policy", &policies)?.unwrap_or(Self::Skip))
+    }
+
+    /// NaN for a gap that is skipped, and none where a pipeline gave no result.
+    fn value(self, row: &Row, path: &str) -> Result<Option<f64>> {
+        let is_empty = row.doc_count == 0 && path != "_count" && self != Self::KeepValues;
+        let filler = if self == Self::InsertZeros { 0.0 } else { f64::NAN };
+        Ok(path::number(row, path)?.map(|it| if is_empty || !it.is_finite() { filler } else { it }))
+    }
+}

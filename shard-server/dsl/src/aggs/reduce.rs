@@ -1,0 +1,141 @@
+//! Walks the shards' merged results, letting each aggregation finish its own and running pipelines.
+
+use std::cell::Cell;
+
+use sakuin_plan::aggs::{AggKind, AggPlan, Bucket, Buckets, MAX_BUCKETS, Partial, Partials};
+
+use super::bind::Display;
+use super::format::Format;
+use super::output::{Body, Fields, Layout, Member, Output, Row};
+use super::pipelines::Pipeline;
+use super::{Level, Node, RenderOptions};
+use crate::{Error, Result};
+
+/// Empty buckets cost a shard nothing, yet each has a result for every child.
+const MAX_RESULTS: usize = 16 * MAX_BUCKETS;
+
+/// What one response has used so far.
+#[derive(Default)]
+pub struct Limits {
+    buckets: Cell<usize>,
+    results: Cell<usize>,
+}
+
+/// One aggregation, as bound to the first index that maps its fields.
+pub struct Reducer<'a> {
+    node: &'a Node,
+    pub kind: &'a AggKind,
+    pub formats: Vec<Format>,
+    pub bounds: &'a [(f64, f64)],
+    pub options: RenderOptions,
+    children: Vec<Reducer<'a>>,
+    limits: &'a Limits,
+}
+
+impl<'a> Reducer<'a> {
+    pub(super) fn level(
+        level: &'a Level,
+        indices: &[(&'a [AggPlan], &'a [Display])],
+        options: RenderOptions,
+        limits: &'a Limits,
+    ) -> Result<Vec<Self>> {
+        let reducer = |(at, node): (usize, &'a Node)| {
+            let bound = || indices.iter().filter_map(|it| it.0.get(at).zip(it.1.get(at)));
+            let unmapped = |display: &Display| display.formats.iter().filter(|it| !it.is_mapped).count();
+            let (plan, display) = bound()
+                .min_by_key(|(_, display)| unmapped(display))
+                .ok_or_else(|| Error::internal("aggregations were bound to no index"))?;
+            let mut formats = display.formats.clone();
+            for (_, other) in bound() {
+                formats.iter_mut().zip(&other.formats).for_each(|(it, other)| it.is_float |= other.is_float);
+            }
+            let below: Vec<_> = bound().map(|it| (&it.0.children[..], &it.1.children[..])).collect();
+            let children = Self::level(&node.what.children, &below, options, limits)?;
+            let (kind, bounds) = (&plan.kind, &display.bounds[..]);
+            Ok(Self { node, kind, formats, bounds, options, children, limits })
+        };
+        level.nodes.iter().enumerate().map(reducer).collect()
+    }
+
+    pub fn name(&self) -> &'a str {
+        &self.node.name
+    }
+
+    /// Fails if the response has no room for so many more buckets.
+    pub fn check_room(&self, buckets: usize) -> Result<()> {
+        if self.limits.buckets.get() + buckets > MAX_BUCKETS {
+            return Err(too_many(format!(
+                "Trying to create too many buckets. Must be less than or equal to: [{MAX_BUCKETS}] \
+                 but this number of buckets was exceeded."
+            )));
+        }
+        Ok(())
+    }
+
+    /// The result of an aggregation with many buckets. `label` adds the members that name a row.
+    pub fn many(
+        &self,
+        (kind, layout): (&'static str, Layout),
+        buckets: Vec<Bucket>,
+        mut label: impl FnMut(Row<'a>) -> Row<'a>,
+    ) -> Result<Output<'a>> {
+        self.check_room(buckets.len())?;
+        self.limits.buckets.set(self.limits.buckets.get() + buckets.len());
+        let rows = buckets.into_iter().map(|bucket| self.row(bucket).map(&mut label));
+        let mut rows = rows.collect::<Result<Vec<_>>>()?;
+        for pipeline in &self.node.what.children.pipelines {
+            if let Pipeline::Parent(parent) = &pipeline.what {
+                self.limits.add_results(rows.len())?;
+                parent.apply(&mut rows, &|output| pipeline.member(output))?;
+            }
+        }
+        Ok(Output::buckets(kind, rows, layout))
+    }
+
+    /// The result of an aggregation with one bucket.
+    pub fn one(&self, kind: &'static str, partial: Partial) -> Result<Output<'a>> {
+        let row = self.row(buckets(partial).list.pop().unwrap_or_default())?;
+        Ok(Output { body: Body::Bucket(row.into()), ..Output::new(kind) })
+    }
+
+    fn row(&self, bucket: Bucket) -> Result<Row<'a>> {
+        let level = &self.node.what.children;
+        self.limits.add_results(level.nodes.len() + level.pipelines.len())?;
+        let children = results(level, &self.children, bucket.children)?;
+        Ok(Row { key: bucket.key, fields: Fields::new(), doc_count: bucket.doc_count, children })
+    }
+}
+
+impl Limits {
+    fn add_results(&self, count: usize) -> Result<()> {
+        self.results.set(self.results.get() + count);
+        if self.results.get() > MAX_RESULTS {
+            return Err(too_many(format!("The buckets hold more than [{MAX_RESULTS}] results.")));
+        }
+        Ok(())
+    }
+}
+
+fn too_many(reason: String) -> Error {
+    Error::new(400, "too_many_buckets_exception", reason).with("max_buckets", MAX_BUCKETS as i64)
+}
+
+pub(super) fn results<'a>(level: &'a Level, reducers: &[Reducer<'a>], partials: Partials) -> Result<Vec<Member<'a>>> {
+    let mut partials = partials.0.into_iter();
+    let mut members = Vec::with_capacity(reducers.len() + level.pipelines.len());
+    for reducer in reducers {
+        let aggregation = &reducer.node.what.aggregation;
+        let output = aggregation.reduce(partials.next().unwrap_or_default(), reducer)?;
+        members.push(reducer.node.member(output));
+    }
+    for pipeline in &level.pipelines {
+        if let Pipeline::Sibling(sibling) = &pipeline.what {
+            members.push(pipeline.member(sibling.compute(&members)?));
+        }
+    }
+    Ok(members)
+}
+
+pub fn buckets(partial: Partial) -> Buckets {
+    if let Partial::Buckets(buckets) = partial { buckets } else { Buckets::default() }
+}
