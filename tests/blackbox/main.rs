@@ -3,6 +3,7 @@
 // A test's helpers should fail as loudly as the test itself.
 #![allow(clippy::unwrap_used)]
 
+mod aggregations;
 mod aliases;
 mod analysis;
 mod cluster;

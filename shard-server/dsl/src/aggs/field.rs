@@ -26,8 +26,18 @@ pub enum Class {
 
 /// The first of a list is what an unmapped field is taken for.
 pub const NUMBERS: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean];
-pub const TERMS: &[Class] = &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip];
-pub const ANY: &[Class] = &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip, Class::Point, Class::Range];
+pub const TERMS: &[Class] =
+    &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip];
+pub const ANY: &[Class] = &[
+    Class::Text,
+    Class::Whole,
+    Class::Float,
+    Class::Date,
+    Class::Boolean,
+    Class::Ip,
+    Class::Point,
+    Class::Range,
+];
 
 const VALUE_TYPES: [(&str, Class); 13] = [
     ("string", Class::Text),
@@ -60,7 +70,9 @@ impl FieldSpec {
     pub fn read(kind: &str, args: &mut Object) -> Result<Self> {
         args.refuse(&["script"])?;
         let name = args.string("field")?.ok_or_else(|| {
-            Error::illegal_argument("Required one of fields [field, script], but none were specified. ")
+            Error::illegal_argument(
+                "Required one of fields [field, script], but none were specified. ",
+            )
         })?;
         let zone = args.get("time_zone").map(|zone| match zone.as_i64() {
             Some(hours) => time_zone(&format!("{hours:+03}")),
@@ -96,7 +108,8 @@ impl FieldSpec {
             Some(field) => {
                 let (column, constant) = column_of(field, cx)?;
                 let element = element_of(field);
-                let is_addresses = matches!((&field.kind, element), (FieldKind::Range(_), FieldKind::Ip));
+                let is_addresses =
+                    matches!((&field.kind, element), (FieldKind::Range(_), FieldKind::Ip));
                 if !accepted.contains(&class_of(&field.kind)) || (is_addresses && accepted != ANY) {
                     return Err(refuse(field.type_name));
                 }
@@ -109,7 +122,9 @@ impl FieldSpec {
             (Some(_), Column::Intervals { .. }) => {
                 return Err(Error::illegal_argument("Can't apply missing values on a range field"));
             }
-            (Some(point), Column::Numbers { .. }) if field.is_some_and(|it| matches!(it.kind, FieldKind::GeoPoint)) => {
+            (Some(point), Column::Numbers { .. })
+                if field.is_some_and(|it| matches!(it.kind, FieldKind::GeoPoint)) =>
+            {
                 Some(SortValue::Integer(mapping::geo_point(point)?.encode().into()))
             }
             (Some(value), _) => Some(format.parse("missing", value, cx.now_ms)?),
@@ -131,7 +146,9 @@ impl FieldSpec {
                 Style::Date(format, self.zone.clone().unwrap_or(TimeZone::UTC))
             }
             // The pattern may be meant for dates, in an index that does map the field.
-            (Class::Whole | Class::Float, None) => Format::decimal(pattern).unwrap_or_default().style,
+            (Class::Whole | Class::Float, None) => {
+                Format::decimal(pattern).unwrap_or_default().style
+            }
             (Class::Whole | Class::Float, _) => Format::decimal(pattern)?.style,
             (Class::Boolean, _) => Style::Boolean,
             (Class::Ip, _) => Style::Ip,
@@ -170,7 +187,8 @@ fn class_of(kind: &FieldKind) -> Class {
 
 /// The field's column, or else the value that every document has.
 fn column_of(field: &Field, cx: &Context) -> Result<(Column, Option<SortValue>)> {
-    let constant = |text: Option<&str>| Ok((Column::Unmapped, text.map(|it| SortValue::Bytes(it.into()))));
+    let constant =
+        |text: Option<&str>| Ok((Column::Unmapped, text.map(|it| SortValue::Bytes(it.into()))));
     match &field.kind {
         FieldKind::Index => return constant(Some(cx.index)),
         FieldKind::Constant(value) => return constant(value.as_deref()),
@@ -182,9 +200,13 @@ fn column_of(field: &Field, cx: &Context) -> Result<(Column, Option<SortValue>)>
         (FieldKind::Range(_), FieldKind::Number(number), _) => {
             Column::Intervals { field: name, format: number.format() }
         }
-        (FieldKind::Range(_), ..) => Column::Intervals { field: name, format: NumberFormat::Signed },
+        (FieldKind::Range(_), ..) => {
+            Column::Intervals { field: name, format: NumberFormat::Signed }
+        }
         (.., mapping::Column::Numbers(format)) => Column::Numbers { field: name, format },
-        (.., mapping::Column::Points) => Column::Numbers { field: name, format: NumberFormat::Unsigned },
+        (.., mapping::Column::Points) => {
+            Column::Numbers { field: name, format: NumberFormat::Unsigned }
+        }
         (.., mapping::Column::Bytes) => Column::Bytes { field: name },
     };
     Ok((column, None))

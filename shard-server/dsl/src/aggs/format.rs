@@ -96,7 +96,9 @@ impl Format {
                 let nanos = format.evaluate(&text, now_ms, zone, false)?;
                 SortValue::Integer(nanos.div_euclid(NANOS_PER_MILLI))
             }
-            Style::Boolean if matches!(&*text, "0" | "1") => SortValue::Integer((text == "1").into()),
+            Style::Boolean if matches!(&*text, "0" | "1") => {
+                SortValue::Integer((text == "1").into())
+            }
             Style::Boolean => SortValue::Integer(json::parse_boolean(&text)?.into()),
             Style::Text => SortValue::Bytes(text.into_owned().into()),
             Style::Ip => SortValue::Bytes(ip_bytes(&text)?.into()),

@@ -124,7 +124,7 @@ impl Aggregations {
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let limits = Limits::default();
-        let bound: Vec<_> = indices.iter().map(|it| (&it.plan.aggs[..], &it.displays[..])).collect();
+        let bound: Vec<_> = indices.iter().map(|it| &it.displays[..]).collect();
         let reducers = Reducer::level(&self.0, &bound, options, &limits)?;
         let results = reduce::results(&self.0, &reducers, partials)?;
         output::write_object(&results, options.typed_keys, out);

@@ -24,7 +24,10 @@ pub enum Body<'a> {
     /// A member that is already JSON, with its name.
     Json(Vec<u8>),
     Bucket(Box<Row<'a>>),
-    Buckets { rows: Vec<Row<'a>>, layout: Layout },
+    Buckets {
+        rows: Vec<Row<'a>>,
+        layout: Layout,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -32,7 +32,10 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// Gives `read` the parameters, and refuses those that it leaves.
-    pub fn read<T>(&mut self, read: impl FnOnce(&mut Object<'a>, &mut Self) -> Result<T>) -> Result<T> {
+    pub fn read<T>(
+        &mut self,
+        read: impl FnOnce(&mut Object<'a>, &mut Self) -> Result<T>,
+    ) -> Result<T> {
         let mut args = Object::new(self.kind, self.body)?;
         args.refuse(&["script"])?;
         let parsed = read(&mut args, self)?;
@@ -40,7 +43,12 @@ impl<'a> Input<'a> {
     }
 
     /// A number that must not be less than `least`. `label` is what the error calls it.
-    pub fn at_least(&self, args: &mut Object, (key, label): (&str, &str), least: u8) -> Result<Option<f64>> {
+    pub fn at_least(
+        &self,
+        args: &mut Object,
+        (key, label): (&str, &str),
+        least: u8,
+    ) -> Result<Option<f64>> {
         let Some(value) = args.get(key) else { return Ok(None) };
         let wrap = |cause| {
             let reason = format!("[{}] failed to parse field [{key}]", self.kind);
@@ -98,7 +106,13 @@ impl Reader {
         Ok(level)
     }
 
-    fn member(&mut self, name: &str, definition: &Value, ancestors: &[&str], level: &mut Level) -> Result<()> {
+    fn member(
+        &mut self,
+        name: &str,
+        definition: &Value,
+        ancestors: &[&str],
+        level: &mut Level,
+    ) -> Result<()> {
         let mut args = Object::new(name, definition)?;
         let meta = args.read("meta", json::object)?.cloned();
         let below = args.get("aggs").or_else(|| args.get("aggregations"));
@@ -107,7 +121,8 @@ impl Reader {
         let children = children.transpose()?.unwrap_or_default();
         let has_children = !children.nodes.is_empty() || !children.pipelines.is_empty();
         let childless = || {
-            let reason = format!("Aggregator [{name}] of type [{kind}] cannot accept sub-aggregations");
+            let reason =
+                format!("Aggregator [{name}] of type [{kind}] cannot accept sub-aggregations");
             Err(Error::new(400, "aggregation_initialization_exception", reason))
         };
 

@@ -9,7 +9,10 @@ use super::{Level, Shape};
 use crate::{Error, Result};
 
 /// The place of the name that starts `path`, and what follows it. Names may hold dots.
-pub fn first_step<'n, 'p>(names: impl Iterator<Item = &'n str>, path: &'p str) -> Option<(usize, &'p str)> {
+pub fn first_step<'n, 'p>(
+    names: impl Iterator<Item = &'n str>,
+    path: &'p str,
+) -> Option<(usize, &'p str)> {
     let rests = names.enumerate().filter_map(|(at, name)| Some((at, path.strip_prefix(name)?)));
     let whole = rests.filter(|(_, rest)| rest.is_empty() || rest.starts_with(['>', '.', '[']));
     whole.min_by_key(|(_, rest)| rest.len())
@@ -25,11 +28,15 @@ fn split_key(rest: &str) -> (Option<&str>, &str) {
 
 /// The metric that a bucket's `order` names among its children.
 pub(super) fn metric(mut level: &Level, whole: &str) -> Result<MetricPath> {
-    let invalid = |why: &str| Error::illegal_argument(format!("Invalid aggregation order path [{whole}]. {why}"));
+    let invalid = |why: &str| {
+        Error::illegal_argument(format!("Invalid aggregation order path [{whole}]. {why}"))
+    };
     let (mut steps, mut path) = (Vec::new(), whole);
     let measure = loop {
-        let (at, rest) = first_step(level.nodes.iter().map(|it| &*it.name), path)
-            .ok_or_else(|| invalid(&format!("The provided aggregation [{path}] does not exist.")))?;
+        let (at, rest) =
+            first_step(level.nodes.iter().map(|it| &*it.name), path).ok_or_else(|| {
+                invalid(&format!("The provided aggregation [{path}] does not exist."))
+            })?;
         steps.push(at);
         let branch = &level.nodes[at].what;
         match (branch.aggregation.shape(), split_key(rest).0) {
@@ -89,7 +96,10 @@ pub fn number(row: &Row, path: &str) -> Result<Option<f64>> {
     }
 }
 
-pub fn member_at<'m, 'a, 'p>(members: &'m [Member<'a>], path: &'p str) -> Option<(&'m Member<'a>, &'p str)> {
+pub fn member_at<'m, 'a, 'p>(
+    members: &'m [Member<'a>],
+    path: &'p str,
+) -> Option<(&'m Member<'a>, &'p str)> {
     first_step(members.iter().map(|it| it.name), path).map(|(at, rest)| (&members[at], rest))
 }
 
@@ -97,9 +107,9 @@ fn metric_value(name: &str, output: &Output, key: Option<&str>) -> Result<f64> {
     let top = |name: &str| output::field(&output.fields, name);
     let found = match key {
         None => top("value"),
-        Some(key) => top(key).or_else(|| percentile(top("values")?, key.parse().ok()?)).or_else(|| {
-            top("std_deviation_bounds")?.get(key.strip_prefix("std_")?)
-        }),
+        Some(key) => top(key)
+            .or_else(|| percentile(top("values")?, key.parse().ok()?))
+            .or_else(|| top("std_deviation_bounds")?.get(key.strip_prefix("std_")?)),
     };
     let found = found.ok_or_else(|| {
         Error::illegal_argument(match key {

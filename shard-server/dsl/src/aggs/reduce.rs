@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use sakuin_plan::aggs::{AggKind, AggPlan, Bucket, Buckets, MAX_BUCKETS, Partial, Partials};
+use sakuin_plan::aggs::{Bucket, Buckets, MAX_BUCKETS, Partial, Partials};
 
 use super::bind::Display;
 use super::format::Format;
@@ -24,7 +24,6 @@ pub struct Limits {
 /// One aggregation, as bound to the first index that maps its fields.
 pub struct Reducer<'a> {
     node: &'a Node,
-    pub kind: &'a AggKind,
     pub formats: Vec<Format>,
     pub bounds: &'a [(f64, f64)],
     pub options: RenderOptions,
@@ -35,24 +34,27 @@ pub struct Reducer<'a> {
 impl<'a> Reducer<'a> {
     pub(super) fn level(
         level: &'a Level,
-        indices: &[(&'a [AggPlan], &'a [Display])],
+        indices: &[&'a [Display]],
         options: RenderOptions,
         limits: &'a Limits,
     ) -> Result<Vec<Self>> {
         let reducer = |(at, node): (usize, &'a Node)| {
-            let bound = || indices.iter().filter_map(|it| it.0.get(at).zip(it.1.get(at)));
-            let unmapped = |display: &Display| display.formats.iter().filter(|it| !it.is_mapped).count();
-            let (plan, display) = bound()
-                .min_by_key(|(_, display)| unmapped(display))
+            let bound = || indices.iter().filter_map(|it| it.get(at));
+            let unmapped =
+                |display: &Display| display.formats.iter().filter(|it| !it.is_mapped).count();
+            let display = bound()
+                .min_by_key(|display| unmapped(display))
                 .ok_or_else(|| Error::internal("aggregations were bound to no index"))?;
             let mut formats = display.formats.clone();
-            for (_, other) in bound() {
-                formats.iter_mut().zip(&other.formats).for_each(|(it, other)| it.is_float |= other.is_float);
+            for other in bound() {
+                formats
+                    .iter_mut()
+                    .zip(&other.formats)
+                    .for_each(|(it, other)| it.is_float |= other.is_float);
             }
-            let below: Vec<_> = bound().map(|it| (&it.0.children[..], &it.1.children[..])).collect();
+            let below: Vec<_> = bound().map(|it| &it.children[..]).collect();
             let children = Self::level(&node.what.children, &below, options, limits)?;
-            let (kind, bounds) = (&plan.kind, &display.bounds[..]);
-            Ok(Self { node, kind, formats, bounds, options, children, limits })
+            Ok(Self { node, formats, bounds: &display.bounds, options, children, limits })
         };
         level.nodes.iter().enumerate().map(reducer).collect()
     }
@@ -120,7 +122,11 @@ fn too_many(reason: String) -> Error {
     Error::new(400, "too_many_buckets_exception", reason).with("max_buckets", MAX_BUCKETS as i64)
 }
 
-pub(super) fn results<'a>(level: &'a Level, reducers: &[Reducer<'a>], partials: Partials) -> Result<Vec<Member<'a>>> {
+pub(super) fn results<'a>(
+    level: &'a Level,
+    reducers: &[Reducer<'a>],
+    partials: Partials,
+) -> Result<Vec<Member<'a>>> {
     let mut partials = partials.0.into_iter();
     let mut members = Vec::with_capacity(reducers.len() + level.pipelines.len());
     for reducer in reducers {

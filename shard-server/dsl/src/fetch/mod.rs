@@ -9,6 +9,7 @@ mod options;
 pub(crate) mod raw;
 mod source;
 mod stored;
+mod top_hits;
 
 use std::borrow::Cow;
 
@@ -19,6 +20,7 @@ use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
 use serde_json::Value;
 pub use source::SourceFilter;
 pub use stored::StoredFields;
+pub use top_hits::TopHitsFetch;
 
 use crate::{Result, Schema};
 

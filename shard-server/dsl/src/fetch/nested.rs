@@ -57,13 +57,18 @@ struct Page {
     hits: Vec<Hit>,
 }
 
-type Located<'a> = HashMap<DocId, (&'a RawValue, Vec<Place<'a>>)>;
+pub type Located<'a> = HashMap<DocId, (&'a RawValue, Vec<Place<'a>>)>;
 
-pub struct NestedWriter<'a> {
-    spec: &'a NestedHits,
+/// Finds nested objects in their document's source.
+pub struct Locator<'a> {
     shard: &'a dyn Shard,
     /// Each path down to the objects, and its name within the path above.
     levels: Vec<(&'a str, &'a str)>,
+}
+
+pub struct NestedWriter<'a> {
+    spec: &'a NestedHits,
+    locator: Locator<'a>,
     pages: HashMap<DocId, Page>,
     writer: HitWriter<'a>,
 }
@@ -92,10 +97,7 @@ impl<'a> NestedWriter<'a> {
 
         let docs = &mut pages.values().flat_map(|page| &page.hits).map(|hit| hit.doc);
         let writer = HitWriter::within(Some(&spec.path), &spec.fetch, schema, shard, docs)?;
-        let mut skip = scope.map_or(0, |path| path.len() + 1);
-        let name = |path: &'a str| (path, &path[std::mem::replace(&mut skip, path.len() + 1)..]);
-        let levels = levels(schema, scope, &spec.path).into_iter().map(name).collect();
-        Ok(Self { spec, shard, levels, pages, writer })
+        Ok(Self { spec, locator: Locator::new(schema, shard, scope, &spec.path), pages, writer })
     }
 
     /// Writes the member of `inner_hits` for `parent`, whose source `paths` holds.
@@ -111,7 +113,7 @@ impl<'a> NestedWriter<'a> {
         let page = self.pages.get(&parent).unwrap_or(&none);
         let mut located = Located::default();
         if !page.hits.is_empty() {
-            self.locate(0, parent, paths, place, &mut located)?;
+            self.locator.locate(0, parent, paths, place, &mut located)?;
         }
         raw::write_key(out, &self.spec.name);
         out.extend_from_slice(b"{\"hits\":{\"total\":");
@@ -134,9 +136,18 @@ impl<'a> NestedWriter<'a> {
         out.extend_from_slice(b"]}}");
         Ok(())
     }
+}
+
+impl<'a> Locator<'a> {
+    /// For the objects at `path`, from inside those at `scope` or else from documents.
+    pub fn new(schema: &Schema, shard: &'a dyn Shard, scope: Option<&str>, path: &'a str) -> Self {
+        let mut skip = scope.map_or(0, |path| path.len() + 1);
+        let name = |path: &'a str| (path, &path[std::mem::replace(&mut skip, path.len() + 1)..]);
+        Self { shard, levels: levels(schema, scope, path).into_iter().map(name).collect() }
+    }
 
     /// Pairs the indexed objects with those in the source, which come in the same order.
-    fn locate<'s>(
+    pub fn locate<'s>(
         &'s self,
         depth: usize,
         parent: DocId,

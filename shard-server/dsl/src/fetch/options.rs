@@ -117,6 +117,11 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
+    /// Lets other hits of the same search show which named queries they match.
+    pub(crate) fn named_queries(&self) -> Extras {
+        Extras { named: self.named.clone(), ..Extras::default() }
+    }
+
     /// Adds a field's column values to each hit's `fields`, unless they are there already.
     pub(crate) fn show_column(&mut self, name: &str) {
         if self.columns.iter().chain(&self.fields).all(|wanted| wanted.name != name) {

@@ -1,12 +1,12 @@
 //! The `inner_hits` option of a `nested` query or a `collapse`.
 
-use sakuin_plan::Plan;
+use sakuin_plan::{Plan, SortKey};
 use serde_json::Value;
 
 use super::Sort;
 use super::collapse::Collapse;
 use super::request::refuse_unsupported;
-use crate::fetch::{FetchOptions, NestedHits};
+use crate::fetch::{FetchOptions, FetchSpec, NestedHits};
 use crate::json::Object;
 use crate::query::{Context, Parser};
 use crate::{Error, Result};
@@ -14,10 +14,10 @@ use crate::{Error, Result};
 #[derive(Debug, Clone)]
 pub struct InnerHits {
     pub(super) name: Option<String>,
-    pub(super) from: usize,
-    pub(super) size: usize,
+    pub from: usize,
+    pub size: usize,
     pub(super) sort: Sort,
-    pub(super) track_scores: bool,
+    pub track_scores: bool,
     pub(super) fetch: FetchOptions,
     pub(super) collapse: Option<Collapse>,
 }
@@ -25,20 +25,39 @@ pub struct InnerHits {
 impl InnerHits {
     pub fn parse(value: &Value, parser: &mut Parser) -> Result<Self> {
         let mut args = Object::new("inner_hits", value)?;
-        refuse_unsupported(&mut args)?;
         // The `nested` query's own option of this name decides.
         args.boolean("ignore_unmapped")?;
         let inner_hits = Self {
             name: args.text("name")?.map(Into::into),
-            from: args.integer::<u32>("from")?.map_or(0, |from| from as usize),
-            size: args.integer::<u32>("size")?.map_or(3, |size| size as usize),
-            sort: Sort::read(&mut args, parser)?,
-            track_scores: args.boolean("track_scores")?.unwrap_or(false),
-            fetch: FetchOptions::read(&mut args, None, parser)?,
             collapse: args.get("collapse").map(Collapse::parse_inner).transpose()?,
+            ..Self::read_page(&mut args, parser)?
         };
         args.finish()?;
         Ok(inner_hits)
+    }
+
+    /// The options that the `top_hits` aggregation has too.
+    pub fn read_page(args: &mut Object, parser: &mut Parser) -> Result<Self> {
+        refuse_unsupported(args)?;
+        Ok(Self {
+            name: None,
+            from: args.integer::<u32>("from")?.map_or(0, |from| from as usize),
+            size: args.integer::<u32>("size")?.map_or(3, |size| size as usize),
+            sort: Sort::read(args, parser)?,
+            track_scores: args.boolean("track_scores")?.unwrap_or(false),
+            fetch: FetchOptions::read(args, None, parser)?,
+            collapse: None,
+        })
+    }
+
+    /// How to order the hits of `plan`, and what to show of each.
+    pub fn bind_page(&self, plan: &Plan, cx: &mut Context) -> Result<(Vec<SortKey>, FetchSpec)> {
+        let extras = std::mem::take(&mut cx.extras);
+        let (sort, formats) = match self.sort.is_by_score() {
+            true => Default::default(),
+            false => self.sort.bind(cx, &self.sort.domains(&[cx.schema])?)?,
+        };
+        Ok((sort, self.fetch.bind(cx, plan, &[], formats, extras)?))
     }
 
     pub(super) fn check_window(&self, name: &str, cx: &Context) -> Result<()> {
@@ -60,12 +79,7 @@ impl InnerHits {
         }
         let name = self.name.as_deref().unwrap_or(path).to_owned();
         self.check_window(&name, cx)?;
-        let extras = std::mem::take(&mut cx.extras);
-        let (sort, formats) = match self.sort.is_by_score() {
-            true => Default::default(),
-            false => self.sort.bind(cx, &self.sort.domains(&[cx.schema])?)?,
-        };
-        let fetch = self.fetch.bind(cx, &plan, &[], formats, extras)?;
+        let (sort, fetch) = self.bind_page(&plan, cx)?;
         let &Self { from, size, track_scores, .. } = self;
         Ok(NestedHits { name, path: path.to_owned(), plan, sort, from, size, track_scores, fetch })
     }

@@ -36,12 +36,16 @@ impl AutoDateHistogram {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let target = input.count(args, ("buckets", "buckets"), 1)?.unwrap_or(10);
         if target > MAX_TARGET {
-            return Err(Error::illegal_argument(format!("[buckets] must be at most [{MAX_TARGET}]")));
+            return Err(Error::illegal_argument(format!(
+                "[buckets] must be at most [{MAX_TARGET}]"
+            )));
         }
         let name = args.string("minimum_interval")?.unwrap_or("second");
         let finest = SCALES.iter().position(|scale| Some(scale.0) == calendar_unit(name));
         let finest = finest.ok_or_else(|| {
-            Error::illegal_argument("minimum_interval must be one of [second, minute, hour, day, month, year]")
+            Error::illegal_argument(
+                "minimum_interval must be one of [second, minute, hour, day, month, year]",
+            )
         })?;
         Ok(Self { field: FieldSpec::read(input.kind, args)?, target: target as usize, finest })
     }
@@ -58,7 +62,9 @@ impl AutoDateHistogram {
     fn fits(&self, scale: usize, buckets: &[Bucket]) -> bool {
         let (rounding, most) = self.level(scale);
         let Some((first, last)) = buckets.first().zip(buckets.last()) else { return true };
-        let starts = std::iter::successors(Some(rounding.round(start(first))), |it| Some(rounding.next(*it)));
+        let starts = std::iter::successors(Some(rounding.round(start(first))), |it| {
+            Some(rounding.next(*it))
+        });
         starts.into_iter().nth(most).is_some_and(|beyond| beyond > start(last))
     }
 }
@@ -96,10 +102,12 @@ impl Aggregation for AutoDateHistogram {
         let scale = scales.find(|&it| self.fits(it, &merged.list)).unwrap_or(SCALES.len() - 1);
         let ((rounding, _), (_, letter, spans)) = (self.level(scale), SCALES[scale]);
         for bucket in &mut merged.list {
-            bucket.key = smallvec::smallvec![SortValue::Integer(rounding.round(start(bucket)).into())];
+            bucket.key =
+                smallvec::smallvec![SortValue::Integer(rounding.round(start(bucket)).into())];
         }
         let periods = join(merged.list, |_, bucket| start(bucket));
-        let periods = series::fill_gaps(periods, [None, None], &|key| next_key(&rounding, key), reducer)?;
+        let periods =
+            series::fill_gaps(periods, [None, None], &|key| next_key(&rounding, key), reducer)?;
         let fitting = spans.iter().find(|&&span| periods.len().div_ceil(span) <= self.target);
         let span = *fitting.unwrap_or(&spans[spans.len() - 1]);
         let buckets = join(periods, |place, _| (place / span) as i64);

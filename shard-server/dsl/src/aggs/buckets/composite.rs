@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use sakuin_plan::aggs::{self, AggKind, Binning, Bucket, CompositeKey, KeySource, MAX_BUCKETS, Partial, TermFilter};
+use sakuin_plan::aggs::{
+    self, AggKind, Binning, Bucket, CompositeKey, KeySource, MAX_BUCKETS, Partial, TermFilter,
+};
 use sakuin_plan::{SortValue, SortValues};
 use serde_json::Value;
 
@@ -39,9 +41,13 @@ impl Composite {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let refuse = |reason: String| Err(Error::illegal_argument(reason));
         if let Some(parent) = input.ancestors.iter().find(|kind| !PARENTS.contains(kind)) {
-            return refuse(format!("[composite] aggregation cannot be used with a parent aggregation of type: [{parent}]"));
+            return refuse(format!(
+                "[composite] aggregation cannot be used with a parent aggregation of type: [{parent}]"
+            ));
         }
-        let listed = args.read("sources", json::array)?.ok_or_else(|| Error::illegal_argument("Required [sources]"))?;
+        let listed = args
+            .read("sources", json::array)?
+            .ok_or_else(|| Error::illegal_argument("Required [sources]"))?;
         if listed.is_empty() {
             return refuse("Composite [sources] cannot be null or empty".into());
         }
@@ -49,28 +55,41 @@ impl Composite {
             return refuse(format!("Composite [sources] can hold at most [{MAX_SOURCES}]"));
         }
         let sources = listed.iter().map(SourceSpec::parse).collect::<Result<Vec<_>>>()?;
-        let is_repeated = |(at, it): &(usize, &SourceSpec)| sources[..*at].iter().any(|other| other.name == it.name);
+        let is_repeated = |(at, it): &(usize, &SourceSpec)| {
+            sources[..*at].iter().any(|other| other.name == it.name)
+        };
         if let Some((_, twice)) = sources.iter().enumerate().find(is_repeated) {
-            return refuse(format!("Composite source names must be unique, found duplicates: [{}]", twice.name));
+            return refuse(format!(
+                "Composite source names must be unique, found duplicates: [{}]",
+                twice.name
+            ));
         }
         let after = args.read("after", json::object)?.cloned();
         if let Some(given) = after.as_ref().map(Map::len).filter(|given| *given != sources.len()) {
-            return refuse(format!("[after] has {given} value(s) but [sources] has {}", sources.len()));
+            return refuse(format!(
+                "[after] has {given} value(s) but [sources] has {}",
+                sources.len()
+            ));
         }
         // One more than a response can hold is enough to find that it cannot.
-        let size = input.count(args, ("size", "size"), 1)?.unwrap_or(10).min(MAX_BUCKETS as u64 + 1);
+        let size =
+            input.count(args, ("size", "size"), 1)?.unwrap_or(10).min(MAX_BUCKETS as u64 + 1);
         Ok(Self { sources, size: size as usize, after })
     }
 
     fn compare(&self, left: &Bucket, right: &Bucket) -> Ordering {
         let parts = self.sources.iter().zip(left.key.iter().zip(&right.key));
-        let mut orders = parts.map(|(it, (left, right))| if it.descending { right.cmp(left) } else { left.cmp(right) });
+        let mut orders = parts.map(
+            |(it, (left, right))| if it.descending { right.cmp(left) } else { left.cmp(right) },
+        );
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
     fn key(&self, values: &SortValues, formats: &[Format]) -> Map {
         let parts = self.sources.iter().zip(formats).zip(values);
-        parts.map(|((source, format), value)| (source.name.clone(), source.show(value, format))).collect()
+        parts
+            .map(|((source, format), value)| (source.name.clone(), source.show(value, format)))
+            .collect()
     }
 }
 
@@ -99,14 +118,19 @@ impl SourceSpec {
             },
             _ => return Err(Error::unsupported(format_args!("composite source [{kind}]"))),
         };
-        let descending = choice(&mut args, "order", &[("asc", false), ("desc", true)])?.unwrap_or(false);
+        let descending =
+            choice(&mut args, "order", &[("asc", false), ("desc", true)])?.unwrap_or(false);
         let places = [("default", None), ("first", Some(descending)), ("last", Some(!descending))];
         let is_highest = choice(&mut args, "missing_order", &places)?.flatten();
         let missing = match (args.boolean("missing_bucket")?, is_highest) {
             (Some(true), Some(true)) => Some(SortValue::Highest),
             (Some(true), _) => Some(SortValue::Lowest),
             (_, None) => None,
-            _ => return Err(Error::illegal_argument("missing_order can only be set if missing_bucket is true")),
+            _ => {
+                return Err(Error::illegal_argument(
+                    "missing_order can only be set if missing_bucket is true",
+                ));
+            }
         };
         args.finish().map(|()| Self { name: name.clone(), field, binning, descending, missing })
     }
@@ -122,13 +146,20 @@ impl SourceSpec {
             format.is_float = matches!(self.binning, Binning::Histogram { .. });
         }
         let key = KeySource { source, binning: self.binning.clone() };
-        Ok((CompositeKey { key, descending: self.descending, missing: self.missing.clone() }, format))
+        Ok((
+            CompositeKey { key, descending: self.descending, missing: self.missing.clone() },
+            format,
+        ))
     }
 
     fn after(&self, after: &Map, format: &Format, now_ms: i64) -> Result<SortValue> {
-        let invalid = |why: &str| Error::illegal_argument(format!("[after] {why} for source [{}]", self.name));
+        let invalid = |why: &str| {
+            Error::illegal_argument(format!("[after] {why} for source [{}]", self.name))
+        };
         match after.get(&self.name).ok_or_else(|| invalid("has no value"))? {
-            Value::Null => self.missing.clone().ok_or_else(|| invalid("is null without [missing_bucket]")),
+            Value::Null => {
+                self.missing.clone().ok_or_else(|| invalid("is null without [missing_bucket]"))
+            }
             value => format.parse_bound("after", value, now_ms),
         }
     }
@@ -152,7 +183,9 @@ impl Aggregation for Composite {
         let (keys, formats): (Vec<_>, Vec<_>) = bound.collect::<Result<_>>()?;
         let after = self.after.as_ref().map(|after| {
             let sources = self.sources.iter().zip(&formats);
-            sources.map(|(it, format)| it.after(after, format, binder.cx.now_ms)).collect::<Result<_>>()
+            sources
+                .map(|(it, format)| it.after(after, format, binder.cx.now_ms))
+                .collect::<Result<_>>()
         });
         let plan = aggs::Composite { keys, size: self.size, after: after.transpose()? };
         Ok(Binding::new(AggKind::Composite(plan), formats))

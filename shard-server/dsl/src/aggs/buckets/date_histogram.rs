@@ -39,16 +39,24 @@ pub fn read_rounding(args: &mut Object, field: &FieldSpec) -> Result<Rounding> {
     let refuse = |reason: &str| Err(Error::illegal_argument(reason));
     let period = match (args.string("calendar_interval")?, args.string("fixed_interval")?) {
         (Some(name), None) => Period::Calendar(calendar_unit(name).ok_or_else(|| {
-            let reason = format!("The supplied interval [{name}] could not be parsed as a calendar interval.");
+            let reason = format!(
+                "The supplied interval [{name}] could not be parsed as a calendar interval."
+            );
             Error::illegal_argument(reason)
         })?),
         (None, Some(text)) => match millis("fixed_interval", text)? {
             0 => return refuse("Zero or negative time interval not supported"),
             millis => Period::Fixed(millis),
         },
-        (Some(_), Some(_)) => return refuse("Cannot use [fixed_interval] with [calendar_interval] configuration option."),
+        (Some(_), Some(_)) => {
+            return refuse(
+                "Cannot use [fixed_interval] with [calendar_interval] configuration option.",
+            );
+        }
         (None, None) => {
-            return refuse("Required one of fields [fixed_interval, calendar_interval], but none were specified.");
+            return refuse(
+                "Required one of fields [fixed_interval, calendar_interval], but none were specified.",
+            );
         }
     };
     let offset = args.read("offset", |name, value| match value {
@@ -79,7 +87,11 @@ pub fn next_key(rounding: &Rounding, key: &SortValue) -> SortValue {
 impl DateHistogram {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let field = FieldSpec::read(input.kind, args)?;
-        Ok(Self { rounding: read_rounding(args, &field)?, series: Series::read(args, input)?, field })
+        Ok(Self {
+            rounding: read_rounding(args, &field)?,
+            series: Series::read(args, input)?,
+            field,
+        })
     }
 
     /// Bounds are rounded before the offset applies.
@@ -97,14 +109,16 @@ impl Aggregation for DateHistogram {
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
         let [extended, (min, max)] = self.series.bind(&format, binder.cx.now_ms)?;
-        let bounds = (self.round_bound(min).unwrap_or(i64::MIN), self.round_bound(max).unwrap_or(i64::MAX));
+        let bounds =
+            (self.round_bound(min).unwrap_or(i64::MIN), self.round_bound(max).unwrap_or(i64::MAX));
         let binning = Binning::Dates { rounding: self.rounding.clone(), bounds };
         let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
         Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
-        let key = |start: i64| SortValue::Integer(start.saturating_add(self.rounding.offset).into());
+        let key =
+            |start: i64| SortValue::Integer(start.saturating_add(self.rounding.offset).into());
         let ends = <[f64; 2]>::from(reducer.bounds[0]).map(|end| self.round_bound(end).map(key));
         let next = |key: &SortValue| next_key(&self.rounding, key);
         self.series.reduce("date_histogram", reduce::buckets(partial).list, ends, &next, reducer)

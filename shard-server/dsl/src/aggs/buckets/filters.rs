@@ -40,7 +40,12 @@ impl Filters {
             names.push(other_name.unwrap_or("_other_").to_owned());
         }
         let queries = given.into_iter().map(|it| input.parser.query(it)).collect::<Result<_>>()?;
-        Ok(Self { queries, has_other, names, layout: if is_keyed { Layout::Named } else { Layout::List } })
+        Ok(Self {
+            queries,
+            has_other,
+            names,
+            layout: if is_keyed { Layout::Named } else { Layout::List },
+        })
     }
 }
 
@@ -50,7 +55,8 @@ impl Aggregation for Filters {
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
-        let filters = self.queries.iter().map(|it| it.lower(&mut binder.cx)).collect::<Result<_>>()?;
+        let filters =
+            self.queries.iter().map(|it| it.lower(&mut binder.cx)).collect::<Result<_>>()?;
         Ok(Binding::new(AggKind::Filters { filters, other: self.has_other }, Vec::new()))
     }
 

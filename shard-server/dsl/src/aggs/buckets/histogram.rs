@@ -23,7 +23,8 @@ pub struct Histogram {
 
 pub fn read_interval(args: &mut Object) -> Result<f64> {
     let interval = args.float("interval")?.filter(|interval| *interval > 0.0);
-    interval.ok_or_else(|| Error::illegal_argument("[interval] must be >0 for histogram aggregation"))
+    interval
+        .ok_or_else(|| Error::illegal_argument("[interval] must be >0 for histogram aggregation"))
 }
 
 impl Histogram {
@@ -58,7 +59,10 @@ impl Aggregation for Histogram {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
         let (min, max) = reducer.bounds[0];
-        let ends = [min.is_finite().then(|| self.round(min)), max.is_finite().then_some(SortValue::Float(max))];
+        let ends = [
+            min.is_finite().then(|| self.round(min)),
+            max.is_finite().then_some(SortValue::Float(max)),
+        ];
         let next = |key: &SortValue| self.round(to_f64(key) + self.interval + self.interval / 2.0);
         self.series.reduce("histogram", reduce::buckets(partial).list, ends, &next, reducer)
     }

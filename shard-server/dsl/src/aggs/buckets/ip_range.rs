@@ -26,8 +26,12 @@ pub struct IpRanges {
 impl IpRanges {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let (ranges, layout) = read_ranges(args, apply_mask)?;
-        let address = |name, end: &Option<Value>| end.as_ref().map(|it| ip_bytes(json::string(name, it)?)).transpose();
-        let with_ends = |range: RangeSpec| Ok(([address("from", &range.from)?, address("to", &range.to)?], range));
+        let address = |name, end: &Option<Value>| {
+            end.as_ref().map(|it| ip_bytes(json::string(name, it)?)).transpose()
+        };
+        let with_ends = |range: RangeSpec| {
+            Ok(([address("from", &range.from)?, address("to", &range.to)?], range))
+        };
         let mut ranges = ranges.into_iter().map(with_ends).collect::<Result<Vec<_>>>()?;
         ranges.sort_by_key(|&([from, to], _)| (from, to.is_none(), to));
         Ok(Self { field: FieldSpec::read(input.kind, args)?, ranges, layout })
@@ -51,7 +55,10 @@ impl Aggregation for IpRanges {
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, _) = self.field.bind(&binder.cx, &[Class::Ip])?;
         let end = |end: Option<Address>, open| end.map_or(open, |it| SortValue::Bytes(it.into()));
-        let ranges = self.ranges.iter().map(|&([from, to], _)| (end(from, SortValue::Lowest), end(to, SortValue::Highest)));
+        let ranges = self
+            .ranges
+            .iter()
+            .map(|&([from, to], _)| (end(from, SortValue::Lowest), end(to, SortValue::Highest)));
         Ok(Binding::new(AggKind::Ranges { source, ranges: ranges.collect() }, Vec::new()))
     }
 

@@ -28,7 +28,9 @@ pub fn read(args: &mut Object, input: &Input) -> Result<Vec<Order>> {
         }
     }
     if order.len() > MAX_STEPS {
-        return Err(Error::illegal_argument(format!("[order] can have at most [{MAX_STEPS}] keys")));
+        return Err(Error::illegal_argument(format!(
+            "[order] can have at most [{MAX_STEPS}] keys"
+        )));
     }
     Ok(order)
 }
@@ -41,7 +43,8 @@ pub fn first(buckets: Vec<Bucket>, order: &[Order], size: usize) -> Vec<Bucket> 
     };
     let numbers = order.iter().map(|step| buckets.iter().map(|it| number(step, it)).collect());
     let numbers: Vec<_> = numbers.collect();
-    let places = Order::first(order, (buckets.len(), size), &numbers, |left, right| left.cmp(&right));
+    let places =
+        Order::first(order, (buckets.len(), size), &numbers, |left, right| left.cmp(&right));
     let mut buckets = buckets;
     places.into_iter().map(|place| std::mem::take(&mut buckets[place])).collect()
 }

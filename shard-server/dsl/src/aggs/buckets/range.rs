@@ -44,7 +44,8 @@ pub fn read_ranges(
 ) -> Result<(Vec<RangeSpec>, Layout)> {
     let listed = args.read("ranges", json::array)?.unwrap_or_default();
     if !(1..=MAX_BUCKETS).contains(&listed.len()) {
-        let reason = format!("No [ranges] specified for the aggregation, or more than [{MAX_BUCKETS}]");
+        let reason =
+            format!("No [ranges] specified for the aggregation, or more than [{MAX_BUCKETS}]");
         return Err(Error::illegal_argument(reason));
     }
     let read = |range| {
@@ -84,7 +85,9 @@ impl Ranges {
     fn source(&self, binder: &Binder) -> Result<(Source, Format)> {
         let Axis::Distances { origin, unit_meters } = self.axis else {
             let dates = &[Class::Date, Class::Whole, Class::Float];
-            return self.field.bind(&binder.cx, if self.axis == Axis::Dates { dates } else { NUMBERS });
+            return self
+                .field
+                .bind(&binder.cx, if self.axis == Axis::Dates { dates } else { NUMBERS });
         };
         let (mut source, format) = self.field.bind(&binder.cx, &[Class::Point])?;
         if let Column::Numbers { field, .. } = source.column {
@@ -99,13 +102,15 @@ impl Ranges {
             (Some(value), Axis::Dates) => format.parse(name, value, now_ms).map(|it| to_f64(&it)),
             (Some(value), _) => format.parse_bound(name, value, now_ms).map(|it| to_f64(&it)),
         };
-        let least = if matches!(self.axis, Axis::Distances { .. }) { 0.0 } else { f64::NEG_INFINITY };
+        let least =
+            if matches!(self.axis, Axis::Distances { .. }) { 0.0 } else { f64::NEG_INFINITY };
         Ok((end("from", &range.from, least)?, end("to", &range.to, f64::INFINITY)?))
     }
 
     fn label<'a>(&self, row: Row<'a>, slot: usize, reducer: &Reducer) -> Row<'a> {
         let format = &reducer.formats[0];
-        let [from, to] = <[f64; 2]>::from(reducer.bounds[slot]).map(|end| end.is_finite().then_some(end));
+        let [from, to] =
+            <[f64; 2]>::from(reducer.bounds[slot]).map(|end| end.is_finite().then_some(end));
         let is_distance = matches!(self.axis, Axis::Distances { .. });
         let texts = [from.filter(|from| !is_distance || *from != 0.0), to]
             .map(|end| end.map(|end| format.as_string(end).unwrap_or_else(|| java_text(end))));
@@ -127,13 +132,16 @@ impl Aggregation for Ranges {
         let ends = self.ranges.iter().map(|range| self.ends(range, &format, binder.cx.now_ms));
         let ends = ends.collect::<Result<Vec<_>>>()?;
         // An end is rounded as the field's values were, so that 0.1 lies in a range from 0.1.
-        let stored = |end: f64| SortValue::Float(if format.is_single_precision { (end as f32).into() } else { end });
+        let stored = |end: f64| {
+            SortValue::Float(if format.is_single_precision { (end as f32).into() } else { end })
+        };
         let ranges = ends.iter().map(|&(from, to)| (stored(from), stored(to))).collect();
         Ok(Binding::new(AggKind::Ranges { source, ranges }, vec![format]).with_bounds(ends))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
-        let mut slots: Vec<_> = super::slots(partial, self.ranges.len()).into_iter().enumerate().collect();
+        let mut slots: Vec<_> =
+            super::slots(partial, self.ranges.len()).into_iter().enumerate().collect();
         slots.sort_by(|(left, _), (right, _)| {
             let (left, right) = (reducer.bounds[*left], reducer.bounds[*right]);
             left.0.total_cmp(&right.0).then(left.1.total_cmp(&right.1))
@@ -145,6 +153,8 @@ impl Aggregation for Ranges {
             Axis::Distances { .. } => "geo_distance",
         };
         let mut places = places.into_iter();
-        reducer.many((kind, self.layout), buckets, |row| self.label(row, places.next().unwrap_or(0), reducer))
+        reducer.many((kind, self.layout), buckets, |row| {
+            self.label(row, places.next().unwrap_or(0), reducer)
+        })
     }
 }

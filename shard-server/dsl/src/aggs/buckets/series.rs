@@ -41,7 +41,8 @@ impl Bounds {
             Some(value) => format.parse_bound(name, value, now_ms).map(|it| to_f64(&it)),
             None => Ok(open),
         };
-        let (min, max) = (end("min", &self.min, f64::NEG_INFINITY)?, end("max", &self.max, f64::INFINITY)?);
+        let (min, max) =
+            (end("min", &self.min, f64::NEG_INFINITY)?, end("max", &self.max, f64::INFINITY)?);
         if min > max {
             let reason = format!("max bound [{max:?}] must be greater than min bound [{min:?}]");
             return Err(Error::illegal_argument(reason));
@@ -106,7 +107,9 @@ pub fn fill_gaps(
     reducer: &Reducer,
 ) -> Result<Vec<Bucket>> {
     let mut filled = Vec::with_capacity(buckets.len());
-    let pad = |filled: &mut Vec<Bucket>, from: Option<SortValue>, is_wanted: &dyn Fn(&SortValue) -> bool| {
+    let pad = |filled: &mut Vec<Bucket>,
+               from: Option<SortValue>,
+               is_wanted: &dyn Fn(&SortValue) -> bool| {
         let keys = std::iter::successors(from, |key| Some(next(key))).take_while(is_wanted);
         keys.into_iter().try_for_each(|key| {
             filled.push(Bucket::new(smallvec![key], 0));

@@ -22,7 +22,9 @@ impl Single {
         let name = input.name;
         Ok(Some(match input.kind {
             "filter" => Self::Filter(input.parser.query(input.body)?),
-            "missing" => Self::Missing(input.read(|args, input| FieldSpec::read(input.kind, args))?),
+            "missing" => {
+                Self::Missing(input.read(|args, input| FieldSpec::read(input.kind, args))?)
+            }
             "global" if input.ancestors.is_empty() => input.read(|_, _| Ok(Self::Global))?,
             "global" => {
                 return Err(Error::illegal_argument(format!(
@@ -30,7 +32,9 @@ impl Single {
                      only be defined as top level aggregations"
                 )));
             }
-            "nested" => Self::Nested(input.read(|args, _| json::string("path", args.required("path")?))?.into()),
+            "nested" => Self::Nested(
+                input.read(|args, _| json::string("path", args.required("path")?))?.into(),
+            ),
             "reverse_nested" if input.ancestors.contains(&"nested") => {
                 Self::ReverseNested(input.read(|args, _| args.string("path"))?.map(Into::into))
             }
@@ -57,11 +61,19 @@ impl Aggregation for Single {
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let cx = &mut binder.cx;
         let kind = match self {
-            Self::Filter(query) => AggKind::Filters { filters: vec![query.lower(cx)?], other: false },
+            Self::Filter(query) => {
+                AggKind::Filters { filters: vec![query.lower(cx)?], other: false }
+            }
             Self::Missing(field) => AggKind::Missing(field.bind(cx, ANY)?.0),
-            Self::Global => AggKind::Global(binder.alias_filter.map(|it| it.lower(cx)).transpose()?),
-            Self::Nested(path) | Self::ReverseNested(Some(path)) if !has_objects(cx, path)? => AggKind::Nothing,
-            Self::Nested(path) => AggKind::Nested { path: path.clone(), parent: cx.nested.replace(path.clone()) },
+            Self::Global => {
+                AggKind::Global(binder.alias_filter.map(|it| it.lower(cx)).transpose()?)
+            }
+            Self::Nested(path) | Self::ReverseNested(Some(path)) if !has_objects(cx, path)? => {
+                AggKind::Nothing
+            }
+            Self::Nested(path) => {
+                AggKind::Nested { path: path.clone(), parent: cx.nested.replace(path.clone()) }
+            }
             Self::ReverseNested(path) => {
                 cx.nested.clone_from(path);
                 AggKind::ReverseNested(path.clone())

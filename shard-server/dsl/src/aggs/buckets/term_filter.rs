@@ -23,7 +23,8 @@ enum Set {
 
 impl FilterSpec {
     pub fn read(args: &mut Object) -> Result<Self> {
-        let (include, exclude) = (args.read("include", Set::parse)?, args.read("exclude", Set::parse)?);
+        let (include, exclude) =
+            (args.read("include", Set::parse)?, args.read("exclude", Set::parse)?);
         if matches!(include, Some(Set::Partition { .. })) && exclude.is_some() {
             let reason = "Cannot specify any excludes when using a partition-based include";
             return Err(Error::illegal_argument(reason));
@@ -32,7 +33,8 @@ impl FilterSpec {
     }
 
     pub fn bind(&self, name: &str, format: &Format, cx: &mut Context) -> Result<TermFilter> {
-        let mut bind = |set: &Option<Set>| set.as_ref().map(|it| it.bind(name, format, cx)).transpose();
+        let mut bind =
+            |set: &Option<Set>| set.as_ref().map(|it| it.bind(name, format, cx)).transpose();
         Ok(TermFilter { include: bind(&self.include)?, exclude: bind(&self.exclude)? })
     }
 }

@@ -43,7 +43,8 @@ impl Terms {
         }
         let mut count = |names, least| input.count(args, names, least);
         let size = count(("size", "size"), 1)?.unwrap_or(10);
-        let roomier = if order[0].by == OrderBy::Key { size } else { (size as f64 * 1.5 + 10.0) as u64 };
+        let roomier =
+            if order[0].by == OrderBy::Key { size } else { (size as f64 * 1.5 + 10.0) as u64 };
         let shard_size = count(("shard_size", "shardSize"), 1)?.unwrap_or(roomier).max(size);
         let min_doc_count = count(("min_doc_count", "minDocCount"), 0)?.unwrap_or(1);
         let on_shard = count(("shard_min_doc_count", "shardMinDocCount"), 0)?.unwrap_or(0);
@@ -106,7 +107,8 @@ impl Aggregation for Terms {
             true => -1,
             false => merged.error.saturating_sub(ruled_out) as i64,
         };
-        let mut errors = best.iter().map(|it| error(it.error_ruled_out)).collect::<Vec<_>>().into_iter();
+        let mut errors =
+            best.iter().map(|it| error(it.error_ruled_out)).collect::<Vec<_>>().into_iter();
         let kind = match &reducer.formats[..] {
             [format] if format.holds_bytes() => "sterms",
             [format] if format.is_float => "dterms",
@@ -119,7 +121,9 @@ impl Aggregation for Terms {
         })?;
         // What one shard alone returns is exact.
         let error = if merged.shards > 1 { error(0) } else { 0 };
-        Ok(output.with("doc_count_error_upper_bound", error).with("sum_other_doc_count", other_docs))
+        Ok(output
+            .with("doc_count_error_upper_bound", error)
+            .with("sum_other_doc_count", other_docs))
     }
 
     fn visits_all_documents(&self) -> bool {
@@ -131,7 +135,8 @@ fn with_key<'a>(row: Row<'a>, formats: &[Format]) -> Row<'a> {
     let (key, text) = match (formats, &row.key[..]) {
         ([format], [key]) => (format.key(key), format.key_as_string(key)),
         (_, keys) => {
-            let parts: Vec<_> = formats.iter().zip(keys).map(|(it, key)| it.key_part(key)).collect();
+            let parts: Vec<_> =
+                formats.iter().zip(keys).map(|(it, key)| it.key_part(key)).collect();
             let text = parts.iter().map(key_text).collect::<Vec<_>>().join("|");
             (Value::from(parts), Some(text))
         }
@@ -141,7 +146,9 @@ fn with_key<'a>(row: Row<'a>, formats: &[Format]) -> Row<'a> {
 
 /// Whole numbers and floats can share buckets, but numbers and strings cannot.
 fn check_types(buckets: &[Bucket], reducer: &Reducer) -> Result<()> {
-    let fits = |(key, format): (&SortValue, &Format)| matches!(key, SortValue::Bytes(_)) == format.holds_bytes();
+    let fits = |(key, format): (&SortValue, &Format)| {
+        matches!(key, SortValue::Bytes(_)) == format.holds_bytes()
+    };
     if buckets.iter().all(|bucket| bucket.key.iter().zip(&reducer.formats).all(fits)) {
         return Ok(());
     }

@@ -40,28 +40,43 @@ impl Points {
     pub fn percents(args: &mut Object) -> Result<Self> {
         let read = Self::read(args, "percents", &DEFAULT_PERCENTS)?;
         match read.points.iter().find(|percent| !(0.0..=100.0).contains(*percent)) {
-            Some(bad) => Err(Error::x_content_parse(format!("percent must be in [0,100], got [{bad:?}]"))),
+            Some(bad) => {
+                Err(Error::x_content_parse(format!("percent must be in [0,100], got [{bad:?}]")))
+            }
             None => Ok(read),
         }
     }
 
     fn read(args: &mut Object, key: &str, default: &[f64]) -> Result<Self> {
         let mut points = match args.take(key) {
-            Some(given) => json::one_or_many(given).iter().map(|it| json::float(key, it)).collect::<Result<_>>()?,
+            Some(given) => json::one_or_many(given)
+                .iter()
+                .map(|it| json::float(key, it))
+                .collect::<Result<_>>()?,
             None => default.to_vec(),
         };
         if !(1..=MAX_POINTS).contains(&points.len()) {
-            let reason = format!("[{key}] must not be empty or hold more than [{MAX_POINTS}] numbers");
+            let reason =
+                format!("[{key}] must not be empty or hold more than [{MAX_POINTS}] numbers");
             return Err(Error::x_content_parse(reason));
         }
         points.sort_by(f64::total_cmp);
-        if let Some([twice, _]) = points.array_windows().find(|[left, right]| left == right).filter(|_| key == "percents") {
-            return Err(Error::x_content_parse(format!("percent [{twice:?}] has been specified twice")));
+        if let Some([twice, _]) =
+            points.array_windows().find(|[left, right]| left == right).filter(|_| key == "percents")
+        {
+            return Err(Error::x_content_parse(format!(
+                "percent [{twice:?}] has been specified twice"
+            )));
         }
         Ok(Self { points, keyed: args.boolean("keyed")?.unwrap_or(true) })
     }
 
-    pub fn output<'a>(&self, kind: &'static str, format: &Format, answer: impl Fn(f64) -> f64) -> Output<'a> {
+    pub fn output<'a>(
+        &self,
+        kind: &'static str,
+        format: &Format,
+        answer: impl Fn(f64) -> f64,
+    ) -> Output<'a> {
         let (mut keyed, mut listed) = (Map::new(), Vec::new());
         for &point in &self.points {
             let value = answer(point);
@@ -76,7 +91,8 @@ impl Points {
                 });
             }
         }
-        Output::new(kind).with("values", if self.keyed { Value::from(keyed) } else { listed.into() })
+        Output::new(kind)
+            .with("values", if self.keyed { Value::from(keyed) } else { listed.into() })
     }
 }
 
@@ -84,9 +100,9 @@ pub fn read_compression(args: &mut Object, input: &Input, least: u8) -> Result<O
     // Few values are always kept exactly, so the hint changes nothing.
     args.string("execution_hint")?;
     match input.at_least(args, ("compression", "compression"), least)? {
-        Some(compression) if compression > MAX_COMPRESSION => {
-            Err(Error::illegal_argument(format!("[compression] must be at most [{MAX_COMPRESSION}]")))
-        }
+        Some(compression) if compression > MAX_COMPRESSION => Err(Error::illegal_argument(
+            format!("[compression] must be at most [{MAX_COMPRESSION}]"),
+        )),
         compression => Ok(compression),
     }
 }
@@ -94,7 +110,8 @@ pub fn read_compression(args: &mut Object, input: &Input, least: u8) -> Result<O
 impl Percentiles {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let are_ranks = input.kind == "percentile_ranks";
-        let points = if are_ranks { Points::read(args, "values", &[])? } else { Points::percents(args)? };
+        let points =
+            if are_ranks { Points::read(args, "values", &[])? } else { Points::percents(args)? };
         let method = Method::read(args, input)?;
         Ok(Self { field: FieldSpec::read(input.kind, args)?, points, are_ranks, method })
     }
@@ -109,15 +126,22 @@ impl Method {
         let (digest, hdr) = (args.read("tdigest", json::object)?, args.read("hdr", json::object)?);
         let none = Map::new();
         let (mut options, is_hdr) = match (digest, hdr) {
-            (Some(_), Some(_)) => return Err(Error::x_content_parse("Only one percentiles method should be declared.")),
+            (Some(_), Some(_)) => {
+                return Err(Error::x_content_parse(
+                    "Only one percentiles method should be declared.",
+                ));
+            }
             (None, Some(hdr)) => (Object::from_map("hdr", hdr), true),
             (digest, None) => (Object::from_map("tdigest", digest.unwrap_or(&none)), false),
         };
         let method = if is_hdr {
             let digits = options.integer::<i64>("number_of_significant_value_digits")?.unwrap_or(3);
-            let digits = u8::try_from(digits).ok().filter(|digits| *digits <= 5).ok_or_else(|| {
-                Error::illegal_argument("[numberOfSignificantValueDigits] must be between 0 and 5")
-            })?;
+            let digits =
+                u8::try_from(digits).ok().filter(|digits| *digits <= 5).ok_or_else(|| {
+                    Error::illegal_argument(
+                        "[numberOfSignificantValueDigits] must be between 0 and 5",
+                    )
+                })?;
             Self::Hdr { digits }
         } else {
             let compression = read_compression(&mut options, input, 0)?;

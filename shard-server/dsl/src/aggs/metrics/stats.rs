@@ -11,8 +11,12 @@ use crate::aggs::parse::Input;
 use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
 use crate::json::{Map, Object};
 
-const BASIC: [(&str, Measure); 4] =
-    [("min", Measure::Min), ("max", Measure::Max), ("avg", Measure::Average), ("sum", Measure::Sum)];
+const BASIC: [(&str, Measure); 4] = [
+    ("min", Measure::Min),
+    ("max", Measure::Max),
+    ("avg", Measure::Average),
+    ("sum", Measure::Sum),
+];
 const EXTENDED: [(&str, Measure); 7] = [
     ("sum_of_squares", Measure::SumOfSquares),
     ("variance", Measure::Variance(Population)),
@@ -54,7 +58,12 @@ fn bounds(sigma: f64) -> [(&'static str, Measure); 6] {
     ]
 }
 
-pub fn output<'a>(kind: &'static str, partial: &Partial, sigma: Option<f64>, format: &Format) -> Output<'a> {
+pub fn output<'a>(
+    kind: &'static str,
+    partial: &Partial,
+    sigma: Option<f64>,
+    format: &Format,
+) -> Output<'a> {
     let count = partial.measure(Measure::Count) as u64;
     let format = if count == 0 { &Format::default() } else { format };
     // The spread of a sample of one is "NaN", but any figure of no values is null.
@@ -74,8 +83,11 @@ pub fn output<'a>(kind: &'static str, partial: &Partial, sigma: Option<f64>, for
             other => output.with(name, other),
         };
     }
-    let numbers: Map = bounds(sigma).into_iter().map(|(name, it)| (name.into(), figure(it))).collect();
-    let text = |(name, it): (&String, &Value)| Some((name.clone(), format.as_string(it.as_f64()?)?.into()));
+    let numbers: Map =
+        bounds(sigma).into_iter().map(|(name, it)| (name.into(), figure(it))).collect();
+    let text = |(name, it): (&String, &Value)| {
+        Some((name.clone(), format.as_string(it.as_f64()?)?.into()))
+    };
     let texts: Map = numbers.iter().filter_map(text).collect();
     output = output.with("std_deviation_bounds", numbers);
     if texts.is_empty() { output } else { output.with("std_deviation_bounds_as_string", texts) }

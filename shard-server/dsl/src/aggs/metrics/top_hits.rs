@@ -31,7 +31,8 @@ impl Aggregation for TopHits {
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
-        let (limit, most) = (self.hits.from + self.hits.size, binder.cx.limits().max_inner_result_window);
+        let (limit, most) =
+            (self.hits.from + self.hits.size, binder.cx.limits().max_inner_result_window);
         if limit > most {
             return Err(Error::illegal_argument(format!(
                 "Top hits result window is too large, the top hits aggregator [{}]'s from + size \

@@ -24,7 +24,9 @@ enum Metric {
     /// Shown with the keys of the buckets that reach it.
     Extreme(Measure),
     Simple(Measure),
-    Stats { sigma: Option<f64> },
+    Stats {
+        sigma: Option<f64>,
+    },
     Percentiles(Points),
 }
 
@@ -51,7 +53,8 @@ impl BucketMetric {
     /// The path must lead, through any aggregations of one bucket, to one that has many.
     pub(super) fn check(&self, mut level: &Level) -> Result<()> {
         let mut path = &*self.path;
-        while let Some((at, rest)) = path::first_step(level.nodes.iter().map(|it| &*it.name), path) {
+        while let Some((at, rest)) = path::first_step(level.nodes.iter().map(|it| &*it.name), path)
+        {
             let branch = &level.nodes[at].what;
             match (branch.aggregation.shape(), rest.get(1..)) {
                 (Shape::OneBucket, Some(below)) => (level, path) = (&branch.children, below),
@@ -65,19 +68,25 @@ impl BucketMetric {
                 }
             }
         }
-        Err(Error::validation(format_args!("buckets_path aggregation does not exist: {}", self.path)))
+        Err(Error::validation(format_args!(
+            "buckets_path aggregation does not exist: {}",
+            self.path
+        )))
     }
 
     pub fn compute<'a>(&self, siblings: &[Member]) -> Result<Output<'a>> {
         let (rows, path) = buckets_at(siblings, &self.path);
         let mut values = Vec::with_capacity(rows.len());
         for row in rows {
-            values.extend(self.gaps.value(row, path)?.filter(|it| !it.is_nan()).map(|it| (it, row)));
+            values
+                .extend(self.gaps.value(row, path)?.filter(|it| !it.is_nan()).map(|it| (it, row)));
         }
         let mut all = Stats::default();
         values.iter().for_each(|(value, _)| all.add(*value));
         let all = Partial::Stats(all);
-        let single = |kind, measure| Output::new(kind).with_number("value", all.measure(measure), &self.format);
+        let single = |kind, measure| {
+            Output::new(kind).with_number("value", all.measure(measure), &self.format)
+        };
         Ok(match &self.metric {
             Metric::Extreme(measure) => {
                 let reaching = values.iter().filter(|(value, _)| *value == all.measure(*measure));

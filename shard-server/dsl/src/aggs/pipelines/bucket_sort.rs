@@ -46,7 +46,9 @@ impl BucketSort {
 
     /// The row's number for each key, or none if it has a gap to skip.
     fn numbers(&self, row: &Row) -> Result<Option<Vec<Option<f64>>>> {
-        let number = |(path, _): &(String, bool)| if path == "_key" { Ok(None) } else { self.gaps.value(row, path) };
+        let number = |(path, _): &(String, bool)| {
+            if path == "_key" { Ok(None) } else { self.gaps.value(row, path) }
+        };
         let numbers = self.sort.iter().map(number).collect::<Result<Vec<_>>>()?;
         Ok((!numbers.iter().flatten().any(|number| number.is_nan())).then_some(numbers))
     }
@@ -60,12 +62,18 @@ impl BucketSort {
             };
             if *descending { order.reverse() } else { order }
         };
-        self.sort.iter().enumerate().map(step).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        self.sort
+            .iter()
+            .enumerate()
+            .map(step)
+            .find(|order| order.is_ne())
+            .unwrap_or(Ordering::Equal)
     }
 }
 
 fn is_descending(path: &str, options: &Value) -> Result<bool> {
-    let options = if options.is_string() { &serde_json::json!({"order": options}) } else { options };
+    let options =
+        if options.is_string() { &serde_json::json!({"order": options}) } else { options };
     let mut args = Object::new(path, options)?;
     let descending = choice(&mut args, "order", &[("asc", false), ("desc", true)])?;
     args.finish().map(|()| descending.unwrap_or(false))
@@ -84,7 +92,11 @@ impl ParentPipeline for BucketSort {
         false
     }
 
-    fn apply<'a>(&self, rows: &mut Vec<Row<'a>>, _: &dyn Fn(Output<'a>) -> Member<'a>) -> Result<()> {
+    fn apply<'a>(
+        &self,
+        rows: &mut Vec<Row<'a>>,
+        _: &dyn Fn(Output<'a>) -> Member<'a>,
+    ) -> Result<()> {
         let mut sorted = Vec::with_capacity(rows.len());
         for row in rows.drain(..) {
             sorted.extend(self.numbers(&row)?.map(|numbers| (numbers, row)));

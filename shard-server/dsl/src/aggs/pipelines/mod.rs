@@ -30,7 +30,11 @@ pub trait ParentPipeline: Debug + Send + Sync {
     fn needs_histogram(&self) -> bool;
 
     /// `named` makes a result of this pipeline into a member of a row.
-    fn apply<'a>(&self, rows: &mut Vec<Row<'a>>, named: &dyn Fn(Output<'a>) -> Member<'a>) -> Result<()>;
+    fn apply<'a>(
+        &self,
+        rows: &mut Vec<Row<'a>>,
+        named: &dyn Fn(Output<'a>) -> Member<'a>,
+    ) -> Result<()>;
 }
 
 impl Pipeline {
@@ -57,9 +61,11 @@ impl Pipeline {
 pub(super) fn arrange(level: &mut Level) -> Result<()> {
     let mut waiting = std::mem::take(&mut level.pipelines);
     while let Some(first) = waiting.first() {
-        let waits = |path: &&str| path::first_step(waiting.iter().map(|it| &*it.name), path).is_some();
+        let waits =
+            |path: &&str| path::first_step(waiting.iter().map(|it| &*it.name), path).is_some();
         let Some(ready) = waiting.iter().position(|it| !it.what.paths().iter().any(waits)) else {
-            let reason = format!("Cyclical dependency found with pipeline aggregator [{}]", first.name);
+            let reason =
+                format!("Cyclical dependency found with pipeline aggregator [{}]", first.name);
             return Err(Error::illegal_argument(reason));
         };
         level.pipelines.push(waiting.remove(ready));
@@ -74,16 +80,21 @@ pub(super) fn check_parent(level: &Level, above: Option<Shape>) -> Result<()> {
         let problem = match (&pipeline.what, above) {
             (Pipeline::Sibling(sibling), _) => sibling.check(level).map(|()| None)?,
             (Pipeline::Parent(_), Some(Shape::Histogram)) => None,
-            (Pipeline::Parent(parent), _) if parent.needs_histogram() => {
-                Some((parent, "must have a histogram, date_histogram or auto_date_histogram as parent"))
-            }
+            (Pipeline::Parent(parent), _) if parent.needs_histogram() => Some((
+                parent,
+                "must have a histogram, date_histogram or auto_date_histogram as parent",
+            )),
             (Pipeline::Parent(_), Some(Shape::Buckets)) => None,
-            (Pipeline::Parent(parent), _) => {
-                Some((parent, "must be declared inside of another aggregation that has many buckets"))
-            }
+            (Pipeline::Parent(parent), _) => Some((
+                parent,
+                "must be declared inside of another aggregation that has many buckets",
+            )),
         };
         if let Some((parent, rule)) = problem {
-            return Err(Error::validation(format_args!("{} aggregation [{name}] {rule}", parent.kind())));
+            return Err(Error::validation(format_args!(
+                "{} aggregation [{name}] {rule}",
+                parent.kind()
+            )));
         }
         pipeline.what.paths().into_iter().try_for_each(|path| path::check(level, path))?;
     }
@@ -107,7 +118,11 @@ enum GapPolicy {
 
 impl GapPolicy {
     fn read(args: &mut Object) -> Result<Self> {
-        let policies = [("skip", Self::Skip), ("insert_zeros", Self::InsertZeros), ("keep_values", Self::KeepValues)];
+        let policies = [
+            ("skip", Self::Skip),
+            ("insert_zeros", Self::InsertZeros),
+            ("keep_values", Self::KeepValues),
+        ];
         Ok(choice(args, "gap_policy", &policies)?.unwrap_or(Self::Skip))
     }
 

@@ -31,12 +31,25 @@ enum Operation {
 impl Sequence {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let operation = match input.kind {
-            "derivative" => Operation::Derivative { unit_millis: args.string("unit")?.map(unit_millis).transpose()? },
-            "serial_diff" => Operation::Difference { lag: input.count(args, ("lag", "lag"), 1)?.unwrap_or(1) as usize },
+            "derivative" => Operation::Derivative {
+                unit_millis: args.string("unit")?.map(unit_millis).transpose()?,
+            },
+            "serial_diff" => Operation::Difference {
+                lag: input.count(args, ("lag", "lag"), 1)?.unwrap_or(1) as usize,
+            },
             _ => Operation::Sum,
         };
-        let gaps = if let Operation::Sum = operation { GapPolicy::InsertZeros } else { GapPolicy::read(args)? };
-        Ok(Self { path: read_path(args)?, gaps, format: Format::decimal(args.string("format")?)?, operation })
+        let gaps = if let Operation::Sum = operation {
+            GapPolicy::InsertZeros
+        } else {
+            GapPolicy::read(args)?
+        };
+        Ok(Self {
+            path: read_path(args)?,
+            gaps,
+            format: Format::decimal(args.string("format")?)?,
+            operation,
+        })
     }
 }
 
@@ -67,9 +80,15 @@ impl ParentPipeline for Sequence {
         true
     }
 
-    fn apply<'a>(&self, rows: &mut Vec<Row<'a>>, named: &dyn Fn(Output<'a>) -> Member<'a>) -> Result<()> {
-        let values = rows.iter().map(|row| self.gaps.value(row, &self.path)).collect::<Result<Vec<_>>>()?;
-        let keys: Vec<_> = rows.iter().map(|row| row.key.first().map_or(f64::NAN, to_f64)).collect();
+    fn apply<'a>(
+        &self,
+        rows: &mut Vec<Row<'a>>,
+        named: &dyn Fn(Output<'a>) -> Member<'a>,
+    ) -> Result<()> {
+        let values =
+            rows.iter().map(|row| self.gaps.value(row, &self.path)).collect::<Result<Vec<_>>>()?;
+        let keys: Vec<_> =
+            rows.iter().map(|row| row.key.first().map_or(f64::NAN, to_f64)).collect();
         let change = |at: usize, lag| Some(values[at]? - values[at.checked_sub(lag)?]?);
         let result = |kind, value| Output::new(kind).with_number("value", value, &self.format);
         let mut sum = 0.0;

@@ -74,6 +74,14 @@ impl Pattern {
     }
 }
 
+impl Context<'_> {
+    /// Compiles a regular expression in the syntax of the `regexp` query.
+    pub(crate) fn regexp(&mut self, text: &str) -> Result<Automaton> {
+        check_length(text, self.limits().max_regex_length)?;
+        self.automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
+    }
+}
+
 fn check_length(regexp: &str, limit: usize) -> Result<()> {
     match regexp.chars().count() {
         length if length > limit => Err(Error::illegal_argument(format!(

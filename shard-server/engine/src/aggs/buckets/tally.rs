@@ -14,6 +14,9 @@ use crate::search::Result;
 
 pub type Combination = SmallVec<[u64; 2]>;
 
+/// The places of the rows that were counted, their buckets, and the number of buckets.
+pub type Placed<'t> = (Option<&'t [u32]>, &'t [u32], usize);
+
 pub struct Counted {
     pub keys: Combination,
     pub bucket: u32,
@@ -51,9 +54,8 @@ impl<'a> Tally<'a> {
         self.levels.iter_mut().try_for_each(|(keys, _)| keys.enter(ord))
     }
 
-    /// Gives the places of the rows that were counted, their buckets, and the number of buckets.
     #[inline]
-    pub fn count(&mut self, rows: &Rows) -> Result<(Option<&[u32]>, &[u32], usize)> {
+    pub fn count(&mut self, rows: &Rows) -> Result<Placed<'_>> {
         let Some(((first, numbering), rest)) = self.levels.split_first_mut() else {
             return Ok((Some(&[]), &[], 0));
         };

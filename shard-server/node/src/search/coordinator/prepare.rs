@@ -91,12 +91,12 @@ impl Prepared {
         let now = now_millis();
         let aggs = request.aggs.as_ref().map(Aggregations::parse).transpose()?;
         let mut searches = Vec::with_capacity(scope.targets.len());
-        for (Target { index, .. }, bound) in
+        for (target @ Target { index, .. }, bound) in
             scope.targets.iter().zip(bind(node, &scope, request, now)?)
         {
             check_limits(index, request, options.scroll.is_some())?;
             let search =
-                bound.and_then(|bound| index_search(index, bound, aggs.as_ref(), options, now));
+                bound.and_then(|bound| index_search(target, bound, aggs.as_ref(), options, now));
             searches.push(search.map_err(|error| index.blame(error)));
         }
 
@@ -194,15 +194,20 @@ pub(in crate::search) fn bind(
 }
 
 fn index_search(
-    index: &Index,
-    BoundSearch { query, fetch }: BoundSearch,
+    Target { index, filter, .. }: &Target,
+    bound: BoundSearch,
     aggs: Option<&Aggregations>,
     options: SearchOptions,
     now: i64,
 ) -> Result<IndexSearch> {
     let schema = index.schema()?;
-    let target = search::Target { name: index.name(), schema, filter: None, boost: 1.0 };
-    let aggs = aggs.map(|aggs| aggs.bind(&target, now)).transpose()?;
+    let bind = |aggs: &Aggregations| {
+        let filter = filter.as_ref().map(Query::parse).transpose()?;
+        let (name, filter) = (index.name(), filter.as_ref());
+        aggs.bind(&search::Target { name, schema, filter, boost: 1.0 }, &bound, now)
+    };
+    let aggs = aggs.map(bind).transpose()?;
+    let BoundSearch { query, fetch } = bound;
     let wants_cache = options.request_cache.unwrap_or(schema.settings().request_cache);
     let is_cacheable = wants_cache && aggs.is_some() && query.limit == 0;
     Ok(IndexSearch { query, aggs, fetch: Arc::new(fetch), is_cacheable })

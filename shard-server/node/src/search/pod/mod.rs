@@ -94,6 +94,10 @@ pub(super) fn engine_error(error: impl Into<SearchError>) -> Error {
         error @ SearchError::TimedOut => {
             Error::new(504, "search_timeout_exception", error.to_string())
         }
+        error @ SearchError::AggregationMemory { .. } => {
+            Error::new(429, "circuit_breaking_exception", error.to_string())
+                .with("durability", "PERMANENT")
+        }
         error => Error::internal(error.to_string()),
     }
 }

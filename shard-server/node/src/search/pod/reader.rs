@@ -1,9 +1,10 @@
 //! Lets `dsl` read a shard while it renders hits.
 
 use std::io;
+use std::sync::Arc;
 
-use sakuin_dsl::fetch::{self, FetchSpec, HitWriter};
-use sakuin_dsl::{Error, Result};
+use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
+use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::search::Searcher;
 use sakuin_engine::segment::Stored;
 use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
@@ -37,11 +38,8 @@ impl Reader<'_> {
         out: &mut Vec<u8>,
         written: &mut dyn FnMut(usize, std::ops::Range<usize>),
     ) -> Result<()> {
-        let state = self.node.state();
-        let uuid = &self.shard.key.index;
-        let index =
-            state.index_by_uuid(uuid).ok_or_else(|| Error::index_not_found(uuid.as_str()))?;
-        let writer = HitWriter::new(spec, index.schema()?, self, hits)?;
+        let schema = self.schema()?;
+        let writer = HitWriter::new(spec, &schema, self, hits)?;
         let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
         let write = |number: usize, stored: Stored| {
             self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
@@ -52,6 +50,22 @@ impl Reader<'_> {
             Ok(())
         };
         self.searcher.view().stored_many(&docs, write).map_err(|Failure(error)| error)
+    }
+
+    /// `root` is the document that is or holds the hit.
+    pub(super) fn top_hit(&self, spec: &TopHitsFetch, hit: &Hit, root: DocId) -> Result<Vec<u8>> {
+        self.searcher.check().map_err(engine_error)?;
+        let stored = self.searcher.view().stored(root).map_err(engine_error)?;
+        let doc = stored.doc().map_err(engine_error)?;
+        let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
+        spec.render(&*self.schema()?, self, hit, (root, &stored))
+    }
+
+    fn schema(&self) -> Result<Arc<Schema>> {
+        let (state, uuid) = (self.node.state(), &self.shard.key.index);
+        let index =
+            state.index_by_uuid(uuid).ok_or_else(|| Error::index_not_found(uuid.as_str()))?;
+        index.schema().cloned()
     }
 }
 

@@ -114,17 +114,8 @@ impl ShardSearch<'_> {
             Summary { total, max_score, timed_out, terminated_early, ..Summary::default() };
         if let Some((aggs, collector)) = aggs.zip(collector) {
             let reader = Reader { node: self.node, shard: self.shard, searcher };
-            let mut render = |number: usize, hit: &Hit| {
-                let mut json = Vec::new();
-                reader
-                    .render(
-                        &aggs.fetch[number],
-                        std::slice::from_ref(hit),
-                        &mut json,
-                        &mut |_, _| {},
-                    )
-                    .map(|()| json)
-            };
+            let mut render =
+                |number: usize, hit: &Hit, root| reader.top_hit(&aggs.fetch[number], hit, root);
             let finished = collector.finish(searcher).map_err(engine_error);
             match finished.and_then(|mut found| {
                 found.fetch_hits(self.shard.place, &mut render).map(|()| found)

@@ -1,0 +1,161 @@
+"""Sends the same generated searches to sakuin and OpenSearch, and reports where they differ."""
+
+import argparse
+import contextlib
+import json
+import sys
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from random import Random
+
+import corpus
+from compare import DifferenceError, compare
+from draw import Draw
+from excuses import excuse
+from searches import Search, search
+from server import Json, Server, local_cluster
+from shrink import shrink
+
+ROOT = Path(__file__).resolve().parents[2]
+SAMPLED_DOCUMENTS = 4000
+LEAST_WITH_HITS = 0.8
+MOST_EXCUSED = 0.01
+
+
+@dataclass
+class Run:
+    sakuin: Server
+    reference: Server
+    options: argparse.Namespace
+    tally: Counter[str] = field(default_factory=Counter)
+    excused: Counter[str] = field(default_factory=Counter)
+
+    def test_corpus(self, name: str, numbers: range) -> None:
+        """The first half of the requests meets deleted documents, and the second half scores."""
+        is_full = self.options.profile == "full"
+        random = Random(f"{self.options.seed}/{name}")
+        loaded = corpus.read(self.options.corpora, name, SAMPLED_DOCUMENTS if is_full else None)
+        loaded = corpus.enriched(loaded, random) if is_full else loaded
+        changes = corpus.changes(loaded, random) if is_full else []
+        index = f"{self.options.prefix}-{name}"
+        servers = (self.sakuin, self.reference)
+        try:
+            for server in servers:
+                corpus.create(server, index, loaded, is_opensearch=server is self.reference)
+                corpus.bulk(server, index, changes)
+            first_scored = numbers[len(numbers) // 2 if is_full else 0]
+            for number in numbers:
+                if is_full and number == first_scored:
+                    for server in servers:
+                        corpus.expunge(server, index)
+                random = Random(f"{self.options.seed}/{name}/{number}")
+                document = random.choice(loaded.documents)
+                draw = Draw(random, loaded, index, document, number >= first_scored, not is_full)
+                self.test(number, search(draw))
+        finally:
+            for server in servers if not self.options.keep else ():
+                server.send("DELETE", f"/{index}")
+
+    def test(self, number: int, request: Search) -> None:
+        self.tally["requests"] += 1
+        difference, has_hits = self.difference(request)
+        self.tally["with hits"] += has_hits
+        if not difference:
+            return
+        if reason := excuse(request, difference):
+            self.excused[reason] += 1
+            return
+        self.tally["different"] += 1
+        if self.tally["different"] <= self.options.show:
+            self.report(number, request, difference)
+
+    def difference(self, request: Search) -> tuple[DifferenceError | None, bool]:
+        ours, theirs = request.send(self.sakuin), request.send(self.reference)
+        hits = theirs.body.get("hits", {})
+        total = hits.get("total")
+        has_hits = bool(hits.get("hits") or (total["value"] if isinstance(total, dict) else total))
+        if ours.status != theirs.status:
+            shown = [f"{it.status} {it.body.get('error', '')}" for it in (ours, theirs)]
+            return DifferenceError("status", *shown), has_hits
+        try:
+            compare(ours.body, theirs.body, lambda ids: self.reference_hits(request, ids))
+        except DifferenceError as difference:
+            return difference, has_hits
+        return None, has_hits
+
+    def reference_hits(self, request: Search, ids: list[str]) -> list[Json]:
+        body = {key: value for key, value in request.body.items() if key not in ("aggs", "from")}
+        filters = [{"ids": {"values": ids}}, body.get("post_filter", {"match_all": {}})]
+        body |= {"post_filter": {"bool": {"filter": filters}}, "size": len(ids)}
+        answer = replace(request, body=body).send(self.reference).body
+        hits: list[Json] = answer.get("hits", {}).get("hits", [])
+        return hits
+
+    def report(self, number: int, request: Search, first: DifferenceError) -> None:
+        found = [first]
+
+        def still_differs(body: Json) -> bool:
+            smaller = replace(request, body=body)
+            difference, _ = self.difference(smaller)
+            if not difference or excuse(smaller, difference):
+                return False
+            if "status" in (first.path, difference.path) and difference.ours != first.ours:
+                return False
+            found.append(difference)
+            return True
+
+        body = json.dumps(shrink(request.body, still_differs), ensure_ascii=False)
+        print(f"#{number} POST {request.path()} {body}\n    {found[-1]}", flush=True)
+
+    def summarize(self) -> bool:
+        requests, excused = self.tally["requests"], self.excused.total()
+        print(
+            f"seed {self.options.seed}: {requests} requests, {self.tally['with hits']} with hits, "
+            f"{excused} excused {dict(self.excused)}, {self.tally['different']} different"
+        )
+        return (
+            not self.tally["different"]
+            and self.tally["with hits"] >= LEAST_WITH_HITS * requests
+            and excused < MOST_EXCUSED * requests
+        )
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("reference", help="OpenSearch's URL")
+    add("corpora", type=Path, help="a folder with NAME.ndjson and NAME.index.json for each corpus")
+    add("--profile", choices=["full", "scores"], default="full")
+    add(
+        "--corpus", action="append", help="one to use (default: all; for scores, packages and text)"
+    )
+    add("--requests", type=int, help="how many in all (default: 10000; for scores, 200)")
+    add("--seed", default="1")
+    add("--binary", type=Path, default=ROOT / "target/release/sakuin")
+    add("--port", type=int, default=29200, help="the first of three for sakuin")
+    add("--url", help="use this running sakuin, and start none")
+    add("--prefix", default="differential", help="indices named PREFIX-CORPUS are replaced")
+    add("--keep", action="store_true", help="leave the indices behind")
+    add("--show", type=int, default=20, help="how many differences to cut down and print")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    is_full = options.profile == "full"
+    present = sorted(path.stem for path in options.corpora.glob("*.ndjson"))
+    names = options.corpus or (present if is_full else ["packages", "text"])
+    if not names or not set(names) <= set(present):
+        sys.exit(f"{options.corpora} must hold {names or 'a corpus'}")
+    each = -(-(options.requests or (10_000 if is_full else 200)) // len(names))
+    given = contextlib.nullcontext(Server([options.url])) if options.url else None
+    with given or local_cluster(options.binary, options.port) as sakuin:
+        run = Run(sakuin, Server([options.reference]), options)
+        for place, name in enumerate(names):
+            run.test_corpus(name, range(place * each, (place + 1) * each))
+    return 0 if run.summarize() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
