@@ -9,6 +9,8 @@ from server import Json
 
 # Scores are 32-bit floats, added up in different orders.
 TOLERANCE = 2e-5
+# What stands in for a missing `integer`: 32 bits in OpenSearch, and 64 in sakuin.
+WIDENED = {2**31 - 1: 2**63 - 1, -(2**31): -(2**63)}
 # Gives the reference's hits for documents that its page lacks.
 LookUp = Callable[[list[str]], list[Json]]
 
@@ -34,12 +36,16 @@ def _same_page(ours: list[Json], theirs: list[Json], look_up: LookUp) -> None:
     _same("hits.hits.length", len(ours), len(theirs))
     _same("hits.hits.distinct", len({hit["_id"] for hit in ours}), len(ours))
     for our, their in zip(ours, theirs, strict=True):
-        _same("hits.hits.order", our.get("sort", our["_score"]), their.get("sort", their["_score"]))
+        _same("hits.hits.order", _sort_values(our), _sort_values(their))
     known = {hit["_id"]: hit for hit in theirs}
     if tied := [hit["_id"] for hit in ours if hit["_id"] not in known]:
         known |= {hit["_id"]: hit for hit in look_up(tied)}
     for hit in ours:
         _same(f"hits.hits[{hit['_id']}]", hit, known.get(hit["_id"]))
+
+
+def _sort_values(hit: Json) -> list[Any]:
+    return [WIDENED.get(value, value) for value in hit.get("sort", [hit["_score"]])]
 
 
 def _same(path: str, ours: Any, theirs: Any) -> None:
@@ -61,6 +67,8 @@ def _same(path: str, ours: Any, theirs: Any) -> None:
 def _comparable(found: Json) -> Json:
     """Drops what names a server, the wording of explanations, and orders that mean nothing."""
     kept = {key: value for key, value in found.items() if key not in ("_node", "_shard")}
+    if "sort" in kept:
+        kept["sort"] = _sort_values(kept)
     if "_explanation" in kept:
         kept["_explanation"] = True
     if "matched_queries" in kept:

@@ -10,9 +10,9 @@ from pathlib import Path
 from random import Random
 
 import corpus
-from compare import DifferenceError, compare
+from compare import DifferenceError
 from draw import Draw
-from excuses import excuse
+from judge import judge
 from searches import Search, search
 from server import Json, Server, local_cluster
 from shrink import shrink
@@ -58,47 +58,22 @@ class Run:
                 server.send("DELETE", f"/{index}")
 
     def test(self, number: int, request: Search) -> None:
-        self.tally["requests"] += 1
-        difference, has_hits = self.difference(request)
-        self.tally["with hits"] += has_hits
-        if not difference:
-            return
-        if reason := excuse(request, difference):
-            self.excused[reason] += 1
-            return
-        self.tally["different"] += 1
-        if self.tally["different"] <= self.options.show:
-            self.report(number, request, difference)
-
-    def difference(self, request: Search) -> tuple[DifferenceError | None, bool]:
-        ours, theirs = request.send(self.sakuin), request.send(self.reference)
-        hits = theirs.body.get("hits", {})
-        total = hits.get("total")
-        has_hits = bool(hits.get("hits") or (total["value"] if isinstance(total, dict) else total))
-        if ours.status != theirs.status:
-            shown = [f"{it.status} {it.body.get('error', '')}" for it in (ours, theirs)]
-            return DifferenceError("status", *shown), has_hits
-        try:
-            compare(ours.body, theirs.body, lambda ids: self.reference_hits(request, ids))
-        except DifferenceError as difference:
-            return difference, has_hits
-        return None, has_hits
-
-    def reference_hits(self, request: Search, ids: list[str]) -> list[Json]:
-        body = {key: value for key, value in request.body.items() if key not in ("aggs", "from")}
-        filters = [{"ids": {"values": ids}}, body.get("post_filter", {"match_all": {}})]
-        body |= {"post_filter": {"bool": {"filter": filters}}, "size": len(ids)}
-        answer = replace(request, body=body).send(self.reference).body
-        hits: list[Json] = answer.get("hits", {}).get("hits", [])
-        return hits
+        verdict = judge(request, self.sakuin, self.reference)
+        self.tally.update(requests=1, with_hits=verdict.has_hits)
+        if verdict.excuse:
+            self.excused[verdict.excuse] += 1
+        elif verdict.difference:
+            self.tally["different"] += 1
+            if self.tally["different"] <= self.options.show:
+                self.report(number, request, verdict.difference)
 
     def report(self, number: int, request: Search, first: DifferenceError) -> None:
         found = [first]
 
         def still_differs(body: Json) -> bool:
-            smaller = replace(request, body=body)
-            difference, _ = self.difference(smaller)
-            if not difference or excuse(smaller, difference):
+            verdict = judge(replace(request, body=body), self.sakuin, self.reference)
+            difference = verdict.difference
+            if not difference or verdict.excuse:
                 return False
             if "status" in (first.path, difference.path) and difference.ours != first.ours:
                 return False
@@ -111,12 +86,12 @@ class Run:
     def summarize(self) -> bool:
         requests, excused = self.tally["requests"], self.excused.total()
         print(
-            f"seed {self.options.seed}: {requests} requests, {self.tally['with hits']} with hits, "
+            f"seed {self.options.seed}: {requests} requests, {self.tally['with_hits']} with hits, "
             f"{excused} excused {dict(self.excused)}, {self.tally['different']} different"
         )
         return (
             not self.tally["different"]
-            and self.tally["with hits"] >= LEAST_WITH_HITS * requests
+            and self.tally["with_hits"] >= LEAST_WITH_HITS * requests
             and excused < MOST_EXCUSED * requests
         )
 

@@ -19,7 +19,7 @@ def query(draw: Draw, depth: int = 2) -> Json:
         name = "bool" if draw.is_basic else draw.one("bool", *COMPOUND)
         if name != "nested" or not draw.is_nested:
             return {name: COMPOUND[name](draw, depth - 1) | _boost(draw)}
-    name = draw.one(*kinds)
+    name = draw.one(*(kind for kind in kinds if kind != "ids" or not draw.is_nested))
     return {name: kinds[name](draw)}
 
 
@@ -150,7 +150,7 @@ def _query_string(draw: Draw) -> Json:
     text = draw.one("", "", "+") + clause()
     for _ in range(draw.between(0, 2)):
         text += draw.one(" ", " OR ", " AND ", " +", " -", " OR NOT ") + clause()
-    fields = draw.one({"default_field": field}, {"fields": _text_fields(draw)})
+    fields: Json = draw.one({"default_field": field}, {"fields": _text_fields(draw)})
     return {"query": text} | fields | draw.options(default_operator=["AND"]) | _boost(draw)
 
 

@@ -1,7 +1,7 @@
 """Generates whole searches: a query, options, and perhaps aggregations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 from aggregations import aggregations
@@ -27,6 +27,16 @@ class Search:
             return reply
         (only,) = reply.body["responses"]
         return Reply(only.pop("status"), only)
+
+    def without_shortcuts(self) -> "Search":
+        """The same search, in a form that makes OpenSearch visit every match."""
+        clauses = {
+            "must": self.body.get("query", {"match_all": {}}),
+            "must_not": {"ids": {"values": ["-"]}},
+        }
+        return replace(
+            self, body=self.body | {"query": {"bool": clauses}, "track_total_hits": True}
+        )
 
     def path(self) -> str:
         return f"/{self.index}/_search?{urlencode(self.params)}".removesuffix("?")
@@ -88,7 +98,7 @@ def _search_after(draw: Draw, made: Search) -> None:
     if "collapse" not in made.body:
         made.body.pop("from", None)
         made.body["sort"] = [{"price": draw.one("asc", "desc")}, {"id": "asc"}]
-        made.body["search_after"] = [round(draw.value("price"), 2), draw.value("id")]
+        made.body["search_after"] = [draw.value("price"), draw.value("id")]
 
 
 def _rescore(draw: Draw, made: Search) -> None:
