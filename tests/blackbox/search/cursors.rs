@@ -106,6 +106,35 @@ fn cursors_are_counted_and_expire_with_a_404() {
         .fails(404, "search_context_missing_exception");
 }
 
+/// A removed file takes up its space for as long as a node has it mapped.
+#[cfg(target_os = "linux")]
+#[test]
+fn an_expired_cursor_frees_the_files_that_merges_replaced() {
+    let (cluster, node) = (shared(), shared().node(0));
+    numbered(node, "cursor-files", 1, 1, 10);
+    let uuid = node.get("/cursor-files/_stats").ok()["indices"]["cursor-files"]["uuid"].take();
+    let holds_removed_files = || {
+        let maps = |n| {
+            std::fs::read_to_string(format!("/proc/{}/maps", cluster.pid(n).as_raw_nonzero()))
+                .unwrap()
+        };
+        let is_removed =
+            |line: &str| line.contains(uuid.as_str().unwrap()) && line.ends_with("(deleted)");
+        (0..3).any(|n| maps(n).lines().any(is_removed))
+    };
+    let pit = open_pit(node, "cursor-files", "10s");
+    let renew =
+        || node.post("/_search", json!({"pit": {"id": pit}})).ok()["hits"]["total"]["value"].take();
+    node.load("cursor-files", (0..20).map(|n| json!({"n": n})));
+    wait_until("the replaced segment to be removed", || {
+        assert_eq!(renew(), 10);
+        node.post("/cursor-files/_flush", Value::Null).ok();
+        holds_removed_files()
+    });
+    assert_eq!(renew(), 10);
+    wait_until("the cursor to let go of it", || !holds_removed_files());
+}
+
 #[test]
 fn bad_cursor_requests_are_refused() {
     let node = shared().node(2);

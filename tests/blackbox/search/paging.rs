@@ -14,6 +14,14 @@ fn from_has_no_default_cap_and_brings_few_keys_to_the_coordinator() {
         assert_eq!(ids(&found), (20_000..20_010).collect::<Vec<_>>());
         let keys = found["profile"]["coordinator"]["keys_received"].as_u64().unwrap();
         assert!(keys < 2_000, "{keys} keys");
+
+        let found = search(
+            node,
+            "paging-deep",
+            json!({"sort": "n", "search_after": [19_000], "profile": true}),
+        );
+        assert_eq!(ids(&found), (19_001..19_011).collect::<Vec<_>>());
+        assert!(found["profile"]["coordinator"]["keys_received"].as_u64().unwrap() <= 30);
     }
 }
 
