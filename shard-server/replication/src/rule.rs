@@ -3,7 +3,7 @@
 /// The machine asks whether it keeps a rule wherever it applies one. It always does, except in
 /// the simulation that shows each of them to be needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
+pub(crate) enum Rule {
     /// A copy refuses messages from a term below the highest that it has seen.
     RefuseOldTerms,
     /// A write waits for every in-sync copy, until the Store has taken that copy out.

@@ -29,7 +29,7 @@ fn serve_through(
             await_writes();
         });
         let searching = threads.spawn(|| {
-            while !done.load(SeqCst) && written.load(SeqCst) < 1_000_000 {
+            while !done.load(SeqCst) {
                 let reply = client.get("/data/_search?size=1").ok();
                 assert_eq!(reply["_shards"]["failed"], 0, "{reply}");
                 std::thread::sleep(Duration::from_millis(10));

@@ -1,12 +1,14 @@
 //! Failures of processes and disks, on private clusters.
 //!
-//! `SAKUIN_FAULTS=N` lengthens the storm, `SAKUIN_FAULT_SEED=S` varies it, and
-//! `SAKUIN_FAILOVERS=N` repeats the kill of a primary and prints each pause.
+//! `SAKUIN_FAULTS=N` lengthens the storm, `SAKUIN_FAULT_SEED=S` varies it,
+//! `SAKUIN_FAILOVERS=N` repeats the kill of a primary and prints each pause, and
+//! `SAKUIN_LOAD_SECONDS=N` lengthens the overload.
 
 mod checker;
 mod disks;
 mod failover;
 mod inject;
+mod overload;
 mod recovery;
 mod storm;
 mod workload;

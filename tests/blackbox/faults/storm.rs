@@ -99,7 +99,7 @@ fn no_fault_breaks_linearizability_or_loses_a_write() {
                 rng.shuffle(&mut deck);
             }
             let (fault, node) = (deck.pop().unwrap(), rng.usize(..3));
-            let goal = workload.acknowledged() + rng.u64(20..200);
+            let goal = workload.acknowledged() + rng.u64(10..60);
             wait_until("writes to go on", || workload.acknowledged() >= goal);
             println!("seed {seed}, fault {number}: {fault:?} on node {node}");
             inject(&cluster, fault, node);

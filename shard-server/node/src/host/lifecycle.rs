@@ -108,7 +108,7 @@ impl Host {
 
     fn claim(&self, key: &ShardKey) -> Option<Arc<IndexMeta>> {
         let mut slots = self.slots.write();
-        let index = self.index_to_open(&slots, key);
+        let index = self.index_to_open(&slots, key).filter(|_| !self.stopped.is_cancelled());
         match index {
             Some(_) => drop(slots.on_disk.insert(key.clone())),
             None => drop(slots.tended.remove(key)),
@@ -131,20 +131,23 @@ impl Host {
         let _ = life.released.await;
 
         let (host, key) = (self.clone(), key.clone());
-        blocking(move || match ending {
+        match ending {
             Ending::Close => Ok(()),
-            Ending::Rebuild => {
-                tracing::warn!(shard = %key, "rebuilding the copy from its primary");
-                Shard::start_over(&*FsDir::open(host.volume.path(&key))?)
-            }
-            Ending::Retire => {
-                tracing::info!(shard = %key, "removing a copy that is no longer assigned here");
-                host.volume.remove_copy(&key)?;
-                host.slots.write().on_disk.remove(&key);
-                Ok(())
-            }
-        })
-        .await
+            Ending::Rebuild => blocking(move || host.start_over(&key)).await,
+            Ending::Retire => blocking(move || host.retire(&key)).await,
+        }
+    }
+
+    fn start_over(&self, key: &ShardKey) -> sakuin_engine::Result<()> {
+        tracing::warn!(shard = %key, "rebuilding the copy from its primary");
+        Shard::start_over(&*FsDir::open(self.volume.path(key))?)
+    }
+
+    fn retire(&self, key: &ShardKey) -> sakuin_engine::Result<()> {
+        tracing::info!(shard = %key, "removing a copy that is no longer assigned here");
+        self.volume.remove_copy(key)?;
+        self.slots.write().on_disk.remove(key);
+        Ok(())
     }
 
     async fn purge(self: Arc<Self>, index: IndexUuid) {

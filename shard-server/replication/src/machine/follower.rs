@@ -21,8 +21,8 @@ pub(super) struct Follower {
     reported: Option<(LogIndex, Option<ListMark>)>,
     /// The primary's newest list, and whether the log is to start again from it.
     wanted: Option<(List, bool)>,
-    /// Whether a fetch is under way, and if so whether it is such a restore.
-    fetching: Option<bool>,
+    /// The same for the list that is being fetched.
+    fetching: Option<(ListMark, bool)>,
     fetch_backoff: Backoff,
     heard_at: Time,
     remind_at: Time,
@@ -185,7 +185,7 @@ impl Follower {
             *restore || verified >= Some(list.mark.covers.index)
         };
         if let Some((list, durably)) = self.wanted.take_if(is_due) {
-            self.fetching = Some(durably);
+            self.fetching = Some((list.mark, durably));
             core.effects.push(Effect::Fetch { list, from: primary.pod.clone(), durably });
         }
     }
@@ -222,7 +222,8 @@ impl Machine {
     pub fn fetched(&mut self, now: Time, list: List) -> bool {
         self.input(now, |Self { core, role }| {
             let Role::Follower(follower) = role else { return false };
-            let Some(restore) = follower.fetching.take() else { return false };
+            let fetching = follower.fetching.take_if(|(mark, _)| *mark == list.mark);
+            let Some((_, restore)) = fetching else { return false };
             follower.fetch_backoff = Backoff::default();
             let covers = list.mark.covers;
             if list.mark <= core.list.mark {

@@ -153,6 +153,8 @@ impl LocalCopy {
         if machine.is_serving() != self.lists.read().is_serving {
             self.lists.write().is_serving = machine.is_serving();
             inner.tally.serving_changed(machine.is_serving());
+            // Files that no list holds are kept for as long as a recovery might want them.
+            self.start_housekeeping(inner);
         }
         self.progress.send_if_modified(|known| std::mem::replace(known, progress) != progress);
         if !inner.is_ticking && !inner.machine.is_settled() {
