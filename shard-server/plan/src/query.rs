@@ -31,6 +31,8 @@ pub enum Plan {
         tie_breaker: f32,
     },
     Phrase(Phrase),
+    /// Wordings of one phrase in one field, as synonyms give. They score as one phrase would.
+    AnyPhrase(Vec<Phrase>),
     Fuzzy(Fuzzy),
 
     /// Any indexed term matches. Scores 1.

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use sakuin_plan::{Bool, Plan, TermMatcher};
+use sakuin_plan::{Bool, Phrase, Plan, TermMatcher};
 
 pub(super) fn describe(plan: &Plan) -> String {
     match plan {
@@ -18,12 +18,8 @@ pub(super) fn describe(plan: &Plan) -> String {
                 join(terms, ", ", |it| format!("{}:{}", it.field, text(&it.term)))
             )
         }
-        Plan::Phrase(phrase) => {
-            let words = join(&phrase.slots, " ", |slot| join(&slot.terms, "|", |term| text(term)));
-            let prefix = if phrase.max_expansions.is_some() { "*" } else { "" };
-            let slop = if phrase.slop > 0 { format!("~{}", phrase.slop) } else { String::new() };
-            format!("{}:\"{words}{prefix}\"{slop}", phrase.field)
-        }
+        Plan::Phrase(it) => phrase(it),
+        Plan::AnyPhrase(phrases) => format!("({})", join(phrases, " | ", phrase)),
         Plan::Fuzzy(fuzzy) => format!("{}:{}~{}", fuzzy.field, fuzzy.term, fuzzy.max_edits),
         Plan::Terms { field, matcher } | Plan::ByteValues { field, matcher } => {
             format!("{field}:{}", terms(matcher))
@@ -46,6 +42,13 @@ pub(super) fn describe(plan: &Plan) -> String {
         Plan::Proximity { pivot, .. } => format!("distance_feature(pivot={pivot})"),
         Plan::Nested(nested) => format!("nested({}, {})", nested.path, describe(&nested.plan)),
     }
+}
+
+fn phrase(phrase: &Phrase) -> String {
+    let words = join(&phrase.slots, " ", |slot| join(&slot.terms, "|", |term| text(term)));
+    let prefix = if phrase.max_expansions.is_some() { "*" } else { "" };
+    let slop = if phrase.slop > 0 { format!("~{}", phrase.slop) } else { String::new() };
+    format!("{}:\"{words}{prefix}\"{slop}", phrase.field)
 }
 
 fn clauses(bool: &Bool) -> String {

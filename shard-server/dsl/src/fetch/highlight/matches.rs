@@ -15,6 +15,7 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
             Plan::Constant(plan)
             | Plan::Boost { plan, .. }
             | Plan::Demote { positive: plan, .. } => pending.push(plan),
+            Plan::AnyPhrase(phrases) => leaves.extend(phrases.iter().cloned().map(Plan::Phrase)),
             Plan::FunctionScore(scored) => pending.push(&scored.plan),
             Plan::Nested(nested) => pending.push(&nested.plan),
             // Asking whether a field exists looks for no text.

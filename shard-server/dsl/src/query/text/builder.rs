@@ -56,8 +56,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
         let edges = graph::edges(&tokens);
         Ok(Some(match (is_phrase, graph::has_side_paths(&edges)) {
-            (true, true) => self.phrase_paths(&edges, slop)?,
-            (true, false) => self.phrase(&edges, slop, kind == MatchType::PhrasePrefix)?,
+            (true, _) => self.phrase(&edges, slop, kind == MatchType::PhrasePrefix)?,
             (false, true) => self.segments(&edges, prefix)?,
             (false, false) => self.positions(&edges, operator, prefix)?,
         }))
@@ -101,31 +100,35 @@ impl<'b, 'a> Builder<'b, 'a> {
         Ok(self.options.operator.join(clauses))
     }
 
-    fn phrase_paths(&mut self, edges: &[Edge], slop: u32) -> Result<Plan> {
-        let prefix = self.options.kind == MatchType::PhrasePrefix;
-        let phrases = graph::paths(edges)?.into_iter().map(|path| self.phrase(&path, slop, prefix));
-        Ok(best_of(phrases.collect::<Result<_>>()?, 0.0))
-    }
-
     fn phrase(&mut self, edges: &[Edge], slop: u32, prefix: bool) -> Result<Plan> {
-        let slots = graph::slots(edges);
-        if slots.len() == 1 && !prefix {
+        let wordings: Vec<_> = match graph::has_side_paths(edges) {
+            true => graph::paths(edges)?.iter().map(|path| graph::slots(path)).collect(),
+            false => vec![graph::slots(edges)],
+        };
+        let words = wordings.iter().map(Vec::len).max().unwrap_or(0);
+        if words == 1 && !prefix {
             return self.position(edges, false);
         }
         let max_expansions = prefix.then_some(self.options.max_expansions);
-        let mut phrases = Vec::new();
+        let mut plans = Vec::new();
         for &Weighted { ref field, boost } in self.fields {
-            edges.iter().try_for_each(|_| self.cx.count_clause())?;
-            let phrase =
-                || Phrase { field: field.name.clone(), slots: slots.clone(), slop, max_expansions };
-            let plan = check_phrase(field, slots.len()).map(|()| Plan::Phrase(phrase()));
-            phrases.push(self.forgive(plan)?.boosted(if self.fields.len() > 1 {
+            wordings
+                .iter()
+                .flatten()
+                .flat_map(|slot| &slot.terms)
+                .try_for_each(|_| self.cx.count_clause())?;
+            let phrase = |slots| Phrase { field: field.name.clone(), slots, slop, max_expansions };
+            let plan = check_phrase(field, words).map(|()| match &wordings[..] {
+                [only] => Plan::Phrase(phrase(only.clone())),
+                _ => Plan::AnyPhrase(wordings.iter().cloned().map(phrase).collect()),
+            });
+            plans.push(self.forgive(plan)?.boosted(if self.fields.len() > 1 {
                 boost
             } else {
                 1.0
             }));
         }
-        Ok(best_of(phrases, self.tie_breaker))
+        Ok(best_of(plans, self.tie_breaker))
     }
 
     /// The terms that stand at one position.

@@ -57,6 +57,7 @@ pub(super) fn prepare<'a>(
             return phrase::synonyms(searcher, field, terms, scoring);
         }
         Plan::Phrase(phrase) => return phrase::prepare(searcher, phrase, scoring),
+        Plan::AnyPhrase(phrases) => return phrase::any::prepare(searcher, phrases, scoring),
         Plan::Fuzzy(fuzzy) => return fuzzy::prepare(searcher, fuzzy, scoring),
         Plan::Bool(clauses) => return boolean::prepare(searcher, clauses, scoring),
         Plan::DisMax { plans, tie_breaker } => {

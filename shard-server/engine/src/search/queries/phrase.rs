@@ -1,5 +1,7 @@
 //! Phrases, with alternatives and a last word that may be a prefix; and synonyms.
 
+pub(super) mod any;
+
 use std::collections::BTreeSet;
 
 use sakuin_plan::{DocId, Explanation, Phrase, Postings};
@@ -27,14 +29,7 @@ pub(super) fn prepare<'a>(
     phrase: &'a Phrase,
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    let (field, mut slots) = (phrase.field.as_str(), Vec::new());
-    for (at, slot) in phrase.slots.iter().enumerate() {
-        let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
-            Some(most) => &expand(searcher.view(), field, &slot.terms, most as usize)?,
-            None => &slot.terms,
-        };
-        slots.push((slot.position, locate_all(searcher, field, terms)?));
-    }
+    let (field, slots) = (phrase.field.as_str(), locate_slots(searcher, phrase)?);
     if slots.len() <= 1 {
         let terms = slots.into_iter().flat_map(|(_, terms)| terms);
         let clauses = terms.map(|term| term.into_weight(searcher, scoring));
@@ -57,6 +52,21 @@ pub(super) fn synonyms<'a>(
     let doc_counts = Vec::from_iter(terms.iter().map(|term| term.doc_count).max());
     let (view, slots) = (searcher.view(), vec![(0, terms)]);
     PhraseWeight { view, field, slots, slop: 0, doc_counts, bm25: None }.scored(searcher, scoring)
+}
+
+fn locate_slots<'a>(
+    searcher: &'a Searcher<'_>,
+    phrase: &'a Phrase,
+) -> Result<Vec<(u32, Vec<Located<'a>>)>> {
+    let (field, mut slots) = (phrase.field.as_str(), Vec::new());
+    for (at, slot) in phrase.slots.iter().enumerate() {
+        let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
+            Some(most) => &expand(searcher.view(), field, &slot.terms, most as usize)?,
+            None => &slot.terms,
+        };
+        slots.push((slot.position, locate_all(searcher, field, terms)?));
+    }
+    Ok(slots)
 }
 
 fn locate_all<'a>(

@@ -1,0 +1,85 @@
+//! Several wordings of one phrase, scored as one: frequencies add up, and so does every term's idf.
+
+use std::collections::BTreeMap;
+
+use sakuin_plan::{DocId, Phrase};
+
+use super::{PhraseWeight, locate_slots};
+use crate::search::bm25::{Bm25, norm_of};
+use crate::search::queries::{BoxWeight, Scoring, Weight};
+use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer};
+use crate::search::{Result, Searcher};
+use crate::segment::END;
+
+struct AnyPhraseWeight<'a> {
+    wordings: Vec<PhraseWeight<'a>>,
+    bm25: Option<Bm25>,
+}
+
+pub fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    phrases: &'a [Phrase],
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let mut wordings = Vec::new();
+    for phrase in phrases {
+        let (view, field, slop) = (searcher.view(), phrase.field.as_str(), phrase.slop);
+        let slots = locate_slots(searcher, phrase)?;
+        wordings.push(PhraseWeight {
+            view,
+            field,
+            slots,
+            slop,
+            doc_counts: Vec::new(),
+            bm25: None,
+        });
+    }
+    let mut bm25 = None;
+    if let Some((boost, first)) = scoring.zip(phrases.first()) {
+        let model = searcher.field_model(&first.field)?;
+        let terms = wordings.iter().flat_map(|it| &it.slots).flat_map(|(_, terms)| terms);
+        let counts: BTreeMap<_, _> = terms.map(|term| (&term.text, term.doc_count)).collect();
+        let idfs = counts.into_values().filter(|count| *count > 0).map(|count| model.idf(count));
+        let idf: f64 = idfs.map(f64::from).sum();
+        bm25 = Some(Bm25::new(model, idf as f32, boost));
+    }
+    Ok(Box::new(AnyPhraseWeight { wordings, bm25 }))
+}
+
+impl Weight for AnyPhraseWeight<'_> {
+    fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
+        let Some(first) = self.wordings.first() else { return Ok(None) };
+        let norms = first.view.segment(ord).inverted(first.field)?.and_then(|field| field.norms());
+        let present = self.wordings.iter().filter_map(|it| it.phrase_scorer(ord).transpose());
+        let wordings = present.collect::<Result<_>>()?;
+        Ok(Some(Box::new(AnyPhraseScorer { wordings, norms, bm25: self.bm25.as_ref() })))
+    }
+
+    fn describe(&self) -> (String, Vec<&dyn Weight>) {
+        let wordings: Vec<_> = self.wordings.iter().map(|it| it.describe().0).collect();
+        (format!("weight({})", wordings.join(" OR ")), Vec::new())
+    }
+}
+
+struct AnyPhraseScorer<'a> {
+    wordings: Vec<PhraseScorer<'a>>,
+    norms: Option<&'a [u8]>,
+    bm25: Option<&'a Bm25>,
+}
+
+impl Scorer for AnyPhraseScorer<'_> {
+    fn probe(&mut self, target: DocId) -> DocId {
+        self.wordings.iter_mut().fold(END, |first, wording| first.min(wording.probe(target)))
+    }
+
+    fn score(&mut self, doc: DocId) -> f32 {
+        let frequency =
+            |it: &mut PhraseScorer| if it.probe(doc) == doc { it.frequency(doc) } else { 0.0 };
+        let frequency = self.wordings.iter_mut().map(frequency).sum();
+        self.bm25.map_or(0.0, |bm25| bm25.score(frequency, norm_of(self.norms, doc)))
+    }
+
+    fn cost(&self) -> u64 {
+        self.wordings.iter().map(Scorer::cost).sum()
+    }
+}
