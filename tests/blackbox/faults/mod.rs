@@ -70,10 +70,11 @@ fn loaded(replicas: u32, count: usize) -> Cluster {
 
 /// Waits for a green index in which every copy has `count` documents.
 fn expect_on_every_copy(client: &Client, index: &str, count: usize) {
+    let docs = count.to_string();
     wait_for("every copy to have every document", || {
         client.try_send("POST", &format!("/{index}/_refresh"), &[], b"").ok()?;
         let rows = copies(client, index);
-        let is_whole = |row: &Value| row["state"] == "STARTED" && row["docs"] == count.to_string();
+        let is_whole = |row: &Value| row["state"] == "STARTED" && row["docs"] == docs;
         (!rows.is_empty() && rows.iter().all(is_whole)).then_some(())
     });
     assert_eq!(client.get(&format!("/{index}/_count")).ok()["count"], count);
