@@ -15,6 +15,7 @@ mod http;
 mod indices;
 mod local;
 mod mappings;
+mod queries;
 mod search;
 mod templates;
 mod transfer;

@@ -18,7 +18,15 @@ pub struct NestedHits {
     pub from: usize,
     pub size: usize,
     pub track_scores: bool,
+    pub total_as_number: bool,
     pub fetch: FetchSpec,
+}
+
+impl NestedHits {
+    pub(super) fn show_totals_as_numbers(&mut self) {
+        self.total_as_number = true;
+        self.fetch.inner_hits.iter_mut().for_each(Self::show_totals_as_numbers);
+    }
 }
 
 /// One step from an object to another that is nested in it.
@@ -117,7 +125,10 @@ impl<'a> NestedWriter<'a> {
         }
         raw::write_key(out, &self.spec.name);
         out.extend_from_slice(b"{\"hits\":{\"total\":");
-        raw::write(out, &serde_json::json!({"value": page.total, "relation": "eq"}));
+        match self.spec.total_as_number {
+            true => raw::write(out, &page.total),
+            false => raw::write(out, &serde_json::json!({"value": page.total, "relation": "eq"})),
+        }
         write_member(out, "max_score", &page.max_score);
         start_member(out, "hits");
         out.push(b'[');

@@ -18,6 +18,8 @@ pub struct FetchOptions {
     pub version: bool,
     pub seq_no_primary_term: bool,
     pub explain: bool,
+    /// Whether inner hits show their total as a bare number: `rest_total_hits_as_int`.
+    pub totals_as_numbers: bool,
     named_scores: bool,
     stored: Option<StoredFields>,
     columns: Vec<Wanted>,
@@ -70,6 +72,7 @@ impl FetchOptions {
             version: args.boolean("version")?.unwrap_or(false),
             seq_no_primary_term: args.boolean("seq_no_primary_term")?.unwrap_or(false),
             explain: args.boolean("explain")?.unwrap_or(false),
+            totals_as_numbers: false,
             named_scores: args.boolean("include_named_queries_score")?.unwrap_or(false),
             stored,
             columns: Wanted::read(args, "docvalue_fields")?,
@@ -85,7 +88,7 @@ impl FetchOptions {
         plan: &Plan,
         rescore: &[Rescore],
         sort: Vec<SortFormat>,
-        extras: Extras,
+        mut extras: Extras,
     ) -> Result<FetchSpec> {
         let needs_source = !self.fields.is_empty() || !self.source.keeps_all();
         if needs_source && !cx.schema.source().enabled {
@@ -95,6 +98,9 @@ impl FetchOptions {
                  mappings for index [{}]",
                 cx.index
             )));
+        }
+        if self.totals_as_numbers {
+            extras.inner_hits.iter_mut().for_each(NestedHits::show_totals_as_numbers);
         }
         let highlight = self.highlight.as_ref().map(|it| it.bind(cx, plan)).transpose()?;
         let explained = || Explained { plan: plan.clone(), rescore: rescore.to_vec() }.into();

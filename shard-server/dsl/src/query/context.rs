@@ -156,7 +156,7 @@ pub(super) fn constant(matches: bool) -> Plan {
 }
 
 /// Term-level queries go through a keyword's normalizer, but not a text field's analyzer.
-pub(super) fn normalize_keyword(field: &Field, text: &str) -> Result<String> {
+pub(crate) fn normalize_keyword(field: &Field, text: &str) -> Result<String> {
     match field.kind {
         FieldKind::Keyword(_) => Ok(field.normalize(text)?.into()),
         _ => Ok(text.to_owned()),

@@ -18,7 +18,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use context::Context;
-pub(crate) use context::Extras;
+pub(crate) use context::{Extras, normalize_keyword};
 pub use exact::TermsLookup;
 pub(crate) use geo::read_geo_options;
 pub use geo::{distance_unit, meters};

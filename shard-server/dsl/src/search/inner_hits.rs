@@ -81,6 +81,16 @@ impl InnerHits {
         self.check_window(&name, cx)?;
         let (sort, fetch) = self.bind_page(&plan, cx)?;
         let &Self { from, size, track_scores, .. } = self;
-        Ok(NestedHits { name, path: path.to_owned(), plan, sort, from, size, track_scores, fetch })
+        Ok(NestedHits {
+            name,
+            path: path.to_owned(),
+            plan,
+            sort,
+            from,
+            size,
+            track_scores,
+            total_as_number: false,
+            fetch,
+        })
     }
 }

@@ -4,15 +4,19 @@
 //! not end a word.
 
 /// Ascending offsets, in characters, from the start of a text to its end.
-pub struct Boundaries(Vec<usize>);
+pub struct Boundaries {
+    ends: Vec<usize>,
+    /// Boundaries that are found only when looking back.
+    false_starts: Vec<usize>,
+}
 
 impl Boundaries {
     pub fn whole(text: &[char]) -> Self {
-        Self(vec![0, text.len()])
+        Self { ends: vec![0, text.len()], false_starts: Vec::new() }
     }
 
     pub fn sentences(text: &[char]) -> Self {
-        Self::scan(text, sentence_end)
+        Self { false_starts: false_starts(text), ..Self::scan(text, sentence_end) }
     }
 
     pub fn words(text: &[char]) -> Self {
@@ -21,17 +25,18 @@ impl Boundaries {
 
     fn scan(text: &[char], end_of: fn(&[char], usize) -> usize) -> Self {
         let next = |&start: &usize| (start < text.len()).then(|| end_of(text, start));
-        Self(std::iter::successors(Some(0), next).collect())
+        Self { ends: std::iter::successors(Some(0), next).collect(), false_starts: Vec::new() }
     }
 
     /// The last boundary before `offset`, or the start.
     pub fn preceding(&self, offset: usize) -> usize {
-        self.0[self.0.partition_point(|&at| at < offset).saturating_sub(1)]
+        let last = |list: &[usize]| list[..list.partition_point(|&at| at < offset)].last().copied();
+        last(&self.ends).max(last(&self.false_starts)).unwrap_or(0)
     }
 
     /// The first boundary after `offset`, or the end.
     pub fn following(&self, offset: usize) -> usize {
-        self.0[self.0.partition_point(|&at| at <= offset).min(self.0.len() - 1)]
+        self.ends[self.ends.partition_point(|&at| at <= offset).min(self.ends.len() - 1)]
     }
 }
 
@@ -51,6 +56,15 @@ fn is_closing(c: char) -> bool {
     ")]}\"'’”»）」』】".contains(c)
 }
 
+fn is_opening(c: char) -> bool {
+    "([{\"'‘“«（「『【".contains(c)
+}
+
+fn is_symbol(c: char) -> bool {
+    let punctuates = c == ',' || is_period(c) || is_terminator(c) || is_opening(c) || is_closing(c);
+    !punctuates && !c.is_alphanumeric() && !c.is_whitespace()
+}
+
 fn sentence_end(text: &[char], start: usize) -> usize {
     let mut at = start;
     while let Some(&c) = text.get(at) {
@@ -65,7 +79,7 @@ fn sentence_end(text: &[char], start: usize) -> usize {
         if is_period(c) {
             let end = skip(text, at, |c| is_period(c) || is_closing(c));
             at = skip(text, end, char::is_whitespace);
-            if starts_sentence(&text[at..], at - end) {
+            if starts_sentence(text[at - 1], &text[at..], at - end) {
                 return at;
             }
         }
@@ -73,18 +87,23 @@ fn sentence_end(text: &[char], start: usize) -> usize {
     text.len()
 }
 
-/// Whether `text`, which follows a period and some spaces, is a new sentence.
-fn starts_sentence(text: &[char], spaces: usize) -> bool {
-    let is_opening = |c: char| {
-        let continues = c == ',' || is_period(c) || is_terminator(c) || ")]}".contains(c);
-        !c.is_alphanumeric() && !c.is_whitespace() && !continues
-    };
-    let opening = skip(text, 0, is_opening);
+/// Whether `text`, which follows a period, some spaces and lastly `before`, is a new sentence.
+fn starts_sentence(before: char, text: &[char], spaces: usize) -> bool {
+    let opening = skip(text, 0, |c| is_opening(c) || is_symbol(c));
     match text.get(opening) {
-        Some(c) if opening > 0 && c.is_alphabetic() => true,
-        Some(c) if opening == 0 && spaces == 1 => !c.is_lowercase() && !c.is_numeric(),
-        _ => spaces > 1 || (spaces == 1 && opening > 0),
+        Some(c) if c.is_alphabetic() && (opening > 0 || is_opening(before)) => true,
+        Some(c) if c.is_alphabetic() && spaces == 1 => !c.is_lowercase(),
+        _ => spaces > 1 && text.first().is_some_and(|&c| !is_period(c) && !")]}".contains(c)),
     }
+}
+
+/// Looking back for a sentence's start, Java stops at a period that a symbol follows.
+fn false_starts(text: &[char]) -> Vec<usize> {
+    let precedes_symbol = |&at: &usize| {
+        let spaces = skip(text, skip(text, at + 1, is_closing), char::is_whitespace);
+        text.get(skip(text, spaces, is_opening)).is_some_and(|&c| is_symbol(c))
+    };
+    (2..text.len()).filter(|&at| is_period(text[at])).filter(precedes_symbol).collect()
 }
 
 #[derive(PartialEq, Clone, Copy)]

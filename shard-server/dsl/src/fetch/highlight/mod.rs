@@ -17,6 +17,7 @@ use super::SourceFilter;
 use super::raw::Paths;
 use crate::json::{self, Map};
 use crate::mapping::{Field, FieldKind};
+use crate::query::normalize_keyword;
 use crate::{Error, Result, Schema};
 
 /// A token of one value. Offsets count characters.
@@ -95,7 +96,7 @@ impl<'a> Highlighter<'a> {
             )));
         }
         let FieldKind::Text(text) = &field.kind else {
-            let term = field.normalize(value)?.into();
+            let term = value.to_owned();
             let words =
                 vec![Word { term, position: 0, start: 0, end: chars.len(), matches: false }];
             return Ok(Text { chars, words });
@@ -131,7 +132,7 @@ fn values(field: &Field, paths: &Paths, visible: &SourceFilter) -> Result<Vec<St
             let value: Value = crate::json::from_source(item.get())?;
             let text =
                 json::text(path, &value).ok().filter(|it| it.encode_utf16().count() <= longest);
-            values.extend(text.map(String::from));
+            values.extend(text.map(|it| normalize_keyword(field, &it)).transpose()?);
         }
     }
     Ok(values)

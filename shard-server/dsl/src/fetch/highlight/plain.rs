@@ -19,13 +19,8 @@ pub(super) fn fragments(texts: &[Text], style: &Style, fragmenter: Fragmenter) -
                 ranked.push((score, text.tagged(bounds[0], bounds[1], inside, style)));
             }
         }
-        let mut scores: Vec<_> =
-            ranked.iter().enumerate().map(|(at, it)| (std::cmp::Reverse(it.0), at)).collect();
-        scores.sort_unstable();
-        let best: HashSet<_> = scores.iter().take(limit).map(|(_, at)| *at).collect();
-        found.extend(
-            ranked.into_iter().enumerate().filter(|(at, _)| best.contains(at)).map(|(_, it)| it),
-        );
+        ranked.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+        found.extend(ranked.into_iter().take(limit));
     }
     if style.best_first {
         found.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
