@@ -1,6 +1,6 @@
 # One image with both programs. A container names the one that it runs.
-ARG BUILD_IMAGE=docker.io/library/rust:1.95-bookworm
-ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian12:nonroot
+ARG BUILD_IMAGE=rust:1.95-bookworm
+ARG RUNTIME_IMAGE=debian:12-slim
 # A stage or image with the programs in /usr/local/bin, to use in place of compiling them.
 ARG PROGRAMS=build
 # Likewise with /usr/local/share/sakuin, to use in place of building the Japanese dictionary.

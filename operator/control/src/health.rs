@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use sakuin_cluster::{Health, ShardState, Term, min_in_sync};
-use sakuin_crds::{Condition, keys};
+use sakuin_crds::{Condition, SearchIndex, keys};
 
 use crate::{
     Action,
@@ -16,8 +16,9 @@ use crate::{
 pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     let Placed { index, table, .. } = placed;
     let mut draft = Draft::new(world, index);
-    let accepted =
-        check_fixed_fields(placed).and_then(|()| definition::accept(index, &mut draft.status));
+    let accepted = check_fixed_fields(placed).and_then(|()| {
+        if is_accepted(index) { Ok(()) } else { definition::accept(index, &mut draft.status) }
+    });
     draft.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));
     draft.set(Condition::READY, ready(world, placed));
     draft.set(Condition::REPLICATED, replicated(world, placed));
@@ -40,6 +41,14 @@ pub(crate) fn serving(world: &World<'_>, shard: &ShardState) -> usize {
 /// Whether the shard has had a primary, and no copy that holds all its writes is to be had.
 pub(crate) fn is_stranded(world: &World<'_>, shard: &ShardState) -> bool {
     shard.term > Term(0) && (serving(world, shard) == 0 || shard.primary.is_none())
+}
+
+/// Saves reading the spec of every index on every pass.
+fn is_accepted(index: &SearchIndex) -> bool {
+    let status = index.status.as_ref().filter(|status| !status.spec_digest.is_empty());
+    let accepted = status.and_then(|status| status.conditions.get(Condition::ACCEPTED));
+    accepted
+        .is_some_and(|it| it.holds() && Some(it.observed_generation) == index.metadata.generation)
 }
 
 fn check_fixed_fields(Placed { index, map, table }: &Placed<'_>) -> Result<(), Verdict> {

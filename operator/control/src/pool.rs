@@ -13,6 +13,10 @@ use crate::{
     world::{World, list, name},
 };
 
+/// The pool grows by this many pods at a time, so that an absurd number of replicas does not fill
+/// the namespace with pods and claims that no node has room for.
+const GROWTH_STEP: u32 = 4;
+
 pub(crate) fn report(
     world: &World<'_>,
     cluster: &SearchCluster,
@@ -20,7 +24,7 @@ pub(crate) fn report(
 ) -> Option<Action> {
     let cluster_name = name(&cluster.metadata);
     let mut status = cluster.status.clone().unwrap_or_default();
-    status.pods = size(world, cluster).max(status.pods_with_volumes());
+    status.pods = size(world, cluster, status.pods_with_volumes());
     let up = world.pods(cluster_name).filter(|pod| world.presence.is_up(&pod.name()));
     status.ready_pods = up.count() as u32;
     advance_survey(world, cluster_name, &mut status.survey);
@@ -41,15 +45,17 @@ pub(crate) fn report(
     })
 }
 
-/// Enough pods for every index's copies, within the bounds.
-fn size(world: &World<'_>, cluster: &SearchCluster) -> u32 {
+/// Enough pods for every index's copies, within the bounds. A pod that may hold data stays.
+fn size(world: &World<'_>, cluster: &SearchCluster, with_volumes: u32) -> u32 {
     let ours = world
         .objects
         .indices
         .iter()
         .filter(|it| world.cluster_of(it) == Some(name(&cluster.metadata)));
     let needed = ours.map(|index| index.spec.replicas.saturating_add(1)).max().unwrap_or(0);
-    needed.min(cluster.spec.pods.max.unwrap_or(u32::MAX)).max(cluster.spec.pods.min)
+    let most =
+        cluster.spec.pods.max.unwrap_or(u32::MAX).min(with_volumes.saturating_add(GROWTH_STEP));
+    needed.min(most).max(cluster.spec.pods.min).max(with_volumes)
 }
 
 fn advance_survey(world: &World<'_>, cluster: &str, survey: &mut Survey) {

@@ -99,11 +99,19 @@ impl Manifests {
     pub async fn apply_indices(&self, objects: &Objects) -> anyhow::Result<()> {
         let aliases = Cache::start(objects.store.clone(), Default::default());
         for alias in &self.aliases {
-            apply(&aliases, alias, |old| old.spec = alias.spec.clone()).await?;
+            apply(&aliases, alias, |old| {
+                (old.spec, old.metadata.labels) =
+                    (alias.spec.clone(), alias.metadata.labels.clone())
+            })
+            .await?;
         }
         let templates = Cache::start(objects.store.clone(), Default::default());
         for template in &self.templates {
-            apply(&templates, template, |old| old.spec = template.spec.clone()).await?;
+            apply(&templates, template, |old| {
+                (old.spec, old.metadata.labels) =
+                    (template.spec.clone(), template.metadata.labels.clone())
+            })
+            .await?;
         }
         for index in &self.indices {
             let take_over = |old: &mut SearchIndex| {

@@ -68,7 +68,8 @@ pub(crate) fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec
             target.sort_by_key(|pod| shard.current.iter().position(|old| old == pod));
         }
     }
-    choose_primaries(shards, &mut targets);
+    let mut primaries = choose_primaries(shards, &mut targets);
+    while balance_primaries(pods, shards, &mut targets, &mut primaries) {}
     targets
 }
 
@@ -86,6 +87,13 @@ impl Load {
         move |pod| {
             (of_index.get(pod).copied().unwrap_or(0), self.total.get(pod).copied().unwrap_or(0))
         }
+    }
+
+    /// Whether a move evens out the index, or leaves that as it is and closes a gap in the totals.
+    fn is_evened(&self, index: usize, from: usize, to: usize, gap: usize) -> bool {
+        let load = self.on(index);
+        let (of_index, total) = load(to);
+        (of_index + 1, total + gap - 1) < load(from)
     }
 
     fn change(&mut self, index: usize, pod: usize, by: isize) {
@@ -197,16 +205,14 @@ impl Solver<'_> {
     ) -> Option<usize> {
         let others: Vec<_> = target.iter().copied().filter(|&pod| pod != from).collect();
         let to = self.best_pod(shard, &others)?;
-        let load = self.load.on(shard.index);
-        let ((to_index, to_total), (from_index, from_total)) = (load(to), load(from));
-        let there = (self.crowding(to, &others), to_index + 1, to_total + gap - 1);
-        let here = (self.crowding(from, &others), from_index, from_total);
-        (there < here).then_some(to)
+        let (there, here) = (self.crowding(to, &others), self.crowding(from, &others));
+        (there < here || (there == here && self.load.is_evened(shard.index, from, to, gap)))
+            .then_some(to)
     }
 }
 
 /// Gives each shard that has lost its first pod the one with the fewest primaries.
-fn choose_primaries(shards: &[Shard], targets: &mut [Vec<usize>]) {
+fn choose_primaries(shards: &[Shard], targets: &mut [Vec<usize>]) -> Load {
     let mut primaries = Load::default();
     let (kept, open): (Vec<_>, Vec<_>) = (shards.iter().zip(targets))
         .filter(|(_, target)| !target.is_empty())
@@ -219,4 +225,34 @@ fn choose_primaries(shards: &[Shard], targets: &mut [Vec<usize>]) {
         target.swap(0, best.unwrap_or(0));
         primaries.change(shard.index, target[0], 1);
     }
+    primaries
+}
+
+/// Only primaries index, so a pod that came late must get its share. Says whether any changed.
+fn balance_primaries(
+    pods: &[Pod<'_>],
+    shards: &[Shard],
+    targets: &mut [Vec<usize>],
+    primaries: &mut Load,
+) -> bool {
+    let mut improved = false;
+    for (shard, target) in shards.iter().zip(targets) {
+        let gap = match shard.freedom {
+            Freedom::Empty => 2,
+            Freedom::Settled => WORTHWHILE_GAP,
+            Freedom::Busy | Freedom::Frozen => continue,
+        };
+        let up =
+            (1..target.len()).filter(|&slot| pods[target[slot]].availability == Availability::Up);
+        let best = up.min_by_key(|&slot| primaries.on(shard.index)(target[slot]));
+        if let Some(slot) =
+            best.filter(|&slot| primaries.is_evened(shard.index, target[0], target[slot], gap))
+        {
+            primaries.change(shard.index, target[0], -1);
+            primaries.change(shard.index, target[slot], 1);
+            target.swap(0, slot);
+            improved = true;
+        }
+    }
+    improved
 }

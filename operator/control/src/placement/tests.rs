@@ -119,6 +119,14 @@ fn primaries_are_even() {
 }
 
 #[test]
+fn a_pod_that_came_late_gets_primaries_too() {
+    let shards = index(0, 4, 2);
+    let alone = settled(&shards, &solve(&pods(1), &shards, 0));
+    let firsts: Vec<_> = solve(&pods(2), &alone, 0).iter().map(|target| target[0]).collect();
+    assert_eq!(firsts, [1, 1, 0, 0]);
+}
+
+#[test]
 fn a_new_pod_takes_its_share_and_nothing_else_moves() {
     let shards = index(0, 12, 2);
     let before = settled(&shards, &solve(&pods(3), &shards, 0));
