@@ -3,6 +3,7 @@
 use sakuin_cluster::{ClusterState, Definition, IndexMeta, Routing, ShardId, ShardTable};
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::log::Entry;
+use sakuin_engine::log::Position;
 use sakuin_engine::shard::{Document, Shard};
 use serde_json::{Value, json};
 use tempfile::TempDir;
