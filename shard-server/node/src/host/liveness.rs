@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
+use std::mem::discriminant;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,7 +37,8 @@ pub(super) struct Heartbeat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Pulse {
-    disk_is_full: bool,
+    /// How much its volume can take before the reserve.
+    room: u64,
 }
 
 impl Call for Heartbeat {
@@ -79,9 +81,11 @@ impl Liveness {
         self.reach.borrow().clone()
     }
 
-    pub fn is_disk_full(&self, pod: &PodName) -> bool {
-        let full = Status::Answering(Pulse { disk_is_full: true });
-        self.peers.lock().get(pod).is_some_and(|peer| peer.status == full)
+    pub fn room_on(&self, pod: &PodName) -> Option<u64> {
+        match self.peers.lock().get(pod)?.status {
+            Status::Answering(Pulse { room }) => Some(room),
+            _ => None,
+        }
     }
 }
 
@@ -103,7 +107,7 @@ impl Host {
         if hold {
             sleep(HOLD).await;
         }
-        Pulse { disk_is_full: self.volume.room() == 0 }
+        Pulse { room: self.volume.room() }
     }
 
     /// Keeps a poll going to each member, at its latest address.
@@ -146,8 +150,11 @@ impl Host {
                 Err(CallError::Lost(_) | CallError::Body(_)) if hold => Status::Unknown,
                 Err(_) => Status::Silent,
             };
-            if std::mem::replace(&mut status, next) != next && next != Status::Unknown {
-                tracing::info!(%pod, status = ?next, "peer changed");
+            let before = std::mem::replace(&mut status, next);
+            if before != next && next != Status::Unknown {
+                if discriminant(&before) != discriminant(&next) {
+                    tracing::info!(%pod, status = ?next, "peer changed");
+                }
                 self.change_peers(|peers| {
                     let same = peers.get_mut(&pod).filter(|peer| peer.address == address);
                     same.into_iter().for_each(|peer| peer.status = next);

@@ -1,6 +1,8 @@
 //! The pod's volume: where each copy lives on it, and how much room is left.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
@@ -18,8 +20,22 @@ pub(super) struct Volume {
     /// Holds `UUID/SHARD/` for each copy.
     root: PathBuf,
     room: Mutex<Option<(Instant, u64)>>,
+    /// What the merges that are running or queued may yet write.
+    claimed: Arc<AtomicU64>,
     /// Keeps a second process out, for as long as this one lives.
     _lock: fs::File,
+}
+
+/// Room that is spoken for, until this is dropped.
+pub(super) struct Claim {
+    claimed: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.claimed.fetch_sub(self.bytes, Relaxed);
+    }
 }
 
 impl Volume {
@@ -30,7 +46,7 @@ impl Volume {
         lock.try_lock().map_err(|error| {
             io::Error::other(format!("another node is using {}: {error}", data_dir.display()))
         })?;
-        Ok(Self { root, room: Mutex::new(None), _lock: lock })
+        Ok(Self { root, room: Mutex::new(None), claimed: Arc::default(), _lock: lock })
     }
 
     pub fn path(&self, copy: &ShardKey) -> PathBuf {
@@ -82,6 +98,13 @@ impl Volume {
         }
     }
 
+    /// Sets `bytes` aside, unless that and the other claims would eat into the reserve.
+    pub fn claim(&self, bytes: u64) -> Option<Claim> {
+        let claim = Claim { claimed: self.claimed.clone(), bytes };
+        (self.claimed.fetch_add(bytes, Relaxed).saturating_add(bytes) < self.room())
+            .then_some(claim)
+    }
+
     fn measure(&self) -> u64 {
         // A volume that cannot be measured is left to fail a write, which says more.
         let Ok(stats) = rustix::fs::statvfs(&self.root) else { return u64::MAX };
@@ -106,5 +129,21 @@ fn remove_durably(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error),
         Ok(()) => path.parent().map_or(Ok(()), |parent| fs::File::open(parent)?.sync_all()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_share_the_room_and_give_it_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let volume = Volume::open(folder.path()).unwrap();
+        let most = volume.room() / 3 * 2;
+        let first = volume.claim(most).unwrap();
+        assert!(volume.claim(most).is_none());
+        drop(first);
+        assert!(volume.claim(most).is_some());
     }
 }

@@ -121,9 +121,12 @@ impl Machine {
     }
 
     /// A list that covers the log up to `covered` is on disk, so that much of the log can go.
-    pub fn flushed(&mut self, now: Time, covered: LogIndex) {
+    /// With `spare_room`, a primary keeps what a recovering copy still needs. Without, that copy
+    /// starts again from a later list.
+    pub fn flushed(&mut self, now: Time, covered: LogIndex, spare_room: bool) {
         self.input(now, |machine| {
-            let needed = machine.leader().and_then(Leader::oldest_needed).unwrap_or(covered);
+            let needed = machine.leader().and_then(Leader::oldest_needed);
+            let needed = needed.filter(|_| spare_room).unwrap_or(covered);
             machine.core.journal.trim_through(covered.min(needed), &mut machine.core.effects);
         });
     }

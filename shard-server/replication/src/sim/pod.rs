@@ -191,7 +191,7 @@ impl World {
                 let list: &List = machine.list();
                 if list.mark.covers >= disk.flushed.mark.covers {
                     disk.flushed = list.clone();
-                    machine.flushed(now, disk.flushed.mark.covers.index);
+                    machine.flushed(now, disk.flushed.mark.covers.index, self.rng.u8(..4) > 0);
                 }
             }
         }

@@ -17,6 +17,8 @@ const EVERY: Duration = Duration::from_secs(1);
 const QUIET: Duration = Duration::from_secs(5);
 /// Bounds what a restart replays, whatever the index's own threshold.
 const MAX_UNFLUSHED_BYTES: u64 = 64 << 20;
+/// Bounds the log that is kept for a recovery, which may be stuck on a full volume.
+const MAX_KEPT_BYTES: u64 = 1 << 30;
 
 /// How much log calls for a flush.
 pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
@@ -82,10 +84,11 @@ impl LocalCopy {
             return Ok(());
         }
         shard.flush(snapshot)?;
+        let spare_room = shard.log().bytes_after(0) < self.host.volume.room().min(MAX_KEPT_BYTES);
         self.drive(|inner, now| {
             inner.tally.flushes += u64::from(!Arc::ptr_eq(&before, snapshot));
             if inner.machine.log().holds(super::log::from_engine(snapshot.list().covers)) {
-                inner.machine.flushed(now, LogIndex(covered));
+                inner.machine.flushed(now, LogIndex(covered), spare_room);
             }
         });
         Ok(())

@@ -10,6 +10,7 @@ use sakuin_replication::ListMark;
 use super::Primary;
 use crate::host::HostError;
 use crate::host::calls::Task;
+use crate::host::volume::Claim;
 
 /// So that small merges go on beside a large one.
 const MAX_CONCURRENT: usize = 3;
@@ -39,13 +40,13 @@ impl Drop for Running {
 impl Primary {
     pub(super) fn start_merges(self: &Arc<Self>) {
         while *self.merges.borrow() < MAX_CONCURRENT {
-            let planned = self.writer.plan_merge(MergeGoal::Upkeep);
-            let Some(merge) = planned.filter(|merge| self.has_room_for(merge)) else { return };
+            let Some(merge) = self.writer.plan_merge(MergeGoal::Upkeep) else { return };
+            let Some(claim) = self.claim_room(&merge) else { return };
             let (primary, running) = (self.clone(), Running::new(self));
             self.copy.spawn(async move {
                 let merged =
                     primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
-                drop(running);
+                drop((running, claim));
                 if matches!(merged, Some(Ok(_))) {
                     primary.start_merges();
                 }
@@ -53,8 +54,11 @@ impl Primary {
         }
     }
 
-    fn has_room_for(&self, merge: &Merge) -> bool {
-        merge.input_bytes() < self.copy.host.volume.room()
+    /// A merge that filled a volume would fail the log of every copy on it. It needs room for its
+    /// output on each replica, and here for its temporary files as well.
+    fn claim_room(&self, merge: &Merge) -> Option<Claim> {
+        let bytes = merge.input_bytes();
+        self.copy.host.volume.claim(bytes * 2).filter(|_| bytes < self.room_on_replicas())
     }
 
     async fn merge(self: &Arc<Self>, merge: Merge) -> Result<ListMark, HostError> {
@@ -99,9 +103,7 @@ impl Primary {
         for _ in 0..self.writer.sealed().list().segments.len() {
             let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
             let Some(merge) = self.writer.plan_merge(goal) else { break };
-            if !self.has_room_for(&merge) {
-                return Err(HostError::DiskFull);
-            }
+            let _claim = self.claim_room(&merge).ok_or(HostError::DiskFull)?;
             let _running = Running::new(self);
             self.merge(merge).await?;
         }

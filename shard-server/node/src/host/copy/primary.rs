@@ -146,19 +146,20 @@ impl Drop for CancelOnDrop<'_> {
 impl Primary {
     /// Refuses a write that could not be acknowledged, before anything is logged.
     pub fn admit(&self) -> Result<(), HostError> {
-        let host = &self.copy.host;
         if self.copy.progress.borrow().is_short_of_copies {
             return Err(HostError::TooFewCopies);
         }
-        let has_full_replica = || {
-            let inner = self.copy.inner.lock();
-            inner.machine.state().in_sync.iter().any(|copy| host.liveness.is_disk_full(&copy.pod))
-        };
-        if host.volume.room() == 0 || has_full_replica() {
-            Err(HostError::DiskFull)
-        } else {
-            Ok(())
+        if self.copy.host.volume.room() == 0 || self.room_on_replicas() == 0 {
+            return Err(HostError::DiskFull);
         }
+        Ok(())
+    }
+
+    /// The least room that the pod of any in-sync replica has reported.
+    pub(super) fn room_on_replicas(&self) -> u64 {
+        let inner = self.copy.inner.lock();
+        let pods = inner.machine.state().in_sync.iter().map(|copy| &copy.pod);
+        pods.filter_map(|pod| self.copy.host.liveness.room_on(pod)).min().unwrap_or(u64::MAX)
     }
 
     /// Runs a write's `work`, and says which entry it logged.
