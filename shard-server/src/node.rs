@@ -1,6 +1,6 @@
 //! Runs one node until it is told to stop: the same in a pod and under `sakuin local`.
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use sakuin_cluster::PodName;
@@ -20,6 +20,9 @@ pub struct Options {
     /// The MiB that deep pages (`from`) may take on one node at once.
     #[arg(long, env = "SAKUIN_PAGING_MEMORY_MIB", default_value_t = 256)]
     pub paging_memory_mib: u32,
+    /// The seconds between rounds of checking every file on a node's volume.
+    #[arg(long, env = "SAKUIN_SCRUB_SECONDS", default_value = "3600")]
+    pub scrub_seconds: NonZeroU32,
 }
 
 pub struct Launch {
@@ -40,9 +43,13 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
     let starting = async {
         let store = ClusterStore::connect(store, &cluster, name.clone()).await;
-        let paging_memory = (options.paging_memory_mib as usize) << 20;
-        let config =
-            Config { name, data_dir: data, api_version: options.api_version, paging_memory };
+        let config = Config {
+            name,
+            data_dir: data,
+            api_version: options.api_version,
+            paging_memory: (options.paging_memory_mib as usize) << 20,
+            scrub_pause: Duration::from_secs(options.scrub_seconds.get().into()),
+        };
         Node::start(config, store, peers).await.context("starting the node")
     };
     let node = tokio::select! {

@@ -8,12 +8,12 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, program, wait_until};
 
 const INDEX: &str = "apiVersion: sakuin.dev/v1alpha1\nkind: SearchIndex\nmetadata: {name: films}\n";
 
 fn local(data: &Path, arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_sakuin"));
+    let mut command = Command::new(program());
     command.args(["local", "--data"]).arg(data).args(arguments).stdin(Stdio::null());
     command
 }

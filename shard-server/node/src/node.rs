@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sakuin_cluster::PodName;
@@ -32,6 +32,8 @@ pub struct Config {
     pub api_version: String,
     /// The bytes that deep pages may take at once.
     pub paging_memory: usize,
+    /// Between rounds of checking every file on the volume.
+    pub scrub_pause: Duration,
 }
 
 pub struct Node {
@@ -63,8 +65,7 @@ impl Node {
             let mut replayer = crate::documents::Replayer::default();
             Box::new(move |writer, entry| replayer.apply(writer, entry))
         };
-        let host =
-            Host::start(&config.data_dir, store.clone(), client.clone(), pools.clone(), replay)?;
+        let host = Host::start(&config, store.clone(), client.clone(), pools.clone(), replay)?;
         let node = Arc::new(Self {
             searches: Searches::new(config.paging_memory),
             config,

@@ -65,6 +65,7 @@ impl Supervisor {
         let child = Command::new(program)
             .args(["local-node", "--name", name, "--port", &port.to_string()])
             .args(["--paging-memory-mib", &node.paging_memory_mib.to_string()])
+            .args(["--scrub-seconds", &node.scrub_seconds.to_string()])
             .args(["--api-version", &node.api_version, "--data"])
             .arg(std::path::absolute(data)?)
             .stdin(OwnedFd::from(theirs))

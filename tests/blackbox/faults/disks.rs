@@ -7,8 +7,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::inject::{crash_with, files, flip_bits};
-use super::{Roles, copies, expect_on_every_copy, loaded};
+use super::inject::{crash_with, files, flip_bit, flip_bits};
+use super::{Roles, copies, expect_on_every_copy, load, loaded};
 use crate::harness::{Cluster, wait_until};
 
 fn sole_node(cluster: &Cluster) -> usize {
@@ -36,6 +36,56 @@ fn damage_to_any_file_of_a_primary_is_repaired_from_its_replica() {
         let found = cluster.node(primary).get("/data/_search?size=600&preference=_local").ok();
         assert_eq!(found["hits"]["hits"].as_array().unwrap().len(), total, "{suffix}");
     }
+}
+
+/// Enough for a segment that is mapped, and not read onto the heap.
+const MAPPED_DOCUMENTS: usize = 1_500;
+
+/// The largest segment on a node's volume, and what it holds.
+fn largest_segment(cluster: &Cluster, node: usize) -> (PathBuf, Vec<u8>) {
+    let paths = files(&cluster.data_of(node), ".seg").into_iter();
+    let segments = paths.filter_map(|path| Some((path.clone(), fs::read(path).ok()?)));
+    let largest = segments.max_by_key(|(_, bytes)| bytes.len()).unwrap();
+    assert!(largest.1.len() > 64 << 10);
+    largest
+}
+
+#[test]
+fn a_document_that_decays_in_an_open_file_is_never_served() {
+    const SOURCE: &str = "qzjxkvbwpyfgmuhc";
+    let cluster = loaded(1, 1);
+    let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");
+    let client = cluster.node(bystander);
+    client.put("/data/_mapping", json!({"dynamic": false})).ok();
+    let marked = json!({"word": "marked", "unindexed": SOURCE});
+    client.load("data", [marked.clone()].into_iter().chain(super::documents(MAPPED_DOCUMENTS)));
+    client.post("/data/_forcemerge?max_num_segments=1", Value::Null).ok();
+
+    for is_search in [true, false] {
+        wait_until("the primary to be back", || Roles::of(&cluster, "data").primary == primary);
+        let (path, sound) = largest_segment(&cluster, primary);
+        // Only the stored document has this text, which does not compress.
+        flip_bit(&path, |bytes| bytes.windows(16).position(|it| it == SOURCE.as_bytes()).unwrap());
+        let found = if is_search {
+            let reply = cluster.node(primary).get("/data/_search?q=word:marked&preference=_local");
+            reply.ok()["hits"]["hits"][0].take()
+        } else {
+            client.get("/data/_doc/0").ok()
+        };
+        assert_eq!(found["_source"], marked);
+        wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == sound));
+        expect_on_every_copy(client, "data", MAPPED_DOCUMENTS + 1);
+    }
+}
+
+#[test]
+fn damage_that_nothing_reads_is_found_and_repaired() {
+    let cluster = load(Cluster::start_with(3, &["--scrub-seconds", "1"]), 1, MAPPED_DOCUMENTS);
+    let Roles { replica, bystander, .. } = Roles::of(&cluster, "data");
+    let (path, sound) = largest_segment(&cluster, replica);
+    flip_bit(&path, |_| 100);
+    wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == sound));
+    expect_on_every_copy(cluster.node(bystander), "data", MAPPED_DOCUMENTS);
 }
 
 #[test]

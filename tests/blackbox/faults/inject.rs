@@ -1,6 +1,7 @@
 //! Ways to harm one node of a private cluster.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -58,13 +59,16 @@ pub fn files(directory: &Path, suffix: &str) -> Vec<PathBuf> {
 /// Flips one bit in the middle of each such file, and says how many there were.
 pub fn flip_bits(directory: &Path, suffix: &str) -> usize {
     let paths = files(directory, suffix);
-    for path in &paths {
-        let mut bytes = fs::read(path).unwrap();
-        let middle = bytes.len() / 2;
-        if let Some(byte) = bytes.get_mut(middle) {
-            *byte ^= 1;
-        }
-        fs::write(path, bytes).unwrap();
-    }
+    paths.iter().for_each(|path| flip_bit(path, |bytes| bytes.len() / 2));
     paths.len()
+}
+
+/// Changes the file in place, so a process that has mapped it sees the damage.
+pub fn flip_bit(path: &Path, choose: impl FnOnce(&[u8]) -> usize) {
+    let bytes = fs::read(path).unwrap();
+    let offset = choose(&bytes);
+    if let Some(byte) = bytes.get(offset) {
+        let file = fs::File::options().write(true).open(path).unwrap();
+        file.write_all_at(&[byte ^ 1], offset as u64).unwrap();
+    }
 }

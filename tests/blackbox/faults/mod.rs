@@ -10,6 +10,7 @@ mod failover;
 mod inject;
 mod overload;
 mod recovery;
+mod remote;
 mod storm;
 mod workload;
 
@@ -60,7 +61,10 @@ fn documents(count: usize) -> impl Iterator<Item = Value> {
 
 /// A three-node cluster whose index `data` has one shard, and `count` documents flushed.
 fn loaded(replicas: u32, count: usize) -> Cluster {
-    let cluster = Cluster::start(3);
+    load(Cluster::start(3), replicas, count)
+}
+
+fn load(cluster: Cluster, replicas: u32, count: usize) -> Cluster {
     let client = cluster.node(0);
     client.create_index("data", 1, replicas, json!({"word": {"type": "keyword"}}));
     client.load("data", documents(count));

@@ -1,11 +1,9 @@
 //! One fault after another under concurrent clients, whose history must be linearizable.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
-use serde_json::json;
 
 use super::inject::{Frozen, crash_with, flip_bits, restart};
 use super::setting;
@@ -13,6 +11,7 @@ use super::workload::Workload;
 use crate::harness::{Cluster, wait_until};
 
 const CLIENTS: u64 = 5;
+const PAUSE: Duration = Duration::from_millis(10);
 /// Long enough for the other nodes to give up on a silent one.
 const SILENCE: Duration = Duration::from_millis(3_500);
 
@@ -69,29 +68,20 @@ fn kill_together(cluster: &Cluster, nodes: &[usize]) {
     });
 }
 
-/// Lets the clients go even if the test fails.
-struct SetOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for SetOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, SeqCst);
-    }
-}
-
 #[test]
 fn no_fault_breaks_linearizability_or_loses_a_write() {
     let seed = setting("SAKUIN_FAULT_SEED", 1);
-    let (cluster, workload) = (Cluster::start(3), Workload::default());
+    let cluster = Cluster::start(3);
     let nodes: Vec<_> = cluster.nodes().cloned().collect();
-    nodes[0].create_index("keys", 3, 1, json!({"value": {"type": "long"}}));
-    nodes[0].create_index("events", 2, 2, json!({"value": {"type": "long"}}));
+    let workload = Workload::create(&nodes[0]);
 
     let (mut rng, mut deck) = (fastrand::Rng::with_seed(seed), Vec::new());
     scope(|threads| {
-        let _stop = SetOnDrop(&workload.stop);
+        let _stop = workload.stop_on_drop();
         for _ in 0..CLIENTS {
             let (workload, nodes, rng) = (&workload, &nodes, rng.fork());
-            threads.spawn(move || workload.run(nodes, rng));
+            let any_node = |rng: &mut fastrand::Rng| nodes[rng.usize(..nodes.len())].clone();
+            threads.spawn(move || workload.run(any_node, PAUSE, rng));
         }
         for number in 1..=setting("SAKUIN_FAULTS", FAULTS.len() as u64) {
             if deck.is_empty() {
@@ -99,12 +89,10 @@ fn no_fault_breaks_linearizability_or_loses_a_write() {
                 rng.shuffle(&mut deck);
             }
             let (fault, node) = (deck.pop().unwrap(), rng.usize(..3));
-            let goal = workload.acknowledged() + rng.u64(10..60);
-            wait_until("writes to go on", || workload.acknowledged() >= goal);
+            workload.await_writes(rng.u64(10..60));
             println!("seed {seed}, fault {number}: {fault:?} on node {node}");
             inject(&cluster, fault, node);
         }
     });
-    nodes[0].wait_for_green("keys,events");
     workload.verify(&nodes);
 }

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::checker::{Document, MAX_OPERATIONS, Operation, Outcome, Request, is_linearizable};
-use crate::harness::{Client, Response};
+use crate::harness::{Client, Response, wait_until};
 
 const JSON: [(&str, &str); 1] = [("content-type", "application/json")];
 /// Leaves room in each history for a final read.
@@ -19,7 +20,7 @@ const HOT_KEYS: u64 = 3;
 /// Works on the indices `keys`, whose documents are contended, and `events`, whose ids are generated.
 #[derive(Default)]
 pub struct Workload {
-    pub stop: AtomicBool,
+    stop: AtomicBool,
     clock: AtomicU64,
     /// Numbers the requests, and gives each write its value.
     requests: AtomicU64,
@@ -32,16 +33,36 @@ pub struct Workload {
 /// A value, with the condition that holds only while the document has it.
 type Sighting = (u64, String);
 
+/// Lets the clients go even if the test fails.
+pub struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, SeqCst);
+    }
+}
+
 impl Workload {
-    pub fn acknowledged(&self) -> u64 {
-        self.acknowledged.load(SeqCst)
+    pub fn create(node: &Client) -> Self {
+        node.create_index("keys", 3, 1, json!({"value": {"type": "long"}}));
+        node.create_index("events", 2, 2, json!({"value": {"type": "long"}}));
+        Self::default()
     }
 
-    /// One client, which sends each request to any node.
-    pub fn run(&self, nodes: &[Client], mut rng: fastrand::Rng) {
+    pub fn stop_on_drop(&self) -> Stop<'_> {
+        Stop(&self.stop)
+    }
+
+    pub fn await_writes(&self, count: u64) {
+        let goal = self.acknowledged.load(SeqCst) + count;
+        wait_until("writes to go on", || self.acknowledged.load(SeqCst) >= goal);
+    }
+
+    /// One client, which rests for up to `pause` between requests.
+    pub fn run(&self, pick_node: impl Fn(&mut Rng) -> Client, pause: Duration, mut rng: Rng) {
         let mut sightings: HashMap<u64, Sighting> = HashMap::new();
         while !self.stop.load(SeqCst) {
-            let node = &nodes[rng.usize(..nodes.len())];
+            let node = &pick_node(&mut rng);
             let value = self.requests.fetch_add(1, SeqCst);
             let key = value / (OPERATIONS_PER_KEY * HOT_KEYS) * HOT_KEYS + value % HOT_KEYS;
             let (request, query) = match (rng.u8(..10), sightings.remove(&key)) {
@@ -55,7 +76,7 @@ impl Workload {
                 _ => (Request::Get, String::new()),
             };
             sightings.extend(self.perform(node, key, request, &query).map(|seen| (key, seen)));
-            std::thread::sleep(Duration::from_millis(rng.u64(..10)));
+            std::thread::sleep(pause.mul_f32(rng.f32()));
         }
     }
 
@@ -101,8 +122,9 @@ impl Workload {
         self.events.lock().unwrap().insert(value, reply.is_ok_and(|reply| reply.status == 201));
     }
 
-    /// Judges the whole run, once the clients have stopped and the cluster is green.
+    /// Judges the whole run, once the clients have stopped.
     pub fn verify(&self, nodes: &[Client]) {
+        nodes.iter().for_each(|node| node.wait_for_green("keys,events"));
         let keys: Vec<_> = self.histories.lock().unwrap().keys().copied().collect();
         let last_read = |&key: &u64| Some((key, self.perform(&nodes[0], key, Request::Get, "")?.0));
         let latest: BTreeMap<_, _> = keys.iter().filter_map(last_read).collect();

@@ -1,5 +1,7 @@
 //! A blocking HTTP client for one node.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Request};
@@ -21,8 +23,12 @@ pub struct Response {
 
 impl Client {
     pub fn new(url: String) -> Self {
+        Self::with_timeout(url, PATIENCE)
+    }
+
+    pub fn with_timeout(url: String, timeout: Duration) -> Self {
         let config = Agent::config_builder().http_status_as_error(false).proxy(None);
-        Self { url, agent: config.timeout_global(Some(PATIENCE)).build().into() }
+        Self { url, agent: config.timeout_global(Some(timeout)).build().into() }
     }
 
     /// Sends exactly these headers and this body. Fails only if no response arrives.

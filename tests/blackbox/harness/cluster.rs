@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{Client, PATIENCE, wait_for, wait_until};
+use super::{Client, PATIENCE, program, wait_for, wait_until};
 
 /// Stops, and loses its data, when it is dropped or the test process dies.
 pub struct Cluster {
@@ -112,7 +112,7 @@ struct Process {
 impl Process {
     /// Also gives the first URL that the process prints.
     fn start(data: &Path, arguments: &[String]) -> (Self, String) {
-        let mut sakuin = Command::new(env!("CARGO_BIN_EXE_sakuin"))
+        let mut sakuin = Command::new(program())
             .args(["local", "--port", "0", "--data"])
             .arg(data)
             .args(arguments)

@@ -6,6 +6,7 @@
 mod client;
 mod cluster;
 
+use std::ffi::OsString;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,11 @@ pub use cluster::Cluster;
 
 /// Generous, because the machine may be saturated. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// The program under test: `$SAKUIN_BIN`, or else the one built with the tests.
+pub fn program() -> OsString {
+    std::env::var_os("SAKUIN_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_sakuin").into())
+}
 
 /// A three-node cluster that lives as long as the test process.
 pub fn shared() -> &'static Cluster {

@@ -35,7 +35,7 @@ impl Run {
 }
 
 fn sakuin(url: &str, arguments: &[&str], input: &[u8]) -> Run {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_sakuin"))
+    let mut child = Command::new(crate::harness::program())
         .args(arguments)
         .envs([("SAKUIN_URL", url), ("NO_PROXY", "127.0.0.1")])
         .stdin(Stdio::piped())

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tantivy::directory::{AntiCallToken, OwnedBytes, TerminatingWrite, WritePtr};
 use tempfile::SpooledTempFile;
 
-use super::invalid;
+use super::{checked, invalid};
 
 const MAGIC: [u8; 4] = *b"SKSG";
 const FORMAT_VERSION: u32 = 1;
@@ -36,6 +36,7 @@ pub(super) struct Footer {
     /// Sorted by name. A field's place here is its number in tantivy's components.
     pub fields: Vec<FieldInfo>,
     pub components: Components<Range<u64>>,
+    store_checksums: Range<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -73,6 +74,12 @@ impl Spool {
 
     pub fn len(&self) -> io::Result<u64> {
         self.0.lock().stream_position()
+    }
+
+    fn checksums(&self) -> io::Result<Vec<u8>> {
+        let mut contents = self.0.lock();
+        contents.rewind()?;
+        checked::checksums(io::BufReader::with_capacity(128 << 10, &mut *contents))
     }
 
     fn copy_to(&self, out: &mut dyn Write, offset: &mut u64) -> io::Result<Range<u64>> {
@@ -129,8 +136,11 @@ impl Components<Spool> {
             columns: self.columns.copy_to(out, offset)?,
             store: self.store.copy_to(out, offset)?,
         };
-        let mut footer =
-            postcard::to_stdvec(&Footer { max_doc, fields, components }).map_err(invalid)?;
+        let checksums = self.store.checksums()?;
+        out.write_all(&checksums)?;
+        let store_checksums = *offset..*offset + checksums.len() as u64;
+        let footer = Footer { max_doc, fields, components, store_checksums };
+        let mut footer = postcard::to_stdvec(&footer).map_err(invalid)?;
         footer.extend((footer.len() as u32).to_le_bytes());
         footer.extend(FORMAT_VERSION.to_le_bytes());
         footer.extend(MAGIC);
@@ -155,12 +165,7 @@ impl Footer {
     }
 
     pub fn split(&self, file: &OwnedBytes) -> io::Result<Components<OwnedBytes>> {
-        let slice = |range: &Range<u64>| {
-            let range = range.start as usize..range.end as usize;
-            file.get(range.clone())
-                .ok_or_else(|| invalid("a component lies outside its segment"))?;
-            io::Result::Ok(file.slice(range))
-        };
+        let slice = |range| slice(file, range);
         let at = &self.components;
         Ok(Components {
             terms: slice(&at.terms)?,
@@ -171,4 +176,14 @@ impl Footer {
             store: slice(&at.store)?,
         })
     }
+
+    pub fn store_checksums(&self, file: &OwnedBytes) -> io::Result<OwnedBytes> {
+        slice(file, &self.store_checksums)
+    }
+}
+
+fn slice(file: &OwnedBytes, range: &Range<u64>) -> io::Result<OwnedBytes> {
+    let range = range.start as usize..range.end as usize;
+    file.get(range.clone()).ok_or_else(|| invalid("a component lies outside its segment"))?;
+    Ok(file.slice(range))
 }

@@ -5,6 +5,7 @@
 
 mod bits;
 mod builder;
+mod checked;
 mod column;
 mod format;
 mod inverter;

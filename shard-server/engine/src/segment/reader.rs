@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use sakuin_plan::number::decode_i64;
@@ -16,6 +16,7 @@ use tantivy::schema::Field;
 use tantivy::store::StoreReader;
 use tantivy::termdict::TermDictionary;
 
+use super::checked::Checked;
 use super::column::column_name;
 use super::format::{FieldInfo, Footer, IndexedInfo};
 use super::{
@@ -44,7 +45,7 @@ pub struct Segment {
     positions: CompositeFile,
     norms: CompositeFile,
     pub(super) columns: ColumnarReader,
-    store_file: FileSlice,
+    store_file: Arc<Checked>,
     store: StoreReader,
     nesting: Option<Nesting>,
     id_hashes: OnceLock<Vec<u16>>,
@@ -61,7 +62,7 @@ impl Segment {
         let footer = Footer::read(&file)?;
         let components = footer.split(&file)?;
         let composite = |bytes| CompositeFile::open(&file_slice(bytes));
-        let store_file = file_slice(components.store);
+        let store_file = Arc::new(Checked::new(components.store, footer.store_checksums(&file)?));
         let open_field = |(number, info): (u32, FieldInfo)| {
             let (name, number) = (info.name.clone(), Field::from_field_id(number));
             (name, OpenField { number, info, inverted: OnceLock::new(), column: OnceLock::new() })
@@ -75,7 +76,7 @@ impl Segment {
             positions: composite(components.positions)?,
             norms: composite(components.norms)?,
             columns: ColumnarReader::open(file_slice(components.columns))?,
-            store: StoreReader::open(store_file.clone(), 0)?,
+            store: StoreReader::open(FileSlice::new(store_file.clone()), 0)?,
             store_file,
             nesting: None,
             id_hashes: OnceLock::new(),
@@ -104,6 +105,11 @@ impl Segment {
 
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes
+    }
+
+    /// Whether a read of stored documents has found that the file has decayed.
+    pub fn is_damaged(&self) -> bool {
+        self.store_file.is_damaged()
     }
 
     /// The live document with this id.
@@ -178,7 +184,7 @@ impl Segment {
 
     /// A reader that keeps its last block, for documents read in order.
     pub(super) fn sequential_store(&self) -> io::Result<StoreReader> {
-        StoreReader::open(self.store_file.clone(), 1)
+        StoreReader::open(FileSlice::new(self.store_file.clone()), 1)
     }
 
     pub fn numbers(&self, field: &str) -> io::Result<Option<&Numbers>> {
@@ -245,7 +251,7 @@ impl Segment {
 }
 
 fn file_slice(bytes: OwnedBytes) -> FileSlice {
-    FileSlice::new(std::sync::Arc::new(bytes))
+    FileSlice::new(Arc::new(bytes))
 }
 
 fn open_once<T>(cell: &OnceLock<Box<T>>, open: impl FnOnce() -> io::Result<T>) -> io::Result<&T> {

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::check::FileCheck;
 use super::deletes;
 use super::list::{FileId, FileInfo, ListedSegment};
 use crate::disk::{Dir, File};
@@ -78,25 +79,7 @@ impl Files {
 
     /// Reads the whole file and compares it with `info`.
     pub fn verify(&self, info: &FileInfo) -> Result<()> {
-        let file = match self.dir.open(&info.id.to_string()) {
-            Err(error) if error.is_not_found() => Err(Error::corrupt(info.id, "it is missing")),
-            other => other,
-        }?;
-        let size = file.size()?;
-        if size != info.size {
-            return Err(Error::corrupt(info.id, format!("it has {size} bytes, not {}", info.size)));
-        }
-        let mut checksum = crc32fast::Hasher::new();
-        let mut buffer = vec![0; size.min(BUFFER_BYTES as u64) as usize];
-        for offset in (0..size).step_by(BUFFER_BYTES) {
-            let chunk = &mut buffer[..(size - offset).min(BUFFER_BYTES as u64) as usize];
-            file.read_at(offset, chunk)?;
-            checksum.update(chunk);
-        }
-        if checksum.finalize() != info.checksum {
-            return Err(Error::corrupt(info.id, "its checksum does not match"));
-        }
-        Ok(())
+        FileCheck::new(*info).advance(&*self.dir, u64::MAX).map(drop)
     }
 
     /// Pins a file that must be whole, checking it unless that has been done.

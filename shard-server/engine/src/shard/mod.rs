@@ -1,5 +1,6 @@
 //! One copy of a shard: its log, its immutable files, and the segment list that is durable.
 
+mod check;
 #[cfg(test)]
 mod crash_tests;
 mod deletes;
@@ -23,6 +24,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+pub use self::check::FileCheck;
 pub use self::download::Download;
 use self::files::Files;
 pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
@@ -150,8 +152,14 @@ impl Shard {
         Download::new(self.clone(), files)
     }
 
-    /// Reads a file again to see whether it has decayed, as when a peer finds it damaged.
-    pub fn verify(&self, file: &FileInfo) -> Result<()> {
-        self.files.verify(file)
+    /// Reads up to `max_bytes` more of a file, to see whether it has decayed. Returns true once
+    /// it has passed, or once nothing holds it any more.
+    pub fn check(&self, check: &mut FileCheck, max_bytes: u64) -> Result<bool> {
+        let pin = self.files.pin(check.info().id);
+        if pin.verified.load(SeqCst) {
+            check.advance(&*self.files.dir, max_bytes)
+        } else {
+            Ok(true)
+        }
     }
 }

@@ -189,7 +189,11 @@ fn a_damaged_file_is_never_opened_copied_or_merged() {
     dir.damage(&decayed.id.to_string(), |bytes| bytes[9] ^= 1);
     let replica = Shard::open(SimDir::default().handle()).unwrap();
     assert!(matches!(copy(&primary.shard, &list, &replica), Err(Error::DamagedInTransit(_))));
-    assert!(primary.shard.verify(&decayed).unwrap_err().is_corruption());
+    let (mut check, mut step) = (FileCheck::new(decayed), Ok(false));
+    while let Ok(false) = step {
+        step = primary.shard.check(&mut check, 100);
+    }
+    assert!(step.unwrap_err().is_corruption());
     assert!(primary.start_merge().err().unwrap().is_corruption());
 }
 

@@ -10,10 +10,10 @@ mod liveness;
 mod outbox;
 mod proposals;
 mod requests;
+mod scrub;
 mod throttle;
 mod volume;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,7 @@ pub(crate) use self::requests::Propose;
 pub use self::requests::Refresh;
 use self::throttle::Throttle;
 use self::volume::Volume;
-use crate::Pools;
+use crate::{Config, Pools};
 
 /// How long a stopping pod waits for others to take over its primaries.
 const HAND_OFF_DEADLINE: Duration = Duration::from_secs(10);
@@ -71,15 +71,15 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Opens the copies that are in `data_dir` or belong there, and keeps doing so.
+    /// Opens the copies that are on the volume or belong there, and keeps doing so.
     pub(crate) fn start(
-        data_dir: &Path,
+        config: &Config,
         store: ClusterStore,
         client: Client,
         pools: Arc<Pools>,
         new_replay: fn() -> Replay,
     ) -> std::io::Result<Arc<Self>> {
-        let volume = Volume::open(data_dir)?;
+        let volume = Volume::open(&config.data_dir)?;
         let name = store.pod().clone();
         let cluster = store.state();
         let liveness = Liveness::new(&name, &cluster.borrow());
@@ -106,6 +106,8 @@ impl Host {
         host.spawn(host.store.clone().report_volume(move || reporter.volume.records()));
         host.spawn(host.clone().watch_peers());
         host.spawn(host.clone().follow_cluster());
+        host.spawn(host.clone().scrub(config.scrub_pause));
+        host.spawn(host.clone().notice_damaged_reads());
         Ok(host)
     }
 

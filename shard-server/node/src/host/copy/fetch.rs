@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use sakuin_cluster::PodName;
 use sakuin_engine::Error;
-use sakuin_engine::shard::{Download, FileId, FileInfo, SegmentList, Snapshot};
+use sakuin_engine::shard::{Download, FileCheck, FileId, FileInfo, SegmentList, Snapshot};
 use sakuin_replication::List;
 
 use super::LocalCopy;
@@ -151,13 +151,9 @@ impl LocalCopy {
     }
 
     pub async fn verify(self: &Arc<Self>, file: FileInfo) {
-        let verified = self.on_disk(move |copy, shard| {
-            let current = copy.current()?;
-            if current.list().files().contains(&file) {
-                shard.verify(&file).inspect_err(|error| copy.fail(error))?;
-            }
-            Ok(())
+        let check = self.on_disk(move |copy, shard| {
+            shard.check(&mut FileCheck::new(file), u64::MAX).inspect_err(|error| copy.fail(error))
         });
-        drop(verified.await);
+        drop(check.await);
     }
 }

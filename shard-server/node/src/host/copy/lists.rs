@@ -16,6 +16,8 @@ const MAX_REPLACED: usize = 256;
 
 pub(super) struct Lists {
     pub is_serving: bool,
+    /// Its files may be damaged, so not even a search that has begun may go on with them.
+    pub has_failed: bool,
     /// The machine's list. Only a copy that could not be opened has none.
     current: Option<Arc<Snapshot>>,
     replaced: VecDeque<(Instant, Arc<Snapshot>)>,
@@ -24,7 +26,13 @@ pub(super) struct Lists {
 
 impl Lists {
     pub fn new(current: Option<Arc<Snapshot>>) -> Self {
-        Self { is_serving: false, current, replaced: VecDeque::new(), changed_at: Instant::now() }
+        Self {
+            is_serving: false,
+            has_failed: false,
+            current,
+            replaced: VecDeque::new(),
+            changed_at: Instant::now(),
+        }
     }
 
     /// Takes out the lists that have lingered enough.
@@ -54,7 +62,7 @@ impl LocalCopy {
     }
 
     pub fn view_of(&self, id: ListId) -> Option<Arc<View>> {
-        let lists = self.lists.read();
+        let lists = Some(self.lists.read()).filter(|lists| !lists.has_failed)?;
         let mut open = lists.current.iter().chain(lists.replaced.iter().rev().map(|(_, it)| it));
         open.find(|snapshot| snapshot.list().id == id).map(|snapshot| snapshot.view().clone())
     }

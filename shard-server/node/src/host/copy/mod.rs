@@ -12,6 +12,7 @@ mod open;
 mod primary;
 mod refresh;
 mod report;
+mod scrub;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -243,6 +244,7 @@ impl LocalCopy {
     fn note_failure(self: &Arc<Self>, inner: &mut Inner, reason: String, reopen: Option<Duration>) {
         tracing::error!(shard = %self.key, index = %inner.index.name, reason, "the copy has failed");
         inner.failure = Some(reason);
+        self.lists.write().has_failed = true;
         if let Some(delay) = reopen {
             let copy = self.clone();
             self.spawn(sleep(delay).map(move |()| copy.end(Ending::Close)));

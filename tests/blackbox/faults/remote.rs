@@ -1,0 +1,54 @@
+//! The storm's clients and checker, for a cluster whose faults someone else injects: `tests/e2e`.
+//!
+//! Each line of standard input gives the nodes' current URLs, and is answered with `served` once
+//! more writes have been acknowledged. When the input ends, the history is judged.
+
+use std::io::{IsTerminal, stdin};
+use std::sync::RwLock;
+use std::thread::scope;
+use std::time::Duration;
+
+use super::workload::Workload;
+use crate::harness::{Client, PATIENCE};
+
+/// Each keeps to one node, so that a silent node does not hold up them all.
+const CLIENTS: usize = 6;
+/// Longer than a failover takes.
+const TIMEOUT: Duration = Duration::from_secs(4);
+const PAUSE: Duration = Duration::from_millis(60);
+
+fn clients(urls: &str, timeout: Duration) -> Vec<Client> {
+    urls.split_whitespace().map(|url| Client::with_timeout(url.into(), timeout)).collect()
+}
+
+#[test]
+#[ignore = "run by tests/e2e"]
+fn history_is_linearizable() {
+    assert!(!stdin().is_terminal(), "the nodes' URLs are expected on standard input");
+    let mut lines = stdin().lines().map(Result::unwrap);
+    let mut urls = lines.next().unwrap();
+    let workload = Workload::create(&clients(&urls, PATIENCE)[0]);
+    let nodes = RwLock::new(clients(&urls, TIMEOUT));
+
+    scope(|threads| {
+        let _stop = workload.stop_on_drop();
+        for number in 0..CLIENTS {
+            let (workload, nodes) = (&workload, &nodes);
+            threads.spawn(move || {
+                let node = |_: &mut _| {
+                    let nodes = nodes.read().unwrap();
+                    nodes[number % nodes.len()].clone()
+                };
+                workload.run(node, PAUSE, fastrand::Rng::with_seed(number as u64));
+            });
+        }
+        loop {
+            workload.await_writes(60);
+            println!("served");
+            let Some(line) = lines.next() else { break };
+            *nodes.write().unwrap() = clients(&line, TIMEOUT);
+            urls = line;
+        }
+    });
+    workload.verify(&clients(&urls, PATIENCE));
+}
