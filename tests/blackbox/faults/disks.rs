@@ -59,7 +59,6 @@ fn a_document_that_decays_in_an_open_file_is_never_served() {
     client.put("/data/_mapping", json!({"dynamic": false})).ok();
     let marked = json!({"word": "marked", "unindexed": SOURCE});
     client.load("data", [marked.clone()].into_iter().chain(super::documents(MAPPED_DOCUMENTS)));
-    client.post("/data/_forcemerge?max_num_segments=1", Value::Null).ok();
 
     for is_search in [true, false] {
         wait_until("the primary to be back", || Roles::of(&cluster, "data").primary == primary);

@@ -26,6 +26,9 @@ const HOLD: Duration = Duration::from_millis(500);
 /// A peer is lost once its answer is this many waits late.
 const WAITS: u32 = 8;
 const WAIT: Duration = Duration::from_millis(250);
+/// After this many, it stops counting toward a quorum. Polls are out of step by up to `HOLD`, so a
+/// pod that is cut off would otherwise blame the first peer with the support of the second.
+const WAITS_TO_DOUBT: u32 = 3;
 /// Between calls to a peer that is lost, unless it calls first.
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -48,7 +51,7 @@ impl Call for Heartbeat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Status {
-    /// It has not been asked yet, and gets the benefit of the doubt.
+    /// It has not been asked yet, or its answer is late, and gets the benefit of the doubt.
     Unknown,
     Answering(Pulse),
     /// It, or the way to it, is broken.
@@ -141,7 +144,13 @@ impl Host {
         let mut status = Status::Unknown;
         loop {
             let hold = matches!(status, Status::Answering(_));
-            let next = match self.beat(&pod, address, hold).await {
+            let doubt = || {
+                if !matches!(status, Status::Silent | Status::Absent) {
+                    status = Status::Unknown;
+                    self.set_status(&pod, address, status);
+                }
+            };
+            let next = match self.beat(&pod, address, hold, doubt).await {
                 Ok(pulse) => Status::Answering(pulse),
                 Err(CallError::Connect(error)) if error.kind() == ErrorKind::ConnectionRefused => {
                     Status::Absent
@@ -155,10 +164,7 @@ impl Host {
                 if discriminant(&before) != discriminant(&next) {
                     tracing::info!(%pod, status = ?next, "peer changed");
                 }
-                self.change_peers(|peers| {
-                    let same = peers.get_mut(&pod).filter(|peer| peer.address == address);
-                    same.into_iter().for_each(|peer| peer.status = next);
-                });
+                self.set_status(&pod, address, next);
             }
             if matches!(status, Status::Silent | Status::Absent) {
                 let _ = timeout(RETRY, called_us.notified()).await;
@@ -171,17 +177,28 @@ impl Host {
         pod: &PodName,
         address: SocketAddr,
         hold: bool,
+        mut doubt: impl FnMut(),
     ) -> Result<Pulse, CallError> {
         let heartbeat = Heartbeat { from: self.name.clone(), hold };
         let mut reply =
             self.client.call(address, pod.as_str(), &heartbeat, Duration::from_secs(3600));
         for wait in 0..WAITS {
+            if wait == WAITS_TO_DOUBT {
+                doubt();
+            }
             let limit = if hold && wait == 0 { HOLD + WAIT } else { WAIT };
             if let Ok(reply) = timeout(limit, &mut reply).await {
                 return reply;
             }
         }
         Err(CallError::TimedOut(WAIT * WAITS))
+    }
+
+    fn set_status(&self, pod: &PodName, address: SocketAddr, status: Status) {
+        self.change_peers(|peers| {
+            let same = peers.get_mut(pod).filter(|peer| peer.address == address);
+            same.into_iter().for_each(|peer| peer.status = status);
+        });
     }
 
     fn change_peers(&self, change: impl FnOnce(&mut BTreeMap<PodName, Peer>)) {

@@ -166,5 +166,10 @@ impl Host {
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> sakuin_engine::Result<T> + Send + 'static,
 ) -> sakuin_engine::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)?
+    match tokio::task::spawn_blocking(work).await {
+        Ok(outcome) => outcome,
+        // The process is exiting, which says nothing of the disk.
+        Err(error) if error.is_cancelled() => std::future::pending().await,
+        Err(error) => Err(std::io::Error::other(error).into()),
+    }
 }
