@@ -1,22 +1,18 @@
 """Measures how long writes pause at a failover with 300 indices: `tests/e2e/run --lab failover`."""
 
 import json
-import os
-import signal
 import statistics
 import time
 import unittest
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import Future, ThreadPoolExecutor
 
-from kube import LAB, lab, wait_for
+from kube import LAB, kill, lab
 from search import Client, shared
 
 INDICES = [f"many-{number}" for number in range(300)]
 BULK = "".join(json.dumps({"create": {"_index": index}}) + '\n{"n":1}\n' for index in INDICES)
-GREEN = "/_cluster/health?wait_for_status=green&wait_for_nodes=3"
-SECONDS_EACH = 15
+SECONDS_EACH = 12
 
 
 @unittest.skipUnless(LAB, "needs --lab")
@@ -27,22 +23,23 @@ class Failover(unittest.TestCase):
         client = cluster.pod("sakuin-0")
         for index in INDICES:
             client.ok("PUT", f"/{index}", {"mappings": {"properties": {"n": {"type": "long"}}}})
-        container = cluster.pods()["sakuin-1"]["status"]["containerStatuses"][0]["containerID"]
-        process, node = process_of(container.split("/")[-1]), cluster.node_of("sakuin-2")
-        faults: dict[str, Callable[[], None]] = {
-            "no fault": lambda: None,
-            "kill -9": lambda: os.kill(process, signal.SIGKILL),
-            "silent node": lambda: lab("node-stop", node),
+        pod, node = cluster.pods()["sakuin-1"], cluster.node_of("sakuin-2")
+        faults: dict[str, tuple[str, Callable[[], None]]] = {
+            "no fault": ("sakuin-1", lambda: None),
+            "kill -9": ("sakuin-2", lambda: kill(pod)),
+            "silent node": ("sakuin-1", lambda: lab("node-stop", node)),
         }
-        for name, fault in faults.items():
-            wait_for("green", lambda: client.ok("GET", GREEN))
+        for name, (other_survivor, fault) in faults.items():
+            cluster.wait_for_green()
             with ThreadPoolExecutor() as pool:
                 writing = pool.submit(time_bulks, client)
+                searching = pool.submit(search, [client, cluster.pod(other_survivor)], writing)
                 time.sleep(2)
                 fault()
             times = writing.result()
             print(
-                f"\n{name}: slowest bulk {max(times):.2f} s, median {statistics.median(times):.2f} s"
+                f"\n{name}: slowest bulk {max(times):.2f} s, median {statistics.median(times):.2f} s;"
+                f" {searching.result()} searches, all complete"
             )
 
 
@@ -58,7 +55,12 @@ def time_bulks(client: Client) -> list[float]:
     return times
 
 
-def process_of(container: str) -> int:
-    """The one process in a container of the lab, found by its cgroup."""
-    [procs] = Path("/sys/fs/cgroup/pids").rglob(f"{container}/cgroup.procs")
-    return int(procs.read_text())
+def search(clients: list[Client], until: Future[list[float]]) -> int:
+    """Searches every index through each client in turn, and says how many times it did."""
+    count = 0
+    while not until.done():
+        shards = clients[count % len(clients)].ok("GET", "/many-*/_search")["_shards"]
+        assert shards["successful"] == len(INDICES), shards
+        count += 1
+        time.sleep(0.1)
+    return count

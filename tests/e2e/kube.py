@@ -4,6 +4,7 @@ import atexit
 import functools
 import json
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -29,6 +30,14 @@ def run(*command: str, stdin: str | None = None) -> str:
 def lab(*arguments: str) -> None:
     assert LAB
     run(LAB, *arguments)
+
+
+def kill(pod: Any) -> None:
+    """Sends SIGKILL to the one process of a pod in the lab, which is found by its cgroup."""
+    container = pod["status"]["containerStatuses"][0]["containerID"].split("/")[-1]
+    cgroups, name = Path("/sys/fs/cgroup/pids"), f"{container}/cgroup.procs"
+    [procs] = wait_for("the container's cgroup", lambda: list(cgroups.rglob(name)))
+    os.kill(int(procs.read_text()), signal.SIGKILL)
 
 
 def wait_for(what: str, attempt: Callable[[], T | None]) -> T:

@@ -17,8 +17,9 @@ OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout: float = 90) -> None:
         self.url = url
+        self.timeout = timeout
 
     def send(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
         is_lines = isinstance(body, str)
@@ -26,7 +27,7 @@ class Client:
         headers = {"Content-Type": "application/x-ndjson" if is_lines else "application/json"}
         request = urllib.request.Request(self.url + path, data, headers, method=method)
         try:
-            with OPENER.open(request, timeout=90) as reply:
+            with OPENER.open(request, timeout=self.timeout) as reply:
                 return reply.status, json.load(reply)
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
@@ -64,9 +65,9 @@ class Cluster:
     def service(self) -> Client:
         return self._through_api(f"services/{self.name}")
 
-    def pod(self, name: str) -> Client:
+    def pod(self, name: str, timeout: float = 90) -> Client:
         if LAB:
-            return Client(f"http://{self.pods()[name]['status']['podIP']}:9200")
+            return Client(f"http://{self.pods()[name]['status']['podIP']}:9200", timeout)
         return self._through_api(f"pods/{name}")
 
     def _through_api(self, target: str) -> Client:
@@ -89,6 +90,16 @@ class Cluster:
             return sum(it["status"]["containerStatuses"][0]["ready"] for it in pods)
 
         wait_for(f"{count} ready pods", lambda: ready() == count)
+
+    def wait_for_green(self) -> None:
+        """Waits until each pod reaches the others, and sees every copy serve."""
+        for name in self.pods():
+
+            def is_green(pod: str = name) -> bool:
+                health = self.pod(pod, timeout=5).ok("GET", "/_cluster/health")
+                return (health["status"], health["number_of_nodes"]) == ("green", len(self.pods()))
+
+            wait_for(f"{name} to be green", is_green)
 
     def expect_everywhere(self, index: str, expected: Documents) -> None:
         for name in self.pods():

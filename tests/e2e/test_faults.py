@@ -1,8 +1,11 @@
 """Nodes that stop and networks that split, while a client writes. Only kube-lab can do these."""
 
+import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
-from kube import LAB, lab, wait_for, workers
+from history import History
+from kube import LAB, kill, lab, wait_for, workers
 from search import ClusterTest, Writer, corpus
 
 
@@ -12,13 +15,14 @@ class Faults(ClusterTest):
         super().setUp()
         self.cluster.create("code", shards=3, replicas=1)
         operator = self.kube.get("pods", "--selector=app.kubernetes.io/component=operator")
-        operator_node = operator["items"][0]["spec"]["nodeName"]
+        self.operator = operator["items"][0]
+        operator_node = self.operator["spec"]["nodeName"]
         pods = sorted(self.cluster.pods(), key=lambda it: self.cluster.node_of(it) == operator_node)
         self.victim, self.node = pods[0], self.cluster.node_of(pods[0])
         self.survivor = self.cluster.pod(pods[1])
 
     def expect_nothing_failed_or_lost(self, writer: Writer) -> None:
-        self.cluster.wait_for_pods(3)
+        self.cluster.wait_for_green()
         self.kube.wait("searchindex/code", "Replicated")
         self.assertEqual((writer.failures, writer.lost(self.survivor)), ([], []))
         self.survivor.ok("POST", "/code/_refresh")
@@ -52,6 +56,16 @@ class Faults(ClusterTest):
         self.assertNotIn(self.victim, primaries)
         self.expect_nothing_failed_or_lost(writer)
 
+    def test_a_killed_operator_fails_no_write_and_then_finishes_its_work(self) -> None:
+        with Writer(self.survivor, "code") as writer:
+            self.kube.patch("searchindex/code", replicas=2)
+            kill(self.operator)
+            self.kube.apply("SearchIndex", "later", shards=3)
+            writer.wait_for_more()
+        self.kube.wait("searchindex/later", "Replicated")
+        self.expect_nothing_failed_or_lost(writer)
+        self.assertEqual([len(it["inSync"]) for it in self.cluster.shards("code")], [3, 3, 3])
+
     def test_writes_and_searches_go_on_without_the_api_server(self) -> None:
         nodes = [node["metadata"]["name"] for node in workers()]
         with Writer(self.survivor, "code") as writer:
@@ -64,3 +78,39 @@ class Faults(ClusterTest):
                 lab("heal", node)
         self.survivor.ok("PUT", "/after-the-outage")
         self.expect_nothing_failed_or_lost(writer)
+
+
+@unittest.skipUnless(LAB, "needs --lab")
+class Storm(ClusterTest):
+    def test_no_fault_breaks_linearizability_or_loses_a_write(self) -> None:
+        nodes = [self.cluster.node_of(f"sakuin-{number}") for number in range(3)]
+        with History(self.cluster) as history:
+
+            def recover() -> None:
+                self.cluster.wait_for_green()
+                history.wait_for_more()
+
+            for node, cut_off_from in zip(nodes, ["peers", "all", "api"], strict=True):
+                lab("partition", node, cut_off_from)
+                history.wait_for_more()
+                if cut_off_from == "api":
+                    # Some shards now need a decision from a pod that cannot record one.
+                    kill(self.cluster.pods()["sakuin-0"])
+                    time.sleep(3)
+                lab("heal", node)
+                recover()
+
+            lab("node-stop", nodes[1])
+            history.wait_for_more()
+            lab("node-start", nodes[1])
+            recover()
+
+            before = self.addresses()
+            for verb in ("node-stop", "node-start"):
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(lab, [verb] * len(nodes), nodes))
+            recover()
+            self.assertFalse(before & self.addresses())
+
+    def addresses(self) -> set[str]:
+        return {pod["status"]["podIP"] for pod in self.cluster.pods().values()}
