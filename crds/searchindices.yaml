@@ -33,6 +33,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
       name: Spec
       type: string
+    - jsonPath: .status.next.action
+      name: Next
+      type: string
+    - jsonPath: .status.next.at
+      name: At
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -99,7 +105,7 @@ spec:
                     description: A closed index keeps its data, and takes no reads or writes.
                     type: boolean
                   mappings:
-                    description: The mappings, as JSON text.
+                    description: The mappings, as JSON text. If that is long, it is `gzip:` and its compressed form in base64.
                     type: string
                   settings:
                     description: |-
@@ -171,12 +177,61 @@ spec:
                 - null
                 nullable: true
                 type: string
+              next:
+                description: What rollover or retention will do next.
+                nullable: true
+                properties:
+                  action:
+                    description: |-
+                      `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something is in
+                      the way.
+                    type: string
+                  at:
+                    description: When, if time decides it.
+                    nullable: true
+                    type: string
+                  message:
+                    description: The details.
+                    type: string
+                required:
+                - action
+                - message
+                type: object
               replicas:
                 default: 0
                 description: The number of replicas that the copies were last placed for.
                 format: uint32
                 minimum: 0.0
                 type: integer
+              size:
+                description: The size when it last passed a threshold of its rollover. It is not kept up to date.
+                nullable: true
+                properties:
+                  bytes:
+                    default: 0
+                    description: Bytes in segments.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  docs:
+                    default: 0
+                    description: Searchable documents.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  shardBytes:
+                    default: 0
+                    description: The most bytes in one shard.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                  shardDocs:
+                    default: 0
+                    description: The most documents in one shard.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
               specDigest:
                 default: ''
                 description: A digest of the spec that was last accepted.

@@ -1,9 +1,11 @@
-//! `SearchAlias`: another name for one or more indices.
+//! `SearchAlias`: another name for one or more indices, or a data stream.
 
 use kube::CustomResource;
-use sakuin_cluster::AliasMember;
+use sakuin_cluster::{AliasTarget, NextStep};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::{Conditions, names::made_name};
 
 /// What the alias points to.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,10 +16,14 @@ use serde::{Deserialize, Serialize};
     plural = "searchaliases",
     namespaced,
     category = "sakuin",
+    status = "SearchAliasStatus",
     derive = "PartialEq",
-    doc = "Another name for one or more indices. A change to its members is atomic.",
+    doc = "Another name for one or more indices, or a data stream. A change to it is atomic.",
     printcolumn(name = "Alias", type_ = "string", json_path = ".spec.aliasName"),
     printcolumn(name = "Indices", type_ = "string", json_path = ".spec.members[*].index"),
+    printcolumn(name = "Write index", type_ = "string", json_path = ".status.writeIndex"),
+    printcolumn(name = "Next", type_ = "string", json_path = ".status.upcoming[0].action"),
+    printcolumn(name = "At", type_ = "string", json_path = ".status.upcoming[0].at"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase", default)]
@@ -29,11 +35,35 @@ pub struct SearchAliasSpec {
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alias_name: Option<String>,
-    /// The indices that it points to. One that does not exist is passed over.
-    pub members: Vec<AliasMember>,
+    #[serde(flatten)]
+    pub target: AliasTarget,
+}
+
+/// A report on a data stream. Each index knows its own place in the stream, so nothing is lost
+/// with this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SearchAliasStatus {
+    /// The index that takes the writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write_index: Option<String>,
+    /// The stream's indices, the oldest first.
+    pub indices: Vec<String>,
+    /// The next few things that will happen to them, the soonest first.
+    pub upcoming: Vec<NextStep>,
+    /// `Ready`: the stream takes writes, and nothing keeps it from rolling over.
+    pub conditions: Conditions,
 }
 
 impl SearchAlias {
+    /// An object that is in no manifest. Its name follows from the alias's, so that the Store
+    /// decides a race.
+    pub fn undeclared(cluster: &str, alias: &str, target: AliasTarget) -> Self {
+        let metadata = crate::undeclared(made_name(cluster, &format!("alias [{alias}]")));
+        let (cluster, alias_name) = (Some(cluster.into()), Some(alias.into()));
+        Self { metadata, spec: SearchAliasSpec { cluster, alias_name, target }, status: None }
+    }
+
     /// The name that clients use.
     pub fn alias_name(&self) -> &str {
         self.spec.alias_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()

@@ -1,10 +1,15 @@
 //! `SearchIndex`: one index.
 
+use std::sync::Arc;
+
 use kube::CustomResource;
-use sakuin_cluster::{Definition, Health, IndexUuid, JsonObject};
+use sakuin_cluster::{
+    Definition, Health, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::names::{is_allowed, made_name};
 use crate::{Conditions, annotation, free_form, keys};
 
 /// What the index should be.
@@ -29,6 +34,8 @@ use crate::{Conditions, annotation, free_form, keys};
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Accepted\")].reason"
     ),
+    printcolumn(name = "Next", type_ = "string", json_path = ".status.next.action"),
+    printcolumn(name = "At", type_ = "string", json_path = ".status.next.at"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase", default)]
@@ -91,7 +98,7 @@ pub struct SearchIndexStatus {
     pub uuid: Option<IndexUuid>,
     /// The settings and mappings that pods use: the spec's, with dynamic fields and REST changes.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub accepted: Option<Definition>,
+    pub accepted: Option<Arc<Definition>>,
     /// A digest of the spec that was last accepted.
     pub spec_digest: String,
     /// The settings that the accepted spec declares.
@@ -101,12 +108,43 @@ pub struct SearchIndexStatus {
     /// Green if every copy serves, yellow if every shard does, and otherwise red.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
+    /// The size when it last passed a threshold of its rollover. It is not kept up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<IndexSize>,
+    /// What rollover or retention will do next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<NextStep>,
     /// `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
     /// copy serves.
     pub conditions: Conditions,
 }
 
 impl SearchIndex {
+    /// The names to try for a new index's object, in order. They follow from the index, so that
+    /// the Store decides a race.
+    pub fn object_names(cluster: &str, new: &NewIndex) -> Vec<String> {
+        // Two that race across midnight differ in their dates, and must still be one.
+        if let Some((stream, generation)) = marks::membership(&new.settings) {
+            return vec![made_name(cluster, &format!("{stream} {generation:06}"))];
+        }
+        let own = is_allowed(&new.name).then(|| new.name.clone());
+        own.into_iter().chain([made_name(cluster, &new.name)]).collect()
+    }
+
+    /// An object that is in no manifest.
+    pub fn undeclared(name: &str, cluster: &str, new: NewIndex) -> Self {
+        let spec = SearchIndexSpec {
+            cluster: Some(cluster.into()),
+            index_name: (name != new.name).then_some(new.name),
+            shards: new.shards,
+            replicas: new.replicas,
+            mappings: new.mappings,
+            settings: new.settings,
+            ..SearchIndexSpec::default()
+        };
+        Self { metadata: crate::undeclared(name.into()), spec, status: None }
+    }
+
     /// The name that clients use.
     pub fn index_name(&self) -> &str {
         self.spec.index_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
@@ -117,7 +155,7 @@ impl SearchIndex {
     }
 
     pub fn accepted(&self) -> Option<&Definition> {
-        self.status.as_ref()?.accepted.as_ref()
+        self.status.as_ref()?.accepted.as_deref()
     }
 
     /// Whether the object comes from a manifest, or has since been taken over by one.

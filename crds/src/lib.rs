@@ -12,7 +12,7 @@ mod shard_map;
 mod template;
 pub mod yaml;
 
-pub use alias::{SearchAlias, SearchAliasSpec};
+pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
 pub use cluster::{
     PodCount, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage, Survey,
 };
@@ -22,7 +22,7 @@ pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use pod::Pod;
 use sakuin_cluster::free_form;
 pub use shard_map::{PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
-pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec};
+pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemplateStatus};
 
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 
@@ -30,7 +30,7 @@ pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 pub mod keys {
     /// Label of a pod or claim: the `SearchCluster` that it belongs to.
     pub const CLUSTER: &str = "sakuin.dev/cluster";
-    /// Label of an object that was made by a REST call, and so is in no manifest.
+    /// Label of an object that was made by a REST call or a rollover, and so is in no manifest.
     pub const CREATED_BY_REST: &str = "sakuin.dev/created-by-rest";
     /// Annotation of a `SearchIndex`: a person's word to go on with a stale copy, as
     /// `SHARD:TERM:POD`, with commas between several. Naming the term makes it count only once.
@@ -45,6 +45,12 @@ pub mod keys {
 pub fn is_declared(metadata: &ObjectMeta) -> bool {
     label(metadata, keys::CREATED_BY_REST).is_none()
         || annotation(metadata, "kubectl.kubernetes.io/last-applied-configuration").is_some()
+}
+
+/// The metadata of an object that a REST call or a rollover makes.
+pub fn undeclared(name: String) -> ObjectMeta {
+    let labels = Some([(keys::CREATED_BY_REST.into(), "true".into())].into());
+    ObjectMeta { name: Some(name), labels, ..ObjectMeta::default() }
 }
 
 fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {

@@ -17,5 +17,6 @@ mod local;
 mod mappings;
 mod queries;
 mod search;
+mod series;
 mod templates;
 mod transfer;

@@ -85,7 +85,7 @@ fn a_template_that_could_make_no_index_is_refused() {
         (json!({"template": {"mappings": {"properties": {"a": {"type": "nope"}}}}}), "nope"),
         (json!({"template": {"settings": {"nope": 1}}}), "index.nope"),
         (json!({"composed_of": ["tp-absent"]}), "tp-absent"),
-        (json!({"data_stream": {}}), "data_stream"),
+        (json!({"data_stream": {"nope": true}}), "nope"),
     ] {
         body["index_patterns"] = json!("tp-never-*");
         node.put("/_index_template/tp-never", body).fails(400, phrase);

@@ -23,17 +23,24 @@ spec:
     - jsonPath: .spec.priority
       name: Priority
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Spec
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Settings, mappings and aliases for the indices that clients create.
+        description: What the indices that clients create start with, and how they roll over and age.
         properties:
           spec:
             description: Which indices the template is for, and what it gives them.
             properties:
+              allowAutoCreate:
+                description: Whether a write may create an index or stream from it. By default it may.
+                nullable: true
+                type: boolean
               cluster:
                 description: The SearchCluster that has the template. By default, every one in the namespace has it.
                 nullable: true
@@ -43,6 +50,27 @@ spec:
                 items:
                   type: string
                 type: array
+              dataStream:
+                description: Makes each name that matches a data stream, and not an index.
+                nullable: true
+                properties:
+                  allowCustomRouting:
+                    description: Whether writes may give a routing value.
+                    nullable: true
+                    type: boolean
+                  hidden:
+                    description: Whether wildcards pass over the stream.
+                    nullable: true
+                    type: boolean
+                  timestampField:
+                    description: The date that every document must have. The default is `@timestamp`.
+                    nullable: true
+                    type: string
+                type: object
+              deprecated:
+                description: A flag for its owner's use.
+                nullable: true
+                type: boolean
               index:
                 default: {}
                 description: What the index starts with.
@@ -87,16 +115,96 @@ spec:
                 description: Notes for its owner's use.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              optionalComponents:
+                description: Those of `composedOf` that need not exist.
+                items:
+                  type: string
+                type: array
               patterns:
                 description: The index names that it is for. `*` stands for any run of characters.
                 items:
                   type: string
                 type: array
+              phases:
+                description: A `Policy`'s phases, as in Elasticsearch's index lifecycle management.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               priority:
                 description: Of the templates that match a name, the highest wins. The default is 0.
                 format: int64
                 nullable: true
                 type: integer
+              retention:
+                description: What becomes of the indices that this template made, as they age.
+                nullable: true
+                properties:
+                  deleteAfter:
+                    description: When the index is deleted, with its data.
+                    nullable: true
+                    type: string
+                  mergeAfter:
+                    description: When each shard is merged into one segment.
+                    nullable: true
+                    type: string
+                  reduceReplicas:
+                    description: When the index drops to fewer replicas.
+                    nullable: true
+                    properties:
+                      after:
+                        description: The age.
+                        type: string
+                      to:
+                        description: The most replicas from then on.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - after
+                    - to
+                    type: object
+                type: object
+              rollover:
+                description: When a stream moves on to a new index.
+                nullable: true
+                properties:
+                  every:
+                    description: The start of the next calendar day, ISO week or month.
+                    enum:
+                    - Day
+                    - Week
+                    - Month
+                    - null
+                    nullable: true
+                    type: string
+                  maxAge:
+                    description: The time since the index was created, such as `7d`. An empty index waits.
+                    nullable: true
+                    type: string
+                  maxDocs:
+                    description: Its documents.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxShardDocs:
+                    description: The documents of its largest shard.
+                    format: uint64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  maxShardSize:
+                    description: The size of its largest shard.
+                    nullable: true
+                    type: string
+                  maxSize:
+                    description: The size of its primaries together, such as `50gb`.
+                    nullable: true
+                    type: string
+                  timeZone:
+                    description: The zone of that calendar, and of the dates in names, such as `Asia/Tokyo`. UTC by default.
+                    nullable: true
+                    type: string
+                type: object
               templateName:
                 description: The name that clients use, where it is not the object's name.
                 maxLength: 255
@@ -108,10 +216,12 @@ spec:
                 description: |-
                   `Index`: of those that match a name, only the best applies. `Component`: a part that others
                   are composed of. `Legacy`: where no `Index` template matches, all that do are merged.
+                  `Policy`: phases, for the indices whose `index.lifecycle.name` names it.
                 enum:
                 - Index
                 - Component
                 - Legacy
+                - Policy
                 type: string
               version:
                 description: A number for its owner's use.
@@ -119,9 +229,50 @@ spec:
                 nullable: true
                 type: integer
             type: object
+          status:
+            description: Whether a manifest's template can be used. REST checks its own when they are put.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: '`Accepted`: it could make an index, and its rollover and retention can be read.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was decided on.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`.'
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+            type: object
         required:
         - spec
         title: SearchIndexTemplate
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

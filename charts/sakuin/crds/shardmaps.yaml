@@ -92,7 +92,7 @@ spec:
                         description: A closed index keeps its data, and takes no reads or writes.
                         type: boolean
                       mappings:
-                        description: The mappings, as JSON text.
+                        description: The mappings, as JSON text. If that is long, it is `gzip:` and its compressed form in base64.
                         type: string
                       settings:
                         description: |-

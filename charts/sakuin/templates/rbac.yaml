@@ -23,7 +23,7 @@
   resources: [searchindices, searchaliases, searchindextemplates, shardmaps]
   verbs: [get, list, watch, create, update, delete]
 - apiGroups: [sakuin.dev]
-  resources: [searchclusters/status, searchindices/status, shardmaps/status]
+  resources: [searchclusters/status, searchindices/status, searchaliases/status, searchindextemplates/status, shardmaps/status]
   verbs: [update, patch]
 - apiGroups: [""]
   resources: [pods]

@@ -1,11 +1,23 @@
 //! The writes that a decision asks for.
 
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use sakuin_cluster::AliasMember;
 use sakuin_crds::{
-    Note, SearchCluster, SearchClusterStatus, SearchIndex, SearchIndexStatus, ShardMap,
-    ShardMapSpec, ShardMapStatus,
+    Note, SearchAlias, SearchAliasStatus, SearchCluster, SearchClusterStatus, SearchIndex,
+    SearchIndexStatus, SearchIndexTemplate, SearchIndexTemplateStatus, ShardMap, ShardMapSpec,
+    ShardMapStatus,
 };
 
 use crate::world::name;
+
+#[derive(Debug)]
+pub struct Plan {
+    pub actions: Vec<Action>,
+    /// When time alone will next make a rollover or some ageing due.
+    pub due_at: Option<Timestamp>,
+}
 
 /// A write, and the events to record once it has succeeded.
 #[derive(Debug)]
@@ -19,7 +31,19 @@ pub struct Action {
 pub enum Step {
     SetCluster(String, SearchClusterStatus),
     SetIndex(String, SearchIndexStatus),
+    /// Creates an index for the `SearchAlias` named `alias`, once the Store itself confirms that
+    /// that has not been deleted.
+    CreateIndex {
+        index: Box<SearchIndex>,
+        alias: String,
+    },
+    SetReplicas(String, u32),
     DeleteIndex(String),
+    CreateAlias(Box<SearchAlias>),
+    SetAlias(String, SearchAliasStatus),
+    SetMembers(String, Vec<AliasMember>),
+    DeleteAlias(String),
+    SetTemplate(String, SearchIndexTemplateStatus),
     CreateMap(String, ShardMapSpec),
     SetMap(String, ShardMapStatus),
     /// Makes a map a tombstone, once the Store itself confirms that the owner named in its purge
@@ -33,6 +57,8 @@ pub enum Step {
 pub enum Subject {
     Cluster(String),
     Index(String),
+    Alias(String),
+    Template(String),
 }
 
 impl From<&SearchCluster> for Subject {
@@ -44,6 +70,54 @@ impl From<&SearchCluster> for Subject {
 impl From<&SearchIndex> for Subject {
     fn from(index: &SearchIndex) -> Self {
         Self::Index(name(&index.metadata).into())
+    }
+}
+
+impl From<&SearchAlias> for Subject {
+    fn from(alias: &SearchAlias) -> Self {
+        Self::Alias(name(&alias.metadata).into())
+    }
+}
+
+impl From<&SearchIndexTemplate> for Subject {
+    fn from(template: &SearchIndexTemplate) -> Self {
+        Self::Template(name(&template.metadata).into())
+    }
+}
+
+impl Plan {
+    pub(crate) fn wake_at(&mut self, time: Option<Timestamp>) {
+        self.due_at = self.due_at.into_iter().chain(time).min();
+    }
+
+    /// A second write to an object would conflict with the first. The next plan has it again.
+    pub(crate) fn one_write_each(mut self) -> Self {
+        let mut written = HashSet::new();
+        self.actions.retain(|action| written.insert(action.step.object()));
+        self
+    }
+}
+
+impl Step {
+    /// The kind and name of what it writes.
+    fn object(&self) -> (&'static str, String) {
+        let (kind, object) = match self {
+            Self::SetCluster(it, _) => ("cluster", it.as_str()),
+            Self::CreateIndex { index, .. } => ("index", name(&index.metadata)),
+            Self::SetIndex(it, _) | Self::SetReplicas(it, _) | Self::DeleteIndex(it) => {
+                ("index", it.as_str())
+            }
+            Self::CreateAlias(alias) => ("alias", name(&alias.metadata)),
+            Self::SetAlias(it, _) | Self::SetMembers(it, _) | Self::DeleteAlias(it) => {
+                ("alias", it.as_str())
+            }
+            Self::SetTemplate(it, _) => ("template", it.as_str()),
+            Self::CreateMap(it, _)
+            | Self::SetMap(it, _)
+            | Self::Purge(it)
+            | Self::DeleteMap(it) => ("map", it.as_str()),
+        };
+        (kind, object.into())
     }
 }
 

@@ -36,7 +36,7 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
         return Some(restore.noting(index, Note::normal("Adopted", message)));
     }
     if let Some(newer) = newer {
-        draft.status.accepted = Some(newer.clone());
+        draft.status.accepted = Some(newer.clone().into());
         draft.status.spec_digest.clear();
     } else if let Err(refusal) = definition::accept(index, &mut draft.status) {
         return draft.unavailable(refusal);
@@ -57,7 +57,10 @@ fn is_confirmed(map: &ShardMap, recovery: &Recovery) -> bool {
 }
 
 /// The newest state of each shard, whether the map or a volume has it.
-fn rebuild(known: Option<&ShardTable>, found: Option<&ShardTable>) -> Option<ShardTable> {
+pub(crate) fn rebuild(
+    known: Option<&ShardTable>,
+    found: Option<&ShardTable>,
+) -> Option<ShardTable> {
     let mut table = match known.filter(|known| known.is_complete()) {
         Some(known) => known.clone(),
         None => outline(found?)?,

@@ -1,6 +1,6 @@
 //! Merges what a spec declares into the accepted definition, or says why it cannot.
 
-use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing};
+use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, marks};
 use sakuin_crds::{SearchIndex, SearchIndexStatus};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::Value;
@@ -25,7 +25,7 @@ pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
     check_index_name(index.index_name()).map_err(invalid)?;
     let mut status = SearchIndexStatus::default();
     accept(index, &mut status)?;
-    let settings = status.accepted.unwrap_or_default().settings;
+    let settings = &status.accepted.unwrap_or_default().settings;
     let number = |key: &str| settings.get(key)?.as_str()?.parse::<u32>().ok();
 
     let mut routing = Routing::new(shards);
@@ -51,18 +51,18 @@ pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Res
         return Ok(());
     }
     let declared = declared_settings(index)?;
-    let old = status.accepted.as_ref();
+    let old = status.accepted.as_deref();
     let mut new = merge(index, &declared, old, &status.declared_settings).map_err(invalid)?;
     new.version += u64::from(old != Some(&new));
     new.check_size().map_err(invalid)?;
-    status.accepted = Some(new);
+    status.accepted = Some(new.into());
     status.spec_digest = digest;
     status.declared_settings = declared.into_iter().map(|(key, _)| key).collect();
     Ok(())
 }
 
 fn declared_settings(index: &SearchIndex) -> Result<JsonObject, Verdict> {
-    let mut declared = settings::flatten(&index.spec.settings).map_err(invalid)?;
+    let mut declared = settings::flatten(&marks::split(&index.spec.settings).1).map_err(invalid)?;
     declared.retain(|_, value| !value.is_null());
     for count in ["shards", "replicas"] {
         if declared.contains_key(&format!("index.number_of_{count}")) {
@@ -80,12 +80,14 @@ fn merge(
 ) -> sakuin_dsl::Result<Definition> {
     let mut new = old.cloned().unwrap_or_default();
     new.settings = match old {
-        None => declared.clone(),
+        // Data that is adopted keeps the marks that it has: no template made it anew.
+        None => declared.clone().into_iter().chain(marks::split(&index.spec.settings).0).collect(),
         Some(old) => {
             let reset = declared_before.iter().map(|key| (key.clone(), Value::Null));
             settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?
         }
     };
+    new.settings.sort_keys();
     let schema = match old {
         // Some parameters, such as `_source`, can be set only when an index is created.
         None => Schema::new(&new.settings, &index.spec.mappings)?,

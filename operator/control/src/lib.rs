@@ -13,10 +13,11 @@ mod placement;
 mod pool;
 mod presence;
 mod retention;
+mod series;
 mod status;
 mod world;
 
-pub use action::{Action, Step, Subject};
+pub use action::{Action, Plan, Step, Subject};
 pub use definition::check_spec;
 pub use presence::Presence;
 pub use world::Objects;
@@ -24,7 +25,7 @@ pub use world::Objects;
 use crate::{binding::Binding, world::World};
 
 /// What to do next.
-pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Vec<Action> {
+pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
     let world = World::new(objects, presence);
     let mut actions = Vec::new();
     let mut to_place = Vec::new();
@@ -38,12 +39,15 @@ pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Vec<Action> {
             }
         }
     }
+    let mut plan = Plan { actions, due_at: None };
     for cluster in &objects.clusters {
         let name = world::name(&cluster.metadata);
         let indices: Vec<_> = to_place.iter().filter(|it| it.map.spec.cluster == name).collect();
-        actions.extend(assignment::assign(&world, cluster, &indices));
-        actions.extend(pool::report(&world, cluster, &indices));
+        plan.actions.extend(assignment::assign(&world, cluster, &indices));
+        plan.actions.extend(pool::report(&world, cluster, &indices));
+        series::tend(&world, cluster, &indices, &mut plan);
     }
-    actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
-    actions
+    plan.actions.extend(series::review_templates(&world));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
+    plan.one_write_each()
 }

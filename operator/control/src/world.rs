@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use sakuin_cluster::{IndexUuid, PodName};
-use sakuin_crds::{ObjectMeta, Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{
+    ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+};
 
 use crate::Presence;
 
@@ -12,6 +14,8 @@ pub struct Objects<'a> {
     pub clusters: Vec<&'a SearchCluster>,
     pub indices: Vec<&'a SearchIndex>,
     pub maps: Vec<&'a ShardMap>,
+    pub aliases: Vec<&'a SearchAlias>,
+    pub templates: Vec<&'a SearchIndexTemplate>,
     pub pods: Vec<&'a Pod>,
     /// Clusters that have just lost a `ShardMap` that was not a tombstone.
     pub bereaved: BTreeSet<String>,

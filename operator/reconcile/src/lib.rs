@@ -9,8 +9,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use sakuin_control::Presence;
-use sakuin_crds::{Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_control::{Plan, Presence};
+use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
 use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
 
@@ -19,6 +19,8 @@ use crate::pass::Pass;
 const CONCURRENT_WRITES: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
+/// A timer does not follow the calendar when the clock is set, or the machine sleeps.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// Events are a courtesy: past this backlog they are dropped.
 const EVENT_BACKLOG: usize = 4096;
 
@@ -26,6 +28,8 @@ struct Caches {
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
     maps: Cache<ShardMap>,
+    aliases: Cache<SearchAlias>,
+    templates: Cache<SearchIndexTemplate>,
     pods: Cache<Pod>,
 }
 
@@ -50,12 +54,13 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     let mut retry = FIRST_RETRY;
     loop {
         let pass = Pass::new(&caches, &mut bereaved, &events);
-        let actions = pass.plan(&mut presence, &bereaved);
+        let Plan { actions, due_at } = pass.plan(&mut presence, &bereaved);
         let writes = stream::iter(actions).map(|action| pass.apply(action));
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
         bereaved.retain(|cluster| !pass.has_restarted_survey(cluster));
 
-        let mut next_pass = pass.until_next_expiry(&presence);
+        let mut next_pass =
+            pass.until_next_expiry(&presence).min(due_at.map_or(Duration::MAX, until));
         for error in results.iter().filter_map(|result| result.as_ref().err()) {
             // Losing a race is routine, and the watch soon brings the winner's write.
             if matches!(error, StoreError::Invalid(_) | StoreError::Unavailable(_)) {
@@ -70,17 +75,25 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     }
 }
 
+fn until(time: Timestamp) -> Duration {
+    Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default().min(LONGEST_SLEEP)
+}
+
 impl Caches {
     async fn start(store: &Arc<dyn Store>, changed: &Arc<Notify>) -> Self {
         let caches = Self {
             clusters: Cache::start(store.clone(), changed.clone()),
             indices: Cache::start(store.clone(), changed.clone()),
             maps: Cache::start(store.clone(), changed.clone()),
+            aliases: Cache::start(store.clone(), changed.clone()),
+            templates: Cache::start(store.clone(), changed.clone()),
             pods: Cache::start(store.clone(), changed.clone()),
         };
         caches.clusters.listed().await;
         caches.indices.listed().await;
         caches.maps.listed().await;
+        caches.aliases.listed().await;
+        caches.templates.listed().await;
         caches.pods.listed().await;
         caches
     }

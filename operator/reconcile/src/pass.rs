@@ -3,8 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sakuin_control::{Action, Objects, Presence, Step, Subject};
-use sakuin_crds::{Note, Pod, SearchCluster, SearchIndex, ShardMap};
+use sakuin_control::{Action, Objects, Plan, Presence, Step, Subject};
+use sakuin_crds::{
+    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+};
 use sakuin_store::{Cache, Object, Part, Request, Result, StoreError, Stored};
 use tokio::sync::mpsc;
 
@@ -15,6 +17,8 @@ pub(crate) struct Pass<'a> {
     clusters: Snapshot<'a, SearchCluster>,
     indices: Snapshot<'a, SearchIndex>,
     maps: Snapshot<'a, ShardMap>,
+    aliases: Snapshot<'a, SearchAlias>,
+    templates: Snapshot<'a, SearchIndexTemplate>,
     pods: Snapshot<'a, Pod>,
     events: &'a mpsc::Sender<Request>,
 }
@@ -30,6 +34,8 @@ impl<'a> Pass<'a> {
             clusters: Snapshot::of(&caches.clusters),
             indices: Snapshot::of(&caches.indices),
             maps: Snapshot::of(&caches.maps),
+            aliases: Snapshot::of(&caches.aliases),
+            templates: Snapshot::of(&caches.templates),
             pods: Snapshot::of(&caches.pods),
             events,
         };
@@ -43,15 +49,19 @@ impl<'a> Pass<'a> {
         // Only the changes to maps matter, but all are remembered until they are taken.
         caches.clusters.take_changes();
         caches.indices.take_changes();
+        caches.aliases.take_changes();
+        caches.templates.take_changes();
         caches.pods.take_changes();
         pass
     }
 
-    pub fn plan(&self, presence: &mut Presence, bereaved: &BTreeSet<String>) -> Vec<Action> {
+    pub fn plan(&self, presence: &mut Presence, bereaved: &BTreeSet<String>) -> Plan {
         let objects = Objects {
             clusters: self.clusters.objects(),
             indices: self.indices.objects(),
             maps: self.maps.objects(),
+            aliases: self.aliases.objects(),
+            templates: self.templates.objects(),
             pods: self.pods.objects(),
             bereaved: bereaved.clone(),
         };
@@ -85,6 +95,21 @@ impl<'a> Pass<'a> {
             Step::SetMap(name, status) => {
                 self.maps.set(&name, |it| it.status = Some(status)).await?
             }
+            Step::SetAlias(name, status) => {
+                self.aliases.set(&name, |it| it.status = Some(status)).await?
+            }
+            Step::SetTemplate(name, status) => {
+                self.templates.set(&name, |it| it.status = Some(status)).await?
+            }
+            Step::SetReplicas(name, count) => {
+                self.indices.write(&name, Part::Main, |it| it.spec.replicas = count).await?
+            }
+            Step::SetMembers(name, members) => {
+                self.aliases.write(&name, Part::Main, |it| it.spec.target.members = members).await?
+            }
+            Step::CreateIndex { index, alias } => self.create_index(&index, &alias).await?,
+            Step::CreateAlias(alias) => drop(self.aliases.cache.create(&alias).await?),
+            Step::DeleteAlias(name) => self.aliases.cache.delete(self.aliases.get(&name)?).await?,
             Step::CreateMap(name, spec) => {
                 drop(self.maps.cache.create(&ShardMap::new(&name, spec)).await?)
             }
@@ -96,12 +121,23 @@ impl<'a> Pass<'a> {
             let event = match subject {
                 Subject::Cluster(name) => self.clusters.event(name, note),
                 Subject::Index(name) => self.indices.event(name, note),
+                Subject::Alias(name) => self.aliases.event(name, note),
+                Subject::Template(name) => self.templates.event(name, note),
             };
             if event.is_some_and(|event| self.events.try_send(event).is_err()) {
                 tracing::debug!("dropped an event");
             }
         }
         Ok(())
+    }
+
+    /// A stream that is being deleted can seem, for a moment, to be one that needs an index.
+    async fn create_index(&self, index: &SearchIndex, alias: &str) -> Result<()> {
+        let (seen, latest) = (self.aliases.get(alias)?, self.aliases.cache.fetch(alias).await?);
+        if (&seen.metadata.uid, &seen.spec) != (&latest.metadata.uid, &latest.spec) {
+            return Err(StoreError::Conflict);
+        }
+        self.indices.cache.create(index).await.map(drop)
     }
 
     async fn purge(&self, name: &str) -> Result<()> {
@@ -139,10 +175,14 @@ impl<'a, T: Object> Snapshot<'a, T> {
     }
 
     async fn set(&self, name: &str, change: impl FnOnce(&mut T)) -> Result<()> {
+        self.write(name, Part::Status, change).await
+    }
+
+    async fn write(&self, name: &str, part: Part, change: impl FnOnce(&mut T)) -> Result<()> {
         let old = self.get(name)?;
         let mut new = T::clone(old);
         change(&mut new);
-        self.cache.replace(old, Part::Status, &new).await.map(drop)
+        self.cache.replace(old, part, &new).await.map(drop)
     }
 
     fn event(&self, name: String, note: Note) -> Option<Request> {

@@ -1,11 +1,11 @@
-//! An alias: another name for one or more indices.
+//! Aliases and data streams: other names for one or more indices.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{IndexMeta, IndexUuid, JsonObject, free_form};
+use crate::{DataStream, IndexMeta, IndexUuid, JsonObject, Retention, free_form};
 
 /// An alias and everything that it points to, so that a swap is one change.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,13 +13,28 @@ pub struct AliasMeta {
     pub name: Arc<str>,
     /// Rises with every change.
     pub version: u64,
+    pub target: AliasTarget,
+}
+
+/// What a name stands for: some members, or a data stream.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AliasTarget {
+    /// The indices or data streams that it points to. One that does not exist is passed over.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<AliasMember>,
+    /// Makes it a data stream. That has no members here: its indices come from its template.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_stream: Option<DataStream>,
+    /// A data stream's own retention, in place of its template's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
 }
 
 /// One index of an alias.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AliasMember {
-    /// The name of the index.
+    /// The name of the index or data stream.
     pub index: String,
     /// If set, a later index of the same name is not a member.
     #[serde(default, skip_serializing_if = "Option::is_none")]

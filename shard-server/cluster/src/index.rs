@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Health, IndexUuid, PodName, ShardId, ShardKey, ShardTable};
+use crate::{Health, IndexUuid, PodName, ShardId, ShardKey, ShardTable, json_text};
 
 pub type JsonObject = serde_json::Map<String, serde_json::Value>;
 
@@ -15,7 +15,7 @@ pub fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 }
 
 /// The settings and mappings in force, dynamic fields included.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Definition {
     /// Rises with every change.
     pub version: u64,
@@ -24,7 +24,7 @@ pub struct Definition {
     #[serde(with = "json_text")]
     #[schemars(with = "String")]
     pub settings: JsonObject,
-    /// The mappings, as JSON text.
+    /// The mappings, as JSON text. If that is long, it is `gzip:` and its compressed form in base64.
     #[serde(with = "json_text")]
     #[schemars(with = "String")]
     pub mappings: JsonObject,
@@ -34,18 +34,32 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// Keeps a `SearchIndex`, which may hold the definition twice, within what etcd stores.
-    const MAX_BYTES: usize = 640 << 10;
+    /// A `SearchIndex` may hold the definition twice, as written and as stored, and etcd takes 1.5 MiB.
+    const MAX_BYTES: usize = 1 << 20;
+    const MAX_STORED_BYTES: usize = 384 << 10;
 
     pub fn check_size(&self) -> Result<(), String> {
-        let (bytes, limit) = (serde_json::to_vec(self).map_or(0, |it| it.len()), Self::MAX_BYTES);
-        if bytes > limit {
-            return Err(format!(
-                "settings and mappings take [{bytes}] bytes; the limit is [{limit}]"
-            ));
-        }
-        Ok(())
+        let check =
+            |text: serde_json::Result<Vec<u8>>, limit, how| match text.map_or(0, |it| it.len()) {
+                bytes if bytes > limit => Err(format!(
+                    "settings and mappings take [{bytes}] bytes{how}; the limit is [{limit}]"
+                )),
+                _ => Ok(()),
+            };
+        check(serde_json::to_vec(&(&self.settings, &self.mappings)), Self::MAX_BYTES, "")?;
+        check(serde_json::to_vec(self), Self::MAX_STORED_BYTES, " when compressed")
     }
+}
+
+/// An index to create. It has been validated.
+#[derive(Clone, Debug)]
+pub struct NewIndex {
+    pub name: String,
+    pub shards: u32,
+    pub replicas: u32,
+    /// Flat, and without the numbers of shards and replicas.
+    pub settings: JsonObject,
+    pub mappings: JsonObject,
 }
 
 /// An index that is in service.
@@ -81,20 +95,4 @@ impl IndexMeta {
 /// The size below which a shard's in-sync set is never shrunk to get past a failure.
 pub fn min_in_sync(replicas: u32) -> usize {
     if replicas >= 2 { 2 } else { 1 }
-}
-
-/// Objects travel as text: Kubernetes would sort their keys and drop their nulls, and binary
-/// encodings cannot hold free-form JSON.
-mod json_text {
-    use serde::{Deserialize, Deserializer, Serializer, de, ser};
-
-    use super::JsonObject;
-
-    pub fn serialize<S: Serializer>(object: &JsonObject, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&serde_json::to_string(object).map_err(ser::Error::custom)?)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<JsonObject, D::Error> {
-        serde_json::from_str(&String::deserialize(from)?).map_err(de::Error::custom)
-    }
 }

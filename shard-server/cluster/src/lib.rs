@@ -3,15 +3,19 @@
 mod alias;
 mod ids;
 mod index;
+mod json_text;
+mod lifecycle;
+pub mod marks;
 mod record;
 mod routing;
 mod shard;
 mod state;
 mod template;
 
-pub use alias::{AliasMember, AliasMeta, AliasProperties};
+pub use alias::{AliasMember, AliasMeta, AliasProperties, AliasTarget};
 pub use ids::{CopyId, IndexUuid, PodName, ShardId, ShardKey, Term};
-pub use index::{Definition, IndexMeta, JsonObject, free_form, min_in_sync};
+pub use index::{Definition, IndexMeta, JsonObject, NewIndex, free_form, min_in_sync};
+pub use lifecycle::{DataStream, IndexSize, NextStep, Period, ReduceReplicas, Retention, Rollover};
 pub use record::CopyRecord;
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};

@@ -123,6 +123,11 @@ impl ShardTable {
         !self.shards.is_empty() && end == Some(self.routing.slots)
     }
 
+    /// Whether every shard has had a primary.
+    pub fn has_started(&self) -> bool {
+        self.shards.iter().all(|shard| shard.term > Term(0))
+    }
+
     pub fn get(&self, id: ShardId) -> Option<&ShardState> {
         let in_place = self.shards.get(id.0 as usize).filter(|shard| shard.id == id);
         in_place.or_else(|| self.shards.iter().find(|shard| shard.id == id))

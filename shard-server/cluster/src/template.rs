@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AliasProperties, JsonObject, free_form};
+use crate::{AliasProperties, DataStream, JsonObject, Retention, Rollover, free_form};
 
 /// How a template applies. Each kind has names of its own.
 #[derive(
@@ -16,6 +16,7 @@ pub enum TemplateKind {
     Index,
     Component,
     Legacy,
+    Policy,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,8 +44,30 @@ pub struct Template {
     /// Component templates that are applied first, in this order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub composed_of: Vec<String>,
+    /// Those of `composedOf` that need not exist.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub optional_components: Vec<String>,
     /// What the index starts with.
     pub index: Blueprint,
+    /// Makes each name that matches a data stream, and not an index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_stream: Option<DataStream>,
+    /// When a stream moves on to a new index.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollover: Option<Rollover>,
+    /// What becomes of the indices that this template made, as they age.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Retention>,
+    /// A `Policy`'s phases, as in Elasticsearch's index lifecycle management.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub phases: JsonObject,
+    /// Whether a write may create an index or stream from it. By default it may.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_auto_create: Option<bool>,
+    /// A flag for its owner's use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deprecated: Option<bool>,
     /// A number for its owner's use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<i64>,

@@ -13,5 +13,5 @@ pub mod tasks;
 pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};
 pub use pools::{Pool, PoolStats, Pools};
 pub use state::{
-    Access, AliasUse, Destination, Index, IndexOptions, State, Target, expand_date_math,
+    Access, AliasUse, Destination, Index, IndexOptions, State, Stream, Target, expand_date_math,
 };

@@ -87,6 +87,8 @@ impl Node {
         host::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
+        node.spawn(Arc::clone(&node).report_growth());
+        node.spawn(Arc::clone(&node).merge_when_told());
 
         Ok(node)
     }

@@ -13,6 +13,7 @@ use sakuin_crds::{
     SearchIndexTemplate,
     yaml::{self, Manifest},
 };
+use sakuin_series::Templates;
 use sakuin_store::{Cache, Object, Part, StoreError};
 
 use super::{CLUSTER, Objects, example};
@@ -95,8 +96,21 @@ impl Manifests {
         Ok(())
     }
 
-    /// Applies the indices, and the aliases and templates that go with them.
-    pub async fn apply_indices(&self, objects: &Objects) -> anyhow::Result<()> {
+    /// Applies the templates and aliases before the nodes start, so that no write can miss them.
+    pub async fn apply_templates(&self, objects: &Objects) -> anyhow::Result<()> {
+        let templates =
+            Cache::<SearchIndexTemplate>::start(objects.store.clone(), Default::default());
+        templates.listed().await;
+        let stored = templates.all();
+        let all = stored.iter().map(|stored| &***stored).chain(&self.templates);
+        let all = all.fold(Templates::default(), |all, it| {
+            all.with(it.spec.kind, it.template_name(), &it.spec.template)
+        });
+        for template in &self.templates {
+            let checked = all.check(template.spec.kind, template.template_name());
+            checked
+                .map_err(|why| anyhow!("SearchIndexTemplate {}: {why}", template.object_name()))?;
+        }
         let aliases = Cache::start(objects.store.clone(), Default::default());
         for alias in &self.aliases {
             apply(&aliases, alias, |old| {
@@ -105,7 +119,6 @@ impl Manifests {
             })
             .await?;
         }
-        let templates = Cache::start(objects.store.clone(), Default::default());
         for template in &self.templates {
             apply(&templates, template, |old| {
                 (old.spec, old.metadata.labels) =
@@ -113,6 +126,10 @@ impl Manifests {
             })
             .await?;
         }
+        Ok(())
+    }
+
+    pub async fn apply_indices(&self, objects: &Objects) -> anyhow::Result<()> {
         for index in &self.indices {
             let take_over = |old: &mut SearchIndex| {
                 old.spec = index.spec.clone();

@@ -67,6 +67,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     ensure!(options.port.checked_add(options.nodes - 1).is_some(), "--port is too high");
     let objects = Arc::new(Objects::open(&options.data)?);
     manifests.apply_cluster(&objects, &names).await?;
+    manifests.apply_templates(&objects).await?;
 
     let (stop, stopping) = watch::channel(false);
     let mut supervisors = JoinSet::new();

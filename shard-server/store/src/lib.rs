@@ -19,4 +19,4 @@ pub use embedded::Embedded;
 pub use error::{Result, StoreError};
 pub use kubernetes::Kubernetes;
 pub use pipe::{PipeClient, serve_pipe};
-pub use pod::{ClusterStore, NewIndex, Written};
+pub use pod::{ClusterStore, Written};

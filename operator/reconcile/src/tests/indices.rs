@@ -1,7 +1,8 @@
 //! Specs, REST calls, and what happens where they meet.
 
+use sakuin_cluster::NewIndex;
 use sakuin_cluster::{Definition, JsonObject};
-use sakuin_store::{NewIndex, StoreError};
+use sakuin_store::StoreError;
 
 use super::*;
 

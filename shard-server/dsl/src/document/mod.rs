@@ -62,6 +62,7 @@ impl Parser {
                     doc.term(field, value.as_bytes());
                     doc.bytes(field, value.as_bytes());
                 }
+                current.check_timestamp(doc)?;
                 return Ok(grown);
             }
             let update = discovered.to_update(current);

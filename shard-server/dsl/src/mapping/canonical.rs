@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::merge::{Mode, merge_property};
-use super::{METADATA_FIELDS, join, types};
+use super::{METADATA_FIELDS, join, timestamp, types};
 use crate::json::{self, Map, Object};
 use crate::settings::MAX_DEPTH;
 use crate::{Error, Result};
@@ -19,6 +19,7 @@ pub(super) fn root(mapping: &Map) -> Result<Map> {
     given.refuse(&["runtime", "_field_names", "_size"])?;
     let mut out = Map::new();
     object_params(&mut given, &mut out)?;
+    put(&mut out, timestamp::KEY, given.read(timestamp::KEY, timestamp::canonical)?);
     put(&mut out, "_meta", given.read("_meta", json::object)?.cloned());
     put(&mut out, "_routing", given.read("_routing", routing)?);
     put(&mut out, "_source", given.read("_source", source)?);

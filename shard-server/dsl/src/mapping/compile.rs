@@ -11,7 +11,8 @@ use super::params::Definition;
 use super::schema::{Fields, unparsable};
 use super::templates::Templates;
 use super::{
-    Child, Dynamic, Field, FieldKind, ObjectField, Schema, SourceSpec, canonical, join, types,
+    Child, Dynamic, Field, FieldKind, ObjectField, Schema, SourceSpec, canonical, join, timestamp,
+    types,
 };
 use crate::json::Map;
 use crate::settings::{MappingLimits, Settings};
@@ -74,7 +75,20 @@ pub(super) fn schema(
         includes: names(source.get("includes")),
         excludes: names(source.get("excludes")),
     };
-    Ok(Schema { settings, analysis, mappings, fields, objects, source, root, templates, constants })
+    let timestamp = timestamp::required_field(&mappings);
+    let schema = Schema {
+        settings,
+        analysis,
+        mappings,
+        fields,
+        objects,
+        source,
+        timestamp,
+        root,
+        templates,
+        constants,
+    };
+    schema.check_timestamp_field().map(|()| schema)
 }
 
 fn names(list: Option<&Value>) -> Vec<String> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::params::Update;
-use super::{join, types};
+use super::{join, timestamp, types};
 use crate::json::{self, Map};
 use crate::{Error, Result};
 
@@ -21,6 +21,11 @@ pub(super) fn merge_root(current: &mut Map, update: &Map, mode: Mode) -> Result<
         if let Some(new) = new.filter(|new| Some(*new).filter(is_set) != old) {
             return Err(conflict(name, &[cannot_update(name, old.unwrap_or(&Value::Null), new)]));
         }
+    }
+    if let (Some(old), Some(new)) = (current.get(timestamp::KEY), update.get(timestamp::KEY))
+        && old != new
+    {
+        return Err(conflict(timestamp::KEY, &[cannot_update(timestamp::KEY, old, new)]));
     }
     merge_object("", current, update, mode)
 }

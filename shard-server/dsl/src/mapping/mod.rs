@@ -11,6 +11,7 @@ mod plans;
 mod scalar;
 mod schema;
 mod templates;
+mod timestamp;
 mod types;
 mod values;
 

@@ -25,6 +25,8 @@ pub struct Schema {
     pub(super) fields: Fields,
     pub(super) objects: HashMap<String, Arc<ObjectField>>,
     pub(super) source: SourceSpec,
+    /// The date field that every document must have.
+    pub(super) timestamp: Option<String>,
     pub(crate) root: Arc<ObjectField>,
     pub(crate) templates: Templates,
     /// The name and value of each `constant_keyword` field that has one.

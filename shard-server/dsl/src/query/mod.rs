@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 pub use context::Context;
 pub(crate) use context::{Extras, normalize_keyword};
-pub use exact::TermsLookup;
+pub use exact::{Range, TermsLookup};
 pub(crate) use geo::read_geo_options;
 pub use geo::{distance_unit, meters};
 pub(crate) use parser::{Parser, choice, remaining_field};
@@ -35,6 +35,9 @@ const MAX_CLAUSES: usize = 8192;
 
 pub(crate) trait Kind: Debug + Send + Sync {
     fn lower(&self, cx: &mut Context) -> Result<Plan>;
+
+    /// Adds ranges that every match lies in.
+    fn require<'a>(&'a self, _ranges: &mut Vec<&'a Range>) {}
 }
 
 /// A parsed query. Cheap to clone.
@@ -57,6 +60,13 @@ impl Query {
 
     pub(crate) fn from_kind(kind: impl Kind + 'static) -> Self {
         Self { kind: Arc::new(kind), boost: 1.0, name: None }
+    }
+
+    /// Some of the ranges that every match lies in, whatever the index.
+    pub fn required_ranges(&self) -> Vec<&Range> {
+        let mut ranges = Vec::new();
+        self.kind.require(&mut ranges);
+        ranges
     }
 
     pub fn lower(&self, cx: &mut Context) -> Result<Plan> {

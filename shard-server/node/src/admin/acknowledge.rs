@@ -18,6 +18,7 @@ use crate::{Node, State};
 pub(super) enum Change {
     Defined { index: IndexUuid, version: u64 },
     Replicas { index: IndexUuid, replicas: u32 },
+    Started { index: IndexUuid },
     Deleted { index: IndexUuid },
     Alias(String, Revision),
     Template(TemplateKey, Revision),
@@ -58,6 +59,7 @@ impl Change {
             Self::Replicas { index, replicas } => {
                 meta(index).is_some_and(|it| it.replicas == *replicas)
             }
+            Self::Started { index } => meta(index).is_some_and(|it| it.table.has_started()),
             Self::Deleted { index } => meta(index).is_none(),
             Self::Alias(name, written) => {
                 written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
@@ -107,6 +109,17 @@ impl Node {
             seen = join_all(asked) => seen.into_iter().all(|seen| seen),
             () = self.overtaken(&changes) => true,
         }
+    }
+
+    /// Whether every live node saw the index start, and so sends it the writes of its stream.
+    pub(super) async fn acknowledge_start(
+        self: &Arc<Self>,
+        index: &str,
+        timeout: Duration,
+    ) -> bool {
+        let started =
+            self.state().index(index).map(|it| Change::Started { index: it.meta.uuid.clone() });
+        self.acknowledge(started.into_iter().collect(), timeout).await
     }
 
     /// Runs writes that belong together to their end, even if the client goes away.

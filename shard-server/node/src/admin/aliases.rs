@@ -4,18 +4,24 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::{AliasMember, AliasProperties, IndexUuid};
+use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, IndexUuid};
 use sakuin_dsl::json::matches_pattern;
-use sakuin_dsl::query::{Context, Query};
-use sakuin_dsl::{Error, Result, Schema};
+use sakuin_dsl::{Error, Result};
+use sakuin_series::check_alias_properties;
 
 use super::acknowledge::{Change, refusal};
 use crate::state::{check_alias_name, invalid_alias_name};
-use crate::{Access, AliasUse, Index, IndexOptions, Node, State, expand_date_math};
+use crate::{Access, AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 
 /// Keeps a request's work, and an alias's object, bounded.
 const MAX_EDITS: usize = 100_000;
 const MAX_ALIAS_BYTES: usize = 512 << 10;
+
+const CONCRETE: IndexOptions = IndexOptions {
+    allow_no_indices: false,
+    aliases: AliasUse::Refuse,
+    ..IndexOptions::OPEN_OR_CLOSED
+};
 
 /// Each `indices` is an index expression.
 #[derive(Debug, Clone)]
@@ -23,25 +29,6 @@ pub enum AliasAction {
     Add { indices: String, aliases: Vec<String>, properties: AliasProperties },
     Remove { indices: String, patterns: Vec<String>, must_exist: Option<bool> },
     RemoveIndex { indices: String },
-}
-
-/// Checks that an alias could point to an index of this name and schema.
-pub(super) fn check_properties(
-    properties: &AliasProperties,
-    index: &str,
-    schema: &Schema,
-) -> Result<()> {
-    if properties.index_routing.as_ref().is_some_and(|routing| routing.contains(',')) {
-        return Err(Error::illegal_argument("an alias cannot have several index routing values"));
-    }
-    if properties.filter.is_empty() {
-        return Ok(());
-    }
-    let query = Query::parse(&properties.filter.clone().into());
-    let plan = query.and_then(|query| query.lower(&mut Context::new(schema, index, 0)));
-    plan.map(drop).map_err(|cause| {
-        Error::illegal_argument("failed to parse filter for alias").caused_by(cause)
-    })
 }
 
 /// For each alias, the indices that join it, or with `None` leave it.
@@ -67,7 +54,36 @@ impl AliasEdits {
         edits
     }
 
-    pub(super) fn add(&mut self, alias: &str, member: AliasMember) -> Result<()> {
+    /// Takes `streams` out of every alias that REST may change.
+    pub(super) fn leaving_streams(node: &Node, streams: &[&Stream]) -> Self {
+        let (state, mut edits) = (node.state(), Self::default());
+        for (alias, member) in streams.iter().flat_map(|it| state.aliases_of_stream(it.name())) {
+            if node.store.check_alias_is_undeclared(alias).is_ok() {
+                edits
+                    .by_alias
+                    .entry(alias.to_string())
+                    .or_default()
+                    .insert(member.index.clone(), None);
+            }
+        }
+        edits
+    }
+
+    /// Has a new index or stream join the aliases that it was planned with.
+    pub(super) fn joining(
+        node: &Node,
+        name: &str,
+        aliases: BTreeMap<String, AliasProperties>,
+    ) -> Result<Self> {
+        let (state, mut edits) = (node.state(), Self::default());
+        for (alias, properties) in aliases {
+            edits.add(&alias, AliasMember { index: name.into(), uuid: None, properties })?;
+        }
+        edits.check(node, |alias| alias == name || state.index(alias).is_some())?;
+        Ok(edits)
+    }
+
+    fn add(&mut self, alias: &str, member: AliasMember) -> Result<()> {
         let alias = expand_date_math(alias)?;
         check_alias_name(&alias)?;
         self.set(&alias, member.index.clone(), Some(member))
@@ -92,19 +108,19 @@ impl AliasEdits {
         Ok(())
     }
 
-    /// Takes `index` out of the aliases that match, and says whether there were any.
-    fn remove(&mut self, state: &State, index: &Index, patterns: &[String]) -> Result<bool> {
+    /// Takes an index or stream out of the aliases that match, and says whether there were any.
+    fn remove(&mut self, state: &State, member: &AliasMember, patterns: &[String]) -> Result<bool> {
         let matches =
             |alias: &str| patterns.iter().any(|it| it == "_all" || matches_pattern(it, alias));
-        let held = state
-            .cluster
-            .aliases
-            .values()
-            .filter(|it| it.members.iter().any(|it| it.refers_to(&index.meta)));
-        let joining = self.by_alias.iter().filter(|(_, edits)| edits.contains_key(index.name()));
+        let is_it = |it: &AliasMember| {
+            it.index == member.index && (it.uuid.is_none() || it.uuid == member.uuid)
+        };
+        let held =
+            state.cluster.aliases.values().filter(|alias| alias.target.members.iter().any(is_it));
+        let joining = self.by_alias.iter().filter(|(_, edits)| edits.contains_key(&member.index));
         let names = held.map(|alias| &*alias.name).chain(joining.map(|(name, _)| name.as_str()));
         let names: Vec<String> = names.filter(|name| matches(name)).map(str::to_owned).collect();
-        names.iter().try_for_each(|alias| self.set(alias, index.name().into(), None))?;
+        names.iter().try_for_each(|alias| self.set(alias, member.index.clone(), None))?;
         Ok(!names.is_empty())
     }
 
@@ -119,9 +135,19 @@ impl AliasEdits {
                 ));
             }
             node.store.check_alias_is_undeclared(alias).map_err(|error| refusal(alias, error))?;
-            let mut members =
-                state.alias_members(alias).map(|(_, member)| member.clone()).collect();
-            edit_members(alias, &mut members, edits)?;
+            let indices = state.alias_members(alias).map(|(_, member)| member);
+            let members = indices.chain(state.alias_streams(alias).map(|(_, member)| member));
+            let data_stream = state.stream(alias).map(|stream| stream.options.clone());
+            let mut target =
+                AliasTarget { members: members.cloned().collect(), data_stream, retention: None };
+            edit_members(alias, &mut target, edits)?;
+            let is_stream = |member: &&AliasMember| state.stream(&member.index).is_some();
+            let indices = target.members.iter().filter(|it| state.index(&it.index).is_some());
+            if indices.count() > 0 && target.members.iter().filter(is_stream).count() > 0 {
+                let reason =
+                    format!("alias [{alias}] cannot point to both data streams and indices");
+                return Err(Error::illegal_argument(reason));
+            }
         }
         Ok(())
     }
@@ -130,7 +156,7 @@ impl AliasEdits {
         let mut changes = Vec::new();
         for (alias, edits) in &self.by_alias {
             let update =
-                node.store.update_alias(alias, |members| edit_members(alias, members, edits));
+                node.store.update_alias(alias, |target| edit_members(alias, target, edits));
             let written = update.await.map_err(|error| refusal(alias, error))??;
             changes.push(Change::Alias(alias.clone(), written.into()));
         }
@@ -140,9 +166,15 @@ impl AliasEdits {
 
 fn edit_members(
     alias: &str,
-    members: &mut Vec<AliasMember>,
+    AliasTarget { members, data_stream, .. }: &mut AliasTarget,
     edits: &BTreeMap<String, Option<AliasMember>>,
 ) -> Result<()> {
+    if data_stream.is_some() {
+        return Err(invalid_alias_name(
+            alias,
+            "a data stream exists with the same name as the alias",
+        ));
+    }
     members.retain(|member| !edits.contains_key(&member.index));
     members.extend(edits.values().flatten().cloned());
     members.sort_by(|a, b| a.index.cmp(&b.index));
@@ -184,31 +216,21 @@ impl Node {
 
 /// The edits that `actions` come to, and the indices that they delete.
 fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Index>>)> {
-    let options = IndexOptions {
-        allow_no_indices: false,
-        aliases: AliasUse::Refuse,
-        ..IndexOptions::OPEN_OR_CLOSED
-    };
     let (state, mut edits, mut doomed) = (node.state(), AliasEdits::default(), Vec::new());
     let mut missing = Vec::new();
     for action in actions {
         match action {
             AliasAction::Add { indices, aliases, properties } => {
-                for index in state.resolve_for(Access::WriteMetadata, indices, &options)? {
-                    check_properties(properties, index.name(), index.schema()?)?;
-                    let uuid = Some(index.meta.uuid.clone());
-                    let member = AliasMember {
-                        index: index.name().into(),
-                        uuid,
-                        properties: properties.clone(),
-                    };
+                for (index, member) in named_members(&state, indices)? {
+                    check_member(&state, &index, &member, properties)?;
+                    let member = AliasMember { properties: properties.clone(), ..member };
                     aliases.iter().try_for_each(|alias| edits.add(alias, member.clone()))?;
                 }
             }
             AliasAction::Remove { indices, patterns, must_exist } => {
                 let mut found = false;
-                for index in state.resolve_for(Access::WriteMetadata, indices, &options)? {
-                    found |= edits.remove(&state, &index, patterns)?;
+                for (_, member) in named_members(&state, indices)? {
+                    found |= edits.remove(&state, &member, patterns)?;
                 }
                 match must_exist {
                     Some(true) if !found => return Err(aliases_not_found(patterns)),
@@ -217,7 +239,7 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
                 }
             }
             AliasAction::RemoveIndex { indices } => {
-                doomed.extend(state.resolve_for(Access::DeleteIndex, indices, &options)?);
+                doomed.extend(state.resolve_for(Access::DeleteIndex, indices, &CONCRETE)?);
             }
         }
     }
@@ -229,6 +251,46 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
         state.index(name).is_some() && !doomed.iter().any(|it| it.name() == name)
     })?;
     Ok((edits, doomed))
+}
+
+/// The indices and streams that an action names. A stream comes with its write index.
+fn named_members(state: &State, expression: &str) -> Result<Vec<(Arc<Index>, AliasMember)>> {
+    let member =
+        |name: &str, uuid| AliasMember { index: name.into(), uuid, ..AliasMember::default() };
+    let streams = state.select_streams(expression, &CONCRETE);
+    let mut found: Vec<_> = streams
+        .iter()
+        .filter_map(|it| Some((Arc::clone(it.write_index()?), member(it.name(), None))))
+        .collect();
+    let others: Vec<_> =
+        expression.split(',').filter(|part| state.stream(part).is_none()).collect();
+    if !others.is_empty() {
+        let options = IndexOptions { allow_no_indices: !found.is_empty(), ..CONCRETE };
+        for index in state.resolve_for(Access::WriteMetadata, &others.join(","), &options)? {
+            let member = member(index.name(), Some(index.meta.uuid.clone()));
+            found.push((index, member));
+        }
+    }
+    Ok(found)
+}
+
+fn check_member(
+    state: &State,
+    index: &Index,
+    member: &AliasMember,
+    properties: &AliasProperties,
+) -> Result<()> {
+    let has_routing = properties.index_routing.is_some() || properties.search_routing.is_some();
+    let reason = match state.stream_of(index).map(Stream::name) {
+        Some(stream) if stream != member.index => format!(
+            "The provided expressions [{}] match a backing index belonging to data stream \
+             [{stream}]. Data stream backing indices don't support aliases.",
+            index.name()
+        ),
+        Some(_) if has_routing => "aliases that point to data streams don't support routing".into(),
+        _ => return check_alias_properties(properties, index.name(), index.schema()?),
+    };
+    Err(Error::illegal_argument(reason))
 }
 
 fn aliases_not_found(names: &[String]) -> Error {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use sakuin_cluster::{Definition, JsonObject};
+use sakuin_cluster::{Definition, JsonObject, marks};
 use sakuin_dsl::{Error, Result, Schema, settings};
+use sakuin_series::{SHARDS, take_replicas};
 
 use super::acknowledge::{Change, refusal};
-use super::lifecycle::{CONCURRENT_WRITES, IMPLICIT_TIMEOUT, SHARDS, take_replicas};
+use super::lifecycle::{CONCURRENT_WRITES, IMPLICIT_TIMEOUT};
 use crate::{Access, Index, Node};
 
 /// A change to a definition. It is applied again whenever another writer comes first.
@@ -70,8 +71,10 @@ impl Node {
         let edit: Edit = Arc::new(move |definition| {
             let mut update = update.clone();
             update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
-            definition.settings =
-                settings::update(&definition.settings, &update, definition.closed)?;
+            let (marks, others) = marks::split(&definition.settings);
+            definition.settings = settings::update(&others, &update, definition.closed)?;
+            definition.settings.extend(marks);
+            definition.settings.sort_keys();
             compile(definition).map(drop)
         });
         if replicas.is_some() {
@@ -92,6 +95,9 @@ impl Node {
         closed: bool,
         timeout: Duration,
     ) -> Result<bool> {
+        if closed {
+            self.check_not_written(&indices, "closed")?;
+        }
         let edit = Arc::new(move |definition: &mut Definition| {
             definition.closed = closed;
             Ok(())

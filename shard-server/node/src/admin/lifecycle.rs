@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use sakuin_cluster::{AliasMember, Blueprint, JsonObject};
-use sakuin_dsl::{Error, Result, Schema, json};
-use sakuin_store::{NewIndex, StoreError};
+use jiff::Timestamp;
+use sakuin_cluster::{Blueprint, IndexUuid, NewIndex};
+use sakuin_dsl::{Error, Result};
+use sakuin_series::{Planned, Templates};
+use sakuin_store::StoreError;
 
 use super::acknowledge::{Change, refusal};
-use super::aliases::{AliasEdits, check_properties};
-use super::{ActiveCopies, HealthGoal, compose};
-use crate::state::{check_index_name, invalid_index_name};
+use super::aliases::AliasEdits;
+use super::{ActiveCopies, HealthGoal};
+use crate::state::invalid_index_name;
 use crate::{Index, IndexOptions, Node, expand_date_math};
 
 /// How long a write that changes the cluster's state waits for the other nodes to see that.
@@ -25,8 +27,6 @@ const REPLICA_GRACE: Duration = Duration::from_secs(1);
 
 const ANY_THAT_EXIST: IndexOptions =
     IndexOptions { ignore_unavailable: true, ..IndexOptions::EVERYTHING };
-
-const MAX_REPLICAS: u32 = 999;
 
 pub struct Created {
     pub name: String,
@@ -43,8 +43,19 @@ impl Node {
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
-        let (start, name) = (Instant::now(), expand_date_math(name)?.into_owned());
-        let (new, aliases) = self.check_new_index(&name, request).await?;
+        let provided = name.to_owned();
+        let checked =
+            self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
+        self.create_checked(checked.await?, copies, timeout).await
+    }
+
+    pub(super) async fn create_checked(
+        self: &Arc<Self>,
+        (new, aliases): (NewIndex, AliasEdits),
+        copies: ActiveCopies,
+        timeout: Duration,
+    ) -> Result<Created> {
+        let (start, name) = (Instant::now(), new.name.clone());
         if matches!(copies, ActiveCopies::AtLeast(wanted) if wanted > new.replicas as usize + 1) {
             let reason =
                 "[wait_for_active_shards] cannot be greater than the number of shard copies";
@@ -60,12 +71,18 @@ impl Node {
         Ok(Created { name, acknowledged, shards_acknowledged })
     }
 
-    /// Creates the index that a write names, unless another writer has. It is in this node's state
-    /// afterwards, though its shards may still be starting.
+    /// Creates the index or stream that a write names, unless another writer has. It is in this
+    /// node's state afterwards, though its shards may still be starting.
     pub async fn auto_create(self: &Arc<Self>, name: &str) -> Result<()> {
-        let name = expand_date_math(name)?;
+        let (provided, name) = (name.to_owned(), expand_date_math(name)?);
+        if self.needs_stream(&name)? {
+            return self.auto_create_stream(&name).await;
+        }
         let created = async {
-            let (new, aliases) = self.check_new_index(&name, Blueprint::default()).await?;
+            let plan = move |all: &Templates<'_>, now| {
+                all.plan_index(&provided, &Blueprint::default(), now)
+            };
+            let (new, aliases) = self.check_new_index(&name, plan).await?;
             self.create(new, aliases).await
         };
         let changes = match created.await {
@@ -76,6 +93,23 @@ impl Node {
         };
         self.acknowledge(changes, IMPLICIT_TIMEOUT).await;
         Ok(())
+    }
+
+    /// Whether a write to a name that has no index yet is a write to a stream.
+    fn needs_stream(&self, name: &str) -> Result<bool> {
+        let state = self.state();
+        if state.stream(name).is_some() {
+            return Ok(true);
+        }
+        match Templates::of(&state.cluster).best(name)? {
+            Some((by, template)) if template.allow_auto_create == Some(false) => {
+                let reason = format!(
+                    "no such index [{name}] and composable template [{by}] forbids index auto creation"
+                );
+                Err(Error::new(404, "index_not_found_exception", reason).with_index(name, "_na_"))
+            }
+            best => Ok(best.is_some_and(|(_, template)| template.data_stream.is_some())),
+        }
     }
 
     async fn create(self: &Arc<Self>, new: NewIndex, aliases: AliasEdits) -> Result<Vec<Change>> {
@@ -102,6 +136,11 @@ impl Node {
 
     /// One declared index fails a request before any of its other indices is deleted.
     pub(super) fn check_deletable(&self, indices: &[Arc<Index>]) -> Result<()> {
+        self.check_not_written(indices, "deleted")?;
+        self.check_undeclared(indices)
+    }
+
+    pub(super) fn check_undeclared(&self, indices: &[Arc<Index>]) -> Result<()> {
         indices.iter().try_for_each(|index| {
             self.store
                 .check_undeclared(&index.meta.uuid, "the index")
@@ -111,22 +150,28 @@ impl Node {
 
     pub(super) async fn purge(self: &Arc<Self>, indices: Vec<Arc<Index>>) -> Result<Vec<Change>> {
         let memberships = AliasEdits::leaving(self, &indices);
-        let deletions = stream::iter(indices).map(|index| async move {
-            match self.store.delete_index(&index.meta.uuid).await {
-                Ok(()) | Err(StoreError::NotFound) => {
-                    Ok(Change::Deleted { index: index.meta.uuid.clone() })
-                }
-                Err(error) => Err(refusal(index.name(), error)),
-            }
-        });
-        let mut changes: Vec<_> =
-            deletions.buffer_unordered(CONCURRENT_WRITES).try_collect().boxed().await?;
+        let named = indices.iter().map(|it| (it.name().to_owned(), it.meta.uuid.clone()));
+        let mut changes = self.purge_by_uuid(named.collect()).await?;
         // Only tidying: a member that names a deleted index's UUID has no effect.
         match memberships.apply(self).await {
             Ok(tidied) => changes.extend(tidied),
             Err(error) => tracing::warn!(%error, "cannot take a deleted index out of its aliases"),
         }
         Ok(changes)
+    }
+
+    /// Each comes with its name, for an error.
+    pub(super) async fn purge_by_uuid(
+        &self,
+        indices: Vec<(String, IndexUuid)>,
+    ) -> Result<Vec<Change>> {
+        let deletions = stream::iter(indices).map(|(name, index)| async move {
+            match self.store.delete_index(&index).await {
+                Ok(()) | Err(StoreError::NotFound) => Ok(Change::Deleted { index }),
+                Err(error) => Err(refusal(&name, error)),
+            }
+        });
+        deletions.buffer_unordered(CONCURRENT_WRITES).try_collect().boxed().await
     }
 
     /// Whether `copies` of each shard of the indices named by `names` served within `timeout`.
@@ -143,53 +188,47 @@ impl Node {
         Ok(!self.health(names, &ANY_THAT_EXIST, &goal, timeout).await?.timed_out)
     }
 
-    /// What creating an index would write, with its templates applied, if nothing is in its way.
+    /// What creating an index would write, if nothing is in its way. `plan` applies the templates.
     pub(super) async fn check_new_index(
         self: &Arc<Self>,
         name: &str,
-        request: Blueprint,
+        plan: impl FnOnce(&Templates<'_>, Timestamp) -> Result<Planned> + Send + 'static,
     ) -> Result<(NewIndex, AliasEdits)> {
-        check_index_name(name)?;
-        let (node, name) = (Arc::clone(self), name.to_owned());
-        self.pools.write.try_run(move || plan(&node, name, &request)).await?
+        self.check_name_is_free(&expand_date_math(name)?)?;
+        let node = Arc::clone(self);
+        let check = move || {
+            let Planned { index, aliases } =
+                plan(&Templates::of(&node.state().cluster), Timestamp::now())?;
+            let edits = AliasEdits::joining(&node, &index.name, aliases)?;
+            Ok((index, edits))
+        };
+        self.pools.write.try_run(check).await?
     }
-}
 
-fn plan(node: &Node, name: String, request: &Blueprint) -> Result<(NewIndex, AliasEdits)> {
-    let state = node.state();
-    if let Some(index) = state.index(&name) {
-        return Err(index.blame(refusal(&name, StoreError::AlreadyExists)));
+    pub(super) fn check_name_is_free(&self, name: &str) -> Result<()> {
+        let state = self.state();
+        match state.index(name) {
+            Some(index) => Err(index.blame(refusal(name, StoreError::AlreadyExists))),
+            None if state.is_alias(name) => {
+                Err(invalid_index_name(name, "already exists as alias"))
+            }
+            None if state.stream(name).is_some() => {
+                Err(invalid_index_name(name, "already exists as data stream"))
+            }
+            None => Ok(()),
+        }
     }
-    if state.is_alias(&name) {
-        return Err(invalid_index_name(&name, "already exists as alias"));
-    }
-    let Blueprint { mut settings, mappings, aliases } =
-        compose::for_index(&state.cluster.templates, &name, request)?;
-    let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
-    let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
-    let schema = Schema::new(&settings, &mappings)?;
-    let mut edits = AliasEdits::default();
-    for (alias, properties) in aliases {
-        check_properties(&properties, &name, &schema)?;
-        edits.add(&alias, AliasMember { index: name.clone(), uuid: None, properties })?;
-    }
-    edits.check(node, |alias| alias == name || state.index(alias).is_some())?;
-    Ok((NewIndex { name, shards, replicas, settings, mappings: schema.mappings().clone() }, edits))
-}
 
-pub(super) const SHARDS: &str = "index.number_of_shards";
-const REPLICAS: &str = "index.number_of_replicas";
-const DEFAULT_REPLICAS: u32 = 1;
-
-/// Takes the number of replicas out of flat settings, since it is not kept among them.
-pub(super) fn take_replicas(settings: &mut JsonObject) -> Result<Option<u32>> {
-    let Some(value) = settings.shift_remove(REPLICAS) else { return Ok(None) };
-    let replicas =
-        if value.is_null() { DEFAULT_REPLICAS } else { json::integer(REPLICAS, &value)? };
-    if replicas > MAX_REPLICAS {
-        return Err(Error::illegal_argument(format!(
-            "setting [{REPLICAS}] must be <= {MAX_REPLICAS}"
-        )));
+    /// Fails if one of `indices` takes the writes of a data stream, which would be left without.
+    pub(super) fn check_not_written(&self, indices: &[Arc<Index>], verb: &str) -> Result<()> {
+        let state = self.state();
+        indices.iter().try_for_each(|index| match state.stream_of(index) {
+            Some(stream) if stream.needs(index) => Err(Error::illegal_argument(format!(
+                "index [{}] is the write index for data stream [{}] and cannot be {verb}",
+                index.name(),
+                stream.name()
+            ))),
+            _ => Ok(()),
+        })
     }
-    Ok(Some(replicas))
 }

@@ -1,8 +1,8 @@
-//! Managing indices and aliases, and reporting on the cluster.
+//! Managing indices, aliases and data streams, and reporting on the cluster.
 
 mod acknowledge;
 mod aliases;
-mod compose;
+mod caretaker;
 mod definition;
 mod health;
 mod lifecycle;
@@ -10,6 +10,7 @@ mod maintenance;
 mod process;
 mod report;
 mod rollover;
+mod streams;
 mod survey;
 mod templates;
 
@@ -20,7 +21,7 @@ pub use maintenance::{Maintenance, MaintenanceOutcome};
 pub(crate) use process::cpu_millis;
 pub use process::{Disk, ProcessStats};
 pub use report::{CopyReport, CopyStats, Detail, NodeReport, Recovery, SegmentReport};
-pub use rollover::{Measure, Rollover, RolloverCondition, RolloverOutcome};
+pub use rollover::{Rollover, RolloverOutcome};
 pub use survey::{CopyState, CopyView, IndexStats, Survey};
 pub use templates::Simulation;
 

@@ -1,48 +1,42 @@
-//! Moving an alias's writes on to a new index.
+//! Moving the writes of an alias or data stream on to a new index, on request.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use sakuin_cluster::{AliasProperties, Blueprint};
+use jiff::Timestamp;
+use sakuin_cluster::{AliasProperties, Blueprint, NewIndex};
 use sakuin_dsl::{Error, Result};
+use sakuin_series::{Planned, Templates, Trigger, next_name};
 
 use super::acknowledge::refusal;
+use super::aliases::AliasEdits;
 use super::{ActiveCopies, AliasAction, Created, Detail};
-use crate::{Access, Index, Node, expand_date_math};
-
-/// Something about an index that can grow too large.
-#[derive(Debug, Clone, Copy)]
-pub enum Measure {
-    AgeMillis,
-    Docs,
-    Bytes,
-    LargestShardDocs,
-    LargestShardBytes,
-}
-
-/// An index rolls over once it has reached any maximum, and every minimum.
-#[derive(Debug, Clone)]
-pub struct RolloverCondition {
-    pub measure: Measure,
-    pub threshold: u64,
-    pub is_minimum: bool,
-}
+use crate::{Access, Index, Node, Stream};
 
 pub struct Rollover {
-    pub alias: String,
+    /// An alias or a data stream.
+    pub target: String,
     /// By default, the old name with its number raised by one.
     pub new_name: Option<String>,
     pub blueprint: Blueprint,
-    pub conditions: Vec<RolloverCondition>,
+    pub trigger: Trigger,
     pub is_dry_run: bool,
 }
 
 pub struct RolloverOutcome {
     pub old_name: String,
     pub new_name: String,
-    /// Whether each condition has been reached.
-    pub reached: Vec<bool>,
+    /// Each condition, and whether it has been reached.
+    pub reached: Vec<(String, bool)>,
     pub created: Option<Created>,
+}
+
+/// What a rollover would write.
+struct Succession {
+    old: Arc<Index>,
+    new: (NewIndex, AliasEdits),
+    /// A stream needs none: its writes go to its newest index.
+    switch: Vec<AliasAction>,
 }
 
 impl Node {
@@ -52,30 +46,52 @@ impl Node {
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<RolloverOutcome> {
-        let (old, properties) = self.write_index(&request.alias)?;
-        let new_name = match &request.new_name {
-            Some(name) => expand_date_math(name)?.into_owned(),
-            None => next_name(old.name())?,
+        let state = self.state();
+        let found = state.destination(&request.target, Access::Write)?;
+        let Succession { old, new, switch } = match found {
+            Some(found) if found.is_alias() && found.stream.is_none() => {
+                self.alias_succession(&request, found.index).await?
+            }
+            Some(found) => {
+                let wrong = || {
+                    Error::illegal_argument(
+                        "rollover target is a [concrete index] but one of [alias,data_stream] was expected",
+                    )
+                };
+                self.stream_succession(&request, found.stream.ok_or_else(wrong)?).await?
+            }
+            None => {
+                let reason = format!("rollover target [{}] does not exist", request.target);
+                return Err(Error::illegal_argument(reason));
+            }
         };
-        self.check_new_index(&new_name, request.blueprint.clone()).await?;
-        let reached = self.reached(&old, &request.conditions).await;
-        let of_kind = |is_minimum| {
-            let results = request.conditions.iter().zip(&reached);
-            results.filter(move |(it, _)| it.is_minimum == is_minimum).map(|(_, reached)| *reached)
+        let size = self
+            .survey(std::slice::from_ref(&old), Detail::Basic)
+            .await
+            .size(&old)
+            .unwrap_or_default();
+        let created = Timestamp::from_millisecond(old.meta.created_at).unwrap_or_default();
+        let (now, trigger) = (Timestamp::now(), request.trigger);
+        let reached = trigger
+            .conditions
+            .iter()
+            .map(|it| (it.label.clone(), it.is_reached(now.duration_since(created), &size)));
+        let mut outcome = RolloverOutcome {
+            old_name: old.name().into(),
+            new_name: new.0.name.clone(),
+            reached: reached.collect(),
+            created: None,
         };
-        let is_due = request.conditions.is_empty()
-            || (of_kind(false).any(|it| it) && of_kind(true).all(|it| it));
-        let mut outcome =
-            RolloverOutcome { old_name: old.name().into(), new_name, reached, created: None };
-        if is_due && !request.is_dry_run {
-            let name = outcome.new_name.clone();
-            let switch = switch(&request.alias, old.name(), &name, properties);
+        if trigger.reason(created, now, &size).is_some() && !request.is_dry_run {
             // The new index serves before the alias moves, so no write waits for it. Of racing
             // requests, only the one that creates it goes on.
             let steps = self.to_completion(|node| async move {
-                let mut created =
-                    node.create_index(&name, request.blueprint, copies, timeout).await?;
-                created.acknowledged &= node.update_aliases(switch, timeout).await?;
+                let mut created = node.create_checked(new, copies, timeout).await?;
+                if !switch.is_empty() {
+                    created.acknowledged &= node.update_aliases(switch, timeout).await?;
+                } else if created.shards_acknowledged {
+                    created.acknowledged &= node.acknowledge_start(&created.name, timeout).await;
+                }
                 Ok(created)
             });
             outcome.created = Some(steps.await?);
@@ -83,38 +99,58 @@ impl Node {
         Ok(outcome)
     }
 
-    fn write_index(&self, alias: &str) -> Result<(Arc<Index>, AliasProperties)> {
-        let state = self.state();
-        let written = state.destination(alias, Access::Write)?.filter(|found| found.is_alias());
-        let member = written.and_then(|found| {
-            state.alias_members(alias).find(|(it, _)| Arc::ptr_eq(it, found.index))
-        });
-        let (index, member) = member.ok_or_else(|| {
-            Error::illegal_argument(format!("rollover target [{alias}] is not an alias"))
-        })?;
+    async fn alias_succession(
+        self: &Arc<Self>,
+        request: &Rollover,
+        old: &Arc<Index>,
+    ) -> Result<Succession> {
+        let (state, alias) = (self.state(), &request.target);
         self.store.check_alias_is_undeclared(alias).map_err(|error| refusal(alias, error))?;
-        Ok((Arc::clone(index), member.properties.clone()))
+        let member = state.alias_members(alias).find(|(index, _)| index.meta.uuid == old.meta.uuid);
+        let properties =
+            member.ok_or_else(|| Error::index_not_found(old.name()))?.1.properties.clone();
+        let name = match &request.new_name {
+            Some(name) => name.clone(),
+            None => next_name(old.name(), &old.meta.definition.settings)?,
+        };
+        let (target, provided, blueprint) =
+            (alias.clone(), name.clone(), request.blueprint.clone());
+        let new = self
+            .check_new_index(&name, move |all, now| {
+                all.plan_heir(&target, &provided, &blueprint, now)
+            })
+            .await?;
+        let switch = switch(alias, old.name(), &new.0.name, properties);
+        Ok(Succession { old: Arc::clone(old), new, switch })
     }
 
-    async fn reached(
+    async fn stream_succession(
         self: &Arc<Self>,
-        index: &Arc<Index>,
-        conditions: &[RolloverCondition],
-    ) -> Vec<bool> {
-        let survey = self.survey(std::slice::from_ref(index), Detail::Basic).await;
-        let primaries = survey.copies_of(index).filter(|(_, copy)| copy.is_primary);
-        let shards: Vec<_> = primaries.filter_map(|(_, copy)| Some(copy.report?.stats)).collect();
-        let (docs, bytes) =
-            (shards.iter().map(|it| it.docs), shards.iter().map(|it| it.store_bytes));
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let value = |measure| match measure {
-            Measure::AgeMillis => now.saturating_sub(index.meta.created_at.unsigned_abs()),
-            Measure::Docs => docs.clone().sum(),
-            Measure::Bytes => bytes.clone().sum(),
-            Measure::LargestShardDocs => docs.clone().max().unwrap_or(0),
-            Measure::LargestShardBytes => bytes.clone().max().unwrap_or(0),
+        request: &Rollover,
+        stream: &Stream,
+    ) -> Result<Succession> {
+        if request.new_name.is_some() {
+            let reason = "new index name may not be specified when rolling over a data stream";
+            return Err(Error::illegal_argument(reason));
+        }
+        if request.blueprint != Blueprint::default() {
+            return Err(Error::illegal_argument(
+                "aliases, mappings, and index settings may not be specified when rolling over a data stream",
+            ));
+        }
+        let old = stream.indices.last().ok_or_else(|| Error::index_not_found(stream.name()))?;
+        let (node, name, generation) =
+            (Arc::clone(self), stream.name().to_owned(), stream.generation() + 1);
+        let plan = move || {
+            let state = node.state();
+            Templates::of(&state.cluster).plan_backing_index(&name, generation, Timestamp::now())
         };
-        conditions.iter().map(|condition| value(condition.measure) >= condition.threshold).collect()
+        let Planned { index, .. } = self.pools.write.try_run(plan).await??;
+        Ok(Succession {
+            old: Arc::clone(old),
+            new: (index, AliasEdits::default()),
+            switch: Vec::new(),
+        })
     }
 }
 
@@ -136,14 +172,4 @@ fn switch(alias: &str, old: &str, new: &str, properties: AliasProperties) -> Vec
         },
     };
     vec![leave, add(new, properties)]
-}
-
-fn next_name(name: &str) -> Result<String> {
-    let numbered = name
-        .rsplit_once('-')
-        .and_then(|(stem, number)| Some((stem, number.parse::<u64>().ok()?.checked_add(1)?)));
-    let unnumbered = || {
-        Error::illegal_argument(format!("index name [{name}] does not match pattern '^.*-\\d+$'"))
-    };
-    numbered.map(|(stem, next)| format!("{stem}-{next:06}")).ok_or_else(unnumbered)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use futures::future::join_all;
-use sakuin_cluster::{IndexUuid, PodName, ShardKey, ShardState};
+use sakuin_cluster::{IndexSize, IndexUuid, PodName, ShardKey, ShardState};
 
 use super::report::{CopyReport, CopyStats, Describe, Detail, NodeReport, Report};
 use crate::calls::Handle;
@@ -143,6 +143,21 @@ impl Survey {
             }
         }
         sums
+    }
+
+    /// What the index's primaries hold, if all of them answered.
+    pub fn size(&self, index: &Index) -> Option<IndexSize> {
+        let mut primaries = self.copies_of(index).filter(|(_, copy)| copy.is_primary);
+        primaries.try_fold(IndexSize::default(), |sum, (_, copy)| {
+            let CopyStats { docs, store_bytes, .. } =
+                copy.report.filter(|_| copy.state.is_active())?.stats;
+            Some(IndexSize {
+                docs: sum.docs + docs,
+                bytes: sum.bytes + store_bytes,
+                shard_docs: sum.shard_docs.max(docs),
+                shard_bytes: sum.shard_bytes.max(store_bytes),
+            })
+        })
     }
 
     /// How many of the surveyed copies a node holds, and the sum of their counters.

@@ -3,22 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::{Blueprint, Template, TemplateKey, TemplateKind, TemplateMeta};
+use sakuin_cluster::{Blueprint, Retention, Template, TemplateKey, TemplateKind, marks};
 use sakuin_dsl::json::{is_pattern, matches_pattern};
-use sakuin_dsl::names::{check_alias_name, check_index_name};
-use sakuin_dsl::{Error, Result, Schema, settings};
+use sakuin_dsl::{Error, Result, settings};
+use sakuin_series::Templates;
 
 use super::acknowledge::{Change, refusal};
-use super::aliases::check_properties;
-use super::compose::{self, Templates};
-use crate::Node;
-
-/// Well within what Kubernetes stores in one object.
-const MAX_TEMPLATE_BYTES: usize = 1 << 20;
+use crate::{Node, State};
 
 /// What an index would start with, and the patterns of the templates that lost.
 pub struct Simulation {
     pub blueprint: Blueprint,
+    pub retention: Option<Retention>,
     pub overlapping: Vec<(String, Vec<String>)>,
 }
 
@@ -32,8 +28,9 @@ impl Node {
         timeout: Duration,
     ) -> Result<bool> {
         template.index.settings = settings::flatten(&template.index.settings)?;
-        let (templates, checked) = (self.templates_with(&key, &template), key.clone());
-        self.pools.write.try_run(move || check(&templates, &checked)).await??;
+        let (state, checked) = (self.state(), key.clone());
+        let check = move || check(&state, &checked, &template).map(|()| template);
+        let template = self.pools.write.try_run(check).await??;
         let update = self.store.update_template(&key, |old| match old {
             Some(_) if must_be_new => {
                 Err(Error::illegal_argument(format!("template [{}] already exists", key.name)))
@@ -56,8 +53,17 @@ impl Node {
         let exists =
             |name: &String| templates.contains_key(&TemplateKey { kind, name: name.clone() });
         if let Some(name) = names.iter().find(|name| !is_pattern(name) && !exists(name)) {
-            let reason = format!("index_template [{name}] missing");
-            return Err(Error::new(404, "index_template_missing_exception", reason));
+            return Err(match kind {
+                TemplateKind::Policy => {
+                    Error::resource_not_found(format!("Lifecycle policy not found: {name}"))
+                }
+                TemplateKind::Component => Error::resource_not_found(name),
+                _ => Error::new(
+                    404,
+                    "index_template_missing_exception",
+                    format!("index_template [{name}] missing"),
+                ),
+            });
         }
         let is_doomed = |key: &&TemplateKey| {
             key.kind == kind && names.iter().any(|it| matches_pattern(it, &key.name))
@@ -67,12 +73,7 @@ impl Node {
             self.store
                 .check_template_is_undeclared(key)
                 .map_err(|error| refusal(&key.name, error))?;
-            if let Some((user, _)) = users_of(templates, key).next() {
-                return Err(Error::illegal_argument(format!(
-                    "component template [{}] cannot be removed as it is still in use by index template [{}]",
-                    key.name, user.name
-                )));
-            }
+            check_unused(&state, key)?;
         }
         let mut changes = Vec::new();
         for key in doomed {
@@ -90,90 +91,91 @@ impl Node {
         name: &str,
         extra: Option<&Template>,
     ) -> Result<Option<Simulation>> {
-        let key = TemplateKey { kind: TemplateKind::Index, name: "simulated".into() };
-        let templates = extra.map_or_else(
-            || self.state().cluster.templates.clone(),
-            |it| self.templates_with(&key, it),
-        );
-        let mut losers = compose::matching(&templates, TemplateKind::Index, name);
-        if losers.pop().is_none() {
-            return Ok(None);
+        let state = self.state();
+        let mut templates = Templates::of(&state.cluster);
+        if let Some(extra) = extra {
+            templates = templates.with(TemplateKind::Index, "simulated", extra);
         }
-        losers.extend(compose::matching(&templates, TemplateKind::Legacy, name));
-        let overlapping =
-            losers.iter().map(|(name, it)| ((*name).to_owned(), it.patterns.clone())).collect();
-        let blueprint = checked(compose::for_index(&templates, name, &Blueprint::default())?)?;
-        Ok(Some(Simulation { blueprint, overlapping }))
+        let Some((best, template)) = templates.best(name)? else { return Ok(None) };
+        let mut losers = templates.matching(TemplateKind::Index, name);
+        losers.retain(|(loser, _)| *loser != best);
+        losers.extend(templates.matching(TemplateKind::Legacy, name));
+        Simulation::new(&templates, template, name, losers).map(Some)
     }
 
     /// What an index template, known as `name` if at all, gives the indices that it is chosen for.
     pub fn simulate_template(&self, name: &str, template: &Template) -> Result<Simulation> {
         let state = self.state();
-        let templates = &state.cluster.templates;
+        let templates = Templates::of(&state.cluster);
         let overlaps = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);
-        let rivals = templates.iter().filter(|(key, other)| {
-            (key.kind, key.name.as_str()) != (TemplateKind::Index, name)
-                && other
-                    .template
-                    .patterns
-                    .iter()
-                    .any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
+        let others = templates.of_kind(TemplateKind::Index).filter(|(other, _)| *other != name);
+        let rivals = others.chain(templates.of_kind(TemplateKind::Legacy)).filter(|(_, other)| {
+            other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
         });
-        Ok(Simulation {
-            blueprint: checked(compose::merge(&compose::layers_of(templates, template)?)?)?,
-            overlapping: rivals
-                .map(|(key, it)| (key.name.clone(), it.template.patterns.clone()))
+        Simulation::new(&templates, template, "{index}", rivals.collect())
+    }
+}
+
+impl Simulation {
+    fn new<'a>(
+        templates: &Templates<'a>,
+        template: &'a Template,
+        index: &str,
+        losers: Vec<(&str, &Template)>,
+    ) -> Result<Self> {
+        Ok(Self {
+            blueprint: templates.simulate(template, index)?,
+            retention: templates.retention_of(template)?.cloned(),
+            overlapping: losers
+                .into_iter()
+                .map(|(name, it)| (name.into(), it.patterns.clone()))
                 .collect(),
         })
     }
+}
 
-    fn templates_with(&self, key: &TemplateKey, template: &Template) -> Templates {
-        let mut templates = self.state().cluster.templates.clone();
-        templates
-            .insert(key.clone(), Arc::new(TemplateMeta { version: 0, template: template.clone() }));
-        templates
+/// Checks a template among the others, and that every stream could still roll over.
+fn check(state: &State, key: &TemplateKey, template: &Template) -> Result<()> {
+    let before = Templates::of(&state.cluster);
+    let after = before.clone().with(key.kind, &key.name, template);
+    after.check(key.kind, &key.name)?;
+    let is_stranded =
+        |name: &&str| before.for_stream(name).is_ok() && after.for_stream(name).is_err();
+    let stranded: Vec<_> = state.streams().map(|it| it.name()).filter(is_stranded).collect();
+    if stranded.is_empty() {
+        return Ok(());
     }
+    Err(Error::illegal_argument(format!(
+        "composable template [{}] would cause data streams [{}] to no longer match a data stream template",
+        key.name,
+        stranded.join(", ")
+    )))
 }
 
-/// The index templates that are composed of `key`.
-fn users_of<'a>(
-    templates: &'a Templates,
-    key: &'a TemplateKey,
-) -> impl Iterator<Item = (&'a TemplateKey, &'a Template)> {
-    let all = templates.iter().map(|(user, meta)| (user, &meta.template));
-    all.filter(|(_, it)| key.kind == TemplateKind::Component && it.composed_of.contains(&key.name))
-}
-
-/// Checks that the template `key`, and each that is composed of it, could make an index.
-fn check(templates: &Templates, key: &TemplateKey) -> Result<()> {
-    let invalid = |problem: &str| {
-        let reason = format!("index_template [{}] invalid, cause [{problem}]", key.name);
-        Error::new(400, "invalid_index_template_exception", reason)
+fn check_unused(state: &State, TemplateKey { kind, name }: &TemplateKey) -> Result<()> {
+    let templates = Templates::of(&state.cluster);
+    let (noun, by, user) = match kind {
+        TemplateKind::Legacy => return Ok(()),
+        TemplateKind::Component => {
+            let mut users = templates.users_of(name);
+            let user = users.find(|(_, user)| !user.optional_components.contains(name));
+            ("component template", "index template", user.map(|(user, _)| user))
+        }
+        TemplateKind::Index => {
+            let is_user =
+                |stream: &&str| templates.for_stream(stream).is_ok_and(|(it, ..)| it == name);
+            ("index template", "data stream", state.streams().map(|it| it.name()).find(is_user))
+        }
+        TemplateKind::Policy => {
+            let mut indices = state.indices();
+            let user = indices
+                .find(|it| marks::text(&it.meta.definition.settings, marks::POLICY) == Some(name));
+            ("policy", "index", user.map(|index| index.name()))
+        }
     };
-    let template = &templates[key].template;
-    check_alias_name(&key.name)
-        .map_err(|_| invalid("its name must be one that an alias could have"))?;
-    for pattern in &template.patterns {
-        let example = pattern.replace('*', "x").to_lowercase();
-        check_index_name(&example)
-            .map_err(|_| invalid(&format!("no index can match [{pattern}]")))?;
-    }
-    if serde_json::to_vec(template)?.len() > MAX_TEMPLATE_BYTES {
-        return Err(invalid(&format!("it takes over {MAX_TEMPLATE_BYTES} bytes")));
-    }
-    for affected in [template].into_iter().chain(users_of(templates, key).map(|(_, user)| user)) {
-        checked(compose::merge(&compose::layers_of(templates, affected)?)?)?;
-    }
-    Ok(())
-}
-
-/// The blueprint with its mappings as an index would show them, if it could make one.
-fn checked(mut blueprint: Blueprint) -> Result<Blueprint> {
-    let schema = Schema::new(&blueprint.settings, &blueprint.mappings)?;
-    for (alias, properties) in &blueprint.aliases {
-        check_alias_name(alias)?;
-        check_properties(properties, alias, &schema)?;
-    }
-    blueprint.mappings = schema.mappings().clone();
-    Ok(blueprint)
+    user.map_or(Ok(()), |user| {
+        Err(Error::illegal_argument(format!(
+            "{noun} [{name}] cannot be removed as it is still in use by {by} [{user}]"
+        )))
+    })
 }

@@ -7,6 +7,7 @@ mod identity;
 mod operation;
 mod primary;
 mod route;
+mod stream;
 mod write;
 
 use std::time::{SystemTime, UNIX_EPOCH};

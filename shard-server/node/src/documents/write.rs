@@ -16,6 +16,7 @@ use super::dispatch::{Address, Patience, deliver};
 use super::operation::{Copies, Operation, Outcome};
 use super::primary::{ShardBatch, ShardOperation};
 use super::route::route;
+use super::stream::check_stream_rules;
 use crate::host::Refresh;
 use crate::{Access, Destination, Index, Node, State};
 
@@ -129,6 +130,7 @@ impl Node {
             };
             let routed = destination.as_ref().map_err(Error::clone).and_then(|destination| {
                 outcome.index = destination.index.meta.name.clone();
+                check_stream_rules(&state, destination, &operation)?;
                 Ok((destination.index, self.address_to_shard(destination, operation)?))
             });
             match routed {

@@ -15,6 +15,7 @@ mod throttle;
 mod volume;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use futures::future::{BoxFuture, FutureExt, join_all, ready};
@@ -63,6 +64,8 @@ pub(crate) struct Host {
     stopped: CancellationToken,
     volume: Volume,
     slots: RwLock<Slots>,
+    /// Rises whenever what a search of some copy would see changes, before that is announced.
+    list_changes: AtomicU64,
     liveness: Liveness,
     outbox: Outbox,
     proposals: Proposals,
@@ -96,6 +99,7 @@ impl Host {
             leaving: CancellationToken::new(),
             stopped: CancellationToken::new(),
             volume,
+            list_changes: AtomicU64::new(0),
             liveness,
             outbox: Outbox::default(),
             proposals: Proposals::default(),

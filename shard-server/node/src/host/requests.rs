@@ -1,6 +1,7 @@
 //! What the rest of the node may ask of the copies on this pod.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -98,6 +99,20 @@ impl Host {
     /// The list that searches of this pod's copy should use.
     pub(crate) fn view(&self, shard: &ShardKey) -> Result<(ListId, Arc<View>), HostError> {
         self.slots.read().get(shard).and_then(|copy| copy.view()).ok_or(HostError::NoCopy)
+    }
+
+    /// The current list of every copy that serves.
+    pub(crate) fn views(&self) -> Vec<(ShardKey, Arc<View>)> {
+        self.slots
+            .read()
+            .open()
+            .filter_map(|copy| Some((copy.key.clone(), copy.view()?.1)))
+            .collect()
+    }
+
+    /// Stays the same for as long as [`Self::views`] does.
+    pub(crate) fn list_changes(&self) -> u64 {
+        self.list_changes.load(SeqCst)
     }
 
     /// A list that is current, or was until a few seconds ago.

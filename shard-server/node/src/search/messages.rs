@@ -216,7 +216,7 @@ pub(super) struct ShardReport {
 pub enum Source {
     Searched,
     Cached,
-    /// Its column bounds showed that nothing could match.
+    /// Its column bounds showed that nothing could match, or reach the page.
     Skipped,
 }
 

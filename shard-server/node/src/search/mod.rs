@@ -36,6 +36,8 @@ pub(crate) struct Searches {
     memory: pod::Memory,
     cache: pod::Cache,
     counters: pod::Counters,
+    spans: pod::SpanTables,
+    timelines: coordinator::Timelines,
 }
 
 impl Searches {
@@ -47,6 +49,8 @@ impl Searches {
             memory: pod::Memory::new(paging_memory),
             cache: Default::default(),
             counters: Default::default(),
+            spans: Default::default(),
+            timelines: Default::default(),
         }
     }
 
@@ -69,6 +73,7 @@ pub(crate) fn register(calls: &mut Calls) {
     calls.add::<messages::StatisticsCall>();
     calls.add::<messages::QueryCall>();
     calls.add::<messages::FetchCall>();
+    calls.add::<pod::SpansCall>();
     calls.add::<explain::ExplainCall>();
     cursor::register(calls);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sakuin_cluster::IndexMeta;
+use sakuin_cluster::{IndexMeta, marks};
 use sakuin_dsl::{Error, Result, Schema, json};
 
 pub struct Index {
@@ -15,6 +15,7 @@ struct Derived {
     /// Compiled on first use, so that an idle index costs only its JSON.
     schema: OnceLock<Result<Arc<Schema>>>,
     hidden: bool,
+    membership: Option<(String, u64)>,
     blocks: Vec<&'static Block>,
 }
 
@@ -83,6 +84,8 @@ impl Index {
                 Arc::new(Derived {
                     schema: OnceLock::new(),
                     hidden: is_set("index.hidden"),
+                    membership: marks::membership(&meta.definition.settings)
+                        .map(|(stream, number)| (stream.into(), number)),
                     blocks: BLOCKS.iter().filter(|block| is_set(block.setting)).collect(),
                 })
             });
@@ -107,6 +110,11 @@ impl Index {
 
     pub fn is_hidden(&self) -> bool {
         self.derived.hidden
+    }
+
+    /// The data stream that it was made for, and its generation there.
+    pub fn membership(&self) -> Option<(&str, u64)> {
+        self.derived.membership.as_ref().map(|(stream, number)| (stream.as_str(), *number))
     }
 
     /// Fails if the index is blocked for `access`, or is closed and `access` needs its documents.

@@ -1,29 +1,35 @@
 //! The cluster as this node sees it, and the meaning of index names in it.
 
-mod date_math;
 mod index;
 mod resolve;
+mod stream;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use sakuin_cluster::{AliasMember, ClusterState, IndexUuid};
 
-pub use date_math::expand_date_math;
 pub use index::{Access, Index};
 pub use resolve::{AliasUse, Destination, IndexOptions, Target};
-pub(crate) use sakuin_dsl::names::{
-    check_alias_name, check_index_name, invalid_alias_name, invalid_index_name,
-};
+pub(crate) use sakuin_dsl::names::{check_alias_name, invalid_alias_name, invalid_index_name};
+pub use stream::Stream;
+
+/// The name that `name` stands for now. Only one in angle brackets changes.
+pub fn expand_date_math(name: &str) -> sakuin_dsl::Result<Cow<'_, str>> {
+    sakuin_series::expand_date_math(name, Timestamp::now)
+}
 
 /// A snapshot of the cluster. It can lag behind the Store.
 #[derive(Default)]
 pub struct State {
     pub cluster: Arc<ClusterState>,
     by_name: HashMap<Arc<str>, Arc<Index>>,
+    streams: BTreeMap<Arc<str>, Stream>,
 }
 
 impl State {
@@ -36,7 +42,8 @@ impl State {
             };
             (Arc::clone(&meta.name), index)
         });
-        Self { by_name: indices.collect(), cluster }
+        let by_name: HashMap<_, _> = indices.collect();
+        Self { streams: Stream::all(&cluster, by_name.values()), by_name, cluster }
     }
 
     /// The indices in the order of their names.
@@ -58,11 +65,42 @@ impl State {
         &self,
         alias: &str,
     ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
-        let members = self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.members);
-        members.filter_map(|member| {
+        self.declared_members(alias).filter_map(|member| {
             let index = self.index(&member.index).filter(|index| member.refers_to(&index.meta))?;
             Some((index, member))
         })
+    }
+
+    /// The members of an alias that are data streams.
+    pub fn alias_streams(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = (&Stream, &AliasMember)> + use<'_> {
+        let by_name = self.declared_members(alias).filter(|member| member.uuid.is_none());
+        by_name.filter_map(|member| Some((self.stream(&member.index)?, member)))
+    }
+
+    /// Every index that a search of an alias covers, with the member that brings it.
+    fn alias_reach(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
+        let streams = self.alias_streams(alias);
+        let backing =
+            streams.flat_map(|(stream, member)| stream.indices.iter().map(move |it| (it, member)));
+        self.alias_members(alias).chain(backing)
+    }
+
+    fn declared_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
+        self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.target.members)
+    }
+
+    /// The aliases that point to a data stream.
+    pub fn aliases_of_stream<'a>(&'a self, stream: &str) -> Vec<(&'a Arc<str>, &'a AliasMember)> {
+        let all = self.cluster.aliases.keys();
+        let members =
+            all.flat_map(|alias| self.alias_streams(alias).map(move |(_, it)| (alias, it)));
+        members.filter(|(_, member)| member.index == stream).collect()
     }
 
     /// Each of `indices` by name, with the aliases that point to it.
@@ -83,6 +121,20 @@ impl State {
     }
 
     pub fn is_alias(&self, name: &str) -> bool {
-        self.alias_members(name).next().is_some()
+        self.alias_members(name).next().is_some() || self.alias_streams(name).next().is_some()
+    }
+
+    pub fn stream(&self, name: &str) -> Option<&Stream> {
+        self.streams.get(name)
+    }
+
+    /// The data streams in the order of their names.
+    pub fn streams(&self) -> impl Iterator<Item = &Stream> {
+        self.streams.values()
+    }
+
+    /// The data stream that an index backs, unless that has been deleted without it.
+    pub fn stream_of(&self, index: &Index) -> Option<&Stream> {
+        self.stream(index.membership()?.0)
     }
 }

@@ -1,4 +1,5 @@
-//! From the names that clients write to indices: lists, wildcards, exclusions and aliases.
+//! From the names that clients write to indices: lists, wildcards, exclusions, aliases and
+//! data streams.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,14 +11,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::invalid_index_name;
-use super::{Access, Index, State, expand_date_math};
+use super::{Access, Index, State, Stream, expand_date_math};
 
 /// Each wildcard is compared with every name in the cluster.
 const MAX_WILDCARDS: usize = 1024;
 
 /// Elasticsearch's `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`, and what the
 /// endpoint can work with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct IndexOptions {
     pub ignore_unavailable: bool,
     pub allow_no_indices: bool,
@@ -29,7 +30,7 @@ pub struct IndexOptions {
     pub aliases: AliasUse,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AliasUse {
     Follow,
     /// For deletion, where a name must not stand for more than it says.
@@ -90,6 +91,8 @@ pub struct Target {
 pub struct Destination<'a> {
     pub index: &'a Arc<Index>,
     alias: Option<(&'a str, &'a AliasMember)>,
+    /// Set if a data stream was named, itself or through an alias, and not one of its indices.
+    pub stream: Option<&'a Stream>,
 }
 
 impl<'a> Destination<'a> {
@@ -162,32 +165,53 @@ impl State {
         targets.map(|target| target.index.permit(access).map(|()| target.index)).collect()
     }
 
+    /// The data streams that an expression's names, wildcards and exclusions select.
+    pub fn select_streams(&self, expression: &str, options: &IndexOptions) -> Vec<&Stream> {
+        let is_selected = |stream: &&Stream| {
+            let parts = expression.split(',').map(str::trim);
+            parts.fold(false, |is_selected, part| match part.strip_prefix('-') {
+                Some(excluded) => is_selected && !matches_pattern(excluded, stream.name()),
+                None => {
+                    let part = if part == "_all" || expression.is_empty() { "*" } else { part };
+                    let is_revealed =
+                        !is_pattern(part) || options.reveals(part, stream.is_hidden());
+                    is_selected || (is_revealed && matches_pattern(part, stream.name()))
+                }
+            })
+        };
+        self.streams().filter(is_selected).collect()
+    }
+
     /// The one index that a get or write of a document means by `name`, once it has permitted
     /// `access`. `None` if there is no such index or alias.
     pub fn destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
         let name = expand_date_math(name)?;
-        let destination = match self.index(&name) {
-            Some(index) => Some(Destination { index, alias: None }),
-            None => self.alias_destination(&name, access)?,
+        let destination = match (self.index(&name), self.stream(&name)) {
+            (Some(index), _) => Some(Destination { index, alias: None, stream: None }),
+            (None, Some(stream)) => stream_destination(stream, None, access)?,
+            (None, None) => self.alias_destination(&name, access)?,
         };
         destination.map(|found| found.index.permit(access).map(|()| found)).transpose()
     }
 
     fn alias_destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
         let Some((name, _)) = self.cluster.aliases.get_key_value(name) else { return Ok(None) };
-        let members: Vec<_> = self.alias_members(name).collect();
+        let marked = |member: &AliasMember| member.properties.is_write_index == Some(true);
+        if let Some((stream, member)) = self.alias_streams(name).find(|(_, it)| marked(it)) {
+            return stream_destination(stream, Some((name, member)), access);
+        }
+        let members: Vec<_> = self.alias_reach(name).collect();
         let chosen = match members[..] {
             [] => return Ok(None),
-            [only]
-                if access != Access::Write || only.1.properties.is_write_index != Some(false) =>
+            [only @ (index, member)]
+                if access != Access::Write
+                    || (member.properties.is_write_index != Some(false)
+                        && member.index == index.name()) =>
             {
                 only
             }
             _ if access == Access::Write => {
-                let marked = members
-                    .iter()
-                    .find(|(_, member)| member.properties.is_write_index == Some(true));
-                *marked.ok_or_else(|| {
+                *members.iter().find(|(_, member)| marked(member)).ok_or_else(|| {
                     Error::illegal_argument(format!(
                         "no write index is defined for alias [{name}]. The write index may be \
                          explicitly disabled using is_write_index=false or the alias points to \
@@ -204,18 +228,14 @@ impl State {
                 )));
             }
         };
-        Ok(Some(Destination { index: chosen.0, alias: Some((name, chosen.1)) }))
+        Ok(Some(Destination { index: chosen.0, alias: Some((name, chosen.1)), stream: None }))
     }
 
     fn select(&self, expression: &str, options: &IndexOptions) -> Result<Selected<'_>> {
         let mut selected = Selected::new();
         if matches!(expression, "" | "_all" | "*") {
             // Aliases would add nothing but hidden indices, which these must leave out.
-            self.expand(
-                "*",
-                &IndexOptions { aliases: AliasUse::Refuse, ..*options },
-                &mut selected,
-            );
+            self.expand_indices("*", options, &mut selected);
             return Ok(selected);
         }
         if expression.split(',').filter(|part| is_pattern(part)).count() > MAX_WILDCARDS {
@@ -260,9 +280,14 @@ impl State {
             selected.insert(index.name(), vec![(index, None)]);
             return Ok(());
         }
+        let stream = self.stream(name);
+        if let Some(stream) = stream.filter(|_| options.aliases == AliasUse::Follow) {
+            selected.insert(stream.name(), stream.indices.iter().map(|it| (it, None)).collect());
+            return Ok(());
+        }
         match self.cluster.aliases.get(name).filter(|_| self.is_alias(name)) {
             Some(alias) if options.aliases == AliasUse::Follow => {
-                let members = self.alias_members(name).map(|(index, member)| (index, Some(member)));
+                let members = self.alias_reach(name).map(|(index, member)| (index, Some(member)));
                 selected.entry(&alias.name).or_insert_with(|| members.collect());
                 Ok(())
             }
@@ -271,12 +296,16 @@ impl State {
                 "The provided expression [{name}] matches an alias, specify the corresponding \
                  concrete indices instead."
             ))),
+            None if stream.is_some() => Err(Error::illegal_argument(format!(
+                "The provided expression [{name}] matches a data stream, specify the corresponding \
+                 concrete indices instead."
+            ))),
             None => Err(Error::index_not_found(name)),
         }
     }
 
-    /// Adds what `pattern` matches, and says whether that was anything.
-    fn expand<'a>(
+    /// Adds the indices and data streams that `pattern` matches, and says whether there were any.
+    fn expand_indices<'a>(
         &'a self,
         pattern: &str,
         options: &IndexOptions,
@@ -290,11 +319,31 @@ impl State {
                 matched = true;
             }
         }
+        for stream in self.streams().filter(|_| options.aliases == AliasUse::Follow) {
+            if matches_pattern(pattern, stream.name())
+                && options.reveals(pattern, stream.is_hidden())
+            {
+                let indices = stream.indices.iter().filter(|index| options.expands_to(index));
+                selected.insert(stream.name(), indices.map(|index| (index, None)).collect());
+                matched = true;
+            }
+        }
+        matched
+    }
+
+    /// Adds what `pattern` matches, and says whether that was anything.
+    fn expand<'a>(
+        &'a self,
+        pattern: &str,
+        options: &IndexOptions,
+        selected: &mut Selected<'a>,
+    ) -> bool {
+        let mut matched = self.expand_indices(pattern, options, selected);
         let aliases = self.cluster.aliases.keys().filter(|_| options.aliases == AliasUse::Follow);
         for name in
             aliases.filter(|name| matches_pattern(pattern, name) && self.index(name).is_none())
         {
-            let members = self.alias_members(name).filter(|(index, member)| {
+            let members = self.alias_reach(name).filter(|(index, member)| {
                 options.expands_to(index)
                     && options.reveals(pattern, member.properties.is_hidden == Some(true))
             });
@@ -304,6 +353,21 @@ impl State {
         }
         matched
     }
+}
+
+/// `None` while the stream has no index yet.
+fn stream_destination<'a>(
+    stream: &'a Stream,
+    alias: Option<(&'a str, &'a AliasMember)>,
+    access: Access,
+) -> Result<Option<Destination<'a>>> {
+    if access != Access::Write {
+        return Err(Error::illegal_argument(format!(
+            "[{}] is a data stream. Search it, or name the backing index that has the document",
+            stream.name()
+        )));
+    }
+    Ok(stream.write_index().map(|index| Destination { index, alias, stream: Some(stream) }))
 }
 
 /// An index reached by several names shows what any of them shows.

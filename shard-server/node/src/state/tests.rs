@@ -1,6 +1,6 @@
 //! What index expressions select.
 
-use sakuin_cluster::{AliasMeta, Definition, IndexMeta, Routing, ShardTable};
+use sakuin_cluster::{AliasMeta, AliasTarget, Definition, IndexMeta, Routing, ShardTable};
 use serde_json::{Value, json};
 
 use super::*;
@@ -30,9 +30,10 @@ fn state() -> State {
     let written = member(json!({"index": "logs-2", "isWriteIndex": true}));
     let stale = member(json!({"index": "books", "uuid": IndexUuid::random()}));
     for (name, members) in [("recent", vec![filtered, written]), ("stale", vec![stale])] {
+        let target = AliasTarget { members, ..AliasTarget::default() };
         cluster
             .aliases
-            .insert(name.into(), Arc::new(AliasMeta { name: name.into(), version: 1, members }));
+            .insert(name.into(), Arc::new(AliasMeta { name: name.into(), version: 1, target }));
     }
     State::default().advance(Arc::new(cluster))
 }

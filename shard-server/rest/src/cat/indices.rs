@@ -125,7 +125,8 @@ pub(super) fn aliases(node: Arc<Node>, request: &Request) -> Result<Action> {
     table(request, ALIASES, async move {
         let state = node.state();
         let indices = state.resolve_indices("", &options)?;
-        let members = state.aliases_of(&indices).into_values().flatten();
+        let of_streams = state.streams().flat_map(|it| state.aliases_of_stream(it.name()));
+        let members = state.aliases_of(&indices).into_values().flatten().chain(of_streams);
         let wanted = members.filter(|(alias, _)| names.contains(alias));
         Ok(wanted.map(|(alias, member)| (Arc::clone(alias), member.clone())).collect())
     })
@@ -153,7 +154,10 @@ pub(super) fn templates(node: Arc<Node>, request: &Request) -> Result<Action> {
     table(request, TEMPLATES, async move {
         let all = node.state().cluster.templates.clone().into_iter();
         Ok(all
-            .filter(|(key, _)| key.kind != TemplateKind::Component && names.contains(&key.name))
+            .filter(|(key, _)| {
+                matches!(key.kind, TemplateKind::Index | TemplateKind::Legacy)
+                    && names.contains(&key.name)
+            })
             .collect())
     })
 }

@@ -1,6 +1,7 @@
 //! Endpoints about the cluster and its nodes.
 
 mod health;
+mod license;
 mod nodes;
 
 use std::sync::Arc;
@@ -20,6 +21,8 @@ pub(crate) fn routes(routes: &mut Routes) {
     routes.add("GET", "/_cluster/settings", settings);
     routes.add("GET", "/_health/live", |_, _| act(async { Ok(Reply::text("live\n")) }));
     routes.add("GET", "/_health/ready", ready);
+    routes.add("GET", "/_license", license::license);
+    routes.add("GET", "/_xpack", license::features);
     nodes::routes(routes);
 }
 

@@ -133,6 +133,8 @@ impl Header {
                 self.settings.index = last_index.clone();
             }
             "_id" => self.id = Some(text()?.into()),
+            // Mapping types are gone, but log shippers still name one.
+            "_type" => drop(text()?),
             "routing" => self.settings.routing = Some(text()?.into()),
             "op_type" if matches!(self.verb, "index" | "create") => {
                 if is_create(&text()?)? {

@@ -17,7 +17,8 @@ use crate::frame::{Action, JsonWriter, Reply, Request, act};
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub(super) fn index(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let action = match is_create(request.param("op_type").unwrap_or("index"))? {
+    let usual = if request.param("id").is_some() { "index" } else { "create" };
+    let action = match is_create(request.param("op_type").unwrap_or(usual))? {
         true => documents::Action::Create(source(request)?),
         false => documents::Action::Index(source(request)?),
     };

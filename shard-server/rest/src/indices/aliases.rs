@@ -34,7 +34,17 @@ fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let mut missing: BTreeSet<_> = names.explicit().collect();
         let mut found = Map::new();
-        for (index, mut aliases) in state.aliases_of(&indices) {
+        // A data stream answers for its indices.
+        let mut members = state.aliases_of(&indices);
+        for index in &indices {
+            if let Some(stream) = state.stream_of(index) {
+                members.remove(index.name());
+                members
+                    .entry(stream.name())
+                    .or_insert_with(|| state.aliases_of_stream(stream.name()));
+            }
+        }
+        for (index, mut aliases) in members {
             aliases.retain(|(alias, _)| names.contains(alias));
             missing.retain(|name| !aliases.iter().any(|(alias, _)| ***alias == **name));
             if !(is_filtered && aliases.is_empty()) {

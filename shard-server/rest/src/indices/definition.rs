@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use sakuin_cluster::marks;
 use sakuin_dsl::json::{self, Map};
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_node::{Access, Index, IndexOptions, Node};
@@ -56,6 +57,9 @@ fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
             if wants("settings") {
                 style.render(index, &mut reply);
             }
+            if let Some(stream) = state.stream_of(index) {
+                reply["data_stream"] = stream.name().into();
+            }
             (index.name(), reply)
         });
         Ok(Reply::json(&each.collect::<Value>()))
@@ -85,7 +89,8 @@ fn put_mapping(node: Arc<Node>, request: &Request) -> Result<Action> {
     let options = request
         .index_options(IndexOptions { allow_no_indices: false, ..IndexOptions::OPEN_OR_CLOSED })?;
     let (state, expression) = (node.state(), request.path("index"));
-    let indices = if request.flag("write_index_only")? && state.is_alias(&expression) {
+    let has_write_index = state.is_alias(&expression) || state.stream(&expression).is_some();
+    let indices = if request.flag("write_index_only")? && has_write_index {
         state
             .destination(&expression, Access::Write)?
             .map(|it| Arc::clone(it.index))
@@ -160,13 +165,13 @@ impl SettingsStyle {
 
     fn settings_of(&self, index: &Index) -> Map {
         let meta = &index.meta;
-        let mut flat = meta.definition.settings.clone();
+        let (marks, mut flat) = marks::split(&meta.definition.settings);
         let mut set = |key: &str, value: &dyn ToString| {
             flat.insert(format!("index.{key}"), value.to_string().into())
         };
         set("number_of_shards", &meta.table.shards.len());
         set("number_of_replicas", &meta.replicas);
-        set("provided_name", &meta.name);
+        set("provided_name", &marks::text(&marks, marks::PROVIDED_NAME).unwrap_or(&meta.name));
         set("uuid", &meta.uuid);
         set("creation_date", &meta.created_at);
         set("version.created", &INDEX_FORMAT);

@@ -1,4 +1,4 @@
-//! Endpoints that manage indices and aliases.
+//! Endpoints that manage indices, aliases, templates and data streams.
 
 mod aliases;
 mod copies;
@@ -6,10 +6,12 @@ mod definition;
 mod inspect;
 mod lifecycle;
 mod maintenance;
+mod policies;
 mod resolve;
 mod rollover;
 mod selection;
 mod stats;
+mod streams;
 mod templates;
 
 pub(crate) use definition::creation_date;
@@ -26,6 +28,8 @@ pub(crate) fn routes(routes: &mut Routes) {
     inspect::routes(routes);
     lifecycle::routes(routes);
     maintenance::routes(routes);
+    policies::routes(routes);
+    streams::routes(routes);
     templates::routes(routes);
     routes.add("GET", "/_resolve/index/{name}", resolve::resolve);
     routes.add("POST", "/{index}/_rollover", rollover::rollover);

@@ -1,4 +1,4 @@
-//! `_resolve/index`: which of some names are indices, and which are aliases.
+//! `_resolve/index`: which of some names are indices, aliases and data streams.
 
 use std::sync::Arc;
 
@@ -30,16 +30,26 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
             if let Some(aliases) = aliases_of.get(index.name()).filter(|it| !it.is_empty()) {
                 reply["aliases"] = aliases.iter().map(|(name, _)| &***name).collect();
             }
+            if let Some(stream) = state.stream_of(index) {
+                reply["data_stream"] = stream.name().into();
+            }
             reply
         });
         let aliases =
             state.cluster.aliases.keys().filter(|name| names.contains(name)).filter_map(|name| {
                 let members = state.alias_members(name).map(|(index, _)| index.name());
-                let members: Vec<_> =
+                let mut members: Vec<_> =
                     members.filter(|index| aliases_of.contains_key(index)).collect();
+                members.extend(state.alias_streams(name).map(|(stream, _)| stream.name()));
                 (!members.is_empty()).then(|| json!({"name": name, "indices": members}))
             });
+        let streams = state.select_streams(&expression, &options).into_iter().map(|stream| {
+            let indices: Value = stream.indices.iter().map(|index| index.name()).collect();
+            json!({"name": stream.name(), "backing_indices": indices, "timestamp_field": stream.options.timestamp_field()})
+        });
         let (indices, aliases) = (indices.collect::<Value>(), aliases.collect::<Value>());
-        Ok(Reply::json(&json!({"indices": indices, "aliases": aliases, "data_streams": []})))
+        Ok(Reply::json(
+            &json!({"indices": indices, "aliases": aliases, "data_streams": streams.collect::<Value>()}),
+        ))
     })
 }

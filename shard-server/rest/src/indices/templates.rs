@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::TemplateKind::{Component, Index, Legacy};
-use sakuin_cluster::{Blueprint, Template, TemplateKey, TemplateKind};
+use sakuin_cluster::TemplateKind::{Component, Index, Legacy, Policy};
+use sakuin_cluster::{Blueprint, DataStream, Template, TemplateKey, TemplateKind};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_node::Node;
@@ -12,8 +12,11 @@ use serde_json::{Value, json};
 
 use super::aliases::render_properties;
 use super::lifecycle::read_blueprint;
+use super::streams::{read_lifecycle, render_lifecycle};
 use super::{NameSelection, acknowledged};
 use crate::frame::{Action, Reply, Request, Routes, act};
+
+const OPTIONAL_COMPONENTS: &str = "ignore_missing_component_templates";
 
 pub(super) fn routes(routes: &mut Routes) {
     macro_rules! door {
@@ -53,7 +56,7 @@ fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action>
     )
 }
 
-fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+pub(super) fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
     let (names, timeout) = (request.list("name").unwrap_or_default(), request.timeout()?);
     act(async move { node.delete_templates(kind, &names, timeout).await.map(acknowledged) })
 }
@@ -72,20 +75,55 @@ fn read_template(body: &Value, kind: TemplateKind) -> Result<Template> {
         return body.finish().map(|()| template);
     }
     if kind == Index {
-        body.refuse(&["data_stream", "allow_auto_create", "ignore_missing_component_templates"])?;
+        template.data_stream = body.read("data_stream", read_data_stream)?;
+        template.allow_auto_create = body.boolean("allow_auto_create")?;
+        template.optional_components = body.strings(OPTIONAL_COMPONENTS)?.unwrap_or_default();
         template.priority = body.integer::<u32>("priority")?.map(i64::from);
         template.composed_of = body.strings("composed_of")?.unwrap_or_default();
     }
+    template.deprecated = body.boolean("deprecated")?;
     template.meta = body.read("_meta", json::object)?.cloned().unwrap_or_default();
     if let Some(index) =
         if kind == Index { body.get("template") } else { Some(body.required("template")?) }
     {
         let mut index = Object::new("template", index)?;
-        index.refuse(&["lifecycle"])?;
+        index.refuse(&["data_stream_options"])?;
+        template.retention = index.read("lifecycle", read_lifecycle)?.flatten();
         template.index = read_blueprint(&mut index)?;
         index.finish()?;
     }
+    if kind == Index && template.retention.is_some() && template.data_stream.is_none() {
+        return Err(Error::illegal_argument(
+            "[lifecycle] can only be used in combination with a data stream",
+        ));
+    }
     body.finish().map(|()| template)
+}
+
+fn read_data_stream(name: &str, value: &Value) -> Result<DataStream> {
+    let mut given = Object::new(name, value)?;
+    let field = given.read("timestamp_field", |name, value| {
+        let mut field = Object::new(name, value)?;
+        let name = json::string("name", field.required("name")?)?.to_owned();
+        field.finish().map(|()| name)
+    })?;
+    let stream = DataStream {
+        hidden: given.boolean("hidden")?,
+        allow_custom_routing: given.boolean("allow_custom_routing")?,
+        timestamp_field: field,
+    };
+    given.finish().map(|()| stream)
+}
+
+fn render_data_stream(stream: &DataStream) -> Value {
+    let mut reply = json!({
+        "hidden": stream.hidden == Some(true),
+        "allow_custom_routing": stream.allow_custom_routing == Some(true),
+    });
+    if let Some(name) = &stream.timestamp_field {
+        reply["timestamp_field"] = json!({"name": name});
+    }
+    reply
 }
 
 fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
@@ -104,7 +142,7 @@ fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action>
         let status = if found.is_empty() && asked.is_some() { 404 } else { 200 };
         let noun = match kind {
             Index => "index_template",
-            Component => "component_template",
+            Component | Policy => "component_template",
             Legacy => return Ok(Reply::json(&Value::from_iter(found)).with_status(status)),
         };
         if let Some(name) = names.explicit().next().filter(|_| found.is_empty()) {
@@ -123,7 +161,7 @@ fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
     let mut index = render_blueprint(&template.index, flat);
     let mut reply = match kind {
         Index => json!({"index_patterns": template.patterns, "composed_of": template.composed_of}),
-        Component => json!({"template": {}}),
+        Component | Policy => json!({"template": {}}),
         Legacy => {
             json!({"order": template.priority.unwrap_or(0), "index_patterns": template.patterns})
         }
@@ -135,7 +173,15 @@ fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
             _ => {}
         }
     }
+    if let Some(retention) = &template.retention {
+        reply["template"]["lifecycle"] = render_lifecycle(retention);
+    }
+    let optional_components = Some(&template.optional_components).filter(|it| !it.is_empty());
     let optional = [
+        ("data_stream", template.data_stream.as_ref().map(render_data_stream)),
+        ("allow_auto_create", template.allow_auto_create.map(Value::from)),
+        (OPTIONAL_COMPONENTS, optional_components.cloned().map(Value::from)),
+        ("deprecated", template.deprecated.map(Value::from)),
         ("priority", template.priority.filter(|_| kind == Index).map(Value::from)),
         ("version", template.version.map(Value::from)),
         ("_meta", (!template.meta.is_empty()).then(|| template.meta.clone().into())),
@@ -186,10 +232,10 @@ fn simulate_template(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn render_simulation(Simulation { blueprint, overlapping }: Simulation) -> Reply {
+fn render_simulation(Simulation { blueprint, retention, overlapping }: Simulation) -> Reply {
     let overlapping: Value =
         overlapping.iter().map(|(name, it)| json!({"name": name, "index_patterns": it})).collect();
-    Reply::json(
-        &json!({"template": render_blueprint(&blueprint, false), "overlapping": overlapping}),
-    )
+    let mut template = render_blueprint(&blueprint, false);
+    retention.iter().for_each(|retention| template["lifecycle"] = render_lifecycle(retention));
+    Reply::json(&json!({"template": template, "overlapping": overlapping}))
 }

@@ -1,10 +1,11 @@
 //! What REST calls and dynamic mapping do to `SearchIndex` objects.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use sakuin_cluster::{Definition, IndexMeta, IndexUuid, JsonObject};
-use sakuin_crds::names::{is_allowed, made_name};
-use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, keys};
+use sakuin_cluster::{
+    Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
+};
+use sakuin_crds::{Condition, SearchIndex};
 use serde_json::Value;
 
 use super::ClusterStore;
@@ -13,16 +14,8 @@ use crate::{Object, Part, Result, StoreError, Stored};
 /// How long a new index may wait for the operator.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An index to create. The caller has validated it.
-#[derive(Clone, Debug)]
-pub struct NewIndex {
-    pub name: String,
-    pub shards: u32,
-    pub replicas: u32,
-    /// Flat, and without the numbers of shards and replicas.
-    pub settings: JsonObject,
-    pub mappings: JsonObject,
-}
+/// How long deleting a stream waits for one of its indices to have data that can be purged.
+const LAST_INDEX_WAIT: Duration = Duration::from_secs(5);
 
 impl ClusterStore {
     /// Creates an index, and returns once it is in this pod's state. Its shards may still be
@@ -101,15 +94,61 @@ impl ClusterStore {
                 new.version = old.version + 1;
                 new.check_size().map_err(StoreError::Invalid)?;
                 keep_declared_values(object, old, &new)?;
-                object.status.get_or_insert_default().accepted = Some(new.clone());
+                object.status.get_or_insert_default().accepted = Some(Arc::new(new.clone()));
             }
             Ok(Ok(new))
         });
         update.await?.0
     }
 
-    /// Finds or creates the object for a name. Object names follow from index names, so that the
-    /// Store decides a race.
+    /// The names and UUIDs of a stream's indices. One that a rollover is still making is waited for.
+    pub async fn backing_indices(&self, stream: &str) -> Result<Vec<(String, IndexUuid)>> {
+        let mut found = Vec::new();
+        for object in self.objects.indices.all() {
+            let is_member = marks::text(&object.spec.settings, marks::STREAM) == Some(stream);
+            if !is_member || object.spec.cluster.as_ref() != Some(&self.objects.cluster) {
+                continue;
+            }
+            let name = object.index_name();
+            let accepted = async {
+                Ok(self.wait_until_accepted(object.object_name(), name).await?.uuid.clone())
+            };
+            let uuid = match object.uuid() {
+                Some(uuid) => Ok(Ok(uuid.clone())),
+                None => tokio::time::timeout(LAST_INDEX_WAIT, accepted).await,
+            };
+            match uuid {
+                Ok(Ok(uuid)) => found.push((name.to_owned(), uuid)),
+                Ok(Err::<_, StoreError>(_)) | Err(_) => self.delete_object(&object).await?,
+            }
+        }
+        Ok(found)
+    }
+
+    /// The size that was last reported of each index.
+    pub fn reported_sizes(&self) -> HashMap<IndexUuid, IndexSize> {
+        let size = |it: &SearchIndex| Some((it.uuid()?.clone(), it.status.as_ref()?.size?));
+        self.objects.indices.all().iter().filter_map(|index| size(index)).collect()
+    }
+
+    /// Tells the operator how large an index has grown.
+    pub async fn report_size(&self, index: &IndexUuid, size: IndexSize) -> Result<()> {
+        let owner = self.owner_of(index)?;
+        let update = self.objects.indices.update(owner.object_name(), Part::Status, |object| {
+            if object.uuid() == Some(index) {
+                object.status.get_or_insert_default().size = Some(size);
+            }
+        });
+        update.await.map(drop)
+    }
+
+    /// What the operator means to do next with each index.
+    pub fn next_steps(&self) -> HashMap<IndexUuid, NextStep> {
+        let next = |it: &SearchIndex| Some((it.uuid()?.clone(), it.status.as_ref()?.next.clone()?));
+        self.objects.indices.all().iter().filter_map(|index| next(index)).collect()
+    }
+
+    /// Finds or creates the object for a name.
     async fn claim_name(&self, new: NewIndex) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
         let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
         let claims_name = |object: &SearchIndex| {
@@ -119,11 +158,11 @@ impl ClusterStore {
         };
         let cached = indices.all().into_iter().find(|object| claims_name(object));
         let cached = cached.map(|object| object.object_name().to_owned());
-        for name in cached.iter().chain(&object_names(cluster, &new.name)) {
+        for name in cached.iter().chain(&SearchIndex::object_names(cluster, &new)) {
             let holder = if cached.as_ref() == Some(name) {
                 indices.fetch(name).await
             } else {
-                match indices.create(&new.to_object(name, cluster)).await {
+                match indices.create(&SearchIndex::undeclared(name, cluster, new.clone())).await {
                     Err(StoreError::AlreadyExists) => indices.fetch(name).await,
                     created => return Ok((created?, true)),
                 }
@@ -176,29 +215,6 @@ impl ClusterStore {
             }
         }
     }
-}
-
-impl NewIndex {
-    fn to_object(&self, name: &str, cluster: &str) -> SearchIndex {
-        let spec = SearchIndexSpec {
-            cluster: Some(cluster.into()),
-            index_name: (name != self.name).then(|| self.name.clone()),
-            shards: self.shards,
-            replicas: self.replicas,
-            mappings: self.mappings.clone(),
-            settings: self.settings.clone(),
-            ..SearchIndexSpec::default()
-        };
-        let mut object = SearchIndex::new(name, spec);
-        object.metadata.labels = Some([(keys::CREATED_BY_REST.into(), "true".into())].into());
-        object
-    }
-}
-
-/// The index's own name if Kubernetes allows it, and then one made from it.
-fn object_names(cluster: &str, index: &str) -> Vec<String> {
-    let own = is_allowed(index).then(|| index.to_owned());
-    own.into_iter().chain([made_name(cluster, index)]).collect()
 }
 
 fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {

@@ -12,7 +12,6 @@ use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTempl
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-pub use self::indices::NewIndex;
 pub use self::named::Written;
 use self::project::Projection;
 use crate::{Cache, Part, Result, Store, StoreError};

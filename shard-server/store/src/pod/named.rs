@@ -1,12 +1,11 @@
-//! Aliases and templates: objects with no status, which clients know by names of their own.
+//! Aliases and templates: objects that clients know by names of their own.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use sakuin_cluster::{AliasMember, AliasMeta, Template, TemplateKey, TemplateMeta};
+use sakuin_cluster::{AliasMeta, AliasTarget, Template, TemplateKey, TemplateMeta};
 use sakuin_crds::names::made_name;
 use sakuin_crds::{
-    ObjectMeta, SearchAlias, SearchAliasSpec, SearchIndexTemplate, SearchIndexTemplateSpec,
-    is_declared, keys,
+    ObjectMeta, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec, is_declared, undeclared,
 };
 
 use super::{ClusterStore, Objects};
@@ -35,18 +34,18 @@ impl ClusterStore {
         holder.map_or(Ok(()), |holder| refuse_if_declared(&**holder))
     }
 
-    /// Changes the members of an alias by compare-and-swap. It is created with its first member,
-    /// and deleted with its last.
+    /// Changes an alias or data stream by compare-and-swap. It exists for as long as it stands for
+    /// something.
     ///
     /// `change` runs again after each conflict, and its error leaves the alias as it was.
     pub async fn update_alias<E>(
         &self,
         name: &str,
-        mut change: impl FnMut(&mut Vec<AliasMember>) -> std::result::Result<(), E>,
+        mut change: impl FnMut(&mut AliasTarget) -> std::result::Result<(), E>,
     ) -> Result<std::result::Result<Written, E>> {
         update(&self.objects.aliases, &self.objects.cluster, name.to_owned(), |old| {
-            let mut members = old.cloned().unwrap_or_default();
-            change(&mut members).map(|()| Some(members).filter(|members| !members.is_empty()))
+            let mut target = old.cloned().unwrap_or_default();
+            change(&mut target).map(|()| Some(target).filter(|it| *it != AliasTarget::default()))
         })
         .await
     }
@@ -66,7 +65,7 @@ impl Objects {
         let metas = holders(&self.aliases, &self.cluster).into_iter().map(|(name, it)| AliasMeta {
             name: name.into(),
             version: it.version(),
-            members: it.content().clone(),
+            target: it.content().clone(),
         });
         metas.map(|meta| (meta.name.clone(), Arc::new(meta))).collect()
     }
@@ -97,11 +96,10 @@ trait Named: Object {
 
 impl Named for SearchAlias {
     type Key = String;
-    type Content = Vec<AliasMember>;
+    type Content = AliasTarget;
 
-    fn build(metadata: ObjectMeta, cluster: &str, name: String, members: Self::Content) -> Self {
-        let (cluster, alias_name) = (Some(cluster.into()), Some(name));
-        Self { metadata, spec: SearchAliasSpec { cluster, alias_name, members } }
+    fn build(metadata: ObjectMeta, cluster: &str, name: String, target: AliasTarget) -> Self {
+        Self { metadata, ..Self::undeclared(cluster, &name, target) }
     }
 
     fn describe(name: &String) -> String {
@@ -117,7 +115,7 @@ impl Named for SearchAlias {
     }
 
     fn content(&self) -> &Self::Content {
-        &self.spec.members
+        &self.spec.target
     }
 }
 
@@ -127,7 +125,8 @@ impl Named for SearchIndexTemplate {
 
     fn build(metadata: ObjectMeta, cluster: &str, key: TemplateKey, template: Template) -> Self {
         let (cluster, template_name, kind) = (Some(cluster.into()), Some(key.name), key.kind);
-        Self { metadata, spec: SearchIndexTemplateSpec { cluster, template_name, kind, template } }
+        let spec = SearchIndexTemplateSpec { cluster, template_name, kind, template };
+        Self { metadata, spec, status: None }
     }
 
     fn describe(key: &TemplateKey) -> String {
@@ -164,8 +163,7 @@ async fn update<T: Named, E>(
 ) -> Result<std::result::Result<Written, E>> {
     let holder = holders(cache, cluster).remove(&key).map(|it| it.object_name().to_owned());
     let name = holder.unwrap_or_else(|| made_name(cluster, &T::describe(&key)));
-    let labels = Some([(keys::CREATED_BY_REST.into(), "true".into())].into());
-    let fresh = ObjectMeta { name: Some(name.clone()), labels, ..ObjectMeta::default() };
+    let fresh = undeclared(name.clone());
     for _ in 0..MAX_ATTEMPTS {
         let old = match cache.fetch(&name).await {
             Ok(old) if old.client_key() == key && old.is_in(cluster) => Some(old),

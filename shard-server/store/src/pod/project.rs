@@ -135,7 +135,7 @@ impl Projection {
         {
             return None;
         }
-        let accepted = owner.accepted()?;
+        let accepted = owner.status.as_ref()?.accepted.as_ref()?;
         let old = self.state.index_by_uuid(uuid).map(|old| &old.definition);
         let unchanged = old.filter(|old| old.version == accepted.version).cloned();
         Some(IndexMeta {
@@ -144,7 +144,7 @@ impl Projection {
             created_at: map.spec.created_at,
             replicas: owner.spec.replicas,
             table: map.serving_table()?.clone(),
-            definition: unchanged.unwrap_or_else(|| Arc::new(accepted.clone())),
+            definition: unchanged.unwrap_or_else(|| Arc::clone(accepted)),
         })
     }
 }

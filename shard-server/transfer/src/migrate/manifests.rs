@@ -65,11 +65,25 @@ fn search_index_template(Template { kind, name, body }: &Template) -> Value {
             ("index_patterns", "patterns"),
             (priority, "priority"),
             ("composed_of", "composedOf"),
+            ("ignore_missing_component_templates", "optionalComponents"),
+            ("allow_auto_create", "allowAutoCreate"),
             ("version", "version"),
             ("_meta", "meta"),
         ],
     );
     spec["type"] = kind.into();
+    if let Some(stream) = body.get("data_stream") {
+        spec["dataStream"] = renamed(
+            stream,
+            &[("hidden", "hidden"), ("allow_custom_routing", "allowCustomRouting")],
+        );
+        if let Some(field) = stream["timestamp_field"].get("name") {
+            spec["dataStream"]["timestampField"] = field.clone();
+        }
+    }
+    if let Some(lifecycle) = index.get("lifecycle").filter(|it| it["enabled"] != false) {
+        spec["retention"] = renamed(lifecycle, &[("data_retention", "deleteAfter")]);
+    }
     spec["index"] = renamed(index, &[("settings", "settings"), ("mappings", "mappings")]);
     spec["index"]["aliases"] = aliases;
     // Each kind of template has names of its own, but their objects share one space.

@@ -6,7 +6,7 @@ use super::lower_all;
 use crate::Result;
 use crate::json::Object;
 use crate::query::minimum_should_match::MinimumShouldMatch;
-use crate::query::{Context, Kind, Parser, Query};
+use crate::query::{Context, Kind, Parser, Query, Range};
 
 #[derive(Debug)]
 pub struct Boolean {
@@ -32,6 +32,10 @@ impl Boolean {
 }
 
 impl Kind for Boolean {
+    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+        self.filter.iter().chain(&self.must).for_each(|query| query.kind.require(ranges));
+    }
+
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.must.is_empty() && self.filter.is_empty() && self.should.is_empty() {
             if self.must_not.is_empty() {

@@ -4,7 +4,7 @@ use sakuin_plan::Plan;
 
 use crate::Result;
 use crate::json::Object;
-use crate::query::{Context, Kind, Parser, Query};
+use crate::query::{Context, Kind, Parser, Query, Range};
 
 #[derive(Debug)]
 pub struct ConstantScore(Query);
@@ -16,6 +16,10 @@ impl ConstantScore {
 }
 
 impl Kind for ConstantScore {
+    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+        self.0.kind.require(ranges);
+    }
+
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         Ok(Plan::Constant(self.0.lower(cx)?.into()))
     }

@@ -39,6 +39,14 @@ impl Range {
         Self { field: field.to_owned(), lower, upper, format: None, zone, relation }
     }
 
+    pub fn field(&self) -> &str {
+        &self.field
+    }
+
+    pub fn plan(&self, cx: &mut Context) -> Result<Plan> {
+        self.lower(cx)
+    }
+
     pub fn parse(field: &str, args: &mut Object) -> Result<Self> {
         Ok(Self {
             field: field.to_owned(),
@@ -67,6 +75,10 @@ fn read_bound(args: &mut Object, keys: [&str; 4]) -> Result<Bound<Value>> {
 }
 
 impl Kind for Range {
+    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+        ranges.push(self);
+    }
+
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         if (&self.lower, &self.upper) == (&Bound::Unbounded, &Bound::Unbounded) {

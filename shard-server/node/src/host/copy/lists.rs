@@ -2,9 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use parking_lot::RwLockWriteGuard;
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::{ListId, Snapshot};
 
@@ -71,9 +73,16 @@ impl LocalCopy {
         self.lists.read().current.clone().ok_or(sakuin_engine::Error::Failed("copy"))
     }
 
+    /// For a change that searches can see.
+    pub(super) fn change_lists(&self) -> RwLockWriteGuard<'_, Lists> {
+        let lists = self.lists.write();
+        self.host.list_changes.fetch_add(1, SeqCst);
+        lists
+    }
+
     /// Shows searches the list that the machine has just accepted.
     pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<Snapshot>) {
-        let mut lists = self.lists.write();
+        let mut lists = self.change_lists();
         let now = Instant::now();
         lists.changed_at = now;
         let replaced = lists.current.replace(snapshot);

@@ -152,7 +152,7 @@ impl LocalCopy {
             lease_until: machine.lease_until(),
         };
         if machine.is_serving() != self.lists.read().is_serving {
-            self.lists.write().is_serving = machine.is_serving();
+            self.change_lists().is_serving = machine.is_serving();
             inner.tally.serving_changed(machine.is_serving());
             // Files that no list holds are kept for as long as a recovery might want them.
             self.start_housekeeping(inner);
@@ -258,7 +258,7 @@ impl LocalCopy {
     fn finish(&self, inner: &mut Inner, ending: Ending) {
         if let Some(sender) = inner.ending.take() {
             (inner.primary, inner.reign) = (None, None);
-            self.lists.write().is_serving = false;
+            self.change_lists().is_serving = false;
             self.progress.send_replace(Progress::default());
             self.closed.cancel();
             let _ = sender.send(ending);

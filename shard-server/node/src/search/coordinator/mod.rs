@@ -11,6 +11,7 @@ mod response;
 mod run;
 mod scatter;
 mod scope;
+mod timeline;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,6 +27,7 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::search::SearchRequest;
 pub(super) use scatter::{Phase, scatter};
 pub(super) use scope::{Scope, Shard};
+pub(super) use timeline::Timelines;
 
 use super::cursor;
 use super::describe::describe;
@@ -55,7 +57,8 @@ pub struct SearchOptions {
     pub forbid_partial_results: bool,
     /// Overrides each index's setting.
     pub request_cache: Option<bool>,
-    /// With more shards than this, those that cannot match are skipped.
+    /// With more shards than this, those that cannot match are skipped. A search of a time range
+    /// skips them however few there are, unless this is set.
     pub pre_filter_shard_size: Option<usize>,
     /// The request is so long that reading and binding it take a while. See [`off_the_workers`].
     pub is_long: bool,
@@ -95,7 +98,7 @@ impl Node {
         }
         let scope = match request.pit.is_some() {
             true => cursor::enter_point_in_time(self, &selection, &mut request)?,
-            false => selection.scope(self)?,
+            false => selection.narrowed_scope(self, &request, options).await?,
         };
         let for_groups = request.is_collapsed().then(|| scope.clone());
         let prepared = Prepared::new(self, scope, &request, options, started).await?;

@@ -44,6 +44,10 @@ impl Preference {
         self.shards.as_ref().is_none_or(|shards| shards.contains(&shard))
     }
 
+    pub(super) fn includes_every_shard(&self) -> bool {
+        self.shards.is_none()
+    }
+
     /// Drops from the pods that could answer for a shard those that the client would not have.
     pub(in crate::search) fn narrow(
         &self,

@@ -15,6 +15,7 @@ use super::{Scope, SearchOptions, off_the_workers};
 use crate::documents::{Get, GetOptions};
 use crate::search::messages::{IndexSearch, Rules};
 use crate::search::now_millis;
+use crate::search::pod::is_bounded_in_time;
 use crate::search::select::{Order, Place};
 use crate::{Index, IndexOptions, Node, Target};
 
@@ -44,6 +45,7 @@ pub(in crate::search) struct Prepared {
     pub(super) aggs: Option<Aggregations>,
     pub(super) track_total: TrackTotal,
     pub(super) may_terminate: bool,
+    pub(super) is_by_time: bool,
     pub(super) started: Instant,
     pub(super) deadline: Option<Instant>,
 }
@@ -75,6 +77,7 @@ impl Prepared {
             aggs: None,
             track_total: TrackTotal::Off,
             may_terminate: false,
+            is_by_time: false,
             started: Instant::now(),
             deadline: None,
         }
@@ -88,7 +91,7 @@ impl Prepared {
         started: Instant,
     ) -> Result<Self> {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
-        let now = now_millis();
+        let now = scope.narrowed_at.unwrap_or_else(now_millis);
         let aggs = request.aggs.as_ref().map(Aggregations::parse).transpose()?;
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
@@ -116,7 +119,19 @@ impl Prepared {
         let sort = searches.iter().flatten().next().map_or(&[][..], |search| &search.query.sort);
         let is_by_field =
             sort.first().is_some_and(|key| matches!(key.source, SortSource::Number { .. }));
-        let threshold = if is_by_field { 1 } else { DEFAULT_PRE_FILTER_SHARD_SIZE };
+        let mut bound = scope.targets.iter().zip(&searches);
+        let is_by_time = options.pre_filter_shard_size.is_none()
+            && bound.any(|(Target { index, .. }, search)| {
+                search
+                    .as_ref()
+                    .zip(index.schema().ok())
+                    .is_some_and(|(it, schema)| is_bounded_in_time(&it.query.plan, schema))
+            });
+        let threshold = match (is_by_time, is_by_field) {
+            (true, _) => 0,
+            (false, true) => 1,
+            (false, false) => DEFAULT_PRE_FILTER_SHARD_SIZE,
+        };
         let rules = Rules {
             order: Order::new(sort, request.is_collapsed()),
             page: if request.size == 0 { 0..0 } else { request.from..request.from + request.size },
@@ -139,6 +154,7 @@ impl Prepared {
             aggs,
             track_total: request.track_total(),
             may_terminate: request.terminate_after.is_some(),
+            is_by_time,
             started,
             deadline,
         })

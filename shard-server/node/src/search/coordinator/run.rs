@@ -79,8 +79,10 @@ impl Prepared {
         if timed_out && is_forbidden {
             return Err(Error::new(TIMED_OUT, "search_timeout_exception", "Time exceeded"));
         }
-        // Elasticsearch always searches one shard, and clients may rely on that.
-        shards.skipped = found.skipped.min(shards.total.saturating_sub(1));
+        // Elasticsearch always searches one shard, and says so. A time range is held to the truth.
+        let most_skipped = shards.total.saturating_sub(usize::from(!self.is_by_time));
+        shards.skipped = found.skipped.min(most_skipped) + self.scope.left_out;
+        shards.total += self.scope.left_out;
 
         let mut aggregations = None;
         if let Some(requested) = self.aggs.as_ref().filter(|_| shards.total > 0) {

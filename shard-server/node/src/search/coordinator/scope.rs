@@ -24,6 +24,9 @@ pub(in crate::search) struct Scope {
     pub(in crate::search) shards: Vec<Shard>,
     pub(in crate::search) preference: Preference,
     pub(in crate::search) cursor: Option<CursorId>,
+    /// The shards of indices that lie outside the time range, and what `now` was when they did.
+    pub(super) left_out: usize,
+    pub(super) narrowed_at: Option<i64>,
     /// When to stop waiting for pods, if the request has a `timeout`.
     pub(super) gives_up_at: Option<Instant>,
     pub(super) trace: Trace,

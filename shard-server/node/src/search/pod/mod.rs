@@ -3,6 +3,7 @@
 mod cache;
 mod counters;
 mod fetch;
+mod frontier;
 mod lanes;
 mod memory;
 mod meter;
@@ -10,6 +11,7 @@ mod query;
 mod reader;
 mod shard;
 mod skip;
+mod spans;
 mod statistics;
 
 use std::sync::Arc;
@@ -23,6 +25,8 @@ use sakuin_dsl::Error;
 use sakuin_engine::search::SearchError;
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::ListId;
+pub(super) use skip::is_bounded_in_time;
+pub(super) use spans::{Span, SpanTables, Spans, SpansCall};
 
 use super::messages::{Answered, Recourse, ShardError, ShardRef, Shards};
 use super::select::Place;

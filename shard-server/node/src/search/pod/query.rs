@@ -1,6 +1,6 @@
 //! The query phase on a pod: searches its shards, and merges them into one answer.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -8,6 +8,7 @@ use sakuin_engine::search::Control;
 use tokio::runtime;
 
 use super::fetch::Renderer;
+use super::frontier::Frontier;
 use super::lanes::{self, Size, Work};
 use super::memory::{Kept, Reservation};
 use super::shard::{HitList, ShardSearch, ranking_bytes};
@@ -43,8 +44,12 @@ impl Handle for QueryCall {
         let size =
             if has_aggs || self.rules.page.end > MANY_HITS { Size::Large } else { Size::Small };
         let task = Arc::new(Task::new(Arc::clone(&node), self)?);
-        let job =
-            || Job { task: Arc::clone(&task), control: task.control(), found: Mutex::default() };
+        let job = || Job {
+            task: Arc::clone(&task),
+            control: task.control(),
+            frontier: OnceLock::new(),
+            found: Mutex::default(),
+        };
         Ok(lanes::run(&node.pools, size, job).await?)
     }
 }
@@ -106,6 +111,8 @@ impl Task {
 struct Job {
     task: Arc<Task>,
     control: Control,
+    /// Made by the first step, since it may read from the disk.
+    frontier: OnceLock<Option<Frontier>>,
     found: Mutex<Found>,
 }
 
@@ -125,6 +132,10 @@ impl Work for Job {
 
     fn step(&self, number: usize) -> Option<Self::Output> {
         let Task { node, call, open, .. } = &*self.task;
+        let shards = open.iter().map(|(number, listed)| (self.task.shard(*number).1, listed));
+        let frontier = self.frontier.get_or_init(|| Frontier::new(call, shards)).as_ref();
+        let (number, is_needless) =
+            frontier.and_then(|it| it.step(number)).unwrap_or((number, false));
         let outcome = open.get(number).map(|(number, listed)| {
             let (shard, search) = self.task.shard(*number);
             let search = ShardSearch {
@@ -134,9 +145,13 @@ impl Work for Job {
                 search,
                 rules: &call.rules,
                 control: &self.control,
+                is_needless,
             };
             search.run().map_err(|error| (shard.place, error.into()))
         });
+        if let (Some(frontier), Some(Ok(outcome))) = (frontier, &outcome) {
+            frontier.note(outcome);
+        }
         let mut found = self.found.lock();
         match outcome {
             Some(Ok(outcome)) => {

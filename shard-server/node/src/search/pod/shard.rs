@@ -6,7 +6,7 @@ use std::time::Instant;
 use sakuin_dsl::Result;
 use sakuin_engine::aggs::AggCollector;
 use sakuin_engine::search::{Collector, Control, SearchError, Searcher, ShardHits};
-use sakuin_plan::{Hit, ShardQuery, SortSource};
+use sakuin_plan::{Hit, ShardQuery, SortSource, Total};
 
 use super::cache::CacheKey;
 use super::reader::Reader;
@@ -39,6 +39,8 @@ pub(super) struct ShardSearch<'a> {
     pub(super) search: &'a IndexSearch,
     pub(super) rules: &'a Rules,
     pub(super) control: &'a Control,
+    /// Other shards have filled the page and the count.
+    pub(super) is_needless: bool,
 }
 
 pub(super) struct Outcome {
@@ -71,6 +73,10 @@ impl ShardSearch<'_> {
     }
 
     fn answer(&self) -> Result<(Source, Summary, Option<ShardHits>)> {
+        if self.is_needless {
+            let total = Total { count: 0, is_lower_bound: true };
+            return Ok((Source::Skipped, Summary { total, ..Summary::default() }, None));
+        }
         if self.rules.may_skip && !can_match(&self.search.query.plan, self.listed.view()) {
             return Ok((Source::Skipped, Summary::default(), None));
         }

@@ -1,78 +1,13 @@
-//! What a new index starts with: the templates that match its name, then the request.
+//! Lays one blueprint over another.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use sakuin_cluster::{Blueprint, JsonObject, Template, TemplateKey, TemplateKind, TemplateMeta};
-use sakuin_dsl::json::matches_pattern;
-use sakuin_dsl::{Error, Result, settings};
+use sakuin_cluster::{Blueprint, JsonObject};
+use sakuin_dsl::{Result, settings};
 use serde_json::Value;
 
-pub(super) type Templates = BTreeMap<TemplateKey, Arc<TemplateMeta>>;
-
-/// The templates of one kind that match an index's name, the highest priority last.
-pub(super) fn matching<'a>(
-    templates: &'a Templates,
-    kind: TemplateKind,
-    index: &str,
-) -> Vec<(&'a str, &'a Template)> {
-    let of_kind = templates.iter().filter(|(key, _)| key.kind == kind);
-    let mut found: Vec<_> =
-        of_kind.map(|(key, meta)| (key.name.as_str(), &meta.template)).collect();
-    found.retain(|(_, template)| template.patterns.iter().any(|it| matches_pattern(it, index)));
-    found.sort_by_key(|(_, template)| template.priority.unwrap_or(0));
-    found
-}
-
-/// The blueprint of the index `name`. Its settings are flat.
-pub(super) fn for_index(
-    templates: &Templates,
-    name: &str,
-    request: &Blueprint,
-) -> Result<Blueprint> {
-    let candidates = matching(templates, TemplateKind::Index, name);
-    let mut layers = match candidates.last() {
-        Some((_, best)) => {
-            let is_tied =
-                |it: &&(_, &Template)| it.1.priority.unwrap_or(0) == best.priority.unwrap_or(0);
-            let tied: Vec<_> = candidates.iter().filter(is_tied).map(|(name, _)| *name).collect();
-            if tied.len() > 1 {
-                return Err(Error::illegal_argument(format!(
-                    "index [{name}] matches templates [{}], which have the same priority",
-                    tied.join(", ")
-                )));
-            }
-            layers_of(templates, best)?
-        }
-        None => matching(templates, TemplateKind::Legacy, name)
-            .iter()
-            .map(|(_, it)| &it.index)
-            .collect(),
-    };
-    layers.push(request);
-    let mut blueprint = merge(&layers)?;
-    let aliases = std::mem::take(&mut blueprint.aliases).into_iter();
-    blueprint.aliases = aliases.map(|(alias, it)| (alias.replace("{index}", name), it)).collect();
-    Ok(blueprint)
-}
-
-/// A template's components, and then the template itself.
-pub(super) fn layers_of<'a>(
-    templates: &'a Templates,
-    template: &'a Template,
-) -> Result<Vec<&'a Blueprint>> {
-    let components = template.composed_of.iter().map(|name| {
-        let found =
-            templates.get(&TemplateKey { kind: TemplateKind::Component, name: name.clone() });
-        let missing =
-            || Error::illegal_argument(format!("component template [{name}] does not exist"));
-        found.map(|meta| &meta.template.index).ok_or_else(missing)
-    });
-    components.chain([Ok(&template.index)]).collect()
-}
-
-/// Later layers win.
-pub(super) fn merge(layers: &[&Blueprint]) -> Result<Blueprint> {
+/// Later layers win. The settings come out flat.
+pub(crate) fn merge<'a>(layers: impl IntoIterator<Item = &'a Blueprint>) -> Result<Blueprint> {
     let mut merged = Blueprint::default();
     for layer in layers {
         merged.settings.extend(settings::flatten(&layer.settings)?);
@@ -158,6 +93,6 @@ mod tests {
                 "properties": {"t": {"type": "long"}, "o": {"properties": {"a": {}, "b": {}}}},
             },
         }));
-        assert_eq!(merge(&[&first, &second]).unwrap(), expected);
+        assert_eq!(merge([&first, &second]).unwrap(), expected);
     }
 }

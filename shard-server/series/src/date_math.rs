@@ -1,20 +1,17 @@
 //! Dates in index names: `<logs-{now/d}>`, or in full `<logs-{now/M{yyyy.MM|+09:00}}>`.
 
 use std::borrow::Cow;
-use std::time::SystemTime;
 
+use jiff::Timestamp;
 use sakuin_dsl::date::{DateFormat, time_zone};
 use sakuin_dsl::{Error, Result};
 
 const DEFAULT_FORMAT: &str = "uuuu.MM.dd";
 
 /// The name that `name` stands for now. Only one in angle brackets changes.
-pub fn expand_date_math(name: &str) -> Result<Cow<'_, str>> {
+pub fn expand_date_math(name: &str, now: impl FnOnce() -> Timestamp) -> Result<Cow<'_, str>> {
     match name.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')) {
-        Some(template) => {
-            let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            expand(template, now.as_millis() as i64).map(Cow::Owned)
-        }
+        Some(template) => expand(template, now().as_millisecond()).map(Cow::Owned),
         None => Ok(Cow::Borrowed(name)),
     }
 }
@@ -47,13 +44,42 @@ fn evaluate(placeholder: &str, now_ms: i64) -> Result<String> {
     let styled = placeholder.strip_suffix('}').and_then(|rest| rest.split_once('{'));
     let (math, style) = styled.unwrap_or((placeholder, DEFAULT_FORMAT));
     let (format, zone) = style.split_once('|').unwrap_or((style, "UTC"));
-    let (format, zone) = (DateFormat::new(format)?, time_zone(zone)?);
+    let (format, zone) = (DateFormat::new(&with_fitting_year(format))?, time_zone(zone)?);
     Ok(format.format(format.evaluate(math, now_ms, &zone, false)?, &zone))
+}
+
+/// Around New Year a week's year is not its days' year, and the wrong one of `y` and `Y` would name
+/// an index that is a year out. So the year goes by what stands beside it.
+fn with_fitting_year(format: &str) -> String {
+    let is_only =
+        |letters: &str| format.chars().all(|c| letters.contains(c) || "-._0123456789".contains(c));
+    if format.contains('w') && is_only("yYuxwe") {
+        format.replace(['y', 'u', 'x'], "Y")
+    } else if format.contains('M') && is_only("YMdHms") {
+        format.replace('Y', "u")
+    } else {
+        format.into()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn weeks_have_their_iso_year_and_days_their_calendar_year() {
+        for (day, week) in
+            [("2017-12-04", "2017-49"), ("2024-12-30", "2025-01"), ("2021-01-03", "2020-53")]
+        {
+            let now = format!("{day}T12:00:00Z").parse::<Timestamp>().unwrap().as_millisecond();
+            for year in ["YYYY", "yyyy", "uuuu", "xxxx"] {
+                assert_eq!(expand(&format!("{{now/w{{{year}-ww}}}}"), now).unwrap(), week);
+            }
+            for daily in ["{now/d}", "{now/d{yyyy.MM.dd}}", "{now/d{YYYY.MM.dd}}"] {
+                assert_eq!(expand(daily, now).unwrap(), day.replace('-', "."));
+            }
+        }
+    }
 
     #[test]
     fn placeholders_become_dates() {

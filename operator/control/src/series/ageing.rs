@@ -1,0 +1,110 @@
+//! What becomes of an index that no longer takes writes.
+
+use jiff::{SignedDuration, Timestamp};
+use sakuin_cluster::{NextStep, marks};
+use sakuin_crds::Note;
+use sakuin_series::{Ageing, Policy};
+
+use super::{Agenda, next_step, waiting};
+use crate::{Action, Step, binding::Placed, world::name};
+
+const WRITE_BLOCK: &str = "index.blocks.write";
+const DELETE_BLOCKS: [&str; 2] = ["index.blocks.read_only", "index.blocks.metadata"];
+/// Writes that were on their way at the rollover must still be taken.
+const LAST_WRITES: SignedDuration = SignedDuration::from_secs(10);
+
+impl<'a> Agenda<'a> {
+    /// When the index was seen to have lost its writes. The first time, it only notes that.
+    pub(super) fn retire(&mut self, placed: &Placed<'a>) -> Option<Timestamp> {
+        let noted = time(placed, marks::RETIRED_AT);
+        if noted.is_none() {
+            let action = self.set(placed, marks::RETIRED_AT, self.now.as_millisecond());
+            self.plan.actions.push(action);
+        }
+        noted
+    }
+
+    /// Takes the first step that is due, and returns the next that is still to be done.
+    pub(super) fn age(
+        &mut self,
+        placed: &Placed<'a>,
+        policy: &Policy,
+        since: Timestamp,
+    ) -> Option<NextStep> {
+        let origin = time(placed, marks::ORIGINATION_DATE).unwrap_or(since);
+        let undone = policy.steps.iter().filter(|(_, step)| !is_done(placed, *step));
+        let timed = undone.filter_map(|&(age, step)| {
+            let at = origin.checked_add(age).ok()?;
+            let earliest = since.checked_add(LAST_WRITES).ok().filter(|_| step == Ageing::ReadOnly);
+            Some((earliest.map_or(at, |earliest| at.max(earliest)), step))
+        });
+        // Nothing else is worth doing to an index that is due to go.
+        let now = self.now;
+        let (at, step) =
+            timed.min_by_key(|&(at, step)| (step != Ageing::Delete || at > now, at))?;
+        let index = placed.name();
+        let block =
+            DELETE_BLOCKS.iter().find(|it| marks::text(placed.settings(), it) == Some("true"));
+        if let Some(block) = block {
+            return Some(waiting(format!("{index} does not age while {block} is set.")));
+        }
+        if at > now {
+            self.plan.wake_at(Some(at));
+        } else {
+            self.take(placed, step, origin);
+        }
+        let (action, what) = match step {
+            Ageing::ReadOnly => ("ReadOnly", "stops taking writes".into()),
+            Ageing::ReduceReplicas(to) => ("ReduceReplicas", format!("drops to {to} replicas")),
+            Ageing::Merge(to) => ("Merge", format!("is merged to {to} segments a shard")),
+            Ageing::Delete => ("Delete", "is deleted".into()),
+        };
+        Some(next_step(action, Some(at), format!("{index} {what}.")))
+    }
+
+    fn take(&mut self, placed: &Placed<'a>, step: Ageing, origin: Timestamp) {
+        let noted = |action: Action, reason, message| {
+            action.noting(placed.index, Note::normal(reason, message))
+        };
+        let action = match step {
+            Ageing::ReadOnly => {
+                noted(self.set(placed, WRITE_BLOCK, true), "ReadOnly", "Blocked writes.".into())
+            }
+            Ageing::ReduceReplicas(to) => {
+                let step = Step::SetReplicas(name(&placed.index.metadata).into(), to);
+                noted(step.into(), "ReducedReplicas", format!("Dropped to {to} replicas."))
+            }
+            Ageing::Merge(to) => {
+                let message = format!("Merging each shard down to {to} segments.");
+                noted(self.set(placed, marks::MERGE_TO, to), "Merging", message)
+            }
+            Ageing::Delete => {
+                self.leave_aliases(placed);
+                let message =
+                    format!("Deleted {}, whose age counts from {origin:.0}.", placed.name());
+                let bury = Action::set_map(placed.map, |status| status.deleted = true);
+                let witnesses = self.witnesses(placed).into_iter();
+                witnesses.fold(bury, |bury, it| {
+                    bury.noting(it, Note::normal("Expired", message.clone()))
+                })
+            }
+        };
+        self.plan.actions.push(action);
+    }
+}
+
+fn time(placed: &Placed<'_>, key: &str) -> Option<Timestamp> {
+    let millis = marks::number::<i64>(placed.settings(), key).filter(|millis| *millis >= 0)?;
+    Some(Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX))
+}
+
+fn is_done(placed: &Placed<'_>, step: Ageing) -> bool {
+    match step {
+        Ageing::ReadOnly => marks::text(placed.settings(), WRITE_BLOCK).is_some(),
+        Ageing::ReduceReplicas(to) => placed.index.spec.replicas <= to,
+        Ageing::Merge(to) => {
+            marks::number::<usize>(placed.settings(), marks::MERGE_TO).is_some_and(|it| it <= to)
+        }
+        Ageing::Delete => false,
+    }
+}

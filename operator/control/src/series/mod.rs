@@ -1,0 +1,228 @@
+//! Time-based indices: streams, rollover and ageing.
+//!
+//! An index carries its own place in its series, as [`marks`]. A stream rolls over by the one write
+//! that creates its next index, and writes follow once that has started.
+
+mod ageing;
+mod aliases;
+mod revival;
+mod rollover;
+mod streams;
+mod templates;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use jiff::Timestamp;
+use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, marks};
+use sakuin_crds::{Note, ObjectMeta, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
+use sakuin_series::{Policy, PolicySource, Templates};
+
+pub(crate) use self::templates::review_templates;
+use crate::{
+    Action, Plan, Step, Subject,
+    binding::Placed,
+    status::Draft,
+    world::{World, name},
+};
+
+/// The decisions about one cluster, as they are being made.
+struct Agenda<'a> {
+    world: &'a World<'a>,
+    cluster: &'a SearchCluster,
+    now: Timestamp,
+    templates: Templates<'a>,
+    template_objects: BTreeMap<PolicySource<'a>, &'a SearchIndexTemplate>,
+    /// Aliases and streams.
+    aliases: BTreeMap<&'a str, &'a SearchAlias>,
+    /// The indices that are in service, by name.
+    serving: HashMap<&'a str, &'a Placed<'a>>,
+    /// Each is read once for all the indices that it governs.
+    policies: BTreeMap<PolicySource<'a>, Governing>,
+    /// The members that aliases are to have, where those differ.
+    redrafted: BTreeMap<String, Vec<AliasMember>>,
+    plan: &'a mut Plan,
+}
+
+/// An index's policy, or why it cannot be read.
+type Governing = Result<Option<Rc<Policy>>, String>;
+
+pub(crate) fn tend<'a>(
+    world: &'a World<'a>,
+    cluster: &'a SearchCluster,
+    indices: &[&'a Placed<'a>],
+    plan: &'a mut Plan,
+) {
+    let template_objects = templates::in_cluster(world, name(&cluster.metadata));
+    let aliases = world
+        .objects
+        .aliases
+        .iter()
+        .map(|it| (&it.metadata, &it.spec.cluster, it.alias_name(), *it));
+    let serving = indices.iter().filter(|placed| placed.index.accepted().is_some());
+    let mut agenda = Agenda {
+        world,
+        cluster,
+        now: world.presence.now(),
+        templates: templates::catalog(&template_objects),
+        template_objects,
+        aliases: holders(aliases, name(&cluster.metadata)),
+        serving: serving.map(|placed| (placed.name(), *placed)).collect(),
+        policies: BTreeMap::new(),
+        redrafted: BTreeMap::new(),
+        plan,
+    };
+    agenda.tend_streams();
+    agenda.tend_other_indices(indices);
+    agenda.write_aliases();
+}
+
+/// The object that holds each name in a cluster: the oldest that claims it.
+fn holders<'a, K: Ord, T>(
+    objects: impl Iterator<Item = (&'a ObjectMeta, &'a Option<String>, K, T)>,
+    cluster: &str,
+) -> BTreeMap<K, T> {
+    let ours = objects.filter(|(_, named, ..)| named.as_deref().is_none_or(|it| it == cluster));
+    let mut ours: Vec<_> = ours.collect();
+    ours.sort_by(|a, b| b.0.creation_timestamp.cmp(&a.0.creation_timestamp));
+    ours.into_iter().map(|(_, _, key, object)| (key, object)).collect()
+}
+
+/// Until an index has been accepted, only its spec has its marks.
+fn settings(index: &SearchIndex) -> &JsonObject {
+    index.accepted().map_or(&index.spec.settings, |accepted| &accepted.settings)
+}
+
+fn next_step(action: &str, at: Option<Timestamp>, message: String) -> NextStep {
+    NextStep { action: action.into(), at: at.map(|at| format!("{at:.0}")), message }
+}
+
+fn waiting(message: String) -> NextStep {
+    next_step("Wait", None, message)
+}
+
+impl<'a> Placed<'a> {
+    fn name(&self) -> &'a str {
+        &self.map.spec.index_name
+    }
+
+    fn settings(&self) -> &'a JsonObject {
+        settings(self.index)
+    }
+
+    fn created(&self) -> Timestamp {
+        Timestamp::from_millisecond(self.map.spec.created_at).unwrap_or_default()
+    }
+}
+
+impl<'a> Agenda<'a> {
+    fn cluster_name(&self) -> &'a str {
+        name(&self.cluster.metadata)
+    }
+
+    /// Those that back no stream.
+    fn tend_other_indices(&mut self, indices: &[&'a Placed<'a>]) {
+        let written = self.written_through_aliases();
+        for placed in indices.iter().filter(|placed| placed.index.accepted().is_some()) {
+            if marks::membership(placed.settings()).is_some() {
+                continue;
+            }
+            let next = match self.policy_of(placed, None) {
+                Ok(None) => None,
+                Ok(Some(policy)) => {
+                    self.tend_index(placed, &policy, written.get(placed.name()).copied())
+                }
+                Err(why) => Some(waiting(format!("{} does not age: {why}.", placed.name()))),
+            };
+            self.publish(placed, next);
+        }
+    }
+
+    /// `written_through` is an alias that sends its writes to the index.
+    fn tend_index(
+        &mut self,
+        placed: &'a Placed<'a>,
+        policy: &Policy,
+        written_through: Option<&str>,
+    ) -> Option<NextStep> {
+        let index = placed.name();
+        if placed.index.is_declared() {
+            return Some(waiting(format!("{index} is in a manifest, so it is left as it is.")));
+        }
+        if let Some(trigger) = &policy.rollover
+            && let Some(next) = self.tend_rolling_alias(placed, trigger)
+        {
+            return Some(next);
+        }
+        if let Some(alias) = written_through {
+            let message = format!("{index} takes the writes of {alias}, so it does not age.");
+            return (!policy.steps.is_empty()).then(|| waiting(message));
+        }
+        let since = match policy.rollover {
+            Some(_) => self.retire(placed)?,
+            None => placed.created(),
+        };
+        self.age(placed, policy, since)
+    }
+
+    fn policy_of(&mut self, placed: &Placed<'a>, stream: Option<&SearchAlias>) -> Governing {
+        let Some(source) = PolicySource::of(placed.settings()) else { return Ok(None) };
+        let read = |own| {
+            let policy = self.templates.policy(source, own);
+            policy.map(|policy| policy.map(Rc::new)).map_err(|error| error.reason().to_owned())
+        };
+        match stream.and_then(|stream| stream.spec.target.retention.as_ref()) {
+            Some(own) => read(Some(own)),
+            None => self.policies.entry(source).or_insert_with(|| read(None)).clone(),
+        }
+    }
+
+    /// Shows in the index's status what happens to it next.
+    fn publish(&mut self, placed: &Placed<'a>, next: Option<NextStep>) {
+        if placed.index.status.as_ref().is_some_and(|status| status.next != next) {
+            let mut draft = Draft::new(self.world, placed.index);
+            draft.status.next = next;
+            self.plan.actions.extend(draft.finish());
+        }
+    }
+
+    /// Changes a setting of an index, which reaches the disk of each of its copies.
+    fn set(&self, placed: &Placed<'a>, key: &str, value: impl ToString) -> Action {
+        let mut status = placed.index.status.clone().unwrap_or_default();
+        if let Some(accepted) = status.accepted.as_mut().map(std::sync::Arc::make_mut) {
+            accepted.version += 1;
+            marks::set(&mut accepted.settings, key, value);
+        }
+        Step::SetIndex(name(&placed.index.metadata).into(), status).into()
+    }
+
+    /// Creates an index for a stream or alias.
+    fn create(&mut self, new: NewIndex, alias: &SearchAlias, note: Note) -> Result<(), String> {
+        let cluster = self.cluster_name();
+        if self.world.claimants(&new.name).any(|it| self.world.cluster_of(it) == Some(cluster)) {
+            return Err(format!("there is already an index {}", new.name));
+        }
+        let is_free = |object: &String| {
+            self.world.objects.indices.iter().all(|index| name(&index.metadata) != object)
+        };
+        let object = SearchIndex::object_names(cluster, &new).into_iter().find(is_free);
+        let object =
+            object.ok_or_else(|| format!("a SearchIndex is in the way of {}", new.name))?;
+        let index = Box::new(SearchIndex::undeclared(&object, cluster, new));
+        let step = Step::CreateIndex { index, alias: name(&alias.metadata).into() };
+        self.plan.actions.push(Action::from(step).noting(alias, note));
+        Ok(())
+    }
+
+    /// Where a deleted index's event is left: it cannot be on the index itself.
+    fn witnesses(&self, placed: &Placed<'a>) -> Vec<Subject> {
+        let source = PolicySource::of(placed.settings());
+        let template = source.and_then(|source| self.template_objects.get(&source));
+        let stream =
+            marks::text(placed.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
+        let template = template.map(|template| Subject::from(*template));
+        template.into_iter().chain(stream.map(|stream| Subject::from(*stream))).collect()
+    }
+}

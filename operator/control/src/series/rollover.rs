@@ -1,0 +1,121 @@
+//! Whether a write index is due, and the rollover of an alias, which takes several steps.
+
+use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
+use sakuin_crds::{Note, SearchAlias, is_declared};
+use sakuin_series::{Planned, Trigger, next_name};
+
+use super::{Agenda, next_step, settings, waiting};
+use crate::binding::Placed;
+
+impl<'a> Agenda<'a> {
+    /// Why the index should roll over now, if it should, and what its status says until then.
+    pub(super) fn rollover_of(
+        &mut self,
+        placed: &Placed<'a>,
+        trigger: &Trigger,
+    ) -> (Option<String>, NextStep) {
+        let size = placed.index.status.as_ref().and_then(|status| status.size).unwrap_or_default();
+        let created = placed.created();
+        self.plan.wake_at(trigger.next_change(created, self.now));
+        let message = format!("{} rolls over at {}.", placed.name(), trigger.describe());
+        let deadline = trigger.deadline(created).filter(|at| *at > self.now);
+        (trigger.reason(created, self.now, &size), next_step("Rollover", deadline, message))
+    }
+
+    /// What happens next to an index that rolls over by an alias. `None` once it has rolled over.
+    pub(super) fn tend_rolling_alias(
+        &mut self,
+        placed: &'a Placed<'a>,
+        trigger: &Trigger,
+    ) -> Option<NextStep> {
+        let blocked = |why: String| waiting(format!("{} cannot roll over: {why}.", placed.name()));
+        let is_retired = marks::text(placed.settings(), marks::RETIRED_AT).is_some();
+        let Some(alias_name) = marks::text(placed.settings(), marks::ROLLOVER_ALIAS) else {
+            let why = format!("it backs no stream, and has no {}", marks::ROLLOVER_ALIAS);
+            return (!is_retired).then(|| blocked(why));
+        };
+        let alias = self.aliases.get(alias_name).copied();
+        match alias.and_then(|alias| Some((alias, self.write_member(alias)?))) {
+            Some((alias, (writing, member))) if std::ptr::eq(writing, placed) => {
+                Some(self.roll_alias(alias, placed, member, trigger).unwrap_or_else(blocked))
+            }
+            Some((_, (writing, _))) if writing.created() > placed.created() => None,
+            _ => {
+                (!is_retired).then(|| blocked(format!("it is not the write index of {alias_name}")))
+            }
+        }
+    }
+
+    /// Creates the next index, waits for it to start, adds it to its template's aliases, and only
+    /// then moves the writes.
+    fn roll_alias(
+        &mut self,
+        alias: &'a SearchAlias,
+        old: &'a Placed<'a>,
+        member: &AliasMember,
+        trigger: &Trigger,
+    ) -> Result<NextStep, String> {
+        if is_declared(&alias.metadata) {
+            return Err(format!("the members of {} are in a manifest", alias.alias_name()));
+        }
+        let (reason, next) = self.rollover_of(old, trigger);
+        let uuid = old.map.uuid();
+        let mut indices = self.world.objects.indices.iter();
+        let heir =
+            indices.find(|it| marks::text(settings(it), marks::FOLLOWS) == Some(uuid.as_str()));
+        match (heir, reason) {
+            (Some(heir), _) => {
+                let heir = self.serving.get(heir.index_name()).filter(|it| it.table.has_started());
+                if let Some(&heir) = heir {
+                    self.hand_over(alias, member, heir)?;
+                }
+            }
+            (None, Some(reason)) => {
+                let name =
+                    next_name(old.name(), old.settings()).map_err(|it| it.reason().to_owned())?;
+                let mut new = self.plan_heir(alias, &name)?.index;
+                marks::set(&mut new.settings, marks::FOLLOWS, uuid);
+                let message =
+                    format!("{} has reached {reason}. Writes move on to {}.", old.name(), new.name);
+                self.create(new, alias, Note::normal("RolledOver", message))?;
+            }
+            (None, None) => {}
+        }
+        Ok(next)
+    }
+
+    fn plan_heir(&self, alias: &SearchAlias, name: &str) -> Result<Planned, String> {
+        let planned =
+            self.templates.plan_heir(alias.alias_name(), name, &Blueprint::default(), self.now);
+        planned.map_err(|error| error.reason().to_owned())
+    }
+
+    fn hand_over(
+        &mut self,
+        alias: &SearchAlias,
+        old: &AliasMember,
+        heir: &Placed<'a>,
+    ) -> Result<(), String> {
+        let member = |properties| AliasMember {
+            index: heir.name().into(),
+            uuid: Some(heir.map.uuid()),
+            properties,
+        };
+        let mut is_joining = false;
+        for (other, properties) in self.plan_heir(alias, heir.name())?.aliases {
+            is_joining |= self.join(&other, member(properties));
+        }
+        if is_joining {
+            return Ok(());
+        }
+        // An alias that marks its write index keeps the old one, for searches. Any other moves whole.
+        let kept = (old.properties.is_write_index == Some(true)).then(|| AliasMember {
+            properties: AliasProperties { is_write_index: Some(false), ..old.properties.clone() },
+            ..old.clone()
+        });
+        let members = self.redraft(alias.alias_name());
+        members.retain(|it| it.index != old.index && it.index != heir.name());
+        members.extend(kept.into_iter().chain([member(old.properties.clone())]));
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! Data streams: their first index, their rollover, and their status.
+
+use std::collections::BTreeMap;
+
+use sakuin_cluster::{NextStep, marks};
+use sakuin_crds::{Condition, Note, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap};
+
+use super::{Agenda, settings, waiting};
+use crate::{Action, Step, binding::Placed, status::Verdict, world::name};
+
+const UPCOMING_SHOWN: usize = 5;
+
+/// A stream's indices by generation, in service or not.
+pub(super) type Members<'a> = BTreeMap<u64, &'a SearchIndex>;
+
+impl<'a> Agenda<'a> {
+    pub(super) fn tend_streams(&mut self) {
+        let mut streams = BTreeMap::<&str, Members<'a>>::new();
+        let objects = self.aliases.iter().filter(|(_, it)| it.spec.target.data_stream.is_some());
+        streams.extend(objects.map(|(stream, _)| (*stream, Members::new())));
+        for index in &self.world.objects.indices {
+            let is_deleted = || {
+                index.uuid().and_then(|it| self.world.map(it)).is_some_and(|it| it.is_tombstone())
+            };
+            if let Some((stream, generation)) = marks::membership(settings(index))
+                && self.world.cluster_of(index) == Some(self.cluster_name())
+                && !is_deleted()
+            {
+                streams.entry(stream).or_default().insert(generation, index);
+            }
+        }
+        let strays = self.strays();
+        for (stream, members) in streams {
+            let object = self.aliases.get(stream).filter(|it| it.spec.target.data_stream.is_some());
+            let Some(&object) = object else {
+                // Its indices go on ageing, but for the last.
+                self.age_members(None, &members);
+                continue;
+            };
+            let lost = strays.get(stream).map_or(&[][..], Vec::as_slice);
+            self.tend_stream(object, &members, lost);
+        }
+    }
+
+    fn tend_stream(
+        &mut self,
+        stream: &'a SearchAlias,
+        members: &Members<'a>,
+        lost: &[&'a ShardMap],
+    ) {
+        let (writing, mut upcoming) = self.age_members(Some(stream), members);
+        let newest = members.last_key_value().map(|(generation, index)| (*generation, *index));
+        let verdict = match (newest, writing) {
+            _ if !stream.spec.target.members.is_empty() => {
+                Verdict::no("Refused", "A data stream cannot have spec.members.")
+            }
+            _ if !self.world.is_surveyed(self.cluster) => {
+                Verdict::not_yet("WaitingForPods", "Waiting to hear what the volumes hold.")
+            }
+            _ if !lost.is_empty() => self.revive(stream, lost),
+            (None, _) => match self.add_generation(stream, 1, "Created", "Started with".into()) {
+                Ok(()) => crate::health::starting(),
+                Err(why) => Verdict::no("NoIndex", format!("Cannot make its first index: {why}.")),
+            },
+            (Some((generation, newest)), Some(writing)) if std::ptr::eq(newest, writing.index) => {
+                let (verdict, next) = self.tend_write_index(stream, writing, generation);
+                upcoming.extend(next.clone());
+                self.publish(writing, next);
+                verdict
+            }
+            (Some(_), Some(_)) => serving(),
+            (Some(_), None) => crate::health::starting(),
+        };
+        upcoming.sort_by(|a, b| (a.at.is_none(), &a.at).cmp(&(b.at.is_none(), &b.at)));
+        upcoming.truncate(UPCOMING_SHOWN);
+        let mut status = SearchAliasStatus {
+            write_index: writing.map(|placed| placed.name().into()),
+            indices: members.values().map(|index| index.index_name().into()).collect(),
+            upcoming,
+            conditions: stream.status.as_ref().map(|it| it.conditions.clone()).unwrap_or_default(),
+        };
+        let note =
+            verdict.record(self.world, Condition::READY, &stream.metadata, &mut status.conditions);
+        if stream.status.as_ref() != Some(&status) {
+            let action = Action::from(Step::SetAlias(name(&stream.metadata).into(), status));
+            self.plan
+                .actions
+                .push(note.into_iter().fold(action, |it, note| it.noting(stream, note)));
+        }
+    }
+
+    /// Ages those before the write index, which is the last that has started. Returns that one,
+    /// and what happens next to the others.
+    fn age_members(
+        &mut self,
+        stream: Option<&SearchAlias>,
+        members: &Members<'a>,
+    ) -> (Option<&'a Placed<'a>>, Vec<NextStep>) {
+        let placed = members.values().filter_map(|index| {
+            self.serving
+                .get(index.index_name())
+                .filter(|it| std::ptr::eq(it.index, *index))
+                .copied()
+        });
+        let mut placed: Vec<_> = placed.collect();
+        placed.truncate(
+            placed.iter().rposition(|it| it.table.has_started()).map_or(0, |last| last + 1),
+        );
+        let mut upcoming = Vec::new();
+        for pair in placed.windows(2).filter(|pair| !pair[0].index.is_declared()) {
+            let (older, newer) = (pair[0], pair[1]);
+            // It takes writes again if its successor is lost, until there is another.
+            let Some(since) = self.retire(older).map(|at| at.max(newer.created())) else {
+                continue;
+            };
+            let next = match self.policy_of(older, stream) {
+                Ok(policy) => policy.and_then(|policy| self.age(older, &policy, since)),
+                Err(why) => Some(waiting(format!("{} does not age: {why}.", older.name()))),
+            };
+            upcoming.extend(next.clone());
+            self.publish(older, next);
+        }
+        (placed.pop(), upcoming)
+    }
+
+    fn tend_write_index(
+        &mut self,
+        stream: &SearchAlias,
+        placed: &Placed<'a>,
+        generation: u64,
+    ) -> (Verdict, Option<NextStep>) {
+        let rolled = self.policy_of(placed, Some(stream)).and_then(|policy| {
+            let Some(trigger) = policy.as_ref().and_then(|it| it.rollover.as_ref()) else {
+                return Ok(None);
+            };
+            let (reason, next) = self.rollover_of(placed, trigger);
+            if let Some(reason) = reason {
+                let lead = format!("{} has reached {reason}. Writes move on to", placed.name());
+                self.add_generation(stream, generation.saturating_add(1), "RolledOver", lead)?;
+            }
+            Ok(Some(next))
+        });
+        match rolled {
+            Ok(next) => (serving(), next),
+            Err(why) => {
+                let message =
+                    format!("{} takes writes, but cannot roll over: {why}.", placed.name());
+                (Verdict::no("RolloverBlocked", message.clone()), Some(waiting(message)))
+            }
+        }
+    }
+
+    /// The event's message is `lead`, and then the new index's name.
+    fn add_generation(
+        &mut self,
+        stream: &SearchAlias,
+        generation: u64,
+        reason: &str,
+        lead: String,
+    ) -> Result<(), String> {
+        let planned = self.templates.plan_backing_index(stream.alias_name(), generation, self.now);
+        let new = planned.map_err(|error| error.reason().to_owned())?.index;
+        let note = Note::normal(reason, format!("{lead} {}.", new.name));
+        self.create(new, stream, note)
+    }
+}
+
+fn serving() -> Verdict {
+    Verdict::yes("Serving", "The stream takes writes.")
+}

@@ -1,0 +1,62 @@
+//! Where an index came from and how far it has aged.
+//!
+//! Marks are kept among the index's settings, so every copy's disk has them, and a stream can be
+//! rebuilt from its members. Clients can neither see nor set them.
+
+use std::str::FromStr;
+
+use crate::JsonObject;
+
+const PREFIX: &str = "index.series.";
+
+/// The index template that made it.
+pub const TEMPLATE: &str = "index.series.template";
+/// The data stream that it backs, and its number there.
+pub const STREAM: &str = "index.series.stream";
+pub const GENERATION: &str = "index.series.generation";
+/// The UUID of the index whose alias it was made to take over.
+pub const FOLLOWS: &str = "index.series.follows";
+/// Its name as it was written, if that had a date to work out.
+pub const PROVIDED_NAME: &str = "index.series.provided_name";
+/// When writes were seen to have moved on, in milliseconds since the Unix epoch.
+pub const RETIRED_AT: &str = "index.series.retired_at";
+/// The segments that each shard is to be merged down to, and has been.
+pub const MERGE_TO: &str = "index.series.merge_to";
+pub const MERGED_TO: &str = "index.series.merged_to";
+
+/// Elasticsearch's own settings, which clients do set.
+pub const POLICY: &str = "index.lifecycle.name";
+pub const ROLLOVER_ALIAS: &str = "index.lifecycle.rollover_alias";
+pub const ORIGINATION_DATE: &str = "index.lifecycle.origination_date";
+
+pub fn is_mark(key: &str) -> bool {
+    key.starts_with(PREFIX)
+}
+
+/// The marks, and the other settings.
+pub fn split(settings: &JsonObject) -> (JsonObject, JsonObject) {
+    settings.clone().into_iter().partition(|(key, _)| is_mark(key))
+}
+
+pub fn text<'a>(settings: &'a JsonObject, key: &str) -> Option<&'a str> {
+    settings.get(key)?.as_str().filter(|text| !text.is_empty())
+}
+
+pub fn number<T: FromStr>(settings: &JsonObject, key: &str) -> Option<T> {
+    text(settings, key)?.parse().ok()
+}
+
+pub fn set(settings: &mut JsonObject, key: &str, value: impl ToString) {
+    settings.insert(key.into(), value.to_string().into());
+    settings.sort_keys();
+}
+
+/// The stream that an index backs, and its generation.
+pub fn membership(settings: &JsonObject) -> Option<(&str, u64)> {
+    Some((text(settings, STREAM)?, number(settings, GENERATION)?))
+}
+
+/// How many segments a merge that has been ordered, and not yet done, is to leave.
+pub fn pending_merge(settings: &JsonObject) -> Option<usize> {
+    number(settings, MERGE_TO).filter(|goal| number(settings, MERGED_TO) != Some(*goal))
+}

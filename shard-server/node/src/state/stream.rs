@@ -1,0 +1,68 @@
+//! A data stream: the indices that say they back it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use sakuin_cluster::{AliasMeta, ClusterState, DataStream, Retention};
+
+use super::Index;
+
+pub struct Stream {
+    alias: Arc<AliasMeta>,
+    pub options: DataStream,
+    /// The oldest first. Empty until the operator has made the first.
+    pub indices: Vec<Arc<Index>>,
+}
+
+impl Stream {
+    pub(super) fn all<'a>(
+        cluster: &ClusterState,
+        indices: impl Iterator<Item = &'a Arc<Index>>,
+    ) -> BTreeMap<Arc<str>, Self> {
+        let streams = cluster.aliases.iter().filter_map(|(name, alias)| {
+            let options = alias.target.data_stream.clone()?;
+            Some((
+                Arc::clone(name),
+                Self { alias: Arc::clone(alias), options, indices: Vec::new() },
+            ))
+        });
+        let mut streams: BTreeMap<_, _> = streams.collect();
+        for index in indices {
+            if let Some(stream) = index.membership().and_then(|(name, _)| streams.get_mut(name)) {
+                stream.indices.push(Arc::clone(index));
+            }
+        }
+        for stream in streams.values_mut() {
+            stream.indices.sort_by_key(|index| index.membership().map(|(_, number)| number));
+        }
+        streams
+    }
+
+    pub fn name(&self) -> &str {
+        &self.alias.name
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.options.hidden == Some(true)
+    }
+
+    /// Its own retention, which outranks its template's.
+    pub fn retention(&self) -> Option<&Retention> {
+        self.alias.target.retention.as_ref()
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.indices.last().and_then(|index| index.membership()).map_or(0, |(_, number)| number)
+    }
+
+    /// The newest index that has started, so that no write waits for a rollover.
+    pub fn write_index(&self) -> Option<&Arc<Index>> {
+        self.indices.iter().rfind(|index| index.meta.table.has_started()).or(self.indices.last())
+    }
+
+    /// Whether `index` takes the stream's writes, or is about to.
+    pub fn needs(&self, index: &Index) -> bool {
+        let number = |index: &Index| index.membership().map(|(_, number)| number);
+        self.write_index().is_some_and(|written| number(index) >= number(written))
+    }
+}

@@ -1,0 +1,227 @@
+//! `_data_stream`.
+
+use std::sync::Arc;
+
+use sakuin_cluster::{Retention, marks};
+use sakuin_dsl::json::{self, Object, is_pattern};
+use sakuin_dsl::search::SearchRequest;
+use sakuin_dsl::{Error, Result};
+use sakuin_node::admin::Detail;
+use sakuin_node::search::{Search, SearchOptions, Selection};
+use sakuin_node::{Index, IndexOptions, Node, State, Stream, expand_date_math};
+use sakuin_series::Templates;
+use serde_json::{Value, json};
+
+use super::acknowledged;
+use super::stats::render_shards;
+use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::units::bytes;
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.add("GET", "/_data_stream", get);
+    routes.add("GET", "/_data_stream/{name}", get);
+    routes.add("PUT", "/_data_stream/{name}", create);
+    routes.add("DELETE", "/_data_stream/{name}", delete);
+    routes.add("GET", "/_data_stream/_stats", stats);
+    routes.add("GET", "/_data_stream/{name}/_stats", stats);
+    routes.add("GET", "/_data_stream/{name}/_lifecycle", get_lifecycle);
+    routes.add("PUT DELETE", "/_data_stream/{name}/_lifecycle", set_lifecycle);
+    routes.add("POST", "/_data_stream/_modify", |_, _| {
+        Err(Error::unsupported("endpoint [/_data_stream/_modify]"))
+    });
+}
+
+/// The streams that a request names, to be found in whichever state its work sees.
+struct Named {
+    expression: String,
+    options: IndexOptions,
+}
+
+impl Named {
+    fn read(request: &Request) -> Result<Self> {
+        request.skip_master_options()?;
+        Ok(Self {
+            expression: request.path("name"),
+            options: request.index_options(IndexOptions::OPEN)?,
+        })
+    }
+
+    /// A name that is spelt out must exist.
+    fn find<'a>(&self, state: &'a State) -> Result<Vec<&'a Stream>> {
+        let is_explicit =
+            |it: &&str| !(it.is_empty() || it.starts_with('-') || *it == "_all" || is_pattern(it));
+        match self.expression.split(',').filter(is_explicit).find(|it| state.stream(it).is_none()) {
+            Some(missing) => Err(Error::index_not_found(missing)),
+            None => Ok(state.select_streams(&self.expression, &self.options)),
+        }
+    }
+}
+
+fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (name, timeout) =
+        (expand_date_math(&request.path("name"))?.into_owned(), request.timeout()?);
+    act(async move { node.create_stream(&name, timeout).await.map(acknowledged) })
+}
+
+fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (named, timeout) = (Named::read(request)?, request.timeout()?);
+    act(
+        async move { node.delete_streams(&named.find(&node.state())?, timeout).await.map(acknowledged) },
+    )
+}
+
+fn all_indices(streams: &[&Stream]) -> Vec<Arc<Index>> {
+    streams.iter().flat_map(|stream| stream.indices.iter().cloned()).collect()
+}
+
+fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (named, is_verbose) = (Named::read(request)?, request.flag("verbose")?);
+    request.refuse(&["include_defaults"])?;
+    act(async move {
+        let state = node.state();
+        let streams = named.find(&state)?;
+        let survey = node.survey(&all_indices(&streams), Detail::Basic).await;
+        let mut each = Vec::new();
+        for stream in streams {
+            let mut reply = render(&state, stream);
+            let health = survey.health(&stream.indices).status.as_str();
+            reply["status"] =
+                if stream.indices.is_empty() { "RED".into() } else { health.to_uppercase() }.into();
+            if is_verbose {
+                reply["maximum_timestamp"] = newest(&node, stream).await?.into();
+            }
+            each.push(reply);
+        }
+        Ok(Reply::json(&json!({"data_streams": each})))
+    })
+}
+
+fn render(state: &State, stream: &Stream) -> Value {
+    let policy = |index: &Index| {
+        marks::text(&index.meta.definition.settings, marks::POLICY).map(Value::from)
+    };
+    let indices = stream.indices.iter().map(|index| {
+        let mut reply = json!({"index_name": index.name(), "index_uuid": index.meta.uuid});
+        policy(index).into_iter().for_each(|policy| reply["ilm_policy"] = policy);
+        reply
+    });
+    let mut reply = json!({
+        "name": stream.name(),
+        "timestamp_field": {"name": stream.options.timestamp_field()},
+        "indices": indices.collect::<Value>(),
+        "generation": stream.generation(),
+        "hidden": stream.is_hidden(),
+        "system": false,
+        "allow_custom_routing": stream.options.allow_custom_routing == Some(true),
+        "replicated": false,
+        "rollover_on_write": false,
+    });
+    let template = Templates::of(&state.cluster).for_stream(stream.name()).ok();
+    let optional = [
+        ("template", template.map(|(name, ..)| name.into())),
+        ("_meta", template.filter(|it| !it.1.meta.is_empty()).map(|it| it.1.meta.clone().into())),
+        ("ilm_policy", stream.write_index().and_then(|index| policy(index))),
+        ("lifecycle", lifecycle_of(state, stream)),
+    ];
+    for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+        reply[key] = value;
+    }
+    reply
+}
+
+fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (named, human) = (Named::read(request)?, request.flag("human")?);
+    act(async move {
+        let state = node.state();
+        let streams = named.find(&state)?;
+        let indices = all_indices(&streams);
+        let survey = node.survey(&indices, Detail::Basic).await;
+        let with_size = |mut reply: Value, key: &str, indices: &[Arc<Index>]| {
+            let size: u64 = indices.iter().map(|index| survey.stats(index).total.store_bytes).sum();
+            reply["backing_indices"] = indices.len().into();
+            if human {
+                reply[key] = bytes(size).into();
+            }
+            reply[format!("{key}_bytes")] = size.into();
+            reply
+        };
+        let mut each = Vec::new();
+        for stream in &streams {
+            let reply = json!({"data_stream": stream.name(), "maximum_timestamp": newest(&node, stream).await?});
+            each.push(with_size(reply, "store_size", &stream.indices));
+        }
+        let shards = render_shards(&survey, &indices);
+        let reply =
+            json!({"_shards": shards, "data_stream_count": each.len(), "data_streams": each});
+        Ok(Reply::json(&with_size(reply, "total_store_size", &indices)))
+    })
+}
+
+/// The latest timestamp in a stream, in milliseconds since 1970. Zero if it is empty.
+async fn newest(node: &Arc<Node>, stream: &Stream) -> Result<i64> {
+    let order = json!({"order": "desc", "numeric_type": "date"});
+    let body = json!({"size": 1, "_source": false, "track_total_hits": false, "sort": {stream.options.timestamp_field(): order}});
+    let options = IndexOptions { ignore_unavailable: true, ..IndexOptions::OPEN };
+    let search = Search {
+        selection: Selection {
+            indices: stream.name().into(),
+            options,
+            routing: None,
+            preference: None,
+        },
+        request: SearchRequest::from_json(json::object("search", &body)?)?,
+        options: SearchOptions::default(),
+    };
+    let hit =
+        node.search(search).await?.hits.first().map(|hit| serde_json::from_slice::<Value>(hit));
+    Ok(hit.transpose()?.and_then(|hit| hit["sort"][0].as_i64()).unwrap_or(0))
+}
+
+/// Elasticsearch's `lifecycle` of a stream or template. `None` if it is not enabled.
+pub(super) fn read_lifecycle(name: &str, value: &Value) -> Result<Option<Retention>> {
+    let mut given = Object::new(name, value)?;
+    given.refuse(&["downsampling"])?;
+    let delete_after = given.text("data_retention")?.map(String::from);
+    let is_enabled = given.boolean("enabled")?.unwrap_or(true);
+    given.finish().map(|()| is_enabled.then(|| Retention { delete_after, ..Retention::default() }))
+}
+
+pub(super) fn render_lifecycle(retention: &Retention) -> Value {
+    match &retention.delete_after {
+        Some(age) => json!({"enabled": true, "data_retention": age}),
+        None => json!({"enabled": true}),
+    }
+}
+
+fn lifecycle_of(state: &State, stream: &Stream) -> Option<Value> {
+    let templates = Templates::of(&state.cluster);
+    let inherited = || templates.retention_of(templates.for_stream(stream.name()).ok()?.1).ok()?;
+    stream.retention().or_else(inherited).map(render_lifecycle)
+}
+
+fn get_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let named = Named::read(request)?;
+    request.refuse(&["include_defaults"])?;
+    act(async move {
+        let state = node.state();
+        let each =
+            named.find(&state)?.into_iter().map(|stream| match lifecycle_of(&state, stream) {
+                Some(lifecycle) => json!({"name": stream.name(), "lifecycle": lifecycle}),
+                None => json!({"name": stream.name()}),
+            });
+        Ok(Reply::json(&json!({"data_streams": each.collect::<Value>()})))
+    })
+}
+
+/// A stream whose lifecycle is deleted or disabled keeps everything, whatever its template says.
+fn set_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (named, timeout) = (Named::read(request)?, request.timeout()?);
+    let body = if request.method == hyper::Method::PUT { request.json()? } else { None };
+    let retention = body.map(|body| read_lifecycle("lifecycle", &body)).transpose()?.flatten();
+    act(async move {
+        let state = node.state();
+        node.set_retention(&named.find(&state)?, retention.unwrap_or_default(), timeout)
+            .await
+            .map(acknowledged)
+    })
+}

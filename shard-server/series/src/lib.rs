@@ -1,0 +1,19 @@
+//! What templates, rollover and retention mean for a series of indices. No I/O and no clock.
+//!
+//! Pods and the operator both make indices from templates, and must make the same ones.
+
+mod check;
+mod date_math;
+mod merge;
+mod new_index;
+mod phases;
+mod policy;
+mod templates;
+mod trigger;
+
+pub use check::{check_alias_properties, check_stream_name};
+pub use date_math::expand_date_math;
+pub use new_index::{Planned, SHARDS, next_name, take_replicas};
+pub use policy::{Ageing, Policy, PolicySource};
+pub use templates::Templates;
+pub use trigger::{Condition, Trigger};

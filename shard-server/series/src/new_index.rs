@@ -1,0 +1,208 @@
+//! What a new index starts with: the templates that match its name, then the request.
+
+use std::collections::BTreeMap;
+
+use jiff::{Timestamp, tz::TimeZone};
+use sakuin_cluster::{
+    AliasProperties, Blueprint, DataStream, JsonObject, NewIndex, Template, TemplateKind, marks,
+};
+use sakuin_dsl::names::{check_index_name, invalid_index_name};
+use sakuin_dsl::{Error, Result, Schema, json};
+
+use crate::check::{BACKING_PREFIX, check_alias_properties, check_stream_name};
+use crate::merge::merge;
+use crate::{Templates, expand_date_math};
+
+pub const SHARDS: &str = "index.number_of_shards";
+const REPLICAS: &str = "index.number_of_replicas";
+const DEFAULT_REPLICAS: u32 = 1;
+const MAX_REPLICAS: u32 = 999;
+
+/// An index that has been checked, and the aliases that it is to join.
+pub struct Planned {
+    pub index: NewIndex,
+    pub aliases: BTreeMap<String, AliasProperties>,
+}
+
+impl<'a> Templates<'a> {
+    /// The index that a client calls `provided`, which may have a date to work out.
+    pub fn plan_index(
+        &self,
+        provided: &str,
+        request: &Blueprint,
+        now: Timestamp,
+    ) -> Result<Planned> {
+        let name = expand_date_math(provided, || now)?;
+        check_index_name(&name)?;
+        if name.starts_with(BACKING_PREFIX) {
+            return Err(invalid_index_name(&name, "such names are kept for data streams"));
+        }
+        let best = self.best(&name)?;
+        let layers = match best {
+            Some((by, template)) if template.data_stream.is_some() => {
+                return Err(Error::illegal_argument(format!(
+                    "cannot create index with name [{name}], because it matches with template \
+                     [{by}] that creates data streams only, use create data stream api instead"
+                )));
+            }
+            Some((_, template)) => self.layers_of(template)?,
+            None => self.matching(TemplateKind::Legacy, &name).iter().map(|it| it.1).collect(),
+        };
+        let blueprint = merge(layers.iter().map(|layer| &layer.index).chain([request]))?;
+        let mut planned = plan(&name, blueprint, None)?;
+        let settings = &mut planned.index.settings;
+        if let Some((template, _)) = best {
+            marks::set(settings, marks::TEMPLATE, template);
+        }
+        if name != provided {
+            marks::set(settings, marks::PROVIDED_NAME, provided);
+        }
+        Ok(planned)
+    }
+
+    /// The index that is to take over the writes of `alias`.
+    pub fn plan_heir(
+        &self,
+        alias: &str,
+        provided: &str,
+        request: &Blueprint,
+        now: Timestamp,
+    ) -> Result<Planned> {
+        let planned = self.plan_index(provided, request, now)?;
+        if planned.aliases.contains_key(alias) {
+            return Err(Error::illegal_argument(format!(
+                "Rollover alias [{alias}] can point to multiple indices, found duplicated alias \
+                 in the index template or the request"
+            )));
+        }
+        Ok(planned)
+    }
+
+    /// The template of a data stream, and what it says of the stream itself.
+    pub fn for_stream(&self, stream: &str) -> Result<(&'a str, &'a Template, &'a DataStream)> {
+        check_stream_name(stream)?;
+        let refuse = |reason: String| Err(Error::illegal_argument(reason));
+        match self.best(stream)? {
+            Some((name, template @ Template { data_stream: Some(options), .. })) => {
+                Ok((name, template, options))
+            }
+            Some((name, _)) => refuse(format!(
+                "matching index template [{name}] for data stream [{stream}] has no data stream \
+                 template"
+            )),
+            None => refuse(format!("no matching index template found for data stream [{stream}]")),
+        }
+    }
+
+    /// One index of a data stream. The aliases are for the stream to join.
+    pub fn plan_backing_index(
+        &self,
+        stream: &str,
+        generation: u64,
+        now: Timestamp,
+    ) -> Result<Planned> {
+        let (template_name, template, options) = self.for_stream(stream)?;
+        let trigger = self.policy_of_template(template, None)?.and_then(|it| it.rollover);
+        let zone = trigger.map_or(TimeZone::UTC, |trigger| trigger.zone);
+        let date = now.to_zoned_datetime(zone).strftime("%Y.%m.%d").to_string();
+        let name = format!("{BACKING_PREFIX}{stream}-{date}-{generation:06}");
+        check_index_name(&name)?;
+        let mut planned = plan(stream, self.compose(template)?, Some(options))?;
+        planned.index.name = name;
+        let settings = &mut planned.index.settings;
+        marks::set(settings, "index.hidden", true);
+        marks::set(settings, marks::TEMPLATE, template_name);
+        marks::set(settings, marks::STREAM, stream);
+        marks::set(settings, marks::GENERATION, generation);
+        Ok(planned)
+    }
+
+    /// What a template gives, with its mappings as an index would show them, if it could make one.
+    pub fn simulate(&self, template: &'a Template, name: &str) -> Result<Blueprint> {
+        let blueprint = self.compose(template)?;
+        let settings = blueprint.settings.clone();
+        let Planned { index, aliases } = plan(name, blueprint, template.data_stream.as_ref())?;
+        Ok(Blueprint { settings, mappings: index.mappings, aliases })
+    }
+}
+
+fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result<Planned> {
+    let Blueprint { mut settings, mappings, aliases } = blueprint;
+    let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
+    let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
+    let mut schema = Schema::new(&settings, &mappings)?;
+    if let Some(stream) = stream {
+        schema = schema.with_timestamp(stream.timestamp_field())?;
+        if schema.routing_required() && stream.allow_custom_routing != Some(true) {
+            let reason = "a data stream that requires [_routing] must allow custom routing";
+            return Err(Error::illegal_argument(reason));
+        }
+    }
+    aliases.values().try_for_each(|alias| check_alias_properties(alias, name, &schema))?;
+    let aliases = aliases.into_iter().map(|(alias, it)| (alias.replace("{index}", name), it));
+    let mappings = schema.mappings().clone();
+    Ok(Planned {
+        index: NewIndex { name: name.into(), shards, replicas, settings, mappings },
+        aliases: aliases.collect(),
+    })
+}
+
+/// Takes the number of replicas out of flat settings, since it is not kept among them.
+pub fn take_replicas(settings: &mut JsonObject) -> Result<Option<u32>> {
+    let Some(value) = settings.shift_remove(REPLICAS) else { return Ok(None) };
+    let replicas =
+        if value.is_null() { DEFAULT_REPLICAS } else { json::integer(REPLICAS, &value)? };
+    if replicas > MAX_REPLICAS {
+        return Err(Error::illegal_argument(format!(
+            "setting [{REPLICAS}] must be <= {MAX_REPLICAS}"
+        )));
+    }
+    Ok(Some(replicas))
+}
+
+/// An index's name with its number raised by one. A date in it is still to be worked out.
+pub fn next_name(name: &str, settings: &JsonObject) -> Result<String> {
+    let provided = marks::text(settings, marks::PROVIDED_NAME).and_then(|it| it.strip_suffix('>'));
+    let (stem, end) = provided.map_or((name, ""), |stem| (stem, ">"));
+    let numbered = stem
+        .rsplit_once('-')
+        .and_then(|(stem, number)| Some((stem, number.parse::<u64>().ok()?.checked_add(1)?)));
+    let unnumbered = || {
+        Error::illegal_argument(format!("index name [{name}] does not match pattern '^.*-\\d+$'"))
+    };
+    numbered.map(|(stem, next)| format!("{stem}-{next:06}{end}")).ok_or_else(unnumbered)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_backing_index_is_dated_in_the_zone_of_its_calendar() {
+        let template = json!({
+            "patterns": ["logs*"],
+            "dataStream": {},
+            "rollover": {"every": "Day", "timeZone": "Asia/Tokyo"},
+        });
+        let template: Template = serde_json::from_value(template).unwrap();
+        let templates = Templates::default().with(TemplateKind::Index, "t", &template);
+        let now = "2024-12-30T15:00:00Z".parse().unwrap();
+        let index = templates.plan_backing_index("logs", 7, now).unwrap().index;
+        assert_eq!(index.name, ".ds-logs-2024.12.31-000007");
+        assert_eq!(marks::membership(&index.settings), Some(("logs", 7)));
+    }
+
+    #[test]
+    fn the_next_name_has_the_date_of_its_own_day() {
+        let plan = |name: &str, now: &str| {
+            let now = now.parse().unwrap();
+            Templates::default().plan_index(name, &Blueprint::default(), now).unwrap().index
+        };
+        let first = plan("<logs-{now/d}-1>", "2024-12-30T10:00:00Z");
+        let second =
+            plan(&next_name(&first.name, &first.settings).unwrap(), "2025-01-02T10:00:00Z");
+        assert_eq!([first.name, second.name], ["logs-2024.12.30-1", "logs-2025.01.02-000002"]);
+    }
+}

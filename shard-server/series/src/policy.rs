@@ -1,0 +1,117 @@
+//! When an index rolls over and how it ages, whichever way that was written.
+
+use jiff::SignedDuration;
+use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, marks};
+use sakuin_dsl::{Error, Result, json};
+
+use crate::{Templates, Trigger};
+
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub rollover: Option<Trigger>,
+    /// Each with the age at which it is due, the earliest first.
+    pub steps: Vec<(SignedDuration, Ageing)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ageing {
+    ReadOnly,
+    ReduceReplicas(u32),
+    /// Down to so many segments in each shard.
+    Merge(usize),
+    Delete,
+}
+
+/// The template that governs an index: the policy that it names, or else the one that made it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PolicySource<'a> {
+    pub kind: TemplateKind,
+    pub name: &'a str,
+}
+
+impl<'a> PolicySource<'a> {
+    pub fn of(settings: &'a JsonObject) -> Option<Self> {
+        let source = |kind, key| Some(Self { kind, name: marks::text(settings, key)? });
+        source(TemplateKind::Policy, marks::POLICY)
+            .or_else(|| source(TemplateKind::Index, marks::TEMPLATE))
+    }
+}
+
+impl<'a> Templates<'a> {
+    /// `own` is a stream's own retention, which outranks its template's.
+    pub fn policy(
+        &self,
+        source: PolicySource<'_>,
+        own: Option<&Retention>,
+    ) -> Result<Option<Policy>> {
+        match (source.kind, self.get(source.kind, source.name)) {
+            (TemplateKind::Policy, Some(policy)) => Policy::from_phases(&policy.phases).map(Some),
+            (TemplateKind::Policy, None) => {
+                Err(Error::illegal_argument(format!("policy [{}] does not exist", source.name)))
+            }
+            (_, Some(template)) => self.policy_of_template(template, own),
+            (_, None) => Ok(None),
+        }
+    }
+
+    /// The retention that a template or the last of its components states.
+    pub fn retention_of(&self, template: &'a Template) -> Result<Option<&'a Retention>> {
+        Ok(self.layers_of(template)?.iter().rev().find_map(|layer| layer.retention.as_ref()))
+    }
+
+    pub(crate) fn policy_of_template(
+        &self,
+        template: &'a Template,
+        own: Option<&Retention>,
+    ) -> Result<Option<Policy>> {
+        let rollover = self.layers_of(template)?.iter().rev().find_map(|it| it.rollover.as_ref());
+        let retention = own.or(self.retention_of(template)?);
+        let mut policy = retention.map(Policy::from_retention).transpose()?;
+        match (rollover, &mut policy) {
+            (Some(rollover), policy) => {
+                policy.get_or_insert_default().rollover = Some(Trigger::of_manifest(rollover)?);
+            }
+            // A stream that never rolled over would never lose anything.
+            (None, Some(policy)) if template.data_stream.is_some() => {
+                policy.rollover = Some(Trigger::of_manifest(&policy.fitting_rollover())?);
+            }
+            (None, _) => {}
+        }
+        Ok(policy)
+    }
+}
+
+impl Policy {
+    pub fn from_retention(retention: &Retention) -> Result<Self> {
+        let Retention { merge_after, reduce_replicas: fewer, delete_after } = retention;
+        let steps = [
+            merge_after.as_ref().map(|after| ("mergeAfter", after, Ageing::Merge(1))),
+            fewer
+                .as_ref()
+                .map(|it| ("reduceReplicas.after", &it.after, Ageing::ReduceReplicas(it.to))),
+            delete_after.as_ref().map(|after| ("deleteAfter", after, Ageing::Delete)),
+        ];
+        let steps =
+            steps.into_iter().flatten().map(|(name, after, step)| Ok((age(name, after)?, step)));
+        let mut steps = steps.collect::<Result<Vec<_>>>()?;
+        steps.sort();
+        Ok(Self { rollover: None, steps })
+    }
+
+    /// Indices that are short beside the time for which they are kept.
+    fn fitting_rollover(&self) -> Rollover {
+        let kept = self.steps.iter().find(|(_, step)| *step == Ageing::Delete);
+        let max_age = match kept.map_or(i64::MAX, |(age, _)| age.as_hours()) {
+            ..=24 => "1h",
+            25..=336 => "1d",
+            337..=2160 => "7d",
+            _ => "30d",
+        };
+        let (max_age, max_shard_size) = (Some(max_age.into()), Some("50gb".into()));
+        Rollover { max_age, max_shard_size, ..Rollover::default() }
+    }
+}
+
+pub(crate) fn age(name: &str, text: &str) -> Result<SignedDuration> {
+    Ok(json::duration(name, text)?.try_into().unwrap_or(SignedDuration::MAX))
+}

@@ -1,0 +1,85 @@
+//! A cluster's templates, and which of them a name gets.
+
+use std::collections::BTreeMap;
+
+use sakuin_cluster::{Blueprint, ClusterState, Template, TemplateKind};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result};
+
+use crate::merge::merge;
+
+#[derive(Clone, Default)]
+pub struct Templates<'a>(BTreeMap<TemplateKind, BTreeMap<&'a str, &'a Template>>);
+
+impl<'a> Templates<'a> {
+    pub fn of(cluster: &'a ClusterState) -> Self {
+        let all = cluster.templates.iter();
+        all.fold(Self::default(), |all, (key, meta)| all.with(key.kind, &key.name, &meta.template))
+    }
+
+    /// Adds a template, in place of any that has its name.
+    #[must_use]
+    pub fn with(mut self, kind: TemplateKind, name: &'a str, template: &'a Template) -> Self {
+        self.0.entry(kind).or_default().insert(name, template);
+        self
+    }
+
+    pub fn get(&self, kind: TemplateKind, name: &str) -> Option<&'a Template> {
+        self.0.get(&kind)?.get(name).copied()
+    }
+
+    pub fn of_kind(&self, kind: TemplateKind) -> impl Iterator<Item = (&'a str, &'a Template)> {
+        self.0.get(&kind).into_iter().flatten().map(|(name, template)| (*name, *template))
+    }
+
+    /// The templates of one kind that match an index's name, the highest priority last.
+    pub fn matching(&self, kind: TemplateKind, index: &str) -> Vec<(&'a str, &'a Template)> {
+        let mut found: Vec<_> = self.of_kind(kind).collect();
+        found.retain(|(_, template)| template.patterns.iter().any(|it| matches_pattern(it, index)));
+        found.sort_by_key(|(_, template)| template.priority.unwrap_or(0));
+        found
+    }
+
+    /// The index template that a name gets. It is an error if several have an equal claim.
+    pub fn best(&self, name: &str) -> Result<Option<(&'a str, &'a Template)>> {
+        let mut found = self.matching(TemplateKind::Index, name);
+        let highest = found.last().map(|(_, best)| best.priority.unwrap_or(0));
+        found.retain(|(_, template)| Some(template.priority.unwrap_or(0)) == highest);
+        if found.len() > 1 {
+            let tied: Vec<_> = found.iter().map(|(name, _)| *name).collect();
+            return Err(Error::illegal_argument(format!(
+                "index [{name}] matches templates [{}], which have the same priority",
+                tied.join(", ")
+            )));
+        }
+        Ok(found.pop())
+    }
+
+    /// The index templates that are composed of a component.
+    pub fn users_of(&self, component: &str) -> impl Iterator<Item = (&'a str, &'a Template)> {
+        let all = self.of_kind(TemplateKind::Index);
+        all.filter(move |(_, template)| template.composed_of.iter().any(|it| it == component))
+    }
+
+    /// What a template gives, with its components. The settings are flat.
+    pub fn compose(&self, template: &'a Template) -> Result<Blueprint> {
+        merge(self.layers_of(template)?.iter().map(|layer| &layer.index))
+    }
+
+    /// A template's components, and then the template itself.
+    pub(crate) fn layers_of(&self, template: &'a Template) -> Result<Vec<&'a Template>> {
+        let mut layers = Vec::new();
+        for name in &template.composed_of {
+            match self.get(TemplateKind::Component, name) {
+                Some(component) => layers.push(component),
+                None if template.optional_components.contains(name) => {}
+                None => {
+                    let reason = format!("component template [{name}] does not exist");
+                    return Err(Error::illegal_argument(reason));
+                }
+            }
+        }
+        layers.push(template);
+        Ok(layers)
+    }
+}
