@@ -13,7 +13,7 @@ stop_cluster() {
 }
 trap stop_cluster EXIT
 
-# start_cluster NODES: runs $SAKUIN_BIN, or a fresh build, on free ports, and sets `url`.
+# start_cluster NODES [ARGUMENT...]: runs $SAKUIN_BIN, or a fresh build, on free ports, and sets `url`.
 start_cluster() {
   local binary=${SAKUIN_BIN:-}
   if [[ -z $binary ]]; then
@@ -21,7 +21,7 @@ start_cluster() {
     binary=${CARGO_TARGET_DIR:-$root/target}/debug/sakuin
   fi
   touch "$scratch/output"
-  RUST_LOG=${RUST_LOG:-error} "$binary" local --nodes "$1" --port 0 --data "$scratch/data" >"$scratch/output" &
+  RUST_LOG=${RUST_LOG:-error} "$binary" local --nodes "$1" --port 0 --data "$scratch/data" "${@:2}" >"$scratch/output" &
   cluster_pid=$!
   for _ in {1..600}; do
     url=$(grep -oE -m 1 'http://127\.0\.0\.1:[0-9]+' "$scratch/output" | head -n 1 || true)
