@@ -201,3 +201,43 @@ fn rest_does_not_overrule_a_manifest() {
     node.put("/books/_settings", json!({"max_terms_count": 5})).ok();
     node.put("/books/_mapping", json!({"properties": {"year": {"type": "short"}}})).ok();
 }
+
+#[test]
+fn writes_and_gets_are_counted() {
+    let node = shared().node(0);
+    node.create_index("counted-writes", 2, 0, json!({"n": {"type": "long"}}));
+    node.load("counted-writes", (0..3).map(|n| json!({"n": n})));
+    node.put("/counted-writes/_doc/bad", json!({"n": "x"})).fails(400, "[n]");
+    node.post("/counted-writes/_update/0", json!({"doc": {"n": 0}})).ok();
+    node.delete("/counted-writes/_doc/1").ok();
+    node.post("/counted-writes/_mget", json!({"ids": [0, 1, 2]})).ok();
+    assert_eq!(
+        node.get("/counted-writes/_stats/indexing,get").ok()["_all"]["total"],
+        json!({
+            "indexing": {"index_total": 3, "index_failed": 1, "delete_total": 1, "noop_update_total": 1},
+            "get": {"total": 3, "exists_total": 2, "missing_total": 1},
+        })
+    );
+}
+
+#[test]
+fn an_index_can_make_every_write_wait_for_copies() {
+    let node = shared().node(0);
+    let settings = json!({"number_of_replicas": 3, "write.wait_for_active_shards": "all"});
+    node.put("/wants-copies", json!({"settings": settings})).ok();
+    let write = |query: &str| node.put(&format!("/wants-copies/_doc/1?{query}"), json!({}));
+    write("wait_for_active_shards=1").ok();
+    write("timeout=50ms").fails(503, "needed 4). Timeout: [50ms]");
+    node.delete("/wants-copies").ok();
+}
+
+#[test]
+fn cluster_settings_can_only_be_reset() {
+    let put = |value: serde_json::Value| {
+        shared()
+            .node(0)
+            .put("/_cluster/settings", json!({"transient": {"search": {"max_buckets": value}}}))
+    };
+    put(json!(null)).ok();
+    put(json!(3)).fails(400, "[search.max_buckets] is not supported");
+}

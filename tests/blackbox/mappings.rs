@@ -179,3 +179,16 @@ fn field_caps_shows_where_indices_disagree() {
     assert_eq!(reply["fields"]["o.f"]["long"]["indices"], json!(["mappings-caps-3"]));
     assert_eq!(reply["fields"]["o"]["object"]["searchable"], false);
 }
+
+#[test]
+fn field_caps_leaves_out_indices_whose_values_a_filter_rules_out() {
+    let node = shared().node(0);
+    for year in ["2010", "2020"] {
+        let index = format!("caps-year-{year}");
+        node.create_index(&index, 2, 0, json!({"day": {"type": "date"}}));
+        node.load(&index, [json!({"day": format!("{year}-06-01")})]);
+    }
+    let filter = json!({"index_filter": {"range": {"day": {"gte": "2015-01-01"}}}});
+    let caps = node.post("/caps-year-*/_field_caps?fields=day", filter).ok();
+    assert_eq!(caps["indices"], json!(["caps-year-2020"]));
+}

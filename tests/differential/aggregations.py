@@ -199,7 +199,9 @@ def _composite(draw: Draw) -> Json:
     sources, after = [], {}
     for name in "abc"[: draw.between(1, 3)]:
         kind = draw.one("terms", "terms", *HISTOGRAMS)
-        field = draw.field(*NUMBERS) if kind == "histogram" else draw.field("keyword", *NUMBERS)
+        # OpenSearch counts a document once for each of its numbers that falls in a bucket.
+        numbers = [each for each in draw.fields(*NUMBERS) if draw.corpus.is_single(each)]
+        field = draw.one(*numbers, *(draw.fields("keyword") if kind == "terms" else ()))
         body: Json = _dates(draw) if kind == "date_histogram" else {"field": field}
         if kind == "histogram":
             body["interval"] = _interval(draw, field)

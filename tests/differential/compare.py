@@ -67,6 +67,8 @@ def _same(path: str, ours: Any, theirs: Any) -> None:
 def _comparable(found: Json) -> Json:
     """Drops what names a server, the wording of explanations, and orders that mean nothing."""
     kept = {key: value for key, value in found.items() if key not in ("_node", "_shard")}
+    if kept.get("meta") == {}:
+        del kept["meta"]
     if "sort" in kept:
         kept["sort"] = _sort_values(kept)
     if "_explanation" in kept:

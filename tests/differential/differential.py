@@ -5,6 +5,7 @@ import contextlib
 import json
 import sys
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
@@ -96,6 +97,14 @@ class Run:
         )
 
 
+def run_one(
+    urls: list[str], options: argparse.Namespace, name: str, numbers: range
+) -> tuple[Counter[str], Counter[str]]:
+    run = Run(Server(urls), Server([options.reference]), options)
+    run.test_corpus(name, numbers)
+    return run.tally, run.excused
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -112,7 +121,7 @@ def parse_options() -> argparse.Namespace:
     add("--url", help="use this running sakuin, and start none")
     add("--prefix", default="differential", help="indices named PREFIX-CORPUS are replaced")
     add("--keep", action="store_true", help="leave the indices behind")
-    add("--show", type=int, default=20, help="how many differences to cut down and print")
+    add("--show", type=int, default=20, help="how many differences to print for each corpus")
     return parser.parse_args()
 
 
@@ -127,8 +136,14 @@ def main() -> int:
     given = contextlib.nullcontext(Server([options.url])) if options.url else None
     with given or local_cluster(options.binary, options.port) as sakuin:
         run = Run(sakuin, Server([options.reference]), options)
-        for place, name in enumerate(names):
-            run.test_corpus(name, range(place * each, (place + 1) * each))
+        with ProcessPoolExecutor(len(names)) as pool:
+            parts = [
+                pool.submit(run_one, sakuin.urls, options, name, range(at * each, (at + 1) * each))
+                for at, name in enumerate(names)
+            ]
+            for tally, excused in (part.result() for part in parts):
+                run.tally += tally
+                run.excused += excused
     return 0 if run.summarize() else 1
 
 

@@ -2,10 +2,13 @@
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from compare import DifferenceError, compare
 from searches import Search
 from server import Json, Reply, Server
+
+BOUND = "doc_count_error_upper_bound"
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,29 @@ def _has_failed(reply: Reply) -> bool:
     return reply.status != 200 or bool(reply.body.get("_shards", {}).get("failed"))
 
 
+def _tighten(ours: Any, theirs: Any) -> int:
+    """Gives the reference sakuin's bound for each term where its own is looser."""
+    if isinstance(ours, list) and isinstance(theirs, list):
+        return sum(map(_tighten, ours, theirs))
+    if not isinstance(ours, dict) or not isinstance(theirs, dict):
+        return 0
+    changed = 0
+    if "buckets" in ours and BOUND in theirs:
+        for our, their in zip(ours["buckets"], theirs.get("buckets", []), strict=False):
+            if 0 <= our.get(BOUND, -1) < their.get(BOUND, -1) <= theirs[BOUND]:
+                their[BOUND] = our[BOUND]
+                changed += 1
+    return changed + sum(_tighten(ours.get(key), value) for key, value in theirs.items())
+
+
 def _excuse(search: Search, ours: Reply, theirs: Reply, reference: Server) -> str | None:
     if _has_failed(ours):
         return None
     if _has_failed(theirs):
         return None if theirs.status == 400 else "reference-fails"
+    mended = copy.deepcopy(theirs)
+    if _tighten(ours.body, mended.body) and not _difference(search, ours, mended, reference):
+        return "reference-error-bound"
     plain = search.without_shortcuts()
     again = plain.send(reference)
     if search.body.get("track_total_hits", True) is not True and "hits" in again.body:

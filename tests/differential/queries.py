@@ -48,7 +48,8 @@ def _match(draw: Draw) -> Json:
 def _fuzzy_match(draw: Draw) -> Json:
     field = draw.field("text")
     text = " ".join(map(draw.misspelt, draw.words(field, 2)))
-    return {field: {"query": text, "fuzziness": draw.one("AUTO", "1", "2")}}
+    # With `or`, Lucene merges a term that two words expand to, and keeps one's frequency for both.
+    return {field: {"query": text, "fuzziness": draw.one("AUTO", "1", "2"), "operator": "and"}}
 
 
 def _prefixed_text(draw: Draw) -> str:
@@ -81,7 +82,8 @@ def _term(draw: Draw) -> Json:
 
 
 def _terms(draw: Draw) -> Json:
-    field = draw.field(*EXACT)
+    # OpenSearch scores `terms` on a boolean as it does `term`.
+    field = draw.field(*(kind for kind in EXACT if kind != "boolean" or not draw.is_expunged))
     if not draw.is_basic and not draw.is_nested and "." not in field and draw.chance(0.2):
         return {field: {"index": draw.index, "id": str(draw.document["id"]), "path": field}}
     return {field: draw.ordered(field, draw.between(1, 8))} | _common(draw)

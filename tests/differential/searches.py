@@ -1,5 +1,7 @@
 """Generates whole searches: a query, options, and perhaps aggregations."""
 
+import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
@@ -129,6 +131,12 @@ def _post_filter(draw: Draw, made: Search) -> None:
         made.body["post_filter"] = query(draw, 0)
 
 
+def _dfs(_: Draw, made: Search) -> None:
+    """OpenSearch blends these queries' frequencies on each shard, and so not as one shard would."""
+    if not re.search("fuzz|cross_fields", json.dumps(made.body)):
+        made.params["search_type"] = "dfs_query_then_fetch"
+
+
 def _stored_fields(_: Draw, made: Search) -> None:
     made.body["stored_fields"] = ["id"]
 
@@ -155,5 +163,5 @@ FOR_SCORES: list[Option] = [
     lambda _, made: made.body.update(explain=True),
     lambda draw, made: made.body.update(min_score=draw.one(0.31, 0.93)),
     lambda draw, made: made.body.update(indices_boost=[{draw.index: 1.5}]),
-    lambda _, made: made.params.update(search_type="dfs_query_then_fetch"),
+    _dfs,
 ]

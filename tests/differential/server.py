@@ -27,6 +27,7 @@ class Server:
     """Sends each request to the next of a cluster's nodes."""
 
     def __init__(self, urls: list[str]) -> None:
+        self.urls = urls
         hosts = (urlsplit(url).netloc for url in urls)
         self._connections = [http.client.HTTPConnection(host, timeout=600) for host in hosts]
         self._sent = 0

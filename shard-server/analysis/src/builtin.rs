@@ -8,7 +8,11 @@ use serde_json::{Map, Value, json};
 use crate::error::invalid;
 use crate::filters::is_language;
 use crate::params::Params;
-use crate::{Analysis, Analyzer, Limits, Result};
+use crate::{Analysis, Analyzer, Error, Limits, Result};
+
+/// Elasticsearch has these, so the error for them should not suggest a typo.
+const UNSUPPORTED: &str = "armenian bulgarian czech estonian galician hindi irish latvian \
+    lithuanian persian serbian sorani thai";
 
 /// The analyzer of this type with no parameters. Every index shares it.
 pub(crate) fn shared(kind: &str) -> Result<Arc<Analyzer>> {
@@ -26,6 +30,9 @@ pub(crate) fn shared(kind: &str) -> Result<Arc<Analyzer>> {
 
 pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<Analyzer>> {
     params.refuse(&[])?;
+    if UNSUPPORTED.split(' ').any(|name| name == kind) {
+        return Err(Error::Unsupported(format!("analyzer [{kind}]")));
+    }
     let Some(recipe) = recipe(kind, params) else { return Ok(None) };
     let analyzer = Analysis::default().custom(params.name, &recipe)?;
     Ok(Some(Analyzer { custom: false, ..analyzer }))

@@ -97,6 +97,11 @@ impl Error {
         self
     }
 
+    pub fn with_reason(mut self, reason: String) -> Self {
+        self.0.reason = reason;
+        self
+    }
+
     pub fn caused_by(mut self, cause: Error) -> Self {
         self.0.cause = Some(cause);
         self

@@ -2,6 +2,7 @@
 
 pub mod admin;
 mod calls;
+mod counters;
 pub mod documents;
 mod host;
 mod node;

@@ -18,7 +18,7 @@ pub use document::{Entry, IndexedDoc, Postings, TextOptions, Token, Value};
 pub use number::NumberFormat;
 pub use query::{
     BlendedTerm, Bool, Fuzzy, Interval, Nested, NestedScore, Phrase, PhraseSlot, Plan, Relation,
-    TermMatcher,
+    TermMatcher, TermScoring,
 };
 pub use scoring::{
     Combine, Curve, Decay, Distance, Function, FunctionScore, Modifier, ScoreFunction,

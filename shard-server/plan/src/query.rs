@@ -34,6 +34,13 @@ pub enum Plan {
     /// Wordings of one phrase in one field, as synonyms give. They score as one phrase would.
     AnyPhrase(Vec<Phrase>),
     Fuzzy(Fuzzy),
+    /// The first `limit` indexed terms that match, whose scores add up.
+    Expansion {
+        field: String,
+        matcher: TermMatcher,
+        limit: u32,
+        scoring: TermScoring,
+    },
 
     /// Any indexed term matches. Scores 1.
     Terms {
@@ -177,7 +184,7 @@ pub struct PhraseSlot {
     pub terms: Vec<Vec<u8>>,
 }
 
-/// The closest `max_expansions` terms, scored by BM25 and their likeness to `term`.
+/// The closest `max_expansions` terms, each weighted by its likeness to `term`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fuzzy {
     pub field: String,
@@ -188,6 +195,17 @@ pub struct Fuzzy {
     pub prefix_length: u32,
     pub transpositions: bool,
     pub max_expansions: u32,
+    pub scoring: TermScoring,
+}
+
+/// How each of the terms that a pattern stands for is scored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TermScoring {
+    Constant,
+    /// By BM25, with its own document frequency.
+    Own,
+    /// By BM25, with the frequency of the commonest, so that a rare misspelling does not win.
+    Blended,
 }
 
 /// Compares closed intervals. Each value in the field's column of byte strings is a lower bound

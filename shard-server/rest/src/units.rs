@@ -1,5 +1,8 @@
 //! Sizes and times, written for people.
 
+use std::time::Duration;
+
+use sakuin_dsl::json::duration_text;
 use serde_json::{Map, Value};
 
 pub(crate) const BYTE_UNITS: [(&str, u64); 6] =
@@ -9,21 +12,17 @@ pub(crate) const BYTE_UNITS: [(&str, u64); 6] =
 pub(crate) const TIME_UNITS: [(&str, u64); 5] =
     [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)];
 
+/// In the largest unit that fits, cut off after one decimal.
 pub(crate) fn bytes(amount: u64) -> String {
-    scaled(amount, &BYTE_UNITS).unwrap_or_else(|| "0b".into())
+    let (name, size) = BYTE_UNITS.into_iter().find(|(_, size)| amount >= *size).unwrap_or(("b", 1));
+    match (amount / size, amount % size * 10 / size) {
+        (whole, 0) => format!("{whole}{name}"),
+        (whole, tenths) => format!("{whole}.{tenths}{name}"),
+    }
 }
 
 pub(crate) fn millis(amount: u64) -> String {
-    scaled(amount, &TIME_UNITS).unwrap_or_else(|| "0s".into())
-}
-
-/// In the largest unit that fits, cut off after one decimal.
-fn scaled(amount: u64, units: &[(&str, u64)]) -> Option<String> {
-    let (name, size) = units.iter().find(|(_, size)| amount >= *size)?;
-    Some(match (amount / size, amount % size * 10 / size) {
-        (whole, 0) => format!("{whole}{name}"),
-        (whole, tenths) => format!("{whole}.{tenths}{name}"),
-    })
+    duration_text(Duration::from_millis(amount))
 }
 
 /// `?human`: puts a readable `size` before each `size_in_bytes`, and likewise for times.

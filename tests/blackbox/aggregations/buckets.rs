@@ -88,3 +88,16 @@ fn nested_counts_objects_and_reverse_nested_their_documents() {
     assert_eq!(each(&parts["names"], "/sales/doc_count"), json!([2, 1]));
     assert_eq!(each(&parts["names"], "/sales/price/value"), json!([30.0, 10.0]));
 }
+
+#[test]
+fn a_filter_can_look_its_terms_up() {
+    let lookup = json!({"terms": {"tags": {"index": sales(), "id": "2", "path": "tags"}}});
+    assert_eq!(run(sales(), json!({"filter": lookup}))["doc_count"], 2);
+}
+
+#[test]
+fn documents_without_a_point_can_be_given_one() {
+    let ranges = json!([{"to": 200}, {"from": 200}]);
+    let rings = json!({"field": "shop", "origin": [0, 0], "unit": "km", "ranges": ranges, "missing": [20, 0]});
+    assert_eq!(each(&run(sales(), json!({"geo_distance": rings})), "/doc_count"), json!([2, 4]));
+}

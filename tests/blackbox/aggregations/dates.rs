@@ -60,3 +60,12 @@ fn an_automatic_interval_is_the_finest_that_fits() {
     );
     assert_eq!((&auto["interval"], counts(&auto)), (&json!("3M"), json!([["01", 3], ["04", 2]])));
 }
+
+#[test]
+fn interval_is_a_calendar_unit_or_else_a_fixed_time() {
+    for (meant, interval) in [("calendar_interval", "1M"), ("fixed_interval", "45d")] {
+        let buckets =
+            |key: &str| run(sales(), json!({"date_histogram": {"field": "day", key: interval}}));
+        assert_eq!(buckets("interval"), buckets(meant));
+    }
+}

@@ -47,3 +47,27 @@ fn bucket_metrics_skip_empty_buckets() {
     assert_eq!(results["extended_stats"]["sum_of_squares"], 21_400.0);
     assert_eq!(results["percentiles"]["values"]["75.0"], 140.0);
 }
+
+#[test]
+fn bucket_sort_puts_a_gap_last_and_drops_it_only_if_it_has_no_other_key() {
+    let sorted = |sort: Value| {
+        each(
+            &run(sales(), months(json!({"page": {"bucket_sort": {"sort": sort}}}))),
+            "/key_as_string",
+        )
+    };
+    assert_eq!(sorted(json!(["takings", "_key"])), json!(["01", "02", "04", "03"]));
+    assert_eq!(sorted(json!(["takings"])), json!(["01", "02", "04"]));
+}
+
+#[test]
+fn filters_in_a_list_go_by_their_numbers() {
+    let filters = json!({"filters": [{"term": {"kind": "bag"}}], "other_bucket_key": "rest"});
+    let extreme = |kind: &str| json!({kind: {"buckets_path": "kinds>_count"}});
+    let aggs = json!({"kinds": {"filters": filters}, "min": extreme("min_bucket"), "max": extreme("max_bucket")});
+    let results = &search(sales(), aggs).ok()["aggregations"];
+    assert_eq!(
+        [&results["min"]["keys"], &results["max"]["keys"]],
+        [&json!(["0"]), &json!(["rest"])]
+    );
+}

@@ -137,3 +137,16 @@ fn composite_pages_through_every_combination_once() {
     ]);
     assert_eq!(json!(seen), expected);
 }
+
+#[test]
+fn fielddata_reaches_text_that_was_indexed_before_it_was_turned_on() {
+    index(
+        "aggs-fielddata",
+        json!({"note": {"type": "text"}}),
+        ["Red hat", "red red bag"].map(|it| json!({"note": it})),
+    );
+    let mapping = json!({"properties": {"note": {"type": "text", "fielddata": true}}});
+    shared().node(0).put("/aggs-fielddata/_mapping", mapping).ok();
+    let words = run("aggs-fielddata", json!({"terms": {"field": "note"}}));
+    assert_eq!(counts(&words), json!([["red", 2], ["bag", 1], ["hat", 1]]));
+}

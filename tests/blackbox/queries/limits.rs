@@ -84,7 +84,8 @@ fn what_is_not_supported_is_named() {
         (r#"{"knn": {"field": "v"}}"#, "[knn]"),
         (r#"{"script_fields": {"a": {}}}"#, "[script_fields]"),
         (r#"{"sort": {"_script": {}}}"#, "[_script]"),
-        (r#"{"highlight": {"type": "fvh"}}"#, "[fvh]"),
+        (r#"{"highlight": {"type": "semantic"}}"#, "[semantic]"),
+        (r#"{"query": {"boool": {}}}"#, "did you mean [bool]?"),
     ] {
         search(body).fails(400, name);
     }

@@ -79,3 +79,22 @@ fn a_random_score_repeats_with_its_seed() {
     assert_eq!(scores(1), scores(1));
     assert_ne!(scores(1), scores(2));
 }
+
+#[test]
+fn top_hits_show_the_inner_hits_of_the_query() {
+    let query = json!({"nested": {"path": "people", "query": {"match_all": {}}, "inner_hits": {}}});
+    let reply = search(json!({"query": query, "aggs": {"top": {"top_hits": {}}}}));
+    assert_eq!(each_hit(&reply, "inner_hits")[0]["people"]["hits"]["total"]["value"], 2);
+    assert_eq!(
+        each_hit(&reply["aggregations"]["top"], "inner_hits"),
+        each_hit(&reply, "inner_hits")
+    );
+}
+
+#[test]
+fn a_boost_for_a_missing_index_follows_ignore_unavailable() {
+    let body = json!({"indices_boost": [{"no-such-index": 2}, {"query-options": 3}]});
+    client().post("/query-options/_search", body.clone()).fails(404, "no-such-index");
+    let reply = client().post("/query-options/_search?ignore_unavailable", body).ok();
+    assert_eq!(reply["hits"]["max_score"], 3.0);
+}

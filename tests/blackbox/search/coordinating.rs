@@ -135,3 +135,22 @@ fn a_timeout_gives_what_was_found_or_fails_if_told_to() {
     assert_eq!(strict.status, 504, "{}", strict.text());
     assert_eq!(search(node, "spread-timeout", json!({"timeout": "5m"}))["timed_out"], false);
 }
+
+#[test]
+fn every_copy_gives_the_same_scores_after_documents_are_overwritten() {
+    let node = shared().node(0);
+    node.create_index("same-scores", 1, 2, json!({"text": {"type": "text"}}));
+    let text = |n: usize| json!({"text": "fox ".repeat(1 + n % 4) + &"hen ".repeat(n % 7)});
+    node.load("same-scores", (0..60).map(text));
+    node.load("same-scores", (0..25).map(|n| text(n * 3 + 1)));
+    let answer = |name: &String| {
+        let body = json!({"query": {"match": {"text": "fox hen"}}, "size": 60, "profile": true});
+        let mut found =
+            node.post(&format!("/same-scores/_search?preference=_only_nodes:{name}"), body).ok();
+        assert_eq!(copies_chosen(&found), [name]);
+        found["hits"]["hits"].take()
+    };
+    let answers: Vec<_> = holders(node, "same-scores").iter().map(answer).collect();
+    assert_eq!((answers.len(), answers[0].as_array().unwrap().len()), (3, 60));
+    assert!(answers.iter().all(|hits| *hits == answers[0]), "{answers:?}");
+}

@@ -22,6 +22,7 @@ use serde_json::Value;
 use crate::Result;
 use crate::fetch::TopHitsFetch;
 use crate::json::Map;
+use crate::query::Parser;
 use crate::search::{BoundSearch, Target};
 use bind::{Binder, Binding, Display};
 use output::Output;
@@ -100,8 +101,8 @@ trait Aggregation: Debug + Send + Sync {
 }
 
 impl Aggregations {
-    pub fn parse(value: &Value) -> Result<Self> {
-        parse::top_level(value).map(Self)
+    pub(crate) fn parse(value: &Value, parser: &mut Parser) -> Result<Self> {
+        parse::top_level(value, parser).map(Self)
     }
 
     /// `search` is the rest of the request, bound to the same index.

@@ -96,8 +96,10 @@ impl Row<'_> {
         self
     }
 
+    /// A bucket that shows no key, as those of a list of filters do not, goes by its number.
     pub fn name(&self) -> Option<String> {
-        field(&self.fields, "key_as_string").or_else(|| field(&self.fields, "key")).map(key_text)
+        let shown = field(&self.fields, "key_as_string").or_else(|| field(&self.fields, "key"));
+        shown.map(key_text).or_else(|| Some(key_text(&Format::default().key(self.key.first()?))))
     }
 }
 

@@ -74,17 +74,17 @@ pub fn boxed(aggregation: impl Aggregation + 'static) -> Box<dyn Aggregation> {
     Box::new(aggregation)
 }
 
-struct Reader {
-    parser: Parser,
+struct Reader<'a> {
+    parser: &'a mut Parser,
     count: usize,
 }
 
-pub fn top_level(value: &Value) -> Result<Level> {
-    let level = Reader { parser: Parser::without_lookups(), count: 0 }.level(value, &[])?;
+pub fn top_level(value: &Value, parser: &mut Parser) -> Result<Level> {
+    let level = Reader { parser, count: 0 }.level(value, &[])?;
     pipelines::check_parent(&level, None).map(|()| level)
 }
 
-impl Reader {
+impl Reader<'_> {
     fn level(&mut self, value: &Value, ancestors: &[&str]) -> Result<Level> {
         let mut level = Level::default();
         for (name, definition) in json::object("aggs", value)? {
@@ -126,7 +126,7 @@ impl Reader {
             Err(Error::new(400, "aggregation_initialization_exception", reason))
         };
 
-        let parser = &mut self.parser;
+        let parser = &mut *self.parser;
         let input = &mut Input { name, kind, body, children: &children, ancestors, parser };
         if let Some(what) = Pipeline::parse(input)? {
             level.pipelines.push(Named { name: name.to_owned(), meta, what });

@@ -118,7 +118,7 @@ impl Limits {
     }
 }
 
-fn too_many(reason: String) -> Error {
+pub fn too_many(reason: String) -> Error {
     Error::new(400, "too_many_buckets_exception", reason).with("max_buckets", MAX_BUCKETS as i64)
 }
 

@@ -123,9 +123,11 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
-    /// Lets other hits of the same search show which named queries they match.
-    pub(crate) fn named_queries(&self) -> Extras {
-        Extras { named: self.named.clone(), ..Extras::default() }
+    /// Lets other hits of the same search show its named queries, and if they are whole
+    /// documents its inner hits.
+    pub(crate) fn extras(&self, are_documents: bool) -> Extras {
+        let inner_hits = if are_documents { self.inner_hits.clone() } else { Vec::new() };
+        Extras { named: self.named.clone(), inner_hits }
     }
 
     /// Adds a field's column values to each hit's `fields`, unless they are there already.

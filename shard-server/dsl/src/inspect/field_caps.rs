@@ -69,8 +69,9 @@ impl FieldCaps {
                 Capability {
                     index,
                     searchable: field.as_ref().is_some_and(|it| it.is_searchable()),
-                    aggregatable: field
-                        .is_some_and(|it| it.doc_values || matches!(it.kind, FieldKind::Index)),
+                    aggregatable: field.is_some_and(|it| {
+                        it.doc_values || matches!(it.kind, FieldKind::Index | FieldKind::Id)
+                    }),
                     meta: definition.and_then(|mut it| it.remove("meta")).unwrap_or_default(),
                 },
             ));

@@ -2,6 +2,7 @@
 //!
 //! Each scalar reader takes the parameter's name, for its error, and then the value.
 
+mod hint;
 mod object;
 mod pattern;
 mod source;
@@ -9,11 +10,12 @@ mod units;
 
 use std::borrow::Cow;
 
+pub use hint::did_you_mean;
 pub use object::Object;
 pub use pattern::{is_pattern, matches_pattern};
 use serde_json::Value;
 pub(crate) use source::from_source;
-pub use units::{byte_size, duration, optional_duration};
+pub use units::{byte_size, duration, duration_text, optional_duration};
 
 use crate::{Error, Result};
 

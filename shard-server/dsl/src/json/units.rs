@@ -47,6 +47,18 @@ pub fn optional_duration(name: &str, text: &str) -> Result<Option<Duration>> {
     duration(name, text).map(Some)
 }
 
+/// In the largest unit that fits, cut off after one decimal.
+pub fn duration_text(duration: Duration) -> String {
+    let nanos = duration.as_nanos();
+    let Some((name, unit)) = NANOS.iter().rfind(|(_, unit)| nanos >= *unit) else {
+        return "0s".to_owned();
+    };
+    match (nanos / unit, nanos % unit * 10 / unit) {
+        (whole, 0) => format!("{whole}{name}"),
+        (whole, tenths) => format!("{whole}.{tenths}{name}"),
+    }
+}
+
 pub fn byte_size(name: &str, text: &str) -> Result<u64> {
     let lower = text.trim().to_ascii_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));

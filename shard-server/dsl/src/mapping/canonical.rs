@@ -10,11 +10,6 @@ use crate::settings::MAX_DEPTH;
 use crate::{Error, Result};
 
 pub(super) fn root(mapping: &Map) -> Result<Map> {
-    if mapping.len() == 1 && mapping.contains_key("_doc") {
-        return Err(Error::illegal_argument(
-            "The mapping definition cannot be nested under a type [_doc]",
-        ));
-    }
     let mut given = Object::from_map("mappings", mapping);
     given.refuse(&["runtime", "_field_names", "_size"])?;
     let mut out = Map::new();

@@ -72,7 +72,8 @@ impl Schema {
     pub fn new(settings: &Map, mappings: &Map) -> Result<Self> {
         let typed = Settings::new(settings)?;
         let analysis = Arc::new(Analysis::new(analysis_config(settings), typed.analysis)?);
-        let mappings = canonical::root(mappings).map_err(unparsable)?;
+        let mappings =
+            checked(mappings, "The mapping definition cannot be nested under a type [_doc]")?;
         compile::schema(typed, analysis, mappings)
     }
 
@@ -88,7 +89,8 @@ impl Schema {
 
     fn merged(&self, update: &Map, mode: Mode) -> Result<Self> {
         let mut mappings = self.mappings.clone();
-        merge_root(&mut mappings, &canonical::root(update).map_err(unparsable)?, mode)?;
+        let update = checked(update, "Types cannot be provided in put mapping requests")?;
+        merge_root(&mut mappings, &update, mode)?;
         compile::schema(self.settings.clone(), self.analysis.clone(), mappings)
     }
 
@@ -170,6 +172,14 @@ impl Schema {
             plans => Plan::Constant(Box::new(Plan::any(plans))),
         }
     }
+}
+
+/// `if_typed` is the error for a mapping that has a type's name around it, as it did before version 7.
+fn checked(mapping: &Map, if_typed: &str) -> Result<Map> {
+    if mapping.len() == 1 && mapping.contains_key("_doc") {
+        return Err(Error::illegal_argument(if_typed));
+    }
+    canonical::root(mapping).map_err(unparsable)
 }
 
 fn analysis_config(settings: &Map) -> Map {

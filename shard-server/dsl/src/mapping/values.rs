@@ -48,9 +48,11 @@ impl Field {
             FieldKind::Text(_) if !self.doc_values => format!(
                 "Fielddata is disabled on [{name}]. Text fields are not optimised for operations \
                  that require per-document field data like aggregations and sorting, so these \
-                 operations are disabled by default. Please use a keyword field instead."
+                 operations are disabled by default. Please use a keyword field instead. \
+                 Alternatively, set fielddata=true on [{name}] in order to load field data by \
+                 uninverting the inverted index. Note that this can use significant memory."
             ),
-            FieldKind::Id => "Fielddata access on the _id field is disallowed".to_owned(),
+            FieldKind::Id => return Ok(Column::Bytes),
             _ if !self.doc_values => format!(
                 "Can't load fielddata on [{name}] because fielddata is unsupported on fields of \
                  type [{type_name}]. Use doc values instead."

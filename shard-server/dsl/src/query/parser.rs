@@ -12,6 +12,10 @@ use super::{
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
+/// The queries that a misspelt name is compared with.
+const COMMON: &str = "bool exists fuzzy match match_all match_phrase multi_match nested prefix \
+    query_string range regexp term terms wildcard";
+
 /// Queries that Elasticsearch has and sakuin lacks.
 const UNSUPPORTED: &str = "combined_fields common field_masking_span geo_grid geo_polygon \
     geo_shape has_child has_parent intervals knn more_like_this parent_id percolate pinned \
@@ -35,7 +39,7 @@ impl Parser {
 
     pub(super) fn add_lookup(&mut self, lookup: Arc<TermsLookup>) -> Result<()> {
         if self.refuses_lookups {
-            return Err(Error::unsupported("a terms lookup outside a search's own queries"));
+            return Err(Error::unsupported("a terms lookup outside a search"));
         }
         self.lookups.push(lookup);
         Ok(())
@@ -102,7 +106,10 @@ impl Parser {
             _ if UNSUPPORTED.split(' ').any(|known| known == name) => {
                 Err(Error::unsupported(format_args!("query [{name}]")))
             }
-            _ => Err(Error::parsing(format!("unknown query [{name}]"))),
+            _ => {
+                let hint = json::did_you_mean(name, COMMON.split(' '));
+                Err(Error::parsing(format!("unknown query [{name}]{hint}")))
+            }
         }
     }
 }

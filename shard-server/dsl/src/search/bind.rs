@@ -57,7 +57,7 @@ impl SearchRequest {
         }
         query.collapse = self.collapse.as_ref().map(|it| it.bind(cx)).transpose()?;
         query.min_score = self.min_score;
-        query.track_scores = self.track_scores;
+        query.track_scores = self.track_scores && self.size > 0;
         query.terminate_after = self.terminate_after;
         query.count_up_to = match self.track_total() {
             TrackTotal::Off => 0,

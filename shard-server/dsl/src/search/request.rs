@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::collapse::Collapse;
 use super::rescore::Rescore;
 use super::{Params, Sort, params};
+use crate::aggs::Aggregations;
 use crate::fetch::{FetchOptions, SourceFilter};
 use crate::json::{self, Map, Object};
 use crate::query::{Parser, Query, TermsLookup};
@@ -42,8 +43,7 @@ pub struct SearchRequest {
     pub terminate_after: Option<u64>,
     pub timeout: Option<Duration>,
     pub profile: bool,
-    /// The `aggs` object, unread.
-    pub aggs: Option<Value>,
+    pub aggs: Option<Arc<Aggregations>>,
     /// Index expressions and their boosts. The first that names an index counts.
     pub indices_boost: Vec<(String, f32)>,
     pub pit: Option<PointInTime>,
@@ -103,6 +103,8 @@ impl SearchRequest {
         let args = &mut Object::from_map("search", body);
         let parser = &mut Parser::default();
         refuse_unsupported(args)?;
+        let aggs = args.get("aggs").or_else(|| args.get("aggregations"));
+        let aggs = aggs.filter(|it| it.as_object().is_none_or(|named| !named.is_empty()));
         let request = Self {
             query: parser.optional(args, "query")?.unwrap_or_else(Query::match_all),
             post_filter: parser.optional(args, "post_filter")?,
@@ -116,7 +118,7 @@ impl SearchRequest {
             terminate_after: args.integer("terminate_after")?.filter(|&limit| limit > 0),
             timeout: read_duration(args, "timeout")?,
             profile: args.boolean("profile")?.unwrap_or(false),
-            aggs: args.get("aggs").or_else(|| args.get("aggregations")).cloned(),
+            aggs: aggs.map(|it| Aggregations::parse(it, parser).map(Arc::new)).transpose()?,
             indices_boost: args.read("indices_boost", indices_boost)?.unwrap_or_default(),
             pit: args.read("pit", PointInTime::parse)?,
             slice: args.read("slice", Slice::parse)?,
@@ -289,9 +291,8 @@ impl Slice {
         let mut args = Object::new(name, value)?;
         let id = json::integer("id", args.required("id")?)?;
         let max = json::integer("max", args.required("max")?)?;
-        if let Some(field) = args.string("field")?.filter(|field| *field != "_id") {
-            return Err(Error::unsupported(format_args!("a [slice] by the field [{field}]")));
-        }
+        // Slices only promise to divide the documents, and a hash of `_id` always does that.
+        args.string("field")?;
         args.finish()?;
         match max {
             ..=1 => Err(Error::illegal_argument("max must be greater than 1")),

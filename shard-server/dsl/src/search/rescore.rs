@@ -52,6 +52,7 @@ impl Rescore {
         if window > limit {
             return Err(Error::illegal_argument(format!(
                 "Rescore window [{window}] is too large. It must be less than [{limit}]. This \
+                 prevents allocating massive heaps for storing the results to be rescored. This \
                  limit can be set by changing the [index.max_rescore_window] index level setting."
             )));
         }

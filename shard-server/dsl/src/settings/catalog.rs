@@ -12,9 +12,11 @@ enum Kind {
     Size,
     Text,
     List,
+    /// A number, or `all`.
+    Copies,
     OneOf(&'static [&'static str]),
 }
-use Kind::{Flag, Integer, List, OneOf, Size, Text, Time};
+use Kind::{Copies, Flag, Integer, List, OneOf, Size, Text, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
@@ -51,7 +53,6 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("blocks.read_only", Flag, "false", Live),
     setting("blocks.read_only_allow_delete", Flag, "false", Live),
     setting("blocks.write", Flag, "false", Live),
-    setting("codec", OneOf(&["default"]), "default", WhileClosed),
     setting("gc_deletes", Time, "60s", Live),
     setting("hidden", Flag, "false", Live),
     setting("highlight.max_analyzed_offset", POSITIVE, "1000000", Live),
@@ -91,24 +92,30 @@ pub(super) const CATALOG: &[Setting] = &[
     ),
     setting("translog.flush_threshold_size", Size, "64mb", Live),
     setting("translog.sync_interval", Time, "5s", Live),
+    setting("write.wait_for_active_shards", Copies, "1", Live),
+    // These tune parts of Elasticsearch that sakuin lacks, and change no answer. They are only kept.
+    setting("auto_expand_replicas", OneOf(&["false"]), "false", Live),
+    setting("codec", OneOf(&["default", "best_compression"]), "default", WhileClosed),
+    setting("max_refresh_listeners", COUNT, "1000", Live),
+    setting("merge.scheduler.max_thread_count", POSITIVE, "1", Live),
+    setting("priority", COUNT, "1", Live),
+    setting("queries.cache.enabled", Flag, "true", WhileClosed),
+    setting("search.idle.after", Time, "30s", Live),
+    setting("soft_deletes.enabled", OneOf(&["true"]), "true", Never),
 ];
 
 /// The analyzers check these when the schema is built.
 const ANALYSIS: Setting = setting("analysis", Text, "", WhileClosed);
 
 /// Prefixes of settings that Elasticsearch has, so that the error does not suggest a typo.
-const UNSUPPORTED: [&str; 20] = [
-    "auto_expand_replicas",
+const UNSUPPORTED: [&str; 15] = [
     "default_pipeline",
     "final_pipeline",
     "indexing.slowlog.",
     "lifecycle.",
     "mapping.source.",
-    "max_refresh_listeners",
     "merge.",
     "mode",
-    "priority",
-    "queries.cache.",
     "routing.",
     "routing_partition_size",
     "search.",
@@ -117,7 +124,6 @@ const UNSUPPORTED: [&str; 20] = [
     "sort.",
     "store.",
     "unassigned.",
-    "write.",
 ];
 
 pub(super) fn find(key: &str) -> Result<Setting> {
@@ -143,6 +149,8 @@ impl Setting {
         };
         match self.kind {
             Text | List => Ok(()),
+            Copies if text == "all" || text.parse::<u32>().is_ok() => Ok(()),
+            Copies => Err(fail(String::new())),
             Flag => json::parse_boolean(&text).map(drop),
             Time => json::optional_duration(key, &text).map(drop),
             Size => json::byte_size(key, &text).map(drop),

@@ -7,6 +7,7 @@ mod bits;
 mod builder;
 mod checked;
 mod column;
+mod field_data;
 mod format;
 mod inverter;
 mod live;

@@ -210,9 +210,14 @@ impl Segment {
     }
 
     fn column(&self, name: &str) -> io::Result<Option<&OpenColumn>> {
-        let Some(field) = self.fields.get(name).filter(|field| field.info.has_column) else {
-            return Ok(None);
-        };
+        let Some(field) = self.fields.get(name) else { return Ok(None) };
+        if !field.info.has_column {
+            let Some(inverted) = self.inverted(name)? else { return Ok(None) };
+            let build = || {
+                super::field_data::build(name, inverted, self.max_doc).map(OpenColumn::ByteStrings)
+            };
+            return open_once(&field.column, build).map(Some);
+        }
         let open = || {
             let handle = self.columns.read_columns(&column_name(name))?.pop();
             match handle.map(|handle| handle.open()).transpose()? {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::ProcessStats;
 use crate::calls::Handle;
+use crate::documents::DocumentStats;
 use crate::search::{PhaseCounts, SearchStats};
 use crate::{Node, PoolStats};
 
@@ -73,6 +74,7 @@ pub struct CopyStats {
     pub merges: u64,
     pub current_merges: u64,
     pub search: SearchStats,
+    pub documents: DocumentStats,
 }
 
 macro_rules! add_fields {
@@ -83,6 +85,7 @@ impl CopyStats {
     pub fn add(&mut self, other: &Self) {
         add_fields!(self, other; docs deleted_docs segments store_bytes log_bytes log_entries);
         add_fields!(self, other; refreshes flushes merges current_merges);
+        add_fields!(self.documents, other.documents; indexed deleted noops failed found missing);
         let (sum, other) = (&mut self.search, &other.search);
         add_fields!(sum, other; scrolls points_in_time cache_hits cache_misses cache_bytes);
         let add_phases = |sum: &mut PhaseCounts, other: &PhaseCounts| {
@@ -122,7 +125,10 @@ impl Handle for Report {
         for (shard, report) in &mut reports {
             match self.detail {
                 Detail::Basic => {}
-                Detail::Searches => report.stats.search = node.searches().stats(shard),
+                Detail::Searches => {
+                    report.stats.search = node.searches().stats(shard);
+                    report.stats.documents = node.documents.counters.of(shard);
+                }
                 Detail::Segments => report.segments = node.host().segments(shard),
             }
         }

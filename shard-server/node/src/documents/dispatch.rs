@@ -154,9 +154,12 @@ pub(super) async fn deliver<W: PrimaryWork>(
                         settled.push((at, Err(error)));
                     }
                 }
-                Err(Failure::Passing(error) | Failure::Final(error)) => {
-                    settled.push((at, Err(error)));
+                Err(Failure::Passing(error)) => {
+                    let waited = sakuin_dsl::json::duration_text(patience.retry);
+                    let reason = format!("{}. Timeout: [{waited}]", error.reason());
+                    settled.push((at, Err(error.with_reason(reason))));
                 }
+                Err(Failure::Final(error)) => settled.push((at, Err(error))),
             }
         }
         if pending.is_empty() {

@@ -163,6 +163,7 @@ impl PrimaryWork for ShardGets {
                 Some(Found { versioning, routing, source })
             }));
         }
+        node.documents.counters.record(node, &self.address.shard, |it| it.count_gets(&found));
         Ok(found)
     }
 }

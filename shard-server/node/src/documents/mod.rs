@@ -7,6 +7,7 @@ mod identity;
 mod operation;
 mod primary;
 mod route;
+mod stats;
 mod stream;
 mod write;
 
@@ -24,9 +25,11 @@ use self::identity::{Ids, Tickets};
 pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
 pub(crate) use self::primary::Replayer;
 pub(crate) use self::route::route;
+pub use self::stats::DocumentStats;
 pub use self::write::{ActiveCopies, WriteOptions};
 use crate::Index;
 use crate::calls::Calls;
+use crate::counters::ShardCounters;
 pub use crate::host::Refresh;
 
 /// What a node keeps between requests about documents.
@@ -36,6 +39,7 @@ pub(crate) struct Documents {
     coordinating: Budget,
     /// Apart from `coordinating`, so that admitted writes can always finish.
     primary: Budget,
+    pub(crate) counters: ShardCounters<DocumentStats>,
 }
 
 impl Default for Documents {
@@ -45,6 +49,7 @@ impl Default for Documents {
             tickets: Tickets::new(),
             coordinating: Budget::new("coordinating"),
             primary: Budget::new("primary"),
+            counters: ShardCounters::default(),
         }
     }
 }

@@ -21,7 +21,9 @@ pub(super) fn describe(plan: &Plan) -> String {
         Plan::Phrase(it) => phrase(it),
         Plan::AnyPhrase(phrases) => format!("({})", join(phrases, " | ", phrase)),
         Plan::Fuzzy(fuzzy) => format!("{}:{}~{}", fuzzy.field, fuzzy.term, fuzzy.max_edits),
-        Plan::Terms { field, matcher } | Plan::ByteValues { field, matcher } => {
+        Plan::Terms { field, matcher }
+        | Plan::Expansion { field, matcher, .. }
+        | Plan::ByteValues { field, matcher } => {
             format!("{field}:{}", terms(matcher))
         }
         // A plan holds numbers as columns encode them, which would mean nothing to a reader.

@@ -81,6 +81,14 @@ impl Job {
                 destination.index.name()
             )));
         }
+        if !matches!(self.rewrite, Rewrite::Delete) {
+            for index in targets.iter().map(|target| &target.index) {
+                if !index.schema()?.source().enabled {
+                    let reason = format!("[{}] didn't store _source", index.name());
+                    return Err(Error::illegal_argument(reason));
+                }
+            }
+        }
         let fewest_shards = targets.iter().map(|it| it.index.meta.table.shards.len()).min();
         Ok(match self.slices {
             Slices::Count(count) => count,

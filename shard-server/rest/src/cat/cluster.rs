@@ -12,7 +12,7 @@ use crate::frame::{Action, Request};
 
 const fn epoch<R>() -> Column<R> {
     shown("epoch,t,time", "seconds since 1970", |_| {
-        Cell::Count(Timestamp::now().as_second().unsigned_abs())
+        Cell::Label(Timestamp::now().as_second().unsigned_abs())
     })
 }
 
@@ -72,7 +72,7 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
 const COUNT: &[Column<u64>] = &[
     epoch(),
     timestamp(),
-    shown("count,dc,docs.count,docsCount", "documents", |count| Cell::Count(*count)),
+    shown("count,dc,docs.count,docsCount", "documents", |count| Cell::Label(*count)),
 ];
 
 pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {

@@ -17,6 +17,8 @@ pub(super) enum Cell {
     Empty,
     Text(String),
     Count(u64),
+    /// A number that names something, and so keeps to the left.
+    Label(u64),
     Bytes(u64),
     Millis(u64),
     /// A number, and how it is written.
@@ -164,7 +166,9 @@ impl Layout {
             };
             return Reply::json(&rows.iter().map(object).collect::<Vec<_>>());
         }
-        let is_numeric = |place: usize| !rows.iter().any(|row| matches!(row[place], Cell::Text(_)));
+        let is_numeric = |place: usize| {
+            !rows.iter().any(|row| matches!(row[place], Cell::Text(_) | Cell::Label(_)))
+        };
         let to_right: Vec<_> = self.columns.iter().map(|(_, place)| is_numeric(*place)).collect();
         let headings = self.columns.iter().map(|(name, _)| name.clone()).zip(to_right.clone());
         let lines = rows.iter().map(|row| {
@@ -182,7 +186,7 @@ impl Layout {
         Some(match cell {
             Cell::Empty => return None,
             Cell::Text(text) | Cell::Decimal(_, text) => text.clone(),
-            Cell::Count(count) => count.to_string(),
+            Cell::Count(count) | Cell::Label(count) => count.to_string(),
             Cell::Bytes(amount) => {
                 in_unit(*amount, self.byte_unit).unwrap_or_else(|| units::bytes(*amount))
             }

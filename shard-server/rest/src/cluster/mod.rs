@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 pub(crate) use health::read_health;
 pub(crate) use nodes::{NodeView, survey_nodes};
-use sakuin_dsl::Result;
+use sakuin_dsl::json::Object;
+use sakuin_dsl::{Error, Result};
 use sakuin_node::{Node, RELEASE};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, Routes, act};
 
@@ -19,6 +20,7 @@ pub(crate) fn routes(routes: &mut Routes) {
     routes.add("GET", "/_cluster/health", health::health);
     routes.add("GET", "/_cluster/health/{index}", health::health);
     routes.add("GET", "/_cluster/settings", settings);
+    routes.add("PUT", "/_cluster/settings", put_settings);
     routes.add("GET", "/_health/live", |_, _| act(async { Ok(Reply::text("live\n")) }));
     routes.add("GET", "/_health/ready", ready);
     routes.add("GET", "/_license", license::license);
@@ -38,6 +40,14 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
                 "distribution": "sakuin",
                 "sakuin_version": RELEASE,
                 "build_flavor": "default",
+                // Typed clients require these. There is no Lucene here.
+                "build_type": "unknown",
+                "build_hash": "unknown",
+                "build_date": "1970-01-01T00:00:00Z",
+                "build_snapshot": false,
+                "lucene_version": "0.0.0",
+                "minimum_wire_compatibility_version": node.config.api_version,
+                "minimum_index_compatibility_version": node.config.api_version,
             },
             "tagline": "This is sakuin, which speaks the Elasticsearch API",
         })))
@@ -54,6 +64,33 @@ fn settings(_: Arc<Node>, request: &Request) -> Result<Action> {
         reply["defaults"] = json!({});
     }
     act(async move { Ok(Reply::json(&reply)) })
+}
+
+/// Resetting a setting leaves it as it is, and so is all that can succeed.
+fn put_settings(_: Arc<Node>, request: &Request) -> Result<Action> {
+    fn first_set(value: &Value) -> Option<String> {
+        match value {
+            Value::Null => None,
+            Value::Object(members) => {
+                members.iter().find_map(|(key, it)| Some(format!(".{key}{}", first_set(it)?)))
+            }
+            _ => Some(String::new()),
+        }
+    }
+    request.timeout()?;
+    request.flag("flat_settings")?;
+    let body = request.required_json()?;
+    let mut body = Object::new("cluster_update_settings_request", &body)?;
+    for scope in ["persistent", "transient"] {
+        if let Some(name) = body.get(scope).and_then(first_set) {
+            let name = name.trim_start_matches('.');
+            return Err(Error::unsupported(format_args!("{scope} cluster setting [{name}]")));
+        }
+    }
+    body.finish()?;
+    act(async {
+        Ok(Reply::json(&json!({"acknowledged": true, "persistent": {}, "transient": {}})))
+    })
 }
 
 /// A node listens only once it has read the cluster's state, and from then on it can coordinate

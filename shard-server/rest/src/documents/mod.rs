@@ -10,7 +10,7 @@ mod outcome;
 mod update_body;
 mod write;
 
-pub(crate) use options::write_options;
+pub(crate) use options::{check_pipeline, write_options};
 
 use crate::frame::Routes;
 

@@ -21,7 +21,7 @@ pub(crate) fn write_options(request: &Request) -> Result<WriteOptions> {
 }
 
 /// `_none` asks for no pipeline, which is what every write gets.
-pub(super) fn check_pipeline(name: &str) -> Result<()> {
+pub(crate) fn check_pipeline(name: &str) -> Result<()> {
     match name {
         "_none" => Ok(()),
         _ => Err(Error::unsupported(format_args!("ingest pipeline [{name}]"))),

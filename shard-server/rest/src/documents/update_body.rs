@@ -48,14 +48,6 @@ pub(super) fn parse(
 }
 
 fn unknown_field(key: &str) -> Error {
-    let meant = FIELDS.iter().find(|known| is_one_edit_away(known.as_bytes(), key.as_bytes()));
-    let hint = meant.map(|known| format!(" did you mean [{known}]?")).unwrap_or_default();
+    let hint = json::did_you_mean(key, FIELDS);
     Error::x_content_parse(format!("[UpdateRequest] unknown field [{key}]{hint}"))
-}
-
-fn is_one_edit_away(a: &[u8], b: &[u8]) -> bool {
-    let prefix = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-    let (a, b) = (&a[prefix..], &b[prefix..]);
-    let suffix = a.iter().rev().zip(b.iter().rev()).take_while(|(a, b)| a == b).count();
-    a.len().max(b.len()) - suffix <= 1
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use sakuin_dsl::inspect::{self, FieldCaps};
-use sakuin_dsl::json::Object;
+use sakuin_dsl::json::{Map, Object};
+use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::{Access, Index, IndexOptions, Node};
 use serde_json::{Value, json};
@@ -54,16 +55,30 @@ fn field_caps(node: Arc<Node>, request: &Request) -> Result<Action> {
     let indices = resolve(&node, request, Access::Read)?;
     let body = request.json()?.unwrap_or_else(|| json!({}));
     let mut body = Object::new("field_caps_request", &body)?;
-    body.refuse(&["index_filter", "runtime_mappings"])?;
+    body.refuse(&["runtime_mappings"])?;
+    let as_search = |query: &Value| {
+        SearchRequest::from_json(&Map::from_iter([("query".into(), query.clone())]))
+    };
+    let filter = body.get("index_filter").map(as_search).transpose()?;
     let caps = FieldCaps {
         patterns: patterns(body.strings("fields")?.or_else(|| request.list("fields")))?,
         types: request.list("types").unwrap_or_default(),
         include_unmapped: request.flag("include_unmapped")?,
     };
     body.finish()?;
-    answer(node, move || {
-        let schemas = indices.iter().map(|index| Ok((index.name(), &**index.schema()?)));
-        Ok(caps.answer(&schemas.collect::<Result<Vec<_>>>()?))
+    act(async move {
+        let mut kept = Vec::new();
+        for index in indices {
+            match &filter {
+                Some(filter) if !node.may_match(index.name(), filter).await? => {}
+                _ => kept.push(index),
+            }
+        }
+        let work = move || {
+            let schemas = kept.iter().map(|index| Ok((index.name(), &**index.schema()?)));
+            Ok(caps.answer(&schemas.collect::<Result<Vec<_>>>()?))
+        };
+        answer(node, work)?.await
     })
 }
 

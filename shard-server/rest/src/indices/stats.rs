@@ -15,6 +15,8 @@ use crate::units::add_readable;
 const STATS_SECTIONS: &[&str] = &[
     "docs",
     "store",
+    "indexing",
+    "get",
     "search",
     "merges",
     "refresh",
@@ -112,7 +114,7 @@ impl StatsView {
     }
 
     pub(crate) fn render(&self, stats: &CopyStats) -> Value {
-        let counts = &stats.search;
+        let (counts, documents) = (&stats.search, &stats.documents);
         let mut search = render_phases(&counts.all);
         search["open_contexts"] = (counts.scrolls + counts.points_in_time).into();
         search["scroll_current"] = counts.scrolls.into();
@@ -124,6 +126,17 @@ impl StatsView {
         self.sections.filter(json!({
             "docs": {"count": stats.docs, "deleted": stats.deleted_docs},
             "store": {"size_in_bytes": stats.store_bytes},
+            "indexing": {
+                "index_total": documents.indexed,
+                "index_failed": documents.failed,
+                "delete_total": documents.deleted,
+                "noop_update_total": documents.noops,
+            },
+            "get": {
+                "total": documents.found + documents.missing,
+                "exists_total": documents.found,
+                "missing_total": documents.missing,
+            },
             "search": search,
             "merges": {"current": stats.current_merges, "total": stats.merges},
             "refresh": {"total": stats.refreshes},

@@ -49,8 +49,52 @@ fn index(state: &State, target: &Target, expression: &str) -> Value {
         .map(|alias| &**alias)
         .filter(|it| is_named(it) && has_index(it));
     let aliases = Some(aliases.collect::<Vec<_>>()).filter(|aliases| !aliases.is_empty());
-    let members = [("aliases", aliases.map(Value::from)), ("filter", target.filter.clone())];
+    let members =
+        [("aliases", aliases.map(Value::from)), ("filter", target.filter.as_ref().map(spelt_out))];
     members.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
+
+/// A query as Elasticsearch echoes one: in its long form, and with the usual defaults.
+fn spelt_out(query: &Value) -> Value {
+    let Some((kind, body)) = query.as_object().and_then(|it| it.iter().next()) else {
+        return query.clone();
+    };
+    let with_boost = |mut options: Value| {
+        options.as_object_mut().map(|it| it.entry("boost").or_insert(1.0.into()));
+        options
+    };
+    let on_field = |key: &str| {
+        let long = |it: &Value| if it.is_object() { it.clone() } else { json!({key: it}) };
+        body.as_object()
+            .into_iter()
+            .flatten()
+            .map(|(field, it)| (field, with_boost(long(it))))
+            .collect()
+    };
+    let body: Value = match (kind.as_str(), body) {
+        ("bool", Value::Object(members)) => {
+            if let (Some([only]), 1) = (members.get("should").map(json::one_or_many), members.len())
+            {
+                return spelt_out(only);
+            }
+            let member = |(key, it): (&String, &Value)| match key.as_str() {
+                "must" | "filter" | "should" | "must_not" => {
+                    (key.clone(), json::one_or_many(it).iter().map(spelt_out).collect())
+                }
+                _ => (key.clone(), it.clone()),
+            };
+            let mut members: Map = members.iter().map(member).collect();
+            members.entry("adjust_pure_negative").or_insert(true.into());
+            with_boost(members.into())
+        }
+        ("term" | "prefix" | "regexp" | "fuzzy", _) => on_field("value"),
+        ("wildcard", _) => on_field("wildcard"),
+        ("range" | "match" | "match_phrase" | "match_phrase_prefix" | "match_bool_prefix", _) => {
+            on_field("query")
+        }
+        _ => with_boost(body.clone()),
+    };
+    json!({kind: body})
 }
 
 fn copies(state: &State, key: &ShardKey) -> Option<Value> {

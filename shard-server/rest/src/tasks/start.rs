@@ -13,7 +13,7 @@ use sakuin_node::{IndexOptions, Node};
 use serde_json::{Value, json};
 
 use super::render;
-use crate::documents::write_options;
+use crate::documents::{check_pipeline, write_options};
 use crate::frame::{Action, Reply, Request, act};
 use crate::search::{options, selection};
 
@@ -53,7 +53,9 @@ fn by_query(node: Arc<Node>, request: &Request, rewrite: Rewrite) -> Result<Acti
     if matches!(rewrite, Rewrite::Delete) && !has_query {
         return Err(Error::validation("query is missing"));
     }
-    if search.insert("_source".into(), false.into()).is_some_and(|given| given != true) {
+    // A deletion needs no source, so it does not matter how much of it is asked for.
+    let is_filtered = search.insert("_source".into(), false.into()).is_some_and(|it| it != true);
+    if is_filtered && matches!(rewrite, Rewrite::Update) {
         return Err(Error::validation("_source is not supported in this context"));
     }
     let batch_size =
@@ -78,12 +80,12 @@ fn parse_search(body: &Map, parameters: &mut Params) -> Result<SearchRequest> {
 }
 
 pub(super) fn reindex(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.required_body()?;
     let mut body = body(request)?;
     let limits = Limits::take(request, &mut body)?;
     let mut body = Object::from_map("reindex", &body);
     let mut search = body.read("source", json::object)?.cloned().unwrap_or_default();
-    let destination =
-        body.get("dest").ok_or_else(|| Error::validation("index must be specified"))?;
+    let destination = body.get("dest");
     body.finish()?;
     if search.contains_key("remote") {
         return Err(Error::unsupported("reindexing from [remote]"));
@@ -95,6 +97,7 @@ pub(super) fn reindex(node: Arc<Node>, request: &Request) -> Result<Action> {
     let indices = indices.filter(|names| !names.is_empty()).ok_or_else(|| {
         Error::validation("use _all if you really want to copy from all existing indexes")
     })?;
+    let destination = destination.ok_or_else(|| Error::validation("index must be specified"))?;
     search.entry("size").or_insert(DEFAULT_BATCH_SIZE.into());
     let selection = Selection {
         indices: indices.join(","),
@@ -114,7 +117,7 @@ pub(super) fn reindex(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 fn copy_to(request: &Request, destination: &Value) -> Result<CopyTo> {
     let mut dest = Object::new("dest", destination)?;
-    dest.refuse(&["pipeline"])?;
+    dest.string("pipeline")?.map(check_pipeline).transpose()?;
     let index =
         dest.string("index")?.ok_or_else(|| Error::validation("index must be specified"))?;
     let op_type = dest.string("op_type")?.unwrap_or("index");
@@ -231,13 +234,19 @@ fn start(
     if matches!(write.refresh, Refresh::WaitFor) {
         return Err(Error::illegal_argument("[refresh] must be [true] or [false] here"));
     }
+    let slices = slices(request, max_docs)?;
+    if search.slice.is_some() && !matches!(slices, Slices::Count(1)) {
+        return Err(Error::validation(
+            "can't specify both manual and automatic slicing at the same time",
+        ));
+    }
     let keep_alive = request.duration("scroll")?.unwrap_or(DEFAULT_KEEP_ALIVE);
     let job = Job {
         source: ScanRequest { selection, request: search, options: options(request)?, keep_alive },
         rewrite,
         max_docs,
         proceed_on_conflict,
-        slices: slices(request, max_docs)?,
+        slices,
         documents_per_second: rate(request.param("requests_per_second").unwrap_or("-1"))?,
         write,
     };

@@ -71,9 +71,13 @@ impl Composite {
                 sources.len()
             ));
         }
-        // One more than a response can hold is enough to find that it cannot.
-        let size =
-            input.count(args, ("size", "size"), 1)?.unwrap_or(10).min(MAX_BUCKETS as u64 + 1);
+        let size = input.count(args, ("size", "size"), 1)?.unwrap_or(10);
+        if size > MAX_BUCKETS as u64 {
+            return Err(reduce::too_many(format!(
+                "Trying to create too many buckets. Must be less than or equal to: \
+                 [{MAX_BUCKETS}] but was [{size}]."
+            )));
+        }
         Ok(Self { sources, size: size as usize, after })
     }
 
@@ -159,6 +163,11 @@ impl SourceSpec {
         match after.get(&self.name).ok_or_else(|| invalid("has no value"))? {
             Value::Null => {
                 self.missing.clone().ok_or_else(|| invalid("is null without [missing_bucket]"))
+            }
+            Value::String(date)
+                if date.starts_with("now") && matches!(format.style, Style::Date(..)) =>
+            {
+                Err(Error::illegal_argument("now() is not supported in [after] key"))
             }
             value => format.parse_bound("after", value, now_ms),
         }

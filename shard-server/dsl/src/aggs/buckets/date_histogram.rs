@@ -37,7 +37,15 @@ pub fn calendar_unit(name: &str) -> Option<CalendarUnit> {
 
 pub fn read_rounding(args: &mut Object, field: &FieldSpec) -> Result<Rounding> {
     let refuse = |reason: &str| Err(Error::illegal_argument(reason));
-    let period = match (args.string("calendar_interval")?, args.string("fixed_interval")?) {
+    let intervals = match (args.string("calendar_interval")?, args.string("fixed_interval")?) {
+        // Before version 8, `interval` stood for either.
+        (None, None) => match args.string("interval")? {
+            Some(name) if calendar_unit(name).is_some() => (Some(name), None),
+            fixed => (None, fixed),
+        },
+        given => given,
+    };
+    let period = match intervals {
         (Some(name), None) => Period::Calendar(calendar_unit(name).ok_or_else(|| {
             let reason = format!(
                 "The supplied interval [{name}] could not be parsed as a calendar interval."

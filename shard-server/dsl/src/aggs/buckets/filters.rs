@@ -1,5 +1,6 @@
 //! `filters`: a bucket for each query.
 
+use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Partial};
 use serde_json::Value;
 
@@ -13,7 +14,8 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct Filters {
     queries: Vec<Query>,
-    has_other: bool,
+    /// The name of the bucket for documents that match no query, if there is one.
+    other: Option<String>,
     /// One for each bucket, or none if the filters came as a list.
     names: Vec<String>,
     layout: Layout,
@@ -36,13 +38,14 @@ impl Filters {
         let other_name = args.string("other_bucket_key")?;
         let has_other = args.boolean("other_bucket")?.unwrap_or(other_name.is_some());
         let is_keyed = args.boolean("keyed")?.unwrap_or(true) && !names.is_empty();
-        if has_other && !names.is_empty() {
-            names.push(other_name.unwrap_or("_other_").to_owned());
+        let other = has_other.then(|| other_name.unwrap_or("_other_").to_owned());
+        if !names.is_empty() {
+            names.extend(other.clone());
         }
         let queries = given.into_iter().map(|it| input.parser.query(it)).collect::<Result<_>>()?;
         Ok(Self {
             queries,
-            has_other,
+            other,
             names,
             layout: if is_keyed { Layout::Named } else { Layout::List },
         })
@@ -57,11 +60,15 @@ impl Aggregation for Filters {
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let filters =
             self.queries.iter().map(|it| it.lower(&mut binder.cx)).collect::<Result<_>>()?;
-        Ok(Binding::new(AggKind::Filters { filters, other: self.has_other }, Vec::new()))
+        Ok(Binding::new(AggKind::Filters { filters, other: self.other.is_some() }, Vec::new()))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
-        let buckets = super::slots(partial, self.queries.len() + usize::from(self.has_other));
+        let mut buckets = super::slots(partial, self.queries.len() + self.other.iter().len());
+        // Pipelines call it by this name, even in a list that shows none.
+        if let Some((bucket, name)) = buckets.last_mut().zip(self.other.clone()) {
+            bucket.key = smallvec::smallvec![SortValue::Bytes(name.into())];
+        }
         let mut names = self.names.iter().map(String::as_str);
         reducer.many(("filters", self.layout), buckets, |row| row.with("key", names.next()))
     }

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::aggs::field::{Class, FieldSpec};
 use crate::aggs::output::Layout;
 use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
 use crate::json::{self, Object};
 use crate::mapping::{ip_bytes, ip_network, ip_text};
 
@@ -64,7 +64,8 @@ impl Aggregation for IpRanges {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
         let mut ranges = self.ranges.iter();
-        reducer.many(("ip_range", self.layout), super::slots(partial, self.ranges.len()), |row| {
+        // Unlike other ranges, these are not listed in the empty buckets of a histogram.
+        reducer.many(("ip_range", self.layout), reduce::buckets(partial).list, |row| {
             let Some((ends, range)) = ranges.next() else { return row };
             let [from, to] = ends.map(|end| end.map(ip_text));
             let name = range.name([from.as_deref(), to.as_deref()]);

@@ -72,8 +72,7 @@ impl Ranges {
             "range" => Axis::Numbers,
             "date_range" => Axis::Dates,
             _ => {
-                args.refuse(&["missing"])?;
-                choice(args, "distance_type", &[("arc", ())])?;
+                choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
                 let unit_meters = distance_unit(args.string("unit")?.unwrap_or("m"))?;
                 Axis::Distances { origin: geo_point(args.required("origin")?)?, unit_meters }
             }
@@ -92,6 +91,10 @@ impl Ranges {
         let (mut source, format) = self.field.bind(&binder.cx, &[Class::Point])?;
         if let Column::Numbers { field, .. } = source.column {
             source.column = Column::Distances { field, origin, unit_meters };
+            if let Some(SortValue::Integer(point)) = source.missing {
+                let meters = origin.meters_to(Point::decode(point as u64));
+                source.missing = Some(SortValue::Float(meters / unit_meters));
+            }
         }
         Ok((source, format))
     }

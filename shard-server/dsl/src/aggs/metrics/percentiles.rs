@@ -135,7 +135,8 @@ impl Method {
             (digest, None) => (Object::from_map("tdigest", digest.unwrap_or(&none)), false),
         };
         let method = if is_hdr {
-            let digits = options.integer::<i64>("number_of_significant_value_digits")?.unwrap_or(3);
+            let key = "number_of_significant_value_digits";
+            let digits = options.take(key).map_or(Ok(3), |it| json::integer::<i64>(key, it))?;
             let digits =
                 u8::try_from(digits).ok().filter(|digits| *digits <= 5).ok_or_else(|| {
                     Error::illegal_argument(

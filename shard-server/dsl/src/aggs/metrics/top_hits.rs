@@ -41,7 +41,7 @@ impl Aggregation for TopHits {
                 self.name
             )));
         }
-        binder.cx.extras = binder.search.fetch.named_queries();
+        binder.cx.extras = binder.search.fetch.extras(binder.cx.nested.is_none());
         let (sort, spec) = self.hits.bind_page(&binder.search.query.plan, &mut binder.cx)?;
         let (fetch, track_scores) = (binder.fetch.len(), self.hits.track_scores);
         binder.fetch.push(TopHitsFetch::new(spec, binder.cx.nested.clone()));

@@ -44,13 +44,15 @@ impl BucketSort {
         Ok(Self { sort, from, size, gaps: GapPolicy::read(args)? })
     }
 
-    /// The row's number for each key, or none if it has a gap to skip.
+    /// The row's number for each key, or none if every key is a gap to skip.
     fn numbers(&self, row: &Row) -> Result<Option<Vec<Option<f64>>>> {
         let number = |(path, _): &(String, bool)| {
-            if path == "_key" { Ok(None) } else { self.gaps.value(row, path) }
+            if path == "_key" { Ok(Some(0.0)) } else { self.gaps.value(row, path) }
         };
         let numbers = self.sort.iter().map(number).collect::<Result<Vec<_>>>()?;
-        Ok((!numbers.iter().flatten().any(|number| number.is_nan())).then_some(numbers))
+        let is_gap = |number: &Option<f64>| number.is_some_and(f64::is_nan);
+        let is_kept = numbers.is_empty() || !numbers.iter().all(is_gap);
+        Ok(is_kept.then(|| numbers.into_iter().map(|it| it.filter(|it| !it.is_nan())).collect()))
     }
 
     fn compare(&self, left: &(Vec<Option<f64>>, Row), right: &(Vec<Option<f64>>, Row)) -> Ordering {

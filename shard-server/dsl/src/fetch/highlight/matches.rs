@@ -1,17 +1,19 @@
 //! Which of a text's tokens a query matches.
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use sakuin_plan::{Fuzzy, Phrase, Plan, TermMatcher};
 
-use super::Word;
+use super::{Mark, Word};
 
 /// The clauses of `plan` that look for text, leaving out what it excludes or demotes.
 pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
     let (mut leaves, mut pending) = (Vec::new(), vec![plan]);
     while let Some(plan) = pending.pop() {
         match plan {
-            Plan::Bool(it) => pending.extend(it.must.iter().chain(&it.filter).chain(&it.should)),
-            Plan::DisMax { plans, .. } => pending.extend(plans),
+            Plan::Bool(it) => {
+                pending.extend(it.must.iter().chain(&it.filter).chain(&it.should).rev())
+            }
+            Plan::DisMax { plans, .. } => pending.extend(plans.iter().rev()),
             Plan::Constant(plan)
             | Plan::Boost { plan, .. }
             | Plan::Demote { positive: plan, .. } => pending.push(plan),
@@ -25,6 +27,7 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
             | Plan::Blended { .. }
             | Plan::Phrase(_)
             | Plan::Fuzzy(_)
+            | Plan::Expansion { .. }
             | Plan::Terms { .. } => leaves.push(plan.clone()),
             _ => {}
         }
@@ -32,42 +35,56 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
     leaves
 }
 
+/// Each clause comes with its place among those that count.
 #[derive(Default)]
 pub struct Matcher<'a> {
-    terms: HashSet<&'a [u8]>,
-    patterns: Vec<&'a TermMatcher>,
-    fuzzy: Vec<&'a Fuzzy>,
-    phrases: Vec<&'a Phrase>,
+    terms: HashMap<&'a [u8], usize>,
+    patterns: Vec<(&'a TermMatcher, usize)>,
+    fuzzy: Vec<(&'a Fuzzy, usize)>,
+    phrases: Vec<(&'a Phrase, usize)>,
 }
 
 impl<'a> Matcher<'a> {
     /// With `only`, just the clauses that search that field count.
     pub fn new(leaves: &'a [Plan], only: Option<&str>) -> Self {
         let counts = |field: &str| only.is_none_or(|only| only == field);
-        let mut matcher = Self::default();
+        let (mut matcher, mut clause) = (Self::default(), 0);
         for leaf in leaves {
             match leaf {
-                Plan::Term { field, term } if counts(field) => matcher.terms.extend([&**term]),
+                Plan::Term { field, term } if counts(field) => matcher.add([term], clause),
                 Plan::Synonyms { field, terms }
                 | Plan::Terms { field, matcher: TermMatcher::AnyOf(terms) }
                     if counts(field) =>
                 {
-                    matcher.terms.extend(terms.iter().map(Vec::as_slice));
+                    matcher.add(terms, clause)
                 }
                 Plan::Blended { terms, .. } => {
-                    matcher
-                        .terms
-                        .extend(terms.iter().filter(|it| counts(&it.field)).map(|it| &*it.term));
+                    matcher.add(
+                        terms.iter().filter(|it| counts(&it.field)).map(|it| &it.term),
+                        clause,
+                    );
                 }
-                Plan::Terms { field, matcher: pattern } if counts(field) => {
-                    matcher.patterns.push(pattern)
+                Plan::Terms { field, matcher: pattern }
+                | Plan::Expansion { field, matcher: pattern, .. }
+                    if counts(field) =>
+                {
+                    matcher.patterns.push((pattern, clause))
                 }
-                Plan::Fuzzy(fuzzy) if counts(&fuzzy.field) => matcher.fuzzy.push(fuzzy),
-                Plan::Phrase(phrase) if counts(&phrase.field) => matcher.phrases.push(phrase),
-                _ => {}
+                Plan::Fuzzy(fuzzy) if counts(&fuzzy.field) => matcher.fuzzy.push((fuzzy, clause)),
+                Plan::Phrase(phrase) if counts(&phrase.field) => {
+                    matcher.phrases.push((phrase, clause))
+                }
+                _ => continue,
             }
+            clause += 1;
         }
         matcher
+    }
+
+    fn add(&mut self, terms: impl IntoIterator<Item = &'a Vec<u8>>, clause: usize) {
+        for term in terms {
+            self.terms.entry(term).or_insert(clause);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -80,16 +97,22 @@ impl<'a> Matcher<'a> {
     pub(super) fn mark(&self, words: &mut [Word]) {
         for word in words.iter_mut() {
             let term = word.term.as_bytes();
-            word.matches = self.terms.contains(term)
-                || self.patterns.iter().any(|pattern| pattern.matches(term))
-                || self.fuzzy.iter().any(|fuzzy| is_near(fuzzy, &word.term));
+            let clause = self
+                .terms
+                .get(term)
+                .copied()
+                .or_else(|| Some(self.patterns.iter().find(|(it, _)| it.matches(term))?.1))
+                .or_else(|| Some(self.fuzzy.iter().find(|(it, _)| is_near(it, &word.term))?.1));
+            word.mark = clause.map(|clause| Mark { clause, is_phrase: false });
         }
-        self.phrases.iter().for_each(|phrase| mark_phrase(phrase, words));
+        for &(phrase, clause) in &self.phrases {
+            mark_phrase(phrase, Mark { clause, is_phrase: true }, words);
+        }
     }
 }
 
 /// With slop, the words may stand in any order within a window that is so much wider.
-fn mark_phrase(phrase: &Phrase, words: &mut [Word]) {
+fn mark_phrase(phrase: &Phrase, mark: Mark, words: &mut [Word]) {
     let Some(last) = phrase.slots.last() else { return };
     let occurrences = phrase.slots.iter().map(|slot| {
         let is_prefix = phrase.max_expansions.is_some() && slot.position == last.position;
@@ -110,7 +133,7 @@ fn mark_phrase(phrase: &Phrase, words: &mut [Word]) {
             (words[at].position <= to).then_some(at)
         };
         let found: Option<Vec<usize>> = phrase.slots.iter().zip(&occurrences).map(find).collect();
-        found.into_iter().flatten().for_each(|at| words[at].matches = true);
+        found.into_iter().flatten().for_each(|at| words[at].mark = Some(mark));
     }
 }
 

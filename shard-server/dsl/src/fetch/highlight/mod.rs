@@ -5,12 +5,13 @@ mod matches;
 mod options;
 mod plain;
 mod unified;
+mod vector;
 
 use std::sync::Arc;
 
 use matches::Matcher;
 pub use options::{Highlight, HighlightSpec};
-use options::{Style, Target};
+use options::{Kind, Style, Target};
 use serde_json::Value;
 
 use super::SourceFilter;
@@ -27,28 +28,50 @@ struct Word {
     position: u32,
     start: usize,
     end: usize,
-    matches: bool,
+    mark: Option<Mark>,
+}
+
+/// Which of the query's clauses a word matches.
+#[derive(Debug, Clone, Copy)]
+struct Mark {
+    clause: usize,
+    is_phrase: bool,
 }
 
 /// One value of a field.
 struct Text {
     chars: Vec<char>,
-    /// In the order of their positions.
+    /// In the order of their positions, for each field as which it was analyzed.
     words: Vec<Word>,
 }
 
 pub struct Highlighter<'a> {
-    fields: Vec<(&'a Target, Arc<Field>, Matcher<'a>)>,
+    fields: Vec<Highlighted<'a>>,
     max_analyzed_offset: usize,
+}
+
+struct Highlighted<'a> {
+    target: &'a Target,
+    field: Arc<Field>,
+    /// The fields as which its text is analyzed, each with the clauses that count there.
+    readings: Vec<(Arc<Field>, Matcher<'a>)>,
 }
 
 impl<'a> Highlighter<'a> {
     pub fn new(spec: &'a HighlightSpec, schema: &Schema) -> Self {
         let prepare = |target: &'a Target| {
-            let field = schema.field(&target.name)?;
-            let only = target.style.require_field_match.then_some(field.name.as_str());
-            let matcher = Matcher::new(spec.queries.get(target.query)?, only);
-            Some((target, field, matcher))
+            let leaves = spec.queries.get(target.query)?;
+            let fields = target.matched_fields.iter().filter_map(|name| schema.field(name));
+            let readings = fields.map(|field| {
+                let only = target.style.require_field_match.then_some(field.name.as_str());
+                let matcher = Matcher::new(leaves, only);
+                (field, matcher)
+            });
+            Some(Highlighted {
+                target,
+                field: schema.field(&target.name)?,
+                readings: readings.collect(),
+            })
         };
         let fields = spec.targets.iter().filter_map(prepare).collect();
         Self { fields, max_analyzed_offset: schema.settings().max_analyzed_offset }
@@ -61,20 +84,18 @@ impl<'a> Highlighter<'a> {
     /// The `highlight` object of the document whose source `paths` holds.
     pub fn of(&self, paths: &Paths, visible: &SourceFilter) -> Result<Map> {
         let mut highlights = Map::new();
-        for (Target { name, style, .. }, field, matcher) in &self.fields {
-            if matcher.is_empty() && style.no_match_size == 0 {
+        for Highlighted { target: Target { name, style, .. }, field, readings } in &self.fields {
+            if readings.iter().all(|(_, matcher)| matcher.is_empty()) && style.no_match_size == 0 {
                 continue;
             }
-            let mut texts = Vec::new();
-            for value in values(field, paths, visible)? {
-                let mut text = self.analyze(field, &value, style)?;
-                matcher.mark(&mut text.words);
-                texts.push(text);
-            }
+            let values = values(field, paths, visible)?;
+            let texts = values.iter().map(|value| self.read(value, readings, style));
+            let texts = texts.collect::<Result<Vec<_>>>()?;
             let is_tokenized = matches!(field.kind, FieldKind::Text(_));
-            let fragments = match style.plain {
-                Some(fragmenter) => plain::fragments(&texts, style, fragmenter),
-                None => unified::fragments(&texts, style, is_tokenized),
+            let fragments = match style.kind {
+                Kind::Unified => unified::fragments(&texts, style, is_tokenized),
+                Kind::Plain => plain::fragments(&texts, style),
+                Kind::Vector => vector::fragments(&texts, style),
             };
             if !fragments.is_empty() {
                 highlights.insert(name.clone(), fragments.into());
@@ -83,23 +104,40 @@ impl<'a> Highlighter<'a> {
         Ok(highlights)
     }
 
-    fn analyze(&self, field: &Field, value: &str, style: &Style) -> Result<Text> {
-        let chars: Vec<char> = value.chars().collect();
-        let limit = self.max_analyzed_offset;
-        if chars.len() > limit && style.max_analyzed_offset.is_none_or(|it| it > limit) {
+    fn read(&self, value: &str, readings: &[(Arc<Field>, Matcher)], style: &Style) -> Result<Text> {
+        let mut text = Text { chars: value.chars().collect(), words: Vec::new() };
+        for (field, matcher) in readings {
+            let mut words = self.analyze(field, value, text.chars.len(), style)?;
+            matcher.mark(&mut words);
+            text.words.append(&mut words);
+        }
+        Ok(text)
+    }
+
+    fn analyze(
+        &self,
+        field: &Field,
+        value: &str,
+        length: usize,
+        style: &Style,
+    ) -> Result<Vec<Word>> {
+        let has_offsets = matches!(&field.kind, FieldKind::Text(text) if text.has_offsets);
+        let limit = match has_offsets && style.kind != Kind::Plain {
+            true => usize::MAX,
+            false => self.max_analyzed_offset,
+        };
+        if length > limit && style.max_analyzed_offset.is_none_or(|it| it > limit) {
             return Err(Error::illegal_argument(format!(
-                "The length [{}] of field [{}] exceeds the [index.highlight.max_analyzed_offset] \
-                 limit [{limit}]. To avoid this error, set the query parameter \
-                 [max_analyzed_offset] to a value less than index setting [{limit}].",
-                chars.len(),
+                "The length [{length}] of field [{}] exceeds the \
+                 [index.highlight.max_analyzed_offset] limit [{limit}]. To avoid this error, set \
+                 the query parameter [max_analyzed_offset] to a value less than index setting \
+                 [{limit}].",
                 field.name
             )));
         }
         let FieldKind::Text(text) = &field.kind else {
             let term = value.to_owned();
-            let words =
-                vec![Word { term, position: 0, start: 0, end: chars.len(), matches: false }];
-            return Ok(Text { chars, words });
+            return Ok(vec![Word { term, position: 0, start: 0, end: length, mark: None }]);
         };
         let starts: Vec<usize> = value.char_indices().map(|(at, _)| at).collect();
         let cut = style.max_analyzed_offset.and_then(|limit| starts.get(limit..));
@@ -112,10 +150,10 @@ impl<'a> Highlighter<'a> {
             position: token.position,
             start: offset(token.start),
             end: offset(token.end.max(token.start)),
-            matches: false,
+            mark: None,
         });
         let limit = style.max_analyzed_offset.unwrap_or(usize::MAX);
-        Ok(Text { words: words.filter(|word| word.start <= limit).collect(), chars })
+        Ok(words.filter(|word| word.start <= limit).collect())
     }
 }
 
@@ -141,7 +179,7 @@ fn values(field: &Field, paths: &Paths, visible: &SourceFilter) -> Result<Vec<St
 impl Text {
     /// The words that match, in the order of their offsets.
     fn marked(&self) -> Vec<&Word> {
-        let mut marked: Vec<_> = self.words.iter().filter(|word| word.matches).collect();
+        let mut marked: Vec<_> = self.words.iter().filter(|word| word.mark.is_some()).collect();
         marked.sort_by_key(|word| (word.start, word.end));
         marked
     }
@@ -158,9 +196,9 @@ impl Text {
             }
             self.encode(at, from, style, &mut out);
             at = to.clamp(from, end);
-            out += &style.pre_tag;
+            out += &style.pre_tags[0];
             self.encode(from, at, style, &mut out);
-            out += &style.post_tag;
+            out += &style.post_tags[0];
         }
         self.encode(at, end, style, &mut out);
         out

@@ -1,11 +1,12 @@
 //! The `highlight` option: which fields, by which query, in what style.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use sakuin_plan::Plan;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::matches::collect_leaves;
+use super::vector::MARGINS_IN_FRAGMENT;
 use crate::json::{self, Object, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
 use crate::query::{Context, Parser, Query, choice};
@@ -20,15 +21,35 @@ pub enum Fragmenter {
     Span,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Unified,
+    Plain,
+    Vector,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Scanner {
+    Chars,
+    Word,
+    Sentence,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Style {
-    pub pre_tag: String,
-    pub post_tag: String,
+    pub kind: Kind,
+    /// Never empty. Only `fvh` uses more than the first.
+    pub pre_tags: Vec<String>,
+    pub post_tags: Vec<String>,
     pub html: bool,
-    /// Set for the `plain` highlighter; otherwise it is the `unified` one.
-    pub plain: Option<Fragmenter>,
-    fragmenter: Fragmenter,
-    pub by_words: bool,
+    pub fragmenter: Fragmenter,
+    /// `None` leaves it to the highlighter.
+    pub scanner: Option<Scanner>,
+    pub boundary_chars: String,
+    pub boundary_max_scan: usize,
+    /// The least text that `fvh` shows before a match.
+    pub margin: usize,
+    pub phrase_limit: usize,
     pub fragment_size: usize,
     /// 0 highlights each value whole.
     pub fragments: usize,
@@ -41,12 +62,16 @@ pub struct Style {
 impl Default for Style {
     fn default() -> Self {
         Self {
-            pre_tag: "<em>".to_owned(),
-            post_tag: "</em>".to_owned(),
+            kind: Kind::Unified,
+            pre_tags: vec!["<em>".to_owned()],
+            post_tags: vec!["</em>".to_owned()],
             html: false,
-            plain: None,
             fragmenter: Fragmenter::Span,
-            by_words: false,
+            scanner: None,
+            boundary_chars: ".,!? \t\n".to_owned(),
+            boundary_max_scan: 20,
+            margin: 6,
+            phrase_limit: 256,
             fragment_size: 100,
             fragments: 5,
             best_first: false,
@@ -60,25 +85,35 @@ impl Default for Style {
 impl Style {
     /// This style, with what `args` changes.
     fn read(&self, args: &mut Object) -> Result<Self> {
-        args.refuse(&["matched_fields", "options"])?;
+        args.refuse(&["options"])?;
         // Whatever these say, the source is read and one set of boundary rules applies.
         args.boolean("force_source")?;
         args.string("boundary_scanner_locale")?;
         let fragmenters = [("simple", Fragmenter::Simple), ("span", Fragmenter::Span)];
         let fragmenter = choice(args, "fragmenter", &fragmenters)?.unwrap_or(self.fragmenter);
-        let is_plain = choice(args, "type", &[("unified", false), ("plain", true)])?;
-        let (pre_tag, post_tag) = self.read_tags(args)?;
+        let kinds = [("unified", Kind::Unified), ("plain", Kind::Plain), ("fvh", Kind::Vector)];
+        let scanners =
+            [("chars", Scanner::Chars), ("word", Scanner::Word), ("sentence", Scanner::Sentence)];
+        let (pre_tags, post_tags) = self.read_tags(args)?;
         let offset =
             args.integer::<i64>("max_analyzed_offset")?.or(args.integer("max_analyzer_offset")?);
         Ok(Self {
-            pre_tag,
-            post_tag,
+            kind: choice(args, "type", &kinds)?.unwrap_or(self.kind),
+            pre_tags,
+            post_tags,
             html: choice(args, "encoder", &[("default", false), ("html", true)])?
                 .unwrap_or(self.html),
-            plain: is_plain.unwrap_or(self.plain.is_some()).then_some(fragmenter),
+
             fragmenter,
-            by_words: choice(args, "boundary_scanner", &[("sentence", false), ("word", true)])?
-                .unwrap_or(self.by_words),
+            scanner: choice(args, "boundary_scanner", &scanners)?.or(self.scanner),
+            boundary_chars: args
+                .string("boundary_chars")?
+                .unwrap_or(&self.boundary_chars)
+                .to_owned(),
+            boundary_max_scan: read_size(args, "boundary_max_scan")?
+                .unwrap_or(self.boundary_max_scan),
+            margin: read_size(args, "fragment_offset")?.unwrap_or(self.margin),
+            phrase_limit: read_size(args, "phrase_limit")?.unwrap_or(self.phrase_limit),
             fragment_size: read_size(args, "fragment_size")?.unwrap_or(self.fragment_size),
             fragments: read_size(args, "number_of_fragments")?.unwrap_or(self.fragments),
             best_first: choice(args, "order", &[("none", false), ("score", true)])?
@@ -93,23 +128,49 @@ impl Style {
         })
     }
 
-    /// Both highlighters use only the first of several tags.
-    fn read_tags(&self, args: &mut Object) -> Result<(String, String)> {
-        let schemas = [("default", "<em>"), ("styled", "<em class=\"hlt1\">")];
-        let schema = choice(args, "tags_schema", &schemas)?;
-        let mut first = |key| args.strings(key).map(|tags| tags?.into_iter().next());
-        match (first("pre_tags")?, first("post_tags")?) {
+    fn read_tags(&self, args: &mut Object) -> Result<(Vec<String>, Vec<String>)> {
+        let Self { pre_tags, post_tags, .. } = Self::default();
+        let (pre_tags, post_tags) =
+            match choice(args, "tags_schema", &[("default", false), ("styled", true)])? {
+                None => (self.pre_tags.clone(), self.post_tags.clone()),
+                Some(false) => (pre_tags, post_tags),
+                Some(true) => {
+                    ((1..=10).map(|n| format!("<em class=\"hlt{n}\">")).collect(), post_tags)
+                }
+            };
+        let mut read = |key| args.strings(key).map(|tags| tags.filter(|it| !it.is_empty()));
+        match (read("pre_tags")?, read("post_tags")?) {
             (Some(_), None) => Err(Error::parsing("pre_tags are set but post_tags are not set")),
-            (pre, post) if pre.iter().chain(&post).any(|tag| tag.len() > MAX_TAG_BYTES) => {
+            (pre, post)
+                if pre.iter().chain(&post).any(|tags| tags.concat().len() > MAX_TAG_BYTES) =>
+            {
                 Err(Error::illegal_argument(format!(
-                    "a highlight tag can be at most [{MAX_TAG_BYTES}] bytes long"
+                    "a list of highlight tags can be at most [{MAX_TAG_BYTES}] bytes long"
                 )))
             }
-            (pre, post) => Ok((
-                pre.unwrap_or_else(|| schema.unwrap_or(&self.pre_tag).to_owned()),
-                post.unwrap_or_else(|| schema.map_or(&*self.post_tag, |_| "</em>").to_owned()),
-            )),
+            (pre, post) => Ok((pre.unwrap_or(pre_tags), post.unwrap_or(post_tags))),
         }
+    }
+
+    /// Refuses what the chosen highlighter cannot do.
+    fn check(&self, has_matched_fields: bool) -> Result<()> {
+        let least = self.margin * MARGINS_IN_FRAGMENT;
+        Err(Error::illegal_argument(match self.kind {
+            Kind::Vector if self.fragments > 0 && self.fragment_size < least => format!(
+                "fragCharSize({}) is too small. It must be {least} or higher.",
+                self.fragment_size
+            ),
+            Kind::Unified if self.scanner == Some(Scanner::Chars) => {
+                "Invalid boundary scanner type: chars".to_owned()
+            }
+            Kind::Plain if has_matched_fields => {
+                "the [plain] highlighter does not support [matched_fields]".to_owned()
+            }
+            _ if self.boundary_chars.len() > MAX_TAG_BYTES => {
+                format!("[boundary_chars] can be at most [{MAX_TAG_BYTES}] bytes long")
+            }
+            _ => return Ok(()),
+        }))
     }
 }
 
@@ -120,7 +181,15 @@ fn read_size(args: &mut Object, key: &str) -> Result<Option<usize>> {
 #[derive(Debug, Clone)]
 pub struct Highlight {
     query: Option<Query>,
-    fields: Vec<(String, Style, Option<Query>)>,
+    fields: Vec<Wanted>,
+}
+
+#[derive(Debug, Clone)]
+struct Wanted {
+    pattern: String,
+    style: Style,
+    query: Option<Query>,
+    matched_fields: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -133,6 +202,8 @@ pub struct HighlightSpec {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Target {
     pub name: String,
+    /// The fields whose matches are shown in this one.
+    pub matched_fields: Vec<String>,
     pub style: Style,
     /// Which of the spec's queries.
     pub query: usize,
@@ -148,7 +219,10 @@ impl Highlight {
             for (name, options) in json::object("fields", entry)? {
                 let mut args = Object::new("highlight_field", options)?;
                 let query = parser.optional(&mut args, "highlight_query")?;
-                fields.push((name.clone(), shared.read(&mut args)?, query));
+                let style = shared.read(&mut args)?;
+                let matched_fields = args.strings("matched_fields")?.unwrap_or_default();
+                style.check(!matched_fields.is_empty())?;
+                fields.push(Wanted { pattern: name.clone(), style, query, matched_fields });
                 args.finish()?;
             }
         }
@@ -160,7 +234,7 @@ impl Highlight {
         let shared = self.query.as_ref().map(|query| query.lower(cx)).transpose()?;
         let mut queries = vec![collect_leaves(shared.as_ref().unwrap_or(searched))];
         let mut targets = IndexMap::new();
-        for (pattern, style, own) in &self.fields {
+        for Wanted { pattern, style, query: own, matched_fields } in &self.fields {
             let query = if own.is_some() { queries.len() } else { 0 };
             queries.extend(
                 own.as_ref().map(|it| it.lower(cx)).transpose()?.as_ref().map(collect_leaves),
@@ -169,29 +243,35 @@ impl Highlight {
             style.max_analyzed_offset = style
                 .max_analyzed_offset
                 .map(|it| if it == usize::MAX { cx.limits().max_analyzed_offset } else { it });
-            for name in names(cx, pattern) {
-                targets.insert(name.clone(), Target { name, style: style.clone(), query });
+            for name in names(cx, pattern, style.kind)? {
+                let includes_itself = style.kind != Kind::Vector || matched_fields.is_empty();
+                let all = includes_itself.then_some(&name).into_iter().chain(matched_fields);
+                let matched_fields = IndexSet::<_>::from_iter(all).into_iter().cloned().collect();
+                let target = Target { name, matched_fields, style: style.clone(), query };
+                targets.insert(target.name.clone(), target);
             }
         }
         Ok(HighlightSpec { queries, targets: targets.into_values().collect() })
     }
 }
 
-/// The fields that `pattern` covers and that hold text.
-fn names(cx: &Context, pattern: &str) -> Vec<String> {
-    let holds_text =
-        |field: &Field| matches!(field.kind, FieldKind::Text(_) | FieldKind::Keyword(_));
-    if !is_pattern(pattern) {
-        return cx
-            .field(pattern)
-            .filter(|it| holds_text(it))
-            .map(|_| pattern.to_owned())
-            .into_iter()
-            .collect();
+/// The fields that `pattern` covers and that the highlighter can work on.
+fn names(cx: &Context, pattern: &str, kind: Kind) -> Result<Vec<String>> {
+    let suits = |field: &Field| match &field.kind {
+        FieldKind::Text(text) => kind != Kind::Vector || text.has_term_vectors,
+        FieldKind::Keyword(_) => kind != Kind::Vector,
+        _ => false,
+    };
+    if is_pattern(pattern) {
+        let matching = cx.schema.fields().filter(|(name, _)| matches_pattern(pattern, name));
+        return Ok(matching.filter(|(_, it)| suits(it)).map(|(name, _)| name.to_owned()).collect());
     }
-    let matching = cx
-        .schema
-        .fields()
-        .filter(|(name, field)| holds_text(field) && matches_pattern(pattern, name));
-    matching.map(|(name, _)| name.to_owned()).collect()
+    match cx.field(pattern) {
+        Some(field) if suits(&field) => Ok(vec![pattern.to_owned()]),
+        Some(_) if kind == Kind::Vector => Err(Error::illegal_argument(format!(
+            "the field [{pattern}] should be indexed with term vector with position offsets to be \
+             used with fast vector highlighter"
+        ))),
+        _ => Ok(Vec::new()),
+    }
 }

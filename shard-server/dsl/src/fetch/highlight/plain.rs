@@ -5,13 +5,13 @@ use foldhash::HashSet;
 use super::options::{Fragmenter, Style};
 use super::{Text, Word};
 
-pub(super) fn fragments(texts: &[Text], style: &Style, fragmenter: Fragmenter) -> Vec<String> {
+pub(super) fn fragments(texts: &[Text], style: &Style) -> Vec<String> {
     let limit = if style.fragments == 0 { usize::MAX } else { style.fragments };
     let mut found = Vec::new();
     for text in texts {
         let marks = text.marked();
         let mut ranked = Vec::new();
-        for bounds in cuts(text, style, fragmenter).windows(2) {
+        for bounds in cuts(text, style).windows(2) {
             let from = |offset| marks.partition_point(|word| word.start < offset);
             let inside = &marks[from(bounds[0])..from(bounds[1])];
             let score = inside.iter().map(|word| &word.term).collect::<HashSet<_>>().len();
@@ -32,12 +32,13 @@ pub(super) fn fragments(texts: &[Text], style: &Style, fragmenter: Fragmenter) -
 }
 
 /// A fragment ends after the last word that stays short of the next multiple of the size.
-fn cuts(text: &Text, style: &Style, fragmenter: Fragmenter) -> Vec<usize> {
+fn cuts(text: &Text, style: &Style) -> Vec<usize> {
     let size = if style.fragments == 0 { usize::MAX } else { style.fragment_size };
     let mut cuts = vec![0];
     let mut reached = 0;
     for (at, &Word { start, end, .. }) in text.words.iter().enumerate() {
-        let leaves_enough = fragmenter == Fragmenter::Simple || text.chars.len() - end >= size / 2;
+        let leaves_enough =
+            style.fragmenter == Fragmenter::Simple || text.chars.len() - end >= size / 2;
         if at > 0 && start >= reached && end >= size.saturating_mul(cuts.len()) && leaves_enough {
             cuts.push(reached);
         }

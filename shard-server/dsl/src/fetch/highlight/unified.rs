@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::boundaries::Boundaries;
-use super::options::Style;
+use super::options::{Scanner, Style};
 use super::{Text, Word};
 
 const K1: f32 = 1.2;
@@ -24,7 +24,7 @@ pub(super) fn fragments(texts: &[Text], style: &Style, is_tokenized: bool) -> Ve
     let mut passages = Vec::new();
     let mut length = 0;
     for text in texts {
-        if text.words.iter().any(|word| word.matches) {
+        if text.words.iter().any(|word| word.mark.is_some()) {
             add_passages(text, length, Cutter::new(text, style, is_tokenized), &mut passages);
         }
         length += text.chars.len() + 1;
@@ -118,11 +118,12 @@ struct Cutter {
 impl Cutter {
     fn new(text: &Text, style: &Style, is_tokenized: bool) -> Self {
         let chars = &text.chars;
-        let (outer, size) = match (style.fragments > 0 && is_tokenized, style.by_words) {
-            (false, _) => (Boundaries::whole(chars), 0),
-            (true, true) => (Boundaries::words(chars), 0),
-            (true, false) => (Boundaries::sentences(chars), style.fragment_size),
-        };
+        let (outer, size) =
+            match (style.fragments > 0 && is_tokenized, style.scanner == Some(Scanner::Word)) {
+                (false, _) => (Boundaries::whole(chars), 0),
+                (true, true) => (Boundaries::words(chars), 0),
+                (true, false) => (Boundaries::sentences(chars), style.fragment_size),
+            };
         let bound = (size > 0).then(|| (size, Boundaries::words(chars)));
         Self { outer, bound, window: (0, 0), last_end: 0 }
     }

@@ -29,12 +29,7 @@ const GEOHASH_DIGITS: &str = "0123456789bcdefghjkmnpqrstuvwxyz";
 
 /// Reads `{"lat", "lon"}`, GeoJSON, `[lon, lat]`, `"lat,lon"`, `"POINT (lon lat)"` or a geohash.
 pub fn geo_point(value: &Value) -> Result<Point> {
-    let point = match value {
-        Value::Object(_) => from_object(value)?,
-        Value::Array(coordinates) => lon_lat(coordinates)?,
-        Value::String(text) => from_text(text.trim())?,
-        _ => return Err(Error::parse("geo_point expected")),
-    };
+    let point = unchecked(value)?;
     for (name, degrees, limit) in [("latitude", point.lat, 90.0), ("longitude", point.lon, 180.0)] {
         if degrees.abs() > limit {
             return Err(Error::illegal_argument(format!("illegal {name} value [{degrees:?}]")));
@@ -43,13 +38,37 @@ pub fn geo_point(value: &Value) -> Result<Point> {
     Ok(point)
 }
 
+/// The same, but coordinates that are out of range go on round the globe.
+pub fn wrapped_geo_point(value: &Value) -> Result<Point> {
+    let wrap = |degrees: f64| match degrees.abs() {
+        ..=180.0 => degrees,
+        _ => (degrees + 180.0).rem_euclid(360.0) - 180.0,
+    };
+    let Point { lat, lon } = unchecked(value)?;
+    Ok(match wrap(lat) {
+        lat @ -90.0..=90.0 => Point { lat, lon: wrap(lon) },
+        past_a_pole => {
+            Point { lat: 180f64.copysign(past_a_pole) - past_a_pole, lon: wrap(lon + 180.0) }
+        }
+    })
+}
+
+fn unchecked(value: &Value) -> Result<Point> {
+    match value {
+        Value::Object(_) => from_object(value),
+        Value::Array(coordinates) => lon_lat(coordinates),
+        Value::String(text) => from_text(text.trim()),
+        _ => Err(Error::parse("geo_point expected")),
+    }
+}
+
 fn from_object(value: &Value) -> Result<Point> {
     let mut given = Object::new("geo_point", value)?;
     let point = match (given.string("type")?, given.string("geohash")?) {
         (Some(kind), None) if kind.eq_ignore_ascii_case("point") => {
             lon_lat(json::array("coordinates", given.required("coordinates")?)?)?
         }
-        (None, Some(geohash)) => from_geohash(geohash)?,
+        (None, Some(geohash)) => geohash_cell(geohash)?[0],
         (None, None) => {
             let mut degrees = |key| {
                 given.float(key)?.ok_or_else(|| Error::parse(format!("field [{key}] missing")))
@@ -77,14 +96,14 @@ fn from_text(text: &str) -> Result<Point> {
         return lon_lat(&inside.split_whitespace().take(4).map(Into::into).collect::<Vec<_>>());
     }
     if !text.contains(',') {
-        return from_geohash(text);
+        return Ok(geohash_cell(text)?[0]);
     }
     let swapped = lon_lat(&text.splitn(4, ',').map(Into::into).collect::<Vec<_>>())?;
     Ok(Point { lat: swapped.lon, lon: swapped.lat })
 }
 
-/// The south-west corner of the cell.
-fn from_geohash(geohash: &str) -> Result<Point> {
+/// The south-west and north-east corners of the cell.
+pub fn geohash_cell(geohash: &str) -> Result<[Point; 2]> {
     let invalid = || Error::parse(format!("unsupported symbol in geohash [{geohash}]"));
     let digits: Option<Vec<_>> = geohash.chars().map(|c| GEOHASH_DIGITS.find(c)).collect();
     let digits = digits.filter(|it| !it.is_empty()).ok_or_else(invalid)?;
@@ -94,5 +113,6 @@ fn from_geohash(geohash: &str) -> Result<Point> {
         size[index % 2] /= 2.0;
         corner[index % 2] += size[index % 2] * bit as f64;
     }
-    Ok(Point { lat: corner[1], lon: corner[0] })
+    let [lon, lat] = corner;
+    Ok([Point { lat, lon }, Point { lat: lat + size[1], lon: lon + size[0] }])
 }

@@ -37,7 +37,7 @@ pub(super) const TEXT: FieldType = FieldType {
         updateable("search_quote_analyzer", Kind::Text(None)),
         SIMILARITY,
         fixed("position_increment_gap", Kind::Count(None)),
-        fixed("fielddata", OFF),
+        updateable("fielddata", OFF),
         EAGER_ORDINALS,
         fixed("index_phrases", OFF),
         fixed("index_prefixes", Kind::PrefixLengths),
@@ -57,6 +57,10 @@ pub struct Text {
     /// For phrases.
     pub quote_analyzer: Arc<Analyzer>,
     pub options: TextOptions,
+    /// Whether Elasticsearch would index offsets, and so highlight a value of any length.
+    pub has_offsets: bool,
+    /// Whether it would keep the term vectors that the `fvh` highlighter asks for.
+    pub has_term_vectors: bool,
 }
 
 fn build(definition: &Definition) -> Result<FieldKind> {
@@ -100,7 +104,16 @@ fn build(definition: &Definition) -> Result<FieldKind> {
         }
     }
     let (search_analyzer, quote_analyzer) = (named(search)?, named(quote)?);
-    Ok(FieldKind::Text(Text { analyzer, search_analyzer, quote_analyzer, options }))
+    let term_vector = definition.given("term_vector").unwrap_or_default();
+    Ok(FieldKind::Text(Text {
+        analyzer,
+        search_analyzer,
+        quote_analyzer,
+        options,
+        has_offsets: term_vector.contains("offsets")
+            || definition.given("index_options") == Some("offsets"),
+        has_term_vectors: term_vector.contains("positions_offsets"),
+    }))
 }
 
 impl Text {
@@ -122,9 +135,7 @@ impl Text {
             doc.token(term.as_bytes(), token.position);
         }
         doc.end_text(tokens.position_count());
-        if field.doc_values {
-            tokens.iter().for_each(|(term, _)| doc.bytes(&field.name, term.as_bytes()));
-        }
+
         Ok(())
     }
 }

@@ -119,6 +119,8 @@ impl Entry {
     /// Reads a function, a weight or both.
     fn read(args: &mut Object) -> Result<Option<Self>> {
         let weight = non_negative(args, "weight")?;
+        // This only labels the function in Elasticsearch's explanations.
+        args.text("_name")?;
         let function =
             args.next_of(&FUNCTIONS).map(|(name, it)| Function::parse(name, it)).transpose()?;
         let function = function.or(weight.map(|_| Function::One));

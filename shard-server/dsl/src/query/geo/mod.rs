@@ -4,11 +4,13 @@ mod distance_feature;
 mod within;
 
 pub use distance_feature::{DistanceFeature, distance_from, length};
+use sakuin_plan::geo::Point;
 use serde_json::Value;
 pub use within::Within;
 
 use super::choice;
 use crate::json::{self, Object};
+use crate::mapping::{geo_point, wrapped_geo_point};
 use crate::{Error, Result};
 
 const UNITS: [(&[&str], f64); 9] = [
@@ -37,8 +39,18 @@ pub fn meters(name: &str, value: &Value) -> Result<f64> {
     Ok(json::float(name, &number.into())? * distance_unit(&text[number.len()..])?)
 }
 
-/// Reads what geo queries and sorts share, and says whether the field may be unmapped.
-pub fn read_geo_options(args: &mut Object) -> Result<bool> {
-    choice(args, "validation_method", &[("strict", ())])?;
-    Ok(args.boolean("ignore_unmapped")?.unwrap_or(false))
+/// What geo queries and sorts share.
+pub struct GeoOptions {
+    pub ignore_unmapped: bool,
+    /// Reads a point as strictly as `validation_method` says.
+    pub point: fn(&Value) -> Result<Point>,
+}
+
+pub fn read_geo_options(args: &mut Object) -> Result<GeoOptions> {
+    let methods = [("strict", false), ("coerce", true), ("ignore_malformed", true)];
+    let wraps = choice(args, "validation_method", &methods)? == Some(true);
+    Ok(GeoOptions {
+        ignore_unmapped: args.boolean("ignore_unmapped")?.unwrap_or(false),
+        point: if wraps { wrapped_geo_point } else { geo_point },
+    })
 }

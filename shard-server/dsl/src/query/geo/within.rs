@@ -2,11 +2,11 @@
 
 use sakuin_plan::Plan;
 use sakuin_plan::geo::{Area, Point};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{meters, read_geo_options};
+use super::{GeoOptions, meters, read_geo_options};
 use crate::json::{self, Object};
-use crate::mapping::{FieldKind, geo_point};
+use crate::mapping::{FieldKind, geohash_cell};
 use crate::query::{Context, Kind, choice, remaining_field};
 use crate::{Error, Result};
 
@@ -25,17 +25,18 @@ impl Within {
         }
         // Elasticsearch, too, measures along the arc whichever is asked for.
         choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
-        let ignore_unmapped = read_geo_options(args)?;
+        let GeoOptions { ignore_unmapped, point } = read_geo_options(args)?;
         let (field, center) = remaining_field("geo_distance", args)?;
-        let area = Area::Circle { center: geo_point(center)?, meters };
+        let area = Area::Circle { center: point(center)?, meters };
         Ok(Self { field: field.to_owned(), area, ignore_unmapped })
     }
 
     pub fn parse_box(args: &mut Object) -> Result<Self> {
-        let ignore_unmapped = read_geo_options(args)?;
+        let GeoOptions { ignore_unmapped, point } = read_geo_options(args)?;
         let (field, corners) = remaining_field("geo_bounding_box", args)?;
         let mut corners = Object::new("geo_bounding_box", corners)?;
-        let [Some(top), Some(left), Some(bottom), Some(right)] = read_edges(&mut corners)? else {
+        let [Some(top), Some(left), Some(bottom), Some(right)] = read_edges(&mut corners, point)?
+        else {
             return Err(Error::parse("failed to parse bounding box: it needs all four edges"));
         };
         corners.finish()?;
@@ -44,14 +45,14 @@ impl Within {
                 "top is below bottom corner: {top} vs. {bottom}"
             )));
         }
-        let corner = |lat, lon| geo_point(&json!({"lat": lat, "lon": lon}));
+        let corner = |lat, lon| point(&json!({"lat": lat, "lon": lon}));
         let area = Area::Box { top_left: corner(top, left)?, bottom_right: corner(bottom, right)? };
         Ok(Self { field: field.to_owned(), area, ignore_unmapped })
     }
 }
 
 /// The top, left, bottom and right edges, from any of the ways to write a box.
-fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
+fn read_edges(args: &mut Object, point: fn(&Value) -> Result<Point>) -> Result<[Option<f64>; 4]> {
     if let Some(wkt) = args.string("wkt")? {
         let inside = wkt.trim().to_ascii_uppercase();
         let inside = inside.strip_prefix("BBOX").unwrap_or_default().trim_matches([' ', '(', ')']);
@@ -66,9 +67,14 @@ fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
     for (key, row, column) in
         [("top_left", 0, 1), ("top_right", 0, 3), ("bottom_left", 2, 1), ("bottom_right", 2, 3)]
     {
-        if let Some(Point { lat, lon }) = args.get(key).map(geo_point).transpose()? {
-            (edges[row], edges[column]) = (Some(lat), Some(lon));
-        }
+        let Some(corner) = args.get(key) else { continue };
+        // A geohash lends the box the matching corner of its cell.
+        let [south_west, north_east] = match corner.as_str().map(geohash_cell) {
+            Some(Ok(cell)) => cell,
+            _ => [point(corner)?; 2],
+        };
+        edges[row] = Some(if row == 0 { north_east.lat } else { south_west.lat });
+        edges[column] = Some(if column == 1 { south_west.lon } else { north_east.lon });
     }
     Ok(edges)
 }

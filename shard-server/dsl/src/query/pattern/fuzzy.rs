@@ -1,11 +1,13 @@
 //! The `fuzzy` query, and the fuzziness of other queries.
 
-use sakuin_plan::Plan;
+use sakuin_plan::{Plan, TermScoring};
+
+use super::Rewrite;
 
 use crate::json::{self, Object};
 use crate::mapping::Field;
 use crate::query::context::normalize_keyword;
-use crate::query::{Context, Kind, MAX_CLAUSES, choice};
+use crate::query::{Context, Kind, MAX_CLAUSES};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -54,19 +56,18 @@ pub struct Fuzziness {
     prefix_length: u32,
     pub max_expansions: u32,
     transpositions: bool,
-    constant_score: bool,
+    rewrite: Option<Rewrite>,
 }
 
 impl Fuzziness {
     /// `keys` name the prefix length, the expansions, the transpositions and the rewrite.
     fn read(args: &mut Object, edits: Option<Edits>, keys: [&str; 4]) -> Result<Self> {
-        let constant = ["constant_score", "constant_score_blended", "constant_score_boolean"];
         Ok(Self {
             edits: edits.unwrap_or(Edits::AUTO),
             prefix_length: args.integer(keys[0])?.unwrap_or(0),
             max_expansions: read_max_expansions(args, keys[1])?,
             transpositions: args.boolean(keys[2])?.unwrap_or(true),
-            constant_score: choice(args, keys[3], &constant.map(|name| (name, ())))?.is_some(),
+            rewrite: Rewrite::read(args, keys[3])?,
         })
     }
 
@@ -100,19 +101,25 @@ impl Fuzziness {
                 field.name, field.type_name
             )));
         }
+        let (scoring, max_expansions) = match self.rewrite {
+            None => (TermScoring::Blended, self.max_expansions),
+            Some(Rewrite::Constant) => (TermScoring::Constant, MAX_CLAUSES as u32),
+            Some(Rewrite::Scored(scoring, limit)) => (scoring, limit),
+        };
         let plan = Plan::Fuzzy(sakuin_plan::Fuzzy {
             field: field.name.clone(),
             term: term.to_owned(),
             max_edits: self.edits.of(term),
             prefix_length: self.prefix_length,
             transpositions: self.transpositions,
-            max_expansions: if self.constant_score {
-                MAX_CLAUSES as u32
-            } else {
-                self.max_expansions
-            },
+            max_expansions,
+            scoring,
         });
-        Ok(if self.constant_score { Plan::Constant(plan.into()) } else { plan })
+        Ok(if let Some(Rewrite::Constant) = self.rewrite {
+            Plan::Constant(plan.into())
+        } else {
+            plan
+        })
     }
 }
 

@@ -2,17 +2,19 @@
 
 mod fuzzy;
 mod language;
+mod rewrite;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
 use language::{ANY_STRING, Compiler, Language};
+pub use rewrite::Rewrite;
 use sakuin_plan::{Automaton, Plan, TermMatcher};
 pub use syntax::Operators;
 
 use super::context::normalize_keyword;
-use super::{Context, Kind, choice};
+use super::{Context, Kind};
 use crate::json::{self, Object};
 use crate::mapping::Field;
 use crate::{Error, Result};
@@ -115,17 +117,12 @@ pub fn read_max_states(args: &mut Object) -> Result<usize> {
     Ok(asked.unwrap_or(DEFAULT_MAX_STATES).min(MAX_STATES))
 }
 
-/// Every matching term scores alike, so only the rewrites that do the same are accepted.
-pub fn read_rewrite(args: &mut Object) -> Result<()> {
-    let constant = ["constant_score", "constant_score_blended", "constant_score_boolean"];
-    choice(args, "rewrite", &constant.map(|name| (name, ()))).map(drop)
-}
-
 #[derive(Debug)]
 pub struct PatternQuery {
     field: String,
     text: String,
     pattern: Pattern,
+    rewrite: Rewrite,
 }
 
 impl PatternQuery {
@@ -151,11 +148,16 @@ impl PatternQuery {
     }
 
     fn parse(field: &str, args: &mut Object, alias: &str, pattern: Pattern) -> Result<Self> {
-        read_rewrite(args)?;
+        let rewrite = Rewrite::read(args, "rewrite")?.unwrap_or_default();
         let value = args.get(alias).map_or_else(|| args.required("value"), Ok)?;
         let ignore_case = args.boolean("case_insensitive")?.unwrap_or(false);
         let text = json::text("value", value)?.into_owned();
-        Ok(Self { field: field.to_owned(), text, pattern: Pattern { ignore_case, ..pattern } })
+        Ok(Self {
+            field: field.to_owned(),
+            text,
+            pattern: Pattern { ignore_case, ..pattern },
+            rewrite,
+        })
     }
 }
 
@@ -167,6 +169,6 @@ impl Kind for PatternQuery {
             Syntax::Wildcard | Syntax::Regexp(_) => normalize_wildcard(&self.text, normalize)?,
             Syntax::Literal | Syntax::Prefix => normalize(&self.text)?,
         };
-        self.pattern.lower(cx, &field, &text)
+        self.pattern.lower(cx, &field, &text).map(|plan| self.rewrite.apply(plan))
     }
 }

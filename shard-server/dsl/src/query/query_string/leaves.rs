@@ -158,6 +158,8 @@ impl Lowering<'_, '_> {
 
     fn in_each(&mut self, field: Option<&str>, lower: &InField) -> Result<Option<Plan>> {
         let fields = self.fields(field, false);
+        let rewrite = self.query.rewrite;
+        let lower: &InField = &|cx, field| lower(cx, field).map(|plan| rewrite.apply(plan));
         in_each(self.cx, &fields, self.options.lenient, self.query.strategy.tie_breaker, lower)
             .map(Some)
     }

@@ -13,7 +13,7 @@ pub use simple::SimpleQueryString;
 use syntax::{Body, Clause, Conjunction, Modifier};
 
 use super::minimum_should_match::MinimumShouldMatch;
-use super::pattern::{self, Edits, Fuzziness};
+use super::pattern::{self, Edits, Fuzziness, Rewrite};
 use super::text::{FieldPatterns, Operator, Options, Strategy, Weighted, read_synonym_phrases};
 use super::{Context, Kind};
 use crate::date;
@@ -29,6 +29,7 @@ pub struct QueryString {
     phrase_slop: u32,
     allow_leading_wildcard: bool,
     max_states: usize,
+    rewrite: Rewrite,
     time_zone: Option<TimeZone>,
 }
 
@@ -103,7 +104,7 @@ impl QueryString {
             }
             common.fields = FieldPatterns::single(field);
         }
-        pattern::read_rewrite(args)?;
+
         if args.boolean("enable_position_increments")? == Some(false) {
             return Err(Error::unsupported("[enable_position_increments: false]"));
         }
@@ -120,6 +121,7 @@ impl QueryString {
             phrase_slop: args.integer("phrase_slop")?.unwrap_or(0),
             allow_leading_wildcard: args.boolean("allow_leading_wildcard")?.unwrap_or(true),
             max_states: pattern::read_max_states(args)?,
+            rewrite: Rewrite::read(args, "rewrite")?.unwrap_or_default(),
             time_zone: args.string("time_zone")?.map(date::time_zone).transpose()?,
         })
     }

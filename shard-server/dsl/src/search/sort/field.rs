@@ -92,9 +92,7 @@ impl FieldSort {
             Some(field) if matches!(field.kind, FieldKind::Index) => {
                 key.missing = SortValue::Bytes(cx.index.into())
             }
-            Some(field) => {
-                (key.source, key.nested) = (self.source(&field)?, self.nested.bind(cx, &field)?)
-            }
+            Some(field) => (key.source, key.nested) = (self.source(&field)?, self.nested.bind(cx)?),
             None if self.unmapped.is_some() => {}
             None => {
                 let name = &self.name;
@@ -137,6 +135,9 @@ impl FieldSort {
             Column::Points => refuse(format!(
                 "can't sort on geo_point field [{name}] without using _geo_distance"
             )),
+            Column::Bytes if matches!(field.kind, FieldKind::Range(_)) => {
+                refuse(format!("Sorting by range field [{name}] is not supported"))
+            }
             Column::Bytes if self.numeric_type.is_some() => refuse(format!(
                 "[numeric_type] option cannot be set on a non-numeric field, got {}",
                 field.type_name

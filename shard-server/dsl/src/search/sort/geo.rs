@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::MODES;
 use super::nested::Levels;
 use crate::json::Object;
-use crate::mapping::{Column, geo_point};
+use crate::mapping::Column;
 use crate::query::{Context, Parser, choice, distance_unit, read_geo_options, remaining_field};
 use crate::{Error, Result};
 
@@ -31,14 +31,15 @@ impl GeoSort {
         }
         choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
         let unit_meters = distance_unit(args.string("unit")?.unwrap_or("m"))?;
-        let (ignore_unmapped, nested) = (read_geo_options(args)?, Levels::read(args, parser)?);
+        let (options, nested) = (read_geo_options(args)?, Levels::read(args, parser)?);
         let (field, origins) = remaining_field("_geo_distance", args)?;
         let origins = match origins {
             Value::Array(points) if points.first().is_some_and(|it| !it.is_number()) => {
-                points.iter().map(geo_point).collect::<Result<_>>()?
+                points.iter().map(options.point).collect::<Result<_>>()?
             }
-            point => vec![geo_point(point)?],
+            point => vec![(options.point)(point)?],
         };
+        let ignore_unmapped = options.ignore_unmapped;
         Ok(Self { field: field.to_owned(), origins, unit_meters, mode, ignore_unmapped, nested })
     }
 
@@ -52,7 +53,7 @@ impl GeoSort {
                 let (origins, unit_meters) = (self.origins.clone(), self.unit_meters);
                 key.source =
                     SortSource::Distance { field: field.name.clone(), origins, unit_meters };
-                key.nested = self.nested.bind(cx, &field)?;
+                key.nested = self.nested.bind(cx)?;
             }
             _ => {
                 let name = &self.field;

@@ -3,9 +3,9 @@
 use sakuin_plan::NestedSort;
 
 use crate::json::{self, Object};
-use crate::mapping::Field;
+
+use crate::Result;
 use crate::query::{Context, Parser, Query};
-use crate::{Error, Result};
 
 #[derive(Debug, Clone, Default)]
 pub struct Levels {
@@ -29,14 +29,8 @@ impl Levels {
         Ok(levels)
     }
 
-    pub fn bind(&self, cx: &mut Context, field: &Field) -> Result<Option<Box<NestedSort>>> {
+    pub fn bind(&self, cx: &mut Context) -> Result<Option<Box<NestedSort>>> {
         if self.filters.is_empty() {
-            if field.nested_path.is_some() && field.nested_path != cx.nested {
-                return Err(Error::query_shard(format!(
-                    "it is mandatory to set the [nested] option on the nested sort field: [{}].",
-                    field.name
-                )));
-            }
             return Ok(None);
         }
         let mut levels = Vec::new();

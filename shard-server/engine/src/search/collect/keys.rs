@@ -315,6 +315,11 @@ pub(super) fn number_at(sort: &SortKey, key: u64) -> SortValue {
         (_, SortValue::Lowest, 0) | (_, SortValue::Highest, u64::MAX) if is_field => {
             sort.missing.clone()
         }
+        // Among indices of integers and of floats, a missing value lies beyond every integer.
+        (Space::Integer { .. }, SortValue::Float(f64::NEG_INFINITY), 0)
+        | (Space::Integer { .. }, SortValue::Float(f64::INFINITY), u64::MAX) => {
+            sort.missing.clone()
+        }
         (Space::Integer { zero }, ..) => SortValue::Integer(i128::from(key) - i128::from(zero)),
         (Space::Float, ..) => SortValue::Float(decode_f64(key)),
         (Space::Terms | Space::Constant, ..) => sort.missing.clone(),

@@ -8,8 +8,7 @@ use levenshtein_automata::{DFA, Distance, LevenshteinAutomatonBuilder, SINK_STAT
 use sakuin_plan::Fuzzy;
 use sakuin_plan::number::{decode_f64, encode_f64};
 
-use super::term::Located;
-use super::{BoxWeight, Scoring, boolean};
+use super::{BoxWeight, Scoring, expansion};
 use crate::search::{Result, Searcher};
 
 const MAX_EDITS: u8 = 2;
@@ -19,17 +18,9 @@ pub(super) fn prepare<'a>(
     fuzzy: &'a Fuzzy,
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    let mut terms = Vec::new();
-    for (Reverse(likeness), text) in closest_terms(searcher, fuzzy)? {
-        terms.push((Located::new(searcher, &fuzzy.field, &text)?, decode_f64(likeness) as f32));
-    }
-    // All count as the commonest, or a rare misspelling would outscore the word itself.
-    let doc_count = terms.iter().map(|(term, _)| term.doc_count).max().unwrap_or(0);
-    let clauses = terms.into_iter().map(|(term, likeness)| {
-        let scoring = scoring.map(|boost| boost * likeness.max(0.0));
-        Located { doc_count, ..term }.into_weight(searcher, scoring)
-    });
-    Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0))
+    let weighted = |(Reverse(likeness), text)| (text, decode_f64(likeness) as f32);
+    let terms: Vec<_> = closest_terms(searcher, fuzzy)?.into_iter().map(weighted).collect();
+    expansion::prepare(searcher, &fuzzy.field, &terms, fuzzy.scoring, scoring)
 }
 
 /// Each with its encoded likeness, best first.

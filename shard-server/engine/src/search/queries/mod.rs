@@ -3,6 +3,7 @@
 mod boolean;
 mod column;
 mod constant;
+mod expansion;
 mod function;
 mod fuzzy;
 mod nested;
@@ -59,6 +60,10 @@ pub(super) fn prepare<'a>(
         Plan::Phrase(phrase) => return phrase::prepare(searcher, phrase, scoring),
         Plan::AnyPhrase(phrases) => return phrase::any::prepare(searcher, phrases, scoring),
         Plan::Fuzzy(fuzzy) => return fuzzy::prepare(searcher, fuzzy, scoring),
+        Plan::Expansion { field, matcher, limit, scoring: kind } => {
+            let terms = expansion::first_terms(searcher, field, matcher, *limit)?;
+            return expansion::prepare(searcher, field, &terms, *kind, scoring);
+        }
         Plan::Bool(clauses) => return boolean::prepare(searcher, clauses, scoring),
         Plan::DisMax { plans, tie_breaker } => {
             let clauses = plans.iter().map(|plan| prepare(searcher, plan, scoring));

@@ -39,7 +39,7 @@ enum Found {
 impl TermSet<'_, '_> {
     fn find(&self, field: &Inverted, max_doc: u32) -> Result<Found> {
         let (mut few, mut docs, mut seen) = (Vec::new(), None, 0);
-        each_term(field, self.matcher, |term| {
+        each_term(field, self.matcher, |_, term| {
             few.push(term.clone());
             seen += 1;
             if seen > FEW_TERMS {
@@ -77,21 +77,21 @@ impl Weight for TermSet<'_, '_> {
     }
 }
 
-fn each_term(
+pub(super) fn each_term(
     field: &Inverted,
     matcher: &TermMatcher,
-    mut each: impl FnMut(&TermInfo) -> Result<()>,
+    mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
 ) -> Result<()> {
     match matcher {
         TermMatcher::AnyOf(terms) => {
             for term in terms {
-                field.terms.get(term)?.iter().try_for_each(&mut each)?;
+                field.terms.get(term)?.iter().try_for_each(|info| each(term, info))?;
             }
         }
         TermMatcher::Automaton(automaton) => {
             let mut terms = field.terms.search(Pattern(automaton)).into_stream()?;
-            while let Some((_, term)) = terms.next() {
-                each(term)?;
+            while let Some((text, term)) = terms.next() {
+                each(text, term)?;
             }
         }
         TermMatcher::Prefix(start)
@@ -110,12 +110,12 @@ fn each_in_run(
     field: &Inverted,
     start: &[u8],
     matcher: &TermMatcher,
-    mut each: impl FnMut(&TermInfo) -> Result<()>,
+    mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
 ) -> Result<()> {
     let mut terms = field.terms.range().ge(start).into_stream()?;
     while let Some((text, term)) = terms.next() {
         if matcher.matches(text) {
-            each(term)?;
+            each(text, term)?;
         } else if text != start {
             break;
         }

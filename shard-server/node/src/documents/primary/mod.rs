@@ -102,6 +102,9 @@ impl PrimaryWork for ShardBatch {
                 move |writer: &Writer, propose: Propose| batch.execute(&context, writer, propose);
             match node.host().write(&self.address.shard, self.refresh, work).await? {
                 Step::Logged(results) => {
+                    node.documents
+                        .counters
+                        .record(node, &self.address.shard, |it| it.count_writes(&results));
                     let state = node.state();
                     let copies =
                         self.copies(state.index_by_uuid(&index.meta.uuid).unwrap_or(&index));

@@ -91,6 +91,11 @@ impl Node {
         let started = Instant::now();
         let Search { selection, mut request, options } = search;
         resolve_lookups(self, &request).await?;
+        if selection.options.ignore_unavailable {
+            let exists =
+                |name: &str| self.state().resolve(name, &IndexOptions::OPEN_OR_CLOSED).is_ok();
+            request.indices_boost.retain(|(name, _)| exists(name));
+        }
         // Cursors are boxed so that a plain search's future stays small.
         if let Some(keep_alive) = options.scroll {
             return Box::pin(cursor::open_scroll(self, &selection, &request, options, keep_alive))
@@ -109,6 +114,19 @@ impl Node {
         }
         response.pit_id = request.pit.map(|pit| pit.id);
         Ok(response)
+    }
+
+    /// False if the ranges of an index's values show that `request` can match nothing there.
+    pub async fn may_match(self: &Arc<Self>, index: &str, request: &SearchRequest) -> Result<bool> {
+        let (indices, options) = (index.to_owned(), IndexOptions::OPEN);
+        let mut search = Search {
+            selection: Selection { indices, options, routing: None, preference: None },
+            request: request.clone(),
+            options: SearchOptions { pre_filter_shard_size: Some(0), ..SearchOptions::default() },
+        };
+        (search.request.size, search.request.terminate_after) = (0, Some(1));
+        let shards = self.search(search).await?.shards;
+        Ok(shards.skipped < shards.total)
     }
 
     /// The shards that a search would cover.

@@ -42,7 +42,7 @@ pub(in crate::search) struct Prepared {
     pub(in crate::search) options: SearchOptions,
     /// Shards that failed before the query phase.
     pub(in crate::search) failures: Failures,
-    pub(super) aggs: Option<Aggregations>,
+    pub(super) aggs: Option<Arc<Aggregations>>,
     pub(super) track_total: TrackTotal,
     pub(super) may_terminate: bool,
     pub(super) is_by_time: bool,
@@ -92,14 +92,14 @@ impl Prepared {
     ) -> Result<Self> {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
         let now = scope.narrowed_at.unwrap_or_else(now_millis);
-        let aggs = request.aggs.as_ref().map(Aggregations::parse).transpose()?;
+        let aggs = request.aggs.clone();
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
             scope.targets.iter().zip(bind(node, &scope, request, now)?)
         {
             check_limits(index, request, options.scroll.is_some())?;
             let search =
-                bound.and_then(|bound| index_search(target, bound, aggs.as_ref(), options, now));
+                bound.and_then(|bound| index_search(target, bound, aggs.as_deref(), options, now));
             searches.push(search.map_err(|error| index.blame(error)));
         }
 
@@ -139,7 +139,7 @@ impl Prepared {
             statistics: None,
             shard_doc: request.sort.shard_doc_position(),
             may_skip: places.len() > options.pre_filter_shard_size.unwrap_or(threshold)
-                && !aggs.as_ref().is_some_and(Aggregations::visits_all_documents),
+                && !aggs.as_deref().is_some_and(Aggregations::visits_all_documents),
             groups: request.stats.clone(),
         };
         let deadline = request.timeout.and_then(|timeout| started.checked_add(timeout));
@@ -258,22 +258,24 @@ fn check_limits(index: &Index, request: &SearchRequest, is_scroll: bool) -> Resu
     let (window, limit) = (request.from + request.size, settings.max_result_window);
     let is_set = || index.meta.definition.settings.contains_key("index.max_result_window");
     let slices = request.slice.map_or(0, |slice| slice.max as usize);
-    let hint =
-        "This limit can be set by changing the [index.max_result_window] index level setting.";
-    let reason = if request.size > MAX_SIZE {
+    let reason = if is_scroll && window > limit {
         format!(
-            "[size] must be less than or equal to: [{MAX_SIZE}] but was [{}]. Use [search_after] to \
-             page through more.",
-            request.size
-        )
-    } else if is_scroll && window > limit {
-        format!(
-            "Batch size is too large, size must be less than or equal to: [{limit}] but was [{window}]. {hint}"
+            "Batch size is too large, size must be less than or equal to: [{limit}] but was \
+             [{window}]. Scroll batch sizes cost as much memory as result windows so they are \
+             controlled by the [index.max_result_window] index level setting."
         )
     } else if request.size > limit || (window > limit && is_set()) {
         format!(
             "Result window is too large, from + size must be less than or equal to: [{limit}] but \
-             was [{window}]. Use [search_after] to page through more. {hint}"
+             was [{window}]. See the scroll api for a more efficient way to request large data \
+             sets. This limit can be set by changing the [index.max_result_window] index level \
+             setting."
+        )
+    } else if request.size > MAX_SIZE {
+        format!(
+            "[size] must be less than or equal to: [{MAX_SIZE}] but was [{}]. Use [search_after] to \
+             page through more.",
+            request.size
         )
     } else if request.is_collapsed() && window > MAX_SIZE {
         format!(

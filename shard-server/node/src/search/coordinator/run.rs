@@ -79,8 +79,10 @@ impl Prepared {
         if timed_out && is_forbidden {
             return Err(Error::new(TIMED_OUT, "search_timeout_exception", "Time exceeded"));
         }
-        // Elasticsearch always searches one shard, and says so. A time range is held to the truth.
-        let most_skipped = shards.total.saturating_sub(usize::from(!self.is_by_time));
+        // Elasticsearch always searches one shard, and says so. A time range is held to the truth,
+        // as is `Node::may_match`.
+        let is_exact = self.is_by_time || self.options.pre_filter_shard_size == Some(0);
+        let most_skipped = shards.total.saturating_sub(usize::from(!is_exact));
         shards.skipped = found.skipped.min(most_skipped) + self.scope.left_out;
         shards.total += self.scope.left_out;
 

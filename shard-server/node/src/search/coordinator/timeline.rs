@@ -74,7 +74,7 @@ impl Selection {
             && options.pre_filter_shard_size.is_none();
         for range in if may_narrow { request.query.required_ranges() } else { Vec::new() } {
             if let Some(timeline) = self.timeline(node, &state, range.field()).await?
-                && !visits_all_documents(request)?
+                && !request.aggs.as_deref().is_some_and(Aggregations::visits_all_documents)
             {
                 return Ok(timeline.scope(range, self.preference.clone().unwrap_or_default()));
             }
@@ -119,15 +119,6 @@ impl Selection {
         });
         Ok(Some(timeline).filter(|timeline| !timeline.layout.pods.is_empty()))
     }
-}
-
-fn visits_all_documents(request: &SearchRequest) -> Result<bool> {
-    Ok(request
-        .aggs
-        .as_ref()
-        .map(Aggregations::parse)
-        .transpose()?
-        .is_some_and(|it| it.visits_all_documents()))
 }
 
 fn editions(heard: &[Option<Arc<Spans>>]) -> impl Iterator<Item = Option<u64>> {

@@ -84,9 +84,9 @@ fn check_keep_alive(keep_alive: Duration) -> Result<()> {
     if keep_alive <= MAX_KEEP_ALIVE {
         return Ok(());
     }
-    let seconds = keep_alive.as_secs();
+    let asked = sakuin_dsl::json::duration_text(keep_alive);
     Err(Error::illegal_argument(format!(
-        "Keep alive for request ({seconds}s) is too large. It must be less than (1d)."
+        "Keep alive for request ({asked}) is too large. It must be less than (1d)."
     )))
 }
 

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use parking_lot::Mutex;
 use sakuin_cluster::ShardKey;
 use serde::{Deserialize, Serialize};
 
 use crate::Node;
+use crate::counters::ShardCounters;
 
 /// Clients name groups freely, so further ones are not counted.
 const MAX_GROUPS: usize = 64;
@@ -44,23 +43,8 @@ impl SearchStats {
     }
 }
 
-#[derive(Default)]
-pub(in crate::search) struct Counters(Mutex<HashMap<ShardKey, SearchStats>>);
-
-impl Counters {
-    pub(in crate::search) fn of(&self, shard: &ShardKey) -> SearchStats {
-        self.0.lock().get(shard).cloned().unwrap_or_default()
-    }
-}
+pub(in crate::search) type Counters = ShardCounters<SearchStats>;
 
 pub(super) fn record(node: &Node, shard: &ShardKey, change: impl FnOnce(&mut SearchStats)) {
-    let mut table = node.searches().counters.0.lock();
-    if let Some(stats) = table.get_mut(shard) {
-        return change(stats);
-    }
-    if table.len() == table.capacity() {
-        let state = node.state();
-        table.retain(|shard, _| state.cluster.shard(shard).is_some());
-    }
-    change(table.entry(shard.clone()).or_default());
+    node.searches().counters.record(node, shard, change);
 }

@@ -1,0 +1,126 @@
+//! The `fvh` highlighter: fragments centred on their matches, with a phrase in one pair of tags.
+
+use std::ops::Range;
+
+use super::boundaries::Boundaries;
+use super::options::{Scanner, Style};
+use super::{Mark, Text};
+
+/// A fragment must have room for so many margins.
+pub(super) const MARGINS_IN_FRAGMENT: usize = 3;
+
+/// A matching word, or adjacent words of one phrase.
+struct Span {
+    chars: Range<usize>,
+    clause: usize,
+}
+
+pub(super) fn fragments(texts: &[Text], style: &Style) -> Vec<String> {
+    let (mut found, mut room) = (Vec::new(), style.phrase_limit);
+    for text in texts {
+        let mut spans = spans(text);
+        spans.truncate(room);
+        room -= spans.len();
+        let edges = Edges::new(text, style);
+        for (window, inside) in windows(&spans, style, text.chars.len()) {
+            found.push((inside.len(), tagged(text, edges.widen(window), inside, style)));
+        }
+    }
+    if found.is_empty() {
+        let text = texts.first().filter(|_| style.no_match_size > 0);
+        let start =
+            |text| tagged(text, Edges::new(text, style).widen(0..style.no_match_size), &[], style);
+        return text.map(start).into_iter().collect();
+    }
+    if style.best_first {
+        found.sort_by_key(|(matches, _)| std::cmp::Reverse(*matches));
+    }
+    let limit = if style.fragments == 0 { usize::MAX } else { style.fragments };
+    found.into_iter().take(limit).map(|(_, fragment)| fragment).collect()
+}
+
+fn spans(text: &Text) -> Vec<Span> {
+    let (mut spans, mut previous) = (Vec::<Span>::new(), None);
+    for word in text.marked() {
+        let Some(Mark { clause, is_phrase }) = word.mark else { continue };
+        let goes_on = is_phrase && previous == Some((clause, word.position.wrapping_sub(1)));
+        match spans.last_mut() {
+            Some(last) if goes_on || word.start < last.chars.end => {
+                last.chars.end = last.chars.end.max(word.end);
+            }
+            _ => spans.push(Span { chars: word.start..word.end, clause }),
+        }
+        previous = Some((clause, word.position));
+    }
+    spans
+}
+
+/// Each fragment's characters and matches. A match that starts in one's padding is left out.
+fn windows<'s>(
+    mut spans: &'s [Span],
+    style: &Style,
+    length: usize,
+) -> Vec<(Range<usize>, &'s [Span])> {
+    if style.fragments == 0 {
+        return Vec::from_iter((!spans.is_empty()).then_some((0..length, spans)));
+    }
+    let (mut windows, mut free_from) = (Vec::new(), 0);
+    while let Some(first) = spans.first().map(|span| &span.chars) {
+        let reach = first.start.saturating_sub(style.margin).max(free_from) + style.fragment_size;
+        let inside = &spans[..spans.partition_point(|span| span.chars.end <= reach).max(1)];
+        let width = inside[inside.len() - 1].chars.end - first.start;
+        let padding = style.fragment_size.saturating_sub(width) / 2;
+        let start = first.start.saturating_sub(padding).max(free_from);
+        free_from = start + width.max(style.fragment_size);
+        windows.push((start..free_from, inside));
+        let passed = spans.partition_point(|span| span.chars.start < free_from);
+        spans = &spans[passed.max(inside.len())..];
+    }
+    windows
+}
+
+/// Where a fragment may start and end.
+struct Edges<'a> {
+    chars: &'a [char],
+    style: &'a Style,
+    /// `None` to look for the style's boundary characters.
+    boundaries: Option<Boundaries>,
+}
+
+impl<'a> Edges<'a> {
+    fn new(Text { chars, .. }: &'a Text, style: &'a Style) -> Self {
+        let boundaries = match style.scanner {
+            Some(Scanner::Sentence) => Some(Boundaries::sentences(chars)),
+            Some(Scanner::Word) => Some(Boundaries::words(chars)),
+            Some(Scanner::Chars) | None => None,
+        };
+        Self { chars, style, boundaries }
+    }
+
+    fn widen(&self, window: Range<usize>) -> Range<usize> {
+        let (start, end) = (window.start, window.end.min(self.chars.len()));
+        if let Some(boundaries) = &self.boundaries {
+            return boundaries.preceding(start)..boundaries.following(end);
+        }
+        let is_edge = |c: Option<&char>| c.is_none_or(|c| self.style.boundary_chars.contains(*c));
+        let mut steps = 0..self.style.boundary_max_scan;
+        let before = |back: usize| start.checked_sub(back + 1).and_then(|at| self.chars.get(at));
+        let back = steps.clone().find(|back| is_edge(before(*back)));
+        let ahead = steps.find(|ahead| is_edge(self.chars.get(end + ahead)));
+        start - back.unwrap_or(0)..end + ahead.unwrap_or(0)
+    }
+}
+
+/// The clauses of the query take the tags in turn.
+fn tagged(text: &Text, window: Range<usize>, spans: &[Span], style: &Style) -> String {
+    let (mut out, mut at) = (String::new(), window.start);
+    for Span { chars, clause } in spans {
+        text.encode(at, chars.start, style, &mut out);
+        out += &style.pre_tags[clause % style.pre_tags.len()];
+        text.encode(chars.start, chars.end, style, &mut out);
+        out += &style.post_tags[clause % style.post_tags.len()];
+        at = chars.end;
+    }
+    text.encode(at, window.end, style, &mut out);
+    out
+}

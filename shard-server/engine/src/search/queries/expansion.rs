@@ -1,0 +1,54 @@
+//! Queries that stand for several terms, each with a score of its own.
+
+use std::collections::BTreeSet;
+
+use sakuin_plan::{TermMatcher, TermScoring};
+
+use super::term::Located;
+use super::{BoxWeight, Scoring, boolean, constant, term_set};
+use crate::search::{Result, Searcher};
+
+/// The first `limit` terms that match, each with a weight of 1.
+pub(super) fn first_terms(
+    searcher: &Searcher<'_>,
+    field: &str,
+    matcher: &TermMatcher,
+    limit: u32,
+) -> Result<Vec<(Vec<u8>, f32)>> {
+    let mut first = BTreeSet::new();
+    for live in searcher.view().segments() {
+        let Some(field) = live.segment.inverted(field)? else { continue };
+        term_set::each_term(field, matcher, |text, _| {
+            first.insert(text.to_vec());
+            if first.len() > limit as usize {
+                first.pop_last();
+            }
+            searcher.check()
+        })?;
+    }
+    Ok(first.into_iter().map(|text| (text, 1.0)).collect())
+}
+
+/// Adds up the scores of weighted terms.
+pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    field: &'a str,
+    terms: &[(Vec<u8>, f32)],
+    kind: TermScoring,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let located = terms.iter().map(|(text, _)| Located::new(searcher, field, text));
+    let located = located.collect::<Result<Vec<_>>>()?;
+    let doc_count = located.iter().map(|term| term.doc_count).max().unwrap_or(0);
+    let clauses = located.into_iter().zip(terms).map(|(term, (_, weight))| {
+        let scoring = scoring.map(|boost| boost * weight.max(0.0));
+        match kind {
+            TermScoring::Constant => {
+                Ok(constant::scored(term.into_weight(searcher, None)?, scoring))
+            }
+            TermScoring::Own => term.into_weight(searcher, scoring),
+            TermScoring::Blended => Located { doc_count, ..term }.into_weight(searcher, scoring),
+        }
+    });
+    Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0))
+}

@@ -1,0 +1,45 @@
+//! Makes a column from a field's postings, to sort or aggregate on `_id` or on text.
+
+use std::io;
+
+use sakuin_plan::DocId;
+use tantivy::columnar::{ColumnType, ColumnarReader, ColumnarWriter, DynamicColumn};
+
+use super::{ByteStrings, END, Inverted, invalid};
+
+/// Building the column takes about 40 bytes for each.
+const MAX_VALUES: usize = 8 << 20;
+const NAME: &str = "terms";
+
+pub(super) fn build(name: &str, field: &Inverted, max_doc: DocId) -> io::Result<ByteStrings> {
+    let (mut texts, mut cells) = (Vec::new(), Vec::new());
+    let mut terms = field.terms.stream()?;
+    while let Some((text, term)) = terms.next() {
+        if cells.len() + term.doc_freq as usize > MAX_VALUES {
+            let reason = format!(
+                "the field data of [{name}] has over {MAX_VALUES} values in one segment; \
+                 use a keyword field instead"
+            );
+            return Err(io::Error::new(io::ErrorKind::OutOfMemory, reason));
+        }
+        let (mut cursor, mut from) = (field.cursor(term), 0);
+        while let run @ [.., last] = cursor.run(from..END) {
+            cells.extend(run.iter().map(|doc| (*doc, texts.len() as u32)));
+            from = last + 1;
+        }
+        texts.push(Box::<[u8]>::from(text));
+    }
+    cells.sort_unstable();
+
+    let (mut writer, mut bytes) = (ColumnarWriter::default(), Vec::new());
+    writer.record_column_type(NAME, ColumnType::Bytes, false);
+    for (doc, ordinal) in cells {
+        writer.record_bytes(doc, NAME, &texts[ordinal as usize]);
+    }
+    writer.serialize(max_doc, None, &mut bytes)?;
+    let handle = ColumnarReader::open(bytes)?.read_columns(NAME)?.pop();
+    match handle.map(|handle| handle.open()).transpose()? {
+        Some(DynamicColumn::Bytes(column)) => Ok(ByteStrings::new(column)),
+        _ => Err(invalid(format!("the field data of [{name}] is missing"))),
+    }
+}
