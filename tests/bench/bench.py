@@ -18,7 +18,7 @@ from pathlib import Path
 import compare
 import servers
 from driver import BenchError, Json
-from report import show
+from report import plot_ratios, show
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -38,6 +38,8 @@ def arguments() -> argparse.Namespace:
     add("--tasks", metavar="REGEX", help="only the tasks whose whole name matches")
     add("--quick", action="store_true", help="sampled corpora and short rounds; the JVM stays cold")
     add("--under-load", action="store_true", help="also measure p99 while a bulk load runs")
+    add("--floor", action="store_true", help="also time each task on one plain tantivy index")
+    add("--plot", type=Path, metavar="FILE", help="draw the ratios as SVG")
     add("--max-minutes", type=float, default=90, help="give up after this long")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
     return parser.parse_args()
@@ -80,6 +82,8 @@ def main() -> int:
     show(report)
     if args.json:
         args.json.write_text(json.dumps(report, indent=1) + "\n")
+    if args.plot and not args.alone and not report["failed"]:
+        args.plot.write_text(plot_ratios(report))
     return 1 if report["failed"] else 0
 
 

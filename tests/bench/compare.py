@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 from driver import BenchError, Json, Side, log
+from floor import add_floors
 from loading import Corpus, create, load
 from report import add_ratios
 from tasks import Task
@@ -92,6 +93,8 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
     report["tasks"] = {task.spec["name"]: task.summary() for task in tasks}
     if args.under_load:
         p99_under_load(args, sides, tasks, plan, report["tasks"])
+    if args.floor:
+        add_floors(args.data, tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
     report["failed"] = [task.spec["name"] for task in tasks if task.failure]
     report["seconds"] = time.perf_counter() - began
     add_ratios(report)

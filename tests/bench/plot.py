@@ -1,9 +1,9 @@
-"""Draws line charts with logarithmic axes, side by side, as SVG."""
+"""Draws line and bar charts with logarithmic axes, as SVG."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -58,16 +58,35 @@ def chart(x_title: str, xs: Sequence[float], panel: Panel) -> Iterator[str]:
         yield text(LEFT + 8, TOP + 32 - 16 * number, name, "start", colour)
 
 
+def picture(width: int, height: int, parts: Iterable[str]) -> str:
+    size, font = f'width="{width}" height="{height}"', 'font-family="sans-serif" font-size="13"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
+    return "\n".join([opening, f'<rect {size} fill="#fff"/>', *parts, "</svg>", ""])
+
+
 def draw(x_title: str, xs: Sequence[float], panels: Sequence[Panel]) -> str:
-    size = f'width="{WIDTH * len(panels)}" height="{HEIGHT}"'
-    parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
-    ]
-    parts.append(f'<rect {size} fill="#fff"/>')
+    parts: list[str] = []
     for number, panel in enumerate(panels):
-        parts += [
-            f'<g transform="translate({WIDTH * number})">',
-            *chart(x_title, xs, panel),
-            "</g>",
-        ]
-    return "\n".join([*parts, "</svg>", ""])
+        shift = f'<g transform="translate({WIDTH * number})">'
+        parts += [shift, *chart(x_title, xs, panel), "</g>"]
+    return picture(WIDTH * len(panels), HEIGHT, parts)
+
+
+def draw_bars(title: str, labels: Sequence[str], series: Mapping[str, Sequence[float]]) -> str:
+    """Ratios, as bars that start from 1."""
+    left, right, row, bar = 150, 2 * WIDTH - 50, 30, 12
+    bottom = TOP + row * len(labels)
+    to_x, ticks = axis([1, *(value for values in series.values() for value in values)], left, right)
+    parts = [text(left, TOP - 16, title, "start")]
+    for label, x in ticks.items():
+        parts += [f'<path d="M{x:.0f} {TOP}V{bottom}" stroke="#ddd"/>', text(x, bottom + 16, label)]
+    parts += [text(left - 8, TOP + row * at + 16, it, "end") for at, it in enumerate(labels)]
+    for number, (name, values) in enumerate(series.items()):
+        colour = COLOURS[number]
+        parts.append(text(right - 250 + 130 * number, TOP - 16, name, "start", colour))
+        for at, value in enumerate(values):
+            y, end = TOP + row * at + bar * number, to_x(value)
+            shape = f"M{to_x(1):.0f} {y}H{end:.0f}v{bar - 1}H{to_x(1):.0f}"
+            parts.append(f'<path d="{shape}" fill="{colour}"/>')
+            parts.append(text(max(end, to_x(1)) + 4, y + bar - 1, f"{value:.1f}", "start", colour))
+    return picture(2 * WIDTH, bottom + 28, parts)

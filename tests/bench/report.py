@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import statistics
+from collections.abc import Iterable, Sequence
 
 from driver import Json
+from plot import draw_bars
 
 COLUMNS = {
     "tasks": ["p50_ms", "p99_ms", "ops_per_s", "cpu_ms", "loaded_p99_ms"],
@@ -35,6 +37,12 @@ def number(value: float | None) -> str:
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
 
 
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    for cells in (header, ["---:"] * len(header), *rows):
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
+
+
 def show(report: Json) -> None:
     groups = ["a", "b", "b/a"] if "b" in report["servers"] else ["a"]
     for section, columns in COLUMNS.items():
@@ -51,6 +59,8 @@ def show(report: Json) -> None:
                 note = f"n={row['a']['samples']} compared={row['compared']}"
                 if row["top10_overlap"] is not None:
                     note += f" overlap={row['top10_overlap']:.2f}"
+                if "floor_ms" in row:
+                    note += f" floor_ms={number(row['floor_ms'])}"
             values = (row.get(group, {}).get(key) for key, group in cells)
             table.append([name, *map(number, values), note])
         means = [report["geomean"].get(k) if g == "b/a" else None for k, g in cells]
@@ -71,3 +81,10 @@ def show(report: Json) -> None:
         print("FAILED:", ", ".join(report["failed"]))
     elif len(groups) == 1:
         print("One server only: answers were not compared with a peer's.")
+
+
+def plot_ratios(report: Json) -> str:
+    rows = {name: row["b/a"] for name, row in report["tasks"].items()}
+    measures = {"Median latency": "p50_ms", "CPU per request": "cpu_ms"}
+    series = {title: [row[key] for row in rows.values()] for title, key in measures.items()}
+    return draw_bars("Times better than OpenSearch", list(rows), series)

@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import paused
@@ -17,6 +17,7 @@ from bench import ROOT, release_binary
 from driver import BenchError, Json, Side, render, single
 from loading import Corpus, load
 from plot import Panel, draw
+from report import print_table
 
 NEWEST_FIRST = {"sort": [{"@timestamp": "desc"}, {"id": "asc"}]}
 DEPTHS = (0, 100, 1_000, 10_000, 100_000, 1_000_000)
@@ -28,12 +29,6 @@ SEARCHES: dict[str, Json] = {
     "terms aggregation": {"size": 0, "aggs": {"countries": {"terms": {"field": "country"}}}},
     "from 100,000": {**NEWEST_FIRST, "from": 100_000},
 }
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for cells in (header, ["---:"] * len(header), *rows):
-        print("|", " | ".join(cells), "|", flush=True)
-    print()
 
 
 def path(side: Side) -> str:
