@@ -5,6 +5,7 @@ mod calls;
 mod counters;
 pub mod documents;
 mod host;
+mod inline;
 mod node;
 mod pools;
 pub mod search;

@@ -10,6 +10,8 @@ use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+use crate::inline::Inline;
+
 /// The pools of a node. Work of one kind never queues behind work of another.
 pub struct Pools {
     /// Searches and gets. It has more threads than cores, so that the kernel shares the cores out
@@ -21,6 +23,7 @@ pub struct Pools {
     pub write: Pool,
     /// Merges and other work that nobody waits for, at the lowest priority.
     pub background: Pool,
+    pub(crate) inline: Inline,
 }
 
 impl Pools {
@@ -30,6 +33,7 @@ impl Pools {
             heavy_search: Pool::new("heavy_search", cores, 200, 3),
             write: Pool::new("write", cores + 1, 10_000, 0),
             background: Pool::new("background", cores.div_ceil(2) + 1, 10_000, 5),
+            inline: Inline::new(cores),
         }
     }
 

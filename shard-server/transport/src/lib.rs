@@ -7,6 +7,7 @@ mod client;
 mod codec;
 mod error;
 mod listener;
+mod self_wakes;
 mod server;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ pub use client::Client;
 pub use codec::{BodyError, read_body, shared_bytes};
 pub use error::CallError;
 pub use listener::accept;
+pub use self_wakes::absorb_self_wakes;
 pub use server::{Handlers, serve};
 
 /// The first segment of every call's path.

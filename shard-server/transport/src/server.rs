@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, WIRE_VERSION, accept};
+use crate::{Call, WIRE_VERSION, absorb_self_wakes, accept};
 
 type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
 type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
@@ -84,7 +84,7 @@ pub async fn serve(listener: TcpListener, handlers: Handlers) {
             let mut http = http1::Builder::new();
             let served =
                 http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
-            if let Err(error) = served.await {
+            if let Err(error) = absorb_self_wakes(served).await {
                 tracing::debug!(%error, "a peer's connection ended");
             }
         });

@@ -26,6 +26,32 @@ fn from_has_no_default_cap_and_brings_few_keys_to_the_coordinator() {
 }
 
 #[test]
+fn pages_are_exact_when_one_shard_holds_far_more_than_its_share() {
+    let node = shared().node(0);
+    node.create_index("paging-skewed", 6, 0, json!({"n": {"type": "long"}}));
+    let line = |n: u64| {
+        let routing = if n < 1_200 { 0 } else { n };
+        format!(
+            "{}\n{}\n",
+            json!({"index": {"_id": n.to_string(), "routing": routing.to_string()}}),
+            json!({"n": n})
+        )
+    };
+    node.send(
+        "POST",
+        "/paging-skewed/_bulk?refresh=true",
+        &(0..2_400).map(line).collect::<String>(),
+    )
+    .ok();
+    for (node, (from, size)) in
+        shared().nodes().chain([node]).zip([(0, 300), (900, 10), (1_190, 20), (2_395, 10)])
+    {
+        let found = search(node, "paging-skewed", json!({"sort": "n", "from": from, "size": size}));
+        assert_eq!(ids(&found), (from..2_400).take(size).collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn a_large_page_is_streamed_whole_and_in_order() {
     let node = shared().node(1);
     numbered(node, "paging-large", 3, 1, 3_500);

@@ -123,6 +123,14 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
+    /// Whether a hit is rendered without running any query or analyzer.
+    pub fn is_plain(&self) -> bool {
+        self.highlight.is_empty()
+            && self.named.is_empty()
+            && self.inner_hits.is_empty()
+            && self.explain.is_none()
+    }
+
     /// Lets other hits of the same search show its named queries, and if they are whole
     /// documents its inner hits.
     pub(crate) fn extras(&self, are_documents: bool) -> Extras {

@@ -97,7 +97,8 @@ impl Corpus {
     fn query(&self, query: &Value) -> Result<Box<dyn Query>> {
         let (kind, body) = only(query)?;
         if kind == "bool" {
-            let mut clauses = Vec::from_iter(body.get("must").map(|it| self.query(it)).transpose()?);
+            let mut clauses =
+                Vec::from_iter(body.get("must").map(|it| self.query(it)).transpose()?);
             for filter in body["filter"].as_array().context("no filters")? {
                 clauses.push(Box::new(ConstScoreQuery::new(self.query(filter)?, 0.0)));
             }

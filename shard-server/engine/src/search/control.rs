@@ -18,6 +18,8 @@ pub struct Control {
     deadline: Option<Instant>,
     is_cancelled: AtomicBool,
     counted: AtomicU64,
+    /// How many hits the shards must find between them, if they share scores.
+    page_end: Option<usize>,
     /// Descending.
     best_scores: Mutex<Vec<f32>>,
 }
@@ -27,10 +29,15 @@ impl Control {
         Self { deadline, ..Self::default() }
     }
 
-    /// Takes in what shards on other pods have found for the same page of `limit` hits.
-    pub fn follow(&self, counted: u64, scores: impl Iterator<Item = f32>, limit: usize) {
+    /// Lets the shards share their scores, to find the best `hits` between them.
+    pub fn sharing(self, hits: usize) -> Self {
+        Self { page_end: (1..=MOST_SHARED_SCORES).contains(&hits).then_some(hits), ..self }
+    }
+
+    /// Takes in what shards on other pods have found for the same page.
+    pub fn follow(&self, counted: u64, scores: impl Iterator<Item = f32>) {
         self.add_counted(counted);
-        self.add_scores(scores, limit);
+        self.add_scores(scores);
     }
 
     pub fn cancel(&self) {
@@ -57,17 +64,18 @@ impl Control {
         self.counted.fetch_add(count, Relaxed);
     }
 
-    /// A lower score cannot be among the best `limit`.
-    pub(super) fn score_floor(&self, limit: usize) -> f32 {
-        self.best_scores.lock().get(limit.wrapping_sub(1)).copied().unwrap_or(f32::NEG_INFINITY)
+    /// A lower score cannot be on the page.
+    pub(super) fn score_floor(&self) -> f32 {
+        let last = self.page_end.and_then(|end| self.best_scores.lock().get(end - 1).copied());
+        last.unwrap_or(f32::NEG_INFINITY)
     }
 
-    pub(super) fn add_scores(&self, scores: impl Iterator<Item = f32>, limit: usize) {
-        if limit <= MOST_SHARED_SCORES {
+    pub(super) fn add_scores(&self, scores: impl Iterator<Item = f32>) {
+        if let Some(end) = self.page_end {
             let mut best = self.best_scores.lock();
             best.extend(scores);
             best.sort_by(|left, right| right.total_cmp(left));
-            best.truncate(limit);
+            best.truncate(end);
         }
     }
 }

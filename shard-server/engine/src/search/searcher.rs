@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
+use std::time::Instant;
 
 use sakuin_plan::{
     DocId, Explanation, FieldStatistics, Hit, Plan, ShardQuery, SortKey, Statistics,
@@ -17,6 +18,7 @@ use crate::segment::{Bits, View};
 pub struct Searcher<'a> {
     view: &'a View,
     control: &'a Control,
+    until: Option<Instant>,
     /// Figures from all shards, which take the place of this one's.
     global: Option<&'a Statistics>,
     /// Set while `statistics` runs.
@@ -29,7 +31,12 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(view: &'a View, control: &'a Control, global: Option<&'a Statistics>) -> Self {
         let (recorded, models, failure) = Default::default();
-        Self { view, control, global, recorded, models, failure }
+        Self { view, control, until: None, global, recorded, models, failure }
+    }
+
+    /// Cancels this shard's search at a set time. It may then be run again under the same control.
+    pub fn until(self, until: Option<Instant>) -> Self {
+        Self { until, ..self }
     }
 
     pub fn view(&self) -> &'a View {
@@ -40,6 +47,9 @@ impl<'a> Searcher<'a> {
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.failure.take().map_or(Ok(()), |reason| Err(SearchError::Invalid(reason)))?;
+        if self.until.is_some_and(|until| Instant::now() >= until) {
+            return Err(SearchError::Cancelled);
+        }
         self.control.check()
     }
 

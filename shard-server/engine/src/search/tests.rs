@@ -264,7 +264,7 @@ fn shards_that_share_a_control_still_find_the_best_hits_between_them() {
             hits.truncate(10);
             hits
         };
-        let [shared, first, second] = [(); 3].map(|()| Control::default());
+        let [shared, first, second] = [(); 3].map(|()| Control::default().sharing(10));
         assert_eq!(best_under([&shared, &shared]), best_under([&first, &second]));
     }
 }

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use sakuin_plan::DocId;
 use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, Streamer, TermOrdHit};
 
-use super::invalid;
+use super::packed::{Packed, after_first_part};
+use super::{OwnedBytes, invalid};
 
 /// Columns know their least and greatest value in each zone of so many documents.
 pub const ZONE_DOCS: DocId = 1024;
@@ -20,12 +21,13 @@ pub(super) fn column_name(field: &str) -> String {
 /// Numbers as `plan::number` encodes them, or the ordinals of byte strings.
 pub struct Numbers {
     column: Column<u64>,
+    packed: Packed,
     zones: OnceLock<Vec<Option<(u64, u64)>>>,
 }
 
 impl Numbers {
-    pub(super) fn new(column: Column<u64>) -> Self {
-        Self { column, zones: OnceLock::new() }
+    pub(super) fn new(column: Column<u64>, bytes: OwnedBytes) -> io::Result<Self> {
+        Ok(Self { column, packed: Packed::open(bytes)?, zones: OnceLock::new() })
     }
 
     /// No value is less. Deleted documents count.
@@ -54,7 +56,7 @@ impl Numbers {
     /// In ascending order.
     #[inline]
     pub fn values(&self, doc: DocId) -> impl DoubleEndedIterator<Item = u64> + '_ {
-        self.column.index.value_row_ids(doc).map(|row| self.column.values.get_val(row))
+        self.column.index.value_row_ids(doc).map(|row| self.packed.get(row))
     }
 
     /// Replaces `values` with one for each of `docs`, which strictly ascend. The column is dense.
@@ -62,9 +64,17 @@ impl Numbers {
         values.resize(docs.len(), 0);
         match docs {
             [first, .., last] if (last - first) as usize + 1 == docs.len() => {
-                self.column.values.get_range(u64::from(*first), values);
+                self.read_rows(*first, values);
             }
-            _ => self.column.values.get_vals(docs, values),
+            _ => self.packed.read(docs, values),
+        }
+    }
+
+    /// tantivy's reader is the faster on neighbouring values of one width.
+    fn read_rows(&self, first: u32, values: &mut [u64]) {
+        match self.packed.has_lines() {
+            true => self.packed.read_range(first, values),
+            false => self.column.values.get_range(first.into(), values),
         }
     }
 
@@ -88,7 +98,7 @@ impl Numbers {
                 let rows = self.column.index.docid_range_to_rowids(docs);
                 values.resize(rows.len(), 0);
                 if !rows.is_empty() {
-                    self.column.values.get_range(rows.start.into(), &mut values);
+                    self.read_rows(rows.start, &mut values);
                 }
                 values.iter().copied().min().zip(values.iter().copied().max())
             };
@@ -105,7 +115,7 @@ impl Numbers {
         let mut values = [0; 256];
         for start in docs.clone().step_by(values.len()) {
             let values = &mut values[..(docs.end - start).min(256) as usize];
-            self.column.values.get_range(start.into(), values);
+            self.read_rows(start, values);
             let mut kept = found.len();
             found.resize(kept + values.len(), 0);
             for (doc, value) in (start..).zip(values) {
@@ -124,8 +134,11 @@ pub struct ByteStrings {
 }
 
 impl ByteStrings {
-    pub(super) fn new(column: BytesColumn) -> Self {
-        Self { ordinals: Numbers::new(column.ords().clone()), column }
+    pub(super) fn new(column: BytesColumn, bytes: OwnedBytes) -> io::Result<Self> {
+        Ok(Self {
+            ordinals: Numbers::new(column.ords().clone(), after_first_part(bytes)?)?,
+            column,
+        })
     }
 
     pub fn ordinals(&self) -> &Numbers {

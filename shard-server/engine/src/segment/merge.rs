@@ -148,7 +148,7 @@ fn merge_field(
             for (source, term) in terms.current_segment_ords_and_term_infos() {
                 let (input, source) = sources[source];
                 let positions = (recorded == Postings::Positions).then_some(&mut positions);
-                let cursor = &mut source.cursor_with_positions(&term)?;
+                let cursor = &mut source.cursor_with_positions(&term);
                 copy_postings(cursor, |doc| map.get(input, doc), positions, field, list);
             }
             Ok(())

@@ -12,9 +12,12 @@ mod format;
 mod inverter;
 mod live;
 mod merge;
+mod packed;
+mod positions;
 mod postings;
 mod postings_writer;
 mod reader;
+mod store_reader;
 mod stored;
 mod view;
 

@@ -3,15 +3,13 @@
 //! tantivy's own cursor decodes every block that it lands on, frequencies included, and hides the
 //! block maxima that pruning needs. A test checks that the two read alike.
 
-use std::io;
 use std::ops::Range;
 
 use bitpacking::{BitPacker, BitPacker4x};
 use sakuin_plan::{DocId, Postings};
-use tantivy::directory::OwnedBytes;
-use tantivy::positions::PositionReader;
 
 use super::END;
+use super::positions::Positions;
 
 pub(super) const BLOCK_DOCS: usize = BitPacker4x::BLOCK_LEN;
 
@@ -81,7 +79,7 @@ pub(crate) struct PostingsCursor<'a> {
     docs: [DocId; BLOCK_DOCS],
     frequencies: [u32; BLOCK_DOCS],
     has_decoded_frequencies: bool,
-    positions: Option<Box<PositionReader>>,
+    positions: Option<Positions<'a>>,
     block_position: u64,
     /// How many positions the block holds before a place in it.
     summed: (usize, u64),
@@ -116,9 +114,8 @@ impl<'a> PostingsCursor<'a> {
         }
     }
 
-    pub(super) fn read_positions_from(&mut self, data: OwnedBytes) -> io::Result<()> {
-        self.positions = Some(Box::new(PositionReader::open(data)?));
-        Ok(())
+    pub(super) fn read_positions_from(&mut self, data: &'a [u8]) {
+        self.positions = Some(Positions::new(data));
     }
 
     pub fn doc_count(&self) -> u32 {
@@ -174,6 +171,7 @@ impl<'a> PostingsCursor<'a> {
     }
 
     /// Appends the current document's positions.
+    #[inline]
     pub fn positions(&mut self, out: &mut Vec<u32>) {
         let start = out.len();
         self.position_deltas(out);
@@ -183,14 +181,13 @@ impl<'a> PostingsCursor<'a> {
     }
 
     /// As [`Self::positions`], with each counted from the one before.
+    #[inline]
     pub(super) fn position_deltas(&mut self, out: &mut Vec<u32>) {
         let frequency = self.frequency() as usize;
         let Some(reader) = &mut self.positions else { return };
         let skipped: u32 = self.frequencies[self.summed.0..self.at].iter().sum();
         self.summed = (self.at, self.summed.1 + u64::from(skipped));
-        let start = out.len();
-        out.resize(start + frequency, 0);
-        reader.read(self.block_position + self.summed.1, &mut out[start..]);
+        reader.read(self.block_position + self.summed.1, frequency, out);
     }
 
     /// The bound of each block that overlaps `range`, without decoding it. Short blocks have none.
@@ -271,7 +268,7 @@ fn count_below(docs: &[DocId; BLOCK_DOCS], target: DocId) -> usize {
 
 /// tantivy marks the last byte of a varint, not the others.
 #[inline]
-fn read_varint(data: &mut &[u8]) -> u32 {
+pub(super) fn read_varint(data: &mut &[u8]) -> u32 {
     let (mut value, mut shift) = (0u32, 0);
     while let Some(byte) = data.split_off_first() {
         value |= u32::from(byte & 0x7f).wrapping_shl(shift);

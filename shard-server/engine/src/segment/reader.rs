@@ -19,6 +19,7 @@ use tantivy::termdict::TermDictionary;
 use super::checked::Checked;
 use super::column::column_name;
 use super::format::{FieldInfo, Footer, IndexedInfo};
+use super::store_reader::Store;
 use super::{
     Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
 };
@@ -45,8 +46,7 @@ pub struct Segment {
     positions: CompositeFile,
     norms: CompositeFile,
     pub(super) columns: ColumnarReader,
-    store_file: Arc<Checked>,
-    store: StoreReader,
+    pub(super) store: Store,
     nesting: Option<Nesting>,
     id_hashes: OnceLock<Vec<u16>>,
 }
@@ -62,7 +62,7 @@ impl Segment {
         let footer = Footer::read(&file)?;
         let components = footer.split(&file)?;
         let composite = |bytes| CompositeFile::open(&file_slice(bytes));
-        let store_file = Arc::new(Checked::new(components.store, footer.store_checksums(&file)?));
+        let store = Store::new(Checked::new(components.store, footer.store_checksums(&file)?));
         let open_field = |(number, info): (u32, FieldInfo)| {
             let (name, number) = (info.name.clone(), Field::from_field_id(number));
             (name, OpenField { number, info, inverted: OnceLock::new(), column: OnceLock::new() })
@@ -76,8 +76,7 @@ impl Segment {
             positions: composite(components.positions)?,
             norms: composite(components.norms)?,
             columns: ColumnarReader::open(file_slice(components.columns))?,
-            store: StoreReader::open(FileSlice::new(store_file.clone()), 0)?,
-            store_file,
+            store,
             nesting: None,
             id_hashes: OnceLock::new(),
         };
@@ -109,7 +108,7 @@ impl Segment {
 
     /// Whether a read of stored documents has found that the file has decayed.
     pub fn is_damaged(&self) -> bool {
-        self.store_file.is_damaged()
+        self.store.file.is_damaged()
     }
 
     /// The live document with this id.
@@ -179,12 +178,12 @@ impl Segment {
     }
 
     pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
-        self.store.get_document_bytes(doc).map(Stored).map_err(invalid)
+        self.store.block_of(doc)?.get(doc)
     }
 
-    /// A reader that keeps its last block, for documents read in order.
+    /// tantivy's reader, whose blocks a merge can take over. It keeps the last that it read.
     pub(super) fn sequential_store(&self) -> io::Result<StoreReader> {
-        StoreReader::open(FileSlice::new(self.store_file.clone()), 1)
+        StoreReader::open(FileSlice::new(self.store.file.clone()), 1)
     }
 
     pub fn numbers(&self, field: &str) -> io::Result<Option<&Numbers>> {
@@ -219,13 +218,16 @@ impl Segment {
             return open_once(&field.column, build).map(Some);
         }
         let open = || {
-            let handle = self.columns.read_columns(&column_name(name))?.pop();
-            match handle.map(|handle| handle.open()).transpose()? {
-                Some(DynamicColumn::U64(column)) => Ok(OpenColumn::Numbers(Numbers::new(column))),
-                Some(DynamicColumn::Bytes(column)) => {
-                    Ok(OpenColumn::ByteStrings(ByteStrings::new(column)))
+            let missing = || invalid(format!("the column of [{name}] is missing"));
+            let handle =
+                self.columns.read_columns(&column_name(name))?.pop().ok_or_else(missing)?;
+            let bytes = handle.file_slice().read_bytes()?;
+            match handle.open()? {
+                DynamicColumn::U64(column) => Numbers::new(column, bytes).map(OpenColumn::Numbers),
+                DynamicColumn::Bytes(column) => {
+                    ByteStrings::new(column, bytes).map(OpenColumn::ByteStrings)
                 }
-                _ => Err(invalid(format!("the column of [{name}] is missing"))),
+                _ => Err(missing()),
             }
         };
         open_once(&field.column, open).map(Some)
@@ -301,12 +303,12 @@ impl Inverted {
     }
 
     /// Reads positions too, if the field has them.
-    pub fn cursor_with_positions(&self, term: &TermInfo) -> io::Result<PostingsCursor<'_>> {
+    pub fn cursor_with_positions(&self, term: &TermInfo) -> PostingsCursor<'_> {
         let mut cursor = self.cursor(term);
         if self.info.postings == Postings::Positions {
-            cursor.read_positions_from(self.positions.slice(term.positions_range.clone()))?;
+            cursor.read_positions_from(&self.positions[term.positions_range.clone()]);
         }
-        Ok(cursor)
+        cursor
     }
 
     pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) {

@@ -73,7 +73,7 @@ fn list_postings(segment: &Segment, field: &str) -> Listing {
     let field = segment.inverted(field).unwrap().unwrap();
     let (mut listing, mut terms) = (Vec::new(), field.terms.stream().unwrap());
     while let Some((term, info)) = terms.next() {
-        let mut cursor = field.cursor_with_positions(info).unwrap();
+        let mut cursor = field.cursor_with_positions(info);
         let mut doc = cursor.seek(0);
         while doc != END {
             let mut positions = Vec::new();

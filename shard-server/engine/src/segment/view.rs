@@ -8,9 +8,6 @@ use sakuin_plan::DocId;
 use super::{Bits, LiveSegment, Segment, Stored, Versioning, invalid};
 use crate::aggs::OrdinalsCache;
 
-/// From so many documents of one segment, a fetch is likely to find some in the same block.
-const SHARED_BLOCKS_FROM: usize = 4;
-
 #[derive(Default)]
 pub struct View {
     segments: Vec<LiveSegment>,
@@ -89,19 +86,14 @@ impl View {
         docs: &[DocId],
         mut each: impl FnMut(usize, Stored) -> Result<(), E>,
     ) -> Result<(), E> {
-        let located = docs.iter().enumerate().map(|(place, doc)| Ok((self.locate(*doc)?, place)));
-        let mut located = located.collect::<io::Result<Vec<_>>>()?;
-        located.sort_unstable();
-        for wanted in located.chunk_by(|left, right| left.0.0 == right.0.0) {
-            let segment = self.segment(wanted[0].0.0);
-            let is_many = wanted.len() >= SHARED_BLOCKS_FROM;
-            let store = is_many.then(|| segment.sequential_store()).transpose()?;
-            for &((_, doc), place) in wanted {
-                let stored = match &store {
-                    Some(store) => Stored(store.get_document_bytes(doc).map_err(invalid)?),
-                    None => segment.stored(doc)?,
-                };
-                each(place, stored)?;
+        let mut wanted: Vec<_> = docs.iter().copied().zip(0..).collect();
+        wanted.sort_unstable();
+        let mut wanted = wanted.into_iter().peekable();
+        while let Some(&(first, _)) = wanted.peek() {
+            let (ord, first) = self.locate(first)?;
+            let (block, base) = (self.segment(ord).store.block_of(first)?, self.bases[ord]);
+            while let Some((doc, place)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
+                each(place, block.get(doc - base)?)?;
             }
         }
         Ok(())

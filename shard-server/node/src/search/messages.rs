@@ -166,6 +166,8 @@ pub(super) struct QueryAnswer {
     /// Sorted.
     pub(super) keys: Vec<Key>,
     pub(super) kind: KeysKind,
+    /// The first key past which a shard may have hits that it was not asked to rank.
+    pub(super) horizon: Option<Key>,
     pub(super) rendered: Rendered,
 }
 

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Measure;
 
+const LANES: usize = 8;
+
 /// A sum that keeps what rounding loses, so that it hardly depends on the order of its terms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sum {
@@ -19,6 +21,25 @@ impl Sum {
         let kept = sum - self.rounded;
         self.lost += (self.rounded - (sum - kept)) + (term - kept);
         self.rounded = sum;
+    }
+
+    /// Adds in several lanes, so that no term waits for the one before it.
+    #[inline]
+    pub fn add_all(&mut self, terms: &[f64]) {
+        let (groups, rest) = terms.as_chunks::<LANES>();
+        if !groups.is_empty() {
+            let (mut rounded, mut lost) = ([0.0; LANES], [0.0; LANES]);
+            for group in groups {
+                for lane in 0..LANES {
+                    let mut sum = Self { rounded: rounded[lane], lost: lost[lane] };
+                    sum.add(group[lane]);
+                    (rounded[lane], lost[lane]) = (sum.rounded, sum.lost);
+                }
+            }
+            (0..LANES)
+                .for_each(|lane| self.merge(Self { rounded: rounded[lane], lost: lost[lane] }));
+        }
+        rest.iter().for_each(|term| self.add(*term));
     }
 
     pub fn merge(&mut self, other: Self) {

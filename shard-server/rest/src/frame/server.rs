@@ -19,7 +19,7 @@ use hyper::{Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_transport::accept;
+use sakuin_transport::{absorb_self_wakes, accept};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -60,7 +60,8 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, shutdown: impl Future
         tokio::select! {
             stream = accept(&listener) => {
                 while connections.try_join_next().is_some() {}
-                connections.spawn(Arc::clone(&server).serve_connection(stream, stopped.clone()));
+                let serving = Arc::clone(&server).serve_connection(stream, stopped.clone());
+                connections.spawn(absorb_self_wakes(serving));
             }
             () = &mut shutdown => break,
         }

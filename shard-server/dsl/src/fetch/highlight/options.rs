@@ -199,6 +199,12 @@ pub struct HighlightSpec {
     pub(super) targets: Vec<Target>,
 }
 
+impl HighlightSpec {
+    pub(in crate::fetch) fn is_empty(&self) -> bool {
+        self.targets.is_empty()
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Target {
     pub name: String,

@@ -34,13 +34,13 @@ impl<'a> Aggregator<'a> for Stats<'a> {
         self.values.floats(&mut self.floats);
         let mut rest = &self.floats[..];
         // A run of one owner is summed in registers.
-        for run in self.values.batch.owned(rows).0.chunk_by(|left, right| left == right) {
+        for run in runs(self.values.batch.owned(rows).0) {
             let values;
             (values, rest) = rest.split_at(run.len());
             let mut state = self.states[run[0] as usize];
             match self.moments {
                 Moments::Count => {}
-                Moments::Sum => values.iter().for_each(|&value| state.sum.add(value)),
+                Moments::Sum => state.sum.add_all(values),
                 Moments::Extremes => values.iter().for_each(|&value| state.widen(value)),
                 Moments::All => values.iter().for_each(|&value| state.add(value)),
             }
@@ -55,4 +55,18 @@ impl<'a> Aggregator<'a> for Stats<'a> {
     fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         Ok(super::results(&self.states, owners, |state| Partial::Stats(*state)))
     }
+}
+
+/// The runs of equal owners. A long one is measured many at a time.
+fn runs(mut owners: &[u32]) -> impl Iterator<Item = &[u32]> {
+    std::iter::from_fn(move || {
+        let (first, mut len) = (*owners.first()?, 1);
+        if owners.get(1) == Some(&first) {
+            let is_same =
+                |group: &&[u32; 16]| group.iter().fold(0, |bits, it| bits | it ^ first) == 0;
+            len = 16 * owners.as_chunks().0.iter().take_while(is_same).count();
+            len += owners[len..].iter().take_while(|owner| **owner == first).count();
+        }
+        owners.split_off(..len)
+    })
 }

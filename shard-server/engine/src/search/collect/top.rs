@@ -1,5 +1,7 @@
 //! Keeps the best hits as packed keys, in a buffer that is cut back whenever it doubles.
 
+use std::ops::RangeInclusive;
+
 use sakuin_plan::{After, DocId, Hit, SortKey, SortSource, SortValue};
 
 use super::hits::Ranking;
@@ -124,6 +126,7 @@ impl<const N: usize> Ranking for Ranked<N> {
 #[derive(Default)]
 struct Batch {
     keys: Vec<u64>,
+    contenders: Vec<u64>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
 }
@@ -171,6 +174,25 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
             self.buffer.truncate(self.order.limit);
             self.is_tight = true;
         }
+    }
+
+    /// The first keys in the batch that may be of use, if any. Many are first weighed against each
+    /// other, which is cheaper than making entries of them.
+    fn useful_in_batch(&mut self) -> Option<RangeInclusive<u64>> {
+        let (least, most, limit) = (self.start.keys[0], self.ceiling.keys[0], self.order.limit);
+        let (Batch { keys, contenders, .. }, span) = (&mut self.batch, most.checked_sub(least)?);
+        let count = keys.iter().filter(|key| key.wrapping_sub(least) <= span).count();
+        if count / 2 > limit {
+            contenders.clear();
+            contenders.reserve(count);
+            // A key that ties with the start may yet be dropped.
+            contenders.extend(keys.iter().filter(|key| **key > least && **key <= most));
+            if contenders.len() >= limit {
+                return Some(least..=*contenders.select_nth_unstable(limit - 1).1);
+            }
+        }
+        self.buffer.reserve(count);
+        (count > 0).then_some(least..=most)
     }
 
     /// Moves the buffer into the finished hits.
@@ -227,11 +249,12 @@ impl<const N: usize> Sorter for Top<'_, '_, N> {
     }
 
     fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
-        let Batch { keys, docs: kept_docs, scores: kept_scores } = &mut self.batch;
-        self.readers[0].read_many(docs, scores, keys);
+        self.readers[0].read_many(docs, scores, &mut self.batch.keys);
+        let Some(useful) = self.useful_in_batch() else { return };
+        let Batch { keys, docs: kept_docs, scores: kept_scores, .. } = &mut self.batch;
         kept_docs.clear();
         kept_scores.clear();
-        let (first_new, useful) = (self.buffer.len(), self.start.keys[0]..=self.ceiling.keys[0]);
+        let first_new = self.buffer.len();
         for (at, &key) in keys.iter().enumerate().filter(|(_, key)| useful.contains(key)) {
             let (doc, score) = (docs[at], scores.get(at).copied().unwrap_or(0.0));
             self.buffer.push(Entry {

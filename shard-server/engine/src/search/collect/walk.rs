@@ -87,10 +87,7 @@ impl<'s, 'view> Walk<'s, 'view> {
         let control = self.searcher.control();
         control.add_counted(total.count);
         if self.shares_scores {
-            control.add_scores(
-                (0..ranking.len()).filter_map(|at| ranking.score(at)),
-                self.order.limit,
-            );
+            control.add_scores((0..ranking.len()).filter_map(|at| ranking.score(at)));
         }
         let best =
             (self.is_led_by_score() && ranking.len() > 0).then(|| ranking.score(0)).flatten();
@@ -138,7 +135,7 @@ impl<'s, 'view> Walk<'s, 'view> {
         range: Range<DocId>,
         floor: Option<f32>,
     ) -> Result<()> {
-        self.matches.clear();
+        self.matches.make_room_for_a_window();
         self.scores.clear();
         let visible = self.searcher.view().visible(ord);
         if let Some(floor) = floor {
@@ -227,8 +224,7 @@ impl<'s, 'view> Walk<'s, 'view> {
     /// Scores prune only once enough matches have been counted.
     fn pruned_by_score(&mut self, weight: &dyn Weight, sorter: &mut dyn Sorter) -> Result<()> {
         self.shares_scores = self.query.rescore.is_empty();
-        let shared =
-            self.shares_scores.then(|| self.searcher.control().score_floor(self.order.limit));
+        let shared = self.shares_scores.then(|| self.searcher.control().score_floor());
         let shared = shared.unwrap_or(f32::NEG_INFINITY);
         for ord in 0..self.segment_count() {
             let Some(mut scorer) = weight.scorer(ord)? else { continue };

@@ -119,11 +119,7 @@ impl<'a> PhraseWeight<'a> {
             let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
             let cursors = present.map(|(_, info)| field.cursor_with_positions(info));
             let group = if self.slop > 0 { self.first_slot_sharing(terms) } else { 0 };
-            slots.push(Slot {
-                cursors: cursors.collect::<Result<_, _>>()?,
-                position: *position,
-                group,
-            });
+            slots.push(Slot { cursors: cursors.collect(), position: *position, group });
         }
         Ok(Some(PhraseScorer::new(slots, self.slop, field.norms(), self.bm25.as_ref())))
     }

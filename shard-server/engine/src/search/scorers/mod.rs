@@ -105,6 +105,13 @@ pub(super) struct Scored {
 }
 
 impl Scored {
+    /// Growing step by step would copy more than a light search scores.
+    pub fn make_room_for_a_window(&mut self) {
+        self.clear();
+        self.docs.reserve(WINDOW_DOCS as usize);
+        self.scores.reserve(WINDOW_DOCS as usize);
+    }
+
     pub fn clear(&mut self) {
         self.docs.clear();
         self.scores.clear();

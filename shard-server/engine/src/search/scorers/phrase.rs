@@ -22,15 +22,19 @@ impl Slot<'_> {
         self.cursors.iter().map(|cursor| u64::from(cursor.doc_count())).sum()
     }
 
-    #[inline]
+    #[inline(always)]
     fn seek(&mut self, target: DocId) -> DocId {
-        self.cursors.iter_mut().fold(END, |first, cursor| first.min(cursor.seek(target)))
+        match &mut self.cursors[..] {
+            [only] => only.seek(target),
+            all => all.iter_mut().fold(END, |first, cursor| first.min(cursor.seek(target))),
+        }
     }
 
     fn frequency(&mut self, doc: DocId) -> u32 {
         self.cursors.iter_mut().map(|c| if c.seek(doc) == doc { c.frequency() } else { 0 }).sum()
     }
 
+    #[inline]
     pub(super) fn read_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
         positions.clear();
         for cursor in &mut self.cursors {
@@ -73,8 +77,13 @@ impl<'a> PhraseScorer<'a> {
     /// As `probe`, for having all the terms anywhere.
     #[inline]
     fn probe_terms(&mut self, target: DocId) -> DocId {
-        let mut answers = self.slots.iter_mut().map(|slot| slot.seek(target));
-        answers.find(|found| *found != target).unwrap_or(target)
+        for slot in &mut self.slots {
+            let found = slot.seek(target);
+            if found != target {
+                return found;
+            }
+        }
+        target
     }
 
     /// How often the phrase occurs in a document that has all its terms.

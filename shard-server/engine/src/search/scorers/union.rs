@@ -74,7 +74,7 @@ impl<'a> Union<'a> {
         let Accumulator { matched, sums } = &mut self.window;
         sums.resize(WINDOW_DOCS as usize, 0.0);
         for clause in self.clauses[first..].iter_mut().filter(|clause| clause.next < range.end) {
-            self.one_clause.clear();
+            self.one_clause.make_room_for_a_window();
             clause.scorer.fill_scored(range.clone(), f32::NEG_INFINITY, &mut self.one_clause);
             for (doc, score) in self.one_clause.docs.iter().zip(&self.one_clause.scores) {
                 matched.insert(doc - range.start);

@@ -7,6 +7,7 @@ mod prepare;
 mod profile;
 mod query;
 mod ranking;
+mod ration;
 mod response;
 mod run;
 mod scatter;

@@ -146,9 +146,11 @@ impl Prepared {
         scope.gives_up_at = deadline.and_then(|deadline| deadline.checked_add(TIMEOUT_GRACE));
         scope.trace.is_enabled = request.profile;
         scope.trace.phase("prepare", started.elapsed());
+        let mut program = Program { searches, rules: Arc::new(rules), places };
+        program.ration(&scope);
         Ok(Self {
             scope,
-            program: Program { searches, rules: Arc::new(rules), places },
+            program,
             options,
             failures,
             aggs,

@@ -38,10 +38,23 @@ pub(super) async fn query(
     program: &Program,
     deadline: Option<Instant>,
 ) -> Result<Found, Failures> {
-    let (keys, found, tickets) = Default::default();
-    let mut first = FirstRound { program, deadline, keys, found, tickets, is_page: false };
+    match find_page(node, scope, program, deadline).await? {
+        (found, true) => Ok(found),
+        _ => Ok(Box::pin(find_page(node, scope, &program.unrationed(), deadline)).await?.0),
+    }
+}
+
+/// Also says whether the shards' rations were enough.
+async fn find_page(
+    node: &Arc<Node>,
+    scope: &mut Scope,
+    program: &Program,
+    deadline: Option<Instant>,
+) -> Result<(Found, bool), Failures> {
+    let (keys, horizon, found, tickets) = Default::default();
+    let mut first = FirstRound { program, deadline, keys, horizon, found, tickets, is_page: false };
     let failures = scatter(node, scope, &mut first, program.places.clone()).await;
-    let FirstRound { mut keys, mut found, tickets, is_page, .. } = first;
+    let FirstRound { mut keys, horizon, mut found, tickets, is_page, .. } = first;
     let mut page = program.rules.page.clone();
     if is_page {
         page = 0..keys.len();
@@ -56,8 +69,10 @@ pub(super) async fn query(
         }
         (keys, page) = (second.keys, second.bracket.page);
     }
-    found.page.keys = cut(keys, page).into();
-    Ok(Found { failures, ..found })
+    let keys = cut(keys, page);
+    let is_enough = found.summary.timed_out || program.is_exact(&keys, horizon.as_ref());
+    found.page.keys = keys.into();
+    Ok((Found { failures, ..found }, is_enough))
 }
 
 impl Scope {
@@ -74,6 +89,7 @@ struct FirstRound<'a> {
     deadline: Option<Instant>,
     /// The best keys so far, or for a deep page the samples.
     keys: Vec<Key>,
+    horizon: Option<Key>,
     /// One pod had every shard, and `keys` are the deep page itself.
     is_page: bool,
     found: Found,
@@ -120,7 +136,9 @@ impl Phase for FirstRound<'_> {
     }
 
     fn accept(&mut self, scope: &mut Scope, answer: QueryAnswer) {
-        let QueryAnswer { summary, shards, keys, kind, rendered } = answer;
+        let QueryAnswer { summary, shards, keys, kind, horizon, rendered } = answer;
+        let horizons = self.horizon.take().into_iter().chain(horizon);
+        self.horizon = horizons.min_by(|left, right| self.program.rules.order.compare(left, right));
         scope.trace.queried(&shards);
         for report in &shards {
             if let Some(shard) = scope.shards.get_mut(report.place as usize) {

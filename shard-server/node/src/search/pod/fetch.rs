@@ -8,7 +8,8 @@ use sakuin_dsl::fetch::FetchSpec;
 use sakuin_engine::search::{Control, Searcher};
 use sakuin_plan::Hit;
 
-use super::lanes::{self, Size, Work};
+use super::brevity::MOST_HITS;
+use super::lanes::{self, Size, Step, Work};
 use super::reader::Reader;
 use super::{Listed, answered, counters};
 use crate::Node;
@@ -62,7 +63,10 @@ impl<'a> Renderer<'a> {
         let searcher = &Searcher::new(listed.view(), self.control, self.rules.statistics.as_ref());
         let reader = Reader { node: self.node, shard, searcher };
         let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
-        self.json.reserve(hits.len() * USUAL_HIT_BYTES);
+        if self.json.is_empty() {
+            self.json.reserve(self.keys.len() * USUAL_HIT_BYTES);
+            self.rendered.hits.reserve(self.keys.len());
+        }
         while let Some(next) =
             rest.split_off(..count.min(rest.len())).filter(|next| !next.is_empty())
         {
@@ -89,13 +93,15 @@ impl<'a> Renderer<'a> {
 
 impl Handle for FetchCall {
     async fn handle(self, node: Arc<Node>) -> PodReply<Rendered> {
+        let is_plain = self.shards.specs.iter().all(|spec| spec.is_plain());
+        let size = if is_plain && self.keys.len() <= MOST_HITS { Size::Brief } else { Size::Small };
         let call = Arc::new(self);
         let job = || FetchJob {
             node: Arc::clone(&node),
             call: Arc::clone(&call),
             control: Control::new(None),
         };
-        let (rendered, failures) = lanes::run(&node.pools, Size::Small, job).await?;
+        let (rendered, failures) = lanes::run(&node.pools, size, job).await?;
         Ok(answered(&node, rendered, failures, 0))
     }
 }
@@ -113,7 +119,7 @@ impl Work for FetchJob {
         1
     }
 
-    fn step(&self, _: usize) -> Option<Self::Output> {
+    fn step(&self, _: usize, _: Option<Instant>) -> Step<Self::Output> {
         let FetchCall { shards, keys, rules } = &*self.call;
         let mut renderer =
             Renderer::new(&self.node, rules, &self.control, keys, shards.shards.len());
@@ -123,7 +129,7 @@ impl Work for FetchJob {
             let added = opened.and_then(|(listed, spec)| Ok(renderer.add(shard, &listed, spec)?));
             failures.extend(added.err().map(|error| (shard.place, error)));
         }
-        Some((renderer.finish(), failures))
+        Step::Last((renderer.finish(), failures))
     }
 
     fn cancel(&self) {

@@ -1,11 +1,12 @@
 //! Spreads a pod's share of a search over threads, and keeps heavy searches out of light ones' way.
 //!
-//! A search starts as one job for all its shards, which is cheapest. If it lasts, idle cores join
-//! in. If it lasts while other searches wait for a thread, it starts over in the heavy pool.
+//! A brief search starts on the tokio worker that has it. Any other starts as one job for all its
+//! shards. If it lasts, idle cores join in.
+//! If it lasts while other searches wait for a thread, it starts over in the heavy pool.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -14,6 +15,8 @@ use sakuin_dsl::{Error, Result};
 use super::meter::Meter;
 use crate::pools::{Pool, Pools};
 
+/// A worker starts no step after so long, and gives one up after as long again.
+const INLINE_FOR: Duration = Duration::from_millis(1);
 const HELP_AFTER: Duration = Duration::from_millis(2);
 /// CPU time, while others wait.
 const HEAVY_AFTER: Duration = Duration::from_millis(30);
@@ -29,16 +32,25 @@ pub(super) trait Work: Send + Sync + 'static {
     /// At least one.
     fn steps(&self) -> usize;
 
-    /// Returns the output if this was the last step to end.
-    fn step(&self, number: usize) -> Option<Self::Output>;
+    /// A step may be given up at `until`, and is then taken again.
+    fn step(&self, number: usize, until: Option<Instant>) -> Step<Self::Output>;
 
     /// Makes the steps that are running end soon.
     fn cancel(&self);
 }
 
+pub(super) enum Step<T> {
+    GivenUp,
+    Done,
+    /// This was the last step to end.
+    Last(T),
+}
+
 /// What is known beforehand of the work's size.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Size {
+    /// It can be stopped at any moment, so it may start on a tokio worker.
+    Brief,
     Small,
     /// Worth several threads from the start.
     Large,
@@ -51,12 +63,28 @@ pub(super) async fn run<W: Work>(
     make: impl Fn() -> W,
 ) -> Result<W::Output> {
     pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY)?;
+    let (work, mut done) = (make(), 0);
+    if size == Size::Brief
+        && let Some(turn) = pools.inline.enter()
+    {
+        let started = Instant::now();
+        while started.elapsed() < INLINE_FOR {
+            match work.step(done, Some(started + 2 * INLINE_FOR)) {
+                Step::Last(output) => return Ok(output),
+                Step::Done => done += 1,
+                Step::GivenUp => {
+                    turn.overran();
+                    break;
+                }
+            }
+        }
+    }
     let cores = pools.heavy_search.max_threads();
     let waiting = || pools.search.depth() > pools.search.max_threads();
-    if let Some(output) = run_in(&pools.search, cores, size, make(), &waiting).await? {
+    if let Some(output) = run_in(&pools.search, cores, size, (work, done), &waiting).await? {
         return Ok(output);
     }
-    let output = run_in(&pools.heavy_search, cores, Size::Large, make(), &|| false).await?;
+    let output = run_in(&pools.heavy_search, cores, Size::Large, (make(), 0), &|| false).await?;
     output.ok_or_else(|| Error::internal("a search ended with no result"))
 }
 
@@ -69,7 +97,12 @@ struct Shared<W> {
 impl<W: Work> Shared<W> {
     fn take_steps(&self) -> Option<W::Output> {
         let numbers = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
-        numbers.take_while(|&number| number < self.work.steps()).find_map(|it| self.work.step(it))
+        numbers.take_while(|&number| number < self.work.steps()).find_map(|number| {
+            match self.work.step(number, None) {
+                Step::Last(output) => Some(output),
+                Step::Done | Step::GivenUp => None,
+            }
+        })
     }
 }
 
@@ -87,11 +120,14 @@ async fn run_in<W: Work>(
     pool: &Pool,
     cores: usize,
     size: Size,
-    work: W,
+    (work, done): (W, usize),
     others_wait: &(dyn Fn() -> bool + Sync),
 ) -> Result<Option<W::Output>> {
-    let guard =
-        CancelOnDrop(Arc::new(Shared { work, next: AtomicUsize::new(0), meter: Meter::default() }));
+    let guard = CancelOnDrop(Arc::new(Shared {
+        work,
+        next: AtomicUsize::new(done),
+        meter: Meter::default(),
+    }));
     let shared = &guard.0;
     let worker = || {
         let shared = Arc::clone(shared);
@@ -144,13 +180,16 @@ mod tests {
             1
         }
 
-        fn step(&self, _: usize) -> Option<()> {
+        fn step(&self, _: usize, until: Option<Instant>) -> Step<()> {
+            if self.is_heavy && until.is_some() {
+                return Step::GivenUp;
+            }
             self.running.fetch_add(1, Relaxed);
             while self.is_heavy && !self.cancelled.load(Relaxed) {
                 std::hint::spin_loop();
             }
             self.running.fetch_sub(1, Relaxed);
-            Some(())
+            Step::Last(())
         }
 
         fn cancel(&self) {
@@ -160,10 +199,10 @@ mod tests {
 
     #[tokio::test]
     async fn endless_searches_let_a_light_one_through_and_stop_when_dropped() {
-        let (pools, running) = (Pools::new(1), Arc::new(AtomicUsize::new(0)));
+        let (pools, running) = (Pools::new(2), Arc::new(AtomicUsize::new(0)));
         let job = |is_heavy| Job { is_heavy, cancelled: false.into(), running: running.clone() };
         let heavy =
-            (0..2 * pools.search.max_threads()).map(|_| run(&pools, Size::Small, || job(true)));
+            (0..2 * pools.search.max_threads()).map(|_| run(&pools, Size::Brief, || job(true)));
         let test = async {
             tokio::select! {
                 biased;

@@ -1,5 +1,6 @@
 //! A pod's part in a search: it searches its own shards, merges them, and renders their hits.
 
+mod brevity;
 mod cache;
 mod counters;
 mod fetch;

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use sakuin_engine::search::Control;
 use tokio::runtime;
 
+use super::brevity::{MOST_HITS, is_brief};
 use super::fetch::Renderer;
 use super::frontier::Frontier;
-use super::lanes::{self, Size, Work};
+use super::lanes::{self, Size, Step, Work};
 use super::memory::{Kept, Reservation};
 use super::shard::{HitList, ShardSearch, ranking_bytes};
 use super::{Listed, answered};
@@ -19,7 +20,7 @@ use crate::search::messages::{
     Answered, IndexSearch, KeysKind, PodReply, QueryAnswer, QueryCall, Rendered, Round, ShardError,
     ShardRef,
 };
-use crate::search::select::{Key, Place, Sampling, cut};
+use crate::search::select::{Key, Place, Ranked, Sampling, cut};
 
 /// Ranking more hits than this is worth several threads, and counts toward the memory budget.
 const MANY_HITS: usize = 1_000;
@@ -40,9 +41,15 @@ struct Task {
 
 impl Handle for QueryCall {
     async fn handle(self, node: Arc<Node>) -> PodReply<QueryAnswer> {
-        let has_aggs = self.shards.specs.iter().any(|search| search.aggs.is_some());
-        let size =
-            if has_aggs || self.rules.page.end > MANY_HITS { Size::Large } else { Size::Small };
+        let specs = || self.shards.specs.iter();
+        let size = if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS)
+        {
+            Size::Large
+        } else if self.rules.page.end <= MOST_HITS && specs().all(|search| is_brief(search)) {
+            Size::Brief
+        } else {
+            Size::Small
+        };
         let task = Arc::new(Task::new(Arc::clone(&node), self)?);
         let job = || Job {
             task: Arc::clone(&task),
@@ -94,10 +101,10 @@ impl Task {
 
     /// What other pods have found spares this one some counting and scoring.
     fn control(&self) -> Control {
-        let control = Control::new(self.deadline);
+        let control = Control::new(self.deadline).sharing(self.call.rules.page.end);
         if let Round::Last { rivals, counted } = &self.call.round {
             let scores = rivals.iter().filter_map(|key| key.hit.score);
-            control.follow(*counted, scores, self.call.rules.page.end);
+            control.follow(*counted, scores);
         }
         control
     }
@@ -130,7 +137,7 @@ impl Work for Job {
         self.task.open.len().max(1)
     }
 
-    fn step(&self, number: usize) -> Option<Self::Output> {
+    fn step(&self, number: usize, until: Option<Instant>) -> Step<Self::Output> {
         let Task { node, call, open, .. } = &*self.task;
         let shards = open.iter().map(|(number, listed)| (self.task.shard(*number).1, listed));
         let frontier = self.frontier.get_or_init(|| Frontier::new(call, shards)).as_ref();
@@ -145,10 +152,14 @@ impl Work for Job {
                 search,
                 rules: &call.rules,
                 control: &self.control,
+                until,
                 is_needless,
             };
             search.run().map_err(|error| (shard.place, error.into()))
         });
+        if matches!(outcome, Some(Err(_))) && until.is_some_and(|until| Instant::now() >= until) {
+            return Step::GivenUp;
+        }
         if let (Some(frontier), Some(Ok(outcome))) = (frontier, &outcome) {
             frontier.note(outcome);
         }
@@ -163,7 +174,7 @@ impl Work for Job {
             None => {}
         }
         let is_last = found.answer.shards.len() + found.failures.len() == open.len();
-        is_last.then(|| self.finish(std::mem::take(&mut found)))
+        if is_last { Step::Last(self.finish(std::mem::take(&mut found))) } else { Step::Done }
     }
 
     fn cancel(&self) {
@@ -176,6 +187,8 @@ impl Job {
         let Task { node, call, reservation, runtime, .. } = &*self.task;
         let (order, page) = (&call.rules.order, call.rules.page.clone());
         failures.extend_from_slice(&self.task.failures);
+        let ends = lists.iter().filter(|list| list.is_cut_off).map(|list| list.key(list.len() - 1));
+        answer.horizon = ends.min_by(|left, right| order.compare(left, right));
         match &call.round {
             Round::Slices { ranks, limit, .. } => answer.keys = self.slices(&lists, ranks, *limit),
             Round::Last { .. } if call.rules.is_deep() && failures.is_empty() => {

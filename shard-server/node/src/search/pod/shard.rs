@@ -19,6 +19,8 @@ use crate::search::select::{Key, Place, Ranked};
 /// One shard's best hits.
 pub(super) struct HitList {
     pub(super) place: Place,
+    /// The shard has filled a ration that is shorter than the page is deep.
+    pub(super) is_cut_off: bool,
     hits: ShardHits,
 }
 
@@ -39,6 +41,8 @@ pub(super) struct ShardSearch<'a> {
     pub(super) search: &'a IndexSearch,
     pub(super) rules: &'a Rules,
     pub(super) control: &'a Control,
+    /// When to give up, if the search is to be moved to another thread.
+    pub(super) until: Option<Instant>,
     /// Other shards have filled the page and the count.
     pub(super) is_needless: bool,
 }
@@ -66,7 +70,10 @@ impl ShardSearch<'_> {
             });
         }
         let place = self.shard.place;
-        let hits = hits.filter(|hits| !hits.is_empty()).map(|hits| HitList { place, hits });
+        let hits = hits.filter(|hits| !hits.is_empty()).map(|hits| {
+            let is_cut_off = (self.search.query.limit..self.rules.page.end).contains(&hits.len());
+            HitList { place, is_cut_off, hits }
+        });
         let report =
             ShardReport { place, list: self.listed.id(), has_hits: hits.is_some(), source, nanos };
         Ok(Outcome { report, summary, hits })
@@ -106,7 +113,8 @@ impl ShardSearch<'_> {
     fn search(&self) -> Result<(Summary, Option<ShardHits>)> {
         let (query, aggs) = (self.query(), self.search.aggs.as_ref());
         let searcher =
-            &Searcher::new(self.listed.view(), self.control, self.rules.statistics.as_ref());
+            &Searcher::new(self.listed.view(), self.control, self.rules.statistics.as_ref())
+                .until(self.until);
         let mut collector = aggs.map(|aggs| AggCollector::new(&aggs.plan));
         let hits =
             match searcher.query(&query, collector.as_mut().map(|it| it as &mut dyn Collector)) {

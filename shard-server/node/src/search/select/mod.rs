@@ -105,45 +105,43 @@ impl Order {
     }
 
     /// The first `limit` keys of the given ranks of each list. No more than those are made.
-    pub(super) fn merge<L: Ranked>(
+    pub(super) fn merge<'a, L: Ranked>(
         &self,
-        lists: &[L],
+        lists: &'a [L],
         ranks: impl Fn(usize) -> Range<usize>,
         limit: usize,
     ) -> Vec<Key> {
-        // Each list's next key, the best last.
-        let mut heads: Vec<(Key, &L, Range<usize>)> = Vec::with_capacity(lists.len());
-        let mut available = 0;
-        for (number, list) in lists.iter().enumerate() {
+        let head = |(number, list): (usize, &'a L)| {
             let ranks = ranks(number);
-            let ranks = ranks.start..ranks.end.min(list.len());
-            available += ranks.len();
-            self.advance(&mut heads, list, ranks);
-        }
-        let mut merged = Vec::with_capacity(limit.min(available));
-        let mut groups = BTreeSet::new();
+            let mut ranks = ranks.start..ranks.end.min(list.len());
+            Some((list.key(ranks.next()?), list, ranks))
+        };
+        // Each list's next key. They are large, so only their places move: the best goes last.
+        let mut heads: Vec<_> = lists.iter().enumerate().filter_map(head).collect();
+        let mut queue: Vec<_> = (0..heads.len()).collect();
+        queue.sort_unstable_by(|left, right| self.compare(&heads[*right].0, &heads[*left].0));
+        let available: usize = heads.iter().map(|(.., ranks)| ranks.len() + 1).sum();
+        let (mut merged, mut groups) = (Vec::with_capacity(limit.min(available)), BTreeSet::new());
         while merged.len() < limit
-            && let Some((key, list, ranks)) = heads.pop()
+            && let Some(best) = queue.pop()
         {
+            let (head, list, ranks) = &mut heads[best];
+            let next = ranks.next().map(|rank| list.key(rank));
+            let has_more = next.is_some();
+            let key = match next {
+                Some(next) => std::mem::replace(head, next),
+                None => head.clone(),
+            };
             if !self.collapses || groups.insert(key.hit.group.clone()) {
                 merged.push(key);
             }
-            self.advance(&mut heads, list, ranks);
+            if has_more {
+                let is_later =
+                    |other: &usize| self.compare(&heads[*other].0, &heads[best].0).is_gt();
+                queue.insert(queue.partition_point(is_later), best);
+            }
         }
         merged
-    }
-
-    fn advance<'a, L: Ranked>(
-        &self,
-        heads: &mut Vec<(Key, &'a L, Range<usize>)>,
-        list: &'a L,
-        mut ranks: Range<usize>,
-    ) {
-        if let Some(rank) = ranks.next() {
-            let key = list.key(rank);
-            let at = heads.partition_point(|(head, ..)| self.compare(head, &key).is_gt());
-            heads.insert(at, (key, list, ranks));
-        }
     }
 }
 
