@@ -111,7 +111,10 @@ fn cursors_are_counted_and_expire_with_a_404() {
 #[test]
 fn an_expired_cursor_frees_the_files_that_merges_replaced() {
     let (cluster, node) = (shared(), shared().node(0));
-    numbered(node, "cursor-files", 1, 1, 10);
+    node.create_index("cursor-files", 1, 1, json!({"noise": {"type": "binary"}}));
+    // Only a file of some size is mapped.
+    let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(20_000).collect::<String>();
+    node.load("cursor-files", (0..10).map(|_| json!({"noise": noise()})));
     let uuid = node.get("/cursor-files/_stats").ok()["indices"]["cursor-files"]["uuid"].take();
     let holds_removed_files = || {
         let maps = |n| {
