@@ -63,7 +63,7 @@ async function main () {
   await client.indices.delete({ index })
   assert.equal(await client.indices.exists({ index }), false)
   await client.close()
-  console.log(`ok: JavaScript, ${name} ${require(`${name}/package.json`).version}`)
+  console.log(`ok: JavaScript, ${name}`)
 }
 
 main().catch(error => {

@@ -1,6 +1,7 @@
 """Generates trees of aggregations. Each one's name starts with its kind."""
 
 import re
+from array import array
 from collections.abc import Callable
 
 from corpus import NESTED, NUMBERS
@@ -171,6 +172,9 @@ def _date_histogram(draw: Draw) -> Json:
 def _ranges(draw: Draw, *types: str) -> Json:
     field = draw.field(*types)
     low, middle, high = draw.ordered(field, 3)
+    if draw.type_of(field) == "float":
+        # Elasticsearch rounds the ends as it did the values, and OpenSearch does not.
+        low, middle, high = array("f", [low, middle, high])
     ranges = [{"to": low}, {"from": low, "to": high}, {"from": middle, "key": "upper"}]
     return {"field": field, "ranges": ranges} | draw.options(keyed=[True])
 

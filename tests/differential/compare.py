@@ -111,8 +111,10 @@ def _close_percentiles(path: str, ours: Json, theirs: Json, count: int, *, is_ra
     _same(f"{path}.keys", list(our), list(their))
     if not count:
         return
-    reach, slack = (1, 5 + 100 / count) if is_rank else (1 + 10 // count, 0.0)
     bounds = [0.0, *their.values(), 100.0] if is_rank else list(their.values())
+    # Where many values are equal, a t-digest lands just beside them.
+    beside = (bounds[-1] - bounds[0]) / 200
+    reach, slack = (1, 5 + 100 / count) if is_rank else (1 + 10 // count, beside)
     for at, figure in enumerate(our.values(), start=int(is_rank)):
         low, high = bounds[max(0, at - reach)], bounds[min(len(bounds) - 1, at + reach)]
         margin = slack + TOLERANCE * max(abs(low), abs(high))

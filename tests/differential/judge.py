@@ -1,6 +1,7 @@
 """Sends one search to both servers. docs/differential.md explains each excuse, under its name."""
 
 import copy
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,8 @@ from compare import DifferenceError, compare
 from searches import Search
 from server import Json, Reply, Server
 
+MOST_ATTEMPTS = 5
+DEFAULT_TOTAL = 10_000
 BOUND = "doc_count_error_upper_bound"
 
 
@@ -19,13 +22,24 @@ class Verdict:
 
 
 def judge(search: Search, sakuin: Server, reference: Server) -> Verdict:
-    ours, theirs = search.send(sakuin), search.send(reference)
+    ours, theirs = search.send(sakuin), _ask(search, reference)
     hits = theirs.body.get("hits", {})
     total = hits.get("total")
     has_hits = bool(hits.get("hits") or (total["value"] if isinstance(total, dict) else total))
     difference = _difference(search, ours, theirs, reference)
     excuse = _excuse(search, ours, theirs, reference) if difference else None
     return Verdict(has_hits, difference, excuse)
+
+
+def _ask(search: Search, reference: Server) -> Reply:
+    """OpenSearch refuses requests while its heap is nearly full, until it has collected garbage."""
+    for attempt in range(MOST_ATTEMPTS):
+        time.sleep(attempt)
+        reply = search.send(reference)
+        problems = (reply.body.get("error"), reply.body.get("_shards"))
+        if "[parent] Data too large" not in str(problems):
+            break
+    return reply
 
 
 def _difference(
@@ -50,7 +64,7 @@ def _hits(search: Search, ids: list[str], reference: Server) -> list[Json]:
     filters = [{"ids": {"values": ids}}, body.get("post_filter", {"match_all": {}})]
     body |= {"post_filter": {"bool": {"filter": filters}}, "size": len(ids)}
     hits: list[Json] = (
-        replace(search, body=body).send(reference).body.get("hits", {}).get("hits", [])
+        _ask(replace(search, body=body), reference).body.get("hits", {}).get("hits", [])
     )
     return hits
 
@@ -83,11 +97,11 @@ def _excuse(search: Search, ours: Reply, theirs: Reply, reference: Server) -> st
     if _tighten(ours.body, mended.body) and not _difference(search, ours, mended, reference):
         return "reference-error-bound"
     plain = search.without_shortcuts()
-    again = plain.send(reference)
-    if search.body.get("track_total_hits", True) is not True and "hits" in again.body:
-        # The plain search counted further than this one asked for.
-        del again.body["hits"]["total"]
-        again.body["hits"] |= {
-            key: value for key, value in theirs.body["hits"].items() if key == "total"
-        }
+    again = _ask(plain, reference)
+    # The plain search counted further than this one may have asked for.
+    limit, hits = search.body.get("track_total_hits", DEFAULT_TOTAL), again.body.get("hits", {})
+    if limit is False:
+        hits.pop("total", None)
+    elif limit is not True and hits and hits["total"]["value"] > limit:
+        hits["total"] = {"value": limit, "relation": "gte"}
     return None if _difference(plain, ours, again, reference) else "reference-shortcut"

@@ -132,8 +132,8 @@ def _post_filter(draw: Draw, made: Search) -> None:
 
 
 def _dfs(_: Draw, made: Search) -> None:
-    """OpenSearch blends these queries' frequencies on each shard, and so not as one shard would."""
-    if not re.search("fuzz|cross_fields", json.dumps(made.body)):
+    """OpenSearch does not score these queries as one shard would."""
+    if not re.search(r'fuzz|cross_fields|phrase|\\"', json.dumps(made.body)):
         made.params["search_type"] = "dfs_query_then_fetch"
 
 
