@@ -112,7 +112,7 @@ fn a_rollover_moves_the_writes_and_keeps_the_reads() {
     let node = shared().node(1);
     node.put("/tp-roll-1", json!({"aliases": {"tp-roll": {"is_write_index": true}}})).ok();
     let roll = || {
-        node.post("/tp-roll/_rollover", json!({"conditions": {"max_docs": 1, "max_age": "9d"}}))
+        node.post("/tp-roll/_rollover", json!({"conditions": {"max_docs": 1, "max_age": "216h"}}))
             .ok()
     };
     assert_eq!(roll()["rolled_over"], false);

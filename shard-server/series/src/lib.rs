@@ -16,4 +16,4 @@ pub use date_math::expand_date_math;
 pub use new_index::{Planned, SHARDS, next_name, take_replicas};
 pub use policy::{Ageing, Policy, PolicySource};
 pub use templates::Templates;
-pub use trigger::{Condition, Trigger};
+pub use trigger::{Condition, Measure, Trigger};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use sakuin_cluster::{Blueprint, JsonObject};
 use sakuin_dsl::{Result, settings};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Later layers win. The settings come out flat.
 pub(crate) fn merge<'a>(layers: impl IntoIterator<Item = &'a Blueprint>) -> Result<Blueprint> {
@@ -37,9 +37,8 @@ fn merge_objects(base: &mut JsonObject, over: &JsonObject) {
 
 /// A field that is defined again is replaced whole, unless it is an object both times.
 fn merge_fields(base: &mut JsonObject, over: &JsonObject) {
-    let is_object =
-        |field: &JsonObject| field.get("type").is_none_or(|it| it == "object" || it == "nested");
-    for (name, field) in over {
+    *base = undotted(base);
+    for (name, field) in &undotted(over) {
         match (base.get_mut(name), field) {
             (Some(Value::Object(base)), Value::Object(over))
                 if is_object(base) && is_object(over) =>
@@ -49,6 +48,29 @@ fn merge_fields(base: &mut JsonObject, over: &JsonObject) {
             _ => drop(base.insert(name.clone(), field.clone())),
         }
     }
+}
+
+fn is_object(field: &JsonObject) -> bool {
+    field.get("type").is_none_or(|it| it == "object" || it == "nested")
+}
+
+/// Moves `a.b` into the object `a`, where another layer may have it. A name that clashes with
+/// another stays as it is, for the mapping to refuse.
+fn undotted(fields: &JsonObject) -> JsonObject {
+    let (dotted, mut plain): (JsonObject, JsonObject) =
+        fields.clone().into_iter().partition(|(name, _)| name.contains('.'));
+    for (name, field) in dotted {
+        let inside = name.split_once('.').and_then(|(outer, rest)| {
+            let object = plain.entry(outer).or_insert_with(|| json!({})).as_object_mut();
+            let object = object.filter(|object| is_object(object))?;
+            let inner = object.entry("properties").or_insert_with(|| json!({})).as_object_mut()?;
+            (!inner.contains_key(rest)).then(|| inner.insert(rest.into(), field.clone()))
+        });
+        if inside.is_none() {
+            plain.insert(name, field);
+        }
+    }
+    plain
 }
 
 /// A dynamic template keeps its place when it is defined again.
@@ -65,9 +87,19 @@ fn merge_rules(base: &mut Vec<Value>, over: &[Value]) {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+
+    #[test]
+    fn a_field_is_the_same_whether_it_is_dotted_or_nested() {
+        let layer = |properties| {
+            serde_json::from_value::<Blueprint>(json!({"mappings": {"properties": properties}}))
+                .unwrap()
+        };
+        let nested = |kind| json!({"o": {"properties": {"a": {"type": kind}}}});
+        let (dotted, long) = (layer(json!({"o.a": {"type": "text"}})), layer(nested("long")));
+        assert_eq!(merge([&dotted, &long]).unwrap(), long);
+        assert_eq!(merge([&long, &dotted]).unwrap(), layer(nested("text")));
+    }
 
     #[test]
     fn later_layers_replace_fields_and_extend_objects() {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 /// Something about an index that can grow too large.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Measure {
+pub enum Measure {
     AgeMillis,
     Docs,
     Bytes,
@@ -18,10 +18,12 @@ enum Measure {
 
 #[derive(Debug, Clone)]
 pub struct Condition {
-    /// As Elasticsearch writes it: `[max_docs: 5]`.
-    pub label: String,
-    measure: Measure,
-    threshold: u64,
+    /// Such as `max_docs`.
+    pub name: String,
+    pub measure: Measure,
+    pub threshold: u64,
+    /// As it was written: `[max_docs: 5]`.
+    label: String,
     is_minimum: bool,
 }
 
@@ -50,6 +52,7 @@ impl Condition {
             _ => return Err(unknown()),
         };
         Ok(Self {
+            name: name.into(),
             label: format!("[{name}: {text}]"),
             measure,
             threshold,

@@ -73,7 +73,7 @@ fn a_stream_takes_only_appends_that_have_one_timestamp() {
     node.put("/_data_stream/ds-rules", Value::Null).fails(400, "already exists");
     node.put("/_data_stream/ds-untemplated", Value::Null).fails(400, "no matching index template");
     node.put("/ds-rules-2", Value::Null).fails(400, "creates data streams only");
-    node.delete("/ds-rules").fails(400, "matches a data stream");
+    node.delete("/ds-rules").fails(404, "is a data stream");
     node.put("/_index_template/ds-rules", json!({"index_patterns": "ds-rules*"}))
         .fails(400, "no longer match");
     node.put("/ds-forged", json!({"settings": {"index.series.stream": "ds-rules"}}))

@@ -188,6 +188,11 @@ fn edit_members(
             format!("alias [{alias}] has more than one write index [{}]", written.join(","));
         return Err(Error::illegal_argument(reason));
     }
+    let hidden = members.iter().filter(|it| it.properties.is_hidden == Some(true)).count();
+    if (1..members.len()).contains(&hidden) {
+        let reason = format!("alias [{alias}] must have the same is_hidden setting on all indices");
+        return Err(Error::illegal_argument(reason));
+    }
     if serde_json::to_vec(members)?.len() > MAX_ALIAS_BYTES {
         return Err(Error::illegal_argument(format!(
             "alias [{alias}] would take over {MAX_ALIAS_BYTES} bytes"

@@ -26,8 +26,8 @@ pub struct Rollover {
 pub struct RolloverOutcome {
     pub old_name: String,
     pub new_name: String,
-    /// Each condition, and whether it has been reached.
-    pub reached: Vec<(String, bool)>,
+    /// Whether each condition has been reached.
+    pub reached: Vec<bool>,
     pub created: Option<Created>,
 }
 
@@ -72,10 +72,8 @@ impl Node {
             .unwrap_or_default();
         let created = Timestamp::from_millisecond(old.meta.created_at).unwrap_or_default();
         let (now, trigger) = (Timestamp::now(), request.trigger);
-        let reached = trigger
-            .conditions
-            .iter()
-            .map(|it| (it.label.clone(), it.is_reached(now.duration_since(created), &size)));
+        let reached =
+            trigger.conditions.iter().map(|it| it.is_reached(now.duration_since(created), &size));
         let mut outcome = RolloverOutcome {
             old_name: old.name().into(),
             new_name: new.0.name.clone(),

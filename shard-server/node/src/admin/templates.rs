@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sakuin_cluster::{Blueprint, Retention, Template, TemplateKey, TemplateKind, marks};
-use sakuin_dsl::json::{is_pattern, matches_pattern};
+use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_series::Templates;
 
 use super::acknowledge::{Change, refusal};
 use crate::{Node, State};
 
-/// What an index would start with, and the patterns of the templates that lost.
+/// What an index would start with, and the templates whose patterns overlap its own.
 pub struct Simulation {
     pub blueprint: Blueprint,
     pub retention: Option<Retention>,
@@ -41,7 +41,7 @@ impl Node {
         Ok(self.acknowledge(vec![Change::Template(key, written.into())], timeout).await)
     }
 
-    /// Deletes the templates of one kind whose names match. A name that is spelt out must exist.
+    /// Deletes the templates of one kind whose names match. Each name but `*` must match one.
     pub async fn delete_templates(
         self: &Arc<Self>,
         kind: TemplateKind,
@@ -50,9 +50,10 @@ impl Node {
     ) -> Result<bool> {
         let state = self.state();
         let templates = &state.cluster.templates;
-        let exists =
-            |name: &String| templates.contains_key(&TemplateKey { kind, name: name.clone() });
-        if let Some(name) = names.iter().find(|name| !is_pattern(name) && !exists(name)) {
+        let exists = |name: &str| {
+            templates.keys().any(|key| key.kind == kind && matches_pattern(name, &key.name))
+        };
+        if let Some(name) = names.iter().find(|name| *name != "*" && !exists(name)) {
             return Err(match kind {
                 TemplateKind::Policy => {
                     Error::resource_not_found(format!("Lifecycle policy not found: {name}"))
@@ -97,39 +98,30 @@ impl Node {
             templates = templates.with(TemplateKind::Index, "simulated", extra);
         }
         let Some((best, template)) = templates.best(name)? else { return Ok(None) };
-        let mut losers = templates.matching(TemplateKind::Index, name);
-        losers.retain(|(loser, _)| *loser != best);
-        losers.extend(templates.matching(TemplateKind::Legacy, name));
-        Simulation::new(&templates, template, name, losers).map(Some)
+        Simulation::new(&templates, (best, template), name).map(Some)
     }
 
     /// What an index template, known as `name` if at all, gives the indices that it is chosen for.
     pub fn simulate_template(&self, name: &str, template: &Template) -> Result<Simulation> {
-        let state = self.state();
-        let templates = Templates::of(&state.cluster);
-        let overlaps = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);
-        let others = templates.of_kind(TemplateKind::Index).filter(|(other, _)| *other != name);
-        let rivals = others.chain(templates.of_kind(TemplateKind::Legacy)).filter(|(_, other)| {
-            other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
-        });
-        Simulation::new(&templates, template, "{index}", rivals.collect())
+        Simulation::new(&Templates::of(&self.state().cluster), (name, template), "{index}")
     }
 }
 
 impl Simulation {
     fn new<'a>(
         templates: &Templates<'a>,
-        template: &'a Template,
+        (name, template): (&str, &'a Template),
         index: &str,
-        losers: Vec<(&str, &Template)>,
     ) -> Result<Self> {
+        let overlaps = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);
+        let others = templates.of_kind(TemplateKind::Index).filter(|(other, _)| *other != name);
+        let rivals = templates.of_kind(TemplateKind::Legacy).chain(others).filter(|(_, other)| {
+            other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
+        });
         Ok(Self {
             blueprint: templates.simulate(template, index)?,
             retention: templates.retention_of(template)?.cloned(),
-            overlapping: losers
-                .into_iter()
-                .map(|(name, it)| (name.into(), it.patterns.clone()))
-                .collect(),
+            overlapping: rivals.map(|(name, it)| (name.into(), it.patterns.clone())).collect(),
         })
     }
 }

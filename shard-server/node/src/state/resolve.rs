@@ -296,10 +296,7 @@ impl State {
                 "The provided expression [{name}] matches an alias, specify the corresponding \
                  concrete indices instead."
             ))),
-            None if stream.is_some() => Err(Error::illegal_argument(format!(
-                "The provided expression [{name}] matches a data stream, specify the corresponding \
-                 concrete indices instead."
-            ))),
+            None if stream.is_some() => Err(not_an_index(name)),
             None => Err(Error::index_not_found(name)),
         }
     }
@@ -355,6 +352,12 @@ impl State {
     }
 }
 
+fn not_an_index(stream: &str) -> Error {
+    let reason =
+        format!("no such index [{stream}]: it is a data stream, and this takes one of its indices");
+    Error::new(404, "index_not_found_exception", reason).with_index(stream, "_na_")
+}
+
 /// `None` while the stream has no index yet.
 fn stream_destination<'a>(
     stream: &'a Stream,
@@ -362,10 +365,7 @@ fn stream_destination<'a>(
     access: Access,
 ) -> Result<Option<Destination<'a>>> {
     if access != Access::Write {
-        return Err(Error::illegal_argument(format!(
-            "[{}] is a data stream. Search it, or name the backing index that has the document",
-            stream.name()
-        )));
+        return Err(not_an_index(stream.name()));
     }
     Ok(stream.write_index().map(|index| Destination { index, alias, stream: Some(stream) }))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sakuin_cluster::AliasMember;
 use sakuin_dsl::Result;
 use sakuin_node::{AliasUse, IndexOptions, Node};
 use serde_json::{Value, json};
@@ -37,10 +38,22 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
         });
         let aliases =
             state.cluster.aliases.keys().filter(|name| names.contains(name)).filter_map(|name| {
-                let members = state.alias_members(name).map(|(index, _)| index.name());
+                let is_shown = |member: &AliasMember| {
+                    names.explicit().any(|it| it == &**name)
+                        || options.reveals(&expression, member.properties.is_hidden == Some(true))
+                };
+                let members = state
+                    .alias_members(name)
+                    .filter(|(_, it)| is_shown(it))
+                    .map(|(index, _)| index.name());
                 let mut members: Vec<_> =
                     members.filter(|index| aliases_of.contains_key(index)).collect();
-                members.extend(state.alias_streams(name).map(|(stream, _)| stream.name()));
+                members.extend(
+                    state
+                        .alias_streams(name)
+                        .filter(|(_, it)| is_shown(it))
+                        .map(|(stream, _)| stream.name()),
+                );
                 (!members.is_empty()).then(|| json!({"name": name, "indices": members}))
             });
         let streams = state.select_streams(&expression, &options).into_iter().map(|stream| {

@@ -6,11 +6,12 @@ use sakuin_dsl::Result;
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_node::Node;
 use sakuin_node::admin::Rollover;
-use sakuin_series::Trigger;
+use sakuin_series::{Condition, Measure, Trigger};
 use serde_json::{Value, json};
 
 use super::lifecycle::{active_copies, read_blueprint};
 use crate::frame::{Action, Reply, Request, act};
+use crate::units;
 
 pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
     let body = request.json()?.unwrap_or_else(|| json!({}));
@@ -18,6 +19,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (blueprint, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
     body.finish()?;
     let trigger = Trigger::read(written.unwrap_or(&Map::new()))?;
+    let labels: Vec<_> = trigger.conditions.iter().map(label).collect();
     request.refuse(&["lazy"])?;
     let (target, new_name, is_dry_run) =
         (request.path("index"), request.string("new_index"), request.flag("dry_run")?);
@@ -33,7 +35,16 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
             "rolled_over": outcome.created.is_some(),
             "dry_run": is_dry_run,
             "lazy": false,
-            "conditions": Value::from_iter(outcome.reached),
+            "conditions": labels.into_iter().zip(outcome.reached).collect::<Value>(),
         })))
     })
+}
+
+fn label(Condition { name, measure, threshold, .. }: &Condition) -> String {
+    let value = match measure {
+        Measure::AgeMillis => units::millis(*threshold),
+        Measure::Bytes | Measure::ShardBytes => units::bytes(*threshold),
+        Measure::Docs | Measure::ShardDocs => threshold.to_string(),
+    };
+    format!("[{name}: {value}]")
 }

@@ -218,6 +218,11 @@ fn simulate_index(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 fn simulate_template(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (name, given) = read_simulated(request)?;
+    if name.is_empty() && given.is_none() {
+        return Err(Error::validation(
+            "either index name or index template body must be specified for simulation",
+        ));
+    }
     act(async move {
         let key = TemplateKey { kind: Index, name };
         let stored = || node.state().cluster.templates.get(&key).map(|meta| meta.template.clone());
@@ -236,6 +241,9 @@ fn render_simulation(Simulation { blueprint, retention, overlapping }: Simulatio
     let overlapping: Value =
         overlapping.iter().map(|(name, it)| json!({"name": name, "index_patterns": it})).collect();
     let mut template = render_blueprint(&blueprint, false);
+    if let Some(parts) = template.as_object_mut().filter(|_| blueprint.mappings.is_empty()) {
+        parts.shift_remove("mappings");
+    }
     retention.iter().for_each(|retention| template["lifecycle"] = render_lifecycle(retention));
     Reply::json(&json!({"template": template, "overlapping": overlapping}))
 }
