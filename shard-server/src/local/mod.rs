@@ -29,6 +29,8 @@ use crate::node::{self, Signals};
 const CLUSTER: &str = "sakuin";
 /// A declared index that takes longer than this to start does not hold up the others' use.
 const INDEX_PATIENCE: Duration = Duration::from_secs(60);
+/// How long the reconcile loop waits for a node that is slow to start.
+const NODE_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -80,8 +82,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         };
         supervisors.spawn(Supervisor::new(objects.clone(), node).run(stopping.clone()));
     }
-    let reconciling = tokio::spawn(sakuin_reconcile::run(objects.store.clone()));
+    let mut reconciling = JoinSet::new();
     let serving = async {
+        // Or every index would be reported lost, and then found again, at each start.
+        let nodes_are_up = objects.wait_for(|| objects.addresses(&names));
+        let _ = tokio::time::timeout(NODE_PATIENCE, nodes_are_up).await;
+        reconciling.spawn(sakuin_reconcile::run(objects.store.clone()));
         announce(&options, &objects, &manifests, &names).await?;
         std::future::pending().await
     };
@@ -90,7 +96,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         Some(failed) = supervisors.join_next() => failed?,
         _ = signals.next() => Ok(()),
     };
-    reconciling.abort();
+    reconciling.abort_all();
     stop.send_replace(true);
     supervisors.join_all().await;
     result
@@ -107,7 +113,8 @@ async fn announce(
     manifests: &Manifests,
     names: &[PodName],
 ) -> anyhow::Result<()> {
-    let addresses = objects.wait_for(|| objects.addresses(names)).await;
+    let addresses =
+        objects.wait_for(|| objects.addresses(names).filter(|_| objects.is_surveyed())).await;
     manifests.apply_indices(objects).await?;
     let settled = objects.wait_for(|| manifests.outcome(objects));
     match tokio::time::timeout(INDEX_PATIENCE, settled).await {
@@ -155,10 +162,14 @@ impl Objects {
         }
     }
 
-    /// The nodes' addresses, once all are listening and have reported on their data.
+    /// Whether the nodes have reported on their data.
+    fn is_surveyed(&self) -> bool {
+        let cluster = self.clusters.get(CLUSTER);
+        cluster.is_some_and(|it| it.status.as_ref().is_some_and(|status| status.survey.complete))
+    }
+
+    /// The nodes' addresses, once all are listening.
     fn addresses(&self, names: &[PodName]) -> Option<Vec<SocketAddr>> {
-        let cluster = self.clusters.get(CLUSTER)?;
-        cluster.status.as_ref().filter(|status| status.survey.complete)?;
         let member = |name: &PodName| self.pods.get(name.as_str())?.member().filter(|it| it.ready);
         names.iter().map(|name| Some(member(name)?.http)).collect()
     }
