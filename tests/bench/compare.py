@@ -33,11 +33,9 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
     began = time.perf_counter()
     workload = json.loads(Path(__file__).with_name("workload.json").read_text())
     plan = workload["profiles"]["quick" if args.quick else "full"]
-    specs = [
-        spec
-        for spec in workload["tasks"]
-        if (re.fullmatch(args.tasks, spec["name"]) if args.tasks else not spec.get("extra"))
-    ]
+    usual = [spec["name"] for spec in workload["tasks"] if not spec.get("extra")]
+    wanted = args.tasks or "|".join([*usual, "depth_.*"] if args.extra else usual)
+    specs = [spec for spec in workload["tasks"] if re.fullmatch(wanted, spec["name"])]
     if not specs:
         raise BenchError("--tasks matches no task")
     corpora = {
@@ -91,10 +89,11 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
         store = side.call("GET", f"/{side.index(name)}/_stats")["_all"]["total"]["store"]
         report["bulk"][name][side.name]["store_mib"] = store["size_in_bytes"] / 2**20
     report["tasks"] = {task.spec["name"]: task.summary() for task in tasks}
+    usual_tasks = [task for task in tasks if task.spec["name"] in usual]
     if args.under_load:
-        p99_under_load(args, sides, tasks, plan, report["tasks"])
+        p99_under_load(args, sides, usual_tasks, plan, report["tasks"])
     if args.floor:
-        add_floors(args.data, tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
+        add_floors(args.data, usual_tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
     report["failed"] = [task.spec["name"] for task in tasks if task.failure]
     report["seconds"] = time.perf_counter() - began
     add_ratios(report)

@@ -23,6 +23,7 @@ def add_ratios(report: Json) -> None:
         for row in rows:
             a, b = row["a"], row["b"]
             row["b/a"] = {k: b[k] / a[k] for k in columns if a.get(k) and b.get(k)}
+        rows = [row for row in rows if not row.get("extra")]
         # One wrong answer voids the headline figures.
         if rows and section != "footprint" and not report["failed"]:
             for key in columns:
@@ -84,7 +85,7 @@ def show(report: Json) -> None:
 
 
 def plot_ratios(report: Json) -> str:
-    rows = {name: row["b/a"] for name, row in report["tasks"].items()}
+    rows = {name: row["b/a"] for name, row in report["tasks"].items() if not row["extra"]}
     measures = {"Median latency": "p50_ms", "CPU per request": "cpu_ms"}
     series = {title: [row[key] for row in rows.values()] for title, key in measures.items()}
     return draw_bars("Times better than OpenSearch", list(rows), series)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import json
 import statistics
 import sys
 import tempfile
@@ -20,7 +21,13 @@ from plot import Panel, draw
 from report import print_table
 
 NEWEST_FIRST = {"sort": [{"@timestamp": "desc"}, {"id": "asc"}]}
-DEPTHS = (0, 100, 1_000, 10_000, 100_000, 1_000_000)
+DEPTHS = {
+    "depth_0": 0,
+    "depth_1k": 1_000,
+    "depth_10k": 10_000,
+    "depth_100k": 100_000,
+    "depth_1m": 1_000_000,
+}
 PAGE = 10
 NODE_COUNTS = (1, 2, 3, 4, 6, 9, 12)
 PROJECTED_NODES = 100
@@ -68,43 +75,30 @@ def loaded_sakuin(
         yield side
 
 
-def time_pages(side: Side, pages: list[Json], seconds: float) -> tuple[list[float], list[Json]]:
-    """Each page's median latency in milliseconds, after as long a warm-up, and its hits' ids."""
-    for page in pages:
-        repeat(side, page, seconds)
-    medians = [statistics.median(repeat(side, page, seconds)) * 1e3 for page in pages]
-    hits = [side.call("POST", path(side), page)["hits"]["hits"] for page in pages]
-    return medians, [[hit["_id"] for hit in page] for page in hits]
-
-
 def depth(args: argparse.Namespace) -> None:
-    depths = [start for start in DEPTHS if start < len(args.corpus.ids)]
-    pages = [{**NEWEST_FIRST, "from": start, "size": PAGE} for start in depths]
+    pages = [{**NEWEST_FIRST, "from": start, "size": PAGE} for start in DEPTHS.values()]
     with loaded_sakuin(args, nodes=3, shards=6, replicas=1) as side:
         profiles = [received(side, page) for page in pages]
         copies = side.call("GET", "/_cat/shards?format=json")
-        ours = None if args.untimed else time_pages(side, pages, args.seconds)
     sizes = [int(copy["docs"]) for copy in copies if copy["prirep"] == "p"]
+    ends = [start + PAGE for start in DEPTHS.values()]
     keys = {
         "sakuin": [profile["keys_received"] for profile in profiles],
-        "from + size a shard": [sum(min(size, start + PAGE) for size in sizes) for start in depths],
+        "from + size a shard": [sum(min(size, end) for size in sizes) for end in ends],
     }
     columns = {f"Keys, {name}": [f"{key:,}" for key in counts] for name, counts in keys.items()}
     columns["Bytes, sakuin"] = [f"{profile['bytes_received']:,}" for profile in profiles]
     panels = [Panel("Keys sent to the coordinator", keys)]
-    if ours:
-        with servers.opensearch(args.opensearch_port, args.deadline) as side:
-            fill(side, args, shards=6, replicas=1)
-            theirs = time_pages(side, pages, args.seconds)
-        if ours[1] != theirs[1]:
-            raise BenchError("the two servers return different pages")
-        times = {"sakuin": ours[0], "OpenSearch": theirs[0]}
+    if args.times:
+        tasks = json.loads(args.times.read_text())["tasks"]
+        sides = {"sakuin": "a", "OpenSearch": "b"}
+        times = {name: [tasks[it][key]["p50_ms"] for it in DEPTHS] for name, key in sides.items()}
         columns |= {f"ms, {name}": [f"{ms:,.2f}" for ms in each] for name, each in times.items()}
         panels.append(Panel("Median latency, ms", times))
-    labels = [f"{start:,}" for start in depths]
+    labels = [f"{start:,}" for start in DEPTHS.values()]
     print_table(["`from`", *columns], zip(labels, *columns.values(), strict=True))
     if args.plot:
-        args.plot.write_text(draw("from + size", [start + PAGE for start in depths], panels))
+        args.plot.write_text(draw("from + size", ends, panels))
 
 
 def pause(args: argparse.Namespace) -> None:
@@ -124,8 +118,6 @@ def pause(args: argparse.Namespace) -> None:
 def cost(side: Side, body: Json, args: argparse.Namespace) -> dict[str, float]:
     """What one search costs the node that coordinates it, and each other node on average."""
     figures = {"Bytes received": float(received(side, body)["bytes_received"])}
-    if args.untimed:
-        return figures
     (local,) = side.call("GET", "/_nodes/_local")["nodes"].values()
     coordinator = Side(side.name, side.address, [local["process"]["id"]], [], side.deadline)
     repeat(side, body, args.seconds / 4)
@@ -188,9 +180,8 @@ def main() -> int:
     add("--data", type=Path, default=ROOT / "target/corpora", help="what corpus.py made")
     add("--docs", type=int, help="load about so many of the logs (default: all)")
     add("--seconds", type=float, default=5, help="how long to time each search")
-    add("--untimed", action="store_true", help="only count keys and bytes, as on a busy machine")
+    add("--times", type=Path, help="for `depth`: what `run --extra --json` wrote")
     add("--plot", type=Path, help="where `depth` writes its SVG")
-    add("--opensearch-port", type=int, default=19400)
     add("--max-minutes", type=float, default=60)
     args = parser.parse_args()
     args.binary = release_binary()

@@ -202,6 +202,7 @@ class Task:
         if self.failure:
             return {"failure": self.failure}
         result: Json = {"compared": self.compared, "top10_overlap": overlap}
+        result["extra"] = self.spec.get("extra", False)
         for name, serial in self.serial.items():
             times = sorted(t for batch in serial for t in batch.latencies)
             loaded = self.parallel.get(name, serial)
