@@ -38,20 +38,22 @@ def sakuin(binary: Path, data: Path, deadline: float, nodes: int = NODES) -> Ite
             parent.terminate()
 
 
+def control_opensearch(port: int, *arguments: str) -> None:
+    environment = {**os.environ, "OPENSEARCH_PORT": str(port)}
+    command = [str(TESTS / "opensearch-up"), *arguments]
+    subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+
 @contextlib.contextmanager
 def opensearch(port: int, deadline: float) -> Iterator[Side]:
-    script = TESTS / "opensearch-up"
     state = Path(os.environ.get("OPENSEARCH_STATE", "/var/tmp/sakuin-opensearch"))
-    environment = {**os.environ, "OPENSEARCH_PORT": str(port)}
-    subprocess.run(
-        [script, "up", str(NODES)], env=environment, stdout=subprocess.DEVNULL, check=True
-    )
+    control_opensearch(port, "up", str(NODES))
     try:
         side = side_at("b", port, state, deadline)
         side.dirs = sorted(state.glob(f"cluster-{port}/node*/data"))
         yield side
     finally:
-        subprocess.run([script, "down"], env=environment, check=True)
+        control_opensearch(port, "down")
 
 
 def node_memory(side: Side) -> dict[str, float]:
