@@ -37,9 +37,10 @@ pub(super) fn build(name: &str, field: &Inverted, max_doc: DocId) -> io::Result<
         writer.record_bytes(doc, NAME, &texts[ordinal as usize]);
     }
     writer.serialize(max_doc, None, &mut bytes)?;
-    let handle = ColumnarReader::open(bytes)?.read_columns(NAME)?.pop();
-    match handle.map(|handle| handle.open()).transpose()? {
-        Some(DynamicColumn::Bytes(column)) => Ok(ByteStrings::new(column)),
-        _ => Err(invalid(format!("the field data of [{name}] is missing"))),
+    let missing = || invalid(format!("the field data of [{name}] is missing"));
+    let handle = ColumnarReader::open(bytes)?.read_columns(NAME)?.pop().ok_or_else(missing)?;
+    match handle.open()? {
+        DynamicColumn::Bytes(column) => ByteStrings::new(column, handle.file_slice().read_bytes()?),
+        _ => Err(missing()),
     }
 }
