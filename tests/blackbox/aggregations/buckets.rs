@@ -101,3 +101,19 @@ fn documents_without_a_point_can_be_given_one() {
     let rings = json!({"field": "shop", "origin": [0, 0], "unit": "km", "ranges": ranges, "missing": [20, 0]});
     assert_eq!(each(&run(sales(), json!({"geo_distance": rings})), "/doc_count"), json!([2, 4]));
 }
+
+#[test]
+fn address_ranges_are_listed_when_nothing_matches_but_not_in_a_gap() {
+    let networks =
+        json!({"networks": {"ip_range": {"field": "buyer", "ranges": [{"mask": "10.0.0.0/8"}]}}});
+    let body = json!({"query": {"match_none": {}}, "aggs": networks});
+    let reply = shared().node(0).post(&format!("/{}/_search", sales()), body).ok();
+    assert_eq!(counts(&reply["aggregations"]["networks"]), json!([["10.0.0.0/8", 0]]));
+
+    let months =
+        json!({"date_histogram": {"field": "day", "calendar_interval": "month"}, "aggs": networks});
+    assert_eq!(
+        each(&run(sales(), months), "/networks/buckets/0/doc_count"),
+        json!([2, 0, null, 0])
+    );
+}

@@ -21,6 +21,7 @@ pub struct IpRanges {
     /// Each with its ends, in the order of those.
     ranges: Vec<([Option<Address>; 2], RangeSpec)>,
     layout: Layout,
+    is_in_histogram: bool,
 }
 
 impl IpRanges {
@@ -34,7 +35,9 @@ impl IpRanges {
         };
         let mut ranges = ranges.into_iter().map(with_ends).collect::<Result<Vec<_>>>()?;
         ranges.sort_by_key(|&([from, to], _)| (from, to.is_none(), to));
-        Ok(Self { field: FieldSpec::read(input.kind, args)?, ranges, layout })
+        let is_in_histogram =
+            input.ancestors.last().is_some_and(|kind| kind.ends_with("histogram"));
+        Ok(Self { field: FieldSpec::read(input.kind, args)?, ranges, layout, is_in_histogram })
     }
 }
 
@@ -64,8 +67,12 @@ impl Aggregation for IpRanges {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
         let mut ranges = self.ranges.iter();
-        // Unlike other ranges, these are not listed in the empty buckets of a histogram.
-        reducer.many(("ip_range", self.layout), reduce::buckets(partial).list, |row| {
+        // Unlike other ranges, these are not listed in the gaps of a histogram.
+        let buckets = match self.is_in_histogram {
+            true => reduce::buckets(partial).list,
+            false => super::slots(partial, self.ranges.len()),
+        };
+        reducer.many(("ip_range", self.layout), buckets, |row| {
             let Some((ends, range)) = ranges.next() else { return row };
             let [from, to] = ends.map(|end| end.map(ip_text));
             let name = range.name([from.as_deref(), to.as_deref()]);

@@ -120,7 +120,7 @@ impl Aggregation for Terms {
             with_key(row, &reducer.formats).with("doc_count_error_upper_bound", error)
         })?;
         // What one shard alone returns is exact.
-        let error = if merged.shards > 1 { error(0) } else { 0 };
+        let error = if merged.shards > 1 || merged.error_unbounded { error(0) } else { 0 };
         Ok(output
             .with("doc_count_error_upper_bound", error)
             .with("sum_other_doc_count", other_docs))
