@@ -168,7 +168,11 @@ def back_to_green(side: Side, began: float, days: int) -> Figures:
     wait_for_green(side, days)
     seconds = time.perf_counter() - began
     check_count(side, days)
-    return {"From starting every process to green, s": seconds}
+    time.sleep(SETTLE_S)
+    return {
+        "From starting every process to green, s": seconds,
+        "An idle node's resident memory after that, MiB": servers.node_memory(side)["rss"],
+    }
 
 
 def measure_sakuin(args: argparse.Namespace) -> Figures:

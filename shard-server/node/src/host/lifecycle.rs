@@ -122,7 +122,9 @@ impl Host {
         key: &ShardKey,
     ) -> sakuin_engine::Result<()> {
         let (host, shard) = (self.clone(), key.clone());
+        let turn = self.opening.acquire().await;
         let (copy, life) = blocking(move || LocalCopy::open(host, index, shard)).await?;
+        drop(turn);
         self.slots.write().tended.insert(key.clone(), Some(copy.clone()));
         copy.start();
         drop(copy);

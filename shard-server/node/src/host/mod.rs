@@ -27,7 +27,7 @@ use sakuin_replication::Time;
 use sakuin_store::ClusterStore;
 use sakuin_transport::{Call, CallError, Client};
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
 use self::buffers::Buffers;
@@ -46,6 +46,8 @@ use crate::{Config, Pools};
 
 /// How long a stopping pod waits for others to take over its primaries.
 const HAND_OFF_DEADLINE: Duration = Duration::from_secs(10);
+/// Each copy that is being opened takes a thread, and the allocator keeps what each thread used.
+const MAX_OPENING: usize = 8;
 
 /// Applies log entries to a writer, one after another.
 pub(crate) type Replay = Box<dyn FnMut(&Writer, &Entry) -> sakuin_engine::Result<()>>;
@@ -64,6 +66,7 @@ pub(crate) struct Host {
     stopped: CancellationToken,
     volume: Volume,
     slots: RwLock<Slots>,
+    opening: Semaphore,
     /// Rises whenever what a search of some copy would see changes, before that is announced.
     list_changes: AtomicU64,
     liveness: Liveness,
@@ -88,6 +91,7 @@ impl Host {
         let liveness = Liveness::new(&name, &cluster.borrow());
         let host = Arc::new(Self {
             slots: RwLock::new(Slots::new(volume.copies()?)),
+            opening: Semaphore::new(MAX_OPENING),
             name,
             store,
             cluster,
