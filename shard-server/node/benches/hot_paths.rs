@@ -8,7 +8,6 @@ use std::sync::{Arc, LazyLock};
 use divan::Bencher;
 use divan::counter::ItemsCount;
 use sakuin_dsl::Schema;
-use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::document::Parser;
 use sakuin_dsl::search::{SearchRequest, Target};
 use sakuin_engine::aggs::AggCollector;
@@ -118,8 +117,7 @@ fn query_phase(bencher: Bencher, name: &str) {
     let request = SearchRequest::from_json(request(name).as_object().unwrap()).unwrap();
     let target = Target { name: "logs", schema: &SCHEMA, filter: None, boost: 1.0 };
     let bound = request.bind(&[target], 0).unwrap().remove(0).unwrap();
-    let aggs = request.aggs.as_ref().map(|aggs| Aggregations::parse(aggs).unwrap());
-    let aggs = aggs.map(|aggs| aggs.bind(&target, &bound, 0).unwrap());
+    let aggs = request.aggs.as_ref().map(|aggs| aggs.bind(&target, &bound, 0).unwrap());
     bencher.bench_local(|| {
         let control = Control::new(None);
         let searcher = Searcher::new(&VIEW, &control, None);
