@@ -76,6 +76,9 @@ def _highlight(draw: Draw, made: Search) -> None:
 
 
 def _inner_hits(draw: Draw, made: Search) -> None:
+    # OpenSearch gives inner hits even to top hits that are nested objects themselves.
+    if re.search('"nested".*"top_hits"', json.dumps(made.body.get("aggs"))):
+        return
     inner = {"size": 2, "sort": sort(draw.inside_nested())} | draw.options(_source=[False])
     made.body["query"] = {"nested": nested(draw, 0) | {"inner_hits": inner}}
 
