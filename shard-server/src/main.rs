@@ -5,7 +5,7 @@ mod local;
 mod node;
 mod serve;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -14,6 +14,8 @@ use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const RELEASE_MEMORY_EVERY: Duration = Duration::from_secs(5);
 
 /// A search cluster that speaks the Elasticsearch API.
 #[derive(Parser)]
@@ -69,11 +71,20 @@ fn run(command: Command) -> anyhow::Result<()> {
 }
 
 fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    std::thread::Builder::new().name("release_memory".into()).spawn(release_free_memory)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(server);
     // Whatever is still running, such as a merge, is safe to abandon.
     runtime.shutdown_background();
     result
+}
+
+/// The allocator returns memory only while it is in use, so an idle process would keep its peak.
+fn release_free_memory() {
+    loop {
+        std::thread::sleep(RELEASE_MEMORY_EVERY);
+        mimalloc::collect(true);
+    }
 }
 
 fn start_logging(default_level: &str) {
