@@ -5,7 +5,7 @@
 
 use std::str::FromStr;
 
-use crate::JsonObject;
+use crate::{JsonObject, Retention};
 
 const PREFIX: &str = "index.series.";
 
@@ -18,6 +18,10 @@ pub const GENERATION: &str = "index.series.generation";
 pub const FOLLOWS: &str = "index.series.follows";
 /// Its name as it was written, if that had a date to work out.
 pub const PROVIDED_NAME: &str = "index.series.provided_name";
+/// Its stream's own retention as JSON, which must outlive the stream's object.
+pub const RETENTION: &str = "index.series.retention";
+/// Set once an alias has sent writes to it, after which its creation says nothing of its age.
+pub const TOOK_WRITES: &str = "index.series.took_writes";
 /// When writes were seen to have moved on, in milliseconds since the Unix epoch.
 pub const RETIRED_AT: &str = "index.series.retired_at";
 /// The segments that each shard is to be merged down to, and has been.
@@ -54,6 +58,11 @@ pub fn set(settings: &mut JsonObject, key: &str, value: impl ToString) {
 /// The stream that an index backs, and its generation.
 pub fn membership(settings: &JsonObject) -> Option<(&str, u64)> {
     Some((text(settings, STREAM)?, number(settings, GENERATION)?))
+}
+
+pub fn retention(settings: &JsonObject) -> Option<Retention> {
+    // One that cannot be read keeps everything.
+    text(settings, RETENTION).map(|json| serde_json::from_str(json).unwrap_or_default())
 }
 
 /// How many segments a merge that has been ordered, and not yet done, is to leave.

@@ -76,6 +76,8 @@ fn a_policy_rolls_a_stream_over_by_age_and_deletes_all_but_its_write_index() {
     let policy = &node.get("/_ilm/policy/age-brief").ok()["age-brief"];
     assert_eq!(policy["policy"]["phases"]["delete"], phases["delete"]);
     assert_eq!(policy["in_use_by"]["data_streams"], json!(["age-brief"]));
+    node.put("/_data_stream/age-brief/_lifecycle", json!({"data_retention": "9d"}))
+        .fails(400, "follows the lifecycle policy");
     node.delete("/_ilm/policy/age-brief").fails(400, "in use");
     node.delete("/_data_stream/age-brief").ok();
     node.delete("/_ilm/policy/age-brief").ok();

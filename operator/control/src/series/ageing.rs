@@ -24,6 +24,17 @@ impl<'a> Agenda<'a> {
         noted
     }
 
+    /// Its age will count from when it next loses its writes.
+    pub(super) fn note_writes(&mut self, placed: &Placed<'a>) {
+        let has = |mark| marks::text(placed.settings(), mark).is_some();
+        let action = match (has(marks::TOOK_WRITES), has(marks::RETIRED_AT)) {
+            (false, _) => self.set(placed, marks::TOOK_WRITES, true),
+            (true, true) => self.set(placed, marks::RETIRED_AT, ""),
+            (true, false) => return,
+        };
+        self.plan.actions.push(action);
+    }
+
     /// Takes the first step that is due, and returns the next that is still to be done.
     pub(super) fn age(
         &mut self,
@@ -32,10 +43,12 @@ impl<'a> Agenda<'a> {
         since: Timestamp,
     ) -> Option<NextStep> {
         let origin = time(placed, marks::ORIGINATION_DATE).unwrap_or(since);
+        let has_rolled = time(placed, marks::RETIRED_AT).is_some();
         let undone = policy.steps.iter().filter(|(_, step)| !is_done(placed, *step));
         let timed = undone.filter_map(|&(age, step)| {
             let at = origin.checked_add(age).ok()?;
-            let earliest = since.checked_add(LAST_WRITES).ok().filter(|_| step == Ageing::ReadOnly);
+            let stops_writes = step == Ageing::ReadOnly || step == Ageing::Delete && has_rolled;
+            let earliest = since.checked_add(LAST_WRITES).ok().filter(|_| stops_writes);
             Some((earliest.map_or(at, |earliest| at.max(earliest)), step))
         });
         // Nothing else is worth doing to an index that is due to go.
@@ -47,6 +60,9 @@ impl<'a> Agenda<'a> {
             DELETE_BLOCKS.iter().find(|it| marks::text(placed.settings(), it) == Some("true"));
         if let Some(block) = block {
             return Some(waiting(format!("{index} does not age while {block} is set.")));
+        }
+        if let Some(template) = self.unaccepted_template(placed) {
+            return Some(waiting(format!("{index} does not age until {template} is accepted.")));
         }
         if at > now {
             self.plan.wake_at(Some(at));

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, marks};
+use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, Retention, marks};
 use sakuin_crds::{Note, ObjectMeta, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
 use sakuin_series::{Policy, PolicySource, Templates};
 
@@ -151,6 +151,9 @@ impl<'a> Agenda<'a> {
         if placed.index.is_declared() {
             return Some(waiting(format!("{index} is in a manifest, so it is left as it is.")));
         }
+        if written_through.is_some() {
+            self.note_writes(placed);
+        }
         if let Some(trigger) = &policy.rollover
             && let Some(next) = self.tend_rolling_alias(placed, trigger)
         {
@@ -160,20 +163,19 @@ impl<'a> Agenda<'a> {
             let message = format!("{index} takes the writes of {alias}, so it does not age.");
             return (!policy.steps.is_empty()).then(|| waiting(message));
         }
-        let since = match policy.rollover {
-            Some(_) => self.retire(placed)?,
-            None => placed.created(),
-        };
+        let took_writes = marks::text(placed.settings(), marks::TOOK_WRITES).is_some();
+        let has_rolled = policy.rollover.is_some() || took_writes;
+        let since = if has_rolled { self.retire(placed)? } else { placed.created() };
         self.age(placed, policy, since)
     }
 
     fn policy_of(&mut self, placed: &Placed<'a>, stream: Option<&SearchAlias>) -> Governing {
         let Some(source) = PolicySource::of(placed.settings()) else { return Ok(None) };
-        let read = |own| {
+        let read = |own: Option<&Retention>| {
             let policy = self.templates.policy(source, own);
             policy.map(|policy| policy.map(Rc::new)).map_err(|error| error.reason().to_owned())
         };
-        match stream.and_then(|stream| stream.spec.target.retention.as_ref()) {
+        match &streams::own_retention(stream, [placed]) {
             Some(own) => read(Some(own)),
             None => self.policies.entry(source).or_insert_with(|| read(None)).clone(),
         }

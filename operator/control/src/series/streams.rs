@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{NextStep, marks};
-use sakuin_crds::{Condition, Note, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap};
+use sakuin_cluster::{NextStep, Retention, marks};
+use sakuin_crds::{
+    Condition, Note, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap, is_declared,
+};
 
 use super::{Agenda, settings, waiting};
 use crate::{Action, Step, binding::Placed, status::Verdict, world::name};
@@ -103,6 +105,7 @@ impl<'a> Agenda<'a> {
                 .copied()
         });
         let mut placed: Vec<_> = placed.collect();
+        self.record_retention(stream, &placed);
         placed.truncate(
             placed.iter().rposition(|it| it.table.has_started()).map_or(0, |last| last + 1),
         );
@@ -121,6 +124,15 @@ impl<'a> Agenda<'a> {
             self.publish(older, next);
         }
         (placed.pop(), upcoming)
+    }
+
+    fn record_retention(&mut self, stream: Option<&SearchAlias>, members: &[&Placed<'a>]) {
+        let own = own_retention(stream, members.iter().rev().copied());
+        for placed in members.iter().filter(|it| marks::retention(it.settings()) != own) {
+            let json = own.as_ref().and_then(|own| serde_json::to_string(own).ok());
+            let action = self.set(placed, marks::RETENTION, json.unwrap_or_default());
+            self.plan.actions.push(action);
+        }
     }
 
     fn tend_write_index(
@@ -163,6 +175,18 @@ impl<'a> Agenda<'a> {
         let note = Note::normal(reason, format!("{lead} {}.", new.name));
         self.create(new, stream, note)
     }
+}
+
+/// What the stream's object says. Unless a manifest speaks for it, what its indices remember.
+pub(super) fn own_retention<'p, 'a: 'p>(
+    stream: Option<&SearchAlias>,
+    members: impl IntoIterator<Item = &'p Placed<'a>>,
+) -> Option<Retention> {
+    let stated = stream.and_then(|stream| stream.spec.target.retention.clone());
+    if stated.is_some() || stream.is_some_and(|stream| is_declared(&stream.metadata)) {
+        return stated;
+    }
+    members.into_iter().find_map(|placed| marks::retention(placed.settings()))
 }
 
 fn serving() -> Verdict {

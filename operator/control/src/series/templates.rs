@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use sakuin_cluster::TemplateKind;
 use sakuin_crds::{Condition, SearchIndexTemplate};
 use sakuin_series::{PolicySource, Templates};
 
-use super::holders;
+use super::{Agenda, holders};
 use crate::{
     Action, Step,
+    binding::Placed,
     status::Verdict,
     world::{World, name},
 };
@@ -38,6 +40,21 @@ pub(crate) fn review_templates(world: &World<'_>) -> Vec<Action> {
         .filter(|object| !is_accepted(object))
         .filter_map(|object| review(world, object))
         .collect()
+}
+
+impl<'a> Agenda<'a> {
+    /// A manifest that governs the index and is refused, or has yet to be checked.
+    pub(super) fn unaccepted_template(&self, placed: &Placed<'a>) -> Option<&'a str> {
+        let template = *self.template_objects.get(&PolicySource::of(placed.settings())?)?;
+        let components = template.spec.template.composed_of.iter().filter_map(|name| {
+            self.template_objects
+                .get(&PolicySource { kind: TemplateKind::Component, name })
+                .copied()
+        });
+        let is_pending =
+            |it: &&SearchIndexTemplate| sakuin_crds::is_declared(&it.metadata) && !is_accepted(it);
+        components.chain([template]).find(is_pending).map(|it| name(&it.metadata))
+    }
 }
 
 fn is_accepted(object: &SearchIndexTemplate) -> bool {

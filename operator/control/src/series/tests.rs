@@ -25,7 +25,8 @@ fn undeclared(name: &str) -> Value {
 
 impl Namespace {
     fn with_template(spec: Value) -> Self {
-        let template = from_value(json!({"metadata": {"name": "t"}, "spec": spec})).unwrap();
+        let template =
+            from_value(json!({"metadata": {"name": "t", "generation": 1}, "spec": spec})).unwrap();
         Self { templates: vec![template], ..Self::default() }
     }
 
@@ -221,6 +222,70 @@ fn an_alias_moves_its_writes_to_an_index_that_has_joined_its_templates_aliases()
     };
     assert_eq!(members(0), [("logs-000002", Some(true)), ("logs-1", Some(false))]);
     assert_eq!(members(1), [("logs-000002", None)]);
+}
+
+#[test]
+fn a_streams_own_retention_outlives_its_object() {
+    let spec = json!({"patterns": ["logs"], "dataStream": {}, "retention": {"deleteAfter": "1h"}});
+    let mut namespace = Namespace::with_template(spec);
+    namespace.add_alias("logs", json!({"dataStream": {}, "retention": {"deleteAfter": "9h"}}));
+    for generation in ["1", "2"] {
+        let marks =
+            json!({marks::TEMPLATE: "t", marks::STREAM: "logs", marks::GENERATION: generation});
+        namespace.add_index(generation, marks);
+    }
+    namespace.settle(0);
+    namespace.aliases.clear();
+    assert_eq!(namespace.settle(2), Some(9));
+    namespace.add_alias("logs", json!({"dataStream": {}}));
+    assert_eq!(namespace.settle(3), Some(9));
+    assert_eq!(namespace.names(), ["1", "2"]);
+}
+
+#[test]
+fn an_index_ages_from_when_an_alias_last_stopped_writing_to_it() {
+    let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "5h"}});
+    let mut namespace = Namespace::with_template(spec);
+    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t"}));
+    let mut write_then_stop = |from, until| {
+        namespace.add_alias("in", json!({"members": [{"index": "logs-1"}]}));
+        namespace.settle(from);
+        namespace.aliases.clear();
+        namespace.settle(until)
+    };
+    assert_eq!([write_then_stop(0, 40), write_then_stop(41, 90)], [Some(45), Some(95)]);
+}
+
+#[test]
+fn a_refused_template_deletes_nothing() {
+    let mut namespace = Namespace::with_template(json!({
+        "patterns": ["logs-*"],
+        "retention": {"deleteAfter": "1h"},
+        "index": {"mappings": {"properties": {"level": {"type": "keywrod"}}}},
+    }));
+    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t"}));
+    namespace.settle(50);
+    assert_eq!(namespace.next(0), "Wait logs-1 does not age until t is accepted.");
+}
+
+#[test]
+fn writes_on_their_way_at_a_rollover_still_find_their_index() {
+    let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "0s"}});
+    let mut namespace = Namespace::with_template(spec);
+    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t", marks::TOOK_WRITES: "true"}));
+    namespace.settle(1);
+    assert_eq!(namespace.next(0), "Delete 2024-12-30T01:00:10Z");
+}
+
+#[test]
+fn a_stream_rolls_over_at_midnight_in_its_time_zone() {
+    let rollover = json!({"every": "Day", "timeZone": "Asia/Tokyo"});
+    let spec = json!({"patterns": ["logs"], "dataStream": {}, "rollover": rollover});
+    let mut namespace = Namespace::with_template(spec);
+    namespace.add_alias("logs", json!({"dataStream": {}}));
+    assert_eq!(namespace.settle(0), Some(15));
+    namespace.grow(0, 1);
+    assert_eq!((namespace.settle(15), namespace.indices.len()), (Some(39), 2));
 }
 
 #[test]

@@ -54,7 +54,8 @@ impl Node {
                 }
             };
             let source = PolicySource::of(settings).filter(|_| is_written)?;
-            let policy = templates.policy(source, stream.and_then(|it| it.retention())).ok()??;
+            let own = stream.and_then(|it| it.retention());
+            let policy = templates.policy(source, own.as_ref()).ok()??;
             Some((Arc::clone(index), policy.rollover.filter(|it| !it.conditions.is_empty())?))
         };
         self.in_my_care(state).filter_map(trigger).collect()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasTarget, IndexUuid, NextStep, Retention};
+use sakuin_cluster::{AliasTarget, IndexUuid, NextStep, Retention, TemplateKind};
 use sakuin_dsl::{Error, Result};
 use sakuin_series::{Policy, Templates};
 use sakuin_store::StoreError;
@@ -128,6 +128,15 @@ impl Node {
         timeout: Duration,
     ) -> Result<bool> {
         Policy::from_retention(&retention)?;
+        for stream in streams {
+            if let Some(policy) = stream.governor().filter(|it| it.kind == TemplateKind::Policy) {
+                return Err(Error::illegal_argument(format!(
+                    "data stream [{}] follows the lifecycle policy [{}]; change that instead",
+                    stream.name(),
+                    policy.name
+                )));
+            }
+        }
         let mut changes = Vec::new();
         for stream in streams {
             changes.push(

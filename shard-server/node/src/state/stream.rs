@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sakuin_cluster::{AliasMeta, ClusterState, DataStream, Retention};
+use sakuin_cluster::{AliasMeta, ClusterState, DataStream, Retention, marks};
+use sakuin_series::PolicySource;
 
 use super::Index;
 
@@ -47,8 +48,18 @@ impl Stream {
     }
 
     /// Its own retention, which outranks its template's.
-    pub fn retention(&self) -> Option<&Retention> {
-        self.alias.target.retention.as_ref()
+    pub fn retention(&self) -> Option<Retention> {
+        let remembered = |index: &Arc<Index>| marks::retention(&index.meta.definition.settings);
+        self.alias
+            .target
+            .retention
+            .clone()
+            .or_else(|| self.indices.iter().rev().find_map(remembered))
+    }
+
+    /// The template or policy that its write index follows.
+    pub fn governor(&self) -> Option<PolicySource<'_>> {
+        PolicySource::of(&self.write_index()?.meta.definition.settings)
     }
 
     pub fn generation(&self) -> u64 {

@@ -195,8 +195,11 @@ pub(super) fn render_lifecycle(retention: &Retention) -> Value {
 
 fn lifecycle_of(state: &State, stream: &Stream) -> Option<Value> {
     let templates = Templates::of(&state.cluster);
-    let inherited = || templates.retention_of(templates.for_stream(stream.name()).ok()?.1).ok()?;
-    stream.retention().or_else(inherited).map(render_lifecycle)
+    let inherited = || {
+        let source = stream.governor()?;
+        templates.retention_of(templates.get(source.kind, source.name)?).ok()?.cloned()
+    };
+    stream.retention().or_else(inherited).as_ref().map(render_lifecycle)
 }
 
 fn get_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
