@@ -28,6 +28,12 @@ fn each_node_replies_once_a_phase_with_its_shards_merged() {
         phases.iter().map(|phase| &phase["name"]).collect::<Vec<_>>(),
         ["prepare", "query", "fetch"]
     );
+    let shards = profile["shards"].as_array().unwrap().iter().map(|shard| &shard["query"]);
+    assert!(shards.chain(phases).all(|it| it["time_in_nanos"].as_u64() > Some(0)), "{profile}");
+
+    let body = json!({"size": 0, "aggs": {"all": {"sum": {"field": "n"}}}, "profile": true});
+    let found = search(node, "spread-merged", body);
+    assert_eq!((&found["aggregations"]["all"]["value"], replies(&found)), (&json!(179_700.0), 3));
 }
 
 #[test]

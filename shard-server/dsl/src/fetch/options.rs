@@ -123,9 +123,13 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
-    /// Whether a hit is rendered without running any query or analyzer.
+    /// Whether a hit is only a copy of its source, so that the size of a reply bounds the work.
     pub fn is_plain(&self) -> bool {
-        self.highlight.is_empty()
+        self.source.keeps_all()
+            && !self.source.is_hidden()
+            && self.stored.is_none()
+            && self.fields.is_empty()
+            && self.highlight.is_empty()
             && self.named.is_empty()
             && self.inner_hits.is_empty()
             && self.explain.is_none()

@@ -44,8 +44,8 @@ impl Preference {
         self.shards.as_ref().is_none_or(|shards| shards.contains(&shard))
     }
 
-    pub(super) fn includes_every_shard(&self) -> bool {
-        self.shards.is_none()
+    pub(super) fn allows_any_copy(&self) -> bool {
+        self.shards.is_none() && self.copies.is_none()
     }
 
     /// Drops from the pods that could answer for a shard those that the client would not have.

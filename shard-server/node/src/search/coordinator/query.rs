@@ -38,10 +38,11 @@ pub(super) async fn query(
     program: &Program,
     deadline: Option<Instant>,
 ) -> Result<Found, Failures> {
-    match find_page(node, scope, program, deadline).await? {
-        (found, true) => Ok(found),
-        _ => Ok(Box::pin(find_page(node, scope, &program.unrationed(), deadline)).await?.0),
+    if let (found, true) = find_page(node, scope, program, deadline).await? {
+        return Ok(found);
     }
+    scope.forget_unpinned_lists();
+    Ok(Box::pin(find_page(node, scope, &program.unrationed(), deadline)).await?.0)
 }
 
 /// Also says whether the shards' rations were enough.
@@ -76,6 +77,13 @@ async fn find_page(
 }
 
 impl Scope {
+    /// Lets the query run again on any copy, whichever list it has by now.
+    pub(super) fn forget_unpinned_lists(&mut self) {
+        for shard in self.shards.iter_mut().filter(|shard| shard.holders.is_empty()) {
+            (shard.list, shard.served_by) = (None, None);
+        }
+    }
+
     /// Merges a pod's keys into `best`. Later steps may then take each key's place on trust.
     fn absorb(&mut self, program: &Program, best: &mut Vec<Key>, mut keys: Vec<Key>, limit: usize) {
         self.trace.keys += keys.len();

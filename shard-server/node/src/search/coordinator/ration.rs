@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use sakuin_plan::SortSource;
+use sakuin_plan::{Plan, SortSource};
 
 use super::{Program, Scope};
 use crate::search::messages::IndexSearch;
@@ -27,8 +27,10 @@ impl Program {
             let Some(search) = search else { continue };
             let ration = ration(self.rules.page.end, shards);
             let is_spread = match search.query.sort.first().map(|key| &key.source) {
-                // Scores of a shallow page prune better than a ration would, and often all tie.
-                None | Some(SortSource::Score) => self.rules.is_deep(),
+                // Scores of a shallow page prune better than a ration would.
+                None | Some(SortSource::Score) => {
+                    self.rules.is_deep() && scores_vary(&search.query.plan)
+                }
                 Some(SortSource::Doc { .. } | SortSource::Constant) => false,
                 Some(_) => true,
             };
@@ -60,4 +62,15 @@ fn ranks_plainly(IndexSearch { query, aggs, .. }: &IndexSearch) -> bool {
         && query.collapse.is_none()
         && query.rescore.is_empty()
         && query.terminate_after.is_none()
+}
+
+/// Ties go to the first shard, which would then hold the whole page.
+fn scores_vary(plan: &Plan) -> bool {
+    match plan {
+        Plan::Term { .. } | Plan::Synonyms { .. } | Plan::Blended { .. } | Plan::Phrase(_) => true,
+        Plan::Bool(clauses) => clauses.must.iter().chain(&clauses.should).any(scores_vary),
+        Plan::DisMax { plans, .. } => plans.iter().any(scores_vary),
+        Plan::Boost { plan, .. } => scores_vary(plan),
+        _ => false,
+    }
 }

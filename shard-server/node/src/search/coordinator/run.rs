@@ -54,9 +54,7 @@ impl Prepared {
             }
             attempt += 1;
             // No other copy had the list that the hits' addresses refer to.
-            for shard in self.scope.shards.iter_mut().filter(|shard| shard.holders.is_empty()) {
-                (shard.list, shard.served_by) = (None, None);
-            }
+            self.scope.forget_unpinned_lists();
         }
     }
 

@@ -69,7 +69,7 @@ impl Selection {
             && state.index(&self.indices).is_none()
             && !self.indices.contains('<')
             && self.routing.is_none()
-            && self.preference.as_ref().is_none_or(Preference::includes_every_shard)
+            && self.preference.as_ref().is_none_or(Preference::allows_any_copy)
             && !options.dfs
             && options.pre_filter_shard_size.is_none();
         for range in if may_narrow { request.query.required_ranges() } else { Vec::new() } {
