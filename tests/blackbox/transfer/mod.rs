@@ -2,6 +2,7 @@
 
 mod json;
 mod migrate;
+mod policies;
 mod retries;
 mod tables;
 

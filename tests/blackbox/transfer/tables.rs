@@ -11,10 +11,11 @@ const CLEAN: &str =
 fn saved_forms_load_like_a_clean_file() {
     let utf16: Vec<u8> =
         format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let forms: [Vec<u8>; 9] = [
+    let forms: [Vec<u8>; 10] = [
         CLEAN.into(),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")).into(),
         utf16,
+        CLEAN.replace("1234.5", "１２３４．５").replace("2024-03-05", "２０２４年３月５日").into(),
         CLEAN.replace('\n', "\n\n,,,,\n").into(),
         format!("Agents on file\nAs of:,2024-12-31\n\n{CLEAN}").into(),
         "Agents;;;;\n;;;;\nn;code;name;price;day\n1;007;Bond, J;1.234,5;5.3.2024\n2;120;Zoë;8;31.12.2024".into(),
@@ -103,4 +104,27 @@ fn with_an_id_column_the_last_row_wins_and_loading_again_adds_nothing() {
             json!([{"n": 1, "v": "new"}, {"n": 2, "v": "\"big\" one"}])
         );
     }
+}
+
+#[test]
+fn a_cell_that_keeps_a_column_of_numbers_as_text_is_named() {
+    let table =
+        "n,price,cost,zip,rate\n1,5,$1.50,12,1.5\n2,about 7,$2,007,#DIV/0!\n3,9,$3,13,(2.50)\n";
+    let messages = load("load-strays", "t.csv", table, &[]).ok().messages;
+    assert!(messages.contains("t.csv:3: [about 7] keeps the column [price] as text"), "{messages}");
+    assert!(messages.contains("t.csv:2: [$1.50] keeps the column [cost] as text"), "{messages}");
+    assert_eq!(messages.lines().count(), 3, "{messages}");
+    let loaded = sources("load-strays");
+    assert_eq!(loaded[1], json!({"n": 2, "price": "about 7", "cost": "$2", "zip": "007"}));
+    assert_eq!(loaded[2]["rate"], -2.5);
+
+    let told = load("load-strays-told", "t.csv", table, &["--text", "price,cost"]).ok();
+    assert_eq!(told.messages.lines().count(), 1, "{}", told.messages);
+}
+
+#[test]
+fn a_column_with_no_values_is_left_for_the_next_file_to_decide() {
+    load("load-empty", "t.csv", "n,v,name\n", &[]).ok();
+    load("load-empty", "t.csv", "n,v,name\n1,2.5,padded\0\n", &[]).ok();
+    assert_eq!(sources("load-empty"), json!([{"n": 1, "v": 2.5, "name": "padded\0"}]));
 }

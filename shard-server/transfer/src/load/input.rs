@@ -59,7 +59,8 @@ impl Input {
         if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") {
             bail!("{name} is a workbook or an archive; save it as CSV");
         }
-        if head.contains(&0) {
+        // Half of UTF-16 is zeros. A few are only the padding of some export.
+        if head.iter().filter(|byte| **byte == 0).count() * 10 > head.len() {
             bail!("{name} is not UTF-8 text; if it is UTF-16, give --encoding utf-16le");
         }
         let format = format.unwrap_or_else(|| guess_format(&name, &head));

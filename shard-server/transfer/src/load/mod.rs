@@ -72,6 +72,9 @@ pub fn run(options: &Options) -> Result<()> {
             mapping
         }
     };
+    for remark in columns.remarks(&options.table, &mapping) {
+        eprintln!("{remark}");
+    }
     add_fields(&client, &index_path, &mapping, table::new_fields(&kinds, &mapping))?;
 
     let bar = progress::of_bytes(inputs.iter().map(Input::size).sum());

@@ -22,6 +22,7 @@ pub(super) fn render(survey: &Survey) -> Result<String> {
         objects.push(object("SearchAlias", name, "aliasName", json!({"members": members})));
     }
     objects.extend(survey.templates.iter().map(search_index_template));
+    objects.extend(survey.policies.iter().map(policy));
     Ok(yaml::write(&objects)?)
 }
 
@@ -89,6 +90,14 @@ fn search_index_template(Template { kind, name, body }: &Template) -> Value {
     // Each kind of template has names of its own, but their objects share one space.
     spec["templateName"] = name.as_str().into();
     object("SearchIndexTemplate", &format!("{name}{suffix}"), "templateName", spec)
+}
+
+fn policy(Template { name, body, .. }: &Template) -> Value {
+    let fields = [("phases", "phases"), ("_meta", "meta"), ("deprecated", "deprecated")];
+    let mut spec = renamed(&body["policy"], &fields);
+    spec["type"] = "Policy".into();
+    spec["templateName"] = name.as_str().into();
+    object("SearchIndexTemplate", &format!("{name}-policy"), "templateName", spec)
 }
 
 fn alias_properties(alias: &Value) -> Value {

@@ -5,6 +5,7 @@
 mod copy;
 mod definition;
 mod manifests;
+mod policies;
 mod survey;
 
 use std::io::Write;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use self::survey::Survey;
+use self::survey::{Survey, Template};
 use crate::client::{Client, Connection, escape};
 
 #[derive(clap::Args)]
@@ -84,16 +85,21 @@ pub fn run(options: Options) -> Result<()> {
             differing.push(index.name.as_str());
         }
     }
-    for template in &survey.templates {
-        let path = format!("/{}/{}", template.kind, escape(&template.name));
-        target.call("PUT", &path, &template.body)?.json::<Value>()?;
-    }
+    put_all(&target, &survey.templates)?;
     for name in &survey.streams {
         if !copy::stream(&source, &target, name).with_context(|| format!("copying [{name}]"))? {
             differing.push(name);
         }
     }
     ensure!(differing.is_empty(), "the counts differ for {}", differing.join(", "));
+    // Last, since a policy may make an index read-only.
+    put_all(&target, &survey.policies)?;
     eprintln!("Every count agrees.");
     Ok(())
+}
+
+fn put_all(target: &Client, templates: &[Template]) -> Result<()> {
+    templates.iter().try_for_each(|Template { kind, name, body }| {
+        target.call("PUT", &format!("/{kind}/{}", escape(name)), body)?.json::<Value>().map(drop)
+    })
 }

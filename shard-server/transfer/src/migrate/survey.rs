@@ -28,6 +28,7 @@ pub(super) struct Survey {
     pub streams: Vec<String>,
     /// Components come before the templates that use them.
     pub templates: Vec<Template>,
+    pub policies: Vec<Template>,
     pub unsupported: Vec<String>,
 }
 
@@ -45,6 +46,7 @@ impl Survey {
             }
         }
         survey.add_templates(source, patterns)?;
+        survey.add_policies(source, patterns)?;
         Ok(survey)
     }
 
@@ -65,14 +67,7 @@ impl Survey {
     /// Takes the templates that could make an index of the given patterns, with their components.
     /// Those that came with the source's software are taken only for a stream that needs them.
     fn add_templates(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
-        let is_wanted = |template: &Value| {
-            let overlaps = |theirs: &str| {
-                patterns
-                    .iter()
-                    .any(|ours| matches_pattern(ours, theirs) || matches_pattern(theirs, ours))
-            };
-            index_patterns(template).any(|theirs| !theirs.starts_with('.') && overlaps(theirs))
-        };
+        let is_wanted = |template: &Value| overlaps(template, patterns);
         let is_own = |template: &Value| template["_meta"]["managed"] != true;
         let has_stream = |template: &Value| {
             index_patterns(template)
@@ -126,6 +121,13 @@ impl Survey {
     }
 }
 
+/// Whether a template could make an index of the given patterns.
+pub(super) fn overlaps(template: &Value, patterns: &[String]) -> bool {
+    index_patterns(template).filter(|theirs| !theirs.starts_with('.')).any(|theirs| {
+        patterns.iter().any(|ours| matches_pattern(ours, theirs) || matches_pattern(theirs, ours))
+    })
+}
+
 fn index_patterns(template: &Value) -> impl Iterator<Item = &str> {
     template["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
@@ -147,9 +149,13 @@ impl fmt::Display for Survey {
         let streams: Vec<_> = self.streams.iter().map(String::as_str).collect();
         let templates: Vec<_> =
             self.templates.iter().map(|template| template.name.as_str()).collect();
-        for (kind, names) in
-            [("Indices", indices), ("Data streams", streams), ("Templates", templates)]
-        {
+        let policies: Vec<_> = self.policies.iter().map(|policy| policy.name.as_str()).collect();
+        for (kind, names) in [
+            ("Indices", indices),
+            ("Data streams", streams),
+            ("Templates", templates),
+            ("Policies", policies),
+        ] {
             writeln!(
                 out,
                 "{kind}: {}",

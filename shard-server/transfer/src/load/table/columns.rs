@@ -1,5 +1,7 @@
 //! What each column holds, decided from all of its cells.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -8,9 +10,13 @@ use super::TableOptions;
 use super::date::{self, Order};
 use super::layout::Layout;
 use super::number::{self, Decimal};
+use super::strays::Strays;
 
 /// These mean "no value" in a column of numbers, dates or booleans, in any letter case.
-const BLANKS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "\\n"];
+const BLANKS: [&str; 14] = [
+    "", "-", "na", "n/a", "nan", "null", "\\n", "#n/a", "#div/0!", "#name?", "#null!", "#num!",
+    "#ref!", "#value!",
+];
 
 pub(in crate::load) type Kinds = IndexMap<String, Kind>;
 
@@ -19,9 +25,14 @@ pub(in crate::load) struct Kind(Holds);
 
 #[derive(Clone, Copy)]
 enum Holds {
+    /// No cell tells, so the field is left for a later file to decide.
+    Unknown,
     Text,
     Boolean,
-    Number { decimal: Decimal, is_whole: bool },
+    Number {
+        decimal: Decimal,
+        is_whole: bool,
+    },
     Date(Order),
 }
 
@@ -30,12 +41,24 @@ impl Kind {
     pub(super) fn to_json(self, cell: &str) -> Option<String> {
         let trimmed = cell.trim();
         match self.0 {
-            Holds::Text if trimmed.is_empty() => None,
-            Holds::Text => Some(Value::from(trimmed).to_string()),
-            Holds::Boolean => read_boolean(trimmed).map(|value| value.to_string()),
-            Holds::Number { decimal, .. } => number::read(trimmed, decimal),
-            Holds::Date(order) => date::read(trimmed, order).map(|date| format!("\"{date}\"")),
+            Holds::Text | Holds::Unknown if trimmed.is_empty() => None,
+            Holds::Text | Holds::Unknown => Some(Value::from(trimmed).to_string()),
+            Holds::Boolean => read_boolean(&narrow(trimmed)).map(|value| value.to_string()),
+            Holds::Number { decimal, .. } => number::read(&narrow(trimmed), decimal),
+            Holds::Date(order) => {
+                date::read(&narrow(trimmed), order).map(|date| format!("\"{date}\""))
+            }
         }
+    }
+}
+
+/// Turns the full-width digits and signs of East Asian keyboards into ASCII.
+fn narrow(cell: &str) -> Cow<'_, str> {
+    let ascii =
+        |wide: char| matches!(wide, '！'..='～').then(|| char::from((wide as u32 - 0xfee0) as u8));
+    match cell.chars().any(|character| ascii(character).is_some()) {
+        true => cell.chars().map(|character| ascii(character).unwrap_or(character)).collect(),
+        false => cell.into(),
     }
 }
 
@@ -91,6 +114,7 @@ struct Column {
     has_fraction: [bool; 2],
     has_comma: bool,
     dates: Readings,
+    strays: Strays,
 }
 
 #[derive(Default)]
@@ -114,7 +138,7 @@ impl Columns {
     }
 
     pub(super) fn observe(&mut self, column: usize, cell: &str, place: impl Fn() -> String) {
-        let (column, cell) = (&mut self.by_name[column], cell.trim());
+        let (column, cell) = (&mut self.by_name[column], &*narrow(cell.trim()));
         if BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {
             return;
         }
@@ -126,6 +150,10 @@ impl Columns {
             column.numbers.observe(cell, |way| number::read(cell, Decimal::BOTH[way]), &place);
         for (has_fraction, number) in column.has_fraction.iter_mut().zip(numbers) {
             *has_fraction |= number.is_some_and(|number| !number::is_whole(&number));
+        }
+        match column.numbers.ruled_out == [true; 2] && column.dates.ruled_out == [true; 2] {
+            true => column.strays.observe(cell, place),
+            false => column.strays.count_value(),
         }
     }
 
@@ -142,14 +170,11 @@ impl Columns {
             .or(self.agreed_way(|column| &column.dates));
         let mut kinds = Kinds::new();
         for (name, column) in &self.by_name {
-            let mapped = field(mapping, name)["type"].as_str();
-            let is_text = options.text.contains(name)
-                || name == "_id"
-                || matches!(mapped, Some("text" | "keyword" | "wildcard" | "match_only_text"));
             let decimal = decimal
                 .or((!self.has_semicolons && !column.has_comma).then_some(Decimal::Point as usize));
             let holds = match (column.numbers.settle(decimal), column.dates.settle(order)) {
-                _ if is_text || !column.has_values => Holds::Text,
+                _ if is_told_text(name, options, mapping) => Holds::Text,
+                _ if !column.has_values => Holds::Unknown,
                 _ if !column.has_non_boolean => Holds::Boolean,
                 (Err(cell), _) => bail!(
                     "{cell} in the column [{name}] may be a fraction or thousands; give --decimal point or --decimal comma"
@@ -169,11 +194,24 @@ impl Columns {
         Ok(kinds)
     }
 
+    /// About each column that is text against appearances.
+    pub fn remarks(&self, options: &TableOptions, mapping: &Value) -> Vec<String> {
+        let open = self.by_name.iter().filter(|(name, _)| !is_told_text(name, options, mapping));
+        open.filter_map(|(name, column)| column.strays.remark(name)).collect()
+    }
+
     /// The way of reading that the columns which leave no doubt all have.
     fn agreed_way(&self, readings: fn(&Column) -> &Readings) -> Option<usize> {
         let mut ways = self.by_name.values().filter_map(|column| readings(column).only_way());
         ways.next().filter(|first| ways.all(|way| way == *first))
     }
+}
+
+fn is_told_text(name: &str, options: &TableOptions, mapping: &Value) -> bool {
+    let mapped = field(mapping, name)["type"].as_str();
+    options.text.iter().any(|text| text == name)
+        || name == "_id"
+        || matches!(mapped, Some("text" | "keyword" | "wildcard" | "match_only_text"))
 }
 
 fn field<'a>(mapping: &'a Value, name: &str) -> &'a Value {
@@ -187,6 +225,7 @@ pub(in crate::load) fn new_fields(kinds: &Kinds, mapping: &Value) -> Map<String,
         kinds.iter().filter(|(name, _)| *name != "_id" && field(mapping, name).is_null());
     let mapped = unmapped.filter_map(|(name, kind)| {
         let field = match kind.0 {
+            Holds::Unknown => return None,
             Holds::Text if has_templates => return None,
             Holds::Text => json!({"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}),
             Holds::Boolean => json!({"type": "boolean"}),

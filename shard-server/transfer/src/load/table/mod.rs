@@ -4,6 +4,7 @@ mod columns;
 mod date;
 mod layout;
 mod number;
+mod strays;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;

@@ -15,7 +15,12 @@ impl Decimal {
 /// The cell as a JSON number. Codes are not numbers: 007, +4412345, 1E5, or over 64 bits long.
 pub(super) fn read(cell: &str, decimal: Decimal) -> Option<String> {
     let (mark, grouping) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let unsigned = cell.strip_prefix(['-', '\u{2212}']);
+    // Accounts write (12.50) or 12.50-. With digits alone, those may be a footnote or a range.
+    let in_accounts =
+        || cell.strip_suffix('-').or(cell.strip_prefix('(').and_then(|it| it.strip_suffix(')')));
+    let unsigned = cell
+        .strip_prefix(['-', '\u{2212}'])
+        .or_else(|| in_accounts().filter(|it| it.contains(['.', ','])));
     let (sign, digits) = unsigned.map_or(("", cell), |digits| ("-", digits));
     let (digits, exponent) =
         digits.split_once(['e', 'E']).map_or((digits, None), |(a, b)| (a, Some(b)));
@@ -70,6 +75,8 @@ mod tests {
             ("1.234,50", None, Some("1234.50")),
             ("1 234.5", Some("1234.5"), None),
             ("0,125", None, Some("0.125")),
+            ("(1,200.50)", Some("-1200.50"), None),
+            ("19,99-", None, Some("-19.99")),
             (".5", Some("0.5"), None),
             ("1.5E+3", Some("1.5e+3"), None),
         ] {
@@ -80,7 +87,8 @@ mod tests {
 
     #[test]
     fn codes_are_not_numbers() {
-        for cell in ["007", "+4412345", "1E5", "12345678901234567890", "1.2.3", "-", "1,", "1e999"]
+        for cell in
+            ["007", "+4412345", "1E5", "12345678901234567890", "1.2.3", "-", "1,", "1e999", "(415)"]
         {
             assert_eq!(Decimal::BOTH.map(|decimal| read(cell, decimal)), [None, None], "{cell}");
         }

@@ -1,0 +1,70 @@
+//! The source's lifecycle policies: Elasticsearch's can be copied, and OpenSearch's only listed.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use sakuin_series::Policy;
+use serde_json::{Value, json};
+
+use super::survey::{Survey, Template, overlaps};
+use crate::client::{Client, escape};
+
+const POLICY_SETTING: &str = "index.lifecycle.name";
+
+impl Survey {
+    /// Takes the policies that the surveyed indices and templates name.
+    pub(super) fn add_policies(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
+        let of_indices = self.indices.iter().map(|it| it.definition.settings.get(POLICY_SETTING));
+        let of_templates = self.templates.iter().map(|Template { body, .. }| {
+            body.get("template").unwrap_or(body)["settings"].get(POLICY_SETTING)
+        });
+        let named = of_indices.chain(of_templates).filter_map(|name| name?.as_str());
+        let names: BTreeSet<_> = named.filter(|it| !it.is_empty()).map(str::to_owned).collect();
+        for name in names {
+            let found = self.ask(source, &format!("/_ilm/policy/{}", escape(&name)))?;
+            let policy = &found[&name]["policy"];
+            match policy["phases"].as_object().map(Policy::from_phases) {
+                Some(Ok(_)) => {
+                    let body = json!({"policy": policy});
+                    self.policies.push(Template { kind: "_ilm/policy", name, body });
+                }
+                Some(Err(error)) => self.unsupported.push(format!("policy [{name}]: {error}")),
+                None => {}
+            }
+        }
+        self.list_state_management(source, patterns)
+    }
+
+    fn list_state_management(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
+        let all = self.ask(source, "/_plugins/_ism/policies?size=10000")?;
+        let Some(policies) = all["policies"].as_array().filter(|all| !all.is_empty()) else {
+            return Ok(());
+        };
+        let path = format!("/_plugins/_ism/explain/{}", escape(&patterns.join(",")));
+        let managed = self.ask(source, &path)?;
+        for policy in policies {
+            let mut indices = managed.as_object().into_iter().flat_map(|it| it.values());
+            let templates = policy["policy"]["ism_template"].as_array();
+            if indices.any(|index| index["policy_id"] == policy["_id"])
+                || templates.into_iter().flatten().any(|template| overlaps(template, patterns))
+            {
+                self.unsupported.push(format!(
+                    "policy [{}]: Index State Management; give a template rollover and retention instead",
+                    policy["_id"].as_str().unwrap_or_default()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Null if the source has no such API or object, or will not say.
+    fn ask(&mut self, source: &Client, path: &str) -> Result<Value> {
+        let reply = source.send("GET", path, &[])?;
+        match reply.status {
+            400 | 404 | 405 => {}
+            403 => self.unsupported.push(format!("policies: this user may not GET {path}")),
+            _ => return reply.json(),
+        }
+        Ok(Value::Null)
+    }
+}
