@@ -1,11 +1,10 @@
 //! The `sakuin-operator` command.
 
+mod metrics;
 mod namespaces;
 mod nodes;
 mod objects;
 mod workload;
-
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, bail};
 use clap::Parser;
@@ -13,12 +12,11 @@ use futures::future::{join_all, join3};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use kube_lease_manager::LeaseManagerBuilder;
+use sakuin_telemetry::{LogFormat, start_logging};
 use tokio::{
-    net::TcpListener,
     signal::unix::{SignalKind, signal},
     sync::watch,
 };
-use tracing_subscriber::EnvFilter;
 
 const LEASE_SECONDS: u64 = 15;
 /// The lease is renewed when it has this long left.
@@ -37,7 +35,7 @@ struct Options {
     /// The Lease, in the operator's own namespace, that elects one of its replicas.
     #[arg(long, default_value = "sakuin-operator")]
     lease: String,
-    /// The port that accepts the kubelet's probes.
+    /// The port for `/metrics` and the kubelet's probes.
     #[arg(long, default_value_t = 8081)]
     probe_port: u16,
 }
@@ -61,8 +59,7 @@ impl Scope {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let options = Options::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
-    tracing_subscriber::fmt().with_env_filter(filter).with_ansi(false).init();
+    start_logging("info", LogFormat::Json)?;
     let mut terminate = signal(SignalKind::terminate())?;
 
     let client = Client::try_default().await.context("finding Kubernetes")?;
@@ -73,7 +70,7 @@ async fn main() -> anyhow::Result<()> {
     let (leading, election) = lease.build().await.context("opening the lease")?.watch().await;
 
     tokio::select! {
-        failed = accept_probes(options.probe_port) => failed?,
+        failed = metrics::serve(options.probe_port, leading.clone()) => failed?,
         failed = work_while_leading(leading, &client, &options) => failed?,
         _ = terminate.recv() => {}
     }
@@ -111,13 +108,4 @@ async fn work(client: &Client, options: &Options) {
         scopes.clone().map(|scope| workload::run(scope, options.image.clone(), nodes.clone()));
     let indices = scopes.map(namespaces::run);
     join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
-}
-
-async fn accept_probes(port: u16) -> anyhow::Result<()> {
-    let addresses: [SocketAddr; 2] =
-        [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-    let listener = TcpListener::bind(&addresses[..]).await.context("listening for probes")?;
-    loop {
-        listener.accept().await?;
-    }
 }

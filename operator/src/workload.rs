@@ -85,6 +85,7 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     let workload = Workload { context: &context, namespace: &namespace };
     let Err(error) = workload.converge(&cluster).await else { return Ok(Action::requeue(RESYNC)) };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
+    crate::metrics::FAILED_APPLIES.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     let event = Event {
         type_: EventType::Warning,
         reason: "ApplyFailed".into(),

@@ -5,12 +5,12 @@ mod local;
 mod node;
 mod serve;
 
-use std::{io::IsTerminal, process::ExitCode, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sakuin_telemetry::{LogFormat, start_logging};
 use sakuin_transfer::{dump, load, migrate};
-use tracing_subscriber::EnvFilter;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,10 +41,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
-    start_logging(if matches!(command, Command::Serve(_)) { "info" } else { "warn" });
-    raise_open_file_limit();
-    match run(command) {
+    match run(Command::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("sakuin: {error:#}");
@@ -54,6 +51,11 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(_) => start_logging("info", LogFormat::Json)?,
+        _ => start_logging("warn", LogFormat::Text)?,
+    }
+    raise_open_file_limit();
     match command {
         Command::Local(options) => block_on(local::run(options)),
         Command::Serve(options) => block_on(serve::run(options)),
@@ -85,12 +87,6 @@ fn release_free_memory() {
         std::thread::sleep(RELEASE_MEMORY_EVERY);
         mimalloc::collect(true);
     }
-}
-
-fn start_logging(default_level: &str) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| default_level.into());
-    let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    logger.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
 /// The usual soft limit of 1,024 is too low for a node with many shards and connections.

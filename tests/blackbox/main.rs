@@ -20,3 +20,4 @@ mod search;
 mod series;
 mod templates;
 mod transfer;
+mod watching;

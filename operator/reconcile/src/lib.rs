@@ -1,6 +1,7 @@
 //! Carries out the control decisions on a Store. The operator runs this loop for each namespace,
 //! and `sakuin local` runs it on the embedded Store.
 
+mod metrics;
 mod pass;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,8 @@ use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTempl
 use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
 
-use crate::pass::Pass;
+pub use crate::metrics::measure;
+use crate::{metrics::Meter, pass::Pass};
 
 const CONCURRENT_WRITES: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -52,11 +54,14 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     let mut presence = Presence::new(Timestamp::now());
     let mut bereaved = BTreeSet::new();
     let mut retry = FIRST_RETRY;
+    let mut meter = Meter::default();
     loop {
+        let started = std::time::Instant::now();
         let pass = Pass::new(&caches, &mut bereaved, &events);
         let Plan { actions, due_at } = pass.plan(&mut presence, &bereaved);
         let writes = stream::iter(actions).map(|action| pass.apply(action));
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
+        meter.record_pass(started.elapsed(), &results, &caches.indices);
         bereaved.retain(|cluster| !pass.has_restarted_survey(cluster));
 
         let mut next_pass =

@@ -1,4 +1,4 @@
-//! Figures that a node keeps for each of its copies, for `_stats`.
+//! Figures that a node keeps for each of its copies, for `_stats`, and their sum, for metrics.
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -7,23 +7,35 @@ use sakuin_cluster::ShardKey;
 use crate::Node;
 
 #[derive(Default)]
-pub(crate) struct ShardCounters<T>(Mutex<HashMap<ShardKey, T>>);
+pub(crate) struct ShardCounters<T>(Mutex<Counts<T>>);
+
+#[derive(Default)]
+struct Counts<T> {
+    by_shard: HashMap<ShardKey, T>,
+    /// Includes the shards that are forgotten, so it never falls.
+    total: T,
+}
 
 impl<T: Clone + Default> ShardCounters<T> {
     pub fn of(&self, shard: &ShardKey) -> T {
-        self.0.lock().get(shard).cloned().unwrap_or_default()
+        self.0.lock().by_shard.get(shard).cloned().unwrap_or_default()
+    }
+
+    pub fn total(&self) -> T {
+        self.0.lock().total.clone()
     }
 
     /// Forgets deleted shards before it grows.
-    pub fn record(&self, node: &Node, shard: &ShardKey, change: impl FnOnce(&mut T)) {
-        let mut table = self.0.lock();
-        if let Some(counts) = table.get_mut(shard) {
+    pub fn record(&self, node: &Node, shard: &ShardKey, change: impl Fn(&mut T)) {
+        let Counts { by_shard, total } = &mut *self.0.lock();
+        change(total);
+        if let Some(counts) = by_shard.get_mut(shard) {
             return change(counts);
         }
-        if table.len() == table.capacity() {
+        if by_shard.len() == by_shard.capacity() {
             let state = node.state();
-            table.retain(|shard, _| state.cluster.shard(shard).is_some());
+            by_shard.retain(|shard, _| state.cluster.shard(shard).is_some());
         }
-        change(table.entry(shard.clone()).or_default());
+        change(by_shard.entry(shard.clone()).or_default());
     }
 }

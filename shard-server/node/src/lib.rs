@@ -11,9 +11,11 @@ mod pools;
 pub mod search;
 mod state;
 pub mod tasks;
+mod traffic;
 
 pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};
 pub use pools::{Pool, PoolStats, Pools};
 pub use state::{
     Access, AliasUse, Destination, Index, IndexOptions, State, Stream, Target, expand_date_math,
 };
+pub use traffic::{RequestKind, RequestOutcome, Traffic, Visit};

@@ -39,6 +39,7 @@ pub struct Config {
 pub struct Node {
     pub config: Config,
     pub pools: Arc<Pools>,
+    pub traffic: crate::Traffic,
     host: Arc<Host>,
     pub(crate) store: ClusterStore,
     pub(crate) client: Client,
@@ -74,6 +75,7 @@ impl Node {
             store,
             documents: Default::default(),
             jobs: Default::default(),
+            traffic: Default::default(),
             client,
             started: Instant::now(),
             state: watch::Sender::new(Arc::new(state)),

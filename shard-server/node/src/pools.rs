@@ -38,7 +38,11 @@ impl Pools {
     }
 
     pub fn stats(&self) -> Vec<PoolStats> {
-        [&self.background, &self.heavy_search, &self.search, &self.write].map(Pool::stats).into()
+        self.all().map(Pool::stats).into()
+    }
+
+    pub(crate) fn all(&self) -> [&Pool; 4] {
+        [&self.background, &self.heavy_search, &self.search, &self.write]
     }
 }
 
@@ -166,7 +170,11 @@ impl Pool {
         Ok(())
     }
 
-    fn stats(&self) -> PoolStats {
+    pub(crate) fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    pub(crate) fn stats(&self) -> PoolStats {
         let state = self.0.state.lock();
         PoolStats {
             name: self.0.name.into(),

@@ -8,6 +8,7 @@ mod indices;
 mod search;
 mod tasks;
 mod units;
+mod watch;
 
 pub use frame::serve;
 
@@ -19,5 +20,6 @@ fn routes() -> frame::Routes {
     indices::routes(&mut routes);
     search::routes(&mut routes);
     tasks::routes(&mut routes);
+    watch::routes(&mut routes);
     routes
 }

@@ -132,7 +132,10 @@ async fn announce(
         path = example::SEARCH;
     }
     // The cluster is of use even if nobody reads this.
-    let _ = write!(io::stdout(), "{text}Try: curl '{url}/{path}'\nCtrl-C stops it.\n");
+    let _ = write!(
+        io::stdout(),
+        "{text}Console: {url}/_ui\nTry: curl '{url}/{path}'\nCtrl-C stops it.\n"
+    );
     Ok(())
 }
 

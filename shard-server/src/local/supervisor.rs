@@ -48,7 +48,7 @@ impl Supervisor {
                 _ = stop.changed() => return Ok(interrupt(child).await?),
             };
             self.mark_stopped().await?;
-            tracing::warn!("{} stopped ({status}), and will be restarted", self.node.name);
+            tracing::warn!(node = self.node.name, %status, "stopped, and will be restarted");
             if started.elapsed() > STEADY_AFTER {
                 pause = FIRST_PAUSE;
             }

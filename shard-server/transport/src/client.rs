@@ -25,7 +25,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, CallError, MAX_MESSAGE_BYTES, WIRE_VERSION};
+use crate::{Call, CallError, MAX_MESSAGE_BYTES, RequestId, WIRE_VERSION};
 
 const MAX_IDLE_PER_PEER: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -111,7 +111,10 @@ fn request(
         return Err(CallError::TooLarge(body.len()));
     }
     let path = ["/", WIRE_VERSION, "/", recipient, "/", name].concat();
-    Request::post(path).body(Full::new(body)).map_err(|_| CallError::NoAddress)
+    let mut request =
+        Request::post(path).body(Full::new(body)).map_err(|_| CallError::NoAddress)?;
+    RequestId::current().write(request.headers_mut());
+    Ok(request)
 }
 
 type Driver = http1::Connection<TokioIo<TcpStream>, Full<Bytes>>;

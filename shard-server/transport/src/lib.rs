@@ -7,6 +7,7 @@ mod client;
 mod codec;
 mod error;
 mod listener;
+mod request_id;
 mod self_wakes;
 mod server;
 #[cfg(test)]
@@ -19,6 +20,7 @@ pub use client::Client;
 pub use codec::{BodyError, read_body, shared_bytes};
 pub use error::CallError;
 pub use listener::accept;
+pub use request_id::RequestId;
 pub use self_wakes::absorb_self_wakes;
 pub use server::{Handlers, serve};
 

@@ -18,7 +18,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, WIRE_VERSION, absorb_self_wakes, accept};
+use crate::{Call, RequestId, WIRE_VERSION, absorb_self_wakes, accept};
 
 type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
 type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
@@ -65,8 +65,18 @@ impl Handlers {
         let (head, body) = request.into_parts();
         let message = read_message(body).await.map_err(|e| refuse(e.to_string()))?;
         let reply = self.find(head.uri.path())?(&message).map_err(|e| refuse(e.to_string()))?;
+        let id = RequestId::read(&head.headers);
+        if id.is_set() {
+            tracing::debug!(
+                target: "sakuin::request",
+                request_id = id.to_string(),
+                node = self.recipient,
+                call = head.uri.path().rsplit('/').next(),
+                "call"
+            );
+        }
         drop((head, message));
-        let reply = AssertUnwindSafe(reply).catch_unwind().await;
+        let reply = AssertUnwindSafe(id.scope(reply)).catch_unwind().await;
         reply.map_err(|_| fail("it panicked".into()))?.map_err(|e| fail(e.to_string()))
     }
 }

@@ -26,10 +26,22 @@ impl Cluster {
 
     /// Starts with more arguments for `sakuin local`, such as `-f MANIFEST`.
     pub fn start_with(nodes: usize, more: &[&str]) -> Self {
+        Self::launch(nodes, more, quiet_program())
+    }
+
+    /// Writes what passes a `RUST_LOG` filter to a file, as JSON.
+    pub fn start_logging(nodes: usize, filter: &str, log: &Path) -> Self {
+        let mut command = Command::new(program());
+        command.envs([("RUST_LOG", filter), ("SAKUIN_LOG_FORMAT", "json")]);
+        command.stderr(std::fs::File::options().append(true).open(log).unwrap());
+        Self::launch(nodes, &[], command)
+    }
+
+    fn launch(nodes: usize, more: &[&str], command: Command) -> Self {
         let data = tempfile::Builder::new().prefix("sakuin-test-").tempdir().unwrap();
         let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];
         arguments.extend(more.iter().map(|argument| (*argument).to_owned()));
-        let (process, url) = Process::start(data.path(), &arguments);
+        let (process, url) = Process::start(command, data.path(), &arguments);
         Self { process, nodes: discover(url, nodes), arguments, data }
     }
 
@@ -83,9 +95,15 @@ impl Cluster {
         for client in self.nodes() {
             wait_until("a node to die", || client.try_send("GET", "/", &[], b"").is_err());
         }
-        let (process, url) = Process::start(self.data.path(), &self.arguments);
+        let (process, url) = Process::start(quiet_program(), self.data.path(), &self.arguments);
         (self.process, self.nodes) = (process, discover(url, self.nodes.len()));
     }
+}
+
+fn quiet_program() -> Command {
+    let mut command = Command::new(program());
+    command.env("RUST_LOG", std::env::var("RUST_LOG").unwrap_or_else(|_| "error".into()));
+    command
 }
 
 fn discover(url: String, count: usize) -> Vec<(String, Client)> {
@@ -111,12 +129,11 @@ struct Process {
 
 impl Process {
     /// Also gives the first URL that the process prints.
-    fn start(data: &Path, arguments: &[String]) -> (Self, String) {
-        let mut sakuin = Command::new(program())
+    fn start(mut command: Command, data: &Path, arguments: &[String]) -> (Self, String) {
+        let mut sakuin = command
             .args(["local", "--port", "0", "--data"])
             .arg(data)
             .args(arguments)
-            .env("RUST_LOG", std::env::var("RUST_LOG").unwrap_or_else(|_| "error".into()))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .spawn()

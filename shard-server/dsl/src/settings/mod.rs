@@ -2,6 +2,7 @@
 //! string or an array of strings.
 
 mod catalog;
+mod slow_log;
 #[cfg(test)]
 mod tests;
 mod typed;
@@ -10,6 +11,7 @@ use serde_json::Value;
 
 pub(crate) use catalog::MAX_DEPTH;
 use catalog::{CATALOG, Change};
+pub use slow_log::{SearchPhase, SlowLog, Slowness};
 pub use typed::{Blocks, MappingLimits, Settings};
 
 use crate::json::{self, Map};

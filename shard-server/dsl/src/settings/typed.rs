@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sakuin_analysis::Limits;
 
-use super::catalog;
+use super::{SlowLog, catalog};
 use crate::Result;
 use crate::json::{self, Map};
 
@@ -29,6 +29,7 @@ pub struct Settings {
     pub max_slices_per_scroll: usize,
     pub max_analyzed_offset: usize,
     pub max_analyzed_tokens: usize,
+    pub slow_log: SlowLog,
     pub mapping: MappingLimits,
     pub analysis: Limits,
 }
@@ -99,6 +100,7 @@ impl Settings {
             max_slices_per_scroll: count("max_slices_per_scroll")?,
             max_analyzed_offset: count("highlight.max_analyzed_offset")?,
             max_analyzed_tokens: count("analyze.max_token_count")?,
+            slow_log: SlowLog::new(|name| json::optional_duration(name, &text(name)?))?,
             mapping: MappingLimits {
                 total_fields: count("mapping.total_fields.limit")?,
                 depth: count("mapping.depth.limit")?,

@@ -130,7 +130,7 @@ impl Node {
     where
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        tokio::spawn(writes(Arc::clone(self)))
+        tokio::spawn(sakuin_transport::RequestId::current().scope(writes(Arc::clone(self))))
             .await
             .map_err(|error| Error::internal(error.to_string()))?
     }

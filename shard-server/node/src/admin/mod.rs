@@ -1,12 +1,14 @@
 //! Managing indices, aliases and data streams, and reporting on the cluster.
 
 mod acknowledge;
+mod activity;
 mod aliases;
 mod caretaker;
 mod definition;
 mod health;
 mod lifecycle;
 mod maintenance;
+mod metrics;
 mod process;
 mod report;
 mod rollover;
@@ -14,6 +16,7 @@ mod streams;
 mod survey;
 mod templates;
 
+pub use activity::Activity;
 pub use aliases::AliasAction;
 pub use health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
 pub use lifecycle::Created;
@@ -29,6 +32,7 @@ use crate::calls::Calls;
 
 pub(crate) fn register(calls: &mut Calls) {
     calls.add::<acknowledge::Confirm>();
+    calls.add::<activity::ReadActivity>();
     calls.add::<maintenance::ClearCache>();
     calls.add::<maintenance::Maintain>();
     calls.add::<report::Describe>();

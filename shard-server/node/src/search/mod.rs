@@ -13,6 +13,7 @@ mod explain;
 mod messages;
 mod pod;
 mod select;
+mod slow_log;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -56,6 +57,11 @@ impl Searches {
 
     pub(crate) fn clear_cache(&self, is_doomed: impl Fn(&ShardKey) -> bool) {
         self.cache.clear(is_doomed);
+    }
+
+    /// The figures of every copy that this node has had.
+    pub(crate) fn total(&self) -> SearchStats {
+        self.counters.total()
     }
 
     /// The figures of this node's copy of `shard`.

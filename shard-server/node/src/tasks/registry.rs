@@ -136,12 +136,12 @@ impl Node {
         }));
         self.jobs.add(number, &task)?;
         let (node, running) = (self.clone(), task.clone());
-        self.spawn(async move {
+        self.spawn(sakuin_transport::RequestId::current().scope(async move {
             running.end(Run::new(&node, &running, &job, scan).complete(slices).await);
             if !keep_result {
                 node.jobs.by_number.lock().remove(&number);
             }
-        });
+        }));
         Ok(task)
     }
 

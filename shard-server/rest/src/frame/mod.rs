@@ -4,6 +4,7 @@ mod body;
 mod filter_path;
 mod gzip;
 mod media;
+mod observe;
 mod pretty;
 mod reply;
 mod request;

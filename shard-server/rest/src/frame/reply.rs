@@ -16,7 +16,7 @@ pub(crate) struct Reply {
     pub(super) body: Bytes,
     /// In place of `body`, for a reply that is sent while it is being made.
     pub(super) stream: Option<BoxStream<'static, Result<Bytes>>>,
-    pub(super) header: Option<(HeaderName, HeaderValue)>,
+    pub(super) headers: Vec<(HeaderName, HeaderValue)>,
 }
 
 impl Reply {
@@ -28,7 +28,7 @@ impl Reply {
 
     /// A body that is JSON already.
     pub(crate) fn raw_json(body: impl Into<Bytes>) -> Self {
-        Self { status: 200, is_json: true, body: body.into(), stream: None, header: None }
+        Self { status: 200, is_json: true, body: body.into(), stream: None, headers: Vec::new() }
     }
 
     /// JSON in pieces. A failure after the first piece can only break the connection.
@@ -52,9 +52,10 @@ impl Reply {
         Self { status, ..self }
     }
 
-    /// Adds a header, unless `value` cannot be one.
-    pub(crate) fn with_header(self, name: HeaderName, value: &str) -> Self {
-        Self { header: HeaderValue::from_str(value).ok().map(|value| (name, value)), ..self }
+    /// Sets a header, unless `value` cannot be one.
+    pub(crate) fn with_header(mut self, name: HeaderName, value: &str) -> Self {
+        self.headers.extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
+        self
     }
 }
 

@@ -27,6 +27,7 @@ use tokio::time::timeout;
 
 use super::body::Bodies;
 use super::media::{self, Accept};
+use super::observe::{log_fault, observe};
 use super::reply::Style;
 use super::routes::{Route, Router};
 use super::{Action, Reply, Request, act, gzip};
@@ -38,7 +39,6 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_INLINE_BYTES: usize = 64 << 10;
 
 const PRODUCT: HeaderName = HeaderName::from_static("x-elastic-product");
-const OPAQUE_ID: HeaderName = HeaderName::from_static("x-opaque-id");
 
 type ReplyBody = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Error>>;
 
@@ -73,7 +73,9 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, shutdown: impl Future
 
 impl Server {
     async fn serve_connection(self: Arc<Self>, stream: TcpStream, stop: impl Future<Output = ()>) {
-        let service = service_fn(|request| self.respond(request).map(Ok::<_, Infallible>));
+        let service = service_fn(|request| {
+            observe(&self.node, request, |it| self.respond(it)).map(Ok::<_, Infallible>)
+        });
         let mut http = http1::Builder::new();
         http.auto_date_header(false).max_header_size(MAX_HEAD_BYTES);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
@@ -86,7 +88,7 @@ impl Server {
     }
 
     async fn respond(&self, request: hyper::Request<Incoming>) -> Response<ReplyBody> {
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let accept = Accept::from_headers(&head.headers);
         let mut style = Style::default();
         let outcome =
@@ -94,17 +96,14 @@ impl Server {
         let outcome = outcome.unwrap_or_else(|_| {
             Err(Error::internal("the request panicked; the node's log says where"))
         });
+        let outcome = outcome.inspect_err(|error| log_fault(&self.node, head.uri.path(), error));
         let is_large = outcome.as_ref().is_ok_and(|reply| reply.body.len() > MAX_INLINE_BYTES);
-        let mut response = if is_large && (accept.gzip || !style.is_plain()) {
+        if is_large && (accept.gzip || !style.is_plain()) {
             let encoded = self.node.pools.search.run(move || encode(style.apply(outcome), accept));
             encoded.await.unwrap_or_else(|error| encode(error.into(), accept))
         } else {
             encode(style.apply(outcome), accept)
-        };
-        if let Some(id) = head.headers.remove(OPAQUE_ID) {
-            response.headers_mut().insert(OPAQUE_ID, id);
         }
-        response
     }
 
     async fn run(
@@ -166,6 +165,8 @@ fn encode(reply: Reply, accept: Accept) -> Response<ReplyBody> {
     // The official clients refuse to talk to a server that does not send this.
     headers.insert(PRODUCT, HeaderValue::from_static("Elasticsearch"));
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    headers.extend(encoding.into_iter().chain(reply.header));
+    for (name, value) in encoding.into_iter().chain(reply.headers) {
+        headers.insert(name, value);
+    }
     response
 }

@@ -171,6 +171,7 @@ async fn newest(node: &Arc<Node>, stream: &Stream) -> Result<i64> {
         },
         request: SearchRequest::from_json(json::object("search", &body)?)?,
         options: SearchOptions::default(),
+        source: body.to_string().into(),
     };
     let hit =
         node.search(search).await?.hits.first().map(|hit| serde_json::from_slice::<Value>(hit));

@@ -58,8 +58,8 @@ async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
 }
 
 fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Result<Vec<Search>> {
-    let body = http.required_body()?;
-    let Some(body) = body.strip_suffix(b"\n") else {
+    let whole = http.required_body()?;
+    let Some(body) = whole.strip_suffix(b"\n") else {
         return Err(Error::illegal_argument(
             "The msearch request must be terminated by a newline [\\n]",
         ));
@@ -77,7 +77,8 @@ fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Resul
         });
         let request = request.map_err(|error| error.with("line", number + 1))?;
         let options = SearchOptions { is_long: body.len() > params::LONG_BODY_BYTES, ..options };
-        let mut search = Search { selection: selection.clone(), request, options };
+        let source = whole.slice_ref(body);
+        let mut search = Search { selection: selection.clone(), request, options, source };
         apply_header(header, &mut search).map_err(|error| error.with("line", number))?;
         if options.render.total_hits_as_int {
             params::count_exactly(&mut search.request)?;

@@ -1,5 +1,6 @@
 //! The URL parameters that say where and how a search runs.
 
+use bytes::Bytes;
 use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::search::{SearchRequest, TrackTotal};
 use sakuin_dsl::{Error, Result};
@@ -39,6 +40,14 @@ pub(crate) fn options(request: &Request) -> Result<SearchOptions> {
             total_hits_as_int: request.flag("rest_total_hits_as_int")?,
         },
     })
+}
+
+/// The search as the slow log shows it.
+pub(super) fn source(request: &Request) -> Bytes {
+    match request.param("q") {
+        Some(query) => [b"q=", query.as_bytes(), b" ", &request.body()].concat().into(),
+        None => request.body(),
+    }
 }
 
 pub(super) fn is_long(request: &Request) -> bool {

@@ -17,7 +17,12 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
     if options.render.total_hits_as_int {
         params::count_exactly(&mut request)?;
     }
-    let search = Search { selection: params::selection(http)?, request, options };
+    let search = Search {
+        selection: params::selection(http)?,
+        request,
+        options,
+        source: params::source(http),
+    };
     act(async move { Ok(response::reply(node.search(search).await?, options.render)) })
 }
 
@@ -28,7 +33,12 @@ pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
     request.min_score = http.number("min_score")?;
     request.terminate_after =
         params::at_least(http, "terminate_after", 0)?.filter(|&it| it > 0).map(|it| it as u64);
-    let search = Search { selection: params::selection(http)?, request, options };
+    let search = Search {
+        selection: params::selection(http)?,
+        request,
+        options,
+        source: params::source(http),
+    };
     act(async move {
         let found = node.search(search).await?;
         let mut out = JsonWriter::with_capacity(128);

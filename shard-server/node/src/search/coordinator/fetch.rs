@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use sakuin_dsl::Error;
+use sakuin_dsl::settings::SearchPhase;
 use sakuin_plan::DocId;
 
 use super::prepare::Program;
@@ -31,6 +32,7 @@ pub(super) struct Page {
 impl Page {
     pub(super) fn add(&mut self, scope: &mut Scope, Rendered { json, hits, nanos }: Rendered) {
         scope.trace.fetched(&nanos);
+        scope.note_slowness(SearchPhase::Fetch, nanos);
         self.rendered.reserve(hits.len());
         for (address, range) in hits {
             self.rendered.extend(json.get(range).map(|hit| (address, json.slice_ref(hit))));

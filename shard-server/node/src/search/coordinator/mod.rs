@@ -17,6 +17,7 @@ mod timeline;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 pub use preference::Preference;
 pub(super) use prepare::{Prepared, Program, bind, resolve_lookups};
 pub(super) use query::Failures;
@@ -32,12 +33,15 @@ pub(super) use timeline::Timelines;
 
 use super::cursor;
 use super::describe::describe;
+use super::slow_log::log_search;
 use crate::{Access, IndexOptions, Node};
 
 pub struct Search {
     pub selection: Selection,
     pub request: SearchRequest,
     pub options: SearchOptions,
+    /// What the client sent, for the slow log.
+    pub source: Bytes,
 }
 
 /// Which shards to search, and which of their copies.
@@ -90,7 +94,8 @@ impl Node {
     /// Runs a search. Dropping the future cancels the work on every pod.
     pub async fn search(self: &Arc<Self>, search: Search) -> Result<SearchResponse> {
         let started = Instant::now();
-        let Search { selection, mut request, options } = search;
+        let Search { selection, mut request, options, source } = search;
+        let log = |found: &SearchResponse| log_search(self, &selection.indices, &source, found);
         resolve_lookups(self, &request).await?;
         if selection.options.ignore_unavailable {
             let exists =
@@ -100,7 +105,8 @@ impl Node {
         // Cursors are boxed so that a plain search's future stays small.
         if let Some(keep_alive) = options.scroll {
             return Box::pin(cursor::open_scroll(self, &selection, &request, options, keep_alive))
-                .await;
+                .await
+                .inspect(log);
         }
         let scope = match request.pit.is_some() {
             true => cursor::enter_point_in_time(self, &selection, &mut request)?,
@@ -113,6 +119,7 @@ impl Node {
             Box::pin(collapse::expand(self, &scope, &request, options, &mut response)).await?;
             response.took = started.elapsed();
         }
+        log(&response);
         response.pit_id = request.pit.map(|pit| pit.id);
         Ok(response)
     }
@@ -124,6 +131,7 @@ impl Node {
             selection: Selection { indices, options, routing: None, preference: None },
             request: request.clone(),
             options: SearchOptions { pre_filter_shard_size: Some(0), ..SearchOptions::default() },
+            source: Bytes::new(),
         };
         (search.request.size, search.request.terminate_after) = (0, Some(1));
         let shards = self.search(search).await?.shards;

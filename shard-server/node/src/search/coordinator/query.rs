@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
+use sakuin_dsl::settings::SearchPhase;
 use sakuin_plan::Statistics;
 
 use super::fetch::{BATCH, Page};
@@ -16,6 +17,7 @@ use crate::search::messages::{
     KeysKind, QueryAnswer, QueryCall, Round, ShardError, Source, StatisticsCall, Summary,
 };
 use crate::search::select::{Bracket, Key, Place, Sampling, cut};
+use crate::search::slow_log::query_times;
 
 /// Sending a pod more keys than this costs more than the round trip that they save.
 const MAX_RIVALS: usize = 128;
@@ -148,6 +150,7 @@ impl Phase for FirstRound<'_> {
         let horizons = self.horizon.take().into_iter().chain(horizon);
         self.horizon = horizons.min_by(|left, right| self.program.rules.order.compare(left, right));
         scope.trace.queried(&shards);
+        scope.note_slowness(SearchPhase::Query, query_times(&shards));
         for report in &shards {
             if let Some(shard) = scope.shards.get_mut(report.place as usize) {
                 shard.list = Some(report.list);

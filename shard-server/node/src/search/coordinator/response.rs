@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
+use sakuin_dsl::settings::Slowness;
 use sakuin_dsl::{Error, Result};
 use sakuin_plan::{SortValue, Total};
 use serde_json::{Value, json};
@@ -34,6 +35,7 @@ pub struct SearchResponse {
     pub profile: Option<Profile>,
     pub scroll_id: Option<String>,
     pub pit_id: Option<String>,
+    pub(in crate::search) slowness: Option<Slowness>,
     pub(in crate::search) last: Option<Key>,
     /// What each hit was collapsed on.
     pub(super) groups: Vec<SortValue>,

@@ -35,6 +35,7 @@ impl Prepared {
                         Ok(hits) => {
                             (response.hits, response.took) = (hits, self.started.elapsed());
                             response.profile = self.scope.profile();
+                            response.slowness = self.scope.slowness;
                             if !found.page.keys.is_empty() {
                                 response.more_hits =
                                     Some(Box::pin(self.stream(node, found.page)).await);

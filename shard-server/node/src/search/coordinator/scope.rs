@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use sakuin_cluster::{PodName, ShardKey, ShardState};
 use sakuin_dsl::search::Slice;
+use sakuin_dsl::settings::Slowness;
 use sakuin_engine::shard::ListId;
 
 use super::Preference;
@@ -30,6 +31,8 @@ pub(in crate::search) struct Scope {
     /// When to stop waiting for pods, if the request has a `timeout`.
     pub(super) gives_up_at: Option<Instant>,
     pub(super) trace: Trace,
+    /// The gravest threshold of the slow log that a shard has reached.
+    pub(in crate::search) slowness: Option<Slowness>,
 }
 
 #[derive(Clone)]

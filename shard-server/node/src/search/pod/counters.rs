@@ -45,6 +45,6 @@ impl SearchStats {
 
 pub(in crate::search) type Counters = ShardCounters<SearchStats>;
 
-pub(super) fn record(node: &Node, shard: &ShardKey, change: impl FnOnce(&mut SearchStats)) {
+pub(super) fn record(node: &Node, shard: &ShardKey, change: impl Fn(&mut SearchStats)) {
     node.searches().counters.record(node, shard, change);
 }

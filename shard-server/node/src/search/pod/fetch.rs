@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use sakuin_dsl::Result;
 use sakuin_dsl::fetch::FetchSpec;
+use sakuin_dsl::settings::SearchPhase;
 use sakuin_engine::search::{Control, Searcher};
 use sakuin_plan::Hit;
 
@@ -16,6 +17,7 @@ use crate::Node;
 use crate::calls::Handle;
 use crate::search::messages::{FetchCall, PodReply, Rendered, Rules, ShardError, ShardRef};
 use crate::search::select::{Key, Place};
+use crate::search::slow_log::log_shards;
 
 /// A reply stops growing at about this size, and the coordinator asks for the rest later.
 const REPLY_BYTES: usize = 16 << 20;
@@ -102,6 +104,7 @@ impl Handle for FetchCall {
             control: Control::new(None),
         };
         let (rendered, failures) = lanes::run(&node.pools, size, job).await?;
+        log_shards(&node, &call.shards.shards, SearchPhase::Fetch, rendered.nanos.iter().copied());
         Ok(answered(&node, rendered, failures, 0))
     }
 }

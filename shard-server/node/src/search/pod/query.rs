@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use sakuin_dsl::settings::SearchPhase;
 use sakuin_engine::search::Control;
 use tokio::runtime;
 
@@ -21,6 +22,7 @@ use crate::search::messages::{
     ShardRef,
 };
 use crate::search::select::{Key, Place, Ranked, Sampling, cut};
+use crate::search::slow_log::{log_shards, query_times};
 
 /// Ranking more hits than this is worth several threads, and counts toward the memory budget.
 const MANY_HITS: usize = 1_000;
@@ -57,7 +59,11 @@ impl Handle for QueryCall {
             frontier: OnceLock::new(),
             found: Mutex::default(),
         };
-        Ok(lanes::run(&node.pools, size, job).await?)
+        let reply = lanes::run(&node.pools, size, job).await?;
+        let (shards, answer) = (&task.call.shards.shards, &reply.answer);
+        log_shards(&node, shards, SearchPhase::Query, query_times(&answer.shards));
+        log_shards(&node, shards, SearchPhase::Fetch, answer.rendered.nanos.iter().copied());
+        Ok(reply)
     }
 }
 

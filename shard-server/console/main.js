@@ -1,0 +1,29 @@
+// Shows the page that the address names.
+
+import { watchCluster } from "./cluster.js";
+import { byId, field } from "./dom.js";
+import { listenToSearchForm, openSearch } from "./search.js";
+
+function route() {
+  const [, name, query] = location.hash.match(/^#([^?]*)\??(.*)$/) ?? [];
+  const current = name === "search" ? "search" : "cluster";
+  for (const page of ["cluster", "search"]) {
+    byId(page).hidden = page !== current;
+    byId(`to-${page}`).ariaCurrent = page === current ? "page" : null;
+  }
+  if (current !== "search") return;
+  openSearch(new URLSearchParams(query));
+  if (!byId("search").contains(document.activeElement)) field("query").focus();
+}
+
+addEventListener("hashchange", route);
+addEventListener("keydown", (event) => {
+  const isTyping = event.target instanceof Element && event.target.matches("input, textarea");
+  if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  if (byId("search").hidden) location.hash = "#search";
+  else field("query").focus();
+});
+listenToSearchForm();
+route();
+watchCluster();

@@ -1,0 +1,56 @@
+//! `index.search.slowlog.threshold.*`: how long a shard may take before its search is logged.
+
+use std::time::Duration;
+
+use crate::Result;
+
+#[derive(Debug, Clone, Copy)]
+pub enum SearchPhase {
+    Query,
+    Fetch,
+}
+
+/// Elasticsearch's names for the four thresholds, the mildest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Slowness {
+    Trace,
+    Debug,
+    Info,
+    Warn,
+}
+
+/// For each phase, the thresholds that are set.
+#[derive(Debug, Clone, Default)]
+pub struct SlowLog([Vec<(Slowness, Duration)>; 2]);
+
+impl SearchPhase {
+    pub fn as_str(self) -> &'static str {
+        ["query", "fetch"][self as usize]
+    }
+}
+
+impl Slowness {
+    pub fn as_str(self) -> &'static str {
+        ["trace", "debug", "info", "warn"][self as usize]
+    }
+}
+
+impl SlowLog {
+    pub(super) fn new(read: impl Fn(&str) -> Result<Option<Duration>>) -> Result<Self> {
+        let mut log = Self::default();
+        for phase in [SearchPhase::Query, SearchPhase::Fetch] {
+            for slowness in [Slowness::Trace, Slowness::Debug, Slowness::Info, Slowness::Warn] {
+                let (part, level) = (phase.as_str(), slowness.as_str());
+                let threshold = read(&format!("search.slowlog.threshold.{part}.{level}"))?;
+                log.0[phase as usize].extend(threshold.map(|threshold| (slowness, threshold)));
+            }
+        }
+        Ok(log)
+    }
+
+    /// The gravest threshold that a phase has reached.
+    pub fn judge(&self, phase: SearchPhase, took: Duration) -> Option<Slowness> {
+        let reached = self.0[phase as usize].iter().rfind(|(_, threshold)| took >= *threshold);
+        reached.map(|(slowness, _)| *slowness)
+    }
+}

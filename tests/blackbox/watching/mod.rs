@@ -1,0 +1,5 @@
+//! Metrics, logs, and what the console is served.
+
+mod console;
+mod logs;
+mod metrics;
