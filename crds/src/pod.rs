@@ -40,6 +40,9 @@ struct Port {
 struct Status {
     #[serde(rename = "podIP")]
     pod_ip: Option<IpAddr>,
+    /// Where a local process listens for its peers. A pod has one address for both ports.
+    #[serde(rename = "peerIP", skip_serializing_if = "Option::is_none")]
+    peer_ip: Option<IpAddr>,
     conditions: Vec<PodCondition>,
 }
 
@@ -71,8 +74,13 @@ impl Pod {
                 node_name: Some(name.to_string()),
                 containers: vec![Container { ports: ports.into() }],
             },
-            status: Status { pod_ip: Some(http.ip()), conditions: Vec::new() },
+            status: Status { pod_ip: Some(http.ip()), peer_ip: None, conditions: Vec::new() },
         }
+    }
+
+    pub fn with_peers_on(mut self, address: IpAddr) -> Self {
+        self.status.peer_ip = Some(address);
+        self
     }
 
     pub fn name(&self) -> PodName {
@@ -117,15 +125,15 @@ impl Pod {
 
     /// The pod as its peers see it, once it has an address.
     pub fn member(&self) -> Option<Member> {
-        let address = |name: &str| {
+        let address = |name: &str, ip: Option<IpAddr>| {
             let mut ports = self.spec.containers.iter().flat_map(|container| &container.ports);
             let port = ports.find(|port| port.name == name)?.container_port;
-            Some(SocketAddr::new(self.status.pod_ip?, port))
+            Some(SocketAddr::new(ip.or(self.status.pod_ip)?, port))
         };
         Some(Member {
             name: self.name(),
-            http: address(Self::HTTP_PORT)?,
-            peer: address(Self::PEER_PORT)?,
+            http: address(Self::HTTP_PORT, None)?,
+            peer: address(Self::PEER_PORT, self.status.peer_ip)?,
             host: self.host()?.into(),
             zone: self.zone().map(Into::into),
             ready: self.is_ready(),

@@ -27,6 +27,11 @@ pub enum ManifestError {
     Invalid { name: String, reason: String },
 }
 
+/// Reads a file that holds a secret. A parser's message may quote it, so this gives only the line.
+pub fn parse_secret<T: DeserializeOwned>(text: &[u8]) -> Result<T, usize> {
+    serde_yaml::from_slice(text).map_err(|error| error.location().map_or(1, |at| at.line()))
+}
+
 /// Reads YAML or JSON with any number of documents.
 pub fn parse(text: &str) -> Result<Vec<Manifest>, ManifestError> {
     let mut manifests = Vec::new();

@@ -3,6 +3,7 @@
 mod dictionary;
 mod local;
 mod node;
+mod security;
 mod serve;
 
 use std::{process::ExitCode, time::Duration};
@@ -10,12 +11,14 @@ use std::{process::ExitCode, time::Duration};
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sakuin_telemetry::{LogFormat, start_logging};
+use sakuin_limits::{MEMORY, memory};
 use sakuin_transfer::{dump, load, migrate};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const RELEASE_MEMORY_EVERY: Duration = Duration::from_secs(5);
+const CHECK_MEMORY_EVERY: Duration = Duration::from_millis(200);
+const CHECKS_PER_RELEASE: u64 = 25;
 
 /// A search cluster that speaks the Elasticsearch API.
 #[derive(Parser)]
@@ -81,11 +84,14 @@ fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<
     result
 }
 
-/// The allocator returns memory only while it is in use, so an idle process would keep its peak.
+/// The allocator returns memory only while it is in use, so an idle process would keep its peak,
+/// and one near its limit would refuse work for the sake of memory that is free.
 fn release_free_memory() {
-    loop {
-        std::thread::sleep(RELEASE_MEMORY_EVERY);
-        mimalloc::collect(true);
+    for check in 1_u64.. {
+        std::thread::sleep(CHECK_MEMORY_EVERY);
+        if check.is_multiple_of(CHECKS_PER_RELEASE) || memory::resident() > MEMORY.get() / 2 {
+            mimalloc::collect(true);
+        }
     }
 }
 

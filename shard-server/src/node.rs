@@ -23,6 +23,11 @@ pub struct Options {
     /// The seconds between rounds of checking every file on a node's volume.
     #[arg(long, env = "SAKUIN_SCRUB_SECONDS", default_value = "3600")]
     pub scrub_seconds: NonZeroU32,
+    /// Change a limit, as in `search.max_buckets=100000`. May be repeated.
+    #[arg(long = "limit", value_name = "SETTING=VALUE")]
+    pub limits: Vec<sakuin_limits::Choice>,
+    #[command(flatten)]
+    pub security: crate::security::Options,
 }
 
 pub struct Launch {
@@ -41,6 +46,7 @@ pub struct Launch {
 pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let Launch { options, cluster, name, data, store, http, peers, linger } = launch;
     let mut signals = Signals::listen()?;
+    let (security, peer_tls) = options.security.load()?;
     let starting = async {
         let store = ClusterStore::connect(store, &cluster, name.clone()).await;
         let config = Config {
@@ -50,7 +56,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
             paging_memory: (options.paging_memory_mib as usize) << 20,
             scrub_pause: Duration::from_secs(options.scrub_seconds.get().into()),
         };
-        Node::start(config, store, peers).await.context("starting the node")
+        Node::start(config, store, peers, peer_tls).await.context("starting the node")
     };
     let node = tokio::select! {
         started = starting => started?,
@@ -63,7 +69,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
             tokio::join!(leaving.hand_off(), tokio::time::sleep(linger));
         }
     };
-    sakuin_rest::serve(node.clone(), http, stop).await;
+    sakuin_rest::serve(node.clone(), http, security, stop).await;
     node.shutdown().await;
     Ok(())
 }

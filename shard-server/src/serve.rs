@@ -35,6 +35,12 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    let security = &options.node.security;
+    anyhow::ensure!(
+        security.has_credentials() || security.insecure,
+        "give --admin-password-file or --users, or else --insecure"
+    );
+    sakuin_limits::configure(sakuin_limits::available_memory(), &options.node.limits);
     let store = Kubernetes::connect().await;
     let store = store.context("finding Kubernetes (`sakuin local` runs without it)")?;
     let launch = Launch {

@@ -3,6 +3,7 @@
 // A test's helpers should fail as loudly as the test itself.
 #![allow(clippy::unwrap_used)]
 
+mod access;
 mod aggregations;
 mod aliases;
 mod analysis;
@@ -13,6 +14,7 @@ mod field_types;
 mod harness;
 mod http;
 mod indices;
+mod limits;
 mod local;
 mod mappings;
 mod queries;

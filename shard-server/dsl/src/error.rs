@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use sakuin_limits::QUERY_DEPTH;
+use sakuin_limits::memory::Shortage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -172,7 +174,22 @@ impl std::error::Error for Error {}
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
-        Self::x_content_parse(format!("[{}:{}] {error}", error.line(), error.column()))
+        let mut reason = format!("[{}:{}] {error}", error.line(), error.column());
+        if reason.contains("recursion limit exceeded") {
+            reason += &format!(": JSON may nest [127] deep, and a query {QUERY_DEPTH}");
+        }
+        Self::x_content_parse(reason)
+    }
+}
+
+impl From<Shortage> for Error {
+    fn from(shortage: Shortage) -> Self {
+        let (status, durability) = match shortage {
+            Shortage::ForNow(_) => (429, "TRANSIENT"),
+            Shortage::ForGood { .. } => (413, "PERMANENT"),
+        };
+        Self::new(status, "circuit_breaking_exception", shortage.to_string())
+            .with("durability", durability)
     }
 }
 

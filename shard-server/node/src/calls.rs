@@ -48,7 +48,8 @@ impl Node {
         if pod != self.name() {
             return self.call_peer(pod, &call, timeout);
         }
-        let node = Arc::clone(self);
+        // A handler sees the same here as it would on a peer.
+        let node = self.with_permit(None);
         Box::pin(async move {
             let reply = tokio::time::timeout(timeout, call.handle(node)).await;
             reply.map_err(|_| CallError::TimedOut(timeout))

@@ -8,13 +8,15 @@ mod host;
 mod inline;
 mod node;
 mod pools;
+mod rights;
 pub mod search;
 mod state;
 pub mod tasks;
 mod traffic;
 
-pub use node::{Config, DEFAULT_API_VERSION, Node, RELEASE};
+pub use node::{Config, DEFAULT_API_VERSION, Node, NodeParts, RELEASE};
 pub use pools::{Pool, PoolStats, Pools};
+pub use rights::{Caller, Permit, Right, Role};
 pub use state::{
     Access, AliasUse, Destination, Index, IndexOptions, State, Stream, Target, expand_date_math,
 };

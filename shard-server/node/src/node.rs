@@ -1,14 +1,16 @@
 //! One node of a cluster: what it is made of, and how it starts and stops.
 
 use std::io;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sakuin_cluster::PodName;
+use sakuin_dsl::Result;
 use sakuin_store::ClusterStore;
-use sakuin_transport::Client;
+use sakuin_transport::{Client, Live, PeerTls};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -16,7 +18,7 @@ use tokio::task::JoinSet;
 use crate::calls::Calls;
 use crate::host::{self, Host, Replay};
 use crate::search::{self, Searches};
-use crate::{Pools, State, admin};
+use crate::{Permit, Pools, Right, State, admin};
 
 /// sakuin's own version.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -36,7 +38,23 @@ pub struct Config {
     pub scrub_pause: Duration,
 }
 
+/// A handle on the node, through which a request sees only what its caller may.
 pub struct Node {
+    parts: Arc<NodeParts>,
+    /// `None` for the node's own work, and for a caller who may do everything.
+    permit: Option<Permit>,
+}
+
+impl Deref for Node {
+    type Target = NodeParts;
+
+    fn deref(&self) -> &NodeParts {
+        &self.parts
+    }
+}
+
+/// What all handles on a node share.
+pub struct NodeParts {
     pub config: Config,
     pub pools: Arc<Pools>,
     pub traffic: crate::Traffic,
@@ -58,16 +76,17 @@ impl Node {
         config: Config,
         store: ClusterStore,
         peers: TcpListener,
+        tls: Option<Live<PeerTls>>,
     ) -> io::Result<Arc<Self>> {
         tokio::fs::create_dir_all(&config.data_dir).await?;
         let state = State::default().advance(store.state().borrow().clone());
-        let (pools, client) = (Arc::new(Pools::new(cores())), Client::default());
+        let (pools, client) = (Arc::new(Pools::new(cores())), Client::new(tls.clone()));
         let replay = || -> Replay {
             let mut replayer = crate::documents::Replayer::default();
             Box::new(move |writer, entry| replayer.apply(writer, entry))
         };
         let host = Host::start(&config, store.clone(), client.clone(), pools.clone(), replay)?;
-        let node = Arc::new(Self {
+        let parts = Arc::new(NodeParts {
             searches: Searches::new(config.paging_memory),
             config,
             pools,
@@ -81,13 +100,14 @@ impl Node {
             state: watch::Sender::new(Arc::new(state)),
             tasks: Mutex::default(),
         });
+        let node = Arc::new(Self { parts, permit: None });
         let mut calls = Calls::new(&node);
         admin::register(&mut calls);
         search::register(&mut calls);
         crate::documents::register(&mut calls);
         crate::tasks::register(&mut calls);
         host::register(&mut calls);
-        node.spawn(sakuin_transport::serve(peers, calls.into_handlers()));
+        node.spawn(sakuin_transport::serve(peers, tls, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
         node.spawn(Arc::clone(&node).report_growth());
         node.spawn(Arc::clone(&node).merge_when_told());
@@ -119,11 +139,36 @@ impl Node {
         &self.searches
     }
 
-    pub fn state(&self) -> Arc<State> {
-        self.state.borrow().clone()
+    /// This node for a request that holds `permit`, or with `None` for one that needs none.
+    pub fn with_permit(self: &Arc<Self>, permit: Option<Permit>) -> Arc<Self> {
+        if permit.is_none() && self.permit.is_none() {
+            return Arc::clone(self);
+        }
+        Arc::new(Self { parts: Arc::clone(&self.parts), permit })
     }
 
-    /// The current state, and each later one.
+    /// This node for a part of the same request that needs another right.
+    pub fn needing(self: &Arc<Self>, right: Right) -> Arc<Self> {
+        self.with_permit(self.permit.clone().map(|permit| Permit { right, ..permit }))
+    }
+
+    /// Fails unless the caller has `right` over the whole cluster.
+    pub fn require_everywhere(&self, right: Right) -> Result<()> {
+        self.permit.as_ref().map_or(Ok(()), |permit| permit.caller.require_everywhere(right))
+    }
+
+    pub(crate) fn permit(&self) -> Option<&Permit> {
+        self.permit.as_ref()
+    }
+
+    /// The state as the caller may see it.
+    pub fn state(&self) -> Arc<State> {
+        let state = self.state.borrow();
+        self.permit().map_or_else(|| state.clone(), |permit| Arc::new(state.seen_with(permit)))
+    }
+
+    /// The current state, and each later one, whole: names from a client go through
+    /// [`Self::state`].
     pub fn watch_state(&self) -> watch::Receiver<Arc<State>> {
         self.state.subscribe()
     }

@@ -10,7 +10,12 @@ mod tasks;
 mod units;
 mod watch;
 
-pub use frame::serve;
+pub use frame::{Credential, Credentials, Need, Security, serve};
+
+/// Every route: its method, its path with parameters in braces, and what it needs.
+pub fn route_table() -> Vec<(&'static str, String, Need)> {
+    routes().list()
+}
 
 fn routes() -> frame::Routes {
     let mut routes = frame::Routes::default();

@@ -1,6 +1,13 @@
 //! A node of `sakuin local`. Its standard input is a socket to the parent's Store.
 
-use std::{io, net::Ipv4Addr, os::fd::AsFd, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::{IpAddr, Ipv4Addr},
+    os::fd::AsFd,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Context;
 use sakuin_crds::Pod;
@@ -14,6 +21,11 @@ use crate::node::{self, Launch};
 pub struct Options {
     #[arg(long)]
     pub name: String,
+    /// How many nodes share the machine's memory.
+    #[arg(long)]
+    pub nodes: u16,
+    #[arg(long)]
+    pub host: IpAddr,
     #[arg(long)]
     pub port: u16,
     #[arg(long)]
@@ -23,6 +35,8 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
+    let memory = sakuin_limits::available_memory().map(|all| all / usize::from(options.nodes));
+    sakuin_limits::configure(memory, &options.node.limits);
     let socket = std::os::unix::net::UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.set_nonblocking(true)?;
     let (input, output) = UnixStream::from_std(socket)?.into_split();
@@ -35,11 +49,15 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn serve(options: Options, store: Arc<dyn Store>) -> anyhow::Result<()> {
-    let http = TcpListener::bind((Ipv4Addr::LOCALHOST, options.port)).await;
+    let http = TcpListener::bind((options.host, options.port)).await;
     let http = http.with_context(|| format!("listening on port {}", options.port))?;
     let peers = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let name = options.name.as_str().into();
-    let pod = Pod::of_process(CLUSTER, &name, http.local_addr()?, peers.local_addr()?.port());
+    let (mut address, peer) = (http.local_addr()?, peers.local_addr()?);
+    if address.ip().is_unspecified() {
+        address.set_ip(peer.ip());
+    }
+    let pod = Pod::of_process(CLUSTER, &name, address, peer.port()).with_peers_on(peer.ip());
     register(store.clone(), pod).await?;
     let Options { node: options, data, .. } = options;
     let linger = Duration::ZERO;

@@ -1,5 +1,6 @@
 //! `sakuin local`: the parent process, which stands in for the API server, operator and kubelet.
 
+mod access;
 pub mod child;
 mod example;
 mod manifests;
@@ -7,7 +8,7 @@ mod supervisor;
 
 use std::{
     io::{self, Write},
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -37,7 +38,10 @@ pub struct Options {
     /// How many nodes to run, each a process.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=64))]
     nodes: u16,
-    /// The first node's port on 127.0.0.1; the others take the next ones. 0 picks free ports.
+    /// The address to listen on. One that is not loopback needs credentials or --insecure.
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+    host: IpAddr,
+    /// The first node's port; the others take the next ones. 0 picks free ports.
     #[arg(long, default_value_t = 9200)]
     port: u16,
     /// Where the data is kept.
@@ -64,6 +68,7 @@ struct Objects {
 
 pub async fn run(options: Options) -> anyhow::Result<()> {
     let mut signals = Signals::listen()?;
+    access::prepare(&options)?;
     let manifests = Manifests::read(&options.manifests, options.example)?;
     let names: Vec<_> = (0..options.nodes).map(node_name).collect();
     ensure!(options.port.checked_add(options.nodes - 1).is_some(), "--port is too high");
@@ -76,6 +81,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     for (offset, name) in (0..).zip(&names) {
         let node = child::Options {
             name: name.to_string(),
+            nodes: options.nodes,
+            host: options.host,
             port: if options.port == 0 { 0 } else { options.port + offset },
             data: options.data.join(name.as_str()),
             node: options.node.clone(),
@@ -121,20 +128,23 @@ async fn announce(
         Ok(outcome) => outcome?,
         Err(_) => tracing::warn!("some of the declared indices are not ready yet"),
     }
-    let url = format!("http://{}", addresses[0]);
+    let security = &options.node.security;
+    let scheme = if security.tls.is_some() { "https" } else { "http" };
+    let url = format!("{scheme}://{}", addresses[0]);
     let mut text = format!("sakuin is running, with its data in {}\n", options.data.display());
     for (name, address) in names.iter().zip(&addresses) {
-        text += &format!("  {name}  http://{address}\n");
+        text += &format!("  {name}  {scheme}://{address}\n");
     }
     let mut path = "_cat/nodes?v";
     if options.example {
-        example::load(&url).await.context("loading the example")?;
+        example::load(&url, security).await.context("loading the example")?;
         path = example::SEARCH;
     }
     // The cluster is of use even if nobody reads this.
+    let curl = access::curl(security);
     let _ = write!(
         io::stdout(),
-        "{text}Console: {url}/_ui\nTry: curl '{url}/{path}'\nCtrl-C stops it.\n"
+        "{text}Console: {url}/_ui\nTry: {curl} '{url}/{path}'\nCtrl-C stops it.\n"
     );
     Ok(())
 }

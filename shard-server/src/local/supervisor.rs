@@ -61,9 +61,12 @@ impl Supervisor {
 
     fn spawn(&self, program: &Path) -> io::Result<Child> {
         let (ours, theirs) = UnixStream::pair()?;
-        let child::Options { name, port, data, node } = &self.node;
+        let child::Options { name, nodes, host, port, data, node } = &self.node;
         let child = Command::new(program)
             .args(["local-node", "--name", name, "--port", &port.to_string()])
+            .args(["--nodes", &nodes.to_string(), "--host", &host.to_string()])
+            .args(node.limits.iter().map(|choice| format!("--limit={choice}")))
+            .args(node.security.arguments())
             .args(["--paging-memory-mib", &node.paging_memory_mib.to_string()])
             .args(["--scrub-seconds", &node.scrub_seconds.to_string()])
             .args(["--api-version", &node.api_version, "--data"])

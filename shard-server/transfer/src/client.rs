@@ -30,6 +30,20 @@ pub struct Connection {
     /// The certificate authority to trust, in PEM.
     #[arg(long, env = "SAKUIN_CA", value_name = "FILE")]
     pub(crate) ca: Option<PathBuf>,
+    #[arg(skip)]
+    pub(crate) is_direct: bool,
+}
+
+impl Connection {
+    /// To a server on this machine, whatever proxy the environment names.
+    pub fn direct(url: &str, user: Option<String>, ca: Option<PathBuf>) -> Self {
+        Self { url: url.into(), user, api_key: None, ca, is_direct: true }
+    }
+
+    /// Sends one request that may be repeated.
+    pub fn post(&self, path: &str, body: &[u8]) -> Result<Value> {
+        Client::connect(self)?.send("POST", path, body)?.json()
+    }
 }
 
 pub(crate) struct Client {
@@ -99,6 +113,7 @@ impl Client {
             .max_redirects(0)
             .timeout_global(Some(CALL_TIMEOUT))
             .tls_config(tls.build());
+        let config = if connection.is_direct { config.proxy(None) } else { config };
         let basic = |user| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(user));
         let api_key = connection.api_key.as_ref().map(|key| format!("ApiKey {key}"));
         let client = Self {

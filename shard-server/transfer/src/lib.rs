@@ -10,3 +10,5 @@ pub mod load;
 pub mod migrate;
 mod progress;
 mod scroll;
+
+pub use client::Connection;

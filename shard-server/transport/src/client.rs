@@ -25,7 +25,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, CallError, MAX_MESSAGE_BYTES, RequestId, WIRE_VERSION};
+use crate::{Call, CallError, Live, MAX_MESSAGE_BYTES, PeerTls, RequestId, Stream, WIRE_VERSION};
 
 const MAX_IDLE_PER_PEER: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,9 +34,14 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone, Default)]
 pub struct Client {
     idle: Arc<Mutex<HashMap<SocketAddr, Vec<Connection>>>>,
+    tls: Option<Live<PeerTls>>,
 }
 
 impl Client {
+    pub fn new(tls: Option<Live<PeerTls>>) -> Self {
+        Self { tls, ..Self::default() }
+    }
+
     /// Calls the pod named `recipient` at `address`. Nothing is sent until the future is polled.
     pub fn call<C: Call>(
         &self,
@@ -67,7 +72,10 @@ impl Client {
         let start = Instant::now();
         let mut connection = match self.take_idle(address) {
             Some(connection) => connection,
-            None => Connection::open(address, start + timeout.min(CONNECT_TIMEOUT)).boxed().await?,
+            None => {
+                let (tls, deadline) = (self.tls.as_ref(), start + timeout.min(CONNECT_TIMEOUT));
+                Connection::open(address, tls.map(Live::get), deadline).boxed().await?
+            }
         };
         let (status, body) = timeout_at(start + timeout, connection.exchange(request))
             .await
@@ -117,7 +125,7 @@ fn request(
     Ok(request)
 }
 
-type Driver = http1::Connection<TokioIo<TcpStream>, Full<Bytes>>;
+type Driver = http1::Connection<TokioIo<Box<dyn Stream>>, Full<Bytes>>;
 
 struct Connection {
     sender: http1::SendRequest<Full<Bytes>>,
@@ -126,10 +134,18 @@ struct Connection {
 }
 
 impl Connection {
-    async fn open(address: SocketAddr, deadline: Instant) -> Result<Self, CallError> {
+    async fn open(
+        address: SocketAddr,
+        tls: Option<Arc<PeerTls>>,
+        deadline: Instant,
+    ) -> Result<Self, CallError> {
         let connect = async {
             let stream = timeout_at(deadline, TcpStream::connect(address)).await??;
             stream.set_nodelay(true)?;
+            let stream: Box<dyn Stream> = match tls {
+                Some(tls) => timeout_at(deadline, tls.connect(stream)).await??,
+                None => Box::new(stream),
+            };
             http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)
         };
         let (sender, driver) = connect.await.map_err(CallError::Connect)?;

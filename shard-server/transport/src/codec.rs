@@ -5,10 +5,15 @@ use std::cell::RefCell;
 use bytes::{Bytes, BytesMut};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use postcard::de_flavors::{Flavor, Slice};
+use sakuin_limits::memory;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::MAX_MESSAGE_BYTES;
+
+/// Half of what a tokio worker has.
+const MAX_STACK_BYTES: usize = 1 << 20;
 
 thread_local! {
     /// The message that this thread is decoding, which [`shared_bytes`] fields are slices of.
@@ -20,14 +25,54 @@ pub(crate) fn encode<T: Serialize>(value: &T) -> postcard::Result<Bytes> {
     let size = postcard::experimental::serialized_size(value)?;
     let mut buffer = Vec::with_capacity(size);
     postcard::to_io(value, &mut buffer)?;
-    Ok(buffer.into())
+    Ok(memory::counted(buffer.into()))
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(message: &Bytes) -> postcard::Result<T> {
+/// Fails on a message that is damaged, or nested too deep for the stack.
+pub fn decode<T: DeserializeOwned>(message: &Bytes) -> postcard::Result<T> {
     MESSAGE.set(message.clone());
-    let decoded = postcard::from_bytes(message);
+    let bytes = Shallow { bytes: Slice::new(message), base: stack_position() };
+    let decoded = T::deserialize(&mut postcard::Deserializer::from_flavor(bytes));
     MESSAGE.take();
     decoded
+}
+
+/// postcard sets no limit on recursion, so this refuses to go on once much of the stack is used.
+struct Shallow<'de> {
+    bytes: Slice<'de>,
+    base: usize,
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    (&raw const marker).addr()
+}
+
+impl<'de> Flavor<'de> for Shallow<'de> {
+    type Remainder = &'de [u8];
+    type Source = &'de [u8];
+
+    #[inline]
+    fn pop(&mut self) -> postcard::Result<u8> {
+        if self.base.abs_diff(stack_position()) > MAX_STACK_BYTES {
+            return Err(postcard::Error::DeserializeBadEncoding);
+        }
+        self.bytes.pop()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.bytes.size_hint()
+    }
+
+    #[inline]
+    fn try_take_n(&mut self, count: usize) -> postcard::Result<&'de [u8]> {
+        self.bytes.try_take_n(count)
+    }
+
+    fn finalize(self) -> postcard::Result<&'de [u8]> {
+        self.bytes.finalize()
+    }
 }
 
 /// `#[serde(with = "shared_bytes")]` makes a `Bytes` field a slice of the received message instead
@@ -60,14 +105,14 @@ pub mod shared_bytes {
 pub enum BodyError {
     #[error("the body is over the limit of {0} bytes")]
     TooLarge(usize),
-    #[error("there is no room for the body")]
-    NoRoom,
+    #[error(transparent)]
+    NoRoom(#[from] memory::Shortage),
     #[error(transparent)]
     Broken(#[from] hyper::Error),
 }
 
 pub(crate) async fn read_message(mut body: Incoming) -> Result<Bytes, BodyError> {
-    read_body(&mut body, MAX_MESSAGE_BYTES, |_| true).await
+    read_body(&mut body, MAX_MESSAGE_BYTES, |_| Ok(())).await.map(memory::counted)
 }
 
 /// Reads a body of at most `limit` bytes, for as long as `admit` accepts the size of each piece.
@@ -75,7 +120,7 @@ pub(crate) async fn read_message(mut body: Incoming) -> Result<Bytes, BodyError>
 pub async fn read_body(
     body: &mut Incoming,
     limit: usize,
-    mut admit: impl FnMut(usize) -> bool,
+    mut admit: impl FnMut(usize) -> Result<(), memory::Shortage>,
 ) -> Result<Bytes, BodyError> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if declared > limit {
@@ -84,9 +129,7 @@ pub async fn read_body(
     let mut whole = BytesMut::new();
     while let Some(frame) = body.frame().await {
         let Ok(piece) = frame?.into_data() else { continue };
-        if !admit(piece.len()) {
-            return Err(BodyError::NoRoom);
-        }
+        admit(piece.len())?;
         if whole.is_empty() {
             if piece.len() == declared {
                 return Ok(piece);

@@ -12,17 +12,19 @@ mod self_wakes;
 mod server;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use client::Client;
-pub use codec::{BodyError, read_body, shared_bytes};
+pub use codec::{BodyError, decode, read_body, shared_bytes};
 pub use error::CallError;
 pub use listener::accept;
 pub use request_id::RequestId;
 pub use self_wakes::absorb_self_wakes;
 pub use server::{Handlers, serve};
+pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError};
 
 /// The first segment of every call's path.
 const WIRE_VERSION: &str = "v1";

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -10,15 +11,16 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http_body_util::Full;
 use hyper::body::Incoming;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, RequestId, WIRE_VERSION, absorb_self_wakes, accept};
+use crate::{Call, Live, PeerTls, RequestId, Stream, WIRE_VERSION, absorb_self_wakes, accept};
 
 type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
 type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
@@ -82,27 +84,45 @@ impl Handlers {
 }
 
 /// Answers calls until this future is dropped, which also closes every connection.
-pub async fn serve(listener: TcpListener, handlers: Handlers) {
+pub async fn serve(listener: TcpListener, tls: Option<Live<PeerTls>>, handlers: Handlers) {
     let handlers = Arc::new(handlers);
     let mut connections = JoinSet::new();
     loop {
         let stream = accept(&listener).await;
         while connections.try_join_next().is_some() {}
-        let handlers = Arc::clone(&handlers);
+        let (handlers, tls) = (Arc::clone(&handlers), tls.clone());
         connections.spawn(async move {
-            let service = service_fn(|request| handlers.answer(request).map(respond));
-            let mut http = http1::Builder::new();
-            let served =
-                http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
-            if let Err(error) = absorb_self_wakes(served).await {
+            if let Err(error) = serve_connection(stream, tls.as_ref(), &handlers).await {
                 tracing::debug!(%error, "a peer's connection ended");
             }
         });
     }
 }
 
+async fn serve_connection(
+    stream: TcpStream,
+    tls: Option<&Live<PeerTls>>,
+    handlers: &Handlers,
+) -> io::Result<()> {
+    let trusted_by = tls.map(Live::get);
+    let stream: Box<dyn Stream> = match &trusted_by {
+        Some(tls) => tls.accept(stream).await?,
+        None => Box::new(stream),
+    };
+    // Once the certificates change, the peer has to prove itself again.
+    let is_outdated =
+        &|| tls.zip(trusted_by.as_ref()).is_some_and(|(now, then)| !Arc::ptr_eq(&now.get(), then));
+    let service = service_fn(|request| {
+        handlers.answer(request).map(move |answer| respond(answer, is_outdated()))
+    });
+    let mut http = http1::Builder::new();
+    let served = http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
+    absorb_self_wakes(served).await.map_err(io::Error::other)
+}
+
 fn respond(
     answer: Result<Bytes, (StatusCode, String)>,
+    is_last: bool,
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     let (status, body) = match answer {
         Ok(reply) => (StatusCode::OK, reply),
@@ -110,5 +130,8 @@ fn respond(
     };
     let mut response = Response::new(Full::new(body));
     *response.status_mut() = status;
+    if is_last {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     Ok(response)
 }

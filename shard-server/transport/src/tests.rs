@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
+use sakuin_pki::Authority;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -31,7 +32,7 @@ impl Call for Hang {
 
 async fn start(handlers: Handlers) -> (SocketAddr, JoinHandle<()>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    (listener.local_addr().unwrap(), tokio::spawn(serve(listener, handlers)))
+    (listener.local_addr().unwrap(), tokio::spawn(serve(listener, None, handlers)))
 }
 
 fn echo() -> Handlers {
@@ -114,4 +115,74 @@ async fn dropping_a_call_drops_its_handler() {
 
     let late = Client::default().call(address, "a", &Hang, Duration::from_millis(200)).await;
     assert!(matches!(late, Err(CallError::TimedOut(_) | CallError::Connect(_))));
+}
+
+#[test]
+fn a_message_nested_too_deep_for_the_stack_is_refused() {
+    #[derive(Deserialize)]
+    struct Nest(Option<Box<Nest>>);
+    let nested = |depth| decode::<Nest>(&[vec![1; depth], vec![0]].concat().into());
+    assert!(nested(100).unwrap().0.is_some());
+    assert!(nested(1_000_000).is_err());
+}
+
+const DAY: i64 = 86_400;
+
+fn now() -> i64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
+}
+
+fn peer(authority: &Authority, name: &str, expires_at: i64) -> PeerTls {
+    let it = authority.issue(&[name.into()], now() - DAY, expires_at).unwrap();
+    PeerTls::new(name, it.chain.as_bytes(), it.key.as_bytes(), it.authorities.as_bytes()).unwrap()
+}
+
+async fn start_with_tls(tls: &Live<PeerTls>) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(serve(listener, Some(tls.clone()), echo()));
+    address
+}
+
+async fn is_answered(client: &Client, address: SocketAddr) -> bool {
+    client.call(address, "a", &Echo(vec![7; 100_000].into()), PATIENCE).await.is_ok()
+}
+
+#[tokio::test]
+async fn a_peer_needs_a_current_certificate_for_the_name_from_the_authority() {
+    let (authority, tomorrow) = (Authority::new(now(), DAY).unwrap(), now() + DAY);
+    let address = start_with_tls(&Live::new(peer(&authority, "ours", tomorrow))).await;
+    let client = |tls| Client::new(Some(Live::new(tls)));
+    assert!(is_answered(&client(peer(&authority, "ours", tomorrow)), address).await);
+    assert!(!is_answered(&Client::default(), address).await);
+    assert!(!is_answered(&client(peer(&authority, "ours", now() - 60)), address).await);
+    // These two trust the server, so it is the server that refuses them.
+    let neighbour = peer(&authority, "theirs", tomorrow).expecting("ours");
+    assert!(!is_answered(&client(neighbour), address).await);
+    let it = Authority::new(now(), DAY).unwrap().issue(&["ours".into()], now(), tomorrow).unwrap();
+    let (chain, key, trusted) = (it.chain.as_bytes(), it.key.as_bytes(), authority.bundle());
+    let stranger = PeerTls::new("ours", chain, key, trusted.as_bytes()).unwrap();
+    assert!(!is_answered(&client(stranger), address).await);
+}
+
+#[tokio::test]
+async fn peers_talk_in_any_order_of_a_rotation_and_the_old_authority_is_dropped_after_it() {
+    let old = Authority::new(now(), DAY).unwrap();
+    let overlapping = old.rotated(now(), DAY, 60).unwrap();
+    let mut new = overlapping.clone();
+    new.end_overlap_if_due(now() + 60);
+    let tls = |authority| peer(authority, "ours", now() + DAY);
+    let server = Live::new(tls(&old));
+    let address = start_with_tls(&server).await;
+    let stages = [&old, &overlapping, &new];
+    let clients = stages.map(|stage| Client::new(Some(Live::new(tls(stage)))));
+    for (at, stage) in stages.into_iter().enumerate() {
+        server.set(tls(stage));
+        for (client_at, client) in clients.iter().enumerate() {
+            let is_trusted = at.abs_diff(client_at) <= 1;
+            // The first call may be the last on a connection from before.
+            assert!(is_answered(client, address).await || !is_trusted);
+            assert_eq!(is_answered(client, address).await, is_trusted, "{at} {client_at}");
+        }
+    }
 }

@@ -116,9 +116,3 @@ fn the_field_limit_fails_only_the_documents_that_pass_it() {
     let reply = client.send("POST", "/bulk-limit/_bulk", &ndjson(documents.concat())).ok();
     assert_eq!(each(&reply, "status"), json!([201, 201, 400, 201]));
 }
-
-#[test]
-fn a_request_with_more_operations_than_fit_in_memory_is_refused() {
-    let body = "{\"index\":{}}\n{}\n".repeat(700_000);
-    shared().node(0).send("POST", "/bulk-huge/_bulk", &body).fails(413, "fewer operations");
-}

@@ -1,7 +1,8 @@
 //! The storm's clients and checker, for a cluster whose faults someone else injects: `tests/e2e`.
 //!
 //! Each line of standard input gives the nodes' current URLs, and is answered with `served` once
-//! more writes have been acknowledged. When the input ends, the history is judged.
+//! more writes have been acknowledged. When the input ends, the history is judged. The clients
+//! log in as `$SAKUIN_USER`.
 
 use std::io::{IsTerminal, stdin};
 use std::sync::RwLock;
@@ -18,7 +19,9 @@ const TIMEOUT: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(60);
 
 fn clients(urls: &str, timeout: Duration) -> Vec<Client> {
-    urls.split_whitespace().map(|url| Client::with_timeout(url.into(), timeout)).collect()
+    let user = std::env::var("SAKUIN_USER").unwrap();
+    let client = |url: &str| Client::with_timeout(url.into(), timeout).logged_in("Basic", &user);
+    urls.split_whitespace().map(client).collect()
 }
 
 #[test]

@@ -1,10 +1,14 @@
 //! A blocking HTTP client for one node.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Request};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use super::PATIENCE;
 
@@ -12,6 +16,7 @@ use super::PATIENCE;
 pub struct Client {
     pub url: String,
     agent: Agent,
+    authorization: Option<String>,
 }
 
 #[derive(Debug)]
@@ -27,11 +32,43 @@ impl Client {
     }
 
     pub fn with_timeout(url: String, timeout: Duration) -> Self {
-        let config = Agent::config_builder().http_status_as_error(false).proxy(None);
-        Self { url, agent: config.timeout_global(Some(timeout)).build().into() }
+        Self::trusting(url, timeout, None)
     }
 
-    /// Sends exactly these headers and this body. Fails only if no response arrives.
+    /// Over TLS, accepts the authorities in this file, or with none any certificate.
+    pub fn trusting(url: String, timeout: Duration, authorities: Option<&Path>) -> Self {
+        #[expect(deprecated, reason = "it is the provider that the server has")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let pem = authorities.map(|path| std::fs::read(path).unwrap()).unwrap_or_default();
+        let roots = parse_pem(&pem).filter_map(|item| match item.unwrap() {
+            PemItem::Certificate(certificate) => Some(certificate),
+            _ => None,
+        });
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(provider)
+            .root_certs(RootCerts::new_with_certs(&roots.collect::<Vec<_>>()))
+            .disable_verification(authorities.is_none());
+        let config = Agent::config_builder().http_status_as_error(false).proxy(None);
+        let agent = config.tls_config(tls.build()).timeout_global(Some(timeout)).build().into();
+        Self { url, agent, authorization: None }
+    }
+
+    /// The same client as another caller: `("Basic", "name:password")`.
+    pub fn logged_in(&self, scheme: &str, pair: &str) -> Self {
+        let encoded = base64::prelude::BASE64_STANDARD.encode(pair);
+        Self { authorization: Some(format!("{scheme} {encoded}")), ..self.clone() }
+    }
+
+    pub fn anonymous(&self) -> Self {
+        Self { authorization: None, ..self.clone() }
+    }
+
+    /// The same client of another node.
+    pub fn at(&self, url: String) -> Self {
+        Self { url, ..self.clone() }
+    }
+
+    /// Sends its credentials, and exactly these headers and this body. Fails only if no response arrives.
     pub fn try_send(
         &self,
         method: &str,
@@ -40,6 +77,9 @@ impl Client {
         body: &[u8],
     ) -> Result<Response, ureq::Error> {
         let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        if let Some(authorization) = &self.authorization {
+            request = request.header("authorization", authorization);
+        }
         for (name, value) in headers {
             request = request.header(*name, *value);
         }

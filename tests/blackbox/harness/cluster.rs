@@ -24,7 +24,8 @@ impl Cluster {
         Self::start_with(nodes, &[])
     }
 
-    /// Starts with more arguments for `sakuin local`, such as `-f MANIFEST`.
+    /// Starts with more arguments for `sakuin local`, such as `-f MANIFEST`. Its clients trust
+    /// the authority of `--tls`, and log in with `--admin-password-file`.
     pub fn start_with(nodes: usize, more: &[&str]) -> Self {
         Self::launch(nodes, more, quiet_program())
     }
@@ -42,7 +43,7 @@ impl Cluster {
         let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];
         arguments.extend(more.iter().map(|argument| (*argument).to_owned()));
         let (process, url) = Process::start(command, data.path(), &arguments);
-        Self { process, nodes: discover(url, nodes), arguments, data }
+        Self { process, nodes: discover(connect(url, &arguments), nodes), arguments, data }
     }
 
     /// A client of the `n`th node, in the order of their names. It wraps around.
@@ -96,7 +97,8 @@ impl Cluster {
             wait_until("a node to die", || client.try_send("GET", "/", &[], b"").is_err());
         }
         let (process, url) = Process::start(quiet_program(), self.data.path(), &self.arguments);
-        (self.process, self.nodes) = (process, discover(url, self.nodes.len()));
+        (self.process, self.nodes) =
+            (process, discover(connect(url, &self.arguments), self.nodes.len()));
     }
 }
 
@@ -106,14 +108,24 @@ fn quiet_program() -> Command {
     command
 }
 
-fn discover(url: String, count: usize) -> Vec<(String, Client)> {
-    let first = Client::new(url);
+fn connect(url: String, arguments: &[String]) -> Client {
+    let path = |flag| arguments.iter().skip_while(|it| *it != flag).nth(1).map(Path::new);
+    let authority = path("--tls").map(|folder| folder.join("ca.crt"));
+    let client = Client::trusting(url, PATIENCE, authority.as_deref());
+    match path("--admin-password-file").map(|file| std::fs::read_to_string(file).unwrap()) {
+        Some(password) => client.logged_in("Basic", &format!("admin:{}", password.trim_end())),
+        None => client,
+    }
+}
+
+fn discover(first: Client, count: usize) -> Vec<(String, Client)> {
+    let scheme = first.url.split_once("://").unwrap().0;
     let mut nodes: Vec<_> = wait_for("every node to answer", || {
         let reply = first.try_send("GET", "/_nodes", &[], b"").ok()?.json();
         let nodes = reply["nodes"].as_object().filter(|nodes| nodes.len() == count)?;
         let describe = |node: &serde_json::Value| {
-            let url = format!("http://{}", node["http"]["publish_address"].as_str()?);
-            Some((node["name"].as_str()?.to_owned(), Client::new(url)))
+            let url = format!("{scheme}://{}", node["http"]["publish_address"].as_str()?);
+            Some((node["name"].as_str()?.to_owned(), first.at(url)))
         };
         nodes.values().map(describe).collect()
     });
@@ -177,7 +189,6 @@ impl Drop for Process {
 }
 
 fn url_in(line: &str) -> Option<String> {
-    const PREFIX: &str = "http://127.0.0.1:";
-    let port = line.split_once(PREFIX)?.1.split(|c: char| !c.is_ascii_digit()).next()?;
-    Some(format!("{PREFIX}{port}"))
+    let is_url = |word: &&str| word.starts_with("http") && word.contains("://127.");
+    line.split_whitespace().find(is_url).map(Into::into)
 }

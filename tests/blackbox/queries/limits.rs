@@ -36,13 +36,14 @@ fn nested_bools(depth: usize) -> String {
 fn nesting_is_bounded_in_json_and_in_query_strings() {
     assert_eq!(search(&nested_bools(29)).ok()["hits"]["total"]["value"], 1);
     search(&nested_bools(30)).fails(400, "max_nested_depth");
-    search(&nested_bools(20_000)).fails(400, "recursion limit");
+    search(&nested_bools(20_000)).fails(400, "max_nested_depth");
     let deep = format!("{}one{}", "(".repeat(20_000), ")".repeat(20_000));
     for kind in ["query_string", "simple_query_string"] {
-        query(json!({kind: {"query": deep}})).fails(400, "nested more than 30 deep");
+        query(json!({kind: {"query": deep}}))
+            .fails(400, "[30] ([indices.query.bool.max_nested_depth])");
     }
     let alternating = "one + two | ".repeat(1000);
-    query(json!({"simple_query_string": {"query": alternating}})).fails(400, "nested more than");
+    query(json!({"simple_query_string": {"query": alternating}})).fails(400, "nested deeper than");
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use sakuin_plan::aggs::{Bucket, Buckets, MAX_BUCKETS, Partial, Partials};
+use sakuin_limits::BUCKETS;
+use sakuin_plan::aggs::{Bucket, Buckets, Partial, Partials};
 
 use super::bind::Display;
 use super::format::Format;
@@ -12,7 +13,7 @@ use super::{Level, Node, RenderOptions};
 use crate::{Error, Result};
 
 /// Empty buckets cost a shard nothing, yet each has a result for every child.
-const MAX_RESULTS: usize = 16 * MAX_BUCKETS;
+const RESULTS_PER_BUCKET: usize = 16;
 
 /// What one response has used so far.
 #[derive(Default)]
@@ -65,9 +66,9 @@ impl<'a> Reducer<'a> {
 
     /// Fails if the response has no room for so many more buckets.
     pub fn check_room(&self, buckets: usize) -> Result<()> {
-        if self.limits.buckets.get() + buckets > MAX_BUCKETS {
+        if self.limits.buckets.get() + buckets > BUCKETS.get() {
             return Err(too_many(format!(
-                "Trying to create too many buckets. Must be less than or equal to: [{MAX_BUCKETS}] \
+                "Trying to create too many buckets. Must be less than or equal to: {BUCKETS} \
                  but this number of buckets was exceeded."
             )));
         }
@@ -111,15 +112,18 @@ impl<'a> Reducer<'a> {
 impl Limits {
     fn add_results(&self, count: usize) -> Result<()> {
         self.results.set(self.results.get() + count);
-        if self.results.get() > MAX_RESULTS {
-            return Err(too_many(format!("The buckets hold more than [{MAX_RESULTS}] results.")));
+        let most = RESULTS_PER_BUCKET * BUCKETS.get();
+        if self.results.get() > most {
+            return Err(too_many(format!(
+                "The buckets hold more than [{most}] results: {RESULTS_PER_BUCKET} times {BUCKETS}."
+            )));
         }
         Ok(())
     }
 }
 
 pub fn too_many(reason: String) -> Error {
-    Error::new(400, "too_many_buckets_exception", reason).with("max_buckets", MAX_BUCKETS as i64)
+    Error::new(400, "too_many_buckets_exception", reason).with("max_buckets", BUCKETS.get() as i64)
 }
 
 pub(super) fn results<'a>(

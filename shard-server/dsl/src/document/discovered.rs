@@ -28,7 +28,9 @@ impl Discovered {
         }
         let limit = schema.settings().mapping.total_fields;
         if self.0.len() > limit {
-            let reason = format!("Limit of total fields [{limit}] has been exceeded");
+            let reason = format!(
+                "Limit of total fields [{limit}] has been exceeded ([index.mapping.total_fields.limit])"
+            );
             return Err(Error::illegal_argument(reason));
         }
         Ok(())

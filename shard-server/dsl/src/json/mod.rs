@@ -117,3 +117,11 @@ pub fn integer<T: TryFrom<i128>>(name: &str, value: &Value) -> Result<T> {
 pub fn display(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| Cow::Owned(value.to_string()), Cow::Borrowed)
 }
+
+/// An upper estimate of the memory that `text` takes as a tree, with what is then made of that.
+pub fn tree_bytes(text: &[u8]) -> usize {
+    const PER_VALUE: usize = 3 * size_of::<Value>();
+    let values = memchr::memchr_iter(b',', text).count();
+    let containers = memchr::memchr2_iter(b'{', b'[', text).count();
+    2 * text.len() + (values + 3 * containers) * PER_VALUE
+}

@@ -79,7 +79,8 @@ fn properties(parent: &str, given: &mut Object, depth: usize) -> Result<Map> {
         let depth = depth + check_name(name)? - 1;
         if depth > MAX_DEPTH {
             return Err(Error::illegal_argument(format!(
-                "Limit of mapping depth [{MAX_DEPTH}] has been exceeded due to field [{path}]"
+                "Limit of mapping depth [{MAX_DEPTH}] has been exceeded due to field [{path}] \
+                 (the most that [index.mapping.depth.limit] can be)"
             )));
         }
         let mut parts = name.rsplit('.');

@@ -102,7 +102,10 @@ fn children<'a>(node: &'a Map, key: &str) -> impl Iterator<Item = (&'a String, &
 }
 
 fn exceeded(what: &str, limit: usize, detail: &str) -> Error {
-    Error::illegal_argument(format!("Limit of {what} [{limit}] has been exceeded{detail}"))
+    let setting = what.trim_start_matches("mapping ").replace(' ', "_");
+    Error::illegal_argument(format!(
+        "Limit of {what} [{limit}] has been exceeded{detail} ([index.mapping.{setting}.limit])"
+    ))
 }
 
 impl Compiler<'_> {
@@ -194,7 +197,8 @@ impl Compiler<'_> {
         let limit = self.limits.field_name_length;
         if name.chars().count() > limit {
             return Err(Error::illegal_argument(format!(
-                "Field name [{name}] is longer than the limit of [{limit}] characters"
+                "Field name [{name}] is longer than the limit of [{limit}] characters \
+                 ([index.mapping.field_name_length.limit])"
             )));
         }
         Ok(())

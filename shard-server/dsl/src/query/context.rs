@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use sakuin_analysis::Analyzer;
+use sakuin_limits::CLAUSES;
 use sakuin_plan::{Automaton, Plan, TermMatcher};
 use serde_json::Value;
 
-use super::MAX_CLAUSES;
 use super::parser::too_many_clauses;
 use super::pattern::Pattern;
 use crate::fetch::NestedHits;
@@ -82,7 +82,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn count_clause(&mut self) -> Result<()> {
         self.clauses += 1;
-        if self.clauses > MAX_CLAUSES { Err(too_many_clauses()) } else { Ok(()) }
+        if self.clauses > CLAUSES.get() { Err(too_many_clauses()) } else { Ok(()) }
     }
 
     /// The analyzer called `name`, or else the field's own. `None` takes the text whole.

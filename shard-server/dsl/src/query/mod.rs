@@ -28,11 +28,6 @@ use serde_json::Value;
 
 use crate::{Error, Result};
 
-/// How deep queries may lie inside one another.
-const MAX_DEPTH: usize = 30;
-/// How many clauses a request may hold, once its text is analyzed for each field.
-const MAX_CLAUSES: usize = 8192;
-
 pub(crate) trait Kind: Debug + Send + Sync {
     fn lower(&self, cx: &mut Context) -> Result<Plan>;
 

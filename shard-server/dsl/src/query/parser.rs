@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use sakuin_limits::{CLAUSES, QUERY_DEPTH};
 use serde_json::{Value, json};
 
 use super::text::MatchType;
-use super::{
-    Kind, MAX_CLAUSES, MAX_DEPTH, Query, TermsLookup, compound, exact, geo, pattern, query_string,
-    text,
-};
+use super::{Kind, Query, TermsLookup, compound, exact, geo, pattern, query_string, text};
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
@@ -48,13 +46,15 @@ impl Parser {
     pub fn query(&mut self, value: &Value) -> Result<Query> {
         let (name, body) = only_entry(value)?;
         self.clauses += 1;
-        if self.clauses > MAX_CLAUSES {
+        if self.clauses > CLAUSES.get() {
             return Err(too_many_clauses());
         }
-        if self.depth >= MAX_DEPTH {
+        if self.depth >= QUERY_DEPTH.get() {
             return Err(Error::illegal_argument(format!(
                 "The nested depth of the query exceeds the maximum nested depth for queries set \
-                 in [indices.query.bool.max_nested_depth], which is [{MAX_DEPTH}]"
+                 in [{}], which is [{}]",
+                QUERY_DEPTH.setting,
+                QUERY_DEPTH.get()
             )));
         }
         self.depth += 1;
@@ -116,8 +116,9 @@ impl Parser {
 
 pub(super) fn too_many_clauses() -> Error {
     Error::illegal_argument(format!(
-        "Query contains too many nested clauses; maxClauseCount is set to {MAX_CLAUSES} \
-         ([indices.query.bool.max_clause_count])"
+        "Query contains too many nested clauses; maxClauseCount is set to {} ([{}])",
+        CLAUSES.get(),
+        CLAUSES.setting
     ))
 }
 

@@ -28,8 +28,13 @@ pub enum SearchError {
     /// The request does not fit the documents, as when a score function needs a missing value.
     #[error("{0}")]
     Invalid(String),
-    #[error("the aggregations need more than the limit of [{limit}] bytes on one shard")]
+    #[error(
+        "the aggregations need more than the limit of [{limit}] bytes on one shard, which follows from {}",
+        sakuin_limits::MEMORY
+    )]
     AggregationMemory { limit: usize },
+    #[error(transparent)]
+    Memory(#[from] sakuin_limits::memory::Shortage),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

@@ -251,6 +251,7 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
     if edits.count == 0 && doomed.is_empty() && !missing.is_empty() {
         return Err(aliases_not_found(&missing));
     }
+    edits.by_alias.keys().try_for_each(|alias| state.authorize_name(alias))?;
     node.check_deletable(&doomed)?;
     edits.check(node, |name| {
         state.index(name).is_some() && !doomed.iter().any(|it| it.name() == name)
@@ -262,6 +263,8 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
 fn named_members(state: &State, expression: &str) -> Result<Vec<(Arc<Index>, AliasMember)>> {
     let member =
         |name: &str, uuid| AliasMember { index: name.into(), uuid, ..AliasMember::default() };
+    let mut named_streams = expression.split(',').filter(|part| state.stream(part).is_some());
+    named_streams.try_for_each(|name| state.authorize_name(name))?;
     let streams = state.select_streams(expression, &CONCRETE);
     let mut found: Vec<_> = streams
         .iter()

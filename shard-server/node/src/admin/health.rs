@@ -168,7 +168,8 @@ impl Node {
         let deadline = Instant::now() + timeout;
         let (mut states, mut pause) = (self.watch_state(), FIRST_POLL);
         loop {
-            let resolved = states.borrow_and_update().resolve_indices(expression, options);
+            states.mark_unchanged();
+            let resolved = self.state().resolve_indices(expression, options);
             let (indices, exist) = match resolved {
                 Ok(indices) => (indices, true),
                 Err(error) if error.status() == 404 => (Vec::new(), false),

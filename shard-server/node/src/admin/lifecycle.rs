@@ -43,10 +43,18 @@ impl Node {
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
+        self.authorize_new_index(name, &request)?;
         let provided = name.to_owned();
         let checked =
             self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
         self.create_checked(checked.await?, copies, timeout).await
+    }
+
+    /// The aliases that templates add need no right: whoever wrote those manages everything.
+    pub(super) fn authorize_new_index(&self, name: &str, request: &Blueprint) -> Result<()> {
+        let state = self.state();
+        state.authorize_name(name)?;
+        request.aliases.keys().try_for_each(|alias| state.authorize_name(alias))
     }
 
     pub(super) async fn create_checked(
@@ -113,6 +121,7 @@ impl Node {
     }
 
     async fn create(self: &Arc<Self>, new: NewIndex, aliases: AliasEdits) -> Result<Vec<Change>> {
+        self.check_room_for(&new)?;
         let writes = self.to_completion(|node| async move {
             let name = new.name.clone();
             let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;

@@ -3,6 +3,7 @@
 mod acknowledge;
 mod activity;
 mod aliases;
+mod capacity;
 mod caretaker;
 mod definition;
 mod health;

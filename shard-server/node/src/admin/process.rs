@@ -17,7 +17,7 @@ pub struct ProcessStats {
     pub resident_bytes: Option<u64>,
     /// The part of `resident_bytes` that is not mapped from files.
     pub anonymous_bytes: Option<u64>,
-    /// The container's limit, or else the machine's memory.
+    /// What the node may use.
     pub max_bytes: Option<u64>,
     pub open_files: Option<u64>,
     pub max_open_files: Option<u64>,
@@ -36,7 +36,6 @@ pub struct Disk {
 impl ProcessStats {
     pub(super) fn measure(data_dir: &Path) -> Self {
         let status = read("/proc/self/status");
-        let limit = read("/sys/fs/cgroup/memory.max").trim().parse().ok();
         let load = read("/proc/loadavg");
         let disk = rustix::fs::statvfs(data_dir).ok().map(|volume| Disk {
             total_bytes: volume.f_blocks * volume.f_frsize,
@@ -48,7 +47,7 @@ impl ProcessStats {
             cpu_millis: cpu_millis(Path::new("/proc/self/stat")),
             resident_bytes: memory(&status, "VmRSS:"),
             anonymous_bytes: memory(&status, "RssAnon:"),
-            max_bytes: limit.or_else(|| memory(&read("/proc/meminfo"), "MemTotal:")),
+            max_bytes: Some(sakuin_limits::MEMORY.get() as u64),
             open_files: std::fs::read_dir("/proc/self/fd").ok().map(|files| files.count() as u64),
             max_open_files: getrlimit(Resource::Nofile).current,
             load: load.split_whitespace().take(3).filter_map(|load| load.parse().ok()).collect(),

@@ -103,6 +103,7 @@ impl Node {
         old: &Arc<Index>,
     ) -> Result<Succession> {
         let (state, alias) = (self.state(), &request.target);
+        state.authorize_name(alias)?;
         self.store.check_alias_is_undeclared(alias).map_err(|error| refusal(alias, error))?;
         let member = state.alias_members(alias).find(|(index, _)| index.meta.uuid == old.meta.uuid);
         let properties =
@@ -111,6 +112,7 @@ impl Node {
             Some(name) => name.clone(),
             None => next_name(old.name(), &old.meta.definition.settings)?,
         };
+        self.authorize_new_index(&name, &request.blueprint)?;
         let (target, provided, blueprint) =
             (alias.clone(), name.clone(), request.blueprint.clone());
         let new = self
@@ -127,6 +129,7 @@ impl Node {
         request: &Rollover,
         stream: &Stream,
     ) -> Result<Succession> {
+        self.state().authorize_name(stream.name())?;
         if request.new_name.is_some() {
             let reason = "new index name may not be specified when rolling over a data stream";
             return Err(Error::illegal_argument(reason));

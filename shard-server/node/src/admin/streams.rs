@@ -21,6 +21,7 @@ const FIRST_INDEX_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Node {
     pub async fn create_stream(self: &Arc<Self>, name: &str, timeout: Duration) -> Result<bool> {
+        self.state().authorize_name(name)?;
         let exists = || {
             let reason = format!("data_stream [{name}] already exists");
             Error::new(400, "resource_already_exists_exception", reason)
@@ -47,9 +48,10 @@ impl Node {
         let plan = move || {
             let state = node.state();
             let templates = Templates::of(&state.cluster);
-            let aliases = templates.plan_backing_index(&stream, 1, Timestamp::now())?.aliases;
+            let first = templates.plan_backing_index(&stream, 1, Timestamp::now())?;
+            node.check_room_for(&first.index)?;
             let options = templates.for_stream(&stream)?.2.clone();
-            Ok::<_, Error>((options, AliasEdits::joining(&node, &stream, aliases)?))
+            Ok::<_, Error>((options, AliasEdits::joining(&node, &stream, first.aliases)?))
         };
         let (options, aliases) = self.pools.write.try_run(plan).await??;
         let name = name.to_owned();

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::segment::Versioning;
 use sakuin_engine::shard::{Document, Writer};
+use sakuin_limits::memory::Reservation;
 use sakuin_transport::shared_bytes;
 use serde::{Deserialize, Serialize};
 use tokio::task::yield_now;
@@ -147,6 +148,7 @@ impl PrimaryWork for ShardGets {
             node.host().refresh(&self.address.shard).await?;
         }
         let (mut found, mut bytes) = (Vec::with_capacity(self.ids.len()), 0);
+        let mut memory = Reservation::default();
         for ids in self.ids.chunks(READS_PER_TURN) {
             if !found.is_empty() {
                 yield_now().await;
@@ -157,6 +159,9 @@ impl PrimaryWork for ShardGets {
                 let reason =
                     format!("the documents of one shard exceed {MAX_BYTES_PER_SHARD} bytes");
                 return Err(Error::illegal_argument(reason).with_status(413).into());
+            }
+            if self.ids.len() > 1 {
+                memory.cover(bytes).map_err(Error::from)?;
             }
             found.extend(documents.into_iter().map(|document| {
                 let Document { versioning, routing, source } = document?;

@@ -1,6 +1,5 @@
 //! Writing and reading single documents, from the coordinator to the primary's writer.
 
-mod budget;
 mod dispatch;
 mod get;
 mod identity;
@@ -17,8 +16,6 @@ use sakuin_cluster::ShardId;
 use sakuin_dsl::Error;
 pub use sakuin_engine::segment::Versioning;
 
-pub use self::budget::Admission;
-use self::budget::Budget;
 use self::dispatch::ToPrimaries;
 pub use self::get::{Fetched, Found, Get, GetOptions};
 use self::identity::{Ids, Tickets};
@@ -32,25 +29,19 @@ use crate::calls::Calls;
 use crate::counters::ShardCounters;
 pub use crate::host::Refresh;
 
+/// The memory that an operation and its outcome take besides the source.
+pub const OPERATION_BYTES: usize = 400;
+
 /// What a node keeps between requests about documents.
 pub(crate) struct Documents {
     ids: Ids,
     tickets: Tickets,
-    coordinating: Budget,
-    /// Apart from `coordinating`, so that admitted writes can always finish.
-    primary: Budget,
     pub(crate) counters: ShardCounters<DocumentStats>,
 }
 
 impl Default for Documents {
     fn default() -> Self {
-        Self {
-            ids: Ids::new(),
-            tickets: Tickets::new(),
-            coordinating: Budget::new("coordinating"),
-            primary: Budget::new("primary"),
-            counters: ShardCounters::default(),
-        }
+        Self { ids: Ids::new(), tickets: Tickets::new(), counters: ShardCounters::default() }
     }
 }
 

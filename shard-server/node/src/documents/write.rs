@@ -11,14 +11,13 @@ use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::task::coop::consume_budget;
 
-use super::budget::Admission;
 use super::dispatch::{Address, Patience, deliver};
-use super::operation::{Copies, Operation, Outcome};
+use super::operation::{Action, Copies, Operation, Outcome};
 use super::primary::{ShardBatch, ShardOperation};
 use super::route::route;
 use super::stream::check_stream_rules;
 use crate::host::Refresh;
-use crate::{Access, Destination, Index, Node, State};
+use crate::{Access, Destination, Index, Node, Right, State};
 
 /// A primary holds a whole batch in parsed form, so a shard's share of a bulk goes in pieces.
 const BATCH_BYTES: usize = 1 << 20;
@@ -71,11 +70,6 @@ struct ShardQueue {
 }
 
 impl Node {
-    /// Reserves memory for a client's writes, before they are parsed.
-    pub fn admit_writes(&self, bytes: usize, operations: usize) -> Result<Admission> {
-        self.documents.coordinating.admit(bytes, operations)
-    }
-
     /// Applies operations that [`Operation::validate`] has passed. Each succeeds or fails alone,
     /// and those on one document apply in order.
     pub async fn write(
@@ -130,6 +124,9 @@ impl Node {
             };
             let routed = destination.as_ref().map_err(Error::clone).and_then(|destination| {
                 outcome.index = destination.index.meta.name.clone();
+                if matches!(&operation.action, Action::Update(update) if update.return_source) {
+                    state.authorize_index(Right::Read, destination.index, &operation.index)?;
+                }
                 check_stream_rules(&state, destination, &operation)?;
                 Ok((destination.index, self.address_to_shard(destination, operation)?))
             });

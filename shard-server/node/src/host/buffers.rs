@@ -2,12 +2,19 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use sakuin_limits::memory;
+
 use super::Host;
 
 /// Past this, the largest buffer is turned into a segment.
-const SOFT_LIMIT: usize = 96 << 20;
+fn soft_limit() -> usize {
+    (96 << 20).min(memory::budget() / 8)
+}
+
 /// Past this, writes wait for that.
-const HARD_LIMIT: usize = 160 << 20;
+fn hard_limit() -> usize {
+    soft_limit() / 3 * 5
+}
 
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -18,7 +25,9 @@ impl Buffers {
     /// Replaces a primary's last `share` of the total by what it holds now.
     pub fn account(&self, share: &AtomicUsize, bytes: usize) {
         self.bytes.fetch_add(bytes, Relaxed);
-        self.bytes.fetch_sub(share.swap(bytes, Relaxed), Relaxed);
+        let before = share.swap(bytes, Relaxed);
+        self.bytes.fetch_sub(before, Relaxed);
+        memory::account(before, bytes);
     }
 }
 
@@ -26,7 +35,7 @@ impl Host {
     /// Makes room for another batch.
     pub(super) async fn relieve_buffers(&self) {
         let total = self.buffers.bytes.load(Relaxed);
-        if total < SOFT_LIMIT {
+        if total < soft_limit() {
             return;
         }
         let primaries = self.open_copies().into_iter().filter_map(|copy| copy.primary());
@@ -34,7 +43,7 @@ impl Host {
             return;
         };
         largest.refresh_soon();
-        if total >= HARD_LIMIT {
+        if total >= hard_limit() {
             largest.seal().await.map_or_else(|error| tracing::debug!(%error), drop);
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use sakuin_cluster::{PodName, ShardKey};
+use sakuin_limits::memory::{self, Reservation};
 use sakuin_replication::Message;
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
@@ -35,7 +36,7 @@ pub(super) struct Outbox(Mutex<HashMap<PodName, Queue>>);
 #[derive(Default)]
 struct Queue {
     messages: VecDeque<(ShardKey, Message)>,
-    bytes: usize,
+    memory: Reservation,
 }
 
 impl Outbox {
@@ -47,7 +48,7 @@ impl Outbox {
             bytes += next.1.weight();
             batch.push(next);
         }
-        queue.bytes -= bytes;
+        queue.memory.set(queue.memory.bytes() - bytes);
         if batch.is_empty() {
             queues.remove(pod);
             return None;
@@ -63,8 +64,8 @@ impl Host {
             self.spawn(self.clone().drain(pod.clone()));
             Queue::default()
         });
-        if queue.bytes < MAX_QUEUED_BYTES {
-            queue.bytes += message.weight();
+        if queue.memory.bytes() < MAX_QUEUED_BYTES.min(memory::budget() / 8) {
+            queue.memory.set(queue.memory.bytes() + message.weight());
             queue.messages.push_back((shard.clone(), message));
         }
     }

@@ -1,6 +1,7 @@
 //! The cluster as this node sees it, and the meaning of index names in it.
 
 mod index;
+mod permitted;
 mod resolve;
 mod stream;
 #[cfg(test)]
@@ -28,8 +29,10 @@ pub fn expand_date_math(name: &str) -> sakuin_dsl::Result<Cow<'_, str>> {
 #[derive(Default)]
 pub struct State {
     pub cluster: Arc<ClusterState>,
-    by_name: HashMap<Arc<str>, Arc<Index>>,
-    streams: BTreeMap<Arc<str>, Stream>,
+    by_name: Arc<HashMap<Arc<str>, Arc<Index>>>,
+    streams: Arc<BTreeMap<Arc<str>, Stream>>,
+    /// `None` shows everything.
+    permit: Option<crate::Permit>,
 }
 
 impl State {
@@ -43,12 +46,13 @@ impl State {
             (Arc::clone(&meta.name), index)
         });
         let by_name: HashMap<_, _> = indices.collect();
-        Self { streams: Stream::all(&cluster, by_name.values()), by_name, cluster }
+        let streams = Arc::new(Stream::all(&cluster, by_name.values()));
+        Self { streams, by_name: Arc::new(by_name), cluster, permit: None }
     }
 
-    /// The indices in the order of their names.
+    /// The indices that the caller may see, in the order of their names.
     pub fn indices(&self) -> impl Iterator<Item = &Arc<Index>> {
-        self.cluster.indices().filter_map(|meta| self.index(&meta.name))
+        self.cluster.indices().filter_map(|meta| self.index(&meta.name)).filter(|it| self.shows(it))
     }
 
     /// The index with exactly this name. Names from a client go through [`Self::resolve`].
@@ -128,9 +132,9 @@ impl State {
         self.streams.get(name)
     }
 
-    /// The data streams in the order of their names.
+    /// The data streams that the caller may see, in the order of their names.
     pub fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.streams.values()
+        self.streams.values().filter(|stream| self.shows_name(stream.name()))
     }
 
     /// The data stream that an index backs, unless that has been deleted without it.

@@ -124,7 +124,7 @@ impl State {
     /// The indices that a comma-separated `expression` selects, in the order of their names. An
     /// empty one selects all. The caller checks blocks, with [`Index::permit`].
     pub fn resolve(&self, expression: &str, options: &IndexOptions) -> Result<Vec<Target>> {
-        if let Some(index) = self.index(expression).filter(|index| !index.is_closed()) {
+        if let Some(index) = self.index(expression).filter(|it| !it.is_closed() && self.shows(it)) {
             return Ok(vec![Target { index: Arc::clone(index), filter: None, routing: None }]);
         }
         let mut by_index = BTreeMap::<&str, (&Arc<Index>, Vec<_>)>::new();
@@ -187,11 +187,13 @@ impl State {
     pub fn destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
         let name = expand_date_math(name)?;
         let destination = match (self.index(&name), self.stream(&name)) {
-            (Some(index), _) => Some(Destination { index, alias: None, stream: None }),
-            (None, Some(stream)) => stream_destination(stream, None, access)?,
-            (None, None) => self.alias_destination(&name, access)?,
+            (Some(index), _) => Ok(Some(Destination { index, alias: None, stream: None })),
+            (None, Some(stream)) => stream_destination(stream, None, access),
+            (None, None) => self.alias_destination(&name, access),
         };
-        destination.map(|found| found.index.permit(access).map(|()| found)).transpose()
+        let found = destination.as_ref().ok().and_then(Option::as_ref);
+        self.authorize_destination(&name, access, found)?;
+        destination?.map(|found| found.index.permit(access).map(|()| found)).transpose()
     }
 
     fn alias_destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
@@ -276,6 +278,9 @@ impl State {
         if name.starts_with('_') {
             return Err(invalid_index_name(name, "must not start with '_'."));
         }
+        if let Err(refusal) = self.authorize_reach(name) {
+            return if options.ignore_unavailable { Ok(()) } else { Err(refusal) };
+        }
         if let Some(index) = self.index(name) {
             selected.insert(index.name(), vec![(index, None)]);
             return Ok(());
@@ -311,7 +316,10 @@ impl State {
         let mut matched = false;
         for (name, index) in self.by_name.iter().filter(|(name, _)| matches_pattern(pattern, name))
         {
-            if options.expands_to(index) && options.reveals(pattern, index.is_hidden()) {
+            if options.expands_to(index)
+                && options.reveals(pattern, index.is_hidden())
+                && self.shows(index)
+            {
                 selected.insert(name, vec![(index, None)]);
                 matched = true;
             }
@@ -342,6 +350,7 @@ impl State {
         {
             let members = self.alias_reach(name).filter(|(index, member)| {
                 options.expands_to(index)
+                    && self.shows(index)
                     && options.reveals(pattern, member.properties.is_hidden == Some(true))
             });
             let members: Vec<_> = members.map(|(index, member)| (index, Some(member))).collect();

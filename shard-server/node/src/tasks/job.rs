@@ -8,7 +8,7 @@ use sakuin_dsl::{Error, Result};
 use super::TaskKind;
 use crate::documents::{Action, Condition, Operation, Update, WriteOptions};
 use crate::search::{ScanRequest, ScannedDoc};
-use crate::{Access, State};
+use crate::{Access, Right, State};
 
 pub struct Job {
     pub source: ScanRequest,
@@ -80,6 +80,12 @@ impl Job {
                 "reindex cannot write into an index its reading from [{}]",
                 destination.index.name()
             )));
+        }
+        if !matches!(self.rewrite, Rewrite::Copy(_)) {
+            let named = &self.source.selection.indices;
+            targets
+                .iter()
+                .try_for_each(|it| state.authorize_index(Right::Write, &it.index, named))?;
         }
         if !matches!(self.rewrite, Rewrite::Delete) {
             for index in targets.iter().map(|target| &target.index) {

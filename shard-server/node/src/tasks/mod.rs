@@ -14,5 +14,5 @@ pub use task::{Counts, DocumentFailure, Task, TaskId, TaskInfo, TaskKind};
 use crate::calls::Calls;
 
 pub(crate) fn register(calls: &mut Calls) {
-    calls.add::<TaskRequest>();
+    calls.add::<registry::TaskCall>();
 }

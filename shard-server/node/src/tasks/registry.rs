@@ -14,10 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::run::Run;
 use super::{Counts, Job, Task, TaskId, TaskInfo};
-use crate::Node;
 use crate::calls::Handle;
 use crate::documents::now_ms;
 use crate::search::Scan;
+use crate::{Node, Right};
 
 const MAX_RUNNING: usize = 64;
 const MAX_RESULTS_KEPT: usize = 1000;
@@ -76,22 +76,31 @@ pub struct TaskReport {
     pub unanswered: Vec<Error>,
 }
 
-impl Call for TaskRequest {
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct TaskCall {
+    request: TaskRequest,
+    /// Only this caller's tasks.
+    owner: Option<String>,
+}
+
+impl Call for TaskCall {
     const NAME: &'static str = "tasks";
     type Reply = Vec<TaskInfo>;
 }
 
-impl Handle for TaskRequest {
+impl Handle for TaskCall {
     async fn handle(self, node: Arc<Node>) -> Self::Reply {
-        let tasks = self.select(&node.jobs);
+        let Self { request, owner } = self;
+        let mut tasks = request.select(&node.jobs);
+        tasks.retain(|task| owner.is_none() || task.owner == owner);
         for task in tasks.iter().filter(|task| task.is_running()) {
-            match self.command {
+            match request.command {
                 Command::Inspect => {}
                 Command::Cancel => task.update(|info| info.cancelled = true),
                 Command::Throttle(rate) => task.update(|info| info.documents_per_second = rate),
             }
         }
-        if let Some(wait) = self.wait {
+        if let Some(wait) = request.wait {
             let finished = join_all(tasks.iter().map(|task| task.finished()));
             let _ = tokio::time::timeout(wait, finished).await;
         }
@@ -121,19 +130,22 @@ impl Node {
         let scan = Scan::open(self, job.source.clone()).await?;
         let (kind, description) = job.describe();
         let number = self.jobs.next_number.fetch_add(1, Relaxed);
-        let task = Arc::new(Task::new(TaskInfo {
-            id: TaskId { node: self.name().clone(), number },
-            kind,
-            description,
-            started_ms: now_ms(),
-            running: Duration::ZERO,
-            total: scan.total().min(job.max_docs.unwrap_or(u64::MAX)),
-            slices: vec![Counts::default(); slices],
-            documents_per_second: job.documents_per_second,
-            throttled_for: Duration::ZERO,
-            cancelled: false,
-            ending: None,
-        }));
+        let task = Arc::new(Task::new(
+            TaskInfo {
+                id: TaskId { node: self.name().clone(), number },
+                kind,
+                description,
+                started_ms: now_ms(),
+                running: Duration::ZERO,
+                total: scan.total().min(job.max_docs.unwrap_or(u64::MAX)),
+                slices: vec![Counts::default(); slices],
+                documents_per_second: job.documents_per_second,
+                throttled_for: Duration::ZERO,
+                cancelled: false,
+                ending: None,
+            },
+            self.permit().map(|permit| permit.caller.name.clone()),
+        ));
         self.jobs.add(number, &task)?;
         let (node, running) = (self.clone(), task.clone());
         self.spawn(sakuin_transport::RequestId::current().scope(async move {
@@ -145,7 +157,8 @@ impl Node {
         Ok(task)
     }
 
-    /// Has the nodes whose names pass `on_node` carry out `request`.
+    /// Has the nodes whose names pass `on_node` carry out `request`. A caller who does not manage
+    /// the whole cluster reaches only their own tasks.
     pub async fn tasks(
         self: &Arc<Self>,
         request: &TaskRequest,
@@ -156,7 +169,10 @@ impl Node {
             on_node(pod.as_str()) && request.id.as_ref().is_none_or(|id| id.node == *pod)
         });
         let timeout = CALL_TIMEOUT + request.wait.unwrap_or_default();
-        let calls = pods.iter().map(|pod| self.call(pod, request.clone(), timeout));
+        let limited = self.permit().filter(|_| self.require_everywhere(Right::Manage).is_err());
+        let owner = limited.map(|permit| permit.caller.name.clone());
+        let call = TaskCall { request: request.clone(), owner };
+        let calls = pods.iter().map(|pod| self.call(pod, call.clone(), timeout));
         let mut report = TaskReport::default();
         for (pod, reply) in pods.iter().zip(join_all(calls).await) {
             match reply {

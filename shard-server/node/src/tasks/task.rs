@@ -109,6 +109,8 @@ pub struct TaskInfo {
 
 pub struct Task {
     started: Instant,
+    /// Who started it, unless they may do everything.
+    pub(super) owner: Option<String>,
     pub(super) state: watch::Sender<TaskState>,
 }
 
@@ -118,9 +120,9 @@ pub(super) struct TaskState {
 }
 
 impl Task {
-    pub(super) fn new(info: TaskInfo) -> Self {
+    pub(super) fn new(info: TaskInfo, owner: Option<String>) -> Self {
         let state = watch::Sender::new(TaskState { info, throttled_until: None });
-        Self { started: Instant::now(), state }
+        Self { started: Instant::now(), owner, state }
     }
 
     pub fn info(&self) -> TaskInfo {

@@ -27,6 +27,3 @@ pub use request::{
 pub use rounding::{CalendarUnit, Period, Rounding};
 pub use stats::{Spread, Stats, Sum};
 pub use top_hits::{TopHit, TopHits};
-
-/// The most buckets that one response holds: Elasticsearch's default `search.max_buckets`.
-pub const MAX_BUCKETS: usize = 65_536;

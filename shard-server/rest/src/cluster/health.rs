@@ -26,6 +26,9 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
     // Changes do not queue, so there are never events to wait for.
     request.param("wait_for_events");
     let (level, timeout) = (Level::read(request, Level::Cluster)?, request.timeout()?);
+    // Anyone may know how the whole cluster is, but not which indices it has.
+    let is_total = expression.is_empty() && level == Level::Cluster;
+    let node = if is_total { node.with_permit(None) } else { node };
     act(async move {
         let report = node.health(&expression, &options, &goal, timeout).await?;
         Ok(Reply::json(&render(&report, level)).with_status(if report.timed_out {

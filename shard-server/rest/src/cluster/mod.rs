@@ -13,18 +13,20 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::{Node, RELEASE};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add("GET HEAD", "/", info);
-    routes.add("GET", "/_cluster/health", health::health);
-    routes.add("GET", "/_cluster/health/{index}", health::health);
-    routes.add("GET", "/_cluster/settings", settings);
-    routes.add("PUT", "/_cluster/settings", put_settings);
-    routes.add("GET", "/_health/live", |_, _| act(async { Ok(Reply::text("live\n")) }));
-    routes.add("GET", "/_health/ready", ready);
-    routes.add("GET", "/_license", license::license);
-    routes.add("GET", "/_xpack", license::features);
+    routes.add("GET HEAD", "/", Need::Login, info);
+    routes.add("GET", "/_cluster/health", Need::Login, health::health);
+    routes.add("GET", "/_cluster/health/{index}", Need::Monitor, health::health);
+    routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings);
+    routes.add("PUT", "/_cluster/settings", Need::ManageCluster, put_settings);
+    routes.add("GET", "/_health/live", Need::Nothing, |_, _| {
+        act(async { Ok(Reply::text("live\n")) })
+    });
+    routes.add("GET", "/_health/ready", Need::Nothing, ready);
+    routes.add("GET", "/_license", Need::Login, license::license);
+    routes.add("GET", "/_xpack", Need::Login, license::features);
     nodes::routes(routes);
 }
 

@@ -9,7 +9,7 @@ use sakuin_node::Node;
 use sakuin_node::admin::{CopyStats, Detail, NodeReport};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 use crate::indices::{Sections, StatsView};
 use crate::units::add_readable;
 
@@ -18,11 +18,11 @@ const NODE_STATS_SECTIONS: &[&str] = &["indices", "process", "thread_pool", "fs"
 
 pub(super) fn routes(routes: &mut Routes) {
     for path in ["/_nodes", "/_nodes/{node_id}", "/_nodes/{node_id}/{metric}"] {
-        routes.add("GET", path, info);
+        routes.add("GET", path, Need::MonitorCluster, info);
     }
     for prefix in ["/_nodes/stats", "/_nodes/{node_id}/stats"] {
         for suffix in ["", "/{metric}", "/{metric}/{index_metric}"] {
-            routes.add("GET", &format!("{prefix}{suffix}"), stats);
+            routes.add("GET", &format!("{prefix}{suffix}"), Need::MonitorCluster, stats);
         }
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_node::Node;
-use sakuin_node::documents::{Outcome, Refresh};
+use sakuin_node::documents::{OPERATION_BYTES, Outcome, Refresh};
 use tokio::task::coop::consume_budget;
 
 use super::bulk_lines::{Defaults, Item, Lines};
@@ -27,14 +28,17 @@ pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (options, body) = (write_options(request)?, request.required_body()?);
     // Most actions take two lines.
     let expected = memchr::memchr_iter(b'\n', &body).count().div_ceil(2);
-    let mut admissions = vec![node.admit_writes(body.len(), expected)?];
+    let filter_bytes = request.copy_bytes(|name| name.starts_with("_source"));
+    let for_operations = expected * (OPERATION_BYTES + TYPICAL_ITEM_BYTES + filter_bytes);
+    request.reserve(for_operations)?;
     let mut lines = Lines::new(body, defaults)?;
     act(async move {
         let mut operations = Vec::with_capacity(expected);
         let mut items = Vec::with_capacity(expected);
+        let mut for_the_rest = Reservation::new(Stage::New);
         while let Some((operation, item)) = lines.next_action()? {
             if operations.len() == expected {
-                admissions.push(node.admit_writes(0, expected)?);
+                for_the_rest.grow(for_operations)?;
             }
             operations.push(operation);
             items.push(item);

@@ -8,10 +8,9 @@ use bytes::Bytes;
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
 use sakuin_node::documents::{Action, Operation};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::members::{Members, Text};
+use super::members::{Members, Text, option};
 use super::options::{VersionType, Versions, check_pipeline, is_create};
 use super::update_body;
 
@@ -120,7 +119,7 @@ struct Header {
 
 impl Header {
     fn set(&mut self, key: &str, raw: &RawValue, last_index: &mut Arc<str>) -> Result<()> {
-        let value = || serde_json::from_str::<Value>(raw.get());
+        let value = || option(key, raw);
         let text = || scalar(key, raw, self.number);
         let integer = || Ok::<_, Error>(Some(json::integer(key, &value()?)?));
         match key {

@@ -4,8 +4,23 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use sakuin_dsl::Error;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// No memory is reserved for the tree of an option, so it must be small.
+const MAX_OPTION_BYTES: usize = 64 << 10;
+
+/// The value of a member that says how to write a document.
+pub(super) fn option(key: &str, raw: &RawValue) -> sakuin_dsl::Result<Value> {
+    if raw.get().len() > MAX_OPTION_BYTES {
+        let reason = format!("[{key}] is longer than the limit of [{MAX_OPTION_BYTES}] bytes");
+        return Err(Error::illegal_argument(reason));
+    }
+    Ok(serde_json::from_str(raw.get())?)
+}
 
 /// The members of an object, in order.
 pub(super) struct Members<'a, V>(pub Vec<(Text<'a>, V)>);

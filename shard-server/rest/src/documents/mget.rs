@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sakuin_dsl::fetch::{SourceFilter, StoredFields};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
 use sakuin_node::Node;
 use sakuin_node::documents::Get;
 use serde_json::Value;
@@ -14,39 +15,32 @@ use super::get::{Shown, options};
 use super::options::VersionType;
 use crate::frame::{Action, JsonWriter, Request, act};
 
-const MAX_DOCUMENTS: usize = 100_000;
-const MAX_REPLY_BYTES: usize = 256 << 20;
+/// Documents are read so many at a time, so that only the reply grows with their number.
+const BATCH: usize = 1_000;
 
 pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (gets, shown): (Vec<_>, Vec<_>) = parse(request)?.into_iter().unzip();
     let options = options(request)?;
     act(async move {
-        let (mut out, mut room) = (JsonWriter::default(), MAX_REPLY_BYTES);
+        let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
         out.begin_object().key("docs").begin_array();
-        for ((get, shown), fetched) in
-            gets.iter().zip(shown).zip(node.get_many(&gets, options).await)
-        {
-            match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
-                Ok(document) => {
-                    let document = document.into_bytes();
-                    room = room.checked_sub(document.len()).ok_or_else(too_large)?;
-                    out.raw(&document)
-                }
-                Err(error) => {
-                    out.begin_object().field("_index", &get.index).field("_id", &get.id);
-                    out.field("error", &error.to_response()["error"]).end_object()
-                }
-            };
-            consume_budget().await;
+        for (gets, shown) in gets.chunks(BATCH).zip(shown.chunks(BATCH)) {
+            let fetched = node.get_many(gets, options).await;
+            for ((get, shown), fetched) in gets.iter().zip(shown).zip(fetched) {
+                match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
+                    Ok(document) => out.raw(&document.into_bytes()),
+                    Err(error) => {
+                        out.begin_object().field("_index", &get.index).field("_id", &get.id);
+                        out.field("error", &error.to_response()["error"]).end_object()
+                    }
+                };
+                memory.cover(out.capacity())?;
+                consume_budget().await;
+            }
         }
         out.end_array().end_object();
         Ok(out.into())
     })
-}
-
-fn too_large() -> Error {
-    let reason = format!("the documents exceed {MAX_REPLY_BYTES} bytes; get fewer at a time");
-    Error::illegal_argument(reason).with_status(413)
 }
 
 fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
@@ -59,15 +53,12 @@ fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
     body.finish_with(|key| {
         Error::parsing(format!("unknown key [{key}], expected [docs] or [ids]"))
     })?;
-    match docs.len() + ids.len() {
-        0 => return Err(Error::validation("no documents to get")),
-        1..=MAX_DOCUMENTS => {}
-        _ => {
-            return Err(Error::validation(format_args!(
-                "more than {MAX_DOCUMENTS} documents to get"
-            )));
-        }
+    if docs.is_empty() && ids.is_empty() {
+        return Err(Error::validation("no documents to get"));
     }
+    // Each gets its own copy of what the URL says.
+    let each = size_of::<(Get, Shown)>() + request.copy_bytes(|_| true);
+    request.reserve((docs.len() + ids.len()) * each)?;
     let docs = docs.iter().enumerate().map(|(at, doc)| parse_doc(at, doc, &get, &shown));
     let ids = ids.iter().map(|id| {
         Ok((Get { id: json::text("ids", id)?.into_owned(), ..get.clone() }, shown.clone()))

@@ -12,16 +12,16 @@ mod write;
 
 pub(crate) use options::{check_pipeline, write_options};
 
-use crate::frame::Routes;
+use crate::frame::{Need, Routes};
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/{index}/_doc", write::index);
-    routes.add("PUT POST", "/{index}/_doc/{id}", write::index);
-    routes.add("PUT POST", "/{index}/_create/{id}", write::create);
-    routes.add("POST", "/{index}/_update/{id}", write::update);
-    routes.add("DELETE", "/{index}/_doc/{id}", write::delete);
-    routes.add_with_optional_index("POST PUT", "/_bulk", bulk::bulk);
-    routes.add("GET HEAD", "/{index}/_doc/{id}", get::document);
-    routes.add("GET HEAD", "/{index}/_source/{id}", get::source);
-    routes.add_with_optional_index("GET POST", "/_mget", mget::mget);
+    routes.add("POST", "/{index}/_doc", Need::Write, write::index);
+    routes.add("PUT POST", "/{index}/_doc/{id}", Need::Write, write::index);
+    routes.add("PUT POST", "/{index}/_create/{id}", Need::Write, write::create);
+    routes.add("POST", "/{index}/_update/{id}", Need::Write, write::update);
+    routes.add("DELETE", "/{index}/_doc/{id}", Need::Write, write::delete);
+    routes.add_with_optional_index("POST PUT", "/_bulk", Need::Write, bulk::bulk);
+    routes.add("GET HEAD", "/{index}/_doc/{id}", Need::Read, get::document);
+    routes.add("GET HEAD", "/{index}/_source/{id}", Need::Read, get::source);
+    routes.add_with_optional_index("GET POST", "/_mget", Need::Read, mget::mget);
 }

@@ -4,10 +4,9 @@ use bytes::Bytes;
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
 use sakuin_node::documents::{Action, Update};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::members::{Members, Text};
+use super::members::{Members, Text, option};
 use super::options::Versions;
 
 const FIELDS: [&str; 5] = ["doc", "upsert", "doc_as_upsert", "detect_noop", "_source"];
@@ -21,7 +20,7 @@ pub(super) fn parse(
     let (mut partial, mut upsert, mut doc_as_upsert, mut detect_noop) = (None, None, false, true);
     let Members::<&RawValue>(members) = serde_json::from_slice(body)?;
     for (Text(key), raw) in members {
-        let value = || serde_json::from_str::<Value>(raw.get());
+        let value = || option(&key, raw);
         let document = || match raw.get() {
             text if text.starts_with('{') => Ok(Some(body.slice_ref(text.as_bytes()))),
             _ => Err(json::wrong_type(&key, &value()?)),

@@ -59,7 +59,6 @@ fn write(
     shown: Option<SourceFilter>,
 ) -> Result<Action> {
     let routing: Option<Arc<str>> = request.param("routing").map(Arc::from);
-    let admission = node.admit_writes(action.source_bytes(), 1)?;
     let operation = Operation {
         index: request.param("index").unwrap_or_default().into(),
         id: request.param("id").map(Arc::from),
@@ -72,7 +71,6 @@ fn write(
     let options = write_options(request)?;
     act(async move {
         let outcome = node.write(vec![operation], options).await.pop();
-        drop(admission);
         let outcome = outcome.ok_or_else(|| Error::internal("the write has no outcome"))?;
         let written = outcome.result.as_ref().map_err(Error::clone)?;
         let mut out = JsonWriter::with_capacity(256);

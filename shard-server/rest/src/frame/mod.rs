@@ -1,10 +1,15 @@
 //! What every endpoint shares: HTTP, routing, parameters and the writing of replies.
 
 mod body;
+mod connections;
+mod credentials;
 mod filter_path;
 mod gzip;
 mod media;
 mod observe;
+mod need;
+mod origin;
+mod patience;
 mod pretty;
 mod reply;
 mod request;
@@ -13,8 +18,11 @@ mod server;
 mod unsupported;
 mod writer;
 
+pub use connections::serve;
+pub use credentials::{Credential, Credentials};
+pub use need::Need;
 pub(crate) use reply::Reply;
 pub(crate) use request::Request;
 pub(crate) use routes::{Action, Endpoint, Routes, act};
-pub use server::serve;
+pub use server::Security;
 pub(crate) use writer::JsonWriter;

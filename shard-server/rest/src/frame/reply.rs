@@ -5,6 +5,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use hyper::header::{HeaderName, HeaderValue};
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
 use serde::Serialize;
 
 use super::filter_path::Filter;
@@ -38,9 +39,13 @@ impl Reply {
 
     /// The same reply with its whole body in memory.
     pub(super) async fn gathered(mut self) -> Result<Self> {
-        if let Some(pieces) = self.stream.take() {
-            self.body = pieces.try_collect::<Vec<_>>().await?.concat().into();
+        let Some(mut stream) = self.stream.take() else { return Ok(self) };
+        let (mut pieces, mut memory) = (Vec::new(), Reservation::default());
+        while let Some(piece) = stream.try_next().await? {
+            memory.grow(2 * piece.len())?;
+            pieces.push(piece);
         }
+        self.body = pieces.concat().into();
         Ok(self)
     }
 

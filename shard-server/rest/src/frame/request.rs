@@ -1,6 +1,6 @@
 //! A request as an endpoint sees it. It remembers what was read, so that the rest can be refused.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -8,14 +8,12 @@ use bytes::Bytes;
 use hyper::Method;
 use percent_encoding::percent_decode_str;
 use sakuin_dsl::{Error, Result, json};
+use sakuin_limits::memory::Reservation;
 use sakuin_node::IndexOptions;
 use serde_json::Value;
 
-use super::body::too_large;
 use super::media::Accept;
 
-/// The largest body that is parsed into a tree, which takes many times as much memory.
-const MAX_TREE_BYTES: usize = 16 << 20;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Parameter {
@@ -31,6 +29,8 @@ pub(crate) struct Request {
     parameters: Vec<Parameter>,
     body: Bytes,
     body_read: Cell<bool>,
+    /// Held until the request has been answered.
+    memory: RefCell<Reservation>,
 }
 
 impl Request {
@@ -40,6 +40,7 @@ impl Request {
         path: &matchit::Params<'_, '_>,
         query: &str,
         body: Bytes,
+        memory: Reservation,
     ) -> Result<Self> {
         let mut parameters = Vec::new();
         let mut add = |name, value, read| {
@@ -54,7 +55,14 @@ impl Request {
             })?;
             add(name.to_owned(), decoded.into_owned(), true);
         }
-        Ok(Self { method, accept, parameters, body, body_read: Cell::new(false) })
+        Ok(Self {
+            method,
+            accept,
+            parameters,
+            body,
+            body_read: Cell::new(false),
+            memory: memory.into(),
+        })
     }
 
     /// A parameter of the path or the query string, decoded. The path wins, then the last given.
@@ -165,11 +173,30 @@ impl Request {
         Some(self.body()).filter(|body| !body.is_empty()).ok_or_else(body_is_required)
     }
 
-    pub(crate) fn json(&self) -> Result<Option<Value>> {
+    /// Reserves memory until the request has been answered.
+    pub(crate) fn reserve(&self, bytes: usize) -> Result<()> {
+        Ok(self.memory.borrow_mut().grow(bytes)?)
+    }
+
+    /// The memory that one parsed copy of these parameters takes.
+    pub(crate) fn copy_bytes(&self, is_copied: impl Fn(&str) -> bool) -> usize {
+        let copied = self.parameters.iter().filter(|parameter| is_copied(&parameter.name));
+        copied
+            .map(|it| it.value.len() + it.value.split(',').count() * 2 * size_of::<String>())
+            .sum()
+    }
+
+    /// The body, with memory reserved to parse it into a tree, which is many times its size.
+    pub(crate) fn body_to_parse(&self) -> Result<Bytes> {
         let body = self.body();
-        if body.len() > MAX_TREE_BYTES {
-            return Err(too_large(MAX_TREE_BYTES));
+        if !body.is_empty() {
+            self.reserve(json::tree_bytes(&body))?;
         }
+        Ok(body)
+    }
+
+    pub(crate) fn json(&self) -> Result<Option<Value>> {
+        let body = self.body_to_parse()?;
         let is_blank = body.trim_ascii().is_empty();
         Ok(if is_blank { None } else { Some(serde_json::from_slice(&body)?) })
     }
@@ -179,7 +206,7 @@ impl Request {
     }
 
     /// Fails if the endpoint left a parameter or the body unread.
-    pub(super) fn finish(&self, path: &str) -> Result<()> {
+    pub(super) fn finish(self, path: &str) -> Result<Reservation> {
         let unread = self.parameters.iter().filter(|parameter| !parameter.read.get());
         let unread: Vec<_> = unread.map(|parameter| format!("[{}]", parameter.name)).collect();
         if !unread.is_empty() {
@@ -195,7 +222,7 @@ impl Request {
                 self.method
             )));
         }
-        Ok(())
+        Ok(self.memory.into_inner())
     }
 }
 

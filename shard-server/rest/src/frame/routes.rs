@@ -8,7 +8,7 @@ use hyper::Method;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 
-use super::{Reply, Request, unsupported};
+use super::{Need, Reply, Request, unsupported};
 
 /// Reads a request and returns the work to do, changing nothing itself. The work starts only if
 /// every parameter and the body were read, so a misspelt request has no effect.
@@ -22,13 +22,21 @@ pub(crate) fn act(work: impl Future<Output = Result<Reply>> + Send + 'static) ->
 }
 
 #[derive(Default)]
-pub(crate) struct Routes(BTreeMap<String, Vec<(&'static str, Endpoint)>>);
+pub(crate) struct Routes(BTreeMap<String, Methods>);
+
+type Methods = Vec<(&'static str, Need, Endpoint)>;
 
 impl Routes {
-    /// Adds an endpoint: `add("PUT POST", "/{index}/_doc/{id}", index)`.
-    pub(crate) fn add(&mut self, methods: &'static str, path: &str, endpoint: Endpoint) {
+    /// Adds an endpoint: `add("PUT POST", "/{index}/_doc/{id}", Need::Write, index)`.
+    pub(crate) fn add(
+        &mut self,
+        methods: &'static str,
+        path: &str,
+        need: Need,
+        endpoint: Endpoint,
+    ) {
         let known = self.0.entry(path.to_owned()).or_default();
-        known.extend(methods.split(' ').map(|method| (method, endpoint)));
+        known.extend(methods.split(' ').map(|method| (method, need, endpoint)));
     }
 
     /// Adds an endpoint at both `path` and `/{index}` followed by `path`.
@@ -36,10 +44,18 @@ impl Routes {
         &mut self,
         methods: &'static str,
         path: &str,
+        need: Need,
         endpoint: Endpoint,
     ) {
-        self.add(methods, path, endpoint);
-        self.add(methods, &format!("/{{index}}{path}"), endpoint);
+        self.add(methods, path, need, endpoint);
+        self.add(methods, &format!("/{{index}}{path}"), need, endpoint);
+    }
+
+    pub(crate) fn list(&self) -> Vec<(&'static str, String, Need)> {
+        let each = self.0.iter().flat_map(|(path, methods)| {
+            methods.iter().map(|(method, need, _)| (*method, path.clone(), *need))
+        });
+        each.collect()
     }
 
     pub(super) fn into_router(self) -> Router {
@@ -52,10 +68,10 @@ impl Routes {
     }
 }
 
-pub(super) struct Router(matchit::Router<Vec<(&'static str, Endpoint)>>);
+pub(super) struct Router(matchit::Router<Methods>);
 
 pub(super) enum Route<'a> {
-    Found(Endpoint, matchit::Params<'a, 'a>),
+    Found(Need, Endpoint, matchit::Params<'a, 'a>),
     /// The path exists, for these methods only.
     WrongMethod(String),
 }
@@ -72,10 +88,10 @@ impl Router {
         if found.params.get("index").is_some_and(|index| index.starts_with('_')) {
             unsupported::refuse_known(path)?;
         }
-        Ok(match found.value.iter().find(|(known, _)| *known == method.as_str()) {
-            Some((_, endpoint)) => Route::Found(*endpoint, found.params),
+        Ok(match found.value.iter().find(|(known, ..)| *known == method.as_str()) {
+            Some((_, need, endpoint)) => Route::Found(*need, *endpoint, found.params),
             None => Route::WrongMethod(
-                found.value.iter().map(|(method, _)| *method).collect::<Vec<_>>().join(","),
+                found.value.iter().map(|(method, ..)| *method).collect::<Vec<_>>().join(","),
             ),
         })
     }

@@ -1,40 +1,33 @@
-//! The HTTP server: from a connection to an endpoint, and back.
+//! From a request to an endpoint, and back.
 
-use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
-use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{FutureExt, TryStreamExt};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
+use hyper::header::{
+    ALLOW, AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER,
+    WWW_AUTHENTICATE,
+};
 use hyper::http::request::Parts;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
 use hyper::{Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::CONNECTIONS;
+use sakuin_limits::memory::{self, Reservation, Stage};
 use sakuin_node::Node;
-use sakuin_transport::{absorb_self_wakes, accept};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
-use tokio::task::JoinSet;
-use tokio::time::timeout;
+use sakuin_transport::{Live, ServerTls};
 
-use super::body::Bodies;
 use super::media::{self, Accept};
 use super::observe::{log_fault, observe};
 use super::reply::Style;
 use super::routes::{Route, Router};
-use super::{Action, Reply, Request, act, gzip};
+use super::{Credentials, Need, Reply, Request, body, gzip, origin};
 
-const MAX_HEAD_BYTES: usize = 64 << 10;
-/// How long requests in progress may go on after a shutdown begins.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+/// What a search or write reserves on arrival. Other requests are answered however full memory is.
+const REQUEST_BYTES: usize = 64 << 10;
 /// Larger replies are reshaped and compressed on a pool, so that they hold up no other connection.
 const MAX_INLINE_BYTES: usize = 64 << 10;
 
@@ -42,57 +35,42 @@ const PRODUCT: HeaderName = HeaderName::from_static("x-elastic-product");
 
 type ReplyBody = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Error>>;
 
-struct Server {
-    node: Arc<Node>,
-    router: Router,
-    bodies: Bodies,
+/// Who is let in.
+pub struct Security {
+    pub tls: Option<Live<ServerTls>>,
+    /// `None` lets anyone do everything.
+    pub credentials: Option<Live<Credentials>>,
+    /// Refuse requests that reach this node under a DNS name other than `localhost`.
+    pub is_localhost_only: bool,
 }
 
-/// Serves the REST API until `shutdown` completes, then lets requests in progress finish.
-pub async fn serve(node: Arc<Node>, listener: TcpListener, shutdown: impl Future<Output = ()>) {
-    let router = crate::routes().into_router();
-    let server = Arc::new(Server { node, router, bodies: Bodies::default() });
-    let (stop, stopped) = oneshot::channel::<()>();
-    let stopped = stopped.map(drop).shared();
-    let mut shutdown = pin!(shutdown);
-    let mut connections = JoinSet::new();
-    loop {
-        tokio::select! {
-            stream = accept(&listener) => {
-                while connections.try_join_next().is_some() {}
-                let serving = Arc::clone(&server).serve_connection(stream, stopped.clone());
-                connections.spawn(absorb_self_wakes(serving));
-            }
-            () = &mut shutdown => break,
-        }
-    }
-    drop((listener, stop));
-    let _ =
-        timeout(DRAIN_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await;
+pub(super) struct Server {
+    node: Arc<Node>,
+    router: Router,
+    pub(super) security: Security,
 }
 
 impl Server {
-    async fn serve_connection(self: Arc<Self>, stream: TcpStream, stop: impl Future<Output = ()>) {
-        let service = service_fn(|request| {
-            observe(&self.node, request, |it| self.respond(it)).map(Ok::<_, Infallible>)
-        });
-        let mut http = http1::Builder::new();
-        http.auto_date_header(false).max_header_size(MAX_HEAD_BYTES);
-        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        tokio::select! {
-            biased;
-            _ = &mut connection => return,
-            () = stop => connection.as_mut().graceful_shutdown(),
-        }
-        let _ = connection.await;
+    pub(super) fn new(node: Arc<Node>, security: Security) -> Self {
+        Self { node, router: crate::routes().into_router(), security }
     }
 
-    async fn respond(&self, request: hyper::Request<Incoming>) -> Response<ReplyBody> {
+    /// `is_surplus` says that the connection is over the limit.
+    pub(super) async fn respond(
+        &self,
+        request: hyper::Request<Incoming>,
+        is_surplus: bool,
+    ) -> Response<ReplyBody> {
+        observe(&self.node, request, |request| self.answer(request, is_surplus)).await
+    }
+
+    async fn answer(&self, request: hyper::Request<Incoming>, is_surplus: bool) -> Response<ReplyBody> {
         let (head, body) = request.into_parts();
         let accept = Accept::from_headers(&head.headers);
         let mut style = Style::default();
-        let outcome =
-            AssertUnwindSafe(self.run(&head, body, accept, &mut style)).catch_unwind().await;
+        let outcome = AssertUnwindSafe(self.run(&head, body, is_surplus, accept, &mut style))
+            .catch_unwind()
+            .await;
         let outcome = outcome.unwrap_or_else(|_| {
             Err(Error::internal("the request panicked; the node's log says where"))
         });
@@ -110,41 +88,80 @@ impl Server {
         &self,
         head: &Parts,
         body: Incoming,
+        is_surplus: bool,
         accept: Accept,
         style: &mut Style,
     ) -> Result<Reply> {
-        let (body, _memory) = self.bodies.receive(head, body, &self.node.pools.write).await?;
-        let reply = self.prepare(head, body, accept, style)?.await?;
-        if accept.gzip || !style.is_plain() { reply.gathered().await } else { Ok(reply) }
-    }
-
-    fn prepare(
-        &self,
-        head: &Parts,
-        body: Bytes,
-        accept: Accept,
-        style: &mut Style,
-    ) -> Result<Action> {
         let (method, path) = (&head.method, head.uri.path());
-        let (endpoint, path_parameters) = match self.router.find(method, path)? {
-            Route::Found(endpoint, parameters) => (endpoint, parameters),
-            Route::WrongMethod(allowed) => {
+        let route = self.router.find(method, path);
+        let need = match &route {
+            Ok(Route::Found(need, ..)) => *need,
+            _ => Need::Login,
+        };
+        let mut memory = Reservation::new(Stage::New);
+        let admitted = self.admit(head, need, is_surplus, &mut memory);
+        let (node, endpoint, parameters) = match (admitted, route) {
+            (Ok(node), Ok(Route::Found(_, endpoint, parameters))) => (node, endpoint, parameters),
+            (Ok(_), Ok(Route::WrongMethod(allowed))) => {
+                Box::pin(body::discard(head, body)).await;
                 let error = Error::illegal_argument(format!(
                     "Incorrect HTTP method for uri [{path}] and method [{method}], allowed: [{allowed}]"
                 ));
-                let reply = Reply::from(error.with_status(405)).with_header(ALLOW, &allowed);
-                return act(async { Ok(reply) });
+                return Ok(Reply::from(error.with_status(405)).with_header(ALLOW, &allowed));
+            }
+            (Err(error), _) | (_, Err(error)) => {
+                Box::pin(body::discard(head, body)).await;
+                return Err(error);
             }
         };
+        // Whoever has shown no credentials gets no memory.
+        let most = if need == Need::Nothing { 0 } else { sakuin_limits::BODY_BYTES.get() };
+        let (body, memory) = body::receive(head, body, most, memory, &node.pools.write).await?;
         if !body.is_empty() {
             media::require_json(&head.headers)?;
         }
-        let query = head.uri.query().unwrap_or_default();
-        let request = Request::new(method.clone(), accept, &path_parameters, query, body)?;
-        *style = Style::read(&request)?;
-        let action = endpoint(Arc::clone(&self.node), &request)?;
-        request.finish(path)?;
-        Ok(action)
+        let (action, _memory) = {
+            let query = head.uri.query().unwrap_or_default();
+            let request = Request::new(method.clone(), accept, &parameters, query, body, memory)?;
+            *style = Style::read(&request)?;
+            (endpoint(node, &request)?, request.finish(path)?)
+        };
+        let reply = action.await?;
+        if accept.gzip || !style.is_plain() { reply.gathered().await } else { Ok(reply) }
+    }
+
+    /// Decides from the head alone, and gives the node as the caller may use it.
+    fn admit(
+        &self,
+        head: &Parts,
+        need: Need,
+        is_surplus: bool,
+        memory: &mut Reservation,
+    ) -> Result<Arc<Node>> {
+        if self.security.is_localhost_only {
+            origin::refuse_other_hosts(head)?;
+        }
+        origin::refuse_other_origins(head)?;
+        if need == Need::Nothing {
+            return Ok(Arc::clone(&self.node));
+        }
+        if is_surplus {
+            let reason =
+                format!("rejected execution: this node has its most connections, {CONNECTIONS}");
+            return Err(Error::rejected(reason));
+        }
+        let mut permit = None;
+        if let Some(credentials) = &self.security.credentials {
+            let header = media::header(&head.headers, &AUTHORIZATION);
+            let known = credentials.get().authenticate(header, head.uri.path())?;
+            if !known.is_admin {
+                permit = Some(need.permit(known.caller)?);
+            }
+        }
+        if matches!(need, Need::Read | Need::Write) {
+            memory.grow(REQUEST_BYTES)?;
+        }
+        Ok(self.node.with_permit(permit))
     }
 }
 
@@ -155,8 +172,10 @@ fn encode(reply: Reply, accept: Accept) -> Response<ReplyBody> {
     let encoding =
         compressed.is_some().then(|| (CONTENT_ENCODING, HeaderValue::from_static("gzip")));
     let mut response = Response::new(match reply.stream {
-        Some(pieces) => Either::Right(StreamBody::new(pieces.map_ok(Frame::data)).boxed_unsync()),
-        None => Either::Left(Full::new(compressed.unwrap_or(reply.body))),
+        Some(pieces) => Either::Right(
+            StreamBody::new(pieces.map_ok(memory::counted).map_ok(Frame::data)).boxed_unsync(),
+        ),
+        None => Either::Left(Full::new(memory::counted(compressed.unwrap_or(reply.body)))),
     });
     *response.status_mut() =
         StatusCode::from_u16(reply.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
@@ -165,6 +184,15 @@ fn encode(reply: Reply, accept: Accept) -> Response<ReplyBody> {
     // The official clients refuse to talk to a server that does not send this.
     headers.insert(PRODUCT, HeaderValue::from_static("Elasticsearch"));
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    match reply.status {
+        401 => {
+            for challenge in [r#"Basic realm="sakuin", charset="UTF-8""#, "ApiKey"] {
+                headers.append(WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+            }
+        }
+        429 => drop(headers.insert(RETRY_AFTER, HeaderValue::from_static("1"))),
+        _ => {}
+    }
     for (name, value) in encoding.into_iter().chain(reply.headers) {
         headers.insert(name, value);
     }

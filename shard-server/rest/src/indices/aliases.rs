@@ -11,16 +11,16 @@ use sakuin_node::{Access, IndexOptions, Node};
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/_aliases", update);
-    routes.add("GET", "/_aliases", get);
-    routes.add_with_optional_index("GET HEAD", "/_alias", get);
-    routes.add_with_optional_index("GET HEAD", "/_alias/{name}", get);
+    routes.add("POST", "/_aliases", Need::Manage, update);
+    routes.add("GET", "/_aliases", Need::Monitor, get);
+    routes.add_with_optional_index("GET HEAD", "/_alias", Need::Monitor, get);
+    routes.add_with_optional_index("GET HEAD", "/_alias/{name}", Need::Monitor, get);
     for path in ["/{index}/_alias/{name}", "/{index}/_aliases/{name}"] {
-        routes.add("PUT POST", path, put);
-        routes.add("DELETE", path, delete);
+        routes.add("PUT POST", path, Need::Manage, put);
+        routes.add("DELETE", path, Need::Manage, delete);
     }
 }
 

@@ -9,12 +9,12 @@ use sakuin_node::{Access, Index, IndexOptions, Node};
 use serde_json::{Value, json};
 
 use super::stats::{render_routing, render_shards};
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 use crate::units::add_readable;
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET", "/_segments", segments);
-    routes.add_with_optional_index("GET", "/_recovery", recovery);
+    routes.add_with_optional_index("GET", "/_segments", Need::Monitor, segments);
+    routes.add_with_optional_index("GET", "/_recovery", Need::Monitor, recovery);
 }
 
 fn describe(

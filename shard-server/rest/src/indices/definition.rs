@@ -11,21 +11,21 @@ use serde_json::{Value, json};
 
 use super::aliases::render_aliases;
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 /// Wildcards pass over closed indices, which can still be named.
 const WILDCARDS_OPEN: IndexOptions = IndexOptions { forbid_closed: false, ..IndexOptions::OPEN };
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("GET", "/{index}", get);
-    routes.add("HEAD", "/{index}", exists);
+    routes.add("GET", "/{index}", Need::Monitor, get);
+    routes.add("HEAD", "/{index}", Need::Monitor, exists);
     for path in ["/_mapping", "/_mappings"] {
-        routes.add_with_optional_index("GET", path, get_mapping);
-        routes.add("PUT POST", &format!("/{{index}}{path}"), put_mapping);
+        routes.add_with_optional_index("GET", path, Need::Monitor, get_mapping);
+        routes.add("PUT POST", &format!("/{{index}}{path}"), Need::Manage, put_mapping);
     }
-    routes.add_with_optional_index("GET", "/_settings", get_settings);
-    routes.add_with_optional_index("GET", "/_settings/{name}", get_settings);
-    routes.add_with_optional_index("PUT", "/_settings", put_settings);
+    routes.add_with_optional_index("GET", "/_settings", Need::Monitor, get_settings);
+    routes.add_with_optional_index("GET", "/_settings/{name}", Need::Monitor, get_settings);
+    routes.add_with_optional_index("PUT", "/_settings", Need::Manage, put_settings);
 }
 
 fn readable(node: &Node, request: &Request, defaults: IndexOptions) -> Result<Vec<Arc<Index>>> {

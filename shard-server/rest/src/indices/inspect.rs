@@ -9,14 +9,14 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::{Access, Index, IndexOptions, Node};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 const MAX_PATTERNS: usize = 10_000;
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET POST", "/_analyze", analyze);
-    routes.add_with_optional_index("GET", "/_mapping/field/{fields}", field_mapping);
-    routes.add_with_optional_index("GET POST", "/_field_caps", field_caps);
+    routes.add_with_optional_index("GET POST", "/_analyze", Need::Monitor, analyze);
+    routes.add_with_optional_index("GET", "/_mapping/field/{fields}", Need::Monitor, field_mapping);
+    routes.add_with_optional_index("GET POST", "/_field_caps", Need::Read, field_caps);
 }
 
 fn analyze(node: Arc<Node>, request: &Request) -> Result<Action> {

@@ -11,14 +11,14 @@ use serde_json::{Value, json};
 
 use super::acknowledged;
 use super::aliases::read_alias_map;
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("PUT", "/{index}", create);
-    routes.add("DELETE", "/{index}", delete);
-    routes.add("POST", "/{index}/_open", open);
-    routes.add("POST", "/{index}/_close", close);
-    routes.add("PUT", "/{index}/_block/{block}", add_block);
+    routes.add("PUT", "/{index}", Need::Manage, create);
+    routes.add("DELETE", "/{index}", Need::Manage, delete);
+    routes.add("POST", "/{index}/_open", Need::Manage, open);
+    routes.add("POST", "/{index}/_close", Need::Manage, close);
+    routes.add("PUT", "/{index}/_block/{block}", Need::Manage, add_block);
 }
 
 pub(super) fn active_copies(request: &Request) -> Result<ActiveCopies> {

@@ -7,15 +7,15 @@ use sakuin_node::admin::{Maintenance, MaintenanceOutcome};
 use sakuin_node::{Access, IndexOptions, Node};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET POST", "/_refresh", |node, request| {
+    routes.add_with_optional_index("GET POST", "/_refresh", Need::Write, |node, request| {
         maintain(node, request, vec![Maintenance::Refresh])
     });
-    routes.add_with_optional_index("GET POST", "/_flush", flush);
-    routes.add_with_optional_index("POST", "/_forcemerge", force_merge);
-    routes.add_with_optional_index("POST", "/_cache/clear", clear_cache);
+    routes.add_with_optional_index("GET POST", "/_flush", Need::Manage, flush);
+    routes.add_with_optional_index("POST", "/_forcemerge", Need::Manage, force_merge);
+    routes.add_with_optional_index("POST", "/_cache/clear", Need::Manage, clear_cache);
 }
 
 /// The request cache is the only one, so asking for the others alone clears nothing.

@@ -19,7 +19,7 @@ pub(crate) use selection::{Level, NameSelection, Sections};
 use serde_json::json;
 pub(crate) use stats::StatsView;
 
-use crate::frame::{Reply, Routes};
+use crate::frame::{Need, Reply, Routes};
 
 pub(crate) fn routes(routes: &mut Routes) {
     aliases::routes(routes);
@@ -31,11 +31,11 @@ pub(crate) fn routes(routes: &mut Routes) {
     policies::routes(routes);
     streams::routes(routes);
     templates::routes(routes);
-    routes.add("GET", "/_resolve/index/{name}", resolve::resolve);
-    routes.add("POST", "/{index}/_rollover", rollover::rollover);
-    routes.add("POST", "/{index}/_rollover/{new_index}", rollover::rollover);
-    routes.add_with_optional_index("GET", "/_stats", stats::stats);
-    routes.add_with_optional_index("GET", "/_stats/{metric}", stats::stats);
+    routes.add("GET", "/_resolve/index/{name}", Need::Monitor, resolve::resolve);
+    routes.add("POST", "/{index}/_rollover", Need::Manage, rollover::rollover);
+    routes.add("POST", "/{index}/_rollover/{new_index}", Need::Manage, rollover::rollover);
+    routes.add_with_optional_index("GET", "/_stats", Need::Monitor, stats::stats);
+    routes.add_with_optional_index("GET", "/_stats/{metric}", Need::Monitor, stats::stats);
 }
 
 /// The reply to a change. It has been made either way; `false` means that some node has not seen it.

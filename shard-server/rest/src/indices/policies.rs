@@ -11,20 +11,20 @@ use sakuin_series::Templates;
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("GET", "/_ilm/policy", get);
-    routes.add("GET", "/_ilm/policy/{name}", get);
-    routes.add("PUT", "/_ilm/policy/{name}", put);
-    routes.add("DELETE", "/_ilm/policy/{name}", |node, request| {
+    routes.add("GET", "/_ilm/policy", Need::MonitorCluster, get);
+    routes.add("GET", "/_ilm/policy/{name}", Need::MonitorCluster, get);
+    routes.add("PUT", "/_ilm/policy/{name}", Need::ManageCluster, put);
+    routes.add("DELETE", "/_ilm/policy/{name}", Need::ManageCluster, |node, request| {
         super::templates::delete(node, request, TemplateKind::Policy)
     });
-    routes.add("GET", "/_ilm/status", |_, _| {
+    routes.add("GET", "/_ilm/status", Need::Login, |_, _| {
         act(async { Ok(Reply::json(&json!({"operation_mode": "RUNNING"}))) })
     });
-    routes.add("GET", "/{index}/_ilm/explain", explain);
-    routes.add("POST", "/{index}/_ilm/remove", remove);
+    routes.add("GET", "/{index}/_ilm/explain", Need::Monitor, explain);
+    routes.add("POST", "/{index}/_ilm/remove", Need::Manage, remove);
 }
 
 fn put(node: Arc<Node>, request: &Request) -> Result<Action> {

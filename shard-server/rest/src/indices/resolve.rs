@@ -51,7 +51,7 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
                 members.extend(
                     state
                         .alias_streams(name)
-                        .filter(|(_, it)| is_shown(it))
+                        .filter(|(stream, it)| is_shown(it) && state.shows_name(stream.name()))
                         .map(|(stream, _)| stream.name()),
                 );
                 (!members.is_empty()).then(|| json!({"name": name, "indices": members}))

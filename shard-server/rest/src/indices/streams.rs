@@ -14,19 +14,19 @@ use serde_json::{Value, json};
 
 use super::acknowledged;
 use super::stats::render_shards;
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 use crate::units::bytes;
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("GET", "/_data_stream", get);
-    routes.add("GET", "/_data_stream/{name}", get);
-    routes.add("PUT", "/_data_stream/{name}", create);
-    routes.add("DELETE", "/_data_stream/{name}", delete);
-    routes.add("GET", "/_data_stream/_stats", stats);
-    routes.add("GET", "/_data_stream/{name}/_stats", stats);
-    routes.add("GET", "/_data_stream/{name}/_lifecycle", get_lifecycle);
-    routes.add("PUT DELETE", "/_data_stream/{name}/_lifecycle", set_lifecycle);
-    routes.add("POST", "/_data_stream/_modify", |_, _| {
+    routes.add("GET", "/_data_stream", Need::Monitor, get);
+    routes.add("GET", "/_data_stream/{name}", Need::Monitor, get);
+    routes.add("PUT", "/_data_stream/{name}", Need::Manage, create);
+    routes.add("DELETE", "/_data_stream/{name}", Need::Manage, delete);
+    routes.add("GET", "/_data_stream/_stats", Need::Monitor, stats);
+    routes.add("GET", "/_data_stream/{name}/_stats", Need::Monitor, stats);
+    routes.add("GET", "/_data_stream/{name}/_lifecycle", Need::Monitor, get_lifecycle);
+    routes.add("PUT DELETE", "/_data_stream/{name}/_lifecycle", Need::Manage, set_lifecycle);
+    routes.add("POST", "/_data_stream/_modify", Need::Manage, |_, _| {
         Err(Error::unsupported("endpoint [/_data_stream/_modify]"))
     });
 }
@@ -50,7 +50,9 @@ impl Named {
     fn find<'a>(&self, state: &'a State) -> Result<Vec<&'a Stream>> {
         let is_explicit =
             |it: &&str| !(it.is_empty() || it.starts_with('-') || *it == "_all" || is_pattern(it));
-        match self.expression.split(',').filter(is_explicit).find(|it| state.stream(it).is_none()) {
+        let explicit = || self.expression.split(',').filter(is_explicit);
+        explicit().try_for_each(|name| state.authorize_name(name))?;
+        match explicit().find(|it| state.stream(it).is_none()) {
             Some(missing) => Err(Error::index_not_found(missing)),
             None => Ok(state.select_streams(&self.expression, &self.options)),
         }

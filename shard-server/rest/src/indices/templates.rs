@@ -14,26 +14,38 @@ use super::aliases::render_properties;
 use super::lifecycle::read_blueprint;
 use super::streams::{read_lifecycle, render_lifecycle};
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 const OPTIONAL_COMPONENTS: &str = "ignore_missing_component_templates";
 
 pub(super) fn routes(routes: &mut Routes) {
     macro_rules! door {
         ($path:literal, $kind:expr) => {
-            routes.add("GET", $path, |node, request| get(node, request, $kind));
+            routes
+                .add("GET", $path, Need::MonitorCluster, |node, request| get(node, request, $kind));
             let named = concat!($path, "/{name}");
-            routes.add("GET HEAD", named, |node, request| get(node, request, $kind));
-            routes.add("PUT POST", named, |node, request| put(node, request, $kind));
-            routes.add("DELETE", named, |node, request| delete(node, request, $kind));
+            routes.add("GET HEAD", named, Need::MonitorCluster, |node, request| {
+                get(node, request, $kind)
+            });
+            routes.add("PUT POST", named, Need::ManageCluster, |node, request| {
+                put(node, request, $kind)
+            });
+            routes.add("DELETE", named, Need::ManageCluster, |node, request| {
+                delete(node, request, $kind)
+            });
         };
     }
     door!("/_index_template", Index);
     door!("/_component_template", Component);
     door!("/_template", Legacy);
-    routes.add("POST", "/_index_template/_simulate", simulate_template);
-    routes.add("POST", "/_index_template/_simulate/{name}", simulate_template);
-    routes.add("POST", "/_index_template/_simulate_index/{name}", simulate_index);
+    routes.add("POST", "/_index_template/_simulate", Need::ManageCluster, simulate_template);
+    routes.add("POST", "/_index_template/_simulate/{name}", Need::ManageCluster, simulate_template);
+    routes.add(
+        "POST",
+        "/_index_template/_simulate_index/{name}",
+        Need::ManageCluster,
+        simulate_index,
+    );
 }
 
 /// Says whether the template must be new.

@@ -14,7 +14,7 @@ use super::params;
 use crate::frame::{Action, JsonWriter, Reply, Request, act};
 
 pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
-    let body = http.body();
+    let body = http.body_to_parse()?;
     if http.param("q").is_none() && http.json()?.is_none_or(|body| body == json!({})) {
         return Err(Error::validation("query is missing"));
     }
@@ -72,7 +72,8 @@ fn write_document(
 
 pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
     let selection = params::selection(http)?;
-    let parsed = SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name));
+    let parsed =
+        SearchRequest::parse_query_only(&http.body_to_parse()?, &mut |name| http.string(name));
     // A body that does not parse leaves these unread.
     for name in ["q", "df", "analyzer", "analyze_wildcard", "default_operator", "lenient"] {
         http.param(name);

@@ -11,18 +11,23 @@ mod single;
 
 pub(crate) use params::{options, selection};
 
-use crate::frame::Routes;
+use crate::frame::{Need, Routes};
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET POST", "/_search", single::search);
-    routes.add_with_optional_index("GET POST", "/_count", single::count);
-    routes.add_with_optional_index("GET POST", "/_msearch", multi::search);
-    routes.add_with_optional_index("GET POST", "/_search_shards", shards::search_shards);
-    routes.add_with_optional_index("GET POST", "/_validate/query", explain::validate);
-    routes.add("GET POST", "/{index}/_explain/{id}", explain::explain);
+    routes.add_with_optional_index("GET POST", "/_search", Need::Read, single::search);
+    routes.add_with_optional_index("GET POST", "/_count", Need::Read, single::count);
+    routes.add_with_optional_index("GET POST", "/_msearch", Need::Read, multi::search);
+    routes.add_with_optional_index(
+        "GET POST",
+        "/_search_shards",
+        Need::Read,
+        shards::search_shards,
+    );
+    routes.add_with_optional_index("GET POST", "/_validate/query", Need::Read, explain::validate);
+    routes.add("GET POST", "/{index}/_explain/{id}", Need::Read, explain::explain);
     for path in ["/_search/scroll", "/_search/scroll/{scroll_id}"] {
-        routes.add("GET POST", path, scroll::next_page);
-        routes.add("DELETE", path, scroll::clear);
+        routes.add("GET POST", path, Need::Read, scroll::next_page);
+        routes.add("DELETE", path, Need::Read, scroll::clear);
     }
     point_in_time::routes(routes);
 }

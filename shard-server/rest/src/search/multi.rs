@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
 use sakuin_node::Node;
 use sakuin_node::search::{
     Preference, Search, SearchOptions, SearchResponse, Selection, off_the_workers,
@@ -18,8 +19,6 @@ use crate::frame::{Action, JsonWriter, Request, act};
 
 const MAX_SEARCHES: usize = 10_000;
 const MAX_CONCURRENT_SEARCHES: usize = 8;
-/// The responses are sent together, so past this size the remaining searches are refused.
-const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
     let (selection, options) = (params::selection(http)?, params::options(http)?);
@@ -29,22 +28,16 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
         let started = Instant::now();
         let answers = stream::iter(searches).map(|search| run(Arc::clone(&node), search));
         let mut answers = answers.buffered(at_once.min(MAX_CONCURRENT_SEARCHES));
-        let (mut out, mut bytes) = (JsonWriter::default(), 0);
+        let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
         out.begin_object().key("responses").begin_array();
         while let Some(answer) = answers.next().await {
-            let hits = answer.iter().flat_map(|found| &found.hits);
-            bytes += hits.map(|hit| hit.len()).sum::<usize>();
-            if bytes > MAX_RESPONSE_BYTES {
-                return Err(Error::illegal_argument(format!(
-                    "the hits of one [_msearch] are limited to [{MAX_RESPONSE_BYTES}] bytes"
-                )));
-            }
             match answer {
                 Ok(found) => response::write(out.begin_object(), &found, options.render)
                     .field("status", &200)
                     .end_object(),
                 Err(error) => out.value(&error.to_response()),
             };
+            memory.cover(out.capacity())?;
         }
         out.end_array().field("took", &(started.elapsed().as_millis() as u64)).end_object();
         Ok(out.into())
@@ -59,6 +52,7 @@ async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
 
 fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Result<Vec<Search>> {
     let whole = http.required_body()?;
+    http.reserve(json::tree_bytes(&whole))?;
     let Some(body) = whole.strip_suffix(b"\n") else {
         return Err(Error::illegal_argument(
             "The msearch request must be terminated by a newline [\\n]",
@@ -83,6 +77,7 @@ fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Resul
         if options.render.total_hits_as_int {
             params::count_exactly(&mut search.request)?;
         }
+        http.reserve(size_of::<Search>() + http.copy_bytes(|_| true))?;
         searches.push(search);
         if searches.len() > MAX_SEARCHES {
             return Err(Error::illegal_argument(format!(

@@ -9,7 +9,7 @@ use sakuin_node::search::CursorKind::PointInTime;
 use serde_json::{Value, json};
 
 use super::{params, response, scroll};
-use crate::frame::{Action, JsonWriter, Reply, Request, Routes, act};
+use crate::frame::{Action, JsonWriter, Need, Reply, Request, Routes, act};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Dialect {
@@ -18,14 +18,16 @@ enum Dialect {
 }
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/{index}/_pit", |node, http| open(node, http, Dialect::Elasticsearch));
-    routes.add("DELETE", "/_pit", close);
-    routes.add("POST", "/{index}/_search/point_in_time", |node, http| {
+    routes.add("POST", "/{index}/_pit", Need::Read, |node, http| {
+        open(node, http, Dialect::Elasticsearch)
+    });
+    routes.add("DELETE", "/_pit", Need::Read, close);
+    routes.add("POST", "/{index}/_search/point_in_time", Need::Read, |node, http| {
         open(node, http, Dialect::OpenSearch)
     });
-    routes.add("DELETE", "/_search/point_in_time", delete);
-    routes.add("GET", "/_search/point_in_time/_all", list);
-    routes.add("DELETE", "/_search/point_in_time/_all", delete_all);
+    routes.add("DELETE", "/_search/point_in_time", Need::Read, delete);
+    routes.add("GET", "/_search/point_in_time/_all", Need::ManageCluster, list);
+    routes.add("DELETE", "/_search/point_in_time/_all", Need::ManageCluster, delete_all);
 }
 
 fn open(node: Arc<Node>, http: &Request, dialect: Dialect) -> Result<Action> {

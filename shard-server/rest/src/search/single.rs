@@ -12,7 +12,7 @@ use crate::frame::{Action, JsonWriter, Request, act};
 
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
     let options = SearchOptions { scroll: http.duration("scroll")?, ..params::options(http)? };
-    let parse = || SearchRequest::parse(&http.body(), &mut |name| http.string(name));
+    let parse = || SearchRequest::parse(&http.body_to_parse()?, &mut |name| http.string(name));
     let mut request = off_the_workers(options.is_long, parse)?;
     if options.render.total_hits_as_int {
         params::count_exactly(&mut request)?;
@@ -28,7 +28,8 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
 
 pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
     let options = SearchOptions { is_long: params::is_long(http), ..SearchOptions::default() };
-    let parse = || SearchRequest::parse_query_only(&http.body(), &mut |name| http.string(name));
+    let parse =
+        || SearchRequest::parse_query_only(&http.body_to_parse()?, &mut |name| http.string(name));
     let mut request = off_the_workers(options.is_long, parse)?;
     request.min_score = http.number("min_score")?;
     request.terminate_after =

@@ -62,7 +62,8 @@ struct Source {
 
 pub fn run(options: Options) -> Result<()> {
     let Source { from: url, from_user: user, from_api_key: api_key, from_ca: ca } = options.source;
-    let source = Client::connect(&Connection { url, user, api_key, ca }).context("the source")?;
+    let source = Client::connect(&Connection { url, user, api_key, ca, is_direct: false })
+        .context("the source")?;
     let survey = Survey::take(&source, &options.indices)?;
     eprint!("{survey}");
     if !survey.unsupported.is_empty() && !options.skip_unsupported {

@@ -1,7 +1,8 @@
 //! `auto_date_histogram`: the finest periods that give no more than so many buckets.
 
+use sakuin_limits::BUCKETS;
 use sakuin_plan::SortValue;
-use sakuin_plan::aggs::{AggKind, Bucket, CalendarUnit, MAX_BUCKETS, Partial, Period, Rounding};
+use sakuin_plan::aggs::{AggKind, Bucket, CalendarUnit, Partial, Period, Rounding};
 
 use super::date_histogram::{calendar_unit, next_key};
 use super::series;
@@ -22,7 +23,8 @@ const SCALES: [(CalendarUnit, &str, &[usize]); 6] = [
     (CalendarUnit::Month, "M", &[1, 3]),
     (CalendarUnit::Year, "y", &[1, 5, 10, 20, 50, 100]),
 ];
-const MAX_TARGET: u64 = MAX_BUCKETS as u64 / 100;
+/// The largest step between two intervals, by which the buckets may outnumber the target.
+const MAX_STEP: u64 = 100;
 
 #[derive(Debug)]
 pub struct AutoDateHistogram {
@@ -35,9 +37,10 @@ pub struct AutoDateHistogram {
 impl AutoDateHistogram {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
         let target = input.count(args, ("buckets", "buckets"), 1)?.unwrap_or(10);
-        if target > MAX_TARGET {
+        let most = BUCKETS.get() as u64 / MAX_STEP;
+        if target > most {
             return Err(Error::illegal_argument(format!(
-                "[buckets] must be at most [{MAX_TARGET}]"
+                "[buckets] must be at most [{most}], a hundredth of {BUCKETS}"
             )));
         }
         let name = args.string("minimum_interval")?.unwrap_or("second");

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
+use sakuin_limits::BUCKETS;
 use sakuin_plan::aggs::{
-    self, AggKind, Binning, Bucket, CompositeKey, KeySource, MAX_BUCKETS, Partial, TermFilter,
+    self, AggKind, Binning, Bucket, CompositeKey, KeySource, Partial, TermFilter,
 };
 use sakuin_plan::{SortValue, SortValues};
 use serde_json::Value;
@@ -72,10 +73,10 @@ impl Composite {
             ));
         }
         let size = input.count(args, ("size", "size"), 1)?.unwrap_or(10);
-        if size > MAX_BUCKETS as u64 {
+        if size > BUCKETS.get() as u64 {
             return Err(reduce::too_many(format!(
                 "Trying to create too many buckets. Must be less than or equal to: \
-                 [{MAX_BUCKETS}] but was [{size}]."
+                 {BUCKETS} but was [{size}]."
             )));
         }
         Ok(Self { sources, size: size as usize, after })

@@ -1,7 +1,8 @@
 //! `range`, `date_range` and `geo_distance`: a bucket for each range given.
 
+use sakuin_limits::BUCKETS;
 use sakuin_plan::SortValue;
-use sakuin_plan::aggs::{AggKind, Column, MAX_BUCKETS, Partial, Source};
+use sakuin_plan::aggs::{AggKind, Column, Partial, Source};
 use sakuin_plan::geo::Point;
 use serde_json::Value;
 
@@ -43,9 +44,8 @@ pub fn read_ranges(
     finish: impl Fn(RangeSpec, &mut Object) -> Result<RangeSpec>,
 ) -> Result<(Vec<RangeSpec>, Layout)> {
     let listed = args.read("ranges", json::array)?.unwrap_or_default();
-    if !(1..=MAX_BUCKETS).contains(&listed.len()) {
-        let reason =
-            format!("No [ranges] specified for the aggregation, or more than [{MAX_BUCKETS}]");
+    if !(1..=BUCKETS.get()).contains(&listed.len()) {
+        let reason = format!("No [ranges] specified for the aggregation, or more than {BUCKETS}");
         return Err(Error::illegal_argument(reason));
     }
     let read = |range| {

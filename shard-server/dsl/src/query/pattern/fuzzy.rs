@@ -7,7 +7,7 @@ use super::Rewrite;
 use crate::json::{self, Object};
 use crate::mapping::Field;
 use crate::query::context::normalize_keyword;
-use crate::query::{Context, Kind, MAX_CLAUSES};
+use crate::query::{Context, Kind};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -103,7 +103,7 @@ impl Fuzziness {
         }
         let (scoring, max_expansions) = match self.rewrite {
             None => (TermScoring::Blended, self.max_expansions),
-            Some(Rewrite::Constant) => (TermScoring::Constant, MAX_CLAUSES as u32),
+            Some(Rewrite::Constant) => (TermScoring::Constant, u32::MAX),
             Some(Rewrite::Scored(scoring, limit)) => (scoring, limit),
         };
         let plan = Plan::Fuzzy(sakuin_plan::Fuzzy {
@@ -126,7 +126,7 @@ impl Fuzziness {
 pub fn read_max_expansions(args: &mut Object, key: &str) -> Result<u32> {
     match args.integer::<u32>(key)?.unwrap_or(50) {
         0 => Err(Error::illegal_argument(format!("[{key}] must be positive"))),
-        asked => Ok(asked.min(MAX_CLAUSES as u32)),
+        asked => Ok(asked),
     }
 }
 

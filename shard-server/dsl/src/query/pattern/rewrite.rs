@@ -1,9 +1,9 @@
 //! The `rewrite` parameter: how the terms that a pattern matches are scored.
 
+use sakuin_limits::CLAUSES;
 use sakuin_plan::{Plan, TermScoring};
 
 use crate::json::Object;
-use crate::query::MAX_CLAUSES;
 use crate::{Error, Result};
 
 const TOP_TERMS: [(&str, TermScoring); 3] = [
@@ -32,12 +32,12 @@ impl Rewrite {
     }
 
     fn parse(name: &str) -> Option<Self> {
-        let most = MAX_CLAUSES as u32;
+        let most = CLAUSES.get() as u32;
         match name {
             "constant_score" | "constant_score_blended" | "constant_score_boolean" => {
                 Some(Self::Constant)
             }
-            "scoring_boolean" => Some(Self::Scored(TermScoring::Own, most)),
+            "scoring_boolean" => Some(Self::Scored(TermScoring::Own, u32::MAX)),
             _ => TOP_TERMS.iter().find_map(|(prefix, scoring)| {
                 let limit: u32 = name.strip_prefix(prefix)?.parse().ok()?;
                 Some(Self::Scored(*scoring, limit.min(most)))

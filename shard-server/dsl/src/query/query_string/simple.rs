@@ -1,5 +1,6 @@
 //! The `simple_query_string` query, whose syntax has no errors: what cannot be read is text.
 
+use sakuin_limits::QUERY_DEPTH;
 use sakuin_plan::{Bool, Plan};
 
 use super::leaves::{InField, in_each, prefix};
@@ -8,7 +9,7 @@ use crate::json::{self, Object};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::pattern::Edits;
 use crate::query::text::{MatchType, Operator, Options, Strategy};
-use crate::query::{Context, Kind, MAX_DEPTH};
+use crate::query::{Context, Kind};
 use crate::{Error, Result};
 
 /// Each flag, with the characters that it makes special. `'` stands for `~` after a phrase.
@@ -151,9 +152,9 @@ impl Lowering<'_, '_> {
         let (mut chain, mut pending, mut negated) = (Chain::default(), None, false);
         while let [first, rest @ ..] = text {
             let depth = depth + chain.wraps;
-            if depth.max(self.unclosed) > MAX_DEPTH {
+            if depth.max(self.unclosed) > QUERY_DEPTH.get() {
                 return Err(Error::illegal_argument(format!(
-                    "[simple_query_string] operators are nested more than {MAX_DEPTH} deep"
+                    "[simple_query_string] operators are nested deeper than {QUERY_DEPTH}"
                 )));
             }
             let operand;

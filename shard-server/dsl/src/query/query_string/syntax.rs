@@ -2,8 +2,9 @@
 
 use std::ops::Bound;
 
+use sakuin_limits::{CLAUSES, QUERY_DEPTH};
+
 use super::lexer::{Token, tokenize, unescape};
-use crate::query::{MAX_CLAUSES, MAX_DEPTH};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Conjunction {
@@ -66,14 +67,14 @@ impl<'a> Parser<'a> {
     }
 
     fn clauses(&mut self, depth: usize) -> Result<Vec<Clause>, String> {
-        if depth > MAX_DEPTH {
-            return Err(format!("parentheses are nested more than {MAX_DEPTH} deep"));
+        if depth > QUERY_DEPTH.get() {
+            return Err(format!("parentheses are nested deeper than {QUERY_DEPTH}"));
         }
         let mut clauses = Vec::new();
         while clauses.is_empty() || !matches!(self.rest, [] | [Token::Close, ..]) {
             self.clauses += 1;
-            if self.clauses > MAX_CLAUSES {
-                return Err(format!("too many clauses: maxClauseCount is set to {MAX_CLAUSES}"));
+            if self.clauses > CLAUSES.get() {
+                return Err(format!("too many clauses: maxClauseCount is set to {CLAUSES}"));
             }
             clauses.push(match self.words()? {
                 Some(words) => words,

@@ -1,10 +1,10 @@
 //! Analyzed text as a graph of positions, in which multi-word synonyms are parallel paths.
 
 use sakuin_analysis::{Token, Tokens};
+use sakuin_limits::CLAUSES;
 use sakuin_plan::PhraseSlot;
 
 use crate::Result;
-use crate::query::MAX_CLAUSES;
 use crate::query::parser::too_many_clauses;
 
 /// A term that leads from one position to a later one.
@@ -70,7 +70,7 @@ pub fn paths(edges: &[Edge]) -> Result<Vec<Vec<Edge>>> {
         };
         let from = path.last().map_or(0, |last| last.to) + (choices[0].from - at);
         copied += (choices.len() - 1) * path.len() + choices.len();
-        if copied > MAX_CLAUSES {
+        if copied > CLAUSES.get() {
             return Err(too_many_clauses());
         }
         for (edge, mut path) in choices.iter().rev().zip(std::iter::repeat_n(path, choices.len())) {

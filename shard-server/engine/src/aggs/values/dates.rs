@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use sakuin_plan::aggs::{MAX_BUCKETS, Rounding};
+use sakuin_limits::BUCKETS;
+use sakuin_plan::aggs::Rounding;
 
 pub struct DateBins<'a> {
     rounding: &'a Rounding,
@@ -50,7 +51,7 @@ impl<'a> DateBins<'a> {
         if let Some((&start, &end)) = known {
             return (start..end, start);
         }
-        if self.known.len() >= MAX_BUCKETS {
+        if self.known.len() >= BUCKETS.get() {
             self.known.clear();
         }
         let start = self.rounding.round(millis);

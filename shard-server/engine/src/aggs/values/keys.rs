@@ -2,7 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use sakuin_plan::aggs::{Binning, Column, KeySource, MAX_BUCKETS};
+use sakuin_limits::BUCKETS;
+use sakuin_plan::aggs::{Binning, Column, KeySource};
 use sakuin_plan::number::{decode_i64, encode_i64};
 use sakuin_plan::{NumberFormat, SortValue};
 
@@ -114,9 +115,9 @@ impl<'a> Keys<'a> {
             let (mut key, last) = self.bins.span(ends);
             let first_entry = entries.len();
             while key <= last {
-                if entries.len() - first_entry > MAX_BUCKETS {
+                if entries.len() - first_entry > BUCKETS.get() {
                     return Err(SearchError::Invalid(format!(
-                        "a range spans more than [{MAX_BUCKETS}] buckets; set [hard_bounds]"
+                        "a range spans more buckets than {BUCKETS}; set [hard_bounds]"
                     )));
                 }
                 entries.push((place, key));

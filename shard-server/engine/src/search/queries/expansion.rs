@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use sakuin_limits::CLAUSES;
 use sakuin_plan::{TermMatcher, TermScoring};
 
 use super::term::Located;
 use super::{BoxWeight, Scoring, boolean, constant, term_set};
-use crate::search::{Result, Searcher};
+use crate::search::{Result, SearchError, Searcher};
 
 /// The first `limit` terms that match, each with a weight of 1.
 pub(super) fn first_terms(
@@ -23,10 +24,20 @@ pub(super) fn first_terms(
             if first.len() > limit as usize {
                 first.pop_last();
             }
+            check_count(first.len())?;
             searcher.check()
         })?;
     }
     Ok(first.into_iter().map(|text| (text, 1.0)).collect())
+}
+
+/// Each term that a query expands to is a clause.
+pub(super) fn check_count(terms: usize) -> Result<()> {
+    if terms > CLAUSES.get() {
+        let reason = format!("a query expands to more terms than maxClauseCount, {CLAUSES}");
+        return Err(SearchError::Invalid(reason));
+    }
+    Ok(())
 }
 
 /// Adds up the scores of weighted terms.

@@ -41,6 +41,7 @@ fn closest_terms(
             if closest.len() > fuzzy.max_expansions as usize {
                 closest.pop_last();
             }
+            super::expansion::check_count(closest.len())?;
         }
         searcher.check()?;
     }

@@ -61,7 +61,11 @@ fn locate_slots<'a>(
     let (field, mut slots) = (phrase.field.as_str(), Vec::new());
     for (at, slot) in phrase.slots.iter().enumerate() {
         let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
-            Some(most) => &expand(searcher.view(), field, &slot.terms, most as usize)?,
+            Some(most) => {
+                let most = (most as usize).min(sakuin_limits::CLAUSES.get() + 1);
+                let terms = expand(searcher.view(), field, &slot.terms, most)?;
+                &super::expansion::check_count(terms.len()).map(|()| terms)?
+            }
             None => &slot.terms,
         };
         slots.push((slot.position, locate_all(searcher, field, terms)?));

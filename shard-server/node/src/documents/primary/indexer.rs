@@ -3,23 +3,33 @@
 use sakuin_dsl::document::{NewFields, Parser};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Result, Schema};
+use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::IndexedDoc;
 use serde_json::Value;
 
 use super::{Context, ShardOperation};
 use crate::documents::Action;
 
+/// What parsing may take for each byte of a source: the tokens of a text of short words.
+const PARSING_FACTOR: usize = 16;
+/// The node's budget is asked for this much at a time.
+const STEP_BYTES: usize = 256 << 10;
+
 pub(super) struct Indexer<'a> {
     context: &'a Context,
     parser: Parser,
     scratch: IndexedDoc,
+    /// The size of the documents parsed so far.
+    parsed_bytes: usize,
+    memory: Reservation,
     /// The fields seen so far that the accepted mapping lacks, and the schema with them.
     extended: Option<(Map, Schema)>,
 }
 
 impl<'a> Indexer<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, parser: Parser::default(), scratch: IndexedDoc::default(), extended: None }
+        let (parser, scratch, memory) = Default::default();
+        Self { context, parser, scratch, parsed_bytes: 0, memory, extended: None }
     }
 
     /// Parses a source that does not depend on what the shard holds, so before taking its lock.
@@ -31,6 +41,7 @@ impl<'a> Indexer<'a> {
     }
 
     pub fn parse(&mut self, operation: &ShardOperation, source: &[u8]) -> Result<IndexedDoc> {
+        self.make_room(source.len() * PARSING_FACTOR)?;
         let schema = self.extended.as_ref().map_or(&*self.context.schema, |(_, schema)| schema);
         let (id, routing) = (&operation.id, operation.routing.as_deref());
         self.scratch.clear();
@@ -43,7 +54,19 @@ impl<'a> Indexer<'a> {
             self.extended = Some((fields, schema));
         }
         // A copy allocates each buffer once, at its final size.
-        Ok(self.scratch.clone())
+        let parsed = self.scratch.clone();
+        self.parsed_bytes += parsed.memory_used();
+        Ok(parsed)
+    }
+
+    /// Only a document that is too large by itself is refused for good: the rest of a batch may
+    /// be sent again.
+    fn make_room(&mut self, bytes: usize) -> Result<()> {
+        let needed = (self.parsed_bytes + bytes).next_multiple_of(STEP_BYTES);
+        Ok(self.memory.cover(needed).map_err(|shortage| match shortage {
+            Shortage::ForGood { most, .. } if bytes + STEP_BYTES <= most => Shortage::ForNow(bytes),
+            shortage => shortage,
+        })?)
     }
 
     pub fn into_new_fields(self) -> Option<Map> {

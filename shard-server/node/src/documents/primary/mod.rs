@@ -14,6 +14,7 @@ use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result, Schema};
 
 use sakuin_engine::shard::{Receipt, Ticket, Writer};
+use sakuin_limits::memory::{Reservation, Stage};
 use serde::{Deserialize, Serialize};
 
 use self::decide::Decider;
@@ -86,8 +87,9 @@ impl PrimaryWork for ShardBatch {
         node: &Arc<Node>,
         mut index: Arc<Index>,
     ) -> Result<BatchReply, Failure> {
-        let bytes = self.operations.iter().map(|it| it.action.source_bytes()).sum();
-        let _admission = node.documents.primary.admit(bytes, self.operations.len())?;
+        let sources: usize = self.operations.iter().map(|it| it.action.source_bytes()).sum();
+        let needed = sources + self.operations.len() * super::OPERATION_BYTES;
+        let _log_entry = Reservation::of(Stage::Admitted, needed).map_err(Error::from)?;
         self.check_active_copies(&index)?;
         let mut mapping_failure = None;
         for _ in 0..MAX_MAPPING_ROUNDS {

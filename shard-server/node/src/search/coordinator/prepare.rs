@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::query::Query;
 use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
-use sakuin_dsl::{Error, Result, fetch};
+use sakuin_dsl::{Error, Result, fetch, json};
+use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_plan::{Plan, SortSource};
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +176,8 @@ pub(in crate::search) async fn resolve_lookups(
         let fetched =
             Box::pin(node.get(&get, GetOptions { realtime: true, refresh: false })).await?;
         let schema = fetched.index.schema()?;
+        let tree = fetched.document.as_ref().map_or(0, |found| json::tree_bytes(&found.source));
+        let _memory = Reservation::of(Stage::Admitted, tree)?;
         let source =
             fetched.document.as_ref().map(|found| fetch::visible_source(schema, &found.source));
         lookup.resolve(source.transpose()?.flatten().as_deref())?;

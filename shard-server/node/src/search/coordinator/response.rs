@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use sakuin_dsl::settings::Slowness;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
 use sakuin_plan::{SortValue, Total};
 use serde_json::{Value, json};
 
@@ -57,8 +58,13 @@ pub struct ShardFailure {
 impl SearchResponse {
     /// Fetches the rest of the page into `hits`.
     pub async fn gather(&mut self) -> Result<()> {
-        if let Some(more) = self.more_hits.take() {
-            self.hits.extend(more.try_concat().await?);
+        let (Some(mut more), mut memory) = (self.more_hits.take(), Reservation::default()) else {
+            return Ok(());
+        };
+        while let Some(hits) = more.try_next().await? {
+            // Room for the copy that the caller makes.
+            memory.grow(hits.iter().map(Bytes::len).sum())?;
+            self.hits.extend(hits);
         }
         Ok(())
     }

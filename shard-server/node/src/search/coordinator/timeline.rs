@@ -10,7 +10,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use futures::future::join_all;
 use parking_lot::Mutex;
-use sakuin_cluster::{PodName, ShardKey};
+use sakuin_cluster::{ClusterState, PodName, ShardKey};
 use sakuin_dsl::Result;
 use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::mapping::{Field, FieldKind};
@@ -21,7 +21,7 @@ use sakuin_plan::Plan;
 use super::{Preference, Scope, SearchOptions, Selection};
 use crate::search::pod::{Span, Spans, SpansCall};
 use crate::search::{is_up, now_millis};
-use crate::{Access, IndexOptions, Node, State, Target};
+use crate::{Access, IndexOptions, Node, Permit, State, Target};
 
 /// With fewer, it is cheaper to let the pods skip their own shards.
 const MANY_INDICES: usize = 16;
@@ -29,8 +29,8 @@ const MAX_TIMELINES: usize = 32;
 /// A pod that is slower than this says nothing of its shards, which are then searched.
 const PATIENCE: Duration = Duration::from_millis(25);
 
-/// An index expression, how it is expanded, and a field.
-type Key = (String, IndexOptions, String);
+/// An index expression, how it is expanded and for whom, and a field.
+type Key = (String, IndexOptions, Option<Permit>, String);
 
 #[derive(Default)]
 pub(in crate::search) struct Timelines(Mutex<HashMap<Key, Arc<Timeline>>>);
@@ -45,7 +45,7 @@ struct Timeline {
 
 /// What follows from the cluster's state alone.
 struct Layout {
-    state: Weak<State>,
+    state: Weak<ClusterState>,
     field: Arc<str>,
     targets: Vec<Target>,
     shards: Vec<Vec<ShardKey>>,
@@ -89,8 +89,10 @@ impl Selection {
         state: &Arc<State>,
         field: &str,
     ) -> Result<Option<Arc<Timeline>>> {
-        let (timelines, key) =
-            (&node.searches().timelines.0, (self.indices.clone(), self.options, field.to_owned()));
+        let (timelines, key) = (
+            &node.searches().timelines.0,
+            (self.indices.clone(), self.options, state.permit().cloned(), field.to_owned()),
+        );
         let kept = timelines.lock().get(&key).cloned();
         let layout = match kept.as_ref().map(|timeline| &timeline.layout) {
             Some(layout) if layout.is_current(node, state) => Arc::clone(layout),
@@ -144,7 +146,7 @@ impl Layout {
         let dated = shards.iter().zip(&readers).filter(|(_, reader)| reader.is_some());
         let pods = cover(node, state, dated.flat_map(|(shards, _)| shards));
         Ok(Self {
-            state: Arc::downgrade(state),
+            state: Arc::downgrade(&state.cluster),
             field: field.into(),
             targets,
             shards,
@@ -154,7 +156,8 @@ impl Layout {
     }
 
     fn is_current(&self, node: &Node, state: &Arc<State>) -> bool {
-        self.state.as_ptr() == Arc::as_ptr(state) && self.pods.iter().all(|pod| is_up(node, pod))
+        self.state.as_ptr() == Arc::as_ptr(&state.cluster)
+            && self.pods.iter().all(|pod| is_up(node, pod))
     }
 }
 

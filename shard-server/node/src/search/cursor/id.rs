@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::search::coordinator::{Scope, Shard};
 use crate::search::select::Key;
-use crate::{Access, State, Target};
+use crate::{Access, Right, State, Target};
 
 const FORMAT_VERSION: u8 = 1;
 
@@ -21,8 +21,10 @@ const FORMAT_VERSION: u8 = 1;
 pub(in crate::search) struct CursorId([u8; 16]);
 
 impl CursorId {
+    /// Nobody can guess it, and so close or renew the cursor of another.
     pub(super) fn random() -> Self {
-        Self(fastrand::u128(..).to_le_bytes())
+        let bytes = ring::rand::generate(&ring::rand::SystemRandom::new());
+        Self(bytes.expect("the system gives random bytes").expose())
     }
 
     pub(in crate::search) fn missing(self) -> Error {
@@ -91,7 +93,15 @@ impl Cursor {
         Self { id, pods, indices }
     }
 
+    /// Holding an id gives no right: whoever uses it must be able to read its indices.
+    pub(super) fn authorize(&self, state: &State) -> Result<()> {
+        let mut indices = self.indices.iter().filter_map(|it| state.index_by_uuid(&it.uuid));
+        indices
+            .try_for_each(|index| state.authorize_index(Right::Read, index, "the cursor's indices"))
+    }
+
     pub(super) fn scope(&self, state: &State) -> Result<Scope> {
+        self.authorize(state)?;
         let mut scope = Scope::default();
         scope.cursor = Some(self.id);
         for (target, PinnedIndex { uuid, filter, shards }) in self.indices.iter().enumerate() {

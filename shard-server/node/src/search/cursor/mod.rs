@@ -30,8 +30,8 @@ pub use scan::{Scan, ScanRequest, ScannedDoc};
 pub(super) use scroll::open_scroll;
 
 use super::is_up;
-use crate::Node;
 use crate::calls::{Calls, Handle};
+use crate::{Node, Right};
 
 const MAX_KEEP_ALIVE: Duration = Duration::from_secs(24 * 60 * 60);
 /// These calls do no work, so a pod that takes longer is treated as absent.
@@ -58,6 +58,10 @@ impl Node {
         };
         let cursors =
             ids.map(|ids| ids.iter().map(decode).collect::<Result<Vec<_>>>()).transpose()?;
+        match (&cursors, self.state()) {
+            (Some(cursors), state) => cursors.iter().try_for_each(|it| it.authorize(&state))?,
+            (None, _) => self.require_everywhere(Right::Manage)?,
+        }
         let ids =
             cursors.as_ref().map(|all| all.iter().map(|cursor| cursor.id).collect::<Vec<_>>());
         let mut pods = cursors.map_or_else(

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::ListId;
+use sakuin_limits::CURSORS;
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
 use tokio::task::AbortHandle;
@@ -21,8 +22,6 @@ use crate::search::coordinator::Program;
 use crate::search::messages::ShardError;
 use crate::search::now_millis;
 use crate::search::pod::{Listed, open_list};
-
-const MAX_OPEN_CURSORS: usize = 1_000;
 
 /// A cursor in use is renewed this often at most, and so lives this much longer than was asked.
 pub(super) fn renewal_interval(keep_alive: Duration) -> Duration {
@@ -116,10 +115,10 @@ impl Handle for PinCall {
             shards.iter().map(|(key, list)| open_list(&node, key, *list)).collect();
         let pins = &node.searches().pins;
         let mut table = pins.0.lock();
-        if table.len() >= MAX_OPEN_CURSORS && !table.contains_key(&id) {
+        if table.len() >= CURSORS.get() && !table.contains_key(&id) {
             return Err(Error::rejected(format!(
                 "Trying to create too many scroll and point in time contexts. A node holds no more \
-                 than [{MAX_OPEN_CURSORS}]: close those that are no longer needed."
+                 than {CURSORS}: close those that are no longer needed."
             )));
         }
         let pin = table.entry(id).or_insert_with(|| Pin {

@@ -50,6 +50,7 @@ impl Node {
     ) -> Result<SearchResponse> {
         keep_alive.map(check_keep_alive).transpose()?;
         let (cursor, progress) = decode(id)?;
+        cursor.authorize(&self.state())?;
         let is_first_id = progress.pages == 1;
         let mut scroll = Scroll::find(self, cursor, progress, is_first_id).await?;
         let mut response = scroll.next(self, keep_alive).await?;

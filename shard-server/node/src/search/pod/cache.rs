@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use sakuin_cluster::ShardKey;
+use sakuin_limits::memory::{self, Reservation};
 
 /// Keys and values together.
 const MAX_BYTES: usize = 32 << 20;
@@ -22,8 +23,9 @@ pub(in crate::search) struct Cache(Mutex<Generations>);
 #[derive(Default)]
 struct Generations {
     young: HashMap<CacheKey, Arc<[u8]>>,
-    young_bytes: usize,
+    young_memory: Reservation,
     old: HashMap<CacheKey, Arc<[u8]>>,
+    old_memory: Reservation,
 }
 
 fn size(key: &CacheKey, value: &[u8]) -> usize {
@@ -51,8 +53,9 @@ impl Cache {
         let generations = &mut *self.0.lock();
         generations.old.retain(|key, _| !is_doomed(&key.0));
         generations.young.retain(|key, _| !is_doomed(&key.0));
-        generations.young_bytes =
-            generations.young.iter().map(|(key, value)| size(key, value)).sum();
+        let total = |all: &HashMap<_, Arc<[u8]>>| all.iter().map(|(key, it)| size(key, it)).sum();
+        generations.old_memory.set(total(&generations.old));
+        generations.young_memory.set(total(&generations.young));
     }
 
     pub(in crate::search) fn bytes_of(&self, shard: &ShardKey) -> usize {
@@ -65,11 +68,11 @@ impl Cache {
 impl Generations {
     fn insert(&mut self, key: CacheKey, value: Arc<[u8]>) {
         let bytes = size(&key, &value);
-        if self.young_bytes + bytes > MAX_BYTES / 2 {
+        if self.young_memory.bytes() + bytes > MAX_BYTES.min(memory::budget() / 16) / 2 {
             self.old = std::mem::take(&mut self.young);
-            self.young_bytes = 0;
+            self.old_memory = std::mem::take(&mut self.young_memory);
         }
-        self.young_bytes += bytes;
+        self.young_memory.set(self.young_memory.bytes() + bytes);
         self.young.insert(key, value);
     }
 }

@@ -7,6 +7,7 @@ use sakuin_dsl::Result;
 use sakuin_dsl::fetch::FetchSpec;
 use sakuin_dsl::settings::SearchPhase;
 use sakuin_engine::search::{Control, Searcher};
+use sakuin_limits::memory::{self, Reservation};
 use sakuin_plan::Hit;
 
 use super::brevity::MOST_HITS;
@@ -24,6 +25,8 @@ const REPLY_BYTES: usize = 16 << 20;
 /// So many hits of a shard are rendered before their size is known.
 const FIRST_HITS: usize = 16;
 const USUAL_HIT_BYTES: usize = 512;
+/// What a request reserves on arrival covers this much.
+const UNCOUNTED_BYTES: usize = 64 << 10;
 
 /// Renders the hits of several shards into one buffer.
 pub(super) struct Renderer<'a> {
@@ -33,6 +36,7 @@ pub(super) struct Renderer<'a> {
     keys: &'a [Key],
     bytes_per_shard: usize,
     json: Vec<u8>,
+    memory: Reservation,
     rendered: Rendered,
 }
 
@@ -45,8 +49,10 @@ impl<'a> Renderer<'a> {
         keys: &'a [Key],
         shards: usize,
     ) -> Self {
-        let (bytes_per_shard, json) = (REPLY_BYTES / shards.max(1), Vec::new());
-        Self { node, rules, control, keys, bytes_per_shard, json, rendered: Rendered::default() }
+        let (bytes_per_shard, json) =
+            (REPLY_BYTES.min(memory::budget() / 64) / shards.max(1), Vec::new());
+        let (memory, rendered) = Default::default();
+        Self { node, rules, control, keys, bytes_per_shard, json, memory, rendered }
     }
 
     /// Renders those of the keys that are `shard`'s, or the first of them if they are large.
@@ -76,6 +82,9 @@ impl<'a> Renderer<'a> {
                 largest = range.len().max(largest);
                 self.rendered.hits.push(((shard.place, next[number].doc), range));
             })?;
+            if self.json.len() > UNCOUNTED_BYTES {
+                self.memory.cover(self.json.len())?;
+            }
             count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
         }
         let nanos = started.elapsed().as_nanos() as u64;
@@ -89,7 +98,7 @@ impl<'a> Renderer<'a> {
     }
 
     pub(super) fn finish(self) -> Rendered {
-        Rendered { json: self.json.into(), ..self.rendered }
+        Rendered { json: self.memory.attach(self.json.into()), ..self.rendered }
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::{self, Stage};
 
 use super::shard::HitList;
 
@@ -28,6 +29,7 @@ pub(super) struct Kept {
 pub(super) struct Reservation {
     bytes: usize,
     used: Arc<AtomicUsize>,
+    of_node: memory::Reservation,
 }
 
 impl Drop for Reservation {
@@ -38,7 +40,11 @@ impl Drop for Reservation {
 
 impl Memory {
     pub(in crate::search) fn new(budget: usize) -> Self {
-        Self { budget, used: Arc::default(), kept: Arc::default() }
+        Self {
+            budget: budget.min(memory::budget() / 2),
+            used: Arc::default(),
+            kept: Arc::default(),
+        }
     }
 
     pub(super) fn reserve(&self, bytes: usize) -> Result<Reservation> {
@@ -46,8 +52,8 @@ impl Memory {
         if bytes > budget {
             return Err(Error::illegal_argument(format!(
                 "Result window is too large: ranking from + size hits needs [{bytes}] bytes on one \
-                 node, and the budget is [{budget}]. Use [search_after], which costs the same at \
-                 any depth."
+                 node, and the budget is [{budget}] ([--paging-memory-mib], and [node.memory_limit]). \
+                 Use [search_after], which costs the same at any depth."
             )));
         }
         let take = || {
@@ -65,7 +71,10 @@ impl Memory {
                 )));
             }
         }
-        Ok(Reservation { bytes, used: Arc::clone(&self.used) })
+        let of_node = memory::Reservation::new(Stage::Admitted);
+        let mut reservation = Reservation { bytes, used: Arc::clone(&self.used), of_node };
+        reservation.of_node.grow(bytes)?;
+        Ok(reservation)
     }
 
     /// Keeps a first round's lists, and returns the ticket to claim them with.

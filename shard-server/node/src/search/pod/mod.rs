@@ -103,6 +103,7 @@ pub(super) fn engine_error(error: impl Into<SearchError>) -> Error {
             Error::new(429, "circuit_breaking_exception", error.to_string())
                 .with("durability", "PERMANENT")
         }
+        SearchError::Memory(shortage) => shortage.into(),
         error => Error::internal(error.to_string()),
     }
 }

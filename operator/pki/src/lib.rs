@@ -1,0 +1,144 @@
+//! Makes certificate authorities, certificates and passwords. It reads no clock: times are given
+//! in seconds since the Unix epoch.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use rcgen::{
+    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyPair, KeyUsagePurpose,
+};
+use ring::digest::{SHA256, digest};
+use ring::rand::{SystemRandom, generate};
+use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
+
+/// Certificates start this long before they are made, for machines whose clocks are behind.
+const CLOCK_SKEW: i64 = 3600;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot make a certificate: {0}")]
+    Certificate(#[from] rcgen::Error),
+    #[error("a certificate cannot be valid at that time: {0}")]
+    Time(#[from] time::error::ComponentRange),
+    #[error("the system gave no random bytes")]
+    Random,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A certificate authority, with its key. It has no `Debug`, so that it cannot be logged.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Authority {
+    subject: String,
+    certificate: String,
+    key: String,
+    pub made_at: i64,
+    pub expires_at: i64,
+    predecessor: Option<Predecessor>,
+}
+
+/// The authority that was replaced, while it is still trusted.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Predecessor {
+    certificate: String,
+    /// The new authority's certificate as the old one signed it. It is sent with every new
+    /// certificate, so whoever trusts only the old one accepts those, and a rotation needs no order.
+    endorsement: String,
+    trusted_until: i64,
+}
+
+/// The three files of a TLS Secret, in PEM.
+pub struct Identity {
+    pub chain: String,
+    pub key: String,
+    pub authorities: String,
+}
+
+impl Identity {
+    pub fn files(&self) -> [(&'static str, &str); 3] {
+        [("ca.crt", &self.authorities), ("tls.key", &self.key), ("tls.crt", &self.chain)]
+    }
+}
+
+impl Authority {
+    pub fn new(now: i64, lifetime: i64) -> Result<Self> {
+        let key = KeyPair::generate()?;
+        let subject = format!("sakuin CA {}", &fingerprint(key.public_key_raw())[..12]);
+        let expires_at = now + lifetime;
+        let certificate = authority_params(&subject, now, expires_at)?.self_signed(&key)?.pem();
+        let key = key.serialize_pem();
+        Ok(Self { subject, certificate, key, made_at: now, expires_at, predecessor: None })
+    }
+
+    /// A new authority, beside which this one is trusted for `overlap`, or until it expires.
+    pub fn rotated(&self, now: i64, lifetime: i64, overlap: i64) -> Result<Self> {
+        let mut next = Self::new(now, lifetime)?;
+        let mut params = authority_params(&next.subject, now, self.expires_at.max(now))?;
+        params.use_authority_key_identifier_extension = true;
+        let endorsement = params.signed_by(&KeyPair::from_pem(&next.key)?, &self.issuer()?)?.pem();
+        let trusted_until = self.expires_at.min(now + overlap);
+        next.predecessor =
+            Some(Predecessor { certificate: self.certificate.clone(), endorsement, trusted_until });
+        next.end_overlap_if_due(now);
+        Ok(next)
+    }
+
+    pub fn end_overlap_if_due(&mut self, now: i64) {
+        self.predecessor.take_if(|old| old.trusted_until <= now);
+    }
+
+    /// The certificates to trust, the current one first.
+    pub fn bundle(&self) -> String {
+        let old = self.predecessor.as_ref().map_or("", |old| &old.certificate);
+        format!("{}{old}", self.certificate)
+    }
+
+    /// A certificate for servers and clients with these DNS names and IP addresses.
+    pub fn issue(&self, names: &[String], now: i64, expires_at: i64) -> Result<Identity> {
+        let mut params = params("sakuin", names, now, expires_at)?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages =
+            vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+        params.use_authority_key_identifier_extension = true;
+        let key = KeyPair::generate()?;
+        let endorsement = self.predecessor.as_ref().map_or("", |old| &old.endorsement);
+        let chain = params.signed_by(&key, &self.issuer()?)?.pem() + endorsement;
+        Ok(Identity { chain, key: key.serialize_pem(), authorities: self.bundle() })
+    }
+
+    fn issuer(&self) -> Result<Issuer<'static, KeyPair>> {
+        let params = authority_params(&self.subject, self.made_at, self.expires_at)?;
+        Ok(Issuer::new(params, KeyPair::from_pem(&self.key)?))
+    }
+}
+
+fn params(subject: &str, names: &[String], now: i64, until: i64) -> Result<CertificateParams> {
+    let mut params = CertificateParams::new(names)?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, subject);
+    params.not_before = OffsetDateTime::from_unix_timestamp(now - CLOCK_SKEW)?;
+    params.not_after = OffsetDateTime::from_unix_timestamp(until)?;
+    Ok(params)
+}
+
+fn authority_params(subject: &str, now: i64, until: i64) -> Result<CertificateParams> {
+    let mut params = params(subject, &[], now, until)?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+    Ok(params)
+}
+
+/// 192 random bits in hexadecimal, which no shell or URL takes for anything else.
+pub fn password() -> Result<String> {
+    let bytes: [u8; 24] = generate(&SystemRandom::new()).map_err(|_| Error::Random)?.expose();
+    Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+/// A SHA-256 digest as text.
+pub fn fingerprint(bytes: &[u8]) -> String {
+    URL_SAFE_NO_PAD.encode(digest(&SHA256, bytes))
+}

@@ -1,0 +1,175 @@
+//! The one budget that requests, indexing, searches and caches share.
+//!
+//! Each reserves an estimate of what it is about to use. Estimates miss things, so a reservation
+//! is also refused while the process really holds nearly all that it may.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
+
+use bytes::Bytes;
+
+use crate::{MEMORY, system};
+
+/// How old a measurement of the process may be.
+const MEASURE_EVERY_MILLIS: u64 = 20;
+/// The limit on connections bounds buffers below this size well enough.
+const WORTH_COUNTING: usize = 64 << 10;
+
+static RESERVED: AtomicUsize = AtomicUsize::new(0);
+
+/// The rest of the limit is for the program, open segments, merges and the allocator's slack.
+pub fn budget() -> usize {
+    MEMORY.get() / 8 * 5
+}
+
+pub fn reserved() -> usize {
+    RESERVED.load(Relaxed)
+}
+
+/// The anonymous memory of the process, as of a moment ago.
+pub fn resident() -> usize {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    static DUE: AtomicU64 = AtomicU64::new(0);
+    static BYTES: AtomicUsize = AtomicUsize::new(0);
+    let now = START.elapsed().as_millis() as u64;
+    if DUE.load(Relaxed) <= now && DUE.swap(now + MEASURE_EVERY_MILLIS, Relaxed) <= now {
+        BYTES.store(system::anonymous_memory().unwrap_or(0), Relaxed);
+    }
+    BYTES.load(Relaxed)
+}
+
+/// New work stops short of the budget, so that what has been admitted can finish.
+#[derive(Debug, Clone, Copy, Default)]
+pub enum Stage {
+    New,
+    #[default]
+    Admitted,
+}
+
+/// Why a reservation was refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Shortage {
+    #[error("rejected execution: this node has no room for [{0}] more bytes within {MEMORY}")]
+    ForNow(usize),
+    #[error(
+        "the request needs at least [{needed}] bytes of memory, and one may take [{most}] of \
+         {MEMORY}; send or ask for less at a time"
+    )]
+    ForGood { needed: usize, most: usize },
+}
+
+/// A part of the budget, given back on drop.
+#[derive(Debug, Default)]
+pub struct Reservation {
+    stage: Stage,
+    bytes: usize,
+}
+
+impl Reservation {
+    pub fn new(stage: Stage) -> Self {
+        Self { stage, bytes: 0 }
+    }
+
+    pub fn of(stage: Stage, bytes: usize) -> Result<Self, Shortage> {
+        let mut reservation = Self::new(stage);
+        reservation.grow(bytes).map(|()| reservation)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Shortage> {
+        let (budget, limit) = (budget(), MEMORY.get());
+        // Buffers and caches can keep their shares for good, so no request may count on those.
+        let (needed, most) = (self.bytes.saturating_add(bytes), budget / 20 * 11);
+        if needed > most {
+            return Err(Shortage::ForGood { needed, most });
+        }
+        let (ceiling, real_ceiling) = match self.stage {
+            Stage::New => (budget / 6 * 5, limit / 4 * 3),
+            Stage::Admitted => (budget, limit / 8 * 7),
+        };
+        let add = |used: usize| Some(used + bytes).filter(|sum| *sum <= ceiling);
+        if resident() + bytes > real_ceiling || RESERVED.try_update(Relaxed, Relaxed, add).is_err()
+        {
+            return Err(Shortage::ForNow(bytes));
+        }
+        self.bytes = needed;
+        Ok(())
+    }
+
+    /// Grows to at least `bytes`.
+    pub fn cover(&mut self, bytes: usize) -> Result<(), Shortage> {
+        if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
+    }
+
+    /// Records memory that is in use already, and so cannot be refused.
+    pub fn set(&mut self, bytes: usize) {
+        account(std::mem::replace(&mut self.bytes, bytes), bytes);
+    }
+
+    /// Keeps the reservation for as long as any part of `bytes` is alive.
+    pub fn attach(mut self, bytes: Bytes) -> Bytes {
+        if bytes.len() < WORTH_COUNTING {
+            return bytes;
+        }
+        self.set(bytes.len());
+        Bytes::from_owner(Counted { bytes, _reservation: self })
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// Records that something which bounds itself, such as a queue, has changed its size.
+pub fn account(before: usize, after: usize) {
+    if before != after {
+        RESERVED.fetch_add(after.wrapping_sub(before), Relaxed);
+    }
+}
+
+/// Counts `bytes` against the budget for as long as they are alive.
+pub fn counted(bytes: Bytes) -> Bytes {
+    Reservation::default().attach(bytes)
+}
+
+struct Counted {
+    bytes: Bytes,
+    _reservation: Reservation,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One test, because there is one budget.
+    #[test]
+    fn new_work_is_refused_first_and_everything_is_given_back() {
+        let (half, tenth) = (budget() / 2, budget() / 10);
+        let never = Reservation::of(Stage::Admitted, budget()).unwrap_err();
+        assert!(matches!(never, Shortage::ForGood { .. }));
+        assert!(never.to_string().contains("[4gb] ([node.memory_limit])"));
+
+        let first = Reservation::of(Stage::New, half).unwrap();
+        assert_eq!(Reservation::of(Stage::New, 4 * tenth).err(), Some(Shortage::ForNow(4 * tenth)));
+        let second = Reservation::of(Stage::Admitted, 4 * tenth).unwrap();
+        assert!(Reservation::of(Stage::Admitted, 2 * tenth).is_err());
+        drop((first, second));
+
+        let slice = counted(vec![0; WORTH_COUNTING].into()).slice(..1);
+        assert_eq!(reserved(), WORTH_COUNTING);
+        drop(slice);
+        assert_eq!(reserved(), 0);
+    }
+}

@@ -1,0 +1,57 @@
+//! A cluster with no password is for this machine's programs, not for its browser's pages.
+
+use std::process::Command;
+
+use crate::harness::{Cluster, program, shared};
+
+#[test]
+fn a_page_of_another_origin_can_neither_read_nor_write() {
+    let node = shared().node(0);
+    let status =
+        |method, headers: &[_]| node.try_send(method, "/_search", headers, b"").unwrap().status;
+    for headers in [
+        &[("origin", "https://site.example")][..],
+        &[("origin", "null")],
+        &[("origin", "http://127.0.0.1:1")],
+        &[("sec-fetch-site", "cross-site"), ("sec-fetch-dest", "script")],
+        &[("sec-fetch-site", "same-site")],
+    ] {
+        assert_eq!(["GET", "POST", "OPTIONS"].map(|method| status(method, headers)), [403; 3]);
+    }
+    let link = [("sec-fetch-site", "cross-site"), ("sec-fetch-dest", "document")];
+    assert_eq!(status("POST", &link), 403);
+    for headers in [&link[..], &[("origin", &node.url)], &[("sec-fetch-site", "same-origin")]] {
+        node.try_send("GET", "/", headers, b"").unwrap().ok();
+    }
+    let remembered = super::admin().try_send("POST", "/_search", &[("origin", "null")], b"");
+    remembered.unwrap().fails(403, "another origin");
+}
+
+#[test]
+fn a_name_that_has_been_pointed_at_loopback_is_refused() {
+    let status = |host| {
+        let headers = [("host", host), ("sec-fetch-site", "same-origin")];
+        shared().node(0).try_send("GET", "/", &headers, b"").unwrap().status
+    };
+    assert_eq!(
+        ["site.example:9200", "localhost.site.example", "127.0.0.1.example"].map(status),
+        [403; 3]
+    );
+    assert_eq!(["localhost:9200", "LOCALHOST", "[::1]:9200", "[::1]"].map(status), [200; 4]);
+    super::admin().try_send("GET", "/", &[("host", "search.example")], b"").unwrap().ok();
+}
+
+#[test]
+fn another_address_needs_credentials_or_a_flag() {
+    let data = tempfile::tempdir().unwrap();
+    let mut command = Command::new(program());
+    let refused =
+        command.args(["local", "--host=0.0.0.0", "--data"]).arg(data.path()).output().unwrap();
+    assert!(!refused.status.success());
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("--insecure"));
+
+    let cluster = Cluster::start_with(2, &["--host=127.0.0.2", "--insecure"]);
+    assert!(cluster.node(1).url.starts_with("http://127.0.0.2:"));
+    let reply = cluster.node(1).try_send("GET", "/_cat/nodes", &[("host", "box.example")], b"");
+    assert_eq!(reply.unwrap().text().lines().count(), 2);
+}

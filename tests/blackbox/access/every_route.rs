@@ -1,0 +1,101 @@
+//! Walks the server's own table, so that a new route is tried without being listed here.
+
+use sakuin_rest::{Need, route_table};
+use serde_json::json;
+
+use super::{CANARY, admin, secrets, user};
+
+/// What may be asked with no credentials, and with any.
+const OPEN: [&str; 3] = ["/_health/live", "/_health/ready", "/_ui"];
+const FOR_EVERY_USER: [&str; 3] = ["/", "/_license", "/_cluster/health"];
+
+/// The path with `name` wherever it takes the name of an index.
+fn fill(template: &str, name: &str) -> String {
+    let segments = template.split('/').map(|segment| match segment {
+        "{index}" => name,
+        "{name}" if template.starts_with("/_data_stream") || template.starts_with("/_resolve") => {
+            name
+        }
+        "{block}" => "write",
+        "{metric}" | "{index_metric}" => "_all",
+        "{fields}" => "*",
+        "{task_id}" => "sakuin-0:1",
+        _ if segment.starts_with('{') => "0",
+        _ => segment,
+    });
+    let path = segments.collect::<Vec<_>>().join("/");
+    match template.rsplit('/').next() {
+        Some("_pit" | "point_in_time") if path != template => path + "?keep_alive=1m",
+        Some("_field_caps") => path + "?fields=*",
+        _ => path,
+    }
+}
+
+/// A body that the route accepts, so that only rights can stand in its way.
+fn body(method: &str, template: &str) -> String {
+    let has = |segment| template.split('/').any(|it| it == segment);
+    let body = match method {
+        _ if has("_bulk") => return "{\"index\":{\"_id\":\"0\"}}\n{}\n".into(),
+        _ if has("_msearch") => return "{}\n{}\n".into(),
+        _ if has("_mget") => json!({"ids": ["0"]}),
+        _ if has("_analyze") => json!({"text": "a"}),
+        _ if has("_explain") || template.ends_with("_by_query") => {
+            json!({"query": {"match_all": {}}})
+        }
+        "PUT" | "POST" if has("_update") => json!({"doc": {"changed": 1}}),
+        "PUT" | "POST" if has("_doc") || has("_create") => json!({}),
+        "PUT" | "POST" if has("_mapping") || has("_mappings") => json!({"_meta": {"changed": 1}}),
+        "PUT" if has("_settings") => json!({"refresh_interval": "7s"}),
+        _ => return String::new(),
+    };
+    body.to_string()
+}
+
+#[test]
+fn without_credentials_only_the_probes_answer() {
+    let (nobody, impostor) = (admin().anonymous(), admin().logged_in("Basic", "admin:wrong"));
+    for (method, template, need) in route_table() {
+        if need == Need::Nothing {
+            assert!(OPEN.iter().any(|open| template.starts_with(open)), "{template} is open");
+            continue;
+        }
+        for client in [&nobody, &impostor] {
+            let reply = client.send(method, &fill(&template, "secret"), &body(method, &template));
+            assert_eq!(reply.status, 401, "{method} {template}");
+            assert!(reply.headers["www-authenticate"].to_str().unwrap().starts_with("Basic"));
+        }
+    }
+    nobody.get("/no/such/route/here").fails(401, "missing authentication credentials");
+    assert_eq!(nobody.get("/_health/ready").status, 200);
+}
+
+#[test]
+fn rights_to_another_index_show_nothing_and_change_nothing() {
+    let (other, before) = (user("other"), secrets());
+    for (method, template, need) in route_table() {
+        let is_named = fill(&template, "a") != fill(&template, "b");
+        let is_for_cluster =
+            matches!(need, Need::MonitorCluster | Need::ManageCluster | Need::Admin);
+        let names =
+            ["secret", "secret-stream", "secret-absent", "other-door", "other-stream-door", "sec*"];
+        for name in &names[..if is_named { names.len() } else { 1 }] {
+            // Without a name, these would rightly act on the user's own indices, which others use.
+            if !is_named && need == Need::Manage && template.ends_with("_settings") {
+                continue;
+            }
+            let path = fill(&template, name);
+            let reply = other.send(method, &path, &body(method, &template));
+            let (text, what) = (reply.text(), format!("{method} {path}: {}", reply.status));
+            assert!(!text.contains(CANARY), "{what} {text}");
+            assert!(!text.contains("secret") || path.contains("secret"), "{what} {text}");
+            if is_for_cluster || (is_named && name.starts_with("secret")) {
+                let is_refused = reply.status == 403 || text.contains("security_exception");
+                assert!(is_refused, "{what} {text}");
+            }
+        }
+    }
+    assert_eq!(secrets(), before);
+    for path in FOR_EVERY_USER {
+        other.get(path).ok();
+    }
+}

@@ -1,0 +1,143 @@
+//! A node's limits: each refusal names its setting, and the setting moves the limit.
+
+mod clients;
+mod memory;
+mod overload;
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Cluster, Response, shared};
+
+const GZIP: [(&str, &str); 2] =
+    [("content-type", "application/json"), ("content-encoding", "gzip")];
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn start(nodes: usize, limits: &[&str]) -> Cluster {
+    Cluster::start_with(nodes, &limits.iter().flat_map(|it| ["--limit", it]).collect::<Vec<_>>())
+}
+
+fn tight() -> &'static Client {
+    static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+        let cluster = start(
+            1,
+            &[
+                "http.max_content_length=64kb",
+                "indices.query.bool.max_nested_depth=3",
+                "indices.query.bool.max_clause_count=10",
+                "search.max_buckets=15",
+                "search.max_open_scroll_context=2",
+                "cluster.max_indices=3",
+                "cluster.max_shards_per_node=5",
+            ],
+        );
+        cluster
+            .node(0)
+            .load("words", (0..20).map(|n| json!({"n": n, "text": format!("a word{n}")})));
+        cluster
+    });
+    CLUSTER.node(0)
+}
+
+fn search(query: Value) -> Response {
+    tight().post("/words/_search", json!({"query": query}))
+}
+
+#[test]
+fn a_body_is_measured_before_and_after_decompression() {
+    let body = |bytes: usize| format!("{{}}{}", " ".repeat(bytes - 2));
+    let named = "[64kb] ([http.max_content_length])";
+    tight().send("POST", "/words/_search", &body(65_536)).ok();
+    tight().send("POST", "/words/_search", &body(65_537)).fails(413, named);
+    let compressed = |bytes| {
+        tight().try_send("POST", "/words/_search", &GZIP, &gzip(body(bytes).as_bytes())).unwrap()
+    };
+    compressed(65_536).ok();
+    compressed(65_537).fails(413, named);
+}
+
+#[test]
+fn depth_clauses_and_expansions() {
+    let nested =
+        |depth| (1..depth).fold(json!({"match_all": {}}), |it, _| json!({"bool": {"must": it}}));
+    search(nested(3)).ok();
+    search(nested(4)).fails(400, "indices.query.bool.max_nested_depth");
+    search(json!({"prefix": {"text": "word"}})).ok();
+    search(
+        json!({"match_phrase_prefix": {"text": {"query": "a word9", "max_expansions": 1_000_000}}}),
+    )
+    .ok();
+    for query in [
+        json!({"match": {"text": "a ".repeat(11)}}),
+        json!({"query_string": {"query": "a ".repeat(11)}}),
+        json!({"prefix": {"text": {"value": "word", "rewrite": "scoring_boolean"}}}),
+        json!({"match_phrase_prefix": {"text": "a word"}}),
+        json!({"fuzzy": {"text": {"value": "word1", "fuzziness": 2}}}),
+    ] {
+        search(query).fails(400, "indices.query.bool.max_clause_count");
+    }
+}
+
+#[test]
+fn buckets_pages_and_fields() {
+    let terms = |size| json!({"aggs": {"it": {"terms": {"field": "n", "size": size}}}});
+    tight().post("/words/_search", terms(15)).ok();
+    tight().post("/words/_search", terms(16)).fails(400, "[15] ([search.max_buckets])");
+    tight().get("/words/_search?size=10001").fails(400, "index.max_result_window");
+    search(json!({"regexp": {"text": "a".repeat(1001)}})).fails(400, "index.max_regex_length");
+    let wide: Value = (0..1001).map(|n| (format!("f{n}"), json!(1))).collect();
+    tight().post("/words/_doc", wide).fails(400, "index.mapping.total_fields.limit");
+    let deep = (0..21).fold(json!(1), |it, _| json!({"a": it}));
+    tight().post("/words/_doc", deep).fails(400, "index.mapping.depth.limit");
+}
+
+#[test]
+fn cursors() {
+    let open = || tight().post("/words/_pit?keep_alive=5m", Value::Null);
+    let [first, _] = [open().ok(), open().ok()];
+    let refused = open();
+    refused.fails(429, "[2] ([search.max_open_scroll_context])");
+    assert_eq!(refused.headers["retry-after"], "1");
+    tight().send("DELETE", "/_pit", &json!({"id": first["id"]}).to_string()).ok();
+    open().ok();
+}
+
+#[test]
+fn indices_and_shards() {
+    let create =
+        |name, shards| tight().put(name, json!({"settings": {"number_of_shards": shards}}));
+    create("/wide", 5).fails(400, "[5] ([cluster.max_shards_per_node])");
+    create("/second", 1).ok();
+    create("/third", 1).ok();
+    create("/fourth", 1).fails(400, "[3] ([cluster.max_indices])");
+    tight().post("/by-writing/_doc", json!({})).fails(400, "cluster.max_indices");
+}
+
+#[test]
+fn the_deepest_query_that_is_allowed_reaches_a_peer() {
+    let node = shared().node(0);
+    node.create_index("limits-deep", 3, 0, json!({"n": {"type": "long"}}));
+    node.load("limits-deep", (0..30).map(|n| json!({"n": n})));
+    let wrap = |it, n| json!({"bool": {"must": it, "should": {"term": {"n": n}}}});
+    let query = (0..29).fold(json!({"range": {"n": {"gte": 0}}}), wrap);
+    let reply = node.post("/limits-deep/_search", json!({"query": query})).ok();
+    assert_eq!(reply["hits"]["total"]["value"], 30);
+}
+
+#[test]
+fn no_count_bounds_an_mget() {
+    let path = "/words/_mget?_source=false";
+    let reply =
+        tight().post(path, json!({"ids": (0..2500).map(|n| n % 21).collect::<Value>()})).ok();
+    let found = reply["docs"].as_array().unwrap().iter().map(|doc| doc["found"] == true);
+    assert!(found.eq((0..2500).map(|n| n % 21 < 20)));
+}

@@ -1,0 +1,221 @@
+//! Ten times the load that a cluster can serve, with oversized requests among it, on nodes that the
+//! kernel kills at 512 MiB. It needs root. `SAKUIN_OVERLOAD_SECONDS` says how long it lasts.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::{GZIP, gzip};
+use crate::harness::{Client, Cluster, Response, wait_for};
+
+const LIMIT: u64 = 512 << 20;
+const NODES: usize = 2;
+/// Enough to keep the cluster busy, when its capacity is measured.
+const STEADY_CLIENTS: u64 = 8;
+/// Each takes its turn of a fixed schedule, however the others fare.
+const CLIENTS: u64 = 400;
+const BATCH: u64 = 200;
+
+/// A control group below this process's own, with a limit on memory and no swap.
+struct Group(PathBuf);
+
+impl Group {
+    fn around(pid: i32) -> Self {
+        let own = std::fs::read_to_string("/proc/self/cgroup").unwrap();
+        let find = |controller| own.lines().find_map(|line| Some(line.split_once(controller)?.1));
+        let (parent, settings) = match find(":memory:") {
+            Some(path) => (
+                format!("memory{path}"),
+                [("memory.limit_in_bytes", LIMIT), ("memory.swappiness", 0)],
+            ),
+            None => (find("::").unwrap().into(), [("memory.max", LIMIT), ("memory.swap.max", 0)]),
+        };
+        let group = Self(format!("/sys/fs/cgroup/{parent}/sakuin-test-{pid}").into());
+        std::fs::create_dir(&group.0).unwrap();
+        for (file, value) in settings.into_iter().chain([("cgroup.procs", pid as u64)]) {
+            std::fs::write(group.0.join(file), value.to_string()).unwrap();
+        }
+        group
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        wait_for("the group to empty", || std::fs::remove_dir(&self.0).ok());
+    }
+}
+
+#[derive(Default)]
+struct Load {
+    next: AtomicU64,
+    /// By batch, how many documents were acknowledged.
+    acknowledged: Mutex<BTreeMap<u64, u64>>,
+    statuses: Mutex<BTreeMap<u16, u64>>,
+}
+
+impl Load {
+    fn ordinary(&self, client: &Client, bulk: &str) {
+        let number = self.next.fetch_add(1, SeqCst);
+        let reply = match number % 4 {
+            0 => client.post("/load/_search", json!({"size": 2000, "sort": {"batch": "desc"}})),
+            1 => {
+                let aggs = json!({"words": {"terms": {"field": "word", "size": 5000}, "aggs": {"n": {"cardinality": {"field": "batch"}}}}});
+                client.post("/load/_search?request_cache=false", json!({"aggs": aggs}))
+            }
+            _ => {
+                let reply =
+                    client.send("POST", "/load/_bulk", &bulk.replace("BATCH", &number.to_string()));
+                let created = reply.text().matches(r#""status":201"#).count() as u64;
+                self.acknowledged.lock().unwrap().insert(number, created);
+                reply
+            }
+        };
+        self.note(&reply, &[200, 429]);
+    }
+
+    fn note(&self, reply: &Response, expected: &[u16]) {
+        assert!(expected.contains(&reply.status), "{}: {:.500}", reply.status, reply.text());
+        assert!(reply.status != 429 || reply.headers.contains_key("retry-after"));
+        *self.statuses.lock().unwrap().entry(reply.status).or_default() += 1;
+    }
+
+    fn oversized(&self, client: &Client, end: Instant) {
+        let zeros = "0,".repeat(5 << 20);
+        let requests = [
+            ("/load/_bulk", &GZIP[..], gzip(&[b' '; 1 << 20]).repeat(2000)),
+            ("/load/_bulk", &GZIP[..1], vec![b' '; 101 << 20]),
+            ("/load/_bulk", &GZIP[..1], b"{\"index\":{}}\n{}\n".repeat(1 << 20)),
+            ("/load/_doc", &GZIP[..1], json!({"text": "a ".repeat(20 << 20)}).to_string().into()),
+            (
+                "/load/_search",
+                &GZIP[..1],
+                format!(r#"{{"query":{{"ids":{{"values":[{zeros}0]}}}}}}"#).into(),
+            ),
+            ("/load/_search", &GZIP[..1], r#"{"query":{"bool":{"must":"#.repeat(20_000).into()),
+        ];
+        for (path, headers, body) in requests.iter().cycle().take_while(|_| Instant::now() < end) {
+            // A body that is refused may find its connection closed before it has all been sent.
+            if let Ok(reply) = client.try_send("POST", path, headers, body) {
+                self.note(&reply, &[400, 413, 429]);
+            }
+            sleep(Duration::from_millis(300));
+        }
+    }
+}
+
+fn bulk() -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word = || format!("w{}", random.u32(..50_000));
+    let line = |_| {
+        let text = (0..150).map(|_| word()).collect::<Vec<_>>().join(" ");
+        format!(
+            "{{\"create\":{{}}}}\n{{\"batch\":BATCH,\"word\":\"{}\",\"text\":\"{text}\"}}\n",
+            word()
+        )
+    };
+    (0..BATCH).map(line).collect()
+}
+
+/// How many documents of each batch a search finds.
+fn found(client: &Client) -> BTreeMap<u64, u64> {
+    let (mut found, mut by) = (
+        BTreeMap::new(),
+        json!({"size": 10_000, "sources": [{"it": {"terms": {"field": "batch"}}}]}),
+    );
+    loop {
+        let search = json!({"size": 0, "aggs": {"by": {"composite": by}}});
+        let reply = wait_for("room", || {
+            Some(client.post("/load/_search", search.clone())).filter(|it| it.status != 429)
+        });
+        let page = &reply.ok()["aggregations"]["by"];
+        let count =
+            |it: &Value| (it["key"]["it"].as_u64().unwrap(), it["doc_count"].as_u64().unwrap());
+        match page["buckets"].as_array().unwrap() {
+            buckets if buckets.is_empty() => return found,
+            buckets => found.extend(buckets.iter().map(count)),
+        }
+        by["after"] = page["after_key"].clone();
+    }
+}
+
+#[test]
+#[ignore = "needs root, to make control groups"]
+fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
+    let seconds = std::env::var("SAKUIN_OVERLOAD_SECONDS").map_or(15, |it| it.parse().unwrap());
+    // Declared first, since a group can be removed only after its node has stopped.
+    let mut groups = Vec::new();
+    // A node reads its group's limit when it starts, and these are put in their groups after that.
+    let cluster = super::start(NODES, &["node.memory_limit=512mb"]);
+    let pids =
+        |cluster: &Cluster| (0..NODES).map(|n| cluster.pid(n).as_raw_pid()).collect::<Vec<_>>();
+    let before = pids(&cluster);
+    groups.extend(before.iter().map(|pid| Group::around(*pid)));
+    let fields =
+        json!({"batch": {"type": "long"}, "word": {"type": "keyword"}, "text": {"type": "text"}});
+    cluster.node(0).create_index("load", 4, 1, fields);
+    // A connection for each client, kept for the whole run.
+    let client = |n: u64| Client::new(cluster.node(n as usize).url.clone());
+    let (load, bulk) = (&Load::default(), &bulk());
+
+    let started = Instant::now();
+    scope(|threads| {
+        for client in (0..STEADY_CLIENTS).map(client) {
+            threads.spawn(move || {
+                while started.elapsed()
+                    < Duration::from_secs(seconds).div_f32(20.0).max(Duration::from_secs(3))
+                {
+                    load.ordinary(&client, bulk);
+                }
+            });
+        }
+    });
+    let steady = load.next.load(SeqCst);
+    let capacity = steady as f64 / started.elapsed().as_secs_f64();
+    load.statuses.lock().unwrap().clear();
+
+    let (started, turns) = (Instant::now(), &AtomicU64::new(0));
+    let end = started + Duration::from_secs(seconds);
+    scope(|threads| {
+        for client in (0..NODES as u64).map(client) {
+            threads.spawn(move || load.oversized(&client, end));
+        }
+        for client in (0..CLIENTS).map(client) {
+            threads.spawn(move || {
+                loop {
+                    let due = started
+                        + Duration::from_secs_f64(
+                            turns.fetch_add(1, SeqCst) as f64 / (10.0 * capacity),
+                        );
+                    if due.max(Instant::now()) >= end {
+                        break;
+                    }
+                    sleep(due.saturating_duration_since(Instant::now()));
+                    load.ordinary(&client, bulk);
+                }
+            });
+        }
+    });
+    let offered = (load.next.load(SeqCst) - steady) as f64 / seconds as f64;
+    println!(
+        "capacity {capacity:.1}/s, offered {offered:.1}/s, by status {:?}",
+        load.statuses.lock().unwrap()
+    );
+
+    assert_eq!(pids(&cluster), before, "a node was restarted");
+    cluster.node(0).wait_for_green("load");
+    wait_for("room", || {
+        (cluster.node(0).post("/load/_refresh", Value::Null).status == 200).then_some(())
+    });
+    let (found, acknowledged) = (found(cluster.node(1)), load.acknowledged.lock().unwrap());
+    for (batch, count) in acknowledged.iter() {
+        assert!(found.get(batch).unwrap_or(&0) >= count, "batch {batch} lost documents");
+    }
+    let total: u64 = acknowledged.values().sum();
+    assert!(total > 0);
+    println!("{total} documents acknowledged, and none lost");
+}
