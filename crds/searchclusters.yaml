@@ -49,6 +49,10 @@ spec:
                 items:
                   type: string
                 type: array
+              limits:
+                description: 'Each pod''s limits by their settings, as in `search.max_buckets: 100000`.'
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               podTemplate:
                 description: |-
                   A partial pod template that is merged over the operator's, for labels, tolerations, a node
@@ -88,6 +92,66 @@ spec:
                 description: The requests and limits of each pod's container. By default it requests 100m and 256Mi.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              security:
+                default:
+                  tls: true
+                  authentication: true
+                  userSecrets: []
+                  extraNames: []
+                  certificateSeconds: 7776000
+                  caGeneration: 0
+                  caOverlapSeconds: 2592000
+                description: Who may connect.
+                properties:
+                  authentication:
+                    default: true
+                    description: Whether requests need credentials. The password of `admin` is in the Secret `NAME-admin`.
+                    type: boolean
+                  caGeneration:
+                    default: 0
+                    description: Raising this replaces the certificate authority.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  caOverlapSeconds:
+                    default: 2592000
+                    description: How long after that the old authority is trusted too.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  certificateSeconds:
+                    default: 7776000
+                    description: How long a certificate lasts. It is renewed after two thirds of that.
+                    format: uint32
+                    minimum: 10.0
+                    type: integer
+                  extraNames:
+                    default: []
+                    description: More DNS names and IP addresses for the operator's certificate.
+                    items:
+                      type: string
+                    type: array
+                  peerTlsSecret:
+                    description: |-
+                      A Secret with `tls.crt`, `tls.key` and `ca.crt` to use between pods, in place of the
+                      operator's. Its certificate must be for servers and clients, and name `NAME.NAMESPACE.svc`.
+                    nullable: true
+                    type: string
+                  tls:
+                    default: true
+                    description: TLS for clients, and mutual TLS between pods. The authority is in the Secret `NAME-ca`.
+                    type: boolean
+                  tlsSecret:
+                    description: A Secret with `tls.crt` and `tls.key` to show to clients, in place of the operator's.
+                    nullable: true
+                    type: string
+                  userSecrets:
+                    default: []
+                    description: Secrets besides `NAME-users` in which each key is a user or an API key.
+                    items:
+                      type: string
+                    type: array
+                type: object
               storage:
                 default:
                   size: 10Gi

@@ -41,3 +41,30 @@ cluster:
   rebuildAfterSeconds: 300
   # Merged over the operator's pod template, as in {spec: {nodeSelector: {pool: search}}}.
   podTemplate: {}
+  # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/limits.md.
+  limits: {}
+  # See docs/security.md.
+  security:
+    # TLS for clients and between pods. The authority is in the Secret RELEASE-ca.
+    tls: true
+    # Whether requests need credentials. The password of `admin` is in the Secret RELEASE-admin.
+    authentication: true
+    # Secrets besides RELEASE-users in which each key is a user or an API key.
+    userSecrets: []
+    # Your own certificates, for clients and between pods. By default the operator issues one.
+    # tlsSecret: search-tls
+    # peerTlsSecret: search-tls
+    # More DNS names and IP addresses for the operator's certificate.
+    extraNames: []
+    # How long a certificate lasts: 90 days. It is renewed after two thirds of that.
+    certificateSeconds: 7776000
+    # Raise this to replace the authority. The old one is trusted too for the overlap: 30 days.
+    caGeneration: 0
+    caOverlapSeconds: 2592000
+
+# Lets only the cluster's own pods reach port 9300, and only `clients` reach port 9200.
+networkPolicy:
+  enabled: false
+  # The `from` of an ingress rule. By default, the pods of the release's namespace.
+  clients:
+    - podSelector: {}

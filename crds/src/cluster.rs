@@ -7,7 +7,7 @@ use sakuin_cluster::{JsonObject, PodName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, free_form};
+use crate::{Conditions, Security, free_form};
 
 /// What the pool should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,12 @@ pub struct SearchClusterSpec {
     pub pod_template: JsonObject,
     /// How long a pod may stay away before its copies are rebuilt on other pods.
     pub rebuild_after_seconds: u32,
+    /// Who may connect.
+    pub security: Security,
+    /// Each pod's limits by their settings, as in `search.max_buckets: 100000`.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "JsonObject::is_empty")]
+    pub limits: JsonObject,
 }
 
 impl Default for SearchClusterSpec {
@@ -67,6 +73,8 @@ impl Default for SearchClusterSpec {
             storage: Storage::default(),
             pod_template: JsonObject::new(),
             rebuild_after_seconds: 300,
+            security: Security::default(),
+            limits: JsonObject::new(),
         }
     }
 }

@@ -8,6 +8,7 @@ mod condition;
 mod index;
 pub mod names;
 mod pod;
+mod security;
 mod shard_map;
 mod template;
 pub mod yaml;
@@ -21,6 +22,7 @@ pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus}
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 pub use pod::Pod;
 use sakuin_cluster::free_form;
+pub use security::Security;
 pub use shard_map::{PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
 pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemplateStatus};
 

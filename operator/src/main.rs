@@ -4,11 +4,12 @@ mod metrics;
 mod namespaces;
 mod nodes;
 mod objects;
+mod secrets;
 mod workload;
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use futures::future::{join_all, join3};
+use futures::future::{join, join_all, join3};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use kube_lease_manager::LeaseManagerBuilder;
@@ -106,6 +107,6 @@ async fn work(client: &Client, options: &Options) {
     let (publish, nodes) = watch::channel(None);
     let workloads =
         scopes.clone().map(|scope| workload::run(scope, options.image.clone(), nodes.clone()));
-    let indices = scopes.map(namespaces::run);
+    let indices = scopes.map(|scope| join(secrets::run(scope.clone()), namespaces::run(scope)));
     join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
 }

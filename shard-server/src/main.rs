@@ -10,8 +10,8 @@ use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use sakuin_telemetry::{LogFormat, start_logging};
 use sakuin_limits::{MEMORY, memory};
+use sakuin_telemetry::{LogFormat, start_logging};
 use sakuin_transfer::{dump, load, migrate};
 
 #[global_allocator]

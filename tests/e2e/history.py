@@ -17,8 +17,9 @@ class History:
 
     def __enter__(self) -> Self:
         command = [os.environ["E2E_BLACKBOX"], TEST, "--exact", "--ignored", "--nocapture"]
+        environment = {**os.environ, "SAKUIN_USER": self.cluster.access.user or ""}
         self._clients = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
         self.wait_for_more()
         return self
@@ -36,6 +37,6 @@ class History:
         assert self._clients.stdin
         assert self._clients.stdout
         addresses = (pod["status"].get("podIP") for pod in self.cluster.pods().values())
-        urls = (f"http://{address}:9200" for address in addresses if address)
+        urls = (f"https://{address}:9200" for address in addresses if address)
         print(*urls, file=self._clients.stdin, flush=True)
         assert any(line.endswith("served\n") for line in self._clients.stdout), "the clients failed"

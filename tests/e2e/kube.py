@@ -1,11 +1,13 @@
 """Drives Kubernetes through kubectl, helm and kube-lab."""
 
 import atexit
+import base64
 import functools
 import json
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -93,6 +95,25 @@ class Namespace:
 
     def get(self, *what: str) -> Any:
         return json.loads(self.kubectl("get", *what, "--output=json"))
+
+    def secret(self, name: str) -> dict[str, str]:
+        data = self.get("secret", name)["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}
+
+    def put_secret(self, name: str, data: dict[str, str]) -> None:
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}
+        self.kubectl("apply", "--filename=-", stdin=json.dumps({**secret, "stringData": data}))
+
+    def forward(self, target: str) -> str:
+        """A local address of the target's port 9200. The API server's proxy drops credentials."""
+        command = ["kubectl", f"--namespace={self.name}", "port-forward", target, ":9200"]
+        tunnel = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        atexit.register(tunnel.terminate)
+        assert tunnel.stdout
+        first = tunnel.stdout.readline()
+        assert first.startswith("Forwarding from "), f"cannot forward to {target}"
+        threading.Thread(target=tunnel.stdout.read, daemon=True).start()
+        return str(first.split()[2])
 
     def apply(self, kind: str, name: str, **spec: Any) -> None:
         manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": kind, "metadata": {"name": name}}

@@ -1,36 +1,70 @@
 """A SearchCluster as its clients see it, and the one that most tests share."""
 
 import atexit
+import base64
 import functools
+import http.client
 import json
+import socket
+import ssl
 import threading
 import time
 import unittest
-import urllib.error
-import urllib.request
+import urllib.parse
+from dataclasses import dataclass
 from typing import Any, Self
 
-from kube import LAB, ROOT, Namespace, api_proxy, wait_for
+from kube import LAB, ROOT, Namespace, wait_for
 
 Documents = dict[str, dict[str, Any]]
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass(frozen=True)
+class Access:
+    """Whom a client trusts, under which name, and as whom it logs in. `None` does without."""
+
+    authorities: str | None = None
+    server_name: str = "localhost"
+    user: str | None = None
+
+    @functools.cached_property
+    def context(self) -> ssl.SSLContext:
+        context = ssl.create_default_context(cadata=self.authorities)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
 
 
 class Client:
-    def __init__(self, url: str, timeout: float = 90) -> None:
+    def __init__(self, url: str, timeout: float = 90, access: Access | None = None) -> None:
         self.url = url
         self.timeout = timeout
+        self.access = access or Access()
 
-    def send(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+    def connect(self) -> socket.socket:
+        address = urllib.parse.urlsplit(self.url)
+        plain = socket.create_connection((address.hostname, address.port or 0), self.timeout)
+        if not self.access.authorities:
+            return plain
+        return self.access.context.wrap_socket(plain, server_hostname=self.access.server_name)
+
+    def fetch(self, method: str, path: str, body: Any = None) -> tuple[int, str]:
+        """The status and text of a reply."""
         is_lines = isinstance(body, str)
         data = None if body is None else (body if is_lines else json.dumps(body)).encode()
         headers = {"Content-Type": "application/x-ndjson" if is_lines else "application/json"}
-        request = urllib.request.Request(self.url + path, data, headers, method=method)
-        try:
-            with OPENER.open(request, timeout=self.timeout) as reply:
-                return reply.status, json.load(reply)
-        except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
+        if self.access.user:
+            headers["Authorization"] = (
+                f"Basic {base64.b64encode(self.access.user.encode()).decode()}"
+            )
+        connection = http.client.HTTPConnection(self.access.server_name)
+        with self.connect() as connection.sock:
+            connection.request(method, path, data, headers)
+            with connection.getresponse() as reply:
+                return reply.status, reply.read().decode()
+
+    def send(self, method: str, path: str, body: Any = None) -> tuple[int, Any]:
+        status, text = self.fetch(method, path, body)
+        return status, json.loads(text) if status < 300 else text
 
     def ok(self, method: str, path: str, body: Any = None) -> Any:
         status, reply = self.send(method, path, body)
@@ -62,16 +96,32 @@ class Cluster:
     def node_of(self, pod: str) -> str:
         return str(self.pods()[pod]["spec"]["nodeName"])
 
+    @functools.cached_property
+    def access(self) -> Access:
+        """The admin's, as the cluster's Secrets have it. `del` has it read again."""
+        security = self.namespace.get("searchcluster", self.name)["spec"].get("security", {})
+        authorities = user = None
+        if security.get("tls", True):
+            secret = security.get("tlsSecret", f"{self.name}-ca")
+            authorities = wait_for("the authority", lambda: self.namespace.secret(secret)["ca.crt"])
+        if security.get("authentication", True):
+            admin = wait_for("the password", lambda: self.namespace.secret(f"{self.name}-admin"))
+            user = f"admin:{admin['password']}"
+        return Access(authorities, f"{self.name}.{self.namespace.name}.svc", user)
+
     def service(self) -> Client:
-        return self._through_api(f"services/{self.name}")
+        if LAB:
+            return self._at(self.namespace.get("service", self.name)["spec"]["clusterIP"] + ":9200")
+        return self._at(self.namespace.forward(f"service/{self.name}"))
 
     def pod(self, name: str, timeout: float = 90) -> Client:
         if LAB:
-            return Client(f"http://{self.pods()[name]['status']['podIP']}:9200", timeout)
-        return self._through_api(f"pods/{name}")
+            return self._at(f"{self.pods()[name]['status']['podIP']}:9200", timeout)
+        return self._at(self.namespace.forward(f"pod/{name}"), timeout)
 
-    def _through_api(self, target: str) -> Client:
-        return Client(f"{api_proxy()}/api/v1/namespaces/{self.namespace.name}/{target}:9200/proxy")
+    def _at(self, address: str, timeout: float = 90) -> Client:
+        scheme = "https" if self.access.authorities else "http"
+        return Client(f"{scheme}://{address}", timeout, self.access)
 
     def shards(self, index: str) -> list[Any]:
         uuid = self.namespace.get("searchindex", index)["status"]["uuid"]

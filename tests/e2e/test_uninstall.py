@@ -6,19 +6,22 @@ import unittest
 from kube import Namespace, run, wait_for
 from search import Cluster, corpus, shared
 
+SECRETS = ["sakuin-admin", "sakuin-ca"]
 ZONE = "topology.kubernetes.io/zone"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 
 
 class Uninstall(unittest.TestCase):
-    def test_claims_and_indices_outlive_the_release(self) -> None:
+    def test_claims_indices_and_secrets_outlive_the_release(self) -> None:
         cluster = shared()
         cluster.create("kept", shards=3)
+        secrets = [cluster.namespace.secret(name) for name in SECRETS]
         cluster.namespace.helm("uninstall", "sakuin")
         wait_for("the pods to go", lambda: not cluster.pods())
         cluster.namespace.install("cluster.pods.min=3")
         cluster.wait_for_pods(3)
         cluster.expect_everywhere("kept", corpus())
+        self.assertEqual([cluster.namespace.secret(name) for name in SECRETS], secrets)
         cluster.namespace.helm("uninstall", "sakuin")
 
     def test_the_default_values_work_on_one_node_with_no_zone(self) -> None:

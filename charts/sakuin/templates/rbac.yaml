@@ -43,6 +43,10 @@
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, create, patch]
+{{- /* By name only: it cannot list them. Shard-server pods get none of this. */}}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, create, patch]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, rolebindings]
   verbs: [get, create, patch]

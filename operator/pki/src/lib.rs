@@ -47,7 +47,7 @@ struct Predecessor {
     /// The new authority's certificate as the old one signed it. It is sent with every new
     /// certificate, so whoever trusts only the old one accepts those, and a rotation needs no order.
     endorsement: String,
-    trusted_until: i64,
+    expires_at: i64,
 }
 
 /// The three files of a TLS Secret, in PEM.
@@ -73,21 +73,22 @@ impl Authority {
         Ok(Self { subject, certificate, key, made_at: now, expires_at, predecessor: None })
     }
 
-    /// A new authority, beside which this one is trusted for `overlap`, or until it expires.
-    pub fn rotated(&self, now: i64, lifetime: i64, overlap: i64) -> Result<Self> {
+    /// A new authority, beside which this one is trusted until [`Self::end_overlap_if_due`].
+    pub fn rotated(&self, now: i64, lifetime: i64) -> Result<Self> {
         let mut next = Self::new(now, lifetime)?;
         let mut params = authority_params(&next.subject, now, self.expires_at.max(now))?;
         params.use_authority_key_identifier_extension = true;
         let endorsement = params.signed_by(&KeyPair::from_pem(&next.key)?, &self.issuer()?)?.pem();
-        let trusted_until = self.expires_at.min(now + overlap);
-        next.predecessor =
-            Some(Predecessor { certificate: self.certificate.clone(), endorsement, trusted_until });
-        next.end_overlap_if_due(now);
+        next.predecessor = Some(Predecessor {
+            certificate: self.certificate.clone(),
+            endorsement,
+            expires_at: self.expires_at,
+        });
         Ok(next)
     }
 
-    pub fn end_overlap_if_due(&mut self, now: i64) {
-        self.predecessor.take_if(|old| old.trusted_until <= now);
+    pub fn end_overlap_if_due(&mut self, now: i64, overlap: i64) {
+        self.predecessor.take_if(|old| old.expires_at.min(self.made_at + overlap) <= now);
     }
 
     /// The certificates to trust, the current one first.

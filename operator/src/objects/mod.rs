@@ -2,6 +2,7 @@
 
 mod access;
 mod pod;
+pub mod security;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +31,7 @@ fn selector(cluster: &SearchCluster) -> Value {
     json!({keys::CLUSTER: cluster.name_any()})
 }
 
-fn labels(cluster: &SearchCluster) -> Value {
+pub fn labels(cluster: &SearchCluster) -> Value {
     json!({
         keys::CLUSTER: cluster.name_any(),
         "app.kubernetes.io/name": "sakuin",

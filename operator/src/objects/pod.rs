@@ -4,6 +4,7 @@ use kube::ResourceExt;
 use sakuin_crds::{Pod, SearchCluster, keys};
 use serde_json::{Value, json};
 
+use super::security::Additions;
 use super::{HTTP_PORT, VOLUME, access, labels, selector};
 use crate::nodes::ZONE_LABEL;
 
@@ -41,6 +42,7 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
             "containers": [container(cluster, default_image)],
         },
     });
+    Additions::of(cluster).apply_to(&mut template["spec"]);
     merge(&mut template, &cluster.spec.pod_template.clone().into());
     // A pod with another value here would join another cluster, or none.
     merge(&mut template, &json!({"metadata": {"labels": {keys::CLUSTER: cluster.name_any()}}}));
@@ -49,9 +51,10 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
 
 fn container(cluster: &SearchCluster, default_image: &str) -> Value {
     let spec = &cluster.spec;
+    let scheme = if spec.security.tls { "HTTPS" } else { "HTTP" };
     let probe = |path: &str, period: u32, failures: u32| {
         json!({
-            "httpGet": {"path": path, "port": Pod::HTTP_PORT},
+            "httpGet": {"path": path, "port": Pod::HTTP_PORT, "scheme": scheme},
             "periodSeconds": period,
             "timeoutSeconds": 5,
             "failureThreshold": failures,

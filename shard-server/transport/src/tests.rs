@@ -168,9 +168,9 @@ async fn a_peer_needs_a_current_certificate_for_the_name_from_the_authority() {
 #[tokio::test]
 async fn peers_talk_in_any_order_of_a_rotation_and_the_old_authority_is_dropped_after_it() {
     let old = Authority::new(now(), DAY).unwrap();
-    let overlapping = old.rotated(now(), DAY, 60).unwrap();
+    let overlapping = old.rotated(now(), DAY).unwrap();
     let mut new = overlapping.clone();
-    new.end_overlap_if_due(now() + 60);
+    new.end_overlap_if_due(now() + 60, 60);
     let tls = |authority| peer(authority, "ours", now() + DAY);
     let server = Live::new(tls(&old));
     let address = start_with_tls(&server).await;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{CANARY, admin, secrets, user};
 
 /// What may be asked with no credentials, and with any.
-const OPEN: [&str; 3] = ["/_health/live", "/_health/ready", "/_ui"];
+const OPEN: [&str; 2] = ["/_health/live", "/_health/ready"];
 const FOR_EVERY_USER: [&str; 3] = ["/", "/_license", "/_cluster/health"];
 
 /// The path with `name` wherever it takes the name of an index.
@@ -56,7 +56,7 @@ fn without_credentials_only_the_probes_answer() {
     let (nobody, impostor) = (admin().anonymous(), admin().logged_in("Basic", "admin:wrong"));
     for (method, template, need) in route_table() {
         if need == Need::Nothing {
-            assert!(OPEN.iter().any(|open| template.starts_with(open)), "{template} is open");
+            assert!(OPEN.contains(&&*template), "{template} is open");
             continue;
         }
         for client in [&nobody, &impostor] {

@@ -57,9 +57,9 @@ fn a_new_authority_fails_no_request_and_an_expired_certificate_is_recovered_from
         assert_eq!(reply["_shards"]["successful"], 2);
     };
 
-    let overlapping = old.rotated(now(), DAY, DAY).unwrap();
+    let overlapping = old.rotated(now(), DAY).unwrap();
     let mut new = overlapping.clone();
-    new.end_overlap_if_due(now() + DAY);
+    new.end_overlap_if_due(now() + 60, 60);
     assert_eq!(accepted(&new), [false; 2]);
     install(&link, &overlapping, now() + DAY);
     wait_until("the new certificate", || {

@@ -64,7 +64,11 @@ impl Server {
         observe(&self.node, request, |request| self.answer(request, is_surplus)).await
     }
 
-    async fn answer(&self, request: hyper::Request<Incoming>, is_surplus: bool) -> Response<ReplyBody> {
+    async fn answer(
+        &self,
+        request: hyper::Request<Incoming>,
+        is_surplus: bool,
+    ) -> Response<ReplyBody> {
         let (head, body) = request.into_parts();
         let accept = Accept::from_headers(&head.headers);
         let mut style = Style::default();

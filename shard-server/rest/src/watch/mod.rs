@@ -11,13 +11,13 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_telemetry::Scrape;
 
-use crate::frame::{Action, Reply, Request, Routes, act};
+use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add("GET", "/_metrics", metrics);
-    routes.add("GET", "/_ui", console::file);
-    routes.add("GET", "/_ui/{file}", console::file);
-    routes.add("GET", "/_ui/overview", overview::overview);
+    routes.add("GET", "/_metrics", Need::MonitorCluster, metrics);
+    routes.add("GET", "/_ui", Need::Login, console::file);
+    routes.add("GET", "/_ui/{file}", Need::Login, console::file);
+    routes.add("GET", "/_ui/overview", Need::MonitorCluster, overview::overview);
 }
 
 fn metrics(node: Arc<Node>, _: &Request) -> Result<Action> {

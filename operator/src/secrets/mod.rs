@@ -1,0 +1,174 @@
+//! Makes each `SearchCluster`'s password, authority and certificate, and keeps them fresh.
+//!
+//! The Secrets have no owner, so they outlive the cluster. They are read by name on a timer,
+//! because a watch would need the right to list everybody's.
+
+mod renewal;
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::controller::Action;
+use kube::runtime::events::{Event, EventType, Recorder};
+use kube::runtime::{Controller, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use sakuin_crds::{SearchCluster, keys};
+use serde_json::json;
+
+use self::renewal::Data;
+use crate::Scope;
+use crate::objects::labels;
+use crate::objects::security::{
+    ADMIN, AUTHORITY, AUTHORITY_KEY, CERTIFICATE, PASSWORD_KEY, limits, secret_name,
+};
+
+const CHECK_EVERY_SECONDS: i64 = 30;
+const RETRY: Duration = Duration::from_secs(5);
+/// Annotation of a pod. A change to it has the kubelet refresh the pod's Secrets at once.
+const ISSUED_AT: &str = "sakuin.dev/certificate-issued-at";
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Kube(#[from] kube::Error),
+    #[error(transparent)]
+    Pki(#[from] sakuin_pki::Error),
+    #[error("a limit is left out: {0}")]
+    Limit(#[from] sakuin_limits::ChoiceError),
+    #[error("the Secret {0} does not belong to this cluster; name your own in security.tlsSecret")]
+    Foreign(String),
+}
+
+struct Context {
+    client: Client,
+    recorder: Recorder,
+}
+
+pub async fn run(scope: Scope) {
+    let recorder = Recorder::new(scope.client.clone(), "sakuin-operator".into());
+    let context = Arc::new(Context { client: scope.client.clone(), recorder });
+    Controller::new(scope.api::<SearchCluster>(), watcher::Config::default())
+        .run(reconcile, |_, _, _| Action::requeue(RETRY), context)
+        .for_each(async |_| {})
+        .await;
+}
+
+async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result<Action, Error> {
+    if cluster.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let namespace = cluster.namespace().unwrap_or_default();
+    let secrets = Secrets {
+        api: Api::namespaced(context.client.clone(), &namespace),
+        pods: Api::namespaced(context.client.clone(), &namespace),
+        cluster: &cluster,
+    };
+    let error = match secrets.converge().await {
+        Ok(seconds) => return Ok(Action::requeue(Duration::from_secs(seconds.unsigned_abs()))),
+        Err(error) => error,
+    };
+    tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
+    let event = Event {
+        type_: EventType::Warning,
+        reason: if matches!(error, Error::Limit(_)) { "InvalidLimit" } else { "SecretsFailed" }
+            .into(),
+        note: Some(error.to_string().chars().take(500).collect()),
+        action: "Apply".into(),
+        secondary: None,
+    };
+    context.recorder.publish(&event, &cluster.object_ref(&())).await?;
+    Err(error)
+}
+
+struct Secrets<'a> {
+    api: Api<Secret>,
+    pods: Api<Pod>,
+    cluster: &'a SearchCluster,
+}
+
+/// A Secret as it was read. Writing over it is a compare-and-swap.
+struct Kept {
+    name: String,
+    version: Option<String>,
+    data: Data,
+}
+
+impl Secrets<'_> {
+    /// Says in how many seconds to look again.
+    async fn converge(&self) -> Result<i64, Error> {
+        let security = &self.cluster.spec.security;
+        let name = secret_name(self.cluster, ADMIN);
+        // Whoever made it, a password that exists is never touched.
+        if security.authentication && self.api.get_metadata_opt(&name).await?.is_none() {
+            let absent = Kept { name, version: None, data: Data::new() };
+            self.write(&absent, &[(PASSWORD_KEY.into(), sakuin_pki::password()?)].into()).await?;
+        }
+        let is_issuing = security.tls_secret.is_none() || security.peer_tls_secret.is_none();
+        let due_in = if security.tls && is_issuing { self.renew().await? } else { i64::MAX };
+        limits(self.cluster).try_for_each(|choice| choice.map(drop))?;
+        Ok(due_in.clamp(1, CHECK_EVERY_SECONDS))
+    }
+
+    /// The key is stored before anything that it signs, so no pod trusts an authority that is lost.
+    async fn renew(&self) -> Result<i64, Error> {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+        let kept = self.read(AUTHORITY_KEY).await?;
+        let (authority, data) = renewal::authority(&kept.data, &self.cluster.spec.security, now)?;
+        self.write(&kept, &data).await?;
+
+        let kept = self.read(CERTIFICATE).await?;
+        let certificate = renewal::certificate(&kept.data, self.cluster, &authority, now)?;
+        let is_new = self.write(&kept, &certificate).await?;
+        let bundle = [("ca.crt".into(), authority.bundle())].into();
+        let published = async { self.write(&self.read(AUTHORITY).await?, &bundle).await }.await;
+        if is_new {
+            self.tell_pods(now).await?;
+        }
+        published.map(|_| renewal::renew_at(&certificate) - now)
+    }
+
+    async fn read(&self, suffix: &str) -> Result<Kept, Error> {
+        let name = secret_name(self.cluster, suffix);
+        let Some(secret) = self.api.get_opt(&name).await? else {
+            return Ok(Kept { name, version: None, data: Data::new() });
+        };
+        if secret.labels().get(keys::CLUSTER) != self.cluster.metadata.name.as_ref() {
+            return Err(Error::Foreign(name));
+        }
+        let data = secret.data.into_iter().flatten();
+        let data = data.map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes.0).into_owned()));
+        Ok(Kept { name, version: secret.metadata.resource_version, data: data.collect() })
+    }
+
+    /// Says whether there was anything to change.
+    async fn write(&self, kept: &Kept, data: &Data) -> Result<bool, Error> {
+        if data.iter().all(|(key, value)| kept.data.get(key) == Some(value)) {
+            return Ok(false);
+        }
+        if let Some(version) = &kept.version {
+            let patch = json!({"metadata": {"resourceVersion": version}, "stringData": data});
+            self.api.patch(&kept.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+        } else {
+            let mut secret = Secret { string_data: Some(data.clone()), ..Secret::default() };
+            secret.metadata.name = Some(kept.name.clone());
+            secret.metadata.labels = serde_json::from_value(labels(self.cluster)).ok();
+            self.api.create(&PostParams::default(), &secret).await?;
+        }
+        tracing::info!(namespace = self.cluster.namespace(), secret = kept.name, "written");
+        Ok(true)
+    }
+
+    /// A pod that is missed gets the files at the kubelet's next round, in about a minute.
+    async fn tell_pods(&self, now: i64) -> Result<(), Error> {
+        let selector = format!("{}={}", keys::CLUSTER, self.cluster.name_any());
+        let patch =
+            Patch::Merge(json!({"metadata": {"annotations": {ISSUED_AT: now.to_string()}}}));
+        for pod in self.pods.list_metadata(&ListParams::default().labels(&selector)).await? {
+            self.pods.patch_metadata(&pod.name_any(), &PatchParams::default(), &patch).await?;
+        }
+        Ok(())
+    }
+}
