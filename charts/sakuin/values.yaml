@@ -14,6 +14,8 @@ operator:
   replicas: 1
   # The namespaces to manage, with rights in those alone. By default, all of them.
   watchNamespaces: []
+  # Has `helm upgrade` apply the new CRDs first, with a Job.
+  upgradeCRDs: true
   resources:
     requests: {cpu: 20m, memory: 64Mi}
   nodeSelector: {}
@@ -32,13 +34,21 @@ cluster:
   # Of each pod.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-  # The volume of each pod. It outlives the release, and cannot be changed later.
+  # The volume of each pod. It outlives the release, and its size can be raised later.
   storage:
     size: 10Gi
     # By default, the Kubernetes cluster's default class.
     # className: fast
   # How long a pod may stay away before its copies are rebuilt on other pods.
   rebuildAfterSeconds: 300
+  # How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+  copyMiBPerSecond: 100
+  # The size of shard that advice and `shards: auto` aim for.
+  shardSizeMiB: 20480
+  # Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+  # paused: true
+  # Pods to move every copy off.
+  # excludePods: [sakuin-2]
   # Merged over the operator's pod template, as in {spec: {nodeSelector: {pool: search}}}.
   podTemplate: {}
   # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/limits.md.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::CustomResource;
-use sakuin_cluster::{JsonObject, PodName};
+use sakuin_cluster::{Advice, JsonObject, PodName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,11 @@ use crate::{Conditions, Security, free_form};
     doc = "A pool of shard-server pods behind a Service of the same name.",
     validation = Rule::new("self.metadata.name.matches('^[a-z]([-a-z0-9]{0,43}[a-z0-9])?$')")
         .message("the name must be a DNS label of at most 45 characters that starts with a letter"),
+    scale(
+        spec_replicas_path = ".spec.pods.min",
+        status_replicas_path = ".status.pods",
+        label_selector_path = ".status.selector"
+    ),
     printcolumn(name = "Pods", type_ = "integer", json_path = ".status.pods"),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyPods"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
@@ -44,7 +49,14 @@ pub struct SearchClusterSpec {
     pub resources: JsonObject,
     /// The volume of each pod.
     #[schemars(extend("x-kubernetes-validations" = [
-        {"rule": "self == oldSelf", "message": "storage cannot be changed"}
+        {
+            "rule": "!quantity(self.size).isLessThan(quantity(oldSelf.size))",
+            "message": "volumes cannot shrink",
+        },
+        {
+            "rule": "has(self.className) == has(oldSelf.className) && (!has(self.className) || self.className == oldSelf.className)",
+            "message": "className cannot be changed",
+        },
     ]))]
     pub storage: Storage,
     /// A partial pod template that is merged over the operator's, for labels, tolerations, a node
@@ -60,6 +72,18 @@ pub struct SearchClusterSpec {
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub limits: JsonObject,
+    /// Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+    pub paused: bool,
+    /// Pods to move every copy off. They go on running.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub exclude_pods: BTreeSet<PodName>,
+    /// How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+    #[serde(rename = "copyMiBPerSecond")]
+    pub copy_mib_per_second: u32,
+    /// The size of shard that advice and `shards: auto` aim for.
+    #[schemars(range(min = 1))]
+    #[serde(rename = "shardSizeMiB")]
+    pub shard_size_mib: u32,
 }
 
 impl Default for SearchClusterSpec {
@@ -75,6 +99,10 @@ impl Default for SearchClusterSpec {
             rebuild_after_seconds: 300,
             security: Security::default(),
             limits: JsonObject::new(),
+            paused: false,
+            exclude_pods: BTreeSet::new(),
+            copy_mib_per_second: 100,
+            shard_size_mib: 20 << 10,
         }
     }
 }
@@ -103,10 +131,12 @@ impl Default for PodCount {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Storage {
-    /// The size to claim, such as `10Gi`.
+    /// The size to claim, such as `10Gi`. It can be raised.
+    #[schemars(length(max = 24))]
     #[schemars(regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$"))]
     pub size: String,
     /// The storage class. By default, the Kubernetes cluster's default.
+    #[schemars(length(max = 253))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub class_name: Option<String>,
 }
@@ -125,23 +155,78 @@ pub struct SearchClusterStatus {
     pub pods: u32,
     /// How many pods are ready.
     pub ready_pods: u32,
-    /// Whether every shard could spare a pod now. The disruption budget follows this.
+    /// The label selector of the pods, for an autoscaler.
+    pub selector: String,
+    /// A digest of the template that pods should be made from.
+    pub revision: String,
+    /// Whether every shard could spare any one pod now. The disruption budget follows this.
     pub disruption_allowed: bool,
+    /// Pods that could all go now, and so are left out of the budget.
+    pub evictable: BTreeSet<PodName>,
+    /// The one pod that is next to be restarted. It is evicted once it is `evictable`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
     /// The pods whose volumes may hold data.
     pub volumes: BTreeSet<PodName>,
+    /// The pods that are being emptied, because they are excluded or the pool is to shrink.
+    pub draining: BTreeSet<PodName>,
+    /// Those of them that have said that their volumes hold nothing.
+    pub emptied: BTreeSet<PodName>,
+    /// The pods whose volumes were on a node that no longer exists.
+    pub lost_volumes: BTreeSet<PodName>,
+    /// The pods whose claims may be deleted.
+    pub released: BTreeSet<PodName>,
+    /// Why some claim could not be given the size in the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resize_refusal: Option<String>,
     /// The search of the volumes for indices that have no `ShardMap`.
     pub survey: Survey,
     /// Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
-    pub retained_indices: BTreeSet<String>,
-    /// `Ready`: the pool takes requests and new indices.
+    pub retained_indices: Vec<RetainedIndex>,
+    /// What the pods have noticed in the requests that they serve.
+    pub observations: Vec<Advice>,
+    /// Edits worth making, those observations among them.
+    pub advice: Vec<Advice>,
+    /// `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
+    /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size.
     pub conditions: Conditions,
 }
 
+/// A pod that is to be replaced.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Restart {
+    /// Its name.
+    pub pod: PodName,
+    /// Its UID, which its successor will not have.
+    pub uid: String,
+}
+
+/// Data that no `SearchIndex` declares.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RetainedIndex {
+    /// The index's name.
+    pub name: String,
+    /// Roughly what all its copies take.
+    pub bytes: u64,
+    /// The command that deletes it for good.
+    pub purge: String,
+}
+
+/// A pod's place in its StatefulSet.
+pub fn ordinal(pod: &PodName) -> Option<u32> {
+    pod.as_str().rsplit('-').next()?.parse().ok()
+}
+
 impl SearchClusterStatus {
-    /// The size of the smallest pool that includes every pod with a volume.
+    /// The pods whose volumes are to stay.
+    pub fn kept_volumes(&self) -> impl Iterator<Item = &PodName> {
+        let is_leaving = |pod| self.released.contains(pod) && !self.lost_volumes.contains(pod);
+        self.volumes.iter().filter(move |pod| !is_leaving(*pod))
+    }
+
+    /// The size of the smallest pool that includes them all.
     pub fn pods_with_volumes(&self) -> u32 {
-        let ordinal = |pod: &PodName| pod.as_str().rsplit('-').next()?.parse::<u32>().ok();
-        self.volumes.iter().filter_map(ordinal).max().map_or(0, |last| last.saturating_add(1))
+        self.kept_volumes().filter_map(ordinal).max().map_or(0, |last| last.saturating_add(1))
     }
 }
 

@@ -26,6 +26,10 @@ impl Condition {
     pub const ACCEPTED: &str = "Accepted";
     pub const READY: &str = "Ready";
     pub const REPLICATED: &str = "Replicated";
+    pub const SHARDED: &str = "Sharded";
+    pub const SCALED: &str = "Scaled";
+    pub const UP_TO_DATE: &str = "UpToDate";
+    pub const STORAGE: &str = "Storage";
 
     pub fn holds(&self) -> bool {
         self.status == "True"

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names::{is_allowed, made_name};
-use crate::{Conditions, annotation, free_form, keys};
+use crate::{Conditions, ShardCount, annotation, free_form, keys};
 
 /// What the index should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,9 +24,10 @@ use crate::{Conditions, annotation, free_form, keys};
     status = "SearchIndexStatus",
     derive = "PartialEq",
     doc = "An index in a SearchCluster of the same namespace.",
+    scale(spec_replicas_path = ".spec.replicas", status_replicas_path = ".status.replicas"),
     printcolumn(name = "Index", type_ = "string", json_path = ".spec.indexName", priority = "1"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".status.cluster"),
-    printcolumn(name = "Shards", type_ = "integer", json_path = ".spec.shards"),
+    printcolumn(name = "Shards", type_ = "integer", json_path = ".status.shards"),
     printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
     printcolumn(name = "Health", type_ = "string", json_path = ".status.health"),
     printcolumn(
@@ -47,9 +48,9 @@ pub struct SearchIndexSpec {
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index_name: Option<String>,
-    /// How many shards the documents are divided between.
-    #[schemars(range(min = 1, max = 1024))]
-    pub shards: u32,
+    /// How many shards the documents are divided between, from 1 to 1024. It can be changed at any
+    /// time. With `auto`, it follows the index's size and the cluster's `shardSizeMiB`.
+    pub shards: ShardCount,
     /// How many copies each shard has besides its primary.
     #[schemars(range(max = 999))]
     pub replicas: u32,
@@ -71,7 +72,7 @@ impl Default for SearchIndexSpec {
         Self {
             cluster: None,
             index_name: None,
-            shards: 1,
+            shards: ShardCount::Fixed(1),
             replicas: 1,
             mappings: JsonObject::new(),
             settings: JsonObject::new(),
@@ -103,8 +104,13 @@ pub struct SearchIndexStatus {
     pub spec_digest: String,
     /// The settings that the accepted spec declares.
     pub declared_settings: Vec<String>,
+    /// The number of shards that serve.
+    pub shards: u32,
     /// The number of replicas that the copies were last placed for.
     pub replicas: u32,
+    /// The number that `auto_expand_replicas` has put in place of the spec's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expanded_replicas: Option<u32>,
     /// Green if every copy serves, yellow if every shard does, and otherwise red.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
@@ -115,7 +121,7 @@ pub struct SearchIndexStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<NextStep>,
     /// `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
-    /// copy serves.
+    /// copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
     pub conditions: Conditions,
 }
 
@@ -136,7 +142,7 @@ impl SearchIndex {
         let spec = SearchIndexSpec {
             cluster: Some(cluster.into()),
             index_name: (name != new.name).then_some(new.name),
-            shards: new.shards,
+            shards: ShardCount::Fixed(new.shards),
             replicas: new.replicas,
             mappings: new.mappings,
             settings: new.settings,
@@ -148,6 +154,11 @@ impl SearchIndex {
     /// The name that clients use.
     pub fn index_name(&self) -> &str {
         self.spec.index_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
+    }
+
+    /// How many replicas each shard is to have.
+    pub fn replicas(&self) -> u32 {
+        self.status.as_ref().and_then(|it| it.expanded_replicas).unwrap_or(self.spec.replicas)
     }
 
     pub fn uuid(&self) -> Option<&IndexUuid> {

@@ -9,24 +9,39 @@ mod index;
 pub mod names;
 mod pod;
 mod security;
+mod shard_count;
 mod shard_map;
 mod template;
 pub mod yaml;
 
 pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
 pub use cluster::{
-    PodCount, SearchCluster, SearchClusterSpec, SearchClusterStatus, Storage, Survey,
+    PodCount, Restart, RetainedIndex, SearchCluster, SearchClusterSpec, SearchClusterStatus,
+    Storage, Survey, ordinal,
 };
 pub use condition::{Condition, Conditions, Note};
 pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::CustomResourceExt;
 pub use pod::Pod;
 use sakuin_cluster::free_form;
 pub use security::Security;
-pub use shard_map::{PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
+pub use shard_count::ShardCount;
+pub use shard_map::{Dormant, PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
 pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemplateStatus};
 
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
+
+pub fn definitions() -> Vec<CustomResourceDefinition> {
+    vec![
+        SearchAlias::crd(),
+        SearchCluster::crd(),
+        SearchIndex::crd(),
+        SearchIndexTemplate::crd(),
+        ShardMap::crd(),
+    ]
+}
 
 /// Labels and annotations.
 pub mod keys {
@@ -41,6 +56,13 @@ pub mod keys {
     pub const ZONE: &str = "sakuin.dev/zone";
     /// Annotation of a pod whose node is cordoned.
     pub const CORDONED: &str = "sakuin.dev/cordoned";
+    /// Annotation of a pod whose node has stopped reporting, or is gone.
+    pub const NODE_LOST: &str = "sakuin.dev/node-lost";
+    /// Annotation of a pod: a digest of the template that it was made from.
+    pub const REVISION: &str = "sakuin.dev/revision";
+    /// Annotation of a retained index's `ShardMap`: a person's word to purge it. The value is the
+    /// map's UID, so that the word does not come back with a backup.
+    pub const PURGE: &str = "sakuin.dev/purge";
 }
 
 /// Whether an object comes from a manifest, or has since been taken over by one.
@@ -67,20 +89,12 @@ fn label<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
 mod tests {
     use std::{env, fs, path::Path};
 
-    use kube::CustomResourceExt;
-
     use super::*;
 
     #[test]
     fn the_yaml_is_what_the_types_generate() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        for crd in [
-            SearchAlias::crd(),
-            SearchCluster::crd(),
-            SearchIndex::crd(),
-            SearchIndexTemplate::crd(),
-            ShardMap::crd(),
-        ] {
+        for crd in definitions() {
             let header = "# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.";
             let expected = format!("{header}\n{}", serde_yaml::to_string(&crd).unwrap());
             for folder in [root.to_owned(), root.join("../charts/sakuin/crds")] {

@@ -44,6 +44,16 @@ struct Status {
     #[serde(rename = "peerIP", skip_serializing_if = "Option::is_none")]
     peer_ip: Option<IpAddr>,
     conditions: Vec<PodCondition>,
+    #[serde(rename = "containerStatuses", skip_serializing_if = "Vec::is_empty")]
+    containers: Vec<ContainerStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    name: String,
+    started: bool,
+    ready: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -56,6 +66,7 @@ struct PodCondition {
 }
 
 impl Pod {
+    pub const CONTAINER: &str = "sakuin";
     /// The names of the container's ports.
     pub const HTTP_PORT: &str = "http";
     pub const PEER_PORT: &str = "peer";
@@ -74,7 +85,7 @@ impl Pod {
                 node_name: Some(name.to_string()),
                 containers: vec![Container { ports: ports.into() }],
             },
-            status: Status { pod_ip: Some(http.ip()), peer_ip: None, conditions: Vec::new() },
+            status: Status { pod_ip: Some(http.ip()), ..Status::default() },
         }
     }
 
@@ -101,6 +112,22 @@ impl Pod {
 
     pub fn is_cordoned(&self) -> bool {
         annotation(&self.metadata, keys::CORDONED).is_some()
+    }
+
+    pub fn has_lost_its_node(&self) -> bool {
+        annotation(&self.metadata, keys::NODE_LOST).is_some()
+    }
+
+    pub fn revision(&self) -> &str {
+        annotation(&self.metadata, keys::REVISION).unwrap_or_default()
+    }
+
+    /// Whether its process is answering. It is not ready while its copies are catching up.
+    pub fn is_running(&self) -> bool {
+        let mut containers = self.status.containers.iter();
+        let is_catching_up =
+            containers.any(|it| it.name == Self::CONTAINER && it.started && !it.ready);
+        self.is_ready() || (is_catching_up && !self.has_lost_its_node())
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -137,7 +164,9 @@ impl Pod {
             host: self.host()?.into(),
             zone: self.zone().map(Into::into),
             ready: self.is_ready(),
+            running: self.is_running(),
             terminating: self.is_terminating(),
+            cordoned: self.is_cordoned(),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::CustomResource;
-use sakuin_cluster::{CopyRecord, Definition, IndexUuid, PodName, ShardTable};
+use sakuin_cluster::{CopyRecord, Definition, IndexUuid, Layout, PodName, ShardState, ShardTable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,11 +45,23 @@ pub struct ShardMapStatus {
     /// Present if deleting the SearchIndex purges the data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purge_order: Option<PurgeOrder>,
+    /// Present while the copies of a retained index are open, so that they can be moved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dormant: Option<Dormant>,
     /// Makes this a tombstone, which stays until every volume has purged the index.
     pub deleted: bool,
     /// The volumes that have purged the index.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub purged: BTreeSet<PodName>,
+}
+
+/// What pods need in order to open an index that has no SearchIndex.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dormant {
+    /// The newest definition on any volume.
+    pub definition: Definition,
+    /// The replicas that it had.
+    pub replicas: u32,
 }
 
 /// Both objects are named by UID, so that an order restored from a backup purges nothing.
@@ -72,9 +84,11 @@ pub struct Recovery {
     /// The newest definition on any of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub definition: Option<Definition>,
-    /// The newest state of each shard on any of them.
+    /// The newest layout on any of them.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub found: Option<ShardTable>,
+    pub layout: Option<Layout>,
+    /// The newest state of each shard on any of them, whatever its layout.
+    pub shards: Vec<ShardState>,
 }
 
 impl Recovery {
@@ -85,12 +99,13 @@ impl Recovery {
             if self.definition.as_ref().is_none_or(|old| old.version < record.definition.version) {
                 self.definition = Some((*record.definition).clone());
             }
-            let empty = ShardTable { routing: record.routing, shards: Vec::new() };
-            let found = self.found.get_or_insert(empty);
-            match found.get_mut(record.shard.id) {
+            if self.layout.is_none_or(|old| old.routing.epoch < record.layout.routing.epoch) {
+                self.layout = Some(record.layout);
+            }
+            match self.shards.iter_mut().find(|old| old.id == record.shard.id) {
                 Some(old) if old.decisions >= record.shard.decisions => {}
                 Some(old) => *old = record.shard.clone(),
-                None => found.shards.push(record.shard.clone()),
+                None => self.shards.push(record.shard.clone()),
             }
         }
     }
@@ -111,6 +126,16 @@ impl ShardMap {
 
     pub fn recovery(&self) -> Option<&Recovery> {
         self.status.as_ref()?.recovery.as_ref()
+    }
+
+    pub fn dormant(&self) -> Option<&Dormant> {
+        self.status.as_ref()?.dormant.as_ref()
+    }
+
+    /// Whether a person has annotated this very object to be purged.
+    pub fn is_marked_for_purge(&self) -> bool {
+        let mark = crate::annotation(&self.metadata, crate::keys::PURGE);
+        mark.is_some() && mark == self.metadata.uid.as_deref()
     }
 
     /// The purge order, unless it was given to another object and came here with a backup.

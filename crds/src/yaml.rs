@@ -101,7 +101,8 @@ mod tests {
         let [Manifest::Index(first), Manifest::Index(second)] = &parse(&text).unwrap()[..] else {
             panic!("expected two indices");
         };
-        assert_eq!((first.spec.shards, first.spec.replicas, second.spec.shards), (3, 1, 1));
+        let shards = [first, second].map(|index| index.spec.shards.at_first());
+        assert_eq!((shards, first.spec.replicas), ([3, 1], 1));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The `sakuin-operator` command.
 
+mod crds;
 mod metrics;
 mod namespaces;
 mod nodes;
@@ -36,6 +37,9 @@ struct Options {
     /// The Lease, in the operator's own namespace, that elects one of its replicas.
     #[arg(long, default_value = "sakuin-operator")]
     lease: String,
+    /// Apply this release's CRDs, and exit.
+    #[arg(long)]
+    apply_crds: bool,
     /// The port for `/metrics` and the kubelet's probes.
     #[arg(long, default_value_t = 8081)]
     probe_port: u16,
@@ -64,6 +68,9 @@ async fn main() -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
 
     let client = Client::try_default().await.context("finding Kubernetes")?;
+    if options.apply_crds {
+        return crds::apply(client).await;
+    }
     let lease = LeaseManagerBuilder::new(client.clone(), &options.lease)
         .with_namespace(client.default_namespace())
         .with_duration(LEASE_SECONDS)

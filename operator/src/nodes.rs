@@ -10,6 +10,7 @@ use kube::{
 };
 use tokio::sync::watch;
 
+pub const HOST_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
 /// By node name. None until the nodes have been listed.
@@ -19,6 +20,10 @@ pub type Nodes = Option<BTreeMap<String, Facts>>;
 pub struct Facts {
     pub zone: Option<String>,
     pub cordoned: bool,
+    /// It has stopped reporting.
+    pub lost: bool,
+    /// What local volumes know it by.
+    pub hostname: Option<String>,
 }
 
 /// Publishes only real changes, not every heartbeat.
@@ -46,7 +51,10 @@ pub async fn watch(client: Client, publish: watch::Sender<Nodes>) {
 }
 
 fn facts(node: &Node) -> Facts {
+    let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     Facts {
+        lost: conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown"),
+        hostname: node.labels().get(HOST_LABEL).cloned(),
         zone: node.labels().get(ZONE_LABEL).cloned(),
         cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false),
     }

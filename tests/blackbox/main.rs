@@ -17,6 +17,7 @@ mod indices;
 mod limits;
 mod local;
 mod mappings;
+mod operations;
 mod queries;
 mod search;
 mod series;

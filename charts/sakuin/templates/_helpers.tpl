@@ -19,6 +19,33 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- end }}
 
+{{- define "sakuin.operatorPod" -}}
+enableServiceLinks: false
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . | quote }}
+  {{- end }}
+{{- end }}
+nodeSelector: {{ toJson .Values.operator.nodeSelector }}
+tolerations: {{ toJson .Values.operator.tolerations }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "sakuin.operatorContainer" -}}
+image: {{ include "sakuin.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{ toJson .Values.operator.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}
+
 {{/* A role and its binding to the operator's account: in .namespace, or else cluster-wide. */}}
 {{- define "sakuin.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}

@@ -17,24 +17,9 @@ spec:
         {{- include "sakuin.operatorSelector" . | nindent 8 }}
     spec:
       serviceAccountName: {{ include "sakuin.operator" . }}
-      enableServiceLinks: false
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ . | quote }}
-        {{- end }}
-      {{- end }}
-      nodeSelector: {{ toJson .Values.operator.nodeSelector }}
-      tolerations: {{ toJson .Values.operator.tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "sakuin.operatorPod" . | nindent 6 }}
       containers:
         - name: operator
-          image: {{ include "sakuin.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
           command:
             - /usr/local/bin/sakuin-operator
             - {{ print "--image=" (include "sakuin.image" .) | quote }}
@@ -50,9 +35,5 @@ spec:
           livenessProbe:
             tcpSocket: {port: probe}
             failureThreshold: 6
-          resources: {{ toJson .Values.operator.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- include "sakuin.operatorContainer" . | nindent 10 }}
 {{- end }}

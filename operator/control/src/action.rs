@@ -29,7 +29,7 @@ pub struct Action {
 /// Each names an object, and is conditional on the version that the decision saw.
 #[derive(Debug)]
 pub enum Step {
-    SetCluster(String, SearchClusterStatus),
+    SetCluster(String, Box<SearchClusterStatus>),
     SetIndex(String, SearchIndexStatus),
     /// Creates an index for the `SearchAlias` named `alias`, once the Store itself confirms that
     /// that has not been deleted.
@@ -45,7 +45,7 @@ pub enum Step {
     DeleteAlias(String),
     SetTemplate(String, SearchIndexTemplateStatus),
     CreateMap(String, ShardMapSpec),
-    SetMap(String, ShardMapStatus),
+    SetMap(String, Box<ShardMapStatus>),
     /// Makes a map a tombstone, once the Store itself confirms that the owner named in its purge
     /// order is gone.
     Purge(String),
@@ -131,7 +131,7 @@ impl Action {
     pub(crate) fn set_map(map: &ShardMap, change: impl FnOnce(&mut ShardMapStatus)) -> Self {
         let mut status = map.status.clone().unwrap_or_default();
         change(&mut status);
-        Step::SetMap(name(&map.metadata).into(), status).into()
+        Step::SetMap(name(&map.metadata).into(), status.into()).into()
     }
 
     pub(crate) fn noting(mut self, about: impl Into<Subject>, note: Note) -> Self {

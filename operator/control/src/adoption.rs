@@ -1,6 +1,6 @@
 //! Brings an index back from what its volumes report, after objects were deleted or restored.
 
-use sakuin_cluster::{HashRange, ShardId, ShardState, ShardTable, Term};
+use sakuin_cluster::{Layout, ShardState, ShardTable, Term};
 use sakuin_crds::{Note, Recovery, SearchIndex, ShardMap};
 
 use crate::{
@@ -22,7 +22,7 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
             format!("Adopting data that is on the volumes. Waiting to hear from {missing}.");
         return draft.unavailable(Verdict::not_yet("Adopting", message));
     }
-    let Some(table) = rebuild(map.table(), recovery.found.as_ref()) else {
+    let Some(table) = rebuild(map.table(), recovery) else {
         // No volume has anything, so the map stands for nothing.
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
@@ -30,8 +30,9 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     let newer =
         on_disk.filter(|it| index.accepted().is_none_or(|known| known.version < it.version));
     if newer.is_none() && index.accepted().is_some() && index.uuid().is_some() {
-        let restore =
-            Action::set_map(map, |status| (status.table, status.recovery) = (Some(table), None));
+        let restore = Action::set_map(map, |status| {
+            (status.table, status.recovery, status.dormant) = (Some(table), None, None);
+        });
         let message = format!("Adopted the data of index {} from the volumes.", map.uuid());
         return Some(restore.noting(index, Note::normal("Adopted", message)));
     }
@@ -49,25 +50,31 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
 /// A map that was only set aside needs no word from a pod that is away, once an in-sync copy of
 /// each shard has confirmed it.
 fn is_confirmed(map: &ShardMap, recovery: &Recovery) -> bool {
-    let (Some(table), Some(found)) = (map.table(), &recovery.found) else { return false };
-    table.shards.iter().all(|shard| {
-        found.get(shard.id).is_some_and(|found| found.decisions == shard.decisions)
-            && shard.in_sync.iter().any(|copy| recovery.reported.contains(&copy.pod))
-    })
+    let Some(table) = map.table() else { return false };
+    recovery.layout == Some(table.layout())
+        && table.shards.iter().all(|shard| {
+            recovery.shards.iter().any(|it| (it.id, it.decisions) == (shard.id, shard.decisions))
+                && shard.in_sync.iter().any(|copy| recovery.reported.contains(&copy.pod))
+        })
 }
 
-/// The newest state of each shard, whether the map or a volume has it.
-pub(crate) fn rebuild(
-    known: Option<&ShardTable>,
-    found: Option<&ShardTable>,
-) -> Option<ShardTable> {
-    let mut table = match known.filter(|known| known.is_complete()) {
-        Some(known) => known.clone(),
-        None => outline(found?)?,
+/// The newest state of each shard, whether the map or a volume has it. A reshard that no disk has
+/// seen the end of took no write, so it is called off.
+pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<ShardTable> {
+    let is_current = |known: &&ShardTable| {
+        known.is_complete() && found.layout.is_none_or(|it| it.routing.epoch <= known.routing.epoch)
     };
-    for newest in found.iter().flat_map(|found| &found.shards) {
+    let mut table = match known.filter(is_current) {
+        Some(known) => known.clone(),
+        None => outline(found.layout?),
+    };
+    if table.reshard.is_some() {
+        table.cancel_reshard();
+    }
+    for newest in &found.shards {
+        table.last_generation = table.last_generation.max(newest.id.generation());
         if let Some(shard) = table.get_mut(newest.id).filter(|it| it.decisions < newest.decisions) {
-            *shard = ShardState { promote_stale: None, ..newest.clone() };
+            *shard = ShardState { promote_stale: None, bytes: 0, ..newest.clone() };
             // A write that was decided on the lost object must not land on this one.
             shard.decisions += 1;
         }
@@ -75,12 +82,9 @@ pub(crate) fn rebuild(
     Some(table)
 }
 
-/// Works out the shards from the range of any one. A shard that no volume has is left with no
-/// in-sync copy: it may have had documents, so starting it empty takes a person's word.
-fn outline(found: &ShardTable) -> Option<ShardTable> {
-    let HashRange { start, end } = found.shards.first()?.range;
-    let count = found.routing.slots.checked_div(end.checked_sub(start)?)?;
-    let shards = (0..).map(ShardId).zip(found.routing.ranges(count));
-    let lost = |(id, range)| ShardState { term: Term(1), ..ShardState::new(id, range) };
-    Some(ShardTable { routing: found.routing, shards: shards.map(lost).collect() })
+/// A shard that no volume has is left with no in-sync copy: it may have had documents, so starting
+/// it empty takes a person's word.
+fn outline(layout: Layout) -> ShardTable {
+    let lost = layout.new_shards().map(|shard| ShardState { term: Term(1), ..shard });
+    ShardTable::of(layout.routing, lost.collect())
 }

@@ -6,67 +6,95 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use sakuin_cluster::{PodName, ShardState, ShardTable, Term};
-use sakuin_crds::{Note, SearchCluster, SearchIndex};
+use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardMap};
 
 use crate::{
     Action,
     binding::Placed,
     health::is_stranded,
-    placement::{self, Availability, Freedom},
+    placement::{self, Availability, Freedom, Welcome},
+    reshard,
     world::{World, list, name},
 };
 
 /// Copies that move for balance at one time, for each pod that is up.
 const MOVES_PER_POD: usize = 2;
 
+/// An index whose copies are to be placed: one that is in service, or a dormant one.
+struct Tenant<'a> {
+    index: Option<&'a SearchIndex>,
+    map: &'a ShardMap,
+    table: Cow<'a, ShardTable>,
+    copies: usize,
+    notes: Vec<Note>,
+}
+
 pub(crate) fn assign(
     world: &World<'_>,
     cluster: &SearchCluster,
     indices: &[&Placed<'_>],
 ) -> Vec<Action> {
-    let pool = Pool::new(world, cluster, indices);
-    let mut shards = Vec::new();
-    let mut moving = 0;
-    for (number, placed) in indices.iter().enumerate() {
-        for shard in &placed.table.shards {
-            moving += usize::from(shard.assigned.len() > copies(placed.index));
-            shards.push(pool.describe(world, number, placed.index, shard));
+    let tenants = tenants(world, cluster, indices);
+    let pool = Pool::new(world, cluster, &tenants);
+    let (mut shards, mut moving) = (Vec::new(), 0);
+    for (number, tenant) in tenants.iter().enumerate() {
+        for shard in tenant.table.all() {
+            moving += usize::from(shard.assigned.len() > tenant.copies);
+            shards.push(pool.describe(world, number, tenant, shard));
         }
     }
+    // Sole copies make way for each restart, and would otherwise be moved back in between.
+    let is_upgrading = world.outdated_pods(cluster).next().is_some();
     let up = pool.pods.iter().filter(|pod| pod.availability == Availability::Up).count();
-    let moves = (up * MOVES_PER_POD).saturating_sub(moving);
+    let moves = if is_upgrading { 0 } else { (up * MOVES_PER_POD).saturating_sub(moving) };
     let mut targets = placement::solve(&pool.pods, &shards, moves).into_iter();
 
     let mut actions = Vec::new();
-    for placed in indices {
-        let mut table = Cow::Borrowed(&*placed.table);
-        for (position, (shard, target)) in placed.table.shards.iter().zip(&mut targets).enumerate()
-        {
+    for tenant in tenants {
+        let mut table = Cow::Borrowed(&*tenant.table);
+        for (shard, target) in tenant.table.all().zip(&mut targets) {
             let target = target.into_iter().map(|pod| pool.names[pod].clone()).collect();
-            if let Some(new) = reassign(world, placed.index, shard, target) {
-                table.to_mut().shards[position] = new;
+            if let Some(new) = reassign(world, &tenant, shard, target)
+                && let Some(old) = table.to_mut().get_mut(shard.id)
+            {
+                *old = new;
             }
         }
-        if placed.map.table() != Some(&*table) {
-            actions.push(write(placed, table.into_owned()));
+        if tenant.map.table() != Some(&*table) {
+            actions.push(write(&tenant, table.into_owned()));
         }
     }
     actions
 }
 
-fn copies(index: &SearchIndex) -> usize {
-    index.spec.replicas as usize + 1
+fn tenants<'a>(
+    world: &World<'a>,
+    cluster: &SearchCluster,
+    indices: &[&'a Placed<'a>],
+) -> Vec<Tenant<'a>> {
+    let serving = indices.iter().map(|placed| {
+        let mut table = Cow::Borrowed(&*placed.table);
+        let notes = Vec::from_iter(reshard::review(world, cluster, placed.index, &mut table));
+        let copies = placed.index.replicas() as usize + 1;
+        Tenant { index: Some(placed.index), map: placed.map, table, copies, notes }
+    });
+    let dormant = world.retained(name(&cluster.metadata)).filter_map(|map| {
+        let (table, copies) = (map.serving_table()?, map.dormant()?.replicas as usize + 1);
+        Some(Tenant { index: None, map, table: Cow::Borrowed(table), copies, notes: Vec::new() })
+    });
+    serving.chain(dormant).collect()
 }
 
 /// The cluster's pods, numbered for the solver. It includes those that only a table names.
 struct Pool<'a> {
     names: Vec<PodName>,
     pods: Vec<placement::Pod<'a>>,
+    is_paused: bool,
 }
 
 impl<'a> Pool<'a> {
-    fn new(world: &World<'a>, cluster: &SearchCluster, indices: &[&Placed<'_>]) -> Self {
-        let shards = indices.iter().flat_map(|placed| &placed.table.shards);
+    fn new(world: &World<'a>, cluster: &SearchCluster, tenants: &[Tenant<'_>]) -> Self {
+        let shards = tenants.iter().flat_map(|tenant| tenant.table.all());
         let mut known = BTreeMap::new();
         known.extend(shards.flat_map(|shard| &shard.assigned).map(|pod| (pod.clone(), None)));
         known.extend(world.pods(name(&cluster.metadata)).map(|pod| (pod.name(), Some(pod))));
@@ -79,47 +107,71 @@ impl<'a> Pool<'a> {
                 Availability::Away
             }
         };
+        let status = cluster.status.as_ref();
+        let restarting = status.and_then(|status| status.restart.as_ref()).map(|it| &it.pod);
         let pods = known.iter().map(|(name, pod)| placement::Pod {
             host: pod.and_then(|pod| pod.host()),
             zone: pod.and_then(|pod| pod.zone()),
-            cordoned: pod.is_some_and(|pod| pod.is_cordoned()),
+            welcome: if status.is_some_and(|status| status.draining.contains(name)) {
+                Welcome::Closed
+            } else if pod.is_some_and(|pod| pod.is_cordoned()) || restarting == Some(name) {
+                Welcome::Shunned
+            } else {
+                Welcome::Open
+            },
             availability: availability(name),
         });
-        Self { pods: pods.collect(), names: known.into_keys().collect() }
+        let is_paused = cluster.spec.paused;
+        Self { pods: pods.collect(), names: known.into_keys().collect(), is_paused }
     }
 
     fn describe(
         &self,
         world: &World<'_>,
         number: usize,
-        index: &SearchIndex,
+        tenant: &Tenant<'_>,
         shard: &ShardState,
     ) -> placement::Shard {
         let mut current: Vec<_> = shard.assigned.iter().collect();
-        let placed_for = index.status.as_ref().map_or(0, |status| status.replicas as usize + 1);
-        if placed_for > copies(index) {
+        let status = tenant.index.and_then(|index| index.status.as_ref());
+        let placed_for = status.map_or(0, |status| status.replicas as usize + 1);
+        if placed_for > tenant.copies {
             // Of the copies that belonged, those that are least missed are the ones to drop.
             let belonged = placed_for.min(current.len());
             current[..belonged]
                 .sort_by_key(|pod| (shard.primary_pod() != Some(pod), !serves(world, shard, pod)));
         }
-        let freedom = if shard.term == Term(0) {
-            Freedom::Empty
-        } else if is_stranded(world, shard) {
+        let freedom = self.freedom(world, tenant, shard);
+        let is_worth_keeping = |&pod: &usize| {
+            self.pods[pod].welcome != Welcome::Closed
+                || freedom == Freedom::Frozen
+                || shard.in_sync_on(&self.names[pod]).is_some()
+        };
+        let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
+        placement::Shard {
+            // The new shards of a reshard are spread as an index of their own.
+            index: number * 2 + usize::from(tenant.table.heir(shard.id).is_some()),
+            copies: tenant.copies,
+            bytes: shard.bytes,
+            current: current.filter(is_worth_keeping).collect(),
+            freedom,
+        }
+    }
+
+    fn freedom(&self, world: &World<'_>, tenant: &Tenant<'_>, shard: &ShardState) -> Freedom {
+        let is_being_built = tenant.table.heir(shard.id).is_some()
+            && shard.assigned.first().is_some_and(|pod| world.presence.is_up(pod));
+        if shard.term == Term(0) {
+            if is_being_built { Freedom::Busy } else { Freedom::Empty }
+        } else if self.is_paused || is_stranded(world, shard) {
             Freedom::Frozen
-        } else if current.len() <= copies(index)
-            && current.iter().all(|pod| serves(world, shard, pod))
+        } else if shard.assigned.len() <= tenant.copies
+            && shard.assigned.iter().all(|pod| serves(world, shard, pod))
+            && tenant.table.reshard.is_none()
         {
             Freedom::Settled
         } else {
             Freedom::Busy
-        };
-        let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
-        placement::Shard {
-            index: number,
-            copies: copies(index),
-            current: current.collect(),
-            freedom,
         }
     }
 }
@@ -131,7 +183,7 @@ fn serves(world: &World<'_>, shard: &ShardState, pod: &PodName) -> bool {
 /// The shard's next state, if it differs.
 fn reassign(
     world: &World<'_>,
-    index: &SearchIndex,
+    tenant: &Tenant<'_>,
     shard: &ShardState,
     mut assigned: Vec<PodName>,
 ) -> Option<ShardState> {
@@ -140,7 +192,8 @@ fn reassign(
         let leaving: Vec<_> = leaving.filter(|pod| !assigned.contains(pod)).cloned().collect();
         assigned.extend(leaving);
     }
-    let promote_stale = stale_promotion(world, index, shard);
+    let index = tenant.index.filter(|_| tenant.table.heir(shard.id).is_none());
+    let promote_stale = index.and_then(|index| stale_promotion(world, index, shard));
     if let Some(pod) = &promote_stale {
         assigned.retain(|other| other != pod);
         assigned.insert(0, pod.clone());
@@ -163,11 +216,11 @@ fn stale_promotion(world: &World<'_>, index: &SearchIndex, shard: &ShardState) -
     world.presence.is_up(&pod).then_some(pod)
 }
 
-fn write(placed: &Placed<'_>, table: ShardTable) -> Action {
-    let pairs = || placed.table.shards.iter().zip(&table.shards);
+fn write(tenant: &Tenant<'_>, table: ShardTable) -> Action {
+    let pairs = || tenant.table.shards.iter().zip(&table.shards);
     let moved = pairs().filter(|(old, new)| old.assigned != new.assigned);
     let moves = list(moved.map(|(old, new)| describe_change(old, new)));
-    let mut notes = Vec::new();
+    let mut notes = tenant.notes.clone();
     if !moves.is_empty() {
         notes.push(Note::normal("Placed", format!("Placed {moves}.")));
     }
@@ -180,8 +233,9 @@ fn write(placed: &Placed<'_>, table: ShardTable) -> Action {
             notes.push(Note { warning: true, reason: "PromotingStale".into(), message });
         }
     }
-    let action = Action::set_map(placed.map, |status| status.table = Some(table));
-    notes.into_iter().fold(action, |action, note| action.noting(placed.index, note))
+    let action = Action::set_map(tenant.map, |status| status.table = Some(table));
+    let Some(index) = tenant.index else { return action };
+    notes.into_iter().fold(action, |action, note| action.noting(index, note))
 }
 
 fn describe_change(old: &ShardState, new: &ShardState) -> String {

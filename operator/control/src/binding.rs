@@ -62,7 +62,7 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
         if map.table().is_some() {
             return Ok(pending(take_ownership(world, index, map)?));
         }
-        let table = Cow::Owned(ShardTable::new(routing, index.spec.shards));
+        let table = Cow::Owned(ShardTable::new(routing, index.spec.shards.at_first()));
         return Ok(Binding::New(Placed { index, map, table }));
     }
     if let Some(retained) = find_retained(world, index, cluster_name) {

@@ -16,12 +16,15 @@ pub(crate) fn in_force() -> Verdict {
     Verdict::yes("Accepted", "The spec is in force.")
 }
 
+/// The shards that the index would start with.
+pub(crate) fn check_shards(index: &SearchIndex) -> Result<u32, Verdict> {
+    let shards = Some(index.spec.shards.at_first()).filter(|it| (1..=MAX_SHARDS).contains(it));
+    shards.ok_or_else(|| invalid(format!("spec.shards must be from 1 to {MAX_SHARDS}, or auto")))
+}
+
 /// The routing of a new index, if its whole spec is valid.
 pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
-    let shards = index.spec.shards;
-    if !(1..=MAX_SHARDS).contains(&shards) {
-        return Err(invalid(format!("spec.shards must be from 1 to {MAX_SHARDS}")));
-    }
+    let shards = check_shards(index)?;
     check_index_name(index.index_name()).map_err(invalid)?;
     let mut status = SearchIndexStatus::default();
     accept(index, &mut status)?;

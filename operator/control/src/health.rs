@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use sakuin_cluster::{Health, ShardState, Term, min_in_sync};
-use sakuin_crds::{Condition, SearchIndex, keys};
+use sakuin_crds::{Condition, SearchCluster, SearchIndex, keys};
+use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
     Action,
     binding::Placed,
-    definition,
+    definition, reshard,
     status::{Draft, Verdict},
     world::{World, list, name},
 };
@@ -23,10 +24,24 @@ pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     draft.set(Condition::READY, ready(world, placed));
     draft.set(Condition::REPLICATED, replicated(world, placed));
     let health =
-        |shard: &ShardState| shard.health(index.spec.replicas, |pod| world.presence.is_up(pod));
+        |shard: &ShardState| shard.health(index.replicas(), |pod| world.presence.is_up(pod));
     draft.status.health = table.shards.iter().map(health).min();
-    draft.status.replicas = index.spec.replicas;
+    draft.status.replicas = index.replicas();
+    draft.status.shards = table.shards.len() as u32;
+    if let Some(cluster) = world.cluster(&placed.map.spec.cluster) {
+        draft.status.expanded_replicas = expanded_replicas(cluster, index);
+        draft.set_quietly_at_first(Condition::SHARDED, reshard::verdict(cluster, index, table));
+    }
     draft.finish()
+}
+
+/// Counts volumes, and not the pods that are up, so that a restart drops no copy.
+fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndex) -> Option<u32> {
+    let bounds = auto_expand_replicas(&index.accepted()?.settings)?;
+    let status = cluster.status.as_ref().filter(|status| status.survey.complete);
+    let pods = status.map(|it| it.kept_volumes().filter(|pod| !it.draining.contains(*pod)).count());
+    let replicas = pods.and_then(|pods| (pods as u32).checked_sub(1)).unwrap_or(index.replicas());
+    Some(replicas.clamp(*bounds.start(), *bounds.end()))
 }
 
 pub(crate) fn starting() -> Verdict {
@@ -44,17 +59,16 @@ pub(crate) fn is_stranded(world: &World<'_>, shard: &ShardState) -> bool {
 }
 
 /// Saves reading the spec of every index on every pass.
-fn is_accepted(index: &SearchIndex) -> bool {
+pub(crate) fn is_accepted(index: &SearchIndex) -> bool {
     let status = index.status.as_ref().filter(|status| !status.spec_digest.is_empty());
     let accepted = status.and_then(|status| status.conditions.get(Condition::ACCEPTED));
     accepted
         .is_some_and(|it| it.holds() && Some(it.observed_generation) == index.metadata.generation)
 }
 
-fn check_fixed_fields(Placed { index, map, table }: &Placed<'_>) -> Result<(), Verdict> {
-    let (field, value) = if index.spec.shards as usize != table.shards.len() {
-        ("shards", table.shards.len().to_string())
-    } else if index.index_name() != map.spec.index_name {
+fn check_fixed_fields(Placed { index, map, .. }: &Placed<'_>) -> Result<(), Verdict> {
+    definition::check_shards(index)?;
+    let (field, value) = if index.index_name() != map.spec.index_name {
         ("indexName", map.spec.index_name.clone())
     } else if index.spec.cluster.as_ref().is_some_and(|cluster| *cluster != map.spec.cluster) {
         ("cluster", map.spec.cluster.clone())
@@ -65,7 +79,7 @@ fn check_fixed_fields(Placed { index, map, table }: &Placed<'_>) -> Result<(), V
 }
 
 fn ready(world: &World<'_>, Placed { index, table, .. }: &Placed<'_>) -> Verdict {
-    let replicas = index.spec.replicas;
+    let replicas = index.replicas();
     let those = |test: &dyn Fn(&ShardState) -> bool| -> Vec<_> {
         table.shards.iter().filter(|shard| test(shard)).collect()
     };
@@ -106,7 +120,7 @@ fn ready(world: &World<'_>, Placed { index, table, .. }: &Placed<'_>) -> Verdict
 }
 
 fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> Verdict {
-    let wanted = index.spec.replicas as usize + 1;
+    let wanted = index.replicas() as usize + 1;
     let total = wanted * table.shards.len();
     let lacking = |count: &dyn Fn(&ShardState) -> usize| -> usize {
         table.shards.iter().map(|shard| wanted.saturating_sub(count(shard))).sum()

@@ -5,14 +5,19 @@
 
 mod action;
 mod adoption;
+mod advice;
 mod assignment;
 mod binding;
 mod definition;
+mod disruption;
+mod dormancy;
 mod health;
-mod placement;
+pub mod placement;
 mod pool;
 mod presence;
+mod reshard;
 mod retention;
+mod scaling;
 mod series;
 mod status;
 mod world;
@@ -49,5 +54,6 @@ pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
     }
     plan.actions.extend(series::review_templates(&world));
     plan.actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| dormancy::tend(&world, map)));
     plan.one_write_each()
 }

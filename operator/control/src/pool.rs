@@ -1,61 +1,57 @@
-//! The status of a cluster: how many pods it needs, and whether it can spare one.
+//! The status of a cluster, put together from the decisions about its pods.
 
-use std::collections::BTreeSet;
-
-use sakuin_cluster::{PodName, Term, min_in_sync};
-use sakuin_crds::{Condition, Note, SearchCluster, SearchClusterStatus, Survey};
-
-use crate::{
-    Action, Step, Subject,
-    binding::Placed,
-    health::serving,
-    status::Verdict,
-    world::{World, list, name},
+use sakuin_crds::{
+    Condition, Note, RetainedIndex, SearchCluster, SearchClusterStatus, Survey, keys,
 };
 
-/// The pool grows by this many pods at a time, so that an absurd number of replicas does not fill
-/// the namespace with pods and claims that no node has room for.
-const GROWTH_STEP: u32 = 4;
+use crate::{
+    Action, Step, Subject, advice,
+    binding::Placed,
+    disruption, scaling,
+    status::Verdict,
+    world::{World, list, name, uid},
+};
 
-pub(crate) fn report(
-    world: &World<'_>,
+pub(crate) fn report<'a>(
+    world: &World<'a>,
     cluster: &SearchCluster,
-    indices: &[&Placed<'_>],
+    indices: &'a [&'a Placed<'a>],
 ) -> Option<Action> {
     let cluster_name = name(&cluster.metadata);
-    let mut status = cluster.status.clone().unwrap_or_default();
-    status.pods = size(world, cluster, status.pods_with_volumes());
-    let up = world.pods(cluster_name).filter(|pod| world.presence.is_up(&pod.name()));
-    status.ready_pods = up.count() as u32;
+    let (mut status, mut notes) = (cluster.status.clone().unwrap_or_default(), Vec::new());
+    status.selector = format!("{}={cluster_name}", keys::CLUSTER);
     advance_survey(world, cluster_name, &mut status.survey);
-    status.disruption_allowed =
-        status.survey.complete && can_spare_a_pod(world, cluster_name, indices);
+    let verdicts = [
+        (Condition::SCALED, scaling::resize(world, cluster, &mut status)),
+        (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
+        (Condition::UP_TO_DATE, disruption::review(world, cluster, indices, &mut status)),
+    ];
+    let ready = ready(world, cluster_name, &status);
+    notes.extend(ready.record(world, Condition::READY, &cluster.metadata, &mut status.conditions));
+    for (kind, verdict) in verdicts {
+        notes.extend(verdict.record_change(world, kind, &cluster.metadata, &mut status.conditions));
+    }
 
     let retained = retained(world, cluster_name);
-    let newly = list(retained.difference(&status.retained_indices));
+    let is_new =
+        |it: &&RetainedIndex| status.retained_indices.iter().all(|old| old.name != it.name);
+    let newly = list(retained.iter().filter(is_new).map(|it| &it.name));
     let kept = format!("Keeping the data of {newly}. Apply a SearchIndex to bring it back.");
-    let kept = (!newly.is_empty()).then(|| Note::normal("Retained", kept));
+    notes.extend((!newly.is_empty()).then(|| Note::normal("Retained", kept)));
     status.retained_indices = retained;
 
-    let ready = ready(world, cluster_name, &status);
-    let changed = ready.record(world, Condition::READY, &cluster.metadata, &mut status.conditions);
-    (cluster.status.as_ref() != Some(&status)).then(|| Action {
-        step: Step::SetCluster(cluster_name.into(), status),
-        notes: kept.into_iter().chain(changed).map(|note| (Subject::from(cluster), note)).collect(),
-    })
-}
+    let advice = advice::review(world, cluster, indices, &status);
+    for new in advice.iter().filter(|new| !status.advice.iter().any(|old| old.is_like(new))) {
+        let about = new.index.as_ref().map(|index| format!("{index}: ")).unwrap_or_default();
+        let message = format!("{about}{} {}", new.reason, new.edit);
+        notes.push(Note { warning: true, reason: format!("{:?}", new.kind), message });
+    }
+    status.advice = advice;
 
-/// Enough pods for every index's copies, within the bounds. A pod that may hold data stays.
-fn size(world: &World<'_>, cluster: &SearchCluster, with_volumes: u32) -> u32 {
-    let ours = world
-        .objects
-        .indices
-        .iter()
-        .filter(|it| world.cluster_of(it) == Some(name(&cluster.metadata)));
-    let needed = ours.map(|index| index.spec.replicas.saturating_add(1)).max().unwrap_or(0);
-    let most =
-        cluster.spec.pods.max.unwrap_or(u32::MAX).min(with_volumes.saturating_add(GROWTH_STEP));
-    needed.min(most).max(cluster.spec.pods.min).max(with_volumes)
+    (cluster.status.as_ref() != Some(&status)).then(|| Action {
+        step: Step::SetCluster(cluster_name.into(), status.into()),
+        notes: notes.into_iter().map(|note| (Subject::from(cluster), note)).collect(),
+    })
 }
 
 fn advance_survey(world: &World<'_>, cluster: &str, survey: &mut Survey) {
@@ -67,33 +63,25 @@ fn advance_survey(world: &World<'_>, cluster: &str, survey: &mut Survey) {
     survey.complete |= world.every_volume_in(cluster, &up);
 }
 
-fn retained(world: &World<'_>, cluster: &str) -> BTreeSet<String> {
-    let kept = world.objects.maps.iter().filter(|map| {
-        map.spec.cluster == cluster
-            && !map.is_tombstone()
-            && map.purge_order().is_none()
-            && world.owner(map).is_none()
-            && world.claimants(&map.spec.index_name).all(|claimant| claimant.uuid().is_some())
+fn retained(world: &World<'_>, cluster: &str) -> Vec<RetainedIndex> {
+    let each = world.retained(cluster).map(|map| {
+        let shards = match (map.table(), map.recovery()) {
+            (Some(table), _) => &table.shards[..],
+            (None, recovery) => recovery.map_or(&[][..], |recovery| &recovery.shards),
+        };
+        let (object, uid) = (name(&map.metadata), uid(&map.metadata));
+        RetainedIndex {
+            name: map.spec.index_name.clone(),
+            bytes: shards
+                .iter()
+                .map(|it| it.bytes.saturating_mul(it.in_sync.len() as u64))
+                .fold(0, u64::saturating_add),
+            purge: format!("kubectl annotate shardmap {object} {}={uid}", keys::PURGE),
+        }
     });
-    kept.map(|map| map.spec.index_name.clone()).collect()
-}
-
-/// A budget cannot say which pod may go. While some are cordoned, those are the ones that would.
-fn can_spare_a_pod(world: &World<'_>, cluster: &str, indices: &[&Placed<'_>]) -> bool {
-    let scheduled: Vec<_> = world.pods(cluster).filter(|pod| pod.host().is_some()).collect();
-    if scheduled.len() <= 1 {
-        // Its copies have nowhere to go, so waiting would block a drain for ever.
-        return true;
-    }
-    let cordoned: Vec<_> =
-        scheduled.iter().filter(|it| it.is_cordoned()).map(|it| it.name()).collect();
-    let could_go = |pod: &PodName| cordoned.is_empty() || cordoned.contains(pod);
-    indices.iter().all(|placed| {
-        let needed = min_in_sync(placed.index.spec.replicas);
-        placed.table.shards.iter().filter(|shard| shard.term > Term(0)).all(|shard| {
-            serving(world, shard) > needed || !shard.in_sync.iter().any(|copy| could_go(&copy.pod))
-        })
-    })
+    let mut retained: Vec<_> = each.collect();
+    retained.sort_by(|a, b| a.name.cmp(&b.name));
+    retained
 }
 
 fn ready(world: &World<'_>, cluster: &str, status: &SearchClusterStatus) -> Verdict {

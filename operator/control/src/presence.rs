@@ -20,7 +20,7 @@ impl Presence {
     }
 
     pub fn observe(&mut self, pods: &[&Pod], now: Timestamp) {
-        let up = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
+        let up = pods.iter().filter(|pod| pod.is_running() && !pod.is_terminating());
         let up: HashSet<_> = up.map(|pod| pod.name()).collect();
         self.left_at.extend(self.up.difference(&up).map(|pod| (pod.clone(), now)));
         self.left_at.retain(|pod, _| !up.contains(pod));

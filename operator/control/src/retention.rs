@@ -20,6 +20,12 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         let is_due = order != status.purge_order && map.serving_table().is_some();
         return is_due.then(|| Action::set_map(map, |status| status.purge_order = order));
     }
+    let about = Subject::Cluster(map.spec.cluster.clone());
+    if map.is_marked_for_purge() && world.is_retained(map) {
+        let message = format!("Purging retained index {}, as told.", map.spec.index_name);
+        let bury = Action::set_map(map, |status| status.deleted = true);
+        return Some(bury.noting(about, Note::normal("Purging", message)));
+    }
     let order = map.purge_order()?;
     let mut indices = world.objects.indices.iter();
     if indices.any(|index| uid(&index.metadata) == order.owner_uid) {
@@ -29,7 +35,6 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         "Purging index {}: SearchIndex {} was deleted, and its deletionPolicy was Delete.",
         map.spec.index_name, order.owner
     );
-    let about = Subject::Cluster(map.spec.cluster.clone());
     Some(Action::from(Step::Purge(map_name)).noting(about, Note::normal("Purging", message)))
 }
 

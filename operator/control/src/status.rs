@@ -55,6 +55,18 @@ impl Verdict {
         });
         note
     }
+
+    /// The same, with no event if the condition is new and holds.
+    pub fn record_change(
+        self,
+        world: &World<'_>,
+        kind: &str,
+        of: &ObjectMeta,
+        conditions: &mut Conditions,
+    ) -> Option<Note> {
+        let is_news = !self.holds || conditions.get(kind).is_some();
+        self.record(world, kind, of, conditions).filter(|_| is_news)
+    }
 }
 
 /// The next status of an index.
@@ -73,6 +85,16 @@ impl<'a> Draft<'a> {
     pub fn set(&mut self, kind: &str, verdict: Verdict) {
         let conditions = &mut self.status.conditions;
         self.notes.extend(verdict.record(self.world, kind, &self.index.metadata, conditions));
+    }
+
+    /// For a condition that is no news if it holds from the start.
+    pub fn set_quietly_at_first(&mut self, kind: &str, verdict: Verdict) {
+        self.notes.extend(verdict.record_change(
+            self.world,
+            kind,
+            &self.index.metadata,
+            &mut self.status.conditions,
+        ));
     }
 
     /// The status of an index that is not in service.

@@ -96,6 +96,31 @@ impl<'a> World<'a> {
         self.objects.pods.iter().copied().filter(move |pod| pod.cluster() == Some(cluster))
     }
 
+    /// The pods that were made from another template than the cluster's, and could be replaced.
+    pub fn outdated_pods(&self, cluster: &SearchCluster) -> impl Iterator<Item = &'a Pod> {
+        let revision = cluster.status.as_ref().map_or("", |status| &status.revision);
+        self.pods(name(&cluster.metadata)).filter(move |pod| {
+            !revision.is_empty() && pod.revision() != revision && !pod.has_lost_its_node()
+        })
+    }
+
+    /// The maps that stand for data on the cluster's volumes.
+    pub fn live_maps(&self, cluster: &str) -> impl Iterator<Item = &'a ShardMap> {
+        let all = self.objects.maps.iter().copied();
+        all.filter(move |map| map.spec.cluster == cluster && !map.is_tombstone())
+    }
+
+    /// Those that no `SearchIndex` has, or is about to take.
+    pub fn retained(&self, cluster: &str) -> impl Iterator<Item = &'a ShardMap> {
+        self.live_maps(cluster).filter(|map| self.is_retained(map))
+    }
+
+    pub fn is_retained(&self, map: &ShardMap) -> bool {
+        map.purge_order().is_none()
+            && self.owner(map).is_none()
+            && self.claimants(&map.spec.index_name).all(|claimant| claimant.uuid().is_some())
+    }
+
     /// Whether the cluster's volumes are known, and all are among those that answered.
     pub fn every_volume_in(&self, cluster: &str, answered: &BTreeSet<PodName>) -> bool {
         let status = self.cluster(cluster).and_then(|cluster| cluster.status.as_ref());

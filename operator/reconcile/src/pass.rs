@@ -87,13 +87,13 @@ impl<'a> Pass<'a> {
     pub async fn apply(&self, Action { step, notes }: Action) -> Result<()> {
         match step {
             Step::SetCluster(name, status) => {
-                self.clusters.set(&name, |it| it.status = Some(status)).await?
+                self.clusters.set(&name, |it| it.status = Some(*status)).await?
             }
             Step::SetIndex(name, status) => {
                 self.indices.set(&name, |it| it.status = Some(status)).await?
             }
             Step::SetMap(name, status) => {
-                self.maps.set(&name, |it| it.status = Some(status)).await?
+                self.maps.set(&name, |it| it.status = Some(*status)).await?
             }
             Step::SetAlias(name, status) => {
                 self.aliases.set(&name, |it| it.status = Some(status)).await?

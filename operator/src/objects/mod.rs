@@ -12,6 +12,7 @@ use sakuin_crds::{API_VERSION, Pod, SearchCluster, keys};
 use serde_json::{Value, json};
 
 const HTTP_PORT: u16 = 9200;
+const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const VOLUME: &str = "data";
 
 type Built = (ApiResource, Value);
@@ -21,6 +22,11 @@ pub fn build(cluster: &SearchCluster, default_image: &str) -> Vec<Built> {
     let mut objects = Vec::from(access::build(cluster));
     objects.extend([service(cluster), budget(cluster), stateful_set(cluster, default_image)]);
     objects
+}
+
+/// A pod that has another is restarted.
+pub fn revision(cluster: &SearchCluster, default_image: &str) -> String {
+    format!("{:08x}", crc32fast::hash(pod::template(cluster, default_image).to_string().as_bytes()))
 }
 
 pub fn pod_of_claim(claim: &str) -> Option<&str> {
@@ -72,10 +78,14 @@ fn service(cluster: &SearchCluster) -> Built {
 /// Counts volumes, not replicas, so that a pod which no node has room for uses none of it.
 fn budget(cluster: &SearchCluster) -> Built {
     let status = cluster.status.clone().unwrap_or_default();
+    let covered = status.kept_volumes().filter(|pod| !status.evictable.contains(*pod)).count();
+    let exempt = json!({"key": POD_NAME_LABEL, "operator": "NotIn", "values": status.evictable});
+    let exempt = Vec::from_iter((!status.evictable.is_empty()).then_some(exempt));
     let spec = json!({
-        "selector": {"matchLabels": selector(cluster)},
-        "minAvailable": status.volumes.len().saturating_sub(status.disruption_allowed.into()),
-        "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        "selector": {"matchLabels": selector(cluster), "matchExpressions": exempt},
+        "minAvailable": covered.saturating_sub(status.disruption_allowed.into()),
+        // A pod that is not ready may still hold a last copy.
+        "unhealthyPodEvictionPolicy": "IfHealthyBudget",
     });
     owned::<PodDisruptionBudget>(cluster, &cluster.name_any(), json!({"spec": spec}))
 }
@@ -90,13 +100,15 @@ fn stateful_set(cluster: &SearchCluster, default_image: &str) -> Built {
     if let Some(class) = &storage.class_name {
         claim["storageClassName"] = json!(class);
     }
+    let mut template = pod::template(cluster, default_image);
+    template["metadata"]["annotations"][keys::REVISION] = revision(cluster, default_image).into();
     let spec = json!({
         "replicas": status.pods.max(status.pods_with_volumes()).max(cluster.spec.pods.min),
         "serviceName": cluster.name_any(),
         "podManagementPolicy": "Parallel",
         "updateStrategy": {"type": "OnDelete"},
         "selector": {"matchLabels": selector(cluster)},
-        "template": pod::template(cluster, default_image),
+        "template": template,
         "volumeClaimTemplates": [{"metadata": {"name": VOLUME}, "spec": claim}],
     });
     owned::<StatefulSet>(cluster, &cluster.name_any(), json!({"spec": spec}))

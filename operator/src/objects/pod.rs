@@ -61,7 +61,7 @@ fn container(cluster: &SearchCluster, default_image: &str) -> Value {
         })
     };
     let mut container = json!({
-        "name": "sakuin",
+        "name": Pod::CONTAINER,
         "image": spec.image.as_deref().unwrap_or(default_image),
         "imagePullPolicy": spec.image_pull_policy,
         "command": ["/usr/local/bin/sakuin", "serve", "--cluster", cluster.name_any()],

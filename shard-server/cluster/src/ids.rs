@@ -84,12 +84,29 @@ impl CopyId {
     }
 }
 
-/// A shard within its index. Never reused, so not a position once the index has been resharded.
+/// A shard within its index. Never reused: each reshard begins a new generation of ids. It displays
+/// as its number within its generation, which is what users know it by.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(transparent)]
 pub struct ShardId(pub u32);
+
+impl ShardId {
+    const PER_GENERATION: u32 = 10_000;
+
+    pub fn new(generation: u32, number: u32) -> Self {
+        Self(generation.saturating_mul(Self::PER_GENERATION).saturating_add(number))
+    }
+
+    pub fn generation(self) -> u32 {
+        self.0 / Self::PER_GENERATION
+    }
+
+    pub fn number(self) -> u32 {
+        self.0 % Self::PER_GENERATION
+    }
+}
 
 /// Counts a shard's primaries. Zero until it has had one.
 #[derive(
@@ -125,7 +142,7 @@ pub struct ShardKey {
 
 impl fmt::Display for ShardId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.number().fmt(f)
     }
 }
 
@@ -137,6 +154,6 @@ impl fmt::Display for Term {
 
 impl fmt::Display for ShardKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}][{}]", self.index, self.shard)
+        write!(f, "[{}][{}]", self.index, self.shard.0)
     }
 }

@@ -1,5 +1,6 @@
 //! Ids, routing and the state that the pods of a cluster share. No I/O and no Kubernetes.
 
+mod advice;
 mod alias;
 mod ids;
 mod index;
@@ -7,17 +8,20 @@ mod json_text;
 mod lifecycle;
 pub mod marks;
 mod record;
+mod reshard;
 mod routing;
 mod shard;
 mod state;
 mod template;
 
+pub use advice::{Advice, AdviceKind, readable_bytes};
 pub use alias::{AliasMember, AliasMeta, AliasProperties, AliasTarget};
 pub use ids::{CopyId, IndexUuid, PodName, ShardId, ShardKey, Term};
 pub use index::{Definition, IndexMeta, JsonObject, NewIndex, free_form, min_in_sync};
 pub use lifecycle::{DataStream, IndexSize, NextStep, Period, ReduceReplicas, Retention, Rollover};
 pub use record::CopyRecord;
+pub use reshard::{Heir, Layout, Reshard, ReshardPhase};
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};
-pub use state::{ClusterState, Member};
+pub use state::{ClusterState, Member, PoolRules};
 pub use template::{Blueprint, Template, TemplateKey, TemplateKind, TemplateMeta};

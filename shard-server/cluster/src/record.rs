@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CopyId, Definition, IndexMeta, IndexUuid, Routing, ShardState};
+use crate::{CopyId, Definition, IndexMeta, IndexUuid, Layout, ShardState};
 
 /// A copy's identity, and the last that it heard of its index and shard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,7 +14,8 @@ pub struct CopyRecord {
     pub uuid: IndexUuid,
     pub created_at: i64,
     pub definition: Arc<Definition>,
-    pub routing: Routing,
+    /// The shards that served. This copy's is not among them while it is being built.
+    pub layout: Layout,
     pub shard: ShardState,
 }
 
@@ -26,7 +27,7 @@ impl CopyRecord {
             uuid: index.uuid.clone(),
             created_at: index.created_at,
             definition: index.definition.clone(),
-            routing: index.table.routing,
+            layout: index.table.layout(),
             shard: shard.clone(),
         }
     }

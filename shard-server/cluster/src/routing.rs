@@ -12,7 +12,7 @@ pub const MAX_SHARDS: u32 = 1024;
 pub struct Routing {
     /// Rises whenever the slots are divided anew.
     pub epoch: u64,
-    /// The number of hash slots, fixed for the life of the index.
+    /// The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
     pub slots: u32,
     /// How many neighbouring slots the documents with one routing value spread over.
     pub partition_size: u32,
@@ -27,6 +27,21 @@ pub struct HashRange {
     pub end: u32,
 }
 
+impl HashRange {
+    pub fn contains(self, slot: u32) -> bool {
+        (self.start..self.end).contains(&slot)
+    }
+
+    /// How many slots are in both ranges.
+    pub fn overlap(self, other: Self) -> u32 {
+        self.end.min(other.end).saturating_sub(self.start.max(other.start))
+    }
+
+    pub fn width(self) -> u32 {
+        self.end.saturating_sub(self.start)
+    }
+}
+
 impl Routing {
     /// The default for an index created with `shards` shards: as many doublings as stay within
     /// 1,024 slots, and at least one.
@@ -34,6 +49,14 @@ impl Routing {
         let shards = shards.clamp(1, MAX_SHARDS);
         let doublings = (MAX_SHARDS.ilog2() - shards.next_power_of_two().ilog2()).max(1);
         Self { epoch: 1, slots: shards << doublings, partition_size: 1 }
+    }
+
+    /// The routing after a reshard. With the same slots, each new shard draws on few old ones.
+    pub(crate) fn for_shards(self, shards: u32) -> Self {
+        const FEWEST_SLOTS_EACH: u32 = 8;
+        let is_even = self.slots.is_multiple_of(shards) || self.slots >= shards * FEWEST_SLOTS_EACH;
+        let slots = if is_even { self.slots } else { Self::new(shards).slots };
+        Self { epoch: self.epoch + 1, slots, ..self }
     }
 
     /// Cuts the slots into `shards` ranges whose sizes differ by at most one.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CopyId, HashRange, PodName, Routing, ShardId, Term};
+use crate::{CopyId, HashRange, PodName, Reshard, Routing, ShardId, Term};
 
 /// One copy of a shard.
 #[derive(
@@ -20,7 +20,7 @@ pub struct CopyRef {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ShardState {
-    /// The shard's number.
+    /// The shard's number, plus 10,000 for each reshard that was begun before it.
     pub id: ShardId,
     /// The hash slots of its documents.
     pub range: HashRange,
@@ -42,6 +42,9 @@ pub struct ShardState {
     /// The last term that began with such a promotion, and so may lack acknowledged writes.
     #[serde(default)]
     pub forced_term: Term,
+    /// Roughly the size of one copy, or zero until its primary has said.
+    #[serde(default)]
+    pub bytes: u64,
 }
 
 /// Elasticsearch's three colours, the worst first.
@@ -79,6 +82,7 @@ impl ShardState {
             decisions: 0,
             promote_stale: None,
             forced_term: Term(0),
+            bytes: 0,
         }
     }
 
@@ -102,17 +106,32 @@ impl ShardState {
 
 /// All the shards of an index.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ShardTable {
     /// How documents are hashed.
     pub routing: Routing,
     /// The shards in the order of their ranges, which cover every slot.
     pub shards: Vec<ShardState>,
+    /// The shards that are being built to take their place.
+    #[serde(default)]
+    pub reshard: Option<Reshard>,
+    /// The latest generation of shard ids that has been used.
+    #[serde(default)]
+    pub last_generation: u32,
+    /// Numbers the attempts to switch to new shards. Raising it ends the one before.
+    #[serde(default)]
+    pub switch_attempt: u64,
 }
 
 impl ShardTable {
     pub fn new(routing: Routing, shards: u32) -> Self {
         let numbered = (0..).map(ShardId).zip(routing.ranges(shards));
-        Self { routing, shards: numbered.map(|(id, range)| ShardState::new(id, range)).collect() }
+        Self::of(routing, numbered.map(|(id, range)| ShardState::new(id, range)).collect())
+    }
+
+    pub fn of(routing: Routing, shards: Vec<ShardState>) -> Self {
+        let last_generation = shards.iter().map(|it| it.id.generation()).max().unwrap_or(0);
+        Self { routing, shards, reshard: None, last_generation, switch_attempt: 0 }
     }
 
     /// Whether every slot has exactly one shard. Routing relies on it, so readers check it first.
@@ -128,13 +147,29 @@ impl ShardTable {
         self.shards.iter().all(|shard| shard.term > Term(0))
     }
 
+    /// Every shard that has copies: those that serve, and then any that are being built.
+    pub fn all(&self) -> impl Iterator<Item = &ShardState> {
+        self.shards.iter().chain(self.heirs().iter().map(|heir| &heir.shard))
+    }
+
     pub fn get(&self, id: ShardId) -> Option<&ShardState> {
-        let in_place = self.shards.get(id.0 as usize).filter(|shard| shard.id == id);
-        in_place.or_else(|| self.shards.iter().find(|shard| shard.id == id))
+        let in_place = self.shards.get(id.number() as usize).filter(|shard| shard.id == id);
+        in_place.or_else(|| self.all().find(|shard| shard.id == id))
     }
 
     pub fn get_mut(&mut self, id: ShardId) -> Option<&mut ShardState> {
-        self.shards.iter_mut().find(|shard| shard.id == id)
+        let heirs = self.reshard.iter_mut().flat_map(|it| &mut it.heirs).map(|it| &mut it.shard);
+        self.shards.iter_mut().chain(heirs).find(|shard| shard.id == id)
+    }
+
+    /// Roughly the size of one copy of every shard.
+    pub fn bytes(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The shard that has a slot. One past the last slot wraps around.
+    pub fn at_slot(&self, slot: u32) -> &ShardState {
+        &self.shards[self.position_of(slot % self.routing.slots.max(1))]
     }
 
     /// The shard that a document belongs to.

@@ -22,9 +22,24 @@ pub struct Member {
     pub host: String,
     pub zone: Option<String>,
     /// Whether Kubernetes, or the local parent, believes that it is running.
+    pub running: bool,
+    /// Whether clients are sent to it.
     pub ready: bool,
     /// Whether it has been told to stop.
     pub terminating: bool,
+    /// Whether its machine is being drained.
+    pub cordoned: bool,
+}
+
+/// What the cluster's owner and its operator ask of the pods.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PoolRules {
+    /// No copy is to be moved or built.
+    pub paused: bool,
+    /// How fast one pod may receive copies. Zero means no limit.
+    pub copy_bytes_per_second: u64,
+    /// The pods that are being emptied.
+    pub draining: BTreeSet<PodName>,
 }
 
 /// A snapshot from a watch: it can lag behind the Store, and even go backwards.
@@ -37,6 +52,11 @@ pub struct ClusterState {
     /// Rises with each snapshot. It means nothing to another pod.
     pub version: u64,
     pub members: BTreeMap<PodName, Arc<Member>>,
+    pub rules: PoolRules,
+    /// Rises whenever this pod sees an index switch to new shards.
+    pub switches: u64,
+    /// Retained indices whose copies are being moved. No request can reach them.
+    pub dormant: BTreeMap<IndexUuid, Arc<IndexMeta>>,
     /// Deleted indices whose data this pod must remove, and then say so. Nothing else permits
     /// that: an index that is merely absent keeps its data.
     pub tombstones: BTreeSet<IndexUuid>,
@@ -58,6 +78,15 @@ impl ClusterState {
 
     pub fn index_by_uuid(&self, uuid: &IndexUuid) -> Option<&Arc<IndexMeta>> {
         self.by_uuid.get(uuid)
+    }
+
+    /// The indices whose copies are open: those in service, and the dormant.
+    pub fn hosted(&self) -> impl Iterator<Item = &Arc<IndexMeta>> {
+        self.by_name.values().chain(self.dormant.values())
+    }
+
+    pub fn hosted_by_uuid(&self, uuid: &IndexUuid) -> Option<&Arc<IndexMeta>> {
+        self.by_uuid.get(uuid).or_else(|| self.dormant.get(uuid))
     }
 
     pub fn shard(&self, key: &ShardKey) -> Option<&ShardState> {

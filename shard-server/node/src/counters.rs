@@ -25,6 +25,10 @@ impl<T: Clone + Default> ShardCounters<T> {
         self.0.lock().total.clone()
     }
 
+    pub fn for_each(&self, mut visit: impl FnMut(&ShardKey, &T)) {
+        self.0.lock().by_shard.iter().for_each(|(shard, counts)| visit(shard, counts));
+    }
+
     /// Forgets deleted shards before it grows.
     pub fn record(&self, node: &Node, shard: &ShardKey, change: impl Fn(&mut T)) {
         let Counts { by_shard, total } = &mut *self.0.lock();

@@ -9,6 +9,7 @@ mod inline;
 mod node;
 mod pools;
 mod rights;
+mod reshard;
 pub mod search;
 mod state;
 pub mod tasks;

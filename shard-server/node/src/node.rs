@@ -63,6 +63,7 @@ pub struct NodeParts {
     pub(crate) client: Client,
     pub(crate) documents: crate::documents::Documents,
     pub(crate) jobs: crate::tasks::Tasks,
+    pub(crate) known_layouts: crate::reshard::KnownLayouts,
     pub(crate) started: Instant,
     searches: Searches,
     state: watch::Sender<Arc<State>>,
@@ -95,6 +96,7 @@ impl Node {
             documents: Default::default(),
             jobs: Default::default(),
             traffic: Default::default(),
+            known_layouts: Default::default(),
             client,
             started: Instant::now(),
             state: watch::Sender::new(Arc::new(state)),
@@ -106,11 +108,14 @@ impl Node {
         search::register(&mut calls);
         crate::documents::register(&mut calls);
         crate::tasks::register(&mut calls);
+        crate::reshard::register(&mut calls);
         host::register(&mut calls);
         node.spawn(sakuin_transport::serve(peers, tls, calls.into_handlers()));
         node.spawn(Arc::clone(&node).follow_store());
         node.spawn(Arc::clone(&node).report_growth());
         node.spawn(Arc::clone(&node).merge_when_told());
+        node.spawn(Arc::clone(&node).drive_reshards());
+        node.spawn(Arc::clone(&node).observe_traffic());
 
         Ok(node)
     }
@@ -125,6 +130,11 @@ impl Node {
         let mut tasks = std::mem::take(&mut *self.tasks.lock());
         tasks.shutdown().await;
         self.host.stop();
+    }
+
+    /// Whether some of this node's copies are yet to be back in sync.
+    pub fn is_catching_up(&self) -> bool {
+        self.host.is_catching_up()
     }
 
     pub(crate) fn host(&self) -> &Host {

@@ -49,9 +49,9 @@ impl Manifests {
                 Manifest::Cluster(cluster) => {
                     let name = cluster.object_name();
                     tracing::warn!(
-                        "of SearchCluster {name}, only rebuildAfterSeconds applies here"
+                        "what SearchCluster {name} says of pods and volumes does not apply here"
                     );
-                    self.cluster.rebuild_after_seconds = cluster.spec.rebuild_after_seconds;
+                    self.cluster = cluster.spec;
                 }
                 Manifest::Alias(mut alias) => {
                     alias.spec.cluster = None;

@@ -11,6 +11,7 @@ mod inject;
 mod overload;
 mod recovery;
 mod remote;
+mod reshard;
 mod storm;
 mod workload;
 

@@ -16,7 +16,7 @@ const PAUSE: Duration = Duration::from_millis(10);
 const SILENCE: Duration = Duration::from_millis(3_500);
 
 #[derive(Clone, Copy, Debug)]
-enum Fault {
+pub enum Fault {
     Kill,
     Terminate,
     KillTwo,
@@ -34,7 +34,7 @@ const FAULTS: [Fault; 8] = {
     [Kill, Terminate, KillTwo, KillAll, Freeze, KillWithoutStore, Wipe, Corrupt]
 };
 
-fn inject(cluster: &Cluster, fault: Fault, node: usize) {
+pub fn inject(cluster: &Cluster, fault: Fault, node: usize) {
     match fault {
         Fault::Kill => restart(cluster, node, Signal::KILL),
         Fault::Terminate => restart(cluster, node, Signal::TERM),

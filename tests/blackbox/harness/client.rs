@@ -139,6 +139,21 @@ impl Client {
         self.get(&format!("/_cluster/health/{index}?wait_for_status=green&timeout=80s")).ok();
     }
 
+    /// Asks for another number of shards, and does not wait for them.
+    #[track_caller]
+    pub fn set_shards(&self, index: &str, shards: u32) {
+        self.put(&format!("/{index}/_settings"), json!({"number_of_shards": shards})).ok();
+    }
+
+    #[track_caller]
+    pub fn wait_for_shards(&self, index: &str, shards: u32) {
+        super::wait_until("the new shards to serve", || {
+            let path = format!("/_cat/indices/{index}?format=json&h=pri");
+            let reply = self.try_send("GET", &path, &[], b"").ok().filter(|it| it.status == 200);
+            reply.is_some_and(|reply| reply.json()[0]["pri"] == *shards.to_string())
+        });
+    }
+
     /// Indexes the documents with ids 0, 1, 2..., and makes them searchable.
     #[track_caller]
     pub fn load(&self, index: &str, documents: impl IntoIterator<Item = Value>) {

@@ -17,6 +17,8 @@ pub struct Cluster {
     nodes: Vec<(String, Client)>,
     arguments: Vec<String>,
     data: TempDir,
+    /// It is read again at a restart.
+    manifest: Option<tempfile::NamedTempFile>,
 }
 
 impl Cluster {
@@ -43,7 +45,17 @@ impl Cluster {
         let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];
         arguments.extend(more.iter().map(|argument| (*argument).to_owned()));
         let (process, url) = Process::start(command, data.path(), &arguments);
-        Self { process, nodes: discover(connect(url, &arguments), nodes), arguments, data }
+        Self { process, nodes: discover(connect(url, &arguments), nodes), arguments, data, manifest: None }
+    }
+
+    /// Starts with these fields in the `SearchCluster`, and perhaps more manifests after it.
+    pub fn start_declared(nodes: usize, spec: serde_json::Value, more: &str) -> Self {
+        let manifest = tempfile::NamedTempFile::new().unwrap();
+        let head = "apiVersion: sakuin.dev/v1alpha1\nkind: SearchCluster\nmetadata: {name: sakuin}";
+        std::fs::write(&manifest, format!("{head}\nspec: {spec}\n---\n{more}")).unwrap();
+        let mut cluster = Self::start_with(nodes, &["-f", manifest.path().to_str().unwrap()]);
+        cluster.manifest = Some(manifest);
+        cluster
     }
 
     /// A client of the `n`th node, in the order of their names. It wraps around.
@@ -80,6 +92,11 @@ impl Cluster {
         self.data.path().join(&self.nodes[n].0)
     }
 
+    /// The parent's Store.
+    pub fn store(&self) -> std::path::PathBuf {
+        self.data.path().join("store")
+    }
+
     /// Kills the `n`th node with SIGKILL. The parent starts it again, on the same port.
     pub fn kill(&self, n: usize) {
         kill_process(self.pid(n), Signal::KILL).unwrap();
@@ -87,6 +104,10 @@ impl Cluster {
 
     /// Kills every process with SIGKILL, and starts the cluster again on the same data.
     pub fn crash_and_restart(&mut self) {
+        self.crash_and_restart_after(|| {});
+    }
+
+    pub fn crash_and_restart_after(&mut self, meanwhile: impl FnOnce()) {
         let pids: Vec<_> = (0..self.nodes.len()).map(|n| self.pid(n)).collect();
         self.process.stop();
         for pid in pids {
@@ -96,6 +117,7 @@ impl Cluster {
         for client in self.nodes() {
             wait_until("a node to die", || client.try_send("GET", "/", &[], b"").is_err());
         }
+        meanwhile();
         let (process, url) = Process::start(quiet_program(), self.data.path(), &self.arguments);
         (self.process, self.nodes) =
             (process, discover(connect(url, &self.arguments), self.nodes.len()));

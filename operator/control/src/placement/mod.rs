@@ -1,29 +1,43 @@
 //! Decides which pods hold each shard's copies.
 //!
 //! No two copies of a shard share a pod or a host. Within that rule, and in this order, a shard's
-//! copies spread over zones, an index's over pods, and all copies over pods. The solver keeps what
-//! is placed, fills the gaps, and then makes only moves that improve on that order, so it ends,
-//! and solving its own answer changes nothing.
+//! copies spread over zones, an index's over pods, and the weight of all copies over pods. The
+//! solver keeps what is placed, fills the gaps, and then makes only moves that improve on that
+//! order, so it ends, and solving its own answer changes nothing.
 
+mod load;
+mod primaries;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashMap;
 
-/// A copy with data moves to even out all copies only across a gap this wide, so that deleting a
-/// small index does not shuffle the others.
-const WORTHWHILE_GAP: usize = 3;
+use sakuin_cluster::min_in_sync;
+
+use self::load::Load;
+
+/// What a copy weighs besides its bytes, so that small ones are spread by their number.
+const COPY_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Pod<'a> {
+pub struct Pod<'a> {
     pub host: Option<&'a str>,
     pub zone: Option<&'a str>,
-    pub cordoned: bool,
+    pub welcome: Welcome,
     pub availability: Availability,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Availability {
+pub enum Welcome {
+    Open,
+    /// It may soon be evicted. It gets copies as a last resort, and keeps those that can be spared.
+    Shunned,
+    /// It is being emptied, and keeps only the copies that no other pod can take.
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
     Up,
     /// Keeps its copies, and gets no more.
     Away,
@@ -32,16 +46,17 @@ pub(crate) enum Availability {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Shard {
+pub struct Shard {
     pub index: usize,
     pub copies: usize,
+    pub bytes: u64,
     /// Positions in the list of pods, the most wanted first.
     pub current: Vec<usize>,
     pub freedom: Freedom,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Freedom {
+pub enum Freedom {
     /// Has no data yet, so it moves at no cost.
     Empty,
     /// May be moved for balance.
@@ -52,9 +67,20 @@ pub(crate) enum Freedom {
     Frozen,
 }
 
+impl Shard {
+    fn weight(&self) -> u64 {
+        COPY_BYTES + self.bytes.min(1 << 44)
+    }
+
+    /// How many of its copies could go at once, and leave it taking writes.
+    fn spare_copies(&self) -> usize {
+        self.copies.saturating_sub(min_in_sync(self.copies.saturating_sub(1) as u32))
+    }
+}
+
 /// Each shard's pods, the preferred primary first. At most `moves` settled shards are moved.
-pub(crate) fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec<Vec<usize>> {
-    let mut solver = Solver { pods, load: Load::default() };
+pub fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec<Vec<usize>> {
+    let mut solver = Solver::new(pods);
     let mut targets: Vec<_> = shards.iter().map(|shard| solver.keep(shard)).collect();
     for (shard, target) in shards.iter().zip(&mut targets) {
         solver.fill(shard, target);
@@ -68,59 +94,51 @@ pub(crate) fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec
             target.sort_by_key(|pod| shard.current.iter().position(|old| old == pod));
         }
     }
-    let mut primaries = choose_primaries(shards, &mut targets);
-    while balance_primaries(pods, shards, &mut targets, &mut primaries) {}
+    primaries::arrange(pods, shards, &mut targets);
     targets
-}
-
-/// Counts copies, or primaries.
-#[derive(Default)]
-struct Load {
-    of_index: HashMap<usize, Vec<usize>>,
-    total: Vec<usize>,
-}
-
-impl Load {
-    /// The pod's count within the index, and over all indices.
-    fn on(&self, index: usize) -> impl Fn(usize) -> (usize, usize) {
-        let of_index = self.of_index.get(&index).map_or(&[][..], Vec::as_slice);
-        move |pod| {
-            (of_index.get(pod).copied().unwrap_or(0), self.total.get(pod).copied().unwrap_or(0))
-        }
-    }
-
-    /// Whether a move evens out the index, or leaves that as it is and closes a gap in the totals.
-    fn is_evened(&self, index: usize, from: usize, to: usize, gap: usize) -> bool {
-        let load = self.on(index);
-        let (of_index, total) = load(to);
-        (of_index + 1, total + gap - 1) < load(from)
-    }
-
-    fn change(&mut self, index: usize, pod: usize, by: isize) {
-        for counts in [self.of_index.entry(index).or_default(), &mut self.total] {
-            counts.resize(counts.len().max(pod + 1), 0);
-            counts[pod] = counts[pod].saturating_add_signed(by);
-        }
-    }
 }
 
 struct Solver<'a> {
     pods: &'a [Pod<'a>],
+    /// Each pod's host and zone as numbers, since they are compared millions of times.
+    places: Vec<(Option<usize>, Option<usize>)>,
+    /// The pods that are up and take copies.
+    open: Vec<usize>,
     load: Load,
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    fn new(pods: &'a [Pod<'a>]) -> Self {
+        let mut numbers = HashMap::new();
+        let mut number = |name: &'a str| {
+            let next = numbers.len();
+            *numbers.entry(name).or_insert(next)
+        };
+        let places = pods.iter().map(|pod| (pod.host.map(&mut number), pod.zone.map(&mut number)));
+        let is_open = |&pod: &usize| {
+            (pods[pod].availability, pods[pod].welcome) == (Availability::Up, Welcome::Open)
+        };
+        let open = (0..pods.len()).filter(is_open).collect();
+        Self { pods, places: places.collect(), open, load: Load::new(pods.len()) }
+    }
+
     fn keep(&mut self, shard: &Shard) -> Vec<usize> {
-        let mut target = Vec::new();
+        let mut target: Vec<usize> = Vec::new();
         for &pod in &shard.current {
-            let may_stay = match self.pods[pod].availability {
-                Availability::Up => self.is_open_to(shard, pod),
-                Availability::Away => shard.freedom != Freedom::Empty,
+            let has_data = shard.freedom != Freedom::Empty;
+            let shunned = target.iter().filter(|&&it| self.pods[it].welcome == Welcome::Shunned);
+            let is_welcome = match self.pods[pod].welcome {
+                Welcome::Open => true,
+                Welcome::Shunned => has_data && shunned.count() < shard.spare_copies(),
+                Welcome::Closed => false,
+            };
+            let is_there = match self.pods[pod].availability {
+                Availability::Up => true,
+                Availability::Away => has_data,
                 Availability::Gone => false,
             };
-            if shard.freedom == Freedom::Frozen
-                || (may_stay && target.len() < shard.copies && self.is_apart(pod, &target))
-            {
+            let fits = target.len() < shard.copies && self.is_apart(pod, &target);
+            if shard.freedom == Freedom::Frozen || (is_welcome && is_there && fits) {
                 self.add(shard, &mut target, pod);
             }
         }
@@ -137,46 +155,40 @@ impl Solver<'_> {
 
     fn add(&mut self, shard: &Shard, target: &mut Vec<usize>, pod: usize) {
         target.push(pod);
-        self.load.change(shard.index, pod, 1);
+        self.load.add(shard.index, pod, shard.weight());
     }
 
     fn best_pod(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let load = self.load.on(shard.index);
-        (0..self.pods.len())
-            .filter(|&pod| self.is_open_to(shard, pod) && self.is_apart(pod, others))
-            .min_by_key(|&pod| (self.crowding(pod, others), load(pod)))
+        let apart = self.open.iter().copied().filter(|&pod| self.is_apart(pod, others));
+        apart.min_by_key(|&pod| (self.crowding(pod, others), load(pod)))
     }
 
-    /// Where the copy already is, or else a cordoned pod, is better than nowhere.
+    /// Where the copy already is, or else a shunned pod, is better than nowhere.
     fn last_resort(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let with_data = shard.current.iter().copied().filter(|_| shard.freedom != Freedom::Empty);
-        let up =
-            (0..self.pods.len()).filter(|&pod| self.pods[pod].availability == Availability::Up);
-        with_data.chain(up).find(|&pod| self.is_apart(pod, others))
-    }
-
-    /// A sole copy on a cordoned node would block its drain.
-    fn is_open_to(&self, shard: &Shard, pod: usize) -> bool {
-        let pod = &self.pods[pod];
-        pod.availability == Availability::Up && !(pod.cordoned && shard.copies == 1)
+        let shunned = (0..self.pods.len()).filter(|&pod| {
+            let Pod { availability, welcome, .. } = self.pods[pod];
+            (availability, welcome) == (Availability::Up, Welcome::Shunned)
+        });
+        with_data.chain(shunned).find(|&pod| self.is_apart(pod, others))
     }
 
     fn is_apart(&self, pod: usize, others: &[usize]) -> bool {
-        let host = self.pods[pod].host;
-        others
-            .iter()
-            .all(|&other| other != pod && (host.is_none() || self.pods[other].host != host))
+        let (host, _) = self.places[pod];
+        others.iter().all(|&other| other != pod && (host.is_none() || self.places[other].0 != host))
     }
 
     /// How many of the shard's other copies are in the pod's zone.
     fn crowding(&self, pod: usize, others: &[usize]) -> usize {
-        let zone = self.pods[pod].zone;
-        others.iter().filter(|&&other| zone.is_some() && self.pods[other].zone == zone).count()
+        let (_, zone) = self.places[pod];
+        others.iter().filter(|&&other| zone.is_some() && self.places[other].1 == zone).count()
     }
 
     fn balance(&mut self, shards: &[Shard], targets: &mut [Vec<usize>], moves: &mut usize) {
         let mut improved = true;
         while std::mem::take(&mut improved) {
+            let mean = self.load.mean(&self.open);
             for (shard, target) in shards.iter().zip(&mut *targets) {
                 for slot in 0..target.len() {
                     let from = target[slot];
@@ -184,11 +196,11 @@ impl Solver<'_> {
                     if !is_free && (shard.freedom != Freedom::Settled || *moves == 0) {
                         continue;
                     }
-                    let gap = if is_free { 2 } else { WORTHWHILE_GAP };
-                    let Some(to) = self.better_pod(shard, target, from, gap) else { continue };
+                    let Some(to) = self.better_pod(shard, target, from, is_free, mean) else {
+                        continue;
+                    };
                     target[slot] = to;
-                    self.load.change(shard.index, from, -1);
-                    self.load.change(shard.index, to, 1);
+                    self.load.shift(shard.index, from, to, shard.weight());
                     *moves -= usize::from(!is_free);
                     improved = true;
                 }
@@ -201,58 +213,22 @@ impl Solver<'_> {
         shard: &Shard,
         target: &[usize],
         from: usize,
-        gap: usize,
+        is_free: bool,
+        mean: u64,
     ) -> Option<usize> {
         let others: Vec<_> = target.iter().copied().filter(|&pod| pod != from).collect();
+        let ((of_index, total), here) =
+            (self.load.on(shard.index)(from), self.crowding(from, &others));
+        // A pod that gave up more than its excess would be refilled from the others.
+        if here == 0 && of_index <= 1 && total <= mean {
+            return None;
+        }
         let to = self.best_pod(shard, &others)?;
-        let (there, here) = (self.crowding(to, &others), self.crowding(from, &others));
+        // Data moves only across a wide gap, so that deleting a small index shuffles no others.
+        let slack = if is_free { 0 } else { (COPY_BYTES * 3 / 2).max(shard.weight() / 2) };
+        let gap = if total > mean { shard.weight() + slack } else { u64::MAX };
+        let there = self.crowding(to, &others);
         (there < here || (there == here && self.load.is_evened(shard.index, from, to, gap)))
             .then_some(to)
     }
-}
-
-/// Gives each shard that has lost its first pod the one with the fewest primaries.
-fn choose_primaries(shards: &[Shard], targets: &mut [Vec<usize>]) -> Load {
-    let mut primaries = Load::default();
-    let (kept, open): (Vec<_>, Vec<_>) = (shards.iter().zip(targets))
-        .filter(|(_, target)| !target.is_empty())
-        .partition(|(shard, target)| shard.current.first() == target.first());
-    for (shard, target) in kept {
-        primaries.change(shard.index, target[0], 1);
-    }
-    for (shard, target) in open {
-        let best = (0..target.len()).min_by_key(|&slot| primaries.on(shard.index)(target[slot]));
-        target.swap(0, best.unwrap_or(0));
-        primaries.change(shard.index, target[0], 1);
-    }
-    primaries
-}
-
-/// Only primaries index, so a pod that came late must get its share. Says whether any changed.
-fn balance_primaries(
-    pods: &[Pod<'_>],
-    shards: &[Shard],
-    targets: &mut [Vec<usize>],
-    primaries: &mut Load,
-) -> bool {
-    let mut improved = false;
-    for (shard, target) in shards.iter().zip(targets) {
-        let gap = match shard.freedom {
-            Freedom::Empty => 2,
-            Freedom::Settled => WORTHWHILE_GAP,
-            Freedom::Busy | Freedom::Frozen => continue,
-        };
-        let up =
-            (1..target.len()).filter(|&slot| pods[target[slot]].availability == Availability::Up);
-        let best = up.min_by_key(|&slot| primaries.on(shard.index)(target[slot]));
-        if let Some(slot) =
-            best.filter(|&slot| primaries.is_evened(shard.index, target[0], target[slot], gap))
-        {
-            primaries.change(shard.index, target[0], -1);
-            primaries.change(shard.index, target[slot], 1);
-            target.swap(0, slot);
-            improved = true;
-        }
-    }
-    improved
 }

@@ -12,14 +12,14 @@ fn pods(count: usize) -> Vec<Pod<'static>> {
     let pod = |&host| Pod {
         host: Some(host),
         zone: None,
-        cordoned: false,
+        welcome: Welcome::Open,
         availability: Availability::Up,
     };
     NAMES[..count].iter().map(pod).collect()
 }
 
 fn index(index: usize, shards: usize, copies: usize) -> Vec<Shard> {
-    vec![Shard { index, copies, current: Vec::new(), freedom: Freedom::Empty }; shards]
+    vec![Shard { index, copies, bytes: 0, current: Vec::new(), freedom: Freedom::Empty }; shards]
 }
 
 fn settled(shards: &[Shard], targets: &[Vec<usize>]) -> Vec<Shard> {
@@ -39,11 +39,14 @@ fn any_pods() -> impl Strategy<Value = Vec<Pod<'static>>> {
     let availability = prop_oneof![
         6 => Just(Availability::Up), 1 => Just(Availability::Away), 1 => Just(Availability::Gone),
     ];
-    let pod = (0..8_usize, option::of(0..3_usize), prop::bool::weighted(0.1), availability);
-    let pod = pod.prop_map(|(host, zone, cordoned, availability)| Pod {
+    let welcome = prop_oneof![
+        6 => Just(Welcome::Open), 1 => Just(Welcome::Shunned), 1 => Just(Welcome::Closed),
+    ];
+    let pod = (0..8_usize, option::of(0..3_usize), welcome, availability);
+    let pod = pod.prop_map(|(host, zone, welcome, availability)| Pod {
         host: Some(NAMES[host]),
         zone: zone.map(|zone| NAMES[zone]),
-        cordoned,
+        welcome,
         availability,
     });
     vec(pod, 1..10)
@@ -67,13 +70,15 @@ proptest! {
     fn keeps_its_rules_and_is_stable_from_any_start(
         pods in any_pods(),
         mut shards in any_indices(),
-        starts in vec(vec(0..10_usize, 0..5), 40),
+        starts in vec((vec(0..10_usize, 0..5), 0..4_u64 << 30), 40),
     ) {
-        for (shard, start) in shards.iter_mut().zip(starts).filter(|(_, start)| !start.is_empty()) {
+        for (shard, (start, bytes)) in shards.iter_mut().zip(starts).filter(|it| !it.1.0.is_empty()) {
+            shard.bytes = bytes;
             shard.current = start.into_iter().map(|pod| pod % pods.len()).collect();
             shard.freedom = Freedom::Settled;
         }
         let up = pods.iter().filter(|pod| pod.availability == Availability::Up);
+        let up = up.filter(|pod| pod.welcome != Welcome::Closed);
         let hosts_up = up.map(|pod| pod.host).collect::<HashSet<_>>().len();
 
         let targets = solve(&pods, &shards, usize::MAX);
@@ -84,6 +89,7 @@ proptest! {
             prop_assert!((shard.copies.min(hosts_up)..=shard.copies).contains(&target.len()));
             for pod in target.iter().filter(|pod| !shard.current.contains(pod)) {
                 prop_assert_eq!(pods[*pod].availability, Availability::Up);
+                prop_assert_ne!(pods[*pod].welcome, Welcome::Closed);
             }
         }
         prop_assert_eq!(solve(&pods, &settled(&shards, &targets), usize::MAX), targets);
@@ -140,11 +146,35 @@ fn a_new_pod_takes_its_share_and_nothing_else_moves() {
 }
 
 #[test]
-fn only_a_sole_copy_leaves_a_cordoned_pod() {
+fn a_new_pod_takes_its_share_of_the_bytes() {
+    let sized = |number| Shard {
+        bytes: if number < 4 { 8 << 30 } else { 0 },
+        ..index(number, 1, 1).remove(0)
+    };
+    let shards: Vec<_> = (0..12).map(sized).collect();
+    let before = settled(&shards, &vec![vec![0]; 12]);
+    let after = solve(&pods(2), &before, usize::MAX);
+    assert_eq!([count_on(1, &after[..4]), count_on(1, &after[4..]).min(3)], [2, 3]);
+}
+
+#[test]
+fn copies_leave_shunned_pods_until_those_can_all_go() {
+    let mut pods = pods(4);
+    (pods[0].welcome, pods[1].welcome) = (Welcome::Shunned, Welcome::Shunned);
+    let shard = |current: &[usize]| Shard {
+        current: current.into(),
+        freedom: Freedom::Settled,
+        ..index(0, 1, current.len()).remove(0)
+    };
+    let targets = solve(&pods, &[shard(&[0]), shard(&[0, 2]), shard(&[0, 1])], 0);
+    assert_eq!(targets, [vec![3], vec![0, 2], vec![0, 2]]);
+}
+
+#[test]
+fn a_closed_pod_keeps_only_what_has_nowhere_else_to_go() {
     let mut pods = pods(3);
-    pods[0].cordoned = true;
-    let shard =
-        |copies, current| Shard { index: copies, copies, current, freedom: Freedom::Settled };
-    let targets = solve(&pods, &[shard(1, vec![0]), shard(2, vec![0, 1])], 0);
-    assert_eq!(targets, [vec![2], vec![0, 1]]);
+    pods[0].welcome = Welcome::Closed;
+    let shards = [index(0, 1, 2), index(1, 1, 3)].concat();
+    let targets = solve(&pods, &settled(&shards, &[vec![1, 0], vec![1, 0, 2]]), 0);
+    assert_eq!(targets, [vec![1, 2], vec![1, 0, 2]]);
 }

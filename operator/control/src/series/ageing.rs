@@ -61,6 +61,9 @@ impl<'a> Agenda<'a> {
         if let Some(block) = block {
             return Some(waiting(format!("{index} does not age while {block} is set.")));
         }
+        if self.cluster.spec.paused {
+            return Some(waiting(format!("{index} does not age while the cluster is paused.")));
+        }
         if let Some(template) = self.unaccepted_template(placed) {
             return Some(waiting(format!("{index} does not age until {template} is accepted.")));
         }

@@ -47,7 +47,7 @@ impl<'a> Agenda<'a> {
 /// All that the object needs: the rest of the definition comes from the volumes.
 fn outline(map: &ShardMap) -> Option<NewIndex> {
     let recovery = map.recovery()?;
-    let table = adoption::rebuild(map.table(), recovery.found.as_ref())?;
+    let table = adoption::rebuild(map.table(), recovery)?;
     let copies = table.shards.iter().map(|shard| shard.assigned.len()).filter(|it| *it > 0).min();
     Some(NewIndex {
         name: map.spec.index_name.clone(),

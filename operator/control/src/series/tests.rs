@@ -77,7 +77,7 @@ impl Namespace {
                     action.notes.iter().map(|(on, note)| format!("{} {on:?}", note.reason)),
                 );
                 match action.step {
-                    Step::SetCluster(_, status) => cluster.status = Some(status),
+                    Step::SetCluster(_, status) => cluster.status = Some(*status),
                     step => self.apply(step, now),
                 }
             }
@@ -94,7 +94,7 @@ impl Namespace {
         match step {
             Step::SetIndex(name, status) => named!(indices, name).status = Some(status),
             Step::SetReplicas(name, count) => named!(indices, name).spec.replicas = count,
-            Step::SetMap(name, status) => named!(maps, name).status = Some(status),
+            Step::SetMap(name, status) => named!(maps, name).status = Some(*status),
             Step::SetAlias(name, status) => named!(aliases, name).status = Some(status),
             Step::SetMembers(name, members) => named!(aliases, name).spec.target.members = members,
             Step::SetTemplate(name, status) => named!(templates, name).status = Some(status),

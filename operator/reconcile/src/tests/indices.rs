@@ -67,7 +67,7 @@ async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
     for (spec, named) in [
         (json!({"mappings": field("seen", "keyword")}), "seen"),
         (json!({"settings": {"no_such": 1}}), "no_such"),
-        (json!({"shards": 2, "mappings": field("more", "long")}), "spec.shards"),
+        (json!({"shards": 2000, "mappings": field("more", "long")}), "spec.shards"),
     ] {
         lab.apply("a", spec).await;
         let refusal = lab.condition("a", Condition::ACCEPTED, "Refused").await;
@@ -124,7 +124,8 @@ async fn deleting_retains_by_default_even_with_a_pod_away() {
     lab.apply("a", json!({"shards": 3, "mappings": field("title", "text")})).await;
     let before = lab.replicated("a").await;
     lab.delete("a").await;
-    lab.cluster_is("retained", |status| status.retained_indices.contains("a")).await;
+    lab.cluster_is("retained", |status| status.retained_indices.iter().any(|it| it.name == "a"))
+        .await;
     lab.stop_pod(2).await;
 
     lab.apply("a", json!({"shards": 3})).await;

@@ -3,6 +3,7 @@
 mod indices;
 mod placement;
 mod restore;
+mod scaling;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, IndexMeta, PodName, ShardKey, ShardState, Term,
 };
-use sakuin_crds::{Condition, Pod, SearchCluster, SearchClusterSpec, SearchIndex};
+use sakuin_crds::{Condition, Pod, PodCount, SearchCluster, SearchClusterSpec, SearchIndex};
 use sakuin_store::{ClusterStore, Embedded, Part, Store, Stored};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -47,7 +48,9 @@ impl Lab {
             operator: JoinSet::new(),
             _directory: directory,
         };
-        let cluster = SearchCluster::new(CLUSTER, SearchClusterSpec::default());
+        let size = PodCount { min: pods as u32, max: None };
+        let spec = SearchClusterSpec { pods: size, ..SearchClusterSpec::default() };
+        let cluster = SearchCluster::new(CLUSTER, spec);
         lab.objects.clusters.create(&cluster).await.unwrap();
         let volumes = |cluster: &mut SearchCluster| {
             cluster.status.get_or_insert_default().volumes = (0..pods).map(pod_name).collect();
@@ -163,6 +166,11 @@ impl Lab {
         self.objects.indices.get(name).unwrap()
     }
 
+    async fn edit_cluster(&self, edit: impl Fn(&mut SearchClusterSpec)) {
+        let change = |cluster: &mut SearchCluster| edit(&mut cluster.spec);
+        self.objects.clusters.update(CLUSTER, Part::Main, change).await.unwrap();
+    }
+
     async fn cluster_is(
         &self,
         what: &str,
@@ -184,7 +192,7 @@ async fn host(store: ClusterStore, disk: Disk) {
             disk.lock().retain(|key, _| key.index != *uuid);
             store.confirm_purged(uuid).await.unwrap();
         }
-        for index in state.indices() {
+        for index in state.hosted() {
             let decide_all = |table: &mut sakuin_cluster::ShardTable| {
                 table.shards.iter_mut().for_each(|shard| decide(store.pod(), &state, shard));
             };
@@ -200,6 +208,9 @@ async fn host(store: ClusterStore, disk: Disk) {
                     None => disk.lock().remove(&index.key(shard.id)),
                 };
             }
+        }
+        if state.rules.draining.contains(store.pod()) && disk.lock().is_empty() {
+            store.confirm_empty().await.unwrap();
         }
         states.changed().await.unwrap();
     }

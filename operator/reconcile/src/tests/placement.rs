@@ -4,11 +4,6 @@ use sakuin_crds::keys;
 
 use super::*;
 
-async fn set_rebuild_delay(lab: &Lab, seconds: u32) {
-    let change = |cluster: &mut SearchCluster| cluster.spec.rebuild_after_seconds = seconds;
-    lab.objects.clusters.update(CLUSTER, Part::Main, change).await.unwrap();
-}
-
 #[tokio::test]
 async fn copies_pool_and_budget_follow_replicas() {
     let lab = Lab::start(3).await;
@@ -50,7 +45,7 @@ async fn copies_are_rebuilt_only_once_their_pod_has_stayed_away() {
     let map = lab.objects.maps.fetch(before.uuid.as_str()).await.unwrap();
     assert_eq!(assigned(map.table().unwrap()), assigned(&before.table));
 
-    set_rebuild_delay(&lab, 1).await;
+    lab.edit_cluster(|spec| spec.rebuild_after_seconds = 1).await;
     let after = lab.replicated("a").await;
     assert!(!assigned(&after.table).concat().contains(&pod_name(2)));
 }
@@ -60,7 +55,7 @@ async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term()
     let mut lab = Lab::start(2).await;
     lab.apply("a", json!({"replicas": 0})).await;
     let index = lab.replicated("a").await;
-    set_rebuild_delay(&lab, 0).await;
+    lab.edit_cluster(|spec| spec.rebuild_after_seconds = 0).await;
     lab.stop_pod(0).await;
     let stranded = lab.condition("a", Condition::READY, "NoInSyncCopy").await;
     assert!(stranded.message.contains("Bring back c-0"), "{stranded:?}");

@@ -101,8 +101,10 @@ async fn an_old_backup_neither_rolls_back_nor_purges() {
         for pod in 0..3 {
             lab.start_pod(pod).await;
         }
-        lab.cluster_is("retained", |it| it.survey.complete && it.retained_indices.contains("a"))
-            .await;
+        lab.cluster_is("retained", |it| {
+            it.survey.complete && it.retained_indices.iter().any(|it| it.name == "a")
+        })
+        .await;
 
         lab.apply("a", spec).await;
         assert_same_index(&*lab.replicated("a").await, &before);

@@ -14,9 +14,10 @@ enum Kind {
     List,
     /// A number, or `all`.
     Copies,
+    ReplicaRange,
     OneOf(&'static [&'static str]),
 }
-use Kind::{Copies, Flag, Integer, List, OneOf, Size, Text, Time};
+use Kind::{Copies, Flag, Integer, List, OneOf, ReplicaRange, Size, Text, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
@@ -48,6 +49,7 @@ const fn setting(name: &'static str, kind: Kind, default: &'static str, change: 
 
 pub(super) const CATALOG: &[Setting] = &[
     setting("analyze.max_token_count", POSITIVE, "10000", Live),
+    setting("auto_expand_replicas", ReplicaRange, "false", Live),
     setting("blocks.metadata", Flag, "false", Live),
     setting("blocks.read", Flag, "false", Live),
     setting("blocks.read_only", Flag, "false", Live),
@@ -102,7 +104,6 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("translog.sync_interval", Time, "5s", Live),
     setting("write.wait_for_active_shards", Copies, "1", Live),
     // These tune parts of Elasticsearch that sakuin lacks, and change no answer. They are only kept.
-    setting("auto_expand_replicas", OneOf(&["false"]), "false", Live),
     setting("codec", OneOf(&["default", "best_compression"]), "default", WhileClosed),
     setting("max_refresh_listeners", COUNT, "1000", Live),
     setting("merge.scheduler.max_thread_count", POSITIVE, "1", Live),
@@ -159,6 +160,10 @@ impl Setting {
             Text | List => Ok(()),
             Copies if text == "all" || text.parse::<u32>().is_ok() => Ok(()),
             Copies => Err(fail(String::new())),
+            ReplicaRange if text == "false" || super::replica_range(&text).is_some() => Ok(()),
+            ReplicaRange => {
+                Err(fail(" must be [false], or a range such as [0-2] or [1-all]".into()))
+            }
             Flag => json::parse_boolean(&text).map(drop),
             Time => json::optional_duration(key, &text).map(drop),
             Size => json::byte_size(key, &text).map(drop),

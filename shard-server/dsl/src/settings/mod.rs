@@ -7,6 +7,8 @@ mod slow_log;
 mod tests;
 mod typed;
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 
 pub(crate) use catalog::MAX_DEPTH;
@@ -106,6 +108,18 @@ fn insert_nested(parent: &mut Map, key: &str, value: &Value) {
         return insert_nested(child, rest, value);
     }
     parent.insert(key.to_owned(), value.clone());
+}
+
+/// The bounds that `index.auto_expand_replicas` gives, unless it is off.
+pub fn auto_expand_replicas(settings: &Map) -> Option<RangeInclusive<u32>> {
+    replica_range(settings.get("index.auto_expand_replicas")?.as_str()?)
+}
+
+fn replica_range(text: &str) -> Option<RangeInclusive<u32>> {
+    const MOST: u32 = 999;
+    let (least, most) = text.split_once('-')?;
+    let most = if most == "all" { MOST } else { most.parse::<u32>().ok()?.min(MOST) };
+    Some(least.parse().ok()?..=most).filter(|range| !range.is_empty())
 }
 
 /// The default of every setting, flat.

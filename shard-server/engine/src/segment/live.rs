@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sakuin_plan::DocId;
 
-use super::{Bits, Segment, invalid};
+use super::{Bits, Segment, StoredDoc, invalid};
 
 /// Cheap to clone; the first delete after a clone copies the set.
 #[derive(Clone, Debug)]
@@ -69,5 +69,22 @@ pub struct LiveSegment {
 impl LiveSegment {
     pub fn new(segment: Arc<Segment>) -> Self {
         Self { live: LiveDocs::all(segment.max_doc()), segment }
+    }
+
+    /// The same segment, less the documents that are not wanted and their nested objects.
+    pub fn retaining(&self, is_wanted: impl Fn(&StoredDoc) -> bool) -> io::Result<Self> {
+        let (segment, mut live) = (self.segment.clone(), self.live.clone());
+        let (roots, mut next) = (segment.rows_at(None), 0);
+        while next < segment.max_doc() {
+            let block = segment.store.block_of(next)?;
+            for doc in block.docs.clone().filter(|doc| self.live.contains(*doc)) {
+                let is_root = roots.is_none_or(|roots| roots.contains(doc));
+                if is_root && !is_wanted(&block.get(doc)?.doc()?) {
+                    live.delete(segment.block(doc));
+                }
+            }
+            next = block.docs.end;
+        }
+        Ok(Self { segment, live })
     }
 }

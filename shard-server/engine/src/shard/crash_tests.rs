@@ -125,6 +125,43 @@ fn a_copy_interrupted_at_any_step_has_the_old_list_or_the_new_and_resumes() {
 }
 
 #[test]
+fn a_shard_that_is_built_from_others_is_whole_or_empty_after_a_crash_at_any_step() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    let mut expected = Model::new();
+    let sources = ["a", "b"].map(|prefix| {
+        let source = Primary::open(SimDir::default().handle(), 1).unwrap();
+        let rename = |(id, source): Write| (format!("{prefix}{id}"), source);
+        let mut batches: Vec<Vec<_>> =
+            (0..6).map(|_| random_batch(&mut rng).into_iter().map(rename).collect()).collect();
+        batches.push(vec![delete(&format!("{prefix}-gone-0"))]);
+        for batch in &batches {
+            source.write(batch).unwrap();
+            source.writer.seal().unwrap();
+        }
+        expected.extend(model_of(&batches).into_iter().filter(|(id, _)| has_even_id(id)));
+        source
+    });
+    let build = |dir: &SimDir| inherit(&[&sources[0], &sources[1]], &Shard::open(dir.handle())?);
+    let whole = SimDir::default();
+    build(&whole).unwrap();
+    let heir = Primary::open(whole.crash(0).handle(), 6).unwrap();
+    assert_eq!(contents(&heir.shard.flushed()), expected);
+    assert_eq!(heir.latest("b-gone-0", 10), Some((1, true)));
+    let turn = heir.writer.begin().unwrap();
+    assert_eq!(turn.receipt(ticket(7)), Receipt::Applied("done".into()));
+    assert_eq!(turn.inherited(1).map(|it| it.through), Some(7));
+
+    for step in 0..whole.steps() {
+        let dir = SimDir::default();
+        dir.fail_after(step, Fault::PowerCut);
+        let is_done = build(&dir).is_ok();
+        let shard = Shard::open(dir.crash(step as u64).handle()).unwrap();
+        let found = contents(&shard.flushed());
+        assert!(found == expected || (found.is_empty() && !is_done), "step {step}");
+    }
+}
+
+#[test]
 fn metadata_is_the_old_or_the_new_after_a_crash() {
     for step in 0..=6 {
         let dir = SimDir::default();

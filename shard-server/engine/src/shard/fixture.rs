@@ -143,6 +143,29 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
     Ok(())
 }
 
+/// Builds in `to` a shard of the documents of `sources` whose ids are even, as a reshard does.
+pub fn inherit(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
+    let (mut inheritance, mut downloads) = (Inheritance::default(), Vec::new());
+    for (number, source) in (0..).zip(sources) {
+        let snapshot = source.writer.seal()?;
+        let carving = source.shard.carve(&snapshot, 0, |doc| has_even_id(doc.id))?;
+        let mut files = snapshot.list().tombstone_files().to_vec();
+        files.extend(carving.segment.iter().flat_map(ListedSegment::files));
+        let mut download = to.download(&files);
+        while let Some((file, offset)) = download.next_chunk()? {
+            download.write(&source.shard.read_chunk(file, offset, 2_000)?)?;
+        }
+        downloads.push(download);
+        inheritance.add_segments(carving.segment.clone());
+        inheritance.add_source(number, snapshot.list().clone());
+    }
+    inheritance.settle(to, 5)
+}
+
+pub fn has_even_id(id: &str) -> bool {
+    id.bytes().last().is_some_and(|digit| digit % 2 == 0)
+}
+
 /// Brings `to` up to `list` as recovery does, and returns how many bytes were sent.
 pub fn copy(from: &Shard, list: &SegmentList, to: &Arc<Shard>) -> Result<u64> {
     let (mut download, mut sent) = (to.download(&list.files()), 0);

@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::Receipts;
+use super::{Lineage, Receipts};
 use crate::log::Position;
 
 /// Names a list on every copy. A term has one writer, so no two lists share an id.
@@ -83,6 +83,12 @@ pub struct ListedSegment {
     pub deleted: u32,
 }
 
+impl ListedSegment {
+    pub fn files(&self) -> impl Iterator<Item = FileInfo> + use<> {
+        [self.file].into_iter().chain(self.deletes)
+    }
+}
+
 /// The settings and mappings that documents were last indexed with; opaque to the engine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedDefinition {
@@ -103,12 +109,17 @@ pub struct SegmentList {
     pub(super) tombstones: Vec<FileInfo>,
     pub(super) definition: Option<SavedDefinition>,
     pub(super) receipts: Receipts,
+    pub(super) lineage: Lineage,
 }
 
 impl SegmentList {
     /// Every file that a copy needs in order to open the list.
     pub fn files(&self) -> Vec<FileInfo> {
-        let segments = self.segments.iter().flat_map(|it| [Some(it.file), it.deletes]).flatten();
+        let segments = self.segments.iter().flat_map(ListedSegment::files);
         segments.chain(self.tombstones.iter().copied()).collect()
+    }
+
+    pub fn tombstone_files(&self) -> &[FileInfo] {
+        &self.tombstones
     }
 }

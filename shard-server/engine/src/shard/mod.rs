@@ -1,5 +1,6 @@
 //! One copy of a shard: its log, its immutable files, and the segment list that is durable.
 
+mod carve;
 mod check;
 #[cfg(test)]
 mod crash_tests;
@@ -8,6 +9,8 @@ mod download;
 mod files;
 #[cfg(test)]
 mod fixture;
+mod inheritance;
+mod lineage;
 mod list;
 mod meta;
 mod policy;
@@ -24,9 +27,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+pub use self::carve::Carving;
 pub use self::check::FileCheck;
 pub use self::download::Download;
 use self::files::Files;
+pub use self::inheritance::Inheritance;
+pub use self::lineage::Inherited;
+use self::lineage::Lineage;
 pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
 pub use self::meta::{read_meta, write_meta};
 pub use self::policy::MergeGoal;

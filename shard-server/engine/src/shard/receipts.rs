@@ -13,7 +13,8 @@ const KEEP_MS: u64 = 60 * 60 * 1000;
 /// Identifies a batch among all that a shard is ever sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ticket {
-    /// Random, and new each time a process starts.
+    /// Random, new each time a process starts, and different for each shard that it sends to. So a
+    /// shard that replaces several can keep all their receipts.
     pub sender: u64,
     pub number: u64,
     /// The sender waits for no batch with a lower number, so those can be forgotten.
@@ -59,6 +60,15 @@ impl Receipts {
             && *oldest.key() < sender.settled_below
         {
             oldest.remove();
+        }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        for (id, theirs) in other.0 {
+            let ours = self.0.entry(id).or_default();
+            ours.settled_below = ours.settled_below.max(theirs.settled_below);
+            ours.heard_ms = ours.heard_ms.max(theirs.heard_ms);
+            ours.outcomes.extend(theirs.outcomes);
         }
     }
 

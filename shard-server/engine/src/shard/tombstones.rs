@@ -50,6 +50,20 @@ impl Tombstones {
         layers.collect::<Result<_>>().map(Self)
     }
 
+    /// Writes one file with the highest version of each id in several shards' files.
+    pub fn unite(files: &Files, inputs: &[FileInfo], term: u64) -> Result<Option<Written>> {
+        let mut united = ById::default();
+        for layer in Self::read(&*files.dir, inputs)?.0 {
+            for (id, tombstone) in &layer.by_id {
+                let known = united.entry(id.clone()).or_insert(*tombstone);
+                if known.versioning.version < tombstone.versioning.version {
+                    *known = *tombstone;
+                }
+            }
+        }
+        Self(Vec::new()).update(united, 0, files, term)
+    }
+
     pub fn get(&self, id: &[u8]) -> Option<Tombstone> {
         self.0.iter().rev().find_map(|layer| layer.by_id.get(id)).copied()
     }

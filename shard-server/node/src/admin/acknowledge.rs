@@ -16,10 +16,29 @@ use crate::{Node, State};
 /// Something that the Store has confirmed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Change {
-    Defined { index: IndexUuid, version: u64 },
-    Replicas { index: IndexUuid, replicas: u32 },
-    Started { index: IndexUuid },
-    Deleted { index: IndexUuid },
+    Defined {
+        index: IndexUuid,
+        version: u64,
+    },
+    Replicas {
+        index: IndexUuid,
+        replicas: u32,
+    },
+    Started {
+        index: IndexUuid,
+    },
+    Switched {
+        index: IndexUuid,
+        epoch: u64,
+    },
+    /// It has this many shards, or they are being built.
+    Shards {
+        index: IndexUuid,
+        shards: usize,
+    },
+    Deleted {
+        index: IndexUuid,
+    },
     Alias(String, Revision),
     Template(TemplateKey, Revision),
 }
@@ -60,6 +79,15 @@ impl Change {
                 meta(index).is_some_and(|it| it.replicas == *replicas)
             }
             Self::Started { index } => meta(index).is_some_and(|it| it.table.has_started()),
+            Self::Switched { index, epoch } => {
+                meta(index).is_some_and(|it| it.table.routing.epoch >= *epoch)
+            }
+            Self::Shards { index, shards } => {
+                meta(index).is_some_and(|it| match it.table.heirs() {
+                    [] => it.table.shards.len() == *shards,
+                    heirs => heirs.len() == *shards,
+                })
+            }
             Self::Deleted { index } => meta(index).is_none(),
             Self::Alias(name, written) => {
                 written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
@@ -120,6 +148,15 @@ impl Node {
         let started =
             self.state().index(index).map(|it| Change::Started { index: it.meta.uuid.clone() });
         self.acknowledge(started.into_iter().collect(), timeout).await
+    }
+
+    pub(crate) async fn acknowledge_switch(
+        self: &Arc<Self>,
+        index: &IndexUuid,
+        epoch: u64,
+        timeout: Duration,
+    ) -> bool {
+        self.acknowledge(vec![Change::Switched { index: index.clone(), epoch }], timeout).await
     }
 
     /// Runs writes that belong together to their end, even if the client goes away.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use sakuin_cluster::{Definition, JsonObject, marks};
-use sakuin_dsl::{Error, Result, Schema, settings};
+use sakuin_dsl::{Error, Result, Schema, json, settings};
 use sakuin_series::{SHARDS, take_replicas};
 
 use super::acknowledge::{Change, refusal};
@@ -65,9 +65,8 @@ impl Node {
             indices.iter().try_for_each(|index| index.permit(Access::WriteMetadata))?;
         }
         let replicas = take_replicas(&mut update)?.filter(|_| !preserve_existing);
-        if preserve_existing {
-            update.shift_remove(SHARDS);
-        }
+        let shards = update.shift_remove(SHARDS).filter(|_| !preserve_existing);
+        let shards = shards.map(|count| json::integer::<u32>(SHARDS, &count)).transpose()?;
         let edit: Edit = Arc::new(move |definition| {
             let mut update = update.clone();
             update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
@@ -77,14 +76,21 @@ impl Node {
             definition.settings.sort_keys();
             compile(definition).map(drop)
         });
-        if replicas.is_some() {
-            self.check_replicas(&indices, replicas)?;
-        }
+        self.check_counts(&indices, shards, replicas)?;
         let mut changes = self.redefine(indices.clone(), edit).await?;
         for (index, replicas) in indices.iter().zip(replicas.iter().cycle()) {
             let written = self.store.set_replicas(&index.meta.uuid, *replicas).await;
             written.map_err(|error| refusal(index.name(), error))?;
-            changes.push(Change::Replicas { index: index.meta.uuid.clone(), replicas: *replicas });
+            if settings::auto_expand_replicas(&index.meta.definition.settings).is_none() {
+                changes
+                    .push(Change::Replicas { index: index.meta.uuid.clone(), replicas: *replicas });
+            }
+        }
+        for (index, shards) in indices.iter().zip(shards.iter().cycle()) {
+            let written = self.store.set_shards(&index.meta.uuid, *shards).await;
+            written.map_err(|error| refusal(index.name(), error))?;
+            changes
+                .push(Change::Shards { index: index.meta.uuid.clone(), shards: *shards as usize });
         }
         Ok(self.acknowledge(changes, timeout).await)
     }
@@ -106,11 +112,22 @@ impl Node {
         Ok(self.acknowledge(changes, timeout).await)
     }
 
-    /// Fails before anything is written if a manifest declares another number of replicas.
-    fn check_replicas(&self, indices: &[Arc<Index>], replicas: Option<u32>) -> Result<()> {
-        indices.iter().filter(|index| Some(index.meta.replicas) != replicas).try_for_each(|index| {
-            let checked =
-                self.store.check_undeclared(&index.meta.uuid, "[index.number_of_replicas]");
+    /// Fails before anything is written if a manifest declares other numbers.
+    fn check_counts(
+        &self,
+        indices: &[Arc<Index>],
+        shards: Option<u32>,
+        replicas: Option<u32>,
+    ) -> Result<()> {
+        indices.iter().try_for_each(|index| {
+            let what = if shards.is_some_and(|it| it as usize != index.meta.table.shards.len()) {
+                "[index.number_of_shards]"
+            } else if replicas.is_some_and(|it| it != index.meta.replicas) {
+                "[index.number_of_replicas]"
+            } else {
+                return Ok(());
+            };
+            let checked = self.store.check_undeclared(&index.meta.uuid, what);
             checked.map_err(|error| refusal(index.name(), error))
         })
     }

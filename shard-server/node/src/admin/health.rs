@@ -146,11 +146,12 @@ impl HealthGoal {
                 })
             })
         };
+        let is_resharding = || indices.iter().any(|index| index.meta.table.reshard.is_some());
         self.status.is_none_or(|status| counts.status >= status)
             && self.nodes.as_ref().is_none_or(|range| range.contains(&survey.nodes.len()))
             && self.active.is_none_or(|wanted| wanted.is_met(counts))
             && self.active_per_shard.is_none_or(each_shard)
-            && !(self.no_relocating && counts.relocating > 0)
+            && !(self.no_relocating && (counts.relocating > 0 || is_resharding()))
             && !(self.no_initializing && counts.initializing > 0)
     }
 }

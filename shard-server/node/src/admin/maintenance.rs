@@ -106,6 +106,30 @@ impl Node {
         indices: &[Arc<Index>],
         work: Maintenance,
     ) -> MaintenanceOutcome {
+        let mut indices = indices.to_vec();
+        loop {
+            let outcome = self.maintain_shards(&indices, work).await;
+            let (state, mut is_outdated) = (self.state(), false);
+            for index in &mut indices {
+                let now = state.index_by_uuid(&index.meta.uuid);
+                if let Some(now) =
+                    now.filter(|it| it.meta.table.routing != index.meta.table.routing)
+                {
+                    (*index, is_outdated) = (Arc::clone(now), true);
+                }
+                self.await_layout_everywhere(index).await;
+            }
+            if !is_outdated {
+                return outcome;
+            }
+        }
+    }
+
+    async fn maintain_shards(
+        self: &Arc<Self>,
+        indices: &[Arc<Index>],
+        work: Maintenance,
+    ) -> MaintenanceOutcome {
         let all = indices
             .iter()
             .flat_map(|it| it.meta.table.shards.iter().map(|shard| it.meta.key(shard.id)));

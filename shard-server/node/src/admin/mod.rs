@@ -4,6 +4,7 @@ mod acknowledge;
 mod activity;
 mod aliases;
 mod capacity;
+mod allocation;
 mod caretaker;
 mod definition;
 mod health;
@@ -16,9 +17,11 @@ mod rollover;
 mod streams;
 mod survey;
 mod templates;
+mod traffic;
 
 pub use activity::Activity;
 pub use aliases::AliasAction;
+pub use allocation::{Obstacle, obstacles};
 pub use health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
 pub use lifecycle::Created;
 pub use maintenance::{Maintenance, MaintenanceOutcome};
@@ -38,4 +41,5 @@ pub(crate) fn register(calls: &mut Calls) {
     calls.add::<maintenance::Maintain>();
     calls.add::<report::Describe>();
     calls.add::<report::Report>();
+    calls.add::<traffic::Sample>();
 }

@@ -39,6 +39,8 @@ pub(super) struct Address {
     pub shard: ShardKey,
     index_name: Arc<str>,
     routing_epoch: u64,
+    /// One of the shard's slots, which leads to a shard that has replaced it.
+    slot: u32,
     definition_version: u64,
 }
 
@@ -48,8 +50,17 @@ impl Address {
             shard: index.meta.key(shard),
             index_name: index.meta.name.clone(),
             routing_epoch: index.meta.table.routing.epoch,
+            slot: index.meta.table.get(shard).map_or(0, |shard| shard.range.start),
             definition_version: index.meta.definition.version,
         }
+    }
+
+    /// The index as it is now, and a shard that has this one's receipts.
+    pub fn successor<'a>(&self, state: &'a State) -> Result<(&'a Index, Self)> {
+        let index = state.index_by_uuid(&self.shard.index);
+        let index = index.ok_or_else(|| Error::index_not_found(&self.index_name))?;
+        let heir = Self::new(index, index.meta.table.at_slot(self.slot).id);
+        Ok((index, Self { slot: self.slot, ..heir }))
     }
 
     pub fn unavailable(&self, why: impl std::fmt::Display) -> Error {
@@ -72,6 +83,9 @@ impl Address {
         if index.is_closed() {
             index.permit(crate::Access::Read)?;
         }
+        if index.meta.table.routing.epoch > self.routing_epoch {
+            return Err(Failure::Replaced);
+        }
         let shard = index.meta.table.get(self.shard.shard);
         let primary = shard.and_then(|shard| Some((shard.primary_pod()?, shard.term)));
         primary.ok_or_else(|| Failure::Passing(self.unavailable("primary shard is not active")))
@@ -83,6 +97,8 @@ pub(super) enum Failure {
     /// Another attempt may succeed. This one may have taken effect.
     Passing(Error),
     Final(Error),
+    /// The index has new shards. An earlier attempt may have taken effect on the old one.
+    Replaced,
 }
 
 impl From<Error> for Failure {
@@ -126,12 +142,12 @@ pub(super) struct Patience {
     pub reply: Duration,
 }
 
-/// The outcome of each piece of work, in order.
+/// The outcome of each piece of work, in order. `None` where the shard has been replaced.
 pub(super) async fn deliver<W: PrimaryWork>(
     node: &Arc<Node>,
     work: &[Arc<W>],
     patience: Patience,
-) -> Vec<Result<W::Output>> {
+) -> Vec<Option<Result<W::Output>>> {
     let deadline = Instant::now() + patience.retry;
     let mut pending: Vec<usize> = (0..work.len()).collect();
     let mut settled = Vec::with_capacity(work.len());
@@ -143,7 +159,8 @@ pub(super) async fn deliver<W: PrimaryWork>(
         let in_time = Instant::now() < deadline;
         for (at, outcome) in outcomes {
             match outcome {
-                Ok(output) => settled.push((at, Ok(output))),
+                Ok(output) => settled.push((at, Some(Ok(output)))),
+                Err(Failure::Replaced) => settled.push((at, None)),
                 Err(Failure::Passing(_)) if in_time => pending.push(at),
                 // A client resends what gets a 429, and an earlier attempt may have been applied.
                 Err(Failure::Final(error)) if error.status() == 429 && pause > FIRST_PAUSE => {
@@ -151,15 +168,15 @@ pub(super) async fn deliver<W: PrimaryWork>(
                         pending.push(at);
                     } else {
                         let error = work[at].address().unavailable("timed out").caused_by(error);
-                        settled.push((at, Err(error)));
+                        settled.push((at, Some(Err(error))));
                     }
                 }
                 Err(Failure::Passing(error)) => {
                     let waited = sakuin_dsl::json::duration_text(patience.retry);
                     let reason = format!("{}. Timeout: [{waited}]", error.reason());
-                    settled.push((at, Err(error.with_reason(reason))));
+                    settled.push((at, Some(Err(error.with_reason(reason)))));
                 }
-                Err(Failure::Final(error)) => settled.push((at, Err(error))),
+                Err(Failure::Final(error)) => settled.push((at, Some(Err(error)))),
             }
         }
         if pending.is_empty() {

@@ -79,6 +79,19 @@ impl Node {
         gets: &[Get],
         options: GetOptions,
     ) -> Vec<Result<Fetched>> {
+        loop {
+            if let Some(fetched) = self.get_from_current_shards(gets, options).await {
+                return fetched;
+            }
+        }
+    }
+
+    /// `None` if one of the shards is replaced meanwhile.
+    async fn get_from_current_shards(
+        self: &Arc<Self>,
+        gets: &[Get],
+        options: GetOptions,
+    ) -> Option<Vec<Result<Fetched>>> {
         let state = self.state();
         let (mut work, mut slots) = (Vec::new(), HashMap::default());
         let mut enqueue = |get: &Get| -> Result<_> {
@@ -94,7 +107,8 @@ impl Node {
         let located: Vec<_> = gets.iter().map(&mut enqueue).collect();
         let work: Vec<_> = work.into_iter().map(Arc::new).collect();
         let replies = deliver(self, &work, PATIENCE).await;
-        let mut replies: Vec<_> = replies.into_iter().map(|it| it.map(Vec::into_iter)).collect();
+        let replies = replies.into_iter().map(|reply| Some(reply?.map(Vec::into_iter)));
+        let mut replies = replies.collect::<Option<Vec<_>>>()?;
 
         let answers = gets.iter().zip(located).map(|(get, located)| {
             let (index, shard, slot) = located?;
@@ -104,7 +118,7 @@ impl Node {
             checked.map_err(|error| super::blame(&index, shard, error))?;
             Ok(Fetched { index, document })
         });
-        answers.collect()
+        Some(answers.collect())
     }
 }
 

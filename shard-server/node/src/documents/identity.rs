@@ -63,7 +63,8 @@ impl Tickets {
         let oldest = state.awaited.range((shard.clone(), 0)..key.clone()).next();
         let settled_below = oldest.map_or(number, |(_, oldest)| *oldest);
         state.awaited.insert(key.clone());
-        (Ticket { sender: self.sender, number, settled_below }, Awaited { tickets: self, key })
+        let sender = self.sender.wrapping_add(shard.shard.0.into());
+        (Ticket { sender, number, settled_below }, Awaited { tickets: self, key })
     }
 }
 

@@ -26,7 +26,7 @@ pub struct Operation {
 }
 
 /// Sources are JSON as the client sent it; only the primary parses them.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Action {
     Index(#[serde(with = "shared_bytes")] Bytes),
     Create(#[serde(with = "shared_bytes")] Bytes),
@@ -34,7 +34,7 @@ pub enum Action {
     Delete,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Update {
     /// Merged into the document.
     pub partial: Bytes,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 use sakuin_cluster::{ShardId, ShardKey};
 use sakuin_dsl::{Error, Result};
@@ -13,7 +14,7 @@ use tokio::task::coop::consume_budget;
 
 use super::dispatch::{Address, Patience, deliver};
 use super::operation::{Action, Copies, Operation, Outcome};
-use super::primary::{ShardBatch, ShardOperation};
+use super::primary::{BatchReply, ShardBatch, ShardOperation};
 use super::route::route;
 use super::stream::check_stream_rules;
 use crate::host::Refresh;
@@ -80,7 +81,9 @@ impl Node {
         let not_created = self.create_missing_indices(&operations).await;
         let (mut outcomes, mut queues) = self.split(operations, &not_created).await;
         while !queues.is_empty() {
-            self.send_round(&mut queues, options, &mut outcomes).await;
+            for unrouted in self.send_round(&mut queues, options, &mut outcomes).await {
+                queues.extend(self.reroute(unrouted, &mut outcomes));
+            }
             queues.retain(|queue| !queue.pieces.is_empty());
         }
         outcomes
@@ -157,13 +160,14 @@ impl Node {
         Ok((shard, ShardOperation { id, id_is_new, routing, condition, action }))
     }
 
-    /// Sends each shard its next piece, and waits for them all.
+    /// Sends each shard its next piece, and waits for them all. Returns what is left of the work of
+    /// shards that have been replaced.
     async fn send_round(
         self: &Arc<Self>,
         queues: &mut [ShardQueue],
         options: WriteOptions,
         outcomes: &mut [Outcome],
-    ) {
+    ) -> Vec<ShardQueue> {
         let (mut batches, mut sent) = (Vec::new(), Vec::new());
         for queue in queues {
             let Piece { places, operations, .. } = queue.pieces.pop_front().unwrap_or_default();
@@ -178,11 +182,29 @@ impl Node {
             sent.push((queue, places, awaited));
         }
         let replies = deliver(self, &batches, options.patience()).await;
-        for ((queue, places, _awaited), reply) in sent.into_iter().zip(replies) {
+        let settled = batches.iter().zip(replies).map(|(batch, reply)| async move {
             match reply {
-                Ok(reply) => places.into_iter().zip(reply.results).for_each(|(place, result)| {
-                    (outcomes[place].copies, outcomes[place].result) = (reply.copies, result);
-                }),
+                Some(reply) => reply.map(Some),
+                None => self.recall(batch, options).await,
+            }
+        });
+        let settled = join_all(settled.collect::<Vec<_>>()).await;
+        let mut unrouted = Vec::new();
+        for (((queue, places, _awaited), batch), reply) in
+            sent.into_iter().zip(&batches).zip(settled)
+        {
+            match reply {
+                Ok(Some(reply)) => {
+                    places.into_iter().zip(reply.results).for_each(|(place, result)| {
+                        (outcomes[place].copies, outcomes[place].result) = (reply.copies, result);
+                    })
+                }
+                Ok(None) => {
+                    let operations = batch.operations.clone();
+                    queue.pieces.push_front(Piece { places, operations, bytes: 0 });
+                    let pieces = std::mem::take(&mut queue.pieces);
+                    unrouted.push(ShardQueue { address: queue.address.clone(), pieces });
+                }
                 // The later pieces would wait as long again, or overtake this one.
                 Err(error) => {
                     let later = queue.pieces.drain(..).flat_map(|piece| piece.places);
@@ -192,6 +214,47 @@ impl Node {
                 }
             }
         }
+        unrouted
+    }
+
+    /// What came of a batch whose shard has been replaced. `None` if it was never applied.
+    async fn recall(
+        self: &Arc<Self>,
+        batch: &ShardBatch,
+        options: WriteOptions,
+    ) -> Result<Option<BatchReply>> {
+        loop {
+            let (_, address) = batch.address.successor(&self.state())?;
+            let (refresh, operations) = (Refresh::No, Vec::new());
+            let question = [Arc::new(ShardBatch { address, refresh, operations, ..*batch })];
+            if let Some(reply) = deliver(self, &question, options.patience()).await.pop().flatten()
+            {
+                // Never a 429, which a client would send again.
+                let unknown =
+                    |error| batch.address.unavailable("has been replaced").caused_by(error);
+                return Ok(Some(reply.map_err(unknown)?).filter(|reply| !reply.results.is_empty()));
+            }
+        }
+    }
+
+    /// Divides the operations of a shard that has been replaced among the new ones.
+    fn reroute(&self, old: ShardQueue, outcomes: &mut [Outcome]) -> Vec<ShardQueue> {
+        let (state, mut queues) = (self.state(), HashMap::<ShardId, ShardQueue>::default());
+        let index = old.address.successor(&state).map(|(index, _)| index);
+        let pieces = old.pieces.into_iter();
+        for (place, operation) in pieces.flat_map(|it| it.places.into_iter().zip(it.operations)) {
+            match &index {
+                Ok(index) => {
+                    let shard =
+                        index.meta.table.route(&operation.id, operation.routing.as_deref()).id;
+                    let queue =
+                        queues.entry(shard).or_insert_with(|| ShardQueue::new(index, shard));
+                    queue.push(place, operation);
+                }
+                Err(error) => outcomes[place].result = Err(error.clone()),
+            }
+        }
+        queues.into_values().collect()
     }
 }
 

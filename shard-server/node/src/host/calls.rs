@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::liveness::{Heartbeat, Pulse};
 use super::outbox::Deliver;
+use super::reshard::{Carve, Pause, ReadLog};
 use crate::Node;
 use crate::calls::{Calls, Handle};
 
@@ -18,6 +19,9 @@ pub(crate) fn register(calls: &mut Calls) {
     calls.add::<Deliver>();
     calls.add::<ReadChunk>();
     calls.add::<Chore>();
+    calls.add::<Carve>();
+    calls.add::<ReadLog>();
+    calls.add::<Pause>();
 }
 
 impl Handle for Heartbeat {

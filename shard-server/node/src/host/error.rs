@@ -7,6 +7,8 @@ pub(crate) enum HostError {
     /// A write that gets this may have been logged, and may yet be committed by the next primary.
     #[error("the primary shard is not active on this node")]
     NotPrimary,
+    #[error("the shard has paused while it is being replaced")]
+    Paused,
     #[error("this node has no searchable copy of the shard")]
     NoCopy,
     #[error("the segment list is no longer open on this node")]

@@ -1,14 +1,15 @@
 //! Opens, reopens and removes copies as the cluster's state calls for.
 //!
-//! Data is removed for three reasons only: a tombstone names its index, the Store confirms that
-//! the copy is neither wanted nor in sync, or the copy has failed and a primary dismisses it.
+//! Data is removed for four reasons only: a tombstone names its index, the Store confirms that
+//! the copy is neither wanted nor in sync, or that its shard has retired, or the copy has failed
+//! and a primary dismisses it.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use sakuin_cluster::{ClusterState, IndexMeta, IndexUuid, ShardKey};
+use sakuin_cluster::{ClusterState, IndexMeta, IndexUuid, ShardKey, Term};
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::shard::Shard;
 use tokio::time::sleep;
@@ -24,8 +25,12 @@ const CLOSING: Duration = Duration::from_millis(10);
 pub(super) struct Slots {
     /// The shards that have a task looking after them, with their copy while it is open.
     tended: HashMap<ShardKey, Option<Arc<LocalCopy>>>,
-    on_disk: HashSet<ShardKey>,
+    pub on_disk: HashSet<ShardKey>,
     purging: HashSet<IndexUuid>,
+    /// The copies that were given to this process, and have yet to be in sync.
+    pub newcomers: HashSet<ShardKey>,
+    /// The pod is draining and has been found empty, which must stay true.
+    pub is_sealed: bool,
 }
 
 impl Slots {
@@ -47,13 +52,15 @@ impl Host {
         let (mut states, mut last) = (self.store.state(), Arc::new(ClusterState::default()));
         loop {
             let cluster = states.borrow_and_update().clone();
-            for index in cluster.indices() {
-                if !last.index_by_uuid(&index.uuid).is_some_and(|old| Arc::ptr_eq(old, index)) {
-                    self.tend_index(index);
+            let is_reopened = self.review_seal(&cluster);
+            for index in cluster.hosted() {
+                let old = last.hosted_by_uuid(&index.uuid);
+                if is_reopened || !old.is_some_and(|old| Arc::ptr_eq(old, index)) {
+                    self.tend_index(index, old.map(Arc::as_ref), last.version == 0);
                 }
             }
-            for index in last.indices().filter(|it| cluster.index_by_uuid(&it.uuid).is_none()) {
-                self.tend_index(index);
+            for index in last.hosted().filter(|it| cluster.hosted_by_uuid(&it.uuid).is_none()) {
+                self.tend_index(index, Some(index), false);
             }
             for index in &cluster.tombstones {
                 if self.slots.write().purging.insert(index.clone()) {
@@ -67,39 +74,62 @@ impl Host {
         }
     }
 
-    fn tend_index(self: &Arc<Self>, index: &IndexMeta) {
-        for key in index.table.shards.iter().map(|shard| index.key(shard.id)) {
-            if let Some(copy) = self.copy(&key) {
-                copy.observe_cluster();
-                continue;
-            }
+    fn tend_index(self: &Arc<Self>, index: &IndexMeta, old: Option<&IndexMeta>, is_start: bool) {
+        let mut keys: Vec<_> = index.table.all().map(|shard| index.key(shard.id)).collect();
+        let may_have_retired =
+            |old: &IndexMeta| old.table.all().any(|it| index.table.has_retired(it.id));
+        if index.table.last_generation > 0 && old.is_none_or(may_have_retired) {
+            let slots = self.slots.read();
+            let ours = slots.on_disk.iter().filter(|key| key.index == index.uuid);
+            keys.extend(ours.filter(|key| index.table.has_retired(key.shard)).cloned());
+        }
+        for key in keys {
             let mut slots = self.slots.write();
-            if !slots.tended.contains_key(&key) && self.index_to_open(&slots, &key).is_some() {
-                slots.tended.insert(key.clone(), None);
-                self.spawn(self.clone().tend(key));
-            } else if let Some(copy) = slots.get(&key).cloned() {
+            if index.table.get(key.shard).is_some_and(|it| it.in_sync_on(&self.name).is_some()) {
+                slots.newcomers.remove(&key);
+            }
+            if let Some(copy) = slots.get(&key).cloned() {
                 drop(slots);
                 copy.observe_cluster();
+            } else if !slots.tended.contains_key(&key) && self.index_to_open(&slots, &key).is_some()
+            {
+                if slots.on_disk.insert(key.clone()) && !is_start {
+                    slots.newcomers.insert(key.clone());
+                }
+                slots.tended.insert(key.clone(), None);
+                self.spawn(self.clone().tend(key));
             }
         }
     }
 
     /// The shard's index, if this pod has a copy of the shard or is expected to.
     fn index_to_open(&self, slots: &Slots, key: &ShardKey) -> Option<Arc<IndexMeta>> {
-        let cluster = self.cluster();
-        let shard = cluster.shard(key)?;
-        let is_expected =
-            shard.assigned.contains(&self.name) || shard.in_sync_on(&self.name).is_some();
-        let is_wanted = (is_expected || slots.on_disk.contains(key))
-            && key.index.is_well_formed()
-            && !slots.purging.contains(&key.index);
-        cluster.index_by_uuid(&key.index).filter(|_| is_wanted).cloned()
+        let index = self.cluster().hosted_by_uuid(&key.index).cloned()?;
+        let is_here = slots.on_disk.contains(key);
+        let is_wanted = match index.table.get(key.shard) {
+            Some(shard) => {
+                let is_expected =
+                    shard.assigned.contains(&self.name) || shard.in_sync_on(&self.name).is_some();
+                is_here || (is_expected && !slots.is_sealed)
+            }
+            None => is_here && index.table.has_retired(key.shard),
+        };
+        let is_safe = key.index.is_well_formed() && !slots.purging.contains(&key.index);
+        (is_wanted && is_safe).then_some(index)
     }
 
-    /// Keeps one copy open. Only this task opens or removes it, so never two at a time.
+    /// Keeps one copy open. Only this task builds, opens or removes it, so never two at a time.
     async fn tend(self: Arc<Self>, key: ShardKey) {
         while let Some(index) = self.claim(&key) {
-            if let Err(error) = self.run_copy(index, &key).await {
+            let outcome = match index.table.get(key.shard) {
+                None => self.remove_retired(&key).await,
+                Some(shard) if shard.term == Term(0) && index.table.heir(key.shard).is_some() => {
+                    self.await_build(&key).await;
+                    Ok(())
+                }
+                Some(_) => self.run_copy(index.clone(), &key).await,
+            };
+            if let Err(error) = outcome {
                 tracing::error!(shard = %key, %error, "cannot open or remove the copy");
                 sleep(RETRY).await;
             }
@@ -145,10 +175,12 @@ impl Host {
         Shard::start_over(&*FsDir::open(self.volume.path(key))?)
     }
 
-    fn retire(&self, key: &ShardKey) -> sakuin_engine::Result<()> {
+    pub(super) fn retire(&self, key: &ShardKey) -> sakuin_engine::Result<()> {
         tracing::info!(shard = %key, "removing a copy that is no longer assigned here");
         self.volume.remove_copy(key)?;
-        self.slots.write().on_disk.remove(key);
+        let mut slots = self.slots.write();
+        slots.on_disk.remove(key);
+        slots.newcomers.remove(key);
         Ok(())
     }
 
@@ -169,6 +201,7 @@ impl Host {
         let (host, uuid) = (self.clone(), index.clone());
         tokio::task::spawn_blocking(move || host.volume.remove_index(&uuid)).await??;
         self.slots.write().on_disk.retain(|key| key.index != *index);
+        self.slots.write().newcomers.retain(|key| key.index != *index);
         self.store.confirm_purged(index).await.map_err(io::Error::other)
     }
 }

@@ -123,7 +123,8 @@ impl Host {
                 peers.retain(|pod, peer| address_of(pod) == Some(peer.address));
                 for member in cluster.members.values().filter(|it| it.name != self.name) {
                     let start = || self.start_polling(&member.name, member.peer);
-                    peers.entry(member.name.clone()).or_insert_with(start).is_ready = member.ready;
+                    peers.entry(member.name.clone()).or_insert_with(start).is_ready =
+                        member.running;
                 }
             });
             if states.changed().await.is_err() {

@@ -4,13 +4,17 @@
 mod buffers;
 mod calls;
 mod copy;
+mod draining;
 mod error;
 mod lifecycle;
 mod liveness;
 mod outbox;
 mod proposals;
+mod readiness;
 mod requests;
+mod reshard;
 mod scrub;
+mod sizes;
 mod throttle;
 mod volume;
 
@@ -40,6 +44,7 @@ use self::outbox::Outbox;
 use self::proposals::Proposals;
 pub(crate) use self::requests::Propose;
 pub use self::requests::Refresh;
+pub(crate) use self::reshard::{Pause, ReadLog};
 use self::throttle::Throttle;
 use self::volume::Volume;
 use crate::{Config, Pools};
@@ -116,6 +121,8 @@ impl Host {
         host.spawn(host.clone().follow_cluster());
         host.spawn(host.clone().scrub(config.scrub_pause));
         host.spawn(host.clone().notice_damaged_reads());
+        host.spawn(host.clone().report_sizes());
+        host.spawn(host.clone().report_when_empty());
         Ok(host)
     }
 

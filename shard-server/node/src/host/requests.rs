@@ -34,8 +34,8 @@ pub enum Refresh {
 pub(crate) type Propose<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
 
 impl Host {
-    /// Runs `work` on the write pool. It may propose one entry during its turn with the writer,
-    /// and must then apply it. Returns once that entry is on the disk of every in-sync copy.
+    /// Runs `work` on the write pool. It may propose an entry in each turn with the writer,
+    /// and must then apply it. Returns once they are on the disk of every in-sync copy.
     pub(crate) async fn write<T: Send + 'static>(
         &self,
         shard: &ShardKey,
@@ -77,7 +77,9 @@ impl Host {
 
     /// Makes every acknowledged write searchable on every searchable copy.
     pub(crate) async fn refresh(&self, shard: &ShardKey) -> Result<(), HostError> {
-        self.primary(shard).await?.refresh().await
+        let primary = self.primary(shard).await?;
+        primary.check_not_paused()?;
+        primary.refresh().await
     }
 
     /// Refreshes, and has every copy put its segments on disk and trim its log.
@@ -137,7 +139,7 @@ impl Host {
         self.copy(shard).and_then(|copy| copy.segments().ok()).unwrap_or_default()
     }
 
-    async fn primary(&self, shard: &ShardKey) -> Result<Arc<Primary>, HostError> {
+    pub(super) async fn primary(&self, shard: &ShardKey) -> Result<Arc<Primary>, HostError> {
         let copy = self.copy(shard).ok_or(HostError::NotPrimary)?;
         match copy.primary() {
             Some(primary) => Ok(primary),

@@ -1,4 +1,4 @@
-//! Keeps recoveries from taking the disk and network away from requests.
+//! Keeps recoveries and reshards from taking the disk and network away from requests.
 
 use std::time::Duration;
 
@@ -6,19 +6,25 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
-const BYTES_PER_SECOND: f64 = (100 << 20) as f64;
 const CONCURRENT_RECOVERIES: usize = 8;
+/// Builds take long, so they have turns of their own and never hold up a recovery.
+const CONCURRENT_BUILDS: usize = 4;
 
 /// Shared by all the recoveries onto one pod.
 pub(super) struct Throttle {
     turns: Semaphore,
+    build_turns: Semaphore,
     /// When the bytes received so far will have been paid for.
     paid_at: Mutex<Instant>,
 }
 
 impl Default for Throttle {
     fn default() -> Self {
-        Self { turns: Semaphore::new(CONCURRENT_RECOVERIES), paid_at: Mutex::new(Instant::now()) }
+        Self {
+            turns: Semaphore::new(CONCURRENT_RECOVERIES),
+            build_turns: Semaphore::new(CONCURRENT_BUILDS),
+            paid_at: Mutex::new(Instant::now()),
+        }
     }
 }
 
@@ -27,15 +33,21 @@ impl Throttle {
         self.turns.acquire().await.ok()
     }
 
-    /// Waits until `bytes` more fit under the rate.
-    pub async fn admit(&self, bytes: usize) {
-        sleep_until(self.reserve(Instant::now(), bytes)).await;
+    pub async fn build_turn(&self) -> Option<SemaphorePermit<'_>> {
+        self.build_turns.acquire().await.ok()
     }
 
-    fn reserve(&self, now: Instant, bytes: usize) -> Instant {
+    /// Waits until `bytes` more fit under the rate. A rate of zero is no limit.
+    pub async fn admit(&self, bytes: usize, per_second: u64) {
+        if per_second > 0 {
+            sleep_until(self.reserve(Instant::now(), bytes, per_second)).await;
+        }
+    }
+
+    fn reserve(&self, now: Instant, bytes: usize, per_second: u64) -> Instant {
         let mut paid_at = self.paid_at.lock();
         let start = now.max(*paid_at);
-        *paid_at = start + Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
+        *paid_at = start + Duration::from_secs_f64(bytes as f64 / per_second as f64);
         start
     }
 }
@@ -47,11 +59,11 @@ mod tests {
     #[test]
     fn bytes_are_spread_out_and_idle_time_is_not_saved_up() {
         let (throttle, now) = (Throttle::default(), Instant::now());
-        let starts = [(); 3].map(|()| throttle.reserve(now, 50 << 20) - now);
+        let starts = [(); 3].map(|()| throttle.reserve(now, 50 << 20, 100 << 20) - now);
         assert_eq!(starts, [0, 500, 1_000].map(Duration::from_millis));
 
         let later = now + Duration::from_secs(60);
-        assert_eq!(throttle.reserve(later, 100 << 20), later);
-        assert_eq!(throttle.reserve(later, 1), later + Duration::from_secs(1));
+        assert_eq!(throttle.reserve(later, 100 << 20, 100 << 20), later);
+        assert_eq!(throttle.reserve(later, 1, 100 << 20), later + Duration::from_secs(1));
     }
 }

@@ -50,7 +50,7 @@ impl Volume {
     }
 
     pub fn path(&self, copy: &ShardKey) -> PathBuf {
-        self.root.join(copy.index.as_str()).join(copy.shard.to_string())
+        self.root.join(copy.index.as_str()).join(copy.shard.0.to_string())
     }
 
     /// The shards that have a directory.
@@ -69,13 +69,17 @@ impl Volume {
     pub fn records(&self) -> io::Result<Vec<CopyRecord>> {
         let mut records = Vec::new();
         for copy in self.copies()? {
-            match FsDir::open(self.path(&copy)).and_then(|dir| read_meta(&*dir)) {
+            match self.record(&copy) {
                 Ok(record) => records.extend(record),
                 Err(error) if error.is_corruption() => tracing::error!(%copy, %error),
                 Err(error) => return Err(io::Error::other(error)),
             }
         }
         Ok(records)
+    }
+
+    pub fn record(&self, copy: &ShardKey) -> sakuin_engine::Result<Option<CopyRecord>> {
+        read_meta(&*FsDir::open(self.path(copy))?)
     }
 
     pub fn remove_copy(&self, copy: &ShardKey) -> io::Result<()> {

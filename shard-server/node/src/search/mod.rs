@@ -23,6 +23,7 @@ pub use coordinator::{
 };
 pub use cursor::{CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc};
 pub use explain::Explained;
+pub(crate) use pod::DEEP_PAGE;
 pub use pod::{PhaseCounts, SearchStats};
 use sakuin_cluster::{PodName, ShardKey};
 
@@ -62,6 +63,10 @@ impl Searches {
     /// The figures of every copy that this node has had.
     pub(crate) fn total(&self) -> SearchStats {
         self.counters.total()
+    }
+
+    pub(crate) fn counters(&self) -> &crate::counters::ShardCounters<SearchStats> {
+        &self.counters
     }
 
     /// The figures of this node's copy of `shard`.

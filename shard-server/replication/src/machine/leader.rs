@@ -15,7 +15,8 @@ use crate::{
 #[derive(Debug)]
 pub(super) struct Leader {
     pub peers: Vec<Peer>,
-
+    /// The attempt to switch to new shards that it has paused for.
+    pub paused_for: Option<u64>,
     /// The newest list that every searchable copy has had.
     pub visible: Option<ListMark>,
     pub hand_over_at: Time,
@@ -30,7 +31,7 @@ impl Leader {
         core.inherited = core.journal.last().index;
         let mut leader = Self {
             peers: Vec::new(),
-
+            paused_for: None,
             visible: None,
             hand_over_at: core.now,
             lists_published: 0,
@@ -152,12 +153,16 @@ impl Machine {
 
     /// What the primary reads before this time cannot have been outdated by another primary.
     pub fn lease_until(&self) -> Time {
-        self.leader().map_or(Time::ZERO, |leader| leader.lease_until(&self.core))
+        let serving = self.leader().filter(|leader| leader.paused_for.is_none());
+        serving.map_or(Time::ZERO, |leader| leader.lease_until(&self.core))
     }
 
     /// Logs a batch. It is acknowledged once [`Self::committed`] reaches it within the same term.
     pub fn append(&mut self, now: Time, payload: Bytes) -> Option<LogIndex> {
-        self.as_leader(now, |leader, core| leader.append(core, payload))
+        let append = |leader: &mut Leader, core: &mut Core| {
+            leader.paused_for.is_none().then(|| leader.append(core, payload))
+        };
+        self.as_leader(now, append).flatten()
     }
 
     /// The primary has read its own state: have the lease cover `now`, and renew it early.
@@ -199,7 +204,7 @@ impl Machine {
         });
     }
 
-    fn as_leader<T>(
+    pub(super) fn as_leader<T>(
         &mut self,
         now: Time,
         act: impl FnOnce(&mut Leader, &mut Core) -> T,

@@ -10,6 +10,7 @@ mod follower;
 mod journal;
 mod leader;
 mod membership;
+mod pause;
 mod peer;
 
 use std::sync::Arc;
@@ -65,6 +66,8 @@ struct Core {
     inherited: LogIndex,
     /// Whether the pod is about to stop.
     leaving: bool,
+    /// The latest attempt to switch to new shards that the watch has shown.
+    switch_attempt: u64,
     effects: Vec<Effect>,
     #[cfg(test)]
     broken: Option<Rule>,
@@ -86,6 +89,7 @@ impl Machine {
             promised_until: if may_have_promised { now + PROMISE } else { now },
             inherited: LogIndex(0),
             leaving: false,
+            switch_attempt: 0,
             effects: Vec::new(),
             #[cfg(test)]
             broken: None,

@@ -24,7 +24,7 @@ pub struct History {
 }
 
 impl History {
-    fn end(&self) -> LogIndex {
+    pub fn end(&self) -> LogIndex {
         LogIndex(self.entries.len() as u64)
     }
 

@@ -8,6 +8,7 @@ mod disk;
 mod faults;
 mod pod;
 mod store;
+mod switch;
 mod tests;
 
 use std::{cmp::Ordering, collections::BinaryHeap, time::Duration};
@@ -15,7 +16,13 @@ use std::{cmp::Ordering, collections::BinaryHeap, time::Duration};
 use fastrand::Rng;
 use sakuin_cluster::ShardState;
 
-use self::{check::History, faults::Weather, pod::Pod, store::Store};
+use self::{
+    check::History,
+    faults::Weather,
+    pod::Pod,
+    store::Store,
+    switch::{Step, Switch},
+};
 use crate::{List, Message, Proposal, Rule, Time, Version};
 
 /// A broken promise.
@@ -45,6 +52,8 @@ enum Input {
     Read,
     Refresh,
     Flush,
+    /// The watch shows this attempt to switch to new shards.
+    SwitchAttempt(u64),
 }
 
 #[derive(Debug)]
@@ -69,6 +78,7 @@ enum Event {
     Mend,
     Fault,
     Client,
+    Switch(Step),
 }
 
 struct Scheduled {
@@ -103,6 +113,7 @@ struct World {
     scheduled: u64,
     pods: Vec<Pod>,
     store: Store,
+    switch: Switch,
     weather: Weather,
     history: History,
     /// Whether clients are sending requests.
@@ -120,6 +131,7 @@ impl World {
             queue: BinaryHeap::new(),
             scheduled: 0,
             store: Store::new(pods.iter().take(copies).map(|pod| pod.name.clone()).collect()),
+            switch: Switch::new(),
             weather: Weather::calm(pods.len()),
             pods,
             history: History::default(),
@@ -131,12 +143,17 @@ impl World {
         world
     }
 
-    /// One seed: a storm of at least 100 acknowledged writes and 5 faults, then calm.
-    fn simulate(seed: u64, broken: Option<Rule>) -> Verdict<History> {
+    fn in_a_storm(seed: u64, broken: Option<Rule>) -> Self {
         let (pods, copies) = [(2, 2), (3, 2), (3, 3), (4, 3), (5, 3), (3, 1)][seed as usize % 6];
         let mut world = Self::new(seed, pods, copies, broken);
         world.start_clients();
         world.start_storm();
+        world
+    }
+
+    /// One seed: a storm of at least 100 acknowledged writes and 5 faults, then calm.
+    fn simulate(seed: u64, broken: Option<Rule>) -> Verdict<History> {
+        let mut world = Self::in_a_storm(seed, broken);
         let is_enough = |world: &Self| world.history.writes >= 100 && world.history.faults >= 8;
         world.run_until(millis(3_600_000), "taking 100 writes", is_enough)?;
         world.end_storm();
@@ -191,6 +208,7 @@ impl World {
             Event::Mend => self.mend(),
             Event::Fault => return self.inject_fault(),
             Event::Client => self.request(),
+            Event::Switch(step) => return self.take_step(step),
         }
         Ok(())
     }

@@ -187,6 +187,7 @@ impl World {
                 process.is_refreshing = false;
                 refresh(machine, disk, now);
             }
+            Input::SwitchAttempt(attempt) => machine.saw_switch_attempt(now, attempt),
             Input::Flush => {
                 let list: &List = machine.list();
                 if list.mark.covers >= disk.flushed.mark.covers {

@@ -38,6 +38,9 @@ impl World {
     }
 
     pub fn commit(&mut self, pod: usize, run: u64, proposal: &Proposal, answer: bool) -> Verdict {
+        if self.switch.is_done() {
+            return Ok(());
+        }
         let before = self.store.state.in_sync.len();
         if proposal.apply(&mut self.store.state) {
             self.announce();

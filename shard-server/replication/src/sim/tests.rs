@@ -60,6 +60,15 @@ fn breaking_any_one_rule_is_caught() {
 }
 
 #[test]
+fn a_shard_that_is_replaced_in_a_storm_leaves_its_heir_every_write() {
+    for seed in 0..setting("SAKUIN_SIM_SEEDS").unwrap_or(300) {
+        World::simulate_switch(seed, false).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
+    }
+    let is_harmed = |seed| World::simulate_switch(seed, true).is_err_and(|it| it.contains("heir"));
+    assert!((0..2_000).any(is_harmed), "no seed needs the switch to check the term");
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     let entries = || simulate(7, None).unwrap().entries;
     assert_eq!(entries(), entries());

@@ -3,6 +3,7 @@
 mod cluster;
 mod indices;
 mod nodes;
+mod reshard;
 mod shards;
 mod table;
 
@@ -20,6 +21,7 @@ const TABLES: &[(&str, Option<&str>, Need, Endpoint)] = &[
     ("pending_tasks", None, Need::MonitorCluster, cluster::pending_tasks),
     ("plugins", None, Need::MonitorCluster, cluster::plugins),
     ("recovery", Some("index"), Need::Monitor, shards::recovery),
+    ("reshard", Some("index"), Need::Monitor, reshard::reshard),
     ("segments", Some("index"), Need::Monitor, shards::segments),
     ("shards", Some("index"), Need::Monitor, shards::shards),
     ("templates", Some("name"), Need::MonitorCluster, indices::templates),

@@ -52,7 +52,7 @@ async fn rows(node: Arc<Node>, expression: String, detail: Detail) -> Result<Vec
 
 const SHARDS: &[Column<Row>] = &[
     shown("index,i,idx", "name of the index", |row| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.0.into())),
+    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
     shown("prirep,p,pr,primaryOrReplica", "primary or replica", Row::role),
     shown("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
     shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.docs))),
@@ -91,7 +91,7 @@ fn or_none(member: &Option<Arc<Member>>, part: fn(&Member) -> &str) -> Cell {
 
 const RECOVERY: &[Column<Row>] = &[
     shown("index,i,idx", "name of the index", |row| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.0.into())),
+    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
     shown("time,t,ti", "time taken", |row| row.recovery(|it| Cell::Millis(it.millis))),
     shown("type,ty", "where the data comes from", |row| {
         row.recovery(|it| text(if it.source.is_some() { "peer" } else { "existing_store" }))
@@ -143,7 +143,7 @@ pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 const SEGMENTS: &[Column<(Arc<Row>, SegmentReport)>] = &[
     shown("index,i,idx", "name of the index", |(row, _)| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |(row, _)| Cell::Label(row.shard.0.into())),
+    shown("shard,s,sh", "number of the shard", |(row, _)| Cell::Label(row.shard.number().into())),
     shown("prirep,p,pr,primaryOrReplica", "primary or replica", |(row, _)| row.role()),
     shown("ip", "address of its node", |(row, _)| {
         maybe(row.member.as_ref(), |it| text(it.http.ip()))

@@ -1,5 +1,6 @@
 //! Endpoints about the cluster and its nodes.
 
+mod allocation;
 mod health;
 mod license;
 mod nodes;
@@ -17,6 +18,8 @@ use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(crate) fn routes(routes: &mut Routes) {
     routes.add("GET HEAD", "/", Need::Login, info);
+    routes.add("GET", "/_advice", Need::MonitorCluster, advice);
+    routes.add("GET POST", "/_cluster/allocation/explain", Need::MonitorCluster, allocation::explain);
     routes.add("GET", "/_cluster/health", Need::Login, health::health);
     routes.add("GET", "/_cluster/health/{index}", Need::Monitor, health::health);
     routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings);
@@ -54,6 +57,10 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
             "tagline": "This is sakuin, which speaks the Elasticsearch API",
         })))
     })
+}
+
+fn advice(node: Arc<Node>, _: &Request) -> Result<Action> {
+    act(async move { Ok(Reply::json(&json!({"advice": node.advice()}))) })
 }
 
 /// A cluster is configured by its `SearchCluster`, so it has no settings of this kind.
@@ -96,13 +103,15 @@ fn put_settings(_: Arc<Node>, request: &Request) -> Result<Action> {
 }
 
 /// A node listens only once it has read the cluster's state, and from then on it can coordinate
-/// any request. So being ready needs no peer, and ends when the node is told to stop.
+/// any request. Being ready needs no peer, but copies that can catch up must have done so.
 fn ready(node: Arc<Node>, _: &Request) -> Result<Action> {
-    let is_stopping =
-        node.state().cluster.members.get(node.name()).is_some_and(|it| it.terminating);
     act(async move {
+        let is_stopping =
+            node.state().cluster.members.get(node.name()).is_some_and(|it| it.terminating);
         Ok(if is_stopping {
             Reply::text("stopping\n").with_status(503)
+        } else if node.is_catching_up() {
+            Reply::text("catching up\n").with_status(503)
         } else {
             Reply::text("ready\n")
         })

@@ -15,7 +15,7 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("snapshots", &["_snapshot", "_slm", "_searchable_snapshots", "snapshots", "repositories"]),
     ("stepping through lifecycle policies", &["_ilm", "_lifecycle"]),
     ("converting data streams, and their options", &["_data_stream"]),
-    ("resizing", &["_shrink", "_split", "_clone"]),
+    ("resizing into a new index (set number_of_shards instead)", &["_shrink", "_split", "_clone"]),
     ("security", &["_security", "_ssl"]),
     ("licences", &["_license", "_xpack"]),
     ("other clusters", &["_ccr", "_remote"]),

@@ -91,7 +91,7 @@ fn render_recovery(shard: &ShardState, copy: &CopyView) -> Option<Value> {
     let node =
         |pod: &Option<PodName>| pod.as_ref().map_or(json!({}), |it| json!({"id": it, "name": it}));
     Some(json!({
-        "id": shard.id,
+        "id": shard.id.number(),
         "type": if recovery.source.is_some() { "PEER" } else { "EXISTING_STORE" },
         "stage": recovery.stage.to_uppercase(),
         "primary": copy.is_primary,

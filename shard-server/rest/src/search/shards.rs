@@ -105,7 +105,7 @@ fn copies(state: &State, key: &ShardKey) -> Option<Value> {
             "primary": shard.primary.as_ref() == Some(copy),
             "node": copy.pod,
             "relocating_node": null,
-            "shard": key.shard,
+            "shard": key.shard.number(),
             "index": index.name(),
             "allocation_id": {"id": copy.id},
         })

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use sakuin_cluster::{
     Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
-use sakuin_crds::{Condition, SearchIndex};
+use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, ShardCount};
 use serde_json::Value;
 
 use super::ClusterStore;
@@ -58,14 +58,31 @@ impl ClusterStore {
     }
 
     pub async fn set_replicas(&self, index: &IndexUuid, replicas: u32) -> Result<()> {
+        self.edit_spec(index, "[index.number_of_replicas]", |spec| spec.replicas = replicas).await
+    }
+
+    /// Asks for a reshard, or calls one off.
+    pub async fn set_shards(&self, index: &IndexUuid, shards: u32) -> Result<()> {
+        let edit = |spec: &mut SearchIndexSpec| spec.shards = ShardCount::Fixed(shards);
+        self.edit_spec(index, "[index.number_of_shards]", edit).await
+    }
+
+    async fn edit_spec(
+        &self,
+        index: &IndexUuid,
+        what: &str,
+        edit: impl Fn(&mut SearchIndexSpec),
+    ) -> Result<()> {
         let owner = self.owner_of(index)?;
         let update = self.objects.indices.update(owner.object_name(), Part::Main, |object| {
             if object.uuid() != Some(index) {
                 return Err(StoreError::NotFound);
             }
-            if object.spec.replicas != replicas {
-                refuse_if_declared(object, "[index.number_of_replicas]")?;
-                object.spec.replicas = replicas;
+            let mut spec = object.spec.clone();
+            edit(&mut spec);
+            if spec != object.spec {
+                refuse_if_declared(object, what)?;
+                object.spec = spec;
             }
             Ok(())
         });

@@ -2,6 +2,7 @@
 
 mod indices;
 mod named;
+mod pool;
 mod project;
 mod volume;
 

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use sakuin_cluster::{ClusterState, IndexMeta, IndexUuid};
+use sakuin_cluster::{ClusterState, Definition, IndexMeta, IndexUuid, PoolRules};
+use sakuin_crds::ShardMap;
 
 use super::Objects;
 
@@ -26,7 +27,7 @@ impl Projection {
     /// The next state, unless nothing that a node reads has changed.
     pub(super) fn advance(&mut self) -> Option<Arc<ClusterState>> {
         let mut changed = self.state.version == 0;
-        changed |= self.update_identity();
+        changed |= self.update_cluster();
         changed |= self.update_members();
         changed |= self.update_aliases();
         changed |= self.update_templates();
@@ -37,11 +38,18 @@ impl Projection {
         changed.then(|| Arc::new(self.state.clone()))
     }
 
-    fn update_identity(&mut self) -> bool {
+    fn update_cluster(&mut self) -> bool {
         self.objects.clusters.take_changes();
-        let cluster = self.objects.clusters.get(&self.objects.cluster);
-        let uid = cluster.and_then(|cluster| cluster.metadata.uid.clone());
-        uid.filter(|uid| *uid != self.state.uuid).map(|uid| self.state.uuid = uid).is_some()
+        let Some(cluster) = self.objects.clusters.get(&self.objects.cluster) else { return false };
+        let uuid = cluster.metadata.uid.clone().unwrap_or_default();
+        let rules = PoolRules {
+            paused: cluster.spec.paused,
+            copy_bytes_per_second: u64::from(cluster.spec.copy_mib_per_second) << 20,
+            draining: cluster.status.as_ref().map(|it| it.draining.clone()).unwrap_or_default(),
+        };
+        let changed = (&uuid, &rules) != (&self.state.uuid, &self.state.rules);
+        (self.state.uuid, self.state.rules) = (uuid, rules);
+        changed
     }
 
     fn update_members(&mut self) -> bool {
@@ -107,13 +115,31 @@ impl Projection {
             self.state.tombstones.remove(uuid)
         };
         let new = self.index(uuid);
-        if self.state.index_by_uuid(uuid).map(Arc::as_ref) == new.as_ref() {
-            return tombstone_changed;
+        let dormant_changed = self.update_dormant(uuid, new.is_some());
+        let old = self.state.index_by_uuid(uuid).map(Arc::as_ref);
+        if old == new.as_ref() {
+            return tombstone_changed || dormant_changed;
         }
+        let pair = old.zip(new.as_ref());
+        let has_switched = pair.is_some_and(|(old, new)| old.table.routing != new.table.routing);
+        self.state.switches += u64::from(has_switched);
         match new {
             Some(new) => self.state.insert(Arc::new(new)),
             None => self.state.remove(uuid),
         }
+        true
+    }
+
+    fn update_dormant(&mut self, uuid: &IndexUuid, is_in_service: bool) -> bool {
+        let map = self.objects.maps.get(uuid.as_str()).filter(|_| !is_in_service);
+        let new = map.and_then(|map| {
+            let dormant = map.dormant()?;
+            self.describe(&map, dormant.replicas, Arc::new(dormant.definition.clone()))
+        });
+        match new {
+            Some(new) => self.state.dormant.insert(uuid.clone(), Arc::new(new)),
+            None => return self.state.dormant.remove(uuid).is_some(),
+        };
         true
     }
 
@@ -129,22 +155,27 @@ impl Projection {
     fn index(&self, uuid: &IndexUuid) -> Option<IndexMeta> {
         let map = self.objects.maps.get(uuid.as_str())?;
         let owner = self.objects.indices.get(self.owners.get(uuid)?)?;
-        if map.spec.cluster != self.objects.cluster
-            || owner.uuid() != Some(uuid)
-            || !uuid.is_well_formed()
-        {
-            return None;
-        }
-        let accepted = owner.status.as_ref()?.accepted.as_ref()?;
+        let accepted = owner.status.as_ref().filter(|_| owner.uuid() == Some(uuid))?;
+        let accepted = accepted.accepted.as_ref()?;
         let old = self.state.index_by_uuid(uuid).map(|old| &old.definition);
-        let unchanged = old.filter(|old| old.version == accepted.version).cloned();
+        let unchanged = old.filter(|old| old.version == accepted.version);
+        self.describe(&map, owner.replicas(), Arc::clone(unchanged.unwrap_or(accepted)))
+    }
+
+    fn describe(
+        &self,
+        map: &ShardMap,
+        replicas: u32,
+        definition: Arc<Definition>,
+    ) -> Option<IndexMeta> {
+        let is_ours = map.spec.cluster == self.objects.cluster && map.uuid().is_well_formed();
         Some(IndexMeta {
+            table: map.serving_table().filter(|_| is_ours)?.clone(),
             name: map.spec.index_name.as_str().into(),
-            uuid: uuid.clone(),
+            uuid: map.uuid(),
             created_at: map.spec.created_at,
-            replicas: owner.spec.replicas,
-            table: map.serving_table()?.clone(),
-            definition: unchanged.unwrap_or_else(|| Arc::clone(accepted)),
+            replicas,
+            definition,
         })
     }
 }

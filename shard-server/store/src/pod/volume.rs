@@ -33,7 +33,11 @@ impl Duties {
     ) {
         let asked = now.filter(|map| is_asking(map, pod));
         let lost = before.filter(|before| {
-            !before.is_tombstone() && now.is_none_or(|now| now.metadata.uid != before.metadata.uid)
+            let epoch = |map: &ShardMap| map.table().map(|table| table.routing.epoch);
+            let is_another = |now: &Stored<ShardMap>| {
+                now.metadata.uid != before.metadata.uid || epoch(now) < epoch(before)
+            };
+            !before.is_tombstone() && now.is_none_or(is_another)
         });
         self.0.lock().extend(asked.or(lost).map(|map| map.uuid()));
     }
@@ -110,8 +114,10 @@ async fn report(
 ) -> Result<()> {
     let is_behind = |map: &ShardMap| {
         records.iter().any(|record| {
-            let known = map.table().and_then(|table| table.get(record.shard.id));
-            known.is_none_or(|known| known.decisions < record.shard.decisions)
+            let Some(table) = map.table() else { return true };
+            let known = table.get(record.shard.id).map(|known| known.decisions);
+            (known < Some(record.shard.decisions) && !table.has_retired(record.shard.id))
+                || table.routing.epoch < record.layout.routing.epoch
                 || accepted_version.is_some_and(|version| version < record.definition.version)
         })
     };

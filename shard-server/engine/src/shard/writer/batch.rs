@@ -11,7 +11,7 @@ use super::lookup::{Change, Document, Latest, Recent};
 use super::{Building, Writer};
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, StoredDoc, Versioning};
-use crate::shard::{Receipt, SavedDefinition, Ticket};
+use crate::shard::{Inherited, Lineage, Receipt, SavedDefinition, Ticket};
 use crate::{Error, Result};
 
 /// Sole use of the writer. What it reads stays true until it is dropped or applies an entry.
@@ -45,6 +45,11 @@ impl<'a> Turn<'a> {
 
     pub fn receipt(&self, ticket: Ticket) -> Receipt {
         self.building.progress.receipts.get(ticket)
+    }
+
+    /// `None` unless the shard is being built, and from this source.
+    pub fn inherited(&self, source: u32) -> Option<Inherited> {
+        self.building.progress.lineage.get(source)
     }
 
     /// The last write to `id`, unless that is a delete which has been forgotten by `now_ms`.
@@ -114,6 +119,18 @@ impl Batch<'_> {
     pub fn remember(&mut self, ticket: Ticket, outcome: &[u8]) {
         let progress = &mut self.building.progress;
         progress.receipts.record(ticket, Bytes::copy_from_slice(outcome), progress.now_ms);
+    }
+
+    /// Notes that this entry stands for one of a source's.
+    pub fn inherit(&mut self, source: u32, through: u64) {
+        let progress = &mut self.building.progress;
+        let definition = progress.definition.clone();
+        progress.lineage.set(source, Inherited { through, definition });
+    }
+
+    /// Notes that the shard takes writes of its own, and so has no more to inherit.
+    pub fn forget_sources(&mut self) {
+        self.building.progress.lineage = Lineage::default();
     }
 
     pub fn finish(mut self) {

@@ -22,7 +22,7 @@ pub use self::merge::{Merge, Merged};
 use self::seal::Frozen;
 use super::list::{FileId, SavedDefinition};
 use super::tombstones::Tombstones;
-use super::{Receipts, Shard, Snapshot};
+use super::{Lineage, Receipts, Shard, Snapshot};
 use crate::Result;
 use crate::log::Position;
 use crate::segment::SegmentBuilder;
@@ -66,6 +66,7 @@ struct Progress {
     now_ms: u64,
     definition: Option<SavedDefinition>,
     receipts: Receipts,
+    lineage: Lineage,
 }
 
 impl Writer {
@@ -79,6 +80,7 @@ impl Writer {
             now_ms: 0,
             definition: list.definition.clone(),
             receipts: list.receipts.clone(),
+            lineage: list.lineage.clone(),
         };
         Ok(Self {
             shard,

@@ -90,7 +90,7 @@ impl Writer {
             draft.written.push(written);
         }
 
-        let Progress { applied, next_seq_no, now_ms, definition, receipts } =
+        let Progress { applied, next_seq_no, now_ms, definition, receipts, lineage } =
             frozen.progress.clone();
         let mut tombstones = previous.tombstones.clone();
         let fresh = tombstones_of(&frozen.recent);
@@ -103,6 +103,7 @@ impl Writer {
             tombstones: tombstones.files(),
             definition,
             receipts,
+            lineage,
         })?;
         let mut lookup = self.lookup.write();
         (lookup.sealed, lookup.frozen) = (Arc::new(Sealed { snapshot, tombstones }), None);

@@ -20,32 +20,34 @@ use crate::documents::Written;
 const FORMAT: u8 = 1;
 const WHAT: &str = "log entry";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct LogEntry<'a> {
     time_ms: u64,
     tombstones_until_ms: u64,
     /// Present if it is not the one that the batch before was indexed with.
-    definition: Option<SavedDefinition>,
-    ticket: Ticket,
+    pub definition: Option<SavedDefinition>,
+    /// The batch's ticket, and its results.
     #[serde(borrow)]
-    results: Slice<'a>,
-    writes: Vec<LoggedWrite<'a>>,
+    receipt: Option<(Ticket, Slice<'a>)>,
+    /// In a shard that is being built: the shard, and the entry there, that this stands for.
+    pub origin: Option<(u32, u64)>,
+    pub writes: Vec<LoggedWrite<'a>>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct LoggedWrite<'a> {
-    id: &'a str,
-    routing: Option<&'a str>,
+pub(super) struct LoggedWrite<'a> {
+    pub id: &'a str,
+    pub routing: Option<&'a str>,
     versioning: Versioning,
-    replaces: bool,
+    pub replaces: bool,
     /// `None` for a delete.
     #[serde(borrow)]
-    source: Option<Slice<'a>>,
+    pub source: Option<Slice<'a>>,
 }
 
 /// Bytes that are copied whole, where serde would visit each one.
 #[derive(Deserialize)]
-struct Slice<'a>(&'a [u8]);
+pub(super) struct Slice<'a>(&'a [u8]);
 
 impl Serialize for Slice<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -74,22 +76,27 @@ pub(super) fn encode(
         source: change.document.as_ref().map(|(source, _)| Slice(source)),
     });
     let keep_tombstones_ms = context.schema.settings().gc_deletes.as_millis() as u64;
+    let results = postcard::to_stdvec(results)?;
     let entry = LogEntry {
         time_ms: context.now_ms,
         tombstones_until_ms: context.now_ms.saturating_add(keep_tombstones_ms),
         definition: definition
             .map(|it| SavedDefinition { version: current.version, bytes: it.into() }),
-        ticket,
-        results: Slice(&postcard::to_stdvec(results)?),
+        receipt: Some((ticket, Slice(&results))),
+        origin: None,
         writes: writes.collect(),
     };
-    // Exactly sized, because the writer keeps the payload until the next seal.
-    let mut payload = vec![FORMAT; 1 + postcard::experimental::serialized_size(&entry)?];
-    postcard::to_slice(&entry, &mut payload[1..])?;
-    Ok(payload.into())
+    entry.encode()
 }
 
 impl<'a> LogEntry<'a> {
+    pub fn encode(&self) -> Result<Bytes> {
+        // Exactly sized, because the writer keeps the payload until the next seal.
+        let mut payload = vec![FORMAT; 1 + postcard::experimental::serialized_size(self)?];
+        postcard::to_slice(self, &mut payload[1..])?;
+        Ok(payload.into())
+    }
+
     pub fn decode(payload: &'a [u8]) -> Result<Self> {
         match payload.split_first() {
             Some((&FORMAT, body)) => {
@@ -125,7 +132,13 @@ impl<'a> LogEntry<'a> {
             parse(&stored, &mut doc)?;
             batch.index(&stored, versioning, &doc, replaces)?;
         }
-        batch.remember(self.ticket, self.results.0);
+        if let Some((ticket, Slice(results))) = self.receipt {
+            batch.remember(ticket, results);
+        }
+        match self.origin {
+            Some((source, index)) => batch.inherit(source, index),
+            None => batch.forget_sources(),
+        }
         batch.finish();
         Ok(())
     }
@@ -144,14 +157,24 @@ impl Replayer {
         if payload.is_empty() {
             return writer.advance(*position);
         }
-        let (logged, turn) = (LogEntry::decode(payload)?, writer.begin()?);
-        let saved = logged.definition.as_ref().or(turn.definition());
-        let saved = saved.ok_or_else(|| Error::corrupt(WHAT, "it has no definition"))?;
-        let (_, schema) = match &mut self.compiled {
-            Some(compiled) if compiled.0 == *saved => compiled,
-            other => other.insert((saved.clone(), compile(saved)?)),
-        };
-        logged.apply(turn, *position, payload, |stored, doc| {
+        self.apply_in(writer.begin()?, *position, payload)
+    }
+
+    pub(super) fn apply_in(
+        &mut self,
+        turn: Turn,
+        position: Position,
+        payload: &Bytes,
+    ) -> Result<()> {
+        let logged = LogEntry::decode(payload)?;
+        if let Some(saved) = logged.definition.as_ref().or(turn.definition())
+            && self.compiled.as_ref().is_none_or(|(known, _)| known != saved)
+        {
+            self.compiled = Some((saved.clone(), compile(saved)?));
+        }
+        logged.apply(turn, position, payload, |stored, doc| {
+            let undefined = || Error::corrupt(WHAT, "it has no definition");
+            let (_, schema) = self.compiled.as_ref().ok_or_else(undefined)?;
             doc.clear();
             let parsed = self.parser.parse(schema, stored.id, stored.routing, stored.source, doc);
             parsed.map(drop).map_err(cannot_replay)

@@ -3,6 +3,7 @@
 mod decide;
 mod entry;
 mod indexer;
+mod inherit;
 mod partial;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use self::decide::Decider;
 use self::entry::LogEntry;
 pub(crate) use self::entry::Replayer;
 use self::indexer::Indexer;
+pub(crate) use self::inherit::{Legacy, Share};
 use super::dispatch::{Address, Failure, PrimaryWork};
 use super::operation::{Action, Condition, Copies, Written};
 use super::write::ActiveCopies;
@@ -37,10 +39,11 @@ pub(super) struct ShardBatch {
     pub ticket: Ticket,
     pub refresh: Refresh,
     pub active_copies: Option<ActiveCopies>,
+    /// With none, it only asks what came of the ticket.
     pub operations: Vec<ShardOperation>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ShardOperation {
     pub id: Arc<str>,
     /// The id was generated, so there is no need to look it up.
@@ -107,6 +110,9 @@ impl PrimaryWork for ShardBatch {
                     node.documents
                         .counters
                         .record(node, &self.address.shard, |it| it.count_writes(&results));
+                    if self.refresh != Refresh::No {
+                        node.await_layout_everywhere(&index).await;
+                    }
                     let state = node.state();
                     let copies =
                         self.copies(state.index_by_uuid(&index.meta.uuid).unwrap_or(&index));
@@ -161,14 +167,17 @@ impl ShardBatch {
         let parsed: Vec<_> = self.operations.iter().map(|it| indexer.parse_ahead(it)).collect();
 
         let turn = writer.begin()?;
-        match turn.receipt(self.ticket) {
-            Receipt::New => {}
+        let known = match turn.receipt(self.ticket) {
+            Receipt::New if self.operations.is_empty() => Some(Vec::new()),
+            Receipt::New => None,
             Receipt::Abandoned => return Ok(Step::Abandoned),
             Receipt::Applied(results) => {
-                let results = postcard::from_bytes(&results).map_err(sakuin_engine::Error::from)?;
-                turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
-                return Ok(Step::Logged(results));
+                Some(postcard::from_bytes(&results).map_err(sakuin_engine::Error::from)?)
             }
+        };
+        if let Some(results) = known {
+            turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
+            return Ok(Step::Logged(results));
         }
         let mut decider = Decider::new(context, self.address.shard.shard, &turn, &mut indexer);
         let decisions = self.operations.iter().zip(parsed).map(|(it, doc)| decider.decide(it, doc));

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sakuin_cluster::PodName;
+use sakuin_cluster::{PodName, ShardKey};
 use sakuin_engine::Error;
 use sakuin_engine::shard::{Download, FileCheck, FileId, FileInfo, SegmentList, Snapshot};
 use sakuin_replication::List;
 
-use super::LocalCopy;
+use super::{Host, LocalCopy};
 use crate::host::calls::{Chore, Chunk, ReadChunk, Task};
 
 const CHUNK_BYTES: u64 = 1 << 20;
@@ -28,6 +28,22 @@ enum FetchError {
     List(#[from] postcard::Error),
     #[error(transparent)]
     Engine(#[from] Error),
+}
+
+impl Host {
+    pub(in crate::host) async fn ask_for_chunk(
+        &self,
+        from: &PodName,
+        shard: &ShardKey,
+        file: FileId,
+        offset: u64,
+    ) -> Option<Bytes> {
+        let request = ReadChunk { shard: shard.clone(), file, offset };
+        tokio::select! {
+            reply = self.call(from, &request, CHUNK_TIMEOUT) => reply.ok()?.map(|Chunk(it)| it),
+            () = self.lost(from) => None,
+        }
+    }
 }
 
 impl LocalCopy {
@@ -114,20 +130,14 @@ impl LocalCopy {
             if is_recovery && self.host.volume.room() == 0 {
                 return Err(FetchError::NoRoom);
             }
-            let bytes = self.ask_for_chunk(from, file, offset).await.ok_or(FetchError::Source)?;
+            let bytes = self.host.ask_for_chunk(from, &self.key, file, offset).await;
+            let bytes = bytes.ok_or(FetchError::Source)?;
             if is_recovery {
                 self.inner.lock().tally.recovery.bytes_copied += bytes.len() as u64;
-                self.host.throttle.admit(bytes.len()).await;
+                let rate = self.host.cluster().rules.copy_bytes_per_second;
+                self.host.throttle.admit(bytes.len(), rate).await;
             }
             (chunk, asked) = (Some(bytes), Some(file));
-        }
-    }
-
-    async fn ask_for_chunk(&self, from: &PodName, file: FileId, offset: u64) -> Option<Bytes> {
-        let request = ReadChunk { shard: self.key.clone(), file, offset };
-        tokio::select! {
-            reply = self.host.call(from, &request, CHUNK_TIMEOUT) => reply.ok()?.map(|Chunk(it)| it),
-            () = self.host.lost(from) => None,
         }
     }
 

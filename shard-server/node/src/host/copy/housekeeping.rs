@@ -84,10 +84,15 @@ impl LocalCopy {
             return Ok(());
         }
         shard.flush(snapshot)?;
-        let spare_room = shard.log().bytes_after(0) < self.host.volume.room().min(MAX_KEPT_BYTES);
+        let (kept, room) = (shard.log().bytes_after(0), self.host.volume.room());
+        let spare_room = kept < room.min(MAX_KEPT_BYTES);
         self.drive(|inner, now| {
             inner.tally.flushes += u64::from(!Arc::ptr_eq(&before, snapshot));
-            if inner.machine.log().holds(super::log::from_engine(snapshot.list().covers)) {
+            // The shards that will replace this one catch up from its log.
+            let is_read = self.is_being_replaced(&inner.index) && kept < room;
+            if !is_read
+                && inner.machine.log().holds(super::log::from_engine(snapshot.list().covers))
+            {
                 inner.machine.flushed(now, LogIndex(covered), spare_room);
             }
         });

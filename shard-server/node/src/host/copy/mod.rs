@@ -3,6 +3,7 @@
 //! No effect blocks. Each starts or feeds a task that ends when it has nothing left to do, so an
 //! idle copy has no thread and no timer.
 
+mod bequest;
 mod fetch;
 mod housekeeping;
 mod lists;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::{Mutex, RwLock};
-use sakuin_cluster::{CopyRecord, IndexMeta, ShardKey, Term};
+use sakuin_cluster::{CopyRecord, IndexMeta, Layout, ShardKey, Term};
 use sakuin_engine::disk::Dir;
 use sakuin_engine::shard::{Shard, write_meta};
 use sakuin_replication::{Effect, Failure, ListMark, LogIndex, LogOp, Machine, Time, Version};
@@ -27,6 +28,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::bequest::Bequests;
 use self::lists::Lists;
 pub(super) use self::primary::Primary;
 use self::report::Tally;
@@ -68,6 +70,11 @@ pub(super) struct LocalCopy {
 pub(super) struct Inner {
     pub machine: Machine,
     index: Arc<IndexMeta>,
+    /// The newest that has been seen, though the watch may go backwards.
+    layout: Layout,
+    /// The routing epoch of the layout that is on the disk.
+    recorded_epoch: u64,
+    bequests: Bequests,
     /// Set once a promoted copy has replayed its log.
     primary: Option<Arc<Primary>>,
     /// Ends the tasks of a primary.
@@ -182,14 +189,21 @@ impl LocalCopy {
     pub fn observe_cluster(self: &Arc<Self>) {
         self.drive(|inner, now| {
             let cluster = self.host.cluster();
-            let found = cluster.index_by_uuid(&self.key.index).zip(cluster.shard(&self.key));
+            let index = cluster.hosted_by_uuid(&self.key.index);
+            let found = index.and_then(|index| Some((index, index.table.get(self.key.shard)?)));
             let Some((index, state)) = found else { return self.finish(inner, Ending::Close) };
             let before = std::mem::replace(&mut inner.index, index.clone());
             if before.definition.version != index.definition.version {
                 self.save_record(inner);
                 inner.primary.iter().for_each(|primary| primary.reconfigure(index));
             }
+            if inner.layout.routing.epoch < index.table.routing.epoch {
+                inner.layout = index.table.layout();
+                self.save_record(inner);
+            }
+            self.drop_void_bequests(inner);
             inner.machine.watched(now, state, index.min_in_sync());
+            inner.machine.saw_switch_attempt(now, index.table.switch_attempt);
         });
     }
 
@@ -213,9 +227,13 @@ impl LocalCopy {
     async fn write_records(self: Arc<Self>) {
         while let Some(record) = self.next_record() {
             let (copy, version) = (self.clone(), Version::of(&record.shard));
+            let epoch = record.layout.routing.epoch;
             let written = timeout(SAVE_DEADLINE, blocking(move || write_meta(&*copy.dir, &record)));
             match written.await.unwrap_or_else(|late| Err(std::io::Error::from(late).into())) {
-                Ok(()) => self.drive(|inner, now| inner.machine.saved(now, version)),
+                Ok(()) => self.drive(|inner, now| {
+                    inner.recorded_epoch = epoch;
+                    inner.machine.saved(now, version);
+                }),
                 Err(error) => return self.fail(&error),
             }
         }
@@ -225,7 +243,8 @@ impl LocalCopy {
         let mut inner = self.inner.lock();
         inner.record_is_stale = (inner.record_is_stale == Some(true)).then_some(false);
         let record = |_| {
-            CopyRecord::new(inner.machine.copy().id.clone(), &inner.index, inner.machine.state())
+            let (copy, state) = (inner.machine.copy().id.clone(), inner.machine.state());
+            CopyRecord { layout: inner.layout, ..CopyRecord::new(copy, &inner.index, state) }
         };
         inner.record_is_stale.map(record)
     }
@@ -268,6 +287,10 @@ impl LocalCopy {
     /// Runs a task until the copy closes.
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.host.runtime.spawn(self.closed.clone().run_until_cancelled_owned(task.boxed()));
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.lists.read().has_failed
     }
 
     fn shard(&self) -> sakuin_engine::Result<&Arc<Shard>> {

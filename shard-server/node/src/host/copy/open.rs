@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use sakuin_cluster::{CopyId, CopyRecord, CopyRef, IndexMeta, ShardKey};
+use sakuin_cluster::{CopyId, CopyRecord, CopyRef, IndexMeta, ShardKey, Term};
 use sakuin_engine::disk::{Dir, FsDir};
 use sakuin_engine::shard::{Shard, read_meta, write_meta};
 use sakuin_engine::{Error, Result};
@@ -54,6 +54,9 @@ impl LocalCopy {
         let inner = Inner {
             machine: Machine::new(host.now(), recovered, host.liveness.reach()),
             index,
+            layout: record.layout,
+            recorded_epoch: record.layout.routing.epoch,
+            bequests: Default::default(),
             primary: None,
             reign: None,
             log_queue: None,
@@ -97,6 +100,14 @@ fn open_files(dir: &Arc<dyn Dir>, record: &mut CopyRecord) -> Result<Arc<Shard>>
         // Last, so that a copy with an identity has a log. A missing log is then damage.
         return write_meta(&**dir, record).map(|()| shard);
     };
+    // A new shard that was built here, while another pod's was the one to be taken.
+    let is_unchosen = found.shard.term == Term(0)
+        && found.shard.id.generation() > found.layout.generation
+        && record.shard.in_sync.iter().all(|copy| copy.id != found.copy);
+    if is_unchosen {
+        Shard::start_over(&**dir)?;
+        return open_files(dir, record);
+    }
     let current = std::mem::replace(record, found);
     if current.definition.version > record.definition.version {
         write_meta(&**dir, &CopyRecord { definition: current.definition, ..record.clone() })?;

@@ -149,8 +149,21 @@ impl Primary {
         if self.copy.progress.borrow().is_short_of_copies {
             return Err(HostError::TooFewCopies);
         }
+        self.check_not_paused()?;
         if self.copy.host.volume.room() == 0 || self.room_on_replicas() == 0 {
             return Err(HostError::DiskFull);
+        }
+        Ok(())
+    }
+
+    /// A new shard also waits until its disk says that it serves, or else a cluster that was rebuilt
+    /// from its disks would go back to the old shards, without these writes.
+    pub fn check_not_paused(&self) -> Result<(), HostError> {
+        let cluster = self.copy.host.cluster();
+        let epoch = cluster.index_by_uuid(&self.copy.key.index).map(|it| it.table.routing.epoch);
+        let inner = self.copy.inner.lock();
+        if inner.machine.paused_for().is_some() || epoch > Some(inner.recorded_epoch) {
+            return Err(HostError::Paused);
         }
         Ok(())
     }

@@ -81,6 +81,12 @@ impl LocalCopy {
         }
     }
 
+    /// The size of the copy, if it is a primary.
+    pub fn primary_bytes(&self) -> Option<u64> {
+        self.primary()?;
+        Some(self.current().ok()?.list().files().iter().map(|file| file.size).sum())
+    }
+
     pub fn segments(&self) -> sakuin_engine::Result<Vec<SegmentReport>> {
         let (flushed, current) = (self.shard()?.flushed().list().files(), self.current()?);
         let reports = current.list().segments.iter().map(|segment| SegmentReport {

@@ -102,25 +102,54 @@ impl Node {
                 |name: &str| self.state().resolve(name, &IndexOptions::OPEN_OR_CLOSED).is_ok();
             request.indices_boost.retain(|(name, _)| exists(name));
         }
-        // Cursors are boxed so that a plain search's future stays small.
-        if let Some(keep_alive) = options.scroll {
-            return Box::pin(cursor::open_scroll(self, &selection, &request, options, keep_alive))
-                .await
-                .inspect(log);
-        }
-        let scope = match request.pit.is_some() {
-            true => cursor::enter_point_in_time(self, &selection, &mut request)?,
-            false => selection.narrowed_scope(self, &request, options).await?,
+        let pit_scope = match request.pit.is_some() && options.scroll.is_none() {
+            true => Some(cursor::enter_point_in_time(self, &selection, &mut request)?),
+            false => None,
         };
-        let for_groups = request.is_collapsed().then(|| scope.clone());
-        let prepared = Prepared::new(self, scope, &request, options, started).await?;
-        let mut response = prepared.run(self).await?;
-        if let Some(scope) = for_groups {
-            Box::pin(collapse::expand(self, &scope, &request, options, &mut response)).await?;
-            response.took = started.elapsed();
-        }
+        let mut response = loop {
+            let switches = self.switches();
+            let response =
+                self.search_once(&selection, &request, options, pit_scope.clone(), started).await;
+            if response.as_ref().is_ok_and(|it| it.shards.failures.is_empty())
+                || switches == self.switches()
+            {
+                break response?;
+            }
+        };
         log(&response);
         response.pit_id = request.pit.map(|pit| pit.id);
+        Ok(response)
+    }
+
+    /// If this has changed, work that failed may have been sent to shards that have been replaced.
+    pub(super) fn switches(&self) -> u64 {
+        self.state().cluster.switches
+    }
+
+    async fn search_once(
+        self: &Arc<Self>,
+        selection: &Selection,
+        request: &SearchRequest,
+        options: SearchOptions,
+        pit_scope: Option<Scope>,
+        started: Instant,
+    ) -> Result<SearchResponse> {
+        // Cursors are boxed so that a plain search's future stays small.
+        if let Some(keep_alive) = options.scroll {
+            return Box::pin(cursor::open_scroll(self, selection, request, options, keep_alive))
+                .await;
+        }
+        let scope = match pit_scope {
+            Some(scope) => scope,
+            None => selection.narrowed_scope(self, request, options).await?,
+        };
+        let for_groups = request.is_collapsed().then(|| scope.clone());
+        let prepared = Prepared::new(self, scope, request, options, started).await?;
+        let mut response = prepared.run(self).await?;
+        if let Some(scope) = for_groups {
+            Box::pin(collapse::expand(self, &scope, request, options, &mut response)).await?;
+            response.took = started.elapsed();
+        }
         Ok(response)
     }
 

@@ -9,7 +9,7 @@ use super::ranking::Pods;
 
 #[derive(Clone, Debug, Default)]
 pub struct Preference {
-    shards: Option<Vec<ShardId>>,
+    shards: Option<Vec<u32>>,
     copies: Option<Wish>,
 }
 
@@ -35,13 +35,13 @@ impl Preference {
             return Ok(Self { shards: None, copies: Wish::parse(text)? });
         };
         let (shards, rest) = rest.split_once('|').unwrap_or((rest, ""));
-        let shards = shards.split(',').map(|shard| shard.trim().parse().map(ShardId));
+        let shards = shards.split(',').map(|shard| shard.trim().parse::<u32>());
         let shards = shards.collect::<Result<_, _>>().map_err(|_| unknown(text))?;
         Ok(Self { shards: Some(shards), copies: Wish::parse(rest)? })
     }
 
     pub(in crate::search) fn includes(&self, shard: ShardId) -> bool {
-        self.shards.as_ref().is_none_or(|shards| shards.contains(&shard))
+        self.shards.as_ref().is_none_or(|shards| shards.contains(&shard.number()))
     }
 
     pub(super) fn allows_any_copy(&self) -> bool {

@@ -100,7 +100,7 @@ impl Scope {
                 id: format!("[{pod}][{}][{}]", index.name(), shard.key.shard),
                 node_id: pod.to_string(),
                 index: index.name().to_owned(),
-                shard_id: shard.key.shard.0,
+                shard_id: shard.key.shard.number(),
                 primary: index.meta.table.get(shard.key.shard)?.primary_pod() == Some(pod),
                 answer,
                 query: Time { time_in_nanos: nanos },

@@ -114,7 +114,7 @@ impl Scope {
         let failures = failures.into_iter().map(|(place, failure)| {
             let shard = self.shard(place);
             let index = self.targets[shard.target].index.name().to_owned();
-            ShardFailure { index, shard: shard.key.shard.0, error: failure.error }
+            ShardFailure { index, shard: shard.key.shard.number(), error: failure.error }
         });
         ShardsSummary { total, skipped: 0, failures: failures.collect() }
     }

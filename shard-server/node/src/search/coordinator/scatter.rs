@@ -172,7 +172,8 @@ impl<P: Phase> Scatter<'_, P> {
             Some(error) => error.recourse == Recourse::Wait,
             None => self.scope.is_starting(self.node, place),
         };
-        if !(may_recover && self.started.elapsed() < PATIENCE) {
+        let exists = || self.node.state().cluster.shard(&self.scope.shard(place).key).is_some();
+        if !(may_recover && self.started.elapsed() < PATIENCE && exists()) {
             self.fail(place, error.unwrap_or_else(ShardError::no_copy));
         }
     }

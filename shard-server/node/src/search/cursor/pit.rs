@@ -40,10 +40,15 @@ impl Node {
         keep_alive: Duration,
         allow_partial: bool,
     ) -> Result<PointInTime> {
-        let mut scope = selection.scope(self)?;
-        let mut lease = Lease::new(self, KIND, keep_alive, None);
-        let places = scope.places().collect();
-        let failures = lease.pin(&mut scope, places).await?;
+        let (mut scope, lease, failures) = loop {
+            let (switches, mut scope) = (self.switches(), selection.scope(self)?);
+            let mut lease = Lease::new(self, KIND, keep_alive, None);
+            let places = scope.places().collect();
+            let failures = lease.pin(&mut scope, places).await?;
+            if failures.is_empty() || switches == self.switches() {
+                break (scope, lease, failures);
+            }
+        };
         let shards = scope.summarize(scope.shards.len(), failures);
         if !shards.failures.is_empty() && (!allow_partial || shards.failures.len() == shards.total)
         {

@@ -57,8 +57,13 @@ impl Scan {
         resolve_lookups(node, &request).await?;
         (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
         let options = SearchOptions { forbid_partial_results: true, ..options };
-        let (scroll, lease, first) =
-            Scroll::open(node, &selection, &request, options, keep_alive).await?;
+        let (scroll, lease, first) = loop {
+            let switches = node.switches();
+            let opened = Scroll::open(node, &selection, &request, options, keep_alive).await;
+            if opened.is_ok() || switches == node.switches() {
+                break opened?;
+            }
+        };
         let total = first.total.map_or(0, |total| total.count);
         Ok(Self { node: Arc::clone(node), scroll, first: Some(first), total, _lease: lease })
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Node;
 use crate::counters::ShardCounters;
 
+pub(crate) const DEEP_PAGE: usize = 5_000;
 /// Clients name groups freely, so further ones are not counted.
 const MAX_GROUPS: usize = 64;
 const MAX_GROUP_NAME: usize = 255;
@@ -17,6 +18,8 @@ pub struct SearchStats {
     pub all: PhaseCounts,
     /// By the names in requests' `stats`.
     pub groups: BTreeMap<String, PhaseCounts>,
+    /// The query phases of pages that begin past [`DEEP_PAGE`].
+    pub deep_pages: u64,
     pub scrolls: u64,
     pub points_in_time: u64,
     pub cache_hits: u64,

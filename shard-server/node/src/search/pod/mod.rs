@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 pub(super) use cache::Cache;
 pub(super) use counters::Counters;
+pub(crate) use counters::DEEP_PAGE;
 pub use counters::{PhaseCounts, SearchStats};
 pub(super) use memory::Memory;
 use sakuin_cluster::ShardKey;

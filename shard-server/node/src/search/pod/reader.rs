@@ -71,7 +71,7 @@ impl Reader<'_> {
 
 impl fetch::Shard for Reader<'_> {
     fn origin(&self) -> (u32, &str) {
-        (self.shard.key.shard.0, self.node.name().as_str())
+        (self.shard.key.shard.number(), self.node.name().as_str())
     }
 
     fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>> {

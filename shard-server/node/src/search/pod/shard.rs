@@ -64,6 +64,7 @@ impl ShardSearch<'_> {
                 stats.count(&self.rules.groups, |it| {
                     (it.queries, it.query_nanos) = (it.queries + 1, it.query_nanos + nanos)
                 });
+                stats.deep_pages += u64::from(self.rules.page.start >= counters::DEEP_PAGE);
                 stats.cache_hits += u64::from(source == Source::Cached);
                 stats.cache_misses +=
                     u64::from(source == Source::Searched && self.search.is_cacheable);

@@ -1,12 +1,15 @@
 //! Keeps each `SearchCluster`'s Kubernetes objects as they should be, and tells the reconcile
 //! loop which volumes there are and where the pods run.
 
+mod claims;
+mod restarts;
+
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
-    core::v1::{PersistentVolumeClaim, Pod, Service},
+    core::v1::{Pod, Service},
     policy::v1::PodDisruptionBudget,
 };
 use kube::{
@@ -20,7 +23,6 @@ use kube::{
         watcher,
     },
 };
-use sakuin_cluster::PodName;
 use sakuin_crds::{SearchCluster, keys};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -28,11 +30,11 @@ use tokio::sync::watch;
 use crate::{Scope, nodes::Nodes, objects};
 
 const MANAGER: &str = "sakuin-operator";
-/// Annotation of a claim that a pod has been scheduled with. One that has not holds no data.
-const USED: &str = "sakuin.dev/used";
 const RETRY: Duration = Duration::from_secs(5);
 /// Repairs the objects that are not watched.
 const RESYNC: Duration = Duration::from_secs(300);
+/// Between looks at what is under way, such as a claim that is being deleted.
+const FOLLOW_UP: Duration = Duration::from_secs(2);
 const DEBOUNCE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
@@ -83,7 +85,10 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     }
     let namespace = cluster.namespace().unwrap_or_default();
     let workload = Workload { context: &context, namespace: &namespace };
-    let Err(error) = workload.converge(&cluster).await else { return Ok(Action::requeue(RESYNC)) };
+    let error = match workload.converge(&cluster.name_any()).await {
+        Ok(is_settled) => return Ok(Action::requeue(if is_settled { RESYNC } else { FOLLOW_UP })),
+        Err(error) => error,
+    };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
     crate::metrics::FAILED_APPLIES.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     let event = Event {
@@ -103,32 +108,49 @@ struct Workload<'a> {
 }
 
 impl Workload<'_> {
-    async fn converge(&self, cluster: &SearchCluster) -> Result<(), Error> {
-        let name = cluster.name_any();
+    /// Says whether nothing is under way. It deletes pods and claims, so it reads no cache.
+    async fn converge(&self, name: &str) -> Result<bool, Error> {
         let ours = ListParams::default().labels(&format!("{}={name}", keys::CLUSTER));
-        let mut scheduled = BTreeSet::new();
-        for pod in self.api::<Pod>().list(&ours).await? {
+        let (pods, mut scheduled) = (self.api::<Pod>().list(&ours).await?.items, BTreeSet::new());
+        for pod in &pods {
             let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) else {
                 continue;
             };
-            self.describe_node(&pod, node).await?;
+            self.describe_node(pod, node).await?;
             scheduled.insert(pod.name_any().as_str().into());
         }
+        let Some(mut cluster) = self.api::<SearchCluster>().get_opt(name).await? else {
+            return Ok(true);
+        };
+        let claims = self.tend_claims(&cluster, &ours, &pods, scheduled).await?;
+        let known = cluster.status.get_or_insert_default().clone();
+        if (&known.volumes, &known.lost_volumes, &known.resize_refusal)
+            != (&claims.used, &claims.lost, &claims.refusal)
+        {
+            let found = json!({"volumes": claims.used, "lostVolumes": claims.lost, "resizeRefusal": claims.refusal});
+            cluster = self.patch_status(name, found).await?;
+        }
 
-        let mut cluster = cluster.clone();
-        let volumes = self.volumes(&ours, scheduled).await?;
-        let status = cluster.status.get_or_insert_default();
-        if status.volumes != volumes {
-            let patch = Patch::Merge(json!({"status": {"volumes": volumes}}));
-            self.api::<SearchCluster>()
-                .patch_status(&name, &PatchParams::default(), &patch)
-                .await?;
-            status.volumes = volumes;
+        let is_resized = self.make_way_for_size(&cluster).await?;
+        let image = &self.context.default_image;
+        for (kind, object) in objects::build(&cluster, image) {
+            if is_resized || kind.kind != "StatefulSet" {
+                self.apply(name, kind, object).await?;
+            }
         }
-        for (kind, object) in objects::build(&cluster, &self.context.default_image) {
-            self.apply(&name, kind, object).await?;
+        // Only now, or a pod could be restarted into the old template.
+        let revision = objects::revision(&cluster, image);
+        if is_resized && known.revision != revision {
+            self.patch_status(name, json!({"revision": revision})).await?;
+        } else if is_resized {
+            self.restart(&cluster, &pods).await?;
         }
-        Ok(())
+        Ok(is_resized && known.released.is_empty() && known.restart.is_none())
+    }
+
+    async fn patch_status(&self, name: &str, status: Value) -> Result<SearchCluster, Error> {
+        let patch = Patch::Merge(json!({"status": status}));
+        Ok(self.api().patch_status(name, &PatchParams::default(), &patch).await?)
     }
 
     fn api<K>(&self) -> Api<K>
@@ -139,37 +161,24 @@ impl Workload<'_> {
     }
 
     async fn describe_node(&self, pod: &Pod, node: &str) -> Result<(), Error> {
-        let facts = self.context.nodes.borrow().as_ref().and_then(|nodes| nodes.get(node).cloned());
-        let Some(facts) = facts else { return Ok(()) };
-        let cordoned = facts.cordoned.then(|| "true".to_owned());
-        let has = |key| pod.annotations().get(key);
-        if (has(keys::ZONE), has(keys::CORDONED)) != (facts.zone.as_ref(), cordoned.as_ref()) {
-            let patch = annotate(json!({keys::ZONE: facts.zone, keys::CORDONED: cordoned}));
+        let Some(facts) = self.context.nodes.borrow().as_ref().map(|it| it.get(node).cloned())
+        else {
+            return Ok(());
+        };
+        let has = |key| pod.annotations().get(key).cloned();
+        let flag = |is_set: bool| is_set.then(|| "true".to_owned());
+        let wanted = [
+            (keys::ZONE, facts.as_ref().map_or(has(keys::ZONE), |it| it.zone.clone())),
+            (keys::CORDONED, flag(facts.as_ref().is_some_and(|it| it.cordoned))),
+            (keys::NODE_LOST, flag(facts.is_none_or(|it| it.lost))),
+        ];
+        if wanted.iter().any(|(key, value)| has(key) != *value) {
+            let patch = annotate(wanted.into_iter().collect());
             self.api::<Pod>()
                 .patch_metadata(&pod.name_any(), &PatchParams::default(), &patch)
                 .await?;
         }
         Ok(())
-    }
-
-    /// The pods that are scheduled, and those that ever were and still have their claim.
-    async fn volumes(
-        &self,
-        ours: &ListParams,
-        mut volumes: BTreeSet<PodName>,
-    ) -> Result<BTreeSet<PodName>, Error> {
-        let claims = self.api::<PersistentVolumeClaim>();
-        for claim in claims.list_metadata(ours).await? {
-            let name = claim.name_any();
-            let Some(pod) = objects::pod_of_claim(&name) else { continue };
-            if claim.annotations().contains_key(USED) {
-                volumes.insert(pod.into());
-            } else if volumes.contains(pod) {
-                let patch = annotate(json!({USED: "true"}));
-                claims.patch_metadata(&name, &PatchParams::default(), &patch).await?;
-            }
-        }
-        Ok(volumes)
     }
 
     /// Never takes over an object that somebody else made under the same name.

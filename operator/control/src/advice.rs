@@ -1,0 +1,93 @@
+//! Edits that the objects alone show to be worth making. Pods add what they see in requests.
+
+use std::collections::HashSet;
+
+use sakuin_cluster::{Advice, AdviceKind, readable_bytes};
+use sakuin_crds::{SearchCluster, SearchClusterStatus, ShardCount};
+
+use crate::{
+    binding::Placed,
+    reshard::better_count,
+    world::{World, list, name},
+};
+
+/// Small shards are no burden until each pod has more than this many of one index.
+const SHARDS_PER_POD: usize = 2;
+
+pub(crate) fn review(
+    world: &World<'_>,
+    cluster: &SearchCluster,
+    indices: &[&Placed<'_>],
+    status: &SearchClusterStatus,
+) -> Vec<Advice> {
+    let pods = || world.pods(name(&cluster.metadata));
+    let nodes = status.kept_volumes().count();
+    let is_full =
+        pods().any(|pod| pod.why_unscheduled().is_some() && !status.volumes.contains(&pod.name()));
+    let mut advice = status.observations.clone();
+    advice.extend(idle_pods(cluster, indices, status));
+    for placed in indices.iter().filter(|placed| placed.table.has_started()) {
+        advice.extend(replicas(cluster, placed, nodes, is_full));
+        advice.extend(shards(cluster, placed, nodes));
+    }
+    advice.sort_by_key(|advice| advice.kind);
+    advice.truncate(Advice::MOST);
+    advice
+}
+
+fn about(placed: &Placed<'_>, kind: AdviceKind, reason: String, edit: String) -> Advice {
+    Advice { kind, index: Some(placed.map.spec.index_name.clone()), reason, edit }
+}
+
+fn replicas(
+    cluster: &SearchCluster,
+    placed: &Placed<'_>,
+    nodes: usize,
+    is_full: bool,
+) -> Option<Advice> {
+    let copies = placed.index.replicas() as usize + 1;
+    let is_capped = cluster.spec.pods.max.is_some_and(|max| max as usize <= nodes);
+    (nodes > 0 && copies > nodes && (is_full || is_capped)).then(|| {
+        let reason =
+            format!("Each shard's {copies} copies need {copies} nodes, and the pool has {nodes}.");
+        let more = if is_full { "add nodes".into() } else { format!("raise pods.max to {copies}") };
+        let edit = format!("Set spec.replicas to {}, or {more}.", nodes - 1);
+        about(placed, AdviceKind::TooManyReplicas, reason, edit)
+    })
+}
+
+fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<Advice> {
+    let (table, count) = (&placed.table, placed.table.shards.len());
+    if placed.index.spec.shards == ShardCount::Auto || table.reshard.is_some() {
+        return None;
+    }
+    let (kind, better) = match better_count(cluster, table)? as usize {
+        better if better > count => (AdviceKind::ShardsTooLarge, better),
+        better if count > nodes * SHARDS_PER_POD => (AdviceKind::TooManyShards, better),
+        _ => return None,
+    };
+    let mean = readable_bytes(table.bytes() / count as u64);
+    let aim = readable_bytes(u64::from(cluster.spec.shard_size_mib) << 20);
+    let reason = format!("Its {count} shards hold about {mean} each, and the aim is {aim}.");
+    Some(about(placed, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
+}
+
+fn idle_pods(
+    cluster: &SearchCluster,
+    indices: &[&Placed<'_>],
+    status: &SearchClusterStatus,
+) -> Option<Advice> {
+    let copies: usize =
+        indices.iter().map(|it| it.table.shards.len() * (it.index.replicas() as usize + 1)).sum();
+    let shards = indices.iter().flat_map(|placed| placed.table.all());
+    let busy: HashSet<_> = shards.flat_map(|shard| &shard.assigned).collect();
+    let idle = list(status.volumes.difference(&status.draining).filter(|pod| !busy.contains(pod)));
+    // With more copies than pods, a pod is idle only until some have moved to it.
+    let is_lasting = (1..cluster.spec.pods.min as usize).contains(&copies) && !busy.is_empty();
+    (is_lasting && !idle.is_empty()).then(|| Advice {
+        kind: AdviceKind::IdlePods,
+        index: None,
+        reason: format!("There are only {copies} shard copies, so none is on {idle}."),
+        edit: format!("Set spec.pods.min to {copies}, or give an index more shards or replicas."),
+    })
+}

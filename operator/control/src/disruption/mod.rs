@@ -1,0 +1,144 @@
+//! Which pods may be evicted, and which is next to be restarted.
+//!
+//! All of it is written to the cluster's status by compare-and-swap, so a decision that was made
+//! on a stale view has no effect, and there is never more than one restart.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use sakuin_cluster::{PodName, ShardState, Term, min_in_sync};
+use sakuin_crds::{Pod, Restart, SearchCluster, SearchClusterStatus, ordinal};
+
+use crate::{
+    binding::Placed,
+    status::Verdict,
+    world::{World, list, name, uid},
+};
+
+struct Risk<'a> {
+    indices: &'a [&'a Placed<'a>],
+    pods: Vec<&'a Pod>,
+    /// Those that are ready, and so have their copies in sync.
+    sound: BTreeSet<PodName>,
+    /// Its copies have nowhere to go, so waiting would block a drain for ever.
+    is_one_pod: bool,
+}
+
+impl Risk<'_> {
+    /// A shard that could not spare `pod`, with the pods in `gone` away as well.
+    fn obstacle(&self, pod: &PodName, gone: &BTreeSet<PodName>) -> Option<String> {
+        self.indices.iter().filter(|_| !self.is_one_pod).find_map(|placed| {
+            let is_at_risk = |shard: &&ShardState| {
+                let others =
+                    shard.in_sync.iter().map(|copy| &copy.pod).filter(|other| *other != pod);
+                let survivors = others.filter(|it| self.sound.contains(*it) && !gone.contains(*it));
+                // Copies that cannot be placed are not waited for.
+                let needed = min_in_sync(placed.index.replicas())
+                    .min(shard.assigned.len().saturating_sub(1));
+                shard.term > Term(0)
+                    && shard.in_sync_on(pod).is_some()
+                    && survivors.count() < needed.max(1)
+            };
+            let shard = placed.table.all().find(is_at_risk)?;
+            Some(format!("shard {} of {}", shard.id, placed.map.spec.index_name))
+        })
+    }
+}
+
+/// Gives the `UpToDate` condition.
+pub(crate) fn review<'a>(
+    world: &World<'a>,
+    cluster: &SearchCluster,
+    indices: &'a [&'a Placed<'a>],
+    status: &mut SearchClusterStatus,
+) -> Verdict {
+    let pods: Vec<_> = world.pods(name(&cluster.metadata)).collect();
+    let sound = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
+    let sound = sound.map(|pod| pod.name()).collect();
+    let risk = Risk { indices, sound, is_one_pod: status.kept_volumes().count() <= 1, pods };
+    status.ready_pods = risk.sound.len() as u32;
+
+    let reserved = status.restart.take();
+    let next = next_restart(world, cluster, &risk, status, reserved.as_ref());
+    status.evictable.clear();
+    let verdict = match next {
+        Ok(pod) => reserve(&risk, pod, reserved, status),
+        Err(verdict) => verdict,
+    };
+    let can_spare = |pod: &&Pod| risk.obstacle(&pod.name(), &BTreeSet::new()).is_none();
+    status.disruption_allowed = status.survey.complete
+        && status.restart.is_none()
+        && risk.pods.iter().all(|pod| can_spare(pod) || pod.host().is_none());
+    // A budget cannot say which pod may go, so those that can are left out of it.
+    let is_closed = status.survey.complete && !status.disruption_allowed;
+    for pod in risk.pods.iter().filter(|pod| is_closed && pod.is_cordoned()) {
+        if risk.obstacle(&pod.name(), &status.evictable).is_none() {
+            status.evictable.insert(pod.name());
+        }
+    }
+    verdict
+}
+
+fn reserve(
+    risk: &Risk<'_>,
+    pod: &Pod,
+    reserved: Option<Restart>,
+    status: &mut SearchClusterStatus,
+) -> Verdict {
+    let restart = Restart { pod: pod.name(), uid: uid(&pod.metadata).into() };
+    let obstacle = risk.obstacle(&restart.pod, &BTreeSet::new()).filter(|_| pod.is_running());
+    // Placement must have heard of it first, or a new shard could start there meanwhile.
+    if obstacle.is_none() && reserved.as_ref() == Some(&restart) {
+        status.evictable.insert(pod.name());
+    }
+    status.restart = Some(restart);
+    match obstacle {
+        Some(shard) => Verdict::not_yet(
+            "WaitingForCopies",
+            format!(
+                "{} restarts once {shard} has enough in-sync copies on other pods.",
+                pod.name()
+            ),
+        ),
+        None => Verdict::not_yet("Restarting", format!("Restarting {}.", pod.name())),
+    }
+}
+
+/// The pod to restart, or else why there is none.
+fn next_restart<'a>(
+    world: &World<'a>,
+    cluster: &SearchCluster,
+    risk: &Risk<'a>,
+    status: &SearchClusterStatus,
+    reserved: Option<&Restart>,
+) -> Result<&'a Pod, Verdict> {
+    let outdated: Vec<_> = world.outdated_pods(cluster).collect();
+    let is_outdated = |name: &PodName| outdated.iter().any(|pod| pod.name() == *name);
+    // So a bad image stops after one pod.
+    let is_awaited = |name: &&PodName| match risk.pods.iter().find(|pod| pod.name() == **name) {
+        Some(pod) if pod.has_lost_its_node() => false,
+        Some(pod) => pod.is_terminating() || !(is_outdated(name) || pod.is_ready()),
+        None => true,
+    };
+    let awaited = list(status.kept_volumes().filter(is_awaited));
+    let is_reserved =
+        |pod: &Pod| reserved.is_some_and(|it| it.uid == uid(&pod.metadata) && it.pod == pod.name());
+    let candidates = outdated.iter().filter(|pod| !pod.is_terminating());
+    let next = candidates.max_by_key(|pod| {
+        let is_under_way = is_reserved(pod) && status.evictable.contains(&pod.name());
+        (is_under_way, !pod.is_running(), is_reserved(pod), ordinal(&pod.name()))
+    });
+    match next {
+        Some(_) if cluster.spec.paused => {
+            Err(Verdict::not_yet("Paused", "Restarts wait for spec.paused."))
+        }
+        _ if !awaited.is_empty() && !status.revision.is_empty() => Err(Verdict::not_yet(
+            "WaitingForPod",
+            format!("Waiting for {awaited} to be ready. No other pod restarts until then."),
+        )),
+        Some(pod) => Ok(pod),
+        None => Err(Verdict::yes("UpToDate", "Every pod runs the spec.")),
+    }
+}

@@ -1,0 +1,38 @@
+//! Wakes a retained index while a pod is being emptied, so that its copies are moved too.
+
+use sakuin_crds::{Dormant, Recovery, ShardMap};
+
+use crate::{
+    Action, Step,
+    adoption::rebuild,
+    scaling::names_pod,
+    world::{World, name},
+};
+
+pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
+    let cluster = world.cluster(&map.spec.cluster).filter(|_| !map.is_tombstone())?;
+    let status = cluster.status.as_ref()?;
+    let is_needed = world.is_retained(map)
+        && status.draining.iter().any(|pod| !status.emptied.contains(pod) || names_pod(map, pod));
+    if !is_needed {
+        return map.dormant().map(|_| Action::set_map(map, |status| status.dormant = None));
+    }
+    // Only the volumes know its definition.
+    let Some(recovery) = map.recovery() else {
+        let ask = || Action::set_map(map, |status| status.recovery = Some(Recovery::default()));
+        return map.dormant().is_none().then(ask);
+    };
+    if !world.every_volume_in(&map.spec.cluster, &recovery.reported) {
+        return None;
+    }
+    let Some((definition, table)) = recovery.definition.clone().zip(rebuild(map.table(), recovery))
+    else {
+        // No volume has anything, so the map stands for nothing.
+        return Some(Step::DeleteMap(name(&map.metadata).into()).into());
+    };
+    let copies = table.shards.iter().map(|shard| shard.in_sync.len()).max().unwrap_or(1);
+    let dormant = Dormant { definition, replicas: copies.saturating_sub(1) as u32 };
+    Some(Action::set_map(map, |status| {
+        (status.table, status.recovery, status.dormant) = (Some(table), None, Some(dormant));
+    }))
+}

@@ -1,0 +1,94 @@
+//! When a reshard begins, starts again or is called off. The pods do the rest.
+
+use std::borrow::Cow;
+
+use sakuin_cluster::{MAX_SHARDS, ShardState, ShardTable, Term};
+use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardCount};
+
+use crate::{health::is_accepted, status::Verdict, world::World};
+
+/// The number of shards that an index's size calls for, if it is far from what it has. The gap
+/// between the two thresholds keeps `shards: auto` from going back and forth.
+pub(crate) fn better_count(cluster: &SearchCluster, table: &ShardTable) -> Option<u32> {
+    let (aim, count) =
+        (u64::from(cluster.spec.shard_size_mib.max(1)) << 20, table.shards.len() as u64);
+    let (mean, is_measured) =
+        (table.bytes() / count.max(1), table.shards.iter().all(|it| it.bytes > 0));
+    let better = table.bytes().div_ceil(aim).clamp(1, MAX_SHARDS.into());
+    (better != count && (mean > aim * 3 / 2 || (is_measured && mean < aim / 4)))
+        .then_some(better as u32)
+}
+
+fn wanted_count(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> u32 {
+    match (index.spec.shards, table.heirs()) {
+        (ShardCount::Fixed(count), _) => count,
+        (ShardCount::Auto, []) => better_count(cluster, table).unwrap_or(table.shards.len() as u32),
+        (ShardCount::Auto, heirs) => heirs.len() as u32,
+    }
+}
+
+pub(crate) fn review(
+    world: &World<'_>,
+    cluster: &SearchCluster,
+    index: &SearchIndex,
+    table: &mut Cow<'_, ShardTable>,
+) -> Option<Note> {
+    if !is_accepted(index) || !table.has_started() {
+        return None;
+    }
+    let (wanted, count) = (wanted_count(cluster, index, table), table.shards.len());
+    if wanted as usize == count {
+        table.reshard.as_ref()?;
+        table.to_mut().cancel_reshard();
+        return Some(Note::normal("ReshardCancelled", format!("Staying with {count} shards.")));
+    }
+    let is_lost = |shard: &ShardState| {
+        let seconds = cluster.spec.rebuild_after_seconds;
+        let is_gone =
+            shard.in_sync.iter().all(|it| world.presence.has_been_away_for(&it.pod, seconds));
+        shard.term > Term(0) && (shard.primary.is_none() || is_gone)
+    };
+    let failure = table.reshard.as_ref().and_then(|reshard| {
+        let lost = reshard.heirs.iter().find(|heir| is_lost(&heir.shard));
+        let lost = lost.map(|heir| format!("new shard {} has lost its copies", heir.shard.id));
+        reshard.failure.clone().or(lost)
+    });
+    if cluster.spec.paused || (table.heirs().len() == wanted as usize && failure.is_none()) {
+        return None;
+    }
+    table.to_mut().begin_reshard(wanted);
+    Some(match failure {
+        Some(why) => Note {
+            warning: true,
+            reason: "ReshardRestarted".into(),
+            message: format!("Starting again: {why}."),
+        },
+        None => {
+            Note::normal("ReshardBegun", format!("Building {wanted} shards to replace {count}."))
+        }
+    })
+}
+
+/// The `Sharded` condition.
+pub(crate) fn verdict(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> Verdict {
+    let (wanted, count) = (wanted_count(cluster, index, table), table.shards.len());
+    if wanted as usize == count && table.reshard.is_none() {
+        return Verdict::yes("Sharded", format!("The index has {count} shards."));
+    }
+    let change = format!("Going from {count} to {wanted} shards");
+    match &table.reshard {
+        _ if cluster.spec.paused => {
+            Verdict::not_yet("Paused", format!("{change} waits for spec.paused."))
+        }
+        None => Verdict::not_yet("Resharding", format!("{change}.")),
+        Some(reshard) => match (reshard.waiting_for(), reshard.percent()) {
+            (Some(why), _) => Verdict::no("ReshardWaiting", format!("{change} waits: {why}.")),
+            (None, 100) => {
+                Verdict::not_yet("Resharding", format!("{change}: built, and catching up."))
+            }
+            (None, percent) => {
+                Verdict::not_yet("Resharding", format!("{change}: {percent}% built."))
+            }
+        },
+    }
+}

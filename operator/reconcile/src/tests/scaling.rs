@@ -1,0 +1,80 @@
+//! Pods that leave the pool, and volumes that are lost.
+
+use sakuin_crds::{SearchClusterStatus, keys};
+
+use super::*;
+
+fn says(status: &SearchClusterStatus, kind: &str, words: &str) -> bool {
+    status.conditions.get(kind).is_some_and(|it| it.message.contains(words))
+}
+
+#[tokio::test]
+async fn a_pod_is_released_only_on_its_own_word_and_retained_copies_move_too() {
+    let mut lab = Lab::start(3).await;
+    for name in ["kept", "retained"] {
+        lab.apply(name, json!({"shards": 3})).await;
+        lab.replicated(name).await;
+    }
+    lab.delete("retained").await;
+    lab.cluster_is("retained", |status| status.retained_indices.len() == 1).await;
+    lab.stop_pod(2).await;
+    lab.edit_cluster(|spec| spec.pods.min = 2).await;
+    lab.replicated("kept").await;
+    lab.cluster_is("waiting", |it| says(it, Condition::SCALED, "c-2: it has copies of retained"))
+        .await;
+    lab.cluster_is("whole", |status| status.pods == 3 && status.released.is_empty()).await;
+
+    lab.start_pod(2).await;
+    lab.cluster_is("shrunk", |status| status.pods == 2 && status.released.contains("c-2")).await;
+    assert_eq!([0, 1, 2].map(|pod| lab.disks[pod].lock().len()), [6, 6, 0]);
+
+    lab.edit_cluster(|spec| spec.pods.min = 3).await;
+    lab.cluster_is("grown", |it| it.pods == 3 && it.released.is_empty() && it.draining.is_empty())
+        .await;
+}
+
+#[tokio::test]
+async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off() {
+    let lab = Lab::start(3).await;
+    lab.apply("a", json!({"shards": 3})).await;
+    lab.replicated("a").await;
+    lab.edit_cluster(|spec| (spec.paused, spec.exclude_pods) = (true, [pod_name(0)].into())).await;
+    lab.cluster_is("paused", |status| says(status, Condition::SCALED, "spec.paused")).await;
+    lab.apply("a", json!({"shards": 5})).await;
+    lab.condition("a", Condition::SHARDED, "Paused").await;
+    assert_eq!(lab.disks[0].lock().len(), 2);
+
+    lab.edit_cluster(|spec| spec.paused = false).await;
+    lab.cluster_is("emptied", |status| status.emptied.contains("c-0") && status.pods == 3).await;
+    let heirs = || lab.objects.maps.all()[0].table().unwrap().heirs().len();
+    lab.wait_for("begun", || (heirs() == 5).then_some(())).await;
+    lab.apply("a", json!({"shards": 3})).await;
+    lab.condition("a", Condition::SHARDED, "Sharded").await;
+    assert_eq!(heirs(), 0);
+}
+
+#[tokio::test]
+async fn a_lost_volume_is_replaced_unless_it_held_a_last_copy() {
+    let mut lab = Lab::start(2).await;
+    lab.apply("sole", json!({"replicas": 0})).await;
+    let uuid = lab.replicated("sole").await.uuid.clone();
+    lab.apply("spread", json!({"shards": 2})).await;
+    lab.replicated("spread").await;
+    lab.delete("sole").await;
+    lab.stop_pod(0).await;
+    lab.edit_cluster(|spec| spec.rebuild_after_seconds = 0).await;
+    let lose =
+        |it: &mut SearchCluster| it.status.as_mut().unwrap().lost_volumes = [pod_name(0)].into();
+    lab.objects.clusters.update(CLUSTER, Part::Status, lose).await.unwrap();
+    lab.cluster_is("held", |it| {
+        says(it, Condition::STORAGE, "last copy of sole") && it.released.is_empty()
+    })
+    .await;
+
+    let purge = |map: &mut sakuin_crds::ShardMap| {
+        map.metadata.annotations =
+            Some([(keys::PURGE.into(), map.metadata.uid.clone().unwrap())].into());
+    };
+    lab.objects.maps.update(uuid.as_str(), Part::Main, purge).await.unwrap();
+    lab.cluster_is("released", |status| status.released.contains("c-0") && status.pods == 2).await;
+}

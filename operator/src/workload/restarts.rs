@@ -1,0 +1,42 @@
+//! Evicts the pod whose restart the cluster's status allows.
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::{ResourceExt, api::EvictParams};
+use sakuin_crds::SearchCluster;
+
+use super::{Error, Workload, claims::only};
+
+const TOO_MANY_REQUESTS: u16 = 429;
+
+impl Workload<'_> {
+    /// The budget, which by now lets no other pod go, must have been applied.
+    pub(super) async fn restart(&self, cluster: &SearchCluster, pods: &[Pod]) -> Result<(), Error> {
+        let Some(status) = cluster.status.as_ref().filter(|_| !cluster.spec.paused) else {
+            return Ok(());
+        };
+        let Some(restart) = status.restart.as_ref().filter(|it| status.evictable.contains(&it.pod))
+        else {
+            return Ok(());
+        };
+        let standing = || pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        let Some(pod) = standing().find(|pod| pod.metadata.uid.as_ref() == Some(&restart.uid))
+        else {
+            return Ok(());
+        };
+        // A pod has failed since the decision, which will be made again.
+        if standing().filter(|pod| is_ready(pod)).count() < status.ready_pods as usize {
+            return Ok(());
+        }
+        tracing::info!(pod = pod.name_any(), "restarting a pod");
+        let params = EvictParams { delete_options: Some(only(pod)), ..EvictParams::default() };
+        match self.api::<Pod>().evict(&pod.name_any(), &params).await {
+            Err(kube::Error::Api(refusal)) if refusal.code == TOO_MANY_REQUESTS => Ok(()),
+            evicted => Ok(evicted.map(drop)?),
+        }
+    }
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|it| it.type_ == "Ready" && it.status == "True")
+}

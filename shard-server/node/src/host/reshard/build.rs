@@ -1,0 +1,263 @@
+//! Builds the first copy of a new shard. Until the Store names it primary it counts for nothing, so
+//! a build that is interrupted simply starts again.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sakuin_cluster::{
+    ClusterState, CopyId, CopyRecord, CopyRef, Heir, IndexMeta, PodName, ShardId, ShardKey,
+    ShardState, ShardTable, Term, readable_bytes,
+};
+use sakuin_engine::disk::FsDir;
+use sakuin_engine::shard::{Download, FileInfo, Inheritance, ListedSegment, Shard, write_meta};
+use sakuin_store::StoreError;
+use tokio::time::{sleep, timeout};
+
+use super::Carve;
+use crate::host::{Host, blocking};
+
+const RETRY: Duration = Duration::from_secs(1);
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+/// Carving the largest segment takes minutes, and it may have to queue.
+const CARVE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, thiserror::Error)]
+enum BuildError {
+    #[error("{0}")]
+    NoRoom(String),
+    #[error("shard {0} cannot be read: {1}")]
+    Source(ShardId, String),
+    #[error("it is no longer to be built here")]
+    Void,
+    #[error(transparent)]
+    Engine(#[from] sakuin_engine::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+struct Build<'a> {
+    host: &'a Arc<Host>,
+    key: &'a ShardKey,
+    shard: Arc<Shard>,
+    inheritance: Inheritance,
+    /// They vouch for the files' checksums.
+    downloads: Vec<Download>,
+    reported_at: Instant,
+}
+
+fn unbuilt<'a>(cluster: &'a ClusterState, key: &ShardKey) -> Option<&'a Heir> {
+    let heir = cluster.hosted_by_uuid(&key.index)?.table.heir(key.shard);
+    heir.filter(|heir| heir.shard.term == Term(0))
+}
+
+impl Host {
+    /// Returns once the shard has been built, here or elsewhere, or is no longer wanted.
+    pub(in crate::host) async fn await_build(self: &Arc<Self>, key: &ShardKey) {
+        let mut states = self.store.state();
+        let is_due =
+            |it: &Arc<ClusterState>| self.is_builder(it, key) || unbuilt(it, key).is_none();
+        while states.wait_for(is_due).await.is_ok_and(|cluster| self.is_builder(&cluster, key)) {
+            match self.build(key).await {
+                Ok(()) | Err(BuildError::Void) => {}
+                Err(error) => {
+                    tracing::warn!(shard = %key, %error, "cannot build a new shard yet");
+                    self.report(key, |heir| heir.waiting_for = Some(error.to_string())).await;
+                }
+            }
+            let _ = timeout(RETRY, states.wait_for(|it| !self.is_builder(it, key))).await;
+        }
+    }
+
+    fn is_builder(&self, cluster: &ClusterState, key: &ShardKey) -> bool {
+        unbuilt(cluster, key).is_some_and(|heir| heir.shard.assigned.first() == Some(&self.name))
+    }
+
+    /// For the long waits. Work on the copy's identity, list and log is never left running.
+    async fn while_wanted<T>(
+        &self,
+        key: &ShardKey,
+        work: impl Future<Output = T>,
+    ) -> Result<T, BuildError> {
+        let mut states = self.store.state();
+        tokio::select! {
+            outcome = work => Ok(outcome),
+            _ = states.wait_for(|cluster| !self.is_builder(cluster, key)) => Err(BuildError::Void),
+        }
+    }
+
+    async fn build(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
+        self.while_wanted(key, self.while_paused()).await?;
+        let _turn = self.while_wanted(key, self.throttle.build_turn()).await?;
+        let index = self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Void)?;
+        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
+        self.check_room(&index, heir).map_err(BuildError::NoRoom)?;
+        let decisions = self.make_way(key).await?;
+
+        let copy = CopyRef { pod: self.name.clone(), id: CopyId::random() };
+        let (host, record) = (self.clone(), CopyRecord::new(copy.id.clone(), &index, heir));
+        let mut build = Build {
+            host: self,
+            key,
+            shard: blocking(move || host.start_empty(&record)).await?,
+            inheritance: Inheritance::default(),
+            downloads: Vec::new(),
+            reported_at: Instant::now(),
+        };
+        let sources: Vec<_> =
+            index.table.sources_of(heir).map(|(it, _)| (it.id, it.term)).collect();
+        for (done, (source, _)) in sources.iter().enumerate() {
+            let percent = |part: f64| ((done as f64 + part) * 100.0 / sources.len() as f64) as u8;
+            self.while_wanted(key, build.take_from(index.key(*source), percent)).await??;
+        }
+        // Above its sources' terms, so that no document's `_primary_term` goes back.
+        let term = sources.iter().map(|(_, term)| *term).max().unwrap_or_default().next();
+        let Build { shard, inheritance, downloads, .. } = build;
+        blocking(move || inheritance.settle(&shard, term.0).map(|()| drop(downloads))).await?;
+        self.while_wanted(key, self.stand(key, &copy, term, decisions)).await
+    }
+
+    /// The record comes first, so that a copy that was never chosen is always known for one.
+    fn start_empty(&self, record: &CopyRecord) -> sakuin_engine::Result<Arc<Shard>> {
+        let key = ShardKey { index: record.uuid.clone(), shard: record.shard.id };
+        self.volume.remove_copy(&key)?;
+        let dir = FsDir::open(self.volume.path(&key))?;
+        let shard = Shard::open(dir.clone())?;
+        write_meta(&*dir, record).map(|()| shard)
+    }
+
+    /// Has the Store confirm that no copy has been chosen, and that no earlier one can be.
+    async fn make_way(&self, key: &ShardKey) -> Result<u64, BuildError> {
+        let fence = self.store.update_shards(&key.index, |table| {
+            let heir = table.heir_mut(key.shard).filter(|heir| heir.shard.term == Term(0))?;
+            (heir.percent, heir.waiting_for) = (0, None);
+            heir.shard.decisions += 1;
+            Some(heir.shard.decisions)
+        });
+        fence.await?.0.ok_or(BuildError::Void)
+    }
+
+    async fn stand(&self, key: &ShardKey, copy: &CopyRef, term: Term, decisions: u64) {
+        let claim = |table: &mut ShardTable| {
+            let heir = table.heir_mut(key.shard).filter(|it| it.shard.decisions == decisions);
+            if let Some(Heir { shard, percent, .. }) = heir {
+                (shard.primary, shard.in_sync) = (Some(copy.clone()), vec![copy.clone()]);
+                (shard.term, shard.decisions, *percent) = (term, decisions + 1, 100);
+            }
+        };
+        while let Err(error) = self.store.update_shards(&key.index, claim).await {
+            tracing::warn!(shard = %key, %error, "cannot record a new shard");
+            sleep(RETRY).await;
+        }
+    }
+
+    /// Each pod that is to hold the shard needs room for all the new copies that it still lacks.
+    fn check_room(&self, index: &IndexMeta, shard: &ShardState) -> Result<(), String> {
+        for pod in &shard.assigned {
+            let heirs = index.table.heirs().iter().map(|heir| &heir.shard);
+            let lacking =
+                heirs.filter(|it| it.assigned.contains(pod) && it.in_sync_on(pod).is_none());
+            let needed: u64 = lacking.map(|shard| shard.bytes).fold(0, u64::saturating_add);
+            let room = if *pod == self.name {
+                Some(self.volume.room())
+            } else {
+                self.liveness.room_on(pod)
+            };
+            if room.is_some_and(|room| room <= needed) {
+                let needed = readable_bytes(needed);
+                return Err(format!("the volume of {pod} has no room for {needed} of new shards"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn while_paused(&self) {
+        // The sender lives as long as the store.
+        let _ = self.store.state().wait_for(|cluster| !cluster.rules.paused).await;
+    }
+
+    async fn report(&self, key: &ShardKey, change: impl Fn(&mut Heir)) {
+        let report = self.store.update_shards(&key.index, |table| {
+            table.heir_mut(key.shard).filter(|heir| heir.shard.term == Term(0)).map(&change);
+        });
+        if let Err(error) = report.await {
+            tracing::debug!(shard = %key, %error, "cannot report on a new shard");
+        }
+    }
+}
+
+impl Build<'_> {
+    /// `percent` turns the share of this source that is done into that of the whole build.
+    async fn take_from(
+        &mut self,
+        source: ShardKey,
+        percent: impl Fn(f64) -> u8,
+    ) -> Result<(), BuildError> {
+        let unreadable = |why: String| BuildError::Source(source.shard, why);
+        let pod = self.host.cluster().shard(&source).and_then(|it| it.primary_pod().cloned());
+        let pod = pod.ok_or_else(|| unreadable("it has no primary".into()))?;
+        let mut resume = None;
+        loop {
+            self.host.while_paused().await;
+            let (heir, builder) = (self.key.shard, self.host.name.clone());
+            let request = Carve { source: source.clone(), heir, builder, resume };
+            let piece = tokio::select! {
+                reply = self.host.call(&pod, &request, CARVE_TIMEOUT) => reply,
+                () = self.host.lost(&pod) => return Err(unreadable(format!("{pod} is away"))),
+            };
+            let piece = piece.map_err(|error| unreadable(error.to_string()))?;
+            let piece = piece.map_err(|error| unreadable(error.reason().into()))?;
+            let files: Vec<_> = piece.segments.iter().flat_map(ListedSegment::files).collect();
+            self.download(&files, &source, &pod).await?;
+            self.inheritance.add_segments(piece.segments);
+            if piece.next >= piece.list.segments.len() {
+                self.download(piece.list.tombstone_files(), &source, &pod).await?;
+                self.inheritance.add_source(source.shard.0, piece.list);
+                self.report(percent(1.0)).await;
+                return Ok(());
+            }
+            let sizes = || piece.list.segments.iter().map(|segment| segment.file.size as f64);
+            self.report(percent(sizes().take(piece.next).sum::<f64>() / sizes().sum::<f64>()))
+                .await;
+            resume = Some((piece.list.id, piece.next));
+        }
+    }
+
+    async fn download(
+        &mut self,
+        files: &[FileInfo],
+        source: &ShardKey,
+        pod: &PodName,
+    ) -> Result<(), BuildError> {
+        let (mut download, mut chunk) = (self.shard.download(files), None);
+        loop {
+            let step = blocking(move || {
+                chunk.map_or(Ok(()), |chunk: bytes::Bytes| download.write(&chunk))?;
+                Ok((download.next_chunk()?, download))
+            });
+            let next;
+            (next, download) = step.await?;
+            let Some((file, offset)) = next else { break };
+            if self.host.volume.room() == 0 {
+                return Err(BuildError::NoRoom(format!(
+                    "the volume of {} is full",
+                    self.host.name
+                )));
+            }
+            let bytes = self.host.ask_for_chunk(pod, source, file, offset).await;
+            let gone = || BuildError::Source(source.shard, format!("{pod} stopped sending it"));
+            let bytes = bytes.ok_or_else(gone)?;
+            let rate = self.host.cluster().rules.copy_bytes_per_second;
+            self.host.throttle.admit(bytes.len(), rate).await;
+            chunk = Some(bytes);
+        }
+        self.downloads.push(download);
+        Ok(())
+    }
+
+    async fn report(&mut self, percent: u8) {
+        if self.reported_at.elapsed() >= REPORT_EVERY {
+            self.host.report(self.key, |heir| heir.percent = percent).await;
+            self.reported_at = Instant::now();
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A new shard's primary follows the logs of the shards that it replaces.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::future::try_join_all;
+use sakuin_cluster::{IndexMeta, ShardId, ShardKey, ShardState};
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::shard::Writer;
+use sakuin_transport::Call;
+use serde::{Deserialize, Serialize};
+
+use crate::Node;
+use crate::calls::Handle;
+use crate::documents::{Legacy, Share};
+use crate::host::{HostError, Propose, ReadLog, Refresh};
+
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Answered once every copy of the heir has the entries, and shows them to searches.
+#[derive(Serialize, Deserialize)]
+pub(super) struct CatchUp {
+    pub heir: ShardKey,
+    /// The last entry of each of the old shards. By default, what is committed now.
+    pub goals: Option<Vec<u64>>,
+}
+
+impl Call for CatchUp {
+    const NAME: &'static str = "reshard.catch_up";
+    type Reply = Result<()>;
+}
+
+impl Handle for CatchUp {
+    async fn handle(self, node: Arc<Node>) -> Result<()> {
+        let index =
+            node.state().cluster.index_by_uuid(&self.heir.index).cloned().ok_or_else(void)?;
+        let found = index.table.reshard.as_ref().zip(index.table.heir(self.heir.shard));
+        let (reshard, heir) = found.ok_or_else(void)?;
+        let share = Share { routing: reshard.routing, range: heir.shard.range };
+        let follower = Follower { node: &node, index: &index, heir: &self.heir, share };
+        let sources = index.table.sources_of(&heir.shard);
+        let followed = sources.map(|(source, _)| follower.follow(source, self.goals.as_deref()));
+        let reached = try_join_all(followed.collect::<Vec<_>>()).await?;
+
+        // The primary may have been deposed and promoted again meanwhile, and have lost some.
+        let confirm = move |writer: &Writer, propose: Propose| {
+            let turn = writer.begin()?;
+            let has = |(source, goal): &(ShardId, u64)| {
+                turn.inherited(source.0).is_some_and(|it| it.through >= *goal)
+            };
+            if !reached.iter().all(has) {
+                return Err(HostError::NotPrimary);
+            }
+            turn.apply(propose(Bytes::new())?, 0, &Bytes::new())?.finish();
+            Ok(())
+        };
+        Ok(node.host().write(&self.heir, Refresh::Now, confirm).await?)
+    }
+}
+
+fn void() -> Error {
+    Error::unavailable_shards("this node knows of no such reshard")
+}
+
+struct Follower<'a> {
+    node: &'a Arc<Node>,
+    index: &'a IndexMeta,
+    heir: &'a ShardKey,
+    share: Share,
+}
+
+impl Follower<'_> {
+    /// Says which entry it has reached.
+    async fn follow(&self, source: &ShardState, goals: Option<&[u64]>) -> Result<(ShardId, u64)> {
+        let (host, id) = (self.node.host(), source.id);
+        let mut goal =
+            goals.map(|all| all.get(id.number() as usize).copied().ok_or_else(void)).transpose()?;
+        let position =
+            move |writer: &Writer| Ok(writer.begin()?.inherited(id.0).map(|it| it.through));
+        let mut after = host
+            .write(self.heir, Refresh::No, move |it, _| position(it))
+            .await?
+            .ok_or_else(void)?;
+        while goal.is_none_or(|goal| after < goal) {
+            let read = ReadLog { source: self.index.key(id), after };
+            let Some((payloads, committed)) =
+                self.node.ask_primary(source, read, READ_TIMEOUT).await?
+            else {
+                return Err(self.give_up(id).await);
+            };
+            if after >= *goal.get_or_insert(committed) {
+                break;
+            }
+            if payloads.is_empty() {
+                return Err(Error::unavailable_shards(format!("shard {id} is failing over")));
+            }
+            let of_source = Share { routing: self.index.table.routing, range: source.range };
+            let legacy = Legacy { source: id, of_source, of_heir: self.share, after, payloads };
+            let apply = move |writer: &Writer, propose: Propose| {
+                legacy.apply(writer, propose)?;
+                position(writer)
+            };
+            after = host.write(self.heir, Refresh::No, apply).await?.ok_or_else(void)?;
+        }
+        Ok((id, after))
+    }
+
+    async fn give_up(&self, source: ShardId) -> Error {
+        let why = format!("shard {source} could not keep its log until the new shards had read it");
+        let recorded = self.node.store.update_shards(&self.heir.index, |table| {
+            let is_current = table.heir(self.heir.shard).is_some();
+            if let Some(reshard) = table.reshard.as_mut().filter(|_| is_current) {
+                reshard.failure = Some(why.clone());
+            }
+        });
+        if let Err(error) = recorded.await {
+            tracing::warn!(%error, "cannot record that a reshard has failed");
+        }
+        Error::unavailable_shards(why)
+    }
+}

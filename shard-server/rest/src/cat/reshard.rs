@@ -1,0 +1,28 @@
+//! `_cat/reshard`: the indices whose number of shards is being changed.
+
+use std::sync::Arc;
+
+use sakuin_cluster::Reshard;
+use sakuin_dsl::Result;
+use sakuin_node::{Index, IndexOptions, Node};
+
+use super::table::{Column, count, maybe, shown, table, text};
+use crate::frame::{Action, Request};
+
+const COLUMNS: &[Column<(Arc<Index>, Reshard)>] = &[
+    shown("index,i,idx", "name of the index", |(index, _)| text(index.name())),
+    shown("from", "shards that serve", |(index, _)| count(index.meta.table.shards.len())),
+    shown("to", "shards that are being built", |(_, it)| count(it.heirs.len())),
+    shown("phase", "waiting, building or catching_up", |(_, it)| text(it.phase().as_str())),
+    shown("percent", "share that has been built", |(_, it)| count(it.percent())),
+    shown("reason", "what it is waiting for", |(_, it)| maybe(it.waiting_for(), text)),
+];
+
+pub(super) fn reshard(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let expression = request.path("index");
+    table(request, COLUMNS, async move {
+        let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;
+        let row = |index: Arc<Index>| index.meta.table.reshard.clone().map(|it| (index, it));
+        Ok(indices.into_iter().filter_map(row).collect())
+    })
+}

@@ -1,0 +1,162 @@
+//! `_cluster/allocation/explain`: why a copy is where it is, or is nowhere.
+
+use std::sync::Arc;
+
+use sakuin_cluster::{Member, ShardState, Term};
+use sakuin_dsl::json::Object;
+use sakuin_dsl::{Error, Result};
+use sakuin_node::admin::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
+use sakuin_node::{Index, IndexOptions, Node};
+use serde_json::{Value, json};
+
+use crate::frame::{Action, Reply, Request, act};
+
+/// The copy that is asked about.
+struct Wanted {
+    index: String,
+    shard: u32,
+    is_primary: bool,
+    node: Option<String>,
+}
+
+pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.skip_master_options()?;
+    for name in ["include_yes_decisions", "include_disk_info"] {
+        if request.flag(name)? {
+            request.refuse(&[name])?;
+        }
+    }
+    let wanted = read(request)?;
+    act(async move {
+        let expression = wanted.as_ref().map_or("", |wanted| &wanted.index);
+        let indices = node.state().resolve_indices(expression, &IndexOptions::EVERYTHING)?;
+        let survey = node.survey(&indices, Detail::Basic).await;
+        let all =
+            indices.iter().flat_map(|index| survey.copies_of(index).map(move |it| (index, it)));
+        let matching = all.filter(|(_, (shard, copy))| match &wanted {
+            Some(wanted) => wanted.matches(shard, copy),
+            None => copy.state == CopyState::Unassigned,
+        });
+        let first = matching.min_by_key(|(_, (_, copy))| copy.state.is_active());
+        let (index, (shard, copy)) = first.ok_or_else(|| {
+            Error::illegal_argument(match &wanted {
+                Some(it) => format!("unable to find such a copy of shard [{}] of [{}]", it.shard, it.index),
+                None => "unable to find any unassigned shards to explain; name a copy with [index], [shard] and [primary]".into(),
+            })
+        })?;
+        Ok(Reply::json(&render(&survey, index, shard, &copy)))
+    })
+}
+
+fn read(request: &Request) -> Result<Option<Wanted>> {
+    let body = request.json()?.unwrap_or_else(|| json!({}));
+    let mut body = Object::new("cluster/allocation/explain", &body)?;
+    let index = body.string("index")?.map(str::to_owned).or(request.string("index"));
+    let shard = body.integer("shard")?.or(request.number("shard")?);
+    let is_primary = body.boolean("primary")?.or(request.boolean("primary")?);
+    let node = body.string("current_node")?.map(str::to_owned).or(request.string("current_node"));
+    body.finish()?;
+    match (index, shard, is_primary) {
+        (Some(index), Some(shard), Some(is_primary)) => {
+            Ok(Some(Wanted { index, shard, is_primary, node }))
+        }
+        (None, None, None) if node.is_none() => Ok(None),
+        _ => Err(Error::validation("[index], [shard] and [primary] must be specified together")),
+    }
+}
+
+impl Wanted {
+    fn matches(&self, shard: &ShardState, copy: &CopyView) -> bool {
+        let is_on = |node: &String| copy.pod.as_ref().is_some_and(|pod| pod.as_str() == node);
+        (shard.id.number(), copy.is_primary) == (self.shard, self.is_primary)
+            && self.node.as_ref().is_none_or(is_on)
+    }
+}
+
+fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -> Value {
+    let members = &survey.state.cluster.members;
+    let mut reply = json!({
+        "index": index.name(),
+        "shard": shard.id.number(),
+        "primary": copy.is_primary,
+        "current_state": copy.state.as_str().to_lowercase(),
+    });
+    let in_the_way = |member: &Member| obstacles(survey, shard, copy.pod.as_ref(), member);
+    let others = || members.values().filter(|member| Some(&member.name) != copy.pod.as_ref());
+    match copy.pod.as_ref().and_then(|pod| members.get(pod)) {
+        Some(here) => {
+            reply["current_node"] =
+                json!({"id": here.name, "name": here.name, "transport_address": here.peer});
+            describe_placed(&mut reply, shard, copy, &in_the_way(here));
+        }
+        None => {
+            let has_room = others().any(|member| in_the_way(member).is_empty());
+            describe_unassigned(&mut reply, survey, shard, has_room);
+        }
+    }
+    let decisions = others().map(|member| {
+        let (obstacles, is_placed) = (in_the_way(member), copy.pod.is_some());
+        json!({
+            "node_id": member.name,
+            "node_name": member.name,
+            "transport_address": member.peer,
+            "node_decision": match obstacles[..] {
+                [] if is_placed => "worse_balance",
+                [] => "yes",
+                _ => "no",
+            },
+            "deciders": deciders(&obstacles),
+        })
+    });
+    reply["node_allocation_decisions"] = decisions.collect();
+    reply
+}
+
+fn deciders(obstacles: &[Obstacle]) -> Value {
+    let render = |it: &Obstacle| json!({"decider": it.decider, "decision": "NO", "explanation": it.explanation});
+    obstacles.iter().map(render).collect()
+}
+
+fn describe_placed(reply: &mut Value, shard: &ShardState, copy: &CopyView, obstacles: &[Obstacle]) {
+    let failure = copy.report.as_ref().and_then(|report| report.failure.as_ref());
+    let joining = shard.assigned.iter().find(|pod| shard.in_sync_on(pod).is_none());
+    reply["can_remain_on_current_node"] = if obstacles.is_empty() { "yes" } else { "no" }.into();
+    reply["can_remain_decisions"] = deciders(obstacles);
+    reply["explanation"] = match (failure, copy.state, joining) {
+        (Some(why), ..) => format!("the copy has failed: {why}"),
+        (_, CopyState::Initializing, _) => "the copy is catching up; see _cat/recovery".into(),
+        (_, CopyState::Relocating, _) => "the copy has been replaced, and is about to go".into(),
+        (_, _, Some(pod)) => format!("the copy stays at least until the one on {pod} is in sync"),
+        _ if obstacles.is_empty() => {
+            "copies are spread over machines, zones and pods, and this one moves only if that evens them out".into()
+        }
+        _ => "the copy moves as soon as another pod can take it".into(),
+    }
+    .into();
+}
+
+fn describe_unassigned(reply: &mut Value, survey: &Survey, shard: &ShardState, has_room: bool) {
+    let away = shard.assigned.iter().find(|pod| !survey.nodes.contains(*pod));
+    let has_source =
+        shard.primary.is_some() && shard.in_sync.iter().any(|it| survey.nodes.contains(&it.pod));
+    let (decision, explanation) = match away {
+        _ if shard.term > Term(0) && !has_source => (
+            "no_valid_shard_copy",
+            "no copy that holds every write is available; the SearchIndex's Ready condition says what to do".into(),
+        ),
+        Some(pod) if has_room => (
+            "allocation_delayed",
+            format!("{pod} is away; the copy is rebuilt elsewhere after the cluster's rebuildAfterSeconds"),
+        ),
+        _ if has_room => ("yes", "the operator is about to place the copy".into()),
+        _ => ("no", "no pod may take the copy; add a machine and a pod, or lower the replicas".into()),
+    };
+    let reason = match away {
+        Some(_) => "NODE_LEFT",
+        None if shard.in_sync.len() > 1 => "REPLICA_ADDED",
+        None => "INDEX_CREATED",
+    };
+    reply["unassigned_info"] = json!({"reason": reason, "last_allocation_status": decision});
+    reply["can_allocate"] = decision.into();
+    reply["allocate_explanation"] = Value::String(explanation);
+}

@@ -1,0 +1,47 @@
+//! What pods read from their `SearchCluster`'s status, and add to it.
+
+use sakuin_cluster::Advice;
+use sakuin_crds::SearchClusterStatus;
+
+use super::ClusterStore;
+use crate::{Part, Result};
+
+impl ClusterStore {
+    pub fn advice(&self) -> Vec<Advice> {
+        self.read_status(|status| status.advice.clone())
+    }
+
+    pub fn observations(&self) -> Vec<Advice> {
+        self.read_status(|status| status.observations.clone())
+    }
+
+    pub async fn report_observations(&self, observations: &[Advice]) -> Result<()> {
+        self.change_status(|status| status.observations = observations.to_vec()).await
+    }
+
+    pub fn is_known_to_be_empty(&self) -> bool {
+        self.read_status(|status| status.emptied.contains(self.pod()))
+    }
+
+    /// Says that this pod's volume holds nothing, and will take nothing while it is draining.
+    pub async fn confirm_empty(&self) -> Result<()> {
+        self.change_status(|status| {
+            if status.draining.contains(self.pod()) {
+                status.emptied.insert(self.pod().clone());
+            }
+        })
+        .await
+    }
+
+    fn read_status<T: Default>(&self, read: impl FnOnce(&SearchClusterStatus) -> T) -> T {
+        let cluster = self.objects.clusters.get(&self.objects.cluster);
+        cluster.and_then(|cluster| cluster.status.as_ref().map(read)).unwrap_or_default()
+    }
+
+    async fn change_status(&self, change: impl Fn(&mut SearchClusterStatus)) -> Result<()> {
+        let update = self.objects.clusters.update(&self.objects.cluster, Part::Status, |cluster| {
+            cluster.status.iter_mut().for_each(&change)
+        });
+        update.await.map(drop)
+    }
+}
