@@ -31,6 +31,18 @@ spec:
           spec:
             description: What the pool should be.
             properties:
+              copyMiBPerSecond:
+                default: 100
+                description: How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              excludePods:
+                description: Pods to move every copy off. They go on running.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
               image:
                 description: The image of the pods. By default, the operator's own.
                 nullable: true
@@ -53,6 +65,10 @@ spec:
                 description: 'Each pod''s limits by their settings, as in `search.max_buckets: 100000`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              paused:
+                default: false
+                description: Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+                type: boolean
               podTemplate:
                 description: |-
                   A partial pod template that is merged over the operator's, for labels, tolerations, a node
@@ -152,6 +168,12 @@ spec:
                       type: string
                     type: array
                 type: object
+              shardSizeMiB:
+                default: 20480
+                description: 'The size of shard that advice and `shards: auto` aim for.'
+                format: uint32
+                minimum: 1.0
+                type: integer
               storage:
                 default:
                   size: 10Gi
@@ -159,25 +181,63 @@ spec:
                 properties:
                   className:
                     description: The storage class. By default, the Kubernetes cluster's default.
+                    maxLength: 253
                     nullable: true
                     type: string
                   size:
                     default: 10Gi
-                    description: The size to claim, such as `10Gi`.
+                    description: The size to claim, such as `10Gi`. It can be raised.
+                    maxLength: 24
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: storage cannot be changed
-                  rule: self == oldSelf
+                - message: volumes cannot shrink
+                  rule: '!quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                - message: className cannot be changed
+                  rule: has(self.className) == has(oldSelf.className) && (!has(self.className) || self.className == oldSelf.className)
             type: object
           status:
             description: What the pool is.
             nullable: true
             properties:
+              advice:
+                default: []
+                description: Edits worth making, those observations among them.
+                items:
+                  description: One suggestion.
+                  properties:
+                    edit:
+                      description: What to change.
+                      type: string
+                    index:
+                      description: The index that it concerns, if any.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: What is amiss.
+                      enum:
+                      - IdlePods
+                      - HotShard
+                      - DeepPaging
+                      - ShardsTooLarge
+                      - TooManyShards
+                      - TooManyReplicas
+                      type: string
+                    reason:
+                      description: What was measured.
+                      type: string
+                  required:
+                  - edit
+                  - kind
+                  - reason
+                  type: object
+                type: array
               conditions:
                 default: []
-                description: '`Ready`: the pool takes requests and new indices.'
+                description: |-
+                  `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
+                  `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -211,8 +271,68 @@ spec:
                 type: array
               disruptionAllowed:
                 default: false
-                description: Whether every shard could spare a pod now. The disruption budget follows this.
+                description: Whether every shard could spare any one pod now. The disruption budget follows this.
                 type: boolean
+              draining:
+                default: []
+                description: The pods that are being emptied, because they are excluded or the pool is to shrink.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              emptied:
+                default: []
+                description: Those of them that have said that their volumes hold nothing.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              evictable:
+                default: []
+                description: Pods that could all go now, and so are left out of the budget.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              lostVolumes:
+                default: []
+                description: The pods whose volumes were on a node that no longer exists.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              observations:
+                default: []
+                description: What the pods have noticed in the requests that they serve.
+                items:
+                  description: One suggestion.
+                  properties:
+                    edit:
+                      description: What to change.
+                      type: string
+                    index:
+                      description: The index that it concerns, if any.
+                      nullable: true
+                      type: string
+                    kind:
+                      description: What is amiss.
+                      enum:
+                      - IdlePods
+                      - HotShard
+                      - DeepPaging
+                      - ShardsTooLarge
+                      - TooManyShards
+                      - TooManyReplicas
+                      type: string
+                    reason:
+                      description: What was measured.
+                      type: string
+                  required:
+                  - edit
+                  - kind
+                  - reason
+                  type: object
+                type: array
               pods:
                 default: 0
                 description: How many pods the pool should have.
@@ -225,12 +345,62 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              released:
+                default: []
+                description: The pods whose claims may be deleted.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
+              resizeRefusal:
+                description: Why some claim could not be given the size in the spec.
+                nullable: true
+                type: string
+              restart:
+                description: The one pod that is next to be restarted. It is evicted once it is `evictable`.
+                nullable: true
+                properties:
+                  pod:
+                    description: Its name.
+                    type: string
+                  uid:
+                    description: Its UID, which its successor will not have.
+                    type: string
+                required:
+                - pod
+                - uid
+                type: object
               retainedIndices:
                 default: []
                 description: Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
                 items:
-                  type: string
+                  description: Data that no `SearchIndex` declares.
+                  properties:
+                    bytes:
+                      description: Roughly what all its copies take.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The index's name.
+                      type: string
+                    purge:
+                      description: The command that deletes it for good.
+                      type: string
+                  required:
+                  - bytes
+                  - name
+                  - purge
+                  type: object
                 type: array
+              revision:
+                default: ''
+                description: A digest of the template that pods should be made from.
+                type: string
+              selector:
+                default: ''
+                description: The label selector of the pods, for an autoscaler.
+                type: string
               survey:
                 default:
                   round: 0
@@ -274,4 +444,8 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.pods.min
+        statusReplicasPath: .status.pods
       status: {}

@@ -26,8 +26,11 @@ def side_at(name: str, port: int, directory: Path, deadline: float) -> Side:
 
 
 @contextlib.contextmanager
-def sakuin(binary: Path, data: Path, deadline: float, nodes: int = NODES) -> Iterator[Side]:
+def sakuin(
+    binary: Path, data: Path, deadline: float, nodes: int = NODES, manifest: Path | None = None
+) -> Iterator[Side]:
     command = [str(binary), "local", f"--nodes={nodes}", "--port=0", f"--data={data}"]
+    command += [f"--filename={manifest}"] if manifest else []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as parent:
         try:
             urls = (re.search(r"http://127\.0\.0\.1:(\d+)", line) for line in parent.stdout or [])

@@ -50,7 +50,7 @@ def wait_for(what: str, attempt: Callable[[], T | None]) -> T:
         try:
             if value := attempt():
                 return value
-        except (AssertionError, OSError, KeyError) as error:
+        except (AssertionError, OSError, LookupError) as error:
             failure = error
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what}") from failure
@@ -121,6 +121,11 @@ class Namespace:
 
     def patch(self, resource: str, **spec: Any) -> None:
         self.kubectl("patch", resource, "--type=merge", "--patch", json.dumps({"spec": spec}))
+
+    def evict(self, pod: str) -> str:
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"--raw=/api/v1/namespaces/{self.name}/pods/{pod}/eviction"
+        return self.kubectl("create", path, "--filename=-", stdin=json.dumps(eviction))
 
     def wait(self, resource: str, condition: str) -> None:
         self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={PATIENCE}s")

@@ -52,7 +52,7 @@ class Objects(ClusterTest):
         found = self.cluster.service().ok("GET", "/code/_count?q=added_later:dynamic")
         self.assertEqual(found["count"], 1)
         status = self.kube.get("searchcluster", "sakuin")["status"]
-        self.assertEqual(status["retainedIndices"], ["made-later"])
+        self.assertEqual([it["name"] for it in status["retainedIndices"]], ["made-later"])
         self.kube.apply("SearchIndex", "made-later")
         self.cluster.expect_everywhere("made-later", later)
 
@@ -79,21 +79,16 @@ class Objects(ClusterTest):
         self.cluster.create("code", shards=3, replicas=1)
         self.cluster.create("sole", shards=3, replicas=0)
         wait_for("the budget to be held", lambda: self.budget() == 3)
-        self.assertRaisesRegex(AssertionError, "disruption budget", self.evict, "sakuin-2")
+        self.assertRaisesRegex(AssertionError, "disruption budget", self.kube.evict, "sakuin-2")
 
         node = self.cluster.node_of("sakuin-2")
         self.addCleanup(run, "kubectl", "uncordon", node)
         run("kubectl", "cordon", node)
-        wait_for("the eviction", lambda: self.evict("sakuin-2"))
+        wait_for("the eviction", lambda: self.kube.evict("sakuin-2"))
         holders = [it["pod"] for shard in self.cluster.shards("sole") for it in shard["inSync"]]
         self.assertNotIn("sakuin-2", holders)
         self.assertEqual(self.cluster.pod("sakuin-0").documents("sole"), corpus())
-        self.assertRaisesRegex(AssertionError, "disruption budget", self.evict, "sakuin-0")
+        self.assertRaisesRegex(AssertionError, "disruption budget", self.kube.evict, "sakuin-0")
 
     def budget(self) -> int:
         return int(self.kube.get("pdb", "sakuin")["spec"]["minAvailable"])
-
-    def evict(self, pod: str) -> str:
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-        path = f"--raw=/api/v1/namespaces/{self.kube.name}/pods/{pod}/eviction"
-        return self.kube.kubectl("create", path, "--filename=-", stdin=json.dumps(eviction))

@@ -21,7 +21,7 @@ spec:
     - jsonPath: .status.cluster
       name: Cluster
       type: string
-    - jsonPath: .spec.shards
+    - jsonPath: .status.shards
       name: Shards
       type: integer
     - jsonPath: .spec.replicas
@@ -86,11 +86,14 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               shards:
                 default: 1
-                description: How many shards the documents are divided between.
-                format: uint32
-                maximum: 1024.0
-                minimum: 1.0
-                type: integer
+                description: |-
+                  How many shards the documents are divided between, from 1 to 1024. It can be changed at any
+                  time. With `auto`, it follows the index's size and the cluster's `shardSizeMiB`.
+                nullable: true
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be from 1 to 1024, or auto
+                  rule: 'type(self) == string ? self == ''auto'' : self >= 1 && self <= 1024'
             type: object
           status:
             description: What the index is.
@@ -130,7 +133,7 @@ spec:
                 default: []
                 description: |-
                   `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
-                  copy serves.
+                  copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -168,6 +171,12 @@ spec:
                 items:
                   type: string
                 type: array
+              expandedReplicas:
+                description: The number that `auto_expand_replicas` has put in place of the spec's.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               health:
                 description: Green if every copy serves, yellow if every shard does, and otherwise red.
                 enum:
@@ -200,6 +209,12 @@ spec:
               replicas:
                 default: 0
                 description: The number of replicas that the copies were last placed for.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              shards:
+                default: 0
+                description: The number of shards that serve.
                 format: uint32
                 minimum: 0.0
                 type: integer
@@ -248,4 +263,7 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
       status: {}

@@ -55,6 +55,44 @@ spec:
                 default: false
                 description: Makes this a tombstone, which stays until every volume has purged the index.
                 type: boolean
+              dormant:
+                description: Present while the copies of a retained index are open, so that they can be moved.
+                nullable: true
+                properties:
+                  definition:
+                    description: The newest definition on any volume.
+                    properties:
+                      closed:
+                        default: false
+                        description: A closed index keeps its data, and takes no reads or writes.
+                        type: boolean
+                      mappings:
+                        description: The mappings, as JSON text. If that is long, it is `gzip:` and its compressed form in base64.
+                        type: string
+                      settings:
+                        description: |-
+                          Flat settings, such as `index.refresh_interval`, as JSON text. The numbers of shards and
+                          replicas are not among them.
+                        type: string
+                      version:
+                        description: Rises with every change.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - mappings
+                    - settings
+                    - version
+                    type: object
+                  replicas:
+                    description: The replicas that it had.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - definition
+                - replicas
+                type: object
               purgeOrder:
                 description: Present if deleting the SearchIndex purges the data.
                 nullable: true
@@ -109,10 +147,15 @@ spec:
                     - settings
                     - version
                     type: object
-                  found:
-                    description: The newest state of each shard on any of them.
+                  layout:
+                    description: The newest layout on any of them.
                     nullable: true
                     properties:
+                      generation:
+                        description: The generation of their ids.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
                       routing:
                         description: How documents are hashed.
                         properties:
@@ -127,7 +170,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           slots:
-                            description: The number of hash slots, fixed for the life of the index.
+                            description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -137,100 +180,12 @@ spec:
                         - slots
                         type: object
                       shards:
-                        description: The shards in the order of their ranges, which cover every slot.
-                        items:
-                          description: The placement and replication state of one shard.
-                          properties:
-                            assigned:
-                              description: Where its copies belong, the preferred primary first. The operator writes this.
-                              items:
-                                description: A shard-server pod, and the volume that goes with it.
-                                type: string
-                              type: array
-                            decisions:
-                              description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
-                              format: uint64
-                              minimum: 0.0
-                              type: integer
-                            forcedTerm:
-                              default: 0
-                              description: The last term that began with such a promotion, and so may lack acknowledged writes.
-                              format: uint64
-                              minimum: 0.0
-                              type: integer
-                            id:
-                              description: The shard's number.
-                              format: uint32
-                              minimum: 0.0
-                              type: integer
-                            inSync:
-                              description: The copies that hold every acknowledged write, the primary among them.
-                              items:
-                                description: One copy of a shard.
-                                properties:
-                                  id:
-                                    description: The random id written beside the copy's files.
-                                    type: string
-                                  pod:
-                                    description: The pod whose volume holds the copy.
-                                    type: string
-                                required:
-                                - id
-                                - pod
-                                type: object
-                              type: array
-                            primary:
-                              description: The copy that orders writes in this term.
-                              nullable: true
-                              properties:
-                                id:
-                                  description: The random id written beside the copy's files.
-                                  type: string
-                                pod:
-                                  description: The pod whose volume holds the copy.
-                                  type: string
-                              required:
-                              - id
-                              - pod
-                              type: object
-                            promoteStale:
-                              description: |-
-                                A person's word that this pod's copy becomes primary, though it is stale or empty. The
-                                operator writes it, and that pod clears it.
-                              nullable: true
-                              type: string
-                            range:
-                              description: The hash slots of its documents.
-                              properties:
-                                end:
-                                  description: One past the last slot.
-                                  format: uint32
-                                  minimum: 0.0
-                                  type: integer
-                                start:
-                                  description: The first slot.
-                                  format: uint32
-                                  minimum: 0.0
-                                  type: integer
-                              required:
-                              - end
-                              - start
-                              type: object
-                            term:
-                              description: Rises with each new primary. At zero, the first assigned pod starts the shard empty.
-                              format: uint64
-                              minimum: 0.0
-                              type: integer
-                          required:
-                          - assigned
-                          - decisions
-                          - id
-                          - inSync
-                          - range
-                          - term
-                          type: object
-                        type: array
+                        description: How many there are.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
                     required:
+                    - generation
                     - routing
                     - shards
                     type: object
@@ -241,36 +196,9 @@ spec:
                       description: A shard-server pod, and the volume that goes with it.
                       type: string
                     type: array
-                type: object
-              table:
-                description: The shards.
-                nullable: true
-                properties:
-                  routing:
-                    description: How documents are hashed.
-                    properties:
-                      epoch:
-                        description: Rises whenever the slots are divided anew.
-                        format: uint64
-                        minimum: 0.0
-                        type: integer
-                      partitionSize:
-                        description: How many neighbouring slots the documents with one routing value spread over.
-                        format: uint32
-                        minimum: 0.0
-                        type: integer
-                      slots:
-                        description: The number of hash slots, fixed for the life of the index.
-                        format: uint32
-                        minimum: 0.0
-                        type: integer
-                    required:
-                    - epoch
-                    - partitionSize
-                    - slots
-                    type: object
                   shards:
-                    description: The shards in the order of their ranges, which cover every slot.
+                    default: []
+                    description: The newest state of each shard on any of them, whatever its layout.
                     items:
                       description: The placement and replication state of one shard.
                       properties:
@@ -280,6 +208,12 @@ spec:
                             description: A shard-server pod, and the volume that goes with it.
                             type: string
                           type: array
+                        bytes:
+                          default: 0
+                          description: Roughly the size of one copy, or zero until its primary has said.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
                         decisions:
                           description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
                           format: uint64
@@ -292,7 +226,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         id:
-                          description: The shard's number.
+                          description: The shard's number, plus 10,000 for each reshard that was begun before it.
                           format: uint32
                           minimum: 0.0
                           type: integer
@@ -363,6 +297,298 @@ spec:
                       - term
                       type: object
                     type: array
+                type: object
+              table:
+                description: The shards.
+                nullable: true
+                properties:
+                  lastGeneration:
+                    default: 0
+                    description: The latest generation of shard ids that has been used.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  reshard:
+                    description: The shards that are being built to take their place.
+                    nullable: true
+                    properties:
+                      failure:
+                        description: Why they can never catch up, and must be built again.
+                        nullable: true
+                        type: string
+                      heirs:
+                        description: The new shards, in the order of their ranges.
+                        items:
+                          description: One new shard.
+                          properties:
+                            percent:
+                              description: How much of it has been built.
+                              format: uint8
+                              maximum: 255.0
+                              minimum: 0.0
+                              type: integer
+                            shard:
+                              description: Its term is zero until its first pod has built it.
+                              properties:
+                                assigned:
+                                  description: Where its copies belong, the preferred primary first. The operator writes this.
+                                  items:
+                                    description: A shard-server pod, and the volume that goes with it.
+                                    type: string
+                                  type: array
+                                bytes:
+                                  default: 0
+                                  description: Roughly the size of one copy, or zero until its primary has said.
+                                  format: uint64
+                                  minimum: 0.0
+                                  type: integer
+                                decisions:
+                                  description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                                  format: uint64
+                                  minimum: 0.0
+                                  type: integer
+                                forcedTerm:
+                                  default: 0
+                                  description: The last term that began with such a promotion, and so may lack acknowledged writes.
+                                  format: uint64
+                                  minimum: 0.0
+                                  type: integer
+                                id:
+                                  description: The shard's number, plus 10,000 for each reshard that was begun before it.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                inSync:
+                                  description: The copies that hold every acknowledged write, the primary among them.
+                                  items:
+                                    description: One copy of a shard.
+                                    properties:
+                                      id:
+                                        description: The random id written beside the copy's files.
+                                        type: string
+                                      pod:
+                                        description: The pod whose volume holds the copy.
+                                        type: string
+                                    required:
+                                    - id
+                                    - pod
+                                    type: object
+                                  type: array
+                                primary:
+                                  description: The copy that orders writes in this term.
+                                  nullable: true
+                                  properties:
+                                    id:
+                                      description: The random id written beside the copy's files.
+                                      type: string
+                                    pod:
+                                      description: The pod whose volume holds the copy.
+                                      type: string
+                                  required:
+                                  - id
+                                  - pod
+                                  type: object
+                                promoteStale:
+                                  description: |-
+                                    A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                                    operator writes it, and that pod clears it.
+                                  nullable: true
+                                  type: string
+                                range:
+                                  description: The hash slots of its documents.
+                                  properties:
+                                    end:
+                                      description: One past the last slot.
+                                      format: uint32
+                                      minimum: 0.0
+                                      type: integer
+                                    start:
+                                      description: The first slot.
+                                      format: uint32
+                                      minimum: 0.0
+                                      type: integer
+                                  required:
+                                  - end
+                                  - start
+                                  type: object
+                                term:
+                                  description: Rises with each new primary. At zero, the first assigned pod starts the shard empty.
+                                  format: uint64
+                                  minimum: 0.0
+                                  type: integer
+                              required:
+                              - assigned
+                              - decisions
+                              - id
+                              - inSync
+                              - range
+                              - term
+                              type: object
+                            waitingFor:
+                              description: What keeps it from being built.
+                              nullable: true
+                              type: string
+                          required:
+                          - percent
+                          - shard
+                          type: object
+                        type: array
+                      routing:
+                        description: How documents will be hashed.
+                        properties:
+                          epoch:
+                            description: Rises whenever the slots are divided anew.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          partitionSize:
+                            description: How many neighbouring slots the documents with one routing value spread over.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          slots:
+                            description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - epoch
+                        - partitionSize
+                        - slots
+                        type: object
+                    required:
+                    - heirs
+                    - routing
+                    type: object
+                  routing:
+                    description: How documents are hashed.
+                    properties:
+                      epoch:
+                        description: Rises whenever the slots are divided anew.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                      partitionSize:
+                        description: How many neighbouring slots the documents with one routing value spread over.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      slots:
+                        description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - epoch
+                    - partitionSize
+                    - slots
+                    type: object
+                  shards:
+                    description: The shards in the order of their ranges, which cover every slot.
+                    items:
+                      description: The placement and replication state of one shard.
+                      properties:
+                        assigned:
+                          description: Where its copies belong, the preferred primary first. The operator writes this.
+                          items:
+                            description: A shard-server pod, and the volume that goes with it.
+                            type: string
+                          type: array
+                        bytes:
+                          default: 0
+                          description: Roughly the size of one copy, or zero until its primary has said.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        decisions:
+                          description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        forcedTerm:
+                          default: 0
+                          description: The last term that began with such a promotion, and so may lack acknowledged writes.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                        id:
+                          description: The shard's number, plus 10,000 for each reshard that was begun before it.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        inSync:
+                          description: The copies that hold every acknowledged write, the primary among them.
+                          items:
+                            description: One copy of a shard.
+                            properties:
+                              id:
+                                description: The random id written beside the copy's files.
+                                type: string
+                              pod:
+                                description: The pod whose volume holds the copy.
+                                type: string
+                            required:
+                            - id
+                            - pod
+                            type: object
+                          type: array
+                        primary:
+                          description: The copy that orders writes in this term.
+                          nullable: true
+                          properties:
+                            id:
+                              description: The random id written beside the copy's files.
+                              type: string
+                            pod:
+                              description: The pod whose volume holds the copy.
+                              type: string
+                          required:
+                          - id
+                          - pod
+                          type: object
+                        promoteStale:
+                          description: |-
+                            A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                            operator writes it, and that pod clears it.
+                          nullable: true
+                          type: string
+                        range:
+                          description: The hash slots of its documents.
+                          properties:
+                            end:
+                              description: One past the last slot.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            start:
+                              description: The first slot.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - end
+                          - start
+                          type: object
+                        term:
+                          description: Rises with each new primary. At zero, the first assigned pod starts the shard empty.
+                          format: uint64
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - assigned
+                      - decisions
+                      - id
+                      - inSync
+                      - range
+                      - term
+                      type: object
+                    type: array
+                  switchAttempt:
+                    default: 0
+                    description: Numbers the attempts to switch to new shards. Raising it ends the one before.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
                 required:
                 - routing
                 - shards

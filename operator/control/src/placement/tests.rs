@@ -167,7 +167,7 @@ fn copies_leave_shunned_pods_until_those_can_all_go() {
         ..index(0, 1, current.len()).remove(0)
     };
     let targets = solve(&pods, &[shard(&[0]), shard(&[0, 2]), shard(&[0, 1])], 0);
-    assert_eq!(targets, [vec![3], vec![0, 2], vec![0, 2]]);
+    assert_eq!(targets, [vec![3], vec![2, 0], vec![0, 2]]);
 }
 
 #[test]

@@ -1,0 +1,30 @@
+# Teaches Argo CD the health of sakuin's objects:
+#   kubectl -n argocd patch configmap argocd-cm --patch-file examples/argocd-health.yaml
+data:
+  resource.customizations.health.sakuin.dev_SearchCluster: &health |
+    -- Reasons that wait for a person. Any other false condition ends by itself.
+    local degraded = {
+      Refused = true, NameTaken = true, NoCluster = true, NoInSyncCopy = true, TooFewCopies = true,
+      ShardMapMissing = true, Unplaced = true, ReshardWaiting = true, NoSuchPod = true,
+      VolumeLost = true, CannotExpand = true,
+    }
+    local conditions = obj.status and obj.status.conditions or {}
+    if #conditions == 0 then
+      return {status = "Progressing", message = "Waiting for the operator."}
+    end
+    local health = {status = "Healthy", message = ""}
+    for _, condition in ipairs(conditions) do
+      if condition.observedGeneration ~= obj.metadata.generation then
+        return {status = "Progressing", message = "Waiting for the operator."}
+      elseif condition.status ~= "True" and degraded[condition.reason] then
+        return {status = "Degraded", message = condition.message}
+      elseif condition.status ~= "True" then
+        health = {status = "Progressing", message = condition.message}
+      end
+    end
+    if obj.spec and obj.spec.paused then
+      return {status = "Suspended", message = "spec.paused is set."}
+    end
+    return health
+  resource.customizations.health.sakuin.dev_SearchIndex: *health
+  resource.customizations.health.sakuin.dev_SearchIndexTemplate: *health
