@@ -60,7 +60,9 @@ class Operations(ClusterTest):
 
     def claims(self) -> dict[str, str]:
         items = self.kube.get("pvc")["items"]
-        return {it["metadata"]["name"]: it["spec"]["resources"]["requests"]["storage"] for it in items}
+        return {
+            it["metadata"]["name"]: it["spec"]["resources"]["requests"]["storage"] for it in items
+        }
 
     def holders(self, index: str) -> set[str]:
         return {copy["pod"] for shard in self.cluster.shards(index) for copy in shard["inSync"]}
@@ -88,11 +90,20 @@ class Operations(ClusterTest):
         self.cluster.create("code", shards=3, replicas=1)
         self.cluster.create("sole", shards=2, replicas=0)
         crd, field = "crd/searchclusters.sakuin.dev", "/spec/versions/0/subresources/scale"
-        run("kubectl", "patch", crd, "--type=json", "--patch", json.dumps([{"op": "remove", "path": field}]))
+        run(
+            "kubectl",
+            "patch",
+            crd,
+            "--type=json",
+            "--patch",
+            json.dumps([{"op": "remove", "path": field}]),
+        )
         before = self.uids()
         with Traffic(self.cluster, "code", "sole"):
             setting = "--set=cluster.podTemplate.metadata.labels.release=next"
-            self.kube.helm("upgrade", "sakuin", str(ROOT / "charts/sakuin"), "--reuse-values", setting)
+            self.kube.helm(
+                "upgrade", "sakuin", str(ROOT / "charts/sakuin"), "--reuse-values", setting
+            )
             wait_for("the first restart", lambda: self.uids() != before)
             self.cluster.create("meanwhile", shards=3, replicas=1)
             wait_for("every pod to be replaced", lambda: not self.uids() & before)
@@ -130,7 +141,13 @@ class Operations(ClusterTest):
 
             self.kube.kubectl("delete", "searchindex/retained")
             wait_for("the index to be listed", lambda: self.status()["retainedIndices"][0]["bytes"])
-            run("kubectl", "patch", "storageclass/standard", "--patch", '{"allowVolumeExpansion":true}')
+            run(
+                "kubectl",
+                "patch",
+                "storageclass/standard",
+                "--patch",
+                '{"allowVolumeExpansion":true}',
+            )
             self.kube.kubectl("scale", CLUSTER, "--replicas=3")
             wait_for("the pod and its claim to go", lambda: len(self.claims()) == 3)
         self.assertEqual((self.uids(), set(self.claims().values())), (before, {"11Gi"}))

@@ -45,7 +45,13 @@ impl Cluster {
         let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];
         arguments.extend(more.iter().map(|argument| (*argument).to_owned()));
         let (process, url) = Process::start(command, data.path(), &arguments);
-        Self { process, nodes: discover(connect(url, &arguments), nodes), arguments, data, manifest: None }
+        Self {
+            process,
+            nodes: discover(connect(url, &arguments), nodes),
+            arguments,
+            data,
+            manifest: None,
+        }
     }
 
     /// Starts with these fields in the `SearchCluster`, and perhaps more manifests after it.

@@ -3,8 +3,8 @@
 mod acknowledge;
 mod activity;
 mod aliases;
-mod capacity;
 mod allocation;
+mod capacity;
 mod caretaker;
 mod definition;
 mod health;

@@ -19,7 +19,12 @@ use crate::frame::{Action, Need, Reply, Request, Routes, act};
 pub(crate) fn routes(routes: &mut Routes) {
     routes.add("GET HEAD", "/", Need::Login, info);
     routes.add("GET", "/_advice", Need::MonitorCluster, advice);
-    routes.add("GET POST", "/_cluster/allocation/explain", Need::MonitorCluster, allocation::explain);
+    routes.add(
+        "GET POST",
+        "/_cluster/allocation/explain",
+        Need::MonitorCluster,
+        allocation::explain,
+    );
     routes.add("GET", "/_cluster/health", Need::Login, health::health);
     routes.add("GET", "/_cluster/health/{index}", Need::Monitor, health::health);
     routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings);
