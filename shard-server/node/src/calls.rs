@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use sakuin_cluster::PodName;
-use sakuin_transport::{Call, CallError, Handlers};
+use sakuin_transport::{Call, CallError, Handlers, decode};
 
 use crate::Node;
 
@@ -17,23 +18,41 @@ pub(crate) trait Handle: Call {
 }
 
 /// The table that each module adds its calls to.
-pub(crate) struct Calls {
-    node: Arc<Node>,
-    handlers: Handlers,
+pub(crate) struct Calls(Vec<Kind>);
+
+struct Kind {
+    install: fn(&mut Handlers, Arc<Node>),
+    decode: fn(&Bytes),
 }
 
 impl Calls {
-    pub(crate) fn new(node: &Arc<Node>) -> Self {
-        Self { node: Arc::clone(node), handlers: Handlers::new(node.name().as_str()) }
+    pub(crate) fn all() -> Self {
+        let mut calls = Self(Vec::new());
+        crate::admin::register(&mut calls);
+        crate::search::register(&mut calls);
+        crate::documents::register(&mut calls);
+        crate::tasks::register(&mut calls);
+        crate::reshard::register(&mut calls);
+        crate::host::register(&mut calls);
+        calls
     }
 
     pub(crate) fn add<C: Handle>(&mut self) {
-        let node = Arc::clone(&self.node);
-        self.handlers.add(move |call: C| call.handle(Arc::clone(&node)));
+        self.0.push(Kind {
+            install: |handlers, node| handlers.add(move |call: C| call.handle(Arc::clone(&node))),
+            decode: |message| drop((decode::<C>(message), decode::<C::Reply>(message))),
+        });
     }
 
-    pub(crate) fn into_handlers(self) -> Handlers {
-        self.handlers
+    pub(crate) fn handlers(&self, node: &Arc<Node>) -> Handlers {
+        let mut handlers = Handlers::new(node.name().as_str());
+        self.0.iter().for_each(|kind| (kind.install)(&mut handlers, Arc::clone(node)));
+        handlers
+    }
+
+    /// For fuzzing: reads a message as every call and every reply.
+    pub(crate) fn decode_as_each(&self, message: &Bytes) {
+        self.0.iter().for_each(|kind| (kind.decode)(message));
     }
 }
 

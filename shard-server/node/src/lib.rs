@@ -4,6 +4,7 @@ pub mod admin;
 mod calls;
 mod counters;
 pub mod documents;
+pub mod fuzz;
 mod host;
 mod inline;
 mod node;

@@ -16,9 +16,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::calls::Calls;
-use crate::host::{self, Host, Replay};
-use crate::search::{self, Searches};
-use crate::{Permit, Pools, Right, State, admin};
+use crate::host::{Host, Replay};
+use crate::search::Searches;
+use crate::{Permit, Pools, Right, State};
 
 /// sakuin's own version.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -103,14 +103,7 @@ impl Node {
             tasks: Mutex::default(),
         });
         let node = Arc::new(Self { parts, permit: None });
-        let mut calls = Calls::new(&node);
-        admin::register(&mut calls);
-        search::register(&mut calls);
-        crate::documents::register(&mut calls);
-        crate::tasks::register(&mut calls);
-        crate::reshard::register(&mut calls);
-        host::register(&mut calls);
-        node.spawn(sakuin_transport::serve(peers, tls, calls.into_handlers()));
+        node.spawn(sakuin_transport::serve(peers, tls, Calls::all().handlers(&node)));
         node.spawn(Arc::clone(&node).follow_store());
         node.spawn(Arc::clone(&node).report_growth());
         node.spawn(Arc::clone(&node).merge_when_told());

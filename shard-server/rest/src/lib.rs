@@ -4,6 +4,7 @@ mod cat;
 mod cluster;
 mod documents;
 mod frame;
+pub mod fuzz;
 mod indices;
 mod search;
 mod tasks;

@@ -8,18 +8,23 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
 use super::{GZIP, gzip};
-use crate::harness::{Client, Cluster, Response, wait_for};
+use crate::harness::{Client, Cluster, PATIENCE, Response, wait_for};
 
 const LIMIT: u64 = 512 << 20;
 const NODES: usize = 2;
 /// Enough to keep the cluster busy, when its capacity is measured.
 const STEADY_CLIENTS: u64 = 8;
 /// Each takes its turn of a fixed schedule, however the others fare.
-const CLIENTS: u64 = 400;
-const BATCH: u64 = 200;
+const CLIENTS: u64 = 1000;
+/// A bulk creates a few documents that must never be lost, and overwrites many large ones, so that
+/// a long run needs little more disk than a short one.
+const CREATED: u64 = 10;
+const OVERWRITTEN: u64 = 200;
+const SLOTS: u64 = 500;
 
 /// A control group below this process's own, with a limit on memory and no swap.
 struct Group(PathBuf);
@@ -68,8 +73,9 @@ impl Load {
                 client.post("/load/_search?request_cache=false", json!({"aggs": aggs}))
             }
             _ => {
-                let reply =
-                    client.send("POST", "/load/_bulk", &bulk.replace("BATCH", &number.to_string()));
+                let (batch, slot) = (number.to_string(), (number % SLOTS).to_string());
+                let bulk = bulk.replace("BATCH", &batch).replace("SLOT", &slot);
+                let reply = client.send("POST", "/load/_bulk?filter_path=items.create", &bulk);
                 let created = reply.text().matches(r#""status":201"#).count() as u64;
                 self.acknowledged.lock().unwrap().insert(number, created);
                 reply
@@ -84,41 +90,46 @@ impl Load {
         *self.statuses.lock().unwrap().entry(reply.status).or_default() += 1;
     }
 
-    fn oversized(&self, client: &Client, end: Instant) {
-        let zeros = "0,".repeat(5 << 20);
-        let requests = [
-            ("/load/_bulk", &GZIP[..], gzip(&[b' '; 1 << 20]).repeat(2000)),
-            ("/load/_bulk", &GZIP[..1], vec![b' '; 101 << 20]),
-            ("/load/_bulk", &GZIP[..1], b"{\"index\":{}}\n{}\n".repeat(1 << 20)),
-            ("/load/_doc", &GZIP[..1], json!({"text": "a ".repeat(20 << 20)}).to_string().into()),
-            (
-                "/load/_search",
-                &GZIP[..1],
-                format!(r#"{{"query":{{"ids":{{"values":[{zeros}0]}}}}}}"#).into(),
-            ),
-            ("/load/_search", &GZIP[..1], r#"{"query":{"bool":{"must":"#.repeat(20_000).into()),
-        ];
-        for (path, headers, body) in requests.iter().cycle().take_while(|_| Instant::now() < end) {
+    fn oversized(&self, client: &Client, (path, headers, body): &Oversized, end: Instant) {
+        while Instant::now() < end {
             // A body that is refused may find its connection closed before it has all been sent.
             if let Ok(reply) = client.try_send("POST", path, headers, body) {
                 self.note(&reply, &[400, 413, 429]);
             }
-            sleep(Duration::from_millis(300));
+            sleep(Duration::from_secs(2));
         }
     }
+}
+
+/// A path, headers and a body.
+type Oversized = (&'static str, &'static [(&'static str, &'static str)], Vec<u8>);
+
+fn oversized() -> [Oversized; 6] {
+    let (plain, zeros, words) = (&GZIP[..1], "0,".repeat(5 << 20), "a ".repeat(20 << 20));
+    [
+        ("/load/_search", plain, r#"{"query":{"bool":{"must":"#.repeat(20_000).into()),
+        (
+            "/load/_search",
+            plain,
+            format!(r#"{{"query":{{"ids":{{"values":[{zeros}0]}}}}}}"#).into(),
+        ),
+        ("/load/_bulk", &GZIP, gzip(&[b' '; 1 << 20]).repeat(2000)),
+        ("/load/_bulk", plain, vec![b' '; 101 << 20]),
+        ("/load/_bulk", plain, b"{\"index\":{}}\n{}\n".repeat(1 << 20)),
+        ("/load/_doc", plain, format!(r#"{{"text":"{words}"}}"#).into()),
+    ]
 }
 
 fn bulk() -> String {
     let mut random = fastrand::Rng::with_seed(1);
     let mut word = || format!("w{}", random.u32(..50_000));
-    let line = |_| {
+    let overwrite = |n| {
         let text = (0..150).map(|_| word()).collect::<Vec<_>>().join(" ");
-        format!(
-            "{{\"create\":{{}}}}\n{{\"batch\":BATCH,\"word\":\"{}\",\"text\":\"{text}\"}}\n",
-            word()
-        )
+        let action = json!({"index": {"_id": format!("SLOT-{n}")}});
+        format!("{action}\n{}\n", json!({"word": word(), "text": text}))
     };
-    (0..BATCH).map(line).collect()
+    let creations = "{\"create\":{}}\n{\"batch\":BATCH}\n".repeat(CREATED as usize);
+    (0..OVERWRITTEN).map(overwrite).chain([creations]).collect()
 }
 
 /// How many documents of each batch a search finds.
@@ -159,8 +170,10 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
         json!({"batch": {"type": "long"}, "word": {"type": "keyword"}, "text": {"type": "text"}});
     cluster.node(0).create_index("load", 4, 1, fields);
     // A connection for each client, kept for the whole run.
-    let client = |n: u64| Client::new(cluster.node(n as usize).url.clone());
-    let (load, bulk) = (&Load::default(), &bulk());
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+    let client = |n: u64| Client::with_timeout(cluster.node(n as usize).url.clone(), 4 * PATIENCE);
+    let (load, bulk, oversized) = (&Load::default(), &bulk(), &oversized());
 
     let started = Instant::now();
     scope(|threads| {
@@ -181,8 +194,8 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let (started, turns) = (Instant::now(), &AtomicU64::new(0));
     let end = started + Duration::from_secs(seconds);
     scope(|threads| {
-        for client in (0..NODES as u64).map(client) {
-            threads.spawn(move || load.oversized(&client, end));
+        for (client, request) in (0..).map(client).zip(oversized) {
+            threads.spawn(move || load.oversized(&client, request, end));
         }
         for client in (0..CLIENTS).map(client) {
             threads.spawn(move || {

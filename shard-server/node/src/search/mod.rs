@@ -21,6 +21,7 @@ pub use coordinator::{
     Preference, Search, SearchOptions, SearchResponse, Selection, ShardFailure, ShardsSummary,
     off_the_workers,
 };
+pub(crate) use cursor::read_any_cursor;
 pub use cursor::{CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc};
 pub use explain::Explained;
 pub(crate) use pod::DEEP_PAGE;

@@ -92,6 +92,15 @@ impl Lines {
     }
 }
 
+/// Reads every action of a body, and keeps none.
+pub(crate) fn check_bulk(body: &[u8]) -> Result<()> {
+    let defaults =
+        Defaults { index: "index".into(), routing: None, require_alias: false, source: None };
+    let mut lines = Lines::new(Bytes::copy_from_slice(body), defaults)?;
+    while lines.next_action()?.is_some() {}
+    Ok(())
+}
+
 fn split(line: &[u8], number: usize) -> Result<(&'static str, Members<'_, &RawValue>)> {
     let Members(mut actions) = serde_json::from_slice(line).map_err(|e| malformed(number, e))?;
     let Some((Text(name), parameters)) = actions.pop() else {

@@ -10,6 +10,7 @@ mod outcome;
 mod update_body;
 mod write;
 
+pub(crate) use bulk_lines::check_bulk;
 pub(crate) use options::{check_pipeline, write_options};
 
 use crate::frame::{Need, Routes};

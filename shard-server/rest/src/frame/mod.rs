@@ -1,5 +1,6 @@
 //! What every endpoint shares: HTTP, routing, parameters and the writing of replies.
 
+mod admission;
 mod body;
 mod connections;
 mod credentials;

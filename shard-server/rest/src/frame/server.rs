@@ -16,18 +16,17 @@ use hyper::http::request::Parts;
 use hyper::{Response, StatusCode};
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::CONNECTIONS;
-use sakuin_limits::memory::{self, Reservation, Stage};
+use sakuin_limits::memory;
 use sakuin_node::Node;
 use sakuin_transport::{Live, ServerTls};
 
+use super::admission::Admission;
 use super::media::{self, Accept};
 use super::observe::{log_fault, observe};
 use super::reply::Style;
 use super::routes::{Route, Router};
 use super::{Credentials, Need, Reply, Request, body, gzip, origin};
 
-/// What a search or write reserves on arrival. Other requests are answered however full memory is.
-const REQUEST_BYTES: usize = 64 << 10;
 /// Larger replies are reshaped and compressed on a pool, so that they hold up no other connection.
 const MAX_INLINE_BYTES: usize = 64 << 10;
 
@@ -47,12 +46,18 @@ pub struct Security {
 pub(super) struct Server {
     node: Arc<Node>,
     router: Router,
+    admission: Admission,
     pub(super) security: Security,
 }
 
 impl Server {
     pub(super) fn new(node: Arc<Node>, security: Security) -> Self {
-        Self { node, router: crate::routes().into_router(), security }
+        Self {
+            node,
+            router: crate::routes().into_router(),
+            admission: Admission::default(),
+            security,
+        }
     }
 
     /// `is_surplus` says that the connection is over the limit.
@@ -102,10 +107,11 @@ impl Server {
             Ok(Route::Found(need, ..)) => *need,
             _ => Need::Login,
         };
-        let mut memory = Reservation::new(Stage::New);
-        let admitted = self.admit(head, need, is_surplus, &mut memory);
-        let (node, endpoint, parameters) = match (admitted, route) {
-            (Ok(node), Ok(Route::Found(_, endpoint, parameters))) => (node, endpoint, parameters),
+        let admitted = self
+            .let_in(head, need, is_surplus)
+            .and_then(|node| Ok((self.admission.admit(&node, need)?, node)));
+        let (((memory, _write), node), endpoint, parameters) = match (admitted, route) {
+            (Ok(it), Ok(Route::Found(_, endpoint, parameters))) => (it, endpoint, parameters),
             (Ok(_), Ok(Route::WrongMethod(allowed))) => {
                 Box::pin(body::discard(head, body)).await;
                 let error = Error::illegal_argument(format!(
@@ -135,13 +141,7 @@ impl Server {
     }
 
     /// Decides from the head alone, and gives the node as the caller may use it.
-    fn admit(
-        &self,
-        head: &Parts,
-        need: Need,
-        is_surplus: bool,
-        memory: &mut Reservation,
-    ) -> Result<Arc<Node>> {
+    fn let_in(&self, head: &Parts, need: Need, is_surplus: bool) -> Result<Arc<Node>> {
         if self.security.is_localhost_only {
             origin::refuse_other_hosts(head)?;
         }
@@ -161,9 +161,6 @@ impl Server {
             if !known.is_admin {
                 permit = Some(need.permit(known.caller)?);
             }
-        }
-        if matches!(need, Need::Read | Need::Write) {
-            memory.grow(REQUEST_BYTES)?;
         }
         Ok(self.node.with_permit(permit))
     }

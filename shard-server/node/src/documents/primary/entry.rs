@@ -21,7 +21,7 @@ const FORMAT: u8 = 1;
 const WHAT: &str = "log entry";
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct LogEntry<'a> {
+pub(crate) struct LogEntry<'a> {
     time_ms: u64,
     tombstones_until_ms: u64,
     /// Present if it is not the one that the batch before was indexed with.

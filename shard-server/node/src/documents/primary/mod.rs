@@ -19,8 +19,7 @@ use sakuin_limits::memory::{Reservation, Stage};
 use serde::{Deserialize, Serialize};
 
 use self::decide::Decider;
-use self::entry::LogEntry;
-pub(crate) use self::entry::Replayer;
+pub(crate) use self::entry::{LogEntry, Replayer};
 use self::indexer::Indexer;
 pub(crate) use self::inherit::{Legacy, Share};
 use super::dispatch::{Address, Failure, PrimaryWork};

@@ -134,3 +134,18 @@ pub(super) fn decode<T: DeserializeOwned>(kind: CursorKind, text: &str) -> Resul
         })),
     }
 }
+
+/// Reads `bytes` as each kind of id, and as what one encodes. What is read must be written alike.
+pub(crate) fn read_any_cursor(bytes: &[u8]) {
+    fn read<T: Serialize + DeserializeOwned>(kind: CursorKind, text: &str) {
+        let rewrite = |text: &str| encode(kind, &decode::<T>(kind, text)?);
+        match rewrite(text) {
+            Ok(again) => assert_eq!(rewrite(&again).as_ref(), Ok(&again)),
+            Err(error) => assert_eq!(error.status(), 400),
+        }
+    }
+    for text in [&*String::from_utf8_lossy(bytes), &URL_SAFE_NO_PAD.encode(bytes)] {
+        read::<Cursor>(CursorKind::PointInTime, text);
+        read::<(Cursor, Progress)>(CursorKind::Scroll, text);
+    }
+}

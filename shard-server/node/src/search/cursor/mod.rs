@@ -18,6 +18,7 @@ use foldhash::HashMap;
 use futures::future::join_all;
 pub(super) use id::CursorId;
 pub use id::CursorKind;
+pub(crate) use id::read_any_cursor;
 pub(super) use open::Lease;
 use parking_lot::Mutex;
 pub(super) use pins::Pins;

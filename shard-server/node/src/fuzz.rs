@@ -1,0 +1,56 @@
+//! The bodies of the fuzz targets that need this crate's insides.
+
+use std::error::Error;
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use sakuin_engine::disk::FsDir;
+use sakuin_engine::log::{Entry, Log, Position};
+
+use crate::calls::Calls;
+
+pub fn cursor_id(input: &[u8]) {
+    crate::search::read_any_cursor(input);
+}
+
+pub fn peer_message(input: &[u8]) {
+    static CALLS: LazyLock<Calls> = LazyLock::new(Calls::all);
+    CALLS.decode_as_each(&Bytes::copy_from_slice(input));
+}
+
+pub fn log(input: &[u8]) {
+    let _ = crate::documents::LogEntry::decode(input);
+    if let [place, kind, bits, payloads @ ..] = input {
+        damage_log(payloads, (*place, *kind, *bits)).expect("a log in a temporary directory");
+    }
+}
+
+/// A damaged log is refused, or gives back the first of the entries that were written.
+fn damage_log(payloads: &[u8], (place, kind, bits): (u8, u8, u8)) -> Result<(), Box<dyn Error>> {
+    let entry = |(index, payload)| Entry {
+        position: Position { term: 1 + index / 3, index },
+        payload: Bytes::copy_from_slice(payload),
+    };
+    let written: Vec<_> = (1..).zip(payloads.splitn(16, |byte| *byte == b',')).map(entry).collect();
+    let folder = tempfile::tempdir()?;
+    let dir = FsDir::open(folder.path())?;
+    let log = Log::open(dir.clone())?;
+    let (synced, rest) = written.split_at(written.len() / 2);
+    log.append(synced).and_then(|()| log.sync()).and_then(|_| log.append(rest))?;
+    drop(log);
+
+    let path = folder.path().join(dir.list()?.concat());
+    let mut bytes = std::fs::read(&path)?;
+    let at = bytes.len() * usize::from(place) / 256;
+    match kind % 4 {
+        0 => bytes.truncate(at),
+        1 => bytes.extend_from_within(at..),
+        2 => drop(bytes.splice(at..at, payloads.iter().copied())),
+        _ => bytes[at] ^= bits,
+    }
+    std::fs::write(&path, bytes)?;
+    if let Ok(log) = Log::open(dir) {
+        assert!(written.starts_with(&log.read(1, u64::MAX)?));
+    }
+    Ok(())
+}

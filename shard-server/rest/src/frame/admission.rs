@@ -1,0 +1,47 @@
+//! Decides from a request's head alone whether the node has room for it.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use sakuin_dsl::Result;
+use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_node::Node;
+
+use super::Need;
+
+/// What a search or write reserves on arrival. Other requests are answered however full memory is.
+const REQUEST_BYTES: usize = 64 << 10;
+/// With both of these passed, a new write would only wait. Searches are refused where they run.
+const MANY_WRITES: usize = 64;
+const MAX_WRITE_DELAY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Admission {
+    writes: AtomicUsize,
+}
+
+/// Counts a write for as long as it is in progress.
+pub(super) struct Write<'a>(&'a AtomicUsize);
+
+impl Admission {
+    pub fn admit(&self, node: &Node, need: Need) -> Result<(Reservation, Option<Write<'_>>)> {
+        let mut memory = Reservation::new(Stage::New);
+        if matches!(need, Need::Read | Need::Write) {
+            memory.grow(REQUEST_BYTES)?;
+        }
+        if need != Need::Write {
+            return Ok((memory, None));
+        }
+        let (others, write) = (self.writes.fetch_add(1, Relaxed), Write(&self.writes));
+        if others >= MANY_WRITES {
+            node.pools.write.refuse_backlog(0, MAX_WRITE_DELAY)?;
+        }
+        Ok((memory, Some(write)))
+    }
+}
+
+impl Drop for Write<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
