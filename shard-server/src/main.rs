@@ -9,6 +9,7 @@ mod serve;
 use std::{process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
+use mimalloc::sys::mi_option_purge_delay;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sakuin_limits::{MEMORY, memory};
 use sakuin_telemetry::{LogFormat, start_logging};
@@ -87,9 +88,12 @@ fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<
 /// The allocator returns memory only while it is in use, so an idle process would keep its peak,
 /// and one near its limit would refuse work for the sake of memory that is free.
 fn release_free_memory() {
+    let usual_delay = mimalloc::option_get(mi_option_purge_delay);
     for check in 1_u64.. {
         std::thread::sleep(CHECK_MEMORY_EVERY);
-        if check.is_multiple_of(CHECKS_PER_RELEASE) || memory::resident() > MEMORY.get() / 2 {
+        let is_pressed = memory::resident() > MEMORY.get() / 2;
+        mimalloc::option_set(mi_option_purge_delay, if is_pressed { 0 } else { usual_delay });
+        if is_pressed || check.is_multiple_of(CHECKS_PER_RELEASE) {
             mimalloc::collect(true);
         }
     }

@@ -88,8 +88,8 @@ impl Reservation {
             return Err(Shortage::ForGood { needed, most });
         }
         let (ceiling, real_ceiling) = match self.stage {
-            Stage::New => (budget / 6 * 5, limit / 4 * 3),
-            Stage::Admitted => (budget, limit / 8 * 7),
+            Stage::New => (budget / 6 * 5, limit / 16 * 11),
+            Stage::Admitted => (budget, limit / 16 * 13),
         };
         let add = |used: usize| Some(used + bytes).filter(|sum| *sum <= ceiling);
         if resident() + bytes > real_ceiling || RESERVED.try_update(Relaxed, Relaxed, add).is_err()

@@ -19,7 +19,7 @@ pub fn peer_message(input: &[u8]) {
 }
 
 pub fn log(input: &[u8]) {
-    let _ = crate::documents::LogEntry::decode(input);
+    crate::documents::is_log_entry(input);
     if let [place, kind, bits, payloads @ ..] = input {
         damage_log(payloads, (*place, *kind, *bits)).expect("a log in a temporary directory");
     }

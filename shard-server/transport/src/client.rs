@@ -25,7 +25,10 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, CallError, Live, MAX_MESSAGE_BYTES, PeerTls, RequestId, Stream, WIRE_VERSION};
+use crate::{
+    Call, CallError, Live, MAX_BUFFER_BYTES, MAX_MESSAGE_BYTES, PeerTls, RequestId, Stream,
+    WIRE_VERSION,
+};
 
 const MAX_IDLE_PER_PEER: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -146,7 +149,11 @@ impl Connection {
                 Some(tls) => timeout_at(deadline, tls.connect(stream)).await??,
                 None => Box::new(stream),
             };
-            http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)
+            let mut http = http1::Builder::new();
+            http.max_buf_size(MAX_BUFFER_BYTES)
+                .handshake(TokioIo::new(stream))
+                .await
+                .map_err(io::Error::other)
         };
         let (sender, driver) = connect.await.map_err(CallError::Connect)?;
         Ok(Self { sender, driver: Some(Box::new(driver)) })

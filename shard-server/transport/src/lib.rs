@@ -29,6 +29,9 @@ pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError};
 /// The first segment of every call's path.
 const WIRE_VERSION: &str = "v1";
 
+/// Each call in flight has a connection, which keeps its buffer at the largest size it has needed.
+const MAX_BUFFER_BYTES: usize = 128 << 10;
+
 /// The largest encoded call or reply.
 pub const MAX_MESSAGE_BYTES: usize = 256 << 20;
 

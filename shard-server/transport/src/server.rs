@@ -20,7 +20,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
 use crate::codec::{decode, encode, read_message};
-use crate::{Call, Live, PeerTls, RequestId, Stream, WIRE_VERSION, absorb_self_wakes, accept};
+use crate::{
+    Call, Live, MAX_BUFFER_BYTES, PeerTls, RequestId, Stream, WIRE_VERSION, absorb_self_wakes,
+    accept,
+};
 
 type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
 type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
@@ -116,7 +119,8 @@ async fn serve_connection(
         handlers.answer(request).map(move |answer| respond(answer, is_outdated()))
     });
     let mut http = http1::Builder::new();
-    let served = http.auto_date_header(false).serve_connection(TokioIo::new(stream), service);
+    http.auto_date_header(false).max_buf_size(MAX_BUFFER_BYTES);
+    let served = http.serve_connection(TokioIo::new(stream), service);
     absorb_self_wakes(served).await.map_err(io::Error::other)
 }
 

@@ -117,6 +117,8 @@ fn indices_and_shards() {
         |name, shards| tight().put(name, json!({"settings": {"number_of_shards": shards}}));
     create("/wide", 5).fails(400, "[5] ([cluster.max_shards_per_node])");
     create("/second", 1).ok();
+    let grow = json!({"number_of_shards": 5});
+    tight().put("/second/_settings", grow).fails(400, "cluster.max_shards_per_node");
     create("/third", 1).ok();
     create("/fourth", 1).fails(400, "[3] ([cluster.max_indices])");
     tight().post("/by-writing/_doc", json!({})).fails(400, "cluster.max_indices");

@@ -55,9 +55,17 @@ impl Drop for Group {
     }
 }
 
+/// Zero once the process is gone.
+fn anonymous_memory(pid: i32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let size = status.split_whitespace().skip_while(|word| *word != "RssAnon:").nth(1);
+    size.map_or(0, |kib| kib.parse::<u64>().unwrap() << 10)
+}
+
 #[derive(Default)]
 struct Load {
     next: AtomicU64,
+    given_up: AtomicU64,
     /// By batch, how many documents were acknowledged.
     acknowledged: Mutex<BTreeMap<u64, u64>>,
     statuses: Mutex<BTreeMap<u16, u64>>,
@@ -66,22 +74,31 @@ struct Load {
 impl Load {
     fn ordinary(&self, client: &Client, bulk: &str) {
         let number = self.next.fetch_add(1, SeqCst);
-        let reply = match number % 4 {
-            0 => client.post("/load/_search", json!({"size": 2000, "sort": {"batch": "desc"}})),
+        let (path, body) = match number % 4 {
+            0 => ("/load/_search", json!({"size": 2000, "sort": {"batch": "desc"}}).to_string()),
             1 => {
-                let aggs = json!({"words": {"terms": {"field": "word", "size": 5000}, "aggs": {"n": {"cardinality": {"field": "batch"}}}}});
-                client.post("/load/_search?request_cache=false", json!({"aggs": aggs}))
+                let batches = json!({"n": {"cardinality": {"field": "batch"}}});
+                let words = json!({"terms": {"field": "word", "size": 5000}, "aggs": batches});
+                ("/load/_search?request_cache=false", json!({"aggs": {"it": words}}).to_string())
             }
             _ => {
                 let (batch, slot) = (number.to_string(), (number % SLOTS).to_string());
                 let bulk = bulk.replace("BATCH", &batch).replace("SLOT", &slot);
-                let reply = client.send("POST", "/load/_bulk?filter_path=items.create", &bulk);
-                let created = reply.text().matches(r#""status":201"#).count() as u64;
-                self.acknowledged.lock().unwrap().insert(number, created);
-                reply
+                ("/load/_bulk?filter_path=items.create", bulk)
             }
         };
+        let reply = match client.try_send("POST", path, &GZIP[..1], body.as_bytes()) {
+            Err(ureq::Error::Timeout(_)) => {
+                self.given_up.fetch_add(1, SeqCst);
+                return;
+            }
+            reply => reply.unwrap(),
+        };
         self.note(&reply, &[200, 429]);
+        if path.contains("_bulk") {
+            let created = reply.text().matches(r#""status":201"#).count() as u64;
+            self.acknowledged.lock().unwrap().insert(number, created);
+        }
     }
 
     fn note(&self, reply: &Response, expected: &[u16]) {
@@ -169,10 +186,11 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let fields =
         json!({"batch": {"type": "long"}, "word": {"type": "keyword"}, "text": {"type": "text"}});
     cluster.node(0).create_index("load", 4, 1, fields);
-    // A connection for each client, kept for the whole run.
+    // Each client has a connection of its own.
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-    let client = |n: u64| Client::with_timeout(cluster.node(n as usize).url.clone(), 4 * PATIENCE);
+    let url = |n: u64| cluster.node(n as usize).url.clone();
+    let client = |n| Client::with_timeout(url(n), 4 * PATIENCE);
     let (load, bulk, oversized) = (&Load::default(), &bulk(), &oversized());
 
     let started = Instant::now();
@@ -193,11 +211,14 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
 
     let (started, turns) = (Instant::now(), &AtomicU64::new(0));
     let end = started + Duration::from_secs(seconds);
+    let mut peak = 0;
     scope(|threads| {
         for (client, request) in (0..).map(client).zip(oversized) {
             threads.spawn(move || load.oversized(&client, request, end));
         }
-        for client in (0..CLIENTS).map(client) {
+        // A client gives up in time for its next turn, or the load would follow the cluster's pace.
+        let patience = Duration::from_secs_f64((CLIENTS as f64 / (10.0 * capacity)).max(2.0));
+        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), patience)) {
             threads.spawn(move || {
                 loop {
                     let due = started
@@ -212,13 +233,19 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
                 }
             });
         }
+        while Instant::now() < end {
+            peak = before.iter().map(|pid| anonymous_memory(*pid)).fold(peak, u64::max);
+            sleep(Duration::from_millis(50));
+        }
     });
     let offered = (load.next.load(SeqCst) - steady) as f64 / seconds as f64;
     println!(
-        "capacity {capacity:.1}/s, offered {offered:.1}/s, by status {:?}",
+        "capacity {capacity:.1}/s, offered {offered:.1}/s, given up {:?}, by status {:?}",
+        load.given_up,
         load.statuses.lock().unwrap()
     );
 
+    println!("the most anonymous memory of a node: {} MiB", peak >> 20);
     assert_eq!(pids(&cluster), before, "a node was restarted");
     cluster.node(0).wait_for_green("load");
     wait_for("room", || {

@@ -77,6 +77,7 @@ impl Node {
             compile(definition).map(drop)
         });
         self.check_counts(&indices, shards, replicas)?;
+        self.check_room_to_grow(&indices, shards, replicas)?;
         let mut changes = self.redefine(indices.clone(), edit).await?;
         for (index, replicas) in indices.iter().zip(replicas.iter().cycle()) {
             let written = self.store.set_replicas(&index.meta.uuid, *replicas).await;

@@ -24,8 +24,6 @@ use super::patience::{Patience, Watched};
 use super::server::{Security, Server};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// A connection keeps its buffer at the largest size that it has needed.
-const MAX_BUFFER_BYTES: usize = 128 << 10;
 /// Past the limit, so many connections at a time get one answer: a probe's own, or else a 429.
 const MAX_SURPLUS: usize = 128;
 /// How long requests in progress may go on after a shutdown begins.
@@ -97,7 +95,8 @@ async fn serve_connection(
     });
     let mut http = http1::Builder::new();
     http.auto_date_header(false).keep_alive(!is_surplus);
-    http.max_header_size(MAX_HEAD_BYTES).max_buf_size(MAX_BUFFER_BYTES);
+    // A connection keeps its buffer at the largest size that it has needed.
+    http.max_header_size(MAX_HEAD_BYTES).max_buf_size(MAX_HEAD_BYTES);
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         biased;

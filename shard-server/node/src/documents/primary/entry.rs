@@ -21,7 +21,7 @@ const FORMAT: u8 = 1;
 const WHAT: &str = "log entry";
 
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct LogEntry<'a> {
+pub(super) struct LogEntry<'a> {
     time_ms: u64,
     tombstones_until_ms: u64,
     /// Present if it is not the one that the batch before was indexed with.
@@ -180,6 +180,11 @@ impl Replayer {
             parsed.map(drop).map_err(cannot_replay)
         })
     }
+}
+
+/// For fuzzing.
+pub(crate) fn is_log_entry(payload: &[u8]) -> bool {
+    LogEntry::decode(payload).is_ok()
 }
 
 fn compile(saved: &SavedDefinition) -> Result<Schema> {

@@ -19,7 +19,8 @@ use sakuin_limits::memory::{Reservation, Stage};
 use serde::{Deserialize, Serialize};
 
 use self::decide::Decider;
-pub(crate) use self::entry::{LogEntry, Replayer};
+use self::entry::LogEntry;
+pub(crate) use self::entry::{Replayer, is_log_entry};
 use self::indexer::Indexer;
 pub(crate) use self::inherit::{Legacy, Share};
 use super::dispatch::{Address, Failure, PrimaryWork};

@@ -1,13 +1,14 @@
 //! Runs a prepared search: the query phase, the fetch phase, and both again if a copy is lost.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use sakuin_dsl::search::TrackTotal;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_plan::Total;
 
 use super::fetch::Page;
@@ -20,10 +21,17 @@ use crate::search::messages::{Recourse, ShardError, Summary};
 const ATTEMPTS: usize = 3;
 /// How long a client may take to read one batch of a large page.
 const STREAM_KEEP_ALIVE: Duration = Duration::from_secs(60);
+/// A page that has begun cannot be answered with a 429, so it waits this long for a busy pod.
+const STREAM_PATIENCE: Duration = Duration::from_secs(60);
+const STREAM_PAUSE: Duration = Duration::from_millis(200);
+/// An estimate of the shards' buckets, which are held until the last has answered.
+const PARTIALS_BYTES: usize = 2 << 20;
 const TIMED_OUT: u16 = 504;
 
 impl Prepared {
     pub(in crate::search) async fn run(mut self, node: &Arc<Node>) -> Result<SearchResponse> {
+        let for_partials = self.aggs.as_ref().map(|_| Reservation::of(Stage::New, PARTIALS_BYTES));
+        let _memory = for_partials.transpose()?;
         let mut attempt = 1;
         loop {
             let lost = match query(node, &mut self.scope, &self.program, self.deadline).await {
@@ -141,10 +149,18 @@ impl Prepared {
             if page.keys.is_empty() {
                 return Ok(None);
             }
-            lease.iter().for_each(Lease::renew);
-            match page.next(&node, &mut search.scope, &search.program).await {
-                Ok(hits) => Ok(Some((hits, (search, page, node, lease)))),
-                Err(lost) => Err(search.summarize(lost).into_error("fetch")),
+            let started = Instant::now();
+            loop {
+                lease.iter().for_each(Lease::renew);
+                let lost = match page.next(&node, &mut search.scope, &search.program).await {
+                    Ok(hits) => return Ok(Some((hits, (search, page, node, lease)))),
+                    Err(lost) => lost,
+                };
+                let is_busy = lost.iter().all(|(_, failure)| failure.error.status() == 429);
+                if !is_busy || started.elapsed() > STREAM_PATIENCE {
+                    return Err(search.summarize(lost).into_error("fetch"));
+                }
+                tokio::time::sleep(STREAM_PAUSE).await;
             }
         };
         stream::try_unfold((self, page, Arc::clone(node), lease), next).boxed()

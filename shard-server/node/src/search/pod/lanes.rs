@@ -84,6 +84,7 @@ pub(super) async fn run<W: Work>(
     if let Some(output) = run_in(&pools.search, cores, size, (work, done), &waiting).await? {
         return Ok(output);
     }
+    pools.heavy_search.refuse_backlog(MAX_BACKLOG, MAX_DELAY)?;
     let output = run_in(&pools.heavy_search, cores, Size::Large, (make(), 0), &|| false).await?;
     output.ok_or_else(|| Error::internal("a search ended with no result"))
 }
