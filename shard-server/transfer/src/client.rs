@@ -165,11 +165,29 @@ impl Client {
             [] => self.agent.run(request.body(())?),
             _ => self.agent.run(request.header("content-type", kind).body(body)?),
         };
-        let mut response = response.with_context(|| format!("cannot reach {}", self.url))?;
+        let mut response = response.map_err(|error| self.unreachable(error))?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
         let path = percent_encoding::percent_decode_str(path.split('?').next().unwrap_or(path));
         let request = format!("{method} {}", path.decode_utf8_lossy());
         Ok(Reply { status: response.status().as_u16(), body, request })
+    }
+
+    fn unreachable(&self, error: ureq::Error) -> anyhow::Error {
+        let cause = match &error {
+            ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
+            ureq::Error::Rustls(error) => Some(error),
+            _ => None,
+        };
+        let context = match cause {
+            Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+                format!(
+                    "cannot trust {}; give its authority with --ca, or a source's with --from-ca",
+                    self.url
+                )
+            }
+            _ => format!("cannot reach {}", self.url),
+        };
+        anyhow::Error::new(error).context(context)
     }
 }
 

@@ -4,6 +4,7 @@ mod json;
 mod migrate;
 mod policies;
 mod retries;
+mod secured;
 mod tables;
 
 use std::io::Write;

@@ -99,7 +99,7 @@ fn keep_fields(
     check: &dyn Fn(Value) -> Result<(), String>,
     left_out: &mut Vec<String>,
 ) {
-    let alone = |field: &Value| check(json!({"properties": {"field": field}}));
+    let alone = |name: &str, field: &Value| check(json!({"properties": {name: field}}));
     for (name, field) in fields.as_object_mut().into_iter().flatten() {
         let path = format!("{parent}{name}");
         if let Some(inner) = field.get_mut("properties") {
@@ -109,10 +109,12 @@ fn keep_fields(
         if let Some(inner) = field.get_mut("fields").and_then(Value::as_object_mut) {
             let mut note =
                 |name: &str, reason| left_out.push(format!("field [{path}.{name}]: {reason}"));
-            inner.retain(|name, inner| alone(inner).map_err(|reason| note(name, reason)).is_ok());
+            inner.retain(|name, inner| {
+                alone(name, inner).map_err(|reason| note(name, reason)).is_ok()
+            });
         }
         if field["type"] != "alias"
-            && let Err(reason) = alone(field)
+            && let Err(reason) = alone(name, field)
         {
             left_out.push(format!("field [{path}]: {reason}"));
             *field = json!({"type": "object", "enabled": false});
