@@ -1,8 +1,10 @@
 # One image holds the operator and the shard server.
 image:
+  # Where the cluster pulls it from.
   repository: sakuin
   # By default, the chart's appVersion.
   tag: ""
+  # Always, IfNotPresent or Never.
   pullPolicy: IfNotPresent
   # The names of Secrets to pull it with.
   pullSecrets: []
@@ -17,9 +19,38 @@ operator:
   # Has `helm upgrade` apply the new CRDs first, with a Job.
   upgradeCRDs: true
   resources:
+    # What each replica asks for. Add `limits` beside it.
     requests: {cpu: 20m, memory: 64Mi}
+  # The labels of the nodes that it may run on.
   nodeSelector: {}
+  # The taints that it tolerates.
   tolerations: []
+
+# For the Prometheus operator and Grafana. See docs/watching.md.
+monitoring:
+  serviceMonitor:
+    # Has Prometheus scrape the cluster's pods and the operator.
+    enabled: false
+    # The time between scrapes.
+    interval: 30s
+    # For a Prometheus that selects its ServiceMonitors by label.
+    labels: {}
+    # Whom Prometheus logs in as. It needs only the right to monitor every index.
+    user: admin
+    # The Secret whose key `password` has that user's password. By default, RELEASE-admin.
+    passwordSecret: ""
+    # A name in the pods' certificate. By default, RELEASE.NAMESPACE.svc.
+    serverName: ""
+  alerts:
+    # Adds PrometheusRules. They expect the ServiceMonitors' labels on the metrics.
+    enabled: false
+    # For a Prometheus that selects its rules by label.
+    labels: {}
+  dashboard:
+    # Adds a ConfigMap with a dashboard, which serves for every cluster.
+    enabled: false
+    # What Grafana's sidecar looks for.
+    labels: {grafana_dashboard: "1"}
 
 # A SearchCluster with the release's name. Its Service has that name too, and port 9200.
 cluster:
@@ -61,15 +92,17 @@ cluster:
     authentication: true
     # Secrets besides RELEASE-users in which each key is a user or an API key.
     userSecrets: []
-    # Your own certificates, for clients and between pods. By default the operator issues one.
+    # Your own certificate for clients. By default the operator issues one.
     # tlsSecret: search-tls
+    # The same, between pods.
     # peerTlsSecret: search-tls
     # More DNS names and IP addresses for the operator's certificate.
     extraNames: []
     # How long a certificate lasts: 90 days. It is renewed after two thirds of that.
     certificateSeconds: 7776000
-    # Raise this to replace the authority. The old one is trusted too for the overlap: 30 days.
+    # Raise this to replace the authority.
     caGeneration: 0
+    # How long the old authority is then trusted too: 30 days.
     caOverlapSeconds: 2592000
 
 # Lets only the cluster's own pods reach port 9300, and only `clients` reach port 9200.

@@ -50,8 +50,7 @@ async function refresh() {
   try {
     const [overview, reshards] = await Promise.all([
       call(`/_ui/overview?${new URLSearchParams({ filter })}`),
-      // The page is of use without it.
-      call("/_cat/reshard?format=json").catch(() => []),
+      call("/_cat/reshard?format=json"),
     ]);
     draw(overview, reshards, filter !== "");
     notify("trouble");
@@ -116,10 +115,11 @@ function drawTotals({ totals, pods }) {
 }
 
 /** @param {Reshard} reshard */
-function drawReshard({ index, from, to, phase, percent }) {
+function drawReshard({ index, from, to, phase, percent, reason }) {
   const done = Number.parseFloat(percent) || 0;
   const title = `${index}: from ${from} to ${plural(Number(to), "shard")}`;
-  return progressRow(title, `${phase}, ${Math.round(done)}%`, done);
+  const detail = `${phase.replace("_", " ")}, ${reason ?? `${Math.round(done)}%`}`;
+  return progressRow(title, detail, done);
 }
 
 /** @param {Recovery} recovery */

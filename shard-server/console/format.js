@@ -18,7 +18,7 @@ export function plural(amount, one, many = `${one}s`) {
 
 /** @param {number} amount */
 export function rate(amount) {
-  return compact.format(amount);
+  return compact.format(amount < 10 ? Math.round(amount * 10) / 10 : Math.round(amount));
 }
 
 /** @param {number} amount */

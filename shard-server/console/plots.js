@@ -1,7 +1,7 @@
 // Plots of the rates and latencies since the page was opened.
 
 import { html, svg } from "./dom.js";
-import { duration, plural, rate } from "./format.js";
+import { duration, rate } from "./format.js";
 import { compare } from "./rates.js";
 
 /** @import { Sample } from "./rates.js" */
@@ -62,7 +62,9 @@ export class Plots {
   }
 
   /** @param {Plot} plot */
-  #figure({ title, format, lines }) {
+  #figure({ title, format, lines: all }) {
+    const hasErrors = this.#history.some(({ sample }) => sample.errors > 0);
+    const lines = all.filter(([key]) => key !== "errors" || hasErrors);
     const [first, last] = [this.#history[0], this.#history.at(-1)];
     const end = last?.at ?? 0;
     const minutes = Math.ceil(Math.max(end - (first?.at ?? 0), SHORTEST_SPAN_MS) / 60_000);
@@ -88,7 +90,7 @@ export class Plots {
     );
     const rules = svg("path", { class: "rule", d: "M0,0H100M0,50H100M0,100H100" });
     const frame = { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" };
-    const scale = highest > 0 ? `0 to ${format(top)}` : "idle";
+    const scale = highest > 0 ? `0 to ${format(top)}` : last && "idle";
     return html(
       "figure",
       { class: "card plot" },
@@ -97,7 +99,7 @@ export class Plots {
       html(
         "p",
         { class: "axis" },
-        html("span", {}, `last ${plural(minutes, "minute")}`),
+        html("span", {}, minutes > 1 ? `last ${minutes} minutes` : "last minute"),
         html("span", {}, scale),
       ),
     );

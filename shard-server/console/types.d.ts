@@ -72,6 +72,7 @@ interface Reshard {
   to: string;
   phase: string;
   percent: string;
+  reason: string | null;
 }
 
 interface Advice {

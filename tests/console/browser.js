@@ -47,6 +47,22 @@ export async function newPage(test, options = {}) {
 }
 
 /**
+ * Repeats assertions until they hold, for a page that is a moment behind its cluster.
+ * @param {() => Promise<void>} check
+ */
+export async function eventually(check) {
+  const deadline = performance.now() + PATIENCE_MS;
+  for (;;) {
+    try {
+      return await check();
+    } catch (error) {
+      if (performance.now() > deadline) throw error;
+      await new Promise((resolve) => setTimeout(resolve, 200));
+    }
+  }
+}
+
+/**
  * @param {Page} page
  * @param {string} name
  */

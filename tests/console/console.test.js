@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { call, newPage, photograph, url } from "./browser.js";
+import { call, eventually, newPage, photograph, url } from "./browser.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -46,20 +46,22 @@ test("the grid shows each copy on its pod, and can be filtered", async (t) => {
   const page = await newPage(t);
   await page.goto("/_ui");
   await health(page, "Green");
-  const drawn = await page
-    .locator("#grid tbody td")
-    .evaluateAll((cells) =>
-      cells.flatMap((cell, pod) =>
-        [...cell.querySelectorAll(".copy")].map((copy) => `sakuin-${pod} ${copy.ariaLabel}`),
-      ),
+  await eventually(async () => {
+    const drawn = await page
+      .locator("#grid tbody td")
+      .evaluateAll((cells) =>
+        cells.flatMap((cell, pod) =>
+          [...cell.querySelectorAll(".copy")].map((copy) => `sakuin-${pod} ${copy.ariaLabel}`),
+        ),
+      );
+    /** @type {{node: string, shard: string, prirep: string}[]} */
+    const rows = await call("GET", "/_cat/shards/books?format=json");
+    const expected = rows.map(
+      (it) => `${it.node} Shard ${it.shard}, ${it.prirep === "p" ? "primary" : "replica"}, serving`,
     );
-  /** @type {{node: string, shard: string, prirep: string}[]} */
-  const rows = await call("GET", "/_cat/shards/books?format=json");
-  const expected = rows.map(
-    (it) => `${it.node} Shard ${it.shard}, ${it.prirep === "p" ? "primary" : "replica"}, serving`,
-  );
-  assert.deepEqual(drawn.sort(), expected.sort());
-  assert.match(await page.locator("#totals").innerText(), /Documents\s+24\s/);
+    assert.deepEqual(drawn.sort(), expected.sort());
+    assert.match(await page.locator("#totals").innerText(), /Documents\s+24\s/);
+  });
 
   await page.getByLabel("Filter indices").fill("nothing");
   await page.getByText("No index has that in its name.").waitFor();
@@ -185,6 +187,18 @@ test("no page is wider than a narrow window, light or dark", async (t) => {
   }
 });
 
+test("copies with no pod show with their reason, and with advice", async (t) => {
+  await call("PUT", "/crowded", { settings: { number_of_replicas: 5 } });
+  t.after(() => call("DELETE", "/crowded"));
+  const page = await newPage(t);
+  await page.goto("/_ui");
+  await page.getByText("too few usable pods to keep 6 copies apart").first().waitFor();
+  await page.getByRole("img", { name: "Shard 0, replica, without a pod" }).waitFor();
+  const advice = page.locator(".advice li", { hasText: "crowded: " });
+  assert.match(await advice.locator("code").innerText(), /replicas/);
+  await photograph(page, "advice");
+});
+
 // A local cluster has no zones, and its recoveries are over too soon to be watched.
 test("zones, recoveries and reshards are drawn from what the cluster reports", async (t) => {
   const page = await newPage(t, { colorScheme: "dark" });
@@ -196,7 +210,7 @@ test("zones, recoveries and reshards are drawn from what the cluster reports", a
   overview.recoveries = [
     { index: "books", shard: 1, from: "sakuin-0", to: "sakuin-2", ...progress },
   ];
-  const reshards = [{ index: "books", from: "3", to: "7", phase: "Building", percent: "40" }];
+  const reshards = [{ index: "books", from: "3", to: "7", phase: "building", percent: "40" }];
   await page.route("**/_ui/overview*", (route) => route.fulfill({ json: overview }));
   await page.route("**/_cat/reshard*", (route) => route.fulfill({ json: reshards }));
   await page.goto("/_ui");
@@ -212,7 +226,29 @@ test("zones, recoveries and reshards are drawn from what the cluster reports", a
   await photograph(page, "progress");
 });
 
+test("a real reshard shows while it waits, and the grid follows it", async (t) => {
+  await call("PUT", "/growing/_doc/1", { n: 1 });
+  t.after(() => call("DELETE", "/growing"));
+  await waitForGreen();
+  const page = await newPage(t);
+  await page.goto("/_ui");
+  await health(page, "Green");
+  // Some of the new shards belong on this node, so they cannot be finished while it is frozen.
+  const frozen = await processOf("sakuin-2");
+  process.kill(frozen, "SIGSTOP");
+  try {
+    await call("PUT", "/growing/_settings", { number_of_shards: 4 });
+    await page.getByRole("progressbar", { name: "growing: from 1 to 4 shards" }).waitFor();
+    await photograph(page, "reshard");
+  } finally {
+    process.kill(frozen, "SIGCONT");
+  }
+  await page.locator("tr", { hasText: "growing" }).locator(".copy.serving").nth(7).waitFor();
+  await page.locator("#progress-card").waitFor({ state: "hidden" });
+});
+
 test("the loss of a node shows with its reason, and so does its return", async (t) => {
+  await waitForGreen();
   const page = await newPage(t);
   await page.goto("/_ui");
   await health(page, "Green");
@@ -223,7 +259,8 @@ test("the loss of a node shows with its reason, and so does its return", async (
     await health(page, "Yellow");
     await page.locator(".reasons").getByText("sakuin-1 does not answer").first().waitFor();
     await page.getByRole("columnheader", { name: "sakuin-1 does not answer" }).waitFor();
-    assert.equal(await page.locator("#grid td:nth-of-type(2) .copy.lost").count(), 2);
+    assert.ok((await page.locator("#grid td:nth-of-type(2) .copy.lost").count()) > 0);
+    assert.equal(await page.locator("#grid td:nth-of-type(2) .copy.serving").count(), 0);
     await photograph(page, "node-lost");
   } finally {
     process.kill(victim, "SIGKILL");

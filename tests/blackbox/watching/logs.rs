@@ -34,7 +34,9 @@ fn a_requests_id_follows_it_to_other_nodes_and_into_the_slow_log() {
     assert_eq!([&calls[0]["node"], &calls[0]["call"]], ["sakuin-1", "search.query"]);
     assert!(lines_about(&log, id, "slow shard").is_empty());
 
-    let bulk = node.send("POST", "/slow/_bulk", &"{\"index\":{}}\n{}\n".repeat(64));
+    let deletions: String =
+        (20..40).map(|id| format!("{}\n", json!({"delete": {"_id": id.to_string()}}))).collect();
+    let bulk = node.send("POST", "/slow/_bulk", &deletions);
     let made_up = bulk.headers["x-opaque-id"].to_str().unwrap();
     assert_eq!(lines_about(&log, made_up, "call")[0]["call"], "documents.write");
 

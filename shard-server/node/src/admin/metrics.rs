@@ -3,6 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use sakuin_cluster::{Health, IndexMeta, PodName, ShardState};
+use sakuin_limits::memory;
 use sakuin_telemetry::Scrape;
 
 use super::{CopyReport, CopyStats, ProcessStats};
@@ -149,6 +150,12 @@ impl Node {
                 scrape.gauge(name, help).count(&[], count);
             }
         }
+        scrape
+            .gauge("sakuin_memory_budget_bytes", "What work in progress may reserve.")
+            .count(&[], memory::budget() as u64);
+        scrape
+            .gauge("sakuin_memory_reserved_bytes", "What it has reserved.")
+            .count(&[], memory::reserved() as u64);
         if let Some(millis) = process.cpu_millis {
             let cpu = scrape.counter("process_cpu_seconds", "User and system time.");
             cpu.number(&[], millis as f64 / 1e3);
