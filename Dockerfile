@@ -9,7 +9,10 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
     test -x /usr/local/bin/sakuin || { \
         cargo build --release --locked --bin sakuin --bin sakuin-operator \
-        && install --strip target/release/sakuin target/release/sakuin-operator /usr/local/bin/; }
+        && install --strip target/release/sakuin target/release/sakuin-operator /usr/local/bin/ \
+        && mkdir -p /usr/local/share/doc/sakuin \
+        && python3 scripts/licenses.py >/usr/local/share/doc/sakuin/THIRD-PARTY-LICENSES; }
+COPY LICENSE NOTICE /usr/local/share/doc/sakuin/
 
 WORKDIR /ipadic
 RUN test -d /usr/local/share/sakuin || { \
@@ -21,6 +24,7 @@ RUN test -d /usr/local/share/sakuin || { \
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /usr/local/share/sakuin /usr/local/share/sakuin
+COPY --from=build /usr/local/share/doc/sakuin /usr/local/share/doc/sakuin
 ENV SAKUIN_DICTIONARIES=/usr/local/share/sakuin
 COPY --from=build /usr/local/bin/sakuin /usr/local/bin/sakuin-operator /usr/local/bin/
 USER 65532:65532

@@ -1,4 +1,4 @@
-"""What outlives the release, and the default values on one node. This module runs last."""
+"""What outlives the release, and the default values on one node. It ends the shared release."""
 
 import json
 import unittest

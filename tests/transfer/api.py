@@ -22,7 +22,7 @@ def count(url: str, index: str) -> int:
 
 def documents(url: str, index: str) -> dict[str, Any]:
     """Each document's routing, version and source, by its id."""
-    found = {}
+    found: dict[str, Any] = {}
     page = call("POST", f"{url}/{index}/_search?scroll=5m", {"size": 5000, "version": True})
     while hits := page["hits"]["hits"]:
         found |= {it["_id"]: (it.get("_routing"), it["_version"], it["_source"]) for it in hits}

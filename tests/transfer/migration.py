@@ -97,8 +97,10 @@ def fill(source: str) -> None:
     call("PUT", f"{source}/_component_template/alone", {"template": parts})
     stream = {"index_patterns": ["events-*"], "data_stream": {}, "composed_of": ["alone"]}
     call("PUT", f"{source}/_index_template/events", stream)
-    events = [{"@timestamp": 1_700_000_000_000 + n} for n in range(500)]
-    bulk(f"{source}/events-web", [line for it in events for line in ({"create": {}}, it)])
+    lines = []
+    for n in range(500):
+        lines += [{"create": {}}, {"@timestamp": 1_700_000_000_000 + n}]
+    bulk(f"{source}/events-web", lines)
 
 
 def results(url: str, index: str, search: dict[str, Any]) -> Any:
