@@ -31,6 +31,36 @@ spec:
           spec:
             description: What the pool should be.
             properties:
+              backups:
+                description: The directory and the S3 service that repositories may use.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A ReadWriteMany claim for `fs` repositories. Every pod mounts it at `/backups`.
+                    nullable: true
+                    type: string
+                  s3:
+                    description: The service that holds the buckets of `s3` repositories.
+                    nullable: true
+                    properties:
+                      ambientCredentials:
+                        default: false
+                        description: Without such a Secret, use the pod's web identity, or ask the machine's metadata service.
+                        type: boolean
+                      endpoint:
+                        description: Its URL. By default, Amazon's for the region.
+                        nullable: true
+                        type: string
+                      region:
+                        description: The region. The default is `us-east-1`.
+                        nullable: true
+                        type: string
+                      secretName:
+                        description: A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and perhaps `AWS_SESSION_TOKEN`.
+                        nullable: true
+                        type: string
+                    type: object
+                type: object
               copyMiBPerSecond:
                 default: 100
                 description: How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.

@@ -70,6 +70,9 @@ cluster:
     size: 10Gi
     # By default, the Kubernetes cluster's default class.
     # className: fast
+  # What repositories of snapshots may use, as in {s3: {region: eu-west-1, secretName: s3-keys}}
+  # or {claimName: shared-nfs}. docs/backups.md has the rest.
+  backups: {}
   # How long a pod may stay away before its copies are rebuilt on other pods.
   rebuildAfterSeconds: 300
   # How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.

@@ -7,7 +7,7 @@ use sakuin_cluster::{Advice, JsonObject, PodName};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, Security, free_form};
+use crate::{Backups, Conditions, Security, free_form};
 
 /// What the pool should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +47,9 @@ pub struct SearchClusterSpec {
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub resources: JsonObject,
+    /// The directory and the S3 service that repositories may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backups: Option<Backups>,
     /// The volume of each pod.
     #[schemars(extend("x-kubernetes-validations" = [
         {
@@ -94,6 +97,7 @@ impl Default for SearchClusterSpec {
             image_pull_secrets: Vec::new(),
             pods: PodCount::default(),
             resources: JsonObject::new(),
+            backups: None,
             storage: Storage::default(),
             pod_template: JsonObject::new(),
             rebuild_after_seconds: 300,

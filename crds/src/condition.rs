@@ -30,6 +30,7 @@ impl Condition {
     pub const SCALED: &str = "Scaled";
     pub const UP_TO_DATE: &str = "UpToDate";
     pub const STORAGE: &str = "Storage";
+    pub const RESTORED: &str = "Restored";
 
     pub fn holds(&self) -> bool {
         self.status == "True"

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::CustomResource;
+use sakuin_cluster::backup::{RestorePlan, RestoreSource};
 use sakuin_cluster::{
     Definition, Health, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
@@ -65,6 +66,10 @@ pub struct SearchIndexSpec {
     /// What deleting this object does. `Retain` keeps the data, and applying the object again
     /// brings the index back. `Delete` purges the data.
     pub deletion_policy: DeletionPolicy,
+    /// Fills a new index from a snapshot, which must have as many shards as this spec. It has no
+    /// effect on an index that exists, or whose data was retained.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore_from: Option<RestoreSource>,
 }
 
 impl Default for SearchIndexSpec {
@@ -77,6 +82,7 @@ impl Default for SearchIndexSpec {
             mappings: JsonObject::new(),
             settings: JsonObject::new(),
             deletion_policy: DeletionPolicy::Retain,
+            restore_from: None,
         }
     }
 }
@@ -120,8 +126,12 @@ pub struct SearchIndexStatus {
     /// What rollover or retention will do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<NextStep>,
+    /// What the snapshot says of the index, until the index exists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Box<RestorePlan>>,
     /// `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
     /// copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
+    /// `Restored`: it holds the snapshot in `restoreFrom`.
     pub conditions: Conditions,
 }
 
@@ -167,6 +177,12 @@ impl SearchIndex {
 
     pub fn accepted(&self) -> Option<&Definition> {
         self.status.as_ref()?.accepted.as_deref()
+    }
+
+    /// What a pod has read from the snapshot that the spec now names.
+    pub fn restore_plan(&self) -> Option<&RestorePlan> {
+        let plan = self.status.as_ref()?.restore.as_deref();
+        plan.filter(|plan| Some(plan.generation) == self.metadata.generation)
     }
 
     /// Whether the object comes from a manifest, or has since been taken over by one.

@@ -3,6 +3,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
 mod alias;
+mod backup;
 mod cluster;
 mod condition;
 mod index;
@@ -15,6 +16,10 @@ mod template;
 pub mod yaml;
 
 pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
+pub use backup::{
+    Backups, S3Access, SearchRepository, SearchRepositorySpec, SearchSnapshot,
+    SearchSnapshotSchedule, SearchSnapshotSpec,
+};
 pub use cluster::{
     PodCount, Restart, RetainedIndex, SearchCluster, SearchClusterSpec, SearchClusterStatus,
     Storage, Survey, ordinal,
@@ -39,6 +44,9 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         SearchCluster::crd(),
         SearchIndex::crd(),
         SearchIndexTemplate::crd(),
+        SearchRepository::crd(),
+        SearchSnapshot::crd(),
+        SearchSnapshotSchedule::crd(),
         ShardMap::crd(),
     ]
 }

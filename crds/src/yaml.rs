@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{API_VERSION, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
+use crate::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 
 #[derive(Debug)]
 pub enum Manifest {
@@ -11,16 +12,19 @@ pub enum Manifest {
     Index(Box<SearchIndex>),
     Alias(Box<SearchAlias>),
     Template(Box<SearchIndexTemplate>),
+    Repository(Box<SearchRepository>),
+    Snapshot(Box<SearchSnapshot>),
+    Schedule(Box<SearchSnapshotSchedule>),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
     #[error(transparent)]
     Syntax(#[from] serde_yaml::Error),
-    #[error(
-        "document {0} is not a SearchIndex, SearchAlias, SearchIndexTemplate or SearchCluster of {API_VERSION}"
-    )]
+    #[error("document {0} is not of a kind in {API_VERSION}, such as SearchIndex")]
     Kind(usize),
+    #[error("document {0} has the version {1}, and this release reads {API_VERSION}")]
+    Version(usize, String),
     #[error("document {0} has no metadata.name")]
     Unnamed(usize),
     #[error("{name}: {reason}")]
@@ -49,6 +53,18 @@ pub fn parse(text: &str) -> Result<Vec<Manifest>, ManifestError> {
             (Some(API_VERSION), Some("SearchAlias")) => strictly(&document).map(Manifest::Alias),
             (Some(API_VERSION), Some("SearchIndexTemplate")) => {
                 strictly(&document).map(Manifest::Template)
+            }
+            (Some(API_VERSION), Some("SearchRepository")) => {
+                strictly(&document).map(Manifest::Repository)
+            }
+            (Some(API_VERSION), Some("SearchSnapshot")) => {
+                strictly(&document).map(Manifest::Snapshot)
+            }
+            (Some(API_VERSION), Some("SearchSnapshotSchedule")) => {
+                strictly(&document).map(Manifest::Schedule)
+            }
+            (Some(other), _) if other != API_VERSION && other.starts_with("sakuin.dev/") => {
+                return Err(ManifestError::Version(number, other.into()));
             }
             _ => return Err(ManifestError::Kind(number)),
         };

@@ -23,6 +23,17 @@ pub struct Options {
     /// The seconds between rounds of checking every file on a node's volume.
     #[arg(long, env = "SAKUIN_SCRUB_SECONDS", default_value = "3600")]
     pub scrub_seconds: NonZeroU32,
+    /// A directory under which `fs` repositories may lie. May be repeated.
+    #[arg(
+        long = "repository-path",
+        value_name = "DIR",
+        env = "SAKUIN_REPOSITORY_PATHS",
+        value_delimiter = ','
+    )]
+    pub repository_paths: Vec<PathBuf>,
+    /// Without AWS_ACCESS_KEY_ID, use a web identity or the machine's metadata service for S3.
+    #[arg(long, env = "SAKUIN_S3_AMBIENT_CREDENTIALS")]
+    pub s3_ambient_credentials: bool,
     /// Change a limit, as in `search.max_buckets=100000`. May be repeated.
     #[arg(long = "limit", value_name = "SETTING=VALUE")]
     pub limits: Vec<sakuin_limits::Choice>,
@@ -52,6 +63,10 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         let config = Config {
             name,
             data_dir: data,
+            repositories: Arc::new(sakuin_snapshot::Access::from_environment(
+                options.repository_paths,
+                options.s3_ambient_credentials,
+            )),
             api_version: options.api_version,
             paging_memory: (options.paging_memory_mib as usize) << 20,
             scrub_pause: Duration::from_secs(options.scrub_seconds.get().into()),

@@ -47,7 +47,7 @@ fn a_request_with_no_endpoint_is_told_why() {
     wrong_method.fails(405, "allowed: [GET]");
     assert_eq!(wrong_method.headers["allow"], "GET");
     node.put("/_ingest/pipeline/p", json!({})).fails(400, "(ingest pipelines) is not supported");
-    node.get("/_snapshot").fails(400, "(snapshots) is not supported");
+    node.get("/_ingest/pipeline").fails(400, "(ingest pipelines) is not supported");
     node.get("/a/b/c/d").fails(400, "no handler found for uri [/a/b/c/d]");
 }
 

@@ -80,6 +80,31 @@ spec:
                 maximum: 999.0
                 minimum: 0.0
                 type: integer
+              restoreFrom:
+                description: |-
+                  Fills a new index from a snapshot, which must have as many shards as this spec. It has no
+                  effect on an index that exists, or whose data was retained.
+                nullable: true
+                properties:
+                  ignoreSettings:
+                    description: Settings of the saved index to leave out. Wildcards are allowed.
+                    items:
+                      type: string
+                    type: array
+                  index:
+                    description: The index's name in the snapshot. By default, its own.
+                    nullable: true
+                    type: string
+                  repository:
+                    description: The repository, by the name that clients use.
+                    type: string
+                  snapshot:
+                    description: The snapshot's name there.
+                    type: string
+                required:
+                - repository
+                - snapshot
+                type: object
               settings:
                 description: Elasticsearch's index settings, apart from the numbers of shards and replicas.
                 type: object
@@ -134,6 +159,7 @@ spec:
                 description: |-
                   `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
                   copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
+                  `Restored`: it holds the snapshot in `restoreFrom`.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -212,6 +238,108 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              restore:
+                description: What the snapshot says of the index, until the index exists.
+                nullable: true
+                properties:
+                  definition:
+                    description: The settings and mappings to start with.
+                    nullable: true
+                    properties:
+                      closed:
+                        default: false
+                        description: A closed index keeps its data, and takes no reads or writes.
+                        type: boolean
+                      mappings:
+                        description: The mappings, as JSON text. If that is long, it is `gzip:` and its compressed form in base64.
+                        type: string
+                      settings:
+                        description: |-
+                          Flat settings, such as `index.refresh_interval`, as JSON text. The numbers of shards and
+                          replicas are not among them.
+                        type: string
+                      version:
+                        description: Rises with every change.
+                        format: uint64
+                        minimum: 0.0
+                        type: integer
+                    required:
+                    - mappings
+                    - settings
+                    - version
+                    type: object
+                  generation:
+                    default: 0
+                    description: The generation of the spec that it was read for.
+                    format: int64
+                    type: integer
+                  layout:
+                    description: The shards to start with.
+                    nullable: true
+                    properties:
+                      routing:
+                        description: How documents are hashed.
+                        properties:
+                          epoch:
+                            description: Rises whenever the slots are divided anew.
+                            format: uint64
+                            minimum: 0.0
+                            type: integer
+                          partitionSize:
+                            description: How many neighbouring slots the documents with one routing value spread over.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          slots:
+                            description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - epoch
+                        - partitionSize
+                        - slots
+                        type: object
+                      shards:
+                        description: The shards in the order of their ranges.
+                        items:
+                          properties:
+                            id:
+                              description: The shard's number.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                            range:
+                              description: The hash slots of its documents.
+                              properties:
+                                end:
+                                  description: One past the last slot.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                start:
+                                  description: The first slot.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                              required:
+                              - end
+                              - start
+                              type: object
+                          required:
+                          - id
+                          - range
+                          type: object
+                        type: array
+                    required:
+                    - routing
+                    - shards
+                    type: object
+                  problem:
+                    description: Why the index cannot be restored.
+                    nullable: true
+                    type: string
+                type: object
               shards:
                 default: 0
                 description: The number of shards that serve.

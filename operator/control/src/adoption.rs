@@ -26,6 +26,12 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
         // No volume has anything, so the map stands for nothing.
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
+    if recovery.layout.is_none()
+        && recovery.shards.is_empty()
+        && crate::restore::supersedes(index, &table)
+    {
+        return Some(Action::set_map(map, |status| status.deleted = true));
+    }
     let on_disk = recovery.definition.as_ref();
     let newer =
         on_disk.filter(|it| index.accepted().is_none_or(|known| known.version < it.version));

@@ -6,7 +6,7 @@ use sakuin_cluster::{IndexUuid, ShardTable};
 use sakuin_crds::{Condition, Note, SearchCluster, SearchIndex, ShardMap, ShardMapSpec};
 
 use crate::{
-    Action, Step, adoption, definition,
+    Action, Step, adoption, definition, restore,
     status::{Draft, Verdict},
     world::{World, name, seniority, uid},
 };
@@ -53,20 +53,25 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
     let cluster = find_cluster(world, index)?;
     let cluster_name = name(&cluster.metadata);
     check_name_is_free(world, index, cluster_name)?;
-    let routing = definition::routing(index)?;
+    let first_table = restore::first_table(index)?;
     if !world.is_surveyed(cluster) {
         let message = format!("Waiting for the pods of {cluster_name} to start.");
         return Ok(wait(world, index, Verdict::not_yet("WaitingForPods", message)));
     }
     if let Some(map) = world.map(&new_uuid(index)).filter(|map| map.recovery().is_none()) {
+        let Some(table) = first_table else {
+            return Ok(wait(world, index, restore::unread(index)?));
+        };
         if map.table().is_some() {
             return Ok(pending(take_ownership(world, index, map)?));
         }
-        let table = Cow::Owned(ShardTable::new(routing, index.spec.shards.at_first()));
-        return Ok(Binding::New(Placed { index, map, table }));
+        return Ok(Binding::New(Placed { index, map, table: Cow::Owned(table) }));
     }
     if let Some(retained) = find_retained(world, index, cluster_name) {
         return Ok(pending(adoption::adopt(world, index, retained)));
+    }
+    if first_table.is_none() {
+        return Ok(wait(world, index, restore::unread(index)?));
     }
     let spec = ShardMapSpec {
         cluster: cluster_name.into(),
@@ -143,6 +148,7 @@ fn take_ownership(
     map: &ShardMap,
 ) -> Result<Option<Action>, Verdict> {
     let mut draft = Draft::new(world, index);
+    draft.status.accepted = restore::first_definition(index).or(draft.status.accepted);
     definition::accept(index, &mut draft.status)?;
     draft.status.cluster = Some(map.spec.cluster.clone());
     draft.status.uuid = Some(map.uuid());

@@ -9,7 +9,7 @@ use crate::status::Verdict;
 
 /// Checks a spec on its own, as for a new index.
 pub fn check_spec(index: &SearchIndex) -> Result<(), String> {
-    routing(index).map(drop).map_err(|refusal| refusal.message)
+    crate::restore::first_table(index).map(drop).map_err(|refusal| refusal.message)
 }
 
 pub(crate) fn in_force() -> Verdict {

@@ -16,6 +16,7 @@ pub mod placement;
 mod pool;
 mod presence;
 mod reshard;
+mod restore;
 mod retention;
 mod scaling;
 mod series;

@@ -22,6 +22,9 @@ pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
         ours(&["searchclusters"], &["get", "list", "watch"]),
         ours(&["searchindices", "searchaliases", "searchindextemplates"], &["get", "list", "watch", "create", "update", "delete"]),
+        ours(&["searchrepositories", "searchsnapshots"], &["get", "list", "watch", "create", "update", "delete"]),
+        ours(&["searchsnapshotschedules"], &["get", "list", "watch"]),
+        ours(&["searchrepositories/status", "searchsnapshots/status", "searchsnapshotschedules/status"], &["update"]),
         ours(&["shardmaps"], &["get", "list", "watch", "create"]),
         ours(&["searchclusters/status", "searchindices/status", "shardmaps/status"], &["update"]),
     ]);

@@ -1,6 +1,7 @@
 //! Builds the Kubernetes objects of a `SearchCluster`. Pure.
 
 mod access;
+mod backups;
 mod pod;
 pub mod security;
 #[cfg(test)]

@@ -43,6 +43,9 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
         },
     });
     Additions::of(cluster).apply_to(&mut template["spec"]);
+    if let Some(backups) = &cluster.spec.backups {
+        merge(&mut template, &super::backups::patch(backups));
+    }
     merge(&mut template, &cluster.spec.pod_template.clone().into());
     // A pod with another value here would join another cluster, or none.
     merge(&mut template, &json!({"metadata": {"labels": {keys::CLUSTER: cluster.name_any()}}}));

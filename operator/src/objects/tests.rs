@@ -102,3 +102,24 @@ fn a_pods_account_has_no_right_to_secrets_and_none_to_change_what_runs() {
         assert!(!(resources.contains("secrets") || writes && runs_images), "{rule}");
     }
 }
+
+#[test]
+fn pods_get_the_claim_and_the_s3_service_of_their_cluster() {
+    let s3 = json!({"endpoint": "https://s3.example", "secretName": "keys"});
+    let object =
+        built(json!({"backups": {"claimName": "nfs", "s3": s3}}), json!({}), "StatefulSet");
+    let pod = &object["spec"]["template"]["spec"];
+    let named = |list: &Value, name: &str| {
+        list.as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
+    };
+    let (env, mounts) = (&pod["containers"][0]["env"], &pod["containers"][0]["volumeMounts"]);
+    assert_eq!(named(&pod["volumes"], "backups")["persistentVolumeClaim"]["claimName"], "nfs");
+    assert_eq!(
+        named(mounts, "backups")["mountPath"],
+        named(env, "SAKUIN_REPOSITORY_PATHS")["value"]
+    );
+    assert_eq!(named(mounts, "data")["mountPath"], "/data");
+    assert_eq!(named(env, "AWS_ENDPOINT_URL")["value"], "https://s3.example");
+    assert_eq!(named(env, "AWS_SECRET_ACCESS_KEY")["valueFrom"]["secretKeyRef"]["name"], "keys");
+    assert_eq!(named(env, "SAKUIN_S3_AMBIENT_CREDENTIALS"), Value::Null);
+}

@@ -2,6 +2,7 @@
 
 mod advice;
 mod alias;
+pub mod backup;
 mod ids;
 mod index;
 mod json_text;

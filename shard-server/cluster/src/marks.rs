@@ -27,6 +27,8 @@ pub const RETIRED_AT: &str = "index.series.retired_at";
 /// The segments that each shard is to be merged down to, and has been.
 pub const MERGE_TO: &str = "index.series.merge_to";
 pub const MERGED_TO: &str = "index.series.merged_to";
+/// The snapshot that it was restored from, as JSON.
+pub const ORIGIN: &str = "index.series.origin";
 
 /// Elasticsearch's own settings, which clients do set.
 pub const POLICY: &str = "index.lifecycle.name";

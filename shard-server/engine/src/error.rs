@@ -54,6 +54,14 @@ impl Error {
         matches!(self, Self::Corrupt { .. })
     }
 
+    /// Whether a newer release wrote the file, which is then no damage to repair.
+    pub fn is_newer_format(&self) -> bool {
+        match self {
+            Self::Io(source) => source.kind() == io::ErrorKind::Unsupported,
+            other => matches!(other, Self::Format { .. }),
+        }
+    }
+
     /// Whether the operation may succeed once there is room on the disk.
     pub fn is_disk_full(&self) -> bool {
         matches!(self.io_kind(), Some(io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded))

@@ -33,6 +33,7 @@ impl Calls {
         crate::documents::register(&mut calls);
         crate::tasks::register(&mut calls);
         crate::reshard::register(&mut calls);
+        crate::backup::register(&mut calls);
         crate::host::register(&mut calls);
         calls
     }

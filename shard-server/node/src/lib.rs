@@ -1,6 +1,7 @@
 //! Hosts shard copies, talks to peers and coordinates requests.
 
 pub mod admin;
+pub mod backup;
 mod calls;
 mod counters;
 pub mod documents;

@@ -36,6 +36,8 @@ pub struct Config {
     pub paging_memory: usize,
     /// Between rounds of checking every file on the volume.
     pub scrub_pause: Duration,
+    /// The directories and the S3 service that repositories may use.
+    pub repositories: Arc<sakuin_snapshot::Access>,
 }
 
 /// A handle on the node, through which a request sees only what its caller may.
@@ -105,6 +107,7 @@ impl Node {
         let node = Arc::new(Self { parts, permit: None });
         node.spawn(sakuin_transport::serve(peers, tls, Calls::all().handlers(&node)));
         node.spawn(Arc::clone(&node).follow_store());
+        node.spawn(Arc::clone(&node).tend_backups());
         node.spawn(Arc::clone(&node).report_growth());
         node.spawn(Arc::clone(&node).merge_when_told());
         node.spawn(Arc::clone(&node).drive_reshards());

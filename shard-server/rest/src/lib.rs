@@ -7,6 +7,7 @@ mod frame;
 pub mod fuzz;
 mod indices;
 mod search;
+mod snapshots;
 mod tasks;
 mod units;
 mod watch;
@@ -25,6 +26,7 @@ fn routes() -> frame::Routes {
     documents::routes(&mut routes);
     indices::routes(&mut routes);
     search::routes(&mut routes);
+    snapshots::routes(&mut routes);
     tasks::routes(&mut routes);
     watch::routes(&mut routes);
     routes

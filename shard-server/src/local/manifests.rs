@@ -24,6 +24,7 @@ pub(super) struct Manifests {
     indices: Vec<SearchIndex>,
     aliases: Vec<SearchAlias>,
     templates: Vec<SearchIndexTemplate>,
+    pub backups: super::backups::Backups,
 }
 
 impl Manifests {
@@ -53,6 +54,9 @@ impl Manifests {
                     );
                     self.cluster = cluster.spec;
                 }
+                Manifest::Repository(repository) => self.backups.add_repository(*repository),
+                Manifest::Snapshot(snapshot) => self.backups.add_snapshot(*snapshot)?,
+                Manifest::Schedule(schedule) => self.backups.add_schedule(*schedule)?,
                 Manifest::Alias(mut alias) => {
                     alias.spec.cluster = None;
                     self.aliases.push(*alias);
@@ -158,7 +162,7 @@ impl Manifests {
     }
 }
 
-async fn apply<T: Object>(
+pub(super) async fn apply<T: Object>(
     cache: &Cache<T>,
     new: &T,
     update: impl FnMut(&mut T),

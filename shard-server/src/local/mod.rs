@@ -1,6 +1,7 @@
 //! `sakuin local`: the parent process, which stands in for the API server, operator and kubelet.
 
 mod access;
+mod backups;
 pub mod child;
 mod example;
 mod manifests;
@@ -75,6 +76,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     let objects = Arc::new(Objects::open(&options.data)?);
     manifests.apply_cluster(&objects, &names).await?;
     manifests.apply_templates(&objects).await?;
+    manifests.backups.apply_repositories(&objects).await?;
 
     let (stop, stopping) = watch::channel(false);
     let mut supervisors = JoinSet::new();
@@ -140,6 +142,7 @@ async fn announce(
         example::load(&url, security).await.context("loading the example")?;
         path = example::SEARCH;
     }
+    manifests.backups.apply_snapshots(objects).await?;
     // The cluster is of use even if nobody reads this.
     let curl = access::curl(security);
     let _ = write!(

@@ -67,6 +67,8 @@ impl Supervisor {
             .args(["--nodes", &nodes.to_string(), "--host", &host.to_string()])
             .args(node.limits.iter().map(|choice| format!("--limit={choice}")))
             .args(node.security.arguments())
+            .args(node.repository_paths.iter().flat_map(|it| [Path::new("--repository-path"), it]))
+            .args(node.s3_ambient_credentials.then_some("--s3-ambient-credentials"))
             .args(["--paging-memory-mib", &node.paging_memory_mib.to_string()])
             .args(["--scrub-seconds", &node.scrub_seconds.to_string()])
             .args(["--api-version", &node.api_version, "--data"])

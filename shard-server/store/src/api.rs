@@ -4,6 +4,7 @@ use futures::{future::BoxFuture, stream::BoxStream};
 use sakuin_crds::{
     Note, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
 };
+use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -26,6 +27,9 @@ pub enum Kind {
     Pod,
     SearchAlias,
     SearchIndexTemplate,
+    SearchRepository,
+    SearchSnapshot,
+    SearchSnapshotSchedule,
 }
 
 /// Kubernetes writes an object's status apart from the rest of it.
@@ -99,6 +103,7 @@ macro_rules! objects {
 }
 
 objects!(SearchCluster, SearchIndex, ShardMap, Pod, SearchAlias, SearchIndexTemplate);
+objects!(SearchRepository, SearchSnapshot, SearchSnapshotSchedule);
 
 pub(crate) fn name_of(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()

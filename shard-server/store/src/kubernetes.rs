@@ -15,6 +15,7 @@ use kube::{
 use sakuin_crds::{
     Note, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys,
 };
+use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use serde_json::Value;
 
 use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
@@ -148,6 +149,9 @@ fn resource(kind: Kind) -> ApiResource {
         Kind::SearchIndex => ApiResource::erase::<SearchIndex>(&()),
         Kind::SearchAlias => ApiResource::erase::<SearchAlias>(&()),
         Kind::SearchIndexTemplate => ApiResource::erase::<SearchIndexTemplate>(&()),
+        Kind::SearchRepository => ApiResource::erase::<SearchRepository>(&()),
+        Kind::SearchSnapshot => ApiResource::erase::<SearchSnapshot>(&()),
+        Kind::SearchSnapshotSchedule => ApiResource::erase::<SearchSnapshotSchedule>(&()),
         Kind::ShardMap => ApiResource::erase::<ShardMap>(&()),
         Kind::Pod => ApiResource::erase::<Pod>(&()),
     }

@@ -19,4 +19,6 @@ pub use embedded::Embedded;
 pub use error::{Result, StoreError};
 pub use kubernetes::Kubernetes;
 pub use pipe::{PipeClient, serve_pipe};
+pub use pod::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
+pub use pod::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
 pub use pod::{ClusterStore, Written};

@@ -83,7 +83,7 @@ async fn the_journal_drops_a_torn_tail_and_refuses_other_damage() {
 
     for (damaged, error) in [
         (whole.replace("first", "fir5t"), "line 2 of the journal is corrupt"),
-        (whole.replace("sakuin-store 1", "sakuin-store 2"), "the journal is in an unknown format"),
+        (whole.replace("sakuin-store 1", "something else"), "the journal is in an unknown format"),
     ] {
         fs::write(&journal, &damaged).unwrap();
         assert_eq!(Embedded::open(directory).err().unwrap().to_string(), error);

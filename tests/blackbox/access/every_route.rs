@@ -99,3 +99,20 @@ fn rights_to_another_index_show_nothing_and_change_nothing() {
         other.get(path).ok();
     }
 }
+
+#[test]
+fn only_every_right_reaches_snapshots() {
+    let routes = route_table().into_iter().filter(|(_, path, _)| {
+        ["/_snapshot", "/_cat/snapshots", "/_cat/repositories"]
+            .iter()
+            .any(|it| path.starts_with(it))
+    });
+    let routes: Vec<_> = routes.collect();
+    assert!(routes.iter().any(|(_, path, _)| path.ends_with("_restore")));
+    for (method, template, need) in routes {
+        assert_eq!(need, Need::Admin, "{method} {template}");
+        user("watcher")
+            .send(method, &fill(&template, "other"), "")
+            .fails(403, "security_exception");
+    }
+}

@@ -157,7 +157,9 @@ impl Footer {
         };
         let version = u32::from_le_bytes(*version);
         if version != FORMAT_VERSION {
-            let reason = format!("segment format {version}; this release reads {FORMAT_VERSION}");
+            let reason = format!(
+                "a segment has format version {version}, and this release reads version {FORMAT_VERSION}"
+            );
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         }
         let start = body.len().checked_sub(u32::from_le_bytes(*length) as usize);

@@ -201,5 +201,8 @@ fn a_newer_format_is_refused() {
     let version = file.len() - 8;
     file[version] += 1;
     let error = Segment::open(OwnedBytes::new(file)).err().unwrap();
-    assert_eq!(error.to_string(), "segment format 2; this release reads 1");
+    assert_eq!(
+        error.to_string(),
+        "a segment has format version 2, and this release reads version 1"
+    );
 }

@@ -6,6 +6,7 @@ mod check;
 mod crash_tests;
 mod deletes;
 mod download;
+mod export;
 mod files;
 #[cfg(test)]
 mod fixture;

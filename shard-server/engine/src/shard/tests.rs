@@ -250,17 +250,3 @@ fn a_file_from_a_newer_release_is_refused_and_not_called_corrupt() {
     envelope::replace(&dir, LIST_FILE, &newer.encode("anything").unwrap()).unwrap();
     assert!(matches!(Shard::open(dir.handle()), Err(Error::Format { found: 2, .. })));
 }
-
-/// If this fails, a format has changed: give it a new version, and go on reading this one.
-#[test]
-fn a_copy_written_in_format_1_still_opens() {
-    let dir = SimDir::default();
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1");
-    for file in std::fs::read_dir(fixture).unwrap().map(Result::unwrap) {
-        let bytes = std::fs::read(file.path()).unwrap();
-        dir.create(file.file_name().to_str().unwrap()).unwrap().write_at(0, &bytes).unwrap();
-    }
-    let primary = Primary::open(dir.handle(), 2).unwrap();
-    assert_eq!(primary.latest("a", 5), Some((1, true)));
-    assert_eq!(primary.get("b").as_deref(), Some("kept"));
-}

@@ -160,7 +160,7 @@ impl Node {
     }
 
     /// Runs writes that belong together to their end, even if the client goes away.
-    pub(super) async fn to_completion<T: Send + 'static, F>(
+    pub(crate) async fn to_completion<T: Send + 'static, F>(
         self: &Arc<Self>,
         writes: impl FnOnce(Arc<Self>) -> F,
     ) -> Result<T>
@@ -181,7 +181,7 @@ impl Node {
 }
 
 /// What a client is told when the Store does not do what was asked about `name`.
-pub(super) fn refusal(name: &str, error: StoreError) -> Error {
+pub(crate) fn refusal(name: &str, error: StoreError) -> Error {
     let reason = error.to_string();
     match error {
         StoreError::NotFound => Error::index_not_found(name),

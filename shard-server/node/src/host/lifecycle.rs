@@ -151,6 +151,9 @@ impl Host {
         index: Arc<IndexMeta>,
         key: &ShardKey,
     ) -> sakuin_engine::Result<()> {
+        if !self.restore_if_due(&index, key).await {
+            return Ok(());
+        }
         let (host, shard) = (self.clone(), key.clone());
         let turn = self.opening.acquire().await;
         let (copy, life) = blocking(move || LocalCopy::open(host, index, shard)).await?;

@@ -13,6 +13,7 @@ mod proposals;
 mod readiness;
 mod requests;
 mod reshard;
+mod restore;
 mod scrub;
 mod sizes;
 mod throttle;
@@ -36,6 +37,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::buffers::Buffers;
 pub(crate) use self::calls::register;
+pub(crate) use self::copy::HeldList;
 use self::copy::{Ending, LocalCopy};
 pub(crate) use self::error::HostError;
 use self::lifecycle::Slots;
@@ -63,6 +65,7 @@ pub(crate) struct Host {
     cluster: watch::Receiver<Arc<ClusterState>>,
     client: Client,
     pools: Arc<Pools>,
+    repositories: Arc<sakuin_snapshot::Access>,
     new_replay: fn() -> Replay,
     /// Pool threads start tasks too.
     runtime: Handle,
@@ -102,6 +105,7 @@ impl Host {
             cluster,
             client,
             pools,
+            repositories: config.repositories.clone(),
             new_replay,
             runtime: Handle::current(),
             started: Instant::now(),

@@ -8,6 +8,7 @@ use sakuin_dsl::{Error, Result, Schema, json};
 pub struct Index {
     pub meta: Arc<IndexMeta>,
     derived: Arc<Derived>,
+    is_restoring: bool,
 }
 
 /// Shared between snapshots for as long as the definition stays the same.
@@ -89,7 +90,7 @@ impl Index {
                     blocks: BLOCKS.iter().filter(|block| is_set(block.setting)).collect(),
                 })
             });
-        Self { meta, derived }
+        Self { is_restoring: meta.restoring_from().is_some(), meta, derived }
     }
 
     pub fn name(&self) -> &str {
@@ -108,6 +109,11 @@ impl Index {
         self.meta.definition.closed
     }
 
+    /// Whether some of its shards have yet to be filled from a snapshot.
+    pub fn is_restoring(&self) -> bool {
+        self.is_restoring
+    }
+
     pub fn is_hidden(&self) -> bool {
         self.derived.hidden
     }
@@ -121,6 +127,10 @@ impl Index {
     pub fn permit(&self, access: Access) -> Result<()> {
         if self.is_closed() && matches!(access, Access::Read | Access::Write) {
             return Err(self.closed_error());
+        }
+        if self.is_restoring && access == Access::Write {
+            let reason = format!("index [{}] is being restored from a snapshot", self.name());
+            return Err(self.blame(Error::unavailable_shards(reason)));
         }
         match self.derived.blocks.iter().find(|block| block.stops.contains(&access)) {
             Some(block) => {

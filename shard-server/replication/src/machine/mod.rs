@@ -120,6 +120,11 @@ impl Machine {
         self.input(now, |machine| machine.stop(true));
     }
 
+    /// What the disk holds cannot be read by this release, and must be left as it is.
+    pub fn stand_aside(&mut self, now: Time) {
+        self.input(now, |machine| machine.stop(false));
+    }
+
     pub fn synced(&mut self, now: Time, barrier: Barrier) {
         self.input(now, |machine| machine.core.journal.synced(now, barrier));
     }

@@ -5,6 +5,7 @@ mod indices;
 mod nodes;
 mod reshard;
 mod shards;
+mod snapshots;
 mod table;
 
 use crate::frame::{Endpoint, Need, Reply, Routes, act};
@@ -21,9 +22,11 @@ const TABLES: &[(&str, Option<&str>, Need, Endpoint)] = &[
     ("pending_tasks", None, Need::MonitorCluster, cluster::pending_tasks),
     ("plugins", None, Need::MonitorCluster, cluster::plugins),
     ("recovery", Some("index"), Need::Monitor, shards::recovery),
+    ("repositories", None, Need::Admin, snapshots::repositories),
     ("reshard", Some("index"), Need::Monitor, reshard::reshard),
     ("segments", Some("index"), Need::Monitor, shards::segments),
     ("shards", Some("index"), Need::Monitor, shards::shards),
+    ("snapshots", Some("repository"), Need::Admin, snapshots::snapshots),
     ("templates", Some("name"), Need::MonitorCluster, indices::templates),
     ("thread_pool", Some("thread_pool_patterns"), Need::MonitorCluster, nodes::thread_pools),
 ];

@@ -92,7 +92,7 @@ fn line(entry: &Entry) -> io::Result<String> {
 fn parse(bytes: &[u8]) -> io::Result<Vec<Entry>> {
     let invalid = |reason: String| io::Error::new(io::ErrorKind::InvalidData, reason);
     let body = bytes.strip_prefix(FORMAT);
-    let body = body.ok_or_else(|| invalid("the journal is in an unknown format".into()))?;
+    let body = body.ok_or_else(|| invalid(describe_format(bytes)))?;
     let mut lines = (2..).zip(body.split_inclusive(|byte| *byte == b'\n')).peekable();
     let mut entries = Vec::new();
     while let Some((number, line)) = lines.next() {
@@ -103,6 +103,17 @@ fn parse(bytes: &[u8]) -> io::Result<Vec<Entry>> {
         }
     }
     Ok(entries)
+}
+
+fn describe_format(bytes: &[u8]) -> String {
+    let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let version = str::from_utf8(first_line).ok().and_then(|it| it.strip_prefix("sakuin-store "));
+    match version.and_then(|version| version.parse::<u32>().ok()) {
+        Some(found) => {
+            format!("the journal has format version {found}, and this release reads version 1")
+        }
+        None => "the journal is in an unknown format".into(),
+    }
 }
 
 fn checked(line: &[u8]) -> Option<&str> {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use sakuin_cluster::backup::RestoreSource;
 use sakuin_cluster::{
     Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
@@ -22,8 +23,17 @@ impl ClusterStore {
     /// starting. Of callers that race, all but one get [`StoreError::AlreadyExists`], and they
     /// too find the index in the state.
     pub async fn create_index(&self, new: NewIndex) -> Result<Arc<IndexMeta>> {
+        self.create_index_from(new, None).await
+    }
+
+    /// The same for an index that is filled from a snapshot.
+    pub async fn create_index_from(
+        &self,
+        new: NewIndex,
+        source: Option<RestoreSource>,
+    ) -> Result<Arc<IndexMeta>> {
         let name = new.name.clone();
-        let (object, created) = self.claim_name(new).await?;
+        let (object, created) = self.claim_name(new, source).await?;
         let waiting = self.wait_until_accepted(object.object_name(), &name);
         let late = || StoreError::Unavailable(format!("the operator has not set up [{name}] yet"));
         match tokio::time::timeout(CREATE_TIMEOUT, waiting).await.map_err(|_| late())? {
@@ -166,7 +176,11 @@ impl ClusterStore {
     }
 
     /// Finds or creates the object for a name.
-    async fn claim_name(&self, new: NewIndex) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
+    async fn claim_name(
+        &self,
+        new: NewIndex,
+        source: Option<RestoreSource>,
+    ) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
         let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
         let claims_name = |object: &SearchIndex| {
             let bound = object.status.as_ref().and_then(|status| status.cluster.as_ref());
@@ -179,7 +193,9 @@ impl ClusterStore {
             let holder = if cached.as_ref() == Some(name) {
                 indices.fetch(name).await
             } else {
-                match indices.create(&SearchIndex::undeclared(name, cluster, new.clone())).await {
+                let mut object = SearchIndex::undeclared(name, cluster, new.clone());
+                object.spec.restore_from = source.clone();
+                match indices.create(&object).await {
                     Err(StoreError::AlreadyExists) => indices.fetch(name).await,
                     created => return Ok((created?, true)),
                 }

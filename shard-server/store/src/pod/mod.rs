@@ -1,9 +1,11 @@
 //! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
 
+pub(crate) mod backups;
 mod indices;
 mod named;
 mod pool;
 mod project;
+pub(crate) mod restores;
 mod volume;
 
 use std::{io, sync::Arc};
@@ -33,6 +35,7 @@ struct Objects {
     aliases: Cache<SearchAlias>,
     templates: Cache<SearchIndexTemplate>,
     maps: Cache<ShardMap>,
+    backups: backups::Caches,
     pods: Cache<Pod>,
     /// Marked whenever any object has changed.
     changed: watch::Sender<()>,
@@ -51,6 +54,7 @@ impl ClusterStore {
             aliases: Cache::start(store.clone(), wake.clone()),
             templates: Cache::start(store.clone(), wake.clone()),
             maps: Cache::start(store.clone(), wake.clone()),
+            backups: backups::Caches::start(&store, &wake),
             pods: Cache::start(store, wake.clone()),
             changed: watch::Sender::new(()),
             duties: volume::Duties::default(),

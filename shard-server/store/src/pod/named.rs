@@ -78,7 +78,7 @@ impl Objects {
     }
 }
 
-trait Named: Object {
+pub(super) trait Named: Object {
     type Key: Ord + Clone;
     type Content: PartialEq;
 
@@ -147,7 +147,10 @@ impl Named for SearchIndexTemplate {
 }
 
 /// The object that holds each name in a cluster: the oldest that claims it.
-fn holders<T: Named>(cache: &Cache<T>, cluster: &str) -> BTreeMap<T::Key, Arc<Stored<T>>> {
+pub(super) fn holders<T: Named>(
+    cache: &Cache<T>,
+    cluster: &str,
+) -> BTreeMap<T::Key, Arc<Stored<T>>> {
     let mut objects = cache.all();
     objects.retain(|object| object.is_in(cluster));
     objects.sort_by(|a, b| b.metadata().creation_timestamp.cmp(&a.metadata().creation_timestamp));
@@ -155,7 +158,7 @@ fn holders<T: Named>(cache: &Cache<T>, cluster: &str) -> BTreeMap<T::Key, Arc<St
 }
 
 /// A new object's name follows from its key, so that the Store decides a race.
-async fn update<T: Named, E>(
+pub(super) async fn update<T: Named, E>(
     cache: &Cache<T>,
     cluster: &str,
     key: T::Key,

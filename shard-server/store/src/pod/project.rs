@@ -26,6 +26,7 @@ impl Projection {
 
     /// The next state, unless nothing that a node reads has changed.
     pub(super) fn advance(&mut self) -> Option<Arc<ClusterState>> {
+        self.objects.backups.forget_changes();
         let mut changed = self.state.version == 0;
         changed |= self.update_cluster();
         changed |= self.update_members();

@@ -3,6 +3,7 @@
 //! No effect blocks. Each starts or feeds a task that ends when it has nothing left to do, so an
 //! idle copy has no thread and no timer.
 
+mod backup;
 mod bequest;
 mod fetch;
 mod housekeeping;
@@ -28,6 +29,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+pub(crate) use self::backup::HeldList;
 use self::bequest::Bequests;
 use self::lists::Lists;
 pub(super) use self::primary::Primary;
@@ -252,7 +254,10 @@ impl LocalCopy {
     /// Takes the copy out of service because of what its disk did.
     fn fail(self: &Arc<Self>, error: &sakuin_engine::Error) {
         self.drive(|inner, now| {
-            if !inner.machine.has_failed() {
+            if !inner.machine.has_failed() && error.is_newer_format() {
+                inner.machine.stand_aside(now);
+                self.note_failure(inner, error.to_string(), Some(REOPEN_DAMAGED_AFTER));
+            } else if !inner.machine.has_failed() {
                 inner.machine.fail(now);
                 let delay = if error.is_corruption() { REOPEN_DAMAGED_AFTER } else { REOPEN_AFTER };
                 self.note_failure(inner, error.to_string(), Some(delay));

@@ -109,8 +109,10 @@ fn open_files(dir: &Arc<dyn Dir>, record: &mut CopyRecord) -> Result<Arc<Shard>>
         return open_files(dir, record);
     }
     let current = std::mem::replace(record, found);
+    // First, so that nothing is written beside files of a newer format.
+    let shard = Shard::reopen(dir.clone())?;
     if current.definition.version > record.definition.version {
         write_meta(&**dir, &CopyRecord { definition: current.definition, ..record.clone() })?;
     }
-    Shard::reopen(dir.clone())
+    Ok(shard)
 }

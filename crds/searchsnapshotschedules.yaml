@@ -1,0 +1,178 @@
+# Generated from crds/src by `UPDATE_CRDS=1 cargo test -p sakuin-crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: searchsnapshotschedules.sakuin.dev
+spec:
+  group: sakuin.dev
+  names:
+    categories:
+    - sakuin
+    kind: SearchSnapshotSchedule
+    plural: searchsnapshotschedules
+    singular: searchsnapshotschedule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
+    - jsonPath: .status.lastSuccessAt
+      name: Last success
+      type: date
+    - jsonPath: .status.nextAt
+      name: Next
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Makes SearchSnapshots at set times, and deletes the old ones.
+        properties:
+          spec:
+            description: What to save, and when.
+            properties:
+              cluster:
+                description: The SearchCluster to save. Optional while the namespace has only one.
+                nullable: true
+                type: string
+              ignoreUnavailable:
+                default: false
+                description: Passes over names that do not exist.
+                type: boolean
+              includeGlobalState:
+                default: true
+                description: Saves the templates and lifecycle policies too.
+                type: boolean
+              indices:
+                description: Indices, aliases and data streams, with wildcards and exclusions. By default, all.
+                items:
+                  type: string
+                type: array
+              metadata:
+                description: Up to 1,024 bytes of JSON to keep with the snapshot.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              partial:
+                default: false
+                description: Leaves out an index that cannot be saved, where the whole snapshot would otherwise fail.
+                type: boolean
+              repository:
+                description: The repository, by the name that clients use.
+                type: string
+              retention:
+                default: {}
+                description: Which of the schedule's snapshots are deleted. By default, none.
+                properties:
+                  deleteAfter:
+                    description: The age at which a snapshot is deleted, such as `30d`.
+                    nullable: true
+                    type: string
+                  maxCount:
+                    description: No more than this many are kept.
+                    format: uint32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  minCount:
+                    description: This many of the newest are kept whatever their age. The default is 1.
+                    format: uint32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+              schedule:
+                description: Five fields as in cron, `@hourly`, `@daily`, `@weekly`, `@monthly`, or `@every 30m`.
+                type: string
+              suspend:
+                default: false
+                description: Stops taking snapshots, and stops deleting them.
+                type: boolean
+              timeZone:
+                description: The zone of the schedule, such as `Asia/Tokyo`. UTC by default.
+                nullable: true
+                type: string
+            required:
+            - repository
+            - schedule
+            type: object
+          status:
+            description: What the schedule has done.
+            nullable: true
+            properties:
+              cluster:
+                description: The cluster that it is bound to.
+                nullable: true
+                type: string
+              conditions:
+                default: []
+                description: '`Ready`: the schedule can be read, and its last snapshot succeeded.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was decided on.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`.'
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastScheduledAt:
+                description: When the last one was.
+                nullable: true
+                type: string
+              lastSuccess:
+                description: The newest snapshot that succeeded.
+                nullable: true
+                type: string
+              lastSuccessAt:
+                description: When that one began.
+                nullable: true
+                type: string
+              nextAt:
+                description: When the next snapshot is due.
+                nullable: true
+                type: string
+              owed:
+                description: The name of a snapshot that is due, until its object exists.
+                nullable: true
+                type: string
+              problem:
+                description: What is wrong with the schedule, or went wrong with its last snapshot.
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: SearchSnapshotSchedule
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

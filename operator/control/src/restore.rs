@@ -1,0 +1,47 @@
+//! What an index starts from: its spec alone, or a snapshot that a pod has read for it.
+
+use std::sync::Arc;
+
+use sakuin_cluster::{Definition, ShardTable, Term};
+use sakuin_crds::{SearchIndex, SearchIndexStatus};
+use sakuin_dsl::names::check_index_name;
+
+use crate::{definition, status::Verdict};
+
+/// The shards of a new index, if its spec is valid. `None` until its snapshot has been read.
+pub(crate) fn first_table(index: &SearchIndex) -> Result<Option<ShardTable>, Verdict> {
+    if index.spec.restore_from.is_none() {
+        return Ok(Some(ShardTable::new(
+            definition::routing(index)?,
+            index.spec.shards.at_first(),
+        )));
+    }
+    check_index_name(index.index_name()).map_err(|why| Verdict::no("Refused", why.to_string()))?;
+    let Some(accepted) = first_definition(index) else { return Ok(None) };
+    definition::accept(
+        index,
+        &mut SearchIndexStatus { accepted: Some(accepted), ..Default::default() },
+    )?;
+    Ok(index.restore_plan().and_then(|plan| Some(plan.layout.as_ref()?.table())))
+}
+
+/// What the spec is merged into.
+pub(crate) fn first_definition(index: &SearchIndex) -> Option<Arc<Definition>> {
+    index.restore_plan()?.definition.clone().map(Arc::new)
+}
+
+/// Why there is no first table yet, or why there can be none.
+pub(crate) fn unread(index: &SearchIndex) -> Result<Verdict, Verdict> {
+    match index.restore_plan().and_then(|plan| plan.problem.as_ref()) {
+        Some(problem) => Err(Verdict::no("CannotRestore", problem)),
+        None => Ok(Verdict::not_yet("ReadingSnapshot", "Waiting for a pod to read the snapshot.")),
+    }
+}
+
+/// Whether `kept`, of which no volume has a copy, must give way to a restore. It is what remains
+/// of an index that never started, and adopting it would start this one empty.
+pub(crate) fn supersedes(index: &SearchIndex, kept: &ShardTable) -> bool {
+    index.spec.restore_from.is_some()
+        && index.uuid().is_none()
+        && kept.shards.iter().all(|shard| shard.term == Term(0))
+}

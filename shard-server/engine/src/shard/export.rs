@@ -1,0 +1,35 @@
+//! A segment list apart from its log, so that another shard can start from it.
+
+use super::{LIST_FORMAT, ListId, Receipts, SegmentList, Shard};
+use crate::Result;
+use crate::log::Position;
+
+/// What an imported list covers: one entry from before any term, so that an empty copy is behind.
+const IMPORTED: Position = Position { term: 0, index: 1 };
+
+impl SegmentList {
+    /// The list without what only its own log and coordinators need.
+    pub fn export(&self) -> Result<Vec<u8>> {
+        LIST_FORMAT.encode(&Self {
+            id: ListId { term: 0, generation: 1 },
+            covers: IMPORTED,
+            definition: None,
+            receipts: Receipts::default(),
+            lineage: Default::default(),
+            ..self.clone()
+        })
+    }
+
+    pub fn import(bytes: &[u8]) -> Result<Self> {
+        LIST_FORMAT.decode("the saved segment list", bytes)
+    }
+}
+
+impl Shard {
+    /// Durably starts an empty copy from an imported list, whose files have been downloaded.
+    pub fn start_from(&self, list: SegmentList) -> Result<()> {
+        let covers = list.covers;
+        self.flush(&self.open_list(list)?)?;
+        self.log.reset(covers)
+    }
+}

@@ -1,0 +1,142 @@
+//! Putting, getting, checking and deleting repositories.
+
+use std::sync::Arc;
+
+use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
+use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use serde_json::{Value, json};
+
+use crate::frame::{Action, Reply, Request, act};
+use crate::indices::NameSelection;
+
+/// Whoever may register a repository must not be able to send the cluster's credentials elsewhere.
+const THE_CLUSTERS: [&str; 7] =
+    ["endpoint", "protocol", "region", "access_key", "secret_key", "session_token", "proxy.host"];
+
+pub(crate) fn type_name(kind: RepositoryKind) -> &'static str {
+    match kind {
+        RepositoryKind::Fs => "fs",
+        RepositoryKind::S3 => "s3",
+    }
+}
+
+/// The repositories that a list of names and patterns selects. Each plain name must exist.
+pub(crate) async fn selected(
+    node: &Node,
+    names: &NameSelection,
+) -> Result<Vec<(String, RepositorySettings)>> {
+    let mut all = node.repositories().await?;
+    if let Some(name) = names.explicit().find(|name| all.iter().all(|(known, _)| known != name)) {
+        return Err(Node::repository_missing(name));
+    }
+    all.retain(|(name, _)| names.contains(name));
+    Ok(all)
+}
+
+pub(super) fn names(request: &Request) -> Result<NameSelection> {
+    NameSelection::new(request.list("repository").unwrap_or_default())
+}
+
+pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.skip_master_options()?;
+    let names = names(request)?;
+    act(async move {
+        let each = selected(&node, &names).await?.into_iter().map(|(name, it)| (name, render(it)));
+        Ok(Reply::json(&each.collect::<Value>()))
+    })
+}
+
+fn render(settings: RepositorySettings) -> Value {
+    let given = [
+        ("location", settings.location),
+        ("bucket", settings.bucket),
+        ("base_path", settings.base_path),
+        ("readonly", settings.read_only.then(|| "true".into())),
+        ("max_snapshot_bytes_per_sec", settings.max_snapshot_bytes_per_sec),
+        ("max_restore_bytes_per_sec", settings.max_restore_bytes_per_sec),
+    ];
+    let given: Value = given.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    json!({"type": type_name(settings.kind), "settings": given})
+}
+
+pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.timeout()?;
+    let body = request.required_json()?;
+    let mut body = Object::new("put_repository", &body)?;
+    let kind = match json::string("type", body.required("type")?)? {
+        "fs" => RepositoryKind::Fs,
+        "s3" => RepositoryKind::S3,
+        other => return Err(Error::unsupported(format_args!("repository type [{other}]"))),
+    };
+    let settings = read_settings(kind, Object::new("settings", body.required("settings")?)?)?;
+    let verify = request.boolean("verify")?.or(body.boolean("verify")?).unwrap_or(true);
+    body.finish()?;
+    let name = request.path("repository");
+    act(async move { node.put_repository(&name, settings, verify).await.map(|()| acknowledged()) })
+}
+
+fn read_settings(kind: RepositoryKind, mut given: Object<'_>) -> Result<RepositorySettings> {
+    if let Some((name, _)) = given.next_of(&THE_CLUSTERS) {
+        return Err(Error::illegal_argument(format!(
+            "[{name}] cannot be set on a repository: the S3 endpoint and credentials are the cluster's"
+        )));
+    }
+    // Only the value that describes what sakuin does anyway.
+    for (name, always) in
+        [("client", "default"), ("compress", "true"), ("path_style_access", "true")]
+    {
+        if let Some(other) = given.text(name)?.filter(|value| value != always) {
+            return Err(Error::unsupported(format_args!("repository setting [{name}: {other}]")));
+        }
+    }
+    let read_only = given.boolean("readonly")?.unwrap_or(false);
+    let mut text = |name| Ok::<_, Error>(given.text(name)?.map(|value| value.into_owned()));
+    let settings = RepositorySettings {
+        kind,
+        location: text("location")?,
+        bucket: text("bucket")?,
+        base_path: text("base_path")?,
+        read_only,
+        max_snapshot_bytes_per_sec: text("max_snapshot_bytes_per_sec")?,
+        max_restore_bytes_per_sec: text("max_restore_bytes_per_sec")?,
+    };
+    given.finish_with(|name| Error::unsupported(format_args!("repository setting [{name}]")))?;
+    Ok(settings)
+}
+
+pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.timeout()?;
+    let names = NameSelection::new(super::requests::required_names(request, "repository")?)?;
+    act(async move {
+        let names: Vec<_> =
+            selected(&node, &names).await?.into_iter().map(|(name, _)| name).collect();
+        node.delete_repositories(&names).await.map(|()| acknowledged())
+    })
+}
+
+pub(super) fn verify(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.timeout()?;
+    let name = request.path("repository");
+    act(async move {
+        let pods = node.verify_repository(&node.shelf(&name).await?).await?;
+        let nodes: Value = pods.iter().map(|pod| (pod.as_str(), json!({"name": pod}))).collect();
+        Ok(Reply::json(&json!({"nodes": nodes})))
+    })
+}
+
+pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<Action> {
+    request.timeout()?;
+    let name = request.path("repository");
+    act(async move {
+        let swept = node.shelf(&name).await?.clean_up().await?;
+        Ok(Reply::json(
+            &json!({"results": {"deleted_bytes": swept.bytes, "deleted_blobs": swept.files}}),
+        ))
+    })
+}
+
+pub(super) fn acknowledged() -> Reply {
+    Reply::json(&json!({"acknowledged": true}))
+}

@@ -1,0 +1,48 @@
+//! Repositories of snapshots, in a directory or a bucket, and when snapshots are taken and deleted.
+//!
+//! | Path | Holds | Written |
+//! |---|---|---|
+//! | `catalog/GENERATION` | Which snapshots are complete, and which are being written | Only if absent, so it is a compare-and-swap |
+//! | `manifests/SNAPSHOT.RUN` | A snapshot's indices and files | Once, before the catalog names it |
+//! | `data/SNAPSHOT/INDEX.SHARD.FILE.PART` | Part of a file, under the snapshot that first had it | While that snapshot is pending |
+//!
+//! A snapshot may use only its own files and those of the snapshots that were complete when it
+//! began, and the catalog says which those are. So a file that one generation does not account
+//! for is never wanted again, and can be removed without a lock or a clock.
+
+mod access;
+mod catalog;
+mod cron;
+mod encoding;
+mod error;
+mod files;
+mod manifest;
+mod probe;
+mod repository;
+mod retention;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod writing;
+
+pub use access::Access;
+pub use catalog::{Catalog, Entry, Pending, Totals};
+pub use cron::Timetable;
+pub use error::{Error, Result};
+pub use files::{Inventory, Source};
+pub use manifest::{
+    Failure, Manifest, SavedFile, SavedIndex, SavedShard, SavedStream, SavedTemplate,
+};
+pub use repository::Repository;
+pub use retention::{Finished, expired};
+pub use sweep::Swept;
+pub use writing::Standing;
+
+/// An id that is never used twice, and is safe in a path.
+fn new_id() -> String {
+    sakuin_cluster::IndexUuid::random().to_string()
+}
+
+fn is_id(text: &str) -> bool {
+    sakuin_cluster::IndexUuid::from(text).is_well_formed()
+}

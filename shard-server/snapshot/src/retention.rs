@@ -1,0 +1,78 @@
+//! Which of a schedule's snapshots have had their day.
+
+use jiff::Timestamp;
+use sakuin_cluster::backup::{SnapshotPhase, SnapshotRetention};
+use sakuin_dsl::json::duration;
+
+/// How many failures stay to be looked at.
+const KEPT_FAILURES: usize = 3;
+
+pub struct Finished {
+    pub phase: SnapshotPhase,
+    pub at: Timestamp,
+}
+
+/// The positions of those to delete. Partial snapshots are counted apart, so that they never
+/// take the place of one that succeeded.
+pub fn expired(
+    retention: &SnapshotRetention,
+    snapshots: &[Finished],
+    now: Timestamp,
+) -> Result<Vec<usize>, String> {
+    let max_age = retention.delete_after.as_ref().map(|it| duration("retention.deleteAfter", it));
+    let max_age = max_age.transpose().map_err(|error| error.reason().to_owned())?;
+    let least = retention.min_count.unwrap_or(1) as usize;
+    let most = retention.max_count.map_or(usize::MAX, |count| count as usize);
+    if least == 0 || most < least {
+        return Err("retention.minCount must be at least 1, and at most maxCount".into());
+    }
+    let is_old = |at: usize| {
+        let age = now.duration_since(snapshots[at].at);
+        max_age.is_some_and(|max_age| age.is_positive() && age.unsigned_abs() >= max_age)
+    };
+    let mut doomed = Vec::new();
+    for phase in [SnapshotPhase::Succeeded, SnapshotPhase::Partial, SnapshotPhase::Failed] {
+        let mut alike: Vec<_> =
+            (0..snapshots.len()).filter(|at| snapshots[*at].phase == phase).collect();
+        alike.sort_by_key(|at| std::cmp::Reverse(snapshots[*at].at));
+        let most = if phase == SnapshotPhase::Failed { KEPT_FAILURES } else { most };
+        let ranked = alike.into_iter().enumerate();
+        let over = ranked.filter(|(newer, at)| *newer >= most || (*newer >= least && is_old(*at)));
+        doomed.extend(over.map(|(_, at)| at));
+    }
+    Ok(doomed)
+}
+
+#[cfg(test)]
+mod tests {
+    use SnapshotPhase::{Failed, Partial, Succeeded};
+
+    use super::*;
+
+    /// Each snapshot is a day older than the one before it, and the first is a day old.
+    fn doomed(
+        phases: &[SnapshotPhase],
+        retention: serde_json::Value,
+    ) -> Result<Vec<usize>, String> {
+        let day = |number: i64| Timestamp::from_second(number * 86_400).unwrap();
+        let each = (1..).zip(phases).map(|(age, &phase)| Finished { phase, at: day(100 - age) });
+        expired(&serde_json::from_value(retention).unwrap(), &each.collect::<Vec<_>>(), day(100))
+    }
+
+    #[test]
+    fn counts_outrank_age_and_only_a_success_replaces_a_success() {
+        use serde_json::json;
+        let four = [Succeeded; 4];
+        assert_eq!(doomed(&four, json!({})), Ok(vec![]));
+        assert_eq!(doomed(&four, json!({"deleteAfter": "3d"})), Ok(vec![2, 3]));
+        assert_eq!(doomed(&four, json!({"deleteAfter": "1s"})), Ok(vec![1, 2, 3]));
+        assert_eq!(doomed(&four, json!({"deleteAfter": "1s", "minCount": 3})), Ok(vec![3]));
+        assert_eq!(doomed(&four, json!({"deleteAfter": "9d", "maxCount": 2})), Ok(vec![2, 3]));
+        let decline = [Failed, Failed, Failed, Failed, Partial, Partial, Succeeded];
+        assert_eq!(doomed(&decline, json!({"maxCount": 1})), Ok(vec![5, 3]));
+        for wrong in [json!({"deleteAfter": "30"}), json!({"maxCount": 0}), json!({"minCount": 0})]
+        {
+            assert!(doomed(&four, wrong).is_err());
+        }
+    }
+}

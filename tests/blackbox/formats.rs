@@ -1,0 +1,229 @@
+//! What was stored in each format still opens, and a newer format is refused and left alone.
+//!
+//! If a fixture no longer opens, give the new format a new version, and go on reading the old one.
+//! `UPDATE_FIXTURES=1 cargo test --test blackbox formats` writes `tests/fixtures/format-1` again.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::backups::files_under;
+use crate::harness::{Cluster, program, wait_until};
+
+const DECLARED: &str = "
+apiVersion: sakuin.dev/v1alpha1
+kind: SearchSnapshotSchedule
+metadata: {name: nightly}
+spec: {repository: saved, schedule: '@daily', suspend: true, retention: {maxCount: 7}}
+";
+
+fn fixture() -> &'static Path {
+    static FIXTURE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1");
+        if std::env::var_os("UPDATE_FIXTURES").is_some() {
+            write_fixture(&folder);
+        }
+        folder
+    });
+    &FIXTURE
+}
+
+/// Puts the files of `from` in place of those of `to`.
+fn copy(from: &Path, to: &Path) {
+    let _ = fs::remove_dir_all(to);
+    for (path, bytes) in files_under(from) {
+        let path = to.join(path.strip_prefix(from).unwrap());
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
+    }
+}
+
+/// One index with a segment, a delete and a tombstone that are flushed, and a write that is only
+/// in the log.
+fn write_fixture(folder: &Path) {
+    let scratch = tempfile::tempdir().unwrap();
+    let (allowed, manifest) =
+        (scratch.path().to_str().unwrap(), scratch.path().join("declared.yaml"));
+    fs::write(&manifest, DECLARED).unwrap();
+    let mut cluster =
+        Cluster::start_with(1, &["--repository-path", allowed, "-f", manifest.to_str().unwrap()]);
+    let node = cluster.node(0);
+    node.put(
+        "/_index_template/books",
+        json!({"index_patterns": ["books"], "template": {"aliases": {"shelf": {}}}}),
+    )
+    .ok();
+    let settings = json!({"number_of_replicas": 0, "refresh_interval": -1, "gc_deletes": "36500d"});
+    node.put("/books", json!({"settings": settings})).ok();
+    node.load("books", (0..8).map(|n| json!({"title": format!("tale number {n}"), "pages": n})));
+    node.delete("/books/_doc/0").ok();
+    node.put("/_snapshot/saved", json!({"type": "fs", "settings": {"location": "repository"}}))
+        .ok();
+    node.put("/_snapshot/saved/one?wait_for_completion", Value::Null).ok();
+    // A start compacts the Store's journal.
+    cluster.crash_and_restart();
+    cluster.node(0).post("/books/_flush", Value::Null).ok();
+    cluster.node(0).put("/books/_doc/logged", json!({"title": "tale number 8", "pages": 8})).ok();
+    let (store, volume) = (cluster.store(), cluster.data_of(0));
+    cluster.crash_and_restart_after(|| {
+        copy(&store, &folder.join("store"));
+        copy(&volume.join("indices"), &folder.join("indices"));
+        copy(&scratch.path().join("repository"), &folder.join("repository"));
+    });
+    let journal = fs::read_to_string(folder.join("store/journal")).unwrap();
+    let entries =
+        journal.lines().skip(1).map(|line| serde_json::from_str::<Value>(&line[9..]).unwrap());
+    let latest: BTreeMap<_, _> = entries
+        .map(|mut it| (it["kind"].as_str().unwrap().to_owned(), it["object"].take()))
+        .collect();
+    fs::write(folder.join("resources.json"), format!("{:#}\n", json!(latest))).unwrap();
+}
+
+/// The path of a value of `old` that `new` lacks or has changed.
+fn lost(old: &Value, new: &Value) -> Option<String> {
+    match old {
+        Value::Object(old) => {
+            old.iter().find_map(|(key, it)| Some(format!("{key}.{}", lost(it, &new[key])?)))
+        }
+        Value::Array(old) => old.iter().enumerate().find_map(|(at, it)| lost(it, &new[at])),
+        old => (!old.is_null() && old != new).then(|| old.to_string()),
+    }
+}
+
+#[test]
+fn every_resource_is_read_with_all_its_fields() {
+    use sakuin_crds::*;
+    let old: Value =
+        serde_json::from_slice(&fs::read(fixture().join("resources.json")).unwrap()).unwrap();
+    macro_rules! reread {
+        ($($kind:ident),*) => {[$({
+            let old = &old[stringify!($kind)];
+            let new = json!(serde_json::from_value::<$kind>(old.clone()).unwrap());
+            lost(&old["spec"], &new["spec"]).or(lost(&old["status"], &new["status"]))
+        }),*]};
+    }
+    let losses = reread!(
+        SearchAlias,
+        SearchCluster,
+        SearchIndex,
+        SearchIndexTemplate,
+        SearchRepository,
+        SearchSnapshot,
+        SearchSnapshotSchedule,
+        ShardMap
+    );
+    assert_eq!(losses.to_vec(), vec![None; definitions().len()]);
+
+    let newer = yaml::parse(&DECLARED.replace("v1alpha1", "v2")).unwrap_err().to_string();
+    assert_eq!(
+        newer,
+        "document 1 has the version sakuin.dev/v2, and this release reads sakuin.dev/v1alpha1"
+    );
+}
+
+#[test]
+fn a_store_a_copy_and_a_snapshot_of_format_1_open_and_a_newer_snapshot_does_not() {
+    let allowed = tempfile::tempdir().unwrap();
+    let repository = allowed.path().join("repository");
+    copy(&fixture().join("repository"), &repository);
+    let mut cluster =
+        Cluster::start_with(1, &["--repository-path", allowed.path().to_str().unwrap()]);
+    let (store, volume) = (cluster.store(), cluster.data_of(0));
+    cluster.crash_and_restart_after(|| {
+        copy(&fixture().join("store"), &store);
+        copy(&fixture().join("indices"), &volume.join("indices"));
+    });
+    let node = cluster.node(0);
+    let rename = json!({"rename_pattern": "books", "rename_replacement": "restored", "include_aliases": false});
+    node.post("/_snapshot/saved/one/_restore?wait_for_completion", rename).ok();
+    node.wait_for_green("books");
+    node.get("/_index_template/books").ok();
+    for (index, pages) in [("shelf", 36.0), ("restored", 28.0)] {
+        node.post(&format!("/{index}/_refresh"), Value::Null).ok();
+        let search = json!({"query": {"match_phrase": {"title": "tale number"}}, "aggs": {"pages": {"sum": {"field": "pages"}}}});
+        assert_eq!(
+            node.post(&format!("/{index}/_search"), search).ok()["aggregations"]["pages"]["value"],
+            pages
+        );
+        assert_eq!(node.get(&format!("/{index}/_doc/3")).ok()["_source"]["title"], "tale number 3");
+        assert_eq!(node.put(&format!("/{index}/_create/0"), json!({})).ok()["_version"], 3);
+    }
+
+    for folder in ["manifests", "catalog"] {
+        let (path, mut bytes) = files_under(&repository.join(folder)).pop_last().unwrap();
+        bytes["sakuin-snapshot ".len()] = b'2';
+        fs::write(path, bytes).unwrap();
+        let before = files_under(&repository);
+        node.delete("/_snapshot/saved/one")
+            .fails(500, "has format version 2, and this release reads version 1");
+        if folder == "catalog" {
+            node.put("/_snapshot/saved/two", Value::Null).fails(500, "has format version 2");
+            node.post("/_snapshot/saved/_cleanup", Value::Null).fails(500, "has format version 2");
+        }
+        assert!(files_under(&repository) == before, "{folder}");
+    }
+}
+
+#[test]
+fn a_newer_store_stops_the_start() {
+    let data = tempfile::tempdir().unwrap();
+    let journal = fs::read_to_string(fixture().join("store/journal")).unwrap();
+    fs::create_dir(data.path().join("store")).unwrap();
+    fs::write(data.path().join("store/journal"), journal.replacen("store 1", "store 2", 1))
+        .unwrap();
+    let before = files_under(data.path());
+    let output = Command::new(program())
+        .args(["local", "--port=0", "--data"])
+        .arg(data.path())
+        .output()
+        .unwrap();
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        error.contains("the journal has format version 2, and this release reads version 1"),
+        "{error}"
+    );
+    assert!(files_under(data.path()) == before);
+}
+
+/// A damaged copy would be rebuilt from the other.
+#[test]
+fn a_newer_copy_is_left_as_it_is_while_another_serves() {
+    const LOG_HEADER_BYTES: usize = 32;
+    let mut cluster = Cluster::start(2);
+    let folders = ["list", "log", "meta"].map(|kind| {
+        cluster.node(0).create_index(kind, 1, 1, json!({}));
+        cluster.node(0).load(kind, [json!({"n": 1})]);
+        cluster.node(0).post(&format!("/{kind}/_flush"), Value::Null).ok();
+        let uuid = cluster.node(0).get(&format!("/_cat/indices/{kind}?h=uuid")).text();
+        (kind, cluster.data_of(1).join("indices").join(uuid.trim()))
+    });
+    let mut before = Vec::new();
+    cluster.crash_and_restart_after(|| {
+        for (kind, folder) in &folders {
+            let is_it = |(path, _): &(PathBuf, _)| path.extension().is_some_and(|it| it == *kind);
+            let (path, mut bytes) = files_under(folder).into_iter().rfind(is_it).unwrap();
+            let end = if *kind == "log" { LOG_HEADER_BYTES } else { bytes.len() } - 4;
+            bytes[4] = 2;
+            let mut checksum = flate2::Crc::new();
+            checksum.update(&bytes[..end]);
+            bytes[end..end + 4].copy_from_slice(&checksum.sum().to_le_bytes());
+            fs::write(path, bytes).unwrap();
+            before.push(files_under(folder));
+        }
+    });
+    let node = cluster.node(0);
+    for (kind, _) in &folders {
+        node.put(&format!("/{kind}/_doc/1?refresh"), json!({"n": 2})).ok();
+        wait_until("the copy to be refused", || {
+            let details = node.get(&format!("/_cat/shards/{kind}?h=unassigned.details")).text();
+            details.contains("has format version 2, and this release reads version 1")
+        });
+    }
+    for ((kind, folder), before) in folders.iter().zip(before) {
+        assert!(files_under(folder) == before, "{kind}");
+    }
+}
