@@ -51,7 +51,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         store: Arc::new(store),
         http: listen(options.port).await?,
         peers: listen(options.peer_port).await?,
-        linger: Duration::from_secs(2),
+        linger: Duration::from_secs(4),
     };
     node::run(launch).await
 }

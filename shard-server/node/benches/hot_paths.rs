@@ -55,7 +55,7 @@ fn main() {
 
 fn build_segment(numbers: Range<usize>) -> Vec<u8> {
     let (mut parser, mut doc) = (Parser::default(), IndexedDoc::default());
-    let (mut builder, mut file) = (SegmentBuilder::new().unwrap(), Vec::new());
+    let (mut builder, mut file) = (SegmentBuilder::default(), Vec::new());
     for number in numbers {
         let (id, source) = (&number.to_string(), SOURCES[number].as_bytes());
         parser.parse(&SCHEMA, id, None, source, &mut doc).unwrap();

@@ -11,50 +11,43 @@ use sakuin_plan::{
     Value,
 };
 use smallvec::SmallVec;
-use tantivy::columnar::{ColumnType, ColumnarWriter};
-use tantivy::store::StoreWriter;
+use tantivy::columnar::ColumnarWriter;
 
-use super::column::column_name;
+use super::cells::{Cell, Cells};
 use super::format::{Components, FieldInfo, Spool};
 use super::inverter::Inverter;
 use super::postings_writer::InvertedWriter;
-use super::stored::{StoredDoc, Versioning, store_writer};
+use super::store::StoreWriter;
+use super::stored::{StoredDoc, Versioning};
 
 #[derive(Default)]
 struct FieldBuilder {
     inverter: Option<Inverter>,
-    column: Option<String>,
-}
-
-/// A value on its way to a column. Sorting a row's values groups them by field.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Cell<'a> {
-    Number(u64),
-    Bytes(&'a [u8]),
+    cells: Cells,
 }
 
 pub struct SegmentBuilder {
     fields: IndexMap<String, FieldBuilder, RandomState>,
-    columns: ColumnarWriter,
     store: StoreWriter,
     spools: Components<Spool>,
     record: Vec<u8>,
     max_doc: DocId,
 }
 
-impl SegmentBuilder {
-    pub fn new() -> io::Result<Self> {
+impl Default for SegmentBuilder {
+    fn default() -> Self {
         let spools = Components::spools(None);
-        Ok(Self {
+        Self {
             fields: IndexMap::default(),
-            columns: ColumnarWriter::default(),
-            store: store_writer(&spools.store)?,
+            store: StoreWriter::new(&spools.store),
             spools,
             record: Vec::new(),
             max_doc: 0,
-        })
+        }
     }
+}
 
+impl SegmentBuilder {
     /// Returns the document's number. Its nested objects take the numbers just before it.
     pub fn add(
         &mut self,
@@ -63,12 +56,12 @@ impl SegmentBuilder {
         indexed: &IndexedDoc,
     ) -> io::Result<DocId> {
         for row in indexed.nested_rows() {
-            self.store.store_bytes(&[])?;
+            self.store.add(&[])?;
             self.add_row(indexed, row, versioning);
         }
         let doc = self.max_doc;
         stored.encode(&mut self.record)?;
-        self.store.store_bytes(&self.record)?;
+        self.store.add(&self.record)?;
         self.inverter(ID_FIELD, Postings::Docs, false).add(doc, once((stored.id.as_bytes(), 0)), 0);
         self.add_row(indexed, indexed.root_row(), versioning);
         Ok(doc)
@@ -82,7 +75,7 @@ impl SegmentBuilder {
             (SEQ_NO_FIELD, versioning.seq_no),
             (PRIMARY_TERM_FIELD, versioning.primary_term),
         ] {
-            cells.push((self.column(name, ColumnType::U64), Cell::Number(encode_i64(value))));
+            cells.push((self.field(name), Cell::Number(encode_i64(value))));
         }
         for entry in row {
             match indexed.read(entry) {
@@ -95,21 +88,17 @@ impl SegmentBuilder {
                     self.inverter(name, options.postings, options.norms).add(doc, tokens, spanned);
                 }
                 (name, Value::Number(number)) => {
-                    cells.push((self.column(name, ColumnType::U64), Cell::Number(number)));
+                    cells.push((self.field(name), Cell::Number(number)));
                 }
                 (name, Value::Bytes(bytes)) => {
-                    cells.push((self.column(name, ColumnType::Bytes), Cell::Bytes(bytes)));
+                    cells.push((self.field(name), Cell::Bytes(bytes)));
                 }
             }
         }
         cells.sort_unstable();
         cells.dedup_by(|left, right| left == right && matches!(left.1, Cell::Bytes(_)));
         for (field, cell) in cells {
-            let name = self.fields[field].column.as_deref().unwrap_or_default();
-            match cell {
-                Cell::Number(number) => self.columns.record_numerical(doc, name, number),
-                Cell::Bytes(bytes) => self.columns.record_bytes(doc, name, bytes),
-            }
+            self.fields[field].cells.push(doc, cell);
         }
         self.max_doc += 1;
     }
@@ -124,16 +113,6 @@ impl SegmentBuilder {
         self.fields[field].inverter.get_or_insert_with(|| Inverter::new(recorded, has_norms))
     }
 
-    fn column(&mut self, name: &str, kind: ColumnType) -> usize {
-        let field = self.field(name);
-        self.fields[field].column.get_or_insert_with(|| {
-            let name = column_name(name);
-            self.columns.record_column_type(&name, kind, false);
-            name
-        });
-        field
-    }
-
     /// Documents and nested objects added so far.
     pub fn max_doc(&self) -> DocId {
         self.max_doc
@@ -143,26 +122,29 @@ impl SegmentBuilder {
     pub fn memory_used(&self) -> usize {
         let inverters = self.fields.values().filter_map(|field| field.inverter.as_ref());
         inverters.map(Inverter::memory_used).sum::<usize>()
-            + self.columns.mem_usage()
+            + self.fields.values().map(|field| field.cells.memory_used()).sum::<usize>()
             + self.spools.store.len().unwrap_or(0) as usize
     }
 
     pub fn finish(mut self, out: &mut dyn Write) -> io::Result<()> {
         self.store.close()?;
-        let mut columns = self.spools.columns.writer();
-        self.columns.serialize(self.max_doc, None, &mut columns)?;
-        columns.flush()?;
-        drop(self.columns);
-
         self.fields.sort_unstable_keys();
-        let mut writer = InvertedWriter::new(&self.spools, self.max_doc);
+        let (mut columns, mut writer) =
+            (ColumnarWriter::default(), InvertedWriter::new(&self.spools, self.max_doc));
         let mut infos = Vec::with_capacity(self.fields.len());
-        for (number, (name, field)) in self.fields.into_iter().enumerate() {
-            let indexed =
-                field.inverter.map(|field| field.write(number, self.max_doc, &mut writer));
-            let has_column = field.column.is_some();
+        for (number, (name, FieldBuilder { inverter, cells })) in
+            self.fields.into_iter().enumerate()
+        {
+            let indexed = inverter.map(|field| field.write(number, self.max_doc, &mut writer));
+            let has_column = !cells.is_empty();
+            if has_column {
+                cells.record(&name, &mut columns);
+            }
             infos.push(FieldInfo { name, indexed: indexed.transpose()?, has_column });
         }
+        let mut spool = self.spools.columns.writer();
+        columns.serialize(self.max_doc, None, &mut spool)?;
+        spool.flush()?;
         writer.close()?;
         self.spools.write_file(self.max_doc, infos, out)
     }

@@ -4,8 +4,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tantivy::HasLen;
-use tantivy::directory::{FileHandle, OwnedBytes};
+use tantivy::directory::OwnedBytes;
 
 use super::invalid;
 
@@ -44,22 +43,18 @@ impl Checked {
         let pair = bytes.zip(self.checksums.as_chunks().0.get(page));
         pair.is_some_and(|(bytes, checksum)| crc32fast::hash(bytes).to_le_bytes() == *checksum)
     }
-}
 
-impl HasLen for Checked {
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.bytes.len()
     }
-}
 
-impl FileHandle for Checked {
-    fn read_bytes(&self, range: Range<usize>) -> io::Result<OwnedBytes> {
+    pub fn read(&self, range: Range<usize>) -> io::Result<&[u8]> {
         let mut pages = range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES);
         if !pages.all(|page| self.is_intact(page)) {
             self.is_damaged.store(true, Relaxed);
             return Err(invalid("stored documents are corrupt: a checksum does not match"));
         }
-        Ok(self.bytes.slice(range))
+        self.bytes.get(range).ok_or_else(|| invalid("stored documents are cut off"))
     }
 }
 
@@ -75,11 +70,11 @@ mod tests {
         let file = Checked::new(OwnedBytes::new(bytes.clone()), checksums);
 
         for range in [0..PAGE_BYTES, PAGE_BYTES * 2..bytes.len()] {
-            assert_eq!(*file.read_bytes(range.clone()).unwrap(), bytes[range]);
+            assert_eq!(*file.read(range.clone()).unwrap(), bytes[range]);
         }
         assert!(!file.is_damaged());
         for range in [7..PAGE_BYTES + 1, PAGE_BYTES * 2 - 1..bytes.len()] {
-            assert!(file.read_bytes(range).is_err());
+            assert!(file.read(range).is_err());
         }
         assert!(file.is_damaged());
     }

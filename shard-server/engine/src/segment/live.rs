@@ -76,7 +76,7 @@ impl LiveSegment {
         let (segment, mut live) = (self.segment.clone(), self.live.clone());
         let (roots, mut next) = (segment.rows_at(None), 0);
         while next < segment.max_doc() {
-            let block = segment.store.block_of(next)?;
+            let mut block = segment.store.block_of(next)?;
             for doc in block.docs.clone().filter(|doc| self.live.contains(*doc)) {
                 let is_root = roots.is_none_or(|roots| roots.contains(doc));
                 if is_root && !is_wanted(&block.get(doc)?.doc()?) {

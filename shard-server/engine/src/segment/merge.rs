@@ -13,8 +13,8 @@ use tantivy_common::{BitSet, ReadOnlyBitSet};
 
 use super::format::{Components, FieldInfo, IndexedInfo, Spool};
 use super::postings_writer::{FieldWriter, InvertedWriter};
-use super::stored::store_writer;
-use super::{END, Inverted, LiveSegment, PostingsCursor, invalid};
+use super::store::StoreWriter;
+use super::{END, Inverted, LiveSegment, PostingsCursor};
 
 /// Smaller segments have their documents packed again, or their short blocks would pile up.
 const KEEP_BLOCKS_FROM_BYTES: u64 = 128 << 10;
@@ -80,15 +80,18 @@ pub fn merge(inputs: &[LiveSegment], scratch: &Path, out: &mut dyn Write) -> io:
 }
 
 fn merge_stores(inputs: &[LiveSegment], spool: &Spool) -> io::Result<()> {
-    let mut writer = store_writer(spool)?;
+    let mut writer = StoreWriter::new(spool);
     for LiveSegment { segment, live } in inputs {
-        let store = segment.sequential_store()?;
         if live.deleted_count() == 0 && segment.size_bytes() >= KEEP_BLOCKS_FROM_BYTES {
-            writer.stack(store)?;
+            writer.append(&segment.store)?;
             continue;
         }
-        for doc in live.iter() {
-            writer.store_bytes(&store.get_document_bytes(doc).map_err(invalid)?)?;
+        let mut docs = live.iter().peekable();
+        while let Some(&first) = docs.peek() {
+            let mut block = segment.store.block_of(first)?;
+            while let Some(doc) = docs.next_if(|doc| *doc < block.docs.end) {
+                writer.add(&block.get(doc)?.0)?;
+            }
         }
     }
     writer.close()

@@ -1,10 +1,11 @@
-//! Segments: immutable files that each hold tantivy's six components, and name their own fields.
+//! Segments: immutable files that each hold tantivy's components and the stored documents, and name their own fields.
 //!
 //! Segments are written by tantivy's serializers, but not through its `Index`, which needs one
 //! fixed schema. So a new field costs older segments nothing, and merges keep exact statistics.
 
 mod bits;
 mod builder;
+mod cells;
 mod checked;
 mod column;
 mod field_data;
@@ -17,7 +18,7 @@ mod positions;
 mod postings;
 mod postings_writer;
 mod reader;
-mod store_reader;
+mod store;
 mod stored;
 mod view;
 

@@ -13,13 +13,12 @@ use tantivy::columnar::{ColumnarReader, DynamicColumn};
 use tantivy::directory::{CompositeFile, FileSlice, OwnedBytes};
 use tantivy::postings::TermInfo;
 use tantivy::schema::Field;
-use tantivy::store::StoreReader;
 use tantivy::termdict::TermDictionary;
 
 use super::checked::Checked;
 use super::column::column_name;
 use super::format::{FieldInfo, Footer, IndexedInfo};
-use super::store_reader::Store;
+use super::store::Store;
 use super::{
     Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
 };
@@ -179,11 +178,6 @@ impl Segment {
 
     pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
         self.store.block_of(doc)?.get(doc)
-    }
-
-    /// tantivy's reader, whose blocks a merge can take over. It keeps the last that it read.
-    pub(super) fn sequential_store(&self) -> io::Result<StoreReader> {
-        StoreReader::open(FileSlice::new(self.store.file.clone()), 1)
     }
 
     pub fn numbers(&self, field: &str) -> io::Result<Option<&Numbers>> {

@@ -4,13 +4,8 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 use tantivy::directory::OwnedBytes;
-use tantivy::store::{Compressor, StoreWriter};
 
-use super::format::Spool;
 use super::invalid;
-
-/// A fetch decompresses one block, so smaller blocks are faster to read and larger on disk.
-const BLOCK_BYTES: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Versioning {
@@ -44,8 +39,4 @@ impl Stored {
         let ((id, routing), source) = postcard::take_from_bytes(&self.0).map_err(invalid)?;
         Ok(StoredDoc { id, routing, source })
     }
-}
-
-pub(super) fn store_writer(spool: &Spool) -> io::Result<StoreWriter> {
-    StoreWriter::new(spool.writer(), Compressor::Lz4, BLOCK_BYTES, false)
 }

@@ -25,7 +25,7 @@ pub(crate) fn add_text(doc: &mut IndexedDoc, field: &str, text: &str) {
 
 /// Each document's id is its number, counted from `first_id`.
 fn build_file(docs: &[IndexedDoc], first_id: usize) -> Vec<u8> {
-    let mut builder = SegmentBuilder::new().unwrap();
+    let mut builder = SegmentBuilder::default();
     for (id, doc) in (first_id..).zip(docs) {
         let (name, source) = (id.to_string(), format!("source {id}"));
         let stored = StoredDoc { id: &name, routing: None, source: source.as_bytes() };
@@ -205,4 +205,13 @@ fn a_newer_format_is_refused() {
         error.to_string(),
         "a segment has format version 2, and this release reads version 1"
     );
+}
+
+#[test]
+fn a_builder_with_one_small_document_takes_little_memory() {
+    let (mut builder, mut doc) = (SegmentBuilder::default(), IndexedDoc::default());
+    doc.term("tag", b"a");
+    let stored = StoredDoc { id: "1", routing: None, source: b"{}" };
+    builder.add(&stored, Versioning::default(), &doc).unwrap();
+    assert!(builder.memory_used() < 4 << 10);
 }

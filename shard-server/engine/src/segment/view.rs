@@ -91,7 +91,7 @@ impl View {
         let mut wanted = wanted.into_iter().peekable();
         while let Some(&(first, _)) = wanted.peek() {
             let (ord, first) = self.locate(first)?;
-            let (block, base) = (self.segment(ord).store.block_of(first)?, self.bases[ord]);
+            let (mut block, base) = (self.segment(ord).store.block_of(first)?, self.bases[ord]);
             while let Some((doc, place)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
                 each(place, block.get(doc - base)?)?;
             }

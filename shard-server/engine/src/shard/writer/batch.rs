@@ -94,10 +94,7 @@ impl Batch<'_> {
         doc: &IndexedDoc,
         replaces: bool,
     ) -> Result<()> {
-        let builder = match &mut self.building.buffer.builder {
-            Some(builder) => builder,
-            none => none.insert(SegmentBuilder::new()?),
-        };
+        let builder = self.building.buffer.builder.get_or_insert_default();
         let doc = builder.add(stored, versioning, doc)?;
         let routing = stored.routing.map(|routing| self.share(routing.as_bytes()));
         let change = Change::Indexed { doc, routing, source: self.share(stored.source) };

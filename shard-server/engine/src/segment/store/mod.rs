@@ -1,0 +1,95 @@
+//! Stored documents: compressed blocks of records, then how many records and bytes each block has,
+//! then the length of that list. A record is its length and its bytes.
+
+mod codec;
+mod writer;
+
+use std::io;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use sakuin_plan::DocId;
+use tantivy::directory::OwnedBytes;
+
+pub(super) use self::writer::StoreWriter;
+use super::checked::Checked;
+use super::{Stored, invalid};
+
+pub(super) struct Store {
+    pub file: Checked,
+    /// The first document and byte of each block, and then of what would follow. Read on first use.
+    starts: OnceLock<Vec<(DocId, usize)>>,
+}
+
+pub(super) struct Block {
+    pub docs: Range<DocId>,
+    bytes: OwnedBytes,
+    /// Where the record of a document starts. Reads mostly go forwards.
+    next: (DocId, usize),
+}
+
+impl Store {
+    pub fn new(file: Checked) -> Self {
+        Self { file, starts: OnceLock::new() }
+    }
+
+    pub fn block_of(&self, doc: DocId) -> io::Result<Block> {
+        let starts = self.starts()?;
+        let next = starts.partition_point(|(first, _)| *first <= doc);
+        let Some(&[(first, start), (last, end)]) = starts.get(next - 1..=next) else {
+            return Err(invalid(format!("document {doc} is not stored")));
+        };
+        let bytes = OwnedBytes::new(codec::decompress(self.file.read(start..end)?)?);
+        Ok(Block { docs: first..last, bytes, next: (first, 0) })
+    }
+
+    /// Visits each block as it is stored, with its number of records.
+    fn for_each_block(
+        &self,
+        mut visit: impl FnMut(u32, &[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.starts()?.array_windows().try_for_each(|&[(first, start), (last, end)]| {
+            visit(last - first, self.file.read(start..end)?)
+        })
+    }
+
+    fn starts(&self) -> io::Result<&[(DocId, usize)]> {
+        if let Some(starts) = self.starts.get() {
+            return Ok(starts);
+        }
+        let end = self.file.len().checked_sub(size_of::<u32>()).ok_or_else(cut_off)?;
+        let length = self.file.read(end..self.file.len())?.try_into().map_err(invalid)?;
+        let start = end.checked_sub(u32::from_le_bytes(length) as usize).ok_or_else(cut_off)?;
+        let sizes: Vec<(u32, u32)> =
+            postcard::from_bytes(self.file.read(start..end)?).map_err(invalid)?;
+        let mut starts = Vec::with_capacity(sizes.len() + 1);
+        let past_the_last =
+            sizes.into_iter().fold((0, 0), |(doc, byte): (DocId, usize), (docs, bytes)| {
+                starts.push((doc, byte));
+                (doc.saturating_add(docs), byte + bytes as usize)
+            });
+        starts.push(past_the_last);
+        Ok(self.starts.get_or_init(|| starts))
+    }
+}
+
+impl Block {
+    pub fn get(&mut self, doc: DocId) -> io::Result<Stored> {
+        let (mut at, offset) = if self.next.0 <= doc { self.next } else { (self.docs.start, 0) };
+        let mut rest = &self.bytes[offset..];
+        loop {
+            let record: &[u8];
+            (record, rest) = postcard::take_from_bytes(rest).map_err(|_| cut_off())?;
+            at += 1;
+            if at > doc {
+                let end = self.bytes.len() - rest.len();
+                self.next = (at, end);
+                return Ok(Stored(self.bytes.slice(end - record.len()..end)));
+            }
+        }
+    }
+}
+
+fn cut_off() -> io::Error {
+    invalid("stored documents are cut off")
+}
