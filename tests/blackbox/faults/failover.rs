@@ -133,6 +133,17 @@ fn a_write_is_refused_rather_than_kept_on_one_of_three_copies() {
 }
 
 #[test]
+fn a_write_to_a_silent_sole_copy_ends_after_its_timeout() {
+    let cluster = loaded(0, 1);
+    let primary = cluster.node_named(copies(cluster.node(0), "data")[0]["node"].as_str().unwrap());
+    let _frozen = Frozen::new(cluster.pid(primary));
+    cluster
+        .node(primary + 1)
+        .put("/data/_doc/1?timeout=100ms", json!({}))
+        .fails(503, "it is silent");
+}
+
+#[test]
 fn unrefreshed_writes_survive_a_crash_of_every_process() {
     let mut cluster = loaded(1, 100);
     let client = cluster.node(0);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::inject::{crash_with, files};
 use super::{Roles, expect_on_every_copy, loaded};
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, bulky, bulky_fields, wait_until};
 
 /// The row of `_cat/recovery` for the copy on `node`.
 fn recovery_on(cluster: &Cluster, node: usize) -> Value {
@@ -21,6 +21,23 @@ fn recovery_on(cluster: &Cluster, node: usize) -> Value {
 
 fn number(row: &Value, column: &str) -> u64 {
     row[column].as_str().unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_node_is_not_ready_until_its_copies_are_back_in_sync() {
+    let cluster = Cluster::start_declared(3, json!({"copyMiBPerSecond": 1}), "");
+    cluster.node(0).create_index("data", 1, 1, bulky_fields());
+    cluster.node(0).load("data", bulky(7_000));
+    cluster.node(0).post("/data/_flush", Value::Null).ok();
+    let replica = Roles::of(&cluster, "data").replica;
+    crash_with(&cluster, replica, |volume| std::fs::remove_dir_all(volume).unwrap());
+    let readiness = || cluster.node(replica).get("/_health/ready").text();
+    assert_eq!(readiness(), "catching up\n");
+    wait_until("the node to be ready", || readiness() == "ready\n");
+    assert_eq!(
+        cluster.node(replica).get("/data/_count?preference=_only_local").ok()["count"],
+        7_000
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Most tests use [`shared`], with index names of their own. A test that kills, restarts or
 //! counts things across the cluster starts a private [`Cluster`].
 
+mod bulky;
 mod client;
 mod cluster;
 
@@ -10,6 +11,7 @@ use std::ffi::OsString;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use bulky::{bulky, bulky_fields};
 pub use client::{Client, Response};
 pub use cluster::Cluster;
 

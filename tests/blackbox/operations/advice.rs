@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{bulky, bulky_fields};
-use crate::harness::{Client, Cluster, wait_for};
+use crate::harness::{Client, Cluster, bulky, bulky_fields, wait_for};
 
 fn advice(client: &Client, kind: &str) -> Option<Value> {
     let all = client.get("/_advice").ok();

@@ -3,16 +3,3 @@
 mod advice;
 mod allocation;
 mod reshard;
-
-use serde_json::{Value, json};
-
-/// Documents of about a kilobyte that do not compress.
-fn bulky(count: usize) -> impl Iterator<Item = Value> {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut noise = move || (0..1_000).map(|_| rng.alphanumeric()).collect::<String>();
-    (0..count).map(move |n| json!({"n": n, "noise": noise()}))
-}
-
-fn bulky_fields() -> Value {
-    json!({"n": {"type": "long"}, "noise": {"type": "keyword", "index": false, "doc_values": false}})
-}

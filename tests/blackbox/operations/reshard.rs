@@ -4,8 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use serde_json::{Value, json};
 
-use super::{bulky, bulky_fields};
-use crate::harness::{Client, Cluster, shared, wait_for, wait_until};
+use crate::harness::{Client, Cluster, bulky, bulky_fields, shared, wait_for, wait_until};
 
 fn reshard(client: &Client, index: &str, shards: u32) {
     client.set_shards(index, shards);

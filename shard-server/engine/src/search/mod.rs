@@ -15,6 +15,7 @@ mod tests;
 
 pub use collect::{Collector, KeyReader, ShardHits};
 pub use control::Control;
+pub use queries::term_set::FEW_TERMS;
 pub use searcher::Searcher;
 
 pub type Result<T, E = SearchError> = std::result::Result<T, E>;

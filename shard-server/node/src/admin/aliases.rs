@@ -41,30 +41,24 @@ pub(super) struct AliasEdits {
 impl AliasEdits {
     /// Takes `indices` out of the aliases that REST put them in.
     pub(super) fn leaving(node: &Node, indices: &[Arc<Index>]) -> Self {
-        let (state, mut edits) = (node.state(), Self::default());
-        for (alias, member) in state.aliases_of(indices).into_values().flatten() {
-            if member.uuid.is_some() {
-                edits
-                    .by_alias
-                    .entry(alias.to_string())
-                    .or_default()
-                    .insert(member.index.clone(), None);
-            }
-        }
-        edits
+        let state = node.state();
+        let memberships = state.aliases_of(indices).into_values().flatten();
+        Self::removing(memberships.filter(|(_, member)| member.uuid.is_some()))
     }
 
     /// Takes `streams` out of every alias that REST may change.
     pub(super) fn leaving_streams(node: &Node, streams: &[&Stream]) -> Self {
-        let (state, mut edits) = (node.state(), Self::default());
-        for (alias, member) in streams.iter().flat_map(|it| state.aliases_of_stream(it.name())) {
-            if node.store.check_alias_is_undeclared(alias).is_ok() {
-                edits
-                    .by_alias
-                    .entry(alias.to_string())
-                    .or_default()
-                    .insert(member.index.clone(), None);
-            }
+        let state = node.state();
+        let memberships = streams.iter().flat_map(|it| state.aliases_of_stream(it.name()));
+        Self::removing(
+            memberships.filter(|(alias, _)| node.store.check_alias_is_undeclared(alias).is_ok()),
+        )
+    }
+
+    fn removing<'a>(memberships: impl Iterator<Item = (&'a Arc<str>, &'a AliasMember)>) -> Self {
+        let mut edits = Self::default();
+        for (alias, member) in memberships {
+            edits.by_alias.entry(alias.to_string()).or_default().insert(member.index.clone(), None);
         }
         edits
     }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::join_all;
 use sakuin_cluster::{PodName, ShardKey, Term};
 use sakuin_dsl::{Error, Result};
 use sakuin_transport::{Call, CallError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::calls::Handle;
 use crate::host::HostError;
@@ -155,7 +156,8 @@ pub(super) async fn deliver<W: PrimaryWork>(
     loop {
         let mut changes = node.watch_state();
         changes.mark_unchanged();
-        let outcomes = attempt(node, work, std::mem::take(&mut pending), patience.reply).await;
+        let outcomes =
+            attempt(node, work, std::mem::take(&mut pending), patience.reply, deadline).await;
         let in_time = Instant::now() < deadline;
         for (at, outcome) in outcomes {
             match outcome {
@@ -195,6 +197,7 @@ async fn attempt<W: PrimaryWork>(
     work: &[Arc<W>],
     pending: Vec<usize>,
     patience: Duration,
+    deadline: Instant,
 ) -> Attempted<W> {
     let state = node.state();
     let mut by_pod = BTreeMap::<&PodName, Vec<(usize, Term)>>::new();
@@ -205,7 +208,7 @@ async fn attempt<W: PrimaryWork>(
             Err(failure) => outcomes.push((at, Err(failure))),
         }
     }
-    let calls = by_pod.iter().map(|(pod, share)| call(node, pod, work, share, patience));
+    let calls = by_pod.iter().map(|(pod, share)| call(node, pod, work, share, patience, deadline));
     outcomes.extend(join_all(calls).await.into_iter().flatten());
     outcomes
 }
@@ -216,6 +219,7 @@ async fn call<W: PrimaryWork>(
     work: &[Arc<W>],
     share: &[(usize, Term)],
     patience: Duration,
+    deadline: Instant,
 ) -> Attempted<W> {
     let message = ToPrimaries(share.iter().map(|(at, _)| work[*at].clone()).collect());
     // A pod that has gone silent never answers, but its shards get new primaries.
@@ -237,6 +241,8 @@ async fn call<W: PrimaryWork>(
                 (error.to_string(), lasting)
             }
         },
+        // A sole copy gets no successor.
+        () = sleep_until(deadline).then(|()| node.host().lost(pod)) => ("it is silent".to_owned(), false),
         _ = changes.wait_for(deposed) => ("it is no longer the primary".to_owned(), false),
     };
     let fail = |&(at, _): &(usize, Term)| {

@@ -9,7 +9,7 @@ mod fuzzy;
 mod nested;
 mod phrase;
 mod term;
-mod term_set;
+pub(super) mod term_set;
 
 use sakuin_plan::{DocId, Explanation, Plan};
 

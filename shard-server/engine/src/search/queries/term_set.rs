@@ -12,7 +12,7 @@ use crate::search::{Result, Searcher};
 use crate::segment::{Bits, Inverted};
 
 /// Up to so many terms are walked side by side, which needs no pass over all their documents.
-const FEW_TERMS: usize = 8;
+pub const FEW_TERMS: usize = 8;
 const TERMS_BETWEEN_CHECKS: usize = 256;
 
 pub(super) fn prepare<'a>(

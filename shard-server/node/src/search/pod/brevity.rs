@@ -1,12 +1,11 @@
 //! Tells the searches that can be stopped within microseconds from those that may not.
 
+use sakuin_engine::search::FEW_TERMS;
 use sakuin_plan::{Bool, Plan, SortSource, TermMatcher};
 
 use crate::search::messages::IndexSearch;
 
 const MOST_TERMS: usize = 32;
-/// The engine gathers the documents of more than this into a set, in one go.
-const MOST_ALTERNATIVES: usize = 8;
 /// A brief search renders no more hits than this.
 pub(super) const MOST_HITS: usize = 256;
 
@@ -29,7 +28,8 @@ fn terms(plan: &Plan) -> Option<usize> {
         Plan::Term { .. } | Plan::NumberRange { .. } => Some(1),
         Plan::Synonyms { terms, .. } => Some(terms.len()),
         Plan::Terms { matcher: TermMatcher::AnyOf(terms), .. } => {
-            Some(terms.len()).filter(|count| *count <= MOST_ALTERNATIVES)
+            // The engine gathers the documents of more than this into a set, in one go.
+            Some(terms.len()).filter(|count| *count <= FEW_TERMS)
         }
         Plan::Blended { terms, .. } => Some(terms.len()),
         Plan::Phrase(phrase) if phrase.max_expansions.is_none() && phrase.slop == 0 => {
