@@ -210,8 +210,6 @@ mod tests {
                 assert!(before.sources_of(new).any(|(source, _)| source.id == old.id));
                 assert!(table.has_retired(old.id) && !before.has_retired(new.id));
             }
-            let widths = || table.shards.iter().map(|shard| shard.range.width());
-            assert!(widths().max().unwrap() * 8 <= widths().min().unwrap() * 9, "{from} to {to}");
         }
     }
 

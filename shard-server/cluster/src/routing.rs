@@ -12,7 +12,7 @@ pub const MAX_SHARDS: u32 = 1024;
 pub struct Routing {
     /// Rises whenever the slots are divided anew.
     pub epoch: u64,
-    /// The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+    /// The number of hash slots. A reshard keeps it, unless it is below the number of shards.
     pub slots: u32,
     /// How many neighbouring slots the documents with one routing value spread over.
     pub partition_size: u32,
@@ -53,9 +53,7 @@ impl Routing {
 
     /// The routing after a reshard. With the same slots, each new shard draws on few old ones.
     pub(crate) fn for_shards(self, shards: u32) -> Self {
-        const FEWEST_SLOTS_EACH: u32 = 8;
-        let is_even = self.slots.is_multiple_of(shards) || self.slots >= shards * FEWEST_SLOTS_EACH;
-        let slots = if is_even { self.slots } else { Self::new(shards).slots };
+        let slots = if self.slots >= shards { self.slots } else { Self::new(shards).slots };
         Self { epoch: self.epoch + 1, slots, ..self }
     }
 

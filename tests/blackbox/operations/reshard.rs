@@ -125,6 +125,36 @@ fn a_document_that_changes_its_routing_meanwhile_is_there_once() {
 }
 
 #[test]
+fn documents_of_two_shards_that_share_an_id_are_told_apart_while_those_become_one() {
+    let cluster = Cluster::start_declared(3, json!({"copyMiBPerSecond": 1}), "");
+    let client = cluster.node(0);
+    client.create_index("twins", 2, 0, bulky_fields());
+    client.load("twins", bulky(3_000));
+    // These two routing values lead to different shards.
+    let put = |id: &str, routing: &str, n| {
+        client.put(&format!("/twins/_doc/{id}?routing={routing}"), json!({"n": n})).ok()
+    };
+    let delete = |id: &str, routing: &str| {
+        client.delete(&format!("/twins/_doc/{id}?routing={routing}")).status
+    };
+    put("moved", "1", -1);
+    client.post("/twins/_refresh", Value::Null).ok();
+    client.set_shards("twins", 1);
+    put("moved", "%E7%B4%A2%E5%BC%95", -2);
+    put("kept", "1", -3);
+    assert_eq!([delete("moved", "1"), delete("kept", "%E7%B4%A2%E5%BC%95")], [200, 404]);
+    client.wait_for_shards("twins", 1);
+
+    client.post("/twins/_refresh", Value::Null).ok();
+    let found = client
+        .post("/twins/_search", json!({"sort": "n", "query": {"range": {"n": {"lt": 0}}}}))
+        .ok();
+    let values: Vec<_> =
+        found["hits"]["hits"].as_array().unwrap().iter().map(|hit| &hit["_source"]["n"]).collect();
+    assert_eq!(values, [-3, -2]);
+}
+
+#[test]
 fn it_shows_its_progress_and_the_old_number_calls_it_off() {
     let cluster = Cluster::start_declared(3, json!({"copyMiBPerSecond": 1}), "");
     let client = cluster.node(0);

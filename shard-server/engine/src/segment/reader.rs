@@ -112,14 +112,19 @@ impl Segment {
 
     /// The live document with this id.
     pub fn find(&self, id: &str, live: &LiveDocs) -> io::Result<Option<DocId>> {
-        let Some(ids) = self.inverted(ID_FIELD)? else { return Ok(None) };
-        let Some(term) = ids.terms.get(id)? else { return Ok(None) };
-        let mut cursor = ids.cursor(&term);
-        let mut doc = cursor.seek(0);
-        while doc != END && !live.contains(doc) {
-            doc = cursor.seek(doc + 1);
-        }
-        Ok((doc != END).then_some(doc))
+        Ok(self.docs_with_id(id)?.find(|doc| live.contains(*doc)))
+    }
+
+    /// Those that have been deleted too.
+    pub fn docs_with_id(&self, id: &str) -> io::Result<impl Iterator<Item = DocId>> {
+        let ids = self.inverted(ID_FIELD)?;
+        let term = ids.map(|ids| ids.terms.get(id)).transpose()?.flatten();
+        let (mut cursor, mut from) = (ids.zip(term).map(|(ids, term)| ids.cursor(&term)), 0);
+        Ok(std::iter::from_fn(move || {
+            let doc = Some(cursor.as_mut()?.seek(from)).filter(|doc| *doc != END)?;
+            from = doc + 1;
+            Some(doc)
+        }))
     }
 
     /// A hash of each row's id, which is the same in any segment. Made when first asked for.

@@ -18,6 +18,18 @@ pub struct Carving {
     _file: Option<Written>,
 }
 
+impl Snapshot {
+    /// The segments that are carved together, starting at `from`.
+    pub fn carving_step(&self, from: usize) -> &[ListedSegment] {
+        let (rest, mut bytes) = (self.list().segments.get(from..).unwrap_or_default(), 0);
+        let last = rest.iter().position(|segment| {
+            bytes += segment.file.size;
+            bytes >= STEP_BYTES
+        });
+        last.map_or(rest, |last| &rest[..=last])
+    }
+}
+
 impl Shard {
     /// Makes one segment of the wanted documents in the next few of `snapshot`'s, starting at `from`.
     pub fn carve(
@@ -26,15 +38,12 @@ impl Shard {
         from: usize,
         is_wanted: impl Fn(&StoredDoc) -> bool,
     ) -> Result<Carving> {
-        let (mut inputs, mut bytes) = (Vec::new(), 0);
-        for (listed, open) in snapshot.segments().skip(from) {
-            if bytes >= STEP_BYTES {
-                break;
-            }
+        let mut inputs = Vec::new();
+        for (listed, open) in snapshot.segments().skip(from).take(snapshot.carving_step(from).len())
+        {
             // Or a decayed input would be passed on under a fresh checksum.
             self.files.verify(&listed.file)?;
             inputs.push(open.retaining(&is_wanted)?);
-            bytes += listed.file.size;
         }
         let next = from + inputs.len();
         inputs.retain(|input| input.live.live_count() > 0);

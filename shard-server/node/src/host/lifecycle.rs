@@ -181,10 +181,15 @@ impl Host {
     pub(super) fn retire(&self, key: &ShardKey) -> sakuin_engine::Result<()> {
         tracing::info!(shard = %key, "removing a copy that is no longer assigned here");
         self.volume.remove_copy(key)?;
+        self.forget(key);
+        Ok(())
+    }
+
+    /// Notes that the volume has nothing of the shard.
+    pub(super) fn forget(&self, key: &ShardKey) {
         let mut slots = self.slots.write();
         slots.on_disk.remove(key);
         slots.newcomers.remove(key);
-        Ok(())
     }
 
     async fn purge(self: Arc<Self>, index: IndexUuid) {

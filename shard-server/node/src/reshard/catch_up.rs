@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::try_join_all;
-use sakuin_cluster::{IndexMeta, ShardId, ShardKey, ShardState};
+use sakuin_cluster::{HashRange, IndexMeta, Routing, ShardId, ShardKey, ShardState};
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::Writer;
 use sakuin_transport::Call;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Node;
 use crate::calls::Handle;
-use crate::documents::{Legacy, Share};
+use crate::documents::Legacy;
 use crate::host::{HostError, Propose, ReadLog, Refresh};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,8 +37,8 @@ impl Handle for CatchUp {
             node.state().cluster.index_by_uuid(&self.heir.index).cloned().ok_or_else(void)?;
         let found = index.table.reshard.as_ref().zip(index.table.heir(self.heir.shard));
         let (reshard, heir) = found.ok_or_else(void)?;
-        let share = Share { routing: reshard.routing, range: heir.shard.range };
-        let follower = Follower { node: &node, index: &index, heir: &self.heir, share };
+        let (routing, range) = (reshard.routing, heir.shard.range);
+        let follower = Follower { node: &node, index: &index, heir: &self.heir, routing, range };
         let sources = index.table.sources_of(&heir.shard);
         let followed = sources.map(|(source, _)| follower.follow(source, self.goals.as_deref()));
         let reached = try_join_all(followed.collect::<Vec<_>>()).await?;
@@ -67,7 +67,8 @@ struct Follower<'a> {
     node: &'a Arc<Node>,
     index: &'a IndexMeta,
     heir: &'a ShardKey,
-    share: Share,
+    routing: Routing,
+    range: HashRange,
 }
 
 impl Follower<'_> {
@@ -95,8 +96,8 @@ impl Follower<'_> {
             if payloads.is_empty() {
                 return Err(Error::unavailable_shards(format!("shard {id} is failing over")));
             }
-            let of_source = Share { routing: self.index.table.routing, range: source.range };
-            let legacy = Legacy { source: id, of_source, of_heir: self.share, after, payloads };
+            let legacy =
+                Legacy { source: id, routing: self.routing, range: self.range, after, payloads };
             let apply = move |writer: &Writer, propose: Propose| {
                 legacy.apply(writer, propose)?;
                 position(writer)

@@ -23,7 +23,7 @@ use crate::{Index, Node, State};
 
 /// A round of catching up that is this quick leaves little for the pause.
 const BRIEF_ROUND: Duration = Duration::from_millis(150);
-/// Under writes that never let up, a switch is tried all the same after this many.
+/// Under writes that never let up, this many rounds will do, once one would fit in a pause.
 const MAX_ROUNDS: u32 = 8;
 const ROUND_TIMEOUT: Duration = Duration::from_secs(600);
 const STEP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -81,7 +81,8 @@ impl Node {
                 continue;
             }
             rounds += 1;
-            if started.elapsed() > BRIEF_ROUND && rounds < MAX_ROUNDS {
+            if started.elapsed() > if rounds < MAX_ROUNDS { BRIEF_ROUND } else { STEP_TIMEOUT / 2 }
+            {
                 continue;
             }
             match self.switch(&index).await {

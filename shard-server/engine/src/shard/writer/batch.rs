@@ -72,7 +72,12 @@ impl<'a> Turn<'a> {
         building.progress.applied = position;
         building.progress.now_ms = building.progress.now_ms.max(time_ms);
         building.buffer.payload_bytes += payload.len();
-        Ok(Batch { writer: self.writer, building: self.building, payload: payload.clone() })
+        Ok(Batch {
+            writer: self.writer,
+            building: self.building,
+            payload: payload.clone(),
+            is_inherited: false,
+        })
     }
 }
 
@@ -83,6 +88,7 @@ pub struct Batch<'a> {
     writer: &'a Writer,
     building: MutexGuard<'a, Building>,
     payload: Bytes,
+    is_inherited: bool,
 }
 
 impl Batch<'_> {
@@ -118,8 +124,15 @@ impl Batch<'_> {
         progress.receipts.record(ticket, Bytes::copy_from_slice(outcome), progress.now_ms);
     }
 
-    /// Notes that this entry stands for one of a source's.
+    /// Removes exactly this version of a document, wherever it is.
+    pub fn evict(&mut self, id: &str, versioning: Versioning) {
+        self.building.buffer.evicted.push((id.into(), versioning));
+    }
+
+    /// Notes that this entry stands for one of a source's. Two sources can each have a document
+    /// with the same id, so its writes replace nothing: it must [`Self::evict`] what they did.
     pub fn inherit(&mut self, source: u32, through: u64) {
+        self.is_inherited = true;
         let progress = &mut self.building.progress;
         let definition = progress.definition.clone();
         progress.lineage.set(source, Inherited { through, definition });
@@ -160,6 +173,7 @@ impl Batch<'_> {
                 let shadows = slot.get().shadows;
                 if let Change::Indexed { doc, .. } =
                     slot.insert(Recent { shadows, ..recent }).change
+                    && !self.is_inherited
                 {
                     buffer.dead.push(doc);
                 }

@@ -25,7 +25,7 @@ use super::tombstones::Tombstones;
 use super::{Lineage, Receipts, Shard, Snapshot};
 use crate::Result;
 use crate::log::Position;
-use crate::segment::SegmentBuilder;
+use crate::segment::{SegmentBuilder, Versioning};
 
 /// Applies a shard's log, in order. There must never be two for one shard and term.
 pub struct Writer {
@@ -54,6 +54,8 @@ struct Buffer {
     builder: Option<SegmentBuilder>,
     /// Those that were replaced or deleted again.
     dead: Vec<DocId>,
+    /// Documents that are to go, from here or from any segment.
+    evicted: Vec<(Box<str>, Versioning)>,
     payload_bytes: usize,
 }
 

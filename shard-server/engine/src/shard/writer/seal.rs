@@ -8,7 +8,7 @@ use sakuin_plan::DocId;
 
 use super::lookup::{Change, RecentById, Sealed};
 use super::{Progress, Writer};
-use crate::segment::{LiveDocs, LiveSegment};
+use crate::segment::{LiveDocs, LiveSegment, Segment, Versioning};
 use crate::shard::files::Written;
 use crate::shard::list::{FileId, FileKind, ListId, ListedSegment, SegmentList};
 use crate::shard::tombstones::{ById, Tombstone};
@@ -19,6 +19,7 @@ use crate::{Error, Result};
 pub(super) struct Frozen {
     segment: Option<Vec<u8>>,
     dead: Vec<DocId>,
+    evicted: Vec<(Box<str>, Versioning)>,
     recent: Arc<RecentById>,
     progress: Progress,
 }
@@ -72,7 +73,13 @@ impl Writer {
             let mut bytes = Vec::new();
             builder.finish(&mut bytes).map(|_| bytes)
         });
-        Ok(Some(Frozen { segment: segment.transpose()?, dead: buffer.dead, recent, progress }))
+        Ok(Some(Frozen {
+            segment: segment.transpose()?,
+            dead: buffer.dead,
+            evicted: buffer.evicted,
+            recent,
+            progress,
+        }))
     }
 
     fn install(&self, frozen: &Frozen) -> Result<()> {
@@ -80,13 +87,23 @@ impl Writer {
         let mut draft = Draft::new(self);
         let shadowing = frozen.recent.iter().filter(|(_, recent)| recent.shadows);
         let mut superseded = shadowing.flat_map(|(id, _)| str::from_utf8(id)).collect();
-        for (listed, open) in previous.snapshot.segments() {
-            draft.keep(listed, &without(open, &mut superseded)?)?;
+        // The newest first, as a lookup goes, since a reshard can leave two documents with one id.
+        let newest_first = previous.snapshot.view().segments().iter().rev();
+        let lives =
+            newest_first.map(|open| without(open, &mut superseded)).collect::<Result<Vec<_>>>()?;
+        for ((listed, open), mut live) in previous.snapshot.segments().zip(lives.into_iter().rev())
+        {
+            frozen
+                .evicted_from(&open.segment)?
+                .into_iter()
+                .for_each(|doc| live.delete(open.segment.block(doc)));
+            draft.keep(listed, &live)?;
         }
         if let Some(bytes) = &frozen.segment {
             let id = FileId::new(self.term, FileKind::Segment);
             let written = self.shard.files.write_bytes(id, bytes)?;
-            draft.add(&written, frozen.dead.iter().copied())?;
+            let evicted = frozen.evicted_from(&*self.shard.files.segment(id)?)?;
+            draft.add(&written, frozen.dead.iter().copied().chain(evicted))?;
             draft.written.push(written);
         }
 
@@ -108,6 +125,18 @@ impl Writer {
         let mut lookup = self.lookup.write();
         (lookup.sealed, lookup.frozen) = (Arc::new(Sealed { snapshot, tombstones }), None);
         Ok(())
+    }
+}
+
+impl Frozen {
+    fn evicted_from(&self, segment: &Segment) -> Result<Vec<DocId>> {
+        let mut found = Vec::new();
+        for (id, versioning) in &self.evicted {
+            for doc in segment.docs_with_id(id)? {
+                found.extend((segment.versioning(doc)? == *versioning).then_some(doc));
+            }
+        }
+        Ok(found)
     }
 }
 

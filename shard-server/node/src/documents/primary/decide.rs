@@ -22,8 +22,8 @@ const MAX_SOURCE_BYTES: usize = 100 << 20;
 pub(super) struct Change<'a> {
     pub operation: &'a ShardOperation,
     pub versioning: Versioning,
-    /// Whether the id had a live document.
-    pub replaces: bool,
+    /// That of the live document that the id had.
+    pub replaced: Option<Versioning>,
     /// `None` for a delete.
     pub document: Option<(Bytes, IndexedDoc)>,
 }
@@ -163,8 +163,8 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
             seq_no: self.turn.next_seq_no() + self.changes.len() as i64,
             primary_term: self.turn.term() as i64,
         };
-        let replaces = latest.is_some_and(|latest| !latest.deleted);
-        let effect = match (&document, replaces) {
+        let replaced = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);
+        let effect = match (&document, replaced.is_some()) {
             (Some(_), true) => Effect::Updated,
             (Some(_), false) => Effect::Created,
             (None, true) => Effect::Deleted,
@@ -173,7 +173,7 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
         if !operation.id_is_new {
             self.changed.insert(&operation.id, self.changes.len());
         }
-        self.changes.push(Change { operation, versioning, replaces, document });
+        self.changes.push(Change { operation, versioning, replaced, document });
         Ok(Written { effect, versioning, source: None })
     }
 

@@ -39,7 +39,8 @@ pub(super) struct LoggedWrite<'a> {
     pub id: &'a str,
     pub routing: Option<&'a str>,
     versioning: Versioning,
-    pub replaces: bool,
+    /// That of the live document that the id had.
+    pub replaced: Option<Versioning>,
     /// `None` for a delete.
     #[serde(borrow)]
     pub source: Option<Slice<'a>>,
@@ -72,7 +73,7 @@ pub(super) fn encode(
         id: &change.operation.id,
         routing: change.operation.routing.as_deref(),
         versioning: change.versioning,
-        replaces: change.replaces,
+        replaced: change.replaced,
         source: change.document.as_ref().map(|(source, _)| Slice(source)),
     });
     let keep_tombstones_ms = context.schema.settings().gc_deletes.as_millis() as u64;
@@ -122,8 +123,16 @@ impl<'a> LogEntry<'a> {
         if let Some(definition) = self.definition {
             batch.define(definition);
         }
+        match self.origin {
+            Some((source, index)) => batch.inherit(source, index),
+            None => batch.forget_sources(),
+        }
         let mut doc = IndexedDoc::default();
-        for LoggedWrite { id, routing, versioning, replaces, source } in self.writes {
+        for LoggedWrite { id, routing, versioning, replaced, source } in self.writes {
+            let replaces = replaced.is_some() && self.origin.is_none();
+            if let Some(replaced) = replaced.filter(|_| !replaces) {
+                batch.evict(id, replaced);
+            }
             let Some(Slice(source)) = source else {
                 batch.delete(id, versioning, replaces, self.tombstones_until_ms);
                 continue;
@@ -134,10 +143,6 @@ impl<'a> LogEntry<'a> {
         }
         if let Some((ticket, Slice(results))) = self.receipt {
             batch.remember(ticket, results);
-        }
-        match self.origin {
-            Some((source, index)) => batch.inherit(source, index),
-            None => batch.forget_sources(),
         }
         batch.finish();
         Ok(())

@@ -22,7 +22,7 @@ use self::decide::Decider;
 use self::entry::LogEntry;
 pub(crate) use self::entry::{Replayer, is_log_entry};
 use self::indexer::Indexer;
-pub(crate) use self::inherit::{Legacy, Share};
+pub(crate) use self::inherit::Legacy;
 use super::dispatch::{Address, Failure, PrimaryWork};
 use super::operation::{Action, Condition, Copies, Written};
 use super::write::ActiveCopies;

@@ -63,8 +63,8 @@ impl Primary {
             copy.inner.lock().bequests.insert(key, (snapshot, None));
             return Ok(Piece { segments: list.segments.clone(), next: list.segments.len(), list });
         }
-        let input = list.segments.get(from).map_or(0, |segment| segment.file.size);
-        let _room = copy.host.volume.claim(input).ok_or(HostError::DiskFull)?;
+        let input: u64 = snapshot.carving_step(from).iter().map(|segment| segment.file.size).sum();
+        let _room = copy.host.volume.claim(input * 2).ok_or(HostError::DiskFull)?;
         let (routing, range, primary) = (reshard.routing, heir.shard.range, self.clone());
         let carving = copy.host.pools.background.run(move || {
             let carved = primary

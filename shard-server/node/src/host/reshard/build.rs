@@ -35,6 +35,12 @@ enum BuildError {
     Store(#[from] StoreError),
 }
 
+impl BuildError {
+    fn unless_void(self) -> Result<(), Self> {
+        if matches!(self, Self::Void) { Ok(()) } else { Err(self) }
+    }
+}
+
 struct Build<'a> {
     host: &'a Arc<Host>,
     key: &'a ShardKey,
@@ -51,21 +57,49 @@ fn unbuilt<'a>(cluster: &'a ClusterState, key: &ShardKey) -> Option<&'a Heir> {
 }
 
 impl Host {
-    /// Returns once the shard has been built, here or elsewhere, or is no longer wanted.
+    /// Returns once the shard has been built, here or elsewhere, or is no longer wanted here.
     pub(in crate::host) async fn await_build(self: &Arc<Self>, key: &ShardKey) {
         let mut states = self.store.state();
-        let is_due =
-            |it: &Arc<ClusterState>| self.is_builder(it, key) || unbuilt(it, key).is_none();
-        while states.wait_for(is_due).await.is_ok_and(|cluster| self.is_builder(&cluster, key)) {
-            match self.build(key).await {
-                Ok(()) | Err(BuildError::Void) => {}
-                Err(error) => {
-                    tracing::warn!(shard = %key, %error, "cannot build a new shard yet");
-                    self.report(key, |heir| heir.waiting_for = Some(error.to_string())).await;
-                }
+        loop {
+            let cluster = states.borrow_and_update().clone();
+            let Some(heir) = unbuilt(&cluster, key) else { return };
+            let is_assigned = heir.shard.assigned.contains(&self.name);
+            let outcome = match self.discard_unchosen(key).await {
+                Ok(()) if !is_assigned => return self.forget(key),
+                Ok(()) if self.is_builder(&cluster, key) => self.build(key).await,
+                other => other,
+            };
+            if let Err(error) = outcome.or_else(BuildError::unless_void) {
+                tracing::warn!(shard = %key, %error, "cannot build a new shard yet");
+                self.report(key, |heir| heir.waiting_for = Some(error.to_string())).await;
             }
-            let _ = timeout(RETRY, states.wait_for(|it| !self.is_builder(it, key))).await;
+            let has_changed = |now: &Arc<ClusterState>| {
+                unbuilt(now, key).is_none_or(|it| it.shard.assigned != heir.shard.assigned)
+            };
+            let _ = timeout(RETRY, states.wait_for(has_changed)).await;
         }
+    }
+
+    /// Removes what an earlier build left, once the Store confirms that it can never be chosen.
+    async fn discard_unchosen(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
+        if !self.volume.path(key).exists() {
+            return Ok(());
+        }
+        let (host, copy) = (self.clone(), key.clone());
+        let record = blocking(move || host.record_unless_damaged(&copy)).await?;
+        let fence = self.store.update_shards(&key.index, |table| {
+            // It has served, so the table must have been put back from a backup.
+            if record.as_ref().is_some_and(|it| it.layout.routing.epoch > table.routing.epoch) {
+                return None;
+            }
+            let shard = &mut table.heir_mut(key.shard).filter(|it| it.shard.term == Term(0))?.shard;
+            shard.decisions +=
+                u64::from(record.as_ref().is_some_and(|it| it.shard.decisions == shard.decisions));
+            Some(())
+        });
+        fence.await?.0.ok_or(BuildError::Void)?;
+        let (host, copy) = (self.clone(), key.clone());
+        Ok(blocking(move || Ok(host.volume.remove_copy(&copy)?)).await?)
     }
 
     fn is_builder(&self, cluster: &ClusterState, key: &ShardKey) -> bool {
@@ -94,7 +128,8 @@ impl Host {
         let decisions = self.make_way(key).await?;
 
         let copy = CopyRef { pod: self.name.clone(), id: CopyId::random() };
-        let (host, record) = (self.clone(), CopyRecord::new(copy.id.clone(), &index, heir));
+        let fenced = ShardState { decisions, term: Term(0), ..heir.clone() };
+        let (host, record) = (self.clone(), CopyRecord::new(copy.id.clone(), &index, &fenced));
         let mut build = Build {
             host: self,
             key,
@@ -119,13 +154,12 @@ impl Host {
     /// The record comes first, so that a copy that was never chosen is always known for one.
     fn start_empty(&self, record: &CopyRecord) -> sakuin_engine::Result<Arc<Shard>> {
         let key = ShardKey { index: record.uuid.clone(), shard: record.shard.id };
-        self.volume.remove_copy(&key)?;
         let dir = FsDir::open(self.volume.path(&key))?;
         let shard = Shard::open(dir.clone())?;
         write_meta(&*dir, record).map(|()| shard)
     }
 
-    /// Has the Store confirm that no copy has been chosen, and that no earlier one can be.
+    /// Gives the number of decisions on which this build alone can be chosen.
     async fn make_way(&self, key: &ShardKey) -> Result<u64, BuildError> {
         let fence = self.store.update_shards(&key.index, |table| {
             let heir = table.heir_mut(key.shard).filter(|heir| heir.shard.term == Term(0))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::ShardKey;
+use sakuin_cluster::{CopyRecord, ShardKey};
 use tokio::time::sleep;
 
 use crate::host::{Host, blocking};
@@ -12,8 +12,18 @@ use crate::host::{Host, blocking};
 const GRACE: Duration = Duration::from_secs(5);
 
 impl Host {
+    pub(super) fn record_unless_damaged(
+        &self,
+        key: &ShardKey,
+    ) -> sakuin_engine::Result<Option<CopyRecord>> {
+        match self.volume.record(key) {
+            Err(error) if error.is_corruption() => Ok(None),
+            record => record,
+        }
+    }
+
     /// The copy stays unless the Store itself confirms that the shard has
-    /// retired, in a table no older than the copy's own record.
+    /// retired, in a table no older than the copy's own record, and none of whose shards is lost.
     pub(in crate::host) async fn remove_retired(
         self: &Arc<Self>,
         key: &ShardKey,
@@ -24,12 +34,10 @@ impl Host {
         };
         let (host, key) = (self.clone(), key.clone());
         blocking(move || {
-            let record = match host.volume.record(&key) {
-                Err(error) if error.is_corruption() => None,
-                record => record?,
-            };
+            let record = host.record_unless_damaged(&key)?;
             let is_newer = record.is_some_and(|it| it.layout.routing.epoch > table.routing.epoch);
-            if is_newer || !table.has_retired(key.shard) {
+            let is_in_doubt = table.shards.iter().any(|shard| shard.in_sync.is_empty());
+            if is_newer || is_in_doubt || !table.has_retired(key.shard) {
                 return Ok(());
             }
             host.retire(&key)

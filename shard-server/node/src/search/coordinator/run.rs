@@ -46,7 +46,7 @@ impl Prepared {
                             response.slowness = self.scope.slowness;
                             if !found.page.keys.is_empty() {
                                 response.more_hits =
-                                    Some(Box::pin(self.stream(node, found.page)).await);
+                                    Some(Box::pin(self.stream(node, found.page)).await?);
                             }
                             return Ok(response);
                         }
@@ -133,7 +133,7 @@ impl Prepared {
         mut self,
         node: &Arc<Node>,
         page: Page,
-    ) -> BoxStream<'static, Result<Vec<Bytes>>> {
+    ) -> Result<BoxStream<'static, Result<Vec<Bytes>>>> {
         let mut lease = None;
         if self.scope.cursor.is_none() {
             let mut pinned = self.scope.clone();
@@ -143,6 +143,15 @@ impl Prepared {
             // Without pins, replaced lists still last long enough for a client that keeps up.
             if new.pin(&mut pinned, places).await.is_ok_and(|failures| failures.is_empty()) {
                 (self.scope, lease) = (pinned, Some(new));
+            } else if self
+                .scope
+                .shards
+                .iter()
+                .any(|it| node.state().cluster.shard(&it.key).is_none())
+            {
+                return Err(Error::unavailable_shards(
+                    "the shards were replaced during the search",
+                ));
             }
         }
         let next = |(mut search, mut page, node, lease): (Self, Page, Arc<Node>, Option<Lease>)| async move {
@@ -163,6 +172,6 @@ impl Prepared {
                 tokio::time::sleep(STREAM_PAUSE).await;
             }
         };
-        stream::try_unfold((self, page, Arc::clone(node), lease), next).boxed()
+        Ok(stream::try_unfold((self, page, Arc::clone(node), lease), next).boxed())
     }
 }
