@@ -56,10 +56,10 @@ monitoring:
 cluster:
   # Turn this off to install only the operator.
   enabled: true
-  pods:
+  pods: {}
     # The pool has at least this many pods, and grows to one more than any index has replicas.
-    # Each pod needs a node of its own.
-    min: 1
+    # Each pod needs a node of its own. By default 1. Leave it unset to use kubectl scale or an autoscaler.
+    # min: 3
     # The pool does not grow past this. By default there is no limit.
     # max: 10
   # Of each pod.

@@ -70,6 +70,10 @@ pub struct SearchClusterSpec {
     /// How long a pod may stay away before its copies are rebuilt on other pods.
     pub rebuild_after_seconds: u32,
     /// Who may connect.
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self.tls == oldSelf.tls",
+        "message": "tls cannot be changed: delete the SearchCluster, which keeps its data, and apply it again",
+    }]))]
     pub security: Security,
     /// Each pod's limits by their settings, as in `search.max_buckets: 100000`.
     #[schemars(schema_with = "free_form")]
@@ -163,6 +167,10 @@ pub struct SearchClusterStatus {
     pub selector: String,
     /// A digest of the template that pods should be made from.
     pub revision: String,
+    /// The generation of the spec that the StatefulSet was last made from.
+    pub applied_generation: i64,
+    /// The UID of the object that this status was written for. A restored copy has another.
+    pub cluster_uid: String,
     /// Whether every shard could spare any one pod now. The disruption budget follows this.
     pub disruption_allowed: bool,
     /// Pods that could all go now, and so are left out of the budget.

@@ -183,6 +183,8 @@ class Security(ClusterTest):
         client = theirs.pod("meshed-0")
         self.assertEqual((client.access.authorities, client.access.user), (None, None))
         self.assertEqual(client.ok("GET", "/")["cluster_name"], "meshed")
+        with self.assertRaisesRegex(AssertionError, "tls cannot be changed"):
+            team().patch("searchcluster/meshed", security={"tls": True})
         team().kubectl("delete", "searchcluster", "meshed")
         wait_for("their pods to go", lambda: not theirs.pods())
 

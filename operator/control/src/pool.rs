@@ -19,6 +19,11 @@ pub(crate) fn report<'a>(
 ) -> Option<Action> {
     let cluster_name = name(&cluster.metadata);
     let (mut status, mut notes) = (cluster.status.clone().unwrap_or_default(), Vec::new());
+    if status.cluster_uid != uid(&cluster.metadata) {
+        // Restored from a backup, since when these pods may have been given data.
+        (status.emptied, status.released) = Default::default();
+        status.cluster_uid = uid(&cluster.metadata).into();
+    }
     status.selector = format!("{}={cluster_name}", keys::CLUSTER);
     advance_survey(world, cluster_name, &mut status.survey);
     let verdicts = [

@@ -74,7 +74,16 @@ fn wanted_size(world: &World<'_>, cluster: &SearchCluster, with_volumes: u32) ->
     }
     let most =
         cluster.spec.pods.max.unwrap_or(u32::MAX).min(with_volumes.saturating_add(GROWTH_STEP));
-    needed.min(most).max(cluster.spec.pods.min)
+    let wanted = needed.min(most).max(cluster.spec.pods.min);
+    wanted + u32::from(wanted < most && has_nowhere_to_drain(world, cluster, wanted))
+}
+
+/// Whether every one of `size` pods is on a cordoned node, and none of them may go yet.
+fn has_nowhere_to_drain(world: &World<'_>, cluster: &SearchCluster, size: u32) -> bool {
+    let pods = world.pods(name(&cluster.metadata));
+    let cordoned = pods.filter(|pod| pod.is_cordoned() && ordinal(&pod.name()) < Some(size));
+    let is_closed = |it: &SearchClusterStatus| it.survey.complete && !it.disruption_allowed;
+    cordoned.count() == size as usize && size > 1 && cluster.status.as_ref().is_some_and(is_closed)
 }
 
 pub(crate) fn names_pod(map: &ShardMap, pod: &PodName) -> bool {
@@ -84,13 +93,6 @@ pub(crate) fn names_pod(map: &ShardMap, pod: &PodName) -> bool {
 }
 
 fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterStatus) -> Verdict {
-    let unknown = list(cluster.spec.exclude_pods.difference(&status.volumes));
-    if !unknown.is_empty() {
-        return Verdict::no(
-            "NoSuchPod",
-            format!("spec.excludePods names {unknown}, which is not in the pool."),
-        );
-    }
     for pod in status.draining.iter().rev() {
         let held = world.live_maps(name(&cluster.metadata)).filter(|map| names_pod(map, pod));
         let why = match list(held.map(|map| &map.spec.index_name)) {
@@ -102,6 +104,13 @@ fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterSta
             ),
         };
         return Verdict::not_yet("Draining", format!("Emptying {pod}: {why}."));
+    }
+    let unknown = list(cluster.spec.exclude_pods.difference(&status.volumes));
+    if !unknown.is_empty() {
+        return Verdict::no(
+            "NoSuchPod",
+            format!("spec.excludePods names {unknown}, which is not in the pool."),
+        );
     }
     match status.volumes.len() as u32 {
         count if count == status.pods => {
@@ -121,15 +130,16 @@ pub(crate) fn review_storage(
 ) -> Verdict {
     let mut kept = None;
     for pod in &status.lost_volumes {
-        let is_last = |shard: &ShardState| {
-            shard.term > Term(0)
-                && shard.in_sync_on(pod).is_some()
-                && !shard.in_sync.iter().any(|copy| world.presence.is_up(&copy.pod))
-        };
+        // Only a primary that has dropped this copy proves that there is another: the other pods
+        // that a map names may have been given empty volumes since.
+        let is_last = |shard: &ShardState| shard.term > Term(0) && shard.in_sync_on(pod).is_some();
         let maps = world.live_maps(name(&cluster.metadata));
         let at_stake =
             maps.filter(|map| map.table().is_none_or(|it| it.shards.iter().any(is_last)));
-        let at_stake = list(at_stake.map(|map| &map.spec.index_name));
+        let mut at_stake = list(at_stake.map(|map| &map.spec.index_name));
+        if at_stake.is_empty() && !status.survey.complete {
+            at_stake = "an index that has no ShardMap".into();
+        }
         let is_due = world.presence.has_been_away_for(pod, cluster.spec.rebuild_after_seconds);
         if at_stake.is_empty() && is_due && !cluster.spec.paused {
             status.released.insert(pod.clone());

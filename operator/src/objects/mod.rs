@@ -79,12 +79,16 @@ fn service(cluster: &SearchCluster) -> Built {
 /// Counts volumes, not replicas, so that a pod which no node has room for uses none of it.
 fn budget(cluster: &SearchCluster) -> Built {
     let status = cluster.status.clone().unwrap_or_default();
-    let covered = status.kept_volumes().filter(|pod| !status.evictable.contains(*pod)).count();
-    let exempt = json!({"key": POD_NAME_LABEL, "operator": "NotIn", "values": status.evictable});
-    let exempt = Vec::from_iter((!status.evictable.is_empty()).then_some(exempt));
+    let covered: Vec<_> =
+        status.kept_volumes().filter(|pod| !status.evictable.contains(*pod)).collect();
+    // Exactly the pods that it counts, or another that became ready would open it.
+    let by_name = match covered[..] {
+        [] => json!({"key": POD_NAME_LABEL, "operator": "DoesNotExist"}),
+        _ => json!({"key": POD_NAME_LABEL, "operator": "In", "values": covered}),
+    };
     let spec = json!({
-        "selector": {"matchLabels": selector(cluster), "matchExpressions": exempt},
-        "minAvailable": covered.saturating_sub(status.disruption_allowed.into()),
+        "selector": {"matchLabels": selector(cluster), "matchExpressions": [by_name]},
+        "minAvailable": covered.len().saturating_sub(status.disruption_allowed.into()),
         // A pod that is not ready may still hold a last copy.
         "unhealthyPodEvictionPolicy": "IfHealthyBudget",
     });

@@ -48,7 +48,9 @@ fn the_budget_allows_one_disruption_or_none() {
     for (allowed, needed) in [(true, 1), (false, 2)] {
         let status =
             json!({"pods": 3, "volumes": ["logs-0", "logs-1"], "disruptionAllowed": allowed});
-        assert_eq!(built(json!({}), status, "PodDisruptionBudget")["spec"]["minAvailable"], needed);
+        let spec = &built(json!({}), status, "PodDisruptionBudget")["spec"];
+        assert_eq!(spec["minAvailable"], needed);
+        assert_eq!(spec["selector"]["matchExpressions"][0]["values"], json!(["logs-0", "logs-1"]));
     }
 }
 

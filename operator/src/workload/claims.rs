@@ -40,8 +40,9 @@ impl Workload<'_> {
         scheduled: BTreeSet<PodName>,
     ) -> Result<Claims, Error> {
         let (api, mut claims) = (self.api::<PersistentVolumeClaim>(), Claims::default());
-        let is_released =
-            |pod: &str| cluster.status.as_ref().is_some_and(|it| it.released.contains(pod));
+        let own =
+            cluster.status.as_ref().filter(|it| Some(it.cluster_uid.clone()) == cluster.uid());
+        let is_released = |pod: &str| own.is_some_and(|it| it.released.contains(pod));
         for claim in api.list(ours).await? {
             let name = claim.name_any();
             let Some(owner) = objects::pod_of_claim(&name) else { continue };

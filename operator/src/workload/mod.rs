@@ -140,10 +140,12 @@ impl Workload<'_> {
         }
         // Only now, or a pod could be restarted into the old template.
         let revision = objects::revision(&cluster, image);
-        if is_resized && known.revision != revision {
-            self.patch_status(name, json!({"revision": revision})).await?;
+        let generation = cluster.metadata.generation.unwrap_or_default();
+        if is_resized && (&known.revision, known.applied_generation) != (&revision, generation) {
+            let applied = json!({"revision": revision, "appliedGeneration": generation});
+            self.patch_status(name, applied).await?;
         } else if is_resized {
-            self.restart(&cluster, &pods).await?;
+            self.restart(&cluster, &ours).await?;
         }
         Ok(is_resized && known.released.is_empty() && known.restart.is_none())
     }

@@ -1,7 +1,10 @@
 //! Evicts the pod whose restart the cluster's status allows.
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, api::EvictParams};
+use kube::{
+    ResourceExt,
+    api::{EvictParams, ListParams},
+};
 use sakuin_crds::SearchCluster;
 
 use super::{Error, Workload, claims::only};
@@ -10,7 +13,11 @@ const TOO_MANY_REQUESTS: u16 = 429;
 
 impl Workload<'_> {
     /// The budget, which by now lets no other pod go, must have been applied.
-    pub(super) async fn restart(&self, cluster: &SearchCluster, pods: &[Pod]) -> Result<(), Error> {
+    pub(super) async fn restart(
+        &self,
+        cluster: &SearchCluster,
+        ours: &ListParams,
+    ) -> Result<(), Error> {
         let Some(status) = cluster.status.as_ref().filter(|_| !cluster.spec.paused) else {
             return Ok(());
         };
@@ -18,6 +25,8 @@ impl Workload<'_> {
         else {
             return Ok(());
         };
+        // Listed afresh, because a drain could evict a pod until the budget closed.
+        let pods = self.api::<Pod>().list(ours).await?.items;
         let standing = || pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
         let Some(pod) = standing().find(|pod| pod.metadata.uid.as_ref() == Some(&restart.uid))
         else {

@@ -70,6 +70,8 @@ pub(crate) fn review<'a>(
     let can_spare = |pod: &&Pod| risk.obstacle(&pod.name(), &BTreeSet::new()).is_none();
     status.disruption_allowed = status.survey.complete
         && status.restart.is_none()
+        // A pod that is away has used up the budget, so cordoned pods must be judged one by one.
+        && status.kept_volumes().all(|pod| risk.sound.contains(pod))
         && risk.pods.iter().all(|pod| can_spare(pod) || pod.host().is_none());
     // A budget cannot say which pod may go, so those that can are left out of it.
     let is_closed = status.survey.complete && !status.disruption_allowed;
@@ -128,8 +130,11 @@ fn next_restart<'a>(
     let candidates = outdated.iter().filter(|pod| !pod.is_terminating());
     let next = candidates.max_by_key(|pod| {
         let is_under_way = is_reserved(pod) && status.evictable.contains(&pod.name());
-        (is_under_way, !pod.is_running(), is_reserved(pod), ordinal(&pod.name()))
+        (is_under_way, !pod.is_running(), !pod.is_ready(), is_reserved(pod), ordinal(&pod.name()))
     });
+    // Without Kubernetes there is no template, and so no revision.
+    let is_applied = status.revision.is_empty()
+        || status.applied_generation == cluster.metadata.generation.unwrap_or_default();
     match next {
         Some(_) if cluster.spec.paused => {
             Err(Verdict::not_yet("Paused", "Restarts wait for spec.paused."))
@@ -139,6 +144,10 @@ fn next_restart<'a>(
             format!("Waiting for {awaited} to be ready. No other pod restarts until then."),
         )),
         Some(pod) => Ok(pod),
+        None if !is_applied => Err(Verdict::not_yet(
+            "Applying",
+            "The spec has yet to be applied. If that lasts, the cluster's events say why.",
+        )),
         None => Err(Verdict::yes("UpToDate", "Every pod runs the spec.")),
     }
 }

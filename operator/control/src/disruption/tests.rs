@@ -115,3 +115,10 @@ fn a_sole_copy_holds_up_the_restart_of_its_pod() {
     assert_eq!(status.restart.unwrap().pod, pod_name(1));
     assert!(status.evictable.is_empty() && !status.disruption_allowed);
 }
+
+#[test]
+fn a_pod_that_stays_away_does_not_block_the_drain_of_another() {
+    let new = Facts { is_outdated: false, ..OLD };
+    let facts = [Facts { is_ready: false, ..new }, Facts { is_cordoned: true, ..new }, new];
+    assert_eq!(decide(&facts, 1, &[BTreeSet::from([1, 2])]).evictable, [pod_name(1)].into());
+}

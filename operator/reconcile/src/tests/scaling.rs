@@ -59,17 +59,24 @@ async fn a_lost_volume_is_replaced_unless_it_held_a_last_copy() {
     lab.apply("sole", json!({"replicas": 0})).await;
     let uuid = lab.replicated("sole").await.uuid.clone();
     lab.apply("spread", json!({"shards": 2})).await;
-    lab.replicated("spread").await;
+    let spread = lab.replicated("spread").await.uuid.clone();
     lab.delete("sole").await;
     lab.stop_pod(0).await;
     lab.edit_cluster(|spec| spec.rebuild_after_seconds = 0).await;
     let lose =
         |it: &mut SearchCluster| it.status.as_mut().unwrap().lost_volumes = [pod_name(0)].into();
     lab.objects.clusters.update(CLUSTER, Part::Status, lose).await.unwrap();
-    lab.cluster_is("held", |it| {
-        says(it, Condition::STORAGE, "last copy of sole") && it.released.is_empty()
-    })
-    .await;
+    let holds = |it: &SearchClusterStatus, index| {
+        says(it, Condition::STORAGE, index) && it.released.is_empty()
+    };
+    lab.cluster_is("held for both", |it| holds(it, "sole") && holds(it, "spread")).await;
+    let drop_copies = |map: &mut sakuin_crds::ShardMap| {
+        for shard in &mut map.status.as_mut().unwrap().table.as_mut().unwrap().shards {
+            shard.in_sync.retain(|copy| copy.pod != pod_name(0));
+        }
+    };
+    lab.objects.maps.update(spread.as_str(), Part::Status, drop_copies).await.unwrap();
+    lab.cluster_is("held", |it| holds(it, "last copy of sole.")).await;
 
     let purge = |map: &mut sakuin_crds::ShardMap| {
         map.metadata.annotations =
@@ -77,4 +84,29 @@ async fn a_lost_volume_is_replaced_unless_it_held_a_last_copy() {
     };
     lab.objects.maps.update(uuid.as_str(), Part::Main, purge).await.unwrap();
     lab.cluster_is("released", |status| status.released.contains("c-0") && status.pods == 2).await;
+}
+
+#[tokio::test]
+async fn the_pool_follows_the_replicas_within_its_bounds() {
+    let lab = Lab::start(2).await;
+    lab.edit_cluster(|spec| (spec.pods.min, spec.pods.max) = (1, Some(3))).await;
+    lab.apply("a", json!({"replicas": 4})).await;
+    lab.cluster_is("bounded", |it| it.pods == 3 && it.selector == "sakuin.dev/cluster=c").await;
+    lab.apply("a", json!({"replicas": 0})).await;
+    lab.cluster_is("shrunk", |it| it.pods == 1 && it.released.contains("c-1")).await;
+}
+
+#[tokio::test]
+async fn a_restored_status_releases_nothing() {
+    let mut lab = Lab::start(2).await;
+    lab.stop_pod(1).await;
+    lab.edit_cluster(|spec| spec.pods.min = 1).await;
+    lab.cluster_is("draining", |it| it.draining.contains("c-1")).await;
+    let restore = |it: &mut SearchCluster| {
+        let status = it.status.as_mut().unwrap();
+        (status.emptied, status.released) = ([pod_name(1)].into(), [pod_name(1)].into());
+        (status.cluster_uid, status.pods) = ("another".into(), 1);
+    };
+    lab.objects.clusters.update(CLUSTER, Part::Status, restore).await.unwrap();
+    lab.cluster_is("whole", |it| it.cluster_uid != "another" && it.released.is_empty()).await;
 }
