@@ -198,6 +198,9 @@ spec:
                       type: string
                     type: array
                 type: object
+                x-kubernetes-validations:
+                - message: 'tls cannot be changed: delete the SearchCluster, which keeps its data, and apply it again'
+                  rule: self.tls == oldSelf.tls
               shardSizeMiB:
                 default: 20480
                 description: 'The size of shard that advice and `shards: auto` aim for.'
@@ -263,6 +266,15 @@ spec:
                   - reason
                   type: object
                 type: array
+              appliedGeneration:
+                default: 0
+                description: The generation of the spec that the StatefulSet was last made from.
+                format: int64
+                type: integer
+              clusterUid:
+                default: ''
+                description: The UID of the object that this status was written for. A restored copy has another.
+                type: string
               conditions:
                 default: []
                 description: |-

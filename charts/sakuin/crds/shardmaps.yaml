@@ -170,7 +170,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           slots:
-                            description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                            description: The number of hash slots. A reshard keeps it, unless it is below the number of shards.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -447,7 +447,7 @@ spec:
                             minimum: 0.0
                             type: integer
                           slots:
-                            description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                            description: The number of hash slots. A reshard keeps it, unless it is below the number of shards.
                             format: uint32
                             minimum: 0.0
                             type: integer
@@ -474,7 +474,7 @@ spec:
                         minimum: 0.0
                         type: integer
                       slots:
-                        description: The number of hash slots. A reshard keeps it, unless the slots are too few to share evenly.
+                        description: The number of hash slots. A reshard keeps it, unless it is below the number of shards.
                         format: uint32
                         minimum: 0.0
                         type: integer
