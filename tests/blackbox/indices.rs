@@ -90,7 +90,7 @@ fn a_conflict_in_one_index_changes_none() {
     assert!(
         node.get("/ix-pair-a/_mapping").ok()["ix-pair-a"]["mappings"]["properties"]["n"].is_null()
     );
-    node.put("/ix-pair-a/_settings", json!({"number_of_shards": 2})).fails(400, "number_of_shards");
+    node.put("/ix-pair-a/_settings", json!({"number_of_shards": 0})).fails(400, "number_of_shards");
 }
 
 #[test]

@@ -57,7 +57,8 @@ fn a_document_that_decays_in_an_open_file_is_never_served() {
     let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");
     let client = cluster.node(bystander);
     client.put("/data/_mapping", json!({"dynamic": false})).ok();
-    let marked = json!({"word": "marked", "unindexed": SOURCE});
+    // The padding gives its block the codec that leaves the rest legible.
+    let marked = json!({"word": "marked", "unindexed": SOURCE, "padding": " ".repeat(20_000)});
     client.load("data", [marked.clone()].into_iter().chain(super::documents(MAPPED_DOCUMENTS)));
 
     for is_search in [true, false] {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-/// Documents of about a kilobyte that do not compress.
+/// Documents of about a kilobyte that hardly compress.
 pub fn bulky(count: usize) -> impl Iterator<Item = Value> {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut noise = move || (0..1_000).map(|_| rng.alphanumeric()).collect::<String>();

@@ -24,7 +24,7 @@ fn each_kind_has_what_was_measured_and_the_edit_to_make() {
 
     client.create_index("large", 1, 0, bulky_fields());
     expect(client, "IdlePods", "only 1 shard copies", "pods.min to 1");
-    client.load("large", bulky(2_400));
+    client.load("large", bulky(3_400));
     client.put("/large/_settings", json!({"number_of_replicas": 3})).ok();
     client.create_index("thin", 6, 0, json!({"n": {"type": "long"}}));
     client.load("thin", (0..100).map(|n| json!({"n": n})));
