@@ -68,7 +68,8 @@ fn start_heavy_search(node: &Client) -> TcpStream {
     let body = json!({"query": {"bool": {"should": vec![scored; 20]}}, "track_total_hits": true})
         .to_string();
     let mut stream = TcpStream::connect(node.url.trim_start_matches("http://")).unwrap();
-    let head = "POST /numbers/_search HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json";
+    let head =
+        "POST /numbers/_search HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json";
     write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
     stream
 }
