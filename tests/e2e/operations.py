@@ -15,7 +15,7 @@ CLUSTER = "searchcluster/sakuin"
 
 
 class Traffic:
-    """Writes and counts through the Service while it is entered. Nothing may fail or be wrong."""
+    """Writes and searches through the Service while it is entered. Nothing may fail or be wrong."""
 
     def __init__(self, cluster: Cluster, *indices: str) -> None:
         self.client = cluster.service()
@@ -44,8 +44,10 @@ class Traffic:
                 reply = self.client.ok("POST", f"/{index}/_bulk?refresh=true", lines)
                 assert not reply["errors"], reply
                 self.counts[index] += 5
-                found = self.client.ok("GET", f"/{index}/_count")
-                assert found["count"] == self.counts[index], (index, self.counts, found)
+                found = self.client.ok("GET", f"/{index}/_search?track_total_hits=true&size=20")
+                answer = found["hits"]["total"]["value"], len(found["hits"]["hits"])
+                assert answer == (self.counts[index], 20), (index, self.counts, answer)
+                assert not found["_shards"]["failed"], found["_shards"]
         except (AssertionError, OSError) as error:
             self.failure = error
 

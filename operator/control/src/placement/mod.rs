@@ -224,8 +224,10 @@ impl<'a> Solver<'a> {
             return None;
         }
         let to = self.best_pod(shard, &others)?;
-        // Data moves only across a wide gap, so that deleting a small index shuffles no others.
-        let slack = if is_free { 0 } else { (COPY_BYTES * 3 / 2).max(shard.weight() / 2) };
+        // Data moves only across a wide gap, so that deleting a small index shuffles no others, and
+        // a pod that has given up one large copy is not topped up with small ones.
+        let wide = (COPY_BYTES * 3 / 2).max(shard.weight() / 2).max(mean / 10);
+        let slack = if is_free { 0 } else { wide };
         let gap = if total > mean { shard.weight() + slack } else { u64::MAX };
         let there = self.crowding(to, &others);
         (there < here || (there == here && self.load.is_evened(shard.index, from, to, gap)))
