@@ -14,6 +14,8 @@ pub(crate) const PROMISE: Duration = Duration::from_millis(110);
 pub(crate) const RESEND: Duration = Duration::from_millis(250);
 /// Between a copy's attempts to get the attention of a primary, or of a successor.
 pub(crate) const REMIND: Duration = Duration::from_millis(500);
+/// The same after the first attempt in a term, which may come before the primary knows that it won.
+pub(crate) const REMIND_FIRST: Duration = Duration::from_millis(40);
 /// How long a candidate waits for the other copies' opinion.
 pub(crate) const CANVASS: Duration = Duration::from_millis(300);
 /// How long a primary deposed by a pod that it cannot reach leaves that pod alone.

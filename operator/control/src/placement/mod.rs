@@ -225,8 +225,9 @@ impl<'a> Solver<'a> {
         }
         let to = self.best_pod(shard, &others)?;
         // Data moves only across a wide gap, so that deleting a small index shuffles no others, and
-        // a pod that has given up one large copy is not topped up with small ones.
-        let wide = (COPY_BYTES * 3 / 2).max(shard.weight() / 2).max(mean / 10);
+        // a pod that has given up one large copy is not topped up, unless that is nearly free.
+        let tolerated = (mean / 10).min(shard.bytes.saturating_mul(100));
+        let wide = (COPY_BYTES * 3 / 2).max(shard.weight() / 2).max(tolerated);
         let slack = if is_free { 0 } else { wide };
         let gap = if total > mean { shard.weight() + slack } else { u64::MAX };
         let there = self.crowding(to, &others);

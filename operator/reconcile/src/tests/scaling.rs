@@ -99,6 +99,7 @@ async fn the_pool_follows_the_replicas_within_its_bounds() {
 #[tokio::test]
 async fn a_restored_status_releases_nothing() {
     let mut lab = Lab::start(2).await;
+    lab.cluster_is("surveyed", |it| it.survey.complete).await;
     lab.stop_pod(1).await;
     lab.edit_cluster(|spec| spec.pods.min = 1).await;
     lab.cluster_is("draining", |it| it.draining.contains("c-1")).await;

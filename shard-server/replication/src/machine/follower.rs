@@ -6,7 +6,7 @@ use super::{Core, Machine, Role, election::Election};
 use crate::{
     Effect, Entry, List, ListMark, LogIndex, Position, Time,
     message::Body,
-    timing::{Backoff, PROMISE, REMIND},
+    timing::{Backoff, PROMISE, REMIND, REMIND_FIRST},
 };
 
 /// Following the primary would mean giving up a committed entry.
@@ -26,6 +26,7 @@ pub(super) struct Follower {
     fetch_backoff: Backoff,
     heard_at: Time,
     remind_at: Time,
+    has_reminded: bool,
 }
 
 impl Follower {
@@ -39,6 +40,7 @@ impl Follower {
             fetch_backoff: Backoff::default(),
             heard_at: now,
             remind_at: now,
+            has_reminded: false,
         }
     }
 
@@ -167,7 +169,8 @@ impl Follower {
         }
         self.fetch(core, &primary);
         if core.now >= self.remind_at && self.needs_attention(core) {
-            self.remind_at = core.now + REMIND;
+            let is_first = !std::mem::replace(&mut self.has_reminded, true);
+            self.remind_at = core.now + if is_first { REMIND_FIRST } else { REMIND };
             if primary.pod == core.me.pod {
                 core.ask_for_successor();
             } else {
