@@ -2,6 +2,7 @@
 //! kernel kills at 512 MiB. It needs root. `SAKUIN_OVERLOAD_SECONDS` says how long it lasts.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -66,6 +67,7 @@ fn anonymous_memory(pid: i32) -> u64 {
 struct Load {
     next: AtomicU64,
     given_up: AtomicU64,
+    reset: AtomicU64,
     /// By batch, how many documents were acknowledged.
     acknowledged: Mutex<BTreeMap<u64, u64>>,
     statuses: Mutex<BTreeMap<u16, u64>>,
@@ -90,6 +92,13 @@ impl Load {
         let reply = match client.try_send("POST", path, &GZIP[..1], body.as_bytes()) {
             Err(ureq::Error::Timeout(_)) => {
                 self.given_up.fetch_add(1, SeqCst);
+                return;
+            }
+            // Past `http.max_connections`, a connection is closed with its body unread.
+            Err(ureq::Error::Io(error))
+                if [ConnectionReset, BrokenPipe].contains(&error.kind()) =>
+            {
+                self.reset.fetch_add(1, SeqCst);
                 return;
             }
             reply => reply.unwrap(),
@@ -240,13 +249,15 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     });
     let offered = (load.next.load(SeqCst) - steady) as f64 / seconds as f64;
     println!(
-        "capacity {capacity:.1}/s, offered {offered:.1}/s, given up {:?}, by status {:?}",
+        "capacity {capacity:.1}/s, offered {offered:.1}/s, given up {:?}, reset {:?}, by status {:?}",
         load.given_up,
+        load.reset,
         load.statuses.lock().unwrap()
     );
 
     println!("the most anonymous memory of a node: {} MiB", peak >> 20);
     assert_eq!(pids(&cluster), before, "a node was restarted");
+    assert!(load.reset.load(SeqCst) * 100 <= load.next.load(SeqCst), "over 1% were reset");
     cluster.node(0).wait_for_green("load");
     wait_for("room", || {
         (cluster.node(0).post("/load/_refresh", Value::Null).status == 200).then_some(())
