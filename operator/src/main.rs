@@ -1,6 +1,7 @@
 //! The `sakuin-operator` command.
 
 mod crds;
+mod events;
 mod metrics;
 mod namespaces;
 mod nodes;

@@ -12,9 +12,9 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::runtime::controller::Action;
-use kube::runtime::events::{Event, EventType, Recorder};
+use kube::runtime::events::Recorder;
 use kube::runtime::{Controller, watcher};
-use kube::{Api, Client, Resource, ResourceExt};
+use kube::{Api, Client, ResourceExt};
 use sakuin_crds::{SearchCluster, keys};
 use serde_json::json;
 
@@ -71,15 +71,8 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
         Err(error) => error,
     };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
-    let event = Event {
-        type_: EventType::Warning,
-        reason: if matches!(error, Error::Limit(_)) { "InvalidLimit" } else { "SecretsFailed" }
-            .into(),
-        note: Some(error.to_string().chars().take(500).collect()),
-        action: "Apply".into(),
-        secondary: None,
-    };
-    context.recorder.publish(&event, &cluster.object_ref(&())).await?;
+    let reason = if matches!(error, Error::Limit(_)) { "InvalidLimit" } else { "SecretsFailed" };
+    crate::events::warn(&context.recorder, &cluster, reason, &error).await?;
     Err(error)
 }
 

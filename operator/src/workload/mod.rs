@@ -16,11 +16,7 @@ use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
     runtime::{
-        Controller, controller,
-        controller::Action,
-        events::{Event, EventType, Recorder},
-        reflector::ObjectRef,
-        watcher,
+        Controller, controller, controller::Action, events::Recorder, reflector::ObjectRef, watcher,
     },
 };
 use sakuin_crds::{SearchCluster, keys};
@@ -91,14 +87,7 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
     crate::metrics::FAILED_APPLIES.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-    let event = Event {
-        type_: EventType::Warning,
-        reason: "ApplyFailed".into(),
-        note: Some(error.to_string().chars().take(500).collect()),
-        action: "Apply".into(),
-        secondary: None,
-    };
-    context.recorder.publish(&event, &cluster.object_ref(&())).await?;
+    crate::events::warn(&context.recorder, &cluster, "ApplyFailed", &error).await?;
     Err(error)
 }
 

@@ -153,11 +153,6 @@ impl Node {
         Arc::new(Self { parts: Arc::clone(&self.parts), permit })
     }
 
-    /// This node for a part of the same request that needs another right.
-    pub fn needing(self: &Arc<Self>, right: Right) -> Arc<Self> {
-        self.with_permit(self.permit.clone().map(|permit| Permit { right, ..permit }))
-    }
-
     /// Fails unless the caller has `right` over the whole cluster.
     pub fn require_everywhere(&self, right: Right) -> Result<()> {
         self.permit.as_ref().map_or(Ok(()), |permit| permit.caller.require_everywhere(right))

@@ -55,6 +55,12 @@ impl Download {
         file.write_at(self.offset, chunk)
     }
 
+    /// Stores the last chunk, if any, and names the next. By value, to run on another thread.
+    pub fn advance(mut self, chunk: Option<&[u8]>) -> Result<(Option<(FileId, u64)>, Self)> {
+        chunk.map_or(Ok(()), |chunk| self.write(chunk))?;
+        Ok((self.next_chunk()?, self))
+    }
+
     /// How many files, and how many bytes, are known to be here.
     pub fn progress(&self) -> (usize, u64) {
         let whole: u64 = self.files[..self.done].iter().map(|(info, _)| info.size).sum();

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sakuin_cluster::backup::Origin;
-use sakuin_cluster::{CopyRecord, IndexMeta, ShardKey};
+use sakuin_cluster::{IndexMeta, ShardKey};
 use sakuin_engine::disk::FsDir;
-use sakuin_engine::shard::{SegmentList, Shard, read_meta};
+use sakuin_engine::shard::{SegmentList, Shard};
 use sakuin_snapshot::{Repository, SavedShard};
 use sakuin_store::{RestoreState, StoreError};
 use tokio::time::{sleep, timeout};
@@ -64,8 +64,8 @@ impl Host {
         key: &ShardKey,
     ) -> bool {
         let Some(origin) = awaited(index, key) else { return true };
-        let path = self.volume.path(key);
-        let record = blocking(move || read_meta::<CopyRecord>(&*FsDir::open(path)?)).await;
+        let (host, copy) = (self.clone(), key.clone());
+        let record = blocking(move || host.volume.record(&copy)).await;
         // It has been open before, and may hold writes that an old ShardMap knows nothing of.
         if !matches!(record, Ok(None)) {
             return true;
@@ -129,12 +129,9 @@ impl Host {
             Shard::open(dir)
         });
         let shard = shard.await?;
-        let (mut download, mut part) = (shard.download(&list.files()), None);
+        let (mut download, mut part) = (shard.download(&list.files()), None::<bytes::Bytes>);
         loop {
-            let step = blocking(move || {
-                part.map_or(Ok(()), |part: bytes::Bytes| download.write(&part))?;
-                Ok((download.next_chunk()?, download))
-            });
+            let step = blocking(move || download.advance(part.as_deref()));
             let next;
             (next, download) = step.await?;
             let Some((file, offset)) = next else { break };

@@ -11,7 +11,7 @@ use sakuin_node::backup::Listed;
 use super::table::{Cell, Column, extra, maybe, shown, table, text};
 use crate::frame::{Action, Request};
 use crate::indices::NameSelection;
-use crate::snapshots::{find, selected, state_name, type_name};
+use crate::snapshots::{find, open_selected, state_name, type_name};
 
 const REPOSITORIES: &[Column<(String, RepositorySettings)>] = &[
     shown("id,repoId", "name of the repository", |row| text(&row.0)),
@@ -66,10 +66,7 @@ pub(super) fn snapshots(node: Arc<Node>, request: &Request) -> Result<Action> {
     // No snapshot is named, so there is none to miss.
     request.flag("ignore_unavailable")?;
     table(request, SNAPSHOTS, async move {
-        let mut shelves = Vec::new();
-        for (name, _) in selected(&node, &names).await? {
-            shelves.push(node.shelf(&name).await?);
-        }
+        let shelves = open_selected(&node, &names).await?;
         find(&node, &shelves, &NameSelection::new(Vec::new())?, true).await
     })
 }

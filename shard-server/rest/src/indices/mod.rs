@@ -39,6 +39,6 @@ pub(crate) fn routes(routes: &mut Routes) {
 }
 
 /// The reply to a change. It has been made either way; `false` means that some node has not seen it.
-fn acknowledged(is_seen_everywhere: bool) -> Reply {
+pub(crate) fn acknowledged(is_seen_everywhere: bool) -> Reply {
     Reply::json(&json!({"acknowledged": is_seen_everywhere}))
 }

@@ -10,7 +10,7 @@ use sakuin_node::backup::{Listed, Shelf, SnapshotState, snapshot_missing};
 use sakuin_snapshot::{Manifest, Totals};
 use serde_json::{Value, json};
 
-use super::repositories::{names, selected};
+use super::repositories::{names, open_selected};
 use crate::frame::{Action, Reply, Request, act};
 use crate::indices::NameSelection;
 
@@ -92,10 +92,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
     let offset: usize = request.number("offset")?.unwrap_or(0);
     let ignore_missing = request.flag("ignore_unavailable")?;
     act(async move {
-        let mut shelves = Vec::new();
-        for (name, _) in selected(&node, &repositories).await? {
-            shelves.push(node.shelf(&name).await?);
-        }
+        let shelves = open_selected(&node, &repositories).await?;
         let mut found = find(&node, &shelves, &snapshots, ignore_missing).await?;
         found.sort_by(|a, b| (key(a), &a.name).cmp(&(key(b), &b.name)));
         if is_descending {

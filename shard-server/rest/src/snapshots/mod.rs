@@ -6,7 +6,7 @@ mod requests;
 mod status;
 
 pub(crate) use listing::{find, state_name};
-pub(crate) use repositories::{selected, type_name};
+pub(crate) use repositories::{open_selected, type_name};
 use sakuin_dsl::Error;
 
 use crate::frame::{Need, Routes};

@@ -6,10 +6,11 @@ use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
+use sakuin_node::backup::Shelf;
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, act};
-use crate::indices::NameSelection;
+use crate::indices::{NameSelection, acknowledged};
 
 /// Whoever may register a repository must not be able to send the cluster's credentials elsewhere.
 const THE_CLUSTERS: [&str; 7] =
@@ -23,7 +24,7 @@ pub(crate) fn type_name(kind: RepositoryKind) -> &'static str {
 }
 
 /// The repositories that a list of names and patterns selects. Each plain name must exist.
-pub(crate) async fn selected(
+pub(super) async fn selected(
     node: &Node,
     names: &NameSelection,
 ) -> Result<Vec<(String, RepositorySettings)>> {
@@ -33,6 +34,14 @@ pub(crate) async fn selected(
     }
     all.retain(|(name, _)| names.contains(name));
     Ok(all)
+}
+
+pub(crate) async fn open_selected(node: &Node, names: &NameSelection) -> Result<Vec<Shelf>> {
+    let mut shelves = Vec::new();
+    for (name, _) in selected(node, names).await? {
+        shelves.push(node.shelf(&name).await?);
+    }
+    Ok(shelves)
 }
 
 pub(super) fn names(request: &Request) -> Result<NameSelection> {
@@ -74,7 +83,9 @@ pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
     let verify = request.boolean("verify")?.or(body.boolean("verify")?).unwrap_or(true);
     body.finish()?;
     let name = request.path("repository");
-    act(async move { node.put_repository(&name, settings, verify).await.map(|()| acknowledged()) })
+    act(
+        async move { node.put_repository(&name, settings, verify).await.map(|()| acknowledged(true)) },
+    )
 }
 
 fn read_settings(kind: RepositoryKind, mut given: Object<'_>) -> Result<RepositorySettings> {
@@ -112,7 +123,7 @@ pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let names: Vec<_> =
             selected(&node, &names).await?.into_iter().map(|(name, _)| name).collect();
-        node.delete_repositories(&names).await.map(|()| acknowledged())
+        node.delete_repositories(&names).await.map(|()| acknowledged(true))
     })
 }
 
@@ -135,8 +146,4 @@ pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<Action> {
             &json!({"results": {"deleted_bytes": swept.bytes, "deleted_blobs": swept.files}}),
         ))
     })
-}
-
-pub(super) fn acknowledged() -> Reply {
-    Reply::json(&json!({"acknowledged": true}))
 }

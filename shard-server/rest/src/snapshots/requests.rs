@@ -10,9 +10,8 @@ use sakuin_node::{Node, expand_date_math};
 use serde_json::json;
 
 use super::listing::{Detail, describe, find};
-use super::repositories::acknowledged;
 use crate::frame::{Action, Reply, Request, act};
-use crate::indices::NameSelection;
+use crate::indices::{NameSelection, acknowledged};
 
 const MAX_NAMES: usize = 1024;
 
@@ -54,7 +53,7 @@ pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
         if !doomed.is_empty() {
             node.delete_snapshots(shelf, doomed).await?;
         }
-        Ok(acknowledged())
+        Ok(acknowledged(true))
     })
 }
 

@@ -183,9 +183,8 @@ impl ClusterStore {
     ) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
         let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
         let claims_name = |object: &SearchIndex| {
-            let bound = object.status.as_ref().and_then(|status| status.cluster.as_ref());
             object.index_name() == new.name
-                && bound.or(object.spec.cluster.as_ref()).is_none_or(|name| name == cluster)
+                && super::restores::cluster_of(object).is_none_or(|name| name == cluster)
         };
         let cached = indices.all().into_iter().find(|object| claims_name(object));
         let cached = cached.map(|object| object.object_name().to_owned());

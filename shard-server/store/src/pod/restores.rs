@@ -135,7 +135,7 @@ impl ClusterStore {
     }
 }
 
-fn cluster_of(index: &SearchIndex) -> Option<&String> {
+pub(super) fn cluster_of(index: &SearchIndex) -> Option<&String> {
     index.status.as_ref().and_then(|it| it.cluster.as_ref()).or(index.spec.cluster.as_ref())
 }
 

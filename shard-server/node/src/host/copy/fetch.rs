@@ -114,12 +114,10 @@ impl LocalCopy {
     ) -> Result<Download, FetchError> {
         let is_recovery = self.inner.lock().begin_download(files, from);
         let _turn = if is_recovery { self.host.throttle.turn().await } else { None };
-        let (mut download, mut chunk, mut asked) = (self.shard()?.download(files), None, None);
+        let (mut download, mut chunk, mut asked) =
+            (self.shard()?.download(files), None::<Bytes>, None);
         loop {
-            let step = self.on_disk(move |_, _| {
-                chunk.map_or(Ok(()), |chunk: Bytes| download.write(&chunk))?;
-                Ok((download.next_chunk()?, download))
-            });
+            let step = self.on_disk(move |_, _| download.advance(chunk.as_deref()));
             let next;
             (next, download) =
                 step.await.inspect_err(|error| self.blame(error, files, asked, from))?;

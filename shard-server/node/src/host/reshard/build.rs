@@ -262,12 +262,9 @@ impl Build<'_> {
         source: &ShardKey,
         pod: &PodName,
     ) -> Result<(), BuildError> {
-        let (mut download, mut chunk) = (self.shard.download(files), None);
+        let (mut download, mut chunk) = (self.shard.download(files), None::<bytes::Bytes>);
         loop {
-            let step = blocking(move || {
-                chunk.map_or(Ok(()), |chunk: bytes::Bytes| download.write(&chunk))?;
-                Ok((download.next_chunk()?, download))
-            });
+            let step = blocking(move || download.advance(chunk.as_deref()));
             let next;
             (next, download) = step.await?;
             let Some((file, offset)) = next else { break };
