@@ -1,6 +1,7 @@
 //! The `sakuin` command.
 
 mod dictionary;
+mod listen;
 mod local;
 mod node;
 mod security;

@@ -1,7 +1,7 @@
 //! `sakuin serve`: a node whose Store is the Kubernetes API server.
 
 use std::{
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    net::{Ipv4Addr, Ipv6Addr},
     path::PathBuf,
     sync::Arc,
     time::Duration,
@@ -11,6 +11,7 @@ use anyhow::Context;
 use sakuin_store::Kubernetes;
 use tokio::net::TcpListener;
 
+use crate::listen::listen;
 use crate::node::{self, Launch};
 
 #[derive(clap::Args)]
@@ -49,16 +50,16 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         name: options.pod.as_str().into(),
         data: options.data,
         store: Arc::new(store),
-        http: listen(options.port).await?,
-        peers: listen(options.peer_port).await?,
+        http: listen_everywhere(options.port)?,
+        peers: listen_everywhere(options.peer_port)?,
         linger: Duration::from_secs(4),
     };
     node::run(launch).await
 }
 
 /// Listens on both IP families, or on IPv4 where there is no IPv6.
-async fn listen(port: u16) -> anyhow::Result<TcpListener> {
-    let addresses: [SocketAddr; 2] =
-        [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
-    TcpListener::bind(&addresses[..]).await.with_context(|| format!("listening on port {port}"))
+fn listen_everywhere(port: u16) -> anyhow::Result<TcpListener> {
+    listen((Ipv6Addr::UNSPECIFIED, port))
+        .or_else(|_| listen((Ipv4Addr::UNSPECIFIED, port)))
+        .with_context(|| format!("listening on port {port}"))
 }

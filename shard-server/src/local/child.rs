@@ -12,9 +12,10 @@ use std::{
 use anyhow::Context;
 use sakuin_crds::Pod;
 use sakuin_store::{Cache, Part, PipeClient, Store, StoreError};
-use tokio::net::{TcpListener, UnixStream};
+use tokio::net::UnixStream;
 
 use super::CLUSTER;
+use crate::listen::listen;
 use crate::node::{self, Launch};
 
 #[derive(clap::Args)]
@@ -49,9 +50,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
 }
 
 async fn serve(options: Options, store: Arc<dyn Store>) -> anyhow::Result<()> {
-    let http = TcpListener::bind((options.host, options.port)).await;
+    let http = listen((options.host, options.port));
     let http = http.with_context(|| format!("listening on port {}", options.port))?;
-    let peers = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let peers = listen((Ipv4Addr::LOCALHOST, 0))?;
     let name = options.name.as_str().into();
     let (mut address, peer) = (http.local_addr()?, peers.local_addr()?);
     if address.ip().is_unspecified() {

@@ -1,0 +1,16 @@
+//! Listening sockets.
+
+use std::{io, net::SocketAddr};
+
+use tokio::net::{TcpListener, TcpSocket};
+
+/// With the usual 128, the kernel resets some of a burst of connections before they get a 429.
+const BACKLOG: u32 = 4096;
+
+pub fn listen(address: impl Into<SocketAddr>) -> io::Result<TcpListener> {
+    let address = address.into();
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
