@@ -43,7 +43,7 @@ pub(super) fn log_shards(
             request_id = RequestId::current().to_string(),
             node = node.name().as_str(),
             index = index.name(),
-            shard = key.shard.0,
+            shard = key.shard.number(),
             phase = phase.as_str(),
             threshold = slowness.as_str(),
             took_ms = nanos as f64 / 1e6,

@@ -73,7 +73,7 @@ fn maintain(node: Arc<Node>, request: &Request, steps: Vec<Maintenance>) -> Resu
 fn render(MaintenanceOutcome { total, successful, failures }: &MaintenanceOutcome) -> Reply {
     let mut shards = json!({"total": total, "successful": successful, "failed": failures.len()});
     if !failures.is_empty() {
-        let each = failures.iter().map(|(index, key, error)| json!({"shard": key.shard, "index": index, "reason": error.to_json()}));
+        let each = failures.iter().map(|(index, key, error)| json!({"shard": key.shard.number(), "index": index, "reason": error.to_json()}));
         shards["failures"] = each.collect::<Value>();
     }
     let status =

@@ -107,7 +107,7 @@ fn render_index(survey: &Survey, index: &Arc<Index>) -> Value {
 fn copies(survey: &Survey, index: &Index, shard: &ShardState) -> Vec<Value> {
     let render = |pod: Option<&PodName>, state: &str| {
         let is_primary = pod.is_some() && pod == shard.primary_pod();
-        json!({"shard": shard.id.0, "pod": pod, "primary": is_primary, "state": state})
+        json!({"shard": shard.id.number(), "pod": pod, "primary": is_primary, "state": state})
     };
     let views = survey.copies(index, shard);
     let present =
@@ -134,7 +134,7 @@ fn recoveries(survey: &Survey, indices: &[Arc<Index>]) -> Value {
             let recovery = copy.report?.recovery;
             Some(json!({
                 "index": index.name(),
-                "shard": shard.id.0,
+                "shard": shard.id.number(),
                 "from": recovery.source,
                 "to": copy.pod,
                 "stage": recovery.stage,
