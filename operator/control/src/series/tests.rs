@@ -17,6 +17,7 @@ struct Namespace {
     maps: Vec<ShardMap>,
     /// The reason of each event so far, and what it was about.
     events: Vec<String>,
+    is_paused: bool,
 }
 
 fn undeclared(name: &str) -> Value {
@@ -57,7 +58,8 @@ impl Namespace {
     fn settle(&mut self, hours: i64) -> Option<i64> {
         let now = START + hours.hours();
         let status = json!({"survey": {"complete": true}});
-        let cluster = json!({"metadata": {"name": "c"}, "spec": {}, "status": status});
+        let spec = json!({"paused": self.is_paused});
+        let cluster = json!({"metadata": {"name": "c"}, "spec": spec, "status": status});
         let mut cluster: SearchCluster = from_value(cluster).unwrap();
         for _ in 0..50 {
             let objects = Objects {
@@ -175,6 +177,18 @@ fn an_index_does_not_age_until_its_successor_has_started() {
         namespace.indices.len()
     };
     assert_eq!([set_term(0, 50), set_term(1, 50), set_term(1, 51)], [2, 2, 1]);
+}
+
+#[test]
+fn nothing_expires_while_the_cluster_is_paused() {
+    let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "1h"}});
+    let mut namespace = Namespace { is_paused: true, ..Namespace::with_template(spec) };
+    namespace.add_index("logs-old", json!({marks::TEMPLATE: "t"}));
+    namespace.settle(1000);
+    assert!(namespace.next(0).contains("while the cluster is paused"), "{}", namespace.next(0));
+    namespace.is_paused = false;
+    namespace.settle(1000);
+    assert!(namespace.indices.is_empty());
 }
 
 #[test]

@@ -34,6 +34,36 @@ async fn a_pod_is_released_only_on_its_own_word_and_retained_copies_move_too() {
 }
 
 #[tokio::test]
+async fn a_drain_that_cannot_finish_holds_up_no_growth_and_can_be_called_off() {
+    let mut lab = Lab::start(3).await;
+    lab.apply("sole", json!({"shards": 3, "replicas": 0})).await;
+    lab.replicated("sole").await;
+    lab.stop_pod(2).await;
+    lab.edit_cluster(|spec| spec.exclude_pods = [pod_name(2)].into()).await;
+    lab.cluster_is("stuck", |it| says(it, Condition::SCALED, "c-2: it has copies of sole")).await;
+    lab.edit_cluster(|spec| spec.pods.min = 4).await;
+    lab.cluster_is("grown", |it| it.pods == 4 && it.draining.contains("c-2")).await;
+
+    lab.edit_cluster(|spec| (spec.pods.min, spec.exclude_pods) = (3, [].into())).await;
+    lab.cluster_is("called off", |it| it.pods == 3 && it.draining.is_empty()).await;
+    lab.start_pod(2).await;
+    lab.replicated("sole").await;
+    assert_eq!([0, 1, 2].map(|pod| lab.disks[pod].lock().len()), [1, 1, 1]);
+}
+
+#[tokio::test]
+async fn expanding_replicas_follow_the_number_of_pods() {
+    let lab = Lab::start(3).await;
+    lab.apply("a", json!({"settings": {"auto_expand_replicas": "0-all"}})).await;
+    lab.condition("a", Condition::REPLICATED, "Replicated").await;
+    let has = |replicas| (lab.index("a").replicas() == replicas).then_some(());
+    lab.wait_for("on three pods", || has(2)).await;
+    lab.edit_cluster(|spec| spec.pods.min = 2).await;
+    lab.wait_for("on two pods", || has(1)).await;
+    lab.cluster_is("shrunk", |it| it.pods == 2 && it.released.contains("c-2")).await;
+}
+
+#[tokio::test]
 async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off() {
     let lab = Lab::start(3).await;
     lab.apply("a", json!({"shards": 3})).await;
