@@ -51,6 +51,9 @@ class Serving(ClusterTest):
         message = self.kube.condition("code", "Replicated", "Unplaced", "cannot be scheduled")
         self.assertIn("3 of 12 copies are unplaced", message)
         self.kube.wait("searchindex/code", "Ready")
+        advice = "TooManyReplicas"
+        wait_for("advice", lambda: advice in str(self.kube.get("searchcluster/sakuin")["status"]))
+        wait_for("its event", lambda: advice in self.kube.kubectl("get", "events"))
         self.cluster.service().load("code", corpus())
 
         self.kube.patch("searchindex/code", replicas=0)

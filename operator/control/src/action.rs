@@ -24,6 +24,8 @@ pub struct Plan {
 pub struct Action {
     pub step: Step,
     pub notes: Vec<(Subject, Note)>,
+    /// It only tells of the health of an index that has started, and no decision waits for it.
+    pub can_wait: bool,
 }
 
 /// Each names an object, and is conditional on the version that the decision saw.
@@ -123,7 +125,7 @@ impl Step {
 
 impl From<Step> for Action {
     fn from(step: Step) -> Self {
-        Self { step, notes: Vec::new() }
+        Self { step, notes: Vec::new(), can_wait: false }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use sakuin_cluster::{Health, ShardState, Term, min_in_sync};
-use sakuin_crds::{Condition, SearchCluster, SearchIndex, keys};
+use sakuin_crds::{Condition, SearchCluster, SearchIndex, SearchIndexStatus, keys};
 use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
     status::{Draft, Verdict},
     world::{World, list, name},
 };
+
+const STARTING: &str = "Starting";
 
 pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     let Placed { index, table, .. } = placed;
@@ -32,7 +34,19 @@ pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
         draft.status.expanded_replicas = expanded_replicas(cluster, index);
         draft.set_quietly_at_first(Condition::SHARDED, reshard::verdict(cluster, index, table));
     }
-    draft.finish()
+    let can_wait = index.status.as_ref().is_some_and(|old| only_health_differs(old, &draft.status));
+    draft.finish().map(|action| Action { can_wait, ..action })
+}
+
+fn only_health_differs(old: &SearchIndexStatus, new: &SearchIndexStatus) -> bool {
+    let has_started = old.conditions.get(Condition::READY).is_some_and(|it| it.reason != STARTING);
+    let rest = |status: &SearchIndexStatus| {
+        let mut rest = SearchIndexStatus { health: None, ..status.clone() };
+        rest.conditions.remove(Condition::READY);
+        rest.conditions.remove(Condition::REPLICATED);
+        rest
+    };
+    has_started && old != new && rest(old) == rest(new)
 }
 
 /// Counts volumes, and not the pods that are up, so that a restart drops no copy.
@@ -45,7 +59,7 @@ fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndex) -> Option<u32
 }
 
 pub(crate) fn starting() -> Verdict {
-    Verdict::not_yet("Starting", "The shards are starting.")
+    Verdict::not_yet(STARTING, "The shards are starting.")
 }
 
 /// The in-sync copies whose pods are up.

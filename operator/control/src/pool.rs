@@ -56,6 +56,7 @@ pub(crate) fn report<'a>(
     (cluster.status.as_ref() != Some(&status)).then(|| Action {
         step: Step::SetCluster(cluster_name.into(), status.into()),
         notes: notes.into_iter().map(|note| (Subject::from(cluster), note)).collect(),
+        can_wait: false,
     })
 }
 

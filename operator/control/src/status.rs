@@ -111,6 +111,7 @@ impl<'a> Draft<'a> {
             return None;
         }
         let notes = self.notes.into_iter().map(|note| (Subject::from(self.index), note)).collect();
-        Some(Action { step: Step::SetIndex(name(&self.index.metadata).into(), self.status), notes })
+        let step = Step::SetIndex(name(&self.index.metadata).into(), self.status);
+        Some(Action { notes, ..step.into() })
     }
 }

@@ -1,6 +1,7 @@
 //! Carries out the control decisions on a Store. The operator runs this loop for each namespace,
 //! and `sakuin local` runs it on the embedded Store.
 
+mod lull;
 mod metrics;
 mod pass;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
 
 pub use crate::metrics::measure;
-use crate::{metrics::Meter, pass::Pass};
+use crate::{lull::Lull, metrics::Meter, pass::Pass};
 
 const CONCURRENT_WRITES: usize = 16;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
@@ -55,17 +56,21 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     let mut bereaved = BTreeSet::new();
     let mut retry = FIRST_RETRY;
     let mut meter = Meter::default();
+    let mut lull = Lull::default();
     loop {
         let started = std::time::Instant::now();
         let pass = Pass::new(&caches, &mut bereaved, &events);
-        let Plan { actions, due_at } = pass.plan(&mut presence, &bereaved);
+        let Plan { mut actions, due_at } = pass.plan(&mut presence, &bereaved);
+        let reports = actions.iter().filter(|action| action.can_wait).count();
+        let held = lull.wait(reports, pass.have_maps_changed, started);
+        actions.retain(|action| !(action.can_wait && held.is_some()));
         let writes = stream::iter(actions).map(|action| pass.apply(action));
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
         meter.record_pass(started.elapsed(), &results, &caches.indices);
         bereaved.retain(|cluster| !pass.has_restarted_survey(cluster));
 
-        let mut next_pass =
-            pass.until_next_expiry(&presence).min(due_at.map_or(Duration::MAX, until));
+        let timers = held.into_iter().chain(due_at.map(until));
+        let mut next_pass = timers.fold(pass.until_next_expiry(&presence), Duration::min);
         for error in results.iter().filter_map(|result| result.as_ref().err()) {
             // Losing a race is routine, and the watch soon brings the winner's write.
             if matches!(error, StoreError::Invalid(_) | StoreError::Unavailable(_)) {

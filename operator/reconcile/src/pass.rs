@@ -21,6 +21,8 @@ pub(crate) struct Pass<'a> {
     templates: Snapshot<'a, SearchIndexTemplate>,
     pods: Snapshot<'a, Pod>,
     events: &'a mpsc::Sender<Request>,
+    /// Since the last pass.
+    pub have_maps_changed: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -30,7 +32,7 @@ impl<'a> Pass<'a> {
         bereaved: &mut BTreeSet<String>,
         events: &'a mpsc::Sender<Request>,
     ) -> Self {
-        let pass = Self {
+        let mut pass = Self {
             clusters: Snapshot::of(&caches.clusters),
             indices: Snapshot::of(&caches.indices),
             maps: Snapshot::of(&caches.maps),
@@ -38,8 +40,10 @@ impl<'a> Pass<'a> {
             templates: Snapshot::of(&caches.templates),
             pods: Snapshot::of(&caches.pods),
             events,
+            have_maps_changed: false,
         };
         for (name, before) in caches.maps.take_changes() {
+            pass.have_maps_changed = true;
             if let Some(lost) =
                 before.filter(|map| !map.is_tombstone() && caches.maps.get(&name).is_none())
             {
@@ -84,7 +88,7 @@ impl<'a> Pass<'a> {
         soonest.map_or(Duration::MAX, |soonest| soonest.unsigned_abs())
     }
 
-    pub async fn apply(&self, Action { step, notes }: Action) -> Result<()> {
+    pub async fn apply(&self, Action { step, notes, .. }: Action) -> Result<()> {
         match step {
             Step::SetCluster(name, status) => {
                 self.clusters.set(&name, |it| it.status = Some(*status)).await?

@@ -49,6 +49,10 @@ fn versions_routing_nested_documents_and_cursors_survive() {
         let numbers: Vec<u32> =
             primaries.map(|row| row["shard"].as_str().unwrap().parse().unwrap()).collect();
         assert_eq!(numbers, Vec::from_iter(0..shards));
+        let overview = client.get("/_ui/overview?filter=resharded").ok();
+        let copies = overview["indices"][0]["copies"].as_array().unwrap();
+        let shown = copies.iter().map(|copy| copy["shard"].as_u64().unwrap());
+        assert_eq!(shown.max(), Some(u64::from(shards) - 1));
         assert_eq!(client.get("/resharded/_doc/routed?routing=tenant").ok()["_source"]["n"], 200);
         let nested =
             json!({"query": {"nested": {"path": "parts", "query": {"term": {"parts.size": 3}}}}});

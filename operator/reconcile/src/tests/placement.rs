@@ -51,6 +51,23 @@ async fn copies_are_rebuilt_only_once_their_pod_has_stayed_away() {
 }
 
 #[tokio::test]
+async fn a_crowd_of_health_reports_follows_the_failovers_and_holds_up_nothing_else() {
+    let mut lab = Lab::start(2).await;
+    let names: Vec<_> = (0..20).map(|number| format!("i{number}")).collect();
+    for name in &names {
+        lab.apply(name, json!({})).await;
+        lab.replicated(name).await;
+    }
+    lab.stop_pod(1).await;
+    lab.apply("new", json!({"replicas": 0})).await;
+    lab.replicated("new").await;
+    for name in &names {
+        lab.condition(name, Condition::REPLICATED, "CatchingUp").await;
+        lab.condition(name, Condition::READY, "Serving").await;
+    }
+}
+
+#[tokio::test]
 async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term() {
     let mut lab = Lab::start(2).await;
     lab.apply("a", json!({"replicas": 0})).await;

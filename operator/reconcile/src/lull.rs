@@ -1,0 +1,70 @@
+//! Keeps a crowd of health reports out of a failover's way.
+//!
+//! The loss of a pod changes the health of most indices at once, just when clients' writes wait
+//! for the same Store to record promotions. Its return does the same.
+
+use std::time::{Duration, Instant};
+
+/// So many reports are no burden, and are written at once.
+const FEW: usize = 16;
+const QUIET: Duration = Duration::from_secs(3);
+const LONGEST_HOLD: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub(crate) struct Lull(Option<Hold>);
+
+struct Hold {
+    since: Instant,
+    stirred: Instant,
+}
+
+impl Lull {
+    /// How much longer the reports that are due should wait, if at all.
+    pub fn wait(&mut self, reports: usize, maps_changed: bool, now: Instant) -> Option<Duration> {
+        if reports <= FEW {
+            self.0 = None;
+            return None;
+        }
+        let hold = self.0.get_or_insert(Hold { since: now, stirred: now });
+        if maps_changed {
+            hold.stirred = now;
+        }
+        let end = (hold.stirred + QUIET).min(hold.since + LONGEST_HOLD);
+        if now >= end {
+            self.0 = None;
+        }
+        (now < end).then(|| end - now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The waits in seconds, for passes at these times with these reports due and maps changed.
+    fn waits(passes: &[(u64, usize, bool)]) -> Vec<u64> {
+        let (mut lull, start) = (Lull::default(), Instant::now());
+        let wait = |&(second, reports, maps_changed): &(u64, usize, bool)| {
+            let wait = lull.wait(reports, maps_changed, start + Duration::from_secs(second));
+            wait.map_or(0, |wait| wait.as_secs())
+        };
+        passes.iter().map(wait).collect()
+    }
+
+    #[test]
+    fn a_few_reports_never_wait() {
+        assert_eq!(waits(&[(0, FEW, true), (1, 200, true), (2, 1, true)]), [0, 3, 0]);
+    }
+
+    #[test]
+    fn a_crowd_waits_until_the_maps_are_quiet() {
+        let passes = [(0, 200, false), (2, 200, true), (4, 200, false), (5, 200, false)];
+        assert_eq!(waits(&passes), [3, 3, 1, 0]);
+    }
+
+    #[test]
+    fn maps_that_never_rest_delay_reports_only_so_long() {
+        let passes = [(0, 200, true), (14, 200, true), (15, 200, true), (16, 200, true)];
+        assert_eq!(waits(&passes), [3, 1, 0, 3]);
+    }
+}
