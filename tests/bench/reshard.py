@@ -29,8 +29,9 @@ def write_through_reshard(side: Side, index: str, corpus: Corpus) -> tuple[float
     side.call("PUT", f"/{index}/_settings", {"number_of_shards": 9})
     while took is None or time.perf_counter() < began + took + AFTERWARDS_S:
         side.check_time()
+        document = corpus.sample[len(latencies) % len(corpus.sample)]
         sent = time.perf_counter()
-        side.call("POST", f"/{index}/_doc", corpus.sample[len(latencies) % len(corpus.sample)])
+        side.call("POST", f"/{index}/_doc", document, allow=201)
         latencies.append(time.perf_counter() - sent)
         if took is None and not side.call("GET", "/_cat/reshard?format=json"):
             took = time.perf_counter() - began
