@@ -3,11 +3,13 @@
 
 pub mod memory;
 mod system;
+mod workers;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use system::available_memory;
+pub use workers::off_the_workers;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

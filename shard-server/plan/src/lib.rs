@@ -13,7 +13,7 @@ mod scoring;
 mod search;
 mod sort;
 
-pub use automaton::{Automaton, AutomatonError};
+pub use automaton::{Automaton, AutomatonError, Bounds, Effort};
 pub use document::{Entry, IndexedDoc, Postings, TextOptions, Token, Value};
 pub use number::NumberFormat;
 pub use query::{

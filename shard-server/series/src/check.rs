@@ -2,7 +2,7 @@
 
 use sakuin_cluster::{AliasProperties, Template, TemplateKind, marks};
 use sakuin_dsl::names::{check_alias_name, check_index_name};
-use sakuin_dsl::query::{Context, Query};
+use sakuin_dsl::query::{Context, Patterns, Query};
 use sakuin_dsl::{Error, Result, Schema};
 
 use crate::{Policy, Templates};
@@ -89,7 +89,8 @@ pub fn check_alias_properties(
         return Ok(());
     }
     let query = Query::parse(&properties.filter.clone().into());
-    let plan = query.and_then(|query| query.lower(&mut Context::new(schema, index, 0)));
+    let patterns = Patterns::default();
+    let plan = query.and_then(|query| query.lower(&mut Context::new(schema, index, 0, &patterns)));
     plan.map(drop).map_err(|cause| {
         Error::illegal_argument("failed to parse filter for alias").caused_by(cause)
     })

@@ -143,3 +143,13 @@ fn no_count_bounds_an_mget() {
     let found = reply["docs"].as_array().unwrap().iter().map(|doc| doc["found"] == true);
     assert!(found.eq((0..2500).map(|n| n % 21 < 20)));
 }
+
+#[test]
+fn patterns_share_one_allowance_of_effort() {
+    // None has too many states, but each state is a large set.
+    let regexp = |n| json!({"regexp": {"text": format!("(.?){{{n}}}")}});
+    let any =
+        |count| json!({"bool": {"should": (900..).take(count).map(regexp).collect::<Value>()}});
+    assert_eq!(search(regexp(100)).ok()["hits"]["total"]["value"], 20);
+    search(any(9)).fails(400, "would take too much effort");
+}

@@ -2,22 +2,18 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use sakuin_analysis::Analyzer;
 use sakuin_limits::CLAUSES;
-use sakuin_plan::{Automaton, Plan, TermMatcher};
+use sakuin_plan::{Plan, TermMatcher};
 use serde_json::Value;
 
 use super::parser::too_many_clauses;
-use super::pattern::Pattern;
+use super::pattern::Patterns;
 use crate::fetch::NestedHits;
 use crate::json::{self, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
 use crate::settings::Settings;
 use crate::{Error, Result, Schema};
-
-/// Each distinct wildcard or regular expression is compiled, which takes time.
-const MAX_AUTOMATA: usize = 1024;
 
 pub struct Context<'a> {
     pub(crate) schema: &'a Schema,
@@ -26,8 +22,8 @@ pub struct Context<'a> {
     /// The path of the nested objects being searched, if any.
     pub(crate) nested: Option<String>,
     pub(crate) extras: Extras,
+    pub(super) patterns: &'a Patterns,
     clauses: usize,
-    automata: HashMap<(Pattern, String), Automaton>,
 }
 
 /// What queries ask to have shown with each hit.
@@ -38,9 +34,9 @@ pub(crate) struct Extras {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64) -> Self {
-        let (extras, automata) = Default::default();
-        Self { schema, index, now_ms, nested: None, extras, clauses: 0, automata }
+    pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64, patterns: &'a Patterns) -> Self {
+        let extras = Extras::default();
+        Self { schema, index, now_ms, nested: None, extras, patterns, clauses: 0 }
     }
 
     pub(crate) fn limits(&self) -> &'a Settings {
@@ -133,21 +129,6 @@ impl<'a> Context<'a> {
             FieldKind::Index => Ok(constant(matcher.matches(self.index.as_bytes()))),
             _ => field.matcher_plan(query, matcher),
         }
-    }
-
-    pub(super) fn automaton(&mut self, pattern: Pattern, text: &str) -> Result<Automaton> {
-        let key = (pattern, text.to_owned());
-        if let Some(known) = self.automata.get(&key) {
-            return Ok(known.clone());
-        }
-        if self.automata.len() >= MAX_AUTOMATA {
-            return Err(Error::illegal_argument(format!(
-                "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
-            )));
-        }
-        let automaton = pattern.compile(text)?;
-        self.automata.insert(key, automaton.clone());
-        Ok(automaton)
     }
 }
 

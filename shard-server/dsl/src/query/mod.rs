@@ -23,6 +23,7 @@ pub use exact::{Range, TermsLookup};
 pub(crate) use geo::read_geo_options;
 pub use geo::{distance_unit, meters};
 pub(crate) use parser::{Parser, choice, remaining_field};
+pub use pattern::Patterns;
 use sakuin_plan::Plan;
 use serde_json::Value;
 

@@ -11,7 +11,7 @@ use crate::json::Map;
 fn lower(query: &Value) -> Result<Plan> {
     let fields = json!({"t": {"type": "text"}, "k": {"type": "keyword"}, "d": {"type": "date"}});
     let schema = Schema::new(&Map::new(), &Map::from_iter([("properties".into(), fields)]))?;
-    Query::parse(query)?.lower(&mut Context::new(&schema, "index", 0))
+    Query::parse(query)?.lower(&mut Context::new(&schema, "index", 0, &Patterns::default()))
 }
 
 const SYNTAX: &str = r#"([-+|&!(){}\[\]^"~*?:\\/<>=,. é1a]| AND | TO |[tkd]:|\\u){0,16}"#;

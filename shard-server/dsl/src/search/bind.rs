@@ -5,7 +5,7 @@ use sakuin_plan::{After, DocId, ShardQuery};
 use super::sort::{Domain, parse_after};
 use super::{SearchRequest, TrackTotal};
 use crate::fetch::FetchSpec;
-use crate::query::{Context, Query};
+use crate::query::{Context, Patterns, Query};
 use crate::{Result, Schema};
 
 /// An index to search.
@@ -17,6 +17,8 @@ pub struct Target<'a> {
     pub filter: Option<&'a Query>,
     /// From `indices_boost`; otherwise 1.
     pub boost: f32,
+    /// The same for all of a request's targets.
+    pub patterns: &'a Patterns,
 }
 
 #[derive(Debug, Clone)]
@@ -38,7 +40,7 @@ impl SearchRequest {
     }
 
     fn bind_one(&self, target: &Target, domains: &[Domain], now_ms: i64) -> Result<BoundSearch> {
-        let cx = &mut Context::new(target.schema, target.name, now_ms);
+        let cx = &mut Context::new(target.schema, target.name, now_ms, target.patterns);
         let mut plan = self.query.lower(cx)?.boosted(target.boost);
         if let Some(filter) = target.filter {
             plan = plan.filtered(filter.lower(cx)?);

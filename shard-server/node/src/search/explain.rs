@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sakuin_dsl::query::Patterns;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::search::{Control, Searcher};
@@ -48,7 +49,8 @@ impl Node {
             Scope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
         scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
         scope.shards.push(Shard::new(0, index.meta.key(shard)));
-        let bound = bind(self, &scope, request, now_millis())?.pop();
+        let patterns = Patterns::default();
+        let bound = bind(self, &scope, request, now_millis(), &patterns)?.pop();
         let bound = bound
             .ok_or_else(|| Error::index_not_found(name))?
             .map_err(|error| index.blame(error))?;

@@ -19,7 +19,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use coordinator::{
     Preference, Search, SearchOptions, SearchResponse, Selection, ShardFailure, ShardsSummary,
-    off_the_workers,
 };
 pub(crate) use cursor::read_any_cursor;
 pub use cursor::{CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc};

@@ -1,8 +1,6 @@
 //! Automata made from others, for the operators that the `regex` crate lacks.
 
-use super::{Automaton, AutomatonError};
-
-type Built = Result<Automaton, AutomatonError>;
+use super::{Automaton, Bounds, Built};
 
 impl Automaton {
     /// Runs both over a term, and accepts it if `accepts` does their two answers.
@@ -10,27 +8,21 @@ impl Automaton {
         &self,
         other: &Self,
         accepts: fn(bool, bool) -> bool,
-        max_states: usize,
+        bounds: &mut Bounds,
     ) -> Built {
         let step = |&(ours, theirs): &(u32, u32), byte| {
             let next = (self.next(ours, byte), other.next(theirs, byte));
             let (first, second) = (next.0 != Self::DEAD, next.1 != Self::DEAD);
-            (accepts(first, second) || accepts(first, false) || accepts(false, second))
-                .then_some(next)
+            let lives = accepts(first, second) || accepts(first, false) || accepts(false, second);
+            (lives.then_some(next), 2)
         };
         let accepts = |&(a, b): &(u32, u32)| accepts(self.is_accepting(a), other.is_accepting(b));
-        Self::explore(
-            self.joint_classes(other),
-            (Self::START, Self::START),
-            step,
-            accepts,
-            max_states,
-        )
+        Self::explore(self.joint_classes(other), (Self::START, Self::START), step, accepts, bounds)
     }
 
     /// Accepts one of this automaton's terms followed by one of `other`'s, or with `repeat` by
     /// any number of them.
-    pub fn then(&self, other: &Self, repeat: bool, max_states: usize) -> Built {
+    pub fn then(&self, other: &Self, repeat: bool, bounds: &mut Bounds) -> Built {
         // A state is one of ours, and every state that `other` may be in.
         let is_between = |(ours, theirs): &(u32, Vec<u32>)| {
             self.is_accepting(*ours) || (repeat && theirs.iter().any(|it| other.is_accepting(*it)))
@@ -42,19 +34,14 @@ impl Automaton {
             theirs.sort_unstable();
             theirs.dedup();
             let ours = self.next(state.0, byte);
-            (ours != Self::DEAD || !theirs.is_empty()).then_some((ours, theirs))
+            let lives = ours != Self::DEAD || !theirs.is_empty();
+            (lives.then_some((ours, theirs)), 2 * state.1.len() + 2)
         };
         let may_be_empty = repeat || other.is_accepting(Self::START);
         let accepts = |state: &(u32, Vec<u32>)| {
             (may_be_empty && is_between(state)) || state.1.iter().any(|it| other.is_accepting(*it))
         };
-        Self::explore(
-            self.joint_classes(other),
-            (Self::START, Vec::new()),
-            step,
-            accepts,
-            max_states,
-        )
+        Self::explore(self.joint_classes(other), (Self::START, Vec::new()), step, accepts, bounds)
     }
 
     /// A class is a run of bytes, so a new one starts wherever either automaton's does.

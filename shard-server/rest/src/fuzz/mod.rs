@@ -9,6 +9,7 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::date::{DateFormat, TimeZone, time_zone};
 use sakuin_dsl::document::Parser;
 use sakuin_dsl::json::Map;
+use sakuin_dsl::query::Patterns;
 use sakuin_dsl::search::{SearchRequest, Target};
 use sakuin_dsl::{Result, Schema, settings};
 pub use sakuin_node::fuzz::{cursor_id, log, peer_message};
@@ -44,7 +45,8 @@ fn judge(outcome: Result<()>) {
 
 fn bind(request: &SearchRequest) -> Result<()> {
     request.lookups().iter().try_for_each(|lookup| lookup.resolve(None))?;
-    let target = Target { name: "index", schema: &SCHEMA, filter: None, boost: 1.0 };
+    let patterns = &Patterns::default();
+    let target = Target { name: "index", schema: &SCHEMA, filter: None, boost: 1.0, patterns };
     for bound in request.bind(&[target], NOW_MS)? {
         let (bound, Some(aggs)) = (bound?, &request.aggs) else { continue };
         let (bound, options) = (aggs.bind(&target, &bound, NOW_MS)?, RenderOptions::default());

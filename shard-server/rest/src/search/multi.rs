@@ -8,10 +8,9 @@ use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
+use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
-use sakuin_node::search::{
-    Preference, Search, SearchOptions, SearchResponse, Selection, off_the_workers,
-};
+use sakuin_node::search::{Preference, Search, SearchOptions, SearchResponse, Selection};
 use serde_json::{Value, json};
 
 use super::{params, response};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
+use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
-use sakuin_node::search::{Search, SearchOptions, off_the_workers};
+use sakuin_node::search::{Search, SearchOptions};
 
 use super::{params, response};
 use crate::frame::{Action, JsonWriter, Request, act};

@@ -1,10 +1,10 @@
 //! The terms that part of a pattern matches. It stays a regular expression, compiled once at the
 //! end, unless `&` or `~` needs an automaton.
 
-use sakuin_plan::Automaton;
+use sakuin_plan::{Automaton, AutomatonError, Bounds};
 
 pub const ANY_STRING: &str = "(?s:.*)";
-/// Each step builds an automaton, so their number bounds the time that a pattern takes.
+/// Each step builds an automaton.
 const MAX_STEPS: usize = 32;
 /// The states of a step are sets of states, so their memory grows with the square.
 const MAX_STEP_STATES: usize = 2000;
@@ -17,21 +17,28 @@ pub enum Language {
 
 type Made<T = Language> = Result<T, String>;
 
-pub struct Compiler {
-    max_states: usize,
+pub struct Compiler<'a> {
+    bounds: Bounds<'a>,
     steps: usize,
 }
 
-impl Compiler {
-    pub fn new(max_states: usize) -> Self {
-        Self { max_states, steps: 0 }
+impl<'a> Compiler<'a> {
+    pub fn new(bounds: Bounds<'a>) -> Self {
+        Self { bounds, steps: 0 }
     }
 
-    pub fn build(&self, language: Language) -> Made<Automaton> {
+    pub fn build(&mut self, language: Language) -> Made<Automaton> {
+        let explain = |error| match error {
+            AutomatonError::TooComplex(_) => {
+                format!("{error}; the limit is [max_determinized_states]")
+            }
+            _ => error.to_string(),
+        };
         match language {
             Language::Built(automaton) => Ok(automaton),
-            Language::Regex(regex) => Automaton::from_regex(&regex, self.max_states)
-                .map_err(|error| format!("{error}; the limit is [max_determinized_states]")),
+            Language::Regex(regex) => {
+                Automaton::from_regex(&regex, &mut self.bounds).map_err(explain)
+            }
         }
     }
 
@@ -85,23 +92,22 @@ impl Compiler {
         right: Language,
         accepts: fn(bool, bool) -> bool,
     ) -> Made {
-        let limit = self.step()?;
-        let product = self.build(left)?.product(&self.build(right)?, accepts, limit);
+        self.step()?;
+        let product = self.build(left)?.product(&self.build(right)?, accepts, &mut self.bounds);
         product.map(Language::Built).map_err(|error| error.to_string())
     }
 
     fn then(&mut self, left: Language, right: Language, repeat: bool) -> Made {
-        let limit = self.step()?;
-        let joined = self.build(left)?.then(&self.build(right)?, repeat, limit);
+        self.step()?;
+        let joined = self.build(left)?.then(&self.build(right)?, repeat, &mut self.bounds);
         joined.map(Language::Built).map_err(|error| error.to_string())
     }
 
-    /// Gives the most states that the next step may build.
-    fn step(&mut self) -> Made<usize> {
+    fn step(&mut self) -> Made<()> {
         self.steps += 1;
-        self.max_states = self.max_states.min(MAX_STEP_STATES);
+        self.bounds.max_states = self.bounds.max_states.min(MAX_STEP_STATES);
         match self.steps {
-            ..=MAX_STEPS => Ok(self.max_states),
+            ..=MAX_STEPS => Ok(()),
             _ => Err(format!("more than {MAX_STEPS} operators apply to [&] and [~] expressions")),
         }
     }

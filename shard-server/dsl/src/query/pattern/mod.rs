@@ -1,5 +1,6 @@
 //! The `prefix`, `wildcard` and `regexp` queries, which match terms by their spelling.
 
+mod compiled;
 mod fuzzy;
 mod language;
 mod rewrite;
@@ -7,10 +8,11 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub use compiled::Patterns;
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
 use language::{ANY_STRING, Compiler, Language};
 pub use rewrite::Rewrite;
-use sakuin_plan::{Automaton, Plan, TermMatcher};
+use sakuin_plan::{Automaton, Bounds, Effort, Plan, TermMatcher};
 pub use syntax::Operators;
 
 use super::context::normalize_keyword;
@@ -56,14 +58,15 @@ impl Pattern {
         }
         let matcher = match prefix.filter(|_| !self.ignore_case) {
             Some(prefix) => TermMatcher::Prefix(prefix.into()),
-            None => TermMatcher::Automaton(cx.automaton(self, text)?),
+            None => TermMatcher::Automaton(cx.patterns.automaton(self, text)?),
         };
         cx.matching(field, query, matcher)
     }
 
-    pub fn compile(self, text: &str) -> Result<Automaton> {
+    fn compile(self, text: &str, effort: &mut Effort) -> Result<Automaton> {
         let Self { syntax, ignore_case, max_states } = self;
-        let mut compiler = Compiler::new(max_states);
+        effort.read(text.len()).map_err(|error| Error::illegal_argument(error.to_string()))?;
+        let mut compiler = Compiler::new(Bounds { max_states, effort });
         let language = match syntax {
             Syntax::Literal => Ok(Language::Regex(syntax::literal(text, ignore_case))),
             Syntax::Prefix => Ok(Language::Regex(syntax::literal(text, ignore_case) + ANY_STRING)),
@@ -80,7 +83,7 @@ impl Context<'_> {
     /// Compiles a regular expression in the syntax of the `regexp` query.
     pub(crate) fn regexp(&mut self, text: &str) -> Result<Automaton> {
         check_length(text, self.limits().max_regex_length)?;
-        self.automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
+        self.patterns.automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
     }
 }
 

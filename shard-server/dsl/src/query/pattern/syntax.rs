@@ -95,14 +95,14 @@ fn push_literal(out: &mut String, c: char, ignore_case: bool) {
     }
 }
 
-struct Translator<'a> {
+struct Translator<'a, 'b> {
     chars: Peekable<Chars<'a>>,
     operators: Operators,
     ignore_case: bool,
-    compiler: &'a mut Compiler,
+    compiler: &'a mut Compiler<'b>,
 }
 
-impl Translator<'_> {
+impl Translator<'_, '_> {
     fn eat(&mut self, expected: char) -> bool {
         self.chars.next_if_eq(&expected).is_some()
     }

@@ -26,6 +26,7 @@ pub use response::{SearchResponse, ShardFailure, ShardsSummary};
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
 use sakuin_dsl::aggs::RenderOptions;
+use sakuin_dsl::query::Patterns;
 use sakuin_dsl::search::SearchRequest;
 pub(super) use scatter::{Phase, scatter};
 pub(super) use scope::{Scope, Shard};
@@ -65,17 +66,11 @@ pub struct SearchOptions {
     /// With more shards than this, those that cannot match are skipped. A search of a time range
     /// skips them however few there are, unless this is set.
     pub pre_filter_shard_size: Option<usize>,
-    /// The request is so long that reading and binding it take a while. See [`off_the_workers`].
+    /// The request is so long that reading and binding it take a while.
     pub is_long: bool,
     /// Opens a scroll that lives this long.
     pub scroll: Option<Duration>,
     pub render: RenderOptions,
-}
-
-/// Runs `work` on this thread. If it `is_long`, another first takes over this one's other tasks,
-/// heartbeats among them.
-pub fn off_the_workers<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
-    if is_long { tokio::task::block_in_place(work) } else { work() }
 }
 
 impl Selection {
@@ -180,7 +175,7 @@ impl Node {
     ) -> Result<Vec<(String, Result<String>)>> {
         resolve_lookups(self, request).await?;
         let scope = selection.scope(self)?;
-        let bound = bind(self, &scope, request, super::now_millis())?;
+        let bound = bind(self, &scope, request, super::now_millis(), &Patterns::default())?;
         let names = scope.targets.iter().map(|target| target.index.name().to_owned());
         Ok(names
             .zip(bound.into_iter().map(|bound| bound.map(|it| describe(&it.query.plan))))

@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sakuin_dsl::aggs::Aggregations;
-use sakuin_dsl::query::Query;
+use sakuin_dsl::query::{Patterns, Query};
 use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
 use sakuin_dsl::{Error, Result, fetch, json};
 use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_limits::off_the_workers;
 use sakuin_plan::{Plan, SortSource};
 use serde::{Deserialize, Serialize};
 
 use super::query::{Failures, share_statistics};
-use super::{Scope, SearchOptions, off_the_workers};
+use super::{Scope, SearchOptions};
 use crate::documents::{Get, GetOptions};
 use crate::search::messages::{IndexSearch, Rules};
 use crate::search::now_millis;
@@ -49,6 +50,7 @@ pub(in crate::search) struct Prepared {
     pub(super) is_by_time: bool,
     pub(super) started: Instant,
     pub(super) deadline: Option<Instant>,
+    _patterns: Patterns,
 }
 
 impl Prepared {
@@ -81,6 +83,7 @@ impl Prepared {
             is_by_time: false,
             started: Instant::now(),
             deadline: None,
+            _patterns: Patterns::default(),
         }
     }
 
@@ -93,14 +96,15 @@ impl Prepared {
     ) -> Result<Self> {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
         let now = scope.narrowed_at.unwrap_or_else(now_millis);
-        let aggs = request.aggs.clone();
+        let (aggs, patterns) = (request.aggs.clone(), Patterns::default());
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
-            scope.targets.iter().zip(bind(node, &scope, request, now)?)
+            scope.targets.iter().zip(bind(node, &scope, request, now, &patterns)?)
         {
             check_limits(index, request, options.scroll.is_some())?;
-            let search =
-                bound.and_then(|bound| index_search(target, bound, aggs.as_deref(), options, now));
+            let search = bound.and_then(|bound| {
+                index_search(target, bound, aggs.as_deref(), options, now, &patterns)
+            });
             searches.push(search.map_err(|error| index.blame(error)));
         }
 
@@ -160,6 +164,7 @@ impl Prepared {
             is_by_time,
             started,
             deadline,
+            _patterns: patterns,
         })
     }
 }
@@ -190,6 +195,7 @@ pub(in crate::search) fn bind(
     scope: &Scope,
     request: &SearchRequest,
     now: i64,
+    patterns: &Patterns,
 ) -> Result<Vec<Result<BoundSearch>>> {
     let mut boosts = foldhash::HashMap::default();
     for (expression, boost) in &request.indices_boost {
@@ -209,6 +215,7 @@ pub(in crate::search) fn bind(
             schema: index.schema()?,
             filter: filter.as_ref(),
             boost,
+            patterns,
         })
     });
     request.bind(&targets.collect::<Result<Vec<_>>>()?, now)
@@ -220,12 +227,13 @@ fn index_search(
     aggs: Option<&Aggregations>,
     options: SearchOptions,
     now: i64,
+    patterns: &Patterns,
 ) -> Result<IndexSearch> {
     let schema = index.schema()?;
     let bind = |aggs: &Aggregations| {
         let filter = filter.as_ref().map(Query::parse).transpose()?;
         let (name, filter) = (index.name(), filter.as_ref());
-        aggs.bind(&search::Target { name, schema, filter, boost: 1.0 }, &bound, now)
+        aggs.bind(&search::Target { name, schema, filter, boost: 1.0, patterns }, &bound, now)
     };
     let aggs = aggs.map(bind).transpose()?;
     let BoundSearch { query, fetch } = bound;

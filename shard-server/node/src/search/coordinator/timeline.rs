@@ -14,7 +14,7 @@ use sakuin_cluster::{ClusterState, PodName, ShardKey};
 use sakuin_dsl::Result;
 use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::mapping::{Field, FieldKind};
-use sakuin_dsl::query::{Context, Range};
+use sakuin_dsl::query::{Context, Patterns, Range};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_plan::Plan;
 
@@ -212,9 +212,10 @@ impl Timeline {
 
     fn scope(&self, range: &Range, preference: Preference) -> Scope {
         let (Layout { targets, shards, readers, .. }, now) = (&*self.layout, now_millis());
+        let patterns = &Patterns::default();
         let lower = |reader: usize| {
             let index = &targets[reader].index;
-            match range.plan(&mut Context::new(index.schema().ok()?, index.name(), now)) {
+            match range.plan(&mut Context::new(index.schema().ok()?, index.name(), now, patterns)) {
                 Ok(Plan::NumberRange { min, max, .. }) => Some((min, max)),
                 _ => None,
             }

@@ -1,0 +1,70 @@
+//! The automata of one request. All its indices share them, and one allowance of effort.
+
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashMap;
+use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_limits::off_the_workers;
+use sakuin_plan::{Automaton, Effort};
+
+use super::Pattern;
+use crate::{Error, Result};
+
+const MAX_AUTOMATA: usize = 1024;
+/// About a millisecond, which a tokio worker can spare.
+const BRIEF_EFFORT: usize = 250_000;
+const MAX_EFFORT: usize = 128_000_000;
+
+/// Keep it for as long as the plans that were made with it, since it accounts for their memory.
+pub struct Patterns(Mutex<State>);
+
+struct State {
+    known: HashMap<(Pattern, String), Result<Automaton>>,
+    brief: Effort,
+    long: Effort,
+    memory: Reservation,
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Self(Mutex::new(State {
+            known: HashMap::default(),
+            brief: Effort::new(BRIEF_EFFORT),
+            long: Effort::new(MAX_EFFORT),
+            memory: Reservation::default(),
+        }))
+    }
+}
+
+impl Patterns {
+    pub(in crate::query) fn automaton(&self, pattern: Pattern, text: &str) -> Result<Automaton> {
+        let state = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (pattern, text.to_owned());
+        if !state.known.contains_key(&key) {
+            if state.known.len() >= MAX_AUTOMATA {
+                return Err(Error::illegal_argument(format!(
+                    "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
+                )));
+            }
+            let compiled = state.compile(pattern, text)?;
+            state.known.insert(key.clone(), compiled);
+        }
+        let automaton = state.known[&key].as_ref().map_err(Error::clone)?;
+        // Each use is a copy in a plan, and another in a message.
+        state.memory.grow(2 * automaton.bytes())?;
+        Ok(automaton.clone())
+    }
+}
+
+impl State {
+    /// The outer error is the node's, and the inner one the pattern's.
+    fn compile(&mut self, pattern: Pattern, text: &str) -> Result<Result<Automaton>> {
+        let attempt = pattern.compile(text, &mut self.brief);
+        if self.brief.left() > 0 {
+            return Ok(attempt);
+        }
+        // This also bounds how many such patterns a node works on at once.
+        let _working = Reservation::of(Stage::New, self.long.left() / 4)?;
+        Ok(off_the_workers(true, || pattern.compile(text, &mut self.long)))
+    }
+}

@@ -1,0 +1,10 @@
+//! Keeps long work from holding up a tokio worker's other tasks, heartbeats among them.
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+/// Runs `work` on this thread. If it `is_long`, another first takes over this one's other tasks.
+pub fn off_the_workers<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+    let has_workers =
+        || Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
+    if is_long && has_workers() { tokio::task::block_in_place(work) } else { work() }
+}
