@@ -45,6 +45,9 @@ class Security(ClusterTest):
         for purpose in ("sslserver", "sslclient"):
             checks = ["-x509_strict", "-purpose", purpose, "-verify_hostname", name]
             run("openssl", "verify", *checks, *trust, f"{self.folder}/chain")
+        for file in ("ca", "chain"):
+            text = run("openssl", "x509", "-noout", "-text", "-in", f"{self.folder}/{file}")
+            self.assertIn("P-256", text, "handshakes on other curves are slower")
 
     def test_a_plain_install_is_closed_and_its_notes_open_it(self) -> None:
         self.cluster.create("code")

@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose,
+    Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use ring::digest::{SHA256, digest};
 use ring::rand::{SystemRandom, generate};
@@ -65,7 +65,7 @@ impl Identity {
 
 impl Authority {
     pub fn new(now: i64, lifetime: i64) -> Result<Self> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let subject = format!("sakuin CA {}", &fingerprint(key.public_key_raw())[..12]);
         let expires_at = now + lifetime;
         let certificate = authority_params(&subject, now, expires_at)?.self_signed(&key)?.pem();
@@ -105,7 +105,7 @@ impl Authority {
         params.extended_key_usages =
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let endorsement = self.predecessor.as_ref().map_or("", |old| &old.endorsement);
         let chain = params.signed_by(&key, &self.issuer()?)?.pem() + endorsement;
         Ok(Identity { chain, key: key.serialize_pem(), authorities: self.bundle() })
@@ -115,6 +115,11 @@ impl Authority {
         let params = authority_params(&self.subject, self.made_at, self.expires_at)?;
         Ok(Issuer::new(params, KeyPair::from_pem(&self.key)?))
     }
+}
+
+/// On P-256, since a handshake on P-384, the library's default, takes many times the CPU.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn params(subject: &str, names: &[String], now: i64, until: i64) -> Result<CertificateParams> {
