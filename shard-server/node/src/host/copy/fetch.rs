@@ -39,8 +39,12 @@ impl Host {
         offset: u64,
     ) -> Option<Bytes> {
         let request = ReadChunk { shard: shard.clone(), file, offset };
+        let ask = async {
+            let _turn = self.throttle.chunk_turn(from).await;
+            self.call(from, &request, CHUNK_TIMEOUT).await
+        };
         tokio::select! {
-            reply = self.call(from, &request, CHUNK_TIMEOUT) => reply.ok()?.map(|Chunk(it)| it),
+            reply = ask => reply.ok()?.map(|Chunk(it)| it),
             () = self.lost(from) => None,
         }
     }
