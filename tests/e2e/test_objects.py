@@ -25,6 +25,8 @@ class Objects(ClusterTest):
 
     def test_a_deleted_shard_map_is_rebuilt_while_the_pods_run(self) -> None:
         self.cluster.create("code", shards=3)
+        maps = self.kube.kubectl("get", "shardmaps", "-o=json", "--show-managed-fields")
+        self.assertNotIn("managedFields", maps, "tracking them slows a failover")
         self.kube.kubectl("delete", "shardmaps", "--all")
         wait_for(
             "the adoption", lambda: "Adopted" in self.kube.kubectl("describe", "searchindices")

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
 use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
     runtime::{
         events::{self, EventType, Recorder},
@@ -53,7 +53,9 @@ impl Kubernetes {
         Ok(Some(match request {
             Request::Get { kind, name } => self.api(kind).get(&name).await?,
             Request::Create { kind, object } => {
-                self.api(kind).create(&post, &serde_json::from_value(object)?).await?
+                let created =
+                    self.api(kind).create(&post, &serde_json::from_value(object)?).await?;
+                if kind == Kind::ShardMap { self.untrack(created, &post).await } else { created }
             }
             Request::Replace { kind, part, object } => {
                 let name = name_of(&object).to_owned();
@@ -74,6 +76,13 @@ impl Kubernetes {
                 return Ok(None);
             }
         }))
+    }
+
+    /// Stops the API server from tracking who set each field of a map, which takes over a quarter
+    /// of its work for each write in a failover. Only an update of the whole object can ask that.
+    async fn untrack(&self, mut map: DynamicObject, post: &PostParams) -> DynamicObject {
+        map.metadata.managed_fields = Some(vec![Default::default()]);
+        self.api(Kind::ShardMap).replace(&map.name_any(), post, &map).await.unwrap_or(map)
     }
 
     async fn record(&self, kind: Kind, name: String, uid: String, mut note: Note) -> Result<()> {
