@@ -58,6 +58,9 @@ pub struct PoolStats {
     pub completed: u64,
 }
 
+/// One very long job says little about those in the queue.
+const LONGEST_USUAL_JOB: Duration = Duration::from_secs(2);
+
 type Job = Box<dyn FnOnce() + Send>;
 
 /// Threads start when first needed, and end once the pool is dropped and its queue is empty.
@@ -79,6 +82,8 @@ struct State {
     threads: usize,
     rejected: u64,
     completed: u64,
+    /// How long recent jobs have taken.
+    usual_job: Duration,
     closed: bool,
 }
 
@@ -124,11 +129,14 @@ impl Pool {
         state.queue.len() + state.threads - state.sleepers.len()
     }
 
-    /// Fails with a 429 if over `jobs` are waiting, and the first has waited over `time`. How many
-    /// jobs are too many depends on how slow they are.
+    /// Fails with a 429 if over `jobs` are waiting, and the first has waited over `time` or the
+    /// last is likely to. How many jobs are too many depends on how slow they are.
     pub fn refuse_backlog(&self, jobs: usize, time: Duration) -> Result<()> {
         let mut state = self.0.state.lock();
-        if state.queue.len() <= jobs || state.queue[0].0.elapsed() <= time {
+        let turns = state.queue.len() as f64 / self.0.max_threads as f64;
+        if state.queue.len() <= jobs
+            || state.queue[0].0.elapsed().max(state.usual_job.mul_f64(turns)) <= time
+        {
             return Ok(());
         }
         state.rejected += 1;
@@ -213,9 +221,12 @@ impl Shared {
         loop {
             if let Some((_, job)) = state.queue.pop_front() {
                 drop(state);
+                let started = Instant::now();
                 // A panic drops the job's sender, which is how its caller learns of it.
                 let _ = catch_unwind(AssertUnwindSafe(job));
+                let took = started.elapsed().min(LONGEST_USUAL_JOB);
                 state = self.state.lock();
+                state.usual_job = (state.usual_job * 31 + took) / 32;
                 state.completed += 1;
             } else if state.closed {
                 return;
@@ -256,6 +267,18 @@ mod tests {
         assert_eq!(admitted.await.unwrap(), 7);
         assert!(has_run.try_recv().is_err());
         assert_eq!(pool.stats().rejected, 1);
+    }
+
+    #[tokio::test]
+    async fn a_queue_of_slow_jobs_refuses_more_before_any_has_waited() {
+        let (pool, hour) = (Pool::new("test", 1, 1, 0), Duration::from_secs(3600));
+        let (_release, released) = mpsc::channel::<()>();
+        drop(pool.run(move || released.recv()));
+        (0..10).for_each(|_| drop(pool.run(|| ())));
+        assert!(pool.refuse_backlog(5, hour).is_ok());
+        pool.0.state.lock().usual_job = hour / 5;
+        assert_eq!(pool.refuse_backlog(5, hour).unwrap_err().status(), 429);
+        assert!(pool.refuse_backlog(11, hour).is_ok());
     }
 
     #[tokio::test]

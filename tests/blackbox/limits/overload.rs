@@ -19,8 +19,8 @@ const LIMIT: u64 = 512 << 20;
 const NODES: usize = 2;
 /// Enough to keep the cluster busy, when its capacity is measured.
 const STEADY_CLIENTS: u64 = 8;
-/// Each takes its turn of a fixed schedule, however the others fare.
-const CLIENTS: u64 = 1000;
+/// They take turns on a fixed schedule, which they can keep only if the excess is refused quickly.
+const CLIENTS: u64 = 1600;
 /// A bulk creates a few documents that must never be lost, and overwrites many large ones, so that
 /// a long run needs little more disk than a short one.
 const CREATED: u64 = 10;
@@ -71,10 +71,11 @@ struct Load {
     /// By batch, how many documents were acknowledged.
     acknowledged: Mutex<BTreeMap<u64, u64>>,
     statuses: Mutex<BTreeMap<u16, u64>>,
+    slowest_ms: AtomicU64,
 }
 
 impl Load {
-    fn ordinary(&self, client: &Client, bulk: &str) {
+    fn ordinary(&self, client: &Client, overwrites: &[&str]) {
         let number = self.next.fetch_add(1, SeqCst);
         let (path, body) = match number % 4 {
             0 => ("/load/_search", json!({"size": 2000, "sort": {"batch": "desc"}}).to_string()),
@@ -84,11 +85,13 @@ impl Load {
                 ("/load/_search?request_cache=false", json!({"aggs": {"it": words}}).to_string())
             }
             _ => {
-                let (batch, slot) = (number.to_string(), (number % SLOTS).to_string());
-                let bulk = bulk.replace("BATCH", &batch).replace("SLOT", &slot);
+                let creation = format!("{}\n{}\n", json!({"create": {}}), json!({"batch": number}));
+                let slot = (number % SLOTS).to_string();
+                let bulk = overwrites.join(&slot) + &creation.repeat(CREATED as usize);
                 ("/load/_bulk?filter_path=items.create", bulk)
             }
         };
+        let started = Instant::now();
         let reply = match client.try_send("POST", path, &GZIP[..1], body.as_bytes()) {
             Err(ureq::Error::Timeout(_)) => {
                 self.given_up.fetch_add(1, SeqCst);
@@ -103,6 +106,7 @@ impl Load {
             }
             reply => reply.unwrap(),
         };
+        self.slowest_ms.fetch_max(started.elapsed().as_millis() as u64, SeqCst);
         self.note(&reply, &[200, 429]);
         if path.contains("_bulk") {
             let created = reply.text().matches(r#""status":201"#).count() as u64;
@@ -146,7 +150,7 @@ fn oversized() -> [Oversized; 6] {
     ]
 }
 
-fn bulk() -> String {
+fn overwrites() -> String {
     let mut random = fastrand::Rng::with_seed(1);
     let mut word = || format!("w{}", random.u32(..50_000));
     let overwrite = |n| {
@@ -154,8 +158,7 @@ fn bulk() -> String {
         let action = json!({"index": {"_id": format!("SLOT-{n}")}});
         format!("{action}\n{}\n", json!({"word": word(), "text": text}))
     };
-    let creations = "{\"create\":{}}\n{\"batch\":BATCH}\n".repeat(CREATED as usize);
-    (0..OVERWRITTEN).map(overwrite).chain([creations]).collect()
+    (0..OVERWRITTEN).map(overwrite).collect()
 }
 
 /// How many documents of each batch a search finds.
@@ -200,7 +203,9 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let url = |n: u64| cluster.node(n as usize).url.clone();
     let client = |n| Client::with_timeout(url(n), 4 * PATIENCE);
-    let (load, bulk, oversized) = (&Load::default(), &bulk(), &oversized());
+    let (load, overwrites, oversized) = (&Load::default(), overwrites(), &oversized());
+    // Cut once, so that making a request takes little of the CPU that the nodes share.
+    let overwrites = &overwrites.split("SLOT").collect::<Vec<_>>();
 
     let started = Instant::now();
     scope(|threads| {
@@ -209,7 +214,7 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
                 while started.elapsed()
                     < Duration::from_secs(seconds).div_f32(20.0).max(Duration::from_secs(3))
                 {
-                    load.ordinary(&client, bulk);
+                    load.ordinary(&client, overwrites);
                 }
             });
         }
@@ -225,9 +230,9 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
         for (client, request) in (0..).map(client).zip(oversized) {
             threads.spawn(move || load.oversized(&client, request, end));
         }
-        // A client gives up in time for its next turn, or the load would follow the cluster's pace.
-        let patience = Duration::from_secs_f64((CLIENTS as f64 / (10.0 * capacity)).max(2.0));
-        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), patience)) {
+        // Some give up, so that the nodes also have work that nobody waits for any more.
+        let patience = |n| if n % 20 < 2 { Duration::from_secs(1) } else { 4 * PATIENCE };
+        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), patience(n))) {
             threads.spawn(move || {
                 loop {
                     let due = started
@@ -238,7 +243,7 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
                         break;
                     }
                     sleep(due.saturating_duration_since(Instant::now()));
-                    load.ordinary(&client, bulk);
+                    load.ordinary(&client, overwrites);
                 }
             });
         }
@@ -255,6 +260,7 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
         load.statuses.lock().unwrap()
     );
 
+    println!("the slowest reply: {:?} ms", load.slowest_ms);
     println!("the most anonymous memory of a node: {} MiB", peak >> 20);
     assert_eq!(pids(&cluster), before, "a node was restarted");
     assert!(load.reset.load(SeqCst) * 100 <= load.next.load(SeqCst), "over 1% were reset");

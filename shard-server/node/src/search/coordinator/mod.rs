@@ -34,6 +34,7 @@ pub(super) use timeline::Timelines;
 
 use super::cursor;
 use super::describe::describe;
+use super::pod::admit_search;
 use super::slow_log::log_search;
 use crate::{Access, IndexOptions, Node};
 
@@ -129,6 +130,7 @@ impl Node {
         pit_scope: Option<Scope>,
         started: Instant,
     ) -> Result<SearchResponse> {
+        admit_search(&self.pools)?;
         // Cursors are boxed so that a plain search's future stays small.
         if let Some(keep_alive) = options.scroll {
             return Box::pin(cursor::open_scroll(self, selection, request, options, keep_alive))

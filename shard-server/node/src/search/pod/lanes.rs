@@ -23,7 +23,18 @@ const HEAVY_AFTER: Duration = Duration::from_millis(30);
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 /// With both of these passed, new searches are refused.
 const MAX_BACKLOG: usize = 64;
-const MAX_DELAY: Duration = Duration::from_secs(1);
+const MAX_DELAY: Duration = Duration::from_secs(2);
+/// A coordinator refuses sooner, since a pod's refusal wastes what the others do for that search.
+const MAX_DELAY_TO_START: Duration = Duration::from_millis(500);
+
+pub(in crate::search) fn admit_search(pools: &Pools) -> Result<()> {
+    pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY_TO_START)
+}
+
+/// A fetch needs no admission, since most of its search is done.
+pub(super) fn admit_query(pools: &Pools) -> Result<()> {
+    pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY)
+}
 
 /// Work in steps that any threads may take, in any order.
 pub(super) trait Work: Send + Sync + 'static {
@@ -62,7 +73,6 @@ pub(super) async fn run<W: Work>(
     size: Size,
     make: impl Fn() -> W,
 ) -> Result<W::Output> {
-    pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY)?;
     let (work, mut done) = (make(), 0);
     if size == Size::Brief
         && let Some(turn) = pools.inline.enter()

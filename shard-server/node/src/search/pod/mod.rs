@@ -21,6 +21,7 @@ pub(super) use cache::Cache;
 pub(super) use counters::Counters;
 pub(crate) use counters::DEEP_PAGE;
 pub use counters::{PhaseCounts, SearchStats};
+pub(super) use lanes::admit_search;
 pub(super) use memory::Memory;
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Error;

@@ -43,6 +43,7 @@ struct Task {
 
 impl Handle for QueryCall {
     async fn handle(self, node: Arc<Node>) -> PodReply<QueryAnswer> {
+        lanes::admit_query(&node.pools)?;
         let specs = || self.shards.specs.iter();
         let size = if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS)
         {
