@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use sakuin_limits::Growth;
+
 use crate::char_filters::{CharFilter, OffsetMap, Rewriter};
 use crate::filters::{Filter, Role};
 use crate::tokenizers::Tokenizer;
@@ -25,7 +27,11 @@ pub struct Analyzer {
 impl Analyzer {
     /// Replaces the contents of `tokens` with those of `text`.
     pub fn analyze(&self, text: &str, tokens: &mut Tokens) -> Result<()> {
-        self.run(text, tokens, self.filters.iter())
+        self.analyze_within(Growth::from_input(text.len()), text, tokens)
+    }
+
+    pub fn analyze_within(&self, growth: Growth, text: &str, tokens: &mut Tokens) -> Result<()> {
+        self.run(growth, text, tokens, self.filters.iter())
     }
 
     /// The tokens of `text` in a new buffer.
@@ -38,9 +44,10 @@ impl Analyzer {
     /// This is what a keyword's normalizer does, and what prefix, wildcard and fuzzy terms need.
     pub fn normalize(&self, text: &str) -> Result<String> {
         let rewrites = self.char_filters.iter().filter(|stage| stage.role.normalizes());
-        let (text, _) = rewrite(text, rewrites)?;
+        let mut growth = Growth::from_input(text.len());
+        let (text, _) = rewrite(text, rewrites, &mut growth)?;
         let mut tokens = Tokens::default();
-        tokens.reset(&text);
+        tokens.reset(&text, growth.another());
         tokens.emit(0..text.len(), TokenKind::Word);
         apply(&mut tokens, self.filters.iter().filter(|stage| stage.role.normalizes()))?;
         Ok(tokens.get(0).map_or("", |(term, _)| term).to_owned())
@@ -54,7 +61,8 @@ impl Analyzer {
         visit: &mut dyn FnMut(&'a str, &Tokens) -> Result<(), E>,
     ) -> Result<Vec<(&'a str, String)>, E> {
         let mut tokens = Tokens::default();
-        self.run(text, &mut tokens, [].iter())?;
+        let mut growth = Growth::from_input(text.len());
+        self.run(growth.another(), text, &mut tokens, [].iter())?;
         visit(&self.tokenizer.name, &tokens)?;
         for filter in &self.filters {
             apply(&mut tokens, [filter].into_iter())?;
@@ -65,7 +73,9 @@ impl Analyzer {
         let mut texts: Vec<(&str, String)> = Vec::new();
         for stage in &self.char_filters {
             let before = texts.last().map_or(text, |(_, text)| text);
-            texts.push((&stage.name, rewrite(before, [stage].into_iter())?.0.into_owned()));
+            let after = rewrite(before, [stage].into_iter(), &mut growth)?.0.into_owned();
+            texts.push((&stage.name, after));
+            growth.allow(texts.iter().map(|(_, text)| text.len()).sum()).map_err(Error::from)?;
         }
         Ok(texts)
     }
@@ -88,12 +98,13 @@ impl Analyzer {
 
     pub(crate) fn run<'a>(
         &self,
+        mut growth: Growth,
         text: &str,
         tokens: &mut Tokens,
         filters: impl Iterator<Item = &'a Stage<Filter>>,
     ) -> Result<()> {
-        let (rewritten, maps) = rewrite(text, self.char_filters.iter())?;
-        tokens.reset(&rewritten);
+        let (rewritten, maps) = rewrite(text, self.char_filters.iter(), &mut growth)?;
+        tokens.reset(&rewritten, growth.another());
         (self.tokenizer.run)(&rewritten, tokens);
         for map in maps.iter().rev() {
             tokens.tokens_mut().iter_mut().for_each(|token| map.restore(token));
@@ -117,10 +128,12 @@ impl fmt::Debug for Analyzer {
 fn rewrite<'t, 's>(
     text: &'t str,
     stages: impl Iterator<Item = &'s Stage<CharFilter>>,
+    growth: &mut Growth,
 ) -> Result<(Cow<'t, str>, Vec<OffsetMap>)> {
     let (mut text, mut maps) = (Cow::Borrowed(text), Vec::new());
     for stage in stages {
-        let mut rewriter = Rewriter::new(&text);
+        let held = text.len() + maps.iter().map(OffsetMap::memory_used).sum::<usize>();
+        let mut rewriter = Rewriter::new(&text, growth, held);
         (stage.run)(&text, &mut rewriter);
         if let Some((rewritten, map)) = rewriter.finish()? {
             text = Cow::Owned(rewritten);
@@ -137,7 +150,7 @@ fn apply<'a>(tokens: &mut Tokens, filters: impl Iterator<Item = &'a Stage<Filter
         }
         (filter.run)(tokens);
     }
-    if tokens.is_full() { Err(Error::TooLarge) } else { Ok(()) }
+    tokens.check()
 }
 
 /// Filters that split a rewritten term can only guess its offsets; callers slice with them.

@@ -1,6 +1,8 @@
 //! Why an analyzer could not be built or run.
 
-use crate::tokens::{MAX_BYTES, MAX_TOKENS};
+use sakuin_limits::memory::Shortage;
+
+use crate::tokens::{MAX_BYTES, MAX_TERM_BYTES, MAX_TOKENS};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,8 +14,13 @@ pub enum Error {
     /// Elasticsearch has the named component or parameter, and sakuin does not.
     #[error("{0} is not supported by sakuin")]
     Unsupported(String),
-    #[error("analyzing one value gave more than {MAX_TOKENS} tokens or {MAX_BYTES} bytes")]
+    #[error(
+        "analyzing one value gave more than {MAX_TOKENS} tokens or {MAX_BYTES} bytes, or a token \
+         of more than {MAX_TERM_BYTES} bytes"
+    )]
     TooLarge,
+    #[error(transparent)]
+    Memory(#[from] Shortage),
 }
 
 macro_rules! invalid {

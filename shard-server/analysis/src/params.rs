@@ -158,7 +158,12 @@ fn from_java(pattern: &str, unicode: bool) -> String {
 }
 
 /// Turns Java's replacement syntax, `$1` and `\$`, into the regex crate's.
-pub(crate) fn replacement(java: &str) -> String {
+pub(crate) fn replacement(java: &str) -> Result<String> {
+    // Each can repeat the whole text, in one step that nothing can stop.
+    const MAX_REFERENCES: usize = 16;
+    if java.matches('$').count() > MAX_REFERENCES {
+        return Err(invalid!("[replacement] has more than {MAX_REFERENCES} dollar signs"));
+    }
     let (mut out, mut chars) = (String::new(), java.chars().peekable());
     while let Some(c) = chars.next() {
         match c {
@@ -172,7 +177,7 @@ pub(crate) fn replacement(java: &str) -> String {
             _ => out.push(c),
         }
     }
-    out
+    Ok(out)
 }
 
 /// The two sides of `from => to`, with escapes such as `\n` and `\u0020` resolved.

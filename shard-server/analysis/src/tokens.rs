@@ -3,10 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use sakuin_limits::Growth;
+
 use crate::kuromoji::Lexicon;
+use crate::{Error, Result};
 
 pub(crate) const MAX_TOKENS: usize = 1 << 24;
 pub(crate) const MAX_BYTES: usize = 1 << 28;
+pub(crate) const MAX_TERM_BYTES: usize = 1 << 24;
 
 /// Where a token stands in its stream and in the original text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -101,7 +105,7 @@ impl Token {
 }
 
 /// An analyzer's output, ordered by position.
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default)]
 pub struct Tokens {
     terms: String,
     list: Vec<Token>,
@@ -111,7 +115,8 @@ pub struct Tokens {
     source_length: u32,
     /// The length of all the slices emitted, which may overlap.
     emitted_bytes: usize,
-    full: bool,
+    growth: Growth,
+    failure: Option<Error>,
     spare: Option<Box<Tokens>>,
 }
 
@@ -140,7 +145,10 @@ impl Tokens {
     }
 
     /// Empties the buffer. Until a filter runs, [`Self::emit`] can take slices of `source`.
-    pub(crate) fn reset(&mut self, source: &str) {
+    pub(crate) fn reset(&mut self, source: &str, growth: Growth) {
+        if std::mem::replace(&mut self.growth, growth).is_beyond_the_estimate() {
+            (self.terms, self.list) = Default::default();
+        }
         self.terms.clear();
         self.terms.push_str(source);
         self.list.clear();
@@ -148,17 +156,14 @@ impl Tokens {
         self.emitted_bytes = 0;
         self.lexicon = None;
         self.source_length = source.len() as u32;
-        self.full = source.len() > MAX_BYTES;
+        self.failure = (source.len() > MAX_BYTES).then_some(Error::TooLarge);
     }
 
     /// Adds the token that is this slice of the source.
     #[inline]
     pub(crate) fn emit(&mut self, offsets: Range<usize>, kind: TokenKind) {
         self.emitted_bytes += offsets.len();
-        self.full |= self.list.len() >= MAX_TOKENS || self.emitted_bytes > MAX_BYTES;
-        if !self.full {
-            self.list.push(Token::new(offsets, kind));
-        }
+        self.add(Token::new(offsets, kind), self.emitted_bytes);
     }
 
     #[inline]
@@ -169,25 +174,47 @@ impl Tokens {
     /// Adds a token whose term `write` appends.
     #[inline]
     pub(crate) fn push_with(&mut self, token: Token, write: impl FnOnce(&mut String)) {
-        self.full |= self.list.len() >= MAX_TOKENS || self.terms.len() > MAX_BYTES;
-        if !self.full {
-            let term_start = self.terms.len() as u32;
-            write(&mut self.terms);
-            self.full = self.terms.len() > MAX_BYTES;
-            let term_end = if self.full { term_start } else { self.terms.len() as u32 };
-            self.list.push(Token { term_start, term_end, ..token });
+        if self.is_full() {
+            return;
+        }
+        let start = self.terms.len();
+        write(&mut self.terms);
+        let end = self.terms.len();
+        if end - start > MAX_TERM_BYTES {
+            self.failure = Some(Error::TooLarge);
+        }
+        self.add(Token { term_start: start as u32, term_end: end as u32, ..token }, end);
+    }
+
+    /// `term_bytes` is the length of all the terms, with this one.
+    #[inline]
+    fn add(&mut self, token: Token, term_bytes: usize) {
+        if self.is_full() {
+            return;
+        }
+        if self.list.len() >= MAX_TOKENS || term_bytes > MAX_BYTES {
+            self.failure = Some(Error::TooLarge);
+        } else if let Err(shortage) = self.growth.allow(size_of_val(&*self.list) + term_bytes) {
+            self.failure = Some(shortage.into());
+        } else {
+            self.list.push(token);
         }
     }
 
     /// Whether a limit was passed. Further tokens are dropped, and the analysis fails.
+    #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.full
+        self.failure.is_some()
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
     }
 
     /// Replaces the tokens with those that `build` makes from them.
     pub(crate) fn rebuild(&mut self, build: impl FnOnce(&Tokens, &mut Tokens)) {
         let mut other = self.spare.take().unwrap_or_default();
-        other.reset("");
+        other.reset("", self.growth.another());
         (other.trailing, other.source_length) = (self.trailing, self.source_length);
         other.lexicon = self.lexicon.take();
         build(self, &mut other);

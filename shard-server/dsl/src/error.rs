@@ -113,6 +113,11 @@ impl Error {
         self.0.status
     }
 
+    /// Whether the node lacked memory, which says nothing about the value that it was working on.
+    pub(crate) fn is_shortage(&self) -> bool {
+        self.kind() == "circuit_breaking_exception"
+    }
+
     /// Elasticsearch's name for the error, such as `parsing_exception`.
     pub fn kind(&self) -> &str {
         &self.0.kind
@@ -195,7 +200,10 @@ impl From<Shortage> for Error {
 
 impl From<sakuin_analysis::Error> for Error {
     fn from(error: sakuin_analysis::Error) -> Self {
-        Self::illegal_argument(error.to_string())
+        match error {
+            sakuin_analysis::Error::Memory(shortage) => shortage.into(),
+            error => Self::illegal_argument(error.to_string()),
+        }
     }
 }
 

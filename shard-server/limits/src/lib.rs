@@ -1,6 +1,7 @@
 //! A node's settable limits, and its one budget of memory. A process is one node, so they are
 //! statics, which are set before it starts.
 
+mod growth;
 pub mod memory;
 mod system;
 mod workers;
@@ -8,6 +9,7 @@ mod workers;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use growth::{Growth, PARSING_FACTOR};
 pub use system::available_memory;
 pub use workers::off_the_workers;
 

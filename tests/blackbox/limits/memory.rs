@@ -33,6 +33,44 @@ fn a_small_request_that_would_grow_too_large_is_refused() {
 }
 
 #[test]
+fn what_analysis_and_copies_make_of_a_text_is_counted_as_it_grows() {
+    let cluster = start(1, &["node.memory_limit=128mb"]);
+    let node = cluster.node(0);
+    let grams = json!({"type": "ngram", "min_gram": 1, "max_gram": 50});
+    let longer = json!({"type": "mapping", "mappings": [format!("a => {}", "b".repeat(1000))]});
+    let analysis = json!({
+        "tokenizer": {"grams": grams},
+        "analyzer": {"grams": {"tokenizer": "grams"}},
+    });
+    let properties = json!({
+        "grams": {"type": "text", "analyzer": "grams"},
+        "copied": {"type": "keyword", "copy_to": vec!["copy"; 500]},
+        "copy": {"type": "keyword"},
+    });
+    let settings = json!({"max_ngram_diff": 50, "analysis": analysis});
+    node.put("/it", json!({"settings": settings, "mappings": {"properties": properties}})).ok();
+    let text = "a".repeat(100_000);
+    for (path, body) in [
+        ("/it/_doc", json!({"grams": text})),
+        ("/it/_doc", json!({"copied": vec![&text[..10_000]; 10]})),
+        ("/it/_search", json!({"query": {"match": {"grams": text}}})),
+        ("/it/_search", json!({"query": {"query_string": {"query": text, "lenient": true}}})),
+        ("/_analyze", json!({"tokenizer": "keyword", "char_filter": [longer], "text": text})),
+    ] {
+        // Whether the budget or the measured memory stops it first depends on the allocator.
+        let reply = node.post(path, body);
+        assert!(matches!(reply.status, 413 | 429) && reply.text().contains(NAMED), "{path}");
+    }
+    let fits = json!({"grams": text[..2000], "copied": "a"});
+    wait_until("room", || node.post("/it/_doc", fits.clone()).status == 201);
+
+    let repeats =
+        json!({"type": "pattern_replace", "pattern": ".+", "replacement": "$0".repeat(17)});
+    node.post("/_analyze", json!({"tokenizer": "keyword", "filter": [repeats], "text": "a"}))
+        .fails(400, "more than 16");
+}
+
+#[test]
 fn while_others_hold_the_budget_a_request_is_told_to_come_back() {
     let cluster = start(1, &["node.memory_limit=128mb", "http.client_timeout=10m"]);
     let node = cluster.node(0);

@@ -152,4 +152,7 @@ fn patterns_share_one_allowance_of_effort() {
         |count| json!({"bool": {"should": (900..).take(count).map(regexp).collect::<Value>()}});
     assert_eq!(search(regexp(100)).ok()["hits"]["total"]["value"], 20);
     search(any(9)).fails(400, "would take too much effort");
+    let query: String = (900..909).map(|n| format!("text:/(.?){{{n}}}/ ")).collect();
+    search(json!({"query_string": {"query": query, "lenient": true}}))
+        .fails(400, "would take too much effort");
 }

@@ -35,7 +35,7 @@ fn cjk_width(text: &str, rewriter: &mut Rewriter) {
 
 fn pattern_replace(params: &Params) -> Result<CharFilter> {
     let regex = params.regex(&params.required("pattern")?)?;
-    let template = replacement(&params.text_or("replacement", ""));
+    let template = replacement(&params.text_or("replacement", ""))?;
     Ok(Box::new(move |text, rewriter| {
         let mut expanded = String::new();
         for captures in regex.captures_iter(text) {

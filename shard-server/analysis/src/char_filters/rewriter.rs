@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use sakuin_limits::Growth;
+
 use crate::tokens::MAX_BYTES;
 use crate::{Error, Result, Token};
 
@@ -11,6 +13,10 @@ pub(crate) struct Rewriter<'a> {
     consumed: usize,
     output: String,
     edits: Vec<Edit>,
+    growth: &'a mut Growth,
+    /// The memory that earlier filters still hold.
+    held: usize,
+    outcome: Result<()>,
 }
 
 #[derive(Debug)]
@@ -23,13 +29,14 @@ struct Edit {
 pub(crate) struct OffsetMap(Vec<Edit>);
 
 impl<'a> Rewriter<'a> {
-    pub fn new(source: &'a str) -> Self {
-        Self { source, consumed: 0, output: String::new(), edits: Vec::new() }
+    pub fn new(source: &'a str, growth: &'a mut Growth, held: usize) -> Self {
+        let (output, edits) = Default::default();
+        Self { source, consumed: 0, output, edits, growth, held, outcome: Ok(()) }
     }
 
     /// Replaces a range that comes after every earlier one.
     pub fn replace(&mut self, range: Range<usize>, replacement: &str) {
-        if self.output.len() > MAX_BYTES {
+        if self.outcome.is_err() || self.output.len() > MAX_BYTES {
             return;
         }
         self.output.push_str(&self.source[self.consumed..range.start]);
@@ -38,10 +45,13 @@ impl<'a> Rewriter<'a> {
         self.consumed = range.end;
         let source = range.start as u32..range.end as u32;
         self.edits.push(Edit { source, output: start..self.output.len() as u32 });
+        let used = self.held + self.output.len() + size_of_val(&*self.edits);
+        self.outcome = self.growth.allow(used).map_err(Error::from);
     }
 
     /// The new text, unless nothing changed.
     pub fn finish(mut self) -> Result<Option<(String, OffsetMap)>> {
+        self.outcome?;
         if self.edits.is_empty() {
             return Ok(None);
         }
@@ -54,6 +64,10 @@ impl<'a> Rewriter<'a> {
 }
 
 impl OffsetMap {
+    pub fn memory_used(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+
     pub fn restore(&self, token: &mut Token) {
         (token.start, token.end) = (self.original(token.start), self.original(token.end));
     }

@@ -4,18 +4,18 @@ use super::{Filter, edit};
 use crate::Result;
 use crate::error::invalid;
 use crate::params::{Params, replacement};
-use crate::tokens::MAX_BYTES;
+use crate::tokens::MAX_TERM_BYTES;
 
 const MAX_PATTERNS: usize = 32;
 
 pub(super) fn replace(params: &Params) -> Result<Filter> {
     let regex = params.regex(&params.required("pattern")?)?;
-    let template = replacement(&params.text_or("replacement", ""));
+    let template = replacement(&params.text_or("replacement", ""))?;
     let limit = if params.flag("all", true)? { usize::MAX } else { 1 };
     Ok(edit::rewrite(move |term, out| {
-        let mut consumed = 0;
+        let (start, mut consumed) = (out.len(), 0);
         for captures in regex.captures_iter(term).take(limit) {
-            if out.len() > MAX_BYTES {
+            if out.len() - start > MAX_TERM_BYTES {
                 return;
             }
             out.push_str(&term[consumed..captures.get_match().start()]);

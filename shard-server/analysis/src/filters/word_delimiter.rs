@@ -46,7 +46,7 @@ struct Piece {
 
 pub(super) fn build(params: &Params, graph: bool) -> Result<Filter> {
     let class =
-        |key, default, class| Result::Ok(if params.flag(key, default)? { class } else { 0 });
+        |key, default, class| params.flag(key, default).map(|on| if on { class } else { 0 });
     let rules = params.rules("type_table").unwrap_or_default();
     let splitter = Splitter {
         generated: class("generate_word_parts", true, ALPHA)?

@@ -5,9 +5,7 @@ use serde_json::{Value, json};
 use super::reader::Next;
 use super::walk::Walk;
 use crate::json::from_source;
-use crate::mapping::{
-    Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink, check_size,
-};
+use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
 use crate::{Error, Result};
 
 /// Such a value is read as a tree, which takes many times the room of its text.
@@ -87,19 +85,22 @@ impl<'a> Walk<'a> {
             let mapping = || json!({"type": "constant_keyword", "value": value.text});
             return self.discovered.add(self.schema, &field.name, mapping);
         }
-        let Sink { doc, tokens } = &mut self.sink;
+        let Sink { doc, tokens, growth } = &mut self.sink;
         let outcome = match depth {
-            None => leaf.index(field, &mut Sink { doc, tokens }),
-            Some(depth) => doc.at_depth(depth, |doc| leaf.index(field, &mut Sink { doc, tokens })),
+            None => leaf.index(field, &mut Sink { doc, tokens, growth }),
+            Some(depth) => {
+                doc.at_depth(depth, |doc| leaf.index(field, &mut Sink { doc, tokens, growth }))
+            }
         };
         let is_tolerated =
             || field.ignore_malformed && (field.is_structured() || !matches!(leaf, Leaf::Json(_)));
         match outcome {
             Ok(Kept::Yes) => {}
+            Err(cause) if cause.is_shortage() => return Err(cause),
             Err(cause) if !is_tolerated() => return Err(self.malformed(field, leaf, cause)),
             Ok(Kept::Ignored) | Err(_) => drop(self.ignored.insert(field.name.clone())),
         }
-        check_size(self.sink.doc)
+        self.sink.check_size()
     }
 
     #[cold]

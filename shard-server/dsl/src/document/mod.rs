@@ -8,6 +8,7 @@ mod tests;
 mod walk;
 
 use sakuin_analysis::Tokens;
+use sakuin_limits::Growth;
 use sakuin_plan::IndexedDoc;
 
 use crate::json::Map;
@@ -21,6 +22,7 @@ use walk::Walk;
 #[derive(Debug, Default)]
 pub struct Parser {
     tokens: Tokens,
+    ignores_the_budget: bool,
 }
 
 /// The fields that a document brought, which the index must accept before it takes the document.
@@ -33,6 +35,11 @@ pub struct NewFields {
 }
 
 impl Parser {
+    /// For documents that were acknowledged, which a lack of memory must not refuse.
+    pub fn for_replay() -> Self {
+        Self { ignores_the_budget: true, ..Self::default() }
+    }
+
     /// Replaces the contents of `doc`. If there are new fields, `doc` is the document as their
     /// schema indexes it; a document that would fail there brings no fields, only its error.
     pub fn parse(
@@ -46,6 +53,11 @@ impl Parser {
         let source = str::from_utf8(source).map_err(|error| {
             Error::mapper_parsing(format!("failed to parse: the document is not UTF-8: {error}"))
         })?;
+        let growth = &mut if self.ignores_the_budget {
+            Growth::unlimited()
+        } else {
+            Growth::from_input(source.len())
+        };
         let mut discovered = Discovered::default();
         let mut grown: Option<Box<NewFields>> = None;
         // An unmapped object is skipped until it has a mapping, so each pass goes one level deeper.
@@ -53,7 +65,7 @@ impl Parser {
             let current = grown.as_ref().map_or(schema, |grown| &grown.schema);
             let known = discovered.len();
             doc.clear();
-            let sink = Sink { doc, tokens: &mut self.tokens };
+            let sink = Sink { doc, tokens: &mut self.tokens, growth };
             let ignored =
                 Walk::new(current, id, Reader::new(source), sink, &mut discovered).run()?;
             if discovered.len() == known {

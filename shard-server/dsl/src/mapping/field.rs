@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use sakuin_analysis::Tokens;
+use sakuin_limits::Growth;
 use sakuin_plan::{ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
 use serde_json::Value;
 
@@ -59,6 +60,22 @@ pub enum FieldKind {
 pub(crate) struct Sink<'a> {
     pub doc: &'a mut IndexedDoc,
     pub tokens: &'a mut Tokens,
+    pub growth: &'a mut Growth,
+}
+
+impl Sink<'_> {
+    /// Copies, multi-fields and long names can make a document many times the size of its source.
+    #[inline]
+    pub fn check_size(&mut self) -> Result<()> {
+        const MAX_BYTES: usize = 256 << 20;
+        let bytes = self.doc.memory_used();
+        if bytes > MAX_BYTES {
+            return Err(Error::mapper_parsing(format!(
+                "the document is too large: its values take over {MAX_BYTES} bytes to index"
+            )));
+        }
+        Ok(self.growth.allow(bytes)?)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,18 +83,6 @@ pub(crate) enum Kept {
     Yes,
     /// It is longer than `ignore_above`.
     Ignored,
-}
-
-/// Copies, multi-fields and long names can make a document many times the size of its source.
-#[inline]
-pub(crate) fn check_size(doc: &IndexedDoc) -> Result<()> {
-    const MAX_BYTES: usize = 256 << 20;
-    if doc.memory_used() > MAX_BYTES {
-        let reason =
-            format!("the document is too large: its values take over {MAX_BYTES} bytes to index");
-        return Err(Error::mapper_parsing(reason));
-    }
-    Ok(())
 }
 
 pub(super) fn metadata(name: &str) -> Option<&'static Arc<Field>> {
@@ -132,8 +137,8 @@ impl Field {
             ..Self::plain(definition.name, definition.type_name, kind)
         };
         if let Some(value) = &field.null_value {
-            let sink =
-                &mut Sink { doc: &mut IndexedDoc::default(), tokens: &mut Tokens::default() };
+            let (doc, tokens) = &mut Default::default();
+            let sink = &mut Sink { doc, tokens, growth: &mut Growth::unlimited() };
             let checked = match field.kind {
                 FieldKind::Flattened(_) => Scalar::new(value).map(|_| Kept::Yes),
                 _ => field.index_json(value, sink),
@@ -187,7 +192,7 @@ impl Field {
                 Ok(self.add_number(geo_point::geo_point(value)?.encode(), sink.doc))
             }
             FieldKind::Range(range) => Ok(self.add_bytes(&range.encode(value)?, sink.doc)),
-            FieldKind::Flattened(flattened) => flattened.index(self, value, sink.doc),
+            FieldKind::Flattened(flattened) => flattened.index(self, value, sink),
             _ => self.index(&Scalar::new(value)?, sink),
         }
     }

@@ -17,7 +17,7 @@ mod values;
 
 pub(crate) use canonical::check_name;
 pub use field::{Field, FieldKind};
-pub(crate) use field::{Kept, Sink, check_size};
+pub(crate) use field::{Kept, Sink};
 pub use plans::Bounds;
 pub(crate) use scalar::{Scalar, ScalarKind};
 pub(crate) use schema::{Child, Dynamic};

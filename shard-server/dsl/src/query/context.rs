@@ -81,6 +81,11 @@ impl<'a> Context<'a> {
         if self.clauses > CLAUSES.get() { Err(too_many_clauses()) } else { Ok(()) }
     }
 
+    /// Whether `lenient` may skip a field for this error. It would hide a limit of the whole search.
+    pub(super) fn can_forgive(&self, error: &Error) -> bool {
+        !error.is_shortage() && self.clauses <= CLAUSES.get() && !self.patterns.ran_out()
+    }
+
     /// The analyzer called `name`, or else the field's own. `None` takes the text whole.
     pub(super) fn analyzer(
         &self,

@@ -88,6 +88,7 @@ fn best_of(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
 fn failed_to_create(error: Error) -> Error {
     match error.kind() {
         "query_shard_exception" | "parse_exception" => error,
+        _ if error.is_shortage() => error,
         _ => Error::query_shard(format!("failed to create query: {}", error.reason()))
             .caused_by(error),
     }

@@ -1,6 +1,7 @@
 //! Synonym rules in Solr's or WordNet's format, analyzed and indexed by their words.
 
 use foldhash::{HashMap, HashSet};
+use sakuin_limits::Growth;
 
 use crate::error::invalid;
 use crate::filters::Role;
@@ -135,7 +136,7 @@ impl Builder<'_> {
             let filters = analyzer.filters.iter();
             let filters =
                 filters.filter(|it| !matches!(it.role, Role::Synonyms | Role::LiveSynonyms));
-            analyzer.run(text, &mut tokens, filters)?;
+            analyzer.run(Growth::from_input(text.len()), text, &mut tokens, filters)?;
         }
         if tokens.len() > MAX_WORDS {
             return Err(invalid!("a synonym has more than {MAX_WORDS} words"));

@@ -3,14 +3,13 @@
 //! Every leaf is a term and a column value of the field itself, and a value in a column named
 //! after its key. Keys have no postings, so they cost little however many there are.
 
-use sakuin_plan::IndexedDoc;
 use serde_json::Value;
 
 use crate::mapping::params::{
     DOC_VALUES, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META, NULL_VALUE, SIMILARITY,
     updateable,
 };
-use crate::mapping::{Field, FieldKind, Kept, Keyword, check_size, join};
+use crate::mapping::{Field, FieldKind, Kept, Keyword, Sink, join};
 use crate::{Error, Result, json};
 
 pub(super) const FLATTENED: FieldType = FieldType {
@@ -54,10 +53,10 @@ impl Flattened {
         &self,
         field: &Field,
         value: &Value,
-        doc: &mut IndexedDoc,
+        sink: &mut Sink,
     ) -> Result<Kept> {
         json::object(&field.name, value)?;
-        self.walk(field, &mut field.name.clone(), 0, value, doc).map(|()| Kept::Yes)
+        self.walk(field, &mut field.name.clone(), 0, value, sink).map(|()| Kept::Yes)
     }
 
     fn walk(
@@ -66,7 +65,7 @@ impl Flattened {
         path: &mut String,
         depth: usize,
         value: &Value,
-        doc: &mut IndexedDoc,
+        sink: &mut Sink,
     ) -> Result<()> {
         let leaf = match value {
             Value::Object(_) if depth >= self.depth_limit => {
@@ -81,14 +80,14 @@ impl Flattened {
                     path.truncate(length);
                     path.extend([".", key]);
                     field.check_term(path)?;
-                    self.walk(field, path, depth + 1, member, doc)
+                    self.walk(field, path, depth + 1, member, sink)
                 });
             }
             Value::Array(items) => {
                 let length = path.len();
                 return items.iter().try_for_each(|item| {
                     path.truncate(length);
-                    self.walk(field, path, depth, item, doc)
+                    self.walk(field, path, depth, item, sink)
                 });
             }
             Value::Null => field.null_value.as_ref(),
@@ -100,13 +99,13 @@ impl Flattened {
         if let Some(text) = leaf.map(json::display).filter(|text| !self.leaf.is_too_long(text)) {
             field.check_term(&text)?;
             if field.indexed {
-                doc.term(&field.name, text.as_bytes());
+                sink.doc.term(&field.name, text.as_bytes());
             }
             if field.has_column() {
-                doc.bytes(&field.name, text.as_bytes());
-                doc.bytes(path, text.as_bytes());
+                sink.doc.bytes(&field.name, text.as_bytes());
+                sink.doc.bytes(path, text.as_bytes());
             }
         }
-        check_size(doc)
+        sink.check_size()
     }
 }

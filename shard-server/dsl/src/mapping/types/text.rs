@@ -123,12 +123,12 @@ impl Text {
         text: &str,
         sink: &mut Sink,
     ) -> Result<()> {
-        let Sink { doc, tokens } = sink;
+        let Sink { doc, tokens, growth } = sink;
         field.mark_present(doc);
         if !field.indexed {
             return Ok(());
         }
-        self.analyzer.analyze(text, tokens)?;
+        self.analyzer.analyze_within(growth.another(), text, tokens)?;
         doc.text(&field.name, self.options);
         for (term, token) in tokens.iter() {
             field.check_term(term)?;

@@ -23,6 +23,7 @@ struct State {
     brief: Effort,
     long: Effort,
     memory: Reservation,
+    were_too_many: bool,
 }
 
 impl Default for Patterns {
@@ -32,6 +33,7 @@ impl Default for Patterns {
             brief: Effort::new(BRIEF_EFFORT),
             long: Effort::new(MAX_EFFORT),
             memory: Reservation::default(),
+            were_too_many: false,
         }))
     }
 }
@@ -42,6 +44,7 @@ impl Patterns {
         let key = (pattern, text.to_owned());
         if !state.known.contains_key(&key) {
             if state.known.len() >= MAX_AUTOMATA {
+                state.were_too_many = true;
                 return Err(Error::illegal_argument(format!(
                     "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
                 )));
@@ -53,6 +56,11 @@ impl Patterns {
         // Each use is a copy in a plan, and another in a message.
         state.memory.grow(2 * automaton.bytes())?;
         Ok(automaton.clone())
+    }
+
+    pub(in crate::query) fn ran_out(&self) -> bool {
+        let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        state.were_too_many || state.long.left() == 0
     }
 }
 

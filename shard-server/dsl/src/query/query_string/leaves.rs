@@ -179,7 +179,7 @@ pub(super) fn in_each(
         cx.count_clause()?;
         match lower(cx, field) {
             Ok(plan) => plans.push(plan.boosted(boost)),
-            Err(error) if !lenient => return Err(error),
+            Err(error) if !lenient || !cx.can_forgive(&error) => return Err(error),
             Err(_) => {}
         }
     }

@@ -175,7 +175,10 @@ impl<'b, 'a> Builder<'b, 'a> {
     }
 
     fn forgive(&self, plan: Result<Plan, Error>) -> Result<Plan> {
-        if self.options.lenient { plan.or(Ok(Plan::Nothing)) } else { plan }
+        match plan {
+            Err(error) if self.options.lenient && self.cx.can_forgive(&error) => Ok(Plan::Nothing),
+            plan => plan,
+        }
     }
 }
 

@@ -150,10 +150,15 @@ impl<'a> LogEntry<'a> {
 }
 
 /// Applies a shard's logged entries to a writer, as their primary did.
-#[derive(Default)]
 pub(crate) struct Replayer {
     parser: Parser,
     compiled: Option<(SavedDefinition, Schema)>,
+}
+
+impl Default for Replayer {
+    fn default() -> Self {
+        Self { parser: Parser::for_replay(), compiled: None }
+    }
 }
 
 impl Replayer {

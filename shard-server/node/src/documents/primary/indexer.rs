@@ -3,6 +3,7 @@
 use sakuin_dsl::document::{NewFields, Parser};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Result, Schema};
+use sakuin_limits::PARSING_FACTOR;
 use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::IndexedDoc;
 use serde_json::Value;
@@ -10,8 +11,6 @@ use serde_json::Value;
 use super::{Context, ShardOperation};
 use crate::documents::Action;
 
-/// What parsing may take for each byte of a source: the tokens of a text of short words.
-const PARSING_FACTOR: usize = 16;
 /// The node's budget is asked for this much at a time.
 const STEP_BYTES: usize = 256 << 10;
 
@@ -46,6 +45,7 @@ impl<'a> Indexer<'a> {
         let (id, routing) = (&operation.id, operation.routing.as_deref());
         self.scratch.clear();
         let new_fields = self.parser.parse(schema, id, routing, source, &mut self.scratch)?;
+        self.make_room(2 * self.scratch.memory_used())?;
         if let Some(new_fields) = new_fields {
             let NewFields { update, schema } = *new_fields;
             self.context.mapping_failure.clone().map_or(Ok(()), Err)?;
