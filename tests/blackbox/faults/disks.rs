@@ -89,6 +89,20 @@ fn damage_that_nothing_reads_is_found_and_repaired() {
 }
 
 #[test]
+fn damage_that_a_merge_finds_fails_the_copy_without_a_panic() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let cluster = load(Cluster::start_logging(3, "error", log.path()), 1, MAPPED_DOCUMENTS);
+    let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");
+    let client = cluster.node(bystander);
+    client.put("/data/_doc/more?refresh=true", json!({})).ok();
+    flip_bit(&largest_segment(&cluster, primary).0, |_| 100);
+    client.post("/data/_forcemerge?max_num_segments=1", Value::Null);
+    expect_on_every_copy(client, "data", MAPPED_DOCUMENTS + 1);
+    let log = fs::read_to_string(log.path()).unwrap();
+    assert!(log.contains("the copy has failed") && !log.contains("panicked"), "{log}");
+}
+
+#[test]
 fn a_wiped_volume_is_a_new_copy() {
     let cluster = loaded(1, 500);
     let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");

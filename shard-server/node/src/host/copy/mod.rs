@@ -271,7 +271,11 @@ impl LocalCopy {
         self.lists.write().has_failed = true;
         if let Some(delay) = reopen {
             let copy = self.clone();
-            self.spawn(sleep(delay).map(move |()| copy.end(Ending::Close)));
+            // A pool's thread may call this, and cannot make a timer itself.
+            self.spawn(async move {
+                sleep(delay).await;
+                copy.end(Ending::Close);
+            });
         }
     }
 

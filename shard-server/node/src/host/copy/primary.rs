@@ -210,7 +210,7 @@ impl Primary {
 
     /// A deposed primary's writer may trip over files that have moved on, which is no failure.
     pub(super) fn fail(&self, error: &sakuin_engine::Error) {
-        if !self.deposed.is_cancelled() {
+        if !self.deposed.is_cancelled() && !self.cancelled.load(Relaxed) {
             self.copy.fail_unless_full(error);
         }
     }
