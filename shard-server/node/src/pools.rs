@@ -132,11 +132,17 @@ impl Pool {
     /// Fails with a 429 if over `jobs` are waiting, and the first has waited over `time` or the
     /// last is likely to. How many jobs are too many depends on how slow they are.
     pub fn refuse_backlog(&self, jobs: usize, time: Duration) -> Result<()> {
+        let queued = self.0.state.lock().queue.len();
+        if queued <= jobs { Ok(()) } else { self.refuse_delay(queued, time) }
+    }
+
+    /// Fails with a 429 if a job has waited over `time`, or one is likely to behind `ahead` others,
+    /// which need not have reached the queue yet.
+    pub fn refuse_delay(&self, ahead: usize, time: Duration) -> Result<()> {
         let mut state = self.0.state.lock();
-        let turns = state.queue.len() as f64 / self.0.max_threads as f64;
-        if state.queue.len() <= jobs
-            || state.queue[0].0.elapsed().max(state.usual_job.mul_f64(turns)) <= time
-        {
+        let turns = ahead.max(state.queue.len()) as f64 / self.0.max_threads as f64;
+        let waited = state.queue.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
+        if waited.max(state.usual_job.mul_f64(turns)) <= time {
             return Ok(());
         }
         state.rejected += 1;
@@ -279,6 +285,8 @@ mod tests {
         pool.0.state.lock().usual_job = hour / 5;
         assert_eq!(pool.refuse_backlog(5, hour).unwrap_err().status(), 429);
         assert!(pool.refuse_backlog(11, hour).is_ok());
+        assert!(pool.refuse_delay(12, 3 * hour).is_ok());
+        assert_eq!(pool.refuse_delay(20, 3 * hour).unwrap_err().status(), 429);
     }
 
     #[tokio::test]

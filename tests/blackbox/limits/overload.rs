@@ -2,7 +2,7 @@
 //! kernel kills at 512 MiB. It needs root. `SAKUIN_OVERLOAD_SECONDS` says how long it lasts.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -99,7 +99,7 @@ impl Load {
             }
             // Past `http.max_connections`, a connection is closed with its body unread.
             Err(ureq::Error::Io(error))
-                if [ConnectionReset, BrokenPipe].contains(&error.kind()) =>
+                if [ConnectionReset, BrokenPipe, UnexpectedEof].contains(&error.kind()) =>
             {
                 self.reset.fetch_add(1, SeqCst);
                 return;

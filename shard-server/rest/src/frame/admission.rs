@@ -34,7 +34,8 @@ impl Admission {
         }
         let (others, write) = (self.writes.fetch_add(1, Relaxed), Write(&self.writes));
         if others >= MANY_WRITES {
-            node.pools.write.refuse_backlog(0, MAX_WRITE_DELAY)?;
+            // The queue alone misses those that wait for a refresh, or for another pod.
+            node.pools.write.refuse_delay(others, MAX_WRITE_DELAY)?;
         }
         Ok((memory, Some(write)))
     }
