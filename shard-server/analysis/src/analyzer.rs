@@ -26,25 +26,25 @@ pub struct Analyzer {
 
 impl Analyzer {
     /// Replaces the contents of `tokens` with those of `text`.
-    pub fn analyze(&self, text: &str, tokens: &mut Tokens) -> Result<()> {
-        self.analyze_within(Growth::from_input(text.len()), text, tokens)
-    }
-
-    pub fn analyze_within(&self, growth: Growth, text: &str, tokens: &mut Tokens) -> Result<()> {
+    pub fn analyze(&self, growth: Growth, text: &str, tokens: &mut Tokens) -> Result<()> {
         self.run(growth, text, tokens, self.filters.iter())
     }
 
     /// The tokens of `text` in a new buffer.
     pub fn tokens(&self, text: &str) -> Result<Tokens> {
         let mut tokens = Tokens::default();
-        self.analyze(text, &mut tokens).map(|()| tokens)
+        self.analyze(Growth::from_input(text.len()), text, &mut tokens).map(|()| tokens)
     }
 
     /// Applies only the stages that change characters, such as `lowercase`, to the text as a whole.
     /// This is what a keyword's normalizer does, and what prefix, wildcard and fuzzy terms need.
     pub fn normalize(&self, text: &str) -> Result<String> {
+        self.normalize_within(Growth::from_input(text.len()), text)
+    }
+
+    /// For a value of a document, which shares that document's allowance.
+    pub fn normalize_within(&self, mut growth: Growth, text: &str) -> Result<String> {
         let rewrites = self.char_filters.iter().filter(|stage| stage.role.normalizes());
-        let mut growth = Growth::from_input(text.len());
         let (text, _) = rewrite(text, rewrites, &mut growth)?;
         let mut tokens = Tokens::default();
         tokens.reset(&text, growth.another());

@@ -41,17 +41,21 @@ fn what_analysis_and_copies_make_of_a_text_is_counted_as_it_grows() {
     let analysis = json!({
         "tokenizer": {"grams": grams},
         "analyzer": {"grams": {"tokenizer": "grams"}},
+        "char_filter": {"longer": longer},
+        "normalizer": {"longer": {"char_filter": ["longer"]}},
     });
     let properties = json!({
         "grams": {"type": "text", "analyzer": "grams"},
         "copied": {"type": "keyword", "copy_to": vec!["copy"; 500]},
         "copy": {"type": "keyword"},
+        "longer": {"type": "keyword", "normalizer": "longer"},
     });
     let settings = json!({"max_ngram_diff": 50, "analysis": analysis});
     node.put("/it", json!({"settings": settings, "mappings": {"properties": properties}})).ok();
     let text = "a".repeat(100_000);
     for (path, body) in [
         ("/it/_doc", json!({"grams": text})),
+        ("/it/_doc", json!({"longer": text})),
         ("/it/_doc", json!({"copied": vec![&text[..10_000]; 10]})),
         ("/it/_search", json!({"query": {"match": {"grams": text}}})),
         ("/it/_search", json!({"query": {"query_string": {"query": text, "lenient": true}}})),

@@ -36,7 +36,7 @@ impl<'a> Rewriter<'a> {
 
     /// Replaces a range that comes after every earlier one.
     pub fn replace(&mut self, range: Range<usize>, replacement: &str) {
-        if self.outcome.is_err() || self.output.len() > MAX_BYTES {
+        if self.outcome.is_err() {
             return;
         }
         self.output.push_str(&self.source[self.consumed..range.start]);
@@ -45,20 +45,24 @@ impl<'a> Rewriter<'a> {
         self.consumed = range.end;
         let source = range.start as u32..range.end as u32;
         self.edits.push(Edit { source, output: start..self.output.len() as u32 });
-        let used = self.held + self.output.len() + size_of_val(&*self.edits);
-        self.outcome = self.growth.allow(used).map_err(Error::from);
+        self.outcome = self.check_size();
+    }
+
+    fn check_size(&mut self) -> Result<()> {
+        if self.output.len() > MAX_BYTES {
+            return Err(Error::TooLarge);
+        }
+        Ok(self.growth.allow(self.held + self.output.len() + size_of_val(&*self.edits))?)
     }
 
     /// The new text, unless nothing changed.
     pub fn finish(mut self) -> Result<Option<(String, OffsetMap)>> {
-        self.outcome?;
+        self.outcome.clone()?;
         if self.edits.is_empty() {
             return Ok(None);
         }
         self.output.push_str(&self.source[self.consumed..]);
-        if self.output.len() > MAX_BYTES {
-            return Err(Error::TooLarge);
-        }
+        self.check_size()?;
         Ok(Some((self.output, OffsetMap(self.edits))))
     }
 }

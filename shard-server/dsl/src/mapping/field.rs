@@ -161,7 +161,7 @@ impl Field {
     #[inline]
     pub(crate) fn index(&self, value: &Scalar, sink: &mut Sink) -> Result<Kept> {
         let encoded = match &self.kind {
-            FieldKind::Keyword(keyword) => return keyword.index(self, &value.text, sink.doc),
+            FieldKind::Keyword(keyword) => return keyword.index(self, &value.text, sink),
             FieldKind::Text(text) => {
                 return text.index(self, &value.text, sink).map(|()| Kept::Yes);
             }

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use sakuin_analysis::Analyzer;
-use sakuin_plan::{IndexedDoc, Postings, TextOptions};
+use sakuin_plan::{Postings, TextOptions};
 
 use crate::Result;
 use crate::mapping::params::{
     COPY_TO, DOC_VALUES, Definition, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META,
     NULL_VALUE, OFF, SIMILARITY, STORE, fixed, updateable,
 };
-use crate::mapping::{Field, FieldKind, Kept};
+use crate::mapping::{Field, FieldKind, Kept, Sink};
 
 pub(super) const KEYWORD: FieldType = FieldType {
     names: &["keyword"],
@@ -94,12 +94,16 @@ impl Keyword {
         &self,
         field: &Field,
         text: &str,
-        doc: &mut IndexedDoc,
+        sink: &mut Sink,
     ) -> Result<Kept> {
         if self.is_too_long(text) {
             return Ok(Kept::Ignored);
         }
-        let term = self.normalize(text)?;
+        let Sink { doc, growth, .. } = sink;
+        let term: Cow<str> = match &self.normalizer {
+            Some(normalizer) => normalizer.normalize_within(growth.another(), text)?.into(),
+            None => text.into(),
+        };
         if field.is_searchable() {
             field.check_term(&term)?;
         }

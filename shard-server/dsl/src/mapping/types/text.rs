@@ -128,7 +128,7 @@ impl Text {
         if !field.indexed {
             return Ok(());
         }
-        self.analyzer.analyze_within(growth.another(), text, tokens)?;
+        self.analyzer.analyze(growth.another(), text, tokens)?;
         doc.text(&field.name, self.options);
         for (term, token) in tokens.iter() {
             field.check_term(term)?;
