@@ -10,6 +10,7 @@ mod checked;
 mod column;
 mod field_data;
 mod format;
+mod id_range;
 mod inverter;
 mod live;
 mod merge;

@@ -18,6 +18,7 @@ use tantivy::termdict::TermDictionary;
 use super::checked::Checked;
 use super::column::column_name;
 use super::format::{FieldInfo, Footer, IndexedInfo};
+use super::id_range::{IdPrefix, IdRange};
 use super::store::Store;
 use super::{
     Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
@@ -48,6 +49,7 @@ pub struct Segment {
     pub(super) store: Store,
     nesting: Option<Nesting>,
     id_hashes: OnceLock<Vec<u16>>,
+    id_range: OnceLock<IdRange>,
 }
 
 struct Nesting {
@@ -78,6 +80,7 @@ impl Segment {
             store,
             nesting: None,
             id_hashes: OnceLock::new(),
+            id_range: OnceLock::new(),
         };
         segment.nesting = segment.read_nesting()?;
         Ok(segment)
@@ -108,6 +111,16 @@ impl Segment {
     /// Whether a read of stored documents has found that the file has decayed.
     pub fn is_damaged(&self) -> bool {
         self.store.file.is_damaged()
+    }
+
+    /// False only if no id here starts like this. It is far quicker than a lookup.
+    #[inline]
+    pub(super) fn may_hold(&self, id: IdPrefix) -> io::Result<bool> {
+        if let Some(range) = self.id_range.get() {
+            return Ok(range.contains(id));
+        }
+        let range = IdRange::read(self.inverted(ID_FIELD)?.map(|ids| &ids.terms))?;
+        Ok(self.id_range.get_or_init(|| range).contains(id))
     }
 
     /// The live document with this id.

@@ -67,6 +67,21 @@ fn random_docs(seed: u64, count: usize) -> Vec<IndexedDoc> {
     (0..count).map(make).collect()
 }
 
+#[test]
+fn a_view_finds_every_id_and_passes_over_segments_whose_ids_lie_elsewhere() {
+    let segments = [0, 50, 100, 150].map(|first| build(&random_docs(1, 50), first));
+    let may_hold = |id: &str| {
+        let prefix = id_range::IdPrefix::of(id.as_bytes());
+        segments.each_ref().map(|it| it.segment.may_hold(prefix).unwrap())
+    };
+    assert_eq!(may_hold("149"), [true, false, true, false]);
+    assert_eq!(may_hold("a"), [false; 4]);
+    let view = View::new(segments.to_vec());
+    for id in 0..250 {
+        assert_eq!(view.find(&id.to_string()).unwrap(), (id < 200).then_some(id));
+    }
+}
+
 type Listing = Vec<(Vec<u8>, DocId, u32, Vec<u32>)>;
 
 fn list_postings(segment: &Segment, field: &str) -> Listing {

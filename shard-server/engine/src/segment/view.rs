@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use sakuin_plan::DocId;
 
+use super::id_range::IdPrefix;
 use super::{Bits, LiveSegment, Segment, Stored, Versioning, invalid};
 use crate::aggs::OrdinalsCache;
 
@@ -112,8 +113,11 @@ impl View {
 
     /// The live document with this id.
     pub fn find(&self, id: &str) -> io::Result<Option<DocId>> {
+        let prefix = IdPrefix::of(id.as_bytes());
         for (LiveSegment { segment, live }, base) in self.segments.iter().zip(&self.bases).rev() {
-            if let Some(doc) = segment.find(id, live)? {
+            if segment.may_hold(prefix)?
+                && let Some(doc) = segment.find(id, live)?
+            {
                 return Ok(Some(base + doc));
             }
         }

@@ -1,0 +1,58 @@
+//! The span of a segment's ids. Ids often rise with time, so a new one lies outside most spans.
+
+use std::io;
+
+use tantivy::termdict::TermDictionary;
+
+/// The first bytes of an id. It never sorts against the order of the ids themselves.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct IdPrefix([u64; 3]);
+
+impl IdPrefix {
+    pub fn of(id: &[u8]) -> Self {
+        let mut words = [[0; 8]; 3];
+        words.as_flattened_mut().iter_mut().zip(id).for_each(|(slot, byte)| *slot = *byte);
+        Self(words.map(u64::from_be_bytes))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct IdRange {
+    first: IdPrefix,
+    last: IdPrefix,
+}
+
+impl IdRange {
+    pub fn read(ids: Option<&TermDictionary>) -> io::Result<Self> {
+        let nth = |ordinal: usize| {
+            let mut id = Vec::new();
+            ids.map(|ids| ids.ord_to_term(ordinal as u64, &mut id)).transpose()?;
+            io::Result::Ok(IdPrefix::of(&id))
+        };
+        let count = ids.map_or(0, TermDictionary::num_terms);
+        Ok(Self { first: nth(0)?, last: nth(count.saturating_sub(1))? })
+    }
+
+    #[inline]
+    pub fn contains(&self, id: IdPrefix) -> bool {
+        self.first <= id && id <= self.last
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prefixes_sort_as_their_ids_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut id = || {
+            let byte = |_| random.choice([0, 0, 0, 0, 0, 0, 1, 255]).unwrap();
+            let id: Vec<u8> = (0..30).map(byte).collect();
+            id[..random.usize(..=30)].to_vec()
+        };
+        let mut ids: Vec<_> = (0..10_000).map(|_| id()).collect();
+        ids.sort();
+        assert!(ids.iter().map(|id| IdPrefix::of(id)).is_sorted());
+    }
+}
