@@ -63,7 +63,9 @@ def main() -> int:
     add("--data", type=Path, default=ROOT / "target/corpora", help="what corpus.py made")
     add("--seconds", type=float, default=1, help="how long to time each task")
     args = parser.parse_args()
-    once, tenfold = measure(args, 1), measure(args, 10)
+    # A shared machine's speed drifts, which a short load shows far more than a long one.
+    before, tenfold, after = (measure(args, times) for times in (1, 10, 1))
+    once = {key: (before[key] + after[key]) / 2 for key in before}
     rows = (
         [key, *map(number, (once[key], tenfold[key], tenfold[key] / once[key]))] for key in once
     )
