@@ -8,9 +8,14 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::inline::Inline;
+
+/// The pools yield to the tokio workers. Or their many threads would take the cores from the few
+/// that refuse the excess, and requests would wait where no queue shows it.
+const NICENESS: i32 = 8;
 
 /// The pools of a node. Work of one kind never queues behind work of another.
 pub struct Pools {
@@ -29,10 +34,10 @@ pub struct Pools {
 impl Pools {
     pub(crate) fn new(cores: usize) -> Self {
         Self {
-            search: Pool::new("search", cores * 3 + 2, 1_000, 0),
-            heavy_search: Pool::new("heavy_search", cores, 200, 3),
-            write: Pool::new("write", cores + 1, 10_000, 0),
-            background: Pool::new("background", cores.div_ceil(2) + 1, 10_000, 5),
+            search: Pool::new("search", cores * 3 + 2, 1_000, NICENESS),
+            heavy_search: Pool::new("heavy_search", cores, 200, NICENESS + 3),
+            write: Pool::new("write", cores + 1, 10_000, NICENESS),
+            background: Pool::new("background", cores.div_ceil(2) + 1, 10_000, NICENESS + 5),
             inline: Inline::new(cores),
         }
     }
@@ -43,6 +48,16 @@ impl Pools {
 
     pub(crate) fn all(&self) -> [&Pool; 4] {
         [&self.background, &self.heavy_search, &self.search, &self.write]
+    }
+}
+
+/// For any thread, a pool's included. A thread that a pool's thread started would keep its low
+/// priority, and tokio may later make that one a worker.
+pub(crate) fn spawn_blocking(runtime: &Handle, work: impl FnOnce() + Send + 'static) {
+    if Handle::try_current().is_ok() {
+        runtime.spawn_blocking(work);
+    } else {
+        runtime.spawn(async { drop(tokio::task::spawn_blocking(work)) });
     }
 }
 
@@ -132,24 +147,14 @@ impl Pool {
     /// Fails with a 429 if over `jobs` are waiting, and the first has waited over `time` or the
     /// last is likely to. How many jobs are too many depends on how slow they are.
     pub fn refuse_backlog(&self, jobs: usize, time: Duration) -> Result<()> {
-        let queued = self.0.state.lock().queue.len();
-        if queued <= jobs { Ok(()) } else { self.refuse_delay(queued, time) }
+        let mut state = self.0.state.lock();
+        if state.queue.len() <= jobs { Ok(()) } else { self.0.refuse_delay(&mut state, 0, time) }
     }
 
     /// Fails with a 429 if a job has waited over `time`, or one is likely to behind `ahead` others,
     /// which need not have reached the queue yet.
     pub fn refuse_delay(&self, ahead: usize, time: Duration) -> Result<()> {
-        let mut state = self.0.state.lock();
-        let turns = ahead.max(state.queue.len()) as f64 / self.0.max_threads as f64;
-        let waited = state.queue.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
-        if waited.max(state.usual_job.mul_f64(turns)) <= time {
-            return Ok(());
-        }
-        state.rejected += 1;
-        let name = self.0.name;
-        Err(Error::rejected(format!(
-            "rejected execution: the [{name}] queue is over {time:?} behind"
-        )))
+        self.0.refuse_delay(&mut self.0.state.lock(), ahead, time)
     }
 
     fn submit(&self, job: Job, max_queued: usize) -> Result<()> {
@@ -217,6 +222,19 @@ impl Drop for Pool {
 }
 
 impl Shared {
+    fn refuse_delay(&self, state: &mut State, ahead: usize, time: Duration) -> Result<()> {
+        let turns = ahead.max(state.queue.len()) as f64 / self.max_threads as f64;
+        let waited = state.queue.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
+        if waited.max(state.usual_job.mul_f64(turns)) <= time {
+            return Ok(());
+        }
+        state.rejected += 1;
+        let name = self.name;
+        Err(Error::rejected(format!(
+            "rejected execution: the [{name}] queue is over {time:?} behind"
+        )))
+    }
+
     fn work(&self) {
         // On Linux, priority belongs to the thread. Elsewhere this would slow the whole process.
         if cfg!(target_os = "linux") && self.niceness > 0 {
@@ -287,6 +305,20 @@ mod tests {
         assert!(pool.refuse_backlog(11, hour).is_ok());
         assert!(pool.refuse_delay(12, 3 * hour).is_ok());
         assert_eq!(pool.refuse_delay(20, 3 * hour).unwrap_err().status(), 429);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_pool_yields_to_the_workers_and_does_not_pass_that_on() {
+        let niceness = || rustix::process::getpriority_process(None).unwrap();
+        let (pools, runtime) = (Pools::new(1), Handle::current());
+        let (sender, started) = oneshot::channel();
+        let in_pool = pools.write.run(move || {
+            spawn_blocking(&runtime, move || sender.send(niceness()).unwrap());
+            niceness()
+        });
+        assert_eq!(in_pool.await.unwrap(), (niceness() + NICENESS).min(19));
+        assert_eq!(started.await.unwrap(), niceness());
     }
 
     #[tokio::test]

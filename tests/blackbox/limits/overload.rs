@@ -186,7 +186,7 @@ fn found(client: &Client) -> BTreeMap<u64, u64> {
 #[test]
 #[ignore = "needs root, to make control groups"]
 fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
-    let seconds = std::env::var("SAKUIN_OVERLOAD_SECONDS").map_or(10, |it| it.parse().unwrap());
+    let seconds = std::env::var("SAKUIN_OVERLOAD_SECONDS").map_or(15, |it| it.parse().unwrap());
     // Declared first, since a group can be removed only after its node has stopped.
     let mut groups = Vec::new();
     // A node reads its group's limit when it starts, and these are put in their groups after that.

@@ -11,9 +11,10 @@ use super::Need;
 
 /// What a search or write reserves on arrival. Other requests are answered however full memory is.
 const REQUEST_BYTES: usize = 64 << 10;
-/// With both of these passed, a new write would only wait. Searches are refused where they run.
-const MANY_WRITES: usize = 64;
-const MAX_WRITE_DELAY: Duration = Duration::from_secs(1);
+/// With so many writes in progress, and so much work waiting, a new write would only wait too.
+/// Searches are refused where they run.
+const WRITE_BACKLOGS: [(usize, Duration); 2] =
+    [(64, Duration::from_secs(1)), (16, Duration::from_secs(4))];
 
 #[derive(Default)]
 pub(super) struct Admission {
@@ -33,9 +34,9 @@ impl Admission {
             return Ok((memory, None));
         }
         let (others, write) = (self.writes.fetch_add(1, Relaxed), Write(&self.writes));
-        if others >= MANY_WRITES {
+        if let Some((_, delay)) = WRITE_BACKLOGS.into_iter().find(|(many, _)| others >= *many) {
             // The queue alone misses those that wait for a refresh, or for another pod.
-            node.pools.write.refuse_delay(others, MAX_WRITE_DELAY)?;
+            node.pools.write.refuse_delay(others, delay)?;
         }
         Ok((memory, Some(write)))
     }

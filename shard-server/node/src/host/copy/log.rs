@@ -8,6 +8,7 @@ use sakuin_engine::log::{self, Log};
 use sakuin_replication::{Entry, LogIndex, LogOp, LogShape, Position};
 
 use super::{Inner, LocalCopy};
+use crate::pools::spawn_blocking;
 
 /// How much of the log goes into one message to a copy that is catching up.
 pub(super) const READ_BYTES: u64 = 2 << 20;
@@ -16,7 +17,7 @@ impl LocalCopy {
     pub(super) fn enqueue(self: &Arc<Self>, inner: &mut Inner, op: LogOp) {
         let queue = inner.log_queue.get_or_insert_with(|| {
             let copy = self.clone();
-            self.host.runtime.spawn_blocking(move || copy.work_off_queue());
+            spawn_blocking(&self.host.runtime, move || copy.work_off_queue());
             Vec::new()
         });
         queue.push(op);
