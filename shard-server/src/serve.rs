@@ -42,6 +42,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         "give --admin-password-file or --users, or else --insecure"
     );
     sakuin_limits::configure(sakuin_limits::available_memory(), &options.node.limits);
+    sakuin_transport::share_tls_provider();
     let store = Kubernetes::connect().await;
     let store = store.context("finding Kubernetes (`sakuin local` runs without it)")?;
     let launch = Launch {

@@ -24,7 +24,7 @@ pub use listener::accept;
 pub use request_id::RequestId;
 pub use self_wakes::absorb_self_wakes;
 pub use server::{Handlers, serve};
-pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError};
+pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError, share_tls_provider};
 
 /// The first segment of every call's path.
 const WIRE_VERSION: &str = "v1";

@@ -126,13 +126,13 @@ fn a_message_nested_too_deep_for_the_stack_is_refused() {
     assert!(nested(1_000_000).is_err());
 }
 
-const DAY: i64 = 86_400;
+pub const DAY: i64 = 86_400;
 
-fn now() -> i64 {
+pub fn now() -> i64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() as i64
 }
 
-fn peer(authority: &Authority, name: &str, expires_at: i64) -> PeerTls {
+pub fn peer(authority: &Authority, name: &str, expires_at: i64) -> PeerTls {
     let it = authority.issue(&[name.into()], now() - DAY, expires_at).unwrap();
     PeerTls::new(name, it.chain.as_bytes(), it.key.as_bytes(), it.authorities.as_bytes()).unwrap()
 }

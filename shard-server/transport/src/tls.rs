@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::version::TLS13;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, NamedGroup, RootCertStore, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
@@ -133,7 +133,16 @@ fn check_name(certificate: &CertificateDer, name: &ServerName) -> Result<(), rus
 
 #[expect(deprecated, reason = "kube uses ring, and a second provider doubles the C to build")]
 fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    let mut provider = rustls::crypto::ring::default_provider();
+    // It would offer P-384 first, at many times the CPU, and a failover opens many connections.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    Arc::new(provider)
+}
+
+/// Has the libraries that open their own connections, such as kube, do so as peers do.
+pub fn share_tls_provider() {
+    // It fails only if there is one already.
+    let _ = Arc::unwrap_or_clone(provider()).install_default();
 }
 
 /// At least one.
@@ -144,4 +153,21 @@ fn certificates(pem: &[u8], what: &'static str) -> Result<Vec<CertificateDer<'st
 
 fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, TlsError> {
     PrivateKeyDer::from_pem_slice(pem).map_err(|_| TlsError::Pem("private key"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::{DAY, now, peer};
+
+    #[tokio::test]
+    async fn peers_agree_on_the_cheapest_key_exchange() {
+        let tls = peer(&sakuin_pki::Authority::new(now(), DAY).unwrap(), "ours", now() + DAY);
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let (client, server) =
+            tokio::join!(tls.connector.connect(tls.name.clone(), near), tls.acceptor.accept(far));
+        assert!(server.is_ok());
+        let agreed = client.unwrap().get_ref().1.negotiated_key_exchange_group();
+        assert_eq!(agreed.map(|group| group.name()), Some(NamedGroup::X25519));
+    }
 }
