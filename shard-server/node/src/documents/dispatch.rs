@@ -19,6 +19,9 @@ use crate::{Index, Node, State};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// How long a live pod has to answer once one of its shards has a new primary. Without it, each of
+/// a run of handovers would have the work for all the pod's other shards sent again.
+const DEPOSED_GRACE: Duration = Duration::from_secs(1);
 
 /// Work for the primary of one shard. Doing it twice must come to the same as doing it once.
 pub(super) trait PrimaryWork: Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -228,7 +231,10 @@ async fn call<W: PrimaryWork>(
             state.cluster.shard(&work[*at].address().shard).is_none_or(|now| now.term != *term)
         })
     };
-    let mut changes = node.watch_state();
+    let is_past_hope = async {
+        let _ = node.watch_state().wait_for(deposed).await;
+        let _ = timeout(DEPOSED_GRACE, node.host().lost(pod)).await;
+    };
     let (why, lasting) = tokio::select! {
         biased;
         reply = node.call(pod, message, patience) => match reply {
@@ -243,7 +249,7 @@ async fn call<W: PrimaryWork>(
         },
         // A sole copy gets no successor.
         () = sleep_until(deadline).then(|()| node.host().lost(pod)) => ("it is silent".to_owned(), false),
-        _ = changes.wait_for(deposed) => ("it is no longer the primary".to_owned(), false),
+        () = is_past_hope => ("it is no longer the primary".to_owned(), false),
     };
     let fail = |&(at, _): &(usize, Term)| {
         let error = work[at].address().unavailable(format_args!("no answer from [{pod}]: {why}"));
