@@ -11,8 +11,11 @@ const MIN_INPUTS: usize = 6;
 const MAX_INPUTS: usize = 32;
 /// A merge must make its largest input this many times larger, which bounds rewriting.
 const MIN_GROWTH: u64 = 3;
+/// From this size a segment costs little to search apart and much to rewrite, so it must grow more.
+const LARGE_BYTES: u64 = 8 << 20;
+const MIN_LARGE_GROWTH: u64 = 20;
 /// Beyond this many segments that could still grow, any merge is better than none.
-const CROWDED: usize = 24;
+const CROWDED: usize = 48;
 /// A segment is rewritten once this share of it is deleted.
 const MAX_DELETED_SHARE: f64 = 0.25;
 
@@ -53,15 +56,21 @@ pub(super) fn choose(
         },
         MergeGoal::Upkeep => {
             let growable = sizes.iter().filter(|&&size| size < MAX_MERGED_BYTES / 4).count();
-            let growth = if growable > CROWDED { 1 } else { MIN_GROWTH };
             let worthwhile = |run: &[u64]| {
                 let total: u64 = run.iter().sum();
-                total <= MAX_MERGED_BYTES && run.iter().all(|size| size * growth <= total)
+                total <= MAX_MERGED_BYTES
+                    && (growable > CROWDED || run.iter().all(|&size| next_size(size) <= total))
             };
             cheapest(MIN_INPUTS..MAX_INPUTS + 1, &worthwhile)
                 .or_else(|| wasteful(MAX_DELETED_SHARE))
         }
     }
+}
+
+/// The least that a merge must yield to be worth rewriting a segment of this size.
+fn next_size(size: u64) -> u64 {
+    let growth = if size < LARGE_BYTES { MIN_GROWTH } else { MIN_LARGE_GROWTH };
+    (size * growth).min(MAX_MERGED_BYTES / 2).max(size * MIN_GROWTH)
 }
 
 fn deleted_share(segment: &ListedSegment) -> f64 {
@@ -82,12 +91,12 @@ mod tests {
         ListedSegment { file, deletes: None, max_doc: 100, deleted }
     }
 
-    #[test]
-    fn steady_indexing_leaves_few_segments_and_rewrites_little() {
+    /// The most segments at any time, and how many times over the data was rewritten.
+    fn index_steadily(refreshes: usize, sizes: Range<u64>) -> (usize, f64) {
         let mut rng = fastrand::Rng::with_seed(1);
-        let (mut segments, mut added, mut rewritten) = (Vec::new(), 0, 0);
-        for _ in 0..1000 {
-            let size = rng.u64(100_000..2_000_000);
+        let (mut segments, mut most, mut added, mut rewritten) = (Vec::new(), 0, 0, 0);
+        for _ in 0..refreshes {
+            let size = rng.u64(sizes.clone());
             added += size;
             segments.push(segment(size, 0));
             while let Some(run) = choose(&segments, &|_| false, MergeGoal::Upkeep) {
@@ -95,9 +104,21 @@ mod tests {
                 rewritten += size;
                 segments.splice(run, [segment(size, 0)]);
             }
-            assert!(segments.len() <= 16, "{} segments", segments.len());
+            most = most.max(segments.len());
         }
-        assert!(rewritten <= added * 5, "rewrote {} times over", rewritten / added);
+        (most, rewritten as f64 / added as f64)
+    }
+
+    #[test]
+    fn steady_indexing_leaves_few_segments_and_rewrites_little() {
+        for (refreshes, sizes, max_segments, max_rewrites) in [
+            (1000, 1_000..100_000, 16, 4.0),
+            (1000, 100_000..2_000_000, CROWDED, 2.5),
+            (500, 1_000_000..40_000_000, CROWDED + 16, 1.5),
+        ] {
+            let (most, rewrites) = index_steadily(refreshes, sizes);
+            assert!(most <= max_segments && rewrites <= max_rewrites, "{most}, {rewrites}");
+        }
     }
 
     #[test]
