@@ -24,8 +24,10 @@ pub struct Pools {
     pub search: Pool,
     /// Searches known to be expensive, at a lower priority.
     pub heavy_search: Pool,
-    /// Parsing, indexing and refreshes.
+    /// Parsing and indexing.
     pub write: Pool,
+    /// Refreshes and small merges. Hundreds of shards can be due at one moment.
+    pub refresh: Pool,
     /// Merges and other work that nobody waits for, at the lowest priority.
     pub background: Pool,
     pub(crate) inline: Inline,
@@ -37,6 +39,7 @@ impl Pools {
             search: Pool::new("search", cores * 3 + 2, 1_000, NICENESS),
             heavy_search: Pool::new("heavy_search", cores, 200, NICENESS + 3),
             write: Pool::new("write", cores + 1, 10_000, NICENESS),
+            refresh: Pool::new("refresh", cores.div_ceil(2).max(2), 10_000, NICENESS),
             background: Pool::new("background", cores.div_ceil(2) + 1, 10_000, NICENESS + 5),
             inline: Inline::new(cores),
         }
@@ -46,8 +49,8 @@ impl Pools {
         self.all().map(Pool::stats).into()
     }
 
-    pub(crate) fn all(&self) -> [&Pool; 4] {
-        [&self.background, &self.heavy_search, &self.search, &self.write]
+    pub(crate) fn all(&self) -> [&Pool; 5] {
+        [&self.background, &self.heavy_search, &self.refresh, &self.search, &self.write]
     }
 }
 

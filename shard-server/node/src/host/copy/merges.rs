@@ -63,7 +63,7 @@ impl Primary {
 
     async fn merge(self: &Arc<Self>, merge: Merge) -> Result<ListMark, HostError> {
         let (host, is_large) = (&self.copy.host, merge.input_bytes() >= LARGE_BYTES);
-        let pool = if is_large { &host.pools.background } else { &host.pools.write };
+        let pool = if is_large { &host.pools.background } else { &host.pools.refresh };
         let primary = self.clone();
         let merging =
             pool.run(move || merge.run(&primary.cancelled).inspect_err(|it| primary.fail(it)));
@@ -75,7 +75,7 @@ impl Primary {
         }
         let _in_order = self.publishing.lock().await;
         let primary = self.clone();
-        let finishing = host.pools.write.run(move || {
+        let finishing = host.pools.refresh.run(move || {
             primary.writer.finish_merge(merged).inspect_err(|error| primary.fail(error))
         });
         let list = self.publish(finishing.await??).await?;

@@ -149,7 +149,7 @@ impl Primary {
 
     pub async fn seal(self: &Arc<Self>) -> Result<Arc<Snapshot>, HostError> {
         let primary = self.clone();
-        let sealing = self.copy.host.pools.write.run(move || {
+        let sealing = self.copy.host.pools.refresh.run(move || {
             let sealed = primary.writer.seal().inspect_err(|error| primary.fail(error));
             primary.account();
             sealed
