@@ -101,7 +101,10 @@ impl PeerTls {
             .with_single_cert(chain.clone(), key.clone_key())?;
         // A resumed session would skip the check of expiry.
         server.send_tls13_tickets = 0;
-        let client = ClientConfig::builder_with_provider(provider())
+        // A peer would choose P-384 if it were offered at all.
+        let mut cheapest = Arc::unwrap_or_clone(provider());
+        cheapest.kx_groups.truncate(1);
+        let client = ClientConfig::builder_with_provider(cheapest.into())
             .with_protocol_versions(&[&TLS13])?
             .with_root_certificates(roots)
             .with_client_auth_cert(chain, key)?;
@@ -139,7 +142,7 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(provider)
 }
 
-/// Has the libraries that open their own connections, such as kube, do so as peers do.
+/// Has the libraries that open their own connections, such as kube, prefer X25519 too.
 pub fn share_tls_provider() {
     // It fails only if there is one already.
     let _ = Arc::unwrap_or_clone(provider()).install_default();
