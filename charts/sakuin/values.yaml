@@ -87,6 +87,8 @@ cluster:
   podTemplate: {}
   # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/limits.md.
   limits: {}
+  # Cluster settings, as in {action.destructive_requires_name: false}. See docs/indices.md.
+  settings: {}
   # See docs/security.md.
   security:
     # TLS for clients and between pods. The authority is in the Secret RELEASE-ca.

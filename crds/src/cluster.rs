@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::CustomResource;
-use sakuin_cluster::{Advice, JsonObject, PodName};
+use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +79,8 @@ pub struct SearchClusterSpec {
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub limits: JsonObject,
+    /// Cluster settings, which REST then cannot change.
+    pub settings: Settings,
     /// Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
     pub paused: bool,
     /// Pods to move every copy off. They go on running.
@@ -107,6 +109,7 @@ impl Default for SearchClusterSpec {
             rebuild_after_seconds: 300,
             security: Security::default(),
             limits: JsonObject::new(),
+            settings: Settings::default(),
             paused: false,
             exclude_pods: BTreeSet::new(),
             copy_mib_per_second: 100,
@@ -195,6 +198,8 @@ pub struct SearchClusterStatus {
     pub survey: Survey,
     /// Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
     pub retained_indices: Vec<RetainedIndex>,
+    /// The cluster settings that were made through REST.
+    pub settings: RestSettings,
     /// What the pods have noticed in the requests that they serve.
     pub observations: Vec<Advice>,
     /// Edits worth making, those observations among them.

@@ -102,7 +102,7 @@ fn a_closed_index_keeps_its_documents_and_serves_none() {
     other.get("/ix-shut-1/_search").fails(400, "index_closed_exception");
     other.put("/ix-shut-1/_doc/9", json!({})).fails(400, "index_closed_exception");
     assert_eq!(other.get("/ix-shut-*/_count").ok()["count"], 1);
-    node.post("/ix-shut-*/_open", Value::Null).ok();
+    node.post("/ix-shut-1/_open", Value::Null).ok();
     assert_eq!(other.get("/ix-shut-*/_count").ok()["count"], 2);
     assert_eq!(other.get("/ix-shut-*,-ix-shut-2/_count").ok()["count"], 1);
 }
@@ -232,7 +232,7 @@ fn an_index_can_make_every_write_wait_for_copies() {
 }
 
 #[test]
-fn cluster_settings_can_only_be_reset() {
+fn a_cluster_setting_that_is_not_supported_can_only_be_reset() {
     let put = |value: serde_json::Value| {
         shared()
             .node(0)

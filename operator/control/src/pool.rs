@@ -31,6 +31,9 @@ pub(crate) fn report<'a>(
         (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
         (Condition::UP_TO_DATE, disruption::review(world, cluster, indices, &mut status)),
     ];
+    if !world.pods(cluster_name).any(|pod| world.presence.is_up(&pod.name())) {
+        status.settings.transient = Default::default();
+    }
     let ready = ready(world, cluster_name, &status);
     notes.extend(ready.record(world, Condition::READY, &cluster.metadata, &mut status.conditions));
     for (kind, verdict) in verdicts {

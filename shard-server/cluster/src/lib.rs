@@ -11,6 +11,7 @@ pub mod marks;
 mod record;
 mod reshard;
 mod routing;
+mod settings;
 mod shard;
 mod state;
 mod template;
@@ -23,6 +24,7 @@ pub use lifecycle::{DataStream, IndexSize, NextStep, Period, ReduceReplicas, Ret
 pub use record::CopyRecord;
 pub use reshard::{Heir, Layout, Reshard, ReshardPhase};
 pub use routing::{HashRange, MAX_SHARDS, Routing};
+pub use settings::{ClusterSettings, RestSettings, Settings};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};
 pub use state::{ClusterState, Member, PoolRules};
 pub use template::{Blueprint, Template, TemplateKey, TemplateKind, TemplateMeta};

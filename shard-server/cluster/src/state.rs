@@ -7,7 +7,8 @@ use std::{
 };
 
 use crate::{
-    AliasMeta, IndexMeta, IndexUuid, PodName, ShardKey, ShardState, TemplateKey, TemplateMeta,
+    AliasMeta, ClusterSettings, IndexMeta, IndexUuid, PodName, ShardKey, ShardState, TemplateKey,
+    TemplateMeta,
 };
 
 /// A shard-server pod that has an address. It may still be starting, or have died unnoticed.
@@ -53,6 +54,7 @@ pub struct ClusterState {
     pub version: u64,
     pub members: BTreeMap<PodName, Arc<Member>>,
     pub rules: PoolRules,
+    pub settings: ClusterSettings,
     /// Rises whenever this pod sees an index switch to new shards.
     pub switches: u64,
     /// Retained indices whose copies are being moved. No request can reach them.

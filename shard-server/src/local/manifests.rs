@@ -93,10 +93,12 @@ impl Manifests {
             SearchCluster::new(CLUSTER, SearchClusterSpec { pods, ..self.cluster.clone() });
         apply(&objects.clusters, &cluster, |old| old.spec = cluster.spec.clone()).await?;
         let volumes: BTreeSet<_> = nodes.iter().cloned().collect();
-        let set_volumes = |cluster: &mut SearchCluster| {
-            cluster.status.get_or_insert_default().volumes = volumes.clone();
+        let start = |cluster: &mut SearchCluster| {
+            let status = cluster.status.get_or_insert_default();
+            status.volumes = volumes.clone();
+            status.settings.transient = Default::default();
         };
-        objects.clusters.update(CLUSTER, Part::Status, set_volumes).await?;
+        objects.clusters.update(CLUSTER, Part::Status, start).await?;
         Ok(())
     }
 

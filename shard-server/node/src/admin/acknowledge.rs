@@ -41,6 +41,9 @@ pub(super) enum Change {
     },
     Alias(String, Revision),
     Template(TemplateKey, Revision),
+    ClusterSettings {
+        version: u64,
+    },
 }
 
 /// The version of an object as it was written, or its last if it was deleted.
@@ -92,6 +95,7 @@ impl Change {
             Self::Alias(name, written) => {
                 written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
             }
+            Self::ClusterSettings { version } => state.cluster.settings.rest.version >= *version,
             Self::Template(key, written) => {
                 written.shows_in(state.cluster.templates.get(key).map(|it| it.version))
             }

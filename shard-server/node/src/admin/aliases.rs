@@ -104,8 +104,14 @@ impl AliasEdits {
 
     /// Takes an index or stream out of the aliases that match, and says whether there were any.
     fn remove(&mut self, state: &State, member: &AliasMember, patterns: &[String]) -> Result<bool> {
-        let matches =
-            |alias: &str| patterns.iter().any(|it| it == "_all" || matches_pattern(it, alias));
+        let matches = |alias: &str| {
+            let is_match = |it: &str| it == "_all" || matches_pattern(it, alias);
+            let last_word = patterns.iter().rev().find_map(|it| match it.strip_prefix('-') {
+                Some(excluded) => is_match(excluded).then_some(false),
+                None => is_match(it).then_some(true),
+            });
+            last_word == Some(true)
+        };
         let is_it = |it: &AliasMember| {
             it.index == member.index && (it.uuid.is_none() || it.uuid == member.uuid)
         };
@@ -238,6 +244,7 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
                 }
             }
             AliasAction::RemoveIndex { indices } => {
+                state.check_destructive(indices)?;
                 doomed.extend(state.resolve_for(Access::DeleteIndex, indices, &CONCRETE)?);
             }
         }
@@ -259,7 +266,7 @@ fn named_members(state: &State, expression: &str) -> Result<Vec<(Arc<Index>, Ali
         |name: &str, uuid| AliasMember { index: name.into(), uuid, ..AliasMember::default() };
     let mut named_streams = expression.split(',').filter(|part| state.stream(part).is_some());
     named_streams.try_for_each(|name| state.authorize_name(name))?;
-    let streams = state.select_streams(expression, &CONCRETE);
+    let streams = state.select_streams(expression, &CONCRETE)?;
     let mut found: Vec<_> = streams
         .iter()
         .filter_map(|it| Some((Arc::clone(it.write_index()?), member(it.name(), None))))

@@ -15,6 +15,7 @@ mod process;
 mod report;
 mod restore;
 mod rollover;
+mod settings;
 mod streams;
 mod survey;
 mod templates;

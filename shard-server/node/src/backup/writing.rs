@@ -118,21 +118,22 @@ impl Writing<'_> {
 
     fn absent(&self) -> Vec<Absent> {
         let parts = || self.request.indices.iter().flat_map(|it| it.split(',')).map(str::trim);
-        let is_wanted = |name: &str| {
+        let state = self.node.state();
+        let mut absent = self.node.store.absent_indices();
+        absent.retain(|index| {
+            let own: Vec<_> = index.stream.iter().chain([&index.name]).collect();
+            let matches = |pattern: &str| {
+                let aliases = state.aliases_matching(pattern);
+                let mut members = aliases.flat_map(|alias| state.declared_members(alias));
+                own.iter().any(|name| matches_pattern(pattern, name))
+                    || members.any(|member| own.contains(&&member.index))
+            };
             parts().fold(parts().all(str::is_empty), |is_wanted, part| {
                 match part.strip_prefix('-') {
-                    Some(excluded) => is_wanted && !matches_pattern(excluded, name),
-                    None => is_wanted || part == "_all" || matches_pattern(part, name),
+                    Some(excluded) => is_wanted && !matches(excluded),
+                    None => is_wanted || part == "_all" || matches(part),
                 }
             })
-        };
-        let state = self.node.state();
-        let aliases = state.cluster.aliases.values().filter(|alias| is_wanted(&alias.name));
-        let members: HashSet<_> =
-            aliases.flat_map(|it| &it.target.members).map(|it| &it.index).collect();
-        let mut absent = self.node.store.absent_indices();
-        absent.retain(|it| {
-            it.stream.iter().chain([&it.name]).any(|it| is_wanted(it) || members.contains(it))
         });
         absent
     }

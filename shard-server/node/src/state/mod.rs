@@ -3,6 +3,7 @@
 mod index;
 mod permitted;
 mod resolve;
+mod select;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -95,7 +96,10 @@ impl State {
         self.alias_members(alias).chain(backing)
     }
 
-    fn declared_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
+    pub(crate) fn declared_members(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = &AliasMember> + use<'_> {
         self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.target.members)
     }
 

@@ -1,20 +1,13 @@
-//! From the names that clients write to indices: lists, wildcards, exclusions, aliases and
-//! data streams.
+//! From the names that clients write to the indices that a request works on.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sakuin_cluster::AliasMember;
-use sakuin_dsl::json::{is_pattern, matches_pattern};
 use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::invalid_index_name;
 use super::{Access, Index, State, Stream, expand_date_math};
-
-/// Each wildcard is compared with every name in the cluster.
-const MAX_WILDCARDS: usize = 1024;
 
 /// Elasticsearch's `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`, and what the
 /// endpoint can work with.
@@ -72,7 +65,7 @@ impl IndexOptions {
         !is_hidden || self.expand_hidden || pattern.starts_with('.')
     }
 
-    fn expands_to(&self, index: &Index) -> bool {
+    pub(super) fn expands_to(&self, index: &Index) -> bool {
         if index.is_closed() { self.expand_closed } else { self.expand_open }
     }
 }
@@ -117,9 +110,6 @@ impl<'a> Destination<'a> {
     }
 }
 
-/// Each name that an expression selects, and the indices that it brings.
-type Selected<'a> = BTreeMap<&'a str, Vec<(&'a Arc<Index>, Option<&'a AliasMember>)>>;
-
 impl State {
     /// The indices that a comma-separated `expression` selects, in the order of their names. An
     /// empty one selects all. The caller checks blocks, with [`Index::permit`].
@@ -127,22 +117,22 @@ impl State {
         if let Some(index) = self.index(expression).filter(|it| !it.is_closed() && self.shows(it)) {
             return Ok(vec![Target { index: Arc::clone(index), filter: None, routing: None }]);
         }
-        let mut by_index = BTreeMap::<&str, (&Arc<Index>, Vec<_>)>::new();
-        for (index, member) in self.select(expression, options)?.into_values().flatten() {
-            if !(index.is_closed() && options.forbid_closed) {
-                by_index.entry(index.name()).or_insert((index, Vec::new())).1.push(member);
+        let mut targets = Vec::new();
+        for selected in self.select(expression, options)?.into_values() {
+            if !(selected.index.is_closed() && options.forbid_closed) {
+                targets.push(selected.into_target());
             } else if !options.ignore_unavailable {
-                return Err(index.closed_error());
+                return Err(selected.index.closed_error());
             }
         }
-        if by_index.is_empty() && !options.allow_no_indices {
+        if targets.is_empty() && !options.allow_no_indices {
             return Err(Error::index_not_found(if expression.is_empty() {
                 "_all"
             } else {
                 expression
             }));
         }
-        Ok(by_index.into_values().map(|(index, members)| narrow(index, &members)).collect())
+        Ok(targets)
     }
 
     /// The selected indices themselves, for an endpoint that aliases do not narrow.
@@ -163,23 +153,6 @@ impl State {
     ) -> Result<Vec<Arc<Index>>> {
         let targets = self.resolve(expression, options)?.into_iter();
         targets.map(|target| target.index.permit(access).map(|()| target.index)).collect()
-    }
-
-    /// The data streams that an expression's names, wildcards and exclusions select.
-    pub fn select_streams(&self, expression: &str, options: &IndexOptions) -> Vec<&Stream> {
-        let is_selected = |stream: &&Stream| {
-            let parts = expression.split(',').map(str::trim);
-            parts.fold(false, |is_selected, part| match part.strip_prefix('-') {
-                Some(excluded) => is_selected && !matches_pattern(excluded, stream.name()),
-                None => {
-                    let part = if part == "_all" || expression.is_empty() { "*" } else { part };
-                    let is_revealed =
-                        !is_pattern(part) || options.reveals(part, stream.is_hidden());
-                    is_selected || (is_revealed && matches_pattern(part, stream.name()))
-                }
-            })
-        };
-        self.streams().filter(is_selected).collect()
     }
 
     /// The one index that a get or write of a document means by `name`, once it has permitted
@@ -232,136 +205,9 @@ impl State {
         };
         Ok(Some(Destination { index: chosen.0, alias: Some((name, chosen.1)), stream: None }))
     }
-
-    fn select(&self, expression: &str, options: &IndexOptions) -> Result<Selected<'_>> {
-        let mut selected = Selected::new();
-        if matches!(expression, "" | "_all" | "*") {
-            // Aliases would add nothing but hidden indices, which these must leave out.
-            self.expand_indices("*", options, &mut selected);
-            return Ok(selected);
-        }
-        if expression.split(',').filter(|part| is_pattern(part)).count() > MAX_WILDCARDS {
-            return Err(Error::illegal_argument(format!(
-                "more than {MAX_WILDCARDS} index patterns"
-            )));
-        }
-        let mut after_wildcard = false;
-        for part in expression.split(',').map(str::trim).filter(|part| !part.is_empty()) {
-            if let Some(excluded) = part.strip_prefix('-').filter(|_| after_wildcard) {
-                let excluded = expand_date_math(excluded)?;
-                if is_pattern(&excluded) {
-                    selected.retain(|name, _| !matches_pattern(&excluded, name));
-                } else {
-                    selected.remove(&*excluded);
-                }
-                continue;
-            }
-            let name = expand_date_math(if part == "_all" { "*" } else { part })?;
-            if !is_pattern(&name) {
-                self.select_one(&name, options, &mut selected)?;
-                continue;
-            }
-            after_wildcard = true;
-            if !self.expand(&name, options, &mut selected) && !options.allow_no_indices {
-                return Err(Error::index_not_found(&name));
-            }
-        }
-        Ok(selected)
-    }
-
-    fn select_one<'a>(
-        &'a self,
-        name: &str,
-        options: &IndexOptions,
-        selected: &mut Selected<'a>,
-    ) -> Result<()> {
-        if name.starts_with('_') {
-            return Err(invalid_index_name(name, "must not start with '_'."));
-        }
-        if let Err(refusal) = self.authorize_reach(name) {
-            return if options.ignore_unavailable { Ok(()) } else { Err(refusal) };
-        }
-        if let Some(index) = self.index(name) {
-            selected.insert(index.name(), vec![(index, None)]);
-            return Ok(());
-        }
-        let stream = self.stream(name);
-        if let Some(stream) = stream.filter(|_| options.aliases == AliasUse::Follow) {
-            selected.insert(stream.name(), stream.indices.iter().map(|it| (it, None)).collect());
-            return Ok(());
-        }
-        match self.cluster.aliases.get(name).filter(|_| self.is_alias(name)) {
-            Some(alias) if options.aliases == AliasUse::Follow => {
-                let members = self.alias_reach(name).map(|(index, member)| (index, Some(member)));
-                selected.entry(&alias.name).or_insert_with(|| members.collect());
-                Ok(())
-            }
-            _ if options.ignore_unavailable => Ok(()),
-            Some(_) => Err(Error::illegal_argument(format!(
-                "The provided expression [{name}] matches an alias, specify the corresponding \
-                 concrete indices instead."
-            ))),
-            None if stream.is_some() => Err(not_an_index(name)),
-            None => Err(Error::index_not_found(name)),
-        }
-    }
-
-    /// Adds the indices and data streams that `pattern` matches, and says whether there were any.
-    fn expand_indices<'a>(
-        &'a self,
-        pattern: &str,
-        options: &IndexOptions,
-        selected: &mut Selected<'a>,
-    ) -> bool {
-        let mut matched = false;
-        for (name, index) in self.by_name.iter().filter(|(name, _)| matches_pattern(pattern, name))
-        {
-            if options.expands_to(index)
-                && options.reveals(pattern, index.is_hidden())
-                && self.shows(index)
-            {
-                selected.insert(name, vec![(index, None)]);
-                matched = true;
-            }
-        }
-        for stream in self.streams().filter(|_| options.aliases == AliasUse::Follow) {
-            if matches_pattern(pattern, stream.name())
-                && options.reveals(pattern, stream.is_hidden())
-            {
-                let indices = stream.indices.iter().filter(|index| options.expands_to(index));
-                selected.insert(stream.name(), indices.map(|index| (index, None)).collect());
-                matched = true;
-            }
-        }
-        matched
-    }
-
-    /// Adds what `pattern` matches, and says whether that was anything.
-    fn expand<'a>(
-        &'a self,
-        pattern: &str,
-        options: &IndexOptions,
-        selected: &mut Selected<'a>,
-    ) -> bool {
-        let mut matched = self.expand_indices(pattern, options, selected);
-        let aliases = self.cluster.aliases.keys().filter(|_| options.aliases == AliasUse::Follow);
-        for name in
-            aliases.filter(|name| matches_pattern(pattern, name) && self.index(name).is_none())
-        {
-            let members = self.alias_reach(name).filter(|(index, member)| {
-                options.expands_to(index)
-                    && self.shows(index)
-                    && options.reveals(pattern, member.properties.is_hidden == Some(true))
-            });
-            let members: Vec<_> = members.map(|(index, member)| (index, Some(member))).collect();
-            matched |= !members.is_empty();
-            selected.entry(name).or_insert(members);
-        }
-        matched
-    }
 }
 
-fn not_an_index(stream: &str) -> Error {
+pub(super) fn not_an_index(stream: &str) -> Error {
     let reason =
         format!("no such index [{stream}]: it is a data stream, and this takes one of its indices");
     Error::new(404, "index_not_found_exception", reason).with_index(stream, "_na_")
@@ -377,20 +223,4 @@ fn stream_destination<'a>(
         return Err(not_an_index(stream.name()));
     }
     Ok(stream.write_index().map(|index| Destination { index, alias, stream: Some(stream) }))
-}
-
-/// An index reached by several names shows what any of them shows.
-fn narrow(index: &Arc<Index>, members: &[Option<&AliasMember>]) -> Target {
-    let aliases = || members.iter().map(|member| member.map(|member| &member.properties));
-    let filters: Option<Vec<_>> =
-        aliases().map(|it| Some(&it?.filter).filter(|it| !it.is_empty())).collect();
-    let routings: Option<Vec<_>> = aliases().map(|it| it?.search_routing.as_ref()).collect();
-    let values = |lists: Vec<&String>| {
-        lists.iter().flat_map(|it| it.split(',')).map(|it| it.trim().to_owned()).collect()
-    };
-    Target {
-        index: Arc::clone(index),
-        filter: filters.map(|any| json!({"bool": {"should": any}})),
-        routing: routings.map(values),
-    }
 }

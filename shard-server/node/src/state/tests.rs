@@ -69,6 +69,14 @@ fn expressions_select_what_elasticsearch_selects() {
             IndexOptions { aliases: AliasUse::Refuse, ..open },
             "illegal_argument_exception",
         ),
+        ("rec*,-logs-2", open, "logs-1"),
+        ("recent,-*-2", open, "logs-1"),
+        ("recent,-logs-2", lenient, "logs-1"),
+        ("-*-2,rec*", open, "logs-1"),
+        ("rec*,-logs-2,recent", open, "logs-1 logs-2"),
+        ("rec*,-recent", open, ""),
+        ("logs-*,-recent", open, "logs-1"),
+        ("logs-*,-recent", IndexOptions { aliases: AliasUse::Refuse, ..open }, ""),
         ("stale", open, "index_not_found_exception"),
     ] {
         assert_eq!(outcome(expression, options), expected, "{expression}");

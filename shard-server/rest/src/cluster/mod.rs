@@ -4,15 +4,15 @@ mod allocation;
 mod health;
 mod license;
 mod nodes;
+mod settings;
 
 use std::sync::Arc;
 
 pub(crate) use health::read_health;
 pub(crate) use nodes::{NodeView, survey_nodes};
-use sakuin_dsl::json::Object;
-use sakuin_dsl::{Error, Result};
+use sakuin_dsl::Result;
 use sakuin_node::{Node, RELEASE};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
@@ -27,8 +27,8 @@ pub(crate) fn routes(routes: &mut Routes) {
     );
     routes.add("GET", "/_cluster/health", Need::Login, health::health);
     routes.add("GET", "/_cluster/health/{index}", Need::Monitor, health::health);
-    routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings);
-    routes.add("PUT", "/_cluster/settings", Need::ManageCluster, put_settings);
+    routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings::get);
+    routes.add("PUT", "/_cluster/settings", Need::ManageCluster, settings::put);
     routes.add("GET", "/_health/live", Need::Nothing, |_, _| {
         act(async { Ok(Reply::text("live\n")) })
     });
@@ -66,45 +66,6 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
 
 fn advice(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move { Ok(Reply::json(&json!({"advice": node.advice()}))) })
-}
-
-/// A cluster is configured by its `SearchCluster`, so it has no settings of this kind.
-fn settings(_: Arc<Node>, request: &Request) -> Result<Action> {
-    request.skip_master_options()?;
-    request.duration("timeout")?;
-    request.flag("flat_settings")?;
-    let mut reply = json!({"persistent": {}, "transient": {}});
-    if request.flag("include_defaults")? {
-        reply["defaults"] = json!({});
-    }
-    act(async move { Ok(Reply::json(&reply)) })
-}
-
-/// Resetting a setting leaves it as it is, and so is all that can succeed.
-fn put_settings(_: Arc<Node>, request: &Request) -> Result<Action> {
-    fn first_set(value: &Value) -> Option<String> {
-        match value {
-            Value::Null => None,
-            Value::Object(members) => {
-                members.iter().find_map(|(key, it)| Some(format!(".{key}{}", first_set(it)?)))
-            }
-            _ => Some(String::new()),
-        }
-    }
-    request.timeout()?;
-    request.flag("flat_settings")?;
-    let body = request.required_json()?;
-    let mut body = Object::new("cluster_update_settings_request", &body)?;
-    for scope in ["persistent", "transient"] {
-        if let Some(name) = body.get(scope).and_then(first_set) {
-            let name = name.trim_start_matches('.');
-            return Err(Error::unsupported(format_args!("{scope} cluster setting [{name}]")));
-        }
-    }
-    body.finish()?;
-    act(async {
-        Ok(Reply::json(&json!({"acknowledged": true, "persistent": {}, "transient": {}})))
-    })
 }
 
 /// A node listens only once it has read the cluster's state, and from then on it can coordinate

@@ -61,13 +61,19 @@ pub(super) fn read_blueprint(body: &mut Object) -> Result<Blueprint> {
     })
 }
 
+/// The names in the path, once `action.destructive_requires_name` allows them.
+fn spelt_out(node: &Node, request: &Request) -> Result<String> {
+    let expression = request.path("index");
+    node.state().check_destructive(&expression).map(|()| expression)
+}
+
 fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     let options = request.index_options(IndexOptions {
         aliases: AliasUse::Refuse,
         ..IndexOptions::OPEN_OR_CLOSED
     })?;
     let indices =
-        node.state().resolve_for(Access::DeleteIndex, &request.path("index"), &options)?;
+        node.state().resolve_for(Access::DeleteIndex, &spelt_out(&node, request)?, &options)?;
     let timeout = request.timeout()?;
     act(async move { node.delete_indices(indices, timeout).await.map(acknowledged) })
 }
@@ -76,7 +82,7 @@ fn open(node: Arc<Node>, request: &Request) -> Result<Action> {
     let options = request
         .index_options(IndexOptions { expand_open: false, ..IndexOptions::OPEN_OR_CLOSED })?;
     let indices =
-        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+        node.state().resolve_for(Access::WriteMetadata, &spelt_out(&node, request)?, &options)?;
     let (copies, timeout) = (active_copies(request)?, request.timeout()?);
     act(async move {
         let names = indices.iter().map(|index| index.name()).collect::<Vec<_>>().join(",");
@@ -90,7 +96,7 @@ fn close(node: Arc<Node>, request: &Request) -> Result<Action> {
     let options =
         request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
     let indices =
-        node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
+        node.state().resolve_for(Access::WriteMetadata, &spelt_out(&node, request)?, &options)?;
     let timeout = request.timeout()?;
     // A closed index keeps its copies as they are, so there are none to wait for.
     active_copies(request)?;
@@ -111,7 +117,7 @@ fn add_block(node: Arc<Node>, request: &Request) -> Result<Action> {
     }
     let options =
         request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
-    let indices = node.state().resolve_indices(&request.path("index"), &options)?;
+    let indices = node.state().resolve_indices(&spelt_out(&node, request)?, &options)?;
     let timeout = request.timeout()?;
     act(async move {
         let each: Value =

@@ -24,6 +24,7 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
     let indices = state.resolve_indices(&expression, &without_aliases)?;
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
     act(async move {
+        let streams = state.select_streams(&expression, &options)?;
         let aliases_of = state.aliases_of(&reached);
         let indices = indices.iter().map(|index| {
             let states = [index.is_hidden().then_some("hidden"), Some(if index.is_closed() { "closed" } else { "open" })];
@@ -56,7 +57,7 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
                 );
                 (!members.is_empty()).then(|| json!({"name": name, "indices": members}))
             });
-        let streams = state.select_streams(&expression, &options).into_iter().map(|stream| {
+        let streams = streams.into_iter().map(|stream| {
             let indices: Value = stream.indices.iter().map(|index| index.name()).collect();
             json!({"name": stream.name(), "backing_indices": indices, "timestamp_field": stream.options.timestamp_field()})
         });

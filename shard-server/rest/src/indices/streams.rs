@@ -8,7 +8,7 @@ use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::admin::Detail;
 use sakuin_node::search::{Search, SearchOptions, Selection};
-use sakuin_node::{Index, IndexOptions, Node, State, Stream, expand_date_math};
+use sakuin_node::{AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 use sakuin_series::Templates;
 use serde_json::{Value, json};
 
@@ -46,6 +46,13 @@ impl Named {
         })
     }
 
+    /// For a change that can cost a stream any of its indices, an excluded one among them.
+    fn read_whole(request: &Request) -> Result<Self> {
+        let mut named = Self::read(request)?;
+        named.options.aliases = AliasUse::Refuse;
+        Ok(named)
+    }
+
     /// A name that is spelt out must exist.
     fn find<'a>(&self, state: &'a State) -> Result<Vec<&'a Stream>> {
         let is_explicit =
@@ -54,7 +61,7 @@ impl Named {
         explicit().try_for_each(|name| state.authorize_name(name))?;
         match explicit().find(|it| state.stream(it).is_none()) {
             Some(missing) => Err(Error::index_not_found(missing)),
-            None => Ok(state.select_streams(&self.expression, &self.options)),
+            None => state.select_streams(&self.expression, &self.options),
         }
     }
 }
@@ -66,7 +73,8 @@ fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
 }
 
 fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let (named, timeout) = (Named::read(request)?, request.timeout()?);
+    let (named, timeout) = (Named::read_whole(request)?, request.timeout()?);
+    node.state().check_destructive(&named.expression)?;
     act(
         async move { node.delete_streams(&named.find(&node.state())?, timeout).await.map(acknowledged) },
     )
@@ -221,7 +229,7 @@ fn get_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 /// A stream whose lifecycle is deleted or disabled keeps everything, whatever its template says.
 fn set_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let (named, timeout) = (Named::read(request)?, request.timeout()?);
+    let (named, timeout) = (Named::read_whole(request)?, request.timeout()?);
     let body = if request.method == hyper::Method::PUT { request.json()? } else { None };
     let retention = body.map(|body| read_lifecycle("lifecycle", &body)).transpose()?.flatten();
     act(async move {

@@ -1,10 +1,10 @@
 //! What pods read from their `SearchCluster`'s status, and add to it.
 
-use sakuin_cluster::Advice;
+use sakuin_cluster::{Advice, RestSettings, Settings};
 use sakuin_crds::SearchClusterStatus;
 
 use super::ClusterStore;
-use crate::{Part, Result};
+use crate::{Kind, Part, Result, StoreError};
 
 impl ClusterStore {
     pub fn advice(&self) -> Vec<Advice> {
@@ -31,6 +31,30 @@ impl ClusterStore {
             }
         })
         .await
+    }
+
+    /// Changes the cluster settings by compare-and-swap, and returns their version.
+    pub async fn update_settings(&self, change: impl Fn(&mut RestSettings)) -> Result<u64> {
+        let name = &self.objects.cluster;
+        let update = self.objects.clusters.update(name, Part::Status, |cluster| {
+            let old = cluster.status.as_ref().map(|status| status.settings).unwrap_or_default();
+            let (mut new, declared) = (old, cluster.spec.settings);
+            change(&mut new);
+            let overrules =
+                |old: Settings, new: Settings| new != old && new.or(declared) != declared.or(new);
+            if overrules(old.persistent, new.persistent) || overrules(old.transient, new.transient)
+            {
+                let what = format!("[{}]", Settings::DESTRUCTIVE_REQUIRES_NAME);
+                let (kind, object) = (Kind::SearchCluster, name.clone());
+                return Err(StoreError::Declared { kind, object, what });
+            }
+            if new != old {
+                new.version += 1;
+                cluster.status.get_or_insert_default().settings = new;
+            }
+            Ok(new.version)
+        });
+        update.await?.0
     }
 
     fn read_status<T: Default>(&self, read: impl FnOnce(&SearchClusterStatus) -> T) -> T {

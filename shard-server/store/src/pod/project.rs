@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use sakuin_cluster::{ClusterState, Definition, IndexMeta, IndexUuid, PoolRules};
+use sakuin_cluster::{ClusterSettings, ClusterState, Definition, IndexMeta, IndexUuid, PoolRules};
 use sakuin_crds::ShardMap;
 
 use super::Objects;
@@ -48,8 +48,13 @@ impl Projection {
             copy_bytes_per_second: u64::from(cluster.spec.copy_mib_per_second) << 20,
             draining: cluster.status.as_ref().map(|it| it.draining.clone()).unwrap_or_default(),
         };
-        let changed = (&uuid, &rules) != (&self.state.uuid, &self.state.rules);
-        (self.state.uuid, self.state.rules) = (uuid, rules);
+        let settings = ClusterSettings {
+            declared: cluster.spec.settings,
+            rest: cluster.status.as_ref().map(|it| it.settings).unwrap_or_default(),
+        };
+        let state = &mut self.state;
+        let changed = (&uuid, &rules, settings) != (&state.uuid, &state.rules, state.settings);
+        (state.uuid, state.rules, state.settings) = (uuid, rules, settings);
         changed
     }
 
