@@ -2,7 +2,7 @@
 //!
 //! One [`Machine`] runs beside each copy of a shard. It decides who is primary, who is in sync,
 //! which log entries are committed and which segment list may be searched. It knows nothing of
-//! what an entry or a list holds. `rule.rs` names the six rules that keep acknowledged writes safe.
+//! what an entry or a list holds. `rule.rs` names the seven rules that keep acknowledged writes safe.
 
 mod effect;
 mod log;

@@ -29,6 +29,13 @@ pub struct Position {
     pub term: Term,
 }
 
+impl Position {
+    /// Compares the ends of two logs, as Raft does: the later has whatever the other has committed.
+    pub(crate) fn is_later_than(self, other: Self) -> bool {
+        (self.term, self.index) > (other.term, other.index)
+    }
+}
+
 /// A batch of writes. An empty one opens each term.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {

@@ -74,6 +74,24 @@ pub(crate) enum Body {
     Opinion {
         primary_is_lost: bool,
     },
+
+    /// From a copy that has just opened: where does your log end?
+    AskLogEnd {
+        nonce: u64,
+    },
+    LogEnd {
+        nonce: u64,
+        last: Position,
+        owner: LogOwner,
+    },
+}
+
+/// The role of a copy that says where its log ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum LogOwner {
+    Primary,
+    Replica,
+    Failed,
 }
 
 impl Message {

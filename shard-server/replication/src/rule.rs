@@ -1,4 +1,4 @@
-//! The six rules on which the safety of acknowledged writes rests.
+//! The seven rules on which the safety of acknowledged writes rests.
 
 /// The machine asks whether it keeps a rule wherever it applies one. It always does, except in
 /// the simulation that shows each of them to be needed.
@@ -16,4 +16,6 @@ pub(crate) enum Rule {
     NewTermOnRestart,
     /// Only an in-sync copy promotes itself.
     PromoteOnlyInSync,
+    /// A copy that has just opened first compares its log with the others'.
+    CompareLogsAfterOpening,
 }

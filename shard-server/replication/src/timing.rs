@@ -1,4 +1,5 @@
-//! Every interval that the protocol uses. Only the lease matters to safety.
+//! Every interval that the protocol uses. The lease matters to safety, and so do the waits for
+//! other copies' logs if a volume has been rolled back.
 
 use std::time::Duration;
 
@@ -22,6 +23,11 @@ pub(crate) const CANVASS: Duration = Duration::from_millis(300);
 pub(crate) const DEPOSED: Duration = Duration::from_secs(3);
 /// How long a primary must have been silent before a stale copy takes a person's word.
 pub(crate) const ABANDONED: Duration = Duration::from_secs(2);
+
+/// How long a copy that has just opened waits for a lost pod's log before it promotes itself.
+pub(crate) const ABSENT_LOG_WAIT: Duration = Duration::from_secs(30);
+/// The same if that pod is live, or if there is a sign that its log is the later one.
+pub(crate) const LONGEST_LOG_WAIT: Duration = Duration::from_secs(300);
 
 /// How long a copy on a lost pod stays in sync while nothing waits for it.
 pub(crate) const ABSENCE: Duration = Duration::from_secs(3);

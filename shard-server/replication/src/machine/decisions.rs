@@ -45,13 +45,17 @@ impl Decisions {
         self.min_in_sync
     }
 
+    pub fn has_watched(&self) -> bool {
+        self.min_in_sync > 0
+    }
+
     /// Nothing is promised on the strength of a decision that a restart would forget.
     pub fn is_saved(&self) -> bool {
         self.saved >= Version::of(&self.state)
     }
 
     pub fn may_propose(&self, now: Time) -> bool {
-        self.min_in_sync > 0 && !self.proposing && self.backoff.is_over(now)
+        self.has_watched() && !self.proposing && self.backoff.is_over(now)
     }
 
     pub fn store_seems_behind(&self) -> bool {
@@ -129,6 +133,12 @@ impl Machine {
         core.effects.push(Effect::Save(Box::new(known.clone())));
         if is_new_term {
             core.decisions.backoff = Backoff::default();
+        }
+        if let Some(check) = core.log_check.as_mut().filter(|_| is_new_term) {
+            check.start_term();
+            if !core.decisions.has_watched() {
+                check.note_missed_term();
+            }
         }
         if was_in_sync && !core.is_in_sync() {
             core.list_is_current = false;

@@ -70,6 +70,10 @@ impl Election {
         if !core.decisions.may_propose(core.now) {
             return;
         }
+        let needs_whole_log = matches!(vacancy, Vacancy::Certain | Vacancy::Suspected);
+        if needs_whole_log && !core.check_log_with_peers() {
+            return;
+        }
         match vacancy {
             Vacancy::Unstarted => core.stand(vec![core.me.clone()], false),
             Vacancy::Certain => core.stand(core.survivors(), false),

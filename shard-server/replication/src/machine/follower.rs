@@ -53,6 +53,12 @@ impl Follower {
             self.heard_at = core.now;
             self.remind_at = core.now + REMIND;
         }
+        if let (Body::Append { .. }, None, Some(check)) =
+            (&body, self.verified, &mut core.log_check)
+        {
+            // An earlier question may have come before the primary knew that it had won.
+            check.ask_soon();
+        }
         match body {
             Body::Append { after, entries, committed, lease } => {
                 self.append(core, from, after, entries, lease)?;
@@ -144,8 +150,13 @@ impl Follower {
     }
 
     fn progress(&self, core: &Core) -> Option<(LogIndex, Option<ListMark>)> {
-        let matched = self.verified?.min(core.journal.durable());
-        core.decisions.is_saved().then(|| (matched, core.list_is_current.then_some(core.list.mark)))
+        let (matched, list) = (self.matched(core)?, core.list.mark);
+        core.decisions.is_saved().then(|| (matched, core.has_current_list().then_some(list)))
+    }
+
+    /// How much of the primary's log is on the disk.
+    fn matched(&self, core: &Core) -> Option<LogIndex> {
+        Some(self.verified?.min(core.journal.durable()))
     }
 
     fn acknowledge(&mut self, core: &mut Core, primary: &CopyRef, lease: Option<Time>) {
@@ -164,6 +175,9 @@ impl Follower {
         let Some(primary) = core.state().primary.clone().filter(|copy| *copy != core.me) else {
             return;
         };
+        if self.needs_attention(core) {
+            core.check_log_with_primary(self.matched(core));
+        }
         if self.progress(core) != self.reported {
             self.acknowledge(core, &primary, None);
         }
@@ -199,7 +213,7 @@ impl Follower {
         if *pod == core.me.pod {
             return true;
         }
-        let is_lagging = !core.is_in_sync() || !core.list_is_current;
+        let is_lagging = !core.is_in_sync() || !core.has_current_list();
         let belongs =
             core.is_assigned(&core.me.pod) || core.state().in_sync_on(&core.me.pod).is_some();
         core.reach.is_live(pod) && is_lagging && belongs

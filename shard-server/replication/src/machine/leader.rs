@@ -28,6 +28,7 @@ pub(super) struct Leader {
 
 impl Leader {
     pub fn start(core: &mut Core) -> Self {
+        core.log_check = None;
         core.inherited = core.journal.last().index;
         let mut leader = Self {
             peers: Vec::new(),

@@ -9,6 +9,7 @@ mod failed;
 mod follower;
 mod journal;
 mod leader;
+mod log_check;
 mod membership;
 mod pause;
 mod peer;
@@ -19,6 +20,7 @@ use sakuin_cluster::{CopyId, CopyRef, PodName, ShardState, Term};
 
 use self::{
     decisions::Decisions, failed::Failed, follower::Follower, journal::Journal, leader::Leader,
+    log_check::LogCheck,
 };
 use crate::{
     Barrier, Effect, Failure, List, LogIndex, LogShape, Message, Reach, Rule, Time, Version,
@@ -33,6 +35,8 @@ pub struct Recovered {
     pub state: ShardState,
     pub log: LogShape,
     pub list: List,
+    /// Differs each time that the copy opens. It must not come from the disk.
+    pub nonce: u64,
 }
 
 #[derive(Debug)]
@@ -56,6 +60,7 @@ struct Core {
     reach: Arc<Reach>,
     decisions: Decisions,
     journal: Journal,
+    log_check: Option<LogCheck>,
     /// The list that this copy has all the files of.
     list: List,
     /// Whether `list` is known to be as new as what searches were last shown.
@@ -84,6 +89,7 @@ impl Machine {
             reach,
             decisions: Decisions::new(disk.state),
             journal: Journal::new(disk.log, disk.list.mark.covers.index),
+            log_check: Some(LogCheck::new(disk.nonce)),
             list: disk.list,
             list_is_current: false,
             promised_until: if may_have_promised { now + PROMISE } else { now },
@@ -145,6 +151,10 @@ impl Machine {
     }
 
     fn dispatch(&mut self, Message { from, to, term, body }: Message) {
+        // The term on the disk may have been rolled back.
+        if !self.core.decisions.has_watched() {
+            return;
+        }
         let body = match body {
             Body::Decided(state) => return self.learn(&state),
             body => body,
@@ -157,6 +167,13 @@ impl Machine {
             // The answer to this is the state that explains the new term.
             return core.send(&from.pod, None, Body::Hello(core.journal.shape().clone()));
         }
+        let body = match body {
+            Body::AskLogEnd { nonce } => return self.tell_log_end(&from, nonce),
+            Body::LogEnd { nonce, last, owner } => {
+                return core.hear_log_end(&from, nonce, last, owner);
+            }
+            body => body,
+        };
         let outcome = match &mut self.role {
             Role::Leader(leader) => return leader.receive(core, from, body),
             Role::Failed(failed) => return failed.receive(core, &from, &body),
@@ -245,7 +262,7 @@ impl Machine {
 
     /// Whether the copy's list may be searched.
     pub fn is_serving(&self) -> bool {
-        self.core.list_is_current && self.core.is_in_sync()
+        self.core.has_current_list() && self.core.is_in_sync()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -257,6 +274,11 @@ impl Machine {
             Role::Leader(leader) => Some(leader),
             _ => None,
         }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn has_checked_log(&self) -> bool {
+        self.core.log_check.is_none()
     }
 
     #[cfg(test)]
@@ -276,6 +298,11 @@ impl Core {
 
     fn is_in_sync(&self) -> bool {
         self.state().in_sync.contains(&self.me)
+    }
+
+    /// A late message could pass off an old list as current, so the log is checked first.
+    fn has_current_list(&self) -> bool {
+        self.list_is_current && self.is_log_checked()
     }
 
     fn is_assigned(&self, pod: &PodName) -> bool {

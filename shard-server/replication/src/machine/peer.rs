@@ -127,9 +127,11 @@ impl Peer {
             return;
         }
         self.greeted = Some((common, core.now));
+        // A volume that was rolled back has less than it acknowledged.
+        self.matched = self.matched.min(common.unwrap_or_default().index);
         let Some(common) = common else { return self.send_restore(core) };
         self.restoring = false;
-        self.sent = common.index.max(self.matched);
+        self.sent = common.index;
         self.window = LogIndex(0);
         self.probe(core, None);
         self.send_list(core);
@@ -230,7 +232,10 @@ impl Peer {
     pub fn is_well(&self, core: &Core) -> bool {
         let is_overdue = |since: Option<Time>, limit| since.is_some_and(|t| core.now >= t + limit);
         let is_copying = self.standing == Standing::Recovering;
+        // Only a volume that was rolled back needs files while in sync. Writes must not wait for it.
+        let is_rolled_back = self.restoring && self.standing == Standing::InSync;
         self.is_reachable(core)
+            && !is_rolled_back
             && !is_overdue(self.owes_ack_since, ACK_DEADLINE)
             && (is_copying || !is_overdue(self.owes_list_since, LIST_DEADLINE))
     }

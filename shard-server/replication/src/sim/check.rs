@@ -3,7 +3,7 @@
 use sakuin_cluster::CopyRef;
 
 use super::{
-    Input, Verdict, World,
+    Input, Verdict, Violation, World,
     disk::{Disk, digest, number},
     pod::{Pod, number_of},
 };
@@ -21,6 +21,8 @@ pub struct History {
     pub faults: u64,
     pub promotions: u64,
     pub restores: u64,
+    /// Rollbacks that took committed entries from an in-sync copy.
+    pub rollbacks: u64,
 }
 
 impl History {
@@ -35,7 +37,11 @@ impl History {
     fn record(&mut self, entry: &Entry) -> Verdict {
         match self.get(entry.position.index) {
             Some((known, _)) if known == entry => {}
-            Some((known, _)) => return Err(format!("{known:?} was committed, and now {entry:?}")),
+            Some((known, _)) => {
+                return Err(Violation::LostWrite(format!(
+                    "{known:?} was committed, and now {entry:?}"
+                )));
+            }
             None => {
                 let before = self.entries.last().map_or(0, |(_, digest)| *digest);
                 self.entries.push((entry.clone(), digest(before, entry)));
@@ -50,7 +56,7 @@ impl History {
     }
 
     /// Whether a crash now would leave the disk with every committed entry from `from` on.
-    fn is_durable_on(&self, disk: &Disk, from: LogIndex) -> bool {
+    pub fn is_durable_on(&self, disk: &Disk, from: LogIndex) -> bool {
         let from = from.max(disk.flushed.mark.covers.index);
         let Some(wanted) = self.entries.get(from.0 as usize..).filter(|rest| !rest.is_empty())
         else {
@@ -65,6 +71,7 @@ impl History {
 impl World {
     /// Runs after each input to a machine.
     pub fn check_pod(&mut self, pod: usize) -> Verdict {
+        self.check_rolled_back_copy(pod)?;
         let end = self.history.end();
         self.check_commits(pod)?;
         if self.history.end() > end {
@@ -111,13 +118,17 @@ impl World {
         }
         let mut disks = self.store.state.in_sync.iter().filter_map(|copy| self.disk_of(copy));
         match disks.find(|disk| !self.history.is_durable_on(disk, from)) {
-            Some(disk) => Err(format!("in-sync {:?} lacks a committed entry", disk.copy)),
+            Some(disk) => {
+                Err(Violation::LostWrite(format!("in-sync {:?} lacks an entry", disk.copy)))
+            }
             None => Ok(()),
         }
     }
 
-    fn disk_of(&self, copy: &CopyRef) -> Option<&Disk> {
-        self.pods[number_of(&copy.pod)].disk.as_ref().filter(|disk| disk.copy == *copy)
+    /// The copy's disk, unless it has been wiped or rolled back.
+    pub fn disk_of(&self, copy: &CopyRef) -> Option<&Disk> {
+        let disk = self.pods[number_of(&copy.pod)].disk.as_ref();
+        disk.filter(|disk| disk.copy == *copy && !disk.is_rolled_back)
     }
 
     /// A real-time read sees every write that was acknowledged before it.
@@ -131,7 +142,10 @@ impl World {
         for read in process.reads.extract_if(.., is_answered) {
             self.history.reads += 1;
             if read.saw < read.acknowledged {
-                return Err(format!("pod {pod} read {:?} after {:?}", read.saw, read.acknowledged));
+                return Err(Violation::WrongRead(format!(
+                    "pod {pod} read {:?} after {:?}",
+                    read.saw, read.acknowledged
+                )));
             }
         }
         Ok(())
@@ -145,7 +159,10 @@ impl World {
             return Ok(());
         }
         if list.mark < process.last_list || !self.history.agrees_with(list) {
-            return Err(format!("pod {pod} shows {list:?} after {:?}", process.last_list));
+            return Err(Violation::WrongRead(format!(
+                "pod {pod} shows {list:?} after {:?}",
+                process.last_list
+            )));
         }
         process.last_list = list.mark;
         if self.rng.u8(..3) == 0 {
@@ -161,7 +178,10 @@ impl World {
         if self.history.entries.is_empty() || others.any(|copy| self.disk_of(copy).is_some()) {
             return Ok(());
         }
-        Err(format!("pod {pod} discarded the last copy: {:?}", self.store.state))
+        Err(Violation::LostWrite(format!(
+            "pod {pod} discarded the last copy: {:?}",
+            self.store.state
+        )))
     }
 
     /// Exactly the assigned pods hold copies, all in sync and searching every committed write.
@@ -171,7 +191,7 @@ impl World {
         if state.primary_pod() != state.assigned.first()
             || state.in_sync.len() != state.assigned.len()
         {
-            return Err(format!("the shard is not where it belongs: {state:?}"));
+            return Err(Violation::Stuck(format!("the shard is not where it belongs: {state:?}")));
         }
         for pod in &self.pods {
             let is_right = match pod.machine() {
@@ -184,11 +204,11 @@ impl World {
                 }
             };
             if !is_right {
-                return Err(format!(
+                return Err(Violation::Stuck(format!(
                     "pod {} is at rest as {:?} in {state:?}",
                     pod.name,
                     pod.machine()
-                ));
+                )));
             }
         }
         Ok(())

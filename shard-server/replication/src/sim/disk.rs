@@ -5,6 +5,7 @@ use sakuin_cluster::{CopyRef, ShardState};
 
 use crate::{Entry, List, ListMark, LogIndex, LogShape, Position, Recovered};
 
+#[derive(Clone)]
 pub struct Disk {
     pub copy: CopyRef,
     pub state: ShardState,
@@ -13,6 +14,8 @@ pub struct Disk {
     pub entries: Vec<Entry>,
     /// How far the entries survive a crash.
     pub synced: LogIndex,
+    /// It is an older snapshot of itself, and its copy has yet to check its log.
+    pub is_rolled_back: bool,
 }
 
 /// Stands for the documents that a run of entries amounts to.
@@ -34,7 +37,15 @@ pub fn bytes(number: u64) -> Bytes {
 impl Disk {
     pub fn new(copy: CopyRef, state: ShardState) -> Self {
         let (flushed, base) = Default::default();
-        Self { copy, state, flushed, base, entries: Vec::new(), synced: LogIndex(0) }
+        Self {
+            copy,
+            state,
+            flushed,
+            base,
+            entries: Vec::new(),
+            synced: LogIndex(0),
+            is_rolled_back: false,
+        }
     }
 
     pub fn last(&self) -> Position {
@@ -84,14 +95,20 @@ impl Disk {
         shape
     }
 
-    pub fn recover(&mut self) -> Recovered {
+    pub fn recover(&mut self, nonce: u64) -> Recovered {
         let covers = self.flushed.mark.covers;
         if !self.shape().holds(covers) {
             self.reset(covers);
         }
         let list =
             List { mark: ListMark { covers, ..ListMark::default() }, ..self.flushed.clone() };
-        Recovered { copy: self.copy.clone(), state: self.state.clone(), log: self.shape(), list }
+        Recovered {
+            copy: self.copy.clone(),
+            state: self.state.clone(),
+            log: self.shape(),
+            list,
+            nonce,
+        }
     }
 
     /// The digest of the log through `index`, going on from `list`.

@@ -2,8 +2,11 @@
 
 use sakuin_cluster::CopyRef;
 
-use super::{Event, Input, Verdict, World, millis, pod::number_of};
-use crate::Reach;
+use super::{
+    Event, Input, Verdict, World, millis,
+    pod::{Pod, number_of},
+};
+use crate::{Reach, Time};
 
 /// What is wrong at the moment. Rates are percentages.
 #[derive(Default)]
@@ -18,6 +21,7 @@ pub struct Weather {
     pub slow_disks: u8,
     pub store_timeouts: u8,
     pub stale_watches: u8,
+    pub long_outage_until: Time,
     /// Whether the Store has been put back to a backup, after which copies may rightly diverge.
     pub was_restored: bool,
 }
@@ -60,7 +64,8 @@ impl World {
         self.after(next, Event::Fault);
         let primary = self.store.state.primary_pod().map(number_of).filter(|_| self.rng.bool());
         let pod = primary.unwrap_or_else(|| self.rng.usize(..self.pods.len()));
-        match self.rng.u8(..14) {
+        self.take_snapshots();
+        match self.rng.u8(..16) {
             0..=2 => self.crash_for_a_while(pod),
             3 => (0..self.pods.len()).for_each(|pod| self.crash_for_a_while(pod)),
             4 | 5 => self.partition(pod),
@@ -69,6 +74,7 @@ impl World {
             9 => self.rewind_watch(pod),
             10 => self.wipe(pod),
             11 => self.reassign(),
+            12 | 13 => self.roll_back(pod),
             _ => return self.stop(pod),
         }
         Ok(())
@@ -121,9 +127,18 @@ impl World {
     }
 
     fn mend_later(&mut self) {
-        let limit = if self.chance(3) { 30_000 } else { 3_000 };
+        let limit = if self.is_long_outage() { 30_000 } else { 3_000 };
         let duration = self.within(limit);
         self.after(duration, Event::Mend);
+    }
+
+    /// A rolled-back copy waits only so long for the others, so it never meets a long outage.
+    fn is_long_outage(&mut self) -> bool {
+        let is_long = self.chance(3) && !self.pods.iter().any(Pod::is_rolled_back);
+        if is_long {
+            self.weather.long_outage_until = self.now + millis(30_000);
+        }
+        is_long
     }
 
     pub fn mend(&mut self) {
@@ -137,7 +152,7 @@ impl World {
         if self.pods[pod].paused_until >= self.now {
             return;
         }
-        let limit = if self.chance(3) { 25_000 } else { 2_000 };
+        let limit = if self.is_long_outage() { 25_000 } else { 2_000 };
         let duration = self.within(limit);
         self.pods[pod].paused_until = self.now + duration;
         self.redetect();
@@ -158,11 +173,11 @@ impl World {
 
     /// Whether another in-sync copy would be left, whichever of the pending proposals lands.
     /// No protocol survives the loss of its last copy.
-    fn can_spare(&self, pod: usize) -> bool {
+    pub fn can_spare(&self, pod: usize) -> bool {
         let is_sound = |copy: &CopyRef| {
             let other = &self.pods[number_of(&copy.pod)];
             number_of(&copy.pod) != pod
-                && other.disk.as_ref().is_some_and(|disk| disk.copy == *copy)
+                && self.disk_of(copy).is_some()
                 && other.machine().is_none_or(|machine| !machine.has_failed())
         };
         let proposed = self.queue.iter().filter_map(|scheduled| match &*scheduled.event {

@@ -7,6 +7,7 @@ mod check;
 mod disk;
 mod faults;
 mod pod;
+mod rollback;
 mod store;
 mod switch;
 mod tests;
@@ -25,8 +26,33 @@ use self::{
 };
 use crate::{List, Message, Proposal, Rule, Time, Version};
 
+type Verdict<T = ()> = Result<T, Violation>;
+
 /// A broken promise.
-type Verdict<T = ()> = Result<T, String>;
+#[derive(Debug)]
+enum Violation {
+    /// A committed entry was replaced, or could be lost to a crash or a promotion.
+    LostWrite(String),
+    /// A real-time read missed an acknowledged write, or a search saw a wrong list.
+    WrongRead(String),
+    /// The in-sync set shrank below its minimum.
+    TooFewCopies(String),
+    /// The shard did not take writes, or did not come to rest. No data was harmed.
+    Stuck(String),
+    Panicked,
+}
+
+impl std::fmt::Display for Violation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::LostWrite(how) => write!(f, "a lost write: {how}"),
+            Self::WrongRead(how) => write!(f, "a wrong read: {how}"),
+            Self::TooFewCopies(how) => write!(f, "too few in-sync copies: {how}"),
+            Self::Stuck(how) => write!(f, "stuck: {how}"),
+            Self::Panicked => f.write_str("a panic"),
+        }
+    }
+}
 
 const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -182,10 +208,13 @@ impl World {
         while !done(self) {
             let next = self.queue.pop().filter(|next| next.at.0 <= deadline);
             let Some(Scheduled { at, event }) = next else {
-                return Err(format!("not {goal} after {limit:?}: {:?}", self.store.state));
+                return Err(Violation::Stuck(format!(
+                    "not {goal} after {limit:?}: {:?}",
+                    self.store.state
+                )));
             };
             if self.queue.len() > 20_000 {
-                return Err(format!("a storm of events, such as {event:?}"));
+                return Err(Violation::Stuck(format!("a storm of events, such as {event:?}")));
             }
             self.now = at.0;
             if self.verbose {

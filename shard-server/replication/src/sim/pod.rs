@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use sakuin_cluster::{CopyRef, PodName, ShardState, Term};
 
 use super::{
-    Event, Input, Verdict, World,
+    Event, Input, Verdict, Violation, World,
     disk::{self, Disk},
     millis,
 };
@@ -14,6 +14,7 @@ use crate::{Effect, Failure, List, ListMark, LogIndex, LogOp, Machine, Message, 
 pub struct Pod {
     pub name: PodName,
     pub disk: Option<Disk>,
+    pub snapshot: Option<Disk>,
     pub is_up: bool,
     /// Counts the starts of the process, and the reopenings of its copy.
     pub run: u64,
@@ -52,6 +53,7 @@ impl Pod {
         Self {
             name: number.to_string().as_str().into(),
             disk: None,
+            snapshot: None,
             is_up: false,
             run: 0,
             process: None,
@@ -99,13 +101,13 @@ impl World {
     /// Opens the pod's copy, or makes one if the state calls for it.
     fn open(&mut self, pod: usize, state: &ShardState) {
         let reach = Arc::new(self.reach(pod));
-        let Pod { name, disk, process, .. } = &mut self.pods[pod];
+        let Pod { name, disk, process, run, .. } = &mut self.pods[pod];
         if disk.is_none() && (state.assigned.contains(name) || state.in_sync_on(name).is_some()) {
             let id = format!("{name}.{}", self.scheduled).as_str().into();
             *disk = Some(Disk::new(CopyRef { pod: name.clone(), id }, state.clone()));
         }
         let Some(disk) = disk else { return };
-        let mut machine = Machine::new(Time::ZERO, disk.recover(), reach);
+        let mut machine = Machine::new(Time::ZERO, disk.recover(*run), reach);
         machine.break_rule(self.broken);
         *process = Some(Process {
             machine,
@@ -291,7 +293,7 @@ impl World {
             Effect::Lead(_) => self.history.promotions += 1,
             Effect::StepDown => {}
             Effect::Failed(Failure::Diverged) if !self.weather.was_restored => {
-                return Err(format!("pod {pod} was asked to drop a committed entry"));
+                return Err(Violation::LostWrite(format!("pod {pod} was asked to drop an entry")));
             }
             Effect::Failed(failure) => {
                 self.pods[pod].failure = Some(failure);

@@ -2,7 +2,7 @@
 
 use sakuin_cluster::{HashRange, PodName, ShardId, ShardState};
 
-use super::{Event, Input, Verdict, World, millis};
+use super::{Event, Input, Verdict, Violation, World, millis};
 use crate::Proposal;
 
 pub struct Store {
@@ -48,7 +48,7 @@ impl World {
             if state.in_sync.len() < before.min(self.store.min_in_sync)
                 && state.forced_term < state.term
             {
-                return Err(format!("the in-sync set shrank below its minimum: {state:?}"));
+                return Err(Violation::TooFewCopies(format!("{state:?}")));
             }
             self.check_in_sync_copies()?;
         }
@@ -82,8 +82,11 @@ impl World {
 
     /// Has the watch start again from some time in the past.
     pub fn rewind_watch(&mut self, pod: usize) {
-        let old = self.store.past[self.rng.usize(..self.store.past.len())].clone();
-        self.show(pod, old);
+        // A process begins with a consistent read. Only a rolled-back disk depends on that.
+        if self.pods[pod].process.is_some() || !self.pods[pod].is_rolled_back() {
+            let old = self.store.past[self.rng.usize(..self.store.past.len())].clone();
+            self.show(pod, old);
+        }
         self.notify(pod);
     }
 }

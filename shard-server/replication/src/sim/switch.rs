@@ -3,7 +3,7 @@
 
 use sakuin_cluster::{CopyRef, Routing, ShardId, ShardTable};
 
-use super::{Event, Input, Verdict, World, millis};
+use super::{Event, Input, Verdict, Violation, World, millis};
 use crate::{LogIndex, Position, Time};
 
 #[derive(Debug)]
@@ -64,7 +64,7 @@ impl World {
         let written = world.history.entries.iter().rfind(|(entry, _)| !entry.payload.is_empty());
         match written.map(|(entry, _)| entry.position.index) <= world.switch.inherited {
             true => Ok(()),
-            false => Err("the heir lacks a committed entry".into()),
+            false => Err(Violation::LostWrite("the heir lacks an entry".into())),
         }
     }
 

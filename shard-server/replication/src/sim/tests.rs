@@ -2,7 +2,7 @@
 
 use std::{panic::catch_unwind, thread};
 
-use super::{Event, History, Verdict, World, millis};
+use super::{Event, History, Verdict, Violation, World, millis};
 use crate::{Failure, LogIndex, Rule};
 
 fn setting(name: &str) -> Option<u64> {
@@ -10,7 +10,11 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 fn simulate(seed: u64, broken: Option<Rule>) -> Verdict<History> {
-    catch_unwind(|| World::simulate(seed, broken)).unwrap_or_else(|_| Err("panicked".into()))
+    catch_unwind(|| World::simulate(seed, broken)).unwrap_or_else(|_| Err(Violation::Panicked))
+}
+
+fn is_lost_write(violation: &Violation) -> bool {
+    matches!(violation, Violation::LostWrite(_))
 }
 
 #[test]
@@ -22,7 +26,7 @@ fn no_storm_loses_a_write_and_the_shard_serves_again() {
         let tallies = seeds.clone().skip(first).step_by(threads).map(|seed| {
             let run = simulate(seed, None)
                 .unwrap_or_else(|broken| panic!("SAKUIN_SIM_SEED={seed}: {broken}"));
-            [run.writes, run.reads, run.faults, run.promotions, run.restores]
+            [run.writes, run.reads, run.faults, run.promotions, run.restores, run.rollbacks]
         });
         tallies.collect::<Vec<_>>()
     };
@@ -30,7 +34,8 @@ fn no_storm_loses_a_write_and_the_shard_serves_again() {
         let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || run(first))).collect();
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
-    for (column, name) in ["writes", "reads", "faults", "promotions", "restores"].iter().enumerate()
+    for (column, name) in
+        ["writes", "reads", "faults", "promotions", "restores", "rollbacks"].iter().enumerate()
     {
         let total: u64 = tallies.iter().map(|tally| tally[column]).sum();
         println!("{total} {name} in {} seeds", tallies.len());
@@ -47,9 +52,10 @@ fn breaking_any_one_rule_is_caught() {
         Rule::AwaitUntilFenced,
         Rule::NewTermOnRestart,
         Rule::PromoteOnlyInSync,
+        Rule::CompareLogsAfterOpening,
     ] {
         // Only harm to a committed entry counts, not a shard that merely fails to settle.
-        let harm = |seed| simulate(seed, Some(rule)).err().filter(|it| it.contains("committed"));
+        let harm = |seed| simulate(seed, Some(rule)).err().filter(is_lost_write);
         let (seed, harm) =
             (0..2_000).find_map(|seed| Some((seed, harm(seed)?))).unwrap_or_else(|| {
                 panic!("no seed needs {rule:?}");
@@ -64,7 +70,7 @@ fn a_shard_that_is_replaced_in_a_storm_leaves_its_heir_every_write() {
     for seed in 0..setting("SAKUIN_SIM_SEEDS").unwrap_or(300) {
         World::simulate_switch(seed, false).unwrap_or_else(|why| panic!("seed {seed}: {why}"));
     }
-    let is_harmed = |seed| World::simulate_switch(seed, true).is_err_and(|it| it.contains("heir"));
+    let is_harmed = |seed| World::simulate_switch(seed, true).is_err_and(|it| is_lost_write(&it));
     assert!((0..2_000).any(is_harmed), "no seed needs the switch to check the term");
 }
 
@@ -167,12 +173,52 @@ fn a_copy_stops_rather_than_follow_a_restored_store_that_lost_its_writes() {
     (world.store.state, world.store.past) = (backup.clone(), vec![backup]);
     world.weather.was_restored = true;
     world.start(1);
+    assert_eq!(world.try_writing(25_000), 0);
     assert!(world.try_writing(20_000) > 0);
 
     world.start(0);
     world.try_writing(20_000);
     assert_eq!(world.pods[0].failure, Some(Failure::Diverged));
     assert!(world.pods[0].disk.as_ref().unwrap().last().index >= held);
+}
+
+#[test]
+fn the_later_log_wins_whichever_volume_is_rolled_back_and_whichever_pod_starts_first() {
+    for (rolled_back, first) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        let mut world = World::at_rest(2, 2);
+        world.take_snapshot(rolled_back);
+        assert!(world.try_writing(5_000) > 0);
+        (0..2).for_each(|pod| world.crash(pod));
+        world.restore_snapshot(rolled_back);
+        world.start(first);
+        assert_eq!(world.try_writing(20_000), 0);
+        world.start(1 - first);
+        world.settle().unwrap();
+    }
+}
+
+#[test]
+fn a_copy_that_missed_a_term_waits_longer_for_the_others() {
+    let mut world = World::at_rest(2, 2);
+    world.take_snapshot(0);
+    world.crash_for_a_while(0);
+    world.settle().unwrap();
+    (0..2).for_each(|pod| world.crash(pod));
+    world.restore_snapshot(0);
+    world.start(0);
+    assert_eq!(world.try_writing(280_000), 0);
+    world.start(1);
+    world.settle().unwrap();
+}
+
+#[test]
+fn a_copy_that_restarts_alone_serves_after_a_wait() {
+    for survivor in 0..2 {
+        let mut world = World::at_rest(2, 2);
+        (0..2).for_each(|pod| world.crash(pod));
+        world.start(survivor);
+        assert!(world.try_writing(45_000) > 0);
+    }
 }
 
 #[test]

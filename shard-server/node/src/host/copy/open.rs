@@ -49,6 +49,7 @@ impl LocalCopy {
             state: record.shard,
             log: shard.as_ref().map_or_else(LogShape::default, |shard| shape_of(shard.log())),
             list: list.transpose()?.unwrap_or_default(),
+            nonce: fastrand::u64(..),
         };
         let ((ends, ending), (in_use, released)) = (oneshot::channel(), oneshot::channel());
         let inner = Inner {

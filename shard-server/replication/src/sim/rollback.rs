@@ -1,0 +1,64 @@
+//! The fault of a volume that is put back to an older snapshot of itself.
+
+use super::{Verdict, Violation, World, pod::Pod};
+use crate::LogIndex;
+
+impl Pod {
+    pub fn is_rolled_back(&self) -> bool {
+        self.disk.as_ref().is_some_and(|disk| disk.is_rolled_back)
+    }
+}
+
+impl World {
+    /// Now and then replaces a pod's snapshot, so that they are of all ages.
+    pub fn take_snapshots(&mut self) {
+        for pod in 0..self.pods.len() {
+            if self.pods[pod].snapshot.is_none() || self.chance(20) {
+                self.take_snapshot(pod);
+            }
+        }
+    }
+
+    pub fn take_snapshot(&mut self, pod: usize) {
+        let pod = &mut self.pods[pod];
+        pod.snapshot = pod.disk.clone();
+        pod.snapshot.iter_mut().for_each(|disk| disk.crash(&mut self.rng));
+    }
+
+    /// Stops the pod, or the whole cluster, and starts it again from the snapshot.
+    pub fn roll_back(&mut self, pod: usize) {
+        if !self.can_spare(pod) || self.now < self.weather.long_outage_until {
+            return;
+        }
+        let stopped = if self.rng.bool() { 0..self.pods.len() } else { pod..pod + 1 };
+        stopped.for_each(|pod| self.crash_for_a_while(pod));
+        self.restore_snapshot(pod);
+    }
+
+    pub fn restore_snapshot(&mut self, pod: usize) {
+        let Some(mut disk) = self.pods[pod].snapshot.clone() else { return };
+        let is_in_sync = self.store.state.in_sync.contains(&disk.copy);
+        let has_lost = is_in_sync && !self.history.is_durable_on(&disk, LogIndex(0));
+        self.history.rollbacks += u64::from(has_lost);
+        disk.is_rolled_back = true;
+        self.pods[pod].disk = Some(disk);
+    }
+
+    /// A rolled-back copy has every committed entry again by the time that it trusts its log.
+    pub fn check_rolled_back_copy(&mut self, pod: usize) -> Verdict {
+        let Pod { process: Some(process), disk: Some(disk), .. } = &mut self.pods[pod] else {
+            return Ok(());
+        };
+        if !disk.is_rolled_back || !process.machine.has_checked_log() {
+            return Ok(());
+        }
+        // A new primary may still be writing the entries that it was sent as a replica.
+        if disk.synced < self.history.end() && process.machine.leading().is_some() {
+            let is_whole = process.machine.log().last().index > self.history.end();
+            let lost = || Violation::LostWrite(format!("rolled-back pod {pod} was promoted"));
+            return is_whole.then_some(()).ok_or_else(lost);
+        }
+        disk.is_rolled_back = false;
+        self.check_in_sync_copies()
+    }
+}
