@@ -150,3 +150,33 @@ fn fielddata_reaches_text_that_was_indexed_before_it_was_turned_on() {
     let words = run("aggs-fielddata", json!({"terms": {"field": "note"}}));
     assert_eq!(counts(&words), json!([["red", 2], ["bag", 1], ["hat", 1]]));
 }
+
+#[test]
+fn the_missing_bucket_is_among_the_empty_ones() {
+    let fields = json!({"k": {"type": "keyword"}, "ip": {"type": "ip"}, "n": {"type": "long"}});
+    super::index("aggs-whole", fields, [json!({"k": "a", "ip": "10.0.0.1"})]);
+    let buckets = |terms: serde_json::Value| {
+        let aggs = json!({"t": {"terms": terms, "aggs": {"most": {"max": {"field": "n"}}}}});
+        let body = json!({"query": {"match_none": {}}, "aggs": aggs});
+        let reply =
+            super::shared().node(0).post("/aggs-whole/_search?pre_filter_shard_size=1", body);
+        reply.ok()["aggregations"]["t"]["buckets"].take()
+    };
+    let empty = |key| json!({"key": key, "doc_count": 0, "most": {"value": null}});
+    for (field, missing, keys) in [
+        ("k", json!("none"), json!(["a", "none"])),
+        ("k", json!("a"), json!(["a"])),
+        ("ip", json!("0.0.0.0"), json!(["0.0.0.0", "10.0.0.1"])),
+        ("n", json!(-1), json!([-1])),
+        ("unmapped", json!("none"), json!(["none"])),
+    ] {
+        let expected: serde_json::Value =
+            keys.as_array().unwrap().iter().cloned().map(empty).collect();
+        assert_eq!(
+            buckets(json!({"field": field, "missing": missing, "min_doc_count": 0})),
+            expected
+        );
+    }
+    let excluded = json!({"field": "k", "missing": "none", "min_doc_count": 0, "exclude": "n.*"});
+    assert_eq!(buckets(excluded), json!([empty(json!("a"))]));
+}

@@ -42,7 +42,10 @@ impl<'a> Groups<'a> {
         }
         let mut keys: Vec<_> =
             tally.counted(&[0]).into_iter().flatten().map(|it| it.keys).collect();
+        // As in Elasticsearch, `missing` is one of a field's terms even if every row has a value.
+        keys.extend(tally.missing_term().filter(|_| !searcher.view().segments().is_empty()));
         keys.sort_unstable();
+        keys.dedup();
         Ok(keys)
     }
 

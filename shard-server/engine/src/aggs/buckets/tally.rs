@@ -50,6 +50,11 @@ impl<'a> Tally<'a> {
         self.levels.last()?.1.most()
     }
 
+    pub fn missing_term(&self) -> Option<Combination> {
+        let [(keys, _)] = &self.levels[..] else { return None };
+        keys.missing_term().map(|key| Combination::from_elem(key, 1))
+    }
+
     pub fn enter(&mut self, ord: usize) -> Result<()> {
         self.levels.iter_mut().try_for_each(|(keys, _)| keys.enter(ord))
     }

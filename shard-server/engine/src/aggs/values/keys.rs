@@ -51,6 +51,16 @@ impl<'a> Keys<'a> {
         &self.values.batch
     }
 
+    /// The key of `missing`, if it is one of a column's terms and passes the filter.
+    pub fn missing_term(&self) -> Option<u64> {
+        let Bins::Terms(filter) = &self.bins else { return None };
+        let key = self
+            .values
+            .missing
+            .filter(|_| matches!(self.values.source.column, Column::Bytes { .. }));
+        key.filter(|key| filter.as_ref().is_none_or(|filter| filter.passes(*key)))
+    }
+
     /// Gives each row its distinct keys.
     #[inline]
     pub fn read(&mut self, rows: &Rows, budget: &Budget) -> Result<&mut Batch> {
