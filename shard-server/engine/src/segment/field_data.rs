@@ -1,6 +1,7 @@
 //! Makes a column from a field's postings, to sort or aggregate on `_id` or on text.
 
 use std::io;
+use std::ops::Range;
 
 use sakuin_plan::DocId;
 use tantivy::columnar::{ColumnType, ColumnarReader, ColumnarWriter, DynamicColumn};
@@ -11,7 +12,13 @@ use super::{ByteStrings, END, Inverted, invalid};
 const MAX_VALUES: usize = 8 << 20;
 const NAME: &str = "terms";
 
-pub(super) fn build(name: &str, field: &Inverted, max_doc: DocId) -> io::Result<ByteStrings> {
+/// `rows` gives the rows that take the terms of a row.
+pub(super) fn build(
+    name: &str,
+    field: &Inverted,
+    max_doc: DocId,
+    rows: impl Fn(DocId) -> Range<DocId>,
+) -> io::Result<ByteStrings> {
     let (mut texts, mut cells) = (Vec::new(), Vec::new());
     let mut terms = field.terms.stream()?;
     while let Some((text, term)) = terms.next() {
@@ -24,7 +31,8 @@ pub(super) fn build(name: &str, field: &Inverted, max_doc: DocId) -> io::Result<
         }
         let (mut cursor, mut from) = (field.cursor(term), 0);
         while let run @ [.., last] = cursor.run(from..END) {
-            cells.extend(run.iter().map(|doc| (*doc, texts.len() as u32)));
+            cells
+                .extend(run.iter().flat_map(|doc| rows(*doc)).map(|row| (row, texts.len() as u32)));
             from = last + 1;
         }
         texts.push(Box::<[u8]>::from(text));

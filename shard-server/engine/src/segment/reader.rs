@@ -224,8 +224,11 @@ impl Segment {
         let Some(field) = self.fields.get(name) else { return Ok(None) };
         if !field.info.has_column {
             let Some(inverted) = self.inverted(name)? else { return Ok(None) };
+            // A nested object has its document's id.
+            let rows = |doc| if name == ID_FIELD { self.block(doc) } else { doc..doc + 1 };
             let build = || {
-                super::field_data::build(name, inverted, self.max_doc).map(OpenColumn::ByteStrings)
+                super::field_data::build(name, inverted, self.max_doc, rows)
+                    .map(OpenColumn::ByteStrings)
             };
             return open_once(&field.column, build).map(Some);
         }

@@ -6,6 +6,7 @@ mod constant;
 mod expansion;
 mod function;
 mod fuzzy;
+mod identity;
 mod nested;
 mod phrase;
 mod term;
@@ -44,6 +45,19 @@ pub(super) trait Weight {
 }
 
 pub(super) fn prepare<'a>(
+    searcher: &'a Searcher<'_>,
+    plan: &'a Plan,
+    scoring: Scoring,
+) -> Result<BoxWeight<'a>> {
+    let weight = weight(searcher, plan, scoring)?;
+    Ok(if identity::reads_ids(plan) {
+        identity::with_objects(searcher.view(), weight)
+    } else {
+        weight
+    })
+}
+
+fn weight<'a>(
     searcher: &'a Searcher<'_>,
     plan: &'a Plan,
     scoring: Scoring,
