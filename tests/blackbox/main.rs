@@ -23,6 +23,7 @@ mod local;
 mod mappings;
 mod operations;
 mod queries;
+mod raw_requests;
 mod search;
 mod series;
 mod templates;

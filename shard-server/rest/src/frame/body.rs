@@ -22,7 +22,7 @@ use super::{gzip, media};
 /// A body must bring this much in each timeout, and end within so many of them.
 const LEAST_PROGRESS: usize = 16 << 10;
 const MOST_TIMEOUTS: usize = 20;
-const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const DISCARD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Reads a body of at most `limit` bytes, and decompresses it on `pool`. Bytes count as they
 /// arrive, so a client that announces a large body and stalls takes nothing from the others.

@@ -20,10 +20,12 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use super::malformed::Explaining;
 use super::patience::{Patience, Watched};
 use super::server::{Security, Server};
+use super::target::Escaping;
 
-const MAX_HEAD_BYTES: usize = 64 << 10;
+pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 /// Past the limit, so many connections at a time get one answer: a probe's own, or else a 429.
 const MAX_SURPLUS: usize = 128;
 /// How long requests in progress may go on after a shutdown begins.
@@ -97,13 +99,22 @@ async fn serve_connection(
     http.auto_date_header(false).keep_alive(!is_surplus);
     // A connection keeps its buffer at the largest size that it has needed.
     http.max_header_size(MAX_HEAD_BYTES).max_buf_size(MAX_HEAD_BYTES);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    tokio::select! {
-        biased;
-        ended = &mut connection => return ended.map_err(io::Error::other),
-        () = stop => connection.as_mut().graceful_shutdown(),
+    let mut stream = Explaining::new(Escaping::new(stream));
+    let ended = {
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
+        tokio::select! {
+            biased;
+            ended = &mut connection => ended,
+            () = stop => {
+                connection.as_mut().graceful_shutdown();
+                connection.await
+            }
+        }
+    };
+    match ended {
+        Ok(()) => Ok(()),
+        Err(error) => Box::pin(stream.close(error)).await,
     }
-    connection.await.map_err(io::Error::other)
 }
 
 async fn open(

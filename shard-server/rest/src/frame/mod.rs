@@ -6,6 +6,7 @@ mod connections;
 mod credentials;
 mod filter_path;
 mod gzip;
+mod malformed;
 mod media;
 mod need;
 mod observe;
@@ -16,6 +17,7 @@ mod reply;
 mod request;
 mod routes;
 mod server;
+mod target;
 mod unsupported;
 mod writer;
 
