@@ -117,7 +117,8 @@ fn request(name: &str) -> Value {
 fn query_phase(bencher: Bencher, name: &str) {
     let request = SearchRequest::from_json(request(name).as_object().unwrap()).unwrap();
     let patterns = &Patterns::default();
-    let target = Target { name: "logs", schema: &SCHEMA, filter: None, boost: 1.0, patterns };
+    let target =
+        Target { name: "logs", names: None, schema: &SCHEMA, filter: None, boost: 1.0, patterns };
     let bound = request.bind(&[target], 0).unwrap().remove(0).unwrap();
     let aggs = request.aggs.as_ref().map(|aggs| aggs.bind(&target, &bound, 0).unwrap());
     bencher.bench_local(|| {

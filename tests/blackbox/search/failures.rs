@@ -116,3 +116,39 @@ fn status_if_answered_with_an_error(client: &TcpStream) -> Option<String> {
     client.peek(&mut line).ok().filter(|length| *length == line.len())?;
     Some(String::from_utf8_lossy(&line[9..]).into_owned()).filter(|status| status != "200")
 }
+
+#[test]
+fn a_shard_that_fails_only_in_the_dfs_round_is_not_passed_over() {
+    let node = crate::harness::shared().node(0);
+    node.create_index("dfs-fails", 2, 0, json!({"tags": {"type": "keyword"}}));
+    node.load(
+        "dfs-fails",
+        [json!({"tags": (0..9_000).map(|n| format!("t{n}")).collect::<Value>()})],
+    );
+    // It has too many terms on one shard, and with no hits to rescore only that round prepares it.
+    let wide = json!({"prefix": {"tags": {"value": "t", "rewrite": "scoring_boolean"}}});
+    let body = json!({"size": 0, "rescore": {"query": {"rescore_query": wide}}});
+    let reply = node.post("/dfs-fails/_search?search_type=dfs_query_then_fetch", body);
+    reply.fails(400, "maxClauseCount");
+    assert_eq!(reply.json()["error"]["phase"], "dfs");
+}
+
+#[test]
+fn a_shard_with_no_copy_is_reported_by_the_dfs_round_and_by_a_point_in_time() {
+    let cluster = Cluster::start(2);
+    let node = cluster.node(0);
+    numbered(node, "halved", 2, 0, 30);
+    let counts =
+        |found: Value| ["total", "successful", "failed"].map(|it| found["_shards"][it].clone());
+    let paused = Paused::new(cluster.pid(1));
+    let dfs = "/halved/_search?search_type=dfs_query_then_fetch";
+    assert_eq!(counts(node.get(dfs).ok()), [2, 1, 1]);
+    node.get(&format!("{dfs}&allow_partial_search_results=false")).fails(503, r#""phase":"dfs""#);
+    let pit =
+        node.post("/halved/_pit?keep_alive=5m&allow_partial_search_results=true", Value::Null).ok();
+    drop(paused);
+    let body = json!({"pit": {"id": pit["id"]}});
+    assert_eq!(counts(node.post("/_search", body.clone()).ok()), [2, 1, 1]);
+    node.post("/_search?allow_partial_search_results=false", body)
+        .fails(503, "Partial shards failure");
+}

@@ -44,7 +44,7 @@ impl Binding {
 
 impl<'a> Binder<'a> {
     pub fn new(target: &Target<'a>, search: &'a BoundSearch, now_ms: i64) -> Self {
-        let cx = Context::new(target.schema, target.name, now_ms, target.patterns);
+        let cx = Context::of(target, now_ms);
         Self { cx, search, alias_filter: target.filter, fetch: Vec::new() }
     }
 

@@ -110,8 +110,8 @@ impl Format {
 
     /// As [`Self::parse`], except that a JSON number for a date is milliseconds in any format.
     pub fn parse_bound(&self, name: &str, value: &Value, now_ms: i64) -> Result<SortValue> {
-        match (value, &self.style) {
-            (Value::Number(_), Style::Date(..)) => Self::default().parse(name, value, now_ms),
+        match &self.style {
+            Style::Date(..) if json::is_count(value) => Self::default().parse(name, value, now_ms),
             _ => self.parse(name, value, now_ms),
         }
     }

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::zone::{to_instant, to_local};
 use super::{DateFormat, NANOS_PER_MILLI, NANOS_PER_SECOND};
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 impl DateFormat {
     /// A date or date math. With `round_up`, rounding gives the unit's last millisecond.
@@ -17,6 +17,8 @@ impl DateFormat {
         zone: &TimeZone,
         round_up: bool,
     ) -> Result<i128> {
+        let digits = json::exponent_form(text).map(|number| number.to_string());
+        let text = digits.as_deref().unwrap_or(text);
         let anchor = |text, round_up| {
             self.parse(text, zone, round_up).map_err(|error| {
                 Error::parse(format!("{0}: [{0}]", error.reason())).caused_by(error)

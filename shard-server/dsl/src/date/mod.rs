@@ -69,8 +69,18 @@ impl DateFormat {
             return Err(format!("longer than {MAX_FORMAT_LENGTH} bytes"));
         }
         // A leading 8 once chose Java's patterns over Joda's.
-        let choices = spec.strip_prefix('8').unwrap_or(spec).split("||").map(named::choice);
-        Ok(Self { spec: spec.into(), choices: choices.collect::<Result<_, _>>()? })
+        let parts = || spec.strip_prefix('8').unwrap_or(spec).split("||");
+        let mut choices =
+            parts().map(|part| named::choice(part.trim())).collect::<Result<Vec<_>, _>>()?;
+        // Release 0.1 took the spaces around a pattern for part of it, and its documents have them.
+        let padded = parts().filter(|part| part.trim() != *part);
+        choices.extend(padded.filter_map(|part| named::choice(part).ok()));
+        Ok(Self { spec: spec.into(), choices: choices.into() })
+    }
+
+    /// Whether `epoch_millis` is the last of several formats.
+    pub(crate) fn falls_back_to_millis(&self) -> bool {
+        self.spec.rsplit_once("||").is_some_and(|(_, last)| last.trim() == "epoch_millis")
     }
 
     /// `zone` applies if the text names none. `round_up` fills a missing time with the day's last

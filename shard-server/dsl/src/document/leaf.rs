@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::reader::Next;
 use super::walk::Walk;
-use crate::json::from_source;
+use crate::json::{exact_from_source, from_source};
 use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
 use crate::{Error, Result};
 
@@ -29,20 +29,24 @@ impl<'a> Walk<'a> {
             Next::Array if !is_point || self.reader.leading_number().is_none() => {
                 return self.each_item(|walk| walk.field(field));
             }
-            Next::Array | Next::Object => Leaf::Json(self.json()?),
+            Next::Array | Next::Object => Leaf::Json(self.json(field)?),
         };
         self.deliver(field, &leaf)
     }
 
     /// Reads the value of a key such as `labels.team`, where `labels` is flattened.
     pub fn flattened_key(&mut self, field: &'a Field, key: &str) -> Result<()> {
-        let value = self.json()?;
+        let value = self.json(field)?;
         self.deliver(field, &Leaf::Json(json!({key: value})))
     }
 
-    fn json(&mut self) -> Result<Value> {
+    fn json(&mut self, field: &Field) -> Result<Value> {
+        let parse = match field.kind {
+            FieldKind::Flattened(_) => exact_from_source,
+            _ => from_source::<Value>,
+        };
         match self.reader.skip()? {
-            text if text.len() <= MAX_STRUCTURED_BYTES => Ok(from_source(text)?),
+            text if text.len() <= MAX_STRUCTURED_BYTES => Ok(parse(text)?),
             _ => Err(self
                 .reader
                 .error(&format!("a field's object value is over {MAX_STRUCTURED_BYTES} bytes"))),

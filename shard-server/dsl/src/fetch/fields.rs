@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use sakuin_plan::DocId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::raw::Paths;
+use super::raw::{Node, Paths};
 use super::{Shard, SourceFilter};
-use crate::json::{self, Map, Object, is_pattern, matches_pattern};
+use crate::json::{self, Object, is_pattern, matches_pattern};
 use crate::mapping::{Column, Field, FieldKind, ValueFormat};
 use crate::{Error, Result, Schema};
 
@@ -97,6 +98,18 @@ pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
     Ok(fields.into_values().chain(wanted.iter().filter(|it| it.unmapped).cloned()).collect())
 }
 
+/// The `fields` of a hit, by name.
+pub type Fields = IndexMap<String, Vec<FieldValue>>;
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum FieldValue {
+    Parsed(Value),
+    /// Copied from the source, so that its numbers keep every digit.
+    Written(Box<RawValue>),
+    Nested(Fields),
+}
+
 /// Reads one field's values, under the name by which it was asked for.
 pub struct Reader {
     pub name: String,
@@ -116,6 +129,9 @@ impl Reader {
     }
 
     pub fn column_values(&self, shard: &dyn Shard, doc: DocId) -> Result<Vec<Value>> {
+        if let FieldKind::Constant(value) = &self.field.kind {
+            return Ok(value.iter().map(|it| it.as_str().into()).collect());
+        }
         let name = &self.field.name;
         Ok(match self.field.column()? {
             Column::Bytes => {
@@ -130,40 +146,54 @@ impl Reader {
         &self,
         paths: &Paths,
         visible: Option<&SourceFilter>,
-    ) -> Result<Vec<Value>> {
+    ) -> Result<Vec<FieldValue>> {
         if let FieldKind::Constant(value) = &self.field.kind {
-            return Ok(value.iter().map(|it| it.as_str().into()).collect());
+            return Ok(value.iter().map(|it| FieldValue::Parsed(it.as_str().into())).collect());
         }
         let mut values = Vec::new();
         for path in &self.field.source_paths {
             if visible.is_none_or(|filter| filter.keeps(path)) {
                 for written in paths.written(path) {
-                    self.collect(&crate::json::from_source(written.get())?, &mut values);
+                    self.collect(written, &mut values)?;
                 }
             }
         }
         Ok(values)
     }
 
-    fn collect(&self, value: &Value, values: &mut Vec<Value>) {
-        let is_point = |items: &[Value]| {
-            matches!(self.field.kind, FieldKind::GeoPoint)
-                && items.first().is_some_and(Value::is_number)
+    fn collect(&self, written: &RawValue, values: &mut Vec<FieldValue>) -> Result<()> {
+        let (field, text) = (&self.field, written.get());
+        let is_point = |items: &[&RawValue]| {
+            matches!(field.kind, FieldKind::GeoPoint)
+                && items.first().is_some_and(|it| is_number(it))
         };
-        match value {
-            Value::Array(items) if !is_point(items) => {
-                items.iter().for_each(|it| self.collect(it, values))
+        let value = match Node::of(written)? {
+            Node::Array(items) if !is_point(&items) => {
+                return items.into_iter().try_for_each(|item| self.collect(item, values));
             }
-            _ => values.extend(self.field.source_value(value, &self.format)),
-        }
+            Node::Object(_) if matches!(field.kind, FieldKind::Flattened(_)) => {
+                Some(FieldValue::Written(written.to_owned()))
+            }
+            _ if is_number(written) && !field.is_structured() => {
+                field.source_number(text, &self.format).map(FieldValue::Parsed)
+            }
+            _ => {
+                field.source_value(&json::from_source(text)?, &self.format).map(FieldValue::Parsed)
+            }
+        };
+        values.extend(value);
+        Ok(())
     }
 }
 
-pub fn append(fields: &mut Map, name: &str, mut values: Vec<Value>) {
-    if !values.is_empty()
-        && let Value::Array(known) = fields.entry(name).or_insert(Value::Array(Vec::new()))
-    {
-        known.append(&mut values);
+fn is_number(written: &RawValue) -> bool {
+    written.get().starts_with(|first: char| first == '-' || first.is_ascii_digit())
+}
+
+pub fn append(fields: &mut Fields, name: &str, values: impl IntoIterator<Item = FieldValue>) {
+    let mut values = values.into_iter().peekable();
+    if values.peek().is_some() {
+        fields.entry(name.to_owned()).or_default().extend(values);
     }
 }
 
@@ -185,9 +215,9 @@ impl<'a> SourceFields<'a> {
     }
 
     /// The fields of a nested object are grouped under its path, and named from there on.
-    pub fn of(&self, paths: &Paths, scope: Option<&str>, visible: &SourceFilter) -> Result<Map> {
+    pub fn of(&self, paths: &Paths, scope: Option<&str>, visible: &SourceFilter) -> Result<Fields> {
         let skip = scope.map_or(0, |path| path.len() + 1);
-        let mut fields = Map::new();
+        let mut fields = Fields::new();
         let mut children = indexmap::IndexSet::new();
         for reader in &self.readers {
             match reader.field.nested_path.as_deref() {
@@ -206,7 +236,7 @@ impl<'a> SourceFields<'a> {
                 append(
                     &mut fields,
                     &path[skip..],
-                    (!inner.is_empty()).then(|| inner.into()).into_iter().collect(),
+                    (!inner.is_empty()).then_some(FieldValue::Nested(inner)),
                 );
             }
         }
@@ -216,7 +246,12 @@ impl<'a> SourceFields<'a> {
         Ok(fields)
     }
 
-    fn add_unmapped(&self, paths: &Paths, visible: &SourceFilter, fields: &mut Map) -> Result<()> {
+    fn add_unmapped(
+        &self,
+        paths: &Paths,
+        visible: &SourceFilter,
+        fields: &mut Fields,
+    ) -> Result<()> {
         let is_wanted = |path: &str| self.unmapped.iter().any(|it| matches_pattern(it, path));
         let is_mapped = |path: &str| {
             let mut ancestors = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
@@ -230,11 +265,11 @@ impl<'a> SourceFields<'a> {
         for name in names {
             let leaves =
                 paths.items(name)?.into_iter().filter(|it| !it.get().starts_with(['{', 'n']));
-            append(
-                fields,
-                name,
-                leaves.map(|it| crate::json::from_source(it.get())).collect::<Result<_, _>>()?,
-            );
+            let shown = leaves.map(|leaf| match is_number(leaf) {
+                true => Ok(FieldValue::Written(leaf.to_owned())),
+                false => json::from_source(leaf.get()).map(FieldValue::Parsed),
+            });
+            append(fields, name, shown.collect::<Result<Vec<_>, _>>()?);
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use sakuin_plan::number::decode_i64;
 use sakuin_plan::{DocId, Hit, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
 use serde_json::Value;
 
-use super::fields::{Reader, SourceFields, append};
+use super::fields::{FieldValue, Fields, Reader, SourceFields, append};
 use super::highlight::Highlighter;
 use super::nested::{NestedWriter, Place};
 use super::raw::{self, Paths, start_member, write_member};
@@ -116,7 +116,10 @@ impl<'a> HitWriter<'a> {
             Paths::default()
         };
         if reads_source || !self.columns.is_empty() {
-            write_unless_empty(out, "fields", self.fields(hit.doc, stored, &paths)?);
+            let fields = self.fields(hit.doc, stored, &paths)?;
+            if !fields.is_empty() {
+                write_member(out, "fields", &fields);
+            }
             write_unless_empty(out, "highlight", self.highlighter.of(&paths, &self.visible)?);
         }
         if !self.spec.sort.is_empty() {
@@ -173,18 +176,19 @@ impl<'a> HitWriter<'a> {
         Ok(())
     }
 
-    fn fields(&self, doc: DocId, stored: &Stored, paths: &Paths) -> Result<Map> {
-        let mut fields = Map::new();
+    fn fields(&self, doc: DocId, stored: &Stored, paths: &Paths) -> Result<Fields> {
+        let mut fields = Fields::new();
         for reader in &self.stored {
             append(&mut fields, &reader.name, reader.source_values(paths, None)?);
         }
         for reader in &self.columns {
-            append(&mut fields, &reader.name, reader.column_values(self.shard, doc)?);
+            let values = reader.column_values(self.shard, doc)?;
+            append(&mut fields, &reader.name, values.into_iter().map(FieldValue::Parsed));
         }
         let from_source = self.fields.of(paths, self.scope, &self.visible)?;
         match self.scope {
             Some(path) if !from_source.is_empty() => {
-                append(&mut fields, path, vec![from_source.into()])
+                append(&mut fields, path, [FieldValue::Nested(from_source)])
             }
             _ => fields.extend(from_source),
         }
@@ -196,7 +200,7 @@ impl<'a> HitWriter<'a> {
                 _ if fields.contains_key(&reader.name) => continue,
                 _ => reader.column_values(self.shard, doc).unwrap_or_default(),
             };
-            append(&mut fields, &reader.name, values);
+            append(&mut fields, &reader.name, values.into_iter().map(FieldValue::Parsed));
         }
         Ok(fields)
     }

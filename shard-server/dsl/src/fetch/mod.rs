@@ -53,5 +53,5 @@ fn mapping_filter(schema: &Schema) -> SourceFilter {
 /// Every value at `path` in a `_source`, with arrays taken apart.
 pub(crate) fn values_at(source: &[u8], path: &str) -> Result<Vec<Value>> {
     let items = raw::Paths::of("", raw::parse(source)?)?.items(path)?;
-    items.into_iter().map(|item| Ok(crate::json::from_source(item.get())?)).collect()
+    items.into_iter().map(|item| Ok(crate::json::exact_from_source(item.get())?)).collect()
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fields::{Reader, append};
+use super::fields::{Fields, Reader, append};
 use super::raw::{self, Paths};
-use crate::json::{Map, matches_pattern};
+use crate::json::matches_pattern;
 use crate::mapping::Field;
 use crate::{Error, Result, Schema};
 
@@ -33,8 +33,8 @@ impl StoredFields {
     }
 
     /// The `fields` object of a document. It is empty if no stored field is named.
-    pub fn values(&self, schema: &Schema, source: &[u8]) -> Result<Map> {
-        let (paths, mut values) = (Paths::of("", raw::parse(source)?)?, Map::new());
+    pub fn values(&self, schema: &Schema, source: &[u8]) -> Result<Fields> {
+        let (paths, mut values) = (Paths::of("", raw::parse(source)?)?, Fields::new());
         for reader in self.readers(schema, None)? {
             append(&mut values, &reader.name, reader.source_values(&paths, None)?);
         }

@@ -2,6 +2,7 @@
 //!
 //! Each scalar reader takes the parameter's name, for its error, and then the value.
 
+mod exact;
 mod hint;
 mod object;
 mod pattern;
@@ -10,10 +11,13 @@ mod units;
 
 use std::borrow::Cow;
 
+pub(crate) use exact::exponent_form;
+pub use exact::parse;
 pub use hint::did_you_mean;
 pub use object::Object;
 pub use pattern::{is_pattern, matches_pattern};
 use serde_json::Value;
+pub use source::exact_from_source;
 pub(crate) use source::from_source;
 pub use units::{byte_size, duration, duration_text, optional_duration};
 
@@ -111,6 +115,11 @@ pub fn integer<T: TryFrom<i128>>(name: &str, value: &Value) -> Result<T> {
         let problem = if whole < 0 { "cannot be negative" } else { "is out of range" };
         Error::illegal_argument(format!("[{name}] parameter {problem}, found [{whole}]"))
     })
+}
+
+/// Whether a value given for a date is a number, and so a count of units in any format.
+pub(crate) fn is_count(value: &Value) -> bool {
+    value.is_number() || value.as_str().and_then(exponent_form).is_some()
 }
 
 /// A value as an error message shows it: strings have no quotes.

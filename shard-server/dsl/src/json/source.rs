@@ -3,9 +3,17 @@
 //! JavaScript writes such an escape when a string is cut in the middle of an emoji.
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::exact::parse_document;
 
 pub(crate) fn from_source<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended(text)))
+}
+
+/// A number that a `Value` would print otherwise than it was written comes as a string.
+pub fn exact_from_source(text: &str) -> serde_json::Result<Value> {
+    parse_document(text).or_else(|_| parse_document(&mended(text)))
 }
 
 fn mended(text: &str) -> String {

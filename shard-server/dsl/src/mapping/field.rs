@@ -8,7 +8,7 @@ use sakuin_plan::{ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSIO
 use serde_json::Value;
 
 use super::params::Definition;
-use super::types::{binary, boolean, constant, geo_point, ip};
+use super::types::{binary, boolean, constant, ip};
 use super::{Date, Flattened, Keyword, Number, Range, Scalar, Text};
 use super::{FIELD_NAMES, IGNORED_FIELD, ROUTING_FIELD};
 use crate::{Error, Result};
@@ -188,9 +188,7 @@ impl Field {
 
     pub(crate) fn index_json(&self, value: &Value, sink: &mut Sink) -> Result<Kept> {
         match &self.kind {
-            FieldKind::GeoPoint => {
-                Ok(self.add_number(geo_point::geo_point(value)?.encode(), sink.doc))
-            }
+            FieldKind::GeoPoint => Ok(self.add_number(self.point(value)?.encode(), sink.doc)),
             FieldKind::Range(range) => Ok(self.add_bytes(&range.encode(value)?, sink.doc)),
             FieldKind::Flattened(flattened) => flattened.index(self, value, sink),
             _ => self.index(&Scalar::new(value)?, sink),

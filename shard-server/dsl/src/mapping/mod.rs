@@ -25,7 +25,7 @@ pub use schema::{ObjectField, Schema, SourceSpec};
 pub(crate) use templates::Sighting;
 pub use types::date::Date;
 pub use types::flattened::Flattened;
-pub use types::geo_point::{geo_point, geohash_cell, wrapped_geo_point};
+pub use types::geo_point::{geo_point, geohash_cell, unchecked_geo_point, wrapped_geo_point};
 pub use types::ip::{ip_bytes, ip_network, ip_text};
 pub use types::keyword::Keyword;
 pub use types::number::Number;

@@ -139,11 +139,16 @@ impl Field {
     pub fn source_value(&self, value: &Value, format: &ValueFormat) -> Option<Value> {
         let value = if value.is_null() { self.null_value.as_ref()? } else { value };
         match &self.kind {
-            FieldKind::GeoPoint => Some(format.point(geo_point::geo_point(value).ok()?)),
+            FieldKind::GeoPoint => Some(format.point(self.point(value).ok()?)),
             FieldKind::Range(range) => range.source_value(value, format),
             FieldKind::Flattened(_) => Some(value.clone()),
             kind => scalar_source_value(kind, value, format),
         }
+    }
+
+    /// The same for a number, given as it was written.
+    pub(crate) fn source_number(&self, text: &str, format: &ValueFormat) -> Option<Value> {
+        shown(&self.kind, Scalar { kind: ScalarKind::Number, text: text.into() }, format)
     }
 }
 
@@ -152,7 +157,10 @@ pub(super) fn scalar_source_value(
     value: &Value,
     format: &ValueFormat,
 ) -> Option<Value> {
-    let scalar = Scalar::new(value).ok()?;
+    shown(kind, Scalar::new(value).ok()?, format)
+}
+
+fn shown(kind: &FieldKind, scalar: Scalar, format: &ValueFormat) -> Option<Value> {
     Some(match kind {
         FieldKind::Keyword(keyword) if keyword.is_too_long(&scalar.text) => return None,
         FieldKind::Keyword(keyword) => keyword.normalize(&scalar.text).ok()?.into(),

@@ -7,17 +7,20 @@ use sakuin_limits::CLAUSES;
 use sakuin_plan::{Plan, TermMatcher};
 use serde_json::Value;
 
+use super::IndexNames;
 use super::parser::too_many_clauses;
 use super::pattern::Patterns;
 use crate::fetch::NestedHits;
 use crate::json::{self, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
+use crate::search::Target;
 use crate::settings::Settings;
 use crate::{Error, Result, Schema};
 
 pub struct Context<'a> {
     pub(crate) schema: &'a Schema,
     pub(crate) index: &'a str,
+    pub(super) names: Option<&'a dyn IndexNames>,
     pub(crate) now_ms: i64,
     /// The path of the nested objects being searched, if any.
     pub(crate) nested: Option<String>,
@@ -36,7 +39,14 @@ pub(crate) struct Extras {
 impl<'a> Context<'a> {
     pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64, patterns: &'a Patterns) -> Self {
         let extras = Extras::default();
-        Self { schema, index, now_ms, nested: None, extras, patterns, clauses: 0 }
+        Self { schema, index, names: None, now_ms, nested: None, extras, patterns, clauses: 0 }
+    }
+
+    pub(crate) fn of(target: &Target<'a>, now_ms: i64) -> Self {
+        Self {
+            names: target.names,
+            ..Self::new(target.schema, target.name, now_ms, target.patterns)
+        }
     }
 
     pub(crate) fn limits(&self) -> &'a Settings {
@@ -118,7 +128,7 @@ impl<'a> Context<'a> {
 
     pub(super) fn term(&self, field: &Field, value: &Value) -> Result<Plan> {
         match field.kind {
-            FieldKind::Index => Ok(constant(matches_pattern(&json::display(value), self.index))),
+            FieldKind::Index => self.is_index(&json::display(value), false).map(constant),
             _ => field.term_plan(value, self.now_ms),
         }
     }
@@ -131,7 +141,7 @@ impl<'a> Context<'a> {
         matcher: TermMatcher,
     ) -> Result<Plan> {
         match field.kind {
-            FieldKind::Index => Ok(constant(matcher.matches(self.index.as_bytes()))),
+            FieldKind::Index => Ok(self.index_matching(&matcher)),
             _ => field.matcher_plan(query, matcher),
         }
     }

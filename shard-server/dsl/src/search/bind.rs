@@ -5,13 +5,15 @@ use sakuin_plan::{After, DocId, ShardQuery};
 use super::sort::{Domain, parse_after};
 use super::{SearchRequest, TrackTotal};
 use crate::fetch::FetchSpec;
-use crate::query::{Context, Patterns, Query};
+use crate::query::{Context, IndexNames, Patterns, Query};
 use crate::{Result, Schema};
 
 /// An index to search.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub name: &'a str,
+    /// Without them, `_index` matches only `name`.
+    pub names: Option<&'a dyn IndexNames>,
     pub schema: &'a Schema,
     /// The filter of the alias through which it was reached.
     pub filter: Option<&'a Query>,
@@ -40,7 +42,7 @@ impl SearchRequest {
     }
 
     fn bind_one(&self, target: &Target, domains: &[Domain], now_ms: i64) -> Result<BoundSearch> {
-        let cx = &mut Context::new(target.schema, target.name, now_ms, target.patterns);
+        let cx = &mut Context::of(target, now_ms);
         let mut plan = self.query.lower(cx)?.boosted(target.boost);
         if let Some(filter) = target.filter {
             plan = plan.filtered(filter.lower(cx)?);

@@ -225,7 +225,7 @@ fn parse_body(body: &[u8]) -> Result<Map> {
     if body.trim_ascii().is_empty() {
         return Ok(Map::new());
     }
-    match serde_json::from_slice(body)? {
+    match json::parse(body)? {
         Value::Object(body) => Ok(body),
         other => Err(Error::parsing(format!(
             "Expected [START_OBJECT] but found [{}]",

@@ -10,7 +10,7 @@ use sakuin_plan::{Explanation, Plan};
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
 
-use super::coordinator::{Phase, Scope, Shard, Weight, bind, resolve_lookups, scatter};
+use super::coordinator::{Names, Phase, Scope, Shard, Weight, bind, resolve_lookups, scatter};
 use super::messages::{PodReply, ShardError, Shards};
 use super::pod::{answered, engine_error};
 use super::select::Place;
@@ -50,7 +50,8 @@ impl Node {
         scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
         scope.shards.push(Shard::new(0, index.meta.key(shard)));
         let patterns = Patterns::default();
-        let bound = bind(self, &scope, request, now_millis(), &patterns)?.pop();
+        let bound =
+            bind(self, &scope, request, now_millis(), &Names::new(self.state()), &patterns)?.pop();
         let bound = bound
             .ok_or_else(|| Error::index_not_found(name))?
             .map_err(|error| index.blame(error))?;

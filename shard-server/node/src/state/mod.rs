@@ -86,7 +86,7 @@ impl State {
     }
 
     /// Every index that a search of an alias covers, with the member that brings it.
-    fn alias_reach(
+    pub(crate) fn alias_reach(
         &self,
         alias: &str,
     ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {

@@ -198,7 +198,7 @@ impl Request {
     pub(crate) fn json(&self) -> Result<Option<Value>> {
         let body = self.body_to_parse()?;
         let is_blank = body.trim_ascii().is_empty();
-        Ok(if is_blank { None } else { Some(serde_json::from_slice(&body)?) })
+        Ok(if is_blank { None } else { Some(json::parse(&body)?) })
     }
 
     pub(crate) fn required_json(&self) -> Result<Value> {

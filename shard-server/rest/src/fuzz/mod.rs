@@ -46,7 +46,8 @@ fn judge(outcome: Result<()>) {
 fn bind(request: &SearchRequest) -> Result<()> {
     request.lookups().iter().try_for_each(|lookup| lookup.resolve(None))?;
     let patterns = &Patterns::default();
-    let target = Target { name: "index", schema: &SCHEMA, filter: None, boost: 1.0, patterns };
+    let target =
+        Target { name: "index", names: None, schema: &SCHEMA, filter: None, boost: 1.0, patterns };
     for bound in request.bind(&[target], NOW_MS)? {
         let (bound, Some(aggs)) = (bound?, &request.aggs) else { continue };
         let (bound, options) = (aggs.bind(&target, &bound, NOW_MS)?, RenderOptions::default());

@@ -88,8 +88,7 @@ fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Resul
 }
 
 fn apply_header(line: &[u8], Search { selection, options, .. }: &mut Search) -> Result<()> {
-    let header: Value =
-        if line.trim_ascii().is_empty() { json!({}) } else { serde_json::from_slice(line)? };
+    let header: Value = if line.trim_ascii().is_empty() { json!({}) } else { json::parse(line)? };
     let mut header = Object::new("header", &header)?;
     let list = |name: &str, value: &Value| {
         let items = json::strings(name, value)?;

@@ -167,7 +167,7 @@ fn values(field: &Field, paths: &Paths, visible: &SourceFilter) -> Result<Vec<St
     let mut values = Vec::new();
     for path in field.source_paths.iter().filter(|path| field.stored || visible.keeps(path)) {
         for item in paths.items(path)? {
-            let value: Value = crate::json::from_source(item.get())?;
+            let value: Value = json::exact_from_source(item.get())?;
             let text =
                 json::text(path, &value).ok().filter(|it| it.encode_utf16().count() <= longest);
             values.extend(text.map(|it| normalize_keyword(field, &it)).transpose()?);

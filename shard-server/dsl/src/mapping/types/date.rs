@@ -11,7 +11,7 @@ use crate::mapping::params::{
 };
 use crate::mapping::plans::Place;
 use crate::mapping::{Bounds, FieldKind, Scalar, ScalarKind};
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 pub(super) const DATE: FieldType = FieldType {
     names: &["date"],
@@ -89,14 +89,13 @@ impl Date {
         let given = bounds.format.map(DateFormat::new).transpose()?;
         let zone = bounds.zone.cloned().unwrap_or(TimeZone::UTC);
         bounds.encoded(|value, round_up| {
-            let text = plain_text(value);
+            let exponent = json::exponent_form(&value.text);
+            let is_number = value.kind == ScalarKind::Number || exponent.is_some();
+            let text = exponent.map_or(Cow::Borrowed(&*value.text), |it| it.to_string().into());
             let format = match &given {
                 Some(format) => format,
                 // Without this, a small count of milliseconds would be taken for a year.
-                None if value.kind == ScalarKind::Number
-                    && self.format.spec().ends_with("||epoch_millis")
-                    && text.len() <= 5 =>
-                {
+                None if is_number && self.format.falls_back_to_millis() && text.len() <= 5 => {
                     &DateFormat::new("epoch_millis")?
                 }
                 None => &self.format,
@@ -114,9 +113,8 @@ impl Date {
 /// Some encoders write a large count of milliseconds with an exponent.
 #[inline]
 fn plain_text<'a>(value: &'a Scalar) -> Cow<'a, str> {
-    let has_exponent = value.kind == ScalarKind::Number && value.text.contains(['e', 'E']);
-    match has_exponent.then(|| value.text.parse::<f64>()) {
-        Some(Ok(number)) => number.to_string().into(),
+    match (value.kind == ScalarKind::Number).then(|| json::exponent_form(&value.text)) {
+        Some(Some(number)) => number.to_string().into(),
         _ => Cow::Borrowed(&value.text),
     }
 }

@@ -4,10 +4,10 @@ use sakuin_plan::geo::Point;
 use serde_json::Value;
 
 use crate::json::{self, Object};
-use crate::mapping::FieldKind;
 use crate::mapping::params::{
     COPY_TO, DOC_VALUES, FieldType, IGNORE_MALFORMED, INDEX, Kind, META, NULL_VALUE, STORE, fixed,
 };
+use crate::mapping::{Field, FieldKind};
 use crate::{Error, Result};
 
 pub(super) const GEO_POINT: FieldType = FieldType {
@@ -29,7 +29,7 @@ const GEOHASH_DIGITS: &str = "0123456789bcdefghjkmnpqrstuvwxyz";
 
 /// Reads `{"lat", "lon"}`, GeoJSON, `[lon, lat]`, `"lat,lon"`, `"POINT (lon lat)"` or a geohash.
 pub fn geo_point(value: &Value) -> Result<Point> {
-    let point = unchecked(value)?;
+    let point = unchecked_geo_point(value)?;
     for (name, degrees, limit) in [("latitude", point.lat, 90.0), ("longitude", point.lon, 180.0)] {
         if degrees.abs() > limit {
             return Err(Error::illegal_argument(format!("illegal {name} value [{degrees:?}]")));
@@ -42,9 +42,9 @@ pub fn geo_point(value: &Value) -> Result<Point> {
 pub fn wrapped_geo_point(value: &Value) -> Result<Point> {
     let wrap = |degrees: f64| match degrees.abs() {
         ..=180.0 => degrees,
-        _ => (degrees + 180.0).rem_euclid(360.0) - 180.0,
+        _ => 180.0 - (180.0 - degrees).rem_euclid(360.0),
     };
-    let Point { lat, lon } = unchecked(value)?;
+    let Point { lat, lon } = unchecked_geo_point(value)?;
     Ok(match wrap(lat) {
         lat @ -90.0..=90.0 => Point { lat, lon: wrap(lon) },
         past_a_pole => {
@@ -53,12 +53,20 @@ pub fn wrapped_geo_point(value: &Value) -> Result<Point> {
     })
 }
 
-fn unchecked(value: &Value) -> Result<Point> {
+/// The same, with its coordinates as they were given.
+pub fn unchecked_geo_point(value: &Value) -> Result<Point> {
     match value {
         Value::Object(_) => from_object(value),
         Value::Array(coordinates) => lon_lat(coordinates),
         Value::String(text) => from_text(text.trim()),
         _ => Err(Error::parse("geo_point expected")),
+    }
+}
+
+impl Field {
+    /// A document's point. `ignore_malformed` keeps one that is out of range, as Elasticsearch does.
+    pub(in crate::mapping) fn point(&self, value: &Value) -> Result<Point> {
+        if self.ignore_malformed { wrapped_geo_point(value) } else { geo_point(value) }
     }
 }
 

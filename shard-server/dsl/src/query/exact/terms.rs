@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use sakuin_plan::{ID_FIELD, Plan};
 use serde_json::Value;
 
-use crate::json::{self, Object, matches_pattern};
+use crate::json::{self, Object};
 use crate::mapping::FieldKind;
 use crate::query::context::constant;
 use crate::query::parser::{remaining_field, scalar};
@@ -102,7 +102,9 @@ impl Kind for Terms {
         match cx.field(&self.field).filter(|_| !values.is_empty()) {
             None => Ok(Plan::Nothing),
             Some(field) if matches!(field.kind, FieldKind::Index) => {
-                Ok(constant(values.iter().any(|it| matches_pattern(&json::display(it), cx.index))))
+                let is_named =
+                    |found: bool, name| Ok(found || cx.is_index(&json::display(name), false)?);
+                values.iter().try_fold(false, is_named).map(constant)
             }
             Some(field) => field.terms_plan(values, cx.now_ms),
         }

@@ -1,12 +1,12 @@
 //! The `geo_distance` and `geo_bounding_box` queries.
 
 use sakuin_plan::Plan;
-use sakuin_plan::geo::{Area, Point};
-use serde_json::{Value, json};
+use sakuin_plan::geo::Area;
+use serde_json::json;
 
 use super::{GeoOptions, meters, read_geo_options};
 use crate::json::{self, Object};
-use crate::mapping::{FieldKind, geohash_cell};
+use crate::mapping::{FieldKind, geohash_cell, unchecked_geo_point};
 use crate::query::{Context, Kind, choice, remaining_field};
 use crate::{Error, Result};
 
@@ -35,24 +35,35 @@ impl Within {
         let GeoOptions { ignore_unmapped, point } = read_geo_options(args)?;
         let (field, corners) = remaining_field("geo_bounding_box", args)?;
         let mut corners = Object::new("geo_bounding_box", corners)?;
-        let [Some(top), Some(left), Some(bottom), Some(right)] = read_edges(&mut corners, point)?
-        else {
+        let [Some(top), Some(left), Some(bottom), Some(right)] = read_edges(&mut corners)? else {
             return Err(Error::parse("failed to parse bounding box: it needs all four edges"));
         };
         corners.finish()?;
-        if top < bottom {
+
+        let corner = |lat, lon| point(&json!({"lat": lat, "lon": lon}));
+        let (mut top_left, mut bottom_right) = (corner(top, left)?, corner(bottom, right)?);
+        // An edge past a pole comes down its other side.
+        if top < bottom || top_left.lat < bottom_right.lat {
             return Err(Error::illegal_argument(format!(
                 "top is below bottom corner: {top} vs. {bottom}"
             )));
         }
-        let corner = |lat, lon| point(&json!({"lat": lat, "lon": lon}));
-        let area = Area::Box { top_left: corner(top, left)?, bottom_right: corner(bottom, right)? };
+        if goes_round(left, right) {
+            (top_left.lon, bottom_right.lon) = (-180.0, 180.0);
+        }
+        let area = Area::Box { top_left, bottom_right };
         Ok(Self { field: field.to_owned(), area, ignore_unmapped })
     }
 }
 
+/// Whether the edges are whole turns apart, so that they would wrap to a box of no width.
+fn goes_round(left: f64, right: f64) -> bool {
+    let turns = (right - left) / 360.0;
+    turns > 0.5 && (turns - turns.round()).abs() < 1e-12
+}
+
 /// The top, left, bottom and right edges, from any of the ways to write a box.
-fn read_edges(args: &mut Object, point: fn(&Value) -> Result<Point>) -> Result<[Option<f64>; 4]> {
+fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
     if let Some(wkt) = args.string("wkt")? {
         let inside = wkt.trim().to_ascii_uppercase();
         let inside = inside.strip_prefix("BBOX").unwrap_or_default().trim_matches([' ', '(', ')']);
@@ -71,7 +82,7 @@ fn read_edges(args: &mut Object, point: fn(&Value) -> Result<Point>) -> Result<[
         // A geohash lends the box the matching corner of its cell.
         let [south_west, north_east] = match corner.as_str().map(geohash_cell) {
             Some(Ok(cell)) => cell,
-            _ => [point(corner)?; 2],
+            _ => [unchecked_geo_point(corner)?; 2],
         };
         edges[row] = Some(if row == 0 { north_east.lat } else { south_west.lat });
         edges[column] = Some(if column == 1 { south_west.lon } else { north_east.lon });

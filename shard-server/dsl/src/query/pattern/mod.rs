@@ -18,7 +18,7 @@ pub use syntax::Operators;
 use super::context::normalize_keyword;
 use super::{Context, Kind};
 use crate::json::{self, Object};
-use crate::mapping::Field;
+use crate::mapping::{Field, FieldKind};
 use crate::{Error, Result};
 
 const DEFAULT_MAX_STATES: usize = 10_000;
@@ -45,6 +45,9 @@ impl Pattern {
     }
 
     pub fn lower(self, cx: &mut Context, field: &Field, text: &str) -> Result<Plan> {
+        if matches!(field.kind, FieldKind::Index) && self.names_index(cx, text)? {
+            return Ok(Plan::Everything);
+        }
         let (query, prefix) = match self.syntax {
             Syntax::Literal => ("term", None),
             Syntax::Prefix => ("prefix", Some(text)),
@@ -61,6 +64,15 @@ impl Pattern {
             None => TermMatcher::Automaton(cx.patterns.automaton(self, text)?),
         };
         cx.matching(field, query, matcher)
+    }
+
+    /// On `_index`, the text may also be what a URL would name the index by.
+    fn names_index(self, cx: &Context, text: &str) -> Result<bool> {
+        match self.syntax {
+            Syntax::Literal | Syntax::Wildcard => cx.is_index(text, self.ignore_case),
+            Syntax::Prefix => cx.is_index(&format!("{text}*"), self.ignore_case),
+            Syntax::Regexp(_) => Ok(false),
+        }
     }
 
     fn compile(self, text: &str, effort: &mut Effort) -> Result<Automaton> {

@@ -92,6 +92,11 @@ impl FieldSort {
             Some(field) if matches!(field.kind, FieldKind::Index) => {
                 key.missing = SortValue::Bytes(cx.index.into())
             }
+            // Documents that came before the value was known have no column.
+            Some(ref field) if let FieldKind::Constant(Some(value)) = &field.kind => {
+                self.source(field)?;
+                key.missing = SortValue::Bytes(value.as_str().into())
+            }
             Some(field) => (key.source, key.nested) = (self.source(&field)?, self.nested.bind(cx)?),
             None if self.unmapped.is_some() => {}
             None => {

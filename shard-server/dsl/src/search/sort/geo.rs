@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::MODES;
 use super::nested::Levels;
 use crate::json::Object;
-use crate::mapping::Column;
+use crate::mapping::{Column, geohash_cell};
 use crate::query::{Context, Parser, choice, distance_unit, read_geo_options, remaining_field};
 use crate::{Error, Result};
 
@@ -34,7 +34,7 @@ impl GeoSort {
         let (options, nested) = (read_geo_options(args)?, Levels::read(args, parser)?);
         let (field, origins) = remaining_field("_geo_distance", args)?;
         let origins = match origins {
-            Value::Array(points) if points.first().is_some_and(|it| !it.is_number()) => {
+            Value::Array(points) if !points.is_empty() && !points.iter().any(is_coordinate) => {
                 points.iter().map(options.point).collect::<Result<_>>()?
             }
             point => vec![(options.point)(point)?],
@@ -64,4 +64,10 @@ impl GeoSort {
         }
         Ok(key)
     }
+}
+
+/// Whether it is a longitude or latitude, and not a whole point. `1.10` comes as a string.
+fn is_coordinate(value: &Value) -> bool {
+    let is_number = |text: &str| text.parse::<f64>().is_ok() && geohash_cell(text).is_err();
+    value.is_number() || value.as_str().is_some_and(is_number)
 }

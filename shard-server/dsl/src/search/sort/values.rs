@@ -114,7 +114,7 @@ impl SortFormat {
         let text = json::text("sort value", value)?;
         let whole = text.parse::<i128>().ok();
         if let Some(date) =
-            self.date.as_ref().filter(|_| value.is_string() && !whole.is_some_and(is_extreme))
+            self.date.as_ref().filter(|_| !json::is_count(value) && !whole.is_some_and(is_extreme))
         {
             let nanos =
                 DateFormat::new(&date.format)?.evaluate(&text, now_ms, &TimeZone::UTC, false);

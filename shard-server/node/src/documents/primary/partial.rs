@@ -1,7 +1,7 @@
 //! Merges a partial document into a source. Values are copied as written, so numbers lose nothing.
 
 use indexmap::IndexMap;
-use sakuin_dsl::{Error, Result};
+use sakuin_dsl::{Error, Result, json};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserializer, Serialize};
 use serde_json::Value;
@@ -71,15 +71,10 @@ fn merge_value<'a>(old: &'a RawValue, new: &'a RawValue, depth: usize) -> Result
 /// Spacing, escapes and the order of keys make no difference.
 fn is_same(old: &RawValue, new: &RawValue) -> bool {
     let parse = |raw: &RawValue| serde_json::from_str::<Value>(raw.get()).ok();
-    // Parsing rounds long numbers, so their digits must agree too.
-    let digits = |raw: &RawValue| {
-        let mut numbers: Vec<_> = raw.get().split(|c: char| !c.is_ascii_digit()).collect();
-        numbers.retain(|digits| digits.len() > 7);
-        numbers.sort_unstable();
-        numbers.join(" ")
-    };
+    // Parsing forgets how a number was written, which in a keyword is its value.
+    let written = |raw: &RawValue| json::exact_from_source(raw.get()).ok();
     old.get() == new.get()
-        || (parse(old).is_some_and(|old| Some(old) == parse(new)) && digits(old) == digits(new))
+        || (parse(old).is_some_and(|old| Some(old) == parse(new)) && written(old) == written(new))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use foldhash::HashSet;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use sakuin_dsl::Result;
@@ -28,6 +29,14 @@ pub(super) async fn expand(
     let searches: Vec<_> =
         groups.iter().map(|group| search_group(node, scope, request, options, group)).collect();
     response.inner_hits = stream::iter(searches).buffered(at_once).try_collect().await?;
+    // Inner hits have no `_shards` or `timed_out` of their own.
+    let failures = &mut response.shards.failures;
+    let mut reported: HashSet<_> = failures.iter().map(|it| (it.index.clone(), it.shard)).collect();
+    for (_, inner) in response.inner_hits.iter_mut().flatten() {
+        response.timed_out |= inner.timed_out;
+        let lost = inner.shards.failures.drain(..);
+        failures.extend(lost.filter(|it| reported.insert((it.index.clone(), it.shard))));
+    }
     Ok(())
 }
 

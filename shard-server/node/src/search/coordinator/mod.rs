@@ -2,6 +2,7 @@
 
 mod collapse;
 mod fetch;
+mod names;
 mod preference;
 mod prepare;
 mod profile;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+pub(super) use names::Names;
 pub use preference::Preference;
 pub(super) use prepare::{Prepared, Program, bind, resolve_lookups};
 pub(super) use query::Failures;
@@ -177,7 +179,8 @@ impl Node {
     ) -> Result<Vec<(String, Result<String>)>> {
         resolve_lookups(self, request).await?;
         let scope = selection.scope(self)?;
-        let bound = bind(self, &scope, request, super::now_millis(), &Patterns::default())?;
+        let (names, patterns) = (Names::new(self.state()), Patterns::default());
+        let bound = bind(self, &scope, request, super::now_millis(), &names, &patterns)?;
         let names = scope.targets.iter().map(|target| target.index.name().to_owned());
         Ok(names
             .zip(bound.into_iter().map(|bound| bound.map(|it| describe(&it.query.plan))))

@@ -13,9 +13,9 @@ use sakuin_plan::{Plan, SortSource};
 use serde::{Deserialize, Serialize};
 
 use super::query::{Failures, share_statistics};
-use super::{Scope, SearchOptions};
+use super::{Names, Scope, SearchOptions};
 use crate::documents::{Get, GetOptions};
-use crate::search::messages::{IndexSearch, Rules};
+use crate::search::messages::{IndexSearch, Rules, ShardError};
 use crate::search::now_millis;
 use crate::search::pod::is_bounded_in_time;
 use crate::search::select::{Order, Place};
@@ -43,7 +43,7 @@ pub(in crate::search) struct Prepared {
     pub(in crate::search) program: Program,
     pub(in crate::search) options: SearchOptions,
     /// Shards that failed before the query phase.
-    pub(in crate::search) failures: Failures,
+    pub(super) failures: Failures,
     pub(super) aggs: Option<Arc<Aggregations>>,
     pub(super) track_total: TrackTotal,
     pub(super) may_terminate: bool,
@@ -65,9 +65,28 @@ impl Prepared {
             Self::bind(node, scope, request, options, started)
         })?;
         if options.dfs && prepared.program.places.len() > 1 {
-            Box::pin(share_statistics(node, &mut prepared.scope, &mut prepared.program)).await;
+            Box::pin(prepared.share_statistics(node)).await?;
         }
         Ok(prepared)
+    }
+
+    /// A shard whose statistics are missing is left out of the search, and reported.
+    async fn share_statistics(&mut self, node: &Arc<Node>) -> Result<()> {
+        let lost = share_statistics(node, &mut self.scope, &mut self.program).await;
+        let is_refused = lost.iter().any(|(_, failure)| self.is_refusal(failure));
+        let is_fatal = !lost.is_empty() && self.options.forbid_partial_results;
+        self.leave_out(lost);
+        if is_refused || is_fatal {
+            return Err(self.summarize(self.failures.clone()).into_error("dfs"));
+        }
+        Ok(())
+    }
+
+    /// Goes on without shards that have failed before the query phase.
+    pub(in crate::search) fn leave_out(&mut self, lost: Failures) {
+        let places: foldhash::HashSet<_> = lost.iter().map(|(place, _)| *place).collect();
+        self.program.places.retain(|place| !places.contains(place));
+        self.failures.extend(lost);
     }
 
     /// A later page of a scroll: hits alone, and all of them or none.
@@ -97,13 +116,14 @@ impl Prepared {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
         let now = scope.narrowed_at.unwrap_or_else(now_millis);
         let (aggs, patterns) = (request.aggs.clone(), Patterns::default());
+        let names = Names::new(node.state());
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
-            scope.targets.iter().zip(bind(node, &scope, request, now, &patterns)?)
+            scope.targets.iter().zip(bind(node, &scope, request, now, &names, &patterns)?)
         {
             check_limits(index, request, options.scroll.is_some())?;
             let search = bound.and_then(|bound| {
-                index_search(target, bound, aggs.as_deref(), options, now, &patterns)
+                index_search(target, bound, aggs.as_deref(), options, now, &names, &patterns)
             });
             searches.push(search.map_err(|error| index.blame(error)));
         }
@@ -114,9 +134,15 @@ impl Prepared {
         };
         let mut failures = Vec::new();
         places.retain(|&place| {
-            let error = searches[scope.shard(place).target].as_ref().err();
-            failures.extend(error.map(|error| (place, error.clone().into())));
-            error.is_none()
+            let shard = scope.shard(place);
+            let failure = match &searches[shard.target] {
+                Err(error) => error.clone().into(),
+                // No copy of it could be pinned when the point in time was opened.
+                Ok(_) if scope.cursor.is_some() && shard.list.is_none() => ShardError::no_copy(),
+                Ok(_) => return true,
+            };
+            failures.push((place, failure));
+            false
         });
         let searches: Vec<_> =
             searches.into_iter().map(|search| search.ok().map(Arc::new)).collect();
@@ -195,6 +221,7 @@ pub(in crate::search) fn bind(
     scope: &Scope,
     request: &SearchRequest,
     now: i64,
+    names: &Names,
     patterns: &Patterns,
 ) -> Result<Vec<Result<BoundSearch>>> {
     let mut boosts = foldhash::HashMap::default();
@@ -212,6 +239,7 @@ pub(in crate::search) fn bind(
         let boost = boosts.get(&index.meta.uuid).copied().unwrap_or(1.0);
         Ok(search::Target {
             name: index.name(),
+            names: Some(names),
             schema: index.schema()?,
             filter: filter.as_ref(),
             boost,
@@ -227,13 +255,18 @@ fn index_search(
     aggs: Option<&Aggregations>,
     options: SearchOptions,
     now: i64,
+    names: &Names,
     patterns: &Patterns,
 ) -> Result<IndexSearch> {
     let schema = index.schema()?;
     let bind = |aggs: &Aggregations| {
         let filter = filter.as_ref().map(Query::parse).transpose()?;
         let (name, filter) = (index.name(), filter.as_ref());
-        aggs.bind(&search::Target { name, schema, filter, boost: 1.0, patterns }, &bound, now)
+        aggs.bind(
+            &search::Target { name, names: Some(names), schema, filter, boost: 1.0, patterns },
+            &bound,
+            now,
+        )
     };
     let aggs = aggs.map(bind).transpose()?;
     let BoundSearch { query, fetch } = bound;

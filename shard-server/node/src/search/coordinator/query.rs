@@ -207,11 +207,16 @@ impl Phase for SecondRound<'_> {
     }
 }
 
-/// Makes every shard score with the statistics of all. One that fails here fails the query too.
-pub(super) async fn share_statistics(node: &Arc<Node>, scope: &mut Scope, program: &mut Program) {
+/// Makes every shard score with the statistics of all. Returns those for which no copy gave any.
+pub(super) async fn share_statistics(
+    node: &Arc<Node>,
+    scope: &mut Scope,
+    program: &mut Program,
+) -> Failures {
     let mut round = StatisticsRound { program, statistics: Statistics::default() };
-    scatter(node, scope, &mut round, program.places.clone()).await;
+    let lost = scatter(node, scope, &mut round, program.places.clone()).await;
     Arc::make_mut(&mut program.rules).statistics = Some(round.statistics);
+    lost
 }
 
 struct StatisticsRound<'a> {

@@ -67,7 +67,7 @@ impl Prepared {
         }
     }
 
-    fn summarize(&self, failures: Failures) -> ShardsSummary {
+    pub(super) fn summarize(&self, failures: Failures) -> ShardsSummary {
         self.scope.summarize(self.program.places.len() + self.failures.len(), failures)
     }
 
@@ -75,7 +75,11 @@ impl Prepared {
     fn respond(&self, found: &mut Found) -> Result<SearchResponse> {
         let Summary { total, max_score, mut timed_out, terminated_early, aggs } =
             std::mem::take(&mut found.summary);
-        timed_out |= found.failures.iter().any(|(_, it)| it.error.status() == TIMED_OUT);
+        timed_out |= self
+            .failures
+            .iter()
+            .chain(&found.failures)
+            .any(|(_, it)| it.error.status() == TIMED_OUT);
         let is_refused = found.failures.iter().any(|(_, it)| self.is_refusal(it));
         let mut shards = self.summarize([&self.failures[..], &found.failures].concat());
         let is_forbidden = self.options.forbid_partial_results;
@@ -121,7 +125,7 @@ impl Prepared {
 
     /// Whether a pod refused the request itself: it is too large or too much, or its cursor has
     /// expired. Leaving that shard out would hide this behind a 200.
-    fn is_refusal(&self, failure: &ShardError) -> bool {
+    pub(super) fn is_refusal(&self, failure: &ShardError) -> bool {
         match failure.error.status() {
             404 => self.scope.cursor.is_some(),
             status => status < 500,

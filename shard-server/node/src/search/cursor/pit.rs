@@ -33,14 +33,14 @@ pub struct OpenPointInTime {
 }
 
 impl Node {
-    /// With `allow_partial`, shards that have no copy to pin are left out of it.
+    /// With `allow_partial`, shards that have no copy to pin are reported by each search of it.
     pub async fn open_point_in_time(
         self: &Arc<Self>,
         selection: &Selection,
         keep_alive: Duration,
         allow_partial: bool,
     ) -> Result<PointInTime> {
-        let (mut scope, lease, failures) = loop {
+        let (scope, lease, failures) = loop {
             let (switches, mut scope) = (self.switches(), selection.scope(self)?);
             let mut lease = Lease::new(self, KIND, keep_alive, None);
             let places = scope.places().collect();
@@ -54,7 +54,7 @@ impl Node {
         {
             return Err(shards.into_error("open_point_in_time"));
         }
-        scope.shards.retain(|shard| shard.list.is_some());
+
         let cursor = lease.cursor(&scope);
         let id = id::encode(KIND, &cursor)?;
         ask_all(self, &cursor.pods, TouchCall { id: cursor.id, change: Change::Label(id.clone()) })

@@ -96,8 +96,7 @@ impl Scroll {
         let program = Arc::new(for_later_pages(prepared.program.clone()));
         let mut lease = Lease::new(node, KIND, keep_alive, Some(Arc::clone(&program)));
         let unpinned = lease.pin(&mut prepared.scope, program.places.clone()).await?;
-        prepared.program.places.retain(|place| unpinned.iter().all(|(failed, _)| failed != place));
-        prepared.failures.extend(unpinned);
+        prepared.leave_out(unpinned);
         let cursor = lease.cursor(&prepared.scope);
 
         let response = prepared.run(node).await?;

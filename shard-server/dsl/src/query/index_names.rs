@@ -1,0 +1,51 @@
+//! Queries on `_index`, which match every name that an index can be addressed by.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use sakuin_plan::{Plan, TermMatcher};
+
+use super::Context;
+use super::context::constant;
+use crate::Result;
+use crate::json::{is_pattern, matches_pattern};
+
+/// What names mean in the cluster.
+pub trait IndexNames {
+    /// The aliases of an index, its data stream, and that stream's aliases.
+    fn others(&self, index: &str) -> &[OtherName];
+
+    /// The name that `name` stands for now, if it has date math.
+    fn expand<'a>(&self, name: &'a str) -> Result<Cow<'a, str>>;
+}
+
+pub struct OtherName {
+    pub name: Arc<str>,
+    /// Patterns pass over it, unless they start with a dot.
+    pub is_hidden: bool,
+}
+
+impl Context<'_> {
+    /// Whether `expression`, a name or a pattern, addresses the index.
+    pub(super) fn is_index(&self, expression: &str, ignore_case: bool) -> Result<bool> {
+        let expression = self.names.map_or(Ok(expression.into()), |it| it.expand(expression))?;
+        let lowered = ignore_case.then(|| expression.to_lowercase());
+        let matches = |name: &str| match &lowered {
+            Some(lowered) => matches_pattern(lowered, &name.to_lowercase()),
+            None => matches_pattern(&expression, name),
+        };
+        let sees_hidden = !is_pattern(&expression) || expression.starts_with('.');
+        Ok(expression == "_all" || self.index_names(sees_hidden).any(matches))
+    }
+
+    pub(super) fn index_matching(&self, matcher: &TermMatcher) -> Plan {
+        constant(self.index_names(false).any(|name| matcher.matches(name.as_bytes())))
+    }
+
+    /// Its own comes first, and the others are looked up only if they are reached.
+    fn index_names(&self, with_hidden: bool) -> impl Iterator<Item = &str> {
+        let others = self.names.into_iter().flat_map(|names| names.others(self.index));
+        let others = others.filter(move |other| with_hidden || !other.is_hidden);
+        std::iter::once::<&str>(self.index).chain(others.map(|other| &*other.name))
+    }
+}
