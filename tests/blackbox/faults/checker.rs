@@ -18,6 +18,9 @@ pub enum Request {
         old: u64,
         new: u64,
     },
+    /// Write the value if the document exists.
+    Update(u64),
+    Delete,
     Get,
 }
 
@@ -26,7 +29,13 @@ pub enum Outcome {
     Written {
         version: u64,
     },
+    Deleted {
+        version: u64,
+        existed: bool,
+    },
     Conflict,
+    /// An update found no document.
+    Missing,
     Found(Option<Document>),
     /// It may have taken effect, at any time after it was sent, or never.
     Unknown,
@@ -46,21 +55,37 @@ pub struct Operation {
     pub answered: u64,
 }
 
+/// A deleted document has no value, and keeps its version.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct State {
+    value: Option<u64>,
+    version: u64,
+}
+
 /// What a single copy with no faults would do.
-fn apply(state: Option<Document>, request: Request) -> (Option<Document>, Outcome) {
-    let value = match (request, state) {
-        (Request::Get, _) => return (state, Outcome::Found(state)),
-        (Request::Create(value), None) | (Request::Overwrite(value), _) => value,
-        (Request::Swap { old, new }, Some(current)) if current.value == old => new,
+fn apply(state: State, request: Request) -> (State, Outcome) {
+    let version = state.version + 1;
+    let value = match (request, state.value) {
+        (Request::Get, value) => {
+            let found = value.map(|value| Document { value, version: state.version });
+            return (state, Outcome::Found(found));
+        }
+        (Request::Delete, value) => {
+            let outcome = Outcome::Deleted { version, existed: value.is_some() };
+            return (State { value: None, version }, outcome);
+        }
+        (Request::Update(_), None) => return (state, Outcome::Missing),
+        (Request::Create(value), None)
+        | (Request::Overwrite(value) | Request::Update(value), _) => value,
+        (Request::Swap { old, new }, Some(current)) if current == old => new,
         _ => return (state, Outcome::Conflict),
     };
-    let version = state.map_or(1, |current| current.version + 1);
-    (Some(Document { value, version }), Outcome::Written { version })
+    (State { value: Some(value), version }, Outcome::Written { version })
 }
 
 pub fn is_linearizable(history: &[Operation]) -> bool {
     assert!(history.len() <= MAX_OPERATIONS);
-    let (mut seen, mut stack) = (HashSet::new(), vec![(0_u128, None)]);
+    let (mut seen, mut stack) = (HashSet::new(), vec![(0_u128, State::default())]);
     while let Some((done, state)) = stack.pop() {
         let pending = || history.iter().enumerate().filter(|(n, _)| done & 1 << n == 0);
         let known = pending().filter(|(_, operation)| operation.outcome != Outcome::Unknown);
@@ -82,8 +107,8 @@ pub fn is_linearizable(history: &[Operation]) -> bool {
 }
 
 mod tests {
-    use super::Outcome::{Conflict, Found, Unknown, Written};
-    use super::Request::{Create, Get, Overwrite, Swap};
+    use super::Outcome::{Conflict, Deleted, Found, Missing, Unknown, Written};
+    use super::Request::{Create, Delete, Get, Overwrite, Swap, Update};
     use super::*;
 
     fn judge(history: &[(u64, u64, Request, Outcome)]) -> bool {
@@ -104,8 +129,12 @@ mod tests {
 
     #[test]
     fn it_rejects_each_kind_of_bad_history() {
-        let second = Written { version: 2 };
-        let bad: [(&str, &[_]); 8] = [
+        let (second, deleted) =
+            (Written { version: 2 }, |version| Deleted { version, existed: true });
+        let bad: [(&str, &[_]); 11] = [
+            ("a lost delete", &[FIRST, (2, 3, Delete, deleted(2)), (4, 5, Get, found(10, 1))]),
+            ("a delete applied twice", &[FIRST, (2, 3, Delete, deleted(3))]),
+            ("an update that misses a document", &[FIRST, (2, 3, Update(11), Missing)]),
             ("a lost write", &[FIRST, (2, 3, Get, Found(None))]),
             ("a stale read", &[FIRST, (2, 3, Overwrite(11), second), (4, 5, Get, found(10, 1))]),
             (
@@ -155,10 +184,11 @@ mod tests {
 
     #[test]
     fn it_accepts_a_long_true_history_and_rejects_it_with_any_one_read_changed() {
-        let (mut rng, mut state) = (fastrand::Rng::with_seed(1), None::<Document>);
+        let (mut rng, mut state) = (fastrand::Rng::with_seed(1), State::default());
         let step = |n: u64| {
-            let old = state.filter(|_| rng.bool()).map_or(0, |document| document.value);
-            let request = [Create(n), Overwrite(n), Swap { old, new: n }, Get][rng.usize(..4)];
+            let old = state.value.filter(|_| rng.bool()).unwrap_or(0);
+            let request = [Create(n), Overwrite(n), Swap { old, new: n }, Update(n), Delete, Get]
+                [rng.usize(..6)];
             let outcome;
             (state, outcome) = apply(state, request);
             Operation {

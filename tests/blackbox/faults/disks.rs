@@ -8,12 +8,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::inject::{crash_with, files, flip_bit, flip_bits};
-use super::{Roles, copies, expect_on_every_copy, load, loaded};
+use super::{Roles, copies, expect_on_every_copy, load, loaded, sole_node};
 use crate::harness::{Cluster, wait_until};
-
-fn sole_node(cluster: &Cluster) -> usize {
-    cluster.node_named(copies(cluster.node(0), "data")[0]["node"].as_str().unwrap())
-}
 
 fn health(cluster: &Cluster) -> Value {
     cluster.node(0).get("/_cluster/health/data").json()["status"].clone()
@@ -215,4 +211,19 @@ fn a_nearly_full_volume_refuses_writes_keeps_searching_and_recovers() {
         total += 1;
     }
     expect_on_every_copy(client, "data", total);
+}
+
+#[test]
+#[ignore = "mounts a tmpfs, so it needs root or `unshare -rm`"]
+fn a_write_whose_refresh_meets_a_full_disk_is_not_refused() {
+    let cluster = Cluster::start(1);
+    let (client, mut volume) = (cluster.node(0), None);
+    crash_with(&cluster, 0, |path| volume = Some(SmallVolume::mount(path)));
+    client.create_index("data", 1, 0, json!({"noise": {"type": "object", "enabled": false}}));
+    // The volume has room for this in the log, and not in a segment too.
+    let mut rng = fastrand::Rng::with_seed(1);
+    let noise: String = (0..13 << 20).map(|_| rng.alphanumeric()).collect();
+    let reply = client.put("/data/_doc/1?refresh=true", json!({"noise": noise}));
+    reply.fails(503, "may have been applied");
+    assert_eq!(client.get("/data/_doc/1?_source=false").ok()["found"], true);
 }

@@ -3,8 +3,10 @@
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
 
 use crate::harness::{Cluster, wait_until};
 
@@ -40,6 +42,39 @@ pub fn crash_with(cluster: &Cluster, node: usize, damage: impl FnOnce(&Path)) {
     damage(&cluster.data_of(node));
     drop(no_restart);
     wait_until("the node to be restarted", || cluster.pid(node) != pid);
+}
+
+/// A node's volume as it was at one moment.
+pub struct Snapshot(TempDir);
+
+impl Snapshot {
+    pub fn of(cluster: &Cluster, node: usize) -> Self {
+        let (folder, _frozen) = (tempfile::tempdir().unwrap(), Frozen::new(cluster.pid(node)));
+        // A signal does not stop a system call that has begun, so a file can still vanish.
+        wait_until("a whole copy", || replace_folder(folder.path(), &cluster.data_of(node)));
+        Self(folder)
+    }
+
+    pub fn restore(&self, volume: &Path) {
+        assert!(replace_folder(volume, self.0.path()));
+    }
+}
+
+fn replace_folder(folder: &Path, source: &Path) -> bool {
+    fs::remove_dir_all(folder).unwrap();
+    Command::new("cp").arg("-R").args([source, folder]).status().unwrap().success()
+}
+
+/// The segments on a volume that a copy would open: those that its flushed list names.
+pub fn listed_segments(volume: &Path) -> Vec<PathBuf> {
+    let is_listed = |path: &PathBuf| {
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let nonce = u64::from_str_radix(name.split_once('-').unwrap().1, 16).unwrap();
+        let nonce = postcard::to_stdvec(&nonce).unwrap();
+        let list = fs::read(path.with_file_name("segments.list")).unwrap_or_default();
+        list.windows(nonce.len()).any(|bytes| bytes == nonce)
+    };
+    files(volume, ".seg").into_iter().filter(is_listed).collect()
 }
 
 /// The files under `directory` whose names end in `suffix`, in the order of their names.

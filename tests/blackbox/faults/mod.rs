@@ -4,6 +4,7 @@
 //! `SAKUIN_FAILOVERS=N` repeats the kill of a primary and prints each pause, and
 //! `SAKUIN_LOAD_SECONDS=N` lengthens the overload.
 
+mod blocks;
 mod checker;
 mod disks;
 mod failover;
@@ -12,6 +13,7 @@ mod overload;
 mod recovery;
 mod remote;
 mod reshard;
+mod rollback;
 mod storm;
 mod workload;
 
@@ -29,6 +31,11 @@ fn copies(client: &Client, index: &str) -> Vec<Value> {
     let path = format!("/_cat/shards/{index}?format=json&h={columns}");
     let rows = client.try_send("GET", &path, &[], b"").ok().filter(|reply| reply.status == 200);
     rows.and_then(|reply| reply.json().as_array().cloned()).unwrap_or_default()
+}
+
+/// The node of the only copy of `data`.
+fn sole_node(cluster: &Cluster) -> usize {
+    cluster.node_named(copies(cluster.node(0), "data")[0]["node"].as_str().unwrap())
 }
 
 /// The nodes of a one-shard index with one replica, once both copies serve.

@@ -1,14 +1,16 @@
 //! One fault after another under concurrent clients, whose history must be linearizable.
 
+use std::fs;
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use rustix::process::{Signal, kill_process};
+use serde_json::Value;
 
-use super::inject::{Frozen, crash_with, flip_bits, restart};
+use super::inject::{Frozen, Snapshot, crash_with, flip_bit, listed_segments, restart};
 use super::setting;
 use super::workload::Workload;
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, wait_for, wait_until};
 
 const CLIENTS: u64 = 5;
 const PAUSE: Duration = Duration::from_millis(10);
@@ -27,11 +29,13 @@ pub enum Fault {
     KillWithoutStore,
     Wipe,
     Corrupt,
+    /// Every node is killed, and one comes back with an older snapshot of its volume.
+    RollBack,
 }
 
-const FAULTS: [Fault; 8] = {
+const FAULTS: [Fault; 9] = {
     use Fault::*;
-    [Kill, Terminate, KillTwo, KillAll, Freeze, KillWithoutStore, Wipe, Corrupt]
+    [Kill, Terminate, KillTwo, KillAll, Freeze, KillWithoutStore, Wipe, Corrupt, RollBack]
 };
 
 pub fn inject(cluster: &Cluster, fault: Fault, node: usize) {
@@ -48,16 +52,53 @@ pub fn inject(cluster: &Cluster, fault: Fault, node: usize) {
         // Losing a disk is survivable only while another copy is in sync.
         Fault::Wipe => {
             cluster.node(node).wait_for_green("keys,events");
-            crash_with(cluster, node, |volume| std::fs::remove_dir_all(volume).unwrap());
+            crash_with(cluster, node, |volume| fs::remove_dir_all(volume).unwrap());
         }
-        Fault::Corrupt => {
-            cluster.node(node).wait_for_green("keys,events");
-            crash_with(cluster, node, |volume| _ = flip_bits(volume, ".seg"));
-        }
+        Fault::Corrupt => corrupt(cluster, node),
+        Fault::RollBack => roll_back(cluster, node),
     }
-    if matches!(fault, Fault::Wipe | Fault::Corrupt) {
+    if matches!(fault, Fault::Wipe | Fault::Corrupt | Fault::RollBack) {
         cluster.node(node).wait_for_green("keys,events");
     }
+}
+
+/// Damages every segment that the node would open, and waits until none of the damage is left.
+fn corrupt(cluster: &Cluster, node: usize) {
+    let (client, mut damaged) = (cluster.node(node), Vec::new());
+    client.wait_for_green("keys,events");
+    wait_until("a segment to be flushed", || {
+        client.post("/keys,events/_flush", Value::Null);
+        !listed_segments(&cluster.data_of(node)).is_empty()
+    });
+    crash_with(cluster, node, |volume| {
+        for path in listed_segments(volume) {
+            flip_bit(&path, |bytes| bytes.len() / 2);
+            damaged.push((fs::read(&path).unwrap(), path));
+        }
+    });
+    assert!(!damaged.is_empty(), "no listed file was damaged");
+    wait_until("the damaged files to be repaired or removed", || {
+        damaged.iter().all(|(bytes, path)| fs::read(path).ok().as_ref() != Some(bytes))
+    });
+}
+
+fn roll_back(cluster: &Cluster, node: usize) {
+    let (snapshot, client) = (Snapshot::of(cluster, node), cluster.node(node));
+    let events = || {
+        client.post("/events/_refresh", Value::Null);
+        client.get("/events/_count").json()["count"].as_u64()
+    };
+    let before = wait_for("a count", events);
+    wait_until("writes that the snapshot lacks", || events() > Some(before + 2));
+    client.wait_for_green("keys,events");
+    let others = [1, 2].map(|step| (node + step) % 3).map(|other| (other, cluster.pid(other)));
+    crash_with(cluster, node, |volume| {
+        others.iter().for_each(|&(_, pid)| kill_process(pid, Signal::KILL).unwrap());
+        snapshot.restore(volume);
+    });
+    wait_until("the nodes to be restarted", || {
+        others.iter().all(|&(other, pid)| cluster.pid(other) != pid)
+    });
 }
 
 fn kill_together(cluster: &Cluster, nodes: &[usize]) {

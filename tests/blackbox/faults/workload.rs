@@ -26,12 +26,14 @@ pub struct Workload {
     requests: AtomicU64,
     acknowledged: AtomicU64,
     histories: Mutex<BTreeMap<u64, Vec<Operation>>>,
-    /// Whether each event was acknowledged.
+    /// Whether each event was acknowledged. Those that were refused are left out.
     events: Mutex<HashMap<u64, bool>>,
 }
 
 /// A value, with the condition that holds only while the document has it.
-type Sighting = (u64, String);
+type Sighting = (u64, Value);
+/// A status and a body, or nothing if the request was never sent.
+type Reply = Option<(u16, Value)>;
 
 /// Lets the clients go even if the test fails.
 pub struct Stop<'a>(&'a AtomicBool);
@@ -45,6 +47,8 @@ impl Drop for Stop<'_> {
 impl Workload {
     pub fn create(node: &Client) -> Self {
         node.create_index("keys", 3, 1, json!({"value": {"type": "long"}}));
+        // The checker expects a deleted document's version to be remembered.
+        node.put("/keys/_settings", json!({"gc_deletes": "24h"})).ok();
         node.create_index("events", 2, 2, json!({"value": {"type": "long"}}));
         Self::default()
     }
@@ -65,68 +69,94 @@ impl Workload {
             let node = &pick_node(&mut rng);
             let value = self.requests.fetch_add(1, SeqCst);
             let key = value / (OPERATIONS_PER_KEY * HOT_KEYS) * HOT_KEYS + value % HOT_KEYS;
-            let (request, query) = match (rng.u8(..10), sightings.remove(&key)) {
+            let (request, condition) = match (rng.u8(..13), sightings.remove(&key)) {
                 (0, _) => {
-                    self.add_event(node, value);
+                    let reply = send(node, "POST", "/events/_doc", Some(json!({"value": value})));
+                    self.record_event(value, reply.map(|(status, _)| status));
                     continue;
                 }
-                (1, _) => (Request::Create(value), "op_type=create".into()),
-                (2 | 3, _) => (Request::Overwrite(value), String::new()),
-                (4..=7, Some((old, condition))) => (Request::Swap { old, new: value }, condition),
-                _ => (Request::Get, String::new()),
+                (1, _) => (Request::Create(value), json!({})),
+                (2 | 3, _) => (Request::Overwrite(value), json!({})),
+                (4, _) => (Request::Update(value), json!({})),
+                (5, _) => (Request::Delete, json!({})),
+                (6..=9, Some((old, condition))) => (Request::Swap { old, new: value }, condition),
+                _ => (Request::Get, json!({})),
             };
-            sightings.extend(self.perform(node, key, request, &query).map(|seen| (key, seen)));
+            let sighting = self.record(key, request, || match request {
+                Request::Get => send_alone(node, key, request, &condition),
+                _ if rng.u8(..3) == 0 => self.send_in_bulk(node, key, request, condition, value),
+                _ => send_alone(node, key, request, &condition),
+            });
+            sightings.extend(sighting.map(|seen| (key, seen)));
             std::thread::sleep(pause.mul_f32(rng.f32()));
         }
     }
 
-    fn perform(&self, node: &Client, key: u64, request: Request, query: &str) -> Option<Sighting> {
-        let (path, sent) = (format!("/keys/_doc/{key}?{query}"), self.clock.fetch_add(1, SeqCst));
-        let written = match request {
-            Request::Create(value)
-            | Request::Overwrite(value)
-            | Request::Swap { new: value, .. } => Some(value),
-            Request::Get => None,
-        };
-        let reply = match written {
-            Some(value) => {
-                node.try_send("PUT", &path, &JSON, json!({"value": value}).to_string().as_bytes())
-            }
-            None => node.try_send("GET", &path, &[], b""),
-        };
-        let answered = self.clock.fetch_add(1, SeqCst);
-        let (status, body) = match reply {
-            Ok(reply) => (reply.status, reply.json()),
-            Err(error) if was_never_sent(&error) => return None,
-            Err(_) => (503, Value::Null),
-        };
-        let outcome = outcome_of(status, &body);
+    /// A request that was refused is left out of the history, where any effect of it then shows.
+    fn record(&self, key: u64, request: Request, send: impl FnOnce() -> Reply) -> Option<Sighting> {
+        let sent = self.clock.fetch_add(1, SeqCst);
+        let (status, body) = send().filter(|(status, _)| *status != 429)?;
+        let (answered, outcome) = (self.clock.fetch_add(1, SeqCst), outcome_of(status, &body));
         self.acknowledged.fetch_add(matches!(outcome, Outcome::Written { .. }).into(), SeqCst);
         let operation = Operation { request, outcome, sent, answered };
         self.histories.lock().unwrap().entry(key).or_default().push(operation);
-        let condition = format!(
-            "if_seq_no={}&if_primary_term={}",
-            body["_seq_no"].as_u64()?,
-            body["_primary_term"]
-        );
-        Some((written.or(body["_source"]["value"].as_u64())?, condition))
+        let condition = json!({"if_seq_no": body["_seq_no"].as_u64()?, "if_primary_term": body["_primary_term"]});
+        Some((value_of(request).or(body["_source"]["value"].as_u64())?, condition))
     }
 
-    fn add_event(&self, node: &Client, value: u64) {
-        let reply = node.try_send(
-            "POST",
-            "/events/_doc",
-            &JSON,
-            json!({"value": value}).to_string().as_bytes(),
-        );
-        self.events.lock().unwrap().insert(value, reply.is_ok_and(|reply| reply.status == 201));
+    /// Sends an event and the request in one bulk, and gives the request's item.
+    fn send_in_bulk(
+        &self,
+        node: &Client,
+        key: u64,
+        request: Request,
+        mut action: Value,
+        event: u64,
+    ) -> Reply {
+        (action["_index"], action["_id"]) = ("keys".into(), key.to_string().into());
+        let verb = match request {
+            Request::Create(_) => "create",
+            Request::Update(_) => "update",
+            Request::Delete => "delete",
+            _ => "index",
+        };
+        let lines = [
+            json!({"index": {"_index": "events"}}),
+            json!({"value": event}),
+            json!({verb: action}),
+        ];
+        let body: String =
+            lines.into_iter().chain(body_of(request)).map(|it| format!("{it}\n")).collect();
+        let reply = read(node.try_send("POST", "/_bulk", &JSON, body.as_bytes()));
+        let item = |place: usize, verb: &str| match reply.clone()? {
+            (200, mut body) => {
+                let item = body["items"][place][verb].take();
+                Some((item["status"].as_u64().unwrap() as u16, item))
+            }
+            whole => Some(whole),
+        };
+        self.record_event(event, item(0, "index").map(|(status, _)| status));
+        item(1, verb)
+    }
+
+    fn record_event(&self, value: u64, status: Option<u16>) {
+        match status {
+            None | Some(429) => {}
+            Some(status @ (201 | 503)) => {
+                _ = self.events.lock().unwrap().insert(value, status == 201)
+            }
+            Some(status) => panic!("an answer that no fault explains: {status}"),
+        }
     }
 
     /// Judges the whole run, once the clients have stopped.
     pub fn verify(&self, nodes: &[Client]) {
         nodes.iter().for_each(|node| node.wait_for_green("keys,events"));
         let keys: Vec<_> = self.histories.lock().unwrap().keys().copied().collect();
-        let last_read = |&key: &u64| Some((key, self.perform(&nodes[0], key, Request::Get, "")?.0));
+        let last_read = |&key: &u64| {
+            let get = || send_alone(&nodes[0], key, Request::Get, &Value::Null);
+            Some((key, self.record(key, Request::Get, get)?.0))
+        };
         let latest: BTreeMap<_, _> = keys.iter().filter_map(last_read).collect();
         let histories = self.histories.lock().unwrap();
         for (key, history) in histories.iter() {
@@ -155,25 +185,70 @@ impl Workload {
     fn verify_events(&self, node: &Client) {
         let mut unseen = self.events.lock().unwrap().clone();
         for (_, value) in search_all(node, "events") {
-            assert!(unseen.remove(&value).is_some(), "event {value} is there twice");
+            assert!(
+                unseen.remove(&value).is_some(),
+                "event {value} is there twice, or was refused"
+            );
         }
         unseen.retain(|_, was_acknowledged| *was_acknowledged);
         assert!(unseen.is_empty(), "acknowledged events are lost: {unseen:?}");
     }
 }
 
-fn was_never_sent(error: &ureq::Error) -> bool {
-    matches!(error, ureq::Error::Io(io) if io.kind() == std::io::ErrorKind::ConnectionRefused)
+fn value_of(request: Request) -> Option<u64> {
+    match request {
+        Request::Create(value)
+        | Request::Overwrite(value)
+        | Request::Update(value)
+        | Request::Swap { new: value, .. } => Some(value),
+        Request::Delete | Request::Get => None,
+    }
+}
+
+fn body_of(request: Request) -> Option<Value> {
+    let document = json!({"value": value_of(request)?});
+    Some(if matches!(request, Request::Update(_)) { json!({"doc": document}) } else { document })
+}
+
+fn send_alone(node: &Client, key: u64, request: Request, condition: &Value) -> Reply {
+    let (method, endpoint) = match request {
+        Request::Create(_) => ("PUT", "_create"),
+        Request::Overwrite(_) | Request::Swap { .. } => ("PUT", "_doc"),
+        Request::Update(_) => ("POST", "_update"),
+        Request::Delete => ("DELETE", "_doc"),
+        Request::Get => ("GET", "_doc"),
+    };
+    let pairs = condition.as_object().into_iter().flatten();
+    let query: Vec<_> = pairs.map(|(name, value)| format!("{name}={value}")).collect();
+    send(node, method, &format!("/keys/{endpoint}/{key}?{}", query.join("&")), body_of(request))
+}
+
+fn send(node: &Client, method: &str, path: &str, body: Option<Value>) -> Reply {
+    let body = body.map(|it| it.to_string()).unwrap_or_default();
+    read(node.try_send(method, path, &JSON, body.as_bytes()))
+}
+
+/// A broken connection says as little as a 503.
+fn read(reply: Result<Response, ureq::Error>) -> Reply {
+    match reply {
+        Ok(reply) => Some((reply.status, reply.json())),
+        Err(ureq::Error::Io(io)) if io.kind() == std::io::ErrorKind::ConnectionRefused => None,
+        Err(_) => Some((503, Value::Null)),
+    }
 }
 
 fn outcome_of(status: u16, body: &Value) -> Outcome {
-    let version = body["_version"].as_u64();
+    let (version, result) = (body["_version"].as_u64(), body["result"].as_str());
     match (status, version, body["_source"]["value"].as_u64()) {
+        (200 | 404, Some(version), None) if matches!(result, Some("deleted" | "not_found")) => {
+            Outcome::Deleted { version, existed: status == 200 }
+        }
         (200, Some(version), Some(value)) => Outcome::Found(Some(Document { value, version })),
         (200 | 201, Some(version), None) => Outcome::Written { version },
         (404, ..) if body["found"] == false => Outcome::Found(None),
+        (404, ..) if body["error"]["type"] == "document_missing_exception" => Outcome::Missing,
         (409, ..) => Outcome::Conflict,
-        (429 | 503, ..) => Outcome::Unknown,
+        (503, ..) => Outcome::Unknown,
         _ => panic!("an answer that no fault explains: {status} {body}"),
     }
 }

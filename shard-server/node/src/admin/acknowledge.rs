@@ -1,7 +1,7 @@
 //! A change is acknowledged once every live node sees it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey};
@@ -141,6 +141,21 @@ impl Node {
             seen = join_all(asked) => seen.into_iter().all(|seen| seen),
             () = self.overtaken(&changes) => true,
         }
+    }
+
+    /// The same for changes that may stop writes, which must also have ended on every primary.
+    pub(super) async fn acknowledge_block(
+        self: &Arc<Self>,
+        changes: Vec<Change>,
+        timeout: Duration,
+    ) -> bool {
+        let redefined = changes.iter().filter_map(|change| match change {
+            Change::Defined { index, .. } => Some(index.clone()),
+            _ => None,
+        });
+        let (indices, start): (Vec<_>, _) = (redefined.collect(), Instant::now());
+        self.acknowledge(changes, timeout).await
+            && self.await_writes_stopped(&indices, timeout.saturating_sub(start.elapsed())).await
     }
 
     /// Whether every live node saw the index start, and so sends it the writes of its stream.

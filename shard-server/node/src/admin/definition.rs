@@ -64,6 +64,7 @@ impl Node {
         if !update.keys().all(|key| key.starts_with("index.blocks.")) {
             indices.iter().try_for_each(|index| index.permit(Access::WriteMetadata))?;
         }
+        let may_block = update.keys().any(|key| key.starts_with("index.blocks."));
         let replicas = take_replicas(&mut update)?.filter(|_| !preserve_existing);
         let shards = update.shift_remove(SHARDS).filter(|_| !preserve_existing);
         let shards = shards.map(|count| json::integer::<u32>(SHARDS, &count)).transpose()?;
@@ -93,7 +94,10 @@ impl Node {
             changes
                 .push(Change::Shards { index: index.meta.uuid.clone(), shards: *shards as usize });
         }
-        Ok(self.acknowledge(changes, timeout).await)
+        match may_block {
+            true => Ok(self.acknowledge_block(changes, timeout).await),
+            false => Ok(self.acknowledge(changes, timeout).await),
+        }
     }
 
     pub async fn set_closed(
@@ -110,7 +114,10 @@ impl Node {
             Ok(())
         });
         let changes = self.redefine(indices, edit).await?;
-        Ok(self.acknowledge(changes, timeout).await)
+        match closed {
+            true => Ok(self.acknowledge_block(changes, timeout).await),
+            false => Ok(self.acknowledge(changes, timeout).await),
+        }
     }
 
     /// Fails before anything is written if a manifest declares other numbers.

@@ -30,6 +30,17 @@ pub(super) trait PrimaryWork: Serialize + DeserializeOwned + Send + Sync + 'stat
 
     fn address(&self) -> &Address;
 
+    /// Refuses the work on the coordinator. Never asked once an attempt may have taken effect, since
+    /// only the primary can tell what came of that.
+    fn permit(&self, _: &Index) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a 4xx would tell the client that a change was not made.
+    fn is_write(&self) -> bool {
+        false
+    }
+
     fn run(
         self: Arc<Self>,
         node: &Arc<Node>,
@@ -81,12 +92,14 @@ impl Address {
         index.cloned().ok_or_else(behind)
     }
 
-    fn primary<'a>(&self, state: &'a State) -> Result<(&'a PodName, Term), Failure> {
+    fn primary<'a>(
+        &self,
+        state: &'a State,
+        permit: impl FnOnce(&Index) -> Result<()>,
+    ) -> Result<(&'a PodName, Term), Failure> {
         let index = state.index_by_uuid(&self.shard.index);
         let index = index.ok_or_else(|| Error::index_not_found(&self.index_name))?;
-        if index.is_closed() {
-            index.permit(crate::Access::Read)?;
-        }
+        permit(index)?;
         if index.meta.table.routing.epoch > self.routing_epoch {
             return Err(Failure::Replaced);
         }
@@ -98,8 +111,10 @@ impl Address {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Failure {
-    /// Another attempt may succeed. This one may have taken effect.
+    /// Another attempt may succeed. This one had no effect.
     Passing(Error),
+    /// Another attempt may succeed. This one may have taken effect.
+    InDoubt(Error),
     Final(Error),
     /// The index has new shards. An earlier attempt may have taken effect on the old one.
     Replaced,
@@ -113,7 +128,11 @@ impl From<Error> for Failure {
 
 impl From<HostError> for Failure {
     fn from(error: HostError) -> Self {
-        if error.is_retryable() { Self::Passing(error.into()) } else { Self::Final(error.into()) }
+        match error {
+            _ if !error.is_retryable() => Self::Final(error.into()),
+            HostError::AfterLogging(_) => Self::InDoubt(error.into()),
+            _ => Self::Passing(error.into()),
+        }
     }
 }
 
@@ -155,28 +174,30 @@ pub(super) async fn deliver<W: PrimaryWork>(
     let deadline = Instant::now() + patience.retry;
     let mut pending: Vec<usize> = (0..work.len()).collect();
     let mut settled = Vec::with_capacity(work.len());
+    let mut in_doubt = vec![false; work.len()];
     let mut pause = FIRST_PAUSE;
     loop {
         let mut changes = node.watch_state();
         changes.mark_unchanged();
-        let outcomes =
-            attempt(node, work, std::mem::take(&mut pending), patience.reply, deadline).await;
+        let due = std::mem::take(&mut pending);
+        let outcomes = attempt(node, work, due, &in_doubt, patience.reply, deadline).await;
         let in_time = Instant::now() < deadline;
         for (at, outcome) in outcomes {
+            in_doubt[at] |= work[at].is_write() && matches!(outcome, Err(Failure::InDoubt(_)));
             match outcome {
                 Ok(output) => settled.push((at, Some(Ok(output)))),
                 Err(Failure::Replaced) => settled.push((at, None)),
-                Err(Failure::Passing(_)) if in_time => pending.push(at),
-                // A client resends what gets a 429, and an earlier attempt may have been applied.
-                Err(Failure::Final(error)) if error.status() == 429 && pause > FIRST_PAUSE => {
-                    if in_time {
+                Err(Failure::Passing(_) | Failure::InDoubt(_)) if in_time => pending.push(at),
+                Err(Failure::Final(error)) if in_doubt[at] && denies_the_write(&error) => {
+                    if in_time && error.status() == 429 {
                         pending.push(at);
                     } else {
-                        let error = work[at].address().unavailable("timed out").caused_by(error);
+                        let unknown = "the write may have been applied before it was refused";
+                        let error = work[at].address().unavailable(unknown).caused_by(error);
                         settled.push((at, Some(Err(error))));
                     }
                 }
-                Err(Failure::Passing(error)) => {
+                Err(Failure::Passing(error) | Failure::InDoubt(error)) => {
                     let waited = sakuin_dsl::json::duration_text(patience.retry);
                     let reason = format!("{}. Timeout: [{waited}]", error.reason());
                     settled.push((at, Some(Err(error.with_reason(reason)))));
@@ -193,12 +214,18 @@ pub(super) async fn deliver<W: PrimaryWork>(
     }
 }
 
+/// A 4xx says that a write was not applied. That holds anyway once its index is deleted.
+fn denies_the_write(error: &Error) -> bool {
+    error.status() < 500 && error.status() != 404
+}
+
 type Attempted<W> = Vec<(usize, Result<<W as PrimaryWork>::Output, Failure>)>;
 
 async fn attempt<W: PrimaryWork>(
     node: &Arc<Node>,
     work: &[Arc<W>],
     pending: Vec<usize>,
+    in_doubt: &[bool],
     patience: Duration,
     deadline: Instant,
 ) -> Attempted<W> {
@@ -206,7 +233,8 @@ async fn attempt<W: PrimaryWork>(
     let mut by_pod = BTreeMap::<&PodName, Vec<(usize, Term)>>::new();
     let mut outcomes = Vec::with_capacity(pending.len());
     for at in pending {
-        match work[at].address().primary(&state) {
+        let permit = |index: &Index| if in_doubt[at] { Ok(()) } else { work[at].permit(index) };
+        match work[at].address().primary(&state, permit) {
             Ok((pod, term)) => by_pod.entry(pod).or_default().push((at, term)),
             Err(failure) => outcomes.push((at, Err(failure))),
         }
@@ -235,25 +263,26 @@ async fn call<W: PrimaryWork>(
         let _ = node.watch_state().wait_for(deposed).await;
         let _ = timeout(DEPOSED_GRACE, node.host().lost(pod)).await;
     };
-    let (why, lasting) = tokio::select! {
+    let (why, failure): (_, fn(Error) -> Failure) = tokio::select! {
         biased;
         reply = node.call(pod, message, patience) => match reply {
             Ok(replies) if replies.len() == share.len() => {
                 return share.iter().map(|(at, _)| *at).zip(replies).collect();
             }
-            Ok(_) => ("its reply is incomplete".to_owned(), true),
-            Err(error) => {
-                let lasting = matches!(error, CallError::TooLarge(_) | CallError::Handler(_));
-                (error.to_string(), lasting)
+            Ok(_) => ("its reply is incomplete".to_owned(), Failure::Final),
+            Err(error @ (CallError::TooLarge(_) | CallError::Handler(_))) => {
+                (error.to_string(), Failure::Final)
             }
+            Err(error) if error.never_sent() => (error.to_string(), Failure::Passing),
+            Err(error) => (error.to_string(), Failure::InDoubt),
         },
         // A sole copy gets no successor.
-        () = sleep_until(deadline).then(|()| node.host().lost(pod)) => ("it is silent".to_owned(), false),
-        () = is_past_hope => ("it is no longer the primary".to_owned(), false),
+        () = sleep_until(deadline).then(|()| node.host().lost(pod)) => ("it is silent".to_owned(), Failure::InDoubt),
+        () = is_past_hope => ("it is no longer the primary".to_owned(), Failure::InDoubt),
     };
     let fail = |&(at, _): &(usize, Term)| {
         let error = work[at].address().unavailable(format_args!("no answer from [{pod}]: {why}"));
-        (at, Err(if lasting { Failure::Final(error) } else { Failure::Passing(error) }))
+        (at, Err(failure(error)))
     };
     share.iter().map(fail).collect()
 }

@@ -153,6 +153,10 @@ impl PrimaryWork for ShardGets {
         &self.address
     }
 
+    fn permit(&self, index: &Index) -> Result<()> {
+        index.permit(Access::Read)
+    }
+
     async fn run(
         self: Arc<Self>,
         node: &Arc<Node>,

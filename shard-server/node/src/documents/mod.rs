@@ -1,5 +1,6 @@
 //! Writing and reading single documents, from the coordinator to the primary's writer.
 
+mod barrier;
 mod dispatch;
 mod get;
 mod identity;
@@ -48,6 +49,7 @@ impl Default for Documents {
 pub(crate) fn register(calls: &mut Calls) {
     calls.add::<ToPrimaries<primary::ShardBatch>>();
     calls.add::<ToPrimaries<get::ShardGets>>();
+    calls.add::<ToPrimaries<barrier::Barrier>>();
 }
 
 pub(crate) fn now_ms() -> u64 {

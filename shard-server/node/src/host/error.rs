@@ -4,7 +4,6 @@ use sakuin_dsl::Error;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum HostError {
-    /// A write that gets this may have been logged, and may yet be committed by the next primary.
     #[error("the primary shard is not active on this node")]
     NotPrimary,
     #[error("the shard has paused while it is being replaced")]
@@ -24,12 +23,23 @@ pub(crate) enum HostError {
     Pool(#[from] Error),
     #[error("the shard's copy has failed: {0}")]
     Engine(sakuin_engine::Error),
+    /// The write is in the log, so it has been applied or may yet be. Any other error of a write
+    /// means that this attempt logged nothing.
+    #[error("the write may have been applied: {0}")]
+    AfterLogging(Box<HostError>),
 }
 
 impl HostError {
     /// Whether the same request may succeed in a moment, here or on another pod.
     pub(crate) fn is_retryable(&self) -> bool {
-        !matches!(self, Self::DiskFull | Self::Pool(_))
+        match self {
+            Self::AfterLogging(cause) => cause.is_retryable(),
+            _ => !matches!(self, Self::DiskFull | Self::Pool(_)),
+        }
+    }
+
+    pub(super) fn after_logging(self) -> Self {
+        Self::AfterLogging(Box::new(self))
     }
 }
 

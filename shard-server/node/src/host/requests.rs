@@ -33,6 +33,25 @@ pub enum Refresh {
 /// Logs and replicates a batch, and says where it is in the log.
 pub(crate) type Propose<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
 
+/// Waits until an entry is committed and, as `refresh` asks, searchable.
+async fn await_visibility(
+    primary: &Arc<Primary>,
+    index: LogIndex,
+    refresh: Refresh,
+) -> Result<(), HostError> {
+    primary.committed(index).await?;
+    match refresh {
+        Refresh::No => Ok(()),
+        Refresh::Now => primary.refresh_through(index).await,
+        Refresh::WaitFor => {
+            match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
+                Ok(shown) => shown,
+                Err(_) => primary.refresh_through(index).await,
+            }
+        }
+    }
+}
+
 impl Host {
     /// Runs `work` on the write pool. It may propose an entry in each turn with the writer,
     /// and must then apply it. Returns once they are on the disk of every in-sync copy.
@@ -48,18 +67,23 @@ impl Host {
         let writing = primary.clone();
         let (logged, output) = self.pools.write.try_run(move || writing.run(work)).await??;
         let Some(index) = logged else { return Ok(output) };
-        primary.committed(index).await?;
-        match refresh {
-            Refresh::No => {}
-            Refresh::Now => primary.refresh_through(index).await?,
-            Refresh::WaitFor => {
-                match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
-                    Ok(shown) => shown?,
-                    Err(_) => primary.refresh_through(index).await?,
-                }
-            }
-        }
+        await_visibility(&primary, index, refresh).await.map_err(HostError::after_logging)?;
         Ok(output)
+    }
+
+    /// Returns once every write that has had its turn with the writer is committed. It needs no
+    /// room on the disk beyond the reserve, and is not refused under load.
+    pub(crate) async fn commit_all(&self, shard: &ShardKey) -> Result<(), HostError> {
+        let primary = self.primary(shard).await?;
+        primary.check_not_paused()?;
+        let logging = primary.clone();
+        let log_empty_entry = |writer: &Writer, propose: Propose| {
+            let turn = writer.begin()?;
+            turn.apply(propose(Bytes::new())?, 0, &Bytes::new())?.finish();
+            Ok(())
+        };
+        let (logged, ()) = self.pools.write.run(move || logging.run(log_empty_entry)).await??;
+        primary.committed(logged.unwrap_or_default()).await
     }
 
     /// Reads the primary's latest state. `work` also says which log entry its answer rests on,

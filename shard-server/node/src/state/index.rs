@@ -125,12 +125,21 @@ impl Index {
 
     /// Fails if the index is blocked for `access`, or is closed and `access` needs its documents.
     pub fn permit(&self, access: Access) -> Result<()> {
-        if self.is_closed() && matches!(access, Access::Read | Access::Write) {
-            return Err(self.closed_error());
-        }
-        if self.is_restoring && access == Access::Write {
+        if self.is_restoring && access == Access::Write && !self.is_closed() {
             let reason = format!("index [{}] is being restored from a snapshot", self.name());
             return Err(self.blame(Error::unavailable_shards(reason)));
+        }
+        self.check_definition(access)
+    }
+
+    /// Fails if the index is closed, or has a block on writes.
+    pub(crate) fn check_takes_writes(&self) -> Result<()> {
+        self.check_definition(Access::Write)
+    }
+
+    fn check_definition(&self, access: Access) -> Result<()> {
+        if self.is_closed() && matches!(access, Access::Read | Access::Write) {
+            return Err(self.closed_error());
         }
         match self.derived.blocks.iter().find(|block| block.stops.contains(&access)) {
             Some(block) => {

@@ -115,7 +115,8 @@ impl Style {
 
     fn filtered(&self, mut reply: Reply) -> Result<Reply> {
         if let Some(filter) = self.filter.as_ref().filter(|_| reply.is_json) {
-            reply.body = filter.apply(&reply.body)?.into();
+            // Never a 4xx, which would deny what the request has done.
+            reply.body = filter.apply(&reply.body).map_err(|error| error.with_status(500))?.into();
         }
         Ok(reply)
     }

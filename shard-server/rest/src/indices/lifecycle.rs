@@ -120,10 +120,10 @@ fn add_block(node: Arc<Node>, request: &Request) -> Result<Action> {
     let indices = node.state().resolve_indices(&spelt_out(&node, request)?, &options)?;
     let timeout = request.timeout()?;
     act(async move {
-        let each: Value =
-            indices.iter().map(|it| json!({"name": it.name(), "blocked": true})).collect();
         let setting = Map::from_iter([(format!("index.blocks.{block}"), true.into())]);
-        let seen = node.put_settings(indices, &setting, false, timeout).await?;
+        let seen = node.put_settings(indices.clone(), &setting, false, timeout).await?;
+        let each: Value =
+            indices.iter().map(|it| json!({"name": it.name(), "blocked": seen})).collect();
         Ok(Reply::json(
             &json!({"acknowledged": seen, "shards_acknowledged": seen, "indices": each}),
         ))

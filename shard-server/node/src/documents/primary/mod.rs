@@ -17,6 +17,7 @@ use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::shard::{Receipt, Ticket, Writer};
 use sakuin_limits::memory::{Reservation, Stage};
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use self::decide::Decider;
 use self::entry::LogEntry;
@@ -27,7 +28,7 @@ use super::dispatch::{Address, Failure, PrimaryWork};
 use super::operation::{Action, Condition, Copies, Written};
 use super::write::ActiveCopies;
 use crate::host::{HostError, Propose, Refresh};
-use crate::{Index, Node};
+use crate::{Index, Node, State};
 
 /// A round is lost only when another shard maps the same field differently at the same moment.
 const MAX_MAPPING_ROUNDS: usize = 16;
@@ -66,6 +67,15 @@ struct Context {
     /// Why the mapping could not be extended, once that has been tried.
     mapping_failure: Option<Error>,
     now_ms: u64,
+    /// The node's latest state, which may be newer than `index`.
+    states: watch::Receiver<Arc<State>>,
+}
+
+impl Context {
+    fn check_takes_writes(&self) -> Result<()> {
+        let state = self.states.borrow();
+        state.index_by_uuid(&self.index.meta.uuid).unwrap_or(&self.index).check_takes_writes()
+    }
 }
 
 #[derive(Debug)]
@@ -85,6 +95,14 @@ impl PrimaryWork for ShardBatch {
         &self.address
     }
 
+    fn permit(&self, index: &Index) -> Result<()> {
+        if self.operations.is_empty() { Ok(()) } else { index.check_takes_writes() }
+    }
+
+    fn is_write(&self) -> bool {
+        true
+    }
+
     async fn run(
         self: Arc<Self>,
         node: &Arc<Node>,
@@ -101,6 +119,7 @@ impl PrimaryWork for ShardBatch {
                 schema: index.schema()?.clone(),
                 mapping_failure: mapping_failure.take(),
                 now_ms: super::now_ms(),
+                states: node.watch_state(),
             };
             let batch = self.clone();
             let work =
@@ -177,6 +196,15 @@ impl ShardBatch {
         };
         if let Some(results) = known {
             turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
+            return Ok(Step::Logged(results));
+        }
+        // Checked in the turn, so that no write follows a block's barrier in the log. The refusal is
+        // logged, so that a late repeat of the batch cannot be applied once the block is lifted.
+        if let Err(refusal) = context.check_takes_writes() {
+            let results = vec![Err(refusal); self.operations.len()];
+            let payload = entry::encode(context, &turn, self.ticket, &results, &[])?;
+            let position = propose(payload.clone())?;
+            LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
             return Ok(Step::Logged(results));
         }
         let mut decider = Decider::new(context, self.address.shard.shard, &turn, &mut indexer);

@@ -14,17 +14,23 @@ use crate::documents::{Effect, Update};
 
 fn context(version: u64, mappings: Value) -> Context {
     let mappings = mappings.as_object().unwrap().clone();
+    context_of(Definition { version, mappings, ..Definition::default() })
+}
+
+fn context_of(definition: Definition) -> Context {
     let mut cluster = ClusterState::default();
     cluster.insert(Arc::new(IndexMeta {
         name: "books".into(),
         uuid: "uuid".into(),
         created_at: 0,
         replicas: 0,
-        definition: Arc::new(Definition { version, mappings, ..Definition::default() }),
+        definition: Arc::new(definition),
         table: ShardTable::new(Routing::new(1), 1),
     }));
-    let index = State::default().advance(Arc::new(cluster)).index("books").unwrap().clone();
-    Context { schema: index.schema().unwrap().clone(), index, mapping_failure: None, now_ms: 1 }
+    let state = Arc::new(State::default().advance(Arc::new(cluster)));
+    let (index, states) = (state.index("books").unwrap().clone(), watch::channel(state).1);
+    let schema = index.schema().unwrap().clone();
+    Context { schema, index, mapping_failure: None, now_ms: 1, states }
 }
 
 fn unmapped() -> Context {
@@ -191,4 +197,22 @@ fn new_fields_are_asked_for_once_and_before_anything_is_logged() {
     context.mapping_failure = Some(Error::unavailable_shards("the Store is down"));
     let succeeded: Vec<_> = primary.write(&context, &sent).iter().map(Result::is_ok).collect();
     assert_eq!(succeeded, [false, true, false]);
+}
+
+#[test]
+fn a_closed_index_answers_for_an_earlier_batch_and_refuses_a_later_one_for_good() {
+    let (mut primary, open) = (Primary::new(), unmapped());
+    let closed = context_of(Definition { version: 2, closed: true, ..Definition::default() });
+    // The batch was parsed before the node heard of the change.
+    let closing = Context { states: closed.states, ..unmapped() };
+    let (earlier, later) = (batch(1, vec![create("a", "{}")]), batch(2, vec![create("b", "{}")]));
+    let applied = primary.write(&open, &earlier);
+    primary.fail_over();
+    assert_eq!(primary.write(&closing, &earlier), applied);
+
+    let refused = primary.write(&closing, &later);
+    assert_eq!(refused[0].as_ref().unwrap_err().status(), 400);
+    primary.fail_over();
+    assert_eq!(primary.write(&open, &later), refused);
+    assert!(primary.get("a").is_some() && primary.get("b").is_none());
 }

@@ -190,7 +190,10 @@ impl Primary {
             _ if logged.is_some() => self.schedule.note_write(self.account()),
             _ => {}
         }
-        Ok((logged, output?))
+        match output {
+            Err(error) if logged.is_some() => Err(error.after_logging()),
+            output => Ok((logged, output?)),
+        }
     }
 
     fn append(&self, payload: Bytes) -> Result<LogIndex, HostError> {
