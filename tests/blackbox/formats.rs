@@ -1,7 +1,8 @@
 //! What was stored in each format still opens, and a newer format is refused and left alone.
 //!
 //! If a fixture no longer opens, give the new format a new version, and go on reading the old one.
-//! `UPDATE_FIXTURES=1 cargo test --test blackbox formats` writes `tests/fixtures/format-1` again.
+//! With release 0.1 as `SAKUIN_BIN`, `UPDATE_FIXTURES=1 cargo test --test blackbox formats` writes
+//! `tests/fixtures/format-1` again.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -207,7 +208,7 @@ fn a_newer_copy_is_left_as_it_is_while_another_serves() {
             let is_it = |(path, _): &(PathBuf, _)| path.extension().is_some_and(|it| it == *kind);
             let (path, mut bytes) = files_under(folder).into_iter().rfind(is_it).unwrap();
             let end = if *kind == "log" { LOG_HEADER_BYTES } else { bytes.len() } - 4;
-            bytes[4] = 2;
+            bytes[4] = u8::MAX;
             let mut checksum = flate2::Crc::new();
             checksum.update(&bytes[..end]);
             bytes[end..end + 4].copy_from_slice(&checksum.sum().to_le_bytes());
@@ -220,7 +221,7 @@ fn a_newer_copy_is_left_as_it_is_while_another_serves() {
         node.put(&format!("/{kind}/_doc/1?refresh"), json!({"n": 2})).ok();
         wait_until("the copy to be refused", || {
             let details = node.get(&format!("/_cat/shards/{kind}?h=unassigned.details")).text();
-            details.contains("has format version 2, and this release reads version 1")
+            details.contains("has format version 255, and this release reads version")
         });
     }
     for ((kind, folder), before) in folders.iter().zip(before) {

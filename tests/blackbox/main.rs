@@ -26,6 +26,7 @@ mod queries;
 mod raw_requests;
 mod search;
 mod series;
+mod storage;
 mod templates;
 mod transfer;
 mod watching;

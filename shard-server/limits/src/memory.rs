@@ -18,7 +18,7 @@ const WORTH_COUNTING: usize = 64 << 10;
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 
-/// The rest of the limit is for the program, open segments, merges and the allocator's slack.
+/// The rest of the limit is for the program, open segments and the allocator's slack.
 pub fn budget() -> usize {
     MEMORY.get() / 8 * 5
 }

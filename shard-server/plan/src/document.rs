@@ -73,6 +73,7 @@ pub struct IndexedDoc {
     /// The entries of finished nested objects, children before their parents.
     nested: Vec<Entry>,
     nested_rows: Vec<Span>,
+    reduced_source: Option<Span>,
 }
 
 impl IndexedDoc {
@@ -84,6 +85,16 @@ impl IndexedDoc {
         self.open_starts.clear();
         self.nested.clear();
         self.nested_rows.clear();
+        self.reduced_source = None;
+    }
+
+    /// Has a segment store this in place of the document's source.
+    pub fn reduce_source(&mut self, source: &[u8]) {
+        self.reduced_source = Some(self.keep(source));
+    }
+
+    pub fn reduced_source(&self) -> Option<&[u8]> {
+        self.reduced_source.clone().map(|span| &self.bytes[span])
     }
 
     pub fn memory_used(&self) -> usize {

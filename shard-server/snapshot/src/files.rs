@@ -107,6 +107,18 @@ impl Repository {
         Ok(bytes.slice(skipped..))
     }
 
+    /// Reads a whole file, and fails unless its checksum matches.
+    pub async fn verify(&self, file: &SavedFile) -> Result<()> {
+        let mut checksum = crc32fast::Hasher::new();
+        for offset in (0..file.size).step_by(PART_BYTES as usize) {
+            checksum.update(&self.download(file, offset).await?);
+        }
+        if checksum.finalize() != file.checksum {
+            return Err(Error::damaged(&file.key, "its checksum does not match"));
+        }
+        Ok(())
+    }
+
     pub async fn inventory(&self) -> Result<Inventory> {
         Ok(Inventory(self.list(DATA).await?.into_iter().map(|it| (it.location, it.size)).collect()))
     }

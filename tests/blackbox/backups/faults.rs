@@ -75,6 +75,11 @@ fn damage_is_never_restored_and_a_lost_file_is_saved_again() {
     damaged[whole.len() / 2] ^= 1;
     fs::write(&path, damaged).unwrap();
 
+    node.post("/rot/_close", Value::Null).ok();
+    restore(node, "rot/one", json!({})).fails(500, "checksum does not match");
+    node.post("/rot/_open", Value::Null).ok();
+    assert_eq!(documents(node, "rot").len(), 20);
+
     restore(node, "rot/one", renamed("2")).fails(500, "checksum does not match");
     node.put("/rot2/_doc/1", json!({})).fails(503, "being restored");
     node.delete("/_snapshot/rot/one").fails(503, "being restored");

@@ -3,6 +3,7 @@
 mod discovered;
 mod leaf;
 mod reader;
+mod reduced;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -16,6 +17,7 @@ use crate::mapping::{IGNORED_FIELD, ROUTING_FIELD, Sink};
 use crate::{Error, Result, Schema};
 use discovered::Discovered;
 use reader::Reader;
+pub use reduced::reduced_source;
 use walk::Walk;
 
 /// Holds buffers; reuse one for a whole batch.
@@ -75,6 +77,9 @@ impl Parser {
                     doc.bytes(field, value.as_bytes());
                 }
                 current.check_timestamp(doc)?;
+                if !current.source().enabled {
+                    doc.reduce_source(&reduced_source(current, source.as_bytes())?);
+                }
                 return Ok(grown);
             }
             let update = discovered.to_update(current);

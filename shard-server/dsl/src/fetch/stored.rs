@@ -1,4 +1,4 @@
-//! `stored_fields`. A field mapped with `store: true` is read from the source, which is kept whole.
+//! `stored_fields`. A field mapped with `store: true` is read from the stored source.
 
 use std::sync::Arc;
 

@@ -33,7 +33,8 @@ impl Format {
         }
     }
 
-    fn body<'a>(&self, file: &str, bytes: &'a [u8]) -> Result<&'a [u8]> {
+    /// The encoded value, for a reader that borrows from it.
+    pub fn body<'a>(&self, file: &str, bytes: &'a [u8]) -> Result<&'a [u8]> {
         let too_short = || Error::corrupt(file, "it is too short");
         let (framed, checksum) = bytes.split_last_chunk().ok_or_else(too_short)?;
         if crc32fast::hash(framed) != u32::from_le_bytes(*checksum) {
@@ -52,10 +53,19 @@ impl Format {
 
 /// Durably gives a file new contents. A crash leaves either the old or the new.
 pub(crate) fn replace(dir: &dyn Dir, name: &str, bytes: &[u8]) -> Result<()> {
-    let temporary = format!("{name}.tmp");
-    let file = dir.create(&temporary)?;
+    prepare(dir, name, bytes)?;
+    commit(dir, name)
+}
+
+/// The first half of [`replace`]. If it fails, the file is as it was.
+pub(crate) fn prepare(dir: &dyn Dir, name: &str, bytes: &[u8]) -> Result<()> {
+    let file = dir.create(&format!("{name}.tmp"))?;
     file.write_at(0, bytes)?;
-    file.sync()?;
-    dir.rename(&temporary, name)?;
+    file.sync()
+}
+
+/// The second half of [`replace`].
+pub(crate) fn commit(dir: &dyn Dir, name: &str) -> Result<()> {
+    dir.rename(&format!("{name}.tmp"), name)?;
     dir.sync()
 }

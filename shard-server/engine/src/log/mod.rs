@@ -72,6 +72,7 @@ impl Log {
             }
             parts.push(part);
         }
+        Part::remove_unfinished(&*dir)?;
         let active = match parts.pop() {
             Some(part) => part,
             None => Part::create(&*dir, 1, Position::default())?,
@@ -192,7 +193,8 @@ impl Log {
         Ok(())
     }
 
-    /// Frees the files that hold only entries through `index`, which flushed segments must cover.
+    /// Frees the entries through `index`, which flushed segments must cover. Some stay if they share
+    /// a file with many later ones.
     pub fn trim_through(&self, index: u64) -> Result<()> {
         let _removal = self.removal.write();
         let mut state = self.state.lock();
@@ -207,7 +209,7 @@ impl Log {
             state = self.state.lock();
             state.or_fail(|_| outcome)?;
         }
-        Ok(())
+        state.trim_oldest(&*self.dir, index)
     }
 
     /// Empties the log so that it goes on after `start`, which flushed segments must cover.
@@ -274,6 +276,26 @@ impl State {
             state.file = None;
             Ok(())
         })
+    }
+
+    /// Under slow, steady writes the newest entry is seldom covered, and a file takes days to fill.
+    fn trim_oldest(&mut self, dir: &dyn Dir, index: u64) -> Result<()> {
+        let oldest = self.closed.first().unwrap_or(&self.active);
+        if index >= oldest.last().index || !oldest.is_mostly_through(index) {
+            return Ok(());
+        }
+        self.check()?;
+        let trimmed = match oldest.prepare_trimmed(dir, index) {
+            // The log is whole, and a later trim frees these entries.
+            Err(error) if error.is_disk_full() => return Part::remove_unfinished(dir),
+            prepared => prepared?,
+        };
+        self.or_fail(|_| trimmed.commit(dir))?;
+        match self.closed.first_mut() {
+            Some(oldest) => *oldest = trimmed,
+            None => (self.file, self.synced, self.active) = (None, trimmed.last(), trimmed),
+        }
+        Ok(())
     }
 
     /// Removes the active file, unless it is the only one.

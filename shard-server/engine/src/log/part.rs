@@ -12,6 +12,7 @@ use crate::{Error, Result};
 
 const FORMAT: Format = Format { magic: *b"SKLG", version: 1 };
 const SUFFIX: &str = ".log";
+const MIN_FREED_PER_COPIED: u64 = 4;
 
 /// The term and index before the first entry, and the salt; as bytes, for a fixed size.
 type Header = ([u8; 8], [u8; 8], [u8; 4]);
@@ -45,11 +46,51 @@ impl Part {
 
     /// Starts a file, atomically replacing any other with that number.
     pub fn create(dir: &dyn Dir, number: u64, start: Position) -> Result<Self> {
+        let part = Self::prepare(dir, number, start, &[])?;
+        part.commit(dir).map(|()| part)
+    }
+
+    /// Writes a file under a temporary name.
+    fn prepare(dir: &dyn Dir, number: u64, start: Position, records: &[Record]) -> Result<Self> {
         let salt = fastrand::u32(..);
         let header: Header =
             (start.term.to_le_bytes(), start.index.to_le_bytes(), salt.to_le_bytes());
-        envelope::replace(dir, &name_of(number), &FORMAT.encode(&header)?)?;
-        Ok(Self::empty(number, start, salt))
+        let (mut part, mut bytes) = (Self::empty(number, start, salt), FORMAT.encode(&header)?);
+        for record in records {
+            record.encode(salt, &mut bytes);
+            part.note(record);
+        }
+        envelope::prepare(dir, &name_of(number), &bytes).map(|()| part)
+    }
+
+    /// Atomically puts a prepared file in place of any other with its number.
+    pub fn commit(&self, dir: &dyn Dir) -> Result<()> {
+        envelope::commit(dir, &self.name())
+    }
+
+    /// Whether the entries after `index` are so few that copying them to free the rest pays.
+    pub fn is_mostly_through(&self, index: u64) -> bool {
+        let offset = self.offset_after(index);
+        index > self.start.index && (self.size - offset) * MIN_FREED_PER_COPIED <= offset
+    }
+
+    /// Prepares a file with only the entries after `index`, of which there are some, all synced.
+    pub fn prepare_trimmed(&self, dir: &dyn Dir, index: u64) -> Result<Self> {
+        let first = self.terms.iter().rfind(|first| first.index <= index).unwrap_or(&self.start);
+        let start = Position { term: first.term, index };
+        let kept = self.span(dir, index + 1, u64::MAX)?.read()?;
+        let mut records: Vec<_> =
+            kept.iter().map(|it| Record::Entry(it.position, &it.payload)).collect();
+        records.push(Record::Synced(self.last().index));
+        Self::prepare(dir, self.number, start, &records)
+    }
+
+    /// Removes any file that was prepared and not committed.
+    pub fn remove_unfinished(dir: &dyn Dir) -> Result<()> {
+        let names = dir.list()?;
+        let is_ours =
+            |name: &&String| name.strip_suffix(".tmp").is_some_and(|it| it.ends_with(SUFFIX));
+        names.iter().filter(is_ours).try_for_each(|name| dir.remove(name))
     }
 
     fn empty(number: u64, start: Position, salt: u32) -> Self {

@@ -59,6 +59,39 @@ fn entries_survive_reopening_on_a_real_disk() {
 }
 
 #[test]
+fn a_file_that_is_mostly_covered_is_trimmed_though_its_last_entry_is_not() {
+    let dir = SimDir::default();
+    let log = Log::open(dir.handle()).unwrap();
+    log.append(&(1..=22).map(|index| entry(1, index)).collect::<Vec<_>>()).unwrap();
+    log.trim_through(2).unwrap();
+    assert_eq!(log.start().index, 0);
+    log.trim_through(20).unwrap();
+    log.append(&[entry(2, 23)]).unwrap();
+    log.sync().unwrap();
+    for log in [log, Log::open(dir.crash(0).handle()).unwrap()] {
+        assert_eq!(log.start(), entry(1, 20).position);
+        assert_eq!(contents(&log), [entry(1, 21), entry(1, 22), entry(2, 23)]);
+    }
+}
+
+#[test]
+fn a_trim_that_has_no_room_for_its_copy_leaves_the_log_in_use() {
+    // Creating the copy, writing it and syncing it.
+    for step in 0..3 {
+        let dir = SimDir::default();
+        let log = Log::open(dir.handle()).unwrap();
+        let entries: Vec<_> = (1..=23).map(|index| entry(1, index)).collect();
+        log.append(&entries[..22]).unwrap();
+        dir.fail_after(step, Fault::Once(ErrorKind::StorageFull));
+        log.trim_through(20).unwrap();
+        assert_eq!(dir.list().unwrap(), log_files(&dir));
+        log.append(&entries[22..]).unwrap();
+        log.sync().unwrap();
+        assert_eq!(contents(&Log::open(dir.crash(0).handle()).unwrap()), entries);
+    }
+}
+
+#[test]
 fn gaps_and_falling_terms_are_refused() {
     let log = filled(SimDir::default().handle(), 2);
     for wrong in [entry(1, 2), entry(1, 4), entry(0, 3)] {
@@ -92,6 +125,15 @@ fn exercise(dir: &SimDir, promises: &mut Promises) -> Result<()> {
         promises.trimmed = promises.synced - term % 2;
         log.trim_through(promises.trimmed)?;
     }
+    // One file, of which only the end is kept.
+    let next = log.last().index + 1;
+    let batch: Vec<_> = (next..next + 16).map(|index| entry(3, index)).collect();
+    promises.possible.extend(batch.clone());
+    log.append(&batch)?;
+    promises.synced = log.sync()?.index;
+    promises.trimmed = promises.synced - 1;
+    log.trim_through(promises.trimmed)?;
+    assert_eq!(log.start().index, promises.trimmed);
     Ok(())
 }
 

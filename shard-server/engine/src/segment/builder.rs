@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use tantivy::columnar::ColumnarWriter;
 
 use super::cells::{Cell, Cells};
-use super::format::{Components, FieldInfo, Spool};
+use super::format::{Components, FieldInfo, REDUCED_SOURCE_FIELD, Spool};
 use super::inverter::Inverter;
 use super::postings_writer::InvertedWriter;
 use super::store::StoreWriter;
@@ -60,7 +60,12 @@ impl SegmentBuilder {
             self.add_row(indexed, row, versioning);
         }
         let doc = self.max_doc;
-        stored.encode(&mut self.record)?;
+        let reduced = indexed.reduced_source();
+        if reduced.is_some() {
+            self.field(REDUCED_SOURCE_FIELD);
+        }
+        StoredDoc { source: reduced.unwrap_or(stored.source), ..*stored }
+            .encode(&mut self.record)?;
         self.store.add(&self.record)?;
         self.inverter(ID_FIELD, Postings::Docs, false).add(doc, once((stored.id.as_bytes(), 0)), 0);
         self.add_row(indexed, indexed.root_row(), versioning);

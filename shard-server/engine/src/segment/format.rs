@@ -15,6 +15,9 @@ use super::{checked, invalid};
 
 const MAGIC: [u8; 4] = *b"SKSG";
 const FORMAT_VERSION: u32 = 1;
+/// A field with no values. It marks a segment that holds only the part of each source that a
+/// mapping with `_source` disabled keeps.
+pub(super) const REDUCED_SOURCE_FIELD: &str = "_source";
 /// The footer's length, the format version and the magic.
 const TRAILER_BYTES: usize = 12;
 /// A component of a merge that outgrows this waits on disk for its turn in the file.

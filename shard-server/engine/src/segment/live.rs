@@ -71,6 +71,13 @@ impl LiveSegment {
         Self { live: LiveDocs::all(segment.max_doc()), segment }
     }
 
+    /// About how many bytes the stored documents that are deleted take, and how many all take.
+    pub fn deleted_stored_bytes(&self) -> io::Result<(u64, u64)> {
+        let store = &self.segment.store;
+        let deleted = self.live.deleted().map_or(Ok(0), |deleted| store.bytes_of(deleted))?;
+        Ok((deleted, store.file.len() as u64))
+    }
+
     /// The same segment, less the documents that are not wanted and their nested objects.
     pub fn retaining(&self, is_wanted: impl Fn(&StoredDoc) -> bool) -> io::Result<Self> {
         let (segment, mut live) = (self.segment.clone(), self.live.clone());

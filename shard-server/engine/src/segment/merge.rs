@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use sakuin_plan::{DocId, Postings};
 use tantivy::columnar::{
@@ -11,13 +12,33 @@ use tantivy::columnar::{
 use tantivy::termdict::TermMerger;
 use tantivy_common::{BitSet, ReadOnlyBitSet};
 
-use super::format::{Components, FieldInfo, IndexedInfo, Spool};
+use super::format::{Components, FieldInfo, IndexedInfo, REDUCED_SOURCE_FIELD, Spool};
 use super::postings_writer::{FieldWriter, InvertedWriter};
 use super::store::StoreWriter;
-use super::{END, Inverted, LiveSegment, PostingsCursor};
+use super::{END, Inverted, LiveSegment, PostingsCursor, StoredDoc};
 
 /// Smaller segments have their documents packed again, or their short blocks would pile up.
 const KEEP_BLOCKS_FROM_BYTES: u64 = 128 << 10;
+
+/// Gives the part of a source that is to be stored.
+pub type ReduceSource = dyn Fn(&[u8]) -> Vec<u8> + Send + Sync;
+
+#[derive(Clone, Copy, Default)]
+pub struct MergeOptions<'a> {
+    /// Once it is set, the merge soon fails.
+    pub cancel: Option<&'a AtomicBool>,
+    /// Applied to the inputs that have whole sources.
+    pub reduce: Option<&'a ReduceSource>,
+}
+
+impl MergeOptions<'_> {
+    fn go_on(&self) -> io::Result<()> {
+        match self.cancel {
+            Some(cancel) if cancel.load(Relaxed) => Err(io::Error::other("the merge is cancelled")),
+            _ => Ok(()),
+        }
+    }
+}
 
 /// Where each row of a merge's inputs went.
 pub struct DocMap {
@@ -59,19 +80,33 @@ impl DocMap {
 
 /// Large components wait in unnamed files in `scratch`, so memory stays bounded.
 pub fn merge(inputs: &[LiveSegment], scratch: &Path, out: &mut dyn Write) -> io::Result<DocMap> {
+    merge_with(inputs, MergeOptions::default(), scratch, out)
+}
+
+pub fn merge_with(
+    inputs: &[LiveSegment],
+    options: MergeOptions,
+    scratch: &Path,
+    out: &mut dyn Write,
+) -> io::Result<DocMap> {
     let map = DocMap::new(inputs);
     let spools = Components::spools(Some(scratch));
-    merge_stores(inputs, &spools.store)?;
+    merge_stores(inputs, options, &spools.store)?;
     merge_columns(inputs, &spools.columns)?;
 
     let mut fields = BTreeMap::<_, bool>::new();
     for info in inputs.iter().flat_map(|input| input.segment.field_infos()) {
         *fields.entry(info.name.as_str()).or_default() |= info.has_column;
     }
+    if options.reduce.is_some() {
+        fields.insert(REDUCED_SOURCE_FIELD, false);
+    } else if inputs.iter().any(|input| input.segment.has_whole_sources()) {
+        fields.remove(REDUCED_SOURCE_FIELD);
+    }
     let mut writer = InvertedWriter::new(&spools, map.max_doc);
     let mut infos = Vec::with_capacity(fields.len());
     for (number, (name, has_column)) in fields.into_iter().enumerate() {
-        let indexed = merge_field(inputs, name, number, &map, &mut writer)?;
+        let indexed = merge_field(inputs, options, name, number, &map, &mut writer)?;
         infos.push(FieldInfo { name: name.into(), indexed, has_column });
     }
     writer.close()?;
@@ -79,18 +114,30 @@ pub fn merge(inputs: &[LiveSegment], scratch: &Path, out: &mut dyn Write) -> io:
     Ok(map)
 }
 
-fn merge_stores(inputs: &[LiveSegment], spool: &Spool) -> io::Result<()> {
-    let mut writer = StoreWriter::new(spool);
+fn merge_stores(inputs: &[LiveSegment], options: MergeOptions, spool: &Spool) -> io::Result<()> {
+    let (mut writer, mut record) = (StoreWriter::new(spool), Vec::new());
     for LiveSegment { segment, live } in inputs {
-        if live.deleted_count() == 0 && segment.size_bytes() >= KEEP_BLOCKS_FROM_BYTES {
+        options.go_on()?;
+        let reduce = options.reduce.filter(|_| segment.has_whole_sources());
+        let is_unchanged = live.deleted_count() == 0 && reduce.is_none();
+        if is_unchanged && segment.size_bytes() >= KEEP_BLOCKS_FROM_BYTES {
             writer.append(&segment.store)?;
             continue;
         }
         let mut docs = live.iter().peekable();
         while let Some(&first) = docs.peek() {
+            options.go_on()?;
             let mut block = segment.store.block_of(first)?;
             while let Some(doc) = docs.next_if(|doc| *doc < block.docs.end) {
-                writer.add(&block.get(doc)?.0)?;
+                let stored = block.get(doc)?;
+                // A nested object has an empty record.
+                let Some(reduce) = reduce.filter(|_| !stored.0.is_empty()) else {
+                    writer.add(&stored.0)?;
+                    continue;
+                };
+                let whole = stored.doc()?;
+                StoredDoc { source: &reduce(whole.source), ..whole }.encode(&mut record)?;
+                writer.add(&record)?;
             }
         }
     }
@@ -115,8 +162,8 @@ fn merge_columns(inputs: &[LiveSegment], spool: &Spool) -> io::Result<()> {
 }
 
 fn surviving_rows(inputs: &[LiveSegment]) -> ShuffleMergeOrder {
-    let mut order =
-        ShuffleMergeOrder { new_row_id_to_old_row_id: Vec::new(), alive_bitsets: Vec::new() };
+    let rows = Vec::with_capacity(inputs.iter().map(|it| it.live.live_count() as usize).sum());
+    let mut order = ShuffleMergeOrder { new_row_id_to_old_row_id: rows, alive_bitsets: Vec::new() };
     for (segment_ord, LiveSegment { segment, live }) in (0..).zip(inputs) {
         let mut alive = BitSet::with_max_value(segment.max_doc());
         for row_id in live.iter() {
@@ -130,6 +177,7 @@ fn surviving_rows(inputs: &[LiveSegment]) -> ShuffleMergeOrder {
 
 fn merge_field(
     inputs: &[LiveSegment],
+    options: MergeOptions,
     name: &str,
     number: usize,
     map: &DocMap,
@@ -147,6 +195,7 @@ fn merge_field(
     let mut terms = TermMerger::new(streams.collect::<io::Result<_>>()?);
     let (mut list, mut positions) = (Vec::new(), Vec::new());
     while terms.advance() {
+        options.go_on()?;
         field.term(terms.key(), &mut list, |field, list| {
             for (source, term) in terms.current_segment_ords_and_term_infos() {
                 let (input, source) = sources[source];

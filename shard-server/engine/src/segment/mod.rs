@@ -30,7 +30,7 @@ pub use bits::Bits;
 pub use builder::SegmentBuilder;
 pub use column::{ByteStrings, Numbers, ZONE_DOCS};
 pub use live::{LiveDocs, LiveSegment};
-pub use merge::{DocMap, merge};
+pub use merge::{DocMap, MergeOptions, ReduceSource, merge, merge_with};
 pub(crate) use postings::{BlockBound, PostingsCursor};
 pub(crate) use reader::Inverted;
 pub use reader::Segment;

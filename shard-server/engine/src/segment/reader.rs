@@ -17,7 +17,7 @@ use tantivy::termdict::TermDictionary;
 
 use super::checked::Checked;
 use super::column::column_name;
-use super::format::{FieldInfo, Footer, IndexedInfo};
+use super::format::{FieldInfo, Footer, IndexedInfo, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
 use super::store::Store;
 use super::{
@@ -106,6 +106,11 @@ impl Segment {
 
     pub fn size_bytes(&self) -> u64 {
         self.size_bytes
+    }
+
+    /// False if each source was reduced to the part that its mapping keeps.
+    pub fn has_whole_sources(&self) -> bool {
+        !self.fields.contains_key(REDUCED_SOURCE_FIELD)
     }
 
     /// Whether a read of stored documents has found that the file has decayed.

@@ -54,7 +54,7 @@ impl Shard {
         let scratch = self.files.dir.scratch();
         let (file, _) = self.files.write(id, |out| Ok(segment::merge(&inputs, &scratch, out)?))?;
         let max_doc = inputs.iter().map(|input: &LiveSegment| input.live.live_count()).sum();
-        let segment = ListedSegment { file: file.info, deletes: None, max_doc, deleted: 0 };
+        let segment = ListedSegment { file: file.info, deletes: Vec::new(), max_doc, deleted: 0 };
         Ok(Carving { segment: Some(segment), next, _file: Some(file) })
     }
 }

@@ -52,7 +52,7 @@ fn check_recovery(dir: &SimDir, history: &History, context: &str) {
     assert!(kept >= history.acknowledged, "{context}: an acknowledged batch was lost");
     let mut batches = history.sent[..kept].to_vec();
     if kept > 0 {
-        let receipt = primary.writer.begin().unwrap().receipt(ticket(kept as u64));
+        let receipt = primary.writer.begin().unwrap().receipt(ticket(kept as u64)).unwrap();
         assert_eq!(receipt, Receipt::Applied("done".into()), "{context}");
     }
     batches.push(vec![put("after", "the crash")]);
@@ -148,7 +148,7 @@ fn a_shard_that_is_built_from_others_is_whole_or_empty_after_a_crash_at_any_step
     assert_eq!(contents(&heir.shard.flushed()), expected);
     assert_eq!(heir.latest("b-gone-0", 10), Some((1, true)));
     let turn = heir.writer.begin().unwrap();
-    assert_eq!(turn.receipt(ticket(7)), Receipt::Applied("done".into()));
+    assert_eq!(turn.receipt(ticket(7)).unwrap(), Receipt::Applied("done".into()));
     assert_eq!(turn.inherited(1).map(|it| it.through), Some(7));
 
     for step in 0..whole.steps() {

@@ -1,6 +1,8 @@
-//! The file that says which of a segment's documents are gone.
+//! The files that say which of a segment's documents are gone. Each adds to those before it.
 
-use super::list::{FileId, ListedSegment};
+use super::files::{Files, Written};
+use super::list::{FileId, FileKind, ListedSegment};
+use super::policy;
 use crate::disk::Dir;
 use crate::disk::envelope::Format;
 use crate::segment::{Bits, LiveDocs};
@@ -10,7 +12,28 @@ use crate::{Error, Result};
 /// make a small file to write and copy at each refresh, and so do many neighbouring ones.
 const FORMAT: Format = Format { magic: *b"SKDL", version: 1 };
 
-pub(super) fn encode(live: &LiveDocs) -> Result<Vec<u8>> {
+/// Lists what `live` lacks and `before` had, in a new file that replaces the latest small ones.
+pub(super) fn add(
+    segment: &mut ListedSegment,
+    before: &LiveDocs,
+    live: &LiveDocs,
+    files: &Files,
+    term: u64,
+) -> Result<Written> {
+    let mut added = live.deleted().cloned().unwrap_or_else(|| Bits::new(segment.max_doc));
+    before.deleted().into_iter().for_each(|known| added.subtract(known));
+    let mut added = LiveDocs::without(added, segment.max_doc)?;
+    let kept = policy::files_to_keep(&segment.deletes, encode(&added)?.len() as u64);
+    for file in segment.deletes.split_off(kept) {
+        read_into(&mut added, &*files.dir, file.id, segment)?;
+    }
+    let written = files.write_bytes(FileId::new(term, FileKind::Deletes), &encode(&added)?)?;
+    segment.deletes.push(written.info);
+    segment.deleted = live.deleted_count();
+    Ok(written)
+}
+
+fn encode(live: &LiveDocs) -> Result<Vec<u8>> {
     let (mut runs, mut next): (Vec<(u32, u32)>, u32) = (Vec::new(), 0);
     for doc in live.deleted().into_iter().flat_map(Bits::iter) {
         match runs.last_mut() {
@@ -22,10 +45,16 @@ pub(super) fn encode(live: &LiveDocs) -> Result<Vec<u8>> {
     FORMAT.encode(&runs)
 }
 
-pub(super) fn read(dir: &dyn Dir, id: FileId, segment: &ListedSegment) -> Result<LiveDocs> {
+/// Deletes from `live` the documents that one file names.
+pub(super) fn read_into(
+    live: &mut LiveDocs,
+    dir: &dyn Dir,
+    id: FileId,
+    segment: &ListedSegment,
+) -> Result<()> {
     let name = id.to_string();
     let runs: Vec<(u32, u32)> = FORMAT.decode(&name, &dir.load(&name)?)?;
-    let (mut live, mut next) = (LiveDocs::all(segment.max_doc), 0_u32);
+    let mut next = 0_u32;
     for (skipped, length) in runs {
         let start = next.saturating_add(skipped);
         next = start.saturating_add(length);
@@ -34,5 +63,5 @@ pub(super) fn read(dir: &dyn Dir, id: FileId, segment: &ListedSegment) -> Result
         }
         live.delete(start..next);
     }
-    Ok(live)
+    Ok(())
 }

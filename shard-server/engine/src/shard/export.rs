@@ -1,6 +1,7 @@
 //! A segment list apart from its log, so that another shard can start from it.
 
-use super::{LIST_FORMAT, ListId, Receipts, SegmentList, Shard};
+use super::list::FileKind;
+use super::{FileInfo, LIST_FORMAT, ListId, Receipts, SegmentList, Shard};
 use crate::Result;
 use crate::log::Position;
 
@@ -8,20 +9,22 @@ use crate::log::Position;
 const IMPORTED: Position = Position { term: 0, index: 1 };
 
 impl SegmentList {
-    /// The list without what only its own log and coordinators need.
-    pub fn export(&self) -> Result<Vec<u8>> {
-        LIST_FORMAT.encode(&Self {
+    /// The list without what only its own log and coordinators need, and the files that it names.
+    pub fn export(&self) -> Result<(Vec<u8>, Vec<FileInfo>)> {
+        let exported = Self {
             id: ListId { term: 0, generation: 1 },
             covers: IMPORTED,
+            writer_files: self.files_of(FileKind::Tombstones).collect(),
             definition: None,
             receipts: Receipts::default(),
             lineage: Default::default(),
             ..self.clone()
-        })
+        };
+        Ok((LIST_FORMAT.encode(&exported)?, exported.files()))
     }
 
     pub fn import(bytes: &[u8]) -> Result<Self> {
-        LIST_FORMAT.decode("the saved segment list", bytes)
+        Self::decode("the saved segment list", bytes)
     }
 }
 

@@ -25,12 +25,28 @@ pub(super) struct Pin {
     /// Taken to add received bytes, since two downloads may want the same file.
     pub receiving: Mutex<()>,
     segment: OnceLock<Arc<Segment>>,
+    /// What is left by this file of deletes and those before it.
     live: OnceLock<LiveDocs>,
+}
+
+#[derive(Default)]
+struct Slot {
+    pin: Weak<Pin>,
+    /// A cursor keeps a segment mapped, and so on the disk, even after its file is removed.
+    segment: Weak<Segment>,
+    /// Zero until the file is whole.
+    size: u64,
+}
+
+impl Slot {
+    fn is_held(&self) -> bool {
+        self.pin.strong_count() + self.segment.strong_count() > 0
+    }
 }
 
 pub(super) struct Files {
     pub dir: Arc<dyn Dir>,
-    pins: Mutex<HashMap<FileId, Weak<Pin>>>,
+    pins: Mutex<HashMap<FileId, Slot>>,
 }
 
 impl Files {
@@ -40,7 +56,7 @@ impl Files {
 
     pub fn pin(&self, id: FileId) -> Arc<Pin> {
         let mut pins = self.pins.lock();
-        let slot = pins.entry(id).or_default();
+        let slot = &mut pins.entry(id).or_default().pin;
         slot.upgrade().unwrap_or_else(|| {
             let pin = Arc::new(Pin {
                 id,
@@ -68,8 +84,8 @@ impl Files {
         let outcome = produce(&mut out).and_then(|value| Ok(out.flush().map(|()| value)?));
         let (sink, _) = out.into_parts();
         let value = sink.error.map_or(outcome, Err)?;
-        pin.verified.store(true, SeqCst);
         let info = FileInfo { id, size: sink.size, checksum: sink.checksum.finalize() };
+        self.note_verified(&pin, &info);
         Ok((Written { info, _pin: pin }, value))
     }
 
@@ -87,20 +103,42 @@ impl Files {
         let pin = self.pin(info.id);
         if !pin.verified.load(SeqCst) {
             self.verify(info)?;
-            pin.verified.store(true, SeqCst);
+            self.note_verified(&pin, info);
         }
         Ok(pin)
+    }
+
+    fn note_verified(&self, pin: &Pin, info: &FileInfo) {
+        pin.verified.store(true, SeqCst);
+        self.pins.lock().entry(info.id).or_default().size = info.size;
+    }
+
+    pub fn held(&self) -> Vec<(FileId, u64)> {
+        let pins = self.pins.lock();
+        pins.iter().filter(|(_, slot)| slot.is_held()).map(|(id, slot)| (*id, slot.size)).collect()
     }
 
     /// Opens a pinned segment, once.
     pub fn segment(&self, id: FileId) -> Result<Arc<Segment>> {
         let open = || Ok(Arc::new(Segment::open(self.dir.load(&id.to_string())?)?));
-        cached(&self.pin(id).segment, open)
+        let segment = cached(&self.pin(id).segment, open)?;
+        self.pins.lock().entry(id).or_default().segment = Arc::downgrade(&segment);
+        Ok(segment)
     }
 
-    /// Reads a pinned file of deletes, once.
-    pub fn live_docs(&self, id: FileId, segment: &ListedSegment) -> Result<LiveDocs> {
-        cached(&self.pin(id).live, || deletes::read(&*self.dir, id, segment))
+    /// Reads whichever of a segment's pinned files of deletes follow the last that is known.
+    pub fn live_docs(&self, segment: &ListedSegment) -> Result<LiveDocs> {
+        let pins: Vec<_> = segment.deletes.iter().map(|file| self.pin(file.id)).collect();
+        let Some(last) = pins.last() else { return Ok(LiveDocs::all(segment.max_doc)) };
+        cached(&last.live, || {
+            let known =
+                (1..=pins.len()).rev().find_map(|n| Some((n, pins[n - 1].live.get()?.clone())));
+            let (read, mut live) = known.unwrap_or((0, LiveDocs::all(segment.max_doc)));
+            for pin in &pins[read..] {
+                deletes::read_into(&mut live, &*self.dir, pin.id, segment)?;
+            }
+            Ok(live)
+        })
     }
 
     pub fn sync(&self, pin: &Pin) -> Result<()> {
@@ -123,11 +161,11 @@ impl Files {
             let Some(id) = FileId::parse(&name) else { continue };
             // Held across the removal, or a download could pin the file just before it goes.
             let pins = self.pins.lock();
-            if pins.get(&id).is_none_or(|pin| pin.strong_count() == 0) {
+            if pins.get(&id).is_none_or(|slot| slot.pin.strong_count() == 0) {
                 self.dir.remove(&name).or_else(Error::unless_not_found)?;
             }
         }
-        self.pins.lock().retain(|_, pin| pin.strong_count() > 0);
+        self.pins.lock().retain(|_, slot| slot.is_held());
         Ok(())
     }
 }

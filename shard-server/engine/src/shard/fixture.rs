@@ -10,6 +10,8 @@ use crate::log::{Entry, Position};
 use crate::segment::{StoredDoc, Versioning};
 
 pub const TOMBSTONE_MS: u64 = 1000;
+/// A batch that writes this id has the source for its outcome.
+pub const QUOTED: &str = "quoted";
 
 /// An id, and its new source or `None` to delete it.
 pub type Write = (String, Option<String>);
@@ -119,6 +121,8 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
         let latest = turn.latest(id, now_ms)?;
         known.insert(*id, latest.map_or((0, false), |it| (it.versioning.version, !it.deleted)));
     }
+    let quoted = writes.iter().find_map(|(id, source)| source.filter(|_| *id == QUOTED));
+    let outcome = quoted.unwrap_or("done");
     let first_seq_no = turn.next_seq_no();
     let mut batch = turn.apply(*position, now_ms, payload)?;
     for (seq_no, (id, source)) in (first_seq_no..).zip(writes) {
@@ -138,7 +142,7 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
         doc.term("text", source);
         batch.index(&StoredDoc { id, routing: None, source }, versioning, &doc, replaces)?;
     }
-    batch.remember(ticket(position.index), b"done");
+    batch.remember(ticket(position.index), outcome.as_bytes(), || outcome != "done");
     batch.finish();
     Ok(())
 }
@@ -149,7 +153,7 @@ pub fn inherit(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
     for (number, source) in (0..).zip(sources) {
         let snapshot = source.writer.seal()?;
         let carving = source.shard.carve(&snapshot, 0, |doc| has_even_id(doc.id))?;
-        let mut files = snapshot.list().tombstone_files().to_vec();
+        let mut files = snapshot.list().writer_files().to_vec();
         files.extend(carving.segment.iter().flat_map(ListedSegment::files));
         let mut download = to.download(&files);
         while let Some((file, offset)) = download.next_chunk()? {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::list::{ListId, ListedSegment, SegmentList};
+use super::definition::ListedDefinition;
+use super::list::{FileKind, ListId, ListedSegment, SegmentList};
 use super::tombstones::Tombstones;
 use super::{Inherited, Shard};
 use crate::Result;
@@ -10,34 +11,42 @@ use crate::log::Position;
 
 /// The first list of a shard, in the making. Its files must have been downloaded.
 #[derive(Default)]
-pub struct Inheritance(SegmentList);
+pub struct Inheritance {
+    segments: Vec<ListedSegment>,
+    sources: Vec<(u32, SegmentList)>,
+}
 
 impl Inheritance {
     pub fn add_segments(&mut self, segments: impl IntoIterator<Item = ListedSegment>) {
-        self.0.segments.extend(segments);
+        self.segments.extend(segments);
     }
 
     /// Takes in all that a source's list holds besides documents.
     pub fn add_source(&mut self, source: u32, list: SegmentList) {
-        let SegmentList { covers, next_seq_no, tombstones, definition, receipts, .. } = list;
-        self.0.next_seq_no = self.0.next_seq_no.max(next_seq_no);
-        self.0.tombstones.extend(tombstones);
-        self.0.receipts.absorb(receipts);
-        self.0.lineage.set(source, Inherited { through: covers.index, definition });
+        self.sources.push((source, list));
     }
 
     /// Makes this durably the contents of an empty copy. It counts as the log's first entry, which
     /// no log holds, so every other copy has to start from a list.
     pub fn settle(self, shard: &Arc<Shard>, term: u64) -> Result<()> {
-        let united = Tombstones::unite(&shard.files, &self.0.tombstones, term)?;
-        let covers = Position { term, index: 1 };
-        let snapshot = shard.open_list(SegmentList {
+        let (dir, covers) = (&*shard.files.dir, Position { term, index: 1 });
+        let tombstones = self.sources.iter().flat_map(|(_, it)| it.files_of(FileKind::Tombstones));
+        let united = Tombstones::read(dir, tombstones)?.unite(&shard.files, term)?;
+        let mut first = SegmentList {
             id: ListId { term, generation: 0 },
             covers,
-            tombstones: united.iter().map(|file| file.info).collect(),
-            ..self.0
-        })?;
-        shard.flush(&snapshot)?;
+            segments: self.segments,
+            writer_files: united.iter().map(|file| file.info).collect(),
+            ..SegmentList::default()
+        };
+        for (source, list) in self.sources {
+            let definition = ListedDefinition::read(dir, &list)?.saved;
+            first.lineage.set(source, Inherited { through: list.covers.index, definition });
+            first.next_seq_no = first.next_seq_no.max(list.next_seq_no);
+            first.writer_files.extend(list.files_of(FileKind::Outcomes));
+            first.receipts.absorb(list.receipts);
+        }
+        shard.flush(&shard.open_list(first)?)?;
         shard.log.reset(covers)
     }
 }

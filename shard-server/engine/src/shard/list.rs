@@ -6,7 +6,14 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Lineage, Receipts};
+use crate::disk::envelope::Format;
 use crate::log::Position;
+use crate::{Error, Result};
+
+pub(super) const LIST_FORMAT: Format = Format { magic: *b"SKLS", version: 2 };
+/// It has at most one file of deletes for a segment, and only tombstones among the writer's files.
+/// postcard encodes an option as it does a sequence of none or one, so the same types read it.
+const LIST_FORMAT_1: Format = Format { version: 1, ..LIST_FORMAT };
 
 /// Names a list on every copy. A term has one writer, so no two lists share an id.
 #[derive(
@@ -23,16 +30,21 @@ pub(super) enum FileKind {
     Segment,
     Deletes,
     Tombstones,
+    Outcomes,
+    Definition,
 }
 
 impl FileKind {
-    const ALL: [Self; 3] = [Self::Segment, Self::Deletes, Self::Tombstones];
+    const ALL: [Self; 5] =
+        [Self::Segment, Self::Deletes, Self::Tombstones, Self::Outcomes, Self::Definition];
 
     fn extension(self) -> &'static str {
         match self {
             Self::Segment => "seg",
             Self::Deletes => "del",
             Self::Tombstones => "tomb",
+            Self::Outcomes => "out",
+            Self::Definition => "def",
         }
     }
 }
@@ -77,7 +89,8 @@ pub struct FileInfo {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListedSegment {
     pub file: FileInfo,
-    pub deletes: Option<FileInfo>,
+    /// Oldest first.
+    pub deletes: Vec<FileInfo>,
     /// Counts nested objects and deleted documents too.
     pub max_doc: u32,
     pub deleted: u32,
@@ -85,7 +98,7 @@ pub struct ListedSegment {
 
 impl ListedSegment {
     pub fn files(&self) -> impl Iterator<Item = FileInfo> + use<> {
-        [self.file].into_iter().chain(self.deletes)
+        [self.file].into_iter().chain(self.deletes.clone())
     }
 }
 
@@ -105,8 +118,9 @@ pub struct SegmentList {
     pub segments: Vec<ListedSegment>,
     /// The `_seq_no` of the next write.
     pub next_seq_no: i64,
-    /// The versions of recently deleted ids, oldest file first.
-    pub(super) tombstones: Vec<FileInfo>,
+    /// Tombstones and outcomes, oldest first, and perhaps the definition.
+    pub(super) writer_files: Vec<FileInfo>,
+    /// `None` too if it is in a file.
     pub(super) definition: Option<SavedDefinition>,
     pub(super) receipts: Receipts,
     pub(super) lineage: Lineage,
@@ -116,10 +130,22 @@ impl SegmentList {
     /// Every file that a copy needs in order to open the list.
     pub fn files(&self) -> Vec<FileInfo> {
         let segments = self.segments.iter().flat_map(ListedSegment::files);
-        segments.chain(self.tombstones.iter().copied()).collect()
+        segments.chain(self.writer_files.iter().copied()).collect()
     }
 
-    pub fn tombstone_files(&self) -> &[FileInfo] {
-        &self.tombstones
+    /// The files that a primary needs, and searches do not.
+    pub fn writer_files(&self) -> &[FileInfo] {
+        &self.writer_files
+    }
+
+    pub(super) fn files_of(&self, kind: FileKind) -> impl Iterator<Item = FileInfo> {
+        self.writer_files.iter().copied().filter(move |file| file.id.kind == kind)
+    }
+
+    pub(super) fn decode(file: &str, bytes: &[u8]) -> Result<Self> {
+        match LIST_FORMAT.decode(file, bytes) {
+            Err(Error::Format { found: 1, .. }) => LIST_FORMAT_1.decode(file, bytes),
+            decoded => decoded,
+        }
     }
 }

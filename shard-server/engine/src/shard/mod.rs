@@ -4,16 +4,22 @@ mod carve;
 mod check;
 #[cfg(test)]
 mod crash_tests;
+mod definition;
 mod deletes;
 mod download;
 mod export;
 mod files;
 #[cfg(test)]
 mod fixture;
+#[cfg(test)]
+mod format_tests;
+#[cfg(test)]
+mod growth_tests;
 mod inheritance;
 mod lineage;
 mod list;
 mod meta;
+mod outcomes;
 mod policy;
 mod receipts;
 mod snapshot;
@@ -35,6 +41,7 @@ use self::files::Files;
 pub use self::inheritance::Inheritance;
 pub use self::lineage::Inherited;
 use self::lineage::Lineage;
+use self::list::LIST_FORMAT;
 pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
 pub use self::meta::{read_meta, write_meta};
 pub use self::policy::MergeGoal;
@@ -43,11 +50,10 @@ pub use self::receipts::{Receipt, Ticket};
 pub use self::snapshot::Snapshot;
 pub use self::writer::{Batch, Document, Latest, Merge, Merged, Turn, Writer};
 use crate::disk::Dir;
-use crate::disk::envelope::{self, Format};
+use crate::disk::envelope;
 use crate::log::Log;
 use crate::{Error, Result};
 
-const LIST_FORMAT: Format = Format { magic: *b"SKLS", version: 1 };
 const LIST_FILE: &str = "segments.list";
 
 /// The storage of one copy, primary or not. Only one may be open on a directory.
@@ -65,7 +71,10 @@ impl Shard {
     pub fn open(dir: Arc<dyn Dir>) -> Result<Arc<Self>> {
         // A killed process may have renamed files without making that durable.
         dir.sync()?;
-        let list: Option<SegmentList> = LIST_FORMAT.read(&*dir, LIST_FILE)?;
+        let list = match dir.load(LIST_FILE) {
+            Ok(bytes) => Some(SegmentList::decode(LIST_FILE, &bytes)?),
+            Err(error) => error.unless_not_found().map(|()| None)?,
+        };
         if list.is_some() && !Log::exists(&*dir)? {
             return Err(Error::corrupt(LIST_FILE, "the log that goes with it is missing"));
         }
@@ -142,6 +151,11 @@ impl Shard {
     /// Removes the files that no snapshot, merge or download holds.
     pub fn remove_unused_files(&self) -> Result<()> {
         self.files.remove_unpinned()
+    }
+
+    /// The size of each file that a list, a merge or a cursor keeps on the disk.
+    pub fn held_files(&self) -> Vec<(FileId, u64)> {
+        self.files.held()
     }
 
     /// Reads up to `max_bytes` of a file for another copy.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::ListedSegment;
+use sakuin_limits::memory;
+
+use super::{FileInfo, ListedSegment};
 
 /// Smaller segments count as this size: their cost is in being separate, not in their bytes.
 const FLOOR_BYTES: u64 = 64 * 1024;
@@ -12,12 +14,18 @@ const MAX_INPUTS: usize = 32;
 /// A merge must make its largest input this many times larger, which bounds rewriting.
 const MIN_GROWTH: u64 = 3;
 /// From this size a segment costs little to search apart and much to rewrite, so it must grow more.
-const LARGE_BYTES: u64 = 8 << 20;
-const MIN_LARGE_GROWTH: u64 = 20;
+const SETTLED_BYTES: u64 = 8 << 20;
+const MIN_SETTLED_GROWTH: u64 = 20;
 /// Beyond this many segments that could still grow, any merge is better than none.
 const CROWDED: usize = 48;
 /// A segment is rewritten once this share of it is deleted.
-const MAX_DELETED_SHARE: f64 = 0.25;
+pub(super) const MAX_DELETED_SHARE: f64 = 0.25;
+/// What a merge holds for each row: its new number, its norm, and its place in a list of postings.
+const MEMORY_PER_ROW: u64 = 24;
+/// A file of deletes or tombstones up to this size is rewritten whenever it is added to.
+const SMALL_FILE_BYTES: u64 = 4 << 10;
+/// Such files are put together in memory, so they are not joined past this size.
+const MAX_JOINED_BYTES: u64 = 4 << 20;
 
 /// Why a merge is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +45,9 @@ pub(super) fn choose(
     goal: MergeGoal,
 ) -> Option<Range<usize>> {
     let sizes: Vec<u64> = segments.iter().map(live_bytes).collect();
-    let cheapest = |widths: Range<usize>, worthwhile: &dyn Fn(&[u64]) -> bool| {
+    let cheapest = |widths: Range<usize>, worthwhile: &dyn Fn(Range<usize>) -> bool| {
         let runs = widths.flat_map(|width| (width..=sizes.len()).map(move |end| end - width..end));
-        runs.filter(|run| worthwhile(&sizes[run.clone()]))
+        runs.filter(|run| worthwhile(run.clone()))
             .filter(|run| !segments[run.clone()].iter().any(busy))
             .min_by_key(|run| sizes[run.clone()].iter().sum::<u64>() / (run.len() as u64 - 1))
     };
@@ -55,10 +63,16 @@ pub(super) fn choose(
             excess => cheapest(excess + 1..excess + 2, &|_| true),
         },
         MergeGoal::Upkeep => {
-            let growable = sizes.iter().filter(|&&size| size < MAX_MERGED_BYTES / 4).count();
-            let worthwhile = |run: &[u64]| {
+            let needs: Vec<u64> = segments.iter().map(merge_memory).collect();
+            let max_memory = memory::budget() as u64 / 4;
+            let can_grow =
+                |at: &usize| sizes[*at] < MAX_MERGED_BYTES / 4 && needs[*at] < max_memory / 4;
+            let growable = (0..sizes.len()).filter(can_grow).count();
+            let worthwhile = |inputs: Range<usize>| {
+                let run = &sizes[inputs.clone()];
                 let total: u64 = run.iter().sum();
                 total <= MAX_MERGED_BYTES
+                    && needs[inputs].iter().sum::<u64>() <= max_memory
                     && (growable > CROWDED || run.iter().all(|&size| next_size(size) <= total))
             };
             cheapest(MIN_INPUTS..MAX_INPUTS + 1, &worthwhile)
@@ -67,9 +81,27 @@ pub(super) fn choose(
     }
 }
 
+/// How many of a segment's files of deletes, or of a list's tombstones, stay as they are when
+/// `added_bytes` more are written. Each is over twice as large as those after it, so there are few,
+/// and a small addition rewrites only small ones.
+pub(super) fn files_to_keep(files: &[FileInfo], added_bytes: u64) -> usize {
+    let mut joined = added_bytes;
+    let last_kept = files.iter().rposition(|file| {
+        let is_small = file.size <= SMALL_FILE_BYTES.max(joined * 2);
+        joined += file.size;
+        !is_small || joined > MAX_JOINED_BYTES
+    });
+    last_kept.map_or(0, |at| at + 1)
+}
+
+/// About how much memory a merge needs for one of its inputs.
+pub(super) fn merge_memory(segment: &ListedSegment) -> u64 {
+    u64::from(segment.max_doc) * MEMORY_PER_ROW + live_bytes(segment) / 32
+}
+
 /// The least that a merge must yield to be worth rewriting a segment of this size.
 fn next_size(size: u64) -> u64 {
-    let growth = if size < LARGE_BYTES { MIN_GROWTH } else { MIN_LARGE_GROWTH };
+    let growth = if size < SETTLED_BYTES { MIN_GROWTH } else { MIN_SETTLED_GROWTH };
     (size * growth).min(MAX_MERGED_BYTES / 2).max(size * MIN_GROWTH)
 }
 
@@ -77,18 +109,18 @@ fn deleted_share(segment: &ListedSegment) -> f64 {
     f64::from(segment.deleted) / f64::from(segment.max_doc.max(1))
 }
 
-fn live_bytes(segment: &ListedSegment) -> u64 {
+pub(super) fn live_bytes(segment: &ListedSegment) -> u64 {
     ((segment.file.size as f64 * (1.0 - deleted_share(segment))) as u64).max(FLOOR_BYTES)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::shard::list::{FileId, FileInfo, FileKind};
+    use crate::shard::list::{FileId, FileKind};
 
     fn segment(size: u64, deleted: u32) -> ListedSegment {
         let file = FileInfo { id: FileId::new(1, FileKind::Segment), size, checksum: 0 };
-        ListedSegment { file, deletes: None, max_doc: 100, deleted }
+        ListedSegment { file, deletes: Vec::new(), max_doc: 100, deleted }
     }
 
     /// The most segments at any time, and how many times over the data was rewritten.
@@ -128,6 +160,15 @@ mod tests {
         assert_eq!([to(4), to(3), to(2), to(1)], [None, Some(1..3), Some(1..4), Some(0..4)]);
         let busy = |it: &ListedSegment| *it == segments[1];
         assert_eq!(choose(&segments, &busy, MergeGoal::MaxSegments(3)), Some(2..4));
+    }
+
+    #[test]
+    fn upkeep_makes_no_segment_that_it_lacks_the_memory_for() {
+        let rows = (memory::budget() as u64 / 4 / MEMORY_PER_ROW / 5) as u32;
+        let mut segments = vec![ListedSegment { max_doc: rows, ..segment(1 << 20, 0) }; 6];
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), None);
+        segments.iter_mut().for_each(|segment| segment.max_doc /= 2);
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), Some(0..6));
     }
 
     #[test]

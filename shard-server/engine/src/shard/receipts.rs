@@ -7,8 +7,12 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::outcomes::Outcome;
+
 /// How long a silent sender is remembered: far longer than any sender retries.
 const KEEP_MS: u64 = 60 * 60 * 1000;
+/// A list holds no more than this of outcomes, since it is sent at every refresh.
+pub(super) const MAX_INLINE_BYTES: usize = 4 << 10;
 
 /// Identifies a batch among all that a shard is ever sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,7 +31,8 @@ pub enum Receipt {
     New,
     /// It was applied, with this outcome.
     Applied(Bytes),
-    /// A straggler whose sender has moved on. It may have been applied, so it must not be now.
+    /// A straggler whose sender has moved on, or whose outcome has expired. It may have been
+    /// applied, so it must not be now.
     Abandoned,
 }
 
@@ -38,6 +43,7 @@ pub(super) struct Receipts(BTreeMap<u64, Sender>);
 struct Sender {
     settled_below: u64,
     heard_ms: u64,
+    /// One that is empty has been moved to a file.
     outcomes: BTreeMap<u64, Bytes>,
 }
 
@@ -61,6 +67,25 @@ impl Receipts {
         {
             oldest.remove();
         }
+    }
+
+    /// When a sender was last heard from, if it may still wait for this batch.
+    pub fn waiting(&self, sender: u64, number: u64) -> Option<u64> {
+        self.0.get(&sender).filter(|it| it.settled_below <= number).map(|it| it.heard_ms)
+    }
+
+    pub fn inline_bytes(&self) -> usize {
+        self.0.values().flat_map(|sender| sender.outcomes.values()).map(Bytes::len).sum()
+    }
+
+    /// Takes out every outcome, in order, and goes on knowing that its batch was applied.
+    pub fn take_outcomes(&mut self) -> Vec<Outcome> {
+        let mut taken = Vec::new();
+        for (id, sender) in &mut self.0 {
+            let held = sender.outcomes.iter_mut().filter(|(_, outcome)| !outcome.is_empty());
+            taken.extend(held.map(|(number, outcome)| (*id, *number, std::mem::take(outcome))));
+        }
+        taken
     }
 
     pub fn absorb(&mut self, other: Self) {

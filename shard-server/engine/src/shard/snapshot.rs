@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::files::{Files, Pin};
 use super::list::{ListedSegment, SegmentList};
-use crate::segment::{LiveDocs, LiveSegment, View};
+use crate::segment::{LiveSegment, View};
 use crate::{Error, Result};
 
 /// An open [`SegmentList`].
@@ -53,9 +53,5 @@ fn open_segment(files: &Files, listed: &ListedSegment) -> Result<LiveSegment> {
     if segment.max_doc() != listed.max_doc {
         return Err(Error::corrupt(id, "it does not hold as many documents as its list says"));
     }
-    let live = match listed.deletes {
-        Some(file) => files.live_docs(file.id, listed)?,
-        None => LiveDocs::all(listed.max_doc),
-    };
-    Ok(LiveSegment { segment, live })
+    Ok(LiveSegment { segment, live: files.live_docs(listed)? })
 }

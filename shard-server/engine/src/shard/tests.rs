@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::fixture::*;
 use super::*;
 use crate::disk::FsDir;
+use crate::disk::envelope::Format;
 use crate::disk::sim::{Fault, SimDir};
 
 fn new_primary() -> (SimDir, Primary) {
@@ -161,7 +162,7 @@ fn a_copy_fetches_only_what_it_lacks_and_can_take_over() {
     assert_eq!(contents(&promoted.writer.sealed()), contents(&second));
     assert_eq!(promoted.latest("b", 5), Some((2, true)));
     let turn = promoted.writer.begin().unwrap();
-    assert_eq!(turn.receipt(ticket(3)), Receipt::Applied("done".into()));
+    assert_eq!(turn.receipt(ticket(3)).unwrap(), Receipt::Applied("done".into()));
     assert_eq!(turn.next_seq_no(), 6);
 }
 
@@ -248,5 +249,5 @@ fn a_file_from_a_newer_release_is_refused_and_not_called_corrupt() {
     let (dir, _) = new_primary();
     let newer = Format { version: LIST_FORMAT.version + 1, ..LIST_FORMAT };
     envelope::replace(&dir, LIST_FILE, &newer.encode("anything").unwrap()).unwrap();
-    assert!(matches!(Shard::open(dir.handle()), Err(Error::Format { found: 2, .. })));
+    assert!(matches!(Shard::open(dir.handle()), Err(Error::Format { found: 3, .. })));
 }

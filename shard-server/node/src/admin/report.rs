@@ -66,7 +66,12 @@ pub struct CopyStats {
     pub docs: u64,
     pub deleted_docs: u64,
     pub segments: u64,
+    /// The size of the list that searches use.
+    pub list_bytes: u64,
+    /// That, and the files that a restart, a cursor, a merge or a snapshot still needs.
     pub store_bytes: u64,
+    pub kept_log_bytes: u64,
+    /// What a restart would replay.
     pub log_bytes: u64,
     pub log_entries: u64,
     pub refreshes: u64,
@@ -84,7 +89,7 @@ macro_rules! add_fields {
 impl CopyStats {
     pub fn add(&mut self, other: &Self) {
         add_fields!(self, other; docs deleted_docs segments store_bytes log_bytes log_entries);
-        add_fields!(self, other; refreshes flushes merges current_merges);
+        add_fields!(self, other; list_bytes kept_log_bytes refreshes flushes merges current_merges);
         add_fields!(self.documents, other.documents; indexed deleted noops failed found missing);
         let (sum, other) = (&mut self.search, &other.search);
         add_fields!(sum, other; scrolls points_in_time cache_hits cache_misses cache_bytes);

@@ -25,6 +25,8 @@ use crate::backup::{Shelf, restored_definition};
 use crate::{Access, Index, Node};
 
 const MAX_PATTERN_BYTES: usize = 1000;
+/// Well within the time that clients wait for an answer.
+const VERIFY_FOR: Duration = Duration::from_secs(8);
 const BACKING_PREFIX: &str = ".ds-";
 /// They would have an index deleted for its age as soon as it was back, or name another's UUID.
 const STALE_MARKS: [&str; 2] = [marks::RETIRED_AT, marks::FOLLOWS];
@@ -84,6 +86,7 @@ impl Node {
         let saved = manifest.indices.iter().filter(|index| wanted.contains(&index.name));
         let files: Vec<_> = saved.flat_map(SavedIndex::files).collect();
         shelf.repository.check_present(&files).await.map_err(shelf.blame())?;
+        check_replacements(shelf, &manifest, &checked).await?;
         self.to_completion(|node| async move { node.carry_out(checked, timeout).await }).await
     }
 
@@ -166,6 +169,23 @@ impl Node {
         }
         Ok(())
     }
+}
+
+/// A closed index is purged before the snapshot's files arrive, so they are first read for damage.
+/// The client waits meanwhile, so those of a large index are read only in part.
+async fn check_replacements(shelf: &Shelf, manifest: &Manifest, checked: &Checked) -> Result<()> {
+    let replaced: BTreeSet<_> = checked.replaced.iter().map(|it| it.name()).collect();
+    let replacing = checked.indices.iter().filter(|(new, ..)| replaced.contains(&*new.name));
+    let names: BTreeSet<_> = replacing.filter_map(|(_, source, _)| source.index.as_ref()).collect();
+    let saved = manifest.indices.iter().filter(|index| names.contains(&index.name));
+    let files: Vec<_> = saved.flat_map(SavedIndex::files).collect();
+    let verified = async {
+        for file in files {
+            shelf.repository.verify(file).await.map_err(shelf.blame())?;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(VERIFY_FOR, verified).await.unwrap_or(Ok(()))
 }
 
 impl Planner {

@@ -149,13 +149,13 @@ impl Survey {
     pub fn size(&self, index: &Index) -> Option<IndexSize> {
         let mut primaries = self.copies_of(index).filter(|(_, copy)| copy.is_primary);
         primaries.try_fold(IndexSize::default(), |sum, (_, copy)| {
-            let CopyStats { docs, store_bytes, .. } =
+            let CopyStats { docs, list_bytes, .. } =
                 copy.report.filter(|_| copy.state.is_active())?.stats;
             Some(IndexSize {
                 docs: sum.docs + docs,
-                bytes: sum.bytes + store_bytes,
+                bytes: sum.bytes + list_bytes,
                 shard_docs: sum.shard_docs.max(docs),
-                shard_bytes: sum.shard_bytes.max(store_bytes),
+                shard_bytes: sum.shard_bytes.max(list_bytes),
             })
         })
     }

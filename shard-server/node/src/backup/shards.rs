@@ -40,8 +40,9 @@ impl Handle for SaveShard {
     async fn handle(self, node: Arc<Node>) -> Self::Reply {
         let shelf = self.address.open(&node).await?;
         let held = node.host().hold_acknowledged(&self.shard).await?;
-        let list = BASE64_STANDARD.encode(held.list().export().map_err(HostError::from)?);
-        let files = stream::iter(held.list().files()).map(|file| self.save(&shelf, &held, file));
+        let (list, files) = held.list().export().map_err(HostError::from)?;
+        let list = BASE64_STANDARD.encode(list);
+        let files = stream::iter(files).map(|file| self.save(&shelf, &held, file));
         tokio::select! {
             files = files.buffered(CONCURRENT_FILES).try_collect().boxed() => Ok((list, files?)),
             () = held.closed() => Err(Error::unavailable_shards("the copy has closed")),

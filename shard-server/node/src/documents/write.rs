@@ -9,6 +9,7 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use sakuin_cluster::{ShardId, ShardKey};
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
 use serde::{Deserialize, Serialize};
 use tokio::task::coop::consume_budget;
 
@@ -78,13 +79,23 @@ impl Node {
         operations: Vec<Operation>,
         options: WriteOptions,
     ) -> Vec<Outcome> {
+        let returns_sources = operations
+            .iter()
+            .any(|it| matches!(&it.action, Action::Update(it) if it.return_source));
         let not_created = self.create_missing_indices(&operations).await;
         let (mut outcomes, mut queues) = self.split(operations, &not_created).await;
+        let mut returned = Reservation::default();
         while !queues.is_empty() {
             for unrouted in self.send_round(&mut queues, options, &mut outcomes).await {
                 queues.extend(self.reroute(unrouted, &mut outcomes));
             }
             queues.retain(|queue| !queue.pieces.is_empty());
+            if returns_sources && returned.cover(returned_bytes(&outcomes)).is_err() {
+                let reason = "rejected execution: the sources that the updates before it return \
+                    leave no room in memory";
+                let unsent = queues.drain(..).flat_map(|it| it.pieces).flat_map(|it| it.places);
+                unsent.for_each(|place| outcomes[place].result = Err(Error::rejected(reason)));
+            }
         }
         outcomes
     }
@@ -256,6 +267,12 @@ impl Node {
         }
         queues.into_values().collect()
     }
+}
+
+/// The memory that the sources which updates have returned take, here and then in the reply.
+fn returned_bytes(outcomes: &[Outcome]) -> usize {
+    let sources = outcomes.iter().filter_map(|it| it.result.as_ref().ok()?.source.as_ref());
+    2 * sources.map(|source| source.len()).sum::<usize>()
 }
 
 /// Why indices could not be created, by name.

@@ -21,6 +21,8 @@ use crate::{Node, Right};
 
 const MAX_RUNNING: usize = 64;
 const MAX_RESULTS_KEPT: usize = 1000;
+/// The documents' failures in those results, which take some hundreds of bytes each.
+const MAX_FAILURES_KEPT: usize = 20_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Tasks {
@@ -45,6 +47,12 @@ impl Tasks {
         if tasks.len() - running >= MAX_RESULTS_KEPT {
             tasks.extract_if(.., |_, task| !task.is_running()).next();
         }
+        let mut failures: usize = tasks.values().map(|task| task.failures()).sum();
+        tasks.retain(|_, task| {
+            let dropped = if failures > MAX_FAILURES_KEPT { task.failures() } else { 0 };
+            failures = failures.saturating_sub(dropped);
+            dropped == 0
+        });
         tasks.insert(number, task.clone());
         Ok(())
     }

@@ -8,16 +8,19 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use sakuin_dsl::{Error, Result};
-use tokio::time::{Instant, sleep, timeout_at};
+use sakuin_limits::memory::{self, Reservation};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{DocumentFailure, Job, Task};
 use crate::Node;
 use crate::admin::Maintenance;
-use crate::documents::{Effect, Outcome, Refresh, WriteOptions};
+use crate::documents::{Effect, OPERATION_BYTES, Outcome, Refresh, WriteOptions};
 use crate::search::{Scan, ScannedDoc};
 
 const MAX_CONCURRENT_SLICES: usize = 16;
-/// A write that is refused for overload is tried again after this long, then twice as long.
+/// A write that is refused for overload is tried again after this long, then twice as long,
+/// until this many attempts in a row have got nowhere.
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_RETRIES: u32 = 9;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
@@ -29,6 +32,8 @@ pub(super) struct Run<'a> {
     feed: tokio::sync::Mutex<Feed>,
     /// How many more documents may be taken. A conflict gives its place back.
     quota: AtomicU64,
+    /// The memory, in KiB, that the batches being written may take.
+    room: Semaphore,
     ending: Mutex<Result<Vec<DocumentFailure>>>,
     written_to: Mutex<BTreeSet<Arc<str>>>,
 }
@@ -41,6 +46,16 @@ struct Feed {
     last_batch: Option<(Instant, usize)>,
 }
 
+struct Batch<'a> {
+    docs: Vec<ScannedDoc>,
+    _room: Option<SemaphorePermit<'a>>,
+    _memory: Reservation,
+}
+
+fn max_kib_in_flight() -> usize {
+    (memory::budget() / 8).min(1 << 30) >> 10
+}
+
 impl<'a> Run<'a> {
     pub fn new(node: &'a Arc<Node>, task: &'a Task, job: &'a Job, scan: Scan) -> Self {
         Self {
@@ -49,6 +64,7 @@ impl<'a> Run<'a> {
             job,
             feed: Feed { scan: Some(scan), ready: VecDeque::new(), last_batch: None }.into(),
             quota: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
+            room: Semaphore::new(max_kib_in_flight()),
             ending: Mutex::new(Ok(Vec::new())),
             written_to: Mutex::default(),
         }
@@ -77,7 +93,7 @@ impl<'a> Run<'a> {
     }
 
     async fn run_slice(&self, slice: usize) -> Result<()> {
-        while let Some(docs) = self.next_batch(slice).await? {
+        while let Some(Batch { docs, _room, _memory }) = self.next_batch(slice).await? {
             self.task.update(|info| {
                 info.slices[slice].taken += docs.len() as u64;
                 info.slices[slice].batches += 1;
@@ -92,7 +108,7 @@ impl<'a> Run<'a> {
         has_failed || self.task.state.borrow().info.cancelled || self.quota.load(Relaxed) == 0
     }
 
-    async fn next_batch(&self, slice: usize) -> Result<Option<Vec<ScannedDoc>>> {
+    async fn next_batch(&self, slice: usize) -> Result<Option<Batch<'_>>> {
         let mut feed = self.feed.lock().await;
         while feed.ready.is_empty() && !self.must_stop() {
             let Some(scan) = &mut feed.scan else { return Ok(None) };
@@ -111,7 +127,15 @@ impl<'a> Run<'a> {
         let count = self.quota.load(Relaxed).min(feed.ready.len() as u64);
         self.quota.fetch_sub(count, Relaxed);
         feed.last_batch = Some((Instant::now(), count as usize));
-        Ok(Some(feed.ready.drain(..count as usize).collect()))
+        let docs: Vec<_> = feed.ready.drain(..count as usize).collect();
+        let sources = docs.iter().filter_map(|doc| doc.source.as_ref()).map(|it| it.get().len());
+        // Each source is copied into its operation.
+        let bytes = 2 * sources.sum::<usize>() + docs.len() * OPERATION_BYTES;
+        let mut memory = Reservation::default();
+        memory.set(bytes);
+        // With the feed still held, so that no other slice searches for more meanwhile.
+        let room = self.room.acquire_many((bytes >> 10).min(max_kib_in_flight()) as u32).await;
+        Ok(Some(Batch { docs, _room: room.ok(), _memory: memory }))
     }
 
     /// Waits until `documents` have had their time at the rate, which may change meanwhile.
@@ -138,26 +162,32 @@ impl<'a> Run<'a> {
 
     async fn write(&self, slice: usize, mut docs: Vec<ScannedDoc>) -> Result<()> {
         let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
-        for attempt in 0..=MAX_RETRIES {
+        let mut fruitless = 0;
+        loop {
             let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
             let outcomes = self.node.write(operations.collect::<Result<_>>()?, options).await;
+            // A shard takes only so many bytes of updates at a time, and refuses the rest.
+            let is_overload = |it: &Outcome| it.result.as_ref().is_err_and(|it| it.status() == 429);
+            fruitless = if outcomes.iter().all(is_overload) { fruitless + 1 } else { 0 };
             let mut outcomes = outcomes.into_iter();
             docs.retain(|_| {
                 let Some(outcome) = outcomes.next() else { return false };
-                let is_overload = outcome.result.as_ref().is_err_and(|it| it.status() == 429);
-                let again = is_overload && attempt < MAX_RETRIES;
+                let again = is_overload(&outcome) && fruitless <= MAX_RETRIES;
                 if !again {
                     self.record(slice, outcome);
                 }
                 again
             });
-            if docs.is_empty() || self.task.state.borrow().info.cancelled {
-                break;
+            if docs.is_empty() {
+                return Ok(());
+            }
+            let mut changes = self.task.state.subscribe();
+            let backoff = FIRST_BACKOFF * (1 << fruitless.saturating_sub(1));
+            if timeout(backoff, changes.wait_for(|state| state.info.cancelled)).await.is_ok() {
+                return Ok(());
             }
             self.task.update(|info| info.slices[slice].retries += 1);
-            sleep(FIRST_BACKOFF * (1 << attempt)).await;
         }
-        Ok(())
     }
 
     fn record(&self, slice: usize, Outcome { index, id, result, .. }: Outcome) {

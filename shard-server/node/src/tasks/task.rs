@@ -143,6 +143,11 @@ impl Task {
         self.state.borrow().info.ending.is_none()
     }
 
+    /// How many documents' failures its result holds.
+    pub(super) fn failures(&self) -> usize {
+        self.state.borrow().info.ending.iter().flatten().map(Vec::len).sum()
+    }
+
     pub(super) fn update(&self, change: impl FnOnce(&mut TaskInfo)) {
         self.state.send_modify(|state| change(&mut state.info));
     }

@@ -142,7 +142,12 @@ impl StatsView {
             "refresh": {"total": stats.refreshes},
             "flush": {"total": stats.flushes},
             "segments": {"count": stats.segments},
-            "translog": {"operations": stats.log_entries, "size_in_bytes": stats.log_bytes},
+            "translog": {
+                "operations": stats.log_entries,
+                "size_in_bytes": stats.kept_log_bytes,
+                "uncommitted_operations": stats.log_entries,
+                "uncommitted_size_in_bytes": stats.log_bytes,
+            },
             "request_cache": {
                 "memory_size_in_bytes": counts.cache_bytes,
                 "hit_count": counts.cache_hits,

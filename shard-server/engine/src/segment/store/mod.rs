@@ -13,7 +13,7 @@ use tantivy::directory::OwnedBytes;
 
 pub(super) use self::writer::StoreWriter;
 use super::checked::Checked;
-use super::{Stored, invalid};
+use super::{Bits, Stored, invalid};
 
 pub(super) struct Store {
     pub file: Checked,
@@ -41,6 +41,17 @@ impl Store {
         };
         let bytes = OwnedBytes::new(codec::decompress(self.file.read(start..end)?)?);
         Ok(Block { docs: first..last, bytes, next: (first, 0) })
+    }
+
+    /// About how many bytes these documents take, judged by the sizes of their blocks.
+    pub fn bytes_of(&self, docs: &Bits) -> io::Result<u64> {
+        let blocks = self.starts()?.array_windows().map(|&[(first, start), (last, end)]| {
+            // A block ends with the record that fills it, so all of any excess is that record's.
+            let shared = (end - start).min(writer::BLOCK_BYTES);
+            let excess = if docs.contains(last.wrapping_sub(1)) { end - start - shared } else { 0 };
+            excess + shared * docs.iter_in(first..last).count() / (last - first).max(1) as usize
+        });
+        Ok(blocks.sum::<usize>() as u64)
     }
 
     /// Visits each block as it is stored, with its number of records.

@@ -7,7 +7,7 @@ use crate::segment::format::Spool;
 use crate::segment::invalid;
 
 /// A fetch decompresses one block, so smaller blocks are faster to read and larger on disk.
-const BLOCK_BYTES: usize = 8 << 10;
+pub(super) const BLOCK_BYTES: usize = 8 << 10;
 
 pub(in crate::segment) struct StoreWriter {
     out: Spool,

@@ -11,6 +11,7 @@ use super::lookup::{Change, Document, Latest, Recent};
 use super::{Building, Writer};
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, StoredDoc, Versioning};
+use crate::shard::receipts::MAX_INLINE_BYTES;
 use crate::shard::{Inherited, Lineage, Receipt, SavedDefinition, Ticket};
 use crate::{Error, Result};
 
@@ -43,8 +44,13 @@ impl<'a> Turn<'a> {
         self.building.progress.definition.as_ref()
     }
 
-    pub fn receipt(&self, ticket: Ticket) -> Receipt {
-        self.building.progress.receipts.get(ticket)
+    pub fn receipt(&self, ticket: Ticket) -> Result<Receipt> {
+        Ok(match self.building.progress.receipts.get(ticket) {
+            Receipt::Applied(outcome) if outcome.is_empty() => {
+                self.writer.moved_outcome(ticket)?.map_or(Receipt::Abandoned, Receipt::Applied)
+            }
+            receipt => receipt,
+        })
     }
 
     /// `None` unless the shard is being built, and from this source.
@@ -110,6 +116,7 @@ impl Batch<'_> {
 
     /// Deletes an id, and remembers its version until `until_ms`.
     pub fn delete(&mut self, id: &str, versioning: Versioning, replaces: bool, until_ms: u64) {
+        self.building.buffer.dead_bytes += (id.len() + size_of::<Recent>()) as u64;
         self.record(id, versioning, replaces, Change::Deleted { until_ms });
     }
 
@@ -118,10 +125,15 @@ impl Batch<'_> {
         self.building.progress.definition = Some(definition);
     }
 
-    /// Keeps the batch's outcome, for when it is sent again.
-    pub fn remember(&mut self, ticket: Ticket, outcome: &[u8]) {
-        let progress = &mut self.building.progress;
-        progress.receipts.record(ticket, Bytes::copy_from_slice(outcome), progress.now_ms);
+    /// Keeps the batch's outcome, which is not empty, for when it is sent again. One that is large,
+    /// or that `quotes` a document, is kept only for as long as its sender may ask.
+    pub fn remember(&mut self, ticket: Ticket, outcome: &[u8], quotes: impl FnOnce() -> bool) {
+        // A slice would keep the whole payload, for as long as the outcome stays in the lists.
+        let is_large = outcome.len() > MAX_INLINE_BYTES;
+        let outcome = if is_large { self.share(outcome) } else { Bytes::copy_from_slice(outcome) };
+        let Building { buffer, progress, .. } = &mut *self.building;
+        buffer.quotes_documents |= !is_large && quotes();
+        progress.receipts.record(ticket, outcome, progress.now_ms);
     }
 
     /// Removes exactly this version of a document, wherever it is.
@@ -168,14 +180,15 @@ impl Batch<'_> {
         let log_index = progress.applied.index;
         let recent = Recent { versioning, log_index, shadows: replaces, change };
         match self.writer.lookup.write().active.entry(id) {
-            Entry::Vacant(slot) => drop(slot.insert(recent)),
+            Entry::Vacant(slot) => buffer.shadowed += u64::from(slot.insert(recent).shadows),
             Entry::Occupied(mut slot) => {
                 let shadows = slot.get().shadows;
-                if let Change::Indexed { doc, .. } =
+                if let Change::Indexed { doc, source, .. } =
                     slot.insert(Recent { shadows, ..recent }).change
                     && !self.is_inherited
                 {
                     buffer.dead.push(doc);
+                    buffer.dead_bytes += source.len() as u64;
                 }
             }
         }

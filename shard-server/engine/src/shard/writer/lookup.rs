@@ -8,9 +8,13 @@ use sakuin_plan::DocId;
 
 use super::Writer;
 use crate::Result;
+use crate::disk::Dir;
 use crate::segment::{StoredDoc, Versioning, View};
-use crate::shard::Snapshot;
+use crate::shard::definition::ListedDefinition;
+use crate::shard::list::FileKind;
+use crate::shard::outcomes::{self, Outcome, Outcomes};
 use crate::shard::tombstones::Tombstones;
+use crate::shard::{FileInfo, SegmentList, Snapshot, Ticket};
 
 /// The last write to an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,20 +49,49 @@ pub(super) type RecentById = HashMap<Bytes, Recent>;
 
 pub(super) struct Sealed {
     pub snapshot: Arc<Snapshot>,
+    pub state: WriterState,
+}
+
+/// What a list holds for a primary alone.
+#[derive(Clone)]
+pub(super) struct WriterState {
     pub tombstones: Tombstones,
+    pub outcomes: Outcomes,
+    pub definition: ListedDefinition,
+}
+
+impl WriterState {
+    pub fn read(dir: &dyn Dir, list: &SegmentList) -> Result<Self> {
+        Ok(Self {
+            tombstones: Tombstones::read(dir, list.files_of(FileKind::Tombstones))?,
+            outcomes: Outcomes::read(dir, list.files_of(FileKind::Outcomes))?,
+            definition: ListedDefinition::read(dir, list)?,
+        })
+    }
+
+    pub fn files(&self) -> Vec<FileInfo> {
+        self.tombstones.files().chain(self.outcomes.files()).chain(self.definition.file).collect()
+    }
 }
 
 pub(super) struct Lookup {
     pub active: RecentById,
     /// The writes that are being sealed.
     pub frozen: Option<Arc<RecentById>>,
+    /// The outcomes that are on their way to a file.
+    pub frozen_outcomes: Arc<[Outcome]>,
     pub sealed: Arc<Sealed>,
 }
 
 impl Lookup {
-    pub fn new(snapshot: Arc<Snapshot>, tombstones: Tombstones) -> Self {
-        let sealed = Arc::new(Sealed { snapshot, tombstones });
-        Self { active: RecentById::default(), frozen: None, sealed }
+    pub fn new(snapshot: Arc<Snapshot>, state: WriterState) -> Self {
+        let sealed = Arc::new(Sealed { snapshot, state });
+        Self {
+            active: RecentById::default(),
+            frozen: None,
+            frozen_outcomes: Arc::default(),
+            sealed,
+        }
     }
 
     fn recent(&self, id: &str) -> Option<&Recent> {
@@ -79,7 +112,7 @@ impl Lookup {
         Ok(match view.find(id)? {
             Some(doc) => Some(Latest { versioning: view.versioning(doc)?, deleted: false }),
             None => {
-                let found = self.sealed.tombstones.get(id.as_bytes());
+                let found = self.sealed.state.tombstones.get(id.as_bytes());
                 found.and_then(|it| tombstone(it.versioning, it.until_ms))
             }
         })
@@ -87,6 +120,17 @@ impl Lookup {
 }
 
 impl Writer {
+    /// The outcome of a batch that has left the receipts, unless it has expired.
+    pub(super) fn moved_outcome(&self, ticket: Ticket) -> Result<Option<Bytes>> {
+        let lookup = self.lookup.read();
+        if let Some(outcome) = outcomes::find(&lookup.frozen_outcomes, ticket) {
+            return Ok(Some(outcome.clone()));
+        }
+        let sealed = lookup.sealed.clone();
+        drop(lookup);
+        sealed.state.outcomes.get(&*self.shard.files.dir, ticket)
+    }
+
     /// Reads a document in real time. The number is the log index that the answer rests on, which
     /// must be committed before anyone is told.
     pub fn get(&self, id: &str) -> Result<(u64, Option<Document>)> {

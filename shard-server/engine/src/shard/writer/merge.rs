@@ -6,17 +6,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
+use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
 use super::Writer;
-use super::lookup::Sealed;
 use super::seal::Draft;
-use crate::segment::{self, Bits, DocMap};
+use crate::segment::{self, Bits, DocMap, LiveSegment, MergeOptions, ReduceSource};
 use crate::shard::files::Written;
 use crate::shard::list::{FileId, FileInfo, FileKind, ListedSegment};
 use crate::shard::policy::{self, MergeGoal};
 use crate::shard::{Shard, Snapshot};
 use crate::{Error, Result};
+
+/// Less than this is not worth a merge that the count of deletes does not call for.
+const MIN_RECLAIMED_BYTES: u64 = 256 << 10;
 
 /// Segments that are reserved for one merge, until it is finished or dropped.
 pub struct Merge {
@@ -25,6 +28,7 @@ pub struct Merge {
     base: Arc<Snapshot>,
     inputs: Range<usize>,
     merging: Arc<Mutex<HashSet<FileId>>>,
+    reduce: Option<Box<ReduceSource>>,
 }
 
 /// A merged segment that is on the disk but in no list.
@@ -35,25 +39,44 @@ pub struct Merged {
 }
 
 impl Merge {
-    /// The size of the inputs, which the output needs room for.
+    /// The size of the inputs.
     pub fn input_bytes(&self) -> u64 {
         self.listed().iter().map(|input| input.file.size).sum()
     }
 
-    /// Writes the merged segment, unless it finds `cancel` set between two stages.
+    /// About the size of the output, on the safe side: the documents that are left may be the
+    /// largest.
+    pub fn output_bytes(&self) -> u64 {
+        self.listed().iter().map(|input| input.file.size.min(policy::live_bytes(input) * 2)).sum()
+    }
+
+    pub fn has_whole_sources(&self) -> bool {
+        self.segments().iter().any(|input| input.segment.has_whole_sources())
+    }
+
+    /// Has the output keep only what `reduce` leaves of each whole source.
+    pub fn reduce_sources(&mut self, reduce: Option<Box<ReduceSource>>) {
+        self.reduce = reduce;
+    }
+
+    /// Writes the merged segment, unless it finds `cancel` set on the way.
     pub fn run(self, cancel: &AtomicBool) -> Result<Merged> {
         let files = &self.shard.files;
         let go_on = || if cancel.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) };
         // Or a decayed input would be passed on under a fresh checksum.
         self.listed().iter().try_for_each(|input| files.verify(&input.file))?;
-        let inputs = &self.base.view().segments()[self.inputs.clone()];
-        let id = FileId::new(self.term, FileKind::Segment);
-        let (output, docs) = files.write(id, |out| {
-            go_on()?;
-            Ok(segment::merge(inputs, &files.dir.scratch(), out)?)
-        })?;
-        go_on()?;
+        let mut memory = Reservation::default();
+        memory.set(self.listed().iter().map(policy::merge_memory).sum::<u64>() as usize);
+        let options = MergeOptions { cancel: Some(cancel), reduce: self.reduce.as_deref() };
+        let written = files.write(FileId::new(self.term, FileKind::Segment), |out| {
+            Ok(segment::merge_with(self.segments(), options, &files.dir.scratch(), out)?)
+        });
+        let (output, docs) = go_on().and(written)?;
         Ok(Merged { merge: self, output, docs })
+    }
+
+    fn segments(&self) -> &[LiveSegment] {
+        &self.base.view().segments()[self.inputs.clone()]
     }
 
     fn listed(&self) -> &[ListedSegment] {
@@ -100,9 +123,40 @@ impl Writer {
         let base = self.sealed();
         let segments = &base.list().segments;
         let inputs = policy::choose(segments, &|it| merging.contains(&it.file.id), goal)?;
-        merging.extend(segments[inputs.clone()].iter().map(|input| input.file.id));
+        Some(self.reserve(&mut merging, base, inputs))
+    }
+
+    /// Reserves a segment that takes room for nothing, though its count of deletes does not show
+    /// it: the few that are deleted are large, or it has whole sources that are `unwanted`.
+    /// It reads the segments, so it blocks.
+    pub fn plan_reclaim(&self, sources_are_unwanted: bool) -> Result<Option<Merge>> {
+        let mut wasteful = HashSet::default();
+        for (listed, open) in self.sealed().segments() {
+            let (deleted, stored) = open.deleted_stored_bytes()?;
+            let tolerated = (stored as f64 * policy::MAX_DELETED_SHARE) as u64;
+            if deleted > tolerated.max(MIN_RECLAIMED_BYTES)
+                || (sources_are_unwanted && open.segment.has_whole_sources())
+            {
+                wasteful.insert(listed.file.id);
+            }
+        }
+        let mut merging = self.merging.lock();
+        let base = self.sealed();
+        let is_due =
+            |it: &ListedSegment| wasteful.contains(&it.file.id) && !merging.contains(&it.file.id);
+        let at = base.list().segments.iter().position(is_due);
+        Ok(at.map(|at| self.reserve(&mut merging, base, at..at + 1)))
+    }
+
+    fn reserve(
+        &self,
+        merging: &mut HashSet<FileId>,
+        base: Arc<Snapshot>,
+        inputs: Range<usize>,
+    ) -> Merge {
+        merging.extend(base.list().segments[inputs.clone()].iter().map(|input| input.file.id));
         let (shard, merging) = (self.shard.clone(), self.merging.clone());
-        Some(Merge { shard, term: self.term, base, inputs, merging })
+        Merge { shard, term: self.term, base, inputs, merging, reduce: None }
     }
 
     /// Makes a list with the same documents as the latest one, and the merged segment in place of
@@ -114,14 +168,13 @@ impl Writer {
         let mut draft = Draft::new(self);
         for (listed, open) in previous.snapshot.segments() {
             if merged.merge.listed().iter().all(|input| input.file != listed.file) {
-                draft.keep(listed, &open.live)?;
+                draft.keep(listed, &open.live, &open.live)?;
             } else if let Some(dead) = dead.take() {
                 draft.add(&merged.output, dead.into_iter())?;
             }
         }
-        let snapshot = draft.open(previous.snapshot.list().clone())?;
-        let sealed = Sealed { snapshot: snapshot.clone(), tombstones: previous.tombstones.clone() };
-        self.lookup.write().sealed = Arc::new(sealed);
-        Ok(snapshot)
+        let sealed = draft.open(previous.snapshot.list().clone(), previous.state.clone())?;
+        self.lookup.write().sealed = sealed.clone();
+        Ok(sealed.snapshot.clone())
     }
 }

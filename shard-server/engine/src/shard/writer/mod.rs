@@ -4,6 +4,7 @@
 //! making a list, `building` for a batch, and `lookup`, held only briefly, for reading by id.
 
 mod batch;
+mod expire;
 mod lookup;
 mod merge;
 mod seal;
@@ -16,12 +17,11 @@ use parking_lot::{Mutex, RwLock};
 use sakuin_plan::DocId;
 
 pub use self::batch::{Batch, Turn};
-use self::lookup::Lookup;
 pub use self::lookup::{Document, Latest};
+use self::lookup::{Lookup, WriterState};
 pub use self::merge::{Merge, Merged};
 use self::seal::Frozen;
 use super::list::{FileId, SavedDefinition};
-use super::tombstones::Tombstones;
 use super::{Lineage, Receipts, Shard, Snapshot};
 use crate::Result;
 use crate::log::Position;
@@ -57,6 +57,12 @@ struct Buffer {
     /// Documents that are to go, from here or from any segment.
     evicted: Vec<(Box<str>, Versioning)>,
     payload_bytes: usize,
+    /// How many of the sealed documents it replaces or deletes.
+    shadowed: u64,
+    /// The size of its tombstones, and of its own documents that are dead.
+    dead_bytes: u64,
+    /// Whether an outcome quotes a document, and so must not stay in every later list.
+    quotes_documents: bool,
 }
 
 /// What a list records besides documents.
@@ -75,12 +81,12 @@ impl Writer {
     /// Starts from `snapshot`. The caller then applies the log's entries that it does not cover.
     pub fn open(shard: Arc<Shard>, snapshot: &Arc<Snapshot>, term: u64) -> Result<Self> {
         let list = snapshot.list();
-        let tombstones = Tombstones::read(&*shard.files.dir, &list.tombstones)?;
+        let state = WriterState::read(&*shard.files.dir, list)?;
         let progress = Progress {
             applied: list.covers,
             next_seq_no: list.next_seq_no,
             now_ms: 0,
-            definition: list.definition.clone(),
+            definition: state.definition.saved.clone(),
             receipts: list.receipts.clone(),
             lineage: list.lineage.clone(),
         };
@@ -89,7 +95,7 @@ impl Writer {
             term,
             sealing: Mutex::new(None),
             building: Mutex::new(Building { buffer: Buffer::default(), progress, failed: false }),
-            lookup: RwLock::new(Lookup::new(snapshot.clone(), tombstones)),
+            lookup: RwLock::new(Lookup::new(snapshot.clone(), state)),
             merging: Arc::default(),
             memory_used: AtomicUsize::new(0),
             changed: AtomicBool::new(false),
@@ -115,6 +121,17 @@ impl Writer {
     /// Whether [`Writer::seal`] would give a new list.
     pub fn has_changes(&self) -> bool {
         self.changed.load(Relaxed)
+    }
+
+    /// About how much of the disk and of memory cannot be given back until the next seal. Waits for
+    /// the batch in hand.
+    pub fn unsealed_garbage_bytes(&self) -> u64 {
+        let sealed = self.sealed();
+        let segments = || sealed.list().segments.iter();
+        let rows: u64 = segments().map(|it| u64::from(it.max_doc)).sum();
+        let row_bytes = segments().map(|it| it.file.size).sum::<u64>() / rows.max(1);
+        let buffer = &self.building.lock().buffer;
+        buffer.dead_bytes + buffer.shadowed * row_bytes
     }
 
     /// About how much memory [`Writer::seal`] would free.

@@ -4,14 +4,17 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
-use super::lookup::{Change, RecentById, Sealed};
+use super::lookup::{Change, RecentById, Sealed, WriterState};
 use super::{Progress, Writer};
 use crate::segment::{LiveDocs, LiveSegment, Segment, Versioning};
 use crate::shard::files::Written;
 use crate::shard::list::{FileId, FileKind, ListId, ListedSegment, SegmentList};
-use crate::shard::tombstones::{ById, Tombstone};
+use crate::shard::outcomes::Outcome;
+use crate::shard::receipts::MAX_INLINE_BYTES;
+use crate::shard::tombstones::{Entry, Tombstone};
 use crate::shard::{Snapshot, deletes};
 use crate::{Error, Result};
 
@@ -21,7 +24,9 @@ pub(super) struct Frozen {
     dead: Vec<DocId>,
     evicted: Vec<(Box<str>, Versioning)>,
     recent: Arc<RecentById>,
+    outcomes: Arc<[Outcome]>,
     progress: Progress,
+    _memory: Reservation,
 }
 
 /// The segments of a list in the making, and the new files that they need.
@@ -62,12 +67,16 @@ impl Writer {
         }
         let recent = Arc::new(mem::take(&mut lookup.active));
         lookup.frozen = Some(recent.clone());
-        drop(lookup);
-        let now_ms = building.progress.now_ms;
-        building.progress.receipts.expire(now_ms);
-        let (buffer, progress) = (mem::take(&mut building.buffer), building.progress.clone());
-        self.memory_used.store(0, Relaxed);
-        drop(building);
+        let buffer = mem::take(&mut building.buffer);
+        let Progress { receipts, now_ms, .. } = &mut building.progress;
+        receipts.expire(*now_ms);
+        if buffer.quotes_documents || receipts.inline_bytes() > MAX_INLINE_BYTES {
+            lookup.frozen_outcomes = receipts.take_outcomes().into();
+        }
+        let (outcomes, progress) = (lookup.frozen_outcomes.clone(), building.progress.clone());
+        let mut memory = Reservation::default();
+        memory.set(self.memory_used.swap(0, Relaxed));
+        drop((lookup, building));
 
         let segment = buffer.builder.map(|builder| {
             let mut bytes = Vec::new();
@@ -78,7 +87,9 @@ impl Writer {
             dead: buffer.dead,
             evicted: buffer.evicted,
             recent,
+            outcomes,
             progress,
+            _memory: memory,
         }))
     }
 
@@ -97,7 +108,7 @@ impl Writer {
                 .evicted_from(&open.segment)?
                 .into_iter()
                 .for_each(|doc| live.delete(open.segment.block(doc)));
-            draft.keep(listed, &live)?;
+            draft.keep(listed, &open.live, &live)?;
         }
         if let Some(bytes) = &frozen.segment {
             let id = FileId::new(self.term, FileKind::Segment);
@@ -109,21 +120,22 @@ impl Writer {
 
         let Progress { applied, next_seq_no, now_ms, definition, receipts, lineage } =
             frozen.progress.clone();
-        let mut tombstones = previous.tombstones.clone();
-        let fresh = tombstones_of(&frozen.recent);
-        draft.written.extend(tombstones.update(fresh, now_ms, &self.shard.files, self.term)?);
-        let snapshot = draft.open(SegmentList {
-            id: previous.snapshot.list().id,
-            covers: applied,
-            segments: Vec::new(),
-            next_seq_no,
-            tombstones: tombstones.files(),
-            definition,
-            receipts,
-            lineage,
-        })?;
+        let (mut state, files, term) = (previous.state.clone(), &self.shard.files, self.term);
+        state.tombstones.expire(now_ms);
+        draft.written.extend(state.tombstones.add(
+            tombstones_of(&frozen.recent),
+            now_ms,
+            files,
+            term,
+        )?);
+        state.outcomes.drop_settled(&receipts);
+        draft.written.extend(state.outcomes.add(&frozen.outcomes, files, term)?);
+        draft.written.extend(state.definition.set(definition, files, term)?);
+        let (id, rest) = (previous.snapshot.list().id, SegmentList::default());
+        let list = SegmentList { id, covers: applied, next_seq_no, receipts, lineage, ..rest };
+        let sealed = draft.open(list, state)?;
         let mut lookup = self.lookup.write();
-        (lookup.sealed, lookup.frozen) = (Arc::new(Sealed { snapshot, tombstones }), None);
+        (lookup.sealed, lookup.frozen, lookup.frozen_outcomes) = (sealed, None, Arc::default());
         Ok(())
     }
 }
@@ -152,10 +164,10 @@ fn without(open: &LiveSegment, ids: &mut Vec<&str>) -> Result<LiveDocs> {
     Ok(live)
 }
 
-fn tombstones_of(recent: &RecentById) -> ById {
+fn tombstones_of(recent: &RecentById) -> Vec<Entry<'_>> {
     let deletes = recent.iter().filter_map(|(id, recent)| {
         let Change::Deleted { until_ms } = recent.change else { return None };
-        Some((id[..].into(), Tombstone { versioning: recent.versioning, until_ms }))
+        Some((&id[..], Tombstone { versioning: recent.versioning, until_ms }))
     });
     deletes.collect()
 }
@@ -165,18 +177,21 @@ impl<'a> Draft<'a> {
         Self { writer, segments: Vec::new(), written: Vec::new() }
     }
 
-    /// Lists a segment with the documents in `live`, unless there are none.
-    pub fn keep(&mut self, listed: &ListedSegment, live: &LiveDocs) -> Result<()> {
+    /// Lists a segment that had the documents in `before` with those in `live`, unless there are none.
+    pub fn keep(
+        &mut self,
+        listed: &ListedSegment,
+        before: &LiveDocs,
+        live: &LiveDocs,
+    ) -> Result<()> {
         let deleted = live.deleted_count();
         if deleted == listed.max_doc {
             return Ok(());
         }
         let mut listed = listed.clone();
         if deleted != listed.deleted {
-            let id = FileId::new(self.writer.term, FileKind::Deletes);
-            let written = self.writer.shard.files.write_bytes(id, &deletes::encode(live)?)?;
-            (listed.deletes, listed.deleted) = (Some(written.info), deleted);
-            self.written.push(written);
+            let Writer { shard, term, .. } = self.writer;
+            self.written.push(deletes::add(&mut listed, before, live, &shard.files, *term)?);
         }
         self.segments.push(listed);
         Ok(())
@@ -188,12 +203,19 @@ impl<'a> Draft<'a> {
         let max_doc = segment.max_doc();
         let mut live = LiveDocs::all(max_doc);
         dead.for_each(|doc| live.delete(segment.block(doc)));
-        self.keep(&ListedSegment { file: file.info, deletes: None, max_doc, deleted: 0 }, &live)
+        let listed = ListedSegment { file: file.info, deletes: Vec::new(), max_doc, deleted: 0 };
+        self.keep(&listed, &LiveDocs::all(max_doc), &live)
     }
 
-    /// Opens the successor of `list`, with these segments.
-    pub fn open(self, list: SegmentList) -> Result<Arc<Snapshot>> {
-        let id = ListId { term: self.writer.term, generation: list.id.generation + 1 };
-        self.writer.shard.open_list(SegmentList { id, segments: self.segments, ..list })
+    /// Opens the successor of `list`, with these segments and this state.
+    pub fn open(self, list: SegmentList, state: WriterState) -> Result<Arc<Sealed>> {
+        let snapshot = self.writer.shard.open_list(SegmentList {
+            id: ListId { term: self.writer.term, generation: list.id.generation + 1 },
+            segments: self.segments,
+            writer_files: state.files(),
+            definition: state.definition.inline(),
+            ..list
+        })?;
+        Ok(Arc::new(Sealed { snapshot, state }))
     }
 }

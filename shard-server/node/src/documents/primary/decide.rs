@@ -124,20 +124,23 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
                     Some(merged) => merged.into(),
                     None if update.detect_noop => {
                         let source = update.return_source.then_some(current);
-                        self.spend(source.as_ref().map_or(0, Bytes::len))?;
+                        self.spend(source.as_ref().map_or(0, Bytes::len), update)?;
                         return Ok(Written { effect: Effect::Noop, versioning, source });
                     }
                     None => current,
                 }
             }
         };
-        self.spend(source.len())?;
+        self.spend(source.len(), update)?;
         let doc = self.indexer.parse(operation, &source)?;
         let written = self.change(operation, latest, Some((source.clone(), doc)))?;
+        // The outcome is stored for a while, so it gets no source that would not be shown.
+        let is_shown = self.context.schema.source().enabled;
+        let source = if is_shown { source } else { Bytes::from_static(b"{}") };
         Ok(Written { source: update.return_source.then_some(source), ..written })
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<()> {
+    fn spend(&mut self, bytes: usize, update: &Update) -> Result<()> {
         if bytes > MAX_SOURCE_BYTES {
             let reason = format!("the updated document would exceed {MAX_SOURCE_BYTES} bytes");
             return Err(Error::illegal_argument(reason));
@@ -148,6 +151,8 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
                  than {MAX_UPDATED_BYTES} bytes on its shard"
             )));
         }
+        // The source is copied into the log entry, and one that is returned also into the receipt.
+        self.indexer.hold(bytes * if update.return_source { 4 } else { 2 })?;
         self.updated_bytes += bytes;
         Ok(())
     }

@@ -142,7 +142,7 @@ impl<'a> LogEntry<'a> {
             batch.index(&stored, versioning, &doc, replaces)?;
         }
         if let Some((ticket, Slice(results))) = self.receipt {
-            batch.remember(ticket, results);
+            batch.remember(ticket, results, || quotes_documents(results));
         }
         batch.finish();
         Ok(())
@@ -190,6 +190,14 @@ impl Replayer {
             parsed.map(drop).map_err(cannot_replay)
         })
     }
+}
+
+/// An update can return its source, and an error can show a value.
+fn quotes_documents(results: &[u8]) -> bool {
+    let results = postcard::from_bytes::<Vec<sakuin_dsl::Result<Written>>>(results);
+    let is_plain =
+        |it: &sakuin_dsl::Result<Written>| it.as_ref().is_ok_and(|it| it.source.is_none());
+    !results.is_ok_and(|results| results.iter().all(is_plain))
 }
 
 /// For fuzzing.

@@ -59,6 +59,13 @@ impl<'a> Indexer<'a> {
         Ok(parsed)
     }
 
+    /// Counts something else that the batch keeps until it is logged.
+    pub fn hold(&mut self, bytes: usize) -> Result<()> {
+        self.make_room(bytes)?;
+        self.parsed_bytes += bytes;
+        Ok(())
+    }
+
     /// Only a document that is too large by itself is refused for good: the rest of a batch may
     /// be sent again.
     fn make_room(&mut self, bytes: usize) -> Result<()> {
@@ -69,8 +76,9 @@ impl<'a> Indexer<'a> {
         })?)
     }
 
-    pub fn into_new_fields(self) -> Option<Map> {
-        self.extended.map(|(fields, _)| fields)
+    /// The indexer itself must live until the batch is applied, since it holds the batch's memory.
+    pub fn take_new_fields(&mut self) -> Option<Map> {
+        self.extended.take().map(|(fields, _)| fields)
     }
 }
 

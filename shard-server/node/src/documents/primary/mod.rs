@@ -186,7 +186,7 @@ impl ShardBatch {
         let parsed: Vec<_> = self.operations.iter().map(|it| indexer.parse_ahead(it)).collect();
 
         let turn = writer.begin()?;
-        let known = match turn.receipt(self.ticket) {
+        let known = match turn.receipt(self.ticket)? {
             Receipt::New if self.operations.is_empty() => Some(Vec::new()),
             Receipt::New => None,
             Receipt::Abandoned => return Ok(Step::Abandoned),
@@ -211,7 +211,7 @@ impl ShardBatch {
         let decisions = self.operations.iter().zip(parsed).map(|(it, doc)| decider.decide(it, doc));
         let results = decisions.collect::<sakuin_engine::Result<Vec<_>>>()?;
         let changes = decider.into_changes();
-        if let Some(update) = indexer.into_new_fields() {
+        if let Some(update) = indexer.take_new_fields() {
             return Ok(Step::NeedsMapping(update));
         }
 

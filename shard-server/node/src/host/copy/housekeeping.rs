@@ -1,7 +1,7 @@
 //! What follows a new list on every copy: flushing it, trimming the log and removing old files.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sakuin_cluster::IndexMeta;
 use sakuin_dsl::json;
@@ -15,6 +15,11 @@ use crate::host::HostError;
 const EVERY: Duration = Duration::from_secs(1);
 /// A list that has stayed the same for this long is flushed, so that a restart replays nothing.
 const QUIET: Duration = Duration::from_secs(5);
+/// The flushed list keeps its files and the log after it, so under steady writes it is replaced
+/// this often.
+const FLUSH_EVERY: Duration = Duration::from_secs(20);
+/// How long a flush that was asked for waits for the log to be trimmed.
+const TRIM_WAIT: Duration = Duration::from_secs(5);
 /// Bounds what a restart replays, whatever the index's own threshold.
 const MAX_UNFLUSHED_BYTES: u64 = 64 << 20;
 /// Bounds the log that is kept for a recovery, which may be stuck on a full volume.
@@ -35,9 +40,14 @@ impl LocalCopy {
     }
 
     async fn keep_house(self: Arc<Self>) {
+        let mut flush_at = Instant::now() + FLUSH_EVERY;
         loop {
             tokio::time::sleep(EVERY).await;
-            match self.on_disk(|copy, shard| copy.tidy(shard)).await {
+            let is_flush_due = Instant::now() >= flush_at;
+            if is_flush_due {
+                flush_at = Instant::now() + FLUSH_EVERY;
+            }
+            match self.on_disk(move |copy, shard| copy.tidy(shard, is_flush_due)).await {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => self.fail_unless_full(&error),
@@ -46,7 +56,7 @@ impl LocalCopy {
     }
 
     /// Returns whether there is nothing more to do until the next list.
-    fn tidy(self: &Arc<Self>, shard: &Shard) -> Result<bool> {
+    fn tidy(self: &Arc<Self>, shard: &Shard, is_flush_due: bool) -> Result<bool> {
         let expired = self.lists.write().expire();
         drop(expired);
         // What a recovery has fetched so far is in no list yet, and must be there to resume from.
@@ -57,11 +67,15 @@ impl LocalCopy {
         let after = |snapshot: &Snapshot| shard.log().bytes_after(snapshot.list().covers.index);
         let threshold = flush_threshold(&self.inner.lock().index);
         let is_quiet = self.lists.read().unchanged_for() >= QUIET;
-        if is_quiet || after(&flushed).saturating_sub(after(&current)) >= threshold {
+        let is_long = after(&flushed).saturating_sub(after(&current)) >= threshold;
+        if is_flush_due || is_quiet || is_long {
             self.flush_snapshot(shard, &current)?;
         }
         let mut inner = self.inner.lock();
-        let is_done = Arc::ptr_eq(&self.current()?, &flushed) && !self.lists.read().has_replaced();
+        // A recovery or a reshard may hold on to the log until after the last write.
+        let is_trimmed = inner.machine.log().base().index.0 >= flushed.list().covers.index;
+        let is_flushed = Arc::ptr_eq(&self.current()?, &flushed);
+        let is_done = is_flushed && is_trimmed && !self.lists.read().has_replaced();
         inner.is_housekeeping = !is_done && !inner.machine.has_failed();
         Ok(!inner.is_housekeeping)
     }
@@ -69,7 +83,15 @@ impl LocalCopy {
     pub async fn flush(self: &Arc<Self>) -> Result<(), HostError> {
         let flushed =
             self.on_disk(|copy, shard| copy.flush_snapshot(shard, &copy.current()?)).await;
-        Ok(flushed.inspect_err(|error| self.fail_unless_full(error))?)
+        flushed.inspect_err(|error| self.fail_unless_full(error))?;
+        let (log, deadline) = (self.shard()?.log(), Instant::now() + TRIM_WAIT);
+        let base = self.inner.lock().machine.log().base().index.0;
+        // Under writes the queue may never be empty.
+        let is_trimming = || log.last().index <= base && self.inner.lock().log_queue.is_some();
+        while is_trimming() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Ok(())
     }
 
     /// Makes `snapshot` the list that the copy restarts from, unless a newer one is.

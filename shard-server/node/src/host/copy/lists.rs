@@ -6,9 +6,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use parking_lot::RwLockWriteGuard;
 use sakuin_engine::segment::View;
-use sakuin_engine::shard::{ListId, Snapshot};
+use sakuin_engine::shard::{FileId, ListId, ListedSegment, Snapshot};
+use sakuin_limits::memory::{self, Reservation};
 
 use super::{Inner, LocalCopy};
 
@@ -22,8 +24,25 @@ pub(super) struct Lists {
     pub has_failed: bool,
     /// The machine's list. Only a copy that could not be opened has none.
     current: Option<Arc<Snapshot>>,
-    replaced: VecDeque<(Instant, Arc<Snapshot>)>,
+    replaced: VecDeque<Replaced>,
     changed_at: Instant,
+}
+
+pub(super) struct Replaced {
+    at: Instant,
+    snapshot: Arc<Snapshot>,
+    memory: Reservation,
+}
+
+impl Replaced {
+    /// A segment whose deletes have changed has two sets of bits that the next list does not share.
+    fn new(snapshot: Arc<Snapshot>, next: &Snapshot) -> Self {
+        let is_own = |it: &&ListedSegment| it.deleted > 0 && !next.list().segments.contains(it);
+        let own = snapshot.list().segments.iter().filter(is_own);
+        let mut memory = Reservation::default();
+        memory.set(own.map(|segment| segment.max_doc as usize / 4).sum());
+        Self { at: Instant::now(), snapshot, memory }
+    }
 }
 
 impl Lists {
@@ -38,9 +57,25 @@ impl Lists {
     }
 
     /// Takes out the lists that have lingered enough.
-    pub fn expire(&mut self) -> Vec<Arc<Snapshot>> {
-        let old = self.replaced.iter().take_while(|(at, _)| at.elapsed() >= LINGER).count();
-        self.replaced.drain(..old).map(|(_, snapshot)| snapshot).collect()
+    pub fn expire(&mut self) -> Vec<Replaced> {
+        let old = self.replaced.iter().take_while(|it| it.at.elapsed() >= LINGER).count();
+        self.replaced.drain(..old).collect()
+    }
+
+    /// Takes out the oldest lists while there are too many, but never the latest.
+    fn take_excess(&mut self) -> Vec<Replaced> {
+        let mut bytes = 0;
+        let fitting = self.replaced.iter().rev().take(MAX_REPLACED).take_while(|it| {
+            bytes += it.memory.bytes();
+            bytes <= memory::budget() / 16
+        });
+        let excess = self.replaced.len().saturating_sub(fitting.count().max(1));
+        self.replaced.drain(..excess).collect()
+    }
+
+    /// The files of the lists that linger.
+    pub fn replaced_files(&self) -> HashSet<FileId> {
+        self.replaced.iter().flat_map(|it| it.snapshot.list().files()).map(|it| it.id).collect()
     }
 
     pub fn has_replaced(&self) -> bool {
@@ -65,7 +100,8 @@ impl LocalCopy {
 
     pub fn view_of(&self, id: ListId) -> Option<Arc<View>> {
         let lists = Some(self.lists.read()).filter(|lists| !lists.has_failed)?;
-        let mut open = lists.current.iter().chain(lists.replaced.iter().rev().map(|(_, it)| it));
+        let mut open =
+            lists.current.iter().chain(lists.replaced.iter().rev().map(|it| &it.snapshot));
         open.find(|snapshot| snapshot.list().id == id).map(|snapshot| snapshot.view().clone())
     }
 
@@ -83,12 +119,10 @@ impl LocalCopy {
     /// Shows searches the list that the machine has just accepted.
     pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<Snapshot>) {
         let mut lists = self.change_lists();
-        let now = Instant::now();
-        lists.changed_at = now;
-        let replaced = lists.current.replace(snapshot);
-        lists.replaced.extend(replaced.map(|replaced| (now, replaced)));
-        let is_over = lists.replaced.len() > MAX_REPLACED;
-        let _closed_outside_the_lock = lists.replaced.pop_front_if(|_| is_over);
+        lists.changed_at = Instant::now();
+        let replaced = lists.current.replace(snapshot.clone());
+        lists.replaced.extend(replaced.map(|replaced| Replaced::new(replaced, &snapshot)));
+        let _closed_outside_the_lock = lists.take_excess();
         drop(lists);
         inner.tally.refreshes += 1;
         self.start_housekeeping(inner);

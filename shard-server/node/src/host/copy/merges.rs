@@ -15,7 +15,7 @@ use crate::host::volume::Claim;
 /// So that small merges go on beside a large one.
 const MAX_CONCURRENT: usize = 3;
 /// Smaller merges take moments, so they skip the background queue and the copying ahead.
-const LARGE_BYTES: u64 = 4 << 20;
+const BACKGROUND_FROM_BYTES: u64 = 4 << 20;
 /// With this many segments, refreshes wait for merges, and writers for refreshes.
 const MAX_SEGMENTS: usize = 100;
 const MAX_STALL: Duration = Duration::from_secs(5);
@@ -41,7 +41,9 @@ impl Primary {
     pub(super) fn start_merges(self: &Arc<Self>) {
         while *self.merges.borrow() < MAX_CONCURRENT {
             let Some(merge) = self.writer.plan_merge(MergeGoal::Upkeep) else { return };
-            let Some(claim) = self.claim_room(&merge) else { return };
+            let Some(claim) = self.claim_room(&merge) else {
+                return self.needs_review.notify_one();
+            };
             let (primary, running) = (self.clone(), Running::new(self));
             self.copy.spawn(async move {
                 let merged =
@@ -49,6 +51,8 @@ impl Primary {
                 drop((running, claim));
                 if matches!(merged, Some(Ok(_))) {
                     primary.start_merges();
+                } else {
+                    primary.needs_review.notify_one();
                 }
             });
         }
@@ -57,16 +61,30 @@ impl Primary {
     /// A merge that filled a volume would fail the log of every copy on it. It needs room for its
     /// output on each replica, and here for its temporary files as well.
     fn claim_room(&self, merge: &Merge) -> Option<Claim> {
-        let bytes = merge.input_bytes();
+        let bytes = merge.output_bytes();
         self.copy.host.volume.claim(bytes * 2).filter(|_| bytes < self.room_on_replicas())
     }
 
-    async fn merge(self: &Arc<Self>, merge: Merge) -> Result<ListMark, HostError> {
-        let (host, is_large) = (&self.copy.host, merge.input_bytes() >= LARGE_BYTES);
+    pub(super) async fn merge_now(self: &Arc<Self>, merge: Merge) -> Result<(), HostError> {
+        let _claim = self.claim_room(&merge).ok_or(HostError::DiskFull)?;
+        let _running = Running::new(self);
+        self.merge(merge).await.map(drop)
+    }
+
+    async fn merge(self: &Arc<Self>, mut merge: Merge) -> Result<ListMark, HostError> {
+        let (host, is_large) = (&self.copy.host, merge.input_bytes() >= BACKGROUND_FROM_BYTES);
         let pool = if is_large { &host.pools.background } else { &host.pools.refresh };
         let primary = self.clone();
-        let merging =
-            pool.run(move || merge.run(&primary.cancelled).inspect_err(|it| primary.fail(it)));
+        let merging = pool.run(move || {
+            if merge.has_whole_sources() {
+                merge.reduce_sources(primary.source_reducer());
+            }
+            merge.run(&primary.cancelled).inspect_err(|error| {
+                primary.fail(error);
+                // To remove what it has written.
+                primary.copy.start_housekeeping(&mut primary.copy.inner.lock());
+            })
+        });
         let merged = merging.await??;
         if is_large {
             // Or every refresh would wait while the replicas copied it.
@@ -103,9 +121,10 @@ impl Primary {
         for _ in 0..self.writer.sealed().list().segments.len() {
             let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
             let Some(merge) = self.writer.plan_merge(goal) else { break };
-            let _claim = self.claim_room(&merge).ok_or(HostError::DiskFull)?;
-            let _running = Running::new(self);
-            self.merge(merge).await?;
+            self.merge_now(merge).await?;
+        }
+        if self.has_unwanted_sources() {
+            self.reclaim_segments().await?;
         }
         let list = self.copy.inner.lock().machine.list().mark;
         self.list_shown(list).await?;

@@ -12,6 +12,7 @@ mod log;
 mod merges;
 mod open;
 mod primary;
+mod reclaim;
 mod refresh;
 mod report;
 mod scrub;

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::FutureExt;
+use futures::future::join;
 use sakuin_cluster::Term;
 use sakuin_engine::shard::{Shard, Writer};
 use sakuin_replication::{LogIndex, Position};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -34,6 +35,9 @@ pub(in crate::host) struct Primary {
     pub(super) schedule: Schedule,
     /// Held from making a list until it is published, which keeps lists in order.
     pub(super) publishing: tokio::sync::Mutex<()>,
+    pub(super) published: Notify,
+    /// Something has happened that may have left space to free.
+    pub(super) needs_review: Notify,
     /// How many merges are running.
     pub(super) merges: watch::Sender<usize>,
     /// Its share of the node's write buffers.
@@ -119,6 +123,8 @@ impl LocalCopy {
             term,
             writer,
             publishing: tokio::sync::Mutex::new(()),
+            published: Notify::new(),
+            needs_review: Notify::new(),
             merges: watch::Sender::new(0),
             buffered: AtomicUsize::new(0),
             deposed,
@@ -131,7 +137,8 @@ impl LocalCopy {
             }
         });
         let _cancels_merges = CancelOnDrop(&primary.cancelled);
-        primary.deposed.run_until_cancelled(primary.refresh_on_schedule().boxed()).await;
+        let tasks = join(primary.refresh_on_schedule(), primary.reclaim_on_schedule());
+        primary.deposed.run_until_cancelled(tasks.boxed()).await;
     }
 }
 
@@ -187,7 +194,7 @@ impl Primary {
         });
         match &output {
             Err(HostError::Engine(error)) => self.fail(error),
-            _ if logged.is_some() => self.schedule.note_write(self.account()),
+            _ if logged.is_some() => self.note_write(),
             _ => {}
         }
         match output {

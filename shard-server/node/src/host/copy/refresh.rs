@@ -60,7 +60,11 @@ impl Schedule {
         self.changed.notify_one();
     }
 
-    pub fn note_write(&self, buffered: usize) {
+    pub fn is_slower_than(&self, limit: Duration) -> bool {
+        self.interval.lock().is_none_or(|interval| interval > limit)
+    }
+
+    fn note_write(&self, buffered: usize) {
         if buffered >= self.buffer_limit.load(Relaxed) {
             self.hurry();
         } else if !self.is_dirty.swap(true, Relaxed) {
@@ -95,6 +99,11 @@ impl Schedule {
 impl Primary {
     pub(super) fn reconfigure(&self, index: &IndexMeta) {
         self.schedule.configure(index);
+    }
+
+    pub(super) fn note_write(&self) {
+        self.schedule.note_write(self.account());
+        self.needs_review.notify_one();
     }
 
     pub fn refresh_soon(&self) {
@@ -160,6 +169,7 @@ impl Primary {
     /// Searches never see a write that a failover could take back, so this waits for the commit.
     pub(super) async fn publish(&self, snapshot: Arc<Snapshot>) -> Result<ListMark, HostError> {
         let (covers, manifest) = (from_engine(snapshot.list().covers), manifest_of(&snapshot)?);
+        let has_deletes = snapshot.list().segments.iter().any(|segment| segment.deleted > 0);
         self.committed(covers.index).await?;
         let published = self.copy.drive(|inner, now| {
             let is_primary = !self.deposed.is_cancelled();
@@ -167,6 +177,10 @@ impl Primary {
             self.copy.install(inner, snapshot);
             Some(mark)
         });
+        self.published.notify_one();
+        if has_deletes {
+            self.needs_review.notify_one();
+        }
         published.ok_or(HostError::NotPrimary)
     }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use sakuin_cluster::PodName;
-use sakuin_engine::shard::FileInfo;
+use sakuin_engine::shard::{FileInfo, Shard, Snapshot};
 
 use super::{Inner, LocalCopy};
 use crate::admin::{CopyReport, CopyStats, Recovery, SegmentReport};
@@ -93,10 +93,20 @@ impl LocalCopy {
             name: segment.file.id.to_string(),
             docs: segment.max_doc - segment.deleted,
             deleted_docs: segment.deleted,
-            bytes: segment.file.size + segment.deletes.map_or(0, |file| file.size),
+            bytes: segment.files().map(|file| file.size).sum(),
             is_committed: flushed.contains(&segment.file),
         });
         Ok(reports.collect())
+    }
+
+    /// All that is held on the disk, but for the log and what only the lists that linger hold.
+    fn store_bytes(&self, shard: &Shard, current: &Snapshot) -> u64 {
+        let mut leaving = self.lists.read().replaced_files();
+        for file in [current.list().files(), shard.flushed().list().files()].concat() {
+            leaving.remove(&file.id);
+        }
+        let held = shard.held_files().into_iter();
+        held.filter(|(id, _)| !leaving.contains(id)).map(|(_, bytes)| bytes).sum()
     }
 
     fn measure(&self) -> sakuin_engine::Result<CopyStats> {
@@ -108,7 +118,9 @@ impl LocalCopy {
             docs: all_docs - deleted_docs,
             deleted_docs,
             segments: list.segments.len() as u64,
-            store_bytes: list.files().iter().map(|file| file.size).sum(),
+            list_bytes: list.files().iter().map(|file| file.size).sum(),
+            store_bytes: self.store_bytes(shard, &current),
+            kept_log_bytes: shard.log().bytes_after(0),
             log_bytes: shard.log().bytes_after(flushed),
             log_entries: shard.log().last().index.saturating_sub(flushed),
             ..CopyStats::default()

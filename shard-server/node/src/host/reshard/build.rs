@@ -244,7 +244,7 @@ impl Build<'_> {
             self.download(&files, &source, &pod).await?;
             self.inheritance.add_segments(piece.segments);
             if piece.next >= piece.list.segments.len() {
-                self.download(piece.list.tombstone_files(), &source, &pod).await?;
+                self.download(piece.list.writer_files(), &source, &pod).await?;
                 self.inheritance.add_source(source.shard.0, piece.list);
                 self.report(percent(1.0)).await;
                 return Ok(());

@@ -12,7 +12,7 @@ use sakuin_limits::CURSORS;
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
 use tokio::task::AbortHandle;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::id::{CursorId, CursorKind, Progress};
 use super::pit::OpenPointInTime;
@@ -52,14 +52,28 @@ pub(super) struct ScrollState {
     pub(super) progress: Option<Progress>,
 }
 
-/// The task that will remove a pin, unless this is dropped first.
+/// The task that will remove a pin, unless this is dropped first. Meanwhile it lets go of the lists
+/// of any index that is deleted, since they keep its files on the disk.
 struct Expiry(AbortHandle);
 
 impl Expiry {
-    fn start(table: Weak<Table>, id: CursorId, keep_alive: Duration) -> Self {
+    fn start(node: &Node, table: Weak<Table>, id: CursorId, keep_alive: Duration) -> Self {
         let at = Instant::now() + keep_alive + renewal_interval(keep_alive);
+        let mut states = node.watch_state();
+        let mut state = states.borrow_and_update().clone();
         let task = tokio::spawn(async move {
-            tokio::time::sleep_until(at).await;
+            while let Ok(Ok(())) = timeout_at(at, states.changed()).await {
+                let before = std::mem::replace(&mut state, states.borrow_and_update().clone());
+                let is_deleted = |shard: &ShardKey, _: &mut Listed| {
+                    state.index_by_uuid(&shard.index).is_none()
+                        && before.index_by_uuid(&shard.index).is_some()
+                };
+                let deleted: Option<Vec<_>> = table.upgrade().and_then(|table| {
+                    Some(table.lock().get_mut(&id)?.lists.extract_if(is_deleted).collect())
+                });
+                drop(deleted);
+            }
+            sleep_until(at).await;
             let expired = table.upgrade().and_then(|table| table.lock().remove(&id));
             drop(expired);
         });
@@ -87,8 +101,8 @@ impl Pins {
             .count()
     }
 
-    fn expiry(&self, id: CursorId, keep_alive: Duration) -> Expiry {
-        Expiry::start(Arc::downgrade(&self.0), id, keep_alive)
+    fn expiry(&self, node: &Node, id: CursorId, keep_alive: Duration) -> Expiry {
+        Expiry::start(node, Arc::downgrade(&self.0), id, keep_alive)
     }
 }
 
@@ -128,7 +142,7 @@ impl Handle for PinCall {
             label: None,
             opened_at: now_millis(),
             keep_alive,
-            _expiry: pins.expiry(id, keep_alive),
+            _expiry: pins.expiry(&node, id, keep_alive),
         });
         let pin_one = |((key, _), opened): ((ShardKey, _), Result<Listed, ShardError>)| {
             pin.lists.remove(&key);
@@ -168,7 +182,7 @@ impl Handle for TouchCall {
             Change::Renew(keep_alive) => {
                 pin.keep_alive =
                     keep_alive.unwrap_or_default().clamp(pin.keep_alive, super::MAX_KEEP_ALIVE);
-                pin._expiry = pins.expiry(self.id, pin.keep_alive);
+                pin._expiry = pins.expiry(&node, self.id, pin.keep_alive);
             }
             Change::Label(label) => pin.label = Some(label),
             Change::Advance(progress) => pin.scroll.progress = Some(progress),

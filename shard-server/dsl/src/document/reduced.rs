@@ -1,0 +1,118 @@
+//! What is stored of a document whose mapping disables `_source`: the values of fields that have
+//! `store: true`, and an empty object for each nested one, so that inner hits know their offsets.
+
+use serde_json::value::RawValue;
+
+use crate::fetch::raw::{self, Node};
+use crate::mapping::Field;
+use crate::{Result, Schema};
+
+/// `source` less all that `schema` does not store apart from `_source`.
+pub fn reduced_source(schema: &Schema, source: &[u8]) -> Result<Vec<u8>> {
+    let mut reducer = Reducer { schema, path: String::new(), out: Vec::new() };
+    reducer.objects(raw::parse(source)?, true)?;
+    Ok(reducer.out)
+}
+
+fn is_stored(field: &Field) -> bool {
+    field.stored || field.multi_fields.iter().any(|it| is_stored(it))
+}
+
+struct Reducer<'a> {
+    schema: &'a Schema,
+    path: String,
+    out: Vec<u8>,
+}
+
+impl Reducer<'_> {
+    /// Writes what is kept of an object or an array of them, and says whether anything is.
+    fn objects(&mut self, value: &RawValue, keeps_empty: bool) -> Result<bool> {
+        let start = self.out.len();
+        let brackets = match Node::of(value)? {
+            Node::Scalar => return Ok(false),
+            Node::Object(members) => {
+                for (key, value) in members {
+                    self.item(|reducer| reducer.member(&key, value))?;
+                }
+                if keeps_empty && self.out.len() == start {
+                    self.out.push(b',');
+                }
+                b"{}"
+            }
+            Node::Array(items) => {
+                for item in items {
+                    self.item(|reducer| reducer.objects(item, keeps_empty))?;
+                }
+                b"[]"
+            }
+        };
+        // The first item's comma becomes the opening bracket.
+        let Some(first) = self.out.get_mut(start) else { return Ok(false) };
+        *first = brackets[0];
+        self.out.push(brackets[1]);
+        Ok(true)
+    }
+
+    fn item(&mut self, write: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
+        let start = self.out.len();
+        self.out.push(b',');
+        if !write(self)? {
+            self.out.truncate(start);
+        }
+        Ok(())
+    }
+
+    fn member(&mut self, key: &str, value: &RawValue) -> Result<bool> {
+        let (schema, parent) = (self.schema, self.path.len());
+        raw::push_key(&mut self.path, key);
+        raw::write_key(&mut self.out, key);
+        let is_copied = |target: &String| schema.field(target).is_some_and(|it| is_stored(&it));
+        let is_kept = match (schema.object(&self.path), schema.field(&self.path)) {
+            (Some(object), _) => self.objects(value, object.nested)?,
+            (_, Some(field)) if is_stored(&field) || field.copy_to.iter().any(is_copied) => {
+                self.out.extend_from_slice(value.get().as_bytes());
+                true
+            }
+            _ => false,
+        };
+        self.path.truncate(parent);
+        Ok(is_kept)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::json::Map;
+
+    #[test]
+    fn only_stored_values_and_the_places_of_nested_objects_are_kept() {
+        let (plain, stored) =
+            (json!({"type": "keyword"}), json!({"type": "keyword", "store": true}));
+        let mappings = json!({"properties": {
+            "plain": plain,
+            "kept": stored,
+            "copied": {"type": "keyword", "copy_to": "kept"},
+            "multi": {"type": "text", "fields": {"raw": stored}},
+            "place": {"type": "geo_point", "store": true},
+            "o": {"properties": {"plain": plain, "kept": stored}},
+            "n": {"type": "nested", "properties": {"plain": plain, "kept": stored}},
+        }});
+        let schema = Schema::new(&Map::new(), mappings.as_object().unwrap()).unwrap();
+        let whole = r#"{"kept":[1.10,null],"copied":"c","multi":"m","place":{"lat":1,"lon":2}}"#;
+        for (source, expected) in [
+            (r#"{"plain": "x", "unmapped": {"kept": "x"}, "o": [{"plain": "x"}], "n": []}"#, "{}"),
+            (whole, whole),
+            (
+                r#"{"o.kept": "a", "o": {"plain": "x", "kept": "b"}}"#,
+                r#"{"o.kept":"a","o":{"kept":"b"}}"#,
+            ),
+            (r#"{"n": [{"plain": "x"}, null, [{"kept": "a"}]]}"#, r#"{"n":[{},[{"kept":"a"}]]}"#),
+        ] {
+            let reduced = reduced_source(&schema, source.as_bytes()).unwrap();
+            assert_eq!(String::from_utf8(reduced).unwrap(), expected);
+        }
+    }
+}
