@@ -201,6 +201,15 @@ spec:
                 x-kubernetes-validations:
                 - message: 'tls cannot be changed: delete the SearchCluster, which keeps its data, and apply it again'
                   rule: self.tls == oldSelf.tls
+              settings:
+                default: {}
+                description: Cluster settings, which REST then cannot change.
+                properties:
+                  action.destructive_requires_name:
+                    description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
+                    nullable: true
+                    type: boolean
+                type: object
               shardSizeMiB:
                 default: 20480
                 description: 'The size of shard that advice and `shards: auto` aim for.'
@@ -443,6 +452,38 @@ spec:
                 default: ''
                 description: The label selector of the pods, for an autoscaler.
                 type: string
+              settings:
+                default:
+                  version: 0
+                  persistent: {}
+                  transient: {}
+                description: The cluster settings that were made through REST.
+                properties:
+                  persistent:
+                    default: {}
+                    description: They stay until they are reset.
+                    properties:
+                      action.destructive_requires_name:
+                        description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  transient:
+                    default: {}
+                    description: They outrank the persistent ones, and go when every pod has stopped.
+                    properties:
+                      action.destructive_requires_name:
+                        description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
+                        nullable: true
+                        type: boolean
+                    type: object
+                  version:
+                    default: 0
+                    description: Rises with each such request that changes something.
+                    format: uint64
+                    minimum: 0.0
+                    type: integer
+                type: object
               survey:
                 default:
                   round: 0

@@ -1,7 +1,7 @@
 //! `SearchAlias`: another name for one or more indices, or a data stream.
 
 use kube::CustomResource;
-use sakuin_cluster::{AliasTarget, NextStep};
+use sakuin_cluster::{AliasMember, AliasTarget, NextStep};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -59,9 +59,20 @@ impl SearchAlias {
     /// An object that is in no manifest. Its name follows from the alias's, so that the Store
     /// decides a race.
     pub fn undeclared(cluster: &str, alias: &str, target: AliasTarget) -> Self {
-        let metadata = crate::undeclared(made_name(cluster, &format!("alias [{alias}]")));
+        let metadata = crate::undeclared(Self::undeclared_name(cluster, alias));
         let (cluster, alias_name) = (Some(cluster.into()), Some(alias.into()));
         Self { metadata, spec: SearchAliasSpec { cluster, alias_name, target }, status: None }
+    }
+
+    pub fn undeclared_name(cluster: &str, alias: &str) -> String {
+        made_name(cluster, &format!("alias [{alias}]"))
+    }
+
+    /// Whether a new index may not take its name. It may if REST made the alias, and all the members
+    /// have been deleted since.
+    pub fn holds_name(&self, exists: impl Fn(&AliasMember) -> bool) -> bool {
+        let AliasTarget { members, data_stream, .. } = &self.spec.target;
+        crate::is_declared(&self.metadata) || data_stream.is_some() || members.iter().any(exists)
     }
 
     /// The name that clients use.

@@ -143,8 +143,19 @@ impl SearchIndex {
         if let Some((stream, generation)) = marks::membership(&new.settings) {
             return vec![made_name(cluster, &format!("{stream} {generation:06}"))];
         }
-        let own = is_allowed(&new.name).then(|| new.name.clone());
-        own.into_iter().chain([made_name(cluster, &new.name)]).collect()
+        Self::plain_object_names(cluster, &new.name)
+    }
+
+    /// The same for an index that backs no stream.
+    pub fn plain_object_names(cluster: &str, index: &str) -> Vec<String> {
+        let own = is_allowed(index).then(|| index.to_owned());
+        own.into_iter().chain([made_name(cluster, index)]).collect()
+    }
+
+    /// Whether REST made it in order to restore a snapshot. It may be waiting to take the name of
+    /// a closed index.
+    pub fn is_restored_on_request(&self) -> bool {
+        self.spec.restore_from.is_some() && !self.is_declared()
     }
 
     /// An object that is in no manifest.

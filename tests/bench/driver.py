@@ -180,7 +180,7 @@ class Side:
                         continue
                     ended = clock()
                     status, body = reply
-                    if status != 200 or PARTIAL.search(body, 0, 200):
+                    if status not in (200, 201) or PARTIAL.search(body, 0, 200):
                         raise BenchError(f"{self.name}: HTTP {status} {body[:300]!r}")
                     if conn.number < keep:
                         batch.answers[conn.number].append(body)

@@ -192,7 +192,9 @@ fn rest_does_not_overrule_a_manifest() {
 
     node.delete("/another,books").fails(409, "SearchIndex [books]");
     node.delete("/books/_alias/shelf").fails(409, "SearchAlias [shelf]");
-    node.put("/books/_settings", json!({"refresh_interval": "1s"})).fails(409, "refresh_interval");
+    let interval = json!({"refresh_interval": "1s"});
+    node.put("/another,books/_settings", interval).fails(409, "refresh_interval");
+    assert_eq!(node.get("/another/_settings/index.refresh_interval").ok(), json!({}));
     let both = json!({"number_of_replicas": 1, "max_terms_count": 5});
     node.put("/books/_settings", both).fails(409, "number_of_replicas");
     assert_eq!(node.get("/books/_settings/index.max_terms_count").ok(), json!({}));

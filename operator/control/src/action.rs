@@ -46,6 +46,7 @@ pub enum Step {
     SetMembers(String, Vec<AliasMember>),
     DeleteAlias(String),
     SetTemplate(String, SearchIndexTemplateStatus),
+    /// Creates a map, once the Store itself confirms what was seen of any alias of the index's name.
     CreateMap(String, ShardMapSpec),
     SetMap(String, Box<ShardMapStatus>),
     /// Makes a map a tombstone, once the Store itself confirms that the owner named in its purge

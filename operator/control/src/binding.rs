@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sakuin_cluster::{IndexUuid, ShardTable};
+use sakuin_cluster::{AliasMember, IndexUuid, ShardTable};
 use sakuin_crds::{Condition, Note, SearchCluster, SearchIndex, ShardMap, ShardMapSpec};
 
 use crate::{
@@ -73,6 +73,7 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
     if first_table.is_none() {
         return Ok(wait(world, index, restore::unread(index)?));
     }
+    check_hides_no_alias(world, index, cluster_name)?;
     let spec = ShardMapSpec {
         cluster: cluster_name.into(),
         index_name: index.index_name().into(),
@@ -128,6 +129,36 @@ fn check_name_is_free<'a>(
         let holder = name(&holder.metadata);
         Err(Verdict::no("NameTaken", format!("SearchIndex {holder} holds the name {index_name}.")))
     })
+}
+
+/// A pod that has not yet heard of an alias may ask for an index of its name.
+fn check_hides_no_alias<'a>(
+    world: &World<'a>,
+    index: &SearchIndex,
+    cluster: &str,
+) -> Result<(), Verdict> {
+    let named = |wanted: &str| {
+        let mut all = world.objects.aliases.iter();
+        all.find(|it| {
+            it.alias_name() == wanted && it.spec.cluster.as_ref().is_none_or(|it| it == cluster)
+        })
+    };
+    let exists = |member: &AliasMember| {
+        let is_it = |index: &'a SearchIndex| {
+            world.cluster_of(index) == Some(cluster)
+                && member.uuid.as_ref().is_none_or(|uuid| {
+                    index.uuid() == Some(uuid)
+                        && !world.map(uuid).is_some_and(ShardMap::is_tombstone)
+                })
+        };
+        world.claimants(&member.index).any(is_it)
+            || named(&member.index).is_some_and(|it| it.spec.target.data_stream.is_some())
+    };
+    let index_name = index.index_name();
+    if index.is_declared() || !named(index_name).is_some_and(|alias| alias.holds_name(exists)) {
+        return Ok(());
+    }
+    Err(Verdict::no("AliasExists", format!("[{index_name}] already exists as alias.")))
 }
 
 /// The newest data kept under the index's name, unless it is about to be purged.

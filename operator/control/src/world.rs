@@ -38,9 +38,11 @@ pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
     metadata.uid.as_deref().unwrap_or_default()
 }
 
-/// The object that has been there longest sorts first.
+/// The object that has been there longest sorts first. Of those that wait for a name, a restore
+/// does, so that no write takes the name of the index that it replaces.
 pub(crate) fn seniority(index: &SearchIndex) -> impl Ord {
-    (index.uuid().is_none(), &index.metadata.creation_timestamp, &index.metadata.name)
+    let rank = (index.uuid().is_none(), !index.is_restored_on_request());
+    (rank, &index.metadata.creation_timestamp, &index.metadata.name)
 }
 
 impl<'a> World<'a> {

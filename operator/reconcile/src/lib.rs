@@ -12,7 +12,9 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use sakuin_control::{Plan, Presence};
-use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
+use sakuin_crds::{
+    Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, is_declared,
+};
 use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
 
@@ -24,6 +26,10 @@ const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(3);
 /// A timer does not follow the calendar when the clock is set, or the machine sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// A change that can wait does so for this many times as long as planning takes, so that a run of
+/// them costs no more in a large cluster than in a small one.
+const DEFERRAL_FACTOR: u32 = 100;
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(2);
 /// Events are a courtesy: past this backlog they are dropped.
 const EVENT_BACKLOG: usize = 4096;
 
@@ -34,6 +40,8 @@ struct Caches {
     aliases: Cache<SearchAlias>,
     templates: Cache<SearchIndexTemplate>,
     pods: Cache<Pod>,
+    /// Notified of changes to aliases and templates, most of which can wait.
+    names_changed: Arc<Notify>,
 }
 
 /// Decides and writes whenever an object changes, for as long as it is polled.
@@ -61,6 +69,11 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         let started = std::time::Instant::now();
         let pass = Pass::new(&caches, &mut bereaved, &events);
         let Plan { mut actions, due_at } = pass.plan(&mut presence, &bereaved);
+        // A write is often the first step of several.
+        let deferral = match actions.is_empty() {
+            true => (started.elapsed() * DEFERRAL_FACTOR).min(LONGEST_DEFERRAL),
+            false => Duration::ZERO,
+        };
         let reports = actions.iter().filter(|action| action.can_wait).count();
         let held = lull.wait(reports, pass.have_maps_changed, started);
         actions.retain(|action| !(action.can_wait && held.is_some()));
@@ -81,7 +94,7 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         let is_failing = results.iter().any(Result::is_err);
         retry = if is_failing { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
         // Either way there is something new to look at.
-        let _ = tokio::time::timeout(next_pass, changed.notified()).await;
+        let _ = tokio::time::timeout(next_pass, caches.next_change(&changed, deferral)).await;
     }
 }
 
@@ -91,13 +104,15 @@ fn until(time: Timestamp) -> Duration {
 
 impl Caches {
     async fn start(store: &Arc<dyn Store>, changed: &Arc<Notify>) -> Self {
+        let names_changed = Arc::new(Notify::new());
         let caches = Self {
             clusters: Cache::start(store.clone(), changed.clone()),
             indices: Cache::start(store.clone(), changed.clone()),
             maps: Cache::start(store.clone(), changed.clone()),
-            aliases: Cache::start(store.clone(), changed.clone()),
-            templates: Cache::start(store.clone(), changed.clone()),
+            aliases: Cache::start(store.clone(), names_changed.clone()),
+            templates: Cache::start(store.clone(), names_changed.clone()),
             pods: Cache::start(store.clone(), changed.clone()),
+            names_changed,
         };
         caches.clusters.listed().await;
         caches.indices.listed().await;
@@ -106,5 +121,33 @@ impl Caches {
         caches.templates.listed().await;
         caches.pods.listed().await;
         caches
+    }
+
+    /// Returns when a pass is due: `deferral` after a change that can wait, and at once after any other.
+    async fn next_change(&self, changed: &Notify, deferral: Duration) {
+        let names = async {
+            self.names_changed.notified().await;
+            let urgent = async {
+                while !self.take_urgent_names() {
+                    self.names_changed.notified().await;
+                }
+            };
+            let _ = tokio::time::timeout(deferral, urgent).await;
+        };
+        tokio::select! {
+            () = changed.notified() => {}
+            () = names => {}
+        }
+    }
+
+    /// Whether a stream or a manifest's template has changed. Someone is waiting for their status.
+    fn take_urgent_names(&self) -> bool {
+        let is_stream = |name: &String| {
+            self.aliases.get(name).is_some_and(|it| it.spec.target.data_stream.is_some())
+        };
+        let is_declared =
+            |name: &String| self.templates.get(name).is_some_and(|it| is_declared(&it.metadata));
+        let (aliases, templates) = (self.aliases.take_changes(), self.templates.take_changes());
+        aliases.keys().any(is_stream) || templates.keys().any(is_declared)
     }
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use sakuin_control::{Action, Objects, Plan, Presence, Step, Subject};
 use sakuin_crds::{
-    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, ShardMapSpec,
 };
 use sakuin_store::{Cache, Object, Part, Request, Result, StoreError, Stored};
 use tokio::sync::mpsc;
@@ -114,9 +114,7 @@ impl<'a> Pass<'a> {
             Step::CreateIndex { index, alias } => self.create_index(&index, &alias).await?,
             Step::CreateAlias(alias) => drop(self.aliases.cache.create(&alias).await?),
             Step::DeleteAlias(name) => self.aliases.cache.delete(self.aliases.get(&name)?).await?,
-            Step::CreateMap(name, spec) => {
-                drop(self.maps.cache.create(&ShardMap::new(&name, spec)).await?)
-            }
+            Step::CreateMap(name, spec) => self.create_map(&name, spec).await?,
             Step::DeleteIndex(name) => self.indices.cache.delete(self.indices.get(&name)?).await?,
             Step::DeleteMap(name) => self.maps.cache.delete(self.maps.get(&name)?).await?,
             Step::Purge(name) => self.purge(&name).await?,
@@ -142,6 +140,19 @@ impl<'a> Pass<'a> {
             return Err(StoreError::Conflict);
         }
         self.indices.cache.create(index).await.map(drop)
+    }
+
+    /// Whoever creates an alias looks for an index of its name afterwards, and this looks for the
+    /// alias after the index's object was created. So one of the two always sees the other.
+    async fn create_map(&self, name: &str, spec: ShardMapSpec) -> Result<()> {
+        let alias = SearchAlias::undeclared_name(&spec.cluster, &spec.index_name);
+        match self.aliases.cache.fetch(&alias).await {
+            Ok(latest) if self.aliases.get(&alias).is_ok_and(|seen| seen.spec == latest.spec) => {}
+            Ok(_) => return Err(StoreError::Conflict),
+            Err(StoreError::NotFound) => {}
+            Err(error) => return Err(error),
+        }
+        self.maps.cache.create(&ShardMap::new(name, spec)).await.map(drop)
     }
 
     async fn purge(&self, name: &str) -> Result<()> {

@@ -26,5 +26,5 @@ pub use reshard::{Heir, Layout, Reshard, ReshardPhase};
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use settings::{ClusterSettings, RestSettings, Settings};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};
-pub use state::{ClusterState, Member, PoolRules};
+pub use state::{ClusterState, Member, PoolRules, SharedMap};
 pub use template::{Blueprint, Template, TemplateKey, TemplateKind, TemplateMeta};

@@ -154,10 +154,18 @@ impl ShardTable {
 
     pub fn get(&self, id: ShardId) -> Option<&ShardState> {
         let in_place = self.shards.get(id.number() as usize).filter(|shard| shard.id == id);
+        let in_place = in_place.or_else(|| self.heir(id).map(|heir| &heir.shard));
         in_place.or_else(|| self.all().find(|shard| shard.id == id))
     }
 
     pub fn get_mut(&mut self, id: ShardId) -> Option<&mut ShardState> {
+        let place = id.number() as usize;
+        if self.shards.get(place).is_some_and(|shard| shard.id == id) {
+            return self.shards.get_mut(place);
+        }
+        if self.heir(id).is_some() {
+            return self.heir_mut(id).map(|heir| &mut heir.shard);
+        }
         let heirs = self.reshard.iter_mut().flat_map(|it| &mut it.heirs).map(|it| &mut it.shard);
         self.shards.iter_mut().chain(heirs).find(|shard| shard.id == id)
     }

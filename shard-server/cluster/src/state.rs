@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use rpds::RedBlackTreeMapSync;
+
 use crate::{
     AliasMeta, ClusterSettings, IndexMeta, IndexUuid, PodName, ShardKey, ShardState, TemplateKey,
     TemplateMeta,
@@ -43,6 +45,9 @@ pub struct PoolRules {
     pub draining: BTreeSet<PodName>,
 }
 
+/// A sorted map whose copies share all that has not changed, so that a copy costs nothing.
+pub type SharedMap<K, V> = RedBlackTreeMapSync<K, V>;
+
 /// A snapshot from a watch: it can lag behind the Store, and even go backwards.
 ///
 /// An index that did not change between two snapshots is the same `Arc` in both.
@@ -55,17 +60,19 @@ pub struct ClusterState {
     pub members: BTreeMap<PodName, Arc<Member>>,
     pub rules: PoolRules,
     pub settings: ClusterSettings,
-    /// Rises whenever this pod sees an index switch to new shards.
+    /// Rises whenever this pod sees an index switch to new shards, or go out of service.
     pub switches: u64,
     /// Retained indices whose copies are being moved. No request can reach them.
     pub dormant: BTreeMap<IndexUuid, Arc<IndexMeta>>,
     /// Deleted indices whose data this pod must remove, and then say so. Nothing else permits
     /// that: an index that is merely absent keeps its data.
     pub tombstones: BTreeSet<IndexUuid>,
-    pub aliases: BTreeMap<Arc<str>, Arc<AliasMeta>>,
-    pub templates: BTreeMap<TemplateKey, Arc<TemplateMeta>>,
-    by_name: BTreeMap<Arc<str>, Arc<IndexMeta>>,
-    by_uuid: HashMap<IndexUuid, Arc<IndexMeta>>,
+    /// Aliases and data streams. They change through [`Self::set_alias`].
+    pub aliases: SharedMap<Arc<str>, Arc<AliasMeta>>,
+    pub templates: SharedMap<TemplateKey, Arc<TemplateMeta>>,
+    streams: Arc<BTreeMap<Arc<str>, Arc<AliasMeta>>>,
+    by_name: Arc<BTreeMap<Arc<str>, Arc<IndexMeta>>>,
+    by_uuid: Arc<HashMap<IndexUuid, Arc<IndexMeta>>>,
 }
 
 impl ClusterState {
@@ -95,17 +102,47 @@ impl ClusterState {
         self.index_by_uuid(&key.index)?.table.get(key.shard)
     }
 
+    /// Those of the aliases that are data streams.
+    pub fn streams(&self) -> impl Iterator<Item = &Arc<AliasMeta>> {
+        self.streams.values()
+    }
+
+    /// Whether no index in service has changed since `earlier`. It takes constant time.
+    pub fn has_indices_of(&self, earlier: &Self) -> bool {
+        Arc::ptr_eq(&self.by_name, &earlier.by_name)
+    }
+
+    /// The same for data streams.
+    pub fn has_streams_of(&self, earlier: &Self) -> bool {
+        Arc::ptr_eq(&self.streams, &earlier.streams)
+    }
+
     /// Adds an index, in place of any that has its name.
     pub fn insert(&mut self, index: Arc<IndexMeta>) {
-        if let Some(replaced) = self.by_name.insert(index.name.clone(), index.clone()) {
-            self.by_uuid.remove(&replaced.uuid);
+        let by_uuid = Arc::make_mut(&mut self.by_uuid);
+        let replaced = Arc::make_mut(&mut self.by_name).insert(index.name.clone(), index.clone());
+        if let Some(replaced) = replaced {
+            by_uuid.remove(&replaced.uuid);
         }
-        self.by_uuid.insert(index.uuid.clone(), index);
+        by_uuid.insert(index.uuid.clone(), index);
     }
 
     pub fn remove(&mut self, uuid: &IndexUuid) {
-        if let Some(removed) = self.by_uuid.remove(uuid) {
-            self.by_name.remove(&removed.name);
+        if let Some(removed) = Arc::make_mut(&mut self.by_uuid).remove(uuid) {
+            Arc::make_mut(&mut self.by_name).remove(&removed.name);
+        }
+    }
+
+    /// Adds, replaces or with `None` removes an alias or data stream.
+    pub fn set_alias(&mut self, name: &str, alias: Option<Arc<AliasMeta>>) {
+        if let Some(stream) = alias.as_ref().filter(|it| it.target.data_stream.is_some()) {
+            Arc::make_mut(&mut self.streams).insert(stream.name.clone(), stream.clone());
+        } else if self.streams.contains_key(name) {
+            Arc::make_mut(&mut self.streams).remove(name);
+        }
+        match alias {
+            Some(alias) => self.aliases.insert_mut(alias.name.clone(), alias),
+            None => drop(self.aliases.remove_mut(name)),
         }
     }
 }

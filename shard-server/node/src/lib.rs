@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod backup;
+mod batches;
 mod calls;
 mod counters;
 pub mod documents;

@@ -34,7 +34,8 @@ impl<'a> Templates<'a> {
         if kind == TemplateKind::Policy {
             return Policy::from_phases(&template.phases).map(drop);
         }
-        let users = self.users_of(name).filter(|_| kind == TemplateKind::Component);
+        let users = (kind == TemplateKind::Component).then(|| self.users_of(name));
+        let users = users.into_iter().flatten();
         for affected in [template].into_iter().chain(users.map(|(_, user)| user)) {
             let blueprint = self.simulate(affected, "{index}")?;
             blueprint.aliases.keys().try_for_each(|alias| check_alias_name(alias))?;

@@ -1,35 +1,46 @@
 //! A cluster's templates, and which of them a name gets.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sakuin_cluster::{Blueprint, ClusterState, Template, TemplateKind};
+use sakuin_cluster::{
+    Blueprint, ClusterState, SharedMap, Template, TemplateKey, TemplateKind, TemplateMeta,
+};
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
 
 use crate::merge::merge;
 
 #[derive(Clone, Default)]
-pub struct Templates<'a>(BTreeMap<TemplateKind, BTreeMap<&'a str, &'a Template>>);
+pub struct Templates<'a> {
+    stored: Option<&'a SharedMap<TemplateKey, Arc<TemplateMeta>>>,
+    added: BTreeMap<TemplateKind, BTreeMap<&'a str, &'a Template>>,
+}
 
 impl<'a> Templates<'a> {
     pub fn of(cluster: &'a ClusterState) -> Self {
-        let all = cluster.templates.iter();
-        all.fold(Self::default(), |all, (key, meta)| all.with(key.kind, &key.name, &meta.template))
+        Self { stored: Some(&cluster.templates), added: BTreeMap::new() }
     }
 
     /// Adds a template, in place of any that has its name.
     #[must_use]
     pub fn with(mut self, kind: TemplateKind, name: &'a str, template: &'a Template) -> Self {
-        self.0.entry(kind).or_default().insert(name, template);
+        self.added.entry(kind).or_default().insert(name, template);
         self
     }
 
     pub fn get(&self, kind: TemplateKind, name: &str) -> Option<&'a Template> {
-        self.0.get(&kind)?.get(name).copied()
+        let stored = || Some(&self.stored?.get(&TemplateKey { kind, name: name.into() })?.template);
+        self.added.get(&kind).and_then(|added| added.get(name)).copied().or_else(stored)
     }
 
     pub fn of_kind(&self, kind: TemplateKind) -> impl Iterator<Item = (&'a str, &'a Template)> {
-        self.0.get(&kind).into_iter().flatten().map(|(name, template)| (*name, *template))
+        let added = self.added.get(&kind);
+        let stored = self.stored.into_iter().flatten().filter(move |(key, _)| {
+            key.kind == kind && added.is_none_or(|added| !added.contains_key(key.name.as_str()))
+        });
+        let stored = stored.map(|(key, meta)| (key.name.as_str(), &meta.template));
+        stored.chain(added.into_iter().flatten().map(|(name, template)| (*name, *template)))
     }
 
     /// The templates of one kind that match an index's name, the highest priority last.

@@ -46,6 +46,10 @@ pub enum Request {
         kind: Kind,
         name: String,
     },
+    /// Answers with the latest `resourceVersion` of every object of a kind, by name.
+    Versions {
+        kind: Kind,
+    },
     /// Drops the object's status.
     Create {
         kind: Kind,

@@ -94,6 +94,11 @@ impl<T: Object> Cache<T> {
         self.shared.contents.lock().objects.values().cloned().collect()
     }
 
+    /// The first object, in the order of their names, that passes `test`.
+    pub fn find(&self, test: impl Fn(&T) -> bool) -> Option<Arc<Stored<T>>> {
+        self.shared.contents.lock().objects.values().find(|it| test(it)).cloned()
+    }
+
     /// The names that have changed since the last call, each with what it was then.
     pub fn take_changes(&self) -> BTreeMap<String, Option<Arc<Stored<T>>>> {
         std::mem::take(&mut self.shared.contents.lock().before)
@@ -102,6 +107,34 @@ impl<T: Object> Cache<T> {
     /// Reads the latest version from the Store itself.
     pub async fn fetch(&self, name: &str) -> Result<Arc<Stored<T>>> {
         self.call(name, Request::Get { kind: T::KIND, name: name.into() }).await
+    }
+
+    /// Brings one object up to date, whether or not it exists.
+    pub async fn refresh(&self, name: &str) -> Result<Option<Arc<Stored<T>>>> {
+        match self.fetch(name).await {
+            Err(StoreError::NotFound) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    /// Brings every object up to date, and reads only those that the watch is behind on.
+    pub async fn refresh_all(&self) -> Result<()> {
+        let known = self.all();
+        let latest = self.store.call(Request::Versions { kind: T::KIND }).await?;
+        for gone in known.iter().filter(|it| latest.get(it.object_name()).is_none()) {
+            self.shared.forget(gone.object_name(), gone.version);
+        }
+        for (name, version) in latest.as_object().into_iter().flatten() {
+            let version = version.as_str().and_then(|version| version.parse().ok());
+            if self.get(name).map(|known| known.version) < version {
+                match self.refresh(name).await {
+                    // The watch passes over an undecodable object too.
+                    Ok(_) | Err(StoreError::Invalid(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(())
     }
 
     pub async fn create(&self, object: &T) -> Result<Arc<Stored<T>>> {

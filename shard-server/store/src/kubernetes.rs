@@ -6,7 +6,7 @@ use futures::{StreamExt, future::BoxFuture, stream::BoxStream};
 use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DeleteParams, DynamicObject, PostParams, Preconditions},
+    api::{ApiResource, DeleteParams, DynamicObject, ListParams, PostParams, Preconditions},
     runtime::{
         events::{self, EventType, Recorder},
         watcher,
@@ -48,10 +48,14 @@ impl Kubernetes {
         Api::namespaced_with(self.client.clone(), &self.namespace, &resource(kind))
     }
 
-    async fn send(&self, request: Request) -> Result<Option<DynamicObject>> {
+    async fn send(&self, request: Request) -> Result<Value> {
         let post = PostParams { field_manager: Some("sakuin".into()), ..PostParams::default() };
-        Ok(Some(match request {
+        let object = match request {
             Request::Get { kind, name } => self.api(kind).get(&name).await?,
+            Request::Versions { kind } => {
+                let all = self.api(kind).list_metadata(&ListParams::default()).await?.into_iter();
+                return Ok(all.map(|it| (it.name_any(), it.resource_version())).collect());
+            }
             Request::Create { kind, object } => {
                 let created =
                     self.api(kind).create(&post, &serde_json::from_value(object)?).await?;
@@ -69,13 +73,14 @@ impl Kubernetes {
                 let unchanged = Preconditions { resource_version: Some(version), uid: None };
                 let params = DeleteParams::default().preconditions(unchanged);
                 self.api(kind).delete(&name, &params).await?;
-                return Ok(None);
+                return Ok(Value::Null);
             }
             Request::Record { kind, name, uid, note } => {
                 self.record(kind, name, uid, note).await?;
-                return Ok(None);
+                return Ok(Value::Null);
             }
-        }))
+        };
+        Ok(serde_json::to_value(object)?)
     }
 
     /// Stops the API server from tracking who set each field of a map, which takes over a quarter
@@ -113,7 +118,7 @@ impl Store for Kubernetes {
         Box::pin(async move {
             let answer = tokio::time::timeout(CALL_TIMEOUT, self.send(request)).await;
             let late = |_| StoreError::Unavailable("the API server did not answer".into());
-            Ok(serde_json::to_value(answer.map_err(late)??)?)
+            answer.map_err(late)?
         })
     }
 

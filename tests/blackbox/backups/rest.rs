@@ -52,6 +52,24 @@ fn a_snapshot_adds_only_what_is_new_and_outlives_its_base() {
 }
 
 #[test]
+fn no_write_takes_the_name_or_alias_of_a_closed_index_that_a_restore_replaces() {
+    let node = shared().node(0);
+    register(node, "busy", json!({}));
+    node.load("busy_1", numbers(5));
+    node.put("/busy_1/_alias/busy", Value::Null).ok();
+    take(node, "busy/one", "busy_1");
+    for _ in 0..2 {
+        node.post("/busy_1/_close", Value::Null).ok();
+        let write = |node: &Client, turn: usize| {
+            node.put(["/busy/_doc/more", "/busy_1/_doc/more"][turn % 2], json!({}))
+        };
+        crate::swaps::failures_during(shared(), write, || restore(node, "busy/one", Value::Null));
+        assert_eq!(node.put("/busy/_doc/more", json!({})).ok()["_index"], "busy_1");
+        assert_eq!(documents(node, "busy").len(), 6);
+    }
+}
+
+#[test]
 fn a_resharded_index_comes_back_with_its_own_ranges_in_place_of_a_closed_one() {
     let node = shared().node(0);
     register(node, "cut", json!({}));

@@ -6,7 +6,7 @@ use sakuin_store::StoreError;
 
 use super::*;
 
-fn new_index(name: &str) -> NewIndex {
+pub(super) fn new_index(name: &str) -> NewIndex {
     let (settings, mappings) = (JsonObject::new(), JsonObject::new());
     NewIndex { name: name.into(), shards: 2, replicas: 1, settings, mappings }
 }

@@ -1,6 +1,7 @@
 //! The real loop and the real pod-side Store on an embedded Store, with pods that hold no data.
 
 mod indices;
+mod names;
 mod placement;
 mod restore;
 mod scaling;

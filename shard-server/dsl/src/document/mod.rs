@@ -11,9 +11,10 @@ mod walk;
 use sakuin_analysis::Tokens;
 use sakuin_limits::Growth;
 use sakuin_plan::IndexedDoc;
+use serde_json::Value;
 
 use crate::json::Map;
-use crate::mapping::{IGNORED_FIELD, ROUTING_FIELD, Sink};
+use crate::mapping::{Additions, IGNORED_FIELD, ROUTING_FIELD, Sink};
 use crate::{Error, Result, Schema};
 use discovered::Discovered;
 use reader::Reader;
@@ -27,13 +28,46 @@ pub struct Parser {
     ignores_the_budget: bool,
 }
 
-/// The fields that a document brought, which the index must accept before it takes the document.
-#[derive(Debug)]
+/// The fields that documents brought, which the index must accept before it takes the documents.
+#[derive(Debug, Default)]
 pub struct NewFields {
     /// For [`Schema::merge_dynamic`].
     pub update: Map,
-    /// The schema with the update applied.
-    pub schema: Schema,
+    /// The schema with some of them, where those could not be compiled alone.
+    schema: Option<Schema>,
+    /// The others.
+    additions: Additions,
+}
+
+impl NewFields {
+    /// Takes in those of a document that was parsed after these.
+    pub fn append(&mut self, later: Self) {
+        unite(&mut self.update, later.update);
+        match later.schema {
+            Some(schema) => (self.schema, self.additions) = (Some(schema), later.additions),
+            None => self.additions.append(later.additions),
+        }
+    }
+
+    /// A document's own, which are in `update`, after those of the documents before it.
+    fn after(&self, accepted: &Schema, update: Map) -> Result<Self> {
+        let schema = self.schema.as_ref().unwrap_or(accepted);
+        if let Some(additions) = Additions::compile(schema, &self.additions, &update)? {
+            return Ok(Self { update, schema: None, additions });
+        }
+        let schema = Some(accepted.merge_dynamic_all([&self.update, &update])?);
+        Ok(Self { update, schema, additions: Additions::default() })
+    }
+}
+
+fn unite(known: &mut Map, more: Map) {
+    for (key, value) in more {
+        match (known.get_mut(&key), value) {
+            (Some(Value::Object(known)), Value::Object(more)) => unite(known, more),
+            (Some(_), _) => {}
+            (None, value) => drop(known.insert(key, value)),
+        }
+    }
 }
 
 impl Parser {
@@ -52,6 +86,19 @@ impl Parser {
         source: &[u8],
         doc: &mut IndexedDoc,
     ) -> Result<Option<Box<NewFields>>> {
+        self.parse_after(schema, &NewFields::default(), id, routing, source, doc)
+    }
+
+    /// The same, as if `schema` had the fields that `earlier` documents brought.
+    pub fn parse_after(
+        &mut self,
+        schema: &Schema,
+        earlier: &NewFields,
+        id: &str,
+        routing: Option<&str>,
+        source: &[u8],
+        doc: &mut IndexedDoc,
+    ) -> Result<Option<Box<NewFields>>> {
         let source = str::from_utf8(source).map_err(|error| {
             Error::mapper_parsing(format!("failed to parse: the document is not UTF-8: {error}"))
         })?;
@@ -64,12 +111,20 @@ impl Parser {
         let mut grown: Option<Box<NewFields>> = None;
         // An unmapped object is skipped until it has a mapping, so each pass goes one level deeper.
         loop {
-            let current = grown.as_ref().map_or(schema, |grown| &grown.schema);
+            let latest = grown.as_deref().unwrap_or(earlier);
+            let (current, additions) = match &latest.schema {
+                Some(whole) => (whole, [&latest.additions; 2]),
+                None => {
+                    let base = earlier.schema.as_ref().unwrap_or(schema);
+                    (base, [&earlier.additions, &latest.additions])
+                }
+            };
             let known = discovered.len();
             doc.clear();
             let sink = Sink { doc, tokens: &mut self.tokens, growth };
             let ignored =
-                Walk::new(current, id, Reader::new(source), sink, &mut discovered).run()?;
+                Walk::new(current, additions, id, Reader::new(source), sink, &mut discovered)
+                    .run()?;
             if discovered.len() == known {
                 let ignored = ignored.iter().map(|name| (IGNORED_FIELD, name.as_str()));
                 for (field, value) in ignored.chain(routing.map(|value| (ROUTING_FIELD, value))) {
@@ -83,7 +138,7 @@ impl Parser {
                 return Ok(grown);
             }
             let update = discovered.to_update(current);
-            grown = Some(Box::new(NewFields { schema: schema.merge_dynamic(&update)?, update }));
+            grown = Some(Box::new(earlier.after(schema, update)?));
         }
     }
 }

@@ -79,11 +79,72 @@ fn new_fields_come_with_the_document_already_indexed() {
     let schema = schema(json!({"properties": {"n": {"type": "nested"}}}));
     let (doc, new_fields) =
         parse(&schema, r#"{"n": {"a.b": {"c": "x"}}, "none": [null]}"#).unwrap();
-    let NewFields { update, schema: grown } = *new_fields.unwrap();
-    assert_eq!(schema.merge(&update).unwrap().mappings(), grown.mappings());
+    let grown = schema.merge(&new_fields.unwrap().update).unwrap();
     assert!(grown.field("none").is_none());
     assert!(terms(&doc)[0].ends_with("n.a.b.c.keyword=x"));
     assert!(parse(&schema, r#"{"mixed": [1, "x"]}"#).is_err());
+}
+
+#[test]
+fn a_plain_new_field_is_compiled_without_the_rest_of_the_mapping() {
+    let schema = schema(json!({"properties": {"o": {"properties": {"a": {"type": "long"}}}}}));
+    let new_fields = parse(&schema, r#"{"o": {"a": 1, "b.c": "x"}, "d": 2}"#).unwrap().1.unwrap();
+    assert!(new_fields.schema.is_none());
+    assert_eq!(schema.merge_dynamic(&new_fields.update).unwrap().fields().count(), 4);
+}
+
+/// The reference accepts each document's fields, and compiles the whole mapping, before the next.
+#[test]
+fn documents_parse_after_new_fields_as_they_do_once_those_are_accepted() {
+    let templates = json!([
+        {"n": {"match": "n*", "match_mapping_type": "object", "mapping": {"type": "nested"}}},
+        {"c": {"match": "c", "match_mapping_type": "string", "mapping": {"type": "keyword", "copy_to": "all"}}},
+        {"k": {"match": "k", "match_mapping_type": "string", "mapping": {"type": "constant_keyword"}}},
+        {"s": {"match": "s", "match_mapping_type": "object", "mapping": {"dynamic": "strict"}}},
+    ]);
+    let mappings =
+        json!({"dynamic_templates": templates, "properties": {"n0": {"type": "nested"}}});
+    let limits =
+        json!({"index.mapping.total_fields.limit": "14", "index.mapping.depth.limit": "3"});
+    let start = || Schema::new(limits.as_object().unwrap(), mappings.as_object().unwrap()).unwrap();
+    let keys = ["a", "b", "a.b", "n0", "n1", "c", "k", "s", "all", "d", "e"];
+    fn document(rng: &mut fastrand::Rng, keys: &[&str], depth: u32) -> Value {
+        let members = (0..rng.u32(1..3)).map(|_| {
+            let value = match rng.u32(..if depth < 3 { 5 } else { 3 }) {
+                0 => json!(7),
+                1 => json!("x"),
+                2 => json!([true]),
+                _ => document(rng, keys, depth + 1),
+            };
+            (keys[rng.usize(..keys.len())], value)
+        });
+        members.collect()
+    }
+    for seed in 0..150 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (base, mut accepted, mut pending) = (start(), start(), NewFields::default());
+        for _ in 0..8 {
+            let (source, mut doc) =
+                (document(&mut rng, &keys, 0).to_string(), IndexedDoc::default());
+            let outcome = Parser::default().parse_after(
+                &base,
+                &pending,
+                "1",
+                None,
+                source.as_bytes(),
+                &mut doc,
+            );
+            let expected = parse(&accepted, &source);
+            assert_eq!(outcome.is_ok(), expected.is_ok(), "seed {seed}: {source}");
+            let Ok(Some(new_fields)) = outcome else { continue };
+            accepted = accepted.merge_dynamic(&new_fields.update).unwrap();
+            pending.append(*new_fields);
+            let (expected, more) = parse(&accepted, &source).unwrap();
+            assert!(more.is_none(), "seed {seed}: {source}");
+            assert_eq!(terms(&doc), terms(&expected), "seed {seed}: {source}");
+        }
+        assert_eq!(base.merge_dynamic(&pending.update).unwrap().mappings(), accepted.mappings());
+    }
 }
 
 #[test]

@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use super::discovered::Discovered;
 use super::reader::{Next, Reader};
 use crate::mapping::{
-    Child, Dynamic, METADATA_FIELDS, ObjectField, Sighting, Sink, check_name, join,
+    Additions, Child, Dynamic, METADATA_FIELDS, ObjectField, Sighting, Sink, check_name, join,
 };
 use crate::{Error, Result, Schema};
 
 pub(super) struct Walk<'a> {
     pub schema: &'a Schema,
+    /// The fields that earlier documents and earlier passes have brought.
+    additions: [&'a Additions; 2],
     pub id: &'a str,
     pub reader: Reader<'a>,
     pub sink: Sink<'a>,
@@ -23,12 +25,14 @@ pub(super) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         schema: &'a Schema,
+        additions: [&'a Additions; 2],
         id: &'a str,
         reader: Reader<'a>,
         sink: Sink<'a>,
         discovered: &'a mut Discovered,
     ) -> Self {
-        Self { schema, id, reader, sink, discovered, ignored: BTreeSet::new(), nested_objects: 0 }
+        let ignored = BTreeSet::new();
+        Self { schema, additions, id, reader, sink, discovered, ignored, nested_objects: 0 }
     }
 
     /// Indexes the whole document, and returns the fields that go in `_ignored`.
@@ -93,8 +97,14 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
+    fn child(&self, parent: &'a ObjectField, name: &str) -> Option<&'a Child> {
+        let added = || self.additions.into_iter().find_map(|added| added.child(parent, name));
+        parent.children.get(name).or_else(added)
+    }
+
+    #[inline]
     fn member(&mut self, parent: &'a ObjectField, key: &str) -> Result<()> {
-        match parent.children.get(key) {
+        match self.child(parent, key) {
             Some(Child::Field(field)) => self.field(field),
             Some(Child::Object(object)) => self.object(object),
             Some(Child::Alias) => {
@@ -116,7 +126,7 @@ impl<'a> Walk<'a> {
                  index API request parameters."
             )));
         }
-        match parent.children.get(name) {
+        match self.child(parent, name) {
             None if rest.is_empty() => self.unmapped(parent, name),
             None => self.discover(parent, name, Some(Sighting::Object)).and_then(|()| self.skip()),
             Some(Child::Object(object)) if !object.enabled => self.skip(),

@@ -37,11 +37,11 @@ struct Alias {
 
 /// What the objects around a field pass down to it.
 #[derive(Clone, Copy)]
-struct Scope<'a> {
-    dynamic: Dynamic,
-    depth: usize,
-    nested_path: Option<&'a str>,
-    nested_depth: usize,
+pub(super) struct Scope<'a> {
+    pub dynamic: Dynamic,
+    pub depth: usize,
+    pub nested_path: Option<&'a str>,
+    pub nested_depth: usize,
 }
 
 pub(super) fn schema(
@@ -50,15 +50,7 @@ pub(super) fn schema(
     mut mappings: Map,
 ) -> Result<Schema> {
     canonical::tidy(&mut mappings);
-    let mut compiler = Compiler {
-        analysis: &analysis,
-        limits: &settings.mapping,
-        copied_from: HashMap::default(),
-        fields: Fields::default(),
-        objects: HashMap::default(),
-        aliases: Vec::new(),
-        count: 0,
-    };
+    let mut compiler = Compiler::new(&analysis, &settings.mapping, 0);
     compiler.find_copies("", &mappings);
     let scope = Scope { dynamic: Dynamic::Add, depth: 1, nested_path: None, nested_depth: 0 };
     let root = compiler.object("", &mappings, scope)?;
@@ -66,7 +58,8 @@ pub(super) fn schema(
     compiler.check_copies()?;
     let constants = compiler.constants();
     compiler.resolve_aliases()?;
-    let Compiler { mut fields, objects, .. } = compiler;
+    let Compiler { mut fields, objects, count: field_count, copied_from, .. } = compiler;
+    let has_unmapped_copies = copied_from.keys().any(|target| !fields.contains_key(target));
     fields.sort_keys();
     let templates = Templates::new(&mappings).map_err(unparsable)?;
     let source = mappings.get("_source").unwrap_or(&Value::Null);
@@ -87,8 +80,24 @@ pub(super) fn schema(
         root,
         templates,
         constants,
+        field_count,
+        has_unmapped_copies,
     };
     schema.check_timestamp_field().map(|()| schema)
+}
+
+/// Compiles one new field or object of `schema` alone. `count` is that of the fields before it, and
+/// then of those with it.
+pub(super) fn addition(
+    schema: &Schema,
+    (parent, scope): (&str, Scope),
+    (name, json): (&str, &Map),
+    count: &mut usize,
+) -> Result<Child> {
+    let mut compiler = Compiler::new(&schema.analysis, &schema.settings.mapping, *count);
+    let child = compiler.child(parent, name, json, scope)?;
+    *count = compiler.count;
+    Ok(child)
 }
 
 fn names(list: Option<&Value>) -> Vec<String> {
@@ -96,7 +105,10 @@ fn names(list: Option<&Value>) -> Vec<String> {
     items.filter_map(Value::as_str).map(Into::into).collect()
 }
 
-fn children<'a>(node: &'a Map, key: &str) -> impl Iterator<Item = (&'a String, &'a Map)> + use<'a> {
+pub(super) fn children<'a>(
+    node: &'a Map,
+    key: &str,
+) -> impl Iterator<Item = (&'a String, &'a Map)> + use<'a> {
     let members = node.get(key).and_then(Value::as_object).into_iter().flatten();
     members.filter_map(|(name, child)| Some((name, child.as_object()?)))
 }
@@ -108,7 +120,12 @@ fn exceeded(what: &str, limit: usize, detail: &str) -> Error {
     ))
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    fn new(analysis: &'a Analysis, limits: &'a MappingLimits, count: usize) -> Self {
+        let (copied_from, fields, objects, aliases) = Default::default();
+        Self { analysis, limits, copied_from, fields, objects, aliases, count }
+    }
+
     fn find_copies(&mut self, path: &str, node: &Map) {
         for target in names(node.get("copy_to")) {
             self.copied_from.entry(target).or_default().push(path.to_owned());

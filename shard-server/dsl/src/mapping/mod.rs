@@ -1,6 +1,7 @@
 //! Mappings: checking and merging their JSON, and compiling it to the [`Schema`] that documents
 //! and queries use. Each field type has a module in `types`.
 
+mod additions;
 mod canonical;
 mod compile;
 mod decimal;
@@ -15,13 +16,14 @@ mod timestamp;
 mod types;
 mod values;
 
+pub(crate) use additions::Additions;
 pub(crate) use canonical::check_name;
 pub use field::{Field, FieldKind};
 pub(crate) use field::{Kept, Sink};
 pub use plans::Bounds;
 pub(crate) use scalar::{Scalar, ScalarKind};
 pub(crate) use schema::{Child, Dynamic};
-pub use schema::{ObjectField, Schema, SourceSpec};
+pub use schema::{ObjectField, Schema, SourceSpec, requires_routing};
 pub(crate) use templates::Sighting;
 pub use types::date::Date;
 pub use types::flattened::Flattened;

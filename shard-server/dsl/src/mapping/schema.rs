@@ -31,6 +31,10 @@ pub struct Schema {
     pub(crate) templates: Templates,
     /// The name and value of each `constant_keyword` field that has one.
     pub(crate) constants: Vec<(String, String)>,
+    /// What counts towards the limit of total fields.
+    pub(super) field_count: usize,
+    /// Whether some field copies to one that is not mapped yet.
+    pub(super) has_unmapped_copies: bool,
 }
 
 /// A field of type `object` or `nested`, or the root, whose path is empty.
@@ -79,18 +83,28 @@ impl Schema {
 
     /// This schema with `update` applied, as by `PUT _mapping`.
     pub fn merge(&self, update: &Map) -> Result<Self> {
-        self.merged(update, Mode::Explicit)
+        self.merged([update], Mode::Explicit)
     }
 
     /// This schema with the fields of `update` that it lacks. It never reports a conflict.
     pub fn merge_dynamic(&self, update: &Map) -> Result<Self> {
-        self.merged(update, Mode::Dynamic)
+        self.merge_dynamic_all([update])
     }
 
-    fn merged(&self, update: &Map, mode: Mode) -> Result<Self> {
+    /// The same for one update after another, at the cost of one.
+    pub fn merge_dynamic_all<'a>(
+        &self,
+        updates: impl IntoIterator<Item = &'a Map>,
+    ) -> Result<Self> {
+        self.merged(updates, Mode::Dynamic)
+    }
+
+    fn merged<'a>(&self, updates: impl IntoIterator<Item = &'a Map>, mode: Mode) -> Result<Self> {
         let mut mappings = self.mappings.clone();
-        let update = checked(update, "Types cannot be provided in put mapping requests")?;
-        merge_root(&mut mappings, &update, mode)?;
+        for update in updates {
+            let update = checked(update, "Types cannot be provided in put mapping requests")?;
+            merge_root(&mut mappings, &update, mode)?;
+        }
         compile::schema(self.settings.clone(), self.analysis.clone(), mappings)
     }
 
@@ -103,12 +117,16 @@ impl Schema {
         &self.mappings
     }
 
+    pub fn into_mappings(self) -> Map {
+        self.mappings
+    }
+
     pub fn source(&self) -> &SourceSpec {
         &self.source
     }
 
     pub fn routing_required(&self) -> bool {
-        self.mappings.get("_routing").is_some_and(|routing| routing["required"] == true)
+        requires_routing(&self.mappings)
     }
 
     pub fn analysis(&self) -> &Analysis {
@@ -172,6 +190,11 @@ impl Schema {
             plans => Plan::Constant(Box::new(Plan::any(plans))),
         }
     }
+}
+
+/// Whether a mapping that has been accepted wants a routing value with each document.
+pub fn requires_routing(mappings: &Map) -> bool {
+    mappings.get("_routing").is_some_and(|routing| routing["required"] == true)
 }
 
 /// `if_typed` is the error for a mapping that has a type's name around it, as it did before version 7.

@@ -216,3 +216,11 @@ pub(crate) fn refusal(name: &str, error: StoreError) -> Error {
         }
     }
 }
+
+/// The error of a request whose earlier writes stand. A 4xx would say that nothing has changed.
+pub(super) fn applied_in_part(error: Error) -> Error {
+    if error.status() >= 500 {
+        return error;
+    }
+    Error::internal(format!("the request was applied in part: {}", error.reason())).caused_by(error)
+}

@@ -1,15 +1,15 @@
 //! Changing aliases. All that one request does to one alias is a single write, so a swap is atomic.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, IndexUuid};
-use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::json::{is_pattern, matches_pattern};
 use sakuin_dsl::{Error, Result};
 use sakuin_series::check_alias_properties;
 
-use super::acknowledge::{Change, refusal};
+use super::acknowledge::{Change, applied_in_part, refusal};
 use crate::state::{check_alias_name, invalid_alias_name};
 use crate::{Access, AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 
@@ -31,11 +31,28 @@ pub enum AliasAction {
     RemoveIndex { indices: String },
 }
 
-/// For each alias, the indices that join it, or with `None` leave it.
-#[derive(Default)]
+/// What becomes of an index's place in an alias.
+#[derive(Clone)]
+enum Edit {
+    Join(AliasMember),
+    Leave,
+    /// It has been deleted. A later index of its name keeps its place.
+    Forget(IndexUuid),
+}
+
+type Edits = BTreeMap<String, Edit>;
+
+/// For each alias, the edits by the names of their indices.
+#[derive(Clone, Default)]
 pub(super) struct AliasEdits {
-    by_alias: BTreeMap<String, BTreeMap<String, Option<AliasMember>>>,
+    by_alias: BTreeMap<String, Edits>,
+    /// The indices that are about to be deleted, whose names aliases may take.
+    replaced: BTreeSet<String>,
     count: usize,
+}
+
+fn has_joins(edits: &Edits) -> bool {
+    edits.values().any(|edit| matches!(edit, Edit::Join(_)))
 }
 
 impl AliasEdits {
@@ -58,7 +75,8 @@ impl AliasEdits {
     fn removing<'a>(memberships: impl Iterator<Item = (&'a Arc<str>, &'a AliasMember)>) -> Self {
         let mut edits = Self::default();
         for (alias, member) in memberships {
-            edits.by_alias.entry(alias.to_string()).or_default().insert(member.index.clone(), None);
+            let edit = member.uuid.clone().map_or(Edit::Leave, Edit::Forget);
+            edits.by_alias.entry(alias.to_string()).or_default().insert(member.index.clone(), edit);
         }
         edits
     }
@@ -80,25 +98,46 @@ impl AliasEdits {
     fn add(&mut self, alias: &str, member: AliasMember) -> Result<()> {
         let alias = expand_date_math(alias)?;
         check_alias_name(&alias)?;
-        self.set(&alias, member.index.clone(), Some(member))
+        self.set(&alias, member.index.clone(), Edit::Join(member))
     }
 
     /// Ties every joining member to an index that has just been created.
     pub(super) fn for_index(mut self, uuid: &IndexUuid) -> Self {
-        for member in self.by_alias.values_mut().flat_map(BTreeMap::values_mut).flatten() {
-            member.uuid = Some(uuid.clone());
+        for edit in self.by_alias.values_mut().flat_map(BTreeMap::values_mut) {
+            if let Edit::Join(member) = edit {
+                member.uuid = Some(uuid.clone());
+            }
         }
         self
     }
 
-    fn set(&mut self, alias: &str, index: String, member: Option<AliasMember>) -> Result<()> {
+    /// Only the edits of the aliases that `others` edits too.
+    pub(super) fn shared_with(&self, others: &Self) -> Self {
+        let mut shared = self.clone();
+        shared.by_alias.retain(|alias, _| others.by_alias.contains_key(alias));
+        shared
+    }
+
+    /// Takes indices that are about to be deleted out of the aliases that gain others, in the same
+    /// write, so that no alias ever has both.
+    fn replace(&mut self, state: &State, doomed: &[Arc<Index>]) {
+        self.replaced = doomed.iter().map(|index| index.name().to_owned()).collect();
+        for (alias, edits) in self.by_alias.iter_mut().filter(|(_, edits)| has_joins(edits)) {
+            let names = state.alias_members(alias).map(|(index, _)| index.name());
+            for name in names.filter(|name| self.replaced.contains(*name)) {
+                edits.insert(name.to_owned(), Edit::Leave);
+            }
+        }
+    }
+
+    fn set(&mut self, alias: &str, index: String, edit: Edit) -> Result<()> {
         self.count += 1;
         if self.count > MAX_EDITS {
             return Err(Error::illegal_argument(format!(
                 "more than {MAX_EDITS} changes to aliases"
             )));
         }
-        self.by_alias.entry(alias.into()).or_default().insert(index, member);
+        self.by_alias.entry(alias.into()).or_default().insert(index, edit);
         Ok(())
     }
 
@@ -115,12 +154,21 @@ impl AliasEdits {
         let is_it = |it: &AliasMember| {
             it.index == member.index && (it.uuid.is_none() || it.uuid == member.uuid)
         };
-        let held =
-            state.cluster.aliases.values().filter(|alias| alias.target.members.iter().any(is_it));
-        let joining = self.by_alias.iter().filter(|(_, edits)| edits.contains_key(&member.index));
-        let names = held.map(|alias| &*alias.name).chain(joining.map(|(name, _)| name.as_str()));
-        let names: Vec<String> = names.filter(|name| matches(name)).map(str::to_owned).collect();
-        names.iter().try_for_each(|alias| self.set(alias, member.index.clone(), None))?;
+        let has_it = |alias: &&str| {
+            state.declared_members(alias).any(is_it)
+                || self.by_alias.get(*alias).is_some_and(|edits| edits.contains_key(&member.index))
+        };
+        let candidates: BTreeSet<_> = match patterns.iter().any(|it| it == "_all" || is_pattern(it))
+        {
+            true => {
+                let stored = state.cluster.aliases.keys().map(|name| &**name);
+                stored.chain(self.by_alias.keys().map(String::as_str)).filter(has_it).collect()
+            }
+            false => patterns.iter().map(String::as_str).filter(has_it).collect(),
+        };
+        let names: Vec<_> =
+            candidates.into_iter().filter(|it| matches(it)).map(str::to_owned).collect();
+        names.iter().try_for_each(|alias| self.set(alias, member.index.clone(), Edit::Leave))?;
         Ok(!names.is_empty())
     }
 
@@ -128,11 +176,8 @@ impl AliasEdits {
     pub(super) fn check(&self, node: &Node, is_index: impl Fn(&str) -> bool) -> Result<()> {
         let state = node.state();
         for (alias, edits) in &self.by_alias {
-            if edits.values().any(Option::is_some) && is_index(alias) {
-                return Err(invalid_alias_name(
-                    alias,
-                    "an index exists with the same name as the alias",
-                ));
+            if has_joins(edits) && is_index(alias) {
+                return Err(name_of_an_index(alias));
             }
             node.store.check_alias_is_undeclared(alias).map_err(|error| refusal(alias, error))?;
             let indices = state.alias_members(alias).map(|(_, member)| member);
@@ -152,22 +197,44 @@ impl AliasEdits {
         Ok(())
     }
 
+    /// Aliases that gain members are written first, so an index that moves between two is always
+    /// in one of them.
     pub(super) async fn apply(&self, node: &Node) -> Result<Vec<Change>> {
+        let (gaining, others): (Vec<_>, Vec<_>) =
+            self.by_alias.iter().partition(|(_, edits)| has_joins(edits));
         let mut changes = Vec::new();
-        for (alias, edits) in &self.by_alias {
-            let update =
-                node.store.update_alias(alias, |target| edit_members(alias, target, edits));
-            let written = update.await.map_err(|error| refusal(alias, error))??;
-            changes.push(Change::Alias(alias.clone(), written.into()));
+        for (alias, edits) in gaining.into_iter().chain(others) {
+            match self.write(node, alias, edits).await {
+                Ok(change) => changes.push(change),
+                Err(error) if changes.is_empty() => return Err(error),
+                Err(error) => return Err(applied_in_part(error)),
+            }
         }
         Ok(changes)
     }
+
+    async fn write(&self, node: &Node, alias: &str, edits: &Edits) -> Result<Change> {
+        let mut is_new = false;
+        let update = node.store.update_alias(alias, |target| {
+            is_new = target.members.is_empty();
+            edit_members(alias, target, edits)
+        });
+        let written = update.await.map_err(|error| refusal(alias, error))??;
+        if is_new && written.exists && !self.replaced.contains(alias) {
+            node.yield_name_to_index(alias).await?;
+        }
+        Ok(Change::Alias(alias.into(), written.into()))
+    }
+}
+
+fn name_of_an_index(alias: &str) -> Error {
+    invalid_alias_name(alias, "an index exists with the same name as the alias")
 }
 
 fn edit_members(
     alias: &str,
     AliasTarget { members, data_stream, .. }: &mut AliasTarget,
-    edits: &BTreeMap<String, Option<AliasMember>>,
+    edits: &Edits,
 ) -> Result<()> {
     if data_stream.is_some() {
         return Err(invalid_alias_name(
@@ -175,8 +242,14 @@ fn edit_members(
             "a data stream exists with the same name as the alias",
         ));
     }
-    members.retain(|member| !edits.contains_key(&member.index));
-    members.extend(edits.values().flatten().cloned());
+    members.retain(|member| match edits.get(&member.index) {
+        Some(Edit::Forget(uuid)) => member.uuid.as_ref() != Some(uuid),
+        edit => edit.is_none(),
+    });
+    members.extend(edits.values().filter_map(|edit| match edit {
+        Edit::Join(member) => Some(member.clone()),
+        Edit::Leave | Edit::Forget(_) => None,
+    }));
     members.sort_by(|a, b| a.index.cmp(&b.index));
     let written: Vec<_> = members
         .iter()
@@ -212,10 +285,29 @@ impl Node {
         // Aliases first: an index outranks an alias of its name, so replacing one leaves no gap.
         let changes = self.to_completion(|node| async move {
             let mut changes = edits.apply(&node).await?;
-            changes.extend(node.purge(doomed).await?);
+            let purged = node.purge(doomed).await;
+            changes.extend(if changes.is_empty() {
+                purged
+            } else {
+                purged.map_err(applied_in_part)
+            }?);
             Ok(changes)
         });
         Ok(self.acknowledge(changes.await?, timeout).await)
+    }
+
+    /// Takes back an alias or stream that has just been created, if an index got its name first.
+    /// The operator refuses any index that comes later.
+    pub(super) async fn yield_name_to_index(&self, name: &str) -> Result<()> {
+        if !self.store.has_index(name).await.map_err(|error| refusal(name, error))? {
+            return Ok(());
+        }
+        let undo = self.store.update_alias(name, |target| {
+            *target = AliasTarget::default();
+            Ok::<_, Error>(())
+        });
+        undo.await.map_err(|error| refusal(name, error))??;
+        Err(name_of_an_index(name))
     }
 }
 
@@ -254,9 +346,8 @@ fn plan(node: &Node, actions: &[AliasAction]) -> Result<(AliasEdits, Vec<Arc<Ind
     }
     edits.by_alias.keys().try_for_each(|alias| state.authorize_name(alias))?;
     node.check_deletable(&doomed)?;
-    edits.check(node, |name| {
-        state.index(name).is_some() && !doomed.iter().any(|it| it.name() == name)
-    })?;
+    edits.replace(&state, &doomed);
+    edits.check(node, |name| state.index(name).is_some() && !edits.replaced.contains(name))?;
     Ok((edits, doomed))
 }
 

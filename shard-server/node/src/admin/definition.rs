@@ -9,7 +9,7 @@ use sakuin_dsl::{Error, Result, Schema, json, settings};
 use sakuin_series::{SHARDS, take_replicas};
 
 use super::acknowledge::{Change, refusal};
-use super::lifecycle::{CONCURRENT_WRITES, IMPLICIT_TIMEOUT};
+use super::lifecycle::CONCURRENT_WRITES;
 use crate::{Access, Index, Node};
 
 /// A change to a definition. It is applied again whenever another writer comes first.
@@ -28,24 +28,6 @@ impl Node {
         });
         let changes = self.redefine(indices, edit).await?;
         Ok(self.acknowledge(changes, timeout).await)
-    }
-
-    /// Adds the fields that documents have brought. Where another writer has added one first, its
-    /// type stands. Returns the index with the fields in it.
-    pub async fn update_mapping(
-        self: &Arc<Self>,
-        index: &Arc<Index>,
-        update: &JsonObject,
-    ) -> Result<Arc<Index>> {
-        let update = update.clone();
-        let edit: Edit = Arc::new(move |definition| {
-            definition.mappings = compile(definition)?.merge_dynamic(&update)?.mappings().clone();
-            Ok(())
-        });
-        let change = self.write_definition(index, &edit).await?;
-        self.acknowledge(vec![change], IMPLICIT_TIMEOUT).await;
-        let latest = self.state().index_by_uuid(&index.meta.uuid).cloned();
-        latest.ok_or_else(|| Error::index_not_found(index.name()))
     }
 
     /// Applies settings as a client writes them. With `preserve_existing`, only those not yet set.
@@ -146,9 +128,15 @@ impl Node {
         indices: Vec<Arc<Index>>,
         edit: Edit,
     ) -> Result<Vec<Change>> {
-        let (tried, trial) = (indices.clone(), Arc::clone(&edit));
+        let (tried, trial, store) = (indices.clone(), Arc::clone(&edit), self.store.clone());
         let try_each = move || {
-            tried.iter().try_for_each(|it| trial(&mut Definition::clone(&it.meta.definition)))
+            tried.iter().try_for_each(|index| {
+                let (old, mut new) =
+                    (&index.meta.definition, Definition::clone(&index.meta.definition));
+                trial(&mut new)?;
+                let checked = store.check_definition(&index.meta.uuid, old, &new);
+                checked.map_err(|error| refusal(index.name(), error))
+            })
         };
         self.pools.write.try_run(try_each).await??;
         let edit = &edit;

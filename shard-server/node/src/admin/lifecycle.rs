@@ -10,7 +10,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_series::{Planned, Templates};
 use sakuin_store::StoreError;
 
-use super::acknowledge::{Change, refusal};
+use super::acknowledge::{Change, applied_in_part, refusal};
 use super::aliases::AliasEdits;
 use super::{ActiveCopies, HealthGoal};
 use crate::state::invalid_index_name;
@@ -44,10 +44,20 @@ impl Node {
         timeout: Duration,
     ) -> Result<Created> {
         self.authorize_new_index(name, &request)?;
+        self.read_latest_for(&expand_date_math(name)?).await?;
         let provided = name.to_owned();
         let checked =
             self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
         self.create_checked(checked.await?, copies, timeout).await
+    }
+
+    /// Has this node's state show what the Store now says of a name, and of the templates. A node
+    /// that was paused or cut off has missed changes that were acknowledged without it.
+    pub(super) async fn read_latest_for(&self, name: &str) -> Result<()> {
+        let version = self.store.read_latest_for(name).await.map_err(|it| refusal(name, it))?;
+        // The sender is the node's own.
+        let _ = self.watch_state().wait_for(|state| state.cluster.version >= version).await;
+        Ok(())
     }
 
     /// The aliases that templates add need no right: whoever wrote those manages everything.
@@ -83,7 +93,22 @@ impl Node {
     /// node's state afterwards, though its shards may still be starting.
     pub async fn auto_create(self: &Arc<Self>, name: &str) -> Result<()> {
         let (provided, name) = (name.to_owned(), expand_date_math(name)?);
-        if self.needs_stream(&name)? {
+        self.read_latest_for(&name).await?;
+        let state = self.state();
+        if state.index(&name).is_none() && state.stream(&name).is_none() {
+            if let Some((stream, _)) = state.alias_streams(&name).find(|it| it.0.indices.is_empty())
+            {
+                return self.auto_create_stream(stream.name()).await;
+            }
+            if state.is_alias(&name) {
+                return Ok(());
+            }
+            if self.store.is_held_by_alias(&name) {
+                let reason = format!("no index of alias [{name}] is in service");
+                return Err(Error::unavailable_shards(reason));
+            }
+        }
+        if state.index(&name).is_none() && self.needs_stream(&name)? {
             return self.auto_create_stream(&name).await;
         }
         let created = async {
@@ -96,6 +121,13 @@ impl Node {
         let changes = match created.await {
             Ok(changes) => changes,
             Err(error) => {
+                if error.status() < 500 && self.store.state().borrow().index(&name).is_none() {
+                    self.read_latest_for(&name).await?;
+                }
+                let state = self.state();
+                if state.is_alias(&name) || state.stream(&name).is_some() {
+                    return Ok(());
+                }
                 vec![Change::created(self.store.state().borrow().index(&name).ok_or(error)?)]
             }
         };
@@ -125,7 +157,8 @@ impl Node {
         let writes = self.to_completion(|node| async move {
             let name = new.name.clone();
             let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;
-            let mut changes = aliases.for_index(&meta.uuid).apply(&node).await?;
+            let joined = aliases.for_index(&meta.uuid).apply(&node).await;
+            let mut changes = joined.map_err(applied_in_part)?;
             changes.push(Change::created(&meta));
             Ok(changes)
         });
@@ -161,12 +194,16 @@ impl Node {
         let memberships = AliasEdits::leaving(self, &indices);
         let named = indices.iter().map(|it| (it.name().to_owned(), it.meta.uuid.clone()));
         let mut changes = self.purge_by_uuid(named.collect()).await?;
-        // Only tidying: a member that names a deleted index's UUID has no effect.
-        match memberships.apply(self).await {
-            Ok(tidied) => changes.extend(tidied),
-            Err(error) => tracing::warn!(%error, "cannot take a deleted index out of its aliases"),
-        }
+        changes.extend(self.tidy_aliases(&memberships).await);
         Ok(changes)
+    }
+
+    /// A failure does no harm: a member that names a deleted index's UUID has no effect.
+    pub(super) async fn tidy_aliases(&self, memberships: &AliasEdits) -> Vec<Change> {
+        memberships.apply(self).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot take a deleted index out of its aliases");
+            Vec::new()
+        })
     }
 
     /// Each comes with its name, for an error.
@@ -218,11 +255,11 @@ impl Node {
         let state = self.state();
         match state.index(name) {
             Some(index) => Err(index.blame(refusal(name, StoreError::AlreadyExists))),
-            None if state.is_alias(name) => {
-                Err(invalid_index_name(name, "already exists as alias"))
-            }
             None if state.stream(name).is_some() => {
                 Err(invalid_index_name(name, "already exists as data stream"))
+            }
+            None if state.is_alias(name) || self.store.is_held_by_alias(name) => {
+                Err(invalid_index_name(name, "already exists as alias"))
             }
             None => Ok(()),
         }

@@ -18,7 +18,7 @@ use sakuin_series::{SHARDS, take_replicas};
 use sakuin_snapshot::{Manifest, SavedIndex, SavedStream, SavedTemplate};
 use sakuin_store::RestoreState;
 
-use super::acknowledge::{Change, refusal};
+use super::acknowledge::{Change, applied_in_part, refusal};
 use super::aliases::AliasEdits;
 use super::lifecycle::CONCURRENT_WRITES;
 use crate::backup::{Shelf, restored_definition};
@@ -95,23 +95,18 @@ impl Node {
         checked: Checked,
         timeout: Duration,
     ) -> Result<Vec<Arc<IndexMeta>>> {
-        let mut changes = self.purge(checked.replaced).await?;
+        let replaced: &BTreeMap<_, _> =
+            &checked.replaced.iter().map(|it| (it.name(), it)).collect();
         let creations = stream::iter(checked.indices).map(|(new, source, aliases)| async move {
-            let name = new.name.clone();
-            let created = self.store.create_index_from(new, Some(source)).await;
-            let meta = created.map_err(|error| refusal(&name, error))?;
-            Ok::<_, Error>((aliases.for_index(&meta.uuid).apply(self).await?, meta))
+            let old = replaced.get(new.name.as_str()).copied();
+            self.restore_index(old, new, source, aliases).await
         });
         let created: Vec<_> = creations.buffered(CONCURRENT_WRITES).try_collect().boxed().await?;
+        let mut changes = Vec::new();
         // After their indices, or the operator would give them new ones.
         for (name, target, aliases) in checked.streams {
-            let declare = self.store.update_alias(&name, |old| {
-                old.clone_from(&target);
-                Ok::<_, Error>(())
-            });
-            let written = declare.await.map_err(|error| refusal(&name, error))??;
-            changes.extend(aliases.apply(self).await?);
-            changes.push(Change::Alias(name, written.into()));
+            changes.extend(self.write_new_stream(&name, target).await.map_err(applied_in_part)?);
+            changes.extend(aliases.apply(self).await.map_err(applied_in_part)?);
         }
         for SavedTemplate { key, template } in checked.templates {
             self.put_template(key, template, false, timeout).await?;
@@ -122,6 +117,29 @@ impl Node {
         );
         self.acknowledge(changes, timeout).await;
         Ok(indices)
+    }
+
+    /// `old` is the closed index whose place it takes.
+    async fn restore_index(
+        &self,
+        old: Option<&Arc<Index>>,
+        new: NewIndex,
+        source: RestoreSource,
+        aliases: AliasEdits,
+    ) -> Result<(Vec<Change>, Arc<IndexMeta>)> {
+        let name = new.name.clone();
+        let left = AliasEdits::leaving(self, old.map(std::slice::from_ref).unwrap_or_default());
+        // These follow the name for now, or a write could take theirs while they had no index.
+        aliases.shared_with(&left).apply(self).await?;
+        let created = match old {
+            Some(old) => self.store.replace_index(&old.meta.uuid, new, source).await,
+            None => self.store.create_index_from(new, Some(source)).await,
+        };
+        let meta = created.map_err(|error| refusal(&name, error))?;
+        let mut changes =
+            aliases.for_index(&meta.uuid).apply(self).await.map_err(applied_in_part)?;
+        changes.extend(self.tidy_aliases(&left).await);
+        Ok((changes, meta))
     }
 
     /// Waits until every shard of the indices has been filled, or one cannot be.

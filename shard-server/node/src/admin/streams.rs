@@ -6,14 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasTarget, IndexUuid, NextStep, Retention, TemplateKind};
+use sakuin_cluster::{AliasMember, AliasTarget, IndexUuid, NextStep, Retention, TemplateKind};
 use sakuin_dsl::{Error, Result};
 use sakuin_series::{Policy, Templates};
 use sakuin_store::StoreError;
 
-use super::acknowledge::{Change, refusal};
+use super::acknowledge::{Change, applied_in_part, refusal};
 use super::aliases::AliasEdits;
 use super::lifecycle::IMPLICIT_TIMEOUT;
+use crate::state::invalid_index_name;
 use crate::{Access, Node, State, Stream};
 
 /// How long a new stream may wait for the operator.
@@ -22,6 +23,7 @@ const FIRST_INDEX_TIMEOUT: Duration = Duration::from_secs(30);
 impl Node {
     pub async fn create_stream(self: &Arc<Self>, name: &str, timeout: Duration) -> Result<bool> {
         self.state().authorize_name(name)?;
+        self.read_latest_for(name).await?;
         let exists = || {
             let reason = format!("data_stream [{name}] already exists");
             Error::new(400, "resource_already_exists_exception", reason)
@@ -56,20 +58,42 @@ impl Node {
         let (options, aliases) = self.pools.write.try_run(plan).await??;
         let name = name.to_owned();
         let writes = self.to_completion(|node| async move {
-            let declare = node.store.update_alias(&name, |target| {
-                let is_new = target.data_stream.is_none();
-                *target =
-                    AliasTarget { data_stream: Some(options.clone()), ..AliasTarget::default() };
-                is_new.then_some(()).ok_or(())
-            });
-            let Ok(written) = declare.await.map_err(|error| refusal(&name, error))? else {
+            let target = AliasTarget { data_stream: Some(options), ..AliasTarget::default() };
+            let Some(declared) = node.write_new_stream(&name, target).await? else {
                 return Ok(None);
             };
-            let mut changes = aliases.apply(&node).await?;
-            changes.push(Change::Alias(name, written.into()));
+            let mut changes = aliases.apply(&node).await.map_err(applied_in_part)?;
+            changes.push(declared);
             Ok(Some(changes))
         });
         writes.await
+    }
+
+    /// `None` if there is a stream of that name already.
+    pub(super) async fn write_new_stream(
+        &self,
+        name: &str,
+        new: AliasTarget,
+    ) -> Result<Option<Change>> {
+        let is_stale =
+            |member: &AliasMember| member.uuid.as_ref().is_some_and(|it| self.store.is_deleted(it));
+        let declare = self.store.update_alias(name, |target| {
+            if target.data_stream.is_some() {
+                return Err(None);
+            }
+            if !target.members.iter().all(is_stale) {
+                return Err(Some(invalid_index_name(name, "already exists as alias")));
+            }
+            target.clone_from(&new);
+            Ok(())
+        });
+        match declare.await.map_err(|error| refusal(name, error))? {
+            Ok(written) => {
+                self.yield_name_to_index(name).await?;
+                Ok(Some(Change::Alias(name.into(), written.into())))
+            }
+            Err(refusal) => refusal.map_or(Ok(None), Err),
+        }
     }
 
     /// Waits until the stream takes writes.

@@ -131,8 +131,12 @@ fn check(state: &State, key: &TemplateKey, template: &Template) -> Result<()> {
     let before = Templates::of(&state.cluster);
     let after = before.clone().with(key.kind, &key.name, template);
     after.check(key.kind, &key.name)?;
-    let is_stranded =
-        |name: &&str| before.for_stream(name).is_ok() && after.for_stream(name).is_err();
+    let versions = || before.get(key.kind, &key.name).into_iter().chain([template]);
+    let is_stranded = |name: &&str| {
+        versions().flat_map(|it| &it.patterns).any(|pattern| matches_pattern(pattern, name))
+            && before.for_stream(name).is_ok()
+            && after.for_stream(name).is_err()
+    };
     let stranded: Vec<_> = state.streams().map(|it| it.name()).filter(is_stranded).collect();
     if stranded.is_empty() {
         return Ok(());

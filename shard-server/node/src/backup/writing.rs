@@ -258,7 +258,7 @@ impl Writing<'_> {
         shards.sort_by_key(|shard| shard.range.start);
         // After the shards, so that it has every field that their documents brought.
         let latest = store.update_definition(uuid, |_| Ok::<_, Error>(())).await.map_err(unread)?;
-        let mut definition = latest.map_err(Setback::Failed)?;
+        let mut definition = Arc::unwrap_or_clone(latest.map_err(Setback::Failed)?);
         definition.settings.shift_remove(marks::ORIGIN);
         Ok(Some(SavedIndex {
             name: index.name().into(),

@@ -107,6 +107,13 @@ impl Node {
         let located: Vec<_> = gets.iter().map(&mut enqueue).collect();
         let work: Vec<_> = work.into_iter().map(Arc::new).collect();
         let replies = deliver(self, &work, PATIENCE).await;
+        // An alias may have taken the place of an index that was deleted meanwhile.
+        let is_gone =
+            |it: &ShardGets| self.state().index_by_uuid(&it.address.shard.index).is_none();
+        if work.iter().zip(&replies).any(|(it, reply)| matches!(reply, Some(Err(_))) && is_gone(it))
+        {
+            return None;
+        }
         let replies = replies.into_iter().map(|reply| Some(reply?.map(Vec::into_iter)));
         let mut replies = replies.collect::<Option<Vec<_>>>()?;
 

@@ -13,7 +13,7 @@ const MAX_ID_BYTES: usize = 512;
 const MAX_ROUTING_BYTES: usize = 32_766;
 
 /// A write as a client asks for it.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Operation {
     /// An index or an alias.
     pub index: Arc<str>,

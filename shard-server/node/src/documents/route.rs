@@ -15,7 +15,7 @@ pub(crate) fn route(
 ) -> Result<(ShardId, Option<Arc<str>>)> {
     let index = destination.index;
     let routing = destination.routing(requested.filter(|routing| !routing.is_empty()))?;
-    if routing.is_none() && index.schema()?.routing_required() {
+    if routing.is_none() && index.requires_routing() {
         let reason = format!("routing is required for [{}]/[{id}]", index.name());
         return Err(index.blame(Error::new(400, "routing_missing_exception", reason)));
     }

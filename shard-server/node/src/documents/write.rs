@@ -79,11 +79,34 @@ impl Node {
         operations: Vec<Operation>,
         options: WriteOptions,
     ) -> Vec<Outcome> {
+        let not_created = self.create_missing_indices(&operations).await;
+        let state = self.state();
+        let mut outcomes = self.write_in(&state, operations.clone(), &not_created, options).await;
+        // An alias may have taken the place of an index that was deleted meanwhile.
+        let now = self.state();
+        if now.cluster.switches != state.cluster.switches {
+            let failed = operations.into_iter().enumerate().filter(|(place, operation)| {
+                outcomes[*place].result.is_err() && has_moved(&state, &now, operation)
+            });
+            let (places, again): (Vec<_>, Vec<_>) = failed.unzip();
+            let retried = Box::pin(self.write_in(&now, again, &not_created, options)).await;
+            places.into_iter().zip(retried).for_each(|(place, outcome)| outcomes[place] = outcome);
+        }
+        outcomes
+    }
+
+    /// Writes to the indices that the names stand for in `state`.
+    async fn write_in(
+        self: &Arc<Self>,
+        state: &State,
+        operations: Vec<Operation>,
+        not_created: &Refusals,
+        options: WriteOptions,
+    ) -> Vec<Outcome> {
         let returns_sources = operations
             .iter()
             .any(|it| matches!(&it.action, Action::Update(it) if it.return_source));
-        let not_created = self.create_missing_indices(&operations).await;
-        let (mut outcomes, mut queues) = self.split(operations, &not_created).await;
+        let (mut outcomes, mut queues) = self.split(state, operations, not_created).await;
         let mut returned = Reservation::default();
         while !queues.is_empty() {
             for unrouted in self.send_round(&mut queues, options, &mut outcomes).await {
@@ -117,10 +140,10 @@ impl Node {
 
     async fn split(
         &self,
+        state: &State,
         operations: Vec<Operation>,
         not_created: &Refusals,
     ) -> (Vec<Outcome>, Vec<ShardQueue>) {
-        let state = self.state();
         let mut destinations = HashMap::default();
         let mut queues = HashMap::<ShardKey, ShardQueue>::default();
         let mut outcomes = Vec::with_capacity(operations.len());
@@ -129,7 +152,7 @@ impl Node {
             consume_budget().await;
             let destination = destinations
                 .entry((operation.index.clone(), operation.require_alias))
-                .or_insert_with(|| destination(&state, &operation, not_created));
+                .or_insert_with(|| destination(state, &operation, not_created));
             let mut outcome = Outcome {
                 index: operation.index.clone(),
                 id: operation.id.clone(),
@@ -141,7 +164,7 @@ impl Node {
                 if matches!(&operation.action, Action::Update(update) if update.return_source) {
                     state.authorize_index(Right::Read, destination.index, &operation.index)?;
                 }
-                check_stream_rules(&state, destination, &operation)?;
+                check_stream_rules(state, destination, &operation)?;
                 Ok((destination.index, self.address_to_shard(destination, operation)?))
             });
             match routed {
@@ -277,6 +300,17 @@ fn returned_bytes(outcomes: &[Outcome]) -> usize {
 
 /// Why indices could not be created, by name.
 type Refusals = HashMap<Arc<str>, Error>;
+
+/// Whether the operation's index has gone, and its name now leads to another. A sequence number
+/// means nothing there.
+fn has_moved(before: &State, now: &State, operation: &Operation) -> bool {
+    let uuid_in = |state: &State| {
+        Some(state.destination(&operation.index, Access::Write).ok()??.index.meta.uuid.clone())
+    };
+    !matches!(operation.condition, super::Condition::Unchanged { .. })
+        && uuid_in(before).is_some_and(|old| now.index_by_uuid(&old).is_none())
+        && uuid_in(now).is_some()
+}
 
 fn destination<'a>(
     state: &'a State,

@@ -46,7 +46,7 @@ use self::outbox::Outbox;
 use self::proposals::Proposals;
 pub(crate) use self::requests::Propose;
 pub use self::requests::Refresh;
-pub(crate) use self::reshard::{Pause, ReadLog};
+pub(crate) use self::reshard::{GATHER_PER_HEIR, Pause, ReadLog};
 use self::throttle::Throttle;
 use self::volume::Volume;
 use crate::{Config, Pools};
@@ -80,6 +80,7 @@ pub(crate) struct Host {
     liveness: Liveness,
     outbox: Outbox,
     proposals: Proposals,
+    heir_decisions: crate::batches::Batches<reshard::Decision>,
     buffers: Buffers,
     throttle: Throttle,
 }
@@ -116,6 +117,7 @@ impl Host {
             liveness,
             outbox: Outbox::default(),
             proposals: Proposals::default(),
+            heir_decisions: Default::default(),
             buffers: Buffers::default(),
             throttle: Throttle::default(),
         });

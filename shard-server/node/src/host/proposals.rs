@@ -51,12 +51,32 @@ impl Proposals {
 
 impl Host {
     pub(super) fn propose(self: &Arc<Self>, copy: &Arc<LocalCopy>, proposal: Box<Proposal>) {
+        let (cluster, key) = (self.cluster(), &copy.key);
+        if cluster.hosted_by_uuid(&key.index).is_some_and(|it| it.table.heir(key.shard).is_some()) {
+            return self.propose_for_heir(copy, *proposal);
+        }
         let mut waiting = self.proposals.waiting.lock();
         let pending = waiting.entry(copy.key.index.clone()).or_insert_with_key(|index| {
             self.spawn(self.clone().write_proposals(index.clone()));
             Vec::new()
         });
         pending.push(Pending { copy: Arc::downgrade(copy), shard: copy.key.shard, proposal });
+    }
+
+    fn propose_for_heir(self: &Arc<Self>, copy: &Arc<LocalCopy>, proposal: Proposal) {
+        let shard = copy.key.shard;
+        let outcome = self.decide_on_heir(&copy.key.index, move |table| {
+            table.get_mut(shard).map(|state| proposal.apply(state)).is_some()
+        });
+        let copy = Arc::downgrade(copy);
+        self.spawn(async move {
+            let failed = |error: &_| tracing::warn!(%error, "cannot record a decision");
+            let outcome = outcome.await.inspect_err(failed).ok();
+            let confirmed = outcome.as_ref().and_then(|(_, table)| table.get(shard));
+            if let Some(copy) = copy.upgrade() {
+                copy.drive(|inner, now| inner.machine.answered(now, confirmed));
+            }
+        });
     }
 
     async fn write_proposals(self: Arc<Self>, index: IndexUuid) {

@@ -1,5 +1,6 @@
 //! A new shard's primary follows the logs of the shards that it replaces.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,11 +29,12 @@ pub(super) struct CatchUp {
 
 impl Call for CatchUp {
     const NAME: &'static str = "reshard.catch_up";
-    type Reply = Result<()>;
+    /// Whether there were any entries to take.
+    type Reply = Result<bool>;
 }
 
 impl Handle for CatchUp {
-    async fn handle(self, node: Arc<Node>) -> Result<()> {
+    async fn handle(self, node: Arc<Node>) -> Result<bool> {
         let index =
             node.state().cluster.index_by_uuid(&self.heir.index).cloned().ok_or_else(void)?;
         let found = index.table.reshard.as_ref().zip(index.table.heir(self.heir.shard));
@@ -42,12 +44,13 @@ impl Handle for CatchUp {
         let sources = index.table.sources_of(&heir.shard);
         let followed = sources.map(|(source, _)| follower.follow(source, self.goals.as_deref()));
         let reached = try_join_all(followed.collect::<Vec<_>>()).await?;
+        let has_advanced = reached.iter().any(|(_, entries)| !entries.is_empty());
 
         // The primary may have been deposed and promoted again meanwhile, and have lost some.
         let confirm = move |writer: &Writer, propose: Propose| {
             let turn = writer.begin()?;
-            let has = |(source, goal): &(ShardId, u64)| {
-                turn.inherited(source.0).is_some_and(|it| it.through >= *goal)
+            let has = |(source, entries): &(ShardId, Range<u64>)| {
+                turn.inherited(source.0).is_some_and(|it| it.through >= entries.end)
             };
             if !reached.iter().all(has) {
                 return Err(HostError::NotPrimary);
@@ -55,7 +58,8 @@ impl Handle for CatchUp {
             turn.apply(propose(Bytes::new())?, 0, &Bytes::new())?.finish();
             Ok(())
         };
-        Ok(node.host().write(&self.heir, Refresh::Now, confirm).await?)
+        node.host().write(&self.heir, Refresh::Now, confirm).await?;
+        Ok(has_advanced)
     }
 }
 
@@ -72,8 +76,12 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// Says which entry it has reached.
-    async fn follow(&self, source: &ShardState, goals: Option<&[u64]>) -> Result<(ShardId, u64)> {
+    /// Says which entry it had reached before, and which now.
+    async fn follow(
+        &self,
+        source: &ShardState,
+        goals: Option<&[u64]>,
+    ) -> Result<(ShardId, Range<u64>)> {
         let (host, id) = (self.node.host(), source.id);
         let mut goal =
             goals.map(|all| all.get(id.number() as usize).copied().ok_or_else(void)).transpose()?;
@@ -83,6 +91,7 @@ impl Follower<'_> {
             .write(self.heir, Refresh::No, move |it, _| position(it))
             .await?
             .ok_or_else(void)?;
+        let before = after;
         while goal.is_none_or(|goal| after < goal) {
             let read = ReadLog { source: self.index.key(id), after };
             let Some((payloads, committed)) =
@@ -104,7 +113,7 @@ impl Follower<'_> {
             };
             after = host.write(self.heir, Refresh::No, apply).await?.ok_or_else(void)?;
         }
-        Ok((id, after))
+        Ok((id, before..after))
     }
 
     async fn give_up(&self, source: ShardId) -> Error {

@@ -14,11 +14,11 @@ use futures::future::try_join_all;
 use parking_lot::Mutex;
 use sakuin_cluster::{IndexMeta, IndexUuid, ShardState, Term};
 use sakuin_dsl::{Error, Result};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use self::catch_up::CatchUp;
 use crate::calls::{Calls, Handle};
-use crate::host::Pause;
+use crate::host::{GATHER_PER_HEIR, Pause};
 use crate::{Index, Node, State};
 
 /// A round of catching up that is this quick leaves little for the pause.
@@ -28,6 +28,8 @@ const MAX_ROUNDS: u32 = 8;
 const ROUND_TIMEOUT: Duration = Duration::from_secs(600);
 const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 const REST: Duration = Duration::from_millis(250);
+/// While heirs are being built, rounds are this many times rarer.
+const BUILDING_PAUSES: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(30);
 
 /// The routing epoch of each resharded index that every pod is known to have seen.
@@ -36,6 +38,10 @@ pub(crate) struct KnownLayouts(Mutex<HashMap<IndexUuid, u64>>);
 
 pub(crate) fn register(calls: &mut Calls) {
     calls.add::<CatchUp>();
+}
+
+fn is_replicated(index: &IndexMeta) -> bool {
+    index.table.reshard.as_ref().is_some_and(|reshard| reshard.is_replicated())
 }
 
 impl Node {
@@ -75,14 +81,24 @@ impl Node {
             };
             let started = Instant::now();
             let caught_up = self.catch_up_heirs(&index, None).await;
-            let is_replicated = index.table.reshard.as_ref().is_some_and(|it| it.is_replicated());
-            if caught_up.is_err() || !is_replicated {
-                sleep(REST).await;
+            // A round costs a write on every heir, so the more there are, the rarer it is.
+            let pause = REST.max(GATHER_PER_HEIR * index.table.heirs().len() as u32);
+            if !is_replicated(&index) {
+                let is_ready = |state: &Arc<State>| {
+                    state.cluster.index_by_uuid(&uuid).is_some_and(|it| is_replicated(it))
+                };
+                let _ =
+                    timeout(pause * BUILDING_PAUSES, self.watch_state().wait_for(is_ready)).await;
                 continue;
             }
+            let Ok(has_advanced) = caught_up else {
+                sleep(pause).await;
+                continue;
+            };
             rounds += 1;
-            if started.elapsed() > if rounds < MAX_ROUNDS { BRIEF_ROUND } else { STEP_TIMEOUT / 2 }
-            {
+            let brief = if rounds < MAX_ROUNDS { BRIEF_ROUND } else { STEP_TIMEOUT / 2 };
+            // With nothing to catch up on, another round would be no quicker.
+            if has_advanced && started.elapsed() > brief {
                 continue;
             }
             match self.switch(&index).await {
@@ -98,18 +114,18 @@ impl Node {
     }
 
     /// `goals` has the last entry of each source. Without them, only heirs that have been built
-    /// catch up, with what is committed now.
+    /// catch up, with what is committed now. Says whether any had entries to take.
     async fn catch_up_heirs(
         self: &Arc<Self>,
         index: &IndexMeta,
         goals: Option<&[u64]>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let heirs = index.table.heirs().iter().map(|heir| &heir.shard);
         let calls = heirs.filter(|heir| goals.is_some() || heir.term > Term(0)).map(|heir| {
             let call = CatchUp { heir: index.key(heir.id), goals: goals.map(<[u64]>::to_vec) };
             self.ask_primary(heir, call, if goals.is_some() { STEP_TIMEOUT } else { ROUND_TIMEOUT })
         });
-        try_join_all(calls.collect::<Vec<_>>()).await.map(drop)
+        Ok(try_join_all(calls.collect::<Vec<_>>()).await?.contains(&true))
     }
 
     async fn switch(self: &Arc<Self>, index: &IndexMeta) -> Result<()> {

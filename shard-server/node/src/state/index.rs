@@ -105,6 +105,11 @@ impl Index {
         self.derived.schema.get_or_init(compile).as_ref().map_err(|error| self.blame(error.clone()))
     }
 
+    /// It needs no schema, which a node that only routes documents then never compiles.
+    pub fn requires_routing(&self) -> bool {
+        sakuin_dsl::mapping::requires_routing(&self.meta.definition.mappings)
+    }
+
     pub fn is_closed(&self) -> bool {
         self.meta.definition.closed
     }

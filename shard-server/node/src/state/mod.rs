@@ -39,16 +39,24 @@ pub struct State {
 impl State {
     /// The state for `cluster`, sharing with `self` whatever has not changed.
     pub(crate) fn advance(&self, cluster: Arc<ClusterState>) -> Self {
-        let indices = cluster.indices().map(|meta| {
-            let index = match self.index(&meta.name) {
-                Some(known) if Arc::ptr_eq(&known.meta, meta) => Arc::clone(known),
-                known => Arc::new(Index::new(Arc::clone(meta), known.map(Arc::as_ref))),
-            };
-            (Arc::clone(&meta.name), index)
-        });
-        let by_name: HashMap<_, _> = indices.collect();
-        let streams = Arc::new(Stream::all(&cluster, by_name.values()));
-        Self { streams, by_name: Arc::new(by_name), cluster, permit: None }
+        let is_same = cluster.has_indices_of(&self.cluster);
+        let by_name: Arc<HashMap<_, _>> = if is_same {
+            Arc::clone(&self.by_name)
+        } else {
+            let indices = cluster.indices().map(|meta| {
+                let index = match self.index(&meta.name) {
+                    Some(known) if Arc::ptr_eq(&known.meta, meta) => Arc::clone(known),
+                    known => Arc::new(Index::new(Arc::clone(meta), known.map(Arc::as_ref))),
+                };
+                (Arc::clone(&meta.name), index)
+            });
+            Arc::new(indices.collect())
+        };
+        let streams = match is_same && cluster.has_streams_of(&self.cluster) {
+            true => Arc::clone(&self.streams),
+            false => Arc::new(Stream::all(&cluster, by_name.values())),
+        };
+        Self { streams, by_name, cluster, permit: None }
     }
 
     /// The indices that the caller may see, in the order of their names.

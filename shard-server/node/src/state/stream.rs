@@ -20,10 +20,10 @@ impl Stream {
         cluster: &ClusterState,
         indices: impl Iterator<Item = &'a Arc<Index>>,
     ) -> BTreeMap<Arc<str>, Self> {
-        let streams = cluster.aliases.iter().filter_map(|(name, alias)| {
+        let streams = cluster.streams().filter_map(|alias| {
             let options = alias.target.data_stream.clone()?;
             Some((
-                Arc::clone(name),
+                Arc::clone(&alias.name),
                 Self { alias: Arc::clone(alias), options, indices: Vec::new() },
             ))
         });

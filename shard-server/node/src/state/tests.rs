@@ -32,8 +32,7 @@ fn state() -> State {
     for (name, members) in [("recent", vec![filtered, written]), ("stale", vec![stale])] {
         let target = AliasTarget { members, ..AliasTarget::default() };
         cluster
-            .aliases
-            .insert(name.into(), Arc::new(AliasMeta { name: name.into(), version: 1, target }));
+            .set_alias(name, Some(Arc::new(AliasMeta { name: name.into(), version: 1, target })));
     }
     State::default().advance(Arc::new(cluster))
 }
@@ -118,4 +117,16 @@ fn a_schema_is_compiled_again_only_when_its_definition_changes() {
     assert!(Arc::ptr_eq(&schema(&before), &with(|books| books.replicas = 2)));
     let changed = with(|books| Arc::make_mut(&mut books.definition).version += 1);
     assert!(!Arc::ptr_eq(&schema(&before), &changed));
+}
+
+#[test]
+fn a_new_alias_makes_no_work_for_indices_or_streams() {
+    let before = state();
+    let mut cluster = ClusterState::clone(&before.cluster);
+    let alias = AliasMeta::clone(&cluster.aliases["recent"]);
+    cluster.set_alias("latest", Some(Arc::new(AliasMeta { name: "latest".into(), ..alias })));
+    let after = before.advance(Arc::new(cluster));
+    assert!(after.is_alias("latest") && !before.is_alias("latest"));
+    assert!(Arc::ptr_eq(&before.by_name, &after.by_name));
+    assert!(Arc::ptr_eq(&before.streams, &after.streams));
 }

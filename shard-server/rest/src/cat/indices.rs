@@ -152,7 +152,8 @@ const TEMPLATES: &[Column<(TemplateKey, Arc<TemplateMeta>)>] = &[
 pub(super) fn templates(node: Arc<Node>, request: &Request) -> Result<Action> {
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
     table(request, TEMPLATES, async move {
-        let all = node.state().cluster.templates.clone().into_iter();
+        let state = node.state();
+        let all = state.cluster.templates.iter().map(|(key, meta)| (key.clone(), meta.clone()));
         Ok(all
             .filter(|(key, _)| {
                 matches!(key.kind, TemplateKind::Index | TemplateKind::Legacy)

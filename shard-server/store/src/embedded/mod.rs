@@ -78,6 +78,12 @@ impl Objects {
     fn handle(&mut self, request: Request) -> Result<Value> {
         match request {
             Request::Get { kind, name } => self.get(kind, &name).cloned(),
+            Request::Versions { kind } => {
+                let from = self.objects.range((kind, String::new())..);
+                let of_kind = from.take_while(|(key, _)| key.0 == kind);
+                let version = |object: &Value| object["metadata"]["resourceVersion"].clone();
+                Ok(of_kind.map(|((_, name), object)| (name.clone(), version(object))).collect())
+            }
             Request::Create { kind, object } => self.create(kind, object),
             Request::Replace { kind, part, object } => self.replace(kind, part, object),
             Request::Delete { kind, name, version } => {

@@ -117,7 +117,8 @@ impl ClusterStore {
     /// Registers a repository, or with `None` forgets it.
     pub async fn set_repository(&self, name: &str, new: Option<RepositorySettings>) -> Result<()> {
         let (cache, cluster) = (&self.objects.backups.repositories, &self.objects.cluster);
-        named::update(cache, cluster, name.to_owned(), |_| Ok::<_, StoreError>(new.clone()))
+        let holder = holders(cache, cluster).remove(name);
+        named::update(cache, cluster, holder, name.to_owned(), |_| Ok::<_, StoreError>(new.clone()))
             .await?
             .map(drop)
     }

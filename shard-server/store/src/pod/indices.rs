@@ -6,6 +6,7 @@ use sakuin_cluster::backup::RestoreSource;
 use sakuin_cluster::{
     Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
+use sakuin_crds::names::made_name;
 use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, ShardCount};
 use serde_json::Value;
 
@@ -15,8 +16,8 @@ use crate::{Object, Part, Result, StoreError, Stored};
 /// How long a new index may wait for the operator.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How long deleting a stream waits for one of its indices to have data that can be purged.
-const LAST_INDEX_WAIT: Duration = Duration::from_secs(5);
+/// How long another change waits to learn whether an index that was asked for comes to exist.
+const VERDICT_WAIT: Duration = Duration::from_secs(5);
 
 impl ClusterStore {
     /// Creates an index, and returns once it is in this pod's state. Its shards may still be
@@ -32,16 +33,63 @@ impl ClusterStore {
         new: NewIndex,
         source: Option<RestoreSource>,
     ) -> Result<Arc<IndexMeta>> {
-        let name = new.name.clone();
         let (object, created) = self.claim_name(new, source).await?;
-        let waiting = self.wait_until_accepted(object.object_name(), &name);
+        self.await_creation(&object, created).await
+    }
+
+    /// Purges an index, and creates one of its name from a snapshot. The new object comes first, so
+    /// that the name is never free for a write to take.
+    pub async fn replace_index(
+        &self,
+        old: &IndexUuid,
+        new: NewIndex,
+        source: RestoreSource,
+    ) -> Result<Arc<IndexMeta>> {
+        let (owner, cluster) = (self.owner_of(old)?, &self.objects.cluster);
+        let mut names = SearchIndex::object_names(cluster, &new);
+        names.push(made_name(cluster, &format!("{} restored", new.name)));
+        for name in names.iter().filter(|name| *name != owner.object_name()) {
+            let mut object = SearchIndex::undeclared(name, cluster, new.clone());
+            object.spec.restore_from = Some(source.clone());
+            let object = match self.objects.indices.create(&object).await {
+                Err(StoreError::AlreadyExists) => continue,
+                created => created?,
+            };
+            if let Err(error) = self.delete_index(old).await {
+                self.delete_object(&object).await?;
+                return Err(error);
+            }
+            return self.await_creation(&object, true).await;
+        }
+        Err(StoreError::Conflict)
+    }
+
+    /// Whether the Store has an index of this name. One that is being created is waited for.
+    pub async fn has_index(&self, name: &str) -> Result<bool> {
+        let Some(object) = self.objects.refresh_claimant(name).await? else { return Ok(false) };
+        if let Some(uuid) = object.uuid() {
+            let map = self.objects.maps.refresh(uuid.as_str()).await?;
+            return Ok(!map.is_some_and(|map| map.is_tombstone()));
+        }
+        let waiting = self.wait_until_accepted(object.object_name(), name);
+        Ok(matches!(tokio::time::timeout(VERDICT_WAIT, waiting).await, Ok(Ok(_))))
+    }
+
+    /// `created` says whether the caller made the object, and so is to remove it if it is refused.
+    async fn await_creation(
+        &self,
+        object: &Stored<SearchIndex>,
+        created: bool,
+    ) -> Result<Arc<IndexMeta>> {
+        let name = object.index_name();
+        let waiting = self.wait_until_accepted(object.object_name(), name);
         let late = || StoreError::Unavailable(format!("the operator has not set up [{name}] yet"));
         match tokio::time::timeout(CREATE_TIMEOUT, waiting).await.map_err(|_| late())? {
             Ok(index) if created => Ok(index),
             Ok(_) => Err(StoreError::AlreadyExists),
             Err(error) => {
                 if created {
-                    self.delete_object(&object).await?;
+                    self.delete_object(object).await?;
                 }
                 Err(error)
             }
@@ -51,6 +99,17 @@ impl ClusterStore {
     /// Fails if a manifest declares the index, and so `what` REST means to change.
     pub fn check_undeclared(&self, index: &IndexUuid, what: &str) -> Result<()> {
         self.owner_of(index).map_or(Ok(()), |owner| refuse_if_declared(&owner, what))
+    }
+
+    /// Fails if [`Self::update_definition`] would refuse this change.
+    pub fn check_definition(
+        &self,
+        index: &IndexUuid,
+        old: &Definition,
+        new: &Definition,
+    ) -> Result<()> {
+        new.check_size().map_err(StoreError::Invalid)?;
+        self.owner_of(index).map_or(Ok(()), |owner| keep_declared_values(&owner, old, new))
     }
 
     /// Purges an index. Its name is free when this returns.
@@ -108,21 +167,23 @@ impl ClusterStore {
         &self,
         index: &IndexUuid,
         mut change: impl FnMut(&mut Definition) -> std::result::Result<(), E>,
-    ) -> Result<std::result::Result<Definition, E>> {
+    ) -> Result<std::result::Result<Arc<Definition>, E>> {
         let owner = self.owner_of(index)?;
         let update = self.objects.indices.update(owner.object_name(), Part::Status, |object| {
-            let old = object.accepted().filter(|_| object.uuid() == Some(index));
-            let old = old.ok_or(StoreError::NotFound)?;
-            let mut new = old.clone();
+            let old = object.status.as_ref().and_then(|status| status.accepted.clone());
+            let old = old.filter(|_| object.uuid() == Some(index)).ok_or(StoreError::NotFound)?;
+            let mut new = Definition::clone(&old);
             if let Err(refusal) = change(&mut new) {
                 return Ok(Err(refusal));
             }
-            if new != *old {
-                new.version = old.version + 1;
-                new.check_size().map_err(StoreError::Invalid)?;
-                keep_declared_values(object, old, &new)?;
-                object.status.get_or_insert_default().accepted = Some(Arc::new(new.clone()));
+            if new == *old {
+                return Ok(Ok(old));
             }
+            new.version = old.version + 1;
+            new.check_size().map_err(StoreError::Invalid)?;
+            keep_declared_values(object, &old, &new)?;
+            let new = Arc::new(new);
+            object.status.get_or_insert_default().accepted = Some(new.clone());
             Ok(Ok(new))
         });
         update.await?.0
@@ -142,7 +203,7 @@ impl ClusterStore {
             };
             let uuid = match object.uuid() {
                 Some(uuid) => Ok(Ok(uuid.clone())),
-                None => tokio::time::timeout(LAST_INDEX_WAIT, accepted).await,
+                None => tokio::time::timeout(VERDICT_WAIT, accepted).await,
             };
             match uuid {
                 Ok(Ok(uuid)) => found.push((name.to_owned(), uuid)),
@@ -182,11 +243,8 @@ impl ClusterStore {
         source: Option<RestoreSource>,
     ) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
         let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
-        let claims_name = |object: &SearchIndex| {
-            object.index_name() == new.name
-                && super::restores::cluster_of(object).is_none_or(|name| name == cluster)
-        };
-        let cached = indices.all().into_iter().find(|object| claims_name(object));
+        let claims_name = |object: &SearchIndex| self.objects.claims(object, &new.name);
+        let cached = indices.find(claims_name);
         let cached = cached.map(|object| object.object_name().to_owned());
         for name in cached.iter().chain(&SearchIndex::object_names(cluster, &new)) {
             let holder = if cached.as_ref() == Some(name) {
@@ -221,7 +279,10 @@ impl ClusterStore {
             }
             let verdict =
                 object.status.as_ref().and_then(|it| it.conditions.get(Condition::ACCEPTED));
-            if let Some(refusal) = verdict.filter(|it| !it.holds() && object.uuid().is_none()) {
+            let is_queued =
+                |it: &Condition| it.reason == "NameTaken" && object.is_restored_on_request();
+            let refusal = verdict.filter(|it| !it.holds() && !is_queued(it));
+            if let Some(refusal) = refusal.filter(|_| object.uuid().is_none()) {
                 return Err(StoreError::Invalid(refusal.message.clone()));
             }
             changed.changed().await.map_err(|error| StoreError::Unavailable(error.to_string()))?;
@@ -229,8 +290,7 @@ impl ClusterStore {
     }
 
     fn owner_of(&self, index: &IndexUuid) -> Result<Arc<Stored<SearchIndex>>> {
-        let owner = self.objects.indices.all().into_iter().find(|it| it.uuid() == Some(index));
-        owner.ok_or(StoreError::NotFound)
+        self.objects.indices.find(|it| it.uuid() == Some(index)).ok_or(StoreError::NotFound)
     }
 
     /// Deletes an object whatever has been written to it since, but not a successor of its name.

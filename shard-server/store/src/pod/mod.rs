@@ -2,19 +2,21 @@
 
 pub(crate) mod backups;
 mod indices;
+mod latest;
 mod named;
 mod pool;
 mod project;
 pub(crate) mod restores;
 mod volume;
 
-use std::{io, sync::Arc};
+use std::{io, sync::Arc, sync::atomic::AtomicU64};
 
 use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
 use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
+use self::named::Names;
 pub use self::named::Written;
 use self::project::Projection;
 use crate::{Cache, Part, Result, Store, StoreError};
@@ -32,14 +34,20 @@ struct Objects {
     pod: PodName,
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
-    aliases: Cache<SearchAlias>,
-    templates: Cache<SearchIndexTemplate>,
+    aliases: Names<SearchAlias>,
+    templates: Names<SearchIndexTemplate>,
     maps: Cache<ShardMap>,
     backups: backups::Caches,
     pods: Cache<Pod>,
     /// Marked whenever any object has changed.
     changed: watch::Sender<()>,
     duties: volume::Duties,
+    /// Has the projection look at the caches.
+    wake: Arc<Notify>,
+    /// Counts the requests for a state that shows all that the caches hold.
+    asked: AtomicU64,
+    /// How many of them the published state answers.
+    answered: watch::Sender<u64>,
 }
 
 impl ClusterStore {
@@ -51,34 +59,28 @@ impl ClusterStore {
             pod,
             clusters: Cache::start(store.clone(), wake.clone()),
             indices: Cache::start(store.clone(), wake.clone()),
-            aliases: Cache::start(store.clone(), wake.clone()),
-            templates: Cache::start(store.clone(), wake.clone()),
+            aliases: Names::new(Cache::start(store.clone(), wake.clone()), cluster),
+            templates: Names::new(Cache::start(store.clone(), wake.clone()), cluster),
             maps: Cache::start(store.clone(), wake.clone()),
             backups: backups::Caches::start(&store, &wake),
             pods: Cache::start(store, wake.clone()),
             changed: watch::Sender::new(()),
             duties: volume::Duties::default(),
+            wake,
+            asked: AtomicU64::new(0),
+            answered: watch::Sender::new(0),
         });
         objects.clusters.listed().await;
         objects.indices.listed().await;
-        objects.aliases.listed().await;
-        objects.templates.listed().await;
+        objects.aliases.cache.listed().await;
+        objects.templates.cache.listed().await;
         objects.maps.listed().await;
         objects.pods.listed().await;
 
         let mut projection = Projection::new(objects.clone());
         let (publish, state) = watch::channel(projection.advance().unwrap_or_default());
-        let changed = objects.changed.clone();
         let mut task = JoinSet::new();
-        task.spawn(async move {
-            loop {
-                wake.notified().await;
-                if let Some(next) = projection.advance() {
-                    publish.send_replace(next);
-                }
-                changed.send_replace(());
-            }
-        });
+        task.spawn(projection.follow(publish));
         Self { objects, state, _projecting: Arc::new(task) }
     }
 

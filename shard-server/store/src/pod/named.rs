@@ -1,14 +1,17 @@
 //! Aliases and templates: objects that clients know by names of their own.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use sakuin_cluster::{AliasMeta, AliasTarget, Template, TemplateKey, TemplateMeta};
+use parking_lot::Mutex;
+use sakuin_cluster::{AliasTarget, Template, TemplateKey};
 use sakuin_crds::names::made_name;
 use sakuin_crds::{
     ObjectMeta, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec, is_declared, undeclared,
 };
 
-use super::{ClusterStore, Objects};
+use super::ClusterStore;
 use crate::{Cache, Object, Part, Result, StoreError, Stored};
 
 /// Some writer wins every round, so this many are lost only among as many rivals.
@@ -24,13 +27,13 @@ pub struct Written {
 impl ClusterStore {
     /// Fails if REST may not change this alias.
     pub fn check_alias_is_undeclared(&self, name: &str) -> Result<()> {
-        let holder = holders(&self.objects.aliases, &self.objects.cluster).remove(name);
+        let holder = self.objects.aliases.holder(&name.to_owned());
         holder.map_or(Ok(()), |holder| refuse_if_declared(&**holder))
     }
 
     /// Fails if REST may not change this template.
     pub fn check_template_is_undeclared(&self, key: &TemplateKey) -> Result<()> {
-        let holder = holders(&self.objects.templates, &self.objects.cluster).remove(key);
+        let holder = self.objects.templates.holder(key);
         holder.map_or(Ok(()), |holder| refuse_if_declared(&**holder))
     }
 
@@ -43,11 +46,14 @@ impl ClusterStore {
         name: &str,
         mut change: impl FnMut(&mut AliasTarget) -> std::result::Result<(), E>,
     ) -> Result<std::result::Result<Written, E>> {
-        update(&self.objects.aliases, &self.objects.cluster, name.to_owned(), |old| {
-            let mut target = old.cloned().unwrap_or_default();
-            change(&mut target).map(|()| Some(target).filter(|it| *it != AliasTarget::default()))
-        })
-        .await
+        self.objects
+            .aliases
+            .update(name.to_owned(), |old| {
+                let mut target = old.cloned().unwrap_or_default();
+                change(&mut target)
+                    .map(|()| Some(target).filter(|it| *it != AliasTarget::default()))
+            })
+            .await
     }
 
     /// Replaces a template by compare-and-swap, or with `None` deletes it.
@@ -56,25 +62,65 @@ impl ClusterStore {
         key: &TemplateKey,
         change: impl FnMut(Option<&Template>) -> std::result::Result<Option<Template>, E>,
     ) -> Result<std::result::Result<Written, E>> {
-        update(&self.objects.templates, &self.objects.cluster, key.clone(), change).await
+        self.objects.templates.update(key.clone(), change).await
     }
 }
 
-impl Objects {
-    pub(super) fn alias_metas(&self) -> BTreeMap<Arc<str>, Arc<AliasMeta>> {
-        let metas = holders(&self.aliases, &self.cluster).into_iter().map(|(name, it)| AliasMeta {
-            name: name.into(),
-            version: it.version(),
-            target: it.content().clone(),
-        });
-        metas.map(|meta| (meta.name.clone(), Arc::new(meta))).collect()
+/// The objects of one kind, by the names that clients of one cluster know them by.
+pub(super) struct Names<T: Named> {
+    pub cache: Cache<T>,
+    cluster: String,
+    /// The objects that claimed each key when the changes were last taken.
+    claims: Mutex<BTreeMap<T::Key, BTreeSet<String>>>,
+}
+
+impl<T: Named> Names<T> {
+    pub fn new(cache: Cache<T>, cluster: &str) -> Self {
+        Self { cache, cluster: cluster.into(), claims: Mutex::default() }
     }
 
-    pub(super) fn template_metas(&self) -> BTreeMap<TemplateKey, Arc<TemplateMeta>> {
-        let metas = holders(&self.templates, &self.cluster).into_iter().map(|(key, it)| {
-            (key, Arc::new(TemplateMeta { version: it.version(), template: it.content().clone() }))
-        });
-        metas.collect()
+    /// The oldest object that claims the key.
+    pub fn holder(&self, key: &T::Key) -> Option<Arc<Stored<T>>> {
+        let claims = self.claims.lock();
+        let objects = claims.get(key)?.iter().filter_map(|name| self.cache.get(name));
+        objects.filter(|it| it.is_in(&self.cluster) && it.client_key() == *key).min_by_key(|it| {
+            (it.metadata().creation_timestamp.clone(), Reverse(it.object_name().to_owned()))
+        })
+    }
+
+    /// The keys whose holders may have changed since the last call.
+    pub fn take_changes(&self) -> BTreeSet<T::Key> {
+        let (mut claims, mut changed) = (self.claims.lock(), BTreeSet::new());
+        for (name, before) in self.cache.take_changes() {
+            if let Some(key) = before.map(|it| it.client_key()) {
+                let rivals = claims.get_mut(&key).map(|names| {
+                    names.remove(&name);
+                    names.len()
+                });
+                if rivals == Some(0) {
+                    claims.remove(&key);
+                }
+                changed.insert(key);
+            }
+            if let Some(key) = self.cache.get(&name).map(|it| it.client_key()) {
+                claims.entry(key.clone()).or_default().insert(name);
+                changed.insert(key);
+            }
+        }
+        changed
+    }
+
+    /// Reads the key's object past the watch.
+    pub async fn refresh(&self, key: &T::Key) -> Result<Option<Arc<Stored<T>>>> {
+        self.cache.refresh(&object_name(self.holder(key).as_deref(), &self.cluster, key)).await
+    }
+
+    async fn update<E>(
+        &self,
+        key: T::Key,
+        change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
+    ) -> Result<std::result::Result<Written, E>> {
+        update(&self.cache, &self.cluster, self.holder(&key), key, change).await
     }
 }
 
@@ -158,14 +204,18 @@ pub(super) fn holders<T: Named>(
 }
 
 /// A new object's name follows from its key, so that the Store decides a race.
+fn object_name<T: Named>(holder: Option<&Stored<T>>, cluster: &str, key: &T::Key) -> String {
+    holder.map_or_else(|| made_name(cluster, &T::describe(key)), |it| it.object_name().to_owned())
+}
+
 pub(super) async fn update<T: Named, E>(
     cache: &Cache<T>,
     cluster: &str,
+    holder: Option<Arc<Stored<T>>>,
     key: T::Key,
     mut change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
 ) -> Result<std::result::Result<Written, E>> {
-    let holder = holders(cache, cluster).remove(&key).map(|it| it.object_name().to_owned());
-    let name = holder.unwrap_or_else(|| made_name(cluster, &T::describe(&key)));
+    let name = object_name(holder.as_deref(), cluster, &key);
     let fresh = undeclared(name.clone());
     for _ in 0..MAX_ATTEMPTS {
         let old = match cache.fetch(&name).await {

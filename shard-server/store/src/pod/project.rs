@@ -1,27 +1,83 @@
 //! Turns changed objects into the next [`ClusterState`].
+//!
+//! Aliases and indices have watches of their own, so a change of both can arrive in either order. A
+//! name must never seem to stand for nothing on the way. So before a state is published without an
+//! index, its aliases are read from the Store, and so are the unknown indices of a changed alias.
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
 };
 
-use sakuin_cluster::{ClusterSettings, ClusterState, Definition, IndexMeta, IndexUuid, PoolRules};
+use futures::{StreamExt, TryStreamExt, stream};
+use sakuin_cluster::{
+    AliasMember, AliasMeta, ClusterSettings, ClusterState, Definition, IndexMeta, IndexUuid,
+    PoolRules, TemplateMeta,
+};
 use sakuin_crds::ShardMap;
+use tokio::{sync::watch, time::timeout};
 
-use super::Objects;
+use super::{Objects, latest::Lookup};
+
+/// A state is held back for so many rounds of reads, of which so many may fail. A failover may be
+/// waiting for it.
+const MAX_ROUNDS: usize = 8;
+const MAX_FAILED_ROUNDS: usize = 2;
+const ROUND_TIMEOUT: Duration = Duration::from_secs(2);
+const CONCURRENT_READS: usize = 16;
 
 pub(super) struct Projection {
     objects: Arc<Objects>,
     state: ClusterState,
     /// The name of each index's `SearchIndex`.
     owners: HashMap<IndexUuid, String>,
+    /// By name, an index that has made way for another. It may be the newer of the two.
+    displaced: HashMap<Arc<str>, IndexUuid>,
+    /// What is to be read before `state` is published.
+    lookups: BTreeSet<Lookup>,
 }
 
 impl Projection {
     pub(super) fn new(objects: Arc<Objects>) -> Self {
         let mut state = ClusterState::default();
         state.name.clone_from(&objects.cluster);
-        Self { objects, state, owners: HashMap::new() }
+        let (owners, displaced, lookups) = Default::default();
+        Self { objects, state, owners, displaced, lookups }
+    }
+
+    pub(super) async fn follow(mut self, publish: watch::Sender<Arc<ClusterState>>) {
+        loop {
+            self.objects.wake.notified().await;
+            let asked = self.objects.asked.load(SeqCst);
+            if let Some(next) = self.advance_consistently().await {
+                publish.send_replace(next);
+            }
+            self.objects.answered.send_replace(asked);
+            self.objects.changed.send_replace(());
+        }
+    }
+
+    async fn advance_consistently(&mut self) -> Option<Arc<ClusterState>> {
+        let (mut next, mut failures) = (self.advance(), 0);
+        for _ in 0..MAX_ROUNDS {
+            if self.lookups.is_empty() || failures == MAX_FAILED_ROUNDS {
+                break;
+            }
+            let objects = &*self.objects;
+            let reads = stream::iter(self.lookups.clone())
+                .map(Ok)
+                .try_for_each_concurrent(CONCURRENT_READS, |lookup| async move {
+                    objects.look_up(&lookup).await
+                });
+            match timeout(ROUND_TIMEOUT, reads).await {
+                Ok(Ok(())) => self.lookups.clear(),
+                _ => failures += 1,
+            }
+            next = self.advance().or(next);
+        }
+        self.lookups.clear();
+        next
     }
 
     /// The next state, unless nothing that a node reads has changed.
@@ -30,11 +86,9 @@ impl Projection {
         let mut changed = self.state.version == 0;
         changed |= self.update_cluster();
         changed |= self.update_members();
-        changed |= self.update_aliases();
         changed |= self.update_templates();
-        for uuid in self.touched_indices() {
-            changed |= self.update_index(&uuid);
-        }
+        changed |= self.update_indices();
+        changed |= self.update_aliases();
         self.state.version += u64::from(changed);
         changed.then(|| Arc::new(self.state.clone()))
     }
@@ -77,17 +131,61 @@ impl Projection {
     }
 
     fn update_aliases(&mut self) -> bool {
-        let changed = !self.objects.aliases.take_changes().is_empty();
-        if changed {
-            self.state.aliases = self.objects.alias_metas();
+        let names = self.objects.aliases.take_changes();
+        for name in &names {
+            let new = self.objects.aliases.holder(name).map(|object| {
+                let (version, target) = (object.version(), object.spec.target.clone());
+                Arc::new(AliasMeta { name: name.as_str().into(), version, target })
+            });
+            if let Some(new) = new.as_ref().filter(|_| self.state.version > 0) {
+                self.look_up_members(new);
+            }
+            self.state.set_alias(name, new);
         }
-        changed
+        !names.is_empty()
+    }
+
+    /// Those that the alias has gained and this pod does not know, or all if it has become a stream.
+    fn look_up_members(&mut self, new: &AliasMeta) {
+        let state = &self.state;
+        let old = state.aliases.get(&new.name).map_or(&[][..], |old| &old.target.members);
+        let is_unknown = |member: &&AliasMember| {
+            !state.index(&member.index).is_some_and(|index| member.refers_to(index))
+                && !state.aliases.contains_key(member.index.as_str())
+                && !old.contains(member)
+        };
+        let converted = old.iter().filter(|_| new.target.data_stream.is_some());
+        let members = new.target.members.iter().filter(is_unknown).chain(converted);
+        self.lookups.extend(members.map(|it| Lookup::Index(it.index.clone(), it.uuid.clone())));
     }
 
     fn update_templates(&mut self) -> bool {
-        let changed = !self.objects.templates.take_changes().is_empty();
-        if changed {
-            self.state.templates = self.objects.template_metas();
+        let keys = self.objects.templates.take_changes();
+        for key in &keys {
+            match self.objects.templates.holder(key) {
+                Some(object) => {
+                    let (version, template) = (object.version(), object.spec.template.clone());
+                    let meta = Arc::new(TemplateMeta { version, template });
+                    self.state.templates.insert_mut(key.clone(), meta);
+                }
+                None => drop(self.state.templates.remove_mut(key)),
+            }
+        }
+        !keys.is_empty()
+    }
+
+    fn update_indices(&mut self) -> bool {
+        let (mut changed, mut gone) = (false, BTreeSet::new());
+        for uuid in self.touched_indices() {
+            changed |= self.update_index(&uuid, &mut gone);
+        }
+        if !gone.is_empty() {
+            self.state.switches += 1;
+            let has_lost = |alias: &&Arc<AliasMeta>| {
+                alias.target.members.iter().any(|member| gone.contains(member.index.as_str()))
+            };
+            let aliases = self.state.aliases.values().filter(has_lost).map(|alias| &alias.name);
+            self.lookups.extend(aliases.chain(&gone).map(|name| Lookup::Alias(name.to_string())));
         }
         changed
     }
@@ -114,7 +212,8 @@ impl Projection {
         touched
     }
 
-    fn update_index(&mut self, uuid: &IndexUuid) -> bool {
+    /// Adds to `gone` the name of an index that leaves the state.
+    fn update_index(&mut self, uuid: &IndexUuid, gone: &mut BTreeSet<Arc<str>>) -> bool {
         let tombstone_changed = if self.must_purge(uuid) {
             self.state.tombstones.insert(uuid.clone())
         } else {
@@ -128,10 +227,24 @@ impl Projection {
         }
         let pair = old.zip(new.as_ref());
         let has_switched = pair.is_some_and(|(old, new)| old.table.routing != new.table.routing);
+        let old_name = old.map(|old| old.name.clone());
         self.state.switches += u64::from(has_switched);
-        match new {
-            Some(new) => self.state.insert(Arc::new(new)),
-            None => self.state.remove(uuid),
+        match (old_name, new) {
+            (_, Some(new)) => {
+                if let Some(other) = self.state.index(&new.name).filter(|it| it.uuid != *uuid) {
+                    self.displaced.insert(new.name.clone(), other.uuid.clone());
+                    gone.insert(new.name.clone());
+                }
+                self.state.insert(Arc::new(new));
+            }
+            (Some(name), None) => {
+                self.state.remove(uuid);
+                if let Some(other) = self.displaced.remove(&name) {
+                    self.update_index(&other, gone);
+                }
+                gone.insert(name);
+            }
+            (None, None) => {}
         }
         true
     }

@@ -1,12 +1,11 @@
 //! Parses a batch's documents, gathering all the fields that they add into one mapping update.
 
+use sakuin_dsl::Result;
 use sakuin_dsl::document::{NewFields, Parser};
 use sakuin_dsl::json::Map;
-use sakuin_dsl::{Result, Schema};
 use sakuin_limits::PARSING_FACTOR;
 use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::IndexedDoc;
-use serde_json::Value;
 
 use super::{Context, ShardOperation};
 use crate::documents::Action;
@@ -21,14 +20,14 @@ pub(super) struct Indexer<'a> {
     /// The size of the documents parsed so far.
     parsed_bytes: usize,
     memory: Reservation,
-    /// The fields seen so far that the accepted mapping lacks, and the schema with them.
-    extended: Option<(Map, Schema)>,
+    /// The fields seen so far that the accepted mapping lacks.
+    new_fields: NewFields,
 }
 
 impl<'a> Indexer<'a> {
     pub fn new(context: &'a Context) -> Self {
-        let (parser, scratch, memory) = Default::default();
-        Self { context, parser, scratch, parsed_bytes: 0, memory, extended: None }
+        let (parser, scratch, memory, new_fields) = Default::default();
+        Self { context, parser, scratch, parsed_bytes: 0, memory, new_fields }
     }
 
     /// Parses a source that does not depend on what the shard holds, so before taking its lock.
@@ -41,17 +40,15 @@ impl<'a> Indexer<'a> {
 
     pub fn parse(&mut self, operation: &ShardOperation, source: &[u8]) -> Result<IndexedDoc> {
         self.make_room(source.len() * PARSING_FACTOR)?;
-        let schema = self.extended.as_ref().map_or(&*self.context.schema, |(_, schema)| schema);
+        let (schema, earlier) = (&*self.context.schema, &self.new_fields);
         let (id, routing) = (&operation.id, operation.routing.as_deref());
         self.scratch.clear();
-        let new_fields = self.parser.parse(schema, id, routing, source, &mut self.scratch)?;
+        let new_fields =
+            self.parser.parse_after(schema, earlier, id, routing, source, &mut self.scratch)?;
         self.make_room(2 * self.scratch.memory_used())?;
         if let Some(new_fields) = new_fields {
-            let NewFields { update, schema } = *new_fields;
             self.context.mapping_failure.clone().map_or(Ok(()), Err)?;
-            let mut fields = self.extended.take().map(|(fields, _)| fields).unwrap_or_default();
-            unite(&mut fields, update);
-            self.extended = Some((fields, schema));
+            self.new_fields.append(*new_fields);
         }
         // A copy allocates each buffer once, at its final size.
         let parsed = self.scratch.clone();
@@ -78,16 +75,6 @@ impl<'a> Indexer<'a> {
 
     /// The indexer itself must live until the batch is applied, since it holds the batch's memory.
     pub fn take_new_fields(&mut self) -> Option<Map> {
-        self.extended.take().map(|(fields, _)| fields)
-    }
-}
-
-fn unite(known: &mut Map, more: Map) {
-    for (key, value) in more {
-        match (known.get_mut(&key), value) {
-            (Some(Value::Object(known)), Value::Object(more)) => unite(known, more),
-            (Some(_), _) => {}
-            (None, value) => drop(known.insert(key, value)),
-        }
+        Some(std::mem::take(&mut self.new_fields.update)).filter(|update| !update.is_empty())
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, Heir, IndexMeta, PodName, ShardId, ShardKey,
-    ShardState, ShardTable, Term, readable_bytes,
+    ShardState, Term, readable_bytes,
 };
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::shard::{Download, FileInfo, Inheritance, ListedSegment, Shard, write_meta};
@@ -14,6 +14,7 @@ use sakuin_store::StoreError;
 use tokio::time::{sleep, timeout};
 
 use super::Carve;
+use super::decisions::Outcome;
 use crate::host::{Host, blocking};
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -71,7 +72,8 @@ impl Host {
             };
             if let Err(error) = outcome.or_else(BuildError::unless_void) {
                 tracing::warn!(shard = %key, %error, "cannot build a new shard yet");
-                self.report(key, |heir| heir.waiting_for = Some(error.to_string())).await;
+                let why = error.to_string();
+                self.report(key, move |heir| heir.waiting_for = Some(why.clone()));
             }
             let has_changed = |now: &Arc<ClusterState>| {
                 unbuilt(now, key).is_none_or(|it| it.shard.assigned != heir.shard.assigned)
@@ -121,11 +123,12 @@ impl Host {
 
     async fn build(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
         self.while_wanted(key, self.while_paused()).await?;
-        let _turn = self.while_wanted(key, self.throttle.build_turn()).await?;
-        let index = self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Void)?;
-        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
-        self.check_room(&index, heir).map_err(BuildError::NoRoom)?;
+        self.index_with_room(key)?;
+        // Before the turn, and the claim after it, so that many builds share each of those writes.
         let decisions = self.make_way(key).await?;
+        let turn = self.while_wanted(key, self.throttle.build_turn()).await?;
+        let index = self.index_with_room(key)?;
+        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
 
         let copy = CopyRef { pod: self.name.clone(), id: CopyId::random() };
         let fenced = ShardState { decisions, term: Term(0), ..heir.clone() };
@@ -148,7 +151,15 @@ impl Host {
         let term = sources.iter().map(|(_, term)| *term).max().unwrap_or_default().next();
         let Build { shard, inheritance, downloads, .. } = build;
         blocking(move || inheritance.settle(&shard, term.0).map(|()| drop(downloads))).await?;
+        drop(turn);
         self.while_wanted(key, self.stand(key, &copy, term, decisions)).await
+    }
+
+    fn index_with_room(&self, key: &ShardKey) -> Result<Arc<IndexMeta>, BuildError> {
+        let index = self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Void)?;
+        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
+        self.check_room(&index, heir).map_err(BuildError::NoRoom)?;
+        Ok(index)
     }
 
     /// The record comes first, so that a copy that was never chosen is always known for one.
@@ -160,25 +171,25 @@ impl Host {
     }
 
     /// Gives the number of decisions on which this build alone can be chosen.
-    async fn make_way(&self, key: &ShardKey) -> Result<u64, BuildError> {
-        let fence = self.store.update_shards(&key.index, |table| {
-            let heir = table.heir_mut(key.shard).filter(|heir| heir.shard.term == Term(0))?;
+    async fn make_way(self: &Arc<Self>, key: &ShardKey) -> Result<u64, BuildError> {
+        let fence = self.change_unbuilt(key, |heir| {
             (heir.percent, heir.waiting_for) = (0, None);
             heir.shard.decisions += 1;
-            Some(heir.shard.decisions)
         });
-        fence.await?.0.ok_or(BuildError::Void)
+        let (is_fenced, table) = fence.await?;
+        let heir = table.heir(key.shard).filter(|it| is_fenced && it.shard.term == Term(0));
+        heir.map(|heir| heir.shard.decisions).ok_or(BuildError::Void)
     }
 
-    async fn stand(&self, key: &ShardKey, copy: &CopyRef, term: Term, decisions: u64) {
-        let claim = |table: &mut ShardTable| {
-            let heir = table.heir_mut(key.shard).filter(|it| it.shard.decisions == decisions);
-            if let Some(Heir { shard, percent, .. }) = heir {
+    async fn stand(self: &Arc<Self>, key: &ShardKey, copy: &CopyRef, term: Term, decisions: u64) {
+        let copy = copy.clone();
+        let claim = move |Heir { shard, percent, .. }: &mut Heir| {
+            if shard.decisions == decisions {
                 (shard.primary, shard.in_sync) = (Some(copy.clone()), vec![copy.clone()]);
                 (shard.term, shard.decisions, *percent) = (term, decisions + 1, 100);
             }
         };
-        while let Err(error) = self.store.update_shards(&key.index, claim).await {
+        while let Err(error) = self.change_unbuilt(key, claim.clone()).await {
             tracing::warn!(shard = %key, %error, "cannot record a new shard");
             sleep(RETRY).await;
         }
@@ -209,13 +220,24 @@ impl Host {
         let _ = self.store.state().wait_for(|cluster| !cluster.rules.paused).await;
     }
 
-    async fn report(&self, key: &ShardKey, change: impl Fn(&mut Heir)) {
-        let report = self.store.update_shards(&key.index, |table| {
-            table.heir_mut(key.shard).filter(|heir| heir.shard.term == Term(0)).map(&change);
-        });
-        if let Err(error) = report.await {
-            tracing::debug!(shard = %key, %error, "cannot report on a new shard");
-        }
+    /// Nothing waits for it, and the next report makes up for one that is lost.
+    fn report(
+        self: &Arc<Self>,
+        key: &ShardKey,
+        change: impl Fn(&mut Heir) + Send + Sync + 'static,
+    ) {
+        drop(self.change_unbuilt(key, change));
+    }
+
+    fn change_unbuilt(
+        self: &Arc<Self>,
+        key: &ShardKey,
+        change: impl Fn(&mut Heir) + Send + Sync + 'static,
+    ) -> impl Future<Output = Outcome> {
+        let id = key.shard;
+        self.decide_on_heir(&key.index, move |table| {
+            table.heir_mut(id).filter(|heir| heir.shard.term == Term(0)).map(&change).is_some()
+        })
     }
 }
 
@@ -246,12 +268,11 @@ impl Build<'_> {
             if piece.next >= piece.list.segments.len() {
                 self.download(piece.list.writer_files(), &source, &pod).await?;
                 self.inheritance.add_source(source.shard.0, piece.list);
-                self.report(percent(1.0)).await;
+                self.report(percent(1.0));
                 return Ok(());
             }
             let sizes = || piece.list.segments.iter().map(|segment| segment.file.size as f64);
-            self.report(percent(sizes().take(piece.next).sum::<f64>() / sizes().sum::<f64>()))
-                .await;
+            self.report(percent(sizes().take(piece.next).sum::<f64>() / sizes().sum::<f64>()));
             resume = Some((piece.list.id, piece.next));
         }
     }
@@ -285,9 +306,9 @@ impl Build<'_> {
         Ok(())
     }
 
-    async fn report(&mut self, percent: u8) {
+    fn report(&mut self, percent: u8) {
         if self.reported_at.elapsed() >= REPORT_EVERY {
-            self.host.report(self.key, |heir| heir.percent = percent).await;
+            self.host.report(self.key, move |heir| heir.percent = percent);
             self.reported_at = Instant::now();
         }
     }

@@ -2,6 +2,7 @@
 //! and the removal of the shards that are left over.
 
 mod build;
+mod decisions;
 mod retire;
 
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use sakuin_replication::Position;
 use sakuin_transport::Call;
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::decisions::Decision;
+pub(crate) use self::decisions::GATHER_PER_HEIR;
 use crate::Node;
 use crate::calls::Handle;
 
