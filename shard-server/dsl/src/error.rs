@@ -192,6 +192,10 @@ impl From<Shortage> for Error {
         let (status, durability) = match shortage {
             Shortage::ForNow(_) => (429, "TRANSIENT"),
             Shortage::ForGood { .. } => (413, "PERMANENT"),
+            Shortage::Cancelled => return Self::internal(shortage.to_string()),
+            Shortage::TimedOut => {
+                return Self::new(504, "search_timeout_exception", shortage.to_string());
+            }
         };
         Self::new(status, "circuit_breaking_exception", shortage.to_string())
             .with("durability", durability)

@@ -1,21 +1,27 @@
 //! Memory for buffers that can grow to many times the size of their input, as n-grams do.
 
+use crate::Cancellation;
 use crate::memory::{Reservation, Shortage};
 
 /// What parsing may take for each byte of a text: the tokens of one that has short words.
 pub const PARSING_FACTOR: usize = 16;
 /// A thread works on few buffers at a time, so this much of each need not be counted.
 const UNCOUNTED_BYTES: usize = 1 << 20;
+const BYTES_BETWEEN_CHECKS: usize = 256 << 10;
 
 /// Reserves what a buffer takes beyond the estimate for its input, until this is dropped.
 #[derive(Debug)]
 pub struct Growth {
     expected: usize,
     room: usize,
+    /// At this size it looks again at the room, and for a cancel.
+    next_check: usize,
     excess: Reservation,
+    cancellation: Cancellation,
 }
 
 impl Growth {
+    /// The caller has reserved the estimate, which is `PARSING_FACTOR` times `bytes`.
     pub fn from_input(bytes: usize) -> Self {
         Self::expecting(UNCOUNTED_BYTES + bytes * PARSING_FACTOR)
     }
@@ -26,12 +32,24 @@ impl Growth {
     }
 
     fn expecting(bytes: usize) -> Self {
-        Self { expected: bytes, room: bytes, excess: Reservation::default() }
+        let (excess, cancellation) = Default::default();
+        Self {
+            expected: bytes,
+            room: bytes,
+            next_check: BYTES_BETWEEN_CHECKS,
+            excess,
+            cancellation,
+        }
+    }
+
+    /// After a cancel, the buffer is soon refused any more room.
+    pub fn cancelled_by(self, cancellation: &Cancellation) -> Self {
+        Self { cancellation: cancellation.clone(), ..self }
     }
 
     /// The same allowance, for another buffer.
     pub fn another(&self) -> Self {
-        Self::expecting(self.expected)
+        Self::expecting(self.expected).cancelled_by(&self.cancellation)
     }
 
     pub fn is_beyond_the_estimate(&self) -> bool {
@@ -40,13 +58,20 @@ impl Growth {
 
     #[inline]
     pub fn allow(&mut self, bytes: usize) -> Result<(), Shortage> {
-        if bytes <= self.room { Ok(()) } else { self.reserve(bytes + bytes / 8) }
+        if bytes <= self.next_check { Ok(()) } else { self.check(bytes) }
     }
 
-    /// Counts twice, since a buffer that grows is copied.
     #[cold]
-    fn reserve(&mut self, room: usize) -> Result<(), Shortage> {
-        self.excess.cover(2 * (room - self.expected)).map(|()| self.room = room)
+    fn check(&mut self, bytes: usize) -> Result<(), Shortage> {
+        self.cancellation.check()?;
+        if bytes > self.room {
+            let room = bytes + bytes / 8;
+            // Counts twice, since a buffer that grows is copied.
+            self.excess.cover(2 * (room - self.expected))?;
+            self.room = room;
+        }
+        self.next_check = self.room.min(bytes + BYTES_BETWEEN_CHECKS);
+        Ok(())
     }
 }
 

@@ -1,16 +1,23 @@
 //! A node's settable limits, and its one budget of memory. A process is one node, so they are
 //! statics, which are set before it starts.
 
+pub mod cache;
+mod cancellation;
 mod growth;
 pub mod memory;
+mod queue;
 mod system;
+mod tracker;
 mod workers;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use cancellation::{CancelOnDrop, Cancellation};
 pub use growth::{Growth, PARSING_FACTOR};
+pub use queue::Turn;
 pub use system::available_memory;
+pub use tracker::Tracker;
 pub use workers::off_the_workers;
 
 const KIB: usize = 1 << 10;

@@ -3,20 +3,29 @@
 //! Each reserves an estimate of what it is about to use. Estimates miss things, so a reservation
 //! is also refused while the process really holds nearly all that it may.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 
 use bytes::Bytes;
 
-use crate::{MEMORY, system};
+use crate::{MEMORY, cache, system};
 
 /// How old a measurement of the process may be.
 const MEASURE_EVERY_MILLIS: u64 = 20;
 /// The limit on connections bounds buffers below this size well enough.
 const WORTH_COUNTING: usize = 64 << 10;
+/// How often refusals may have the allocator return its free memory.
+const RELEASE_EVERY_MILLIS: u64 = 50;
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
+static RESIDENT: AtomicUsize = AtomicUsize::new(0);
+static RELEASE: OnceLock<fn()> = OnceLock::new();
+
+/// Names what makes the allocator return its free memory, which is tried before a refusal.
+pub fn release_with(release: fn()) {
+    RELEASE.get_or_init(|| release);
+}
 
 /// The rest of the limit is for the program, open segments and the allocator's slack.
 pub fn budget() -> usize {
@@ -29,14 +38,33 @@ pub fn reserved() -> usize {
 
 /// The anonymous memory of the process, as of a moment ago.
 pub fn resident() -> usize {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     static DUE: AtomicU64 = AtomicU64::new(0);
-    static BYTES: AtomicUsize = AtomicUsize::new(0);
-    let now = START.elapsed().as_millis() as u64;
-    if DUE.load(Relaxed) <= now && DUE.swap(now + MEASURE_EVERY_MILLIS, Relaxed) <= now {
-        BYTES.store(system::anonymous_memory().unwrap_or(0), Relaxed);
+    if is_due(&DUE, MEASURE_EVERY_MILLIS) {
+        measure();
     }
-    BYTES.load(Relaxed)
+    RESIDENT.load(Relaxed)
+}
+
+fn measure() {
+    RESIDENT.store(system::anonymous_memory().unwrap_or(0), Relaxed);
+}
+
+/// True for one caller in each period.
+fn is_due(due: &AtomicU64, period_millis: u64) -> bool {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let now = START.elapsed().as_millis() as u64;
+    due.load(Relaxed) <= now && due.swap(now + period_millis, Relaxed) <= now
+}
+
+/// Evicts cached values to make up for `lacking` bytes, and returns free memory to the system.
+#[cold]
+fn make_room(lacking: usize, is_resident_too_high: bool) {
+    static DUE: AtomicU64 = AtomicU64::new(0);
+    let has_evicted = cache::shrink_to(cache::bytes().saturating_sub(lacking));
+    if is_resident_too_high && (has_evicted || is_due(&DUE, RELEASE_EVERY_MILLIS)) {
+        RELEASE.get().into_iter().for_each(|release| release());
+        measure();
+    }
 }
 
 /// New work stops short of the budget, so that what has been admitted can finish.
@@ -47,7 +75,7 @@ pub enum Stage {
     Admitted,
 }
 
-/// Why a reservation was refused.
+/// Why work was refused more memory, or more time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Shortage {
     #[error("rejected execution: this node has no room for [{0}] more bytes within {MEMORY}")]
@@ -57,6 +85,10 @@ pub enum Shortage {
          {MEMORY}; send or ask for less at a time"
     )]
     ForGood { needed: usize, most: usize },
+    #[error("the work was cancelled")]
+    Cancelled,
+    #[error("the work ran out of time")]
+    TimedOut,
 }
 
 /// A part of the budget, given back on drop.
@@ -92,9 +124,16 @@ impl Reservation {
             Stage::Admitted => (budget, limit / 16 * 13),
         };
         let add = |used: usize| Some(used + bytes).filter(|sum| *sum <= ceiling);
-        if resident() + bytes > real_ceiling || RESERVED.try_update(Relaxed, Relaxed, add).is_err()
-        {
-            return Err(Shortage::ForNow(bytes));
+        let take = || {
+            resident() + bytes <= real_ceiling && RESERVED.try_update(Relaxed, Relaxed, add).is_ok()
+        };
+        if !take() {
+            let really_lacking = (resident() + bytes).saturating_sub(real_ceiling);
+            let lacking = (reserved() + bytes).saturating_sub(ceiling);
+            make_room(lacking.max(really_lacking), really_lacking > 0);
+            if !take() {
+                return Err(Shortage::ForNow(bytes));
+            }
         }
         self.bytes = needed;
         Ok(())
@@ -171,5 +210,32 @@ mod tests {
         assert_eq!(reserved(), WORTH_COUNTING);
         drop(slice);
         assert_eq!(reserved(), 0);
+
+        cached_values_are_bounded_and_make_way();
+        assert_eq!(reserved(), 0);
+    }
+
+    fn cached_values_are_bounded_and_make_way() {
+        let (tenth, builds) = (budget() / 10, std::cell::Cell::new(0));
+        let get = |slot: &cache::Cached<()>| {
+            let build = |tracker: &crate::Tracker| {
+                builds.set(builds.get() + 1);
+                tracker.take(tenth)
+            };
+            slot.get_or_build(&crate::Cancellation::default(), build).unwrap()
+        };
+        let slots: [cache::Cached<()>; 6] = Default::default();
+        let in_use = get(&slots[0]);
+        for slot in &slots {
+            get(slot);
+            assert!(reserved() <= budget() / 4);
+        }
+        get(&slots[0]);
+        get(&slots[5]);
+        assert_eq!(builds.get(), 6);
+
+        drop(in_use);
+        let _all = [5, 5].map(|tenths| Reservation::of(Stage::Admitted, tenths * tenth).unwrap());
+        assert_eq!(cache::bytes(), 0);
     }
 }

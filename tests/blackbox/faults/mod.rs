@@ -19,11 +19,7 @@ mod workload;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Cluster, wait_for};
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
+use crate::harness::{Client, Cluster, setting, wait_for};
 
 /// The copies of an index, from `_cat/shards`.
 fn copies(client: &Client, index: &str) -> Vec<Value> {

@@ -23,6 +23,11 @@ pub fn program() -> OsString {
     std::env::var_os("SAKUIN_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_sakuin").into())
 }
 
+/// A number from the environment, for a longer run or another seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
 /// A three-node cluster that lives as long as the test process.
 pub fn shared() -> &'static Cluster {
     static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(3));

@@ -1,6 +1,8 @@
 //! A node's limits: each refusal names its setting, and the setting moves the limit.
 
 mod clients;
+#[cfg(target_os = "linux")]
+mod extremes;
 mod memory;
 mod overload;
 
@@ -24,6 +26,13 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 fn start(nodes: usize, limits: &[&str]) -> Cluster {
     Cluster::start_with(nodes, &limits.iter().flat_map(|it| ["--limit", it]).collect::<Vec<_>>())
+}
+
+/// Zero once the process is gone.
+fn anonymous_memory(pid: i32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let size = status.split_whitespace().skip_while(|word| *word != "RssAnon:").nth(1);
+    size.map_or(0, |kib| kib.parse::<u64>().unwrap() << 10)
 }
 
 fn tight() -> &'static Client {

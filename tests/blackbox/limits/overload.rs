@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
-use super::{GZIP, gzip};
+use super::{GZIP, anonymous_memory, gzip};
 use crate::harness::{Client, Cluster, PATIENCE, Response, wait_for};
 
 const LIMIT: u64 = 512 << 20;
@@ -54,13 +54,6 @@ impl Drop for Group {
     fn drop(&mut self) {
         wait_for("the group to empty", || std::fs::remove_dir(&self.0).ok());
     }
-}
-
-/// Zero once the process is gone.
-fn anonymous_memory(pid: i32) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let size = status.split_whitespace().skip_while(|word| *word != "RssAnon:").nth(1);
-    size.map_or(0, |kib| kib.parse::<u64>().unwrap() << 10)
 }
 
 #[derive(Default)]

@@ -28,10 +28,11 @@ impl Reducer<'_> {
     /// Writes what is kept of an object or an array of them, and says whether anything is.
     fn objects(&mut self, value: &RawValue, keeps_empty: bool) -> Result<bool> {
         let start = self.out.len();
-        let brackets = match Node::of(value)? {
+        let brackets = match Node::of(value) {
             Node::Scalar => return Ok(false),
             Node::Object(members) => {
-                for (key, value) in members {
+                for member in members {
+                    let (key, value) = member?;
                     self.item(|reducer| reducer.member(&key, value))?;
                 }
                 if keeps_empty && self.out.len() == start {

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use sakuin_limits::Tracker;
 use sakuin_plan::DocId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::raw::{Node, Paths};
+use super::raw::{Items, Node, Paths};
+use super::values::{Fields, Values};
 use super::{Shard, SourceFilter};
 use crate::json::{self, Object, is_pattern, matches_pattern};
 use crate::mapping::{Column, Field, FieldKind, ValueFormat};
 use crate::{Error, Result, Schema};
+
+const UNMAPPED_FIELD_BYTES: usize = 160;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wanted {
@@ -98,18 +102,6 @@ pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
     Ok(fields.into_values().chain(wanted.iter().filter(|it| it.unmapped).cloned()).collect())
 }
 
-/// The `fields` of a hit, by name.
-pub type Fields = IndexMap<String, Vec<FieldValue>>;
-
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-pub enum FieldValue {
-    Parsed(Value),
-    /// Copied from the source, so that its numbers keep every digit.
-    Written(Box<RawValue>),
-    Nested(Fields),
-}
-
 /// Reads one field's values, under the name by which it was asked for.
 pub struct Reader {
     pub name: String,
@@ -128,17 +120,24 @@ impl Reader {
         wanted.iter().filter(|it| !it.unmapped).filter_map(reader).collect()
     }
 
-    pub fn column_values(&self, shard: &dyn Shard, doc: DocId) -> Result<Vec<Value>> {
-        if let FieldKind::Constant(value) = &self.field.kind {
-            return Ok(value.iter().map(|it| it.as_str().into()).collect());
+    pub fn column_values(&self, shard: &dyn Shard, doc: DocId) -> Result<Values> {
+        let (name, tracker, mut values) = (&self.field.name, shard.tracker(), Values::default());
+        if let FieldKind::Constant(_) = &self.field.kind {
+            return self.source_values(&Paths::default(), None, tracker);
         }
-        let name = &self.field.name;
-        Ok(match self.field.column()? {
+        match self.field.column()? {
             Column::Bytes => {
-                shard.bytes(name, doc)?.iter().map(|it| self.format.bytes(it)).collect()
+                for bytes in shard.bytes(name, doc)? {
+                    values.push(&self.format.bytes(&bytes), tracker)?;
+                }
             }
-            _ => shard.numbers(name, doc)?.into_iter().map(|it| self.format.number(it)).collect(),
-        })
+            _ => {
+                for number in shard.numbers(name, doc)? {
+                    values.push(&self.format.number(number), tracker)?;
+                }
+            }
+        }
+        Ok(values)
     }
 
     /// Reads only the paths that `visible` keeps.
@@ -146,55 +145,48 @@ impl Reader {
         &self,
         paths: &Paths,
         visible: Option<&SourceFilter>,
-    ) -> Result<Vec<FieldValue>> {
+        tracker: &Tracker,
+    ) -> Result<Values> {
+        let mut values = Values::default();
         if let FieldKind::Constant(value) = &self.field.kind {
-            return Ok(value.iter().map(|it| FieldValue::Parsed(it.as_str().into())).collect());
+            value.iter().try_for_each(|it| values.push(it.as_str(), tracker))?;
+            return Ok(values);
         }
-        let mut values = Vec::new();
         for path in &self.field.source_paths {
             if visible.is_none_or(|filter| filter.keeps(path)) {
                 for written in paths.written(path) {
-                    self.collect(written, &mut values)?;
+                    self.collect(written, &mut values, tracker)?;
                 }
             }
         }
         Ok(values)
     }
 
-    fn collect(&self, written: &RawValue, values: &mut Vec<FieldValue>) -> Result<()> {
+    fn collect(&self, written: &RawValue, values: &mut Values, tracker: &Tracker) -> Result<()> {
         let (field, text) = (&self.field, written.get());
-        let is_point = |items: &[&RawValue]| {
-            matches!(field.kind, FieldKind::GeoPoint)
-                && items.first().is_some_and(|it| is_number(it))
+        tracker.step(text.len())?;
+        let is_point = |mut items: Items| {
+            matches!(field.kind, FieldKind::GeoPoint) && items.next().is_some_and(is_number)
         };
-        let value = match Node::of(written)? {
-            Node::Array(items) if !is_point(&items) => {
-                return items.into_iter().try_for_each(|item| self.collect(item, values));
+        let value = match Node::of(written) {
+            Node::Array(mut items) if !is_point(items.clone()) => {
+                return items.try_for_each(|item| self.collect(item, values, tracker));
             }
+            // Copied from the source, so that its numbers keep every digit.
             Node::Object(_) if matches!(field.kind, FieldKind::Flattened(_)) => {
-                Some(FieldValue::Written(written.to_owned()))
+                return values.push(written, tracker);
             }
             _ if is_number(written) && !field.is_structured() => {
-                field.source_number(text, &self.format).map(FieldValue::Parsed)
+                field.source_number(text, &self.format)
             }
-            _ => {
-                field.source_value(&json::from_source(text)?, &self.format).map(FieldValue::Parsed)
-            }
+            _ => field.source_value(&json::from_source(text)?, &self.format),
         };
-        values.extend(value);
-        Ok(())
+        value.map_or(Ok(()), |value| values.push(&value, tracker))
     }
 }
 
 fn is_number(written: &RawValue) -> bool {
     written.get().starts_with(|first: char| first == '-' || first.is_ascii_digit())
-}
-
-pub fn append(fields: &mut Fields, name: &str, values: impl IntoIterator<Item = FieldValue>) {
-    let mut values = values.into_iter().peekable();
-    if values.peek().is_some() {
-        fields.entry(name.to_owned()).or_default().extend(values);
-    }
 }
 
 /// Writes the `fields` of documents, or of nested objects.
@@ -215,15 +207,22 @@ impl<'a> SourceFields<'a> {
     }
 
     /// The fields of a nested object are grouped under its path, and named from there on.
-    pub fn of(&self, paths: &Paths, scope: Option<&str>, visible: &SourceFilter) -> Result<Fields> {
+    pub fn of(
+        &self,
+        paths: &Paths,
+        scope: Option<&str>,
+        visible: &SourceFilter,
+        tracker: &Tracker,
+    ) -> Result<Fields> {
         let skip = scope.map_or(0, |path| path.len() + 1);
-        let mut fields = Fields::new();
+        tracker.step(self.readers.len())?;
+        let mut fields = Fields::default();
         let mut children = indexmap::IndexSet::new();
         for reader in &self.readers {
             match reader.field.nested_path.as_deref() {
                 path if path == scope => {
                     let name = reader.name.get(skip..).unwrap_or(&reader.name);
-                    append(&mut fields, name, reader.source_values(paths, Some(visible))?);
+                    fields.append(name, reader.source_values(paths, Some(visible), tracker)?);
                 }
                 path => children.extend(path.and_then(|path| {
                     super::nested::levels(self.schema, scope, path).first().copied()
@@ -231,17 +230,19 @@ impl<'a> SourceFields<'a> {
             }
         }
         for path in children {
-            for object in paths.items(path)? {
-                let inner = self.of(&Paths::of(path, object)?, Some(path), visible)?;
-                append(
-                    &mut fields,
-                    &path[skip..],
-                    (!inner.is_empty()).then_some(FieldValue::Nested(inner)),
-                );
+            let mut objects = Values::default();
+            for object in paths.items(path) {
+                let inner = tracker.scoped(|| {
+                    self.of(&Paths::of(path, object, tracker)?, Some(path), visible, tracker)
+                })?;
+                if !inner.is_empty() {
+                    objects.push_fields(&inner, tracker)?;
+                }
             }
+            fields.append(&path[skip..], objects);
         }
         if scope.is_none() {
-            self.add_unmapped(paths, visible, &mut fields)?;
+            self.add_unmapped(paths, visible, &mut fields, tracker)?;
         }
         Ok(fields)
     }
@@ -251,25 +252,31 @@ impl<'a> SourceFields<'a> {
         paths: &Paths,
         visible: &SourceFilter,
         fields: &mut Fields,
+        tracker: &Tracker,
     ) -> Result<()> {
         let is_wanted = |path: &str| self.unmapped.iter().any(|it| matches_pattern(it, path));
         let is_mapped = |path: &str| {
             let mut ancestors = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
             ancestors.any(|it| self.schema.field(it).is_some())
         };
-        let mut names: Vec<_> = paths
-            .names()
-            .filter(|it| is_wanted(it) && !is_mapped(it) && visible.keeps(it))
-            .collect();
+        let mut names = Vec::new();
+        for name in paths.names() {
+            tracker.step(name.len() * self.unmapped.len())?;
+            names.extend(
+                Some(name).filter(|it| is_wanted(it) && !is_mapped(it) && visible.keeps(it)),
+            );
+        }
         names.sort_unstable();
         for name in names {
-            let leaves =
-                paths.items(name)?.into_iter().filter(|it| !it.get().starts_with(['{', 'n']));
-            let shown = leaves.map(|leaf| match is_number(leaf) {
-                true => Ok(FieldValue::Written(leaf.to_owned())),
-                false => json::from_source(leaf.get()).map(FieldValue::Parsed),
-            });
-            append(fields, name, shown.collect::<Result<Vec<_>, _>>()?);
+            let mut values = Values::default();
+            for leaf in paths.items(name).filter(|it| !it.get().starts_with(['{', 'n'])) {
+                match is_number(leaf) {
+                    true => values.push(leaf, tracker)?,
+                    false => values.push(&json::from_source::<Value>(leaf.get())?, tracker)?,
+                }
+            }
+            tracker.take(UNMAPPED_FIELD_BYTES + 3 * name.len())?;
+            fields.append(name, values);
         }
         Ok(())
     }

@@ -4,10 +4,11 @@ use sakuin_plan::number::decode_i64;
 use sakuin_plan::{DocId, Hit, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
 use serde_json::Value;
 
-use super::fields::{FieldValue, Fields, Reader, SourceFields, append};
+use super::fields::{Reader, SourceFields};
 use super::highlight::Highlighter;
 use super::nested::{NestedWriter, Place};
 use super::raw::{self, Paths, start_member, write_member};
+use super::values::{Fields, Values};
 use super::{FetchSpec, Shard, SourceFilter, StoredFields, mapping_filter};
 use crate::json::Map;
 use crate::mapping::FieldKind;
@@ -97,6 +98,21 @@ impl<'a> HitWriter<'a> {
         place: &[Place],
         out: &mut Vec<u8>,
     ) -> Result<()> {
+        let (tracker, start) = (self.shard.tracker(), out.len());
+        tracker.scoped(|| self.write_members(hit, stored, place, out))?;
+        // An inner hit is counted until its document has been written.
+        let kept = if self.scope.is_some() { 2 * (out.len() - start) } else { 0 };
+        Ok(tracker.take(kept)?)
+    }
+
+    fn write_members(
+        &self,
+        hit: &Hit,
+        stored: &Stored,
+        place: &[Place],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let tracker = self.shard.tracker();
         out.extend_from_slice(&self.opening);
         self.write_metadata(hit, stored, place, out)?;
         let path = self.scope.unwrap_or_default();
@@ -111,16 +127,21 @@ impl<'a> HitWriter<'a> {
             && self.inner_hits.is_empty()
             && self.highlighter.is_empty());
         let paths = if reads_source {
-            Paths::of(path, raw::parse(stored.source)?)?
+            Paths::of(path, raw::parse(stored.source)?, tracker)?
         } else {
             Paths::default()
         };
         if reads_source || !self.columns.is_empty() {
             let fields = self.fields(hit.doc, stored, &paths)?;
             if !fields.is_empty() {
-                write_member(out, "fields", &fields);
+                start_member(out, "fields");
+                fields.write(out);
             }
-            write_unless_empty(out, "highlight", self.highlighter.of(&paths, &self.visible)?);
+            write_unless_empty(
+                out,
+                "highlight",
+                self.highlighter.of(&paths, &self.visible, tracker)?,
+            );
         }
         if !self.spec.sort.is_empty() {
             start_member(out, "sort");
@@ -177,30 +198,32 @@ impl<'a> HitWriter<'a> {
     }
 
     fn fields(&self, doc: DocId, stored: &Stored, paths: &Paths) -> Result<Fields> {
-        let mut fields = Fields::new();
+        let (tracker, mut fields) = (self.shard.tracker(), Fields::default());
         for reader in &self.stored {
-            append(&mut fields, &reader.name, reader.source_values(paths, None)?);
+            fields.append(&reader.name, reader.source_values(paths, None, tracker)?);
         }
         for reader in &self.columns {
-            let values = reader.column_values(self.shard, doc)?;
-            append(&mut fields, &reader.name, values.into_iter().map(FieldValue::Parsed));
+            fields.append(&reader.name, reader.column_values(self.shard, doc)?);
         }
-        let from_source = self.fields.of(paths, self.scope, &self.visible)?;
+        let from_source = self.fields.of(paths, self.scope, &self.visible, tracker)?;
         match self.scope {
             Some(path) if !from_source.is_empty() => {
-                append(&mut fields, path, [FieldValue::Nested(from_source)])
+                let mut object = Values::default();
+                object.push_fields(&from_source, tracker)?;
+                fields.append(path, object);
             }
-            _ => fields.extend(from_source),
+            _ => fields.replace_with(from_source),
         }
         // Metadata is not in the source.
         for reader in self.fields.readers().iter().filter(|it| it.field.source_paths.is_empty()) {
-            let values = match reader.field.kind {
-                FieldKind::Id => vec![stored.id.into()],
-                FieldKind::Index => vec![self.spec.index.as_str().into()],
-                _ if fields.contains_key(&reader.name) => continue,
-                _ => reader.column_values(self.shard, doc).unwrap_or_default(),
-            };
-            append(&mut fields, &reader.name, values.into_iter().map(FieldValue::Parsed));
+            let mut values = Values::default();
+            match reader.field.kind {
+                FieldKind::Id => values.push(stored.id, tracker)?,
+                FieldKind::Index => values.push(&self.spec.index, tracker)?,
+                _ if fields.contains(&reader.name) || reader.field.column().is_err() => continue,
+                _ => values = reader.column_values(self.shard, doc)?,
+            }
+            fields.append(&reader.name, values);
         }
         Ok(fields)
     }

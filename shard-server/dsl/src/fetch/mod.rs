@@ -10,12 +10,14 @@ pub(crate) mod raw;
 mod source;
 mod stored;
 mod top_hits;
+mod values;
 
 use std::borrow::Cow;
 
 pub use hit::{HitWriter, Stored};
 pub(crate) use nested::NestedHits;
 pub use options::{FetchOptions, FetchSpec};
+use sakuin_limits::Tracker;
 use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
 use serde_json::Value;
 pub use source::SourceFilter;
@@ -24,8 +26,13 @@ pub use top_hits::TopHitsFetch;
 
 use crate::{Result, Schema};
 
+/// What a parsed value takes, and then the term that is made of it.
+const LOOKUP_VALUE_BYTES: usize = 256;
+
 /// What fetching reads from the shard that holds the hits. A document may be a nested object.
 pub trait Shard {
+    /// Counts the memory and the work of writing a hit.
+    fn tracker(&self) -> &Tracker;
     /// The shard's number and its node's name, which explanations show.
     fn origin(&self) -> (u32, &str);
     fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>>;
@@ -50,8 +57,13 @@ fn mapping_filter(schema: &Schema) -> SourceFilter {
     }
 }
 
-/// Every value at `path` in a `_source`, with arrays taken apart.
+/// Every value at `path` in a `_source` that is not an object, with arrays taken apart.
 pub(crate) fn values_at(source: &[u8], path: &str) -> Result<Vec<Value>> {
-    let items = raw::Paths::of("", raw::parse(source)?)?.items(path)?;
-    items.into_iter().map(|item| Ok(crate::json::exact_from_source(item.get())?)).collect()
+    let tracker = Tracker::default();
+    let paths = raw::Paths::of("", raw::parse(source)?, &tracker)?;
+    let parse = |item: &serde_json::value::RawValue| {
+        tracker.take(LOOKUP_VALUE_BYTES + 2 * item.get().len())?;
+        Ok(crate::json::exact_from_source(item.get())?)
+    };
+    paths.items(path).filter(|item| !item.get().starts_with('{')).map(parse).collect()
 }

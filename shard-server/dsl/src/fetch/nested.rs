@@ -9,6 +9,9 @@ use super::raw::{self, Paths, start_member, write_member};
 use super::{FetchSpec, HitWriter, Shard, Stored};
 use crate::{Error, Result, Schema};
 
+/// The query runs over the objects of several hits together, until they are this many.
+const OBJECTS_AT_ONCE: usize = 16 << 10;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NestedHits {
     pub name: String,
@@ -90,18 +93,25 @@ impl<'a> NestedWriter<'a> {
         shard: &'a dyn Shard,
         parents: &[DocId],
     ) -> Result<Self> {
-        let mut objects = Vec::new();
-        for &parent in parents {
+        let (mut pages, mut objects, mut first) = (HashMap::default(), Vec::new(), 0);
+        for (at, &parent) in parents.iter().enumerate() {
             objects.extend(shard.objects(parent, &spec.path)?);
-        }
-        let mut pages = HashMap::<DocId, Page>::default();
-        for hit in shard.evaluate(&spec.plan, &spec.sort, &objects)? {
-            // Objects are numbered just before what holds them.
-            if let Some(&parent) = parents.get(parents.partition_point(|&it| it < hit.doc)) {
-                pages.entry(parent).or_default().hits.push(hit);
+            if objects.len() < OBJECTS_AT_ONCE && at + 1 < parents.len() {
+                continue;
             }
+            // Objects are numbered just before what holds them.
+            let mut hits = shard.evaluate(&spec.plan, &spec.sort, &objects)?.into_iter().peekable();
+            for &parent in &parents[first..=at] {
+                let hits = std::iter::from_fn(|| hits.next_if(|hit| hit.doc < parent)).collect();
+                let mut page = Page { hits, ..Page::default() };
+                page.select(spec);
+                page.hits.shrink_to_fit();
+                shard.tracker().take(size_of::<Page>() + 2 * size_of_val(&page.hits[..]))?;
+                pages.extend((page.total > 0).then_some((parent, page)));
+            }
+            objects.clear();
+            first = at + 1;
         }
-        pages.values_mut().for_each(|page| page.select(spec));
 
         let docs = &mut pages.values().flat_map(|page| &page.hits).map(|hit| hit.doc);
         let writer = HitWriter::within(Some(&spec.path), &spec.fetch, schema, shard, docs)?;
@@ -167,7 +177,8 @@ impl<'a> Locator<'a> {
         located: &mut Located<'s>,
     ) -> Result<()> {
         let Some(&(path, field)) = self.levels.get(depth) else { return Ok(()) };
-        let sources = paths.items(path)?.into_iter().filter(|it| it.get().starts_with('{'));
+        let tracker = self.shard.tracker();
+        let sources = paths.items(path).filter(|it| it.get().starts_with('{'));
         for (offset, (doc, source)) in
             self.shard.objects(parent, path)?.into_iter().zip(sources).enumerate()
         {
@@ -175,7 +186,7 @@ impl<'a> Locator<'a> {
             if depth + 1 == self.levels.len() {
                 located.insert(doc, (source, place));
             } else {
-                self.locate(depth + 1, doc, &Paths::of(path, source)?, &place, located)?;
+                self.locate(depth + 1, doc, &Paths::of(path, source, tracker)?, &place, located)?;
             }
         }
         Ok(())

@@ -135,6 +135,12 @@ impl FetchSpec {
             && self.explain.is_none()
     }
 
+    /// Whether a hit takes many times the size of its source to write.
+    pub fn parses_source(&self) -> bool {
+        self.stored.is_some()
+            || !(self.fields.is_empty() && self.highlight.is_empty() && self.inner_hits.is_empty())
+    }
+
     /// Lets other hits of the same search show its named queries, and if they are whole
     /// documents its inner hits.
     pub(crate) fn extras(&self, are_documents: bool) -> Extras {

@@ -1,55 +1,66 @@
 //! Reads a stored `_source` one level at a time, borrowing its text, and writes JSON keys.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use foldhash::HashMap;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use sakuin_limits::Tracker;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Result;
 
 /// Deeper than indexing lets a document be.
 pub const MAX_DEPTH: usize = 128;
+/// What [`Paths`] takes for a path beside its text, and for each value there.
+const PATH_BYTES: usize = 160;
+const VALUE_BYTES: usize = 32;
 
+/// Parts are read as they are asked for, so a long array takes no memory.
 pub enum Node<'a> {
-    Object(Vec<(Cow<'a, str>, &'a RawValue)>),
-    Array(Vec<&'a RawValue>),
+    Object(Members<'a>),
+    Array(Items<'a>),
     Scalar,
 }
 
 impl<'a> Node<'a> {
-    pub fn of(value: &'a RawValue) -> Result<Self> {
+    pub fn of(value: &'a RawValue) -> Self {
         let text = value.get();
-        Ok(match text.as_bytes().first() {
-            Some(b'{') => {
-                Self::Object(serde_json::Deserializer::from_str(text).deserialize_map(Members)?)
-            }
-            Some(b'[') => Self::Array(serde_json::from_str(text)?),
+        match text.as_bytes().first() {
+            Some(b'{') => Self::Object(Members(Items(&text[1..]))),
+            Some(b'[') => Self::Array(Items(&text[1..])),
             _ => Self::Scalar,
-        })
+        }
     }
 }
 
-struct Members;
+/// The rest of a valid array or object.
+#[derive(Clone)]
+pub struct Items<'a>(&'a str);
 
-impl<'a> Visitor<'a> for Members {
-    type Value = Vec<(Cow<'a, str>, &'a RawValue)>;
+impl<'a> Iterator for Items<'a> {
+    type Item = &'a RawValue;
 
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("an object")
+    fn next(&mut self) -> Option<&'a RawValue> {
+        let is_between = |c: char| c == ',' || c == ':' || c.is_ascii_whitespace();
+        let rest =
+            Some(self.0.trim_start_matches(is_between)).filter(|it| !it.starts_with([']', '}']))?;
+        let item = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)).ok()?;
+        self.0 = &rest[item.get().len()..];
+        Some(item)
     }
+}
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+pub struct Members<'a>(Items<'a>);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = Result<(Cow<'a, str>, &'a RawValue)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
         #[derive(Deserialize)]
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-        let mut members = Vec::new();
-        while let Some((Key(key), value)) = map.next_entry()? {
-            members.push((key, value));
-        }
-        Ok(members)
+        let (key, value) = (self.0.next()?, self.0.next()?);
+        Some(serde_json::from_str(key.get()).map(|Key(key)| (key, value)).map_err(Into::into))
     }
 }
 
@@ -92,26 +103,41 @@ pub struct Paths<'a>(HashMap<String, Vec<&'a RawValue>>);
 
 impl<'a> Paths<'a> {
     /// `object` lies at `path` in its document.
-    pub fn of(path: &str, object: &'a RawValue) -> Result<Self> {
+    pub fn of(path: &str, object: &'a RawValue, tracker: &Tracker) -> Result<Self> {
         let mut paths = Self::default();
-        paths.add(&mut path.to_owned(), object, 0)?;
+        paths.add(&mut path.to_owned(), object, 0, tracker)?;
         Ok(paths)
     }
 
-    fn add(&mut self, path: &mut String, value: &'a RawValue, depth: usize) -> Result<()> {
-        match Node::of(value)? {
+    fn add(
+        &mut self,
+        path: &mut String,
+        value: &'a RawValue,
+        depth: usize,
+        tracker: &Tracker,
+    ) -> Result<()> {
+        tracker.step(value.get().len() + path.len())?;
+        match Node::of(value) {
             Node::Object(members) if depth < MAX_DEPTH => {
                 let parent = path.len();
-                for (key, value) in members {
+                for member in members {
+                    let (key, value) = member?;
                     push_key(path, &key);
-                    self.0.entry(path.clone()).or_default().push(value);
-                    self.add(path, value, depth + 1)?;
+                    tracker.take(VALUE_BYTES)?;
+                    match self.0.get_mut(path.as_str()) {
+                        Some(values) => values.push(value),
+                        None => {
+                            tracker.take(PATH_BYTES + path.len())?;
+                            self.0.insert(path.clone(), vec![value]);
+                        }
+                    }
+                    self.add(path, value, depth + 1, tracker)?;
                     path.truncate(parent);
                 }
                 Ok(())
             }
-            Node::Array(items) if depth < MAX_DEPTH => {
-                items.into_iter().try_for_each(|item| self.add(path, item, depth + 1))
+            Node::Array(mut items) if depth < MAX_DEPTH && value.get().contains('{') => {
+                items.try_for_each(|item| self.add(path, item, depth + 1, tracker))
             }
             _ => Ok(()),
         }
@@ -127,17 +153,34 @@ impl<'a> Paths<'a> {
     }
 
     /// The values at `path`, with arrays taken apart.
-    pub fn items(&self, path: &str) -> Result<Vec<&'a RawValue>> {
-        let mut pending: Vec<_> = self.written(path).iter().rev().copied().collect();
-        let mut items = Vec::new();
-        while let Some(value) = pending.pop() {
-            if value.get().starts_with('[') {
-                let inner: Vec<&RawValue> = serde_json::from_str(value.get())?;
-                pending.extend(inner.into_iter().rev());
-            } else {
-                items.push(value);
+    pub fn items(&self, path: &str) -> impl Iterator<Item = &'a RawValue> + use<'a, '_> {
+        let (mut written, mut open) = (self.written(path).iter().copied(), Vec::<Items>::new());
+        std::iter::from_fn(move || {
+            loop {
+                let next = match open.last_mut() {
+                    Some(items) => items.next(),
+                    None => Some(written.next()?),
+                };
+                match next.map(|value| (value, Node::of(value))) {
+                    Some((_, Node::Array(items))) => open.push(items),
+                    Some((value, _)) => return Some(value),
+                    None => drop(open.pop()),
+                }
             }
-        }
-        Ok(items)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_found_whatever_the_spacing() {
+        let source = br#" { "a" : [ 1.50 ,[ ] ,["]" , -2e3],{"b":null}] ,"\u0061":true,"c":{} }"#;
+        let paths = Paths::of("", parse(source).unwrap(), &Tracker::default()).unwrap();
+        let items = |path| paths.items(path).map(RawValue::get).collect::<Vec<_>>();
+        assert_eq!(items("a"), ["1.50", r#""]""#, "-2e3", r#"{"b":null}"#, "true"]);
+        assert_eq!((items("a.b"), items("c")), (vec!["null"], vec!["{}"]));
     }
 }

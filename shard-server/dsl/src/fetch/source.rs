@@ -130,10 +130,11 @@ impl Walk<'_> {
             return Err(Error::illegal_argument("[_source] is nested too deeply to filter"));
         }
         let start = self.out.len();
-        let brackets = match Node::of(value)? {
+        let brackets = match Node::of(value) {
             Node::Scalar => return Ok(included && self.copy(value)),
             Node::Object(members) => {
-                for (key, value) in members {
+                for member in members {
+                    let (key, value) = member?;
                     self.item(|walk| walk.member(&key, value, included, depth))?;
                 }
                 b"{}"

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use sakuin_limits::Tracker;
 use serde::{Deserialize, Serialize};
 
-use super::fields::{Fields, Reader, append};
+use super::fields::Reader;
 use super::raw::{self, Paths};
+use super::values::Fields;
 use crate::json::matches_pattern;
 use crate::mapping::Field;
 use crate::{Error, Result, Schema};
@@ -34,9 +36,10 @@ impl StoredFields {
 
     /// The `fields` object of a document. It is empty if no stored field is named.
     pub fn values(&self, schema: &Schema, source: &[u8]) -> Result<Fields> {
-        let (paths, mut values) = (Paths::of("", raw::parse(source)?)?, Fields::new());
+        let (tracker, mut values) = (Tracker::default(), Fields::default());
+        let paths = Paths::of("", raw::parse(source)?, &tracker)?;
         for reader in self.readers(schema, None)? {
-            append(&mut values, &reader.name, reader.source_values(&paths, None)?);
+            values.append(&reader.name, reader.source_values(&paths, None, &tracker)?);
         }
         Ok(values)
     }

@@ -20,6 +20,10 @@ impl TopHitsFetch {
         Self { spec, path }
     }
 
+    pub fn spec(&self) -> &FetchSpec {
+        &self.spec
+    }
+
     /// `root` is the document that is or holds the hit, and `stored` is that document's.
     pub fn render(
         &self,
@@ -35,7 +39,8 @@ impl TopHitsFetch {
             return writer.write(hit, stored, &mut json).map(|()| json);
         };
         let (locator, mut located) = (Locator::new(schema, shard, None, path), Located::default());
-        locator.locate(0, root, &Paths::of("", raw::parse(stored.source)?)?, &[], &mut located)?;
+        let paths = Paths::of("", raw::parse(stored.source)?, shard.tracker())?;
+        locator.locate(0, root, &paths, &[], &mut located)?;
         let lost = || Error::internal(format!("an object at [{path}] is not in _source"));
         let (source, place) = located.get(&hit.doc).ok_or_else(lost)?;
         let stored = Stored { source: source.get().as_bytes(), ..*stored };

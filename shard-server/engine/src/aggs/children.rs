@@ -1,22 +1,25 @@
 //! The aggregators of one level, and how rows are handed down to them.
 
+use std::rc::Rc;
+
 use sakuin_plan::DocId;
 use sakuin_plan::aggs::{AggPlan, Partial, Partials};
 
-use super::{Aggregator, BATCH, Rows, Site};
+use super::{Aggregator, BATCH, Budget, Rows, Site, trim};
 use crate::search::{Result, Searcher};
 
 pub(super) struct Children<'a> {
     aggregators: Vec<Box<dyn Aggregator<'a> + 'a>>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
+    budget: Rc<Budget>,
 }
 
 impl<'a> Children<'a> {
     pub fn new(site: &Site<'a>, plans: &'a [AggPlan], most_owners: Option<usize>) -> Result<Self> {
         let site = Site { most_owners, ..site.clone() };
         let aggregators = plans.iter().map(|plan| site.build(plan)).collect::<Result<_>>()?;
-        Ok(Self { aggregators, docs: Vec::new(), scores: Vec::new() })
+        Ok(Self { aggregators, docs: Vec::new(), scores: Vec::new(), budget: site.budget })
     }
 
     pub fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
@@ -24,7 +27,7 @@ impl<'a> Children<'a> {
     }
 
     pub fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.aggregators.iter_mut().try_for_each(|child| child.collect(rows))
+        self.aggregators.iter_mut().try_for_each(|child| feed(&mut **child, *rows, &self.budget))
     }
 
     /// Hands down the rows at `places`, or else all of them, each with its bucket as its owner.
@@ -49,13 +52,18 @@ impl<'a> Children<'a> {
             scores.extend(places.iter().map_while(|&place| rows.scores.get(place as usize)));
             let ascends = docs.is_sorted_by(|left, right| left < right);
             let rows = Rows { docs, owners, scores, owner_count, ascends };
-            self.aggregators.iter_mut().try_for_each(|child| child.collect(&rows))?;
+            self.aggregators
+                .iter_mut()
+                .try_for_each(|child| feed(&mut **child, rows, &self.budget))?;
         }
+        trim(&mut self.docs, self.budget.kept_values);
+        trim(&mut self.scores, self.budget.kept_values);
         Ok(())
     }
 
     pub fn finish(&mut self, searcher: &Searcher<'a>, buckets: &[u32]) -> Result<Vec<Partials>> {
         let room = self.aggregators.len();
+        self.budget.take_for_result(buckets.len().saturating_mul(room * size_of::<Partial>()))?;
         let mut results: Vec<_> =
             buckets.iter().map(|_| Partials(Vec::with_capacity(room))).collect();
         for child in &mut self.aggregators {
@@ -72,14 +80,20 @@ impl<'a> Children<'a> {
         searcher: &Searcher<'a>,
         buckets: &[u32],
     ) -> Result<Vec<Partial>> {
+        self.budget.take_for_result(buckets.len() * size_of::<Partial>())?;
         match self.aggregators.get_mut(child) {
             Some(child) => child.finish(searcher, buckets),
             None => Ok(vec![Partial::Empty; buckets.len()]),
         }
     }
+}
 
-    /// The least memory that the results of one bucket take.
-    pub fn result_bytes(&self) -> usize {
-        self.aggregators.len() * size_of::<Partial>()
+#[inline]
+fn feed(child: &mut dyn Aggregator, mut rest: Rows, budget: &Budget) -> Result<()> {
+    while !rest.docs.is_empty() {
+        let (rows, _memory) = rest.split_off(child.part(&rest), budget)?;
+        child.collect(&rows)?;
+        child.trim(budget.kept_values);
     }
+    Ok(())
 }

@@ -3,6 +3,9 @@
 //! There is one aggregator for each aggregation, however many buckets lie above it. Documents
 //! reach it in batches, each beside the number of the bucket that owns it, and it keeps its state
 //! in arrays indexed by those numbers. Keys stay numbers until the buckets to return are known.
+//!
+//! A batch is split where its rows have many values, so that the buffers do not grow with the
+//! product of the values at each level.
 
 mod buckets;
 mod budget;
@@ -12,17 +15,21 @@ mod values;
 
 use std::rc::Rc;
 
+use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 use sakuin_plan::aggs::{AggKind, AggPlan, AggsPlan, Partial, Partials};
 
 use crate::search::{Collector, Result, Searcher};
-use crate::segment::View;
-use budget::Budget;
+use budget::{Budget, trim};
 use children::Children;
 pub(crate) use values::OrdinalsCache;
 
 /// The most rows in a batch.
 const BATCH: usize = 1024;
+/// The most values that an aggregator reads at once, unless one row has more.
+const PART_VALUES: usize = 32 << 10;
+/// What an aggregator's buffers take for each value that it has read.
+const VALUE_BYTES: usize = 28;
 /// Names a bucket that no row fell into.
 const NO_BUCKET: u32 = u32::MAX;
 
@@ -40,7 +47,37 @@ pub(crate) struct Rows<'r> {
     ascends: bool,
 }
 
+/// The first rows of a batch, which an aggregator reads at once.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    rows: usize,
+    /// How many values they have, if that is over one each.
+    values: usize,
+}
+
+impl Part {
+    fn all(rows: &Rows) -> Self {
+        Self { rows: rows.docs.len(), values: 0 }
+    }
+
+    /// For an aggregator that reads two sources.
+    fn with(self, other: Self) -> Self {
+        Self { rows: self.rows.min(other.rows), values: self.values + other.values }
+    }
+}
+
 impl<'r> Rows<'r> {
+    /// Takes off the first rows, with the memory for reading their values.
+    #[inline]
+    fn split_off(&mut self, part: Part, budget: &Budget) -> Result<(Self, Option<Reservation>)> {
+        budget.step(part.rows + part.values)?;
+        let (docs, owners, scores);
+        (docs, self.docs) = self.docs.split_at(part.rows);
+        (owners, self.owners) = self.owners.split_at(part.rows);
+        (scores, self.scores) = self.scores.split_at(part.rows.min(self.scores.len()));
+        Ok((Self { docs, owners, scores, ..*self }, budget.scratch(part.values * VALUE_BYTES)?))
+    }
+
     /// Ascending rows that all have the same owner.
     fn top_level(docs: &'r [DocId], scores: &'r [f32]) -> Self {
         static OWNERS: [u32; BATCH] = [0; BATCH];
@@ -69,7 +106,15 @@ impl<'r> Rows<'r> {
 trait Aggregator<'a> {
     fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
 
+    /// How many of `rows` to give to `collect` next: at least one.
+    fn part(&self, rows: &Rows) -> Part {
+        Part::all(rows)
+    }
+
     fn collect(&mut self, rows: &Rows) -> Result<()>;
+
+    /// Frees the buffers of the last batch that have room for more than `kept` values.
+    fn trim(&mut self, _kept: usize) {}
 
     /// The result for each of `owners`, of which only [`NO_BUCKET`] comes twice. It may be asked
     /// again: first to order the buckets above, and then for those that were chosen.
@@ -79,7 +124,7 @@ trait Aggregator<'a> {
 /// What an aggregator is built with.
 #[derive(Clone)]
 pub(crate) struct Site<'a> {
-    view: &'a View,
+    searcher: Rc<Searcher<'a>>,
     budget: Rc<Budget>,
     /// How many buckets the aggregation above can have, if that is known in advance.
     most_owners: Option<usize>,
@@ -159,6 +204,8 @@ impl<'a> AggCollector<'a> {
     }
 
     pub fn finish(mut self, searcher: &Searcher<'a>) -> Result<Partials> {
+        // A search that was cut short has left a batch half counted.
+        searcher.check()?;
         Ok(self.aggregators(searcher)?.finish(searcher, &[0])?.pop().unwrap_or_default())
     }
 
@@ -166,7 +213,8 @@ impl<'a> AggCollector<'a> {
         Ok(match &mut self.aggregators {
             Some(built) => built,
             unbuilt => {
-                let site = Site { view: searcher.view(), budget: Rc::default(), most_owners: None };
+                let budget = Budget::new(searcher.breaker().clone(), count(&self.plan.aggs)).into();
+                let site = Site { searcher: searcher.fork().into(), budget, most_owners: None };
                 unbuilt.insert(Children::new(&site, &self.plan.aggs, Some(1))?)
             }
         })
@@ -189,6 +237,10 @@ impl<'a> Collector<'a> for AggCollector<'a> {
             aggregators.collect(&Rows::top_level(docs, scores.next().unwrap_or_default()))
         })
     }
+}
+
+fn count(plans: &[AggPlan]) -> usize {
+    plans.iter().map(|plan| 1 + count(&plan.children)).sum()
 }
 
 fn needs_scores(plan: &AggPlan) -> bool {

@@ -1,22 +1,21 @@
 //! What the shards of one search on one pod share.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use sakuin_limits::Cancellation;
 
-use super::{Result, SearchError};
+use super::Result;
 
 /// Deeper pages would spend more on sharing scores than they would save.
 const MOST_SHARED_SCORES: usize = 1000;
 
 /// Each shard may be queried under one `Control` only once, and all their hits must go to the
 /// same page: a shard skips what earlier ones have made needless.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Control {
-    deadline: Option<Instant>,
-    is_cancelled: AtomicBool,
+    cancellation: Cancellation,
     counted: AtomicU64,
     /// How many hits the shards must find between them, if they share scores.
     page_end: Option<usize>,
@@ -24,9 +23,20 @@ pub struct Control {
     best_scores: Mutex<Vec<f32>>,
 }
 
+impl Default for Control {
+    fn default() -> Self {
+        Self::new(None)
+    }
+}
+
 impl Control {
     pub fn new(deadline: Option<Instant>) -> Self {
-        Self { deadline, ..Self::default() }
+        let (counted, page_end, best_scores) = Default::default();
+        Self { cancellation: Cancellation::new(deadline), counted, page_end, best_scores }
+    }
+
+    pub fn cancellation(&self) -> &Cancellation {
+        &self.cancellation
     }
 
     /// Lets the shards share their scores, to find the best `hits` between them.
@@ -41,18 +51,12 @@ impl Control {
     }
 
     pub fn cancel(&self) {
-        self.is_cancelled.store(true, Relaxed);
+        self.cancellation.cancel();
     }
 
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled.load(Relaxed) {
-            return Err(SearchError::Cancelled);
-        }
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Err(SearchError::TimedOut);
-        }
-        Ok(())
+        Ok(self.cancellation.check()?)
     }
 
     /// Matches that finished shards have counted.

@@ -4,6 +4,7 @@
 //! for each segment (`scorers`), whose matches are counted and ranked a window at a time (`collect`).
 
 mod bm25;
+mod breaker;
 mod collect;
 mod control;
 mod queries;
@@ -13,9 +14,11 @@ mod searcher;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use breaker::Breaker;
 pub use collect::{Collector, KeyReader, ShardHits};
 pub use control::Control;
 pub use queries::term_set::FEW_TERMS;
+use sakuin_limits::memory::Shortage;
 pub use searcher::Searcher;
 
 pub type Result<T, E = SearchError> = std::result::Result<T, E>;
@@ -35,7 +38,17 @@ pub enum SearchError {
     )]
     AggregationMemory { limit: usize },
     #[error(transparent)]
-    Memory(#[from] sakuin_limits::memory::Shortage),
+    Memory(Shortage),
     #[error(transparent)]
     Io(#[from] std::io::Error),
+}
+
+impl From<Shortage> for SearchError {
+    fn from(shortage: Shortage) -> Self {
+        match shortage {
+            Shortage::Cancelled => Self::Cancelled,
+            Shortage::TimedOut => Self::TimedOut,
+            Shortage::ForNow(_) | Shortage::ForGood { .. } => Self::Memory(shortage),
+        }
+    }
 }

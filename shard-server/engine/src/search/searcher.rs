@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
+use sakuin_limits::Tracker;
 use sakuin_plan::{
     DocId, Explanation, FieldStatistics, Hit, Plan, ShardQuery, SortKey, Statistics,
 };
@@ -12,13 +13,16 @@ use super::bm25::FieldModel;
 use super::collect::{self, Collector, KeyReader, ShardHits};
 use super::queries::{self, Scoring};
 use super::scorers::windows;
-use super::{Control, Result, SearchError};
-use crate::segment::{Bits, View};
+use super::{Breaker, Control, Result, SearchError};
+use crate::segment::{AnyColumn, Bits, StringColumn, View};
+
+/// Scoring one document alone is this much work, as a tracker counts it.
+const STEPS_PER_HIT: usize = 64;
 
 pub struct Searcher<'a> {
     view: &'a View,
     control: &'a Control,
-    until: Option<Instant>,
+    breaker: Rc<Breaker>,
     /// Figures from all shards, which take the place of this one's.
     global: Option<&'a Statistics>,
     /// Set while `statistics` runs.
@@ -31,12 +35,21 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(view: &'a View, control: &'a Control, global: Option<&'a Statistics>) -> Self {
         let (recorded, models, failure) = Default::default();
-        Self { view, control, until: None, global, recorded, models, failure }
+        let breaker = Rc::new(Breaker::new(control.cancellation().clone()));
+        Self { view, control, breaker, global, recorded, models, failure }
     }
 
     /// Cancels this shard's search at a set time. It may then be run again under the same control.
     pub fn until(self, until: Option<Instant>) -> Self {
-        Self { until, ..self }
+        if until.is_none() {
+            return self;
+        }
+        Self { breaker: Rc::new(Breaker::new(self.control.cancellation().until(until))), ..self }
+    }
+
+    /// Another handle on the same search.
+    pub(crate) fn fork(&self) -> Self {
+        Self { breaker: self.breaker.clone(), ..Self::new(self.view, self.control, self.global) }
     }
 
     pub fn view(&self) -> &'a View {
@@ -46,11 +59,29 @@ impl<'a> Searcher<'a> {
     /// Fails once the search has been cancelled, has run out of time, or has gone wrong.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), |reason| Err(SearchError::Invalid(reason)))?;
-        if self.until.is_some_and(|until| Instant::now() >= until) {
-            return Err(SearchError::Cancelled);
-        }
-        self.control.check()
+        // First, since a scorer that was cut short may have left a failure that is not real.
+        self.breaker.check()?;
+        self.failure.take().map_or(Ok(()), |reason| Err(SearchError::Invalid(reason)))
+    }
+
+    /// A segment's column of byte strings. It is built from the postings if there is none.
+    pub fn byte_strings(&self, ord: usize, field: &str) -> Result<Option<StringColumn<'a>>> {
+        let segment = self.view.segment(ord);
+        Ok(match segment.byte_strings(field)? {
+            Some(stored) => Some(StringColumn::Stored(stored)),
+            None => {
+                segment.field_data(field, self.breaker.cancellation())?.map(StringColumn::Built)
+            }
+        })
+    }
+
+    /// Likewise for the numbers or the ordinals, whichever the field has.
+    pub(crate) fn any_column(&self, ord: usize, field: &str) -> Result<Option<AnyColumn<'a>>> {
+        let segment = self.view.segment(ord);
+        Ok(match segment.any_column(field)? {
+            Some(stored) => Some(AnyColumn::Stored(stored)),
+            None => segment.field_data(field, self.breaker.cancellation())?.map(AnyColumn::Built),
+        })
     }
 
     /// The query phase. `collector` sees every match, before the post filter.
@@ -59,14 +90,16 @@ impl<'a> Searcher<'a> {
         query: &ShardQuery,
         collector: Option<&mut dyn Collector<'a>>,
     ) -> Result<ShardHits> {
-        collect::run(self, query, collector)
+        self.scoped(|| collect::run(self, query, collector))
     }
 
     /// This shard's figures for the terms that `plans` score by.
     pub fn statistics(&self, plans: &[&Plan]) -> Result<Statistics> {
         self.models.borrow_mut().clear();
         self.recorded.replace(Some(Statistics::default()));
-        let prepared = plans.iter().try_for_each(|plan| self.weight(plan, Some(1.0)).map(drop));
+        let prepared = plans
+            .iter()
+            .try_for_each(|plan| self.scoped(|| self.weight(plan, Some(1.0)).map(drop)));
         let recorded = self.recorded.take().unwrap_or_default();
         prepared.map(|()| recorded)
     }
@@ -74,13 +107,17 @@ impl<'a> Searcher<'a> {
     /// `None` if the row does not match.
     pub fn explain(&self, plan: &Plan, doc: DocId) -> Result<Option<Explanation>> {
         let (ord, doc) = self.view.locate(doc)?;
-        let explanation = self.weight(plan, Some(1.0))?.explain(ord, doc)?;
+        let explanation = self.scoped(|| self.weight(plan, Some(1.0))?.explain(ord, doc))?;
         self.check().map(|()| explanation)
     }
 
     /// Those of `docs` that match, in document order, with their scores and sort values. They may
     /// be nested objects.
     pub fn evaluate(&self, plan: &Plan, keys: &[SortKey], docs: &[DocId]) -> Result<Vec<Hit>> {
+        self.scoped(|| self.matching_hits(plan, keys, docs))
+    }
+
+    fn matching_hits(&self, plan: &Plan, keys: &[SortKey], docs: &[DocId]) -> Result<Vec<Hit>> {
         let weight = self.weight(plan, Some(1.0))?;
         let located = docs.iter().map(|doc| self.view.locate(*doc));
         let mut located = located.collect::<std::io::Result<Vec<_>>>()?;
@@ -91,6 +128,7 @@ impl<'a> Searcher<'a> {
             let Some(mut scorer) = weight.scorer(ord)? else { continue };
             let readers = KeyReader::all(self, keys, ord)?;
             for &(_, doc) in rows {
+                self.breaker.tracker.step(STEPS_PER_HIT)?;
                 if scorer.probe(doc) != doc {
                     continue;
                 }
@@ -106,6 +144,10 @@ impl<'a> Searcher<'a> {
 
     /// Every row of a segment that matches, deleted rows and nested objects included.
     pub fn matches(&self, plan: &Plan, ord: usize) -> Result<Bits> {
+        self.scoped(|| self.matching_rows(plan, ord))
+    }
+
+    fn matching_rows(&self, plan: &Plan, ord: usize) -> Result<Bits> {
         let max_doc = self.view.segment(ord).max_doc();
         let (mut bits, mut docs) = (Bits::new(max_doc), Vec::new());
         if let Some(mut scorer) = self.weight(plan, None)?.scorer(ord)? {
@@ -117,6 +159,20 @@ impl<'a> Searcher<'a> {
             }
         }
         Ok(bits)
+    }
+
+    /// For work that drops its weights and scorers before it ends.
+    fn scoped<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.breaker.tracker.scoped(work)
+    }
+
+    /// Counts the memory and work of whoever renders this search's hits.
+    pub fn tracker(&self) -> &Tracker {
+        &self.breaker.tracker
+    }
+
+    pub(crate) fn breaker(&self) -> &Rc<Breaker> {
+        &self.breaker
     }
 
     pub(super) fn weight<'s>(

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use sakuin_limits::cache::Cached;
 use sakuin_plan::DocId;
 use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, Streamer, TermOrdHit};
 
@@ -23,11 +24,13 @@ pub struct Numbers {
     column: Column<u64>,
     packed: Packed,
     zones: OnceLock<Vec<Option<(u64, u64)>>>,
+    most_values: OnceLock<usize>,
 }
 
 impl Numbers {
     pub(super) fn new(column: Column<u64>, bytes: OwnedBytes) -> io::Result<Self> {
-        Ok(Self { column, packed: Packed::open(bytes)?, zones: OnceLock::new() })
+        let (zones, most_values) = Default::default();
+        Ok(Self { column, packed: Packed::open(bytes)?, zones, most_values })
     }
 
     /// No value is less. Deleted documents count.
@@ -53,9 +56,27 @@ impl Numbers {
         self.column.values.num_vals()
     }
 
+    /// No document has more values. Worked out on first use.
+    #[inline]
+    pub fn most_values(&self) -> usize {
+        if !self.is_multivalued() {
+            return 1;
+        }
+        let counts = || (0..self.column.num_docs()).map(|doc| self.values(doc).len());
+        *self.most_values.get_or_init(|| counts().max().unwrap_or(1))
+    }
+
+    /// How many values a run of documents has.
+    pub fn values_in(&self, docs: Range<DocId>) -> usize {
+        self.column.index.docid_range_to_rowids(docs).len()
+    }
+
     /// In ascending order.
     #[inline]
-    pub fn values(&self, doc: DocId) -> impl DoubleEndedIterator<Item = u64> + '_ {
+    pub fn values(
+        &self,
+        doc: DocId,
+    ) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + '_ {
         self.column.index.value_row_ids(doc).map(|row| self.packed.get(row))
     }
 
@@ -96,11 +117,12 @@ impl Numbers {
             let bounds = |start: DocId| {
                 let docs = start..max_doc.min(start + ZONE_DOCS);
                 let rows = self.column.index.docid_range_to_rowids(docs);
-                values.resize(rows.len(), 0);
-                if !rows.is_empty() {
-                    self.read_rows(rows.start, &mut values);
-                }
-                values.iter().copied().min().zip(values.iter().copied().max())
+                let parts = rows.clone().step_by(ZONE_DOCS as usize).filter_map(|first| {
+                    values.resize((rows.end - first).min(ZONE_DOCS) as usize, 0);
+                    self.read_rows(first, &mut values);
+                    values.iter().copied().min().zip(values.iter().copied().max())
+                });
+                parts.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
             };
             (0..max_doc).step_by(ZONE_DOCS as usize).map(bounds).collect()
         })
@@ -131,6 +153,8 @@ impl Numbers {
 pub struct ByteStrings {
     column: BytesColumn,
     ordinals: Numbers,
+    /// A hash of each term, for counting distinct values.
+    pub(crate) hashes: Cached<Vec<u64>>,
 }
 
 impl ByteStrings {
@@ -138,6 +162,7 @@ impl ByteStrings {
         Ok(Self {
             ordinals: Numbers::new(column.ords().clone(), after_first_part(bytes)?)?,
             column,
+            hashes: Cached::default(),
         })
     }
 
@@ -164,10 +189,13 @@ impl ByteStrings {
     }
 
     /// Calls `each` with every ordinal and term, in order.
-    pub fn all_terms(&self, mut each: impl FnMut(u64, &[u8])) -> io::Result<()> {
+    pub fn all_terms<E: From<io::Error>>(
+        &self,
+        mut each: impl FnMut(u64, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut stream = self.dictionary().stream()?;
         while stream.advance() {
-            each(stream.term_ord(), stream.key());
+            each(stream.term_ord(), stream.key())?;
         }
         Ok(())
     }

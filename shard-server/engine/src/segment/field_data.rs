@@ -1,15 +1,68 @@
 //! Makes a column from a field's postings, to sort or aggregate on `_id` or on text.
 
 use std::io;
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
+use sakuin_limits::Tracker;
+use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
 use tantivy::columnar::{ColumnType, ColumnarReader, ColumnarWriter, DynamicColumn};
 
-use super::{ByteStrings, END, Inverted, invalid};
+use super::{ByteStrings, END, Inverted, Numbers, invalid};
+use crate::search::Result;
 
-/// Building the column takes about 40 bytes for each.
+/// A segment's own column of byte strings, or field data, which this keeps from being evicted.
+#[derive(Clone)]
+pub enum StringColumn<'a> {
+    Stored(&'a ByteStrings),
+    Built(Arc<Entry<ByteStrings>>),
+}
+
+impl Deref for StringColumn<'_> {
+    type Target = ByteStrings;
+
+    #[inline]
+    fn deref(&self) -> &ByteStrings {
+        match self {
+            Self::Stored(strings) => strings,
+            Self::Built(strings) => strings,
+        }
+    }
+}
+
+/// Likewise for numbers or ordinals.
+pub enum AnyColumn<'a> {
+    Stored(&'a Numbers),
+    Built(Arc<Entry<ByteStrings>>),
+}
+
+impl Deref for AnyColumn<'_> {
+    type Target = Numbers;
+
+    #[inline]
+    fn deref(&self) -> &Numbers {
+        match self {
+            Self::Stored(numbers) => numbers,
+            Self::Built(strings) => strings.ordinals(),
+        }
+    }
+}
+
+impl<'a> From<StringColumn<'a>> for AnyColumn<'a> {
+    fn from(strings: StringColumn<'a>) -> Self {
+        match strings {
+            StringColumn::Stored(strings) => Self::Stored(strings.ordinals()),
+            StringColumn::Built(strings) => Self::Built(strings),
+        }
+    }
+}
+
+/// Writing the column cannot be cancelled, which bounds this.
 const MAX_VALUES: usize = 8 << 20;
+/// What building takes for each value, and for each term beside three copies of its text.
+const VALUE_BYTES: usize = 32;
+const TERM_BYTES: usize = 64;
 const NAME: &str = "terms";
 
 /// `rows` gives the rows that take the terms of a row.
@@ -18,7 +71,8 @@ pub(super) fn build(
     field: &Inverted,
     max_doc: DocId,
     rows: impl Fn(DocId) -> Range<DocId>,
-) -> io::Result<ByteStrings> {
+    tracker: &Tracker,
+) -> Result<ByteStrings> {
     let (mut texts, mut cells) = (Vec::new(), Vec::new());
     let mut terms = field.terms.stream()?;
     while let Some((text, term)) = terms.next() {
@@ -27,12 +81,15 @@ pub(super) fn build(
                 "the field data of [{name}] has over {MAX_VALUES} values in one segment; \
                  use a keyword field instead"
             );
-            return Err(io::Error::new(io::ErrorKind::OutOfMemory, reason));
+            return Err(io::Error::new(io::ErrorKind::OutOfMemory, reason).into());
         }
+        tracker.take(TERM_BYTES + 3 * text.len())?;
         let (mut cursor, mut from) = (field.cursor(term), 0);
         while let run @ [.., last] = cursor.run(from..END) {
+            let known = cells.len();
             cells
                 .extend(run.iter().flat_map(|doc| rows(*doc)).map(|row| (row, texts.len() as u32)));
+            tracker.take((cells.len() - known) * VALUE_BYTES)?;
             from = last + 1;
         }
         texts.push(Box::<[u8]>::from(text));
@@ -42,13 +99,14 @@ pub(super) fn build(
     let (mut writer, mut bytes) = (ColumnarWriter::default(), Vec::new());
     writer.record_column_type(NAME, ColumnType::Bytes, false);
     for (doc, ordinal) in cells {
+        tracker.step(1)?;
         writer.record_bytes(doc, NAME, &texts[ordinal as usize]);
     }
     writer.serialize(max_doc, None, &mut bytes)?;
+    bytes.shrink_to_fit();
+    tracker.release_to(bytes.len());
     let missing = || invalid(format!("the field data of [{name}] is missing"));
     let handle = ColumnarReader::open(bytes)?.read_columns(NAME)?.pop().ok_or_else(missing)?;
-    match handle.open()? {
-        DynamicColumn::Bytes(column) => ByteStrings::new(column, handle.file_slice().read_bytes()?),
-        _ => Err(missing()),
-    }
+    let DynamicColumn::Bytes(column) = handle.open()? else { return Err(missing().into()) };
+    Ok(ByteStrings::new(column, handle.file_slice().read_bytes()?)?)
 }

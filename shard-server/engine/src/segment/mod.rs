@@ -29,6 +29,7 @@ pub(crate) mod tests;
 pub use bits::Bits;
 pub use builder::SegmentBuilder;
 pub use column::{ByteStrings, Numbers, ZONE_DOCS};
+pub use field_data::{AnyColumn, StringColumn};
 pub use live::{LiveDocs, LiveSegment};
 pub use merge::{DocMap, MergeOptions, ReduceSource, merge, merge_with};
 pub(crate) use postings::{BlockBound, PostingsCursor};

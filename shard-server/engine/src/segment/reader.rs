@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use sakuin_limits::cache::{Cached, Entry};
+use sakuin_limits::{Cancellation, Tracker};
 use sakuin_plan::number::decode_i64;
 use sakuin_plan::{
     DocId, ID_FIELD, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, Postings, SEQ_NO_FIELD, VERSION_FIELD,
@@ -23,6 +25,7 @@ use super::store::Store;
 use super::{
     Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
 };
+use crate::search;
 
 enum OpenColumn {
     Numbers(Numbers),
@@ -34,6 +37,7 @@ struct OpenField {
     info: FieldInfo,
     inverted: OnceLock<Box<Inverted>>,
     column: OnceLock<Box<OpenColumn>>,
+    field_data: Cached<ByteStrings>,
 }
 
 /// Rows are documents and their nested objects; each object comes before its parent.
@@ -48,7 +52,7 @@ pub struct Segment {
     pub(super) columns: ColumnarReader,
     pub(super) store: Store,
     nesting: Option<Nesting>,
-    id_hashes: OnceLock<Vec<u16>>,
+    id_hashes: Cached<Vec<u16>>,
     id_range: OnceLock<IdRange>,
 }
 
@@ -66,7 +70,8 @@ impl Segment {
         let store = Store::new(Checked::new(components.store, footer.store_checksums(&file)?));
         let open_field = |(number, info): (u32, FieldInfo)| {
             let (name, number) = (info.name.clone(), Field::from_field_id(number));
-            (name, OpenField { number, info, inverted: OnceLock::new(), column: OnceLock::new() })
+            let (inverted, column, field_data) = Default::default();
+            (name, OpenField { number, info, inverted, column, field_data })
         };
         let mut segment = Self {
             max_doc: footer.max_doc,
@@ -79,7 +84,7 @@ impl Segment {
             columns: ColumnarReader::open(file_slice(components.columns))?,
             store,
             nesting: None,
-            id_hashes: OnceLock::new(),
+            id_hashes: Cached::default(),
             id_range: OnceLock::new(),
         };
         segment.nesting = segment.read_nesting()?;
@@ -146,14 +151,17 @@ impl Segment {
     }
 
     /// A hash of each row's id, which is the same in any segment. Made when first asked for.
-    pub fn id_hashes(&self) -> io::Result<&[u16]> {
-        if let Some(hashes) = self.id_hashes.get() {
-            return Ok(hashes);
-        }
+    pub fn id_hashes(&self, cancellation: &Cancellation) -> search::Result<Arc<Entry<Vec<u16>>>> {
+        self.id_hashes.get_or_build(cancellation, |tracker| self.hash_ids(tracker))
+    }
+
+    fn hash_ids(&self, tracker: &Tracker) -> search::Result<Vec<u16>> {
+        tracker.take(self.max_doc as usize * size_of::<u16>())?;
         let mut hashes = vec![0; self.max_doc as usize];
         if let Some(ids) = self.inverted(ID_FIELD)? {
             let mut terms = ids.terms.stream()?;
             while let Some((id, term)) = terms.next() {
+                tracker.step(id.len())?;
                 // A checksum alone leaves patterns in the low bits of ids that count up.
                 let hash = (crc32fast::hash(id).wrapping_mul(0x9e37_79b1) >> 16) as u16;
                 let mut cursor = ids.cursor(term);
@@ -164,7 +172,7 @@ impl Segment {
                 }
             }
         }
-        Ok(self.id_hashes.get_or_init(|| hashes))
+        Ok(hashes)
     }
 
     /// A document's rows: its nested objects and then itself.
@@ -225,18 +233,25 @@ impl Segment {
         }))
     }
 
+    /// A column made from the postings of a field that has none of its own.
+    pub fn field_data(
+        &self,
+        name: &str,
+        cancellation: &Cancellation,
+    ) -> search::Result<Option<Arc<Entry<ByteStrings>>>> {
+        let field = self.fields.get(name).filter(|field| !field.info.has_column);
+        let Some((field, inverted)) = field.zip(self.inverted(name)?) else { return Ok(None) };
+        // A nested object has its document's id.
+        let rows = |doc| if name == ID_FIELD { self.block(doc) } else { doc..doc + 1 };
+        let build = |tracker: &Tracker| {
+            super::field_data::build(name, inverted, self.max_doc, rows, tracker)
+        };
+        field.field_data.get_or_build(cancellation, build).map(Some)
+    }
+
     fn column(&self, name: &str) -> io::Result<Option<&OpenColumn>> {
-        let Some(field) = self.fields.get(name) else { return Ok(None) };
-        if !field.info.has_column {
-            let Some(inverted) = self.inverted(name)? else { return Ok(None) };
-            // A nested object has its document's id.
-            let rows = |doc| if name == ID_FIELD { self.block(doc) } else { doc..doc + 1 };
-            let build = || {
-                super::field_data::build(name, inverted, self.max_doc, rows)
-                    .map(OpenColumn::ByteStrings)
-            };
-            return open_once(&field.column, build).map(Some);
-        }
+        let field = self.fields.get(name).filter(|field| field.info.has_column);
+        let Some(field) = field else { return Ok(None) };
         let open = || {
             let missing = || invalid(format!("the column of [{name}] is missing"));
             let handle =

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::OnceLock;
 
+use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
 use super::id_range::IdPrefix;
@@ -13,7 +14,7 @@ use crate::aggs::OrdinalsCache;
 pub struct View {
     segments: Vec<LiveSegment>,
     bases: Vec<DocId>,
-    visible: Vec<OnceLock<Option<Bits>>>,
+    visible: Vec<OnceLock<(Bits, Reservation)>>,
     max_doc: DocId,
     ordinals: OrdinalsCache,
 }
@@ -35,6 +36,11 @@ impl View {
 
     pub(crate) fn ordinals_cache(&self) -> &OrdinalsCache {
         &self.ordinals
+    }
+
+    /// Frees what aggregations have cached. They build it again if they need it.
+    pub fn clear_cache(&self) {
+        self.ordinals.clear();
     }
 
     pub fn segment(&self, ord: usize) -> &Segment {
@@ -63,9 +69,11 @@ impl View {
             let roots = segment.rows_at(None).cloned();
             let mut visible = roots.unwrap_or_else(|| Bits::full(segment.max_doc()));
             visible.subtract(deleted);
-            Some(visible)
+            let mut memory = Reservation::default();
+            memory.set(segment.max_doc() as usize / 8);
+            (visible, memory)
         };
-        self.visible[ord].get_or_init(subtract).as_ref()
+        Some(&self.visible[ord].get_or_init(subtract).0)
     }
 
     /// Live documents in one segment, without nested objects.
@@ -82,9 +90,11 @@ impl View {
     }
 
     /// Calls `each` with a place in `docs` and its document, in the order that they lie on disk.
+    /// Each block of documents is read only after `make_room` has been told its size.
     pub fn stored_many<E: From<io::Error>>(
         &self,
         docs: &[DocId],
+        mut make_room: impl FnMut(usize) -> Result<(), E>,
         mut each: impl FnMut(usize, Stored) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut wanted: Vec<_> = docs.iter().copied().zip(0..).collect();
@@ -92,7 +102,8 @@ impl View {
         let mut wanted = wanted.into_iter().peekable();
         while let Some(&(first, _)) = wanted.peek() {
             let (ord, first) = self.locate(first)?;
-            let (mut block, base) = (self.segment(ord).store.block_of(first)?, self.bases[ord]);
+            let mut block = self.segment(ord).store.block_within(first, &mut make_room)?;
+            let base = self.bases[ord];
             while let Some((doc, place)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
                 each(place, block.get(doc - base)?)?;
             }

@@ -85,6 +85,10 @@ impl Call for ClearCache {
 impl Handle for ClearCache {
     async fn handle(self, node: Arc<Node>) -> usize {
         node.searches().clear_cache(|shard| self.0.contains(&shard.index));
+        let views = node.host().views().into_iter();
+        views
+            .filter(|(shard, _)| self.0.contains(&shard.index))
+            .for_each(|(_, it)| it.clear_cache());
         node.host().reports(|index| self.0.contains(index)).len()
     }
 }

@@ -23,6 +23,7 @@ const WAIT: Duration = Duration::from_secs(30);
 /// A read takes microseconds, less than a hand-off to a pool, so it runs on the tokio worker,
 /// which gets a break after this many.
 const READS_PER_TURN: usize = 64;
+const BYTES_PER_TURN: usize = 1 << 20;
 const MAX_BYTES_PER_SHARD: usize = 128 << 20;
 
 /// A document to read.
@@ -174,18 +175,18 @@ impl PrimaryWork for ShardGets {
         }
         let (mut found, mut bytes) = (Vec::with_capacity(self.ids.len()), 0);
         let mut memory = Reservation::default();
-        for ids in self.ids.chunks(READS_PER_TURN) {
+        while found.len() < self.ids.len() {
             if !found.is_empty() {
                 yield_now().await;
             }
-            let documents = self.read(node, ids).await?;
+            let documents = self.read(node, &self.ids[found.len()..]).await?;
             bytes += documents.iter().flatten().map(|it| it.source.len()).sum::<usize>();
             if bytes > MAX_BYTES_PER_SHARD {
                 let reason =
                     format!("the documents of one shard exceed {MAX_BYTES_PER_SHARD} bytes");
                 return Err(Error::illegal_argument(reason).with_status(413).into());
             }
-            if self.ids.len() > 1 {
+            if self.ids.len() > 1 || bytes > BYTES_PER_TURN {
                 memory.cover(bytes).map_err(Error::from)?;
             }
             found.extend(documents.into_iter().map(|document| {
@@ -198,24 +199,40 @@ impl PrimaryWork for ShardGets {
     }
 }
 
+/// Reads the first of `ids`, as many as fit in a turn.
+fn read_turn(
+    ids: &[String],
+    mut read: impl FnMut(&str) -> sakuin_engine::Result<Option<Document>>,
+) -> sakuin_engine::Result<Vec<Option<Document>>> {
+    let (mut documents, mut bytes) = (Vec::new(), 0);
+    for id in ids.iter().take(READS_PER_TURN) {
+        let document = read(id)?;
+        bytes += document.as_ref().map_or(0, |it| it.source.len());
+        documents.push(document);
+        if bytes > BYTES_PER_TURN {
+            break;
+        }
+    }
+    Ok(documents)
+}
+
 impl ShardGets {
     async fn read(&self, node: &Node, ids: &[String]) -> Result<Vec<Option<Document>>, HostError> {
         let (host, shard) = (node.host(), &self.address.shard);
         let documents: sakuin_engine::Result<_> = if self.options.realtime {
             host.read(shard, |writer: &Writer| {
                 let mut rests_on = 0;
-                let documents = ids.iter().map(|id| {
+                let documents = read_turn(ids, |id| {
                     let (index, document) = writer.get(id)?;
                     rests_on = rests_on.max(index);
                     Ok(document)
                 });
-                let documents = documents.collect();
                 (rests_on, documents)
             })
             .await?
         } else {
             let (_, view) = host.view(shard)?;
-            ids.iter().map(|id| Document::find(&view, id)).collect()
+            read_turn(ids, |id| Document::find(&view, id))
         };
         Ok(documents?)
     }

@@ -42,6 +42,10 @@ impl Digest {
         }
     }
 
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.centroids.capacity() * size_of::<Centroid>()
+    }
+
     pub(super) fn merge(&mut self, other: Self) {
         self.centroids.extend(other.centroids);
         self.settle();

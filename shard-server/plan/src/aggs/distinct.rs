@@ -44,6 +44,13 @@ impl Distinct {
         2 * size_of::<u64>()
     }
 
+    pub(super) fn heap_bytes(&self) -> usize {
+        match &self.state {
+            State::Hashes(hashes) => hashes.capacity() * (size_of::<u64>() + 2),
+            State::Registers(registers) => registers.len(),
+        }
+    }
+
     pub(super) fn merge(&mut self, mut other: Self) {
         if matches!(self.state, State::Hashes(_)) && matches!(other.state, State::Registers(_)) {
             std::mem::swap(self, &mut other);

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+/// What a cell takes in the map, with its slack.
+const CELL_BYTES: usize = 4 * size_of::<u64>();
 
 /// Counts values by their exponent and the first bits of their mantissa.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +25,11 @@ impl HdrHistogram {
     pub fn add(&mut self, value: f64) -> usize {
         let count = self.counts.entry(self.cell(value)).or_default();
         *count += 1;
-        if *count == 1 { 4 * size_of::<u64>() } else { 0 }
+        if *count == 1 { CELL_BYTES } else { 0 }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.counts.len() * CELL_BYTES
     }
 
     pub(super) fn merge(&mut self, other: Self) {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Buckets, Digest, Distinct, HdrHistogram, Spread, Stats, Sum, TopHits};
-use crate::{DocId, Hit};
+use crate::{DocId, Hit, SortValue, SortValues};
 
 /// One result for each aggregation of a level, in the plan's order.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -81,12 +81,42 @@ impl Partials {
         Ok(())
     }
 
+    /// About how much memory the results take.
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&self.0[..]) + self.0.iter().map(Partial::heap_bytes).sum::<usize>()
+    }
+
     pub fn get(&self, child: usize) -> &Partial {
         self.0.get(child).unwrap_or(&Partial::Empty)
     }
 }
 
+fn value_bytes(values: &SortValues) -> usize {
+    let text =
+        |value: &SortValue| if let SortValue::Bytes(bytes) = value { bytes.len() } else { 0 };
+    let spilled = if values.spilled() { size_of_val(&values[..]) } else { 0 };
+    spilled + values.iter().map(text).sum::<usize>()
+}
+
 impl Partial {
+    /// About how much memory it takes beside its own size.
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Empty | Self::Stats(_) | Self::Weighted { .. } => 0,
+            Self::Distinct(distinct) => distinct.heap_bytes(),
+            Self::Digest(digest) => digest.heap_bytes(),
+            Self::HdrHistogram(histogram) => histogram.heap_bytes(),
+            Self::TopHits(TopHits { hits, .. }) => hits
+                .iter()
+                .map(|it| size_of_val(it) + it.json.len() + value_bytes(&it.hit.sort))
+                .sum(),
+            Self::Buckets(Buckets { list, .. }) => list
+                .iter()
+                .map(|it| size_of_val(it) + value_bytes(&it.key) + it.children.heap_bytes())
+                .sum(),
+        }
+    }
+
     fn merge(&mut self, other: Self) {
         match (self, other) {
             (ours @ Self::Empty, theirs) => *ours = theirs,

@@ -53,7 +53,7 @@ impl Shown {
         }
         let fields = self.stored_fields.as_ref().map(|it| it.values(schema, &found.source));
         if let Some(fields) = fields.transpose()?.filter(|fields| !fields.is_empty()) {
-            out.field("fields", &fields);
+            fields.write(out.key("fields").slot());
         }
         out.end_object();
         Ok(out)

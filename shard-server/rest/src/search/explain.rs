@@ -64,7 +64,7 @@ fn write_document(
     }
     let fields = stored.map(|stored| stored.values(schema, &found.source)).transpose()?;
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
-        out.field("fields", &fields);
+        fields.write(out.key("fields").slot());
     }
     out.end_object();
     Ok(())

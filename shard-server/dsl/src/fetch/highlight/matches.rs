@@ -1,9 +1,23 @@
 //! Which of a text's tokens a query matches.
 
 use foldhash::HashMap;
+use sakuin_limits::Tracker;
 use sakuin_plan::{Fuzzy, Phrase, Plan, TermMatcher};
 
-use super::{Mark, Word};
+use crate::Result;
+
+/// Comparing a term with a fuzzy one is this much work, as a tracker counts it.
+const FUZZY_STEPS: usize = 64;
+
+/// Which of the query's clauses a token matches.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Mark {
+    pub clause: u32,
+    pub is_phrase: bool,
+}
+
+/// Gives the term and the position of a token, by its number.
+type Token<'t> = dyn Fn(usize) -> (&'t str, u32) + 't;
 
 /// The clauses of `plan` that look for text, leaving out what it excludes or demotes.
 pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
@@ -38,10 +52,10 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
 /// Each clause comes with its place among those that count.
 #[derive(Default)]
 pub struct Matcher<'a> {
-    terms: HashMap<&'a [u8], usize>,
-    patterns: Vec<(&'a TermMatcher, usize)>,
-    fuzzy: Vec<(&'a Fuzzy, usize)>,
-    phrases: Vec<(&'a Phrase, usize)>,
+    terms: HashMap<&'a [u8], u32>,
+    patterns: Vec<(&'a TermMatcher, u32)>,
+    fuzzy: Vec<(&'a Fuzzy, u32)>,
+    phrases: Vec<(&'a Phrase, u32)>,
 }
 
 impl<'a> Matcher<'a> {
@@ -81,7 +95,7 @@ impl<'a> Matcher<'a> {
         matcher
     }
 
-    fn add(&mut self, terms: impl IntoIterator<Item = &'a Vec<u8>>, clause: usize) {
+    fn add(&mut self, terms: impl IntoIterator<Item = &'a Vec<u8>>, clause: u32) {
         for term in terms {
             self.terms.entry(term).or_insert(clause);
         }
@@ -94,47 +108,77 @@ impl<'a> Matcher<'a> {
             && self.phrases.is_empty()
     }
 
-    pub(super) fn mark(&self, words: &mut [Word]) {
-        for word in words.iter_mut() {
-            let term = word.term.as_bytes();
-            let clause = self
-                .terms
-                .get(term)
-                .copied()
-                .or_else(|| Some(self.patterns.iter().find(|(it, _)| it.matches(term))?.1))
-                .or_else(|| Some(self.fuzzy.iter().find(|(it, _)| is_near(it, &word.term))?.1));
-            word.mark = clause.map(|clause| Mark { clause, is_phrase: false });
-        }
-        for &(phrase, clause) in &self.phrases {
-            mark_phrase(phrase, Mark { clause, is_phrase: true }, words);
-        }
+    /// The mark of each of `count` tokens.
+    pub(super) fn marks<'t>(
+        &self,
+        count: usize,
+        token: &Token<'t>,
+        tracker: &Tracker,
+    ) -> Result<Vec<Option<Mark>>> {
+        tracker.scoped(|| {
+            tracker.take(count * size_of::<Option<Mark>>())?;
+            let mut marks = Vec::with_capacity(count);
+            for (term, _) in (0..count).map(token) {
+                tracker.step(
+                    (term.len() + 1) * (1 + self.patterns.len()) + FUZZY_STEPS * self.fuzzy.len(),
+                )?;
+                let bytes = term.as_bytes();
+                let clause = self
+                    .terms
+                    .get(bytes)
+                    .copied()
+                    .or_else(|| Some(self.patterns.iter().find(|(it, _)| it.matches(bytes))?.1))
+                    .or_else(|| Some(self.fuzzy.iter().find(|(it, _)| is_near(it, term))?.1));
+                marks.push(clause.map(|clause| Mark { clause, is_phrase: false }));
+            }
+            for &(phrase, clause) in &self.phrases {
+                let mut mark = |at: usize| marks[at] = Some(Mark { clause, is_phrase: true });
+                tracker.scoped(|| find_phrase(phrase, count, token, tracker, &mut mark))?;
+            }
+            Ok(marks)
+        })
     }
 }
 
 /// With slop, the words may stand in any order within a window that is so much wider.
-fn mark_phrase(phrase: &Phrase, mark: Mark, words: &mut [Word]) {
-    let Some(last) = phrase.slots.last() else { return };
+fn find_phrase<'t>(
+    phrase: &Phrase,
+    count: usize,
+    token: &Token<'t>,
+    tracker: &Tracker,
+    mark: &mut dyn FnMut(usize),
+) -> Result<()> {
+    let Some(last) = phrase.slots.last() else { return Ok(()) };
     let occurrences = phrase.slots.iter().map(|slot| {
         let is_prefix = phrase.max_expansions.is_some() && slot.position == last.position;
         let fits = |term: &[u8]| {
             slot.terms.iter().any(|it| if is_prefix { term.starts_with(it) } else { term == it })
         };
-        (0..words.len()).filter(|&at| fits(words[at].term.as_bytes())).collect()
+        let mut found = Vec::new();
+        for at in 0..count {
+            tracker.step(slot.terms.len() + 1)?;
+            found.extend(fits(token(at).0.as_bytes()).then_some(at as u32));
+        }
+        tracker.take(found.capacity() * size_of::<u32>())?;
+        Ok(found)
     });
-    let occurrences: Vec<Vec<usize>> = occurrences.collect();
+    let occurrences: Vec<Vec<u32>> = occurrences.collect::<Result<_>>()?;
+    let position = |at: u32| token(at as usize).1;
     let leading = if phrase.slop == 0 { &occurrences[..1] } else { &occurrences[..] };
     for &first in leading.iter().flatten() {
-        let start = words[first].position;
+        tracker.step(16 * phrase.slots.len())?;
+        let start = position(first);
         let end = start.saturating_add(last.position).saturating_add(phrase.slop);
-        let find = |(slot, found): (&sakuin_plan::PhraseSlot, &Vec<usize>)| {
+        let find = |(slot, found): (&sakuin_plan::PhraseSlot, &Vec<u32>)| {
             let exact = start.saturating_add(slot.position);
             let (from, to) = if phrase.slop == 0 { (exact, exact) } else { (start, end) };
-            let at = *found.get(found.partition_point(|&at| words[at].position < from))?;
-            (words[at].position <= to).then_some(at)
+            let at = *found.get(found.partition_point(|&at| position(at) < from))?;
+            (position(at) <= to).then_some(at as usize)
         };
         let found: Option<Vec<usize>> = phrase.slots.iter().zip(&occurrences).map(find).collect();
-        found.into_iter().flatten().for_each(|at| words[at].mark = Some(mark));
+        found.into_iter().flatten().for_each(&mut *mark);
     }
+    Ok(())
 }
 
 fn is_near(fuzzy: &Fuzzy, term: &str) -> bool {

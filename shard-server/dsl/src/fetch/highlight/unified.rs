@@ -1,10 +1,12 @@
 //! The `unified` highlighter: passages of whole sentences, ranked as if they were documents.
 
 use foldhash::HashMap;
+use sakuin_limits::Tracker;
 
 use super::boundaries::Boundaries;
 use super::options::{Scanner, Style};
 use super::{Text, Word};
+use crate::Result;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -17,23 +19,29 @@ struct Passage<'a> {
     end: usize,
     /// Where the passage starts when all the field's values are joined.
     offset: usize,
-    marks: Vec<&'a Word>,
+    marks: &'a [Word],
 }
 
-pub(super) fn fragments(texts: &[Text], style: &Style, is_tokenized: bool) -> Vec<String> {
+pub(super) fn fragments(
+    texts: &[Text],
+    style: &Style,
+    is_tokenized: bool,
+    tracker: &Tracker,
+) -> Result<Vec<String>> {
     let mut passages = Vec::new();
     let mut length = 0;
     for text in texts {
-        if text.words.iter().any(|word| word.mark.is_some()) {
-            add_passages(text, length, Cutter::new(text, style, is_tokenized), &mut passages);
+        if !text.words.is_empty() {
+            let cutter = Cutter::new(text, style, is_tokenized);
+            add_passages(text, length, cutter, &mut passages, tracker)?;
         }
         length += text.chars.len() + 1;
     }
     if passages.is_empty() {
-        return summary(texts, style).into_iter().collect();
+        return summary(texts, style, tracker);
     }
 
-    let frequencies = count_terms(passages.iter().flat_map(|passage| &passage.marks));
+    let frequencies = count_terms(passages.iter().flat_map(|passage| passage.marks));
     let mut ranked: Vec<_> =
         passages.iter().map(|it| (it.score(&frequencies, length - 1), it)).collect();
     ranked
@@ -43,10 +51,8 @@ pub(super) fn fragments(texts: &[Text], style: &Style, is_tokenized: bool) -> Ve
     if style.best_first {
         ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
     }
-    ranked
-        .iter()
-        .map(|(_, it)| trimmed(&it.text.tagged(it.start, it.end, &it.marks, style)))
-        .collect()
+    let tagged = |it: &Passage| it.text.tagged(it.start..it.end, it.marks, style, tracker);
+    ranked.iter().map(|(_, passage)| Ok(trimmed(&tagged(passage)?))).collect()
 }
 
 fn add_passages<'a>(
@@ -54,50 +60,45 @@ fn add_passages<'a>(
     base: usize,
     mut cutter: Cutter,
     passages: &mut Vec<Passage<'a>>,
-) {
-    let earlier = passages.len();
-    for word in text.marked() {
-        match passages[earlier..].last_mut() {
-            Some(passage) if word.start < passage.end => passage.marks.push(word),
-            _ => {
-                let (start, end) = cutter.around(word.start);
-                passages.push(Passage {
-                    text,
-                    start,
-                    end,
-                    offset: base + start,
-                    marks: vec![word],
-                });
-            }
-        }
+    tracker: &Tracker,
+) -> Result<()> {
+    let mut rest = &text.words[..];
+    while let Some(first) = rest.first() {
+        let (start, end) = cutter.around(first.start);
+        let marks;
+        (marks, rest) = rest.split_at(rest.partition_point(|word| word.start < end).max(1));
+        tracker.take(2 * size_of::<Passage>())?;
+        tracker.step(end - start)?;
+        passages.push(Passage { text, start, end, offset: base + start, marks });
     }
+    Ok(())
 }
 
 /// The start of the first value, for a field in which nothing matches.
-fn summary(texts: &[Text], style: &Style) -> Option<String> {
-    let text =
-        texts.iter().find(|text| !text.chars.is_empty()).filter(|_| style.no_match_size > 0)?;
+fn summary(texts: &[Text], style: &Style, tracker: &Tracker) -> Result<Vec<String>> {
+    let first = texts.iter().find(|text| !text.chars.is_empty());
+    let Some(text) = first.filter(|_| style.no_match_size > 0) else { return Ok(Vec::new()) };
     let end = Boundaries::words(&text.chars).following(style.no_match_size);
-    Some(trimmed(&text.tagged(0, end, &[], style)))
+    Ok(vec![trimmed(&text.tagged(0..end, &[], style, tracker)?)])
 }
 
 fn trimmed(fragment: &str) -> String {
     fragment.trim_matches(|c| c <= ' ').to_owned()
 }
 
-fn count_terms<'a>(words: impl Iterator<Item = &'a &'a Word>) -> HashMap<&'a str, f32> {
+fn count_terms<'a>(words: impl Iterator<Item = &'a Word>) -> HashMap<u32, f32> {
     let mut counts = HashMap::default();
-    words.for_each(|word| *counts.entry(word.term.as_str()).or_default() += 1.0);
+    words.for_each(|word| *counts.entry(word.term).or_default() += 1.0);
     counts
 }
 
 impl Passage<'_> {
     /// BM25, with a slight preference for early passages.
-    fn score(&self, in_field: &HashMap<&str, f32>, field_length: usize) -> f32 {
+    fn score(&self, in_field: &HashMap<u32, f32>, field_length: usize) -> f32 {
         let passages = 1.0 + field_length as f32 / PIVOT;
         let norm = K1 * (1.0 - B + B * (self.end - self.start) as f32 / PIVOT);
-        let term_score = |(term, count): (&str, f32)| {
-            let weight = (K1 + 1.0) * (1.0 + (passages + 0.5) / (in_field[term] + 0.5)).ln();
+        let term_score = |(term, count): (u32, f32)| {
+            let weight = (K1 + 1.0) * (1.0 + (passages + 0.5) / (in_field[&term] + 0.5)).ln();
             f64::from(weight * count / (count + norm))
         };
         let sum: f64 = count_terms(self.marks.iter()).into_iter().map(term_score).sum();

@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
+use sakuin_limits::Tracker;
+
+use super::Text;
 use super::boundaries::Boundaries;
+use super::matches::Mark;
 use super::options::{Scanner, Style};
-use super::{Mark, Text};
+use crate::Result;
 
 /// A fragment must have room for so many margins.
 pub(super) const MARGINS_IN_FRAGMENT: usize = 3;
@@ -15,40 +19,42 @@ struct Span {
     clause: usize,
 }
 
-pub(super) fn fragments(texts: &[Text], style: &Style) -> Vec<String> {
+pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Result<Vec<String>> {
     let (mut found, mut room) = (Vec::new(), style.phrase_limit);
     for text in texts {
-        let mut spans = spans(text);
-        spans.truncate(room);
+        let spans = spans(text, room);
+        tracker.take(4 * size_of_val(&spans[..]))?;
         room -= spans.len();
         let edges = Edges::new(text, style);
         for (window, inside) in windows(&spans, style, text.chars.len()) {
-            found.push((inside.len(), tagged(text, edges.widen(window), inside, style)));
+            found.push((inside.len(), tagged(text, edges.widen(window), inside, style, tracker)?));
         }
     }
     if found.is_empty() {
         let text = texts.first().filter(|_| style.no_match_size > 0);
-        let start =
-            |text| tagged(text, Edges::new(text, style).widen(0..style.no_match_size), &[], style);
+        let start = |text| {
+            tagged(text, Edges::new(text, style).widen(0..style.no_match_size), &[], style, tracker)
+        };
         return text.map(start).into_iter().collect();
     }
     if style.best_first {
         found.sort_by_key(|(matches, _)| std::cmp::Reverse(*matches));
     }
     let limit = if style.fragments == 0 { usize::MAX } else { style.fragments };
-    found.into_iter().take(limit).map(|(_, fragment)| fragment).collect()
+    Ok(found.into_iter().take(limit).map(|(_, fragment)| fragment).collect())
 }
 
-fn spans(text: &Text) -> Vec<Span> {
+fn spans(text: &Text, most: usize) -> Vec<Span> {
     let (mut spans, mut previous) = (Vec::<Span>::new(), None);
-    for word in text.marked() {
-        let Some(Mark { clause, is_phrase }) = word.mark else { continue };
+    for word in &text.words {
+        let (Mark { clause, is_phrase }, is_full) = (word.mark, spans.len() == most);
         let goes_on = is_phrase && previous == Some((clause, word.position.wrapping_sub(1)));
         match spans.last_mut() {
             Some(last) if goes_on || word.start < last.chars.end => {
                 last.chars.end = last.chars.end.max(word.end);
             }
-            _ => spans.push(Span { chars: word.start..word.end, clause }),
+            _ if is_full => break,
+            _ => spans.push(Span { chars: word.start..word.end, clause: clause as usize }),
         }
         previous = Some((clause, word.position));
     }
@@ -112,8 +118,15 @@ impl<'a> Edges<'a> {
 }
 
 /// The clauses of the query take the tags in turn.
-fn tagged(text: &Text, window: Range<usize>, spans: &[Span], style: &Style) -> String {
-    let (mut out, mut at) = (String::new(), window.start);
+fn tagged(
+    text: &Text,
+    window: Range<usize>,
+    spans: &[Span],
+    style: &Style,
+    tracker: &Tracker,
+) -> Result<String> {
+    let (mut out, mut at) =
+        (text.fragment(window.clone(), spans.len(), style, tracker)?, window.start);
     for Span { chars, clause } in spans {
         text.encode(at, chars.start, style, &mut out);
         out += &style.pre_tags[clause % style.pre_tags.len()];
@@ -122,5 +135,5 @@ fn tagged(text: &Text, window: Range<usize>, spans: &[Span], style: &Style) -> S
         at = chars.end;
     }
     text.encode(at, window.end, style, &mut out);
-    out
+    Ok(out)
 }

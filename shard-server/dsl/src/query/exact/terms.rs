@@ -49,7 +49,7 @@ impl TermsLookup {
     /// Takes the values from the document's `_source`. A missing document gives none.
     pub fn resolve(&self, source: Option<&[u8]>) -> Result<()> {
         let mut values = source.map_or(Ok(Vec::new()), |it| fetch::values_at(it, &self.path))?;
-        values.retain(|value| !value.is_null() && !value.is_object());
+        values.retain(|value| !value.is_null());
         self.values.get_or_init(|| values);
         Ok(())
     }

@@ -12,7 +12,7 @@ use smallvec::smallvec;
 
 use super::numbering::Numbering;
 use crate::aggs::values::{DateBins, Values};
-use crate::aggs::{Aggregator, Budget, Children, Rows, Site};
+use crate::aggs::{Aggregator, BATCH, Budget, Children, Part, Rows, Site, trim};
 use crate::search::{Result, Searcher};
 
 pub struct AutoDates<'a> {
@@ -45,7 +45,7 @@ impl<'a> AutoDates<'a> {
             (DateBins::new(rounding), rounding.period.millis().saturating_mul(*buckets as i64))
         };
         Ok(Self {
-            values: Values::new(site.view, source)?,
+            values: Values::new(site, source)?,
             levels: roundings.iter().map(level).collect(),
             spans: Vec::new(),
             numbering: Numbering::hashed(),
@@ -63,6 +63,15 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
         self.children.enter(searcher, ord)
     }
 
+    fn part(&self, rows: &Rows) -> Part {
+        self.values.part(rows)
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.values.batch.trim(kept);
+        trim(&mut self.buckets, kept);
+    }
+
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         let blank = Span { first: i64::MAX, last: i64::MIN, level: 0 };
         self.budget.grow(&mut self.spans, rows.owner_count, &blank)?;
@@ -78,10 +87,13 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
                 span.level += 1;
             }
         }
-        for (&owner, key) in owners.iter().zip(&mut batch.keys) {
-            if let Some((bins, _)) = self.levels.get_mut(self.spans[owner as usize].level) {
-                let bin = bins.bin(format.to_f64(*key) as i64);
-                *key = encode_i64(bins.start(bin));
+        for (owners, keys) in owners.chunks(BATCH).zip(batch.keys.chunks_mut(BATCH)) {
+            self.budget.step(keys.len())?;
+            for (&owner, key) in owners.iter().zip(keys) {
+                if let Some((bins, _)) = self.levels.get_mut(self.spans[owner as usize].level) {
+                    let bin = bins.bin(format.to_f64(*key) as i64);
+                    *key = encode_i64(bins.start(bin));
+                }
             }
         }
         batch.retain_distinct(|_| true);
@@ -99,7 +111,7 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
         });
         let mut wanted: Vec<_> = wanted.collect();
         wanted.sort_unstable();
-        super::reserve(&self.budget, &self.children, wanted.len())?;
+        super::reserve(&self.budget, wanted.len())?;
         let blank = |&owner: &u32| Buckets {
             coarsest: self.spans.get(owner as usize).map_or(0, |span| span.level as u8),
             ..Buckets::complete(Vec::new())
@@ -110,6 +122,6 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
             results[place].list.push(Bucket::new(key, self.counts[number as usize].into()));
         }
         let numbers: Vec<_> = wanted.iter().map(|&(_, _, number)| number).collect();
-        super::with_children(results, &numbers, &mut self.children, searcher)
+        Ok(super::with_children(results, self.children.finish(searcher, &numbers)?))
     }
 }

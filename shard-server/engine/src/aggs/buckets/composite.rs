@@ -8,7 +8,7 @@ use sakuin_plan::{SortValue, SortValues};
 use smallvec::SmallVec;
 
 use crate::aggs::values::Keys;
-use crate::aggs::{Aggregator, Budget, Children, Rows, Site};
+use crate::aggs::{Aggregator, BATCH, Budget, Children, Part, Rows, Site, trim};
 use crate::search::{Result, Searcher};
 
 /// Where a key lies in its source's direction. Key `k` has rank `2k + 2` ascending, which leaves
@@ -58,7 +58,7 @@ fn rank_of(key: &CompositeKey, reader: &Keys, value: &SortValue) -> Result<Rank>
 
 impl<'a> Composite<'a> {
     pub fn new(site: &Site<'a>, plan: &'a aggs::Composite, below: &'a [AggPlan]) -> Result<Self> {
-        let readers = plan.keys.iter().map(|key| Keys::new(site.view, &key.key));
+        let readers = plan.keys.iter().map(|key| Keys::new(site, &key.key));
         let readers = readers.collect::<Result<Vec<_>>>()?;
         let ranks = |values: &SortValues| {
             let sources = plan.keys.iter().zip(&readers).zip(values);
@@ -68,29 +68,6 @@ impl<'a> Composite<'a> {
         let page = Page { size: plan.size, after, ..Page::default() };
         let (children, budget) = (Children::new(site, below, None)?, site.budget.clone());
         Ok(Self { plan, readers, page, children, budget })
-    }
-
-    /// Counts each combination of a row's keys that starts with `prefix` and could be on the page.
-    fn visit(&mut self, place: u32, prefix: &mut Ranks) -> Result<()> {
-        let level = prefix.len();
-        let Some(key) = self.plan.keys.get(level) else {
-            return self.page.count(place, prefix, &self.budget);
-        };
-        let keys = self.readers[level].batch().of_row(place);
-        let mut ranks: Ranks =
-            keys.iter().map(|&it| directed(key, 2 * Rank::from(it) + 2)).collect();
-        if let Some(missing) = key.missing.as_ref().filter(|_| keys.is_empty()) {
-            ranks.push(rank_of(key, &self.readers[level], missing)?);
-        }
-        ranks.sort_unstable();
-        for rank in ranks {
-            prefix.push(rank);
-            if self.page.could_hold(prefix) {
-                self.visit(place, prefix)?;
-            }
-            prefix.pop();
-        }
-        Ok(())
     }
 
     /// The value of one source in each combination on the page.
@@ -106,21 +83,56 @@ impl<'a> Composite<'a> {
 }
 
 impl Page {
+    /// Counts each combination of a row's keys that starts with `prefix` and could be on the page.
+    /// `keys` and `readers` are those of the sources after the prefix.
+    fn visit(
+        &mut self,
+        (keys, readers): (&[CompositeKey], &[Keys]),
+        place: u32,
+        prefix: &mut Ranks,
+        budget: &Budget,
+    ) -> Result<()> {
+        let ([key, keys @ ..], [reader, readers @ ..]) = (keys, readers) else {
+            return self.count(place, prefix, budget);
+        };
+        let values = reader.batch().of_row(place);
+        if values.len() > 1 {
+            budget.step(values.len())?;
+        }
+        let missing = key.missing.as_ref().filter(|_| values.is_empty());
+        let missing = missing.map(|missing| rank_of(key, reader, missing)).transpose()?;
+        let nth = |at: usize| values[if key.descending { values.len() - 1 - at } else { at }];
+        let ranks = (0..values.len()).map(|at| directed(key, 2 * Rank::from(nth(at)) + 2));
+        for rank in ranks.chain(missing) {
+            prefix.push(rank);
+            let is_past = self.ends_before(prefix);
+            if !is_past && !self.starts_after(prefix) {
+                self.visit((keys, readers), place, prefix, budget)?;
+            }
+            prefix.pop();
+            if is_past {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
-    fn could_hold(&self, prefix: &[Rank]) -> bool {
+    fn ends_before(&self, prefix: &[Rank]) -> bool {
         let last = self.first.last_key_value().filter(|_| self.first.len() >= self.size);
-        last.is_none_or(|(last, _)| prefix <= &last[..prefix.len()])
-            && self
-                .after
-                .as_ref()
-                .and_then(|it| it.get(..prefix.len()))
-                .is_none_or(|it| prefix >= it)
+        last.is_some_and(|(last, _)| prefix > &last[..prefix.len()])
+    }
+
+    #[inline]
+    fn starts_after(&self, prefix: &[Rank]) -> bool {
+        self.after.as_ref().and_then(|it| it.get(..prefix.len())).is_some_and(|it| prefix < it)
     }
 
     fn count(&mut self, place: u32, ranks: &Ranks, budget: &Budget) -> Result<()> {
         if self.after.as_ref() == Some(ranks) {
             return Ok(());
         }
+        let known = self.first.len();
         let (bucket, count) = self.first.entry(ranks.clone()).or_insert((self.bucket_count, 0));
         *count += 1;
         self.bucket_count += u32::from(*count == 1);
@@ -129,7 +141,10 @@ impl Page {
         if self.first.len() > self.size {
             self.first.pop_last();
         }
-        budget.check(4 * size_of_val(&self.places[..]))
+        if self.first.len() > known {
+            budget.take(2 * size_of::<Ranks>() + size_of_val(&ranks[..]))?;
+        }
+        Ok(())
     }
 }
 
@@ -139,20 +154,35 @@ impl<'a> Aggregator<'a> for Composite<'a> {
         self.children.enter(searcher, ord)
     }
 
+    fn part(&self, rows: &Rows) -> Part {
+        self.readers.iter().fold(Part::all(rows), |part, reader| part.with(reader.part(rows)))
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.readers.iter_mut().for_each(|reader| reader.trim(kept));
+        trim(&mut self.page.places, kept);
+        trim(&mut self.page.buckets, kept);
+    }
+
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         for reader in &mut self.readers {
             reader.read(rows, &self.budget)?;
         }
-        self.page.places.clear();
-        self.page.buckets.clear();
-        let prefix = &mut Ranks::new();
-        (0..rows.docs.len() as u32).try_for_each(|place| self.visit(place, prefix))?;
-        let Page { places, buckets, bucket_count, .. } = &self.page;
-        self.children.hand_down(rows, Some(places), buckets, *bucket_count as usize)
+        let (sources, prefix) = ((&self.plan.keys[..], &self.readers[..]), &mut Ranks::new());
+        for place in 0..rows.docs.len() {
+            self.page.visit(sources, place as u32, prefix, &self.budget)?;
+            let Page { places, buckets, bucket_count, .. } = &mut self.page;
+            if places.len() >= BATCH || place + 1 == rows.docs.len() {
+                self.children.hand_down(rows, Some(places), buckets, *bucket_count as usize)?;
+                places.clear();
+                buckets.clear();
+            }
+        }
+        Ok(())
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        super::reserve(&self.budget, &self.children, self.page.first.len())?;
+        super::reserve(&self.budget, self.page.first.len())?;
         let blank =
             |&(number, count): &(u32, u32)| (Bucket::new(SortValues::new(), count.into()), number);
         let mut numbered: Vec<_> = self.page.first.values().map(blank).collect();
@@ -164,6 +194,6 @@ impl<'a> Aggregator<'a> for Composite<'a> {
         let (list, numbers): (Vec<_>, Vec<_>) = numbered.into_iter().unzip();
         let mut results = vec![Buckets::complete(list)];
         results.resize(owners.len(), Buckets::default());
-        super::with_children(results, &numbers, &mut self.children, searcher)
+        Ok(super::with_children(results, self.children.finish(searcher, &numbers)?))
     }
 }

@@ -14,6 +14,8 @@ pub struct Filters<'a> {
     plans: &'a [Plan],
     has_other: bool,
     matches: Vec<Bits>,
+    /// The most that `matches` has taken.
+    matches_bytes: usize,
     slots: Slots<'a>,
     budget: Rc<Budget>,
 }
@@ -26,19 +28,31 @@ impl<'a> Filters<'a> {
         below: &'a [AggPlan],
     ) -> Result<Self> {
         let slots = Slots::new(site, plans.len() + usize::from(has_other), below)?;
-        Ok(Self { plans, has_other, matches: Vec::new(), slots, budget: site.budget.clone() })
+        Ok(Self {
+            plans,
+            has_other,
+            matches: Vec::new(),
+            matches_bytes: 0,
+            slots,
+            budget: site.budget.clone(),
+        })
     }
 }
 
 impl<'a> Aggregator<'a> for Filters<'a> {
     fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
         self.matches.clear();
-        self.budget
-            .check(self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8)?;
+        let bytes = self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8;
+        self.budget.take(bytes.saturating_sub(self.matches_bytes))?;
+        self.matches_bytes = self.matches_bytes.max(bytes);
         for plan in self.plans {
             self.matches.push(searcher.matches(plan, ord)?);
         }
         self.slots.enter(searcher, ord)
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.slots.trim(kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {

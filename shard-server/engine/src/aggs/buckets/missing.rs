@@ -4,7 +4,7 @@ use sakuin_plan::aggs::{AggPlan, Partial, Source};
 
 use super::slots::Slots;
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Rows, Site};
+use crate::aggs::{Aggregator, Part, Rows, Site};
 use crate::search::{Result, Searcher};
 
 pub struct Missing<'a> {
@@ -14,7 +14,7 @@ pub struct Missing<'a> {
 
 impl<'a> Missing<'a> {
     pub fn new(site: &Site<'a>, source: &'a Source, below: &'a [AggPlan]) -> Result<Self> {
-        Ok(Self { values: Values::new(site.view, source)?, slots: Slots::new(site, 1, below)? })
+        Ok(Self { values: Values::new(site, source)?, slots: Slots::new(site, 1, below)? })
     }
 }
 
@@ -22,6 +22,15 @@ impl<'a> Aggregator<'a> for Missing<'a> {
     fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
         self.values.enter(ord)?;
         self.slots.enter(searcher, ord)
+    }
+
+    fn part(&self, rows: &Rows) -> Part {
+        self.values.part(rows)
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.values.batch.trim(kept);
+        self.slots.trim(kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod auto_dates;
 mod composite;
+mod deferred;
 mod filters;
 mod global;
 mod groups;
@@ -12,10 +13,10 @@ mod ranges;
 mod slots;
 mod tally;
 
-use sakuin_plan::aggs::{Bucket, Buckets, Partial};
+use sakuin_plan::aggs::{Bucket, Buckets, Partial, Partials};
 
-use super::{Budget, Children};
-use crate::search::{Result, Searcher};
+use super::Budget;
+use crate::search::Result;
 pub(super) use auto_dates::AutoDates;
 pub(super) use composite::Composite;
 pub(super) use filters::Filters;
@@ -26,20 +27,13 @@ pub(super) use nested::Nested;
 pub(super) use ranges::Ranges;
 
 /// Fails unless there is room to return so many buckets.
-fn reserve(budget: &Budget, children: &Children, buckets: usize) -> Result<()> {
-    budget.take(buckets.saturating_mul(size_of::<Bucket>() + children.result_bytes()))
+fn reserve(budget: &Budget, buckets: usize) -> Result<()> {
+    budget.take_for_result(buckets.saturating_mul(size_of::<Bucket>()))
 }
 
-/// Gives each bucket its children's results. `numbers` has the number of each bucket in turn.
-fn with_children<'a>(
-    mut results: Vec<Buckets>,
-    numbers: &[u32],
-    children: &mut Children<'a>,
-    searcher: &Searcher<'a>,
-) -> Result<Vec<Partial>> {
+/// Gives each bucket in turn its children's results.
+fn with_children(mut results: Vec<Buckets>, children: Vec<Partials>) -> Vec<Partial> {
     let buckets = results.iter_mut().flat_map(|result| &mut result.list);
-    for (bucket, partials) in buckets.zip(children.finish(searcher, numbers)?) {
-        bucket.children = partials;
-    }
-    Ok(results.into_iter().map(Partial::Buckets).collect())
+    buckets.zip(children).for_each(|(bucket, partials)| bucket.children = partials);
+    results.into_iter().map(Partial::Buckets).collect()
 }

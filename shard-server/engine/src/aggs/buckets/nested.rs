@@ -6,7 +6,7 @@ use sakuin_plan::DocId;
 use sakuin_plan::aggs::{AggPlan, Partial};
 
 use super::slots::Slots;
-use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::aggs::{Aggregator, BATCH, Budget, Rows, Site};
 use crate::search::{Result, Searcher};
 use crate::segment::{Bits, END};
 
@@ -50,6 +50,10 @@ impl<'a> Aggregator<'a> for Nested<'a> {
         self.slots.enter(searcher, ord)
     }
 
+    fn trim(&mut self, kept: usize) {
+        self.slots.trim(kept);
+    }
+
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         let Some(outer) = self.outer else { return Ok(()) };
         self.budget.grow(&mut self.last_reached, rows.owner_count, &END)?;
@@ -68,10 +72,17 @@ impl<'a> Aggregator<'a> for Nested<'a> {
             if let Some(&score) = rows.scores.get(place) {
                 scores.resize(docs.len(), score);
             }
-            self.budget.check(8 * size_of_val(&docs[..]))?;
+            if docs.len() >= BATCH || place + 1 == rows.docs.len() {
+                let _memory = self.budget.scratch(8 * size_of_val(&docs[..]))?;
+                let reached =
+                    Rows { docs: &docs, owners: &owners, scores: &scores, ascends: false, ..*rows };
+                self.slots.fill(0, &reached, 0..docs.len() as u32)?;
+                docs.clear();
+                owners.clear();
+                scores.clear();
+            }
         }
-        let rows = Rows { docs: &docs, owners: &owners, scores: &scores, ascends: false, ..*rows };
-        self.slots.fill(0, &rows, 0..docs.len() as u32)
+        Ok(())
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

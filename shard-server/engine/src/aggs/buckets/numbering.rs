@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::aggs::Budget;
+use crate::aggs::{BATCH, Budget};
 use crate::search::Result;
 
 /// What a pair takes in the map, with its slack, and in the list.
@@ -51,27 +51,31 @@ impl Numbering {
         budget: &Budget,
     ) -> Result<()> {
         buckets.clear();
-        let given = owners.iter().copied().zip(keys.iter().copied());
         match self {
-            &mut Self::Dense { least_key, keys, .. } => {
+            &mut Self::Dense { least_key, keys: width, .. } => {
+                let given = owners.iter().zip(keys);
                 buckets.extend(
-                    given.map(|(owner, key)| owner * keys as u32 + (key - least_key) as u32),
+                    given.map(|(owner, key)| owner * width as u32 + (key - least_key) as u32),
                 );
                 Ok(())
             }
             Self::Hashed { numbers, pairs } => {
-                let (before, mut last) = (pairs.len(), None);
-                buckets.extend(given.map(|pair| match last {
-                    Some((same, number)) if same == pair => number,
-                    _ => {
-                        let number = numbers.entry(pair).or_insert_with(|| {
-                            pairs.push(pair);
-                            pairs.len() as u32 - 1
-                        });
-                        last.insert((pair, *number)).1
-                    }
-                }));
-                budget.take((pairs.len() - before) * HASHED_PAIR_BYTES)
+                owners.chunks(BATCH).zip(keys.chunks(BATCH)).try_for_each(|(owners, keys)| {
+                    budget.step(keys.len())?;
+                    let given = owners.iter().copied().zip(keys.iter().copied());
+                    let (before, mut last) = (pairs.len(), None);
+                    buckets.extend(given.map(|pair| match last {
+                        Some((same, number)) if same == pair => number,
+                        _ => {
+                            let number = numbers.entry(pair).or_insert_with(|| {
+                                pairs.push(pair);
+                                pairs.len() as u32 - 1
+                            });
+                            last.insert((pair, *number)).1
+                        }
+                    }));
+                    budget.take((pairs.len() - before) * HASHED_PAIR_BYTES)
+                })
             }
         }
     }

@@ -6,7 +6,7 @@ use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial};
 use smallvec::smallvec;
 
-use crate::aggs::{Budget, Children, NO_BUCKET, Rows, Site};
+use crate::aggs::{Budget, Children, NO_BUCKET, Rows, Site, trim};
 use crate::search::{Result, Searcher};
 
 pub struct Slots<'a> {
@@ -30,6 +30,11 @@ impl<'a> Slots<'a> {
         self.children.enter(searcher, ord)
     }
 
+    pub fn trim(&mut self, kept: usize) {
+        trim(&mut self.places, kept);
+        trim(&mut self.buckets, kept);
+    }
+
     /// Puts the rows at `places` in a slot of their owners. A place may come twice running.
     #[inline]
     pub fn fill(
@@ -39,6 +44,7 @@ impl<'a> Slots<'a> {
         places: impl Iterator<Item = u32>,
     ) -> Result<()> {
         self.budget.grow(&mut self.counts, rows.owner_count.saturating_mul(self.width), &0)?;
+        self.budget.step(rows.docs.len())?;
         self.places.clear();
         self.places.extend(places);
         self.places.dedup();
@@ -52,7 +58,7 @@ impl<'a> Slots<'a> {
     }
 
     pub fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        super::reserve(&self.budget, &self.children, owners.len().saturating_mul(self.width))?;
+        super::reserve(&self.budget, owners.len().saturating_mul(self.width))?;
         let mut numbers = Vec::new();
         let mut bucket = |owner: u32, slot: usize| {
             let number = owner as usize * self.width + slot;
@@ -66,6 +72,6 @@ impl<'a> Slots<'a> {
         let results = owners.iter().map(|&owner| {
             Buckets::complete((0..self.width).map(|slot| bucket(owner, slot)).collect())
         });
-        super::with_children(results.collect(), &numbers, &mut self.children, searcher)
+        Ok(super::with_children(results.collect(), self.children.finish(searcher, &numbers)?))
     }
 }

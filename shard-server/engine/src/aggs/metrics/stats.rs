@@ -5,7 +5,7 @@ use std::rc::Rc;
 use sakuin_plan::aggs::{self, Moments, Partial, Source};
 
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::aggs::{Aggregator, Budget, Part, Rows, Site, trim};
 use crate::search::{Result, Searcher};
 
 pub struct Stats<'a> {
@@ -18,7 +18,7 @@ pub struct Stats<'a> {
 
 impl<'a> Stats<'a> {
     pub fn new(site: &Site<'a>, source: &'a Source, moments: Moments) -> Result<Self> {
-        let (values, budget) = (Values::new(site.view, source)?, site.budget.clone());
+        let (values, budget) = (Values::new(site, source)?, site.budget.clone());
         Ok(Self { values, moments, states: Vec::new(), floats: Vec::new(), budget })
     }
 }
@@ -26,6 +26,15 @@ impl<'a> Stats<'a> {
 impl<'a> Aggregator<'a> for Stats<'a> {
     fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
         self.values.enter(ord)
+    }
+
+    fn part(&self, rows: &Rows) -> Part {
+        self.values.part(rows)
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.values.batch.trim(kept);
+        trim(&mut self.floats, kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
@@ -53,7 +62,7 @@ impl<'a> Aggregator<'a> for Stats<'a> {
     }
 
     fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        Ok(super::results(&self.states, owners, |state| Partial::Stats(*state)))
+        super::results(&self.states, owners, &self.budget, |state| Partial::Stats(*state))
     }
 }
 

@@ -10,6 +10,9 @@ use smallvec::{SmallVec, smallvec};
 use crate::aggs::{Aggregator, Budget, Rows, Site};
 use crate::search::{KeyReader, Result, Searcher};
 
+/// Reading a sort value is this much work.
+const HIT_STEPS: usize = 256;
+
 pub struct TopHits<'a> {
     plan: &'a TopHitsPlan,
     /// Each segment entered, and its readers.
@@ -49,10 +52,12 @@ impl<'a> TopHits<'a> {
 
     fn result(&self, searcher: &Searcher, state: &State) -> Result<Partial> {
         let descending: Vec<_> = self.plan.sort.iter().map(|key| key.descending).collect();
+        self.budget.step(state.best.len() * HIT_STEPS * descending.len())?;
         let hits = state.best.iter().map(|candidate| self.hit(searcher, candidate));
         let mut hits = hits.collect::<Result<Vec<_>>>()?;
         hits.sort_by(|left, right| aggs::TopHits::compare(&descending, &left.hit, &right.hit));
         hits.truncate(self.plan.limit);
+        hits.shrink_to_fit();
         let shows_max = self.plan.sort.is_empty() || self.plan.track_scores;
         let (total, max_score) = (state.total, state.max_score.filter(|_| shows_max));
         let &TopHitsPlan { limit, fetch, .. } = self.plan;
@@ -102,7 +107,7 @@ impl<'a> Aggregator<'a> for TopHits<'a> {
             if is_full {
                 best.pop();
             } else {
-                self.budget.take(2 * size_of::<Candidate>())?;
+                self.budget.take(2 * size_of::<Candidate>() + size_of_val(&keys[..]))?;
             }
             let at = best.partition_point(|it| it.segment < segment || it.keys <= keys);
             best.insert(at, Candidate { segment, keys, doc, score });
@@ -112,7 +117,10 @@ impl<'a> Aggregator<'a> for TopHits<'a> {
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         let result = |&owner: &u32| match self.states.get(owner as usize) {
-            Some(state) => self.result(searcher, state),
+            Some(state) => {
+                let partial = self.result(searcher, state)?;
+                self.budget.take_for_result(partial.heap_bytes()).map(|()| partial)
+            }
             None => Ok(Partial::Empty),
         };
         owners.iter().map(result).collect()

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use sakuin_plan::aggs::{Partial, Source, Sum};
 
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Budget, Rows, Site};
+use crate::aggs::{Aggregator, Budget, Part, Rows, Site};
 use crate::search::{Result, SearchError, Searcher};
 
 pub struct WeightedAverage<'a> {
@@ -18,7 +18,7 @@ pub struct WeightedAverage<'a> {
 
 impl<'a> WeightedAverage<'a> {
     pub fn new(site: &Site<'a>, value: &'a Source, weight: &'a Source) -> Result<Self> {
-        let (values, weights) = (Values::new(site.view, value)?, Values::new(site.view, weight)?);
+        let (values, weights) = (Values::new(site, value)?, Values::new(site, weight)?);
         Ok(Self { values, weights, states: Vec::new(), budget: site.budget.clone() })
     }
 }
@@ -27,6 +27,15 @@ impl<'a> Aggregator<'a> for WeightedAverage<'a> {
     fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
         self.values.enter(ord)?;
         self.weights.enter(ord)
+    }
+
+    fn part(&self, rows: &Rows) -> Part {
+        self.values.part(rows).with(self.weights.part(rows))
+    }
+
+    fn trim(&mut self, kept: usize) {
+        self.values.batch.trim(kept);
+        self.weights.batch.trim(kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
@@ -51,6 +60,6 @@ impl<'a> Aggregator<'a> for WeightedAverage<'a> {
 
     fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         let result = |&(products, weights): &_| Partial::Weighted { products, weights };
-        Ok(super::results(&self.states, owners, result))
+        super::results(&self.states, owners, &self.budget, result)
     }
 }

@@ -1,7 +1,10 @@
 //! The keys of a batch of rows.
 
-use crate::aggs::Rows;
+use crate::aggs::{Rows, trim};
 use crate::segment::Numbers;
+
+/// The end of a row with more keys than this is found by bisection.
+const FEW_KEYS: usize = 16;
 
 #[derive(Default)]
 pub struct Batch {
@@ -37,6 +40,13 @@ impl Batch {
         self.places.clear();
     }
 
+    #[inline]
+    pub fn trim(&mut self, kept: usize) {
+        trim(&mut self.keys, kept);
+        trim(&mut self.places, kept);
+        trim(&mut self.owners, kept);
+    }
+
     /// `None` if each row has exactly one key.
     #[inline]
     pub fn places(&self) -> Option<&[u32]> {
@@ -56,7 +66,11 @@ impl Batch {
             return std::slice::from_ref(&self.keys[place as usize]);
         }
         let start = self.places.partition_point(|&it| it < place);
-        let len = self.places[start..].iter().take_while(|&&it| it == place).count();
+        let rest = &self.places[start..];
+        let len = match rest.get(FEW_KEYS) {
+            Some(&later) if later == place => rest.partition_point(|&it| it == place),
+            _ => rest.iter().take_while(|&&it| it == place).count(),
+        };
         &self.keys[start..start + len]
     }
 
@@ -73,7 +87,7 @@ impl Batch {
 
     /// Gives `missing` to each of the `rows` that has no key.
     pub(super) fn fill_gaps(&mut self, rows: usize, missing: u64) {
-        if self.is_aligned {
+        if self.is_aligned || (rows == 1 && !self.keys.is_empty()) {
             return;
         }
         let mut present = self.entries().peekable();

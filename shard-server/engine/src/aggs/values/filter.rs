@@ -11,6 +11,9 @@ use crate::search::Result;
 /// Elasticsearch's, so that a term lies in the same partition.
 const PARTITION_SEED: u32 = 31;
 
+/// Finding a term in every segment is this much work.
+const LOOKUP_STEPS: usize = 1024;
+
 pub(super) struct KeyFilter {
     include: Option<KeySet>,
     exclude: Option<KeySet>,
@@ -43,6 +46,7 @@ impl KeySet {
             TermSet::Values(listed) => {
                 let mut keys = HashSet::default();
                 for value in listed {
+                    values.budget.step(LOOKUP_STEPS)?;
                     keys.extend(values.locate(value)?.next().map(|key| key as u64));
                 }
                 Self::Listed(keys)

@@ -9,13 +9,14 @@ use sakuin_plan::{NumberFormat, SortValue};
 
 use super::filter::KeyFilter;
 use super::{Batch, DateBins, Values, locate};
-use crate::aggs::Rows;
-use crate::aggs::budget::Budget;
+use crate::aggs::{Budget, PART_VALUES, Part, Rows, Site};
 use crate::search::{Result, SearchError};
-use crate::segment::View;
 
 /// From here on, floats skip whole numbers.
 const WHOLE_FLOATS: f64 = (1u64 << 53) as f64;
+
+/// An interval can touch as many bins as a response can hold, so few rows are read at once.
+const INTERVAL_ROWS: usize = 32;
 
 pub struct Keys<'a> {
     values: Values<'a>,
@@ -29,8 +30,8 @@ enum Bins<'a> {
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(view: &'a View, source: &'a KeySource) -> Result<Self> {
-        let values = Values::new(view, &source.source)?;
+    pub fn new(site: &Site<'a>, source: &'a KeySource) -> Result<Self> {
+        let values = Values::new(site, &source.source)?;
         let bins = match &source.binning {
             Binning::Terms(filter) => Bins::Terms(KeyFilter::new(filter, &values)?),
             &Binning::Histogram { interval, offset, bounds } => {
@@ -45,6 +46,25 @@ impl<'a> Keys<'a> {
 
     pub fn enter(&mut self, ord: usize) -> Result<()> {
         self.values.enter(ord)
+    }
+
+    #[inline]
+    pub fn part(&self, rows: &Rows) -> Part {
+        let part = self.values.part(rows);
+        match self.values.source.column {
+            Column::Intervals { .. } => Part { rows: part.rows.min(INTERVAL_ROWS), ..part },
+            _ => part,
+        }
+    }
+
+    /// Whether a row may have over `count` keys.
+    pub fn may_have_over(&self, count: usize) -> Result<bool> {
+        Ok(self.values.most_values()? > count)
+    }
+
+    #[inline]
+    pub fn trim(&mut self, kept: usize) {
+        self.values.batch.trim(kept);
     }
 
     pub fn batch(&self) -> &Batch {
@@ -71,7 +91,10 @@ impl<'a> Keys<'a> {
         }
         let (format, is_terms) = (self.values.format(), self.values.has_distinct_keys());
         let batch = &mut self.values.batch;
-        self.bins.bin_all(format, &mut batch.keys);
+        for keys in batch.keys.chunks_mut(PART_VALUES) {
+            self.bins.bin_all(format, keys);
+            budget.step(keys.len())?;
+        }
         match &self.bins {
             Bins::Terms(Some(filter)) => batch.retain_distinct(|key| filter.passes(key)),
             Bins::Terms(None) if is_terms => {}
@@ -116,13 +139,23 @@ impl<'a> Keys<'a> {
 
     /// Replaces each interval with all the bins that it touches.
     fn spread_intervals(&mut self, format: NumberFormat, budget: &Budget) -> Result<()> {
+        let before = budget.usage();
         let intervals = self.values.resolve(&self.values.batch.keys)?;
-        let mut entries = Vec::new();
+        let mut spans = Vec::with_capacity(intervals.len());
         for ((place, _), interval) in self.values.batch.entries().zip(intervals) {
             let SortValue::Bytes(bytes) = interval else { continue };
             let (&[lower, upper], []) = bytes.as_chunks() else { continue };
             let ends = [lower, upper].map(|end| format.to_f64(u64::from_be_bytes(end)));
-            let (mut key, last) = self.bins.span(ends);
+            spans.push((place, self.bins.span(ends)));
+        }
+        budget.release_results_to(before);
+        spans.sort_unstable();
+        let mut entries: Vec<(u32, u64)> = Vec::new();
+        for (place, (mut key, last)) in spans {
+            // A row's intervals may overlap.
+            if let Some(&(_, reached)) = entries.last().filter(|it| **it >= (place, key)) {
+                key = self.bins.next(reached);
+            }
             let first_entry = entries.len();
             while key <= last {
                 if entries.len() - first_entry > BUCKETS.get() {
@@ -133,10 +166,9 @@ impl<'a> Keys<'a> {
                 entries.push((place, key));
                 key = self.bins.next(key);
             }
+            budget.step(1 + entries.len() - first_entry)?;
             budget.check(2 * size_of_val(&entries[..]))?;
         }
-        entries.sort_unstable();
-        entries.dedup();
         self.values.batch.replace(entries);
         Ok(())
     }

@@ -7,32 +7,38 @@ mod keys;
 mod ordinals;
 
 use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
 
+use sakuin_limits::cache::Entry;
 use sakuin_plan::aggs::{Column, Source};
 use sakuin_plan::geo::Point;
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{NumberFormat, SortValue};
 
-use super::Rows;
-use crate::search::Result;
-use crate::segment::{Numbers, View};
+use super::{Budget, PART_VALUES, Part, Rows, Site};
+use crate::search::{Result, Searcher};
+use crate::segment::AnyColumn;
 pub(super) use batch::Batch;
 pub(super) use dates::DateBins;
 pub(super) use keys::Keys;
 pub(crate) use ordinals::OrdinalsCache;
-use ordinals::{Dictionary, hash_term};
+use ordinals::{Dictionary, hash_term, term_hashes};
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
+/// So many terms are read before their memory is counted.
+const TERMS_AT_ONCE: usize = 256;
 /// One past the greatest key.
 const KEYS_END: u128 = 1 << 64;
 
 pub(super) struct Values<'a> {
-    view: &'a View,
+    searcher: Rc<Searcher<'a>>,
+    budget: Rc<Budget>,
     source: &'a Source,
     domain: Domain<'a>,
     missing: Option<u64>,
     segment: usize,
-    column: Option<&'a Numbers>,
+    column: Option<AnyColumn<'a>>,
     pub batch: Batch,
 }
 
@@ -41,14 +47,16 @@ enum Domain<'a> {
     Numbers(NumberFormat),
     /// Keys are ordinals. A `missing` term that no document has is `inserted` among them.
     Terms { dictionary: Dictionary<'a>, inserted: Option<(u64, &'a [u8])> },
+    /// Keys are the hashes of terms, which this holds for the segment's ordinals.
+    Hashes(Option<Arc<Entry<Vec<u64>>>>),
 }
 
 impl<'a> Values<'a> {
-    pub fn new(view: &'a View, source: &'a Source) -> Result<Self> {
+    pub fn new(site: &Site<'a>, source: &'a Source) -> Result<Self> {
         let terms = |dictionary| Domain::Terms { dictionary, inserted: None };
         let mut domain = match (&source.column, &source.missing) {
             (Column::Bytes { field } | Column::Intervals { field, .. }, _) => {
-                terms(Dictionary::open(view, field)?)
+                terms(Dictionary::open(&site.searcher, field)?)
             }
             (Column::Unmapped, Some(SortValue::Bytes(_))) => terms(Dictionary::empty()),
             (_, Some(SortValue::Float(_)))
@@ -66,27 +74,79 @@ impl<'a> Values<'a> {
             }
             _ => None,
         };
-        Ok(Self {
-            view,
-            source,
-            domain,
-            missing,
-            segment: 0,
-            column: None,
-            batch: Batch::default(),
-        })
+        Ok(Self::of(site, source, domain, missing))
+    }
+
+    /// For reading only [`Self::hashes`]. Terms are then not numbered across the segments.
+    pub fn hashed(site: &Site<'a>, source: &'a Source) -> Result<Self> {
+        if !matches!(source.column, Column::Bytes { .. } | Column::Intervals { .. }) {
+            return Self::new(site, source);
+        }
+        let missing = match &source.missing {
+            Some(SortValue::Bytes(term)) => Some(hash_term(term)),
+            _ => None,
+        };
+        Ok(Self::of(site, source, Domain::Hashes(None), missing))
+    }
+
+    fn of(site: &Site<'a>, source: &'a Source, domain: Domain<'a>, missing: Option<u64>) -> Self {
+        let (searcher, budget, batch) =
+            (site.searcher.clone(), site.budget.clone(), Batch::default());
+        Self { searcher, budget, source, domain, missing, segment: 0, column: None, batch }
     }
 
     pub fn enter(&mut self, ord: usize) -> Result<()> {
-        let column = self.field().map(|field| self.view.segment(ord).any_column(field));
-        (self.segment, self.column) = (ord, column.transpose()?.flatten());
+        let Some(field) = self.field() else { return Ok(()) };
+        self.segment = ord;
+        if let Domain::Hashes(hashes) = &mut self.domain {
+            let strings = self.searcher.byte_strings(ord, field)?;
+            *hashes = strings.as_ref().map(|it| term_hashes(it, &self.searcher)).transpose()?;
+            self.column = strings.map(AnyColumn::from);
+        } else {
+            self.column = self.searcher.any_column(ord, field)?;
+        }
         Ok(())
+    }
+
+    /// The first of `rows`, whose values are few enough to read at once.
+    #[inline]
+    pub fn part(&self, rows: &Rows) -> Part {
+        let column = self.column.as_deref().filter(|column| column.is_multivalued());
+        let (Some(column), Some(&first), Some(&last)) =
+            (column, rows.docs.first(), rows.docs.last())
+        else {
+            return Part::all(rows);
+        };
+        let mut at_most = column.most_values() * rows.docs.len();
+        if rows.ascends {
+            at_most = at_most.min(column.values_in(first..last + 1));
+        }
+        if at_most <= PART_VALUES {
+            return Part { rows: rows.docs.len(), values: at_most };
+        }
+        let mut part = Part { rows: 0, values: 0 };
+        for &doc in rows.docs {
+            let values = part.values + column.values(doc).len();
+            if values > PART_VALUES && part.rows > 0 {
+                break;
+            }
+            part = Part { rows: part.rows + 1, values };
+        }
+        part
+    }
+
+    /// No row of the view has more values.
+    pub fn most_values(&self) -> Result<usize> {
+        let Some(field) = self.field() else { return Ok(0) };
+        (0..self.searcher.view().segments().len()).try_fold(0, |most, ord| {
+            Ok(self.searcher.any_column(ord, field)?.map_or(0, |it| it.most_values()).max(most))
+        })
     }
 
     /// Fills `self.batch`.
     #[inline]
     pub fn read(&mut self, rows: &Rows) {
-        self.batch.read(self.column, rows);
+        self.batch.read(self.column.as_deref(), rows);
         match &self.domain {
             Domain::Numbers(format) => convert(&self.source.column, *format, &mut self.batch.keys),
             Domain::Terms { dictionary, inserted } => {
@@ -94,6 +154,10 @@ impl<'a> Values<'a> {
                 if let Some((at, _)) = inserted {
                     self.batch.keys.iter_mut().for_each(|key| *key += u64::from(*key >= *at));
                 }
+            }
+            Domain::Hashes(hashes) => {
+                let hashes = hashes.as_ref().map_or(&[][..], |hashes| hashes);
+                self.batch.keys.iter_mut().for_each(|key| *key = hashes[*key as usize]);
             }
         }
         if let Some(missing) = self.missing {
@@ -113,28 +177,23 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// Replaces `hashes` with one for each key in `self.batch`.
-    pub fn hashes(&self, hashes: &mut Vec<u64>) -> Result<()> {
-        hashes.clear();
-        let keys = self.batch.keys.iter();
-        let Domain::Terms { dictionary, inserted } = &self.domain else {
-            hashes.extend(keys.map(|&key| mix(key)));
-            return Ok(());
-        };
-        let known = dictionary.hashes()?;
-        hashes.extend(keys.map(|&key| match *inserted {
-            Some((at, term)) if key == at => hash_term(term),
-            Some((at, _)) if key > at => known[key as usize - 1],
-            _ => known[key as usize],
-        }));
-        Ok(())
+    /// Replaces each key in `self.batch` with its hash. Needs [`Self::hashed`].
+    pub fn hashes(&mut self) {
+        match &self.domain {
+            Domain::Numbers(_) => self.batch.keys.iter_mut().for_each(|key| *key = mix(*key)),
+            // The field is not mapped, so every key is that of `missing`.
+            Domain::Terms { inserted: Some((_, term)), .. } => {
+                self.batch.keys.fill(hash_term(term))
+            }
+            Domain::Terms { .. } | Domain::Hashes(_) => {}
+        }
     }
 
     /// How keys encode numbers. Ordinals are unsigned.
     pub fn format(&self) -> NumberFormat {
         match self.domain {
             Domain::Numbers(format) => format,
-            Domain::Terms { .. } => NumberFormat::Unsigned,
+            Domain::Terms { .. } | Domain::Hashes(_) => NumberFormat::Unsigned,
         }
     }
 
@@ -142,9 +201,11 @@ impl<'a> Values<'a> {
     pub fn bounds(&self) -> Result<Option<(u64, u64)>> {
         let mut ends = match (&self.domain, &self.source.column) {
             (Domain::Terms { dictionary, .. }, _) => return Ok(Some((0, dictionary.count()))),
-            (_, Column::Numbers { field, .. } | Column::Nanos { field }) => {
-                self.view.number_range(field)?.map_or(Vec::new(), |(min, max)| vec![min, max])
-            }
+            (_, Column::Numbers { field, .. } | Column::Nanos { field }) => self
+                .searcher
+                .view()
+                .number_range(field)?
+                .map_or(Vec::new(), |(min, max)| vec![min, max]),
             _ => return Ok(None),
         };
         convert(&self.source.column, self.format(), &mut ends);
@@ -182,10 +243,18 @@ impl<'a> Values<'a> {
         places.sort_unstable_by_key(|&place| keys[place]);
         let ordinals: Vec<_> =
             places.iter().map(|&place| keys[place] - u64::from(keys[place] > at)).collect();
-        let mut values = vec![SortValue::Bytes(term.to_vec()); keys.len()];
-        dictionary.terms(&ordinals, |nth, term| {
-            values[places[nth]] = SortValue::Bytes(term.to_vec());
-        })?;
+        self.budget.take_for_result((keys.len() - places.len()) * term.len())?;
+        let blank =
+            |&key: &u64| SortValue::Bytes(if key == at { term.to_vec() } else { Vec::new() });
+        let mut values: Vec<_> = keys.iter().map(blank).collect();
+        for (ordinals, places) in ordinals.chunks(TERMS_AT_ONCE).zip(places.chunks(TERMS_AT_ONCE)) {
+            let mut bytes = 0;
+            dictionary.terms(ordinals, |nth, term| {
+                bytes += term.len();
+                values[places[nth]] = SortValue::Bytes(term.to_vec());
+            })?;
+            self.budget.take_for_result(bytes)?;
+        }
         Ok(values)
     }
 
@@ -197,7 +266,8 @@ impl<'a> Values<'a> {
     /// Whether `test` accepts each term, by key. Empty if the values are numbers.
     fn test_terms(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<bool>> {
         let Domain::Terms { dictionary, inserted } = &self.domain else { return Ok(Vec::new()) };
-        let mut accepted = dictionary.map_terms(&test)?;
+        self.budget.take(dictionary.count() as usize)?;
+        let mut accepted = dictionary.map_terms(&self.budget, &test)?;
         if let Some((at, term)) = inserted {
             accepted.insert(*at as usize, test(term));
         }

@@ -3,61 +3,73 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
+use sakuin_limits::Tracker;
+use sakuin_limits::cache::{Cached, Entry};
 
-use crate::segment::{ByteStrings, View};
+use crate::aggs::Budget;
+use crate::search::{Result, Searcher};
+use crate::segment::{ByteStrings, StringColumn};
 
-/// Built on a field's first aggregation, and dropped with the view.
+/// Reading a term is this much work, beside its length.
+const TERM_STEPS: usize = 16;
+
+/// Built on a field's first aggregation, and dropped with the view unless evicted before.
 #[derive(Default)]
-pub(crate) struct OrdinalsCache(Mutex<HashMap<String, Slot>>);
+pub(crate) struct OrdinalsCache(Mutex<HashMap<String, Arc<Cached<GlobalOrdinals>>>>);
 
-/// Locked while it is built, so that searches which come together build it once.
-type Slot = Arc<Mutex<Option<Arc<GlobalOrdinals>>>>;
+impl OrdinalsCache {
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
 
-#[derive(Default)]
 struct GlobalOrdinals {
     count: u64,
     /// For each segment, the global ordinal of each of its own. Empty where they are the same.
     maps: Vec<Vec<u32>>,
-    hashes: OnceLock<Vec<u64>>,
 }
 
 /// The byte strings of a field, and their global ordinals.
 pub(super) struct Dictionary<'a> {
-    segments: Vec<Option<&'a ByteStrings>>,
-    global: Arc<GlobalOrdinals>,
+    segments: Vec<Option<StringColumn<'a>>>,
+    /// `None` if no segment has the field.
+    global: Option<Arc<Entry<GlobalOrdinals>>>,
 }
 
 impl<'a> Dictionary<'a> {
     pub fn empty() -> Self {
-        Self { segments: Vec::new(), global: Arc::default() }
+        Self { segments: Vec::new(), global: None }
     }
 
-    pub fn open(view: &'a View, field: &str) -> io::Result<Self> {
-        let segments = view.segments().iter().map(|live| live.segment.byte_strings(field));
-        let segments = segments.collect::<io::Result<Vec<_>>>()?;
+    pub fn open(searcher: &Searcher<'a>, field: &str) -> Result<Self> {
+        let view = searcher.view();
+        let segments = (0..view.segments().len()).map(|ord| searcher.byte_strings(ord, field));
+        let segments = segments.collect::<Result<Vec<_>>>()?;
         if segments.iter().all(Option::is_none) {
             return Ok(Self::empty());
         }
         let slot = view.ordinals_cache().0.lock().entry(field.to_owned()).or_default().clone();
-        let global = match &mut *slot.lock() {
-            Some(built) => built.clone(),
-            unbuilt => unbuilt.insert(Arc::new(GlobalOrdinals::build(&segments)?)).clone(),
-        };
-        Ok(Self { segments, global })
+        let build = |tracker: &Tracker| GlobalOrdinals::build(&segments, tracker);
+        let global = slot.get_or_build(searcher.breaker().cancellation(), build)?;
+        Ok(Self { segments, global: Some(global) })
     }
 
     pub fn count(&self) -> u64 {
-        self.global.count
+        self.global.as_ref().map_or(0, |global| global.count)
+    }
+
+    fn maps(&self) -> &[Vec<u32>] {
+        self.global.as_ref().map_or(&[], |global| &global.maps)
     }
 
     /// Turns a segment's ordinals into global ones.
     #[inline]
     pub fn globalize(&self, ord: usize, ordinals: &mut [u64]) {
-        if let Some(map) = self.global.maps.get(ord).filter(|map| !map.is_empty()) {
+        if let Some(map) = self.maps().get(ord).filter(|map| !map.is_empty()) {
             ordinals.iter_mut().for_each(|ordinal| *ordinal = map[*ordinal as usize].into());
         }
     }
@@ -102,27 +114,42 @@ impl<'a> Dictionary<'a> {
     }
 
     /// What `work` makes of each term, by ordinal.
-    pub fn map_terms<T: Clone + Default>(&self, work: impl Fn(&[u8]) -> T) -> io::Result<Vec<T>> {
+    pub fn map_terms<T: Clone + Default>(
+        &self,
+        budget: &Budget,
+        work: impl Fn(&[u8]) -> T,
+    ) -> Result<Vec<T>> {
         let mut results = vec![T::default(); self.count() as usize];
         for (strings, map) in self.each_segment() {
-            strings
-                .all_terms(|local, term| results[to_global(map, local) as usize] = work(term))?;
+            strings.all_terms(|local, term| {
+                results[to_global(map, local) as usize] = work(term);
+                budget.step(TERM_STEPS + term.len())
+            })?;
         }
         Ok(results)
     }
 
-    pub fn hashes(&self) -> io::Result<&[u64]> {
-        if let Some(hashes) = self.global.hashes.get() {
-            return Ok(hashes);
-        }
-        let hashes = self.map_terms(hash_term)?;
-        Ok(self.global.hashes.get_or_init(|| hashes))
+    fn each_segment(&self) -> impl Iterator<Item = (&ByteStrings, &[u32])> {
+        let segments = self.segments.iter().zip(self.maps());
+        segments.filter_map(|(strings, map)| Some((strings.as_deref()?, &map[..])))
     }
+}
 
-    fn each_segment(&self) -> impl Iterator<Item = (&'a ByteStrings, &[u32])> {
-        let segments = self.segments.iter().zip(&self.global.maps);
-        segments.filter_map(|(strings, map)| Some(((*strings)?, &map[..])))
-    }
+/// The hash of each of a segment's terms. They outlive a refresh, as the segment does.
+pub(super) fn term_hashes(
+    strings: &ByteStrings,
+    searcher: &Searcher,
+) -> Result<Arc<Entry<Vec<u64>>>> {
+    strings.hashes.get_or_build(searcher.breaker().cancellation(), |tracker| {
+        let count = strings.term_count() as usize;
+        tracker.take(count * size_of::<u64>())?;
+        let mut hashes = Vec::with_capacity(count);
+        strings.all_terms(|_, term| -> Result<()> {
+            hashes.push(hash_term(term));
+            Ok(tracker.step(TERM_STEPS + term.len())?)
+        })?;
+        Ok(hashes)
+    })
 }
 
 /// The same on every node, since their sketches merge.
@@ -135,12 +162,15 @@ fn to_global(map: &[u32], local: u64) -> u64 {
 }
 
 impl GlobalOrdinals {
-    fn build(segments: &[Option<&ByteStrings>]) -> io::Result<Self> {
-        let mut maps = vec![Vec::new(); segments.len()];
+    fn build(segments: &[Option<StringColumn>], tracker: &Tracker) -> Result<Self> {
         if let [only] = segments.iter().flatten().collect::<Vec<_>>()[..] {
-            return Ok(Self { count: only.term_count(), maps, ..Self::default() });
+            return Ok(Self { count: only.term_count(), maps: vec![Vec::new(); segments.len()] });
         }
-        let streams = segments.iter().map(|strings| strings.map(ByteStrings::stream).transpose());
+        let lens =
+            || segments.iter().map(|it| it.as_ref().map_or(0, |it| it.term_count() as usize));
+        tracker.take(lens().sum::<usize>() * size_of::<u32>())?;
+        let mut maps: Vec<_> = lens().map(Vec::with_capacity).collect();
+        let streams = segments.iter().map(|it| it.as_deref().map(ByteStrings::stream).transpose());
         let mut streams = streams.collect::<io::Result<Vec<_>>>()?;
         let mut heads = BinaryHeap::new();
         let mut advance = |heads: &mut BinaryHeap<_>, ord: usize, mut term: Vec<u8>| {
@@ -154,6 +184,7 @@ impl GlobalOrdinals {
         (0..segments.len()).for_each(|ord| advance(&mut heads, ord, Vec::new()));
         let mut count = 0;
         while let Some(Reverse((term, ord))) = heads.pop() {
+            tracker.step(TERM_STEPS + term.len())?;
             maps[ord].push(count);
             count += u32::from(heads.peek().is_none_or(|Reverse((next, _))| *next != term));
             advance(&mut heads, ord, term);
@@ -163,6 +194,7 @@ impl GlobalOrdinals {
                 *map = Vec::new();
             }
         }
-        Ok(Self { count: count.into(), maps, ..Self::default() })
+        tracker.release_to(maps.iter().map(|map| size_of_val(&map[..])).sum());
+        Ok(Self { count: count.into(), maps })
     }
 }

@@ -42,6 +42,7 @@ impl<'s, 'view> Collapse<'s, 'view> {
     fn leave_segment(&mut self) -> Result<()> {
         let Some((readers, group_reader)) = self.readers.take() else { return Ok(()) };
         for (group, ((keys, doc), score)) in best_groups(&mut self.groups, self.order.limit) {
+            self.searcher.breaker().tracker.step(readers.len())?;
             let sort = readers.iter().zip(keys).map(|(reader, key)| reader.value(key));
             self.hits.push(Hit {
                 doc,

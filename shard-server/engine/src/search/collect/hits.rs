@@ -1,6 +1,22 @@
 //! One shard's answer to the query phase.
 
-use sakuin_plan::{Hit, Total};
+use sakuin_limits::memory::Reservation;
+use sakuin_plan::{Hit, SortValue, Total};
+
+use crate::search::Result;
+
+/// The limits on pages bound sort values up to this length well enough.
+const SHORT_VALUE_BYTES: usize = 128;
+/// A value is in its shard's ranking, in the pod's answer, and in a message or the page.
+const COPIES: usize = 3;
+
+/// The size of a value that is long enough to be counted, or else 0.
+pub(super) fn long_bytes(value: &SortValue) -> usize {
+    match value {
+        SortValue::Bytes(bytes) if bytes.len() > SHORT_VALUE_BYTES => bytes.len(),
+        _ => 0,
+    }
+}
 
 /// Hits, best first.
 pub(super) trait Ranking: Send + Sync {
@@ -8,6 +24,8 @@ pub(super) trait Ranking: Send + Sync {
     fn hit(&self, rank: usize) -> Hit;
     fn score(&self, rank: usize) -> Option<f32>;
     fn memory_used(&self) -> usize;
+    /// The sum of [`long_bytes`] over the values of every hit.
+    fn long_bytes(&self) -> usize;
 }
 
 impl Ranking for Vec<Hit> {
@@ -26,6 +44,10 @@ impl Ranking for Vec<Hit> {
     fn memory_used(&self) -> usize {
         size_of_val(self.as_slice())
     }
+
+    fn long_bytes(&self) -> usize {
+        self.iter().flat_map(|hit| hit.sort.iter().chain(&hit.group)).map(long_bytes).sum()
+    }
 }
 
 /// The hits stay packed until asked for, so a deep page builds few of them.
@@ -37,9 +59,14 @@ pub struct ShardHits {
     /// The deadline passed, so these are the hits found until then.
     pub timed_out: bool,
     pub(super) ranking: Box<dyn Ranking>,
+    pub(super) memory: Reservation,
 }
 
 impl ShardHits {
+    pub(super) fn reserve_long_values(&mut self) -> Result<()> {
+        Ok(self.memory.cover(COPIES * self.ranking.long_bytes())?)
+    }
+
     pub fn len(&self) -> usize {
         self.ranking.len()
     }

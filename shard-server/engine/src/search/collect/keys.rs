@@ -1,6 +1,7 @@
 //! Reads a sort key from one segment as a `u64` that ascends in the sort's order.
 
 use std::cmp::Ordering;
+use std::rc::Rc;
 
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{
@@ -8,24 +9,28 @@ use sakuin_plan::{
 };
 use smallvec::SmallVec;
 
-use crate::search::{Result, Searcher};
-use crate::segment::{Bits, ByteStrings, Numbers, ZONE_DOCS};
+use super::hits::long_bytes;
+use crate::search::{Breaker, Result, Searcher};
+use crate::segment::{AnyColumn, Bits, Numbers, StringColumn, ZONE_DOCS};
 
 /// A term's key is a multiple of this. The keys between two terms are for strings that the
 /// segment lacks: those below the key's `missing` value, that value, and those above it.
 const TERM_STEP: u64 = 4;
+/// So many terms are read before their memory is counted.
+const TERMS_AT_ONCE: usize = 256;
 
 /// Keys of byte strings hold only within their segment; all others hold across the view.
 pub struct KeyReader<'a> {
     sort: &'a SortKey,
-    column: Option<&'a Numbers>,
-    strings: Option<&'a ByteStrings>,
+    column: Option<AnyColumn<'a>>,
+    strings: Option<StringColumn<'a>>,
     /// The documents, and the nested objects that count.
     nested: Option<(&'a Bits, Bits)>,
     base: DocId,
     /// The key of `sort.missing`, before `flip`.
     missing: u64,
     flip: u64,
+    breaker: Rc<Breaker>,
 }
 
 impl<'a> KeyReader<'a> {
@@ -33,11 +38,11 @@ impl<'a> KeyReader<'a> {
         let segment = searcher.view().segment(ord);
         let (column, strings) = match &sort.source {
             SortSource::Number { field, .. } | SortSource::Distance { field, .. } => {
-                (segment.numbers(field)?, None)
+                (segment.numbers(field)?.map(AnyColumn::Stored), None)
             }
             SortSource::Bytes { field } => {
-                let strings = segment.byte_strings(field)?;
-                (strings.map(ByteStrings::ordinals), strings)
+                let strings = searcher.byte_strings(ord, field)?;
+                (strings.clone().map(AnyColumn::from), strings)
             }
             _ => (None, None),
         };
@@ -45,8 +50,8 @@ impl<'a> KeyReader<'a> {
         let nested =
             nested.map(|(nested, roots)| Result::<_>::Ok((roots, objects(searcher, nested, ord)?)));
         let (base, flip) = (searcher.view().base(ord), if sort.descending { u64::MAX } else { 0 });
-        let mut reader =
-            Self { sort, column, strings, nested: nested.transpose()?, base, missing: 0, flip };
+        let (nested, breaker) = (nested.transpose()?, searcher.breaker().clone());
+        let mut reader = Self { sort, column, strings, nested, base, missing: 0, flip, breaker };
         reader.missing = reader.locate(&sort.missing)?.0 ^ flip;
         Ok(reader)
     }
@@ -60,14 +65,18 @@ impl<'a> KeyReader<'a> {
         let unflipped = match self.sort.source {
             SortSource::Score => encode_f64(score.into()),
             SortSource::Doc { base } => encode_i64(base.wrapping_add((self.base + doc).into())),
-            _ => self.column.and_then(|column| self.read(column, doc)).unwrap_or(self.missing),
+            _ => self
+                .column
+                .as_deref()
+                .and_then(|column| self.read(column, doc))
+                .unwrap_or(self.missing),
         };
         unflipped ^ self.flip
     }
 
     /// Replaces `keys` with one for each of `docs`. `scores` may be empty unless it is the key.
     pub(super) fn read_many(&self, docs: &[DocId], scores: &[f32], keys: &mut Vec<u64>) {
-        match self.column.filter(|column| column.is_dense() && self.keeps_order()) {
+        match self.column.as_deref().filter(|column| column.is_dense() && self.keeps_order()) {
             Some(column) => {
                 column.read_dense(docs, keys);
                 if self.is_key_as_stored() {
@@ -85,7 +94,7 @@ impl<'a> KeyReader<'a> {
 
     /// The least and greatest key that a document in a zone may have.
     pub(super) fn zone_bounds(&self, zone: u32) -> (u64, u64) {
-        let (first, second) = match (&self.sort.source, self.column) {
+        let (first, second) = match (&self.sort.source, self.column.as_deref()) {
             (SortSource::Doc { .. }, _) => {
                 let (first, last) = (zone * ZONE_DOCS, (zone + 1) * ZONE_DOCS - 1);
                 (self.key(first, 0.0) ^ self.flip, self.key(last, 0.0) ^ self.flip)
@@ -127,6 +136,9 @@ impl<'a> KeyReader<'a> {
                 _ => {}
             }
         }
+        if self.breaker.has_wrong_keys() {
+            return None;
+        }
         let values: SmallVec<[u64; 8]> = match (&self.nested, &self.sort.nested) {
             (Some((roots, objects)), Some(nested)) => {
                 let most = nested.max_children.map_or(usize::MAX, |most| most as usize);
@@ -136,12 +148,38 @@ impl<'a> KeyReader<'a> {
             (None, Some(_)) => return None,
             (_, None) => column.values(doc).collect(),
         };
+        let origins = match &self.sort.source {
+            SortSource::Distance { origins, .. } => origins.len(),
+            _ => 0,
+        };
+        let count = values.len() * origins.max(1);
+        if count > values.inline_size() {
+            return self.combine_many(values, count);
+        }
         self.combine(values)
+    }
+
+    /// `count` is how many numbers the values come to.
+    fn combine_many(&self, values: SmallVec<[u64; 8]>, count: usize) -> Option<u64> {
+        let kept = if self.sort.mode == SortMode::Median { count } else { 0 };
+        let bytes = (values.len() + 2 * kept) * size_of::<u64>();
+        let key = self.breaker.tracker.scoped(|| {
+            let is_refused = self.breaker.trips(count) || self.breaker.trips_on_bytes(bytes);
+            if is_refused { None } else { self.combine(values) }
+        });
+        if self.breaker.check_intact().is_err() {
+            self.breaker.note_wrong_key();
+        }
+        key
     }
 
     fn combine(&self, mut values: SmallVec<[u64; 8]>) -> Option<u64> {
         if let SortSource::Distance { origins, unit_meters, .. } = &self.sort.source {
-            let points = values.iter().map(|value| sakuin_plan::geo::Point::decode(*value));
+            let goes_on = |_: &&u64| origins.len() == 1 || !self.trips(origins.len());
+            let points = values
+                .iter()
+                .take_while(goes_on)
+                .map(|value| sakuin_plan::geo::Point::decode(*value));
             let meters =
                 points.flat_map(|point| origins.iter().map(move |from| from.meters_to(point)));
             return pick(meters, self.sort.mode).map(|meters| encode_f64(meters / unit_meters));
@@ -163,6 +201,14 @@ impl<'a> KeyReader<'a> {
         let count = if self.sort.mode == SortMode::Sum { 1 } else { summed.len() as i128 };
         let rounded = (2 * sum + count).div_euclid(2 * count);
         Some((rounded + zero).clamp(0, u64::MAX.into()) as u64)
+    }
+
+    fn trips(&self, steps: usize) -> bool {
+        let has_tripped = self.breaker.trips(steps);
+        if has_tripped {
+            self.breaker.note_wrong_key();
+        }
+        has_tripped
     }
 
     /// From a column's value to its key, before `flip`.
@@ -196,7 +242,8 @@ impl<'a> KeyReader<'a> {
         let (key, side) = match (self.space(), value) {
             (Space::Constant, _) => (0, value.cmp(&self.sort.missing)),
             (Space::Terms, SortValue::Bytes(term)) => {
-                let found = self.strings.map(|strings| strings.locate(term)).transpose()?;
+                let found =
+                    self.strings.as_ref().map(|strings| strings.locate(term)).transpose()?;
                 let key = match found.unwrap_or(Err(0)) {
                     Ok(ordinal) => self.convert(ordinal),
                     Err(next) => (next * TERM_STEP + 2)
@@ -236,8 +283,12 @@ impl<'a> KeyReader<'a> {
             unflipped().filter(is_term).map(|key| key / TERM_STEP - 1).collect();
         ordinals.sort_unstable();
         let mut terms = Vec::with_capacity(ordinals.len());
-        if let Some(strings) = self.strings {
-            strings.terms(&ordinals, |term| terms.push(SortValue::Bytes(term.to_vec())))?;
+        if let Some(strings) = &self.strings {
+            for ordinals in ordinals.chunks(TERMS_AT_ONCE) {
+                let known = terms.len();
+                strings.terms(ordinals, |term| terms.push(SortValue::Bytes(term.to_vec())))?;
+                self.breaker.tracker.take(terms[known..].iter().map(long_bytes).sum())?;
+            }
         }
         if !self.sort.descending {
             terms.reverse();
@@ -327,16 +378,22 @@ pub(super) fn number_at(sort: &SortKey, key: u64) -> SortValue {
 }
 
 pub(in crate::search) fn pick(values: impl Iterator<Item = f64>, mode: SortMode) -> Option<f64> {
-    let mut values: SmallVec<[f64; 8]> = values.collect();
-    values.sort_unstable_by(f64::total_cmp);
-    let (first, last, count) = (*values.first()?, *values.last()?, values.len());
-    Some(match mode {
-        SortMode::Min => first,
-        SortMode::Max => last,
-        SortMode::Sum => values.iter().sum(),
-        SortMode::Average => values.iter().sum::<f64>() / count as f64,
-        SortMode::Median => values[(count - 1) / 2].midpoint(values[count / 2]),
-    })
+    match mode {
+        SortMode::Min => values.min_by(f64::total_cmp),
+        SortMode::Max => values.max_by(f64::total_cmp),
+        SortMode::Sum | SortMode::Average => {
+            let (sum, count) = values.fold((0.0, 0.0), |(sum, count), it| (sum + it, count + 1.0));
+            (count > 0.0).then(|| if mode == SortMode::Sum { sum } else { sum / count })
+        }
+        SortMode::Median => {
+            let mut values: SmallVec<[f64; 8]> = values.collect();
+            let (middle, is_even) =
+                (values.len().checked_sub(1)? / 2, values.len().is_multiple_of(2));
+            let (_, &mut lower, above) = values.select_nth_unstable_by(middle, f64::total_cmp);
+            let upper = above.iter().copied().min_by(f64::total_cmp).filter(|_| is_even);
+            Some(lower.midpoint(upper.unwrap_or(lower)))
+        }
+    }
 }
 
 /// The objects at the innermost path that pass the filter of every level.

@@ -67,15 +67,18 @@ pub(super) fn run<'a>(
     let mut sorter = sorter(searcher, query, order)?;
 
     let mut walk = Walk::new(searcher, query, order);
-    let timed_out = match walk.run(sorter.as_deref_mut(), collector) {
+    let walked = walk.run(sorter.as_deref_mut(), collector);
+    let timed_out = match walked.and_then(|()| searcher.breaker().check_intact()) {
         Err(SearchError::TimedOut) => true,
         result => result.map(|()| false)?,
     };
+    let sorter = sorter.filter(|_| !searcher.breaker().has_wrong_keys());
     let ranking = sorter.map(|sorter| sorter.finish()).transpose()?;
     let mut hits = walk.finish(ranking.unwrap_or_else(|| Box::new(Vec::new())), timed_out);
     if !query.rescore.is_empty() && !timed_out {
         rescore::apply(searcher, query, &mut hits)?;
     }
+    hits.reserve_long_values()?;
     Ok(hits)
 }
 

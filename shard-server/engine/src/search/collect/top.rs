@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use sakuin_plan::{After, DocId, Hit, SortKey, SortSource, SortValue};
 
-use super::hits::Ranking;
+use super::hits::{Ranking, long_bytes};
 use super::keys::{KeyReader, first_after, number_at};
 use super::{Order, Sorter};
 use crate::search::{Result, Searcher};
@@ -119,6 +119,15 @@ impl<const N: usize> Ranking for Ranked<N> {
             |value: &SortValue| if let SortValue::Bytes(bytes) = value { bytes.len() } else { 0 };
         let strings = self.strings.iter().flatten().map(|value| size_of_val(value) + heap(value));
         self.entries.capacity() * size_of::<Entry<N>>() + strings.sum::<usize>()
+    }
+
+    fn long_bytes(&self) -> usize {
+        let keys = self.strings.iter().enumerate();
+        let long = keys.filter(|(_, strings)| strings.iter().any(|it| long_bytes(it) > 0));
+        let values = long.flat_map(|(at, strings)| {
+            self.entries.iter().map(move |entry| &strings[entry.keys[at] as usize])
+        });
+        values.map(long_bytes).sum()
     }
 }
 

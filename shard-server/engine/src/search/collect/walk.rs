@@ -92,7 +92,8 @@ impl<'s, 'view> Walk<'s, 'view> {
         let best =
             (self.is_led_by_score() && ranking.len() > 0).then(|| ranking.score(0)).flatten();
         let max_score = best.or(self.max_score.filter(|_| self.query.track_scores));
-        ShardHits { total, max_score, terminated_early: self.terminated_early, timed_out, ranking }
+        let (terminated_early, memory) = (self.terminated_early, Default::default());
+        ShardHits { total, max_score, terminated_early, timed_out, ranking, memory }
     }
 
     fn is_led_by_score(&self) -> bool {
@@ -186,6 +187,7 @@ impl<'s, 'view> Walk<'s, 'view> {
                     Some(None) => hits.clear(),
                     None => {}
                 }
+                searcher.breaker().check_intact()?;
                 self.stop_at_terminate_after(&mut hits);
                 self.narrow_scores();
                 if let Some(collector) =

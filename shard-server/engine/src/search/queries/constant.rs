@@ -1,10 +1,13 @@
 //! Queries that read no field, and the wrapper that gives a filter its score.
 
+use std::sync::Arc;
+
+use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
 
 use super::{BoxWeight, Scoring, Weight};
-use crate::search::Result;
 use crate::search::scorers::{AllRows, BoxScorer, Constant, Scorer};
+use crate::search::{Result, Searcher};
 use crate::segment::{END, View};
 
 pub(super) fn scored(filter: BoxWeight<'_>, scoring: Scoring) -> BoxWeight<'_> {
@@ -53,21 +56,27 @@ impl Weight for Everything<'_> {
     }
 }
 
-pub(super) fn slice(view: &View, id: u32, count: u32) -> BoxWeight<'_> {
-    Box::new(Slice { view, id, count: count.max(1), hashes: &[] })
+pub(super) fn slice<'a>(searcher: &'a Searcher<'_>, id: u32, count: u32) -> BoxWeight<'a> {
+    Box::new(Slice { searcher, id, count: count.max(1) })
 }
 
-#[derive(Clone, Copy)]
-struct Slice<'a> {
-    view: &'a View,
+struct Slice<'a, 'view> {
+    searcher: &'a Searcher<'view>,
     id: u32,
     count: u32,
-    hashes: &'a [u16],
 }
 
-impl Weight for Slice<'_> {
+struct SliceScorer {
+    id: u32,
+    count: u32,
+    hashes: Arc<Entry<Vec<u16>>>,
+}
+
+impl Weight for Slice<'_, '_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        Ok(Some(Box::new(Self { hashes: self.view.segment(ord).id_hashes()?, ..*self })))
+        let &Self { searcher, id, count } = self;
+        let hashes = searcher.view().segment(ord).id_hashes(searcher.breaker().cancellation())?;
+        Ok(Some(Box::new(SliceScorer { id, count, hashes })))
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -75,7 +84,7 @@ impl Weight for Slice<'_> {
     }
 }
 
-impl Scorer for Slice<'_> {
+impl Scorer for SliceScorer {
     fn probe(&mut self, target: DocId) -> DocId {
         let mut rest = self.hashes.get(target as usize..).unwrap_or_default().iter();
         let ahead = rest.position(|hash| u32::from(*hash) % self.count == self.id);

@@ -19,7 +19,7 @@ pub(super) fn first_terms(
     let mut first = BTreeSet::new();
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(field)? else { continue };
-        term_set::each_term(field, matcher, |text, _| {
+        term_set::each_term(field, matcher, searcher.breaker(), |text, _| {
             first.insert(text.to_vec());
             if first.len() > limit as usize {
                 first.pop_last();

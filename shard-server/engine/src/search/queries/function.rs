@@ -1,7 +1,5 @@
 //! Queries that change another's scores: function scores, demotion and proximity.
 
-use std::cell::Cell;
-
 use sakuin_plan::{Combine, Distance, DocId, Function, FunctionScore, Plan, ScoreFunction};
 
 use super::{BoxWeight, Scoring, Weight, column};
@@ -107,7 +105,7 @@ pub(super) fn proximity<'a>(
     pivot: f64,
     scoring: Scoring,
 ) -> BoxWeight<'a> {
-    let inner = column::range(searcher.view(), distance.field(), 0, u64::MAX);
+    let inner = column::range(searcher, distance.field(), 0, u64::MAX);
     let Some(boost) = scoring else { return inner };
     let adjustment = Box::new(Proximity { searcher, distance, pivot });
     Box::new(Adjusted { inner, adjustment, min_score: None, boost })
@@ -123,7 +121,7 @@ impl Adjustment for Proximity<'_, '_> {
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let column = self.searcher.view().segment(ord).numbers(self.distance.field())?;
         Ok(Box::new(move |doc, _| {
-            let distances = values(column, doc).map(|value| self.distance.to(value));
+            let distances = values(self.searcher, column, doc).map(|value| self.distance.to(value));
             (self.pivot / (self.pivot + distances.fold(f64::INFINITY, f64::min))) as f32
         }))
     }
@@ -133,8 +131,14 @@ impl Adjustment for Proximity<'_, '_> {
     }
 }
 
-fn values(column: Option<&Numbers>, doc: DocId) -> impl Iterator<Item = u64> {
-    column.into_iter().flat_map(move |column| column.values(doc))
+/// There are none if the search must stop.
+fn values<'a>(
+    searcher: &Searcher<'_>,
+    column: Option<&'a Numbers>,
+    doc: DocId,
+) -> impl Iterator<Item = u64> + use<'a> {
+    let values = column.map(|column| column.values(doc));
+    values.filter(|values| !searcher.breaker().trips(values.len())).into_iter().flatten()
 }
 
 pub(super) fn prepare<'a>(
@@ -167,7 +171,7 @@ impl Adjustment for Functions<'_, '_> {
         let mut functions = Vec::new();
         for (function, filter) in plan.functions.iter().zip(&self.filters) {
             let column =
-                field_of(&function.function).map(|field| view.segment(ord).any_column(field));
+                field_of(&function.function).map(|field| self.searcher.any_column(ord, field));
             functions.push((function, filter.scorer(ord)?, column.transpose()?.flatten()));
         }
         Ok(Box::new(move |doc, score| {
@@ -177,7 +181,13 @@ impl Adjustment for Functions<'_, '_> {
                 if is_settled || !matches(filter, doc) {
                     continue;
                 }
-                let value = evaluate(&function.function, *column, doc, view.base(ord), failure);
+                let value = evaluate(
+                    self.searcher,
+                    &function.function,
+                    column.as_deref(),
+                    doc,
+                    view.base(ord),
+                );
                 let value = value * f64::from(function.weight);
                 let mode = if plan.score_mode == Combine::Average {
                     Combine::Sum
@@ -217,13 +227,13 @@ fn field_of(function: &Function) -> Option<&str> {
 }
 
 fn evaluate(
+    searcher: &Searcher<'_>,
     function: &Function,
     column: Option<&Numbers>,
     doc: DocId,
     base: DocId,
-    failure: &Cell<Option<String>>,
 ) -> f64 {
-    let mut values = values(column, doc);
+    let (mut values, failure) = (values(searcher, column, doc), searcher.failure());
     match function {
         Function::One => 1.0,
         Function::FieldValue { field, format, factor, modifier, missing } => {

@@ -12,6 +12,8 @@ use super::{BoxWeight, Scoring, expansion};
 use crate::search::{Result, Searcher};
 
 const MAX_EDITS: u8 = 2;
+/// What an automaton takes for each byte of its term, by the number of edits.
+const AUTOMATON_BYTES: [usize; MAX_EDITS as usize + 1] = [4 << 10, 32 << 10, 160 << 10];
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -19,7 +21,8 @@ pub(super) fn prepare<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let weighted = |(Reverse(likeness), text)| (text, decode_f64(likeness) as f32);
-    let terms: Vec<_> = closest_terms(searcher, fuzzy)?.into_iter().map(weighted).collect();
+    let closest = searcher.breaker().tracker.scoped(|| closest_terms(searcher, fuzzy))?;
+    let terms: Vec<_> = closest.into_iter().map(weighted).collect();
     expansion::prepare(searcher, &fuzzy.field, &terms, fuzzy.scoring, scoring)
 }
 
@@ -28,6 +31,10 @@ fn closest_terms(
     searcher: &Searcher<'_>,
     fuzzy: &Fuzzy,
 ) -> Result<BTreeSet<(Reverse<u64>, Vec<u8>)>> {
+    let per_byte = AUTOMATON_BYTES[usize::from(fuzzy.max_edits.min(MAX_EDITS))];
+    let (tracker, bytes) = (&searcher.breaker().tracker, fuzzy.term.len() * per_byte);
+    // An ordinary word's is too small, and gone too soon, to be worth a reservation.
+    tracker.take(bytes.saturating_sub(4 << 20))?;
     let (automaton, mut closest) = (Nearby::new(fuzzy), BTreeSet::new());
     let wanted_length = fuzzy.term.chars().count();
     for live in searcher.view().segments() {

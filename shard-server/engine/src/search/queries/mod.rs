@@ -95,15 +95,15 @@ fn weight<'a>(
 
         Plan::Nothing => boolean::any(Vec::new(), 1, 1.0),
         Plan::Everything => constant::everything(view),
-        Plan::Slice { id, count } => constant::slice(view, *id, *count),
+        Plan::Slice { id, count } => constant::slice(searcher, *id, *count),
         Plan::Constant(plan) => prepare(searcher, plan, None)?,
         Plan::Terms { field, matcher } => term_set::prepare(searcher, field, matcher),
-        Plan::ByteValues { field, matcher } => column::byte_values(view, field, matcher),
-        Plan::Interval(interval) => column::interval(view, interval),
-        Plan::NumberRange { field, min, max } => column::range(view, field, *min, *max),
-        Plan::NumberSet { field, values } => column::set(view, field, values),
-        Plan::HasValue { field } => column::range(view, field, 0, u64::MAX),
-        Plan::Within { field, area } => column::within(view, field, area),
+        Plan::ByteValues { field, matcher } => column::byte_values(searcher, field, matcher),
+        Plan::Interval(interval) => column::interval(searcher, interval),
+        Plan::NumberRange { field, min, max } => column::range(searcher, field, *min, *max),
+        Plan::NumberSet { field, values } => column::set(searcher, field, values),
+        Plan::HasValue { field } => column::range(searcher, field, 0, u64::MAX),
+        Plan::Within { field, area } => column::within(searcher, field, area),
     };
     Ok(constant::scored(filter, scoring))
 }

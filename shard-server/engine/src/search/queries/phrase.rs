@@ -10,11 +10,12 @@ use super::term::{Located, explain_weight};
 use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
 use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot};
-use crate::search::{Result, Searcher};
+use crate::search::{Breaker, Result, Searcher};
 use crate::segment::View;
 
 struct PhraseWeight<'a> {
     view: &'a View,
+    breaker: &'a Breaker,
     field: &'a str,
     /// Each slot's position and terms.
     slots: Vec<(u32, Vec<Located<'a>>)>,
@@ -37,8 +38,8 @@ pub(super) fn prepare<'a>(
     }
     let terms = slots.iter().flat_map(|(_, terms)| terms);
     let doc_counts = terms.map(|term| term.doc_count).filter(|count| *count > 0).collect();
-    let view = searcher.view();
-    PhraseWeight { view, field, slots, slop: phrase.slop, doc_counts, bm25: None }
+    let (view, breaker) = (searcher.view(), &**searcher.breaker());
+    PhraseWeight { view, breaker, field, slots, slop: phrase.slop, doc_counts, bm25: None }
         .scored(searcher, scoring)
 }
 
@@ -50,8 +51,9 @@ pub(super) fn synonyms<'a>(
 ) -> Result<BoxWeight<'a>> {
     let terms = locate_all(searcher, field, terms)?;
     let doc_counts = Vec::from_iter(terms.iter().map(|term| term.doc_count).max());
-    let (view, slots) = (searcher.view(), vec![(0, terms)]);
-    PhraseWeight { view, field, slots, slop: 0, doc_counts, bm25: None }.scored(searcher, scoring)
+    let (view, breaker, slots) = (searcher.view(), &**searcher.breaker(), vec![(0, terms)]);
+    PhraseWeight { view, breaker, field, slots, slop: 0, doc_counts, bm25: None }
+        .scored(searcher, scoring)
 }
 
 fn locate_slots<'a>(
@@ -122,10 +124,26 @@ impl<'a> PhraseWeight<'a> {
         for (position, terms) in &self.slots {
             let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
             let cursors = present.map(|(_, info)| field.cursor_with_positions(info));
-            let group = if self.slop > 0 { self.first_slot_sharing(terms) } else { 0 };
-            slots.push(Slot { cursors: cursors.collect(), position: *position, group });
+            let (mut group, mut wording) = (0, 0);
+            if self.slop > 0 {
+                self.breaker.tracker.step(self.slots.len())?;
+                (group, wording) = (self.first_slot_sharing(terms), self.first_slot_with(terms));
+            }
+            slots.push(Slot { cursors: cursors.collect(), position: *position, group, wording });
         }
-        Ok(Some(PhraseScorer::new(slots, self.slop, field.norms(), self.bm25.as_ref())))
+        Ok(Some(PhraseScorer::new(
+            slots,
+            self.slop,
+            field.norms(),
+            self.bm25.as_ref(),
+            self.breaker,
+        )))
+    }
+
+    fn first_slot_with(&self, terms: &[Located<'_>]) -> usize {
+        let texts = || terms.iter().map(|term| &term.text);
+        let is_same = |others: &[Located<'_>]| others.iter().map(|other| &other.text).eq(texts());
+        self.slots.iter().position(|(_, others)| is_same(others)).unwrap_or(0)
     }
 
     fn first_slot_sharing(&self, terms: &[Located<'_>]) -> usize {

@@ -11,6 +11,11 @@ use crate::search::scorers::{BoxScorer, TermScorer};
 use crate::search::{Result, Searcher};
 use crate::segment::Inverted;
 
+/// What a term's weight and scorer take, most of it a cursor's buffers.
+const TERM_BYTES: usize = size_of::<TermScorer>() + size_of::<TermWeight>() + 512;
+/// Finding a term in a segment is this much work, as a tracker counts it.
+const LOOKUP_STEPS: usize = 128;
+
 /// A term, and where each segment keeps it.
 pub(super) struct Located<'a> {
     pub field: &'a str,
@@ -23,6 +28,10 @@ pub(super) struct Located<'a> {
 impl<'a> Located<'a> {
     pub fn new(searcher: &'a Searcher<'_>, field: &'a str, text: &[u8]) -> Result<Self> {
         let (mut segments, mut here) = (Vec::with_capacity(searcher.view().segments().len()), 0);
+        let (tracker, count) = (&searcher.breaker().tracker, searcher.view().segments().len());
+        tracker
+            .take(TERM_BYTES + text.len() + count * size_of::<Option<(&Inverted, TermInfo)>>())?;
+        tracker.step(count * LOOKUP_STEPS)?;
         for live in searcher.view().segments() {
             let inverted = live.segment.inverted(field)?;
             let info = inverted.map(|inverted| inverted.terms.get(text)).transpose()?.flatten();

@@ -8,12 +8,13 @@ use tantivy::postings::TermInfo;
 
 use super::{BoxWeight, Weight};
 use crate::search::scorers::{BitsScorer, BoxScorer, TermScorer, Union};
-use crate::search::{Result, Searcher};
+use crate::search::{Breaker, Result, Searcher};
 use crate::segment::{Bits, Inverted};
 
 /// Up to so many terms are walked side by side, which needs no pass over all their documents.
 pub const FEW_TERMS: usize = 8;
-const TERMS_BETWEEN_CHECKS: usize = 256;
+/// Finding a term is this much work, as a tracker counts it.
+const TERM_STEPS: usize = 128;
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -39,15 +40,20 @@ enum Found {
 impl TermSet<'_, '_> {
     fn find(&self, field: &Inverted, max_doc: u32) -> Result<Found> {
         let (mut few, mut docs, mut seen) = (Vec::new(), None, 0);
-        each_term(field, self.matcher, |_, term| {
+        let breaker = self.searcher.breaker();
+        each_term(field, self.matcher, breaker, |_, term| {
             few.push(term.clone());
             seen += 1;
+            if seen == FEW_TERMS + 1 {
+                breaker.tracker.take(max_doc as usize / 8)?;
+            }
             if seen > FEW_TERMS {
                 let docs = docs.get_or_insert_with(|| Bits::new(max_doc));
                 few.drain(..).for_each(|term| field.add_docs(&term, docs));
             }
-            if seen % TERMS_BETWEEN_CHECKS == 0 { self.searcher.check() } else { Ok(()) }
+            Ok(breaker.tracker.step(TERM_STEPS + term.doc_freq as usize)?)
         })?;
+        breaker.tracker.take(few.len() * size_of::<TermScorer>())?;
         Ok(docs.map_or(Found::Terms(few), Found::Docs))
     }
 }
@@ -80,16 +86,18 @@ impl Weight for TermSet<'_, '_> {
 pub(super) fn each_term(
     field: &Inverted,
     matcher: &TermMatcher,
+    breaker: &Breaker,
     mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
 ) -> Result<()> {
     match matcher {
         TermMatcher::AnyOf(terms) => {
             for term in terms {
+                breaker.tracker.step(TERM_STEPS)?;
                 field.terms.get(term)?.iter().try_for_each(|info| each(term, info))?;
             }
         }
         TermMatcher::Automaton(automaton) => {
-            let mut terms = field.terms.search(Pattern(automaton)).into_stream()?;
+            let mut terms = field.terms.search(Pattern(automaton, breaker)).into_stream()?;
             while let Some((text, term)) = terms.next() {
                 each(text, term)?;
             }
@@ -102,7 +110,7 @@ pub(super) fn each_term(
             each_in_run(field, &[], matcher, each)?
         }
     }
-    Ok(())
+    breaker.check_intact()
 }
 
 /// For a matcher whose terms are adjacent, from `start` or just after it.
@@ -123,7 +131,8 @@ fn each_in_run(
     Ok(())
 }
 
-struct Pattern<'a>(&'a Automaton);
+/// It may read a whole dictionary between two matches, so it dies if the search must stop.
+struct Pattern<'a>(&'a Automaton, &'a Breaker);
 
 impl tantivy_fst::Automaton for Pattern<'_> {
     type State = u32;
@@ -141,6 +150,6 @@ impl tantivy_fst::Automaton for Pattern<'_> {
     }
 
     fn accept(&self, state: &u32, byte: u8) -> u32 {
-        self.0.next(*state, byte)
+        if self.1.trips(1) { Automaton::DEAD } else { self.0.next(*state, byte) }
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use sakuin_plan::DocId;
 
 use super::Scorer;
+use crate::search::Breaker;
 use crate::segment::{END, Numbers, ZONE_DOCS};
 
 type Accepts<'a> = Box<dyn Fn(u64) -> bool + 'a>;
@@ -19,6 +20,7 @@ pub(in crate::search) struct ColumnScorer<'a> {
     /// The zones just before this one have nothing in range.
     next_zone: usize,
     values: Vec<u64>,
+    breaker: &'a Breaker,
 }
 
 #[derive(PartialEq)]
@@ -35,11 +37,12 @@ impl<'a> ColumnScorer<'a> {
         min: u64,
         max: u64,
         accepts: Option<Accepts<'a>>,
+        breaker: &'a Breaker,
     ) -> Option<Self> {
         let is_possible = min <= max && min <= column.max() && max >= column.min();
         is_possible.then(|| {
             let zones = column.zones();
-            Self { column, zones, min, max, accepts, next_zone: 0, values: Vec::new() }
+            Self { column, zones, min, max, accepts, next_zone: 0, values: Vec::new(), breaker }
         })
     }
 
@@ -62,7 +65,9 @@ impl<'a> ColumnScorer<'a> {
     }
 
     fn matches(&self, doc: DocId) -> bool {
-        self.column.values(doc).any(|value| self.wants(value))
+        let mut values = self.column.values(doc);
+        let must_stop = values.len() > 1 && self.breaker.trips(values.len());
+        !must_stop && values.any(|value| self.wants(value))
     }
 }
 
@@ -95,10 +100,13 @@ impl Scorer for ColumnScorer<'_> {
             match self.overlap(zone as usize) {
                 Overlap::None => {}
                 Overlap::All => docs.extend(part),
+                Overlap::Some if self.column.is_multivalued() => {
+                    docs.extend(part.filter(|doc| self.matches(*doc)));
+                }
                 Overlap::Some => self.column.find(self.min, self.max, part, docs),
             }
         }
-        if self.accepts.is_some() {
+        if self.accepts.is_some() && !self.column.is_multivalued() {
             self.retain(docs);
         }
     }

@@ -6,8 +6,20 @@ use sakuin_plan::DocId;
 
 use super::sloppy::SloppyMatcher;
 use super::{Scored, Scorer};
+use crate::search::Breaker;
 use crate::search::bm25::{Bm25, norm_of};
 use crate::segment::{END, PostingsCursor};
+
+/// A longer list of positions is freed after its document, since a query has many phrases.
+const FEW_POSITIONS: usize = 1024;
+
+/// For a list that has served its document.
+#[inline]
+pub(super) fn free_if_long(positions: &mut Vec<u32>) {
+    if positions.capacity() > FEW_POSITIONS {
+        *positions = Vec::new();
+    }
+}
 
 /// One place in a phrase, with the terms that may stand there.
 pub(in crate::search) struct Slot<'a> {
@@ -15,6 +27,8 @@ pub(in crate::search) struct Slot<'a> {
     pub position: u32,
     /// Slots that have a term in common share a group, and cannot take the same token.
     pub group: usize,
+    /// Slots that have the same terms share this number, and so their positions.
+    pub wording: usize,
 }
 
 impl Slot<'_> {
@@ -34,8 +48,14 @@ impl Slot<'_> {
         self.cursors.iter_mut().map(|c| if c.seek(doc) == doc { c.frequency() } else { 0 }).sum()
     }
 
+    /// False if the search must stop.
     #[inline]
-    pub(super) fn read_positions(&mut self, doc: DocId, positions: &mut Vec<u32>) {
+    pub(super) fn read_positions(
+        &mut self,
+        doc: DocId,
+        positions: &mut Vec<u32>,
+        breaker: &Breaker,
+    ) -> bool {
         positions.clear();
         for cursor in &mut self.cursors {
             if cursor.seek(doc) == doc {
@@ -45,6 +65,7 @@ impl Slot<'_> {
         if self.cursors.len() > 1 {
             positions.sort_unstable();
         }
+        !breaker.trips(positions.len())
     }
 }
 
@@ -59,6 +80,7 @@ pub(in crate::search) struct PhraseScorer<'a> {
     checked: (DocId, f32),
     starts: Vec<u32>,
     positions: Vec<u32>,
+    breaker: &'a Breaker,
 }
 
 impl<'a> PhraseScorer<'a> {
@@ -67,11 +89,12 @@ impl<'a> PhraseScorer<'a> {
         slop: u32,
         norms: Option<&'a [u8]>,
         bm25: Option<&'a Bm25>,
+        breaker: &'a Breaker,
     ) -> Self {
         slots.sort_by_key(Slot::cost);
         let sloppy = (slop > 0).then(|| SloppyMatcher::new(&slots, slop));
         let (starts, positions) = Default::default();
-        Self { slots, sloppy, norms, bm25, checked: (END, 0.0), starts, positions }
+        Self { slots, sloppy, norms, bm25, checked: (END, 0.0), starts, positions, breaker }
     }
 
     /// As `probe`, for having all the terms anywhere.
@@ -91,8 +114,14 @@ impl<'a> PhraseScorer<'a> {
         if self.checked.0 != doc {
             let frequency = match (&mut self.slots[..], &mut self.sloppy) {
                 ([only], _) => only.frequency(doc) as f32,
-                (slots, Some(sloppy)) => sloppy.frequency(slots, doc),
-                (_, None) => self.exact_frequency(doc) as f32,
+                _ if self.breaker.trips(0) => 0.0,
+                (slots, Some(sloppy)) => sloppy.frequency(slots, doc, self.breaker),
+                (_, None) => {
+                    let frequency = self.exact_frequency(doc);
+                    free_if_long(&mut self.starts);
+                    free_if_long(&mut self.positions);
+                    frequency as f32
+                }
             };
             self.checked = (doc, frequency);
         }
@@ -101,9 +130,13 @@ impl<'a> PhraseScorer<'a> {
 
     fn exact_frequency(&mut self, doc: DocId) -> usize {
         let Some((rarest, others)) = self.slots.split_first_mut() else { return 0 };
-        rarest.read_positions(doc, &mut self.starts);
+        if !rarest.read_positions(doc, &mut self.starts, self.breaker) {
+            return 0;
+        }
         for slot in others {
-            slot.read_positions(doc, &mut self.positions);
+            if !slot.read_positions(doc, &mut self.positions, self.breaker) {
+                return 0;
+            }
             let shift = i64::from(slot.position) - i64::from(rarest.position);
             let mut positions = self.positions.iter().map(|at| i64::from(*at) - shift).peekable();
             self.starts.retain(|start| {

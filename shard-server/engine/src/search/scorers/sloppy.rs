@@ -7,23 +7,29 @@
 use sakuin_plan::DocId;
 
 use super::Slot;
+use super::phrase::free_if_long;
+use crate::search::Breaker;
 
 pub(super) struct SloppyMatcher {
     pointers: Vec<Pointer>,
+    /// The positions of each slot, but empty for one that has the same terms as an earlier slot.
+    lists: Vec<Vec<u32>>,
     slop: i64,
     has_repeats: bool,
 }
 
 struct Pointer {
-    positions: Vec<u32>,
+    list: usize,
+    /// The place in its list, and the position there.
     at: usize,
+    position: u32,
     place: i64,
     group: usize,
 }
 
 impl Pointer {
     fn value(&self) -> i64 {
-        i64::from(self.positions[self.at]) - self.place
+        i64::from(self.position) - self.place
     }
 
     fn order(&self) -> (i64, i64) {
@@ -34,8 +40,9 @@ impl Pointer {
 impl SloppyMatcher {
     pub fn new(slots: &[Slot<'_>], slop: u32) -> Self {
         let pointer = |slot: &Slot<'_>| Pointer {
-            positions: Vec::new(),
+            list: slots.iter().position(|other| other.wording == slot.wording).unwrap_or(0),
             at: 0,
+            position: 0,
             place: slot.position.into(),
             group: slot.group,
         };
@@ -43,22 +50,40 @@ impl SloppyMatcher {
             |(at, slot): (usize, &Slot<'_>)| slots[..at].iter().any(|s| s.group == slot.group);
         Self {
             pointers: slots.iter().map(pointer).collect(),
+            lists: vec![Vec::new(); slots.len()],
             slop: slop.into(),
             has_repeats: slots.iter().enumerate().any(repeats),
         }
     }
 
-    pub fn frequency(&mut self, slots: &mut [Slot<'_>], doc: DocId) -> f32 {
-        for (slot, pointer) in slots.iter_mut().zip(&mut self.pointers) {
-            slot.read_positions(doc, &mut pointer.positions);
-            pointer.at = 0;
+    pub fn frequency(&mut self, slots: &mut [Slot<'_>], doc: DocId, breaker: &Breaker) -> f32 {
+        let frequency = breaker
+            .tracker
+            .scoped(|| if self.start(slots, doc, breaker) { self.count(breaker) } else { 0.0 });
+        self.lists.iter_mut().for_each(free_if_long);
+        frequency
+    }
+
+    /// Points every slot at a token of its own, if there are enough.
+    fn start(&mut self, slots: &mut [Slot<'_>], doc: DocId, breaker: &Breaker) -> bool {
+        for (at, (slot, pointer)) in slots.iter_mut().zip(&mut self.pointers).enumerate() {
+            let list = &mut self.lists[pointer.list];
+            if pointer.list == at
+                && (!slot.read_positions(doc, list, breaker)
+                    || breaker.trips_on_bytes(size_of_val(&list[..])))
+            {
+                return false;
+            }
+            let Some(&first) = list.first() else { return false };
+            (pointer.at, pointer.position) = (0, first);
         }
-        if !(0..self.pointers.len()).all(|pointer| self.separate(pointer)) {
-            return 0.0;
-        }
+        (0..self.pointers.len()).all(|pointer| self.separate(pointer, breaker))
+    }
+
+    fn count(&mut self, breaker: &Breaker) -> f32 {
         let mut frequency = 0.0;
         loop {
-            let (spread, has_more) = self.next_spread();
+            let (spread, has_more) = self.next_spread(breaker);
             if spread <= self.slop {
                 frequency += 1.0 / (1.0 + spread as f32);
             }
@@ -70,7 +95,7 @@ impl SloppyMatcher {
 
     /// Moves the lowest pointer past the next lowest. Returns the least spread on the way, and
     /// whether every pointer still has a position.
-    fn next_spread(&mut self) -> (i64, bool) {
+    fn next_spread(&mut self, breaker: &Breaker) -> (i64, bool) {
         let all = 0..self.pointers.len();
         let lowest = all.clone().min_by_key(|at| self.pointers[*at].order()).unwrap_or(0);
         let others = all.filter(|at| *at != lowest).map(|at| self.pointers[at].value());
@@ -79,7 +104,7 @@ impl SloppyMatcher {
         loop {
             let highest = self.pointers.iter().map(Pointer::value).max().unwrap_or(0);
             spread = spread.min(highest - self.pointers[lowest].value());
-            if !(self.advance(lowest) && self.separate(lowest)) {
+            if !(self.advance(lowest, breaker) && self.separate(lowest, breaker)) {
                 return (spread, false);
             }
             if self.pointers[lowest].value() > next {
@@ -88,19 +113,22 @@ impl SloppyMatcher {
         }
     }
 
-    fn advance(&mut self, pointer: usize) -> bool {
-        let pointer = &mut self.pointers[pointer];
+    /// Each move is followed by a look at every pointer.
+    fn advance(&mut self, pointer: usize, breaker: &Breaker) -> bool {
+        let (steps, pointer) = (self.pointers.len(), &mut self.pointers[pointer]);
         pointer.at += 1;
-        pointer.at < pointer.positions.len()
+        let Some(&position) = self.lists[pointer.list].get(pointer.at) else { return false };
+        pointer.position = position;
+        !breaker.trips(steps)
     }
 
     /// Moves pointers on until no other shares the token that `moved` points at.
-    fn separate(&mut self, mut moved: usize) -> bool {
+    fn separate(&mut self, mut moved: usize, breaker: &Breaker) -> bool {
         while let Some(other) = self.sharing_token_with(moved) {
             if self.pointers[other].order() < self.pointers[moved].order() {
                 moved = other;
             }
-            if !self.advance(moved) {
+            if !self.advance(moved, breaker) {
                 return false;
             }
         }
@@ -111,10 +139,7 @@ impl SloppyMatcher {
         if !self.has_repeats {
             return None;
         }
-        let token = |at: usize| {
-            let pointer = &self.pointers[at];
-            (pointer.group, pointer.positions[pointer.at])
-        };
+        let token = |at: usize| (self.pointers[at].group, self.pointers[at].position);
         (0..self.pointers.len()).find(|other| *other != pointer && token(*other) == token(pointer))
     }
 }

@@ -39,6 +39,12 @@ pub(super) fn compress(raw: &[u8]) -> io::Result<Vec<u8>> {
     Ok(block)
 }
 
+pub(super) fn decompressed_len(block: &[u8]) -> io::Result<usize> {
+    let ((_codec, length), _): ((u8, u32), _) =
+        postcard::take_from_bytes(block).map_err(invalid)?;
+    Ok(length as usize)
+}
+
 pub(super) fn decompress(block: &[u8]) -> io::Result<Vec<u8>> {
     let ((codec, length), packed): ((u8, u32), _) =
         postcard::take_from_bytes(block).map_err(invalid)?;

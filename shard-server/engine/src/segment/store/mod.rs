@@ -34,12 +34,23 @@ impl Store {
     }
 
     pub fn block_of(&self, doc: DocId) -> io::Result<Block> {
+        self.block_within(doc, |_| Ok(()))
+    }
+
+    /// `make_room` is told the size of the block before it is decompressed.
+    pub fn block_within<E: From<io::Error>>(
+        &self,
+        doc: DocId,
+        make_room: impl FnOnce(usize) -> Result<(), E>,
+    ) -> Result<Block, E> {
         let starts = self.starts()?;
         let next = starts.partition_point(|(first, _)| *first <= doc);
         let Some(&[(first, start), (last, end)]) = starts.get(next - 1..=next) else {
-            return Err(invalid(format!("document {doc} is not stored")));
+            return Err(invalid(format!("document {doc} is not stored")).into());
         };
-        let bytes = OwnedBytes::new(codec::decompress(self.file.read(start..end)?)?);
+        let packed = self.file.read(start..end)?;
+        make_room(codec::decompressed_len(packed)?)?;
+        let bytes = OwnedBytes::new(codec::decompress(packed)?);
         Ok(Block { docs: first..last, bytes, next: (first, 0) })
     }
 

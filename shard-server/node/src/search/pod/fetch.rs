@@ -80,11 +80,12 @@ impl<'a> Renderer<'a> {
         {
             reader.render(spec, next, &mut self.json, &mut |number, range| {
                 largest = range.len().max(largest);
+                if range.end > UNCOUNTED_BYTES.max(self.memory.bytes()) {
+                    self.memory.cover(range.end + range.end / 2)?;
+                }
                 self.rendered.hits.push(((shard.place, next[number].doc), range));
+                Ok(())
             })?;
-            if self.json.len() > UNCOUNTED_BYTES {
-                self.memory.cover(self.json.len())?;
-            }
             count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
         }
         let nanos = started.elapsed().as_nanos() as u64;

@@ -7,6 +7,8 @@ use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::search::Searcher;
 use sakuin_engine::segment::Stored;
+use sakuin_limits::memory::{Reservation, Shortage};
+use sakuin_limits::{PARSING_FACTOR, Tracker, Turn};
 use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
 
 use super::engine_error;
@@ -28,6 +30,24 @@ impl From<io::Error> for Failure {
     }
 }
 
+impl From<Shortage> for Failure {
+    fn from(shortage: Shortage) -> Self {
+        Self(shortage.into())
+    }
+}
+
+/// A block of stored documents is only this large if one of them is.
+const LARGE_BLOCK_BYTES: usize = 256 << 10;
+/// A `top_hits` hit is copied into the shard's answer, the cache, the message and the reply.
+const TOP_HIT_COPIES: usize = 4;
+
+/// The memory of the block of stored documents that is being read.
+#[derive(Default)]
+struct BlockMemory {
+    reservation: Reservation,
+    turn: Option<Turn>,
+}
+
 impl Reader<'_> {
     /// Appends the JSON of `hits` to `out` in the order that they lie on disk. After each one,
     /// `written` gets its position in `hits` and where it starts and ends.
@@ -36,29 +56,57 @@ impl Reader<'_> {
         spec: &FetchSpec,
         hits: &[Hit],
         out: &mut Vec<u8>,
-        written: &mut dyn FnMut(usize, std::ops::Range<usize>),
+        written: &mut dyn FnMut(usize, std::ops::Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let schema = self.schema()?;
-        let writer = HitWriter::new(spec, &schema, self, hits)?;
-        let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
-        let write = |number: usize, stored: Stored| {
-            self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
-            let (doc, start) = (stored.doc()?, out.len());
-            let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
-            writer.write(&hits[number], &stored, out).map_err(Failure)?;
-            written(number, start..out.len());
-            Ok(())
-        };
-        self.searcher.view().stored_many(&docs, write).map_err(|Failure(error)| error)
+        self.searcher.tracker().scoped(|| {
+            let writer = HitWriter::new(spec, &schema, self, hits)?;
+            let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
+            self.read(&docs, spec, |number, stored| {
+                let start = out.len();
+                writer.write(&hits[number], stored, out)?;
+                written(number, start..out.len())
+            })
+        })
     }
 
     /// `root` is the document that is or holds the hit.
     pub(super) fn top_hit(&self, spec: &TopHitsFetch, hit: &Hit, root: DocId) -> Result<Vec<u8>> {
-        self.searcher.check().map_err(engine_error)?;
-        let stored = self.searcher.view().stored(root).map_err(engine_error)?;
-        let doc = stored.doc().map_err(engine_error)?;
-        let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
-        spec.render(&*self.schema()?, self, hit, (root, &stored))
+        let (schema, tracker, mut json) = (self.schema()?, self.searcher.tracker(), Vec::new());
+        self.read(&[root], spec.spec(), |_, stored| {
+            json = tracker.scoped(|| spec.render(&schema, self, hit, (root, stored)))?;
+            Ok(tracker.take(TOP_HIT_COPIES * json.len())?)
+        })?;
+        Ok(json)
+    }
+
+    /// Calls `each` with a place in `docs` and its document. Work on a large one waits its turn.
+    fn read(
+        &self,
+        docs: &[DocId],
+        spec: &FetchSpec,
+        mut each: impl FnMut(usize, &fetch::Stored) -> Result<()>,
+    ) -> Result<()> {
+        let mut memory = BlockMemory::default();
+        let make_room = |bytes: usize| {
+            memory = BlockMemory::default();
+            if bytes < LARGE_BLOCK_BYTES {
+                return Ok(());
+            }
+            if spec.parses_source() {
+                let cancellation = self.searcher.tracker().cancellation();
+                memory.turn = Some(Turn::wait(bytes * PARSING_FACTOR, cancellation)?);
+            }
+            // The block, and a copy of the source.
+            Ok(memory.reservation.grow(2 * bytes)?)
+        };
+        let visit = |number: usize, stored: Stored| {
+            self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
+            let doc = stored.doc()?;
+            let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
+            each(number, &stored).map_err(Failure)
+        };
+        self.searcher.view().stored_many(docs, make_room, visit).map_err(|Failure(error)| error)
     }
 
     fn schema(&self) -> Result<Arc<Schema>> {
@@ -70,6 +118,10 @@ impl Reader<'_> {
 }
 
 impl fetch::Shard for Reader<'_> {
+    fn tracker(&self) -> &Tracker {
+        self.searcher.tracker()
+    }
+
     fn origin(&self) -> (u32, &str) {
         (self.shard.key.shard.number(), self.node.name().as_str())
     }
@@ -84,8 +136,9 @@ impl fetch::Shard for Reader<'_> {
     fn bytes(&self, field: &str, doc: DocId) -> Result<Vec<Vec<u8>>> {
         let (view, mut values) = (self.searcher.view(), Vec::new());
         let (ord, doc) = view.locate(doc).map_err(engine_error)?;
-        if let Some(column) = view.segment(ord).byte_strings(field).map_err(engine_error)? {
+        if let Some(column) = self.searcher.byte_strings(ord, field).map_err(engine_error)? {
             let ordinals: Vec<_> = column.ordinals().values(doc).collect();
+            self.tracker().take(ordinals.len() * 2 * size_of::<Vec<u8>>())?;
             column.terms(&ordinals, |value| values.push(value.to_vec())).map_err(engine_error)?;
         }
         Ok(values)

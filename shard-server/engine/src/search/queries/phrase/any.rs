@@ -27,6 +27,7 @@ pub fn prepare<'a>(
         let slots = locate_slots(searcher, phrase)?;
         wordings.push(PhraseWeight {
             view,
+            breaker: searcher.breaker(),
             field,
             slots,
             slop,

@@ -1,0 +1,254 @@
+//! One value of a highlighted field: its characters, and where its tokens match the query.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use sakuin_analysis::Tokens;
+use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_limits::{Growth, PARSING_FACTOR, Tracker};
+
+use super::matches::{Mark, Matcher};
+use super::options::{Kind, Style};
+use crate::mapping::{Field, FieldKind};
+use crate::{Error, Result};
+
+/// The analysis of a shorter value takes too little to count.
+const UNCOUNTED_BYTES: usize = 16 << 10;
+/// The characters themselves, and the boundaries of words and sentences.
+const BYTES_PER_CHAR: usize = 8;
+const TERM_BYTES: usize = 96;
+/// `&quot;` and `&#x27;`.
+const LONGEST_ESCAPE: usize = 6;
+
+/// A token that matches. Offsets count characters.
+#[derive(Debug)]
+pub(super) struct Word {
+    /// The same number for the same term, in all of a field's values.
+    pub term: u32,
+    pub position: u32,
+    pub start: usize,
+    pub end: usize,
+    pub mark: Mark,
+}
+
+#[derive(Default)]
+pub(super) struct Text {
+    pub chars: Vec<char>,
+    /// In the order of their offsets.
+    pub words: Vec<Word>,
+    /// Where every token is, in the order of positions. Only the `plain` highlighter has them.
+    pub tokens: Vec<Range<usize>>,
+}
+
+/// Reads the values of one field of one hit.
+pub(super) struct Analyzer<'a> {
+    style: &'a Style,
+    max_analyzed_offset: usize,
+    tracker: &'a Tracker,
+    terms: HashMap<String, u32>,
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn new(style: &'a Style, max_analyzed_offset: usize, tracker: &'a Tracker) -> Self {
+        Self { style, max_analyzed_offset, tracker, terms: HashMap::default() }
+    }
+
+    /// `readings` are the fields as which the value is analyzed.
+    pub fn read(&mut self, value: &str, readings: &[(Arc<Field>, Matcher)]) -> Result<Text> {
+        let (offsets, mut text) = (CharOffsets::new(value), Text::default());
+        let length = offsets.of(value.len());
+        for (field, matcher) in readings {
+            self.check_length(field, length)?;
+            let FieldKind::Text(options) = &field.kind else {
+                let mark = matcher.marks(1, &|_| (value, 0), self.tracker)?.pop().flatten();
+                self.add(&mut text, (value, 0), 0..length, mark)?;
+                continue;
+            };
+            let limit = self.style.max_analyzed_offset.unwrap_or(usize::MAX);
+            let mut beyond = value.char_indices().skip(limit.min(length));
+            let end = beyond.find(|(_, c)| c.is_whitespace()).map_or(value.len(), |(at, _)| at);
+            let estimate = (end > UNCOUNTED_BYTES).then_some(end * PARSING_FACTOR);
+            let _memory = estimate.map(|it| Reservation::of(Stage::Admitted, it)).transpose()?;
+            let growth = Growth::from_input(end).cancelled_by(self.tracker.cancellation());
+            let mut tokens = Tokens::default();
+            options.analyzer.analyze(growth, &value[..end], &mut tokens)?;
+
+            let token = |at| tokens.get(at).map_or(("", 0), |(term, it)| (term, it.position));
+            let marks = matcher.marks(tokens.len(), &token, self.tracker)?;
+            for ((term, token), mark) in tokens.iter().zip(marks) {
+                if mark.is_none() && self.style.kind != Kind::Plain {
+                    continue;
+                }
+                let start = offsets.of(token.start as usize);
+                if start <= limit {
+                    let chars = start..offsets.of(token.end as usize).max(start);
+                    self.add(&mut text, (term, token.position), chars, mark)?;
+                }
+            }
+        }
+        text.words.sort_by_key(|word| (word.start, word.end));
+        self.tracker.take(length * BYTES_PER_CHAR)?;
+        text.chars.reserve_exact(length);
+        text.chars.extend(value.chars());
+        Ok(text)
+    }
+
+    fn add(
+        &mut self,
+        text: &mut Text,
+        (term, position): (&str, u32),
+        chars: Range<usize>,
+        mark: Option<Mark>,
+    ) -> Result<()> {
+        self.tracker.step(term.len() + 1)?;
+        if let Some(mark) = mark {
+            if !self.terms.contains_key(term) {
+                self.tracker.take(TERM_BYTES + term.len())?;
+                self.terms.insert(term.to_owned(), self.terms.len() as u32);
+            }
+            self.tracker.take(size_of::<Word>() * 3 / 2)?;
+            let Range { start, end } = chars;
+            text.words.push(Word { term: self.terms[term], position, start, end, mark });
+        }
+        if self.style.kind == Kind::Plain {
+            self.tracker.take(size_of_val(&chars) * 2)?;
+            text.tokens.push(chars);
+        }
+        Ok(())
+    }
+
+    fn check_length(&self, field: &Field, length: usize) -> Result<()> {
+        let has_offsets = matches!(&field.kind, FieldKind::Text(text) if text.has_offsets);
+        let limit = self.max_analyzed_offset;
+        if length <= limit
+            || (has_offsets && self.style.kind != Kind::Plain)
+            || self.style.max_analyzed_offset.is_some_and(|it| it <= limit)
+        {
+            return Ok(());
+        }
+        Err(Error::illegal_argument(format!(
+            "The length [{length}] of field [{}] exceeds the \
+             [index.highlight.max_analyzed_offset] limit [{limit}]. To avoid this error, set \
+             the query parameter [max_analyzed_offset] to a value less than index setting \
+             [{limit}].",
+            field.name
+        )))
+    }
+}
+
+/// Turns offsets in bytes into offsets in characters.
+struct CharOffsets<'a> {
+    text: &'a [u8],
+    /// The characters before each block. Empty if the text is ASCII.
+    before: Vec<usize>,
+}
+
+impl<'a> CharOffsets<'a> {
+    const BLOCK: usize = 64;
+
+    fn new(text: &'a str) -> Self {
+        let (text, mut before) = (text.as_bytes(), Vec::new());
+        if !text.is_ascii() {
+            before.push(0);
+            for block in text.chunks(Self::BLOCK) {
+                before.push(before[before.len() - 1] + count_chars(block));
+            }
+        }
+        Self { text, before }
+    }
+
+    fn of(&self, byte: usize) -> usize {
+        let byte = byte.min(self.text.len());
+        let block = byte / Self::BLOCK;
+        let within = |before| before + count_chars(&self.text[block * Self::BLOCK..byte]);
+        self.before.get(block).map_or(byte, within)
+    }
+}
+
+/// Counts the bytes of UTF-8 that start a character.
+fn count_chars(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|byte| **byte & 0xC0 != 0x80).count()
+}
+
+impl Text {
+    /// A string with room for `chars` and so many pairs of tags.
+    pub fn fragment(
+        &self,
+        chars: Range<usize>,
+        tags: usize,
+        style: &Style,
+        tracker: &Tracker,
+    ) -> Result<String> {
+        let longest = |tags: &[String]| tags.iter().map(String::len).max().unwrap_or(0);
+        let width = |c: &char| {
+            if style.html && escape(*c).is_some() { LONGEST_ESCAPE } else { c.len_utf8() }
+        };
+        let text: usize = self.chars.get(chars).unwrap_or_default().iter().map(width).sum();
+        let bytes = text + tags * (longest(&style.pre_tags) + longest(&style.post_tags));
+        tracker.take(size_of::<String>() + 2 * bytes)?;
+        tracker.step(bytes + style.pre_tags.len() + style.post_tags.len())?;
+        Ok(String::with_capacity(bytes))
+    }
+
+    /// Those characters, with `marks` in tags. Marks that overlap share theirs.
+    pub fn tagged(
+        &self,
+        chars: Range<usize>,
+        marks: &[Word],
+        style: &Style,
+        tracker: &Tracker,
+    ) -> Result<String> {
+        let mut out = self.fragment(chars.clone(), marks.len(), style, tracker)?;
+        let (mut at, end) = (chars.start, chars.end);
+        let mut marks = marks.iter().peekable();
+        while let Some(mark) = marks.next() {
+            let (from, mut to) = (mark.start.clamp(at, end), mark.end);
+            while let Some(next) = marks.next_if(|next| next.start < to) {
+                to = to.max(next.end);
+            }
+            self.encode(at, from, style, &mut out);
+            at = to.clamp(from, end);
+            out += &style.pre_tags[0];
+            self.encode(from, at, style, &mut out);
+            out += &style.post_tags[0];
+        }
+        self.encode(at, end, style, &mut out);
+        Ok(out)
+    }
+
+    pub fn encode(&self, start: usize, end: usize, style: &Style, out: &mut String) {
+        for &c in &self.chars[start..end] {
+            match escape(c).filter(|_| style.html) {
+                Some(escaped) => *out += escaped,
+                None => out.push(c),
+            }
+        }
+    }
+}
+
+fn escape(c: char) -> Option<&'static str> {
+    Some(match c {
+        '"' => "&quot;",
+        '&' => "&amp;",
+        '<' => "&lt;",
+        '>' => "&gt;",
+        '\'' => "&#x27;",
+        '/' => "&#x2F;",
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn byte_offsets_become_character_offsets() {
+        for text in [String::new(), "plain".into(), "é".repeat(64), "a語🍕 ".repeat(50)] {
+            let offsets = CharOffsets::new(&text);
+            let starts = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+            assert!(starts.map(|at| offsets.of(at)).eq(0..=text.chars().count()));
+        }
+    }
+}

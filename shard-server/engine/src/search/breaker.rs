@@ -1,0 +1,66 @@
+//! Stops a shard's search from inside work that cannot return an error, such as a scorer's.
+
+use std::cell::Cell;
+
+use sakuin_limits::memory::Shortage;
+use sakuin_limits::{Cancellation, Tracker};
+
+use super::Result;
+
+/// Once it has tripped, scorers may answer anything, and every `check` fails.
+pub(crate) struct Breaker {
+    pub tracker: Tracker,
+    tripped: Cell<Option<Shortage>>,
+    has_wrong_keys: Cell<bool>,
+}
+
+impl Breaker {
+    pub fn new(cancellation: Cancellation) -> Self {
+        let (tripped, has_wrong_keys) = Default::default();
+        Self { tracker: Tracker::new(cancellation), tripped, has_wrong_keys }
+    }
+
+    pub fn cancellation(&self) -> &Cancellation {
+        self.tracker.cancellation()
+    }
+
+    /// Counts work, and says whether it must stop.
+    #[inline]
+    pub fn trips(&self, steps: usize) -> bool {
+        self.note(self.tracker.step(steps))
+    }
+
+    /// Counts memory, and says whether the work must stop.
+    pub fn trips_on_bytes(&self, bytes: usize) -> bool {
+        self.note(self.tracker.take(bytes))
+    }
+
+    #[inline]
+    fn note(&self, outcome: Result<(), Shortage>) -> bool {
+        if let Err(shortage) = outcome {
+            self.tripped.set(self.tripped.get().or(Some(shortage)));
+        }
+        self.tripped.get().is_some()
+    }
+
+    /// A sort key was made up, so even a search that only timed out must not return its hits.
+    pub fn note_wrong_key(&self) {
+        self.has_wrong_keys.set(true);
+    }
+
+    pub fn has_wrong_keys(&self) -> bool {
+        self.has_wrong_keys.get()
+    }
+
+    /// Fails if any work has been cut short.
+    #[inline]
+    pub fn check_intact(&self) -> Result<()> {
+        self.tripped.get().map_or(Ok(()), |shortage| Err(shortage.into()))
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.check_intact()?;
+        Ok(self.cancellation().check()?)
+    }
+}

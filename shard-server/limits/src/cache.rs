@@ -1,0 +1,138 @@
+//! Values that can be built again, such as ordinals. They count against the budget, share a
+//! quarter of it, and are evicted before any request is refused.
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::memory::{self, Reservation, Shortage};
+use crate::{Cancellation, Tracker};
+
+const CHECK_EVERY: Duration = Duration::from_millis(10);
+/// A build goes on for so long after a timeout. Or searches with short timeouts would each start
+/// it, and none would end it.
+const GRACE: Duration = Duration::from_millis(500);
+
+static SLOTS: Mutex<Vec<Weak<dyn Evict>>> = Mutex::new(Vec::new());
+static BYTES: AtomicUsize = AtomicUsize::new(0);
+/// Counts builds, which is all the precision that the order of eviction needs.
+static CLOCK: AtomicU64 = AtomicU64::new(0);
+
+/// A place for one value, which goes when this is dropped if not before.
+pub struct Cached<T>(OnceLock<Arc<Slot<T>>>);
+
+struct Slot<T> {
+    /// Locked during a build, so that searches which come together build once.
+    value: Mutex<Option<Arc<Entry<T>>>>,
+    used_at: AtomicU64,
+}
+
+/// A value, and its part of the budget.
+pub struct Entry<T> {
+    value: T,
+    memory: Reservation,
+}
+
+impl<T> Deref for Entry<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> Drop for Entry<T> {
+    fn drop(&mut self) {
+        BYTES.fetch_sub(self.memory.bytes(), Relaxed);
+    }
+}
+
+impl<T> Default for Cached<T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<T: Send + Sync + 'static> Cached<T> {
+    /// What `build` leaves counted in its tracker is the size of the value.
+    pub fn get_or_build<E: From<Shortage>>(
+        &self,
+        cancellation: &Cancellation,
+        build: impl FnOnce(&Tracker) -> Result<T, E>,
+    ) -> Result<Arc<Entry<T>>, E> {
+        let slot = self.0.get_or_init(register);
+        let mut held = loop {
+            match slot.value.try_lock_for(CHECK_EVERY) {
+                Some(held) => break held,
+                None => cancellation.check()?,
+            }
+        };
+        if let Some(entry) = &*held {
+            slot.used_at.store(CLOCK.load(Relaxed), Relaxed);
+            return Ok(Arc::clone(entry));
+        }
+        let tracker = Tracker::new(cancellation.with_grace(GRACE));
+        let entry = Entry { value: build(&tracker)?, memory: tracker.into_reservation() };
+        BYTES.fetch_add(entry.memory.bytes(), Relaxed);
+        slot.used_at.store(CLOCK.fetch_add(1, Relaxed), Relaxed);
+        let entry = Arc::clone(held.insert(Arc::new(entry)));
+        drop(held);
+        if bytes() > memory::budget() / 4 {
+            shrink_to(memory::budget() / 5);
+        }
+        Ok(entry)
+    }
+
+    /// Drops the value, unless it is being built.
+    pub fn clear(&self) {
+        drop(self.0.get().and_then(|slot| slot.value.try_lock()?.take()));
+    }
+}
+
+fn register<T: Send + Sync + 'static>() -> Arc<Slot<T>> {
+    let slot = Arc::new(Slot { value: Mutex::new(None), used_at: AtomicU64::new(0) });
+    let mut slots = SLOTS.lock();
+    if slots.len() == slots.capacity() {
+        slots.retain(|slot| slot.strong_count() > 0);
+        let live = slots.len();
+        slots.reserve(live);
+    }
+    slots.push(Arc::downgrade(&slot) as Weak<dyn Evict>);
+    slot
+}
+
+trait Evict: Send + Sync {
+    fn used_at(&self) -> u64;
+
+    /// Says whether that freed anything. A value that is in use stays.
+    fn evict(&self) -> bool;
+}
+
+impl<T: Send + Sync> Evict for Slot<T> {
+    fn used_at(&self) -> u64 {
+        self.used_at.load(Relaxed)
+    }
+
+    fn evict(&self) -> bool {
+        let is_idle = |entry: &mut Arc<Entry<T>>| Arc::strong_count(entry) == 1;
+        self.value.try_lock().and_then(|mut held| held.take_if(is_idle)).is_some()
+    }
+}
+
+pub fn bytes() -> usize {
+    BYTES.load(Relaxed)
+}
+
+/// Evicts the least recently used values, and says whether there were any.
+pub(crate) fn shrink_to(most: usize) -> bool {
+    if bytes() <= most {
+        return false;
+    }
+    let mut slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
+    slots.sort_by_cached_key(|slot| slot.used_at());
+    slots.iter().take_while(|_| bytes() > most).filter(|slot| slot.evict()).count() > 0
+}

@@ -1,0 +1,60 @@
+//! Tells work on other threads that nobody waits for it any more.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use crate::memory::Shortage;
+
+/// Clones are cancelled together. The default can never be cancelled.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation {
+    is_cancelled: Option<Arc<AtomicBool>>,
+    deadline: Option<Instant>,
+    until: Option<Instant>,
+}
+
+impl Cancellation {
+    /// The work times out at `deadline`.
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self { is_cancelled: Some(Arc::default()), deadline, until: None }
+    }
+
+    /// A clone that alone is also cancelled at a set time.
+    pub fn until(&self, until: Option<Instant>) -> Self {
+        Self { until, ..self.clone() }
+    }
+
+    pub(crate) fn with_grace(&self, grace: Duration) -> Self {
+        Self { deadline: self.deadline.and_then(|it| it.checked_add(grace)), ..self.clone() }
+    }
+
+    pub fn cancel(&self) {
+        self.is_cancelled.iter().for_each(|flag| flag.store(true, Relaxed));
+    }
+
+    /// For the future that waits for the work.
+    pub fn on_drop(&self) -> CancelOnDrop {
+        CancelOnDrop(self.clone())
+    }
+
+    #[inline]
+    pub fn check(&self) -> Result<(), Shortage> {
+        let has_passed = |time: Option<Instant>| time.is_some_and(|time| Instant::now() >= time);
+        if self.is_cancelled.as_ref().is_some_and(|flag| flag.load(Relaxed))
+            || has_passed(self.until)
+        {
+            return Err(Shortage::Cancelled);
+        }
+        if has_passed(self.deadline) { Err(Shortage::TimedOut) } else { Ok(()) }
+    }
+}
+
+#[must_use]
+pub struct CancelOnDrop(Cancellation);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}

@@ -1,0 +1,77 @@
+//! Requests that must succeed within a limit of 512 MiB.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::Watched;
+use super::documents::{TAGS, prose, tagged};
+use crate::harness::wait_until;
+
+#[test]
+fn a_sum_for_each_of_many_tags_of_one_document_with_many_numbers() {
+    let watched = Watched::start(512);
+    let node = watched.node();
+    node.create_index("it", 1, 0, json!({"tags": {"type": "keyword"}, "longs": {"type": "long"}}));
+    node.load("it", [tagged(50_000)]);
+    let sums = |size: usize| {
+        let sum = json!({"sum": {"sum": {"field": "longs"}}});
+        json!({"tags": {"terms": {"field": "tags", "size": size, "order": {"sum": "desc"}}, "aggs": sum}})
+    };
+    let reply = node.post("/it/_search?size=0", json!({"aggs": sums(TAGS)})).ok();
+    let buckets = reply["aggregations"]["tags"]["buckets"].as_array().unwrap();
+    assert_eq!(buckets.len(), TAGS);
+    assert!(buckets.iter().all(|it| it["sum"]["value"] == 49_999.0 * 25_000.0));
+    watched.check_memory("the sums");
+
+    let endless = json!({"aggs": {"again": {"terms": {"field": "tags"}, "aggs": sums(10)}}});
+    assert_eq!(node.post("/it/_search?timeout=100ms", endless.clone()).ok()["timed_out"], true);
+    assert!(watched.cpu_until_idle() < Duration::from_secs(1));
+    assert_eq!(watched.send_impatiently("/it/_search", &endless, Duration::from_millis(200)), None);
+    assert!(watched.cpu_until_idle() < Duration::from_secs(1));
+    watched.check_memory("the cancelled sums");
+}
+
+#[test]
+fn four_searches_highlight_a_field_of_eight_megabytes() {
+    let watched = Watched::start(512);
+    let node = watched.node();
+    node.create_index("it", 1, 0, json!({"text": {"type": "text", "index_options": "offsets"}}));
+    node.load("it", [json!({"text": format!("{} The needle is last.", prose(8_000_000))})]);
+    let search = |word: &str| {
+        let highlight = json!({"fields": {"text": {}}});
+        let body = json!({"query": {"match": {"text": word}}, "highlight": highlight});
+        let reply = node.post("/it/_search?_source=false", body).ok();
+        let fragment = reply["hits"]["hits"][0]["highlight"]["text"][0].as_str().unwrap();
+        assert!(fragment.contains(&format!("<em>{word}</em>")), "{fragment}");
+    };
+    std::thread::scope(|threads| {
+        for word in ["needle", "word", "needle", "word"] {
+            threads.spawn(move || search(word));
+        }
+    });
+    watched.check_memory("highlighting");
+}
+
+#[test]
+fn ordinals_do_not_pile_up_over_refreshes_and_go_with_their_index() {
+    const KEYWORDS: usize = 500_000;
+    let watched = Watched::start(512);
+    let node = watched.node();
+    node.create_index("it", 1, 0, json!({"key": {"type": "keyword"}}));
+    let keys = |from: usize| (from..from + 1_000).map(|n| format!("key-{n}")).collect::<Value>();
+    node.load("it", (0..KEYWORDS).step_by(1_000).map(|from| json!({"key": keys(from)})));
+    let aggs =
+        json!({"count": {"cardinality": {"field": "key"}}, "first": {"terms": {"field": "key"}}});
+    for round in 0..50 {
+        node.post("/it/_doc?refresh", json!({"key": format!("new-{round}")})).ok();
+        let pit = node.post("/it/_pit?keep_alive=10m", Value::Null).ok();
+        let reply =
+            node.post("/_search?size=0", json!({"pit": {"id": pit["id"]}, "aggs": aggs})).ok();
+        let count = reply["aggregations"]["count"]["value"].as_u64().unwrap() as usize;
+        assert!(count.abs_diff(KEYWORDS) < KEYWORDS / 30, "{count}");
+    }
+    assert!(watched.check_memory("the ordinals") < watched.limit / 2);
+    node.delete("/it").ok();
+    wait_until("the ordinals to be freed", || watched.reserved() < 1 << 20);
+}
