@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::field_types::Column;
-use crate::harness::shared;
+use crate::formats::copy_fixture;
+use crate::harness::{Cluster, shared, wait_until};
 
 fn definition(analysis: Value, field: Value) -> Value {
     json!({"settings": {"analysis": analysis}, "mappings": {"properties": {"f": field}}})
@@ -93,4 +94,105 @@ fn updateable_synonyms_change_while_the_index_is_open() {
     assert_eq!(places.find(json!({"match": {"f": "ny"}})), "2");
     put("analysis.filter.same.synonyms", json!(["a => b => c"])).fails(400, "line 1");
     put("analysis.analyzer.wide.tokenizer", json!("keyword")).fails(400, "non dynamic settings");
+}
+
+#[test]
+fn shingles_and_bigrams_beside_unigrams_are_no_graph() {
+    let bigrams = json!({"type": "cjk_bigram", "output_unigrams": true});
+    let analysis = json!({
+        "filter": {"bigrams": bigrams},
+        "analyzer": {
+            "shingles": {"tokenizer": "standard", "filter": ["shingle"]},
+            "bigrams": {"tokenizer": "standard", "filter": ["bigrams"]},
+        },
+    });
+    let column = |name: &str, values| {
+        let field = json!({"type": "text", "analyzer": name});
+        Column::with(name, definition(analysis.clone(), field), values)
+    };
+    let boats = column("shingles", json!(["red boat", "boat red", "red"]));
+    assert_eq!(boats.find(json!({"match": {"f": "red boat"}})), "012");
+    assert_eq!(boats.find(json!({"match": {"f": {"query": "red boat", "operator": "and"}}})), "01");
+    assert_eq!(boats.find(json!({"match_phrase": {"f": "red boat"}})), "0");
+    let long = "a b c d e f g h i j k l m n o p q r s t u v boat";
+    assert_eq!(boats.find(json!({"match": {"f": long}})), "01");
+    assert_eq!(boats.find(json!({"match_phrase": {"f": long}})), "");
+    let cities = column("bigrams", json!(["東京", "京都"]));
+    assert_eq!(cities.find(json!({"match": {"f": "東京"}})), "01");
+}
+
+#[test]
+fn french_folds_accents_and_keeps_words_that_are_also_nouns() {
+    let field = json!({"type": "text", "analyzer": "french"});
+    let shop = Column::with(
+        "french",
+        definition(json!({}), field),
+        json!(["Télévision avec barre de son"]),
+    );
+    assert_eq!(shop.find(json!({"match": {"f": "television"}})), "0");
+    assert_eq!(shop.find(json!({"match": {"f": "son"}})), "0");
+    let request =
+        json!({"tokenizer": "whitespace", "filter": ["word_delimiter_graph"], "text": "pizza 🍕"});
+    assert_eq!(shared().node(0).post("/_analyze", request).ok()["tokens"][1]["token"], "🍕");
+}
+
+#[test]
+fn an_indexed_prefix_stands_for_all_its_terms() {
+    let (node, index) = (shared().node(0), "analysis-prefixes");
+    node.create_index(
+        index,
+        1,
+        0,
+        json!({"f": {"type": "text", "index_prefixes": {"max_chars": 3}}}),
+    );
+    node.load(index, (0..9_000).map(|n| json!({"f": format!("red item{n}")})));
+    let count = |query: Value| {
+        let body = json!({"query": {"match_phrase_prefix": {"f": query}}});
+        node.post(&format!("/{index}/_count"), body).ok()["count"].take()
+    };
+    assert_eq!([count("it".into()), count("red ite".into())], [9_000, 9_000]);
+    assert_eq!([count("red i".into()), count("red item".into())], [50, 50]);
+    assert_eq!(count(json!({"query": "red ite", "slop": 1})), 50);
+}
+
+/// `tests/fixtures/analysis-1` is release 0.1's snapshot `one` of the indices `plain` and `shop`.
+/// The latter has "Télévisions anciennes" in its `french` field `name`.
+#[test]
+fn an_index_that_release_0_1_made_keeps_its_analysis() {
+    let allowed = tempfile::tempdir().unwrap();
+    copy_fixture("analysis-1", &allowed.path().join("old"));
+    let mut cluster =
+        Cluster::start_with(1, &["--repository-path", allowed.path().to_str().unwrap()]);
+    let node = cluster.node(0);
+    node.put("/_snapshot/old", json!({"type": "fs", "settings": {"location": "old"}})).ok();
+    node.post("/_snapshot/old/one/_restore?wait_for_completion", Value::Null).ok();
+    node.put("/shop/_doc/2?refresh", json!({"name": "Une télévision"})).ok();
+    let mappings = node.get("/shop/_mapping").ok()["shop"].take();
+    node.put("/shop-2", mappings).ok();
+    let reindex = json!({"source": {"index": "shop"}, "dest": {"index": "shop-2"}});
+    node.post("/_reindex?refresh", reindex).ok();
+    node.put("/_snapshot/old/two?wait_for_completion", Value::Null).ok();
+    let renamed = json!({"rename_pattern": "^", "rename_replacement": "back-", "indices": "shop*"});
+    node.post("/_snapshot/old/two/_restore?wait_for_completion", renamed).ok();
+    node.set_shards("shop", 2);
+    node.wait_for_shards("shop", 2);
+
+    cluster.crash_and_restart();
+    let node = cluster.node(0);
+    node.get("/_cluster/health?wait_for_status=yellow&timeout=80s").ok();
+    for (index, unaccented) in [("shop", 0), ("back-shop", 0), ("shop-2", 2), ("back-shop-2", 2)] {
+        let count = |word: &str| {
+            let query = json!({"query": {"match": {"name": word}}});
+            node.post(&format!("/{index}/_count"), query).ok()["count"].take()
+        };
+        assert_eq!([count("télévision"), count("television")], [2, unaccented], "{index}");
+    }
+    wait_until("the advice", || {
+        let advice = node.get("/_advice").ok()["advice"].take();
+        let old = advice.as_array().unwrap().iter().filter(|it| it["kind"] == "OldAnalysis");
+        let named = old.filter(|it| it["reason"].as_str().unwrap().contains("french"));
+        let mut indices: Vec<_> = named.map(|it| it["index"].as_str().unwrap()).collect();
+        indices.sort_unstable();
+        indices == ["back-shop", "shop"]
+    });
 }

@@ -43,6 +43,10 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
+pub fn copy_fixture(name: &str, to: &Path) {
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name), to);
+}
+
 /// One index with a segment, a delete and a tombstone that are flushed, and a write that is only
 /// in the log.
 fn write_fixture(folder: &Path) {

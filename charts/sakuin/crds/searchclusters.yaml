@@ -265,6 +265,7 @@ spec:
                       - ShardsTooLarge
                       - TooManyShards
                       - TooManyReplicas
+                      - OldAnalysis
                       type: string
                     reason:
                       description: What was measured.
@@ -374,6 +375,7 @@ spec:
                       - ShardsTooLarge
                       - TooManyShards
                       - TooManyReplicas
+                      - OldAnalysis
                       type: string
                     reason:
                       description: What was measured.

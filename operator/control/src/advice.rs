@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use sakuin_cluster::{Advice, AdviceKind, readable_bytes};
 use sakuin_crds::{SearchCluster, SearchClusterStatus, ShardCount};
+use sakuin_dsl::settings::outdated_analysis;
 
 use crate::{
     binding::Placed,
@@ -29,6 +30,7 @@ pub(crate) fn review(
     for placed in indices.iter().filter(|placed| placed.table.has_started()) {
         advice.extend(replicas(cluster, placed, nodes, is_full));
         advice.extend(shards(cluster, placed, nodes));
+        advice.extend(analysis(placed));
     }
     advice.sort_by_key(|advice| advice.kind);
     advice.truncate(Advice::MOST);
@@ -70,6 +72,20 @@ fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<
     let aim = readable_bytes(u64::from(cluster.spec.shard_size_mib) << 20);
     let reason = format!("Its {count} shards hold about {mean} each, and the aim is {aim}.");
     Some(about(placed, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
+}
+
+fn analysis(placed: &Placed<'_>) -> Option<Advice> {
+    let definition = placed.index.accepted()?;
+    let names = outdated_analysis(&definition.settings, &definition.mappings);
+    (!names.is_empty()).then(|| {
+        let names = list(names);
+        let reason = format!(
+            "Release 0.1 made it, so it keeps that release's analysis. There, {names} can give other \
+             tokens than Elasticsearch does."
+        );
+        let edit = "Reindex it into a new index, and give that an alias of this name.".into();
+        about(placed, AdviceKind::OldAnalysis, reason, edit)
+    })
 }
 
 fn idle_pods(

@@ -90,6 +90,9 @@ fn merge(
             settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?
         }
     };
+    if old.is_none() {
+        settings::use_latest_analysis(&mut new.settings);
+    }
     new.settings.sort_keys();
     let schema = match old {
         // Some parameters, such as `_source`, can be set only when an index is created.

@@ -90,6 +90,11 @@ impl Analyzer {
         self.custom
     }
 
+    /// Whether a search takes a token that spans several positions for another way through the text.
+    pub fn makes_graphs(&self) -> bool {
+        self.filters.iter().all(|stage| stage.role != Role::Overlapping)
+    }
+
     /// The name of a filter marked `updateable`, which makes the analyzer unfit for indexing.
     pub fn search_only_filter(&self) -> Option<&str> {
         let stage = self.filters.iter().find(|stage| stage.role == Role::LiveSynonyms)?;

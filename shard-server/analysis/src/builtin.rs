@@ -8,21 +8,28 @@ use serde_json::{Map, Value, json};
 use crate::error::invalid;
 use crate::filters::is_language;
 use crate::params::Params;
-use crate::{Analysis, Analyzer, Error, Limits, Result};
+use crate::{Analysis, Analyzer, Error, Limits, Result, Version};
 
 /// Elasticsearch has these, so the error for them should not suggest a typo.
 const UNSUPPORTED: &str = "armenian bulgarian czech estonian galician hindi irish latvian \
     lithuanian persian serbian sorani thai";
 
 /// The analyzer of this type with no parameters. Every index shares it.
-pub(crate) fn shared(kind: &str) -> Result<Arc<Analyzer>> {
-    static BUILT: Mutex<BTreeMap<String, Arc<Analyzer>>> = Mutex::new(BTreeMap::new());
+pub(crate) fn shared(kind: &str, version: Version) -> Result<Arc<Analyzer>> {
+    type ByKind = BTreeMap<String, Arc<Analyzer>>;
+    static BUILT: Mutex<BTreeMap<Version, ByKind>> = Mutex::new(BTreeMap::new());
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    let built = built.entry(version).or_default();
     if let Some(analyzer) = built.get(kind) {
         return Ok(analyzer.clone());
     }
-    let params =
-        Params { name: kind, values: &Map::new(), limits: Limits::default(), preceding: None };
+    let params = Params {
+        name: kind,
+        values: &Map::new(),
+        limits: Limits::default(),
+        version,
+        preceding: None,
+    };
     let analyzer =
         build(kind, &params)?.ok_or_else(|| invalid!("failed to find analyzer [{kind}]"))?;
     Ok(built.entry(kind.to_owned()).or_insert(Arc::new(analyzer)).clone())
@@ -34,7 +41,7 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<Analyzer>> {
         return Err(Error::Unsupported(format!("analyzer [{kind}]")));
     }
     let Some(recipe) = recipe(kind, params) else { return Ok(None) };
-    let analyzer = Analysis::default().custom(params.name, &recipe)?;
+    let analyzer = Analysis::built_in(params.version).custom(params.name, &recipe)?;
     Ok(Some(Analyzer { custom: false, ..analyzer }))
 }
 
@@ -76,18 +83,45 @@ fn recipe(kind: &str, params: &Params) -> Option<Value> {
         }
         "snowball" => {
             let language = params.text_or("language", "english").to_lowercase();
-            let list =
-                if is_language(&language) { format!("_{language}_") } else { "_none_".into() };
-            let mut filters = before_stop_words(if language == "english" { "english" } else { "" });
-            filters.extend([stop(&list), stage(kind)]);
+            let (first, list) = match (&*language, params.version) {
+                ("english", _) => ("english", "english"),
+                (other, Version::V1) => ("", if is_language(other) { other } else { "none" }),
+                ("porter" | "lovins", _) => ("english", "none"),
+                ("german2", _) => ("", "german"),
+                (listed @ ("dutch" | "french" | "german"), _) => ("", listed),
+                _ => ("", "none"),
+            };
+            let mut filters = before_stop_words(first, params.version);
+            if language == "turkish" && params.version > Version::V1 {
+                filters = vec![lowercase_in("turkish")];
+            }
+            filters.extend([stop(&format!("_{list}_")), stage(kind)]);
             (json!("standard"), filters.into())
         }
         language if is_language(language) => {
-            let mut filters = before_stop_words(language);
-            filters.push(stop(&format!("_{language}_")));
+            let mut filters = before_stop_words(language, params.version);
             let exclusions = params.get("stem_exclusion");
-            filters.extend(exclusions.map(|it| json!({"type": "keyword_marker", "keywords": it})));
-            filters.extend(stemming(language));
+            let marker = exclusions.map(|it| json!({"type": "keyword_marker", "keywords": it}));
+            let stop = stop(&format!("_{language}_"));
+            match (language, params.version) {
+                ("bengali", Version::V2) => {
+                    filters.extend(marker);
+                    filters.extend([
+                        json!("indic_normalization"),
+                        json!("bengali_normalization"),
+                        stop,
+                    ]);
+                }
+                ("arabic", Version::V2) => {
+                    filters.extend([stop, json!("arabic_normalization")].into_iter().chain(marker));
+                }
+                ("romanian", Version::V2) => {
+                    filters
+                        .extend([stop, json!("romanian_normalization")].into_iter().chain(marker));
+                }
+                _ => filters.extend([stop].into_iter().chain(marker)),
+            }
+            filters.extend(stemming(language, params.version));
             (json!("standard"), filters.into())
         }
         _ => return None,
@@ -95,7 +129,7 @@ fn recipe(kind: &str, params: &Params) -> Option<Value> {
     Some(json!({"tokenizer": tokenizer, "filter": filters}))
 }
 
-fn before_stop_words(language: &str) -> Vec<Value> {
+fn before_stop_words(language: &str, version: Version) -> Vec<Value> {
     let elision =
         |articles: &str| json!({"type": "elision", "articles": articles, "articles_case": true});
     let first = match language {
@@ -106,21 +140,31 @@ fn before_stop_words(language: &str) -> Vec<Value> {
             elision("c,l,all,dall,dell,nell,sull,coll,pell,gl,agl,dagl,degl,negl,sugl,un,m,t,s,v,d")
         }
         "arabic" | "bengali" => json!("decimal_digit"),
-        "turkish" => {
-            return vec![json!("apostrophe"), json!({"type": "lowercase", "language": language})];
-        }
+        "turkish" => return vec![json!("apostrophe"), lowercase_in(language)],
+        "greek" if version > Version::V1 => return vec![lowercase_in(language)],
         _ => return vec![json!("lowercase")],
     };
     vec![first, json!("lowercase")]
 }
 
-fn stemming(language: &str) -> Vec<Value> {
-    match language {
-        "arabic" => vec![json!("arabic_normalization"), stemmer(language)],
-        "german" => vec![json!("german_normalization"), stemmer("light_german")],
-        "italian" | "spanish" => vec![stemmer(&format!("light_{language}"))],
+fn stemming(language: &str, version: Version) -> Vec<Value> {
+    match (language, version) {
+        ("arabic", Version::V1) => vec![json!("arabic_normalization"), stemmer(language)],
+        ("german", _) => vec![json!("german_normalization"), stemmer("light_german")],
+        ("italian" | "spanish", _) | ("french" | "portuguese", Version::V2) => {
+            vec![stemmer(&format!("light_{language}"))]
+        }
+        ("dutch", Version::V2) => {
+            let rules =
+                ["fiets => fiets", "bromfiets => bromfiets", "ei => eier", "kind => kinder"];
+            vec![json!({"type": "stemmer_override", "rules": rules}), stemmer(language)]
+        }
         _ => vec![stemmer(language)],
     }
+}
+
+fn lowercase_in(language: &str) -> Value {
+    json!({"type": "lowercase", "language": language})
 }
 
 fn stemmer(language: &str) -> Value {

@@ -15,9 +15,13 @@ mod registry;
 mod tests;
 mod tokenizers;
 mod tokens;
+mod version;
+#[cfg(test)]
+mod version_tests;
 
 pub use analyzer::Analyzer;
 pub use error::{Error, Result};
 pub use kuromoji::{DICTIONARIES_VARIABLE, DictionaryError, build_dictionary};
 pub use registry::{Analysis, Limits};
 pub use tokens::{Token, TokenKind, Tokens};
+pub use version::Version;

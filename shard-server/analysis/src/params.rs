@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::{Map, Value};
 
 use crate::error::invalid;
-use crate::{Analyzer, Error, Limits, Result};
+use crate::{Analyzer, Error, Limits, Result, Version};
 
 const MAX_REGEX_BYTES: usize = 2 << 20;
 
@@ -15,6 +15,7 @@ pub(crate) struct Params<'a> {
     pub name: &'a str,
     pub values: &'a Map<String, Value>,
     pub limits: Limits,
+    pub version: Version,
     /// For a token filter, the chain that comes before it.
     pub preceding: Option<&'a Analyzer>,
 }

@@ -9,7 +9,7 @@ use crate::analyzer::Stage;
 use crate::error::invalid;
 use crate::filters::Role;
 use crate::params::Params;
-use crate::{Analyzer, Result, builtin, char_filters, filters, tokenizers};
+use crate::{Analyzer, Result, Version, builtin, char_filters, filters, tokenizers};
 
 const SECTIONS: [&str; 5] = ["analyzer", "normalizer", "char_filter", "tokenizer", "filter"];
 const MAX_STAGES: usize = 100;
@@ -28,19 +28,20 @@ impl Default for Limits {
     }
 }
 
-/// The default has only the built-in components.
+/// The default has only the built-in components, of the latest version.
 #[derive(Debug, Default)]
 pub struct Analysis {
     config: Map<String, Value>,
     limits: Limits,
+    version: Version,
     analyzers: HashMap<String, Arc<Analyzer>>,
     normalizers: HashMap<String, Arc<Analyzer>>,
 }
 
 impl Analysis {
     /// Builds and so checks everything in `config`, the object under `index.analysis`.
-    pub fn new(config: Map<String, Value>, limits: Limits) -> Result<Self> {
-        let this = Self { config, limits, ..Self::default() };
+    pub fn new(config: Map<String, Value>, limits: Limits, version: Version) -> Result<Self> {
+        let this = Self { config, limits, version, ..Self::default() };
         for (section, components) in &this.config {
             let all_objects =
                 components.as_object().is_some_and(|it| it.values().all(Value::is_object));
@@ -60,11 +61,17 @@ impl Analysis {
         Ok(Self { analyzers, normalizers, ..this })
     }
 
+    pub(crate) fn built_in(version: Version) -> Self {
+        Self { version, ..Self::default() }
+    }
+
     /// The index's analyzer of that name, or else the built-in one. `default` always exists.
     pub fn analyzer(&self, name: &str) -> Result<Arc<Analyzer>> {
         match self.analyzers.get(name) {
             Some(analyzer) => Ok(analyzer.clone()),
-            None => builtin::shared(if name == "default" { "standard" } else { name }),
+            None => {
+                builtin::shared(if name == "default" { "standard" } else { name }, self.version)
+            }
         }
     }
 
@@ -163,7 +170,7 @@ impl Analysis {
     }
 
     fn params<'a>(&self, name: &'a str, values: &'a Map<String, Value>) -> Params<'a> {
-        Params { name, values, limits: self.limits, preceding: None }
+        Params { name, values, limits: self.limits, version: self.version, preceding: None }
     }
 
     fn stage<T>(

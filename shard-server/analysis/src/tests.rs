@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Analysis, Error, Limits, Tokens};
+use crate::{Analysis, Error, Limits, Tokens, Version};
 
 /// Each token as `term@position`, with `+n` if it spans n positions.
 fn show(tokens: &Tokens) -> String {
@@ -124,8 +124,12 @@ fn bad_configurations_are_named() {
         (json!({"normalizer": {"n": {"filter": ["stop"]}}}), "may not use filter [stop]"),
         (json!({"filters": {}}), "index.analysis.filters"),
     ] {
-        let error =
-            Analysis::new(config.as_object().unwrap().clone(), Limits::default()).unwrap_err();
+        let error = Analysis::new(
+            config.as_object().unwrap().clone(),
+            Limits::default(),
+            Version::default(),
+        )
+        .unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }

@@ -27,6 +27,7 @@ pub enum AdviceKind {
     ShardsTooLarge,
     TooManyShards,
     TooManyReplicas,
+    OldAnalysis,
 }
 
 impl Advice {

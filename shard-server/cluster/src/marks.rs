@@ -30,6 +30,9 @@ pub const MERGED_TO: &str = "index.series.merged_to";
 /// The snapshot that it was restored from, as JSON.
 pub const ORIGIN: &str = "index.series.origin";
 
+/// The version of analysis that it was made with. Release 0.1 set none, and had the first.
+pub const ANALYSIS: &str = "index.series.analysis";
+
 /// Elasticsearch's own settings, which clients do set.
 pub const POLICY: &str = "index.lifecycle.name";
 pub const ROLLOVER_ALIAS: &str = "index.lifecycle.rollover_alias";

@@ -175,6 +175,8 @@ pub struct Phrase {
     pub slop: u32,
     /// If set, the last slot holds prefixes, which expand to at most this many terms.
     pub max_expansions: Option<u32>,
+    /// The prefixes stand for all their terms instead, which are scored as one.
+    pub indexed_prefix: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,9 @@
 //! An index whose mapping disables `_source` does not store it.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::{create, files_of, has_extension, holding, sizes_under, wait_under_writes};
-use crate::backups::files_under;
+use crate::formats::copy_fixture;
 use crate::harness::{Client, Cluster, shared, wait_until};
 
 /// Only in fields that are neither indexed nor stored. A small block of LZ4 leaves it readable.
@@ -103,18 +101,13 @@ fn the_text_leaves_every_log_under_steady_writes_with_refreshes_off() {
 
 #[test]
 fn segments_that_release_0_1_wrote_lose_the_text_and_keep_their_stored_fields() {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/whole-sources");
     let allowed = tempfile::tempdir().unwrap();
-    for (path, bytes) in files_under(&fixture) {
-        let path = allowed.path().join("old").join(path.strip_prefix(&fixture).unwrap());
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, bytes).unwrap();
-    }
+    copy_fixture("whole-sources", &allowed.path().join("old"));
     let cluster = Cluster::start_with(1, &["--repository-path", allowed.path().to_str().unwrap()]);
     let node = cluster.node(0);
     node.put("/_snapshot/old", json!({"type": "fs", "settings": {"location": "old"}})).ok();
     node.post("/_snapshot/old/one/_restore?wait_for_completion", Value::Null).ok();
-    assert!(!holding(sizes_under(&fixture), SECRET).is_empty());
+    assert!(!holding(sizes_under(allowed.path()), SECRET).is_empty());
     check_answers(node, "notes");
     wait_until("the segment to be rewritten", || {
         holding(files_of(&cluster, "notes"), SECRET).is_empty()

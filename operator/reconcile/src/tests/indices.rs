@@ -62,7 +62,10 @@ async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
     let merged = lab.replicated("a").await.definition.clone();
     let fields: Vec<_> = merged.mappings["properties"].as_object().unwrap().keys().collect();
     assert_eq!(fields, ["seen", "title", "year"]);
-    assert!(merged.settings.is_empty(), "a setting that is no longer declared is reset");
+    assert!(
+        sakuin_cluster::marks::split(&merged.settings).1.is_empty(),
+        "a setting that is no longer declared is reset"
+    );
 
     for (spec, named) in [
         (json!({"mappings": field("seen", "keyword")}), "seen"),

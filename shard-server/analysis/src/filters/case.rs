@@ -1,18 +1,51 @@
 //! Changes case one character at a time, as Lucene does: `ß` stays, and a final `Σ` is `σ`.
 
+use unicode_normalization::char::is_combining_mark;
+
 use super::Filter;
+use super::edit::rewrite;
 use crate::params::Params;
-use crate::{Error, Result, Tokens};
+use crate::{Error, Result, Tokens, Version};
 
 pub(super) fn lowercase_in(params: &Params) -> Result<Filter> {
     match params.text("language").as_deref() {
         None => Ok(Box::new(lowercase)),
-        Some("turkish") => Ok(Box::new(|tokens| {
-            tokens.map(|term, _, out| {
-                out.extend(term.chars().map(|c| if c == 'I' { 'ı' } else { lower(c) }))
-            });
+        Some("turkish") if params.version == Version::V1 => Ok(rewrite(|term, out| {
+            out.extend(term.chars().map(|c| if c == 'I' { 'ı' } else { lower(c) }))
         })),
+        Some("turkish") => Ok(rewrite(turkish)),
+        Some("greek") => Ok(rewrite(|term, out| out.extend(term.chars().map(greek)))),
         Some(other) => Err(Error::Unsupported(format!("[lowercase] for language [{other}]"))),
+    }
+}
+
+/// `I` has no dot, unless one follows as a combining mark.
+fn turkish(term: &str, out: &mut String) {
+    const DOT: char = '\u{307}';
+    let mut is_after_i = false;
+    for (at, c) in term.char_indices() {
+        let marks = || term[at + 1..].chars().take_while(|c| is_combining_mark(*c));
+        match c {
+            'I' => out.push(if marks().any(|it| it == DOT) { 'i' } else { 'ı' }),
+            DOT if is_after_i => {}
+            _ => out.push(lower(c)),
+        }
+        is_after_i = c == 'I' || (is_after_i && is_combining_mark(c));
+    }
+}
+
+/// Accents go too, and a final sigma becomes the usual one.
+fn greek(c: char) -> char {
+    match lower(c) {
+        'ά' => 'α',
+        'έ' => 'ε',
+        'ή' => 'η',
+        'ί' | 'ϊ' | 'ΐ' => 'ι',
+        'ό' => 'ο',
+        'ύ' | 'ϋ' | 'ΰ' => 'υ',
+        'ώ' => 'ω',
+        'ς' => 'σ',
+        other => other,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use unicode_normalization::char::{compose, decompose_compatible};
 
-use super::Filter;
+use super::{Filter, Role};
 use crate::params::Params;
 use crate::{Result, Token, TokenKind, Tokens};
 
@@ -13,12 +13,12 @@ const SCRIPTS: [(&str, TokenKind); 4] = [
     ("hangul", TokenKind::Hangul),
 ];
 
-pub(super) fn bigram(params: &Params) -> Result<Filter> {
+pub(super) fn bigram(params: &Params) -> Result<(Role, Filter)> {
     let ignored = params.list("ignored_scripts").unwrap_or_default();
     let kept = SCRIPTS.iter().filter(|(name, _)| !ignored.iter().any(|it| it == name));
     let kinds: Vec<_> = kept.map(|(_, kind)| *kind).collect();
     let unigrams = params.flag("output_unigrams", false)?;
-    Ok(Box::new(move |tokens| {
+    let filter = Box::new(move |tokens: &mut Tokens| {
         tokens.rebuild(|input, output| {
             let mut run = Run { last: None, paired: false, unigrams, output };
             for (term, token) in input.iter() {
@@ -31,7 +31,8 @@ pub(super) fn bigram(params: &Params) -> Result<Filter> {
             }
             run.end();
         });
-    }))
+    });
+    Ok((if unigrams { Role::Overlapping } else { Role::Other }, filter))
 }
 
 /// A run of touching CJK characters, of which only the last is still needed.

@@ -2,10 +2,10 @@
 
 use super::Filter;
 use super::stop::Words;
-use crate::Result;
 use crate::error::invalid;
 use crate::params::Params;
 use crate::tokenizers::is_whitespace;
+use crate::{Result, Version};
 
 const APOSTROPHES: [char; 2] = ['\'', '’'];
 const FRENCH_ARTICLES: &str = "l m t qu n s j";
@@ -30,9 +30,18 @@ pub(super) fn before_apostrophe(term: &str) -> &str {
 
 pub(super) fn truncate(params: &Params) -> Result<Filter> {
     let length = params.positive("length", 10)?;
+    let width = if params.version == Version::V1 { |_| 1 } else { char::len_utf16 };
     Ok(Box::new(move |tokens| {
         tokens.map(|term, token, out| {
-            out.extend(term.chars().take(if token.keyword { usize::MAX } else { length }));
+            let mut room = if token.keyword { usize::MAX } else { length };
+            for c in term.chars() {
+                if room < width(c) {
+                    // Lucene cuts a surrogate pair in half, and indexes the half as this.
+                    return out.extend((room > 0).then_some(char::REPLACEMENT_CHARACTER));
+                }
+                room -= width(c);
+                out.push(c);
+            }
         });
     }))
 }

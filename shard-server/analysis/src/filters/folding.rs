@@ -136,3 +136,14 @@ pub(super) fn persian(term: &str, out: &mut String) {
         other => Some(other),
     }));
 }
+
+/// A cedilla becomes the comma below that it stands for.
+pub(super) fn romanian(term: &str, out: &mut String) {
+    out.extend(term.chars().map(|c| match c {
+        'Ş' => 'Ș',
+        'ş' => 'ș',
+        'Ţ' => 'Ț',
+        'ţ' => 'ț',
+        other => other,
+    }));
+}

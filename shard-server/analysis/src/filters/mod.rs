@@ -5,6 +5,7 @@ mod cjk;
 mod edit;
 mod folding;
 mod graph;
+mod indic;
 mod ngram;
 mod pattern;
 mod select;
@@ -32,6 +33,8 @@ pub(crate) enum Role {
     Synonyms,
     /// Synonyms whose rules can change, so that they must stay out of the index.
     LiveSynonyms,
+    /// Its tokens overlap their neighbours. Searches take them by where they start, not as a graph.
+    Overlapping,
     Other,
 }
 
@@ -42,8 +45,7 @@ impl Role {
 }
 
 /// Elasticsearch has these, so the error for them should not suggest a typo.
-const UNSUPPORTED: [&str; 17] = [
-    "bengali_normalization",
+const UNSUPPORTED: [&str; 15] = [
     "common_grams",
     "condition",
     "delimited_payload",
@@ -51,7 +53,6 @@ const UNSUPPORTED: [&str; 17] = [
     "hindi_normalization",
     "hunspell",
     "hyphenation_decompounder",
-    "indic_normalization",
     "kstem",
     "kuromoji_number",
     "min_hash",
@@ -68,7 +69,8 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)
         "apostrophe" => (Other, edit::slice(edit::before_apostrophe)),
         "arabic_normalization" => (Normalizing, edit::rewrite(folding::arabic)),
         "asciifolding" => (Normalizing, folding::ascii(params)?),
-        "cjk_bigram" => (Other, cjk::bigram(params)?),
+        "bengali_normalization" => (Normalizing, edit::rewrite(indic::bengali)),
+        "cjk_bigram" => cjk::bigram(params)?,
         "cjk_width" => (Normalizing, Box::new(cjk::width)),
         "decimal_digit" => (Normalizing, edit::rewrite(folding::decimal_digits)),
         "edge_ngram" => (Other, ngram::edge(params)?),
@@ -76,6 +78,7 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)
         "fingerprint" => (Other, select::fingerprint(params)?),
         "flatten_graph" => (Other, Box::new(graph::flatten)),
         "german_normalization" => (Normalizing, edit::rewrite(folding::german)),
+        "indic_normalization" => (Normalizing, edit::rewrite(indic::compose)),
         "ja_stop" => (Other, stop::build(params, "_japanese_")?),
         "keep" => (Other, select::keep(params)?),
         "keep_types" => (Other, select::keep_types(params)?),
@@ -92,13 +95,14 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)
         "pattern_capture" => (Other, pattern::capture(params)?),
         "pattern_replace" => (Normalizing, pattern::replace(params)?),
         "persian_normalization" => (Normalizing, edit::rewrite(folding::persian)),
-        "porter_stem" => (Other, stem::stemmer("porter")?),
+        "porter_stem" => (Other, stem::stemmer("porter", params.version)?),
         "remove_duplicates" => (Other, select::unique(true)),
         "reverse" => (Other, edit::rewrite(|term, out| out.extend(term.chars().rev()))),
+        "romanian_normalization" => (Normalizing, edit::rewrite(folding::romanian)),
         "scandinavian_folding" => (Normalizing, edit::rewrite(folding::scandinavian)),
-        "shingle" => (Other, shingle::build(params)?),
-        "snowball" => (Other, stem::snowball(&stem::language(params, "english"))?),
-        "stemmer" => (Other, stem::stemmer(&stem::language(params, "porter"))?),
+        "shingle" => shingle::build(params)?,
+        "snowball" => (Other, stem::snowball(&stem::language(params, "english"), params.version)?),
+        "stemmer" => (Other, stem::stemmer(&stem::language(params, "porter"), params.version)?),
         "stemmer_override" => (Other, stem::overrides(params)?),
         "stop" => (Other, stop::build(params, "_english_")?),
         "synonym" | "synonym_graph" => synonym::build(params, kind == "synonym_graph")?,
@@ -112,7 +116,7 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Filter)
             return Err(Error::Unsupported(format!("filter [{kind}]")));
         }
         _ => match kind.strip_suffix("_stem") {
-            Some(language) => (Other, stem::stemmer(language)?),
+            Some(language) => (Other, stem::named(language, params.version)?),
             None => return Ok(None),
         },
     }))

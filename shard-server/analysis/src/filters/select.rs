@@ -8,7 +8,7 @@ use super::Filter;
 use super::stop::Words;
 use crate::error::invalid;
 use crate::params::Params;
-use crate::{Result, Token, TokenKind};
+use crate::{Result, Token, TokenKind, Version};
 
 pub(super) fn length(params: &Params) -> Result<Filter> {
     let lengths = params.count("min", 0)?..=params.count("max", usize::MAX)?;
@@ -69,11 +69,16 @@ pub(super) fn unique(only_on_same_position: bool) -> Filter {
 /// One token: the distinct terms, sorted and joined.
 pub(super) fn fingerprint(params: &Params) -> Result<Filter> {
     let separator: String = params.text_or("separator", " ").chars().take(1).collect();
+    let version = params.version;
     let max_size = params.count("max_output_size", 255)?;
     Ok(Box::new(move |tokens| {
         tokens.rebuild(|input, output| {
             let terms: BTreeSet<_> = input.iter().map(|(term, _)| term).collect();
-            let joined = Vec::from_iter(terms).join(&separator);
+            let mut terms = Vec::from_iter(terms);
+            if version > Version::V1 {
+                terms.sort_by(|left, right| left.encode_utf16().cmp(right.encode_utf16()));
+            }
+            let joined = terms.join(&separator);
             if !input.is_empty() && joined.encode_utf16().count() <= max_size {
                 let whole = 0..input.source_length() as usize;
                 output.push(&joined, Token::new(whole, TokenKind::Fingerprint));

@@ -1,6 +1,6 @@
 //! The `shingle` filter: n-grams of words.
 
-use super::Filter;
+use super::{Filter, Role};
 use crate::error::invalid;
 use crate::params::Params;
 use crate::{Result, Token, TokenKind, Tokens};
@@ -17,7 +17,7 @@ struct Shingles {
 /// A word, or the gap that a removed one left.
 type Slot<'a> = (Option<&'a str>, Token);
 
-pub(super) fn build(params: &Params) -> Result<Filter> {
+pub(super) fn build(params: &Params) -> Result<(Role, Filter)> {
     let shingles = Shingles {
         min: params.count("min_shingle_size", 2)?,
         max: params.count("max_shingle_size", 2)?,
@@ -39,7 +39,11 @@ pub(super) fn build(params: &Params) -> Result<Filter> {
              level setting."
         ));
     }
-    Ok(Box::new(move |tokens| tokens.rebuild(|input, output| shingles.write(input, output))))
+    let role = if difference > 0 { Role::Overlapping } else { Role::Other };
+    Ok((
+        role,
+        Box::new(move |tokens| tokens.rebuild(|input, output| shingles.write(input, output))),
+    ))
 }
 
 impl Shingles {

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::Filter;
 use super::case::lower;
 use crate::params::Params;
-use crate::{Error, Result};
+use crate::{Error, Result, Version};
 
 const ENGLISH: &str = "a an and are as at be but by for if in into is it no not of on or such \
                        that the their then there these they this to was will with";
@@ -19,30 +19,19 @@ const JAPANESE: &str = "\
     ので のみ は ば へ ほか ほとんど ほど ます また または まで も もの ものの や よう より \
     ら られ られる れ れる を ん 及び 特に";
 
-/// The lists of the other languages are NLTK's, most of which come from Snowball as Lucene's do.
-const LANGUAGE_CODES: [(&str, &str); 21] = [
-    ("arabic", "ar"),
-    ("basque", "eu"),
-    ("bengali", "bn"),
-    ("brazilian", "pt"),
-    ("catalan", "ca"),
-    ("danish", "da"),
-    ("dutch", "nl"),
-    ("finnish", "fi"),
-    ("french", "fr"),
-    ("german", "de"),
-    ("greek", "el"),
-    ("hungarian", "hu"),
-    ("indonesian", "id"),
-    ("italian", "it"),
-    ("norwegian", "no"),
-    ("portuguese", "pt"),
-    ("romanian", "ro"),
-    ("russian", "ru"),
-    ("spanish", "es"),
-    ("swedish", "sv"),
-    ("turkish", "tr"),
-];
+macro_rules! lists {
+    ($($language:literal $code:literal)*) => {
+        [$(($language, include_str!(concat!("../../data/stop/", $language, ".txt")), $code)),*]
+    };
+}
+
+/// Each language, Lucene's list for it, and the code of NLTK's, which [`Version::V1`] uses.
+const LISTS: [(&str, &str, &str); 21] = lists! {
+    "arabic" "ar" "basque" "eu" "bengali" "bn" "brazilian" "pt" "catalan" "ca" "danish" "da"
+    "dutch" "nl" "finnish" "fi" "french" "fr" "german" "de" "greek" "el" "hungarian" "hu"
+    "indonesian" "id" "italian" "it" "norwegian" "no" "portuguese" "pt" "romanian" "ro" "russian" "ru"
+    "spanish" "es" "swedish" "sv" "turkish" "tr"
+};
 
 pub(super) struct Words {
     words: HashSet<String>,
@@ -69,7 +58,9 @@ pub(super) fn build(params: &Params, default: &str) -> Result<Filter> {
     let mut words = Vec::new();
     for word in params.list("stopwords").unwrap_or_else(|| vec![default.to_owned()]) {
         match word.strip_prefix('_').and_then(|it| it.strip_suffix('_')) {
-            Some(language) => words.extend(predefined(language)?.into_iter().map(Into::into)),
+            Some(language) => {
+                words.extend(predefined(language, params.version)?.into_iter().map(Into::into))
+            }
             None => words.push(word),
         }
     }
@@ -82,15 +73,23 @@ pub(super) fn build(params: &Params, default: &str) -> Result<Filter> {
     }))
 }
 
-pub(super) fn predefined(language: &str) -> Result<Vec<&'static str>> {
-    Ok(match language {
-        "none" => Vec::new(),
-        "english" => ENGLISH.split(' ').collect(),
-        "japanese" => JAPANESE.split(' ').collect(),
-        "cjk" => ENGLISH.split(' ').filter(|word| *word != "an").chain(["s", "t", "www"]).collect(),
-        _ => (LANGUAGE_CODES.iter().find(|(name, _)| *name == language))
-            .and_then(|(_, code)| stop_words::lookup(code))
-            .ok_or_else(|| Error::Unsupported(format!("the stop word list [_{language}_]")))?
-            .to_vec(),
+pub(super) fn has_list(language: &str) -> bool {
+    predefined(language, Version::default()).is_ok()
+}
+
+fn predefined(language: &str, version: Version) -> Result<Vec<&'static str>> {
+    let listed = LISTS.iter().find(|(name, ..)| *name == language);
+    Ok(match (language, listed) {
+        ("none", _) => Vec::new(),
+        ("english", _) => ENGLISH.split(' ').collect(),
+        ("japanese", _) => JAPANESE.split(' ').collect(),
+        ("cjk", _) => {
+            ENGLISH.split(' ').filter(|word| *word != "an").chain(["s", "t", "www"]).collect()
+        }
+        (_, Some((_, _, code))) if version == Version::V1 => {
+            stop_words::lookup(code).unwrap_or_default().to_vec()
+        }
+        (_, Some((_, words, _))) => words.split_whitespace().collect(),
+        (_, None) => return Err(Error::Unsupported(format!("the stop word list [_{language}_]"))),
     })
 }

@@ -1,6 +1,7 @@
 //! The `word_delimiter` filters: split `Wi-Fi5`, `PowerShot` and `O'Neil's`, and join the parts.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
@@ -8,7 +9,8 @@ use super::Filter;
 use super::stop::Words;
 use crate::error::invalid;
 use crate::params::{Params, split_rule};
-use crate::{Result, Token, Tokens};
+use crate::tokenizers::CharSet;
+use crate::{Result, Token, Tokens, Version};
 
 // A character's class, as bits. Letters without case have both letter bits.
 const DELIMITER: u8 = 0;
@@ -31,6 +33,7 @@ struct Splitter {
     protected: Words,
     classes: HashMap<char, u8>,
     graph: bool,
+    version: Version,
 }
 
 struct Part {
@@ -63,8 +66,21 @@ pub(super) fn build(params: &Params, graph: bool) -> Result<Filter> {
         protected: Words::new(params.list("protected_words").unwrap_or_default(), false),
         classes: rules.iter().map(|rule| class_rule(rule)).collect::<Result<_>>()?,
         graph,
+        version: params.version,
     };
     Ok(Box::new(move |tokens| tokens.rebuild(|input, output| splitter.write(input, output))))
+}
+
+/// Lucene sees a character beyond U+FFFF, such as an emoji, as two surrogates, and never splits there.
+fn by_category(c: char) -> u8 {
+    static CATEGORIES: LazyLock<[(CharSet, u8); 4]> = LazyLock::new(|| {
+        [(r"\p{Ll}", LOWER), (r"\p{Lu}", UPPER), (r"[\p{L}\p{M}]", ALPHA), (r"\p{N}", DIGIT)]
+            .map(|(set, class)| (CharSet::new(set), class))
+    });
+    if c.len_utf16() > 1 {
+        return ALPHA | DIGIT;
+    }
+    CATEGORIES.iter().find(|(set, _)| set.contains(c)).map_or(DELIMITER, |(_, class)| *class)
 }
 
 fn class_rule(rule: &str) -> Result<(char, u8)> {
@@ -203,6 +219,10 @@ impl Splitter {
     fn class(&self, c: char) -> u8 {
         match self.classes.get(&c) {
             Some(class) => *class,
+            None if self.version > Version::V1 && (c > 'ÿ' || !self.classes.is_empty()) => {
+                by_category(c)
+            }
+            None if self.version > Version::V1 && !c.is_alphabetic() && !c.is_ascii() => DELIMITER,
             None if c.is_lowercase() => LOWER,
             None if c.is_uppercase() => UPPER,
             None if c.is_alphabetic() || unicode_normalization::char::is_combining_mark(c) => ALPHA,

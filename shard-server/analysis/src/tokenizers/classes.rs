@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex_syntax::hir::{Class as HirClass, HirKind};
 
+use crate::Version;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Class {
     Other,
@@ -58,8 +60,23 @@ pub(crate) const ASCII: [Class; 128] = {
     table
 };
 
+/// Where Unicode 12.1 has another class than the properties of today's Unicode give.
+const CORRECTIONS: [(&str, Class); 5] = [
+    (r"[\x{2E5}-\x{2EB}\x{55A}\x{55F}\x{58A}\x{A708}-\x{A716}\x{16FE2}]", Class::Other),
+    (
+        r"[\x{109E}\x{109F}\x{19DA}\x{19DE}\x{19DF}\x{1AA0}-\x{1AAD}\x{AA77}-\x{AA79}\x{AADE}\x{AADF}\x{11700}-\x{1171A}\x{1173A}\x{1173B}\x{1173F}]",
+        Class::SoutheastAsian,
+    ),
+    (r"[\x{1171D}-\x{1172B}]", Class::SoutheastAsianMark),
+    (r"[\x{1A7F}\x{200D}]", Class::Extend),
+    (r"[\x{1FB00}-\x{1FBFF}]", Class::Pictograph),
+];
+
+static TABLE: LazyLock<Box<[Class]>> = LazyLock::new(|| table(&CORRECTIONS));
+static TABLE_V1: LazyLock<Box<[Class]>> = LazyLock::new(|| table(&[]));
+
 /// The first two planes. Later rows override earlier ones.
-static TABLE: LazyLock<Box<[Class]>> = LazyLock::new(|| {
+fn table(corrections: &[(&str, Class)]) -> Box<[Class]> {
     let mut table = vec![Class::Other; 0x2_0000];
     let assigned = |set: &str| format!(r"[{set}&&\p{{Age=12.1}}]");
     let rows = [
@@ -82,19 +99,22 @@ static TABLE: LazyLock<Box<[Class]>> = LazyLock::new(|| {
         (r"\p{Emoji_Modifier}".to_owned(), Class::SkinTone),
         (r"\p{WB=Regional_Indicator}".to_owned(), Class::Flag),
     ];
-    for (set, class) in rows {
-        for code in ranges(&set).into_iter().flat_map(|(first, last)| first..=last) {
+    for (set, class) in
+        rows.iter().map(|(set, class)| (&**set, *class)).chain(corrections.iter().copied())
+    {
+        for code in ranges(set).into_iter().flat_map(|(first, last)| first..=last) {
             if let Some(slot) = table.get_mut(code as usize) {
                 *slot = class;
             }
         }
     }
     table.into()
-});
+}
 
 #[inline]
-pub(crate) fn class_of(c: char) -> Class {
+pub(crate) fn class_of(c: char, version: Version) -> Class {
     match c as usize {
+        code @ ..0x2_0000 if version == Version::V1 => TABLE_V1[code],
         code @ ..0x2_0000 => TABLE[code],
         0x2_0000..=0x2_FA1D => Class::Han,
         0xE_0001..=0xE_01EF => Class::Extend,

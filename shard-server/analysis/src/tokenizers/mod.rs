@@ -1,5 +1,6 @@
 //! Tokenizers by name. They cut a text into its first tokens.
 
+mod addresses;
 mod classes;
 mod ngram;
 mod path;
@@ -13,14 +14,15 @@ pub(crate) use runs::is_whitespace;
 
 use crate::filters::{Role, lowercase};
 use crate::params::Params;
-use crate::{Error, Result, TokenKind, Tokens, kuromoji};
+use crate::{Error, Result, TokenKind, Tokens, Version, kuromoji};
 
 pub(crate) type Tokenizer = Box<dyn Fn(&str, &mut Tokens) + Send + Sync>;
 
 pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokenizer)>> {
     let max_length = params.positive("max_token_length", 255)?;
+    let standard = standard::Standard::new(max_length, params.version);
     let tokenizer: Tokenizer = match kind {
-        "standard" => Box::new(move |text, tokens| standard::tokenize(text, 0, max_length, tokens)),
+        "standard" => Box::new(move |text, tokens| standard.tokenize(text, 0, tokens)),
         "char_group" => runs::char_group(params, max_length)?,
         "edge_ngram" => ngram::build(params, Grams::edge(params, 2)?)?,
         "keyword" => Box::new(|text, tokens| tokens.emit(0..text.len(), TokenKind::Word)),
@@ -38,7 +40,8 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokeniz
         "pattern" => pattern::configured(params)?,
         "simple_pattern" => pattern::matches(params.regex(&params.text_or("pattern", ""))?, 0),
         "simple_pattern_split" => pattern::split(params.regex(&params.text_or("pattern", r"\z"))?),
-        "uax_url_email" => pattern::urls_and_emails(max_length),
+        "uax_url_email" if params.version == Version::V1 => addresses::build_v1(standard),
+        "uax_url_email" => addresses::build(standard),
         "whitespace" => runs::of(|c| !is_whitespace(c), max_length),
         "classic" | "thai" => return Err(Error::Unsupported(format!("tokenizer [{kind}]"))),
         _ => return Ok(None),

@@ -2,33 +2,65 @@
 //! emoji, ideographs and scripts written without spaces.
 
 use super::classes::{ASCII, Class, class_of};
-use crate::{TokenKind, Tokens};
+use crate::{TokenKind, Tokens, Version};
 
 const ZERO_WIDTH_JOINER: char = '\u{200D}';
 const KEYCAP: char = '\u{20E3}';
 
-/// Emits the words of `text[from..]`, cutting those longer than `max_length` UTF-16 units.
-pub(crate) fn tokenize(text: &str, from: usize, max_length: usize, tokens: &mut Tokens) {
-    let bytes = text.as_bytes();
-    let mut at = from;
-    while let Some(&byte) = bytes.get(at) {
-        if byte.is_ascii_alphabetic() {
-            // Most words are plain letters before a character that can join nothing.
-            let end = at + bytes[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
-            if end - at <= max_length && bytes.get(end).is_none_or(|&next| is_separator(next)) {
-                tokens.emit(at..end, TokenKind::Alphanumeric);
-                at = end;
+#[derive(Clone, Copy)]
+pub(super) struct Standard {
+    /// Longer words are cut. It counts UTF-16 units.
+    pub max_length: usize,
+    version: Version,
+}
+
+impl Standard {
+    pub fn new(max_length: usize, version: Version) -> Self {
+        Self { max_length, version }
+    }
+
+    /// Emits the words of `text[from..]`.
+    pub fn tokenize(self, text: &str, from: usize, tokens: &mut Tokens) {
+        let (bytes, max_length) = (text.as_bytes(), self.max_length);
+        let mut at = from;
+        while let Some(&byte) = bytes.get(at) {
+            if byte.is_ascii_alphabetic() {
+                // Most words are plain letters before a character that can join nothing.
+                let end =
+                    at + bytes[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
+                if end - at <= max_length && bytes.get(end).is_none_or(|&next| is_separator(next)) {
+                    tokens.emit(at..end, TokenKind::Alphanumeric);
+                    at = end;
+                    continue;
+                }
+            } else if !can_start_token(byte) {
+                at += 1;
                 continue;
             }
-        } else if !can_start_token(byte) {
-            at += 1;
-            continue;
+            let (length, kind) = self.next_token(&text[at..]);
+            if let Some(kind) = kind {
+                tokens.emit(at..at + length, kind);
+            }
+            at += length;
         }
-        let (length, kind) = next_token(&text[at..], max_length);
-        if let Some(kind) = kind {
-            tokens.emit(at..at + length, kind);
+    }
+
+    /// The length and kind of the token that `text` starts with, or else how much to skip.
+    #[inline]
+    pub fn next_token(self, text: &str) -> (usize, Option<TokenKind>) {
+        let Self { max_length, version } = self;
+        // No character takes more than three bytes for each UTF-16 unit.
+        let window = &text[..text.ceil_char_boundary(max_length * 3)];
+        let found = longest_match(window, version);
+        if found.0 <= max_length {
+            return found;
         }
-        at += length;
+        let mut units = 0;
+        let over = window.char_indices().find(|(at, c)| {
+            units += c.len_utf16();
+            units > max_length && *at > 0
+        });
+        over.map_or(found, |(at, _)| longest_match(&window[..at], version))
     }
 }
 
@@ -42,25 +74,8 @@ fn can_start_token(byte: u8) -> bool {
     !byte.is_ascii() || byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'#' | b'*')
 }
 
-/// The length and kind of the token that `text` starts with, or else how much to skip.
-#[inline]
-fn next_token(text: &str, max_length: usize) -> (usize, Option<TokenKind>) {
-    // No character takes more than three bytes for each UTF-16 unit.
-    let window = &text[..text.ceil_char_boundary(max_length * 3)];
-    let found = longest_match(window);
-    if found.0 <= max_length {
-        return found;
-    }
-    let mut units = 0;
-    let over = window.char_indices().find(|(at, c)| {
-        units += c.len_utf16();
-        units > max_length && *at > 0
-    });
-    over.map_or(found, |(at, _)| longest_match(&window[..at]))
-}
-
-fn longest_match(text: &str) -> (usize, Option<TokenKind>) {
-    let scanner = Scanner(text);
+fn longest_match(text: &str, version: Version) -> (usize, Option<TokenKind>) {
+    let scanner = Scanner(text, version);
     let (class, end) = scanner.cluster(0);
     let first_length = text.ceil_char_boundary(1);
     match class {
@@ -83,7 +98,7 @@ fn longest_match(text: &str) -> (usize, Option<TokenKind>) {
         }
         _ if is_word_part(class) => scanner.word(class, end),
         Class::Extend => (
-            text.find(|c| class_of(c) != Class::Extend || c == ZERO_WIDTH_JOINER)
+            text.find(|c| class_of(c, version) != Class::Extend || c == ZERO_WIDTH_JOINER)
                 .unwrap_or(text.len()),
             None,
         ),
@@ -119,7 +134,7 @@ fn bridges(left: Class, middle: Class, right: Class) -> bool {
     }
 }
 
-struct Scanner<'a>(&'a str);
+struct Scanner<'a>(&'a str, Version);
 
 impl Scanner<'_> {
     #[inline]
@@ -129,7 +144,7 @@ impl Scanner<'_> {
             Some(&byte) if byte.is_ascii() => (ASCII[usize::from(byte)], at + 1),
             Some(_) => {
                 let c = self.0[at..].chars().next().unwrap_or_default();
-                (class_of(c), at + c.len_utf8())
+                (class_of(c, self.1), at + c.len_utf8())
             }
         }
     }

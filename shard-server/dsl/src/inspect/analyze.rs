@@ -13,7 +13,11 @@ use crate::{Error, Result, Schema};
 pub fn analyze(index: Option<&Schema>, body: &Value) -> Result<Value> {
     let schema = match index {
         Some(schema) => schema,
-        None => &Schema::new(&Map::new(), &Map::new())?,
+        None => {
+            let mut settings = Map::new();
+            crate::settings::use_latest_analysis(&mut settings);
+            &Schema::new(&settings, &Map::new())?
+        }
     };
     let mut request = Object::new("analyze_request", body)?;
     let texts = request.strings("text")?.filter(|texts| !texts.is_empty());

@@ -75,7 +75,8 @@ impl Schema {
     /// Checks and compiles flat `settings`, and `mappings` as a user writes them.
     pub fn new(settings: &Map, mappings: &Map) -> Result<Self> {
         let typed = Settings::new(settings)?;
-        let analysis = Arc::new(Analysis::new(analysis_config(settings), typed.analysis)?);
+        let version = settings::analysis_version(settings)?;
+        let analysis = Arc::new(Analysis::new(analysis_config(settings), typed.analysis, version)?);
         let mappings =
             checked(mappings, "The mapping definition cannot be nested under a type [_doc]")?;
         compile::schema(typed, analysis, mappings)

@@ -1,6 +1,7 @@
 //! Index settings. They are kept flat, as `"index.refresh_interval": "1s"`, and every value is a
 //! string or an array of strings.
 
+mod analysis;
 mod catalog;
 mod slow_log;
 #[cfg(test)]
@@ -11,6 +12,8 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+pub(crate) use analysis::analysis_version;
+pub use analysis::{outdated_analysis, use_latest_analysis};
 pub(crate) use catalog::MAX_DEPTH;
 use catalog::{CATALOG, Change};
 pub use slow_log::{SearchPhase, SlowLog, Slowness};

@@ -139,6 +139,7 @@ fn random_plan(random: &mut Rng, depth: u32) -> Plan {
                 slots: slots.collect(),
                 slop: 0,
                 max_expansions: None,
+                indexed_prefix: false,
             })
         }
         6 => range(random, "n", 60),

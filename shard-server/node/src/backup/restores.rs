@@ -93,7 +93,7 @@ pub(crate) fn restored_definition(
     source: &RestoreSource,
     own: &JsonObject,
 ) -> Result<Definition> {
-    let ((_, old), (own_marks, own)) =
+    let ((old_marks, old), (mut own_marks, own)) =
         (marks::split(&saved.definition.settings), marks::split(own));
     let is_ignored = |key: &&String| {
         let short = key.strip_prefix("index.").unwrap_or(key);
@@ -105,7 +105,10 @@ pub(crate) fn restored_definition(
     let reset = old.keys().filter(is_ignored).map(|key| (key.clone(), serde_json::Value::Null));
     let mut settings =
         settings::update(&old, &reset.chain(settings::flatten(&own)?).collect(), true)?;
-    settings.extend(own_marks);
+    // The segments' terms were made by the saved index's analysis.
+    own_marks.retain(|key, _| key != marks::ANALYSIS);
+    settings
+        .extend(old_marks.into_iter().filter(|(key, _)| key == marks::ANALYSIS).chain(own_marks));
     settings.sort_keys();
     Schema::new(&settings, &saved.definition.mappings)?;
     Ok(Definition {

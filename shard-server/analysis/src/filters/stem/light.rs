@@ -1,5 +1,9 @@
 //! Light stemmers, which strip inflections only: Harman's for English, Savoy's for German, Italian
-//! and Spanish, and that of Mahmud and others for Bengali.
+//! and Spanish, Dolamic and Savoy's for Czech and Persian, Larkey's for Arabic, Ramanathan and Rao's
+//! for Hindi, and that of Mahmud and others for Bengali.
+
+use super::word::{Rule, Word};
+use crate::Version;
 
 /// Longest first.
 const BENGALI_SUFFIXES: &str = "\
@@ -18,6 +22,54 @@ pub(super) fn bengali(word: &str, out: &mut String) {
     out.push_str(stems.find(|stem| stem.chars().nth(1).is_some()).unwrap_or(word));
 }
 
+const HINDI_SUFFIXES: &str = "\
+    ाएंगी ाएंगे ाऊंगी ाऊंगा ाइयाँ ाइयों ाइयां \
+    ाएगी ाएगा ाओगी ाओगे एंगी ेंगी एंगे ेंगे ूंगी ूंगा ातीं नाओं नाएं ताओं ताएं ियाँ ियों ियां \
+    ाकर ाइए ाईं ाया ेगी ेगा ोगी ोगे ाने ाना ाते ाती ाता तीं ाओं ाएं ुओं ुएं ुआं \
+    कर ाओ िए ाई ाए ने नी ना ते ीं ती ता ाँ ां ों ें ो े ू ु ी ि ा";
+
+pub(super) fn hindi(word: &str, out: &mut String) {
+    Word::append(word, out).strip(HINDI_SUFFIXES, 2);
+}
+
+pub(super) fn arabic(word: &str, out: &mut String) {
+    let stem =
+        |(prefix, shortest)| word.strip_prefix(prefix).filter(|it| it.chars().count() >= shortest);
+    let articles = "ال وال بال كال فال لل".split(' ').map(|prefix| (prefix, 2));
+    let word = articles.chain([("و", 3)]).find_map(stem).unwrap_or(word);
+    strip_in_turn(word, "ها ان ات ون ين يه ية ه ة ي", out);
+}
+
+pub(super) fn persian(word: &str, out: &mut String) {
+    strip_in_turn(word, "ات ان ترين تر يي ي ها \u{200C}", out);
+}
+
+fn strip_in_turn(word: &str, suffixes: &str, out: &mut String) {
+    let mut word = Word::append(word, out);
+    for suffix in suffixes.split(' ') {
+        word.strip(suffix, 2);
+    }
+}
+
+const CZECH_CASES: &str = "\
+    atech ětem etem atům ech ich ích ého ěmi emi ému ěte ete ěti eti ího iho ími ímu imu ách ata aty \
+    ých ama ami ové ovi ými em es ém ím ům at ám os us ým mi ou a e i o u ů y á é í ý ě";
+const CZECH_CONSONANTS: &[Rule] =
+    &[(0, "čt", "ck"), (0, "št", "sk"), (0, "c č", "k"), (0, "z ž", "h")];
+
+pub(super) fn czech(word: &str, out: &mut String) {
+    let mut word = Word::append(word, out);
+    word.strip(CZECH_CASES, 3);
+    word.strip("ov in ův", 4);
+    if !word.rewrite(CZECH_CONSONANTS)
+        && let Some(last) = word.text().chars().next_back()
+    {
+        word.pop();
+        word.rewrite(&[(0, "e", ""), (1, "ů", "o")]);
+        word.replace(0, last.encode_utf8(&mut [0; 4]));
+    }
+}
+
 pub(super) fn possessive(word: &str, out: &mut String) {
     let stem = word.strip_suffix(['s', 'S']).and_then(|it| it.strip_suffix(['\'', '’', '＇']));
     out.push_str(stem.unwrap_or(word));
@@ -34,9 +86,10 @@ pub(super) fn english_plural(word: &str, out: &mut String) {
     }
 }
 
-pub(super) fn german(word: &str, out: &mut String) {
+pub(super) fn german(word: &str, out: &mut String, version: Version) {
     let start = out.len();
-    out.extend(word.chars().map(unaccented));
+    let is_kept = |c: char| version > Version::V1 && "èéêë".contains(c);
+    out.extend(word.chars().map(|c| if c.is_ascii() || is_kept(c) { c } else { unaccented(c) }));
     let takes_s = |c: &u8| b"bdfghklmnt".contains(c);
     let length = word.chars().count();
     let first = match &out.as_bytes()[start..] {
@@ -84,7 +137,7 @@ pub(super) fn spanish(word: &str, out: &mut String) {
     out.push_str(replacement);
 }
 
-fn unaccented(c: char) -> char {
+pub(super) fn unaccented(c: char) -> char {
     match c {
         'à' | 'á' | 'â' | 'ä' => 'a',
         'è' | 'é' | 'ê' | 'ë' => 'e',

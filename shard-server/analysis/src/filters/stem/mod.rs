@@ -1,16 +1,23 @@
 //! Stemmers by language, and the filters that shield words from them.
 
+mod french;
+mod german;
+mod greek;
+mod indonesian;
 mod light;
 mod porter;
+mod portuguese;
+mod snowball;
+mod word;
 
 use foldhash::HashMap;
-use frostem::Stemmer;
+pub(super) use snowball::snowball;
 
 use super::Filter;
-use super::stop::{Words, predefined};
+use super::stop::{Words, has_list};
 use crate::error::invalid;
 use crate::params::Params;
-use crate::{Error, Result, Token, Tokens};
+use crate::{Result, Token, Tokens, Version};
 
 pub(super) fn language(params: &Params, default: &str) -> String {
     params.text_or("language", &params.text_or("name", default)).to_lowercase()
@@ -18,37 +25,42 @@ pub(super) fn language(params: &Params, default: &str) -> String {
 
 /// Whether there are both stop words and a stemmer for it, which a language analyzer needs.
 pub(crate) fn is_language(name: &str) -> bool {
-    predefined(name).is_ok() && stemmer(name).is_ok()
+    has_list(name) && stemmer(name, Version::default()).is_ok()
 }
 
-pub(super) fn stemmer(language: &str) -> Result<Filter> {
-    Ok(match language {
-        "english" | "porter" => of(porter::stem),
-        "porter2" => snowball("english")?,
-        "possessive_english" => {
+pub(super) fn stemmer(language: &str, version: Version) -> Result<Filter> {
+    Ok(match (language, version) {
+        ("english" | "porter", _) => of(porter::stem),
+        ("porter2", _) => snowball("english", version)?,
+        ("possessive_english", _) => {
             Box::new(|tokens| tokens.map(|term, _, out| light::possessive(term, out)))
         }
-        "minimal_english" => of(light::english_plural),
-        "light_german" => of(light::german),
-        "light_italian" => of(light::italian),
-        "light_spanish" => of(light::spanish),
-        "bengali" => of(light::bengali),
-        "brazilian" => snowball("portuguese")?,
-        "german2" => snowball("german")?,
-        other => snowball(other)?,
+        ("minimal_english", _) => of(light::english_plural),
+        ("minimal_french", _) => of(french::minimal),
+        ("light_french", _) => of(french::light),
+        ("light_german", _) => of(move |word, out| light::german(word, out, version)),
+        ("light_italian", _) => of(light::italian),
+        ("light_portuguese", _) => of(portuguese::light),
+        ("light_spanish", _) => of(light::spanish),
+        ("bengali", _) => of(light::bengali),
+        ("brazilian", Version::V1) => snowball("portuguese", version)?,
+        ("brazilian", _) => of(portuguese::brazilian),
+        ("arabic", Version::V2) => of(light::arabic),
+        ("czech", Version::V2) => of(light::czech),
+        ("greek", Version::V2) => of(greek::stem),
+        ("hindi", Version::V2) => of(light::hindi),
+        ("indonesian", Version::V2) => of(indonesian::stem),
+        ("persian", Version::V2) => of(light::persian),
+        (other, _) => snowball(other, version)?,
     })
 }
 
-pub(super) fn snowball(language: &str) -> Result<Filter> {
-    // Snowball has since given the name `dutch` to what Lucene calls `dutch_kp`.
-    let algorithm = match language {
-        "dutch" => "dutch_porter",
-        "dutch_kp" | "kp" => "dutch",
-        other => other,
-    };
-    let stemmer = Stemmer::try_from_name(algorithm)
-        .map_err(|_| Error::Unsupported(format!("the stemmer [{language}]")))?;
-    Ok(of(move |word, out| out.push_str(&stemmer.stem(word))))
+/// The filter that is named for a language, such as `german_stem`.
+pub(super) fn named(language: &str, version: Version) -> Result<Filter> {
+    match (language, version) {
+        ("german", Version::V2) => Ok(of(german::caumanns)),
+        _ => stemmer(language, version),
+    }
 }
 
 fn of(stem: impl Fn(&str, &mut String) + Send + Sync + 'static) -> Filter {

@@ -1,5 +1,7 @@
 //! Porter's English stemmer, with the departures from his paper that his own code and Lucene make.
 
+use super::word::Word;
+
 type Rules = &'static [(&'static str, &'static str)];
 
 const DERIVATIONS: Rules = &[
@@ -40,10 +42,8 @@ const ENDINGS: [&str; 19] = [
 ];
 
 pub(super) fn stem(word: &str, out: &mut String) {
-    let start = out.len();
-    out.push_str(word);
-    if word.chars().nth(2).is_some() {
-        let mut word = Word { buffer: out, start };
+    let mut word = Word::append(word, out);
+    if word.length() > 2 {
         word.plural();
         word.participle();
         if word.before("y").is_some_and(has_vowel) {
@@ -56,26 +56,7 @@ pub(super) fn stem(word: &str, out: &mut String) {
     }
 }
 
-/// The end of a buffer, edited in place.
-struct Word<'a> {
-    buffer: &'a mut String,
-    start: usize,
-}
-
 impl Word<'_> {
-    fn text(&self) -> &str {
-        &self.buffer[self.start..]
-    }
-
-    fn before(&self, suffix: &str) -> Option<&str> {
-        self.text().strip_suffix(suffix)
-    }
-
-    fn replace(&mut self, length: usize, replacement: &str) {
-        self.buffer.truncate(self.buffer.len() - length);
-        self.buffer.push_str(replacement);
-    }
-
     fn plural(&mut self) {
         if self.text().ends_with("sses") || self.text().ends_with("ies") {
             self.replace(2, "");
@@ -94,10 +75,10 @@ impl Word<'_> {
         let stem = self.text();
         if ends_in_double_consonant(stem) {
             if !stem.ends_with(['l', 's', 'z']) {
-                self.buffer.pop();
+                self.pop();
             }
         } else if ["at", "bl", "iz"].iter().any(|it| stem.ends_with(it)) || is_short(stem) {
-            self.buffer.push('e');
+            self.replace(0, "e");
         }
     }
 
@@ -120,10 +101,10 @@ impl Word<'_> {
 
     fn tidy(&mut self) {
         if self.before("e").is_some_and(|stem| measure(stem) > 0 && !is_short(stem)) {
-            self.buffer.pop();
+            self.pop();
         }
         if self.text().ends_with("ll") && measure(self.text()) > 1 {
-            self.buffer.pop();
+            self.pop();
         }
     }
 }

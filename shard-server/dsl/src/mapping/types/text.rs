@@ -1,5 +1,6 @@
 //! `text` and `match_only_text`: a string analyzed into tokens.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use sakuin_analysis::Analyzer;
@@ -22,8 +23,8 @@ const TERM_VECTORS: &[&str] = &[
     "with_positions_offsets_payloads",
 ];
 
-// `term_vector`, `index_phrases` and `index_prefixes` only make Elasticsearch faster. They change
-// no answer, so they are kept in the mapping and nothing more is indexed for them.
+// Nothing more is indexed for `term_vector`, `index_phrases` and `index_prefixes`: the same answers
+// come from the field's own terms.
 pub(super) const TEXT: FieldType = FieldType {
     names: &["text"],
     params: &[
@@ -61,6 +62,8 @@ pub struct Text {
     pub has_offsets: bool,
     /// Whether it would keep the term vectors that the `fvh` highlighter asks for.
     pub has_term_vectors: bool,
+    /// The lengths of the prefixes that it would index, and that `max_expansions` does not bound.
+    pub indexed_prefixes: Option<RangeInclusive<usize>>,
 }
 
 fn build(definition: &Definition) -> Result<FieldKind> {
@@ -113,6 +116,9 @@ fn build(definition: &Definition) -> Result<FieldKind> {
         has_offsets: term_vector.contains("offsets")
             || definition.given("index_options") == Some("offsets"),
         has_term_vectors: term_vector.contains("positions_offsets"),
+        indexed_prefixes: definition.json.get("index_prefixes").and_then(|lengths| {
+            Some(lengths["min_chars"].as_u64()? as usize..=lengths["max_chars"].as_u64()? as usize)
+        }),
     }))
 }
 

@@ -1,6 +1,6 @@
 //! Analyzes a query's text and turns its tokens into term, synonym and phrase clauses.
 
-use sakuin_plan::{BlendedTerm, Phrase, Plan, Postings, TermMatcher};
+use sakuin_plan::{BlendedTerm, Phrase, PhraseSlot, Plan, Postings, TermMatcher};
 
 use super::graph::{self, Edge};
 use super::{MatchType, Operator, Options, Weighted};
@@ -54,7 +54,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         };
         // A word that is followed by a space is complete.
         let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
-        let edges = graph::edges(&tokens);
+        let edges = graph::edges(&tokens, analyzer.makes_graphs());
         Ok(Some(match (is_phrase, graph::has_side_paths(&edges)) {
             (true, _) => self.phrase(&edges, slop, kind == MatchType::PhrasePrefix)?,
             (false, true) => self.segments(&edges, prefix)?,
@@ -66,7 +66,7 @@ impl<'b, 'a> Builder<'b, 'a> {
     pub fn build_prefix(&mut self, text: &str) -> Result<Option<Plan>> {
         let analyzer = self.cx.analyzer(&self.fields[0].field, self.options.analyzer, false)?;
         let Some(analyzer) = analyzer else { return self.build(text) };
-        let edges = graph::edges(&analyzer.tokens(text)?);
+        let edges = graph::edges(&analyzer.tokens(text)?, false);
         (!edges.is_empty()).then(|| self.positions(&edges, self.options.operator, true)).transpose()
     }
 
@@ -117,7 +117,10 @@ impl<'b, 'a> Builder<'b, 'a> {
                 .flatten()
                 .flat_map(|slot| &slot.terms)
                 .try_for_each(|_| self.cx.count_clause())?;
-            let phrase = |slots| Phrase { field: field.name.clone(), slots, slop, max_expansions };
+            let phrase = |slots: Vec<PhraseSlot>| {
+                let indexed_prefix = prefix && slop == 0 && is_indexed_prefix(field, slots.last());
+                Phrase { field: field.name.clone(), slots, slop, max_expansions, indexed_prefix }
+            };
             let plan = check_phrase(field, words).map(|()| match &wordings[..] {
                 [only] => Plan::Phrase(phrase(only.clone())),
                 _ => Plan::AnyPhrase(wordings.iter().cloned().map(phrase).collect()),
@@ -180,6 +183,14 @@ impl<'b, 'a> Builder<'b, 'a> {
             plan => plan,
         }
     }
+}
+
+/// Whether Elasticsearch would find the slot's terms among the field's `index_prefixes`.
+fn is_indexed_prefix(field: &Field, slot: Option<&PhraseSlot>) -> bool {
+    let (FieldKind::Text(text), Some(slot)) = (&field.kind, slot) else { return false };
+    let mut lengths =
+        slot.terms.iter().map(|it| String::from_utf8_lossy(it).encode_utf16().count());
+    text.indexed_prefixes.as_ref().is_some_and(|indexed| lengths.all(|it| indexed.contains(&it)))
 }
 
 fn check_phrase(field: &Field, words: usize) -> Result<()> {

@@ -15,9 +15,10 @@ pub struct Edge {
     pub to: u32,
 }
 
-pub fn edges(tokens: &Tokens) -> Vec<Edge> {
+pub fn edges(tokens: &Tokens, is_graph: bool) -> Vec<Edge> {
     let edge = |(term, token): (&str, &Token)| {
-        let to = token.position.saturating_add(token.position_length.max(1));
+        let length = if is_graph { token.position_length.max(1) } else { 1 };
+        let to = token.position.saturating_add(length);
         Edge { term: term.to_owned(), from: token.position, to }
     };
     tokens.iter().map(edge).collect()

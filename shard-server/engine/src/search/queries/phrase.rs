@@ -9,7 +9,7 @@ use sakuin_plan::{DocId, Explanation, Phrase, Postings};
 use super::term::{Located, explain_weight};
 use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
-use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot};
+use crate::search::scorers::{Alternatives, BoxScorer, PhraseScorer, Scorer, Slot};
 use crate::search::{Breaker, Result, Searcher};
 use crate::segment::View;
 
@@ -31,13 +31,19 @@ pub(super) fn prepare<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let (field, slots) = (phrase.field.as_str(), locate_slots(searcher, phrase)?);
-    if slots.len() <= 1 {
+    if slots.len() <= 1 && !phrase.indexed_prefix {
         let terms = slots.into_iter().flat_map(|(_, terms)| terms);
         let clauses = terms.map(|term| term.into_weight(searcher, scoring));
         return Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0));
     }
-    let terms = slots.iter().flat_map(|(_, terms)| terms);
-    let doc_counts = terms.map(|term| term.doc_count).filter(|count| *count > 0).collect();
+    let mut doc_counts = Vec::new();
+    for (at, (_, terms)) in slots.iter().enumerate() {
+        let counts = terms.iter().map(|term| term.doc_count).filter(|count| *count > 0);
+        match phrase.indexed_prefix && at + 1 == slots.len() {
+            true => doc_counts.push(counts.sum::<u64>().min(searcher.field_model(field)?.docs)),
+            false => doc_counts.extend(counts),
+        }
+    }
     let (view, breaker) = (searcher.view(), &**searcher.breaker());
     PhraseWeight { view, breaker, field, slots, slop: phrase.slop, doc_counts, bm25: None }
         .scored(searcher, scoring)
@@ -63,9 +69,10 @@ fn locate_slots<'a>(
     let (field, mut slots) = (phrase.field.as_str(), Vec::new());
     for (at, slot) in phrase.slots.iter().enumerate() {
         let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
+            Some(_) if phrase.indexed_prefix => &expand(searcher, field, &slot.terms, usize::MAX)?,
             Some(most) => {
                 let most = (most as usize).min(sakuin_limits::CLAUSES.get() + 1);
-                let terms = expand(searcher.view(), field, &slot.terms, most)?;
+                let terms = expand(searcher, field, &slot.terms, most)?;
                 &super::expansion::check_count(terms.len()).map(|()| terms)?
             }
             None => &slot.terms,
@@ -84,9 +91,14 @@ fn locate_all<'a>(
 }
 
 /// The first `most` terms that start with a prefix.
-fn expand(view: &View, field: &str, prefixes: &[Vec<u8>], most: usize) -> Result<Vec<Vec<u8>>> {
-    let mut found = BTreeSet::new();
-    for live in view.segments() {
+fn expand(
+    searcher: &Searcher<'_>,
+    field: &str,
+    prefixes: &[Vec<u8>],
+    most: usize,
+) -> Result<Vec<Vec<u8>>> {
+    let (mut found, tracker) = (BTreeSet::new(), searcher.tracker());
+    for live in searcher.view().segments() {
         let Some(inverted) = live.segment.inverted(field)? else { continue };
         for prefix in prefixes {
             let mut terms = inverted.terms.range().ge(prefix).into_stream()?;
@@ -95,7 +107,10 @@ fn expand(view: &View, field: &str, prefixes: &[Vec<u8>], most: usize) -> Result
                 else {
                     break;
                 };
-                found.insert(term.to_vec());
+                tracker.step(term.len())?;
+                if found.insert(term.to_vec()) {
+                    tracker.take(2 * size_of::<Vec<u8>>() + term.len())?;
+                }
             }
         }
     }
@@ -129,7 +144,8 @@ impl<'a> PhraseWeight<'a> {
                 self.breaker.tracker.step(self.slots.len())?;
                 (group, wording) = (self.first_slot_sharing(terms), self.first_slot_with(terms));
             }
-            slots.push(Slot { cursors: cursors.collect(), position: *position, group, wording });
+            let terms = Alternatives::new(cursors.collect());
+            slots.push(Slot { terms, position: *position, group, wording });
         }
         Ok(Some(PhraseScorer::new(
             slots,

@@ -1,5 +1,6 @@
 //! Scorers walk one segment's matches in document order, singly or a window at a time.
 
+mod alternatives;
 mod column;
 mod conjunction;
 mod constant;
@@ -19,6 +20,7 @@ pub(super) use self::phrase::{PhraseScorer, Slot};
 pub(super) use self::term::TermScorer;
 pub(super) use self::union::Union;
 use crate::segment::ZONE_DOCS;
+pub(super) use alternatives::Alternatives;
 
 pub(super) type BoxScorer<'a> = Box<dyn Scorer + 'a>;
 

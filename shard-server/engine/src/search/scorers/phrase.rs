@@ -5,10 +5,10 @@ use std::ops::Range;
 use sakuin_plan::DocId;
 
 use super::sloppy::SloppyMatcher;
-use super::{Scored, Scorer};
+use super::{Alternatives, Scored, Scorer};
 use crate::search::Breaker;
 use crate::search::bm25::{Bm25, norm_of};
-use crate::segment::{END, PostingsCursor};
+use crate::segment::END;
 
 /// A longer list of positions is freed after its document, since a query has many phrases.
 const FEW_POSITIONS: usize = 1024;
@@ -23,7 +23,7 @@ pub(super) fn free_if_long(positions: &mut Vec<u32>) {
 
 /// One place in a phrase, with the terms that may stand there.
 pub(in crate::search) struct Slot<'a> {
-    pub cursors: Vec<PostingsCursor<'a>>,
+    pub terms: Alternatives<'a>,
     pub position: u32,
     /// Slots that have a term in common share a group, and cannot take the same token.
     pub group: usize,
@@ -33,19 +33,18 @@ pub(in crate::search) struct Slot<'a> {
 
 impl Slot<'_> {
     fn cost(&self) -> u64 {
-        self.cursors.iter().map(|cursor| u64::from(cursor.doc_count())).sum()
+        self.terms.cost()
     }
 
     #[inline(always)]
     fn seek(&mut self, target: DocId) -> DocId {
-        match &mut self.cursors[..] {
-            [only] => only.seek(target),
-            all => all.iter_mut().fold(END, |first, cursor| first.min(cursor.seek(target))),
-        }
+        self.terms.seek(target)
     }
 
     fn frequency(&mut self, doc: DocId) -> u32 {
-        self.cursors.iter_mut().map(|c| if c.seek(doc) == doc { c.frequency() } else { 0 }).sum()
+        let mut sum = 0;
+        self.terms.for_each_in(doc, |cursor| sum += cursor.frequency());
+        sum
     }
 
     /// False if the search must stop.
@@ -57,12 +56,8 @@ impl Slot<'_> {
         breaker: &Breaker,
     ) -> bool {
         positions.clear();
-        for cursor in &mut self.cursors {
-            if cursor.seek(doc) == doc {
-                cursor.positions(positions);
-            }
-        }
-        if self.cursors.len() > 1 {
+        self.terms.for_each_in(doc, |cursor| cursor.positions(positions));
+        if self.terms.are_several() {
             positions.sort_unstable();
         }
         !breaker.trips(positions.len())

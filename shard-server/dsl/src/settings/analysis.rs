@@ -1,0 +1,50 @@
+//! The version of analysis that an index was made with.
+
+use std::collections::BTreeSet;
+
+use sakuin_analysis::Version;
+use sakuin_cluster::marks;
+use serde_json::Value;
+
+use crate::json::Map;
+use crate::{Error, Result};
+
+pub(crate) fn analysis_version(settings: &Map) -> Result<Version> {
+    let number = marks::number(settings, marks::ANALYSIS).unwrap_or(Version::V1 as u32);
+    Version::of(number).ok_or_else(|| {
+        let latest = Version::default() as u32;
+        Error::illegal_argument(format!(
+            "the index has analysis version {number}, and this release has version {latest}"
+        ))
+    })
+}
+
+/// For the settings of an index that starts empty.
+pub fn use_latest_analysis(settings: &mut Map) {
+    marks::set(settings, marks::ANALYSIS, Version::default() as u32);
+}
+
+/// The analyzers and their parts that the index names, and that a new index has otherwise.
+pub fn outdated_analysis<'a>(settings: &'a Map, mappings: &'a Map) -> BTreeSet<&'a str> {
+    let mut names = BTreeSet::new();
+    let version = analysis_version(settings).unwrap_or_default();
+    if version == Version::default() {
+        return names;
+    }
+    let configured = settings.iter().filter(|(key, _)| key.starts_with("index.analysis."));
+    let mut pending: Vec<_> = configured.map(|(_, value)| (true, value)).collect();
+    pending.extend(mappings.values().map(|value| (false, value)));
+    while let Some((is_name, value)) = pending.pop() {
+        match value {
+            Value::String(name) if is_name && version.is_outdated_for(name) => {
+                _ = names.insert(&**name)
+            }
+            Value::Array(items) => pending.extend(items.iter().map(|item| (is_name, item))),
+            Value::Object(members) => {
+                pending.extend(members.iter().map(|(key, it)| (key.ends_with("analyzer"), it)))
+            }
+            _ => {}
+        }
+    }
+    names
+}
