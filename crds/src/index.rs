@@ -140,7 +140,9 @@ impl SearchIndex {
     /// the Store decides a race.
     pub fn object_names(cluster: &str, new: &NewIndex) -> Vec<String> {
         // Two that race across midnight differ in their dates, and must still be one.
-        if let Some((stream, generation)) = marks::membership(&new.settings) {
+        if let Some((stream, generation)) = marks::membership(&new.settings)
+            && marks::text(&new.settings, marks::ADDED).is_none()
+        {
             return vec![made_name(cluster, &format!("{stream} {generation:06}"))];
         }
         Self::plain_object_names(cluster, &new.name)

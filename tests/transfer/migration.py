@@ -97,10 +97,14 @@ def fill(source: str) -> None:
     call("PUT", f"{source}/_component_template/alone", {"template": parts})
     stream = {"index_patterns": ["events-*"], "data_stream": {}, "composed_of": ["alone"]}
     call("PUT", f"{source}/_index_template/events", stream)
-    lines = []
-    for n in range(500):
-        lines += [{"create": {}}, {"@timestamp": 1_700_000_000_000 + n}]
-    bulk(f"{source}/events-web", lines)
+    for first in (0, 500):
+        lines = []
+        for n in range(first, first + 500):
+            # Each generation maps the field by its own values.
+            code = n if first == 0 else f"code {n}"
+            lines += [{"create": {}}, {"@timestamp": 1_700_000_000_000 + n, "code": code}]
+        bulk(f"{source}/events-web", lines)
+        call("POST", f"{source}/events-web/_rollover")
 
 
 def results(url: str, index: str, search: dict[str, Any]) -> Any:
@@ -129,11 +133,16 @@ def main(program: str, target: str, source: str) -> None:
     assert 0 < copied < DOCUMENTS
     subprocess.run(command, check=True)
 
-    for index in ("articles", "events-web"):
-        assert documents(target, index) == documents(source, index), index
     for index, search in SEARCHES:
         ours, theirs = results(target, index, search), results(source, index, search)
         assert ours == theirs, f"{search}\n{ours}\n{theirs}"
+
+    call("POST", f"{target}/events-web/_rollover")
+    call("POST", f"{source}/articles/_delete_by_query?q=n:7&refresh=true")
+    assert subprocess.run(command, check=False).returncode == 1
+    subprocess.run([*command, "--delete"], check=True)
+    for index in ("articles", "events-web"):
+        assert documents(target, index) == documents(source, index), index
     print(f"Every document is the same, and so are the results of {len(SEARCHES)} searches.")
 
 

@@ -14,6 +14,8 @@ pub const TEMPLATE: &str = "index.series.template";
 /// The data stream that it backs, and its number there.
 pub const STREAM: &str = "index.series.stream";
 pub const GENERATION: &str = "index.series.generation";
+/// Set if it existed before it joined its stream. Another member may then have the same number.
+pub const ADDED: &str = "index.series.added";
 /// The UUID of the index whose alias it was made to take over.
 pub const FOLLOWS: &str = "index.series.follows";
 /// Its name as it was written, if that had a date to work out.

@@ -8,12 +8,13 @@ mod merge;
 mod new_index;
 mod phases;
 mod policy;
+pub mod requests;
 mod templates;
 mod trigger;
 
 pub use check::{check_alias_properties, check_stream_name};
 pub use date_math::expand_date_math;
-pub use new_index::{Planned, SHARDS, next_name, take_replicas};
+pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
 pub use policy::{Ageing, Policy, PolicySource};
 pub use templates::Templates;
 pub use trigger::{Condition, Measure, Trigger};

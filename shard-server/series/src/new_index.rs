@@ -35,7 +35,13 @@ impl<'a> Templates<'a> {
         let name = expand_date_math(provided, || now)?;
         check_index_name(&name)?;
         if name.starts_with(BACKING_PREFIX) {
-            return Err(invalid_index_name(&name, "such names are kept for data streams"));
+            // It is meant for a stream, so the templates of ordinary indices do not apply.
+            let planned = plan(&name, merge([request])?, None)?;
+            if marks::text(&planned.index.settings, "index.hidden") != Some("true") {
+                let problem = "such names are kept for the hidden indices of data streams";
+                return Err(invalid_index_name(&name, problem));
+            }
+            return Ok(planned);
         }
         let best = self.best(&name)?;
         let layers = match best {
@@ -145,6 +151,12 @@ fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result
         index: NewIndex { name: name.into(), shards, replicas, settings, mappings },
         aliases: aliases.collect(),
     })
+}
+
+/// The number that ends the name of `index`, if that is named like a backing index of `stream`.
+pub fn generation_in_name(stream: &str, index: &str) -> Option<u64> {
+    let rest = index.strip_prefix(BACKING_PREFIX)?.strip_prefix(stream)?.strip_prefix('-')?;
+    rest.rsplit('-').next()?.parse::<u32>().ok().map(u64::from)
 }
 
 /// Takes the number of replicas out of flat settings, since it is not kept among them.

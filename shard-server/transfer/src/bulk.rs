@@ -1,44 +1,69 @@
 //! Sends documents in bulks, several at a time. Each has an id, so a retry cannot double it.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::client::{Backoff, Client, describe_error, escape, is_transient};
+use crate::client::{Backoff, Client, describe_error, is_transient};
 
+const PATH: &str = "/_bulk?filter_path=error,items.*.status,items.*.error";
 const LANES: usize = 3;
 const BATCH_BYTES: usize = 1 << 20;
 /// The most that a server takes in one request, by default.
 pub(crate) const MAX_DOCUMENT_BYTES: usize = 100 << 20;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Verb {
+    #[default]
+    Index,
+    Create,
+    Update,
+    Delete,
+}
+
+impl Verb {
+    pub const ALL: [Self; 4] = [Self::Index, Self::Create, Self::Update, Self::Delete];
+
+    pub fn name(self) -> &'static str {
+        ["index", "create", "update", "delete"][self as usize]
+    }
+}
+
+/// An action line of a bulk request.
 #[derive(Clone, Default, Serialize)]
-pub(crate) struct Identity {
-    #[serde(rename = "_id")]
+pub(crate) struct Action {
+    #[serde(skip)]
+    pub verb: Verb,
+    #[serde(rename = "_id", skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub routing: Option<String>,
-    /// Set when the document is to keep its version, and never replace a newer one.
     #[serde(flatten)]
-    pub version: Option<ExternalVersion>,
-    /// Whether a document that has the id already is this one, stored by an earlier attempt.
-    #[serde(skip)]
-    pub is_create: bool,
+    pub options: Map<String, Value>,
 }
 
-#[derive(Clone, Serialize)]
-#[serde(tag = "version_type", rename = "external_gte")]
-pub(crate) struct ExternalVersion {
-    pub version: i64,
+impl Action {
+    /// Gives the document this version, unless it has a higher one.
+    pub fn at_version(mut self, version: i64) -> Self {
+        self.options.insert("version".into(), version.into());
+        self.options.insert("version_type".into(), "external_gte".into());
+        self
+    }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Tally {
     pub stored: u64,
+    /// Those of `stored` that took the place of another, and where one of them came from.
+    pub replaced: u64,
+    pub replacement: Option<String>,
+    pub updated: u64,
+    pub deleted: u64,
     pub rejected: u64,
 }
 
@@ -46,21 +71,44 @@ struct Item {
     lines: Vec<u8>,
     /// Where it came from, for a message.
     origin: String,
-    is_create: bool,
+    verb: Verb,
     /// Says which document it is, if the id is the user's.
     id_hash: Option<u64>,
+    /// Whether an earlier attempt may have been applied.
+    is_repeated: bool,
 }
 
 struct Outcome<'a> {
-    stored: AtomicU64,
-    rejected: AtomicU64,
+    tally: Mutex<Tally>,
     bar: &'a ProgressBar,
 }
 
 impl Outcome<'_> {
+    fn count(&self, change: impl FnOnce(&mut Tally)) {
+        change(&mut self.tally.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+
     fn reject(&self, origin: &str, reason: &str) {
-        self.rejected.fetch_add(1, Relaxed);
+        self.count(|tally| tally.rejected += 1);
         self.bar.suspend(|| eprintln!("{origin}: {reason}"));
+    }
+
+    fn record(&self, item: Item, status: u16, error: &Value) {
+        match (item.verb, status) {
+            (Verb::Index, 200) if !item.is_repeated => self.count(|tally| {
+                (tally.stored, tally.replaced) = (tally.stored + 1, tally.replaced + 1);
+                tally.replacement.get_or_insert(item.origin);
+            }),
+            (Verb::Index | Verb::Create, ..300) => self.count(|tally| tally.stored += 1),
+            (Verb::Create, 409) if item.is_repeated || item.id_hash.is_none() => {
+                self.count(|tally| tally.stored += 1)
+            }
+            (Verb::Update, ..300) => self.count(|tally| tally.updated += 1),
+            (Verb::Delete, ..300 | 404) if error.is_null() => {
+                self.count(|tally| tally.deleted += 1)
+            }
+            _ => self.reject(&item.origin, &describe_error(error)),
+        }
     }
 }
 
@@ -86,25 +134,40 @@ pub(crate) struct Sink<'a> {
 }
 
 impl Sink<'_> {
-    /// `source` is one line of JSON. Documents with the same id are stored in the order given.
-    pub fn push(&mut self, mut identity: Identity, source: &[u8], origin: String) -> Result<()> {
+    /// `body` is JSON, or empty for a delete. Actions on the same id are applied in the order given.
+    pub fn push(
+        &mut self,
+        index: &str,
+        mut action: Action,
+        body: &str,
+        origin: String,
+    ) -> Result<()> {
+        #[derive(Serialize)]
+        struct Line<'a> {
+            _index: &'a str,
+            #[serde(flatten)]
+            action: &'a Action,
+        }
         self.count += 1;
-        let id_hash = identity.id.as_ref().map(|id| self.hasher.hash_one(id));
-        let is_create = identity.is_create || id_hash.is_none();
-        identity.id.get_or_insert_with(|| format!("{:016x}-{:08x}", self.run, self.count));
-        let mut lines =
-            if is_create { br#"{"create":"#.to_vec() } else { br#"{"index":"#.to_vec() };
-        serde_json::to_writer(&mut lines, &identity)?;
+        let id_hash = action.id.as_ref().map(|id| self.hasher.hash_one(id));
+        if id_hash.is_none() && matches!(action.verb, Verb::Index | Verb::Create) {
+            action.id = Some(format!("{:016x}-{:08x}", self.run, self.count));
+            action.verb = Verb::Create;
+        }
+        let mut lines = format!(r#"{{"{}":"#, action.verb.name()).into_bytes();
+        serde_json::to_writer(&mut lines, &Line { _index: index, action: &action })?;
         lines.extend_from_slice(b"}\n");
-        lines.extend(source.iter().map(|byte| if b"\r\n".contains(byte) { b' ' } else { *byte }));
-        lines.push(b'\n');
+        if action.verb != Verb::Delete {
+            lines.extend(on_one_line(body));
+            lines.push(b'\n');
+        }
 
         let lane = &mut self.lanes[id_hash.unwrap_or(self.count) as usize % LANES];
         if lane.bytes + lines.len() > BATCH_BYTES {
             lane.flush()?;
         }
         lane.bytes += lines.len();
-        lane.batch.push(Item { lines, origin, is_create, id_hash });
+        lane.batch.push(Item { lines, origin, verb: action.verb, id_hash, is_repeated: false });
         Ok(())
     }
 
@@ -113,22 +176,25 @@ impl Sink<'_> {
     }
 }
 
+/// JSON has line ends only between its tokens.
+pub(crate) fn on_one_line(json: &str) -> impl Iterator<Item = u8> {
+    json.bytes().map(|byte| if b"\r\n".contains(&byte) { b' ' } else { byte })
+}
+
 /// Stores what `produce` pushes, and reports each rejection on standard error.
 pub(crate) fn send(
     client: &Client,
-    index: &str,
     bar: &ProgressBar,
     produce: impl FnOnce(&mut Sink<'_>) -> Result<()>,
 ) -> (Tally, Result<()>) {
-    let outcome = Outcome { stored: 0.into(), rejected: 0.into(), bar };
-    let path = format!("/{}/_bulk?filter_path=error,items.*.status,items.*.error", escape(index));
+    let outcome = Outcome { tally: Mutex::default(), bar };
     let result = std::thread::scope(|scope| {
         let (mut lanes, mut senders) = (Vec::new(), Vec::new());
         for _ in 0..LANES {
             let (sender, batches) = sync_channel(1);
             lanes.push(Lane { sender, batch: Vec::new(), bytes: 0 });
             senders.push(scope.spawn(|| {
-                batches.into_iter().try_for_each(|batch| send_batch(client, &path, batch, &outcome))
+                batches.into_iter().try_for_each(|batch| send_batch(client, batch, &outcome))
             }));
         }
         let (hasher, run) = (RandomState::new(), fastrand::u64(..));
@@ -140,7 +206,7 @@ pub(crate) fn send(
         }
         produced.and(flushed)
     });
-    (Tally { stored: outcome.stored.into_inner(), rejected: outcome.rejected.into_inner() }, result)
+    (outcome.tally.into_inner().unwrap_or_else(PoisonError::into_inner), result)
 }
 
 #[derive(Deserialize)]
@@ -150,7 +216,7 @@ struct BulkReply {
 
 #[derive(Deserialize)]
 struct ItemReply {
-    #[serde(alias = "create")]
+    #[serde(alias = "create", alias = "update", alias = "delete")]
     index: ItemStatus,
 }
 
@@ -161,16 +227,12 @@ struct ItemStatus {
     error: Value,
 }
 
-fn send_batch(
-    client: &Client,
-    path: &str,
-    mut batch: Vec<Item>,
-    outcome: &Outcome<'_>,
-) -> Result<()> {
+fn send_batch(client: &Client, mut batch: Vec<Item>, outcome: &Outcome<'_>) -> Result<()> {
     let mut backoff = Backoff::new();
     while !batch.is_empty() {
         let body = batch.iter().map(|item| item.lines.as_slice()).collect::<Vec<_>>().concat();
-        let reply = client.send("POST", path, &body)?;
+        let reply = client.send("POST", PATH, &body)?;
+        batch.iter_mut().for_each(|item| item.is_repeated |= reply.is_repeated);
         if let ([only], 400 | 413) = (&batch[..], reply.status) {
             outcome.reject(&only.origin, &reply.failure());
             return Ok(());
@@ -178,8 +240,8 @@ fn send_batch(
         if matches!(reply.status, 400 | 413) {
             // One item can spoil a whole request, so narrow it down.
             let second_half = batch.split_off(batch.len() / 2);
-            send_batch(client, path, batch, outcome)?;
-            return send_batch(client, path, second_half, outcome);
+            send_batch(client, batch, outcome)?;
+            return send_batch(client, second_half, outcome);
         }
         let statuses = reply.json::<BulkReply>()?.items;
         ensure!(statuses.len() == batch.len(), "the reply to a bulk request lacks items");
@@ -191,12 +253,10 @@ fn send_batch(
             // A later version of a delayed document must be sent again too, or it would lose.
             if is_transient(status) || item.id_hash.is_some_and(|id| delayed_ids.contains(&id)) {
                 delayed_ids.extend(item.id_hash);
-                again.push(item);
+                again.push(Item { is_repeated: item.is_repeated || status != 429, ..item });
                 delay = if error.is_null() { delay } else { error };
-            } else if status < 300 || status == 409 && item.is_create {
-                outcome.stored.fetch_add(1, Relaxed);
             } else {
-                outcome.reject(&item.origin, &describe_error(&error));
+                outcome.record(item, status, &error);
             }
         }
         batch = again;

@@ -50,11 +50,15 @@ pub(crate) struct Client {
     agent: ureq::Agent,
     url: String,
     authorization: Option<String>,
+    /// The cluster's UUID, or its name if it has none.
+    pub cluster: String,
 }
 
 pub(crate) struct Reply {
     pub status: u16,
     pub body: Vec<u8>,
+    /// Whether an earlier attempt may have been applied.
+    pub is_repeated: bool,
     request: String,
 }
 
@@ -84,6 +88,16 @@ pub(crate) fn describe_error(error: &Value) -> String {
     let causes = std::iter::successors(Some(error), |error| error.get("caused_by"));
     let reasons = causes.filter_map(|cause| cause["reason"].as_str().or(cause.as_str()));
     reasons.collect::<Vec<_>>().join(": ")
+}
+
+/// An array's items. Anything else has none.
+pub(crate) fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
+/// An object's members. Anything else has none.
+pub(crate) fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
 }
 
 pub(crate) fn escape(name: &str) -> String {
@@ -116,12 +130,15 @@ impl Client {
         let config = if connection.is_direct { config.proxy(None) } else { config };
         let basic = |user| format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(user));
         let api_key = connection.api_key.as_ref().map(|key| format!("ApiKey {key}"));
-        let client = Self {
+        let mut client = Self {
             agent: config.build().into(),
             url: connection.url.trim_end_matches('/').into(),
             authorization: connection.user.as_ref().map(basic).or(api_key),
+            cluster: String::new(),
         };
-        client.send_once("GET", "/", &[])?.json::<Value>()?;
+        let about: Value = client.send_once("GET", "/", &[])?.json()?;
+        let uuid = about["cluster_uuid"].as_str().filter(|uuid| *uuid != "_na_");
+        client.cluster = uuid.or(about["cluster_name"].as_str()).unwrap_or_default().into();
         Ok(client)
     }
 
@@ -137,6 +154,26 @@ impl Client {
         self.send("GET", path, &[])?.json()
     }
 
+    /// Null if the server has no such API or object.
+    pub fn get_optional(&self, path: &str) -> Result<Value> {
+        let reply = self.send("GET", path, &[])?;
+        if matches!(reply.status, 400 | 404 | 405) { Ok(Value::Null) } else { reply.json() }
+    }
+
+    /// A request that must succeed, and whose reply says no more than that.
+    pub fn change(&self, method: &str, path: &str, body: &Value) -> Result<()> {
+        self.call(method, path, body)?.json::<Value>().map(drop)
+    }
+
+    /// The closed indices among those of an index expression. Wildcards pass over them in silence.
+    pub fn closed_indices(&self, expression: &str, wildcards: &str) -> Result<Vec<String>> {
+        let path = format!("/_resolve/index/{}?expand_wildcards={wildcards}", escape(expression));
+        let found = self.get_optional(&path)?;
+        let closed = items(&found["indices"])
+            .filter(|index| items(&index["attributes"]).any(|it| it == "closed"));
+        Ok(closed.filter_map(|index| index["name"].as_str().map(String::from)).collect())
+    }
+
     /// Makes every acknowledged write searchable. A user who may not do that goes without.
     pub fn refresh(&self, index: &str) -> Result<()> {
         self.send("POST", &format!("/{}/_refresh", escape(index)), &[]).map(drop)
@@ -144,9 +181,10 @@ impl Client {
 
     /// Only for requests that may be repeated.
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
-        let mut backoff = Backoff::new();
+        let (mut backoff, mut is_repeated) = (Backoff::new(), false);
         loop {
-            let reply = self.send_once(method, path, body);
+            let reply = self.send_once(method, path, body).map(|it| Reply { is_repeated, ..it });
+            is_repeated |= !reply.as_ref().is_ok_and(|reply| reply.status == 429);
             if reply.as_ref().is_ok_and(|reply| !is_transient(reply.status)) || !backoff.wait() {
                 return reply;
             }
@@ -169,7 +207,7 @@ impl Client {
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
         let path = percent_encoding::percent_decode_str(path.split('?').next().unwrap_or(path));
         let request = format!("{method} {}", path.decode_utf8_lossy());
-        Ok(Reply { status: response.status().as_u16(), body, request })
+        Ok(Reply { status: response.status().as_u16(), body, is_repeated: false, request })
     }
 
     fn unreachable(&self, error: ureq::Error) -> anyhow::Error {

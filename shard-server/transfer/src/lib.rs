@@ -5,10 +5,12 @@
 
 mod bulk;
 mod client;
+mod definition;
 pub mod dump;
 pub mod load;
 pub mod migrate;
 mod progress;
 mod scroll;
+mod stream;
 
 pub use client::Connection;

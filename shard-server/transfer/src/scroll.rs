@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -11,17 +11,21 @@ use crate::client::{Client, escape};
 const KEEP_ALIVE: &str = "5m";
 const PAGE_SIZE: usize = 1000;
 
-/// A document with its id, as `dump` writes it and `load` reads it.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Envelope {
+/// A hit of a search, or a document of an `_mget`.
+#[derive(Deserialize)]
+pub(crate) struct Hit {
+    #[serde(rename = "_index", default)]
+    pub index: String,
     #[serde(rename = "_id")]
-    pub id: Option<String>,
-    #[serde(rename = "_routing", skip_serializing_if = "Option::is_none")]
+    pub id: String,
+    #[serde(rename = "_routing")]
     pub routing: Option<String>,
-    #[serde(rename = "_version", skip_serializing)]
+    #[serde(rename = "_version")]
     pub version: Option<i64>,
     #[serde(rename = "_source")]
     pub source: Option<Box<RawValue>>,
+    pub found: Option<bool>,
+    pub error: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -37,7 +41,7 @@ struct Page {
 #[derive(Deserialize)]
 struct Hits {
     total: Value,
-    hits: Vec<Envelope>,
+    hits: Vec<Hit>,
 }
 
 /// Calls `each` with each page, and fails unless it has seen every document.
@@ -46,13 +50,21 @@ pub(crate) fn scroll(
     index: &str,
     with_source: bool,
     bar: &ProgressBar,
-    mut each: impl FnMut(Vec<Envelope>) -> Result<()>,
+    mut each: impl FnMut(Vec<Hit>) -> Result<()>,
 ) -> Result<u64> {
     client.refresh(index)?;
     let path = format!("/{}/_search?scroll={KEEP_ALIVE}", escape(index));
-    let search =
-        json!({"size": PAGE_SIZE, "sort": ["_doc"], "version": true, "_source": with_source});
-    let mut page: Page = client.call("POST", &path, &search)?.json()?;
+    let start = |source: Value| {
+        let search =
+            json!({"size": PAGE_SIZE, "sort": ["_doc"], "version": true, "_source": source});
+        client.call("POST", &path, &search)
+    };
+    // Elasticsearch 9.2 leaves vectors out unless asked. A server that cannot be asked never does.
+    let asked = with_source.then(|| start(json!({"exclude_vectors": false}))).transpose()?;
+    let mut page: Page = match asked.filter(|reply| reply.status != 400) {
+        Some(reply) => reply.json()?,
+        None => start(with_source.into())?.json()?,
+    };
     let total = page.hits.total["value"].as_u64().or(page.hits.total.as_u64()).unwrap_or(0);
     bar.set_length(total);
     let mut seen = 0;

@@ -1,6 +1,7 @@
 //! Time-based indices: data streams, rollover, ageing, skipping, and the tools that use them.
 
 mod ageing;
+mod backing;
 mod grafana;
 mod shippers;
 mod skipping;

@@ -51,6 +51,10 @@ fn a_migration_copies_definitions_and_resumes_with_what_is_missing() {
 
     node().delete("/migrate_1/_doc/3").ok();
     migrate(&target.url, &[]).fails(&["the source has 1200 and the target 1201"]);
-    target.put("/migrate_1/_doc/own", json!({"other": Value::Bool(true)})).ok();
-    migrate(&target.url, &[]).fails(&["an index of that name with other fields"]);
+    target.put("/migrate_2/_doc/own", json!({"other": Value::Bool(true)})).ok();
+    node().load("migrate_2", [json!({"n": 1})]);
+    migrate(&target.url, &["--delete"])
+        .fails(&["migrate_2: the target has an index of that name with other fields"]);
+    assert_eq!(hits(target, "migrate_1", "n"), hits(node(), "migrate_1", "n"));
+    target.get("/migrate_2/_doc/own").ok();
 }

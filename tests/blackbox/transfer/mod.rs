@@ -1,7 +1,13 @@
 //! `sakuin load`, `dump` and `migrate`.
 
+mod dumps;
+mod guesses;
 mod json;
 mod migrate;
+mod migrate_again;
+mod migrate_streams;
+mod mock;
+mod newer_source;
 mod policies;
 mod retries;
 mod secured;

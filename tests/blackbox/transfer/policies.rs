@@ -1,13 +1,11 @@
 //! What `migrate` does with lifecycle policies, from a source that only answers questions.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use serde_json::{Value, json};
 
+use super::mock::start_source;
 use super::{node, sakuin};
 
-fn answer(path: &str) -> Option<Value> {
+fn answer(path: &str, _: &Value) -> Option<Value> {
     let template = |name: &str, policy: &str| {
         let template = json!({"settings": {"index": {"lifecycle": {"name": policy}}}});
         let body = json!({"index_patterns": [format!("{name}*")], "template": template});
@@ -34,24 +32,9 @@ fn answer(path: &str) -> Option<Value> {
     })
 }
 
-fn start_source() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let reply = answer(head[0].split(' ').nth(1).unwrap());
-            let (status, body) = reply.map_or((404, json!({})), |body| (200, body));
-            write!(stream, "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{body}").unwrap();
-        }
-    });
-    url
-}
-
 #[test]
 fn policies_that_can_be_followed_are_copied_and_the_others_are_listed() {
-    let source = start_source();
+    let source = start_source(answer);
     let migrate = |flags: &[&str]| {
         sakuin(&node().url, &[&["migrate", "--from", &source, "aged*"], flags].concat(), b"")
     };

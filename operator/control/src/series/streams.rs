@@ -12,8 +12,8 @@ use crate::{Action, Step, binding::Placed, status::Verdict, world::name};
 
 const UPCOMING_SHOWN: usize = 5;
 
-/// A stream's indices by generation, in service or not.
-pub(super) type Members<'a> = BTreeMap<u64, &'a SearchIndex>;
+/// A stream's indices by generation and name, in service or not.
+pub(super) type Members<'a> = BTreeMap<(u64, &'a str), &'a SearchIndex>;
 
 impl<'a> Agenda<'a> {
     pub(super) fn tend_streams(&mut self) {
@@ -28,7 +28,7 @@ impl<'a> Agenda<'a> {
                 && self.world.cluster_of(index) == Some(self.cluster_name())
                 && !is_deleted()
             {
-                streams.entry(stream).or_default().insert(generation, index);
+                streams.entry(stream).or_default().insert((generation, index.index_name()), index);
             }
         }
         let strays = self.strays();
@@ -51,7 +51,7 @@ impl<'a> Agenda<'a> {
         lost: &[&'a ShardMap],
     ) {
         let (writing, mut upcoming) = self.age_members(Some(stream), members);
-        let newest = members.last_key_value().map(|(generation, index)| (*generation, *index));
+        let newest = members.last_key_value().map(|((generation, _), index)| (*generation, *index));
         let verdict = match (newest, writing) {
             _ if !stream.spec.target.members.is_empty() => {
                 Verdict::no("Refused", "A data stream cannot have spec.members.")

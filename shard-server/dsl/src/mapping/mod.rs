@@ -42,7 +42,7 @@ pub const ROUTING_FIELD: &str = "_routing";
 const FIELD_NAMES: &str = "_field_names";
 
 /// Names that neither a mapping nor a document may use at the top level.
-pub(crate) const METADATA_FIELDS: [&str; 11] = [
+pub const METADATA_FIELDS: [&str; 11] = [
     "_doc_count",
     FIELD_NAMES,
     sakuin_plan::ID_FIELD,

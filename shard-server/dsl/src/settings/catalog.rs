@@ -86,6 +86,9 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("query_string.lenient", Flag, "false", WhileClosed),
     setting("refresh_interval", Time, "1s", Live),
     setting("requests.cache.enable", Flag, "true", Live),
+    // Where the index was copied from. `migrate` knows its own copies by these.
+    setting("resize.source.name", Text, "", Live),
+    setting("resize.source.uuid", Text, "", Live),
     setting("search.slowlog.threshold.fetch.debug", Time, "-1", Live),
     setting("search.slowlog.threshold.fetch.info", Time, "-1", Live),
     setting("search.slowlog.threshold.fetch.trace", Time, "-1", Live),

@@ -13,7 +13,7 @@ use super::lifecycle::CONCURRENT_WRITES;
 use crate::{Access, Index, Node};
 
 /// A change to a definition. It is applied again whenever another writer comes first.
-type Edit = Arc<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
+pub(super) type Edit = Arc<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
 
 impl Node {
     pub async fn put_mapping(
@@ -123,7 +123,7 @@ impl Node {
     }
 
     /// Edits every index, having first tried the edit on each, so that one conflict changes none.
-    async fn redefine(
+    pub(super) async fn redefine(
         self: &Arc<Self>,
         indices: Vec<Arc<Index>>,
         edit: Edit,

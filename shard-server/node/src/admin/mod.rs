@@ -4,6 +4,7 @@ mod acknowledge;
 mod activity;
 mod aliases;
 mod allocation;
+mod backing;
 mod capacity;
 mod caretaker;
 mod definition;

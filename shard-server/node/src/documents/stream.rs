@@ -28,7 +28,8 @@ pub(super) fn check_stream_rules(
         _ if is_named => {
             "only write ops with an op_type of create are allowed in data streams".into()
         }
-        Action::Index(_) if !matches!(operation.condition, Condition::Unchanged { .. }) => format!(
+        // With an external version it is a copy of a document, not an append.
+        Action::Index(_) if matches!(operation.condition, Condition::None) => format!(
             "index request with op_type=index and no if_primary_term and if_seq_no set targeting \
              backing indices is disallowed, target corresponding data stream [{name}] instead"
         ),

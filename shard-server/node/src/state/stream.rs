@@ -34,7 +34,9 @@ impl Stream {
             }
         }
         for stream in streams.values_mut() {
-            stream.indices.sort_by_key(|index| index.membership().map(|(_, number)| number));
+            stream
+                .indices
+                .sort_by(|a, b| (a.membership(), a.name()).cmp(&(b.membership(), b.name())));
         }
         streams
     }

@@ -15,7 +15,7 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("cloning and searching snapshots", &["_snapshot", "_searchable_snapshots"]),
     ("snapshot policies; use a SearchSnapshotSchedule", &["_slm"]),
     ("stepping through lifecycle policies", &["_ilm", "_lifecycle"]),
-    ("converting data streams, and their options", &["_data_stream"]),
+    ("the options of data streams", &["_data_stream"]),
     ("resizing into a new index (set number_of_shards instead)", &["_shrink", "_split", "_clone"]),
     ("security", &["_security", "_ssl"]),
     ("licences", &["_license", "_xpack"]),

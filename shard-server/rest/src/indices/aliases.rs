@@ -1,6 +1,6 @@
 //! `_alias` and `_aliases`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sakuin_cluster::{AliasMember, AliasProperties};
@@ -8,6 +8,7 @@ use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::admin::AliasAction;
 use sakuin_node::{Access, IndexOptions, Node};
+use sakuin_series::requests::{read_alias, read_properties};
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
@@ -160,32 +161,4 @@ fn read_names(body: &mut Object, one: &str, many: &str) -> Result<Vec<String>> {
             "One of [{one}] or [{many}] is required, and must not be empty"
         ))),
     }
-}
-
-/// The `aliases` of a new index.
-pub(super) fn read_alias_map(aliases: &Map) -> Result<BTreeMap<String, AliasProperties>> {
-    aliases.iter().map(|(name, body)| Ok((name.clone(), read_alias(name, body)?))).collect()
-}
-
-fn read_alias(name: &str, body: &Value) -> Result<AliasProperties> {
-    let mut body = Object::new(name, body)?;
-    let properties = read_properties(&mut body)?;
-    body.finish()?;
-    Ok(properties)
-}
-
-fn read_properties(body: &mut Object) -> Result<AliasProperties> {
-    let routing = body.text("routing")?;
-    let mut routing_for = |key| {
-        Ok::<_, Error>(
-            body.text(key)?.or(routing.clone()).filter(|it| !it.is_empty()).map(String::from),
-        )
-    };
-    Ok(AliasProperties {
-        index_routing: routing_for("index_routing")?,
-        search_routing: routing_for("search_routing")?,
-        filter: body.read("filter", json::object)?.cloned().unwrap_or_default(),
-        is_write_index: body.boolean("is_write_index")?,
-        is_hidden: body.boolean("is_hidden")?,
-    })
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use sakuin_cluster::Blueprint;
-use sakuin_dsl::json::{self, Map, Object};
+use sakuin_dsl::json::{Map, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::admin::ActiveCopies;
 use sakuin_node::{Access, AliasUse, IndexOptions, Node};
+use sakuin_series::requests::read_blueprint;
 use serde_json::{Value, json};
 
 use super::acknowledged;
-use super::aliases::read_alias_map;
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
 
 pub(super) fn routes(routes: &mut Routes) {
@@ -47,18 +47,6 @@ fn read_index_request(body: &Value) -> Result<Blueprint> {
     let blueprint = read_blueprint(&mut body)?;
     body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
     Ok(blueprint)
-}
-
-pub(super) fn read_blueprint(body: &mut Object) -> Result<Blueprint> {
-    Ok(Blueprint {
-        settings: body.read("settings", json::object)?.cloned().unwrap_or_default(),
-        mappings: body.read("mappings", json::object)?.cloned().unwrap_or_default(),
-        aliases: body
-            .read("aliases", json::object)?
-            .map(read_alias_map)
-            .transpose()?
-            .unwrap_or_default(),
-    })
 }
 
 /// The names in the path, once `action.destructive_requires_name` allows them.

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sakuin_cluster::{Template, TemplateKey, TemplateKind, marks};
-use sakuin_dsl::json::{self, Map, Object};
+use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::{Access, Index, IndexOptions, Node, State};
 use sakuin_series::Templates;
+use sakuin_series::requests::read_policy;
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
@@ -28,16 +29,7 @@ pub(super) fn routes(routes: &mut Routes) {
 }
 
 fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let body = request.required_json()?;
-    let mut body = Object::new("put_lifecycle_request", &body)?;
-    let mut policy = Object::new("policy", body.required("policy")?)?;
-    let mut template = Template {
-        phases: json::object("phases", policy.required("phases")?)?.clone(),
-        meta: policy.read("_meta", json::object)?.cloned().unwrap_or_default(),
-        deprecated: policy.boolean("deprecated")?,
-        ..Template::default()
-    };
-    policy.finish().and(body.finish())?;
+    let mut template = read_policy(&request.required_json()?)?;
     let key = TemplateKey { kind: TemplateKind::Policy, name: request.path("name") };
     let timeout = request.timeout()?;
     act(async move {

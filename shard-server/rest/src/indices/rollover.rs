@@ -6,10 +6,11 @@ use sakuin_dsl::Result;
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_node::Node;
 use sakuin_node::admin::Rollover;
+use sakuin_series::requests::read_blueprint;
 use sakuin_series::{Condition, Measure, Trigger};
 use serde_json::{Value, json};
 
-use super::lifecycle::{active_copies, read_blueprint};
+use super::lifecycle::active_copies;
 use crate::frame::{Action, Reply, Request, act};
 use crate::units;
 

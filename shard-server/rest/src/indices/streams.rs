@@ -10,6 +10,7 @@ use sakuin_node::admin::Detail;
 use sakuin_node::search::{Search, SearchOptions, Selection};
 use sakuin_node::{AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 use sakuin_series::Templates;
+use sakuin_series::requests::read_lifecycle;
 use serde_json::{Value, json};
 
 use super::acknowledged;
@@ -26,9 +27,8 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add("GET", "/_data_stream/{name}/_stats", Need::Monitor, stats);
     routes.add("GET", "/_data_stream/{name}/_lifecycle", Need::Monitor, get_lifecycle);
     routes.add("PUT DELETE", "/_data_stream/{name}/_lifecycle", Need::Manage, set_lifecycle);
-    routes.add("POST", "/_data_stream/_modify", Need::Manage, |_, _| {
-        Err(Error::unsupported("endpoint [/_data_stream/_modify]"))
-    });
+    routes.add("POST", "/_data_stream/_modify", Need::Manage, modify);
+    routes.add("POST", "/_data_stream/_migrate/{name}", Need::Manage, migrate);
 }
 
 /// The streams that a request names, to be found in whichever state its work sees.
@@ -78,6 +78,33 @@ fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(
         async move { node.delete_streams(&named.find(&node.state())?, timeout).await.map(acknowledged) },
     )
+}
+
+fn migrate(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (name, timeout) = (request.path("name"), request.timeout()?);
+    act(async move { node.convert_alias_to_stream(&name, timeout).await.map(acknowledged) })
+}
+
+fn modify(node: Arc<Node>, request: &Request) -> Result<Action> {
+    let (body, timeout) = (request.required_json()?, request.timeout()?);
+    let mut body = Object::new("data_stream_actions", &body)?;
+    let actions = json::array("actions", body.required("actions")?)?;
+    body.finish()?;
+    if actions.is_empty() {
+        return Err(Error::illegal_argument("no data stream actions specified"));
+    }
+    let additions = actions.iter().map(read_addition).collect::<Result<Vec<_>>>()?;
+    act(async move { node.add_backing_indices(&additions, timeout).await.map(acknowledged) })
+}
+
+/// The names of a stream and of an index.
+fn read_addition(action: &Value) -> Result<(String, String)> {
+    let mut action = Object::new("data_stream_action", action)?;
+    action.refuse(&["remove_backing_index"])?;
+    let mut add = Object::new("add_backing_index", action.required("add_backing_index")?)?;
+    let stream = json::string("data_stream", add.required("data_stream")?)?.to_owned();
+    let index = json::string("index", add.required("index")?)?.to_owned();
+    add.finish().and(action.finish()).map(|()| (stream, index))
 }
 
 fn all_indices(streams: &[&Stream]) -> Vec<Arc<Index>> {
@@ -186,15 +213,6 @@ async fn newest(node: &Arc<Node>, stream: &Stream) -> Result<i64> {
     let hit =
         node.search(search).await?.hits.first().map(|hit| serde_json::from_slice::<Value>(hit));
     Ok(hit.transpose()?.and_then(|hit| hit["sort"][0].as_i64()).unwrap_or(0))
-}
-
-/// Elasticsearch's `lifecycle` of a stream or template. `None` if it is not enabled.
-pub(super) fn read_lifecycle(name: &str, value: &Value) -> Result<Option<Retention>> {
-    let mut given = Object::new(name, value)?;
-    given.refuse(&["downsampling"])?;
-    let delete_after = given.text("data_retention")?.map(String::from);
-    let is_enabled = given.boolean("enabled")?.unwrap_or(true);
-    given.finish().map(|()| is_enabled.then(|| Retention { delete_after, ..Retention::default() }))
 }
 
 pub(super) fn render_lifecycle(retention: &Retention) -> Value {

@@ -4,19 +4,16 @@ use std::sync::Arc;
 
 use sakuin_cluster::TemplateKind::{Component, Index, Legacy, Policy};
 use sakuin_cluster::{Blueprint, DataStream, Template, TemplateKey, TemplateKind};
-use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_node::Node;
 use sakuin_node::admin::Simulation;
+use sakuin_series::requests::{OPTIONAL_COMPONENTS, read_template};
 use serde_json::{Value, json};
 
 use super::aliases::render_properties;
-use super::lifecycle::read_blueprint;
-use super::streams::{read_lifecycle, render_lifecycle};
+use super::streams::render_lifecycle;
 use super::{NameSelection, acknowledged};
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
-
-const OPTIONAL_COMPONENTS: &str = "ignore_missing_component_templates";
 
 pub(super) fn routes(routes: &mut Routes) {
     macro_rules! door {
@@ -71,60 +68,6 @@ fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action>
 pub(super) fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
     let (names, timeout) = (request.list("name").unwrap_or_default(), request.timeout()?);
     act(async move { node.delete_templates(kind, &names, timeout).await.map(acknowledged) })
-}
-
-fn read_template(body: &Value, kind: TemplateKind) -> Result<Template> {
-    let mut body = Object::new("template", body)?;
-    let mut template = Template { version: body.integer("version")?, ..Template::default() };
-    if kind != Component {
-        let patterns = body.strings("index_patterns")?.filter(|patterns| !patterns.is_empty());
-        template.patterns =
-            patterns.ok_or_else(|| Error::validation("index patterns are missing"))?;
-    }
-    if kind == Legacy {
-        template.priority = body.integer("order")?;
-        template.index = read_blueprint(&mut body)?;
-        return body.finish().map(|()| template);
-    }
-    if kind == Index {
-        template.data_stream = body.read("data_stream", read_data_stream)?;
-        template.allow_auto_create = body.boolean("allow_auto_create")?;
-        template.optional_components = body.strings(OPTIONAL_COMPONENTS)?.unwrap_or_default();
-        template.priority = body.integer::<u32>("priority")?.map(i64::from);
-        template.composed_of = body.strings("composed_of")?.unwrap_or_default();
-    }
-    template.deprecated = body.boolean("deprecated")?;
-    template.meta = body.read("_meta", json::object)?.cloned().unwrap_or_default();
-    if let Some(index) =
-        if kind == Index { body.get("template") } else { Some(body.required("template")?) }
-    {
-        let mut index = Object::new("template", index)?;
-        index.refuse(&["data_stream_options"])?;
-        template.retention = index.read("lifecycle", read_lifecycle)?.flatten();
-        template.index = read_blueprint(&mut index)?;
-        index.finish()?;
-    }
-    if kind == Index && template.retention.is_some() && template.data_stream.is_none() {
-        return Err(Error::illegal_argument(
-            "[lifecycle] can only be used in combination with a data stream",
-        ));
-    }
-    body.finish().map(|()| template)
-}
-
-fn read_data_stream(name: &str, value: &Value) -> Result<DataStream> {
-    let mut given = Object::new(name, value)?;
-    let field = given.read("timestamp_field", |name, value| {
-        let mut field = Object::new(name, value)?;
-        let name = json::string("name", field.required("name")?)?.to_owned();
-        field.finish().map(|()| name)
-    })?;
-    let stream = DataStream {
-        hidden: given.boolean("hidden")?,
-        allow_custom_routing: given.boolean("allow_custom_routing")?,
-        timestamp_field: field,
-    };
-    given.finish().map(|()| stream)
 }
 
 fn render_data_stream(stream: &DataStream) -> Value {

@@ -193,7 +193,8 @@ impl ClusterStore {
     pub async fn backing_indices(&self, stream: &str) -> Result<Vec<(String, IndexUuid)>> {
         let mut found = Vec::new();
         for object in self.objects.indices.all() {
-            let is_member = marks::text(&object.spec.settings, marks::STREAM) == Some(stream);
+            let settings = object.accepted().map_or(&object.spec.settings, |it| &it.settings);
+            let is_member = marks::text(settings, marks::STREAM) == Some(stream);
             if !is_member || object.spec.cluster.as_ref() != Some(&self.objects.cluster) {
                 continue;
             }

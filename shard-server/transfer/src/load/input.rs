@@ -1,6 +1,5 @@
 //! One file or pipe, uncompressed and decoded.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -26,9 +25,7 @@ pub(super) enum Format {
 
 enum Source {
     File(PathBuf),
-    /// Decoded already, and readable once.
-    Pipe(RefCell<Option<Box<dyn Read>>>),
-    /// A pipe's decoded text, kept because a table is read twice.
+    /// A pipe's decoded text, kept because it is read twice.
     Kept(File),
 }
 
@@ -65,14 +62,12 @@ impl Input {
         }
         let format = format.unwrap_or_else(|| guess_format(&name, &head));
         let mut whole = Cursor::new(head.clone()).chain(text);
-        let source = match format {
-            _ if !is_standard && path.is_file() => Source::File(path.into()),
-            Format::Json => Source::Pipe(RefCell::new(Some(Box::new(whole)))),
-            Format::Csv => {
-                let mut kept = tempfile::tempfile()?;
-                io::copy(&mut whole, &mut kept).with_context(cannot_read)?;
-                Source::Kept(kept)
-            }
+        let source = if !is_standard && path.is_file() {
+            Source::File(path.into())
+        } else {
+            let mut kept = tempfile::tempfile().context("cannot make a temporary file")?;
+            io::copy(&mut whole, &mut kept).with_context(cannot_read)?;
+            Source::Kept(kept)
         };
         Ok(Self { name, format, head, encoding, source })
     }
@@ -82,7 +77,6 @@ impl Input {
         match &self.source {
             Source::File(path) => path.metadata().ok().map(|file| file.len()),
             Source::Kept(file) => file.metadata().ok().map(|file| file.len()),
-            Source::Pipe(_) => None,
         }
     }
 
@@ -91,9 +85,6 @@ impl Input {
             Source::File(path) => {
                 decode(Box::new(bar.wrap_read(File::open(path)?)), self.encoding)?
             }
-            Source::Pipe(pipe) => {
-                Box::new(bar.wrap_read(pipe.take().context("a pipe was read twice")?))
-            }
             Source::Kept(file) => {
                 let mut file = file.try_clone()?;
                 file.rewind()?;
@@ -101,6 +92,21 @@ impl Input {
             }
         };
         Ok(BufReader::with_capacity(64 << 10, text))
+    }
+
+    /// Whether `head` is only the start of the text.
+    pub fn is_longer_than_head(&self) -> bool {
+        self.head.len() as u64 == HEAD_BYTES
+    }
+
+    /// Fails if the text was not in the encoding. A decoder leaves U+FFFD for what it cannot read.
+    pub fn check_text<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, String> {
+        let text = std::str::from_utf8(bytes).map_err(|_| NOT_UTF8)?;
+        let legacy = self.encoding.filter(|it| it.output_encoding() != encoding_rs::UTF_8);
+        match legacy.filter(|_| text.contains('\u{fffd}')) {
+            Some(encoding) => Err(format!("not {}; give another --encoding", encoding.name())),
+            None => Ok(text),
+        }
     }
 
     pub fn at(&self, line: u64) -> String {
@@ -113,8 +119,32 @@ impl Input {
     }
 }
 
-pub(super) const NOT_UTF8: &str =
-    "not UTF-8; name the file's encoding, as in --encoding windows-1252";
+const NOT_UTF8: &str = "not UTF-8; name the file's encoding, as in --encoding windows-1252";
+
+/// Takes the names that Windows, Python and iconv have for encodings, beside the web's.
+pub(super) fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
+    let lower = name.to_lowercase();
+    let bare = lower.replace(['-', '_'], "");
+    let code_page = ["cp", "ms", "windows"].iter().find_map(|prefix| bare.strip_prefix(prefix));
+    let label = match code_page.unwrap_or(&bare) {
+        "932" => "shift_jis",
+        "936" => "gbk",
+        "949" => "euc-kr",
+        "950" => "big5",
+        "874" => "windows-874",
+        "65001" | "utf8sig" => "utf-8",
+        "eucjp" => "euc-jp",
+        "euckr" => "euc-kr",
+        "shiftjis" => "shift_jis",
+        "utf16" | "utf16le" => "utf-16le",
+        "utf16be" => "utf-16be",
+        "macroman" => "macintosh",
+        _ => &lower,
+    };
+    let labels = [label, &lower.replace('_', "-"), &bare];
+    let known = labels.iter().find_map(|it| Encoding::for_label_no_replacement(it.as_bytes()));
+    known.ok_or("not a known encoding")
+}
 
 fn extension(name: &str) -> String {
     name.to_lowercase().trim_end_matches(".gz").rsplit('.').next().unwrap_or_default().into()
@@ -126,7 +156,7 @@ fn guess_format(name: &str, head: &[u8]) -> Format {
     let looks_like_json = matches!(opens_array.unwrap_or(head).first(), None | Some(b'{' | b']'));
     match extension(name).as_str() {
         "csv" | "tsv" | "tab" => Format::Csv,
-        "json" | "jsonl" | "ndjson" => Format::Json,
+        "json" | "jsonl" | "ndjson" | "geojson" => Format::Json,
         _ if looks_like_json => Format::Json,
         _ => Format::Csv,
     }
@@ -146,6 +176,8 @@ fn decode(
     let raw = Cursor::new(magic).chain(raw);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
+    // UTF-8 passes through, so that a byte that is none is reported and not replaced.
+    let encoding = encoding.filter(|it| *it != encoding_rs::UTF_8);
     let mut decoder = DecodeReaderBytesBuilder::new();
     Ok(Box::new(decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes)))
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use sakuin_cluster::TemplateKind;
 use sakuin_crds::{API_VERSION, names, yaml};
 use serde_json::{Value, json};
 
-use super::survey::{Index, Survey, Template};
+use super::survey::{Index, Survey};
+use super::templates::Template;
 
 pub(super) fn render(survey: &Survey) -> Result<String> {
     let mut objects: Vec<_> = survey.indices.iter().map(search_index).collect();
@@ -54,8 +56,8 @@ fn search_index(index: &Index) -> Value {
 
 fn search_index_template(Template { kind, name, body }: &Template) -> Value {
     let (kind, suffix, index, priority) = match *kind {
-        "_template" => ("Legacy", "-legacy", body, "order"),
-        "_component_template" => ("Component", "-component", &body["template"], "priority"),
+        TemplateKind::Legacy => ("Legacy", "-legacy", body, "order"),
+        TemplateKind::Component => ("Component", "-component", &body["template"], "priority"),
         _ => ("Index", "", &body["template"], "priority"),
     };
     let aliases = index["aliases"].as_object().into_iter().flatten();

@@ -1,26 +1,31 @@
 //! `sakuin migrate`: copies a running Elasticsearch or OpenSearch cluster.
 //!
-//! It keeps no state of its own. Run again, it copies only what the target lacks.
+//! It keeps no state but a setting on each copy. Run again, it copies only what differs.
 
-mod copy;
-mod definition;
+mod aliases;
+mod documents;
+mod indices;
 mod manifests;
 mod policies;
+mod streams;
 mod survey;
+mod templates;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 
-use self::survey::{Survey, Template};
-use crate::client::{Client, Connection, escape};
+use self::survey::Survey;
+use crate::client::{Client, Connection, escape, items};
+use crate::stream;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sakuin migrate --from http://old:9200 --dry-run
   sakuin migrate --from http://old:9200 --url https://search:9200 --ca ca.crt 'logs-*' books
+  sakuin migrate --from http://old:9200 --delete
   sakuin migrate --from http://old:9200 --manifests > search.yaml
 
 Run it again after an interruption, or to bring over what has been written since.")]
@@ -37,6 +42,9 @@ pub struct Options {
     /// Go on without what is unsupported. Such fields stay in _source, but cannot be searched.
     #[arg(long)]
     skip_unsupported: bool,
+    /// Make the copies match the source, even by deleting or overwriting what is only on the target.
+    #[arg(long, conflicts_with = "manifests")]
+    delete: bool,
     #[command(flatten)]
     source: Source,
     #[command(flatten)]
@@ -60,6 +68,25 @@ struct Source {
     from_ca: Option<PathBuf>,
 }
 
+struct Migration<'a> {
+    source: &'a Client,
+    target: &'a Client,
+    deletes: bool,
+}
+
+/// What could not be made to agree. One such index does not hold up the others.
+#[derive(Default)]
+struct Failures(BTreeSet<String>);
+
+impl Failures {
+    fn note(&mut self, name: &str, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            eprintln!("{name}: {error:#}");
+            self.0.insert(name.into());
+        }
+    }
+}
+
 pub fn run(options: Options) -> Result<()> {
     let Source { from: url, from_user: user, from_api_key: api_key, from_ca: ca } = options.source;
     let source = Client::connect(&Connection { url, user, api_key, ca, is_direct: false })
@@ -77,30 +104,58 @@ pub fn run(options: Options) -> Result<()> {
     }
 
     let target = Client::connect(&options.target).context("the target")?;
-    let mut differing = Vec::new();
+    let migration = Migration { source: &source, target: &target, deletes: options.delete };
+    let mut failures = Failures::default();
     // Indices come before templates, which would otherwise add to their definitions.
     for index in &survey.indices {
-        if !copy::index(&source, &target, index)
-            .with_context(|| format!("copying [{}]", index.name))?
-        {
-            differing.push(index.name.as_str());
-        }
+        failures.note(&index.name, migration.copy_index(index, &index.name));
     }
-    put_all(&target, &survey.templates)?;
-    for name in &survey.streams {
-        if !copy::stream(&source, &target, name).with_context(|| format!("copying [{name}]"))? {
-            differing.push(name);
-        }
+    survey.templates.iter().try_for_each(|template| template.put(&target))?;
+    for stream in &survey.streams {
+        failures.note(&stream.name, migration.copy_stream(stream));
     }
-    ensure!(differing.is_empty(), "the counts differ for {}", differing.join(", "));
+    // An alias may have the name of an index that is gone.
+    migration.remove_orphans(&options.indices.join(","), &mut failures)?;
+    let aliased = migration.copy_aliases(&survey, &failures.0);
+    failures.note("aliases", aliased);
+    let differing = Vec::from_iter(failures.0).join(", ");
+    ensure!(differing.is_empty(), "the target does not match the source in {differing}");
     // Last, since a policy may make an index read-only.
-    put_all(&target, &survey.policies)?;
-    eprintln!("Every count agrees.");
+    survey.policies.iter().try_for_each(|policy| policy.put(&target))?;
+    match survey.left_out.len() {
+        0 => eprintln!("Every count agrees."),
+        _ => eprintln!(
+            "Every count agrees. Left out: {}",
+            Vec::from_iter(survey.left_out).join(", ")
+        ),
+    }
     Ok(())
 }
 
-fn put_all(target: &Client, templates: &[Template]) -> Result<()> {
-    templates.iter().try_for_each(|Template { kind, name, body }| {
-        target.call("PUT", &format!("/{kind}/{}", escape(name)), body)?.json::<Value>().map(drop)
-    })
+impl Migration<'_> {
+    /// Deals with the copies of indices and streams that the source no longer has.
+    fn remove_orphans(&self, expression: &str, failures: &mut Failures) -> Result<()> {
+        let path = format!(
+            "/_resolve/index/{}?expand_wildcards=open,hidden&ignore_unavailable",
+            escape(expression)
+        );
+        let (found, mut judged) = (self.target.get_optional(&path)?, BTreeSet::new());
+        for name in items(&found["data_streams"]).filter_map(|stream| stream["name"].as_str()) {
+            let held = self.held(name)?;
+            let is_copy = held.iter().any(|it| it.origin.is_some());
+            if is_copy && stream::describe(self.source, name)?.is_none() {
+                failures
+                    .note(name, self.delete_stream(name, "the source no longer has this stream"));
+            }
+            if failures.0.contains(name) {
+                judged.extend(held.into_iter().map(|it| it.name));
+            }
+        }
+        for held in self.held(expression)?.iter().filter(|it| !judged.contains(&it.name)) {
+            if self.is_orphan(held)? {
+                failures.note(&held.name, self.delete_orphan(held));
+            }
+        }
+        Ok(())
+    }
 }

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use sakuin_cluster::TemplateKind;
 use sakuin_series::Policy;
+use sakuin_series::requests::read_policy;
 use serde_json::{Value, json};
 
-use super::survey::{Survey, Template, overlaps};
+use super::survey::Survey;
+use super::templates::{Template, overlaps};
 use crate::client::{Client, escape};
 
 const POLICY_SETTING: &str = "index.lifecycle.name";
@@ -14,7 +17,8 @@ const POLICY_SETTING: &str = "index.lifecycle.name";
 impl Survey {
     /// Takes the policies that the surveyed indices and templates name.
     pub(super) fn add_policies(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
-        let of_indices = self.indices.iter().map(|it| it.definition.settings.get(POLICY_SETTING));
+        let indices = self.indices.iter().chain(self.streams.iter().flat_map(|it| &it.indices));
+        let of_indices = indices.map(|it| it.definition.settings.get(POLICY_SETTING));
         let of_templates = self.templates.iter().map(|Template { body, .. }| {
             body.get("template").unwrap_or(body)["settings"].get(POLICY_SETTING)
         });
@@ -22,14 +26,11 @@ impl Survey {
         let names: BTreeSet<_> = named.filter(|it| !it.is_empty()).map(str::to_owned).collect();
         for name in names {
             let found = self.ask(source, &format!("/_ilm/policy/{}", escape(&name)))?;
-            let policy = &found[&name]["policy"];
-            match policy["phases"].as_object().map(Policy::from_phases) {
-                Some(Ok(_)) => {
-                    let body = json!({"policy": policy});
-                    self.policies.push(Template { kind: "_ilm/policy", name, body });
-                }
-                Some(Err(error)) => self.unsupported.push(format!("policy [{name}]: {error}")),
-                None => {}
+            let Some(policy) = found[&name].get("policy") else { continue };
+            let body = json!({"policy": policy});
+            match read_policy(&body).and_then(|read| Policy::from_phases(&read.phases)) {
+                Ok(_) => self.policies.push(Template { kind: TemplateKind::Policy, name, body }),
+                Err(error) => self.unsupported.push(format!("policy [{name}]: {error}")),
             }
         }
         self.list_state_management(source, patterns)

@@ -1,48 +1,84 @@
 //! What the source cluster holds, and which of it sakuin does not support.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
+use jiff::Timestamp;
+use sakuin_cluster::{Blueprint, ClusterState, marks};
 use sakuin_dsl::json::matches_pattern;
-use serde_json::{Map, Value, json};
+use sakuin_dsl::settings::flatten;
+use sakuin_series::Templates;
+use sakuin_series::requests::read_alias;
+use serde_json::{Map, Value};
 
-use super::definition::Definition;
-use crate::client::{Client, escape};
+use super::templates::Template;
+use crate::client::{Client, escape, items, members};
+use crate::definition::{Definition, source_omission};
+use crate::stream;
 
 pub(super) struct Index {
     pub name: String,
+    pub uuid: String,
     pub definition: Definition,
     pub aliases: Map<String, Value>,
 }
 
-pub(super) struct Template {
-    /// The endpoint that takes it.
-    pub kind: &'static str,
+pub(super) struct Stream {
     pub name: String,
-    pub body: Value,
+    /// The oldest first.
+    pub indices: Vec<Index>,
+    pub aliases: Map<String, Value>,
+    pub lifecycle: Value,
 }
 
 #[derive(Default)]
 pub(super) struct Survey {
     pub indices: Vec<Index>,
-    pub streams: Vec<String>,
+    pub streams: Vec<Stream>,
     /// Components come before the templates that use them.
     pub templates: Vec<Template>,
     pub policies: Vec<Template>,
+    /// What the patterns match and is not copied, each with why.
+    pub left_out: BTreeSet<String>,
     pub unsupported: Vec<String>,
 }
 
 impl Survey {
     pub fn take(source: &Client, patterns: &[String]) -> Result<Self> {
-        let mut survey = Self::default();
-        let names_dots = patterns.iter().any(|pattern| pattern.starts_with('.'));
-        let found = source.get(&format!("/{}", escape(&patterns.join(","))))?;
-        for (name, index) in found.as_object().into_iter().flatten() {
-            match index["data_stream"].as_str() {
-                Some(stream) if survey.streams.iter().any(|known| known == stream) => {}
-                Some(stream) => survey.streams.push(stream.into()),
-                None if name.starts_with('.') && !names_dots => {}
-                None => survey.add_index(name, index),
+        let (mut survey, expression) = (Self::default(), escape(&patterns.join(",")));
+        let mut found =
+            source.get(&format!("/{expression}"))?.as_object().cloned().unwrap_or_default();
+        // Wildcards pass over hidden and closed indices in silence.
+        let all =
+            source.get_optional(&format!("/_resolve/index/{expression}?expand_wildcards=all"))?;
+        let name_of = |entry: &Value| entry["name"].as_str().unwrap_or_default().to_owned();
+        let is_closed = |index: &&Value| items(&index["attributes"]).any(|it| it == "closed");
+        let closed: BTreeSet<_> = items(&all["indices"]).filter(is_closed).map(name_of).collect();
+        let mut streams: BTreeSet<_> = items(&all["data_streams"]).map(name_of).collect();
+        streams.extend(
+            found.values().filter_map(|index| Some(index["data_stream"].as_str()?.to_owned())),
+        );
+        let plain = items(&all["indices"]).filter(|it| it["data_stream"].is_null()).map(name_of);
+        let mut names: BTreeSet<_> = plain.collect();
+        names.extend(
+            found.iter().filter(|(_, it)| it["data_stream"].is_null()).map(|it| it.0.clone()),
+        );
+
+        for name in
+            names.iter().filter(|name| survey.is_asked_for(name, patterns)).collect::<Vec<_>>()
+        {
+            if closed.contains(name) {
+                survey.left_out.insert(format!("{name} (closed)"));
+                continue;
+            }
+            let described = describe(source, name, &mut found)?;
+            let index = survey.index(name, &described);
+            survey.indices.extend(index);
+        }
+        for name in streams {
+            if survey.is_asked_for(&name, patterns) {
+                survey.add_stream(source, name, &mut found)?;
             }
         }
         survey.add_templates(source, patterns)?;
@@ -50,103 +86,109 @@ impl Survey {
         Ok(survey)
     }
 
-    fn add_index(&mut self, name: &str, index: &Value) {
-        let kept = &index["mappings"]["_source"];
-        if kept["enabled"] == false || kept.get("includes").or(kept.get("excludes")).is_some() {
-            return self
-                .unsupported
-                .push(format!("index [{name}]: it does not keep whole documents"));
+    /// Names that start with a dot are mostly those of the source's own software.
+    fn is_asked_for(&mut self, name: &str, patterns: &[String]) -> bool {
+        let mut with_dots = patterns.iter().filter(|pattern| pattern.starts_with('.'));
+        let is_asked_for = !name.starts_with('.') || with_dots.any(|it| matches_pattern(it, name));
+        if !is_asked_for {
+            self.left_out.insert(format!("{name} (starts with a dot, and is not named)"));
         }
-        let definition = Definition::supported(&index["settings"], &index["mappings"], &Map::new());
-        self.unsupported
-            .extend(definition.left_out.iter().map(|what| format!("index [{name}]: {what}")));
-        let aliases = index["aliases"].as_object().cloned().unwrap_or_default();
-        self.indices.push(Index { name: name.into(), definition, aliases });
+        is_asked_for
     }
 
-    /// Takes the templates that could make an index of the given patterns, with their components.
-    /// Those that came with the source's software are taken only for a stream that needs them.
-    fn add_templates(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
-        let is_wanted = |template: &Value| overlaps(template, patterns);
-        let is_own = |template: &Value| template["_meta"]["managed"] != true;
-        let has_stream = |template: &Value| {
-            index_patterns(template)
-                .any(|pattern| self.streams.iter().any(|name| matches_pattern(pattern, name)))
+    /// `None` if it cannot be copied at all.
+    fn index(&mut self, name: &str, index: &Value) -> Option<Index> {
+        let mut refuse = |what: String| self.unsupported.push(format!("index [{name}]: {what}"));
+        if let Some(omission) = source_omission(index) {
+            refuse(format!("it does not keep whole documents: its {omission}"));
+            return None;
+        }
+        let mut definition =
+            Definition::supported(&index["settings"], &index["mappings"], &Map::new());
+        definition.left_out.drain(..).for_each(&mut refuse);
+        if index["data_stream"].is_string() {
+            definition.settings.insert("index.hidden".into(), "true".into());
+        }
+        let plan = |aliases: &[(&String, &Value)]| {
+            let aliases = aliases
+                .iter()
+                .map(|(alias, body)| Ok(((*alias).clone(), read_alias(alias, body)?)));
+            let (settings, mappings) =
+                (flatten(&definition.settings)?, definition.mappings.clone());
+            let aliases = aliases.collect::<sakuin_dsl::Result<_>>()?;
+            let (request, empty) =
+                (Blueprint { settings, mappings, aliases }, ClusterState::default());
+            Templates::of(&empty).plan_index(name, &request, Timestamp::now()).map(drop)
         };
-        let mut composable = listed(source, "index_template")?;
-        composable.retain(|(_, body)| is_wanted(body) && is_own(body) || has_stream(body));
-        let mut components = listed(source, "component_template")?;
-        let uses = |body: &Value, name: &str| {
-            body["composed_of"].as_array().is_some_and(|all| all.contains(&json!(name)))
-        };
-        let takes_all = patterns.iter().any(|pattern| pattern == "*");
-        components.retain(|(name, body)| {
-            takes_all && is_own(body) || composable.iter().any(|(_, body)| uses(body, name))
-        });
-        let legacy = source.get("/_template")?;
+        if let Err(error) = plan(&[]) {
+            refuse(error.to_string());
+            return None;
+        }
+        let mut aliases = Map::new();
+        for (alias, body) in members(&index["aliases"]) {
+            match plan(&[(alias, body)]) {
+                Ok(()) => drop(aliases.insert(alias.clone(), body.clone())),
+                Err(error) => refuse(format!("alias [{alias}]: {error}")),
+            }
+        }
+        let uuid = index["settings"]["index"]["uuid"].as_str().unwrap_or_default().into();
+        Some(Index { name: name.into(), uuid, definition, aliases })
+    }
 
-        let mut shared = Map::new();
-        for (name, body) in components {
-            self.add_template("_component_template", name, body, &mut shared);
+    fn add_stream(
+        &mut self,
+        source: &Client,
+        name: String,
+        found: &mut Map<String, Value>,
+    ) -> Result<()> {
+        let Some(described) = stream::describe(source, &name)? else { return Ok(()) };
+        let (mut indices, mut rolled_over_at) = (Vec::new(), None);
+        for backing in stream::backing_indices(&described).into_iter().rev() {
+            let index = describe(source, backing, found)?;
+            let created_at = index["settings"]["index"]["creation_date"].clone();
+            // Retention counts from the rollover, which is when the next index was made.
+            let age_from = rolled_over_at.replace(created_at).filter(|it: &Value| !it.is_null());
+            if !source.closed_indices(backing, "all")?.is_empty() {
+                self.left_out.insert(format!("{backing} (closed)"));
+            } else if let Some(mut index) = self.index(backing, &index) {
+                if let Some(millis) = age_from {
+                    index.definition.settings.entry(marks::ORIGINATION_DATE).or_insert(millis);
+                }
+                indices.insert(0, index);
+            }
         }
-        for (name, body) in composable {
-            self.add_template("_index_template", name, body, &mut shared.clone());
+        let mut aliases = stream::aliases(source, &name)?.as_object().cloned().unwrap_or_default();
+        aliases.retain(|alias, body| {
+            let refusal = read_alias(alias, body).err();
+            let note = |why| format!("data stream [{name}]: alias [{alias}]: {why}");
+            self.unsupported.extend(refusal.as_ref().map(note));
+            refusal.is_none()
+        });
+        if described["failure_store"]["enabled"] == true {
+            self.unsupported.push(format!("data stream [{name}]: its failure store"));
         }
-        for (name, body) in
-            legacy.as_object().into_iter().flatten().filter(|(_, body)| is_wanted(body))
-        {
-            self.add_template("_template", name.clone(), body.clone(), &mut Map::new());
-        }
+        self.streams.push(Stream {
+            name,
+            indices,
+            aliases,
+            lifecycle: stream::lifecycle(&described),
+        });
         Ok(())
     }
+}
 
-    fn add_template(
-        &mut self,
-        kind: &'static str,
-        name: String,
-        mut body: Value,
-        shared: &mut Map<String, Value>,
-    ) {
-        let parts = if kind == "_template" { Some(&mut body) } else { body.get_mut("template") };
-        if let Some(parts) = parts.filter(|parts| parts.is_object()) {
-            let definition = Definition::supported(&parts["settings"], &parts["mappings"], shared);
-            self.unsupported.extend(
-                definition.left_out.iter().map(|what| format!("template [{name}]: {what}")),
-            );
-            shared.extend(definition.settings.clone());
-            parts["settings"] = definition.settings.into();
-            parts["mappings"] = definition.mappings.into();
-        }
-        self.templates.push(Template { kind, name, body });
+/// An index as `GET` describes it.
+fn describe(source: &Client, name: &str, found: &mut Map<String, Value>) -> Result<Value> {
+    match found.swap_remove(name) {
+        Some(index) => Ok(index),
+        None => Ok(source.get(&format!("/{}", escape(name)))?[name].take()),
     }
-}
-
-/// Whether a template could make an index of the given patterns.
-pub(super) fn overlaps(template: &Value, patterns: &[String]) -> bool {
-    index_patterns(template).filter(|theirs| !theirs.starts_with('.')).any(|theirs| {
-        patterns.iter().any(|ours| matches_pattern(ours, theirs) || matches_pattern(theirs, ours))
-    })
-}
-
-fn index_patterns(template: &Value) -> impl Iterator<Item = &str> {
-    template["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str)
-}
-
-/// Names and bodies. Servers from before these templates have none.
-fn listed(source: &Client, kind: &str) -> Result<Vec<(String, Value)>> {
-    let reply = source.send("GET", &format!("/_{kind}"), &[])?;
-    if matches!(reply.status, 400 | 404 | 405) {
-        return Ok(Vec::new());
-    }
-    let reply: Value = reply.json()?;
-    let named = |entry: &Value| Some((entry["name"].as_str()?.to_owned(), entry[kind].clone()));
-    Ok(reply[format!("{kind}s")].as_array().into_iter().flatten().filter_map(named).collect())
 }
 
 impl fmt::Display for Survey {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indices: Vec<_> = self.indices.iter().map(|index| index.name.as_str()).collect();
-        let streams: Vec<_> = self.streams.iter().map(String::as_str).collect();
+        let streams: Vec<_> = self.streams.iter().map(|stream| stream.name.as_str()).collect();
         let templates: Vec<_> =
             self.templates.iter().map(|template| template.name.as_str()).collect();
         let policies: Vec<_> = self.policies.iter().map(|policy| policy.name.as_str()).collect();
@@ -155,6 +197,7 @@ impl fmt::Display for Survey {
             ("Data streams", streams),
             ("Templates", templates),
             ("Policies", policies),
+            ("Left out", self.left_out.iter().map(String::as_str).collect()),
         ] {
             writeln!(
                 out,

@@ -1,27 +1,40 @@
 //! Dates as people write them.
 
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
 use jiff::civil::{Date, Time};
 use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::Offset;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub(super) enum Order {
+pub(in crate::load) enum Order {
     /// 31/12/2024
     Dmy,
     /// 12/31/2024
     Mdy,
+    /// 24/12/31
+    Ymd,
 }
 
 impl Order {
-    pub const BOTH: [Self; 2] = [Self::Dmy, Self::Mdy];
+    pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
+
+    /// What comes first, and the order's name.
+    pub fn words(self) -> (&'static str, &'static str) {
+        [("day", "dmy"), ("month", "mdy"), ("year", "ymd")][self as usize]
+    }
 
     fn formats(self) -> &'static [&'static str] {
         match self {
             Self::Dmy => &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"],
             Self::Mdy => &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"],
+            Self::Ymd => &[YEAR_FIRST],
         }
     }
 }
 
+const YEAR_FIRST: &str = "%y/%m/%d";
 const UNAMBIGUOUS: [&str; 17] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -44,20 +57,68 @@ const UNAMBIGUOUS: [&str; 17] = [
 const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 const LONGEST_BYTES: usize = 60;
 
-/// The cell in ISO 8601.
-pub(super) fn read(cell: &str, order: Order) -> Option<String> {
+/// By POSIX's rule, two digits stand for a year from this one on.
+const USUAL_FIRST_YEAR: i16 = 1969;
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Reading {
+    /// In ISO 8601.
+    pub iso: String,
+    /// The year, if the cell has only its last two digits.
+    pub short_year: Option<i16>,
+}
+
+/// A column's years of two digits, each as a cell and its place.
+#[derive(Default)]
+pub(super) struct Years {
+    pub first: Option<String>,
+    /// One that POSIX's rule puts in the future. It may as well be a hundred years earlier.
+    pub doubtful: Option<String>,
+}
+
+impl Years {
+    pub fn observe(&mut self, year: i16, cell: impl Fn() -> String) {
+        static THIS_YEAR: LazyLock<i16> =
+            LazyLock::new(|| Offset::UTC.to_datetime(Timestamp::now()).year());
+        self.first.get_or_insert_with(&cell);
+        if year > *THIS_YEAR {
+            self.doubtful.get_or_insert_with(&cell);
+        }
+    }
+}
+
+pub(super) fn is_date(cell: &str) -> bool {
+    Order::ALL.iter().any(|order| read(cell, *order, None).is_some())
+}
+
+pub(super) fn read(cell: &str, order: Order, years_from: Option<i16>) -> Option<Reading> {
     if !(6..=LONGEST_BYTES).contains(&cell.len()) || !cell.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
     UNAMBIGUOUS.iter().chain(order.formats()).find_map(|format| {
         let (parts, rest) = read_prefix(format, cell)?;
         // Without this, %Y would take the 24 of 1/5/24 for a year.
-        let date: Date = parts.to_date().ok().filter(|date| date.year() >= 1000)?;
-        if rest.is_empty() {
-            return Some(date.to_string());
+        let mut date: Date = parts.to_date().ok().filter(|date| date.year() >= 1000)?;
+        let (day, is_short) = (&cell[..cell.len() - rest.len()], format.contains("%y"));
+        let year = if *format == YEAR_FIRST {
+            day.split('/').next()
+        } else {
+            day.rsplit(['/', '-']).next()
+        };
+        if is_short {
+            year.filter(|digits| digits.len() == 2)?;
+            let first = years_from.unwrap_or(USUAL_FIRST_YEAR);
+            date = date.with().year(first + (date.year() - first).rem_euclid(100)).build().ok()?;
         }
-        let (time, zone) = read_time(rest.strip_prefix(['T', ' ', ',', ':'])?.trim_start())?;
-        Some(format!("{date}T{time}{zone}"))
+        let iso = match rest {
+            "" => date.to_string(),
+            _ => {
+                let (time, zone) =
+                    read_time(rest.strip_prefix(['T', ' ', ',', ':'])?.trim_start())?;
+                format!("{date}T{time}{zone}")
+            }
+        };
+        Some(Reading { iso, short_year: is_short.then(|| date.year()) })
     })
 }
 
@@ -100,7 +161,7 @@ mod tests {
             "05/03/2024",
             "5/3/24",
         ] {
-            assert_eq!(read(cell, Order::Dmy).as_deref(), Some("2024-03-05"), "{cell}");
+            assert_eq!(read(cell, Order::Dmy, None).unwrap().iso, "2024-03-05", "{cell}");
         }
     }
 
@@ -111,14 +172,14 @@ mod tests {
             ("2024-03-05 14:07:09.25Z", "2024-03-05T14:07:09.25Z"),
             ("05/Mar/2024:14:07:09 +0900", "2024-03-05T14:07:09+09:00"),
         ] {
-            assert_eq!(read(cell, Order::Mdy).as_deref(), Some(iso));
+            assert_eq!(read(cell, Order::Mdy, None).unwrap().iso, iso);
         }
     }
 
     #[test]
     fn versions_and_impossible_days_are_not_dates() {
-        for cell in ["10.11.12", "2024-02-30", "2024-03-05 or so", "20240305"] {
-            assert_eq!(Order::BOTH.map(|order| read(cell, order)), [None, None], "{cell}");
+        for cell in ["10.11.12", "2024-02-30", "2024-03-05 or so", "20240305", "1/2/3 4:05"] {
+            assert!(!is_date(cell), "{cell}");
         }
     }
 }

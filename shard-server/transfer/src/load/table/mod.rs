@@ -1,19 +1,29 @@
 //! Delimited text: one pass to learn what each column holds, and one to load the rows.
 
+mod codes;
 mod columns;
 mod date;
+mod header;
 mod layout;
 mod number;
+mod readings;
+mod rows;
 mod strays;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 use indicatif::ProgressBar;
 
-pub(super) use self::columns::{Columns, Kinds, new_fields};
+pub(super) use self::columns::{Columns, Kinds, is_blank};
+pub(super) use self::date::Order;
 use self::layout::Layout;
-use super::input::{Input, NOT_UTF8};
-use crate::bulk::{Identity, Sink};
+use self::rows::{Rows, used_width};
+use super::Options;
+use super::destination::{Contents, Destination};
+use super::input::Input;
+use crate::bulk::{Action, Sink};
+
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "CSV and TSV")]
@@ -24,18 +34,24 @@ pub(super) struct TableOptions {
     /// The line with the columns' names. By default the first that names most of them.
     #[arg(long, value_name = "LINE")]
     header_line: Option<u64>,
-    /// The columns' names, for a file with no header.
-    #[arg(long, value_delimiter = ',', value_name = "NAMES", conflicts_with = "header_line")]
+    /// The columns' names, for a file with no header, or in place of those on --header-line.
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     columns: Vec<String>,
     /// The decimal mark, where numbers such as 1,234 leave it open.
     #[arg(long, value_enum)]
     decimal: Option<number::Decimal>,
     /// The order of day and month, where dates such as 01/02/2024 leave it open.
     #[arg(long, value_enum)]
-    date_order: Option<date::Order>,
+    pub date_order: Option<Order>,
+    /// The first of the hundred years that two digits stand for. With 1930, 47 is 1947 and 12 is 2012.
+    #[arg(long, value_name = "YEAR", value_parser = clap::value_parser!(i16).range(1000..=9900))]
+    years_from: Option<i16>,
     /// Columns to keep as text, whatever they look like.
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     text: Vec<String>,
+    /// Columns that hold numbers, though they may be versions, codes or lists.
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    numbers: Vec<String>,
 }
 
 fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
@@ -48,42 +64,55 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
 
 pub(super) fn survey(
     input: &Input,
-    options: &TableOptions,
-    id_field: Option<&str>,
+    options: &Options,
     columns: &mut Columns,
+    contents: &mut Contents,
 ) -> Result<()> {
+    contents.of(None, || input.name.clone())?;
     let layout = Layout::find(input, options)?;
-    if let Some(name) = id_field.filter(|name| !layout.names.iter().any(|known| known == name)) {
-        bail!("{} has no column [{name}]; it has {}", input.name, layout.names.join(", "));
-    }
     let places = columns.add(&layout);
-    each_row(input, &layout, &ProgressBar::hidden(), |line, row| {
-        for (place, cell) in places.iter().zip(row.into_iter().flatten()) {
-            columns.observe(*place, cell, || input.at(line));
+    let (mut filled, mut total_line) = (0, None);
+    let repeats = each_row(input, &layout, &ProgressBar::hidden(), |line, row| {
+        let Ok(row) = row else { return Ok(()) };
+        for (place, cell) in places.iter().zip(row) {
+            columns.observe(*place, cell, options.table.years_from, &|| input.at(line));
         }
+        filled = filled.max(used_width(row.as_byte_record()));
+        let label = row.get(0).unwrap_or_default().trim().trim_end_matches(':');
+        total_line = TOTALS.iter().any(|it| label.eq_ignore_ascii_case(it)).then_some(line);
         Ok(())
-    })
+    })?;
+    layout.notes(input, filled).into_iter().for_each(|note| contents.note(note));
+    if repeats > 0 {
+        contents
+            .note(format!("{}: {repeats} rows that repeat the header are left out", input.name));
+    }
+    if let Some(line) = total_line {
+        contents.note(format!(
+            "{}: this row looks like totals, and is loaded like the others",
+            input.at(line)
+        ));
+    }
+    Ok(())
 }
 
 pub(super) fn load(
     input: &Input,
-    options: &TableOptions,
+    options: &Options,
     kinds: &Kinds,
-    id_field: Option<&str>,
+    destination: &Destination,
     bar: &ProgressBar,
     sink: &mut Sink<'_>,
 ) -> Result<()> {
     let layout = Layout::find(input, options)?;
-    let id_place =
-        layout.names.iter().position(|name| Some(name.as_str()) == id_field || name == "_id");
     let mut columns = Vec::new();
     for (place, name) in layout.names.iter().enumerate().filter(|(_, name)| *name != "_id") {
-        let kind =
-            kinds.get(name).with_context(|| format!("{} changed while it was read", input.name))?;
+        let changed = || format!("{} changed while it was read", input.name);
+        let kind = kinds.by_name.get(name).with_context(changed)?;
         columns.push((place, serde_json::to_string(name)?, *kind));
     }
     let mut source = String::new();
-    each_row(input, &layout, bar, |line, row| {
+    let loaded = each_row(input, &layout, bar, |line, row| {
         let document = row.and_then(|row| {
             source.clear();
             for (place, name, kind) in &columns {
@@ -93,46 +122,55 @@ pub(super) fn load(
             }
             let id =
                 |place| row.get(place).map(str::trim).filter(|id| !id.is_empty()).map(String::from);
-            id_place.map(|place| id(place).ok_or("the id is empty".to_owned())).transpose()
+            layout.id_place.map(|place| id(place).ok_or("the id is empty".to_owned())).transpose()
         });
         match document {
-            Ok(id) => sink.push(
-                Identity { id, ..Identity::default() },
-                format!("{{{source}}}").as_bytes(),
-                input.at(line),
-            )?,
+            Ok(id) => {
+                let action = Action { id, ..Action::default() };
+                destination.push(sink, None, action, &format!("{{{source}}}"), input.at(line))?;
+            }
             Err(reason) => sink.reject(&input.at(line), &reason),
         }
         Ok(())
-    })
+    });
+    loaded.map(drop)
 }
 
-/// Calls `each` with the line and cells of every row of data, or with why it is not one.
+/// Calls `each` with the line and cells of every row of data, or with why it is not one. Returns how
+/// often the header is repeated.
 fn each_row(
     input: &Input,
     layout: &Layout,
     bar: &ProgressBar,
     mut each: impl FnMut(u64, Result<&StringRecord, String>) -> Result<()>,
-) -> Result<()> {
-    let mut rows = layout::Rows::new(input.read(bar)?, layout.delimiter, layout.has_quotes);
-    let width = layout.names.len();
+) -> Result<u64> {
+    let mut rows = Rows::new(input.read(bar)?, layout.delimiter, layout.has_quotes);
+    let (width, mut repeats) = (layout.named_width, 0);
     while let Some((line, bytes)) =
         rows.next().with_context(|| format!("cannot read {}", input.name))?
     {
-        let Ok(row) = StringRecord::from_byte_record(bytes) else {
-            bail!("{}: {NOT_UTF8}", input.at(line))
-        };
-        let used = layout::used_width(row.as_byte_record());
-        if line <= layout.header_line
-            || used == 0
-            || row.iter().map(str::trim).take(used).eq(&layout.names)
-        {
+        let used = used_width(&bytes);
+        ensure!(!rows.ended_in_quotes(), "{}: a quote is opened and never closed", input.at(line));
+        if line <= layout.header_line || used == 0 {
             continue;
         }
-        ensure!(!rows.ended_in_quotes(), "{}: a quote is opened and never closed", input.at(line));
-        let is_misshapen = used > width || row.len() < width;
-        let misshapen = || format!("{} cells, but the header has {width}", row.len());
-        each(line, if is_misshapen { Err(misshapen()) } else { Ok(&row) })?;
+        for cell in &bytes {
+            if let Err(reason) = input.check_text(cell) {
+                bail!("{}: {reason}", input.at(line));
+            }
+        }
+        let row = StringRecord::from_byte_record(bytes)?;
+        // In a single column, that may as well be a value.
+        if used > 1 && row.iter().map(str::trim).take(used).eq(&layout.header) {
+            repeats += 1;
+        } else if let Some(last) = rows.stray_quote() {
+            let reason = format!("a cell goes on after its closing quote, on line {last}");
+            each(line, Err(format!("{reason}; a quote inside a cell must be doubled")))?;
+        } else if used > layout.names.len() || row.len() < width {
+            each(line, Err(format!("{} cells, but the header has {width}", row.len())))?;
+        } else {
+            each(line, Ok(&row))?;
+        }
     }
-    Ok(())
+    Ok(repeats)
 }

@@ -55,7 +55,7 @@ pub(super) fn read(cell: &str, decimal: Decimal) -> Option<String> {
     fits.then_some(json)
 }
 
-pub(super) fn is_whole(json: &str) -> bool {
+fn is_whole(json: &str) -> bool {
     !json.contains(['.', 'e'])
 }
 

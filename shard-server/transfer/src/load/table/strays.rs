@@ -1,6 +1,6 @@
 //! Notices a column that would be numbers or dates, but for a few cells or a currency sign.
 
-use super::date::{self, Order};
+use super::date;
 use super::number::{self, Decimal};
 
 /// A column with this many more words than values is plainly text, and is not looked at further.
@@ -26,7 +26,7 @@ impl Strays {
             return;
         }
         let is_number = |cell| Decimal::BOTH.iter().any(|it| number::read(cell, *it).is_some());
-        if is_number(cell) || Order::BOTH.iter().any(|order| date::read(cell, *order).is_some()) {
+        if is_number(cell) || date::is_date(cell) {
             return self.count_value();
         }
         match is_number(cell.trim_matches(UNITS)) {

@@ -3,13 +3,18 @@
 use sakuin_dsl::{Schema, settings};
 use serde_json::{Map, Value, json};
 
+use crate::client::{items, members};
+
 type Object = Map<String, Value>;
 
 /// Settings that the source cluster made up, or that only make sense there.
-const LOCAL_SETTINGS: [&str; 10] = [
+const LOCAL_SETTINGS: [&str; 13] = [
     "index.creation_date",
     "index.history.",
+    "index.lifecycle.indexing_complete",
+    "index.mapping.exclude_source_vectors",
     "index.provided_name",
+    "index.remote_store.",
     "index.replication.",
     "index.resize.",
     "index.routing.",
@@ -20,7 +25,7 @@ const LOCAL_SETTINGS: [&str; 10] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Definition {
+pub(crate) struct Definition {
     /// Flat.
     pub settings: Object,
     pub mappings: Object,
@@ -42,27 +47,38 @@ impl Definition {
             let mappings = mappings.as_object().cloned().unwrap_or_default();
             Schema::new(&context, &mappings).map(drop).map_err(|error| error.to_string())
         };
-        for (key, mut value) in mappings {
-            if key == "properties" {
-                keep_fields(&mut value, "", &check, &mut definition.left_out);
-            } else if let Err(reason) = check(json!({&key: value})) {
-                definition.left_out.push(format!("mapping [{key}]: {reason}"));
-                continue;
-            }
-            definition.mappings.insert(key, value);
+        let (mut kept, left_out) = (json!({}), &mut definition.left_out);
+        // The other parts may name fields.
+        if let Some(mut fields) = mappings.get("properties").cloned() {
+            keep_fields(&mut fields, "", &check, left_out);
+            kept["properties"] = fields;
+            keep_field_aliases(&mut kept, &check, left_out);
         }
-        definition
+        for (key, mut value) in mappings.into_iter().filter(|(key, _)| key != "properties") {
+            if let ("dynamic_templates", Value::Array(templates)) = (key.as_str(), &mut value) {
+                templates.retain(|template| {
+                    let name = members(template).next().map_or("", |(name, _)| name.as_str());
+                    let note = |why| left_out.push(format!("dynamic template [{name}]: {why}"));
+                    check(json!({"dynamic_templates": [template]})).map_err(note).is_ok()
+                });
+            }
+            let mut tried = if key == "_data_stream_timestamp" { kept.clone() } else { json!({}) };
+            tried[&key] = value.clone();
+            match check(tried) {
+                Ok(()) => kept[&key] = value,
+                Err(reason) => left_out.push(format!("mapping [{key}]: {reason}")),
+            }
+        }
+        Self { mappings: kept.as_object().cloned().unwrap_or_default(), ..definition }
     }
 
     /// Each is tried beside those kept so far. An analyzer needs its parts, so it is tried last.
     fn keep_settings(&mut self, settings: &Value) {
         let mut groups = indexmap::IndexMap::<String, Object>::new();
-        for (key, value) in leaves(settings) {
-            if !LOCAL_SETTINGS.iter().any(|local| key.starts_with(local)) {
-                let parts = if key.starts_with("index.analysis.") { 4 } else { usize::MAX };
-                let group = key.split('.').take(parts).collect::<Vec<_>>().join(".");
-                groups.entry(group).or_default().insert(key, value);
-            }
+        for (key, value) in portable_settings(settings) {
+            let parts = if key.starts_with("index.analysis.") { 4 } else { usize::MAX };
+            let group = key.split('.').take(parts).collect::<Vec<_>>().join(".");
+            groups.entry(group).or_default().insert(key, value);
         }
         groups.sort_by_cached_key(|name, _| {
             (
@@ -81,8 +97,29 @@ impl Definition {
     }
 }
 
+/// The settings that mean something on another cluster, flat.
+pub(crate) fn portable_settings(settings: &Value) -> Object {
+    let is_portable = |(key, value): &(String, Value)| {
+        let is_default = key == "index.mode" && value == "standard";
+        !is_default && !LOCAL_SETTINGS.iter().any(|local| key.starts_with(local))
+    };
+    leaves(settings).into_iter().filter(is_portable).collect()
+}
+
+/// What an index, as `GET` describes it, leaves out of its documents' `_source`.
+pub(crate) fn source_omission(index: &Value) -> Option<String> {
+    let kept = &index["mappings"]["_source"];
+    let mode = portable_settings(&index["settings"]).shift_remove("index.mapping.source.mode");
+    let mode = mode.as_ref().unwrap_or(&kept["mode"]).as_str().unwrap_or_default();
+    if kept["enabled"] == false || mode.eq_ignore_ascii_case("disabled") {
+        return Some("_source is disabled".into());
+    }
+    let filter = ["includes", "excludes"].into_iter().find(|key| items(&kept[key]).count() > 0)?;
+    Some(format!("_source {filter} {}", kept[filter]))
+}
+
 /// Every value that is not an object, by its dotted path.
-fn leaves(object: &Value) -> Vec<(String, Value)> {
+pub(crate) fn leaves(object: &Value) -> Vec<(String, Value)> {
     let below = |(key, value): (&String, &Value)| match value {
         Value::Object(_) => {
             leaves(value).into_iter().map(|(rest, leaf)| (format!("{key}.{rest}"), leaf)).collect()
@@ -104,6 +141,15 @@ fn keep_fields(
         let path = format!("{parent}{name}");
         if let Some(inner) = field.get_mut("properties") {
             keep_fields(inner, &format!("{path}."), check, left_out);
+            let mut parameters = field.as_object().cloned().unwrap_or_default();
+            parameters.shift_remove("properties");
+            let kind = parameters.get("type").cloned().unwrap_or_else(|| "object".into());
+            for (key, value) in parameters {
+                if let Err(reason) = alone(name, &json!({"type": kind, &key: value})) {
+                    left_out.push(format!("field [{path}]: {reason}"));
+                    field.as_object_mut().and_then(|field| field.shift_remove(&key));
+                }
+            }
             continue;
         }
         if let Some(inner) = field.get_mut("fields").and_then(Value::as_object_mut) {
@@ -118,6 +164,42 @@ fn keep_fields(
         {
             left_out.push(format!("field [{path}]: {reason}"));
             *field = json!({"type": "object", "enabled": false});
+        }
+    }
+}
+
+/// A field alias goes with the field that it points to.
+fn keep_field_aliases(
+    mappings: &mut Value,
+    check: &dyn Fn(Value) -> Result<(), String>,
+    left_out: &mut Vec<String>,
+) {
+    let pointer = |path: &str| {
+        let parts = path.split('.').map(|part| part.replace('~', "~0").replace('/', "~1"));
+        parts.fold(String::new(), |above, part| format!("{above}/properties/{part}"))
+    };
+    let mut aliases = Vec::new();
+    take_field_aliases(mappings, "", &mut aliases);
+    for (path, alias) in aliases {
+        let mut tried = mappings.clone();
+        if let Some(field) = tried.pointer_mut(&pointer(&path)) {
+            *field = alias;
+        }
+        match check(tried.clone()) {
+            Ok(()) => *mappings = tried,
+            Err(reason) => left_out.push(format!("field [{path}]: {reason}")),
+        }
+    }
+}
+
+fn take_field_aliases(object: &mut Value, parent: &str, taken: &mut Vec<(String, Value)>) {
+    let fields = object.get_mut("properties").and_then(Value::as_object_mut);
+    for (name, field) in fields.into_iter().flatten() {
+        if field["type"] == "alias" {
+            let unread = json!({"type": "object", "enabled": false});
+            taken.push((format!("{parent}{name}"), std::mem::replace(field, unread)));
+        } else {
+            take_field_aliases(field, &format!("{parent}{name}."), taken);
         }
     }
 }

@@ -1,0 +1,152 @@
+//! Brings the documents of a copy up to those of its source.
+//!
+//! Versions alone cannot tell whether two documents are the same, since a version starts again when
+//! an index is rebuilt or an id is reused. So the documents themselves are compared.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Migration;
+use crate::bulk::{self, Action, Sink, Verb, on_one_line};
+use crate::client::{Client, describe_error, escape};
+use crate::progress;
+use crate::scroll::{Hit, scroll};
+
+impl Migration<'_> {
+    /// Copies the source's index `name` into `copy`, and fails unless they then agree.
+    pub(super) fn copy_documents(&self, name: &str, copy: &str) -> Result<()> {
+        let is_resumed = count(self.target, copy)? > 0;
+        let (bar, mut wanted, mut diverged) = (progress::of_documents(0), 0, 0);
+        let (copied, result) = bulk::send(self.target, &bar, |sink| {
+            wanted = scroll(self.source, name, true, &bar, |page| {
+                let held =
+                    if is_resumed { get_many(self.target, copy, &page, true)? } else { Vec::new() };
+                let held = held.iter().map(Option::as_ref).chain(std::iter::repeat(None));
+                for (document, held) in page.iter().zip(held) {
+                    let is_newer = held.is_none_or(|held| held.version < document.version);
+                    let differs = held.is_some_and(|held| !is_same(held, document));
+                    if is_newer || differs && self.deletes {
+                        put(sink, copy, document, held)?;
+                    } else {
+                        diverged += u64::from(differs);
+                    }
+                }
+                Ok(())
+            })?;
+            Ok(())
+        });
+        drop(bar);
+        result?;
+        let (mut found, mut deleted) = (count(self.target, copy)?, String::new());
+        if found > wanted && self.deletes {
+            deleted = format!(" and deleted {}", self.delete_others(name, copy)?);
+            found = count(self.target, copy)?;
+        }
+        let stored = copied.stored;
+        eprintln!(
+            "{name}: copied {stored}{deleted}; the source has {wanted} and the target {found}"
+        );
+        ensure!(copied.rejected == 0, "the target refused {} documents", copied.rejected);
+        ensure!(
+            diverged == 0,
+            "{diverged} documents differ, and the source's versions are no higher; --delete overwrites them"
+        );
+        ensure!(
+            found <= wanted || self.deletes,
+            "the target has {} documents that the source lacks; --delete removes them",
+            found - wanted
+        );
+        ensure!(
+            found == wanted,
+            "the counts differ; if either side is being written to, run this again"
+        );
+        Ok(())
+    }
+
+    /// Deletes from `copy` what the source lacks, and returns how many documents that was.
+    fn delete_others(&self, name: &str, copy: &str) -> Result<u64> {
+        let bar = progress::of_documents(0);
+        let (tally, result) = bulk::send(self.target, &bar, |sink| {
+            let delete_absent = |page: Vec<Hit>| {
+                for (document, found) in page.iter().zip(get_many(self.source, name, &page, false)?)
+                {
+                    if found.is_none_or(|found| found.routing != document.routing) {
+                        sink.push(copy, action(Verb::Delete, document), "", origin(document))?;
+                    }
+                }
+                Ok(())
+            };
+            scroll(self.target, copy, false, &bar, delete_absent).map(drop)
+        });
+        result.map(|()| tally.deleted)
+    }
+}
+
+fn is_same(left: &Hit, right: &Hit) -> bool {
+    let [left_text, right_text] =
+        [left, right].map(|hit| on_one_line(hit.source.as_ref().map_or("", |source| source.get())));
+    left.routing == right.routing && left_text.eq(right_text)
+}
+
+fn action(verb: Verb, Hit { id, routing, .. }: &Hit) -> Action {
+    Action { verb, id: Some(id.clone()), routing: routing.clone(), ..Action::default() }
+}
+
+fn origin(document: &Hit) -> String {
+    format!("document [{}]", document.id)
+}
+
+/// A version cannot go down, so one that `held` has passed is not carried over.
+fn put(sink: &mut Sink<'_>, index: &str, document: &Hit, held: Option<&Hit>) -> Result<()> {
+    let source =
+        document.source.as_ref().with_context(|| format!("{} has no _source", origin(document)))?;
+    let version = document.version.max(held.and_then(|held| held.version)).unwrap_or(1);
+    sink.push(
+        index,
+        action(Verb::Index, document).at_version(version),
+        source.get(),
+        origin(document),
+    )
+}
+
+pub(super) fn count(client: &Client, name: &str) -> Result<u64> {
+    client.refresh(name)?;
+    let reply = client.get(&format!("/{}/_count", escape(name)))?;
+    reply["count"]
+        .as_u64()
+        .filter(|_| reply["_shards"]["failed"] == 0)
+        .context("some shards did not answer")
+}
+
+/// For each of `wanted`, the index's document, or `None` if the server says that there is none.
+fn get_many(
+    client: &Client,
+    index: &str,
+    wanted: &[Hit],
+    with_source: bool,
+) -> Result<Vec<Option<Hit>>> {
+    #[derive(Deserialize)]
+    struct Reply {
+        docs: Vec<Hit>,
+    }
+    let name = |document: &Hit| match &document.routing {
+        Some(routing) => json!({"_id": document.id, "routing": routing}),
+        None => json!({"_id": document.id}),
+    };
+    let body = json!({"docs": wanted.iter().map(name).collect::<Value>()});
+    // With `_source=false`, Elasticsearch leaves out the routing too.
+    let filter = if with_source { "" } else { "?_source_excludes=*" };
+    let path = format!("/{}/_mget{filter}", escape(index));
+    let Reply { docs } = client.call("POST", &path, &body)?.json()?;
+    ensure!(docs.len() == wanted.len(), "the reply to an _mget lacks documents");
+    let checked = |hit: Hit| match hit.found {
+        Some(is_found) => Ok(is_found.then_some(hit)),
+        None => bail!(
+            "cannot read {}: {}",
+            origin(&hit),
+            describe_error(&hit.error.unwrap_or_default())
+        ),
+    };
+    docs.into_iter().map(checked).collect()
+}

@@ -1,0 +1,170 @@
+//! The source's templates, reduced to what the server's own parser and checks accept.
+
+use anyhow::Result;
+use sakuin_cluster::{ClusterState, TemplateKind};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_series::Templates;
+use sakuin_series::requests::read_template;
+use serde_json::{Map, Value, json};
+
+use super::survey::Survey;
+use crate::client::{Client, escape};
+use crate::definition::Definition;
+
+/// Elasticsearch 9.2 shows these, and takes them from no client.
+const DATES: [&str; 4] =
+    ["created_date", "created_date_millis", "modified_date", "modified_date_millis"];
+/// Features that a template can do without, by the object that holds each and its key there.
+const OPTIONAL: [(&str, &str); 4] = [
+    ("/template", "data_stream_options"),
+    ("/template/lifecycle", "downsampling"),
+    ("/data_stream", "failure_store"),
+    ("/data_stream", "index_mode"),
+];
+
+pub(super) struct Template {
+    pub kind: TemplateKind,
+    pub name: String,
+    pub body: Value,
+}
+
+impl Template {
+    pub fn put(&self, target: &Client) -> Result<()> {
+        let endpoint = match self.kind {
+            TemplateKind::Index => "_index_template",
+            TemplateKind::Component => "_component_template",
+            TemplateKind::Legacy => "_template",
+            TemplateKind::Policy => "_ilm/policy",
+        };
+        target.change("PUT", &format!("/{endpoint}/{}", escape(&self.name)), &self.body)
+    }
+}
+
+impl Survey {
+    /// Takes the templates that could make an index of the given patterns, with their components.
+    /// Those that came with the source's software are taken only for a stream that needs them.
+    pub(super) fn add_templates(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
+        let is_wanted = |template: &Value| overlaps(template, patterns);
+        let is_own = |template: &Value| template["_meta"]["managed"] != true;
+        let has_stream = |template: &Value| {
+            index_patterns(template)
+                .any(|pattern| self.streams.iter().any(|it| matches_pattern(pattern, &it.name)))
+        };
+        let mut composable = listed(source, "index_template")?;
+        composable.retain(|(_, body)| is_wanted(body) && is_own(body) || has_stream(body));
+        let mut components = listed(source, "component_template")?;
+        let uses = |body: &Value, name: &str| {
+            body["composed_of"].as_array().is_some_and(|all| all.contains(&json!(name)))
+        };
+        let takes_all = patterns.iter().any(|pattern| pattern == "*");
+        components.retain(|(name, body)| {
+            takes_all && is_own(body) || composable.iter().any(|(_, body)| uses(body, name))
+        });
+        let legacy = source.get("/_template")?;
+
+        let mut shared = Map::new();
+        for (name, body) in components {
+            self.add_template(TemplateKind::Component, name, body, &mut shared);
+        }
+        for (name, body) in composable {
+            self.add_template(TemplateKind::Index, name, body, &mut shared.clone());
+        }
+        for (name, body) in
+            legacy.as_object().into_iter().flatten().filter(|(_, body)| is_wanted(body))
+        {
+            self.add_template(TemplateKind::Legacy, name.clone(), body.clone(), &mut Map::new());
+        }
+        self.check_templates();
+        Ok(())
+    }
+
+    fn add_template(
+        &mut self,
+        kind: TemplateKind,
+        name: String,
+        mut body: Value,
+        shared: &mut Map<String, Value>,
+    ) {
+        let mut left_out = Vec::new();
+        for date in DATES {
+            take(&mut body, "", date);
+        }
+        for (parent, key) in OPTIONAL {
+            let is_off = |it: &Value| {
+                it == false || it == "standard" || it["failure_store"]["enabled"] == false
+            };
+            if take(&mut body, parent, key).is_some_and(|it| !it.is_null() && !is_off(&it)) {
+                left_out.push(format!("[{key}] is not supported"));
+            }
+        }
+        let parts =
+            if kind == TemplateKind::Legacy { Some(&mut body) } else { body.get_mut("template") };
+        if let Some(parts) = parts.filter(|parts| parts.is_object()) {
+            let definition = Definition::supported(&parts["settings"], &parts["mappings"], shared);
+            left_out.extend(definition.left_out);
+            shared.extend(definition.settings.clone());
+            parts["settings"] = definition.settings.into();
+            parts["mappings"] = definition.mappings.into();
+        }
+        self.unsupported.extend(left_out.iter().map(|what| format!("template [{name}]: {what}")));
+        self.templates.push(Template { kind, name, body });
+    }
+
+    /// Leaves out each template that the server would refuse after those before it, and each stream
+    /// that then has none.
+    fn check_templates(&mut self) {
+        let (empty, all) = (ClusterState::default(), std::mem::take(&mut self.templates));
+        let parsed: Vec<_> = all.iter().map(|it| read_template(&it.body, it.kind)).collect();
+        let (mut accepted, mut verdicts) = (Templates::of(&empty), Vec::new());
+        for (Template { kind, name, .. }, parsed) in all.iter().zip(&parsed) {
+            let tried = parsed.as_ref().map_err(Clone::clone).and_then(|parsed| {
+                let tried = accepted.clone().with(*kind, name, parsed);
+                tried.check(*kind, name).map(|()| tried)
+            });
+            verdicts.push(tried.is_ok());
+            match tried {
+                Ok(tried) => accepted = tried,
+                Err(error) => {
+                    self.unsupported.push(format!("template [{name}], as a whole: {error}"))
+                }
+            }
+        }
+        self.streams.retain(|stream| {
+            let refusal = accepted.for_stream(&stream.name).err();
+            self.unsupported
+                .extend(refusal.iter().map(|why| format!("data stream [{}]: {why}", stream.name)));
+            refusal.is_none()
+        });
+        self.templates = all
+            .into_iter()
+            .zip(verdicts)
+            .filter_map(|(it, is_kept)| is_kept.then_some(it))
+            .collect();
+    }
+}
+
+fn take(body: &mut Value, parent: &str, key: &str) -> Option<Value> {
+    body.pointer_mut(parent)?.as_object_mut()?.shift_remove(key)
+}
+
+/// Whether a template could make an index of the given patterns.
+pub(super) fn overlaps(template: &Value, patterns: &[String]) -> bool {
+    index_patterns(template).filter(|theirs| !theirs.starts_with('.')).any(|theirs| {
+        patterns.iter().any(|ours| matches_pattern(ours, theirs) || matches_pattern(theirs, ours))
+    })
+}
+
+fn index_patterns(template: &Value) -> impl Iterator<Item = &str> {
+    template["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// Names and bodies. Servers from before these templates have none.
+fn listed(source: &Client, kind: &str) -> Result<Vec<(String, Value)>> {
+    let reply = source.send("GET", &format!("/_{kind}"), &[])?;
+    if matches!(reply.status, 400 | 404 | 405) {
+        return Ok(Vec::new());
+    }
+    let reply: Value = reply.json()?;
+    let named = |entry: &Value| Some((entry["name"].as_str()?.to_owned(), entry[kind].clone()));
+    Ok(reply[format!("{kind}s")].as_array().into_iter().flatten().filter_map(named).collect())
+}
