@@ -113,6 +113,10 @@ impl Core {
     /// ones that might is over.
     pub(super) fn check_log_with_peers(&mut self) -> bool {
         let (Some(check), false) = (&self.log_check, self.is_log_checked()) else { return true };
+        // What a primary has just sent counts only once a crash would not lose it again.
+        if !self.journal.is_synced() {
+            return false;
+        }
         let answer = |copy: &CopyRef| check.round.answers.get(&copy.pod);
         let might_be_ahead = |copy: &&CopyRef| {
             copy.pod != self.me.pod

@@ -1,6 +1,6 @@
 //! The fault of a volume that is put back to an older snapshot of itself.
 
-use super::{Verdict, Violation, World, pod::Pod};
+use super::{Verdict, World, pod::Pod};
 use crate::LogIndex;
 
 impl Pod {
@@ -40,6 +40,9 @@ impl World {
         let is_in_sync = self.store.state.in_sync.contains(&disk.copy);
         let has_lost = is_in_sync && !self.history.is_durable_on(&disk, LogIndex(0));
         self.history.rollbacks += u64::from(has_lost);
+        if self.verbose {
+            println!("pod {pod} is rolled back to {:?} in {:?}", disk.last(), self.store.state);
+        }
         disk.is_rolled_back = true;
         self.pods[pod].disk = Some(disk);
     }
@@ -51,12 +54,6 @@ impl World {
         };
         if !disk.is_rolled_back || !process.machine.has_checked_log() {
             return Ok(());
-        }
-        // A new primary may still be writing the entries that it was sent as a replica.
-        if disk.synced < self.history.end() && process.machine.leading().is_some() {
-            let is_whole = process.machine.log().last().index > self.history.end();
-            let lost = || Violation::LostWrite(format!("rolled-back pod {pod} was promoted"));
-            return is_whole.then_some(()).ok_or_else(lost);
         }
         disk.is_rolled_back = false;
         self.check_in_sync_copies()

@@ -198,6 +198,23 @@ fn the_later_log_wins_whichever_volume_is_rolled_back_and_whichever_pod_starts_f
 }
 
 #[test]
+fn a_rolled_back_copy_takes_over_only_once_what_it_was_sent_is_on_its_disk() {
+    let mut world = World::at_rest(2, 2);
+    world.take_snapshot(1);
+    world.start_clients();
+    world.run_until(millis(5_000), "writing", |world| world.history.writes > 6).unwrap();
+    world.busy = false;
+    world.crash(1);
+    world.restore_snapshot(1);
+    world.weather.slow_disks = 100;
+    world.start(1);
+    let end = |world: &World, pod: usize| world.pods[pod].machine().map(|it| it.log().last());
+    world.run_until(millis(5_000), "catching up", |world| end(world, 0) == end(world, 1)).unwrap();
+    world.crash(0);
+    assert!(world.try_writing(60_000) > 0);
+}
+
+#[test]
 fn a_copy_that_missed_a_term_waits_longer_for_the_others() {
     let mut world = World::at_rest(2, 2);
     world.take_snapshot(0);
