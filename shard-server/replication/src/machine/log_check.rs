@@ -86,10 +86,8 @@ impl Core {
         let Some(check) = self.log_check.as_mut().filter(|check| check.nonce == nonce) else {
             return;
         };
-        let known = check.round.answers.entry(from.pod.clone()).or_default();
-        if last.is_later_than(*known) || !is_candidate {
-            *known = last;
-        }
+        // The latest counts, not the longest: the other volume may have been rolled back since.
+        check.round.answers.insert(from.pod.clone(), last);
         check.seems_behind |= is_ahead;
         if is_ahead && owner != LogOwner::Failed {
             check.round.waiting_since = None;
