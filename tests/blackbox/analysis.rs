@@ -114,6 +114,10 @@ fn shingles_and_bigrams_beside_unigrams_are_no_graph() {
     assert_eq!(boats.find(json!({"match": {"f": "red boat"}})), "012");
     assert_eq!(boats.find(json!({"match": {"f": {"query": "red boat", "operator": "and"}}})), "01");
     assert_eq!(boats.find(json!({"match_phrase": {"f": "red boat"}})), "0");
+    // Lucene counts the phrase once for "red" and once for the shingle at the same position.
+    let phrase = json!({"query": {"match_phrase": {"f": "red boat"}}, "explain": true});
+    let explained = boats.hits(phrase)[0]["_explanation"].to_string();
+    assert!(explained.contains(r#""value":2.0,"description":"freq"#), "{explained}");
     let long = "a b c d e f g h i j k l m n o p q r s t u v boat";
     assert_eq!(boats.find(json!({"match": {"f": long}})), "01");
     assert_eq!(boats.find(json!({"match_phrase": {"f": long}})), "");

@@ -22,7 +22,7 @@ impl Column {
         Self { node, index }
     }
 
-    fn hits(&self, request: Value) -> Vec<Value> {
+    pub fn hits(&self, request: Value) -> Vec<Value> {
         let reply = self.node.post(&format!("/{}/_search", self.index), request).ok();
         let mut hits = reply["hits"]["hits"].as_array().unwrap().clone();
         hits.sort_by_key(|hit| hit["_id"].to_string());

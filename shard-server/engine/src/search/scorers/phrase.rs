@@ -68,6 +68,8 @@ impl Slot<'_> {
 pub(in crate::search) struct PhraseScorer<'a> {
     /// Rarest first.
     slots: Vec<Slot<'a>>,
+    /// The slot of the first word, if it has several terms. Lucene counts a match for each of them.
+    stacked_start: Option<usize>,
     sloppy: Option<SloppyMatcher>,
     norms: Option<&'a [u8]>,
     bm25: Option<&'a Bm25>,
@@ -89,7 +91,10 @@ impl<'a> PhraseScorer<'a> {
         slots.sort_by_key(Slot::cost);
         let sloppy = (slop > 0).then(|| SloppyMatcher::new(&slots, slop));
         let (starts, positions) = Default::default();
-        Self { slots, sloppy, norms, bm25, checked: (END, 0.0), starts, positions, breaker }
+        let first = (0..slots.len()).min_by_key(|at| slots[*at].position);
+        let stacked_start = first.filter(|at| slots[*at].terms.are_several());
+        let checked = (END, 0.0);
+        Self { slots, stacked_start, sloppy, norms, bm25, checked, starts, positions, breaker }
     }
 
     /// As `probe`, for having all the terms anywhere.
@@ -128,31 +133,42 @@ impl<'a> PhraseScorer<'a> {
         if !rarest.read_positions(doc, &mut self.starts, self.breaker) {
             return 0;
         }
+        if rarest.terms.are_several() {
+            self.starts.dedup();
+        }
+        let rarest_position = i64::from(rarest.position);
         for slot in others {
             if !slot.read_positions(doc, &mut self.positions, self.breaker) {
                 return 0;
             }
-            let shift = i64::from(slot.position) - i64::from(rarest.position);
+            let shift = i64::from(slot.position) - rarest_position;
             let mut positions = self.positions.iter().map(|at| i64::from(*at) - shift).peekable();
             self.starts.retain(|start| {
                 while positions.next_if(|at| *at < i64::from(*start)).is_some() {}
                 positions.peek() == Some(&i64::from(*start))
             });
             if self.starts.is_empty() {
-                break;
+                return 0;
             }
         }
-        self.starts.len()
+        let Some(first) = self.stacked_start.map(|at| &mut self.slots[at]) else {
+            return self.starts.len();
+        };
+        first.read_positions(doc, &mut self.positions, self.breaker);
+        let shift = rarest_position - i64::from(first.position);
+        let is_match = |at: &&u32| {
+            u32::try_from(i64::from(**at) + shift)
+                .is_ok_and(|at| self.starts.binary_search(&at).is_ok())
+        };
+        self.positions.iter().filter(is_match).count()
     }
 
     /// Decided from frequencies alone, which are far cheaper to read than positions.
     fn may_reach(&mut self, doc: DocId, floor: f32) -> bool {
         let Some(bm25) = self.bm25.filter(|_| floor > 0.0) else { return true };
-        let frequencies = self.slots.iter_mut().map(|slot| slot.frequency(doc));
-        let most = if self.sloppy.is_some() {
-            frequencies.sum()
-        } else {
-            frequencies.take(1).sum::<u32>()
+        let most = match self.sloppy {
+            Some(_) => self.slots.iter_mut().map(|slot| slot.frequency(doc)).sum(),
+            None => self.slots[self.stacked_start.unwrap_or(0)].frequency(doc),
         };
         bm25.score(most as f32, norm_of(self.norms, doc)) >= floor
     }
