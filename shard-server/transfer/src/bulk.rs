@@ -65,6 +65,8 @@ pub(crate) struct Tally {
     pub updated: u64,
     pub deleted: u64,
     pub rejected: u64,
+    /// Those of `rejected` whose version was too low.
+    pub conflicts: u64,
 }
 
 struct Item {
@@ -107,7 +109,10 @@ impl Outcome<'_> {
             (Verb::Delete, ..300 | 404) if error.is_null() => {
                 self.count(|tally| tally.deleted += 1)
             }
-            _ => self.reject(&item.origin, &describe_error(error)),
+            _ => {
+                self.count(|tally| tally.conflicts += u64::from(status == 409));
+                self.reject(&item.origin, &describe_error(error));
+            }
         }
     }
 }

@@ -72,6 +72,9 @@ struct Line<'a> {
     _source: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     _definition: Option<IndexDefinition>,
+    /// On the first line, so that a dump which was cut short can be told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    _total: Option<u64>,
 }
 
 struct Index {
@@ -129,7 +132,8 @@ fn write(client: &Client, options: &Options, out: &mut dyn Write) -> Result<u64>
         Ok(out.write_all(&text)?)
     };
     let nothing = RawValue::from_string("{}".into())?;
-    let count = scroll(client, &options.index, true, &bar, |hits| {
+    let mut is_first = true;
+    let count = scroll(client, &options.index, true, &bar, |hits, total| {
         for hit in &hits {
             // It was created since the others were described.
             if !indices.contains_key(&hit.index) {
@@ -139,6 +143,7 @@ fn write(client: &Client, options: &Options, out: &mut dyn Write) -> Result<u64>
             ensure!(hit.source.is_some() || options.allow_partial, "[{name}] gave no _source");
             write_line(Line {
                 _id: Some(&hit.id),
+                _total: std::mem::take(&mut is_first).then_some(total),
                 _routing: hit.routing.as_deref(),
                 _source: Some(hit.source.as_deref().unwrap_or(&nothing)),
                 ..indices.get_mut(name).with_context(|| format!("[{name}] is gone"))?.line(name)

@@ -44,13 +44,13 @@ struct Hits {
     hits: Vec<Hit>,
 }
 
-/// Calls `each` with each page, and fails unless it has seen every document.
+/// Calls `each` with each page and the total, and fails unless it has seen every document.
 pub(crate) fn scroll(
     client: &Client,
     index: &str,
     with_source: bool,
     bar: &ProgressBar,
-    mut each: impl FnMut(Vec<Hit>) -> Result<()>,
+    mut each: impl FnMut(Vec<Hit>, u64) -> Result<()>,
 ) -> Result<u64> {
     client.refresh(index)?;
     let path = format!("/{}/_search?scroll={KEEP_ALIVE}", escape(index));
@@ -78,7 +78,7 @@ pub(crate) fn scroll(
         }
         seen += page.hits.hits.len() as u64;
         bar.set_position(seen);
-        each(page.hits.hits)?;
+        each(page.hits.hits, total)?;
         let next = json!({"scroll": KEEP_ALIVE, "scroll_id": page.scroll_id});
         page = client.call("POST", "/_search/scroll", &next)?.json()?;
     }

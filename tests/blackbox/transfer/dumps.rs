@@ -26,6 +26,8 @@ fn several_indices_and_a_stream_come_back_as_they_were() {
         }
         check_same_stream(target, "several-logs");
     }
+    let cut = sakuin(&target.url, &["load", "cut"], dump.lines().next().unwrap().as_bytes()).ok();
+    assert!(cut.messages.contains("only 1 of the 4 documents"), "{}", cut.messages);
 }
 
 #[test]
@@ -36,6 +38,9 @@ fn documents_of_two_indices_with_one_id_are_kept_apart_or_reported() {
     assert!(merged.messages.contains("1 of them replaced a document"), "{}", merged.messages);
     load("two-apart-{index}", "two.ndjson", dump, &[]).ok();
     assert_eq!(node().get("/two-apart-*/_count").ok()["count"], 2);
+
+    let actions = format!("{dump}\n{}", json!({"delete": {"_index": "c", "_id": "1"}}));
+    load("two-deleted", "two.ndjson", actions, &[]).fails(&["two.ndjson:3: ", "'{index}'"]);
 }
 
 #[test]

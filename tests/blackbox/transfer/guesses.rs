@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{hits, load, node, sources};
+use super::{hits, load, node, sakuin, sources};
 
 fn field_type(index: &str, path: &str) -> Value {
     let mapping = &node().get(&format!("/{index}/_mapping")).ok()[index]["mappings"];
@@ -29,6 +29,38 @@ fn a_century_is_asked_for() {
     load("guess-years", "a.csv", table, &[]).fails(&["a.csv:2: [6/17/47]", "--years-from"]);
     load("guess-years", "a.csv", table, &["--years-from", "1930"]).ok();
     assert_eq!(sources("guess-years")[0]["born"], "1947-06-17");
+}
+
+#[test]
+fn one_file_is_no_evidence_of_how_another_is_written() {
+    let directory = tempfile::tempdir().unwrap();
+    let run = |index: &str, tables: [&str; 2], flags: &[&str]| {
+        let paths =
+            ["a.csv", "b.csv"].map(|name| directory.path().join(name).display().to_string());
+        paths.iter().zip(tables).for_each(|(path, table)| std::fs::write(path, table).unwrap());
+        sakuin(&node().url, &[&["load", index, &paths[0], &paths[1]], flags].concat(), b"")
+    };
+    let days = ["n,day\n1,03/04/2024\n", "n,day\n2,25/12/2024\n"];
+    run("guess-files", days, &[]).fails(&["a.csv:2: [03/04/2024]", "--date-order"]);
+    run("guess-files", ["n,v\n1,1.234\n", "n;v\n2;1,5\n"], &[]).fails(&["a.csv:2: [1.234]"]);
+    run("guess-files", days, &["--date-order", "dmy"]).ok();
+    assert_eq!(sources("guess-files")[0]["day"], "2024-04-03");
+
+    let run = load("guess-order", "a.csv", "from,to\n03/04/2024,25/12/2024\n", &[]).ok();
+    assert!(run.messages.contains("[from] are read with the day first"), "{}", run.messages);
+}
+
+#[test]
+fn ditto_marks_swallow_no_rows() {
+    let table = "n,item,note\n1,bolt,\"\n2,nut,ok\n3,screw,\"\n4,pin,ok\n";
+    for (index, table) in [("guess-ditto", table.into()), ("guess-tabs", table.replace(',', "\t"))]
+    {
+        load(index, "a.csv", &table, &[]).fails(&["a.csv:2: ", "--quotes false"]);
+        load(index, "a.csv", &table, &["--quotes", "false"]).ok();
+        assert_eq!(sources(index)[2], json!({"n": 3, "item": "screw", "note": "\""}));
+    }
+    load("guess-lines", "a.tsv", "n\tnote\n1\t\"two\nlines\"\n2\tone\n", &[]).ok();
+    assert_eq!(sources("guess-lines")[0]["note"], "two\nlines");
 }
 
 #[test]

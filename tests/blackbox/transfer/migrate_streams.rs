@@ -91,6 +91,6 @@ fn a_stream_that_has_other_documents_is_left_alone() {
     migrate(target, name, &[]).fails(&["a data stream of that name with other documents"]);
     assert_eq!(hits(target, name, "n").len(), 1);
     target.post(&format!("/{name}/_delete_by_query?refresh&q=n:100"), Value::Null).ok();
-    migrate(target, name, &[]).ok();
+    migrate(target, name, &["--delete"]).ok();
     assert_eq!(hits(target, name, "n").len(), 2);
 }

@@ -5,6 +5,7 @@ mod guesses;
 mod json;
 mod migrate;
 mod migrate_again;
+mod migrate_own;
 mod migrate_streams;
 mod mock;
 mod newer_source;

@@ -52,7 +52,9 @@ fn policies_that_can_be_followed_are_copied_and_the_others_are_listed() {
     assert_eq!(sakuin_crds::yaml::parse(&manifests).unwrap().len(), 3);
     assert!(manifests.contains("type: Policy") && manifests.contains("min_age: 30d"));
 
-    migrate(&["--skip-unsupported"]).ok();
+    for _ in 0..2 {
+        migrate(&["--skip-unsupported"]).ok();
+    }
     let copied = &node().get("/_ilm/policy/monthly").ok()["monthly"];
     assert_eq!(copied["policy"]["phases"]["delete"]["min_age"], "30d");
     assert_eq!(copied["in_use_by"]["composable_templates"], json!(["aged1"]));

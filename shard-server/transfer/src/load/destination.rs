@@ -26,12 +26,17 @@ pub(super) struct Content {
     pub origins: IndexSet<String>,
     /// By the name of the index or backing index that was dumped.
     pub definitions: IndexMap<String, IndexDefinition>,
+    /// Where its first update or deletion is.
+    pub first_change: Option<String>,
 }
 
 pub(super) struct Contents {
     pattern: String,
     pub by_destination: IndexMap<String, Content>,
     pub notes: IndexSet<String>,
+    /// How many JSON documents there are, and how many the dumps among the files say they have.
+    pub documents: u64,
+    pub dumped: u64,
 }
 
 fn destination_name(pattern: &str, origin: Option<&str>) -> Option<String> {
@@ -45,7 +50,13 @@ impl Contents {
     pub fn new(pattern: &str) -> Self {
         let only = destination_name(pattern, None).map(|name| (name, Content::default()));
         let by_destination = only.into_iter().collect();
-        Self { pattern: pattern.into(), by_destination, notes: IndexSet::new() }
+        Self {
+            pattern: pattern.into(),
+            by_destination,
+            notes: IndexSet::new(),
+            documents: 0,
+            dumped: 0,
+        }
     }
 
     /// That of the records that name the index `origin`.
@@ -61,6 +72,17 @@ impl Contents {
         let named = destinations.max(content.origins.len());
         ensure!(named <= MAX_INDICES, "{}: the files name over {MAX_INDICES} indices", place());
         Ok(content)
+    }
+
+    /// An update or a deletion that was meant for one index must not reach another's document.
+    pub fn check(&self) -> Result<()> {
+        let mut merged = self.by_destination.values().filter(|content| content.origins.len() > 1);
+        match merged.find_map(|content| content.first_change.as_ref()) {
+            Some(place) => bail!(
+                "{place}: the actions are for several indices, so this one could change another's document; to keep them apart, load into '{OWN_INDEX}'"
+            ),
+            None => Ok(()),
+        }
     }
 
     pub fn note(&mut self, note: String) {

@@ -16,7 +16,7 @@ use encoding_rs::Encoding;
 use self::destination::{Contents, Destinations};
 use self::fields::Rules;
 use self::input::{Format, Input, parse_encoding};
-use self::table::{Columns, Kinds, TableOptions};
+use self::table::{Kinds, TableOptions, Tables};
 use crate::bulk::{self, Tally};
 use crate::client::{Client, Connection};
 use crate::progress;
@@ -66,17 +66,20 @@ pub fn run(options: &Options) -> Result<()> {
     let inputs = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
 
     // Everything is read once before anything is stored, so a doubt changes nothing.
-    let (mut contents, mut columns) = (Contents::new(&options.index), Columns::default());
+    let mut contents = Contents::new(&options.index);
+    let mut tables =
+        Tables::new(inputs.iter().filter(|it| matches!(it.format, Format::Csv)).count());
     for input in &inputs {
         match (input.format, &options.records) {
-            (Format::Csv, _) => table::survey(input, options, &mut columns, &mut contents)?,
+            (Format::Csv, _) => table::survey(input, options, &mut tables, &mut contents)?,
             (Format::Json, records) => {
                 records.iter().try_for_each(|path| json::check_records(input, path))?;
                 json::survey(input, options, &mut contents)?;
             }
         }
     }
-    let (destinations, kinds) = prepare(&client, options, &mut contents, &columns)?;
+    contents.check()?;
+    let (destinations, kinds) = prepare(&client, options, &mut contents, &tables)?;
 
     let bar = progress::of_bytes(inputs.iter().map(Input::size).sum());
     let (tally, result) = bulk::send(&client, &bar, |sink| {
@@ -102,11 +105,11 @@ fn prepare(
     client: &Client,
     options: &Options,
     contents: &mut Contents,
-    columns: &Columns,
+    tables: &Tables,
 ) -> Result<(Destinations, Kinds)> {
     let mut destinations = Destinations::find(client, contents)?;
     let decide = |destinations: &Destinations| match destinations.of(None) {
-        Ok(destination) => columns.decide(&options.table, &destination.index["mappings"]),
+        Ok(destination) => tables.decide(&options.table, &destination.index["mappings"]),
         Err(_) => Ok(Kinds::default()),
     };
     decide(&destinations)?;
@@ -116,7 +119,7 @@ fn prepare(
     // A template may have mapped some of the columns.
     let kinds = decide(&destinations)?;
     if let Some(content) = contents.by_destination.get_mut(&options.index) {
-        columns.add_to(&mut content.fields, &kinds);
+        tables.add_to(&mut content.fields, &kinds);
     }
     let rules = Rules { date_order: options.table.date_order, coerces: options.coerce };
     let each = destinations.by_name.iter();
@@ -133,6 +136,10 @@ fn report(tally: &Tally, contents: &Contents) {
     let names: Vec<_> = contents.by_destination.keys().map(String::as_str).collect();
     let names = if names.is_empty() { "no index".into() } else { names.join(", ") };
     eprintln!("Loaded {} documents into {names}.", tally.stored);
+    if contents.documents < contents.dumped {
+        let Contents { documents, dumped, .. } = contents;
+        eprintln!("The input has only {documents} of the {dumped} documents that were dumped.");
+    }
     if tally.updated + tally.deleted > 0 {
         eprintln!("Applied {} updates and {} deletions.", tally.updated, tally.deleted);
     }

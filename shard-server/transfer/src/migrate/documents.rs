@@ -19,7 +19,7 @@ impl Migration<'_> {
         let is_resumed = count(self.target, copy)? > 0;
         let (bar, mut wanted, mut diverged) = (progress::of_documents(0), 0, 0);
         let (copied, result) = bulk::send(self.target, &bar, |sink| {
-            wanted = scroll(self.source, name, true, &bar, |page| {
+            wanted = scroll(self.source, name, true, &bar, |page, _| {
                 let held =
                     if is_resumed { get_many(self.target, copy, &page, true)? } else { Vec::new() };
                 let held = held.iter().map(Option::as_ref).chain(std::iter::repeat(None));
@@ -47,6 +47,11 @@ impl Migration<'_> {
         eprintln!(
             "{name}: copied {stored}{deleted}; the source has {wanted} and the target {found}"
         );
+        ensure!(
+            copied.conflicts == 0,
+            "{} documents have just been changed or deleted on the target; it forgets a deletion after index.gc_deletes, so run this again in a minute",
+            copied.conflicts
+        );
         ensure!(copied.rejected == 0, "the target refused {} documents", copied.rejected);
         ensure!(
             diverged == 0,
@@ -64,11 +69,24 @@ impl Migration<'_> {
         Ok(())
     }
 
+    /// How many of the documents in `copy` differ from the source's, and how many the source lacks.
+    pub(super) fn count_unmatched(&self, name: &str, copy: &str) -> Result<(u64, u64)> {
+        let (mut differing, mut absent) = (0, 0);
+        scroll(self.target, copy, true, &progress::of_documents(0), |page, _| {
+            for (document, found) in page.iter().zip(get_many(self.source, name, &page, true)?) {
+                absent += u64::from(found.is_none());
+                differing += u64::from(found.is_some_and(|found| !is_same(&found, document)));
+            }
+            Ok(())
+        })?;
+        Ok((differing, absent))
+    }
+
     /// Deletes from `copy` what the source lacks, and returns how many documents that was.
     fn delete_others(&self, name: &str, copy: &str) -> Result<u64> {
         let bar = progress::of_documents(0);
         let (tally, result) = bulk::send(self.target, &bar, |sink| {
-            let delete_absent = |page: Vec<Hit>| {
+            let delete_absent = |page: Vec<Hit>, _| {
                 for (document, found) in page.iter().zip(get_many(self.source, name, &page, false)?)
                 {
                     if found.is_none_or(|found| found.routing != document.routing) {

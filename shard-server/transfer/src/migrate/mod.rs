@@ -7,16 +7,20 @@ mod documents;
 mod indices;
 mod manifests;
 mod policies;
+mod preview;
+mod settings;
 mod streams;
 mod survey;
 mod templates;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::settings::Settings;
 use self::survey::Survey;
 use crate::client::{Client, Connection, escape, items};
 use crate::stream;
@@ -33,7 +37,7 @@ pub struct Options {
     /// The indices to copy, as names or patterns. Those that start with a dot must be named.
     #[arg(value_name = "INDEX", default_value = "*")]
     indices: Vec<String>,
-    /// Only list what would be copied and what is unsupported.
+    /// Only list what would be copied and what is unsupported, and with --delete what would be lost.
     #[arg(long)]
     dry_run: bool,
     /// Copy nothing; print manifests for kubectl.
@@ -72,6 +76,8 @@ struct Migration<'a> {
     source: &'a Client,
     target: &'a Client,
     deletes: bool,
+    /// Each copy's blocks. They would refuse its documents and aliases, so they come after those.
+    blocks: RefCell<Vec<(String, Settings)>>,
 }
 
 /// What could not be made to agree. One such index does not hold up the others.
@@ -99,29 +105,43 @@ pub fn run(options: Options) -> Result<()> {
     if options.manifests {
         return Ok(std::io::stdout().write_all(manifests::render(&survey)?.as_bytes())?);
     }
-    if options.dry_run {
+    if options.dry_run && !options.delete {
         return Ok(());
     }
 
     let target = Client::connect(&options.target).context("the target")?;
-    let migration = Migration { source: &source, target: &target, deletes: options.delete };
-    let mut failures = Failures::default();
+    let (deletes, blocks) = (options.delete, RefCell::default());
+    let migration = Migration { source: &source, target: &target, deletes, blocks };
+    let (expression, mut failures) = (options.indices.join(","), Failures::default());
+    if options.dry_run {
+        return migration.preview(&survey, &expression);
+    }
     // Indices come before templates, which would otherwise add to their definitions.
     for index in &survey.indices {
         failures.note(&index.name, migration.copy_index(index, &index.name));
     }
-    survey.templates.iter().try_for_each(|template| template.put(&target))?;
+    for template in &survey.templates {
+        failures.note(&template.to_string(), migration.copy_template(template));
+    }
     for stream in &survey.streams {
         failures.note(&stream.name, migration.copy_stream(stream));
     }
     // An alias may have the name of an index that is gone.
-    migration.remove_orphans(&options.indices.join(","), &mut failures)?;
-    let aliased = migration.copy_aliases(&survey, &failures.0);
+    let removed = migration.remove_orphans(&expression, &mut failures);
+    failures.note("deleted indices", removed);
+    let aliased = migration.copy_aliases(&survey, &mut failures);
     failures.note("aliases", aliased);
+    for (copy, blocks) in migration.blocks.take() {
+        failures.note(&copy, migration.put_settings(&copy, blocks));
+    }
+    // Last, since a policy may make an index read-only.
+    if failures.0.is_empty() {
+        for policy in &survey.policies {
+            failures.note(&policy.to_string(), migration.copy_template(policy));
+        }
+    }
     let differing = Vec::from_iter(failures.0).join(", ");
     ensure!(differing.is_empty(), "the target does not match the source in {differing}");
-    // Last, since a policy may make an index read-only.
-    survey.policies.iter().try_for_each(|policy| policy.put(&target))?;
     match survey.left_out.len() {
         0 => eprintln!("Every count agrees."),
         _ => eprintln!(

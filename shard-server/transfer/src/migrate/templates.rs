@@ -1,12 +1,16 @@
 //! The source's templates, reduced to what the server's own parser and checks accept.
 
-use anyhow::Result;
+use std::fmt;
+
+use anyhow::{Result, ensure};
 use sakuin_cluster::{ClusterState, TemplateKind};
 use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::settings::flatten;
 use sakuin_series::Templates;
-use sakuin_series::requests::read_template;
+use sakuin_series::requests::{read_policy, read_template};
 use serde_json::{Map, Value, json};
 
+use super::Migration;
 use super::survey::Survey;
 use crate::client::{Client, escape};
 use crate::definition::Definition;
@@ -29,14 +33,57 @@ pub(super) struct Template {
 }
 
 impl Template {
-    pub fn put(&self, target: &Client) -> Result<()> {
+    fn path(&self) -> String {
         let endpoint = match self.kind {
             TemplateKind::Index => "_index_template",
             TemplateKind::Component => "_component_template",
             TemplateKind::Legacy => "_template",
             TemplateKind::Policy => "_ilm/policy",
         };
-        target.change("PUT", &format!("/{endpoint}/{}", escape(&self.name)), &self.body)
+        format!("/{endpoint}/{}", escape(&self.name))
+    }
+
+    /// Whether the server's template of this name is the same. `None` if it has none.
+    pub fn is_on(&self, server: &Client) -> Result<Option<bool>> {
+        let found = server.get_optional(&self.path())?;
+        let held = match self.kind {
+            TemplateKind::Index => found["index_templates"][0]["index_template"].clone(),
+            TemplateKind::Component => {
+                found["component_templates"][0]["component_template"].clone()
+            }
+            TemplateKind::Legacy | TemplateKind::Policy => found[&self.name].clone(),
+        };
+        Ok((!held.is_null()).then(|| self.meaning_of(&held) == self.meaning_of(&self.body)))
+    }
+
+    /// What is left of a body without the differences in how servers spell it.
+    fn meaning_of(&self, body: &Value) -> Option<sakuin_cluster::Template> {
+        if self.kind == TemplateKind::Policy {
+            return read_policy(&json!({"policy": body["policy"]})).ok();
+        }
+        let mut template = read_template(body, self.kind).ok()?;
+        template.index.settings = flatten(&template.index.settings).ok()?;
+        template.priority = template.priority.filter(|priority| *priority != 0);
+        Some(template)
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.kind == TemplateKind::Policy { "policy" } else { "template" };
+        write!(out, "{kind} [{}]", self.name)
+    }
+}
+
+impl Migration<'_> {
+    /// Nothing tells the target's own template from an earlier copy, so only `--delete` replaces one.
+    pub(super) fn copy_template(&self, template: &Template) -> Result<()> {
+        match template.is_on(self.target)? {
+            Some(true) => return Ok(()),
+            Some(false) => ensure!(self.deletes, "the target's differs; --delete replaces it"),
+            None => {}
+        }
+        self.target.change("PUT", &template.path(), &template.body)
     }
 }
 

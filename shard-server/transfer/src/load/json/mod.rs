@@ -24,7 +24,12 @@ pub(super) fn survey(input: &Input, options: &Options, contents: &mut Contents) 
         for (key, name) in &record.renamed {
             contents.note(format!("{}: the key [{key}] is loaded as [{name}]", input.name));
         }
+        contents.dumped = contents.dumped.saturating_add(record.total.unwrap_or(0));
+        contents.documents += u64::from(record.body.is_some());
         let content = contents.of(record.index.as_deref(), || input.at(line))?;
+        if matches!(record.action.verb, Verb::Update | Verb::Delete) {
+            content.first_change.get_or_insert_with(|| input.at(line));
+        }
         if let Some(definition) = record.definition {
             let name = record.backing_index.or(record.index).unwrap_or_default();
             content.definitions.insert(name, definition);

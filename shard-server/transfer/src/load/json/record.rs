@@ -19,6 +19,8 @@ pub(in crate::load) struct Record<'a> {
     pub index: Option<String>,
     pub backing_index: Option<String>,
     pub definition: Option<IndexDefinition>,
+    /// On the first line of a dump, the number of its documents.
+    pub total: Option<u64>,
     pub action: Action,
     /// `None` for the line of an empty index.
     pub body: Option<Cow<'a, str>>,
@@ -108,6 +110,7 @@ impl<'a> Interpreter<'a> {
             index: members.parse("_index"),
             backing_index: members.parse("_backing_index"),
             definition: definition.transpose().map_err(|error| format!("_definition: {error}"))?,
+            total: members.parse("_total"),
             body: members.get("_source").map(|source| source.get().into()),
             ..Record::default()
         };

@@ -123,7 +123,7 @@ impl Column {
 }
 
 #[derive(Default)]
-pub(in crate::load) struct Columns {
+pub(super) struct Columns {
     by_name: IndexMap<String, Column>,
     /// Spreadsheets write semicolons where the comma is the decimal mark.
     has_semicolons: bool,
@@ -193,15 +193,50 @@ impl Columns {
                 bail!("{flag} names [{name}], but there is no such column");
             }
         }
-        let mut judge = Judge { options, mapping, columns: self, marks: [false; 2], order: None };
-        (judge.marks, judge.order) = (judge.shown_marks(), judge.agreed_order());
-        let mut kinds = Kinds::default();
+        let (judge, mut kinds) = (Judge::new(self, options, mapping), Kinds::default());
         for (name, column) in &self.by_name {
             let (kind, note) = judge.decide(name, column)?;
             kinds.by_name.insert(name.clone(), kind);
             kinds.notes.extend(note);
         }
         Ok(kinds)
+    }
+
+    /// Checks that one file of several, judged alone, has the same values as under `kinds`.
+    pub fn confirm(
+        &self,
+        options: &TableOptions,
+        mapping: &Value,
+        kinds: &mut Kinds,
+    ) -> Result<()> {
+        let judge = Judge::new(self, options, mapping);
+        for (name, column) in &self.by_name {
+            let Some(kind @ (Kind::Number(_) | Kind::Date(..))) = kinds.by_name.get_mut(name)
+            else {
+                continue;
+            };
+            let (own, note) = judge.decide(name, column)?;
+            let disputed = match (own, *kind) {
+                (Kind::Number(own), Kind::Number(all)) => {
+                    column.numbers.dispute(&[own as usize, all as usize])
+                }
+                (Kind::Date(own, _), Kind::Date(all, _)) => {
+                    column.dates.dispute(&[own as usize, all as usize])
+                }
+                (Kind::Text, _) => {
+                    *kind = own;
+                    kinds.notes.extend(note);
+                    None
+                }
+                _ => None,
+            };
+            if let Some(cell) = disputed {
+                bail!(
+                    "{cell} in the column [{name}] is written otherwise than in the other files; load them one at a time"
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn add_to(&self, fields: &mut Fields, kinds: &Kinds) {
@@ -231,7 +266,13 @@ struct Judge<'a> {
     order: Option<usize>,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    fn new(columns: &'a Columns, options: &'a TableOptions, mapping: &'a Value) -> Self {
+        let mut judge = Self { options, mapping, columns, marks: [false; 2], order: None };
+        (judge.marks, judge.order) = (judge.shown_marks(), judge.agreed_order());
+        judge
+    }
+
     fn mapped(&self, name: &str) -> &Value {
         name.split('.').fold(self.mapping, |object, part| &object["properties"][part])
     }
@@ -355,9 +396,14 @@ impl Judge<'_> {
                 "{cell} in the column [{name}] may be in either century; give --years-from with the earliest year that it can be, such as 1930"
             );
         }
-        let note = years.first.as_ref().map(|cell| {
+        let century = years.first.as_ref().map(|cell| {
             format!("{cell} and the other years of [{name}] are taken to be from 1969 on; --years-from says otherwise")
         });
+        let order = column.dates.dispute(&ways).filter(|_| given.is_none()).map(|cell| {
+            let first = Order::ALL[way].words().0;
+            format!("{cell} and the other dates of [{name}] are read with the {first} first, as in the other columns; --date-order says otherwise")
+        });
+        let note = order.into_iter().chain(century).reduce(|first, next| first + "\n" + &next);
         Ok((Kind::Date(Order::ALL[way], self.options.years_from), note))
     }
 }

@@ -36,7 +36,11 @@ impl Layout {
         let (table, id_field) = (&options.table, options.id_field.as_deref());
         let first_line = table.header_line.unwrap_or(0);
         let delimiter = table.delimiter.map_or_else(|| guess_delimiter(input, first_line), Ok)?;
-        let has_quotes = delimiter != b'\t' || quotes_whole_cells(&input.head);
+        let has_quotes = table.quotes.unwrap_or_else(|| {
+            let misfits =
+                |has_quotes| misfits(&sample(&input.head, delimiter, has_quotes, first_line));
+            delimiter != b'\t' || quotes_whole_cells(&input.head) || misfits(true) < misfits(false)
+        });
         let mut layout = Self { delimiter, has_quotes, ..Self::default() };
         let rows = sample(&input.head, delimiter, has_quotes, first_line);
         let header = match table.header_line {
@@ -139,6 +143,11 @@ fn quotes_whole_cells(head: &[u8]) -> bool {
         let quotes = rest.iter().filter(|byte| **byte == b'"').count();
         quotes % 2 == 1 && !rest.ends_with(b"\"")
     })
+}
+
+/// How many rows have another number of cells than most.
+fn misfits(rows: &[(u64, ByteRecord)]) -> usize {
+    rows.len() - commonest(rows.iter().map(|(_, row)| row.len())).map_or(0, |(_, count)| count)
 }
 
 /// The value and how often it occurs. The larger wins a tie.

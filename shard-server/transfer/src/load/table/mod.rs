@@ -3,6 +3,7 @@
 mod codes;
 mod columns;
 mod date;
+mod files;
 mod header;
 mod layout;
 mod number;
@@ -14,10 +15,11 @@ use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 use indicatif::ProgressBar;
 
-pub(super) use self::columns::{Columns, Kinds, is_blank};
+pub(super) use self::columns::{Kinds, is_blank};
 pub(super) use self::date::Order;
+pub(super) use self::files::Tables;
 use self::layout::Layout;
-use self::rows::{Rows, used_width};
+use self::rows::{Rows, may_be_several_rows, used_width};
 use super::Options;
 use super::destination::{Contents, Destination};
 use super::input::Input;
@@ -31,6 +33,9 @@ pub(super) struct TableOptions {
     /// The character between cells, or `tab`. By default it is worked out.
     #[arg(long, value_parser = parse_delimiter, value_name = "CHARACTER")]
     delimiter: Option<u8>,
+    /// Whether a cell can be in double quotes, where a file leaves it open.
+    #[arg(long, value_name = "BOOLEAN")]
+    quotes: Option<bool>,
     /// The line with the columns' names. By default the first that names most of them.
     #[arg(long, value_name = "LINE")]
     header_line: Option<u64>,
@@ -65,17 +70,24 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
 pub(super) fn survey(
     input: &Input,
     options: &Options,
-    columns: &mut Columns,
+    tables: &mut Tables,
     contents: &mut Contents,
 ) -> Result<()> {
     contents.of(None, || input.name.clone())?;
     let layout = Layout::find(input, options)?;
-    let places = columns.add(&layout);
+    let mut columns = tables.add(&layout);
     let (mut filled, mut total_line) = (0, None);
     let repeats = each_row(input, &layout, &ProgressBar::hidden(), |line, row| {
         let Ok(row) = row else { return Ok(()) };
-        for (place, cell) in places.iter().zip(row) {
-            columns.observe(*place, cell, options.table.years_from, &|| input.at(line));
+        ensure!(
+            options.table.quotes.is_some() || !may_be_several_rows(row, layout.delimiter),
+            "{}: a cell in quotes spans lines that each look like a row; give --quotes false if they are rows, or --quotes true",
+            input.at(line)
+        );
+        for (columns, places) in &mut columns {
+            for (place, cell) in places.iter().zip(row) {
+                columns.observe(*place, cell, options.table.years_from, &|| input.at(line));
+            }
         }
         filled = filled.max(used_width(row.as_byte_record()));
         let label = row.get(0).unwrap_or_default().trim().trim_end_matches(':');

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use csv::ByteRecord;
+use csv::{ByteRecord, StringRecord};
 
 use crate::bulk::MAX_DOCUMENT_BYTES;
 
@@ -13,6 +13,22 @@ const SENTINEL: &str = "\n\u{1}";
 /// The number of cells up to the last that is not blank.
 pub(super) fn used_width(row: &ByteRecord) -> usize {
     (0..row.len()).rfind(|place| !row[*place].trim_ascii().is_empty()).map_or(0, |last| last + 1)
+}
+
+/// Whether a row that spans lines would be a whole row on each of them, if its quotes were text.
+/// Between commas that is common in addresses, so there only a quote alone in its cell counts: a
+/// ditto mark.
+pub(super) fn may_be_several_rows(row: &StringRecord, delimiter: u8) -> bool {
+    let edges = [char::from(delimiter), '\n'];
+    let is_doubtful = |cell: &str| {
+        let has_ditto_marks = cell.starts_with(edges) && cell.ends_with(edges);
+        cell.contains('\n') && (has_ditto_marks || delimiter == b'\t')
+    };
+    if !row.iter().any(is_doubtful) {
+        return false;
+    }
+    let text = row.iter().collect::<Vec<_>>().join(&edges[0].to_string());
+    text.lines().all(|line| line.is_empty() || line.split(edges[0]).count() == row.len())
 }
 
 pub(super) struct Rows<R> {
