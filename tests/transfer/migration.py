@@ -131,7 +131,8 @@ def main(program: str, target: str, source: str) -> None:
     copied = count(target, "articles")
     print(f"Killed after {copied} of {DOCUMENTS} documents.", flush=True)
     assert 0 < copied < DOCUMENTS
-    subprocess.run(command, check=True)
+    for _ in range(2):
+        subprocess.run(command, check=True)
 
     for index, search in SEARCHES:
         ours, theirs = results(target, index, search), results(source, index, search)

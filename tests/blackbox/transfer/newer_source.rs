@@ -29,7 +29,7 @@ fn answer(path: &str, body: &Value) -> Option<Value> {
             json!({"newer1": {"settings": {"index": settings}, "mappings": {"properties": fields}, "aliases": aliases}})
         }
         "/_index_template" => json!({"index_templates": [
-            template("newer2", json!({"template": {"data_stream_options": {"failure_store": {"enabled": false}}}})),
+            template("newer2", json!({"data_stream": {}, "template": {"data_stream_options": {"failure_store": {"enabled": false}}}})),
             template("newer3", json!({"some_later_feature": true})),
             template("newer4", json!({"composed_of": ["absent"]})),
         ]}),
@@ -59,6 +59,7 @@ fn a_dry_run_lists_all_that_the_server_would_refuse_and_vectors_are_asked_for() 
     assert!(!refused.messages.contains("date_millis"), "{}", refused.messages);
 
     migrate("--skip-unsupported").ok();
+    assert!(migrate("--skip-unsupported").ok().messages.contains("newer1: copied 0;"));
     assert_eq!(sources("newer1"), json!([{"n": 1, "v": [0.5, 2.0]}]));
     node().get("/_index_template/newer2").ok();
 }

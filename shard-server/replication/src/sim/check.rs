@@ -175,7 +175,12 @@ impl World {
     /// The last in-sync copy is never discarded.
     pub fn check_discard(&self, pod: usize) -> Verdict {
         let mut others = self.store.state.in_sync.iter().filter(|it| number_of(&it.pod) != pod);
-        if self.history.entries.is_empty() || others.any(|copy| self.disk_of(copy).is_some()) {
+        // One that was rolled back may have caught up, and crashed before it could say so.
+        let is_whole = |copy: &CopyRef| {
+            let disk = self.pods[number_of(&copy.pod)].disk.as_ref().filter(|it| it.copy == *copy);
+            disk.is_some_and(|it| !it.is_rolled_back || self.history.is_durable_on(it, LogIndex(0)))
+        };
+        if self.history.entries.is_empty() || others.any(is_whole) {
             return Ok(());
         }
         Err(Violation::LostWrite(format!(

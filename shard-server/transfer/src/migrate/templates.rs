@@ -64,6 +64,11 @@ impl Template {
         let mut template = read_template(body, self.kind).ok()?;
         template.index.settings = flatten(&template.index.settings).ok()?;
         template.priority = template.priority.filter(|priority| *priority != 0);
+        if let Some(stream) = &mut template.data_stream {
+            stream.hidden.get_or_insert(false);
+            stream.allow_custom_routing.get_or_insert(false);
+            stream.timestamp_field.get_or_insert_with(|| "@timestamp".into());
+        }
         Some(template)
     }
 }
