@@ -126,6 +126,9 @@ impl State {
     ) -> BTreeMap<&'a str, Vec<(&'a Arc<str>, &'a AliasMember)>> {
         let mut by_index: BTreeMap<_, _> =
             indices.iter().map(|it| (it.name(), Vec::new())).collect();
+        if indices.is_empty() {
+            return by_index;
+        }
         for alias in self.cluster.aliases.keys() {
             for (index, member) in self.alias_members(alias) {
                 if let Some(aliases) = by_index.get_mut(index.name()) {
