@@ -20,6 +20,8 @@ const RELEASE_EVERY_MILLIS: u64 = 50;
 
 static RESERVED: AtomicUsize = AtomicUsize::new(0);
 static RESIDENT: AtomicUsize = AtomicUsize::new(0);
+/// What has been granted since the process was last measured.
+static UNMEASURED: AtomicUsize = AtomicUsize::new(0);
 static RELEASE: OnceLock<fn()> = OnceLock::new();
 
 /// Names what makes the allocator return its free memory, which is tried before a refusal.
@@ -39,13 +41,15 @@ pub fn reserved() -> usize {
 /// The anonymous memory of the process, as of a moment ago.
 pub fn resident() -> usize {
     static DUE: AtomicU64 = AtomicU64::new(0);
-    if is_due(&DUE, MEASURE_EVERY_MILLIS) {
+    // A few threads can fill what is left of a small limit between two timed measurements.
+    if is_due(&DUE, MEASURE_EVERY_MILLIS) || UNMEASURED.load(Relaxed) > MEMORY.get() / 64 {
         measure();
     }
     RESIDENT.load(Relaxed)
 }
 
 fn measure() {
+    UNMEASURED.store(0, Relaxed);
     RESIDENT.store(system::anonymous_memory().unwrap_or(0), Relaxed);
 }
 
@@ -134,6 +138,9 @@ impl Reservation {
             if !take() {
                 return Err(Shortage::ForNow(bytes));
             }
+        }
+        if bytes >= WORTH_COUNTING {
+            UNMEASURED.fetch_add(bytes, Relaxed);
         }
         self.bytes = needed;
         Ok(())

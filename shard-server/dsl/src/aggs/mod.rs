@@ -116,20 +116,18 @@ impl Aggregations {
         self.0.visits_all_documents()
     }
 
-    /// Writes the object of results. `indices` are those searched, of which there must be one.
+    /// The object of results, as JSON. `indices` are those searched, of which there must be one.
     pub fn render(
         &self,
         indices: &[&IndexAggs],
         partials: Partials,
         options: RenderOptions,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
+    ) -> Result<Vec<u8>> {
         let limits = Limits::default();
         let bound: Vec<_> = indices.iter().map(|it| &it.displays[..]).collect();
-        let reducers = Reducer::level(&self.0, &bound, options, &limits)?;
-        let results = reduce::results(&self.0, &reducers, partials)?;
-        output::write_object(&results, options.typed_keys, out);
-        Ok(())
+        let reducers = Reducer::level(&self.0, &bound, options, &limits, false)?;
+        let results = reduce::results(&self.0, &reducers, partials, &limits)?;
+        output::write_object(&results, options.typed_keys, &limits.memory)
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use sakuin_limits::Tracker;
 use sakuin_plan::SortValues;
 use serde_json::Value;
 
 use super::Named;
 use super::format::{Format, key_text};
+use crate::Result;
 use crate::fetch::raw;
 use crate::json::Map;
 
@@ -21,7 +23,7 @@ pub struct Output<'a> {
 
 pub enum Body<'a> {
     None,
-    /// A member that is already JSON, with its name.
+    /// Members that are already JSON, with their names.
     Json(Vec<u8>),
     Bucket(Box<Row<'a>>),
     Buckets {
@@ -62,7 +64,7 @@ impl<T> Named<T> {
 
 impl<'a> Output<'a> {
     pub fn new(kind: &'static str) -> Self {
-        Self { kind, fields: Fields::new(), body: Body::None }
+        Self { kind, fields: Fields::with_capacity(1), body: Body::None }
     }
 
     pub fn buckets(kind: &'static str, rows: Vec<Row<'a>>, layout: Layout) -> Self {
@@ -84,6 +86,49 @@ impl<'a> Output<'a> {
         }
         self
     }
+
+    /// Turns a metric's many members into JSON, which is far smaller. No pipeline can read it then.
+    pub fn compact(&mut self) {
+        let is_small = matches!(&self.fields[..], [] | [(_, Value::Null | Value::Number(_))]);
+        if is_small || !matches!(self.body, Body::None) {
+            return;
+        }
+        let mut json = Vec::with_capacity(64 * self.fields.len());
+        write_fields(&mut json, &std::mem::take(&mut self.fields));
+        json.shrink_to_fit();
+        self.body = Body::Json(json);
+    }
+
+    /// About how much memory it takes, without what its rows hold.
+    pub fn own_bytes(&self) -> usize {
+        fields_bytes(&self.fields)
+            + match &self.body {
+                Body::None => 0,
+                Body::Json(json) => json.capacity(),
+                Body::Bucket(_) => size_of::<Row>(),
+                Body::Buckets { rows, .. } => rows.capacity() * size_of::<Row>(),
+            }
+    }
+}
+
+pub fn fields_bytes(fields: &Fields) -> usize {
+    let values = fields.iter().map(|(name, value)| name.len() + value_bytes(value));
+    fields.capacity() * size_of::<(Cow<'static, str>, Value)>() + values.sum::<usize>()
+}
+
+fn value_bytes(value: &Value) -> usize {
+    // A map that has grown has room for up to twice its members.
+    let member = |(key, value): (&String, _)| {
+        2 * size_of::<(u64, String, Value)>() + key.len() + value_bytes(value)
+    };
+    match value {
+        Value::String(text) => text.capacity(),
+        Value::Array(items) => {
+            items.capacity() * size_of::<Value>() + items.iter().map(value_bytes).sum::<usize>()
+        }
+        Value::Object(members) => members.iter().map(member).sum(),
+        _ => 0,
+    }
 }
 
 pub fn field<'f>(fields: &'f Fields, name: &str) -> Option<&'f Value> {
@@ -92,6 +137,7 @@ pub fn field<'f>(fields: &'f Fields, name: &str) -> Option<&'f Value> {
 
 impl Row<'_> {
     pub fn with(mut self, name: &'static str, value: Option<impl Into<Value>>) -> Self {
+        self.fields.reserve_exact(usize::from(value.is_some()));
         self.fields.extend(value.map(|value| (name.into(), value.into())));
         self
     }
@@ -103,39 +149,47 @@ impl Row<'_> {
     }
 }
 
-pub fn write_object(members: &[Member], typed_keys: bool, out: &mut Vec<u8>) {
-    let mut writer = Writer { out, typed_keys };
-    writer.out.push(b'{');
-    writer.members(members);
+pub fn write_object(members: &[Member], typed_keys: bool, tracker: &Tracker) -> Result<Vec<u8>> {
+    let mut writer = Writer { out: vec![b'{'], typed_keys, tracker, used_before: tracker.used() };
+    writer.members(members)?;
     writer.out.push(b'}');
+    Ok(writer.out)
 }
 
-struct Writer<'o> {
-    out: &'o mut Vec<u8>,
+fn separate(out: &mut Vec<u8>) {
+    if !matches!(out.last(), None | Some(b'{' | b'[')) {
+        out.push(b',');
+    }
+}
+
+fn write_fields<'f>(
+    out: &mut Vec<u8>,
+    fields: impl IntoIterator<Item = &'f (Cow<'static, str>, Value)>,
+) {
+    for (name, value) in fields {
+        separate(out);
+        raw::write_key(out, name);
+        raw::write(out, value);
+    }
+}
+
+struct Writer<'t> {
+    out: Vec<u8>,
     typed_keys: bool,
+    tracker: &'t Tracker,
+    used_before: usize,
 }
 
 impl Writer<'_> {
-    fn separate(&mut self) {
-        if !matches!(self.out.last(), Some(b'{' | b'[')) {
-            self.out.push(b',');
-        }
-    }
-
     fn key(&mut self, name: &str) {
-        self.separate();
-        raw::write_key(self.out, name);
+        separate(&mut self.out);
+        raw::write_key(&mut self.out, name);
     }
 
-    fn fields<'f>(&mut self, fields: impl IntoIterator<Item = &'f (Cow<'static, str>, Value)>) {
-        for (name, value) in fields {
-            self.key(name);
-            raw::write(self.out, value);
-        }
-    }
-
-    fn members(&mut self, members: &[Member]) {
+    fn members(&mut self, members: &[Member]) -> Result<()> {
         for Member { name, meta, output } in members {
+            let coming = if let Body::Json(json) = &output.body { json.len() } else { 0 };
+            self.count(coming)?;
             match self.typed_keys {
                 true => self.key(&format!("{}#{name}", output.kind)),
                 false => self.key(name),
@@ -143,41 +197,50 @@ impl Writer<'_> {
             self.out.push(b'{');
             if let Some(meta) = meta {
                 self.key("meta");
-                raw::write(self.out, meta);
+                raw::write(&mut self.out, meta);
             }
-            self.fields(&output.fields);
+            write_fields(&mut self.out, &output.fields);
             match &output.body {
                 Body::None => {}
-                Body::Json(member) => {
-                    self.separate();
-                    self.out.extend_from_slice(member);
+                Body::Json(json) => {
+                    separate(&mut self.out);
+                    self.out.extend_from_slice(json);
                 }
-                Body::Bucket(row) => self.row(row, Layout::List),
-                Body::Buckets { rows, layout } => self.rows(rows, *layout),
+                Body::Bucket(row) => self.row(row, Layout::List)?,
+                Body::Buckets { rows, layout } => self.rows(rows, *layout)?,
             }
             self.out.push(b'}');
         }
+        Ok(())
     }
 
-    fn rows(&mut self, rows: &[Row], layout: Layout) {
+    /// A vector that grows is briefly there twice.
+    fn count(&self, coming: usize) -> Result<()> {
+        Ok(self.tracker.set(self.used_before + 2 * self.out.len() + coming)?)
+    }
+
+    fn rows(&mut self, rows: &[Row], layout: Layout) -> Result<()> {
         self.key("buckets");
         self.out.push(if layout == Layout::List { b'[' } else { b'{' });
         for row in rows {
+            self.count(0)?;
             match layout {
-                Layout::List => self.separate(),
+                Layout::List => separate(&mut self.out),
                 Layout::Keyed | Layout::Named => self.key(&row.name().unwrap_or_default()),
             }
             self.out.push(b'{');
-            self.row(row, layout);
+            self.row(row, layout)?;
             self.out.push(b'}');
         }
         self.out.push(if layout == Layout::List { b']' } else { b'}' });
+        Ok(())
     }
 
-    fn row(&mut self, row: &Row, layout: Layout) {
-        self.fields(row.fields.iter().filter(|(name, _)| layout != Layout::Named || name != "key"));
+    fn row(&mut self, row: &Row, layout: Layout) -> Result<()> {
+        let shown = row.fields.iter().filter(|(name, _)| layout != Layout::Named || name != "key");
+        write_fields(&mut self.out, shown);
         self.key("doc_count");
-        raw::write(self.out, &row.doc_count);
-        self.members(&row.children);
+        raw::write(&mut self.out, &row.doc_count);
+        self.members(&row.children)
     }
 }

@@ -2,24 +2,27 @@
 
 use std::cell::Cell;
 
-use sakuin_limits::BUCKETS;
+use sakuin_limits::{BUCKETS, Tracker};
 use sakuin_plan::aggs::{Bucket, Buckets, Partial, Partials};
 
 use super::bind::Display;
 use super::format::Format;
-use super::output::{Body, Fields, Layout, Member, Output, Row};
+use super::output::{Body, Fields, Layout, Member, Output, Row, fields_bytes};
 use super::pipelines::Pipeline;
 use super::{Level, Node, RenderOptions};
 use crate::{Error, Result};
 
 /// Empty buckets cost a shard nothing, yet each has a result for every child.
 const RESULTS_PER_BUCKET: usize = 16;
+/// An upper estimate for what a parent pipeline adds to a bucket.
+const PIPELINE_RESULT_BYTES: usize = 768;
 
 /// What one response has used so far.
 #[derive(Default)]
 pub struct Limits {
     buckets: Cell<usize>,
     results: Cell<usize>,
+    pub memory: Tracker,
 }
 
 /// One aggregation, as bound to the first index that maps its fields.
@@ -29,6 +32,8 @@ pub struct Reducer<'a> {
     pub bounds: &'a [(f64, f64)],
     pub options: RenderOptions,
     children: Vec<Reducer<'a>>,
+    /// Whether a pipeline beside or above it may read its result.
+    is_read: bool,
     limits: &'a Limits,
 }
 
@@ -38,7 +43,9 @@ impl<'a> Reducer<'a> {
         indices: &[&'a [Display]],
         options: RenderOptions,
         limits: &'a Limits,
+        is_read: bool,
     ) -> Result<Vec<Self>> {
+        let is_read = is_read || !level.pipelines.is_empty();
         let reducer = |(at, node): (usize, &'a Node)| {
             let bound = || indices.iter().filter_map(|it| it.get(at));
             let unmapped =
@@ -54,8 +61,8 @@ impl<'a> Reducer<'a> {
                     .for_each(|(it, other)| it.is_float |= other.is_float);
             }
             let below: Vec<_> = bound().map(|it| &it.children[..]).collect();
-            let children = Self::level(&node.what.children, &below, options, limits)?;
-            Ok(Self { node, formats, bounds: &display.bounds, options, children, limits })
+            let children = Self::level(&node.what.children, &below, options, limits, is_read)?;
+            Ok(Self { node, formats, bounds: &display.bounds, options, children, is_read, limits })
         };
         level.nodes.iter().enumerate().map(reducer).collect()
     }
@@ -75,6 +82,11 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
+    /// Fails if the node has no room for a result of this size.
+    pub fn check_memory(&self, bytes: usize) -> Result<()> {
+        Ok(self.limits.memory.scoped(|| self.limits.memory.take(bytes))?)
+    }
+
     /// The result of an aggregation with many buckets. `label` adds the members that name a row.
     pub fn many(
         &self,
@@ -84,11 +96,16 @@ impl<'a> Reducer<'a> {
     ) -> Result<Output<'a>> {
         self.check_room(buckets.len())?;
         self.limits.buckets.set(self.limits.buckets.get() + buckets.len());
-        let rows = buckets.into_iter().map(|bucket| self.row(bucket).map(&mut label));
-        let mut rows = rows.collect::<Result<Vec<_>>>()?;
+        let mut rows = Vec::with_capacity(buckets.len());
+        for bucket in buckets {
+            let row = label(self.row(bucket)?);
+            self.limits.memory.take(fields_bytes(&row.fields))?;
+            rows.push(row);
+        }
         for pipeline in &self.node.what.children.pipelines {
             if let Pipeline::Parent(parent) = &pipeline.what {
                 self.limits.add_results(rows.len())?;
+                self.limits.memory.take(rows.len() * PIPELINE_RESULT_BYTES)?;
                 parent.apply(&mut rows, &|output| pipeline.member(output))?;
             }
         }
@@ -104,7 +121,7 @@ impl<'a> Reducer<'a> {
     fn row(&self, bucket: Bucket) -> Result<Row<'a>> {
         let level = &self.node.what.children;
         self.limits.add_results(level.nodes.len() + level.pipelines.len())?;
-        let children = results(level, &self.children, bucket.children)?;
+        let children = results(level, &self.children, bucket.children, self.limits)?;
         Ok(Row { key: bucket.key, fields: Fields::new(), doc_count: bucket.doc_count, children })
     }
 }
@@ -130,17 +147,24 @@ pub(super) fn results<'a>(
     level: &'a Level,
     reducers: &[Reducer<'a>],
     partials: Partials,
+    limits: &Limits,
 ) -> Result<Vec<Member<'a>>> {
     let mut partials = partials.0.into_iter();
     let mut members = Vec::with_capacity(reducers.len() + level.pipelines.len());
     for reducer in reducers {
         let aggregation = &reducer.node.what.aggregation;
-        let output = aggregation.reduce(partials.next().unwrap_or_default(), reducer)?;
+        let mut output = aggregation.reduce(partials.next().unwrap_or_default(), reducer)?;
+        if !reducer.is_read {
+            output.compact();
+        }
+        limits.memory.take(size_of::<Member>() + output.own_bytes())?;
         members.push(reducer.node.member(output));
     }
     for pipeline in &level.pipelines {
         if let Pipeline::Sibling(sibling) = &pipeline.what {
-            members.push(pipeline.member(sibling.compute(&members)?));
+            let output = sibling.compute(&members)?;
+            limits.memory.take(size_of::<Member>() + output.own_bytes())?;
+            members.push(pipeline.member(output));
         }
     }
     Ok(members)

@@ -104,23 +104,24 @@ impl Call for ExplainCall {
 
 impl Handle for ExplainCall {
     async fn handle(self, node: Arc<Node>) -> Self::Reply {
-        let pod = Arc::clone(&node);
-        let found = node.pools.search.try_run(move || self.explain(&pod)).await??;
+        let (pod, control) = (Arc::clone(&node), Control::new(None));
+        let _cancel = control.cancellation().on_drop();
+        let found = node.pools.search.try_run(move || self.explain(&pod, &control)).await??;
         Ok(answered(&node, found, Vec::new(), 0))
     }
 }
 
 impl ExplainCall {
-    fn explain(&self, node: &Node) -> Result<Option<Explained>, ShardError> {
+    fn explain(&self, node: &Node, control: &Control) -> Result<Option<Explained>, ShardError> {
         let Some(shard) = self.shards.shards.first() else { return Ok(None) };
         let (listed, plan) = self.shards.open(node, shard)?;
-        let (view, control) = (listed.view(), Control::new(None));
+        let view = listed.view();
         let read = || -> sakuin_engine::search::Result<_> {
             let Some(doc) = view.find(&self.id)? else { return Ok(None) };
             let stored = view.stored(doc)?;
             let stored = stored.doc()?;
             Ok(Some(Explained {
-                explanation: Searcher::new(view, &control, None).explain(plan, doc)?,
+                explanation: Searcher::new(view, control, None).explain(plan, doc)?,
                 versioning: view.versioning(doc)?,
                 routing: stored.routing.map(Into::into),
                 source: stored.source.to_vec(),

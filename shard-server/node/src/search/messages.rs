@@ -11,6 +11,7 @@ use sakuin_dsl::Error;
 use sakuin_dsl::aggs::IndexAggs;
 use sakuin_dsl::fetch::FetchSpec;
 use sakuin_engine::shard::ListId;
+use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::aggs::Partials;
 use sakuin_plan::{DocId, ShardQuery, Statistics, Total};
 use sakuin_transport::{Call, shared_bytes};
@@ -182,6 +183,9 @@ pub(super) enum KeysKind {
     Page,
 }
 
+/// A coordinator reserves so much for the shards' buckets before it asks for them.
+pub(super) const PARTIALS_BYTES: usize = 2 << 20;
+
 /// All that a query phase finds besides hits.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Summary {
@@ -190,16 +194,24 @@ pub(super) struct Summary {
     pub(super) timed_out: bool,
     pub(super) terminated_early: bool,
     pub(super) aggs: Partials,
+    /// For `aggs`.
+    #[serde(skip)]
+    pub(super) memory: Reservation,
 }
 
 impl Summary {
-    pub(super) fn merge(&mut self, other: Self) {
+    /// Fails, and changes nothing, if the node has no room for the aggregations' results.
+    pub(super) fn merge(&mut self, other: Self) -> Result<(), Shortage> {
+        drop(other.memory);
+        let both = self.aggs.heap_bytes() + other.aggs.heap_bytes();
+        self.memory.cover(both.saturating_sub(PARTIALS_BYTES))?;
         self.total.count += other.total.count;
         self.total.is_lower_bound |= other.total.is_lower_bound;
         self.max_score = self.max_score.into_iter().chain(other.max_score).reduce(f32::max);
         self.timed_out |= other.timed_out;
         self.terminated_early |= other.terminated_early;
         self.aggs.merge(other.aggs);
+        Ok(())
     }
 }
 

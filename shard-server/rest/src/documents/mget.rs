@@ -28,13 +28,17 @@ pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
             let fetched = node.get_many(gets, options).await;
             for ((get, shown), fetched) in gets.iter().zip(shown).zip(fetched) {
                 match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
-                    Ok(document) => out.raw(&document.into_bytes()),
+                    Ok(document) => {
+                        let json = document.into_bytes();
+                        memory.cover(out.capacity_with(json.len()))?;
+                        out.raw(&json)
+                    }
                     Err(error) => {
                         out.begin_object().field("_index", &get.index).field("_id", &get.id);
                         out.field("error", &error.to_response()["error"]).end_object()
                     }
                 };
-                memory.cover(out.capacity())?;
+                memory.cover(out.capacity_with(0))?;
                 consume_budget().await;
             }
         }

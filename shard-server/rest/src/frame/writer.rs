@@ -76,8 +76,10 @@ impl JsonWriter {
         &mut self.bytes
     }
 
-    pub(crate) fn capacity(&self) -> usize {
-        self.bytes.capacity()
+    /// What the buffer will take once so many more bytes are written. It doubles when it is full.
+    pub(crate) fn capacity_with(&self, more: usize) -> usize {
+        let (needed, capacity) = (self.bytes.len() + more, self.bytes.capacity());
+        if needed > capacity { needed.max(2 * capacity) } else { capacity }
     }
 
     pub(crate) fn into_bytes(self) -> Vec<u8> {

@@ -51,7 +51,7 @@ fn bind(request: &SearchRequest) -> Result<()> {
     for bound in request.bind(&[target], NOW_MS)? {
         let (bound, Some(aggs)) = (bound?, &request.aggs) else { continue };
         let (bound, options) = (aggs.bind(&target, &bound, NOW_MS)?, RenderOptions::default());
-        aggs.render(&[&bound], Default::default(), options, &mut Vec::new())?;
+        aggs.render(&[&bound], Default::default(), options)?;
     }
     Ok(())
 }

@@ -30,13 +30,13 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
         let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
         out.begin_object().key("responses").begin_array();
         while let Some(answer) = answers.next().await {
+            memory.cover(out.capacity_with(answer.as_ref().map_or(0, response::bytes)))?;
             match answer {
                 Ok(found) => response::write(out.begin_object(), &found, options.render)
                     .field("status", &200)
                     .end_object(),
                 Err(error) => out.value(&error.to_response()),
             };
-            memory.cover(out.capacity())?;
         }
         out.end_array().field("took", &(started.elapsed().as_millis() as u64)).end_object();
         Ok(out.into())

@@ -11,8 +11,7 @@ use crate::frame::{JsonWriter, Reply};
 const ENVELOPE_BYTES: usize = 256;
 
 pub(super) fn reply(mut response: SearchResponse, style: RenderOptions) -> Reply {
-    let aggs = response.aggregations.as_ref().map_or(0, Vec::len);
-    let mut out = JsonWriter::with_capacity(ENVELOPE_BYTES + aggs + size(&response.hits));
+    let mut out = JsonWriter::with_capacity(bytes(&response));
     out.begin_object();
     let Some(more) = response.more_hits.take() else {
         write(&mut out, &response, style).end_object();
@@ -32,6 +31,11 @@ pub(super) fn reply(mut response: SearchResponse, style: RenderOptions) -> Reply
     });
     let (opening, closing) = (Ok(out.into_bytes().into()), Ok(Bytes::from_static(b"]}}")));
     Reply::stream(stream::iter([opening]).chain(batches).chain(stream::iter([closing])).boxed())
+}
+
+/// About how long its JSON is, with the hits that are at hand.
+pub(super) fn bytes(response: &SearchResponse) -> usize {
+    ENVELOPE_BYTES + response.aggregations.as_ref().map_or(0, Bytes::len) + size(&response.hits)
 }
 
 fn size(hits: &[Bytes]) -> usize {

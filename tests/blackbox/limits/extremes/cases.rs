@@ -1,4 +1,4 @@
-//! Requests that must succeed within a limit of 512 MiB.
+//! Requests that are known to be hard on memory.
 
 use std::time::Duration;
 
@@ -30,6 +30,40 @@ fn a_sum_for_each_of_many_tags_of_one_document_with_many_numbers() {
     assert_eq!(watched.send_impatiently("/it/_search", &endless, Duration::from_millis(200)), None);
     assert!(watched.cpu_until_idle() < Duration::from_secs(1));
     watched.check_memory("the cancelled sums");
+}
+
+#[test]
+fn the_reply_of_an_aggregation_is_counted_as_it_is_put_together() {
+    let watched = Watched::start(256);
+    let node = watched.node();
+    node.create_index("it", 1, 0, json!({"n": {"type": "long"}}));
+    node.load("it", [0, 59_999].map(|n| json!({"n": n})));
+    let search = |children: Value| {
+        let each = json!({"histogram": {"field": "n", "interval": 1}, "aggs": children});
+        node.post("/it/_search?size=0", json!({"aggs": {"each": each}}))
+    };
+    let stats = json!({"extended_stats": {"field": "n"}});
+    let reply = search(json!({"stats": stats})).ok();
+    assert_eq!(reply["aggregations"]["each"]["buckets"][59_999]["stats"]["max"], 59_999.0);
+    let percents: Value = (0..100).collect();
+    for children in [
+        json!({"stats": stats, "again": stats, "page": {"bucket_sort": {"from": 1}}}),
+        json!({"ranks": {"percentiles": {"field": "n", "percents": percents, "keyed": false}}}),
+        json!({"sum": {"sum": {"field": "n"}, "meta": {"note": "n".repeat(10_000)}}}),
+    ] {
+        search(children).fails(413, "node.memory_limit");
+    }
+    watched.check_memory("the buckets");
+}
+
+#[test]
+fn an_explanation_stops_when_its_client_goes() {
+    let watched = Watched::start(512);
+    watched.node().load("it", [json!({"text": "word ".repeat(300_000)})]);
+    let phrase = json!({"match_phrase": {"text": {"query": "word ".repeat(500), "slop": 1_000}}});
+    let (body, patience) = (json!({"query": phrase}), Duration::from_millis(300));
+    assert_eq!(watched.send_impatiently("/it/_explain/0", &body, patience), None);
+    assert!(watched.cpu_until_idle() < Duration::from_secs(1));
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Requests {
             "require_field_match": self.0.bool(),
             "number_of_fragments": self.pick([0, 5, 1_000_000]),
             "fragment_size": self.pick([20, 100, 1_000_000]),
-            "pre_tags": ["<".repeat(self.pick([3, 3, 10_000]))],
+            "pre_tags": ["<".repeat(self.pick([3, 3, 1_000]))],
             "post_tags": [">"],
         });
         if kind == "plain" {
@@ -124,7 +124,11 @@ impl Requests {
         if depth == 0 || self.0.u8(..4) == 0 {
             return match self.0.u8(..6) {
                 0 => json!({"cardinality": {"field": column, "precision_threshold": 40_000}}),
-                1 => json!({"percentiles": {"field": number}}),
+                1 => {
+                    let percents: Value =
+                        (0..self.pick([7, 500])).map(|n| f64::from(n) / 5.0).collect();
+                    json!({"percentiles": {"field": number, "percents": percents}})
+                }
                 2 => {
                     json!({"percentiles": {"field": number, "hdr": {"number_of_significant_value_digits": 4}}})
                 }
@@ -155,6 +159,11 @@ impl Requests {
             _ => json!({"terms": {"field": column, "size": size}}),
         };
         buckets["aggs"] = self.aggs(depth - 1);
+        match self.0.u8(..6) {
+            0 => buckets["aggs"]["page"] = json!({"bucket_sort": {"from": 1}}),
+            1 => buckets["meta"] = json!({"note": "n".repeat(10_000)}),
+            _ => {}
+        }
         buckets
     }
 }

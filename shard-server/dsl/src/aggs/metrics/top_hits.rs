@@ -57,9 +57,15 @@ impl Aggregation for TopHits {
             false => raw::write(&mut out, &json!({"value": top.total, "relation": "eq"})),
         }
         raw::write_member(&mut out, "max_score", &top.max_score);
-        let page: Vec<_> = top.hits.iter().skip(self.hits.from).map(|hit| &hit.json[..]).collect();
         out.extend_from_slice(br#","hits":["#);
-        out.extend(page.join(&b','));
+        let page = top.hits.get(self.hits.from..).unwrap_or_default();
+        let bytes = page.iter().map(|hit| hit.json.len() + 1).sum::<usize>() + 2;
+        reducer.check_memory(bytes)?;
+        out.reserve_exact(bytes);
+        for (number, hit) in page.iter().enumerate() {
+            out.extend((number > 0).then_some(b','));
+            out.extend_from_slice(&hit.json);
+        }
         out.extend_from_slice(b"]}");
         Ok(Output { body: Body::Json(out), ..Output::new("top_hits") })
     }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use sakuin_dsl::settings::SearchPhase;
+use sakuin_limits::memory::Shortage;
 use sakuin_plan::Statistics;
 
 use super::fetch::{BATCH, Page};
@@ -28,6 +29,8 @@ pub(in crate::search) type Failures = Vec<(Place, ShardError)>;
 pub(super) struct Found {
     pub(super) page: Page,
     pub(super) summary: Summary,
+    /// Why `summary` lacks some shards' results.
+    pub(super) shortage: Option<Shortage>,
     pub(super) skipped: usize,
     /// Shards that had no part in the page.
     pub(super) failures: Failures,
@@ -157,7 +160,8 @@ impl Phase for FirstRound<'_> {
             }
             self.found.skipped += usize::from(report.source == Source::Skipped);
         }
-        self.found.summary.merge(summary);
+        self.found.shortage =
+            self.found.shortage.or_else(|| self.found.summary.merge(summary).err());
         self.found.page.add(scope, rendered);
         match kind {
             KeysKind::Best => {}

@@ -32,7 +32,7 @@ pub struct SearchResponse {
     /// For each collapsed hit, its named inner hits. Empty if none were asked for.
     pub inner_hits: Vec<Vec<(String, SearchResponse)>>,
     /// A JSON object.
-    pub aggregations: Option<Vec<u8>>,
+    pub aggregations: Option<Bytes>,
     pub profile: Option<Profile>,
     pub scroll_id: Option<String>,
     pub pit_id: Option<String>,

@@ -8,7 +8,7 @@ use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 use sakuin_dsl::search::TrackTotal;
 use sakuin_dsl::{Error, Result};
-use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_limits::memory::{self, Reservation, Stage};
 use sakuin_plan::Total;
 
 use super::fetch::Page;
@@ -16,7 +16,7 @@ use super::query::{Found, query};
 use super::{Failures, Prepared, SearchResponse, ShardsSummary};
 use crate::Node;
 use crate::search::cursor::{CursorKind, Lease};
-use crate::search::messages::{Recourse, ShardError, Summary};
+use crate::search::messages::{PARTIALS_BYTES, Recourse, ShardError, Summary};
 
 const ATTEMPTS: usize = 3;
 /// How long a client may take to read one batch of a large page.
@@ -24,8 +24,6 @@ const STREAM_KEEP_ALIVE: Duration = Duration::from_secs(60);
 /// A page that has begun cannot be answered with a 429, so it waits this long for a busy pod.
 const STREAM_PATIENCE: Duration = Duration::from_secs(60);
 const STREAM_PAUSE: Duration = Duration::from_millis(200);
-/// An estimate of the shards' buckets, which are held until the last has answered.
-const PARTIALS_BYTES: usize = 2 << 20;
 const TIMED_OUT: u16 = 504;
 
 impl Prepared {
@@ -73,7 +71,8 @@ impl Prepared {
 
     /// All of the response but its hits, unless the failures so far end the search.
     fn respond(&self, found: &mut Found) -> Result<SearchResponse> {
-        let Summary { total, max_score, mut timed_out, terminated_early, aggs } =
+        found.shortage.map_or(Ok(()), Err)?;
+        let Summary { total, max_score, mut timed_out, terminated_early, aggs, memory: _memory } =
             std::mem::take(&mut found.summary);
         timed_out |= self
             .failures
@@ -101,7 +100,8 @@ impl Prepared {
         if let Some(requested) = self.aggs.as_ref().filter(|_| shards.total > 0) {
             let bound: Vec<_> =
                 self.program.searches.iter().flatten().filter_map(|it| it.aggs.as_ref()).collect();
-            requested.render(&bound, aggs, self.options.render, aggregations.insert(Vec::new()))?;
+            let json = requested.render(&bound, aggs, self.options.render)?;
+            aggregations = Some(memory::counted(json.into()));
         }
         let keys = &found.page.keys;
         Ok(SearchResponse {

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use sakuin_dsl::Error;
 use sakuin_dsl::settings::SearchPhase;
 use sakuin_engine::search::Control;
 use tokio::runtime;
@@ -172,11 +173,15 @@ impl Work for Job {
         }
         let mut found = self.found.lock();
         match outcome {
-            Some(Ok(outcome)) => {
-                found.answer.summary.merge(outcome.summary);
-                found.answer.shards.push(outcome.report);
-                found.lists.extend(outcome.hits);
-            }
+            Some(Ok(outcome)) => match found.answer.summary.merge(outcome.summary) {
+                Ok(()) => {
+                    found.answer.shards.push(outcome.report);
+                    found.lists.extend(outcome.hits);
+                }
+                Err(shortage) => {
+                    found.failures.push((outcome.report.place, Error::from(shortage).into()))
+                }
+            },
             Some(Err(failure)) => found.failures.push(failure),
             None => {}
         }

@@ -12,11 +12,12 @@ use crate::search::messages::{PodReply, ShardError, ShardRef, StatisticsCall};
 
 impl Handle for StatisticsCall {
     async fn handle(self, node: Arc<Node>) -> PodReply<Statistics> {
-        let pod = Arc::clone(&node);
+        let (pod, control) = (Arc::clone(&node), Control::new(None));
+        let _cancel = control.cancellation().on_drop();
         let work = move || {
             let (mut sum, mut failures) = (Statistics::default(), Vec::new());
             for shard in &self.0.shards {
-                match self.statistics(&pod, shard) {
+                match self.statistics(&pod, shard, &control) {
                     Ok(statistics) => sum.merge(statistics),
                     Err(error) => failures.push((shard.place, error)),
                 }
@@ -29,11 +30,15 @@ impl Handle for StatisticsCall {
 }
 
 impl StatisticsCall {
-    fn statistics(&self, node: &Node, shard: &ShardRef) -> Result<Statistics, ShardError> {
+    fn statistics(
+        &self,
+        node: &Node,
+        shard: &ShardRef,
+        control: &Control,
+    ) -> Result<Statistics, ShardError> {
         let (listed, search) = self.0.open(node, shard)?;
         let rescorers = search.query.rescore.iter().map(|rescore| &rescore.plan);
         let plans: Vec<_> = rescorers.chain([&search.query.plan]).collect();
-        let control = Control::new(None);
-        Ok(Searcher::new(listed.view(), &control, None).statistics(&plans).map_err(engine_error)?)
+        Ok(Searcher::new(listed.view(), control, None).statistics(&plans).map_err(engine_error)?)
     }
 }
