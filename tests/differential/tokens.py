@@ -55,10 +55,15 @@ LANGUAGES = {
     "turkish": "tr",
 }
 
+
+def listed(items: str) -> list[str]:
+    return items.split()
+
+
 JOINING = {"catenate_words": True, "catenate_numbers": True, "preserve_original": True}
 TOKENIZERS: list[str | Json] = [
-    *"standard uax_url_email whitespace letter lowercase keyword pattern".split(),
-    *"ngram edge_ngram path_hierarchy".split(),
+    *listed("standard uax_url_email whitespace letter lowercase keyword pattern"),
+    *listed("ngram edge_ngram path_hierarchy"),
     {"type": "standard", "max_token_length": 3},
     {"type": "whitespace", "max_token_length": 3},
     {"type": "ngram", "token_chars": ["letter", "digit"]},
@@ -71,10 +76,10 @@ TOKENIZERS: list[str | Json] = [
     {"type": "simple_pattern_split", "pattern": "a"},
 ]
 FILTERS: list[str | Json] = [
-    *"lowercase uppercase asciifolding cjk_width decimal_digit trim reverse apostrophe".split(),
-    *"elision arabic_normalization german_normalization persian_normalization".split(),
-    *"bengali_normalization indic_normalization scandinavian_folding porter_stem".split(),
-    *"word_delimiter word_delimiter_graph ngram edge_ngram shingle unique fingerprint".split(),
+    *listed("lowercase uppercase asciifolding cjk_width decimal_digit trim reverse apostrophe"),
+    *listed("elision arabic_normalization german_normalization persian_normalization"),
+    *listed("bengali_normalization indic_normalization scandinavian_folding porter_stem"),
+    *listed("word_delimiter word_delimiter_graph ngram edge_ngram shingle unique fingerprint"),
     *({"type": "lowercase", "language": it} for it in ["greek", "turkish"]),
     *({"type": it, **JOINING} for it in ["word_delimiter", "word_delimiter_graph"]),
     *({"type": it, "catenate_all": True} for it in ["word_delimiter", "word_delimiter_graph"]),
@@ -84,17 +89,21 @@ FILTERS: list[str | Json] = [
     {"type": "pattern_capture", "patterns": [r"(\p{L}+)", r"(\d)"]},
 ]
 PIECES = [
-    *"a b Z é ß İ I ı Σ ς 1 ٣ ² Ⅷ 's ' ’ . , - _ / : @ # & \" € © ™ 東 京 あ カ ｶ ﾞ 한 ไ ั א ع क ि".split(),
-    *"🍕 👍 🏽 ❤ 👩 🇯 🇵 𠮷 𝐀 𝟏 𐐀 \u0301 \u0307 \u200d \u200c \ufe0f \u20e3 \u00ad".split(),
+    *listed(
+        "a b Z é ß İ I ı Σ ς 1 ٣ ² Ⅷ 's ' ’ . , - _ / : @ # & \" € © ™ 東 京 あ カ ｶ ﾞ 한 ไ ั א ع क ि"
+    ),
+    *listed("🍕 👍 🏽 ❤ 👩 🇯 🇵 𠮷 𝐀 𝟏 𐐀 \u0301 \u0307 \u200d \u200c \ufe0f \u20e3 \u00ad"),
     *"   \u00a0\u3000",
 ]
 MARKUP = [
-    *"<b> </b> <p> </p> <br/> > & &amp; &eacute; &#x1F355; &#233; &nbsp; &AMP; &Lt;".split(),
-    *"&#55356;&#57173; <!--a--> <script>a</style>b</script> <style>a</style> é 🍕".split(),
+    *listed("<b> </b> <p> </p> <br/> > & &amp; &eacute; &#x1F355; &#233; &nbsp; &AMP; &Lt;"),
+    *listed("&#55356;&#57173; <!--a--> <script>a</style>b</script> <style>a</style> é 🍕"),
     *[" ", " < ", '<a href="x>y">'],
 ]
 ADDRESSES = [
-    *"http:// https:// ftp:// www. example a b1 é .com .de .co.uk .xyz .txt . / ? = # @ - _".split(),
+    *listed(
+        "http:// https:// ftp:// www. example a b1 é .com .de .co.uk .xyz .txt . / ? = # @ - _"
+    ),
     *[":80", " ", " ", ",", ")", "10.0.0.1", "%20", "+", "mailto:", "file://", "[::1]", "a@b.org"],
 ]
 
@@ -152,7 +161,7 @@ def character_cases(mixed_only: bool) -> Iterator[Case]:
     for unigrams in (False, True):
         bigrams = {"type": "cjk_bigram", "output_unigrams": unigrams}
         yield Case({"tokenizer": "standard", "filter": [bigrams]}, texts)
-    for analyzer in "standard simple stop pattern fingerprint cjk snowball".split():
+    for analyzer in listed("standard simple stop pattern fingerprint cjk snowball"):
         yield Case({"type": analyzer}, texts[len(singles) :])
     yield Case({"tokenizer": "whitespace", "char_filter": ["html_strip"]}, mixtures(MARKUP))
     yield Case({"tokenizer": "uax_url_email"}, mixtures(ADDRESSES))

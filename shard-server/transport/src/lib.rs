@@ -1,6 +1,6 @@
 //! Typed calls between pods, over hyper on pooled connections.
 //!
-//! A call is `POST /v1/RECIPIENT/NAME` with a postcard body. The path carries the wire version, and
+//! A call is `POST /v2/RECIPIENT/NAME` with a postcard body. The path carries the wire version, and
 //! the recipient's name so that a pod which has inherited another's address refuses its calls.
 
 mod client;
@@ -27,7 +27,7 @@ pub use server::{Handlers, serve};
 pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError, share_tls_provider};
 
 /// The first segment of every call's path.
-const WIRE_VERSION: &str = "v1";
+const WIRE_VERSION: &str = "v2";
 
 /// Each call in flight has a connection, which keeps its buffer at the largest size it has needed.
 const MAX_BUFFER_BYTES: usize = 128 << 10;
