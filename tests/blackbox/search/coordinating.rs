@@ -148,7 +148,8 @@ fn every_copy_gives_the_same_scores_after_documents_are_overwritten() {
     node.create_index("same-scores", 1, 2, json!({"text": {"type": "text"}}));
     let text = |n: usize| json!({"text": "fox ".repeat(1 + n % 4) + &"hen ".repeat(n % 7)});
     node.load("same-scores", (0..60).map(text));
-    node.load("same-scores", (0..25).map(|n| text(n * 3 + 1)));
+    // Too few to start a merge, which changes scores and reaches the copies one by one.
+    node.load("same-scores", (0..12).map(|n| text(n * 3 + 1)));
     let answer = |name: &String| {
         let body = json!({"query": {"match": {"text": "fox hen"}}, "size": 60, "profile": true});
         let mut found =
@@ -156,7 +157,15 @@ fn every_copy_gives_the_same_scores_after_documents_are_overwritten() {
         assert_eq!(copies_chosen(&found), [name]);
         found["hits"]["hits"].take()
     };
-    let answers: Vec<_> = holders(node, "same-scores").iter().map(answer).collect();
+    let holders = holders(node, "same-scores");
+    let answers: Vec<_> = holders.iter().map(answer).collect();
     assert_eq!((answers.len(), answers[0].as_array().unwrap().len()), (3, 60));
     assert!(answers.iter().all(|hits| *hits == answers[0]), "{answers:?}");
+
+    node.load("same-scores", (0..25).map(|n| text(n * 3 + 1)));
+    wait_until("a merge", || statistic(node, "same-scores", "/merges/total") > 0);
+    wait_until("every copy to score by the merged segments", || {
+        let answers: Vec<_> = holders.iter().map(answer).collect();
+        answers.iter().all(|hits| *hits == answers[0])
+    });
 }
