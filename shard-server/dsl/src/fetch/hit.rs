@@ -117,10 +117,10 @@ impl<'a> HitWriter<'a> {
         self.write_metadata(hit, stored, place, out)?;
         let path = self.scope.unwrap_or_default();
         if !self.spec.source.is_hidden()
-            && let Some(source) = self.visible.apply(path, stored.source)?
+            && let Some(source) = self.visible.apply(path, stored.source, tracker)?
         {
             start_member(out, "_source");
-            self.spec.source.write_object(path, &source, out)?;
+            self.spec.source.write_object(path, &source, out, tracker)?;
         }
         let reads_source = !(self.stored.is_empty()
             && self.spec.fields.is_empty()

@@ -47,7 +47,7 @@ pub trait Shard {
 
 /// The part of a stored `_source` that the mapping lets clients see; `None` if it is disabled.
 pub fn visible_source<'a>(schema: &Schema, source: &'a [u8]) -> Result<Option<Cow<'a, [u8]>>> {
-    mapping_filter(schema).apply("", source)
+    mapping_filter(schema).apply("", source, &Tracker::default())
 }
 
 fn mapping_filter(schema: &Schema) -> SourceFilter {

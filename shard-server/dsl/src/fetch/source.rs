@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use sakuin_limits::Tracker;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -68,16 +69,22 @@ impl SourceFilter {
 
     /// Appends what the patterns keep of `source`, a JSON object.
     pub fn write(&self, source: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        self.write_object("", source, out)
+        self.write_object("", source, out, &Tracker::default())
     }
 
     /// The same, for the nested object that lies at `path`.
-    pub(super) fn write_object(&self, path: &str, source: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    pub(super) fn write_object(
+        &self,
+        path: &str,
+        source: &[u8],
+        out: &mut Vec<u8>,
+        tracker: &Tracker,
+    ) -> Result<()> {
         if self.keeps_all() {
             out.extend_from_slice(source);
             return Ok(());
         }
-        let mut walk = Walk { filter: self, path: path.to_owned(), out };
+        let mut walk = Walk { filter: self, path: path.to_owned(), out, tracker };
         if !walk.value(raw::parse(source)?, self.includes.is_empty(), 0)? {
             out.extend_from_slice(b"{}");
         }
@@ -85,12 +92,17 @@ impl SourceFilter {
     }
 
     /// What is left of the object at `path`; `None` if it is hidden.
-    pub(super) fn apply<'a>(&self, path: &str, source: &'a [u8]) -> Result<Option<Cow<'a, [u8]>>> {
+    pub(super) fn apply<'a>(
+        &self,
+        path: &str,
+        source: &'a [u8],
+        tracker: &Tracker,
+    ) -> Result<Option<Cow<'a, [u8]>>> {
         if self.hidden || self.keeps_all() {
             return Ok((!self.hidden).then_some(source.into()));
         }
         let mut kept = Vec::new();
-        self.write_object(path, source, &mut kept)?;
+        self.write_object(path, source, &mut kept, tracker)?;
         Ok(Some(kept.into()))
     }
 
@@ -121,6 +133,7 @@ struct Walk<'a> {
     filter: &'a SourceFilter,
     path: String,
     out: &'a mut Vec<u8>,
+    tracker: &'a Tracker,
 }
 
 impl Walk<'_> {
@@ -129,6 +142,7 @@ impl Walk<'_> {
         if depth > raw::MAX_DEPTH {
             return Err(Error::illegal_argument("[_source] is nested too deeply to filter"));
         }
+        self.tracker.step(value.get().len())?;
         let start = self.out.len();
         let brackets = match Node::of(value) {
             Node::Scalar => return Ok(included && self.copy(value)),
@@ -172,6 +186,7 @@ impl Walk<'_> {
         let parent = self.path.len();
         raw::push_key(&mut self.path, key);
         let SourceFilter { includes, excludes, .. } = self.filter;
+        self.tracker.step((includes.len() + excludes.len()) * self.path.len())?;
         let included = included || covers(includes, &self.path);
         let mut kept =
             (included || reaches_into(includes, &self.path)) && !covers(excludes, &self.path);
@@ -201,6 +216,7 @@ impl Walk<'_> {
 
 #[cfg(test)]
 mod tests {
+    use sakuin_limits::Cancellation;
     use serde_json::json;
 
     use super::*;
@@ -222,5 +238,17 @@ mod tests {
             r#"{"a":{},"a.f":4}"#
         );
         assert_eq!(filtered(json!(true), source), source);
+    }
+
+    #[test]
+    fn a_cancel_stops_the_filtering_of_one_document() {
+        let stops = |patterns: usize, source: Value| {
+            let (tracker, mut out) = (Tracker::new(Cancellation::new(None)), Vec::new());
+            tracker.cancellation().cancel();
+            let filter = SourceFilter::new(Vec::new(), vec!["*.x".into(); patterns]);
+            filter.write_object("", source.to_string().as_bytes(), &mut out, &tracker).is_err()
+        };
+        assert!(stops(1, json!({"zeros": vec![0; 100_000]})));
+        assert!(stops(1_000, (0..100).map(|n| (format!("field{n}"), json!(n))).collect()));
     }
 }

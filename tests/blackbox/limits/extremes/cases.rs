@@ -67,6 +67,23 @@ fn an_explanation_stops_when_its_client_goes() {
 }
 
 #[test]
+fn filtering_a_source_stops_when_its_client_goes() {
+    let watched = Watched::start(512);
+    watched.node().create_index(
+        "it",
+        1,
+        0,
+        json!({"opaque": {"type": "object", "enabled": false}}),
+    );
+    let keys: Value = (0..100_000).map(|n| (format!("key{n}"), json!(n))).collect();
+    watched.node().load("it", [json!({"opaque": keys})]);
+    let excludes: Value = (0..1_000).map(|n| format!("*.other{n}")).collect();
+    let (body, patience) = (json!({"_source": {"excludes": excludes}}), Duration::from_millis(300));
+    assert_eq!(watched.send_impatiently("/it/_search", &body, patience), None);
+    assert!(watched.cpu_until_idle() < Duration::from_secs(1));
+}
+
+#[test]
 fn four_searches_highlight_a_field_of_eight_megabytes() {
     let watched = Watched::start(512);
     let node = watched.node();
