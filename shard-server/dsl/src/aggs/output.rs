@@ -99,9 +99,10 @@ impl<'a> Output<'a> {
         self.body = Body::Json(json);
     }
 
-    /// About how much memory it takes, without what its rows hold.
-    pub fn own_bytes(&self) -> usize {
-        fields_bytes(&self.fields)
+    /// About how much memory it takes as a `Member`, without what its rows hold.
+    pub fn member_bytes(&self) -> usize {
+        size_of::<Member>()
+            + fields_bytes(&self.fields)
             + match &self.body {
                 Body::None => 0,
                 Body::Json(json) => json.capacity(),

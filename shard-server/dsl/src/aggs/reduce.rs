@@ -157,13 +157,13 @@ pub(super) fn results<'a>(
         if !reducer.is_read {
             output.compact();
         }
-        limits.memory.take(size_of::<Member>() + output.own_bytes())?;
+        limits.memory.take(output.member_bytes())?;
         members.push(reducer.node.member(output));
     }
     for pipeline in &level.pipelines {
         if let Pipeline::Sibling(sibling) = &pipeline.what {
             let output = sibling.compute(&members)?;
-            limits.memory.take(size_of::<Member>() + output.own_bytes())?;
+            limits.memory.take(output.member_bytes())?;
             members.push(pipeline.member(output));
         }
     }

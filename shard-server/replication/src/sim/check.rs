@@ -127,8 +127,11 @@ impl World {
 
     /// The copy's disk, unless it has been wiped or rolled back.
     pub fn disk_of(&self, copy: &CopyRef) -> Option<&Disk> {
-        let disk = self.pods[number_of(&copy.pod)].disk.as_ref();
-        disk.filter(|disk| disk.copy == *copy && !disk.is_rolled_back)
+        self.unwiped_disk_of(copy).filter(|disk| !disk.is_rolled_back)
+    }
+
+    fn unwiped_disk_of(&self, copy: &CopyRef) -> Option<&Disk> {
+        self.pods[number_of(&copy.pod)].disk.as_ref().filter(|disk| disk.copy == *copy)
     }
 
     /// A real-time read sees every write that was acknowledged before it.
@@ -177,7 +180,7 @@ impl World {
         let mut others = self.store.state.in_sync.iter().filter(|it| number_of(&it.pod) != pod);
         // One that was rolled back may have caught up, and crashed before it could say so.
         let is_whole = |copy: &CopyRef| {
-            let disk = self.pods[number_of(&copy.pod)].disk.as_ref().filter(|it| it.copy == *copy);
+            let disk = self.unwiped_disk_of(copy);
             disk.is_some_and(|it| !it.is_rolled_back || self.history.is_durable_on(it, LogIndex(0)))
         };
         if self.history.entries.is_empty() || others.any(is_whole) {

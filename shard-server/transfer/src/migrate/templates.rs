@@ -67,7 +67,7 @@ impl Template {
         if let Some(stream) = &mut template.data_stream {
             stream.hidden.get_or_insert(false);
             stream.allow_custom_routing.get_or_insert(false);
-            stream.timestamp_field.get_or_insert_with(|| "@timestamp".into());
+            stream.timestamp_field = Some(stream.timestamp_field().into());
         }
         Some(template)
     }
