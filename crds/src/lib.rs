@@ -66,6 +66,9 @@ pub mod keys {
     pub const CORDONED: &str = "sakuin.dev/cordoned";
     /// Annotation of a pod whose node has stopped reporting, or is gone.
     pub const NODE_LOST: &str = "sakuin.dev/node-lost";
+    /// Annotation that a ready pod gives itself while it cannot talk to another ready pod: how many
+    /// pods it can talk to, itself included.
+    pub const REACHES: &str = "sakuin.dev/reaches";
     /// Annotation of a pod: a digest of the template that it was made from.
     pub const REVISION: &str = "sakuin.dev/revision";
     /// Annotation of a retained index's `ShardMap`: a person's word to purge it. The value is the

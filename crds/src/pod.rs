@@ -1,6 +1,7 @@
 //! The little of a Kubernetes pod that sakuin reads. Local mode describes its processes alike.
 
 use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
 
 use sakuin_cluster::{Member, PodName};
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,8 @@ pub struct Pod {
 struct Spec {
     node_name: Option<String>,
     containers: Vec<Container>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    termination_grace_period_seconds: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -57,12 +60,16 @@ struct ContainerStatus {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct PodCondition {
     #[serde(rename = "type")]
     kind: String,
     status: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    reason: String,
     message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_transition_time: Option<String>,
 }
 
 impl Pod {
@@ -84,6 +91,7 @@ impl Pod {
             spec: Spec {
                 node_name: Some(name.to_string()),
                 containers: vec![Container { ports: ports.into() }],
+                ..Spec::default()
             },
             status: Status { pod_ip: Some(http.ip()), ..Status::default() },
         }
@@ -134,6 +142,13 @@ impl Pod {
         self.metadata.deletion_timestamp.is_some()
     }
 
+    /// The time from SIGTERM to SIGKILL. A deletion can ask for another than the spec's.
+    pub fn grace_period(&self) -> Option<Duration> {
+        let asked = self.metadata.deletion_grace_period_seconds;
+        let seconds = asked.or(self.spec.termination_grace_period_seconds)?;
+        Some(Duration::from_secs(seconds.clamp(0, u32::MAX.into()).cast_unsigned()))
+    }
+
     pub fn is_ready(&self) -> bool {
         self.condition("Ready").is_some_and(|ready| ready.status == "True")
     }
@@ -141,7 +156,30 @@ impl Pod {
     pub fn set_ready(&mut self, ready: bool) {
         let status = if ready { "True" } else { "False" }.into();
         self.status.conditions =
-            vec![PodCondition { kind: "Ready".into(), status, message: String::new() }];
+            vec![PodCondition { kind: "Ready".into(), status, ..PodCondition::default() }];
+    }
+
+    /// Takes the pod out of its Service, as Kubernetes does once its node has been silent for
+    /// long. A kubelet that is alive puts back the result of its own probe.
+    pub fn mark_unreachable(&mut self, by: &PodName, now: String) {
+        for ready in self.status.conditions.iter_mut().filter(|it| it.kind == "Ready") {
+            (ready.status, ready.reason) = ("False".into(), "PeerUnreachable".into());
+            ready.message = format!("{by} cannot talk to this pod.");
+            ready.last_transition_time = Some(now.clone());
+        }
+    }
+
+    /// See [`keys::REACHES`].
+    pub fn reaches(&self) -> Option<usize> {
+        annotation(&self.metadata, keys::REACHES)?.parse().ok()
+    }
+
+    pub fn set_reaches(&mut self, pods: Option<usize>) {
+        let annotations = self.metadata.annotations.get_or_insert_default();
+        match pods {
+            Some(pods) => annotations.insert(keys::REACHES.into(), pods.to_string()),
+            None => annotations.remove(keys::REACHES),
+        };
     }
 
     /// The scheduler's explanation, if it has found no node for the pod.

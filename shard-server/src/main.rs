@@ -6,6 +6,7 @@ mod local;
 mod node;
 mod security;
 mod serve;
+mod stop;
 
 use std::{process::ExitCode, time::Duration};
 

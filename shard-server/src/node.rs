@@ -1,15 +1,15 @@
 //! Runs one node until it is told to stop: the same in a pod and under `sakuin local`.
 
-use std::{io, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use sakuin_cluster::PodName;
 use sakuin_node::{Config, Node};
+use sakuin_rest::Listener;
 use sakuin_store::{ClusterStore, Store};
-use tokio::{
-    net::TcpListener,
-    signal::unix::{Signal, SignalKind, signal},
-};
+use tokio::net::TcpListener;
+
+use crate::stop::{Signals, serve_until_stopped};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -49,13 +49,11 @@ pub struct Launch {
     pub store: Arc<dyn Store>,
     pub http: TcpListener,
     pub peers: TcpListener,
-    /// How long to go on serving after SIGTERM, while load balancers learn of it.
-    pub linger: Duration,
+    pub is_behind_service: bool,
 }
 
-/// SIGTERM hands the primaries over first. SIGINT does not, as when the whole cluster stops.
 pub async fn run(launch: Launch) -> anyhow::Result<()> {
-    let Launch { options, cluster, name, data, store, http, peers, linger } = launch;
+    let Launch { options, cluster, name, data, store, http, peers, is_behind_service } = launch;
     let mut signals = Signals::listen()?;
     let (security, peer_tls) = options.security.load()?;
     let starting = async {
@@ -70,6 +68,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
             api_version: options.api_version,
             paging_memory: (options.paging_memory_mib as usize) << 20,
             scrub_pause: Duration::from_secs(options.scrub_seconds.get().into()),
+            is_behind_service,
         };
         Node::start(config, store, peers, peer_tls).await.context("starting the node")
     };
@@ -78,32 +77,8 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         _ = signals.next() => return Ok(()),
     };
     tracing::info!(address = %http.local_addr()?, "serving");
-    let leaving = node.clone();
-    let stop = async move {
-        if signals.next().await == SignalKind::terminate() {
-            tokio::join!(leaving.hand_off(), tokio::time::sleep(linger));
-        }
-    };
-    sakuin_rest::serve(node.clone(), http, security, stop).await;
+    let listener = Listener::new(node.clone(), http, security);
+    serve_until_stopped(&node, listener, signals).await;
     node.shutdown().await;
     Ok(())
-}
-
-pub struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let terminate = signal(SignalKind::terminate())?;
-        Ok(Self { terminate, interrupt: signal(SignalKind::interrupt())? })
-    }
-
-    pub async fn next(&mut self) -> SignalKind {
-        tokio::select! {
-            _ = self.terminate.recv() => SignalKind::terminate(),
-            _ = self.interrupt.recv() => SignalKind::interrupt(),
-        }
-    }
 }

@@ -4,7 +4,6 @@ use std::{
     net::{Ipv4Addr, Ipv6Addr},
     path::PathBuf,
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::Context;
@@ -53,7 +52,7 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         store: Arc::new(store),
         http: listen_everywhere(options.port)?,
         peers: listen_everywhere(options.peer_port)?,
-        linger: Duration::from_secs(4),
+        is_behind_service: true,
     };
     node::run(launch).await
 }

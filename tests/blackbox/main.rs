@@ -27,6 +27,7 @@ mod queries;
 mod raw_requests;
 mod search;
 mod series;
+mod stopping;
 mod storage;
 mod swaps;
 mod templates;

@@ -38,6 +38,8 @@ pub struct Config {
     pub scrub_pause: Duration,
     /// The directories and the S3 service that repositories may use.
     pub repositories: Arc<sakuin_snapshot::Access>,
+    /// Whether clients come through a Service, which sends them to the pods that are ready.
+    pub is_behind_service: bool,
 }
 
 /// A handle on the node, through which a request sees only what its caller may.
@@ -121,6 +123,11 @@ impl Node {
     /// Gives this node's primaries to others, so that it can stop without a pause in writes.
     pub async fn hand_off(&self) {
         self.host.hand_off().await;
+    }
+
+    /// The time from SIGTERM to SIGKILL, if the node is a pod.
+    pub fn grace_period(&self) -> Option<Duration> {
+        self.store.grace_period()
     }
 
     /// Stops answering other nodes, and ends the node's tasks.

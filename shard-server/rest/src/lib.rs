@@ -12,7 +12,7 @@ mod tasks;
 mod units;
 mod watch;
 
-pub use frame::{Credential, Credentials, Need, Security, serve};
+pub use frame::{Credential, Credentials, Drain, Listener, Need, Security};
 
 /// Every route: its method, its path with parameters in braces, and what it needs.
 pub fn route_table() -> Vec<(&'static str, String, Need)> {

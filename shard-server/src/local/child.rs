@@ -6,7 +6,6 @@ use std::{
     os::fd::AsFd,
     path::PathBuf,
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::Context;
@@ -61,9 +60,8 @@ async fn serve(options: Options, store: Arc<dyn Store>) -> anyhow::Result<()> {
     let pod = Pod::of_process(CLUSTER, &name, address, peer.port()).with_peers_on(peer.ip());
     register(store.clone(), pod).await?;
     let Options { node: options, data, .. } = options;
-    let linger = Duration::ZERO;
-    node::run(Launch { options, cluster: CLUSTER.into(), name, data, store, http, peers, linger })
-        .await
+    let (cluster, is_behind_service) = (CLUSTER.into(), false);
+    node::run(Launch { options, cluster, name, data, store, http, peers, is_behind_service }).await
 }
 
 /// Publishes this process's addresses, and only then that it is ready.

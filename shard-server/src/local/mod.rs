@@ -25,7 +25,7 @@ use tokio::{
 };
 
 use self::{manifests::Manifests, supervisor::Supervisor};
-use crate::node::{self, Signals};
+use crate::{node, stop::Signals};
 
 /// The name of the one cluster.
 const CLUSTER: &str = "sakuin";

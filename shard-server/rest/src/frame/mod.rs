@@ -4,6 +4,7 @@ mod admission;
 mod body;
 mod connections;
 mod credentials;
+mod drain;
 mod filter_path;
 mod gzip;
 mod malformed;
@@ -21,8 +22,9 @@ mod target;
 mod unsupported;
 mod writer;
 
-pub use connections::serve;
+pub use connections::Listener;
 pub use credentials::{Credential, Credentials};
+pub use drain::Drain;
 pub use need::Need;
 pub(crate) use reply::Reply;
 pub(crate) use request::Request;

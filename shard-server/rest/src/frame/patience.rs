@@ -15,11 +15,13 @@ const TICKS_PER_TIMEOUT: u32 = 4;
 /// Pools keep connections for long, and closing one races with its next request.
 const TIMEOUTS_WHILE_IDLE: u32 = 20;
 
-/// The client owes a handshake, or the head of a request.
-const AWAITING_HEAD: u8 = 0;
-const WORKING: u8 = 1;
+/// The client has sent nothing yet, or only its handshake.
+const UNUSED: u8 = 0;
+/// The client owes the rest of a handshake, or of the head of a request.
+const AWAITING_HEAD: u8 = 1;
+const WORKING: u8 = 2;
 /// A reply is on its way, or there is no request.
-const IDLE: u8 = 2;
+const IDLE: u8 = 3;
 
 #[derive(Default)]
 pub(super) struct Patience {
@@ -34,6 +36,15 @@ pub(super) fn client_timeout() -> Duration {
 }
 
 impl Patience {
+    pub fn end_handshake(&self) {
+        self.phase.store(UNUSED, Relaxed);
+    }
+
+    /// Whether no request has begun to arrive, or waits for its reply.
+    pub fn is_idle(&self) -> bool {
+        matches!(self.phase.load(Relaxed), UNUSED | IDLE)
+    }
+
     pub fn begin_request(&self) {
         self.enter(WORKING);
     }
@@ -46,7 +57,7 @@ impl Patience {
         loop {
             tokio::time::sleep(client_timeout() / TICKS_PER_TIMEOUT).await;
             let allowed = match self.phase.load(Relaxed) {
-                AWAITING_HEAD => TICKS_PER_TIMEOUT,
+                UNUSED | AWAITING_HEAD => TICKS_PER_TIMEOUT,
                 IDLE => TICKS_PER_TIMEOUT * TIMEOUTS_WHILE_IDLE,
                 _ => u32::MAX,
             };
@@ -88,8 +99,11 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let poll = Pin::new(&mut self.0).poll_read(context, buffer);
-        if poll.is_ready() && self.1.phase.load(Relaxed) == IDLE {
-            self.1.enter(AWAITING_HEAD);
+        match self.1.phase.load(Relaxed) {
+            IDLE if poll.is_ready() => self.1.enter(AWAITING_HEAD),
+            // The first request's time runs from the connection's start.
+            UNUSED if poll.is_ready() => self.1.phase.store(AWAITING_HEAD, Relaxed),
+            _ => {}
         }
         poll
     }

@@ -166,6 +166,13 @@ impl Server {
     }
 }
 
+/// For a request that has outlasted the node's grace period.
+pub(super) fn stopped_reply() -> Response<ReplyBody> {
+    let reason = "the node stopped before the request finished; it may have been applied";
+    let error = Error::new(503, "node_closed_exception", reason);
+    encode(error.into(), Accept::from_headers(&Default::default()))
+}
+
 fn encode(reply: Reply, accept: Accept) -> Response<ReplyBody> {
     let compressed = (accept.gzip && reply.body.len() >= gzip::WORTH_COMPRESSING)
         .then(|| gzip::compress(&reply.body).ok())

@@ -88,6 +88,11 @@ impl ClusterStore {
         &self.objects.pod
     }
 
+    /// The time that this pod has from SIGTERM to SIGKILL.
+    pub fn grace_period(&self) -> Option<std::time::Duration> {
+        self.objects.pods.get(self.pod().as_str())?.grace_period()
+    }
+
     /// The latest snapshot, and each later one. This pod's own writes show within moments.
     pub fn state(&self) -> watch::Receiver<Arc<ClusterState>> {
         self.state.clone()
