@@ -1,6 +1,6 @@
 //! `SearchCluster`: a pool of shard-server pods.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::CustomResource;
 use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings};
@@ -29,6 +29,7 @@ use crate::{Backups, Conditions, Security, free_form};
     ),
     printcolumn(name = "Pods", type_ = "integer", json_path = ".status.pods"),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyPods"),
+    printcolumn(name = "Version", type_ = "integer", json_path = ".status.clusterVersion"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase", default)]
@@ -83,6 +84,10 @@ pub struct SearchClusterSpec {
     pub settings: Settings,
     /// Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
     pub paused: bool,
+    /// The cluster version is not raised past this, so that an upgrade can be rolled back.
+    #[schemars(range(min = 1))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_cluster_version: Option<u32>,
     /// Pods to move every copy off. They go on running.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub exclude_pods: BTreeSet<PodName>,
@@ -111,6 +116,7 @@ impl Default for SearchClusterSpec {
             limits: JsonObject::new(),
             settings: Settings::default(),
             paused: false,
+            max_cluster_version: None,
             exclude_pods: BTreeSet::new(),
             copy_mib_per_second: 100,
             shard_size_mib: 20 << 10,
@@ -181,6 +187,14 @@ pub struct SearchClusterStatus {
     /// The one pod that is next to be restarted. It is evicted once it is `evictable`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
+    /// Pods that are restarted at once, because their release cannot talk to the spec's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restart_together: Vec<Restart>,
+    /// What every pod can read. No pod writes or sends anything later. It never goes down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_version: Option<u32>,
+    /// The cluster versions that each pod has said it supports.
+    pub pod_versions: BTreeMap<PodName, PodVersions>,
     /// The pods whose volumes may hold data.
     pub volumes: BTreeSet<PodName>,
     /// The pods that are being emptied, because they are excluded or the pool is to shrink.
@@ -207,6 +221,17 @@ pub struct SearchClusterStatus {
     /// `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
     /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size.
     pub conditions: Conditions,
+}
+
+/// What a pod's release supports.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PodVersions {
+    /// The UID of the pod that said so.
+    pub uid: String,
+    /// The lowest cluster version that it can speak.
+    pub oldest: u32,
+    /// The highest.
+    pub newest: u32,
 }
 
 /// A pod that is to be replaced.

@@ -21,8 +21,8 @@ pub use backup::{
     SearchSnapshotSchedule, SearchSnapshotSpec,
 };
 pub use cluster::{
-    PodCount, Restart, RetainedIndex, SearchCluster, SearchClusterSpec, SearchClusterStatus,
-    Storage, Survey, ordinal,
+    PodCount, PodVersions, Restart, RetainedIndex, SearchCluster, SearchClusterSpec,
+    SearchClusterStatus, Storage, Survey, ordinal,
 };
 pub use condition::{Condition, Conditions, Note};
 pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};

@@ -58,6 +58,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
     let (security, peer_tls) = options.security.load()?;
     let starting = async {
         let store = ClusterStore::connect(store, &cluster, name.clone()).await;
+        store.join().await?;
         let config = Config {
             name,
             data_dir: data,

@@ -1,14 +1,11 @@
 //! What was stored in each format still opens, and a newer format is refused and left alone.
 //!
 //! If a fixture no longer opens, give the new format a new version, and go on reading the old one.
-//! With release 0.1 as `SAKUIN_BIN`, `UPDATE_FIXTURES=1 cargo test --test blackbox formats` writes
-//! `tests/fixtures/format-1` again.
+//! No fixture is ever written again.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -22,15 +19,10 @@ metadata: {name: nightly}
 spec: {repository: saved, schedule: '@daily', suspend: true, retention: {maxCount: 7}}
 ";
 
-fn fixture() -> &'static Path {
-    static FIXTURE: LazyLock<PathBuf> = LazyLock::new(|| {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1");
-        if std::env::var_os("UPDATE_FIXTURES").is_some() {
-            write_fixture(&folder);
-        }
-        folder
-    });
-    &FIXTURE
+/// What release 0.1 wrote. Its index has a segment, a delete and a tombstone that are flushed, and
+/// a write that is only in the log.
+fn fixture() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1")
 }
 
 /// Puts the files of `from` in place of those of `to`.
@@ -47,45 +39,14 @@ pub fn copy_fixture(name: &str, to: &Path) {
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name), to);
 }
 
-/// One index with a segment, a delete and a tombstone that are flushed, and a write that is only
-/// in the log.
-fn write_fixture(folder: &Path) {
-    let scratch = tempfile::tempdir().unwrap();
-    let (allowed, manifest) =
-        (scratch.path().to_str().unwrap(), scratch.path().join("declared.yaml"));
-    fs::write(&manifest, DECLARED).unwrap();
-    let mut cluster =
-        Cluster::start_with(1, &["--repository-path", allowed, "-f", manifest.to_str().unwrap()]);
-    let node = cluster.node(0);
-    node.put(
-        "/_index_template/books",
-        json!({"index_patterns": ["books"], "template": {"aliases": {"shelf": {}}}}),
-    )
-    .ok();
-    let settings = json!({"number_of_replicas": 0, "refresh_interval": -1, "gc_deletes": "36500d"});
-    node.put("/books", json!({"settings": settings})).ok();
-    node.load("books", (0..8).map(|n| json!({"title": format!("tale number {n}"), "pages": n})));
-    node.delete("/books/_doc/0").ok();
-    node.put("/_snapshot/saved", json!({"type": "fs", "settings": {"location": "repository"}}))
-        .ok();
-    node.put("/_snapshot/saved/one?wait_for_completion", Value::Null).ok();
-    // A start compacts the Store's journal.
-    cluster.crash_and_restart();
-    cluster.node(0).post("/books/_flush", Value::Null).ok();
-    cluster.node(0).put("/books/_doc/logged", json!({"title": "tale number 8", "pages": 8})).ok();
-    let (store, volume) = (cluster.store(), cluster.data_of(0));
-    cluster.crash_and_restart_after(|| {
-        copy(&store, &folder.join("store"));
-        copy(&volume.join("indices"), &folder.join("indices"));
-        copy(&scratch.path().join("repository"), &folder.join("repository"));
-    });
-    let journal = fs::read_to_string(folder.join("store/journal")).unwrap();
-    let entries =
-        journal.lines().skip(1).map(|line| serde_json::from_str::<Value>(&line[9..]).unwrap());
-    let latest: BTreeMap<_, _> = entries
-        .map(|mut it| (it["kind"].as_str().unwrap().to_owned(), it["object"].take()))
-        .collect();
-    fs::write(folder.join("resources.json"), format!("{:#}\n", json!(latest))).unwrap();
+#[test]
+fn the_fixture_of_release_0_1_is_frozen() {
+    let mut checksum = flate2::Crc::new();
+    for (path, bytes) in files_under(&fixture()) {
+        checksum.update(path.strip_prefix(fixture()).unwrap().to_str().unwrap().as_bytes());
+        checksum.update(&bytes);
+    }
+    assert_eq!(checksum.sum(), 0x2ee6_46d8, "restore it from Git, and make the code read it");
 }
 
 /// The path of a value of `old` that `new` lacks or has changed.
@@ -180,18 +141,38 @@ fn a_newer_store_stops_the_start() {
     fs::create_dir(data.path().join("store")).unwrap();
     fs::write(data.path().join("store/journal"), journal.replacen("store 1", "store 2", 1))
         .unwrap();
+    let expected = "the journal has format version 2, and this release reads version 1";
     let before = files_under(data.path());
-    let output = Command::new(program())
-        .args(["local", "--port=0", "--data"])
-        .arg(data.path())
-        .output()
-        .unwrap();
-    let error = String::from_utf8(output.stderr).unwrap();
-    assert!(
-        error.contains("the journal has format version 2, and this release reads version 1"),
-        "{error}"
-    );
+    assert_refuses_to_start(data.path(), expected);
     assert!(files_under(data.path()) == before);
+}
+
+fn assert_refuses_to_start(data: &Path, expected: &str) {
+    let output = Command::new(program()).args(["local", "--port=0", "--data"]).arg(data).output();
+    let error = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(error.contains(expected), "{error}");
+}
+
+#[test]
+fn a_later_cluster_version_stops_the_start() {
+    let mut cluster = Cluster::start(1);
+    cluster.node(0).put("/books/_doc/1", json!({})).ok();
+    let (store, data) = (cluster.store(), tempfile::tempdir().unwrap());
+    cluster.crash_and_restart_after(|| copy(&store, &data.path().join("store")));
+
+    let (now, later) = (sakuin_version::NEWEST, sakuin_version::NEWEST + 1);
+    let path = data.path().join("store/journal");
+    let journal = fs::read_to_string(&path).unwrap();
+    let last = journal.lines().rfind(|it| it.contains("clusterVersion")).unwrap();
+    let field = |version| format!("\"clusterVersion\":{version}");
+    let entry = last.split_once(' ').unwrap().1.replace(&field(now), &field(later));
+    let mut checksum = flate2::Crc::new();
+    checksum.update(entry.as_bytes());
+    fs::write(path, journal.replace(last, &format!("{:08x} {entry}", checksum.sum()))).unwrap();
+
+    let expected =
+        format!("the cluster is at version {later}, and this release supports up to {now}");
+    assert_refuses_to_start(data.path(), &expected);
 }
 
 /// A damaged copy would be rebuilt from the other.

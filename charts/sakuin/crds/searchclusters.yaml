@@ -20,6 +20,9 @@ spec:
     - jsonPath: .status.readyPods
       name: Ready
       type: integer
+    - jsonPath: .status.clusterVersion
+      name: Version
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -95,6 +98,12 @@ spec:
                 description: 'Each pod''s limits by their settings, as in `search.max_buckets: 100000`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              maxClusterVersion:
+                description: The cluster version is not raised past this, so that an upgrade can be rolled back.
+                format: uint32
+                minimum: 1.0
+                nullable: true
+                type: integer
               paused:
                 default: false
                 description: Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
@@ -285,6 +294,12 @@ spec:
                 default: ''
                 description: The UID of the object that this status was written for. A restored copy has another.
                 type: string
+              clusterVersion:
+                description: What every pod can read. No pod writes or sends anything later. It never goes down.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               conditions:
                 default: []
                 description: |-
@@ -386,6 +401,31 @@ spec:
                   - reason
                   type: object
                 type: array
+              podVersions:
+                additionalProperties:
+                  description: What a pod's release supports.
+                  properties:
+                    newest:
+                      description: The highest.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    oldest:
+                      description: The lowest cluster version that it can speak.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    uid:
+                      description: The UID of the pod that said so.
+                      type: string
+                  required:
+                  - newest
+                  - oldest
+                  - uid
+                  type: object
+                default: {}
+                description: The cluster versions that each pod has said it supports.
+                type: object
               pods:
                 default: 0
                 description: How many pods the pool should have.
@@ -423,6 +463,22 @@ spec:
                 - pod
                 - uid
                 type: object
+              restartTogether:
+                description: Pods that are restarted at once, because their release cannot talk to the spec's.
+                items:
+                  description: A pod that is to be replaced.
+                  properties:
+                    pod:
+                      description: Its name.
+                      type: string
+                    uid:
+                      description: Its UID, which its successor will not have.
+                      type: string
+                  required:
+                  - pod
+                  - uid
+                  type: object
+                type: array
               retainedIndices:
                 default: []
                 description: Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.

@@ -21,6 +21,7 @@ mod retention;
 mod scaling;
 mod series;
 mod status;
+mod version;
 mod world;
 
 pub use action::{Action, Plan, Step, Subject};

@@ -9,6 +9,7 @@ use crate::{
     binding::Placed,
     disruption, scaling,
     status::Verdict,
+    version,
     world::{World, list, name, uid},
 };
 
@@ -29,8 +30,12 @@ pub(crate) fn report<'a>(
     let verdicts = [
         (Condition::SCALED, scaling::resize(world, cluster, &mut status)),
         (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
-        (Condition::UP_TO_DATE, disruption::review(world, cluster, indices, &mut status)),
+        (Condition::UP_TO_DATE, {
+            let rollout = disruption::review(world, cluster, indices, &mut status);
+            version::review(world, cluster, &mut status, rollout, sakuin_version::NEWEST)
+        }),
     ];
+    notes.extend(version::note(cluster, &status));
     if !world.pods(cluster_name).any(|pod| world.presence.is_up(&pod.name())) {
         status.settings.transient = Default::default();
     }

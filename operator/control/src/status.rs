@@ -31,6 +31,10 @@ impl Verdict {
         Self { holds: false, alarming: true, reason, message: message.into() }
     }
 
+    pub fn holds(&self) -> bool {
+        self.holds
+    }
+
     /// Sets the condition, and returns an event if its reason is new.
     pub fn record(
         self,

@@ -3,9 +3,9 @@
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
     ResourceExt,
-    api::{EvictParams, ListParams},
+    api::{DeleteParams, EvictParams, ListParams, Preconditions},
 };
-use sakuin_crds::SearchCluster;
+use sakuin_crds::{Restart, SearchCluster};
 
 use super::{Error, Workload, claims::only};
 
@@ -21,6 +21,7 @@ impl Workload<'_> {
         let Some(status) = cluster.status.as_ref().filter(|_| !cluster.spec.paused) else {
             return Ok(());
         };
+        self.restart_together(&status.restart_together).await?;
         let Some(restart) = status.restart.as_ref().filter(|it| status.evictable.contains(&it.pod))
         else {
             return Ok(());
@@ -42,6 +43,20 @@ impl Workload<'_> {
             Err(kube::Error::Api(refusal)) if refusal.code == TOO_MANY_REQUESTS => Ok(()),
             evicted => Ok(evicted.map(drop)?),
         }
+    }
+
+    /// No budget could allow this, so the pods are deleted and not evicted. Their volumes stay.
+    async fn restart_together(&self, restarts: &[Restart]) -> Result<(), Error> {
+        for Restart { pod, uid } in restarts {
+            tracing::info!(%pod, "restarting a pod that cannot speak the cluster version");
+            let only = Preconditions { uid: Some(uid.clone()), resource_version: None };
+            let params = DeleteParams::default().preconditions(only);
+            match self.api::<Pod>().delete(pod.as_str(), &params).await {
+                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
+                deleted => drop(deleted?),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 mod advice;
 mod alias;
 pub mod backup;
+pub mod encoded;
 mod ids;
 mod index;
 mod json_text;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CopyId, Definition, IndexMeta, IndexUuid, Layout, ShardState};
+use crate::{CopyId, Definition, IndexMeta, IndexUuid, Layout, ShardState, encoded};
 
 /// A copy's identity, and the last that it heard of its index and shard.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -13,9 +13,12 @@ pub struct CopyRecord {
     pub index_name: Arc<str>,
     pub uuid: IndexUuid,
     pub created_at: i64,
+    #[serde(with = "encoded")]
     pub definition: Arc<Definition>,
     /// The shards that served. This copy's is not among them while it is being built.
+    #[serde(with = "encoded")]
     pub layout: Layout,
+    #[serde(with = "encoded")]
     pub shard: ShardState,
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Calls(Vec<Kind>);
 struct Kind {
     install: fn(&mut Handlers, Arc<Node>),
     decode: fn(&Bytes),
+    #[cfg(test)]
+    pin: fn(&mut sakuin_golden::Golden),
 }
 
 impl Calls {
@@ -42,6 +44,11 @@ impl Calls {
         self.0.push(Kind {
             install: |handlers, node| handlers.add(move |call: C| call.handle(Arc::clone(&node))),
             decode: |message| drop((decode::<C>(message), decode::<C::Reply>(message))),
+            #[cfg(test)]
+            pin: |golden| {
+                golden.postcard::<C>(C::NAME);
+                golden.postcard::<C::Reply>(&format!("{} reply", C::NAME));
+            },
         });
     }
 
@@ -49,6 +56,11 @@ impl Calls {
         let mut handlers = Handlers::new(node.name().as_str());
         self.0.iter().for_each(|kind| (kind.install)(&mut handlers, Arc::clone(node)));
         handlers
+    }
+
+    #[cfg(test)]
+    pub(crate) fn pin(&self, golden: &mut sakuin_golden::Golden) {
+        self.0.iter().for_each(|kind| (kind.pin)(golden));
     }
 
     /// For fuzzing: reads a message as every call and every reply.

@@ -6,6 +6,8 @@ mod batches;
 mod calls;
 mod counters;
 pub mod documents;
+#[cfg(test)]
+mod format_tests;
 pub mod fuzz;
 mod host;
 mod inline;

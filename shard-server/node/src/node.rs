@@ -110,6 +110,7 @@ impl Node {
         });
         let node = Arc::new(Self { parts, permit: None });
         node.spawn(sakuin_transport::serve(peers, tls, Calls::all().handlers(&node)));
+        node.spawn(node.store.clone().stay_joined());
         node.spawn(Arc::clone(&node).follow_store());
         node.spawn(Arc::clone(&node).tend_backups());
         node.spawn(Arc::clone(&node).report_growth());

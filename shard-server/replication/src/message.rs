@@ -1,7 +1,7 @@
 //! What the copies of a shard say to each other. Any of it may be lost, repeated or reordered.
 
 use bytes::Bytes;
-use sakuin_cluster::{CopyId, CopyRef, ShardState, Term};
+use sakuin_cluster::{CopyId, CopyRef, ShardState, Term, encoded};
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, LogIndex, LogShape, Position, Time};
@@ -26,6 +26,7 @@ pub struct List {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
+    #[serde(with = "encoded")]
     pub(crate) from: CopyRef,
     /// The copy that it is meant for, if it matters which one the pod has by now.
     pub(crate) to: Option<CopyId>,
@@ -36,7 +37,7 @@ pub struct Message {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Body {
     /// Passes on a state that the Store has confirmed, ahead of the watch.
-    Decided(Box<ShardState>),
+    Decided(#[serde(with = "encoded")] Box<ShardState>),
 
     /// From the primary: the entries that follow `after`. With none, it asks for an answer.
     Append {

@@ -276,3 +276,11 @@ async fn a_bucket_needs_keys_and_a_name_that_leads_nowhere_else() {
         assert!(!refusal.is_empty() && !refusal.contains("hush"), "{refusal}");
     }
 }
+
+#[test]
+fn the_catalog_and_the_manifest_keep_their_encoding() {
+    let mut golden = sakuin_golden::Golden::default();
+    golden.json::<Catalog>("catalog 1");
+    golden.json::<Manifest>("manifest 1");
+    golden.check("repository");
+}

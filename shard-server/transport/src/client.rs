@@ -18,16 +18,16 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http_body_util::Full;
 use hyper::client::conn::http1;
-use hyper::{Request, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout_at};
 
-use crate::codec::{decode, encode, read_message};
+use crate::codec::{Encoded, accept_version, encode, read_message};
 use crate::{
     Call, CallError, Live, MAX_BUFFER_BYTES, MAX_MESSAGE_BYTES, PeerTls, RequestId, Stream,
-    WIRE_VERSION,
+    VERSION_HEADER,
 };
 
 const MAX_IDLE_PER_PEER: usize = 64;
@@ -56,8 +56,12 @@ impl Client {
         let request = request(recipient, C::NAME, encode(call));
         let client = self.clone();
         Box::pin(async move {
-            let reply = client.exchange(address, request?, timeout).await?;
-            decode(&reply).map_err(CallError::Decode)
+            let (version, request) = request?;
+            let (head, bytes) = client.exchange(address, request, timeout).await?.into_parts();
+            let version = head.headers.get(VERSION_HEADER).map_or(Ok(version), |later| {
+                accept_version(later.to_str().unwrap_or_default()).map_err(CallError::Version)
+            })?;
+            Encoded { version, bytes }.decode().map_err(CallError::Decode)
         })
     }
 
@@ -71,7 +75,7 @@ impl Client {
         address: SocketAddr,
         request: Request<Full<Bytes>>,
         timeout: Duration,
-    ) -> Result<Bytes, CallError> {
+    ) -> Result<Response<Bytes>, CallError> {
         let start = Instant::now();
         let mut connection = match self.take_idle(address) {
             Some(connection) => connection,
@@ -80,18 +84,19 @@ impl Client {
                 Connection::open(address, tls.map(Live::get), deadline).boxed().await?
             }
         };
-        let (status, body) = timeout_at(start + timeout, connection.exchange(request))
+        let reply = timeout_at(start + timeout, connection.exchange(request))
             .await
             .map_err(|_| CallError::TimedOut(timeout))??;
+        let status = reply.status();
         if status != StatusCode::OK {
-            let reason = String::from_utf8_lossy(&body).into_owned();
+            let reason = String::from_utf8_lossy(reply.body()).into_owned();
             return Err(match status.is_client_error() {
                 true => CallError::Refused { status, reason },
                 false => CallError::Handler(reason),
             });
         }
         self.put_idle(address, connection);
-        Ok(body)
+        Ok(reply)
     }
 
     fn take_idle(&self, address: SocketAddr) -> Option<Connection> {
@@ -115,17 +120,17 @@ impl Client {
 fn request(
     recipient: &str,
     name: &str,
-    body: postcard::Result<Bytes>,
-) -> Result<Request<Full<Bytes>>, CallError> {
-    let body = body.map_err(CallError::Encode)?;
+    call: postcard::Result<Encoded>,
+) -> Result<(u32, Request<Full<Bytes>>), CallError> {
+    let Encoded { version, bytes: body } = call.map_err(CallError::Encode)?;
     if body.len() > MAX_MESSAGE_BYTES {
         return Err(CallError::TooLarge(body.len()));
     }
-    let path = ["/", WIRE_VERSION, "/", recipient, "/", name].concat();
+    let path = format!("/v{version}/{recipient}/{name}");
     let mut request =
         Request::post(path).body(Full::new(body)).map_err(|_| CallError::NoAddress)?;
     RequestId::current().write(request.headers_mut());
-    Ok(request)
+    Ok((version, request))
 }
 
 type Driver = http1::Connection<TokioIo<Box<dyn Stream>>, Full<Bytes>>;
@@ -176,11 +181,11 @@ impl Connection {
     async fn exchange(
         &mut self,
         request: Request<Full<Bytes>>,
-    ) -> Result<(StatusCode, Bytes), CallError> {
+    ) -> Result<Response<Bytes>, CallError> {
         let response = self.sender.send_request(request);
         let mut reply = pin!(async {
             let (head, body) = response.await.map_err(CallError::Lost)?.into_parts();
-            Ok((head.status, read_message(body).await?))
+            Ok(Response::from_parts(head, read_message(body).await?))
         });
         poll_fn(|context| -> Poll<_> {
             self.drive(context);

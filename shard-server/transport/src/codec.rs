@@ -7,6 +7,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use postcard::de_flavors::{Flavor, Slice};
 use sakuin_limits::memory;
+use sakuin_version::{NEWEST, OLDEST, SUPPORTED, encoded_at};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -20,21 +21,48 @@ thread_local! {
     static MESSAGE: RefCell<Bytes> = const { RefCell::new(Bytes::new()) };
 }
 
-pub(crate) fn encode<T: Serialize>(value: &T) -> postcard::Result<Bytes> {
-    // Measuring first is cheaper than moving a large payload each time the buffer grows.
-    let size = postcard::experimental::serialized_size(value)?;
-    let mut buffer = Vec::with_capacity(size);
-    postcard::to_io(value, &mut buffer)?;
-    Ok(memory::counted(buffer.into()))
+/// A message, and the cluster version that it is laid out for.
+pub(crate) struct Encoded {
+    pub version: u32,
+    pub bytes: Bytes,
 }
 
-/// Fails on a message that is damaged, or nested too deep for the stack.
+pub(crate) fn encode<T: Serialize>(value: &T) -> postcard::Result<Encoded> {
+    let version = sakuin_version::current();
+    encoded_at(version, || {
+        // Measuring first is cheaper than moving a large payload each time the buffer grows.
+        let size = postcard::experimental::serialized_size(value)?;
+        let mut buffer = Vec::with_capacity(size);
+        postcard::to_io(value, &mut buffer)?;
+        Ok(Encoded { version, bytes: memory::counted(buffer.into()) })
+    })
+}
+
+impl Encoded {
+    pub fn decode<T: DeserializeOwned>(&self) -> postcard::Result<T> {
+        encoded_at(self.version, || decode(&self.bytes))
+    }
+}
+
+/// Reads the version of a peer's message. A peer uses one only once the cluster has reached it.
+pub(crate) fn accept_version(text: &str) -> Result<u32, String> {
+    let version = text.parse().ok().filter(|version| SUPPORTED.contains(version));
+    version.inspect(|version| sakuin_version::advance_to(*version)).ok_or_else(|| {
+        format!("this pod speaks cluster versions {OLDEST} to {NEWEST}, and not [{text}]")
+    })
+}
+
+/// Fails on a message that is damaged, has more than `T` holds, or is nested too deep for the stack.
 pub fn decode<T: DeserializeOwned>(message: &Bytes) -> postcard::Result<T> {
     MESSAGE.set(message.clone());
     let bytes = Shallow { bytes: Slice::new(message), base: stack_position() };
-    let decoded = T::deserialize(&mut postcard::Deserializer::from_flavor(bytes));
+    let mut deserializer = postcard::Deserializer::from_flavor(bytes);
+    let decoded = T::deserialize(&mut deserializer);
     MESSAGE.take();
-    decoded
+    match (decoded?, deserializer.finalize()?) {
+        (decoded, []) => Ok(decoded),
+        _ => Err(postcard::Error::DeserializeBadEncoding),
+    }
 }
 
 /// postcard sets no limit on recursion, so this refuses to go on once much of the stack is used.

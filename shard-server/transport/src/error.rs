@@ -29,6 +29,8 @@ pub enum CallError {
     Body(#[from] BodyError),
     #[error("cannot decode the reply: {0}")]
     Decode(#[source] postcard::Error),
+    #[error("cannot decode the reply: {0}")]
+    Version(String),
     #[error("no reply within {0:?}")]
     TimedOut(Duration),
 }

@@ -1,7 +1,7 @@
 //! Typed calls between pods, over hyper on pooled connections.
 //!
-//! A call is `POST /v2/RECIPIENT/NAME` with a postcard body. The path carries the wire version, and
-//! the recipient's name so that a pod which has inherited another's address refuses its calls.
+//! A call is `POST /vVERSION/RECIPIENT/NAME` with a postcard body, laid out for that cluster version.
+//! The recipient's name is there so that a pod which has inherited another's address refuses its calls.
 
 mod client;
 mod codec;
@@ -26,8 +26,8 @@ pub use self_wakes::absorb_self_wakes;
 pub use server::{Handlers, serve};
 pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError, share_tls_provider};
 
-/// The first segment of every call's path.
-const WIRE_VERSION: &str = "v2";
+/// The cluster version of a reply, if the recipient knew of a later one than the call's.
+const VERSION_HEADER: &str = "sakuin-version";
 
 /// Each call in flight has a connection, which keeps its buffer at the largest size it has needed.
 const MAX_BUFFER_BYTES: usize = 128 << 10;

@@ -19,14 +19,15 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use crate::codec::{decode, encode, read_message};
+use crate::codec::{Encoded, accept_version, encode, read_message};
 use crate::{
-    Call, Live, MAX_BUFFER_BYTES, PeerTls, RequestId, Stream, WIRE_VERSION, absorb_self_wakes,
+    Call, Live, MAX_BUFFER_BYTES, PeerTls, RequestId, Stream, VERSION_HEADER, absorb_self_wakes,
     accept,
 };
 
-type EncodedReply = BoxFuture<'static, postcard::Result<Bytes>>;
-type Handler = Box<dyn Fn(&Bytes) -> postcard::Result<EncodedReply> + Send + Sync>;
+type Answer = Result<Response<Full<Bytes>>, (StatusCode, String)>;
+type EncodedReply = BoxFuture<'static, postcard::Result<Encoded>>;
+type Handler = Box<dyn Fn(&Encoded) -> postcard::Result<EncodedReply> + Send + Sync>;
 
 /// The calls that a pod answers.
 pub struct Handlers {
@@ -46,30 +47,31 @@ impl Handlers {
         F: Future<Output = C::Reply> + Send + 'static,
     {
         let erased: Handler = Box::new(move |message| {
-            Ok(handler(decode(message)?).map(|reply| encode(&reply)).boxed())
+            Ok(handler(message.decode()?).map(|reply| encode(&reply)).boxed())
         });
         let replaced = self.by_name.insert(C::NAME, erased);
         assert!(replaced.is_none(), "two calls are named {}", C::NAME);
     }
 
-    fn find(&self, path: &str) -> Result<&Handler, (StatusCode, String)> {
+    fn find(&self, path: &str) -> Result<(u32, &Handler), (StatusCode, String)> {
         let mut segments = path.splitn(4, '/').skip(1);
-        if segments.next() != Some(WIRE_VERSION) {
-            return Err((StatusCode::NOT_FOUND, format!("this pod speaks {WIRE_VERSION}")));
-        }
+        let version = segments.next().unwrap_or_default().trim_start_matches('v');
+        let version = accept_version(version).map_err(|why| (StatusCode::NOT_FOUND, why))?;
         if segments.next() != Some(&self.recipient) {
             return Err((StatusCode::MISDIRECTED_REQUEST, format!("this is {}", self.recipient)));
         }
         let name = segments.next().unwrap_or_default();
-        self.by_name.get(name).ok_or_else(|| (StatusCode::NOT_FOUND, format!("no call {name}")))
+        let handler = self.by_name.get(name).map(|handler| (version, handler));
+        handler.ok_or_else(|| (StatusCode::NOT_FOUND, format!("no call {name}")))
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Result<Bytes, (StatusCode, String)> {
+    async fn answer(&self, request: Request<Incoming>) -> Answer {
         let refuse = |reason: String| (StatusCode::BAD_REQUEST, reason);
         let fail = |reason: String| (StatusCode::INTERNAL_SERVER_ERROR, reason);
         let (head, body) = request.into_parts();
-        let message = read_message(body).await.map_err(|e| refuse(e.to_string()))?;
-        let reply = self.find(head.uri.path())?(&message).map_err(|e| refuse(e.to_string()))?;
+        let bytes = read_message(body).await.map_err(|e| refuse(e.to_string()))?;
+        let (version, handler) = self.find(head.uri.path())?;
+        let reply = handler(&Encoded { version, bytes }).map_err(|e| refuse(e.to_string()))?;
         let id = RequestId::read(&head.headers);
         if id.is_set() {
             tracing::debug!(
@@ -80,9 +82,15 @@ impl Handlers {
                 "call"
             );
         }
-        drop((head, message));
+        drop(head);
         let reply = AssertUnwindSafe(id.scope(reply)).catch_unwind().await;
-        reply.map_err(|_| fail("it panicked".into()))?.map_err(|e| fail(e.to_string()))
+        let reply = reply.map_err(|_| fail("it panicked".into()))?;
+        let reply = reply.map_err(|e| fail(e.to_string()))?;
+        let mut response = Response::new(Full::new(reply.bytes));
+        if reply.version != version {
+            response.headers_mut().insert(VERSION_HEADER, reply.version.into());
+        }
+        Ok(response)
     }
 }
 
@@ -124,16 +132,12 @@ async fn serve_connection(
     absorb_self_wakes(served).await.map_err(io::Error::other)
 }
 
-fn respond(
-    answer: Result<Bytes, (StatusCode, String)>,
-    is_last: bool,
-) -> Result<Response<Full<Bytes>>, Infallible> {
-    let (status, body) = match answer {
-        Ok(reply) => (StatusCode::OK, reply),
-        Err((status, reason)) => (status, reason.into()),
-    };
-    let mut response = Response::new(Full::new(body));
-    *response.status_mut() = status;
+fn respond(answer: Answer, is_last: bool) -> Result<Response<Full<Bytes>>, Infallible> {
+    let mut response = answer.unwrap_or_else(|(status, reason)| {
+        let mut refusal = Response::new(Full::from(reason));
+        *refusal.status_mut() = status;
+        refusal
+    });
     if is_last {
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     }

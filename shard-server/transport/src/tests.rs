@@ -75,9 +75,49 @@ async fn calls_in_turn_share_one_connection() {
 
 #[test]
 fn shared_bytes_are_a_slice_of_the_message() {
-    let message = codec::encode(&Echo("payload".into())).unwrap();
+    let message = codec::encode(&Echo("payload".into())).unwrap().bytes;
     let Echo(payload) = codec::decode(&message).unwrap();
     assert!(message.as_ptr_range().contains(&payload.as_ptr()));
+}
+
+#[tokio::test]
+async fn a_field_that_the_other_side_does_not_know_is_an_error() {
+    #[derive(Serialize, Deserialize)]
+    struct LongerCall(Bytes, bool);
+    impl Call for LongerCall {
+        const NAME: &'static str = Echo::NAME;
+        type Reply = Bytes;
+    }
+    #[derive(Serialize, Deserialize)]
+    struct ShorterReply(Bytes);
+    impl Call for ShorterReply {
+        const NAME: &'static str = Echo::NAME;
+        type Reply = u8;
+    }
+    let (address, _server) = start(echo()).await;
+    let client = Client::default();
+    let longer = client.call(address, "a", &LongerCall("x".into(), true), PATIENCE).await;
+    assert!(matches!(longer, Err(CallError::Refused { .. })), "{longer:?}");
+    let shorter = client.call(address, "a", &ShorterReply("x".into()), PATIENCE).await;
+    assert!(matches!(shorter, Err(CallError::Decode(_))), "{shorter:?}");
+}
+
+#[tokio::test]
+async fn a_call_of_a_cluster_version_that_is_not_supported_is_refused() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let (address, _server) = start(echo()).await;
+    let (oldest, newest) = sakuin_version::SUPPORTED.into_inner();
+    for (version, expected) in
+        [(oldest - 1, "and not [1]"), (oldest, "200 OK"), (newest + 1, "404")]
+    {
+        let mut peer = tokio::net::TcpStream::connect(address).await.unwrap();
+        let head = "content-length: 1\r\nconnection: close";
+        let call = format!("POST /v{version}/a/echo HTTP/1.1\r\n{head}\r\n\r\n\0");
+        peer.write_all(call.as_bytes()).await.unwrap();
+        let mut reply = String::new();
+        peer.read_to_string(&mut reply).await.unwrap();
+        assert!(reply.contains(expected), "{reply}");
+    }
 }
 
 #[tokio::test]

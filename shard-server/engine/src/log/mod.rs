@@ -1,6 +1,6 @@
 //! The write-ahead log of a shard copy: numbered, opaque entries in a chain of files.
 
-mod part;
+pub(crate) mod part;
 mod record;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ const SUFFIX: &str = ".log";
 const MIN_FREED_PER_COPIED: u64 = 4;
 
 /// The term and index before the first entry, and the salt; as bytes, for a fixed size.
-type Header = ([u8; 8], [u8; 8], [u8; 4]);
+pub(crate) type Header = ([u8; 8], [u8; 8], [u8; 4]);
 const HEADER_BYTES: usize = 32;
 
 pub(super) struct Part {

@@ -1,7 +1,6 @@
-//! The segment file: tantivy's components end to end, then a footer that locates them.
+//! What a segment file holds: tantivy's components, the stored documents, and a list of fields.
 
-use std::io::{self, BufWriter, Seek, Write};
-use std::ops::Range;
+use std::io::{self, BufRead, BufWriter, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,19 +10,15 @@ use serde::{Deserialize, Serialize};
 use tantivy::directory::{AntiCallToken, OwnedBytes, TerminatingWrite, WritePtr};
 use tempfile::SpooledTempFile;
 
+use super::sections::{Section, SectionWriter, Sections};
 use super::{checked, invalid};
 
-const MAGIC: [u8; 4] = *b"SKSG";
-const FORMAT_VERSION: u32 = 1;
 /// A field with no values. It marks a segment that holds only the part of each source that a
 /// mapping with `_source` disabled keeps.
 pub(super) const REDUCED_SOURCE_FIELD: &str = "_source";
-/// The footer's length, the format version and the magic.
-const TRAILER_BYTES: usize = 12;
 /// A component of a merge that outgrows this waits on disk for its turn in the file.
 const SPOOL_MEMORY_BYTES: usize = 4 << 20;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Components<T> {
     pub terms: T,
     pub postings: T,
@@ -33,13 +28,12 @@ pub(super) struct Components<T> {
     pub store: T,
 }
 
+/// What [`Section::Fields`] holds.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Footer {
+pub(super) struct Fields {
     pub max_doc: DocId,
     /// Sorted by name. A field's place here is its number in tantivy's components.
     pub fields: Vec<FieldInfo>,
-    pub components: Components<Range<u64>>,
-    store_checksums: Range<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -79,18 +73,10 @@ impl Spool {
         self.0.lock().stream_position()
     }
 
-    fn checksums(&self) -> io::Result<Vec<u8>> {
+    fn read<T>(&self, read: impl FnOnce(&mut dyn BufRead) -> io::Result<T>) -> io::Result<T> {
         let mut contents = self.0.lock();
         contents.rewind()?;
-        checked::checksums(io::BufReader::with_capacity(128 << 10, &mut *contents))
-    }
-
-    fn copy_to(&self, out: &mut dyn Write, offset: &mut u64) -> io::Result<Range<u64>> {
-        let mut contents = self.0.lock();
-        contents.rewind()?;
-        let start = *offset;
-        *offset += io::copy(&mut io::BufReader::with_capacity(128 << 10, &mut *contents), out)?;
-        Ok(start..*offset)
+        read(&mut io::BufReader::with_capacity(128 << 10, &mut *contents))
     }
 }
 
@@ -130,65 +116,44 @@ impl Components<Spool> {
         fields: Vec<FieldInfo>,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let offset = &mut 0;
-        let components = Components {
-            terms: self.terms.copy_to(out, offset)?,
-            postings: self.postings.copy_to(out, offset)?,
-            positions: self.positions.copy_to(out, offset)?,
-            norms: self.norms.copy_to(out, offset)?,
-            columns: self.columns.copy_to(out, offset)?,
-            store: self.store.copy_to(out, offset)?,
-        };
-        let checksums = self.store.checksums()?;
-        out.write_all(&checksums)?;
-        let store_checksums = *offset..*offset + checksums.len() as u64;
-        let footer = Footer { max_doc, fields, components, store_checksums };
-        let mut footer = postcard::to_stdvec(&footer).map_err(invalid)?;
-        footer.extend((footer.len() as u32).to_le_bytes());
-        footer.extend(FORMAT_VERSION.to_le_bytes());
-        footer.extend(MAGIC);
-        out.write_all(&footer)
+        let mut file = SectionWriter::new(out);
+        for (section, spool) in [
+            (Section::Terms, &self.terms),
+            (Section::Postings, &self.postings),
+            (Section::Positions, &self.positions),
+            (Section::Norms, &self.norms),
+            (Section::Columns, &self.columns),
+            (Section::Store, &self.store),
+        ] {
+            spool.read(|contents| file.add(section, contents))?;
+        }
+        let checksums = self.store.read(|contents| checked::checksums(contents))?;
+        file.add(Section::StoreChecksums, &mut &checksums[..])?;
+        #[cfg(feature = "next-release")]
+        if sakuin_version::current() >= sakuin_version::NEXT {
+            file.add(Section::Next, &mut &b"the next release's section"[..])?;
+        }
+        let fields = postcard::to_stdvec(&Fields { max_doc, fields }).map_err(invalid)?;
+        file.add(Section::Fields, &mut &fields[..])?;
+        file.finish()
     }
 }
 
-impl Footer {
-    pub fn read(file: &[u8]) -> io::Result<Self> {
-        let not_a_segment = || invalid("not a segment file");
-        let (body, trailer) = file.split_last_chunk::<TRAILER_BYTES>().ok_or_else(not_a_segment)?;
-        let ([length, version, MAGIC], []) = trailer.as_chunks::<4>() else {
-            return Err(not_a_segment());
-        };
-        let version = u32::from_le_bytes(*version);
-        if version != FORMAT_VERSION {
-            let reason = format!(
-                "a segment has format version {version}, and this release reads version {FORMAT_VERSION}"
-            );
-            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
-        }
-        let start = body.len().checked_sub(u32::from_le_bytes(*length) as usize);
-        postcard::from_bytes(&body[start.ok_or_else(not_a_segment)?..]).map_err(invalid)
-    }
-
-    pub fn split(&self, file: &OwnedBytes) -> io::Result<Components<OwnedBytes>> {
-        let slice = |range| slice(file, range);
-        let at = &self.components;
-        Ok(Components {
-            terms: slice(&at.terms)?,
-            postings: slice(&at.postings)?,
-            positions: slice(&at.positions)?,
-            norms: slice(&at.norms)?,
-            columns: slice(&at.columns)?,
-            store: slice(&at.store)?,
+impl Components<OwnedBytes> {
+    pub fn read(sections: &Sections) -> io::Result<Self> {
+        Ok(Self {
+            terms: sections.get(Section::Terms)?,
+            postings: sections.get(Section::Postings)?,
+            positions: sections.get(Section::Positions)?,
+            norms: sections.get(Section::Norms)?,
+            columns: sections.get(Section::Columns)?,
+            store: sections.get(Section::Store)?,
         })
     }
-
-    pub fn store_checksums(&self, file: &OwnedBytes) -> io::Result<OwnedBytes> {
-        slice(file, &self.store_checksums)
-    }
 }
 
-fn slice(file: &OwnedBytes, range: &Range<u64>) -> io::Result<OwnedBytes> {
-    let range = range.start as usize..range.end as usize;
-    file.get(range.clone()).ok_or_else(|| invalid("a component lies outside its segment"))?;
-    Ok(file.slice(range))
+impl Fields {
+    pub fn read(sections: &Sections) -> io::Result<Self> {
+        postcard::from_bytes(&sections.get(Section::Fields)?).map_err(invalid)
+    }
 }

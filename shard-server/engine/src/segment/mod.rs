@@ -19,6 +19,7 @@ mod positions;
 mod postings;
 mod postings_writer;
 mod reader;
+mod sections;
 mod store;
 mod stored;
 mod view;
@@ -41,6 +42,12 @@ pub use view::View;
 
 /// Past the last document of any segment or view.
 pub const END: sakuin_plan::DocId = sakuin_plan::DocId::MAX;
+
+#[cfg(test)]
+pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {
+    golden.postcard::<sections::Table>("segment 2, table");
+    golden.postcard::<format::Fields>("segment section FLDS");
+}
 
 fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> std::io::Error {
     std::io::Error::new(std::io::ErrorKind::InvalidData, error)

@@ -19,8 +19,9 @@ use tantivy::termdict::TermDictionary;
 
 use super::checked::Checked;
 use super::column::column_name;
-use super::format::{FieldInfo, Footer, IndexedInfo, REDUCED_SOURCE_FIELD};
+use super::format::{Components, FieldInfo, Fields, IndexedInfo, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
+use super::sections::{Section, Sections};
 use super::store::Store;
 use super::{
     Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
@@ -64,19 +65,21 @@ struct Nesting {
 impl Segment {
     /// tantivy trusts what it reads, so the caller must have verified the file's checksum.
     pub fn open(file: OwnedBytes) -> io::Result<Self> {
-        let footer = Footer::read(&file)?;
-        let components = footer.split(&file)?;
+        let (size_bytes, sections) = (file.len() as u64, Sections::read(file)?);
+        let Fields { max_doc, fields } = Fields::read(&sections)?;
+        let components = Components::read(&sections)?;
         let composite = |bytes| CompositeFile::open(&file_slice(bytes));
-        let store = Store::new(Checked::new(components.store, footer.store_checksums(&file)?));
+        let store =
+            Store::new(Checked::new(components.store, sections.get(Section::StoreChecksums)?));
         let open_field = |(number, info): (u32, FieldInfo)| {
             let (name, number) = (info.name.clone(), Field::from_field_id(number));
             let (inverted, column, field_data) = Default::default();
             (name, OpenField { number, info, inverted, column, field_data })
         };
         let mut segment = Self {
-            max_doc: footer.max_doc,
-            size_bytes: file.len() as u64,
-            fields: (0..).zip(footer.fields).map(open_field).collect(),
+            max_doc,
+            size_bytes,
+            fields: (0..).zip(fields).map(open_field).collect(),
             terms: composite(components.terms)?,
             postings: composite(components.postings)?,
             positions: composite(components.positions)?,

@@ -11,8 +11,9 @@ use tantivy::postings::Postings as _;
 use tantivy::schema::{Schema, TextFieldIndexing, TextOptions as TantivyText};
 use tantivy::{DocSet, Index, IndexSettings, SegmentReader, TERMINATED};
 
-use super::format::Footer;
+use super::format::{Components, Fields};
 use super::postings_writer::record_option;
+use super::sections::Sections;
 use super::*;
 
 const TEXT: TextOptions =
@@ -101,16 +102,17 @@ fn list_postings(segment: &Segment, field: &str) -> Listing {
 }
 
 fn open_with_tantivy(file: Vec<u8>) -> SegmentReader {
-    let footer = Footer::read(&file).unwrap();
-    let parts = footer.split(&OwnedBytes::new(file)).unwrap();
+    let sections = Sections::read(OwnedBytes::new(file)).unwrap();
+    let Fields { max_doc, fields } = Fields::read(&sections).unwrap();
+    let parts = Components::read(&sections).unwrap();
     let mut schema = Schema::builder();
-    for field in &footer.fields {
+    for field in &fields {
         let recorded = record_option(field.indexed.map_or(Postings::Docs, |info| info.postings));
         let indexing = TextFieldIndexing::default().set_index_option(recorded);
         schema.add_text_field(&field.name, TantivyText::default().set_indexing_options(indexing));
     }
     let index = Index::create(RamDirectory::create(), schema.build(), IndexSettings::default());
-    let segment = index.unwrap().new_segment().with_max_doc(footer.max_doc);
+    let segment = index.unwrap().new_segment().with_max_doc(max_doc);
     for (component, bytes) in [
         (SegmentComponent::Terms, parts.terms),
         (SegmentComponent::Postings, parts.postings),
@@ -218,7 +220,7 @@ fn a_newer_format_is_refused() {
     let error = Segment::open(OwnedBytes::new(file)).err().unwrap();
     assert_eq!(
         error.to_string(),
-        "a segment has format version 2, and this release reads version 1"
+        "a segment has format version 3, and this release reads version 2"
     );
 }
 

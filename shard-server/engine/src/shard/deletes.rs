@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// Holds runs, as (live documents skipped, documents deleted): a few deletes in a large segment
 /// make a small file to write and copy at each refresh, and so do many neighbouring ones.
+pub(super) type Runs = Vec<(u32, u32)>;
+
 const FORMAT: Format = Format { magic: *b"SKDL", version: 1 };
 
 /// Lists what `live` lacks and `before` had, in a new file that replaces the latest small ones.
@@ -34,7 +36,7 @@ pub(super) fn add(
 }
 
 fn encode(live: &LiveDocs) -> Result<Vec<u8>> {
-    let (mut runs, mut next): (Vec<(u32, u32)>, u32) = (Vec::new(), 0);
+    let (mut runs, mut next): (Runs, u32) = (Vec::new(), 0);
     for doc in live.deleted().into_iter().flat_map(Bits::iter) {
         match runs.last_mut() {
             Some((_, length)) if doc == next => *length += 1,
@@ -53,7 +55,7 @@ pub(super) fn read_into(
     segment: &ListedSegment,
 ) -> Result<()> {
     let name = id.to_string();
-    let runs: Vec<(u32, u32)> = FORMAT.decode(&name, &dir.load(&name)?)?;
+    let runs: Runs = FORMAT.decode(&name, &dir.load(&name)?)?;
     let mut next = 0_u32;
     for (skipped, length) in runs {
         let start = next.saturating_add(skipped);

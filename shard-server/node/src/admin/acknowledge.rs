@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey};
+use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey, encoded};
 use sakuin_dsl::{Error, Result};
 use sakuin_store::{StoreError, Written};
 use sakuin_transport::{Call, CallError};
@@ -40,7 +40,7 @@ pub(super) enum Change {
         index: IndexUuid,
     },
     Alias(String, Revision),
-    Template(TemplateKey, Revision),
+    Template(#[serde(with = "encoded")] TemplateKey, Revision),
     ClusterSettings {
         version: u64,
     },

@@ -21,6 +21,8 @@ use self::dispatch::ToPrimaries;
 pub use self::get::{Fetched, Found, Get, GetOptions};
 use self::identity::{Ids, Tickets};
 pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
+#[cfg(test)]
+pub(crate) use self::primary::pin_formats;
 pub(crate) use self::primary::{Legacy, Replayer, is_log_entry};
 pub(crate) use self::route::route;
 pub use self::stats::DocumentStats;

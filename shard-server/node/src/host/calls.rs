@@ -40,6 +40,8 @@ impl Handle for Deliver {
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReadChunk {
     pub shard: ShardKey,
+    #[cfg(feature = "next-release")]
+    pub is_next: sakuin_version::AddedField<{ sakuin_version::NEXT }, bool>,
     pub file: FileId,
     pub offset: u64,
 }
@@ -54,6 +56,10 @@ impl Call for ReadChunk {
 
 impl Handle for ReadChunk {
     async fn handle(self, node: Arc<Node>) -> Self::Reply {
+        #[cfg(feature = "next-release")]
+        if self.is_next.0 {
+            tracing::info!("a call has the next release's field");
+        }
         node.host().copy(&self.shard)?.read_chunk(self.file, self.offset).await.map(Chunk)
     }
 }

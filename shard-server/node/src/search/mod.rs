@@ -20,6 +20,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use coordinator::{
     Preference, Search, SearchOptions, SearchResponse, Selection, ShardFailure, ShardsSummary,
 };
+#[cfg(test)]
+pub(crate) use cursor::pin_formats;
 pub(crate) use cursor::read_any_cursor;
 pub use cursor::{CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc};
 pub use explain::Explained;

@@ -7,9 +7,11 @@ mod named;
 mod pool;
 mod project;
 pub(crate) mod restores;
+mod version;
 mod volume;
 
-use std::{io, sync::Arc, sync::atomic::AtomicU64};
+use std::io;
+use std::sync::{Arc, OnceLock, atomic::AtomicU64};
 
 use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
 use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
@@ -19,6 +21,7 @@ use tokio::task::JoinSet;
 use self::named::Names;
 pub use self::named::Written;
 use self::project::Projection;
+pub use self::version::{TooOld, check_cluster_version};
 use crate::{Cache, Part, Result, Store, StoreError};
 
 /// One pod's handle on its cluster. Clones share the watch, which stops with the last of them.
@@ -32,6 +35,8 @@ pub struct ClusterStore {
 struct Objects {
     cluster: String,
     pod: PodName,
+    /// The pod's, as it was when this process joined.
+    uid: OnceLock<String>,
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
     aliases: Names<SearchAlias>,
@@ -57,6 +62,7 @@ impl ClusterStore {
         let objects = Arc::new(Objects {
             cluster: cluster.into(),
             pod,
+            uid: OnceLock::new(),
             clusters: Cache::start(store.clone(), wake.clone()),
             indices: Cache::start(store.clone(), wake.clone()),
             aliases: Names::new(Cache::start(store.clone(), wake.clone()), cluster),

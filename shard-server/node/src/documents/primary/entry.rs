@@ -200,6 +200,12 @@ fn quotes_documents(results: &[u8]) -> bool {
     !results.is_ok_and(|results| results.iter().all(is_plain))
 }
 
+#[cfg(test)]
+pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {
+    golden.postcard::<LogEntry>(&format!("log entry {FORMAT}"));
+    golden.postcard::<Vec<sakuin_dsl::Result<Written>>>(&format!("results of a batch {FORMAT}"));
+}
+
 /// For fuzzing.
 pub(crate) fn is_log_entry(payload: &[u8]) -> bool {
     LogEntry::decode(payload).is_ok()

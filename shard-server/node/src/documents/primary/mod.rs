@@ -21,6 +21,8 @@ use tokio::sync::watch;
 
 use self::decide::Decider;
 use self::entry::LogEntry;
+#[cfg(test)]
+pub(crate) use self::entry::pin_formats;
 pub(crate) use self::entry::{Replayer, is_log_entry};
 use self::indexer::Indexer;
 pub(crate) use self::inherit::Legacy;

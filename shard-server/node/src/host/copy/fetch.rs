@@ -38,7 +38,13 @@ impl Host {
         file: FileId,
         offset: u64,
     ) -> Option<Bytes> {
-        let request = ReadChunk { shard: shard.clone(), file, offset };
+        let request = ReadChunk {
+            shard: shard.clone(),
+            file,
+            offset,
+            #[cfg(feature = "next-release")]
+            is_next: sakuin_version::AddedField(sakuin_version::current() >= sakuin_version::NEXT),
+        };
         let ask = async {
             let _turn = self.throttle.chunk_turn(from).await;
             self.call(from, &request, CHUNK_TIMEOUT).await
@@ -71,7 +77,7 @@ impl LocalCopy {
         from: &PodName,
         durably: bool,
     ) -> Result<Arc<Snapshot>, FetchError> {
-        let list: SegmentList = postcard::from_bytes(&list.manifest)?;
+        let list: SegmentList = sakuin_transport::decode(&list.manifest)?;
         let download = self.download(&list.files(), from).await?;
         let opened = self.on_disk(move |copy, shard| {
             let snapshot = shard.open_list(list)?;

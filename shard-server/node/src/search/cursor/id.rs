@@ -135,6 +135,11 @@ pub(super) fn decode<T: DeserializeOwned>(kind: CursorKind, text: &str) -> Resul
     }
 }
 
+#[cfg(test)]
+pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {
+    golden.postcard::<(u8, CursorKind, Cursor, Progress)>(&format!("cursor id {FORMAT_VERSION}"));
+}
+
 /// Reads `bytes` as each kind of id, and as what one encodes. What is read must be written alike.
 pub(crate) fn read_any_cursor(bytes: &[u8]) {
     fn read<T: Serialize + DeserializeOwned>(kind: CursorKind, text: &str) {

@@ -18,6 +18,8 @@ use foldhash::HashMap;
 use futures::future::join_all;
 pub(super) use id::CursorId;
 pub use id::CursorKind;
+#[cfg(test)]
+pub(crate) use id::pin_formats;
 pub(crate) use id::read_any_cursor;
 pub(super) use open::Lease;
 use parking_lot::Mutex;

@@ -1,0 +1,116 @@
+//! The cluster version: when it is raised, and what happens to pods that cannot speak it.
+//!
+//! Releases whose ranges overlap are rolled one pod at a time. Otherwise one pod of the new release
+//! starts and waits, which shows that its image works, and then the others restart together.
+
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeSet, ops::RangeInclusive};
+
+use sakuin_crds::{Note, Pod, Restart, SearchCluster, SearchClusterStatus};
+
+use crate::{
+    status::Verdict,
+    world::{World, list, name, uid},
+};
+
+/// Every later release says what it supports before it answers a probe.
+const RELEASE_0_1: RangeInclusive<u32> = 1..=1;
+
+struct Member<'a> {
+    pod: &'a Pod,
+    versions: RangeInclusive<u32>,
+    is_outdated: bool,
+}
+
+/// Sets the version, and gives the `UpToDate` condition in place of `rollout` if that cannot go on.
+/// The version is not raised past `operator_newest`, since the operator reads what pods write.
+pub(crate) fn review(
+    world: &World<'_>,
+    cluster: &SearchCluster,
+    status: &mut SearchClusterStatus,
+    rollout: Verdict,
+    operator_newest: u32,
+) -> Verdict {
+    let pods: BTreeSet<_> = world.pods(name(&cluster.metadata)).map(Pod::name).collect();
+    status.pod_versions.retain(|pod, _| pods.contains(pod) || status.volumes.contains(pod));
+    status.restart_together.clear();
+
+    let members = members(world, cluster, status);
+    let (current, held) = (status.cluster_version, cluster.spec.max_cluster_version);
+    let wanted = || members.iter().filter(|it| !it.is_outdated && it.versions != RELEASE_0_1);
+    let Some(needed) = wanted().map(|it| *it.versions.start()).chain(current).max() else {
+        return rollout;
+    };
+    let too_old: Vec<_> = members.iter().filter(|it| *it.versions.end() < needed).collect();
+    let names = |members: &[&Member<'_>]| list(members.iter().map(|it| it.pod.name()));
+    let (outdated, stuck): (Vec<_>, Vec<_>) = too_old.iter().partition(|it| it.is_outdated);
+
+    let verdict = if Some(needed) > current && held.is_some_and(|held| held < needed) {
+        let why =
+            format!("The image needs cluster version {needed}: raise spec.maxClusterVersion.");
+        Verdict::no("VersionHeldBack", why)
+    } else if !stuck.is_empty() {
+        let why = format!(
+            "The release on {} cannot speak cluster version {needed}. Use a later image.",
+            names(&stuck)
+        );
+        Verdict::no("ReleaseTooOld", why)
+    } else if !outdated.is_empty() && cluster.spec.paused {
+        return rollout;
+    } else if !outdated.is_empty() {
+        let standing = outdated.iter().map(|it| it.pod).filter(|pod| !pod.is_terminating());
+        let restart = |pod: &Pod| Restart { pod: pod.name(), uid: uid(&pod.metadata).into() };
+        status.restart_together = standing.map(restart).collect();
+        let why = format!(
+            "Restarting {} together: that release cannot speak cluster version {needed}.",
+            names(&outdated)
+        );
+        Verdict::not_yet("RestartingTogether", why)
+    } else {
+        let is_complete = match current {
+            // There is no release to go back to.
+            None => world.outdated_pods(cluster).next().is_none(),
+            Some(_) => rollout.holds() && !cluster.spec.paused && have_all_joined(&members, status),
+        };
+        let newest = members.iter().map(|it| *it.versions.end()).chain(held);
+        let newest = newest.fold(operator_newest, u32::min);
+        status.cluster_version = Some(if is_complete { newest.max(needed) } else { needed });
+        return rollout;
+    };
+    if let Some(restart) = status.restart.take() {
+        status.evictable.remove(&restart.pod);
+    }
+    verdict
+}
+
+/// The event for a version that `review` has raised.
+pub(crate) fn note(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<Note> {
+    let (old, new) = (cluster.status.as_ref()?.cluster_version?, status.cluster_version?);
+    let message = format!("The cluster version is now {new}. Older releases cannot join.");
+    (old != new).then(|| Note::normal("VersionRaised", message))
+}
+
+/// The pods whose release is known. One whose node is lost may be of any, and cannot be replaced.
+fn members<'a>(
+    world: &World<'a>,
+    cluster: &SearchCluster,
+    status: &SearchClusterStatus,
+) -> Vec<Member<'a>> {
+    let outdated: BTreeSet<_> = world.outdated_pods(cluster).map(Pod::name).collect();
+    let member = |pod: &'a Pod| {
+        let said = status.pod_versions.get(&pod.name()).filter(|it| it.uid == uid(&pod.metadata));
+        let versions = said.map(|it| it.oldest..=it.newest);
+        let versions = versions.or(pod.is_running().then_some(RELEASE_0_1))?;
+        Some(Member { pod, versions, is_outdated: outdated.contains(&pod.name()) })
+    };
+    let pods = world.pods(name(&cluster.metadata));
+    pods.filter(|pod| !pod.has_lost_its_node()).filter_map(member).collect()
+}
+
+fn have_all_joined(members: &[Member<'_>], status: &SearchClusterStatus) -> bool {
+    let ready = members.iter().filter(|it| it.pod.is_ready()).map(|it| it.pod.name());
+    let ready: BTreeSet<_> = ready.collect();
+    !ready.is_empty() && status.kept_volumes().all(|pod| ready.contains(pod))
+}
