@@ -35,6 +35,7 @@ spec:
         description: What the indices that clients create start with, and how they roll over and age.
         properties:
           spec:
+            default: {}
             description: Which indices the template is for, and what it gives them.
             properties:
               allowAutoCreate:
@@ -46,6 +47,7 @@ spec:
                 nullable: true
                 type: string
               composedOf:
+                default: []
                 description: Component templates that are applied first, in this order.
                 items:
                   type: string
@@ -77,9 +79,11 @@ spec:
                 properties:
                   aliases:
                     additionalProperties:
+                      default: {}
                       description: How an alias points to an index.
                       properties:
                         filter:
+                          default: {}
                           description: A query. Searches of the alias see only the documents that match it.
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
@@ -100,32 +104,39 @@ spec:
                           nullable: true
                           type: string
                       type: object
+                    default: {}
                     description: The aliases that the index joins. `{index}` in a name stands for the index's own.
                     type: object
                   mappings:
+                    default: {}
                     description: Elasticsearch's mappings.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   settings:
+                    default: {}
                     description: Elasticsearch's index settings, `number_of_shards` and `number_of_replicas` among them.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               meta:
+                default: {}
                 description: Notes for its owner's use.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               optionalComponents:
+                default: []
                 description: Those of `composedOf` that need not exist.
                 items:
                   type: string
                 type: array
               patterns:
+                default: []
                 description: The index names that it is for. `*` stands for any run of characters.
                 items:
                   type: string
                 type: array
               phases:
+                default: {}
                 description: A `Policy`'s phases, as in Elasticsearch's index lifecycle management.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -169,12 +180,8 @@ spec:
                 properties:
                   every:
                     description: The start of the next calendar day, ISO week or month.
-                    enum:
-                    - Day
-                    - Week
-                    - Month
-                    - null
                     nullable: true
+                    pattern: ^(Day|Week|Month)$
                     type: string
                   maxAge:
                     description: The time since the index was created, such as `7d`. An empty index waits.

@@ -48,6 +48,7 @@ spec:
         description: An index in a SearchCluster of the same namespace.
         properties:
           spec:
+            default: {}
             description: What the index should be.
             properties:
               cluster:
@@ -70,6 +71,7 @@ spec:
                 nullable: true
                 type: string
               mappings:
+                default: {}
                 description: Elasticsearch's mappings. They are merged into those in force, so no field is ever removed.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -87,6 +89,7 @@ spec:
                 nullable: true
                 properties:
                   ignoreSettings:
+                    default: []
                     description: Settings of the saved index to leave out. Wildcards are allowed.
                     items:
                       type: string
@@ -106,6 +109,7 @@ spec:
                 - snapshot
                 type: object
               settings:
+                default: {}
                 description: Elasticsearch's index settings, apart from the numbers of shards and replicas.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

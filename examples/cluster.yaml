@@ -7,4 +7,5 @@ spec:
   pods: {min: 2, max: 5}
   storage: {size: 20Gi}
   resources:
-    requests: {cpu: 250m, memory: 512Mi}
+    requests: {cpu: 250m, memory: 2Gi}
+    limits: {memory: 2Gi}

@@ -37,6 +37,8 @@ def table(headings: Row, rows: Iterable[Row]) -> str:
 def kind_of(schema: Any) -> str:
     if "enum" in schema:
         return ", ".join(code(str(it)) for it in schema["enum"] if it is not None)
+    if choices := re.fullmatch(r"\^\(([\w|]+)\)\$", schema.get("pattern", "")):
+        return ", ".join(map(code, choices[1].split("|")))
     if schema.get("x-kubernetes-int-or-string"):
         return "integer or string"
     if schema.get("type") == "array":

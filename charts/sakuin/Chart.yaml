@@ -4,4 +4,4 @@ description: A search cluster that speaks the Elasticsearch API, and its operato
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.27.0-0"
+kubeVersion: ">=1.29.0-0"

@@ -18,9 +18,12 @@ operator:
   watchNamespaces: []
   # Has `helm upgrade` apply the new CRDs first, with a Job.
   upgradeCRDs: true
+  # Of each replica. Memory is completed as in `cluster.resources`, with 512Mi as the default.
   resources:
-    # What each replica asks for. Add `limits` beside it.
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 20m}
+  serviceAccount:
+    # Of the operator's own ServiceAccount. Backups use `cluster.serviceAccount`.
+    annotations: {}
   # The labels of the nodes that it may run on.
   nodeSelector: {}
   # The taints that it tolerates.
@@ -62,9 +65,10 @@ cluster:
     # min: 3
     # The pool does not grow past this. By default there is no limit.
     # max: 10
-  # Of each pod.
+  # Of each pod. By default its memory request and limit are both 1Gi. A limit alone is the request too.
+  # A request alone is the limit too, if it is above 1Gi.
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
+    requests: {cpu: 100m}
   # The volume of each pod. It outlives the release, and its size can be raised later.
   storage:
     size: 10Gi
@@ -73,12 +77,20 @@ cluster:
   # What repositories of snapshots may use, as in {s3: {region: eu-west-1, secretName: s3-keys}}
   # or {claimName: shared-nfs}. docs/backups.md has the rest.
   backups: {}
+  service:
+    # ClusterIP, NodePort or LoadBalancer. By default ClusterIP. Add its address to `security.extraNames`.
+    # type: LoadBalancer
+    # Such as those that configure a load balancer.
+    annotations: {}
+  serviceAccount:
+    # Of the pods' ServiceAccount, RELEASE-shard-server, for a workload identity. A change restarts them.
+    annotations: {}
   # How long a pod may stay away before its copies are rebuilt on other pods.
   rebuildAfterSeconds: 300
   # How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
   copyMiBPerSecond: 100
-  # The size of shard that advice and `shards: auto` aim for.
-  shardSizeMiB: 20480
+  # The size of shard that advice and `shards: auto` aim for: by default 20480, and never more than a fifth of the volume.
+  # shardSizeMiB: 1024
   # Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
   # paused: true
   # Pods to move every copy off.

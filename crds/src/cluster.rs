@@ -8,6 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Backups, Conditions, Security, free_form};
+use crate::{ServiceAccountOptions, ServiceOptions, quantity};
+
+const DEFAULT_SHARD_BYTES: u64 = 20 << 30;
+/// `shards: auto` splits a shard at 1.5 times the aim, by a size that can be a quarter out of date.
+/// The reshard doubles that to 3.75 times the aim, and the rest is for merges and the log.
+const SHARDS_PER_VOLUME: u64 = 5;
 
 /// What the pool should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,7 +50,9 @@ pub struct SearchClusterSpec {
     pub image_pull_secrets: Vec<String>,
     /// The bounds within which the operator sizes the pool.
     pub pods: PodCount,
-    /// The requests and limits of each pod's container. By default it requests 100m and 256Mi.
+    /// The requests and limits of each pod's container. By default it requests 100m of CPU, and 1Gi
+    /// of memory with an equal limit. A memory limit alone is the request too. A memory request alone
+    /// is the limit too, if it is above 1Gi.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub resources: JsonObject,
@@ -68,6 +76,12 @@ pub struct SearchClusterSpec {
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub pod_template: JsonObject,
+    /// The Service that clients connect to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<ServiceOptions>,
+    /// The pods' ServiceAccount, `NAME-shard-server`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<ServiceAccountOptions>,
     /// How long a pod may stay away before its copies are rebuilt on other pods.
     pub rebuild_after_seconds: u32,
     /// Who may connect.
@@ -94,10 +108,20 @@ pub struct SearchClusterSpec {
     /// How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
     #[serde(rename = "copyMiBPerSecond")]
     pub copy_mib_per_second: u32,
-    /// The size of shard that advice and `shards: auto` aim for.
+    /// The size of shard that advice and `shards: auto` aim for: by default 20480, and never more
+    /// than a fifth of `storage.size`.
     #[schemars(range(min = 1))]
-    #[serde(rename = "shardSizeMiB")]
-    pub shard_size_mib: u32,
+    #[serde(rename = "shardSizeMiB", skip_serializing_if = "Option::is_none")]
+    pub shard_size_mib: Option<u32>,
+}
+
+impl SearchClusterSpec {
+    /// The size of shard to aim for, which leaves a volume room to split one.
+    pub fn target_shard_bytes(&self) -> u64 {
+        let wanted = self.shard_size_mib.map_or(DEFAULT_SHARD_BYTES, |mib| u64::from(mib) << 20);
+        let volume = quantity::bytes(&self.storage.size).unwrap_or(u64::MAX);
+        wanted.min(volume / SHARDS_PER_VOLUME).max(1 << 20)
+    }
 }
 
 impl Default for SearchClusterSpec {
@@ -111,6 +135,8 @@ impl Default for SearchClusterSpec {
             backups: None,
             storage: Storage::default(),
             pod_template: JsonObject::new(),
+            service: None,
+            service_account: None,
             rebuild_after_seconds: 300,
             security: Security::default(),
             limits: JsonObject::new(),
@@ -119,7 +145,7 @@ impl Default for SearchClusterSpec {
             max_cluster_version: None,
             exclude_pods: BTreeSet::new(),
             copy_mib_per_second: 100,
-            shard_size_mib: 20 << 10,
+            shard_size_mib: None,
         }
     }
 }
@@ -178,6 +204,9 @@ pub struct SearchClusterStatus {
     pub revision: String,
     /// The generation of the spec that the StatefulSet was last made from.
     pub applied_generation: i64,
+    /// The image of the operator that made it. An upgrade can change that and not the spec.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub operator_image: String,
     /// The UID of the object that this status was written for. A restored copy has another.
     pub cluster_uid: String,
     /// Whether every shard could spare any one pod now. The disruption budget follows this.
@@ -281,4 +310,27 @@ pub struct Survey {
     pub reported: BTreeSet<PodName>,
     /// Whether all had reported. No index is created before that: its name may be on a disk.
     pub complete: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_target_size_of_a_shard_fits_the_volume() {
+        for (spec, mib) in [
+            (json!({}), 2048),
+            (json!({"shardSizeMiB": 20480}), 2048),
+            (json!({"shardSizeMiB": 100}), 100),
+            (json!({"storage": {"size": "50Gi"}}), 10240),
+            (json!({"storage": {"size": "1Ti"}}), 20480),
+            (json!({"storage": {"size": "1Ti"}, "shardSizeMiB": 51200}), 51200),
+            (json!({"storage": {"size": "0"}}), 1),
+        ] {
+            let parsed = SearchClusterSpec::deserialize(&spec).unwrap();
+            assert_eq!(parsed.target_shard_bytes(), mib << 20, "{spec}");
+        }
+    }
 }

@@ -6,10 +6,13 @@ mod alias;
 mod backup;
 mod cluster;
 mod condition;
+mod defaults;
 mod index;
 pub mod names;
 mod pod;
+pub mod quantity;
 mod security;
+mod service;
 mod shard_count;
 mod shard_map;
 mod template;
@@ -32,6 +35,7 @@ use kube::CustomResourceExt;
 pub use pod::Pod;
 use sakuin_cluster::free_form;
 pub use security::Security;
+pub use service::{Annotations, ServiceAccountOptions, ServiceOptions, ServiceType};
 pub use shard_count::ShardCount;
 pub use shard_map::{Dormant, PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
 pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemplateStatus};
@@ -39,7 +43,7 @@ pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemp
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 
 pub fn definitions() -> Vec<CustomResourceDefinition> {
-    vec![
+    let generated = [
         SearchAlias::crd(),
         SearchCluster::crd(),
         SearchIndex::crd(),
@@ -48,7 +52,8 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         SearchSnapshot::crd(),
         SearchSnapshotSchedule::crd(),
         ShardMap::crd(),
-    ]
+    ];
+    generated.map(defaults::add).into()
 }
 
 /// Labels and annotations.

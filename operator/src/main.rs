@@ -6,6 +6,7 @@ mod metrics;
 mod namespaces;
 mod nodes;
 mod objects;
+mod openshift;
 mod secrets;
 mod workload;
 

@@ -38,6 +38,7 @@ spec:
         description: Another name for one or more indices, or a data stream. A change to it is atomic.
         properties:
           spec:
+            default: {}
             description: What the alias points to.
             properties:
               aliasName:
@@ -68,11 +69,13 @@ spec:
                     type: string
                 type: object
               members:
+                default: []
                 description: The indices or data streams that it points to. One that does not exist is passed over.
                 items:
                   description: One index of an alias.
                   properties:
                     filter:
+                      default: {}
                       description: A query. Searches of the alias see only the documents that match it.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true

@@ -32,6 +32,7 @@ spec:
         description: A pool of shard-server pods behind a Service of the same name.
         properties:
           spec:
+            default: {}
             description: What the pool should be.
             properties:
               backups:
@@ -71,6 +72,7 @@ spec:
                 minimum: 0.0
                 type: integer
               excludePods:
+                default: []
                 description: Pods to move every copy off. They go on running.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
@@ -95,6 +97,7 @@ spec:
                   type: string
                 type: array
               limits:
+                default: {}
                 description: 'Each pod''s limits by their settings, as in `search.max_buckets: 100000`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -109,6 +112,7 @@ spec:
                 description: Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
                 type: boolean
               podTemplate:
+                default: {}
                 description: |-
                   A partial pod template that is merged over the operator's, for labels, tolerations, a node
                   selector and the like. Lists of named items, such as containers, merge by name.
@@ -144,7 +148,11 @@ spec:
                 minimum: 0.0
                 type: integer
               resources:
-                description: The requests and limits of each pod's container. By default it requests 100m and 256Mi.
+                default: {}
+                description: |-
+                  The requests and limits of each pod's container. By default it requests 100m of CPU, and 1Gi
+                  of memory with an equal limit. A memory limit alone is the request too. A memory request alone
+                  is the limit too, if it is above 1Gi.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               security:
@@ -210,6 +218,43 @@ spec:
                 x-kubernetes-validations:
                 - message: 'tls cannot be changed: delete the SearchCluster, which keeps its data, and apply it again'
                   rule: self.tls == oldSelf.tls
+              service:
+                description: The Service that clients connect to.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    default: {}
+                    description: Its annotations, such as those that configure a load balancer.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key must be a name of at most 63 characters, with an optional DNS prefix and a slash
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                  type:
+                    description: By default, `ClusterIP`.
+                    nullable: true
+                    pattern: ^(ClusterIP|NodePort|LoadBalancer)$
+                    type: string
+                type: object
+              serviceAccount:
+                description: The pods' ServiceAccount, `NAME-shard-server`.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    default: {}
+                    description: Its annotations, such as those of a workload identity. A change restarts the pods.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key must be a name of at most 63 characters, with an optional DNS prefix and a slash
+                      rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
               settings:
                 default: {}
                 description: Cluster settings, which REST then cannot change.
@@ -220,10 +265,12 @@ spec:
                     type: boolean
                 type: object
               shardSizeMiB:
-                default: 20480
-                description: 'The size of shard that advice and `shards: auto` aim for.'
+                description: |-
+                  The size of shard that advice and `shards: auto` aim for: by default 20480, and never more
+                  than a fifth of `storage.size`.
                 format: uint32
                 minimum: 1.0
+                nullable: true
                 type: integer
               storage:
                 default:
@@ -401,6 +448,9 @@ spec:
                   - reason
                   type: object
                 type: array
+              operatorImage:
+                description: The image of the operator that made it. An upgrade can change that and not the spec.
+                type: string
               podVersions:
                 additionalProperties:
                   description: What a pod's release supports.

@@ -29,6 +29,7 @@ spec:
         description: A bucket or directory that holds snapshots. Deleting the object leaves them there.
         properties:
           spec:
+            default: {}
             description: Where the repository is.
             properties:
               basePath:

@@ -50,11 +50,13 @@ spec:
                 description: Saves the templates and lifecycle policies too.
                 type: boolean
               indices:
+                default: []
                 description: Indices, aliases and data streams, with wildcards and exclusions. By default, all.
                 items:
                   type: string
                 type: array
               metadata:
+                default: {}
                 description: Up to 1,024 bytes of JSON to keep with the snapshot.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -31,15 +31,18 @@ nodeSelector: {{ toJson .Values.operator.nodeSelector }}
 tolerations: {{ toJson .Values.operator.tolerations }}
 securityContext:
   runAsNonRoot: true
+  {{- /* OpenShift assigns the IDs, and refuses any others. */}}
+  {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
 {{- define "sakuin.operatorContainer" -}}
 image: {{ include "sakuin.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{ toJson .Values.operator.resources }}
+resources: {{ include "sakuin.resources" (dict "given" .Values.operator.resources "default" "512Mi") }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true

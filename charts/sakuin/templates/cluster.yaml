@@ -1,7 +1,13 @@
+{{- include "sakuin.values" . }}
 {{- if .Values.cluster.enabled }}
 {{- $watched := .Values.operator.watchNamespaces }}
 {{- if and .Values.operator.enabled $watched (not (has .Release.Namespace $watched)) }}
 {{- fail "operator.watchNamespaces must include the release's namespace, which the cluster is in" }}
+{{- end }}
+{{- $spec := omit .Values.cluster "enabled" }}
+{{- /* A pod template that sets memory could contradict these. The operator then completes both. */}}
+{{- if not (contains `"memory":` (toJson $spec.podTemplate)) }}
+{{- $_ := set $spec "resources" (include "sakuin.resources" (dict "given" $spec.resources "default" "1Gi") | fromJson) }}
 {{- end }}
 apiVersion: sakuin.dev/v1alpha1
 kind: SearchCluster
@@ -14,5 +20,5 @@ spec:
   image: {{ include "sakuin.image" . | quote }}
   imagePullPolicy: {{ .Values.image.pullPolicy }}
   imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
-  {{- omit .Values.cluster "enabled" | toYaml | nindent 2 }}
+  {{- toYaml $spec | nindent 2 }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "sakuin.values" . }}
 {{- define "sakuin.monitoringMetadata" -}}
 metadata:
   name: {{ .name | quote }}

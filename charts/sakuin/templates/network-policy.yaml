@@ -1,3 +1,4 @@
+{{- include "sakuin.values" . }}
 {{- if and .Values.cluster.enabled .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,3 +1,4 @@
+{{- include "sakuin.values" . }}
 {{- if .Values.operator.enabled }}
 apiVersion: apps/v1
 kind: Deployment

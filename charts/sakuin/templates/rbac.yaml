@@ -1,3 +1,4 @@
+{{- include "sakuin.values" . }}
 {{- define "sakuin.leaseRules" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
@@ -37,6 +38,10 @@
 - apiGroups: [sakuin.dev]
   resources: [searchrepositories/status, searchsnapshots/status, searchsnapshotschedules/status]
   verbs: [update]
+{{- /* For the user IDs that OpenShift allows there. */}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch, delete]
@@ -80,6 +85,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "sakuin.labels" . | nindent 4 }}
+  {{- with .Values.operator.serviceAccount.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 {{- include "sakuin.grant" (dict "root" . "name" (print $operator "-lease") "namespace" .Release.Namespace "rules" (include "sakuin.leaseRules" .)) }}
 {{- include "sakuin.grant" (dict "root" . "name" (print $unique "-nodes") "rules" (include "sakuin.nodeRules" .)) }}
 {{- range .Values.operator.watchNamespaces | default (list "") }}

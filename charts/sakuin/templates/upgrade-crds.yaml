@@ -1,3 +1,4 @@
+{{- include "sakuin.values" . }}
 {{- /* Helm never upgrades what is in crds/, so the new image applies its own first. */}}
 {{- define "sakuin.hookMetadata" -}}
 labels:

@@ -69,7 +69,7 @@ fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<
         _ => return None,
     };
     let mean = readable_bytes(table.bytes() / count as u64);
-    let aim = readable_bytes(u64::from(cluster.spec.shard_size_mib) << 20);
+    let aim = readable_bytes(cluster.spec.target_shard_bytes());
     let reason = format!("Its {count} shards hold about {mean} each, and the aim is {aim}.");
     Some(about(placed, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
 }

@@ -65,7 +65,8 @@ pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Res
 }
 
 fn declared_settings(index: &SearchIndex) -> Result<JsonObject, Verdict> {
-    let mut declared = settings::flatten(&marks::split(&index.spec.settings).1).map_err(invalid)?;
+    let mut declared =
+        settings::flatten_declared(&marks::split(&index.spec.settings).1).map_err(invalid)?;
     declared.retain(|_, value| !value.is_null());
     for count in ["shards", "replicas"] {
         if declared.contains_key(&format!("index.number_of_{count}")) {

@@ -10,8 +10,7 @@ use crate::{health::is_accepted, status::Verdict, world::World};
 /// The number of shards that an index's size calls for, if it is far from what it has. The gap
 /// between the two thresholds keeps `shards: auto` from going back and forth.
 pub(crate) fn better_count(cluster: &SearchCluster, table: &ShardTable) -> Option<u32> {
-    let (aim, count) =
-        (u64::from(cluster.spec.shard_size_mib.max(1)) << 20, table.shards.len() as u64);
+    let (aim, count) = (cluster.spec.target_shard_bytes(), table.shards.len() as u64);
     let (mean, is_measured) =
         (table.bytes() / count.max(1), table.shards.iter().all(|it| it.bytes > 0));
     let better = table.bytes().div_ceil(aim).clamp(1, MAX_SHARDS.into());

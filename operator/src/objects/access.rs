@@ -5,13 +5,17 @@ use k8s_openapi::api::{
     rbac::v1::{Role, RoleBinding},
 };
 use kube::ResourceExt;
-use sakuin_crds::SearchCluster;
+use sakuin_crds::{Annotations, SearchCluster};
 use serde_json::json;
 
-use super::{Built, owned};
+use super::{Built, annotated, owned};
 
 pub(super) fn account_name(cluster: &SearchCluster) -> String {
     format!("{}-shard-server", cluster.name_any())
+}
+
+pub(super) fn account_annotations(cluster: &SearchCluster) -> Annotations {
+    cluster.spec.service_account.clone().unwrap_or_default().annotations
 }
 
 /// The operator can grant only what its own role, in the chart, allows.
@@ -33,7 +37,10 @@ pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
         "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": cluster.namespace()}],
     });
     [
-        owned::<ServiceAccount>(cluster, &name, json!({})),
+        annotated(
+            owned::<ServiceAccount>(cluster, &name, json!({})),
+            &account_annotations(cluster),
+        ),
         owned::<Role>(cluster, &name, json!({"rules": rules})),
         owned::<RoleBinding>(cluster, &name, binding),
     ]

@@ -3,13 +3,14 @@
 mod access;
 mod backups;
 mod pod;
+mod resources;
 pub mod security;
 #[cfg(test)]
 mod tests;
 
 use k8s_openapi::api::{apps::v1::StatefulSet, core::v1::Service, policy::v1::PodDisruptionBudget};
 use kube::{Resource, ResourceExt, api::ApiResource};
-use sakuin_crds::{API_VERSION, Pod, SearchCluster, keys};
+use sakuin_crds::{API_VERSION, Annotations, Pod, SearchCluster, keys};
 use serde_json::{Value, json};
 
 const HTTP_PORT: u16 = 9200;
@@ -38,11 +39,12 @@ fn selector(cluster: &SearchCluster) -> Value {
     json!({keys::CLUSTER: cluster.name_any()})
 }
 
+/// Without `app.kubernetes.io/instance`, by which Argo CD would take an object for one that has
+/// left Git, and prune it whenever it has no owner.
 pub fn labels(cluster: &SearchCluster) -> Value {
     json!({
         keys::CLUSTER: cluster.name_any(),
         "app.kubernetes.io/name": "sakuin",
-        "app.kubernetes.io/instance": cluster.name_any(),
         "app.kubernetes.io/component": "shard-server",
         "app.kubernetes.io/managed-by": "sakuin-operator",
     })
@@ -72,8 +74,19 @@ fn owned<K: Resource<DynamicType = ()>>(
 
 fn service(cluster: &SearchCluster) -> Built {
     let port = json!({"name": Pod::HTTP_PORT, "port": HTTP_PORT, "targetPort": Pod::HTTP_PORT});
-    let spec = json!({"selector": selector(cluster), "ports": [port]});
-    owned::<Service>(cluster, &cluster.name_any(), json!({"spec": spec}))
+    let mut spec = json!({"selector": selector(cluster), "ports": [port]});
+    let options = cluster.spec.service.clone().unwrap_or_default();
+    // Left out otherwise, so that a type which was set on the Service itself stays.
+    if let Some(kind) = options.kind {
+        spec["type"] = json!(kind);
+    }
+    let service = owned::<Service>(cluster, &cluster.name_any(), json!({"spec": spec}));
+    annotated(service, &options.annotations)
+}
+
+fn annotated((kind, mut object): Built, annotations: &Annotations) -> Built {
+    object["metadata"]["annotations"] = json!(annotations.present());
+    (kind, object)
 }
 
 /// Counts volumes, not replicas, so that a pod which no node has room for uses none of it.

@@ -5,11 +5,14 @@ use sakuin_crds::{Pod, SearchCluster, keys};
 use serde_json::{Value, json};
 
 use super::security::Additions;
-use super::{HTTP_PORT, VOLUME, access, labels, selector};
+use super::{HTTP_PORT, VOLUME, access, labels, resources, selector};
 use crate::nodes::ZONE_LABEL;
 
 const PEER_PORT: u16 = 9300;
 const USER: u32 = 65532;
+/// Annotation of a pod: a digest of its account's annotations. A cloud gives a pod its identity
+/// only when the pod is created, so a change has to restart it.
+const ACCOUNT_DIGEST: &str = "sakuin.dev/service-account-digest";
 
 pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
     let peers = json!({"matchLabels": selector(cluster)});
@@ -46,7 +49,15 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
     if let Some(backups) = &cluster.spec.backups {
         merge(&mut template, &super::backups::patch(backups));
     }
+    let account = access::account_annotations(cluster);
+    if !account.present().is_empty() {
+        let digest = crc32fast::hash(json!(account.present()).to_string().as_bytes());
+        template["metadata"]["annotations"][ACCOUNT_DIGEST] = format!("{digest:08x}").into();
+    }
     merge(&mut template, &cluster.spec.pod_template.clone().into());
+    if let Some(resources) = template.pointer_mut("/spec/containers/0/resources") {
+        resources::complete(resources);
+    }
     // A pod with another value here would join another cluster, or none.
     merge(&mut template, &json!({"metadata": {"labels": {keys::CLUSTER: cluster.name_any()}}}));
     template
@@ -74,7 +85,7 @@ fn container(cluster: &SearchCluster, default_image: &str) -> Value {
             {"name": Pod::PEER_PORT, "containerPort": PEER_PORT},
         ],
         "volumeMounts": [{"name": VOLUME, "mountPath": "/data"}],
-        "resources": spec.resources,
+        "resources": {},
         "startupProbe": probe("/_health/live", 1, 600),
         "readinessProbe": probe("/_health/ready", 2, 3),
         "livenessProbe": probe("/_health/live", 10, 6),
@@ -84,15 +95,15 @@ fn container(cluster: &SearchCluster, default_image: &str) -> Value {
             "capabilities": {"drop": ["ALL"]},
         },
     });
-    if spec.resources.is_empty() {
-        container["resources"] = json!({"requests": {"cpu": "100m", "memory": "256Mi"}});
-    }
+    merge(&mut container["resources"], &spec.resources.clone().into());
     container
 }
 
 /// Objects merge by key, and lists of named items by name. A null removes, and the rest replace.
-fn merge(base: &mut Value, patch: &Value) {
+pub(super) fn merge(base: &mut Value, patch: &Value) {
     match (base, patch) {
+        // Server-side apply stores an object that has been emptied as null, which must add nothing.
+        (Value::Object(_), Value::Null) => {}
         (Value::Object(base), Value::Object(patch)) => {
             for (key, value) in patch {
                 merge(base.entry(key).or_insert(Value::Null), value);
@@ -108,6 +119,11 @@ fn merge(base: &mut Value, patch: &Value) {
                     None => base.push(item.clone()),
                 }
             }
+        }
+        // Merged and not copied, which leaves its nulls out.
+        (base, Value::Object(_)) => {
+            *base = json!({});
+            merge(base, patch);
         }
         (base, patch) => *base = patch.clone(),
     }

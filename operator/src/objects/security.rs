@@ -27,7 +27,7 @@ pub fn peer_name(cluster: &SearchCluster) -> String {
 }
 
 pub fn limits(cluster: &SearchCluster) -> impl Iterator<Item = Result<Choice, ChoiceError>> {
-    cluster.spec.limits.iter().map(|(setting, value)| {
+    cluster.spec.limits.iter().filter(|(_, value)| !value.is_null()).map(|(setting, value)| {
         // Helm writes a million as 1e+06.
         let number = value.as_f64().map(|number| number.to_string());
         format!("{setting}={}", value.as_str().or(number.as_deref()).unwrap_or_default()).parse()

@@ -125,3 +125,62 @@ fn pods_get_the_claim_and_the_s3_service_of_their_cluster() {
     assert_eq!(named(env, "AWS_SECRET_ACCESS_KEY")["valueFrom"]["secretKeyRef"]["name"], "keys");
     assert_eq!(named(env, "SAKUIN_S3_AMBIENT_CREDENTIALS"), Value::Null);
 }
+
+fn pod_template(spec: Value) -> Value {
+    built(spec, json!({}), "StatefulSet")["spec"]["template"].take()
+}
+
+#[test]
+fn a_pod_always_has_a_memory_limit_and_its_request_is_no_higher() {
+    for (given, request, limit) in [
+        (json!({}), json!("1Gi"), json!("1Gi")),
+        (json!({"requests": null, "limits": {"memory": null}}), json!("1Gi"), json!("1Gi")),
+        (json!({"limits": {"memory": "512Mi"}}), json!("512Mi"), json!("512Mi")),
+        (json!({"requests": {"memory": "256Mi"}}), json!("256Mi"), json!("1Gi")),
+        (json!({"requests": {"memory": "8G"}}), json!("8G"), json!("8G")),
+        (json!({"requests": {"memory": 4e9}}), json!(4e9), json!(4e9)),
+        (
+            json!({"requests": {"memory": "1Gi"}, "limits": {"memory": "2Gi"}}),
+            json!("1Gi"),
+            json!("2Gi"),
+        ),
+    ] {
+        let patch = json!({"spec": {"containers": [{"name": "sakuin", "resources": given}]}});
+        for spec in [json!({"resources": given}), json!({"podTemplate": patch})] {
+            assert_eq!(
+                pod_template(spec)["spec"]["containers"][0]["resources"],
+                json!({"requests": {"cpu": "100m", "memory": request}, "limits": {"memory": limit}}),
+                "{given}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_emptied_part_of_the_spec_is_as_good_as_an_absent_one() {
+    for spec in [
+        json!({"podTemplate": {"spec": null, "metadata": null}}),
+        json!({"podTemplate": {"spec": {"securityContext": null, "affinity": null, "nodeSelector": null}}}),
+        json!({"limits": {"search.max_buckets": null}}),
+        json!({"serviceAccount": {"annotations": {"role": null}}}),
+    ] {
+        assert_eq!(pod_template(spec.clone()), pod_template(json!({})), "{spec}");
+    }
+    let patch =
+        json!({"spec": {"nodeSelector": {"pool": null}, "securityContext": {"fsGroup": null}}});
+    let pod = &pod_template(json!({"podTemplate": patch}))["spec"];
+    assert_eq!((&pod["nodeSelector"], pod["securityContext"].get("fsGroup")), (&json!({}), None));
+}
+
+#[test]
+fn annotating_the_account_restarts_the_pods_and_annotating_the_service_does_not() {
+    let annotations = json!({"annotations": {"example.com/role": "backups"}});
+    for (field, kind, restarts) in
+        [("serviceAccount", "ServiceAccount", true), ("service", "Service", false)]
+    {
+        let spec = json!({field: annotations});
+        let metadata = &built(spec.clone(), json!({}), kind)["metadata"];
+        assert_eq!(metadata["annotations"], annotations["annotations"]);
+        assert_eq!(pod_template(spec) != pod_template(json!({})), restarts);
+    }
+}

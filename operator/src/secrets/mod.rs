@@ -3,8 +3,10 @@
 //! The Secrets have no owner, so they outlive the cluster. They are read by name on a timer,
 //! because a watch would need the right to list everybody's.
 
+mod labels;
 mod renewal;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -17,6 +19,7 @@ use kube::runtime::{Controller, watcher};
 use kube::{Api, Client, ResourceExt};
 use sakuin_crds::{SearchCluster, keys};
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use self::renewal::Data;
 use crate::Scope;
@@ -45,11 +48,14 @@ enum Error {
 struct Context {
     client: Client,
     recorder: Recorder,
+    /// The UIDs of the clusters whose Secrets have had their labels checked.
+    relabelled: Mutex<HashSet<Option<String>>>,
 }
 
 pub async fn run(scope: Scope) {
     let recorder = Recorder::new(scope.client.clone(), "sakuin-operator".into());
-    let context = Arc::new(Context { client: scope.client.clone(), recorder });
+    let (client, relabelled) = (scope.client.clone(), Mutex::default());
+    let context = Arc::new(Context { client, recorder, relabelled });
     Controller::new(scope.api::<SearchCluster>(), watcher::Config::default())
         .run(reconcile, |_, _, _| Action::requeue(RETRY), context)
         .for_each(async |_| {})
@@ -66,6 +72,11 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
         pods: Api::namespaced(context.client.clone(), &namespace),
         cluster: &cluster,
     };
+    if !context.relabelled.lock().await.contains(&cluster.uid())
+        && labels::remove_instance(&secrets.api, &cluster).await.is_ok()
+    {
+        context.relabelled.lock().await.insert(cluster.uid());
+    }
     let error = match secrets.converge().await {
         Ok(seconds) => return Ok(Action::requeue(Duration::from_secs(seconds.unsigned_abs()))),
         Err(error) => error,

@@ -14,7 +14,7 @@ use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
 };
 use sakuin_cluster::PodName;
-use sakuin_crds::{SearchCluster, keys};
+use sakuin_crds::{SearchCluster, keys, quantity::bytes};
 use serde_json::json;
 
 use super::{Error, Workload, annotate};
@@ -153,30 +153,4 @@ pub(super) fn only(object: &impl ResourceExt) -> DeleteParams {
 
 fn requested(claim: Option<&PersistentVolumeClaimSpec>) -> Option<u64> {
     bytes(&claim?.resources.as_ref()?.requests.as_ref()?.get("storage")?.0)
-}
-
-/// Kubernetes rewrites a quantity, so `1.5Gi` comes back as `1536Mi`.
-fn bytes(quantity: &str) -> Option<u64> {
-    let (number, unit) =
-        quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
-    let power = |letter: &str| Some("KMGTPE".find(&letter.to_uppercase())? as i32 + 1);
-    let scale = match (unit, unit.strip_suffix('i')) {
-        ("", _) => 1.0,
-        ("m", _) => 0.001,
-        (_, Some(letter)) => 1024_f64.powi(power(letter)?),
-        (letter, None) => 1000_f64.powi(power(letter)?),
-    };
-    Some((number.parse::<f64>().ok()? * scale).round() as u64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_size_is_the_same_however_it_is_written() {
-        assert_eq!(["1.5Gi", "1536Mi", "1610612736"].map(bytes), [Some(3 << 29); 3]);
-        assert_eq!(["1.1Gi", "1181116006400m"].map(bytes), [Some(1_181_116_006); 2]);
-        assert_eq!(["2k", "Gi"].map(bytes), [Some(2_000), None]);
-    }
 }

@@ -120,6 +120,7 @@ impl Workload<'_> {
             cluster = self.patch_status(name, found).await?;
         }
 
+        crate::openshift::use_namespace_ids(&self.context.client, &mut cluster).await?;
         let is_resized = self.make_way_for_size(&cluster).await?;
         let image = &self.context.default_image;
         for (kind, object) in objects::build(&cluster, image) {
@@ -130,8 +131,9 @@ impl Workload<'_> {
         // Only now, or a pod could be restarted into the old template.
         let revision = objects::revision(&cluster, image);
         let generation = cluster.metadata.generation.unwrap_or_default();
-        if is_resized && (&known.revision, known.applied_generation) != (&revision, generation) {
-            let applied = json!({"revision": revision, "appliedGeneration": generation});
+        let recorded = (&known.revision, known.applied_generation, &known.operator_image);
+        if is_resized && recorded != (&revision, generation, image) {
+            let applied = json!({"revision": revision, "appliedGeneration": generation, "operatorImage": image});
             self.patch_status(name, applied).await?;
         } else if is_resized {
             self.restart(&cluster, &ours).await?;

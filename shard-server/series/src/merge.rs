@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 pub(crate) fn merge<'a>(layers: impl IntoIterator<Item = &'a Blueprint>) -> Result<Blueprint> {
     let mut merged = Blueprint::default();
     for layer in layers {
-        merged.settings.extend(settings::flatten(&layer.settings)?);
+        merged.settings.extend(settings::flatten_declared(&layer.settings)?);
         merge_objects(&mut merged.mappings, &layer.mappings);
         merged.aliases.extend(layer.aliases.clone());
     }
@@ -26,6 +26,8 @@ fn merge_objects(base: &mut JsonObject, over: &JsonObject) {
             ("properties", Some(Value::Object(base)), Value::Object(over)) => {
                 merge_fields(base, over)
             }
+            // Server-side apply stores a map that has been emptied as null.
+            ("properties" | "_meta", Some(_), Value::Null) => {}
             ("_meta", Some(Value::Object(base)), Value::Object(over)) => base.extend(over.clone()),
             ("dynamic_templates", Some(Value::Array(base)), Value::Array(over)) => {
                 merge_rules(base, over)

@@ -10,7 +10,7 @@ use anyhow::{Context, anyhow, ensure};
 use sakuin_cluster::PodName;
 use sakuin_crds::{
     Condition, PodCount, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
-    SearchIndexTemplate,
+    SearchIndexTemplate, Storage,
     yaml::{self, Manifest},
 };
 use sakuin_series::Templates;
@@ -90,8 +90,10 @@ impl Manifests {
 
         let count = nodes.len() as u32;
         let pods = PodCount { min: count, max: Some(count) };
-        let cluster =
-            SearchCluster::new(CLUSTER, SearchClusterSpec { pods, ..self.cluster.clone() });
+        // There are no volumes here, so their size must not bound that of the shards.
+        let storage = Storage { size: "1Pi".into(), class_name: None };
+        let spec = SearchClusterSpec { pods, storage, ..self.cluster.clone() };
+        let cluster = SearchCluster::new(CLUSTER, spec);
         apply(&objects.clusters, &cluster, |old| old.spec = cluster.spec.clone()).await?;
         let volumes: BTreeSet<_> = nodes.iter().cloned().collect();
         let start = |cluster: &mut SearchCluster| {

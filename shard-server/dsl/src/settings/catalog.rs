@@ -151,6 +151,12 @@ pub(super) fn find(key: &str) -> Result<Setting> {
     })
 }
 
+/// Whether some setting's key begins with this, which ends in a dot.
+pub(super) fn is_group(prefix: &str) -> bool {
+    let prefix = prefix.strip_prefix("index.").unwrap_or(prefix);
+    prefix == "analysis." || CATALOG.iter().any(|setting| setting.name.starts_with(prefix))
+}
+
 impl Setting {
     pub fn check(&self, key: &str, value: &Value) -> Result<()> {
         let text = json::display(value);

@@ -34,6 +34,25 @@ pub fn flatten(settings: &Map) -> Result<Map> {
     Ok(flat)
 }
 
+/// As [`flatten`], for settings that may come from a manifest. There server-side apply stores a
+/// group that has been emptied, such as `index: {}`, as null.
+pub fn flatten_declared(settings: &Map) -> Result<Map> {
+    flatten(&without_null_groups("", settings))
+}
+
+fn without_null_groups(prefix: &str, members: &Map) -> Map {
+    let kept = members.iter().filter_map(|(name, value)| {
+        let group = format!("{prefix}{name}.");
+        let value = match value {
+            Value::Null if catalog::is_group(&group) => return None,
+            Value::Object(inner) => without_null_groups(&group, inner).into(),
+            _ => value.clone(),
+        };
+        Some((name.clone(), value))
+    });
+    kept.collect()
+}
+
 fn flatten_into(flat: &mut Map, key: String, value: &Value) -> Result<()> {
     let value = match value {
         Value::Object(members) => {

@@ -25,6 +25,15 @@ fn any_nesting_flattens_to_strings_and_back() {
 }
 
 #[test]
+fn a_manifest_may_have_a_null_for_a_group_but_not_for_a_typo() {
+    let declared = |settings: Value| flatten_declared(settings.as_object().unwrap());
+    for emptied in [json!({"index": null}), json!({"analysis": null, "index": {"blocks": null}})] {
+        assert_eq!(declared(emptied).unwrap(), Map::new());
+    }
+    assert!(declared(json!({"block": null})).is_err());
+}
+
+#[test]
 fn bad_settings_are_named() {
     for (settings, expected) in [
         (json!({"refresh": 1}), "unknown setting [index.refresh]"),

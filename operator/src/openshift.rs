@@ -1,0 +1,33 @@
+//! OpenShift gives each namespace a range of user and group IDs, and refuses pods that use others.
+
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{Api, Client, ResourceExt};
+use sakuin_crds::SearchCluster;
+use serde_json::json;
+
+const USERS: &str = "openshift.io/sa.scc.uid-range";
+const GROUPS: &str = "openshift.io/sa.scc.supplemental-groups";
+
+/// Puts the namespace's IDs, if it has any, under what the cluster's own pod template says.
+pub async fn use_namespace_ids(client: &Client, cluster: &mut SearchCluster) -> kube::Result<()> {
+    let namespaces = Api::<Namespace>::all(client.clone());
+    let namespace = namespaces.get_metadata(&cluster.namespace().unwrap_or_default()).await?;
+    let first = |key| first_id(namespace.annotations().get(key)?);
+    let Some(user) = first(USERS) else { return Ok(()) };
+    let group = first(GROUPS).unwrap_or(user);
+    let mut ids = json!({"runAsUser": user, "runAsGroup": group, "fsGroup": group});
+    let template = &mut cluster.spec.pod_template;
+    let mut spec = template.get("spec").filter(|it| it.is_object()).cloned().unwrap_or_default();
+    // The nulls stay, since they remove the operator's own values.
+    for (key, value) in spec["securityContext"].as_object().into_iter().flatten() {
+        ids[key] = value.clone();
+    }
+    spec["securityContext"] = ids;
+    template.insert("spec".into(), spec);
+    Ok(())
+}
+
+/// Ranges are written as `FIRST/COUNT` or `FIRST-LAST`, with commas between several.
+fn first_id(ranges: &str) -> Option<u32> {
+    ranges.split(['/', '-', ',']).next()?.trim().parse().ok()
+}
