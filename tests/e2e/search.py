@@ -245,17 +245,17 @@ class ClusterTest(unittest.TestCase):
         if result and not result.wasSuccessful():
             print(shared().namespace.describe())
         elif shared.cache_info().currsize:
-            self._purge_indices()
+            purge_indices(shared().namespace)
         return result
 
-    def _purge_indices(self) -> None:
-        kube = shared().namespace
-        for index in kube.get("searchindices")["items"]:
-            kube.patch(f"searchindex/{index['metadata']['name']}", deletionPolicy="Delete")
 
-        def orders() -> list[bool]:
-            return ["purgeOrder" in it["status"] for it in kube.get("shardmaps")["items"]]
+def purge_indices(kube: Namespace) -> None:
+    for index in kube.get("searchindices")["items"]:
+        kube.patch(f"searchindex/{index['metadata']['name']}", deletionPolicy="Delete")
 
-        wait_for("the policy to be noted", lambda: all(orders()))
-        kube.kubectl("delete", "searchindices", "--all")
-        wait_for("the indices to be purged", lambda: not orders())
+    def orders() -> list[bool]:
+        return ["purgeOrder" in it["status"] for it in kube.get("shardmaps")["items"]]
+
+    wait_for("the policy to be noted", lambda: all(orders()))
+    kube.kubectl("delete", "searchindices", "--all")
+    wait_for("the indices to be purged", lambda: not orders())

@@ -1,49 +1,91 @@
-"""The README's commands for Kubernetes, as written, and what the result shows to Prometheus.
+"""The manual's commands for Kubernetes, as written, and what the result shows to Prometheus.
 
-It runs last, because the operator that it installs watches every namespace.
+It runs last, because the operators that it installs watch every namespace.
 """
 
 import json
 import os
 import re
 import shutil
-import subprocess
+import socket
 import tempfile
+import textwrap
 import unittest
+from pathlib import Path
 
-from kube import ROOT, Namespace, run, wait_for
-from search import Cluster
+import bucket
+from kube import LAB, ROOT, Namespace, run, wait_for
+from manual import Block, Shell, blocks, kubernetes_pages
+from search import Cluster, purge_indices
 
-
-def commands() -> str:
-    """All but the line that builds the image, which `run` has seen to."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    [(build, script)] = [block.split("\n", 1) for block in blocks if "helm install" in block]
-    assert build.startswith("docker build "), build
-    repository, tag = os.environ["E2E_IMAGE"].rsplit(":", 1)
-    chart = os.environ.get("E2E_CHART", "charts/sakuin")
-    return str(
-        script.replace("REPOSITORY", repository).replace("TAG", tag).replace("charts/sakuin", chart)
-    )
+# The page on upgrades needs an older release, and is run by the upgrade test.
+ELSEWHERE = ("README.md", "docs/upgrades.md")
+FIRST, BACKUPS = "docs/kubernetes.md", "docs/backups.md"
 
 
 class Walkthrough(unittest.TestCase):
     kube: Namespace
+    shell: Shell
+
+    @classmethod
+    def prepare(cls, namespace: str, words: dict[str, str]) -> None:
+        # Fails if the port is taken, so that the commands cannot reach some other server.
+        socket.create_server(("127.0.0.1", 9200)).close()
+        cls.kube = Namespace(namespace)
+        cls.addClassCleanup(cls.kube.delete)
+        cls.addClassCleanup(cls.kube.helm, "uninstall", "sakuin", "--ignore-not-found")
+        repository, tag = os.environ["E2E_IMAGE"].rsplit(":", 1)
+        words = {**words, "REPOSITORY": repository, "TAG": tag}
+        folder = cls.enterClassContext(tempfile.TemporaryDirectory())
+        cls.shell = Shell(cls.kube, Path(folder), words)
+
+
+class Manual(Walkthrough):
+    """Every page, on the release that the first one installs."""
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.kube = Namespace("e2e-readme")
-        cls.addClassCleanup(cls.kube.delete)
-        cls.addClassCleanup(cls.kube.helm, "uninstall", "sakuin", "--ignore-not-found")
-        config = json.loads(run("kubectl", "config", "view", "--flatten", "--minify", "-o=json"))
-        config["contexts"][0]["context"]["namespace"] = cls.kube.name
-        with tempfile.NamedTemporaryFile("w") as file:
-            json.dump(config, file)
-            file.flush()
-            environment = {**os.environ, "KUBECONFIG": file.name}
-            subprocess.run(
-                ["bash", "-ec", commands()], cwd=ROOT, env=environment, timeout=600, check=True
-            )
+        words = {"SHARD:TERM:POD": "0:0:sakuin-0"}
+        if LAB:
+            endpoint = f"cluster.backups.s3.endpoint={cls.enterClassContext(bucket.serve())}"
+            words["cluster.backups.s3.region="] = f"{endpoint},cluster.backups.s3.region="
+        cls.prepare("e2e-manual", words)
+
+    def test_every_block_runs_or_says_why_not(self) -> None:
+        [connect] = [it.script for it in blocks(FIRST) if "port-forward" in it.script]
+        others = set(kubernetes_pages()) - {*ELSEWHERE, FIRST, BACKUPS}
+        # Only the lab has a bucket. That page is last, since it ends by restoring over everything.
+        for page in [FIRST, *sorted(others), *([BACKUPS] if LAB else [])]:
+            for block in (it for it in blocks(page) if not it.excuse):
+                if "include_global_state" in block.script:
+                    self.lose_the_indices()
+                needs_connection = "$PASSWORD" in block.script and "PASSWORD=" not in block.script
+                try:
+                    self.shell.run(block, after=connect if needs_connection else "")
+                except AssertionError:
+                    print(self.kube.describe())
+                    raise
+
+    def lose_the_indices(self) -> None:
+        client = Cluster(self.kube).service()
+        for stream in client.ok("GET", "/_data_stream")["data_streams"]:
+            client.ok("DELETE", f"/_data_stream/{stream['name']}")
+        purge_indices(self.kube)
+
+
+class Readme(Walkthrough):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.prepare("e2e-readme", {"charts/sakuin": os.environ.get("E2E_CHART", "charts/sakuin")})
+        # tests/readme runs the others.
+        for block in blocks("README.md"):
+            if re.search("helm |kubectl ", block.script):
+                cls.shell.run(block)
+
+    def test_the_charts_notes_list_the_index(self) -> None:
+        lines = re.findall(r"(?m)^  .*\n", self.kube.helm("get", "notes", "sakuin"))
+        printed = self.shell.run(Block("the notes", textwrap.dedent("".join(lines))))
+        self.assertRegex(printed, r"open +books")
 
     def operator_metrics(self) -> str:
         [pod] = self.kube.get("pods", "--selector=app.kubernetes.io/component=operator")["items"]
