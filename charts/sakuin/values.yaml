@@ -93,6 +93,8 @@ cluster:
   # shardSizeMiB: 1024
   # Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
   # paused: true
+  # The cluster version is not raised past this, so that an upgrade can be rolled back.
+  # maxClusterVersion: 1
   # Pods to move every copy off.
   # excludePods: [sakuin-2]
   # Merged over the operator's pod template, as in {spec: {nodeSelector: {pool: search}}}.
