@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -15,7 +16,7 @@ from pathlib import Path
 
 from kube import ROOT, Namespace, run
 
-SHELLS = ("sh", "bash", "shell", "console")
+SHELLS = ("sh", "bash", "shell")
 FENCED = r"^(?:<!-- not run: ([^\n]+) -->\n)? *```(\w*)\n(.*?)^ *```$"
 # A command in a sentence or a table is whole if it names the example's index or cluster.
 INLINE = r"`(kubectl [^`\n]*[ /](?:books|sakuin)(?: [^`\n]*)?)`"
@@ -43,9 +44,19 @@ def blocks(page: str) -> list[Block]:
             found.append(Block(place, inline if is_read else f"{inline} --dry-run=server"))
         elif language in SHELLS:
             found.append(Block(place, body, excuse))
+        elif language == "console":
+            found.append(Block(place, transcript(body), excuse))
         elif language == "yaml" and body.startswith("apiVersion:"):
             found.append(Block(place, f"kubectl apply -f - <<'END'\n{body}END\n", excuse))
     return found
+
+
+def transcript(text: str) -> str:
+    """A script that runs the lines which begin with `$`, and expects the others as their output."""
+    lines = text.splitlines(keepends=True)
+    commands = "".join(it[2:] for it in lines if it.startswith("$ "))
+    shown = "".join(it for it in lines if not it.startswith("$ "))
+    return f"diff <(printf %s {shlex.quote(shown)}) <(exec 2>&1\n{commands})\n"
 
 
 def kubernetes_pages() -> list[str]:
@@ -71,6 +82,8 @@ class Shell:
         # So that a 4xx or 5xx fails the block.
         (folder / ".curlrc").write_text("fail-with-body\nsilent\nshow-error\nnoproxy localhost\n")
         own = {"KUBECONFIG": str(folder / "kubeconfig"), "CURL_HOME": str(folder)}
+        if program := os.environ.get("SAKUIN_BIN"):
+            own["PATH"] = f"{Path(program).parent}:{os.environ['PATH']}"
         self.environment = {**os.environ, **own}
 
     def run(self, block: Block, after: str = "") -> str:

@@ -57,6 +57,9 @@ class Manual(Walkthrough):
         # Only the lab has a bucket. That page is last, since it ends by restoring over everything.
         for page in [FIRST, *sorted(others), *([BACKUPS] if LAB else [])]:
             for block in (it for it in blocks(page) if not it.excuse):
+                # Only a run that built the programs has the command.
+                if "sakuin check" in block.script and "SAKUIN_BIN" not in os.environ:
+                    continue
                 if "include_global_state" in block.script:
                     self.lose_the_indices()
                 needs_connection = "$PASSWORD" in block.script and "PASSWORD=" not in block.script
