@@ -6,7 +6,7 @@ data:
     local degraded = {
       Refused = true, NameTaken = true, NoCluster = true, NoInSyncCopy = true, TooFewCopies = true,
       ShardMapMissing = true, Unplaced = true, ReshardWaiting = true, NoSuchPod = true,
-      VolumeLost = true, CannotExpand = true,
+      VolumeLost = true, CannotExpand = true, LowSpace = true, NoRoom = true,
     }
     local conditions = obj.status and obj.status.conditions or {}
     if #conditions == 0 then

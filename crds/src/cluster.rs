@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::CustomResource;
-use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings};
+use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings, VolumeSpace};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -196,6 +196,8 @@ impl Default for Storage {
 pub struct SearchClusterStatus {
     /// How many pods the pool should have.
     pub pods: u32,
+    /// How many the StatefulSet has been asked for. It rises by one as each new pod gets a node.
+    pub requested_pods: u32,
     /// How many pods are ready.
     pub ready_pods: u32,
     /// The label selector of the pods, for an autoscaler.
@@ -224,13 +226,17 @@ pub struct SearchClusterStatus {
     pub cluster_version: Option<u32>,
     /// The cluster versions that each pod has said it supports.
     pub pod_versions: BTreeMap<PodName, PodVersions>,
-    /// The pods whose volumes may hold data.
+    /// The pods that have run, and so whose volumes may hold data.
     pub volumes: BTreeSet<PodName>,
+    /// What each pod has reported of its volume.
+    pub space: BTreeMap<PodName, VolumeSpace>,
+    /// The pods on a node that could take a pod with a lower number, which has none.
+    pub blocking: BTreeSet<PodName>,
     /// The pods that are being emptied, because they are excluded or the pool is to shrink.
     pub draining: BTreeSet<PodName>,
     /// Those of them that have said that their volumes hold nothing.
     pub emptied: BTreeSet<PodName>,
-    /// The pods whose volumes were on a node that no longer exists.
+    /// The pods whose volumes are tied to a node that no longer exists, or that another pod has.
     pub lost_volumes: BTreeSet<PodName>,
     /// The pods whose claims may be deleted.
     pub released: BTreeSet<PodName>,
@@ -248,7 +254,7 @@ pub struct SearchClusterStatus {
     /// Edits worth making, those observations among them.
     pub advice: Vec<Advice>,
     /// `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
-    /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size.
+    /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
     pub conditions: Conditions,
 }
 
@@ -289,10 +295,15 @@ pub fn ordinal(pod: &PodName) -> Option<u32> {
 }
 
 impl SearchClusterStatus {
-    /// The pods whose volumes are to stay.
+    /// The pods that have run, and are to stay.
     pub fn kept_volumes(&self) -> impl Iterator<Item = &PodName> {
-        let is_leaving = |pod| self.released.contains(pod) && !self.lost_volumes.contains(pod);
-        self.volumes.iter().filter(move |pod| !is_leaving(*pod))
+        self.volumes.iter().filter(|pod| self.keeps(pod))
+    }
+
+    /// Whether the pod is one of them.
+    pub fn keeps(&self, pod: &PodName) -> bool {
+        let is_leaving = self.released.contains(pod) && !self.lost_volumes.contains(pod);
+        self.volumes.contains(pod) && !is_leaving
     }
 
     /// The size of the smallest pool that includes them all.

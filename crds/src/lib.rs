@@ -67,7 +67,7 @@ pub mod keys {
     pub const PROMOTE_STALE: &str = "sakuin.dev/promote-stale";
     /// Annotation of a pod: its node's zone.
     pub const ZONE: &str = "sakuin.dev/zone";
-    /// Annotation of a pod whose node is cordoned.
+    /// Annotation of a pod whose node is cordoned, or is about to be removed.
     pub const CORDONED: &str = "sakuin.dev/cordoned";
     /// Annotation of a pod whose node has stopped reporting, or is gone.
     pub const NODE_LOST: &str = "sakuin.dev/node-lost";

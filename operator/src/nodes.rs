@@ -12,18 +12,22 @@ use tokio::sync::watch;
 
 pub const HOST_LABEL: &str = "kubernetes.io/hostname";
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
+/// What autoscalers put on a node that they are about to drain, in place of a cordon: the cluster
+/// autoscaler, Karpenter, and Karpenter before 1.0.
+const REMOVAL_TAINTS: [&str; 3] =
+    ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
 
 /// By node name. None until the nodes have been listed.
 pub type Nodes = Option<BTreeMap<String, Facts>>;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Facts {
-    pub zone: Option<String>,
+    /// It is cordoned, or is about to be removed.
     pub cordoned: bool,
     /// It has stopped reporting.
     pub lost: bool,
-    /// What local volumes know it by.
-    pub hostname: Option<String>,
+    /// They have its zone, and are what volumes are tied to.
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Publishes only real changes, not every heartbeat.
@@ -52,10 +56,32 @@ pub async fn watch(client: Client, publish: watch::Sender<Nodes>) {
 
 fn facts(node: &Node) -> Facts {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let spec = node.spec.as_ref();
+    let mut taints = spec.into_iter().flat_map(|spec| spec.taints.iter().flatten());
     Facts {
         lost: conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown"),
-        hostname: node.labels().get(HOST_LABEL).cloned(),
-        zone: node.labels().get(ZONE_LABEL).cloned(),
-        cordoned: node.spec.as_ref().and_then(|spec| spec.unschedulable).unwrap_or(false),
+        labels: node.labels().clone(),
+        cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true))
+            || taints.any(|taint| REMOVAL_TAINTS.contains(&taint.key.as_str()))
+            || node.metadata.deletion_timestamp.is_some(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_taint_that_announces_a_drain_counts_as_a_cordon() {
+        let is_cordoned = |key: &str, effect: &str| {
+            let node = json!({"spec": {"taints": [{"key": key, "effect": effect}]}});
+            facts(&from_value(node).unwrap()).cordoned
+        };
+        assert!(is_cordoned("karpenter.sh/disrupted", "NoSchedule"));
+        assert!(is_cordoned("ToBeDeletedByClusterAutoscaler", "NoSchedule"));
+        assert!(!is_cordoned("DeletionCandidateOfClusterAutoscaler", "PreferNoSchedule"));
+        assert!(!is_cordoned("dedicated", "NoSchedule"));
     }
 }

@@ -337,6 +337,13 @@ spec:
                 description: The generation of the spec that the StatefulSet was last made from.
                 format: int64
                 type: integer
+              blocking:
+                default: []
+                description: The pods on a node that could take a pod with a lower number, which has none.
+                items:
+                  description: A shard-server pod, and the volume that goes with it.
+                  type: string
+                type: array
               clusterUid:
                 default: ''
                 description: The UID of the object that this status was written for. A restored copy has another.
@@ -351,7 +358,7 @@ spec:
                 default: []
                 description: |-
                   `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
-                  `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size.
+                  `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -410,7 +417,7 @@ spec:
                 type: array
               lostVolumes:
                 default: []
-                description: The pods whose volumes were on a node that no longer exists.
+                description: The pods whose volumes are tied to a node that no longer exists, or that another pod has.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
@@ -495,6 +502,12 @@ spec:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
+              requestedPods:
+                default: 0
+                description: How many the StatefulSet has been asked for. It rises by one as each new pod gets a node.
+                format: uint32
+                minimum: 0.0
+                type: integer
               resizeRefusal:
                 description: Why some claim could not be given the size in the spec.
                 nullable: true
@@ -592,6 +605,27 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              space:
+                additionalProperties:
+                  description: What a pod has reported of its volume.
+                  properties:
+                    capacity:
+                      description: The bytes of copies that it could hold before it refuses writes, with those that it has.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    size:
+                      description: The size of the file system, in bytes.
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - capacity
+                  - size
+                  type: object
+                default: {}
+                description: What each pod has reported of its volume.
+                type: object
               survey:
                 default:
                   round: 0
@@ -619,7 +653,7 @@ spec:
                 type: object
               volumes:
                 default: []
-                description: The pods whose volumes may hold data.
+                description: The pods that have run, and so whose volumes may hold data.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string

@@ -14,13 +14,21 @@ fn main() {
         zone: Some(&names[number % 3]),
         welcome: Welcome::Open,
         availability: Availability::Up,
+        room: None,
     });
     let pods: Vec<_> = pods.collect();
     for per_index in [1, 10, 1_000] {
         let shards = (0..SHARDS).map(|number| {
             let index = number / per_index;
             let bytes = (index as u64 % 20 + 1) << 30;
-            Shard { index, copies: 2, bytes, current: Vec::new(), freedom: Freedom::Empty }
+            Shard {
+                index,
+                copies: 2,
+                bytes,
+                current: Vec::new(),
+                freedom: Freedom::Empty,
+                is_heir: false,
+            }
         });
         let mut shards: Vec<_> = shards.collect();
         let started = Instant::now();

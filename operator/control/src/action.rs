@@ -15,7 +15,7 @@ use crate::world::name;
 #[derive(Debug)]
 pub struct Plan {
     pub actions: Vec<Action>,
-    /// When time alone will next make a rollover or some ageing due.
+    /// When time alone will next make a survey, a rollover or some ageing due.
     pub due_at: Option<Timestamp>,
 }
 

@@ -5,7 +5,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use sakuin_cluster::{PodName, ShardState, ShardTable, Term};
+use sakuin_cluster::{PodName, ShardState, ShardTable, Term, min_in_sync};
 use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardMap};
 
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
     binding::Placed,
     health::is_stranded,
     placement::{self, Availability, Freedom, Welcome},
-    reshard,
+    reshard, scaling,
     world::{World, list, name},
 };
 
@@ -49,12 +49,13 @@ pub(crate) fn assign(
     let moves = if is_upgrading { 0 } else { (up * MOVES_PER_POD).saturating_sub(moving) };
     let mut targets = placement::solve(&pool.pods, &shards, moves).into_iter();
 
+    let yielding = scaling::yielding_pod(world, cluster);
     let mut actions = Vec::new();
     for tenant in tenants {
         let mut table = Cow::Borrowed(&*tenant.table);
         for (shard, target) in tenant.table.all().zip(&mut targets) {
             let target = target.into_iter().map(|pod| pool.names[pod].clone()).collect();
-            if let Some(new) = reassign(world, &tenant, shard, target)
+            if let Some(new) = reassign(world, &tenant, shard, target, yielding)
                 && let Some(old) = table.to_mut().get_mut(shard.id)
             {
                 *old = new;
@@ -98,8 +99,11 @@ impl<'a> Pool<'a> {
         let mut known = BTreeMap::new();
         known.extend(shards.flat_map(|shard| &shard.assigned).map(|pod| (pod.clone(), None)));
         known.extend(world.pods(name(&cluster.metadata)).map(|pod| (pod.name(), Some(pod))));
+        let status = cluster.status.as_ref();
+        // Any other pod's claim is taken to be empty, and may be deleted.
+        let has_joined = |pod: &PodName| status.is_some_and(|it| it.volumes.contains(pod));
         let availability = |pod: &PodName| {
-            if world.presence.is_up(pod) {
+            if world.presence.is_up(pod) && has_joined(pod) {
                 Availability::Up
             } else if world.presence.has_been_away_for(pod, cluster.spec.rebuild_after_seconds) {
                 Availability::Gone
@@ -107,7 +111,6 @@ impl<'a> Pool<'a> {
                 Availability::Away
             }
         };
-        let status = cluster.status.as_ref();
         let restarting = status.and_then(|status| status.restart.as_ref()).map(|it| &it.pod);
         let pods = known.iter().map(|(name, pod)| placement::Pod {
             host: pod.and_then(|pod| pod.host()),
@@ -120,6 +123,7 @@ impl<'a> Pool<'a> {
                 Welcome::Open
             },
             availability: availability(name),
+            room: world.room(name),
         });
         let is_paused = cluster.spec.paused;
         Self { pods: pods.collect(), names: known.into_keys().collect(), is_paused }
@@ -148,18 +152,20 @@ impl<'a> Pool<'a> {
                 || shard.in_sync_on(&self.names[pod]).is_some()
         };
         let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
+        let is_heir = tenant.table.heir(shard.id).is_some();
         placement::Shard {
             // The new shards of a reshard are spread as an index of their own.
-            index: number * 2 + usize::from(tenant.table.heir(shard.id).is_some()),
+            index: number * 2 + usize::from(is_heir),
             copies: tenant.copies,
             bytes: shard.bytes,
             current: current.filter(is_worth_keeping).collect(),
             freedom,
+            is_heir,
         }
     }
 
     fn freedom(&self, world: &World<'_>, tenant: &Tenant<'_>, shard: &ShardState) -> Freedom {
-        let is_being_built = tenant.table.heir(shard.id).is_some()
+        let is_being_built = tenant.table.heir(shard.id).is_some_and(|it| it.waiting_for.is_none())
             && shard.assigned.first().is_some_and(|pod| world.presence.is_up(pod));
         if shard.term == Term(0) {
             if is_being_built { Freedom::Busy } else { Freedom::Empty }
@@ -186,11 +192,19 @@ fn reassign(
     tenant: &Tenant<'_>,
     shard: &ShardState,
     mut assigned: Vec<PodName>,
+    yielding: Option<&PodName>,
 ) -> Option<ShardState> {
     if !assigned.iter().all(|pod| serves(world, shard, pod)) {
         let leaving = shard.assigned.iter().filter(|pod| shard.in_sync_on(pod).is_some());
         let leaving: Vec<_> = leaving.filter(|pod| !assigned.contains(pod)).cloned().collect();
         assigned.extend(leaving);
+    }
+    if let Some(yielding) = yielding {
+        let others = || assigned.iter().filter(|it| *it != yielding && world.presence.is_up(it));
+        let needed = min_in_sync(tenant.copies.saturating_sub(1) as u32);
+        if others().count() >= needed && others().all(|pod| serves(world, shard, pod)) {
+            assigned.retain(|pod| pod != yielding);
+        }
     }
     let index = tenant.index.filter(|_| tenant.table.heir(shard.id).is_none());
     let promote_stale = index.and_then(|index| stale_promotion(world, index, shard));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use sakuin_cluster::{Health, ShardState, Term, min_in_sync};
+use sakuin_cluster::{Health, Room, ShardState, Term, min_in_sync};
 use sakuin_crds::{Condition, SearchCluster, SearchIndex, SearchIndexStatus, keys};
 use sakuin_dsl::settings::auto_expand_replicas;
 
@@ -141,6 +141,12 @@ fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> V
     };
     let unplaced = lacking(&|shard| shard.assigned.len());
     if unplaced > 0 {
+        let mut short = table.shards.iter().filter(|shard| shard.assigned.len() < wanted);
+        let shortage = |shard| crate::space::shortage(world, &map.spec.cluster, shard, Room::fits);
+        if let Some(shortage) = short.find_map(shortage) {
+            let message = format!("{unplaced} of {total} copies are unplaced. {shortage}");
+            return Verdict::no("Unplaced", message);
+        }
         let hosts = hosts_up(world, &map.spec.cluster);
         if hosts >= wanted {
             return Verdict::not_yet("Placing", format!("Placing {unplaced} of {total} copies."));

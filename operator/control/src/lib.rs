@@ -20,6 +20,7 @@ mod restore;
 mod retention;
 mod scaling;
 mod series;
+mod space;
 mod status;
 mod version;
 mod world;
@@ -52,6 +53,7 @@ pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
         let indices: Vec<_> = to_place.iter().filter(|it| it.map.spec.cluster == name).collect();
         plan.actions.extend(assignment::assign(&world, cluster, &indices));
         plan.actions.extend(pool::report(&world, cluster, &indices));
+        plan.wake_at(pool::starting_until(&world, cluster));
         series::tend(&world, cluster, &indices, &mut plan);
     }
     plan.actions.extend(series::review_templates(&world));

@@ -1,5 +1,6 @@
 //! The status of a cluster, put together from the decisions about its pods.
 
+use jiff::Timestamp;
 use sakuin_crds::{
     Condition, Note, RetainedIndex, SearchCluster, SearchClusterStatus, Survey, keys,
 };
@@ -12,6 +13,8 @@ use crate::{
     version,
     world::{World, list, name, uid},
 };
+
+const START_GRACE_SECONDS: i64 = 30;
 
 pub(crate) fn report<'a>(
     world: &World<'a>,
@@ -26,7 +29,7 @@ pub(crate) fn report<'a>(
         status.cluster_uid = uid(&cluster.metadata).into();
     }
     status.selector = format!("{}={cluster_name}", keys::CLUSTER);
-    advance_survey(world, cluster_name, &mut status.survey);
+    advance_survey(world, cluster, &mut status.survey);
     let verdicts = [
         (Condition::SCALED, scaling::resize(world, cluster, &mut status)),
         (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
@@ -68,13 +71,27 @@ pub(crate) fn report<'a>(
     })
 }
 
-fn advance_survey(world: &World<'_>, cluster: &str, survey: &mut Survey) {
+fn advance_survey(world: &World<'_>, object: &SearchCluster, survey: &mut Survey) {
+    let cluster = name(&object.metadata);
     if world.objects.bereaved.contains(cluster) {
         *survey = Survey { round: survey.round + 1, ..Survey::default() };
     }
     // Only pods that are up count, so that the first indices are not all placed on the quickest.
     let up = survey.reported.iter().filter(|pod| world.presence.is_up(pod)).cloned().collect();
-    survey.complete |= world.every_volume_in(cluster, &up);
+    survey.complete |=
+        world.every_volume_in(cluster, &up) && starting_until(world, object).is_none();
+}
+
+/// Until when the survey of a new pool waits for the rest of `pods.min`, which may never start.
+pub(crate) fn starting_until(world: &World<'_>, cluster: &SearchCluster) -> Option<Timestamp> {
+    let status = cluster.status.as_ref().filter(|status| !status.survey.complete)?;
+    let pods = || world.pods(name(&cluster.metadata));
+    let is_growing = status.volumes.len() < cluster.spec.pods.min as usize
+        && pods().all(|pod| pod.why_unscheduled().is_none());
+    let newest = pods().filter_map(|pod| pod.metadata.creation_timestamp.as_ref()).max()?;
+    Timestamp::from_second(newest.0.as_second().saturating_add(START_GRACE_SECONDS))
+        .ok()
+        .filter(|end| is_growing && *end > world.presence.now())
 }
 
 fn retained(world: &World<'_>, cluster: &str) -> Vec<RetainedIndex> {
@@ -102,6 +119,9 @@ fn ready(world: &World<'_>, cluster: &str, status: &SearchClusterStatus) -> Verd
     if status.ready_pods == 0 {
         let why = world.pods(cluster).find_map(|pod| pod.why_unscheduled()).unwrap_or_default();
         return Verdict::not_yet("NoPods", format!("No pod is ready. {why}").trim_end());
+    }
+    if !status.survey.complete && world.every_volume_in(cluster, &status.survey.reported) {
+        return Verdict::not_yet("Surveying", "New indices wait for the pods that are starting.");
     }
     if !status.survey.complete {
         let missing = world.volumes_missing_from(cluster, &status.survey.reported);

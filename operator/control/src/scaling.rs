@@ -5,18 +5,18 @@
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster::{PodName, ShardState, Term};
-use sakuin_crds::{SearchCluster, SearchClusterStatus, SearchIndex, ShardMap, ordinal};
+use sakuin_cluster::{PodName, Room, ShardState, Term};
+use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, SearchIndex, ShardMap, ordinal};
 use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
+    space,
     status::Verdict,
     world::{World, list, name},
 };
 
-/// The pool grows by this many pods at a time, so that an absurd number of replicas does not fill
-/// the namespace with pods and claims that no node has room for.
-const GROWTH_STEP: u32 = 4;
+/// As for `pods.max`.
+const MOST_PODS: u32 = 1000;
 
 /// Gives the `Scaled` condition.
 pub(crate) fn resize(
@@ -25,13 +25,17 @@ pub(crate) fn resize(
     status: &mut SearchClusterStatus,
 ) -> Verdict {
     let cluster_name = name(&cluster.metadata);
-    let wanted = wanted_size(world, cluster, status.pods_with_volumes());
+    let wanted = wanted_size(world, cluster);
     let is_surplus = |pod: &PodName| ordinal(pod).is_some_and(|ordinal| ordinal >= wanted);
     // Until every volume has reported, what the pool holds is not known.
     let may_shrink = !cluster.spec.paused && status.survey.complete;
+    // The pods that should take the copies cannot start, so the rest must take those of the top one.
+    let first_to_go =
+        status.pods_with_volumes().checked_sub(1).filter(|_| is_blocked(world, cluster));
     let draining = status.volumes.iter().filter(|pod| {
+        let is_due = is_surplus(pod) && ordinal(pod) >= first_to_go;
         cluster.spec.exclude_pods.contains(*pod)
-            || (is_surplus(pod) && (may_shrink || status.draining.contains(*pod)))
+            || (is_due && (may_shrink || status.draining.contains(*pod)))
     });
     status.draining = draining.cloned().collect();
     status.emptied.retain(|pod| status.draining.contains(pod));
@@ -49,15 +53,46 @@ pub(crate) fn resize(
         surplus.into_iter().take_while(|pod| may_shrink && is_vacant(pod)).collect();
     status.released.extend(vacant);
     status.pods = wanted.max(status.pods_with_volumes());
+    let exists = |pod: &PodName| world.pods(cluster_name).any(|it| it.name() == *pod);
+    status.space.retain(|pod, _| status.volumes.contains(pod) || exists(pod));
     verdict(world, cluster, status)
 }
 
+/// Whether a pod that is to stay waits for the node of one that is to leave.
+fn is_blocked(world: &World<'_>, cluster: &SearchCluster) -> bool {
+    let blocking = cluster.status.iter().flat_map(|status| &status.blocking);
+    blocking.filter_map(ordinal).max().is_some_and(|blocking| {
+        let wanted = wanted_size(world, cluster);
+        let is_waiting = |pod: &Pod| pod.host().is_none() && ordinal(&pod.name()) < Some(wanted);
+        blocking >= wanted && world.pods(name(&cluster.metadata)).any(is_waiting)
+    })
+}
+
+/// The pod that is to drop the copies that can be spared, though they have nowhere to go. In a
+/// blocked pool they will have only once it has left.
+pub(crate) fn yielding_pod<'a>(
+    world: &World<'_>,
+    cluster: &'a SearchCluster,
+) -> Option<&'a PodName> {
+    let status =
+        cluster.status.as_ref().filter(|_| !cluster.spec.paused && is_blocked(world, cluster))?;
+    // One at a time, so that a shard is short of only one more copy.
+    let is_changing = |pod: &Pod| {
+        let is_in_service = status.keeps(&pod.name()) && world.presence.is_up(&pod.name());
+        pod.host().is_some() && !pod.has_lost_its_node() && !is_in_service
+    };
+    let top = status.kept_volumes().max_by_key(|pod| ordinal(pod))?;
+    let is_due =
+        status.draining.contains(top) && !world.pods(name(&cluster.metadata)).any(is_changing);
+    is_due.then_some(top)
+}
+
 /// Enough pods for every index's copies, within the bounds.
-fn wanted_size(world: &World<'_>, cluster: &SearchCluster, with_volumes: u32) -> u32 {
+fn wanted_size(world: &World<'_>, cluster: &SearchCluster) -> u32 {
     let cluster_name = name(&cluster.metadata);
     let least_replicas = |index: &&SearchIndex| {
         let bounds = index.accepted().and_then(|it| auto_expand_replicas(&it.settings));
-        bounds.map_or(index.spec.replicas, |bounds| *bounds.start())
+        bounds.map_or(index.replicas(), |bounds| *bounds.start())
     };
     let ours = world.objects.indices.iter().filter(|it| world.cluster_of(it) == Some(cluster_name));
     let retained = world.retained(cluster_name).filter_map(|map| match map.dormant() {
@@ -72,18 +107,23 @@ fn wanted_size(world: &World<'_>, cluster: &SearchCluster, with_volumes: u32) ->
     for ordinal in excluded {
         needed = needed.saturating_add(u32::from(ordinal < needed));
     }
-    let most =
-        cluster.spec.pods.max.unwrap_or(u32::MAX).min(with_volumes.saturating_add(GROWTH_STEP));
+    let most = cluster.spec.pods.max.unwrap_or(MOST_PODS);
     let wanted = needed.min(most).max(cluster.spec.pods.min);
     wanted + u32::from(wanted < most && has_nowhere_to_drain(world, cluster, wanted))
 }
 
-/// Whether every one of `size` pods is on a cordoned node, and none of them may go yet.
+/// Whether some of the first `size` pods are on cordoned nodes and may not go yet, and none of the
+/// rest can take their copies.
 fn has_nowhere_to_drain(world: &World<'_>, cluster: &SearchCluster, size: u32) -> bool {
-    let pods = world.pods(name(&cluster.metadata));
-    let cordoned = pods.filter(|pod| pod.is_cordoned() && ordinal(&pod.name()) < Some(size));
-    let is_closed = |it: &SearchClusterStatus| it.survey.complete && !it.disruption_allowed;
-    cordoned.count() == size as usize && size > 1 && cluster.status.as_ref().is_some_and(is_closed)
+    let is_closed = |it: &&SearchClusterStatus| it.survey.complete && !it.disruption_allowed;
+    let Some(status) = cluster.status.as_ref().filter(is_closed) else { return false };
+    let pods =
+        || world.pods(name(&cluster.metadata)).filter(|pod| ordinal(&pod.name()) < Some(size));
+    let takes_none = |pod: &&Pod| {
+        let is_evicted = pod.why_unscheduled().is_some() && status.volumes.contains(&pod.name());
+        pod.is_cordoned() || is_evicted || cluster.spec.exclude_pods.contains(&pod.name())
+    };
+    size > 1 && pods().any(Pod::is_cordoned) && pods().filter(takes_none).count() == size as usize
 }
 
 pub(crate) fn names_pod(map: &ShardMap, pod: &PodName) -> bool {
@@ -103,7 +143,16 @@ fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterSta
                 "it has copies of {held}, each of which stays until another pod has one in its place"
             ),
         };
-        return Verdict::not_yet("Draining", format!("Emptying {pod}: {why}."));
+        let tables = world.live_maps(name(&cluster.metadata)).filter_map(ShardMap::table);
+        let mut stuck = tables.flat_map(|table| table.all()).filter(|shard| {
+            shard.assigned.contains(pod)
+                && shard.assigned.iter().all(|it| shard.in_sync_on(it).is_some())
+        });
+        let cluster = name(&cluster.metadata);
+        return match stuck.find_map(|shard| space::shortage(world, cluster, shard, Room::takes)) {
+            Some(shortage) => Verdict::no("NoRoom", format!("Emptying {pod}: {why}. {shortage}")),
+            None => Verdict::not_yet("Draining", format!("Emptying {pod}: {why}.")),
+        };
     }
     let unknown = list(cluster.spec.exclude_pods.difference(&status.volumes));
     if !unknown.is_empty() {
@@ -117,7 +166,11 @@ fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterSta
             Verdict::yes("Scaled", format!("The pool has {count} pods."))
         }
         count => {
-            Verdict::not_yet("Scaling", format!("Going from {count} to {} pods.", status.pods))
+            let waiting = world.pods(name(&cluster.metadata)).find_map(|pod| {
+                Some(format!(" {} waits for a node: {}", pod.name(), pod.why_unscheduled()?))
+            });
+            let (pods, waiting) = (status.pods, waiting.unwrap_or_default());
+            Verdict::not_yet("Scaling", format!("Going from {count} to {pods} pods.{waiting}"))
         }
     }
 }
@@ -145,20 +198,22 @@ pub(crate) fn review_storage(
             status.released.insert(pod.clone());
         } else if at_stake.is_empty() {
             kept = kept.or(Some(format!(
-                "The node of {pod}'s volume is gone. It gets a new one after rebuildAfterSeconds."
+                "The node of {pod}'s volume is gone, or has another pod of the pool. \
+                 It gets a new volume after rebuildAfterSeconds."
             )));
         } else {
             kept = Some(format!(
-                "The node of {pod}'s volume is gone, and it may hold the last copy of {at_stake}. \
-                 Bring the node back, or accept the loss: kubectl delete pvc/data-{pod} pod/{pod}"
+                "The node of {pod}'s volume is gone, or has another pod of the pool, and the volume \
+                 may hold the last copy of {at_stake}. Give it the node back, or accept the loss: \
+                 kubectl delete pvc/data-{pod} pod/{pod}"
             ));
         }
     }
     match (kept, &status.resize_refusal) {
         (Some(message), _) => Verdict::no("VolumeLost", message),
         (None, Some(refusal)) => Verdict::no("CannotExpand", refusal),
-        (None, None) => {
+        (None, None) => space::verdict(world, status).unwrap_or_else(|| {
             Verdict::yes("Claimed", format!("Every claim asks for {}.", cluster.spec.storage.size))
-        }
+        }),
     }
 }

@@ -1,8 +1,11 @@
 //! The objects of a namespace, and the look-ups that decisions make in them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
 
-use sakuin_cluster::{IndexUuid, PodName};
+use sakuin_cluster::{IndexUuid, PodName, Room};
 use sakuin_crds::{
     ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
 };
@@ -28,6 +31,7 @@ pub(crate) struct World<'a> {
     owners: HashMap<&'a str, &'a SearchIndex>,
     maps_by_index_name: HashMap<&'a str, Vec<&'a ShardMap>>,
     claimants: HashMap<&'a str, Vec<&'a SearchIndex>>,
+    rooms: OnceCell<BTreeMap<PodName, Room>>,
 }
 
 pub(crate) fn name(metadata: &ObjectMeta) -> &str {
@@ -54,6 +58,7 @@ impl<'a> World<'a> {
             owners: HashMap::new(),
             maps_by_index_name: HashMap::new(),
             claimants: HashMap::new(),
+            rooms: OnceCell::new(),
         };
         for map in &objects.maps {
             world.maps_by_index_name.entry(&map.spec.index_name).or_default().push(map);
@@ -98,11 +103,17 @@ impl<'a> World<'a> {
         self.objects.pods.iter().copied().filter(move |pod| pod.cluster() == Some(cluster))
     }
 
-    /// The pods that were made from another template than the cluster's, and could be replaced.
+    pub fn room(&self, pod: &PodName) -> Option<Room> {
+        self.rooms.get_or_init(|| crate::space::rooms(self)).get(pod).copied()
+    }
+
+    /// The pods that have run, were made from another template than the cluster's, and could be
+    /// replaced.
     pub fn outdated_pods(&self, cluster: &SearchCluster) -> impl Iterator<Item = &'a Pod> {
-        let revision = cluster.status.as_ref().map_or("", |status| &status.revision);
+        let status = cluster.status.as_ref().filter(|status| !status.revision.is_empty());
         self.pods(name(&cluster.metadata)).filter(move |pod| {
-            !revision.is_empty() && pod.revision() != revision && !pod.has_lost_its_node()
+            status.is_some_and(|it| pod.revision() != it.revision && it.keeps(&pod.name()))
+                && !pod.has_lost_its_node()
         })
     }
 

@@ -89,7 +89,7 @@ fn annotated((kind, mut object): Built, annotations: &Annotations) -> Built {
     (kind, object)
 }
 
-/// Counts volumes, not replicas, so that a pod which no node has room for uses none of it.
+/// Counts volumes, not replicas, so that a pod which has never run uses none of it.
 fn budget(cluster: &SearchCluster) -> Built {
     let status = cluster.status.clone().unwrap_or_default();
     let covered: Vec<_> =
@@ -121,8 +121,9 @@ fn stateful_set(cluster: &SearchCluster, default_image: &str) -> Built {
     let mut template = pod::template(cluster, default_image);
     template["metadata"]["annotations"][keys::REVISION] = revision(cluster, default_image).into();
     let spec = json!({
-        "replicas": status.pods.max(status.pods_with_volumes()).max(cluster.spec.pods.min),
+        "replicas": status.requested_pods.max(status.pods_with_volumes()),
         "serviceName": cluster.name_any(),
+        // The pods that have run start together. New ones are asked for one at a time.
         "podManagementPolicy": "Parallel",
         "updateStrategy": {"type": "OnDelete"},
         "selector": {"matchLabels": selector(cluster)},

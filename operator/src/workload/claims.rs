@@ -1,103 +1,118 @@
-//! The cluster's volume claims: which have been used or are lost, growing them, and deleting those
-//! that have been released.
+//! The cluster's volume claims: marking those that are used, growing them, and deleting those that
+//! are unused or released.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::{
     apps::v1::StatefulSet,
-    core::v1::{
-        NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod,
-    },
+    core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimSpec, Pod},
 };
+use k8s_openapi::jiff::Timestamp;
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, ListParams, Patch, PatchParams, Preconditions},
 };
 use sakuin_cluster::PodName;
-use sakuin_crds::{SearchCluster, keys, quantity::bytes};
+use sakuin_crds::{SearchCluster, ShardMap, keys, quantity::bytes};
 use serde_json::json;
 
-use super::{Error, Workload, annotate};
-use crate::{nodes::HOST_LABEL, objects};
+use super::{
+    Error, Workload,
+    affinity::Affinity,
+    annotate,
+    membership::{Claim, Decision, View, holders},
+};
+use crate::objects;
 
-/// Annotation of a claim that a pod has been scheduled with. One that has not holds no data.
+/// Annotation of a claim whose pod has joined the pool.
 const USED: &str = "sakuin.dev/used";
-
-#[derive(Default)]
-pub(super) struct Claims {
-    /// The pods that are scheduled, and those that ever were and still have their claim.
-    pub used: BTreeSet<PodName>,
-    pub lost: BTreeSet<PodName>,
-    pub refusal: Option<String>,
-}
+/// Kubernetes' annotations of a claim whose volume it chose, and of one that waited for a node.
+const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 impl Workload<'_> {
+    /// Decides who is in the pool, and marks and deletes accordingly. Also gives Kubernetes' reason
+    /// if some claim cannot grow.
     pub(super) async fn tend_claims(
         &self,
         cluster: &SearchCluster,
         ours: &ListParams,
         pods: &[Pod],
-        scheduled: BTreeSet<PodName>,
-    ) -> Result<Claims, Error> {
-        let (api, mut claims) = (self.api::<PersistentVolumeClaim>(), Claims::default());
-        let own =
-            cluster.status.as_ref().filter(|it| Some(it.cluster_uid.clone()) == cluster.uid());
-        let is_released = |pod: &str| own.is_some_and(|it| it.released.contains(pod));
-        for claim in api.list(ours).await? {
-            let name = claim.name_any();
-            let Some(owner) = objects::pod_of_claim(&name) else { continue };
-            let (is_scheduled, is_used) =
-                (scheduled.contains(owner), claim.annotations().contains_key(USED));
-            if claim.metadata.deletion_timestamp.is_some() {
-                continue;
-            }
-            if is_scheduled && !is_used {
+    ) -> Result<(Decision, Option<String>), Error> {
+        let api = self.api::<PersistentVolumeClaim>();
+        let by_pod = |claim: PersistentVolumeClaim| {
+            Some((PodName::from(objects::pod_of_claim(&claim.name_any())?), claim))
+        };
+        let mut claims: BTreeMap<_, _> =
+            api.list(ours).await?.into_iter().filter_map(by_pod).collect();
+        let decision = self.decide(cluster, pods, &claims).await?;
+
+        let mut refusal = None;
+        for (pod, claim) in &claims {
+            if decision.volumes.contains(pod) && !claim.annotations().contains_key(USED) {
                 let patch = annotate(json!({USED: "true"}));
-                api.patch_metadata(&name, &PatchParams::default(), &patch).await?;
+                api.patch_metadata(&claim.name_any(), &PatchParams::default(), &patch).await?;
             }
-            let is_lost = !is_scheduled && is_used && self.is_lost(&claim).await?;
-            let pod = pods.iter().find(|pod| pod.name_any() == owner);
-            let was_lost =
-                cluster.status.as_ref().is_some_and(|it| it.lost_volumes.contains(owner));
-            if is_released(owner) && if was_lost { is_lost } else { pod.is_none() } {
-                tracing::info!(claim = name, "deleting a claim that has been released");
-                api.delete(&name, &only(&claim)).await?;
-                if let Some(pod) = pod {
-                    self.api::<Pod>().delete(owner, &only(pod)).await?;
-                }
-                continue;
-            }
-            claims.used.extend(is_used.then(|| owner.into()));
-            claims.lost.extend(is_lost.then(|| owner.into()));
-            claims.refusal =
-                claims.refusal.or(self.expand(&claim, &cluster.spec.storage.size).await?);
         }
-        claims.used.extend(scheduled);
-        Ok(claims)
+        for claim in decision.delete_claims.iter().filter_map(|pod| claims.remove(pod)) {
+            tracing::info!(claim = claim.name_any(), "deleting a claim that is unused or released");
+            // Another operator may have marked it since.
+            let (uid, resource_version) = (claim.uid(), claim.resource_version());
+            let params =
+                DeleteParams::default().preconditions(Preconditions { uid, resource_version });
+            if is_stale(api.delete(&claim.name_any(), &params).await)? {
+                return Err(Error::Changed);
+            }
+        }
+        for pod in pods.iter().filter(|pod| decision.delete_pods.contains(pod.name_any().as_str()))
+        {
+            tracing::info!(pod = pod.name_any(), "replacing a pod that holds nothing");
+            is_stale(self.api::<Pod>().delete(&pod.name_any(), &only(pod)).await)?;
+        }
+        for claim in claims.values().filter(|it| it.metadata.deletion_timestamp.is_none()) {
+            refusal = refusal.or(self.expand(claim, &cluster.spec.storage.size).await?);
+        }
+        Ok((decision, refusal))
     }
 
-    /// Whether its volume is tied to nodes that no longer exist.
-    async fn is_lost(&self, claim: &PersistentVolumeClaim) -> Result<bool, Error> {
+    async fn decide(
+        &self,
+        cluster: &SearchCluster,
+        pods: &[Pod],
+        listed: &BTreeMap<PodName, PersistentVolumeClaim>,
+    ) -> Result<Decision, Error> {
+        let pods =
+            serde_json::to_value(pods).and_then(serde_json::from_value::<Vec<sakuin_crds::Pod>>)?;
+        let pods: BTreeMap<_, _> = pods.into_iter().map(|pod| (pod.name(), pod)).collect();
+        let mut claims = BTreeMap::new();
+        for (name, claim) in listed {
+            let mut described = describe(claim);
+            if pods.get(name).is_none_or(|pod| pod.host().is_none()) {
+                described.affinity = self.affinity(claim).await?;
+            }
+            claims.insert(name.clone(), described);
+        }
+        let status = &cluster.status.clone().unwrap_or_default();
+        let decide = |holders: &BTreeSet<PodName>| {
+            let (nodes, now) = (&*self.context.nodes.borrow(), Timestamp::now());
+            View { cluster, status, pods: &pods, claims: &claims, nodes, holders, now }.decide()
+        };
+        let decision = decide(&BTreeSet::new());
+        if !decision.discards_a_volume(&claims) {
+            return Ok(decision);
+        }
+        let maps = self.api::<ShardMap>().list(&ListParams::default()).await?;
+        Ok(decide(&holders(&maps.items)))
+    }
+
+    async fn affinity(&self, claim: &PersistentVolumeClaim) -> Result<Affinity, Error> {
         let Some(name) = claim.spec.as_ref().and_then(|spec| spec.volume_name.as_ref()) else {
-            return Ok(false);
+            return Ok(Affinity::default());
         };
         let volume =
             Api::<PersistentVolume>::all(self.context.client.clone()).get_opt(name).await?;
         let required = volume.and_then(|volume| volume.spec?.node_affinity?.required);
-        let terms = required.map(|it| it.node_selector_terms).unwrap_or_default();
-        let nodes = self.context.nodes.borrow();
-        let Some(nodes) = nodes.as_ref() else { return Ok(false) };
-        let exists = |host: &String| {
-            nodes.iter().any(|(name, it)| name == host || it.hostname.as_ref() == Some(host))
-        };
-        let is_unmeetable = |term: &NodeSelectorTerm| {
-            term.match_expressions.iter().chain(&term.match_fields).flatten().any(|rule| {
-                [HOST_LABEL, "metadata.name"].contains(&rule.key.as_str())
-                    && rule.operator == "In"
-                    && !rule.values.iter().flatten().any(exists)
-            })
-        };
-        Ok(!terms.is_empty() && terms.iter().all(is_unmeetable))
+        Ok(Affinity(required.map(|it| it.node_selector_terms).unwrap_or_default()))
     }
 
     /// Gives Kubernetes' reason if the claim cannot grow.
@@ -142,6 +157,29 @@ impl Workload<'_> {
         let params =
             DeleteParams { preconditions: only(&set).preconditions, ..DeleteParams::orphan() };
         Ok(api.delete(&name, &params).await.map(|_| false)?)
+    }
+}
+
+fn describe(claim: &PersistentVolumeClaim) -> Claim {
+    let (spec, has) =
+        (claim.spec.clone().unwrap_or_default(), |key| claim.annotations().contains_key(key));
+    let is_imported = spec.data_source.is_some()
+        || spec.data_source_ref.is_some()
+        || (spec.volume_name.is_some() && !has(BOUND_BY_CONTROLLER));
+    Claim {
+        is_used: has(USED) || is_imported,
+        is_bound: spec.volume_name.is_some(),
+        is_terminating: claim.metadata.deletion_timestamp.is_some(),
+        follows_pod: has(SELECTED_NODE),
+        affinity: Affinity::default(),
+    }
+}
+
+/// Whether a deletion found its object gone, or changed.
+fn is_stale<T>(deleted: kube::Result<T>) -> kube::Result<bool> {
+    match deleted {
+        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(true),
+        deleted => deleted.map(|_| false),
     }
 }
 

@@ -1,10 +1,14 @@
 //! Keeps each `SearchCluster`'s Kubernetes objects as they should be, and tells the reconcile
 //! loop which volumes there are and where the pods run.
 
+mod affinity;
 mod claims;
+mod membership;
+#[cfg(test)]
+mod model;
 mod restarts;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::{
@@ -23,7 +27,11 @@ use sakuin_crds::{SearchCluster, keys};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::{Scope, nodes::Nodes, objects};
+use crate::{
+    Scope,
+    nodes::{Facts, Nodes, ZONE_LABEL},
+    objects,
+};
 
 const MANAGER: &str = "sakuin-operator";
 const RETRY: Duration = Duration::from_secs(5);
@@ -37,6 +45,10 @@ const DEBOUNCE: Duration = Duration::from_millis(100);
 enum Error {
     #[error(transparent)]
     Kube(#[from] kube::Error),
+    #[error("could not read the pods: {0}")]
+    Pods(#[from] serde_json::Error),
+    #[error("a claim has changed since it was read")]
+    Changed,
     #[error("could not apply the {kind}: {source}")]
     Apply { kind: String, source: kube::Error },
     #[error("the {kind} {name} exists already, and does not belong to this cluster")]
@@ -83,6 +95,7 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     let workload = Workload { context: &context, namespace: &namespace };
     let error = match workload.converge(&cluster.name_any()).await {
         Ok(is_settled) => return Ok(Action::requeue(if is_settled { RESYNC } else { FOLLOW_UP })),
+        Err(Error::Changed) => return Ok(Action::requeue(DEBOUNCE)),
         Err(error) => error,
     };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
@@ -100,23 +113,29 @@ impl Workload<'_> {
     /// Says whether nothing is under way. It deletes pods and claims, so it reads no cache.
     async fn converge(&self, name: &str) -> Result<bool, Error> {
         let ours = ListParams::default().labels(&format!("{}={name}", keys::CLUSTER));
-        let (pods, mut scheduled) = (self.api::<Pod>().list(&ours).await?.items, BTreeSet::new());
+        let pods = self.api::<Pod>().list(&ours).await?.items;
         for pod in &pods {
             let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) else {
                 continue;
             };
             self.describe_node(pod, node).await?;
-            scheduled.insert(pod.name_any().as_str().into());
         }
         let Some(mut cluster) = self.api::<SearchCluster>().get_opt(name).await? else {
             return Ok(true);
         };
-        let claims = self.tend_claims(&cluster, &ours, &pods, scheduled).await?;
+        let (pool, refusal) = self.tend_claims(&cluster, &ours, &pods).await?;
         let known = cluster.status.get_or_insert_default().clone();
-        if (&known.volumes, &known.lost_volumes, &known.resize_refusal)
-            != (&claims.used, &claims.lost, &claims.refusal)
+        if (&known.volumes, &known.lost_volumes, &known.blocking)
+            != (&pool.volumes, &pool.lost, &pool.blocking)
+            || (known.requested_pods, &known.resize_refusal) != (pool.requested_pods, &refusal)
         {
-            let found = json!({"volumes": claims.used, "lostVolumes": claims.lost, "resizeRefusal": claims.refusal});
+            let found = json!({
+                "volumes": pool.volumes,
+                "lostVolumes": pool.lost,
+                "blocking": pool.blocking,
+                "requestedPods": pool.requested_pods,
+                "resizeRefusal": refusal,
+            });
             cluster = self.patch_status(name, found).await?;
         }
 
@@ -138,7 +157,10 @@ impl Workload<'_> {
         } else if is_resized {
             self.restart(&cluster, &ours).await?;
         }
-        Ok(is_resized && known.released.is_empty() && known.restart.is_none())
+        Ok(is_resized
+            && known.released.is_empty()
+            && known.restart.is_none()
+            && !pool.has_leftovers)
     }
 
     async fn patch_status(&self, name: &str, status: Value) -> Result<SearchCluster, Error> {
@@ -159,12 +181,7 @@ impl Workload<'_> {
             return Ok(());
         };
         let has = |key| pod.annotations().get(key).cloned();
-        let flag = |is_set: bool| is_set.then(|| "true".to_owned());
-        let wanted = [
-            (keys::ZONE, facts.as_ref().map_or(has(keys::ZONE), |it| it.zone.clone())),
-            (keys::CORDONED, flag(facts.as_ref().is_some_and(|it| it.cordoned))),
-            (keys::NODE_LOST, flag(facts.is_none_or(|it| it.lost))),
-        ];
+        let wanted = node_annotations(facts.as_ref(), has(keys::ZONE));
         if wanted.iter().any(|(key, value)| has(key) != *value) {
             let patch = annotate(wanted.into_iter().collect());
             self.api::<Pod>()
@@ -191,6 +208,19 @@ impl Workload<'_> {
             api.patch(name, &PatchParams::apply(MANAGER).force(), &Patch::Apply(&object)).await;
         applied.map(drop).map_err(|source| Error::Apply { kind, source })
     }
+}
+
+/// What a pod is told of its node. One whose node is gone keeps the `zone` that it had.
+fn node_annotations(
+    node: Option<&Facts>,
+    zone: Option<String>,
+) -> [(&'static str, Option<String>); 3] {
+    let flag = |is_set: bool| is_set.then(|| "true".to_owned());
+    [
+        (keys::ZONE, node.map_or(zone, |it| it.labels.get(ZONE_LABEL).cloned())),
+        (keys::CORDONED, flag(node.is_some_and(|it| it.cordoned))),
+        (keys::NODE_LOST, flag(node.is_none_or(|it| it.lost))),
+    ]
 }
 
 fn annotate(annotations: Value) -> Patch<Value> {

@@ -14,6 +14,7 @@ mod reshard;
 mod routing;
 mod settings;
 mod shard;
+mod space;
 mod state;
 mod template;
 
@@ -27,5 +28,6 @@ pub use reshard::{Heir, Layout, Reshard, ReshardPhase};
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use settings::{ClusterSettings, RestSettings, Settings};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};
+pub use space::{Room, VolumeSpace};
 pub use state::{ClusterState, Member, PoolRules, SharedMap};
 pub use template::{Blueprint, Template, TemplateKey, TemplateKind, TemplateMeta};

@@ -10,7 +10,7 @@ use rpds::RedBlackTreeMapSync;
 
 use crate::{
     AliasMeta, ClusterSettings, IndexMeta, IndexUuid, PodName, ShardKey, ShardState, TemplateKey,
-    TemplateMeta,
+    TemplateMeta, VolumeSpace,
 };
 
 /// A shard-server pod that has an address. It may still be starting, or have died unnoticed.
@@ -43,6 +43,8 @@ pub struct PoolRules {
     pub copy_bytes_per_second: u64,
     /// The pods that are being emptied.
     pub draining: BTreeSet<PodName>,
+    /// What each pod has reported of its volume.
+    pub space: BTreeMap<PodName, VolumeSpace>,
 }
 
 /// A sorted map whose copies share all that has not changed, so that a copy costs nothing.

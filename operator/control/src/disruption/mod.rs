@@ -8,11 +8,13 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster::{PodName, ShardState, Term, min_in_sync};
+use sakuin_cluster::{PodName, Room, ShardState, Term, min_in_sync};
 use sakuin_crds::{Pod, Restart, SearchCluster, SearchClusterStatus, ordinal};
 
 use crate::{
     binding::Placed,
+    scaling::names_pod,
+    space,
     status::Verdict,
     world::{World, list, name, uid},
 };
@@ -24,11 +26,17 @@ struct Risk<'a> {
     sound: BTreeSet<PodName>,
     /// Its copies have nowhere to go, so waiting would block a drain for ever.
     is_one_pod: bool,
+    /// The same goes for the sole copies of the one pod that is not being emptied.
+    last_open: Option<PodName>,
 }
 
 impl Risk<'_> {
     /// A shard that could not spare `pod`, with the pods in `gone` away as well.
-    fn obstacle(&self, pod: &PodName, gone: &BTreeSet<PodName>) -> Option<String> {
+    fn obstacle(
+        &self,
+        pod: &PodName,
+        gone: &BTreeSet<PodName>,
+    ) -> Option<(&Placed<'_>, &ShardState)> {
         self.indices.iter().filter(|_| !self.is_one_pod).find_map(|placed| {
             let is_at_risk = |shard: &&ShardState| {
                 let others =
@@ -37,12 +45,13 @@ impl Risk<'_> {
                 // Copies that cannot be placed are not waited for.
                 let needed = min_in_sync(placed.index.replicas())
                     .min(shard.assigned.len().saturating_sub(1));
+                let must_stay = self.last_open.as_ref() == Some(pod) && shard.assigned.len() == 1;
                 shard.term > Term(0)
                     && shard.in_sync_on(pod).is_some()
+                    && !must_stay
                     && survivors.count() < needed.max(1)
             };
-            let shard = placed.table.all().find(is_at_risk)?;
-            Some(format!("shard {} of {}", shard.id, placed.map.spec.index_name))
+            Some((*placed, placed.table.all().find(is_at_risk)?))
         })
     }
 }
@@ -57,14 +66,17 @@ pub(crate) fn review<'a>(
     let pods: Vec<_> = world.pods(name(&cluster.metadata)).collect();
     let sound = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
     let sound = sound.map(|pod| pod.name()).collect();
-    let risk = Risk { indices, sound, is_one_pod: status.kept_volumes().count() <= 1, pods };
+    let is_one_pod = status.kept_volumes().count() <= 1;
+    let mut open = status.volumes.difference(&status.draining);
+    let last_open = open.next().filter(|_| open.next().is_none()).cloned();
+    let risk = Risk { indices, sound, is_one_pod, last_open, pods };
     status.ready_pods = risk.sound.len() as u32;
 
     let reserved = status.restart.take();
     let next = next_restart(world, cluster, &risk, status, reserved.as_ref());
     status.evictable.clear();
     let verdict = match next {
-        Ok(pod) => reserve(&risk, pod, reserved, status),
+        Ok(pod) => reserve(world, &risk, pod, reserved, status),
         Err(verdict) => verdict,
     };
     let can_spare = |pod: &&Pod| risk.obstacle(&pod.name(), &BTreeSet::new()).is_none();
@@ -72,7 +84,7 @@ pub(crate) fn review<'a>(
         && status.restart.is_none()
         // A pod that is away has used up the budget, so cordoned pods must be judged one by one.
         && status.kept_volumes().all(|pod| risk.sound.contains(pod))
-        && risk.pods.iter().all(|pod| can_spare(pod) || pod.host().is_none());
+        && risk.pods.iter().all(|pod| can_spare(pod) || !status.keeps(&pod.name()));
     // A budget cannot say which pod may go, so those that can are left out of it.
     let is_closed = status.survey.complete && !status.disruption_allowed;
     for pod in risk.pods.iter().filter(|pod| is_closed && pod.is_cordoned()) {
@@ -84,6 +96,7 @@ pub(crate) fn review<'a>(
 }
 
 fn reserve(
+    world: &World<'_>,
     risk: &Risk<'_>,
     pod: &Pod,
     reserved: Option<Restart>,
@@ -97,13 +110,17 @@ fn reserve(
     }
     status.restart = Some(restart);
     match obstacle {
-        Some(shard) => Verdict::not_yet(
-            "WaitingForCopies",
-            format!(
-                "{} restarts once {shard} has enough in-sync copies on other pods.",
-                pod.name()
-            ),
-        ),
+        Some((Placed { map, .. }, shard)) => {
+            let (pod, id, index) = (pod.name(), shard.id, &map.spec.index_name);
+            let wait = format!(
+                "{pod} restarts once shard {id} of {index} has enough in-sync copies on other pods."
+            );
+            let shortage = space::shortage(world, &map.spec.cluster, shard, Room::takes);
+            match shortage.filter(|_| shard.assigned == [pod]) {
+                Some(shortage) => Verdict::no("NoRoom", format!("{wait} {shortage}")),
+                None => Verdict::not_yet("WaitingForCopies", wait),
+            }
+        }
         None => Verdict::not_yet("Restarting", format!("Restarting {}.", pod.name())),
     }
 }
@@ -118,19 +135,31 @@ fn next_restart<'a>(
 ) -> Result<&'a Pod, Verdict> {
     let outdated: Vec<_> = world.outdated_pods(cluster).collect();
     let is_outdated = |name: &PodName| outdated.iter().any(|pod| pod.name() == *name);
+    let is_vacated = |pod: &PodName| {
+        let mut maps = world.live_maps(name(&cluster.metadata));
+        status.draining.contains(pod) && !maps.any(|map| names_pod(map, pod))
+    };
     // So a bad image stops after one pod.
     let is_awaited = |name: &&PodName| match risk.pods.iter().find(|pod| pod.name() == **name) {
         Some(pod) if pod.has_lost_its_node() => false,
+        Some(pod) if pod.why_unscheduled().is_some() && is_vacated(name) => false,
         Some(pod) => pod.is_terminating() || !(is_outdated(name) || pod.is_ready()),
         None => true,
     };
     let awaited = list(status.kept_volumes().filter(is_awaited));
     let is_reserved =
         |pod: &Pod| reserved.is_some_and(|it| it.uid == uid(&pod.metadata) && it.pod == pod.name());
+    // Nothing is lost by replacing these, so an edit is undone whatever other pods are doing.
+    let is_out_of_service = |pod: &Pod| {
+        pod.host().is_none()
+            || world.presence.has_been_away_for(&pod.name(), cluster.spec.rebuild_after_seconds)
+    };
     let candidates = outdated.iter().filter(|pod| !pod.is_terminating());
     let next = candidates.max_by_key(|pod| {
         let is_under_way = is_reserved(pod) && status.evictable.contains(&pod.name());
-        (is_under_way, !pod.is_running(), !pod.is_ready(), is_reserved(pod), ordinal(&pod.name()))
+        let damage = (is_out_of_service(pod), !pod.is_running(), !pod.is_ready());
+        // A reserved pod takes no copies, which those of a cordoned one may need it to.
+        (is_under_way, damage, pod.is_cordoned(), is_reserved(pod), ordinal(&pod.name()))
     });
     // Without Kubernetes there is no template, and so no revision.
     let is_applied = status.revision.is_empty()
@@ -139,6 +168,7 @@ fn next_restart<'a>(
         Some(_) if cluster.spec.paused => {
             Err(Verdict::not_yet("Paused", "Restarts wait for spec.paused."))
         }
+        Some(pod) if is_out_of_service(pod) => Ok(pod),
         _ if !awaited.is_empty() && !status.revision.is_empty() => Err(Verdict::not_yet(
             "WaitingForPod",
             format!("Waiting for {awaited} to be ready. No other pod restarts until then."),
@@ -148,6 +178,9 @@ fn next_restart<'a>(
             "Applying",
             "The spec has yet to be applied. If that lasts, the cluster's events say why.",
         )),
+        None if status.volumes.is_empty() => {
+            Err(Verdict::not_yet("WaitingForPod", "Waiting for the first pod to start."))
+        }
         None => Err(Verdict::yes("UpToDate", "Every pod runs the spec.")),
     }
 }

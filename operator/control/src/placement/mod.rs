@@ -4,17 +4,21 @@
 //! copies spread over zones, an index's over pods, and the weight of all copies over pods. The
 //! solver keeps what is placed, fills the gaps, and then makes only moves that improve on that
 //! order, so it ends, and solving its own answer changes nothing.
+//!
+//! Room comes before all that: a copy moves only to a volume that keeps its headroom, and moves off
+//! one that is nearly full.
 
 mod load;
 mod primaries;
+mod room;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap};
 
-use sakuin_cluster::min_in_sync;
+use sakuin_cluster::{Room, min_in_sync};
 
-use self::load::Load;
+use self::{load::Load, room::Rooms};
 
 /// What a copy weighs besides its bytes, so that small ones are spread by their number.
 const COPY_BYTES: u64 = 64 << 20;
@@ -25,6 +29,8 @@ pub struct Pod<'a> {
     pub zone: Option<&'a str>,
     pub welcome: Welcome,
     pub availability: Availability,
+    /// With the current copies of every shard that is not `Empty` taken off.
+    pub room: Option<Room>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +59,9 @@ pub struct Shard {
     /// Positions in the list of pods, the most wanted first.
     pub current: Vec<usize>,
     pub freedom: Freedom,
+    /// Part of a reshard. It gets all its copies even without room, and then waits for that, so
+    /// that the index never switches to fewer.
+    pub is_heir: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +94,7 @@ pub fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec<Vec<us
     for (shard, target) in shards.iter().zip(&mut targets) {
         solver.fill(shard, target);
     }
+    solver.relieve(shards, &mut targets);
     // Free moves come first, so that no data moves for a balance that they can reach.
     solver.balance(shards, &mut targets, &mut 0);
     solver.balance(shards, &mut targets, &mut moves);
@@ -105,6 +115,7 @@ struct Solver<'a> {
     /// The pods that are up and take copies.
     open: Vec<usize>,
     load: Load,
+    rooms: Rooms,
 }
 
 impl<'a> Solver<'a> {
@@ -119,7 +130,13 @@ impl<'a> Solver<'a> {
             (pods[pod].availability, pods[pod].welcome) == (Availability::Up, Welcome::Open)
         };
         let open = (0..pods.len()).filter(is_open).collect();
-        Self { pods, places: places.collect(), open, load: Load::new(pods.len()) }
+        Self {
+            pods,
+            places: places.collect(),
+            open,
+            load: Load::new(pods.len()),
+            rooms: Rooms::new(pods),
+        }
     }
 
     fn keep(&mut self, shard: &Shard) -> Vec<usize> {
@@ -137,7 +154,9 @@ impl<'a> Solver<'a> {
                 Availability::Away => has_data,
                 Availability::Gone => false,
             };
-            let fits = target.len() < shard.copies && self.is_apart(pod, &target);
+            let fits = target.len() < shard.copies
+                && self.is_apart(pod, &target)
+                && (has_data || self.rooms.takes(shard, pod));
             if shard.freedom == Freedom::Frozen || (is_welcome && is_there && fits) {
                 self.add(shard, &mut target, pod);
             }
@@ -148,30 +167,81 @@ impl<'a> Solver<'a> {
     fn fill(&mut self, shard: &Shard, target: &mut Vec<usize>) {
         while shard.freedom != Freedom::Frozen && target.len() < shard.copies {
             let best = self.best_pod(shard, target).or_else(|| self.last_resort(shard, target));
-            let Some(pod) = best else { return };
+            let Some(pod) = best else { break };
             self.add(shard, target, pod);
+        }
+        for &pod in shard.current.iter().filter(|pod| !target.contains(pod)) {
+            if shard.freedom != Freedom::Empty {
+                self.rooms.remove(shard, pod);
+            }
         }
     }
 
     fn add(&mut self, shard: &Shard, target: &mut Vec<usize>, pod: usize) {
         target.push(pod);
         self.load.add(shard.index, pod, shard.weight());
+        // What cannot be built there takes no room from others.
+        if self.rooms.fits(shard, pod) {
+            self.rooms.add(shard, pod);
+        }
+    }
+
+    fn shift(&mut self, shard: &Shard, copy: &mut usize, to: usize) {
+        let from = std::mem::replace(copy, to);
+        self.load.shift(shard.index, from, to, shard.weight());
+        self.rooms.remove(shard, from);
+        self.rooms.add(shard, to);
     }
 
     fn best_pod(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let load = self.load.on(shard.index);
         let apart = self.open.iter().copied().filter(|&pod| self.is_apart(pod, others));
-        apart.min_by_key(|&pod| (self.crowding(pod, others), load(pod)))
+        let roomy = apart.filter(|&pod| self.rooms.takes(shard, pod));
+        roomy.min_by_key(|&pod| (self.crowding(pod, others), load(pod)))
     }
 
-    /// Where the copy already is, or else a shunned pod, is better than nowhere.
+    /// Where the copy already is, or else a shunned pod, or else a volume's headroom, is better
+    /// than nowhere.
     fn last_resort(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let with_data = shard.current.iter().copied().filter(|_| shard.freedom != Freedom::Empty);
-        let shunned = (0..self.pods.len()).filter(|&pod| {
+        let up = (0..self.pods.len()).filter(|&pod| {
             let Pod { availability, welcome, .. } = self.pods[pod];
-            (availability, welcome) == (Availability::Up, Welcome::Shunned)
+            availability == Availability::Up && welcome != Welcome::Closed
         });
-        with_data.chain(shunned).find(|&pod| self.is_apart(pod, others))
+        let shunned = up.clone().filter(|&pod| self.rooms.takes(shard, pod));
+        with_data.chain(shunned).find(|&pod| self.is_apart(pod, others)).or_else(|| {
+            // A new index starts even so, and its writes are told that the volume is full.
+            let is_first = shard.freedom == Freedom::Empty && others.is_empty() && shard.bytes == 0;
+            let fits = |pod| self.rooms.fits(shard, pod);
+            let able = up.filter(|&pod| {
+                self.is_apart(pod, others) && (fits(pod) || is_first || shard.is_heir)
+            });
+            able.min_by_key(|&pod| {
+                (!fits(pod), !shard.current.contains(&pod), Reverse(self.rooms.free(pod)))
+            })
+        })
+    }
+
+    /// Moves copies off the volumes that are nearly full, the largest first, until they are not.
+    fn relieve(&mut self, shards: &[Shard], targets: &mut [Vec<usize>]) {
+        for from in 0..self.pods.len() {
+            if self.pods[from].availability != Availability::Up || !self.rooms.is_low(from) {
+                continue;
+            }
+            let mut movable: Vec<_> = (shards.iter().zip(&mut *targets))
+                .filter(|(it, _)| matches!(it.freedom, Freedom::Settled | Freedom::Busy))
+                .filter(|(it, _)| !it.is_heir && it.current.contains(&from))
+                .collect();
+            movable.sort_by_key(|(shard, _)| Reverse(shard.bytes));
+            for (shard, target) in movable {
+                if self.rooms.is_low(from)
+                    && let Some(to) = self.best_pod(shard, target)
+                    && let Some(copy) = target.iter_mut().find(|pod| **pod == from)
+                {
+                    self.shift(shard, copy, to);
+                }
+            }
+        }
     }
 
     fn is_apart(&self, pod: usize, others: &[usize]) -> bool {
@@ -199,8 +269,7 @@ impl<'a> Solver<'a> {
                     let Some(to) = self.better_pod(shard, target, from, is_free, mean) else {
                         continue;
                     };
-                    target[slot] = to;
-                    self.load.shift(shard.index, from, to, shard.weight());
+                    self.shift(shard, &mut target[slot], to);
                     *moves -= usize::from(!is_free);
                     improved = true;
                 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use proptest::{collection::vec, option, prelude::*, test_runner::RngSeed};
 
+use sakuin_cluster::VolumeSpace;
+
 use super::*;
 
 const NAMES: [&str; 12] = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"];
@@ -14,12 +16,23 @@ fn pods(count: usize) -> Vec<Pod<'static>> {
         zone: None,
         welcome: Welcome::Open,
         availability: Availability::Up,
+        room: None,
     };
     NAMES[..count].iter().map(pod).collect()
 }
 
 fn index(index: usize, shards: usize, copies: usize) -> Vec<Shard> {
-    vec![Shard { index, copies, bytes: 0, current: Vec::new(), freedom: Freedom::Empty }; shards]
+    vec![
+        Shard {
+            index,
+            copies,
+            bytes: 0,
+            current: Vec::new(),
+            freedom: Freedom::Empty,
+            is_heir: false
+        };
+        shards
+    ]
 }
 
 fn settled(shards: &[Shard], targets: &[Vec<usize>]) -> Vec<Shard> {
@@ -48,6 +61,7 @@ fn any_pods() -> impl Strategy<Value = Vec<Pod<'static>>> {
         zone: zone.map(|zone| NAMES[zone]),
         welcome,
         availability,
+        room: None,
     });
     vec(pod, 1..10)
 }
@@ -177,4 +191,94 @@ fn a_closed_pod_keeps_only_what_has_nowhere_else_to_go() {
     let shards = [index(0, 1, 2), index(1, 1, 3)].concat();
     let targets = solve(&pods, &settled(&shards, &[vec![1, 0], vec![1, 0, 2]]), 0);
     assert_eq!(targets, [vec![1, 2], vec![1, 0, 2]]);
+}
+
+const GIB: u64 = 1 << 30;
+
+/// Pods with volumes of 100 GiB, which have these many GiB free beside `shards`.
+fn with_room(free: &[u64], shards: &[Shard]) -> Vec<Pod<'static>> {
+    let mut pods = pods(free.len());
+    for (number, (pod, free)) in pods.iter_mut().zip(free).enumerate() {
+        let held = shards.iter().filter(|it| it.current.contains(&number)).map(|it| it.bytes).sum();
+        pod.room =
+            Some(Room::new(VolumeSpace { size: 100 * GIB, capacity: held + free * GIB }, held));
+    }
+    pods
+}
+
+fn sized(number: usize, gibibytes: u64, copies: usize, current: &[usize]) -> Shard {
+    let freedom = if current.is_empty() { Freedom::Empty } else { Freedom::Settled };
+    Shard {
+        bytes: gibibytes * GIB,
+        current: current.into(),
+        freedom,
+        ..index(number, 1, copies).remove(0)
+    }
+}
+
+#[test]
+fn a_new_index_avoids_a_full_volume_and_starts_even_if_all_are() {
+    let shards = index(0, 3, 2);
+    let targets = solve(&with_room(&[50, 0, 50], &[]), &shards, 0);
+    assert_eq!([0, 1, 2].map(|pod| count_on(pod, &targets)), [3, 0, 3]);
+    assert!(solve(&with_room(&[0, 0], &[]), &shards, 0).iter().all(|target| target.len() == 1));
+}
+
+#[test]
+fn a_missing_copy_may_use_headroom_and_one_that_is_drained_may_not() {
+    let missing = [sized(0, 20, 2, &[0])];
+    assert_eq!(solve(&with_room(&[50, 21], &missing), &missing, 0), [[0, 1]]);
+    assert_eq!(solve(&with_room(&[50, 19], &missing), &missing, 0), [[0]]);
+
+    let shards = [sized(0, 20, 1, &[0]), sized(1, 20, 1, &[0])];
+    let mut pods = with_room(&[50, 45], &shards);
+    pods[0].welcome = Welcome::Closed;
+    assert_eq!(solve(&pods, &shards, 0), [[1], [0]]);
+}
+
+#[test]
+fn a_full_volume_gives_up_no_more_than_it_must() {
+    let shards = [sized(0, 1, 1, &[0]), sized(1, 20, 1, &[0]), sized(2, 60, 1, &[0])];
+    assert_eq!(solve(&with_room(&[1, 40], &shards), &shards, 0), [[0], [1], [0]]);
+    assert_eq!(solve(&with_room(&[1, 1], &shards), &shards, 9), [[0], [0], [0]]);
+}
+
+#[test]
+fn a_reshard_goes_where_there_is_room_and_never_has_fewer_copies() {
+    let heirs = vec![Shard { is_heir: true, ..sized(0, 20, 2, &[]) }; 2];
+    assert_eq!(count_on(1, &solve(&with_room(&[60, 15, 60], &[]), &heirs, 0)), 0);
+    assert!(solve(&with_room(&[60, 15], &[]), &heirs, 0).iter().all(|target| target.len() == 2));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_move_overfills_a_volume_and_moves_come_to_an_end(
+        free in vec(0..80_u64, 2..6),
+        starts in vec((1..30_u64, 1..4_usize, 0..6_usize, 0..3_usize), 1..12),
+    ) {
+        let start = |&(size, copies, pod, number)| sized(number, size, copies, &[pod % free.len()]);
+        let mut shards: Vec<_> = starts.iter().map(start).collect();
+        let held = |shards: &[Shard], pod| -> u64 {
+            shards.iter().filter(|it| it.current.contains(&pod)).map(|it| it.bytes / GIB).sum()
+        };
+        let capacity: Vec<_> = (0..free.len()).map(|pod| free[pod] + held(&shards, pod)).collect();
+        for round in 0.. {
+            let free: Vec<_> = (0..free.len()).map(|pod| capacity[pod] - held(&shards, pod)).collect();
+            let targets = solve(&with_room(&free, &shards), &shards, usize::MAX);
+            for (pod, free) in free.iter().enumerate() {
+                let pairs = shards.iter().zip(&targets);
+                let arriving = pairs.filter(|(old, new)| new.contains(&pod) && !old.current.contains(&pod));
+                prop_assert!(arriving.map(|(shard, _)| shard.bytes).sum::<u64>() <= free * GIB);
+            }
+            if shards.iter().map(|shard| &shard.current).eq(&targets) {
+                break;
+            }
+            prop_assert!(round < 20, "copies go on moving");
+            shards = settled(&shards, &targets);
+        }
+    }
 }

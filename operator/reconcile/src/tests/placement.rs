@@ -23,7 +23,7 @@ async fn copies_pool_and_budget_follow_replicas() {
     lab.condition("a", Condition::READY, "Serving").await;
     lab.cluster_is("grown", |status| status.pods == 5).await;
     lab.apply("a", json!({"shards": 3, "replicas": 999})).await;
-    lab.cluster_is("grown by one step", |status| status.pods == 7).await;
+    lab.cluster_is("asking for them all", |status| status.pods == 1000).await;
 
     lab.apply("a", json!({"shards": 3, "replicas": 0})).await;
     let shards = lab.replicated("a").await.table.shards.clone();

@@ -1,6 +1,6 @@
 //! Why a pod cannot be given a copy of a shard. These are the operator's rules, as a pod sees them.
 
-use sakuin_cluster::{Member, PodName, ShardState};
+use sakuin_cluster::{Member, PodName, Room, ShardState, readable_bytes};
 
 use super::Survey;
 
@@ -10,9 +10,14 @@ pub struct Obstacle {
     pub explanation: String,
 }
 
-/// What keeps a copy off `member`, other than the copy on `moving_from`.
+impl Obstacle {
+    pub const NO_ROOM: &str = "disk_threshold";
+}
+
+/// What keeps a copy off `member`, other than the copy on `moving_from`. `room` is its volume's.
 pub fn obstacles(
     survey: &Survey,
+    room: Option<&Room>,
     shard: &ShardState,
     moving_from: Option<&PodName>,
     member: &Member,
@@ -22,7 +27,17 @@ pub fn obstacles(
     let mut neighbours = others().filter_map(|pod| cluster.members.get(pod));
     let neighbour = neighbours.find(|other| other.name != *name && other.host == member.host);
     let is_sole = shard.assigned.len() <= 1 && moving_from.is_some();
+    let lacks_room = |room: &&Room| match moving_from {
+        Some(here) if here == name => room.is_low(0),
+        _ if shard.assigned.contains(name) => false,
+        Some(_) => !room.takes(shard.bytes),
+        None => !room.fits(shard.bytes),
+    };
+    let shortage = room.filter(lacks_room).map(|room| {
+        format!("the copy takes {}, and {}", readable_bytes(shard.bytes), room.describe(name))
+    });
     let rules = [
+        (shortage.is_some(), Obstacle::NO_ROOM, shortage.unwrap_or_default()),
         (
             others().any(|pod| pod == name),
             "same_shard",

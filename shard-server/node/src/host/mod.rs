@@ -16,6 +16,7 @@ mod reshard;
 mod restore;
 mod scrub;
 mod sizes;
+mod space;
 mod throttle;
 mod volume;
 

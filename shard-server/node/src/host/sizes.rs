@@ -21,6 +21,7 @@ impl Host {
     pub(super) async fn report_sizes(self: Arc<Self>) {
         let mut measured = None;
         loop {
+            self.report_space().await;
             sleep(EVERY).await;
             let now = Some((self.list_changes(), self.cluster().version));
             if std::mem::replace(&mut measured, now) == now {

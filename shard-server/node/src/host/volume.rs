@@ -111,9 +111,20 @@ impl Volume {
 
     fn measure(&self) -> u64 {
         // A volume that cannot be measured is left to fail a write, which says more.
-        let Ok(stats) = rustix::fs::statvfs(&self.root) else { return u64::MAX };
-        let reserve = RESERVE_BYTES.min(stats.f_blocks * stats.f_frsize / 10);
-        (stats.f_bavail * stats.f_frsize).saturating_sub(reserve)
+        self.size_and_room().map_or(u64::MAX, |(_, room)| room)
+    }
+
+    pub fn size_and_room(&self) -> Option<(u64, u64)> {
+        let stats = rustix::fs::statvfs(&self.root).ok()?;
+        let size = stats.f_blocks * stats.f_frsize;
+        let reserve = RESERVE_BYTES.min(size / 10);
+        Some((size, (stats.f_bavail * stats.f_frsize).saturating_sub(reserve)))
+    }
+
+    /// The size of a copy's files, which may come and go meanwhile.
+    pub fn bytes_of(&self, copy: &ShardKey) -> u64 {
+        let files = fs::read_dir(self.path(copy)).into_iter().flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::{Member, ShardState, Term};
+use sakuin_cluster::{Member, Room, ShardState, Term};
 use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::admin::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
@@ -74,14 +74,18 @@ impl Wanted {
 }
 
 fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -> Value {
-    let members = &survey.state.cluster.members;
+    let cluster = &survey.state.cluster;
+    let members = &cluster.members;
+    let rooms = Room::of_pods(&cluster.rules.space, cluster.hosted().map(|index| &index.table));
     let mut reply = json!({
         "index": index.name(),
         "shard": shard.id.number(),
         "primary": copy.is_primary,
         "current_state": copy.state.as_str().to_lowercase(),
     });
-    let in_the_way = |member: &Member| obstacles(survey, shard, copy.pod.as_ref(), member);
+    let in_the_way = |member: &Member| {
+        obstacles(survey, rooms.get(&member.name), shard, copy.pod.as_ref(), member)
+    };
     let others = || members.values().filter(|member| Some(&member.name) != copy.pod.as_ref());
     match copy.pod.as_ref().and_then(|pod| members.get(pod)) {
         Some(here) => {
@@ -90,8 +94,8 @@ fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -
             describe_placed(&mut reply, shard, copy, &in_the_way(here));
         }
         None => {
-            let has_room = others().any(|member| in_the_way(member).is_empty());
-            describe_unassigned(&mut reply, survey, shard, has_room);
+            let each: Vec<_> = others().map(|member| in_the_way(member)).collect();
+            describe_unassigned(&mut reply, survey, shard, &each);
         }
     }
     let decisions = others().map(|member| {
@@ -135,7 +139,16 @@ fn describe_placed(reply: &mut Value, shard: &ShardState, copy: &CopyView, obsta
     .into();
 }
 
-fn describe_unassigned(reply: &mut Value, survey: &Survey, shard: &ShardState, has_room: bool) {
+/// `obstacles` has those of each pod.
+fn describe_unassigned(
+    reply: &mut Value,
+    survey: &Survey,
+    shard: &ShardState,
+    obstacles: &[Vec<Obstacle>],
+) {
+    let has_place = obstacles.iter().any(Vec::is_empty);
+    let lacks_room =
+        obstacles.iter().any(|it| matches!(&it[..], [only] if only.decider == Obstacle::NO_ROOM));
     let away = shard.assigned.iter().find(|pod| !survey.nodes.contains(*pod));
     let has_source =
         shard.primary.is_some() && shard.in_sync.iter().any(|it| survey.nodes.contains(&it.pod));
@@ -144,11 +157,15 @@ fn describe_unassigned(reply: &mut Value, survey: &Survey, shard: &ShardState, h
             "no_valid_shard_copy",
             "no copy that holds every write is available; the SearchIndex's Ready condition says what to do".into(),
         ),
-        Some(pod) if has_room => (
+        Some(pod) if has_place => (
             "allocation_delayed",
             format!("{pod} is away; the copy is rebuilt elsewhere after the cluster's rebuildAfterSeconds"),
         ),
-        _ if has_room => ("yes", "the operator is about to place the copy".into()),
+        _ if has_place => ("yes", "the operator is about to place the copy".into()),
+        _ if lacks_room => (
+            "no",
+            "no volume has room for the copy; grow the volumes, add a pod, or delete data".into(),
+        ),
         _ => ("no", "no pod may take the copy; add a machine and a pod, or lower the replicas".into()),
     };
     let reason = match away {

@@ -1,6 +1,6 @@
 //! What pods read from their `SearchCluster`'s status, and add to it.
 
-use sakuin_cluster::{Advice, RestSettings, Settings};
+use sakuin_cluster::{Advice, RestSettings, Settings, VolumeSpace};
 use sakuin_crds::SearchClusterStatus;
 
 use super::ClusterStore;
@@ -17,6 +17,10 @@ impl ClusterStore {
 
     pub async fn report_observations(&self, observations: &[Advice]) -> Result<()> {
         self.change_status(|status| status.observations = observations.to_vec()).await
+    }
+
+    pub async fn report_space(&self, space: VolumeSpace) -> Result<()> {
+        self.change_status(|status| status.space.extend([(self.pod().clone(), space)])).await
     }
 
     pub fn is_known_to_be_empty(&self) -> bool {

@@ -101,6 +101,7 @@ impl Projection {
             paused: cluster.spec.paused,
             copy_bytes_per_second: u64::from(cluster.spec.copy_mib_per_second) << 20,
             draining: cluster.status.as_ref().map(|it| it.draining.clone()).unwrap_or_default(),
+            space: cluster.status.as_ref().map(|it| it.space.clone()).unwrap_or_default(),
         };
         let settings = ClusterSettings {
             declared: cluster.spec.settings,

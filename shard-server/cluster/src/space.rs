@@ -1,0 +1,156 @@
+//! How much room the pods' volumes have for copies.
+//!
+//! A pod reports a capacity, and not its free space. That stays the same as copies come and go, so
+//! reports are rare, and one that is late cannot make a volume seem to have room twice.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{PodName, ShardTable, Term, readable_bytes};
+
+/// What a pod has reported of its volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct VolumeSpace {
+    /// The size of the file system, in bytes.
+    pub size: u64,
+    /// The bytes of copies that it could hold before it refuses writes, with those that it has.
+    pub capacity: u64,
+}
+
+impl VolumeSpace {
+    /// What to report, unless `known` is near enough. It errs low, and less as the volume fills.
+    pub fn revise(known: Option<Self>, size: u64, free: u64, held: u64) -> Option<Self> {
+        let exact = Self { size, capacity: free.saturating_add(held) };
+        let tolerance = (exact.headroom() / 4).max(free / 8);
+        let near = exact.capacity.saturating_sub(tolerance)..=exact.capacity;
+        let is_near =
+            |it: Self| it.size.abs_diff(size) <= size / 100 && near.contains(&it.capacity);
+        let capacity = exact.capacity.saturating_sub(tolerance / 2);
+        (!known.is_some_and(is_near)).then_some(Self { size, capacity })
+    }
+
+    /// What is left for copies to grow and merge: a tenth of the volume, or less of a large disk
+    /// that mostly holds other files.
+    fn headroom(self) -> u64 {
+        (self.size / 10).min((self.capacity / 8).max(1 << 30))
+    }
+}
+
+/// A volume's capacity, less the copies that the tables give it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    space: VolumeSpace,
+    /// Copies that are there, or are being copied there.
+    held: u64,
+    /// Copies that have yet to be built, or are about to be dropped. No others move off for them.
+    promised: u64,
+}
+
+impl Room {
+    pub fn new(space: VolumeSpace, held: u64) -> Self {
+        Self { space, held, promised: 0 }
+    }
+
+    /// Of each pod that has reported. `tables` are those of the indices whose copies are open.
+    pub fn of_pods<'a>(
+        reports: &BTreeMap<PodName, VolumeSpace>,
+        tables: impl Iterator<Item = &'a ShardTable>,
+    ) -> BTreeMap<PodName, Self> {
+        let mut rooms: BTreeMap<_, _> =
+            reports.iter().map(|(pod, space)| (pod.clone(), Self::new(*space, 0))).collect();
+        for (table, shard) in tables.flat_map(|table| table.all().map(move |it| (table, it))) {
+            let leaving = shard.in_sync.iter().map(|copy| &copy.pod);
+            for pod in leaving.filter(|it| !shard.assigned.contains(it)).chain(&shard.assigned) {
+                let Some(room) = rooms.get_mut(pod) else { continue };
+                if !shard.assigned.contains(pod) {
+                    room.promise(shard.bytes);
+                } else if shard.term > Term(0) {
+                    room.held = room.held.saturating_add(shard.bytes);
+                } else if table.heir(shard.id).is_some_and(|heir| heir.waiting_for.is_none()) {
+                    room.promise(shard.bytes);
+                }
+            }
+        }
+        rooms
+    }
+
+    pub fn free(&self) -> u64 {
+        self.space.capacity.saturating_sub(self.held).saturating_sub(self.promised)
+    }
+
+    pub fn promise(&mut self, bytes: u64) {
+        self.promised = self.promised.saturating_add(bytes);
+    }
+
+    pub fn withdraw_promise(&mut self, bytes: u64) {
+        self.promised = self.promised.saturating_sub(bytes);
+    }
+
+    /// Whether it can take a copy, and keep its headroom.
+    pub fn takes(&self, bytes: u64) -> bool {
+        self.free() >= bytes.saturating_add(self.space.headroom())
+    }
+
+    /// Whether it can take a copy at all.
+    pub fn fits(&self, bytes: u64) -> bool {
+        self.free() > bytes
+    }
+
+    /// Whether half its headroom is used, even without the copies that are `leaving`. The other
+    /// half keeps a copy from moving back and forth.
+    pub fn is_low(&self, leaving: u64) -> bool {
+        let staying = self.held.saturating_sub(leaving);
+        self.space.capacity.saturating_sub(staying) < self.space.headroom() / 2
+    }
+
+    /// For a message.
+    pub fn describe(&self, pod: &PodName) -> String {
+        let [free, headroom] = [self.free(), self.space.headroom()].map(readable_bytes);
+        format!("the volume of {pod} has about {free} left, and should keep {headroom}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GIB: u64 = 1 << 30;
+
+    #[test]
+    fn a_volume_that_fills_is_reported_a_few_dozen_times_and_never_too_high() {
+        let (size, mut known, mut reports) = (1000 * GIB, None, 0);
+        for free in (0..10_000).rev().map(|step| size / 10_000 * step) {
+            // The tables lag behind the copies.
+            if let Some(new) = VolumeSpace::revise(known, size, free, (size - free) / 5 * 4) {
+                (known, reports) = (Some(new), reports + 1);
+            }
+            assert!(Room::new(known.unwrap(), (size - free) / 5 * 4).free() <= free);
+        }
+        assert!((2..40).contains(&reports), "{reports}");
+    }
+
+    #[test]
+    fn a_copy_that_leaves_is_no_news() {
+        let known = VolumeSpace::revise(None, 100 * GIB, 30 * GIB, 60 * GIB);
+        assert_eq!(VolumeSpace::revise(known, 100 * GIB, 70 * GIB, 20 * GIB), None);
+    }
+
+    #[test]
+    fn a_copy_that_is_about_to_be_dropped_takes_room_and_drives_out_no_other() {
+        let (pod, mut table) = (PodName::from("a"), ShardTable::new(crate::Routing::new(1), 1));
+        (table.shards[0].term, table.shards[0].bytes) = (Term(1), 90 * GIB);
+        table.shards[0].in_sync = vec![crate::CopyRef { pod: pod.clone(), id: "1".into() }];
+        let reports = [(pod.clone(), VolumeSpace { size: 100 * GIB, capacity: 90 * GIB })].into();
+        let room = Room::of_pods(&reports, [&table].into_iter())[&pod];
+        assert!(!room.fits(0) && !room.is_low(0));
+    }
+
+    #[test]
+    fn a_large_shared_disk_has_room_until_its_last_gibibyte() {
+        let room = |free| Room::new(VolumeSpace::revise(None, 1000 * GIB, free, 0).unwrap(), 0);
+        assert!(room(5 * GIB).takes(GIB) && !room(5 * GIB).is_low(0));
+        assert!(!room(GIB).takes(0) && room(GIB).fits(0) && room(GIB / 2).is_low(0));
+    }
+}

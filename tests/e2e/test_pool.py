@@ -1,0 +1,155 @@
+"""The pool grows in order and recovers from edits, and copies avoid nodes and volumes in trouble."""
+
+import os
+import unittest
+from typing import Any
+
+from kube import LAB, lab, run, wait_for, workers
+from search import Cluster, ClusterTest, corpus, team
+
+
+def expect_condition(cluster: Cluster, kind: str, reason: str, saying: str = "") -> None:
+    def holds() -> bool:
+        conditions = cluster.namespace.get("searchcluster", cluster.name)["status"]["conditions"]
+        found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
+        return any(saying in it["message"] for it in found)
+
+    wait_for(f"the cluster to be {kind}: {reason}", holds)
+
+
+def holders(cluster: Cluster, index: str) -> set[str]:
+    return {copy["pod"] for shard in cluster.shards(index) for copy in shard["inSync"]}
+
+
+class Growth(ClusterTest):
+    """Has a cluster of its own, so that there are nodes to grow onto."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.pool, self.team, self.nodes = Cluster(team(), "pool"), team(), len(workers())
+
+    def expect_pods_and_claims(self, count: int) -> None:
+        names = {f"pool-{number}" for number in range(count)}
+
+        def are_there() -> bool:
+            pods, claims = self.pool.pods(), self.team.get("pvc", self.pool.selector)["items"]
+            if len(pods) > self.nodes + 1:
+                raise RuntimeError(f"more than one pod waits for a node: {list(pods)}")
+            owners = {it["metadata"]["name"].removeprefix("data-") for it in claims}
+            return pods.keys() == names and owners == names
+
+        wait_for(f"{count} pods and claims", are_there)
+
+    def uids(self) -> set[str]:
+        return {pod["metadata"]["uid"] for pod in self.pool.pods().values()}
+
+    def budgeted(self) -> Any:
+        [rule] = self.team.get("pdb/pool")["spec"]["selector"]["matchExpressions"]
+        return rule.get("values", [])
+
+    def test_too_many_pods_or_replicas_are_undone_and_an_upgrade_follows(self) -> None:
+        try:
+            self.undo_pods_that_never_start()
+            self.undo_replicas_and_upgrade()
+        except (AssertionError, RuntimeError):
+            print(self.team.describe())
+            raise
+        self.team.kubectl("delete", "searchindex/code")
+        wait_for("the purge", lambda: not self.team.get("shardmaps")["items"])
+        self.team.kubectl("delete", "searchcluster/pool")
+        self.team.kubectl("delete", "pvc", self.pool.selector, "--wait=false")
+
+    def undo_pods_that_never_start(self) -> None:
+        self.team.apply("SearchCluster", "pool", image="localhost/missing:1", pods={"min": 20})
+        self.expect_pods_and_claims(self.nodes + 1)
+        self.assertEqual(self.budgeted(), [])
+        self.team.apply("SearchCluster", "pool", image=os.environ["E2E_IMAGE"], pods={"min": 1})
+        self.expect_pods_and_claims(1)
+        self.team.wait("searchcluster/pool", "Ready")
+
+    def undo_replicas_and_upgrade(self) -> None:
+        self.pool.create("code", shards=2, replicas=0, deletionPolicy="Delete")
+        self.team.patch("searchindex/code", replicas=20)
+        self.expect_pods_and_claims(self.nodes + 1)
+        expect_condition(self.pool, "Scaled", "Scaling", f"pool-{self.nodes} waits for a node")
+        wait_for("a copy on each node", lambda: len(holders(self.pool, "code")) == self.nodes)
+        self.assertEqual(len(self.budgeted()), self.nodes)
+
+        # The pod that waits is first in the scheduler's queue for the node that this frees.
+        node, before = self.pool.node_of("pool-1"), self.uids()
+        self.team.kubectl("delete", "pod/pool-1", "--force", "--grace-period=0")
+        wait_for(
+            "it to be replaced", lambda: self.pool.pods()["pool-1"]["metadata"]["uid"] not in before
+        )
+        wait_for("it to have its node again", lambda: self.pool.node_of("pool-1") == node)
+
+        self.team.patch("searchindex/code", replicas=self.nodes - 1)
+        self.expect_pods_and_claims(self.nodes)
+        before = self.uids()
+        self.team.patch("searchcluster/pool", podTemplate={"metadata": {"labels": {"new": "1"}}})
+        wait_for("every pod to be replaced", lambda: not self.uids() & before)
+        self.pool.wait_for_pods(self.nodes)
+        for condition in ("UpToDate", "Scaled"):
+            self.team.wait("searchcluster/pool", condition)
+        self.team.wait("searchindex/code", "Replicated")
+        self.pool.expect_everywhere("code", corpus())
+
+
+class Placement(ClusterTest):
+    def test_an_autoscalers_taint_moves_sole_copies_and_frees_the_pod(self) -> None:
+        self.cluster.create("sole", shards=3, replicas=0)
+        taints = {
+            "sakuin-1": "karpenter.sh/disrupted",
+            "sakuin-2": "ToBeDeletedByClusterAutoscaler",
+        }
+        self.assertEqual(len(holders(self.cluster, "sole")), 3)
+        for pod, taint in taints.items():
+            node = self.cluster.node_of(pod)
+            run("kubectl", "taint", "node", node, f"{taint}:NoSchedule")
+            self.addCleanup(run, "kubectl", "taint", "node", node, f"{taint}-")
+
+        def covered() -> Any:
+            return self.kube.get("pdb/sakuin")["spec"]["selector"]["matchExpressions"][0]["values"]
+
+        wait_for("the budget to let both go", lambda: covered() == ["sakuin-0"])
+        self.assertEqual(holders(self.cluster, "sole"), {"sakuin-0"})
+        self.assertEqual(self.cluster.pod("sakuin-0").documents("sole"), corpus())
+
+    def change_mounts(self, pod: str, *command: str) -> None:
+        """Runs a command on the pod's node while the pod has no volume mounted."""
+        node = self.cluster.node_of(pod)
+        run("kubectl", "cordon", node)
+        self.kube.kubectl("delete", "pod", pod)
+        lab("node-exec", node, *command)
+        run("kubectl", "uncordon", node)
+        self.cluster.wait_for_pods(3)
+
+    @unittest.skipUnless(LAB, "needs --lab")
+    def test_a_volume_that_fills_is_relieved_and_gets_no_more(self) -> None:
+        pod, node = "sakuin-2", self.cluster.node_of("sakuin-2")
+        volume = self.kube.get(f"pvc/data-{pod}")["spec"]["volumeName"]
+        path = self.kube.get("pv", volume)["spec"]["local"]["path"]
+        self.change_mounts(pod, "mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", path)
+        self.addCleanup(self.change_mounts, pod, "umount", "--lazy", path)
+        self.cluster.create("code", shards=3, replicas=1)
+        wait_for("the volume to have its share", lambda: pod in holders(self.cluster, "code"))
+
+        lab("node-exec", node, "fallocate", "--length=58M", f"{path}/ballast")
+        expect_condition(self.cluster, "Storage", "LowSpace", pod)
+        wait_for("its copies to move", lambda: pod not in holders(self.cluster, "code"))
+        self.cluster.create("more", shards=3, replicas=1)
+        self.assertNotIn(pod, holders(self.cluster, "more"))
+
+        self.kube.patch("searchindex/code", replicas=2)
+        self.kube.condition("code", "Replicated", "Unplaced", f"on the volume of {pod}")
+        reply = wait_for(
+            "an explanation",
+            lambda: self.cluster.service().ok("GET", "/_cluster/allocation/explain"),
+        )
+        [decision] = (it for it in reply["node_allocation_decisions"] if it["node_name"] == pod)
+        self.assertEqual([it["decider"] for it in decision["deciders"]], ["disk_threshold"])
+        self.assertIn("no volume has room", reply["allocate_explanation"])
+
+        lab("node-exec", node, "rm", f"{path}/ballast")
+        self.kube.condition("code", "Replicated", "Replicated", "All 9 ")
+        self.cluster.expect_everywhere("code", corpus())
