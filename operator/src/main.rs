@@ -69,7 +69,7 @@ async fn main() -> anyhow::Result<()> {
     start_logging("info", LogFormat::Json)?;
     let mut terminate = signal(SignalKind::terminate())?;
 
-    let client = Client::try_default().await.context("finding Kubernetes")?;
+    let client = sakuin_store::kube_client().await.context("finding Kubernetes")?;
     if options.apply_crds {
         return crds::apply(client).await;
     }

@@ -30,7 +30,7 @@ pub async fn run(scope: Scope) {
         };
         let writer = reflector::store::Writer::new(kind);
         stores.push(writer.as_reader());
-        let events = watcher(api, watcher::Config::default()).default_backoff();
+        let events = watcher(api, sakuin_store::watch_config()).default_backoff();
         changes.push(events.modify(keep_only_the_name).reflect(writer).boxed());
     }
 

@@ -32,7 +32,7 @@ pub struct Facts {
 
 /// Publishes only real changes, not every heartbeat.
 pub async fn watch(client: Client, publish: watch::Sender<Nodes>) {
-    let nodes = watcher(Api::<Node>::all(client), watcher::Config::default());
+    let nodes = watcher(Api::<Node>::all(client), sakuin_store::watch_config());
     let mut events = pin!(nodes.default_backoff());
     let mut listed = BTreeMap::new();
     while let Some(event) = events.next().await {

@@ -86,7 +86,10 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         let mut next_pass = timers.fold(pass.until_next_expiry(&presence), Duration::min);
         for error in results.iter().filter_map(|result| result.as_ref().err()) {
             // Losing a race is routine, and the watch soon brings the winner's write.
-            if matches!(error, StoreError::Invalid(_) | StoreError::Unavailable(_)) {
+            if matches!(
+                error,
+                StoreError::Invalid(_) | StoreError::Unavailable(_) | StoreError::Throttled
+            ) {
                 tracing::warn!(%error, "a write failed, and will be tried again");
             }
             next_pass = next_pass.min(retry);

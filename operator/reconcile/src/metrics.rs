@@ -33,7 +33,9 @@ impl Meter {
         for write in writes {
             let result = match write {
                 Ok(()) => 0,
-                Err(StoreError::Invalid(_) | StoreError::Unavailable(_)) => 2,
+                Err(
+                    StoreError::Invalid(_) | StoreError::Unavailable(_) | StoreError::Throttled,
+                ) => 2,
                 Err(_) => 1,
             };
             TOTALS.writes[result].fetch_add(1, Relaxed);

@@ -13,9 +13,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::Controller;
 use kube::runtime::controller::Action;
 use kube::runtime::events::Recorder;
-use kube::runtime::{Controller, watcher};
 use kube::{Api, Client, ResourceExt};
 use sakuin_crds::{SearchCluster, keys};
 use serde_json::json;
@@ -56,7 +56,7 @@ pub async fn run(scope: Scope) {
     let recorder = Recorder::new(scope.client.clone(), "sakuin-operator".into());
     let (client, relabelled) = (scope.client.clone(), Mutex::default());
     let context = Arc::new(Context { client, recorder, relabelled });
-    Controller::new(scope.api::<SearchCluster>(), watcher::Config::default())
+    Controller::new(scope.api::<SearchCluster>(), sakuin_store::watch_config())
         .run(reconcile, |_, _, _| Action::requeue(RETRY), context)
         .for_each(async |_| {})
         .await;

@@ -19,9 +19,7 @@ use k8s_openapi::api::{
 use kube::{
     Api, Client, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
-    runtime::{
-        Controller, controller, controller::Action, events::Recorder, reflector::ObjectRef, watcher,
-    },
+    runtime::{Controller, controller, controller::Action, events::Recorder, reflector::ObjectRef},
 };
 use sakuin_crds::{SearchCluster, keys};
 use serde_json::{Value, json};
@@ -63,13 +61,13 @@ struct Context {
 }
 
 pub async fn run(scope: Scope, default_image: String, nodes: watch::Receiver<Nodes>) {
-    let ours = watcher::Config::default().labels(keys::CLUSTER);
+    let ours = sakuin_store::watch_config().labels(keys::CLUSTER);
     let node_changes = stream::unfold(nodes.clone(), |mut nodes| async {
         nodes.changed().await.ok().map(|()| ((), nodes))
     });
     let recorder = Recorder::new(scope.client.clone(), MANAGER.into());
     let context = Context { client: scope.client.clone(), default_image, nodes, recorder };
-    Controller::new(scope.api::<SearchCluster>(), watcher::Config::default())
+    Controller::new(scope.api::<SearchCluster>(), sakuin_store::watch_config())
         .with_config(controller::Config::default().debounce(DEBOUNCE))
         .owns(scope.api::<StatefulSet>(), ours.clone())
         .owns(scope.api::<Service>(), ours.clone())

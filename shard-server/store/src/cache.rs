@@ -20,6 +20,17 @@ use crate::{
 
 /// Some writer wins every round, so this many are lost only among as many rivals.
 const MAX_ATTEMPTS: u32 = 64;
+/// A write that is throttled is given up after this many attempts.
+const MAX_THROTTLED_ATTEMPTS: u32 = 8;
+
+/// Waits before a throttled write is decided again, for about the second that the API server asks.
+pub(crate) async fn pause_after_throttling(attempt: u32) -> Result<()> {
+    if attempt + 1 >= MAX_THROTTLED_ATTEMPTS {
+        return Err(StoreError::Throttled);
+    }
+    tokio::time::sleep(Duration::from_millis(fastrand::u64(500..1500))).await;
+    Ok(())
+}
 
 /// An object, with the text that it came as: that may have fields from a newer release.
 #[derive(Debug)]
@@ -189,6 +200,7 @@ impl<T: Object> Cache<T> {
                     let pause = fastrand::u64(..u64::from(attempt) * 2);
                     tokio::time::sleep(Duration::from_millis(pause)).await;
                 }
+                Err(StoreError::Throttled) => pause_after_throttling(attempt).await?,
                 result => return Ok((answer, result?)),
             }
         }

@@ -24,6 +24,9 @@ pub enum StoreError {
     /// There was no answer. A write may have landed, or may yet.
     #[error("the cluster's state store is unavailable: {0}")]
     Unavailable(String),
+    /// Nothing was written, because the API server has too many requests.
+    #[error("the cluster's state store is overloaded")]
+    Throttled,
 }
 
 impl From<serde_json::Error> for StoreError {

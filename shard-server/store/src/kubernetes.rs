@@ -20,9 +20,8 @@ use serde_json::Value;
 
 use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
 
+/// A call can be more than one request, or a list.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch whose connection died silently is noticed when it outlasts this.
-const WATCH_SECONDS: u32 = 60;
 /// The API refuses longer notes.
 const MAX_NOTE_BYTES: usize = 1024;
 
@@ -40,7 +39,7 @@ impl Kubernetes {
 
     /// Connects to the namespace of the pod's service account, or of the kubeconfig's context.
     pub async fn connect() -> Result<Self> {
-        let client = Client::try_default().await?;
+        let client = crate::kube_client().await?;
         Ok(Self::new(client.clone(), client.default_namespace()))
     }
 
@@ -123,7 +122,7 @@ impl Store for Kubernetes {
     }
 
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
-        let mut config = watcher::Config::default().timeout(WATCH_SECONDS);
+        let mut config = crate::watch_config();
         if kind == Kind::Pod {
             config = config.labels(keys::CLUSTER);
         }
@@ -180,6 +179,7 @@ impl From<kube::Error> for StoreError {
             kube::Error::Api(status) if matches!(status.code, 400 | 413 | 422) => {
                 Self::Invalid(status.message)
             }
+            kube::Error::Api(status) if status.code == 429 => Self::Throttled,
             kube::Error::Api(status) => Self::Unavailable(status.message),
             other => Self::Unavailable(other.to_string()),
         }

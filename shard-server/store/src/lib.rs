@@ -5,6 +5,7 @@
 
 mod api;
 mod cache;
+mod client;
 mod embedded;
 mod error;
 mod kubernetes;
@@ -15,6 +16,7 @@ mod tests;
 
 pub use api::{Event, Kind, Object, Part, Request, Store};
 pub use cache::{Cache, Stored};
+pub use client::{kube_client, watch_config};
 pub use embedded::Embedded;
 pub use error::{Result, StoreError};
 pub use kubernetes::Kubernetes;

@@ -211,7 +211,7 @@ pub(crate) fn refusal(name: &str, error: StoreError) -> Error {
         ),
         StoreError::Invalid(_) => Error::illegal_argument(reason),
         StoreError::Declared { .. } => Error::new(409, "declared_resource_exception", reason),
-        StoreError::Conflict | StoreError::Unavailable(_) => {
+        StoreError::Conflict | StoreError::Unavailable(_) | StoreError::Throttled => {
             Error::new(503, "process_cluster_event_timeout_exception", reason)
         }
     }

@@ -15,7 +15,7 @@ use super::ClusterStore;
 use crate::{Cache, Object, Part, Result, StoreError, Stored};
 
 /// Some writer wins every round, so this many are lost only among as many rivals.
-const MAX_ATTEMPTS: usize = 64;
+const MAX_ATTEMPTS: u32 = 64;
 
 /// What the Store confirmed: the version of an object, or its last if it no longer exists.
 #[derive(Clone, Copy, Debug)]
@@ -217,7 +217,7 @@ pub(super) async fn update<T: Named, E>(
 ) -> Result<std::result::Result<Written, E>> {
     let name = object_name(holder.as_deref(), cluster, &key);
     let fresh = undeclared(name.clone());
-    for _ in 0..MAX_ATTEMPTS {
+    for attempt in 0..MAX_ATTEMPTS {
         let old = match cache.fetch(&name).await {
             Ok(old) if old.client_key() == key && old.is_in(cluster) => Some(old),
             Ok(_) => {
@@ -234,6 +234,7 @@ pub(super) async fn update<T: Named, E>(
         let new = content.map(|content| T::build(metadata, cluster, key.clone(), content));
         match write(cache, old.as_deref(), new).await {
             Err(StoreError::Conflict | StoreError::AlreadyExists | StoreError::NotFound) => {}
+            Err(StoreError::Throttled) => crate::cache::pause_after_throttling(attempt).await?,
             written => return written.map(Ok),
         }
     }
