@@ -34,12 +34,12 @@ def lab(*arguments: str) -> None:
     run(LAB, *arguments)
 
 
-def kill(pod: Any) -> None:
-    """Sends SIGKILL to the one process of a pod in the lab, which is found by its cgroup."""
+def kill(pod: Any, how: signal.Signals = signal.SIGKILL) -> None:
+    """Sends a signal to the one process of a pod in the lab, which is found by its cgroup."""
     container = pod["status"]["containerStatuses"][0]["containerID"].split("/")[-1]
     cgroups, name = Path("/sys/fs/cgroup/pids"), f"{container}/cgroup.procs"
     [procs] = wait_for("the container's cgroup", lambda: list(cgroups.rglob(name)))
-    os.kill(int(procs.read_text()), signal.SIGKILL)
+    os.kill(int(procs.read_text()), how)
 
 
 def wait_for(what: str, attempt: Callable[[], T | None]) -> T:

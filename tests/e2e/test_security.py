@@ -80,6 +80,9 @@ class Security(ClusterTest):
         self.assertTrue(can("create", "searchindices"))
         for what in ("get secrets", "create pods", "update searchclusters", "list nodes"):
             self.assertFalse(can(*what.split()), what)
+        self.assertTrue(can("update", "pods/sakuin-0", "--subresource=status"))
+        for what in ("update pods/other --subresource=status", "update pods/sakuin-0"):
+            self.assertFalse(can(*what.split()), what)
 
     def test_users_come_from_a_secret_with_no_restart(self) -> None:
         self.cluster.create("code")

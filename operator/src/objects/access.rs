@@ -22,8 +22,14 @@ pub(super) fn account_annotations(cluster: &SearchCluster) -> Annotations {
 pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
     let name = account_name(cluster);
     let ours = |resources: &[&str], verbs: &[&str]| json!({"apiGroups": ["sakuin.dev"], "resources": resources, "verbs": verbs});
+    let status = cluster.status.clone().unwrap_or_default();
+    let count = status.pods.max(status.pods_with_volumes()).max(cluster.spec.pods.min).max(1);
+    let pods: Vec<_> =
+        (0..count).map(|number| format!("{}-{number}", cluster.name_any())).collect();
     let rules = json!([
         {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
+        // To take an unreachable peer out of the Service. An empty list would mean every pod.
+        {"apiGroups": [""], "resources": ["pods/status"], "resourceNames": pods, "verbs": ["update"]},
         ours(&["searchclusters"], &["get", "list", "watch"]),
         ours(&["searchindices", "searchaliases", "searchindextemplates"], &["get", "list", "watch", "create", "update", "delete"]),
         ours(&["searchrepositories", "searchsnapshots"], &["get", "list", "watch", "create", "update", "delete"]),

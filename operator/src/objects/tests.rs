@@ -95,7 +95,11 @@ fn only_limits_that_a_pod_would_accept_reach_it() {
 
 #[test]
 fn a_pods_account_has_no_right_to_secrets_and_none_to_change_what_runs() {
-    for rule in built(json!({}), json!({}), "Role")["rules"].as_array().unwrap() {
+    for rule in built(json!({}), json!({"pods": 2}), "Role")["rules"].as_array().unwrap() {
+        if rule["resources"] == json!(["pods/status"]) {
+            assert_eq!(rule["resourceNames"], json!(["logs-0", "logs-1"]));
+            continue;
+        }
         let (resources, verbs) = (rule["resources"].to_string(), rule["verbs"].to_string());
         let writes =
             ["create", "update", "patch", "delete", "*"].iter().any(|it| verbs.contains(it));

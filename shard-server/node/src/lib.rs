@@ -20,6 +20,7 @@ mod state;
 pub mod tasks;
 mod traffic;
 
+pub use host::Readiness;
 pub use node::{Config, DEFAULT_API_VERSION, Node, NodeParts, RELEASE};
 pub use pools::{Pool, PoolStats, Pools};
 pub use rights::{Caller, Permit, Right, Role};

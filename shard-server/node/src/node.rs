@@ -138,9 +138,8 @@ impl Node {
         self.host.stop();
     }
 
-    /// Whether some of this node's copies are yet to be back in sync.
-    pub fn is_catching_up(&self) -> bool {
-        self.host.is_catching_up()
+    pub fn readiness(&self) -> crate::Readiness {
+        self.host.readiness()
     }
 
     pub(crate) fn host(&self) -> &Host {

@@ -23,4 +23,5 @@ pub use kubernetes::Kubernetes;
 pub use pipe::{PipeClient, serve_pipe};
 pub use pod::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
 pub use pod::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
+pub use pod::roster::{Roster, Standing};
 pub use pod::{ClusterStore, TooOld, Written, check_cluster_version};

@@ -10,6 +10,7 @@ mod disks;
 mod failover;
 mod inject;
 mod overload;
+mod readiness;
 mod recovery;
 mod remote;
 mod reshard;

@@ -31,6 +31,9 @@ const WAIT: Duration = Duration::from_millis(250);
 const WAITS_TO_DOUBT: u32 = 3;
 /// Between calls to a peer that is lost, unless it calls first.
 const RETRY: Duration = Duration::from_millis(500);
+/// A peer that answers this many polls without making one of its own cannot reach this pod. It is
+/// in doubt after half as many.
+const ANSWERS_WITHOUT_CALL: u32 = 6;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Heartbeat {
@@ -60,24 +63,65 @@ enum Status {
     Absent,
 }
 
+/// Whether calls get through between this pod and a peer, both ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Contact {
+    Confirmed,
+    Unsure,
+    Lost,
+}
+
 struct Peer {
     address: SocketAddr,
     is_ready: bool,
     status: Status,
     called_us: Arc<Notify>,
+    answers_since_call: u32,
     _polling: DropGuard,
+}
+
+impl Peer {
+    fn contact(&self) -> Contact {
+        match self.status {
+            Status::Silent | Status::Absent => Contact::Lost,
+            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL => Contact::Lost,
+            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL / 2 => Contact::Unsure,
+            Status::Unknown => Contact::Unsure,
+            Status::Answering(_) => Contact::Confirmed,
+        }
+    }
 }
 
 pub(super) struct Liveness {
     peers: Mutex<BTreeMap<PodName, Peer>>,
     reach: watch::Sender<Arc<Reach>>,
+    contacts: watch::Sender<BTreeMap<PodName, Contact>>,
 }
 
 impl Liveness {
     pub fn new(me: &PodName, cluster: &ClusterState) -> Self {
         let live = cluster.members.keys().chain([me]).cloned().collect();
         let reach = watch::Sender::new(Arc::new(Reach { live, quorate: false }));
-        Self { peers: Mutex::default(), reach }
+        Self { peers: Mutex::default(), reach, contacts: watch::Sender::default() }
+    }
+
+    pub fn contacts(&self) -> watch::Receiver<BTreeMap<PodName, Contact>> {
+        self.contacts.subscribe()
+    }
+
+    fn count_answers(&self, pod: &PodName, count: impl FnOnce(u32) -> u32) {
+        let mut peers = self.peers.lock();
+        let Some(peer) = peers.get_mut(pod) else { return };
+        let before = peer.contact();
+        peer.answers_since_call = count(peer.answers_since_call);
+        if peer.contact() != before {
+            self.publish_contacts(&peers);
+        }
+    }
+
+    fn publish_contacts(&self, peers: &BTreeMap<PodName, Peer>) {
+        let new = peers.iter().map(|(pod, peer)| (pod.clone(), peer.contact())).collect();
+        self.contacts.send_if_modified(|contacts| std::mem::replace(contacts, new) != *contacts);
     }
 
     pub fn reach(&self) -> Arc<Reach> {
@@ -107,6 +151,7 @@ impl Host {
         if let Some(peer) = self.liveness.peers.lock().get(&from).filter(|_| !hold) {
             peer.called_us.notify_one();
         }
+        self.liveness.count_answers(&from, |_| 0);
         if hold {
             sleep(HOLD).await;
         }
@@ -138,7 +183,9 @@ impl Host {
         let (polling, _polling) =
             (self.clone().poll(pod.clone(), address, called_us.clone()), stop.clone().drop_guard());
         self.spawn(async move { stop.run_until_cancelled(polling).await.unwrap_or(()) });
-        Peer { address, is_ready: true, status: Status::Unknown, called_us, _polling }
+        // In doubt until its first call.
+        let (status, answers_since_call) = (Status::Unknown, ANSWERS_WITHOUT_CALL / 2);
+        Peer { address, is_ready: true, status, called_us, answers_since_call, _polling }
     }
 
     async fn poll(self: Arc<Self>, pod: PodName, address: SocketAddr, called_us: Arc<Notify>) {
@@ -160,6 +207,9 @@ impl Host {
                 Err(CallError::Lost(_) | CallError::Body(_)) if hold => Status::Unknown,
                 Err(_) => Status::Silent,
             };
+            if hold && matches!(next, Status::Answering(_)) {
+                self.liveness.count_answers(&pod, |count| count.saturating_add(1));
+            }
             let before = std::mem::replace(&mut status, next);
             if before != next && next != Status::Unknown {
                 if discriminant(&before) != discriminant(&next) {
@@ -205,6 +255,7 @@ impl Host {
     fn change_peers(&self, change: impl FnOnce(&mut BTreeMap<PodName, Peer>)) {
         let mut peers = self.liveness.peers.lock();
         change(&mut peers);
+        self.liveness.publish_contacts(&peers);
         let reach = reach_of(&self.name, &peers);
         if reach == **self.liveness.reach.borrow() {
             return;

@@ -25,7 +25,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::{Duration, Instant};
 
 use futures::future::{BoxFuture, FutureExt, join_all, ready};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use sakuin_cluster::{ClusterState, PodName, ShardKey};
 use sakuin_engine::log::Entry;
 use sakuin_engine::shard::Writer;
@@ -45,6 +45,7 @@ use self::lifecycle::Slots;
 use self::liveness::Liveness;
 use self::outbox::Outbox;
 use self::proposals::Proposals;
+pub use self::readiness::Readiness;
 pub(crate) use self::requests::Propose;
 pub use self::requests::Refresh;
 pub(crate) use self::reshard::{GATHER_PER_HEIR, Pause, ReadLog};
@@ -79,6 +80,8 @@ pub(crate) struct Host {
     /// Rises whenever what a search of some copy would see changes, before that is announced.
     list_changes: AtomicU64,
     liveness: Liveness,
+    /// Whether lack of contact with a ready pod keeps this one out of the Service.
+    is_excluded: Mutex<bool>,
     outbox: Outbox,
     proposals: Proposals,
     heir_decisions: crate::batches::Batches<reshard::Decision>,
@@ -116,6 +119,7 @@ impl Host {
             volume,
             list_changes: AtomicU64::new(0),
             liveness,
+            is_excluded: Mutex::new(false),
             outbox: Outbox::default(),
             proposals: Proposals::default(),
             heir_decisions: Default::default(),
@@ -130,6 +134,9 @@ impl Host {
         host.spawn(host.clone().notice_damaged_reads());
         host.spawn(host.clone().report_sizes());
         host.spawn(host.clone().report_when_empty());
+        if config.is_behind_service {
+            host.spawn(host.clone().remove_unreachable_pods());
+        }
         Ok(host)
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub(crate) use health::read_health;
 pub(crate) use nodes::{NodeView, survey_nodes};
 use sakuin_dsl::Result;
-use sakuin_node::{Node, RELEASE};
+use sakuin_node::{Node, RELEASE, Readiness};
 use serde_json::json;
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
@@ -68,18 +68,18 @@ fn advice(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move { Ok(Reply::json(&json!({"advice": node.advice()}))) })
 }
 
-/// A node listens only once it has read the cluster's state, and from then on it can coordinate
-/// any request. Being ready needs no peer, but copies that can catch up must have done so.
+/// A node listens only once it has read the cluster's state.
 fn ready(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move {
-        let is_stopping =
-            node.state().cluster.members.get(node.name()).is_some_and(|it| it.terminating);
-        Ok(if is_stopping {
-            Reply::text("stopping\n").with_status(503)
-        } else if node.is_catching_up() {
-            Reply::text("catching up\n").with_status(503)
-        } else {
-            Reply::text("ready\n")
-        })
+        let reason = match node.readiness() {
+            Readiness::Ready => return Ok(Reply::text("ready\n")),
+            Readiness::Stopping => "stopping".to_owned(),
+            Readiness::CatchingUp => "catching up".to_owned(),
+            Readiness::CutOff(pods) => {
+                let names: Vec<_> = pods.iter().map(|pod| pod.as_str()).collect();
+                format!("cannot talk to {}", names.join(", "))
+            }
+        };
+        Ok(Reply::text(reason + "\n").with_status(503))
     })
 }
