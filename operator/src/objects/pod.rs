@@ -60,6 +60,8 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
     }
     // A pod with another value here would join another cluster, or none.
     merge(&mut template, &json!({"metadata": {"labels": {keys::CLUSTER: cluster.name_any()}}}));
+    // The revision is added to these, so they must be a map whatever the spec says.
+    merge(&mut template, &json!({"metadata": {"annotations": {}}}));
     template
 }
 

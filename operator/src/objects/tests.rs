@@ -165,6 +165,7 @@ fn an_emptied_part_of_the_spec_is_as_good_as_an_absent_one() {
     for spec in [
         json!({"podTemplate": {"spec": null, "metadata": null}}),
         json!({"podTemplate": {"spec": {"securityContext": null, "affinity": null, "nodeSelector": null}}}),
+        json!({"podTemplate": {"metadata": {"annotations": "not a map"}}}),
         json!({"limits": {"search.max_buckets": null}}),
         json!({"serviceAccount": {"annotations": {"role": null}}}),
     ] {
