@@ -53,6 +53,7 @@ jobs:
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # for the chart of release 0.1
       - uses: azure/setup-helm@v4
       - uses: helm/kind-action@v1
         with: {install_only: true}
