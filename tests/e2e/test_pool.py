@@ -1,7 +1,10 @@
 """The pool grows in order and recovers from edits, and copies avoid nodes and volumes in trouble."""
 
+import json
 import os
 import unittest
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from kube import LAB, lab, run, wait_for, workers
@@ -47,17 +50,50 @@ class Growth(ClusterTest):
         [rule] = self.team.get("pdb/pool")["spec"]["selector"]["matchExpressions"]
         return rule.get("values", [])
 
-    def test_too_many_pods_or_replicas_are_undone_and_an_upgrade_follows(self) -> None:
+    @contextmanager
+    def own_cluster(self) -> Iterator[None]:
         try:
-            self.undo_pods_that_never_start()
-            self.undo_replicas_and_upgrade()
+            yield
         except (AssertionError, RuntimeError):
             print(self.team.describe())
             raise
         self.team.kubectl("delete", "searchindex/code")
         wait_for("the purge", lambda: not self.team.get("shardmaps")["items"])
         self.team.kubectl("delete", "searchcluster/pool")
-        self.team.kubectl("delete", "pvc", self.pool.selector, "--wait=false")
+        self.team.kubectl("delete", "pvc", self.pool.selector)
+
+    def test_a_pool_with_a_gap_closes_it(self) -> None:
+        # As release 0.1 could leave it: the last pod has a node, and so a lower one has none.
+        last = f"pool-{self.nodes}"
+        metadata = {
+            "name": f"data-{last}",
+            "labels": {"sakuin.dev/cluster": "pool"},
+            "annotations": {"sakuin.dev/used": "true"},
+        }
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+        claim = {
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "metadata": metadata,
+            "spec": spec,
+        }
+        with self.own_cluster():
+            self.team.kubectl("create", "--filename=-", stdin=json.dumps(claim))
+            self.team.apply("SearchCluster", "pool", pods={"min": self.nodes + 1})
+            self.pool.create("code", replicas=self.nodes - 1, deletionPolicy="Delete")
+            self.assertIn(last, holders(self.pool, "code"))
+
+            self.team.patch("searchcluster/pool", pods={"min": 1})
+            self.expect_pods_and_claims(self.nodes)
+            wait_for(
+                "a copy on each pod", lambda: holders(self.pool, "code") == self.pool.pods().keys()
+            )
+            self.pool.expect_everywhere("code", corpus())
+
+    def test_too_many_pods_or_replicas_are_undone_and_an_upgrade_follows(self) -> None:
+        with self.own_cluster():
+            self.undo_pods_that_never_start()
+            self.undo_replicas_and_upgrade()
 
     def undo_pods_that_never_start(self) -> None:
         self.team.apply("SearchCluster", "pool", image="localhost/missing:1", pods={"min": 20})
