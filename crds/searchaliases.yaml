@@ -23,6 +23,9 @@ spec:
     - jsonPath: .status.writeIndex
       name: Write index
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Spec
+      type: string
     - jsonPath: .status.upcoming[0].action
       name: Next
       type: string
@@ -138,13 +141,22 @@ spec:
             type: object
           status:
             description: |-
-              A report on a data stream. Each index knows its own place in the stream, so nothing is lost
-              with this.
+              Whether a manifest's alias can be used, and a report on a data stream. Each index knows its own
+              place in the stream, so nothing is lost with this.
             nullable: true
             properties:
+              accepted:
+                description: The spec that was last accepted. It stays in force while a later one is refused.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              checkedAgainst:
+                description: A digest of the other objects that the spec was last checked against.
+                type: string
               conditions:
                 default: []
-                description: '`Ready`: the stream takes writes, and nothing keeps it from rolling over.'
+                description: |-
+                  `Accepted`: the spec is in force. `Ready`: the alias leads to an index, or the stream takes
+                  writes and nothing keeps it from rolling over.
                 items:
                   description: One aspect of an object's state.
                   properties:

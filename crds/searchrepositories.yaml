@@ -82,7 +82,7 @@ spec:
             properties:
               conditions:
                 default: []
-                description: '`Ready`: every pod could use it when it was last changed.'
+                description: '`Ready`: every pod could use it when it was last changed, or a snapshot last failed.'
                 items:
                   description: One aspect of an object's state.
                   properties:

@@ -6,8 +6,12 @@ data:
     local degraded = {
       Refused = true, NameTaken = true, NoCluster = true, NoInSyncCopy = true, TooFewCopies = true,
       ShardMapMissing = true, Unplaced = true, ReshardWaiting = true, NoSuchPod = true,
-      VolumeLost = true, CannotExpand = true, LowSpace = true, NoRoom = true,
+      VolumeLost = true, CannotExpand = true, LowSpace = true, NoRoom = true, ApplyFailed = true,
+      Blocked = true, NoIndex = true, Outranked = true, RolloverBlocked = true, WriteIndexNotReady = true,
+      CannotRestore = true, RestoreFailing = true, NotRestored = true, Unusable = true, NoRepository = true,
+      Failing = true, Failed = true, Partial = true, SecretsFailed = true,
     }
+    local suspended = {Closed = true, Suspended = true}
     local conditions = obj.status and obj.status.conditions or {}
     if #conditions == 0 then
       return {status = "Progressing", message = "Waiting for the operator."}
@@ -18,7 +22,9 @@ data:
         return {status = "Progressing", message = "Waiting for the operator."}
       elseif condition.status ~= "True" and degraded[condition.reason] then
         return {status = "Degraded", message = condition.message}
-      elseif condition.status ~= "True" then
+      elseif suspended[condition.reason] then
+        health = {status = "Suspended", message = condition.message}
+      elseif condition.status ~= "True" and condition.reason ~= "Deleted" then
         health = {status = "Progressing", message = condition.message}
       end
     end
@@ -28,3 +34,7 @@ data:
     return health
   resource.customizations.health.sakuin.dev_SearchIndex: *health
   resource.customizations.health.sakuin.dev_SearchIndexTemplate: *health
+  resource.customizations.health.sakuin.dev_SearchAlias: *health
+  resource.customizations.health.sakuin.dev_SearchRepository: *health
+  resource.customizations.health.sakuin.dev_SearchSnapshot: *health
+  resource.customizations.health.sakuin.dev_SearchSnapshotSchedule: *health

@@ -5,7 +5,7 @@ use sakuin_cluster::{AliasMember, AliasTarget, NextStep};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, names::made_name};
+use crate::{Conditions, ObjectMeta, Reviewed, free_form, names::made_name};
 
 /// What the alias points to.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,11 @@ use crate::{Conditions, names::made_name};
     printcolumn(name = "Alias", type_ = "string", json_path = ".spec.aliasName"),
     printcolumn(name = "Indices", type_ = "string", json_path = ".spec.members[*].index"),
     printcolumn(name = "Write index", type_ = "string", json_path = ".status.writeIndex"),
+    printcolumn(
+        name = "Spec",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Accepted\")].reason"
+    ),
     printcolumn(name = "Next", type_ = "string", json_path = ".status.upcoming[0].action"),
     printcolumn(name = "At", type_ = "string", json_path = ".status.upcoming[0].at"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
@@ -39,8 +44,8 @@ pub struct SearchAliasSpec {
     pub target: AliasTarget,
 }
 
-/// A report on a data stream. Each index knows its own place in the stream, so nothing is lost
-/// with this.
+/// Whether a manifest's alias can be used, and a report on a data stream. Each index knows its own
+/// place in the stream, so nothing is lost with this.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchAliasStatus {
@@ -51,7 +56,15 @@ pub struct SearchAliasStatus {
     pub indices: Vec<String>,
     /// The next few things that will happen to them, the soonest first.
     pub upcoming: Vec<NextStep>,
-    /// `Ready`: the stream takes writes, and nothing keeps it from rolling over.
+    /// The spec that was last accepted. It stays in force while a later one is refused.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Box<SearchAliasSpec>>,
+    /// A digest of the other objects that the spec was last checked against.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub checked_against: String,
+    /// `Accepted`: the spec is in force. `Ready`: the alias leads to an index, or the stream takes
+    /// writes and nothing keeps it from rolling over.
     pub conditions: Conditions,
 }
 
@@ -78,5 +91,25 @@ impl SearchAlias {
     /// The name that clients use.
     pub fn alias_name(&self) -> &str {
         self.spec.alias_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
+    }
+}
+
+impl Reviewed for SearchAlias {
+    type Spec = SearchAliasSpec;
+
+    fn meta_and_spec(&self) -> (&ObjectMeta, &Self::Spec) {
+        (&self.metadata, &self.spec)
+    }
+
+    fn conditions(&self) -> Option<&Conditions> {
+        Some(&self.status.as_ref()?.conditions)
+    }
+
+    fn last_accepted(&self) -> Option<&Self::Spec> {
+        self.status.as_ref()?.accepted.as_deref()
+    }
+
+    fn with_spec(&self, spec: &Self::Spec) -> Self {
+        Self { metadata: self.metadata.clone(), spec: spec.clone(), status: self.status.clone() }
     }
 }

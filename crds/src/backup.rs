@@ -75,7 +75,7 @@ pub struct SearchRepositorySpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SearchRepositoryStatus {
-    /// `Ready`: every pod could use it when it was last changed.
+    /// `Ready`: every pod could use it when it was last changed, or a snapshot last failed.
     pub conditions: Conditions,
 }
 

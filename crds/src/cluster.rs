@@ -36,6 +36,11 @@ const SHARDS_PER_VOLUME: u64 = 5;
     printcolumn(name = "Pods", type_ = "integer", json_path = ".status.pods"),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyPods"),
     printcolumn(name = "Version", type_ = "integer", json_path = ".status.clusterVersion"),
+    printcolumn(
+        name = "Spec",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Accepted\")].reason"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase", default)]
@@ -243,6 +248,9 @@ pub struct SearchClusterStatus {
     /// Why some claim could not be given the size in the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resize_refusal: Option<String>,
+    /// The spec that is in force, and why a later one is not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub acceptance: Option<crate::Acceptance>,
     /// The search of the volumes for indices that have no `ShardMap`.
     pub survey: Survey,
     /// Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
@@ -253,6 +261,7 @@ pub struct SearchClusterStatus {
     pub observations: Vec<Advice>,
     /// Edits worth making, those observations among them.
     pub advice: Vec<Advice>,
+    /// `Accepted`: the spec is in force, and its objects have been made.
     /// `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
     /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
     pub conditions: Conditions,

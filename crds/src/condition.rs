@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ObjectMeta;
+
 /// One aspect of an object's state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +46,11 @@ pub struct Conditions(Vec<Condition>);
 impl Conditions {
     pub fn get(&self, kind: &str) -> Option<&Condition> {
         self.0.iter().find(|condition| condition.kind == kind)
+    }
+
+    /// The condition, if it is about the spec as it now is.
+    pub fn current(&self, kind: &str, of: &ObjectMeta) -> Option<&Condition> {
+        self.get(kind).filter(|it| it.observed_generation == of.generation.unwrap_or_default())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Condition> {

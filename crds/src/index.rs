@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names::{is_allowed, made_name};
-use crate::{Conditions, ShardCount, annotation, free_form, keys};
+use crate::{Condition, Conditions, ShardCount, annotation, free_form, keys};
 
 /// What the index should be.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,8 +29,13 @@ use crate::{Conditions, ShardCount, annotation, free_form, keys};
     printcolumn(name = "Index", type_ = "string", json_path = ".spec.indexName", priority = "1"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".status.cluster"),
     printcolumn(name = "Shards", type_ = "integer", json_path = ".status.shards"),
-    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".status.replicas"),
     printcolumn(name = "Health", type_ = "string", json_path = ".status.health"),
+    printcolumn(
+        name = "Status",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
     printcolumn(
         name = "Spec",
         type_ = "string",
@@ -87,10 +92,39 @@ impl Default for SearchIndexSpec {
     }
 }
 
+impl SearchIndexSpec {
+    pub fn counts(&self) -> Counts {
+        Counts { shards: self.shards, replicas: self.replicas }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DeletionPolicy {
     Retain,
     Delete,
+}
+
+/// The numbers of shards and replicas that an index is meant to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    /// As in the spec of a SearchIndex.
+    pub shards: ShardCount,
+    /// The copies of each shard besides its primary.
+    pub replicas: u32,
+}
+
+/// What an accepted spec says besides its settings and mappings.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InForce {
+    /// The name that clients use.
+    pub index_name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// What deleting the object does.
+    pub deletion_policy: DeletionPolicy,
+    /// Whether it came from a manifest.
+    pub declared: bool,
 }
 
 /// What the index is.
@@ -106,6 +140,9 @@ pub struct SearchIndexStatus {
     /// The settings and mappings that pods use: the spec's, with dynamic fields and REST changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Arc<Definition>>,
+    /// The rest of the spec that was last accepted. It stays while a later spec is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_force: Option<InForce>,
     /// A digest of the spec that was last accepted.
     pub spec_digest: String,
     /// The settings that the accepted spec declares.
@@ -129,8 +166,9 @@ pub struct SearchIndexStatus {
     /// What the snapshot says of the index, until the index exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Box<RestorePlan>>,
-    /// `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
-    /// copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
+    /// `Accepted`: the spec is in force. `Ready`: every shard takes writes, or serves searches if the
+    /// index is meant to be read-only. `Replicated`: every copy is in sync.
+    /// `Sharded`: it has the shards that it should, or else how far a reshard has come.
     /// `Restored`: it holds the snapshot in `restoreFrom`.
     pub conditions: Conditions,
 }
@@ -179,9 +217,29 @@ impl SearchIndex {
         self.spec.index_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
 
+    /// The name that the object claims. An edit does not change it once the index exists.
+    pub fn claimed_name(&self) -> &str {
+        self.in_force().map_or_else(|| self.index_name(), |it| &it.index_name)
+    }
+
+    pub fn in_force(&self) -> Option<&InForce> {
+        self.status.as_ref()?.in_force.as_ref()
+    }
+
+    /// Those of the accepted spec. Release 0.1 recorded none, and went by the spec.
+    pub fn counts(&self) -> Counts {
+        self.in_force().map_or(self.spec.counts(), |it| it.counts)
+    }
+
     /// How many replicas each shard is to have.
     pub fn replicas(&self) -> u32 {
-        self.status.as_ref().and_then(|it| it.expanded_replicas).unwrap_or(self.spec.replicas)
+        self.status.as_ref().and_then(|it| it.expanded_replicas).unwrap_or(self.counts().replicas)
+    }
+
+    /// The `Accepted` condition, if it refuses the spec as it now is.
+    pub fn refusal(&self) -> Option<&Condition> {
+        let conditions = &self.status.as_ref()?.conditions;
+        conditions.current(Condition::ACCEPTED, &self.metadata).filter(|it| !it.holds())
     }
 
     pub fn uuid(&self) -> Option<&IndexUuid> {

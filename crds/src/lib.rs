@@ -2,6 +2,7 @@
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
+mod acceptance;
 mod alias;
 mod backup;
 mod cluster;
@@ -11,6 +12,7 @@ mod index;
 pub mod names;
 mod pod;
 pub mod quantity;
+mod review;
 mod security;
 mod service;
 mod shard_count;
@@ -18,6 +20,7 @@ mod shard_map;
 mod template;
 pub mod yaml;
 
+pub use acceptance::{Acceptance, Refusal};
 pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
 pub use backup::{
     Backups, S3Access, SearchRepository, SearchRepositorySpec, SearchSnapshot,
@@ -28,11 +31,12 @@ pub use cluster::{
     SearchClusterStatus, Storage, Survey, ordinal,
 };
 pub use condition::{Condition, Conditions, Note};
-pub use index::{DeletionPolicy, SearchIndex, SearchIndexSpec, SearchIndexStatus};
+pub use index::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexSpec, SearchIndexStatus};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
 pub use pod::Pod;
+pub use review::{Rank, Reviewed};
 use sakuin_cluster::free_form;
 pub use security::Security;
 pub use service::{Annotations, ServiceAccountOptions, ServiceOptions, ServiceType};
@@ -81,10 +85,10 @@ pub mod keys {
     pub const PURGE: &str = "sakuin.dev/purge";
 }
 
-/// Whether an object comes from a manifest, or has since been taken over by one.
+/// Whether an object comes from a manifest, or has since been taken over by one. The Store drops
+/// the label from those.
 pub fn is_declared(metadata: &ObjectMeta) -> bool {
     label(metadata, keys::CREATED_BY_REST).is_none()
-        || annotation(metadata, "kubectl.kubernetes.io/last-applied-configuration").is_some()
 }
 
 /// The metadata of an object that a REST call or a rollover makes.

@@ -7,6 +7,8 @@ use sakuin_cluster::{CopyRecord, Definition, IndexUuid, Layout, PodName, ShardSt
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Conditions, Counts, ShardCount};
+
 /// Which index this is.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -20,6 +22,11 @@ use serde::{Deserialize, Serialize};
     printcolumn(name = "Index", type_ = "string", json_path = ".spec.indexName"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
     printcolumn(name = "Deleted", type_ = "boolean", json_path = ".status.deleted"),
+    printcolumn(
+        name = "Status",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +60,11 @@ pub struct ShardMapStatus {
     /// The volumes that have purged the index.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub purged: BTreeSet<PodName>,
+    /// What its SearchIndex last asked for. A retained index comes back with these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counts: Option<Counts>,
+    /// `Ready`: a SearchIndex has the data in service. That object reports on the shards.
+    pub conditions: Conditions,
 }
 
 /// What pods need in order to open an index that has no SearchIndex.
@@ -130,6 +142,19 @@ impl ShardMap {
 
     pub fn dormant(&self) -> Option<&Dormant> {
         self.status.as_ref()?.dormant.as_ref()
+    }
+
+    /// What the index last was meant to have. If that was not recorded, what its shards show.
+    pub fn counts(&self) -> Option<Counts> {
+        self.status.as_ref()?.counts.or_else(|| {
+            let (count, shards) = match (self.table(), self.recovery()) {
+                (Some(table), _) => (table.shards.len() as u32, &table.shards),
+                (None, found) => (found?.layout?.shards, &found?.shards),
+            };
+            // A shard that is being moved has one copy too many.
+            let copies = shards.iter().map(|it| it.assigned.len()).filter(|it| *it > 0).min()?;
+            Some(Counts { shards: ShardCount::Fixed(count), replicas: copies as u32 - 1 })
+        })
     }
 
     /// Whether a person has annotated this very object to be purged.

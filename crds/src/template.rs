@@ -5,7 +5,7 @@ use sakuin_cluster::{Template, TemplateKey, TemplateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Conditions;
+use crate::{Conditions, ObjectMeta, Reviewed, free_form};
 
 /// Which indices the template is for, and what it gives them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,8 +48,15 @@ pub struct SearchIndexTemplateSpec {
 
 /// Whether a manifest's template can be used. REST checks its own when they are put.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct SearchIndexTemplateStatus {
+    /// The spec that was last accepted. It stays in force while a later one is refused.
+    #[schemars(schema_with = "free_form")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Box<SearchIndexTemplateSpec>>,
+    /// A digest of the other objects that the spec was last checked against.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub checked_against: String,
     /// `Accepted`: it could make an index, and its rollover and retention can be read.
     pub conditions: Conditions,
 }
@@ -63,5 +70,25 @@ impl SearchIndexTemplate {
     /// What clients know it by.
     pub fn key(&self) -> TemplateKey {
         TemplateKey { kind: self.spec.kind, name: self.template_name().into() }
+    }
+}
+
+impl Reviewed for SearchIndexTemplate {
+    type Spec = SearchIndexTemplateSpec;
+
+    fn meta_and_spec(&self) -> (&ObjectMeta, &Self::Spec) {
+        (&self.metadata, &self.spec)
+    }
+
+    fn conditions(&self) -> Option<&Conditions> {
+        Some(&self.status.as_ref()?.conditions)
+    }
+
+    fn last_accepted(&self) -> Option<&Self::Spec> {
+        self.status.as_ref()?.accepted.as_deref()
+    }
+
+    fn with_spec(&self, spec: &Self::Spec) -> Self {
+        Self { metadata: self.metadata.clone(), spec: spec.clone(), status: self.status.clone() }
     }
 }

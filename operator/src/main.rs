@@ -1,5 +1,6 @@
 //! The `sakuin-operator` command.
 
+mod acceptance;
 mod crds;
 mod events;
 mod metrics;
@@ -8,11 +9,12 @@ mod nodes;
 mod objects;
 mod openshift;
 mod secrets;
+mod takeovers;
 mod workload;
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use futures::future::{join, join_all, join3};
+use futures::future::{join_all, join3};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use kube_lease_manager::LeaseManagerBuilder;
@@ -116,6 +118,8 @@ async fn work(client: &Client, options: &Options) {
     let (publish, nodes) = watch::channel(None);
     let workloads =
         scopes.clone().map(|scope| workload::run(scope, options.image.clone(), nodes.clone()));
-    let indices = scopes.map(|scope| join(secrets::run(scope.clone()), namespaces::run(scope)));
+    let indices = scopes.map(|scope| {
+        join3(secrets::run(scope.clone()), takeovers::run(scope.clone()), namespaces::run(scope))
+    });
     join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
 }

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,8 @@ from typing import Any, TypeVar
 ROOT = Path(__file__).resolve().parents[2]
 LAB = os.environ.get("E2E_LAB")
 PATIENCE = 180
+CLIENT_SIDE = ("apply",)
+SERVER_SIDE = ("apply", "--server-side")
 
 T = TypeVar("T")
 
@@ -116,8 +119,15 @@ class Namespace:
         return str(first.split()[2])
 
     def apply(self, kind: str, name: str, **spec: Any) -> None:
+        """Applies about half of all objects server-side, and each always the same way."""
+        is_server_side = zlib.crc32(f"{kind}/{name}".encode()) % 2
+        # As GitOps tools do. Without it, a field that a test has patched would conflict.
+        command = (*SERVER_SIDE, "--force-conflicts") if is_server_side else CLIENT_SIDE
+        self.submit(command, kind, name, **spec)
+
+    def submit(self, command: tuple[str, ...], kind: str, name: str, **spec: Any) -> None:
         manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": kind, "metadata": {"name": name}}
-        self.kubectl("apply", "--filename=-", stdin=json.dumps({**manifest, "spec": spec}))
+        self.kubectl(*command, "--filename=-", stdin=json.dumps({**manifest, "spec": spec}))
 
     def patch(self, resource: str, **spec: Any) -> None:
         self.kubectl("patch", resource, "--type=merge", "--patch", json.dumps({"spec": spec}))
@@ -130,15 +140,21 @@ class Namespace:
     def wait(self, resource: str, condition: str) -> None:
         self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={PATIENCE}s")
 
-    def condition(self, index: str, kind: str, reason: str, saying: str = "") -> str:
-        """Waits until an index's condition has this reason, and returns its message."""
+    def condition(self, name: str, kind: str, reason: str, saying: str = "") -> str:
+        """Waits until a condition of the current spec has this reason, and returns its message.
+
+        The name is an index's, or else has the form RESOURCE/NAME.
+        """
 
         def message() -> str | None:
-            conditions = self.get("searchindex", index)["status"]["conditions"]
-            found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
-            return next((it["message"] for it in found if saying in it["message"]), None)
+            found = self.get(name if "/" in name else f"searchindex/{name}")
+            wanted = (kind, reason, found["metadata"]["generation"])
+            for it in found["status"]["conditions"]:
+                if (it["type"], it["reason"], it["observedGeneration"]) == wanted:
+                    return str(it["message"]) if saying in it["message"] else None
+            return None
 
-        return wait_for(f"{index} to be {kind}: {reason}", message)
+        return wait_for(f"{name} to be {kind}: {reason}", message)
 
     def describe(self) -> str:
         """What helps to understand a failure."""

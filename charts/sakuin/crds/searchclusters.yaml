@@ -23,6 +23,9 @@ spec:
     - jsonPath: .status.clusterVersion
       name: Version
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Spec
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -299,6 +302,40 @@ spec:
             description: What the pool is.
             nullable: true
             properties:
+              acceptance:
+                description: The spec that is in force, and why a later one is not.
+                nullable: true
+                properties:
+                  failures:
+                    additionalProperties:
+                      type: string
+                    description: What is failing now, by the reason that the condition gives.
+                    type: object
+                  generation:
+                    default: 0
+                    description: The generation of the spec that was last accepted.
+                    format: int64
+                    type: integer
+                  refusal:
+                    description: Why a later spec was refused.
+                    nullable: true
+                    properties:
+                      generation:
+                        description: The generation of the spec.
+                        format: int64
+                        type: integer
+                      message:
+                        description: What is wrong with it.
+                        type: string
+                    required:
+                    - generation
+                    - message
+                    type: object
+                  spec:
+                    default: ''
+                    description: That spec, as JSON text.
+                    type: string
+                type: object
               advice:
                 default: []
                 description: Edits worth making, those observations among them.
@@ -357,6 +394,7 @@ spec:
               conditions:
                 default: []
                 description: |-
+                  `Accepted`: the spec is in force, and its objects have been made.
                   `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
                   `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
                 items:

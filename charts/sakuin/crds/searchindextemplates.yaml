@@ -240,6 +240,13 @@ spec:
             description: Whether a manifest's template can be used. REST checks its own when they are put.
             nullable: true
             properties:
+              accepted:
+                description: The spec that was last accepted. It stays in force while a later one is refused.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              checkedAgainst:
+                description: A digest of the other objects that the spec was last checked against.
+                type: string
               conditions:
                 default: []
                 description: '`Accepted`: it could make an index, and its rollover and retention can be read.'

@@ -24,11 +24,14 @@ spec:
     - jsonPath: .status.shards
       name: Shards
       type: integer
-    - jsonPath: .spec.replicas
+    - jsonPath: .status.replicas
       name: Replicas
       type: integer
     - jsonPath: .status.health
       name: Health
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
       type: string
     - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
       name: Spec
@@ -161,8 +164,9 @@ spec:
               conditions:
                 default: []
                 description: |-
-                  `Accepted`: the spec is in force. `Ready`: every shard takes writes. `Replicated`: every
-                  copy serves. `Sharded`: it has the shards that it should, or else how far a reshard has come.
+                  `Accepted`: the spec is in force. `Ready`: every shard takes writes, or serves searches if the
+                  index is meant to be read-only. `Replicated`: every copy is in sync.
+                  `Sharded`: it has the shards that it should, or else how far a reshard has come.
                   `Restored`: it holds the snapshot in `restoreFrom`.
                 items:
                   description: One aspect of an object's state.
@@ -216,6 +220,40 @@ spec:
                 - null
                 nullable: true
                 type: string
+              inForce:
+                description: The rest of the spec that was last accepted. It stays while a later spec is refused.
+                nullable: true
+                properties:
+                  declared:
+                    description: Whether it came from a manifest.
+                    type: boolean
+                  deletionPolicy:
+                    description: What deleting the object does.
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                  indexName:
+                    description: The name that clients use.
+                    type: string
+                  replicas:
+                    description: The copies of each shard besides its primary.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  shards:
+                    description: As in the spec of a SearchIndex.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 1 to 1024, or auto
+                      rule: 'type(self) == string ? self == ''auto'' : self >= 1 && self <= 1024'
+                required:
+                - declared
+                - deletionPolicy
+                - indexName
+                - replicas
+                - shards
+                type: object
               next:
                 description: What rollover or retention will do next.
                 nullable: true

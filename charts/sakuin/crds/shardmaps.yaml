@@ -21,6 +21,9 @@ spec:
     - jsonPath: .status.deleted
       name: Deleted
       type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -51,6 +54,59 @@ spec:
             description: What has been decided. Backup tools drop it, and it is then rebuilt from the volumes.
             nullable: true
             properties:
+              conditions:
+                default: []
+                description: '`Ready`: a SearchIndex has the data in service. That object reports on the shards.'
+                items:
+                  description: One aspect of an object's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      type: string
+                    message:
+                      description: Why, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this was decided on.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: Why, in one word.
+                      type: string
+                    status:
+                      description: '`True` or `False`.'
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              counts:
+                description: What its SearchIndex last asked for. A retained index comes back with these.
+                nullable: true
+                properties:
+                  replicas:
+                    description: The copies of each shard besides its primary.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  shards:
+                    description: As in the spec of a SearchIndex.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 1 to 1024, or auto
+                      rule: 'type(self) == string ? self == ''auto'' : self >= 1 && self <= 1024'
+                required:
+                - replicas
+                - shards
+                type: object
               deleted:
                 default: false
                 description: Makes this a tombstone, which stays until every volume has purged the index.

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use sakuin_cluster::AliasMember;
 use sakuin_crds::{
-    Note, SearchAlias, SearchAliasStatus, SearchCluster, SearchClusterStatus, SearchIndex,
-    SearchIndexStatus, SearchIndexTemplate, SearchIndexTemplateStatus, ShardMap, ShardMapSpec,
-    ShardMapStatus,
+    Conditions, Note, SearchAlias, SearchAliasStatus, SearchCluster, SearchClusterStatus,
+    SearchIndex, SearchIndexStatus, SearchIndexTemplate, SearchIndexTemplateStatus, ShardMap,
+    ShardMapSpec, ShardMapStatus,
 };
 
 use crate::world::name;
@@ -46,6 +46,7 @@ pub enum Step {
     SetMembers(String, Vec<AliasMember>),
     DeleteAlias(String),
     SetTemplate(String, SearchIndexTemplateStatus),
+    SetConditions(BackupKind, String, Conditions),
     /// Creates a map, once the Store itself confirms what was seen of any alias of the index's name.
     CreateMap(String, ShardMapSpec),
     SetMap(String, Box<ShardMapStatus>),
@@ -53,6 +54,13 @@ pub enum Step {
     /// order is gone.
     Purge(String),
     DeleteMap(String),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum BackupKind {
+    Repository,
+    Snapshot,
+    Schedule,
 }
 
 /// The object that an event is about.
@@ -115,6 +123,9 @@ impl Step {
                 ("alias", it.as_str())
             }
             Self::SetTemplate(it, _) => ("template", it.as_str()),
+            Self::SetConditions(BackupKind::Repository, it, _) => ("repository", it.as_str()),
+            Self::SetConditions(BackupKind::Snapshot, it, _) => ("snapshot", it.as_str()),
+            Self::SetConditions(BackupKind::Schedule, it, _) => ("schedule", it.as_str()),
             Self::CreateMap(it, _)
             | Self::SetMap(it, _)
             | Self::Purge(it)

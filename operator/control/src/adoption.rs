@@ -1,7 +1,7 @@
 //! Brings an index back from what its volumes report, after objects were deleted or restored.
 
 use sakuin_cluster::{Layout, ShardState, ShardTable, Term};
-use sakuin_crds::{Note, Recovery, SearchIndex, ShardMap};
+use sakuin_crds::{Condition, Note, Recovery, SearchIndex, ShardMap};
 
 use crate::{
     Action, Step, definition,
@@ -14,7 +14,7 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     let Some(recovery) = map.recovery() else {
         return Some(Action::set_map(map, |status| status.recovery = Some(Recovery::default())));
     };
-    let mut draft = Draft::new(world, index);
+    let mut draft = Draft::of_waiting(world, index);
     let cluster = &map.spec.cluster;
     if !world.every_volume_in(cluster, &recovery.reported) && !is_confirmed(map, recovery) {
         let missing = world.volumes_missing_from(cluster, &recovery.reported);
@@ -45,7 +45,13 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     if let Some(newer) = newer {
         draft.status.accepted = Some(newer.clone().into());
         draft.status.spec_digest.clear();
+        // The spec counts once it has been checked against this definition.
+        let as_it_was =
+            || definition::as_it_was(index, map, map.counts().unwrap_or(index.counts()));
+        draft.status.in_force.get_or_insert_with(as_it_was);
     } else if let Err(refusal) = definition::accept(index, &mut draft.status) {
+        let mut draft = Draft::new(world, index);
+        draft.set(Condition::ACCEPTED, refusal.clone());
         return draft.unavailable(refusal);
     }
     draft.status.cluster = Some(cluster.clone());

@@ -60,7 +60,7 @@ fn replicas(
 
 fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<Advice> {
     let (table, count) = (&placed.table, placed.table.shards.len());
-    if placed.index.spec.shards == ShardCount::Auto || table.reshard.is_some() {
+    if placed.index.counts().shards == ShardCount::Auto || table.reshard.is_some() {
         return None;
     }
     let (kind, better) = match better_count(cluster, table)? as usize {

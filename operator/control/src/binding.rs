@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 
 use sakuin_cluster::{AliasMember, IndexUuid, ShardTable};
-use sakuin_crds::{Condition, Note, SearchCluster, SearchIndex, ShardMap, ShardMapSpec};
+use sakuin_crds::{Condition, Note, Reviewed, SearchIndex, ShardMap, ShardMapSpec};
+use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
-    Action, Step, adoption, definition, restore,
+    Action, Step, adoption, availability, definition, health, restore, review,
     status::{Draft, Verdict},
+    takeover,
     world::{World, name, seniority, uid},
 };
 
@@ -50,9 +52,11 @@ pub(crate) fn bind<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Binding<
 }
 
 fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding<'a>, Verdict> {
-    let cluster = find_cluster(world, index)?;
+    let cluster = world.find_cluster(world.cluster_of(index))?;
     let cluster_name = name(&cluster.metadata);
-    check_name_is_free(world, index, cluster_name)?;
+    if let Some(holder) = name_holder(world, index, cluster_name) {
+        return takeover::displace(world, index, holder).map(|step| pending(Some(step)));
+    }
     let first_table = restore::first_table(index)?;
     if !world.is_surveyed(cluster) {
         let message = format!("Waiting for the pods of {cluster_name} to start.");
@@ -83,12 +87,7 @@ fn bind_anew<'a>(world: &'a World<'a>, index: &'a SearchIndex) -> Result<Binding
 }
 
 fn wait<'a>(world: &'a World<'a>, index: &'a SearchIndex, why: Verdict) -> Binding<'a> {
-    let mut draft = Draft::new(world, index);
-    if index.uuid().is_none() {
-        // An earlier refusal no longer applies.
-        draft.status.conditions.remove(Condition::ACCEPTED);
-    }
-    pending(draft.unavailable(why))
+    pending(Draft::of_waiting(world, index).unavailable(why))
 }
 
 /// Follows from the object's UID, so that a step that is repeated makes no second index.
@@ -97,38 +96,37 @@ fn new_uuid(index: &SearchIndex) -> IndexUuid {
     digits.take(IndexUuid::LENGTH).collect::<String>().as_str().into()
 }
 
-fn find_cluster<'a>(
-    world: &World<'a>,
-    index: &'a SearchIndex,
-) -> Result<&'a SearchCluster, Verdict> {
-    let wanted = world.cluster_of(index);
-    wanted
-        .and_then(|wanted| world.cluster(wanted))
-        .ok_or_else(|| match wanted {
-            Some(wanted) => format!("This namespace has no SearchCluster named {wanted}."),
-            None if world.objects.clusters.is_empty() => {
-                "This namespace has no SearchCluster.".into()
-            }
-            None => "This namespace has several SearchClusters. Name one in spec.cluster.".into(),
-        })
-        .map_err(|message| Verdict::no("NoCluster", message))
-}
-
-fn check_name_is_free<'a>(
+/// The index that has the name, or has waited longer for it.
+fn name_holder<'a>(
     world: &World<'a>,
     index: &'a SearchIndex,
     cluster: &str,
-) -> Result<(), Verdict> {
+) -> Option<&'a SearchIndex> {
     let index_name = index.index_name();
-    // An index whose spec has since been given another name still holds its first.
+    // Release 0.1 did not record the name of an index whose spec was given another.
     let by_map = world.maps_named(index_name).filter(|map| !map.is_tombstone());
-    let holder = (world.claimants(index_name).chain(by_map.filter_map(|map| world.owner(map))))
+    (world.claimants(index_name).chain(by_map.filter_map(|map| world.owner(map))))
         .filter(|other| world.cluster_of(other) == Some(cluster))
-        .find(|other| seniority(other) < seniority(index));
-    holder.map_or(Ok(()), |holder| {
-        let holder = name(&holder.metadata);
-        Err(Verdict::no("NameTaken", format!("SearchIndex {holder} holds the name {index_name}.")))
-    })
+        .filter(|other| seniority(other) < seniority(index))
+        .min_by_key(|other| seniority(other))
+}
+
+/// The replicas that the pool is to have pods for. A spec that may yet be refused has no say.
+pub(crate) fn replicas_to_provide(world: &World<'_>, index: &SearchIndex) -> u32 {
+    if index.uuid().is_some() {
+        let bounds = index.accepted().and_then(|it| auto_expand_replicas(&it.settings));
+        return bounds.map_or(index.counts().replicas, |bounds| *bounds.start());
+    }
+    let cluster = world.cluster_of(index).unwrap_or_default();
+    if index.refusal().is_some() || name_holder(world, index, cluster).is_some() {
+        return 0;
+    }
+    if let Some(kept) = find_retained(world, index, cluster).and_then(ShardMap::counts) {
+        return kept.replicas;
+    }
+    // Only a pod can tell whether a snapshot fits, and the first needs no other.
+    let is_valid = restore::first_table(index).is_ok_and(|table| table.is_some());
+    if is_valid { definition::least_replicas(index) } else { 0 }
 }
 
 /// A pod that has not yet heard of an alias may ask for an index of its name.
@@ -137,11 +135,15 @@ fn check_hides_no_alias<'a>(
     index: &SearchIndex,
     cluster: &str,
 ) -> Result<(), Verdict> {
+    if index.is_declared() {
+        return Ok(());
+    }
     let named = |wanted: &str| {
-        let mut all = world.objects.aliases.iter();
-        all.find(|it| {
+        let all = world.objects.aliases.iter().map(|it| review::as_in_force(*it));
+        let ours = all.filter(|it| {
             it.alias_name() == wanted && it.spec.cluster.as_ref().is_none_or(|it| it == cluster)
-        })
+        });
+        ours.min_by_key(|it| it.rank().then_age(&it.metadata))
     };
     let exists = |member: &AliasMember| {
         let is_it = |index: &'a SearchIndex| {
@@ -155,7 +157,7 @@ fn check_hides_no_alias<'a>(
             || named(&member.index).is_some_and(|it| it.spec.target.data_stream.is_some())
     };
     let index_name = index.index_name();
-    if index.is_declared() || !named(index_name).is_some_and(|alias| alias.holds_name(exists)) {
+    if !named(index_name).is_some_and(|alias| alias.holds_name(exists)) {
         return Ok(());
     }
     Err(Verdict::no("AliasExists", format!("[{index_name}] already exists as alias.")))
@@ -183,11 +185,14 @@ fn take_ownership(
     definition::accept(index, &mut draft.status)?;
     draft.status.cluster = Some(map.spec.cluster.clone());
     draft.status.uuid = Some(map.uuid());
-    draft.status.replicas = index.spec.replicas;
+    let cluster = world.cluster(&map.spec.cluster);
+    let expanded = cluster.and_then(|it| health::expanded_replicas(it, &draft.status));
+    draft.status.expanded_replicas = expanded;
+    draft.status.replicas = expanded.unwrap_or(index.spec.replicas);
     let message = format!("Created index {} in {}.", map.uuid(), map.spec.cluster);
     draft.notes.push(Note::normal("Created", message));
     draft.set(Condition::ACCEPTED, definition::in_force());
-    Ok(draft.unavailable(crate::health::starting()))
+    Ok(draft.unavailable(availability::starting()))
 }
 
 fn pending<'a>(step: Option<Action>) -> Binding<'a> {

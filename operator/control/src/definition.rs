@@ -1,7 +1,7 @@
 //! Merges what a spec declares into the accepted definition, or says why it cannot.
 
 use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, marks};
-use sakuin_crds::{SearchIndex, SearchIndexStatus};
+use sakuin_crds::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexStatus, ShardMap};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::Value;
 
@@ -43,24 +43,51 @@ pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
     Ok(routing)
 }
 
-/// Brings the accepted definition up to the spec. A refusal changes nothing.
+/// The fewest replicas that a valid spec asks for.
+pub(crate) fn least_replicas(index: &SearchIndex) -> u32 {
+    let bounds = declared_settings(index).ok().and_then(|it| settings::auto_expand_replicas(&it));
+    bounds.map_or(index.spec.replicas, |bounds| *bounds.start())
+}
+
+/// What is in force for data that exists, until a spec is accepted for it.
+pub(crate) fn as_it_was(index: &SearchIndex, map: &ShardMap, counts: Counts) -> InForce {
+    let purges = map.purge_order().is_some() && index.uuid().is_some();
+    InForce {
+        index_name: map.spec.index_name.clone(),
+        counts,
+        deletion_policy: if purges { DeletionPolicy::Delete } else { DeletionPolicy::Retain },
+        declared: false,
+    }
+}
+
+/// Puts the whole spec in force. A refusal changes nothing.
 ///
 /// A spec is merged once, so that it does not undo what REST calls have changed since.
 pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Result<(), Verdict> {
     let text =
         serde_json::to_vec(&(&index.spec.settings, &index.spec.mappings)).map_err(invalid)?;
     let digest = format!("{:08x}", crc32fast::hash(&text));
-    if status.accepted.is_some() && status.spec_digest == digest {
-        return Ok(());
+    let is_takeover =
+        index.is_declared() && !status.in_force.as_ref().is_some_and(|it| it.declared);
+    // Release 0.1 did not record whether the spec that it accepted was a manifest's.
+    let is_merged = status.spec_digest == digest && !(is_takeover && status.in_force.is_some());
+    if status.accepted.is_none() || !is_merged {
+        let (declared, old) = (declared_settings(index)?, status.accepted.as_deref());
+        // What REST set stays, though the manifest that takes over does not have it.
+        let to_reset = if is_takeover { &[][..] } else { &status.declared_settings };
+        let mut new = merge(index, &declared, old, to_reset).map_err(invalid)?;
+        new.version += u64::from(old != Some(&new));
+        new.check_size().map_err(invalid)?;
+        status.accepted = Some(new.into());
+        status.spec_digest = digest;
+        status.declared_settings = declared.into_iter().map(|(key, _)| key).collect();
     }
-    let declared = declared_settings(index)?;
-    let old = status.accepted.as_deref();
-    let mut new = merge(index, &declared, old, &status.declared_settings).map_err(invalid)?;
-    new.version += u64::from(old != Some(&new));
-    new.check_size().map_err(invalid)?;
-    status.accepted = Some(new.into());
-    status.spec_digest = digest;
-    status.declared_settings = declared.into_iter().map(|(key, _)| key).collect();
+    status.in_force = Some(InForce {
+        index_name: index.index_name().into(),
+        counts: index.spec.counts(),
+        deletion_policy: index.spec.deletion_policy,
+        declared: index.is_declared(),
+    });
     Ok(())
 }
 

@@ -1,38 +1,58 @@
 //! The status of an index that is in service.
 
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
-use sakuin_cluster::{Health, Room, ShardState, Term, min_in_sync};
-use sakuin_crds::{Condition, SearchCluster, SearchIndex, SearchIndexStatus, keys};
+use sakuin_cluster::{Room, ShardState, Term};
+use sakuin_crds::{Condition, Counts, SearchCluster, SearchIndex, SearchIndexStatus, ShardMap};
 use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
     Action,
+    availability::{self, STARTING},
     binding::Placed,
     definition, reshard,
     status::{Draft, Verdict},
-    world::{World, list, name},
+    world::World,
 };
 
-const STARTING: &str = "Starting";
-
 pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
-    let Placed { index, table, .. } = placed;
-    let mut draft = Draft::new(world, index);
-    let accepted = check_fixed_fields(placed).and_then(|()| {
-        if is_accepted(index) { Ok(()) } else { definition::accept(index, &mut draft.status) }
-    });
+    let Placed { index, map, table } = placed;
+    let (mut draft, cluster) = (Draft::new(world, index), world.cluster(&map.spec.cluster));
+    let accepted = accept(index, map, &mut draft.status);
+    if draft.status.in_force.is_none() {
+        // Release 0.1 refused this spec too, but had already placed its replicas.
+        let counts =
+            Counts { replicas: index.spec.replicas, ..map.counts().unwrap_or(index.counts()) };
+        draft.status.in_force = Some(definition::as_it_was(index, map, counts));
+    }
     draft.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));
-    draft.set(Condition::READY, ready(world, placed));
-    draft.set(Condition::REPLICATED, replicated(world, placed));
-    let health =
-        |shard: &ShardState| shard.health(index.replicas(), |pod| world.presence.is_up(pod));
-    draft.status.health = table.shards.iter().map(health).min();
+    if let Some(cluster) = cluster {
+        draft.status.expanded_replicas = expanded_replicas(cluster, &draft.status);
+    }
+    // Placement goes by `index` in this pass, but the conditions are about what was just accepted.
     draft.status.replicas = index.replicas();
+    let is_same = |old: &SearchIndexStatus| {
+        (&old.in_force, old.expanded_replicas, old.accepted.as_ref().map(|it| it.version))
+            == (
+                &draft.status.in_force,
+                draft.status.expanded_replicas,
+                draft.status.accepted.as_ref().map(|it| it.version),
+            )
+    };
+    let mut next = Cow::Borrowed(*index);
+    if !index.status.as_ref().is_some_and(is_same) {
+        next.to_mut().status = Some(draft.status.clone());
+    }
+    let placed = Placed { index: &next, map, table: Cow::Borrowed(&**table) };
+
+    draft.set(Condition::READY, availability::verdict(world, &placed));
+    draft.set(Condition::REPLICATED, replicated(world, &placed));
+    let health =
+        |shard: &ShardState| shard.health(next.replicas(), |pod| world.presence.is_up(pod));
+    draft.status.health = table.shards.iter().map(health).min();
     draft.status.shards = table.shards.len() as u32;
-    if let Some(cluster) = world.cluster(&placed.map.spec.cluster) {
-        draft.status.expanded_replicas = expanded_replicas(cluster, index);
-        draft.set_quietly_at_first(Condition::SHARDED, reshard::verdict(cluster, index, table));
+    if let Some(cluster) = cluster {
+        draft.set_quietly_at_first(Condition::SHARDED, reshard::verdict(cluster, &next, table));
     }
     let can_wait = index.status.as_ref().is_some_and(|old| only_health_differs(old, &draft.status));
     draft.finish().map(|action| Action { can_wait, ..action })
@@ -50,16 +70,13 @@ fn only_health_differs(old: &SearchIndexStatus, new: &SearchIndexStatus) -> bool
 }
 
 /// Counts volumes, and not the pods that are up, so that a restart drops no copy.
-fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndex) -> Option<u32> {
-    let bounds = auto_expand_replicas(&index.accepted()?.settings)?;
+pub(crate) fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndexStatus) -> Option<u32> {
+    let bounds = auto_expand_replicas(&index.accepted.as_ref()?.settings)?;
+    let before = index.expanded_replicas.unwrap_or(index.in_force.as_ref()?.counts.replicas);
     let status = cluster.status.as_ref().filter(|status| status.survey.complete);
     let pods = status.map(|it| it.kept_volumes().filter(|pod| !it.draining.contains(*pod)).count());
-    let replicas = pods.and_then(|pods| (pods as u32).checked_sub(1)).unwrap_or(index.replicas());
+    let replicas = pods.and_then(|pods| (pods as u32).checked_sub(1)).unwrap_or(before);
     Some(replicas.clamp(*bounds.start(), *bounds.end()))
-}
-
-pub(crate) fn starting() -> Verdict {
-    Verdict::not_yet(STARTING, "The shards are starting.")
 }
 
 /// The in-sync copies whose pods are up.
@@ -73,14 +90,27 @@ pub(crate) fn is_stranded(world: &World<'_>, shard: &ShardState) -> bool {
 }
 
 /// Saves reading the spec of every index on every pass.
-pub(crate) fn is_accepted(index: &SearchIndex) -> bool {
+fn is_accepted(index: &SearchIndex) -> bool {
     let status = index.status.as_ref().filter(|status| !status.spec_digest.is_empty());
     let accepted = status.and_then(|status| status.conditions.get(Condition::ACCEPTED));
-    accepted
-        .is_some_and(|it| it.holds() && Some(it.observed_generation) == index.metadata.generation)
+    // A manifest with the values that REST gave takes over without a new generation.
+    index.in_force().is_some_and(|it| it.declared == index.is_declared())
+        && accepted.is_some_and(|it| {
+            it.holds() && Some(it.observed_generation) == index.metadata.generation
+        })
 }
 
-fn check_fixed_fields(Placed { index, map, .. }: &Placed<'_>) -> Result<(), Verdict> {
+/// Puts in force the spec of an index that exists.
+pub(crate) fn accept(
+    index: &SearchIndex,
+    map: &ShardMap,
+    status: &mut SearchIndexStatus,
+) -> Result<(), Verdict> {
+    check_fixed_fields(index, map)?;
+    if is_accepted(index) { Ok(()) } else { definition::accept(index, status) }
+}
+
+fn check_fixed_fields(index: &SearchIndex, map: &ShardMap) -> Result<(), Verdict> {
     definition::check_shards(index)?;
     let (field, value) = if index.index_name() != map.spec.index_name {
         ("indexName", map.spec.index_name.clone())
@@ -90,47 +120,6 @@ fn check_fixed_fields(Placed { index, map, .. }: &Placed<'_>) -> Result<(), Verd
         return Ok(());
     };
     Err(Verdict::no("Refused", format!("spec.{field} cannot be changed from {value}")))
-}
-
-fn ready(world: &World<'_>, Placed { index, table, .. }: &Placed<'_>) -> Verdict {
-    let replicas = index.replicas();
-    let those = |test: &dyn Fn(&ShardState) -> bool| -> Vec<_> {
-        table.shards.iter().filter(|shard| test(shard)).collect()
-    };
-    let numbers = |shards: &[&ShardState]| list(shards.iter().map(|shard| shard.id));
-
-    let stranded = those(&|shard| is_stranded(world, shard));
-    if let Some(ShardState { id, term, in_sync, .. }) = stranded.first() {
-        let holders = match list(in_sync.iter().map(|copy| &copy.pod)) {
-            pods if pods.is_empty() => "No volume has a copy".into(),
-            pods => format!("Bring back {pods} with its volume, and nothing is lost"),
-        };
-        let message = format!(
-            "No in-sync copy of shard {} is available. For shard {id}: {holders}. Or accept losing \
-             writes, and go on with the stale or empty copy of a pod that is up: \
-             kubectl annotate --overwrite searchindex {} {}={id}:{term}:POD",
-            numbers(&stranded),
-            name(&index.metadata),
-            keys::PROMOTE_STALE,
-        );
-        return Verdict::no("NoInSyncCopy", message);
-    }
-    if table.shards.iter().any(|shard| shard.term == Term(0)) {
-        return starting();
-    }
-    let headless =
-        those(&|shard| shard.health(replicas, |pod| world.presence.is_up(pod)) == Health::Red);
-    if !headless.is_empty() {
-        let message = format!("The primary of shard {} is away.", numbers(&headless));
-        return Verdict::not_yet("FailingOver", message);
-    }
-    let short =
-        those(&|shard| serving(world, shard) < min_in_sync(replicas).min(shard.in_sync.len()));
-    if !short.is_empty() {
-        let message = format!("Shard {} needs a second copy to take writes.", numbers(&short));
-        return Verdict::no("TooFewCopies", message);
-    }
-    Verdict::yes("Serving", "Every shard takes writes.")
 }
 
 fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> Verdict {
@@ -166,7 +155,7 @@ fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> V
     if table.shards.iter().any(|shard| shard.assigned.len().max(shard.in_sync.len()) > wanted) {
         return Verdict::not_yet("Moving", "Copies are being moved or dropped.");
     }
-    Verdict::yes("Replicated", format!("All {total} copies serve."))
+    Verdict::yes("Replicated", format!("All {total} copies are in sync."))
 }
 
 fn hosts_up(world: &World<'_>, cluster: &str) -> usize {

@@ -7,25 +7,29 @@ mod action;
 mod adoption;
 mod advice;
 mod assignment;
+mod availability;
 mod binding;
 mod definition;
 mod disruption;
 mod dormancy;
 mod health;
+mod map_status;
 pub mod placement;
 mod pool;
 mod presence;
 mod reshard;
 mod restore;
 mod retention;
+mod review;
 mod scaling;
 mod series;
 mod space;
 mod status;
+mod takeover;
 mod version;
 mod world;
 
-pub use action::{Action, Plan, Step, Subject};
+pub use action::{Action, BackupKind, Plan, Step, Subject};
 pub use definition::check_spec;
 pub use presence::Presence;
 pub use world::Objects;
@@ -35,7 +39,7 @@ use crate::{binding::Binding, world::World};
 /// What to do next.
 pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
     let world = World::new(objects, presence);
-    let mut actions = Vec::new();
+    let mut actions = review::all(&world);
     let mut to_place = Vec::new();
     for index in &objects.indices {
         match binding::bind(&world, index) {
@@ -56,8 +60,8 @@ pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
         plan.wake_at(pool::starting_until(&world, cluster));
         series::tend(&world, cluster, &indices, &mut plan);
     }
-    plan.actions.extend(series::review_templates(&world));
     plan.actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
     plan.actions.extend(objects.maps.iter().filter_map(|map| dormancy::tend(&world, map)));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| map_status::report(&world, map)));
     plan.one_write_each()
 }

@@ -35,6 +35,9 @@ pub(crate) fn report<'a>(
         (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
         (Condition::UP_TO_DATE, {
             let rollout = disruption::review(world, cluster, indices, &mut status);
+            // It also keeps the cluster version from rising past a hold in that spec.
+            let refused = Verdict::not_yet("Refused", "The pool keeps the last accepted spec.");
+            let rollout = if cluster.refusal().is_some() { refused } else { rollout };
             version::review(world, cluster, &mut status, rollout, sakuin_version::NEWEST)
         }),
     ];
@@ -44,7 +47,8 @@ pub(crate) fn report<'a>(
     }
     let ready = ready(world, cluster_name, &status);
     notes.extend(ready.record(world, Condition::READY, &cluster.metadata, &mut status.conditions));
-    for (kind, verdict) in verdicts {
+    let accepted = accepted(cluster).map(|verdict| (Condition::ACCEPTED, verdict));
+    for (kind, verdict) in accepted.into_iter().chain(verdicts) {
         notes.extend(verdict.record_change(world, kind, &cluster.metadata, &mut status.conditions));
     }
 
@@ -69,6 +73,17 @@ pub(crate) fn report<'a>(
         notes: notes.into_iter().map(|note| (Subject::from(cluster), note)).collect(),
         can_wait: false,
     })
+}
+
+/// `None` without Kubernetes, where there are no objects to make.
+fn accepted(cluster: &SearchCluster) -> Option<Verdict> {
+    let acceptance = cluster.acceptance()?;
+    let failure = |reason| Some(Verdict::no(reason, acceptance.failures.get(reason)?));
+    let is_reviewed = cluster.metadata.generation == Some(acceptance.generation);
+    (cluster.refusal().map(|why| Verdict::no("Refused", why)))
+        .or_else(|| failure("ApplyFailed"))
+        .or_else(|| failure("SecretsFailed"))
+        .or_else(|| is_reviewed.then(crate::definition::in_force))
 }
 
 fn advance_survey(world: &World<'_>, object: &SearchCluster, survey: &mut Survey) {

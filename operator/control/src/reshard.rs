@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use sakuin_cluster::{MAX_SHARDS, ShardState, ShardTable, Term};
 use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardCount};
 
-use crate::{health::is_accepted, status::Verdict, world::World};
+use crate::{status::Verdict, world::World};
 
 /// The number of shards that an index's size calls for, if it is far from what it has. The gap
 /// between the two thresholds keeps `shards: auto` from going back and forth.
@@ -19,7 +19,7 @@ pub(crate) fn better_count(cluster: &SearchCluster, table: &ShardTable) -> Optio
 }
 
 fn wanted_count(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> u32 {
-    match (index.spec.shards, table.heirs()) {
+    match (index.counts().shards, table.heirs()) {
         (ShardCount::Fixed(count), _) => count,
         (ShardCount::Auto, []) => better_count(cluster, table).unwrap_or(table.shards.len() as u32),
         (ShardCount::Auto, heirs) => heirs.len() as u32,
@@ -32,7 +32,7 @@ pub(crate) fn review(
     index: &SearchIndex,
     table: &mut Cow<'_, ShardTable>,
 ) -> Option<Note> {
-    if !is_accepted(index) || !table.has_started() {
+    if index.in_force().is_none() || !table.has_started() {
         return None;
     }
     let (wanted, count) = (wanted_count(cluster, index, table), table.shards.len());

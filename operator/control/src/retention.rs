@@ -3,7 +3,7 @@
 use sakuin_crds::{DeletionPolicy, Note, PurgeOrder, SearchIndex, ShardMap};
 
 use crate::{
-    Action, Step, Subject,
+    Action, Step, Subject, health,
     world::{World, name, uid},
 };
 
@@ -16,7 +16,7 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         return is_done.then(|| Step::DeleteMap(map_name).into());
     }
     if let Some(owner) = owner {
-        let order = purge_order(owner, map);
+        let order = is_purged_on_delete(owner, map)?.then(|| purge_order(owner, map));
         let is_due = order != status.purge_order && map.serving_table().is_some();
         return is_due.then(|| Action::set_map(map, |status| status.purge_order = order));
     }
@@ -38,10 +38,19 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
     Some(Action::from(Step::Purge(map_name)).noting(about, Note::normal("Purging", message)))
 }
 
-fn purge_order(owner: &SearchIndex, map: &ShardMap) -> Option<PurgeOrder> {
-    (owner.spec.deletion_policy == DeletionPolicy::Delete).then(|| PurgeOrder {
+/// `Delete` counts once its spec is accepted, which may be in this very pass. `Retain` counts even
+/// in a spec that is refused, since a purge cannot be undone.
+fn is_purged_on_delete(owner: &SearchIndex, map: &ShardMap) -> Option<bool> {
+    let was_accepted = owner.in_force()?.deletion_policy == DeletionPolicy::Delete;
+    let is_valid =
+        || health::accept(owner, map, &mut owner.status.clone().unwrap_or_default()).is_ok();
+    Some(owner.spec.deletion_policy == DeletionPolicy::Delete && (was_accepted || is_valid()))
+}
+
+fn purge_order(owner: &SearchIndex, map: &ShardMap) -> PurgeOrder {
+    PurgeOrder {
         owner: name(&owner.metadata).into(),
         owner_uid: uid(&owner.metadata).into(),
         map_uid: uid(&map.metadata).into(),
-    })
+    }
 }

@@ -7,10 +7,9 @@ use std::collections::BTreeSet;
 
 use sakuin_cluster::{PodName, Room, ShardState, Term};
 use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, SearchIndex, ShardMap, ordinal};
-use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
-    space,
+    binding, space,
     status::Verdict,
     world::{World, list, name},
 };
@@ -90,10 +89,7 @@ pub(crate) fn yielding_pod<'a>(
 /// Enough pods for every index's copies, within the bounds.
 fn wanted_size(world: &World<'_>, cluster: &SearchCluster) -> u32 {
     let cluster_name = name(&cluster.metadata);
-    let least_replicas = |index: &&SearchIndex| {
-        let bounds = index.accepted().and_then(|it| auto_expand_replicas(&it.settings));
-        bounds.map_or(index.replicas(), |bounds| *bounds.start())
-    };
+    let least_replicas = |index: &&SearchIndex| binding::replicas_to_provide(world, index);
     let ours = world.objects.indices.iter().filter(|it| world.cluster_of(it) == Some(cluster_name));
     let retained = world.retained(cluster_name).filter_map(|map| match map.dormant() {
         Some(dormant) => Some(dormant.replicas),

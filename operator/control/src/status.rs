@@ -86,6 +86,15 @@ impl<'a> Draft<'a> {
         Self { world, index, status: index.status.clone().unwrap_or_default(), notes: Vec::new() }
     }
 
+    /// For an index that is on its way, so that an earlier refusal no longer applies.
+    pub fn of_waiting(world: &'a World<'a>, index: &'a SearchIndex) -> Self {
+        let mut draft = Self::new(world, index);
+        if index.uuid().is_none() {
+            draft.status.conditions.remove(Condition::ACCEPTED);
+        }
+        draft
+    }
+
     pub fn set(&mut self, kind: &str, verdict: Verdict) {
         let conditions = &mut self.status.conditions;
         self.notes.extend(verdict.record(self.world, kind, &self.index.metadata, conditions));
@@ -104,6 +113,7 @@ impl<'a> Draft<'a> {
     /// The status of an index that is not in service.
     pub fn unavailable(mut self, why: Verdict) -> Option<Action> {
         self.status.health = Some(Health::Red);
+        self.status.conditions.remove(Condition::SHARDED);
         self.set(Condition::READY, why.clone());
         self.set(Condition::REPLICATED, why);
         self.finish()

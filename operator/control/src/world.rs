@@ -7,10 +7,11 @@ use std::{
 
 use sakuin_cluster::{IndexUuid, PodName, Room};
 use sakuin_crds::{
-    ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+    ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
+    SearchRepository, SearchSnapshot, SearchSnapshotSchedule, ShardMap,
 };
 
-use crate::Presence;
+use crate::{Presence, status::Verdict};
 
 #[derive(Default)]
 pub struct Objects<'a> {
@@ -19,6 +20,9 @@ pub struct Objects<'a> {
     pub maps: Vec<&'a ShardMap>,
     pub aliases: Vec<&'a SearchAlias>,
     pub templates: Vec<&'a SearchIndexTemplate>,
+    pub repositories: Vec<&'a SearchRepository>,
+    pub snapshots: Vec<&'a SearchSnapshot>,
+    pub schedules: Vec<&'a SearchSnapshotSchedule>,
     pub pods: Vec<&'a Pod>,
     /// Clusters that have just lost a `ShardMap` that was not a tombstone.
     pub bereaved: BTreeSet<String>,
@@ -43,9 +47,10 @@ pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
 }
 
 /// The object that has been there longest sorts first. Of those that wait for a name, a restore
-/// does, so that no write takes the name of the index that it replaces.
+/// does, so that no write takes the name of the index that it replaces, and then a manifest.
 pub(crate) fn seniority(index: &SearchIndex) -> impl Ord {
-    let rank = (index.uuid().is_none(), !index.is_restored_on_request());
+    let is_waiting = index.uuid().is_none();
+    let rank = (is_waiting, !index.is_restored_on_request(), is_waiting && !index.is_declared());
     (rank, &index.metadata.creation_timestamp, &index.metadata.name)
 }
 
@@ -64,7 +69,7 @@ impl<'a> World<'a> {
             world.maps_by_index_name.entry(&map.spec.index_name).or_default().push(map);
         }
         for index in &objects.indices {
-            world.claimants.entry(index.index_name()).or_default().push(index);
+            world.claimants.entry(index.claimed_name()).or_default().push(index);
             world.owners.extend(index.uuid().map(|uuid| (uuid.as_str(), *index)));
         }
         world
@@ -131,7 +136,31 @@ impl<'a> World<'a> {
     pub fn is_retained(&self, map: &ShardMap) -> bool {
         map.purge_order().is_none()
             && self.owner(map).is_none()
-            && self.claimants(&map.spec.index_name).all(|claimant| claimant.uuid().is_some())
+            && self
+                .claimants(&map.spec.index_name)
+                .all(|it| it.uuid().is_some() || it.refusal().is_some())
+    }
+
+    /// Whether a manifest has the index, or is waiting to take it over.
+    pub fn is_declared(&self, index: &'a SearchIndex) -> bool {
+        let mut claimants = self.claimants(index.claimed_name());
+        claimants.any(|it| it.is_declared() && self.cluster_of(it) == self.cluster_of(index))
+    }
+
+    /// The cluster that an object which binds to one would have, given its `spec.cluster`.
+    pub fn find_cluster(&self, wanted: Option<&str>) -> Result<&'a SearchCluster, Verdict> {
+        let problem = match (wanted, &self.objects.clusters[..]) {
+            (Some(wanted), _) => match self.cluster(wanted) {
+                Some(cluster) => return Ok(cluster),
+                None => format!("This namespace has no SearchCluster named {wanted}."),
+            },
+            (None, [only]) => return Ok(only),
+            (None, []) => "This namespace has no SearchCluster.".into(),
+            (None, _) => {
+                "This namespace has several SearchClusters. Name one in spec.cluster.".into()
+            }
+        };
+        Err(Verdict::no("NoCluster", problem))
     }
 
     /// Whether the cluster's volumes are known, and all are among those that answered.

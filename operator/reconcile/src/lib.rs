@@ -13,7 +13,8 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use sakuin_control::{Plan, Presence};
 use sakuin_crds::{
-    Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, is_declared,
+    Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
+    SearchSnapshot, SearchSnapshotSchedule, ShardMap, is_declared,
 };
 use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
@@ -39,8 +40,11 @@ struct Caches {
     maps: Cache<ShardMap>,
     aliases: Cache<SearchAlias>,
     templates: Cache<SearchIndexTemplate>,
+    repositories: Cache<SearchRepository>,
+    snapshots: Cache<SearchSnapshot>,
+    schedules: Cache<SearchSnapshotSchedule>,
     pods: Cache<Pod>,
-    /// Notified of changes to aliases and templates, most of which can wait.
+    /// Notified of changes to aliases, templates and backups, most of which can wait.
     names_changed: Arc<Notify>,
 }
 
@@ -114,6 +118,9 @@ impl Caches {
             maps: Cache::start(store.clone(), changed.clone()),
             aliases: Cache::start(store.clone(), names_changed.clone()),
             templates: Cache::start(store.clone(), names_changed.clone()),
+            repositories: Cache::start(store.clone(), names_changed.clone()),
+            snapshots: Cache::start(store.clone(), names_changed.clone()),
+            schedules: Cache::start(store.clone(), names_changed.clone()),
             pods: Cache::start(store.clone(), changed.clone()),
             names_changed,
         };
@@ -122,6 +129,7 @@ impl Caches {
         caches.maps.listed().await;
         caches.aliases.listed().await;
         caches.templates.listed().await;
+        caches.repositories.listed().await;
         caches.pods.listed().await;
         caches
     }
@@ -143,14 +151,16 @@ impl Caches {
         }
     }
 
-    /// Whether a stream or a manifest's template has changed. Someone is waiting for their status.
+    /// Whether a stream, or a manifest's alias or template, has changed. Someone is waiting for their status.
     fn take_urgent_names(&self) -> bool {
-        let is_stream = |name: &String| {
-            self.aliases.get(name).is_some_and(|it| it.spec.target.data_stream.is_some())
+        let has_status = |name: &String| {
+            let alias = self.aliases.get(name);
+            alias
+                .is_some_and(|it| it.spec.target.data_stream.is_some() || is_declared(&it.metadata))
         };
-        let is_declared =
+        let is_manifest =
             |name: &String| self.templates.get(name).is_some_and(|it| is_declared(&it.metadata));
         let (aliases, templates) = (self.aliases.take_changes(), self.templates.take_changes());
-        aliases.keys().any(is_stream) || templates.keys().any(is_declared)
+        aliases.keys().any(has_status) || templates.keys().any(is_manifest)
     }
 }

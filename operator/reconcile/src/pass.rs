@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sakuin_control::{Action, Objects, Plan, Presence, Step, Subject};
+use sakuin_control::{Action, BackupKind, Objects, Plan, Presence, Step, Subject};
 use sakuin_crds::{
-    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, ShardMapSpec,
+    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
+    SearchSnapshot, SearchSnapshotSchedule, ShardMap, ShardMapSpec,
 };
 use sakuin_store::{Cache, Object, Part, Request, Result, StoreError, Stored};
 use tokio::sync::mpsc;
@@ -19,6 +20,9 @@ pub(crate) struct Pass<'a> {
     maps: Snapshot<'a, ShardMap>,
     aliases: Snapshot<'a, SearchAlias>,
     templates: Snapshot<'a, SearchIndexTemplate>,
+    repositories: Snapshot<'a, SearchRepository>,
+    snapshots: Snapshot<'a, SearchSnapshot>,
+    schedules: Snapshot<'a, SearchSnapshotSchedule>,
     pods: Snapshot<'a, Pod>,
     events: &'a mpsc::Sender<Request>,
     /// Since the last pass.
@@ -38,6 +42,9 @@ impl<'a> Pass<'a> {
             maps: Snapshot::of(&caches.maps),
             aliases: Snapshot::of(&caches.aliases),
             templates: Snapshot::of(&caches.templates),
+            repositories: Snapshot::of(&caches.repositories),
+            snapshots: Snapshot::of(&caches.snapshots),
+            schedules: Snapshot::of(&caches.schedules),
             pods: Snapshot::of(&caches.pods),
             events,
             have_maps_changed: false,
@@ -55,6 +62,9 @@ impl<'a> Pass<'a> {
         caches.indices.take_changes();
         caches.aliases.take_changes();
         caches.templates.take_changes();
+        caches.repositories.take_changes();
+        caches.snapshots.take_changes();
+        caches.schedules.take_changes();
         caches.pods.take_changes();
         pass
     }
@@ -66,6 +76,9 @@ impl<'a> Pass<'a> {
             maps: self.maps.objects(),
             aliases: self.aliases.objects(),
             templates: self.templates.objects(),
+            repositories: self.repositories.objects(),
+            snapshots: self.snapshots.objects(),
+            schedules: self.schedules.objects(),
             pods: self.pods.objects(),
             bereaved: bereaved.clone(),
         };
@@ -97,6 +110,9 @@ impl<'a> Pass<'a> {
                 self.indices.set(&name, |it| it.status = Some(status)).await?
             }
             Step::SetMap(name, status) => {
+                if status.deleted {
+                    self.confirm_undeclared(&name).await?;
+                }
                 self.maps.set(&name, |it| it.status = Some(*status)).await?
             }
             Step::SetAlias(name, status) => {
@@ -104,6 +120,21 @@ impl<'a> Pass<'a> {
             }
             Step::SetTemplate(name, status) => {
                 self.templates.set(&name, |it| it.status = Some(status)).await?
+            }
+            Step::SetConditions(BackupKind::Repository, name, new) => {
+                self.repositories
+                    .set(&name, |it| it.status.get_or_insert_default().conditions = new)
+                    .await?
+            }
+            Step::SetConditions(BackupKind::Snapshot, name, new) => {
+                self.snapshots
+                    .set(&name, |it| it.status.get_or_insert_default().conditions = new)
+                    .await?
+            }
+            Step::SetConditions(BackupKind::Schedule, name, new) => {
+                self.schedules
+                    .set(&name, |it| it.status.get_or_insert_default().conditions = new)
+                    .await?
             }
             Step::SetReplicas(name, count) => {
                 self.indices.write(&name, Part::Main, |it| it.spec.replicas = count).await?
@@ -153,6 +184,18 @@ impl<'a> Pass<'a> {
             Err(error) => return Err(error),
         }
         self.maps.cache.create(&ShardMap::new(name, spec)).await.map(drop)
+    }
+
+    /// Retention must not delete an index whose manifest the watch has yet to show.
+    async fn confirm_undeclared(&self, map: &str) -> Result<()> {
+        let is_owner =
+            |it: &&Arc<Stored<SearchIndex>>| it.uuid().is_some_and(|it| it.as_str() == map);
+        let Some(owner) = self.indices.all.iter().find(is_owner) else { return Ok(()) };
+        if self.maps.get(map)?.is_tombstone() {
+            return Ok(());
+        }
+        let latest = self.indices.cache.fetch(owner.object_name()).await?;
+        if latest.is_declared() { Err(StoreError::Conflict) } else { Ok(()) }
     }
 
     async fn purge(&self, name: &str) -> Result<()> {

@@ -25,7 +25,7 @@ use self::renewal::Data;
 use crate::Scope;
 use crate::objects::labels;
 use crate::objects::security::{
-    ADMIN, AUTHORITY, AUTHORITY_KEY, CERTIFICATE, PASSWORD_KEY, limits, secret_name,
+    ADMIN, AUTHORITY, AUTHORITY_KEY, CERTIFICATE, PASSWORD_KEY, secret_name,
 };
 
 const CHECK_EVERY_SECONDS: i64 = 30;
@@ -39,8 +39,6 @@ enum Error {
     Kube(#[from] kube::Error),
     #[error(transparent)]
     Pki(#[from] sakuin_pki::Error),
-    #[error("a limit is left out: {0}")]
-    Limit(#[from] sakuin_limits::ChoiceError),
     #[error("the Secret {0} does not belong to this cluster; name your own in security.tlsSecret")]
     Foreign(String),
 }
@@ -62,7 +60,11 @@ pub async fn run(scope: Scope) {
         .await;
 }
 
-async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result<Action, Error> {
+async fn reconcile(
+    mut cluster: Arc<SearchCluster>,
+    context: Arc<Context>,
+) -> Result<Action, Error> {
+    Arc::make_mut(&mut cluster).revert_to_accepted();
     if cluster.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }
@@ -77,13 +79,15 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     {
         context.relabelled.lock().await.insert(cluster.uid());
     }
-    let error = match secrets.converge().await {
+    let converged = secrets.converge().await;
+    let failure = converged.as_ref().err().map(ToString::to_string);
+    crate::acceptance::report(&context.client, &cluster, "SecretsFailed", failure).await?;
+    let error = match converged {
         Ok(seconds) => return Ok(Action::requeue(Duration::from_secs(seconds.unsigned_abs()))),
         Err(error) => error,
     };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
-    let reason = if matches!(error, Error::Limit(_)) { "InvalidLimit" } else { "SecretsFailed" };
-    crate::events::warn(&context.recorder, &cluster, reason, &error).await?;
+    crate::events::warn(&context.recorder, &cluster, "SecretsFailed", &error).await?;
     Err(error)
 }
 
@@ -112,7 +116,6 @@ impl Secrets<'_> {
         }
         let is_issuing = security.tls_secret.is_none() || security.peer_tls_secret.is_none();
         let due_in = if security.tls && is_issuing { self.renew().await? } else { i64::MAX };
-        limits(self.cluster).try_for_each(|choice| choice.map(drop))?;
         Ok(due_in.clamp(1, CHECK_EVERY_SECONDS))
     }
 

@@ -27,11 +27,11 @@ use tokio::sync::watch;
 
 use crate::{
     Scope,
+    acceptance::{self, MANAGER},
     nodes::{Facts, Nodes, ZONE_LABEL},
     objects,
 };
 
-const MANAGER: &str = "sakuin-operator";
 const RETRY: Duration = Duration::from_secs(5);
 /// Repairs the objects that are not watched.
 const RESYNC: Duration = Duration::from_secs(300);
@@ -91,13 +91,18 @@ async fn reconcile(cluster: Arc<SearchCluster>, context: Arc<Context>) -> Result
     }
     let namespace = cluster.namespace().unwrap_or_default();
     let workload = Workload { context: &context, namespace: &namespace };
+    let report = |error| acceptance::report(&context.client, &cluster, "ApplyFailed", error);
     let error = match workload.converge(&cluster.name_any()).await {
-        Ok(is_settled) => return Ok(Action::requeue(if is_settled { RESYNC } else { FOLLOW_UP })),
         Err(Error::Changed) => return Ok(Action::requeue(DEBOUNCE)),
+        Ok(is_settled) => {
+            report(None).await?;
+            return Ok(Action::requeue(if is_settled { RESYNC } else { FOLLOW_UP }));
+        }
         Err(error) => error,
     };
     tracing::warn!(namespace, cluster = cluster.name_any(), %error, "could not reconcile");
     crate::metrics::FAILED_APPLIES.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    report(Some(error.to_string())).await?;
     crate::events::warn(&context.recorder, &cluster, "ApplyFailed", &error).await?;
     Err(error)
 }
@@ -118,7 +123,11 @@ impl Workload<'_> {
             };
             self.describe_node(pod, node).await?;
         }
-        let Some(mut cluster) = self.api::<SearchCluster>().get_opt(name).await? else {
+        let Some(cluster) = self.api().get_opt(name).await? else { return Ok(true) };
+        let Context { client, recorder, default_image, .. } = self.context;
+        let Some(mut cluster) =
+            acceptance::review(client, recorder, cluster, default_image).await?
+        else {
             return Ok(true);
         };
         let (pool, refusal) = self.tend_claims(&cluster, &ours, &pods).await?;
@@ -163,7 +172,10 @@ impl Workload<'_> {
 
     async fn patch_status(&self, name: &str, status: Value) -> Result<SearchCluster, Error> {
         let patch = Patch::Merge(json!({"status": status}));
-        Ok(self.api().patch_status(name, &PatchParams::default(), &patch).await?)
+        let mut cluster: SearchCluster =
+            self.api().patch_status(name, &PatchParams::default(), &patch).await?;
+        cluster.revert_to_accepted();
+        Ok(cluster)
     }
 
     fn api<K>(&self) -> Api<K>

@@ -79,9 +79,13 @@ impl Caller {
     }
 
     fn refusal(&self, right: Right, name: &str) -> Error {
+        self.lacks(right, &format!("[{name}]"))
+    }
+
+    pub(crate) fn lacks(&self, right: Right, on: &str) -> Error {
         let (user, right) = (&self.name, right.as_str());
         let reason =
-            format!("action is unauthorized for user [{user}]: it needs [{right}] on [{name}]");
+            format!("action is unauthorized for user [{user}]: it needs [{right}] on {on}");
         Error::new(403, "security_exception", reason)
     }
 }

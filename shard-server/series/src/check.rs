@@ -1,6 +1,6 @@
 //! Finds what is wrong with a template when it is given, and not at some later write.
 
-use sakuin_cluster::{AliasProperties, Template, TemplateKind, marks};
+use sakuin_cluster::{AliasMember, AliasProperties, Template, TemplateKind, marks};
 use sakuin_dsl::names::{check_alias_name, check_index_name};
 use sakuin_dsl::query::{Context, Patterns, Query};
 use sakuin_dsl::{Error, Result, Schema};
@@ -10,6 +10,7 @@ use crate::{Policy, Templates};
 pub(crate) const BACKING_PREFIX: &str = ".ds-";
 /// Well within what Kubernetes stores in one object.
 const MAX_TEMPLATE_BYTES: usize = 1 << 20;
+const MAX_ALIAS_BYTES: usize = 512 << 10;
 
 impl<'a> Templates<'a> {
     /// Checks that a template, and each that is composed of it, could make an index.
@@ -75,6 +76,31 @@ pub fn check_stream_name(name: &str) -> Result<()> {
     }
     check_index_name(name)
         .map_err(|cause| refuse("must have a name that an index could have").caused_by(cause))
+}
+
+/// Checks what the members of an alias must agree on.
+pub fn check_alias_members(alias: &str, members: &[AliasMember]) -> Result<()> {
+    let written: Vec<_> = members
+        .iter()
+        .filter(|it| it.properties.is_write_index == Some(true))
+        .map(|it| &*it.index)
+        .collect();
+    if written.len() > 1 {
+        let reason =
+            format!("alias [{alias}] has more than one write index [{}]", written.join(","));
+        return Err(Error::illegal_argument(reason));
+    }
+    let hidden = members.iter().filter(|it| it.properties.is_hidden == Some(true)).count();
+    if (1..members.len()).contains(&hidden) {
+        let reason = format!("alias [{alias}] must have the same is_hidden setting on all indices");
+        return Err(Error::illegal_argument(reason));
+    }
+    if serde_json::to_vec(members)?.len() > MAX_ALIAS_BYTES {
+        return Err(Error::illegal_argument(format!(
+            "alias [{alias}] would take over {MAX_ALIAS_BYTES} bytes"
+        )));
+    }
+    Ok(())
 }
 
 /// Checks that an alias could point to an index of this name and schema.

@@ -12,7 +12,7 @@ pub mod requests;
 mod templates;
 mod trigger;
 
-pub use check::{check_alias_properties, check_stream_name};
+pub use check::{check_alias_members, check_alias_properties, check_stream_name};
 pub use date_math::expand_date_math;
 pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
 pub use policy::{Ageing, Policy, PolicySource};

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use sakuin_cluster::PodName;
 use sakuin_crds::{
-    Condition, PodCount, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
+    Condition, PodCount, Reviewed, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
     SearchIndexTemplate, Storage,
     yaml::{self, Manifest},
 };
@@ -135,6 +135,23 @@ impl Manifests {
             })
             .await?;
         }
+        // With no earlier verdict, an edit is in force before the reconcile loop has started.
+        for alias in &self.aliases {
+            let forget = |it: &mut SearchAlias| {
+                if !it.is_accepted() {
+                    it.status = Some(Default::default());
+                }
+            };
+            aliases.update(alias.object_name(), Part::Status, forget).await?;
+        }
+        for template in &self.templates {
+            let forget = |it: &mut SearchIndexTemplate| {
+                if !it.is_accepted() {
+                    it.status = Some(Default::default());
+                }
+            };
+            templates.update(template.object_name(), Part::Status, forget).await?;
+        }
         Ok(())
     }
 
@@ -161,7 +178,9 @@ impl Manifests {
             if !accepted.holds() {
                 return Some(Err(anyhow!("SearchIndex {name}: {}", accepted.message)));
             }
-            conditions.get(Condition::READY).filter(|ready| ready.holds())?;
+            // No wait would open an index that a client has closed or blocked.
+            let is_left_so = |ready: &Condition| ["Closed", "Blocked"].contains(&&*ready.reason);
+            conditions.get(Condition::READY).filter(|ready| ready.holds() || is_left_so(ready))?;
         }
         Some(Ok(()))
     }

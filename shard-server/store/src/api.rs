@@ -89,6 +89,9 @@ pub trait Object: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync
 
     fn metadata(&self) -> &ObjectMeta;
 
+    /// Makes a copy in a cache what its readers are to go by.
+    fn prepare(&mut self) {}
+
     fn object_name(&self) -> &str {
         self.metadata().name.as_deref().unwrap_or_default()
     }
@@ -106,7 +109,19 @@ macro_rules! objects {
     )*};
 }
 
-objects!(SearchCluster, SearchIndex, ShardMap, Pod, SearchAlias, SearchIndexTemplate);
+impl Object for SearchCluster {
+    const KIND: Kind = Kind::SearchCluster;
+
+    fn metadata(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn prepare(&mut self) {
+        self.revert_to_accepted();
+    }
+}
+
+objects!(SearchIndex, ShardMap, Pod, SearchAlias, SearchIndexTemplate);
 objects!(SearchRepository, SearchSnapshot, SearchSnapshotSchedule);
 
 pub(crate) fn name_of(object: &Value) -> &str {

@@ -291,12 +291,15 @@ impl<T: Object> Contents<T> {
 }
 
 fn decode<T: Object>(mut value: Value) -> Result<Arc<Stored<T>>> {
+    crate::takeover::complete(&mut value);
     // Often the largest part of an object. A write without it leaves it as it is.
     if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");
     }
     let (text, version) = (value.to_string(), version_of(&value));
-    Ok(Arc::new(Stored { object: serde_json::from_value(value)?, text, version }))
+    let mut object: T = serde_json::from_value(value)?;
+    object.prepare();
+    Ok(Arc::new(Stored { object, text, version }))
 }
 
 /// One undecodable object must not stop a watch. Its last good version stays in the cache.

@@ -18,7 +18,9 @@ use sakuin_crds::{
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use serde_json::Value;
 
-use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
+use crate::{
+    Event, Kind, Part, Request, Result, Store, StoreError, api::name_of, takeover::MANAGER,
+};
 
 /// A call can be more than one request, or a list.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -48,7 +50,7 @@ impl Kubernetes {
     }
 
     async fn send(&self, request: Request) -> Result<Value> {
-        let post = PostParams { field_manager: Some("sakuin".into()), ..PostParams::default() };
+        let post = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
         let object = match request {
             Request::Get { kind, name } => self.api(kind).get(&name).await?,
             Request::Versions { kind } => {

@@ -11,6 +11,7 @@ mod error;
 mod kubernetes;
 mod pipe;
 mod pod;
+pub mod takeover;
 #[cfg(test)]
 mod tests;
 
@@ -23,5 +24,6 @@ pub use kubernetes::Kubernetes;
 pub use pipe::{PipeClient, serve_pipe};
 pub use pod::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
 pub use pod::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
+pub use pod::retained::Asked;
 pub use pod::roster::{Roster, Standing};
 pub use pod::{ClusterStore, TooOld, Written, check_cluster_version};

@@ -55,7 +55,9 @@ fn an_alias_leads_only_to_what_the_caller_could_name() {
     for path in ["/both/_search", "/both/_doc/0", "/other-door/_doc/0", "/%3Csecret%3E/_search"] {
         other.get(path).fails(403, REFUSED);
     }
-    other.put("/other-door/_doc/0", json!({})).fails(403, REFUSED);
+    other.put("/other-door/_doc/0", json!({})).fails(403, "[write] on every index behind");
+    other.get("/other-door/_search").fails(403, "[read] on every index behind the alias");
+    other.get("/both/_search").fails(403, "[read] on [both]");
     for action in [
         json!({"add": {"index": "secret", "alias": "other-mine"}}),
         json!({"add": {"index": "secret-stream", "alias": "other-mine"}}),

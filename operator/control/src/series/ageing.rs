@@ -64,8 +64,8 @@ impl<'a> Agenda<'a> {
         if self.cluster.spec.paused {
             return Some(waiting(format!("{index} does not age while the cluster is paused.")));
         }
-        if let Some(template) = self.unaccepted_template(placed) {
-            return Some(waiting(format!("{index} does not age until {template} is accepted.")));
+        if let Some(wait) = self.wait_for_acceptance(placed) {
+            return Some(wait);
         }
         if at > now {
             self.plan.wake_at(Some(at));
@@ -79,6 +79,11 @@ impl<'a> Agenda<'a> {
             Ageing::Delete => ("Delete", "is deleted".into()),
         };
         Some(next_step(action, Some(at), format!("{index} {what}.")))
+    }
+
+    pub(super) fn wait_for_acceptance(&self, placed: &Placed<'a>) -> Option<NextStep> {
+        let (index, manifest) = (placed.name(), self.unaccepted_manifest(placed)?);
+        Some(waiting(format!("{index} does not age until {manifest} is accepted.")))
     }
 
     fn take(&mut self, placed: &Placed<'a>, step: Ageing, origin: Timestamp) {

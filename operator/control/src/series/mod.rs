@@ -17,13 +17,13 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, Retention, marks};
-use sakuin_crds::{Note, ObjectMeta, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
+use sakuin_crds::{Note, Reviewed, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
 use sakuin_series::{Policy, PolicySource, Templates};
 
-pub(crate) use self::templates::review_templates;
 use crate::{
     Action, Plan, Step, Subject,
     binding::Placed,
+    review::as_in_force,
     status::Draft,
     world::{World, name},
 };
@@ -55,12 +55,11 @@ pub(crate) fn tend<'a>(
     indices: &[&'a Placed<'a>],
     plan: &'a mut Plan,
 ) {
-    let template_objects = templates::in_cluster(world, name(&cluster.metadata));
-    let aliases = world
-        .objects
-        .aliases
-        .iter()
-        .map(|it| (&it.metadata, &it.spec.cluster, it.alias_name(), *it));
+    let templates: Vec<_> = world.objects.templates.iter().map(|it| as_in_force(*it)).collect();
+    let aliases: Vec<_> = world.objects.aliases.iter().map(|it| as_in_force(*it)).collect();
+    let template_objects = templates::in_cluster(&templates, name(&cluster.metadata));
+    // One that was never accepted is among them, so that its write index does not age.
+    let aliases = aliases.iter().map(|it| (&it.spec.cluster, it.alias_name(), &**it));
     let serving = indices.iter().filter(|placed| placed.index.accepted().is_some());
     let mut agenda = Agenda {
         world,
@@ -79,15 +78,15 @@ pub(crate) fn tend<'a>(
     agenda.write_aliases();
 }
 
-/// The object that holds each name in a cluster: the oldest that claims it.
-fn holders<'a, K: Ord, T>(
-    objects: impl Iterator<Item = (&'a ObjectMeta, &'a Option<String>, K, T)>,
+/// The object that holds each name in a cluster.
+fn holders<'a, K: Ord, T: Reviewed>(
+    objects: impl Iterator<Item = (&'a Option<String>, K, &'a T)>,
     cluster: &str,
-) -> BTreeMap<K, T> {
-    let ours = objects.filter(|(_, named, ..)| named.as_deref().is_none_or(|it| it == cluster));
+) -> BTreeMap<K, &'a T> {
+    let ours = objects.filter(|(named, ..)| named.as_deref().is_none_or(|it| it == cluster));
     let mut ours: Vec<_> = ours.collect();
-    ours.sort_by(|a, b| b.0.creation_timestamp.cmp(&a.0.creation_timestamp));
-    ours.into_iter().map(|(_, _, key, object)| (key, object)).collect()
+    ours.sort_by_cached_key(|(.., it)| it.rank().then_age(it.meta_and_spec().0));
+    ours.into_iter().rev().map(|(_, key, object)| (key, object)).collect()
 }
 
 /// Until an index has been accepted, only its spec has its marks.
@@ -130,7 +129,7 @@ impl<'a> Agenda<'a> {
                 continue;
             }
             let next = match self.policy_of(placed, None) {
-                Ok(None) => None,
+                Ok(None) => self.wait_for_acceptance(placed),
                 Ok(Some(policy)) => {
                     self.tend_index(placed, &policy, written.get(placed.name()).copied())
                 }
@@ -148,7 +147,7 @@ impl<'a> Agenda<'a> {
         written_through: Option<&str>,
     ) -> Option<NextStep> {
         let index = placed.name();
-        if placed.index.is_declared() {
+        if self.world.is_declared(placed.index) {
             return Some(waiting(format!("{index} is in a manifest, so it is left as it is.")));
         }
         if written_through.is_some() {

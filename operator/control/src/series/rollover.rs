@@ -65,7 +65,8 @@ impl<'a> Agenda<'a> {
             indices.find(|it| marks::text(settings(it), marks::FOLLOWS) == Some(uuid.as_str()));
         match (heir, reason) {
             (Some(heir), _) => {
-                let heir = self.serving.get(heir.index_name()).filter(|it| it.table.has_started());
+                let heir =
+                    self.serving.get(heir.claimed_name()).filter(|it| it.table.has_started());
                 if let Some(&heir) = heir {
                     self.hand_over(alias, member, heir)?;
                 }

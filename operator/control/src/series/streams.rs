@@ -4,11 +4,18 @@ use std::collections::BTreeMap;
 
 use sakuin_cluster::{NextStep, Retention, marks};
 use sakuin_crds::{
-    Condition, Note, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap, is_declared,
+    Condition, Note, Rank, Reviewed, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap,
+    is_declared,
 };
 
 use super::{Agenda, settings, waiting};
-use crate::{Action, Step, binding::Placed, status::Verdict, world::name};
+use crate::{
+    Action, Step,
+    availability::{SERVING, STARTING, starting},
+    binding::Placed,
+    status::Verdict,
+    world::name,
+};
 
 const UPCOMING_SHOWN: usize = 5;
 
@@ -28,7 +35,10 @@ impl<'a> Agenda<'a> {
                 && self.world.cluster_of(index) == Some(self.cluster_name())
                 && !is_deleted()
             {
-                streams.entry(stream).or_default().insert((generation, index.index_name()), index);
+                streams
+                    .entry(stream)
+                    .or_default()
+                    .insert((generation, index.claimed_name()), index);
             }
         }
         let strays = self.strays();
@@ -39,6 +49,10 @@ impl<'a> Agenda<'a> {
                 self.age_members(None, &members);
                 continue;
             };
+            if object.rank() > Rank::Undeclared {
+                // Its manifest has never been accepted.
+                continue;
+            }
             let lost = strays.get(stream).map_or(&[][..], Vec::as_slice);
             self.tend_stream(object, &members, lost);
         }
@@ -53,15 +67,12 @@ impl<'a> Agenda<'a> {
         let (writing, mut upcoming) = self.age_members(Some(stream), members);
         let newest = members.last_key_value().map(|((generation, _), index)| (*generation, *index));
         let verdict = match (newest, writing) {
-            _ if !stream.spec.target.members.is_empty() => {
-                Verdict::no("Refused", "A data stream cannot have spec.members.")
-            }
             _ if !self.world.is_surveyed(self.cluster) => {
                 Verdict::not_yet("WaitingForPods", "Waiting to hear what the volumes hold.")
             }
             _ if !lost.is_empty() => self.revive(stream, lost),
             (None, _) => match self.add_generation(stream, 1, "Created", "Started with".into()) {
-                Ok(()) => crate::health::starting(),
+                Ok(()) => starting(),
                 Err(why) => Verdict::no("NoIndex", format!("Cannot make its first index: {why}.")),
             },
             (Some((generation, newest)), Some(writing)) if std::ptr::eq(newest, writing.index) => {
@@ -70,16 +81,16 @@ impl<'a> Agenda<'a> {
                 self.publish(writing, next);
                 verdict
             }
-            (Some(_), Some(_)) => serving(),
-            (Some(_), None) => crate::health::starting(),
+            (Some(_), Some(writing)) => serving(writing),
+            (Some(_), None) => starting(),
         };
         upcoming.sort_by(|a, b| (a.at.is_none(), &a.at).cmp(&(b.at.is_none(), &b.at)));
         upcoming.truncate(UPCOMING_SHOWN);
         let mut status = SearchAliasStatus {
             write_index: writing.map(|placed| placed.name().into()),
-            indices: members.values().map(|index| index.index_name().into()).collect(),
+            indices: members.values().map(|index| index.claimed_name().into()).collect(),
             upcoming,
-            conditions: stream.status.as_ref().map(|it| it.conditions.clone()).unwrap_or_default(),
+            ..stream.status.clone().unwrap_or_default()
         };
         let note =
             verdict.record(self.world, Condition::READY, &stream.metadata, &mut status.conditions);
@@ -100,7 +111,7 @@ impl<'a> Agenda<'a> {
     ) -> (Option<&'a Placed<'a>>, Vec<NextStep>) {
         let placed = members.values().filter_map(|index| {
             self.serving
-                .get(index.index_name())
+                .get(index.claimed_name())
                 .filter(|it| std::ptr::eq(it.index, *index))
                 .copied()
         });
@@ -110,7 +121,8 @@ impl<'a> Agenda<'a> {
             placed.iter().rposition(|it| it.table.has_started()).map_or(0, |last| last + 1),
         );
         let mut upcoming = Vec::new();
-        for pair in placed.windows(2).filter(|pair| !pair[0].index.is_declared()) {
+        let world = self.world;
+        for pair in placed.windows(2).filter(|pair| !world.is_declared(pair[0].index)) {
             let (older, newer) = (pair[0], pair[1]);
             // It takes writes again if its successor is lost, until there is another.
             let Some(since) = self.retire(older).map(|at| at.max(newer.created())) else {
@@ -153,7 +165,7 @@ impl<'a> Agenda<'a> {
             Ok(Some(next))
         });
         match rolled {
-            Ok(next) => (serving(), next),
+            Ok(next) => (serving(placed), next),
             Err(why) => {
                 let message =
                     format!("{} takes writes, but cannot roll over: {why}.", placed.name());
@@ -189,6 +201,13 @@ pub(super) fn own_retention<'p, 'a: 'p>(
     members.into_iter().find_map(|placed| marks::retention(placed.settings()))
 }
 
-fn serving() -> Verdict {
-    Verdict::yes("Serving", "The stream takes writes.")
+/// It goes by the index's own condition, whose writes keep out of a failover's way.
+fn serving(writing: &Placed<'_>) -> Verdict {
+    let ready = writing.index.status.as_ref().and_then(|it| it.conditions.get(Condition::READY));
+    match ready.filter(|it| ![SERVING, STARTING].contains(&it.reason.as_str())) {
+        Some(why) => {
+            Verdict::no("WriteIndexNotReady", format!("{}: {}", writing.name(), why.message))
+        }
+        None => Verdict::yes(SERVING, "The stream takes writes."),
+    }
 }

@@ -31,14 +31,14 @@ async fn edit(
 async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
     let lab = Lab::start(3).await;
     let pods = lab.running.iter().flatten();
-    let racing = pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引")));
+    let racing = pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引"), Asked::default()));
     let (won, lost): (Vec<_>, Vec<_>) =
         futures::future::join_all(racing).await.into_iter().partition(Result::is_ok);
     assert_eq!(lost, [Err(StoreError::AlreadyExists), Err(StoreError::AlreadyExists)]);
     let first = won[0].clone().unwrap();
 
     lab.pod().delete_index(&first.uuid).await.unwrap();
-    let second = lab.pod().create_index(new_index(".logs_索引")).await.unwrap();
+    let second = lab.pod().create_index(new_index(".logs_索引"), Asked::default()).await.unwrap();
 
     assert_ne!(second.uuid, first.uuid);
     lab.wait_for("purged", || lab.objects.maps.get(first.uuid.as_str()).is_none().then_some(()))

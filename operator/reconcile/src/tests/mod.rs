@@ -1,6 +1,7 @@
 //! The real loop and the real pod-side Store on an embedded Store, with pods that hold no data.
 
 mod indices;
+mod manifests;
 mod names;
 mod placement;
 mod restore;
@@ -13,7 +14,7 @@ use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, IndexMeta, PodName, ShardKey, ShardState, Term,
 };
 use sakuin_crds::{Condition, Pod, PodCount, SearchCluster, SearchClusterSpec, SearchIndex};
-use sakuin_store::{ClusterStore, Embedded, Part, Store, Stored};
+use sakuin_store::{Asked, ClusterStore, Embedded, Part, Store, Stored};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 

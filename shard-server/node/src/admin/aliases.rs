@@ -7,15 +7,14 @@ use std::time::Duration;
 use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, IndexUuid};
 use sakuin_dsl::json::{is_pattern, matches_pattern};
 use sakuin_dsl::{Error, Result};
-use sakuin_series::check_alias_properties;
+use sakuin_series::{check_alias_members, check_alias_properties};
 
 use super::acknowledge::{Change, applied_in_part, refusal};
 use crate::state::{check_alias_name, invalid_alias_name};
 use crate::{Access, AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 
-/// Keeps a request's work, and an alias's object, bounded.
+/// Keeps a request's work bounded.
 const MAX_EDITS: usize = 100_000;
-const MAX_ALIAS_BYTES: usize = 512 << 10;
 
 const CONCRETE: IndexOptions = IndexOptions {
     allow_no_indices: false,
@@ -60,7 +59,9 @@ impl AliasEdits {
     pub(super) fn leaving(node: &Node, indices: &[Arc<Index>]) -> Self {
         let state = node.state();
         let memberships = state.aliases_of(indices).into_values().flatten();
-        Self::removing(memberships.filter(|(_, member)| member.uuid.is_some()))
+        Self::removing(memberships.filter(|(alias, member)| {
+            member.uuid.is_some() && node.store.check_alias_is_undeclared(alias).is_ok()
+        }))
     }
 
     /// Takes `streams` out of every alias that REST may change.
@@ -251,27 +252,7 @@ fn edit_members(
         Edit::Leave | Edit::Forget(_) => None,
     }));
     members.sort_by(|a, b| a.index.cmp(&b.index));
-    let written: Vec<_> = members
-        .iter()
-        .filter(|it| it.properties.is_write_index == Some(true))
-        .map(|it| &*it.index)
-        .collect();
-    if written.len() > 1 {
-        let reason =
-            format!("alias [{alias}] has more than one write index [{}]", written.join(","));
-        return Err(Error::illegal_argument(reason));
-    }
-    let hidden = members.iter().filter(|it| it.properties.is_hidden == Some(true)).count();
-    if (1..members.len()).contains(&hidden) {
-        let reason = format!("alias [{alias}] must have the same is_hidden setting on all indices");
-        return Err(Error::illegal_argument(reason));
-    }
-    if serde_json::to_vec(members)?.len() > MAX_ALIAS_BYTES {
-        return Err(Error::illegal_argument(format!(
-            "alias [{alias}] would take over {MAX_ALIAS_BYTES} bytes"
-        )));
-    }
-    Ok(())
+    check_alias_members(alias, members)
 }
 
 impl Node {
@@ -280,6 +261,9 @@ impl Node {
         actions: Vec<AliasAction>,
         timeout: Duration,
     ) -> Result<bool> {
+        if actions.iter().any(|action| matches!(action, AliasAction::RemoveIndex { .. })) {
+            self.read_latest_manifests().await?;
+        }
         let node = Arc::clone(self);
         let (edits, doomed) = self.pools.write.try_run(move || plan(&node, &actions)).await??;
         // Aliases first: an index outranks an alias of its name, so replacing one leaves no gap.

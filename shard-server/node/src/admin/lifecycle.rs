@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use sakuin_cluster::{Blueprint, IndexUuid, NewIndex};
-use sakuin_dsl::{Error, Result};
+use sakuin_dsl::{Error, Result, settings};
 use sakuin_series::{Planned, Templates};
-use sakuin_store::StoreError;
+use sakuin_store::{Asked, StoreError};
 
 use super::acknowledge::{Change, applied_in_part, refusal};
 use super::aliases::AliasEdits;
@@ -46,9 +46,12 @@ impl Node {
         self.authorize_new_index(name, &request)?;
         self.read_latest_for(&expand_date_math(name)?).await?;
         let provided = name.to_owned();
+        // Bad settings get their error from the check below.
+        let stated = settings::flatten(&request.settings).unwrap_or_default();
+        let asked = Asked::new(&request, stated.keys());
         let checked =
             self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
-        self.create_checked(checked.await?, copies, timeout).await
+        self.create_checked(checked.await?, asked, copies, timeout).await
     }
 
     /// Has this node's state show what the Store now says of a name, and of the templates. A node
@@ -70,6 +73,7 @@ impl Node {
     pub(super) async fn create_checked(
         self: &Arc<Self>,
         (new, aliases): (NewIndex, AliasEdits),
+        asked: Asked,
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
@@ -79,7 +83,8 @@ impl Node {
                 "[wait_for_active_shards] cannot be greater than the number of shard copies";
             return Err(Error::illegal_argument(reason));
         }
-        let acknowledged = self.acknowledge(self.create(new, aliases).await?, timeout).await;
+        let changes = self.create(new, aliases, asked).await?;
+        let acknowledged = self.acknowledge(changes, timeout).await;
         let left = timeout.saturating_sub(start.elapsed());
         let shards_acknowledged = acknowledged && self.await_copies(&name, copies, left).await?;
         if shards_acknowledged {
@@ -116,7 +121,10 @@ impl Node {
                 all.plan_index(&provided, &Blueprint::default(), now)
             };
             let (new, aliases) = self.check_new_index(&name, plan).await?;
-            self.create(new, aliases).await
+            // An index that comes back is in the aliases that it was in, and joins no others.
+            let is_new = self.store.retained(&name).is_none();
+            let aliases = if is_new { aliases } else { AliasEdits::default() };
+            self.create(new, aliases, Asked::default()).await
         };
         let changes = match created.await {
             Ok(changes) => changes,
@@ -152,11 +160,17 @@ impl Node {
         }
     }
 
-    async fn create(self: &Arc<Self>, new: NewIndex, aliases: AliasEdits) -> Result<Vec<Change>> {
+    async fn create(
+        self: &Arc<Self>,
+        new: NewIndex,
+        aliases: AliasEdits,
+        asked: Asked,
+    ) -> Result<Vec<Change>> {
         self.check_room_for(&new)?;
         let writes = self.to_completion(|node| async move {
             let name = new.name.clone();
-            let meta = node.store.create_index(new).await.map_err(|error| refusal(&name, error))?;
+            let meta =
+                node.store.create_index(new, asked).await.map_err(|error| refusal(&name, error))?;
             let joined = aliases.for_index(&meta.uuid).apply(&node).await;
             let mut changes = joined.map_err(applied_in_part)?;
             changes.push(Change::created(&meta));
@@ -171,9 +185,15 @@ impl Node {
         indices: Vec<Arc<Index>>,
         timeout: Duration,
     ) -> Result<bool> {
+        self.read_latest_manifests().await?;
         self.check_deletable(&indices)?;
         let changes = self.to_completion(|node| async move { node.purge(indices).await });
         Ok(self.acknowledge(changes.await?, timeout).await)
+    }
+
+    /// A manifest protects its data from the moment that it is applied, whatever the watch shows.
+    pub(super) async fn read_latest_manifests(&self) -> Result<()> {
+        self.store.read_latest_indices().await.map_err(|error| refusal("_all", error))
     }
 
     /// One declared index fails a request before any of its other indices is deleted.

@@ -133,7 +133,7 @@ impl Node {
         aliases.shared_with(&left).apply(self).await?;
         let created = match old {
             Some(old) => self.store.replace_index(&old.meta.uuid, new, source).await,
-            None => self.store.create_index_from(new, Some(source)).await,
+            None => self.store.create_index_from(new, source).await,
         };
         let meta = created.map_err(|error| refusal(&name, error))?;
         let mut changes =
@@ -357,7 +357,7 @@ impl Planner {
                  cluster. Either close or delete the existing index or restore the index under a different \
                  name by providing a rename pattern and replacement name"
             )));
-        } else if self.node.store.is_retained(&name) {
+        } else if self.node.store.retained(&name).is_some() {
             return Err(self.refusal(format!(
                 "cannot restore index [{name}] because the volumes have retained data of that name"
             )));

@@ -84,7 +84,9 @@ impl Node {
             // The new index serves before the alias moves, so no write waits for it. Of racing
             // requests, only the one that creates it goes on.
             let steps = self.to_completion(|node| async move {
-                let mut created = node.create_checked(new, copies, timeout).await?;
+                let mut created = node
+                    .create_checked(new, sakuin_store::Asked::EVERYTHING, copies, timeout)
+                    .await?;
                 if !switch.is_empty() {
                     created.acknowledged &= node.update_aliases(switch, timeout).await?;
                 } else if created.shards_acknowledged {

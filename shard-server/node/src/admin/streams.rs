@@ -121,6 +121,8 @@ impl Node {
         streams: &[&Stream],
         timeout: Duration,
     ) -> Result<bool> {
+        self.read_latest_manifests().await?;
+        self.store.read_latest_aliases().await.map_err(|error| refusal("_all", error))?;
         for stream in streams {
             let name = stream.name();
             self.store.check_alias_is_undeclared(name).map_err(|error| refusal(name, error))?;

@@ -227,6 +227,7 @@ impl Node {
         snapshots: Vec<Listed>,
     ) -> Result<()> {
         shelf.repository.check_writable().map_err(shelf.blame())?;
+        self.store.read_latest_snapshots().await.map_err(store_failure)?;
         let is_named = move |name: &String| snapshots.iter().any(|it| it.name == *name);
         let mut jobs = self.jobs_of(&shelf.name);
         jobs.retain(|job| is_named(&job.name) && job.progress.phase != SnapshotPhase::Deleted);

@@ -36,7 +36,6 @@ enum Chore {
     Verify(String),
     Plan(String),
     Report(String),
-    ReportUnbound,
 }
 
 struct Steward {
@@ -98,9 +97,15 @@ impl Steward {
                 ));
             }
         }
+        let repositories = node.store.repositories();
         for job in node.store.schedules() {
             is_waiting = true;
-            let review = schedules::review(&job, &snapshots, now);
+            let mut review = schedules::review(&job, &snapshots, now);
+            let repository = &job.spec.request.repository;
+            if repositories.iter().all(|it| it.name != *repository) {
+                let absent = || format!("There is no repository {repository}.");
+                review.progress.problem.get_or_insert_with(absent);
+            }
             if !review.expired.is_empty() {
                 due.push((
                     Chore::Expire(job.uid.clone()),
@@ -114,8 +119,7 @@ impl Steward {
                 ));
             }
         }
-        for job in node.store.repositories().into_iter().filter(|it| it.is_declared && !it.progress)
-        {
+        for job in repositories.into_iter().filter(|it| it.is_declared && !it.progress) {
             due.push((Chore::Verify(job.uid.clone()), node.clone().review_repository(job).boxed()));
         }
         let state = node.state();
@@ -133,13 +137,6 @@ impl Steward {
             } else if job.progress.uuid.is_none() && !job.progress.is_planned {
                 due.push((Chore::Plan(job.uid.clone()), node.clone().plan_restore(job).boxed()));
             }
-        }
-        if node.store.has_unbound() {
-            let store = node.store.clone();
-            due.push((
-                Chore::ReportUnbound,
-                async move { store.report_unbound().await.map_err(store_failure) }.boxed(),
-            ));
         }
         is_waiting |= !due.is_empty();
         for (chore, work) in due.into_iter().filter(|_| is_steward) {

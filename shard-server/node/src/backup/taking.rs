@@ -60,7 +60,17 @@ impl Node {
             },
             Err(error) => Err(error.clone()),
         };
-        taking.conclude(shelf.ok(), outcome).await
+        let (node, has_failed) = (taking.node.clone(), outcome.is_err());
+        let repository = taking.job.spec.request.repository.clone();
+        let concluded = taking.conclude(shelf.ok(), outcome).await;
+        let mut repositories = node.store.repositories().into_iter();
+        if let Some(suspect) =
+            repositories.find(|it| has_failed && it.is_declared && it.name == repository)
+        {
+            // Its condition gets the error, and the steward then checks it until it passes.
+            let _ = node.review_repository(suspect).boxed().await;
+        }
+        concluded
     }
 
     /// Deletes a snapshot whose time has come, by its UUID and so never another of its name.

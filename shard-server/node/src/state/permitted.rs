@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_dsl::Result;
+use sakuin_dsl::{Error, Result};
 
 use super::{Access, Destination, Index, State, expand_date_math};
 use crate::{Permit, Right};
@@ -41,17 +41,14 @@ impl State {
     /// Fails unless the caller has `right` on `index`, which the request calls `name`.
     pub fn authorize_index(&self, right: Right, index: &Index, name: &str) -> Result<()> {
         match self.permit().filter(|permit| !permit.covers(right, index)) {
-            Some(permit) => Err(permit.refusal(right, name)),
+            Some(permit) => Err(refusal(permit, right, name, granted_as(index, name))),
             None => Ok(()),
         }
     }
 
     /// Fails unless the request's right covers all that `name` stands for.
     pub(super) fn authorize_reach(&self, name: &str) -> Result<()> {
-        match self.permit().filter(|permit| !self.covers_reach(permit, permit.right, name)) {
-            Some(permit) => Err(permit.refusal(permit.right, name)),
-            None => Ok(()),
-        }
+        self.permit().map_or(Ok(()), |permit| self.check_reach(permit, permit.right, name))
     }
 
     pub(super) fn authorize_destination(
@@ -67,22 +64,44 @@ impl State {
             (_, Right::Manage) => Right::Manage,
             _ => Right::Write,
         };
-        let is_covered = match found {
-            Some(found) => permit.covers(right, found.index),
-            None => self.covers_reach(permit, right, name),
-        };
-        if is_covered { Ok(()) } else { Err(permit.refusal(right, name)) }
+        match found {
+            Some(found) => self.authorize_index(right, found.index, name),
+            None => self.check_reach(permit, right, name),
+        }
     }
 
     /// A name that stands for nothing is judged as an index, so a refusal does not say what exists.
-    fn covers_reach(&self, permit: &Permit, right: Right, name: &str) -> bool {
-        match self.index(name) {
-            Some(index) => permit.covers(right, index),
+    fn check_reach(&self, permit: &Permit, right: Right, name: &str) -> Result<()> {
+        let lacking = match self.index(name) {
+            Some(index) => (!permit.covers(right, index)).then_some(name),
             None if self.is_alias(name) => {
-                self.alias_members(name).all(|(index, _)| permit.covers(right, index))
-                    && self.alias_streams(name).all(|(it, _)| permit.allows(right, it.name()))
+                let indices = self.alias_members(name).map(|(index, _)| index);
+                let mut indices = indices.filter(|index| !permit.covers(right, index));
+                let mut streams = self.alias_streams(name).map(|(stream, _)| stream.name());
+                let index = indices.next().map(|index| granted_as(index, name));
+                index.or_else(|| streams.find(|stream| !permit.allows(right, stream)))
             }
-            None => permit.allows(right, name),
-        }
+            None => (!permit.allows(right, name)).then_some(name),
+        };
+        lacking.map_or(Ok(()), |lacking| Err(refusal(permit, right, name, lacking)))
+    }
+}
+
+/// The name to be given a right on, for an index that a request calls `name`.
+fn granted_as<'a>(index: &'a Index, name: &str) -> &'a str {
+    let stream = index.membership().map(|(stream, _)| stream);
+    stream.filter(|_| index.name() != name).unwrap_or(index.name())
+}
+
+/// A caller without the right on `name` learns nothing of what it stands for. One who has it learns
+/// that it is an alias, and of which index if that is named after it, as `books-v2` is after `books`.
+fn refusal(permit: &Permit, right: Right, name: &str, lacking: &str) -> Error {
+    let has_right_on_name = permit.allows(right, name);
+    if permit.allows(Right::Monitor, lacking) || has_right_on_name && lacking.contains(name) {
+        permit.refusal(right, lacking)
+    } else if has_right_on_name {
+        permit.caller.lacks(right, &format!("every index behind the alias [{name}]"))
+    } else {
+        permit.refusal(right, name)
     }
 }

@@ -10,8 +10,8 @@ use sakuin_cluster::backup::{
 };
 use sakuin_crds::names::made_name;
 use sakuin_crds::{
-    Condition, Conditions, ObjectMeta, SearchRepository, SearchRepositorySpec, SearchSnapshot,
-    SearchSnapshotSchedule, SearchSnapshotSpec, is_declared, undeclared,
+    Condition, Conditions, ObjectMeta, Rank, SearchRepository, SearchRepositorySpec,
+    SearchSnapshot, SearchSnapshotSchedule, SearchSnapshotSpec, is_declared, undeclared,
 };
 use tokio::sync::{Notify, watch};
 
@@ -190,6 +190,11 @@ impl ClusterStore {
         update.await?.0
     }
 
+    /// Reads the manifests that were applied a moment ago, before a snapshot is deleted.
+    pub async fn read_latest_snapshots(&self) -> Result<()> {
+        self.objects.backups.snapshots.refresh_all().await
+    }
+
     /// Fails if a manifest declares the snapshot.
     pub fn check_snapshot_is_undeclared(&self, job: &SnapshotJob) -> Result<()> {
         if job.is_declared {
@@ -249,42 +254,6 @@ impl ClusterStore {
             Ok(())
         });
         update.await?.0
-    }
-
-    /// Tells the snapshots and schedules that name no cluster, where they must, why they wait.
-    pub async fn report_unbound(&self) -> Result<()> {
-        const WHY: &str = "This namespace has several SearchClusters. Name one in spec.cluster.";
-        let Caches { snapshots, schedules, .. } = &self.objects.backups;
-        let tell = |conditions: &mut Conditions, generation: Option<i64>| {
-            let verdict = (false, "NoCluster", WHY);
-            set_condition(conditions, Condition::READY, generation.unwrap_or_default(), verdict);
-        };
-        for old in snapshots.all().iter().filter(|it| cluster_of_snapshot(it).is_none()) {
-            let mut new = SearchSnapshot::clone(old);
-            tell(&mut new.status.get_or_insert_default().conditions, old.metadata.generation);
-            if new != ***old {
-                snapshots.replace(old, Part::Status, &new).await?;
-            }
-        }
-        for old in schedules.all().iter().filter(|it| cluster_of_schedule(it).is_none()) {
-            let mut new = SearchSnapshotSchedule::clone(old);
-            tell(&mut new.status.get_or_insert_default().conditions, old.metadata.generation);
-            if new != ***old {
-                schedules.replace(old, Part::Status, &new).await?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether [`Self::report_unbound`] has any to tell.
-    pub fn has_unbound(&self) -> bool {
-        let Caches { snapshots, schedules, .. } = &self.objects.backups;
-        self.shares_its_namespace()
-            && (snapshots.all().iter().any(|it| it.spec.cluster.is_none() && it.status.is_none())
-                || schedules
-                    .all()
-                    .iter()
-                    .any(|it| it.spec.cluster.is_none() && it.status.is_none()))
     }
 
     fn shares_its_namespace(&self) -> bool {
@@ -363,5 +332,9 @@ impl Named for SearchRepository {
 
     fn content(&self) -> &Self::Content {
         &self.spec.settings
+    }
+
+    fn precedence(&self) -> Rank {
+        Rank::of(&self.metadata)
     }
 }

@@ -7,14 +7,16 @@ use sakuin_cluster::{
     Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
 use sakuin_crds::names::made_name;
-use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, ShardCount};
+use sakuin_crds::{Condition, Counts, SearchIndex, SearchIndexSpec, ShardCount};
 use serde_json::Value;
 
-use super::ClusterStore;
+use super::{ClusterStore, restores::cluster_of, retained::Asked};
 use crate::{Object, Part, Result, StoreError, Stored};
 
 /// How long a new index may wait for the operator.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
+
+const AUTO_EXPAND_REPLICAS: &str = "index.auto_expand_replicas";
 
 /// How long another change waits to learn whether an index that was asked for comes to exist.
 const VERDICT_WAIT: Duration = Duration::from_secs(5);
@@ -23,17 +25,25 @@ impl ClusterStore {
     /// Creates an index, and returns once it is in this pod's state. Its shards may still be
     /// starting. Of callers that race, all but one get [`StoreError::AlreadyExists`], and they
     /// too find the index in the state.
-    pub async fn create_index(&self, new: NewIndex) -> Result<Arc<IndexMeta>> {
-        self.create_index_from(new, None).await
+    pub async fn create_index(&self, new: NewIndex, asked: Asked) -> Result<Arc<IndexMeta>> {
+        let retained = tokio::time::timeout(CREATE_TIMEOUT, self.fetch_retained(&new.name)).await;
+        let late = |_| StoreError::Unavailable("some volume has not reported what it holds".into());
+        let retained = retained.map_err(late)??;
+        let revive = |spec: &mut SearchIndexSpec| {
+            retained.iter().for_each(|map| asked.keep_the_rest(spec, map));
+        };
+        let (object, created) = self.claim_name(new, revive).await?;
+        self.await_creation(&object, created).await
     }
 
     /// The same for an index that is filled from a snapshot.
     pub async fn create_index_from(
         &self,
         new: NewIndex,
-        source: Option<RestoreSource>,
+        source: RestoreSource,
     ) -> Result<Arc<IndexMeta>> {
-        let (object, created) = self.claim_name(new, source).await?;
+        let restore = |spec: &mut SearchIndexSpec| spec.restore_from = Some(source.clone());
+        let (object, created) = self.claim_name(new, restore).await?;
         self.await_creation(&object, created).await
     }
 
@@ -81,7 +91,7 @@ impl ClusterStore {
         object: &Stored<SearchIndex>,
         created: bool,
     ) -> Result<Arc<IndexMeta>> {
-        let name = object.index_name();
+        let name = object.claimed_name();
         let waiting = self.wait_until_accepted(object.object_name(), name);
         let late = || StoreError::Unavailable(format!("the operator has not set up [{name}] yet"));
         match tokio::time::timeout(CREATE_TIMEOUT, waiting).await.map_err(|_| late())? {
@@ -98,7 +108,15 @@ impl ClusterStore {
 
     /// Fails if a manifest declares the index, and so `what` REST means to change.
     pub fn check_undeclared(&self, index: &IndexUuid, what: &str) -> Result<()> {
-        self.owner_of(index).map_or(Ok(()), |owner| refuse_if_declared(&owner, what))
+        self.owner_of(index).map_or(Ok(()), |owner| self.refuse_if_claimed(&owner, what))
+    }
+
+    /// A manifest under another object's name counts too, even before it has taken the index over.
+    fn refuse_if_claimed(&self, owner: &SearchIndex, what: &str) -> Result<()> {
+        refuse_if_declared(owner, what)?;
+        let claims = |it: &SearchIndex| self.objects.claims(it, owner.claimed_name());
+        let manifest = self.objects.indices.find(|it| it.is_declared() && claims(it));
+        manifest.map_or(Ok(()), |manifest| refuse_if_declared(&manifest, what))
     }
 
     /// Fails if [`Self::update_definition`] would refuse this change.
@@ -114,8 +132,11 @@ impl ClusterStore {
 
     /// Purges an index. Its name is free when this returns.
     pub async fn delete_index(&self, index: &IndexUuid) -> Result<()> {
-        let owner = self.owner_of(index)?;
-        refuse_if_declared(&owner, "the index")?;
+        let owner = self.objects.indices.fetch(self.owner_of(index)?.object_name()).await?;
+        if owner.uuid() != Some(index) {
+            return Err(StoreError::NotFound);
+        }
+        self.refuse_if_claimed(&owner, "the index")?;
         let bury = self.objects.maps.update(index.as_str(), Part::Status, |map| {
             map.status.get_or_insert_default().deleted = true;
         });
@@ -127,35 +148,49 @@ impl ClusterStore {
     }
 
     pub async fn set_replicas(&self, index: &IndexUuid, replicas: u32) -> Result<()> {
-        self.edit_spec(index, "[index.number_of_replicas]", |spec| spec.replicas = replicas).await
+        self.edit_counts(index, "[index.number_of_replicas]", |it| it.replicas = replicas).await
     }
 
     /// Asks for a reshard, or calls one off.
     pub async fn set_shards(&self, index: &IndexUuid, shards: u32) -> Result<()> {
-        let edit = |spec: &mut SearchIndexSpec| spec.shards = ShardCount::Fixed(shards);
-        self.edit_spec(index, "[index.number_of_shards]", edit).await
+        let edit = |counts: &mut Counts| counts.shards = ShardCount::Fixed(shards);
+        self.edit_counts(index, "[index.number_of_shards]", edit).await
     }
 
-    async fn edit_spec(
+    /// Changes the spec and then the counts in force, so that it needs no operator.
+    async fn edit_counts(
         &self,
         index: &IndexUuid,
         what: &str,
-        edit: impl Fn(&mut SearchIndexSpec),
+        edit: impl Fn(&mut Counts),
     ) -> Result<()> {
-        let owner = self.owner_of(index)?;
-        let update = self.objects.indices.update(owner.object_name(), Part::Main, |object| {
+        let (indices, owner) = (&self.objects.indices, self.owner_of(index)?);
+        let is_unchanged_by_edit = |spec: &SearchIndexSpec| {
+            let mut counts = spec.counts();
+            edit(&mut counts);
+            counts == spec.counts()
+        };
+        let update = indices.update(owner.object_name(), Part::Main, |object| {
             if object.uuid() != Some(index) {
                 return Err(StoreError::NotFound);
             }
-            let mut spec = object.spec.clone();
-            edit(&mut spec);
-            if spec != object.spec {
-                refuse_if_declared(object, what)?;
-                object.spec = spec;
+            if !is_unchanged_by_edit(&object.spec) {
+                self.refuse_if_claimed(object, what)?;
+                let mut counts = object.spec.counts();
+                edit(&mut counts);
+                (object.spec.shards, object.spec.replicas) = (counts.shards, counts.replicas);
             }
             Ok(())
         });
-        update.await?.0
+        update.await?.0?;
+        let update = indices.update(owner.object_name(), Part::Status, |object| {
+            let is_ours = object.uuid() == Some(index) && !object.is_declared();
+            let in_force = object.status.as_mut().and_then(|status| status.in_force.as_mut());
+            if let Some(it) = in_force.filter(|_| is_ours && is_unchanged_by_edit(&object.spec)) {
+                edit(&mut it.counts);
+            }
+        });
+        update.await.map(drop)
     }
 
     /// Changes an index's settings, mappings or closed flag by compare-and-swap, and raises the
@@ -195,10 +230,10 @@ impl ClusterStore {
         for object in self.objects.indices.all() {
             let settings = object.accepted().map_or(&object.spec.settings, |it| &it.settings);
             let is_member = marks::text(settings, marks::STREAM) == Some(stream);
-            if !is_member || object.spec.cluster.as_ref() != Some(&self.objects.cluster) {
+            if !is_member || cluster_of(&object) != Some(&self.objects.cluster) {
                 continue;
             }
-            let name = object.index_name();
+            let name = object.claimed_name();
             let accepted = async {
                 Ok(self.wait_until_accepted(object.object_name(), name).await?.uuid.clone())
             };
@@ -241,7 +276,7 @@ impl ClusterStore {
     async fn claim_name(
         &self,
         new: NewIndex,
-        source: Option<RestoreSource>,
+        adjust: impl Fn(&mut SearchIndexSpec),
     ) -> Result<(Arc<Stored<SearchIndex>>, bool)> {
         let (indices, cluster) = (&self.objects.indices, &self.objects.cluster);
         let claims_name = |object: &SearchIndex| self.objects.claims(object, &new.name);
@@ -252,7 +287,7 @@ impl ClusterStore {
                 indices.fetch(name).await
             } else {
                 let mut object = SearchIndex::undeclared(name, cluster, new.clone());
-                object.spec.restore_from = source.clone();
+                adjust(&mut object.spec);
                 match indices.create(&object).await {
                     Err(StoreError::AlreadyExists) => indices.fetch(name).await,
                     created => return Ok((created?, true)),
@@ -278,11 +313,9 @@ impl ClusterStore {
             if let Some(meta) = meta.filter(|meta| object.uuid() == Some(&meta.uuid)) {
                 return Ok(meta);
             }
-            let verdict =
-                object.status.as_ref().and_then(|it| it.conditions.get(Condition::ACCEPTED));
             let is_queued =
                 |it: &Condition| it.reason == "NameTaken" && object.is_restored_on_request();
-            let refusal = verdict.filter(|it| !it.holds() && !is_queued(it));
+            let refusal = object.refusal().filter(|it| !is_queued(it));
             if let Some(refusal) = refusal.filter(|_| object.uuid().is_none()) {
                 return Err(StoreError::Invalid(refusal.message.clone()));
             }
@@ -294,11 +327,12 @@ impl ClusterStore {
         self.objects.indices.find(|it| it.uuid() == Some(index)).ok_or(StoreError::NotFound)
     }
 
-    /// Deletes an object whatever has been written to it since, but not a successor of its name.
+    /// Deletes an object whatever has been written to it since, unless that was a manifest. It
+    /// spares a successor of its name.
     async fn delete_object(&self, object: &Stored<SearchIndex>) -> Result<()> {
         loop {
             let latest = match self.objects.indices.fetch(object.object_name()).await {
-                Ok(latest) if latest.metadata.uid == object.metadata.uid => latest,
+                Ok(it) if it.metadata.uid == object.metadata.uid && !it.is_declared() => it,
                 Ok(_) | Err(StoreError::NotFound) => return Ok(()),
                 Err(error) => return Err(error),
             };
@@ -321,8 +355,11 @@ fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {
 fn keep_declared_values(object: &SearchIndex, old: &Definition, new: &Definition) -> Result<()> {
     let mut declared = object.status.iter().flat_map(|status| &status.declared_settings);
     let setting = declared.find(|key| old.settings.get(*key) != new.settings.get(*key)).cloned();
-    let changed =
-        setting.or_else(|| changed_leaf(&object.spec.mappings, &old.mappings, &new.mappings));
+    // It would replace the manifest's number of replicas.
+    let expands = new.settings.get(AUTO_EXPAND_REPLICAS).filter(|it| *it != "false");
+    let expands = expands.filter(|it| old.settings.get(AUTO_EXPAND_REPLICAS) != Some(it));
+    let changed = (setting.or_else(|| expands.map(|_| "index.number_of_replicas".into())))
+        .or_else(|| changed_leaf(&object.spec.mappings, &old.mappings, &new.mappings));
     changed.map_or(Ok(()), |path| refuse_if_declared(object, &format!("[{path}]")))
 }
 

@@ -34,7 +34,7 @@ impl Objects {
     }
 
     pub(super) fn claims(&self, object: &SearchIndex, index: &str) -> bool {
-        object.index_name() == index && cluster_of(object).is_none_or(|it| *it == self.cluster)
+        object.claimed_name() == index && cluster_of(object).is_none_or(|it| *it == self.cluster)
     }
 
     /// The object of an index, as it now is. One from a manifest is missed if it has another name
@@ -64,11 +64,29 @@ impl ClusterStore {
             objects.look_up(&Lookup::Alias(name.into())).await
         };
         try_join(named, objects.templates.cache.refresh_all()).await?;
+        Ok(self.project_caches().await)
+    }
+
+    /// Reads the manifests that were applied a moment ago, before data is purged.
+    pub async fn read_latest_indices(&self) -> Result<()> {
+        self.objects.indices.refresh_all().await
+    }
+
+    /// The same for aliases and data streams.
+    pub async fn read_latest_aliases(&self) -> Result<()> {
+        self.objects.aliases.cache.refresh_all().await?;
+        self.project_caches().await;
+        Ok(())
+    }
+
+    /// Returns the version of a state that shows all that the caches hold.
+    async fn project_caches(&self) -> u64 {
+        let objects = &*self.objects;
         let request = objects.asked.fetch_add(1, SeqCst) + 1;
         objects.wake.notify_one();
         // The sender is ours, so it cannot have been dropped.
         let _ = objects.answered.subscribe().wait_for(|answered| *answered >= request).await;
-        Ok(self.state.borrow().version)
+        self.state.borrow().version
     }
 
     /// Whether an alias has this name, even if none of its indices is in service now.

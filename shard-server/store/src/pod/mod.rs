@@ -7,6 +7,7 @@ mod named;
 mod pool;
 mod project;
 pub(crate) mod restores;
+pub(crate) mod retained;
 pub(crate) mod roster;
 mod version;
 mod volume;

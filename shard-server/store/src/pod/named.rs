@@ -1,6 +1,5 @@
 //! Aliases and templates: objects that clients know by names of their own.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -8,7 +7,8 @@ use parking_lot::Mutex;
 use sakuin_cluster::{AliasTarget, Template, TemplateKey};
 use sakuin_crds::names::made_name;
 use sakuin_crds::{
-    ObjectMeta, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec, is_declared, undeclared,
+    ObjectMeta, Rank, Reviewed, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec,
+    is_declared, undeclared,
 };
 
 use super::ClusterStore;
@@ -27,14 +27,12 @@ pub struct Written {
 impl ClusterStore {
     /// Fails if REST may not change this alias.
     pub fn check_alias_is_undeclared(&self, name: &str) -> Result<()> {
-        let holder = self.objects.aliases.holder(&name.to_owned());
-        holder.map_or(Ok(()), |holder| refuse_if_declared(&**holder))
+        self.objects.aliases.check_undeclared(&name.to_owned())
     }
 
     /// Fails if REST may not change this template.
     pub fn check_template_is_undeclared(&self, key: &TemplateKey) -> Result<()> {
-        let holder = self.objects.templates.holder(key);
-        holder.map_or(Ok(()), |holder| refuse_if_declared(&**holder))
+        self.objects.templates.check_undeclared(key)
     }
 
     /// Changes an alias or data stream by compare-and-swap. It exists for as long as it stands for
@@ -79,13 +77,25 @@ impl<T: Named> Names<T> {
         Self { cache, cluster: cluster.into(), claims: Mutex::default() }
     }
 
-    /// The oldest object that claims the key.
+    /// The object that holds the key, of those that claim it.
     pub fn holder(&self, key: &T::Key) -> Option<Arc<Stored<T>>> {
+        self.claimants(key).into_iter().min_by_key(|it| it.precedence().then_age(it.metadata()))
+    }
+
+    /// The holder's version and content, unless it has no spec in force.
+    pub fn in_force(&self, key: &T::Key) -> Option<(u64, T::Content)> {
+        let holder = self.holder(key).filter(|it| it.precedence() != Rank::Refused)?;
+        Some((holder.version(), holder.content().clone()))
+    }
+
+    fn claimants(&self, key: &T::Key) -> Vec<Arc<Stored<T>>> {
         let claims = self.claims.lock();
-        let objects = claims.get(key)?.iter().filter_map(|name| self.cache.get(name));
-        objects.filter(|it| it.is_in(&self.cluster) && it.client_key() == *key).min_by_key(|it| {
-            (it.metadata().creation_timestamp.clone(), Reverse(it.object_name().to_owned()))
-        })
+        let objects = claims.get(key).into_iter().flatten().filter_map(|it| self.cache.get(it));
+        objects.filter(|it| it.is_in(&self.cluster) && it.client_key() == *key).collect()
+    }
+
+    fn check_undeclared(&self, key: &T::Key) -> Result<()> {
+        self.claimants(key).iter().try_for_each(|it| refuse_if_declared(&***it))
     }
 
     /// The keys whose holders may have changed since the last call.
@@ -120,13 +130,18 @@ impl<T: Named> Names<T> {
         key: T::Key,
         change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
     ) -> Result<std::result::Result<Written, E>> {
-        update(&self.cache, &self.cluster, self.holder(&key), key, change).await
+        // A manifest's object is the one to meet, even where it does not hold the name yet.
+        let manifest = self.claimants(&key).into_iter().find(|it| is_declared(it.metadata()));
+        let holder = self.holder(&key);
+        let is_manifest = holder.as_ref().is_some_and(|it| is_declared(it.metadata()));
+        let object = if is_manifest { holder } else { manifest.or(holder) };
+        update(&self.cache, &self.cluster, object, key, change).await
     }
 }
 
 pub(super) trait Named: Object {
     type Key: Ord + Clone;
-    type Content: PartialEq;
+    type Content: Clone + PartialEq;
 
     fn build(metadata: ObjectMeta, cluster: &str, key: Self::Key, content: Self::Content) -> Self;
     /// The key, as a message or an object's name gives it.
@@ -134,6 +149,7 @@ pub(super) trait Named: Object {
     fn client_key(&self) -> Self::Key;
     fn cluster(&self) -> Option<&str>;
     fn content(&self) -> &Self::Content;
+    fn precedence(&self) -> Rank;
 
     fn is_in(&self, cluster: &str) -> bool {
         self.cluster().is_none_or(|named| named == cluster)
@@ -153,15 +169,19 @@ impl Named for SearchAlias {
     }
 
     fn client_key(&self) -> String {
-        self.alias_name().into()
+        spec_of(self).alias_name.as_deref().unwrap_or(self.object_name()).into()
     }
 
     fn cluster(&self) -> Option<&str> {
-        self.spec.cluster.as_deref()
+        spec_of(self).cluster.as_deref()
     }
 
     fn content(&self) -> &Self::Content {
-        &self.spec.target
+        &spec_of(self).target
+    }
+
+    fn precedence(&self) -> Rank {
+        self.rank()
     }
 }
 
@@ -180,27 +200,38 @@ impl Named for SearchIndexTemplate {
     }
 
     fn client_key(&self) -> TemplateKey {
-        self.key()
+        let SearchIndexTemplateSpec { kind, template_name, .. } = spec_of(self);
+        let name = template_name.as_deref().unwrap_or(self.object_name());
+        TemplateKey { kind: *kind, name: name.into() }
     }
 
     fn cluster(&self) -> Option<&str> {
-        self.spec.cluster.as_deref()
+        spec_of(self).cluster.as_deref()
     }
 
     fn content(&self) -> &Template {
-        &self.spec.template
+        &spec_of(self).template
+    }
+
+    fn precedence(&self) -> Rank {
+        self.rank()
     }
 }
 
-/// The object that holds each name in a cluster: the oldest that claims it.
+/// An object with no spec in force still reserves its name, so that no write makes an index of it.
+fn spec_of<T: Reviewed>(object: &T) -> &T::Spec {
+    object.in_force().unwrap_or(object.meta_and_spec().1)
+}
+
+/// The object that holds each name in a cluster.
 pub(super) fn holders<T: Named>(
     cache: &Cache<T>,
     cluster: &str,
 ) -> BTreeMap<T::Key, Arc<Stored<T>>> {
     let mut objects = cache.all();
     objects.retain(|object| object.is_in(cluster));
-    objects.sort_by(|a, b| b.metadata().creation_timestamp.cmp(&a.metadata().creation_timestamp));
-    objects.into_iter().map(|object| (object.client_key(), object)).collect()
+    objects.sort_by_cached_key(|it| it.precedence().then_age(it.metadata()));
+    objects.into_iter().rev().map(|object| (object.client_key(), object)).collect()
 }
 
 /// A new object's name follows from its key, so that the Store decides a race.

@@ -134,8 +134,7 @@ impl Projection {
     fn update_aliases(&mut self) -> bool {
         let names = self.objects.aliases.take_changes();
         for name in &names {
-            let new = self.objects.aliases.holder(name).map(|object| {
-                let (version, target) = (object.version(), object.spec.target.clone());
+            let new = self.objects.aliases.in_force(name).map(|(version, target)| {
                 Arc::new(AliasMeta { name: name.as_str().into(), version, target })
             });
             if let Some(new) = new.as_ref().filter(|_| self.state.version > 0) {
@@ -163,9 +162,8 @@ impl Projection {
     fn update_templates(&mut self) -> bool {
         let keys = self.objects.templates.take_changes();
         for key in &keys {
-            match self.objects.templates.holder(key) {
-                Some(object) => {
-                    let (version, template) = (object.version(), object.spec.template.clone());
+            match self.objects.templates.in_force(key) {
+                Some((version, template)) => {
                     let meta = Arc::new(TemplateMeta { version, template });
                     self.state.templates.insert_mut(key.clone(), meta);
                 }

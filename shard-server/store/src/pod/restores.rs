@@ -100,17 +100,6 @@ impl ClusterStore {
         update.await?.0
     }
 
-    /// Whether creating an index of this name would bring back data that was kept.
-    pub fn is_retained(&self, name: &str) -> bool {
-        let owned = self.objects.indices.all();
-        self.objects.maps.all().iter().any(|map| {
-            map.spec.cluster == self.objects.cluster
-                && map.spec.index_name == name
-                && !map.is_tombstone()
-                && owned.iter().all(|index| index.uuid() != Some(&map.uuid()))
-        })
-    }
-
     /// The indices that are out of service, as while their `ShardMap` is rebuilt.
     pub fn absent_indices(&self) -> Vec<Absent> {
         let state = self.state.borrow().clone();
@@ -120,7 +109,7 @@ impl ClusterStore {
                 self.objects.maps.get(uuid.as_str()).is_some_and(|it| it.is_tombstone());
             let stream = index.accepted().and_then(|it| marks::text(&it.settings, marks::STREAM));
             (!is_deleted && self.holds(cluster_of(index))).then(|| Absent {
-                name: index.index_name().into(),
+                name: index.claimed_name().into(),
                 uuid: uuid.clone(),
                 stream: stream.map(Into::into),
             })

@@ -1,0 +1,179 @@
+//! Whether the aliases and data streams from manifests can be used, and lead anywhere.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use sakuin_cluster::{AliasMember, AliasTarget, Definition};
+use sakuin_crds::{Condition, Rank, Reviewed, SearchAlias, SearchIndex, is_declared};
+use sakuin_dsl::{Schema, names::check_alias_name};
+use sakuin_series::{Policy, check_alias_members, check_alias_properties, check_stream_name};
+
+use super::{Claim, as_in_force, check_cluster, digest, rank_for, refused, to_keep};
+use crate::{
+    Action, Step, definition,
+    status::Verdict,
+    world::{World, list, name},
+};
+
+/// Each alias as it is in force, by the name that it claims.
+struct Aliases<'a> {
+    world: &'a World<'a>,
+    claims: HashMap<String, Vec<Cow<'a, SearchAlias>>>,
+}
+
+pub(super) fn review(world: &World<'_>) -> Vec<Action> {
+    let all = &world.objects.aliases;
+    let declared: Vec<_> = all.iter().filter(|it| is_declared(&it.metadata)).collect();
+    if declared.is_empty() {
+        return Vec::new();
+    }
+    let mut aliases = Aliases { world, claims: HashMap::new() };
+    for object in all.iter().map(|it| as_in_force(*it)) {
+        aliases.claims.entry(object.alias_name().into()).or_default().push(object);
+    }
+    declared.into_iter().filter_map(|object| aliases.review(object)).collect()
+}
+
+fn claim(object: &SearchAlias, rank: Rank) -> Claim<'_> {
+    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), rank }
+}
+
+fn is_stream(object: &SearchAlias) -> bool {
+    object.spec.target.data_stream.is_some()
+}
+
+impl<'a> Aliases<'a> {
+    fn review(&self, object: &SearchAlias) -> Option<Action> {
+        let (world, mut status) = (self.world, object.status.clone().unwrap_or_default());
+        let filtered =
+            object.spec.target.members.iter().filter(|it| !it.properties.filter.is_empty());
+        let indices = filtered.filter_map(|member| self.index(object, &member.index));
+        let inputs = digest(indices.map(|it| (it.uuid(), it.accepted().map(|it| it.version))));
+        let checked = self.check_claim(object).and_then(|()| {
+            if !object.is_accepted() || status.checked_against != inputs {
+                self.check(object)?;
+                (status.accepted, status.checked_against) = (to_keep(&object.spec), inputs);
+            }
+            Ok(())
+        });
+        let earlier = object.last_accepted().map(|spec| object.with_spec(spec));
+        let ready = match (&checked, &earlier) {
+            (Ok(()), _) => self.ready(object),
+            (Err(_), Some(earlier)) => self.ready(earlier),
+            (Err(refusal), None) => Some(refusal.clone()),
+        };
+        let (of, conditions) = (&object.metadata, &mut status.conditions);
+        let verdict = checked.err().unwrap_or_else(definition::in_force);
+        let notes = [
+            verdict.record(world, Condition::ACCEPTED, of, conditions),
+            ready.and_then(|it| it.record_change(world, Condition::READY, of, conditions)),
+        ];
+        (object.status.as_ref() != Some(&status)).then(|| {
+            let action = Action::from(Step::SetAlias(name(of).into(), status));
+            notes.into_iter().flatten().fold(action, |action, note| action.noting(object, note))
+        })
+    }
+
+    /// The objects that claim a name in some cluster that `object` is in.
+    fn named<'s>(
+        &'s self,
+        object: &'s SearchAlias,
+        name: &str,
+    ) -> impl Iterator<Item = &'s SearchAlias> + use<'s, 'a> {
+        let all = self.claims.get(name).into_iter().flatten().map(|it| &**it);
+        all.filter(|it| {
+            it.spec.cluster.as_ref().zip(object.spec.cluster.as_ref()).is_none_or(|(a, b)| a == b)
+        })
+    }
+
+    fn index(&self, object: &SearchAlias, name: &str) -> Option<&'a SearchIndex> {
+        let cluster = object.spec.cluster.as_deref();
+        let mut existing = self.world.claimants(name).filter(|it| it.uuid().is_some());
+        existing.find(|it| cluster.is_none() || self.world.cluster_of(it) == cluster)
+    }
+
+    fn check_claim(&self, object: &SearchAlias) -> Result<(), Verdict> {
+        let wanted = object.alias_name();
+        let rivals = || self.named(object, wanted);
+        let rank = rank_for(object, rivals().any(|it| it.metadata.name == object.metadata.name));
+        let claims = rivals().map(|it| claim(it, it.rank()));
+        claim(object, rank).check(self.world, ("SearchAlias", wanted), claims)?;
+        let is_other_sort =
+            |it: &&SearchAlias| !is_declared(&it.metadata) && is_stream(it) != is_stream(object);
+        match rivals().find(is_other_sort).filter(|_| rank != Rank::Declared) {
+            Some(other) => {
+                let sort = if is_stream(other) { "a data stream" } else { "an alias" };
+                let message = format!("REST made {sort} named {wanted}. Delete that first.");
+                Err(Verdict::no("NameTaken", message))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn check(&self, object: &SearchAlias) -> Result<(), Verdict> {
+        let AliasTarget { members, retention, .. } = &object.spec.target;
+        if is_stream(object) {
+            if !members.is_empty() {
+                return Err(refused("A data stream cannot have spec.members."));
+            }
+            retention
+                .iter()
+                .try_for_each(|it| Policy::from_retention(it).map(drop))
+                .map_err(refused)?;
+            return check_stream_name(object.alias_name()).map_err(refused);
+        }
+        if retention.is_some() {
+            return Err(refused("Only a data stream can have spec.retention."));
+        }
+        check_alias_name(object.alias_name()).map_err(refused)?;
+        check_alias_members(object.alias_name(), members).map_err(refused)?;
+        members.iter().enumerate().try_for_each(|(at, member)| {
+            self.check_member(object, member)
+                .map_err(|why| refused(format!("spec.members[{at}]: {why}")))
+        })
+    }
+
+    fn check_member(&self, object: &SearchAlias, member: &AliasMember) -> sakuin_dsl::Result<()> {
+        let (mut properties, none) = (member.properties.clone(), Definition::default());
+        let index = self.index(object, &member.index).filter(|_| !properties.filter.is_empty());
+        let known = index.and_then(SearchIndex::accepted);
+        if known.is_none() && !properties.filter.is_empty() {
+            // The fields that it names may come with the index.
+            sakuin_dsl::query::Query::parse(&std::mem::take(&mut properties.filter).into())?;
+        }
+        let Definition { settings, mappings, .. } = known.unwrap_or(&none);
+        check_alias_properties(&properties, &member.index, &Schema::new(settings, mappings)?)
+    }
+
+    /// `None` for a data stream, which gets the condition along with its rollover.
+    fn ready(&self, object: &SearchAlias) -> Option<Verdict> {
+        let own_name = object.alias_name();
+        if let Err(absent) = check_cluster(self.world, object.spec.cluster.as_deref()) {
+            return Some(absent);
+        }
+        if is_stream(object) {
+            return None;
+        }
+        if let Some(index) = self.index(object, own_name) {
+            let index = name(&index.metadata);
+            let message =
+                format!("SearchIndex {index} has the name {own_name}, and outranks an alias.");
+            return Some(Verdict::no("Outranked", message));
+        }
+        let exists = |member: &&AliasMember| match self.index(object, &member.index) {
+            Some(index) => member.uuid.is_none() || member.uuid.as_ref() == index.uuid(),
+            None => self.named(object, &member.index).any(is_stream),
+        };
+        let (found, missing): (Vec<_>, Vec<_>) =
+            object.spec.target.members.iter().partition(exists);
+        let [found, missing] = [found, missing].map(|it| list(it.iter().map(|it| &it.index)));
+        Some(match (found.is_empty(), missing.is_empty()) {
+            (true, true) => Verdict::no("NoIndex", "The alias has no members."),
+            (true, false) => Verdict::no("NoIndex", format!("There is no index {missing}.")),
+            (false, true) => Verdict::yes("Serving", format!("The alias leads to {found}.")),
+            (false, false) => Verdict::yes(
+                "Serving",
+                format!("The alias leads to {found}. There is no index {missing}."),
+            ),
+        })
+    }
+}

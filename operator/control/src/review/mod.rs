@@ -1,0 +1,104 @@
+//! Accepts or refuses the manifests of aliases and templates, and tells those of backups when no
+//! pod can act on them.
+
+mod aliases;
+mod backups;
+mod templates;
+
+use std::{borrow::Cow, hash::Hash};
+
+use sakuin_crds::{ObjectMeta, Rank, Reviewed};
+use serde::Serialize;
+
+use crate::{
+    Action,
+    status::Verdict,
+    world::{World, name},
+};
+
+/// A larger spec is not kept in the status as well: etcd takes 1.5 MiB.
+const MAX_KEPT_BYTES: usize = 512 << 10;
+
+pub(crate) fn all(world: &World<'_>) -> Vec<Action> {
+    let mut actions = templates::review(world);
+    actions.extend(aliases::review(world));
+    actions.extend(backups::review(world));
+    actions
+}
+
+/// The object with the spec that is in force, if it has one.
+pub(crate) fn as_in_force<T: Reviewed + Clone>(object: &T) -> Cow<'_, T> {
+    match object.in_force().filter(|spec| !std::ptr::eq(*spec, object.meta_and_spec().1)) {
+        Some(accepted) => Cow::Owned(object.with_spec(accepted)),
+        None => Cow::Borrowed(object),
+    }
+}
+
+/// An object's claim to a name.
+struct Claim<'a> {
+    metadata: &'a ObjectMeta,
+    /// `None` for every cluster of the namespace.
+    cluster: Option<&'a str>,
+    rank: Rank,
+}
+
+impl Claim<'_> {
+    /// Fails if it is in no cluster, or another manifest has the name wherever it is.
+    fn check<'r>(
+        &self,
+        world: &World<'_>,
+        (kind, wanted): (&str, &str),
+        rivals: impl Iterator<Item = Claim<'r>>,
+    ) -> Result<(), Verdict> {
+        check_cluster(world, self.cluster)?;
+        let covers = |it: &Claim<'_>| match it.cluster {
+            Some(theirs) if self.cluster.is_none() => {
+                world.objects.clusters.len() == 1 && world.cluster(theirs).is_some()
+            }
+            theirs => theirs.is_none() || theirs == self.cluster,
+        };
+        let mut manifests =
+            rivals.filter(|it| matches!(it.rank, Rank::Declared | Rank::Unreviewed));
+        let own = self.rank.then_age(self.metadata);
+        match manifests.find(|it| {
+            it.metadata.name != self.metadata.name
+                && covers(it)
+                && it.rank.then_age(it.metadata) < own
+        }) {
+            Some(holder) => {
+                let holder = name(holder.metadata);
+                Err(Verdict::no("NameTaken", format!("{kind} {holder} holds the name {wanted}.")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// For an object that is in every cluster unless it names one.
+fn check_cluster(world: &World<'_>, named: Option<&str>) -> Result<(), Verdict> {
+    if named.is_none() && !world.objects.clusters.is_empty() {
+        return Ok(());
+    }
+    world.find_cluster(named).map(drop)
+}
+
+/// An edit that claims another name has no rank there yet.
+fn rank_for(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
+    if keeps_its_name { object.rank() } else { Rank::Refused }
+}
+
+fn to_keep<Spec: Clone + Serialize>(spec: &Spec) -> Option<Box<Spec>> {
+    let fits = serde_json::to_vec(spec).is_ok_and(|text| text.len() <= MAX_KEPT_BYTES);
+    fits.then(|| Box::new(spec.clone()))
+}
+
+/// Saves checking every spec on every pass. It is never empty.
+fn digest(inputs: impl Iterator<Item = impl Hash>) -> String {
+    let mut hasher = crc32fast::Hasher::new();
+    inputs.for_each(|input| input.hash(&mut hasher));
+    format!("{:08x}", hasher.finalize())
+}
+
+fn refused(why: impl ToString) -> Verdict {
+    Verdict::no("Refused", why.to_string())
+}

@@ -1,0 +1,115 @@
+//! Whether the templates from manifests can be used.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use sakuin_cluster::{TemplateKey, TemplateKind};
+use sakuin_crds::{Condition, Rank, Reviewed, SearchIndexTemplate, is_declared};
+use sakuin_series::Templates;
+
+use super::{Claim, as_in_force, digest, rank_for, refused, to_keep};
+use crate::{
+    Action, Step, definition,
+    status::Verdict,
+    world::{World, name},
+};
+
+/// Each template as it is in force, by the name that it claims, with the holder first.
+type Claims<'a> = BTreeMap<TemplateKey, Vec<Cow<'a, SearchIndexTemplate>>>;
+
+pub(super) fn review(world: &World<'_>) -> Vec<Action> {
+    let all = &world.objects.templates;
+    let declared: Vec<_> = all.iter().filter(|it| is_declared(&it.metadata)).collect();
+    if declared.is_empty() {
+        return Vec::new();
+    }
+    let mut claims = Claims::new();
+    for object in all.iter().map(|it| as_in_force(*it)) {
+        claims.entry(object.key()).or_default().push(object);
+    }
+    for rivals in claims.values_mut() {
+        rivals.sort_by_cached_key(|it| it.rank().then_age(&it.metadata));
+    }
+    declared.into_iter().filter_map(|object| review_one(world, &claims, object)).collect()
+}
+
+fn claim(object: &SearchIndexTemplate, rank: Rank) -> Claim<'_> {
+    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), rank }
+}
+
+fn review_one(
+    world: &World<'_>,
+    claims: &Claims<'_>,
+    object: &SearchIndexTemplate,
+) -> Option<Action> {
+    let rivals = |key: &TemplateKey| claims.get(key).into_iter().flatten();
+    let (key, old) = (object.key(), object.status.as_ref());
+    let keeps_its_name = rivals(&key).any(|it| it.metadata.name == object.metadata.name);
+    let claimed = claim(object, rank_for(object, keeps_its_name)).check(
+        world,
+        ("SearchIndexTemplate", &key.name),
+        rivals(&key).map(|it| claim(it, it.rank())),
+    );
+    let components = object.spec.template.composed_of.iter().flat_map(|name| {
+        rivals(&TemplateKey { kind: TemplateKind::Component, name: name.clone() })
+    });
+    let inputs =
+        digest(components.map(|it| (&it.metadata.uid, it.metadata.generation, it.is_accepted())));
+    if claimed.is_ok() && object.is_accepted() && old.is_some_and(|it| it.checked_against == inputs)
+    {
+        return None;
+    }
+    let mut status = old.cloned().unwrap_or_default();
+    let checked = claimed.and_then(|()| check(world, claims, object));
+    if checked.is_ok() {
+        (status.accepted, status.checked_against) = (to_keep(&object.spec), inputs);
+    }
+    let verdict = checked.err().unwrap_or_else(definition::in_force);
+    let note = verdict.record(world, Condition::ACCEPTED, &object.metadata, &mut status.conditions);
+    (old != Some(&status)).then(|| {
+        let action = Action::from(Step::SetTemplate(name(&object.metadata).into(), status));
+        note.into_iter().fold(action, |action, note| action.noting(object, note))
+    })
+}
+
+/// It must fit the others as they are in force, or as they are written: a template and its
+/// component may have been edited together.
+fn check(
+    world: &World<'_>,
+    claims: &Claims<'_>,
+    object: &SearchIndexTemplate,
+) -> Result<(), Verdict> {
+    let (kind, own_name, template) =
+        (object.spec.kind, object.template_name(), &object.spec.template);
+    if matches!(kind, TemplateKind::Index | TemplateKind::Legacy) && template.patterns.is_empty() {
+        return Err(refused(format!("A template of type {kind:?} needs spec.patterns.")));
+    }
+    let any_cluster = || world.objects.clusters.first().map(|cluster| name(&cluster.metadata));
+    let cluster = object.spec.cluster.as_deref().or_else(any_cluster);
+    let is_here = |it: &SearchIndexTemplate| {
+        it.spec.cluster.is_none() || it.spec.cluster.as_deref() == cluster
+    };
+    let holders = claims.values().filter_map(|rivals| rivals.iter().find(|it| is_here(it)));
+    let in_force =
+        catalog(Templates::default(), holders.map(|it| &**it).filter(|it| it.in_force().is_some()));
+    let Err(error) = catalog(in_force.clone(), [object]).check(kind, own_name) else {
+        return Ok(());
+    };
+
+    let edited =
+        world.objects.templates.iter().copied().filter(|it| is_here(it) && !it.is_accepted());
+    let written = catalog(in_force, edited.chain([object]));
+    let is_sound = |component: &String| {
+        written.get(TemplateKind::Component, component).is_none()
+            || written.check(TemplateKind::Component, component).is_ok()
+    };
+    let fits = written.check(kind, own_name).is_ok() && template.composed_of.iter().all(is_sound);
+    if fits { Ok(()) } else { Err(refused(error)) }
+}
+
+fn catalog<'a>(
+    base: Templates<'a>,
+    objects: impl IntoIterator<Item = &'a SearchIndexTemplate>,
+) -> Templates<'a> {
+    let all = objects.into_iter();
+    all.fold(base, |all, it| all.with(it.spec.kind, it.template_name(), &it.spec.template))
+}

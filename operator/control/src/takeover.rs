@@ -1,0 +1,48 @@
+//! Lets a manifest take over an index that REST made under another object's name.
+
+use sakuin_cluster::marks;
+use sakuin_crds::{DeletionPolicy, Note, SearchIndex, SearchIndexStatus};
+
+use crate::{
+    Action, Step, definition, restore,
+    status::{Draft, Verdict},
+    world::{World, name},
+};
+
+/// The next step for an index whose name `holder` has. The holder's object is deleted, which
+/// retains the data, and the manifest then adopts that as any would.
+pub(crate) fn displace(
+    world: &World<'_>,
+    index: &SearchIndex,
+    holder: &SearchIndex,
+) -> Result<Action, Verdict> {
+    let (object, index_name) = (name(&holder.metadata), index.index_name());
+    let taken = |advice: &str| {
+        let message = format!("SearchIndex {object} holds the name {index_name}.{advice}");
+        Verdict::no("NameTaken", message)
+    };
+    let map = holder.uuid().and_then(|uuid| world.map(uuid));
+    let map = map.filter(|map| map.serving_table().is_some_and(|table| table.has_started()));
+    let (Some(map), Some(accepted), true) =
+        (map, holder.accepted(), index.is_declared() && !holder.is_declared())
+    else {
+        return Err(taken(""));
+    };
+    let purges = map.purge_order().is_some()
+        || holder.spec.deletion_policy == DeletionPolicy::Delete
+        || holder.in_force().is_none_or(|it| it.deletion_policy == DeletionPolicy::Delete);
+    if purges || marks::membership(&accepted.settings).is_some() {
+        return Err(taken(" To take the index over, give the manifest that object's name."));
+    }
+    restore::first_table(index)?;
+    let accepted = Some(accepted.clone().into());
+    definition::accept(index, &mut SearchIndexStatus { accepted, ..Default::default() })?;
+
+    // First, or a write that comes between the two objects would meet an old refusal.
+    let message = format!("Taking the index over from SearchIndex {object}, which REST made.");
+    let told = Draft::of_waiting(world, index).unavailable(Verdict::not_yet("Adopting", &message));
+    Ok(told.unwrap_or_else(|| {
+        Action::from(Step::DeleteIndex(object.into()))
+            .noting(index, Note::normal("TookOver", message))
+    }))
+}

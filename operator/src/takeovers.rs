@@ -1,0 +1,76 @@
+//! Keeps the objects that REST made ready for a manifest, and records each takeover.
+//!
+//! The API server gives every field of a new object to its creator, and only a later write can
+//! give them up. Doing that here delays no REST call, and covers what earlier releases made.
+
+use std::time::Duration;
+
+use futures::{StreamExt, future::join_all};
+use kube::{
+    Api, ResourceExt,
+    api::{ApiResource, DynamicObject, PostParams},
+    core::PartialObjectMeta,
+    runtime::{WatchStreamExt, watcher},
+};
+use sakuin_crds::{
+    SearchAlias, SearchIndex, SearchIndexTemplate, SearchRepository, SearchSnapshot, keys,
+};
+use sakuin_store::takeover::{MANAGER, is_unsettled, settle};
+use serde_json::json;
+
+use crate::Scope;
+
+const CONCURRENT_WRITES: usize = 4;
+const ATTEMPTS: u32 = 8;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+
+pub async fn run(scope: Scope) {
+    let kinds = [
+        ApiResource::erase::<SearchIndex>(&()),
+        ApiResource::erase::<SearchAlias>(&()),
+        ApiResource::erase::<SearchIndexTemplate>(&()),
+        ApiResource::erase::<SearchRepository>(&()),
+        ApiResource::erase::<SearchSnapshot>(&()),
+    ];
+    join_all(kinds.iter().map(|kind| watch(&scope, kind))).await;
+}
+
+async fn watch(scope: &Scope, kind: &ApiResource) {
+    let all: Api<PartialObjectMeta<DynamicObject>> = match &scope.namespace {
+        Some(namespace) => Api::namespaced_with(scope.client.clone(), namespace, kind),
+        None => Api::all_with(scope.client.clone(), kind),
+    };
+    let made_by_rest = sakuin_store::watch_config().labels(keys::CREATED_BY_REST);
+    let objects = watcher(all, made_by_rest).default_backoff().applied_objects();
+    let unsettled =
+        objects.filter_map(async |it| it.ok().filter(|it| is_unsettled(&json!(it.metadata))));
+    let settling = unsettled.for_each_concurrent(CONCURRENT_WRITES, async |object| {
+        let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
+        let api = Api::namespaced_with(scope.client.clone(), &namespace, kind);
+        for attempt in 0..ATTEMPTS {
+            match write(&api, &name).await {
+                Ok(()) => return,
+                // The watch brings the write that came first.
+                Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
+                    return;
+                }
+                Err(error) => {
+                    tracing::warn!(name, %error, "a write failed, and will be tried again")
+                }
+            }
+            tokio::time::sleep(FIRST_RETRY * 2u32.pow(attempt)).await;
+        }
+    });
+    settling.await;
+}
+
+async fn write(api: &Api<DynamicObject>, name: &str) -> kube::Result<()> {
+    let mut object = json!(api.get(name).await?);
+    if is_unsettled(&object["metadata"]) {
+        settle(&mut object);
+        let object = serde_json::from_value(object).map_err(kube::Error::SerdeError)?;
+        let post = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        api.replace(name, &post, &object).await?;
+    }
+    Ok(())
+}
