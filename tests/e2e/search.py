@@ -4,6 +4,7 @@ import atexit
 import base64
 import functools
 import http.client
+import itertools
 import json
 import socket
 import ssl
@@ -198,6 +199,44 @@ class Writer:
                 self.failures.append(str(error))
                 continue
             self.acknowledged.append(key)
+
+
+class Traffic:
+    """Writes and searches through the Service while it is entered. Nothing may fail or be wrong."""
+
+    def __init__(self, cluster: Cluster, *indices: str) -> None:
+        self.client = cluster.service()
+        self.counts = dict.fromkeys(indices, len(corpus()))
+        self.failure: BaseException | None = None
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._stop.set()
+        self._thread.join()
+        if self.failure and not failure:
+            raise self.failure
+        assert failure or min(self.counts.values()) > len(corpus())
+
+    def _work(self) -> None:
+        try:
+            for index in itertools.cycle(self.counts):
+                if self._stop.wait(0.1):
+                    return
+                lines = '{"create":{}}\n{"path":"new"}\n' * 5
+                reply = self.client.ok("POST", f"/{index}/_bulk?refresh=true", lines)
+                assert not reply["errors"], reply
+                self.counts[index] += 5
+                found = self.client.ok("GET", f"/{index}/_search?track_total_hits=true&size=20")
+                answer = found["hits"]["total"]["value"], len(found["hits"]["hits"])
+                assert answer == (self.counts[index], 20), (index, self.counts, answer)
+                assert not found["_shards"]["failed"], found["_shards"]
+        except (AssertionError, OSError) as error:
+            self.failure = error
 
 
 @functools.cache
