@@ -1,8 +1,9 @@
-//! The shared state as messages and `copy.meta` hold it: `#[serde(with = "encoded")]`.
+//! Parts of resources as messages and stored formats hold them: `#[serde(with = "encoded")]`.
 //!
-//! The same types are in resources, where they may gain fields. postcard would misread those, so
-//! each has a fixed counterpart here, and a new field does not compile until it is dealt with.
+//! A resource may gain a field at any time, which an older release would drop or misread. So each
+//! part has a fixed counterpart here, and a new field does not compile until it is dealt with.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -25,11 +26,15 @@ pub fn deserialize<'de, T: Encode, D: Deserializer<'de>>(from: D) -> Result<T, D
     T::Encoded::deserialize(from).map(T::decode)
 }
 
-macro_rules! counterparts {
-    ($($name:ident { $($field:ident: $kind:ty),* $(,)? })*) => {$(
+macro_rules! structs {
+    ($($(#[$outer:meta])* $name:ident {
+        $($(#[$inner:meta])* $field:ident: $kind:ty),* $(,)?
+    })*) => {$(
         #[derive(Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        $(#[$outer])*
         pub struct $name {
-            $($field: <$kind as Encode>::Encoded),*
+            $($(#[$inner])* $field: <$kind as Encode>::Encoded),*
         }
 
         impl Encode for crate::$name {
@@ -46,13 +51,51 @@ macro_rules! counterparts {
     )*};
 }
 
-counterparts! {
+macro_rules! enums {
+    ($($name:ident { $($variant:ident),* })*) => {$(
+        #[derive(Serialize, Deserialize)]
+        pub enum $name {
+            $($variant),*
+        }
+
+        impl Encode for crate::$name {
+            type Encoded = $name;
+
+            fn encode(&self) -> $name {
+                match self {
+                    $(Self::$variant => $name::$variant),*
+                }
+            }
+
+            fn decode(encoded: $name) -> Self {
+                match encoded {
+                    $($name::$variant => Self::$variant),*
+                }
+            }
+        }
+    )*};
+}
+
+enums! {
+    TemplateKind { Index, Component, Legacy, Policy }
+    Period { Day, Week, Month }
+}
+
+structs! {
     CopyRef { pod: PodName, id: CopyId }
     HashRange { start: u32, end: u32 }
     Routing { epoch: u64, slots: u32, partition_size: u32 }
     Layout { routing: crate::Routing, generation: u32, shards: u32 }
-    Definition { version: u64, settings: JsonObject, mappings: JsonObject, closed: bool }
     TemplateKey { kind: crate::TemplateKind, name: String }
+    ReduceReplicas { after: String, to: u32 }
+    Definition {
+        version: u64,
+        #[serde(with = "json_text")]
+        settings: JsonObject,
+        #[serde(with = "json_text")]
+        mappings: JsonObject,
+        closed: bool,
+    }
     ShardState {
         id: ShardId,
         range: crate::HashRange,
@@ -67,33 +110,59 @@ counterparts! {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum TemplateKind {
-    Index,
-    Component,
-    Legacy,
-    Policy,
-}
-
-impl Encode for crate::TemplateKind {
-    type Encoded = TemplateKind;
-
-    fn encode(&self) -> TemplateKind {
-        match self {
-            Self::Index => TemplateKind::Index,
-            Self::Component => TemplateKind::Component,
-            Self::Legacy => TemplateKind::Legacy,
-            Self::Policy => TemplateKind::Policy,
-        }
+// These are only in snapshots, as JSON that may leave out what is empty.
+structs! {
+    #[derive(Default)] #[serde(default)]
+    DataStream {
+        hidden: Option<bool>,
+        allow_custom_routing: Option<bool>,
+        timestamp_field: Option<String>,
     }
-
-    fn decode(encoded: TemplateKind) -> Self {
-        match encoded {
-            TemplateKind::Index => Self::Index,
-            TemplateKind::Component => Self::Component,
-            TemplateKind::Legacy => Self::Legacy,
-            TemplateKind::Policy => Self::Policy,
-        }
+    #[derive(Default)] #[serde(default)]
+    Retention {
+        merge_after: Option<String>,
+        reduce_replicas: Option<crate::ReduceReplicas>,
+        delete_after: Option<String>,
+    }
+    #[derive(Default)] #[serde(default)]
+    Rollover {
+        max_age: Option<String>,
+        max_docs: Option<u64>,
+        max_size: Option<String>,
+        max_shard_docs: Option<u64>,
+        max_shard_size: Option<String>,
+        every: Option<crate::Period>,
+        time_zone: Option<String>,
+    }
+    #[derive(Default)] #[serde(default)]
+    AliasProperties {
+        filter: JsonObject,
+        index_routing: Option<String>,
+        search_routing: Option<String>,
+        is_write_index: Option<bool>,
+        is_hidden: Option<bool>,
+    }
+    #[derive(Default)] #[serde(default)]
+    Blueprint {
+        settings: JsonObject,
+        mappings: JsonObject,
+        aliases: ByName<crate::AliasProperties>,
+    }
+    #[derive(Default)] #[serde(default)]
+    Template {
+        patterns: Vec<String>,
+        priority: Option<i64>,
+        composed_of: Vec<String>,
+        optional_components: Vec<String>,
+        index: crate::Blueprint,
+        data_stream: Option<crate::DataStream>,
+        rollover: Option<crate::Rollover>,
+        retention: Option<crate::Retention>,
+        phases: JsonObject,
+        allow_auto_create: Option<bool>,
+        deprecated: Option<bool>,
+        version: Option<i64>,
+        meta: JsonObject,
     }
 }
 
@@ -113,22 +182,9 @@ macro_rules! unchanged {
     )*};
 }
 
-unchanged!(bool, u32, u64, String, CopyId, PodName, ShardId, Term);
+unchanged!(bool, u32, u64, i64, String, JsonObject, CopyId, PodName, ShardId, Term);
 
-#[derive(Serialize, Deserialize)]
-pub struct JsonText(#[serde(with = "json_text")] JsonObject);
-
-impl Encode for JsonObject {
-    type Encoded = JsonText;
-
-    fn encode(&self) -> JsonText {
-        JsonText(self.clone())
-    }
-
-    fn decode(encoded: JsonText) -> Self {
-        encoded.0
-    }
-}
+type ByName<T> = BTreeMap<String, T>;
 
 macro_rules! containers {
     ($($name:ident as $encoded:ty: |$value:ident| $encode:expr, $decode:expr;)*) => {$(
@@ -150,6 +206,9 @@ macro_rules! containers {
 containers! {
     Option as Option<T::Encoded>: |it| it.as_ref().map(T::encode), it.map(T::decode);
     Vec as Vec<T::Encoded>: |it| it.iter().map(T::encode).collect(), it.into_iter().map(T::decode).collect();
+    ByName as ByName<T::Encoded>: |it|
+        it.iter().map(|(name, it)| (name.clone(), it.encode())).collect(),
+        it.into_iter().map(|(name, it)| (name, T::decode(it))).collect();
     Box as T::Encoded: |it| T::encode(it), Box::new(T::decode(it));
     Arc as T::Encoded: |it| T::encode(it), Arc::new(T::decode(it));
 }

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use self::sampler::Explorer;
 
+/// The other types of `sakuin_cluster` are in resources too.
+const NOT_IN_RESOURCES: [&str; 3] = ["encoded::", "ids::ShardKey", "record::CopyRecord"];
 const SAMPLES: &str = "\n# Samples\n";
 
 /// The contents of one golden file.
@@ -52,13 +54,13 @@ impl Golden {
         self.samples.insert(name.into(), samples.iter().map(show).collect());
     }
 
-    /// The Rust path of each struct and enum that has been pinned.
-    pub fn types(&self) -> impl Iterator<Item = &'static str> {
-        self.explorer.types()
-    }
-
-    /// Panics unless the file `name` says the same.
+    /// Panics unless the file `name` says the same, or if a pinned value holds part of a resource.
     pub fn check(&self, name: &str) {
+        let shared = self.explorer.types().filter_map(|it| it.strip_prefix("sakuin_cluster::"));
+        let parts: Vec<_> =
+            shared.filter(|it| !NOT_IN_RESOURCES.iter().any(|own| it.starts_with(own))).collect();
+        assert!(parts.is_empty(), "{name} must use sakuin_cluster::encoded for {parts:?}");
+
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/golden");
         let path = folder.join(name).with_extension("txt");
         let (old, new) = (fs::read_to_string(&path).unwrap_or_default(), self.text());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sakuin_cluster::backup::{ShardRange, ShardRanges};
 use sakuin_cluster::{
     AliasProperties, DataStream, Definition, HashRange, IndexUuid, JsonObject, Retention, Routing,
-    ShardId, Template, TemplateKey,
+    ShardId, Template, TemplateKey, encoded,
 };
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +32,11 @@ pub struct SavedIndex {
     pub name: String,
     pub uuid: IndexUuid,
     pub replicas: u32,
+    #[serde(with = "encoded")]
     pub definition: Definition,
+    #[serde(with = "encoded")]
     pub aliases: BTreeMap<String, AliasProperties>,
+    #[serde(with = "encoded")]
     pub routing: Routing,
     /// In the order of their ranges.
     pub shards: Vec<SavedShard>,
@@ -42,6 +45,7 @@ pub struct SavedIndex {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedShard {
     pub id: ShardId,
+    #[serde(with = "encoded")]
     pub range: HashRange,
     /// Its segment list, in base64.
     pub list: String,
@@ -74,14 +78,19 @@ pub struct Failure {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedStream {
     pub name: String,
+    #[serde(with = "encoded")]
     pub options: DataStream,
+    #[serde(with = "encoded")]
     pub retention: Option<Retention>,
+    #[serde(with = "encoded")]
     pub aliases: BTreeMap<String, AliasProperties>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedTemplate {
+    #[serde(with = "encoded")]
     pub key: TemplateKey,
+    #[serde(with = "encoded")]
     pub template: Template,
 }
 

@@ -2,7 +2,7 @@
 //! nothing, and it brings its own definition, so that a later mapping cannot make replay fail.
 
 use bytes::Bytes;
-use sakuin_cluster::Definition;
+use sakuin_cluster::{Definition, encoded::Encode};
 use sakuin_dsl::Schema;
 use sakuin_dsl::document::Parser;
 use sakuin_engine::log::{Entry, Position};
@@ -66,8 +66,7 @@ pub(super) fn encode(
     let current = &*context.index.meta.definition;
     let definition = match turn.definition() {
         Some(saved) if saved.version == current.version => None,
-        // JSON, so that a definition can gain fields without a new format of entry.
-        _ => Some(serde_json::to_vec(current).map_err(std::io::Error::from)?),
+        _ => Some(serde_json::to_vec(&current.encode()).map_err(std::io::Error::from)?),
     };
     let writes = changes.iter().map(|change| LoggedWrite {
         id: &change.operation.id,
@@ -212,8 +211,8 @@ pub(crate) fn is_log_entry(payload: &[u8]) -> bool {
 }
 
 fn compile(saved: &SavedDefinition) -> Result<Schema> {
-    let definition: Definition =
-        serde_json::from_slice(&saved.bytes).map_err(|error| Error::corrupt(WHAT, error))?;
+    let encoded = serde_json::from_slice(&saved.bytes).map_err(|it| Error::corrupt(WHAT, it))?;
+    let definition = Definition::decode(encoded);
     Schema::new(&definition.settings, &definition.mappings).map_err(cannot_replay)
 }
 
