@@ -2,6 +2,7 @@
 
 import atexit
 import base64
+import contextlib
 import functools
 import http.client
 import itertools
@@ -237,6 +238,27 @@ class Traffic:
                 assert not found["_shards"]["failed"], found["_shards"]
         except (AssertionError, OSError) as error:
             self.failure = error
+
+
+class KeepAlive:
+    """Keeps its connection until a reply ends it. It never checks it, and never retries."""
+
+    def __init__(self, client: Client, path: str, pause: float) -> None:
+        self.client, self.path, self.pause = client, path, pause
+        self.told_to_close = 0
+
+    def run(self, stop: threading.Event) -> None:
+        login = base64.b64encode(str(self.client.access.user).encode()).decode()
+        connection = http.client.HTTPConnection(self.client.access.server_name)
+        with contextlib.closing(connection):
+            while not stop.is_set():
+                connection.sock = connection.sock or self.client.connect()
+                connection.request("GET", self.path, headers={"Authorization": f"Basic {login}"})
+                with connection.getresponse() as reply:
+                    text = reply.read()
+                    assert reply.status == 200 or json.loads(text).get("timed_out"), text
+                    self.told_to_close += reply.will_close
+                stop.wait(self.pause)
 
 
 @functools.cache

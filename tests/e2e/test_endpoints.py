@@ -1,9 +1,6 @@
 """Which pods the Service sends clients to, as pods stop, die and are cut off."""
 
-import base64
 import contextlib
-import http.client
-import json
 import signal
 import threading
 import time
@@ -12,30 +9,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from kube import LAB, kill, lab, wait_for
-from search import Client, ClusterTest
+from search import ClusterTest, KeepAlive
 
 PODS = {"sakuin-0", "sakuin-1", "sakuin-2"}
-
-
-class KeepAlive:
-    """Keeps its connection until a reply ends it. It never checks it, and never retries."""
-
-    def __init__(self, client: Client, path: str, pause: float) -> None:
-        self.client, self.path, self.pause = client, path, pause
-        self.told_to_close = 0
-
-    def run(self, stop: threading.Event) -> None:
-        login = base64.b64encode(str(self.client.access.user).encode()).decode()
-        connection = http.client.HTTPConnection(self.client.access.server_name)
-        with contextlib.closing(connection):
-            while not stop.is_set():
-                connection.sock = connection.sock or self.client.connect()
-                connection.request("GET", self.path, headers={"Authorization": f"Basic {login}"})
-                with connection.getresponse() as reply:
-                    text = reply.read()
-                    assert reply.status == 200 or json.loads(text).get("timed_out"), text
-                    self.told_to_close += reply.will_close
-                stop.wait(self.pause)
 
 
 @unittest.skipUnless(LAB, "needs --lab")

@@ -15,10 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from kube import LAB, ROOT, Namespace, lab, run, wait_for
-from manual import Shell, blocks
-from search import Client, Cluster, Traffic, Writer, corpus
+from manual import Block, Shell, blocks
+from search import Client, Cluster, KeepAlive, Traffic, Writer, corpus
 from stored import expect_everything, observe, store_everything
-from test_endpoints import KeepAlive
 
 RELEASES = ROOT / "target/releases"
 CLUSTER = "searchcluster/sakuin"
@@ -32,7 +31,9 @@ def load_image(release: str) -> None:
         programs = [f"{RELEASES}/{release}/debug/{it}" for it in ("sakuin", "sakuin-operator")]
         run("install", "--strip", *programs, folder)
         name = f"{os.environ['E2E_IMAGE'].rsplit(':', 1)[0]}:{release}"
-        lab("load", run(LAB, "image", name, f"{folder}/sakuin", f"{folder}/sakuin-operator").strip())
+        lab(
+            "load", run(LAB, "image", name, f"{folder}/sakuin", f"{folder}/sakuin-operator").strip()
+        )
 
 
 @contextlib.contextmanager
@@ -111,7 +112,9 @@ class Upgrades(unittest.TestCase):
         repository = os.environ["E2E_IMAGE"].rsplit(":", 1)[0]
         values = f"image.repository={repository},image.tag=0.1,cluster.pods.min=3"
         chart = f"{RELEASES}/0.1/source/charts/sakuin"
-        self.kube.helm("install", "sakuin", chart, f"--set={values},cluster.backups.claimName=vault")
+        self.kube.helm(
+            "install", "sakuin", chart, f"--set={values},cluster.backups.claimName=vault"
+        )
         self.cluster.wait_for_pods(3)
         self.cluster.create("code", shards=3, replicas=1)
         self.cluster.create("sole", shards=3, replicas=0)
@@ -121,7 +124,9 @@ class Upgrades(unittest.TestCase):
         self.kube.kubectl("apply", f"--filename={RELEASES}/0.1/source/examples/logs.yaml")
         self.kube.apply("SearchAlias", "sources", members=[{"index": "code"}])
         store_everything(self.cluster.service())
-        self.kube.apply("SearchSnapshotSchedule", "yearly", repository="vault", schedule="0 0 1 6 *")
+        self.kube.apply(
+            "SearchSnapshotSchedule", "yearly", repository="vault", schedule="0 0 1 6 *"
+        )
 
     def provide_shared_claim(self, name: str) -> None:
         """Every node of the lab has the machine's directories."""
@@ -138,7 +143,7 @@ class Upgrades(unittest.TestCase):
             text = json.dumps({**manifest, "spec": {**spec, **own}})
             self.kube.kubectl("create", "--filename=-", stdin=text)
 
-    def follow(self, block: Any, tag: str, version: int) -> None:
+    def follow(self, block: Block, tag: str, version: int) -> None:
         """Runs the manual's commands, after which every pod must have the image `tag`."""
         self.shell.words = {"TAG": tag}
         self.shell.run(block)
