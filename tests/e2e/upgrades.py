@@ -134,7 +134,7 @@ class Upgrades(unittest.TestCase):
         path.mkdir()
         path.chmod(0o777)
         spec = {"accessModes": ["ReadWriteMany"], "storageClassName": ""}
-        specs = {
+        specs: dict[str, dict[str, Any]] = {
             "PersistentVolume": {"capacity": {"storage": "1Gi"}, "hostPath": {"path": str(path)}},
             "PersistentVolumeClaim": {"resources": {"requests": {"storage": "1Gi"}}},
         }
@@ -180,7 +180,13 @@ class Upgrades(unittest.TestCase):
         """Whether any pod has received the new field, and whether any has the new section."""
         logs = self.kube.kubectl("logs", self.cluster.selector, "--tail=-1")
         volumes = Path(os.environ["KUBE_LAB_DIR"]).glob("cluster/node-*/lib/volumes")
-        search = ["grep", "-rqs", "--include=*.seg", "the next release's section", *volumes]
+        search = [
+            "grep",
+            "-rqs",
+            "--include=*.seg",
+            "the next release's section",
+            *map(str, volumes),
+        ]
         return "the next release's field" in logs, not subprocess.call(search)
 
     def status(self) -> Any:

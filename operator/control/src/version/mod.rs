@@ -98,12 +98,12 @@ fn members<'a>(
     cluster: &SearchCluster,
     status: &SearchClusterStatus,
 ) -> Vec<Member<'a>> {
-    let outdated: BTreeSet<_> = world.outdated_pods(cluster).map(Pod::name).collect();
     let member = |pod: &'a Pod| {
         let said = status.pod_versions.get(&pod.name()).filter(|it| it.uid == uid(&pod.metadata));
         let versions = said.map(|it| it.oldest..=it.newest);
         let versions = versions.or(pod.is_running().then_some(RELEASE_0_1))?;
-        Some(Member { pod, versions, is_outdated: outdated.contains(&pod.name()) })
+        let is_outdated = !status.revision.is_empty() && pod.revision() != status.revision;
+        Some(Member { pod, versions, is_outdated })
     };
     let pods = world.pods(name(&cluster.metadata));
     pods.filter(|pod| !pod.has_lost_its_node()).filter_map(member).collect()
