@@ -92,8 +92,14 @@ pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Res
 }
 
 fn declared_settings(index: &SearchIndex) -> Result<JsonObject, Verdict> {
-    let mut declared =
-        settings::flatten_declared(&marks::split(&index.spec.settings).1).map_err(invalid)?;
+    // REST writes each setting by its full name. An edit that spells it another way replaces it.
+    let follows_rest = index.in_force().is_some_and(|it| !it.declared);
+    let written = marks::split(&index.spec.settings).1.into_iter();
+    let (by_rest, others): (JsonObject, JsonObject) =
+        written.partition(|(key, _)| follows_rest && key.starts_with("index."));
+    let mut declared = settings::flatten_declared(&by_rest).map_err(invalid)?;
+    declared.extend(settings::flatten_declared(&others).map_err(invalid)?);
+    declared.sort_keys();
     declared.retain(|_, value| !value.is_null());
     for count in ["shards", "replicas"] {
         if declared.contains_key(&format!("index.number_of_{count}")) {

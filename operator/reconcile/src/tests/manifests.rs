@@ -130,6 +130,20 @@ async fn a_manifest_of_another_name_protects_an_index_at_once_and_takes_it_over_
 }
 
 #[tokio::test]
+async fn an_edit_may_spell_a_setting_otherwise_than_rest_did() {
+    let lab = Lab::start(2).await;
+    let mut new = new_index("a");
+    new.settings.insert("index.refresh_interval".into(), "5s".into());
+    lab.pod().create_index(new, Asked::EVERYTHING).await.unwrap();
+
+    let settings = json!({"index.refresh_interval": "5s", "index": {"refresh_interval": "9s"}});
+    lab.apply("a", json!({"shards": 2, "settings": settings})).await;
+
+    lab.condition("a", Condition::ACCEPTED, "Accepted").await;
+    assert_eq!(lab.index("a").accepted().unwrap().settings["index.refresh_interval"], "9s");
+}
+
+#[tokio::test]
 async fn ready_says_what_clients_can_do() {
     let lab = Lab::start(2).await;
     lab.apply("a", json!({})).await;
