@@ -18,6 +18,8 @@ operator:
   watchNamespaces: []
   # Has `helm upgrade` apply the new CRDs first, with a Job.
   upgradeCRDs: true
+  # Refuses manifests with mistakes when they are applied. See docs/checking.md.
+  webhook: true
   # Of each replica. Memory is completed as in `cluster.resources`, with 512Mi as the default.
   resources:
     requests: {cpu: 20m}

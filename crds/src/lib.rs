@@ -83,6 +83,10 @@ pub mod keys {
     /// Annotation of a retained index's `ShardMap`: a person's word to purge it. The value is the
     /// map's UID, so that the word does not come back with a backup.
     pub const PURGE: &str = "sakuin.dev/purge";
+    /// Annotation of a manifest. With the value `warn`, its mistakes do not keep it from being applied.
+    pub const ON_MISTAKE: &str = "sakuin.dev/on-mistake";
+    /// Annotation of a manifest: the revision of its Helm release. A lower one means a rollback.
+    pub const RELEASE_REVISION: &str = "sakuin.dev/release-revision";
 }
 
 /// Whether an object comes from a manifest, or has since been taken over by one. The Store drops

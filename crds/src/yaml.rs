@@ -1,11 +1,13 @@
-//! Reads manifests as strictly as the API server does, for use where there is none.
+//! Reads and writes manifests, for use where there is no API server.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use kube::Resource;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 
-use crate::{API_VERSION, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
+use crate::{ObjectMeta, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
 use crate::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 
+/// An object of a kind that users write.
 #[derive(Debug)]
 pub enum Manifest {
     Cluster(Box<SearchCluster>),
@@ -21,14 +23,54 @@ pub enum Manifest {
 pub enum ManifestError {
     #[error(transparent)]
     Syntax(#[from] serde_yaml::Error),
-    #[error("document {0} is not of a kind in {API_VERSION}, such as SearchIndex")]
-    Kind(usize),
-    #[error("document {0} has the version {1}, and this release reads {API_VERSION}")]
-    Version(usize, String),
-    #[error("document {0} has no metadata.name")]
-    Unnamed(usize),
-    #[error("{name}: {reason}")]
-    Invalid { name: String, reason: String },
+    #[error(transparent)]
+    Invalid(#[from] serde_json::Error),
+    #[error("{0} is not a kind that a manifest can have")]
+    Kind(Value),
+}
+
+impl Manifest {
+    /// Passes over fields that it does not know.
+    pub fn read(document: &Value) -> Result<Self, ManifestError> {
+        Ok(match document["kind"].as_str() {
+            Some("SearchCluster") => Self::Cluster(Box::deserialize(document)?),
+            Some("SearchIndex") => Self::Index(Box::deserialize(document)?),
+            Some("SearchAlias") => Self::Alias(Box::deserialize(document)?),
+            Some("SearchIndexTemplate") => Self::Template(Box::deserialize(document)?),
+            Some("SearchRepository") => Self::Repository(Box::deserialize(document)?),
+            Some("SearchSnapshot") => Self::Snapshot(Box::deserialize(document)?),
+            Some("SearchSnapshotSchedule") => Self::Schedule(Box::deserialize(document)?),
+            _ => return Err(ManifestError::Kind(document["kind"].clone())),
+        })
+    }
+
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Cluster(_) => "SearchCluster",
+            Self::Index(_) => "SearchIndex",
+            Self::Alias(_) => "SearchAlias",
+            Self::Template(_) => "SearchIndexTemplate",
+            Self::Repository(_) => "SearchRepository",
+            Self::Snapshot(_) => "SearchSnapshot",
+            Self::Schedule(_) => "SearchSnapshotSchedule",
+        }
+    }
+
+    pub fn metadata(&self) -> &ObjectMeta {
+        match self {
+            Self::Cluster(it) => it.meta(),
+            Self::Index(it) => it.meta(),
+            Self::Alias(it) => it.meta(),
+            Self::Template(it) => it.meta(),
+            Self::Repository(it) => it.meta(),
+            Self::Snapshot(it) => it.meta(),
+            Self::Schedule(it) => it.meta(),
+        }
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        crate::annotation(self.metadata(), key)
+    }
 }
 
 /// Reads a file that holds a secret. A parser's message may quote it, so this gives only the line.
@@ -36,96 +78,31 @@ pub fn parse_secret<T: DeserializeOwned>(text: &[u8]) -> Result<T, usize> {
     serde_yaml::from_slice(text).map_err(|error| error.location().map_or(1, |at| at.line()))
 }
 
-/// Reads YAML or JSON with any number of documents.
-pub fn parse(text: &str) -> Result<Vec<Manifest>, ManifestError> {
-    let mut manifests = Vec::new();
-    for (number, document) in (1..).zip(serde_yaml::Deserializer::from_str(text)) {
-        let document = Value::deserialize(document)?;
-        if document.is_null() {
-            continue;
-        }
-        let name = document["metadata"]["name"].as_str().ok_or(ManifestError::Unnamed(number))?;
-        let manifest = match (document["apiVersion"].as_str(), document["kind"].as_str()) {
-            (Some(API_VERSION), Some("SearchCluster")) => {
-                strictly(&document).map(Manifest::Cluster)
-            }
-            (Some(API_VERSION), Some("SearchIndex")) => strictly(&document).map(Manifest::Index),
-            (Some(API_VERSION), Some("SearchAlias")) => strictly(&document).map(Manifest::Alias),
-            (Some(API_VERSION), Some("SearchIndexTemplate")) => {
-                strictly(&document).map(Manifest::Template)
-            }
-            (Some(API_VERSION), Some("SearchRepository")) => {
-                strictly(&document).map(Manifest::Repository)
-            }
-            (Some(API_VERSION), Some("SearchSnapshot")) => {
-                strictly(&document).map(Manifest::Snapshot)
-            }
-            (Some(API_VERSION), Some("SearchSnapshotSchedule")) => {
-                strictly(&document).map(Manifest::Schedule)
-            }
-            (Some(other), _) if other != API_VERSION && other.starts_with("sakuin.dev/") => {
-                return Err(ManifestError::Version(number, other.into()));
-            }
-            _ => return Err(ManifestError::Kind(number)),
-        };
-        let invalid = |reason| ManifestError::Invalid { name: name.into(), reason };
-        manifests.push(manifest.map_err(invalid)?);
+/// The documents of YAML or JSON, up to the first that cannot be read.
+pub fn documents(text: &str) -> Vec<Result<Value, ManifestError>> {
+    // JSON is not quite YAML: it has surrogate pairs, and needs nothing between documents.
+    let json = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<_>, _>>();
+    if let Ok(all) = json {
+        return all.into_iter().map(Ok).collect();
     }
-    Ok(manifests)
+    let read = |document| {
+        let mut value = serde_yaml::Value::deserialize(document)?;
+        value.apply_merge()?;
+        Ok(serde_json::to_value(value)?)
+    };
+    let mut all = Vec::new();
+    for document in serde_yaml::Deserializer::from_str(text) {
+        all.push(read(document));
+        // The parser would repeat its error for ever.
+        if all.last().is_some_and(Result::is_err) {
+            break;
+        }
+    }
+    all
 }
 
 /// Writes one document for each object.
 pub fn write(objects: &[Value]) -> Result<String, ManifestError> {
     let documents = objects.iter().map(serde_yaml::to_string);
     Ok(documents.collect::<Result<Vec<_>, _>>()?.join("---\n"))
-}
-
-/// The types ignore fields that they do not know, for the sake of upgrades. In a manifest such a
-/// field is a mistake, and shows by not surviving a round trip.
-fn strictly<T: Serialize + DeserializeOwned>(document: &Value) -> Result<Box<T>, String> {
-    let object = T::deserialize(document).map_err(|error| error.to_string())?;
-    let known = serde_json::to_value(&object).map_err(|error| error.to_string())?;
-    match dropped_field(document, &known) {
-        Some(path) => Err(format!("unknown field {path}")),
-        None => Ok(Box::new(object)),
-    }
-}
-
-fn dropped_field(written: &Value, known: &Value) -> Option<String> {
-    if let (Value::Array(written), Value::Array(known)) = (written, known) {
-        return written
-            .iter()
-            .zip(known)
-            .find_map(|(written, known)| dropped_field(written, known));
-    }
-    written.as_object()?.iter().find_map(|(key, value)| match known.get(key) {
-        Some(known) => dropped_field(value, known).map(|rest| format!("{key}.{rest}")),
-        None if value.is_null() || *value == json!({}) || *value == json!([]) => None,
-        None => Some(key.clone()),
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const HEAD: &str = "apiVersion: sakuin.dev/v1alpha1\nkind: SearchIndex\nmetadata: {name: a}\n";
-
-    #[test]
-    fn reads_every_document_and_fills_in_defaults() {
-        let text = format!("{HEAD}spec: {{shards: 3}}\n---\n---\n{HEAD}spec: {{settings: {{}}}}");
-        let [Manifest::Index(first), Manifest::Index(second)] = &parse(&text).unwrap()[..] else {
-            panic!("expected two indices");
-        };
-        let shards = [first, second].map(|index| index.spec.shards.at_first());
-        assert_eq!((shards, first.spec.replicas), ([3, 1], 1));
-    }
-
-    #[test]
-    fn a_misspelt_field_or_foreign_kind_is_refused() {
-        let error = parse(&format!("{HEAD}spec: {{replica: 2}}")).unwrap_err();
-        assert_eq!(error.to_string(), "a: unknown field spec.replica");
-        let foreign = parse("apiVersion: v1\nkind: Pod\nmetadata: {name: a}");
-        assert!(matches!(foreign, Err(ManifestError::Kind(1))));
-    }
 }

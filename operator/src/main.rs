@@ -10,11 +10,13 @@ mod objects;
 mod openshift;
 mod secrets;
 mod takeovers;
+mod users;
+mod webhook;
 mod workload;
 
 use anyhow::{Context, bail};
 use clap::Parser;
-use futures::future::{join_all, join3};
+use futures::future::{join_all, join3, join4};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource};
 use kube_lease_manager::LeaseManagerBuilder;
@@ -47,6 +49,8 @@ struct Options {
     /// The port for `/metrics` and the kubelet's probes.
     #[arg(long, default_value_t = 8081)]
     probe_port: u16,
+    #[command(flatten)]
+    webhook: webhook::Options,
 }
 
 /// One namespace, or all of them.
@@ -75,6 +79,8 @@ async fn main() -> anyhow::Result<()> {
     if options.apply_crds {
         return crds::apply(client).await;
     }
+    // Before the probes are answered, so that a replica which is ready checks objects.
+    let _webhook = webhook::start(&client, &options.webhook).await?;
     let lease = LeaseManagerBuilder::new(client.clone(), &options.lease)
         .with_namespace(client.default_namespace())
         .with_duration(LEASE_SECONDS)
@@ -119,7 +125,12 @@ async fn work(client: &Client, options: &Options) {
     let workloads =
         scopes.clone().map(|scope| workload::run(scope, options.image.clone(), nodes.clone()));
     let indices = scopes.map(|scope| {
-        join3(secrets::run(scope.clone()), takeovers::run(scope.clone()), namespaces::run(scope))
+        join4(
+            secrets::run(scope.clone()),
+            takeovers::run(scope.clone()),
+            users::run(scope.clone()),
+            namespaces::run(scope),
+        )
     });
     join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
 }

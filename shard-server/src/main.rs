@@ -1,5 +1,6 @@
 //! The `sakuin` command.
 
+mod check;
 mod dictionary;
 mod listen;
 mod local;
@@ -31,6 +32,8 @@ enum Command {
     Local(local::Options),
     /// Run one node, as a pod of a SearchCluster does.
     Serve(serve::Options),
+    /// Find the mistakes in manifests, with no cluster.
+    Check(check::Options),
     /// Load files of JSON, CSV or TSV into an index.
     Load(load::Options),
     /// Write an index as NDJSON that `load` reads back.
@@ -66,6 +69,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Local(options) => block_on(local::run(options)),
         Command::Serve(options) => block_on(serve::run(options)),
         Command::LocalNode(options) => block_on(local::child::run(options)),
+        Command::Check(options) => check::run(&options),
         Command::Load(options) => load::run(&options),
         Command::Dump(options) => dump::run(&options),
         Command::Migrate(options) => migrate::run(options),

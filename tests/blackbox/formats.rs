@@ -12,13 +12,6 @@ use serde_json::{Value, json};
 use crate::backups::files_under;
 use crate::harness::{Cluster, program, wait_until};
 
-const DECLARED: &str = "
-apiVersion: sakuin.dev/v1alpha1
-kind: SearchSnapshotSchedule
-metadata: {name: nightly}
-spec: {repository: saved, schedule: '@daily', suspend: true, retention: {maxCount: 7}}
-";
-
 /// What release 0.1 wrote. Its index has a segment, a delete and a tombstone that are flushed, and
 /// a write that is only in the log.
 fn fixture() -> PathBuf {
@@ -83,12 +76,6 @@ fn every_resource_is_read_with_all_its_fields() {
         ShardMap
     );
     assert_eq!(losses.to_vec(), vec![None; definitions().len()]);
-
-    let newer = yaml::parse(&DECLARED.replace("v1alpha1", "v2")).unwrap_err().to_string();
-    assert_eq!(
-        newer,
-        "document 1 has the version sakuin.dev/v2, and this release reads sakuin.dev/v1alpha1"
-    );
 }
 
 #[test]

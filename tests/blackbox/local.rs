@@ -81,7 +81,7 @@ fn a_bad_manifest_or_a_busy_port_stops_the_start() {
     let data = tempfile::tempdir().unwrap();
     let manifest = data.path().join("bad.yaml");
     for (spec, named) in [
-        ("{shard: 2}", "unknown field spec.shard"),
+        ("{shard: 2}", "spec.shard: unknown field"),
         ("{shards: 0}", "spec.shards"),
         ("{mappings: {properties: {year: {type: yaer}}}}", "yaer"),
     ] {

@@ -8,6 +8,7 @@ mod aggregations;
 mod aliases;
 mod analysis;
 mod backups;
+mod check;
 mod cluster;
 mod destructive;
 mod documents;

@@ -94,8 +94,11 @@ class Serving(ClusterTest):
 
         with self.assertRaisesRegex(AssertionError, "spec.shards"):
             self.kube.patch("searchindex/books", shards=0)
+        self.kube.kubectl("annotate", "searchindex/books", "sakuin.dev/on-mistake=warn")
         self.kube.patch("searchindex/books", mappings={"properties": {"year": {"type": "text"}}})
         self.kube.condition("books", "Accepted", "Refused", "year")
+        # A refused spec would keep the index from being purged after the test.
+        self.kube.patch("searchindex/books", mappings={"properties": {"year": {"type": "integer"}}})
 
     def test_a_team_runs_its_own_cluster_in_another_namespace(self) -> None:
         self.cluster.create("code")

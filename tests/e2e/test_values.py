@@ -108,7 +108,8 @@ class Release:
         for item in self.kube.get(KINDS, "--selector=app.kubernetes.io/instance=values")["items"]:
             metadata = item.pop("metadata")
             item |= {key: metadata.get(key, {}) for key in ("labels", "annotations")}
-            item["annotations"].pop("deployment.kubernetes.io/revision", None)
+            for counter in ("deployment.kubernetes.io/revision", "sakuin.dev/release-revision"):
+                item["annotations"].pop(counter, None)
             item.pop("status", None)
             objects[f"{item['kind']}/{metadata['name']}"] = item
         return leaves(objects)

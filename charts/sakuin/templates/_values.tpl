@@ -11,6 +11,7 @@ operator:
   enabled: true
   replicas: 1
   upgradeCRDs: true
+  webhook: true
   resources: {}
   nodeSelector: {}
   tolerations: []

@@ -16,6 +16,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "sakuin.labels" . | nindent 4 }}
+  annotations:
+    {{- /* By this the webhook knows a rollback, which it never refuses. */}}
+    sakuin.dev/release-revision: {{ .Release.Revision | quote }}
 spec:
   image: {{ include "sakuin.image" . | quote }}
   imagePullPolicy: {{ .Values.image.pullPolicy }}

@@ -28,8 +28,15 @@ spec:
             {{- range .Values.operator.watchNamespaces }}
             - {{ print "--watch-namespace=" . | quote }}
             {{- end }}
+          {{- if .Values.operator.webhook }}
+          env:
+            - {name: SAKUIN_WEBHOOK, value: {{ include "sakuin.webhookConfiguration" . | quote }}}
+          {{- end }}
           ports:
             - {name: probe, containerPort: 8081}
+            {{- if .Values.operator.webhook }}
+            - {name: webhook, containerPort: 9443}
+            {{- end }}
           readinessProbe:
             tcpSocket: {port: probe}
             periodSeconds: 2

@@ -12,6 +12,11 @@ pub fn check_spec(index: &SearchIndex) -> Result<(), String> {
     crate::restore::first_table(index).map(drop).map_err(|refusal| refusal.message)
 }
 
+/// Checks a spec against the definition that its status has.
+pub fn check_edit(index: &SearchIndex) -> Result<(), String> {
+    accept(index, &mut index.status.clone().unwrap_or_default()).map_err(|refusal| refusal.message)
+}
+
 pub(crate) fn in_force() -> Verdict {
     Verdict::yes("Accepted", "The spec is in force.")
 }

@@ -30,7 +30,7 @@ mod version;
 mod world;
 
 pub use action::{Action, BackupKind, Plan, Step, Subject};
-pub use definition::check_spec;
+pub use definition::{check_edit, check_spec};
 pub use presence::Presence;
 pub use world::Objects;
 

@@ -11,7 +11,7 @@ pub const ADMIN: &str = "admin";
 pub const AUTHORITY: &str = "ca";
 pub const AUTHORITY_KEY: &str = "ca-key";
 pub const CERTIFICATE: &str = "node-tls";
-const USERS: &str = "users";
+pub const USERS: &str = "users";
 
 pub const PASSWORD_KEY: &str = "password";
 const FOLDER: &str = "/etc/sakuin";
@@ -27,11 +27,8 @@ pub fn peer_name(cluster: &SearchCluster) -> String {
 }
 
 pub fn limits(cluster: &SearchCluster) -> impl Iterator<Item = Result<Choice, ChoiceError>> {
-    cluster.spec.limits.iter().filter(|(_, value)| !value.is_null()).map(|(setting, value)| {
-        // Helm writes a million as 1e+06.
-        let number = value.as_f64().map(|number| number.to_string());
-        format!("{setting}={}", value.as_str().or(number.as_deref()).unwrap_or_default()).parse()
-    })
+    let set = cluster.spec.limits.iter().filter(|(_, value)| !value.is_null());
+    set.map(|(setting, value)| sakuin_check::limit(setting, value))
 }
 
 /// What a pod's template gains.

@@ -4,7 +4,7 @@
 //! because a watch would need the right to list everybody's.
 
 mod labels;
-mod renewal;
+pub mod renewal;
 
 use std::collections::HashSet;
 use std::sync::Arc;

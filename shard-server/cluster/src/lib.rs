@@ -11,6 +11,7 @@ mod lifecycle;
 pub mod marks;
 mod record;
 mod reshard;
+mod role;
 mod routing;
 mod settings;
 mod shard;
@@ -25,6 +26,7 @@ pub use index::{Definition, IndexMeta, JsonObject, NewIndex, free_form, min_in_s
 pub use lifecycle::{DataStream, IndexSize, NextStep, Period, ReduceReplicas, Retention, Rollover};
 pub use record::CopyRecord;
 pub use reshard::{Heir, Layout, Reshard, ReshardPhase};
+pub use role::{Right, Role};
 pub use routing::{HashRange, MAX_SHARDS, Routing};
 pub use settings::{ClusterSettings, RestSettings, Settings};
 pub use shard::{CopyRef, Health, ShardState, ShardTable};

@@ -5,43 +5,13 @@
 
 use std::sync::Arc;
 
+pub use sakuin_cluster::{Right, Role};
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
-use serde::Deserialize;
 
 use crate::Index;
 #[cfg(doc)]
 use crate::Node;
-
-/// None implies another, except that each implies `Monitor`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Right {
-    /// To see definitions, health and statistics.
-    Monitor,
-    Read,
-    Write,
-    Manage,
-}
-
-impl Right {
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Monitor => "monitor",
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::Manage => "manage",
-        }
-    }
-}
-
-/// Rights over the indices and data streams whose names match a pattern.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Role {
-    pub indices: Vec<String>,
-    pub rights: Vec<Right>,
-}
 
 /// A user or an API key.
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -1,7 +1,7 @@
 //! What a node may reach, which its owner alone decides, and opening repositories within that.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, fs};
@@ -13,6 +13,7 @@ use object_store::{Certificate, ClientOptions, ObjectStore, RetryConfig};
 use parking_lot::Mutex;
 use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
 
+use crate::check::climbs;
 use crate::{Error, Repository, Result};
 
 const MAX_OPEN: usize = 32;
@@ -94,8 +95,9 @@ impl Access {
         let wanted = std::path::absolute(first.join(location)).map_err(failed)?;
         let existing = wanted.ancestors().find(|it| it.symlink_metadata().is_ok());
         let real = existing.and_then(|existing| existing.canonicalize().ok());
-        let climbs = Path::new(location).components().any(|it| it == Component::ParentDir);
-        if climbs || !real.is_some_and(|real| roots.iter().any(|root| real.starts_with(root))) {
+        if climbs(location)
+            || !real.is_some_and(|real| roots.iter().any(|root| real.starts_with(root)))
+        {
             return Err(forbidden());
         }
         if !read_only {
@@ -109,16 +111,8 @@ impl Access {
     }
 
     fn bucket(&self, bucket: &str, base_path: &str) -> Result<Arc<dyn ObjectStore>> {
-        // It becomes part of a URL, and must not lead anywhere else.
-        let is_plain = |c: char| c.is_ascii_alphanumeric();
-        if !(3..=255).contains(&bucket.len())
-            || !bucket.starts_with(is_plain)
-            || !bucket.chars().all(|c| is_plain(c) || "-._".contains(c))
-        {
-            return Err(refusal(format!("[{bucket}] is not the name of a bucket")));
-        }
-        let prefix = object_store::path::Path::parse(base_path)
-            .map_err(|error| refusal(format!("invalid base path: {error}")))?;
+        check_bucket(bucket)?;
+        let prefix = self::base_path(base_path)?;
         let value = |key| self.s3.get_config_value(&key).filter(|value| !value.is_empty());
         // Without keys, object_store would turn to the machine's metadata service.
         if value(Key::AccessKeyId).and(value(Key::SecretAccessKey)).is_none()
@@ -137,11 +131,7 @@ impl Access {
             ));
         }
         let endpoint = value(Key::S3Endpoint).or(value(Key::Endpoint));
-        if endpoint.as_ref().is_some_and(|url| !is_plain_url(url)) {
-            return Err(refusal(
-                "the cluster's S3 endpoint must be an http or https URL without a user",
-            ));
-        }
+        endpoint.as_deref().map_or(Ok(()), check_endpoint)?;
         // It fails only if there is one already.
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -159,10 +149,30 @@ impl Access {
     }
 }
 
-fn is_plain_url(url: &str) -> bool {
+/// It becomes part of a URL, and must not lead anywhere else.
+pub(crate) fn check_bucket(bucket: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    if !(3..=255).contains(&bucket.len())
+        || !bucket.starts_with(is_plain)
+        || !bucket.chars().all(|c| is_plain(c) || "-._".contains(c))
+    {
+        return Err(refusal(format!("[{bucket}] is not the name of a bucket")));
+    }
+    Ok(())
+}
+
+pub(crate) fn base_path(text: &str) -> Result<object_store::path::Path> {
+    object_store::path::Path::parse(text)
+        .map_err(|error| refusal(format!("invalid base path: {error}")))
+}
+
+pub fn check_endpoint(url: &str) -> Result<()> {
     let rest = url.strip_prefix("https://").or_else(|| url.strip_prefix("http://"));
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._:/[]".contains(c);
-    rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(is_plain))
+    if rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(is_plain)) {
+        return Ok(());
+    }
+    Err(refusal("the cluster's S3 endpoint must be an http or https URL without a user"))
 }
 
 fn refusal(reason: impl Into<String>) -> Error {

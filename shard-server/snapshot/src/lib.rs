@@ -12,6 +12,7 @@
 
 mod access;
 mod catalog;
+mod check;
 mod cron;
 mod encoding;
 mod error;
@@ -25,8 +26,12 @@ mod sweep;
 mod tests;
 mod writing;
 
-pub use access::Access;
+pub use access::{Access, check_endpoint};
 pub use catalog::{Catalog, Entry, Pending, Totals};
+pub use check::{
+    check_metadata, check_repository_name, check_snapshot_name, check_snapshot_request,
+    invalid_snapshot_name, settings_problems,
+};
 pub use cron::Timetable;
 pub use error::{Error, Result};
 pub use files::{Inventory, Source};

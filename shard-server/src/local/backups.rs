@@ -1,9 +1,6 @@
 //! Applies the manifests of repositories, snapshots and schedules.
 
-use anyhow::anyhow;
 use sakuin_crds::{SearchIndex, SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
-use sakuin_node::backup::check_snapshot_request;
-use sakuin_snapshot::{Timetable, expired};
 use sakuin_store::{Cache, Object, Part};
 
 use super::Objects;
@@ -11,36 +8,12 @@ use super::manifests::apply;
 
 #[derive(Default)]
 pub(super) struct Backups {
-    repositories: Vec<SearchRepository>,
-    snapshots: Vec<SearchSnapshot>,
-    schedules: Vec<SearchSnapshotSchedule>,
+    pub repositories: Vec<SearchRepository>,
+    pub snapshots: Vec<SearchSnapshot>,
+    pub schedules: Vec<SearchSnapshotSchedule>,
 }
 
 impl Backups {
-    pub fn add_repository(&mut self, mut repository: SearchRepository) {
-        repository.spec.cluster = None;
-        self.repositories.push(repository);
-    }
-
-    pub fn add_snapshot(&mut self, mut snapshot: SearchSnapshot) -> anyhow::Result<()> {
-        let checked =
-            check_snapshot_request(snapshot.snapshot_name(), &snapshot.spec.order.request);
-        checked.map_err(|error| anyhow!("{}", error.reason()))?;
-        snapshot.spec.cluster = None;
-        self.snapshots.push(snapshot);
-        Ok(())
-    }
-
-    pub fn add_schedule(&mut self, mut schedule: SearchSnapshotSchedule) -> anyhow::Result<()> {
-        let plan = &schedule.spec.plan;
-        Timetable::parse(&plan.schedule, plan.time_zone.as_deref())
-            .and_then(|_| expired(&plan.retention, &[], Default::default()))
-            .map_err(|why| anyhow!("{}: {why}", schedule.object_name()))?;
-        schedule.spec.cluster = None;
-        self.schedules.push(schedule);
-        Ok(())
-    }
-
     /// Before the nodes start, since indices may be restored from them.
     pub async fn apply_repositories(&self, objects: &Objects) -> anyhow::Result<()> {
         let cache = Cache::start(objects.store.clone(), Default::default());

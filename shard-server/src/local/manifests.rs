@@ -1,17 +1,13 @@
 //! Applies manifests to the embedded Store, as kubectl would to the API server.
 
-use std::{
-    collections::BTreeSet,
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
+use sakuin_check::{Files, Severity};
 use sakuin_cluster::PodName;
 use sakuin_crds::{
     Condition, PodCount, Reviewed, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
-    SearchIndexTemplate, Storage,
-    yaml::{self, Manifest},
+    SearchIndexTemplate, Storage, yaml::Manifest,
 };
 use sakuin_series::Templates;
 use sakuin_store::{Cache, Object, Part, StoreError};
@@ -30,52 +26,34 @@ pub(super) struct Manifests {
 impl Manifests {
     /// Checks all that can be checked before anything is started or changed.
     pub fn read(paths: &[PathBuf], with_example: bool) -> anyhow::Result<Self> {
-        let mut manifests = Self::default();
+        let mut files = Files::default();
         if with_example {
-            manifests.add(example::MANIFEST)?;
+            files.add("the example", example::MANIFEST.as_bytes());
         }
-        for path in paths {
-            for file in files_in(path).with_context(|| path.display().to_string())? {
-                let text = fs::read_to_string(&file).map_err(anyhow::Error::from);
-                text.and_then(|text| manifests.add(&text))
-                    .with_context(|| file.display().to_string())?;
+        crate::check::read(paths, false, &mut files)?;
+        if let Some(place) = files.foreign.first() {
+            bail!("{place} is not of a kind that applies here, such as SearchIndex");
+        }
+        files.manifests_mut().for_each(move_here);
+        let (objects, mut reports) = files.check();
+        // The warnings would be about objects that an earlier run may have stored.
+        reports.retain(|it| it.finding.severity == Severity::Error);
+        let lines: Vec<_> = reports.iter().map(ToString::to_string).collect();
+        ensure!(lines.is_empty(), "the manifests have mistakes\n{}", lines.join("\n"));
+
+        let mut manifests = Self::default();
+        for manifest in objects {
+            match manifest {
+                Manifest::Cluster(it) => manifests.cluster = it.spec,
+                Manifest::Index(it) => manifests.indices.push(*it),
+                Manifest::Alias(it) => manifests.aliases.push(*it),
+                Manifest::Template(it) => manifests.templates.push(*it),
+                Manifest::Repository(it) => manifests.backups.repositories.push(*it),
+                Manifest::Snapshot(it) => manifests.backups.snapshots.push(*it),
+                Manifest::Schedule(it) => manifests.backups.schedules.push(*it),
             }
         }
         Ok(manifests)
-    }
-
-    fn add(&mut self, text: &str) -> anyhow::Result<()> {
-        for manifest in yaml::parse(text)? {
-            match manifest {
-                Manifest::Cluster(cluster) => {
-                    let name = cluster.object_name();
-                    tracing::warn!(
-                        "what SearchCluster {name} says of pods and volumes does not apply here"
-                    );
-                    self.cluster = cluster.spec;
-                }
-                Manifest::Repository(repository) => self.backups.add_repository(*repository),
-                Manifest::Snapshot(snapshot) => self.backups.add_snapshot(*snapshot)?,
-                Manifest::Schedule(schedule) => self.backups.add_schedule(*schedule)?,
-                Manifest::Alias(mut alias) => {
-                    alias.spec.cluster = None;
-                    self.aliases.push(*alias);
-                }
-                Manifest::Template(mut template) => {
-                    template.spec.cluster = None;
-                    self.templates.push(*template);
-                }
-                Manifest::Index(mut index) => {
-                    let name = index.object_name().to_owned();
-                    sakuin_control::check_spec(&index).map_err(|why| anyhow!("{name}: {why}"))?;
-                    // There is only one cluster here, whatever it is called elsewhere.
-                    index.spec.cluster = None;
-                    self.indices.retain(|earlier| earlier.object_name() != name);
-                    self.indices.push(*index);
-                }
-            }
-        }
-        Ok(())
     }
 
     pub async fn apply_cluster(&self, objects: &Objects, nodes: &[PodName]) -> anyhow::Result<()> {
@@ -200,14 +178,30 @@ pub(super) async fn apply<T: Object>(
     Ok(())
 }
 
-fn files_in(path: &Path) -> io::Result<BTreeSet<PathBuf>> {
-    if !path.is_dir() {
-        return Ok([path.to_owned()].into());
-    }
-    let mut files: BTreeSet<_> =
-        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-    files.retain(|file| {
-        file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
-    });
-    Ok(files)
+/// There is only one cluster here, and no namespace, whatever they are called elsewhere.
+fn move_here(manifest: &mut Manifest) {
+    let (metadata, cluster) = match manifest {
+        Manifest::Cluster(it) => {
+            let name = it.object_name();
+            tracing::warn!(
+                "what SearchCluster {name} says of pods and volumes does not apply here"
+            );
+            let pods = it.spec.exclude_pods.iter().map(|pod| match pod.as_str().rsplit_once('-') {
+                Some((cluster, number)) if cluster == name => {
+                    format!("{CLUSTER}-{number}").as_str().into()
+                }
+                _ => pod.clone(),
+            });
+            it.spec.exclude_pods = pods.collect();
+            (it.metadata.name, it.metadata.namespace) = (Some(CLUSTER.into()), None);
+            return;
+        }
+        Manifest::Index(it) => (&mut it.metadata, &mut it.spec.cluster),
+        Manifest::Alias(it) => (&mut it.metadata, &mut it.spec.cluster),
+        Manifest::Template(it) => (&mut it.metadata, &mut it.spec.cluster),
+        Manifest::Repository(it) => (&mut it.metadata, &mut it.spec.cluster),
+        Manifest::Snapshot(it) => (&mut it.metadata, &mut it.spec.cluster),
+        Manifest::Schedule(it) => (&mut it.metadata, &mut it.spec.cluster),
+    };
+    (metadata.namespace, *cluster) = (None, None);
 }

@@ -2,23 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, bail, ensure};
-use sakuin_node::{Caller, Role};
+use anyhow::Context;
+use sakuin_check::users::{self, ADMIN, Secret};
+use sakuin_node::Caller;
 use sakuin_rest::{Credential, Credentials};
-use serde::Deserialize;
 
 use super::Options;
-
-const ADMIN: &str = "admin";
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Entry {
-    password: Option<String>,
-    api_key: Option<String>,
-    #[serde(default)]
-    roles: Vec<Role>,
-}
 
 /// What cannot be read is left out, so a failure lets nobody in who should be gone.
 #[derive(PartialEq)]
@@ -60,20 +49,13 @@ impl Files {
     }
 
     fn parse(&self, name: &str, text: &[u8]) -> anyhow::Result<(Caller, Credential)> {
-        ensure!(name != ADMIN || self.admin.is_none(), "the name is taken");
-        ensure!(!name.contains(':'), "a name cannot hold a colon");
-        let entry: Entry = sakuin_crds::yaml::parse_secret(text).map_err(|line| {
-            anyhow::anyhow!(
-                "line {line} does not fit the form {{password or apiKey: TEXT, roles: [{{indices: \
-                 [PATTERN], rights: [monitor, read, write or manage]}}]}}"
-            )
-        })?;
-        let credential = match (entry.password, entry.api_key) {
-            (Some(secret), None) if !secret.is_empty() => Credential::Password(secret),
-            (None, Some(secret)) if !secret.is_empty() => Credential::ApiKey(secret),
-            _ => bail!("it needs either a password or an apiKey"),
+        let entry = users::parse(name, text, self.admin.is_some());
+        let (secret, roles) = entry.map_err(anyhow::Error::msg)?;
+        let credential = match secret {
+            Secret::Password(secret) => Credential::Password(secret),
+            Secret::ApiKey(secret) => Credential::ApiKey(secret),
         };
-        Ok((Caller { name: name.into(), roles: entry.roles }, credential))
+        Ok((Caller { name: name.into(), roles }, credential))
     }
 }
 

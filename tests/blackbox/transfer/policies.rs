@@ -49,7 +49,11 @@ fn policies_that_can_be_followed_are_copied_and_the_others_are_listed() {
     node().get("/_ilm/policy/monthly").fails(404, "monthly");
 
     let manifests = migrate(&["--skip-unsupported", "--manifests"]).ok().output;
-    assert_eq!(sakuin_crds::yaml::parse(&manifests).unwrap().len(), 3);
+    let mut files = sakuin_check::Files::default();
+    files.add("manifests", manifests.as_bytes());
+    let (objects, reports) = files.check();
+    assert_eq!(objects.len(), 3);
+    assert!(reports.iter().all(|it| it.finding.severity == sakuin_check::Severity::Warning));
     assert!(manifests.contains("type: Policy") && manifests.contains("min_age: 30d"));
 
     for _ in 0..2 {

@@ -18,7 +18,7 @@ use sakuin_store::StoreError;
 
 pub use self::repositories::Shelf;
 pub(crate) use self::restores::restored_definition;
-pub use self::snapshots::{Listed, SnapshotState, check_snapshot_request, snapshot_missing};
+pub use self::snapshots::{Listed, SnapshotState, snapshot_missing};
 use crate::calls::Calls;
 
 pub(crate) fn register(calls: &mut Calls) {

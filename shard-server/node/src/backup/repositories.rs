@@ -135,9 +135,7 @@ impl Node {
         settings: RepositorySettings,
         verify: bool,
     ) -> Result<()> {
-        if let Some(problem) = super::snapshots::name_problem(name) {
-            return Err(Error::new(400, "repository_exception", format!("[{name}] {problem}")));
-        }
+        sakuin_snapshot::check_repository_name(name)?;
         let known = self.repositories().await?;
         match known.iter().find(|(known, _)| known == name) {
             Some((_, old)) if place(old) != place(&settings) => self.check_not_in_use(name)?,

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sakuin_cluster::backup::{ScheduleProgress, SnapshotOrder, SnapshotPhase};
 use sakuin_dsl::Result;
-use sakuin_snapshot::{Finished, Timetable, expired};
+use sakuin_snapshot::{Finished, Timetable, check_snapshot_request, expired};
 use sakuin_store::{ScheduleJob, SnapshotJob, StoreError};
 
-use super::{check_snapshot_request, store_failure, time_of};
+use super::{store_failure, time_of};
 use crate::Node;
 
 /// What a schedule calls for now.

@@ -5,16 +5,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use sakuin_cluster::backup::{SnapshotOrder, SnapshotPhase, SnapshotRequest};
 use sakuin_dsl::{Error, Result};
-use sakuin_snapshot::{Entry, Manifest, Totals};
+use sakuin_snapshot::{Entry, Manifest, Totals, check_snapshot_request, invalid_snapshot_name};
 use sakuin_store::{SnapshotJob, StoreError};
 
 use super::{Shelf, store_failure, time_of};
 use crate::Node;
 
 const MAX_UNFINISHED: usize = 100;
-const MAX_METADATA_BYTES: usize = 1024;
-const MAX_NAME_BYTES: usize = 255;
-const FORBIDDEN: [char; 11] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SnapshotState {
@@ -161,8 +158,9 @@ impl Node {
         let shelf = self.shelf(&request.repository).await?;
         shelf.repository.check_writable().map_err(shelf.blame())?;
         super::writing::select(&self.state(), &request)?;
-        let taken =
-            || invalid_name(&shelf.name, name, "snapshot with the same name already exists");
+        let taken = || {
+            invalid_snapshot_name(&shelf.name, name, "snapshot with the same name already exists")
+        };
         if self
             .list_snapshots(&shelf)
             .await?
@@ -271,36 +269,6 @@ impl Node {
     }
 }
 
-pub fn check_snapshot_request(name: &str, request: &SnapshotRequest) -> Result<()> {
-    let upper_case = || (name.to_lowercase() != name).then(|| "must be lowercase".to_owned());
-    if let Some(problem) = name_problem(name).or_else(upper_case) {
-        return Err(invalid_name(&request.repository, name, &problem));
-    }
-    if serde_json::to_vec(&request.metadata)?.len() > MAX_METADATA_BYTES {
-        return Err(Error::validation(format_args!(
-            "metadata must be smaller than {MAX_METADATA_BYTES} bytes"
-        )));
-    }
-    Ok(())
-}
-
 pub fn snapshot_missing(repository: &str, name: &str) -> Error {
     Error::new(404, "snapshot_missing_exception", format!("[{repository}:{name}] is missing"))
-}
-
-pub(super) fn name_problem(name: &str) -> Option<String> {
-    Some(if name.is_empty() || name.len() > MAX_NAME_BYTES {
-        format!("must have from 1 to {MAX_NAME_BYTES} bytes")
-    } else if name.contains(FORBIDDEN) || name.contains(char::is_control) {
-        format!("must not contain the following characters {FORBIDDEN:?}")
-    } else if name.starts_with(['_', '-']) {
-        "must not start with '_' or '-'".into()
-    } else {
-        return None;
-    })
-}
-
-fn invalid_name(repository: &str, name: &str, problem: &str) -> Error {
-    let reason = format!("[{repository}:{name}] Invalid snapshot name [{name}], {problem}");
-    Error::new(400, "invalid_snapshot_name_exception", reason)
 }

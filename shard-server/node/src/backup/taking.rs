@@ -14,7 +14,7 @@ use sakuin_store::{SnapshotJob, StoreError};
 use tokio::time::{Instant, sleep};
 
 use super::writing::{Tally, Writing};
-use super::{Shelf, check_snapshot_request, store_failure, time_of, time_text};
+use super::{Shelf, store_failure, time_of, time_text};
 use crate::Node;
 
 const MAX_ATTEMPTS: u32 = 5;
@@ -123,7 +123,7 @@ pub(super) fn expiry(job: &SnapshotJob) -> Option<Timestamp> {
 impl Taking {
     async fn write(&self, shelf: &Shelf) -> Result<Entry> {
         let (job, repository) = (&self.job, &shelf.repository);
-        check_snapshot_request(&job.name, &job.spec.request)?;
+        sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)?;
         job.spec.delete_after.as_ref().map(|it| duration("deleteAfter", it)).transpose()?;
         let standing = match &job.progress.uuid {
             Some(id) => repository.renew(id).await.map_err(shelf.blame())?,

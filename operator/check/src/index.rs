@@ -1,0 +1,114 @@
+//! Checks a `SearchIndex`: as a new index, or as an edit of the definition in force.
+
+use sakuin_cluster::{JsonObject, TemplateKind, marks};
+use sakuin_crds::{SearchIndex, SearchIndexSpec};
+use sakuin_dsl::{Schema, names::check_index_name, settings};
+use serde_json::{Value, json};
+
+use crate::finding::{Findings, name_path};
+use crate::locate::mistakes;
+use crate::namespace::{Namespace, name_taken, share_a_cluster};
+
+pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut Findings) {
+    let (spec, name) = (&index.spec, index.index_name());
+    let name_path = name_path(&spec.index_name, "spec.indexName");
+    found.passes(name_path, check_index_name(name));
+    check_definition(index, found);
+    check_policy(&spec.settings, "spec.settings", &spec.cluster, namespace, found);
+
+    match index.status.as_ref().and_then(|it| it.cluster.as_ref()) {
+        Some(bound) if spec.cluster.as_ref().is_some_and(|it| it != bound) => {
+            found.error("spec.cluster", format!("cannot be changed from [{bound}]"));
+        }
+        Some(_) => {}
+        None => namespace.check_one_cluster(&spec.cluster, found),
+    }
+    let in_force = index.status.as_ref().and_then(|it| it.in_force.as_ref());
+    if let Some(bound) = in_force.map(|it| &it.index_name).filter(|bound| *bound != name) {
+        found.error("spec.indexName", format!("cannot be changed from [{bound}]"));
+    }
+    if index.uuid().is_some() {
+        return;
+    }
+    if let Some(holder) = find(namespace, &spec.cluster, name) {
+        name_taken(name_path, "SearchIndex", &holder.metadata, found);
+    }
+    if let Some(source) = &spec.restore_from {
+        let path = "spec.restoreFrom.repository";
+        crate::backups::find_repository(&source.repository, path, &spec.cluster, namespace, found);
+        let named = sakuin_snapshot::check_snapshot_name(&source.repository, &source.snapshot);
+        found.passes("spec.restoreFrom.snapshot", named);
+        found.passes(
+            "spec.restoreFrom.index",
+            source.index.as_deref().map_or(Ok(()), check_index_name),
+        );
+    }
+}
+
+fn check_definition(index: &SearchIndex, found: &mut Findings) {
+    let is_edit = index.accepted().is_some();
+    let mut bare = index.clone();
+    (bare.spec.settings, bare.spec.mappings) = Default::default();
+    // An edit of what REST made is checked as the takeover that an apply is.
+    bare.metadata.labels = None;
+    if !is_edit {
+        // The name has been checked, and the snapshot cannot be read here.
+        (bare.spec.index_name, bare.spec.restore_from) = (Some("index".into()), None);
+    }
+    let parse = |part: Value| {
+        let object = |key: &str| part[key].as_object().cloned().unwrap_or_default();
+        let (settings, mappings) = (object("settings"), object("mappings"));
+        let spec = SearchIndexSpec { settings, mappings, ..bare.spec.clone() };
+        let index = SearchIndex { spec, ..bare.clone() };
+        if is_edit {
+            sakuin_control::check_edit(&index)
+        } else {
+            sakuin_control::check_spec(&index)
+        }
+    };
+    let has_unseen_base = !is_edit && index.spec.restore_from.is_some();
+    let definition = json!({"settings": index.spec.settings, "mappings": index.spec.mappings});
+    for mistake in mistakes(definition, parse) {
+        mistake.report("spec", has_unseen_base && mistake.is_reference(), found);
+    }
+}
+
+/// Warns if the settings name a lifecycle policy that is absent.
+pub(crate) fn check_policy(
+    settings: &JsonObject,
+    path: &str,
+    cluster: &Option<String>,
+    namespace: &Namespace<'_>,
+    found: &mut Findings,
+) {
+    let flat = settings::flatten(settings).unwrap_or_default();
+    let Some(wanted) = marks::text(&flat, marks::POLICY) else { return };
+    let policies = || namespace.templates().filter(|it| it.spec.kind == TemplateKind::Policy);
+    if !policies()
+        .any(|it| it.template_name() == wanted && share_a_cluster(&it.spec.cluster, cluster))
+    {
+        namespace.absent(path, "policy", wanted, policies().next().is_some(), found);
+    }
+}
+
+/// The other index that clients know by this name.
+pub(crate) fn find<'a>(
+    namespace: &Namespace<'a>,
+    cluster: &Option<String>,
+    name: &str,
+) -> Option<&'a SearchIndex> {
+    namespace.indices().filter(|it| it.index_name() == name).find(|it| {
+        let bound = it.status.as_ref().and_then(|it| it.cluster.clone());
+        share_a_cluster(&bound.or_else(|| it.spec.cluster.clone()), cluster)
+    })
+}
+
+/// The schema in force, or else the one that the spec declares.
+pub(crate) fn schema(index: &SearchIndex) -> Option<Schema> {
+    match index.accepted() {
+        Some(accepted) => Schema::new(&accepted.settings, &accepted.mappings).ok(),
+        None => {
+            Schema::new(&settings::flatten(&index.spec.settings).ok()?, &index.spec.mappings).ok()
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeps the webhook's authority in its Secret, and its configuration's `caBundle` up to date.
+//!
+//! The replicas share the authority by compare-and-swap. Each signs a certificate of its own with
+//! it, which is never stored.
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Context;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{Patch, PatchParams};
+use kube::{Api, Client};
+use sakuin_crds::Security;
+use sakuin_pki::Authority;
+use sakuin_transport::ServerTls;
+use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::secrets::renewal::{self, Data};
+
+const RENEW_EVERY: Duration = Duration::from_secs(15);
+const RETRY: Duration = Duration::from_secs(1);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) async fn keep(client: Client, name: String, tls: watch::Sender<Option<Arc<ServerTls>>>) {
+    let mut pause = RETRY;
+    loop {
+        let attempt = timeout(ATTEMPT_TIMEOUT, renew(&client, &name)).await;
+        match attempt.map_err(anyhow::Error::from).flatten() {
+            Ok(renewed) => {
+                tls.send_replace(Some(Arc::new(renewed)));
+                pause = RETRY;
+                sleep(RENEW_EVERY).await;
+            }
+            Err(error) => {
+                tracing::warn!("could not renew the webhook's certificate: {error:#}");
+                sleep(pause).await;
+                pause = RENEW_EVERY.min(pause * 2);
+            }
+        }
+    }
+}
+
+async fn renew(client: &Client, name: &str) -> anyhow::Result<ServerTls> {
+    // It is read before the Secret, so that an outdated authority cannot replace a newer one in it.
+    let configurations = Api::<ValidatingWebhookConfiguration>::all(client.clone());
+    let configuration = configurations.get(name).await.context("reading the configuration")?;
+    let webhook = configuration.webhooks.iter().flatten().next().context("it has no webhook")?;
+    let service = webhook.client_config.service.as_ref().context("it names no Service")?;
+
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
+    let secrets = Api::namespaced(client.clone(), &service.namespace);
+    let authority = authority(&secrets, &service.name, now).await.context("keeping the Secret")?;
+    let bundle = Some(ByteString(authority.bundle().into()));
+    if webhook.client_config.ca_bundle != bundle {
+        let patch = Patch::Strategic(json!({
+            "metadata": {"resourceVersion": configuration.metadata.resource_version},
+            "webhooks": [{"name": webhook.name, "clientConfig": {"caBundle": bundle}}],
+        }));
+        let patched = configurations.patch(name, &PatchParams::default(), &patch).await;
+        patched.context("setting the caBundle")?;
+    }
+    let host = format!("{}.{}.svc", service.name, service.namespace);
+    let lifetime = i64::from(Security::default().certificate_seconds);
+    let identity = authority.issue(&[host], now, authority.expires_at.min(now + lifetime))?;
+    Ok(ServerTls::new(identity.chain.as_bytes(), identity.key.as_bytes())?)
+}
+
+/// It is replaced by age as a cluster's is.
+async fn authority(secrets: &Api<Secret>, name: &str, now: i64) -> anyhow::Result<Authority> {
+    let secret = secrets.get(name).await?;
+    let kept = secret.data.into_iter().flatten();
+    let kept: Data = kept.map(|(key, it)| (key, String::from_utf8_lossy(&it.0).into())).collect();
+    let (authority, data) = renewal::authority(&kept, &Security::default(), now)?;
+    if data.iter().any(|(key, value)| kept.get(key) != Some(value)) {
+        let version = secret.metadata.resource_version;
+        let patch = json!({"metadata": {"resourceVersion": version}, "stringData": data});
+        secrets.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+    }
+    Ok(authority)
+}

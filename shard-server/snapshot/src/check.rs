@@ -1,0 +1,91 @@
+//! What can be told of a repository or a snapshot without reaching any storage.
+
+use std::path::{Component, Path};
+
+use sakuin_cluster::JsonObject;
+use sakuin_cluster::backup::{RepositoryKind, RepositorySettings, SnapshotRequest};
+use sakuin_dsl::json::byte_size;
+use sakuin_dsl::{Error, Result};
+
+use crate::access::{base_path, check_bucket};
+
+const MAX_METADATA_BYTES: usize = 1024;
+const MAX_NAME_BYTES: usize = 255;
+const FORBIDDEN: [char; 11] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#'];
+
+pub fn check_snapshot_request(name: &str, request: &SnapshotRequest) -> Result<()> {
+    check_snapshot_name(&request.repository, name)?;
+    check_metadata(&request.metadata)
+}
+
+pub fn check_snapshot_name(repository: &str, name: &str) -> Result<()> {
+    let upper_case = || (name.to_lowercase() != name).then(|| "must be lowercase".to_owned());
+    let problem = name_problem(name).or_else(upper_case);
+    problem.map_or(Ok(()), |problem| Err(invalid_snapshot_name(repository, name, &problem)))
+}
+
+pub fn invalid_snapshot_name(repository: &str, name: &str, problem: &str) -> Error {
+    let reason = format!("[{repository}:{name}] Invalid snapshot name [{name}], {problem}");
+    Error::new(400, "invalid_snapshot_name_exception", reason)
+}
+
+pub fn check_metadata(metadata: &JsonObject) -> Result<()> {
+    if serde_json::to_vec(metadata)?.len() > MAX_METADATA_BYTES {
+        return Err(Error::validation(format_args!(
+            "metadata must be smaller than {MAX_METADATA_BYTES} bytes"
+        )));
+    }
+    Ok(())
+}
+
+pub fn check_repository_name(name: &str) -> Result<()> {
+    name_problem(name).map_or(Ok(()), |problem| {
+        Err(Error::new(400, "repository_exception", format!("[{name}] {problem}")))
+    })
+}
+
+/// What no node could open, each with its field as a manifest names it.
+pub fn settings_problems(settings: &RepositorySettings) -> Vec<(&'static str, String)> {
+    let RepositorySettings { kind, location, bucket, base_path: base, .. } = settings;
+    let mut problems = Vec::new();
+    let (kind, required, unused) = match kind {
+        RepositoryKind::Fs => {
+            ("fs", ("location", location), vec![("bucket", bucket), ("basePath", base)])
+        }
+        RepositoryKind::S3 => ("s3", ("bucket", bucket), vec![("location", location)]),
+    };
+    if required.1.is_none() {
+        problems.push((required.0, format!("type [{kind}] needs it")));
+    }
+    let given = unused.into_iter().filter(|(_, value)| value.is_some());
+    problems.extend(given.map(|(field, _)| (field, format!("type [{kind}] takes none"))));
+    if location.as_deref().is_some_and(climbs) {
+        problems.push(("location", "must not hold [..]".into()));
+    }
+    let mut note = |field, problem: Option<String>| problems.extend(problem.map(|it| (field, it)));
+    note("bucket", bucket.as_ref().and_then(|it| Some(check_bucket(it).err()?.to_string())));
+    note("basePath", base.as_ref().and_then(|it| Some(base_path(it).err()?.to_string())));
+    for (field, rate) in [
+        ("maxSnapshotBytesPerSec", &settings.max_snapshot_bytes_per_sec),
+        ("maxRestoreBytesPerSec", &settings.max_restore_bytes_per_sec),
+    ] {
+        note(field, rate.as_ref().and_then(|it| Some(byte_size(field, it).err()?.reason().into())));
+    }
+    problems
+}
+
+pub(crate) fn climbs(location: &str) -> bool {
+    Path::new(location).components().any(|it| it == Component::ParentDir)
+}
+
+fn name_problem(name: &str) -> Option<String> {
+    Some(if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        format!("must have from 1 to {MAX_NAME_BYTES} bytes")
+    } else if name.contains(FORBIDDEN) || name.contains(char::is_control) {
+        format!("must not contain the following characters {FORBIDDEN:?}")
+    } else if name.starts_with(['_', '-']) {
+        "must not start with '_' or '-'".into()
+    } else {
+        return None;
+    })
+}
