@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Secret;
+use kube::runtime::Controller;
 use kube::runtime::controller::{self, Action};
 use kube::runtime::events::Recorder;
-use kube::runtime::{Controller, watcher};
 use kube::{Api, Client, ResourceExt};
 use sakuin_crds::SearchCluster;
 use tokio::sync::Mutex;
@@ -34,7 +34,7 @@ struct Context {
 
 pub async fn run(scope: Scope) {
     let context = Arc::new(Context { client: scope.client.clone(), reported: Mutex::default() });
-    Controller::new(scope.api::<SearchCluster>(), watcher::Config::default())
+    Controller::new(scope.api::<SearchCluster>(), sakuin_store::watch_config())
         .with_config(controller::Config::default().debounce(DEBOUNCE))
         .run(reconcile, |_, _, _| Action::requeue(CHECK_EVERY), context)
         .for_each(async |_| {})
