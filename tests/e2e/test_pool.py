@@ -109,7 +109,9 @@ class Growth(ClusterTest):
         self.expect_pods_and_claims(self.nodes + 1)
         expect_condition(self.pool, "Scaled", "Scaling", f"pool-{self.nodes} waits for a node")
         wait_for("a copy on each node", lambda: len(holders(self.pool, "code")) == self.nodes)
-        self.assertEqual(len(self.budgeted()), self.nodes)
+        wait_for(
+            "the budget to count the pods that run", lambda: len(self.budgeted()) == self.nodes
+        )
 
         # The pod that waits is first in the scheduler's queue for the node that this frees.
         node, before = self.pool.node_of("pool-1"), self.uids()
