@@ -111,6 +111,8 @@ class Release:
             for counter in ("deployment.kubernetes.io/revision", "sakuin.dev/release-revision"):
                 item["annotations"].pop(counter, None)
             item.pop("status", None)
+            for address in ("clusterIP", "clusterIPs"):
+                item.get("spec", {}).pop(address, None)
             objects[f"{item['kind']}/{metadata['name']}"] = item
         return leaves(objects)
 
