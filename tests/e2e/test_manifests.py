@@ -1,5 +1,6 @@
 """Where manifests meet what REST made, and what the objects then say of themselves."""
 
+import contextlib
 import dataclasses
 import json
 import time
@@ -126,6 +127,19 @@ class Manifests(ClusterTest):
         self.assert_declared("DELETE", "/code")
         self.assertEqual([shard["id"] for shard in self.cluster.shards("code")], before)
         self.assertEqual(writer.lost(self.client), [])
+
+    def test_no_write_gets_a_404_as_its_index_is_deleted_and_applied_again(self) -> None:
+        spec = {"shards": 2, "replicas": 1}
+        self.cluster.create("code", **spec)
+        with contextlib.ExitStack() as stack:
+            writers = [stack.enter_context(Writer(self.client, "code")) for _ in range(3)]
+            for _ in range(4):
+                self.kube.kubectl("delete", "searchindex", "code")
+                self.kube.submit(SERVER_SIDE, "SearchIndex", "code", **spec)
+                writers[0].wait_for_more()
+        for writer in writers:
+            self.assertEqual([it for it in writer.failures if ": 503 " not in it], [])
+            self.assertEqual(writer.lost(self.client), [])
 
     def test_no_part_of_a_refused_spec_has_any_effect(self) -> None:
         force(self.kube, "SearchIndex", "code", shards=2)

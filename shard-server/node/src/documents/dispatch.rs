@@ -82,6 +82,16 @@ impl Address {
         Error::unavailable_shards(format!("[{}][{}] {why}", self.index_name, self.shard.shard))
     }
 
+    /// The error for a write that may have been applied. A 4xx would say that it was not, which
+    /// holds only once its index is purged.
+    pub fn in_doubt(&self, node: &Node, error: Error) -> Error {
+        let is_purged = error.status() == 404 && !node.store.retains(&self.shard.index);
+        if error.status() >= 500 || is_purged {
+            return error;
+        }
+        self.unavailable("the write may have been applied before it was refused").caused_by(error)
+    }
+
     /// The index, if this node knows as much of it as the sender did.
     fn index(&self, state: &State) -> Result<Arc<Index>, Failure> {
         let index = state.index_by_uuid(&self.shard.index).filter(|index| {
@@ -188,13 +198,11 @@ pub(super) async fn deliver<W: PrimaryWork>(
                 Ok(output) => settled.push((at, Some(Ok(output)))),
                 Err(Failure::Replaced) => settled.push((at, None)),
                 Err(Failure::Passing(_) | Failure::InDoubt(_)) if in_time => pending.push(at),
-                Err(Failure::Final(error)) if in_doubt[at] && denies_the_write(&error) => {
+                Err(Failure::Final(error)) if in_doubt[at] => {
                     if in_time && error.status() == 429 {
                         pending.push(at);
                     } else {
-                        let unknown = "the write may have been applied before it was refused";
-                        let error = work[at].address().unavailable(unknown).caused_by(error);
-                        settled.push((at, Some(Err(error))));
+                        settled.push((at, Some(Err(work[at].address().in_doubt(node, error)))));
                     }
                 }
                 Err(Failure::Passing(error) | Failure::InDoubt(error)) => {
@@ -212,11 +220,6 @@ pub(super) async fn deliver<W: PrimaryWork>(
         let _ = timeout(pause, changes.changed()).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
-}
-
-/// A 4xx says that a write was not applied. That holds anyway once its index is deleted.
-fn denies_the_write(error: &Error) -> bool {
-    error.status() < 500 && error.status() != 404
 }
 
 type Attempted<W> = Vec<(usize, Result<<W as PrimaryWork>::Output, Failure>)>;

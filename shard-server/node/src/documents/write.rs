@@ -7,7 +7,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use sakuin_cluster::{ShardId, ShardKey};
+use sakuin_cluster::{IndexUuid, ShardId, ShardKey};
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use serde::{Deserialize, Serialize};
@@ -82,13 +82,20 @@ impl Node {
         let not_created = self.create_missing_indices(&operations).await;
         let state = self.state();
         let mut outcomes = self.write_in(&state, operations.clone(), &not_created, options).await;
-        // An alias may have taken the place of an index that was deleted meanwhile.
+        // An index may have been deleted meanwhile. An alias can have taken its place, or else the
+        // write brings back its retained data, as one that came a moment later would.
         let now = self.state();
         if now.cluster.switches != state.cluster.switches {
             let failed = operations.into_iter().enumerate().filter(|(place, operation)| {
-                outcomes[*place].result.is_err() && has_moved(&state, &now, operation)
+                let Err(error) = &outcomes[*place].result else { return false };
+                let is_retained =
+                    || uuid_in(&state, operation).is_some_and(|it| self.store.retains(&it));
+                has_moved(&state, &now, operation)
+                    || (error.kind() == "index_not_found_exception" && is_retained())
             });
             let (places, again): (Vec<_>, Vec<_>) = failed.unzip();
+            let not_created = Box::pin(self.create_missing_indices(&again)).await;
+            let now = self.state();
             let retried = Box::pin(self.write_in(&now, again, &not_created, options)).await;
             places.into_iter().zip(retried).for_each(|(place, outcome)| outcomes[place] = outcome);
         }
@@ -258,7 +265,8 @@ impl Node {
         options: WriteOptions,
     ) -> Result<Option<BatchReply>> {
         loop {
-            let (_, address) = batch.address.successor(&self.state())?;
+            let address = batch.address.successor(&self.state()).map(|(_, address)| address);
+            let address = address.map_err(|error| batch.address.in_doubt(self, error))?;
             let (refresh, operations) = (Refresh::No, Vec::new());
             let question = [Arc::new(ShardBatch { address, refresh, operations, ..*batch })];
             if let Some(reply) = deliver(self, &question, options.patience()).await.pop().flatten()
@@ -304,12 +312,13 @@ type Refusals = HashMap<Arc<str>, Error>;
 /// Whether the operation's index has gone, and its name now leads to another. A sequence number
 /// means nothing there.
 fn has_moved(before: &State, now: &State, operation: &Operation) -> bool {
-    let uuid_in = |state: &State| {
-        Some(state.destination(&operation.index, Access::Write).ok()??.index.meta.uuid.clone())
-    };
     !matches!(operation.condition, super::Condition::Unchanged { .. })
-        && uuid_in(before).is_some_and(|old| now.index_by_uuid(&old).is_none())
-        && uuid_in(now).is_some()
+        && uuid_in(before, operation).is_some_and(|old| now.index_by_uuid(&old).is_none())
+        && uuid_in(now, operation).is_some()
+}
+
+fn uuid_in(state: &State, operation: &Operation) -> Option<IndexUuid> {
+    Some(state.destination(&operation.index, Access::Write).ok()??.index.meta.uuid.clone())
 }
 
 fn destination<'a>(

@@ -69,11 +69,19 @@ impl ClusterStore {
         Ok(objects.maps.refresh(uuid.as_str()).await?.filter(|map| self.is_kept(map)))
     }
 
+    /// Whether the index's data outlives its object, so that the index can come back.
+    pub fn retains(&self, index: &IndexUuid) -> bool {
+        self.objects.maps.get(index.as_str()).is_some_and(|map| outlives_its_object(&map))
+    }
+
     fn is_kept(&self, map: &ShardMap) -> bool {
         let uuid = map.uuid();
         map.spec.cluster == self.objects.cluster
-            && !map.is_tombstone()
-            && map.purge_order().is_none()
+            && outlives_its_object(map)
             && self.objects.indices.find(|index| index.uuid() == Some(&uuid)).is_none()
     }
+}
+
+fn outlives_its_object(map: &ShardMap) -> bool {
+    !map.is_tombstone() && map.purge_order().is_none()
 }
