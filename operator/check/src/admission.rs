@@ -120,6 +120,29 @@ mod tests {
     }
 
     #[test]
+    fn a_takeover_under_another_name_is_checked_against_the_index_that_rest_made() {
+        let mut made = object("SearchIndex", "books", json!({"shards": 2}));
+        made["metadata"]["labels"] = json!({keys::CREATED_BY_REST: "true"});
+        let mappings = json!({"properties": {"year": {"type": "long"}}}).to_string();
+        let accepted = json!({"version": 1, "settings": "{}", "mappings": mappings});
+        made["status"] = json!({"cluster": "search", "uuid": "u", "accepted": accepted});
+        let manifest = |shards: u32, kind: &str| {
+            let mappings = json!({"properties": {"year": {"type": kind}}});
+            let spec = json!({"indexName": "books", "shards": shards, "mappings": mappings});
+            object("SearchIndex", "other", spec)
+        };
+        let (taken, conflict) = ((Warning, "spec.indexName"), "spec.mappings.properties.year.type");
+        assert_finds(&manifest(2, "long"), &Value::Null, &[&made], &[taken]);
+        assert_finds(
+            &manifest(1, "long"),
+            &Value::Null,
+            &[&made],
+            &[(Warning, "spec.shards"), taken],
+        );
+        assert_finds(&manifest(2, "text"), &Value::Null, &[&made], &[(Error, conflict), taken]);
+    }
+
+    #[test]
     fn objects_that_are_valid_together_are_admitted_in_any_order() {
         let analysis = json!({"analysis": {"analyzer": {"own": {"tokenizer": "standard"}}}});
         let text = json!({"properties": {"t": {"type": "text", "analyzer": "own"}}});

@@ -1,7 +1,7 @@
 //! Checks a `SearchIndex`: as a new index, or as an edit of the definition in force.
 
 use sakuin_cluster::{JsonObject, TemplateKind, marks};
-use sakuin_crds::{SearchIndex, SearchIndexSpec};
+use sakuin_crds::{SearchIndex, SearchIndexSpec, SearchIndexStatus};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::{Value, json};
 
@@ -13,7 +13,11 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
     let (spec, name) = (&index.spec, index.index_name());
     let name_path = name_path(&spec.index_name, "spec.indexName");
     found.passes(name_path, check_index_name(name));
-    check_definition(index, found);
+    let holder = find(namespace, &spec.cluster, name).filter(|_| index.uuid().is_none());
+    match holder.filter(|it| !it.is_declared() && it.accepted().is_some()) {
+        Some(holder) => check_takeover(index, holder, found),
+        None => check_definition(index, found),
+    }
     check_policy(&spec.settings, "spec.settings", &spec.cluster, namespace, found);
 
     match index.status.as_ref().and_then(|it| it.cluster.as_ref()) {
@@ -30,7 +34,7 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
     if index.uuid().is_some() {
         return;
     }
-    if let Some(holder) = find(namespace, &spec.cluster, name) {
+    if let Some(holder) = holder {
         name_taken(name_path, "SearchIndex", &holder.metadata, found);
     }
     if let Some(source) = &spec.restore_from {
@@ -42,6 +46,25 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
             "spec.restoreFrom.index",
             source.index.as_deref().map_or(Ok(()), check_index_name),
         );
+    }
+}
+
+/// A new object for an index that REST made is an edit of that index.
+fn check_takeover(index: &SearchIndex, holder: &SearchIndex, found: &mut Findings) {
+    let accepted = holder.accepted().cloned().map(Into::into);
+    let status = Some(SearchIndexStatus { accepted, ..SearchIndexStatus::default() });
+    check_definition(&SearchIndex { status, ..index.clone() }, found);
+
+    let (now, wanted) = (holder.counts(), index.spec.counts());
+    for (field, now, wanted) in [
+        ("shards", json!(now.shards), json!(wanted.shards)),
+        ("replicas", json!(now.replicas), json!(wanted.replicas)),
+    ] {
+        if now != wanted {
+            let message =
+                format!("the index that this takes over has {now}, and would get {wanted}");
+            found.warn(&format!("spec.{field}"), message);
+        }
     }
 }
 

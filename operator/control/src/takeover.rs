@@ -32,7 +32,10 @@ pub(crate) fn displace(
         || holder.spec.deletion_policy == DeletionPolicy::Delete
         || holder.in_force().is_none_or(|it| it.deletion_policy == DeletionPolicy::Delete);
     if purges || marks::membership(&accepted.settings).is_some() {
-        return Err(taken(" To take the index over, give the manifest that object's name."));
+        let why = if purges { "Its deletionPolicy is Delete" } else { "It is part of a stream" };
+        return Err(taken(&format!(
+            " {why}, so to take the index over, give the manifest that object's name."
+        )));
     }
     restore::first_table(index)?;
     let accepted = Some(accepted.clone().into());
