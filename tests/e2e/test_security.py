@@ -32,6 +32,13 @@ def accepts(client: Client) -> bool:
     return True
 
 
+def seconds_left(client: Client) -> float:
+    with client.connect() as connection:
+        assert isinstance(connection, ssl.SSLSocket)
+        expiry = (connection.getpeercert() or {})["notAfter"]
+    return ssl.cert_time_to_seconds(str(expiry)) - time.time()
+
+
 class Security(ClusterTest):
     def setUp(self) -> None:
         super().setUp()
@@ -150,6 +157,9 @@ class Security(ClusterTest):
 
         self.kube.patch("searchcluster/sakuin", security={"certificateSeconds": 86400})
         self.kube.kubectl("scale", "deployment/sakuin-operator", "--replicas=1")
+        # Until it has accepted the edit, the operator may issue one more short certificate.
+        pods = [self.cluster.pod(name) for name in self.cluster.pods()]
+        wait_for("a long certificate", lambda: all(seconds_left(pod) > 3600 for pod in pods))
         self.cluster.wait_for_green()
         self.cluster.expect_everywhere("code", corpus())
 
