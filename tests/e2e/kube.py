@@ -99,6 +99,25 @@ class Namespace:
     def get(self, *what: str) -> Any:
         return json.loads(self.kubectl("get", *what, "--output=json"))
 
+    def remove(self, *what: str, force: bool = False) -> None:
+        """Deletes what `kubectl get` lists for these arguments, and waits until it is gone.
+
+        `kubectl delete` can wait for ever when a new object takes the name at once, as a
+        StatefulSet's pod does. So this goes by UIDs.
+        """
+
+        def listed(*options: str) -> dict[str, str]:
+            columns = "--output=custom-columns=:metadata.uid,:kind,:metadata.name"
+            rows = self.kubectl("get", *what, columns, "--no-headers", *options).splitlines()
+            return {uid: f"{kind}/{name}" for uid, kind, name in map(str.split, rows)}
+
+        if before := listed():
+            options = ["--wait=false", "--ignore-not-found", f"--force={force}"]
+            self.kubectl("delete", *before.values(), *options)
+            wait_for(
+                f"{what} to go", lambda: before.keys().isdisjoint(listed("--ignore-not-found"))
+            )
+
     def secret(self, name: str) -> dict[str, str]:
         data = self.get("secret", name)["data"]
         return {key: base64.b64decode(value).decode() for key, value in data.items()}

@@ -101,7 +101,7 @@ class Operations(ClusterTest):
                 wait_for("the new pod to take its share", has_share)
             self.assertEqual(sorted(self.claims().values()), ["10Gi", "10Gi", "10Gi", "11Gi"])
 
-            self.kube.kubectl("delete", "searchindex/retained")
+            self.kube.remove("searchindex/retained")
             wait_for("the index to be listed", lambda: self.status()["retainedIndices"][0]["bytes"])
             run(
                 "kubectl",
@@ -116,7 +116,7 @@ class Operations(ClusterTest):
         self.kube.apply("SearchIndex", "retained", shards=4, replicas=0)
         self.cluster.expect_everywhere("retained", corpus())
 
-        self.kube.kubectl("delete", "searchindex/retained")
+        self.kube.remove("searchindex/retained")
         command = wait_for("the way to purge it", lambda: self.status()["retainedIndices"])
         self.kube.kubectl(*command[0]["purge"].split()[1:])
         wait_for("the purge", lambda: len(self.kube.get("shardmaps")["items"]) == 1)
@@ -152,7 +152,7 @@ class Operations(ClusterTest):
         node = self.cluster.node_of(pod)
         lab("node-stop", node)
         run("kubectl", "delete", "node", node)
-        self.kube.kubectl("delete", "pod", pod, "--force")
+        self.kube.remove("pod", pod, force=True)
         self.expect_condition("Storage", "VolumeLost", "after rebuildAfterSeconds")
         self.kube.patch(CLUSTER, rebuildAfterSeconds=1)
         self.cluster.wait_for_pods(3)

@@ -318,5 +318,5 @@ def purge_indices(kube: Namespace) -> None:
         return ["purgeOrder" in it["status"] for it in kube.get("shardmaps")["items"]]
 
     wait_for("the policy to be noted", lambda: all(orders()))
-    kube.kubectl("delete", "searchindices", "--all")
+    kube.remove("searchindices")
     wait_for("the indices to be purged", lambda: not orders())

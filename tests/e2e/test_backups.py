@@ -18,7 +18,7 @@ class Backups(unittest.TestCase):
         claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "vault"}}
         kube.kubectl("apply", "--filename=-", stdin=json.dumps({**claim, "spec": spec}))
         self.addCleanup(kube.kubectl, "delete", "sakuin,shardmaps,pvc", "--all", "--wait=false")
-        self.addCleanup(kube.kubectl, "delete", "searchcluster", NAME)
+        self.addCleanup(kube.remove, "searchcluster", NAME)
         kube.apply("SearchCluster", NAME, pods={"min": 1, "max": 1}, backups={"claimName": "vault"})
         kube.apply("SearchRepository", "vault", type="fs", location="here")
         try:

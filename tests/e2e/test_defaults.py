@@ -63,7 +63,7 @@ class OwnCluster(unittest.TestCase):
         self.addCleanup(
             self.kube.kubectl, "delete", "sakuin,shardmaps,pvc", "--all", "--wait=false"
         )
-        self.addCleanup(self.kube.kubectl, "delete", "searchcluster", "small")
+        self.addCleanup(self.kube.remove, "searchcluster", "small")
         # As release 0.1 made it.
         self.kube.put_secret("small-admin", {"password": "from the old release"})
         self.kube.kubectl(

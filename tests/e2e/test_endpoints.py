@@ -81,7 +81,7 @@ class Endpoints(ClusterTest):
             running.append(pool.submit(connect_each_time))
             try:
                 for pod in sorted(PODS):
-                    self.kube.kubectl("delete", "pod", pod)
+                    self.kube.remove("pod", pod)
                     self.wait_for_endpoints(PODS)
             finally:
                 stop.set()

@@ -28,7 +28,7 @@ class Manifests(ClusterTest):
 
     def tearDown(self) -> None:
         kinds = "searchaliases,searchindextemplates,searchrepositories,searchsnapshots"
-        self.kube.kubectl("delete", f"{kinds},searchsnapshotschedules", "--all")
+        self.kube.remove(f"{kinds},searchsnapshotschedules")
 
     def assert_declared(self, method: str, path: str, body: Any = None) -> None:
         status, reply = self.client.fetch(method, path, body)
@@ -115,7 +115,7 @@ class Manifests(ClusterTest):
         )
         before = [shard["id"] for shard in self.cluster.shards("code")]
         with Writer(self.client, "code") as writer:
-            self.kube.kubectl("delete", "searchindex", "code")
+            self.kube.remove("searchindex", "code")
             self.kube.condition("code", "Replicated", "Replicated", "15 copies")
             writer.wait_for_more()
             found = self.client.ok("GET", "/code/_settings")["code"]["settings"]["index"]
@@ -134,7 +134,7 @@ class Manifests(ClusterTest):
         with contextlib.ExitStack() as stack:
             writers = [stack.enter_context(Writer(self.client, "code")) for _ in range(3)]
             for _ in range(4):
-                self.kube.kubectl("delete", "searchindex", "code")
+                self.kube.remove("searchindex", "code")
                 self.kube.submit(SERVER_SIDE, "SearchIndex", "code", **spec)
                 writers[0].wait_for_more()
         for writer in writers:
@@ -235,11 +235,14 @@ class Manifests(ClusterTest):
     def test_a_cluster_shows_its_error_and_keeps_its_last_accepted_spec(self) -> None:
         kube, name = team(), "searchcluster/picky"
         self.addCleanup(kube.kubectl, "delete", "pvc", "--all", "--wait=false")
-        self.addCleanup(kube.kubectl, "delete", name)
+        self.addCleanup(kube.remove, name)
         kube.kubectl("create", "service", "clusterip", "picky", "--tcp=80")
+        kube.put_secret("picky-ca-key", {"somebody": "else's"})
         force(kube, "SearchCluster", "picky")
         kube.condition(name, "Accepted", "ApplyFailed", "Service picky")
-        kube.kubectl("delete", "service", "picky")
+        kube.remove("service", "picky")
+        kube.condition(name, "Accepted", "SecretsFailed", "picky-ca-key")
+        kube.remove("secret", "picky-ca-key")
         kube.condition(name, "Accepted", "Accepted")
 
         mistakes: dict[str, dict[str, Any]] = {

@@ -9,7 +9,7 @@ from search import ClusterTest, corpus
 class Objects(ClusterTest):
     def test_a_deleted_index_comes_back_unless_its_policy_is_delete(self) -> None:
         self.cluster.create("code", shards=3)
-        self.kube.kubectl("delete", "searchindex", "code")
+        self.kube.remove("searchindex", "code")
         client = self.cluster.service()
         wait_for("the index to go", lambda: client.send("GET", "/code")[0] == 404)
 
@@ -17,7 +17,7 @@ class Objects(ClusterTest):
         self.kube.wait("searchindex/code", "Replicated")
         self.cluster.expect_everywhere("code", corpus())
 
-        self.kube.kubectl("delete", "searchindex", "code")
+        self.kube.remove("searchindex", "code")
         self.kube.apply("SearchIndex", "code", shards=3)
         self.kube.wait("searchindex/code", "Replicated")
         self.cluster.expect_everywhere("code", {})
@@ -27,7 +27,7 @@ class Objects(ClusterTest):
         self.cluster.create("code", shards=3)
         maps = self.kube.kubectl("get", "shardmaps", "-o=json", "--show-managed-fields")
         self.assertNotIn("managedFields", maps, "tracking them slows a failover")
-        self.kube.kubectl("delete", "shardmaps", "--all")
+        self.kube.remove("shardmaps")
         wait_for(
             "the adoption", lambda: "Adopted" in self.kube.kubectl("describe", "searchindices")
         )
@@ -44,9 +44,9 @@ class Objects(ClusterTest):
         self.cluster.service().load("code", later)
         self.cluster.service().load("made-later", later)
 
-        self.kube.kubectl("delete", "searchclusters", "--all")
+        self.kube.remove("searchclusters")
         wait_for("the pods to go", lambda: not self.cluster.pods())
-        self.kube.kubectl("delete", "searchindices,shardmaps", "--all")
+        self.kube.remove("searchindices,shardmaps")
         self.kube.kubectl("create", "--filename=-", stdin=json.dumps(backup))
 
         self.kube.wait("searchindex/code", "Replicated")
@@ -62,7 +62,7 @@ class Objects(ClusterTest):
         self.cluster.create("code", shards=3, replicas=1)
         self.cluster.create("sole", replicas=0)
         pod = self.cluster.shards("sole")[0]["primary"]["pod"]
-        self.kube.kubectl("delete", f"pvc/data-{pod}", f"pod/{pod}")
+        self.kube.remove(f"pvc/data-{pod}", f"pod/{pod}")
         self.cluster.wait_for_pods(3)
         self.cluster.expect_everywhere("code", corpus())
         self.kube.wait("searchindex/code", "Replicated")

@@ -57,10 +57,10 @@ class Growth(ClusterTest):
         except (AssertionError, RuntimeError):
             print(self.team.describe())
             raise
-        self.team.kubectl("delete", "searchindex/code")
+        self.team.remove("searchindex/code")
         wait_for("the purge", lambda: not self.team.get("shardmaps")["items"])
-        self.team.kubectl("delete", "searchcluster/pool")
-        self.team.kubectl("delete", "pvc", self.pool.selector)
+        self.team.remove("searchcluster/pool")
+        self.team.remove("pvc", self.pool.selector)
 
     def test_a_pool_with_a_gap_closes_it(self) -> None:
         # As release 0.1 could leave it: the last pod has a node, and so a lower one has none.
@@ -115,7 +115,7 @@ class Growth(ClusterTest):
 
         # The pod that waits is first in the scheduler's queue for the node that this frees.
         node, before = self.pool.node_of("pool-1"), self.uids()
-        self.team.kubectl("delete", "pod/pool-1", "--force", "--grace-period=0")
+        self.team.remove("pod/pool-1", force=True)
         wait_for(
             "it to be replaced", lambda: self.pool.pods()["pool-1"]["metadata"]["uid"] not in before
         )
@@ -157,7 +157,7 @@ class Placement(ClusterTest):
         """Runs a command on the pod's node while the pod has no volume mounted."""
         node = self.cluster.node_of(pod)
         run("kubectl", "cordon", node)
-        self.kube.kubectl("delete", "pod", pod)
+        self.kube.remove("pod", pod)
         lab("node-exec", node, *command)
         run("kubectl", "uncordon", node)
         self.cluster.wait_for_pods(3)

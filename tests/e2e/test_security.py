@@ -189,7 +189,7 @@ class Security(ClusterTest):
             (theirs.access.authorities, theirs.access.user), (authority, "admin:chosen")
         )
         self.assertEqual(theirs.pod("own-0").send("POST", "/_search", " " * 1025)[0], 413)
-        team().kubectl("delete", "searchcluster", "own")
+        team().remove("searchcluster", "own")
         wait_for("their pods to go", lambda: not theirs.pods())
 
     def test_a_mesh_can_take_over_both(self) -> None:
@@ -201,7 +201,7 @@ class Security(ClusterTest):
         self.assertEqual(client.ok("GET", "/")["cluster_name"], "meshed")
         with self.assertRaisesRegex(AssertionError, "tls cannot be changed"):
             team().patch("searchcluster/meshed", security={"tls": True})
-        team().kubectl("delete", "searchcluster", "meshed")
+        team().remove("searchcluster", "meshed")
         wait_for("their pods to go", lambda: not theirs.pods())
 
     def test_the_network_policy_keeps_the_port_for_peers_to_the_pods(self) -> None:

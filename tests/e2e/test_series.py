@@ -32,13 +32,13 @@ class Appender(Writer):
 class Series(ClusterTest):
     def test_a_stream_rolls_over_and_expires_across_the_death_of_its_operator(self) -> None:
         self.apply(deleteAfter="10s")
-        self.addCleanup(self.kube.kubectl, "delete", "searchindextemplate", "logs")
+        self.addCleanup(self.kube.remove, "searchindextemplate", "logs")
         client = self.cluster.pod("sakuin-0")
         wait_for("the template to be seen", lambda: client.ok("GET", "/_index_template/logs"))
 
         with Appender(client, STREAM) as writer:
             wait_for("a rollover", lambda: len(self.used(writer)) > 1)
-            self.kube.kubectl("delete", "pods", OPERATOR, "--force", "--grace-period=0")
+            self.kube.remove("pods", OPERATOR, force=True)
             before = len(self.used(writer))
             wait_for("more rollovers", lambda: len(self.used(writer)) > before + 1)
             first = self.used(writer)[0]

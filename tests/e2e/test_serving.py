@@ -63,7 +63,7 @@ class Serving(ClusterTest):
 
     def test_every_document_outlives_every_pod(self) -> None:
         self.cluster.create("code", shards=3, replicas=1)
-        self.kube.kubectl("delete", "pods", "--all")
+        self.kube.remove("pods")
         self.cluster.wait_for_pods(3)
         self.cluster.expect_everywhere("code", corpus())
         self.expect_copies("code", 2)
@@ -72,7 +72,7 @@ class Serving(ClusterTest):
         self.cluster.create("code", shards=3, replicas=1)
         self.kube.kubectl("scale", "deployment/sakuin-operator", "--replicas=0")
         with Writer(self.cluster.pod("sakuin-0"), "code") as writer:
-            self.kube.kubectl("delete", "pod", "sakuin-1")
+            self.kube.remove("pod", "sakuin-1")
             writer.wait_for_more()
             self.cluster.pod("sakuin-0").ok("PUT", "/code/_doc/new", {"new_field": 1})
         self.assertEqual((writer.failures, writer.lost(self.cluster.pod("sakuin-2"))), ([], []))
@@ -114,5 +114,5 @@ class Serving(ClusterTest):
         account = "--as=system:serviceaccount:e2e-team:search-shard-server"
         with self.assertRaisesRegex(AssertionError, "forbidden"):
             self.kube.kubectl("get", "searchindices", account)
-        theirs.namespace.kubectl("delete", "searchcluster", "search")
+        theirs.namespace.remove("searchcluster", "search")
         wait_for("their pods to go", lambda: not theirs.pods())

@@ -120,7 +120,7 @@ class Upgrades(unittest.TestCase):
         self.cluster.create("sole", shards=3, replicas=0)
         self.cluster.create("written", shards=3, replicas=1)
         self.cluster.create("retained", shards=2, replicas=1)
-        self.kube.kubectl("delete", "searchindex/retained")
+        self.kube.remove("searchindex/retained")
         self.kube.kubectl("apply", f"--filename={RELEASES}/0.1/source/examples/logs.yaml")
         self.kube.apply("SearchAlias", "sources", members=[{"index": "code"}])
         store_everything(self.cluster.service())
