@@ -134,3 +134,11 @@ async fn work(client: &Client, options: &Options) {
     });
     join3(nodes::watch(client.clone(), publish), join_all(workloads), join_all(indices)).await;
 }
+
+/// Whether a write or a deletion found its object gone, or changed.
+fn is_stale<T>(result: kube::Result<T>) -> kube::Result<bool> {
+    match result {
+        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(true),
+        result => result.map(|_| false),
+    }
+}

@@ -18,7 +18,7 @@ use sakuin_crds::{
 use sakuin_store::takeover::{MANAGER, is_unsettled, settle};
 use serde_json::json;
 
-use crate::Scope;
+use crate::{Scope, is_stale};
 
 const CONCURRENT_WRITES: usize = 4;
 const ATTEMPTS: u32 = 8;
@@ -48,16 +48,9 @@ async fn watch(scope: &Scope, kind: &ApiResource) {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
         let api = Api::namespaced_with(scope.client.clone(), &namespace, kind);
         for attempt in 0..ATTEMPTS {
-            match write(&api, &name).await {
-                Ok(()) => return,
-                // The watch brings the write that came first.
-                Err(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found() => {
-                    return;
-                }
-                Err(error) => {
-                    tracing::warn!(name, %error, "a write failed, and will be tried again")
-                }
-            }
+            // After a stale write, the watch brings the one that came first.
+            let Err(error) = is_stale(write(&api, &name).await) else { return };
+            tracing::warn!(name, %error, "a write failed, and will be tried again");
             tokio::time::sleep(FIRST_RETRY * 2u32.pow(attempt)).await;
         }
     });

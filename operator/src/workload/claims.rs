@@ -22,7 +22,7 @@ use super::{
     annotate,
     membership::{Claim, Decision, View, holders},
 };
-use crate::objects;
+use crate::{is_stale, objects};
 
 /// Annotation of a claim whose pod has joined the pool.
 const USED: &str = "sakuin.dev/used";
@@ -172,14 +172,6 @@ fn describe(claim: &PersistentVolumeClaim) -> Claim {
         is_terminating: claim.metadata.deletion_timestamp.is_some(),
         follows_pod: has(SELECTED_NODE),
         affinity: Affinity::default(),
-    }
-}
-
-/// Whether a deletion found its object gone, or changed.
-fn is_stale<T>(deleted: kube::Result<T>) -> kube::Result<bool> {
-    match deleted {
-        Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => Ok(true),
-        deleted => deleted.map(|_| false),
     }
 }
 

@@ -8,6 +8,7 @@ use kube::{
 use sakuin_crds::{Restart, SearchCluster};
 
 use super::{Error, Workload, claims::only};
+use crate::is_stale;
 
 const TOO_MANY_REQUESTS: u16 = 429;
 
@@ -51,10 +52,7 @@ impl Workload<'_> {
             tracing::info!(%pod, "restarting a pod that cannot speak the cluster version");
             let only = Preconditions { uid: Some(uid.clone()), resource_version: None };
             let params = DeleteParams::default().preconditions(only);
-            match self.api::<Pod>().delete(pod.as_str(), &params).await {
-                Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
-                deleted => drop(deleted?),
-            }
+            is_stale(self.api::<Pod>().delete(pod.as_str(), &params).await)?;
         }
         Ok(())
     }
