@@ -7,7 +7,7 @@ use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings, Volume
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backups, Conditions, Security, free_form};
+use crate::{Backups, Conditions, Counts, Security, free_form};
 use crate::{ServiceAccountOptions, ServiceOptions, quantity};
 
 const DEFAULT_SHARD_BYTES: u64 = 20 << 30;
@@ -294,6 +294,9 @@ pub struct RetainedIndex {
     pub name: String,
     /// Roughly what all its copies take.
     pub bytes: u64,
+    /// The shards and replicas that it had. A manifest with other numbers changes it to match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<Counts>,
     /// The command that deletes it for good.
     pub purge: String,
 }

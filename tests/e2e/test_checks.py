@@ -62,7 +62,7 @@ class Checks(unittest.TestCase):
     def test_each_mistake_fails_a_dry_run_with_the_path_of_its_field(self) -> None:
         beside = f"--filename={FIXTURES}/mistakes.yaml"
         self.kube.kubectl("apply", beside)
-        self.addCleanup(self.kube.kubectl, "delete", beside)
+        self.addCleanup(self.kube.remove, beside)
         lines = (FIXTURES / "mistakes.txt").read_text().splitlines()
         rows = [line.split(" | ") for line in lines if line.startswith("Search")]
         by_schema = sum(line.startswith("Search") for line in lines[: lines.index("# Indices")])
@@ -84,7 +84,7 @@ class Checks(unittest.TestCase):
 
     def test_an_edit_that_conflicts_with_the_index_is_refused(self) -> None:
         self.kube.apply("SearchIndex", "films", replicas=0)
-        self.addCleanup(self.kube.kubectl, "delete", "searchindex/films")
+        self.addCleanup(self.kube.remove, "searchindex/films")
         self.kube.wait("searchindex/films", "Ready")
         Cluster(self.kube).pod("sakuin-0").load("films", {"1": {"year": 1954}})
         for side in SIDES:
@@ -97,6 +97,20 @@ class Checks(unittest.TestCase):
                 )
                 self.assertIn(f"denied the request: SearchIndex/films: {path}", done.stderr)
         self.assertEqual(self.kube.get("searchindex/films")["metadata"]["generation"], 1)
+
+    def test_a_manifest_that_would_reshard_retained_data_is_warned_of(self) -> None:
+        def retained() -> dict[str, object]:
+            listed = self.kube.get("searchcluster/sakuin")["status"]["retainedIndices"]
+            return {it["name"]: it["counts"] for it in listed}
+
+        self.kube.apply("SearchIndex", "kept", shards=3, replicas=0)
+        self.kube.wait("searchindex/kept", "Ready")
+        self.kube.remove("searchindex/kept")
+        counts = wait_for("the data to be listed", lambda: retained()["kept"])
+        self.assertEqual(counts, {"shards": 3, "replicas": 0})
+        done = self.apply(manifest("SearchIndex", "kept", "{replicas: 0}"), "--dry-run=server")
+        self.assertRegex(done.stderr, r"Warning: .*spec\.shards: .* has 3, and would get 1")
+        self.assertNotIn("spec.replicas", done.stderr)
 
     def test_without_the_operator_mistakes_pass_and_then_hold_nothing_up(self) -> None:
         def bundle() -> str:
@@ -127,7 +141,7 @@ class Checks(unittest.TestCase):
         self.wait_for_refusals()
         self.assertEqual(bundle(), trusted)
         self.kube.patch("searchindextemplate/old", priority=2)
-        self.kube.kubectl("delete", "searchindextemplate/old")
+        self.kube.remove("searchindextemplate/old")
         self.upgrade("cluster.rebuildAfterSeconds=301")
         mistaken = self.revision()
         self.rollback("1")

@@ -143,6 +143,26 @@ mod tests {
     }
 
     #[test]
+    fn a_manifest_that_would_change_the_counts_of_retained_data_is_warned_of() {
+        let mut cluster = object("SearchCluster", "search", json!({}));
+        let counts = json!({"shards": 5, "replicas": 2});
+        let retained = json!({"name": "books", "bytes": 0, "counts": counts, "purge": ""});
+        cluster["status"] = json!({"retainedIndices": [retained]});
+        let beside = object("SearchCluster", "logs", json!({}));
+        let both = [(Warning, "spec.shards"), (Warning, "spec.replicas")];
+        for (name, spec, expected) in [
+            ("books", json!({"cluster": "search", "shards": 5, "replicas": 2}), &[][..]),
+            ("books", json!({"cluster": "search", "replicas": 2}), &both[..1]),
+            ("other", json!({"cluster": "search", "indexName": "books"}), &both),
+            ("other", json!({"cluster": "search"}), &[]),
+            ("books", json!({"cluster": "logs"}), &[]),
+        ] {
+            let index = object("SearchIndex", name, spec);
+            assert_finds(&index, &Value::Null, &[&cluster, &beside], expected);
+        }
+    }
+
+    #[test]
     fn objects_that_are_valid_together_are_admitted_in_any_order() {
         let analysis = json!({"analysis": {"analyzer": {"own": {"tokenizer": "standard"}}}});
         let text = json!({"properties": {"t": {"type": "text", "analyzer": "own"}}});

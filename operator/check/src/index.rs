@@ -1,7 +1,7 @@
 //! Checks a `SearchIndex`: as a new index, or as an edit of the definition in force.
 
 use sakuin_cluster::{JsonObject, TemplateKind, marks};
-use sakuin_crds::{SearchIndex, SearchIndexSpec, SearchIndexStatus};
+use sakuin_crds::{Counts, SearchIndex, SearchIndexSpec, SearchIndexStatus};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::{Value, json};
 
@@ -36,6 +36,8 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
     }
     if let Some(holder) = holder {
         name_taken(name_path, "SearchIndex", &holder.metadata, found);
+    } else if let Some(counts) = retained_counts(index, namespace) {
+        check_counts(index, counts, "the retained index that this brings back", found);
     }
     if let Some(source) = &spec.restore_from {
         let path = "spec.restoreFrom.repository";
@@ -55,14 +57,26 @@ fn check_takeover(index: &SearchIndex, holder: &SearchIndex, found: &mut Finding
     let status = Some(SearchIndexStatus { accepted, ..SearchIndexStatus::default() });
     check_definition(&SearchIndex { status, ..index.clone() }, found);
 
-    let (now, wanted) = (holder.counts(), index.spec.counts());
+    check_counts(index, holder.counts(), "the index that this takes over", found);
+}
+
+/// The shards and replicas of the retained data that a new object would bring back.
+fn retained_counts(index: &SearchIndex, namespace: &Namespace<'_>) -> Option<Counts> {
+    let clusters =
+        namespace.clusters().filter(|it| share_a_cluster(&it.metadata.name, &index.spec.cluster));
+    let mut retained = clusters.flat_map(|it| &it.status).flat_map(|it| &it.retained_indices);
+    retained.find(|it| it.name == index.index_name())?.counts
+}
+
+/// A count that the manifest leaves out has its default by now, so a change may not be meant.
+fn check_counts(index: &SearchIndex, now: Counts, subject: &str, found: &mut Findings) {
+    let wanted = index.spec.counts();
     for (field, now, wanted) in [
         ("shards", json!(now.shards), json!(wanted.shards)),
         ("replicas", json!(now.replicas), json!(wanted.replicas)),
     ] {
         if now != wanted {
-            let message =
-                format!("the index that this takes over has {now}, and would get {wanted}");
+            let message = format!("{subject} has {now}, and would get {wanted}");
             found.warn(&format!("spec.{field}"), message);
         }
     }

@@ -122,6 +122,7 @@ fn retained(world: &World<'_>, cluster: &str) -> Vec<RetainedIndex> {
                 .iter()
                 .map(|it| it.bytes.saturating_mul(it.in_sync.len() as u64))
                 .fold(0, u64::saturating_add),
+            counts: map.counts(),
             purge: format!("kubectl annotate shardmap {object} {}={uid}", keys::PURGE),
         }
     });

@@ -1,8 +1,6 @@
 //! Specs, REST calls, and what happens where they meet.
 
-use sakuin_cluster::NewIndex;
-use sakuin_cluster::{Definition, JsonObject};
-use sakuin_store::StoreError;
+use sakuin_cluster::{JsonObject, NewIndex};
 
 use super::*;
 
@@ -13,18 +11,6 @@ pub(super) fn new_index(name: &str) -> NewIndex {
 
 fn field(name: &str, kind: &str) -> Value {
     json!({"properties": {name: {"type": kind}}})
-}
-
-async fn edit(
-    lab: &Lab,
-    index: &IndexMeta,
-    change: impl Fn(&mut Definition),
-) -> Result<(), StoreError> {
-    let change = |definition: &mut Definition| {
-        change(definition);
-        Ok::<_, ()>(())
-    };
-    lab.pod().update_definition(&index.uuid, change).await.map(drop)
 }
 
 #[tokio::test]
@@ -54,7 +40,7 @@ async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
     )
     .await;
     let index = lab.replicated("a").await;
-    edit(&lab, &index, |it| it.mappings["properties"]["seen"] = json!({"type": "long"}))
+    lab.redefine(&index, |it| it.mappings["properties"]["seen"] = json!({"type": "long"}))
         .await
         .unwrap();
 
@@ -93,15 +79,15 @@ async fn rest_does_not_overrule_a_manifest() {
     for refused in [
         lab.pod().delete_index(&index.uuid).await,
         lab.pod().set_replicas(&index.uuid, 0).await,
-        edit(&lab, &index, set("index.refresh_interval")).await,
-        edit(&lab, &index, |it| it.mappings["dynamic"] = json!("false")).await,
+        lab.redefine(&index, set("index.refresh_interval")).await,
+        lab.redefine(&index, |it| it.mappings["dynamic"] = json!("false")).await,
     ] {
         assert!(
             matches!(&refused, Err(StoreError::Declared { object, .. }) if object == "a"),
             "{refused:?}"
         );
     }
-    assert_eq!(edit(&lab, &index, set("index.max_result_window")).await, Ok(()));
+    assert_eq!(lab.redefine(&index, set("index.max_result_window")).await, Ok(()));
 }
 
 #[tokio::test]

@@ -1,8 +1,8 @@
 //! Manifests that are refused, deleted, or applied to what REST made.
 
-use sakuin_cluster::{AliasMember, Definition};
-use sakuin_crds::{SearchAlias, SearchIndexTemplate, SearchSnapshotSchedule, ShardCount};
-use sakuin_store::{Cache, Object, StoreError};
+use sakuin_cluster::AliasMember;
+use sakuin_crds::{Counts, SearchAlias, SearchIndexTemplate, SearchSnapshotSchedule, ShardCount};
+use sakuin_store::{Cache, Object};
 
 use super::indices::new_index;
 use super::*;
@@ -42,18 +42,6 @@ impl Lab {
             (is_current && found.and_then(|it| it["reason"].as_str()) == reason).then_some(())
         };
         self.wait_for(&format!("{name} {kind} {reason:?}"), check).await;
-    }
-
-    async fn redefine(
-        &self,
-        index: &IndexMeta,
-        change: impl Fn(&mut Definition),
-    ) -> Result<(), StoreError> {
-        let change = |definition: &mut Definition| {
-            change(definition);
-            Ok::<_, ()>(())
-        };
-        self.pod().update_definition(&index.uuid, change).await.map(drop)
     }
 
     async fn alias_leads_to(&self, alias: &str, index: Option<&str>) {
@@ -99,6 +87,9 @@ async fn a_write_brings_a_deleted_index_back_as_it_was() {
     lab.delete("a").await;
     lab.says(&lab.objects.maps, before.uuid.as_str(), Condition::READY, Some("Retained")).await;
     lab.wait_for("gone", || lab.pod().retained("a")).await;
+    let counts = Some(Counts { shards: ShardCount::Auto, replicas: 2 });
+    lab.cluster_is("listing it", |it| it.retained_indices.iter().any(|it| it.counts == counts))
+        .await;
 
     let mut from_template = new_index("a");
     from_template.mappings = field("text").as_object().unwrap().clone();
@@ -210,6 +201,37 @@ async fn an_alias_goes_by_its_last_accepted_manifest_and_not_by_rest() {
     lab.alias_leads_to("y", None).await;
     lab.apply_to(aliases, "z", json!({"aliasName": "x", "members": [{"index": "a"}]})).await;
     lab.says(aliases, "z", Condition::ACCEPTED, Some("NameTaken")).await;
+}
+
+#[tokio::test]
+async fn an_alias_says_while_an_index_has_its_name() {
+    let lab = Lab::start(2).await;
+    let aliases: &Cache<SearchAlias> = &lab.objects.aliases;
+    for name in ["a", "x"] {
+        lab.apply(name, json!({})).await;
+        lab.replicated(name).await;
+    }
+    lab.apply_to(aliases, "x", json!({"members": [{"index": "a"}]})).await;
+    lab.says(aliases, "x", Condition::READY, Some("Outranked")).await;
+    lab.delete("x").await;
+    lab.says(aliases, "x", Condition::READY, Some("Serving")).await;
+}
+
+#[tokio::test]
+async fn a_stream_says_while_its_write_index_takes_no_writes() {
+    let lab = Lab::start(2).await;
+    let aliases: &Cache<SearchAlias> = &lab.objects.aliases;
+    let template = json!({"patterns": ["logs"], "dataStream": {}});
+    lab.apply_to(&lab.objects.templates, "logs", template).await;
+    lab.apply_to(aliases, "logs", json!({"dataStream": {}})).await;
+    lab.says(aliases, "logs", Condition::READY, Some("Serving")).await;
+    let object = lab.objects.indices.all()[0].metadata.name.clone().unwrap();
+    let index = lab.replicated(&object).await;
+
+    for (is_closed, reason) in [(true, "WriteIndexNotReady"), (false, "Serving")] {
+        lab.redefine(&index, |it| it.closed = is_closed).await.unwrap();
+        lab.says(aliases, "logs", Condition::READY, Some(reason)).await;
+    }
 }
 
 #[tokio::test]

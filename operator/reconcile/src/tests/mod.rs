@@ -11,10 +11,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use sakuin_cluster::{
-    ClusterState, CopyId, CopyRecord, CopyRef, IndexMeta, PodName, ShardKey, ShardState, Term,
+    ClusterState, CopyId, CopyRecord, CopyRef, Definition, IndexMeta, PodName, ShardKey,
+    ShardState, Term,
 };
 use sakuin_crds::{Condition, Pod, PodCount, SearchCluster, SearchClusterSpec, SearchIndex};
-use sakuin_store::{Asked, ClusterStore, Embedded, Part, Store, Stored};
+use sakuin_store::{Asked, ClusterStore, Embedded, Part, Store, StoreError, Stored};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -166,6 +167,18 @@ impl Lab {
 
     fn index(&self, name: &str) -> Arc<Stored<SearchIndex>> {
         self.objects.indices.get(name).unwrap()
+    }
+
+    async fn redefine(
+        &self,
+        index: &IndexMeta,
+        change: impl Fn(&mut Definition),
+    ) -> Result<(), StoreError> {
+        let change = |definition: &mut Definition| {
+            change(definition);
+            Ok::<_, ()>(())
+        };
+        self.pod().update_definition(&index.uuid, change).await.map(drop)
     }
 
     async fn edit_cluster(&self, edit: impl Fn(&mut SearchClusterSpec)) {

@@ -16,11 +16,10 @@ async fn with_history(lab: &mut Lab, spec: &Value) -> (ShardMap, Arc<IndexMeta>)
     })
     .await;
     lab.start_pod(0).await;
-    let add = |it: &mut sakuin_cluster::Definition| {
+    let add = |it: &mut Definition| {
         it.mappings.insert("properties".into(), json!({"seen": {"type": "long"}}));
-        Ok::<_, ()>(())
     };
-    lab.pod().update_definition(&index.uuid, add).await.unwrap().unwrap();
+    lab.redefine(&index, add).await.unwrap();
     lab.wait_for("seen", || lab.index("a").accepted().filter(|it| it.version == 2).map(drop)).await;
     (backup, lab.replicated("a").await)
 }

@@ -1,5 +1,6 @@
 //! Pods that leave the pool, and volumes that are lost.
 
+use sakuin_cluster::VolumeSpace;
 use sakuin_crds::{SearchClusterStatus, keys};
 
 use super::*;
@@ -49,6 +50,33 @@ async fn a_drain_that_cannot_finish_holds_up_no_growth_and_can_be_called_off() {
     lab.start_pod(2).await;
     lab.replicated("sole").await;
     assert_eq!([0, 1, 2].map(|pod| lab.disks[pod].lock().len()), [1, 1, 1]);
+}
+
+#[tokio::test]
+async fn a_drain_waits_for_room_and_says_so() {
+    let lab = Lab::start(2).await;
+    lab.apply("sole", json!({"shards": 2, "replicas": 0})).await;
+    lab.replicated("sole").await;
+    let report = async |capacity| {
+        let space = VolumeSpace { size: 1 << 30, capacity };
+        let edit = |cluster: &mut SearchCluster| {
+            cluster.status.get_or_insert_default().space.insert(pod_name(0), space);
+        };
+        lab.objects.clusters.update(CLUSTER, Part::Status, edit).await.unwrap();
+    };
+    // Too little to take a copy, and too much to give one up.
+    report(80 << 20).await;
+    lab.edit_cluster(|spec| spec.pods.min = 1).await;
+    lab.cluster_is("short of room", |status| {
+        let scaled = status.conditions.get(Condition::SCALED);
+        scaled.is_some_and(|it| it.reason == "NoRoom" && it.message.contains("volume of c-0"))
+    })
+    .await;
+    assert_eq!([0, 1].map(|pod| lab.disks[pod].lock().len()), [1, 1]);
+
+    report(1 << 30).await;
+    lab.cluster_is("shrunk", |status| status.pods == 1).await;
+    assert_eq!([0, 1].map(|pod| lab.disks[pod].lock().len()), [2, 0]);
 }
 
 #[tokio::test]
