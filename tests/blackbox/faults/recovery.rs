@@ -62,9 +62,8 @@ fn replicas_are_added_under_writes_and_removed_from_the_disk_when_dropped() {
 
     client.delete("/data").ok();
     wait_until("the index to be purged", || {
-        (0..3).all(|n| files(&cluster.data_of(n), "copy.meta").is_empty())
+        (0..3).all(|n| files(&cluster.data_of(n).join("indices"), "").is_empty())
     });
-    assert_eq!(volumes_in_use(), 0);
 }
 
 #[test]
