@@ -592,24 +592,9 @@ spec:
                       minimum: 0.0
                       type: integer
                     counts:
-                      description: The shards and replicas that it had. A manifest with other numbers changes it to match.
-                      nullable: true
-                      properties:
-                        replicas:
-                          description: The copies of each shard besides its primary.
-                          format: uint32
-                          minimum: 0.0
-                          type: integer
-                        shards:
-                          description: As in the spec of a SearchIndex.
-                          x-kubernetes-int-or-string: true
-                          x-kubernetes-validations:
-                          - message: must be from 1 to 1024, or auto
-                            rule: 'type(self) == string ? self == ''auto'' : self >= 1 && self <= 1024'
-                      required:
-                      - replicas
-                      - shards
+                      description: The `shards` and `replicas` that it had. A manifest with other numbers changes it to match.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: The index's name.
                       type: string

@@ -294,7 +294,9 @@ pub struct RetainedIndex {
     pub name: String,
     /// Roughly what all its copies take.
     pub bytes: u64,
-    /// The shards and replicas that it had. A manifest with other numbers changes it to match.
+    /// The `shards` and `replicas` that it had. A manifest with other numbers changes it to match.
+    // The API server refuses the validation rule of `shards` in a list of unbounded length.
+    #[schemars(schema_with = "free_form")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
     /// The command that deletes it for good.
