@@ -9,8 +9,8 @@ use std::{
 };
 
 use anyhow::Context;
-use sakuin_crds::Pod;
-use sakuin_store::{Cache, Part, PipeClient, Store, StoreError};
+use sakuin_crds::{Pod, SearchCluster};
+use sakuin_store::{Cache, Part, PipeClient, Store, StoreError, own_versions};
 use tokio::net::UnixStream;
 
 use super::CLUSTER;
@@ -64,13 +64,20 @@ async fn serve(options: Options, store: Arc<dyn Store>) -> anyhow::Result<()> {
     node::run(Launch { options, cluster, name, data, store, http, peers, is_behind_service }).await
 }
 
-/// Publishes this process's addresses, and only then that it is ready.
+/// Publishes this process's addresses and cluster versions, and only then that it is ready.
 async fn register(store: Arc<dyn Store>, mut pod: Pod) -> sakuin_store::Result<()> {
-    let (pods, name) = (Cache::start(store, Arc::default()), pod.name());
+    let (pods, name) = (Cache::start(store.clone(), Arc::default()), pod.name());
     match pods.create(&pod).await {
         Ok(_) | Err(StoreError::AlreadyExists) => {}
         Err(error) => return Err(error),
     }
+    // The operator takes a ready pod that has named no versions for one of release 0.1.
+    let uid = pods.fetch(name.as_str()).await?.metadata.uid.clone().unwrap_or_default();
+    let advertise = |cluster: &mut SearchCluster| {
+        let status = cluster.status.get_or_insert_default();
+        status.pod_versions.insert(name.clone(), own_versions(uid.clone()));
+    };
+    Cache::start(store, Arc::default()).update(CLUSTER, Part::Status, advertise).await?;
     pod.set_ready(true);
     for part in [Part::Main, Part::Status] {
         let describe = |old: &mut Pod| {

@@ -26,4 +26,4 @@ pub use pod::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
 pub use pod::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
 pub use pod::retained::Asked;
 pub use pod::roster::{Roster, Standing};
-pub use pod::{ClusterStore, TooOld, Written, check_cluster_version};
+pub use pod::{ClusterStore, TooOld, Written, check_cluster_version, own_versions};

@@ -63,6 +63,14 @@ fn a_requests_id_follows_it_to_other_nodes_and_into_the_slow_log() {
 }
 
 #[test]
+fn no_node_that_is_starting_is_taken_for_an_older_release() {
+    let log = NamedTempFile::new().unwrap();
+    let _cluster = Cluster::start_logging(5, "warn", log.path());
+    let warnings = std::fs::read_to_string(&log).unwrap();
+    assert!(!warnings.contains("cluster version"), "{warnings}");
+}
+
+#[test]
 fn a_threshold_or_a_log_format_that_makes_no_sense_is_refused() {
     let settings = json!({"index.search.slowlog.threshold.query.warn": "soon"});
     shared().node(0).put("/slow-refused", json!({"settings": settings})).fails(400, "soon");

@@ -23,7 +23,7 @@ use tokio::task::JoinSet;
 use self::named::Names;
 pub use self::named::Written;
 use self::project::Projection;
-pub use self::version::{TooOld, check_cluster_version};
+pub use self::version::{TooOld, check_cluster_version, own_versions};
 use crate::{Cache, Part, Result, Store, StoreError};
 
 /// One pod's handle on its cluster. Clones share the watch, which stops with the last of them.

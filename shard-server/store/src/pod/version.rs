@@ -24,6 +24,11 @@ pub fn check_cluster_version(cluster: &SearchCluster) -> Result<Option<u32>, Too
     }
 }
 
+/// What a pod of this release, with this UID, says that it supports.
+pub fn own_versions(uid: String) -> PodVersions {
+    PodVersions { uid, oldest: OLDEST, newest: NEWEST }
+}
+
 impl ClusterStore {
     /// Waits until the cluster is at a version that this pod supports, and knows that it must stay
     /// so. Nothing on the volume may be opened before.
@@ -75,7 +80,7 @@ impl ClusterStore {
             let pod = objects.pods.get(objects.pod.as_str());
             pod.and_then(|pod| pod.metadata.uid.clone()).unwrap_or_default()
         });
-        let ours = PodVersions { uid: uid.clone(), oldest: OLDEST, newest: NEWEST };
+        let ours = own_versions(uid.clone());
         let is_known = |cluster: &SearchCluster| {
             cluster.status.as_ref().and_then(|it| it.pod_versions.get(&objects.pod)) == Some(&ours)
         };
