@@ -19,6 +19,9 @@ LAB = os.environ.get("E2E_LAB")
 PATIENCE = 180
 CLIENT_SIDE = ("apply",)
 SERVER_SIDE = ("apply", "--server-side")
+REPLACE = ("replace",)
+# It reads the object's version and then writes, so a change of status in between makes it fail.
+REPLACE_ATTEMPTS = 10
 
 T = TypeVar("T")
 
@@ -146,7 +149,13 @@ class Namespace:
 
     def submit(self, command: tuple[str, ...], kind: str, name: str, **spec: Any) -> None:
         manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": kind, "metadata": {"name": name}}
-        self.kubectl(*command, "--filename=-", stdin=json.dumps({**manifest, "spec": spec}))
+        for attempts_left in reversed(range(REPLACE_ATTEMPTS if command == REPLACE else 1)):
+            try:
+                self.kubectl(*command, "--filename=-", stdin=json.dumps({**manifest, "spec": spec}))
+                return
+            except AssertionError as error:
+                if not attempts_left or "the object has been modified" not in str(error):
+                    raise
 
     def patch(self, resource: str, **spec: Any) -> None:
         self.kubectl("patch", resource, "--type=merge", "--patch", json.dumps({"spec": spec}))

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from argocd import health
-from kube import CLIENT_SIDE, SERVER_SIDE, Namespace, wait_for
+from kube import CLIENT_SIDE, REPLACE, SERVER_SIDE, Namespace, wait_for
 from search import Client, ClusterTest, Writer, corpus, team
 
 FLUX = (*SERVER_SIDE, "--field-manager=kustomize-controller")
@@ -45,7 +45,7 @@ class Manifests(ClusterTest):
             "c2": (SERVER_SIDE, {"deletionPolicy": "Retain"}),
             "c3": (FLUX, {}),
             "c4": ((*SERVER_SIDE, "--field-manager=helm"), {"replicas": 2}),
-            "c5": (("replace",), {}),
+            "c5": (REPLACE, {}),
         }
         for name, (command, spec) in ways.items():
             self.client.load(name, {"1": {"path": name}})
