@@ -64,6 +64,7 @@ fn replicas_are_added_under_writes_and_removed_from_the_disk_when_dropped() {
     wait_until("the index to be purged", || {
         (0..3).all(|n| files(&cluster.data_of(n).join("indices"), "").is_empty())
     });
+    assert_eq!(volumes_in_use(), 0);
 }
 
 #[test]
