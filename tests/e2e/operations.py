@@ -26,16 +26,6 @@ class Operations(ClusterTest):
             it["metadata"]["name"]: it["spec"]["resources"]["requests"]["storage"] for it in items
         }
 
-    def holders(self, index: str) -> set[str]:
-        return {copy["pod"] for shard in self.cluster.shards(index) for copy in shard["inSync"]}
-
-    def expect_condition(self, kind: str, reason: str, saying: str = "") -> None:
-        def holds() -> bool:
-            found = (it for it in self.status()["conditions"] if it["type"] == kind)
-            return any(it["reason"] == reason and saying in it["message"] for it in found)
-
-        wait_for(f"the cluster to be {kind}: {reason}", holds)
-
     def test_1_shards_and_replicas(self) -> None:
         self.cluster.create("code", shards=3, replicas=1)
         with Traffic(self.cluster, "code"):
@@ -76,7 +66,7 @@ class Operations(ClusterTest):
             before = self.uids()
             self.kube.patch(CLUSTER, image="localhost/missing:1")
             wait_for("one pod to be replaced", lambda: self.uids() - before)
-            self.expect_condition("UpToDate", "WaitingForPod")
+            self.cluster.expect_condition("UpToDate", "WaitingForPod")
             self.assertEqual(health(self.kube.get(CLUSTER)), "Progressing")
             self.kube.patch(CLUSTER, image=os.environ["E2E_IMAGE"])
             self.cluster.wait_for_pods(3)
@@ -90,13 +80,13 @@ class Operations(ClusterTest):
         before = self.uids()
         with Traffic(self.cluster, "code"):
             self.kube.patch(CLUSTER, storage={"size": "11Gi"})
-            self.expect_condition("Storage", "CannotExpand")
+            self.cluster.expect_condition("Storage", "CannotExpand")
             self.assertEqual(health(self.kube.get(CLUSTER)), "Degraded")
             self.kube.kubectl("scale", CLUSTER, "--replicas=4")
             for index in ("code", "retained"):
 
                 def has_share(index: str = index) -> bool:
-                    return "sakuin-3" in self.holders(index)
+                    return "sakuin-3" in self.cluster.holders(index)
 
                 wait_for("the new pod to take its share", has_share)
             self.assertEqual(sorted(self.claims().values()), ["10Gi", "10Gi", "10Gi", "11Gi"])
@@ -153,7 +143,7 @@ class Operations(ClusterTest):
         lab("node-stop", node)
         run("kubectl", "delete", "node", node)
         self.kube.remove("pod", pod, force=True)
-        self.expect_condition("Storage", "VolumeLost", "after rebuildAfterSeconds")
+        self.cluster.expect_condition("Storage", "VolumeLost", "after rebuildAfterSeconds")
         self.kube.patch(CLUSTER, rebuildAfterSeconds=1)
         self.cluster.wait_for_pods(3)
         self.cluster.expect_everywhere("code", corpus())

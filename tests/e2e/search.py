@@ -129,6 +129,17 @@ class Cluster:
         uuid = self.namespace.get("searchindex", index)["status"]["uuid"]
         return list(self.namespace.get("shardmap", uuid)["status"]["table"]["shards"])
 
+    def holders(self, index: str) -> set[str]:
+        return {copy["pod"] for shard in self.shards(index) for copy in shard["inSync"]}
+
+    def expect_condition(self, kind: str, reason: str, saying: str = "") -> None:
+        def holds() -> bool:
+            conditions = self.namespace.get("searchcluster", self.name)["status"]["conditions"]
+            found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
+            return any(saying in it["message"] for it in found)
+
+        wait_for(f"the cluster to be {kind}: {reason}", holds)
+
     def create(self, index: str, **spec: Any) -> None:
         """Applies an index, waits for its copies, and loads the corpus."""
         self.namespace.apply("SearchIndex", index, **spec)

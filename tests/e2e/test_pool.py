@@ -11,19 +11,6 @@ from kube import LAB, lab, run, wait_for, workers
 from search import Cluster, ClusterTest, corpus, team
 
 
-def expect_condition(cluster: Cluster, kind: str, reason: str, saying: str = "") -> None:
-    def holds() -> bool:
-        conditions = cluster.namespace.get("searchcluster", cluster.name)["status"]["conditions"]
-        found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
-        return any(saying in it["message"] for it in found)
-
-    wait_for(f"the cluster to be {kind}: {reason}", holds)
-
-
-def holders(cluster: Cluster, index: str) -> set[str]:
-    return {copy["pod"] for shard in cluster.shards(index) for copy in shard["inSync"]}
-
-
 class Growth(ClusterTest):
     """Has a cluster of its own, so that there are nodes to grow onto."""
 
@@ -81,12 +68,12 @@ class Growth(ClusterTest):
             self.team.kubectl("create", "--filename=-", stdin=json.dumps(claim))
             self.team.apply("SearchCluster", "pool", pods={"min": self.nodes + 1})
             self.pool.create("code", replicas=self.nodes - 1, deletionPolicy="Delete")
-            self.assertIn(last, holders(self.pool, "code"))
+            self.assertIn(last, self.pool.holders("code"))
 
             self.team.patch("searchcluster/pool", pods={"min": 1})
             self.expect_pods_and_claims(self.nodes)
             wait_for(
-                "a copy on each pod", lambda: holders(self.pool, "code") == self.pool.pods().keys()
+                "a copy on each pod", lambda: self.pool.holders("code") == self.pool.pods().keys()
             )
             self.pool.expect_everywhere("code", corpus())
 
@@ -107,8 +94,8 @@ class Growth(ClusterTest):
         self.pool.create("code", shards=2, replicas=0, deletionPolicy="Delete")
         self.team.patch("searchindex/code", replicas=20)
         self.expect_pods_and_claims(self.nodes + 1)
-        expect_condition(self.pool, "Scaled", "Scaling", f"pool-{self.nodes} waits for a node")
-        wait_for("a copy on each node", lambda: len(holders(self.pool, "code")) == self.nodes)
+        self.pool.expect_condition("Scaled", "Scaling", f"pool-{self.nodes} waits for a node")
+        wait_for("a copy on each node", lambda: len(self.pool.holders("code")) == self.nodes)
         wait_for(
             "the budget to count the pods that run", lambda: len(self.budgeted()) == self.nodes
         )
@@ -140,7 +127,7 @@ class Placement(ClusterTest):
             "sakuin-1": "karpenter.sh/disrupted",
             "sakuin-2": "ToBeDeletedByClusterAutoscaler",
         }
-        self.assertEqual(len(holders(self.cluster, "sole")), 3)
+        self.assertEqual(len(self.cluster.holders("sole")), 3)
         for pod, taint in taints.items():
             node = self.cluster.node_of(pod)
             run("kubectl", "taint", "node", node, f"{taint}:NoSchedule")
@@ -150,7 +137,7 @@ class Placement(ClusterTest):
             return self.kube.get("pdb/sakuin")["spec"]["selector"]["matchExpressions"][0]["values"]
 
         wait_for("the budget to let both go", lambda: covered() == ["sakuin-0"])
-        self.assertEqual(holders(self.cluster, "sole"), {"sakuin-0"})
+        self.assertEqual(self.cluster.holders("sole"), {"sakuin-0"})
         self.assertEqual(self.cluster.pod("sakuin-0").documents("sole"), corpus())
 
     def change_mounts(self, pod: str, *command: str) -> None:
@@ -170,13 +157,13 @@ class Placement(ClusterTest):
         self.change_mounts(pod, "mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", path)
         self.addCleanup(self.change_mounts, pod, "umount", "--lazy", path)
         self.cluster.create("code", shards=3, replicas=1)
-        wait_for("the volume to have its share", lambda: pod in holders(self.cluster, "code"))
+        wait_for("the volume to have its share", lambda: pod in self.cluster.holders("code"))
 
         lab("node-exec", node, "fallocate", "--length=58M", f"{path}/ballast")
-        expect_condition(self.cluster, "Storage", "LowSpace", pod)
-        wait_for("its copies to move", lambda: pod not in holders(self.cluster, "code"))
+        self.cluster.expect_condition("Storage", "LowSpace", pod)
+        wait_for("its copies to move", lambda: pod not in self.cluster.holders("code"))
         self.cluster.create("more", shards=3, replicas=1)
-        self.assertNotIn(pod, holders(self.cluster, "more"))
+        self.assertNotIn(pod, self.cluster.holders("more"))
 
         self.kube.patch("searchindex/code", replicas=2)
         self.kube.condition("code", "Replicated", "Unplaced", f"on the volume of {pod}")
