@@ -4,9 +4,10 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use sakuin_cluster::PodName;
+use sakuin_cluster_store::ClusterStore;
 use sakuin_node::{Config, Node};
 use sakuin_rest::Listener;
-use sakuin_store::{ClusterStore, Store};
+use sakuin_store::Store;
 use tokio::net::TcpListener;
 
 use crate::stop::{Signals, serve_until_stopped};

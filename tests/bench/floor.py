@@ -1,4 +1,4 @@
-"""Times the tasks on one plain tantivy index: see shard-server/engine/benches/floor."""
+"""Times the tasks on one plain tantivy index: see shard-server/storage/engine/benches/floor."""
 
 from __future__ import annotations
 

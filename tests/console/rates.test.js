@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { compare } from "../../shard-server/console/rates.js";
+import { compare } from "../../shard-server/api/console/rates.js";
 
 const BOUNDS = [100, 200];
 

@@ -9,8 +9,9 @@ use std::{
 };
 
 use anyhow::Context;
+use sakuin_cluster_store::own_versions;
 use sakuin_crds::{Pod, SearchCluster};
-use sakuin_store::{Cache, Part, PipeClient, Store, StoreError, own_versions};
+use sakuin_store::{Cache, Part, PipeClient, Store, StoreError};
 use tokio::net::UnixStream;
 
 use super::CLUSTER;

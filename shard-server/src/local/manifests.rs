@@ -59,7 +59,7 @@ impl Manifests {
     pub async fn apply_cluster(&self, objects: &Objects, nodes: &[PodName]) -> anyhow::Result<()> {
         objects.clusters.listed().await;
         let known = objects.clusters.get(CLUSTER);
-        known.as_ref().map(|it| sakuin_store::check_cluster_version(it)).transpose()?;
+        known.as_ref().map(|it| sakuin_cluster_store::check_cluster_version(it)).transpose()?;
         let had = known.as_ref().and_then(|it| it.status.as_ref()).map_or(0, |it| it.volumes.len());
         ensure!(
             had <= nodes.len(),

@@ -12,7 +12,7 @@ fn every_file_of_the_console_is_served_under_a_strict_policy() {
     let policy = page.headers["content-security-policy"].to_str().unwrap();
     assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
 
-    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/console");
+    let directory = concat!(env!("CARGO_MANIFEST_DIR"), "/api/console");
     let names = std::fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().file_name());
     for name in names.map(|name| name.into_string().unwrap()).filter(|it| !it.ends_with(".ts")) {
         let expected = std::fs::read_to_string(format!("{directory}/{name}")).unwrap();

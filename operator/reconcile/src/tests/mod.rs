@@ -14,8 +14,9 @@ use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, Definition, IndexMeta, PodName, ShardKey,
     ShardState, Term,
 };
+use sakuin_cluster_store::{Asked, ClusterStore};
 use sakuin_crds::{Condition, Pod, PodCount, SearchCluster, SearchClusterSpec, SearchIndex};
-use sakuin_store::{Asked, ClusterStore, Embedded, Part, Store, StoreError, Stored};
+use sakuin_store::{Embedded, Part, Store, StoreError, Stored};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 

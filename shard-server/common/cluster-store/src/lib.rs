@@ -1,0 +1,157 @@
+//! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
+
+mod backups;
+mod indices;
+mod latest;
+mod named;
+mod pool;
+mod project;
+mod restores;
+mod retained;
+mod roster;
+mod version;
+mod volume;
+
+use std::io;
+use std::sync::{Arc, OnceLock, atomic::AtomicU64};
+
+use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
+use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
+use sakuin_store::{Cache, Part, Store};
+pub use sakuin_store::{Kind, Result, StoreError};
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+pub use self::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
+use self::named::Names;
+pub use self::named::Written;
+use self::project::Projection;
+pub use self::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
+pub use self::retained::Asked;
+pub use self::roster::{Roster, Standing};
+pub use self::version::{TooOld, check_cluster_version, own_versions};
+
+/// One pod's handle on its cluster. Clones share the watch, which stops with the last of them.
+#[derive(Clone)]
+pub struct ClusterStore {
+    objects: Arc<Objects>,
+    state: watch::Receiver<Arc<ClusterState>>,
+    _projecting: Arc<JoinSet<()>>,
+}
+
+struct Objects {
+    cluster: String,
+    pod: PodName,
+    /// The pod's, as it was when this process joined.
+    uid: OnceLock<String>,
+    clusters: Cache<SearchCluster>,
+    indices: Cache<SearchIndex>,
+    aliases: Names<SearchAlias>,
+    templates: Names<SearchIndexTemplate>,
+    maps: Cache<ShardMap>,
+    backups: backups::Caches,
+    pods: Cache<Pod>,
+    /// Marked whenever any object has changed.
+    changed: watch::Sender<()>,
+    duties: volume::Duties,
+    /// Has the projection look at the caches.
+    wake: Arc<Notify>,
+    /// Counts the requests for a state that shows all that the caches hold.
+    asked: AtomicU64,
+    /// How many of them the published state answers.
+    answered: watch::Sender<u64>,
+}
+
+impl ClusterStore {
+    /// Returns once the first complete state has been read, however long that takes.
+    pub async fn connect(store: Arc<dyn Store>, cluster: &str, pod: PodName) -> Self {
+        let wake = Arc::new(Notify::new());
+        let objects = Arc::new(Objects {
+            cluster: cluster.into(),
+            pod,
+            uid: OnceLock::new(),
+            clusters: Cache::start(store.clone(), wake.clone()),
+            indices: Cache::start(store.clone(), wake.clone()),
+            aliases: Names::new(Cache::start(store.clone(), wake.clone()), cluster),
+            templates: Names::new(Cache::start(store.clone(), wake.clone()), cluster),
+            maps: Cache::start(store.clone(), wake.clone()),
+            backups: backups::Caches::start(&store, &wake),
+            pods: Cache::start(store, wake.clone()),
+            changed: watch::Sender::new(()),
+            duties: volume::Duties::default(),
+            wake,
+            asked: AtomicU64::new(0),
+            answered: watch::Sender::new(0),
+        });
+        objects.clusters.listed().await;
+        objects.indices.listed().await;
+        objects.aliases.cache.listed().await;
+        objects.templates.cache.listed().await;
+        objects.maps.listed().await;
+        objects.pods.listed().await;
+
+        let mut projection = Projection::new(objects.clone());
+        let (publish, state) = watch::channel(projection.advance().unwrap_or_default());
+        let mut task = JoinSet::new();
+        task.spawn(projection.follow(publish));
+        Self { objects, state, _projecting: Arc::new(task) }
+    }
+
+    pub fn pod(&self) -> &PodName {
+        &self.objects.pod
+    }
+
+    /// The time that this pod has from SIGTERM to SIGKILL.
+    pub fn grace_period(&self) -> Option<std::time::Duration> {
+        self.objects.pods.get(self.pod().as_str())?.grace_period()
+    }
+
+    /// The latest snapshot, and each later one. This pod's own writes show within moments.
+    pub fn state(&self) -> watch::Receiver<Arc<ClusterState>> {
+        self.state.clone()
+    }
+
+    /// Changes any of an index's shards in one compare-and-swap.
+    ///
+    /// `change` runs again after each conflict. Its last answer is returned with the table that
+    /// the Store confirmed as the latest, even where `change` left it as it was. After
+    /// [`StoreError::Unavailable`] the write may still land. An index that is deleted or being
+    /// recovered is [`StoreError::NotFound`].
+    pub async fn update_shards<R>(
+        &self,
+        index: &IndexUuid,
+        mut change: impl FnMut(&mut ShardTable) -> R,
+    ) -> Result<(R, ShardTable)> {
+        let update = self.objects.maps.update(index.as_str(), Part::Status, |map| {
+            map.serving_table()?;
+            Some(change(map.status.as_mut()?.table.as_mut()?))
+        });
+        let (answer, map) = update.await?;
+        answer.zip(map.table().cloned()).ok_or(StoreError::NotFound)
+    }
+
+    /// Says that this pod's volume holds nothing more of an index in [`ClusterState::tombstones`].
+    pub async fn confirm_purged(&self, index: &IndexUuid) -> Result<()> {
+        let update = self.objects.maps.update(index.as_str(), Part::Status, |map| {
+            if let Some(status) = map.status.as_mut().filter(|status| status.deleted) {
+                status.purged.insert(self.pod().clone());
+            }
+        });
+        match update.await {
+            Ok(_) | Err(StoreError::NotFound) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Answers the cluster's questions about this pod's volume, for as long as it is polled.
+    /// Every node must run it: no index is created until each volume has reported.
+    ///
+    /// `records` reads the record of every copy on the volume, open or not. It may block, and is
+    /// called only at the start and after objects were lost or restored.
+    pub async fn report_volume(
+        self,
+        records: impl Fn() -> io::Result<Vec<CopyRecord>> + Send + Sync + 'static,
+    ) {
+        volume::answer_forever(&self.objects, Arc::new(records)).await;
+    }
+}

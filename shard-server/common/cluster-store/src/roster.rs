@@ -1,0 +1,63 @@
+//! The readiness of a cluster's pods, and the two writes that a pod makes to a pod's object.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use sakuin_cluster::PodName;
+use sakuin_crds::Pod;
+
+use crate::{ClusterStore, Objects};
+use sakuin_store::{Part, Result, StoreError, Stored};
+
+/// What Kubernetes says of a pod.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    pub name: PodName,
+    /// Whether the Service sends clients to it.
+    pub is_ready: bool,
+    pub is_running: bool,
+    /// How many pods it can talk to, if it has reported that it has lost one.
+    pub reaches: Option<usize>,
+}
+
+/// The pods at one moment. A write through it fails if its pod has changed since.
+pub struct Roster {
+    objects: Arc<Objects>,
+    pods: BTreeMap<PodName, Arc<Stored<Pod>>>,
+}
+
+impl ClusterStore {
+    pub fn roster(&self) -> Roster {
+        let all = self.objects.pods.all().into_iter();
+        let ours = all.filter(|pod| pod.cluster() == Some(&self.objects.cluster));
+        Roster { objects: self.objects.clone(), pods: ours.map(|pod| (pod.name(), pod)).collect() }
+    }
+}
+
+impl Roster {
+    pub fn standings(&self) -> impl Iterator<Item = Standing> {
+        self.pods.iter().map(|(name, pod)| Standing {
+            name: name.clone(),
+            is_ready: pod.is_ready() && !pod.is_terminating(),
+            is_running: pod.is_running(),
+            reaches: pod.reaches(),
+        })
+    }
+
+    /// Sets this pod's own [`Standing::reaches`].
+    pub async fn report(&self, reaches: Option<usize>) -> Result<()> {
+        self.write(&self.objects.pod, |pod| pod.set_reaches(reaches)).await
+    }
+
+    pub async fn mark_unreachable(&self, name: &PodName) -> Result<()> {
+        let now = format!("{:.0}", jiff::Timestamp::now());
+        self.write(name, |pod| pod.mark_unreachable(&self.objects.pod, now)).await
+    }
+
+    /// Through the status, which can change annotations too, and nothing that the pod runs.
+    async fn write(&self, name: &PodName, change: impl FnOnce(&mut Pod)) -> Result<()> {
+        let old = self.pods.get(name).ok_or(StoreError::NotFound)?;
+        let mut new = Pod::clone(old);
+        change(&mut new);
+        self.objects.pods.replace(old, Part::Status, &new).await.map(drop)
+    }
+}
