@@ -1,4 +1,4 @@
-# The cluster needs spec.backups.s3 for the endpoint and the credentials: see docs/backups.md.
+# The cluster needs spec.backups.s3 for the endpoint and the credentials: see docs/guides/backups.md.
 apiVersion: sakuin.dev/v1alpha1
 kind: SearchRepository
 metadata: {name: vault}

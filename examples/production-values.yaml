@@ -1,4 +1,4 @@
-# Chart values for production: see docs/kubernetes.md. It needs three nodes, best in three zones.
+# Chart values for production: see docs/guides/kubernetes.md. It needs three nodes, best in three zones.
 operator:
   # The second takes over when the first one's node fails.
   replicas: 2

@@ -18,7 +18,7 @@ operator:
   watchNamespaces: []
   # Has `helm upgrade` apply the new CRDs first, with a Job.
   upgradeCRDs: true
-  # Refuses manifests with mistakes when they are applied. See docs/checking.md.
+  # Refuses manifests with mistakes when they are applied. See docs/guides/checking.md.
   webhook: true
   # Of each replica. Memory is completed as in `cluster.resources`, with 512Mi as the default.
   resources:
@@ -31,7 +31,7 @@ operator:
   # The taints that it tolerates.
   tolerations: []
 
-# For the Prometheus operator and Grafana. See docs/watching.md.
+# For the Prometheus operator and Grafana. See docs/guides/monitoring.md.
 monitoring:
   serviceMonitor:
     # Has Prometheus scrape the cluster's pods and the operator.
@@ -77,7 +77,7 @@ cluster:
     # By default, the Kubernetes cluster's default class.
     # className: fast
   # What repositories of snapshots may use, as in {s3: {region: eu-west-1, secretName: s3-keys}}
-  # or {claimName: shared-nfs}. docs/backups.md has the rest.
+  # or {claimName: shared-nfs}. docs/guides/backups.md has the rest.
   backups: {}
   service:
     # ClusterIP, NodePort or LoadBalancer. By default ClusterIP. Add its address to `security.extraNames`.
@@ -101,11 +101,11 @@ cluster:
   # excludePods: [sakuin-2]
   # Merged over the operator's pod template, as in {spec: {nodeSelector: {pool: search}}}.
   podTemplate: {}
-  # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/limits.md.
+  # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/reference/limits.md.
   limits: {}
-  # Cluster settings, as in {action.destructive_requires_name: false}. See docs/indices.md.
+  # Cluster settings, as in {action.destructive_requires_name: false}. See docs/reference/indices.md.
   settings: {}
-  # See docs/security.md.
+  # See docs/guides/security.md.
   security:
     # TLS for clients and between pods. The authority is in the Secret RELEASE-ca.
     tls: true

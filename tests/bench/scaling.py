@@ -1,4 +1,4 @@
-"""The measurements in docs/scaling.md. Each starts its own servers, and prints a Markdown table."""
+"""Measures how searches scale. Each measurement starts its own servers, and prints a table."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::backups::files_under;
 use crate::harness::program;
 
 const MISTAKES: &str = include_str!("../fixtures/mistakes.txt");
@@ -119,7 +120,7 @@ fn all_the_mistakes_of_an_object_are_reported_at_once() {
 fn the_examples_and_the_manifests_in_the_manual_pass() {
     let examples = run(&["check", root().join("examples").to_str().unwrap()], b"");
     assert!(examples.passed, "{}", examples.messages);
-    let pages = fs::read_dir(root().join("docs")).unwrap().map(|it| it.unwrap().path());
+    let pages = files_under(&root().join("docs")).into_keys();
     let mut checked = 0;
     for page in pages.filter(|it| it.extension().unwrap() == "md").chain([root().join("README.md")])
     {

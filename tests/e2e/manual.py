@@ -33,7 +33,7 @@ class Block:
 
 
 def blocks(page: str) -> list[Block]:
-    """Those of a page such as `docs/security.md`, in order."""
+    """Those of a page such as `docs/guides/security.md`, in order."""
     text, found = (ROOT / page).read_text(), []
     for match in re.finditer(f"{FENCED}|{INLINE}", text, re.MULTILINE | re.DOTALL):
         excuse, language, body, inline = match.groups()
@@ -61,11 +61,11 @@ def transcript(text: str) -> str:
 
 def kubernetes_pages() -> list[str]:
     """The pages that tell their reader to run kubectl or helm, and two that build on those."""
-    pages = [str(it.relative_to(ROOT)) for it in [ROOT / "README.md", *ROOT.glob("docs/*.md")]]
+    pages = [str(it.relative_to(ROOT)) for it in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]]
     # A manifest alone does not make one, since `sakuin local` takes those too.
     pattern = re.compile(r"^[^#\n]*\b(kubectl|helm) (?!apply -f - )", re.MULTILINE)
     found = {it for it in pages if any(pattern.search(block.script) for block in blocks(it))}
-    return sorted(found | {"docs/security.md", "docs/watching.md"})
+    return sorted(found | {"docs/guides/security.md", "docs/guides/monitoring.md"})
 
 
 class Shell:

@@ -19,8 +19,8 @@ from manual import Block, Shell, blocks, kubernetes_pages
 from search import Cluster, purge_indices
 
 # The page on upgrades needs an older release, and is run by the upgrade test.
-ELSEWHERE = ("README.md", "docs/upgrades.md")
-FIRST, BACKUPS = "docs/kubernetes.md", "docs/backups.md"
+ELSEWHERE = ("README.md", "docs/guides/upgrades.md")
+FIRST, BACKUPS = "docs/guides/kubernetes.md", "docs/guides/backups.md"
 
 
 class Walkthrough(unittest.TestCase):

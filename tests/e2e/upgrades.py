@@ -73,7 +73,7 @@ class Upgrades(unittest.TestCase):
             load_image(release)
 
     def test_from_release_0_1_to_this_one_and_to_the_next(self) -> None:
-        upgrade, try_out, go_back, keep = blocks("docs/upgrades.md")
+        upgrade, try_out, go_back, keep = blocks("docs/guides/upgrades.md")
         this = os.environ["E2E_IMAGE"].rsplit(":", 1)[1]
         try:
             self.install_release_0_1()

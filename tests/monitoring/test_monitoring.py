@@ -71,7 +71,7 @@ class Monitoring(unittest.TestCase):
             )
 
     def test_every_metric_is_in_the_manual(self) -> None:
-        manual = (ROOT / "docs/watching.md").read_text()
+        manual = (ROOT / "docs/guides/monitoring.md").read_text()
         for name in re.findall(r"^# TYPE (sakuin_\w+)", scrape(), re.MULTILINE):
             self.assertTrue(f"`{name}`" in manual, name)
 

@@ -78,7 +78,7 @@ class Readme(unittest.TestCase):
 
     def test_every_link_in_the_manual_leads_somewhere(self) -> None:
         broken = []
-        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
             for path, anchor in re.findall(
                 r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()
             ):
