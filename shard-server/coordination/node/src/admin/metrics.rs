@@ -107,7 +107,7 @@ impl Node {
             .count(&[("role", "replica")], all.docs - primaries.docs);
         for (name, help, count) in [
             ("sakuin_segments", "The segments of those copies.", all.segments),
-            ("sakuin_cluster_store_bytes", "Their size on disk, less the log.", all.store_bytes),
+            ("sakuin_store_bytes", "Their size on disk, less the log.", all.store_bytes),
             ("sakuin_log_bytes", "The writes that a restart would replay.", all.log_bytes),
             ("sakuin_merges_running", "Merges in progress.", all.current_merges),
         ] {
