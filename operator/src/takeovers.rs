@@ -12,6 +12,7 @@ use kube::{
     core::PartialObjectMeta,
     runtime::{WatchStreamExt, watcher},
 };
+use sakuin_backoff::Backoff;
 use sakuin_crds::{
     SearchAlias, SearchIndex, SearchIndexTemplate, SearchRepository, SearchSnapshot, keys,
 };
@@ -22,7 +23,7 @@ use crate::{Scope, is_stale};
 
 const CONCURRENT_WRITES: usize = 4;
 const ATTEMPTS: u32 = 8;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
+const WRITE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(32));
 
 pub async fn run(scope: Scope) {
     let kinds = [
@@ -47,11 +48,12 @@ async fn watch(scope: &Scope, kind: &ApiResource) {
     let settling = unsettled.for_each_concurrent(CONCURRENT_WRITES, async |object| {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
         let api = Api::namespaced_with(scope.client.clone(), &namespace, kind);
-        for attempt in 0..ATTEMPTS {
+        let mut backoff = WRITE_BACKOFF;
+        for _ in 0..ATTEMPTS {
             // After a stale write, the watch brings the one that came first.
             let Err(error) = is_stale(write(&api, &name).await) else { return };
             tracing::warn!(name, %error, "a write failed, and will be tried again");
-            tokio::time::sleep(FIRST_RETRY * 2u32.pow(attempt)).await;
+            tokio::time::sleep(backoff.next_delay()).await;
         }
     });
     settling.await;

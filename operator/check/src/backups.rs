@@ -2,8 +2,11 @@
 
 use sakuin_cluster::backup::{RepositoryKind, SnapshotRequest};
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
-use sakuin_dsl::{json::duration, names::check_alias_name};
-use sakuin_snapshot::{Timetable, check_repository_name, check_snapshot_name, expired};
+use sakuin_dsl::{Error, names::check_alias_name};
+use sakuin_snapshot::{
+    Timetable, ValidationError, check_repository_name, check_snapshot_name, expired,
+};
+use sakuin_units::parse_duration;
 use serde_json::{Value, json};
 
 use crate::finding::{Findings, name_path};
@@ -18,7 +21,7 @@ pub(crate) fn check_repository(
     let (spec, name) = (&repository.spec, repository.repository_name());
     let name_path = name_path(&spec.repository_name, "spec.repositoryName");
     namespace.check_cluster(&spec.cluster, found);
-    found.passes(name_path, check_repository_name(name));
+    found.passes(name_path, check_repository_name(name).map_err(as_rest_error));
     for (field, problem) in sakuin_snapshot::settings_problems(&spec.settings) {
         found.error(&format!("spec.{field}"), problem);
     }
@@ -51,10 +54,10 @@ pub(crate) fn check_snapshot(
         namespace.check_one_cluster(&spec.cluster, found);
     }
     let named = check_snapshot_name(&order.request.repository, snapshot.snapshot_name());
-    found.passes(name_path(&spec.snapshot_name, "spec.snapshotName"), named);
+    found.passes(name_path(&spec.snapshot_name, "spec.snapshotName"), named.map_err(as_rest_error));
     check_request(&order.request, &spec.cluster, namespace, found);
     if let Some(age) = &order.delete_after {
-        found.passes("spec.deleteAfter", duration("deleteAfter", age));
+        found.passes("spec.deleteAfter", parse_duration("deleteAfter", age).map_err(Error::from));
     }
 }
 
@@ -90,7 +93,10 @@ fn check_request(
     if repository.is_some_and(|it| it.spec.settings.read_only) {
         found.warn("spec.repository", format!("[{}] is read-only", request.repository));
     }
-    found.passes("spec.metadata", sakuin_snapshot::check_metadata(&request.metadata));
+    found.passes(
+        "spec.metadata",
+        sakuin_snapshot::check_metadata(&request.metadata).map_err(as_rest_error),
+    );
     for (at, expression) in request.indices.iter().enumerate() {
         let names = expression.split(',').map(|it| it.trim().trim_start_matches('-'));
         let is_special = |name: &&str| *name == "_all" || name.starts_with('<');
@@ -111,7 +117,9 @@ pub(crate) fn find_repository<'a>(
     found: &mut Findings,
 ) -> Option<&'a SearchRepository> {
     let repository = named(name, cluster, namespace);
-    if found.passes(path, check_repository_name(name)) && repository.is_none() {
+    if found.passes(path, check_repository_name(name).map_err(as_rest_error))
+        && repository.is_none()
+    {
         namespace.absent(
             path,
             "repository",
@@ -121,6 +129,16 @@ pub(crate) fn find_repository<'a>(
         );
     }
     repository
+}
+
+/// A finding quotes the error that the same mistake gets from the REST API.
+pub(crate) fn as_rest_error(error: ValidationError) -> Error {
+    let kind = match error {
+        ValidationError::RepositoryName { .. } => "repository_exception",
+        ValidationError::SnapshotName { .. } => "invalid_snapshot_name_exception",
+        ValidationError::MetadataTooLarge => return Error::validation(error),
+    };
+    Error::new(400, kind, error.to_string())
 }
 
 fn named<'a>(

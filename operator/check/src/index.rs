@@ -43,7 +43,7 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
         let path = "spec.restoreFrom.repository";
         crate::backups::find_repository(&source.repository, path, &spec.cluster, namespace, found);
         let named = sakuin_snapshot::check_snapshot_name(&source.repository, &source.snapshot);
-        found.passes("spec.restoreFrom.snapshot", named);
+        found.passes("spec.restoreFrom.snapshot", named.map_err(crate::backups::as_rest_error));
         found.passes(
             "spec.restoreFrom.index",
             source.index.as_deref().map_or(Ok(()), check_index_name),

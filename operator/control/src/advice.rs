@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use sakuin_cluster::{Advice, AdviceKind, readable_bytes};
+use sakuin_cluster::{Advice, AdviceKind};
 use sakuin_crds::{SearchCluster, SearchClusterStatus, ShardCount};
 use sakuin_dsl::settings::outdated_analysis;
+use sakuin_units::format_iec_bytes;
 
 use crate::{
     binding::Placed,
@@ -68,8 +69,8 @@ fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<
         better if count > nodes * SHARDS_PER_POD => (AdviceKind::TooManyShards, better),
         _ => return None,
     };
-    let mean = readable_bytes(table.bytes() / count as u64);
-    let aim = readable_bytes(cluster.spec.target_shard_bytes());
+    let mean = format_iec_bytes(table.bytes() / count as u64);
+    let aim = format_iec_bytes(cluster.spec.target_shard_bytes());
     let reason = format!("Its {count} shards hold about {mean} each, and the aim is {aim}.");
     Some(about(placed, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{PodName, Room, ShardState, readable_bytes};
+use sakuin_cluster::{PodName, Room, ShardState};
 use sakuin_crds::{SearchClusterStatus, ShardMap};
+use sakuin_units::format_iec_bytes;
 
 use crate::{
     status::Verdict,
@@ -38,7 +39,7 @@ pub(crate) fn shortage(
     let others: Vec<_> = others.collect();
     let lacks = |pod: &&PodName| world.room(pod).is_some_and(|it| !is_enough(&it, shard.bytes));
     (!others.is_empty() && others.iter().all(lacks)).then(|| {
-        let (bytes, pods) = (readable_bytes(shard.bytes), list(others));
+        let (bytes, pods) = (format_iec_bytes(shard.bytes), list(others));
         format!("There is no room for a copy of {bytes} on the volume of {pods}. {REMEDY}")
     })
 }

@@ -11,6 +11,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
+use sakuin_backoff::Backoff;
 use sakuin_control::{Plan, Presence};
 use sakuin_crds::{
     Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
@@ -23,8 +24,7 @@ pub use crate::metrics::measure;
 use crate::{lull::Lull, metrics::Meter, pass::Pass};
 
 const CONCURRENT_WRITES: usize = 16;
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(3);
+const WRITE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
 /// A timer does not follow the calendar when the clock is set, or the machine sleeps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// A change that can wait does so for this many times as long as planning takes, so that a run of
@@ -66,7 +66,7 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     let caches = Caches::start(&store, &changed).await;
     let mut presence = Presence::new(Timestamp::now());
     let mut bereaved = BTreeSet::new();
-    let mut retry = FIRST_RETRY;
+    let mut backoff = WRITE_BACKOFF;
     let mut meter = Meter::default();
     let mut lull = Lull::default();
     loop {
@@ -96,10 +96,12 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
             ) {
                 tracing::warn!(%error, "a write failed, and will be tried again");
             }
-            next_pass = next_pass.min(retry);
         }
-        let is_failing = results.iter().any(Result::is_err);
-        retry = if is_failing { (retry * 2).min(LONGEST_RETRY) } else { FIRST_RETRY };
+        if results.iter().any(Result::is_err) {
+            next_pass = next_pass.min(backoff.next_delay());
+        } else {
+            backoff.reset();
+        }
         // Either way there is something new to look at.
         let _ = tokio::time::timeout(next_pass, caches.next_change(&changed, deferral)).await;
     }

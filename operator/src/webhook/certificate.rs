@@ -12,6 +12,7 @@ use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Patch, PatchParams};
 use kube::{Api, Client};
+use sakuin_backoff::Backoff;
 use sakuin_crds::Security;
 use sakuin_pki::Authority;
 use sakuin_transport::ServerTls;
@@ -22,23 +23,22 @@ use tokio::time::{sleep, timeout};
 use crate::secrets::renewal::{self, Data};
 
 const RENEW_EVERY: Duration = Duration::from_secs(15);
-const RETRY: Duration = Duration::from_secs(1);
+const RENEWAL_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), RENEW_EVERY);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) async fn keep(client: Client, name: String, tls: watch::Sender<Option<Arc<ServerTls>>>) {
-    let mut pause = RETRY;
+    let mut backoff = RENEWAL_BACKOFF;
     loop {
         let attempt = timeout(ATTEMPT_TIMEOUT, renew(&client, &name)).await;
         match attempt.map_err(anyhow::Error::from).flatten() {
             Ok(renewed) => {
                 tls.send_replace(Some(Arc::new(renewed)));
-                pause = RETRY;
+                backoff.reset();
                 sleep(RENEW_EVERY).await;
             }
             Err(error) => {
                 tracing::warn!("could not renew the webhook's certificate: {error:#}");
-                sleep(pause).await;
-                pause = RENEW_EVERY.min(pause * 2);
+                sleep(backoff.next_delay()).await;
             }
         }
     }

@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, bail};
 use rustix::process::{Pid, Signal, kill_process};
+use sakuin_backoff::Backoff;
 use sakuin_store::{Part, StoreError, serve_pipe};
 use tokio::{
     process::{Child, Command},
@@ -19,8 +20,7 @@ use tokio::{
 
 use super::{Objects, child};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+const RESTART_BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
 /// A node that lives this long was not in a crash loop.
 const STEADY_AFTER: Duration = Duration::from_secs(2);
 const STOP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,7 +39,7 @@ impl Supervisor {
     pub async fn run(mut self, mut stop: watch::Receiver<bool>) -> anyhow::Result<()> {
         // Asked once, because the answer changes if the file is replaced by a new build.
         let program = std::env::current_exe()?;
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = RESTART_BACKOFF;
         loop {
             let started = Instant::now();
             let mut child = self.spawn(&program).context("starting a node")?;
@@ -50,12 +50,11 @@ impl Supervisor {
             self.mark_stopped().await?;
             tracing::warn!(node = self.node.name, %status, "stopped, and will be restarted");
             if started.elapsed() > STEADY_AFTER {
-                pause = FIRST_PAUSE;
+                backoff.reset();
             }
-            if tokio::time::timeout(pause, stop.changed()).await.is_ok() {
+            if tokio::time::timeout(backoff.next_delay(), stop.changed()).await.is_ok() {
                 return Ok(());
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
         }
     }
 

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::client::{Backoff, Client, describe_error, is_transient};
+use crate::client::{Client, Retries, describe_error, is_transient};
 
 const PATH: &str = "/_bulk?filter_path=error,items.*.status,items.*.error";
 const LANES: usize = 3;
@@ -233,7 +233,7 @@ struct ItemStatus {
 }
 
 fn send_batch(client: &Client, mut batch: Vec<Item>, outcome: &Outcome<'_>) -> Result<()> {
-    let mut backoff = Backoff::new();
+    let mut retries = Retries::new();
     while !batch.is_empty() {
         let body = batch.iter().map(|item| item.lines.as_slice()).collect::<Vec<_>>().concat();
         let reply = client.send("POST", PATH, &body)?;
@@ -265,7 +265,7 @@ fn send_batch(client: &Client, mut batch: Vec<Item>, outcome: &Outcome<'_>) -> R
             }
         }
         batch = again;
-        if !batch.is_empty() && !backoff.wait() {
+        if !batch.is_empty() && !retries.wait() {
             bail!("the server keeps refusing documents: {}", describe_error(&delay));
         }
     }

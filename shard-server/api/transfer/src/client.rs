@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use sakuin_backoff::{Backoff, jitter};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
@@ -181,11 +182,11 @@ impl Client {
 
     /// Only for requests that may be repeated.
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
-        let (mut backoff, mut is_repeated) = (Backoff::new(), false);
+        let (mut retries, mut is_repeated) = (Retries::new(), false);
         loop {
             let reply = self.send_once(method, path, body).map(|it| Reply { is_repeated, ..it });
             is_repeated |= !reply.as_ref().is_ok_and(|reply| reply.status == 429);
-            if reply.as_ref().is_ok_and(|reply| !is_transient(reply.status)) || !backoff.wait() {
+            if reply.as_ref().is_ok_and(|reply| !is_transient(reply.status)) || !retries.wait() {
                 return reply;
             }
         }
@@ -242,15 +243,16 @@ fn read_certificates(path: &std::path::Path) -> Result<RootCerts> {
     Ok(RootCerts::new_with_certs(&certificates))
 }
 
-/// Pauses that double, for two minutes in all.
-pub(crate) struct Backoff {
-    pause: Duration,
+/// Waits between retries, with exponential back-off and jitter, for two minutes in all.
+pub(crate) struct Retries {
+    backoff: Backoff,
     ends: Instant,
 }
 
-impl Backoff {
+impl Retries {
     pub fn new() -> Self {
-        Self { pause: Duration::from_millis(50), ends: Instant::now() + Duration::from_secs(120) }
+        let backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
+        Self { backoff, ends: Instant::now() + Duration::from_secs(120) }
     }
 
     /// False once it is time to give up.
@@ -258,8 +260,7 @@ impl Backoff {
         if Instant::now() >= self.ends {
             return false;
         }
-        std::thread::sleep(self.pause.mul_f32(0.5 + fastrand::f32()));
-        self.pause = Duration::from_secs(5).min(self.pause * 2);
+        std::thread::sleep(jitter(self.backoff.next_delay(), fastrand::f32()));
         true
     }
 }

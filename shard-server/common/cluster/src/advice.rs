@@ -39,14 +39,3 @@ impl Advice {
         (self.kind, &self.index) == (other.kind, &other.index)
     }
 }
-
-/// A size for a message, such as `1.5 GiB`.
-pub fn readable_bytes(bytes: u64) -> String {
-    let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-    match bytes.max(1).ilog(1024) {
-        0 => format!("{bytes} B"),
-        power => {
-            format!("{:.1} {}", bytes as f64 / 1024_f64.powi(power as i32), units[power as usize])
-        }
-    }
-}

@@ -19,7 +19,7 @@ mod space;
 mod state;
 mod template;
 
-pub use advice::{Advice, AdviceKind, readable_bytes};
+pub use advice::{Advice, AdviceKind};
 pub use alias::{AliasMember, AliasMeta, AliasProperties, AliasTarget};
 pub use ids::{CopyId, IndexUuid, PodName, ShardId, ShardKey, Term};
 pub use index::{Definition, IndexMeta, JsonObject, NewIndex, free_form, min_in_sync};

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
+use sakuin_units::format_iec_bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{PodName, ShardTable, Term, readable_bytes};
+use crate::{PodName, ShardTable, Term};
 
 /// What a pod has reported of its volume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,7 +108,7 @@ impl Room {
 
     /// For a message.
     pub fn describe(&self, pod: &PodName) -> String {
-        let [free, headroom] = [self.free(), self.space.headroom()].map(readable_bytes);
+        let [free, headroom] = [self.free(), self.space.headroom()].map(format_iec_bytes);
         format!("the volume of {pod} has about {free} left, and should keep {headroom}")
     }
 }

@@ -28,7 +28,7 @@ pub async fn pause_after_throttling(attempt: u32) -> Result<()> {
     if attempt + 1 >= MAX_THROTTLED_ATTEMPTS {
         return Err(StoreError::Throttled);
     }
-    tokio::time::sleep(Duration::from_millis(fastrand::u64(500..1500))).await;
+    tokio::time::sleep(sakuin_backoff::jitter(Duration::from_secs(1), fastrand::f32())).await;
     Ok(())
 }
 

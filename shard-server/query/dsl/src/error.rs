@@ -202,6 +202,15 @@ impl From<Shortage> for Error {
     }
 }
 
+impl From<sakuin_units::ParseError> for Error {
+    fn from(error: sakuin_units::ParseError) -> Self {
+        match error {
+            sakuin_units::ParseError::Duration { .. } => Self::illegal_argument(error.to_string()),
+            sakuin_units::ParseError::ByteSize { .. } => Self::parse(error.to_string()),
+        }
+    }
+}
+
 impl From<sakuin_analysis::Error> for Error {
     fn from(error: sakuin_analysis::Error) -> Self {
         match error {

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, marks};
-use sakuin_dsl::{Error, Result, json};
+use sakuin_dsl::{Error, Result};
 
 use crate::{Templates, Trigger};
 
@@ -113,5 +113,5 @@ impl Policy {
 }
 
 pub(crate) fn age(name: &str, text: &str) -> Result<SignedDuration> {
-    Ok(json::duration(name, text)?.try_into().unwrap_or(SignedDuration::MAX))
+    Ok(sakuin_units::parse_duration(name, text)?.try_into().unwrap_or(SignedDuration::MAX))
 }

@@ -44,11 +44,15 @@ impl Condition {
             .ok_or_else(unknown)?;
         let text = json::text(name, value)?;
         let (measure, threshold) = match what {
-            "age" => (Measure::AgeMillis, json::duration(name, &text)?.as_millis() as u64),
+            "age" => {
+                (Measure::AgeMillis, sakuin_units::parse_duration(name, &text)?.as_millis() as u64)
+            }
             "docs" => (Measure::Docs, json::integer(name, value)?),
-            "size" => (Measure::Bytes, json::byte_size(name, &text)?),
+            "size" => (Measure::Bytes, sakuin_units::parse_byte_size(name, &text)?),
             "primary_shard_docs" => (Measure::ShardDocs, json::integer(name, value)?),
-            "primary_shard_size" => (Measure::ShardBytes, json::byte_size(name, &text)?),
+            "primary_shard_size" => {
+                (Measure::ShardBytes, sakuin_units::parse_byte_size(name, &text)?)
+            }
             _ => return Err(unknown()),
         };
         Ok(Self {

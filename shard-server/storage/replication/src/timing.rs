@@ -3,6 +3,8 @@
 
 use std::time::Duration;
 
+use sakuin_backoff::Backoff;
+
 /// A reading of one process's monotonic clock.
 pub type Time = Duration;
 
@@ -40,27 +42,30 @@ pub(crate) const SYNC_DEADLINE: Duration = Duration::from_secs(15);
 /// How long the watch may show an old state before the Store is taken to have been rolled back.
 pub(crate) const WATCH_LAG: Duration = Duration::from_secs(3);
 
-/// A delay that doubles with each failure.
-#[derive(Debug, Default)]
-pub(crate) struct Backoff {
-    failures: u32,
+/// When a failed step may be retried, with exponential back-off.
+#[derive(Debug)]
+pub(crate) struct RetryTimer {
+    backoff: Backoff,
     not_before: Time,
 }
 
-impl Backoff {
-    const FIRST: Duration = Duration::from_millis(20);
-    const DOUBLINGS: u32 = 6;
+impl Default for RetryTimer {
+    fn default() -> Self {
+        Self::until(Time::ZERO)
+    }
+}
+
+impl RetryTimer {
+    pub fn until(not_before: Time) -> Self {
+        let backoff = Backoff::new(Duration::from_millis(20), Duration::from_millis(1280));
+        Self { backoff, not_before }
+    }
 
     pub fn is_over(&self, now: Time) -> bool {
         now >= self.not_before
     }
 
     pub fn fail(&mut self, now: Time) {
-        self.not_before = now + Self::FIRST * (1 << self.failures);
-        self.failures = (self.failures + 1).min(Self::DOUBLINGS);
-    }
-
-    pub fn until(not_before: Time) -> Self {
-        Self { failures: 0, not_before }
+        self.not_before = now + self.backoff.next_delay();
     }
 }

@@ -4,8 +4,7 @@ use std::path::{Component, Path};
 
 use sakuin_cluster::JsonObject;
 use sakuin_cluster::backup::{RepositoryKind, RepositorySettings, SnapshotRequest};
-use sakuin_dsl::json::byte_size;
-use sakuin_dsl::{Error, Result};
+use sakuin_units::parse_byte_size;
 
 use crate::access::{base_path, check_bucket};
 
@@ -13,34 +12,59 @@ const MAX_METADATA_BYTES: usize = 1024;
 const MAX_NAME_BYTES: usize = 255;
 const FORBIDDEN: [char; 11] = ['\\', '/', '*', '?', '"', '<', '>', '|', ' ', ',', '#'];
 
-pub fn check_snapshot_request(name: &str, request: &SnapshotRequest) -> Result<()> {
+/// Why a request about a repository or a snapshot is invalid.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ValidationError {
+    #[error("[{name}] {problem}")]
+    RepositoryName { name: String, problem: NameProblem },
+    #[error("[{repository}:{name}] Invalid snapshot name [{name}], {problem}")]
+    SnapshotName { repository: String, name: String, problem: NameProblem },
+    #[error("metadata must be smaller than {MAX_METADATA_BYTES} bytes")]
+    MetadataTooLarge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameProblem {
+    #[error("must have from 1 to {MAX_NAME_BYTES} bytes")]
+    Length,
+    #[error("must not contain the following characters {FORBIDDEN:?}")]
+    ForbiddenCharacter,
+    #[error("must not start with '_' or '-'")]
+    ForbiddenStart,
+    #[error("must be lowercase")]
+    UpperCase,
+    #[error("snapshot with the same name already exists")]
+    Taken,
+}
+
+impl ValidationError {
+    pub fn snapshot_name(repository: &str, name: &str, problem: NameProblem) -> Self {
+        Self::SnapshotName { repository: repository.into(), name: name.into(), problem }
+    }
+}
+
+pub fn check_snapshot_request(
+    name: &str,
+    request: &SnapshotRequest,
+) -> Result<(), ValidationError> {
     check_snapshot_name(&request.repository, name)?;
     check_metadata(&request.metadata)
 }
 
-pub fn check_snapshot_name(repository: &str, name: &str) -> Result<()> {
-    let upper_case = || (name.to_lowercase() != name).then(|| "must be lowercase".to_owned());
+pub fn check_snapshot_name(repository: &str, name: &str) -> Result<(), ValidationError> {
+    let upper_case = || (name.to_lowercase() != name).then_some(NameProblem::UpperCase);
     let problem = name_problem(name).or_else(upper_case);
-    problem.map_or(Ok(()), |problem| Err(invalid_snapshot_name(repository, name, &problem)))
+    problem.map_or(Ok(()), |problem| Err(ValidationError::snapshot_name(repository, name, problem)))
 }
 
-pub fn invalid_snapshot_name(repository: &str, name: &str, problem: &str) -> Error {
-    let reason = format!("[{repository}:{name}] Invalid snapshot name [{name}], {problem}");
-    Error::new(400, "invalid_snapshot_name_exception", reason)
+pub fn check_metadata(metadata: &JsonObject) -> Result<(), ValidationError> {
+    let fits = serde_json::to_vec(metadata).is_ok_and(|json| json.len() <= MAX_METADATA_BYTES);
+    if fits { Ok(()) } else { Err(ValidationError::MetadataTooLarge) }
 }
 
-pub fn check_metadata(metadata: &JsonObject) -> Result<()> {
-    if serde_json::to_vec(metadata)?.len() > MAX_METADATA_BYTES {
-        return Err(Error::validation(format_args!(
-            "metadata must be smaller than {MAX_METADATA_BYTES} bytes"
-        )));
-    }
-    Ok(())
-}
-
-pub fn check_repository_name(name: &str) -> Result<()> {
+pub fn check_repository_name(name: &str) -> Result<(), ValidationError> {
     name_problem(name).map_or(Ok(()), |problem| {
-        Err(Error::new(400, "repository_exception", format!("[{name}] {problem}")))
+        Err(ValidationError::RepositoryName { name: name.into(), problem })
     })
 }
 
@@ -69,7 +93,10 @@ pub fn settings_problems(settings: &RepositorySettings) -> Vec<(&'static str, St
         ("maxSnapshotBytesPerSec", &settings.max_snapshot_bytes_per_sec),
         ("maxRestoreBytesPerSec", &settings.max_restore_bytes_per_sec),
     ] {
-        note(field, rate.as_ref().and_then(|it| Some(byte_size(field, it).err()?.reason().into())));
+        note(
+            field,
+            rate.as_ref().and_then(|it| Some(parse_byte_size(field, it).err()?.to_string())),
+        );
     }
     problems
 }
@@ -78,14 +105,12 @@ pub(crate) fn climbs(location: &str) -> bool {
     Path::new(location).components().any(|it| it == Component::ParentDir)
 }
 
-fn name_problem(name: &str) -> Option<String> {
-    Some(if name.is_empty() || name.len() > MAX_NAME_BYTES {
-        format!("must have from 1 to {MAX_NAME_BYTES} bytes")
+fn name_problem(name: &str) -> Option<NameProblem> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        Some(NameProblem::Length)
     } else if name.contains(FORBIDDEN) || name.contains(char::is_control) {
-        format!("must not contain the following characters {FORBIDDEN:?}")
-    } else if name.starts_with(['_', '-']) {
-        "must not start with '_' or '-'".into()
+        Some(NameProblem::ForbiddenCharacter)
     } else {
-        return None;
-    })
+        name.starts_with(['_', '-']).then_some(NameProblem::ForbiddenStart)
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use sakuin_dsl::json::duration;
+use sakuin_units::parse_duration;
 
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -33,7 +33,7 @@ impl Timetable {
     pub fn parse(schedule: &str, zone: Option<&str>) -> Result<Self, String> {
         let zone = zone.map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|it| it.to_string())?;
         if let Some(interval) = schedule.trim().strip_prefix("@every ") {
-            let interval = duration("schedule", interval).map_err(|it| it.reason().to_owned())?;
+            let interval = parse_duration("schedule", interval).map_err(|it| it.to_string())?;
             let rule = (interval >= Duration::from_secs(1)).then_some(Self(Rule::Every(interval)));
             return rule.ok_or_else(|| "a schedule's interval must be at least 1s".into());
         }

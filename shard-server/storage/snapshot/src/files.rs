@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload};
-use sakuin_dsl::json::byte_size;
+use sakuin_units::parse_byte_size;
 use tokio::sync::Mutex;
 
 use crate::{Error, Repository, Result, SavedFile};
@@ -29,7 +29,7 @@ pub(crate) struct Pace(Option<Mutex<f64>>);
 
 impl Pace {
     pub(crate) fn new(setting: &str, rate: &str) -> Result<Self> {
-        let rate = byte_size(setting, rate).map_err(|it| Error::Settings(it.reason().into()))?;
+        let rate = parse_byte_size(setting, rate).map_err(|it| Error::Settings(it.to_string()))?;
         Ok(Self((rate > 0).then(|| Mutex::new(rate as f64))))
     }
 

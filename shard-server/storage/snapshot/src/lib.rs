@@ -29,8 +29,8 @@ mod writing;
 pub use access::{Access, check_endpoint};
 pub use catalog::{Catalog, Entry, Pending, Totals};
 pub use check::{
-    check_metadata, check_repository_name, check_snapshot_name, check_snapshot_request,
-    invalid_snapshot_name, settings_problems,
+    NameProblem, ValidationError, check_metadata, check_repository_name, check_snapshot_name,
+    check_snapshot_request, settings_problems,
 };
 pub use cron::Timetable;
 pub use error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use sakuin_cluster::backup::{SnapshotPhase, SnapshotRetention};
-use sakuin_dsl::json::duration;
+use sakuin_units::parse_duration;
 
 /// How many failures stay to be looked at.
 const KEPT_FAILURES: usize = 3;
@@ -19,8 +19,9 @@ pub fn expired(
     snapshots: &[Finished],
     now: Timestamp,
 ) -> Result<Vec<usize>, String> {
-    let max_age = retention.delete_after.as_ref().map(|it| duration("retention.deleteAfter", it));
-    let max_age = max_age.transpose().map_err(|error| error.reason().to_owned())?;
+    let max_age =
+        retention.delete_after.as_ref().map(|it| parse_duration("retention.deleteAfter", it));
+    let max_age = max_age.transpose().map_err(|error| error.to_string())?;
     let least = retention.min_count.unwrap_or(1) as usize;
     let most = retention.max_count.map_or(usize::MAX, |count| count as usize);
     if least == 0 || most < least {

@@ -5,10 +5,11 @@ use std::fmt::Write;
 
 use sakuin_dsl::json::{is_pattern, matches_pattern};
 use sakuin_dsl::{Error, Result};
+use sakuin_units::{BYTE_UNITS, format_byte_size};
 use serde_json::{Map, Value};
 
 use crate::frame::{Action, Reply, Request, act};
-use crate::units::{self, BYTE_UNITS, TIME_UNITS};
+use crate::units::{self, TIME_UNITS};
 
 const MAX_COLUMNS: usize = 256;
 
@@ -188,7 +189,7 @@ impl Layout {
             Cell::Text(text) | Cell::Decimal(_, text) => text.clone(),
             Cell::Count(count) | Cell::Label(count) => count.to_string(),
             Cell::Bytes(amount) => {
-                in_unit(*amount, self.byte_unit).unwrap_or_else(|| units::bytes(*amount))
+                in_unit(*amount, self.byte_unit).unwrap_or_else(|| format_byte_size(*amount))
             }
             Cell::Millis(amount) => {
                 in_unit(*amount, self.time_unit).unwrap_or_else(|| units::millis(*amount))

@@ -107,7 +107,7 @@ impl Request {
     }
 
     pub(crate) fn duration(&self, name: &str) -> Result<Option<Duration>> {
-        self.param(name).map(|text| json::duration(name, text)).transpose()
+        Ok(self.param(name).map(|text| sakuin_units::parse_duration(name, text)).transpose()?)
     }
 
     /// `defaults`, as changed by `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`.
@@ -138,7 +138,9 @@ impl Request {
     /// Accepts the parameters about reaching a master node. Every node has the state itself.
     pub(crate) fn skip_master_options(&self) -> Result<()> {
         for name in ["master_timeout", "cluster_manager_timeout"] {
-            self.param(name).map(|text| json::optional_duration(name, text)).transpose()?;
+            self.param(name)
+                .map(|text| sakuin_units::parse_optional_duration(name, text))
+                .transpose()?;
         }
         self.flag("local").map(drop)
     }

@@ -44,7 +44,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
 fn label(Condition { name, measure, threshold, .. }: &Condition) -> String {
     let value = match measure {
         Measure::AgeMillis => units::millis(*threshold),
-        Measure::Bytes | Measure::ShardBytes => units::bytes(*threshold),
+        Measure::Bytes | Measure::ShardBytes => sakuin_units::format_byte_size(*threshold),
         Measure::Docs | Measure::ShardDocs => threshold.to_string(),
     };
     format!("[{name}: {value}]")

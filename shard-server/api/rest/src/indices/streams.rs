@@ -11,12 +11,12 @@ use sakuin_node::search::{Search, SearchOptions, Selection};
 use sakuin_node::{AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
 use sakuin_series::Templates;
 use sakuin_series::requests::read_lifecycle;
+use sakuin_units::format_byte_size;
 use serde_json::{Value, json};
 
 use super::acknowledged;
 use super::stats::render_shards;
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
-use crate::units::bytes;
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.add("GET", "/_data_stream", Need::Monitor, get);
@@ -177,7 +177,7 @@ fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
             let size: u64 = indices.iter().map(|index| survey.stats(index).total.store_bytes).sum();
             reply["backing_indices"] = indices.len().into();
             if human {
-                reply[key] = bytes(size).into();
+                reply[key] = format_byte_size(size).into();
             }
             reply[format!("{key}_bytes")] = size.into();
             reply

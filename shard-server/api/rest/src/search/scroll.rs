@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sakuin_dsl::aggs::RenderOptions;
-use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_node::search::CursorKind;
@@ -25,7 +25,7 @@ pub(super) fn next_page(node: Arc<Node>, http: &Request) -> Result<Action> {
         id = body.string("scroll_id")?.map(Into::into).or(id);
         keep_alive = body
             .string("scroll")?
-            .map(|text| json::duration("scroll", text))
+            .map(|text| sakuin_units::parse_duration("scroll", text))
             .transpose()?
             .or(keep_alive);
         body.finish_with(unknown_parameter)?;

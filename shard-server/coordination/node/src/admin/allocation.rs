@@ -1,6 +1,7 @@
 //! Why a pod cannot be given a copy of a shard. These are the operator's rules, as a pod sees them.
 
-use sakuin_cluster::{Member, PodName, Room, ShardState, readable_bytes};
+use sakuin_cluster::{Member, PodName, Room, ShardState};
+use sakuin_units::format_iec_bytes;
 
 use super::Survey;
 
@@ -34,7 +35,7 @@ pub fn obstacles(
         None => !room.fits(shard.bytes),
     };
     let shortage = room.filter(lacks_room).map(|room| {
-        format!("the copy takes {}, and {}", readable_bytes(shard.bytes), room.describe(name))
+        format!("the copy takes {}, and {}", format_iec_bytes(shard.bytes), room.describe(name))
     });
     let rules = [
         (shortage.is_some(), Obstacle::NO_ROOM, shortage.unwrap_or_default()),

@@ -15,6 +15,7 @@ mod writing;
 use jiff::Timestamp;
 use sakuin_cluster_store::StoreError;
 use sakuin_dsl::Error;
+use sakuin_snapshot::ValidationError;
 
 pub use self::repositories::Shelf;
 pub(crate) use self::restores::restored_definition;
@@ -39,6 +40,15 @@ pub(crate) fn blame(repository: &str, error: sakuin_snapshot::Error) -> Error {
         _ => (500, "repository_exception"),
     };
     Error::new(status, kind, format!("[{repository}] {error}"))
+}
+
+fn invalid_request(error: ValidationError) -> Error {
+    let kind = match error {
+        ValidationError::RepositoryName { .. } => "repository_exception",
+        ValidationError::SnapshotName { .. } => "invalid_snapshot_name_exception",
+        ValidationError::MetadataTooLarge => return Error::validation(error),
+    };
+    Error::new(400, kind, error.to_string())
 }
 
 fn store_failure(error: StoreError) -> Error {

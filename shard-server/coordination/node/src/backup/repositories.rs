@@ -135,7 +135,7 @@ impl Node {
         settings: RepositorySettings,
         verify: bool,
     ) -> Result<()> {
-        sakuin_snapshot::check_repository_name(name)?;
+        sakuin_snapshot::check_repository_name(name).map_err(super::invalid_request)?;
         let known = self.repositories().await?;
         match known.iter().find(|(known, _)| known == name) {
             Some((_, old)) if place(old) != place(&settings) => self.check_not_in_use(name)?,

@@ -34,7 +34,8 @@ fn try_review(job: &ScheduleJob, own: &[&SnapshotJob], now: Timestamp) -> Result
     let (plan, mut progress) = (&job.spec, job.progress.clone());
     let timetable = Timetable::parse(&plan.schedule, plan.time_zone.as_deref())?;
     let name = format!("{}-{}", job.name, now.strftime("%Y%m%d-%H%M%S"));
-    check_snapshot_request(&name, &plan.request).map_err(|error| error.reason().to_owned())?;
+    check_snapshot_request(&name, &plan.request)
+        .map_err(|error| super::invalid_request(error).reason().to_owned())?;
 
     // Those in a repository that the schedule no longer writes to are left as they are.
     let here = own.iter().filter(|it| it.spec.request.repository == plan.request.repository);

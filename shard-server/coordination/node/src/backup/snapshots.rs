@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use sakuin_cluster::backup::{SnapshotOrder, SnapshotPhase, SnapshotRequest};
 use sakuin_cluster_store::{SnapshotJob, StoreError};
 use sakuin_dsl::{Error, Result};
-use sakuin_snapshot::{Entry, Manifest, Totals, check_snapshot_request, invalid_snapshot_name};
+use sakuin_snapshot::{
+    Entry, Manifest, NameProblem, Totals, ValidationError, check_snapshot_request,
+};
 
 use super::{Shelf, store_failure, time_of};
 use crate::Node;
@@ -154,12 +156,16 @@ impl Node {
         request: SnapshotRequest,
         wait: bool,
     ) -> Result<Option<Listed>> {
-        check_snapshot_request(name, &request)?;
+        check_snapshot_request(name, &request).map_err(super::invalid_request)?;
         let shelf = self.shelf(&request.repository).await?;
         shelf.repository.check_writable().map_err(shelf.blame())?;
         super::writing::select(&self.state(), &request)?;
         let taken = || {
-            invalid_snapshot_name(&shelf.name, name, "snapshot with the same name already exists")
+            super::invalid_request(ValidationError::snapshot_name(
+                &shelf.name,
+                name,
+                NameProblem::Taken,
+            ))
         };
         if self
             .list_snapshots(&shelf)

@@ -8,9 +8,9 @@ use futures::FutureExt;
 use jiff::Timestamp;
 use sakuin_cluster::backup::{SnapshotPhase, SnapshotProgress};
 use sakuin_cluster_store::{SnapshotJob, StoreError};
-use sakuin_dsl::json::duration;
 use sakuin_dsl::{Error, Result};
 use sakuin_snapshot::{Entry, Standing};
+use sakuin_units::parse_duration;
 use tokio::time::{Instant, sleep};
 
 use super::writing::{Tally, Writing};
@@ -115,7 +115,7 @@ fn mark_deleted(progress: &mut SnapshotProgress) {
 
 /// When the snapshot's own `deleteAfter` runs out.
 pub(super) fn expiry(job: &SnapshotJob) -> Option<Timestamp> {
-    let after = duration("deleteAfter", job.spec.delete_after.as_ref()?).ok()?;
+    let after = parse_duration("deleteAfter", job.spec.delete_after.as_ref()?).ok()?;
     let finished = time_of(job.progress.finished_at.as_ref());
     finished.filter(|_| job.progress.phase != SnapshotPhase::Deleted)?.checked_add(after).ok()
 }
@@ -123,8 +123,9 @@ pub(super) fn expiry(job: &SnapshotJob) -> Option<Timestamp> {
 impl Taking {
     async fn write(&self, shelf: &Shelf) -> Result<Entry> {
         let (job, repository) = (&self.job, &shelf.repository);
-        sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)?;
-        job.spec.delete_after.as_ref().map(|it| duration("deleteAfter", it)).transpose()?;
+        sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)
+            .map_err(super::invalid_request)?;
+        job.spec.delete_after.as_ref().map(|it| parse_duration("deleteAfter", it)).transpose()?;
         let standing = match &job.progress.uuid {
             Some(id) => repository.renew(id).await.map_err(shelf.blame())?,
             None => Standing::Gone,

@@ -206,7 +206,7 @@ pub(super) async fn deliver<W: PrimaryWork>(
                     }
                 }
                 Err(Failure::Passing(error) | Failure::InDoubt(error)) => {
-                    let waited = sakuin_dsl::json::duration_text(patience.retry);
+                    let waited = sakuin_units::format_duration(patience.retry);
                     let reason = format!("{}. Timeout: [{waited}]", error.reason());
                     settled.push((at, Some(Err(error.with_reason(reason)))));
                 }

@@ -7,7 +7,6 @@ mod hint;
 mod object;
 mod pattern;
 mod source;
-mod units;
 
 use std::borrow::Cow;
 
@@ -19,7 +18,6 @@ pub use pattern::{is_pattern, matches_pattern};
 use serde_json::Value;
 pub use source::exact_from_source;
 pub(crate) use source::from_source;
-pub use units::{byte_size, duration, duration_text, optional_duration};
 
 use crate::{Error, Result};
 

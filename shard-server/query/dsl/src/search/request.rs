@@ -244,7 +244,7 @@ pub(super) fn refuse_unsupported(args: &mut Object) -> Result<()> {
 }
 
 fn read_duration(args: &mut Object, key: &str) -> Result<Option<Duration>> {
-    args.text(key)?.map_or(Ok(None), |text| json::optional_duration(key, &text))
+    args.text(key)?.map_or(Ok(None), |text| Ok(sakuin_units::parse_optional_duration(key, &text)?))
 }
 
 fn indices_boost(name: &str, value: &Value) -> Result<Vec<(String, f32)>> {

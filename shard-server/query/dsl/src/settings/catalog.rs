@@ -174,8 +174,8 @@ impl Setting {
                 Err(fail(" must be [false], or a range such as [0-2] or [1-all]".into()))
             }
             Flag => json::parse_boolean(&text).map(drop),
-            Time => json::optional_duration(key, &text).map(drop),
-            Size => json::byte_size(key, &text).map(drop),
+            Time => Ok(sakuin_units::parse_optional_duration(key, &text).map(drop)?),
+            Size => Ok(sakuin_units::parse_byte_size(key, &text).map(drop)?),
             OneOf(choices) if choices.contains(&&*text) => Ok(()),
             OneOf(choices) => Err(fail(format!(" must be one of [{}]", choices.join(", ")))),
             Integer(min, max) => match text.parse::<i64>() {

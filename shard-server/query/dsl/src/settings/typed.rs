@@ -66,7 +66,9 @@ impl Settings {
         };
         let flag = |name| json::parse_boolean(&text(name)?);
         let count = |name| json::integer::<usize>(name, &text(name)?.into());
-        let time = |name| json::optional_duration(name, &text(name)?);
+        let time = |name: &str| -> Result<_> {
+            Ok(sakuin_units::parse_optional_duration(name, &text(name)?)?)
+        };
 
         let default_fields = match given("query.default_field") {
             Some(list) if list.is_array() => json::strings("query.default_field", list)?,
@@ -100,7 +102,7 @@ impl Settings {
             max_slices_per_scroll: count("max_slices_per_scroll")?,
             max_analyzed_offset: count("highlight.max_analyzed_offset")?,
             max_analyzed_tokens: count("analyze.max_token_count")?,
-            slow_log: SlowLog::new(|name| json::optional_duration(name, &text(name)?))?,
+            slow_log: SlowLog::new(time)?,
             mapping: MappingLimits {
                 total_fields: count("mapping.total_fields.limit")?,
                 depth: count("mapping.depth.limit")?,

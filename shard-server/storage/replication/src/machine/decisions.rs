@@ -5,7 +5,7 @@ use sakuin_cluster::{ShardState, Term};
 use super::{Core, Machine, Role, follower::Follower};
 use crate::{
     Effect, Proposal, Rule, Time, Version,
-    timing::{Backoff, DEPOSED, WATCH_LAG},
+    timing::{DEPOSED, RetryTimer, WATCH_LAG},
 };
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(super) struct Decisions {
     /// The term that this run of the process has asked for.
     claimed: Option<Term>,
     proposing: bool,
-    backoff: Backoff,
+    backoff: RetryTimer,
     /// Since when the watch has been showing something older than `state`.
     store_behind_since: Option<Time>,
 }
@@ -32,7 +32,7 @@ impl Decisions {
             min_in_sync: 0,
             claimed: None,
             proposing: false,
-            backoff: Backoff::default(),
+            backoff: RetryTimer::default(),
             store_behind_since: None,
         }
     }
@@ -90,7 +90,7 @@ impl Machine {
             let Some(confirmed) = confirmed else { return machine.proposal_failed() };
             machine.learn(confirmed);
             let core = &mut machine.core;
-            core.decisions.backoff = Backoff::default();
+            core.decisions.backoff = RetryTimer::default();
             core.decisions.store_behind_since = None;
             let is_unwanted =
                 !confirmed.assigned.contains(&core.me.pod) && !confirmed.in_sync.contains(&core.me);
@@ -99,7 +99,7 @@ impl Machine {
             }
             if is_unwanted != core.may_retire() || !core.is_in_sync() {
                 // The watch is behind, and would have the same question asked again at once.
-                core.decisions.backoff = Backoff::until(now + WATCH_LAG);
+                core.decisions.backoff = RetryTimer::until(now + WATCH_LAG);
             }
         });
     }
@@ -132,7 +132,7 @@ impl Machine {
         *known = ShardState { assigned, promote_stale, ..state.clone() };
         core.effects.push(Effect::Save(Box::new(known.clone())));
         if is_new_term {
-            core.decisions.backoff = Backoff::default();
+            core.decisions.backoff = RetryTimer::default();
         }
         if let Some(check) = core.log_check.as_mut().filter(|_| is_new_term) {
             check.start_term();

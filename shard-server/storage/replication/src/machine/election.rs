@@ -6,7 +6,7 @@ use super::Core;
 use crate::{
     Rule, Time,
     message::Body,
-    timing::{ABANDONED, Backoff, CANVASS},
+    timing::{ABANDONED, CANVASS, RetryTimer},
 };
 
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub(super) struct Election {
     /// The primary's pod has asked for a successor.
     invited: bool,
     canvass: Option<Canvass>,
-    backoff: Backoff,
+    backoff: RetryTimer,
 }
 
 #[derive(Debug)]
@@ -37,7 +37,7 @@ enum Vacancy {
 
 impl Election {
     pub fn hold_until(&mut self, time: Time) {
-        self.backoff = Backoff::until(time);
+        self.backoff = RetryTimer::until(time);
     }
 
     pub fn invite(&mut self) {

@@ -6,7 +6,7 @@ use super::{Core, Machine, Role, election::Election};
 use crate::{
     Effect, Entry, List, ListMark, LogIndex, Position, Time,
     message::Body,
-    timing::{Backoff, PROMISE, REMIND, REMIND_FIRST},
+    timing::{PROMISE, REMIND, REMIND_FIRST, RetryTimer},
 };
 
 /// Following the primary would mean giving up a committed entry.
@@ -23,7 +23,7 @@ pub(super) struct Follower {
     wanted: Option<(List, bool)>,
     /// The same for the list that is being fetched.
     fetching: Option<(ListMark, bool)>,
-    fetch_backoff: Backoff,
+    fetch_backoff: RetryTimer,
     heard_at: Time,
     remind_at: Time,
     has_reminded: bool,
@@ -37,7 +37,7 @@ impl Follower {
             reported: None,
             wanted: None,
             fetching: None,
-            fetch_backoff: Backoff::default(),
+            fetch_backoff: RetryTimer::default(),
             heard_at: now,
             remind_at: now,
             has_reminded: false,
@@ -241,7 +241,7 @@ impl Machine {
             let Role::Follower(follower) = role else { return false };
             let fetching = follower.fetching.take_if(|(mark, _)| *mark == list.mark);
             let Some((_, restore)) = fetching else { return false };
-            follower.fetch_backoff = Backoff::default();
+            follower.fetch_backoff = RetryTimer::default();
             let covers = list.mark.covers;
             if list.mark <= core.list.mark {
                 return false;

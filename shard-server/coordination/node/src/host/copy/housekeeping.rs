@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sakuin_cluster::IndexMeta;
-use sakuin_dsl::json;
 use sakuin_engine::Result;
 use sakuin_engine::shard::{Shard, Snapshot};
 use sakuin_replication::LogIndex;
@@ -28,7 +27,8 @@ const MAX_KEPT_BYTES: u64 = 1 << 30;
 /// How much log calls for a flush.
 pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
     const NAME: &str = "index.translog.flush_threshold_size";
-    let setting = || json::byte_size(NAME, index.definition.settings.get(NAME)?.as_str()?).ok();
+    let setting =
+        || sakuin_units::parse_byte_size(NAME, index.definition.settings.get(NAME)?.as_str()?).ok();
     setting().map_or(MAX_UNFLUSHED_BYTES, |bytes| bytes.min(MAX_UNFLUSHED_BYTES))
 }
 

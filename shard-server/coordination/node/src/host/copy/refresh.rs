@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use sakuin_cluster::IndexMeta;
-use sakuin_dsl::json;
 use sakuin_engine::shard::Snapshot;
 use sakuin_replication::{ListMark, LogIndex};
 use tokio::sync::Notify;
@@ -54,7 +53,7 @@ impl Schedule {
     fn configure(&self, index: &IndexMeta) {
         const NAME: &str = "index.refresh_interval";
         let text = index.definition.settings.get(NAME).and_then(|value| value.as_str());
-        let interval = text.and_then(|text| json::optional_duration(NAME, text).ok());
+        let interval = text.and_then(|text| sakuin_units::parse_optional_duration(NAME, text).ok());
         *self.interval.lock() = interval.unwrap_or(Some(DEFAULT_INTERVAL));
         self.buffer_limit.store(flush_threshold(index).min(MAX_BUFFER_BYTES) as usize, Relaxed);
         self.changed.notify_one();

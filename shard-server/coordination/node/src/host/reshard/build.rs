@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, Heir, IndexMeta, PodName, ShardId, ShardKey,
-    ShardState, Term, readable_bytes,
+    ShardState, Term,
 };
 use sakuin_cluster_store::StoreError;
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::shard::{Download, FileInfo, Inheritance, ListedSegment, Shard, write_meta};
+use sakuin_units::format_iec_bytes;
 use tokio::time::{sleep, timeout};
 
 use super::Carve;
@@ -208,7 +209,7 @@ impl Host {
                 self.liveness.room_on(pod)
             };
             if room.is_some_and(|room| room <= needed) {
-                let needed = readable_bytes(needed);
+                let needed = format_iec_bytes(needed);
                 return Err(format!("the volume of {pod} has no room for {needed} of new shards"));
             }
         }

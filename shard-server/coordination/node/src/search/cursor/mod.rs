@@ -91,7 +91,7 @@ fn check_keep_alive(keep_alive: Duration) -> Result<()> {
     if keep_alive <= MAX_KEEP_ALIVE {
         return Ok(());
     }
-    let asked = sakuin_dsl::json::duration_text(keep_alive);
+    let asked = sakuin_units::format_duration(keep_alive);
     Err(Error::illegal_argument(format!(
         "Keep alive for request ({asked}) is too large. It must be less than (1d)."
     )))

@@ -79,7 +79,7 @@ pub fn read_rounding(args: &mut Object, field: &FieldSpec) -> Result<Rounding> {
 }
 
 fn millis(name: &str, text: &str) -> Result<i64> {
-    Ok(json::duration(name, text)?.as_millis().try_into().unwrap_or(i64::MAX))
+    Ok(sakuin_units::parse_duration(name, text)?.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
 /// The key that follows `key`. After the end of time, none can.

@@ -8,7 +8,7 @@ use crate::aggs::buckets::calendar_unit;
 use crate::aggs::format::{Format, to_f64};
 use crate::aggs::output::{Member, Output, Row};
 use crate::aggs::parse::Input;
-use crate::json::{self, Object};
+use crate::json::Object;
 
 /// The average year of the Gregorian calendar.
 const YEAR_MILLIS: f64 = 31_556_952_000.0;
@@ -59,7 +59,7 @@ fn unit_millis(unit: &str) -> Result<f64> {
         Some(CalendarUnit::Quarter) => YEAR_MILLIS / 4.0,
         Some(CalendarUnit::Month) => YEAR_MILLIS / 12.0,
         Some(shorter) => Period::Calendar(shorter).millis() as f64,
-        None => json::duration("unit", unit)?.as_millis() as f64,
+        None => sakuin_units::parse_duration("unit", unit)?.as_millis() as f64,
     })
 }
 

@@ -80,7 +80,7 @@ pub fn length(field: &Field, name: &str, value: &Value) -> Result<f64> {
     match &field.kind {
         FieldKind::GeoPoint => meters(name, value),
         FieldKind::Date(date) => {
-            let duration = json::duration(name, &json::text(name, value)?)?;
+            let duration = sakuin_units::parse_duration(name, &json::text(name, value)?)?;
             Ok(if date.nanos { duration.as_nanos() } else { duration.as_millis() } as f64)
         }
         _ => json::float(name, value),
