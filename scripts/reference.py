@@ -12,10 +12,11 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 CHART = ROOT / "charts/sakuin"
-INTRODUCTION = """# Reference
+INTRODUCTION = """# Configuration
 
-[Resources](#resources), [chart values](#chart-values) and [commands](#commands).
-`scripts/reference` generates this page from the source."""
+<!-- scripts/reference generates this page from the source. -->
+This page lists every [resource field](#resources), [chart value](#chart-values) and
+[command-line flag](#commands). The [glossary](../glossary.md) defines their terms."""
 
 Row = tuple[str, ...]
 

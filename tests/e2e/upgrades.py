@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from kube import LAB, ROOT, Namespace, lab, run, wait_for
-from manual import Block, Shell, blocks
+from manual import KubeShell
+from pages import Block, blocks
 from search import Client, Cluster, KeepAlive, Traffic, Writer, corpus
 from stored import expect_everything, observe, store_everything
 
@@ -68,7 +69,7 @@ class Upgrades(unittest.TestCase):
         self.kube = Namespace("upgrades")
         self.cluster = Cluster(self.kube)
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.shell = Shell(self.kube, self.folder)
+        self.shell = KubeShell(self.kube, self.folder)
         for release in ("0.1", "next"):
             load_image(release)
 

@@ -28,8 +28,10 @@ def commands() -> list[str]:
 
 
 def anchors(page: Path) -> set[str]:
-    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    text = page.read_text()
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    slugs = {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return slugs | set(re.findall(r'<a id="(.*?)">', text))
 
 
 class Readme(unittest.TestCase):
@@ -78,7 +80,8 @@ class Readme(unittest.TestCase):
 
     def test_every_link_in_the_manual_leads_somewhere(self) -> None:
         broken = []
-        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
+        pages = subprocess.check_output(["git", "ls-files", "*.md"], cwd=ROOT, text=True)
+        for page in (ROOT / it for it in pages.splitlines()):
             for path, anchor in re.findall(
                 r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()
             ):
