@@ -36,10 +36,15 @@ def arguments() -> argparse.Namespace:
     add("--clients", type=int, default=4, help="connections for bulk and throughput")
     add("--seed", type=int, default=1)
     add("--tasks", metavar="REGEX", help="only the tasks whose whole name matches")
-    add("--extra", action="store_true", help="add the paging ladder, which is in no mean")
+    add("--extra", action="store_true", help="also time ever deeper pages, left out of the means")
     add("--quick", action="store_true", help="sampled corpora and short rounds; the JVM stays cold")
     add("--under-load", action="store_true", help="also measure p99 while a bulk load runs")
-    add("--floor", action="store_true", help="also time each task on one plain tantivy index")
+    add(
+        "--baseline",
+        "--floor",  # Its name in release 0.1.
+        action="store_true",
+        help="also time each task on one plain tantivy index",
+    )
     add("--plot", type=Path, metavar="FILE", help="draw the ratios as SVG")
     add("--max-minutes", type=float, default=90, help="give up after this long")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")

@@ -1,4 +1,4 @@
-"""Gives both sides the same documents and the same requests, in alternating order."""
+"""Runs the main benchmark: gives both servers the same documents and requests, in turn."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import re
 import time
 from pathlib import Path
 
+from baseline import add_baselines
 from driver import BenchError, Json, Side, log
-from floor import add_floors
 from loading import Corpus, create, load
 from report import add_ratios
 from tasks import Task
@@ -92,8 +92,8 @@ def run(args: argparse.Namespace, sides: list[Side]) -> Json:
     usual_tasks = [task for task in tasks if task.spec["name"] in usual]
     if args.under_load:
         p99_under_load(args, sides, usual_tasks, plan, report["tasks"])
-    if args.floor:
-        add_floors(args.data, usual_tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
+    if args.baseline:
+        add_baselines(args.data, usual_tasks, plan["batch_s"], sides[0].deadline, report["tasks"])
     report["failed"] = [task.spec["name"] for task in tasks if task.failure]
     report["seconds"] = time.perf_counter() - began
     add_ratios(report)

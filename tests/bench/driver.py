@@ -1,4 +1,4 @@
-"""A lean HTTP client that drives one server in a closed loop and meters its processes."""
+"""The load generator: a small closed-loop HTTP client that also measures the server's CPU time."""
 
 from __future__ import annotations
 
@@ -110,6 +110,8 @@ class Batch:
 
 @dataclass
 class Side:
+    """One side of the comparison: a running cluster, its processes and its data directories."""
+
     name: str
     address: tuple[str, int]
     pids: list[int]

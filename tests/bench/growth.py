@@ -1,4 +1,4 @@
-"""What ten times as many shards, aliases, new fields and the like cost in CPU, on three nodes."""
+"""Measures the CPU cost of ten times as many shards, aliases, fields and more, on three nodes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from bench import release_binary
 from driver import BenchError, Json, Side, log, render, single
 from report import number, print_table
 
-MOST_GROWTH = 15
+MAX_GROWTH = 15
 CLIENTS = 48
 DOCUMENTS = 200
 INDEX: Json = {"settings": {"number_of_shards": 1, "number_of_replicas": 1}}
@@ -96,7 +96,7 @@ def measure(binary: Path, task: Task, count: int, deadline: float) -> tuple[floa
         tempfile.TemporaryDirectory(prefix="sakuin-growth-") as data,
         servers.sakuin(binary, Path(data), deadline) as side,
     ):
-        # The parent holds the Store, and runs the operator's loop.
+        # The parent process holds the state store, and runs the operator's reconciler.
         status = Path(f"/proc/{side.pids[0]}/status").read_text()
         side.pids.append(int(re.findall(r"PPid:\s+(\d+)", status)[0]))
         side.call("PUT", "/base?wait_for_active_shards=all", INDEX)
@@ -125,11 +125,11 @@ def main() -> int:
         small, large = (statistics.median(cpu for cpu, _ in runs) for runs in (few, many))
         figures = (small, large, large / small, max(slowest for _, slowest in many))
         rows.append([name, str(task.count), *map(number, figures)])
-        if task.is_bounded and large > small * MOST_GROWTH:
+        if task.is_bounded and large > small * MAX_GROWTH:
             too_costly.append(name)
     print_table(["Task", "Count", "CPU, s", "At ten times", "Growth", "Slowest, s"], rows)
     for name in too_costly:
-        print(f"error: {name} cost over {MOST_GROWTH} times the CPU", file=sys.stderr)
+        print(f"error: {name} cost over {MAX_GROWTH} times the CPU", file=sys.stderr)
     return 1 if too_costly else 0
 
 

@@ -1,4 +1,4 @@
-"""Bulk-loads a corpus into one side."""
+"""Bulk-loads a corpus into one server, and measures the indexing."""
 
 from __future__ import annotations
 
@@ -52,9 +52,9 @@ def create(side: Side, corpus: Corpus, args: argparse.Namespace) -> str:
     return index
 
 
-def settle(side: Side, index: str, patience: float) -> None:
+def wait_for_idle(side: Side, index: str, timeout: float) -> None:
     """Wait until no merge is reported and the server's processes have gone quiet."""
-    end = time.perf_counter() + patience
+    end = time.perf_counter() + timeout
     while time.perf_counter() < end:
         side.check_time()
         before = side.cpu()
@@ -63,7 +63,7 @@ def settle(side: Side, index: str, patience: float) -> None:
         merges = side.call("GET", f"/{index}/_stats")["_all"]["total"].get("merges", {})
         if quiet and not merges.get("current"):
             return
-    log(f"warning: {index} is still busy after {patience:.0f} s")
+    log(f"warning: {index} is still busy after {timeout:.0f} s")
 
 
 def load(side: Side, corpus: Corpus, args: argparse.Namespace, plan: Json) -> Json:
@@ -73,7 +73,7 @@ def load(side: Side, corpus: Corpus, args: argparse.Namespace, plan: Json) -> Js
     side.call("POST", f"/{index}/_refresh")
     wall = time.perf_counter() - began
     side.call("POST", f"/{index}/_flush")
-    settle(side, index, plan["settle_s"])
+    wait_for_idle(side, index, plan["settle_s"])
     side.call("POST", f"/{index}/_refresh")  # so that searches see the merged segments
     cpu = side.cpu() - before
     side.call("POST", f"/{index}/_flush")

@@ -1,4 +1,4 @@
-"""Searches at a steady rate while one node keeps being paused."""
+"""Measures search latency at a fixed request rate while one node is repeatedly paused."""
 
 from __future__ import annotations
 

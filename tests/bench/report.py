@@ -1,4 +1,4 @@
-"""Ratios between the two sides, and the tables that show them."""
+"""Computes the ratios between sakuin's figures and OpenSearch's, and prints the tables."""
 
 from __future__ import annotations
 
@@ -60,8 +60,8 @@ def show(report: Json) -> None:
                 note = f"n={row['a']['samples']} compared={row['compared']}"
                 if row["top10_overlap"] is not None:
                     note += f" overlap={row['top10_overlap']:.2f}"
-                if "floor_ms" in row:
-                    note += f" floor_ms={number(row['floor_ms'])}"
+                if "baseline_ms" in row:
+                    note += f" baseline_ms={number(row['baseline_ms'])}"
             values = (row.get(group, {}).get(key) for key, group in cells)
             table.append([name, *map(number, values), note])
         means = [report["geomean"].get(k) if g == "b/a" else None for k, g in cells]

@@ -1,4 +1,4 @@
-"""The tasks of the workload: drawing requests, timing them and checking the answers."""
+"""Benchmark tasks: generates the requests in workload.json, times them, and checks the answers."""
 
 from __future__ import annotations
 
@@ -115,7 +115,7 @@ class Task:
         return single(render("POST", path, variant))
 
     def digest(self, variant: Json, bodies: list[bytes]) -> Json:
-        """The part of an answer that must not depend on who gave it."""
+        """The part of an answer that must be the same from both servers."""
         pages = [json.loads(body) for body in bodies]
         if self.spec["check"] == "document":
             if wrong := difference(variant, pages[0]["_source"], "_source"):
@@ -163,7 +163,7 @@ class Task:
         self.cost = max(costs)
 
     def until(self, side: Side, end: float) -> Iterator[Op]:
-        # How many operations fit depends on timing; the seeded stream must not.
+        # The number of operations depends on timing, so they must not consume the seeded generator.
         spare = Task(self.spec, self.corpus, random.Random(end))
         for _ in range(MAX_BATCH):
             yield spare.op(side, spare.variant())

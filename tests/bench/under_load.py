@@ -1,4 +1,4 @@
-"""Search latency while a bulk load runs on the same nodes."""
+"""Measures p99 search latency while a bulk load runs on the same nodes."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import multiprocessing
 import time
 
 from driver import Json, Side, log
-from loading import Corpus, create, settle
+from loading import Corpus, create, wait_for_idle
 from tasks import Task
 
-# Each side gets the same flow, so that the faster indexer is not the busier one.
+# Both sides get the same rate of writes, or the faster indexer would be under more load.
 BULKS_PER_SECOND = 4
 
 
@@ -47,5 +47,5 @@ def p99_under_load(
         finally:
             feeder.terminate()
             feeder.join()
-        settle(side, index, plan["settle_s"])
+        wait_for_idle(side, index, plan["settle_s"])
         side.call("DELETE", f"/{index}")
