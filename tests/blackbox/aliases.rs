@@ -1,4 +1,4 @@
-//! Aliases: swaps, filters, routing and the write index.
+//! Tests of aliases: atomic swaps, filters, routing and the write index.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -68,7 +68,7 @@ fn writes_go_to_the_write_index_with_its_routing() {
 }
 
 #[test]
-fn an_alias_goes_with_its_index_and_never_deletes_it() {
+fn an_alias_is_deleted_with_its_index_and_never_deletes_it() {
     let node = shared().node(0);
     node.put("/al-mortal", json!({"aliases": {"al-ghost": {}}})).ok();
     node.delete("/al-ghost").fails(400, "matches an alias");

@@ -1,8 +1,8 @@
-//! Analyzers in an index's settings, and `_analyze`.
+//! Tests of custom analyzers in an index's settings, and of `_analyze`.
 
 use serde_json::{Value, json};
 
-use crate::field_types::Column;
+use crate::field_types::OneFieldIndex;
 use crate::formats::copy_fixture;
 use crate::harness::{Cluster, shared, wait_until};
 
@@ -55,8 +55,11 @@ fn a_custom_analyzer_indexes_and_another_searches() {
         "analyzer": {"typing": {"char_filter": "html_strip", "tokenizer": "standard", "filter": ["lowercase", "asciifolding", "starts"]}},
     });
     let field = json!({"type": "text", "analyzer": "typing", "search_analyzer": "standard"});
-    let names =
-        Column::with("typing", definition(analysis, field), json!(["<em>Crème</em>", "Crab"]));
+    let names = OneFieldIndex::with(
+        "typing",
+        definition(analysis, field),
+        json!(["<em>Crème</em>", "Crab"]),
+    );
     assert_eq!(names.find(json!({"match": {"f": "CRE"}})), "0");
     assert_eq!(names.find(json!({"match": {"f": "cr"}})), "01");
     assert_eq!(names.find(json!({"match": {"f": "em"}})), "");
@@ -65,8 +68,11 @@ fn a_custom_analyzer_indexes_and_another_searches() {
 #[test]
 fn cjk_bigrams_find_words_inside_japanese_text() {
     let field = json!({"type": "text", "analyzer": "cjk"});
-    let pages =
-        Column::with("cjk", definition(json!({}), field), json!(["東京都のｶﾞｲﾄﾞ", "京都と東京"]));
+    let pages = OneFieldIndex::with(
+        "cjk",
+        definition(json!({}), field),
+        json!(["東京都のｶﾞｲﾄﾞ", "京都と東京"]),
+    );
     assert_eq!(pages.find(json!({"match_phrase": {"f": "東京都"}})), "0");
     assert_eq!(pages.find(json!({"match_phrase": {"f": "ガイド"}})), "0");
     assert_eq!(pages.find(json!({"match": {"f": "東京"}})), "01");
@@ -83,7 +89,7 @@ fn updateable_synonyms_change_while_the_index_is_open() {
     node.put("/column-synonyms", indexing).fails(400, "not allowed to run in index time mode");
 
     let field = json!({"type": "text", "search_analyzer": "wide"});
-    let places = Column::with(
+    let places = OneFieldIndex::with(
         "synonyms",
         definition(analysis, field),
         json!(["new york", "york is new", "big apple"]),
@@ -108,7 +114,7 @@ fn shingles_and_bigrams_beside_unigrams_are_no_graph() {
     });
     let column = |name: &str, values| {
         let field = json!({"type": "text", "analyzer": name});
-        Column::with(name, definition(analysis.clone(), field), values)
+        OneFieldIndex::with(name, definition(analysis.clone(), field), values)
     };
     let boats = column("shingles", json!(["red boat", "boat red", "red"]));
     assert_eq!(boats.find(json!({"match": {"f": "red boat"}})), "012");
@@ -128,7 +134,7 @@ fn shingles_and_bigrams_beside_unigrams_are_no_graph() {
 #[test]
 fn french_folds_accents_and_keeps_words_that_are_also_nouns() {
     let field = json!({"type": "text", "analyzer": "french"});
-    let shop = Column::with(
+    let shop = OneFieldIndex::with(
         "french",
         definition(json!({}), field),
         json!(["Télévision avec barre de son"]),
@@ -141,7 +147,7 @@ fn french_folds_accents_and_keeps_words_that_are_also_nouns() {
 }
 
 #[test]
-fn an_indexed_prefix_stands_for_all_its_terms() {
+fn index_prefixes_match_every_term_with_the_prefix() {
     let (node, index) = (shared().node(0), "analysis-prefixes");
     node.create_index(
         index,

@@ -1,4 +1,4 @@
-//! `sakuin check`, and the same refusals from `sakuin local`.
+//! Tests of manifest validation, by `sakuin check` and by `sakuin local`.
 
 use std::fs;
 use std::io::Write;
@@ -11,7 +11,7 @@ use crate::backups::files_under;
 use crate::harness::program;
 
 const MISTAKES: &str = include_str!("../fixtures/mistakes.txt");
-const BESIDE: &str = include_str!("../fixtures/mistakes.yaml");
+const OTHER_OBJECTS: &str = include_str!("../fixtures/mistakes.yaml");
 
 struct Outcome {
     passed: bool,
@@ -51,10 +51,10 @@ fn root() -> PathBuf {
 
 #[test]
 fn each_mistake_is_refused_with_the_path_of_its_field() {
-    let beside = format!("{BESIDE}{}", manifest("SearchCluster", "sakuin", "{}"));
-    assert_eq!(check(&beside).messages, "");
+    let others = format!("{OTHER_OBJECTS}{}", manifest("SearchCluster", "sakuin", "{}"));
+    assert_eq!(check(&others).messages, "");
     let missed = mistakes().filter_map(|[kind, spec, path, phrase]| {
-        let Outcome { passed, messages, .. } = check(beside.clone() + &manifest(kind, "bad", spec));
+        let Outcome { passed, messages, .. } = check(others.clone() + &manifest(kind, "bad", spec));
         let start = format!("error: standard input: {kind}/bad: ");
         let errors: Vec<_> = messages.lines().filter_map(|it| it.strip_prefix(&start)).collect();
         let says = |error: &str| {
@@ -71,9 +71,9 @@ fn each_mistake_is_refused_with_the_path_of_its_field() {
 fn local_mode_refuses_them_too_and_stores_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let data = folder.path().join("data");
-    // It has one cluster, whatever a manifest calls it.
+    // Local mode has one cluster, whatever a manifest calls it.
     for [kind, spec, path, _] in mistakes().filter(|[_, _, path, _]| *path != "spec.cluster") {
-        let text = BESIDE.to_owned() + &manifest(kind, "bad", spec);
+        let text = OTHER_OBJECTS.to_owned() + &manifest(kind, "bad", spec);
         let arguments = ["local", "--port=0", "-f", "-", "--data", data.to_str().unwrap()];
         let Outcome { passed, messages, .. } = run(&arguments, text.as_bytes());
         assert!(!passed && messages.contains(&format!("{kind}/bad: {path}: ")), "{messages}");
@@ -192,7 +192,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn other_kinds_are_passed_over_and_a_broken_document_is_not() {
+fn other_kinds_are_skipped_and_a_broken_document_is_not() {
     let index = manifest("SearchIndex", "a", "{}");
     let foreign = "---\napiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec: {any: 1}\n";
     assert_eq!(

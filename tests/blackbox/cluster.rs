@@ -1,4 +1,4 @@
-//! Health, nodes and the `_cat` tables.
+//! Tests of `_cluster/health`, `_nodes` and the `_cat` APIs.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! `action.destructive_requires_name`: one pattern does not purge a cluster.
+//! Tests of `action.destructive_requires_name`, which stops a wildcard from deleting, closing or
+//! blocking indices.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,5 @@
-//! An exclusion applies to what names resolve to.
+//! Tests of exclusions in index expressions, such as `logs-*,-logs-old`, with aliases and data
+//! streams.
 
 use serde_json::{Value, json};
 

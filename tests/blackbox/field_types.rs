@@ -1,16 +1,16 @@
-//! What each field type accepts, finds and shows again.
+//! Tests of each field type: the values that it accepts, how it is queried, and how it is fetched.
 
 use serde_json::{Value, json};
 
 use crate::harness::{Client, shared};
 
 /// An index whose document n has the nth value in the field `f`.
-pub struct Column {
+pub struct OneFieldIndex {
     node: &'static Client,
     index: String,
 }
 
-impl Column {
+impl OneFieldIndex {
     fn new(name: &str, field: Value, values: Value) -> Self {
         Self::with(name, json!({"mappings": {"properties": {"f": field}}}), values)
     }
@@ -56,7 +56,7 @@ impl Column {
 
 #[test]
 fn integers_are_coerced_and_compared_exactly() {
-    let longs = Column::new(
+    let longs = OneFieldIndex::new(
         "long",
         json!({"type": "long"}),
         json!([-2.9, "5", 1u64 << 53, "9007199254740993.0", ""]),
@@ -71,19 +71,20 @@ fn integers_are_coerced_and_compared_exactly() {
     longs.refuses(json!(1u64 << 63), "out of range for a long");
     longs.refuses(json!(true), "failed to parse field [f] of type [long]");
 
-    let bytes = Column::new("byte", json!({"type": "byte", "coerce": false}), json!([-128]));
+    let bytes = OneFieldIndex::new("byte", json!({"type": "byte", "coerce": false}), json!([-128]));
     bytes.refuses(json!(128), "out of range for a byte");
     bytes.refuses(json!("1"), "passed as String");
     bytes.refuses(json!(1.5), "has a decimal part");
 
-    let unsigned = Column::new("unsigned", json!({"type": "unsigned_long"}), json!([0, u64::MAX]));
+    let unsigned =
+        OneFieldIndex::new("unsigned", json!({"type": "unsigned_long"}), json!([0, u64::MAX]));
     assert_eq!(unsigned.range(json!({"gt": u64::MAX - 1})), "1");
     assert_eq!(unsigned.range(json!({"gte": -1, "lt": 1})), "0");
 }
 
 #[test]
 fn floats_are_compared_at_their_own_precision() {
-    let floats = Column::new("float", json!({"type": "float"}), json!([0.1, 0.2]));
+    let floats = OneFieldIndex::new("float", json!({"type": "float"}), json!([0.1, 0.2]));
     assert_eq!(
         (floats.term(json!(0.1)), floats.range(json!({"gt": 0.1}))),
         ("0".into(), "1".into())
@@ -92,10 +93,10 @@ fn floats_are_compared_at_their_own_precision() {
     floats.refuses(json!(1e39), "not finite");
     floats.refuses(json!("NaN"), "For input string");
 
-    let halves = Column::new("half", json!({"type": "half_float"}), json!([0.1, 2049]));
+    let halves = OneFieldIndex::new("half", json!({"type": "half_float"}), json!([0.1, 2049]));
     assert_eq!(halves.shown("docvalue_fields"), json!([[0.0999755859375], [2048.0]]));
 
-    let scaled = Column::new(
+    let scaled = OneFieldIndex::new(
         "scaled",
         json!({"type": "scaled_float", "scaling_factor": 100}),
         json!([1.1, 1.114, 1.116]),
@@ -107,7 +108,7 @@ fn floats_are_compared_at_their_own_precision() {
 
 #[test]
 fn dates_take_formats_math_and_zones() {
-    let dates = Column::new(
+    let dates = OneFieldIndex::new(
         "date",
         json!({"type": "date"}),
         json!(["1969-12-31", "2025-03-30T23:30:00+09:00", 1_000_000_000_000u64]),
@@ -121,17 +122,20 @@ fn dates_take_formats_math_and_zones() {
     dates.refuses(json!("2025-02-30"), "failed to parse date field [2025-02-30]");
 
     let stamps = json!(["2025-01-01T00:00:00.000000001Z", "2025-01-01T00:00:00.000000002Z"]);
-    let nanos = Column::new("nanos", json!({"type": "date_nanos"}), stamps.clone());
+    let nanos = OneFieldIndex::new("nanos", json!({"type": "date_nanos"}), stamps.clone());
     assert_eq!(nanos.range(json!({"gt": stamps[0]})), "1");
     assert_eq!(nanos.shown("docvalue_fields")[1][0], stamps[1]);
     nanos.refuses(json!("1969-12-31"), "before the epoch");
 }
 
 #[test]
-fn addresses_match_networks() {
+fn ip_fields_match_cidr_ranges() {
     let field = json!({"type": "ip", "ignore_malformed": true});
-    let ips =
-        Column::new("ip", field, json!(["10.0.0.255", "10.0.1.0", "2001:DB8:0::1", "nowhere"]));
+    let ips = OneFieldIndex::new(
+        "ip",
+        field,
+        json!(["10.0.0.255", "10.0.1.0", "2001:DB8:0::1", "nowhere"]),
+    );
     assert_eq!(ips.term(json!("10.0.0.7/24")), "0");
     assert_eq!(ips.find(json!({"terms": {"f": ["10.0.1.0", "2001:db8::/32"]}})), "12");
     assert_eq!(ips.range(json!({"gt": "10.0.0.255", "lte": "255.255.255.255"})), "1");
@@ -142,7 +146,7 @@ fn addresses_match_networks() {
 
 #[test]
 fn booleans_and_binaries() {
-    let flags = Column::new(
+    let flags = OneFieldIndex::new(
         "boolean",
         json!({"type": "boolean", "null_value": true}),
         json!([true, "false", "", null]),
@@ -152,8 +156,11 @@ fn booleans_and_binaries() {
     assert!((score - 2f64.ln()).abs() < 1e-6, "{score}");
     flags.refuses(json!("yes"), "only [true] or [false]");
 
-    let blobs =
-        Column::new("binary", json!({"type": "binary", "doc_values": true}), json!(["AAE="]));
+    let blobs = OneFieldIndex::new(
+        "binary",
+        json!({"type": "binary", "doc_values": true}),
+        json!(["AAE="]),
+    );
     assert_eq!(blobs.shown("docvalue_fields"), json!([["AAE="]]));
     blobs.refuses(json!("***"), "invalid Base64");
 }
@@ -170,7 +177,7 @@ fn points_are_read_in_every_form() {
         [[0, 0], [139.76, 35.68]],
         [35.68, 39.76],
     ]);
-    let points = Column::new("point", json!({"type": "geo_point"}), forms);
+    let points = OneFieldIndex::new("point", json!({"type": "geo_point"}), forms);
     assert_eq!(
         points.find(json!({"geo_distance": {"distance": "2km", "f": "35.68,139.76"}})),
         "0123456"
@@ -179,8 +186,8 @@ fn points_are_read_in_every_form() {
 }
 
 #[test]
-fn ranges_relate_to_the_query() {
-    let spans = Column::new(
+fn range_fields_match_by_relation() {
+    let spans = OneFieldIndex::new(
         "range",
         json!({"type": "integer_range"}),
         json!([{"gte": 1, "lt": 5}, {"gt": 5}, {"gte": 3, "lte": 9}]),
@@ -191,9 +198,10 @@ fn ranges_relate_to_the_query() {
     assert_eq!(spans.range(json!({"gte": 6, "lte": 10, "relation": "contains"})), "1");
     spans.refuses(json!({"gte": 2, "lte": 1}), "greater than max");
 
-    let networks = Column::new("ip-range", json!({"type": "ip_range"}), json!(["10.0.0.0/8"]));
+    let networks =
+        OneFieldIndex::new("ip-range", json!({"type": "ip_range"}), json!(["10.0.0.0/8"]));
     assert_eq!(networks.term(json!("10.9.9.9")), "0");
-    let days = Column::new(
+    let days = OneFieldIndex::new(
         "date-range",
         json!({"type": "date_range"}),
         json!([{"gte": "2025-01-01", "lte": "2025-01-02"}]),
@@ -204,21 +212,22 @@ fn ranges_relate_to_the_query() {
 #[test]
 fn the_keyword_family() {
     let field = json!({"type": "keyword", "normalizer": "lowercase", "ignore_above": 3, "null_value": "NIL"});
-    let words = Column::new("keyword", field, json!(["ÀB", "long", null, 12]));
+    let words = OneFieldIndex::new("keyword", field, json!(["ÀB", "long", null, 12]));
     assert_eq!((words.term(json!("àB")), words.term(json!("long"))), ("0".into(), String::new()));
     assert_eq!(words.shown("docvalue_fields"), json!([["àb"], null, ["nil"], ["12"]]));
 
     let field =
         json!({"type": "keyword", "normalizer": "lowercase", "split_queries_on_whitespace": true});
-    let tags = Column::new("split", field, json!(["a", "B", "a b"]));
+    let tags = OneFieldIndex::new("split", field, json!(["a", "B", "a b"]));
     assert_eq!(tags.find(json!({"match": {"f": "A b"}})), "01");
 
-    let paths = Column::new("wildcard", json!({"type": "wildcard"}), json!(["/var/log", "/etc"]));
+    let paths =
+        OneFieldIndex::new("wildcard", json!({"type": "wildcard"}), json!(["/var/log", "/etc"]));
     assert_eq!(paths.find(json!({"wildcard": {"f": "*r/l*"}})), "0");
     paths.refuses(json!("x".repeat(40_000)), "immense term");
 
     let constant =
-        Column::new("constant", json!({"type": "constant_keyword"}), json!(["logs", []]));
+        OneFieldIndex::new("constant", json!({"type": "constant_keyword"}), json!(["logs", []]));
     assert_eq!(
         (constant.term(json!("logs")), constant.term(json!("other"))),
         ("01".into(), String::new())
@@ -227,8 +236,8 @@ fn the_keyword_family() {
 }
 
 #[test]
-fn half_an_emoji_is_kept_in_the_source_and_indexed_as_the_replacement_character() {
-    let words = Column::new("surrogate", json!({"type": "keyword"}), json!(["a"]));
+fn a_lone_surrogate_is_kept_in_the_source_and_indexed_as_the_replacement_character() {
+    let words = OneFieldIndex::new("surrogate", json!({"type": "keyword"}), json!(["a"]));
     let source = r#"{"f":"a\ud83d"}"#;
     words.node.send("PUT", "/column-surrogate/_doc/1?refresh=true", source).ok();
     assert_eq!(words.node.get("/column-surrogate/_source/1").text(), source);
@@ -239,7 +248,7 @@ fn half_an_emoji_is_kept_in_the_source_and_indexed_as_the_replacement_character(
 
 #[test]
 fn a_flattened_field_is_searched_whole_or_by_key() {
-    let labels = Column::new(
+    let labels = OneFieldIndex::new(
         "flattened",
         json!({"type": "flattened"}),
         json!([{"a": "x", "b": {"c": [1, 2]}}, {"b": "x"}]),
@@ -251,12 +260,12 @@ fn a_flattened_field_is_searched_whole_or_by_key() {
 }
 
 #[test]
-fn copies_aliases_and_multi_fields_reach_the_same_values() {
+fn copy_to_field_aliases_and_multi_fields_reach_the_same_values() {
     let properties = json!({
         "f": {"type": "match_only_text", "copy_to": "all", "fields": {"raw": {"type": "keyword"}}},
         "same": {"type": "alias", "path": "f.raw"},
     });
-    let texts = Column::with(
+    let texts = OneFieldIndex::with(
         "copies",
         json!({"mappings": {"properties": properties}}),
         json!(["Red Fox", ["red", "fox"]]),

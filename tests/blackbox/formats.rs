@@ -1,4 +1,5 @@
-//! What was stored in each format still opens, and a newer format is refused and left alone.
+//! Tests of on-disk compatibility: every older format still opens, and a newer format is refused
+//! and left unchanged.
 //!
 //! If a fixture no longer opens, give the new format a new version, and go on reading the old one.
 //! No fixture is ever written again.
@@ -18,7 +19,7 @@ fn fixture() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1")
 }
 
-/// Puts the files of `from` in place of those of `to`.
+/// Replaces the directory `to` with a copy of `from`.
 fn copy(from: &Path, to: &Path) {
     let _ = fs::remove_dir_all(to);
     for (path, bytes) in files_under(from) {
@@ -162,7 +163,7 @@ fn a_later_cluster_version_stops_the_start() {
     assert_refuses_to_start(data.path(), &expected);
 }
 
-/// A damaged copy would be rebuilt from the other.
+/// A copy in a newer format must not be taken for a corrupt one, which would be rebuilt.
 #[test]
 fn a_newer_copy_is_left_as_it_is_while_another_serves() {
     const LOG_HEADER_BYTES: usize = 32;

@@ -1,22 +1,14 @@
-//! What every endpoint shares: parameters, media types, compression and errors.
+//! Tests of what every endpoint shares: URL parameters, media types, compression and errors.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use flate2::Compression;
 use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Cluster, shared};
+use crate::harness::{Cluster, gzip, shared};
 
 const JSON: (&str, &str) = ("content-type", "application/json");
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 #[test]
 fn the_root_says_what_this_is_and_which_api_it_speaks() {

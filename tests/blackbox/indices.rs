@@ -1,4 +1,5 @@
-//! Creating, changing and deleting indices, from any node.
+//! Tests of the index APIs: creating, changing, closing, blocking and deleting indices, and their
+//! statistics.
 
 use serde_json::{Value, json};
 
@@ -108,7 +109,7 @@ fn a_closed_index_keeps_its_documents_and_serves_none() {
 }
 
 #[test]
-fn wildcards_pass_over_hidden_indices() {
+fn wildcards_skip_hidden_indices() {
     let node = shared().node(0);
     node.put("/ix-hidden", json!({"settings": {"hidden": true}})).ok();
     assert_eq!(node.get("/ix-hid*").ok(), json!({}));

@@ -1,4 +1,4 @@
-//! `sakuin local` itself: manifests, restarts and stopping.
+//! Tests of the `sakuin local` command: its manifests, restarts and shutdown.
 
 use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};

@@ -1,10 +1,12 @@
-//! Tests of real `sakuin local` processes, through their REST API alone.
+//! Black-box tests: they start real `sakuin local` processes, and use them through the REST API and
+//! the command line.
 
 // A test's helpers should fail as loudly as the test itself.
 #![allow(clippy::unwrap_used)]
 
 mod access;
 mod aggregations;
+mod alias_swaps;
 mod aliases;
 mod analysis;
 mod backups;
@@ -16,21 +18,20 @@ mod exclusions;
 mod faults;
 mod field_types;
 mod formats;
-mod growth;
 mod harness;
 mod http;
 mod indices;
 mod limits;
 mod local;
 mod mappings;
+mod monitoring;
 mod operations;
 mod queries;
 mod raw_requests;
 mod search;
 mod series;
-mod stopping;
+mod shutdown;
 mod storage;
-mod swaps;
+mod store_batching;
 mod templates;
 mod transfer;
-mod watching;

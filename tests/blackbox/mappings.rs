@@ -1,4 +1,4 @@
-//! Declaring, changing and inspecting mappings, and the fields that documents bring.
+//! Tests of the mapping APIs, dynamic mapping and `_field_caps`.
 
 use serde_json::{Value, json};
 
@@ -84,7 +84,7 @@ fn an_update_adds_fields_and_a_conflict_changes_nothing() {
 }
 
 #[test]
-fn documents_bring_their_fields() {
+fn dynamic_mapping_adds_new_fields() {
     let node = create("mappings-dynamic", json!({}));
     let document =
         json!({"s": "2025", "d": "2025-01-31", "i": [1], "f": 1.5, "o": {"b": true}, "n": null});

@@ -1,4 +1,4 @@
-//! Requests as they are typed, with URLs that are not percent-encoded, and those that are not HTTP.
+//! Tests over raw sockets: URLs that are not percent-encoded, pipelining, and malformed HTTP.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -9,11 +9,11 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Cluster, PATIENCE, shared};
+use crate::harness::{Client, Cluster, WAIT_TIMEOUT, shared};
 
 fn connect(node: &Client) -> TcpStream {
     let stream = TcpStream::connect(node.url.split_once("://").unwrap().1).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     stream
 }
 

@@ -1,4 +1,4 @@
-//! Templates, and rolling an alias over to a new index.
+//! Tests of index templates, and of rolling an alias over to a new index.
 
 use serde_json::{Value, json};
 

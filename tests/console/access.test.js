@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { newPage, photograph, url } from "./browser.js";
+import { newPage, screenshot, url } from "./browser.js";
 
 /** @param {string} name */
 function loggedIn(name) {
@@ -24,7 +24,7 @@ test("someone who may read one index can search it, and sees nothing else", asyn
   await page.goto("/_ui");
   await page.getByRole("alert").getByText("You may not see this page").waitFor();
   assert.ok(await page.locator("#live").isHidden());
-  await photograph(page, "denied");
+  await screenshot(page, "denied");
 
   await page.goto("/_ui#search?q=summary:island");
   await page.getByText("5 hits in").waitFor();

@@ -1,4 +1,4 @@
-// Opens the console's pages, and calls the cluster behind its back.
+// Test helpers: opens the console's pages in Chromium, and calls the cluster's REST API directly.
 
 import assert from "node:assert/strict";
 import { after } from "node:test";
@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 /** @import { TestContext } from "node:test" */
 
 /** Generous, because the machine may be saturated. Only a failing test waits this long. */
-const PATIENCE_MS = 90_000;
+const TIMEOUT_MS = 90_000;
 
 export const url = process.env.SAKUIN_URL ?? "";
 
@@ -16,7 +16,7 @@ const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 after(() => browser.close());
 
 /**
- * A blank page. The test fails if it throws, breaks its policy, opens a dialog or leaves its origin.
+ * A blank page. The test fails if it throws, violates its CSP, opens a dialog or leaves its origin.
  * @param {TestContext} test
  * @param {BrowserContextOptions} [options]
  */
@@ -26,7 +26,7 @@ export async function newPage(test, options = {}) {
     viewport: { width: 1280, height: 800 },
     ...options,
   });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(TIMEOUT_MS);
   const page = await context.newPage();
   /** @type {string[]} */
   const faults = [];
@@ -51,7 +51,7 @@ export async function newPage(test, options = {}) {
  * @param {() => Promise<void>} check
  */
 export async function eventually(check) {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   for (;;) {
     try {
       return await check();
@@ -66,7 +66,7 @@ export async function eventually(check) {
  * @param {Page} page
  * @param {string} name
  */
-export async function photograph(page, name) {
+export async function screenshot(page, name) {
   const directory = process.env.SCREENSHOTS;
   if (directory) await page.screenshot({ path: `${directory}/${name}.png`, fullPage: true });
 }

@@ -1,8 +1,8 @@
-// The console, as someone at a browser sees it. The tests share one cluster, and run in order.
+// Browser tests of the web console. The tests share one cluster, and run in order.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { call, eventually, newPage, photograph, url } from "./browser.js";
+import { call, eventually, newPage, screenshot, url } from "./browser.js";
 
 /** @import { Page } from "playwright-core" */
 
@@ -102,7 +102,7 @@ test("a search marks its matches, draws its phases, and turns pages", async (t) 
   assert.equal(await rows.count(), 4);
   assert.match(await rows.first().innerText(), /Coordinator[\s\S]*prepare \d[\s\S]*query \d/);
   assert.ok((await page.locator(".timeline rect.fetch").count()) > 0);
-  await photograph(page, "search");
+  await screenshot(page, "search");
 
   await search(page, "books", '{"sort": "year", "aggs": {"last": {"max": {"field": "year"}}}}');
   await page.getByText("1–10 of 24 hits").waitFor();
@@ -135,7 +135,7 @@ test("a document full of markup stays text", async (t) => {
   assert.deepEqual(await hit.locator("dd").allInnerTexts(), values);
   assert.deepEqual(await hit.locator("dd *").allInnerTexts(), Array(6).fill("payload"));
   assert.equal(await page.locator("#hits :is(script, img, a, h1, em, i)").count(), 0);
-  await photograph(page, "markup");
+  await screenshot(page, "markup");
 
   await search(page, "no<img src=x onerror=alert(5)>", "");
   await page.getByRole("alert").getByText("no<img src=x onerror=alert(5)>").waitFor();
@@ -177,11 +177,11 @@ test("no page is wider than a narrow window, light or dark", async (t) => {
   for (const colorScheme of /** @type {const} */ (["light", "dark"])) {
     const page = await newPage(t, { viewport: { width: 340, height: 700 }, colorScheme });
     const pages = { cluster: "#grid table", "search?index=books&q=island": ".timeline" };
-    for (const [address, landmark] of Object.entries(pages)) {
-      await page.goto(`/_ui#${address}`);
+    for (const [route, landmark] of Object.entries(pages)) {
+      await page.goto(`/_ui#${route}`);
       await page.locator(landmark).waitFor();
       assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 340);
-      await photograph(page, `narrow-${colorScheme}-${address.split("?")[0]}`);
+      await screenshot(page, `narrow-${colorScheme}-${route.split("?")[0]}`);
     }
     await page.close();
   }
@@ -196,7 +196,7 @@ test("copies with no pod show with their reason, and with advice", async (t) => 
   await page.getByRole("img", { name: "Shard 0, replica, without a pod" }).waitFor();
   const advice = page.locator(".advice li", { hasText: "crowded: " });
   assert.match(await advice.locator("code").innerText(), /replicas/);
-  await photograph(page, "advice");
+  await screenshot(page, "advice");
 });
 
 // A local cluster has no zones, and its recoveries are over too soon to be watched.
@@ -223,7 +223,7 @@ test("zones, recoveries and reshards are drawn from what the cluster reports", a
   const names = headings.map((text) => text.split("\n")[0]);
   assert.deepEqual(names, ["east", "west", "Index", "sakuin-1", "sakuin-0", "sakuin-2"]);
   assert.equal(await page.locator(".zones th").last().getAttribute("colspan"), "2");
-  await photograph(page, "progress");
+  await screenshot(page, "progress");
 });
 
 test("a real reshard shows while it waits, and the grid follows it", async (t) => {
@@ -239,7 +239,7 @@ test("a real reshard shows while it waits, and the grid follows it", async (t) =
   try {
     await call("PUT", "/growing/_settings", { number_of_shards: 4 });
     await page.getByRole("progressbar", { name: "growing: from 1 to 4 shards" }).waitFor();
-    await photograph(page, "reshard");
+    await screenshot(page, "reshard");
   } finally {
     process.kill(frozen, "SIGCONT");
   }
@@ -261,7 +261,7 @@ test("the loss of a node shows with its reason, and so does its return", async (
     await page.getByRole("columnheader", { name: "sakuin-1 does not answer" }).waitFor();
     assert.ok((await page.locator("#grid td:nth-of-type(2) .copy.lost").count()) > 0);
     assert.equal(await page.locator("#grid td:nth-of-type(2) .copy.serving").count(), 0);
-    await photograph(page, "node-lost");
+    await screenshot(page, "node-lost");
   } finally {
     process.kill(victim, "SIGKILL");
   }
@@ -275,7 +275,7 @@ test("a page that loses its own connection says so, and carries on by itself", a
   await health(page, "Green");
   await page.context().setOffline(true);
   await page.getByRole("alert").getByText("The cluster does not answer").waitFor();
-  await photograph(page, "offline");
+  await screenshot(page, "offline");
   await page.context().setOffline(false);
   await page.getByRole("alert").waitFor({ state: "hidden" });
 });

@@ -1,4 +1,4 @@
-// The arithmetic behind the plots.
+// Unit tests of the request rates and latencies that the console's plots show.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -1,4 +1,4 @@
-"""As much of S3 as snapshots use, in memory, for the pods of the lab. It checks no credentials."""
+"""A mock S3 server for the lab's pods, in memory. It checks no credentials."""
 
 import contextlib
 import re

@@ -1,4 +1,4 @@
-"""Concurrent clients whose history a linearizability checker judges: those of tests/blackbox."""
+"""Runs tests/blackbox's concurrent clients and linearizability checker against the pods."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ TEST = "faults::remote::history_is_linearizable"
 
 
 class History:
-    """Runs the clients against every pod while it is entered, and then has them judged."""
+    """Runs the clients against every pod while it is entered, and then checks their history."""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster

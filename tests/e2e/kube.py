@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 LAB = os.environ.get("E2E_LAB")
-PATIENCE = 180
+TIMEOUT_SECONDS = 180
 CLIENT_SIDE = ("apply",)
 SERVER_SIDE = ("apply", "--server-side")
 REPLACE = ("replace",)
@@ -49,8 +49,8 @@ def kill(pod: Any, how: signal.Signals = signal.SIGKILL) -> None:
 
 
 def wait_for(what: str, attempt: Callable[[], T | None]) -> T:
-    """Polls until the attempt gives something true without failing."""
-    deadline = time.monotonic() + PATIENCE
+    """Polls until the attempt returns a truthy value and raises nothing."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while True:
         failure = None
         try:
@@ -166,26 +166,32 @@ class Namespace:
         return self.kubectl("create", path, "--filename=-", stdin=json.dumps(eviction))
 
     def wait(self, resource: str, condition: str) -> None:
-        self.kubectl("wait", resource, f"--for=condition={condition}", f"--timeout={PATIENCE}s")
+        self.kubectl(
+            "wait", resource, f"--for=condition={condition}", f"--timeout={TIMEOUT_SECONDS}s"
+        )
 
-    def condition(self, name: str, kind: str, reason: str, saying: str = "") -> str:
-        """Waits until a condition of the current spec has this reason, and returns its message.
+    def condition(
+        self, name: str, kind: str, reason: str, saying: str = "", *, any_generation: bool = False
+    ) -> str:
+        """Waits until a condition has this reason, and returns its message.
 
-        The name is an index's, or else has the form RESOURCE/NAME.
+        The name is an index's, or else has the form RESOURCE/NAME. Unless `any_generation` is set,
+        the condition must be about the current spec.
         """
 
         def message() -> str | None:
             found = self.get(name if "/" in name else f"searchindex/{name}")
-            wanted = (kind, reason, found["metadata"]["generation"])
+            generation = found["metadata"]["generation"]
             for it in found["status"]["conditions"]:
-                if (it["type"], it["reason"], it["observedGeneration"]) == wanted:
+                is_current = any_generation or it["observedGeneration"] == generation
+                if (it["type"], it["reason"]) == (kind, reason) and is_current:
                     return str(it["message"]) if saying in it["message"] else None
             return None
 
         return wait_for(f"{name} to be {kind}: {reason}", message)
 
     def describe(self) -> str:
-        """What helps to understand a failure."""
+        """Pods, resources, events and logs, to print after a failure."""
         parts = [self.kubectl("get", "pods,pdb", "--output=wide")]
         parts.append(
             self.kubectl("get", "searchclusters,searchindices,shardmaps", "-o=yaml")[:20000]

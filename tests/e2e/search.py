@@ -1,4 +1,4 @@
-"""A SearchCluster as its clients see it, and the one that most tests share."""
+"""Test helpers: an HTTP client, a SearchCluster, background writers, and the shared release."""
 
 import atexit
 import base64
@@ -23,7 +23,7 @@ Documents = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Access:
-    """Whom a client trusts, under which name, and as whom it logs in. `None` does without."""
+    """A client's CA certificates, TLS server name and `user:password`. `None` turns one off."""
 
     authorities: str | None = None
     server_name: str = "localhost"
@@ -100,7 +100,7 @@ class Cluster:
 
     @functools.cached_property
     def access(self) -> Access:
-        """The admin's, as the cluster's Secrets have it. `del` has it read again."""
+        """The admin's credentials, from the cluster's Secrets. `del` clears the cached value."""
         security = self.namespace.get("searchcluster", self.name)["spec"].get("security", {})
         authorities = user = None
         if security.get("tls", True):
@@ -133,12 +133,8 @@ class Cluster:
         return {copy["pod"] for shard in self.shards(index) for copy in shard["inSync"]}
 
     def expect_condition(self, kind: str, reason: str, saying: str = "") -> None:
-        def holds() -> bool:
-            conditions = self.namespace.get("searchcluster", self.name)["status"]["conditions"]
-            found = (it for it in conditions if (it["type"], it["reason"]) == (kind, reason))
-            return any(saying in it["message"] for it in found)
-
-        wait_for(f"the cluster to be {kind}: {reason}", holds)
+        resource = f"searchcluster/{self.name}"
+        self.namespace.condition(resource, kind, reason, saying, any_generation=True)
 
     def create(self, index: str, **spec: Any) -> None:
         """Applies an index, waits for its copies, and loads the corpus."""
@@ -174,7 +170,7 @@ class Cluster:
 
 
 class Writer:
-    """Creates documents one after another while it is entered, and keeps what came of it."""
+    """Creates documents one after another while it is entered, and records the outcomes."""
 
     def __init__(self, client: Client, index: str) -> None:
         self.client = client
@@ -252,7 +248,7 @@ class Traffic:
 
 
 class KeepAlive:
-    """Keeps its connection until a reply ends it. It never checks it, and never retries."""
+    """A client that reuses one connection until a reply closes it, and never retries."""
 
     def __init__(self, client: Client, path: str, pause: float) -> None:
         self.client, self.path, self.pause = client, path, pause

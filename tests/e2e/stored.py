@@ -1,4 +1,4 @@
-"""Data of every kind that the REST API can make, and what a client then sees of it."""
+"""For upgrade tests: stores data of every kind, and later checks that it reads back the same."""
 
 import json
 from typing import Any

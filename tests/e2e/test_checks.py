@@ -60,9 +60,9 @@ class Checks(unittest.TestCase):
         run("kubectl", "patch", CONFIGURATION, "--type=json", "--patch", json.dumps(patch))
 
     def test_each_mistake_fails_a_dry_run_with_the_path_of_its_field(self) -> None:
-        beside = f"--filename={FIXTURES}/mistakes.yaml"
-        self.kube.kubectl("apply", beside)
-        self.addCleanup(self.kube.remove, beside)
+        other_objects = f"--filename={FIXTURES}/mistakes.yaml"
+        self.kube.kubectl("apply", other_objects)
+        self.addCleanup(self.kube.remove, other_objects)
         lines = (FIXTURES / "mistakes.txt").read_text().splitlines()
         rows = [line.split(" | ") for line in lines if line.startswith("Search")]
         by_schema = sum(line.startswith("Search") for line in lines[: lines.index("# Indices")])
@@ -112,7 +112,7 @@ class Checks(unittest.TestCase):
         self.assertRegex(done.stderr, r"Warning: .*spec\.shards: .* has 3, and would get 1")
         self.assertNotIn("spec.replicas", done.stderr)
 
-    def test_without_the_operator_mistakes_pass_and_then_hold_nothing_up(self) -> None:
+    def test_without_the_operator_mistakes_are_admitted_and_block_no_later_change(self) -> None:
         def bundle() -> str:
             return str(self.kube.get(CONFIGURATION)["webhooks"][0]["clientConfig"]["caBundle"])
 
@@ -167,7 +167,7 @@ class Checks(unittest.TestCase):
     def test_a_faulty_user_makes_an_event_that_quotes_no_password(self) -> None:
         faulty = "password: hunter2\nroles: [{indices: [a], rights: [hunter2]}]"
         self.kube.put_secret("sakuin-users", {"ann": faulty, "bob": "hunter2", "cy": "apiKey: x"})
-        # A change to the cluster saves the wait for the operator's timer.
+        # Changing the cluster triggers a reconcile, without waiting for the periodic one.
         self.kube.kubectl("annotate", "searchcluster/sakuin", "example.com/users=changed")
 
         def notes() -> list[str] | None:

@@ -20,7 +20,7 @@ class Defaults(ClusterTest):
         metrics = self.cluster.pod("sakuin-0").fetch("GET", "/_metrics")[1]
         self.assertRegex(metrics, rf"\nsakuin_memory_limit_bytes {1 << 30}\b")
 
-    def test_argo_cd_would_take_nothing_of_the_operators_for_its_own(self) -> None:
+    def test_argo_cd_would_track_no_object_that_the_operator_creates(self) -> None:
         kinds = "secrets,pvc,pods,statefulsets,services,pdb,serviceaccounts,roles,rolebindings"
         made = self.kube.get(kinds, self.cluster.selector)["items"]
         self.assertEqual(len({it["kind"] for it in made}), len(kinds.split(",")))
@@ -82,7 +82,7 @@ class OwnCluster(unittest.TestCase):
             raise
 
     def roll_out(self, **spec: object) -> None:
-        # The size of shard is what release 0.1 stored by default.
+        # The shard size is what release 0.1 stored by default.
         small = {"pods": {"max": 1}, "storage": {"size": "5Mi"}, "shardSizeMiB": 20480}
         manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": "SearchCluster"}
         text = json.dumps(manifest | {"metadata": {"name": "small"}, "spec": small | spec})

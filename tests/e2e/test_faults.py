@@ -1,4 +1,4 @@
-"""Nodes that stop and networks that split, while a client writes. Only kube-lab can do these."""
+"""Node failures and network partitions, while a client writes. These need kube-lab."""
 
 import time
 import unittest
@@ -46,7 +46,7 @@ class Faults(ClusterTest):
         lab("node-start", self.node)
         self.expect_nothing_failed_or_lost(writer)
 
-    def test_a_pod_cut_off_from_its_peers_captures_no_shard(self) -> None:
+    def test_a_pod_cut_off_from_its_peers_is_primary_of_no_shard(self) -> None:
         with Writer(self.survivor, "code") as writer:
             lab("partition", self.node, "peers")
             writer.wait_for_more()
@@ -81,7 +81,7 @@ class Faults(ClusterTest):
 
 
 @unittest.skipUnless(LAB, "needs --lab")
-class Storm(ClusterTest):
+class Linearizability(ClusterTest):
     def test_no_fault_breaks_linearizability_or_loses_a_write(self) -> None:
         nodes = [self.cluster.node_of(f"sakuin-{number}") for number in range(3)]
         with History(self.cluster) as history:
@@ -94,7 +94,7 @@ class Storm(ClusterTest):
                 lab("partition", node, cut_off_from)
                 history.wait_for_more()
                 if cut_off_from == "api":
-                    # Some shards now need a decision from a pod that cannot record one.
+                    # Some shards now need a failover, by a pod that cannot reach the API server to record it.
                     kill(self.cluster.pods()["sakuin-0"])
                     time.sleep(3)
                 lab("heal", node)

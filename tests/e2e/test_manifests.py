@@ -1,4 +1,4 @@
-"""Where manifests meet what REST made, and what the objects then say of themselves."""
+"""Conflicts between manifests and REST changes, and the status conditions that result."""
 
 import contextlib
 import dataclasses
@@ -13,7 +13,7 @@ from search import Client, ClusterTest, Writer, corpus, team
 FLUX = (*SERVER_SIDE, "--field-manager=kustomize-controller")
 
 
-def force(namespace: Namespace, kind: str, name: str, **spec: Any) -> None:
+def force_apply(namespace: Namespace, kind: str, name: str, **spec: Any) -> None:
     """Applies a manifest even if the webhook finds mistakes in it, as when the operator is down."""
     metadata = {"name": name, "annotations": {"sakuin.dev/on-mistake": "warn"}}
     manifest = {"apiVersion": "sakuin.dev/v1alpha1", "kind": kind, "metadata": metadata}
@@ -68,7 +68,7 @@ class Manifests(ClusterTest):
         self.kube.patch("searchindex/edited", shards=2)
         self.client.ok("DELETE", "/edited")
 
-    def test_a_takeover_keeps_what_rest_set_but_for_a_purge(self) -> None:
+    def test_a_takeover_keeps_what_rest_set_except_the_deletion_policy(self) -> None:
         settings = {"refresh_interval": "5s", "max_result_window": 20000, "number_of_shards": 2}
         for name, command in {"first": SERVER_SIDE, "second": CLIENT_SIDE}.items():
             self.client.ok("PUT", f"/{name}", {"settings": settings})
@@ -142,13 +142,13 @@ class Manifests(ClusterTest):
             self.assertEqual(writer.lost(self.client), [])
 
     def test_no_part_of_a_refused_spec_has_any_effect(self) -> None:
-        force(self.kube, "SearchIndex", "code", shards=2)
+        force_apply(self.kube, "SearchIndex", "code", shards=2)
         self.kube.condition("code", "Replicated", "Replicated")
         self.client.load("code", corpus())
-        bold = {"shards": 4, "replicas": 5, "deletionPolicy": "Delete"}
+        changes = {"shards": 4, "replicas": 5, "deletionPolicy": "Delete"}
         conflict = {"properties": {"lines": {"type": "keyword"}}}
 
-        force(self.kube, "SearchIndex", "code", **bold, mappings=conflict)
+        force_apply(self.kube, "SearchIndex", "code", **changes, mappings=conflict)
 
         self.kube.condition("code", "Accepted", "Refused", "lines")
         self.kube.condition("code", "Sharded", "Sharded", "2 shards")
@@ -162,7 +162,7 @@ class Manifests(ClusterTest):
         self.assertNotIn("purgeOrder", shard_map["status"])
         self.assertIsNone(shard_map["status"]["table"].get("reshard"))
 
-        force(self.kube, "SearchIndex", "code", shards=3)
+        force_apply(self.kube, "SearchIndex", "code", shards=3)
         self.kube.condition("code", "Sharded", "Sharded", "3 shards")
 
     def test_conditions_and_columns_say_what_an_index_does(self) -> None:
@@ -184,7 +184,7 @@ class Manifests(ClusterTest):
         self.client.ok("PUT", "/books-v2", {"aliases": aliases})
         entry = "{password: first, roles: [{indices: [books], rights: [read]}]}"
         self.kube.put_secret("sakuin-users", {"patron": entry})
-        # Spares the wait for the kubelet's next round.
+        # Changing the pod makes the kubelet refresh its mounted Secrets at once.
         self.kube.kubectl("annotate", "--overwrite", "pod/sakuin-0", f"seen={time.time()}")
         admin = self.cluster.pod("sakuin-0")
         patron = Client(admin.url, access=dataclasses.replace(admin.access, user="patron:first"))
@@ -198,25 +198,25 @@ class Manifests(ClusterTest):
 
     def test_every_kind_shows_its_error_until_that_is_put_right(self) -> None:
         self.client.ok("PUT", "/code")
-        sound: dict[str, dict[str, Any]] = {
+        valid: dict[str, dict[str, Any]] = {
             "SearchAlias": {"members": [{"index": "code"}]},
             "SearchIndexTemplate": {"patterns": ["nothing-*"]},
         }
-        mistaken: dict[str, dict[str, Any]] = {
+        invalid: dict[str, dict[str, Any]] = {
             "SearchAlias": {"members": [{"index": "code", "filter": {"no_such_query": {}}}]},
             "SearchIndexTemplate": {"priority": 1},
         }
-        for kind, spec in sound.items():
+        for kind, spec in valid.items():
             for given, reason, state in (
                 (spec, "Accepted", "Healthy"),
-                (mistaken[kind], "Refused", "Degraded"),
+                (invalid[kind], "Refused", "Degraded"),
                 ({**spec, "cluster": "elsewhere"}, "NoCluster", "Degraded"),
             ):
-                force(self.kube, kind, "shelf", **given)
+                force_apply(self.kube, kind, "shelf", **given)
                 self.kube.condition(f"{kind}/shelf", "Accepted", reason)
                 self.assertEqual(health(self.kube.get(f"{kind}/shelf")), state)
             self.client.ok("GET", "/shelf/_count")
-            force(self.kube, kind, "shelf", **spec)
+            force_apply(self.kube, kind, "shelf", **spec)
             self.kube.condition(f"{kind}/shelf", "Accepted", "Accepted")
 
         # This cluster has nowhere to keep a repository, so each has a second error to show.
@@ -226,9 +226,9 @@ class Manifests(ClusterTest):
             ("SearchRepository", {"type": "fs", "location": "here"}, "Unusable"),
         ]
         for kind, spec, reason in backups:
-            force(self.kube, kind, "vault", **spec, cluster="elsewhere")
+            force_apply(self.kube, kind, "vault", **spec, cluster="elsewhere")
             self.kube.condition(f"{kind}/vault", "Ready", "NoCluster")
-            force(self.kube, kind, "vault", **spec)
+            force_apply(self.kube, kind, "vault", **spec)
             self.kube.condition(f"{kind}/vault", "Ready", reason)
             self.assertEqual(health(self.kube.get(f"{kind}/vault")), "Degraded")
 
@@ -238,7 +238,7 @@ class Manifests(ClusterTest):
         self.addCleanup(kube.remove, name)
         kube.kubectl("create", "service", "clusterip", "picky", "--tcp=80")
         kube.put_secret("picky-ca-key", {"somebody": "else's"})
-        force(kube, "SearchCluster", "picky")
+        force_apply(kube, "SearchCluster", "picky")
         kube.condition(name, "Accepted", "ApplyFailed", "Service picky")
         kube.remove("service", "picky")
         kube.condition(name, "Accepted", "SecretsFailed", "picky-ca-key")
@@ -251,9 +251,9 @@ class Manifests(ClusterTest):
             "Sometimes": {"podTemplate": {"spec": {"dnsPolicy": "Sometimes"}}},
         }
         for named, mistake in mistakes.items():
-            force(kube, "SearchCluster", "picky", pods={"min": 2}, **mistake)
+            force_apply(kube, "SearchCluster", "picky", pods={"min": 2}, **mistake)
             kube.condition(name, "Accepted", "Refused", named)
             self.assertEqual(kube.get(name)["status"]["pods"], 1)
-        force(kube, "SearchCluster", "picky", pods={"min": 2})
+        force_apply(kube, "SearchCluster", "picky", pods={"min": 2})
         kube.condition(name, "Accepted", "Accepted")
         wait_for("the pool to grow", lambda: kube.get(name)["status"]["pods"] == 2)

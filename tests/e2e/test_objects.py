@@ -77,7 +77,9 @@ class Objects(ClusterTest):
         self.kube.wait("searchindex/sole", "Ready")
         self.cluster.expect_everywhere("sole", {})
 
-    def test_a_drain_moves_sole_copies_first_and_then_the_budget_is_spent(self) -> None:
+    def test_a_drain_moves_sole_copies_first_and_then_the_budget_blocks_more_evictions(
+        self,
+    ) -> None:
         self.cluster.create("code", shards=3, replicas=1)
         self.cluster.create("sole", shards=3, replicas=0)
         wait_for("the budget to be held", lambda: self.budget() == 3)

@@ -1,4 +1,4 @@
-"""The pool grows in order and recovers from edits, and copies avoid nodes and volumes in trouble."""
+"""Scaling the number of pods, and moving copies off tainted nodes and full volumes."""
 
 import json
 import os
@@ -33,7 +33,7 @@ class Growth(ClusterTest):
     def uids(self) -> set[str]:
         return {pod["metadata"]["uid"] for pod in self.pool.pods().values()}
 
-    def budgeted(self) -> Any:
+    def pods_in_disruption_budget(self) -> Any:
         [rule] = self.team.get("pdb/pool")["spec"]["selector"]["matchExpressions"]
         return rule.get("values", [])
 
@@ -85,7 +85,7 @@ class Growth(ClusterTest):
     def undo_pods_that_never_start(self) -> None:
         self.team.apply("SearchCluster", "pool", image="localhost/missing:1", pods={"min": 20})
         self.expect_pods_and_claims(self.nodes + 1)
-        self.assertEqual(self.budgeted(), [])
+        self.assertEqual(self.pods_in_disruption_budget(), [])
         self.team.apply("SearchCluster", "pool", image=os.environ["E2E_IMAGE"], pods={"min": 1})
         self.expect_pods_and_claims(1)
         self.team.wait("searchcluster/pool", "Ready")
@@ -97,7 +97,8 @@ class Growth(ClusterTest):
         self.pool.expect_condition("Scaled", "Scaling", f"pool-{self.nodes} waits for a node")
         wait_for("a copy on each node", lambda: len(self.pool.holders("code")) == self.nodes)
         wait_for(
-            "the budget to count the pods that run", lambda: len(self.budgeted()) == self.nodes
+            "the budget to count the pods that run",
+            lambda: len(self.pods_in_disruption_budget()) == self.nodes,
         )
 
         # The pod that waits is first in the scheduler's queue for the node that this frees.
@@ -150,7 +151,7 @@ class Placement(ClusterTest):
         self.cluster.wait_for_pods(3)
 
     @unittest.skipUnless(LAB, "needs --lab")
-    def test_a_volume_that_fills_is_relieved_and_gets_no_more(self) -> None:
+    def test_a_volume_that_fills_has_its_copies_moved_and_gets_no_more(self) -> None:
         pod, node = "sakuin-2", self.cluster.node_of("sakuin-2")
         volume = self.kube.get(f"pvc/data-{pod}")["spec"]["volumeName"]
         path = self.kube.get("pv", volume)["spec"]["local"]["path"]

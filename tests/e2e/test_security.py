@@ -1,4 +1,4 @@
-"""What a plain install closes, and certificates that change while it serves."""
+"""TLS and authentication by default, RBAC, network policy, and certificate rotation."""
 
 import json
 import ssl
@@ -45,7 +45,7 @@ class Security(ClusterTest):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def verify(self, authority: str, name: str = "localhost") -> None:
-        """Has OpenSSL judge the pods' certificate."""
+        """Verifies the pods' certificate with OpenSSL."""
         (self.folder / "ca").write_text(authority)
         (self.folder / "chain").write_text(self.kube.secret("sakuin-node-tls")["tls.crt"])
         trust = ["-CAfile", f"{self.folder}/ca", "-untrusted", f"{self.folder}/chain"]
@@ -56,7 +56,7 @@ class Security(ClusterTest):
             text = run("openssl", "x509", "-noout", "-text", "-in", f"{self.folder}/{file}")
             self.assertIn("P-256", text, "handshakes on other curves are slower")
 
-    def test_a_plain_install_is_closed_and_its_notes_open_it(self) -> None:
+    def test_a_plain_install_needs_tls_and_a_password_and_its_notes_give_access(self) -> None:
         self.cluster.create("code")
         admin = self.cluster.pod("sakuin-0")
         self.assertEqual(changed(admin, user=None).send("GET", "/")[0], 401)
@@ -95,7 +95,7 @@ class Security(ClusterTest):
         self.cluster.create("code")
         entry = "{password: first, roles: [{indices: [code], rights: [read]}]}"
         self.kube.put_secret("sakuin-users", {"reader": entry})
-        # Spares the wait for the kubelet's next round.
+        # Changing the pod makes the kubelet refresh its mounted Secrets at once.
         self.kube.kubectl("annotate", "--overwrite", "pod/sakuin-0", f"seen={time.time()}")
         reader = changed(self.cluster.pod("sakuin-0"), user="reader:first")
         self.assertEqual(wait_for("the user", lambda: reader.documents("code")), corpus())
@@ -192,7 +192,7 @@ class Security(ClusterTest):
         team().remove("searchcluster", "own")
         wait_for("their pods to go", lambda: not theirs.pods())
 
-    def test_a_mesh_can_take_over_both(self) -> None:
+    def test_a_mesh_can_take_over_tls_and_authentication(self) -> None:
         theirs = Cluster(team(), "meshed")
         team().apply("SearchCluster", "meshed", security={"tls": False, "authentication": False})
         theirs.wait_for_pods(1)

@@ -1,4 +1,4 @@
-"""A data stream that one template rolls over and expires, while its operator is killed."""
+"""Rollover and retention of a data stream, while the operator is killed."""
 
 import json
 import time
@@ -14,10 +14,10 @@ OPERATOR = "--selector=app.kubernetes.io/component=operator"
 class Appender(Writer):
     """Also notes which index took each document."""
 
-    homes: dict[str, str]
+    index_of: dict[str, str]
 
     def _write(self) -> None:
-        self.homes = {}
+        self.index_of = {}
         while not self._stop.wait(0.05):
             key, document = str(time.time_ns()), {"@timestamp": time.time_ns() // 10**6}
             try:
@@ -25,7 +25,7 @@ class Appender(Writer):
             except (AssertionError, OSError) as error:
                 self.failures.append(str(error))
                 continue
-            self.homes[key] = reply["_index"]
+            self.index_of[key] = reply["_index"]
             self.acknowledged.append(key)
 
 
@@ -55,7 +55,7 @@ class Series(ClusterTest):
             kept = self.status()["indices"]
             hits = client.ok("POST", f"/{STREAM}/_search", {"size": 10000})["hits"]["hits"]
             found = sorted((hit["_id"], hit["_index"]) for hit in hits)
-            self.assertEqual(found, sorted(it for it in writer.homes.items() if it[1] in kept))
+            self.assertEqual(found, sorted(it for it in writer.index_of.items() if it[1] in kept))
             return len(found) > 0
 
         wait_for("every document that has not expired", everything_once)
@@ -85,4 +85,4 @@ class Series(ClusterTest):
     @staticmethod
     def used(writer: Appender) -> list[str]:
         """The indices that have taken writes, the oldest first."""
-        return sorted(set(writer.homes.copy().values()))
+        return sorted(set(writer.index_of.copy().values()))

@@ -1,4 +1,4 @@
-"""Declare an index with kubectl, and search it from any pod."""
+"""Basic use: declaring an index with kubectl, changing its replicas, and searching any pod."""
 
 from kube import ROOT, wait_for
 from search import Cluster, ClusterTest, Writer, corpus, team
@@ -78,7 +78,7 @@ class Serving(ClusterTest):
         self.assertEqual((writer.failures, writer.lost(self.cluster.pod("sakuin-2"))), ([], []))
         self.kube.kubectl("scale", "deployment/sakuin-operator", "--replicas=1")
 
-    def test_rest_and_kubectl_are_doors_to_the_same_objects(self) -> None:
+    def test_rest_and_kubectl_change_the_same_objects(self) -> None:
         client = self.cluster.pod("sakuin-0")
         self.kube.kubectl("apply", f"--filename={ROOT}/examples/books.yaml")
         self.kube.wait("searchindex/books", "Ready")

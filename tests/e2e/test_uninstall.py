@@ -1,4 +1,4 @@
-"""What outlives the release, and the default values on one node. It ends the shared release."""
+"""What survives `helm uninstall`, and the default values on one node. Ends the shared release."""
 
 import json
 import unittest

@@ -226,10 +226,10 @@ class Values(unittest.TestCase):
             list(pool.map(check, [*paths(values), *FIXED]))
 
 
-def least(schema: Any) -> Any:
+def minimal(schema: Any) -> Any:
     """A value with only what is required."""
     if schema["type"] == "object":
-        return {name: least(schema["properties"][name]) for name in schema.get("required", [])}
+        return {name: minimal(schema["properties"][name]) for name in schema.get("required", [])}
     return {"array": [], "integer": 1}.get(schema["type"], "1d")
 
 
@@ -240,7 +240,7 @@ def edits(schema: Any, path: str) -> Iterator[tuple[str, list[Any]]]:
             yield inner, [[it] for it in steps]
     if schema.get("type") != "object":
         return
-    base, fields = least(schema), schema.get("properties", {})
+    base, fields = minimal(schema), schema.get("properties", {})
     if "additionalProperties" in schema:
         fields = {"key": schema["additionalProperties"]}
     elif not fields:

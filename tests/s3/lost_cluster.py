@@ -121,7 +121,7 @@ class Writer(threading.Thread):
     def __init__(self, url: str, prefix: str) -> None:
         super().__init__(daemon=True)
         self.url, self.prefix = url, prefix
-        self.settled: dict[str, int | None] = {}
+        self.acknowledged: dict[str, int | None] = {}
         self.stop = threading.Event()
 
     def run(self) -> None:
@@ -132,7 +132,7 @@ class Writer(threading.Thread):
                 ok("PUT", f"{self.url}/events/_doc/{key}", {"n": n})
             else:
                 ok("DELETE", f"{self.url}/events/_doc/{key}")
-            self.settled[key] = n if n % 5 else None
+            self.acknowledged[key] = n if n % 5 else None
 
 
 def snapshot_under_writes(urls: list[str], blob: str) -> dict[str, int | None]:
@@ -149,10 +149,12 @@ def snapshot_under_writes(urls: list[str], blob: str) -> dict[str, int | None]:
     for goal, name in [(50, "first"), (100, "second")]:
 
         def has_written(goal: int = goal) -> bool:
-            return all(len(writer.settled) > goal for writer in writers)
+            return all(len(writer.acknowledged) > goal for writer in writers)
 
         wait_for("writes", has_written)
-        settled = {key: n for writer in writers for key, n in writer.settled.copy().items()}
+        acknowledged = {
+            key: n for writer in writers for key, n in writer.acknowledged.copy().items()
+        }
         taken = ok("PUT", f"{url}/_snapshot/bucket/{name}?wait_for_completion")["snapshot"]
         assert taken["state"] == "SUCCESS", taken
     stats = ok("GET", f"{url}/_snapshot/bucket/second/_status")["snapshots"][0]["stats"]
@@ -162,7 +164,7 @@ def snapshot_under_writes(urls: list[str], blob: str) -> dict[str, int | None]:
         assert writer.is_alive(), "a write failed"
         writer.stop.set()
         writer.join()
-    return settled
+    return acknowledged
 
 
 def check_refusals(scratch: Path, env: dict[str, str]) -> None:
@@ -183,7 +185,7 @@ def main(scratch: Path) -> None:
         # If a node did look for a metadata service, it would find only this.
         env["AWS_METADATA_ENDPOINT"] = f"http://127.0.0.1:{metadata.getsockname()[1]}"
         with cluster(scratch / "lost", 3, env) as urls:
-            settled = snapshot_under_writes(urls, blob)
+            acknowledged = snapshot_under_writes(urls, blob)
         shutil.rmtree(scratch / "lost", ignore_errors=True)
 
         (scratch / "restore.yaml").write_text(RESTORE)
@@ -193,9 +195,9 @@ def main(scratch: Path) -> None:
             ok("POST", f"{url}/_snapshot/bucket/second/_restore?wait_for_completion")
             ok("GET", f"{url}/_cluster/health?wait_for_status=green&timeout=120s")
             for index in ("events", "declared"):
-                found = ok("POST", f"{other}/{index}/_mget", {"ids": list(settled)})["docs"]
+                found = ok("POST", f"{other}/{index}/_mget", {"ids": list(acknowledged)})["docs"]
                 restored = {it["_id"]: it["_source"]["n"] if it["found"] else None for it in found}
-                assert restored == settled, f"{index} lacks acknowledged writes"
+                assert restored == acknowledged, f"{index} lacks acknowledged writes"
             assert ok("GET", f"{other}/large/_doc/1")["_source"]["blob"] == blob
 
         check_refusals(scratch, env)
@@ -203,7 +205,7 @@ def main(scratch: Path) -> None:
         with contextlib.suppress(BlockingIOError):
             metadata.accept()
             raise AssertionError("a node asked for the machine's credentials")
-    print(f"restored the acknowledged writes of {len(settled)} ids from S3")
+    print(f"restored the acknowledged writes of {len(acknowledged)} ids from S3")
 
 
 if __name__ == "__main__":

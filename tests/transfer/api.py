@@ -1,4 +1,4 @@
-"""Calls a server on this machine."""
+"""A minimal REST client for the transfer tests."""
 
 import json
 import urllib.request

@@ -1,4 +1,4 @@
-"""Loads a tenth of a million rows of CSV and then a million, and compares the loader's memory.
+"""Loads 100,000 rows of CSV and then a million, and compares the loader's memory.
 
 usage: large_table.py PROGRAM URL
 """

@@ -1,4 +1,5 @@
-//! A cluster with no password is for this machine's programs, not for its browser's pages.
+//! Tests that a web page cannot use a cluster that has no password, by cross-origin requests or DNS
+//! rebinding.
 
 use std::process::Command;
 
@@ -28,7 +29,7 @@ fn a_page_of_another_origin_can_neither_read_nor_write() {
 }
 
 #[test]
-fn a_name_that_has_been_pointed_at_loopback_is_refused() {
+fn dns_rebinding_is_refused_by_the_host_header() {
     let status = |host| {
         let headers = [("host", host), ("sec-fetch-site", "same-origin")];
         shared().node(0).try_send("GET", "/", &headers, b"").unwrap().status
@@ -42,7 +43,7 @@ fn a_name_that_has_been_pointed_at_loopback_is_refused() {
 }
 
 #[test]
-fn another_address_needs_credentials_or_a_flag() {
+fn listening_on_another_address_needs_credentials_or_a_flag() {
     let data = tempfile::tempdir().unwrap();
     let mut command = Command::new(program());
     let refused =

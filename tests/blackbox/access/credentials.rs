@@ -1,4 +1,4 @@
-//! The files that hold users and API keys.
+//! Tests of the files that define users and API keys: reloading them, and invalid ones.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
@@ -29,7 +29,7 @@ fn users_and_keys_come_and_go_with_their_files() {
 }
 
 #[test]
-fn a_faulty_entry_shuts_out_only_itself_and_no_secret_is_logged() {
+fn an_invalid_user_file_disables_only_that_user_and_no_secret_is_logged() {
     let (data, arguments) = (tempfile::tempdir().unwrap(), super::login_arguments());
     for (name, text) in [("bare", "hunter2"), ("typo", "password: hunter2\nroles: hunter2")] {
         std::fs::write(format!("{}/{name}", arguments[1]), text).unwrap();

@@ -1,11 +1,12 @@
-//! Walks the server's own table, so that a new route is tried without being listed here.
+//! Tests authentication and authorization on every route. The routes come from the server's own
+//! table, so a new one is covered without being listed here.
 
 use sakuin_rest::{Need, route_table};
 use serde_json::json;
 
 use super::{CANARY, admin, secrets, user};
 
-/// What may be asked with no credentials, and with any.
+/// The paths that need no credentials, and those that any user may request.
 const OPEN: [&str; 2] = ["/_health/live", "/_health/ready"];
 const FOR_EVERY_USER: [&str; 3] = ["/", "/_license", "/_cluster/health"];
 
@@ -31,7 +32,7 @@ fn fill(template: &str, name: &str) -> String {
     }
 }
 
-/// A body that the route accepts, so that only rights can stand in its way.
+/// A body that the route accepts, so that only authorization can fail the request.
 fn body(method: &str, template: &str) -> String {
     let has = |segment| template.split('/').any(|it| it == segment);
     let body = match method {
@@ -101,7 +102,7 @@ fn rights_to_another_index_show_nothing_and_change_nothing() {
 }
 
 #[test]
-fn only_every_right_reaches_snapshots() {
+fn snapshot_routes_need_admin_rights() {
     let routes = route_table().into_iter().filter(|(_, path, _)| {
         ["/_snapshot", "/_cat/snapshots", "/_cat/repositories"]
             .iter()

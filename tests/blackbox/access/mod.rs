@@ -1,9 +1,9 @@
-//! Who may connect, and what each caller may do.
+//! Tests of TLS, authentication and authorization.
 
 mod browsers;
 mod credentials;
 mod every_route;
-mod side_doors;
+mod indirect;
 mod tls;
 
 use std::sync::LazyLock;
@@ -77,7 +77,7 @@ fn user(name: &str) -> Client {
     cluster().node(1).logged_in("Basic", &format!("{name}:{name}"))
 }
 
-/// All that could show a change to what only `admin` may touch.
+/// The state of the indices and the template that only `admin` may change.
 fn secrets() -> [serde_json::Value; 3] {
     let paths =
         ["/secret*", "/secret*/_search?version&filter_path=hits", "/_index_template/streams"];

@@ -1,4 +1,4 @@
-//! Certificates on both ports, and replacing them while the nodes run.
+//! Tests of TLS on the client and peer ports, and of rotating certificates while the nodes run.
 
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -7,7 +7,7 @@ use sakuin_pki::Authority;
 use serde_json::json;
 
 use super::admin;
-use crate::harness::{Client, Cluster, PATIENCE, wait_until};
+use crate::harness::{Client, Cluster, WAIT_TIMEOUT, wait_until};
 
 const DAY: i64 = 86_400;
 
@@ -38,7 +38,7 @@ fn plain_http_is_told_to_use_tls_and_the_port_for_peers_takes_no_client() {
 }
 
 #[test]
-fn a_new_authority_fails_no_request_and_an_expired_certificate_is_recovered_from() {
+fn rotating_the_ca_fails_no_request_and_an_expired_certificate_can_be_renewed() {
     let folder = tempfile::tempdir().unwrap();
     let (link, old) = (folder.path().join("tls"), Authority::new(now(), DAY).unwrap());
     install(&link, &old, now() + DAY);
@@ -48,7 +48,7 @@ fn a_new_authority_fails_no_request_and_an_expired_certificate_is_recovered_from
     let trusting = |authority: &Authority, n: usize| {
         let path = folder.path().join("trusted");
         std::fs::write(&path, authority.bundle()).unwrap();
-        Client::trusting(cluster.node(n).url.clone(), PATIENCE, Some(&path))
+        Client::trusting(cluster.node(n).url.clone(), WAIT_TIMEOUT, Some(&path))
     };
     let accepted =
         |authority| [0, 1].map(|n| trusting(authority, n).try_send("GET", "/", &[], b"").is_ok());
@@ -81,7 +81,7 @@ fn a_new_authority_fails_no_request_and_an_expired_certificate_is_recovered_from
 }
 
 #[test]
-fn the_example_loads_with_files_that_are_made_on_the_way() {
+fn the_example_loads_with_a_generated_certificate_and_password() {
     let folder = tempfile::tempdir().unwrap();
     let [tls, password] =
         ["tls", "password"].map(|it| folder.path().join(it).to_str().unwrap().to_owned());

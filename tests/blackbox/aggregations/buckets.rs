@@ -1,4 +1,4 @@
-//! Histograms of numbers, ranges, filters, and the aggregations of one bucket.
+//! Tests of bucket aggregations: `histogram`, ranges, filters, `global` and `nested`.
 
 use serde_json::json;
 
@@ -96,14 +96,14 @@ fn a_filter_can_look_its_terms_up() {
 }
 
 #[test]
-fn documents_without_a_point_can_be_given_one() {
+fn geo_distance_takes_a_missing_point() {
     let ranges = json!([{"to": 200}, {"from": 200}]);
     let rings = json!({"field": "shop", "origin": [0, 0], "unit": "km", "ranges": ranges, "missing": [20, 0]});
     assert_eq!(each(&run(sales(), json!({"geo_distance": rings})), "/doc_count"), json!([2, 4]));
 }
 
 #[test]
-fn address_ranges_are_listed_when_nothing_matches_but_not_in_a_gap() {
+fn ip_ranges_are_listed_when_nothing_matches_but_not_in_a_histogram_gap() {
     let networks =
         json!({"networks": {"ip_range": {"field": "buyer", "ranges": [{"mask": "10.0.0.0/8"}]}}});
     let body = json!({"query": {"match_none": {}}, "aggs": networks});

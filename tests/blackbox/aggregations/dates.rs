@@ -1,4 +1,4 @@
-//! Histograms of dates.
+//! Tests of `date_histogram` and `auto_date_histogram`.
 
 use serde_json::json;
 
@@ -19,7 +19,7 @@ fn calendar_intervals_have_empty_buckets_and_an_offset() {
 }
 
 #[test]
-fn days_and_hours_follow_a_change_of_the_clocks() {
+fn days_and_hours_follow_daylight_saving_time() {
     // Every hour for 49 hours, from midnight on the day before Berlin's clocks went back.
     let hours = (0..49).map(|hour| json!({"at": 1_729_893_600_000u64 + hour * 3_600_000}));
     index("aggs-clocks", json!({"at": {"type": "date"}}), hours);

@@ -1,4 +1,4 @@
-//! Aggregations that give numbers or hits.
+//! Tests of metric aggregations, `top_hits` included.
 
 use serde_json::json;
 
@@ -27,7 +27,7 @@ fn single_values_cover_every_shard() {
 }
 
 #[test]
-fn stats_give_the_spread() {
+fn stats_and_extended_stats() {
     let stats = run(sales(), json!({"stats": {"field": "price"}}));
     assert_eq!(stats, json!({"count": 5, "min": 10.0, "max": 100.0, "avg": 40.0, "sum": 200.0}));
     let extended = run(sales(), json!({"extended_stats": {"field": "price", "sigma": 1}}));

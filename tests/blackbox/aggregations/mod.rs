@@ -1,4 +1,4 @@
-//! Aggregations, over indices whose shards lie on several nodes.
+//! Tests of aggregations, over indices whose shards are on several nodes.
 
 mod buckets;
 mod dates;

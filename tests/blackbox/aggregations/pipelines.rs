@@ -1,4 +1,4 @@
-//! Aggregations of the results of others.
+//! Tests of pipeline aggregations.
 
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ fn months(mut children: Value) -> Value {
 }
 
 #[test]
-fn sequences_follow_their_gap_policy_and_each_other() {
+fn parent_pipelines_follow_their_gap_policy_and_can_be_chained() {
     let result = run(
         sales(),
         months(json!({

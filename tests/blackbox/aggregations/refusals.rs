@@ -1,4 +1,4 @@
-//! Requests that are malformed, unsupported or too large.
+//! Tests of the errors for aggregations that are malformed, unsupported or too large.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! `terms`, `multi_terms` and `composite`.
+//! Tests of the `terms`, `multi_terms` and `composite` aggregations.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +45,7 @@ fn terms_can_be_filtered_and_filled_in() {
 }
 
 #[test]
-fn terms_can_be_ordered_by_a_metric_below() {
+fn terms_can_be_ordered_by_a_sub_aggregation() {
     let red = json!({"filter": {"term": {"tags": "red"}}, "aggs": {"price": {"stats": {"field": "price"}}}});
     let order = json!({"red>price.avg": "desc"});
     let kinds =

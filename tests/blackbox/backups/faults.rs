@@ -1,12 +1,12 @@
-//! Snapshots that are interrupted, raced and damaged.
+//! Tests of snapshots under faults: a killed node, a concurrent deletion, and corrupt files.
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::harness::wait_until;
 
-/// Slow enough that a snapshot with anything to upload stays in progress until it is lifted.
-fn crawl() -> Value {
+/// A rate limit so low that a snapshot with anything to upload stays in progress.
+fn throttled() -> Value {
     json!({"max_snapshot_bytes_per_sec": "1b"})
 }
 
@@ -27,7 +27,7 @@ fn a_snapshot_survives_the_death_of_its_pod_and_the_deletion_of_its_base() {
     node.put("/hardy/_doc/new", json!({"n": -1})).ok();
     let expected = documents(node, "hardy");
 
-    register(node, "hardy", crawl());
+    register(node, "hardy", throttled());
     node.put("/_snapshot/hardy/next", Value::Null).ok();
     wait_until_begun(node, "hardy/next");
     node.delete("/_snapshot/hardy/base").ok();
@@ -45,16 +45,16 @@ fn a_snapshot_survives_the_death_of_its_pod_and_the_deletion_of_its_base() {
 }
 
 #[test]
-fn the_snapshot_of_a_lost_cluster_is_never_complete_and_can_be_called_off() {
+fn the_snapshot_of_a_lost_cluster_is_never_complete_and_can_be_aborted() {
     let lost = start(1, &[]);
-    register(lost.node(0), "orphan", crawl());
+    register(lost.node(0), "orphan", throttled());
     lost.node(0).load("orphan", numbers(5));
     lost.node(0).put("/_snapshot/orphan/cut-short", Value::Null).ok();
     wait_until_begun(lost.node(0), "orphan/cut-short");
     drop(lost);
 
     let node = shared().node(1);
-    register(node, "orphan", crawl());
+    register(node, "orphan", throttled());
     assert_eq!(state(node, "orphan/cut-short"), "IN_PROGRESS");
     restore(node, "orphan/cut-short", json!({})).fails(404, "snapshot_missing_exception");
     node.load("orphan", numbers(5));
@@ -70,7 +70,7 @@ fn damage_is_never_restored_and_a_lost_file_is_saved_again() {
     register(node, "rot", json!({}));
     node.load("rot", numbers(20));
     take(node, "rot/one", "rot");
-    let (path, whole) = files_under(&allowed().join("rot/data")).pop_first().unwrap();
+    let (path, whole) = files_under(&repository_root().join("rot/data")).pop_first().unwrap();
     let mut damaged = whole.clone();
     damaged[whole.len() / 2] ^= 1;
     fs::write(&path, damaged).unwrap();

@@ -1,4 +1,4 @@
-//! Repositories, snapshots, schedules and restores that are declared.
+//! Tests of repositories, snapshots, schedules and restores that are declared in manifests.
 
 use std::process::Command;
 
@@ -52,14 +52,14 @@ fn a_schedule_keeps_its_newest_and_a_declared_index_starts_from_a_snapshot() {
     let data = tempfile::tempdir().unwrap();
     let mut refused = Command::new(program());
     refused.args(["local", "--nodes=1", "--port=0", "--data"]).arg(data.path()).args(arguments);
-    let refusal = refused.arg("--repository-path").arg(allowed()).output().unwrap().stderr;
+    let refusal = refused.arg("--repository-path").arg(repository_root()).output().unwrap().stderr;
     assert!(String::from_utf8(refusal).unwrap().contains("movies: spec.shards must be 2"));
 
     // The same name is not taken again, and its deleteAfter does not reach the snapshot that has it.
     let again = ("SearchSnapshot", "manual", json!({"repository": "vault", "deleteAfter": "0s"}));
     let brief = ("SearchSnapshot", "brief", json!({"repository": "vault", "deleteAfter": "0s"}));
     write(&file, &[repository(), movies(2), again, brief]);
-    let catalogs = || files_under(&allowed().join("vault/catalog")).into_keys().next_back();
+    let catalogs = || files_under(&repository_root().join("vault/catalog")).into_keys().next_back();
     let before = catalogs();
     let mut cluster = start(1, &arguments);
     assert_eq!(documents(cluster.node(0), "movies"), expected);

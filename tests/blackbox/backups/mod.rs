@@ -1,4 +1,4 @@
-//! Snapshots in a directory. `tests/s3/run` has those in a bucket.
+//! Tests of snapshots in a file system repository. `tests/s3` tests S3 repositories.
 
 mod faults;
 mod manifests;
@@ -14,16 +14,16 @@ use serde_json::{Value, json};
 use crate::harness::{Client, Cluster, Response};
 
 /// The one path that every cluster here allows. Each test has a directory of its own in it.
-fn allowed() -> &'static Path {
-    static ALLOWED: LazyLock<PathBuf> =
+fn repository_root() -> &'static Path {
+    static ROOT: LazyLock<PathBuf> =
         LazyLock::new(|| tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap().keep());
-    &ALLOWED
+    &ROOT
 }
 
 fn start(nodes: usize, more: &[&str]) -> Cluster {
     Cluster::start_with(
         nodes,
-        &[&["--repository-path", allowed().to_str().unwrap()], more].concat(),
+        &[&["--repository-path", repository_root().to_str().unwrap()], more].concat(),
     )
 }
 

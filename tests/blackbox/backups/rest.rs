@@ -1,4 +1,4 @@
-//! The `_snapshot` calls.
+//! Tests of the `_snapshot` API: taking, listing, restoring and deleting snapshots.
 
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ fn a_snapshot_adds_only_what_is_new_and_outlives_its_base() {
         assert_eq!(found["count"], 99);
     }
     node.delete("/_snapshot/basic/third").ok();
-    assert_eq!(files_under(&allowed().join("basic/data")).len(), 0);
+    assert_eq!(files_under(&repository_root().join("basic/data")).len(), 0);
 }
 
 #[test]
@@ -63,7 +63,9 @@ fn no_write_takes_the_name_or_alias_of_a_closed_index_that_a_restore_replaces() 
         let write = |node: &Client, turn: usize| {
             node.put(["/busy/_doc/more", "/busy_1/_doc/more"][turn % 2], json!({}))
         };
-        crate::swaps::failures_during(shared(), write, || restore(node, "busy/one", Value::Null));
+        crate::alias_swaps::failures_during(shared(), write, || {
+            restore(node, "busy/one", Value::Null)
+        });
         assert_eq!(node.put("/busy/_doc/more", json!({})).ok()["_index"], "busy_1");
         assert_eq!(documents(node, "busy").len(), 6);
     }
@@ -120,7 +122,7 @@ fn streams_aliases_and_templates_come_back_in_another_cluster() {
 
     let elsewhere = start(1, &[]);
     let node = elsewhere.node(0);
-    let before = files_under(&allowed().join("whole"));
+    let before = files_under(&repository_root().join("whole"));
     register(node, "whole", json!({"readonly": true}));
     restore(node, "whole/all", json!({"include_global_state": true})).ok();
     assert_eq!(append(node, "whole-log"), newest);
@@ -139,7 +141,7 @@ fn streams_aliases_and_templates_come_back_in_another_cluster() {
 
     node.put("/_snapshot/whole/more", Value::Null).fails(400, "read-only");
     node.delete("/_snapshot/whole/all").fails(400, "read-only");
-    assert!(files_under(&allowed().join("whole")) == before);
+    assert!(files_under(&repository_root().join("whole")) == before);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `_bulk`: what fails alone, what fails the request, and the order of large requests.
+//! Tests of `_bulk`: errors of one item or of the whole request, and the order of writes.
 
 use serde_json::json;
 

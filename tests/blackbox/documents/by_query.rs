@@ -1,4 +1,4 @@
-//! `_delete_by_query`, `_update_by_query` and `_reindex`, and the tasks that run them.
+//! Tests of `_delete_by_query`, `_update_by_query` and `_reindex`, and of the tasks that run them.
 
 use serde_json::{Value, json};
 

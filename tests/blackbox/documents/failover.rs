@@ -1,20 +1,12 @@
-//! A write that a coordinator retries through a failover applies once, and its client sees no error.
+//! Tests that a write which the coordinator retries through a failover is applied exactly once, and
+//! that writes survive a crash.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
 use super::{each, ndjson, refreshed_count};
-use crate::harness::{Client, Cluster, wait_until};
-
-/// Stops the writers even if the test fails.
-struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
-}
+use crate::harness::{Client, Cluster, StopOnDrop, wait_until};
 
 fn write_round(client: &Client, writer: usize, round: u64) {
     let body = ndjson([
@@ -37,7 +29,7 @@ fn writes_through_a_survivor_apply_once_when_primaries_are_killed() {
     client.create_index("once", 6, 1, json!({}));
     let (stop, rounds) = (AtomicBool::new(false), AtomicU64::new(0));
     std::thread::scope(|scope| {
-        let (stop, rounds, _stop) = (&stop, &rounds, Stop(&stop));
+        let (stop, rounds, _stop) = (&stop, &rounds, StopOnDrop(&stop));
         for writer in 0..WRITERS {
             scope.spawn(move || {
                 for round in (1..).take_while(|_| !stop.load(Relaxed)) {

@@ -1,4 +1,4 @@
-//! Writing and reading documents.
+//! Tests of the document APIs.
 
 mod bulk;
 mod by_query;

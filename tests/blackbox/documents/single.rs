@@ -1,4 +1,5 @@
-//! One document at a time: versions, conditions, updates, routing and refreshes.
+//! Tests of the single-document APIs: versions, optimistic concurrency, updates, routing and
+//! refreshes.
 
 use serde_json::{Value, json};
 

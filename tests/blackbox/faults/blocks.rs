@@ -1,13 +1,13 @@
-//! Blocking and closing an index while writes are in flight.
+//! Tests of blocking and closing an index while writes are in flight.
 
 use std::thread::scope;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::inject::{Frozen, restart};
+use super::inject::restart;
 use super::{loaded, sole_node};
-use crate::harness::{Client, Cluster, wait_until};
+use crate::harness::{Client, Cluster, Frozen, wait_until};
 
 fn refreshed_count(client: &Client, index: &str) -> usize {
     client.post(&format!("/{index}/_refresh"), Value::Null).ok();

@@ -1,4 +1,4 @@
-//! Decides whether the history of one document could have happened one operation at a time.
+//! A linearizability checker for the history of operations on one document.
 //!
 //! It is Wing and Gong's search with memoization. A document is its value and its version, so a
 //! write that was applied twice is caught as surely as one that was lost.
@@ -111,7 +111,7 @@ mod tests {
     use super::Request::{Create, Delete, Get, Overwrite, Swap, Update};
     use super::*;
 
-    fn judge(history: &[(u64, u64, Request, Outcome)]) -> bool {
+    fn accepts(history: &[(u64, u64, Request, Outcome)]) -> bool {
         let operations = history.iter().map(|&(sent, answered, request, outcome)| Operation {
             request,
             outcome,
@@ -169,7 +169,7 @@ mod tests {
             ),
         ];
         for (fault, history) in bad {
-            assert!(!judge(history), "{fault} was accepted");
+            assert!(!accepts(history), "{fault} was accepted");
         }
     }
 
@@ -177,9 +177,9 @@ mod tests {
     fn it_accepts_overlaps_and_writes_that_land_late_or_never() {
         let (slow, lost) =
             ((2, 9, Overwrite(11), Written { version: 2 }), (2, 3, Overwrite(11), Unknown));
-        assert!(judge(&[FIRST, slow, (3, 4, Get, found(10, 1)), (5, 6, Get, found(11, 2))]));
-        assert!(judge(&[FIRST, lost, (4, 5, Get, found(10, 1)), (6, 7, Get, found(11, 2))]));
-        assert!(judge(&[FIRST, lost, (4, 5, Overwrite(12), Written { version: 2 })]));
+        assert!(accepts(&[FIRST, slow, (3, 4, Get, found(10, 1)), (5, 6, Get, found(11, 2))]));
+        assert!(accepts(&[FIRST, lost, (4, 5, Get, found(10, 1)), (6, 7, Get, found(11, 2))]));
+        assert!(accepts(&[FIRST, lost, (4, 5, Overwrite(12), Written { version: 2 })]));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Volumes that are wiped, damaged, failing or full.
+//! Tests of volumes that are wiped, corrupted, full, or fail an fsync.
 
 use std::fs;
 use std::io::Write;
@@ -47,19 +47,19 @@ fn largest_segment(cluster: &Cluster, node: usize) -> (PathBuf, Vec<u8>) {
 }
 
 #[test]
-fn a_document_that_decays_in_an_open_file_is_never_served() {
+fn a_document_that_is_corrupted_in_an_open_file_is_never_served() {
     const SOURCE: &str = "qzjxkvbwpyfgmuhc";
     let cluster = loaded(1, 1);
     let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");
     let client = cluster.node(bystander);
     client.put("/data/_mapping", json!({"dynamic": false})).ok();
-    // The padding gives its block the codec that leaves the rest legible.
+    // The padding makes the block use a codec that leaves the rest of its text readable.
     let marked = json!({"word": "marked", "unindexed": SOURCE, "padding": " ".repeat(20_000)});
     client.load("data", [marked.clone()].into_iter().chain(super::documents(MAPPED_DOCUMENTS)));
 
     for is_search in [true, false] {
         wait_until("the primary to be back", || Roles::of(&cluster, "data").primary == primary);
-        let (path, sound) = largest_segment(&cluster, primary);
+        let (path, intact) = largest_segment(&cluster, primary);
         // Only the stored document has this text, which does not compress.
         flip_bit(&path, |bytes| bytes.windows(16).position(|it| it == SOURCE.as_bytes()).unwrap());
         let found = if is_search {
@@ -69,18 +69,18 @@ fn a_document_that_decays_in_an_open_file_is_never_served() {
             client.get("/data/_doc/0").ok()
         };
         assert_eq!(found["_source"], marked);
-        wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == sound));
+        wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == intact));
         expect_on_every_copy(client, "data", MAPPED_DOCUMENTS + 1);
     }
 }
 
 #[test]
-fn damage_that_nothing_reads_is_found_and_repaired() {
+fn scrubbing_finds_and_repairs_damage_that_nothing_reads() {
     let cluster = load(Cluster::start_with(3, &["--scrub-seconds", "1"]), 1, MAPPED_DOCUMENTS);
     let Roles { replica, bystander, .. } = Roles::of(&cluster, "data");
-    let (path, sound) = largest_segment(&cluster, replica);
+    let (path, intact) = largest_segment(&cluster, replica);
     flip_bit(&path, |_| 100);
-    wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == sound));
+    wait_until("the file to be repaired", || fs::read(&path).is_ok_and(|it| it == intact));
     expect_on_every_copy(cluster.node(bystander), "data", MAPPED_DOCUMENTS);
 }
 

@@ -1,4 +1,5 @@
-//! What a client of a surviving node sees when a primary goes.
+//! Tests of failover: what the client of a surviving node sees when a primary is killed, frozen or
+//! stopped.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread::scope;
@@ -7,9 +8,9 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::inject::{Frozen, restart};
-use super::{Roles, copies, expect_on_every_copy, loaded, setting};
-use crate::harness::{Client, Cluster, wait_until};
+use super::inject::restart;
+use super::{Roles, copies, env_number, expect_on_every_copy, loaded};
+use crate::harness::{Client, Cluster, Frozen, wait_until};
 
 /// Creates documents and searches through `client` from before `fault` until after it, and fails
 /// on any error. Returns how many it created, and the longest that one took.
@@ -64,7 +65,7 @@ fn await_return(cluster: &Cluster, node: usize) {
 fn killing_a_primary_fails_no_request() {
     let (cluster, mut total, mut pauses) = (loaded(1, 100), 100, Vec::new());
     let Roles { primary, replica, bystander } = Roles::of(&cluster, "data");
-    for round in 0..setting("SAKUIN_FAILOVERS", 2) as usize {
+    for round in 0..env_number("SAKUIN_FAILOVERS", 2) as usize {
         let client = cluster.node([bystander, replica][round % 2]);
         let before = term(client);
         let (written, pause) = serve_through(client, |_| {
@@ -81,7 +82,7 @@ fn killing_a_primary_fails_no_request() {
 }
 
 #[test]
-fn a_primary_that_goes_silent_is_replaced_and_then_follows() {
+fn an_unresponsive_primary_is_replaced_and_then_becomes_a_replica() {
     let cluster = loaded(1, 100);
     let Roles { primary, bystander, .. } = Roles::of(&cluster, "data");
     let client = cluster.node(bystander);
@@ -94,7 +95,7 @@ fn a_primary_that_goes_silent_is_replaced_and_then_follows() {
 }
 
 #[test]
-fn a_node_that_is_told_to_stop_hands_over_first() {
+fn a_node_hands_off_its_primaries_on_sigterm() {
     let cluster = loaded(1, 100);
     let Roles { primary, replica, .. } = Roles::of(&cluster, "data");
     let (client, before) = (cluster.node(replica), term(cluster.node(replica)));

@@ -1,32 +1,16 @@
-//! Ways to harm one node of a private cluster.
+//! Fault injection helpers: they kill a node, corrupt its files, or roll back its volume.
 
 use std::fs;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, Frozen, wait_until};
 
-/// A process that is stopped, and so silent, until this is dropped.
-pub struct Frozen(Pid);
-
-impl Frozen {
-    pub fn new(pid: Pid) -> Self {
-        kill_process(pid, Signal::STOP).unwrap();
-        Self(pid)
-    }
-}
-
-impl Drop for Frozen {
-    fn drop(&mut self) {
-        let _ = kill_process(self.0, Signal::CONT);
-    }
-}
-
-/// Sends a signal that ends a node, and waits until its successor answers.
+/// Sends a signal that ends a node, and waits until its new process answers.
 pub fn restart(cluster: &Cluster, node: usize, signal: Signal) {
     let pid = cluster.pid(node);
     kill_process(pid, signal).unwrap();
@@ -45,9 +29,9 @@ pub fn crash_with(cluster: &Cluster, node: usize, damage: impl FnOnce(&Path)) {
 }
 
 /// A node's volume as it was at one moment.
-pub struct Snapshot(TempDir);
+pub struct VolumeSnapshot(TempDir);
 
-impl Snapshot {
+impl VolumeSnapshot {
     pub fn of(cluster: &Cluster, node: usize) -> Self {
         let (folder, _frozen) = (tempfile::tempdir().unwrap(), Frozen::new(cluster.pid(node)));
         // A signal does not stop a system call that has begun, so a file can still vanish.

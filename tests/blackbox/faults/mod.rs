@@ -1,6 +1,6 @@
-//! Failures of processes and disks, on private clusters.
+//! Fault injection tests: failures of processes and disks, each on a cluster of its own.
 //!
-//! `SAKUIN_FAULTS=N` lengthens the storm, `SAKUIN_FAULT_SEED=S` varies it,
+//! `SAKUIN_FAULTS=N` injects more random faults, `SAKUIN_FAULT_SEED=S` chooses other ones,
 //! `SAKUIN_FAILOVERS=N` repeats the kill of a primary and prints each pause, and
 //! `SAKUIN_LOAD_SECONDS=N` lengthens the overload.
 
@@ -9,18 +9,18 @@ mod checker;
 mod disks;
 mod failover;
 mod inject;
+mod linearizability;
 mod overload;
 mod readiness;
 mod recovery;
 mod remote;
 mod reshard;
 mod rollback;
-mod storm;
 mod workload;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Cluster, setting, wait_for};
+use crate::harness::{Client, Cluster, env_number, wait_for};
 
 /// The copies of an index, from `_cat/shards`.
 fn copies(client: &Client, index: &str) -> Vec<Value> {

@@ -1,4 +1,4 @@
-//! Busy is not dead: a cluster with no CPU to spare keeps its primaries and its copies.
+//! Tests that saturating the CPU causes no failover and no recovery.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::{available_parallelism, scope};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{copies, documents, setting};
+use super::{copies, documents, env_number};
 use crate::harness::{Client, Cluster};
 
 const BATCH: usize = 500;
@@ -46,7 +46,7 @@ fn saturating_the_cpu_causes_no_failover() {
     let cluster = Cluster::start(3);
     cluster.node(0).create_index("data", 3, 1, json!({"word": {"type": "keyword"}}));
     let before = roles(cluster.node(0));
-    let end = Instant::now() + Duration::from_secs(setting("SAKUIN_LOAD_SECONDS", 3));
+    let end = Instant::now() + Duration::from_secs(env_number("SAKUIN_LOAD_SECONDS", 3));
     let (written, searches) = (AtomicUsize::new(0), AtomicUsize::new(0));
     scope(|threads| {
         for n in 0..available_parallelism().unwrap().get() * 4 {

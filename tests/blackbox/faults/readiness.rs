@@ -1,7 +1,6 @@
-//! What the readiness probe says when nodes cannot talk to each other.
+//! Tests the readiness probe when nodes cannot reach each other.
 
-use super::inject::Frozen;
-use crate::harness::{Cluster, wait_until};
+use crate::harness::{Cluster, Frozen, wait_until};
 
 #[test]
 fn a_node_that_hears_from_no_peer_is_not_ready_and_a_majority_is() {

@@ -1,4 +1,4 @@
-//! Copies that are added, dropped, purged, or brought up to date.
+//! Tests of peer recovery, and of deleting the files of shard copies that are no longer needed.
 
 use std::fs;
 

@@ -1,7 +1,8 @@
-//! The storm's clients and checker, for a cluster whose faults someone else injects: `tests/e2e`.
+//! Runs the concurrent clients and the linearizability checker against a Kubernetes cluster, while
+//! `tests/e2e` injects the faults.
 //!
 //! Each line of standard input gives the nodes' current URLs, and is answered with `served` once
-//! more writes have been acknowledged. When the input ends, the history is judged. The clients
+//! more writes have been acknowledged. When the input ends, the history is checked. The clients
 //! log in as `$SAKUIN_USER`.
 
 use std::io::{IsTerminal, stdin};
@@ -10,12 +11,12 @@ use std::thread::scope;
 use std::time::Duration;
 
 use super::workload::Workload;
-use crate::harness::{Client, PATIENCE};
+use crate::harness::{Client, WAIT_TIMEOUT};
 
-/// Each keeps to one node, so that a silent node does not hold up them all.
+/// Each uses one node, so that an unresponsive node does not block them all.
 const CLIENTS: usize = 6;
 /// Longer than a failover takes.
-const TIMEOUT: Duration = Duration::from_secs(4);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(4);
 const PAUSE: Duration = Duration::from_millis(60);
 
 fn clients(urls: &str, timeout: Duration) -> Vec<Client> {
@@ -30,8 +31,8 @@ fn history_is_linearizable() {
     assert!(!stdin().is_terminal(), "the nodes' URLs are expected on standard input");
     let mut lines = stdin().lines().map(Result::unwrap);
     let mut urls = lines.next().unwrap();
-    let workload = Workload::create(&clients(&urls, PATIENCE)[0]);
-    let nodes = RwLock::new(clients(&urls, TIMEOUT));
+    let workload = Workload::create(&clients(&urls, WAIT_TIMEOUT)[0]);
+    let nodes = RwLock::new(clients(&urls, REQUEST_TIMEOUT));
 
     scope(|threads| {
         let _stop = workload.stop_on_drop();
@@ -49,9 +50,9 @@ fn history_is_linearizable() {
             workload.await_writes(60);
             println!("served");
             let Some(line) = lines.next() else { break };
-            *nodes.write().unwrap() = clients(&line, TIMEOUT);
+            *nodes.write().unwrap() = clients(&line, REQUEST_TIMEOUT);
             urls = line;
         }
     });
-    workload.verify(&clients(&urls, PATIENCE));
+    workload.verify(&clients(&urls, WAIT_TIMEOUT));
 }

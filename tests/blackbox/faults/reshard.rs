@@ -1,12 +1,12 @@
-//! A fault at each step of a reshard, under clients whose history must be linearizable.
+//! Injects a fault at each step of a reshard, and checks that the clients' history is linearizable.
 
 use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::setting;
-use super::storm::{Fault, inject};
+use super::env_number;
+use super::linearizability::{Fault, inject};
 use super::workload::Workload;
 use crate::harness::{Client, Cluster, wait_until};
 
@@ -14,7 +14,7 @@ use crate::harness::{Client, Cluster, wait_until};
 enum Step {
     Building,
     CatchingUp,
-    /// Some time after that, which falls before, in or after the pause.
+    /// A random time after catching up begins: before, during or after the pause in writes.
     Switching,
     Switched,
 }
@@ -35,12 +35,12 @@ fn await_step(client: &Client, step: Step, rng: &mut fastrand::Rng) {
 
 #[test]
 fn a_reshard_ends_and_loses_nothing_whatever_step_a_fault_comes_at() {
-    let seed = setting("SAKUIN_FAULT_SEED", 1);
+    let seed = env_number("SAKUIN_FAULT_SEED", 1);
     let cluster = Cluster::start(3);
     let nodes: Vec<_> = cluster.nodes().cloned().collect();
     let workload = Workload::create(&nodes[0]);
     let steps = [Step::Building, Step::CatchingUp, Step::Switching, Step::Switched];
-    // Their numbers have no common factor, so a long run has every pair.
+    // The two lists' lengths have no common factor, so a long run has every pair.
     let faults =
         [Fault::Kill, Fault::KillAll, Fault::Terminate, Fault::KillWithoutStore, Fault::Freeze];
     let rounds = steps
@@ -57,7 +57,7 @@ fn a_reshard_ends_and_loses_nothing_whatever_step_a_fault_comes_at() {
             let any_node = |rng: &mut fastrand::Rng| nodes[rng.usize(..nodes.len())].clone();
             threads.spawn(move || workload.run(any_node, Duration::from_millis(20), rng));
         }
-        for ((step, fault), shards) in rounds.take(setting("SAKUIN_FAULTS", 4) as usize) {
+        for ((step, fault), shards) in rounds.take(env_number("SAKUIN_FAULTS", 4) as usize) {
             workload.await_writes(20);
             nodes[0].set_shards("keys,events", shards);
             await_step(&nodes[0], step, &mut rng);

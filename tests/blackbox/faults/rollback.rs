@@ -1,8 +1,8 @@
-//! Volumes that are put back to an older snapshot of themselves.
+//! Tests that no write is lost when one volume is rolled back to an older volume snapshot.
 
 use serde_json::{Value, json};
 
-use super::inject::{Snapshot, crash_with};
+use super::inject::{VolumeSnapshot, crash_with};
 use super::{Roles, expect_on_every_copy, loaded};
 use crate::harness::{Client, Cluster};
 
@@ -10,8 +10,8 @@ const BEFORE: usize = 100;
 const AFTER: usize = 20;
 
 /// Takes a snapshot of one node's volume, and then writes what it lacks.
-fn outdated_snapshot(cluster: &Cluster, node: usize, is_flushed: bool) -> Snapshot {
-    let (snapshot, client) = (Snapshot::of(cluster, node), cluster.node(0));
+fn outdated_snapshot(cluster: &Cluster, node: usize, is_flushed: bool) -> VolumeSnapshot {
+    let (snapshot, client) = (VolumeSnapshot::of(cluster, node), cluster.node(0));
     client.wait_for_green("data");
     for n in 0..AFTER {
         client.put(&format!("/data/_doc/later-{n}"), json!({"n": n})).ok();

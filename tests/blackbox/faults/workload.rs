@@ -1,4 +1,5 @@
-//! Concurrent clients that record what they asked and what they were told.
+//! The workload of the linearizability tests: concurrent clients that record each request and its
+//! outcome, and the final check of that history.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
@@ -9,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::checker::{Document, MAX_OPERATIONS, Operation, Outcome, Request, is_linearizable};
-use crate::harness::{Client, Response, wait_until};
+use crate::harness::{Client, Response, StopOnDrop, wait_until};
 
 const JSON: [(&str, &str); 1] = [("content-type", "application/json")];
 /// Leaves room in each history for a final read.
@@ -30,19 +31,10 @@ pub struct Workload {
     events: Mutex<HashMap<u64, bool>>,
 }
 
-/// A value, with the condition that holds only while the document has it.
-type Sighting = (u64, Value);
+/// A document's value, and the `if_seq_no` and `if_primary_term` that go with it.
+type LastSeen = (u64, Value);
 /// A status and a body, or nothing if the request was never sent.
 type Reply = Option<(u16, Value)>;
-
-/// Lets the clients go even if the test fails.
-pub struct Stop<'a>(&'a AtomicBool);
-
-impl Drop for Stop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, SeqCst);
-    }
-}
 
 impl Workload {
     pub fn create(node: &Client) -> Self {
@@ -53,8 +45,8 @@ impl Workload {
         Self::default()
     }
 
-    pub fn stop_on_drop(&self) -> Stop<'_> {
-        Stop(&self.stop)
+    pub fn stop_on_drop(&self) -> StopOnDrop<'_> {
+        StopOnDrop(&self.stop)
     }
 
     pub fn await_writes(&self, count: u64) {
@@ -62,14 +54,14 @@ impl Workload {
         wait_until("writes to go on", || self.acknowledged.load(SeqCst) >= goal);
     }
 
-    /// One client, which rests for up to `pause` between requests.
+    /// One client, which sleeps for up to `pause` between requests.
     pub fn run(&self, pick_node: impl Fn(&mut Rng) -> Client, pause: Duration, mut rng: Rng) {
-        let mut sightings: HashMap<u64, Sighting> = HashMap::new();
+        let mut last_seen: HashMap<u64, LastSeen> = HashMap::new();
         while !self.stop.load(SeqCst) {
             let node = &pick_node(&mut rng);
             let value = self.requests.fetch_add(1, SeqCst);
             let key = value / (OPERATIONS_PER_KEY * HOT_KEYS) * HOT_KEYS + value % HOT_KEYS;
-            let (request, condition) = match (rng.u8(..13), sightings.remove(&key)) {
+            let (request, condition) = match (rng.u8(..13), last_seen.remove(&key)) {
                 (0, _) => {
                     let reply = send(node, "POST", "/events/_doc", Some(json!({"value": value})));
                     self.record_event(value, reply.map(|(status, _)| status));
@@ -82,18 +74,18 @@ impl Workload {
                 (6..=9, Some((old, condition))) => (Request::Swap { old, new: value }, condition),
                 _ => (Request::Get, json!({})),
             };
-            let sighting = self.record(key, request, || match request {
+            let observed = self.record(key, request, || match request {
                 Request::Get => send_alone(node, key, request, &condition),
                 _ if rng.u8(..3) == 0 => self.send_in_bulk(node, key, request, condition, value),
                 _ => send_alone(node, key, request, &condition),
             });
-            sightings.extend(sighting.map(|seen| (key, seen)));
+            last_seen.extend(observed.map(|seen| (key, seen)));
             std::thread::sleep(pause.mul_f32(rng.f32()));
         }
     }
 
-    /// A request that was refused is left out of the history, where any effect of it then shows.
-    fn record(&self, key: u64, request: Request, send: impl FnOnce() -> Reply) -> Option<Sighting> {
+    /// A refused request is left out of the history, so the checker fails if it had any effect.
+    fn record(&self, key: u64, request: Request, send: impl FnOnce() -> Reply) -> Option<LastSeen> {
         let sent = self.clock.fetch_add(1, SeqCst);
         let (status, body) = send().filter(|(status, _)| *status != 429)?;
         let (answered, outcome) = (self.clock.fetch_add(1, SeqCst), outcome_of(status, &body));
@@ -149,7 +141,7 @@ impl Workload {
         }
     }
 
-    /// Judges the whole run, once the clients have stopped.
+    /// Checks the whole run, once the clients have stopped.
     pub fn verify(&self, nodes: &[Client]) {
         nodes.iter().for_each(|node| node.wait_for_green("keys,events"));
         let keys: Vec<_> = self.histories.lock().unwrap().keys().copied().collect();
@@ -228,7 +220,7 @@ fn send(node: &Client, method: &str, path: &str, body: Option<Value>) -> Reply {
     read(node.try_send(method, path, &JSON, body.as_bytes()))
 }
 
-/// A broken connection says as little as a 503.
+/// A broken connection counts as a 503: the request's outcome is unknown.
 fn read(reply: Result<Response, ureq::Error>) -> Reply {
     match reply {
         Ok(reply) => Some((reply.status, reply.json())),

@@ -1,4 +1,4 @@
-//! An index that takes up room at little cost.
+//! Documents that take much disk space and little time to index.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! A blocking HTTP client for one node.
+//! A blocking HTTP client for one node, with helpers that create indices and check replies.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use ureq::Agent;
 use ureq::http::{HeaderMap, Request};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use super::PATIENCE;
+use super::WAIT_TIMEOUT;
 
 #[derive(Clone)]
 pub struct Client {
@@ -28,14 +28,14 @@ pub struct Response {
 
 impl Client {
     pub fn new(url: String) -> Self {
-        Self::with_timeout(url, PATIENCE)
+        Self::with_timeout(url, WAIT_TIMEOUT)
     }
 
     pub fn with_timeout(url: String, timeout: Duration) -> Self {
         Self::trusting(url, timeout, None)
     }
 
-    /// Over TLS, accepts the authorities in this file, or with none any certificate.
+    /// Over TLS, trusts the CAs in this file. Without a file, it accepts any certificate.
     pub fn trusting(url: String, timeout: Duration, authorities: Option<&Path>) -> Self {
         #[expect(deprecated, reason = "it is the provider that the server has")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
@@ -63,7 +63,7 @@ impl Client {
         Self { authorization: None, ..self.clone() }
     }
 
-    /// The same client of another node.
+    /// The same client, for another node.
     pub fn at(&self, url: String) -> Self {
         Self { url, ..self.clone() }
     }

@@ -1,4 +1,4 @@
-//! A `sakuin local` process and its nodes.
+//! Starts, kills and restarts a `sakuin local` process and its nodes.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{Client, PATIENCE, program, wait_for, wait_until};
+use super::{Client, WAIT_TIMEOUT, program, wait_for, wait_until};
 
 /// Stops, and loses its data, when it is dropped or the test process dies.
 pub struct Cluster {
@@ -27,7 +27,7 @@ impl Cluster {
     }
 
     /// Starts with more arguments for `sakuin local`, such as `-f MANIFEST`. Its clients trust
-    /// the authority of `--tls`, and log in with `--admin-password-file`.
+    /// the CA of `--tls`, and log in with `--admin-password-file`.
     pub fn start_with(nodes: usize, more: &[&str]) -> Self {
         Self::launch(nodes, more, quiet_program())
     }
@@ -88,7 +88,7 @@ impl Cluster {
         })
     }
 
-    /// The process that holds the Store and restarts nodes.
+    /// The process that holds the state store and restarts nodes.
     pub fn parent_pid(&self) -> Pid {
         Pid::from_child(&self.process.sakuin)
     }
@@ -98,7 +98,7 @@ impl Cluster {
         self.data.path().join(&self.nodes[n].0)
     }
 
-    /// The parent's Store.
+    /// The directory of the state store.
     pub fn store(&self) -> std::path::PathBuf {
         self.data.path().join("store")
     }
@@ -117,7 +117,7 @@ impl Cluster {
         let pids: Vec<_> = (0..self.nodes.len()).map(|n| self.pid(n)).collect();
         self.process.stop();
         for pid in pids {
-            // It may have followed its parent already.
+            // It may have exited with its parent already.
             let _ = kill_process(pid, Signal::KILL);
         }
         for client in self.nodes() {
@@ -139,7 +139,7 @@ fn quiet_program() -> Command {
 fn connect(url: String, arguments: &[String]) -> Client {
     let path = |flag| arguments.iter().skip_while(|it| *it != flag).nth(1).map(Path::new);
     let authority = path("--tls").map(|folder| folder.join("ca.crt"));
-    let client = Client::trusting(url, PATIENCE, authority.as_deref());
+    let client = Client::trusting(url, WAIT_TIMEOUT, authority.as_deref());
     match path("--admin-password-file").map(|file| std::fs::read_to_string(file).unwrap()) {
         Some(password) => client.logged_in("Basic", &format!("admin:{}", password.trim_end())),
         None => client,
@@ -199,7 +199,7 @@ impl Process {
                 let _ = found.send(url);
             }
         });
-        (process, urls.recv_timeout(PATIENCE).expect("sakuin local printed no URL"))
+        (process, urls.recv_timeout(WAIT_TIMEOUT).expect("sakuin local printed no URL"))
     }
 
     fn stop(&mut self) {

@@ -1,4 +1,4 @@
-//! Starts clusters and talks to them.
+//! The test harness: starts local clusters, sends them requests, and waits for conditions.
 //!
 //! Most tests use [`shared`], with index names of their own. A test that kills, restarts or
 //! counts things across the cluster starts a private [`Cluster`].
@@ -6,17 +6,23 @@
 mod bulky;
 mod client;
 mod cluster;
+mod guards;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
 
 pub use bulky::{bulky, bulky_fields};
 pub use client::{Client, Response};
 pub use cluster::Cluster;
+pub use guards::{Frozen, StopOnDrop};
 
 /// Generous, because the machine may be saturated. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 
 /// The program under test: `$SAKUIN_BIN`, or else the one built with the tests.
 pub fn program() -> OsString {
@@ -24,8 +30,14 @@ pub fn program() -> OsString {
 }
 
 /// A number from the environment, for a longer run or another seed.
-pub fn setting(name: &str, default: u64) -> u64 {
+pub fn env_number(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// A three-node cluster that lives as long as the test process.
@@ -37,7 +49,7 @@ pub fn shared() -> &'static Cluster {
 /// Polls until `attempt` gives a value.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_TIMEOUT;
     loop {
         if let Some(value) = attempt() {
             return value;

@@ -1,4 +1,4 @@
-//! Clients that are too many, or too slow.
+//! Tests of the timeouts for slow clients, and of the limit on connections.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -6,11 +6,11 @@ use std::net::TcpStream;
 use serde_json::json;
 
 use super::start;
-use crate::harness::{Client, PATIENCE, wait_for, wait_until};
+use crate::harness::{Client, WAIT_TIMEOUT, wait_for, wait_until};
 
 fn connect(client: &Client, sent: &str) -> TcpStream {
     let mut stream = TcpStream::connect(client.url.trim_start_matches("http://")).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
     stream.write_all(sent.as_bytes()).unwrap();
     stream
 }

@@ -1,12 +1,13 @@
-//! The budget of memory: a 413 for what can never fit, and a 429 for what does not fit now.
+//! Tests of the memory budget: a 413 for a request that can never fit, and a 429 for one that does
+//! not fit now.
 
 use std::io::Write;
 use std::net::TcpStream;
 
 use serde_json::json;
 
-use super::{GZIP, gzip, start};
-use crate::harness::{wait_for, wait_until};
+use super::{GZIP, start};
+use crate::harness::{gzip, wait_for, wait_until};
 
 const NAMED: &str = "[128mb] ([node.memory_limit])";
 
@@ -33,7 +34,7 @@ fn a_small_request_that_would_grow_too_large_is_refused() {
 }
 
 #[test]
-fn what_analysis_and_copies_make_of_a_text_is_counted_as_it_grows() {
+fn the_output_of_analysis_and_copy_to_is_counted_as_it_grows() {
     let cluster = start(1, &["node.memory_limit=128mb"]);
     let node = cluster.node(0);
     let grams = json!({"type": "ngram", "min_gram": 1, "max_gram": 50});
@@ -75,10 +76,10 @@ fn what_analysis_and_copies_make_of_a_text_is_counted_as_it_grows() {
 }
 
 #[test]
-fn while_others_hold_the_budget_a_request_is_told_to_come_back() {
+fn while_others_hold_the_budget_a_request_gets_a_429() {
     let cluster = start(1, &["node.memory_limit=128mb", "http.client_timeout=10m"]);
     let node = cluster.node(0);
-    // Its tree is reckoned at about 40 MiB, of the 66 that new requests may hold together.
+    // Its parsed JSON is estimated at about 40 MiB, of the 66 that new requests may hold together.
     let body = format!(r#"{{"query":{{"match":{{"text":"{}"}}}}}}"#, ",".repeat(190_000));
     let search = || node.send("POST", "/_search", &body);
     wait_until("room", || search().status == 200);

@@ -1,4 +1,4 @@
-//! A node's limits: each refusal names its setting, and the setting moves the limit.
+//! Tests of a node's limits: each refusal names its setting, and the setting changes the limit.
 
 mod clients;
 #[cfg(target_os = "linux")]
@@ -6,23 +6,14 @@ mod extremes;
 mod memory;
 mod overload;
 
-use std::io::Write;
 use std::sync::LazyLock;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Cluster, Response, shared};
+use crate::harness::{Client, Cluster, Response, gzip, shared};
 
 const GZIP: [(&str, &str); 2] =
     [("content-type", "application/json"), ("content-encoding", "gzip")];
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 fn start(nodes: usize, limits: &[&str]) -> Cluster {
     Cluster::start_with(nodes, &limits.iter().flat_map(|it| ["--limit", it]).collect::<Vec<_>>())
@@ -35,7 +26,7 @@ fn anonymous_memory(pid: i32) -> u64 {
     size.map_or(0, |kib| kib.parse::<u64>().unwrap() << 10)
 }
 
-fn tight() -> &'static Client {
+fn low_limits() -> &'static Client {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         let cluster = start(
             1,
@@ -58,17 +49,19 @@ fn tight() -> &'static Client {
 }
 
 fn search(query: Value) -> Response {
-    tight().post("/words/_search", json!({"query": query}))
+    low_limits().post("/words/_search", json!({"query": query}))
 }
 
 #[test]
 fn a_body_is_measured_before_and_after_decompression() {
     let body = |bytes: usize| format!("{{}}{}", " ".repeat(bytes - 2));
     let named = "[64kb] ([http.max_content_length])";
-    tight().send("POST", "/words/_search", &body(65_536)).ok();
-    tight().send("POST", "/words/_search", &body(65_537)).fails(413, named);
+    low_limits().send("POST", "/words/_search", &body(65_536)).ok();
+    low_limits().send("POST", "/words/_search", &body(65_537)).fails(413, named);
     let compressed = |bytes| {
-        tight().try_send("POST", "/words/_search", &GZIP, &gzip(body(bytes).as_bytes())).unwrap()
+        low_limits()
+            .try_send("POST", "/words/_search", &GZIP, &gzip(body(bytes).as_bytes()))
+            .unwrap()
     };
     compressed(65_536).ok();
     compressed(65_537).fails(413, named);
@@ -99,38 +92,38 @@ fn depth_clauses_and_expansions() {
 #[test]
 fn buckets_pages_and_fields() {
     let terms = |size| json!({"aggs": {"it": {"terms": {"field": "n", "size": size}}}});
-    tight().post("/words/_search", terms(15)).ok();
-    tight().post("/words/_search", terms(16)).fails(400, "[15] ([search.max_buckets])");
-    tight().get("/words/_search?size=10001").fails(400, "index.max_result_window");
+    low_limits().post("/words/_search", terms(15)).ok();
+    low_limits().post("/words/_search", terms(16)).fails(400, "[15] ([search.max_buckets])");
+    low_limits().get("/words/_search?size=10001").fails(400, "index.max_result_window");
     search(json!({"regexp": {"text": "a".repeat(1001)}})).fails(400, "index.max_regex_length");
     let wide: Value = (0..1001).map(|n| (format!("f{n}"), json!(1))).collect();
-    tight().post("/words/_doc", wide).fails(400, "index.mapping.total_fields.limit");
+    low_limits().post("/words/_doc", wide).fails(400, "index.mapping.total_fields.limit");
     let deep = (0..21).fold(json!(1), |it, _| json!({"a": it}));
-    tight().post("/words/_doc", deep).fails(400, "index.mapping.depth.limit");
+    low_limits().post("/words/_doc", deep).fails(400, "index.mapping.depth.limit");
 }
 
 #[test]
 fn cursors() {
-    let open = || tight().post("/words/_pit?keep_alive=5m", Value::Null);
+    let open = || low_limits().post("/words/_pit?keep_alive=5m", Value::Null);
     let [first, _] = [open().ok(), open().ok()];
     let refused = open();
     refused.fails(429, "[2] ([search.max_open_scroll_context])");
     assert_eq!(refused.headers["retry-after"], "1");
-    tight().send("DELETE", "/_pit", &json!({"id": first["id"]}).to_string()).ok();
+    low_limits().send("DELETE", "/_pit", &json!({"id": first["id"]}).to_string()).ok();
     open().ok();
 }
 
 #[test]
 fn indices_and_shards() {
     let create =
-        |name, shards| tight().put(name, json!({"settings": {"number_of_shards": shards}}));
+        |name, shards| low_limits().put(name, json!({"settings": {"number_of_shards": shards}}));
     create("/wide", 5).fails(400, "[5] ([cluster.max_shards_per_node])");
     create("/second", 1).ok();
     let grow = json!({"number_of_shards": 5});
-    tight().put("/second/_settings", grow).fails(400, "cluster.max_shards_per_node");
+    low_limits().put("/second/_settings", grow).fails(400, "cluster.max_shards_per_node");
     create("/third", 1).ok();
     create("/fourth", 1).fails(400, "[3] ([cluster.max_indices])");
-    tight().post("/by-writing/_doc", json!({})).fails(400, "cluster.max_indices");
+    low_limits().post("/by-writing/_doc", json!({})).fails(400, "cluster.max_indices");
 }
 
 #[test]
@@ -145,16 +138,16 @@ fn the_deepest_query_that_is_allowed_reaches_a_peer() {
 }
 
 #[test]
-fn no_count_bounds_an_mget() {
+fn an_mget_has_no_limit_on_its_number_of_ids() {
     let path = "/words/_mget?_source=false";
     let reply =
-        tight().post(path, json!({"ids": (0..2500).map(|n| n % 21).collect::<Value>()})).ok();
+        low_limits().post(path, json!({"ids": (0..2500).map(|n| n % 21).collect::<Value>()})).ok();
     let found = reply["docs"].as_array().unwrap().iter().map(|doc| doc["found"] == true);
     assert!(found.eq((0..2500).map(|n| n % 21 < 20)));
 }
 
 #[test]
-fn patterns_share_one_allowance_of_effort() {
+fn the_patterns_of_a_query_share_one_determinization_budget() {
     // None has too many states, but each state is a large set.
     let regexp = |n| json!({"regexp": {"text": format!("(.?){{{n}}}")}});
     let any =

@@ -1,5 +1,6 @@
-//! Ten times the load that a cluster can serve, with oversized requests among it, on nodes that the
-//! kernel kills at 512 MiB. It needs root. `SAKUIN_OVERLOAD_SECONDS` says how long it lasts.
+//! An overload test: ten times the load that a cluster can serve, with oversized requests among it,
+//! on nodes that the kernel kills at 512 MiB. It needs root. `SAKUIN_OVERLOAD_SECONDS` says how
+//! long it lasts.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
@@ -12,8 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 
-use super::{GZIP, anonymous_memory, gzip};
-use crate::harness::{Client, Cluster, PATIENCE, Response, wait_for};
+use super::{GZIP, anonymous_memory};
+use crate::harness::{Client, Cluster, Response, WAIT_TIMEOUT, gzip, wait_for};
 
 const LIMIT: u64 = 512 << 20;
 const NODES: usize = 2;
@@ -28,9 +29,9 @@ const OVERWRITTEN: u64 = 200;
 const SLOTS: u64 = 500;
 
 /// A control group below this process's own, with a limit on memory and no swap.
-struct Group(PathBuf);
+struct Cgroup(PathBuf);
 
-impl Group {
+impl Cgroup {
     fn around(pid: i32) -> Self {
         let own = std::fs::read_to_string("/proc/self/cgroup").unwrap();
         let find = |controller| own.lines().find_map(|line| Some(line.split_once(controller)?.1));
@@ -50,7 +51,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for Cgroup {
     fn drop(&mut self) {
         wait_for("the group to empty", || std::fs::remove_dir(&self.0).ok());
     }
@@ -100,14 +101,14 @@ impl Load {
             reply => reply.unwrap(),
         };
         self.slowest_ms.fetch_max(started.elapsed().as_millis() as u64, SeqCst);
-        self.note(&reply, &[200, 429]);
+        self.record_status(&reply, &[200, 429]);
         if path.contains("_bulk") {
             let created = reply.text().matches(r#""status":201"#).count() as u64;
             self.acknowledged.lock().unwrap().insert(number, created);
         }
     }
 
-    fn note(&self, reply: &Response, expected: &[u16]) {
+    fn record_status(&self, reply: &Response, expected: &[u16]) {
         assert!(expected.contains(&reply.status), "{}: {:.500}", reply.status, reply.text());
         assert!(reply.status != 429 || reply.headers.contains_key("retry-after"));
         *self.statuses.lock().unwrap().entry(reply.status).or_default() += 1;
@@ -117,7 +118,7 @@ impl Load {
         while Instant::now() < end {
             // A body that is refused may find its connection closed before it has all been sent.
             if let Ok(reply) = client.try_send("POST", path, headers, body) {
-                self.note(&reply, &[400, 413, 429]);
+                self.record_status(&reply, &[400, 413, 429]);
             }
             sleep(Duration::from_secs(2));
         }
@@ -187,7 +188,7 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let pids =
         |cluster: &Cluster| (0..NODES).map(|n| cluster.pid(n).as_raw_pid()).collect::<Vec<_>>();
     let before = pids(&cluster);
-    groups.extend(before.iter().map(|pid| Group::around(*pid)));
+    groups.extend(before.iter().map(|pid| Cgroup::around(*pid)));
     let fields =
         json!({"batch": {"type": "long"}, "word": {"type": "keyword"}, "text": {"type": "text"}});
     cluster.node(0).create_index("load", 4, 1, fields);
@@ -195,9 +196,9 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let url = |n: u64| cluster.node(n as usize).url.clone();
-    let client = |n| Client::with_timeout(url(n), 4 * PATIENCE);
+    let client = |n| Client::with_timeout(url(n), 4 * WAIT_TIMEOUT);
     let (load, overwrites, oversized) = (&Load::default(), overwrites(), &oversized());
-    // Cut once, so that making a request takes little of the CPU that the nodes share.
+    // Split once, so that making a request takes little of the CPU that the nodes share.
     let overwrites = &overwrites.split("SLOT").collect::<Vec<_>>();
 
     let started = Instant::now();
@@ -224,8 +225,8 @@ fn ten_times_the_load_restarts_no_node_and_loses_nothing() {
             threads.spawn(move || load.oversized(&client, request, end));
         }
         // Some give up, so that the nodes also have work that nobody waits for any more.
-        let patience = |n| if n % 20 < 2 { Duration::from_secs(1) } else { 4 * PATIENCE };
-        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), patience(n))) {
+        let timeout = |n| if n % 20 < 2 { Duration::from_secs(1) } else { 4 * WAIT_TIMEOUT };
+        for client in (0..CLIENTS).map(|n| Client::with_timeout(url(n), timeout(n))) {
             threads.spawn(move || {
                 loop {
                     let due = started

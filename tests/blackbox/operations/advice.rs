@@ -1,4 +1,4 @@
-//! `GET /_advice`.
+//! Tests of `GET /_advice`, which suggests numbers of shards, replicas and pods.
 
 use serde_json::{Value, json};
 

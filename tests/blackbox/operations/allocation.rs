@@ -1,4 +1,4 @@
-//! Where copies go, and being told why.
+//! Tests of shard allocation: `auto_expand_replicas`, excluded pods and the allocation explain API.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Changing the numbers of shards and replicas while serving, and being told what to set them to.
+//! Tests of resharding, shard allocation and sizing advice.
 
 mod advice;
 mod allocation;

@@ -1,4 +1,4 @@
-//! Live resharding, as clients see it.
+//! Tests of live resharding, as clients see it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
@@ -159,7 +159,7 @@ fn documents_of_two_shards_that_share_an_id_are_told_apart_while_those_become_on
 }
 
 #[test]
-fn it_shows_its_progress_and_the_old_number_calls_it_off() {
+fn a_reshard_shows_its_progress_and_setting_the_old_count_cancels_it() {
     let cluster = Cluster::start_declared(3, json!({"copyMiBPerSecond": 1}), "");
     let client = cluster.node(0);
     client.create_index("slow", 1, 1, bulky_fields());
@@ -178,7 +178,7 @@ fn it_shows_its_progress_and_the_old_number_calls_it_off() {
 }
 
 #[test]
-fn the_new_shards_come_back_from_the_disks_though_the_old_are_still_there() {
+fn target_shards_are_recovered_from_disk_though_the_source_shards_are_still_there() {
     let mut cluster = Cluster::start(3);
     cluster.node(0).create_index("found", 2, 1, json!({"n": {"type": "long"}}));
     cluster.node(0).load("found", (0..30).map(|n| json!({"n": n})));

@@ -1,4 +1,4 @@
-//! Date formats with spaces around their parts.
+//! Tests of date formats with spaces around their `||` alternatives.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! Points and boxes at the date line and the poles.
+//! Tests of geo points and bounding boxes at the date line and the poles.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! What a search refuses: more than a limit allows, and what sakuin does not have.
+//! Tests of the errors for searches that exceed a limit or use an unsupported feature.
 
 use std::sync::Once;
 

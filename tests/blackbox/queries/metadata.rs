@@ -1,4 +1,4 @@
-//! `_index` and `_id` in queries, sorts and aggregations.
+//! Tests of the metadata fields `_index` and `_id` in queries, sorts and aggregations.
 
 use serde_json::{Value, json};
 
@@ -21,7 +21,7 @@ fn pair(prefix: &str) -> String {
 }
 
 #[test]
-fn an_index_is_matched_by_every_name_that_addresses_it() {
+fn an_index_is_matched_by_every_name_that_resolves_to_it() {
     let both = &pair("named");
     for name in
         ["named-a", "named-kept", "named-narrow", "named-hidden", "named-k*", "<named-kept>"]

@@ -1,4 +1,4 @@
-//! Queries, sorts and what hits show.
+//! Tests of the query DSL, sorting, and the fields that hits return.
 
 mod dates;
 mod geo;

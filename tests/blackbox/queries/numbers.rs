@@ -1,4 +1,5 @@
-//! A JSON number keeps its text wherever the text is its value.
+//! Tests that a JSON number keeps its exact text, such as `1.10`, where it is used as a keyword, an
+//! id or a routing value.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! Search options in the URL, and those for which OpenSearch is no guide to Elasticsearch.
+//! Tests of search options in the URL, and of options that cannot be recorded from OpenSearch
+//! because Elasticsearch differs.
 
 use std::sync::Once;
 

@@ -1,4 +1,4 @@
-//! Searches whose hits, scores and fragments were recorded from OpenSearch by `record.py`.
+//! Compares hits, scores and highlights with the answers that `record.py` recorded from OpenSearch.
 
 use std::sync::Once;
 

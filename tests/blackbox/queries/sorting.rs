@@ -1,4 +1,4 @@
-//! Sorts across shards and indices, and the sort values that a client passes back.
+//! Tests of sorting across shards and indices, and of the sort values in `search_after`.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! How a search is spread over nodes, as `profile` and `_stats` show it.
+//! Tests of how the coordinator distributes a search over nodes, as `profile` and `_stats` show it.
 
 use std::collections::BTreeSet;
 
@@ -95,7 +95,7 @@ fn every_copy_takes_a_share_unless_a_preference_says_otherwise() {
         .node(outsider)
         .get("/spread-share/_search?preference=_nonsense")
         .fails(400, "no Preference");
-    // A hedge may answer in place of the preferred copy now and then.
+    // A hedged request may answer in place of the preferred copy now and then.
     wait_until("one text to choose one copy", || {
         (0..9).map(|n| chosen(n, "preference=alice")).collect::<BTreeSet<_>>().len() == 1
     });

@@ -1,11 +1,11 @@
-//! Scrolls and points in time.
+//! Tests of scrolls and points in time.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
 use super::{hits, ids, numbered, scroll_through, statistic, walk};
-use crate::harness::{Client, Cluster, shared, wait_for, wait_until};
+use crate::harness::{Client, Cluster, StopOnDrop, shared, wait_for, wait_until};
 
 fn sorted(mut ids: Vec<usize>) -> Vec<usize> {
     ids.sort_unstable();
@@ -17,7 +17,7 @@ fn open_pit(node: &Client, index: &str, keep_alive: &str) -> Value {
 }
 
 #[test]
-fn a_point_in_time_holds_still_and_breaks_ties_in_both_dialects() {
+fn a_point_in_time_is_stable_and_breaks_ties_in_the_elasticsearch_and_opensearch_apis() {
     let cluster = shared();
     for (index, path, key) in
         [("pit-es", "_pit", "id"), ("pit-os", "_search/point_in_time", "pit_id")]
@@ -187,14 +187,6 @@ fn churn(cluster: &Cluster, stop: &AtomicBool) {
     }
 }
 
-struct StopOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
-    }
-}
-
 #[test]
 fn cursors_return_each_document_once_through_the_death_of_any_node() {
     let (cluster, stop) = (&Cluster::start(3), &AtomicBool::new(false));
@@ -209,7 +201,7 @@ fn cursors_return_each_document_once_through_the_death_of_any_node() {
             let first =
                 cluster.node(victim).get("/numbers/_search?scroll=5m&size=20&sort=_doc").ok();
             let mut pages = 0..;
-            // Any node gets the next page. Only a node that does not answer at all is excused.
+            // Any node gets the next page. A request is retried only if its node does not answer.
             let mut page = |path: &str, body: &Value| {
                 let found = wait_for("a node to answer", || {
                     let (number, json) = (pages.next()?, [("content-type", "application/json")]);

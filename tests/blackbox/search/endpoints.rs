@@ -1,4 +1,5 @@
-//! The search options and endpoints whose work is the coordinator's.
+//! Tests of features that the search coordinator implements, such as DFS, totals, collapsing,
+//! `_msearch` and `_explain`.
 
 use serde_json::{Value, json};
 

@@ -1,32 +1,16 @@
-//! Searches while nodes are dead, paused or overloaded.
+//! Tests of searches while nodes are dead, paused or overloaded: hedged requests, partial results
+//! and cancellation.
 
 use std::io::Write;
 use std::net::TcpStream;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{hits, holders, ids, numbered, search, statistic};
-use crate::harness::{Client, Cluster, wait_for, wait_until};
-
-/// Keeps a node stopped until dropped.
-struct Paused(Pid);
-
-impl Paused {
-    fn new(pid: Pid) -> Self {
-        kill_process(pid, Signal::STOP).unwrap();
-        Self(pid)
-    }
-}
-
-impl Drop for Paused {
-    fn drop(&mut self) {
-        let _ = kill_process(self.0, Signal::CONT);
-    }
-}
+use crate::harness::{Client, Cluster, Frozen, wait_for, wait_until};
 
 #[test]
-fn another_copy_answers_for_a_slow_or_dead_one_and_else_shards_says_so() {
+fn a_slow_or_dead_copy_is_hedged_and_a_shard_with_no_other_is_reported_as_failed() {
     let cluster = Cluster::start(3);
     numbered(cluster.node(0), "copied", 1, 1, 30);
     numbered(cluster.node(0), "single", 3, 0, 30);
@@ -40,11 +24,11 @@ fn another_copy_answers_for_a_slow_or_dead_one_and_else_shards_says_so() {
         found["profile"]["coordinator"]["hedges"].as_u64().unwrap()
     };
     wait_until("a hedged search", || {
-        let _paused = Paused::new(pid);
+        let _paused = Frozen::new(pid);
         hedges() > 0
     });
 
-    let paused = Paused::new(pid);
+    let paused = Frozen::new(pid);
     let partial = node.get("/single/_search?size=30").ok();
     assert_eq!(
         (&partial["_shards"]["failed"], &partial["_shards"]["successful"]),
@@ -118,14 +102,14 @@ fn status_if_answered_with_an_error(client: &TcpStream) -> Option<String> {
 }
 
 #[test]
-fn a_shard_that_fails_only_in_the_dfs_round_is_not_passed_over() {
+fn a_shard_that_fails_only_in_the_dfs_phase_is_not_ignored() {
     let node = crate::harness::shared().node(0);
     node.create_index("dfs-fails", 2, 0, json!({"tags": {"type": "keyword"}}));
     node.load(
         "dfs-fails",
         [json!({"tags": (0..9_000).map(|n| format!("t{n}")).collect::<Value>()})],
     );
-    // It has too many terms on one shard, and with no hits to rescore only that round prepares it.
+    // It has too many terms on one shard, and with no hits to rescore only DFS prepares it.
     let wide = json!({"prefix": {"tags": {"value": "t", "rewrite": "scoring_boolean"}}});
     let body = json!({"size": 0, "rescore": {"query": {"rescore_query": wide}}});
     let reply = node.post("/dfs-fails/_search?search_type=dfs_query_then_fetch", body);
@@ -134,13 +118,13 @@ fn a_shard_that_fails_only_in_the_dfs_round_is_not_passed_over() {
 }
 
 #[test]
-fn a_shard_with_no_copy_is_reported_by_the_dfs_round_and_by_a_point_in_time() {
+fn a_shard_with_no_copy_is_reported_by_the_dfs_phase_and_by_a_point_in_time() {
     let cluster = Cluster::start(2);
     let node = cluster.node(0);
     numbered(node, "halved", 2, 0, 30);
     let counts =
         |found: Value| ["total", "successful", "failed"].map(|it| found["_shards"][it].clone());
-    let paused = Paused::new(cluster.pid(1));
+    let paused = Frozen::new(cluster.pid(1));
     let dfs = "/halved/_search?search_type=dfs_query_then_fetch";
     assert_eq!(counts(node.get(dfs).ok()), [2, 1, 1]);
     node.get(&format!("{dfs}&allow_partial_search_results=false")).fails(503, r#""phase":"dfs""#);

@@ -1,4 +1,4 @@
-//! Searching across shards and nodes: coordination, paging and cursors.
+//! Tests of distributed search: coordination, paging, scrolls and points in time.
 
 mod coordinating;
 mod cursors;

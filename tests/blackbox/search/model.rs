@@ -1,4 +1,5 @@
-//! Seeded random searches over any number of shards and indices equal a plain filter and sort.
+//! Model-based tests: seeded random searches over any layout of shards must equal a plain filter
+//! and sort in memory.
 
 use std::cmp::Ordering;
 
@@ -32,15 +33,15 @@ impl Corpus {
         for batch in (0..count).collect::<Vec<_>>().chunks(count / 3 + 1) {
             let mut lines = String::new();
             for &n in batch {
-                let mut address = json!({"_index": format!("{name}-{}", ["a", "a", "b"][n % 3]), "_id": n.to_string()});
-                // The largest numbers crowd onto one shard.
+                let mut action = json!({"_index": format!("{name}-{}", ["a", "a", "b"][n % 3]), "_id": n.to_string()});
+                // The largest numbers are all routed to one shard.
                 if n > count / 2 {
-                    address["routing"] = "crowd".into();
+                    action["routing"] = "crowd".into();
                 }
                 let document = document(n, random);
-                lines += &format!("{}\n{document}\n", json!({"index": address}));
+                lines += &format!("{}\n{document}\n", json!({"index": action}));
                 match random.u8(..20) {
-                    0 => lines += &format!("{}\n", json!({"delete": address})),
+                    0 => lines += &format!("{}\n", json!({"delete": action})),
                     _ => documents.push(document),
                 }
             }

@@ -1,4 +1,4 @@
-//! `from`, `size` and `search_after`: their limits, and faults that other engines have had.
+//! Tests of `from`, `size` and `search_after`: their limits, and bugs that other engines have had.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Existing indices that become the backing indices of a stream.
+//! Tests of making existing indices the backing indices of a data stream.
 
 use serde_json::{Value, json};
 

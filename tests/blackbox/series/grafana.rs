@@ -1,4 +1,5 @@
-//! The requests that Grafana's Elasticsearch data source makes, written from its source.
+//! Sends the requests that Grafana's Elasticsearch data source makes, as written from its source
+//! code.
 
 use serde_json::{Value, json};
 

@@ -1,8 +1,9 @@
-//! Time-based indices: data streams, rollover, ageing, skipping, and the tools that use them.
+//! Tests of time series: data streams, rollover, retention, shard skipping, and the tools that use
+//! them.
 
-mod ageing;
 mod backing;
 mod grafana;
+mod lifecycle;
 mod shippers;
 mod skipping;
 mod streams;

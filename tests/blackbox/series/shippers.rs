@@ -1,23 +1,18 @@
-//! The requests that Filebeat, Fluent Bit and Vector make, written from their sources.
+//! Sends the requests that Filebeat, Fluent Bit and Vector make, as written from their source code.
 
-use std::io::Write;
-
-use flate2::{Compression, write::GzEncoder};
 use serde_json::{Map, Value, json};
 
 use super::{count, put_stream_template};
-use crate::harness::{Client, Cluster, Response, shared};
+use crate::harness::{Client, Cluster, Response, gzip, shared};
 
 fn lines(pairs: &[(Value, Value)]) -> Vec<u8> {
     pairs.iter().flat_map(|(action, source)| format!("{action}\n{source}\n").into_bytes()).collect()
 }
 
 fn send_gzipped(node: &Client, path: &str, media: &str, body: &[u8]) -> Response {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(body).unwrap();
     let headers =
         [("content-type", media), ("content-encoding", "gzip"), ("accept", "application/json")];
-    node.try_send("POST", path, &headers, &encoder.finish().unwrap()).unwrap()
+    node.try_send("POST", path, &headers, &gzip(body)).unwrap()
 }
 
 fn refreshed_count(node: &Client, target: &str) -> u64 {

@@ -1,4 +1,4 @@
-//! Shards that a search leaves alone, and documents that it must not miss for that.
+//! Tests that searches skip the shards whose time range cannot match, and miss no document by that.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! Data streams, as a client handles them.
+//! Tests of the data stream APIs.
 
 use serde_json::{Value, json};
 

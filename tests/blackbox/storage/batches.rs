@@ -1,4 +1,5 @@
-//! What batches of writes leave in segment lists, and the memory that their updates take.
+//! Tests that write batches keep segment lists small, and that their updates stay within the memory
+//! limit.
 
 use serde_json::{Value, json};
 
@@ -7,7 +8,7 @@ use crate::harness::{Cluster, shared, wait_until};
 
 #[test]
 fn a_segment_list_holds_neither_updated_sources_nor_errors_nor_a_large_mapping() {
-    let (cluster, index) = (shared(), "storage-receipts");
+    let (cluster, index) = (shared(), "storage-outcomes");
     let fields = (0..500).map(|n| (format!("field{n}"), json!({"type": "long"})));
     let mappings = json!({"dynamic": false, "properties": fields.collect::<Value>()});
     create(
@@ -40,13 +41,20 @@ fn a_segment_list_holds_neither_updated_sources_nor_errors_nor_a_large_mapping()
     });
 }
 
-#[test]
-fn updates_of_large_documents_stay_within_the_memory_limit() {
-    const DOCUMENTS: usize = 400;
+/// One node with 128 MiB, and an empty index `large`.
+fn small_node() -> Cluster {
     let cluster = Cluster::start_with(1, &["--limit", "node.memory_limit=128mb"]);
     let node = cluster.node(0);
     let settings = json!({"number_of_shards": 1, "number_of_replicas": 0});
     create(node, "large", json!({"settings": settings, "mappings": {"dynamic": false}}));
+    cluster
+}
+
+#[test]
+fn updates_of_large_documents_stay_within_the_memory_limit() {
+    const DOCUMENTS: usize = 400;
+    let cluster = small_node();
+    let node = cluster.node(0);
     node.put("/large/_doc/1", json!({"text": "x".repeat(500_000)})).ok();
 
     let noop = [json!({"update": {"_id": "1", "_source": "other"}}), json!({"doc": {}})];
@@ -60,12 +68,10 @@ fn updates_of_large_documents_stay_within_the_memory_limit() {
 
 /// Each attempt gets through only a part of the batch, and this batch needs more than ten.
 #[test]
-fn an_update_by_query_of_large_documents_goes_on_for_as_long_as_it_advances() {
+fn an_update_by_query_of_large_documents_retries_for_as_long_as_it_makes_progress() {
     const DOCUMENTS: usize = 600;
-    let cluster = Cluster::start_with(1, &["--limit", "node.memory_limit=128mb"]);
+    let cluster = small_node();
     let node = cluster.node(0);
-    let settings = json!({"number_of_shards": 1, "number_of_replicas": 0});
-    create(node, "large", json!({"settings": settings, "mappings": {"dynamic": false}}));
     let source = json!({"text": "x".repeat(400_000)}).to_string();
     for id in 0..DOCUMENTS {
         wait_until("room", || {

@@ -1,4 +1,4 @@
-//! What the volumes hold: nothing that was not to be stored, and nothing for longer than it is needed.
+//! Tests of the files on disk: they hold no data that must not be stored, and space is reclaimed.
 
 mod batches;
 mod source;
@@ -23,7 +23,7 @@ fn uuid_of(node: &Client, index: &str) -> String {
     node.get(&format!("/_cat/indices/{index}?h=uuid")).text().trim().to_owned()
 }
 
-/// A file that goes meanwhile is left out.
+/// A file that is deleted meanwhile is left out.
 fn sizes_under(folder: &Path) -> BTreeMap<PathBuf, u64> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let each = entries.flat_map(|entry| match entry.metadata() {
@@ -55,7 +55,7 @@ fn bulk(node: &Client, path: &str, lines: impl IntoIterator<Item = Value>) -> Va
     node.send("POST", path, &body).ok()
 }
 
-/// Waits for a condition, with a write before each look at it, so that the index is never quiet.
+/// Waits for a condition, with a write before each poll, so that the index is never idle.
 #[track_caller]
 fn wait_under_writes(node: &Client, index: &str, what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || {

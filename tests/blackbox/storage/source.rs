@@ -1,4 +1,4 @@
-//! An index whose mapping disables `_source` does not store it.
+//! Tests that an index whose mapping disables `_source` does not keep it on disk.
 
 use serde_json::{Value, json};
 
@@ -65,7 +65,7 @@ fn the_text_is_in_no_segment_or_snapshot_after_a_replay_and_a_reshard() {
 
     node.post("/notes/_flush", Value::Null).ok();
     assert!(holding(files_of(&cluster, "notes"), SECRET).is_empty());
-    // Outcomes that quote a document are kept for a retry, in files that no snapshot needs.
+    // Stored outcomes can contain document source, but they are in files that no snapshot needs.
     let upsert = json!({"doc": {"note": SECRET}, "doc_as_upsert": true});
     node.post("/notes/_update/3?_source=true", upsert).ok();
     node.put("/notes/_doc/4", json!({"title": {"note": SECRET}})).fails(400, SECRET);

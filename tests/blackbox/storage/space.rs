@@ -1,4 +1,4 @@
-//! The disk that deletes free comes back, on every copy, whatever else the index is doing.
+//! Tests that the disk space of deleted documents is reclaimed, on every shard copy.
 
 use serde_json::{Value, json};
 

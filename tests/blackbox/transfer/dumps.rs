@@ -1,4 +1,4 @@
-//! `dump` and `load` of several indices, of a data stream, and of a partial `_source`.
+//! Tests of `dump` and `load` with several indices, a data stream, and a partial `_source`.
 
 use serde_json::{Value, json};
 

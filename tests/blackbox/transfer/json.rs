@@ -1,4 +1,4 @@
-//! JSON in its several layouts, and dumps.
+//! Tests of `load` with NDJSON, JSON arrays, bulk files and dumps.
 
 use std::io::Write;
 
@@ -33,7 +33,7 @@ fn every_layout_of_json_loads_the_same_documents() {
 }
 
 #[test]
-fn a_broken_document_is_named_by_line_and_spoils_only_itself() {
+fn a_broken_document_is_named_by_line_and_the_others_are_loaded() {
     load("load-broken", "a.ndjson", "{\"n\":1}\n{\"n\":\n{\"n\":2}\n", &[])
         .fails(&["a.ndjson:2: not a JSON object"]);
     load("load-broken", "b.json", "[\n{\"n\":3},\n5,\n{\"n\":\"x\"}\n]", &[])

@@ -1,4 +1,4 @@
-//! Migration between two clusters.
+//! Tests a basic `migrate` between two clusters, and resuming it.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! A second migration converges on the source, or says that it cannot.
+//! Tests that a repeated `migrate` makes the target match a changed source, or says why it cannot.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! `migrate` keeps a data stream's generations apart.
+//! Tests that `migrate` copies each backing index of a data stream separately.
 
 use serde_json::{Value, json};
 

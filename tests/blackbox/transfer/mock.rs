@@ -1,4 +1,4 @@
-//! A source cluster that only answers questions.
+//! A mock HTTP server that stands in for the source cluster of `migrate`.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;

@@ -1,11 +1,11 @@
-//! `sakuin load`, `dump` and `migrate`.
+//! Tests of `sakuin load`, `dump` and `migrate`.
 
 mod dumps;
-mod guesses;
+mod inference;
 mod json;
 mod migrate;
 mod migrate_again;
-mod migrate_own;
+mod migrate_conflicts;
 mod migrate_streams;
 mod mock;
 mod newer_source;

@@ -1,4 +1,4 @@
-//! `migrate` from a source that answers as Elasticsearch 9.2 does.
+//! Tests `migrate` from a mock source that answers as Elasticsearch 9.2 does.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! What `migrate` does with lifecycle policies, from a source that only answers questions.
+//! Tests how `migrate` copies lifecycle policies, from a mock source.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! A load through a proxy that refuses requests and loses replies.
+//! Tests the retries of `load`, through a proxy that refuses requests and loses replies.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};

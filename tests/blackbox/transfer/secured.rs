@@ -1,10 +1,10 @@
-//! All three commands, against a cluster with TLS and credentials.
+//! Tests `load`, `dump` and `migrate` against a cluster with TLS and credentials.
 
 use super::{hits, node, sakuin};
 use crate::harness::Cluster;
 
 #[test]
-fn load_dump_and_migrate_take_an_authority_and_credentials() {
+fn load_dump_and_migrate_take_a_ca_and_credentials() {
     let folder = tempfile::tempdir().unwrap();
     let [tls, users, password] =
         ["tls", "users", "password"].map(|it| folder.path().join(it).to_str().unwrap().to_owned());

@@ -1,4 +1,4 @@
-//! CSV and TSV, as people save them.
+//! Tests of `load` with CSV and TSV files, in the dialects that spreadsheets write.
 
 use serde_json::json;
 
@@ -8,7 +8,7 @@ const CLEAN: &str =
     "n,code,name,price,day\n1,007,\"Bond, J\",1234.5,2024-03-05\n2,120,Zoë,8,2024-12-31\n";
 
 #[test]
-fn saved_forms_load_like_a_clean_file() {
+fn every_csv_dialect_loads_like_a_clean_file() {
     let utf16: Vec<u8> =
         format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let forms: [Vec<u8>; 10] = [

@@ -1,4 +1,4 @@
-//! Documents with long arrays, large fields and many fields.
+//! Test documents with long arrays, large fields and many fields.
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,5 @@
-//! Documents that are legal but extreme: no request takes a node past its limit, and work stops
-//! when its client goes.
+//! Tests with documents that are legal but extreme: no request takes a node past its memory limit,
+//! and work stops when the client disconnects.
 
 mod cases;
 mod documents;
@@ -17,14 +17,14 @@ use serde_json::Value;
 use super::anonymous_memory;
 use crate::harness::{Client, Cluster, wait_until};
 
-/// One node, whose greatest use of memory is recorded.
-struct Watched {
+/// One node, whose peak memory use is recorded.
+struct MeteredNode {
     cluster: Cluster,
     limit: u64,
     peak: Arc<AtomicU64>,
 }
 
-impl Watched {
+impl MeteredNode {
     fn start(mebibytes: u64) -> Self {
         let cluster = super::start(1, &[&format!("node.memory_limit={mebibytes}mb")]);
         let (pid, peak) = (cluster.pid(0).as_raw_nonzero().get(), Arc::new(AtomicU64::new(0)));
@@ -77,13 +77,13 @@ impl Watched {
     }
 
     /// Sends a request, and hangs up unless the reply begins in time. Returns the reply.
-    fn send_impatiently(&self, path: &str, body: &Value, patience: Duration) -> Option<String> {
+    fn send_or_hang_up(&self, path: &str, body: &Value, timeout: Duration) -> Option<String> {
         let mut stream = TcpStream::connect(self.node().url.trim_start_matches("http://")).unwrap();
         let body = body.to_string();
         let head = format!("content-type: application/json\r\ncontent-length: {}", body.len());
         let request = format!("POST {path} HTTP/1.1\r\nconnection: close\r\n{head}\r\n\r\n{body}");
         stream.write_all(request.as_bytes()).unwrap();
-        stream.set_read_timeout(Some(patience)).unwrap();
+        stream.set_read_timeout(Some(timeout)).unwrap();
         stream.peek(&mut [0]).ok()?;
         let mut start = Vec::new();
         let _ = stream.take(2_000).read_to_end(&mut start);

@@ -1,4 +1,4 @@
-//! Random requests for the fields of the extreme documents.
+//! Generates random searches over the fields of the extreme documents.
 
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -1,4 +1,5 @@
-//! `load` never changes a value, or drops a row, on a guess.
+//! Tests of how `load` infers types and formats. It never changes a value or drops a row when the
+//! input is ambiguous.
 
 use serde_json::{Value, json};
 
@@ -24,7 +25,7 @@ fn a_json_field_gets_a_type_that_holds_all_its_values() {
 }
 
 #[test]
-fn a_century_is_asked_for() {
+fn two_digit_years_need_a_flag() {
     let table = "n,born\n1,6/17/47\n2,3/25/85\n3,12/30/68\n";
     load("guess-years", "a.csv", table, &[]).fails(&["a.csv:2: [6/17/47]", "--years-from"]);
     load("guess-years", "a.csv", table, &["--years-from", "1930"]).ok();
@@ -32,7 +33,7 @@ fn a_century_is_asked_for() {
 }
 
 #[test]
-fn one_file_is_no_evidence_of_how_another_is_written() {
+fn date_and_number_formats_are_inferred_for_each_file_alone() {
     let directory = tempfile::tempdir().unwrap();
     let run = |index: &str, tables: [&str; 2], flags: &[&str]| {
         let paths =
@@ -102,7 +103,7 @@ fn columns_replace_a_header_line_in_any_name_of_an_encoding() {
 }
 
 #[test]
-fn features_actions_and_ids_are_read_for_what_they_are() {
+fn geojson_bulk_actions_and_ids_are_recognized() {
     let feature = |n: u8| json!({"type": "Feature", "properties": {"n": n}, "geometry": {"type": "Point", "coordinates": [n, 60]}});
     let places = json!({"type": "FeatureCollection", "features": [feature(1), feature(2)]});
     load("guess-places", "a.geojson", places.to_string(), &[]).ok();

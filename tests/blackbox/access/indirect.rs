@@ -1,4 +1,5 @@
-//! Names of indices in bodies, behind aliases and inside ids.
+//! Tests authorization where an index is named indirectly: in a request body, through an alias, or
+//! inside the id of a scroll or point in time.
 
 use serde_json::{Value, json};
 
@@ -44,7 +45,7 @@ fn each_right_allows_its_own_work_and_no_other() {
 }
 
 #[test]
-fn an_alias_leads_only_to_what_the_caller_could_name() {
+fn an_alias_gives_access_only_to_indices_that_the_caller_has_rights_to() {
     let (other, before) = (user("other"), secrets());
     assert_eq!(indices_found(&other.get("/nickname/_search").ok()), ["other"]);
     assert_eq!(indices_found(&other.get("/bot*/_search").ok()), ["other"]);
@@ -76,7 +77,7 @@ fn an_alias_leads_only_to_what_the_caller_could_name() {
 }
 
 #[test]
-fn each_item_of_a_batch_is_judged_alone() {
+fn each_item_of_a_batch_is_authorized_separately() {
     let other = user("other");
     let bulk = ["other-bulk", "secret", "secret-new"]
         .map(|it| format!("{}\n{{}}\n", json!({"index": {"_index": it}})));
@@ -162,9 +163,9 @@ fn listings_have_the_callers_own_indices() {
     }
 }
 
-/// From sixteen indices on, a node remembers which ones a pattern stands for.
+/// From sixteen indices on, a node caches the expansion of a pattern.
 #[test]
-fn what_a_node_remembers_of_one_callers_search_is_not_used_for_another() {
+fn the_cached_expansion_of_a_pattern_is_not_shared_between_callers() {
     let cluster = crate::harness::Cluster::start_with(
         1,
         &super::login_arguments().each_ref().map(String::as_str),

@@ -1,4 +1,4 @@
-//! A node that is told to stop closes no connection under a request.
+//! Tests of graceful shutdown: after SIGTERM, a node closes no connection with a request in flight.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use crate::harness::{Client, Cluster, PATIENCE, wait_until};
+use crate::harness::{Client, Cluster, WAIT_TIMEOUT, wait_until};
 
 const INFO: &str = "GET / HTTP/1.1\r\n\r\n";
 
@@ -17,7 +17,7 @@ struct Connection(BufReader<TcpStream>);
 impl Connection {
     fn open(node: &Client) -> Self {
         let stream = TcpStream::connect(node.url.trim_start_matches("http://")).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(WAIT_TIMEOUT)).unwrap();
         Self(BufReader::new(stream))
     }
 
@@ -80,7 +80,7 @@ fn after_sigterm_each_connection_is_ended_by_a_reply_unless_it_stays_idle() {
 }
 
 #[test]
-fn busy_writers_over_tls_are_told_to_go_elsewhere() {
+fn busy_writers_over_tls_get_connection_close_and_lose_no_write() {
     let folder = tempfile::tempdir().unwrap();
     let cluster = Cluster::start_with(2, &["--tls", folder.path().join("tls").to_str().unwrap()]);
     cluster.node(0).create_index("kept", 2, 1, json!({}));

@@ -1,4 +1,5 @@
-//! `migrate` changes what is the target's own only with `--delete`, and can say first what that is.
+//! Tests that `migrate` overwrites what the target already has only with `--delete`, and that
+//! `--dry-run` lists it first.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! `/_metrics`.
+//! Tests of the Prometheus metrics at `/_metrics`.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! One fault after another under concurrent clients, whose history must be linearizable.
+//! Injects random faults under concurrent clients, and checks that their history is linearizable.
 
 use std::fs;
 use std::thread::{scope, sleep};
@@ -7,14 +7,14 @@ use std::time::Duration;
 use rustix::process::{Signal, kill_process};
 use serde_json::Value;
 
-use super::inject::{Frozen, Snapshot, crash_with, flip_bit, listed_segments, restart};
-use super::setting;
+use super::env_number;
+use super::inject::{VolumeSnapshot, crash_with, flip_bit, listed_segments, restart};
 use super::workload::Workload;
-use crate::harness::{Cluster, wait_for, wait_until};
+use crate::harness::{Cluster, Frozen, wait_for, wait_until};
 
 const CLIENTS: u64 = 5;
 const PAUSE: Duration = Duration::from_millis(10);
-/// Long enough for the other nodes to give up on a silent one.
+/// Long enough for the other nodes to give up on an unresponsive one.
 const SILENCE: Duration = Duration::from_millis(3_500);
 
 #[derive(Clone, Copy, Debug)]
@@ -23,9 +23,9 @@ pub enum Fault {
     Terminate,
     KillTwo,
     KillAll,
-    /// The node wakes up deposed, with requests in hand.
+    /// The node is resumed after it has lost its primaries, with requests still in flight.
     Freeze,
-    /// No failover can be recorded for a while.
+    /// The state store is frozen too, so no failover can be recorded for a while.
     KillWithoutStore,
     Wipe,
     Corrupt,
@@ -83,7 +83,7 @@ fn corrupt(cluster: &Cluster, node: usize) {
 }
 
 fn roll_back(cluster: &Cluster, node: usize) {
-    let (snapshot, client) = (Snapshot::of(cluster, node), cluster.node(node));
+    let (snapshot, client) = (VolumeSnapshot::of(cluster, node), cluster.node(node));
     let events = || {
         client.post("/events/_refresh", Value::Null);
         client.get("/events/_count").json()["count"].as_u64()
@@ -111,12 +111,12 @@ fn kill_together(cluster: &Cluster, nodes: &[usize]) {
 
 #[test]
 fn no_fault_breaks_linearizability_or_loses_a_write() {
-    let seed = setting("SAKUIN_FAULT_SEED", 1);
+    let seed = env_number("SAKUIN_FAULT_SEED", 1);
     let cluster = Cluster::start(3);
     let nodes: Vec<_> = cluster.nodes().cloned().collect();
     let workload = Workload::create(&nodes[0]);
 
-    let (mut rng, mut deck) = (fastrand::Rng::with_seed(seed), Vec::new());
+    let (mut rng, mut remaining) = (fastrand::Rng::with_seed(seed), Vec::new());
     scope(|threads| {
         let _stop = workload.stop_on_drop();
         for _ in 0..CLIENTS {
@@ -124,12 +124,12 @@ fn no_fault_breaks_linearizability_or_loses_a_write() {
             let any_node = |rng: &mut fastrand::Rng| nodes[rng.usize(..nodes.len())].clone();
             threads.spawn(move || workload.run(any_node, PAUSE, rng));
         }
-        for number in 1..=setting("SAKUIN_FAULTS", FAULTS.len() as u64) {
-            if deck.is_empty() {
-                deck.extend(FAULTS);
-                rng.shuffle(&mut deck);
+        for number in 1..=env_number("SAKUIN_FAULTS", FAULTS.len() as u64) {
+            if remaining.is_empty() {
+                remaining.extend(FAULTS);
+                rng.shuffle(&mut remaining);
             }
-            let (fault, node) = (deck.pop().unwrap(), rng.usize(..3));
+            let (fault, node) = (remaining.pop().unwrap(), rng.usize(..3));
             workload.await_writes(rng.u64(10..60));
             println!("seed {seed}, fault {number}: {fault:?} on node {node}");
             inject(&cluster, fault, node);

@@ -1,10 +1,11 @@
-//! A write to the Store costs as much as its whole object, so many changes must share each one.
+//! Tests that concurrent metadata changes are batched into few writes to the state store. Each
+//! write costs as much as the whole object that it changes.
 
 use serde_json::{Value, json};
 
 use crate::harness::Cluster;
 
-/// How many writes the Store has had.
+/// How many writes the state store has had.
 fn writes(cluster: &Cluster) -> u64 {
     let journal = std::fs::read_to_string(cluster.store().join("journal")).unwrap();
     let versions = journal.split(r#""resourceVersion":""#).skip(1);
@@ -12,7 +13,7 @@ fn writes(cluster: &Cluster) -> u64 {
 }
 
 #[test]
-fn the_new_shards_of_a_reshard_share_their_writes() {
+fn the_target_shards_of_a_reshard_share_their_writes() {
     let cluster = Cluster::start(1);
     let node = cluster.node(0);
     node.create_index("many", 1, 0, json!({"n": {"type": "long"}}));

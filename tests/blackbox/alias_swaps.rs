@@ -1,4 +1,5 @@
-//! A name that passes from an index to an alias always stands for one of them, on every node.
+//! Tests of races between an alias and an index for one name. When an alias replaces an index, the
+//! name always resolves to one of them, on every node.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 

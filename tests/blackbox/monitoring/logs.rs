@@ -1,4 +1,4 @@
-//! Structured logs, request ids and the slow log.
+//! Tests of structured logs, request ids and the slow log.
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;

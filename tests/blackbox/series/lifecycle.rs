@@ -1,4 +1,4 @@
-//! Rollover and retention that nobody asks for.
+//! Tests of automatic rollover and retention, from templates and lifecycle policies.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -1,4 +1,5 @@
-//! The console's files and its overview. `tests/console` tests the pages in a browser.
+//! Tests of the console's static files and `/_ui/overview`. `tests/console` tests the pages in a
+//! browser.
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,0 @@
-//! Metrics, logs, and what the console is served.
-
-mod console;
-mod logs;
-mod metrics;
