@@ -24,10 +24,11 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked --no-fail-fast
+      - run: tests/run --check
+      - run: tests/run cargo
       - run: scripts/reference --check
       - run: npm ci && npm run lint
-      - run: tests/console/run
+      - run: tests/run console
         env: {CHROMIUM: google-chrome}
 
   dependencies:
@@ -45,8 +46,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: tests/shipping/run install
-      - run: tests/shipping/run archive
+      - run: tests/run install
+      - run: tests/run archive
 
   kubernetes:
     runs-on: ubuntu-24.04
@@ -60,5 +61,5 @@ jobs:
       - name: Allow the watches that several nodes on one kernel need
         run: sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=524288
       - run: docker build --tag localhost/sakuin:e2e .
-      - run: tests/shipping/run chart --image localhost/sakuin:e2e
-      - run: tests/e2e/run --image localhost/sakuin:e2e
+      - run: tests/run chart --image localhost/sakuin:e2e
+      - run: tests/run e2e --image localhost/sakuin:e2e

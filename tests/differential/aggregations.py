@@ -124,7 +124,7 @@ def _multi_terms(draw: Draw) -> Json:
 
 def _interval(draw: Draw, field: str) -> float:
     """Wide enough for the largest values not to make thousands of buckets."""
-    return float(f"{draw.corpus.widest(field) / draw.between(2, 20) + 0.5:.2g}")
+    return float(f"{draw.corpus.max_magnitude(field) / draw.between(2, 20) + 0.5:.2g}")
 
 
 def _histogram(draw: Draw) -> Json:
@@ -204,7 +204,7 @@ def _composite(draw: Draw) -> Json:
     for name in "abc"[: draw.between(1, 3)]:
         kind = draw.one("terms", "terms", *HISTOGRAMS)
         # OpenSearch counts a document once for each of its numbers that falls in a bucket.
-        numbers = [each for each in draw.fields(*NUMBERS) if draw.corpus.is_single(each)]
+        numbers = [each for each in draw.fields(*NUMBERS) if draw.corpus.is_single_valued(each)]
         field = draw.one(*numbers, *(draw.fields("keyword") if kind == "terms" else ()))
         body: Json = _dates(draw) if kind == "date_histogram" else {"field": field}
         if kind == "histogram":

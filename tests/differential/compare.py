@@ -1,4 +1,4 @@
-"""Finds the first difference between two answers. docs/differential.md gives the tolerances."""
+"""Finds the first difference between two answers. README.md gives the tolerances."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from server import Json
 
 # Scores are 32-bit floats, added up in different orders.
 TOLERANCE = 2e-5
-# What stands in for a missing `integer`: 32 bits in OpenSearch, and 64 in sakuin.
+# The sort value of a missing `integer`: 32 bits in OpenSearch, and 64 in sakuin.
 WIDENED = {2**31 - 1: 2**63 - 1, -(2**31): -(2**63)}
 # Gives the reference's hits for documents that its page lacks.
 LookUp = Callable[[list[str]], list[Json]]
@@ -32,7 +32,7 @@ def compare(ours: Json, theirs: Json, look_up: LookUp) -> None:
 
 
 def _same_page(ours: list[Json], theirs: list[Json], look_up: LookUp) -> None:
-    """Each place has the same score and sort values, and each hit is as the reference has it."""
+    """Each rank has the same score and sort values, and each hit equals the reference's."""
     _same("hits.hits.length", len(ours), len(theirs))
     _same("hits.hits.distinct", len({hit["_id"] for hit in ours}), len(ours))
     for our, their in zip(ours, theirs, strict=True):
@@ -57,15 +57,15 @@ def _same(path: str, ours: Any, theirs: Any) -> None:
         _same(f"{path}.length", len(ours), len(theirs))
     elif isinstance(ours, float) and isinstance(theirs, float):
         # A deviation near zero is the root of a rounding error.
-        floor = 1e-3 if "std_deviation" in path or "variance" in path else 1e-9
-        if not math.isclose(ours, theirs, rel_tol=TOLERANCE, abs_tol=floor):
+        absolute = 1e-3 if "std_deviation" in path or "variance" in path else 1e-9
+        if not math.isclose(ours, theirs, rel_tol=TOLERANCE, abs_tol=absolute):
             raise DifferenceError(path, ours, theirs)
     elif ours != theirs or type(ours) is not type(theirs):
         raise DifferenceError(path, ours, theirs)
 
 
 def _comparable(found: Json) -> Json:
-    """Drops what names a server, the wording of explanations, and orders that mean nothing."""
+    """Drops node and shard names, the wording of explanations, and the order of sets."""
     kept = {key: value for key, value in found.items() if key not in ("_node", "_shard")}
     if kept.get("meta") == {}:
         del kept["meta"]

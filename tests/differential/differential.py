@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -20,8 +21,8 @@ from shrink import shrink
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLED_DOCUMENTS = 4000
-LEAST_WITH_HITS = 0.8
-MOST_EXCUSED = 0.01
+MIN_WITH_HITS = 0.8
+MAX_TOLERATED = 0.01
 
 
 @dataclass
@@ -30,10 +31,10 @@ class Run:
     reference: Server
     options: argparse.Namespace
     tally: Counter[str] = field(default_factory=Counter)
-    excused: Counter[str] = field(default_factory=Counter)
+    tolerated: Counter[str] = field(default_factory=Counter)
 
     def test_corpus(self, name: str, numbers: range) -> None:
-        """The first half of the requests meets deleted documents, and the second half scores."""
+        """The first half of the requests run with deleted documents. The rest compare scores."""
         is_full = self.options.profile == "full"
         random = Random(f"{self.options.seed}/{name}")
         loaded = corpus.read(self.options.corpora, name, SAMPLED_DOCUMENTS if is_full else None)
@@ -61,8 +62,8 @@ class Run:
     def test(self, number: int, request: Search) -> None:
         verdict = judge(request, self.sakuin, self.reference)
         self.tally.update(requests=1, with_hits=verdict.has_hits)
-        if verdict.excuse:
-            self.excused[verdict.excuse] += 1
+        if verdict.tolerated_as:
+            self.tolerated[verdict.tolerated_as] += 1
         elif verdict.difference:
             self.tally["different"] += 1
             if self.tally["different"] <= self.options.show:
@@ -74,7 +75,7 @@ class Run:
         def still_differs(body: Json) -> bool:
             verdict = judge(replace(request, body=body), self.sakuin, self.reference)
             difference = verdict.difference
-            if not difference or verdict.excuse:
+            if not difference or verdict.tolerated_as:
                 return False
             if "status" in (first.path, difference.path) and difference.ours != first.ours:
                 return False
@@ -85,15 +86,15 @@ class Run:
         print(f"#{number} POST {request.path()} {body}\n    {found[-1]}", flush=True)
 
     def summarize(self) -> bool:
-        requests, excused = self.tally["requests"], self.excused.total()
+        requests, tolerated = self.tally["requests"], self.tolerated.total()
         print(
             f"seed {self.options.seed}: {requests} requests, {self.tally['with_hits']} with hits, "
-            f"{excused} excused {dict(self.excused)}, {self.tally['different']} different"
+            f"{tolerated} tolerated {dict(self.tolerated)}, {self.tally['different']} different"
         )
         return (
             not self.tally["different"]
-            and self.tally["with_hits"] >= LEAST_WITH_HITS * requests
-            and excused < MOST_EXCUSED * requests
+            and self.tally["with_hits"] >= MIN_WITH_HITS * requests
+            and tolerated < MAX_TOLERATED * requests
         )
 
 
@@ -102,7 +103,7 @@ def run_one(
 ) -> tuple[Counter[str], Counter[str]]:
     run = Run(Server(urls), Server([options.reference]), options)
     run.test_corpus(name, numbers)
-    return run.tally, run.excused
+    return run.tally, run.tolerated
 
 
 def parse_options() -> argparse.Namespace:
@@ -116,7 +117,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--requests", type=int, help="how many in all (default: 10000; for scores, 200)")
     add("--seed", default="1")
-    add("--binary", type=Path, default=ROOT / "target/release/sakuin")
+    add("--binary", type=Path, default=os.environ.get("SAKUIN_BIN", ROOT / "target/release/sakuin"))
     add("--port", type=int, default=29200, help="the first of three for sakuin")
     add("--url", help="use this running sakuin, and start none")
     add("--prefix", default="differential", help="indices named PREFIX-CORPUS are replaced")
@@ -141,9 +142,9 @@ def main() -> int:
                 pool.submit(run_one, sakuin.urls, options, name, range(at * each, (at + 1) * each))
                 for at, name in enumerate(names)
             ]
-            for tally, excused in (part.result() for part in parts):
+            for tally, tolerated in (part.result() for part in parts):
                 run.tally += tally
-                run.excused += excused
+                run.tolerated += tolerated
     return 0 if run.summarize() else 1
 
 

@@ -1,4 +1,4 @@
-"""Draws fields, values and options for requests from a corpus's own documents."""
+"""Draws random fields, values and options for requests, from a corpus's own documents."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -19,9 +19,9 @@ class Draw:
     index: str
     # Most values come from this one document, so that clauses tend to match together.
     document: Json
-    # No deleted documents linger, so scores and term dictionaries are comparable.
+    # Deleted documents are merged away, so scores and term dictionaries are comparable.
     is_expunged: bool
-    # Keeps to the first queries and options that sakuin had.
+    # Generates only the basic queries and options, for the `scores` profile.
     is_basic: bool = False
     is_nested: bool = False
 

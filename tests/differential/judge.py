@@ -1,4 +1,4 @@
-"""Sends one search to both servers. docs/differential.md explains each excuse, under its name."""
+"""Sends one search to both servers, and decides whether a difference is tolerated (README.md)."""
 
 import copy
 import time
@@ -9,7 +9,7 @@ from compare import DifferenceError, compare
 from searches import Search
 from server import Json, Reply, Server
 
-MOST_ATTEMPTS = 5
+MAX_ATTEMPTS = 5
 DEFAULT_TOTAL = 10_000
 BOUND = "doc_count_error_upper_bound"
 
@@ -18,22 +18,22 @@ BOUND = "doc_count_error_upper_bound"
 class Verdict:
     has_hits: bool
     difference: DifferenceError | None
-    excuse: str | None
+    tolerated_as: str | None
 
 
 def judge(search: Search, sakuin: Server, reference: Server) -> Verdict:
-    ours, theirs = search.send(sakuin), _ask(search, reference)
+    ours, theirs = search.send(sakuin), _send_to_reference(search, reference)
     hits = theirs.body.get("hits", {})
     total = hits.get("total")
     has_hits = bool(hits.get("hits") or (total["value"] if isinstance(total, dict) else total))
     difference = _difference(search, ours, theirs, reference)
-    excuse = _excuse(search, ours, theirs, reference) if difference else None
-    return Verdict(has_hits, difference, excuse)
+    tolerated_as = _tolerated_as(search, ours, theirs, reference) if difference else None
+    return Verdict(has_hits, difference, tolerated_as)
 
 
-def _ask(search: Search, reference: Server) -> Reply:
+def _send_to_reference(search: Search, reference: Server) -> Reply:
     """OpenSearch refuses requests while its heap is nearly full, until it has collected garbage."""
-    for attempt in range(MOST_ATTEMPTS):
+    for attempt in range(MAX_ATTEMPTS):
         time.sleep(attempt)
         reply = search.send(reference)
         problems = (reply.body.get("error"), reply.body.get("_shards"))
@@ -64,7 +64,9 @@ def _hits(search: Search, ids: list[str], reference: Server) -> list[Json]:
     filters = [{"ids": {"values": ids}}, body.get("post_filter", {"match_all": {}})]
     body |= {"post_filter": {"bool": {"filter": filters}}, "size": len(ids)}
     hits: list[Json] = (
-        _ask(replace(search, body=body), reference).body.get("hits", {}).get("hits", [])
+        _send_to_reference(replace(search, body=body), reference)
+        .body.get("hits", {})
+        .get("hits", [])
     )
     return hits
 
@@ -74,7 +76,7 @@ def _has_failed(reply: Reply) -> bool:
 
 
 def _tighten(ours: Any, theirs: Any) -> int:
-    """Gives the reference sakuin's bound for each term where its own is looser."""
+    """Replaces each looser per-term error bound of the reference with sakuin's, and counts them."""
     if isinstance(ours, list) and isinstance(theirs, list):
         return sum(map(_tighten, ours, theirs))
     if not isinstance(ours, dict) or not isinstance(theirs, dict):
@@ -88,16 +90,16 @@ def _tighten(ours: Any, theirs: Any) -> int:
     return changed + sum(_tighten(ours.get(key), value) for key, value in theirs.items())
 
 
-def _excuse(search: Search, ours: Reply, theirs: Reply, reference: Server) -> str | None:
+def _tolerated_as(search: Search, ours: Reply, theirs: Reply, reference: Server) -> str | None:
     if _has_failed(ours):
         return None
     if _has_failed(theirs):
         return None if theirs.status == 400 else "reference-fails"
-    mended = copy.deepcopy(theirs)
-    if _tighten(ours.body, mended.body) and not _difference(search, ours, mended, reference):
+    tightened = copy.deepcopy(theirs)
+    if _tighten(ours.body, tightened.body) and not _difference(search, ours, tightened, reference):
         return "reference-error-bound"
     plain = search.without_shortcuts()
-    again = _ask(plain, reference)
+    again = _send_to_reference(plain, reference)
     # The plain search counted further than this one may have asked for.
     limit, hits = search.body.get("track_total_hits", DEFAULT_TOTAL), again.body.get("hits", {})
     if limit is False:

@@ -14,7 +14,7 @@ EXPANSIONS = 500
 
 
 def query(draw: Draw, depth: int = 2) -> Json:
-    kinds = BASIC if draw.is_basic else LEAVES | (ON_DICTIONARIES if draw.is_expunged else {})
+    kinds = BASIC if draw.is_basic else LEAVES | (AFTER_EXPUNGE if draw.is_expunged else {})
     if depth and draw.chance(0.35):
         name = "bool" if draw.is_basic else draw.one("bool", *COMPOUND)
         if name != "nested" or not draw.is_nested:
@@ -256,7 +256,8 @@ LEAVES: dict[str, Callable[[Draw], Json]] = BASIC | {
     "geo_distance": lambda draw: {"place": draw.point(), "distance": draw.one("400km", "900mi")},
     "geo_bounding_box": _bounding_box,
 }
-ON_DICTIONARIES: dict[str, Callable[[Draw], Json]] = {
+# These expand through the term dictionary, where the terms of deleted documents remain.
+AFTER_EXPUNGE: dict[str, Callable[[Draw], Json]] = {
     "fuzzy": _fuzzy,
     "match": lambda draw: draw.one(_match, _match, _fuzzy_match)(draw),
     "multi_match": lambda draw: draw.one(_multi_match, _multi_match, _multi_match_prefix)(draw),

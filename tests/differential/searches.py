@@ -95,7 +95,9 @@ def _collapse(draw: Draw, made: Search) -> None:
     if "terminate_after" in made.body or "search_after" in made.body:
         return
     inner = {"name": "group", "size": 2, "sort": sort(draw), "_source": False}
-    name = draw.one(*(each for each in draw.fields("keyword") if draw.corpus.is_single(each)))
+    name = draw.one(
+        *(each for each in draw.fields("keyword") if draw.corpus.is_single_valued(each))
+    )
     made.body["collapse"] = {"field": name} | draw.options(0.4, inner_hits=[inner])
 
 

@@ -1,4 +1,4 @@
-"""Cuts a request down for as long as it still shows a difference."""
+"""Shrinks a request to the smallest one that still shows a difference."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,17 +6,24 @@ from typing import Any
 from server import Json
 
 # Without these, ties and approximations would differ for reasons of their own.
-KEPT = ("sort", "window_size", "max_expansions", "precision_threshold", "percents", "values")
+NEVER_REMOVED = (
+    "sort",
+    "window_size",
+    "max_expansions",
+    "precision_threshold",
+    "percents",
+    "values",
+)
 CLAUSES = ("must", "filter", "should", "queries", "query", "positive")
-MOST_TRIES = 300
+MAX_TRIES = 300
 
 
 def shrink(body: Json, still_differs: Callable[[Json], bool]) -> Json:
     tries = 0
-    while tries < MOST_TRIES:
+    while tries < MAX_TRIES:
         for smaller in _smaller(body):
             tries += 1
-            if tries <= MOST_TRIES and still_differs(smaller):
+            if tries <= MAX_TRIES and still_differs(smaller):
                 body = smaller
                 break
         else:
@@ -31,7 +38,7 @@ def _smaller(value: Any) -> Iterator[Any]:
                 yield value[:at] + value[at + 1 :]
             yield from ([*value[:at], each, *value[at + 1 :]] for each in _smaller(item))
     if isinstance(value, dict):
-        keys = [key for key in value if key not in KEPT and not key.startswith("size_")]
+        keys = [key for key in value if key not in NEVER_REMOVED and not key.startswith("size_")]
         yield from ({k: v for k, v in value.items() if k != key} for key in keys)
         yield from _clauses(value)
         for key in keys:

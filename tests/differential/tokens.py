@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares sakuin's `_analyze` with OpenSearch's. See docs/differential.md."""
+"""Compares sakuin's `_analyze` with OpenSearch's. See README.md."""
 
 import argparse
 import bisect
