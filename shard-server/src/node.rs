@@ -1,6 +1,9 @@
 //! Runs one node until it is told to stop: the same in a pod and under `sakuin local`.
 
-use std::{num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use sakuin_cluster::PodName;

@@ -1,13 +1,12 @@
 //! How a node stops: it hands over its primaries, and waits for its clients to go elsewhere.
 
-use std::{io, time::Duration};
+use std::io;
+use std::time::Duration;
 
 use sakuin_node::Node;
 use sakuin_rest::{Drain, Listener};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    time::Instant,
-};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::time::Instant;
 
 /// Longer than a change of a Service's endpoints takes to reach every node.
 const LINGER: Duration = Duration::from_secs(4);
@@ -41,7 +40,7 @@ pub async fn serve_until_stopped(node: &Node, mut listener: Listener, mut signal
 
 fn graceful(node: &Node) -> Drain {
     let grace = node.grace_period().unwrap_or(DEFAULT_GRACE);
-    let (state, is_behind_service) = (node.state(), node.config.is_behind_service);
+    let (state, is_behind_service) = (node.state(), node.config().is_behind_service);
     let mut others = state.cluster.members.values().filter(|it| it.name != *node.name());
     let can_go_elsewhere = is_behind_service && others.any(|it| it.ready && !it.terminating);
     let idle = if can_go_elsewhere { IDLE_WAIT } else { SHORT_WAIT };

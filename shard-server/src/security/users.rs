@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use sakuin_check::users::{self, ADMIN, Secret};
-use sakuin_node::Caller;
 use sakuin_rest::{Credential, Credentials};
+use sakuin_state::Caller;
 
 use super::Options;
 

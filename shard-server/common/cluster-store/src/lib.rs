@@ -1,6 +1,7 @@
 //! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
 
 mod backups;
+mod batches;
 mod indices;
 mod latest;
 mod named;
@@ -13,7 +14,8 @@ mod version;
 mod volume;
 
 use std::io;
-use std::sync::{Arc, OnceLock, atomic::AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use sakuin_cluster::{ClusterState, CopyRecord, IndexUuid, PodName, ShardTable};
 use sakuin_crds::{Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap};
@@ -23,6 +25,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 pub use self::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
+pub use self::batches::Batches;
 use self::named::Names;
 pub use self::named::Written;
 use self::project::Projection;

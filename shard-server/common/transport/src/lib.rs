@@ -10,12 +10,10 @@ mod listener;
 mod request_id;
 mod self_wakes;
 mod server;
+mod service;
 #[cfg(test)]
 mod tests;
 mod tls;
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 pub use client::Client;
 pub use codec::{BodyError, decode, read_body, shared_bytes};
@@ -23,7 +21,10 @@ pub use error::CallError;
 pub use listener::accept;
 pub use request_id::RequestId;
 pub use self_wakes::absorb_self_wakes;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 pub use server::{Handlers, serve};
+pub use service::{AnswersCalls, CallVisitor, Handle};
 pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError, share_tls_provider};
 
 /// The cluster version of a reply, if the recipient knew of a later one than the call's.

@@ -6,9 +6,13 @@
 mod added;
 
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use added::{AddedField, AddedVariant, encoded_at};
+
+/// sakuin's own version, as users know it.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The oldest version that this release can speak. It must include the newest of the release before.
 pub const OLDEST: u32 = 2;

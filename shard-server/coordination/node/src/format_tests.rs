@@ -1,26 +1,23 @@
-//! Peer messages, and what a node stores or gives to clients to send back, keep their encoding.
+//! Every message between nodes keeps its encoding.
 
-use sakuin_cluster::{CopyRecord, encoded};
 use sakuin_golden::Golden;
+use sakuin_transport::Call;
 use sakuin_version::{SUPPORTED, encoded_at};
 
-use crate::calls::Calls;
+use crate::calls::AnyCallVisitor;
+
+impl AnyCallVisitor for Golden {
+    fn visit<C: Call>(&mut self) {
+        self.postcard::<C>(C::NAME);
+        self.postcard::<C::Reply>(&format!("{} reply", C::NAME));
+    }
+}
 
 #[test]
 fn each_message_keeps_its_encoding_at_each_cluster_version() {
     for version in SUPPORTED {
         let mut golden = Golden::default();
-        encoded_at(version, || Calls::all().pin(&mut golden));
+        encoded_at(version, || golden.visit_all());
         golden.check(&format!("messages-{version}"));
     }
-}
-
-#[test]
-fn each_stored_value_keeps_its_encoding() {
-    let mut golden = Golden::default();
-    golden.postcard::<CopyRecord>("copy metadata 1");
-    crate::documents::pin_formats(&mut golden);
-    crate::search::pin_formats(&mut golden);
-    golden.json::<encoded::Definition>("logged definition 1");
-    golden.check("node-values");
 }

@@ -1,25 +1,35 @@
-//! The bodies of the fuzz targets that need this crate's insides.
+//! The fuzz targets for what a node reads from peers, cursors and its log.
 
 use std::error::Error;
-use std::sync::LazyLock;
 
 use bytes::Bytes;
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::log::{Entry, Log, Position};
+use sakuin_transport::{Call, decode};
 
-use crate::calls::Calls;
+use crate::calls::AnyCallVisitor;
 
 pub fn cursor_id(input: &[u8]) {
-    crate::search::read_any_cursor(input);
+    sakuin_search::read_any_cursor(input);
 }
 
+/// Reads `input` as every call and every reply. It is inline so that only a fuzzer's build pays
+/// for compiling all those decoders again.
+#[inline]
 pub fn peer_message(input: &[u8]) {
-    static CALLS: LazyLock<Calls> = LazyLock::new(Calls::all);
-    CALLS.decode_as_each(&Bytes::copy_from_slice(input));
+    Message(Bytes::copy_from_slice(input)).visit_all();
+}
+
+struct Message(Bytes);
+
+impl AnyCallVisitor for Message {
+    fn visit<C: Call>(&mut self) {
+        drop((decode::<C>(&self.0), decode::<C::Reply>(&self.0)));
+    }
 }
 
 pub fn log(input: &[u8]) {
-    crate::documents::is_log_entry(input);
+    sakuin_documents::is_log_entry(input);
     if let [place, kind, bits, payloads @ ..] = input {
         damage_log(payloads, (*place, *kind, *bits)).expect("a log in a temporary directory");
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sakuin_dsl::Result;
-use sakuin_node::admin::{Detail, ShardCounts};
-use sakuin_node::{Access, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Access, IndexOptions};
+use sakuin_stats::{Detail, ShardCounts};
 
 use super::table::{self, Cell, Column, shown, table, text};
 use crate::frame::{Action, Request};
@@ -63,7 +64,7 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
     let columns = if request.boolean("ts")? == Some(false) { &HEALTH[2..] } else { HEALTH };
     table(request, columns, async move {
         let indices: Vec<_> = node.state().indices().cloned().collect();
-        let survey = node.survey(&indices, Detail::Basic).await;
+        let survey = node.stats().survey(&indices, Detail::Basic).await;
         let cluster = survey.state.cluster.name.clone();
         Ok(vec![HealthRow { cluster, nodes: survey.nodes.len(), counts: survey.health(&indices) }])
     })
@@ -79,8 +80,8 @@ pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {
     let expression = request.path("index");
     table(request, COUNT, async move {
         let indices = node.state().resolve_for(Access::Read, &expression, &IndexOptions::OPEN)?;
-        let survey = node.survey(&indices, Detail::Basic).await;
-        Ok(vec![indices.iter().map(|index| survey.stats(index).primaries.docs).sum()])
+        let survey = node.stats().survey(&indices, Detail::Basic).await;
+        Ok(vec![indices.iter().map(|index| survey.stats(index).primaries.storage.docs).sum()])
     })
 }
 

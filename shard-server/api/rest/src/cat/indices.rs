@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sakuin_cluster::{AliasMember, Health, TemplateKey, TemplateKind, TemplateMeta};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyStats, Detail, IndexStats};
-use sakuin_node::{Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Index, IndexOptions};
+use sakuin_stats::{CopyStats, Detail, IndexStats};
 
 use super::table::{Cell, Column, count, extra, maybe, shown, table, text};
 use crate::cluster::read_health;
@@ -43,37 +44,39 @@ const INDICES: &[Column<Row>] = &[
         Cell::Count(row.index.meta.replicas.into())
     }),
     shown("docs.count,dc,docsCount", "searchable documents", |row| {
-        row.primaries(|it| Cell::Count(it.docs))
+        row.primaries(|it| Cell::Count(it.storage.docs))
     }),
     shown("docs.deleted,dd,docsDeleted", "deleted, until merged", |row| {
-        row.primaries(|it| Cell::Count(it.deleted_docs))
+        row.primaries(|it| Cell::Count(it.storage.deleted_docs))
     }),
     extra("creation.date,cd", "milliseconds since 1970", |row| {
         Cell::Count(row.index.meta.created_at.unsigned_abs())
     }),
     extra("creation.date.string,cds", "when it was created", |row| text(creation_date(&row.index))),
     shown("store.size,ss,storeSize", "size of all copies", |row| {
-        row.total(|it| Cell::Bytes(it.store_bytes))
+        row.total(|it| Cell::Bytes(it.storage.store_bytes))
     }),
     shown("pri.store.size", "size of the primaries", |row| {
-        row.primaries(|it| Cell::Bytes(it.store_bytes))
+        row.primaries(|it| Cell::Bytes(it.storage.store_bytes))
     }),
     extra("dataset.size", "size of the primaries", |row| {
-        row.primaries(|it| Cell::Bytes(it.store_bytes))
+        row.primaries(|it| Cell::Bytes(it.storage.store_bytes))
     }),
     extra("segments.count,sc,segmentsCount", "segments of all copies", |row| {
-        row.total(|it| Cell::Count(it.segments))
+        row.total(|it| Cell::Count(it.storage.segments))
     }),
     extra("pri.segments.count", "segments of the primaries", |row| {
-        row.primaries(|it| Cell::Count(it.segments))
+        row.primaries(|it| Cell::Count(it.storage.segments))
     }),
     extra("merges.total,mt,mergesTotal", "finished merges", |row| {
-        row.total(|it| Cell::Count(it.merges))
+        row.total(|it| Cell::Count(it.storage.merges))
     }),
     extra("refresh.total,rto,refreshTotal", "refreshes", |row| {
-        row.total(|it| Cell::Count(it.refreshes))
+        row.total(|it| Cell::Count(it.storage.refreshes))
     }),
-    extra("flush.total,ft,flushTotal", "flushes", |row| row.total(|it| Cell::Count(it.flushes))),
+    extra("flush.total,ft,flushTotal", "flushes", |row| {
+        row.total(|it| Cell::Count(it.storage.flushes))
+    }),
     extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
         row.total(|it| Cell::Count(it.search.all.queries))
     }),
@@ -88,7 +91,7 @@ pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<Action> {
     request.flag("include_unloaded_segments")?;
     table(request, INDICES, async move {
         let indices = node.state().resolve_indices(&expression, &options)?;
-        let survey = node.survey(&indices, Detail::Searches).await;
+        let survey = node.stats().survey(&indices, Detail::Searches).await;
         let rows = indices.into_iter().map(|index| Row {
             health: survey.health(std::slice::from_ref(&index)).status,
             stats: (!index.is_closed()).then(|| survey.stats(&index)),

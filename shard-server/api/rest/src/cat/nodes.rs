@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sakuin_cluster::{Member, PodName};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{Disk, NodeReport};
-use sakuin_node::{Node, PoolStats};
+use sakuin_node::Node;
+use sakuin_pools::PoolStats;
+use sakuin_stats::{Disk, NodeReport};
 
 use super::table::{Cell, Column, count, extra, maybe, shown, table, text};
 use crate::cluster::{NodeView, survey_nodes};
@@ -117,7 +118,9 @@ pub(super) fn nodes(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 const ALLOCATION: &[Column<NodeView>] = &[
     shown("shards,s", "copies on the node", |it| count(it.copies)),
-    shown("disk.indices,di,diskIndices", "their size", |it| Cell::Bytes(it.stats.store_bytes)),
+    shown("disk.indices,di,diskIndices", "their size", |it| {
+        Cell::Bytes(it.stats.storage.store_bytes)
+    }),
     shown("disk.used,du,diskUsed", "space in use", |it| disk(&it.report, used)),
     shown("disk.avail,da,diskAvail", "free space", |it| {
         disk(&it.report, |disk| disk.available_bytes)

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use sakuin_cluster::Reshard;
 use sakuin_dsl::Result;
-use sakuin_node::{Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Index, IndexOptions};
 
 use super::table::{Column, count, maybe, shown, table, text};
 use crate::frame::{Action, Request};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sakuin_cluster::{Member, ShardId, Term};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyState, CopyStats, CopyView, Detail, Recovery, SegmentReport};
-use sakuin_node::{IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::IndexOptions;
+use sakuin_stats::{CopyState, CopyStats, CopyView, Detail, Recovery, SegmentReport};
 
 use super::table::{Cell, Column, extra, maybe, shown, table, text};
 use crate::frame::{Action, Request};
@@ -35,7 +36,7 @@ impl Row {
 
 async fn rows(node: Arc<Node>, expression: String, detail: Detail) -> Result<Vec<Row>> {
     let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;
-    let survey = node.survey(&indices, detail).await;
+    let survey = node.stats().survey(&indices, detail).await;
     let member = |pod: Option<&_>| survey.state.cluster.members.get(pod?).cloned();
     let rows = indices.iter().flat_map(|index| {
         survey.copies_of(index).map(|(shard, copy)| Row {
@@ -55,14 +56,14 @@ const SHARDS: &[Column<Row>] = &[
     shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
     shown("prirep,p,pr,primaryOrReplica", "primary or replica", Row::role),
     shown("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
-    shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.docs))),
-    shown("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.store_bytes))),
+    shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.storage.docs))),
+    shown("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.storage.store_bytes))),
     shown("ip", "address of its node", |row| maybe(row.member.as_ref(), |it| text(it.http.ip()))),
     extra("id", "id of its node", |row| maybe(row.copy.pod.as_ref(), text)),
     shown("node,n", "name of its node", |row| maybe(row.copy.pod.as_ref(), text)),
     extra("term", "counts the shard's primaries", |row| Cell::Count(row.term.0)),
     extra("segments.count,sc,segmentsCount", "segments", |row| {
-        row.stats(|it| Cell::Count(it.segments))
+        row.stats(|it| Cell::Count(it.storage.segments))
     }),
     extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
         row.stats(|it| Cell::Count(it.search.all.queries))

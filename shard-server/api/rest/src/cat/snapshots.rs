@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use sakuin_backup::Listed;
 use sakuin_cluster::backup::RepositorySettings;
 use sakuin_dsl::Result;
 use sakuin_node::Node;
-use sakuin_node::backup::Listed;
 
 use super::table::{Cell, Column, extra, maybe, shown, table, text};
 use crate::frame::{Action, Request};
@@ -19,7 +19,7 @@ const REPOSITORIES: &[Column<(String, RepositorySettings)>] = &[
 ];
 
 pub(super) fn repositories(node: Arc<Node>, request: &Request) -> Result<Action> {
-    table(request, REPOSITORIES, async move { node.repositories().await })
+    table(request, REPOSITORIES, async move { node.backup().repositories().await })
 }
 
 fn epoch(time: Timestamp) -> Cell {

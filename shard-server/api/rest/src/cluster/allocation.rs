@@ -5,8 +5,9 @@ use std::sync::Arc;
 use sakuin_cluster::{Member, Room, ShardState, Term};
 use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
-use sakuin_node::{Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Index, IndexOptions};
+use sakuin_stats::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, act};
@@ -30,7 +31,7 @@ pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let expression = wanted.as_ref().map_or("", |wanted| &wanted.index);
         let indices = node.state().resolve_indices(expression, &IndexOptions::EVERYTHING)?;
-        let survey = node.survey(&indices, Detail::Basic).await;
+        let survey = node.stats().survey(&indices, Detail::Basic).await;
         let all =
             indices.iter().flat_map(|index| survey.copies_of(index).map(move |it| (index, it)));
         let matching = all.filter(|(_, (shard, copy))| match &wanted {

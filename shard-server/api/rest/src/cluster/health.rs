@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use sakuin_cluster::Health;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::{ActiveCopies, HealthGoal, HealthReport, ShardCounts, Survey};
-use sakuin_node::{Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Index, IndexOptions};
+use sakuin_stats::{ActiveCopies, HealthGoal, HealthReport, ShardCounts, Survey};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, act};
@@ -18,7 +19,10 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
     let goal = HealthGoal {
         status: read_health(request, "wait_for_status")?,
         nodes: request.param("wait_for_nodes").map(node_range).transpose()?,
-        active: request.param("wait_for_active_shards").map(ActiveCopies::parse).transpose()?,
+        active: request
+            .param("wait_for_active_shards")
+            .map(str::parse::<ActiveCopies>)
+            .transpose()?,
         active_per_shard: None,
         no_relocating: request.flag("wait_for_no_relocating_shards")?,
         no_initializing: request.flag("wait_for_no_initializing_shards")?,
@@ -30,7 +34,7 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
     let is_total = expression.is_empty() && level == Level::Cluster;
     let node = if is_total { node.with_permit(None) } else { node };
     act(async move {
-        let report = node.health(&expression, &options, &goal, timeout).await?;
+        let report = node.stats().health(&expression, &options, &goal, timeout).await?;
         Ok(Reply::json(&render(&report, level)).with_status(if report.timed_out {
             408
         } else {

@@ -11,7 +11,8 @@ use std::sync::Arc;
 pub(crate) use health::read_health;
 pub(crate) use nodes::{NodeView, survey_nodes};
 use sakuin_dsl::Result;
-use sakuin_node::{Node, RELEASE, Readiness};
+use sakuin_node::{Node, Readiness};
+use sakuin_version::RELEASE;
 use serde_json::json;
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
@@ -46,7 +47,7 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
             "cluster_name": cluster.name,
             "cluster_uuid": if cluster.uuid.is_empty() { "_na_" } else { &cluster.uuid },
             "version": {
-                "number": node.config.api_version,
+                "number": node.config().api_version,
                 "distribution": "sakuin",
                 "sakuin_version": RELEASE,
                 "build_flavor": "default",
@@ -56,8 +57,8 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
                 "build_date": "1970-01-01T00:00:00Z",
                 "build_snapshot": false,
                 "lucene_version": "0.0.0",
-                "minimum_wire_compatibility_version": node.config.api_version,
-                "minimum_index_compatibility_version": node.config.api_version,
+                "minimum_wire_compatibility_version": node.config().api_version,
+                "minimum_index_compatibility_version": node.config().api_version,
             },
             "tagline": "This is sakuin, which speaks the Elasticsearch API",
         })))
@@ -65,7 +66,7 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
 }
 
 fn advice(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move { Ok(Reply::json(&json!({"advice": node.advice()}))) })
+    act(async move { Ok(Reply::json(&json!({"advice": node.stats().advice()}))) })
 }
 
 /// A node listens only once it has read the cluster's state.

@@ -6,7 +6,7 @@ use sakuin_cluster::Member;
 use sakuin_dsl::Result;
 use sakuin_dsl::json::matches_pattern;
 use sakuin_node::Node;
-use sakuin_node::admin::{CopyStats, Detail, NodeReport};
+use sakuin_stats::{CopyStats, Detail, NodeReport};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
@@ -42,8 +42,9 @@ pub(crate) async fn survey_nodes(
     with_copies: bool,
 ) -> Vec<NodeView> {
     let indices: Vec<_> = node.state().indices().filter(|_| with_copies).cloned().collect();
+    let stats = node.stats();
     let (survey, reports) =
-        tokio::join!(node.survey(&indices, Detail::Searches), node.describe_nodes());
+        tokio::join!(stats.survey(&indices, Detail::Searches), stats.describe_nodes());
     let selects = |selector: &String, member: &Member| match selector.as_str() {
         "_all" | "data:true" => true,
         "_local" => member.name == *node.name(),

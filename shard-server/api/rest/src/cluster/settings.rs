@@ -49,7 +49,7 @@ pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
             persistent.apply(&mut all.persistent);
             transient.apply(&mut all.transient);
         };
-        let acknowledged = node.put_cluster_settings(change, timeout).await?;
+        let acknowledged = node.metadata().put_cluster_settings(change, timeout).await?;
         Ok(Reply::json(&json!({
             "acknowledged": acknowledged,
             "persistent": render(persistent.sets, is_flat),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use sakuin_documents::{OPERATION_BYTES, Outcome, Refresh};
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_node::Node;
-use sakuin_node::documents::{OPERATION_BYTES, Outcome, Refresh};
 use tokio::task::coop::consume_budget;
 
 use super::bulk_lines::{Defaults, Item, Lines};
@@ -47,7 +47,7 @@ pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
         if operations.is_empty() {
             return Err(Error::validation("no requests added"));
         }
-        let outcomes = node.write(operations, options).await;
+        let outcomes = node.documents().write(operations, options).await;
 
         let mut out = JsonWriter::with_capacity(items.len() * TYPICAL_ITEM_BYTES);
         out.begin_object().field("took", &(started.elapsed().as_millis() as u64));

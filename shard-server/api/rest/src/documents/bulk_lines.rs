@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use sakuin_documents::{Action, Operation};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
-use sakuin_node::documents::{Action, Operation};
 use serde_json::value::RawValue;
 
 use super::members::{Members, Text, option};

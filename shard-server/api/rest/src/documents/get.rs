@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use sakuin_documents::{Fetched, Get, GetOptions, Versioning};
 use sakuin_dsl::fetch::{SourceFilter, StoredFields, visible_source};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::documents::{Fetched, Get, GetOptions, Versioning};
 
 use super::options::{VersionType, source_filter};
 use crate::frame::{Action, JsonWriter, Reply, Request, act};
@@ -81,7 +81,7 @@ fn target(request: &Request) -> Result<Get> {
 pub(super) fn document(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (get, options, shown) = (target(request)?, options(request)?, Shown::read(request)?);
     act(async move {
-        let fetched = node.get(&get, options).await?;
+        let fetched = node.documents().get(&get, options).await?;
         let status = if fetched.document.is_some() { 200 } else { 404 };
         Ok(Reply::from(shown.render(&get.id, &fetched)?).with_status(status))
     })
@@ -94,7 +94,7 @@ pub(super) fn source(node: Arc<Node>, request: &Request) -> Result<Action> {
         return Err(Error::validation("fetching source can not be disabled"));
     }
     act(async move {
-        let Fetched { index, document } = node.get(&get, options).await?;
+        let Fetched { index, document } = node.documents().get(&get, options).await?;
         let missing = |what| {
             Error::resource_not_found(format!("{what} not found [{}]/[{}]", index.name(), get.id))
         };

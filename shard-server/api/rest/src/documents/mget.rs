@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use sakuin_documents::Get;
 use sakuin_dsl::fetch::{SourceFilter, StoredFields};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use sakuin_node::Node;
-use sakuin_node::documents::Get;
 use serde_json::Value;
 use tokio::task::coop::consume_budget;
 
@@ -25,7 +25,7 @@ pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
         let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
         out.begin_object().key("docs").begin_array();
         for (gets, shown) in gets.chunks(BATCH).zip(shown.chunks(BATCH)) {
-            let fetched = node.get_many(gets, options).await;
+            let fetched = node.documents().get_many(gets, options).await;
             for ((get, shown), fetched) in gets.iter().zip(shown).zip(fetched) {
                 match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
                     Ok(document) => {

@@ -1,8 +1,8 @@
 //! The parameters that writes share, in a URL or in a bulk's action line.
 
+use sakuin_documents::{Condition, Refresh, WriteOptions};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::documents::{Condition, Refresh, WriteOptions};
 
 use crate::frame::Request;
 

@@ -1,9 +1,9 @@
 //! Writes what came of a write, the same way alone and in a bulk.
 
+use sakuin_documents::{Copies, Effect, Outcome, Refresh, Versioning, Written};
 use sakuin_dsl::fetch::{SourceFilter, visible_source};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::documents::{Copies, Effect, Outcome, Refresh, Versioning, Written};
 
 use crate::frame::JsonWriter;
 

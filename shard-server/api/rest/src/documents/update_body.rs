@@ -1,9 +1,9 @@
 //! The body of an update, alone or in a bulk.
 
 use bytes::Bytes;
+use sakuin_documents::{Action, Update};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
-use sakuin_node::documents::{Action, Update};
 use serde_json::value::RawValue;
 
 use super::members::{Members, Text, option};

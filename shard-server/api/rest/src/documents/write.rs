@@ -5,10 +5,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::header::LOCATION;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sakuin_documents::{Effect, Operation, Outcome};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::documents::{self, Effect, Operation, Outcome};
 
 use super::options::{Versions, is_create, source_filter, write_options};
 use super::{outcome, update_body};
@@ -19,8 +19,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 pub(super) fn index(node: Arc<Node>, request: &Request) -> Result<Action> {
     let usual = if request.param("id").is_some() { "index" } else { "create" };
     let action = match is_create(request.param("op_type").unwrap_or(usual))? {
-        true => documents::Action::Create(source(request)?),
-        false => documents::Action::Index(source(request)?),
+        true => sakuin_documents::Action::Create(source(request)?),
+        false => sakuin_documents::Action::Index(source(request)?),
     };
     write(node, request, action, Versions::read(request)?, None)
 }
@@ -29,12 +29,12 @@ pub(super) fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
     if let Some(other) = request.param("op_type").filter(|it| !it.eq_ignore_ascii_case("create")) {
         return Err(Error::illegal_argument(format!("opType must be 'create', found: [{other}]")));
     }
-    let action = documents::Action::Create(source(request)?);
+    let action = sakuin_documents::Action::Create(source(request)?);
     write(node, request, action, Versions::read(request)?, None)
 }
 
 pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
-    write(node, request, documents::Action::Delete, Versions::read(request)?, None)
+    write(node, request, sakuin_documents::Action::Delete, Versions::read(request)?, None)
 }
 
 pub(super) fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -54,7 +54,7 @@ fn source(request: &Request) -> Result<Bytes> {
 fn write(
     node: Arc<Node>,
     request: &Request,
-    action: documents::Action,
+    action: sakuin_documents::Action,
     versions: Versions,
     shown: Option<SourceFilter>,
 ) -> Result<Action> {
@@ -70,7 +70,7 @@ fn write(
     operation.validate()?;
     let options = write_options(request)?;
     act(async move {
-        let outcome = node.write(vec![operation], options).await.pop();
+        let outcome = node.documents().write(vec![operation], options).await.pop();
         let outcome = outcome.ok_or_else(|| Error::internal("the write has no outcome"))?;
         let written = outcome.result.as_ref().map_err(Error::clone)?;
         let mut out = JsonWriter::with_capacity(256);

@@ -1,8 +1,10 @@
 //! Decides from a request's head alone whether the node has room for it.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use sakuin_context::pool_error;
 use sakuin_dsl::Result;
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_node::Node;
@@ -36,7 +38,7 @@ impl Admission {
         let (others, write) = (self.writes.fetch_add(1, Relaxed), Write(&self.writes));
         if let Some((_, delay)) = WRITE_BACKLOGS.into_iter().find(|(many, _)| others >= *many) {
             // The queue alone misses those that wait for a refresh, or for another pod.
-            node.pools.write.refuse_delay(others, delay)?;
+            node.pools().write.refuse_delay(others, delay).map_err(pool_error)?;
         }
         Ok((memory, Some(write)))
     }

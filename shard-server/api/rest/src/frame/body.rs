@@ -1,7 +1,8 @@
 //! Receiving request bodies within the budget of memory, and in reasonable time.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,10 +10,11 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, EXPECT};
 use hyper::http::request::Parts;
+use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use sakuin_limits::{BODY_BYTES, CLIENT_SECONDS};
-use sakuin_node::Pool;
+use sakuin_pools::Pool;
 use sakuin_transport::{BodyError, read_body};
 use tokio::time::timeout;
 
@@ -49,7 +51,9 @@ pub(super) async fn receive(
         return Ok((bytes, memory));
     }
     let encoding = encoding.to_owned();
-    pool.try_run(move || Ok((gzip::decompress(&encoding, &bytes, &mut memory)?, memory))).await?
+    pool.try_run(move || Ok((gzip::decompress(&encoding, &bytes, &mut memory)?, memory)))
+        .await
+        .map_err(pool_error)?
 }
 
 async fn read_in_time(

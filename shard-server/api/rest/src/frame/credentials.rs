@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use ring::digest::{Context, SHA256};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::Caller;
+use sakuin_state::Caller;
 
 /// It has no `Debug`, so that it cannot be logged.
 pub enum Credential {

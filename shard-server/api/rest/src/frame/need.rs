@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sakuin_dsl::Result;
-use sakuin_node::{Caller, Permit, Right};
+use sakuin_state::{Caller, Permit, Right};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {

@@ -3,7 +3,8 @@
 use std::pin::pin;
 
 use hyper::{Method, Request, Response, StatusCode};
-use sakuin_node::{Node, RequestKind, RequestOutcome};
+use sakuin_node::Node;
+use sakuin_stats::{RequestKind, RequestOutcome};
 use sakuin_transport::RequestId;
 use tracing::Level;
 
@@ -14,7 +15,7 @@ pub(super) async fn observe<In, Out, F: Future<Output = Response<Out>>>(
     request: Request<In>,
     respond: impl FnOnce(Request<In>) -> F,
 ) -> Response<Out> {
-    let visit = node.traffic.begin(kind(request.method(), request.uri().path()));
+    let visit = node.counters().requests.begin(kind(request.method(), request.uri().path()));
     let id = RequestId::read(request.headers()).or_random();
     let given = request.headers().get(RequestId::HEADER).cloned();
     let is_logged = tracing::enabled!(target: TARGET, Level::DEBUG);

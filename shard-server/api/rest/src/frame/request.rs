@@ -9,7 +9,7 @@ use hyper::Method;
 use percent_encoding::percent_decode_str;
 use sakuin_dsl::{Error, Result, json};
 use sakuin_limits::memory::Reservation;
-use sakuin_node::IndexOptions;
+use sakuin_state::IndexOptions;
 use serde_json::Value;
 
 use super::media::Accept;

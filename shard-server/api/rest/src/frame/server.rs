@@ -14,9 +14,9 @@ use hyper::header::{
 };
 use hyper::http::request::Parts;
 use hyper::{Response, StatusCode};
+use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
-use sakuin_limits::CONNECTIONS;
-use sakuin_limits::memory;
+use sakuin_limits::{CONNECTIONS, memory};
 use sakuin_node::Node;
 use sakuin_transport::{Live, ServerTls};
 
@@ -86,8 +86,9 @@ impl Server {
         let outcome = outcome.inspect_err(|error| log_fault(&self.node, head.uri.path(), error));
         let is_large = outcome.as_ref().is_ok_and(|reply| reply.body.len() > MAX_INLINE_BYTES);
         if is_large && (accept.gzip || !style.is_plain()) {
-            let encoded = self.node.pools.search.run(move || encode(style.apply(outcome), accept));
-            encoded.await.unwrap_or_else(|error| encode(error.into(), accept))
+            let encoded =
+                self.node.pools().search.run(move || encode(style.apply(outcome), accept));
+            encoded.await.unwrap_or_else(|error| encode(pool_error(error).into(), accept))
         } else {
             encode(style.apply(outcome), accept)
         }
@@ -126,7 +127,7 @@ impl Server {
         };
         // Whoever has shown no credentials gets no memory.
         let most = if need == Need::Nothing { 0 } else { sakuin_limits::BODY_BYTES.get() };
-        let (body, memory) = body::receive(head, body, most, memory, &node.pools.write).await?;
+        let (body, memory) = body::receive(head, body, most, memory, &node.pools().write).await?;
         if !body.is_empty() {
             media::require_json(&head.headers)?;
         }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use sakuin_cluster::{AliasMember, AliasProperties};
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::AliasAction;
-use sakuin_node::{Access, IndexOptions, Node};
+use sakuin_metadata::AliasAction;
+use sakuin_node::Node;
 use sakuin_series::requests::{read_alias, read_properties};
+use sakuin_state::{Access, IndexOptions};
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
@@ -121,7 +122,7 @@ fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
 
 fn apply(node: Arc<Node>, request: &Request, actions: Vec<AliasAction>) -> Result<Action> {
     let timeout = request.timeout()?;
-    act(async move { node.update_aliases(actions, timeout).await.map(acknowledged) })
+    act(async move { node.metadata().update_aliases(actions, timeout).await.map(acknowledged) })
 }
 
 fn read_action(action: &Value) -> Result<AliasAction> {

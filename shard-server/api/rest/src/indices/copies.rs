@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use sakuin_cluster::{PodName, ShardState};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyReport, CopyView, Detail, Survey};
-use sakuin_node::{Access, Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Access, Index, IndexOptions};
+use sakuin_stats::{CopyReport, CopyView, Detail, Survey};
 use serde_json::{Value, json};
 
 use super::stats::{render_routing, render_shards};
@@ -27,7 +28,7 @@ fn describe(
     let indices =
         node.state().resolve_for(Access::ReadMetadata, &request.path("index"), &options)?;
     act(async move {
-        let mut reply = render(&node.survey(&indices, detail).await, &indices);
+        let mut reply = render(&node.stats().survey(&indices, detail).await, &indices);
         if human {
             add_readable(&mut reply);
         }

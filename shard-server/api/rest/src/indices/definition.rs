@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use sakuin_cluster::marks;
 use sakuin_dsl::json::{self, Map};
 use sakuin_dsl::{Error, Result, settings};
-use sakuin_node::{Access, Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Access, Index, IndexOptions};
 use serde_json::{Value, json};
 
 use super::aliases::render_aliases;
@@ -101,7 +102,9 @@ fn put_mapping(node: Arc<Node>, request: &Request) -> Result<Action> {
     };
     let update = json::object("mapping", &request.required_json()?)?.clone();
     let timeout = request.timeout()?;
-    act(async move { node.put_mapping(indices, update, timeout).await.map(acknowledged) })
+    act(
+        async move { node.metadata().put_mapping(indices, update, timeout).await.map(acknowledged) },
+    )
 }
 
 fn get_settings(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -127,7 +130,10 @@ fn put_settings(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (preserve_existing, timeout) = (request.flag("preserve_existing")?, request.timeout()?);
     request.flag("flat_settings")?;
     act(async move {
-        node.put_settings(indices, &update, preserve_existing, timeout).await.map(acknowledged)
+        node.metadata()
+            .put_settings(indices, &update, preserve_existing, timeout)
+            .await
+            .map(acknowledged)
     })
 }
 

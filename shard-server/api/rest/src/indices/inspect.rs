@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use sakuin_context::pool_error;
 use sakuin_dsl::inspect::{self, FieldCaps};
 use sakuin_dsl::json::{Map, Object};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::{Access, Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Access, Index, IndexOptions};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
@@ -70,7 +72,7 @@ fn field_caps(node: Arc<Node>, request: &Request) -> Result<Action> {
         let mut kept = Vec::new();
         for index in indices {
             match &filter {
-                Some(filter) if !node.may_match(index.name(), filter).await? => {}
+                Some(filter) if !node.search().may_match(index.name(), filter).await? => {}
                 _ => kept.push(index),
             }
         }
@@ -102,5 +104,11 @@ fn answer(
     node: Arc<Node>,
     work: impl FnOnce() -> Result<Value> + Send + 'static,
 ) -> Result<Action> {
-    act(async move { node.pools.heavy_search.try_run(|| work().map(|it| Reply::json(&it))).await? })
+    act(async move {
+        node.pools()
+            .heavy_search
+            .try_run(|| work().map(|it| Reply::json(&it)))
+            .await
+            .map_err(pool_error)?
+    })
 }

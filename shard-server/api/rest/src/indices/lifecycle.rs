@@ -5,9 +5,10 @@ use std::sync::Arc;
 use sakuin_cluster::Blueprint;
 use sakuin_dsl::json::{Map, Object};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::ActiveCopies;
-use sakuin_node::{Access, AliasUse, IndexOptions, Node};
+use sakuin_node::Node;
 use sakuin_series::requests::read_blueprint;
+use sakuin_state::{Access, AliasUse, IndexOptions};
+use sakuin_stats::ActiveCopies;
 use serde_json::{Value, json};
 
 use super::acknowledged;
@@ -24,7 +25,7 @@ pub(super) fn routes(routes: &mut Routes) {
 pub(super) fn active_copies(request: &Request) -> Result<ActiveCopies> {
     request
         .param("wait_for_active_shards")
-        .map_or(Ok(ActiveCopies::AtLeast(1)), ActiveCopies::parse)
+        .map_or(Ok(ActiveCopies::AtLeast(1)), str::parse::<ActiveCopies>)
 }
 
 fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -33,7 +34,7 @@ fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
     let definition =
         request.json()?.as_ref().map(read_index_request).transpose()?.unwrap_or_default();
     act(async move {
-        let created = node.create_index(&name, definition, copies, timeout).await?;
+        let created = node.metadata().create_index(&name, definition, copies, timeout).await?;
         Ok(Reply::json(&json!({
             "acknowledged": created.acknowledged,
             "shards_acknowledged": created.shards_acknowledged,
@@ -63,7 +64,7 @@ fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     let indices =
         node.state().resolve_for(Access::DeleteIndex, &spelt_out(&node, request)?, &options)?;
     let timeout = request.timeout()?;
-    act(async move { node.delete_indices(indices, timeout).await.map(acknowledged) })
+    act(async move { node.metadata().delete_indices(indices, timeout).await.map(acknowledged) })
 }
 
 fn open(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -74,8 +75,9 @@ fn open(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (copies, timeout) = (active_copies(request)?, request.timeout()?);
     act(async move {
         let names = indices.iter().map(|index| index.name()).collect::<Vec<_>>().join(",");
-        let acknowledged = node.set_closed(indices, false, timeout).await?;
-        let serving = names.is_empty() || node.await_copies(&names, copies, timeout).await?;
+        let acknowledged = node.metadata().set_closed(indices, false, timeout).await?;
+        let serving =
+            names.is_empty() || node.metadata().await_copies(&names, copies, timeout).await?;
         Ok(Reply::json(&json!({"acknowledged": acknowledged, "shards_acknowledged": serving})))
     })
 }
@@ -91,7 +93,7 @@ fn close(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let closing = indices.iter().filter(|index| !index.is_closed());
         let each: Value = closing.map(|index| (index.name(), json!({"closed": true}))).collect();
-        let seen = node.set_closed(indices, true, timeout).await?;
+        let seen = node.metadata().set_closed(indices, true, timeout).await?;
         Ok(Reply::json(
             &json!({"acknowledged": seen, "shards_acknowledged": seen, "indices": each}),
         ))
@@ -109,7 +111,7 @@ fn add_block(node: Arc<Node>, request: &Request) -> Result<Action> {
     let timeout = request.timeout()?;
     act(async move {
         let setting = Map::from_iter([(format!("index.blocks.{block}"), true.into())]);
-        let seen = node.put_settings(indices.clone(), &setting, false, timeout).await?;
+        let seen = node.metadata().put_settings(indices.clone(), &setting, false, timeout).await?;
         let each: Value =
             indices.iter().map(|it| json!({"name": it.name(), "blocked": seen})).collect();
         Ok(Reply::json(

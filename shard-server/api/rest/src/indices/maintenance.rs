@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::{Maintenance, MaintenanceOutcome};
-use sakuin_node::{Access, IndexOptions, Node};
+use sakuin_maintenance::{Maintenance, MaintenanceOutcome};
+use sakuin_node::Node;
+use sakuin_state::{Access, IndexOptions};
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Need, Reply, Request, Routes, act};
@@ -28,7 +29,7 @@ fn clear_cache(node: Arc<Node>, request: &Request) -> Result<Action> {
     if !request.boolean("request")?.unwrap_or(!names_another) {
         indices.clear();
     }
-    act(async move { Ok(render(&node.clear_cache(&indices).await)) })
+    act(async move { Ok(render(&node.maintenance().clear_cache(&indices).await)) })
 }
 
 fn flush(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -63,7 +64,7 @@ fn maintain(node: Arc<Node>, request: &Request, steps: Vec<Maintenance>) -> Resu
         let mut outcome = MaintenanceOutcome::default();
         for step in steps {
             if outcome.failures.is_empty() {
-                outcome = node.maintain(&indices, step).await;
+                outcome = node.maintenance().maintain(&indices, step).await;
             }
         }
         Ok(render(&outcome))

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use sakuin_cluster::{Template, TemplateKey, TemplateKind, marks};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::{Access, Index, IndexOptions, Node, State};
+use sakuin_node::Node;
 use sakuin_series::Templates;
 use sakuin_series::requests::read_policy;
+use sakuin_state::{Access, Index, IndexOptions, State};
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
@@ -38,7 +39,7 @@ fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
         if old.as_ref() != Some(&template) {
             template.version = Some(template.version.unwrap_or(0).saturating_add(1));
         }
-        node.put_template(key, template, false, timeout).await.map(acknowledged)
+        node.metadata().put_template(key, template, false, timeout).await.map(acknowledged)
     })
 }
 
@@ -104,7 +105,7 @@ fn explain(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (only_managed, only_errors) = (request.flag("only_managed")?, request.flag("only_errors")?);
     request.timeout()?;
     act(async move {
-        let steps = node.next_steps();
+        let steps = node.metadata().next_steps();
         let each = indices.iter().filter_map(|index| {
             let (policy, next) = (policy_of(index), steps.get(&index.meta.uuid));
             let is_managed = policy.is_some() || next.is_some();
@@ -128,7 +129,7 @@ fn remove(node: Arc<Node>, request: &Request) -> Result<Action> {
         (node.state().resolve_indices(&request.path("index"), &options)?, request.timeout()?);
     act(async move {
         let reset = Map::from_iter([("index.lifecycle.*".to_owned(), Value::Null)]);
-        node.put_settings(indices, &reset, false, timeout).await?;
+        node.metadata().put_settings(indices, &reset, false, timeout).await?;
         Ok(Reply::json(&json!({"has_failures": false, "failed_indexes": []})))
     })
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use sakuin_cluster::AliasMember;
 use sakuin_dsl::Result;
-use sakuin_node::{AliasUse, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{AliasUse, IndexOptions};
 use serde_json::{Value, json};
 
 use super::NameSelection;

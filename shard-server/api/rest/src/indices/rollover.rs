@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use sakuin_dsl::Result;
 use sakuin_dsl::json::{self, Map, Object};
+use sakuin_metadata::Rollover;
 use sakuin_node::Node;
-use sakuin_node::admin::Rollover;
 use sakuin_series::requests::read_blueprint;
 use sakuin_series::{Condition, Measure, Trigger};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (copies, timeout) = (active_copies(request)?, request.timeout()?);
     act(async move {
         let rollover = Rollover { target, new_name, blueprint, trigger, is_dry_run };
-        let outcome = node.rollover(rollover, copies, timeout).await?;
+        let outcome = node.metadata().rollover(rollover, copies, timeout).await?;
         Ok(Reply::json(&json!({
             "acknowledged": outcome.created.as_ref().is_some_and(|it| it.acknowledged),
             "shards_acknowledged": outcome.created.as_ref().is_some_and(|it| it.shards_acknowledged),

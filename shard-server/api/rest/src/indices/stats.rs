@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyStats, CopyView, Detail, IndexStats, Survey};
-use sakuin_node::search::PhaseCounts;
-use sakuin_node::{Access, Index, IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_state::{Access, Index, IndexOptions};
+use sakuin_stats::{CopyStats, CopyView, Detail, IndexStats, PhaseCounts, Survey};
 use serde_json::{Value, json};
 
 use super::{Level, NameSelection, Sections};
@@ -41,7 +41,7 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
     ])?;
     request.flag("include_unloaded_segments")?;
     act(async move {
-        let survey = node.survey(&indices, Detail::Searches).await;
+        let survey = node.stats().survey(&indices, Detail::Searches).await;
         let mut all = IndexStats::default();
         for stats in indices.iter().map(|index| survey.stats(index)) {
             all.primaries.add(&stats.primaries);
@@ -124,8 +124,8 @@ impl StatsView {
             search["groups"] = groups.map(|(name, it)| (name, render_phases(it))).collect();
         }
         self.sections.filter(json!({
-            "docs": {"count": stats.docs, "deleted": stats.deleted_docs},
-            "store": {"size_in_bytes": stats.store_bytes},
+            "docs": {"count": stats.storage.docs, "deleted": stats.storage.deleted_docs},
+            "store": {"size_in_bytes": stats.storage.store_bytes},
             "indexing": {
                 "index_total": documents.indexed,
                 "index_failed": documents.failed,
@@ -138,15 +138,15 @@ impl StatsView {
                 "missing_total": documents.missing,
             },
             "search": search,
-            "merges": {"current": stats.current_merges, "total": stats.merges},
-            "refresh": {"total": stats.refreshes},
-            "flush": {"total": stats.flushes},
-            "segments": {"count": stats.segments},
+            "merges": {"current": stats.storage.current_merges, "total": stats.storage.merges},
+            "refresh": {"total": stats.storage.refreshes},
+            "flush": {"total": stats.storage.flushes},
+            "segments": {"count": stats.storage.segments},
             "translog": {
-                "operations": stats.log_entries,
-                "size_in_bytes": stats.kept_log_bytes,
-                "uncommitted_operations": stats.log_entries,
-                "uncommitted_size_in_bytes": stats.log_bytes,
+                "operations": stats.storage.log_entries,
+                "size_in_bytes": stats.storage.kept_log_bytes,
+                "uncommitted_operations": stats.storage.log_entries,
+                "uncommitted_size_in_bytes": stats.storage.log_bytes,
             },
             "request_cache": {
                 "memory_size_in_bytes": counts.cache_bytes,

@@ -6,11 +6,12 @@ use sakuin_cluster::{Retention, marks};
 use sakuin_dsl::json::{self, Object, is_pattern};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::Detail;
-use sakuin_node::search::{Search, SearchOptions, Selection};
-use sakuin_node::{AliasUse, Index, IndexOptions, Node, State, Stream, expand_date_math};
+use sakuin_node::Node;
+use sakuin_search::{Search, SearchOptions, Selection};
 use sakuin_series::Templates;
 use sakuin_series::requests::read_lifecycle;
+use sakuin_state::{AliasUse, Index, IndexOptions, State, Stream, expand_date_math};
+use sakuin_stats::Detail;
 use sakuin_units::format_byte_size;
 use serde_json::{Value, json};
 
@@ -69,20 +70,22 @@ impl Named {
 fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (name, timeout) =
         (expand_date_math(&request.path("name"))?.into_owned(), request.timeout()?);
-    act(async move { node.create_stream(&name, timeout).await.map(acknowledged) })
+    act(async move { node.metadata().create_stream(&name, timeout).await.map(acknowledged) })
 }
 
 fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (named, timeout) = (Named::read_whole(request)?, request.timeout()?);
     node.state().check_destructive(&named.expression)?;
-    act(
-        async move { node.delete_streams(&named.find(&node.state())?, timeout).await.map(acknowledged) },
-    )
+    act(async move {
+        node.metadata().delete_streams(&named.find(&node.state())?, timeout).await.map(acknowledged)
+    })
 }
 
 fn migrate(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (name, timeout) = (request.path("name"), request.timeout()?);
-    act(async move { node.convert_alias_to_stream(&name, timeout).await.map(acknowledged) })
+    act(
+        async move { node.metadata().convert_alias_to_stream(&name, timeout).await.map(acknowledged) },
+    )
 }
 
 fn modify(node: Arc<Node>, request: &Request) -> Result<Action> {
@@ -94,7 +97,9 @@ fn modify(node: Arc<Node>, request: &Request) -> Result<Action> {
         return Err(Error::illegal_argument("no data stream actions specified"));
     }
     let additions = actions.iter().map(read_addition).collect::<Result<Vec<_>>>()?;
-    act(async move { node.add_backing_indices(&additions, timeout).await.map(acknowledged) })
+    act(
+        async move { node.metadata().add_backing_indices(&additions, timeout).await.map(acknowledged) },
+    )
 }
 
 /// The names of a stream and of an index.
@@ -117,7 +122,7 @@ fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let state = node.state();
         let streams = named.find(&state)?;
-        let survey = node.survey(&all_indices(&streams), Detail::Basic).await;
+        let survey = node.stats().survey(&all_indices(&streams), Detail::Basic).await;
         let mut each = Vec::new();
         for stream in streams {
             let mut reply = render(&state, stream);
@@ -172,9 +177,10 @@ fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
         let state = node.state();
         let streams = named.find(&state)?;
         let indices = all_indices(&streams);
-        let survey = node.survey(&indices, Detail::Basic).await;
+        let survey = node.stats().survey(&indices, Detail::Basic).await;
         let with_size = |mut reply: Value, key: &str, indices: &[Arc<Index>]| {
-            let size: u64 = indices.iter().map(|index| survey.stats(index).total.store_bytes).sum();
+            let size: u64 =
+                indices.iter().map(|index| survey.stats(index).total.storage.store_bytes).sum();
             reply["backing_indices"] = indices.len().into();
             if human {
                 reply[key] = format_byte_size(size).into();
@@ -210,8 +216,13 @@ async fn newest(node: &Arc<Node>, stream: &Stream) -> Result<i64> {
         options: SearchOptions::default(),
         source: body.to_string().into(),
     };
-    let hit =
-        node.search(search).await?.hits.first().map(|hit| serde_json::from_slice::<Value>(hit));
+    let hit = node
+        .search()
+        .search(search)
+        .await?
+        .hits
+        .first()
+        .map(|hit| serde_json::from_slice::<Value>(hit));
     Ok(hit.transpose()?.and_then(|hit| hit["sort"][0].as_i64()).unwrap_or(0))
 }
 
@@ -252,7 +263,8 @@ fn set_lifecycle(node: Arc<Node>, request: &Request) -> Result<Action> {
     let retention = body.map(|body| read_lifecycle("lifecycle", &body)).transpose()?.flatten();
     act(async move {
         let state = node.state();
-        node.set_retention(&named.find(&state)?, retention.unwrap_or_default(), timeout)
+        node.metadata()
+            .set_retention(&named.find(&state)?, retention.unwrap_or_default(), timeout)
             .await
             .map(acknowledged)
     })

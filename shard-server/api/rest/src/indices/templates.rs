@@ -5,8 +5,8 @@ use std::sync::Arc;
 use sakuin_cluster::TemplateKind::{Component, Index, Legacy, Policy};
 use sakuin_cluster::{Blueprint, DataStream, Template, TemplateKey, TemplateKind};
 use sakuin_dsl::{Error, Result, settings};
+use sakuin_metadata::Simulation;
 use sakuin_node::Node;
-use sakuin_node::admin::Simulation;
 use sakuin_series::requests::{OPTIONAL_COMPONENTS, read_template};
 use serde_json::{Value, json};
 
@@ -60,14 +60,16 @@ fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action>
     }
     let key = TemplateKey { kind, name: request.path("name") };
     let (must_be_new, timeout) = (read_write_options(request)?, request.timeout()?);
-    act(
-        async move { node.put_template(key, template, must_be_new, timeout).await.map(acknowledged) },
-    )
+    act(async move {
+        node.metadata().put_template(key, template, must_be_new, timeout).await.map(acknowledged)
+    })
 }
 
 pub(super) fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
     let (names, timeout) = (request.list("name").unwrap_or_default(), request.timeout()?);
-    act(async move { node.delete_templates(kind, &names, timeout).await.map(acknowledged) })
+    act(
+        async move { node.metadata().delete_templates(kind, &names, timeout).await.map(acknowledged) },
+    )
 }
 
 fn render_data_stream(stream: &DataStream) -> Value {
@@ -166,7 +168,7 @@ fn read_simulated(request: &Request) -> Result<(String, Option<Template>)> {
 fn simulate_index(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (name, extra) = read_simulated(request)?;
     act(async move {
-        let found = node.simulate_index(&name, extra.as_ref())?;
+        let found = node.metadata().simulate_index(&name, extra.as_ref())?;
         Ok(found.map_or_else(|| Reply::raw_json("{}"), render_simulation))
     })
 }
@@ -187,7 +189,8 @@ fn simulate_template(node: Arc<Node>, request: &Request) -> Result<Action> {
                 key.name
             ))
         };
-        node.simulate_template(&key.name, &given.or_else(stored).ok_or_else(missing)?)
+        node.metadata()
+            .simulate_template(&key.name, &given.or_else(stored).ok_or_else(missing)?)
             .map(render_simulation)
     })
 }

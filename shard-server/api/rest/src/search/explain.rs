@@ -6,8 +6,8 @@ use sakuin_dsl::fetch::{SourceFilter, StoredFields, visible_source};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_node::Node;
-use sakuin_node::search::{Explained, Preference};
 use sakuin_plan::Explanation;
+use sakuin_search::{Explained, Preference};
 use serde_json::{Value, json};
 
 use super::params;
@@ -26,7 +26,7 @@ pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
     let stored = http.list("stored_fields").map(StoredFields::new).transpose()?;
     act(async move {
         let (index, found) =
-            node.explain(&name, &id, routing.as_deref(), preference, &request).await?;
+            node.search().explain(&name, &id, routing.as_deref(), preference, &request).await?;
         let mut out = JsonWriter::default();
         out.begin_object().field("_index", index.name()).field("_id", &id);
         out.field("matched", &found.as_ref().is_some_and(|found| found.explanation.is_some()));
@@ -89,7 +89,7 @@ pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
             }
             Err(_) => return Ok(Reply::json(&json!({"valid": false}))),
         };
-        let verdicts = node.validate_search(&selection, &request).await?;
+        let verdicts = node.search().validate_search(&selection, &request).await?;
         let mut reply = json!({
             "_shards": {"total": verdicts.len(), "successful": verdicts.len(), "failed": 0},
             "valid": verdicts.iter().all(|(_, verdict)| verdict.is_ok()),

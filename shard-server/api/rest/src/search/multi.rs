@@ -10,7 +10,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
-use sakuin_node::search::{Preference, Search, SearchOptions, SearchResponse, Selection};
+use sakuin_search::{Preference, Search, SearchOptions, SearchResponse, Selection};
 use serde_json::{Value, json};
 
 use super::{params, response};
@@ -44,7 +44,7 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
 }
 
 async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
-    let mut found = node.search(search).await?;
+    let mut found = node.search().search(search).await?;
     found.gather().await?;
     Ok(found)
 }

@@ -4,8 +4,8 @@ use bytes::Bytes;
 use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::search::{SearchRequest, TrackTotal};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::IndexOptions;
-use sakuin_node::search::{Preference, SearchOptions, Selection};
+use sakuin_search::{Preference, SearchOptions, Selection};
+use sakuin_state::IndexOptions;
 
 use crate::frame::Request;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::search::CursorKind::PointInTime;
+use sakuin_search::CursorKind::PointInTime;
 use serde_json::{Value, json};
 
 use super::{params, response, scroll};
@@ -46,7 +46,8 @@ fn open(node: Arc<Node>, http: &Request, dialect: Dialect) -> Result<Action> {
         body.finish()?;
     }
     act(async move {
-        let opened = node.open_point_in_time(&selection, keep_alive, allow_partial).await?;
+        let opened =
+            node.search().open_point_in_time(&selection, keep_alive, allow_partial).await?;
         let mut out = JsonWriter::default();
         match dialect {
             Dialect::Elasticsearch => out.begin_object().field("id", &opened.id),
@@ -71,7 +72,9 @@ fn read_ids(http: &Request, key: &str) -> Result<Vec<String>> {
 
 fn close(node: Arc<Node>, http: &Request) -> Result<Action> {
     let ids = read_ids(http, "id")?;
-    act(async move { Ok(scroll::freed(&node.close_cursors(PointInTime, Some(&ids)).await?, true)) })
+    act(async move {
+        Ok(scroll::freed(&node.search().close_cursors(PointInTime, Some(&ids)).await?, true))
+    })
 }
 
 fn delete(node: Arc<Node>, http: &Request) -> Result<Action> {
@@ -81,21 +84,22 @@ fn delete(node: Arc<Node>, http: &Request) -> Result<Action> {
 
 fn delete_all(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move {
-        let ids: Vec<_> = node.points_in_time().await.into_iter().map(|pit| pit.id).collect();
+        let ids: Vec<_> =
+            node.search().points_in_time().await.into_iter().map(|pit| pit.id).collect();
         delete_ids(&node, &ids).await
     })
 }
 
 /// One that has expired already counts as deleted.
 async fn delete_ids(node: &Arc<Node>, ids: &[String]) -> Result<Reply> {
-    node.close_cursors(PointInTime, Some(ids)).await?;
+    node.search().close_cursors(PointInTime, Some(ids)).await?;
     let pits: Vec<Value> = ids.iter().map(|id| json!({"successful": true, "pit_id": id})).collect();
     Ok(Reply::json(&json!({"pits": pits})))
 }
 
 fn list(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move {
-        let pits = node.points_in_time().await.into_iter().map(|pit| {
+        let pits = node.search().points_in_time().await.into_iter().map(|pit| {
             json!({"pit_id": pit.id, "creation_time": pit.opened_at, "keep_alive": pit.keep_alive.as_millis() as u64})
         });
         Ok(Reply::json(&json!({"pits": pits.collect::<Value>()})))

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use sakuin_dsl::aggs::RenderOptions;
-use sakuin_node::search::{SearchResponse, ShardsSummary};
+use sakuin_search::{SearchResponse, ShardsSummary};
 
 use crate::frame::{JsonWriter, Reply};
 

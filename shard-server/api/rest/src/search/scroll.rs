@@ -6,7 +6,7 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::search::CursorKind;
+use sakuin_search::CursorKind;
 use serde_json::json;
 
 use super::response;
@@ -35,7 +35,7 @@ pub(super) fn next_page(node: Arc<Node>, http: &Request) -> Result<Action> {
         total_hits_as_int: http.flag("rest_total_hits_as_int")?,
         ..Default::default()
     };
-    act(async move { Ok(response::reply(node.scroll(&id, keep_alive).await?, style)) })
+    act(async move { Ok(response::reply(node.search().scroll(&id, keep_alive).await?, style)) })
 }
 
 pub(super) fn clear(node: Arc<Node>, http: &Request) -> Result<Action> {
@@ -50,7 +50,7 @@ pub(super) fn clear(node: Arc<Node>, http: &Request) -> Result<Action> {
         .ok_or_else(|| Error::validation("no scroll ids specified"))?;
     act(async move {
         let named = Some(&ids[..]).filter(|ids| *ids != ["_all"]);
-        let closed = node.close_cursors(CursorKind::Scroll, named).await?;
+        let closed = node.search().close_cursors(CursorKind::Scroll, named).await?;
         Ok(freed(&closed, named.is_some()))
     })
 }

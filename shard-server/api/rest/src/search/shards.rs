@@ -5,7 +5,8 @@ use std::sync::Arc;
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
 use sakuin_dsl::json::{self, Map};
-use sakuin_node::{Node, State, Target};
+use sakuin_node::Node;
+use sakuin_state::{State, Target};
 use serde_json::{Value, json};
 
 use super::params;
@@ -17,7 +18,7 @@ pub(super) fn search_shards(node: Arc<Node>, http: &Request) -> Result<Action> {
     http.boolean("local")?;
     http.duration("master_timeout")?;
     act(async move {
-        let (state, shards) = (node.state(), node.search_shards(&selection)?);
+        let (state, shards) = (node.state(), node.search().search_shards(&selection)?);
         let targets = state.resolve(&selection.indices, &selection.options)?;
         let indices = targets
             .iter()

@@ -6,7 +6,7 @@ use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
-use sakuin_node::search::{Search, SearchOptions};
+use sakuin_search::{Search, SearchOptions};
 
 use super::{params, response};
 use crate::frame::{Action, JsonWriter, Request, act};
@@ -24,7 +24,7 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
         options,
         source: params::source(http),
     };
-    act(async move { Ok(response::reply(node.search(search).await?, options.render)) })
+    act(async move { Ok(response::reply(node.search().search(search).await?, options.render)) })
 }
 
 pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
@@ -42,7 +42,7 @@ pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<Action> {
         source: params::source(http),
     };
     act(async move {
-        let found = node.search(search).await?;
+        let found = node.search().search(search).await?;
         let mut out = JsonWriter::with_capacity(128);
         out.begin_object();
         if let Some(terminated) = found.terminated_early {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
+use sakuin_backup::{Listed, Shelf, SnapshotState, snapshot_missing};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::backup::{Listed, Shelf, SnapshotState, snapshot_missing};
 use sakuin_snapshot::{Manifest, Totals};
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub(crate) async fn find(
 ) -> Result<Vec<Listed>> {
     let mut found = Vec::new();
     for shelf in shelves {
-        found.extend(node.list_snapshots(shelf).await?);
+        found.extend(node.backup().list_snapshots(shelf).await?);
     }
     let wants_current = names.explicit().any(|name| name == CURRENT);
     found.retain(|it| {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use sakuin_backup::Shelf;
 use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::backup::Shelf;
 use serde_json::{Value, json};
 
 use crate::frame::{Action, Reply, Request, act};
@@ -28,9 +28,9 @@ pub(super) async fn selected(
     node: &Node,
     names: &NameSelection,
 ) -> Result<Vec<(String, RepositorySettings)>> {
-    let mut all = node.repositories().await?;
+    let mut all = node.backup().repositories().await?;
     if let Some(name) = names.explicit().find(|name| all.iter().all(|(known, _)| known != name)) {
-        return Err(Node::repository_missing(name));
+        return Err(sakuin_backup::repository_missing(name));
     }
     all.retain(|(name, _)| names.contains(name));
     Ok(all)
@@ -39,7 +39,7 @@ pub(super) async fn selected(
 pub(crate) async fn open_selected(node: &Node, names: &NameSelection) -> Result<Vec<Shelf>> {
     let mut shelves = Vec::new();
     for (name, _) in selected(node, names).await? {
-        shelves.push(node.shelf(&name).await?);
+        shelves.push(node.backup().shelf(&name).await?);
     }
     Ok(shelves)
 }
@@ -83,9 +83,9 @@ pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
     let verify = request.boolean("verify")?.or(body.boolean("verify")?).unwrap_or(true);
     body.finish()?;
     let name = request.path("repository");
-    act(
-        async move { node.put_repository(&name, settings, verify).await.map(|()| acknowledged(true)) },
-    )
+    act(async move {
+        node.backup().put_repository(&name, settings, verify).await.map(|()| acknowledged(true))
+    })
 }
 
 fn read_settings(kind: RepositoryKind, mut given: Object<'_>) -> Result<RepositorySettings> {
@@ -123,7 +123,7 @@ pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let names: Vec<_> =
             selected(&node, &names).await?.into_iter().map(|(name, _)| name).collect();
-        node.delete_repositories(&names).await.map(|()| acknowledged(true))
+        node.backup().delete_repositories(&names).await.map(|()| acknowledged(true))
     })
 }
 
@@ -131,7 +131,7 @@ pub(super) fn verify(node: Arc<Node>, request: &Request) -> Result<Action> {
     request.timeout()?;
     let name = request.path("repository");
     act(async move {
-        let pods = node.verify_repository(&node.shelf(&name).await?).await?;
+        let pods = node.backup().verify_repository(&node.backup().shelf(&name).await?).await?;
         let nodes: Value = pods.iter().map(|pod| (pod.as_str(), json!({"name": pod}))).collect();
         Ok(Reply::json(&json!({"nodes": nodes})))
     })
@@ -141,7 +141,7 @@ pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<Action> {
     request.timeout()?;
     let name = request.path("repository");
     act(async move {
-        let swept = node.shelf(&name).await?.clean_up().await?;
+        let swept = node.backup().shelf(&name).await?.clean_up().await?;
         Ok(Reply::json(
             &json!({"results": {"deleted_bytes": swept.bytes, "deleted_blobs": swept.files}}),
         ))

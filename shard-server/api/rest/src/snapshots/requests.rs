@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use sakuin_backup::Restore;
 use sakuin_cluster::backup::SnapshotRequest;
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::admin::Restore;
-use sakuin_node::{Node, expand_date_math};
+use sakuin_node::Node;
+use sakuin_state::expand_date_math;
 use serde_json::json;
 
 use super::listing::{Detail, describe, find};
@@ -32,10 +33,10 @@ pub(super) fn create(node: Arc<Node>, request: &Request) -> Result<Action> {
     let name = expand_date_math(&request.path("snapshot"))?.into_owned();
     let wait = request.flag("wait_for_completion")?;
     act(async move {
-        let Some(taken) = node.create_snapshot(&name, wanted, wait).await? else {
+        let Some(taken) = node.backup().create_snapshot(&name, wanted, wait).await? else {
             return Ok(Reply::json(&json!({"accepted": true})));
         };
-        let shelf = node.shelf(&taken.repository).await?;
+        let shelf = node.backup().shelf(&taken.repository).await?;
         Ok(Reply::json(&json!({"snapshot": describe(&shelf, taken, Detail::default()).await?})))
     })
 }
@@ -47,11 +48,11 @@ pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (repository, names) =
         (request.path("repository"), NameSelection::new(required_names(request, "snapshot")?)?);
     act(async move {
-        let shelves = [node.shelf(&repository).await?];
+        let shelves = [node.backup().shelf(&repository).await?];
         let doomed = find(&node, &shelves, &names, false).await?;
         let [shelf] = shelves;
         if !doomed.is_empty() {
-            node.delete_snapshots(shelf, doomed).await?;
+            node.backup().delete_snapshots(shelf, doomed).await?;
         }
         Ok(acknowledged(true))
     })
@@ -84,12 +85,12 @@ pub(super) fn restore(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (repository, snapshot) = (request.path("repository"), request.path("snapshot"));
     let (wait, timeout) = (request.flag("wait_for_completion")?, request.timeout()?);
     act(async move {
-        let shelf = node.shelf(&repository).await?;
-        let indices = node.restore_snapshot(&shelf, &snapshot, restore, timeout).await?;
+        let shelf = node.backup().shelf(&repository).await?;
+        let indices = node.backup().restore_snapshot(&shelf, &snapshot, restore, timeout).await?;
         if !wait {
             return Ok(Reply::json(&json!({"accepted": true})));
         }
-        node.await_restored(&indices, timeout).await?;
+        node.backup().await_restored(&indices, timeout).await?;
         let mut names: Vec<_> = indices.iter().map(|index| &*index.name).collect();
         names.sort_unstable();
         let shards: usize = indices.iter().map(|index| index.table.shards.len()).sum();

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use sakuin_backup::{Listed, SnapshotState};
 use sakuin_dsl::Result;
 use sakuin_node::Node;
-use sakuin_node::backup::{Listed, SnapshotState};
 use sakuin_snapshot::{Manifest, Totals};
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
     act(async move {
         let mut each = Vec::new();
         if let Some(snapshots) = snapshots {
-            let shelves = [node.shelf(&repository).await?];
+            let shelves = [node.backup().shelf(&repository).await?];
             for mut snapshot in find(&node, &shelves, &snapshots, ignore_missing).await? {
                 let contents = shelves[0].contents(&mut snapshot).await?;
                 each.push(render(&snapshot, &contents.unwrap_or_default()));
@@ -30,6 +30,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
         } else {
             selected(&node, &repositories).await?;
             let running = node
+                .backup()
                 .running_snapshots()
                 .into_iter()
                 .filter(|it| repositories.contains(&it.repository));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_node::tasks::{Command, TaskId, TaskInfo, TaskReport, TaskRequest};
+use sakuin_tasks::{Command, TaskId, TaskInfo, TaskReport, TaskRequest};
 use serde_json::{Value, json};
 
 use super::{render, start};
@@ -27,7 +27,7 @@ fn read(request: &Request, command: Command) -> Result<TaskRequest> {
 pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
     let asked = read(request, Command::Inspect)?;
     act(async move {
-        let info = only(&asked, node.tasks(&asked, |_| true).await)?;
+        let info = only(&asked, node.tasks().tasks(&asked, |_| true).await)?;
         let mut body =
             json!({"completed": info.ending.is_some(), "task": render::task(&info, true)});
         match &info.ending {
@@ -94,7 +94,7 @@ fn apply(node: Arc<Node>, request: &Request, command: Command, detailed: bool) -
         let on_node = |name: &str| {
             parent.is_none() && (nodes.is_empty() || nodes.iter().any(|it| selects(it, name)))
         };
-        let mut report = node.tasks(&asked, on_node).await;
+        let mut report = node.tasks().tasks(&asked, on_node).await;
         if asked.id.is_some() {
             report = TaskReport { tasks: vec![only(&asked, report)?], unanswered: Vec::new() };
         }

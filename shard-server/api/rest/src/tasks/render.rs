@@ -1,6 +1,6 @@
 //! Tasks and their progress, as Elasticsearch shows them.
 
-use sakuin_node::tasks::{Counts, DocumentFailure, TaskInfo, TaskKind};
+use sakuin_tasks::{Counts, DocumentFailure, TaskInfo, TaskKind};
 use serde_json::{Value, json};
 
 fn counts(info: &TaskInfo, counts: &Counts, total: u64) -> Value {

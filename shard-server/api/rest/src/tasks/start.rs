@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sakuin_documents::Refresh;
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::search::{Params, SearchRequest};
 use sakuin_dsl::{Error, Result};
-use sakuin_node::documents::Refresh;
-use sakuin_node::search::{ScanRequest, Selection};
-use sakuin_node::tasks::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
-use sakuin_node::{IndexOptions, Node};
+use sakuin_node::Node;
+use sakuin_search::{ScanRequest, Selection};
+use sakuin_state::IndexOptions;
+use sakuin_tasks::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
 use serde_json::{Value, json};
 
 use super::render;
@@ -252,7 +253,7 @@ fn start(
     };
     let wait = request.boolean("wait_for_completion")?.unwrap_or(true);
     act(async move {
-        let task = node.start_task(job, !wait).await?;
+        let task = node.tasks().start_task(job, !wait).await?;
         if !wait {
             return Ok(Reply::json(&json!({"task": task.info().id.to_string()})));
         }

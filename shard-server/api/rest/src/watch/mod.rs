@@ -23,7 +23,7 @@ pub(crate) fn routes(routes: &mut Routes) {
 fn metrics(node: Arc<Node>, _: &Request) -> Result<Action> {
     act(async move {
         // Not on a pool: a scrape must not queue behind the overload that it is to show.
-        let text = tokio::task::block_in_place(|| node.metrics().into_text());
+        let text = tokio::task::block_in_place(|| node.stats().metrics().into_text());
         let text = text.map_err(|_| Error::internal("cannot write the metrics"))?;
         Ok(Reply::text(text).with_header(CONTENT_TYPE, Scrape::CONTENT_TYPE))
     })

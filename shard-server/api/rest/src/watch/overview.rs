@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use sakuin_cluster::{PodName, ShardState};
 use sakuin_dsl::Result;
-use sakuin_node::admin::{CopyState, CopyView, Detail, NodeReport, Survey};
-use sakuin_node::{Index, Node, RELEASE};
+use sakuin_node::Node;
+use sakuin_state::Index;
+use sakuin_stats::{CopyState, CopyView, Detail, NodeReport, Survey};
 use sakuin_telemetry::BOUNDS_MICROS;
+use sakuin_version::RELEASE;
 use serde_json::{Value, json};
 
 use super::reasons::{absent_pods, reasons, unplaced};
@@ -23,10 +25,11 @@ pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<Action> {
     let filter = request.string("filter").unwrap_or_default();
     act(async move {
         let indices: Vec<_> = node.state().indices().cloned().collect();
+        let stats = node.stats();
         let (survey, reports, activity) = tokio::join!(
-            node.survey(&indices, Detail::Basic),
-            node.describe_nodes(),
-            node.activity()
+            stats.survey(&indices, Detail::Basic),
+            stats.describe_nodes(),
+            stats.activity()
         );
         Ok(tokio::task::block_in_place(|| {
             let (shown, left_out) = choose(&survey, &indices, &filter);
@@ -39,8 +42,8 @@ pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<Action> {
                 "reasons": reasons(&survey, &indices),
                 "totals": {
                     "indices": indices.len(),
-                    "documents": stats.iter().map(|it| it.primaries.docs).sum::<u64>(),
-                    "bytes": stats.iter().map(|it| it.total.store_bytes).sum::<u64>(),
+                    "documents": stats.iter().map(|it| it.primaries.storage.docs).sum::<u64>(),
+                    "bytes": stats.iter().map(|it| it.total.storage.store_bytes).sum::<u64>(),
                     "serving": health.active,
                     "copies": health.active + health.initializing + health.unassigned,
                 },
@@ -98,8 +101,8 @@ fn render_index(survey: &Survey, index: &Arc<Index>) -> Value {
         "name": index.name(),
         "status": survey.health(std::slice::from_ref(index)).status,
         "closed": index.is_closed(),
-        "documents": stats.primaries.docs,
-        "bytes": stats.total.store_bytes,
+        "documents": stats.primaries.storage.docs,
+        "bytes": stats.total.storage.store_bytes,
         "copies": shards.iter().flat_map(|it| copies(survey, index, it)).collect::<Value>(),
     })
 }

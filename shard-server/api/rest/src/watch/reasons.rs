@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sakuin_cluster::{Health, PodName, ShardState};
-use sakuin_node::Index;
-use sakuin_node::admin::{CopyState, Survey};
+use sakuin_state::Index;
+use sakuin_stats::{CopyState, Survey};
 use serde::Serialize;
 
 const MAX_REASONS: usize = 20;

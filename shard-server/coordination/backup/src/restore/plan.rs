@@ -1,0 +1,145 @@
+//! Reads snapshots for the indices that are to start from them, and reports how those are doing.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use sakuin_cluster::backup::{Origin, RestorePlan, RestoreSource};
+use sakuin_cluster::{Definition, JsonObject, marks};
+use sakuin_cluster_store::{RestoreJob, RestoreOrder, RestoreState};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result, Schema, settings};
+use sakuin_snapshot::{Entry, Manifest, SavedIndex};
+use sakuin_state::State;
+
+use crate::{BackupService, Shelf, snapshot_missing, store_failure};
+
+impl Shelf {
+    pub(crate) async fn open_snapshot(&self, name: &str) -> Result<(Entry, Arc<Manifest>)> {
+        let catalog = self.repository.catalog().await.map_err(self.blame())?;
+        let entry =
+            catalog.named(name).cloned().ok_or_else(|| snapshot_missing(&self.name, name))?;
+        let manifest =
+            self.repository.shared_manifest(&entry.manifest).await.map_err(self.blame())?;
+        Ok((entry, manifest))
+    }
+}
+
+impl BackupService {
+    /// Each repository and snapshot that an index is waiting for.
+    pub(crate) fn snapshots_being_restored(&self) -> BTreeSet<(String, String)> {
+        let state = self.context.state();
+        let filling = state
+            .indices()
+            .filter(|it| it.is_restoring())
+            .filter_map(|it| it.meta.restoring_from());
+        let unknown = self.store.restores().into_iter().filter(|job| match &job.progress.uuid {
+            Some(uuid) => state.index_by_uuid(uuid).is_none() && job.progress.state.is_none(),
+            None => job.progress.is_planned || !job.is_declared,
+        });
+        let unknown = unknown.map(|job| (job.spec.source.repository, job.spec.source.snapshot));
+        filling.map(|origin| (origin.repository, origin.snapshot)).chain(unknown).collect()
+    }
+
+    /// After an error it is to be tried again, since the snapshot may yet appear.
+    pub(crate) async fn plan_restore(self: Arc<Self>, job: RestoreJob) -> Result<()> {
+        let read = self.read_plan(&job).await;
+        let refused = |error: &Error| RestorePlan {
+            problem: Some(error.reason().into()),
+            ..RestorePlan::default()
+        };
+        let plan = read.as_ref().map_or_else(refused, Clone::clone);
+        self.store.plan_restore(&job, plan).await.map_err(store_failure)?;
+        read.map(drop)
+    }
+
+    async fn read_plan(&self, job: &RestoreJob) -> Result<RestorePlan> {
+        let RestoreOrder { source, shards, settings } = &job.spec;
+        let (entry, manifest) =
+            self.shelf(&source.repository).await?.open_snapshot(&source.snapshot).await?;
+        let name = source.index.as_ref().unwrap_or(&job.name);
+        let lacking =
+            || Error::illegal_argument(format!("snapshot [{}] has no index [{name}]", entry.name));
+        let saved = manifest.indices.iter().find(|it| it.name == *name).ok_or_else(lacking)?;
+        let count = saved.shards.len();
+        if shards.is_some_and(|shards| shards as usize != count) {
+            return Err(Error::illegal_argument(format!(
+                "spec.shards must be {count}, as in the snapshot"
+            )));
+        }
+        let layout = saved.layout();
+        let last_shard =
+            layout.shards.iter().map(|it| it.id).max().filter(|_| layout.table().is_complete());
+        let origin = Origin {
+            repository: source.repository.clone(),
+            snapshot: entry.name,
+            manifest: entry.manifest,
+            index: saved.uuid.clone(),
+            last_shard: last_shard
+                .ok_or_else(|| Error::internal("the snapshot's shards leave a gap"))?,
+        };
+        let mut definition = restored_definition(saved, source, settings)?;
+        marks::set(&mut definition.settings, marks::ORIGIN, serde_json::to_string(&origin)?);
+        Ok(RestorePlan {
+            definition: Some(definition),
+            layout: Some(layout),
+            ..RestorePlan::default()
+        })
+    }
+}
+
+/// The saved definition with the new index's own settings and marks.
+pub(crate) fn restored_definition(
+    saved: &SavedIndex,
+    source: &RestoreSource,
+    own: &JsonObject,
+) -> Result<Definition> {
+    let ((old_marks, old), (mut own_marks, own)) =
+        (marks::split(&saved.definition.settings), marks::split(own));
+    let is_ignored = |key: &&String| {
+        let short = key.strip_prefix("index.").unwrap_or(key);
+        source
+            .ignore_settings
+            .iter()
+            .any(|it| matches_pattern(it, key) || matches_pattern(it, short))
+    };
+    let reset = old.keys().filter(is_ignored).map(|key| (key.clone(), serde_json::Value::Null));
+    let mut settings =
+        settings::update(&old, &reset.chain(settings::flatten(&own)?).collect(), true)?;
+    // The segments' terms were made by the saved index's analysis.
+    own_marks.retain(|key, _| key != marks::ANALYSIS);
+    settings
+        .extend(old_marks.into_iter().filter(|(key, _)| key == marks::ANALYSIS).chain(own_marks));
+    settings.sort_keys();
+    Schema::new(&settings, &saved.definition.mappings)?;
+    Ok(Definition {
+        version: 1,
+        settings,
+        mappings: saved.definition.mappings.clone(),
+        closed: false,
+    })
+}
+
+/// What the condition of an index that exists should say, if it says something else.
+pub(crate) fn news(job: &RestoreJob, state: &State) -> Option<RestoreState> {
+    let meta = &state.index_by_uuid(job.progress.uuid.as_ref()?)?.meta;
+    let RestoreSource { repository, snapshot, .. } = &job.spec.source;
+    let origin = Origin::of(&meta.definition)
+        .filter(|it| (&it.repository, &it.snapshot) == (repository, snapshot));
+    let shards = &meta.table.shards;
+    let news =
+        match origin.map(|origin| shards.iter().filter(|it| origin.is_awaited_by(it)).count()) {
+            None => RestoreState::NotRestored(format!(
+                "The index has its own data, which was left as it is. To have snapshot {snapshot} \
+             instead, restore it under another name, or purge this index first."
+            )),
+            Some(0) => {
+                RestoreState::Restored(format!("The index was restored from snapshot {snapshot}."))
+            }
+            Some(_) if matches!(job.progress.state, Some(RestoreState::Failing(_))) => return None,
+            Some(left) => RestoreState::Restoring(format!(
+                "{left} of {} shards are still to be restored.",
+                shards.len()
+            )),
+        };
+    (job.progress.state.as_ref() != Some(&news)).then_some(news)
+}

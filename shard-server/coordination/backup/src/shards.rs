@@ -1,0 +1,83 @@
+//! Saving one shard, which its primary does.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_cluster::ShardKey;
+use sakuin_context::host_error;
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::shard::FileInfo;
+use sakuin_host::HeldList;
+use sakuin_snapshot::{SavedFile, Source};
+use sakuin_transport::{Call, Handle};
+use serde::{Deserialize, Serialize};
+
+use crate::BackupService;
+use crate::repositories::{Address, Shelf};
+
+const CONCURRENT_FILES: usize = 4;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SaveShard {
+    pub address: Address,
+    pub snapshot: String,
+    pub shard: ShardKey,
+    /// What earlier snapshots have of the shard.
+    pub known: Vec<SavedFile>,
+    /// Whether an earlier attempt may have uploaded some of it.
+    pub resumes: bool,
+}
+
+impl Call for SaveShard {
+    const NAME: &'static str = "backup.save_shard";
+    /// The shard's list, and its files.
+    type Reply = Result<(String, Vec<SavedFile>)>;
+}
+
+impl Handle for SaveShard {
+    type Service = BackupService;
+
+    async fn handle(self, service: Arc<BackupService>) -> Self::Reply {
+        let shelf = self.address.open(&service).await?;
+        let held =
+            service.context.host().hold_acknowledged(&self.shard).await.map_err(host_error)?;
+        let (list, files) = held.list().export().map_err(|error| host_error(error.into()))?;
+        let list = BASE64_STANDARD.encode(list);
+        let files = stream::iter(files).map(|file| self.save(&shelf, &held, file));
+        tokio::select! {
+            files = files.buffered(CONCURRENT_FILES).try_collect().boxed() => Ok((list, files?)),
+            () = held.closed() => Err(Error::unavailable_shards("the copy has closed")),
+        }
+    }
+}
+
+impl SaveShard {
+    async fn save(&self, shelf: &Shelf, held: &HeldList, info: FileInfo) -> Result<SavedFile> {
+        let FileInfo { id, size, checksum } = info;
+        let name = id.to_string();
+        let is_same = |it: &&SavedFile| (&it.name, it.size, it.checksum) == (&name, size, checksum);
+        if let Some(known) = self.known.iter().find(is_same) {
+            return Ok(known.clone());
+        }
+        let key = format!("{}.{}.{name}", self.shard.index, self.shard.shard.0);
+        let file = SavedFile { name, size, checksum, owner: self.snapshot.clone(), key };
+        if self.resumes && shelf.repository.has_uploaded(&file).await.map_err(shelf.blame())? {
+            return Ok(file);
+        }
+        let uploaded = shelf.repository.upload(&file, &HeldFile(held, info)).await;
+        if let Err(sakuin_snapshot::Error::Unreadable(_)) = uploaded {
+            held.suspect(info).await;
+        }
+        uploaded.map(|()| file).map_err(shelf.blame())
+    }
+}
+
+struct HeldFile<'a>(&'a HeldList, FileInfo);
+
+impl Source for HeldFile<'_> {
+    async fn read(&self, offset: u64, length: u64) -> Option<Bytes> {
+        self.0.read(&self.1, offset, length).await
+    }
+}

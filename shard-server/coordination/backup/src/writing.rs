@@ -1,0 +1,360 @@
+//! Gathers what one snapshot holds: it picks the indices, and has their primaries save them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_cluster::backup::{Origin, SnapshotRequest};
+use sakuin_cluster::{AliasMember, AliasProperties, IndexUuid, ShardId, ShardState, marks};
+use sakuin_cluster_store::{Absent, StoreError};
+use sakuin_context::NodeService;
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result};
+use sakuin_snapshot::{
+    Failure, Manifest, Pending, SavedFile, SavedIndex, SavedShard, SavedStream, SavedTemplate,
+};
+use sakuin_state::{Index, IndexOptions, State};
+use sakuin_version::RELEASE;
+use tokio::sync::Semaphore;
+use tokio::time::sleep;
+
+use crate::shards::SaveShard;
+use crate::{BackupService, Shelf, store_failure};
+
+const CONCURRENT_INDICES: usize = 32;
+const SHARDS_PER_POD: usize = 4;
+/// With the pauses between them, about half a minute: long enough for a failover.
+const TRIES: u32 = 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const ABSENCE_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// A primary's own waits are bounded, and its death is noticed, so this is only a last resort.
+const SHARD_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// What earlier snapshots have of each shard, by the name of its index.
+type Known = HashMap<String, HashMap<ShardId, Vec<SavedFile>>>;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub shards: AtomicU32,
+    pub done: AtomicU32,
+}
+
+pub(crate) struct Writing<'a> {
+    pub service: &'a Arc<BackupService>,
+    pub shelf: &'a Shelf,
+    pub request: &'a SnapshotRequest,
+    pub pending: &'a Pending,
+    pub resumes: bool,
+    pub tally: &'a Tally,
+}
+
+/// What the shards of one snapshot share.
+struct Common {
+    known: Known,
+    turns: Semaphore,
+}
+
+enum Setback {
+    /// The index's shards are no longer the ones that were being saved.
+    Changed(Error),
+    Failed(Error),
+}
+
+pub(crate) fn select(state: &State, request: &SnapshotRequest) -> Result<Vec<Arc<Index>>> {
+    let options =
+        IndexOptions { ignore_unavailable: request.ignore_unavailable, ..IndexOptions::EVERYTHING };
+    state.resolve_indices(&request.indices.join(","), &options)
+}
+
+impl Writing<'_> {
+    pub async fn gather(&self) -> Result<Manifest> {
+        let mut manifest = Manifest {
+            id: self.pending.id.clone(),
+            name: self.pending.name.clone(),
+            release: RELEASE.into(),
+            metadata: self.request.metadata.clone(),
+            ..Manifest::default()
+        };
+        self.note_absent(&mut manifest).await?;
+        let (mut state, mut tried) = (self.service.context.state(), HashSet::new());
+        let mut indices = select(&state, self.request)?;
+        loop {
+            tried.extend(indices.iter().map(|index| index.meta.uuid.clone()));
+            self.save_indices(&state, indices, &mut manifest).await?;
+            manifest.streams = streams(&state, &tried);
+            // This pod may not have seen, at first, an index that was created just before it began.
+            let (later, began) =
+                (self.service.context.state(), self.pending.started_at.as_millisecond());
+            indices = select(&later, self.request)?;
+            indices.retain(|it| !tried.contains(&it.meta.uuid) && it.meta.created_at <= began);
+            indices
+                .retain(|it| manifest.failures.iter().all(|failure| failure.uuid != it.meta.uuid));
+            if indices.is_empty() {
+                break;
+            }
+            state = later;
+        }
+        manifest.indices.sort_by(|a, b| a.name.cmp(&b.name));
+        manifest.templates = self.request.include_global_state.then(|| {
+            let templates = state.cluster.templates.iter();
+            templates
+                .map(|(key, it)| SavedTemplate { key: key.clone(), template: it.template.clone() })
+                .collect()
+        });
+        Ok(manifest)
+    }
+
+    /// No wildcard finds an index that is out of service, and the snapshot must not pass for whole.
+    async fn note_absent(&self, manifest: &mut Manifest) -> Result<()> {
+        // One that has just been created is absent for a moment.
+        for _ in (0..TRIES).take_while(|_| !self.absent().is_empty()) {
+            sleep(ABSENCE_PAUSE).await;
+        }
+        self.absent().into_iter().try_for_each(|Absent { name, uuid, stream }| {
+            let reason = "it is out of service".into();
+            self.tolerate(Failure { index: name, uuid, stream, shards: 1, reason }, manifest)
+        })
+    }
+
+    fn absent(&self) -> Vec<Absent> {
+        let parts = || self.request.indices.iter().flat_map(|it| it.split(',')).map(str::trim);
+        let state = self.service.context.state();
+        let mut absent = self.service.store.absent_indices();
+        absent.retain(|index| {
+            let own: Vec<_> = index.stream.iter().chain([&index.name]).collect();
+            let matches = |pattern: &str| {
+                let aliases = state.aliases_matching(pattern);
+                let mut members = aliases.flat_map(|alias| state.declared_members(alias));
+                own.iter().any(|name| matches_pattern(pattern, name))
+                    || members.any(|member| own.contains(&&member.index))
+            };
+            parts().fold(parts().all(str::is_empty), |is_wanted, part| {
+                match part.strip_prefix('-') {
+                    Some(excluded) => is_wanted && !matches(excluded),
+                    None => is_wanted || part == "_all" || matches(part),
+                }
+            })
+        });
+        absent
+    }
+
+    fn tolerate(&self, failure: Failure, manifest: &mut Manifest) -> Result<()> {
+        if !self.request.partial {
+            let reason =
+                format!("index [{}] could not be saved: {}", failure.index, failure.reason);
+            return Err(Error::new(500, "snapshot_exception", reason));
+        }
+        manifest.failures.push(failure);
+        Ok(())
+    }
+
+    async fn save_indices(
+        &self,
+        state: &State,
+        indices: Vec<Arc<Index>>,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
+        let shards: usize = indices.iter().map(|index| index.meta.table.shards.len()).sum();
+        self.tally.shards.fetch_add(shards as u32, Relaxed);
+        let turns = Semaphore::new(SHARDS_PER_POD * state.cluster.members.len().max(1));
+        let common = &Common { known: self.known_files(&indices).await?, turns };
+        let aliases = state.aliases_of(&indices);
+        let each = stream::iter(indices.clone())
+            .map(|index| async move { (self.save_index(&index, common).await, index) });
+        let mut outcomes = each.buffer_unordered(CONCURRENT_INDICES).boxed();
+        while let Some((outcome, index)) = outcomes.next().await {
+            match outcome {
+                Ok(saved) => manifest.indices.extend(saved.map(|saved| SavedIndex {
+                    aliases: properties(aliases.get(index.name()).map_or(&[], Vec::as_slice)),
+                    ..saved
+                })),
+                Err(error) => {
+                    let failure = Failure {
+                        index: index.name().into(),
+                        uuid: index.meta.uuid.clone(),
+                        stream: index.membership().map(|(stream, _)| stream.into()),
+                        shards: index.meta.table.shards.len() as u32,
+                        reason: error.reason().into(),
+                    };
+                    self.tolerate(failure, manifest)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The files of each index's latest snapshot, but for any that have gone missing since.
+    async fn known_files(&self, indices: &[Arc<Index>]) -> Result<Known> {
+        use sakuin_snapshot::Error::{Damaged, Missing, Newer};
+        let (repository, mut known) = (&self.shelf.repository, Known::new());
+        let mut wanted: HashSet<&str> = indices.iter().map(|index| index.name()).collect();
+        let inventory = repository.inventory().await.map_err(self.shelf.blame())?;
+        for base in &self.pending.bases {
+            if wanted.is_empty() {
+                break;
+            }
+            let base = match repository.manifest(base).await {
+                Err(Damaged { .. } | Missing(_) | Newer { .. }) => continue,
+                read => read.map_err(self.shelf.blame())?,
+            };
+            for index in base.indices.into_iter().filter(|it| wanted.remove(it.name.as_str())) {
+                let whole = |it: SavedShard| {
+                    (it.id, it.files.into_iter().filter(|it| inventory.has(it)).collect())
+                };
+                known.insert(index.name, index.shards.into_iter().map(whole).collect());
+            }
+        }
+        Ok(known)
+    }
+
+    /// `None` if it has been deleted, or has never taken a write because it is being restored.
+    async fn save_index(&self, index: &Index, common: &Common) -> Result<Option<SavedIndex>> {
+        let (mut tries, mut pause) = (0, FIRST_PAUSE);
+        loop {
+            let error = match self.try_index(index, common, self.resumes || tries > 0).await {
+                Ok(saved) => return Ok(saved),
+                Err(_) if self.service.store.is_deleted(&index.meta.uuid) => return Ok(None),
+                Err(Setback::Failed(error)) => return Err(error),
+                Err(Setback::Changed(error)) => error,
+            };
+            tries += 1;
+            if tries == TRIES {
+                return Err(error);
+            }
+            sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn try_index(
+        &self,
+        index: &Index,
+        common: &Common,
+        resumes: bool,
+    ) -> Result<Option<SavedIndex>, Setback> {
+        let (store, uuid) = (&self.service.store, &index.meta.uuid);
+        let unread = |error| match error {
+            StoreError::NotFound => {
+                Setback::Changed(Error::unavailable_shards("it is out of service"))
+            }
+            error => Setback::Changed(store_failure(error)),
+        };
+        // From the Store itself: shards that a reshard has replaced lack their successors' writes.
+        let ((), table) = store.update_shards(uuid, |_| ()).await.map_err(unread)?;
+        let origin = Origin::of(&index.meta.definition);
+        if origin.is_some_and(|origin| table.shards.iter().any(|it| origin.is_awaited_by(it))) {
+            let is_named = self
+                .request
+                .indices
+                .iter()
+                .flat_map(|it| it.split(','))
+                .any(|it| it == index.name());
+            let restoring = Error::unavailable_shards("it is still being restored");
+            return if is_named { Err(Setback::Failed(restoring)) } else { Ok(None) };
+        }
+        let each =
+            stream::iter(table.shards).map(|shard| self.save_shard(index, shard, common, resumes));
+        let mut shards: Vec<SavedShard> = each.buffer_unordered(64).try_collect().boxed().await?;
+        shards.sort_by_key(|shard| shard.range.start);
+        // After the shards, so that it has every field that their documents brought.
+        let latest = store.update_definition(uuid, |_| Ok::<_, Error>(())).await.map_err(unread)?;
+        let mut definition = Arc::unwrap_or_clone(latest.map_err(Setback::Failed)?);
+        definition.settings.shift_remove(marks::ORIGIN);
+        Ok(Some(SavedIndex {
+            name: index.name().into(),
+            uuid: uuid.clone(),
+            replicas: index.meta.replicas,
+            definition,
+            aliases: BTreeMap::new(),
+            routing: table.routing,
+            shards,
+        }))
+    }
+
+    async fn save_shard(
+        &self,
+        index: &Index,
+        ShardState { id, range, .. }: ShardState,
+        common: &Common,
+        resumes: bool,
+    ) -> Result<SavedShard, Setback> {
+        let known = common.known.get(index.name()).and_then(|shards| shards.get(&id));
+        let mut call = SaveShard {
+            address: self.shelf.address().map_err(Setback::Failed)?,
+            snapshot: self.pending.id.clone(),
+            shard: index.meta.key(id),
+            known: known.cloned().unwrap_or_default(),
+            resumes,
+        };
+        let (mut tries, mut pause) = (0, FIRST_PAUSE);
+        loop {
+            let turn = common.turns.acquire().await;
+            let error = match self.ask_primary(&call).await? {
+                Ok((list, files)) => {
+                    self.tally.done.fetch_add(1, Relaxed);
+                    return Ok(SavedShard { id, range, list, files });
+                }
+                Err(error) => error,
+            };
+            drop(turn);
+            tries += 1;
+            if tries == TRIES || !matches!(error.status(), 429 | 503) {
+                return Err(Setback::Failed(Error::internal(format!(
+                    "shard {id}: {}",
+                    error.reason()
+                ))));
+            }
+            sleep(pause).await;
+            (call.resumes, pause) = (true, (pause * 2).min(LONGEST_PAUSE));
+        }
+    }
+
+    async fn ask_primary(
+        &self,
+        call: &SaveShard,
+    ) -> Result<Result<(String, Vec<SavedFile>)>, Setback> {
+        let (state, key) = (self.service.context.state(), &call.shard);
+        let replaced = || Setback::Changed(Error::unavailable_shards("its shards keep changing"));
+        let inactive = || Err(Error::unavailable_shards("primary shard is not active"));
+        let Some(pod) = state.cluster.shard(key).ok_or_else(replaced)?.primary_pod() else {
+            return Ok(inactive());
+        };
+        Ok(
+            match self
+                .service
+                .context
+                .while_live(pod, self.service.call(pod, call.clone(), SHARD_TIMEOUT))
+                .await
+            {
+                Some(Ok(reply)) => reply,
+                Some(Err(error)) => {
+                    Err(Error::unavailable_shards(format!("no answer from [{pod}]: {error}")))
+                }
+                None => inactive(),
+            },
+        )
+    }
+}
+
+/// The data streams that were selected whole.
+fn streams(state: &State, selected: &HashSet<IndexUuid>) -> Vec<SavedStream> {
+    let whole = state.streams().filter(|stream| {
+        !stream.indices.is_empty()
+            && stream.indices.iter().all(|it| selected.contains(&it.meta.uuid))
+    });
+    let saved = whole.map(|stream| SavedStream {
+        name: stream.name().into(),
+        options: stream.options.clone(),
+        retention: stream.retention(),
+        aliases: properties(&state.aliases_of_stream(stream.name())),
+    });
+    saved.collect()
+}
+
+fn properties(aliases: &[(&Arc<str>, &AliasMember)]) -> BTreeMap<String, AliasProperties> {
+    aliases.iter().map(|(alias, member)| (alias.to_string(), member.properties.clone())).collect()
+}

@@ -1,0 +1,161 @@
+//! What every service of a node needs: the cluster state as the caller may see it, calls to other
+//! nodes, this pod's copies, and thread pools.
+//!
+//! A service, such as searching or changing metadata, is a crate beside this one. It holds a
+//! [`NodeContext`] and the services below it, and implements [`NodeService`].
+
+pub mod dispatch;
+mod errors;
+mod service;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use parking_lot::Mutex;
+use sakuin_cluster::{ClusterState, PodName};
+use sakuin_dsl::Result;
+use sakuin_host::Host;
+use sakuin_pools::Pools;
+use sakuin_state::{Permit, Right, State};
+use sakuin_transport::{Call, CallError, Client};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+pub use self::errors::{host_error, pool_error, store_error};
+pub use self::service::NodeService;
+
+/// A handle on the node, through which a request sees only what its caller may.
+#[derive(Clone)]
+pub struct NodeContext {
+    shared: Arc<Shared>,
+    /// `None` for the node's own work, and for a caller who may do everything.
+    permit: Option<Permit>,
+}
+
+struct Shared {
+    name: PodName,
+    host: Arc<Host>,
+    pools: Arc<Pools>,
+    client: Client,
+    state: watch::Sender<Arc<State>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl NodeContext {
+    /// Follows `cluster` until [`Self::stop_tasks`].
+    pub fn start(
+        name: PodName,
+        cluster: watch::Receiver<Arc<ClusterState>>,
+        host: Arc<Host>,
+        pools: Arc<Pools>,
+        client: Client,
+    ) -> Self {
+        let state =
+            watch::Sender::new(Arc::new(State::default().advance(cluster.borrow().clone())));
+        let shared = Arc::new(Shared { name, host, pools, client, state, tasks: Mutex::default() });
+        let context = Self { shared, permit: None };
+        context.spawn(context.clone().follow(cluster));
+        context
+    }
+
+    pub fn name(&self) -> &PodName {
+        &self.shared.name
+    }
+
+    /// The shard copies on this pod.
+    pub fn host(&self) -> &Host {
+        &self.shared.host
+    }
+
+    pub fn pools(&self) -> &Pools {
+        &self.shared.pools
+    }
+
+    /// This node for a request that holds `permit`, or with `None` for one that needs none.
+    pub fn with_permit(&self, permit: Option<&Permit>) -> Self {
+        Self { shared: Arc::clone(&self.shared), permit: permit.cloned() }
+    }
+
+    pub fn permit(&self) -> Option<&Permit> {
+        self.permit.as_ref()
+    }
+
+    /// Fails unless the caller has `right` over the whole cluster.
+    pub fn require_everywhere(&self, right: Right) -> Result<()> {
+        self.permit().map_or(Ok(()), |permit| permit.caller.require_everywhere(right))
+    }
+
+    /// The state as the caller may see it.
+    pub fn state(&self) -> Arc<State> {
+        let state = self.shared.state.borrow();
+        self.permit().map_or_else(|| state.clone(), |permit| Arc::new(state.seen_with(permit)))
+    }
+
+    /// The current state and each later one, unfiltered. Names from a client go through
+    /// [`Self::state`].
+    pub fn watch_state(&self) -> watch::Receiver<Arc<State>> {
+        self.shared.state.subscribe()
+    }
+
+    /// Runs a task for as long as the node runs.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_boxed(task.boxed());
+    }
+
+    /// Not generic, so that tokio's task code is compiled once.
+    fn spawn_boxed(&self, task: BoxFuture<'static, ()>) {
+        let mut tasks = self.shared.tasks.lock();
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(task);
+    }
+
+    /// Ends all that [`Self::spawn`] has started.
+    pub async fn stop_tasks(&self) {
+        let mut tasks = std::mem::take(&mut *self.shared.tasks.lock());
+        tasks.shutdown().await;
+    }
+
+    /// The nodes that may be expected to answer, this one among them.
+    pub fn live_pods(&self) -> Vec<PodName> {
+        let state = self.state();
+        let members = state.cluster.members.keys();
+        let others = members.filter(|pod| *pod != self.name() && self.host().is_live(pod));
+        others.chain([self.name()]).cloned().collect()
+    }
+
+    /// The outcome of `work`, or `None` if `pod` is found dead first.
+    pub async fn while_live<T>(&self, pod: &PodName, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            outcome = work => Some(outcome),
+            () = self.host().lost(pod) => None,
+        }
+    }
+
+    /// Like [`NodeService::call`], but always over the network, so the caller keeps `call` for a retry.
+    pub fn call_peer<C: Call>(
+        &self,
+        pod: &PodName,
+        call: &C,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
+        match self.state().cluster.members.get(pod) {
+            Some(member) => self.shared.client.call(member.peer, pod.as_str(), call, timeout),
+            None => ready(Err(CallError::NoAddress)).boxed(),
+        }
+    }
+
+    async fn follow(self, mut clusters: watch::Receiver<Arc<ClusterState>>) {
+        loop {
+            let cluster = clusters.borrow_and_update().clone();
+            let is_member = |address| cluster.members.values().any(|it| it.peer == address);
+            self.shared.client.retain_peers(is_member);
+            self.shared.state.send_replace(Arc::new(self.state().advance(cluster)));
+            if clusters.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! What the host needs in order to replay a log and merge segments without knowing what a document is.
+
+use sakuin_cluster::Definition;
+use sakuin_dsl::Schema;
+use sakuin_dsl::document::reduced_source;
+use sakuin_engine::segment::ReduceSource;
+use sakuin_host::{DocumentFormat, Replay};
+
+use crate::primary::Replayer;
+
+pub const DOCUMENT_FORMAT: DocumentFormat = DocumentFormat { new_replay, source_reducer };
+
+fn new_replay() -> Replay {
+    let mut replayer = Replayer::default();
+    Box::new(move |writer, entry| replayer.apply(writer, entry))
+}
+
+fn source_reducer(definition: &Definition) -> Option<Box<ReduceSource>> {
+    let schema = Schema::new(&definition.settings, &definition.mappings).ok()?;
+    if schema.source().enabled {
+        return None;
+    }
+    Some(Box::new(move |source: &[u8]| {
+        reduced_source(&schema, source).unwrap_or_else(|_| source.to_vec())
+    }))
+}

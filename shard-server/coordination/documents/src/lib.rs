@@ -1,0 +1,99 @@
+//! Indexing, updating, deleting and getting documents by id: routes each to its shard's primary,
+//! which parses it, checks its version and logs it.
+
+mod format;
+mod get;
+mod identity;
+mod operation;
+mod primary;
+mod stats;
+mod stream;
+mod write;
+
+use std::sync::Arc;
+
+use sakuin_cluster::ShardId;
+use sakuin_cluster_store::ClusterStore;
+use sakuin_context::dispatch::ToPrimaries;
+use sakuin_context::{NodeContext, NodeService};
+use sakuin_dsl::Error;
+pub use sakuin_engine::segment::Versioning;
+pub use sakuin_host::Refresh;
+use sakuin_metadata::MetadataService;
+use sakuin_state::{Index, Permit};
+use sakuin_stats::Counters;
+use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
+
+pub use self::format::DOCUMENT_FORMAT;
+pub use self::get::{Fetched, Found, Get, GetOptions};
+use self::identity::{Ids, Tickets};
+pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
+pub use self::primary::{Legacy, is_log_entry};
+pub use self::write::WriteOptions;
+
+/// The memory that an operation and its outcome take besides the source.
+pub const OPERATION_BYTES: usize = 400;
+
+/// Writes and gets documents, as their coordinator and as their primary.
+pub struct DocumentService {
+    context: NodeContext,
+    store: ClusterStore,
+    metadata: Arc<MetadataService>,
+    counters: Arc<Counters>,
+    ids: Arc<Ids>,
+    tickets: Arc<Tickets>,
+}
+
+impl DocumentService {
+    /// Starts answering other nodes.
+    pub fn start(
+        context: NodeContext,
+        store: ClusterStore,
+        metadata: Arc<MetadataService>,
+        counters: Arc<Counters>,
+        handlers: &mut Handlers,
+    ) -> Arc<Self> {
+        let service = Arc::new(Self {
+            context,
+            store,
+            metadata,
+            counters,
+            ids: Arc::new(Ids::new()),
+            tickets: Arc::new(Tickets::new()),
+        });
+        handlers.add_service(&service);
+        service
+    }
+}
+
+impl NodeService for DocumentService {
+    fn context(&self) -> &NodeContext {
+        &self.context
+    }
+
+    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+        Self {
+            context: self.context.with_permit(permit),
+            store: self.store.clone(),
+            metadata: self.metadata.with_permit(permit),
+            counters: self.counters.clone(),
+            ids: self.ids.clone(),
+            tickets: self.tickets.clone(),
+        }
+    }
+}
+
+impl AnswersCalls for DocumentService {
+    fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
+        visitor.visit::<ToPrimaries<primary::ShardBatch>>();
+        visitor.visit::<ToPrimaries<get::ShardGets>>();
+    }
+}
+
+pub fn version_conflict(id: &str, why: std::fmt::Arguments) -> Error {
+    Error::new(409, "version_conflict_engine_exception", format!("[{id}]: version conflict, {why}"))
+}
+
+fn blame(index: &Index, shard: ShardId, error: Error) -> Error {
+    index.blame(error).with("shard", shard.to_string())
+}

@@ -1,0 +1,225 @@
+//! Decides each operation of a batch against the shard and the operations before it.
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use sakuin_cluster::ShardId;
+use sakuin_dsl::{Error, Result};
+use sakuin_engine::segment::Versioning;
+use sakuin_engine::shard::{Latest, Turn};
+use sakuin_plan::IndexedDoc;
+
+use super::indexer::Indexer;
+use super::{Context, ShardOperation, partial};
+use crate::operation::{Action, Condition, Effect, Update, Written};
+use crate::{blame, version_conflict};
+
+/// Small updates of large documents make a log entry far larger than their request.
+const MAX_UPDATED_BYTES: usize = 32 << 20;
+/// As large as a request may be, so that updates cannot grow a document without end.
+const MAX_SOURCE_BYTES: usize = 100 << 20;
+
+/// A write that will be logged.
+pub(super) struct Change<'a> {
+    pub operation: &'a ShardOperation,
+    pub versioning: Versioning,
+    /// That of the live document that the id had.
+    pub replaced: Option<Versioning>,
+    /// `None` for a delete.
+    pub document: Option<(Bytes, IndexedDoc)>,
+}
+
+pub(super) struct Decider<'a, 'b, 'c> {
+    context: &'c Context,
+    shard: ShardId,
+    turn: &'b Turn<'b>,
+    indexer: &'b mut Indexer<'c>,
+    changes: Vec<Change<'a>>,
+    /// The place in `changes` of each id's last change.
+    changed: HashMap<&'a str, usize>,
+    updated_bytes: usize,
+}
+
+impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
+    pub fn new(
+        context: &'c Context,
+        shard: ShardId,
+        turn: &'b Turn<'b>,
+        indexer: &'b mut Indexer<'c>,
+    ) -> Self {
+        let (changes, changed) = Default::default();
+        Self { context, shard, turn, indexer, changes, changed, updated_bytes: 0 }
+    }
+
+    pub fn into_changes(self) -> Vec<Change<'a>> {
+        self.changes
+    }
+
+    /// The outer error is the shard's, and the inner one the operation's own.
+    pub fn decide(
+        &mut self,
+        operation: &'a ShardOperation,
+        parsed: Option<Result<IndexedDoc>>,
+    ) -> sakuin_engine::Result<Result<Written>> {
+        let latest = self.latest(operation)?;
+        Ok(match &operation.action {
+            Action::Index(source) | Action::Create(source) => parsed
+                .unwrap_or_else(|| self.indexer.parse(operation, source))
+                .and_then(|doc| self.change(operation, latest, Some((source.clone(), doc)))),
+            Action::Delete => self.change(operation, latest, None),
+            Action::Update(update) => {
+                let current = self.current_source(&operation.id)?;
+                self.update(operation, update, latest, current)
+            }
+        })
+    }
+
+    fn latest(&self, operation: &ShardOperation) -> sakuin_engine::Result<Option<Latest>> {
+        if operation.id_is_new {
+            return Ok(None);
+        }
+        match self.last_change(&operation.id) {
+            Some(Change { versioning, document, .. }) => {
+                Ok(Some(Latest { versioning: *versioning, deleted: document.is_none() }))
+            }
+            None => self.turn.latest(&operation.id, self.context.now_ms),
+        }
+    }
+
+    fn current_source(&self, id: &str) -> sakuin_engine::Result<Option<Bytes>> {
+        Ok(match self.last_change(id) {
+            Some(change) => change.document.as_ref().map(|(source, _)| source.clone()),
+            None => self.turn.document(id)?.map(|document| document.source),
+        })
+    }
+
+    fn last_change(&self, id: &str) -> Option<&Change<'a>> {
+        self.changed.get(id).map(|at| &self.changes[*at])
+    }
+
+    fn update(
+        &mut self,
+        operation: &'a ShardOperation,
+        update: &Update,
+        latest: Option<Latest>,
+        current: Option<Bytes>,
+    ) -> Result<Written> {
+        let missing = |status, kind, what| {
+            self.blame(Error::new(status, kind, format!("[{}]: {what}", operation.id)))
+        };
+        let source = match current.zip(latest) {
+            None => update
+                .upsert
+                .clone()
+                .ok_or_else(|| missing(404, "document_missing_exception", "document missing"))?,
+            Some(_) if !self.context.schema.source().enabled => {
+                return Err(missing(
+                    400,
+                    "document_source_missing_exception",
+                    "document source missing",
+                ));
+            }
+            Some((current, Latest { versioning, .. })) => {
+                next_version(operation, latest).map_err(|error| self.blame(error))?;
+                match partial::merge(&current, &update.partial)? {
+                    Some(merged) => merged.into(),
+                    None if update.detect_noop => {
+                        let source = update.return_source.then_some(current);
+                        self.spend(source.as_ref().map_or(0, Bytes::len), update)?;
+                        return Ok(Written { effect: Effect::Noop, versioning, source });
+                    }
+                    None => current,
+                }
+            }
+        };
+        self.spend(source.len(), update)?;
+        let doc = self.indexer.parse(operation, &source)?;
+        let written = self.change(operation, latest, Some((source.clone(), doc)))?;
+        // The outcome is stored for a while, so it gets no source that would not be shown.
+        let is_shown = self.context.schema.source().enabled;
+        let source = if is_shown { source } else { Bytes::from_static(b"{}") };
+        Ok(Written { source: update.return_source.then_some(source), ..written })
+    }
+
+    fn spend(&mut self, bytes: usize, update: &Update) -> Result<()> {
+        if bytes > MAX_SOURCE_BYTES {
+            let reason = format!("the updated document would exceed {MAX_SOURCE_BYTES} bytes");
+            return Err(Error::illegal_argument(reason));
+        }
+        if self.updated_bytes > MAX_UPDATED_BYTES {
+            return Err(Error::rejected(format!(
+                "rejected execution of an update: those before it in the request rewrite more \
+                 than {MAX_UPDATED_BYTES} bytes on its shard"
+            )));
+        }
+        // The source is copied into the log entry, and one that is returned also into the receipt.
+        self.indexer.hold(bytes * if update.return_source { 4 } else { 2 })?;
+        self.updated_bytes += bytes;
+        Ok(())
+    }
+
+    fn change(
+        &mut self,
+        operation: &'a ShardOperation,
+        latest: Option<Latest>,
+        document: Option<(Bytes, IndexedDoc)>,
+    ) -> Result<Written> {
+        let versioning = Versioning {
+            version: next_version(operation, latest).map_err(|error| self.blame(error))?,
+            seq_no: self.turn.next_seq_no() + self.changes.len() as i64,
+            primary_term: self.turn.term() as i64,
+        };
+        let replaced = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);
+        let effect = match (&document, replaced.is_some()) {
+            (Some(_), true) => Effect::Updated,
+            (Some(_), false) => Effect::Created,
+            (None, true) => Effect::Deleted,
+            (None, false) => Effect::NotFound,
+        };
+        if !operation.id_is_new {
+            self.changed.insert(&operation.id, self.changes.len());
+        }
+        self.changes.push(Change { operation, versioning, replaced, document });
+        Ok(Written { effect, versioning, source: None })
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        blame(&self.context.index, self.shard, error)
+    }
+}
+
+/// The version that the operation would give its document, if its condition holds.
+fn next_version(operation: &ShardOperation, latest: Option<Latest>) -> Result<i64> {
+    let conflict = |why: std::fmt::Arguments| Err(version_conflict(&operation.id, why));
+    let current = latest.map(|latest| latest.versioning.version);
+    let live = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);
+    match (operation.condition, live) {
+        (_, Some(Versioning { version, .. })) if matches!(operation.action, Action::Create(_)) => {
+            conflict(format_args!("document already exists (current version [{version}])"))
+        }
+        (Condition::Unchanged { seq_no, primary_term }, None) => conflict(format_args!(
+            "required seqNo [{seq_no}], primary term [{primary_term}]. but no document was found"
+        )),
+        (Condition::Unchanged { seq_no, primary_term }, Some(live))
+            if (seq_no, primary_term) != (live.seq_no, live.primary_term) =>
+        {
+            conflict(format_args!(
+                "required seqNo [{seq_no}], primary term [{primary_term}]. current document has \
+                 seqNo [{}] and primary term [{}]",
+                live.seq_no, live.primary_term
+            ))
+        }
+        (Condition::External { version, or_equal }, _) => match current {
+            Some(current) if current > version || (current == version && !or_equal) => {
+                let relation = if or_equal { "higher than" } else { "higher or equal to" };
+                conflict(format_args!(
+                    "current version [{current}] is {relation} the one provided [{version}]"
+                ))
+            }
+            _ => Ok(version),
+        },
+        _ => match current.unwrap_or(0).checked_add(1) {
+            Some(version) => Ok(version),
+            None => conflict(format_args!("the current version is the highest possible")),
+        },
+    }
+}

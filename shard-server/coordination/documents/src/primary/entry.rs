@@ -1,0 +1,226 @@
+//! A batch as the log holds it. It records decisions, not requests, so that replay decides
+//! nothing, and it brings its own definition, so that a later mapping cannot make replay fail.
+
+use bytes::Bytes;
+use sakuin_cluster::Definition;
+use sakuin_cluster::encoded::Encode;
+use sakuin_dsl::Schema;
+use sakuin_dsl::document::Parser;
+use sakuin_engine::log::{Entry, Position};
+use sakuin_engine::segment::{StoredDoc, Versioning};
+use sakuin_engine::shard::{SavedDefinition, Ticket, Turn, Writer};
+use sakuin_engine::{Error, Result};
+use sakuin_plan::IndexedDoc;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::Context;
+use super::decide::Change;
+use crate::Written;
+
+/// The first byte of a payload.
+const FORMAT: u8 = 1;
+const WHAT: &str = "log entry";
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct LogEntry<'a> {
+    time_ms: u64,
+    tombstones_until_ms: u64,
+    /// Present if it is not the one that the batch before was indexed with.
+    pub definition: Option<SavedDefinition>,
+    /// The batch's ticket, and its results.
+    #[serde(borrow)]
+    receipt: Option<(Ticket, Slice<'a>)>,
+    /// In a shard that is being built: the shard, and the entry there, that this stands for.
+    pub origin: Option<(u32, u64)>,
+    pub writes: Vec<LoggedWrite<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct LoggedWrite<'a> {
+    pub id: &'a str,
+    pub routing: Option<&'a str>,
+    versioning: Versioning,
+    /// That of the live document that the id had.
+    pub replaced: Option<Versioning>,
+    /// `None` for a delete.
+    #[serde(borrow)]
+    pub source: Option<Slice<'a>>,
+}
+
+/// Bytes that are copied whole, where serde would visit each one.
+#[derive(Deserialize)]
+pub(super) struct Slice<'a>(&'a [u8]);
+
+impl Serialize for Slice<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self.0)
+    }
+}
+
+pub(super) fn encode(
+    context: &Context,
+    turn: &Turn,
+    ticket: Ticket,
+    results: &[sakuin_dsl::Result<Written>],
+    changes: &[Change],
+) -> Result<Bytes> {
+    let current = &*context.index.meta.definition;
+    let definition = match turn.definition() {
+        Some(saved) if saved.version == current.version => None,
+        _ => Some(serde_json::to_vec(&current.encode()).map_err(std::io::Error::from)?),
+    };
+    let writes = changes.iter().map(|change| LoggedWrite {
+        id: &change.operation.id,
+        routing: change.operation.routing.as_deref(),
+        versioning: change.versioning,
+        replaced: change.replaced,
+        source: change.document.as_ref().map(|(source, _)| Slice(source)),
+    });
+    let keep_tombstones_ms = context.schema.settings().gc_deletes.as_millis() as u64;
+    let results = postcard::to_stdvec(results)?;
+    let entry = LogEntry {
+        time_ms: context.now_ms,
+        tombstones_until_ms: context.now_ms.saturating_add(keep_tombstones_ms),
+        definition: definition
+            .map(|it| SavedDefinition { version: current.version, bytes: it.into() }),
+        receipt: Some((ticket, Slice(&results))),
+        origin: None,
+        writes: writes.collect(),
+    };
+    entry.encode()
+}
+
+impl<'a> LogEntry<'a> {
+    pub fn encode(&self) -> Result<Bytes> {
+        // Exactly sized, because the writer keeps the payload until the next seal.
+        let mut payload = vec![FORMAT; 1 + postcard::experimental::serialized_size(self)?];
+        postcard::to_slice(self, &mut payload[1..])?;
+        Ok(payload.into())
+    }
+
+    pub fn decode(payload: &'a [u8]) -> Result<Self> {
+        match payload.split_first() {
+            Some((&FORMAT, body)) => {
+                postcard::from_bytes(body).map_err(|e| Error::corrupt(WHAT, e))
+            }
+            other => Err(Error::Format {
+                file: WHAT.into(),
+                found: other.map_or(0, |(format, _)| (*format).into()),
+                supported: FORMAT.into(),
+            }),
+        }
+    }
+
+    /// `parse` gives the indexed form of each document in turn.
+    pub fn apply(
+        self,
+        turn: Turn,
+        position: Position,
+        payload: &Bytes,
+        mut parse: impl FnMut(&StoredDoc, &mut IndexedDoc) -> Result<()>,
+    ) -> Result<()> {
+        let mut batch = turn.apply(position, self.time_ms, payload)?;
+        if let Some(definition) = self.definition {
+            batch.define(definition);
+        }
+        match self.origin {
+            Some((source, index)) => batch.inherit(source, index),
+            None => batch.forget_sources(),
+        }
+        let mut doc = IndexedDoc::default();
+        for LoggedWrite { id, routing, versioning, replaced, source } in self.writes {
+            let replaces = replaced.is_some() && self.origin.is_none();
+            if let Some(replaced) = replaced.filter(|_| !replaces) {
+                batch.evict(id, replaced);
+            }
+            let Some(Slice(source)) = source else {
+                batch.delete(id, versioning, replaces, self.tombstones_until_ms);
+                continue;
+            };
+            let stored = StoredDoc { id, routing, source };
+            parse(&stored, &mut doc)?;
+            batch.index(&stored, versioning, &doc, replaces)?;
+        }
+        if let Some((ticket, Slice(results))) = self.receipt {
+            batch.remember(ticket, results, || quotes_documents(results));
+        }
+        batch.finish();
+        Ok(())
+    }
+}
+
+/// Applies a shard's logged entries to a writer, as their primary did.
+pub(crate) struct Replayer {
+    parser: Parser,
+    compiled: Option<(SavedDefinition, Schema)>,
+}
+
+impl Default for Replayer {
+    fn default() -> Self {
+        Self { parser: Parser::for_replay(), compiled: None }
+    }
+}
+
+impl Replayer {
+    pub(crate) fn apply(&mut self, writer: &Writer, entry: &Entry) -> Result<()> {
+        let Entry { position, payload } = entry;
+        if payload.is_empty() {
+            return writer.advance(*position);
+        }
+        self.apply_in(writer.begin()?, *position, payload)
+    }
+
+    pub(super) fn apply_in(
+        &mut self,
+        turn: Turn,
+        position: Position,
+        payload: &Bytes,
+    ) -> Result<()> {
+        let logged = LogEntry::decode(payload)?;
+        if let Some(saved) = logged.definition.as_ref().or(turn.definition())
+            && self.compiled.as_ref().is_none_or(|(known, _)| known != saved)
+        {
+            self.compiled = Some((saved.clone(), compile(saved)?));
+        }
+        logged.apply(turn, position, payload, |stored, doc| {
+            let undefined = || Error::corrupt(WHAT, "it has no definition");
+            let (_, schema) = self.compiled.as_ref().ok_or_else(undefined)?;
+            doc.clear();
+            let parsed = self.parser.parse(schema, stored.id, stored.routing, stored.source, doc);
+            parsed.map(drop).map_err(cannot_replay)
+        })
+    }
+}
+
+/// An update can return its source, and an error can show a value.
+fn quotes_documents(results: &[u8]) -> bool {
+    let results = postcard::from_bytes::<Vec<sakuin_dsl::Result<Written>>>(results);
+    let is_plain =
+        |it: &sakuin_dsl::Result<Written>| it.as_ref().is_ok_and(|it| it.source.is_none());
+    !results.is_ok_and(|results| results.iter().all(is_plain))
+}
+
+/// For fuzzing.
+pub fn is_log_entry(payload: &[u8]) -> bool {
+    LogEntry::decode(payload).is_ok()
+}
+
+fn compile(saved: &SavedDefinition) -> Result<Schema> {
+    let encoded = serde_json::from_slice(&saved.bytes).map_err(|it| Error::corrupt(WHAT, it))?;
+    let definition = Definition::decode(encoded);
+    Schema::new(&definition.settings, &definition.mappings).map_err(cannot_replay)
+}
+
+/// The entry is sound, but this node lacks something that its primary had, such as a dictionary.
+fn cannot_replay(error: sakuin_dsl::Error) -> Error {
+    std::io::Error::other(format!("cannot replay the log: {error}")).into()
+}
+
+#[test]
+fn each_logged_value_keeps_its_encoding() {
+    let mut golden = sakuin_golden::Golden::default();
+    golden.postcard::<LogEntry>(&format!("log entry {FORMAT}"));
+    golden.postcard::<Vec<sakuin_dsl::Result<Written>>>(&format!("results of a batch {FORMAT}"));
+    golden.json::<sakuin_cluster::encoded::Definition>("logged definition 1");
+    golden.check("log-values");
+}

@@ -1,0 +1,244 @@
+//! What a primary does with a batch: parse, decide, log, and then index.
+
+mod decide;
+mod entry;
+mod indexer;
+mod inherit;
+mod partial;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sakuin_context::dispatch::{Address, Failure, PrimaryWork};
+use sakuin_dsl::json::Map;
+use sakuin_dsl::{Error, Result, Schema};
+use sakuin_engine::shard::{Receipt, Ticket, Writer};
+use sakuin_host::{HostError, Propose, Refresh};
+use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_state::{Index, State};
+use sakuin_stats::ActiveCopies;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use self::decide::Decider;
+use self::entry::LogEntry;
+pub(crate) use self::entry::Replayer;
+pub use self::entry::is_log_entry;
+use self::indexer::Indexer;
+pub use self::inherit::Legacy;
+use crate::DocumentService;
+use crate::operation::{Action, Condition, Copies, Written};
+use crate::stats::count_writes;
+
+/// A round is lost only when another shard maps the same field differently at the same moment.
+const MAX_MAPPING_ROUNDS: usize = 16;
+const ACTIVE_COPIES_SETTING: &str = "index.write.wait_for_active_shards";
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ShardBatch {
+    pub address: Address,
+    pub ticket: Ticket,
+    pub refresh: Refresh,
+    pub active_copies: Option<ActiveCopies>,
+    /// With none, it only asks what came of the ticket.
+    pub operations: Vec<ShardOperation>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ShardOperation {
+    pub id: Arc<str>,
+    /// The id was generated, so there is no need to look it up.
+    pub id_is_new: bool,
+    pub routing: Option<Arc<str>>,
+    pub condition: Condition,
+    pub action: Action,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct BatchReply {
+    pub copies: Copies,
+    pub results: Vec<Result<Written>>,
+}
+
+/// What a batch is indexed against.
+struct Context {
+    index: Arc<Index>,
+    schema: Arc<Schema>,
+    /// Why the mapping could not be extended, once that has been tried.
+    mapping_failure: Option<Error>,
+    now_ms: u64,
+    /// The node's latest state, which may be newer than `index`.
+    states: watch::Receiver<Arc<State>>,
+}
+
+impl Context {
+    fn check_takes_writes(&self) -> Result<()> {
+        let state = self.states.borrow();
+        state.index_by_uuid(&self.index.meta.uuid).unwrap_or(&self.index).check_takes_writes()
+    }
+}
+
+#[derive(Debug)]
+enum Step {
+    /// The results, which hold once the entry that was logged is committed.
+    Logged(Vec<Result<Written>>),
+    /// Nothing was logged, because these fields must be accepted first.
+    NeedsMapping(Map),
+    Abandoned,
+}
+
+impl PrimaryWork for ShardBatch {
+    const NAME: &'static str = "documents.write";
+    type Service = DocumentService;
+    type Output = BatchReply;
+
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    fn permit(&self, index: &Index) -> Result<()> {
+        if self.operations.is_empty() { Ok(()) } else { index.check_takes_writes() }
+    }
+
+    fn is_write(&self) -> bool {
+        true
+    }
+
+    /// A 4xx would say that the write was not applied, which holds only once its index is purged.
+    fn in_doubt(&self, service: &DocumentService, error: Error) -> Error {
+        let is_purged = error.status() == 404 && !service.store.retains(&self.address.shard.index);
+        if error.status() >= 500 || is_purged {
+            return error;
+        }
+        let why = "the write may have been applied before it was refused";
+        self.address.unavailable(why).caused_by(error)
+    }
+
+    async fn run(
+        self: Arc<Self>,
+        service: &Arc<DocumentService>,
+        mut index: Arc<Index>,
+    ) -> Result<BatchReply, Failure> {
+        let sources: usize = self.operations.iter().map(|it| it.action.source_bytes()).sum();
+        let needed = sources + self.operations.len() * crate::OPERATION_BYTES;
+        let _log_entry = Reservation::of(Stage::Admitted, needed).map_err(Error::from)?;
+        self.check_active_copies(&index)?;
+        let mut mapping_failure = None;
+        for _ in 0..MAX_MAPPING_ROUNDS {
+            let context = Context {
+                index: index.clone(),
+                schema: index.schema()?.clone(),
+                mapping_failure: mapping_failure.take(),
+                now_ms: sakuin_host::now_ms(),
+                states: service.context.watch_state(),
+            };
+            let batch = self.clone();
+            let work =
+                move |writer: &Writer, propose: Propose| batch.execute(&context, writer, propose);
+            match service.context.host().write(&self.address.shard, self.refresh, work).await? {
+                Step::Logged(results) => {
+                    service.counters.documents.record(
+                        &service.context,
+                        &self.address.shard,
+                        |it| count_writes(it, &results),
+                    );
+                    if self.refresh != Refresh::No {
+                        service.metadata.await_layout_everywhere(&index).await;
+                    }
+                    let state = service.context.state();
+                    let copies =
+                        self.copies(state.index_by_uuid(&index.meta.uuid).unwrap_or(&index));
+                    return Ok(BatchReply { copies, results });
+                }
+                Step::NeedsMapping(update) => {
+                    match service.metadata.update_mapping(&index, &update).await {
+                        Ok(extended) => index = extended,
+                        Err(error) => mapping_failure = Some(error),
+                    }
+                }
+                Step::Abandoned => {
+                    return Err(self.address.unavailable("the batch is stale").into());
+                }
+            }
+        }
+        Err(Failure::Passing(self.address.unavailable("the mapping keeps changing")))
+    }
+}
+
+impl ShardBatch {
+    fn copies(&self, index: &Index) -> Copies {
+        let in_sync = index.meta.table.get(self.address.shard.shard).map(|it| it.in_sync.len());
+        let successful = in_sync.unwrap_or(0).max(1) as u32;
+        Copies { total: successful.max(index.meta.replicas + 1), successful }
+    }
+
+    fn check_active_copies(&self, index: &Index) -> Result<(), Failure> {
+        let setting = || index.meta.definition.settings.get(ACTIVE_COPIES_SETTING)?.as_str();
+        let Copies { total, successful } = self.copies(index);
+        let needed = match self.active_copies.or_else(|| setting()?.parse().ok()) {
+            Some(ActiveCopies::All) => total,
+            Some(ActiveCopies::AtLeast(needed)) => needed,
+            None => 0,
+        };
+        if successful >= needed {
+            return Ok(());
+        }
+        Err(Failure::Passing(self.address.unavailable(format_args!(
+            "Not enough active copies to meet shard count of [{needed}] (have {successful}, \
+             needed {needed})"
+        ))))
+    }
+
+    /// Logs an entry even if nothing changes: a conflict or a remembered outcome may rest on
+    /// entries that are not committed yet, and this one can commit only after them.
+    fn execute(
+        &self,
+        context: &Context,
+        writer: &Writer,
+        propose: Propose,
+    ) -> Result<Step, HostError> {
+        let mut indexer = Indexer::new(context);
+        let parsed: Vec<_> = self.operations.iter().map(|it| indexer.parse_ahead(it)).collect();
+
+        let turn = writer.begin()?;
+        let known = match turn.receipt(self.ticket)? {
+            Receipt::New if self.operations.is_empty() => Some(Vec::new()),
+            Receipt::New => None,
+            Receipt::Abandoned => return Ok(Step::Abandoned),
+            Receipt::Applied(results) => {
+                Some(postcard::from_bytes(&results).map_err(sakuin_engine::Error::from)?)
+            }
+        };
+        if let Some(results) = known {
+            turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
+            return Ok(Step::Logged(results));
+        }
+        // Checked in the turn, so that no write follows a block's barrier in the log. The refusal is
+        // logged, so that a late repeat of the batch cannot be applied once the block is lifted.
+        if let Err(refusal) = context.check_takes_writes() {
+            let results = vec![Err(refusal); self.operations.len()];
+            let payload = entry::encode(context, &turn, self.ticket, &results, &[])?;
+            let position = propose(payload.clone())?;
+            LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
+            return Ok(Step::Logged(results));
+        }
+        let mut decider = Decider::new(context, self.address.shard.shard, &turn, &mut indexer);
+        let decisions = self.operations.iter().zip(parsed).map(|(it, doc)| decider.decide(it, doc));
+        let results = decisions.collect::<sakuin_engine::Result<Vec<_>>>()?;
+        let changes = decider.into_changes();
+        if let Some(update) = indexer.take_new_fields() {
+            return Ok(Step::NeedsMapping(update));
+        }
+
+        let payload = entry::encode(context, &turn, self.ticket, &results, &changes)?;
+        let position = propose(payload.clone())?;
+        let mut docs = changes.into_iter().filter_map(|change| change.document);
+        LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, doc| {
+            *doc = docs.next().map(|(_, indexed)| indexed).unwrap_or_default();
+            Ok(())
+        })?;
+        Ok(Step::Logged(results))
+    }
+}

@@ -1,0 +1,188 @@
+//! A change is acknowledged once every live node sees it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey, encoded};
+use sakuin_cluster_store::Written;
+use sakuin_context::NodeService;
+use sakuin_dsl::Error;
+use sakuin_state::State;
+use sakuin_transport::{Call, CallError, Handle};
+use serde::{Deserialize, Serialize};
+
+use crate::MetadataService;
+
+/// Something that the Store has confirmed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Change {
+    Defined {
+        index: IndexUuid,
+        version: u64,
+    },
+    Replicas {
+        index: IndexUuid,
+        replicas: u32,
+    },
+    Started {
+        index: IndexUuid,
+    },
+    Switched {
+        index: IndexUuid,
+        epoch: u64,
+    },
+    /// It has this many shards, or they are being built.
+    Shards {
+        index: IndexUuid,
+        shards: usize,
+    },
+    Deleted {
+        index: IndexUuid,
+    },
+    Alias(String, Revision),
+    Template(#[serde(with = "encoded")] TemplateKey, Revision),
+    ClusterSettings {
+        version: u64,
+    },
+}
+
+/// The version of an object as it was written, or its last if it was deleted.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Revision {
+    version: u64,
+    exists: bool,
+}
+
+impl From<Written> for Revision {
+    fn from(Written { version, exists }: Written) -> Self {
+        Self { version, exists }
+    }
+}
+
+impl Revision {
+    fn shows_in(self, seen: Option<u64>) -> bool {
+        seen.map_or(!self.exists, |seen| {
+            seen > self.version || (self.exists && seen == self.version)
+        })
+    }
+}
+
+impl Change {
+    pub fn created(index: &IndexMeta) -> Self {
+        Self::Defined { index: index.uuid.clone(), version: index.definition.version }
+    }
+
+    fn shows_in(&self, state: &State) -> bool {
+        let meta = |index| state.cluster.index_by_uuid(index);
+        match self {
+            Self::Defined { index, version } => {
+                meta(index).is_some_and(|it| it.definition.version >= *version)
+            }
+            Self::Replicas { index, replicas } => {
+                meta(index).is_some_and(|it| it.replicas == *replicas)
+            }
+            Self::Started { index } => meta(index).is_some_and(|it| it.table.has_started()),
+            Self::Switched { index, epoch } => {
+                meta(index).is_some_and(|it| it.table.routing.epoch >= *epoch)
+            }
+            Self::Shards { index, shards } => {
+                meta(index).is_some_and(|it| match it.table.heirs() {
+                    [] => it.table.shards.len() == *shards,
+                    heirs => heirs.len() == *shards,
+                })
+            }
+            Self::Deleted { index } => meta(index).is_none(),
+            Self::Alias(name, written) => {
+                written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
+            }
+            Self::ClusterSettings { version } => state.cluster.settings.rest.version >= *version,
+            Self::Template(key, written) => {
+                written.shows_in(state.cluster.templates.get(key).map(|it| it.version))
+            }
+        }
+    }
+}
+
+/// Answered once the recipient's state shows each change.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Confirm(Vec<Change>);
+
+impl Call for Confirm {
+    const NAME: &'static str = "admin.confirm";
+    type Reply = ();
+}
+
+impl Handle for Confirm {
+    type Service = MetadataService;
+
+    async fn handle(self, service: Arc<MetadataService>) {
+        let mut states = service.context.watch_state();
+        for change in self.0 {
+            // The sender is the node's own.
+            let _ = states.wait_for(|state| change.shows_in(state)).await;
+        }
+    }
+}
+
+impl MetadataService {
+    /// Whether every live node saw `changes` within `timeout`. A node that is down reads the
+    /// Store afresh before it serves again.
+    pub async fn acknowledge(self: &Arc<Self>, changes: Vec<Change>, timeout: Duration) -> bool {
+        let asked = self.context.live_pods().into_iter().map(|pod| {
+            let reply = self.call(&pod, Confirm(changes.clone()), timeout);
+            async move {
+                let reply = self.context.while_live(&pod, reply).await;
+                !matches!(reply, Some(Err(CallError::TimedOut(_))))
+            }
+        });
+        tokio::select! {
+            seen = join_all(asked) => seen.into_iter().all(|seen| seen),
+            () = self.overtaken(&changes) => true,
+        }
+    }
+
+    /// The same for changes that may stop writes, which must also have ended on every primary.
+    pub(crate) async fn acknowledge_block(
+        self: &Arc<Self>,
+        changes: Vec<Change>,
+        timeout: Duration,
+    ) -> bool {
+        let redefined = changes.iter().filter_map(|change| match change {
+            Change::Defined { index, .. } => Some(index.clone()),
+            _ => None,
+        });
+        let (indices, start): (Vec<_>, _) = (redefined.collect(), Instant::now());
+        self.acknowledge(changes, timeout).await
+            && self.await_writes_stopped(&indices, timeout.saturating_sub(start.elapsed())).await
+    }
+
+    /// Whether every live node saw the index start, and so sends it the writes of its stream.
+    pub(crate) async fn acknowledge_start(
+        self: &Arc<Self>,
+        index: &str,
+        timeout: Duration,
+    ) -> bool {
+        let started = self
+            .context
+            .state()
+            .index(index)
+            .map(|it| Change::Started { index: it.meta.uuid.clone() });
+        self.acknowledge(started.into_iter().collect(), timeout).await
+    }
+
+    /// Completes if a later change undoes every one of `changes`, which others may then never see.
+    async fn overtaken(&self, changes: &[Change]) {
+        let mut states = self.context.watch_state();
+        let _ = states.wait_for(|state| changes.iter().all(|change| change.shows_in(state))).await;
+        let _ = states.wait_for(|state| !changes.iter().any(|change| change.shows_in(state))).await;
+    }
+}
+
+/// The error of a request whose earlier writes stand. A 4xx would say that nothing has changed.
+pub fn applied_in_part(error: Error) -> Error {
+    if error.status() >= 500 {
+        return error;
+    }
+    Error::internal(format!("the request was applied in part: {}", error.reason())).caused_by(error)
+}

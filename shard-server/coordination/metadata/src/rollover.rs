@@ -1,0 +1,181 @@
+//! Moving the writes of an alias or data stream on to a new index, on request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sakuin_cluster::{AliasProperties, Blueprint, NewIndex};
+use sakuin_context::{NodeService, pool_error, store_error};
+use sakuin_dsl::{Error, Result};
+use sakuin_series::{Planned, Templates, Trigger, next_name};
+use sakuin_state::{Access, Index, Stream};
+use sakuin_stats::{ActiveCopies, Detail};
+
+use crate::aliases::AliasEdits;
+use crate::{AliasAction, Created, MetadataService};
+
+pub struct Rollover {
+    /// An alias or a data stream.
+    pub target: String,
+    /// By default, the old name with its number raised by one.
+    pub new_name: Option<String>,
+    pub blueprint: Blueprint,
+    pub trigger: Trigger,
+    pub is_dry_run: bool,
+}
+
+pub struct RolloverOutcome {
+    pub old_name: String,
+    pub new_name: String,
+    /// Whether each condition has been reached.
+    pub reached: Vec<bool>,
+    pub created: Option<Created>,
+}
+
+/// What a rollover would write.
+struct Succession {
+    old: Arc<Index>,
+    new: (NewIndex, AliasEdits),
+    /// A stream needs none: its writes go to its newest index.
+    switch: Vec<AliasAction>,
+}
+
+impl MetadataService {
+    pub async fn rollover(
+        self: &Arc<Self>,
+        request: Rollover,
+        copies: ActiveCopies,
+        timeout: Duration,
+    ) -> Result<RolloverOutcome> {
+        let state = self.context.state();
+        let found = state.destination(&request.target, Access::Write)?;
+        let Succession { old, new, switch } = match found {
+            Some(found) if found.is_alias() && found.stream.is_none() => {
+                self.alias_succession(&request, found.index).await?
+            }
+            Some(found) => {
+                let wrong = || {
+                    Error::illegal_argument(
+                        "rollover target is a [concrete index] but one of [alias,data_stream] was expected",
+                    )
+                };
+                self.stream_succession(&request, found.stream.ok_or_else(wrong)?).await?
+            }
+            None => {
+                let reason = format!("rollover target [{}] does not exist", request.target);
+                return Err(Error::illegal_argument(reason));
+            }
+        };
+        let size = self
+            .stats
+            .survey(std::slice::from_ref(&old), Detail::Basic)
+            .await
+            .size(&old)
+            .unwrap_or_default();
+        let created = Timestamp::from_millisecond(old.meta.created_at).unwrap_or_default();
+        let (now, trigger) = (Timestamp::now(), request.trigger);
+        let reached =
+            trigger.conditions.iter().map(|it| it.is_reached(now.duration_since(created), &size));
+        let mut outcome = RolloverOutcome {
+            old_name: old.name().into(),
+            new_name: new.0.name.clone(),
+            reached: reached.collect(),
+            created: None,
+        };
+        if trigger.reason(created, now, &size).is_some() && !request.is_dry_run {
+            // The new index serves before the alias moves, so no write waits for it. Of racing
+            // requests, only the one that creates it goes on.
+            let steps = self.to_completion(|service| async move {
+                let mut created = service
+                    .create_checked(new, sakuin_cluster_store::Asked::EVERYTHING, copies, timeout)
+                    .await?;
+                if !switch.is_empty() {
+                    created.acknowledged &= service.update_aliases(switch, timeout).await?;
+                } else if created.shards_acknowledged {
+                    created.acknowledged &= service.acknowledge_start(&created.name, timeout).await;
+                }
+                Ok(created)
+            });
+            outcome.created = Some(steps.await?);
+        }
+        Ok(outcome)
+    }
+
+    async fn alias_succession(
+        self: &Arc<Self>,
+        request: &Rollover,
+        old: &Arc<Index>,
+    ) -> Result<Succession> {
+        let (state, alias) = (self.context.state(), &request.target);
+        state.authorize_name(alias)?;
+        self.store.check_alias_is_undeclared(alias).map_err(|error| store_error(alias, error))?;
+        let member = state.alias_members(alias).find(|(index, _)| index.meta.uuid == old.meta.uuid);
+        let properties =
+            member.ok_or_else(|| Error::index_not_found(old.name()))?.1.properties.clone();
+        let name = match &request.new_name {
+            Some(name) => name.clone(),
+            None => next_name(old.name(), &old.meta.definition.settings)?,
+        };
+        self.authorize_new_index(&name, &request.blueprint)?;
+        let (target, provided, blueprint) =
+            (alias.clone(), name.clone(), request.blueprint.clone());
+        let new = self
+            .check_new_index(&name, move |all, now| {
+                all.plan_heir(&target, &provided, &blueprint, now)
+            })
+            .await?;
+        let switch = switch(alias, old.name(), &new.0.name, properties);
+        Ok(Succession { old: Arc::clone(old), new, switch })
+    }
+
+    async fn stream_succession(
+        self: &Arc<Self>,
+        request: &Rollover,
+        stream: &Stream,
+    ) -> Result<Succession> {
+        self.context.state().authorize_name(stream.name())?;
+        if request.new_name.is_some() {
+            let reason = "new index name may not be specified when rolling over a data stream";
+            return Err(Error::illegal_argument(reason));
+        }
+        if request.blueprint != Blueprint::default() {
+            return Err(Error::illegal_argument(
+                "aliases, mappings, and index settings may not be specified when rolling over a data stream",
+            ));
+        }
+        let old = stream.indices.last().ok_or_else(|| Error::index_not_found(stream.name()))?;
+        let (service, name, generation) =
+            (Arc::clone(self), stream.name().to_owned(), stream.generation() + 1);
+        let plan = move || {
+            let state = service.context.state();
+            Templates::of(&state.cluster).plan_backing_index(&name, generation, Timestamp::now())
+        };
+        let Planned { index, .. } =
+            self.context.pools().write.try_run(plan).await.map_err(pool_error)??;
+        Ok(Succession {
+            old: Arc::clone(old),
+            new: (index, AliasEdits::default()),
+            switch: Vec::new(),
+        })
+    }
+}
+
+/// An alias that marks its write index keeps the old one, for searches. Any other moves whole.
+fn switch(alias: &str, old: &str, new: &str, properties: AliasProperties) -> Vec<AliasAction> {
+    let add = |index: &str, properties| AliasAction::Add {
+        indices: index.into(),
+        aliases: vec![alias.into()],
+        properties,
+    };
+    let leave = match properties.is_write_index {
+        Some(true) => {
+            add(old, AliasProperties { is_write_index: Some(false), ..properties.clone() })
+        }
+        _ => AliasAction::Remove {
+            indices: old.into(),
+            patterns: vec![alias.into()],
+            must_exist: None,
+        },
+    };
+    vec![leave, add(new, properties)]
+}

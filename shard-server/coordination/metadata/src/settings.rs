@@ -1,0 +1,28 @@
+//! Changing the settings of the cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sakuin_cluster::RestSettings;
+use sakuin_cluster_store::StoreError;
+use sakuin_context::store_error;
+use sakuin_dsl::Result;
+
+use crate::MetadataService;
+use crate::acknowledge::Change;
+
+impl MetadataService {
+    /// `change` runs again whenever another writer comes first.
+    pub async fn put_cluster_settings(
+        self: &Arc<Self>,
+        change: impl Fn(&mut RestSettings),
+        timeout: Duration,
+    ) -> Result<bool> {
+        let version = self.store.update_settings(change).await.map_err(|error| match error {
+            StoreError::NotFound => StoreError::Unavailable("there is no SearchCluster".into()),
+            other => other,
+        });
+        let version = version.map_err(|error| store_error("_cluster", error))?;
+        Ok(self.acknowledge(vec![Change::ClusterSettings { version }], timeout).await)
+    }
+}

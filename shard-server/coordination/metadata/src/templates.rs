@@ -1,0 +1,179 @@
+//! Putting, deleting and trying out templates.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sakuin_cluster::{Blueprint, Retention, Template, TemplateKey, TemplateKind, marks};
+use sakuin_context::{pool_error, store_error};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result, settings};
+use sakuin_series::Templates;
+use sakuin_state::State;
+
+use crate::MetadataService;
+use crate::acknowledge::Change;
+
+/// What an index would start with, and the templates whose patterns overlap its own.
+pub struct Simulation {
+    pub blueprint: Blueprint,
+    pub retention: Option<Retention>,
+    pub overlapping: Vec<(String, Vec<String>)>,
+}
+
+impl MetadataService {
+    /// Adds or replaces a template. With `must_be_new`, only adds it.
+    pub async fn put_template(
+        self: &Arc<Self>,
+        key: TemplateKey,
+        mut template: Template,
+        must_be_new: bool,
+        timeout: Duration,
+    ) -> Result<bool> {
+        template.index.settings = settings::flatten(&template.index.settings)?;
+        let (state, checked) = (self.context.state(), key.clone());
+        let check = move || check(&state, &checked, &template).map(|()| template);
+        let template = self.context.pools().write.try_run(check).await.map_err(pool_error)??;
+        let update = self.store.update_template(&key, |old| match old {
+            Some(_) if must_be_new => {
+                Err(Error::illegal_argument(format!("template [{}] already exists", key.name)))
+            }
+            _ => Ok(Some(template.clone())),
+        });
+        let written = update.await.map_err(|error| store_error(&key.name, error))??;
+        Ok(self.acknowledge(vec![Change::Template(key, written.into())], timeout).await)
+    }
+
+    /// Deletes the templates of one kind whose names match. Each name but `*` must match one.
+    pub async fn delete_templates(
+        self: &Arc<Self>,
+        kind: TemplateKind,
+        names: &[String],
+        timeout: Duration,
+    ) -> Result<bool> {
+        let state = self.context.state();
+        let templates = &state.cluster.templates;
+        let exists = |name: &str| {
+            templates.keys().any(|key| key.kind == kind && matches_pattern(name, &key.name))
+        };
+        if let Some(name) = names.iter().find(|name| *name != "*" && !exists(name)) {
+            return Err(match kind {
+                TemplateKind::Policy => {
+                    Error::resource_not_found(format!("Lifecycle policy not found: {name}"))
+                }
+                TemplateKind::Component => Error::resource_not_found(name),
+                _ => Error::new(
+                    404,
+                    "index_template_missing_exception",
+                    format!("index_template [{name}] missing"),
+                ),
+            });
+        }
+        let is_doomed = |key: &&TemplateKey| {
+            key.kind == kind && names.iter().any(|it| matches_pattern(it, &key.name))
+        };
+        let doomed: Vec<_> = templates.keys().filter(is_doomed).collect();
+        for key in &doomed {
+            self.store
+                .check_template_is_undeclared(key)
+                .map_err(|error| store_error(&key.name, error))?;
+            check_unused(&state, key)?;
+        }
+        let mut changes = Vec::new();
+        for key in doomed {
+            let update = self.store.update_template(key, |_| Ok::<_, Error>(None));
+            let written = update.await.map_err(|error| store_error(&key.name, error))??;
+            changes.push(Change::Template(key.clone(), written.into()));
+        }
+        Ok(self.acknowledge(changes, timeout).await)
+    }
+
+    /// What the index `name` would start with, if `extra` were among the index templates. `None` if
+    /// none of those matches.
+    pub fn simulate_index(
+        &self,
+        name: &str,
+        extra: Option<&Template>,
+    ) -> Result<Option<Simulation>> {
+        let state = self.context.state();
+        let mut templates = Templates::of(&state.cluster);
+        if let Some(extra) = extra {
+            templates = templates.with(TemplateKind::Index, "simulated", extra);
+        }
+        let Some((best, template)) = templates.best(name)? else { return Ok(None) };
+        Simulation::new(&templates, (best, template), name).map(Some)
+    }
+
+    /// What an index template, known as `name` if at all, gives the indices that it is chosen for.
+    pub fn simulate_template(&self, name: &str, template: &Template) -> Result<Simulation> {
+        Simulation::new(&Templates::of(&self.context.state().cluster), (name, template), "{index}")
+    }
+}
+
+impl Simulation {
+    fn new<'a>(
+        templates: &Templates<'a>,
+        (name, template): (&str, &'a Template),
+        index: &str,
+    ) -> Result<Self> {
+        let overlaps = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);
+        let others = templates.of_kind(TemplateKind::Index).filter(|(other, _)| *other != name);
+        let rivals = templates.of_kind(TemplateKind::Legacy).chain(others).filter(|(_, other)| {
+            other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
+        });
+        Ok(Self {
+            blueprint: templates.simulate(template, index)?,
+            retention: templates.retention_of(template)?.cloned(),
+            overlapping: rivals.map(|(name, it)| (name.into(), it.patterns.clone())).collect(),
+        })
+    }
+}
+
+/// Checks a template among the others, and that every stream could still roll over.
+fn check(state: &State, key: &TemplateKey, template: &Template) -> Result<()> {
+    let before = Templates::of(&state.cluster);
+    let after = before.clone().with(key.kind, &key.name, template);
+    after.check(key.kind, &key.name)?;
+    let versions = || before.get(key.kind, &key.name).into_iter().chain([template]);
+    let is_stranded = |name: &&str| {
+        versions().flat_map(|it| &it.patterns).any(|pattern| matches_pattern(pattern, name))
+            && before.for_stream(name).is_ok()
+            && after.for_stream(name).is_err()
+    };
+    let stranded: Vec<_> = state.streams().map(|it| it.name()).filter(is_stranded).collect();
+    if stranded.is_empty() {
+        return Ok(());
+    }
+    Err(Error::illegal_argument(format!(
+        "composable template [{}] would cause data streams [{}] to no longer match a data stream template",
+        key.name,
+        stranded.join(", ")
+    )))
+}
+
+fn check_unused(state: &State, TemplateKey { kind, name }: &TemplateKey) -> Result<()> {
+    let templates = Templates::of(&state.cluster);
+    let (noun, by, user) = match kind {
+        TemplateKind::Legacy => return Ok(()),
+        TemplateKind::Component => {
+            let mut users = templates.users_of(name);
+            let user = users.find(|(_, user)| !user.optional_components.contains(name));
+            ("component template", "index template", user.map(|(user, _)| user))
+        }
+        TemplateKind::Index => {
+            let is_user =
+                |stream: &&str| templates.for_stream(stream).is_ok_and(|(it, ..)| it == name);
+            ("index template", "data stream", state.streams().map(|it| it.name()).find(is_user))
+        }
+        TemplateKind::Policy => {
+            let mut indices = state.indices();
+            let user = indices
+                .find(|it| marks::text(&it.meta.definition.settings, marks::POLICY) == Some(name));
+            ("policy", "index", user.map(|index| index.name()))
+        }
+    };
+    user.map_or(Ok(()), |user| {
+        Err(Error::illegal_argument(format!(
+            "{noun} [{name}] cannot be removed as it is still in use by {by} [{user}]"
+        )))
+    })
+}

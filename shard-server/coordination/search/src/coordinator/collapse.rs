@@ -1,0 +1,62 @@
+//! The `inner_hits` of a collapsed search: a further search within each hit's group.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use foldhash::HashSet;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_dsl::Result;
+use sakuin_dsl::search::SearchRequest;
+use sakuin_plan::SortValue;
+
+use super::{Prepared, Scope, SearchOptions, SearchResponse};
+use crate::SearchService;
+
+const MAX_CONCURRENT_GROUPS: usize = 8;
+
+pub(super) async fn expand(
+    service: &Arc<SearchService>,
+    scope: &Scope,
+    request: &SearchRequest,
+    options: SearchOptions,
+    response: &mut SearchResponse,
+) -> Result<()> {
+    response.gather().await?;
+    let at_once =
+        request.max_concurrent_group_searches().unwrap_or(usize::MAX).min(MAX_CONCURRENT_GROUPS);
+    let groups = std::mem::take(&mut response.groups);
+    let searches: Vec<_> =
+        groups.iter().map(|group| search_group(service, scope, request, options, group)).collect();
+    response.inner_hits = stream::iter(searches).buffered(at_once).try_collect().await?;
+    // Inner hits have no `_shards` or `timed_out` of their own.
+    let failures = &mut response.shards.failures;
+    let mut reported: HashSet<_> = failures.iter().map(|it| (it.index.clone(), it.shard)).collect();
+    for (_, inner) in response.inner_hits.iter_mut().flatten() {
+        response.timed_out |= inner.timed_out;
+        let lost = inner.shards.failures.drain(..);
+        failures.extend(lost.filter(|it| reported.insert((it.index.clone(), it.shard))));
+    }
+    Ok(())
+}
+
+fn search_group<'a>(
+    service: &'a Arc<SearchService>,
+    scope: &'a Scope,
+    request: &'a SearchRequest,
+    options: SearchOptions,
+    group: &'a SortValue,
+) -> BoxFuture<'a, Result<Vec<(String, SearchResponse)>>> {
+    let search = async move {
+        let mut found = Vec::new();
+        for (name, inner) in request.group_searches(group) {
+            let prepared =
+                Prepared::new(service, scope.clone(), &inner, options, Instant::now()).await?;
+            let mut response = prepared.run(service).await?;
+            response.gather().await?;
+            found.push((name, response));
+        }
+        Ok(found)
+    };
+    search.boxed()
+}

@@ -1,0 +1,190 @@
+//! The node that takes a search: it binds the request once, asks pods, and merges their answers.
+
+mod collapse;
+mod fetch;
+mod names;
+mod preference;
+mod prepare;
+mod profile;
+mod query;
+mod ranking;
+mod ration;
+mod response;
+mod run;
+mod scatter;
+mod scope;
+mod timeline;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+pub(crate) use names::Names;
+pub use preference::Preference;
+pub(crate) use prepare::{Prepared, Program, bind, resolve_lookups};
+pub(crate) use query::Failures;
+pub(crate) use ranking::{Ranking, Weight};
+pub use response::{SearchResponse, ShardFailure, ShardsSummary};
+use sakuin_cluster::ShardKey;
+use sakuin_dsl::Result;
+use sakuin_dsl::aggs::RenderOptions;
+use sakuin_dsl::query::Patterns;
+use sakuin_dsl::search::SearchRequest;
+use sakuin_state::{Access, IndexOptions};
+pub(crate) use scatter::{Phase, scatter};
+pub(crate) use scope::{Scope, Shard};
+pub(crate) use timeline::Timelines;
+
+use crate::describe::describe;
+use crate::pod::admit_search;
+use crate::slow_log::log_search;
+use crate::{SearchService, cursor};
+
+pub struct Search {
+    pub selection: Selection,
+    pub request: SearchRequest,
+    pub options: SearchOptions,
+    /// What the client sent, for the slow log.
+    pub source: Bytes,
+}
+
+/// Which shards to search, and which of their copies.
+#[derive(Clone)]
+pub struct Selection {
+    /// An index expression. Empty means every index.
+    pub indices: String,
+    pub options: IndexOptions,
+    pub routing: Option<Vec<String>>,
+    pub preference: Option<Preference>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct SearchOptions {
+    /// Score with the statistics of all shards.
+    pub dfs: bool,
+    /// Fail if any shard does, or if the time runs out.
+    pub forbid_partial_results: bool,
+    /// Overrides each index's setting.
+    pub request_cache: Option<bool>,
+    /// With more shards than this, those that cannot match are skipped. A search of a time range
+    /// skips them however few there are, unless this is set.
+    pub pre_filter_shard_size: Option<usize>,
+    /// The request is so long that reading and binding it take a while.
+    pub is_long: bool,
+    /// Opens a scroll that lives this long.
+    pub scroll: Option<Duration>,
+    pub render: RenderOptions,
+}
+
+impl Selection {
+    pub(crate) fn scope(&self, service: &SearchService) -> Result<Scope> {
+        let targets = service.context.state().resolve(&self.indices, &self.options)?;
+        targets.iter().try_for_each(|target| target.index.permit(Access::Read))?;
+        Ok(Scope::new(
+            targets,
+            self.routing.as_deref(),
+            self.preference.clone().unwrap_or_default(),
+        ))
+    }
+}
+
+impl SearchService {
+    /// Runs a search. Dropping the future cancels the work on every pod.
+    pub async fn search(self: &Arc<Self>, search: Search) -> Result<SearchResponse> {
+        let started = Instant::now();
+        let Search { selection, mut request, options, source } = search;
+        let log = |found: &SearchResponse| log_search(self, &selection.indices, &source, found);
+        resolve_lookups(self, &request).await?;
+        if selection.options.ignore_unavailable {
+            let exists = |name: &str| {
+                self.context.state().resolve(name, &IndexOptions::OPEN_OR_CLOSED).is_ok()
+            };
+            request.indices_boost.retain(|(name, _)| exists(name));
+        }
+        let pit_scope = match request.pit.is_some() && options.scroll.is_none() {
+            true => Some(cursor::enter_point_in_time(self, &selection, &mut request)?),
+            false => None,
+        };
+        let mut response = loop {
+            let switches = self.switches();
+            let response =
+                self.search_once(&selection, &request, options, pit_scope.clone(), started).await;
+            if response.as_ref().is_ok_and(|it| it.shards.failures.is_empty())
+                || switches == self.switches()
+            {
+                break response?;
+            }
+        };
+        log(&response);
+        response.pit_id = request.pit.map(|pit| pit.id);
+        Ok(response)
+    }
+
+    /// If this has changed, work that failed may have been sent to shards that have been replaced.
+    pub(crate) fn switches(&self) -> u64 {
+        self.context.state().cluster.switches
+    }
+
+    async fn search_once(
+        self: &Arc<Self>,
+        selection: &Selection,
+        request: &SearchRequest,
+        options: SearchOptions,
+        pit_scope: Option<Scope>,
+        started: Instant,
+    ) -> Result<SearchResponse> {
+        admit_search(self.context.pools())?;
+        // Cursors are boxed so that a plain search's future stays small.
+        if let Some(keep_alive) = options.scroll {
+            return Box::pin(cursor::open_scroll(self, selection, request, options, keep_alive))
+                .await;
+        }
+        let scope = match pit_scope {
+            Some(scope) => scope,
+            None => selection.narrowed_scope(self, request, options).await?,
+        };
+        let for_groups = request.is_collapsed().then(|| scope.clone());
+        let prepared = Prepared::new(self, scope, request, options, started).await?;
+        let mut response = prepared.run(self).await?;
+        if let Some(scope) = for_groups {
+            Box::pin(collapse::expand(self, &scope, request, options, &mut response)).await?;
+            response.took = started.elapsed();
+        }
+        Ok(response)
+    }
+
+    /// False if the ranges of an index's values show that `request` can match nothing there.
+    pub async fn may_match(self: &Arc<Self>, index: &str, request: &SearchRequest) -> Result<bool> {
+        let (indices, options) = (index.to_owned(), IndexOptions::OPEN);
+        let mut search = Search {
+            selection: Selection { indices, options, routing: None, preference: None },
+            request: request.clone(),
+            options: SearchOptions { pre_filter_shard_size: Some(0), ..SearchOptions::default() },
+            source: Bytes::new(),
+        };
+        (search.request.size, search.request.terminate_after) = (0, Some(1));
+        let shards = self.search(search).await?.shards;
+        Ok(shards.skipped < shards.total)
+    }
+
+    /// The shards that a search would cover.
+    pub fn search_shards(&self, selection: &Selection) -> Result<Vec<ShardKey>> {
+        Ok(selection.scope(self)?.shards.into_iter().map(|shard| shard.key).collect())
+    }
+
+    /// For each index, what the query becomes there, or why it cannot run.
+    pub async fn validate_search(
+        self: &Arc<Self>,
+        selection: &Selection,
+        request: &SearchRequest,
+    ) -> Result<Vec<(String, Result<String>)>> {
+        resolve_lookups(self, request).await?;
+        let scope = selection.scope(self)?;
+        let (names, patterns) = (Names::new(self.context.state()), Patterns::default());
+        let bound = bind(self, &scope, request, crate::now_millis(), &names, &patterns)?;
+        let names = scope.targets.iter().map(|target| target.index.name().to_owned());
+        Ok(names
+            .zip(bound.into_iter().map(|bound| bound.map(|it| describe(&it.query.plan))))
+            .collect())
+    }
+}

@@ -1,0 +1,53 @@
+//! The other names of indices, for queries on `_index`.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use sakuin_dsl::Result;
+use sakuin_dsl::query::{IndexNames, OtherName};
+use sakuin_state::{State, expand_date_math};
+
+type ByIndex = HashMap<Arc<str>, Vec<OtherName>>;
+
+/// Serves one request, so that all its clauses and indices see the aliases of one moment.
+pub(crate) struct Names {
+    state: Arc<State>,
+    /// Most searches never ask.
+    by_index: OnceCell<ByIndex>,
+}
+
+impl Names {
+    pub(crate) fn new(state: Arc<State>) -> Self {
+        Self { state, by_index: OnceCell::new() }
+    }
+
+    fn gather(&self) -> ByIndex {
+        let (state, mut by_index) = (&self.state, ByIndex::default());
+        for name in state.cluster.aliases.keys() {
+            let aliased = state
+                .alias_reach(name)
+                .map(|(index, member)| (index, member.properties.is_hidden == Some(true)));
+            let backing = state
+                .stream(name)
+                .into_iter()
+                .flat_map(|stream| stream.indices.iter().map(|index| (index, stream.is_hidden())));
+            for (index, is_hidden) in aliased.chain(backing) {
+                let other = OtherName { name: Arc::clone(name), is_hidden };
+                by_index.entry(Arc::clone(&index.meta.name)).or_default().push(other);
+            }
+        }
+        by_index
+    }
+}
+
+impl IndexNames for Names {
+    fn others(&self, index: &str) -> &[OtherName] {
+        self.by_index.get_or_init(|| self.gather()).get(index).map_or(&[], Vec::as_slice)
+    }
+
+    fn expand<'a>(&self, name: &'a str) -> Result<Cow<'a, str>> {
+        expand_date_math(name)
+    }
+}

@@ -1,0 +1,341 @@
+//! Checks a request against its limits, and binds it to each index, once for all pods.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sakuin_documents::{Get, GetOptions};
+use sakuin_dsl::aggs::Aggregations;
+use sakuin_dsl::query::{Patterns, Query};
+use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
+use sakuin_dsl::{Error, Result, fetch, json};
+use sakuin_limits::memory::{Reservation, Stage};
+use sakuin_limits::off_the_workers;
+use sakuin_plan::{Plan, SortSource};
+use sakuin_state::{Index, IndexOptions, Target};
+use serde::{Deserialize, Serialize};
+
+use super::query::{Failures, share_statistics};
+use super::{Names, Scope, SearchOptions};
+use crate::messages::{IndexSearch, Rules, ShardError};
+use crate::pod::is_bounded_in_time;
+use crate::select::{Order, Place};
+use crate::{SearchService, now_millis};
+
+/// The most hits in one page, whatever `index.max_result_window` allows.
+const MAX_SIZE: usize = 100_000;
+const DEFAULT_PRE_FILTER_SHARD_SIZE: usize = 128;
+/// How long after the `timeout` a pod may still send what it found in time.
+const TIMEOUT_GRACE: Duration = Duration::from_millis(500);
+
+/// What the pods run. A scroll keeps it with its lists.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Program {
+    /// For each target of the scope, unless it cannot run the request.
+    pub(crate) searches: Vec<Option<Arc<IndexSearch>>>,
+    pub(crate) rules: Arc<Rules>,
+    /// The shards that run it, sorted.
+    pub(crate) places: Vec<Place>,
+}
+
+/// A search that is ready to run.
+pub(crate) struct Prepared {
+    pub(crate) scope: Scope,
+    pub(crate) program: Program,
+    pub(crate) options: SearchOptions,
+    /// Shards that failed before the query phase.
+    pub(super) failures: Failures,
+    pub(super) aggs: Option<Arc<Aggregations>>,
+    pub(super) track_total: TrackTotal,
+    pub(super) may_terminate: bool,
+    pub(super) is_by_time: bool,
+    pub(super) started: Instant,
+    pub(super) deadline: Option<Instant>,
+    _patterns: Patterns,
+}
+
+impl Prepared {
+    pub(crate) async fn new(
+        service: &Arc<SearchService>,
+        scope: Scope,
+        request: &SearchRequest,
+        options: SearchOptions,
+        started: Instant,
+    ) -> Result<Self> {
+        let mut prepared = off_the_workers(options.is_long, || {
+            Self::bind(service, scope, request, options, started)
+        })?;
+        if options.dfs && prepared.program.places.len() > 1 {
+            Box::pin(prepared.share_statistics(service)).await?;
+        }
+        Ok(prepared)
+    }
+
+    /// A shard whose statistics are missing is left out of the search, and reported.
+    async fn share_statistics(&mut self, service: &Arc<SearchService>) -> Result<()> {
+        let lost = share_statistics(service, &mut self.scope, &mut self.program).await;
+        let is_refused = lost.iter().any(|(_, failure)| self.is_refusal(failure));
+        let is_fatal = !lost.is_empty() && self.options.forbid_partial_results;
+        self.leave_out(lost);
+        if is_refused || is_fatal {
+            return Err(self.summarize(self.failures.clone()).into_error("dfs"));
+        }
+        Ok(())
+    }
+
+    /// Goes on without shards that have failed before the query phase.
+    pub(crate) fn leave_out(&mut self, lost: Failures) {
+        let places: foldhash::HashSet<_> = lost.iter().map(|(place, _)| *place).collect();
+        self.program.places.retain(|place| !places.contains(place));
+        self.failures.extend(lost);
+    }
+
+    /// A later page of a scroll: hits alone, and all of them or none.
+    pub(crate) fn resumed(scope: Scope, program: Program) -> Self {
+        Self {
+            scope,
+            program,
+            options: SearchOptions { forbid_partial_results: true, ..SearchOptions::default() },
+            failures: Vec::new(),
+            aggs: None,
+            track_total: TrackTotal::Off,
+            may_terminate: false,
+            is_by_time: false,
+            started: Instant::now(),
+            deadline: None,
+            _patterns: Patterns::default(),
+        }
+    }
+
+    fn bind(
+        service: &SearchService,
+        mut scope: Scope,
+        request: &SearchRequest,
+        options: SearchOptions,
+        started: Instant,
+    ) -> Result<Self> {
+        check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
+        let now = scope.narrowed_at.unwrap_or_else(now_millis);
+        let (aggs, patterns) = (request.aggs.clone(), Patterns::default());
+        let names = Names::new(service.context.state());
+        let mut searches = Vec::with_capacity(scope.targets.len());
+        for (target @ Target { index, .. }, bound) in
+            scope.targets.iter().zip(bind(service, &scope, request, now, &names, &patterns)?)
+        {
+            check_limits(index, request, options.scroll.is_some())?;
+            let search = bound.and_then(|bound| {
+                index_search(target, bound, aggs.as_deref(), options, now, &names, &patterns)
+            });
+            searches.push(search.map_err(|error| index.blame(error)));
+        }
+
+        let mut places: Vec<_> = match request.slice {
+            Some(slice) => apply_slice(&scope, slice, &mut searches),
+            None => scope.places().collect(),
+        };
+        let mut failures = Vec::new();
+        places.retain(|&place| {
+            let shard = scope.shard(place);
+            let failure = match &searches[shard.target] {
+                Err(error) => error.clone().into(),
+                // No copy of it could be pinned when the point in time was opened.
+                Ok(_) if scope.cursor.is_some() && shard.list.is_none() => ShardError::no_copy(),
+                Ok(_) => return true,
+            };
+            failures.push((place, failure));
+            false
+        });
+        let searches: Vec<_> =
+            searches.into_iter().map(|search| search.ok().map(Arc::new)).collect();
+
+        let sort = searches.iter().flatten().next().map_or(&[][..], |search| &search.query.sort);
+        let is_by_field =
+            sort.first().is_some_and(|key| matches!(key.source, SortSource::Number { .. }));
+        let mut bound = scope.targets.iter().zip(&searches);
+        let is_by_time = options.pre_filter_shard_size.is_none()
+            && bound.any(|(Target { index, .. }, search)| {
+                search
+                    .as_ref()
+                    .zip(index.schema().ok())
+                    .is_some_and(|(it, schema)| is_bounded_in_time(&it.query.plan, schema))
+            });
+        let threshold = match (is_by_time, is_by_field) {
+            (true, _) => 0,
+            (false, true) => 1,
+            (false, false) => DEFAULT_PRE_FILTER_SHARD_SIZE,
+        };
+        let rules = Rules {
+            order: Order::new(sort, request.is_collapsed()),
+            page: if request.size == 0 { 0..0 } else { request.from..request.from + request.size },
+            resume: None,
+            statistics: None,
+            shard_doc: request.sort.shard_doc_position(),
+            may_skip: places.len() > options.pre_filter_shard_size.unwrap_or(threshold)
+                && !aggs.as_deref().is_some_and(Aggregations::visits_all_documents),
+            groups: request.stats.clone(),
+        };
+        let deadline = request.timeout.and_then(|timeout| started.checked_add(timeout));
+        scope.gives_up_at = deadline.and_then(|deadline| deadline.checked_add(TIMEOUT_GRACE));
+        scope.trace.is_enabled = request.profile;
+        scope.trace.phase("prepare", started.elapsed());
+        let mut program = Program { searches, rules: Arc::new(rules), places };
+        program.ration(&scope);
+        Ok(Self {
+            scope,
+            program,
+            options,
+            failures,
+            aggs,
+            track_total: request.track_total(),
+            may_terminate: request.terminate_after.is_some(),
+            is_by_time,
+            started,
+            deadline,
+            _patterns: patterns,
+        })
+    }
+}
+
+/// Reads the documents that `terms` queries take their values from.
+pub(crate) async fn resolve_lookups(
+    service: &Arc<SearchService>,
+    request: &SearchRequest,
+) -> Result<()> {
+    for lookup in request.lookups() {
+        let (index, id, routing) =
+            (lookup.index.clone(), lookup.id.clone(), lookup.routing.clone());
+        let get = Get { index, id, routing, version: None };
+        let fetched =
+            Box::pin(service.documents.get(&get, GetOptions { realtime: true, refresh: false }))
+                .await?;
+        let schema = fetched.index.schema()?;
+        let tree = fetched.document.as_ref().map_or(0, |found| json::tree_bytes(&found.source));
+        let _memory = Reservation::of(Stage::Admitted, tree)?;
+        let source =
+            fetched.document.as_ref().map(|found| fetch::visible_source(schema, &found.source));
+        lookup.resolve(source.transpose()?.flatten().as_deref())?;
+    }
+    Ok(())
+}
+
+pub(crate) fn bind(
+    service: &SearchService,
+    scope: &Scope,
+    request: &SearchRequest,
+    now: i64,
+    names: &Names,
+    patterns: &Patterns,
+) -> Result<Vec<Result<BoundSearch>>> {
+    let mut boosts = foldhash::HashMap::default();
+    for (expression, boost) in &request.indices_boost {
+        for Target { index, .. } in
+            service.context.state().resolve(expression, &IndexOptions::OPEN_OR_CLOSED)?
+        {
+            boosts.entry(index.meta.uuid.clone()).or_insert(*boost);
+        }
+    }
+    let filters =
+        scope.targets.iter().map(|target| target.filter.as_ref().map(Query::parse).transpose());
+    let filters = filters.collect::<Result<Vec<_>>>()?;
+    let targets = scope.targets.iter().zip(&filters).map(|(Target { index, .. }, filter)| {
+        let boost = boosts.get(&index.meta.uuid).copied().unwrap_or(1.0);
+        Ok(search::Target {
+            name: index.name(),
+            names: Some(names),
+            schema: index.schema()?,
+            filter: filter.as_ref(),
+            boost,
+            patterns,
+        })
+    });
+    request.bind(&targets.collect::<Result<Vec<_>>>()?, now)
+}
+
+fn index_search(
+    Target { index, filter, .. }: &Target,
+    bound: BoundSearch,
+    aggs: Option<&Aggregations>,
+    options: SearchOptions,
+    now: i64,
+    names: &Names,
+    patterns: &Patterns,
+) -> Result<IndexSearch> {
+    let schema = index.schema()?;
+    let bind = |aggs: &Aggregations| {
+        let filter = filter.as_ref().map(Query::parse).transpose()?;
+        let (name, filter) = (index.name(), filter.as_ref());
+        aggs.bind(
+            &search::Target { name, names: Some(names), schema, filter, boost: 1.0, patterns },
+            &bound,
+            now,
+        )
+    };
+    let aggs = aggs.map(bind).transpose()?;
+    let BoundSearch { query, fetch } = bound;
+    let wants_cache = options.request_cache.unwrap_or(schema.settings().request_cache);
+    let is_cacheable = wants_cache && aggs.is_some() && query.limit == 0;
+    Ok(IndexSearch { query, aggs, fetch: Arc::new(fetch), is_cacheable })
+}
+
+fn apply_slice(scope: &Scope, slice: Slice, searches: &mut [Result<IndexSearch>]) -> Vec<Place> {
+    let parts = scope.slice(slice);
+    for (place, Slice { id, max }) in parts.iter().filter(|(_, part)| part.max > 1) {
+        if let Ok(IndexSearch { query, .. }) = &mut searches[scope.shard(*place).target] {
+            let plan = std::mem::replace(&mut query.plan, Plan::Nothing);
+            query.plan = plan.filtered(Plan::Slice { id: *id, count: *max });
+        }
+    }
+    parts.into_iter().map(|(place, _)| place).collect()
+}
+
+fn check_cursor_options(request: &SearchRequest, has_cursor: bool) -> Result<()> {
+    let problem = match has_cursor {
+        false if request.slice.is_some() => {
+            "[slice] can only be used with [scroll] or [point-in-time] requests"
+        }
+        false if request.sort.shard_doc_position().is_some() => {
+            "[_shard_doc] sort field cannot be used without [point in time]"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::validation(problem))
+}
+
+fn check_limits(index: &Index, request: &SearchRequest, is_scroll: bool) -> Result<()> {
+    let settings = index.schema()?.settings();
+    let (window, limit) = (request.from + request.size, settings.max_result_window);
+    let is_set = || index.meta.definition.settings.contains_key("index.max_result_window");
+    let slices = request.slice.map_or(0, |slice| slice.max as usize);
+    let reason = if is_scroll && window > limit {
+        format!(
+            "Batch size is too large, size must be less than or equal to: [{limit}] but was \
+             [{window}]. Scroll batch sizes cost as much memory as result windows so they are \
+             controlled by the [index.max_result_window] index level setting."
+        )
+    } else if request.size > limit || (window > limit && is_set()) {
+        format!(
+            "Result window is too large, from + size must be less than or equal to: [{limit}] but \
+             was [{window}]. See the scroll api for a more efficient way to request large data \
+             sets. This limit can be set by changing the [index.max_result_window] index level \
+             setting."
+        )
+    } else if request.size > MAX_SIZE {
+        format!(
+            "[size] must be less than or equal to: [{MAX_SIZE}] but was [{}]. Use [search_after] to \
+             page through more.",
+            request.size
+        )
+    } else if request.is_collapsed() && window > MAX_SIZE {
+        format!(
+            "With [collapse], from + size must be less than or equal to: [{MAX_SIZE}] but was [{window}]."
+        )
+    } else if slices > settings.max_slices_per_scroll {
+        format!(
+            "The number of slices [{slices}] is too large. It must be less than [{}]. This limit can \
+             be set by changing the [index.max_slices_per_scroll] index level setting.",
+            settings.max_slices_per_scroll
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::illegal_argument(reason))
+}

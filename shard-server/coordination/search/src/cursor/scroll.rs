@@ -1,0 +1,188 @@
+//! Scrolls: a cursor, the search that runs on it, and an id that holds the last key sent.
+//!
+//! Each page has a new id, so a page whose reply was lost can be asked for again. Elasticsearch's
+//! ids do not change, and some clients send the first one throughout. For them the holders
+//! remember how far that id has got.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use sakuin_context::NodeService;
+use sakuin_dsl::search::{SearchRequest, TrackTotal};
+use sakuin_dsl::{Error, Result};
+use sakuin_plan::Total;
+
+use super::id::{self, Cursor, Progress};
+use super::pins::{Change, TouchCall};
+use super::{CALL_TIMEOUT, CursorKind, Lease, ask_all, check_keep_alive, renew};
+use crate::coordinator::{Prepared, Program};
+use crate::{SearchOptions, SearchResponse, SearchService, Selection, is_up};
+
+const KIND: CursorKind = CursorKind::Scroll;
+
+pub(super) fn decode(text: &str) -> Result<(Cursor, Progress)> {
+    id::decode(KIND, text)
+}
+
+/// Opens a scroll for a client, and returns its first page.
+pub(crate) async fn open_scroll(
+    service: &Arc<SearchService>,
+    selection: &Selection,
+    request: &SearchRequest,
+    options: SearchOptions,
+    keep_alive: Duration,
+) -> Result<SearchResponse> {
+    let (scroll, lease, mut response) =
+        Scroll::open(service, selection, request, options, keep_alive).await?;
+    response.scroll_id = Some(scroll.id()?);
+    lease.hand_over();
+    Ok(response)
+}
+
+impl SearchService {
+    /// The next page of a scroll. If any shard cannot answer it fails, and can be asked for again.
+    pub async fn scroll(
+        self: &Arc<Self>,
+        id: &str,
+        keep_alive: Option<Duration>,
+    ) -> Result<SearchResponse> {
+        keep_alive.map(check_keep_alive).transpose()?;
+        let (cursor, progress) = decode(id)?;
+        cursor.authorize(&self.context.state())?;
+        let is_first_id = progress.pages == 1;
+        let mut scroll = Scroll::find(self, cursor, progress, is_first_id).await?;
+        let mut response = scroll.next(self, keep_alive).await?;
+        if is_first_id {
+            let call = TouchCall {
+                id: scroll.cursor.id,
+                change: Change::Advance(scroll.progress.clone()),
+            };
+            ask_all(self, &scroll.cursor.pods, call).await;
+        }
+        response.scroll_id = Some(scroll.id()?);
+        Ok(response)
+    }
+}
+
+pub(super) struct Scroll {
+    cursor: Cursor,
+    /// `None` if the scroll covers no shard, so that no pod holds it.
+    program: Option<Arc<Program>>,
+    progress: Progress,
+}
+
+impl Scroll {
+    pub(super) async fn open(
+        service: &Arc<SearchService>,
+        selection: &Selection,
+        request: &SearchRequest,
+        options: SearchOptions,
+        keep_alive: Duration,
+    ) -> Result<(Self, Lease, SearchResponse)> {
+        request.validate_scroll()?;
+        if options.request_cache == Some(true) {
+            return Err(Error::validation("[request_cache] cannot be used in a scroll context"));
+        }
+        let request = &{
+            let mut counted = request.clone();
+            counted.track_total_hits = Some(TrackTotal::Exact);
+            counted
+        };
+        let options = SearchOptions { scroll: Some(keep_alive), ..options };
+        let mut prepared =
+            Prepared::new(service, selection.scope(service)?, request, options, Instant::now())
+                .await?;
+        let program = Arc::new(for_later_pages(prepared.program.clone()));
+        let mut lease = Lease::new(service, KIND, keep_alive, Some(Arc::clone(&program)));
+        let unpinned = lease.pin(&mut prepared.scope, program.places.clone()).await?;
+        prepared.leave_out(unpinned);
+        let cursor = lease.cursor(&prepared.scope);
+
+        let response = prepared.run(service).await?;
+        let total = response.total.map_or(0, |total| total.count);
+        let progress = Progress {
+            pages: 1,
+            last: response.last.clone(),
+            total,
+            max_score: response.max_score,
+        };
+        Ok((Self { cursor, program: Some(program), progress }, lease, response))
+    }
+
+    /// Reads the search from a holder, this pod if it is one. With `catch_up`, hears from them all.
+    async fn find(
+        service: &Arc<SearchService>,
+        cursor: Cursor,
+        progress: Progress,
+        catch_up: bool,
+    ) -> Result<Self> {
+        let call = TouchCall { id: cursor.id, change: Change::Read };
+        let (local, peers): (Vec<_>, Vec<_>) =
+            cursor.pods.iter().cloned().partition(|pod| pod == service.context.name());
+        let mut scroll = Self { cursor, program: None, progress };
+        for pods in [local, peers] {
+            let up = pods.iter().filter(|pod| is_up(service, pod));
+            let mut replies: FuturesUnordered<_> =
+                up.map(|pod| service.call(pod, call.clone(), CALL_TIMEOUT)).collect();
+            while let Some(reply) = replies.next().await {
+                let Ok(Some(state)) = reply else { continue };
+                scroll.program = state.program;
+                if !catch_up {
+                    return Ok(scroll);
+                }
+                if let Some(further) = state.progress.filter(|it| it.pages > scroll.progress.pages)
+                {
+                    scroll.progress = further;
+                }
+            }
+        }
+        match scroll.program.is_some() || scroll.cursor.pods.is_empty() {
+            true => Ok(scroll),
+            false => Err(scroll.cursor.id.missing()),
+        }
+    }
+
+    pub(super) async fn next(
+        &mut self,
+        service: &Arc<SearchService>,
+        keep_alive: Option<Duration>,
+    ) -> Result<SearchResponse> {
+        self.renew(service, keep_alive);
+        let mut response = SearchResponse::default();
+        if let Some(program) = &self.program {
+            let (scope, mut program) =
+                (self.cursor.scope(&service.context.state())?, Program::clone(program));
+            if scope.targets.len() != program.searches.len() {
+                return Err(self.cursor.id.missing());
+            }
+            program.places.retain(|&place| {
+                scope.shards.get(place as usize).is_some_and(|it| it.list.is_some())
+            });
+            Arc::make_mut(&mut program.rules).resume = self.progress.last.clone();
+            response = Prepared::resumed(scope, program).run(service).await?;
+        }
+        self.progress.pages = self.progress.pages.saturating_add(1);
+        self.progress.last = response.last.take().or(self.progress.last.take());
+        response.total = Some(Total { count: self.progress.total, is_lower_bound: false });
+        response.max_score = self.progress.max_score;
+        Ok(response)
+    }
+
+    pub(super) fn renew(&self, service: &Arc<SearchService>, keep_alive: Option<Duration>) {
+        renew(service, self.cursor.id, &self.cursor.pods, keep_alive);
+    }
+
+    fn id(&self) -> Result<String> {
+        id::encode(KIND, &(&self.cursor, &self.progress))
+    }
+}
+
+/// Only the first page counts and aggregates.
+fn for_later_pages(mut program: Program) -> Program {
+    for search in program.searches.iter_mut().flatten().map(Arc::make_mut) {
+        (search.aggs, search.query.count_up_to) = (None, 0);
+    }
+    program
+}

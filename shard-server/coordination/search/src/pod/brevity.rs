@@ -1,0 +1,45 @@
+//! Tells the searches that can be stopped within microseconds from those that may not.
+
+use sakuin_engine::search::FEW_TERMS;
+use sakuin_plan::{Bool, Plan, SortSource, TermMatcher};
+
+use crate::messages::IndexSearch;
+
+const MOST_TERMS: usize = 32;
+/// A brief search renders no more hits than this.
+pub(super) const MOST_HITS: usize = 256;
+
+/// Whether all that the search does between two checks of the clock is bounded and small.
+pub(super) fn is_brief(IndexSearch { query, aggs, fetch, .. }: &IndexSearch) -> bool {
+    let mut plans = query.post_filter.iter().chain([&query.plan]);
+    let is_stored = |source: &SortSource| !matches!(source, SortSource::Distance { .. });
+    aggs.is_none()
+        && fetch.is_plain()
+        && query.collapse.is_none()
+        && query.rescore.is_empty()
+        && query.sort.iter().all(|key| key.nested.is_none() && is_stored(&key.source))
+        && plans.all(|plan| terms(plan).is_some_and(|terms| terms <= MOST_TERMS))
+}
+
+/// `None` if the plan expands terms, builds sets or computes scores of its own.
+fn terms(plan: &Plan) -> Option<usize> {
+    match plan {
+        Plan::Nothing | Plan::Everything => Some(0),
+        Plan::Term { .. } | Plan::NumberRange { .. } => Some(1),
+        Plan::Synonyms { terms, .. } => Some(terms.len()),
+        Plan::Terms { matcher: TermMatcher::AnyOf(terms), .. } => {
+            // The engine gathers the documents of more than this into a set, in one go.
+            Some(terms.len()).filter(|count| *count <= FEW_TERMS)
+        }
+        Plan::Blended { terms, .. } => Some(terms.len()),
+        Plan::Phrase(phrase) if phrase.max_expansions.is_none() && phrase.slop == 0 => {
+            Some(phrase.slots.iter().map(|slot| slot.terms.len()).sum())
+        }
+        Plan::Bool(Bool { must, filter, should, must_not, .. }) => {
+            [must, filter, should, must_not].into_iter().flatten().map(terms).sum()
+        }
+        Plan::DisMax { plans, .. } => plans.iter().map(terms).sum(),
+        Plan::Constant(plan) | Plan::Boost { plan, .. } => terms(plan),
+        _ => None,
+    }
+}

@@ -1,0 +1,158 @@
+//! The fetch phase on a pod: renders hits to the JSON that the client will get.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sakuin_dsl::Result;
+use sakuin_dsl::fetch::FetchSpec;
+use sakuin_dsl::settings::SearchPhase;
+use sakuin_engine::search::{Control, Searcher};
+use sakuin_limits::memory::{self, Reservation};
+use sakuin_plan::Hit;
+use sakuin_transport::Handle;
+
+use super::brevity::MOST_HITS;
+use super::lanes::{self, Size, Step, Work};
+use super::reader::Reader;
+use super::{Listed, answered};
+use crate::SearchService;
+use crate::messages::{FetchCall, PodReply, Rendered, Rules, ShardError, ShardRef};
+use crate::select::{Key, Place};
+use crate::slow_log::log_shards;
+
+/// A reply stops growing at about this size, and the coordinator asks for the rest later.
+const REPLY_BYTES: usize = 16 << 20;
+/// So many hits of a shard are rendered before their size is known.
+const FIRST_HITS: usize = 16;
+const USUAL_HIT_BYTES: usize = 512;
+/// What a request reserves on arrival covers this much.
+const UNCOUNTED_BYTES: usize = 64 << 10;
+
+/// Renders the hits of several shards into one buffer.
+pub(super) struct Renderer<'a> {
+    service: &'a SearchService,
+    rules: &'a Rules,
+    control: &'a Control,
+    keys: &'a [Key],
+    bytes_per_shard: usize,
+    json: Vec<u8>,
+    memory: Reservation,
+    rendered: Rendered,
+}
+
+impl<'a> Renderer<'a> {
+    /// `keys` are in the order of the page.
+    pub(super) fn new(
+        service: &'a SearchService,
+        rules: &'a Rules,
+        control: &'a Control,
+        keys: &'a [Key],
+        shards: usize,
+    ) -> Self {
+        let (bytes_per_shard, json) =
+            (REPLY_BYTES.min(memory::budget() / 64) / shards.max(1), Vec::new());
+        let (memory, rendered) = Default::default();
+        Self { service, rules, control, keys, bytes_per_shard, json, memory, rendered }
+    }
+
+    /// Renders those of the keys that are `shard`'s, or the first of them if they are large.
+    pub(super) fn add(
+        &mut self,
+        shard: &ShardRef,
+        listed: &Listed,
+        spec: &FetchSpec,
+    ) -> Result<()> {
+        let own = self.keys.iter().filter(|key| key.place == shard.place);
+        let hits: Vec<Hit> = own.map(|key| key.hit.clone()).collect();
+        if hits.is_empty() {
+            return Ok(());
+        }
+        let (started, first_byte) = (Instant::now(), self.json.len());
+        let searcher = &Searcher::new(listed.view(), self.control, self.rules.statistics.as_ref());
+        let reader = Reader { service: self.service, shard, searcher };
+        let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
+        if self.json.is_empty() {
+            self.json.reserve(self.keys.len() * USUAL_HIT_BYTES);
+            self.rendered.hits.reserve(self.keys.len());
+        }
+        while let Some(next) =
+            rest.split_off(..count.min(rest.len())).filter(|next| !next.is_empty())
+        {
+            reader.render(spec, next, &mut self.json, &mut |number, range| {
+                largest = range.len().max(largest);
+                if range.end > UNCOUNTED_BYTES.max(self.memory.bytes()) {
+                    self.memory.cover(range.end + range.end / 2)?;
+                }
+                self.rendered.hits.push(((shard.place, next[number].doc), range));
+                Ok(())
+            })?;
+            count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
+        }
+        let nanos = started.elapsed().as_nanos() as u64;
+        self.rendered.nanos.push((shard.place, nanos));
+        self.service.count(&shard.key, |stats| {
+            stats.count(&self.rules.groups, |it| {
+                (it.fetches, it.fetch_nanos) = (it.fetches + 1, it.fetch_nanos + nanos)
+            });
+        });
+        Ok(())
+    }
+
+    pub(super) fn finish(self) -> Rendered {
+        Rendered { json: self.memory.attach(self.json.into()), ..self.rendered }
+    }
+}
+
+impl Handle for FetchCall {
+    type Service = SearchService;
+
+    async fn handle(self, service: Arc<SearchService>) -> PodReply<Rendered> {
+        let is_plain = self.shards.specs.iter().all(|spec| spec.is_plain());
+        let size = if is_plain && self.keys.len() <= MOST_HITS { Size::Brief } else { Size::Small };
+        let call = Arc::new(self);
+        let job = || FetchJob {
+            service: Arc::clone(&service),
+            call: Arc::clone(&call),
+            control: Control::new(None),
+        };
+        let (rendered, failures) = lanes::run(service.context.pools(), size, job).await?;
+        log_shards(
+            &service,
+            &call.shards.shards,
+            SearchPhase::Fetch,
+            rendered.nanos.iter().copied(),
+        );
+        Ok(answered(&service, rendered, failures, 0))
+    }
+}
+
+struct FetchJob {
+    service: Arc<SearchService>,
+    call: Arc<FetchCall>,
+    control: Control,
+}
+
+impl Work for FetchJob {
+    type Output = (Rendered, Vec<(Place, ShardError)>);
+
+    fn steps(&self) -> usize {
+        1
+    }
+
+    fn step(&self, _: usize, _: Option<Instant>) -> Step<Self::Output> {
+        let FetchCall { shards, keys, rules } = &*self.call;
+        let mut renderer =
+            Renderer::new(&self.service, rules, &self.control, keys, shards.shards.len());
+        let mut failures = Vec::new();
+        for shard in &shards.shards {
+            let opened = shards.open(&self.service, shard);
+            let added = opened.and_then(|(listed, spec)| Ok(renderer.add(shard, &listed, spec)?));
+            failures.extend(added.err().map(|error| (shard.place, error)));
+        }
+        Step::Last((renderer.finish(), failures))
+    }
+
+    fn cancel(&self) {
+        self.control.cancel();
+    }
+}

@@ -1,0 +1,158 @@
+//! Lets `dsl` read a shard while it renders hits.
+
+use std::io;
+use std::sync::Arc;
+
+use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
+use sakuin_dsl::{Error, Result, Schema};
+use sakuin_engine::search::Searcher;
+use sakuin_engine::segment::Stored;
+use sakuin_limits::memory::{Reservation, Shortage};
+use sakuin_limits::{PARSING_FACTOR, Tracker, Turn};
+use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
+
+use super::engine_error;
+use crate::SearchService;
+use crate::messages::ShardRef;
+
+pub(super) struct Reader<'a> {
+    pub(super) service: &'a SearchService,
+    pub(super) shard: &'a ShardRef,
+    pub(super) searcher: &'a Searcher<'a>,
+}
+
+/// Either side of a callback from the engine can fail.
+struct Failure(Error);
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self(engine_error(error))
+    }
+}
+
+impl From<Shortage> for Failure {
+    fn from(shortage: Shortage) -> Self {
+        Self(shortage.into())
+    }
+}
+
+/// A block of stored documents is only this large if one of them is.
+const LARGE_BLOCK_BYTES: usize = 256 << 10;
+/// A `top_hits` hit is copied into the shard's answer, the cache, the message and the reply.
+const TOP_HIT_COPIES: usize = 4;
+
+/// The memory of the block of stored documents that is being read.
+#[derive(Default)]
+struct BlockMemory {
+    reservation: Reservation,
+    turn: Option<Turn>,
+}
+
+impl Reader<'_> {
+    /// Appends the JSON of `hits` to `out` in the order that they lie on disk. After each one,
+    /// `written` gets its position in `hits` and where it starts and ends.
+    pub(super) fn render(
+        &self,
+        spec: &FetchSpec,
+        hits: &[Hit],
+        out: &mut Vec<u8>,
+        written: &mut dyn FnMut(usize, std::ops::Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let schema = self.schema()?;
+        self.searcher.tracker().scoped(|| {
+            let writer = HitWriter::new(spec, &schema, self, hits)?;
+            let docs: Vec<_> = hits.iter().map(|hit| hit.doc).collect();
+            self.read(&docs, spec, |number, stored| {
+                let start = out.len();
+                writer.write(&hits[number], stored, out)?;
+                written(number, start..out.len())
+            })
+        })
+    }
+
+    /// `root` is the document that is or holds the hit.
+    pub(super) fn top_hit(&self, spec: &TopHitsFetch, hit: &Hit, root: DocId) -> Result<Vec<u8>> {
+        let (schema, tracker, mut json) = (self.schema()?, self.searcher.tracker(), Vec::new());
+        self.read(&[root], spec.spec(), |_, stored| {
+            json = tracker.scoped(|| spec.render(&schema, self, hit, (root, stored)))?;
+            Ok(tracker.take(TOP_HIT_COPIES * json.len())?)
+        })?;
+        Ok(json)
+    }
+
+    /// Calls `each` with a place in `docs` and its document. Work on a large one waits its turn.
+    fn read(
+        &self,
+        docs: &[DocId],
+        spec: &FetchSpec,
+        mut each: impl FnMut(usize, &fetch::Stored) -> Result<()>,
+    ) -> Result<()> {
+        let mut memory = BlockMemory::default();
+        let make_room = |bytes: usize| {
+            memory = BlockMemory::default();
+            if bytes < LARGE_BLOCK_BYTES {
+                return Ok(());
+            }
+            if spec.parses_source() {
+                let cancellation = self.searcher.tracker().cancellation();
+                memory.turn = Some(Turn::wait(bytes * PARSING_FACTOR, cancellation)?);
+            }
+            // The block, and a copy of the source.
+            Ok(memory.reservation.grow(2 * bytes)?)
+        };
+        let visit = |number: usize, stored: Stored| {
+            self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
+            let doc = stored.doc()?;
+            let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
+            each(number, &stored).map_err(Failure)
+        };
+        self.searcher.view().stored_many(docs, make_room, visit).map_err(|Failure(error)| error)
+    }
+
+    fn schema(&self) -> Result<Arc<Schema>> {
+        let (state, uuid) = (self.service.context.state(), &self.shard.key.index);
+        let index =
+            state.index_by_uuid(uuid).ok_or_else(|| Error::index_not_found(uuid.as_str()))?;
+        index.schema().cloned()
+    }
+}
+
+impl fetch::Shard for Reader<'_> {
+    fn tracker(&self) -> &Tracker {
+        self.searcher.tracker()
+    }
+
+    fn origin(&self) -> (u32, &str) {
+        (self.shard.key.shard.number(), self.service.context.name().as_str())
+    }
+
+    fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>> {
+        let view = self.searcher.view();
+        let (ord, doc) = view.locate(doc).map_err(engine_error)?;
+        let column = view.segment(ord).numbers(field).map_err(engine_error)?;
+        Ok(column.map_or_else(Vec::new, |column| column.values(doc).collect()))
+    }
+
+    fn bytes(&self, field: &str, doc: DocId) -> Result<Vec<Vec<u8>>> {
+        let (view, mut values) = (self.searcher.view(), Vec::new());
+        let (ord, doc) = view.locate(doc).map_err(engine_error)?;
+        if let Some(column) = self.searcher.byte_strings(ord, field).map_err(engine_error)? {
+            let ordinals: Vec<_> = column.ordinals().values(doc).collect();
+            self.tracker().take(ordinals.len() * 2 * size_of::<Vec<u8>>())?;
+            column.terms(&ordinals, |value| values.push(value.to_vec())).map_err(engine_error)?;
+        }
+        Ok(values)
+    }
+
+    fn objects(&self, parent: DocId, path: &str) -> Result<Vec<DocId>> {
+        self.searcher.view().objects(parent, path).map_err(engine_error)
+    }
+
+    fn evaluate(&self, plan: &Plan, sort: &[SortKey], docs: &[DocId]) -> Result<Vec<Hit>> {
+        self.searcher.evaluate(plan, sort, docs).map_err(engine_error)
+    }
+
+    fn explain(&self, plan: &Plan, doc: DocId) -> Result<Option<Explanation>> {
+        self.searcher.explain(plan, doc).map_err(engine_error)
+    }
+}

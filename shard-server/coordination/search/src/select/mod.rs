@@ -1,0 +1,152 @@
+//! Choosing a page from several sorted lists of hits. Pure: pods and the coordinator both use it.
+
+mod bracket;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+pub(crate) use bracket::{Bracket, Sampling};
+use sakuin_plan::{After, DocId, Hit, SortKey};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// A shard's position among those that one search covers, by index name and then by shard.
+pub(crate) type Place = u32;
+
+/// A hit's address and sort values. No two keys of one search are equal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Key {
+    pub(crate) place: Place,
+    pub(crate) hit: Hit,
+}
+
+impl Key {
+    pub(crate) fn address(&self) -> (Place, DocId) {
+        (self.place, self.hit.doc)
+    }
+
+    /// Where the shard at `place` goes on from, if this key ended the last page.
+    pub(crate) fn resume(&self, place: Place) -> After {
+        let mut values = self.hit.sort.clone();
+        if values.is_empty() {
+            values.push(sakuin_plan::SortValue::Float(self.hit.score.unwrap_or(0.0).into()));
+        }
+        let ties_from = match place.cmp(&self.place) {
+            Ordering::Less => DocId::MAX,
+            Ordering::Equal => self.hit.doc.saturating_add(1),
+            Ordering::Greater => 0,
+        };
+        After { values, ties_from }
+    }
+}
+
+/// A shard's best hits, sorted, each made only when it is asked for.
+pub(crate) trait Ranked {
+    fn len(&self) -> usize;
+    fn key(&self, rank: usize) -> Key;
+}
+
+impl<L: Ranked> Ranked for &L {
+    fn len(&self) -> usize {
+        L::len(self)
+    }
+
+    fn key(&self, rank: usize) -> Key {
+        L::key(self, rank)
+    }
+}
+
+/// The order of one search's hits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Order {
+    /// One for each sort key. With none, hits go by descending score.
+    descending: SmallVec<[bool; 8]>,
+    /// Only the best hit of each group counts.
+    pub(crate) collapses: bool,
+}
+
+impl Order {
+    pub(crate) fn new(keys: &[SortKey], collapses: bool) -> Self {
+        Self { descending: keys.iter().map(|key| key.descending).collect(), collapses }
+    }
+
+    pub(crate) fn compare(&self, left: &Key, right: &Key) -> Ordering {
+        let by_values = if self.descending.is_empty() {
+            right.hit.score.unwrap_or(0.0).total_cmp(&left.hit.score.unwrap_or(0.0))
+        } else {
+            let pairs = self.descending.iter().zip(left.hit.sort.iter().zip(&right.hit.sort));
+            let mut orders = pairs.map(|(&descending, (left, right))| match descending {
+                true => right.cmp(left),
+                false => left.cmp(right),
+            });
+            orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        };
+        by_values.then_with(|| left.address().cmp(&right.address()))
+    }
+
+    /// Adds sorted `more` to sorted `best`, and keeps the first `limit`.
+    pub(crate) fn absorb(&self, best: &mut Vec<Key>, mut more: Vec<Key>, limit: usize) {
+        if best.is_empty() {
+            *best = more;
+        } else {
+            best.append(&mut more);
+            // The standard sort finds the two runs and merges them.
+            best.sort_by(|left, right| self.compare(left, right));
+        }
+        if self.collapses {
+            let mut groups = BTreeSet::new();
+            best.retain(|key| groups.insert(key.hit.group.clone()));
+        }
+        best.truncate(limit);
+    }
+
+    /// The first `limit` keys of the given ranks of each list. No more than those are made.
+    pub(crate) fn merge<'a, L: Ranked>(
+        &self,
+        lists: &'a [L],
+        ranks: impl Fn(usize) -> Range<usize>,
+        limit: usize,
+    ) -> Vec<Key> {
+        let head = |(number, list): (usize, &'a L)| {
+            let ranks = ranks(number);
+            let mut ranks = ranks.start..ranks.end.min(list.len());
+            Some((list.key(ranks.next()?), list, ranks))
+        };
+        // Each list's next key. They are large, so only their places move: the best goes last.
+        let mut heads: Vec<_> = lists.iter().enumerate().filter_map(head).collect();
+        let mut queue: Vec<_> = (0..heads.len()).collect();
+        queue.sort_unstable_by(|left, right| self.compare(&heads[*right].0, &heads[*left].0));
+        let available: usize = heads.iter().map(|(.., ranks)| ranks.len() + 1).sum();
+        let (mut merged, mut groups) = (Vec::with_capacity(limit.min(available)), BTreeSet::new());
+        while merged.len() < limit
+            && let Some(best) = queue.pop()
+        {
+            let (head, list, ranks) = &mut heads[best];
+            let next = ranks.next().map(|rank| list.key(rank));
+            let has_more = next.is_some();
+            let key = match next {
+                Some(next) => std::mem::replace(head, next),
+                None => head.clone(),
+            };
+            if !self.collapses || groups.insert(key.hit.group.clone()) {
+                merged.push(key);
+            }
+            if has_more {
+                let is_later =
+                    |other: &usize| self.compare(&heads[*other].0, &heads[best].0).is_gt();
+                queue.insert(queue.partition_point(is_later), best);
+            }
+        }
+        merged
+    }
+}
+
+/// The keys whose positions lie in `window`.
+pub(crate) fn cut(mut keys: Vec<Key>, window: Range<usize>) -> Vec<Key> {
+    keys.truncate(window.end);
+    keys.drain(..window.start.min(keys.len()));
+    keys
+}

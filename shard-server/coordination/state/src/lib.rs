@@ -1,0 +1,158 @@
+//! The cluster as this node sees it, and the meaning of index names in it.
+
+mod index;
+mod permitted;
+mod resolve;
+mod rights;
+mod route;
+mod select;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+pub use index::{Access, Index};
+use jiff::Timestamp;
+pub use resolve::{AliasUse, Destination, IndexOptions, Target};
+pub use rights::{Caller, Permit, Right, Role};
+pub use route::route;
+use sakuin_cluster::{AliasMember, ClusterState, IndexUuid};
+pub use stream::Stream;
+
+/// The name that `name` stands for now. Only one in angle brackets changes.
+pub fn expand_date_math(name: &str) -> sakuin_dsl::Result<Cow<'_, str>> {
+    sakuin_series::expand_date_math(name, Timestamp::now)
+}
+
+/// A snapshot of the cluster. It can lag behind the Store.
+#[derive(Default)]
+pub struct State {
+    pub cluster: Arc<ClusterState>,
+    by_name: Arc<HashMap<Arc<str>, Arc<Index>>>,
+    streams: Arc<BTreeMap<Arc<str>, Stream>>,
+    /// `None` shows everything.
+    permit: Option<crate::Permit>,
+}
+
+impl State {
+    /// The state for `cluster`, sharing with `self` whatever has not changed.
+    pub fn advance(&self, cluster: Arc<ClusterState>) -> Self {
+        let is_same = cluster.has_indices_of(&self.cluster);
+        let by_name: Arc<HashMap<_, _>> = if is_same {
+            Arc::clone(&self.by_name)
+        } else {
+            let indices = cluster.indices().map(|meta| {
+                let index = match self.index(&meta.name) {
+                    Some(known) if Arc::ptr_eq(&known.meta, meta) => Arc::clone(known),
+                    known => Arc::new(Index::new(Arc::clone(meta), known.map(Arc::as_ref))),
+                };
+                (Arc::clone(&meta.name), index)
+            });
+            Arc::new(indices.collect())
+        };
+        let streams = match is_same && cluster.has_streams_of(&self.cluster) {
+            true => Arc::clone(&self.streams),
+            false => Arc::new(Stream::all(&cluster, by_name.values())),
+        };
+        Self { streams, by_name, cluster, permit: None }
+    }
+
+    /// The indices that the caller may see, in the order of their names.
+    pub fn indices(&self) -> impl Iterator<Item = &Arc<Index>> {
+        self.cluster.indices().filter_map(|meta| self.index(&meta.name)).filter(|it| self.shows(it))
+    }
+
+    /// The index with exactly this name. Names from a client go through [`Self::resolve`].
+    pub fn index(&self, name: &str) -> Option<&Arc<Index>> {
+        self.by_name.get(name)
+    }
+
+    pub fn index_by_uuid(&self, uuid: &IndexUuid) -> Option<&Arc<Index>> {
+        self.index(&self.cluster.index_by_uuid(uuid)?.name)
+    }
+
+    /// The members of an alias that exist. An alias with none is no alias.
+    pub fn alias_members(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
+        self.declared_members(alias).filter_map(|member| {
+            let index = self.index(&member.index).filter(|index| member.refers_to(&index.meta))?;
+            Some((index, member))
+        })
+    }
+
+    /// The members of an alias that are data streams.
+    pub fn alias_streams(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = (&Stream, &AliasMember)> + use<'_> {
+        let by_name = self.declared_members(alias).filter(|member| member.uuid.is_none());
+        by_name.filter_map(|member| Some((self.stream(&member.index)?, member)))
+    }
+
+    /// Every index that a search of an alias covers, with the member that brings it.
+    pub fn alias_reach(
+        &self,
+        alias: &str,
+    ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
+        let streams = self.alias_streams(alias);
+        let backing =
+            streams.flat_map(|(stream, member)| stream.indices.iter().map(move |it| (it, member)));
+        self.alias_members(alias).chain(backing)
+    }
+
+    pub fn declared_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
+        self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.target.members)
+    }
+
+    /// The aliases that point to a data stream.
+    pub fn aliases_of_stream<'a>(&'a self, stream: &str) -> Vec<(&'a Arc<str>, &'a AliasMember)> {
+        let all = self.cluster.aliases.keys();
+        let members =
+            all.flat_map(|alias| self.alias_streams(alias).map(move |(_, it)| (alias, it)));
+        members.filter(|(_, member)| member.index == stream).collect()
+    }
+
+    /// Each of `indices` by name, with the aliases that point to it.
+    pub fn aliases_of<'a>(
+        &'a self,
+        indices: &'a [Arc<Index>],
+    ) -> BTreeMap<&'a str, Vec<(&'a Arc<str>, &'a AliasMember)>> {
+        let mut by_index: BTreeMap<_, _> =
+            indices.iter().map(|it| (it.name(), Vec::new())).collect();
+        if indices.is_empty() {
+            return by_index;
+        }
+        for alias in self.cluster.aliases.keys() {
+            for (index, member) in self.alias_members(alias) {
+                if let Some(aliases) = by_index.get_mut(index.name()) {
+                    aliases.push((alias, member));
+                }
+            }
+        }
+        by_index
+    }
+
+    pub fn is_alias(&self, name: &str) -> bool {
+        self.alias_members(name).next().is_some() || self.alias_streams(name).next().is_some()
+    }
+
+    pub fn stream(&self, name: &str) -> Option<&Stream> {
+        self.streams.get(name)
+    }
+
+    /// The data streams that the caller may see, in the order of their names.
+    pub fn streams(&self) -> impl Iterator<Item = &Stream> {
+        self.streams.values().filter(|stream| self.shows_name(stream.name()))
+    }
+
+    /// The data stream that an index backs, unless that has been deleted without it.
+    pub fn stream_of(&self, index: &Index) -> Option<&Stream> {
+        self.stream(index.membership()?.0)
+    }
+}

@@ -1,0 +1,82 @@
+//! What a caller may do.
+//!
+//! A request from a caller who may not do everything carries a [`Permit`]. Every name that is
+//! resolved in the state that such a request sees is checked, whichever task or thread does it.
+
+use std::sync::Arc;
+
+pub use sakuin_cluster::{Right, Role};
+use sakuin_dsl::json::matches_pattern;
+use sakuin_dsl::{Error, Result};
+
+use crate::Index;
+
+/// A user or an API key.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    pub name: String,
+    pub roles: Vec<Role>,
+}
+
+impl Caller {
+    const EVERY_RIGHT: [Right; 3] = [Right::Read, Right::Write, Right::Manage];
+
+    pub fn admin(name: &str) -> Self {
+        let everything = Role { indices: vec!["*".into()], rights: Self::EVERY_RIGHT.into() };
+        Self { name: name.into(), roles: vec![everything] }
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.require_admin().is_ok()
+    }
+
+    pub fn require_admin(&self) -> Result<()> {
+        Self::EVERY_RIGHT.into_iter().try_for_each(|right| self.require_everywhere(right))
+    }
+
+    /// Only the pattern `*` itself gives a right over the whole cluster.
+    pub fn require_everywhere(&self, right: Right) -> Result<()> {
+        let has = self.patterns(right).any(|pattern| pattern == "*");
+        if has { Ok(()) } else { Err(self.refusal(right, "*")) }
+    }
+
+    fn patterns(&self, right: Right) -> impl Iterator<Item = &String> {
+        let gives = move |given: &Right| *given == right || right == Right::Monitor;
+        let roles = self.roles.iter().filter(move |role| role.rights.iter().any(gives));
+        roles.flat_map(|role| &role.indices)
+    }
+
+    fn refusal(&self, right: Right, name: &str) -> Error {
+        self.lacks(right, &format!("[{name}]"))
+    }
+
+    pub(crate) fn lacks(&self, right: Right, on: &str) -> Error {
+        let (user, right) = (&self.name, right.as_str());
+        let reason =
+            format!("action is unauthorized for user [{user}]: it needs [{right}] on {on}");
+        Error::new(403, "security_exception", reason)
+    }
+}
+
+/// A caller, and the right that their request needs on the indices that it names.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Permit {
+    pub caller: Arc<Caller>,
+    pub right: Right,
+}
+
+impl Permit {
+    pub(crate) fn allows(&self, right: Right, name: &str) -> bool {
+        self.caller.patterns(right).any(|pattern| matches_pattern(pattern, name))
+    }
+
+    /// The index decides, never the alias that led to it. A data stream stands for its indices.
+    pub(crate) fn covers(&self, right: Right, index: &Index) -> bool {
+        self.allows(right, index.name())
+            || index.membership().is_some_and(|(stream, _)| self.allows(right, stream))
+    }
+
+    pub(crate) fn refusal(&self, right: Right, name: &str) -> Error {
+        self.caller.refusal(right, name)
+    }
+}

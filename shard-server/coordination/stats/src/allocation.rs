@@ -1,0 +1,75 @@
+//! Why a pod cannot be given a copy of a shard. These are the operator's rules, as a pod sees them.
+
+use sakuin_cluster::{Member, PodName, Room, ShardState};
+use sakuin_units::format_iec_bytes;
+
+use crate::Survey;
+
+pub struct Obstacle {
+    /// Elasticsearch's name for the nearest rule of its own.
+    pub decider: &'static str,
+    pub explanation: String,
+}
+
+impl Obstacle {
+    pub const NO_ROOM: &str = "disk_threshold";
+}
+
+/// What keeps a copy off `member`, other than the copy on `moving_from`. `room` is its volume's.
+pub fn obstacles(
+    survey: &Survey,
+    room: Option<&Room>,
+    shard: &ShardState,
+    moving_from: Option<&PodName>,
+    member: &Member,
+) -> Vec<Obstacle> {
+    let (cluster, name) = (&survey.state.cluster, &member.name);
+    let others = || shard.assigned.iter().filter(|pod| Some(*pod) != moving_from);
+    let mut neighbours = others().filter_map(|pod| cluster.members.get(pod));
+    let neighbour = neighbours.find(|other| other.name != *name && other.host == member.host);
+    let is_sole = shard.assigned.len() <= 1 && moving_from.is_some();
+    let lacks_room = |room: &&Room| match moving_from {
+        Some(here) if here == name => room.is_low(0),
+        _ if shard.assigned.contains(name) => false,
+        Some(_) => !room.takes(shard.bytes),
+        None => !room.fits(shard.bytes),
+    };
+    let shortage = room.filter(lacks_room).map(|room| {
+        format!("the copy takes {}, and {}", format_iec_bytes(shard.bytes), room.describe(name))
+    });
+    let rules = [
+        (shortage.is_some(), Obstacle::NO_ROOM, shortage.unwrap_or_default()),
+        (
+            others().any(|pod| pod == name),
+            "same_shard",
+            format!("{name} already has a copy of this shard"),
+        ),
+        (
+            neighbour.is_some(),
+            "same_shard",
+            format!("another copy is on the machine {}", member.host),
+        ),
+        (
+            !survey.nodes.contains(name) || member.terminating,
+            "node_shutdown",
+            format!("{name} is down, or stopping"),
+        ),
+        (
+            cluster.rules.draining.contains(name),
+            "filter",
+            format!("{name} is being emptied: it is in spec.excludePods, or the pool is shrinking"),
+        ),
+        (
+            member.cordoned && (is_sole || Some(name) != moving_from),
+            "node_shutdown",
+            format!("the machine {} is cordoned, so it is used only as a last resort", member.host),
+        ),
+        (
+            cluster.rules.paused && Some(name) != moving_from,
+            "enable",
+            "no copy is moved or added while the cluster has spec.paused".into(),
+        ),
+    ];
+    let broken = rules.into_iter().filter(|(is_broken, ..)| *is_broken);
+    broken.map(|(_, decider, explanation)| Obstacle { decider, explanation }).collect()
+}

@@ -1,0 +1,13 @@
+//! The counts of the writes and gets that a primary has served.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct DocumentStats {
+    pub indexed: u64,
+    pub deleted: u64,
+    pub noops: u64,
+    pub failed: u64,
+    pub found: u64,
+    pub missing: u64,
+}

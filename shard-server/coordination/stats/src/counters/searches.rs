@@ -1,0 +1,43 @@
+//! Counts each local shard's searches, for `_stats`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub const DEEP_PAGE: usize = 5_000;
+/// Clients name groups freely, so further ones are not counted.
+const MAX_GROUPS: usize = 64;
+const MAX_GROUP_NAME: usize = 255;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct SearchStats {
+    pub all: PhaseCounts,
+    /// By the names in requests' `stats`.
+    pub groups: BTreeMap<String, PhaseCounts>,
+    /// The query phases of pages that begin past [`DEEP_PAGE`].
+    pub deep_pages: u64,
+    pub scrolls: u64,
+    pub points_in_time: u64,
+    pub cache_hits: u64,
+    pub cache_misses: u64,
+    pub cache_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct PhaseCounts {
+    pub queries: u64,
+    pub query_nanos: u64,
+    pub fetches: u64,
+    pub fetch_nanos: u64,
+}
+
+impl SearchStats {
+    pub fn count(&mut self, groups: &[String], add: impl Fn(&mut PhaseCounts)) {
+        add(&mut self.all);
+        for name in groups.iter().filter(|name| name.len() <= MAX_GROUP_NAME) {
+            if self.groups.len() < MAX_GROUPS || self.groups.contains_key(name) {
+                add(self.groups.entry(name.clone()).or_default());
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What a task is to do, and the write that it makes for each document found.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sakuin_documents::{Action, Condition, Operation, Update, WriteOptions};
+use sakuin_dsl::{Error, Result};
+use sakuin_search::{ScanRequest, ScannedDoc};
+use sakuin_state::{Access, Right, State};
+
+use crate::TaskKind;
+
+pub struct Job {
+    pub source: ScanRequest,
+    pub rewrite: Rewrite,
+    /// Stop once this many documents have been written.
+    pub max_docs: Option<u64>,
+    pub proceed_on_conflict: bool,
+    pub slices: Slices,
+    pub documents_per_second: Option<f64>,
+    /// A refresh is done once, at the end.
+    pub write: WriteOptions,
+}
+
+/// How many batches are written at once.
+#[derive(Clone, Copy)]
+pub enum Slices {
+    Count(usize),
+    /// As many as the smallest index has shards.
+    Auto,
+}
+
+pub enum Rewrite {
+    Delete,
+    /// Index each document again where it is, with the mapping as it is now.
+    Update,
+    Copy(CopyTo),
+}
+
+pub struct CopyTo {
+    pub index: Arc<str>,
+    pub mode: CopyMode,
+    pub routing: CopyRouting,
+    pub require_alias: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum CopyMode {
+    Overwrite,
+    Create,
+    KeepVersion { or_equal: bool },
+}
+
+pub enum CopyRouting {
+    Keep,
+    Set(Option<Arc<str>>),
+}
+
+impl Job {
+    pub(crate) fn describe(&self) -> (TaskKind, String) {
+        let from = &self.source.selection.indices;
+        match &self.rewrite {
+            Rewrite::Delete => (TaskKind::DeleteByQuery, format!("delete-by-query [{from}]")),
+            Rewrite::Update => (TaskKind::UpdateByQuery, format!("update-by-query [{from}]")),
+            Rewrite::Copy(to) => {
+                (TaskKind::Reindex, format!("reindex from [{from}] to [{}]", to.index))
+            }
+        }
+    }
+
+    /// Checks the indices, and returns the number of slices.
+    pub(crate) fn check(&self, state: &State) -> Result<usize> {
+        let targets =
+            state.resolve(&self.source.selection.indices, &self.source.selection.options)?;
+        if let Rewrite::Copy(to) = &self.rewrite
+            && let Some(destination) = state.destination(&to.index, Access::Write)?
+            && targets.iter().any(|target| target.index.name() == destination.index.name())
+        {
+            return Err(Error::validation(format_args!(
+                "reindex cannot write into an index its reading from [{}]",
+                destination.index.name()
+            )));
+        }
+        if !matches!(self.rewrite, Rewrite::Copy(_)) {
+            let named = &self.source.selection.indices;
+            targets
+                .iter()
+                .try_for_each(|it| state.authorize_index(Right::Write, &it.index, named))?;
+        }
+        if !matches!(self.rewrite, Rewrite::Delete) {
+            for index in targets.iter().map(|target| &target.index) {
+                if !index.schema()?.source().enabled {
+                    let reason = format!("[{}] didn't store _source", index.name());
+                    return Err(Error::illegal_argument(reason));
+                }
+            }
+        }
+        let fewest_shards = targets.iter().map(|it| it.index.meta.table.shards.len()).min();
+        Ok(match self.slices {
+            Slices::Count(count) => count,
+            Slices::Auto => fewest_shards.unwrap_or(1),
+        })
+    }
+}
+
+impl Rewrite {
+    pub(crate) fn operation(&self, doc: &ScannedDoc) -> Result<Operation> {
+        let in_place = |action| Operation {
+            index: (*doc.index).into(),
+            id: Some((*doc.id).into()),
+            routing: doc.routing.as_deref().map(Arc::from),
+            require_alias: false,
+            condition: Condition::Unchanged {
+                seq_no: doc.seq_no as i64,
+                primary_term: doc.primary_term as i64,
+            },
+            action,
+        };
+        let to = match self {
+            Self::Delete => return Ok(in_place(Action::Delete)),
+            // The primary has the source already, so an empty update saves sending it both ways.
+            Self::Update => {
+                let partial = Bytes::from_static(b"{}");
+                let update =
+                    Update { partial, upsert: None, detect_noop: false, return_source: false };
+                return Ok(in_place(Action::Update(Box::new(update))));
+            }
+            Self::Copy(to) => to,
+        };
+        let source = doc.source.as_ref().ok_or_else(|| {
+            Error::illegal_argument(format!("[{}][{}] didn't store _source", doc.index, doc.id))
+        })?;
+        let source = Bytes::copy_from_slice(source.get().as_bytes());
+        let (action, condition) = match to.mode {
+            CopyMode::Overwrite => (Action::Index(source), Condition::None),
+            CopyMode::Create => (Action::Create(source), Condition::None),
+            CopyMode::KeepVersion { or_equal } => {
+                (Action::Index(source), Condition::External { version: doc.version, or_equal })
+            }
+        };
+        let (index, require_alias) = (to.index.clone(), to.require_alias);
+        let mut operation = Operation { index, require_alias, condition, ..in_place(action) };
+        if let CopyRouting::Set(routing) = &to.routing {
+            operation.routing = routing.clone();
+        }
+        operation.validate().map(|()| operation)
+    }
+}

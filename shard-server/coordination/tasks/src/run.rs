@@ -1,0 +1,230 @@
+//! Runs a job. Its slices take turns at one search, so they all see the same moment of the index.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use sakuin_documents::{Effect, OPERATION_BYTES, Outcome, WriteOptions};
+use sakuin_dsl::{Error, Result};
+use sakuin_host::Refresh;
+use sakuin_limits::memory::{self, Reservation};
+use sakuin_maintenance::Maintenance;
+use sakuin_search::{Scan, ScannedDoc};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::{DocumentFailure, Job, Task, TaskService};
+
+const MAX_CONCURRENT_SLICES: usize = 16;
+/// A write that is refused for overload is tried again after this long, then twice as long,
+/// until this many attempts in a row have got nowhere.
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const MAX_RETRIES: u32 = 9;
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+pub(crate) struct Run<'a> {
+    service: &'a Arc<TaskService>,
+    task: &'a Task,
+    job: &'a Job,
+    feed: tokio::sync::Mutex<Feed>,
+    /// How many more documents may be taken. A conflict gives its place back.
+    quota: AtomicU64,
+    /// The memory, in KiB, that the batches being written may take.
+    room: Semaphore,
+    ending: Mutex<Result<Vec<DocumentFailure>>>,
+    written_to: Mutex<BTreeSet<Arc<str>>>,
+}
+
+struct Feed {
+    /// `None` once it has run out.
+    scan: Option<Scan>,
+    ready: VecDeque<ScannedDoc>,
+    /// When the last batch was handed out, and its size.
+    last_batch: Option<(Instant, usize)>,
+}
+
+struct Batch<'a> {
+    docs: Vec<ScannedDoc>,
+    _room: Option<SemaphorePermit<'a>>,
+    _memory: Reservation,
+}
+
+fn max_kib_in_flight() -> usize {
+    (memory::budget() / 8).min(1 << 30) >> 10
+}
+
+impl<'a> Run<'a> {
+    pub fn new(service: &'a Arc<TaskService>, task: &'a Task, job: &'a Job, scan: Scan) -> Self {
+        Self {
+            service,
+            task,
+            job,
+            feed: Feed { scan: Some(scan), ready: VecDeque::new(), last_batch: None }.into(),
+            quota: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
+            room: Semaphore::new(max_kib_in_flight()),
+            ending: Mutex::new(Ok(Vec::new())),
+            written_to: Mutex::default(),
+        }
+    }
+
+    pub async fn complete(self, slices: usize) -> Result<Vec<DocumentFailure>> {
+        let this = &self;
+        let run_slice = |slice| async move {
+            if let Err(error) = this.run_slice(slice).await {
+                *this.ending.lock() = Err(error);
+            }
+        };
+        stream::iter(0..slices).for_each_concurrent(MAX_CONCURRENT_SLICES, run_slice).await;
+        if matches!(self.job.write.refresh, Refresh::Now) {
+            self.refresh().await?;
+        }
+        self.ending.into_inner()
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        let state = self.service.context.state();
+        let indices: Vec<_> =
+            self.written_to.lock().iter().filter_map(|name| state.index(name).cloned()).collect();
+        let mut outcome = self.service.maintenance.maintain(&indices, Maintenance::Refresh).await;
+        outcome.failures.pop().map_or(Ok(()), |(_, _, error)| Err(error))
+    }
+
+    async fn run_slice(&self, slice: usize) -> Result<()> {
+        while let Some(Batch { docs, _room, _memory }) = self.next_batch(slice).await? {
+            self.task.update(|info| {
+                info.slices[slice].taken += docs.len() as u64;
+                info.slices[slice].batches += 1;
+            });
+            self.write(slice, docs).await?;
+        }
+        Ok(())
+    }
+
+    fn must_stop(&self) -> bool {
+        let has_failed = !self.ending.lock().as_ref().is_ok_and(Vec::is_empty);
+        has_failed || self.task.state.borrow().info.cancelled || self.quota.load(Relaxed) == 0
+    }
+
+    async fn next_batch(&self, slice: usize) -> Result<Option<Batch<'_>>> {
+        let mut feed = self.feed.lock().await;
+        while feed.ready.is_empty() && !self.must_stop() {
+            let Some(scan) = &mut feed.scan else { return Ok(None) };
+            // The rate may be lowered at any time, so allow for the longest pause.
+            match scan.next(self.job.source.keep_alive + LONGEST_PAUSE).await? {
+                Some(docs) => feed.ready = docs.into(),
+                None => feed.scan = None,
+            }
+        }
+        if let Some((since, documents)) = feed.last_batch {
+            self.throttle(slice, since, documents).await;
+        }
+        if self.must_stop() {
+            return Ok(None);
+        }
+        let count = self.quota.load(Relaxed).min(feed.ready.len() as u64);
+        self.quota.fetch_sub(count, Relaxed);
+        feed.last_batch = Some((Instant::now(), count as usize));
+        let docs: Vec<_> = feed.ready.drain(..count as usize).collect();
+        let sources = docs.iter().filter_map(|doc| doc.source.as_ref()).map(|it| it.get().len());
+        // Each source is copied into its operation.
+        let bytes = 2 * sources.sum::<usize>() + docs.len() * OPERATION_BYTES;
+        let mut memory = Reservation::default();
+        memory.set(bytes);
+        // With the feed still held, so that no other slice searches for more meanwhile.
+        let room = self.room.acquire_many((bytes >> 10).min(max_kib_in_flight()) as u32).await;
+        Ok(Some(Batch { docs, _room: room.ok(), _memory: memory }))
+    }
+
+    /// Waits until `documents` have had their time at the rate, which may change meanwhile.
+    async fn throttle(&self, slice: usize, since: Instant, documents: usize) {
+        let mut changes = self.task.state.subscribe();
+        while !self.must_stop() {
+            let Some(rate) = self.task.state.borrow().info.documents_per_second else { break };
+            let seconds = (documents as f64 / rate).min(LONGEST_PAUSE.as_secs_f64());
+            let (now, until) = (Instant::now(), since + Duration::from_secs_f64(seconds));
+            if until <= now {
+                break;
+            }
+            self.task.state.send_modify(|state| state.throttled_until = Some(until));
+            let changed = changes.wait_for(|state| {
+                state.info.cancelled || state.info.documents_per_second != Some(rate)
+            });
+            let _ = timeout_at(until, changed).await;
+            self.task.state.send_modify(|state| {
+                state.throttled_until = None;
+                state.info.slices[slice].throttled += now.elapsed();
+            });
+        }
+    }
+
+    async fn write(&self, slice: usize, mut docs: Vec<ScannedDoc>) -> Result<()> {
+        let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
+        let mut fruitless = 0;
+        loop {
+            let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
+            let outcomes =
+                self.service.documents.write(operations.collect::<Result<_>>()?, options).await;
+            // A shard takes only so many bytes of updates at a time, and refuses the rest.
+            let is_overload = |it: &Outcome| it.result.as_ref().is_err_and(|it| it.status() == 429);
+            fruitless = if outcomes.iter().all(is_overload) { fruitless + 1 } else { 0 };
+            let mut outcomes = outcomes.into_iter();
+            docs.retain(|_| {
+                let Some(outcome) = outcomes.next() else { return false };
+                let again = is_overload(&outcome) && fruitless <= MAX_RETRIES;
+                if !again {
+                    self.record(slice, outcome);
+                }
+                again
+            });
+            if docs.is_empty() {
+                return Ok(());
+            }
+            let mut changes = self.task.state.subscribe();
+            let backoff = FIRST_BACKOFF * (1 << fruitless.saturating_sub(1));
+            if timeout(backoff, changes.wait_for(|state| state.info.cancelled)).await.is_ok() {
+                return Ok(());
+            }
+            self.task.update(|info| info.slices[slice].retries += 1);
+        }
+    }
+
+    fn record(&self, slice: usize, Outcome { index, id, result, .. }: Outcome) {
+        let result = result.map_err(|error| deleted_as_conflict(id.as_deref(), error));
+        let is_conflict = result.as_ref().is_err_and(|error| error.status() == 409);
+        self.task.update(|info| {
+            let counts = &mut info.slices[slice];
+            match result.as_ref().map(|written| written.effect) {
+                Ok(Effect::Created) => counts.created += 1,
+                Ok(Effect::Updated) => counts.updated += 1,
+                Ok(Effect::Deleted) => counts.deleted += 1,
+                _ => counts.version_conflicts += u64::from(is_conflict),
+            }
+        });
+        match result {
+            Ok(_) => drop(self.written_to.lock().insert(index)),
+            Err(_) if is_conflict && self.job.proceed_on_conflict => {
+                self.quota.fetch_add(1, Relaxed);
+            }
+            Err(error) => {
+                if let Ok(failures) = &mut *self.ending.lock() {
+                    failures.push(DocumentFailure { index, id, error });
+                }
+            }
+        }
+    }
+}
+
+/// The search saw the document, so if an update misses it, someone has deleted it since.
+fn deleted_as_conflict(id: Option<&str>, error: Error) -> Error {
+    if error.kind() != "document_missing_exception" {
+        return error;
+    }
+    sakuin_documents::version_conflict(
+        id.unwrap_or_default(),
+        format_args!("no document was found"),
+    )
+}

@@ -1,0 +1,51 @@
+//! The node-wide bound on documents that are indexed in memory but not yet in a segment.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use sakuin_limits::memory;
+
+use crate::Host;
+
+/// Past this, the largest buffer is turned into a segment.
+fn soft_limit() -> usize {
+    (96 << 20).min(memory::budget() / 8)
+}
+
+/// Past this, writes wait for that.
+fn hard_limit() -> usize {
+    soft_limit() / 3 * 5
+}
+
+#[derive(Default)]
+pub(crate) struct Buffers {
+    bytes: AtomicUsize,
+}
+
+impl Buffers {
+    /// Replaces a primary's last `share` of the total by what it holds now.
+    pub fn account(&self, share: &AtomicUsize, bytes: usize) {
+        self.bytes.fetch_add(bytes, Relaxed);
+        let before = share.swap(bytes, Relaxed);
+        self.bytes.fetch_sub(before, Relaxed);
+        memory::account(before, bytes);
+    }
+}
+
+impl Host {
+    /// Makes room for another batch.
+    pub(crate) async fn relieve_buffers(&self) {
+        let total = self.buffers.bytes.load(Relaxed);
+        if total < soft_limit() {
+            return;
+        }
+        let primaries = self.open_copies().into_iter().filter_map(|copy| copy.primary());
+        let Some(largest) = primaries.max_by_key(|primary| primary.writer.memory_used()) else {
+            return;
+        };
+        largest.refresh_soon();
+        if total >= hard_limit() {
+            largest.seal().await.map_or_else(|error| tracing::debug!(%error), drop);
+        }
+    }
+}

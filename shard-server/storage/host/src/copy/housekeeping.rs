@@ -1,0 +1,132 @@
+//! What follows a new list on every copy: flushing it, trimming the log and removing old files.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use sakuin_cluster::IndexMeta;
+use sakuin_engine::Result;
+use sakuin_engine::shard::{Shard, Snapshot};
+use sakuin_replication::LogIndex;
+
+use super::{Inner, LocalCopy};
+use crate::HostError;
+
+const EVERY: Duration = Duration::from_secs(1);
+/// A list that has stayed the same for this long is flushed, so that a restart replays nothing.
+const QUIET: Duration = Duration::from_secs(5);
+/// The flushed list keeps its files and the log after it, so under steady writes it is replaced
+/// this often.
+const FLUSH_EVERY: Duration = Duration::from_secs(20);
+/// How long a flush that was asked for waits for the log to be trimmed.
+const TRIM_WAIT: Duration = Duration::from_secs(5);
+/// Bounds what a restart replays, whatever the index's own threshold.
+const MAX_UNFLUSHED_BYTES: u64 = 64 << 20;
+/// Bounds the log that is kept for a recovery, which may be stuck on a full volume.
+const MAX_KEPT_BYTES: u64 = 1 << 30;
+
+/// How much log calls for a flush.
+pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
+    const NAME: &str = "index.translog.flush_threshold_size";
+    let setting =
+        || sakuin_units::parse_byte_size(NAME, index.definition.settings.get(NAME)?.as_str()?).ok();
+    setting().map_or(MAX_UNFLUSHED_BYTES, |bytes| bytes.min(MAX_UNFLUSHED_BYTES))
+}
+
+impl LocalCopy {
+    pub(super) fn start_housekeeping(self: &Arc<Self>, inner: &mut Inner) {
+        if !std::mem::replace(&mut inner.is_housekeeping, true) {
+            self.spawn(self.clone().keep_house());
+        }
+    }
+
+    async fn keep_house(self: Arc<Self>) {
+        let mut flush_at = Instant::now() + FLUSH_EVERY;
+        loop {
+            tokio::time::sleep(EVERY).await;
+            let is_flush_due = Instant::now() >= flush_at;
+            if is_flush_due {
+                flush_at = Instant::now() + FLUSH_EVERY;
+            }
+            match self.on_disk(move |copy, shard| copy.tidy(shard, is_flush_due)).await {
+                Ok(true) => return,
+                Ok(false) => {}
+                Err(error) => self.fail_unless_full(&error),
+            }
+        }
+    }
+
+    /// Returns whether there is nothing more to do until the next list.
+    fn tidy(self: &Arc<Self>, shard: &Shard, is_flush_due: bool) -> Result<bool> {
+        let expired = self.lists.write().expire();
+        drop(expired);
+        // What a recovery has fetched so far is in no list yet, and must be there to resume from.
+        if self.lists.read().is_serving {
+            shard.remove_unused_files()?;
+        }
+        let (current, flushed) = (self.current()?, shard.flushed());
+        let after = |snapshot: &Snapshot| shard.log().bytes_after(snapshot.list().covers.index);
+        let threshold = flush_threshold(&self.inner.lock().index);
+        let is_quiet = self.lists.read().unchanged_for() >= QUIET;
+        let is_long = after(&flushed).saturating_sub(after(&current)) >= threshold;
+        if is_flush_due || is_quiet || is_long {
+            self.flush_snapshot(shard, &current)?;
+        }
+        let mut inner = self.inner.lock();
+        // A recovery or a reshard may hold on to the log until after the last write.
+        let is_trimmed = inner.machine.log().base().index.0 >= flushed.list().covers.index;
+        let is_flushed = Arc::ptr_eq(&self.current()?, &flushed);
+        let is_done = is_flushed && is_trimmed && !self.lists.read().has_replaced();
+        inner.is_housekeeping = !is_done && !inner.machine.has_failed();
+        Ok(!inner.is_housekeeping)
+    }
+
+    pub async fn flush(self: &Arc<Self>) -> Result<(), HostError> {
+        let flushed =
+            self.on_disk(|copy, shard| copy.flush_snapshot(shard, &copy.current()?)).await;
+        flushed.inspect_err(|error| self.fail_unless_full(error))?;
+        let (log, deadline) = (self.shard()?.log(), Instant::now() + TRIM_WAIT);
+        let base = self.inner.lock().machine.log().base().index.0;
+        // Under writes the queue may never be empty.
+        let is_trimming = || log.last().index <= base && self.inner.lock().log_queue.is_some();
+        while is_trimming() && Instant::now() < deadline {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Ok(())
+    }
+
+    /// Makes `snapshot` the list that the copy restarts from, unless a newer one is.
+    pub(super) fn flush_snapshot(
+        self: &Arc<Self>,
+        shard: &Shard,
+        snapshot: &Arc<Snapshot>,
+    ) -> Result<()> {
+        let _in_order = self.flushing.lock();
+        let (covered, before) = (snapshot.list().covers.index, shard.flushed());
+        if covered < before.list().covers.index {
+            return Ok(());
+        }
+        shard.flush(snapshot)?;
+        let (kept, room) = (shard.log().bytes_after(0), self.host.volume.room());
+        let spare_room = kept < room.min(MAX_KEPT_BYTES);
+        self.drive(|inner, now| {
+            inner.tally.flushes += u64::from(!Arc::ptr_eq(&before, snapshot));
+            // The shards that will replace this one catch up from its log.
+            let is_read = self.is_being_replaced(&inner.index) && kept < room;
+            if !is_read
+                && inner.machine.log().holds(super::log::from_engine(snapshot.list().covers))
+            {
+                inner.machine.flushed(now, LogIndex(covered), spare_room);
+            }
+        });
+        Ok(())
+    }
+
+    /// Work that ran out of room has lost nothing, and is tried again later.
+    pub(super) fn fail_unless_full(self: &Arc<Self>, error: &sakuin_engine::Error) {
+        if error.is_disk_full() {
+            tracing::warn!(shard = %self.key, %error, "the volume is full");
+        } else {
+            self.fail(error);
+        }
+    }
+}

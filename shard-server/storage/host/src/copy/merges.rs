@@ -1,0 +1,133 @@
+//! When a primary merges segments. Replicas copy the result.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use sakuin_engine::shard::{Merge, MergeGoal};
+use sakuin_replication::ListMark;
+
+use super::Primary;
+use crate::HostError;
+use crate::calls::Task;
+use crate::volume::Claim;
+
+/// So that small merges go on beside a large one.
+const MAX_CONCURRENT: usize = 3;
+/// Smaller merges take moments, so they skip the background queue and the copying ahead.
+const BACKGROUND_FROM_BYTES: u64 = 4 << 20;
+/// With this many segments, refreshes wait for merges, and writers for refreshes.
+const MAX_SEGMENTS: usize = 100;
+const MAX_STALL: Duration = Duration::from_secs(5);
+const PREFETCH_WAIT: Duration = Duration::from_secs(600);
+
+/// Counts a merge for as long as it runs.
+struct Running(Arc<Primary>);
+
+impl Running {
+    fn new(primary: &Arc<Primary>) -> Self {
+        primary.merges.send_modify(|count| *count += 1);
+        Self(primary.clone())
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.merges.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Primary {
+    pub(super) fn start_merges(self: &Arc<Self>) {
+        while *self.merges.borrow() < MAX_CONCURRENT {
+            let Some(merge) = self.writer.plan_merge(MergeGoal::Upkeep) else { return };
+            let Some(claim) = self.claim_room(&merge) else {
+                return self.needs_review.notify_one();
+            };
+            let (primary, running) = (self.clone(), Running::new(self));
+            self.copy.spawn(async move {
+                let merged =
+                    primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
+                drop((running, claim));
+                if matches!(merged, Some(Ok(_))) {
+                    primary.start_merges();
+                } else {
+                    primary.needs_review.notify_one();
+                }
+            });
+        }
+    }
+
+    /// A merge that filled a volume would fail the log of every copy on it. It needs room for its
+    /// output on each replica, and here for its temporary files as well.
+    fn claim_room(&self, merge: &Merge) -> Option<Claim> {
+        let bytes = merge.output_bytes();
+        self.copy.host.volume.claim(bytes * 2).filter(|_| bytes < self.room_on_replicas())
+    }
+
+    pub(super) async fn merge_now(self: &Arc<Self>, merge: Merge) -> Result<(), HostError> {
+        let _claim = self.claim_room(&merge).ok_or(HostError::DiskFull)?;
+        let _running = Running::new(self);
+        self.merge(merge).await.map(drop)
+    }
+
+    async fn merge(self: &Arc<Self>, mut merge: Merge) -> Result<ListMark, HostError> {
+        let (host, is_large) = (&self.copy.host, merge.input_bytes() >= BACKGROUND_FROM_BYTES);
+        let pool = if is_large { &host.pools.background } else { &host.pools.refresh };
+        let primary = self.clone();
+        let merging = pool.run(move || {
+            if merge.has_whole_sources() {
+                merge.reduce_sources(primary.source_reducer());
+            }
+            merge.run(&primary.cancelled).inspect_err(|error| {
+                primary.fail(error);
+                // To remove what it has written.
+                primary.copy.start_housekeeping(&mut primary.copy.inner.lock());
+            })
+        });
+        let merged = merging.await??;
+        if is_large {
+            // Or every refresh would wait while the replicas copied it.
+            let prefetch = Task::Prefetch { file: merged.file(), from: host.name.clone() };
+            self.ask_replicas(prefetch, PREFETCH_WAIT).await;
+        }
+        let _in_order = self.publishing.lock().await;
+        let primary = self.clone();
+        let finishing = host.pools.refresh.run(move || {
+            primary.writer.finish_merge(merged).inspect_err(|error| primary.fail(error))
+        });
+        let list = self.publish(finishing.await??).await?;
+        self.copy.inner.lock().tally.merges += 1;
+        Ok(list)
+    }
+
+    pub(super) async fn let_merges_catch_up(&self) {
+        let has_too_many = || self.writer.sealed().list().segments.len() >= MAX_SEGMENTS;
+        if has_too_many() {
+            let mut merges = self.merges.subscribe();
+            let caught_up = merges.wait_for(|running| *running == 0 || !has_too_many());
+            let _ = tokio::time::timeout(MAX_STALL, caught_up).await;
+        }
+    }
+
+    pub async fn force_merge(self: Arc<Self>, goal: MergeGoal) -> Result<(), HostError> {
+        let merged = self.deposed.run_until_cancelled(self.merge_until(goal).boxed()).await;
+        merged.unwrap_or(Err(HostError::NotPrimary))
+    }
+
+    async fn merge_until(self: &Arc<Self>, goal: MergeGoal) -> Result<(), HostError> {
+        self.refresh().await?;
+        // Under steady writes the goal may never be met, so only what is here now is merged.
+        for _ in 0..self.writer.sealed().list().segments.len() {
+            let _ = self.merges.subscribe().wait_for(|running| *running == 0).await;
+            let Some(merge) = self.writer.plan_merge(goal) else { break };
+            self.merge_now(merge).await?;
+        }
+        if self.has_unwanted_sources() {
+            self.reclaim_segments().await?;
+        }
+        let list = self.copy.inner.lock().machine.list().mark;
+        self.list_shown(list).await?;
+        self.flush_all().await
+    }
+}

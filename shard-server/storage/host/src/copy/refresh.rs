@@ -1,0 +1,206 @@
+//! When a primary turns its buffer into a segment, and how it publishes the list.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use sakuin_cluster::IndexMeta;
+use sakuin_engine::shard::Snapshot;
+use sakuin_replication::{ListMark, LogIndex};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Primary;
+use super::housekeeping::flush_threshold;
+use super::lists::manifest_of;
+use super::log::from_engine;
+use crate::HostError;
+use crate::calls::{Chore, Task};
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
+/// One shard's buffer is sealed at this size, even with refreshes turned off.
+const MAX_BUFFER_BYTES: u64 = 48 << 20;
+/// Longer than it takes to drop a copy that has stopped fetching lists.
+const LIST_WAIT: Duration = Duration::from_secs(150);
+const RETRY: Duration = Duration::from_millis(200);
+
+/// Says when the next refresh is due.
+pub(super) struct Schedule {
+    /// `None` if refreshes are turned off.
+    interval: Mutex<Option<Duration>>,
+    buffer_limit: AtomicUsize,
+    is_dirty: AtomicBool,
+    is_urgent: AtomicBool,
+    changed: Notify,
+}
+
+impl Schedule {
+    /// The first refresh of a term is urgent: until then the copy may not be searchable.
+    pub fn new(index: &IndexMeta) -> Self {
+        let schedule = Self {
+            interval: Mutex::new(None),
+            buffer_limit: AtomicUsize::new(0),
+            is_dirty: AtomicBool::new(true),
+            is_urgent: AtomicBool::new(true),
+            changed: Notify::new(),
+        };
+        schedule.configure(index);
+        schedule
+    }
+
+    fn configure(&self, index: &IndexMeta) {
+        const NAME: &str = "index.refresh_interval";
+        let text = index.definition.settings.get(NAME).and_then(|value| value.as_str());
+        let interval = text.and_then(|text| sakuin_units::parse_optional_duration(NAME, text).ok());
+        *self.interval.lock() = interval.unwrap_or(Some(DEFAULT_INTERVAL));
+        self.buffer_limit.store(flush_threshold(index).min(MAX_BUFFER_BYTES) as usize, Relaxed);
+        self.changed.notify_one();
+    }
+
+    pub fn is_slower_than(&self, limit: Duration) -> bool {
+        self.interval.lock().is_none_or(|interval| interval > limit)
+    }
+
+    fn note_write(&self, buffered: usize) {
+        if buffered >= self.buffer_limit.load(Relaxed) {
+            self.hurry();
+        } else if !self.is_dirty.swap(true, Relaxed) {
+            self.changed.notify_one();
+        }
+    }
+
+    fn hurry(&self) {
+        self.is_dirty.store(true, Relaxed);
+        self.is_urgent.store(true, Relaxed);
+        self.changed.notify_one();
+    }
+
+    /// Waits, with no timer while there is nothing to refresh.
+    async fn due(&self) {
+        while !self.is_dirty.load(Relaxed) {
+            self.changed.notified().await;
+        }
+        let dirty_since = Instant::now();
+        while !self.is_urgent.swap(false, Relaxed) {
+            let due_at = self.interval.lock().and_then(|it| dirty_since.checked_add(it));
+            match due_at {
+                Some(at) if timeout_at(at, self.changed.notified()).await.is_err() => break,
+                Some(_) => {}
+                None => self.changed.notified().await,
+            }
+        }
+        self.is_dirty.store(false, Relaxed);
+    }
+}
+
+impl Primary {
+    pub(super) fn reconfigure(&self, index: &IndexMeta) {
+        self.schedule.configure(index);
+    }
+
+    pub(super) fn note_write(&self) {
+        self.schedule.note_write(self.account());
+        self.needs_review.notify_one();
+    }
+
+    pub fn refresh_soon(&self) {
+        self.schedule.hurry();
+    }
+
+    pub(super) async fn refresh_on_schedule(self: &Arc<Self>) {
+        loop {
+            self.schedule.due().await;
+            let last = self.copy.inner.lock().machine.log().last().index;
+            if self.publish_through(last).await.is_err() {
+                let _ = self.copy.progress.subscribe().wait_for(|it| !it.is_short_of_copies).await;
+                sleep(RETRY).await;
+                self.schedule.hurry();
+            }
+        }
+    }
+
+    pub async fn refresh(self: &Arc<Self>) -> Result<(), HostError> {
+        let last = self.copy.inner.lock().machine.log().last().index;
+        self.refresh_through(last).await
+    }
+
+    /// Makes the log searchable up to `index`, on every searchable copy.
+    pub async fn refresh_through(self: &Arc<Self>, index: LogIndex) -> Result<(), HostError> {
+        self.publish_through(index).await?;
+        self.shown(index).await
+    }
+
+    pub async fn shown(&self, index: LogIndex) -> Result<(), HostError> {
+        self.wait(LIST_WAIT, &|it| it.visible.is_some_and(|list| list.covers.index >= index)).await
+    }
+
+    pub(super) async fn list_shown(&self, list: ListMark) -> Result<(), HostError> {
+        self.wait(LIST_WAIT, &|progress| progress.visible >= Some(list)).await
+    }
+
+    /// Of those who wait here together, the first makes a list that serves them all.
+    async fn publish_through(self: &Arc<Self>, index: LogIndex) -> Result<(), HostError> {
+        let is_published = || self.copy.inner.lock().machine.list().mark.covers.index >= index;
+        if is_published() {
+            return Ok(());
+        }
+        self.let_merges_catch_up().await;
+        let _in_order = self.publishing.lock().await;
+        if !is_published() {
+            self.publish(self.seal().await?).await?;
+            self.start_merges();
+        }
+        Ok(())
+    }
+
+    pub async fn seal(self: &Arc<Self>) -> Result<Arc<Snapshot>, HostError> {
+        let primary = self.clone();
+        let sealing = self.copy.host.pools.refresh.run(move || {
+            let sealed = primary.writer.seal().inspect_err(|error| primary.fail(error));
+            primary.account();
+            sealed
+        });
+        Ok(sealing.await??)
+    }
+
+    /// Searches never see a write that a failover could take back, so this waits for the commit.
+    pub(super) async fn publish(&self, snapshot: Arc<Snapshot>) -> Result<ListMark, HostError> {
+        let (covers, manifest) = (from_engine(snapshot.list().covers), manifest_of(&snapshot)?);
+        let has_deletes = snapshot.list().segments.iter().any(|segment| segment.deleted > 0);
+        self.committed(covers.index).await?;
+        let published = self.copy.drive(|inner, now| {
+            let is_primary = !self.deposed.is_cancelled();
+            let mark = is_primary.then(|| inner.machine.publish(now, covers, manifest))??;
+            self.copy.install(inner, snapshot);
+            Some(mark)
+        });
+        self.published.notify_one();
+        if has_deletes {
+            self.needs_review.notify_one();
+        }
+        published.ok_or(HostError::NotPrimary)
+    }
+
+    pub async fn flush_all(self: &Arc<Self>) -> Result<(), HostError> {
+        self.refresh().await?;
+        let (flushed, ()) =
+            tokio::join!(self.copy.flush(), self.ask_replicas(Task::Flush, LIST_WAIT));
+        flushed
+    }
+
+    /// Gives the in-sync replicas a chore, and waits for those that stay live.
+    pub(super) async fn ask_replicas(&self, task: Task, limit: Duration) {
+        let (host, chore) = (&self.copy.host, &Chore { shard: self.copy.key.clone(), task });
+        let in_sync = self.copy.inner.lock().machine.state().in_sync.clone();
+        let asked = in_sync.iter().filter(|copy| copy.pod != host.name).map(|copy| async move {
+            tokio::select! {
+                _ = host.call(&copy.pod, chore, limit) => {}
+                () = host.lost(&copy.pod) => {}
+            }
+        });
+        join_all(asked).await;
+    }
+}

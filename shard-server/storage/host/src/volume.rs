@@ -1,0 +1,172 @@
+//! The pod's volume: where each copy lives on it, and how much room is left.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use parking_lot::Mutex;
+use sakuin_cluster::{CopyRecord, IndexUuid, ShardId, ShardKey};
+use sakuin_engine::disk::FsDir;
+use sakuin_engine::shard::read_meta;
+
+/// Writes stop this far short of a full volume, or a tenth of it if that is less, so that what
+/// is already accepted can still be logged, sealed and flushed.
+const RESERVE_BYTES: u64 = 512 << 20;
+const MEASURE_EVERY: Duration = Duration::from_millis(100);
+
+pub(crate) struct Volume {
+    /// Holds `UUID/SHARD/` for each copy.
+    root: PathBuf,
+    room: Mutex<Option<(Instant, u64)>>,
+    /// What the merges that are running or queued may yet write.
+    claimed: Arc<AtomicU64>,
+    /// Keeps a second process out, for as long as this one lives.
+    _lock: fs::File,
+}
+
+/// Room that is spoken for, until this is dropped.
+pub(crate) struct Claim {
+    claimed: Arc<AtomicU64>,
+    bytes: u64,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.claimed.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+impl Volume {
+    pub fn open(data_dir: &Path) -> io::Result<Self> {
+        let root = data_dir.join("indices");
+        FsDir::open(&root).map_err(io::Error::other)?;
+        let lock = fs::File::create(data_dir.join("node.lock"))?;
+        lock.try_lock().map_err(|error| {
+            io::Error::other(format!("another node is using {}: {error}", data_dir.display()))
+        })?;
+        Ok(Self { root, room: Mutex::new(None), claimed: Arc::default(), _lock: lock })
+    }
+
+    pub fn path(&self, copy: &ShardKey) -> PathBuf {
+        self.root.join(copy.index.as_str()).join(copy.shard.0.to_string())
+    }
+
+    /// The shards that have a directory.
+    pub fn copies(&self) -> io::Result<Vec<ShardKey>> {
+        let mut copies = Vec::new();
+        for name in subdirectories(&self.root)? {
+            let index = IndexUuid::from(name.as_str());
+            let shards = subdirectories(&self.root.join(name))?;
+            let shards = shards.iter().filter_map(|name| name.parse().ok().map(ShardId));
+            copies.extend(shards.map(|shard| ShardKey { index: index.clone(), shard }));
+        }
+        Ok(copies)
+    }
+
+    /// What each copy last knew. One whose record is damaged has nothing to tell.
+    pub fn records(&self) -> io::Result<Vec<CopyRecord>> {
+        let mut records = Vec::new();
+        for copy in self.copies()? {
+            match self.record(&copy) {
+                Ok(record) => records.extend(record),
+                Err(error) if error.is_corruption() => tracing::error!(%copy, %error),
+                Err(error) => return Err(io::Error::other(error)),
+            }
+        }
+        Ok(records)
+    }
+
+    pub fn record(&self, copy: &ShardKey) -> sakuin_engine::Result<Option<CopyRecord>> {
+        read_meta(&*FsDir::open(self.path(copy))?)
+    }
+
+    pub fn remove_copy(&self, copy: &ShardKey) -> io::Result<()> {
+        remove_durably(&self.path(copy))
+    }
+
+    pub fn remove_index(&self, index: &IndexUuid) -> io::Result<()> {
+        if !index.is_well_formed() {
+            return Ok(());
+        }
+        remove_durably(&self.root.join(index.as_str()))
+    }
+
+    /// How much can be written before the reserve is reached.
+    pub fn room(&self) -> u64 {
+        let mut room = self.room.lock();
+        match *room {
+            Some((measured, bytes)) if measured.elapsed() < MEASURE_EVERY => bytes,
+            _ => room.insert((Instant::now(), self.measure())).1,
+        }
+    }
+
+    /// Sets `bytes` aside, unless that and the other claims would eat into the reserve.
+    pub fn claim(&self, bytes: u64) -> Option<Claim> {
+        let claim = Claim { claimed: self.claimed.clone(), bytes };
+        (self.claimed.fetch_add(bytes, Relaxed).saturating_add(bytes) < self.room())
+            .then_some(claim)
+    }
+
+    fn measure(&self) -> u64 {
+        // A volume that cannot be measured is left to fail a write, which says more.
+        self.size_and_room().map_or(u64::MAX, |(_, room)| room)
+    }
+
+    pub fn size_and_room(&self) -> Option<(u64, u64)> {
+        let stats = rustix::fs::statvfs(&self.root).ok()?;
+        let size = stats.f_blocks * stats.f_frsize;
+        let reserve = RESERVE_BYTES.min(size / 10);
+        Some((size, (stats.f_bavail * stats.f_frsize).saturating_sub(reserve)))
+    }
+
+    /// The size of a copy's files, which may come and go meanwhile.
+    pub fn bytes_of(&self, copy: &ShardKey) -> u64 {
+        let files = fs::read_dir(self.path(copy)).into_iter().flatten().flatten();
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+    }
+}
+
+fn subdirectories(path: &Path) -> io::Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            names.extend(entry.file_name().into_string());
+        }
+    }
+    Ok(names)
+}
+
+fn remove_durably(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+        Ok(()) => path.parent().map_or(Ok(()), |parent| fs::File::open(parent)?.sync_all()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn claims_share_the_room_and_give_it_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let volume = Volume::open(folder.path()).unwrap();
+        let most = volume.room() / 3 * 2;
+        let first = volume.claim(most).unwrap();
+        assert!(volume.claim(most).is_none());
+        drop(first);
+        assert!(volume.claim(most).is_some());
+    }
+}
+
+#[test]
+fn a_copy_record_keeps_its_encoding() {
+    let mut golden = sakuin_golden::Golden::default();
+    golden.postcard::<CopyRecord>("copy metadata 1");
+    golden.check("copy-record");
+}
