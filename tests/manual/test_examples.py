@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import unittest
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from pages import APPLY, ROOT, Block, Shell, blocks, kubernetes_pages
@@ -16,6 +17,7 @@ EXAMPLE_CLUSTER = "sakuin local --example"
 START = re.compile(r"^sakuin local\b", re.MULTILINE)
 PORT = re.compile(r"(?<=://127\.0\.0\.1:)\d+")
 MIGRATION_SOURCE = "old:9200"
+PAGES_AT_ONCE = 3
 
 
 def pages_in(folder: str) -> list[str]:
@@ -56,21 +58,27 @@ def cluster(script: str) -> Iterator[tuple[Shell, str]]:
                 server.terminate()
 
 
-class Examples(unittest.TestCase):
-    def test_every_block_for_local_mode_runs_and_prints_what_the_page_shows(self) -> None:
-        for page in [TUTORIAL, *pages_in("guides"), *pages_in("reference")]:
-            if found := local_blocks(page):
-                with self.subTest(page), contextlib.ExitStack() as clusters:
-                    self.follow(found, clusters)
-
-    def follow(self, found: list[Block], clusters: contextlib.ExitStack) -> None:
-        start = found.pop(0).script if START.search(found[0].script) else EXAMPLE_CLUSTER
+def follow(page: str) -> None:
+    """Runs a page's blocks in order, on a cluster of its own."""
+    found = local_blocks(page)
+    start = found.pop(0).script if START.search(found[0].script) else EXAMPLE_CLUSTER
+    with contextlib.ExitStack() as clusters:
         shell, _ = clusters.enter_context(cluster(start))
         if any(MIGRATION_SOURCE in it.script for it in found):
             _, banner = clusters.enter_context(cluster(EXAMPLE_CLUSTER))
             shell.words = {MIGRATION_SOURCE: f"127.0.0.1:{PORT.findall(banner)[0]}", **shell.words}
         for block in found:
             shell.run(block)
+
+
+class Examples(unittest.TestCase):
+    def test_every_block_for_local_mode_runs_and_prints_what_the_page_shows(self) -> None:
+        pages = filter(local_blocks, [TUTORIAL, *pages_in("guides"), *pages_in("reference")])
+        with ThreadPoolExecutor(PAGES_AT_ONCE) as pool:
+            runs = {page: pool.submit(follow, page) for page in pages}
+        for page, run in runs.items():
+            with self.subTest(page):
+                run.result()
 
     def test_the_tutorial_shows_what_a_cluster_prints_when_it_starts(self) -> None:
         with cluster(local_blocks(TUTORIAL)[0].script) as (_, banner):
