@@ -1,4 +1,4 @@
-//! A chain of char filters, one tokenizer and token filters.
+//! [`Analyzer`]: runs a text through char filters, one tokenizer and token filters.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,6 +10,7 @@ use crate::filters::{Filter, Role};
 use crate::tokenizers::Tokenizer;
 use crate::{Error, Result, TokenKind, Tokens};
 
+/// One char filter, tokenizer or token filter of an analyzer.
 pub(crate) struct Stage<T> {
     pub name: String,
     pub role: Role,
@@ -42,7 +43,8 @@ impl Analyzer {
         self.normalize_within(Growth::from_input(text.len()), text)
     }
 
-    /// For a value of a document, which shares that document's allowance.
+    /// Like [`Self::normalize`], but charges memory to `growth`, the allowance of the document that
+    /// the value is in.
     pub fn normalize_within(&self, mut growth: Growth, text: &str) -> Result<String> {
         let rewrites = self.char_filters.iter().filter(|stage| stage.role.normalizes());
         let (text, _) = rewrite(text, rewrites, &mut growth)?;
@@ -53,8 +55,8 @@ impl Analyzer {
         Ok(tokens.get(0).map_or("", |(term, _)| term).to_owned())
     }
 
-    /// Shows `visit` the output of the tokenizer and then of each filter, with the stage's name.
-    /// Returns what each char filter made of the text.
+    /// For `_analyze` with `explain`. Calls `visit` with the name and output of the tokenizer, and
+    /// then of each token filter. Returns the output of each char filter.
     pub fn trace<'a, E: From<Error>>(
         &'a self,
         text: &str,
@@ -80,7 +82,8 @@ impl Analyzer {
         Ok(texts)
     }
 
-    /// The positions left empty between the values of an array, unless the field says otherwise.
+    /// The default `position_increment_gap`: the positions left empty between the values of an
+    /// array.
     pub fn position_gap(&self) -> u32 {
         self.position_gap
     }
@@ -90,7 +93,8 @@ impl Analyzer {
         self.custom
     }
 
-    /// Whether a search takes a token that spans several positions for another way through the text.
+    /// Whether queries should treat the tokens as a graph, in which a token that spans several
+    /// positions is an alternative path.
     pub fn makes_graphs(&self) -> bool {
         self.filters.iter().all(|stage| stage.role != Role::Overlapping)
     }
@@ -158,7 +162,8 @@ fn apply<'a>(tokens: &mut Tokens, filters: impl Iterator<Item = &'a Stage<Filter
     tokens.check()
 }
 
-/// Filters that split a rewritten term can only guess its offsets; callers slice with them.
+/// Clamps offsets to character boundaries in `text`, because callers slice with them. A filter that
+/// splits a modified term can only guess its offsets.
 fn keep_offsets_in(text: &str, tokens: &mut Tokens) {
     for token in tokens.tokens_mut() {
         token.start = text.floor_char_boundary(token.start as usize) as u32;

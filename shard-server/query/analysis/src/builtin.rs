@@ -1,4 +1,5 @@
-//! The built-in analyzers, each a recipe of ordinary stages.
+//! The built-in analyzers (`standard`, `english`, `kuromoji` and so on), each defined as a chain of
+//! ordinary tokenizers and filters.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +11,8 @@ use crate::filters::is_language;
 use crate::params::Params;
 use crate::{Analysis, Analyzer, Error, Limits, Result, Version};
 
-/// Elasticsearch has these, so the error for them should not suggest a typo.
+/// Analyzers that Elasticsearch has and sakuin lacks. They are reported as unsupported, not as
+/// unknown.
 const UNSUPPORTED: &str = "armenian bulgarian czech estonian galician hindi irish latvian \
     lithuanian persian serbian sorani thai";
 

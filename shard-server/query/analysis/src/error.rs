@@ -1,4 +1,4 @@
-//! Why an analyzer could not be built or run.
+//! The errors from building or running an analyzer.
 
 use sakuin_limits::memory::Shortage;
 

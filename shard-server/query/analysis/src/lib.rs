@@ -1,4 +1,4 @@
-//! Text into tokens: char filters, tokenizers and token filters, as Lucene's behave.
+//! Text analysis: char filters, tokenizers and token filters that behave like Lucene's.
 //!
 //! [`Analysis`] builds [`Analyzer`]s from an index's `analysis` settings. An analyzer fills a
 //! reusable [`Tokens`] buffer, which each filter then rewrites as a whole.

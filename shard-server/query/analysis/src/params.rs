@@ -1,4 +1,5 @@
-//! The parameters of one analysis component. Settings arrive as strings, requests as typed JSON.
+//! Reads the parameters of a tokenizer or filter, including regular expressions in Java's syntax.
+//! Values are strings in index settings, and any JSON type in `_analyze` requests.
 
 use std::borrow::Cow;
 
@@ -25,7 +26,8 @@ impl<'a> Params<'a> {
         self.values.get(key).filter(|value| !value.is_null())
     }
 
-    /// Whether the component was only named, which for some has other defaults than defining it.
+    /// Whether the component was used by name, with no definition. Some components then have
+    /// different defaults.
     pub fn is_bare(&self) -> bool {
         self.values.is_empty()
     }
@@ -68,7 +70,7 @@ impl<'a> Params<'a> {
         }
     }
 
-    /// An array, or a text that commas separate.
+    /// Reads an array, or a comma-separated string.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
         Some(match self.get(key)? {
             Value::Array(items) => items.iter().map(|item| text(item).into_owned()).collect(),
@@ -79,7 +81,7 @@ impl<'a> Params<'a> {
         })
     }
 
-    /// An array of rules, which may hold commas themselves, or a text with one on each line.
+    /// Reads an array of rules, or a string with one rule on each line. A rule may contain commas.
     pub fn rules(&self, key: &str) -> Option<Vec<String>> {
         match self.get(key)? {
             Value::Array(_) => self.list(key),
@@ -112,7 +114,8 @@ impl<'a> Params<'a> {
         builder.build().map_err(|error| invalid!("Invalid pattern in [{}]: {error}", self.name))
     }
 
-    /// Refuses the named parameters, and any that points at a file: pods share no config directory.
+    /// Rejects the named parameters, and any `*_path` parameter, because nodes share no config
+    /// directory.
     pub fn refuse(&self, keys: &[&str]) -> Result<()> {
         let refused = |key: &&String| key.ends_with("_path") || keys.contains(&key.as_str());
         match self.values.keys().find(refused) {
@@ -126,7 +129,8 @@ fn text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
 }
 
-/// In Java the shorthand classes are ASCII unless a flag says otherwise, and POSIX classes are `\p`.
+/// Translates a Java regex. There, `\w`, `\d` and `\s` are ASCII unless a flag says otherwise, and
+/// POSIX classes are written `\p{Alpha}`.
 fn from_java(pattern: &str, unicode: bool) -> String {
     const POSIX: [&str; 9] =
         ["Lower", "Upper", "Alpha", "Digit", "Alnum", "Punct", "Blank", "Space", "XDigit"];
@@ -160,7 +164,7 @@ fn from_java(pattern: &str, unicode: bool) -> String {
 
 /// Turns Java's replacement syntax, `$1` and `\$`, into the regex crate's.
 pub(crate) fn replacement(java: &str) -> Result<String> {
-    // Each can repeat the whole text, in one step that nothing can stop.
+    // Each group reference can copy the whole text, in a step that no size limit interrupts.
     const MAX_REFERENCES: usize = 16;
     if java.matches('$').count() > MAX_REFERENCES {
         return Err(invalid!("[replacement] has more than {MAX_REFERENCES} dollar signs"));

@@ -15,7 +15,7 @@ const SECTIONS: [&str; 5] = ["analyzer", "normalizer", "char_filter", "tokenizer
 const MAX_STAGES: usize = 100;
 const POSITION_GAP: usize = 100;
 
-/// The index settings that bound how many tokens a component may make of one.
+/// The index settings that limit how many tokens an n-gram or shingle component makes from one.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     pub max_ngram_diff: usize,
@@ -28,7 +28,8 @@ impl Default for Limits {
     }
 }
 
-/// The default has only the built-in components, of the latest version.
+/// An index's analyzers and normalizers. The default has only the built-in ones, in the latest
+/// version.
 #[derive(Debug, Default)]
 pub struct Analysis {
     config: Map<String, Value>,
@@ -39,7 +40,7 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Builds and so checks everything in `config`, the object under `index.analysis`.
+    /// Builds, and thereby validates, everything in `config`, the object under `index.analysis`.
     pub fn new(config: Map<String, Value>, limits: Limits, version: Version) -> Result<Self> {
         let this = Self { config, limits, version, ..Self::default() };
         for (section, components) in &this.config {

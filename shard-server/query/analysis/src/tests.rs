@@ -1,4 +1,4 @@
-//! Stages against what Lucene makes of the same input, and invariants under random chains.
+//! Tests of tokenizers and filters against Lucene's output, and of invariants under random chains.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,5 @@
-//! The tokens of one text, in a buffer that is reused so that no token needs an allocation.
+//! [`Tokens`], the token stream of one text: terms with their positions and offsets, in a reusable
+//! buffer so that no token needs an allocation.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,21 +13,22 @@ pub(crate) const MAX_TOKENS: usize = 1 << 24;
 pub(crate) const MAX_BYTES: usize = 1 << 28;
 pub(crate) const MAX_TERM_BYTES: usize = 1 << 24;
 
-/// Where a token stands in its stream and in the original text.
+/// A token's attributes, apart from its term.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Token {
     pub position: u32,
-    /// How many positions it spans: more than one beside a multi-word synonym.
+    /// How many positions it spans. More than one if it is parallel to several tokens, as with a
+    /// multi-word synonym.
     pub position_length: u32,
     /// Byte offsets in the original text, on character boundaries.
     pub start: u32,
     pub end: u32,
     pub kind: TokenKind,
-    /// Stemmers leave a keyword alone.
+    /// Stemmers skip a token that is marked as a keyword.
     pub keyword: bool,
-    /// Positions since the previous token. Filters maintain this, and `position` follows from it.
+    /// The position increment. Filters maintain this, and `position` is computed from it.
     pub(crate) increment: u32,
-    /// Its number in the lexicon, if a dictionary found it.
+    /// Its entry in the Kuromoji lexicon, if that tokenizer produced it.
     pub(crate) word: u32,
     term_start: u32,
     term_end: u32,

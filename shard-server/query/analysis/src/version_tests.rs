@@ -1,4 +1,5 @@
-//! The latest version gives Lucene's tokens, and version 1 still gives those of release 0.1.
+//! Tests that the latest analysis version gives Lucene's tokens, and that version 1 still gives
+//! those of release 0.1.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! The error that clients see: Elasticsearch's type, reason, status and chain of causes.
+//! The error type that clients see, in Elasticsearch's form: type, reason, HTTP status and chain of
+//! causes.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,10 +11,10 @@ use serde_json::{Map, Value, json};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Types that only wrap another failure, so that `root_cause` looks through them.
+/// Error types that only wrap another error, and that `root_cause` skips.
 const WRAPPERS: [&str; 2] = ["search_phase_execution_exception", "remote_transport_exception"];
 
-/// A failure as a client sees it. One pointer wide, and fit to send to a peer.
+/// An error as a client sees it. It is one pointer wide, and can be serialized for another node.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Error(Box<Inner>);
 
@@ -26,7 +27,7 @@ struct Inner {
     cause: Option<Error>,
 }
 
-/// A value shown beside the reason, such as the index, shard or line at fault.
+/// A value shown beside the reason, such as the index, shard or line that caused the error.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Detail {
     Text(String),
@@ -113,7 +114,7 @@ impl Error {
         self.0.status
     }
 
-    /// Whether the node lacked memory, which says nothing about the value that it was working on.
+    /// Whether the node ran out of memory. Such an error does not mean that the input was invalid.
     pub(crate) fn is_shortage(&self) -> bool {
         self.kind() == "circuit_breaking_exception"
     }

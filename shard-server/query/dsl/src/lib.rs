@@ -1,4 +1,9 @@
-//! Mappings, documents, queries, aggregations and dates: typed, with no I/O.
+//! Elasticsearch's request language: mappings, settings, documents, queries, aggregations and hits.
+//! This crate translates their JSON to the plans that the engine runs, and results back to JSON. It
+//! does no I/O.
+//!
+//! A search is *parsed* once, and then *bound* to the [`Schema`] of each index. Binding *lowers*
+//! each query to a plan. A *column* is what Lucene calls doc values.
 
 pub mod aggs;
 pub mod date;

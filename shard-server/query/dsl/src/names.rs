@@ -1,4 +1,4 @@
-//! What an index or alias may be called.
+//! Validation of index and alias names, by Elasticsearch's rules.
 
 use crate::{Error, Result};
 

@@ -12,7 +12,8 @@ use crate::params::Params;
 const INLINE_TAGS: &str = "a abbr acronym b basefont bdo big cite code dfn em font i img input kbd \
                            label q s samp select small span strike strong sub sup textarea tt u var";
 
-/// Whatever opens and never closes runs to the end, so that no text is scanned twice.
+/// The regex for markup. An unclosed comment, CDATA section or script matches to the end of the
+/// text, so that nothing is scanned twice.
 fn markup(hidden: &str, entity: &str) -> Regex {
     let pattern = format!(
         r#"(?xs-u)

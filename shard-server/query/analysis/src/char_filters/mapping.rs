@@ -1,4 +1,4 @@
-//! The `mapping` char filter: replaces the longest listed string at each place.
+//! The `mapping` char filter: replaces strings by `from => to` rules. The longest match wins.
 
 use aho_corasick::{AhoCorasick, MatchKind};
 

@@ -1,4 +1,4 @@
-//! Char filters by name. They edit the text before it is tokenized.
+//! Builds char filters by type name. A char filter edits the text before it is tokenized.
 
 mod html;
 mod mapping;
@@ -22,7 +22,8 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, CharFil
     }))
 }
 
-/// Folds widths before a dictionary is asked about the words.
+/// Folds full-width and half-width characters before tokenizing, so that dictionary lookups see the
+/// usual forms.
 fn cjk_width(text: &str, rewriter: &mut Rewriter) {
     let mut at = 0;
     while let Some((folded, length)) = fold_width(&text[at..]) {

@@ -1,4 +1,5 @@
-//! Edits a text from left to right, and remembers how to find the original offsets.
+//! Applies a char filter's replacements to a text, and records them for offset correction: mapping
+//! token offsets back to the original text.
 
 use std::ops::Range;
 
@@ -9,7 +10,7 @@ use crate::{Error, Result, Token};
 
 pub(crate) struct Rewriter<'a> {
     source: &'a str,
-    /// How much of the source `output` accounts for.
+    /// How many bytes of the source have been copied or replaced.
     consumed: usize,
     output: String,
     edits: Vec<Edit>,

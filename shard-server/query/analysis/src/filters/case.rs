@@ -1,4 +1,5 @@
-//! Changes case one character at a time, as Lucene does: `ß` stays, and a final `Σ` is `σ`.
+//! The `lowercase` and `uppercase` token filters. Like Lucene's, they map one character at a time:
+//! `ß` is not expanded, and a final `Σ` becomes `σ`.
 
 use unicode_normalization::char::is_combining_mark;
 
@@ -19,7 +20,7 @@ pub(super) fn lowercase_in(params: &Params) -> Result<Filter> {
     }
 }
 
-/// `I` has no dot, unless one follows as a combining mark.
+/// Turkish lowercasing: `I` becomes the dotless `ı`, unless a combining dot follows it.
 fn turkish(term: &str, out: &mut String) {
     const DOT: char = '\u{307}';
     let mut is_after_i = false;
@@ -34,7 +35,7 @@ fn turkish(term: &str, out: &mut String) {
     }
 }
 
-/// Accents go too, and a final sigma becomes the usual one.
+/// Greek lowercasing also removes accents, and turns a final sigma into `σ`.
 fn greek(c: char) -> char {
     match lower(c) {
         'ά' => 'α',

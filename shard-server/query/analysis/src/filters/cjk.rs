@@ -1,4 +1,4 @@
-//! Filters for Chinese, Japanese and Korean text: bigrams and width folding.
+//! The `cjk_bigram` and `cjk_width` token filters, for Chinese, Japanese and Korean text.
 
 use unicode_normalization::char::{compose, decompose_compatible};
 
@@ -35,7 +35,7 @@ pub(super) fn bigram(params: &Params) -> Result<(Role, Filter)> {
     Ok((if unigrams { Role::Overlapping } else { Role::Other }, filter))
 }
 
-/// A run of touching CJK characters, of which only the last is still needed.
+/// A run of adjacent CJK characters. Only the last is kept, to pair with the next.
 struct Run<'a> {
     last: Option<(char, Token)>,
     paired: bool,
@@ -90,7 +90,8 @@ pub(super) fn width(tokens: &mut Tokens) {
     });
 }
 
-/// The first character of `text` at its usual width, and the bytes that it stands for.
+/// The first character of `text` folded to its usual width, and the number of bytes consumed. A
+/// following half-width voiced sound mark is combined with it.
 pub(crate) fn fold_width(text: &str) -> Option<(char, usize)> {
     let fold = |c: char| {
         let mut folded = c;

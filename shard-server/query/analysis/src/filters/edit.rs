@@ -1,4 +1,5 @@
-//! Filters that edit each term by itself.
+//! Token filters that shorten each term (`trim`, `apostrophe`, `truncate` and `elision`), and
+//! helpers for any filter that rewrites terms one by one.
 
 use super::Filter;
 use super::stop::Words;
@@ -36,7 +37,8 @@ pub(super) fn truncate(params: &Params) -> Result<Filter> {
             let mut room = if token.keyword { usize::MAX } else { length };
             for c in term.chars() {
                 if room < width(c) {
-                    // Lucene cuts a surrogate pair in half, and indexes the half as this.
+                    // Lucene cuts a surrogate pair in half, and indexes the remaining half as
+                    // U+FFFD.
                     return out.extend((room > 0).then_some(char::REPLACEMENT_CHARACTER));
                 }
                 room -= width(c);

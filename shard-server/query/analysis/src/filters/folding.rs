@@ -1,4 +1,5 @@
-//! Filters that fold variants of a character together.
+//! Token filters that fold variants of a character into one form: `asciifolding`, `decimal_digit`,
+//! `scandinavian_folding`, and German, Arabic, Persian and Romanian normalization.
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
@@ -7,7 +8,8 @@ use crate::Result;
 use crate::params::Params;
 use crate::tokenizers::DIGITS;
 
-/// Each word is an ASCII form, then the characters that fold to it without a Unicode decomposition.
+/// Foldings that Unicode decomposition does not give. Each entry is an ASCII replacement, followed
+/// by the characters that fold to it.
 const LOOKALIKES: &str = "\
     \"«»“”„″‶❝❞❮❯ %⁒ '‘’‚‛′‵‹›❛❜ (❨❪ ((⸨ )❩❫ ))⸩ *⁎ -‐‑‒–—⁻₋ /⁄ 0⓿ 1⓵❶➀➊ 10⓾❿➉➓ 11⓫ 12⓬ 13⓭ \
     14⓮ 15⓯ 16⓰ 17⓱ 18⓲ 19⓳ 2⓶❷➁➋ 20⓴ 3⓷❸➂➌ 4⓸❹➃➍ 5⓹❺➄➎ 6⓺❻➅➏ 7⓻❼➆➐ 8⓼❽➇➑ 9⓽❾➈➒ ;⁏ <❬❰ >❭❱ \
@@ -115,7 +117,7 @@ pub(super) fn scandinavian(term: &str, out: &mut String) {
     }
 }
 
-/// One form of alef, yeh and heh; no stretching or vowel marks.
+/// Normalizes the forms of alef, yeh and heh, and removes tatweel and vowel marks.
 pub(super) fn arabic(term: &str, out: &mut String) {
     out.extend(term.chars().filter_map(|c| match c {
         '\u{622}' | '\u{623}' | '\u{625}' => Some('\u{627}'),
@@ -137,7 +139,7 @@ pub(super) fn persian(term: &str, out: &mut String) {
     }));
 }
 
-/// A cedilla becomes the comma below that it stands for.
+/// Replaces the cedilla under s and t with the standard comma below.
 pub(super) fn romanian(term: &str, out: &mut String) {
     out.extend(term.chars().map(|c| match c {
         'Ş' => 'Ș',

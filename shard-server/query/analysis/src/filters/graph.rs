@@ -1,4 +1,5 @@
-//! The `flatten_graph` filter: lays a graph's side paths over each other, as an index needs.
+//! The `flatten_graph` token filter: overlays the parallel paths of a token graph, because an index
+//! cannot store a graph.
 
 use foldhash::HashMap;
 

@@ -1,4 +1,4 @@
-//! Normalization for the scripts of India.
+//! The `indic_normalization` and `bengali_normalization` token filters.
 
 use std::sync::LazyLock;
 
@@ -10,8 +10,9 @@ const FIRST_BLOCK: u32 = 0x900;
 const BLOCK: u32 = 0x80;
 const VIRAMA: char = '\u{9CD}';
 
-/// Sequences that look like one character, as offsets into a block: the scripts, the parts and the
-/// whole. `FF` is the zero-width joiner.
+/// Sequences that compose to one character. Each entry has the scripts, a colon, and hexadecimal
+/// offsets into a script's block: the parts, and last the composed character. `FF` is the
+/// zero-width joiner.
 const COMPOSITIONS: &str = "\
     DG:053E4511 D:053E4612 DG:053E4713 DG:053E4814 DBPGO:053E06 D:054572 G:05450D D:054604 G:05470F \
     PG:054810 DG:054911 D:054A12 DG:054B13 DPG:054C14 DG:064511 D:064612 DG:064713 DG:064814 \
@@ -51,7 +52,7 @@ pub(super) fn compose(mut term: &str, out: &mut String) {
     }
 }
 
-/// Spells alike what sounds alike, after UzZaman and Khan.
+/// Normalizes letters that sound alike, following UzZaman and Khan.
 pub(super) fn bengali(term: &str, out: &mut String) {
     let (mut rest, mut word) = (term.chars(), Vec::new());
     while let Some(c) = rest.next() {

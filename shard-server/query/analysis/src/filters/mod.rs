@@ -1,4 +1,5 @@
-//! Token filters by name. Each rewrites the whole list of tokens.
+//! Builds token filters by type name. A token filter rewrites a text's whole list of tokens at
+//! once, not as a stream.
 
 mod case;
 mod cjk;
@@ -24,16 +25,19 @@ use crate::{Error, Result, Tokens, kuromoji};
 
 pub(crate) type Filter = Box<dyn Fn(&mut Tokens) + Send + Sync>;
 
-/// Where else a stage applies, besides in its own analyzer.
+/// The properties of a stage that matter outside its own analysis chain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// It only changes characters, so it also suits keywords and parts of words.
+    /// It only changes characters, so it can be used in normalizers and on prefix and wildcard
+    /// terms.
     Normalizing,
-    /// It is passed over when the rules of later synonyms are analyzed.
+    /// A synonym filter. It is skipped when the rules of a later synonym filter are analyzed.
     Synonyms,
-    /// Synonyms whose rules can change, so that they must stay out of the index.
+    /// A synonym filter marked `updateable`. Its rules can change, so it may be used only at search
+    /// time.
     LiveSynonyms,
-    /// Its tokens overlap their neighbours. Searches take them by where they start, not as a graph.
+    /// Its tokens overlap, as shingles do. Queries ignore their position lengths, and do not treat
+    /// them as a graph.
     Overlapping,
     Other,
 }
@@ -44,7 +48,8 @@ impl Role {
     }
 }
 
-/// Elasticsearch has these, so the error for them should not suggest a typo.
+/// Filters that Elasticsearch has and sakuin lacks. They are reported as unsupported, not as
+/// unknown.
 const UNSUPPORTED: [&str; 15] = [
     "common_grams",
     "condition",

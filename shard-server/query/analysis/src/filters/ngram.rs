@@ -1,4 +1,4 @@
-//! The `ngram` and `edge_ngram` filters. A term's grams share its position and offsets.
+//! The `ngram` and `edge_ngram` token filters. A term's n-grams all keep its position and offsets.
 
 use super::Filter;
 use crate::params::Params;

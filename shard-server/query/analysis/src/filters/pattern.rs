@@ -1,4 +1,5 @@
-//! Filters that apply a regular expression to each term.
+//! The `pattern_replace` and `pattern_capture` token filters, which apply a regular expression to
+//! each term.
 
 use super::{Filter, edit};
 use crate::Result;

@@ -1,4 +1,5 @@
-//! Filters that choose which tokens stay.
+//! Token filters that remove tokens: `length`, `limit`, `keep`, `keep_types`, `unique`,
+//! `remove_duplicates` and `fingerprint`.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +50,7 @@ pub(super) fn keep_types(params: &Params) -> Result<Filter> {
     }))
 }
 
-/// Drops repeated terms and closes the gaps.
+/// Drops repeated terms, and leaves no position gaps.
 pub(super) fn unique(only_on_same_position: bool) -> Filter {
     Box::new(move |tokens| {
         tokens.rebuild(|input, output| {
@@ -66,7 +67,7 @@ pub(super) fn unique(only_on_same_position: bool) -> Filter {
     })
 }
 
-/// One token: the distinct terms, sorted and joined.
+/// Replaces all tokens with one: the distinct terms, sorted and joined.
 pub(super) fn fingerprint(params: &Params) -> Result<Filter> {
     let separator: String = params.text_or("separator", " ").chars().take(1).collect();
     let version = params.version;

@@ -1,4 +1,5 @@
-//! Stop words, and the word sets that other filters take.
+//! The `stop` token filter, its predefined lists of stop words, and the word set that other filters
+//! use too.
 
 use foldhash::HashSet;
 
@@ -25,7 +26,8 @@ macro_rules! lists {
     };
 }
 
-/// Each language, Lucene's list for it, and the code of NLTK's, which [`Version::V1`] uses.
+/// Each language, Lucene's stop words for it, and the code of NLTK's list, which [`Version::V1`]
+/// uses.
 const LISTS: [(&str, &str, &str); 21] = lists! {
     "arabic" "ar" "basque" "eu" "bengali" "bn" "brazilian" "pt" "catalan" "ca" "danish" "da"
     "dutch" "nl" "finnish" "fi" "french" "fr" "german" "de" "greek" "el" "hungarian" "hu"

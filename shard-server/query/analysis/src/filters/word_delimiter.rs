@@ -1,4 +1,5 @@
-//! The `word_delimiter` filters: split `Wi-Fi5`, `PowerShot` and `O'Neil's`, and join the parts.
+//! The `word_delimiter` and `word_delimiter_graph` token filters: split words such as `Wi-Fi5`,
+//! `PowerShot` and `O'Neil's` into parts, and optionally catenate the parts.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -20,7 +21,8 @@ const ALPHA: u8 = LOWER | UPPER;
 const DIGIT: u8 = 4;
 
 struct Splitter {
-    /// The classes of the parts that are emitted alone, and of those that are joined in runs.
+    /// The character classes whose parts are emitted singly (`generate_*`), and those whose parts
+    /// are joined (`catenate_*`).
     generated: u8,
     catenated: u8,
     catenate_all: bool,
@@ -132,7 +134,7 @@ impl Splitter {
                 });
                 position = piece.positions.start;
             }
-            // The older filter closes the gap that a token of delimiters alone would leave.
+            // The non-graph filter leaves no position gap for a token that has only delimiters.
             if !self.graph && parts.is_empty() && token.increment == 1 && !output.is_empty() {
                 increment = increment.saturating_sub(1);
             }
@@ -170,7 +172,7 @@ impl Splitter {
             position = position.max(1);
             pieces.push(Piece { parts: 0..parts.len(), positions: 0..position });
         }
-        // In a graph the longest piece comes first, and in the older filter the shortest.
+        // The graph filter emits the longest piece first, and the non-graph filter the shortest.
         let direction = if self.graph { -1 } else { 1 };
         pieces.sort_by_key(|it| {
             (it.positions.start, it.parts.start, direction * it.parts.end as isize)

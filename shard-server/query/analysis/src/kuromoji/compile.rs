@@ -1,4 +1,5 @@
-//! Compiles the source files of a MeCab dictionary in the IPA layout.
+//! Compiles the source files of a MeCab dictionary, in IPADIC's layout, to the binary dictionary
+//! that the Japanese tokenizer loads.
 
 use std::path::Path;
 
@@ -45,7 +46,8 @@ fn words<'a>(files: impl Iterator<Item = &'a Path>) -> Result<Words> {
     Ok(Words::pack(&rows))
 }
 
-/// Surface, left id, right id, cost, four levels of part of speech, two of inflection, base form, reading.
+/// Parses a CSV line: surface form, left id, right id, cost, four levels of part of speech, two of
+/// inflection, base form, reading.
 fn row(line: &str) -> Option<Row> {
     let cells: Vec<_> = line.split(',').collect();
     let optional = |index: usize| cells.get(index).filter(|it| **it != "*").copied().unwrap_or("");
@@ -61,7 +63,8 @@ fn row(line: &str) -> Option<Row> {
     row.fits().then_some(row)
 }
 
-/// The matrix's two sizes, and then `right id, left id, cost`.
+/// Parses a line of `matrix.def`. The first has the matrix's two sizes, and the others
+/// `right id, left id, cost`.
 fn connection(dictionary: &mut Dictionary, line: &str) -> Option<()> {
     let mut cells = line.split_ascii_whitespace();
     let mut id = || cells.next()?.parse::<u16>().ok().map(usize::from);

@@ -1,4 +1,5 @@
-//! The compiled dictionary, which a process reads when an index first needs it.
+//! The compiled Japanese dictionary: its file format and prefix lookup. It is loaded once per
+//! process, when an index first needs it.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 use crate::error::invalid;
 
-/// Names the directory that holds the compiled dictionary.
+/// The environment variable that names the directory of the compiled dictionary.
 pub const DICTIONARIES_VARIABLE: &str = "SAKUIN_DICTIONARIES";
 
 const FILE_NAME: &str = "ipadic";
@@ -31,13 +32,14 @@ pub enum DictionaryError {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Dictionary {
     pub known: Words,
-    /// What a run of characters in no entry may be. Each surface is the name of a class.
+    /// The entries for unknown words. Each one's surface form is the name of a character class.
     pub unknown: Words,
-    /// The cost of each pair of neighbours, at `right id of the first * contexts + left id`.
+    /// The connection cost of two adjacent words, at
+    /// `right id of the first * contexts + left id of the second`.
     pub connections: Vec<i16>,
     pub contexts: usize,
     pub classes: Vec<CharClass>,
-    /// An index into `classes` for each character of the first plane.
+    /// An index into `classes` for each character of the Basic Multilingual Plane.
     pub class_of: Vec<u8>,
 }
 
@@ -46,7 +48,7 @@ pub(super) struct CharClass {
     pub name: String,
     /// Whether to try an unknown word even where a known one starts.
     pub always_try: bool,
-    /// Whether an unknown word takes the whole run of the class.
+    /// Whether an unknown word extends over all consecutive characters of the class.
     pub groups: bool,
     pub entries: Range<usize>,
 }
@@ -69,7 +71,7 @@ pub(super) struct Entry {
     pub context: Context,
 }
 
-/// How a word connects to its neighbours, and what it costs by itself.
+/// A word's left and right context ids, which select its connection costs, and its own word cost.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Context {
     pub left: u16,
@@ -139,7 +141,7 @@ impl Words {
         self.text[start..][..entry.detail_length.into()].split_once(',').unwrap_or_default()
     }
 
-    /// Visits the index of every entry that `text` starts with, shortest first.
+    /// Visits every entry whose surface form is a prefix of `text`, shortest first.
     pub fn prefixes(&self, text: &str, mut visit: impl FnMut(usize, &Entry)) {
         let (mut first, mut end) = (0, self.entries.len());
         for (at, c) in text.char_indices() {

@@ -1,4 +1,5 @@
-//! Filters that use what the Japanese tokenizer knows about each word.
+//! The Kuromoji token filters for Japanese: base form, reading form, part of speech and katakana
+//! stemming.
 
 use foldhash::HashSet;
 
@@ -54,7 +55,7 @@ pub(crate) fn part_of_speech(params: &Params) -> Filter {
     })
 }
 
-/// A long katakana word loses its final long-vowel mark, which writers add or leave out at will.
+/// Removes the final long-vowel mark of a long katakana word, because both spellings are common.
 pub(crate) fn stemmer(params: &Params) -> Result<Filter> {
     let minimum = params.positive("minimum_length", 4)?;
     let is_long_katakana = move |term: &str| {

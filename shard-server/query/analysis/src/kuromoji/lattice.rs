@@ -1,4 +1,5 @@
-//! Finds the cheapest way to divide a text into words (Viterbi's algorithm).
+//! Japanese word segmentation: builds a lattice of candidate words, and finds its lowest-cost path
+//! with the Viterbi algorithm.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -28,7 +29,7 @@ pub(super) struct Word {
     pub context: Context,
 }
 
-/// One division of a text, between two neighbours.
+/// The parameters for segmenting one text.
 pub(super) struct Search<'a> {
     pub dictionary: &'a Dictionary,
     pub user: &'a UserDictionary,
@@ -36,13 +37,13 @@ pub(super) struct Search<'a> {
     pub between: (u16, u16),
     /// Whether an unknown word may start inside another.
     pub overlapping_unknowns: bool,
-    /// Whether the text is one long word, to be divided further.
+    /// Whether the text is one compound word that is being split into parts.
     pub decompounding: bool,
 }
 
 struct Node {
     word: Word,
-    /// Of the best path up to and including this word.
+    /// The cost of the best path up to and including this word.
     cost: i64,
     previous: u32,
     /// Another node that ends where this one does.
@@ -58,7 +59,8 @@ struct Lattice<'a> {
 }
 
 impl Search<'_> {
-    /// The best words, and their cost with that of joining the neighbours.
+    /// The lowest-cost segmentation, and its cost, including the connections to the words before
+    /// and after the text.
     pub fn run(&self, text: &str) -> Option<(Vec<Word>, i64)> {
         let context = Context { right: self.between.0, ..Context::default() };
         let start = Word { bytes: 0..0, source: Source::Unknown, entry: 0, context };
@@ -87,7 +89,8 @@ impl Search<'_> {
         Some((words, cost))
     }
 
-    /// What a word costs more for being so long that it is likely a compound.
+    /// The extra cost of a word so long that it is probably a compound, as in Kuromoji's search
+    /// mode.
     pub fn penalty(&self, word: &str) -> i64 {
         let length = word.chars().count() as i64;
         let is_kanji = |c| self.dictionary.class(c).name.starts_with("KANJI");
@@ -100,7 +103,8 @@ impl Search<'_> {
 }
 
 impl Lattice<'_> {
-    /// Adds the user's words that start here, or else the dictionary's. Says if there were any.
+    /// Adds the user dictionary's words that start at `at`, or if there are none the system
+    /// dictionary's. Returns whether it found any.
     fn add_listed(&mut self, at: usize) -> bool {
         let (search, rest) = (self.search, &self.text[at..]);
         let mut found = false;
@@ -119,7 +123,8 @@ impl Lattice<'_> {
         found
     }
 
-    /// Adds a word made of the run of like characters that starts here, and returns its end.
+    /// Adds an unknown word, made of the characters of one class that start at `at`, and returns
+    /// its end.
     fn add_unknown(&mut self, at: usize, first: char) -> usize {
         let dictionary = self.search.dictionary;
         let (class, is_punctuation) = (dictionary.class(first), PUNCTUATION.contains(first));
@@ -156,7 +161,8 @@ impl Lattice<'_> {
         });
     }
 
-    /// The node ending at `at` that is cheapest to go on from. Of equals, the oldest wins.
+    /// The cheapest predecessor, among the nodes that end at `at`, for a word with this left id. On
+    /// a tie, the earliest added wins.
     fn best_before(&self, at: usize, left: u16) -> Option<(u32, i64)> {
         let (mut index, mut best) = (self.ending_at[at], None);
         while let Some(node) = self.nodes.get(index as usize) {

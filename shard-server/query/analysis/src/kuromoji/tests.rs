@@ -1,4 +1,4 @@
-//! The whole Japanese chain, on a dictionary of a few made-up entries.
+//! Tests of the Japanese tokenizer and filters, with a dictionary of a few made-up entries.
 
 use std::fs;
 

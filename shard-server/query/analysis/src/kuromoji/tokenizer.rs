@@ -1,4 +1,5 @@
-//! The `kuromoji_tokenizer`.
+//! The `kuromoji_tokenizer`: segments Japanese text into words with a dictionary, and splits
+//! compounds in its `search` and `extended` modes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,10 +12,11 @@ use crate::params::Params;
 use crate::tokenizers::Tokenizer;
 use crate::{Result, Token, TokenKind, Tokens};
 
-/// A long text is divided a few sentences at a time, which bounds the lattice.
+/// A long text is segmented a few sentences at a time, which bounds the size of the lattice.
 const CHUNK_BYTES: Range<usize> = 2048..16_384;
 
-/// The words that a tokenizer knows. A token names one by its number, so filters can look it up.
+/// A tokenizer's system and user dictionaries. A token's `word_id` identifies an entry, so that
+/// filters can look it up.
 #[derive(Debug)]
 pub(crate) struct Lexicon {
     dictionary: &'static Dictionary,
@@ -23,7 +25,7 @@ pub(crate) struct Lexicon {
 
 struct Kuromoji {
     lexicon: Arc<Lexicon>,
-    /// Whether long words are divided further, so that a search finds their parts.
+    /// Whether long words are split, so that a search finds their parts.
     decompounds: bool,
     /// Whether unknown words become single characters.
     unigrams: bool,

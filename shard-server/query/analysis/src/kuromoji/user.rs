@@ -1,4 +1,5 @@
-//! A user dictionary: phrases that always win, each with its own division into words.
+//! The Kuromoji user dictionary (`user_dictionary_rules`): phrases that override the system
+//! dictionary, each with its own segmentation.
 
 use std::ops::Range;
 

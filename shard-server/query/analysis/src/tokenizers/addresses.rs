@@ -1,4 +1,5 @@
-//! The `uax_url_email` tokenizer: as `standard`, but URLs and email addresses stay whole.
+//! The `uax_url_email` tokenizer: like `standard`, but keeps URLs and email addresses as single
+//! tokens.
 
 use std::sync::LazyLock;
 
@@ -14,7 +15,7 @@ const LABEL: &str = "[a-z0-9](?:[a-z0-9-]*[a-z0-9])?";
 /// Each finds its longest match at the start of a text.
 struct Patterns {
     url: meta::Regex,
-    /// With the character that follows it.
+    /// Also matches the character that follows the host name.
     host: meta::Regex,
     email: meta::Regex,
 }
@@ -68,7 +69,8 @@ pub(super) fn build(standard: Standard) -> Tokenizer {
     })
 }
 
-/// The longest address that `text` starts with, or the `mailto` before one.
+/// The longest URL or email address that `text` starts with, or the `mailto` before an email
+/// address.
 fn address(text: &str) -> Option<(usize, TokenKind)> {
     let first = text.bytes().next()?;
     let mut word = text.bytes().take_while(|it| first == b'"' || it.is_ascii_graphic());
@@ -95,7 +97,7 @@ fn address(text: &str) -> Option<(usize, TokenKind)> {
     found.into_iter().filter_map(|(end, kind)| Some((end?, kind))).max_by_key(|(end, _)| *end)
 }
 
-/// For [`crate::Version::V1`], which knows few endings of a host's name.
+/// The tokenizer of [`crate::Version::V1`], which recognizes only a few top-level domains.
 pub(super) fn build_v1(standard: Standard) -> Tokenizer {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         let domain = format!(r"(?:{LABEL}\.)+[a-z]{{2,}}");

@@ -1,4 +1,5 @@
-//! The Unicode word-break class of each character, as of the version that Lucene uses.
+//! The Unicode word-break class (UAX #29) of each character, for the `standard` tokenizer. Follows
+//! Unicode 12.1, as Lucene does.
 
 use std::sync::LazyLock;
 
@@ -60,7 +61,7 @@ pub(crate) const ASCII: [Class; 128] = {
     table
 };
 
-/// Where Unicode 12.1 has another class than the properties of today's Unicode give.
+/// The characters whose class in Unicode 12.1 differs from what current Unicode properties give.
 const CORRECTIONS: [(&str, Class); 5] = [
     (r"[\x{2E5}-\x{2EB}\x{55A}\x{55F}\x{58A}\x{A708}-\x{A716}\x{16FE2}]", Class::Other),
     (
@@ -75,7 +76,7 @@ const CORRECTIONS: [(&str, Class); 5] = [
 static TABLE: LazyLock<Box<[Class]>> = LazyLock::new(|| table(&CORRECTIONS));
 static TABLE_V1: LazyLock<Box<[Class]>> = LazyLock::new(|| table(&[]));
 
-/// The first two planes. Later rows override earlier ones.
+/// Builds the table of classes for the first two Unicode planes. Later rows override earlier ones.
 fn table(corrections: &[(&str, Class)]) -> Box<[Class]> {
     let mut table = vec![Class::Other; 0x2_0000];
     let assigned = |set: &str| format!(r"[{set}&&\p{{Age=12.1}}]");
@@ -122,7 +123,7 @@ pub(crate) fn class_of(c: char, version: Version) -> Class {
     }
 }
 
-/// The characters in a regex class that the program itself wrote.
+/// The ranges of a regex character class. Panics if it is invalid, so it must not come from a user.
 fn ranges(set: &str) -> Vec<(char, char)> {
     match regex_syntax::parse(set).map(|hir| hir.into_kind()) {
         Ok(HirKind::Class(HirClass::Unicode(class))) => {
@@ -154,7 +155,7 @@ impl CharSet {
         self.offset_in_range(c).is_some()
     }
 
-    /// How far `c` is from the start of the run of members that it is in.
+    /// The offset of `c` in the contiguous range of the set that contains it.
     pub fn offset_in_range(&self, c: char) -> Option<u32> {
         let at = self.ranges.partition_point(|&(_, last)| last < c);
         u32::from(c).checked_sub(self.ranges.get(at)?.0.into())

@@ -1,4 +1,5 @@
-//! Tokenizers by name. They cut a text into its first tokens.
+//! Builds tokenizers by type name. A tokenizer splits a text into tokens, before the token filters
+//! run.
 
 mod addresses;
 mod classes;

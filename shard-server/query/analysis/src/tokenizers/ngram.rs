@@ -1,4 +1,5 @@
-//! N-grams and edge n-grams, for the tokenizers and the filters of those names.
+//! The `ngram` and `edge_ngram` tokenizers, and the n-gram generation that the token filters of the
+//! same names share.
 
 use std::ops::Range;
 

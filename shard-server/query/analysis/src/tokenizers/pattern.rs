@@ -1,4 +1,5 @@
-//! Tokenizers that find or split at a regular expression.
+//! The `pattern`, `simple_pattern` and `simple_pattern_split` tokenizers, which emit the matches of
+//! a regular expression or split at them.
 
 use regex::Regex;
 

@@ -1,4 +1,5 @@
-//! Tokenizers whose tokens are runs of one class of characters.
+//! Tokenizers that emit runs of accepted characters, like Lucene's `CharTokenizer`: `whitespace`,
+//! `letter`, `lowercase` and `char_group`.
 
 use std::ops::Range;
 
@@ -7,7 +8,7 @@ use crate::error::invalid;
 use crate::params::{Params, unescape};
 use crate::{Result, TokenKind};
 
-/// As Java has it: the no-break spaces are not whitespace, and the ASCII separators are.
+/// Java's definition: no-break spaces are not whitespace, and the ASCII separator controls are.
 pub(crate) fn is_whitespace(c: char) -> bool {
     let no_break = matches!(c, '\u{85}' | '\u{A0}' | '\u{2007}' | '\u{202F}');
     (c.is_whitespace() && !no_break) || matches!(c, '\u{1C}'..='\u{1F}')
@@ -62,7 +63,7 @@ pub(super) fn char_group(params: &Params, max_length: usize) -> Result<Tokenizer
     Ok(of(move |c| !is_separator(c), max_length))
 }
 
-/// Tests for the named classes of characters, and for the `singles`.
+/// A predicate that accepts the named character classes, and the characters in `singles`.
 pub(super) fn any_of(classes: &[String], singles: String) -> Result<impl Fn(char) -> bool + use<>> {
     let class = |name: &String| match name.trim().to_lowercase().as_str() {
         "letter" => Ok(r"\p{L}"),

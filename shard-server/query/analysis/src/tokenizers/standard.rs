@@ -9,7 +9,7 @@ const KEYCAP: char = '\u{20E3}';
 
 #[derive(Clone, Copy)]
 pub(super) struct Standard {
-    /// Longer words are cut. It counts UTF-16 units.
+    /// `max_token_length`, in UTF-16 units. Longer words are split.
     pub max_length: usize,
     version: Version,
 }
@@ -25,7 +25,8 @@ impl Standard {
         let mut at = from;
         while let Some(&byte) = bytes.get(at) {
             if byte.is_ascii_alphabetic() {
-                // Most words are plain letters before a character that can join nothing.
+                // Fast path: most words are ASCII letters and digits, followed by a character that
+                // always ends a word.
                 let end =
                     at + bytes[at..].iter().take_while(|it| it.is_ascii_alphanumeric()).count();
                 if end - at <= max_length && bytes.get(end).is_none_or(|&next| is_separator(next)) {
@@ -114,7 +115,7 @@ fn is_word_part(class: Class) -> bool {
     is_letter(class) || matches!(class, Class::Digit | Class::Katakana | Class::Connector)
 }
 
-/// Whether two word parts that touch are in the same word.
+/// Whether two adjacent word parts are in the same word.
 fn joins(left: Class, right: Class) -> bool {
     left == Class::Connector
         || right == Class::Connector
@@ -203,7 +204,8 @@ impl Scanner<'_> {
             Class::Katakana if uniform => Some(TokenKind::Katakana),
             _ if letters => Some(TokenKind::Alphanumeric),
             _ if digits => Some(TokenKind::Number),
-            // Only connectors. If the window cut them short, the last may yet begin a word.
+            // Only connectors so far. If the window cut them short, a later one may still begin a
+            // word.
             _ if end == self.0.len() => return (first_end, None),
             _ => None,
         };
@@ -232,7 +234,8 @@ impl Scanner<'_> {
     fn one_emoji(&self, from: usize) -> Option<usize> {
         let start = self.0.len() - self.0[from..].trim_start_matches(ZERO_WIDTH_JOINER).len();
         let (class, end) = self.cluster(start);
-        // A presentation selector ends it, and only the one that asks for a picture is kept.
+        // A variation selector ends the emoji. The emoji selector (U+FE0F) is kept, and the text
+        // selector is not.
         let selector = self.0[start..end].match_indices(['\u{FE0E}', '\u{FE0F}']).next();
         let end = selector
             .map_or(end, |(at, it)| start + at + if it == "\u{FE0F}" { it.len() } else { 0 });

@@ -1,4 +1,5 @@
-//! Binds the tree to one index: a plan for its shards, and how to show their results.
+//! Binds an aggregation tree to one index's schema. The result is a plan for the index's shards,
+//! and what the coordinator needs to format their results.
 
 use sakuin_plan::aggs::{AggKind, AggPlan};
 
@@ -9,6 +10,7 @@ use crate::fetch::TopHitsFetch;
 use crate::query::{Context, Query};
 use crate::search::{BoundSearch, Target};
 
+/// The state of binding one request's aggregations to one index.
 pub struct Binder<'a> {
     pub cx: Context<'a>,
     pub search: &'a BoundSearch,
@@ -16,15 +18,16 @@ pub struct Binder<'a> {
     pub fetch: Vec<TopHitsFetch>,
 }
 
+/// One aggregation bound to one index, without its children.
 pub struct Binding {
     pub kind: AggKind,
     pub display: Display,
 }
 
-/// What the final reduction needs to know of one index.
+/// What the final reduce needs to know about how an aggregation was bound to one index.
 #[derive(Debug, Clone, Default)]
 pub struct Display {
-    /// One for each source of values.
+    /// One for each field that the aggregation reads.
     pub formats: Vec<Format>,
     /// The ends of each range, or a histogram's extended bounds. An open end is infinite.
     pub bounds: Vec<(f64, f64)>,
@@ -48,8 +51,8 @@ impl<'a> Binder<'a> {
         Self { cx, search, alias_filter: target.filter, fetch: Vec::new() }
     }
 
-    /// An aggregation that moves into or out of nested objects says so in `cx.nested`, which then
-    /// holds for its children.
+    /// Binds sibling aggregations and their children. `nested` and `reverse_nested` set
+    /// `cx.nested`, which then applies to their children only.
     pub fn level(&mut self, level: &Level) -> Result<(Vec<AggPlan>, Vec<Display>)> {
         let scope = self.cx.nested.clone();
         let bind = |Named { what, .. }: &super::Node| {

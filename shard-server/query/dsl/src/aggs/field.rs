@@ -1,4 +1,5 @@
-//! The parameters that say which values an aggregation reads: `field`, `missing`, `format`...
+//! An aggregation's values source: parses `field`, `missing`, `format`, `time_zone` and
+//! `value_type`, and resolves them to a column of an index.
 
 use sakuin_plan::aggs::{Column, Source};
 use sakuin_plan::{NumberFormat, SortValue};
@@ -11,7 +12,7 @@ use crate::mapping::{self, Field, FieldKind};
 use crate::query::{Context, choice};
 use crate::{Error, Result};
 
-/// The families of field types that aggregations tell apart.
+/// Field types, grouped by how aggregations treat them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
     Text,
@@ -24,7 +25,8 @@ pub enum Class {
     Range,
 }
 
-/// The first of a list is what an unmapped field is taken for.
+/// The value types that an aggregation accepts. An unmapped field is treated as the first of the
+/// list.
 pub const NUMBERS: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean];
 pub const TERMS: &[Class] =
     &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip];
@@ -57,7 +59,7 @@ const VALUE_TYPES: [(&str, Class); 13] = [
 
 #[derive(Debug)]
 pub struct FieldSpec {
-    /// The kind of aggregation, for errors.
+    /// The aggregation's type, for error messages.
     kind: String,
     name: String,
     missing: Option<Value>,
@@ -88,7 +90,8 @@ impl FieldSpec {
         })
     }
 
-    /// Fails unless the field is unmapped or of an `accepted` class.
+    /// Fails if the field's value type is not in `accepted`. An unmapped field has the type in
+    /// `value_type`, or else the first accepted one.
     pub fn bind(&self, cx: &Context, accepted: &[Class]) -> Result<(Source, Format)> {
         let field = cx.field(&self.name);
         let refuse = |type_name| {
@@ -113,7 +116,7 @@ impl FieldSpec {
                 if !accepted.contains(&class_of(&field.kind)) || (is_addresses && accepted != ANY) {
                     return Err(refuse(field.type_name));
                 }
-                // The field's own check says which formats and zones it can take.
+                // Called only to check that the field supports the format.
                 field.value_format(self.format.as_deref(), None)?;
                 (column, constant, self.format_of(class_of(element), Some(element))?)
             }
@@ -145,7 +148,8 @@ impl FieldSpec {
                 };
                 Style::Date(format, self.zone.clone().unwrap_or(TimeZone::UTC))
             }
-            // The pattern may be meant for dates, in an index that does map the field.
+            // The field is unmapped here. The pattern may be a date format for another index, so an
+            // invalid one is ignored.
             (Class::Whole | Class::Float, None) => {
                 Format::decimal(pattern).unwrap_or_default().style
             }
@@ -165,7 +169,7 @@ impl FieldSpec {
     }
 }
 
-/// For a range, the kind of its ends.
+/// The field's kind, or for a range field the kind of its bounds.
 fn element_of(field: &Field) -> &FieldKind {
     if let FieldKind::Range(range) = &field.kind { &range.element } else { &field.kind }
 }
@@ -185,7 +189,8 @@ fn class_of(kind: &FieldKind) -> Class {
     }
 }
 
-/// The field's column, or else the value that every document has.
+/// The field's column. For `_index` and `constant_keyword`, no column and the value that every
+/// document has.
 fn column_of(field: &Field, cx: &Context) -> Result<(Column, Option<SortValue>)> {
     let constant =
         |text: Option<&str>| Ok((Column::Unmapped, text.map(|it| SortValue::Bytes(it.into()))));

@@ -1,4 +1,5 @@
-//! How an aggregation's values are read from a request and shown in a response.
+//! Parses the field values in an aggregation request, and formats those in its response, like
+//! Elasticsearch's `DocValueFormat`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -12,9 +13,9 @@ use crate::{Error, Result, json};
 #[derive(Debug, Clone, Default)]
 pub struct Format {
     pub style: Style,
-    /// The values are floats, or are in another of the indices searched.
+    /// Whether the field is floating-point in any of the indices searched.
     pub is_float: bool,
-    /// Floats have 32 bits in the index.
+    /// Whether the field's values were rounded to `f32` or less when indexed.
     pub is_single_precision: bool,
     pub is_mapped: bool,
 }
@@ -76,7 +77,7 @@ impl Format {
         Some(to_f64(value)).filter(|it| !it.is_nan()).and_then(|number| self.as_string(number))
     }
 
-    /// One part of a compound key, which has no separate text.
+    /// One part of a `composite` or `multi_terms` key, which has no `key_as_string` of its own.
     pub fn key_part(&self, value: &SortValue) -> Value {
         match (value, &self.style) {
             (&SortValue::Integer(flag), Style::Boolean) => (flag != 0).into(),
@@ -84,7 +85,8 @@ impl Format {
         }
     }
 
-    /// A value that the request compares with the field's.
+    /// Parses a value from the request, such as `missing`, so that it compares with the field's
+    /// values.
     pub fn parse(&self, name: &str, value: &Value, now_ms: i64) -> Result<SortValue> {
         let text = json::text(name, value)?;
         Ok(match &self.style {
@@ -108,7 +110,8 @@ impl Format {
         })
     }
 
-    /// As [`Self::parse`], except that a JSON number for a date is milliseconds in any format.
+    /// Like [`Self::parse`], except that a JSON number for a date is epoch milliseconds, whatever
+    /// the date format.
     pub fn parse_bound(&self, name: &str, value: &Value, now_ms: i64) -> Result<SortValue> {
         match &self.style {
             Style::Date(..) if json::is_count(value) => Self::default().parse(name, value, now_ms),
@@ -131,7 +134,7 @@ pub fn to_f64(value: &SortValue) -> f64 {
     }
 }
 
-/// A float as Java prints it. Clients look buckets and percentiles up by these names.
+/// A float as Java prints it. Clients look up keyed buckets and percentiles by this text.
 pub fn java_text(number: f64) -> String {
     if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
         return format!("{number:?}");
@@ -140,7 +143,7 @@ pub fn java_text(number: f64) -> String {
     if text.contains('.') { text } else { text.replacen('E', ".0E", 1) }
 }
 
-/// A key where only text can stand.
+/// A bucket key as a string, for use as a name in a JSON object.
 pub fn key_text(key: &Value) -> String {
     match key.as_f64().filter(|_| key.is_f64()) {
         Some(number) => java_text(number),

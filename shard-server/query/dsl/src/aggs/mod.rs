@@ -1,6 +1,8 @@
-//! Aggregations: parsed once, bound to each index, and rendered from the shards' merged results.
+//! Aggregations: parses a request's `aggs`, binds them to each index's schema, and reduces the
+//! shards' merged partial results to the response's JSON.
 //!
-//! Each has a module in `metrics`, `buckets` or `pipelines`, and a line in that module's `parse`.
+//! To add one, write a module in `metrics`, `buckets` or `pipelines`, and list it in the `parse`
+//! function there.
 
 mod bind;
 mod buckets;
@@ -29,16 +31,17 @@ use output::Output;
 use pipelines::Pipeline;
 use reduce::{Limits, Reducer};
 
+/// The parsed `aggs` of a request.
 #[derive(Debug)]
 pub struct Aggregations(Level);
 
-/// The aggregations of one index.
+/// A request's aggregations, bound to one index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct IndexAggs {
     pub plan: AggsPlan,
-    /// How to write the hits of each `top_hits`.
+    /// The fetch options of each `top_hits` aggregation.
     pub fetch: Vec<TopHitsFetch>,
-    /// Only the coordinator needs these.
+    /// Not sent to the shards: only the coordinator needs these.
     #[serde(skip)]
     displays: Vec<Display>,
 }
@@ -49,11 +52,11 @@ pub struct RenderOptions {
     pub total_hits_as_int: bool,
 }
 
-/// The members of one `aggs` object.
+/// Sibling aggregations: the entries of one `aggs` object.
 #[derive(Debug, Default)]
 pub(crate) struct Level {
     nodes: Vec<Node>,
-    /// Each comes after those whose results it reads.
+    /// In dependency order: each comes after the pipelines whose results it reads.
     pipelines: Vec<Named<Pipeline>>,
 }
 
@@ -66,22 +69,25 @@ struct Named<T> {
 
 type Node = Named<Branch>;
 
+/// An aggregation and its sub-aggregations.
 #[derive(Debug)]
 struct Branch {
     aggregation: Box<dyn Aggregation>,
     children: Level,
 }
 
+/// Whether an aggregation's result has no buckets, one or many.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Shape {
     Metric,
     OneBucket,
     Buckets,
-    /// Buckets that follow each other along an axis.
+    /// Multi-bucket, with buckets in sequence, as `derivative` and similar pipelines require.
     Histogram,
 }
 
-/// An aggregation that shards collect.
+/// A metric or bucket aggregation. Unlike a pipeline aggregation, it collects documents on the
+/// shards.
 trait Aggregation: Debug + Send + Sync {
     fn shape(&self) -> Shape;
 
@@ -89,12 +95,13 @@ trait Aggregation: Debug + Send + Sync {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>>;
 
-    /// The number that `key` names in its result, or with no key its only number.
+    /// Resolves the last key of an `order` path, such as `avg` in `stats.avg`. With no key, the
+    /// aggregation's only value.
     fn measure(&self, _key: Option<&str>) -> Option<Measure> {
         None
     }
 
-    /// Whether it needs even a shard where the query matches nothing.
+    /// Whether it must run even on shards where the query matches nothing.
     fn visits_all_documents(&self) -> bool {
         false
     }
@@ -116,7 +123,8 @@ impl Aggregations {
         self.0.visits_all_documents()
     }
 
-    /// The object of results, as JSON. `indices` are those searched, of which there must be one.
+    /// Reduces the partial results to the JSON of the response's `aggregations`. `indices` are the
+    /// indices searched, and must not be empty.
     pub fn render(
         &self,
         indices: &[&IndexAggs],

@@ -1,4 +1,5 @@
-//! Final results, in a form that pipelines can read and add to, and their JSON.
+//! The final results of aggregations, as a tree that pipeline aggregations can read and extend, and
+//! its serialization to JSON.
 
 use std::borrow::Cow;
 
@@ -14,8 +15,9 @@ use crate::json::Map;
 
 pub type Fields = Vec<(Cow<'static, str>, Value)>;
 
+/// The final result of one aggregation.
 pub struct Output<'a> {
-    /// What `typed_keys` calls it.
+    /// The prefix of its name under `typed_keys`.
     pub kind: &'static str,
     pub fields: Fields,
     pub body: Body<'a>,
@@ -23,7 +25,7 @@ pub struct Output<'a> {
 
 pub enum Body<'a> {
     None,
-    /// Members that are already JSON, with their names.
+    /// Object members that are already serialized, names included.
     Json(Vec<u8>),
     Bucket(Box<Row<'a>>),
     Buckets {
@@ -32,24 +34,26 @@ pub enum Body<'a> {
     },
 }
 
+/// How a multi-bucket aggregation writes `buckets`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
     List,
-    /// An object, whose members are named by their keys.
+    /// A JSON object, with each bucket under its key.
     Keyed,
-    /// Likewise, and the members do not repeat their keys.
+    /// Like `Keyed`, but the buckets omit their `key` member.
     Named,
 }
 
-/// One bucket.
+/// One bucket of a final result.
 pub struct Row<'a> {
     pub key: SortValues,
-    /// The members that come before `doc_count`.
+    /// The JSON members that come before `doc_count`.
     pub fields: Fields,
     pub doc_count: u64,
     pub children: Vec<Member<'a>>,
 }
 
+/// A final result, with the aggregation's name and `meta` from the request.
 pub struct Member<'a> {
     pub name: &'a str,
     meta: Option<&'a Map>,
@@ -87,7 +91,8 @@ impl<'a> Output<'a> {
         self
     }
 
-    /// Turns a metric's many members into JSON, which is far smaller. No pipeline can read it then.
+    /// Serializes a multi-value metric early, because the text takes far less memory. Pipeline
+    /// aggregations cannot read it afterwards.
     pub fn compact(&mut self) {
         let is_small = matches!(&self.fields[..], [] | [(_, Value::Null | Value::Number(_))]);
         if is_small || !matches!(self.body, Body::None) {
@@ -99,7 +104,7 @@ impl<'a> Output<'a> {
         self.body = Body::Json(json);
     }
 
-    /// About how much memory it takes as a `Member`, without what its rows hold.
+    /// Its approximate size in memory as a `NamedOutput`, excluding the contents of its buckets.
     pub fn member_bytes(&self) -> usize {
         size_of::<Member>()
             + fields_bytes(&self.fields)
@@ -118,7 +123,7 @@ pub fn fields_bytes(fields: &Fields) -> usize {
 }
 
 fn value_bytes(value: &Value) -> usize {
-    // A map that has grown has room for up to twice its members.
+    // A map's capacity can be up to twice its length.
     let member = |(key, value): (&String, _)| {
         2 * size_of::<(u64, String, Value)>() + key.len() + value_bytes(value)
     };
@@ -143,7 +148,8 @@ impl Row<'_> {
         self
     }
 
-    /// A bucket that shows no key, as those of a list of filters do not, goes by its number.
+    /// The name by which a path refers to this bucket. An anonymous bucket of `filters` is named by
+    /// its number.
     pub fn name(&self) -> Option<String> {
         let shown = field(&self.fields, "key_as_string").or_else(|| field(&self.fields, "key"));
         shown.map(key_text).or_else(|| Some(key_text(&Format::default().key(self.key.first()?))))
@@ -215,7 +221,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// A vector that grows is briefly there twice.
+    /// Charges the output to the memory tracker. It counts twice, because a growing vector briefly
+    /// has both its old and its new allocation.
     fn count(&self, coming: usize) -> Result<()> {
         Ok(self.tracker.set(self.used_before + 2 * self.out.len() + coming)?)
     }

@@ -1,4 +1,5 @@
-//! Reads the tree of an `aggs` object, and checks where each aggregation stands in it.
+//! Parses a request's `aggs` into a tree, and checks that each aggregation is allowed under its
+//! parent.
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::{Error, Result};
 
 const MAX_AGGREGATIONS: usize = 4096;
 
-/// Elasticsearch has these, and sakuin does not.
+/// Aggregations that Elasticsearch has and sakuin lacks.
 const UNSUPPORTED: &str = "adjacency_matrix boxplot bucket_correlation bucket_count_ks_test \
     bucket_script bucket_selector cartesian_bounds cartesian_centroid categorize_text change_point \
     children cumulative_cardinality diversified_sampler frequent_item_sets geo_bounds geo_centroid \
@@ -19,19 +20,19 @@ const UNSUPPORTED: &str = "adjacency_matrix boxplot bucket_correlation bucket_co
     scripted_metric significant_terms significant_text string_stats t_test time_series \
     top_metrics variable_width_histogram";
 
-/// What an aggregation's module reads its parameters with.
+/// The definition of one aggregation, and its context, as passed to that aggregation's parser.
 pub struct Input<'a> {
     pub name: &'a str,
     pub kind: &'a str,
     pub body: &'a Value,
     pub children: &'a Level,
-    /// The kinds of the aggregations above, outermost first.
+    /// The types of the enclosing aggregations, outermost first.
     pub ancestors: &'a [&'a str],
     pub parser: &'a mut Parser,
 }
 
 impl<'a> Input<'a> {
-    /// Gives `read` the parameters, and refuses those that it leaves.
+    /// Calls `read` with the aggregation's parameters, and rejects any that it leaves unread.
     pub fn read<T>(
         &mut self,
         read: impl FnOnce(&mut Object<'a>, &mut Self) -> Result<T>,
@@ -42,7 +43,7 @@ impl<'a> Input<'a> {
         args.finish().map(|()| parsed)
     }
 
-    /// A number that must not be less than `least`. `label` is what the error calls it.
+    /// Reads a number that must be at least `least`. `label` is the parameter's name in the error.
     pub fn at_least(
         &self,
         args: &mut Object,

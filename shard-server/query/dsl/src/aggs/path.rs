@@ -1,4 +1,5 @@
-//! Paths such as `filter>stats.avg`, by which orders and pipelines name a number.
+//! Aggregation paths such as `filter>stats.avg`, as used in `order` and `buckets_path`: validates
+//! them, and looks up the value that they refer to.
 
 use sakuin_plan::aggs::{Measure, MetricPath};
 use serde_json::Value;
@@ -8,7 +9,8 @@ use super::output::{self, Body, Member, Output, Row};
 use super::{Level, Shape};
 use crate::{Error, Result};
 
-/// The place of the name that starts `path`, and what follows it. Names may hold dots.
+/// The index in `names` of the aggregation that `path` starts with, and the rest of the path. Names
+/// may contain dots, so the longest match wins.
 pub fn first_step<'n, 'p>(
     names: impl Iterator<Item = &'n str>,
     path: &'p str,
@@ -26,7 +28,7 @@ fn split_key(rest: &str) -> (Option<&str>, &str) {
     }
 }
 
-/// The metric that a bucket's `order` names among its children.
+/// Resolves an `order` path against the sub-aggregations in `level`.
 pub(super) fn metric(mut level: &Level, whole: &str) -> Result<MetricPath> {
     let invalid = |why: &str| {
         Error::illegal_argument(format!("Invalid aggregation order path [{whole}]. {why}"))
@@ -58,7 +60,7 @@ pub(super) fn metric(mut level: &Level, whole: &str) -> Result<MetricPath> {
     Ok(MetricPath { child: steps.remove(0), below: steps, measure })
 }
 
-/// Checks the names in a `buckets_path` that starts inside a bucket with these children.
+/// Checks that the aggregations in a `buckets_path` exist, starting from `level`.
 pub(super) fn check(level: &Level, path: &str) -> Result<()> {
     let is_pipeline = first_step(level.pipelines.iter().map(|it| &*it.name), path).is_some();
     if is_pipeline || matches!(path, "_count" | "_key" | "_bucket_count") {
@@ -74,7 +76,8 @@ pub(super) fn check(level: &Level, path: &str) -> Result<()> {
     }
 }
 
-/// The number at `path` in a bucket: NaN if it is `null`, and none if a pipeline gave no result.
+/// The value at `path` in a bucket: NaN if it is `null`, and `None` if a pipeline produced no
+/// result there.
 pub fn number(row: &Row, path: &str) -> Result<Option<f64>> {
     match path {
         "_count" => return Ok(Some(row.doc_count as f64)),
@@ -131,7 +134,7 @@ fn percentile(values: &Value, key: f64) -> Option<&Value> {
     }
 }
 
-/// What Elasticsearch calls a result in this error, which clients match on.
+/// Elasticsearch's class name for a result. It appears in an error message that clients match on.
 fn class_name<'m>(member: &'m Member) -> &'m str {
     match member.output.kind {
         "lterms" => "LongTerms",

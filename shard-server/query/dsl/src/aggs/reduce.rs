@@ -1,4 +1,5 @@
-//! Walks the shards' merged results, letting each aggregation finish its own and running pipelines.
+//! The final reduce of aggregations, on the coordinator: turns the shards' merged partial results
+//! into final results, runs pipeline aggregations, and enforces the limits on buckets and memory.
 
 use std::cell::Cell;
 
@@ -12,12 +13,13 @@ use super::pipelines::Pipeline;
 use super::{Level, Node, RenderOptions};
 use crate::{Error, Result};
 
-/// Empty buckets cost a shard nothing, yet each has a result for every child.
+/// Bounds the number of sub-aggregation results, as a multiple of the bucket limit. Empty buckets
+/// cost a shard nothing, yet each has a result for every sub-aggregation.
 const RESULTS_PER_BUCKET: usize = 16;
 /// An upper estimate for what a parent pipeline adds to a bucket.
 const PIPELINE_RESULT_BYTES: usize = 768;
 
-/// What one response has used so far.
+/// What one response has used so far of its limits on buckets, results and memory.
 #[derive(Default)]
 pub struct Limits {
     buckets: Cell<usize>,
@@ -25,14 +27,15 @@ pub struct Limits {
     pub memory: Tracker,
 }
 
-/// One aggregation, as bound to the first index that maps its fields.
+/// The context for reducing one aggregation. Formats and bounds come from the first index that maps
+/// the most of its fields.
 pub struct Reducer<'a> {
     node: &'a Node,
     pub formats: Vec<Format>,
     pub bounds: &'a [(f64, f64)],
     pub options: RenderOptions,
     children: Vec<Reducer<'a>>,
-    /// Whether a pipeline beside or above it may read its result.
+    /// Whether a pipeline aggregation at its level or an outer one may read its result.
     is_read: bool,
     limits: &'a Limits,
 }
@@ -71,7 +74,7 @@ impl<'a> Reducer<'a> {
         &self.node.name
     }
 
-    /// Fails if the response has no room for so many more buckets.
+    /// Fails if this many more buckets would exceed the bucket limit.
     pub fn check_room(&self, buckets: usize) -> Result<()> {
         if self.limits.buckets.get() + buckets > BUCKETS.get() {
             return Err(too_many(format!(
@@ -82,12 +85,13 @@ impl<'a> Reducer<'a> {
         Ok(())
     }
 
-    /// Fails if the node has no room for a result of this size.
+    /// Fails if the node's memory budget cannot fit a result of this size.
     pub fn check_memory(&self, bytes: usize) -> Result<()> {
         Ok(self.limits.memory.scoped(|| self.limits.memory.take(bytes))?)
     }
 
-    /// The result of an aggregation with many buckets. `label` adds the members that name a row.
+    /// Builds the result of a multi-bucket aggregation. `label` adds `key` and similar members to
+    /// each bucket.
     pub fn many(
         &self,
         (kind, layout): (&'static str, Layout),
@@ -112,7 +116,7 @@ impl<'a> Reducer<'a> {
         Ok(Output::buckets(kind, rows, layout))
     }
 
-    /// The result of an aggregation with one bucket.
+    /// Builds the result of a single-bucket aggregation.
     pub fn one(&self, kind: &'static str, partial: Partial) -> Result<Output<'a>> {
         let row = self.row(buckets(partial).list.pop().unwrap_or_default())?;
         Ok(Output { body: Body::Bucket(row.into()), ..Output::new(kind) })

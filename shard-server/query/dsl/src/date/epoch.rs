@@ -1,4 +1,5 @@
-//! `epoch_millis` and `epoch_second`: a signed count of units, with an optional fraction.
+//! Parses and prints the `epoch_millis`, `epoch_second` and `epoch_micros` date formats: a signed
+//! number with an optional fraction.
 
 pub(super) fn parse(text: &str, unit: i128, round_up: bool) -> Option<i128> {
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));

@@ -1,11 +1,11 @@
-//! The fast path for the form that nearly all documents use: `2025-01-31T12:00:00.123Z`.
+//! A fast parser for the ISO 8601 form that nearly all documents use: `2025-01-31T12:00:00.123Z`.
 
 use jiff::civil::DateTime;
 
 use super::NANOS_PER_SECOND;
 use super::zone::since_epoch;
 
-/// Gives `None` for any other form, which the general parser then judges.
+/// Returns `None` for any other form. The caller then falls back to the general parser.
 pub(super) fn parse(text: &[u8]) -> Option<i128> {
     let (head, tail) = text.split_first_chunk::<19>()?;
     if [head[4], head[7], head[10], head[13], head[16]] != *b"--T::" {

@@ -1,4 +1,4 @@
-//! Date math: `now-1d/d`, `2025-01-31||+1M`.
+//! Date math: evaluates expressions such as `now-1d/d` and `2025-01-31||+1M`.
 
 use jiff::Span;
 use jiff::civil::DateTime;
@@ -9,7 +9,8 @@ use super::{DateFormat, NANOS_PER_MILLI, NANOS_PER_SECOND};
 use crate::{Error, Result, json};
 
 impl DateFormat {
-    /// A date or date math. With `round_up`, rounding gives the unit's last millisecond.
+    /// Parses a date or a date math expression. With `round_up`, rounding gives the unit's last
+    /// millisecond.
     pub fn evaluate(
         &self,
         text: &str,

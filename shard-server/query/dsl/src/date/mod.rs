@@ -27,7 +27,8 @@ const MAX_FORMAT_LENGTH: usize = 1024;
 
 pub(crate) const DEFAULT_FORMAT: &str = "strict_date_optional_time||epoch_millis";
 
-/// One or more formats that `||` separates. Each is tried in turn, and the first prints.
+/// A date format, or several separated by `||`. Parsing tries each in turn, and printing uses the
+/// first.
 #[derive(Debug, Clone)]
 pub struct DateFormat {
     spec: Arc<str>,
@@ -36,7 +37,7 @@ pub struct DateFormat {
 
 #[derive(Debug)]
 enum Choice {
-    /// A count of units of this many nanoseconds.
+    /// Time since the epoch, in units of this many nanoseconds.
     Epoch(i128),
     Pattern {
         parser: Pattern,
@@ -68,11 +69,12 @@ impl DateFormat {
         if spec.len() > MAX_FORMAT_LENGTH {
             return Err(format!("longer than {MAX_FORMAT_LENGTH} bytes"));
         }
-        // A leading 8 once chose Java's patterns over Joda's.
+        // In Elasticsearch 6, a leading 8 selected Java's patterns instead of Joda's.
         let parts = || spec.strip_prefix('8').unwrap_or(spec).split("||");
         let mut choices =
             parts().map(|part| named::choice(part.trim())).collect::<Result<Vec<_>, _>>()?;
-        // Release 0.1 took the spaces around a pattern for part of it, and its documents have them.
+        // Release 0.1 treated the spaces around a pattern as part of it, and documents indexed then
+        // contain them.
         let padded = parts().filter(|part| part.trim() != *part);
         choices.extend(padded.filter_map(|part| named::choice(part).ok()));
         Ok(Self { spec: spec.into(), choices: choices.into() })

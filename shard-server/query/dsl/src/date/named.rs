@@ -1,4 +1,5 @@
-//! The built-in formats, each as the patterns that parse and print it.
+//! Elasticsearch's built-in date formats, such as `strict_date_optional_time`, each defined by a
+//! pattern for parsing and one for printing.
 
 use super::pattern::{Dialect, compile};
 use super::{Choice, NANOS_PER_MILLI, NANOS_PER_SECOND};
@@ -30,7 +31,7 @@ pub(super) fn choice(name: &str) -> Result<Choice, String> {
     Ok(Choice::Pattern { parser, printer, iso: false })
 }
 
-/// Some formats accept less than they print.
+/// The pattern for parsing. Some formats let the input omit parts that they print.
 fn parser(name: &str, printer: &str) -> String {
     match name {
         "date" | "year_month_day" | "strict_year_month_day" => "uuuu[-MM[-dd]]".to_owned(),

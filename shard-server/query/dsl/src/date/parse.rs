@@ -1,4 +1,4 @@
-//! Reads a text by a pattern, and resolves the fields found to an instant.
+//! Parses a date string with a compiled pattern, and converts the fields found to an instant.
 
 use jiff::civil::{Date, ISOWeekDate, Time, Weekday};
 use jiff::tz::TimeZone;
@@ -78,7 +78,7 @@ impl Found {
         self.values[field as usize] = Some(value);
     }
 
-    /// The field's value or else the default, unless it is out of `T`'s range.
+    /// The field's value, or else `default`. `None` if that does not fit in `T`.
     fn or<T: TryFrom<i32>>(&self, field: Field, default: i32) -> Option<T> {
         self.get(field).unwrap_or(default).try_into().ok()
     }
@@ -131,7 +131,7 @@ fn digit_count(text: &str) -> usize {
     text.bytes().take_while(u8::is_ascii_digit).count()
 }
 
-/// The digits that a number must leave to the numbers that touch it, as in `yMMdd`.
+/// How many digits a number must leave for the numbers that directly follow it, as in `yMMdd`.
 fn reserved_digits(following: &[Part]) -> usize {
     let widths = following.iter().map_while(|part| match part {
         Part::Number { min, .. } | Part::Fraction { min, .. } => Some(min),

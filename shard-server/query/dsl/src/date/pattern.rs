@@ -1,4 +1,5 @@
-//! Java's date patterns, such as `yyyy-MM-dd['T'HH:mm]`, compiled to a list of parts.
+//! Compiles Java's date patterns, such as `yyyy-MM-dd['T'HH:mm]`, to a list of parts for parsing
+//! and printing.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -32,7 +33,7 @@ pub(super) enum Part {
         min: usize,
         max: usize,
     },
-    /// Digits of a second. Printing drops zeros beyond `min`.
+    /// The fraction of a second. Printing drops trailing zeros beyond `min` digits.
     Fraction {
         min: usize,
         max: usize,
@@ -43,7 +44,7 @@ pub(super) enum Part {
         names: &'static [&'static str],
         short: bool,
     },
-    /// Any style parses any zone.
+    /// The style affects only printing: parsing accepts a zone in any style.
     Zone(ZoneStyle),
     Optional(Pattern),
 }
@@ -79,14 +80,14 @@ pub(super) enum ZoneStyle {
     Abbreviation,
 }
 
-/// How strictly a pattern's widths bind.
+/// How strictly the number of pattern letters fixes the number of digits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
-    /// A user's pattern: as in Java.
+    /// A user's pattern, which behaves as in Java.
     Custom,
-    /// A built-in one, where `SSS` stands for up to nine digits.
+    /// A built-in format, in which `SSS` accepts up to nine digits.
     Strict,
-    /// The same, and leading zeros may be left out.
+    /// Like `Strict`, but leading zeros are optional.
     Lenient,
 }
 

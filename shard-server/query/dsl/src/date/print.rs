@@ -1,4 +1,4 @@
-//! Writes an instant by a pattern.
+//! Formats an instant as a date string, with a compiled pattern.
 
 use std::fmt::{self, Write};
 

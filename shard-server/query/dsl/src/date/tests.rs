@@ -1,4 +1,4 @@
-//! Formats and date math, against what Elasticsearch answers.
+//! Tests of date formats and date math, against Elasticsearch's results.
 
 use super::*;
 

@@ -50,7 +50,8 @@ fn leading_offset(text: &str) -> Option<(TimeZone, &str)> {
     Some((TimeZone::fixed(offset), rest))
 }
 
-/// Goes by civil arithmetic because jiff's timestamps stop a day short of `9999-12-31`.
+/// Nanoseconds since 1970. Uses civil arithmetic, because jiff's timestamps end a day before
+/// `9999-12-31`.
 #[inline]
 pub(super) fn since_epoch(local: DateTime) -> i128 {
     local.duration_since(EPOCH).as_nanos()

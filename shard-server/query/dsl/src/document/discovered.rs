@@ -1,4 +1,5 @@
-//! Collects the mappings that one document's unmapped fields call for.
+//! Dynamic mapping: collects the mappings for one document's unmapped fields, and turns them into a
+//! mapping update.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +37,7 @@ impl Discovered {
         Ok(())
     }
 
-    /// `schema` must have the parents of all the fields.
+    /// The mapping update that adds these fields. `schema` must have the parents of all of them.
     pub fn to_update(&self, schema: &Schema) -> Map {
         let mut root = Value::Null;
         for (path, mapping) in &self.0 {

@@ -1,4 +1,5 @@
-//! Gives each value to its field, the field's multi-fields and its `copy_to` targets.
+//! Indexes one value of a document into its field, the field's multi-fields and its `copy_to`
+//! targets.
 
 use serde_json::{Value, json};
 
@@ -8,13 +9,14 @@ use crate::json::{exact_from_source, from_source};
 use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
 use crate::{Error, Result};
 
-/// Such a value is read as a tree, which takes many times the room of its text.
+/// The limit on an object or array that is a single field value. It is parsed into a tree, which
+/// takes many times the memory of its text.
 const MAX_STRUCTURED_BYTES: usize = 4 << 20;
 
 enum Leaf<'a> {
     Null,
     Scalar(Scalar<'a>),
-    /// A point, a range or a flattened object.
+    /// A geo point, a range or a flattened object.
     Json(Value),
 }
 
@@ -82,7 +84,8 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// `depth` picks an enclosing nested object, or the root, in place of the current one.
+    /// With `depth`, the value goes into that enclosing nested document, or the root, instead of
+    /// the current one.
     #[inline]
     fn index(&mut self, field: &Field, leaf: &Leaf, depth: Option<usize>) -> Result<()> {
         if let (FieldKind::Constant(None), Leaf::Scalar(value)) = (&field.kind, leaf) {

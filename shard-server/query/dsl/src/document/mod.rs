@@ -1,4 +1,5 @@
-//! Turns a document's source into what the engine indexes, in one pass over its bytes.
+//! Document parsing: turns a document's JSON source into the terms and column values that the
+//! engine indexes, and finds the fields that need dynamic mapping.
 
 mod discovered;
 mod leaf;
@@ -21,26 +22,27 @@ use reader::Reader;
 pub use reduced::reduced_source;
 use walk::Walk;
 
-/// Holds buffers; reuse one for a whole batch.
+/// The document parser. It holds buffers, so reuse one for a whole batch.
 #[derive(Debug, Default)]
 pub struct Parser {
     tokens: Tokens,
     ignores_the_budget: bool,
 }
 
-/// The fields that documents brought, which the index must accept before it takes the documents.
+/// A dynamic mapping update. It must be added to the index's mapping before the documents that
+/// caused it are written.
 #[derive(Debug, Default)]
 pub struct NewFields {
     /// For [`Schema::merge_dynamic`].
     pub update: Map,
-    /// The schema with some of them, where those could not be compiled alone.
+    /// A fully recompiled schema, if some of the new fields could not be compiled on their own.
     schema: Option<Schema>,
-    /// The others.
+    /// The new fields that are not in `schema`.
     additions: Additions,
 }
 
 impl NewFields {
-    /// Takes in those of a document that was parsed after these.
+    /// Adds the new fields of a later document.
     pub fn append(&mut self, later: Self) {
         unite(&mut self.update, later.update);
         match later.schema {
@@ -49,7 +51,8 @@ impl NewFields {
         }
     }
 
-    /// A document's own, which are in `update`, after those of the documents before it.
+    /// Compiles one document's `update`, given that `self` has the new fields of the documents
+    /// before it.
     fn after(&self, accepted: &Schema, update: Map) -> Result<Self> {
         let schema = self.schema.as_ref().unwrap_or(accepted);
         if let Some(additions) = Additions::compile(schema, &self.additions, &update)? {
@@ -71,13 +74,15 @@ fn unite(known: &mut Map, more: Map) {
 }
 
 impl Parser {
-    /// For documents that were acknowledged, which a lack of memory must not refuse.
+    /// A parser for replaying acknowledged writes. It ignores the memory budget, because those must
+    /// not be rejected.
     pub fn for_replay() -> Self {
         Self { ignores_the_budget: true, ..Self::default() }
     }
 
-    /// Replaces the contents of `doc`. If there are new fields, `doc` is the document as their
-    /// schema indexes it; a document that would fail there brings no fields, only its error.
+    /// Parses `source` into `doc`, replacing its contents. If the document has unmapped fields,
+    /// returns their mappings, and indexes it as if they had been added. A document that fails with
+    /// those mappings returns only the error.
     pub fn parse(
         &mut self,
         schema: &Schema,
@@ -89,7 +94,7 @@ impl Parser {
         self.parse_after(schema, &NewFields::default(), id, routing, source, doc)
     }
 
-    /// The same, as if `schema` had the fields that `earlier` documents brought.
+    /// Like [`Self::parse`], as if `schema` also had the new fields of `earlier` documents.
     pub fn parse_after(
         &mut self,
         schema: &Schema,

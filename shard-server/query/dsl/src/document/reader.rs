@@ -1,4 +1,5 @@
-//! A pull parser over a document's JSON. It borrows strings, bounds depth and refuses duplicate keys.
+//! A pull parser for a document's JSON. It borrows strings where it can, limits nesting and rejects
+//! duplicate keys.
 
 use std::borrow::Cow;
 
@@ -10,14 +11,14 @@ use crate::{Error, Result};
 
 /// Below serde_json's limit of 128, so that whatever is accepted here can be read again there.
 const MAX_NESTING: usize = 100;
-/// Up to this many keys are compared pair by pair; more are sorted.
+/// To find duplicates, up to this many keys are compared pairwise; more are sorted.
 const FEW_KEYS: usize = 16;
 
 pub(super) struct Reader<'a> {
     text: &'a str,
     at: usize,
     depth: usize,
-    /// The keys so far of every open object.
+    /// The keys read so far in all open objects.
     keys: SmallVec<[Cow<'a, str>; 32]>,
 }
 
@@ -95,7 +96,7 @@ impl<'a> Reader<'a> {
         Ok(Scalar { kind, text: Cow::Borrowed(text) })
     }
 
-    /// Checks the next value, and returns its text.
+    /// Validates and skips the next value, and returns its text.
     pub fn skip(&mut self) -> Result<&'a str> {
         let next = self.peek();
         let start = self.at;
@@ -176,7 +177,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Reads on from just after the opening quote.
+    /// Reads a string, starting just after its opening quote.
     #[inline]
     fn string(&mut self, unescape: fn(&str) -> serde_json::Result<String>) -> Result<Cow<'a, str>> {
         let (start, bytes) = (self.at, self.text.as_bytes());
@@ -252,7 +253,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// How many bytes come before the first quote, backslash or control character, eight at a time.
+/// The number of bytes before the first quote, backslash or control character. Scans eight bytes at
+/// a time.
 #[inline]
 fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;

@@ -1,5 +1,6 @@
-//! What is stored of a document whose mapping disables `_source`: the values of fields that have
-//! `store: true`, and an empty object for each nested one, so that inner hits know their offsets.
+//! Reduces a document to what is stored when the mapping disables `_source`: the values of
+//! `store: true` fields, and an object (even if empty) for each nested one, so that inner hits can
+//! report their offsets.
 
 use serde_json::value::RawValue;
 
@@ -7,7 +8,7 @@ use crate::fetch::raw::{self, Node};
 use crate::mapping::Field;
 use crate::{Result, Schema};
 
-/// `source` less all that `schema` does not store apart from `_source`.
+/// `source` with only the stored fields and the nested objects.
 pub fn reduced_source(schema: &Schema, source: &[u8]) -> Result<Vec<u8>> {
     let mut reducer = Reducer { schema, path: String::new(), out: Vec::new() };
     reducer.objects(raw::parse(source)?, true)?;
@@ -25,7 +26,7 @@ struct Reducer<'a> {
 }
 
 impl Reducer<'_> {
-    /// Writes what is kept of an object or an array of them, and says whether anything is.
+    /// Writes what is kept of an object or an array of objects. Returns whether it wrote anything.
     fn objects(&mut self, value: &RawValue, keeps_empty: bool) -> Result<bool> {
         let start = self.out.len();
         let brackets = match Node::of(value) {

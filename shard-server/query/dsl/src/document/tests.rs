@@ -1,4 +1,4 @@
-//! What the parser accepts, and what it gives the engine.
+//! Tests of the document parser: what JSON it accepts, what it indexes, and dynamic mapping.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -17,7 +17,7 @@ fn parse(schema: &Schema, source: &str) -> Result<(IndexedDoc, Option<Box<NewFie
     Ok((doc, new_fields))
 }
 
-/// The terms of each nested object, and last of the root.
+/// The terms of each nested document, and then those of the root.
 fn terms(doc: &IndexedDoc) -> Vec<String> {
     let row = |entries: &[sakuin_plan::Entry]| {
         let terms = entries.iter().filter_map(|entry| match doc.read(entry) {
@@ -93,7 +93,8 @@ fn a_plain_new_field_is_compiled_without_the_rest_of_the_mapping() {
     assert_eq!(schema.merge_dynamic(&new_fields.update).unwrap().fields().count(), 4);
 }
 
-/// The reference accepts each document's fields, and compiles the whole mapping, before the next.
+/// The expected results come from adding each document's new fields, and recompiling the whole
+/// mapping, before parsing the next.
 #[test]
 fn documents_parse_after_new_fields_as_they_do_once_those_are_accepted() {
     let templates = json!([

@@ -1,4 +1,5 @@
-//! Follows a document's objects and arrays through the mapping.
+//! Walks a document's JSON objects and arrays alongside the mapping, to find the field that each
+//! value belongs to.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +12,8 @@ use crate::{Error, Result, Schema};
 
 pub(super) struct Walk<'a> {
     pub schema: &'a Schema,
-    /// The fields that earlier documents and earlier passes have brought.
+    /// The fields that earlier documents, and earlier passes over this one, have mapped
+    /// dynamically.
     additions: [&'a Additions; 2],
     pub id: &'a str,
     pub reader: Reader<'a>,
@@ -115,7 +117,8 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// A key with dots stands for objects around its value.
+    /// Handles a key that is not a mapped child of `parent`. A key with dots is read as a path
+    /// through objects.
     fn unknown_member(&mut self, parent: &'a ObjectField, key: &str) -> Result<()> {
         check_name(key)
             .map_err(|cause| Error::mapper_parsing("failed to parse").caused_by(cause))?;
@@ -160,7 +163,7 @@ impl<'a> Walk<'a> {
         self.skip()
     }
 
-    /// Does with an unmapped field what its parent's `dynamic` says.
+    /// Maps, ignores or rejects an unmapped field, as its parent's `dynamic` parameter says.
     pub fn discover(
         &mut self,
         parent: &ObjectField,
@@ -188,7 +191,8 @@ impl<'a> Walk<'a> {
         self.reader.skip().map(drop)
     }
 
-    /// A constant has a column so that it sorts and aggregates like any keyword.
+    /// Gives each `constant_keyword` field a column value, so that it sorts and aggregates like any
+    /// keyword.
     fn add_constants(&mut self) {
         for (name, value) in &self.schema.constants {
             self.sink.doc.bytes(name, value.as_bytes());

@@ -1,4 +1,4 @@
-//! `explain`: how a hit came by its score, rescoring included.
+//! The `explain` option of a search: explains each hit's score, including any rescoring.
 
 use sakuin_plan::{Combine, Explanation, Hit, Plan, Rescore};
 use serde::{Deserialize, Serialize};
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Shard;
 use crate::Result;
 
+/// The query and the rescorers whose scores are to be explained.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Explained {
     pub plan: Plan,
@@ -18,7 +19,8 @@ impl Explained {
         let first = shard.explain(&self.plan, hit.doc)?.unwrap_or_else(no_match);
         let seconds = self.rescore.iter().map(|it| shard.explain(&it.plan, hit.doc));
         let seconds = seconds.collect::<Result<Vec<_>>>()?;
-        // A hit does not say which windows it fell in, but its score shows how many.
+        // A hit does not record how many rescore windows it was in. Try each number, and keep the
+        // explanation closest to its score.
         let within = |windows: usize| {
             let steps = self.rescore.iter().zip(&seconds).enumerate();
             steps.fold(first.clone(), |so_far, (at, (rescore, second))| {

@@ -1,4 +1,5 @@
-//! `fields`, which reads a document's source through its mapping, and `docvalue_fields`.
+//! The `fields` and `docvalue_fields` options of a search. `fields` reads values from `_source` and
+//! formats them by the mapping; `docvalue_fields` reads them from columns.
 
 use std::sync::Arc;
 
@@ -18,9 +19,11 @@ use crate::{Error, Result, Schema};
 
 const UNMAPPED_FIELD_BYTES: usize = 160;
 
+/// One entry of `fields` or `docvalue_fields`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wanted {
-    /// A pattern as parsed. Binding expands it, but for one that is after unmapped fields.
+    /// A field name or wildcard pattern. Binding expands patterns to names, and also keeps those
+    /// with `include_unmapped`.
     pub name: String,
     pub format: Option<String>,
     pub unmapped: bool,
@@ -84,7 +87,7 @@ pub fn bind_columns(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
     Ok(columns)
 }
 
-/// Where several patterns cover a field, the last gives its format.
+/// Expands the patterns of `fields`. If several match a field, the last one sets its format.
 pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
     let mut fields = IndexMap::new();
     for (wanted, field) in wanted.iter().flat_map(|pattern| pattern.expand(schema)) {
@@ -102,7 +105,7 @@ pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
     Ok(fields.into_values().chain(wanted.iter().filter(|it| it.unmapped).cloned()).collect())
 }
 
-/// Reads one field's values, under the name by which it was asked for.
+/// Fetches one field's values. `name` is the requested name, which may be an alias.
 pub struct Reader {
     pub name: String,
     pub field: Arc<Field>,
@@ -140,7 +143,7 @@ impl Reader {
         Ok(values)
     }
 
-    /// Reads only the paths that `visible` keeps.
+    /// Reads the values from `_source`, skipping the paths that `visible` filters out.
     pub fn source_values(
         &self,
         paths: &Paths,
@@ -189,7 +192,7 @@ fn is_number(written: &RawValue) -> bool {
     written.get().starts_with(|first: char| first == '-' || first.is_ascii_digit())
 }
 
-/// Writes the `fields` of documents, or of nested objects.
+/// Builds the result of the `fields` option, for a document or a nested object.
 pub struct SourceFields<'a> {
     schema: &'a Schema,
     readers: Vec<Reader>,
@@ -206,7 +209,7 @@ impl<'a> SourceFields<'a> {
         &self.readers
     }
 
-    /// The fields of a nested object are grouped under its path, and named from there on.
+    /// The fields of a nested object are grouped under its path, with names relative to that path.
     pub fn of(
         &self,
         paths: &Paths,

@@ -1,4 +1,5 @@
-//! Writes one hit's JSON. With no options, that is its id, its score and a copy of its source.
+//! Writes one search hit as JSON: metadata, `_source`, `fields`, `highlight`, `sort`, matched
+//! queries, explanation and inner hits, as the request asks.
 
 use sakuin_plan::number::decode_i64;
 use sakuin_plan::{DocId, Hit, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
@@ -15,7 +16,7 @@ use crate::mapping::FieldKind;
 use crate::search::SortWriter;
 use crate::{Result, Schema};
 
-/// A document as its shard keeps it.
+/// The stored id, routing and source of a hit's document.
 #[derive(Debug, Clone, Copy)]
 pub struct Stored<'a> {
     pub id: &'a str,
@@ -28,7 +29,7 @@ pub struct HitWriter<'a> {
     shard: &'a dyn Shard,
     /// The path of the nested objects that the hits are, if they are not documents.
     scope: Option<&'a str>,
-    /// The opening of every hit, up to the index's name.
+    /// The JSON that every hit starts with, through the value of `_index`.
     opening: Vec<u8>,
     visible: SourceFilter,
     sort: SortWriter,
@@ -42,7 +43,8 @@ pub struct HitWriter<'a> {
 }
 
 impl<'a> HitWriter<'a> {
-    /// `hits` are all that will be written: named and nested queries run once over them.
+    /// `hits` must be all the hits that will be written: named queries and inner hits are evaluated
+    /// once for all of them.
     pub fn new(
         spec: &'a FetchSpec,
         schema: &'a Schema,
@@ -90,7 +92,8 @@ impl<'a> HitWriter<'a> {
         self.write_at(hit, stored, &[], out)
     }
 
-    /// For a nested object, `stored` holds its own source, and `place` says where it lies.
+    /// For a nested object, `stored` has that object's source, and `identity` is its `_nested`
+    /// member.
     pub(super) fn write_at(
         &self,
         hit: &Hit,
@@ -100,7 +103,7 @@ impl<'a> HitWriter<'a> {
     ) -> Result<()> {
         let (tracker, start) = (self.shard.tracker(), out.len());
         tracker.scoped(|| self.write_members(hit, stored, place, out))?;
-        // An inner hit is counted until its document has been written.
+        // An inner hit's memory stays charged until its parent document has been written.
         let kept = if self.scope.is_some() { 2 * (out.len() - start) } else { 0 };
         Ok(tracker.take(kept)?)
     }

@@ -1,4 +1,5 @@
-//! The fetch phase: what a hit shows, and writing it as JSON from its stored document.
+//! The fetch phase of a search: parses the options that say what a hit contains, and writes each
+//! hit as JSON from its stored document.
 
 mod explain;
 mod fields;
@@ -26,20 +27,21 @@ pub use top_hits::TopHitsFetch;
 
 use crate::{Result, Schema};
 
-/// What a parsed value takes, and then the term that is made of it.
+/// The memory for one value of a terms lookup: the parsed value, and the term made from it.
 const LOOKUP_VALUE_BYTES: usize = 256;
 
-/// What fetching reads from the shard that holds the hits. A document may be a nested object.
+/// The fetch phase's view of the shard that holds the hits. A `DocId` may be a nested document.
 pub trait Shard {
-    /// Counts the memory and the work of writing a hit.
+    /// Tracks the memory and the work used in writing hits.
     fn tracker(&self) -> &Tracker;
     /// The shard's number and its node's name, which explanations show.
     fn origin(&self) -> (u32, &str);
     fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>>;
     fn bytes(&self, field: &str, doc: DocId) -> Result<Vec<Vec<u8>>>;
-    /// The objects at `path` inside `parent`, in order.
+    /// The nested documents at `path` inside `parent`, in order.
     fn objects(&self, parent: DocId, path: &str) -> Result<Vec<DocId>>;
-    /// Those of `docs`, which ascend, that `plan` matches, with their scores and sort values.
+    /// Runs `plan` on `docs`, which must be ascending. Returns those that match, with scores and
+    /// sort values.
     fn evaluate(&self, plan: &Plan, sort: &[SortKey], docs: &[DocId]) -> Result<Vec<Hit>>;
     /// `None` if `plan` does not match the document.
     fn explain(&self, plan: &Plan, doc: DocId) -> Result<Option<Explanation>>;
@@ -57,7 +59,7 @@ fn mapping_filter(schema: &Schema) -> SourceFilter {
     }
 }
 
-/// Every value at `path` in a `_source` that is not an object, with arrays taken apart.
+/// The non-object values at `path` in a `_source`, with arrays flattened.
 pub(crate) fn values_at(source: &[u8], path: &str) -> Result<Vec<Value>> {
     let tracker = Tracker::default();
     let paths = raw::Paths::of("", raw::parse(source)?, &tracker)?;

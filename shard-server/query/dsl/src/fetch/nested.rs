@@ -1,4 +1,5 @@
-//! The inner hits of a `nested` query: which of a hit's objects match, and where each lies.
+//! The `inner_hits` of a `nested` query: finds the nested objects of a hit that match, locates them
+//! in `_source`, and writes them as hits.
 
 use foldhash::HashMap;
 use sakuin_plan::{DocId, Hit, Plan, SortKey, SortSource};
@@ -9,9 +10,11 @@ use super::raw::{self, Paths, start_member, write_member};
 use super::{FetchSpec, HitWriter, Shard, Stored};
 use crate::{Error, Result, Schema};
 
-/// The query runs over the objects of several hits together, until they are this many.
+/// The inner query runs on the nested objects of several hits at once, in batches of about this
+/// many.
 const OBJECTS_AT_ONCE: usize = 16 << 10;
 
+/// The `inner_hits` of one `nested` query, bound to an index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NestedHits {
     pub name: String,
@@ -32,10 +35,10 @@ impl NestedHits {
     }
 }
 
-/// One step from an object to another that is nested in it.
+/// One level of an inner hit's `_nested` member: a nested field, and the object's offset in it.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
-    /// Named from the enclosing nested object on.
+    /// Relative to the enclosing nested object.
     field: &'a str,
     offset: usize,
 }
@@ -51,7 +54,8 @@ impl Place<'_> {
     }
 }
 
-/// The nested paths that lead from inside `scope` down to `path`; none if it lies elsewhere.
+/// The paths of the nested fields between `scope` and `path`, outermost first. Empty if `path` is
+/// not inside `scope`.
 pub fn levels<'p>(schema: &Schema, scope: Option<&str>, path: &'p str) -> Vec<&'p str> {
     if scope.is_some_and(|scope| !path.strip_prefix(scope).is_some_and(|it| it.starts_with('.'))) {
         return Vec::new();
@@ -73,7 +77,7 @@ pub type Located<'a> = HashMap<DocId, (&'a RawValue, Vec<Place<'a>>)>;
 /// Finds nested objects in their document's source.
 pub struct Locator<'a> {
     shard: &'a dyn Shard,
-    /// Each path down to the objects, and its name within the path above.
+    /// For each level of nesting, its full path and its path relative to the level above.
     levels: Vec<(&'a str, &'a str)>,
 }
 
@@ -85,7 +89,8 @@ pub struct NestedWriter<'a> {
 }
 
 impl<'a> NestedWriter<'a> {
-    /// `parents` ascend, and are objects at `scope` or else documents.
+    /// `parents` must be ascending. They are nested documents at `scope`, or root documents if that
+    /// is `None`.
     pub fn new(
         spec: &'a NestedHits,
         scope: Option<&str>,
@@ -99,7 +104,7 @@ impl<'a> NestedWriter<'a> {
             if objects.len() < OBJECTS_AT_ONCE && at + 1 < parents.len() {
                 continue;
             }
-            // Objects are numbered just before what holds them.
+            // Nested documents are numbered just before their parent, as in a Lucene block join.
             let mut hits = shard.evaluate(&spec.plan, &spec.sort, &objects)?.into_iter().peekable();
             for &parent in &parents[first..=at] {
                 let hits = std::iter::from_fn(|| hits.next_if(|hit| hit.doc < parent)).collect();
@@ -118,7 +123,7 @@ impl<'a> NestedWriter<'a> {
         Ok(Self { spec, locator: Locator::new(schema, shard, scope, &spec.path), pages, writer })
     }
 
-    /// Writes the member of `inner_hits` for `parent`, whose source `paths` holds.
+    /// Writes this entry of `inner_hits` for `parent`, whose source is in `paths`.
     pub fn write(
         &self,
         parent: DocId,
@@ -160,14 +165,15 @@ impl<'a> NestedWriter<'a> {
 }
 
 impl<'a> Locator<'a> {
-    /// For the objects at `path`, from inside those at `scope` or else from documents.
+    /// A locator for the objects at `path`, starting from a nested object at `scope` or else from
+    /// the root.
     pub fn new(schema: &Schema, shard: &'a dyn Shard, scope: Option<&str>, path: &'a str) -> Self {
         let mut skip = scope.map_or(0, |path| path.len() + 1);
         let name = |path: &'a str| (path, &path[std::mem::replace(&mut skip, path.len() + 1)..]);
         Self { shard, levels: levels(schema, scope, path).into_iter().map(name).collect() }
     }
 
-    /// Pairs the indexed objects with those in the source, which come in the same order.
+    /// Pairs each nested document with its object in the source. Both are in the same order.
     pub fn locate<'s>(
         &'s self,
         depth: usize,

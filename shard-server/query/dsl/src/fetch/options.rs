@@ -1,4 +1,5 @@
-//! What a request asks to see of each hit, and the same once it is bound to an index.
+//! The search options that choose what each hit contains (`_source`, `fields`, `highlight` and so
+//! on): [`FetchOptions`] as parsed, and [`FetchSpec`] once bound to an index.
 
 use sakuin_plan::{Plan, Rescore};
 use serde::{Deserialize, Serialize};
@@ -27,7 +28,7 @@ pub struct FetchOptions {
     highlight: Option<Highlight>,
 }
 
-/// All that a pod needs, besides the index's schema, to write hits.
+/// Everything that a node needs, besides the index's schema, to write hits.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct FetchSpec {
     pub(super) index: String,
@@ -81,7 +82,7 @@ impl FetchOptions {
         })
     }
 
-    /// `plan` and `rescore` give the hits their scores.
+    /// `plan` and `rescore` are what scored the hits, for highlighting and `explain`.
     pub(crate) fn bind(
         &self,
         cx: &mut Context,
@@ -123,7 +124,8 @@ impl FetchOptions {
 }
 
 impl FetchSpec {
-    /// Whether a hit is only a copy of its source, so that the size of a reply bounds the work.
+    /// Whether a hit is little more than a copy of its `_source`, so that the size of the response
+    /// bounds the work.
     pub fn is_plain(&self) -> bool {
         self.source.keeps_all()
             && !self.source.is_hidden()
@@ -135,20 +137,21 @@ impl FetchSpec {
             && self.explain.is_none()
     }
 
-    /// Whether a hit takes many times the size of its source to write.
+    /// Whether writing a hit parses its `_source`, which takes many times the source's size in
+    /// memory.
     pub fn parses_source(&self) -> bool {
         self.stored.is_some()
             || !(self.fields.is_empty() && self.highlight.is_empty() && self.inner_hits.is_empty())
     }
 
-    /// Lets other hits of the same search show its named queries, and if they are whole
-    /// documents its inner hits.
+    /// What a `top_hits` aggregation inherits from the search: its named queries and, if the top
+    /// hits are root documents, its inner hits.
     pub(crate) fn extras(&self, are_documents: bool) -> Extras {
         let inner_hits = if are_documents { self.inner_hits.clone() } else { Vec::new() };
         Extras { named: self.named.clone(), inner_hits }
     }
 
-    /// Adds a field's column values to each hit's `fields`, unless they are there already.
+    /// Adds a field to `docvalue_fields`, unless it is already requested there or in `fields`.
     pub(crate) fn show_column(&mut self, name: &str) {
         if self.columns.iter().chain(&self.fields).all(|wanted| wanted.name != name) {
             self.columns.push(Wanted { name: name.to_owned(), format: None, unmapped: false });

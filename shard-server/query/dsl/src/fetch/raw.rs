@@ -1,4 +1,5 @@
-//! Reads a stored `_source` one level at a time, borrowing its text, and writes JSON keys.
+//! Lazy, zero-copy reading of a stored `_source`: iterates over its JSON one level at a time, and
+//! indexes its values by path.
 
 use std::borrow::Cow;
 
@@ -9,13 +10,13 @@ use serde_json::value::RawValue;
 
 use crate::Result;
 
-/// Deeper than indexing lets a document be.
+/// More than the deepest nesting that an indexed document can have.
 pub const MAX_DEPTH: usize = 128;
-/// What [`Paths`] takes for a path beside its text, and for each value there.
+/// The memory overhead in [`SourcePaths`] of each path, and of each value.
 const PATH_BYTES: usize = 160;
 const VALUE_BYTES: usize = 32;
 
-/// Parts are read as they are asked for, so a long array takes no memory.
+/// A JSON value whose children are parsed on demand, so that a long array takes no memory.
 pub enum Node<'a> {
     Object(Members<'a>),
     Array(Items<'a>),
@@ -33,7 +34,7 @@ impl<'a> Node<'a> {
     }
 }
 
-/// The rest of a valid array or object.
+/// An iterator over the unread text of a valid JSON array or object.
 #[derive(Clone)]
 pub struct Items<'a>(&'a str);
 
@@ -97,12 +98,12 @@ pub fn start_member(out: &mut Vec<u8>, key: &str) {
     out.extend_from_slice(b"\":");
 }
 
-/// What a document holds at each path, objects included, in the order written.
+/// A document's values by dotted path, objects included, in source order.
 #[derive(Default)]
 pub struct Paths<'a>(HashMap<String, Vec<&'a RawValue>>);
 
 impl<'a> Paths<'a> {
-    /// `object` lies at `path` in its document.
+    /// Indexes `object`, which is at `path` in its document.
     pub fn of(path: &str, object: &'a RawValue, tracker: &Tracker) -> Result<Self> {
         let mut paths = Self::default();
         paths.add(&mut path.to_owned(), object, 0, tracker)?;
@@ -152,7 +153,7 @@ impl<'a> Paths<'a> {
         self.0.get(path).map_or(&[], Vec::as_slice)
     }
 
-    /// The values at `path`, with arrays taken apart.
+    /// The values at `path`, with arrays flattened.
     pub fn items(&self, path: &str) -> impl Iterator<Item = &'a RawValue> + use<'a, '_> {
         let (mut written, mut open) = (self.written(path).iter().copied(), Vec::<Items>::new());
         std::iter::from_fn(move || {

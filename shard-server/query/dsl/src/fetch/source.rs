@@ -1,4 +1,5 @@
-//! `_source` filtering. What is kept is copied as it was written, so numbers lose no digits.
+//! `_source` filtering by `includes` and `excludes` patterns. Values are copied as text, so numbers
+//! lose no digits.
 
 use std::borrow::Cow;
 
@@ -72,7 +73,7 @@ impl SourceFilter {
         self.write_object("", source, out, &Tracker::default())
     }
 
-    /// The same, for the nested object that lies at `path`.
+    /// Like [`Self::write`], for the nested object at `path`.
     pub(super) fn write_object(
         &self,
         path: &str,
@@ -91,7 +92,7 @@ impl SourceFilter {
         Ok(())
     }
 
-    /// What is left of the object at `path`; `None` if it is hidden.
+    /// Filters the object at `path`. Returns `None` if `_source` is left out altogether.
     pub(super) fn apply<'a>(
         &self,
         path: &str,
@@ -106,7 +107,7 @@ impl SourceFilter {
         Ok(Some(kept.into()))
     }
 
-    /// Whether the field at `path` survives whole.
+    /// Whether the filter keeps the leaf field at `path`.
     pub(super) fn keeps(&self, path: &str) -> bool {
         !self.hidden
             && (self.includes.is_empty() || covers(&self.includes, path))
@@ -114,7 +115,7 @@ impl SourceFilter {
     }
 }
 
-/// Whether a pattern matches `path` or one of the objects that hold it.
+/// Whether a pattern matches `path` or one of its ancestors.
 fn covers(patterns: &[String], path: &str) -> bool {
     let ancestors = || path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
     patterns.iter().any(|pattern| ancestors().any(|it| matches_pattern(pattern, it)))
@@ -207,7 +208,8 @@ impl Walk<'_> {
         true
     }
 
-    /// An included object or array stays, although all that it held is excluded.
+    /// Writes `{}` or `[]`: an included object or array is kept even if all its contents are
+    /// excluded.
     fn emptied(&mut self, value: &RawValue) -> bool {
         self.out.extend_from_slice(if value.get().starts_with('{') { b"{}" } else { b"[]" });
         true

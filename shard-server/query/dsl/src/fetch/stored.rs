@@ -1,4 +1,5 @@
-//! `stored_fields`. A field mapped with `store: true` is read from the stored source.
+//! The `stored_fields` option. Fields mapped with `store: true` have no storage of their own, and
+//! are read from the stored source.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! The `fields` of a hit, kept as JSON text, which is many times smaller than parsed values.
+//! The `fields` object of a hit, built as JSON text because that takes far less memory than parsed
+//! values.
 
 use indexmap::IndexMap;
 use sakuin_limits::Tracker;
@@ -7,10 +8,10 @@ use serde::Serialize;
 use super::raw;
 use crate::Result;
 
-/// The text is copied into the hit, and the buffers grow by doubling.
+/// Memory charged for each byte: the text is copied into the hit, and the buffers grow by doubling.
 const COPIES: usize = 3;
 
-/// One field's values, each after a comma.
+/// One field's values as JSON, each preceded by a comma.
 #[derive(Default)]
 pub struct Values(Vec<u8>);
 
@@ -33,7 +34,7 @@ impl Values {
     }
 }
 
-/// By name. A field with no value is left out.
+/// Values by field name. A field with no value is left out.
 #[derive(Default)]
 pub struct Fields(IndexMap<String, Values>);
 
@@ -54,12 +55,12 @@ impl Fields {
         }
     }
 
-    /// The others' values take the place of any here.
+    /// Adds the fields of `others`, replacing any of the same name.
     pub(super) fn replace_with(&mut self, others: Self) {
         self.0.extend(others.0);
     }
 
-    /// Appends them as a JSON object.
+    /// Appends the fields to `out` as a JSON object.
     pub fn write(&self, out: &mut Vec<u8>) {
         out.push(b'{');
         for (at, (name, Values(values))) in self.0.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! `_analyze`: the tokens that an analyzer makes of a text, stage by stage if asked.
+//! The `_analyze` API: lists the tokens that an analyzer produces for a text, and with `explain`
+//! the output of each stage.
 
 use std::sync::Arc;
 
@@ -27,7 +28,8 @@ pub fn analyze(index: Option<&Schema>, body: &Value) -> Result<Value> {
     let (name, analyzer) = choose(schema, index.is_some(), &mut request)?;
     request.finish()?;
     let listing = Listing {
-        // Built-in analyzers leave a gap between values only once an index has named them.
+        // As in Elasticsearch, a named analyzer has a position increment gap only when there is an
+        // index.
         gap: if index.is_some() || name.is_none() { analyzer.position_gap() } else { 0 },
         limit: schema.settings().max_analyzed_tokens,
         attributes: explain.then_some(attributes),
@@ -47,7 +49,7 @@ pub fn analyze(index: Option<&Schema>, body: &Value) -> Result<Value> {
     Ok(json!({"detail": {"custom_analyzer": false, "analyzer": analyzer}}))
 }
 
-/// The analyzer that the request names or assembles.
+/// The analyzer that the request names, or defines inline.
 fn choose(
     schema: &Schema,
     has_index: bool,
@@ -122,12 +124,13 @@ fn stages(analyzer: &Analyzer, texts: &[String], empty: &Listing) -> Result<Valu
     }))
 }
 
-/// The tokens of several texts, numbered as those of an array in a document are.
+/// The tokens of several texts, with positions and offsets that continue as in a multi-valued
+/// field.
 #[derive(Debug, Default, Clone)]
 struct Listing {
     gap: u32,
     limit: usize,
-    /// Set to explain tokens, perhaps only by some attributes.
+    /// `Some` with `explain`. The inner list, if any, limits which attributes are shown.
     attributes: Option<Option<Vec<String>>>,
     tokens: Vec<Value>,
     position: u64,
@@ -186,7 +189,7 @@ impl Listing {
     }
 }
 
-/// Clients count offsets in UTF-16 units, as Java does.
+/// Converts byte offsets to UTF-16 offsets, which Elasticsearch's clients expect.
 fn utf16_offsets(text: &str, sorted_byte_offsets: &[u32]) -> Vec<usize> {
     let (mut bytes, mut units) = (0, 0);
     let convert = |&offset: &u32| {

@@ -1,4 +1,5 @@
-//! `_field_caps`: each field's types across indices, and whether it can be searched and aggregated.
+//! The `_field_caps` API: each field's types across indices, and whether it is searchable and
+//! aggregatable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,7 +49,7 @@ impl FieldCaps {
         json!({"indices": names, "fields": fields.collect::<Value>()})
     }
 
-    /// The matching fields, and the objects around them.
+    /// The matching fields of one index, and their parent objects.
     fn of_index<'a>(
         &self,
         index: &'a str,
@@ -91,7 +92,7 @@ impl<'a> Capability<'a> {
     }
 }
 
-/// Types that answer the same queries are reported as one.
+/// The field's type family: types that support the same queries are reported as one.
 fn family(field: &Field) -> &'static str {
     match field.type_name {
         "constant_keyword" | "wildcard" => "keyword",

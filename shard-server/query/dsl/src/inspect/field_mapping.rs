@@ -1,4 +1,4 @@
-//! `_mapping/field`: the definitions of single fields.
+//! The `_mapping/field` API: returns the mappings of individual fields.
 
 use serde_json::json;
 

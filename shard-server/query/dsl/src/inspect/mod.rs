@@ -1,4 +1,5 @@
-//! Answers that need only a schema: `_analyze`, `_mapping/field` and `_field_caps`.
+//! The APIs that are answered from an index's schema alone: `_analyze`, `_mapping/field` and
+//! `_field_caps`.
 
 mod analyze;
 mod field_caps;

@@ -1,8 +1,8 @@
 //! Parses JSON without changing the text of any number.
 //!
-//! A `Value` holds `1.10`, `1e3` and `20000000000000000001` as floats, which print as other text,
-//! and in a keyword or an id the text is what counts. So a number that would not print as it was
-//! written becomes a string, which every reader of a number takes too.
+//! A `Value` holds `1.10`, `1e3` and `20000000000000000001` as floats, which print differently, but
+//! a keyword or an id must keep the exact text. So a number that would not print as it was written
+//! is parsed as a string. Everything that reads a number also accepts a string.
 
 use std::fmt;
 
@@ -12,7 +12,7 @@ use serde_json::map::Entry;
 
 use super::Map;
 
-/// Parses the body of a request. A key that is there twice is an error.
+/// Parses the body of a request. A duplicate key is an error.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     parse_at(Position::Request, text)
 }
@@ -28,18 +28,20 @@ fn parse_at(position: Position, text: &[u8]) -> serde_json::Result<Value> {
     parser.end().map(|()| value)
 }
 
-/// The number that `text` spells, if it does so with an exponent, as some encoders write a time.
+/// Parses `text` if it is a number with an exponent. Some JSON encoders write timestamps that way.
 pub(crate) fn exponent_form(text: &str) -> Option<f64> {
     text.contains(['e', 'E']).then(|| text.parse().ok())?.filter(|it: &f64| it.is_finite())
 }
 
+/// Where in the JSON a value is, which decides whether its numbers may become strings.
 #[derive(Clone, Copy, PartialEq)]
 enum Position {
     Document,
     Request,
     Aggregations,
     Aggregation,
-    /// In a value that is shown to the client again, where a number has to stay a number.
+    /// Inside a value that is returned to the client, such as `_meta`, where a number must stay a
+    /// number.
     Echoed,
 }
 
@@ -55,7 +57,7 @@ impl Position {
     }
 }
 
-/// Follows the parser through the text, to find how each float that it reports was written.
+/// Scans the text in step with the parser, to recover the original text of each float.
 struct Floats<'t> {
     rest: &'t [u8],
     last: &'t str,
@@ -174,7 +176,7 @@ impl<'de> Visitor<'de> for Tree<'_, '_> {
                 }
             }
         }
-        // Only the field's type, which may come after it, says whether a `null_value` is text.
+        // Whether a `null_value` is text depends on the field's type, which may come after it.
         if let Some(text) = null_text
             && let Some("keyword" | "wildcard" | "flattened") =
                 members.get("type").and_then(Value::as_str)

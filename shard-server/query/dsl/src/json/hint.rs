@@ -1,6 +1,7 @@
-//! Suggests the name that was probably meant.
+//! "Did you mean" suggestions for misspelt names in error messages.
 
-/// ` did you mean [name]?` if one of `known` is one edit away from `given`, and otherwise nothing.
+/// Returns ` did you mean [name]?` if one of `known` is one edit away from `given`, and otherwise
+/// an empty string.
 pub fn did_you_mean<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let meant = known.into_iter().find(|it| is_one_edit_away(it.as_bytes(), given.as_bytes()));
     meant.map(|name| format!(" did you mean [{name}]?")).unwrap_or_default()

@@ -115,7 +115,8 @@ pub fn integer<T: TryFrom<i128>>(name: &str, value: &Value) -> Result<T> {
     })
 }
 
-/// Whether a value given for a date is a number, and so a count of units in any format.
+/// Whether a value given for a date is a number, including one that [`parse`] turned into a string
+/// to keep its exponent.
 pub(crate) fn is_count(value: &Value) -> bool {
     value.is_number() || value.as_str().and_then(exponent_form).is_some()
 }
@@ -125,7 +126,8 @@ pub fn display(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| Cow::Owned(value.to_string()), Cow::Borrowed)
 }
 
-/// An upper estimate of the memory that `text` takes as a tree, with what is then made of that.
+/// An upper estimate of the memory needed to parse `text` into a tree and to build a request from
+/// that.
 pub fn tree_bytes(text: &[u8]) -> usize {
     const PER_VALUE: usize = 3 * size_of::<Value>();
     let values = memchr::memchr_iter(b',', text).count();

@@ -1,4 +1,5 @@
-//! Reads an object key by key, and refuses the keys that nobody asked for.
+//! Reads the parameters in a JSON object one key at a time, and rejects any key that is left
+//! unread.
 
 use std::borrow::Cow;
 
@@ -74,7 +75,7 @@ impl<'a> Object<'a> {
         self.read(key, super::integer)
     }
 
-    /// Fails if any of `keys` is present: Elasticsearch knows them, and sakuin does not.
+    /// Fails if any of `keys` is present. For parameters that Elasticsearch has and sakuin lacks.
     pub fn refuse(&self, keys: &[&str]) -> Result<()> {
         match self.unread.iter().find(|(key, _)| keys.contains(key)) {
             Some((key, _)) => Err(Error::unsupported(format_args!("[{key}] in [{}]", self.name))),
@@ -93,7 +94,7 @@ impl<'a> Object<'a> {
         Some(self.unread.remove(at))
     }
 
-    /// The unread entries, for objects whose keys are the user's.
+    /// The unread entries, for objects whose keys are names that the user chose.
     pub fn rest(self) -> impl Iterator<Item = (&'a str, &'a Value)> {
         self.unread.into_iter()
     }

@@ -1,4 +1,4 @@
-//! Name patterns, in which `*` stands for any run of characters.
+//! Simple wildcard matching for index and field names, in which `*` matches any characters.
 
 pub fn is_pattern(text: &str) -> bool {
     text.contains('*')

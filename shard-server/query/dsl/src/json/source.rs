@@ -1,4 +1,5 @@
-//! Reads values from a document's source, where half of a surrogate pair stands for U+FFFD.
+//! Parses JSON values from a document's source, replacing unpaired UTF-16 surrogate escapes with
+//! U+FFFD.
 //!
 //! JavaScript writes such an escape when a string is cut in the middle of an emoji.
 
@@ -11,7 +12,7 @@ pub(crate) fn from_source<T: DeserializeOwned>(text: &str) -> serde_json::Result
     serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended(text)))
 }
 
-/// A number that a `Value` would print otherwise than it was written comes as a string.
+/// Like `from_source`, but a number that a `Value` would print differently is returned as a string.
 pub fn exact_from_source(text: &str) -> serde_json::Result<Value> {
     parse_document(text).or_else(|_| parse_document(&mended(text)))
 }

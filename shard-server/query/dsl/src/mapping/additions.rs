@@ -1,5 +1,5 @@
-//! New fields that are compiled beside a schema, so that a document which brings one costs the
-//! same however large the mapping is.
+//! Incremental compilation of dynamically mapped fields. They are compiled on their own and kept
+//! beside the schema, so that the cost of a new field does not grow with the size of the mapping.
 
 use foldhash::HashMap;
 
@@ -14,7 +14,7 @@ use crate::json::Map;
 pub(crate) struct Additions {
     /// By the path of the object that they are added to, and then by name.
     children: HashMap<String, HashMap<String, Child>>,
-    /// What they count towards the limit of total fields.
+    /// How many fields they add towards `index.mapping.total_fields.limit`.
     count: usize,
 }
 
@@ -25,8 +25,8 @@ struct Compilation<'a> {
 }
 
 impl Additions {
-    /// The fields of `update` that `schema` and `earlier` lack. `None` if they have a bearing on
-    /// other fields, which only compiling the whole mapping can check.
+    /// Compiles the fields of `update` that `schema` and `earlier` lack. Returns `None` if they
+    /// affect other fields, in which case the whole mapping must be recompiled.
     pub fn compile(schema: &Schema, earlier: &Self, update: &Map) -> Result<Option<Self>> {
         if schema.has_unmapped_copies {
             return Ok(None);
@@ -52,7 +52,7 @@ impl Additions {
 }
 
 impl<'a> Compilation<'a> {
-    /// Returns whether every new field stands alone.
+    /// Returns whether every new field could be compiled on its own.
     fn extend(&mut self, object: &'a ObjectField, update: &Map, outer: Scope<'a>) -> Result<bool> {
         let scope = Scope {
             dynamic: object.dynamic,

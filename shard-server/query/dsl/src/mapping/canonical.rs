@@ -1,5 +1,5 @@
-//! Checks the shape of a mapping as a user wrote it, and rewrites it as Elasticsearch shows it:
-//! dots expanded, values coerced and defaults left out.
+//! Validates the JSON of a mapping, and rewrites it in the canonical form that `GET _mapping`
+//! returns: dotted names expanded, values coerced and defaults left out.
 
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ fn properties(parent: &str, given: &mut Object, depth: usize) -> Result<Map> {
     Ok(out)
 }
 
-/// Returns how many parts the dots divide a field's name into.
+/// Validates a field name, and returns its number of dot-separated parts.
 pub(crate) fn check_name(name: &str) -> Result<usize> {
     if name.is_empty() {
         return Err(Error::illegal_argument("field name cannot be an empty string"));
@@ -175,8 +175,8 @@ fn multi_fields(parent: &str, fields: &Map) -> Result<Map> {
     fields.iter().map(check).collect()
 }
 
-/// Orders fields by name, after their parent's parameters, and drops the defaults that were kept
-/// only so that a merge could find them in conflict.
+/// Sorts fields by name, after their parent's parameters, and drops the defaults that were kept
+/// only so that a merge could detect conflicts with them.
 pub(super) fn tidy(node: &mut Map) {
     node.retain(|key, value| match key.as_str() {
         "enabled" => *value != true,

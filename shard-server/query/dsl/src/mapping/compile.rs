@@ -1,4 +1,5 @@
-//! Compiles a canonical mapping, and checks what spans fields: limits, aliases and `copy_to`.
+//! Compiles a canonical mapping to a [`Schema`], and checks the rules that involve several fields:
+//! mapping limits, field aliases and `copy_to`.
 
 use std::sync::Arc;
 
@@ -35,7 +36,7 @@ struct Alias {
     nested_path: Option<String>,
 }
 
-/// What the objects around a field pass down to it.
+/// What a field inherits from its enclosing objects.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub dynamic: Dynamic,
@@ -86,8 +87,8 @@ pub(super) fn schema(
     schema.check_timestamp_field().map(|()| schema)
 }
 
-/// Compiles one new field or object of `schema` alone. `count` is that of the fields before it, and
-/// then of those with it.
+/// Compiles one new field or object without recompiling `schema`. `count` is the total number of
+/// fields, and is increased by those added.
 pub(super) fn addition(
     schema: &Schema,
     (parent, scope): (&str, Scope),
@@ -185,7 +186,8 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// `source` is where the field's values stand in a document: a multi-field's parent, or `path`.
+    /// `source` is the path of the field's values in a document: the parent's path for a
+    /// multi-field, and otherwise `path`.
     fn field(&mut self, path: &str, source: &str, json: &Map, scope: Scope) -> Result<Arc<Field>> {
         let (type_name, field_type) = types::find(path, type_of(json))?;
         let (analysis, limits, params) = (self.analysis, self.limits, field_type.params);

@@ -1,4 +1,4 @@
-//! Java's decimal patterns, such as `#,##0.00` and `0.#%`.
+//! Formats numbers by Java's `DecimalFormat` patterns, such as `#,##0.00` and `0.#%`.
 
 use crate::{Error, Result};
 

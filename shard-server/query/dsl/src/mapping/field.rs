@@ -1,4 +1,4 @@
-//! A field that holds values, and how one value is indexed.
+//! A mapped leaf field: its type and parameters, and how a value is indexed into terms and columns.
 
 use std::sync::{Arc, LazyLock};
 
@@ -13,12 +13,12 @@ use super::{Date, Flattened, Keyword, Number, Range, Scalar, Text};
 use super::{FIELD_NAMES, IGNORED_FIELD, ROUTING_FIELD};
 use crate::{Error, Result};
 
-/// Lucene's limit on a term, which applications rely on being told about.
+/// Lucene's limit on the length of a term. Applications rely on the error for exceeding it.
 const MAX_TERM_BYTES: usize = 32_766;
 
 #[derive(Debug, Clone)]
 pub struct Field {
-    /// The full name, which is also the engine's.
+    /// The full dotted name, which the engine uses too.
     pub name: String,
     pub type_name: &'static str,
     pub kind: FieldKind,
@@ -26,9 +26,10 @@ pub struct Field {
     pub doc_values: bool,
     pub stored: bool,
     pub null_value: Option<Value>,
-    /// The path of the closest nested object around it.
+    /// The path of the innermost nested object that contains it.
     pub nested_path: Option<String>,
-    /// Where in `_source` its values come from: its own path or its parent's, then `copy_to` sources.
+    /// The paths in `_source` that supply its values: its own (or a multi-field's parent's), then
+    /// those of the fields that `copy_to` it.
     pub source_paths: Vec<String>,
     pub(crate) ignore_malformed: bool,
     pub(crate) nested_depth: usize,
@@ -40,7 +41,7 @@ pub struct Field {
 pub enum FieldKind {
     Text(Text),
     Keyword(Keyword),
-    /// One value for every document, once it is known.
+    /// `constant_keyword`. `None` until the mapping or the first document sets the value.
     Constant(Option<String>),
     Flattened(Flattened),
     Number(Number),
@@ -56,7 +57,7 @@ pub enum FieldKind {
     Index,
 }
 
-/// Where indexed values go, and the buffer that analysis reuses.
+/// The document being built, with the token buffer and the memory accounting used to build it.
 pub(crate) struct Sink<'a> {
     pub doc: &'a mut IndexedDoc,
     pub tokens: &'a mut Tokens,
@@ -64,7 +65,8 @@ pub(crate) struct Sink<'a> {
 }
 
 impl Sink<'_> {
-    /// Copies, multi-fields and long names can make a document many times the size of its source.
+    /// Checks the document's size in memory. `copy_to`, multi-fields and long names can make it
+    /// many times the size of its source.
     #[inline]
     pub fn check_size(&mut self) -> Result<()> {
         const MAX_BYTES: usize = 256 << 20;
@@ -81,7 +83,7 @@ impl Sink<'_> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kept {
     Yes,
-    /// It is longer than `ignore_above`.
+    /// The value is longer than `ignore_above`.
     Ignored,
 }
 
@@ -153,7 +155,7 @@ impl Field {
         Ok(field)
     }
 
-    /// Whether one value can be an object, or for a point an array.
+    /// Whether a single value can be a JSON object, or for a geo point an array.
     pub(crate) fn is_structured(&self) -> bool {
         matches!(self.kind, FieldKind::GeoPoint | FieldKind::Range(_) | FieldKind::Flattened(_))
     }
@@ -197,7 +199,8 @@ impl Field {
 
     pub(crate) fn index_null(&self, sink: &mut Sink) -> Result<Kept> {
         match &self.null_value {
-            // An empty string is a number's null in turn.
+            // An empty string means null for a number, so indexing this `null_value` would recurse
+            // forever.
             Some(value) if value == "" && matches!(self.kind, FieldKind::Number(_)) => {
                 Ok(Kept::Yes)
             }
@@ -208,14 +211,16 @@ impl Field {
         }
     }
 
-    /// Types without postings are searched by their column, so `index` alone asks for one too.
+    /// Types without postings are searched through their column, so they have one if either `index`
+    /// or `doc_values` is set.
     pub(super) fn has_column(&self) -> bool {
         let has_postings =
             matches!(self.kind, FieldKind::Text(_) | FieldKind::Keyword(_) | FieldKind::Id);
         self.doc_values || (self.indexed && !has_postings)
     }
 
-    /// Records that the document has a value, if no column does.
+    /// Records in `_field_names` that the document has a value, for `exists` queries that have no
+    /// column to check.
     pub(super) fn mark_present(&self, doc: &mut IndexedDoc) {
         if self.indexed || self.stored {
             doc.term(FIELD_NAMES, self.name.as_bytes());

@@ -1,4 +1,5 @@
-//! Merges one canonical mapping into another, refusing what would change indexed data's meaning.
+//! Merges a mapping update into the current mapping, and rejects changes that conflict with data
+//! already indexed.
 
 use serde_json::Value;
 

@@ -1,5 +1,5 @@
-//! Mappings: checking and merging their JSON, and compiling it to the [`Schema`] that documents
-//! and queries use. Each field type has a module in `types`.
+//! Mappings: validates and merges their JSON, and compiles it to the [`Schema`] that indexing and
+//! searching use. Each field type has a module in `types`.
 
 mod additions;
 mod canonical;
@@ -35,10 +35,12 @@ pub use types::range::Range;
 pub use types::text::Text;
 pub use values::{Column, ColumnValue, ValueFormat};
 
-/// Lists the fields whose values a document had, but that were malformed or too long to index.
+/// The metadata field that lists a document's fields whose values were malformed or too long to
+/// index.
 pub const IGNORED_FIELD: &str = "_ignored";
 pub const ROUTING_FIELD: &str = "_routing";
-/// Has a term for each field that a document fills and that has no column to show it.
+/// The metadata field that `exists` queries use for fields without a column. Its terms are the
+/// names of such fields that have a value.
 const FIELD_NAMES: &str = "_field_names";
 
 /// Names that neither a mapping nor a document may use at the top level.

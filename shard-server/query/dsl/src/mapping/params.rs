@@ -1,4 +1,5 @@
-//! Describes a field's parameters, so that checking, defaults and conflicts are written once.
+//! Declarations of mapping parameters (`index`, `doc_values`, `ignore_above` and so on): each one's
+//! type, default and whether it can be updated. Validation and merging are driven by these.
 
 use std::borrow::Cow;
 
@@ -24,7 +25,7 @@ pub(super) struct Param {
     pub update: Update,
 }
 
-/// The shape of a value, and its default if it has one.
+/// The type of a parameter's value, and its default if it has one.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Kind {
     Flag(Option<bool>),
@@ -91,7 +92,7 @@ impl Param {
         }
     }
 
-    /// The value as the mapping shows it, whichever way it was written.
+    /// Validates the value, and converts it to the form that `GET _mapping` returns.
     pub fn canonical(&self, field: &str, value: &Value) -> Result<Value> {
         let name = self.name;
         let refuse = |problem: String| Err(Error::mapper_parsing(problem));

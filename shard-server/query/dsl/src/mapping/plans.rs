@@ -1,4 +1,5 @@
-//! Turns the values in a query into the plan that finds them in one field.
+//! Builds the plans for term-level queries (`term`, `terms`, `range`, `exists` and patterns) on one
+//! field, according to its type.
 
 use std::borrow::Cow;
 use std::ops::Bound;
@@ -22,9 +23,10 @@ pub struct Bounds<'a> {
     pub now_ms: i64,
 }
 
-/// Where a query's value falls among a column's encoded values, or beyond them.
+/// A query's value, rounded down to the encoding of a column. It may be outside the column's `u64`
+/// range.
 pub(super) struct Place {
-    /// The greatest encoded value that is not above it.
+    /// The greatest encoded value that is not above the query's value.
     pub floor: i128,
     pub exact: bool,
 }
@@ -74,7 +76,7 @@ impl<'a> Bounds<'a> {
 }
 
 impl Field {
-    /// What a `term` query finds.
+    /// The plan for a `term` query.
     pub fn term_plan(&self, value: &Value, now_ms: i64) -> Result<Plan> {
         let has_postings = matches!(
             self.kind,
@@ -92,7 +94,7 @@ impl Field {
         Ok(if scored { plan } else { Plan::Constant(Box::new(plan)) })
     }
 
-    /// What a `terms` query finds. It scores 1.
+    /// The plan for a `terms` query, with a constant score of 1.
     pub fn terms_plan(&self, values: &[Value], now_ms: i64) -> Result<Plan> {
         self.check_searchable()?;
         let scalars = || values.iter().map(Scalar::new);
@@ -100,7 +102,7 @@ impl Field {
             let terms = scalars().map(|value| self.term(&value?)).collect::<Result<_>>()?;
             return self.matcher_plan("terms", TermMatcher::AnyOf(terms));
         }
-        // Single values share one set; a date or a network is a range of its own.
+        // Exact values go into one set. A rounded date or a CIDR block needs a range of its own.
         let (mut numbers, mut addresses, mut plans) = (Vec::new(), Vec::new(), Vec::new());
         for value in values {
             match self.value_plan(value, now_ms)? {
@@ -142,7 +144,7 @@ impl Field {
         }
     }
 
-    /// What a `range` query finds. It scores 1.
+    /// The plan for a `range` query, with a constant score of 1.
     pub fn range_plan(&self, bounds: &Bounds) -> Result<Plan> {
         self.check_searchable()?;
         let field = self.name.clone();
@@ -200,7 +202,8 @@ impl Field {
         Plan::Constant(Box::new(Plan::Term { field: FIELD_NAMES.to_owned(), term }))
     }
 
-    /// A prefix, wildcard or fuzzy term as the field's analyzer or normalizer would write it.
+    /// Applies the field's normalizer, or the normalizing stages of its analyzer, to a prefix,
+    /// wildcard or fuzzy term.
     pub fn normalize<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         match &self.kind {
             FieldKind::Text(field) => Ok(field.search_analyzer.normalize(text)?.into()),

@@ -1,4 +1,4 @@
-//! A string, number or boolean from a document or a query, as the text that it was written in.
+//! A JSON string, number or boolean from a document or a query, kept as its original text.
 
 use std::borrow::Cow;
 

@@ -1,4 +1,5 @@
-//! An index's settings and mapping, compiled: fields and objects by full name, and analyzers.
+//! [`Schema`], the compiled form of an index's settings and mapping: its fields and objects by full
+//! name, and its analyzers.
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ pub struct Schema {
     pub(crate) templates: Templates,
     /// The name and value of each `constant_keyword` field that has one.
     pub(crate) constants: Vec<(String, String)>,
-    /// What counts towards the limit of total fields.
+    /// The number of fields that count towards `index.mapping.total_fields.limit`.
     pub(super) field_count: usize,
     /// Whether some field copies to one that is not mapped yet.
     pub(super) has_unmapped_copies: bool,
@@ -55,7 +56,7 @@ pub(crate) enum Child {
     Alias,
 }
 
-/// What becomes of a field that the mapping lacks.
+/// The `dynamic` parameter: whether an unmapped field is mapped, ignored or rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dynamic {
     Add,
@@ -63,7 +64,7 @@ pub(crate) enum Dynamic {
     Refuse,
 }
 
-/// The mapping's `_source`: what of a document is shown again.
+/// The mapping's `_source` parameters: which parts of a document can be retrieved.
 #[derive(Debug, Clone)]
 pub struct SourceSpec {
     pub enabled: bool,
@@ -92,7 +93,8 @@ impl Schema {
         self.merge_dynamic_all([update])
     }
 
-    /// The same for one update after another, at the cost of one.
+    /// Like [`Self::merge_dynamic`] for several updates in order, but compiles the result only
+    /// once.
     pub fn merge_dynamic_all<'a>(
         &self,
         updates: impl IntoIterator<Item = &'a Map>,
@@ -151,12 +153,13 @@ impl Schema {
         })
     }
 
-    /// Every mapped field by name. An alias comes with its target, whose name differs.
+    /// Every mapped field by name. A field alias is paired with its target field, whose own name
+    /// differs.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &Arc<Field>)> {
         self.fields.iter().map(|(name, field)| (name.as_str(), field))
     }
 
-    /// A field's own part of the mapping.
+    /// The JSON definition of one field in the mapping.
     pub(crate) fn definition(&self, name: &str, include_defaults: bool) -> Option<Map> {
         let mut definition = name
             .split('.')
@@ -193,12 +196,13 @@ impl Schema {
     }
 }
 
-/// Whether a mapping that has been accepted wants a routing value with each document.
+/// Whether an already validated mapping has `_routing.required`.
 pub fn requires_routing(mappings: &Map) -> bool {
     mappings.get("_routing").is_some_and(|routing| routing["required"] == true)
 }
 
-/// `if_typed` is the error for a mapping that has a type's name around it, as it did before version 7.
+/// Validates and canonicalizes a mapping. `if_typed` is the error for one that is wrapped in a type
+/// name, as before Elasticsearch 7.
 fn checked(mapping: &Map, if_typed: &str) -> Result<Map> {
     if mapping.len() == 1 && mapping.contains_key("_doc") {
         return Err(Error::illegal_argument(if_typed));

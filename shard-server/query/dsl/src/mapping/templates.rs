@@ -1,4 +1,5 @@
-//! Chooses the mapping of a field that a document brings: by a dynamic template, or by its value.
+//! Dynamic templates and type detection: chooses the mapping of a new field from the first template
+//! that matches, or else from its value.
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -22,7 +23,8 @@ pub(crate) struct Templates {
 /// The first value seen in an unmapped field.
 pub(crate) enum Sighting<'a> {
     Object,
-    /// An array of numbers, which a template may want as one point.
+    /// An array that starts with this number. A template may map the whole array as one
+    /// `geo_point`.
     Coordinates(&'a Scalar<'a>),
     Scalar(&'a Scalar<'a>),
 }
@@ -94,7 +96,7 @@ impl Templates {
         mapping
     }
 
-    /// What templates call the value's type, and the mapping that it gets without one.
+    /// The value's `match_mapping_type`, and the mapping that it gets if no template matches.
     fn detect(&self, value: &Scalar) -> (&'static str, Value) {
         let text = &*value.text;
         let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
@@ -153,7 +155,8 @@ impl Template {
         template.check(name).map(|()| template)
     }
 
-    /// Fails now, and not at some later document, if the template could never apply.
+    /// Rejects a template that could never apply, so that it fails with the mapping and not with a
+    /// later document.
     fn check(&self, name: &str) -> Result<()> {
         for matcher in self.json_type.any.iter().chain(&self.json_type.none) {
             if let Matcher::Glob(wanted) = matcher

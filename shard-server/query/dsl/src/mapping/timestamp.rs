@@ -1,4 +1,5 @@
-//! `_data_stream_timestamp`: the date that every document of a data stream must have, once.
+//! The `_data_stream_timestamp` mapping: requires each document of a data stream to have exactly
+//! one value in the timestamp field.
 
 use sakuin_plan::{IndexedDoc, Value as Indexed};
 use serde_json::{Value, json};
@@ -23,7 +24,7 @@ pub(super) fn canonical(name: &str, value: &Value) -> Result<Value> {
     given.finish().map(|()| out)
 }
 
-/// The field that a canonical mapping requires.
+/// The name of the timestamp field, if a canonical mapping requires one.
 pub(super) fn required_field(mappings: &Map) -> Option<String> {
     let given = mappings.get(KEY).filter(|given| given["enabled"] == true)?;
     Some(given["timestamp_field"]["name"].as_str().unwrap_or(DEFAULT_FIELD).into())

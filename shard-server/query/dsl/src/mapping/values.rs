@@ -1,4 +1,5 @@
-//! A field's values as clients see them: from columns and `_source` to JSON, and back.
+//! Formats a field's values, from its column or from `_source`, as JSON for a response, and parses
+//! a request's values for comparison with the column.
 
 use sakuin_plan::NumberFormat;
 use sakuin_plan::geo::Point;
@@ -105,8 +106,8 @@ impl Field {
         }))
     }
 
-    /// A value that a request compares with the column, as `missing` and `search_after` do.
-    /// A JSON number for a date counts in the column's own unit.
+    /// Parses a value that is compared with the column, such as `missing` or `search_after`. A JSON
+    /// number for a date is in the column's own unit.
     pub fn column_value(
         &self,
         value: &Value,
@@ -135,7 +136,8 @@ impl Field {
         Ok(ColumnValue::Number(number.clamp(0, u64::MAX.into()) as u64))
     }
 
-    /// One value from `_source` as `fields` shows it, unless it was not indexed.
+    /// Formats one value from `_source` for the `fields` option. `None` if the value was ignored at
+    /// indexing.
     pub fn source_value(&self, value: &Value, format: &ValueFormat) -> Option<Value> {
         let value = if value.is_null() { self.null_value.as_ref()? } else { value };
         match &self.kind {
@@ -146,7 +148,7 @@ impl Field {
         }
     }
 
-    /// The same for a number, given as it was written.
+    /// Like [`Self::source_value`], for a number given as its original text.
     pub(crate) fn source_number(&self, text: &str, format: &ValueFormat) -> Option<Value> {
         shown(&self.kind, Scalar { kind: ScalarKind::Number, text: text.into() }, format)
     }
@@ -179,7 +181,7 @@ fn shown(kind: &FieldKind, scalar: Scalar, format: &ValueFormat) -> Option<Value
 }
 
 impl ValueFormat {
-    /// A value from a column of numbers or points.
+    /// Formats a value from a column of numbers or geo points.
     pub fn number(&self, encoded: u64) -> Value {
         match &self.0 {
             Style::Number(format, Some(decimal)) => decimal.print(format.to_f64(encoded)).into(),
@@ -194,7 +196,7 @@ impl ValueFormat {
         }
     }
 
-    /// A value from a column of byte strings.
+    /// Formats a value from a column of byte strings.
     pub fn bytes(&self, bytes: &[u8]) -> Value {
         match (&self.0, <[u8; 16]>::try_from(bytes)) {
             (Style::Ip, Ok(address)) => ip::ip_text(address).into(),

@@ -1,4 +1,5 @@
-//! What a query is lowered against: one index's schema, and the request's running limits.
+//! The context in which a query is lowered to a plan: one index's schema, the current nested path,
+//! and the running count of clauses.
 
 use std::sync::Arc;
 
@@ -29,7 +30,8 @@ pub struct Context<'a> {
     clauses: usize,
 }
 
-/// What queries ask to have shown with each hit.
+/// The named queries and `inner_hits` found while lowering a query, which the fetch phase reports
+/// with each hit.
 #[derive(Default)]
 pub(crate) struct Extras {
     pub named: Vec<(String, Plan)>,
@@ -57,7 +59,8 @@ impl<'a> Context<'a> {
         self.schema.field(name)
     }
 
-    /// Each field once, although an alias of it may match too.
+    /// The fields that match a name or wildcard pattern. Each appears once, even if an alias of it
+    /// matches too.
     pub(super) fn fields_matching(&self, pattern: &str) -> Vec<Arc<Field>> {
         if !is_pattern(pattern) {
             return self.field(pattern).into_iter().collect();
@@ -91,12 +94,14 @@ impl<'a> Context<'a> {
         if self.clauses > CLAUSES.get() { Err(too_many_clauses()) } else { Ok(()) }
     }
 
-    /// Whether `lenient` may skip a field for this error. It would hide a limit of the whole search.
+    /// Whether `lenient` may skip a field that gave this error. It may not once a limit of the
+    /// whole search is exceeded.
     pub(super) fn can_forgive(&self, error: &Error) -> bool {
         !error.is_shortage() && self.clauses <= CLAUSES.get() && !self.patterns.ran_out()
     }
 
-    /// The analyzer called `name`, or else the field's own. `None` takes the text whole.
+    /// The analyzer called `name`, or else the field's search analyzer. `None` means that the text
+    /// is not analyzed.
     pub(super) fn analyzer(
         &self,
         field: &Field,
@@ -133,7 +138,8 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// `query` names the kind of query, for errors.
+    /// The plan for the terms that `matcher` accepts. `query` is the query's type, for error
+    /// messages.
     pub(super) fn matching(
         &self,
         field: &Field,

@@ -1,4 +1,5 @@
-//! Queries on `_index`, which match every name that an index can be addressed by.
+//! Queries on the `_index` field. They match an index by its own name, its aliases or its data
+//! stream.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,23 +11,23 @@ use super::context::constant;
 use crate::Result;
 use crate::json::{is_pattern, matches_pattern};
 
-/// What names mean in the cluster.
+/// Resolves names from the cluster's metadata, which this crate cannot see.
 pub trait IndexNames {
     /// The aliases of an index, its data stream, and that stream's aliases.
     fn others(&self, index: &str) -> &[OtherName];
 
-    /// The name that `name` stands for now, if it has date math.
+    /// Resolves any date math in `name`.
     fn expand<'a>(&self, name: &'a str) -> Result<Cow<'a, str>>;
 }
 
 pub struct OtherName {
     pub name: Arc<str>,
-    /// Patterns pass over it, unless they start with a dot.
+    /// Wildcard patterns skip a hidden name, unless they start with a dot.
     pub is_hidden: bool,
 }
 
 impl Context<'_> {
-    /// Whether `expression`, a name or a pattern, addresses the index.
+    /// Whether `expression`, a name or a wildcard pattern, refers to this index.
     pub(super) fn is_index(&self, expression: &str, ignore_case: bool) -> Result<bool> {
         let expression = self.names.map_or(Ok(expression.into()), |it| it.expand(expression))?;
         let lowered = ignore_case.then(|| expression.to_lowercase());
@@ -42,7 +43,8 @@ impl Context<'_> {
         constant(self.index_names(false).any(|name| matcher.matches(name.as_bytes())))
     }
 
-    /// Its own comes first, and the others are looked up only if they are reached.
+    /// The index's own name, and then its alternate names, which are looked up only if the iterator
+    /// gets that far.
     fn index_names(&self, with_hidden: bool) -> impl Iterator<Item = &str> {
         let others = self.names.into_iter().flat_map(|names| names.others(self.index));
         let others = others.filter(move |other| with_hidden || !other.is_hidden);

@@ -1,11 +1,13 @@
-//! How many of a query's optional clauses must match: `2`, `-1`, `75%` or `3<90%`.
+//! The `minimum_should_match` parameter: how many optional clauses must match, written as `2`,
+//! `-1`, `75%` or `3<90%`.
 
 use sakuin_plan::Plan;
 
 use crate::json::Object;
 use crate::{Error, Result};
 
-/// Each rule holds when there are more clauses than its threshold. Unset, it changes nothing.
+/// Pairs of a threshold and an amount, which applies when there are more clauses than the
+/// threshold. Empty if the parameter is not set.
 #[derive(Debug, Clone, Default)]
 pub struct MinimumShouldMatch(Vec<(i64, Amount)>);
 

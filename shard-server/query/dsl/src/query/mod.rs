@@ -1,6 +1,7 @@
-//! The query DSL. A query is parsed once, and lowered to a [`Plan`] for each index's schema.
+//! The query DSL. A query is parsed once, and then lowered (translated) to a [`Plan`] against each
+//! index's schema.
 //!
-//! To add one, write a module whose type implements `Kind`, and list it in `parser.rs`.
+//! To add a query, write a module whose type implements `QueryKind`, and list it in `parser.rs`.
 
 mod compound;
 mod context;
@@ -31,10 +32,11 @@ use serde_json::Value;
 
 use crate::{Error, Result};
 
+/// One type of query, such as `match` or `bool`, without the `boost` and `_name` that all have.
 pub(crate) trait Kind: Debug + Send + Sync {
     fn lower(&self, cx: &mut Context) -> Result<Plan>;
 
-    /// Adds ranges that every match lies in.
+    /// Adds the `range` queries that every matching document must satisfy.
     fn require<'a>(&'a self, _ranges: &mut Vec<&'a Range>) {}
 }
 
@@ -47,7 +49,8 @@ pub struct Query {
 }
 
 impl Query {
-    /// Parses a query that stands alone, such as an alias's filter. It cannot hold a terms lookup.
+    /// Parses a query outside a search, such as an alias's filter. It cannot contain a terms
+    /// lookup.
     pub fn parse(value: &Value) -> Result<Self> {
         Parser::without_lookups().query(value)
     }
@@ -60,7 +63,8 @@ impl Query {
         Self { kind: Arc::new(kind), boost: 1.0, name: None }
     }
 
-    /// Some of the ranges that every match lies in, whatever the index.
+    /// `range` queries that every matching document must satisfy, in any index. There may be
+    /// others.
     pub fn required_ranges(&self) -> Vec<&Range> {
         let mut ranges = Vec::new();
         self.kind.require(&mut ranges);
@@ -78,7 +82,7 @@ impl Query {
     }
 }
 
-/// The best of `plans`, plus `tie_breaker` times the others.
+/// A `dis_max`: scores the best of `plans`, plus `tie_breaker` times the others.
 fn best_of(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
     match plans.len() {
         0 | 1 => plans.pop().unwrap_or(Plan::Nothing),
@@ -86,7 +90,8 @@ fn best_of(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
     }
 }
 
-/// A value that a field refuses is reported as the query's failure, once.
+/// Wraps an error in Elasticsearch's "failed to create query", unless it is already a query, parse
+/// or memory error.
 fn failed_to_create(error: Error) -> Error {
     match error.kind() {
         "query_shard_exception" | "parse_exception" => error,

@@ -1,4 +1,5 @@
-//! The list of queries, and what parsing them has in common.
+//! Parses a query's JSON: dispatches on the query's type, enforces the limits on depth and clauses,
+//! and reads the parameters that many queries share.
 
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::{Kind, Query, TermsLookup, compound, exact, geo, pattern, query_strin
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
-/// The queries that a misspelt name is compared with.
+/// The candidates for "did you mean" when a query's type is unknown.
 const COMMON: &str = "bool exists fuzzy match match_all match_phrase multi_match nested prefix \
     query_string range regexp term terms wildcard";
 
@@ -21,7 +22,7 @@ const UNSUPPORTED: &str = "combined_fields common field_masking_span geo_grid ge
     span_first span_multi span_near span_not span_or span_term span_within sparse_vector \
     terms_set text_expansion weighted_tokens wrapper";
 
-/// Parses the queries of one request, and holds them to its limits.
+/// Parses the queries of one request, and enforces its limits on depth and clauses.
 #[derive(Debug, Default)]
 pub struct Parser {
     depth: usize,
@@ -137,7 +138,8 @@ fn only_entry(value: &Value) -> Result<(&str, &Value)> {
     }
 }
 
-/// The two ways in which a query's body is laid out.
+/// A query's type and unparsed body, with a method for each of the two layouts that a body can
+/// have.
 #[derive(Clone, Copy)]
 struct Form<'a> {
     name: &'a str,
@@ -158,7 +160,8 @@ impl Form<'_> {
         Ok(Query { kind, boost, name })
     }
 
-    /// `{NAME: {FIELD: {PARAMETERS}}}`, or `{NAME: {FIELD: VALUE}}` for the parameter `short`.
+    /// `{NAME: {FIELD: {PARAMETERS}}}`, or the short form `{NAME: {FIELD: VALUE}}`, which sets the
+    /// parameter named by `short`.
     fn on_field<K: Kind + 'static>(
         self,
         short: &str,
@@ -231,7 +234,7 @@ pub(super) fn tie_breaker(args: &mut Object) -> Result<Option<f32>> {
     }
 }
 
-/// Reads a parameter that takes one of a few words, in any case.
+/// Reads a parameter that must be one of `options`, ignoring case.
 pub fn choice<T: Copy>(args: &mut Object, key: &str, options: &[(&str, T)]) -> Result<Option<T>> {
     let Some(word) = args.text(key)? else { return Ok(None) };
     match options.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word)) {

@@ -1,4 +1,5 @@
-//! Seeded fuzzing of the syntaxes that users type.
+//! Property tests: arbitrary text in query strings and patterns is either accepted or rejected with
+//! a 400.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,4 +1,5 @@
-//! Turns a request into what each index's shards run and fetch.
+//! Binds a search request to each index's schema, which gives the query that its shards run and the
+//! specification of what they fetch.
 
 use sakuin_plan::{After, DocId, ShardQuery};
 
@@ -12,17 +13,19 @@ use crate::{Result, Schema};
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub name: &'a str,
-    /// Without them, `_index` matches only `name`.
+    /// Resolves the index's aliases and data stream. If `None`, queries on `_index` match only
+    /// `name`.
     pub names: Option<&'a dyn IndexNames>,
     pub schema: &'a Schema,
-    /// The filter of the alias through which it was reached.
+    /// The filter of the alias that the request named, if any.
     pub filter: Option<&'a Query>,
     /// From `indices_boost`; otherwise 1.
     pub boost: f32,
-    /// The same for all of a request's targets.
+    /// Shared by all the indices of one request.
     pub patterns: &'a Patterns,
 }
 
+/// A search request bound to one index.
 #[derive(Debug, Clone)]
 pub struct BoundSearch {
     /// Its `limit` is `from + size`. The request's `slice` is not applied.
@@ -31,8 +34,8 @@ pub struct BoundSearch {
 }
 
 impl SearchRequest {
-    /// Binds the request to each index, so that their hits' sort values compare with each other.
-    /// An index that cannot run it fails alone.
+    /// Binds the request to each index, with sort values that compare across all of them. An index
+    /// that cannot run the request gets its own error, and the others are unaffected.
     pub fn bind(&self, targets: &[Target], now_ms: i64) -> Result<Vec<Result<BoundSearch>>> {
         let domains = match self.sort.is_by_score() && self.search_after.is_none() {
             true => Vec::new(),

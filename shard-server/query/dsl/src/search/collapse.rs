@@ -1,4 +1,5 @@
-//! The `collapse` option: one hit for each value of a field, and searches within each group.
+//! Field collapsing, the `collapse` option of a search: keeps the top hit for each value of a
+//! field, and builds the follow-up searches for its `inner_hits`.
 
 use sakuin_plan::number::{encode_f64, encode_i64};
 use sakuin_plan::{Bool, Cast, NumberFormat, Plan, SortKey, SortSource, SortValue, TermMatcher};
@@ -78,7 +79,7 @@ impl SearchRequest {
         self.collapse.as_ref()?.max_concurrent
     }
 
-    /// The searches that find the named inner hits of the hit that was collapsed on `group`.
+    /// The search for each named `inner_hits`, within the group whose collapse value is `group`.
     pub fn group_searches(&self, group: &SortValue) -> Vec<(String, Self)> {
         let Some(Collapse { field, inner_hits, .. }) = &self.collapse else { return Vec::new() };
         let query = Query::from_kind(InGroup {

@@ -1,4 +1,5 @@
-//! The `inner_hits` option of a `nested` query or a `collapse`.
+//! The `inner_hits` option of a `nested` query or a `collapse`: its paging, sorting and fetch
+//! options. The `top_hits` aggregation uses them too.
 
 use sakuin_plan::{Plan, SortKey};
 use serde_json::Value;
@@ -25,7 +26,7 @@ pub struct InnerHits {
 impl InnerHits {
     pub fn parse(value: &Value, parser: &mut Parser) -> Result<Self> {
         let mut args = Object::new("inner_hits", value)?;
-        // The `nested` query's own option of this name decides.
+        // Only validated: the `nested` query's own `ignore_unmapped` applies.
         args.boolean("ignore_unmapped")?;
         let inner_hits = Self {
             name: args.text("name")?.map(Into::into),
@@ -50,7 +51,7 @@ impl InnerHits {
         })
     }
 
-    /// How to order the hits of `plan`, and what to show of each.
+    /// Binds the sort and the fetch options for the hits of `plan`.
     pub fn bind_page(&self, plan: &Plan, cx: &mut Context) -> Result<(Vec<SortKey>, FetchSpec)> {
         let extras = std::mem::take(&mut cx.extras);
         let (sort, formats) = match self.sort.is_by_score() {

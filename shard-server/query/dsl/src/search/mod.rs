@@ -1,4 +1,5 @@
-//! A search request: parsed once, then bound to each index's schema.
+//! Search requests: parses the body and URL parameters of `_search` once, and then binds the result
+//! to each index's schema.
 
 mod bind;
 mod collapse;
@@ -18,10 +19,11 @@ pub use sort::{Sort, SortFormat, SortWriter};
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
-/// Each rescorer, and each of a collapse's inner hits, is another pass over the documents.
+/// The limit on rescorers, and on a collapse's `inner_hits`. Each is another pass over the
+/// documents.
 const MAX_PASSES: usize = 32;
 
-/// Reads an option that takes one pass or an array of them.
+/// Reads `rescore` or `inner_hits`, which may be one object or an array of at most `MAX_PASSES`.
 fn read_passes<'a>(args: &mut Object<'a>, key: &str) -> Result<&'a [serde_json::Value]> {
     match args.get(key).map_or(&[][..], json::one_or_many) {
         passes if passes.len() <= MAX_PASSES => Ok(passes),

@@ -1,14 +1,15 @@
-//! The URL parameters that stand for parts of a search's body.
+//! The URL parameters of `_search` that are equivalent to parts of its body, such as `q`, `size`
+//! and `sort`.
 
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::json::Map;
 
-/// Takes a URL parameter by name.
+/// Consumes a URL parameter by name, and returns its value.
 pub type Params<'a> = dyn FnMut(&str) -> Option<String> + 'a;
 
-/// Those that mean what the body's key of the same name does.
+/// The parameters that mean the same as the body's key of the same name.
 const SCALARS: [&str; 10] = [
     "explain",
     "from",
@@ -35,7 +36,7 @@ fn scalar(params: &mut Params, name: &str) -> Option<Value> {
         .map(|it| if it.is_empty() && FLAGS.contains(&name) { true.into() } else { it.into() })
 }
 
-/// Writes the parameters into the body, over what it says.
+/// Copies the parameters into the body. They override its keys, except `sort`, which is appended.
 pub(super) fn apply(params: &mut Params, body: &mut Map) -> Result<()> {
     for name in SCALARS {
         body.extend(scalar(params, name).map(|value| (name.to_owned(), value)));
@@ -60,7 +61,7 @@ pub(super) fn apply(params: &mut Params, body: &mut Map) -> Result<()> {
     }
 }
 
-/// The `query_string` query that `q` and its companions spell.
+/// The `query_string` query given by `q`, `df` and the related parameters.
 pub(super) fn query(params: &mut Params) -> Option<Value> {
     let mut args = Map::new();
     args.insert("query".to_owned(), params("q")?.into());

@@ -1,4 +1,4 @@
-//! The typed form of a search's body and URL parameters.
+//! [`SearchRequest`]: parses and validates the body and URL parameters of a search.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,7 +44,7 @@ pub struct SearchRequest {
     pub timeout: Option<Duration>,
     pub profile: bool,
     pub aggs: Option<Arc<Aggregations>>,
-    /// Index expressions and their boosts. The first that names an index counts.
+    /// Index expressions and their boosts. The first that matches an index applies.
     pub indices_boost: Vec<(String, f32)>,
     pub pit: Option<PointInTime>,
     pub slice: Option<Slice>,
@@ -189,7 +189,7 @@ impl SearchRequest {
         }
     }
 
-    /// Refuses what a scroll cannot do.
+    /// Rejects the options that cannot be used with a scroll.
     pub fn validate_scroll(&self) -> Result<()> {
         let problem = if self.collapse.is_some() {
             "cannot use `collapse` in a scroll context"
@@ -234,7 +234,7 @@ fn parse_body(body: &[u8]) -> Result<Map> {
     }
 }
 
-/// Dashboards send these keys empty, which asks for nothing.
+/// Rejects unsupported keys, unless they are empty objects, which dashboards send routinely.
 pub(super) fn refuse_unsupported(args: &mut Object) -> Result<()> {
     let is_empty = |value: &Value| value.as_object().is_some_and(Map::is_empty);
     match UNSUPPORTED.iter().find(|key| args.get(key).is_some_and(|value| !is_empty(value))) {
@@ -291,7 +291,8 @@ impl Slice {
         let mut args = Object::new(name, value)?;
         let id = json::integer("id", args.required("id")?)?;
         let max = json::integer("max", args.required("max")?)?;
-        // Slices only promise to divide the documents, and a hash of `_id` always does that.
+        // Only validated: slices need only partition the documents, and a hash of `_id` always does
+        // that.
         args.string("field")?;
         args.finish()?;
         match max {

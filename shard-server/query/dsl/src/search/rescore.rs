@@ -1,4 +1,4 @@
-//! The `rescore` option.
+//! The `rescore` option of a search: scores each shard's top hits again with a second query.
 
 use sakuin_plan::Combine;
 use serde_json::Value;

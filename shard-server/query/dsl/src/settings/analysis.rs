@@ -1,4 +1,5 @@
-//! The version of analysis that an index was made with.
+//! The analysis version in an index's settings. It pins the behaviour of the index's analyzers
+//! across releases.
 
 use std::collections::BTreeSet;
 
@@ -19,12 +20,13 @@ pub(crate) fn analysis_version(settings: &Map) -> Result<Version> {
     })
 }
 
-/// For the settings of an index that starts empty.
+/// Sets the latest analysis version. Only for an index that starts empty.
 pub fn use_latest_analysis(settings: &mut Map) {
     marks::set(settings, marks::ANALYSIS, Version::default() as u32);
 }
 
-/// The analyzers and their parts that the index names, and that a new index has otherwise.
+/// The analyzers and components that the index uses, and whose output differs in the latest
+/// analysis version.
 pub fn outdated_analysis<'a>(settings: &'a Map, mappings: &'a Map) -> BTreeSet<&'a str> {
     let mut names = BTreeSet::new();
     let version = analysis_version(settings).unwrap_or_default();

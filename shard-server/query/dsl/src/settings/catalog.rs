@@ -19,6 +19,7 @@ enum Kind {
 }
 use Kind::{Copies, Flag, Integer, List, OneOf, ReplicaRange, Size, Text, Time};
 
+/// When a setting can be changed: at any time, only on a closed index, or never.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
     Live,
@@ -86,7 +87,8 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("query_string.lenient", Flag, "false", WhileClosed),
     setting("refresh_interval", Time, "1s", Live),
     setting("requests.cache.enable", Flag, "true", Live),
-    // Where the index was copied from. `migrate` knows its own copies by these.
+    // The index that this one was copied from. `migrate` uses these to recognize the copies that it
+    // made.
     setting("resize.source.name", Text, "", Live),
     setting("resize.source.uuid", Text, "", Live),
     setting("search.slowlog.threshold.fetch.debug", Time, "-1", Live),
@@ -106,7 +108,8 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("translog.flush_threshold_size", Size, "64mb", Live),
     setting("translog.sync_interval", Time, "5s", Live),
     setting("write.wait_for_active_shards", Copies, "1", Live),
-    // These tune parts of Elasticsearch that sakuin lacks, and change no answer. They are only kept.
+    // Accepted and stored, but ignored: these tune parts of Elasticsearch that sakuin lacks, and
+    // change no result.
     setting("codec", OneOf(&["default", "best_compression"]), "default", WhileClosed),
     setting("max_refresh_listeners", COUNT, "1000", Live),
     setting("merge.scheduler.max_thread_count", POSITIVE, "1", Live),
@@ -116,10 +119,11 @@ pub(super) const CATALOG: &[Setting] = &[
     setting("soft_deletes.enabled", OneOf(&["true"]), "true", Never),
 ];
 
-/// The analyzers check these when the schema is built.
+/// Stands for every `analysis.*` setting. Those are validated when the schema builds its analyzers.
 const ANALYSIS: Setting = setting("analysis", Text, "", WhileClosed);
 
-/// Prefixes of settings that Elasticsearch has, so that the error does not suggest a typo.
+/// Prefixes of settings that Elasticsearch has and sakuin lacks. They are reported as unsupported,
+/// not as unknown.
 const UNSUPPORTED: [&str; 15] = [
     "default_pipeline",
     "final_pipeline",
@@ -151,7 +155,7 @@ pub(super) fn find(key: &str) -> Result<Setting> {
     })
 }
 
-/// Whether some setting's key begins with this, which ends in a dot.
+/// Whether any setting's key starts with `prefix`, which ends in a dot.
 pub(super) fn is_group(prefix: &str) -> bool {
     let prefix = prefix.strip_prefix("index.").unwrap_or(prefix);
     prefix == "analysis." || CATALOG.iter().any(|setting| setting.name.starts_with(prefix))

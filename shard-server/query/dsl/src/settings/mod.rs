@@ -1,5 +1,5 @@
-//! Index settings. They are kept flat, as `"index.refresh_interval": "1s"`, and every value is a
-//! string or an array of strings.
+//! Index settings: validates, flattens and updates them. They are stored flat, as
+//! `"index.refresh_interval": "1s"`, and every value is a string or an array of strings.
 
 mod analysis;
 mod catalog;
@@ -34,8 +34,8 @@ pub fn flatten(settings: &Map) -> Result<Map> {
     Ok(flat)
 }
 
-/// As [`flatten`], for settings that may come from a manifest. There server-side apply stores a
-/// group that has been emptied, such as `index: {}`, as null.
+/// Like [`flatten`], for settings that may come from a Kubernetes manifest. Server-side apply
+/// stores an emptied group, such as `index: {}`, as null, so such nulls are dropped.
 pub fn flatten_declared(settings: &Map) -> Result<Map> {
     flatten(&without_null_groups("", settings))
 }
@@ -114,7 +114,8 @@ fn is_updateable_filter(current: &Map, key: &str) -> bool {
     filter.and_then(|it| current.get(&format!("{it}.updateable"))).is_some_and(|it| it == "true")
 }
 
-/// Flat settings as nested objects. A key that is also a prefix of others leaves those dotted.
+/// Converts flat settings to nested objects. If a key is also a prefix of other keys, those stay
+/// dotted.
 pub fn nest(flat: &Map) -> Map {
     let mut nested = Map::new();
     for (key, value) in flat {

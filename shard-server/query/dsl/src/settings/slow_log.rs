@@ -1,4 +1,5 @@
-//! `index.search.slowlog.threshold.*`: how long a shard may take before its search is logged.
+//! The search slow log's thresholds, `index.search.slowlog.threshold.*`: how long a shard may take
+//! before its search is logged.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ pub enum SearchPhase {
     Fetch,
 }
 
-/// Elasticsearch's names for the four thresholds, the mildest first.
+/// The log levels that can have a threshold, least severe first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slowness {
     Trace,
@@ -48,7 +49,7 @@ impl SlowLog {
         Ok(log)
     }
 
-    /// The gravest threshold that a phase has reached.
+    /// The most severe level whose threshold `took` reaches, if any.
     pub fn judge(&self, phase: SearchPhase, took: Duration) -> Option<Slowness> {
         let reached = self.0[phase as usize].iter().rfind(|(_, threshold)| took >= *threshold);
         reached.map(|(slowness, _)| *slowness)

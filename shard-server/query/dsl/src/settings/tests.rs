@@ -1,4 +1,4 @@
-//! Flattening, checking and updating settings.
+//! Tests of flattening, validating and updating index settings.
 
 use serde_json::json;
 

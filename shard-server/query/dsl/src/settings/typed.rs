@@ -1,4 +1,5 @@
-//! The settings that the rest of sakuin acts on, as typed values.
+//! [`Settings`]: the index settings that affect behaviour, parsed into typed values with their
+//! defaults.
 
 use std::borrow::Cow;
 use std::time::Duration;

@@ -1,8 +1,9 @@
-//! Caumanns's stemmer for German, and what Lucene's copy of Snowball's does beyond version 2.2.
+//! German stemming: Caumanns's stemmer, and the preprocessing that makes Snowball 2.2's stemmer
+//! agree with the version in Lucene.
 
 use super::word::Word;
 
-/// Each counts as one letter, so that no suffix is cut out of it.
+/// Letter groups that are masked as one character each, so that no suffix is cut out of them.
 const GROUPS: [(&str, char); 6] =
     [("sch", '$'), ("ch", '§'), ("ei", '%'), ("ie", '&'), ("ig", '#'), ("st", '!')];
 /// Stands for a letter that repeats the one before.
@@ -32,7 +33,8 @@ pub(super) fn caumanns(text: &str, out: &mut String) {
     out.push_str(&if stem == "gege" { stem } else { stem.replacen("gege", "ge", 1) });
 }
 
-/// Also returns how many letters the masks hide.
+/// Masks letter groups and repeats, and folds umlauts. Also returns how many letters the masks
+/// hide.
 fn mask(mut rest: String) -> (String, usize) {
     let (mut masked, mut hidden) = (String::new(), 0);
     while let Some(c) = rest.chars().next() {
@@ -66,8 +68,8 @@ fn strip_endings(word: &mut Word, hidden: usize) {
     while word.rewrite(&rules) {}
 }
 
-/// The form of a word that the older Snowball stemmer takes to Lucene's stem. `ae`, `oe` and `ue`
-/// become umlauts, but not after `q`, nor where the `u` is between vowels.
+/// Rewrites a word so that the older Snowball stemmer gives Lucene's stem for it. `ae`, `oe` and
+/// `ue` become umlauts, but not after `q`, nor where the `u` is between vowels.
 pub(super) fn for_snowball(text: &str) -> String {
     let (mut out, mut chars, mut is_after_vowel) = (String::new(), text.chars().peekable(), false);
     while let Some(c) = chars.next() {
@@ -82,7 +84,7 @@ pub(super) fn for_snowball(text: &str) -> String {
         out.push(umlaut.filter(|_| chars.next_if_eq(&'e').is_some()).unwrap_or(c));
         is_after_vowel = is_vowel(&c) && !is_consonant;
     }
-    // Only one ending comes off, so this saves the `em`.
+    // The stemmer removes only one ending, so an extra `s` keeps it from removing `em`.
     out.extend(out.ends_with("system").then_some('s'));
     out
 }

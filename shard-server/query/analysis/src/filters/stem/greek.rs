@@ -2,7 +2,7 @@
 
 use super::word::Word;
 
-/// Stems, and the endings that they alone have.
+/// Irregular stems, and their endings.
 const IRREGULAR: [(&str, &str); 5] = [
     ("καθεστ", "ωτοσ ωτων ωτα ωσ"),
     ("γεγον", "οτοσ οτων οτα οσ"),
@@ -11,7 +11,8 @@ const IRREGULAR: [(&str, &str); 5] = [
     ("φω", "τοσ των τα σ"),
 ];
 
-/// Suffixes to remove, and what then goes back on which stems. `-οπ` is any stem that ends so.
+/// Suffixes to remove, and pairs of a text to append afterwards and the stems that get it. `-οπ`
+/// means any stem that ends in `οπ`.
 type Step = (&'static str, &'static [(&'static str, &'static str)]);
 
 const VOWELS: &str = "-α -ε -η -ι -ο -υ -ω";

@@ -2,7 +2,8 @@
 
 use super::word::Word;
 
-/// A prefix, what takes its place, what must follow it, and the suffixes that it never comes with.
+/// A prefix, its replacement, a test of the rest of the word, and the suffixes that cannot occur
+/// with it.
 type Prefix = (&'static str, &'static str, fn(&str) -> bool, &'static [&'static str]);
 
 const OUTER: &[Prefix] = &[

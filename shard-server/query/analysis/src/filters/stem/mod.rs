@@ -1,4 +1,5 @@
-//! Stemmers by language, and the filters that shield words from them.
+//! Chooses a stemmer by language. Also the token filters that control stemming: `keyword_marker`,
+//! `keyword_repeat` and `stemmer_override`.
 
 mod french;
 mod german;
@@ -23,7 +24,7 @@ pub(super) fn language(params: &Params, default: &str) -> String {
     params.text_or("language", &params.text_or("name", default)).to_lowercase()
 }
 
-/// Whether there are both stop words and a stemmer for it, which a language analyzer needs.
+/// Whether the language has both stop words and a stemmer, as a language analyzer needs.
 pub(crate) fn is_language(name: &str) -> bool {
     has_list(name) && stemmer(name, Version::default()).is_ok()
 }
@@ -103,7 +104,7 @@ pub(super) fn keyword_marker(params: &Params) -> Result<Filter> {
     }))
 }
 
-/// Each token twice: once as a keyword, and once to be stemmed.
+/// Emits each token twice: once marked as a keyword, and once to be stemmed.
 pub(super) fn keyword_repeat(tokens: &mut Tokens) {
     tokens.rebuild(|input, output| {
         for (term, token) in input.iter() {
@@ -113,7 +114,8 @@ pub(super) fn keyword_repeat(tokens: &mut Tokens) {
     });
 }
 
-/// Rules such as `running, runs => run` give a word's stem outright.
+/// `stemmer_override`: rules such as `running, runs => run` set a word's stem, and protect it from
+/// stemmers.
 pub(super) fn overrides(params: &Params) -> Result<Filter> {
     let mut stems = HashMap::<String, String>::default();
     for rule in params.rules("rules").ok_or_else(|| params.missing("rules"))? {

@@ -121,7 +121,7 @@ fn has_vowel(stem: &str) -> bool {
     vowels(stem).any(|vowel| vowel)
 }
 
-/// How often a consonant follows a vowel.
+/// Porter's measure: the number of vowel-consonant sequences.
 fn measure(stem: &str) -> usize {
     vowels(stem).zip(vowels(stem).skip(1)).filter(|pair| *pair == (true, false)).count()
 }

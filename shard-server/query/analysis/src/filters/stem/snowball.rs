@@ -1,5 +1,6 @@
-//! Snowball's stemmers. `frostem` follows Snowball's latest, and some have changed since Lucene took
-//! its copy. `tantivy-stemmers` has those as they were.
+//! The Snowball stemmers. The `frostem` crate follows the latest Snowball, in which some have
+//! changed since Lucene copied them. For those, the `tantivy-stemmers` crate has the earlier
+//! versions.
 
 use frostem::Stemmer;
 use tantivy_stemmers::algorithms::{self as earlier, Algorithm};

@@ -1,9 +1,11 @@
-//! A word that is being stemmed. Lengths count characters, and lists are separated by spaces.
+//! Suffix operations for stemmers, on a word that is edited in place. Lengths are in characters,
+//! and lists of suffixes are separated by spaces.
 
-/// A word with more than so many characters has one of these suffixes replaced by this text.
+/// A length, suffixes and a replacement. In a word longer than that, the first suffix that matches
+/// is replaced.
 pub(super) type Rule = (usize, &'static str, &'static str);
 
-/// The end of a buffer, edited in place.
+/// The word being stemmed, which is the tail of the output buffer.
 pub(super) struct Word<'a> {
     buffer: &'a mut String,
     start: usize,
@@ -57,7 +59,8 @@ impl<'a> Word<'a> {
         found.map(|(suffix, replacement)| self.replace(suffix.len(), replacement)).is_some()
     }
 
-    /// Replaces each character with what `edit` makes of it, given the one before.
+    /// Replaces or removes each character. `edit` is given the previous output character and the
+    /// current one.
     pub fn map(&mut self, edit: impl Fn(Option<char>, char) -> Option<char>) {
         let (end, mut at, mut previous) = (self.buffer.len(), self.start, None);
         while let Some(c) = self.buffer[at..end].chars().next() {

@@ -1,5 +1,5 @@
-//! The `synonym_graph` filter, which gives each multi-word synonym a path of its own, and the
-//! `synonym` filter, which lays their words over the following positions.
+//! The `synonym_graph` token filter, which gives each multi-word synonym its own path in the token
+//! graph, and the `synonym` filter, which stacks a synonym's words on the following positions.
 
 mod rules;
 
@@ -24,7 +24,8 @@ fn synonym_token(start: u32, end: u32) -> Token {
 
 fn write_graph(rules: &Rules, input: &Tokens, output: &mut Tokens) {
     let (mut at, mut key) = (0, String::new());
-    // How far the node at which the last match ended lies beyond its last token's position.
+    // The positions between the last token of the previous match and the graph node at which that
+    // match ends.
     let mut overhang = 0;
     while let Some((term, token)) = input.get(at).filter(|_| !output.is_full()) {
         let Some((phrase, length)) = rules.longest(input, at, &mut key) else {
@@ -71,7 +72,8 @@ fn write_paths(paths: &[Vec<(&str, Token)>], increment: u32, output: &mut Tokens
     end - 1 - position
 }
 
-/// A synonym's word that waits for its position. Only a one-word synonym has an end of its own.
+/// A word of a synonym, to be emitted at an upcoming position. Only a one-word synonym has its own
+/// end offset.
 struct Pending<'a> {
     word: &'a str,
     end: Option<u32>,

@@ -1,4 +1,5 @@
-//! Synonym rules in Solr's or WordNet's format, analyzed and indexed by their words.
+//! Parses synonym rules in Solr's or WordNet's format, analyzes their words, and finds the longest
+//! rule that matches at a token.
 
 use foldhash::{HashMap, HashSet};
 use sakuin_limits::Growth;
@@ -15,7 +16,7 @@ pub(super) const JOINER: char = '\0';
 
 #[derive(Default)]
 pub(super) struct Rules {
-    /// Every phrase and every start of one, so that a lookup knows when to stop.
+    /// Every phrase and every prefix of one, in whole words, so that a lookup knows when to stop.
     ids: HashMap<String, usize>,
     phrases: Vec<Phrase>,
 }
@@ -128,7 +129,8 @@ impl Builder<'_> {
         Ok(ids)
     }
 
-    /// A rule must be written as the stages before the filter would write a text.
+    /// Analyzes one phrase of a rule with the stages before this filter, so that it matches their
+    /// output. Returns its id.
     fn analyze(&mut self, text: &str) -> Result<usize> {
         const MAX_WORDS: usize = 100;
         let mut tokens = Tokens::default();
@@ -178,7 +180,8 @@ fn unescape(text: &str) -> String {
     .collect()
 }
 
-/// Lines such as `s(100000001,1,'abstain',v,1,0).`; neighbours with one number are equivalent.
+/// Converts lines such as `s(100000001,1,'abstain',v,1,0).` to Solr's format. Consecutive lines
+/// with the same synset id are equivalent.
 fn from_wordnet(lines: &[String]) -> Vec<String> {
     let word = |line: &String| {
         let quoted = line.split_once('\'').and_then(|(_, rest)| rest.rsplit_once('\''));

@@ -1,4 +1,5 @@
-//! `auto_date_histogram`: the finest periods that give no more than so many buckets.
+//! The `auto_date_histogram` aggregation: picks the smallest interval that gives at most the
+//! requested number of buckets.
 
 use sakuin_limits::BUCKETS;
 use sakuin_plan::SortValue;
@@ -14,7 +15,7 @@ use crate::date::TimeZone;
 use crate::json::Object;
 use crate::{Error, Result};
 
-/// Each unit, its letter, and how many of it a bucket may span.
+/// Each calendar unit, its abbreviation, and the multiples of it that can be an interval.
 const SCALES: [(CalendarUnit, &str, &[usize]); 6] = [
     (CalendarUnit::Second, "s", &[1, 5, 10, 30]),
     (CalendarUnit::Minute, "m", &[1, 5, 10, 30]),
@@ -23,14 +24,15 @@ const SCALES: [(CalendarUnit, &str, &[usize]); 6] = [
     (CalendarUnit::Month, "M", &[1, 3]),
     (CalendarUnit::Year, "y", &[1, 5, 10, 20, 50, 100]),
 ];
-/// The largest step between two intervals, by which the buckets may outnumber the target.
+/// The largest multiple in `SCALES`. Before they are merged, the buckets may outnumber the target
+/// by this factor.
 const MAX_STEP: u64 = 100;
 
 #[derive(Debug)]
 pub struct AutoDateHistogram {
     field: FieldSpec,
     target: usize,
-    /// The place in `SCALES` of the finest unit allowed.
+    /// The index in `SCALES` of `minimum_interval`.
     finest: usize,
 }
 
@@ -53,7 +55,8 @@ impl AutoDateHistogram {
         Ok(Self { field: FieldSpec::read(input.kind, args)?, target: target as usize, finest })
     }
 
-    /// The rounding of a scale, and the most periods that its widest buckets cover.
+    /// The rounding for `SCALES[scale]`, and how many of its units the target number of buckets can
+    /// cover.
     fn level(&self, scale: usize) -> (Rounding, usize) {
         let (unit, _, spans) = SCALES[scale];
         let zone = self.field.zone.clone().unwrap_or(TimeZone::UTC);
@@ -61,7 +64,7 @@ impl AutoDateHistogram {
         (rounding, self.target * spans[spans.len() - 1])
     }
 
-    /// Whether the buckets, and the gaps between them, are few enough at this scale.
+    /// Whether the buckets, counting the empty ones between them, are few enough at this scale.
     fn fits(&self, scale: usize, buckets: &[Bucket]) -> bool {
         let (rounding, most) = self.level(scale);
         let Some((first, last)) = buckets.first().zip(buckets.last()) else { return true };
@@ -76,7 +79,8 @@ fn start(bucket: &Bucket) -> i64 {
     if let [SortValue::Integer(millis)] = bucket.key[..] { millis as i64 } else { 0 }
 }
 
-/// Merges each run of buckets that `group` gives one number, under the key of its first.
+/// Merges consecutive buckets for which `group` returns the same number. The first one's key is
+/// kept.
 fn join(buckets: Vec<Bucket>, group: impl Fn(usize, &Bucket) -> i64) -> Vec<Bucket> {
     let mut joined: Vec<(i64, Bucket)> = Vec::new();
     for (place, bucket) in buckets.into_iter().enumerate() {

@@ -1,4 +1,4 @@
-//! `composite`: pages through every combination of several keys.
+//! The `composite` aggregation: pages through all combinations of the values of several sources.
 
 use std::cmp::Ordering;
 
@@ -174,7 +174,8 @@ impl SourceSpec {
         }
     }
 
-    /// Dates stay numbers unless a format is given, so that `after` can repeat them exactly.
+    /// A value's JSON. Dates stay numbers unless a format is given, so that a client can send them
+    /// back exactly in `after`.
     fn show(&self, value: &SortValue, format: &Format) -> Value {
         match format.style {
             Style::Date(..) if self.field.format.is_none() => format.key(value),

@@ -1,4 +1,4 @@
-//! `date_histogram`: a bucket for each period of time.
+//! The `date_histogram` aggregation: a bucket for each calendar or fixed interval of time.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Binning, CalendarUnit, KeySource, Partial, Period, Rounding};
@@ -38,7 +38,7 @@ pub fn calendar_unit(name: &str) -> Option<CalendarUnit> {
 pub fn read_rounding(args: &mut Object, field: &FieldSpec) -> Result<Rounding> {
     let refuse = |reason: &str| Err(Error::illegal_argument(reason));
     let intervals = match (args.string("calendar_interval")?, args.string("fixed_interval")?) {
-        // Before version 8, `interval` stood for either.
+        // Before Elasticsearch 8, `interval` could be either kind.
         (None, None) => match args.string("interval")? {
             Some(name) if calendar_unit(name).is_some() => (Some(name), None),
             fixed => (None, fixed),
@@ -82,7 +82,7 @@ fn millis(name: &str, text: &str) -> Result<i64> {
     Ok(sakuin_units::parse_duration(name, text)?.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
-/// The key that follows `key`. After the end of time, none can.
+/// The key of the next bucket, or `Highest` if there can be none.
 pub fn next_key(rounding: &Rounding, key: &SortValue) -> SortValue {
     match *key {
         SortValue::Integer(start) if start < i64::MAX.into() => {

@@ -1,4 +1,4 @@
-//! `filters`: a bucket for each query.
+//! The `filters` aggregation: a bucket for each query.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Partial};
@@ -16,7 +16,7 @@ pub struct Filters {
     queries: Vec<Query>,
     /// The name of the bucket for documents that match no query, if there is one.
     other: Option<String>,
-    /// One for each bucket, or none if the filters came as a list.
+    /// The name of each bucket. Empty if the filters were given as an array.
     names: Vec<String>,
     layout: Layout,
 }
@@ -65,7 +65,8 @@ impl Aggregation for Filters {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
         let mut buckets = super::slots(partial, self.queries.len() + self.other.iter().len());
-        // Pipelines call it by this name, even in a list that shows none.
+        // Pipeline aggregations refer to the "other" bucket by its name, even if the buckets are
+        // anonymous.
         if let Some((bucket, name)) = buckets.last_mut().zip(self.other.clone()) {
             bucket.key = smallvec::smallvec![SortValue::Bytes(name.into())];
         }

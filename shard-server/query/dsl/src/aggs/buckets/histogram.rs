@@ -1,4 +1,4 @@
-//! `histogram`: buckets of one width along a line of numbers.
+//! The `histogram` aggregation: numeric buckets of a fixed width.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Binning, KeySource, Partial};
@@ -37,7 +37,8 @@ impl Histogram {
         })
     }
 
-    /// Adding zero turns a negative zero into the key that shards give.
+    /// The key of the bucket that holds `value`. Adding zero turns -0.0 into 0.0, as in the shards'
+    /// keys.
     fn round(&self, value: f64) -> SortValue {
         let steps = ((value - self.offset) / self.interval).floor() + 0.0;
         SortValue::Float(steps * self.interval + self.offset)

@@ -1,4 +1,4 @@
-//! `ip_range`: a bucket for each range or network of addresses.
+//! The `ip_range` aggregation: a bucket for each range of IP addresses or CIDR mask.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Partial};
@@ -18,7 +18,7 @@ type Address = [u8; 16];
 #[derive(Debug)]
 pub struct IpRanges {
     field: FieldSpec,
-    /// Each with its ends, in the order of those.
+    /// Each range with its parsed `from` and `to`, sorted by them.
     ranges: Vec<([Option<Address>; 2], RangeSpec)>,
     layout: Layout,
     is_in_histogram: bool,
@@ -67,7 +67,8 @@ impl Aggregation for IpRanges {
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
         let mut ranges = self.ranges.iter();
-        // Unlike other ranges, these are not listed in the gaps of a histogram.
+        // Unlike other range aggregations, this one lists no buckets under an empty histogram
+        // bucket.
         let buckets = match self.is_in_histogram {
             true => reduce::buckets(partial).list,
             false => super::slots(partial, self.ranges.len()),

@@ -1,4 +1,4 @@
-//! Aggregations that sort documents into buckets, each with its own results of their children.
+//! Bucket aggregations, which group documents and run sub-aggregations on each group.
 
 mod auto_date_histogram;
 mod composite;
@@ -22,7 +22,7 @@ use super::parse::{Input, boxed};
 use crate::Result;
 pub(super) use date_histogram::calendar_unit;
 
-/// `None` if it is not one of these.
+/// Returns `None` if the type is not a bucket aggregation.
 pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
     Ok(Some(match input.kind {
         "terms" | "multi_terms" => boxed(input.read(terms::Terms::parse)?),
@@ -37,7 +37,8 @@ pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
     }))
 }
 
-/// Every bucket of a fixed list. Shards give all of them, but there may have been no shard.
+/// The `count` buckets of an aggregation whose buckets the request fixes, such as `range`. Shards
+/// return all of them; if no shard was searched, they are filled in empty.
 fn slots(partial: Partial, count: usize) -> Vec<Bucket> {
     let mut list = super::reduce::buckets(partial).list;
     let empty = |slot| Bucket::new(smallvec![SortValue::Integer(slot as i128)], 0);

@@ -1,4 +1,5 @@
-//! The `order` of terms and histograms.
+//! The `order` parameter of the `terms` and histogram aggregations: parses it, and sorts buckets by
+//! it.
 
 use sakuin_plan::aggs::{Bucket, Order, OrderBy};
 
@@ -9,7 +10,7 @@ use crate::{Error, Result};
 
 const MAX_STEPS: usize = 32;
 
-/// Empty if none is given.
+/// Returns no criteria if the request has no `order`.
 pub fn read(args: &mut Object, input: &Input) -> Result<Vec<Order>> {
     let mut order = Vec::new();
     for step in args.get("order").map_or(&[][..], json::one_or_many) {
@@ -35,7 +36,7 @@ pub fn read(args: &mut Object, input: &Input) -> Result<Vec<Order>> {
     Ok(order)
 }
 
-/// The first `size` of `buckets`, which come in order of key.
+/// The top `size` buckets in `order`. `buckets` must be sorted by key.
 pub fn first(buckets: Vec<Bucket>, order: &[Order], size: usize) -> Vec<Bucket> {
     let number = |step: &Order, bucket: &Bucket| match &step.by {
         OrderBy::Metric(path) => path.read(bucket.children.get(path.child)),

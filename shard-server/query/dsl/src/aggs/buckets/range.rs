@@ -1,4 +1,5 @@
-//! `range`, `date_range` and `geo_distance`: a bucket for each range given.
+//! The `range`, `date_range` and `geo_distance` aggregations: a bucket for each range in the
+//! request.
 
 use sakuin_limits::BUCKETS;
 use sakuin_plan::SortValue;
@@ -60,7 +61,7 @@ pub fn read_ranges(
 }
 
 impl RangeSpec {
-    /// Its own key, or else one made from the text of its ends.
+    /// The range's `key`, or else `from-to`.
     pub fn name(&self, [from, to]: [Option<&str>; 2]) -> String {
         self.key.clone().unwrap_or_else(|| format!("{}-{}", from.unwrap_or("*"), to.unwrap_or("*")))
     }
@@ -134,7 +135,8 @@ impl Aggregation for Ranges {
         let (source, format) = self.source(binder)?;
         let ends = self.ranges.iter().map(|range| self.ends(range, &format, binder.cx.now_ms));
         let ends = ends.collect::<Result<Vec<_>>>()?;
-        // An end is rounded as the field's values were, so that 0.1 lies in a range from 0.1.
+        // Bounds are rounded to the field's precision, so that a `float` 0.1 falls in a range from
+        // 0.1.
         let stored = |end: f64| {
             SortValue::Float(if format.is_single_precision { (end as f32).into() } else { end })
         };

@@ -1,4 +1,5 @@
-//! What the histograms share: bounds, empty buckets, order and layout.
+//! The options that `histogram` and `date_histogram` share: `extended_bounds`, `hard_bounds`,
+//! `min_doc_count`, `order` and `keyed`. Also fills the gaps in a histogram with empty buckets.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{Bucket, Order};
@@ -35,7 +36,7 @@ impl Bounds {
         args.finish().map(|()| bounds)
     }
 
-    /// An end that is not given is infinite.
+    /// Returns `min` and `max`. One that is not given is infinite.
     pub fn bind(&self, format: &Format, now_ms: i64) -> Result<(f64, f64)> {
         let end = |name, given: &Option<Value>, open: f64| match given {
             Some(value) => format.parse_bound(name, value, now_ms).map(|it| to_f64(&it)),
@@ -62,7 +63,7 @@ impl Series {
         })
     }
 
-    /// The extended bounds, and then the hard ones.
+    /// Returns the extended bounds and the hard bounds, in that order.
     pub fn bind(&self, format: &Format, now_ms: i64) -> Result<[(f64, f64); 2]> {
         let extended = self.extended_bounds.bind(format, now_ms)?;
         let hard = self.hard_bounds.bind(format, now_ms)?;
@@ -99,7 +100,7 @@ pub fn with_key<'a>(row: Row<'a>, format: &Format) -> Row<'a> {
     row.with("key_as_string", text).with("key", key)
 }
 
-/// Adds the empty buckets between the others, and out to the bounds.
+/// Adds empty buckets between the given ones, and outwards to the extended bounds.
 pub fn fill_gaps(
     buckets: Vec<Bucket>,
     [first, last]: [Option<SortValue>; 2],

@@ -1,4 +1,4 @@
-//! `filter`, `missing`, `global`, `nested` and `reverse_nested`, which each have one bucket.
+//! The single-bucket aggregations: `filter`, `missing`, `global`, `nested` and `reverse_nested`.
 
 use sakuin_plan::aggs::{AggKind, Partial};
 

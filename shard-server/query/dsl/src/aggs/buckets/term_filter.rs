@@ -1,4 +1,5 @@
-//! The `include` and `exclude` parameters of `terms`.
+//! The `include` and `exclude` parameters of the `terms` aggregation: a regular expression, a list
+//! of values or a partition.
 
 use sakuin_plan::aggs::{TermFilter, TermSet};
 use serde_json::Value;

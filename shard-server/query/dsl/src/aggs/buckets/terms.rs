@@ -1,4 +1,5 @@
-//! `terms` and `multi_terms`: the best few of the values, or of the combinations of values.
+//! The `terms` and `multi_terms` aggregations: buckets for the top values of a field, or the top
+//! combinations of several fields' values.
 
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Binning, Bucket, KeySource, Order, OrderBy, Partial, Selection};
@@ -33,7 +34,7 @@ impl Terms {
             "terms" => vec![(FieldSpec::read(input.kind, args)?, FilterSpec::read(args)?)],
             _ => read_several(args)?,
         };
-        // These say how to collect, and change no result.
+        // These are only validated: they choose a collection strategy, and change no result.
         args.string("execution_hint")?;
         choice(args, "collect_mode", &[("depth_first", ()), ("breadth_first", ())])?;
 
@@ -119,7 +120,7 @@ impl Aggregation for Terms {
             let error = errors.next().filter(|_| self.shows_errors);
             with_key(row, &reducer.formats).with("doc_count_error_upper_bound", error)
         })?;
-        // What one shard alone returns is exact.
+        // The counts from a single shard are exact.
         let error = if merged.shards > 1 || merged.error_unbounded { error(0) } else { 0 };
         Ok(output
             .with("doc_count_error_upper_bound", error)
@@ -144,7 +145,8 @@ fn with_key<'a>(row: Row<'a>, formats: &[Format]) -> Row<'a> {
     row.with("key", Some(key)).with("key_as_string", text)
 }
 
-/// Whole numbers and floats can share buckets, but numbers and strings cannot.
+/// Fails if a field is numeric in one index and a string in another. Integers and floats can be
+/// mixed.
 fn check_types(buckets: &[Bucket], reducer: &Reducer) -> Result<()> {
     let fits = |(key, format): (&SortValue, &Format)| {
         matches!(key, SortValue::Bytes(_)) == format.holds_bytes()

@@ -1,4 +1,4 @@
-//! `cardinality`: how many distinct values there are.
+//! The `cardinality` aggregation: an approximate count of distinct values.
 
 use sakuin_plan::aggs::{AggKind, Measure, Partial};
 
@@ -19,7 +19,7 @@ pub struct Cardinality {
 
 impl Cardinality {
     pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
-        // A hint changes no result.
+        // Only validated: the hint changes no result.
         args.string("execution_hint")?;
         let threshold = input.count(args, ("precision_threshold", "precisionThreshold"), 0)?;
         let threshold = threshold.unwrap_or(DEFAULT_THRESHOLD).min(MAX_THRESHOLD) as u32;

@@ -1,4 +1,4 @@
-//! Aggregations that give numbers or hits, and have no children.
+//! Metric aggregations, which compute numbers or top hits, and have no sub-aggregations.
 
 mod cardinality;
 pub(super) mod percentiles;
@@ -13,7 +13,7 @@ use super::Aggregation;
 use super::parse::{Input, boxed};
 use crate::Result;
 
-/// `None` if it is not a metric.
+/// Returns `None` if the type is not a metric aggregation.
 pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
     Ok(Some(match input.kind {
         "stats" | "extended_stats" => boxed(input.read(stats::Stats::parse)?),
@@ -25,7 +25,7 @@ pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
     }))
 }
 
-/// The measure of an aggregation that has just one, which a path may call `value`.
+/// Resolves a path's key in a single-value metric, where the key must be absent or `value`.
 fn only(measure: Measure, key: Option<&str>) -> Option<Measure> {
     matches!(key, None | Some("value")).then_some(measure)
 }

@@ -1,4 +1,4 @@
-//! `percentiles` and `percentile_ranks`.
+//! The `percentiles` and `percentile_ranks` aggregations, by t-digest or HDR histogram.
 
 use sakuin_plan::aggs::{AggKind, Measure, Partial};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ enum Method {
     Hdr { digits: u8 },
 }
 
-/// The percents or values asked about, and how to list the answers.
+/// The requested `percents` or `values`, and the `keyed` option.
 #[derive(Debug)]
 pub struct Points {
     points: Vec<f64>,
@@ -97,7 +97,7 @@ impl Points {
 }
 
 pub fn read_compression(args: &mut Object, input: &Input, least: u8) -> Result<Option<f64>> {
-    // Few values are always kept exactly, so the hint changes nothing.
+    // Only validated: small sets of values are always kept exactly, so the hint changes nothing.
     args.string("execution_hint")?;
     match input.at_least(args, ("compression", "compression"), least)? {
         Some(compression) if compression > MAX_COMPRESSION => Err(Error::illegal_argument(

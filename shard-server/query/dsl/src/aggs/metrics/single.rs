@@ -1,4 +1,5 @@
-//! `min`, `max`, `sum`, `avg`, `value_count` and `median_absolute_deviation`.
+//! Single-value metric aggregations: `min`, `max`, `sum`, `avg`, `value_count` and
+//! `median_absolute_deviation`.
 
 use sakuin_plan::aggs::{AggKind, Measure, Moments, Partial};
 

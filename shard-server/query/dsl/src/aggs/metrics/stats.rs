@@ -1,4 +1,5 @@
-//! `stats` and `extended_stats`.
+//! The `stats` and `extended_stats` aggregations: count, min, max, average and sum, and in the
+//! extended form variance and standard deviation.
 
 use sakuin_plan::aggs::Spread::{Population, Sampling};
 use sakuin_plan::aggs::{AggKind, Measure, Moments, Partial};
@@ -30,7 +31,7 @@ const EXTENDED: [(&str, Measure); 7] = [
 #[derive(Debug)]
 pub struct Stats {
     field: FieldSpec,
-    /// Only `extended_stats` has one.
+    /// Set only for `extended_stats`.
     sigma: Option<f64>,
 }
 
@@ -66,7 +67,8 @@ pub fn output<'a>(
 ) -> Output<'a> {
     let count = partial.measure(Measure::Count) as u64;
     let format = if count == 0 { &Format::default() } else { format };
-    // The spread of a sample of one is "NaN", but any figure of no values is null.
+    // The sampling variance of one value is the string "NaN". With no values, every statistic is
+    // null.
     let figure = |measure| match partial.measure(measure) {
         _ if count == 0 => Value::Null,
         number if number.is_nan() => "NaN".into(),

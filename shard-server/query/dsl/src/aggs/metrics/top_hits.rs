@@ -1,4 +1,4 @@
-//! `top_hits`: the best documents of each bucket.
+//! The `top_hits` aggregation: the top documents of each bucket.
 
 use sakuin_plan::aggs::{self, AggKind, Partial, TopHitsPlan};
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! `weighted_avg`: an average of one field, weighted by another.
+//! The `weighted_avg` aggregation: the average of one field, weighted by another.
 
 use sakuin_plan::aggs::{AggKind, Measure, Partial};
 

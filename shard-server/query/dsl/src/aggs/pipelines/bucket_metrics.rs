@@ -1,4 +1,5 @@
-//! `min_bucket`, `avg_bucket` and their kin: a metric over the buckets of a sibling.
+//! Sibling pipeline aggregations (`min_bucket`, `avg_bucket`, `stats_bucket` and so on), which
+//! compute a metric over the buckets of another aggregation.
 
 use sakuin_plan::aggs::{Measure, Partial, Stats};
 
@@ -21,7 +22,7 @@ pub struct BucketMetric {
 
 #[derive(Debug)]
 enum Metric {
-    /// Shown with the keys of the buckets that reach it.
+    /// A minimum or maximum. The result also lists the keys of the buckets that have that value.
     Extreme(Measure),
     Simple(Measure),
     Stats {
@@ -50,7 +51,7 @@ impl BucketMetric {
         })
     }
 
-    /// The path must lead, through any aggregations of one bucket, to one that has many.
+    /// Checks that the path leads, through any single-bucket aggregations, to a multi-bucket one.
     pub(super) fn check(&self, mut level: &Level) -> Result<()> {
         let mut path = &*self.path;
         while let Some((at, rest)) = path::first_step(level.nodes.iter().map(|it| &*it.name), path)
@@ -109,7 +110,7 @@ impl BucketMetric {
     }
 }
 
-/// The buckets that `path` leads to, and the rest of it.
+/// The buckets that `path` leads to, and the rest of the path.
 fn buckets_at<'m, 'a, 'p>(members: &'m [Member<'a>], path: &'p str) -> (&'m [Row<'a>], &'p str) {
     let found = path::member_at(members, path);
     match found.and_then(|(member, rest)| Some((&member.output.body, rest.get(1..)?))) {

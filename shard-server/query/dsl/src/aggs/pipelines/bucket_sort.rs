@@ -1,4 +1,5 @@
-//! `bucket_sort`: reorders the buckets above it, and keeps a page of them.
+//! The `bucket_sort` pipeline aggregation: sorts its parent's buckets, and applies `from` and
+//! `size`.
 
 use std::cmp::Ordering;
 
@@ -13,7 +14,7 @@ use crate::{Error, Result};
 
 #[derive(Debug)]
 pub struct BucketSort {
-    /// Each path, and whether it descends.
+    /// Each sort key's path, and whether it is descending.
     sort: Vec<(String, bool)>,
     from: usize,
     size: Option<usize>,
@@ -44,7 +45,8 @@ impl BucketSort {
         Ok(Self { sort, from, size, gaps: GapPolicy::read(args)? })
     }
 
-    /// The row's number for each key, or none if every key is a gap to skip.
+    /// The bucket's value for each sort key, or `None` if all of them are gaps and the bucket is to
+    /// be skipped.
     fn numbers(&self, row: &Row) -> Result<Option<Vec<Option<f64>>>> {
         let number = |(path, _): &(String, bool)| {
             if path == "_key" { Ok(Some(0.0)) } else { self.gaps.value(row, path) }

@@ -1,4 +1,4 @@
-//! Aggregations that work on the results of others, on the coordinator.
+//! Pipeline aggregations, which run on the coordinator over the results of other aggregations.
 
 mod bucket_metrics;
 mod bucket_sort;
@@ -16,9 +16,9 @@ use bucket_metrics::BucketMetric;
 
 #[derive(Debug)]
 pub enum Pipeline {
-    /// Works on the buckets of the aggregation above it.
+    /// Works on the buckets of its parent aggregation.
     Parent(Box<dyn ParentPipeline>),
-    /// Sums up the buckets of an aggregation beside it.
+    /// Computes a metric over the buckets of a sibling aggregation.
     Sibling(BucketMetric),
 }
 
@@ -29,7 +29,8 @@ pub trait ParentPipeline: Debug + Send + Sync {
 
     fn needs_histogram(&self) -> bool;
 
-    /// `named` makes a result of this pipeline into a member of a row.
+    /// Changes the parent's buckets. `named` attaches this pipeline's name to a result, so that it
+    /// can be added to a bucket.
     fn apply<'a>(
         &self,
         rows: &mut Vec<Row<'a>>,
@@ -38,7 +39,7 @@ pub trait ParentPipeline: Debug + Send + Sync {
 }
 
 impl Pipeline {
-    /// `None` if it is not a pipeline.
+    /// Returns `None` if the type is not a pipeline aggregation.
     pub fn parse(input: &mut Input) -> Result<Option<Self>> {
         Ok(Some(match input.kind {
             "derivative" | "cumulative_sum" | "serial_diff" => {
@@ -57,7 +58,7 @@ impl Pipeline {
     }
 }
 
-/// Puts each pipeline of a level after those that it reads.
+/// Sorts a level's pipelines topologically, so that each runs after those that it reads.
 pub(super) fn arrange(level: &mut Level) -> Result<()> {
     let mut waiting = std::mem::take(&mut level.pipelines);
     while let Some(first) = waiting.first() {
@@ -73,7 +74,8 @@ pub(super) fn arrange(level: &mut Level) -> Result<()> {
     Ok(())
 }
 
-/// Checks a level's pipelines against the shape of the aggregation above them, if there is one.
+/// Checks a level's pipelines: their paths, and that the parent aggregation, if any, is of a kind
+/// that they can work on.
 pub(super) fn check_parent(level: &Level, above: Option<Shape>) -> Result<()> {
     for pipeline in &level.pipelines {
         let name = &pipeline.name;
@@ -108,7 +110,7 @@ fn read_path(args: &mut Object) -> Result<String> {
     }
 }
 
-/// What to do with a bucket that has no documents or no value.
+/// `gap_policy`: what to do with a bucket that has no documents or no value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum GapPolicy {
     Skip,
@@ -126,7 +128,8 @@ impl GapPolicy {
         Ok(choice(args, "gap_policy", &policies)?.unwrap_or(Self::Skip))
     }
 
-    /// NaN for a gap that is skipped, and none where a pipeline gave no result.
+    /// The value at `path`: NaN for a gap to skip, and `None` if a pipeline produced no result
+    /// there.
     fn value(self, row: &Row, path: &str) -> Result<Option<f64>> {
         let is_empty = row.doc_count == 0 && path != "_count" && self != Self::KeepValues;
         let filler = if self == Self::InsertZeros { 0.0 } else { f64::NAN };

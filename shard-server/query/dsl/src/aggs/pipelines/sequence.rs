@@ -1,4 +1,5 @@
-//! `derivative`, `serial_diff` and `cumulative_sum`: figures from each bucket and those before it.
+//! The `derivative`, `serial_diff` and `cumulative_sum` pipeline aggregations, which compute a
+//! value for each bucket of a histogram from it and the buckets before it.
 
 use sakuin_plan::aggs::{CalendarUnit, Period};
 

@@ -1,12 +1,13 @@
-//! Where sentences and words end, by the rules that Elasticsearch's fragments follow.
+//! Finds sentence and word boundaries for highlight fragments, like Java's `BreakIterator`, which
+//! Elasticsearch uses.
 //!
-//! These are Java's rules, not Unicode's: a line break does not end a sentence, and a hyphen does
-//! not end a word.
+//! Java's rules differ from Unicode's: a line break does not end a sentence, and a hyphen does not
+//! end a word.
 
 /// Ascending offsets, in characters, from the start of a text to its end.
 pub struct Boundaries {
     ends: Vec<usize>,
-    /// Boundaries that are found only when looking back.
+    /// Extra boundaries that only [`Self::preceding`] finds.
     false_starts: Vec<usize>,
 }
 
@@ -87,7 +88,8 @@ fn sentence_end(text: &[char], start: usize) -> usize {
     text.len()
 }
 
-/// Whether `text`, which follows a period, some spaces and lastly `before`, is a new sentence.
+/// Whether `text` starts a new sentence. It follows a period and `spaces` spaces, and `before` is
+/// the character just before it.
 fn starts_sentence(before: char, text: &[char], spaces: usize) -> bool {
     let opening = skip(text, 0, |c| is_opening(c) || is_symbol(c));
     match text.get(opening) {
@@ -97,7 +99,8 @@ fn starts_sentence(before: char, text: &[char], spaces: usize) -> bool {
     }
 }
 
-/// Looking back for a sentence's start, Java stops at a period that a symbol follows.
+/// When Java scans backwards for the start of a sentence, it also stops at a period that a symbol
+/// follows.
 fn false_starts(text: &[char]) -> Vec<usize> {
     let precedes_symbol = |&at: &usize| {
         let spaces = skip(text, skip(text, at + 1, is_closing), char::is_whitespace);

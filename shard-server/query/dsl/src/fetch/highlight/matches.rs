@@ -1,4 +1,4 @@
-//! Which of a text's tokens a query matches.
+//! Finds the tokens of a text that a query matches, for highlighting.
 
 use foldhash::HashMap;
 use sakuin_limits::Tracker;
@@ -6,7 +6,7 @@ use sakuin_plan::{Fuzzy, Phrase, Plan, TermMatcher};
 
 use crate::Result;
 
-/// Comparing a term with a fuzzy one is this much work, as a tracker counts it.
+/// The cost of comparing a token with a fuzzy term, in the tracker's steps of work.
 const FUZZY_STEPS: usize = 64;
 
 /// Which of the query's clauses a token matches.
@@ -16,10 +16,11 @@ pub(super) struct Mark {
     pub is_phrase: bool,
 }
 
-/// Gives the term and the position of a token, by its number.
+/// Returns the term and position of the token at an index.
 type Token<'t> = dyn Fn(usize) -> (&'t str, u32) + 't;
 
-/// The clauses of `plan` that look for text, leaving out what it excludes or demotes.
+/// The leaf clauses of `plan` that match terms, except those under `must_not` or the negative side
+/// of `boosting`.
 pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
     let (mut leaves, mut pending) = (Vec::new(), vec![plan]);
     while let Some(plan) = pending.pop() {
@@ -34,7 +35,7 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
             Plan::AnyPhrase(phrases) => leaves.extend(phrases.iter().cloned().map(Plan::Phrase)),
             Plan::FunctionScore(scored) => pending.push(&scored.plan),
             Plan::Nested(nested) => pending.push(&nested.plan),
-            // Asking whether a field exists looks for no text.
+            // An empty prefix only tests that the field exists, so there is nothing to highlight.
             Plan::Terms { matcher: TermMatcher::Prefix(prefix), .. } if prefix.is_empty() => {}
             Plan::Term { .. }
             | Plan::Synonyms { .. }
@@ -49,7 +50,8 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
     leaves
 }
 
-/// Each clause comes with its place among those that count.
+/// A query's leaf clauses, grouped by how they match a token. Each is paired with its clause
+/// number.
 #[derive(Default)]
 pub struct Matcher<'a> {
     terms: HashMap<&'a [u8], u32>,
@@ -59,7 +61,7 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    /// With `only`, just the clauses that search that field count.
+    /// With `only`, clauses on other fields are ignored (`require_field_match`).
     pub fn new(leaves: &'a [Plan], only: Option<&str>) -> Self {
         let counts = |field: &str| only.is_none_or(|only| only == field);
         let (mut matcher, mut clause) = (Self::default(), 0);
@@ -108,7 +110,7 @@ impl<'a> Matcher<'a> {
             && self.phrases.is_empty()
     }
 
-    /// The mark of each of `count` tokens.
+    /// For each of `count` tokens, the clause that it matches, if any.
     pub(super) fn marks<'t>(
         &self,
         count: usize,
@@ -140,7 +142,8 @@ impl<'a> Matcher<'a> {
     }
 }
 
-/// With slop, the words may stand in any order within a window that is so much wider.
+/// Calls `mark` for each token in a match of the phrase. With slop, the terms may be in any order,
+/// within a window `slop` positions wider than the phrase.
 fn find_phrase<'t>(
     phrase: &Phrase,
     count: usize,

@@ -1,4 +1,5 @@
-//! Highlighting. A hit's text is analyzed again, and its tokens are matched against the query.
+//! Highlighting: analyzes a hit's text again, matches its tokens against the query, and builds
+//! fragments with the `unified`, `plain` or `fvh` highlighter.
 
 mod boundaries;
 mod matches;
@@ -24,9 +25,10 @@ use crate::mapping::{Field, FieldKind};
 use crate::query::normalize_keyword;
 use crate::{Result, Schema};
 
-/// What a value takes beside its text.
+/// The memory overhead of one value, besides its text.
 const VALUE_BYTES: usize = 192;
-/// A fragment is copied into the hit, whose buffer grows by doubling.
+/// Memory charged for each byte of a fragment: it is copied into the hit, whose buffer grows by
+/// doubling.
 const FRAGMENT_COPIES: usize = 3;
 
 pub struct Highlighter<'a> {
@@ -37,7 +39,8 @@ pub struct Highlighter<'a> {
 struct Highlighted<'a> {
     target: &'a Target,
     field: Arc<Field>,
-    /// The fields as which its text is analyzed, each with the clauses that count there.
+    /// The fields whose analyzers are applied to the text, each with the query clauses to match
+    /// there.
     readings: Vec<(Arc<Field>, Matcher<'a>)>,
 }
 
@@ -65,7 +68,7 @@ impl<'a> Highlighter<'a> {
         self.fields.is_empty()
     }
 
-    /// The `highlight` object of the document whose source `paths` holds.
+    /// The `highlight` object of the document whose source is in `paths`.
     pub fn of(&self, paths: &Paths, visible: &SourceFilter, tracker: &Tracker) -> Result<Map> {
         let mut highlights = Map::new();
         for highlighted in &self.fields {

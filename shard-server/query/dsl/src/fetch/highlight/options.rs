@@ -1,4 +1,5 @@
-//! The `highlight` option: which fields, by which query, in what style.
+//! The `highlight` option of a search: parses its fields, queries, tags and fragment settings, and
+//! binds them to an index.
 
 use indexmap::{IndexMap, IndexSet};
 use sakuin_plan::Plan;
@@ -35,6 +36,7 @@ pub enum Scanner {
     Sentence,
 }
 
+/// The highlight settings that can be given for all fields or for one.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Style {
     pub kind: Kind,
@@ -43,15 +45,15 @@ pub struct Style {
     pub post_tags: Vec<String>,
     pub html: bool,
     pub fragmenter: Fragmenter,
-    /// `None` leaves it to the highlighter.
+    /// `None` means the highlighter's default.
     pub scanner: Option<Scanner>,
     pub boundary_chars: String,
     pub boundary_max_scan: usize,
-    /// The least text that `fvh` shows before a match.
+    /// The minimum number of characters that `fvh` shows before a match.
     pub margin: usize,
     pub phrase_limit: usize,
     pub fragment_size: usize,
-    /// 0 highlights each value whole.
+    /// `number_of_fragments`. With 0, each value is highlighted whole.
     pub fragments: usize,
     pub best_first: bool,
     pub no_match_size: usize,
@@ -83,10 +85,11 @@ impl Default for Style {
 }
 
 impl Style {
-    /// This style, with what `args` changes.
+    /// A copy of these settings, with those in `args` overriding them.
     fn read(&self, args: &mut Object) -> Result<Self> {
         args.refuse(&["options"])?;
-        // Whatever these say, the source is read and one set of boundary rules applies.
+        // Only validated: the text always comes from `_source`, and the boundary rules have no
+        // locale.
         args.boolean("force_source")?;
         args.string("boundary_scanner_locale")?;
         let fragmenters = [("simple", Fragmenter::Simple), ("span", Fragmenter::Span)];
@@ -152,7 +155,7 @@ impl Style {
         }
     }
 
-    /// Refuses what the chosen highlighter cannot do.
+    /// Rejects settings that the chosen highlighter does not support.
     fn check(&self, has_matched_fields: bool) -> Result<()> {
         let least = self.margin * MARGINS_IN_FRAGMENT;
         Err(Error::illegal_argument(match self.kind {
@@ -192,9 +195,10 @@ struct Wanted {
     matched_fields: Vec<String>,
 }
 
+/// A [`Highlight`] bound to one index.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct HighlightSpec {
-    /// The clauses that match text, of each query that highlights.
+    /// The leaf clauses of each highlight query. The first is the default for all fields.
     pub(super) queries: Vec<Vec<Plan>>,
     pub(super) targets: Vec<Target>,
 }
@@ -211,7 +215,7 @@ pub struct Target {
     /// The fields whose matches are shown in this one.
     pub matched_fields: Vec<String>,
     pub style: Style,
-    /// Which of the spec's queries.
+    /// An index into [`HighlightSpec::queries`].
     pub query: usize,
 }
 
@@ -261,7 +265,7 @@ impl Highlight {
     }
 }
 
-/// The fields that `pattern` covers and that the highlighter can work on.
+/// The fields that `pattern` matches and that this kind of highlighter supports.
 fn names(cx: &Context, pattern: &str, kind: Kind) -> Result<Vec<String>> {
     let suits = |field: &Field| match &field.kind {
         FieldKind::Text(text) => kind != Kind::Vector || text.has_term_vectors,

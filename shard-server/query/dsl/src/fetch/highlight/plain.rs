@@ -1,4 +1,5 @@
-//! The `plain` highlighter: fragments of about one size, ranked by how many terms they match.
+//! The `plain` highlighter: cuts the text into fragments of about `fragment_size`, and ranks them
+//! by how many distinct terms they match.
 
 use std::ops::Range;
 
@@ -37,7 +38,8 @@ pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Res
     chosen.map(|(_, text, chars, marks)| text.tagged(chars, marks, style, tracker)).collect()
 }
 
-/// A fragment ends after the last word that stays short of the next multiple of the size.
+/// The offsets at which fragments start and end. A fragment ends after the last token that ends
+/// before the next multiple of `fragment_size`.
 fn cuts(text: &Text, style: &Style) -> Vec<usize> {
     let size = if style.fragments == 0 { usize::MAX } else { style.fragment_size };
     let mut cuts = vec![0];

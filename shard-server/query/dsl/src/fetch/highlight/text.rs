@@ -1,4 +1,5 @@
-//! One value of a highlighted field: its characters, and where its tokens match the query.
+//! Analyzes one value of a highlighted field, records the offsets of the tokens that match the
+//! query, and wraps them in tags.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,18 +14,18 @@ use super::options::{Kind, Style};
 use crate::mapping::{Field, FieldKind};
 use crate::{Error, Result};
 
-/// The analysis of a shorter value takes too little to count.
+/// Analyzing a value up to this long takes too little memory to be worth reserving.
 const UNCOUNTED_BYTES: usize = 16 << 10;
-/// The characters themselves, and the boundaries of words and sentences.
+/// Memory for each character: the `char` itself, and word and sentence boundaries.
 const BYTES_PER_CHAR: usize = 8;
 const TERM_BYTES: usize = 96;
-/// `&quot;` and `&#x27;`.
+/// The length of `&quot;` and `&#x27;`.
 const LONGEST_ESCAPE: usize = 6;
 
-/// A token that matches. Offsets count characters.
+/// A token that matches the query. Offsets are in characters.
 #[derive(Debug)]
 pub(super) struct Word {
-    /// The same number for the same term, in all of a field's values.
+    /// An id for the term, which is the same in all of the field's values.
     pub term: u32,
     pub position: u32,
     pub start: usize,
@@ -37,11 +38,11 @@ pub(super) struct Text {
     pub chars: Vec<char>,
     /// In the order of their offsets.
     pub words: Vec<Word>,
-    /// Where every token is, in the order of positions. Only the `plain` highlighter has them.
+    /// The offsets of all tokens, in position order. Filled only for the `plain` highlighter.
     pub tokens: Vec<Range<usize>>,
 }
 
-/// Reads the values of one field of one hit.
+/// Analyzes the values of one field of one hit.
 pub(super) struct Analyzer<'a> {
     style: &'a Style,
     max_analyzed_offset: usize,
@@ -54,7 +55,7 @@ impl<'a> Analyzer<'a> {
         Self { style, max_analyzed_offset, tracker, terms: HashMap::default() }
     }
 
-    /// `readings` are the fields as which the value is analyzed.
+    /// Analyzes `value` as each of `matched_fields`, and collects the matches of all.
     pub fn read(&mut self, value: &str, readings: &[(Arc<Field>, Matcher)]) -> Result<Text> {
         let (offsets, mut text) = (CharOffsets::new(value), Text::default());
         let length = offsets.of(value.len());
@@ -140,7 +141,7 @@ impl<'a> Analyzer<'a> {
 /// Turns offsets in bytes into offsets in characters.
 struct CharOffsets<'a> {
     text: &'a [u8],
-    /// The characters before each block. Empty if the text is ASCII.
+    /// The number of characters before each block. Empty if the text is ASCII.
     before: Vec<usize>,
 }
 
@@ -172,7 +173,8 @@ fn count_chars(bytes: &[u8]) -> usize {
 }
 
 impl Text {
-    /// A string with room for `chars` and so many pairs of tags.
+    /// Allocates a string for the range `chars` and `tags` pairs of tags, and charges it to the
+    /// tracker.
     pub fn fragment(
         &self,
         chars: Range<usize>,
@@ -191,7 +193,7 @@ impl Text {
         Ok(String::with_capacity(bytes))
     }
 
-    /// Those characters, with `marks` in tags. Marks that overlap share theirs.
+    /// The range `chars`, with `marks` wrapped in tags. Overlapping matches share one pair of tags.
     pub fn tagged(
         &self,
         chars: Range<usize>,

@@ -1,4 +1,5 @@
-//! The `unified` highlighter: passages of whole sentences, ranked as if they were documents.
+//! The `unified` highlighter: cuts the text into passages at sentence boundaries, and ranks them by
+//! BM25 as if each were a document.
 
 use foldhash::HashMap;
 use sakuin_limits::Tracker;
@@ -109,7 +110,7 @@ impl Passage<'_> {
 /// Chooses each passage's bounds, from left to right.
 struct Cutter {
     outer: Boundaries,
-    /// With a size to aim for: that size, and the words at which to cut long sentences.
+    /// With a `fragment_size`: that size, and the word boundaries at which to cut long sentences.
     bound: Option<(usize, Boundaries)>,
     /// The sentences that the last passage was cut from.
     window: (usize, usize),
@@ -136,7 +137,7 @@ impl Cutter {
         let (mut start, mut end) = (self.last_end, self.window.1);
         if offset <= self.window.0 || offset >= self.window.1 {
             (start, end) = sentence;
-            // Take in the sentences that follow, while they fit.
+            // Extend over the following sentences while they fit.
             loop {
                 match self.outer.following(end) {
                     next if next > end && next - start <= *size => end = next,

@@ -1,4 +1,5 @@
-//! The `fvh` highlighter: fragments centred on their matches, with a phrase in one pair of tags.
+//! The fast vector highlighter (`fvh`): centres each fragment on its matches, and wraps a whole
+//! phrase in one pair of tags. It analyzes the text again, and reads no term vectors.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use super::matches::Mark;
 use super::options::{Scanner, Style};
 use crate::Result;
 
-/// A fragment must have room for so many margins.
+/// `fragment_size` must be at least this many times the margin.
 pub(super) const MARGINS_IN_FRAGMENT: usize = 3;
 
 /// A matching word, or adjacent words of one phrase.
@@ -61,7 +62,8 @@ fn spans(text: &Text, most: usize) -> Vec<Span> {
     spans
 }
 
-/// Each fragment's characters and matches. A match that starts in one's padding is left out.
+/// The character range and the matches of each fragment. A match that starts in a fragment's
+/// trailing padding is left out.
 fn windows<'s>(
     mut spans: &'s [Span],
     style: &Style,
@@ -85,11 +87,11 @@ fn windows<'s>(
     windows
 }
 
-/// Where a fragment may start and end.
+/// Moves a fragment's start and end out to boundaries, as `boundary_scanner` says.
 struct Edges<'a> {
     chars: &'a [char],
     style: &'a Style,
-    /// `None` to look for the style's boundary characters.
+    /// `None` means scanning for `boundary_chars`.
     boundaries: Option<Boundaries>,
 }
 
@@ -117,7 +119,7 @@ impl<'a> Edges<'a> {
     }
 }
 
-/// The clauses of the query take the tags in turn.
+/// Builds one fragment. The query's clauses cycle through the lists of tags.
 fn tagged(
     text: &Text,
     window: Range<usize>,

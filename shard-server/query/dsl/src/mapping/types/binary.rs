@@ -1,4 +1,4 @@
-//! `binary`: bytes written in Base64. They cannot be searched.
+//! The `binary` field type: Base64-encoded bytes, which cannot be searched.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};

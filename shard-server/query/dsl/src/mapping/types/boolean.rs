@@ -1,4 +1,5 @@
-//! `boolean`: a column of 0 and 1, and a term, since a `term` query scores by its rarity.
+//! The `boolean` field type: a column of 0 and 1. It also has postings, because a `term` query's
+//! score depends on document frequency.
 
 use sakuin_plan::number::encode_i64;
 

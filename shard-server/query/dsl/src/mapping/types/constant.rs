@@ -1,4 +1,5 @@
-//! `constant_keyword`: one value for the whole index, from the mapping or the first document.
+//! The `constant_keyword` field type: one value for the whole index, set by the mapping or the
+//! first document.
 
 use sakuin_plan::{Plan, TermMatcher};
 

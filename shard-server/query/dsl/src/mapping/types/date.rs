@@ -1,4 +1,4 @@
-//! `date` and `date_nanos`: a column of milliseconds or nanoseconds since 1970.
+//! The `date` and `date_nanos` field types: a column of milliseconds or nanoseconds since 1970.
 
 use std::borrow::Cow;
 
@@ -94,7 +94,7 @@ impl Date {
             let text = exponent.map_or(Cow::Borrowed(&*value.text), |it| it.to_string().into());
             let format = match &given {
                 Some(format) => format,
-                // Without this, a small count of milliseconds would be taken for a year.
+                // Without this, a small number of epoch milliseconds would be parsed as a year.
                 None if is_number && self.format.falls_back_to_millis() && text.len() <= 5 => {
                     &DateFormat::new("epoch_millis")?
                 }
@@ -110,7 +110,8 @@ impl Date {
     }
 }
 
-/// Some encoders write a large count of milliseconds with an exponent.
+/// The value's text with any exponent expanded. Some JSON encoders write epoch milliseconds with
+/// one.
 #[inline]
 fn plain_text<'a>(value: &'a Scalar) -> Cow<'a, str> {
     match (value.kind == ScalarKind::Number).then(|| json::exponent_form(&value.text)) {

@@ -1,7 +1,7 @@
-//! `flattened`: a whole object as keywords, without a mapping for each key.
+//! The `flattened` field type: indexes a whole object as keywords, without a mapping for each key.
 //!
-//! Every leaf is a term and a column value of the field itself, and a value in a column named
-//! after its key. Keys have no postings, so they cost little however many there are.
+//! Every leaf is a term and a column value of the field itself, and a value in a column named after
+//! its key. Keys have no postings, so they cost little however many there are.
 
 use serde_json::Value;
 
@@ -37,7 +37,7 @@ pub struct Flattened {
 }
 
 impl Flattened {
-    /// The keyword field that one key acts as.
+    /// The keyword field through which one key is queried.
     pub(in crate::mapping) fn keyed(&self, parent: &Field, key: &str) -> Field {
         Field {
             name: join(&parent.name, key),

@@ -1,4 +1,4 @@
-//! `geo_point`: a latitude and longitude, in any of the ways that Elasticsearch reads one.
+//! The `geo_point` field type: parses a latitude and longitude in each of Elasticsearch's formats.
 
 use sakuin_plan::geo::Point;
 use serde_json::Value;
@@ -38,7 +38,7 @@ pub fn geo_point(value: &Value) -> Result<Point> {
     Ok(point)
 }
 
-/// The same, but coordinates that are out of range go on round the globe.
+/// Like [`geo_point`], but wraps out-of-range coordinates around the globe.
 pub fn wrapped_geo_point(value: &Value) -> Result<Point> {
     let wrap = |degrees: f64| match degrees.abs() {
         ..=180.0 => degrees,
@@ -53,7 +53,7 @@ pub fn wrapped_geo_point(value: &Value) -> Result<Point> {
     })
 }
 
-/// The same, with its coordinates as they were given.
+/// Like [`geo_point`], but does not check the range of the coordinates.
 pub fn unchecked_geo_point(value: &Value) -> Result<Point> {
     match value {
         Value::Object(_) => from_object(value),
@@ -64,7 +64,8 @@ pub fn unchecked_geo_point(value: &Value) -> Result<Point> {
 }
 
 impl Field {
-    /// A document's point. `ignore_malformed` keeps one that is out of range, as Elasticsearch does.
+    /// Parses a document's point. With `ignore_malformed`, one that is out of range is wrapped, as
+    /// in Elasticsearch.
     pub(in crate::mapping) fn point(&self, value: &Value) -> Result<Point> {
         if self.ignore_malformed { wrapped_geo_point(value) } else { geo_point(value) }
     }

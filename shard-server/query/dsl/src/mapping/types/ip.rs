@@ -1,4 +1,4 @@
-//! `ip`: a column of 16-byte addresses, with IPv4 mapped into IPv6.
+//! The `ip` field type: a column of 16-byte IP addresses, with IPv4 mapped into IPv6.
 
 use std::net::{IpAddr, Ipv6Addr};
 use std::ops::Bound;

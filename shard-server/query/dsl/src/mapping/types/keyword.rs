@@ -1,4 +1,4 @@
-//! `keyword` and `wildcard`: a whole string as one term and one column value.
+//! The `keyword` and `wildcard` field types: index a whole string as one term and one column value.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -43,7 +43,7 @@ pub(super) const WILDCARD: FieldType = FieldType {
 pub struct Keyword {
     pub normalizer: Option<Arc<Analyzer>>,
     pub ignore_above: usize,
-    /// Set if a full-text query is split into words before they are looked up.
+    /// Set with `split_queries_on_whitespace`, to split the text of a full-text query into words.
     pub search_analyzer: Option<Arc<Analyzer>>,
     /// Set if frequencies or norms were asked for, which a plain term does not record.
     scoring: Option<TextOptions>,

@@ -1,4 +1,4 @@
-//! The field types by name. To add one, write its module and list it here and in `FieldKind`.
+//! The registry of field types. To add one, write its module, and list it here and in `FieldKind`.
 
 pub(super) mod binary;
 pub(super) mod boolean;

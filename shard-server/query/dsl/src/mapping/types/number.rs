@@ -1,4 +1,5 @@
-//! The numeric types: a column of order-preserving encodings.
+//! The numeric field types, from `byte` to `double` and `scaled_float`: a column of `u64`s, encoded
+//! so as to preserve order.
 
 use sakuin_plan::NumberFormat;
 use sakuin_plan::number::{encode_f64, encode_i64};
@@ -91,7 +92,7 @@ impl Number {
         matches!(self.width, Width::HalfFloat | Width::Float)
     }
 
-    /// A document's value.
+    /// Encodes a document's value.
     #[inline]
     pub(in crate::mapping) fn encode(&self, value: &Scalar) -> Result<u64> {
         let text = &*value.text;
@@ -130,7 +131,7 @@ impl Number {
         Ok(if min == 0 { truncated as u64 } else { encode_i64(truncated as i64) })
     }
 
-    /// A query's value, which need not be one that the type can hold.
+    /// Encodes a query's value, which may be out of the type's range or between two of its values.
     pub(in crate::mapping) fn place(&self, value: &Scalar) -> Result<Place> {
         let (floor, exact) = match self.format() {
             NumberFormat::Float => (encode_f64(self.rounded(&value.text)?).into(), true),

@@ -1,4 +1,5 @@
-//! The range types: a column of closed intervals, each its two big-endian ends.
+//! The range field types (`integer_range`, `date_range`, `ip_range` and so on): a column of closed
+//! intervals, each stored as its two big-endian bounds.
 
 use std::ops::Bound;
 

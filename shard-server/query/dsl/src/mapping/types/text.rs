@@ -1,4 +1,5 @@
-//! `text` and `match_only_text`: a string analyzed into tokens.
+//! The `text` and `match_only_text` field types: strings that are analyzed into tokens for
+//! full-text search.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -60,9 +61,10 @@ pub struct Text {
     pub options: TextOptions,
     /// Whether Elasticsearch would index offsets, and so highlight a value of any length.
     pub has_offsets: bool,
-    /// Whether it would keep the term vectors that the `fvh` highlighter asks for.
+    /// Whether Elasticsearch would store the term vectors that the `fvh` highlighter requires.
     pub has_term_vectors: bool,
-    /// The lengths of the prefixes that it would index, and that `max_expansions` does not bound.
+    /// The prefix lengths in `index_prefixes`. `max_expansions` does not limit a prefix of such a
+    /// length.
     pub indexed_prefixes: Option<RangeInclusive<usize>>,
 }
 

@@ -1,4 +1,4 @@
-//! The `bool` query.
+//! The `bool` query: combines `must`, `filter`, `should` and `must_not` clauses.
 
 use sakuin_plan::{Bool, Plan};
 

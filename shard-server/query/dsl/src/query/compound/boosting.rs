@@ -1,4 +1,5 @@
-//! The `boosting` query.
+//! The `boosting` query: matches `positive`, and lowers the score of documents that also match
+//! `negative`.
 
 use sakuin_plan::Plan;
 

@@ -1,4 +1,4 @@
-//! The `constant_score` query.
+//! The `constant_score` query: gives every document that matches a filter the same score.
 
 use sakuin_plan::Plan;
 

@@ -1,4 +1,5 @@
-//! The `gauss`, `exp` and `linear` functions of `function_score`.
+//! The decay functions of the `function_score` query (`gauss`, `exp` and `linear`), which score by
+//! distance from an origin.
 
 use sakuin_plan::{Curve, SortMode};
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! The `dis_max` query.
+//! The `dis_max` query: scores a document by its best clause, plus `tie_breaker` times the others.
 
 use sakuin_plan::Plan;
 

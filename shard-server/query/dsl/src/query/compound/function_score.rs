@@ -1,4 +1,5 @@
-//! The `function_score` query, with every function but scripts.
+//! The `function_score` query: adjusts scores by weights, field values, decay functions or random
+//! numbers. Scripts are not supported.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -93,7 +94,8 @@ impl Kind for FunctionScore {
         let functions = self.functions.iter().map(|it| it.lower(cx)).collect::<Result<Vec<_>>>()?;
         let (score_mode, boost_mode) = match &functions[..] {
             [] => (self.score_mode, Combine::First),
-            // A lone function's weight is not averaged away.
+            // With a single unfiltered function, `score_mode` is ignored, or `avg` would cancel out
+            // its weight.
             [ScoreFunction { filter: None | Some(Plan::Everything), .. }] => {
                 (Combine::First, self.boost_mode)
             }

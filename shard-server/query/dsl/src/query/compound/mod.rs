@@ -1,4 +1,4 @@
-//! Queries that hold other queries.
+//! Compound queries, which wrap other queries.
 
 mod boolean;
 mod boosting;

@@ -1,4 +1,5 @@
-//! The `nested` query.
+//! The `nested` query: matches the documents that have a nested object which matches an inner
+//! query.
 
 use std::mem;
 
@@ -42,7 +43,8 @@ impl Nested {
 
     fn lower_inside(&self, cx: &mut Context) -> Result<Plan> {
         let Some(inner_hits) = &self.inner_hits else { return self.query.lower(cx) };
-        // What the inner query names or asks for is shown with the inner hits.
+        // Named queries and inner hits inside the inner query belong to these inner hits, not to
+        // the outer hit.
         let outer = mem::take(&mut cx.extras);
         let plan = self.query.lower(cx)?;
         let hits = inner_hits.bind_nested(&self.path, plan.clone(), cx)?;

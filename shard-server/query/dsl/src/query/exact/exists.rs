@@ -1,4 +1,4 @@
-//! The `exists` query.
+//! The `exists` query: matches the documents that have a value for a field.
 
 use sakuin_plan::Plan;
 

@@ -1,4 +1,5 @@
-//! Queries on exact values. The field's type decides how a value is matched.
+//! Term-level queries, which match exact values without analyzing them. The field's type decides
+//! how a value is matched.
 
 mod exists;
 mod range;

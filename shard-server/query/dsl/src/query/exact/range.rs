@@ -1,4 +1,4 @@
-//! The `range` query.
+//! The `range` query: matches values between a lower and an upper bound.
 
 use std::ops::Bound;
 
@@ -59,7 +59,7 @@ impl Range {
     }
 }
 
-/// Where one end is given twice, the later key counts.
+/// If a bound is given twice, as with `gt` and `gte`, the later key wins.
 fn read_bound(args: &mut Object, keys: [&str; 4]) -> Result<Bound<Value>> {
     let [excluding, including, _, flag] = keys;
     let (mut end, mut included) = (None, true);

@@ -1,4 +1,4 @@
-//! The `term` query.
+//! The `term` query: matches one exact value.
 
 use sakuin_plan::Plan;
 use serde_json::Value;

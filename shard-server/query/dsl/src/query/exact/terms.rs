@@ -1,4 +1,5 @@
-//! The `terms` query, whose values may come from a document, and the `ids` query.
+//! The `terms` and `ids` queries: match any of a list of values. A terms lookup reads the list from
+//! another document.
 
 use std::sync::{Arc, OnceLock};
 
@@ -21,12 +22,12 @@ pub struct Terms {
 #[derive(Debug)]
 enum Values {
     Listed(Vec<Value>),
-    /// Their number has no limit.
+    /// `index.max_terms_count` does not apply to ids.
     Ids(Vec<Value>),
     Lookup(Arc<TermsLookup>),
 }
 
-/// The document whose values a `terms` query matches.
+/// A terms lookup: the document and path from which a `terms` query takes its values.
 #[derive(Debug)]
 pub struct TermsLookup {
     pub index: String,

@@ -1,4 +1,5 @@
-//! The `distance_feature` query: the nearer a date or a point, the higher the score.
+//! The `distance_feature` query: scores a document by how near its date or geo point is to an
+//! origin.
 
 use sakuin_plan::{Distance, Plan};
 use serde_json::Value;
@@ -44,7 +45,7 @@ impl Kind for DistanceFeature {
     }
 }
 
-/// Measures a date, point or number field from `origin`.
+/// The plan that computes a date, geo point or numeric field's distance from `origin`.
 pub fn distance_from(
     field: &Field,
     origin: &Value,

@@ -1,4 +1,4 @@
-//! Queries on where a value lies, and the units in which distances are written.
+//! Geo and distance queries, and the parsing of distances such as `12km`.
 
 mod distance_feature;
 mod within;
@@ -25,7 +25,7 @@ const UNITS: [(&[&str], f64); 9] = [
     (&["NM", "nmi", "nauticalmiles"], 1852.0),
 ];
 
-/// How many meters the unit is.
+/// The length of a distance unit in meters.
 pub fn distance_unit(name: &str) -> Result<f64> {
     let unit = UNITS.iter().find(|(names, _)| names.contains(&name));
     unit.map(|(_, meters)| *meters)
@@ -39,10 +39,10 @@ pub fn meters(name: &str, value: &Value) -> Result<f64> {
     Ok(json::float(name, &number.into())? * distance_unit(&text[number.len()..])?)
 }
 
-/// What geo queries and sorts share.
+/// The options that geo queries and geo distance sorting share.
 pub struct GeoOptions {
     pub ignore_unmapped: bool,
-    /// Reads a point as strictly as `validation_method` says.
+    /// Parses a point, and rejects or wraps one that is out of range, as `validation_method` says.
     pub point: fn(&Value) -> Result<Point>,
 }
 

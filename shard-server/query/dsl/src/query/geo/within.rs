@@ -1,4 +1,4 @@
-//! The `geo_distance` and `geo_bounding_box` queries.
+//! The `geo_distance` and `geo_bounding_box` queries: match geo points within a circle or a box.
 
 use sakuin_plan::Plan;
 use sakuin_plan::geo::Area;
@@ -23,7 +23,7 @@ impl Within {
         if meters <= 0.0 {
             return Err(Error::illegal_argument("distance must be greater than zero"));
         }
-        // Elasticsearch, too, measures along the arc whichever is asked for.
+        // Only validated: Elasticsearch also uses the arc distance for both values.
         choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
         let GeoOptions { ignore_unmapped, point } = read_geo_options(args)?;
         let (field, center) = remaining_field("geo_distance", args)?;
@@ -42,7 +42,8 @@ impl Within {
 
         let corner = |lat, lon| point(&json!({"lat": lat, "lon": lon}));
         let (mut top_left, mut bottom_right) = (corner(top, left)?, corner(bottom, right)?);
-        // An edge past a pole comes down its other side.
+        // A latitude past a pole wraps around, so the corners are compared both before and after
+        // wrapping.
         if top < bottom || top_left.lat < bottom_right.lat {
             return Err(Error::illegal_argument(format!(
                 "top is below bottom corner: {top} vs. {bottom}"
@@ -56,7 +57,8 @@ impl Within {
     }
 }
 
-/// Whether the edges are whole turns apart, so that they would wrap to a box of no width.
+/// Whether the longitudes are a multiple of 360 degrees apart. Wrapping them would give a box of no
+/// width.
 fn goes_round(left: f64, right: f64) -> bool {
     let turns = (right - left) / 360.0;
     turns > 0.5 && (turns - turns.round()).abs() < 1e-12
@@ -79,7 +81,7 @@ fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
         [("top_left", 0, 1), ("top_right", 0, 3), ("bottom_left", 2, 1), ("bottom_right", 2, 3)]
     {
         let Some(corner) = args.get(key) else { continue };
-        // A geohash lends the box the matching corner of its cell.
+        // For a geohash, use the corresponding corner of its cell.
         let [south_west, north_east] = match corner.as_str().map(geohash_cell) {
             Some(Ok(cell)) => cell,
             _ => [unchecked_geo_point(corner)?; 2],

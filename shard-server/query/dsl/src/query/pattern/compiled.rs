@@ -1,4 +1,5 @@
-//! The automata of one request. All its indices share them, and one allowance of effort.
+//! Compiles and caches the automata for one request's wildcard and regexp patterns. All the
+//! request's indices share the cache, and one budget of compilation work.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -11,11 +12,12 @@ use super::Pattern;
 use crate::{Error, Result};
 
 const MAX_AUTOMATA: usize = 1024;
-/// About a millisecond, which a tokio worker can spare.
+/// The work allowed on the tokio worker: about a millisecond. Anything more is moved off it.
 const BRIEF_EFFORT: usize = 250_000;
 const MAX_EFFORT: usize = 128_000_000;
 
-/// Keep it for as long as the plans that were made with it, since it accounts for their memory.
+/// Keep this as long as the plans that were made with it, because it holds the reservation for
+/// their memory.
 pub struct Patterns(Mutex<State>);
 
 struct State {
@@ -53,7 +55,7 @@ impl Patterns {
             state.known.insert(key.clone(), compiled);
         }
         let automaton = state.known[&key].as_ref().map_err(Error::clone)?;
-        // Each use is a copy in a plan, and another in a message.
+        // Each use makes one copy in a plan, and another in the message to the shards.
         state.memory.grow(2 * automaton.bytes())?;
         Ok(automaton.clone())
     }
@@ -65,13 +67,14 @@ impl Patterns {
 }
 
 impl State {
-    /// The outer error is the node's, and the inner one the pattern's.
+    /// The outer error is the node's lack of memory. The inner one is a fault of the pattern, and
+    /// can be cached.
     fn compile(&mut self, pattern: Pattern, text: &str) -> Result<Result<Automaton>> {
         let attempt = pattern.compile(text, &mut self.brief);
         if self.brief.left() > 0 {
             return Ok(attempt);
         }
-        // This also bounds how many such patterns a node works on at once.
+        // The reservation also bounds how many expensive patterns a node compiles at once.
         let _working = Reservation::of(Stage::New, self.long.left() / 4)?;
         Ok(off_the_workers(true, || pattern.compile(text, &mut self.long)))
     }

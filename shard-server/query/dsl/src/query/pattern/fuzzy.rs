@@ -1,4 +1,5 @@
-//! The `fuzzy` query, and the fuzziness of other queries.
+//! The `fuzzy` query, which matches terms within an edit distance, and the `fuzziness` parameters
+//! of other queries.
 
 use sakuin_plan::{Plan, TermScoring};
 
@@ -13,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Edits {
     Fixed(u8),
-    /// The lengths from which a term may have one edit, and two.
+    /// `AUTO:low,high`: the term lengths from which one edit and two edits are allowed.
     Auto(usize, usize),
 }
 
@@ -60,7 +61,8 @@ pub struct Fuzziness {
 }
 
 impl Fuzziness {
-    /// `keys` name the prefix length, the expansions, the transpositions and the rewrite.
+    /// `keys` are this query's names for `prefix_length`, `max_expansions`, `transpositions` and
+    /// `rewrite`.
     fn read(args: &mut Object, edits: Option<Edits>, keys: [&str; 4]) -> Result<Self> {
         Ok(Self {
             edits: edits.unwrap_or(Edits::AUTO),
@@ -71,7 +73,7 @@ impl Fuzziness {
         })
     }
 
-    /// Also gives `max_expansions`, which phrase prefixes share.
+    /// Also returns `max_expansions`, which applies to phrase prefixes too.
     pub fn read_for_match(args: &mut Object) -> Result<(Option<Self>, u32)> {
         let edits = Edits::read(args)?;
         let keys = ["prefix_length", "max_expansions", "fuzzy_transpositions", "fuzzy_rewrite"];

@@ -1,12 +1,14 @@
-//! The terms that part of a pattern matches. It stays a regular expression, compiled once at the
-//! end, unless `&` or `~` needs an automaton.
+//! Operations on regular languages (union, intersection, complement, concatenation and repetition),
+//! for compiling a `regexp` query. A language stays a regex string, compiled once at the end,
+//! unless `&` or `~` requires an automaton.
 
 use sakuin_plan::{Automaton, AutomatonError, Bounds};
 
 pub const ANY_STRING: &str = "(?s:.*)";
-/// Each step builds an automaton.
+/// The limit on operations that build an automaton.
 const MAX_STEPS: usize = 32;
-/// The states of a step are sets of states, so their memory grows with the square.
+/// The state limit for such an operation. Its states are sets of states, so memory grows
+/// quadratically.
 const MAX_STEP_STATES: usize = 2000;
 
 #[derive(Clone)]

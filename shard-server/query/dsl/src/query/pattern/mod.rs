@@ -1,4 +1,5 @@
-//! The `prefix`, `wildcard` and `regexp` queries, which match terms by their spelling.
+//! The `prefix`, `wildcard` and `regexp` queries (Lucene's multi-term queries), which match the
+//! terms that fit a pattern.
 
 mod compiled;
 mod fuzzy;
@@ -66,7 +67,8 @@ impl Pattern {
         cx.matching(field, query, matcher)
     }
 
-    /// On `_index`, the text may also be what a URL would name the index by.
+    /// On `_index`, the text may also be an index expression as in a URL, such as an alias or date
+    /// math.
     fn names_index(self, cx: &Context, text: &str) -> Result<bool> {
         match self.syntax {
             Syntax::Literal | Syntax::Wildcard => cx.is_index(text, self.ignore_case),

@@ -1,4 +1,4 @@
-//! The `rewrite` parameter: how the terms that a pattern matches are scored.
+//! The `rewrite` parameter of multi-term queries: how the terms that match a pattern are scored.
 
 use sakuin_limits::CLAUSES;
 use sakuin_plan::{Plan, TermScoring};
@@ -17,7 +17,8 @@ pub enum Rewrite {
     /// A document scores 1, however many terms it has.
     #[default]
     Constant,
-    /// The scores of at most so many terms add up.
+    /// A document scores the sum of its matching terms. The pattern expands to at most this many
+    /// terms.
     Scored(TermScoring, u32),
 }
 

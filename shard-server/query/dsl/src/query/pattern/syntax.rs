@@ -1,4 +1,5 @@
-//! Reads wildcards and Lucene's regular expressions.
+//! Translates wildcard patterns and Lucene's regular expressions to Rust's regex syntax, or to
+//! automata where that lacks an operator.
 
 use std::fmt::Write;
 use std::iter::Peekable;
@@ -10,7 +11,7 @@ const MAX_GROUP_DEPTH: usize = 50;
 const ANY_CHAR: &str = "(?s:.)";
 const NOTHING: &str = "[a&&b]";
 
-/// The optional operators of a regular expression that are switched on.
+/// The optional regexp operators that the `flags` parameter enables.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Operators(u8);
 
@@ -252,7 +253,8 @@ fn named_class(letter: char) -> Option<&'static str> {
     })
 }
 
-/// `<1-100>`: bounds of equal width fix the width, and otherwise any leading zeros match.
+/// A numeric interval such as `<1-100>`. If both bounds have the same number of digits, a match
+/// must too. Otherwise any leading zeros match.
 fn interval(range: &str) -> Result<String, String> {
     let invalid = || "interval syntax error".to_owned();
     let (first, second) = range.split_once('-').ok_or_else(invalid)?;

@@ -1,4 +1,4 @@
-//! What patterns match, and which are refused.
+//! Tests of wildcard and regexp patterns: what they match, and which are rejected.
 
 use super::*;
 

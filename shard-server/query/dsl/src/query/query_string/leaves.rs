@@ -1,4 +1,5 @@
-//! Lowers the terms, phrases, patterns and ranges of a query string, for each field searched.
+//! Lowers the leaf clauses of a `query_string` query (terms, phrases, patterns and ranges) to
+//! plans, for each field searched.
 
 use std::ops::Bound;
 use std::rc::Rc;
@@ -70,7 +71,8 @@ impl Lowering<'_, '_> {
         {
             return self.range(field, lower, upper);
         }
-        // A date alone stands for its whole day in the query's time zone.
+        // With a `time_zone`, a date becomes a range, so that it matches the whole day in that
+        // zone.
         let is_date =
             |name| self.cx.field(name).is_some_and(|it| matches!(it.kind, FieldKind::Date(_)));
         if self.query.time_zone.is_some() && field.is_some_and(is_date) {
@@ -186,7 +188,8 @@ pub(super) fn in_each(
     Ok(best_of(plans, tie_breaker))
 }
 
-/// `text*`. Analyzed, it may be several words, of which the last is the prefix.
+/// Lowers `text*`. With `analyze_wildcard`, the text may become several tokens, of which the last
+/// is the prefix.
 pub(super) fn prefix(
     cx: &mut Context,
     field: &Arc<Field>,

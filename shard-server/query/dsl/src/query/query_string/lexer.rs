@@ -1,4 +1,5 @@
-//! Splits Lucene's query syntax into tokens. Escapes are left in the text.
+//! The lexer for `query_string`: splits Lucene's query syntax into tokens. Escapes are left in the
+//! text.
 
 use std::ops::Bound;
 
@@ -145,7 +146,7 @@ fn range_end(text: &str) -> Result<(Option<&str>, &str), String> {
     }
 }
 
-/// Makes every special character stand for itself.
+/// Escapes every special character.
 pub fn escape(text: &str) -> String {
     let escaped =
         |c: char| "\\+-!():^[]\"{}~*?|&/".contains(c).then_some('\\').into_iter().chain([c]);

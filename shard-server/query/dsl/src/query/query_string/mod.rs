@@ -1,4 +1,5 @@
-//! The `query_string` query: Lucene's syntax, with Elasticsearch's reading of it.
+//! The `query_string` query: parses Lucene's query syntax, and builds the boolean query that
+//! Elasticsearch would.
 
 mod leaves;
 mod lexer;
@@ -47,7 +48,7 @@ struct Common {
     minimum_should_match: MinimumShouldMatch,
 }
 
-/// The fields searched for text that names none.
+/// The fields to search when a clause names no field.
 struct Defaults {
     plain: Rc<[Weighted]>,
     quoted: Rc<[Weighted]>,

@@ -1,4 +1,5 @@
-//! The `simple_query_string` query, whose syntax has no errors: what cannot be read is text.
+//! The `simple_query_string` query. It has no syntax errors: invalid syntax is ignored or read as
+//! text.
 
 use sakuin_limits::QUERY_DEPTH;
 use sakuin_plan::{Bool, Plan};
@@ -82,7 +83,7 @@ impl SimpleQueryString {
         (read, text)
     }
 
-    /// Where the parenthesis that is open before `text` closes.
+    /// The index of the `)` that closes a `(` just before `text`.
     fn closing(&self, text: &[char]) -> Option<usize> {
         let (mut open, mut rest) = (1, text);
         loop {
@@ -116,11 +117,13 @@ struct Lowering<'q, 'a> {
     cx: &'q mut Context<'a>,
     fields: Defaults,
     options: Options<'q>,
-    /// Each parenthesis that never closes costs a scan to the end.
+    /// The number of unclosed parentheses. It is limited, because each costs a scan to the end of
+    /// the text.
     unclosed: usize,
 }
 
-/// Operands joined from left to right. A change of operator wraps what came before it.
+/// Operands joined from left to right. When the operator changes, the operands so far become one
+/// nested clause.
 #[derive(Default)]
 struct Chain {
     operands: Vec<Plan>,

@@ -1,4 +1,4 @@
-//! The grammar of Lucene's query syntax: tokens in, a tree of clauses out.
+//! The parser for `query_string`: turns the tokens of Lucene's query syntax into a tree of clauses.
 
 use std::ops::Bound;
 
@@ -60,7 +60,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// Consumes the next token if `read` makes something of it.
+    /// Consumes the next token if `read` returns `Some` for it.
     fn take<T>(&mut self, read: impl Fn(Token<'a>) -> Option<T>) -> Option<T> {
         let (&first, rest) = self.rest.split_first()?;
         read(first).inspect(|_| self.rest = rest)
@@ -84,7 +84,8 @@ impl<'a> Parser<'a> {
         Ok(clauses)
     }
 
-    /// Two or more terms in a row, leaving out one that an operator after it binds.
+    /// Parses two or more consecutive terms as one clause. The last term is left out if the next
+    /// token applies to it, as `:` and `AND` do.
     fn words(&mut self) -> Result<Option<Clause>, String> {
         let term = |token: &Token<'a>| if let Token::Term(t) = token { Some(*t) } else { None };
         let mut words: Vec<&str> = self.rest.iter().map_while(term).collect();

@@ -1,4 +1,5 @@
-//! Analyzes a query's text and turns its tokens into term, synonym and phrase clauses.
+//! Analyzes a full-text query's text, and turns the tokens into term, synonym and phrase clauses,
+//! like Lucene's `QueryBuilder`.
 
 use sakuin_plan::{BlendedTerm, Phrase, PhraseSlot, Plan, Postings, TermMatcher};
 
@@ -12,7 +13,7 @@ pub struct Builder<'b, 'a> {
     cx: &'b mut Context<'a>,
     /// One field, or several that share an analyzer and are searched as one.
     fields: &'b [Weighted],
-    /// How the fields' scores for one term add up.
+    /// How the fields' scores for one term are combined.
     tie_breaker: f32,
     options: Options<'b>,
 }
@@ -49,10 +50,10 @@ impl<'b, 'a> Builder<'b, 'a> {
         };
         let tokens = analyzer.tokens(text)?;
         let Some((_, last)) = tokens.iter().next_back() else {
-            // Analysis takes time even when it leaves nothing.
+            // Count a clause anyway, because analysis takes time even if it produces no tokens.
             return self.cx.count_clause().map(|()| None);
         };
-        // A word that is followed by a space is complete.
+        // The last word is a prefix only if nothing follows it in the text.
         let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
         let edges = graph::edges(&tokens, analyzer.makes_graphs());
         Ok(Some(match (is_phrase, graph::has_side_paths(&edges)) {
@@ -79,7 +80,8 @@ impl<'b, 'a> Builder<'b, 'a> {
         Ok(if clauses.len() == 1 { clauses.remove(0) } else { operator.join(clauses) })
     }
 
-    /// One clause for each stretch of text that has its own alternatives.
+    /// Builds a clause for each segment of the token graph, which matches any path through that
+    /// segment.
     fn segments(&mut self, edges: &[Edge], prefix: bool) -> Result<Plan> {
         let segments = graph::segments(edges);
         let mut clauses = Vec::new();
@@ -134,7 +136,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         Ok(best_of(plans, self.tie_breaker))
     }
 
-    /// The terms that stand at one position.
+    /// The clause for the tokens at one position.
     fn position(&mut self, stack: &[Edge], prefix: bool) -> Result<Plan> {
         let [Weighted { field, .. }] = self.fields else { return self.blend(stack) };
         self.cx.count_clause()?;
@@ -169,7 +171,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         Ok(best_of(others, self.tie_breaker))
     }
 
-    /// A term that is analyzed already.
+    /// The clause for one analyzed token.
     fn token(&self, field: &Field, term: &str) -> Result<Plan> {
         if field.indexed && field.type_name == "text" {
             return Ok(Plan::Term { field: field.name.clone(), term: term.into() });

@@ -1,4 +1,5 @@
-//! The fields that a multi-field query searches: names and patterns, each with a boost.
+//! The `fields` parameter of multi-field queries: names and wildcard patterns with optional boosts
+//! (`title^2`), resolved against an index.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ pub struct Weighted {
     pub boost: f32,
 }
 
-/// Empty stands for the index's default fields.
+/// Patterns and their boosts. If empty, `index.query.default_field` applies.
 #[derive(Debug, Clone, Default)]
 pub struct FieldPatterns(Vec<(String, f32)>);
 
@@ -49,12 +50,14 @@ impl FieldPatterns {
         if self.is_empty() { Self::parse(&cx.limits().default_fields) } else { Ok(self.clone()) }
     }
 
-    /// Such a query is lenient by default, as most fields cannot hold most text.
+    /// Whether a pattern is `*`. Such a query is lenient by default, because most text is invalid
+    /// for some field.
     pub fn is_every_field(&self) -> bool {
         self.0.iter().any(|(pattern, _)| pattern == "*")
     }
 
-    /// Prefers the field whose name ends in `suffix`, where there is one.
+    /// The fields that the patterns match. With a `suffix` (`quote_field_suffix`), each is replaced
+    /// by the field whose name adds it, if there is one.
     pub fn resolve(&self, cx: &Context, suffix: Option<&str>) -> Vec<Weighted> {
         let mut found = IndexMap::<String, Weighted>::new();
         for (pattern, boost) in &self.0 {
@@ -72,7 +75,7 @@ impl FieldPatterns {
     }
 }
 
-/// Whether a pattern that covers the field should search it.
+/// Whether a wildcard pattern should expand to this field.
 fn takes_text(field: &Field) -> bool {
     field.is_searchable() && !matches!(field.kind, FieldKind::GeoPoint)
 }

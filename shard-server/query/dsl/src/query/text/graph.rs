@@ -1,4 +1,5 @@
-//! Analyzed text as a graph of positions, in which multi-word synonyms are parallel paths.
+//! Token graphs: a query's analyzed text as edges between positions, in which multi-word synonyms
+//! are parallel paths.
 
 use sakuin_analysis::{Token, Tokens};
 use sakuin_limits::CLAUSES;
@@ -7,7 +8,7 @@ use sakuin_plan::PhraseSlot;
 use crate::Result;
 use crate::query::parser::too_many_clauses;
 
-/// A term that leads from one position to a later one.
+/// A token, as an edge from its position to a later one.
 #[derive(Debug, Clone)]
 pub struct Edge {
     pub term: String,
@@ -43,7 +44,7 @@ pub fn terms(edges: &[Edge]) -> Vec<Vec<u8>> {
     edges.iter().map(|edge| edge.term.clone().into_bytes()).collect()
 }
 
-/// Cuts the graph at each position that every path goes through.
+/// Splits the graph at its articulation points: the positions that every path goes through.
 pub fn segments(edges: &[Edge]) -> Vec<&[Edge]> {
     let mut segments = Vec::new();
     let (mut start, mut reach) = (0, 0);
@@ -58,7 +59,8 @@ pub fn segments(edges: &[Edge]) -> Vec<&[Edge]> {
     segments
 }
 
-/// Every way through the graph, each with consecutive positions but for removed words.
+/// Every path through the graph, renumbered to consecutive positions except for the gaps of removed
+/// words.
 pub fn paths(edges: &[Edge]) -> Result<Vec<Vec<Edge>>> {
     let mut complete = Vec::new();
     let mut partial = vec![(edges.first().map_or(0, |edge| edge.from), Vec::<Edge>::new())];

@@ -1,4 +1,5 @@
-//! Queries whose text is analyzed. They build the clauses that Lucene would, so scores agree.
+//! Full-text queries, whose text is analyzed. They build the same clauses as Lucene, so that scores
+//! agree.
 
 mod builder;
 mod fields;
@@ -44,7 +45,7 @@ impl Operator {
     }
 }
 
-/// How text becomes clauses.
+/// The parameters that decide how analyzed text becomes clauses.
 #[derive(Debug, Clone, Copy)]
 pub struct Options<'a> {
     pub kind: MatchType,
@@ -53,7 +54,7 @@ pub struct Options<'a> {
     pub operator: Operator,
     pub slop: u32,
     pub fuzziness: Option<Fuzziness>,
-    /// How many terms the end of a phrase prefix stands for.
+    /// How many terms the last word of a phrase prefix may expand to.
     pub max_expansions: u32,
     /// Whether a value that the field cannot hold matches nothing, instead of failing.
     pub lenient: bool,
@@ -73,7 +74,7 @@ impl Options<'static> {
         synonym_phrases: true,
     };
 
-    /// Reads the parameters of a query that joins single terms.
+    /// Reads the parameters that apply to non-phrase matching.
     fn read_boolean(self, args: &mut Object) -> Result<Self> {
         let (fuzziness, max_expansions) = Fuzziness::read_for_match(args)?;
         let operator = Operator::read(args, "operator")?;
@@ -86,7 +87,7 @@ pub fn read_synonym_phrases(args: &mut Object) -> Result<bool> {
     Ok(args.boolean("auto_generate_synonyms_phrase_query")?.unwrap_or(true))
 }
 
-/// What matches when analysis leaves no terms.
+/// Reads `zero_terms_query`: what matches when analysis produces no terms.
 fn read_zero_terms(args: &mut Object) -> Result<Plan> {
     let all = choice(args, "zero_terms_query", &[("none", false), ("all", true)])?;
     Ok(if all == Some(true) { Plan::Everything } else { Plan::Nothing })

@@ -1,4 +1,5 @@
-//! The `multi_match` query, and how matches in several fields are joined.
+//! The `multi_match` query, and its types (`best_fields`, `cross_fields` and so on), which decide
+//! how the scores of several fields are combined.
 
 use std::sync::Arc;
 
@@ -14,7 +15,8 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy)]
 pub struct Strategy {
     pub kind: MatchType,
-    /// Whether fields that share an analyzer are searched as one.
+    /// `cross_fields`: fields that share an analyzer are searched as one, with blended term
+    /// statistics.
     blends: bool,
     pub tie_breaker: f32,
 }

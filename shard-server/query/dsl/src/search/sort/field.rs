@@ -1,4 +1,5 @@
-//! Sorting by a field's values.
+//! Sorting by a field, with the `missing`, `mode`, `unmapped_type`, `numeric_type` and `format`
+//! options.
 
 use sakuin_plan::{Cast, SortKey, SortMode, SortSource, SortValue};
 use serde_json::Value;
@@ -92,7 +93,8 @@ impl FieldSort {
             Some(field) if matches!(field.kind, FieldKind::Index) => {
                 key.missing = SortValue::Bytes(cx.index.into())
             }
-            // Documents that came before the value was known have no column.
+            // Documents indexed before the constant was set have no column value, so it is used as
+            // the missing value.
             Some(ref field) if let FieldKind::Constant(Some(value)) = &field.kind => {
                 self.source(field)?;
                 key.missing = SortValue::Bytes(value.as_str().into())

@@ -1,4 +1,4 @@
-//! Sorting by `_geo_distance`.
+//! Sorting by `_geo_distance`: the distance from a `geo_point` field to one or more origins.
 
 use sakuin_plan::geo::Point;
 use sakuin_plan::{SortKey, SortMode, SortSource, SortValue};
@@ -66,7 +66,8 @@ impl GeoSort {
     }
 }
 
-/// Whether it is a longitude or latitude, and not a whole point. `1.10` comes as a string.
+/// Whether the value is a single coordinate, and not a whole point. A number such as `1.10` arrives
+/// as a string.
 fn is_coordinate(value: &Value) -> bool {
     let is_number = |text: &str| text.parse::<f64>().is_ok() && geohash_cell(text).is_err();
     value.is_number() || value.as_str().is_some_and(is_number)

@@ -1,4 +1,5 @@
-//! The `sort` option: its keys, and how they bind to one index.
+//! The `sort` and `search_after` options of a search: parses the sort keys, and binds them to an
+//! index.
 
 mod field;
 mod geo;
@@ -86,7 +87,8 @@ impl Sort {
         matches!(&self.0[..], [Clause { by: By::Field(sort), .. }] if sort.name == field)
     }
 
-    /// Which key is `_shard_doc`. It binds to [`SortSource::Doc`], whose base each shard needs.
+    /// The index of the `_shard_doc` key. It binds to [`SortSource::Doc`], whose `base` the caller
+    /// must set for each shard.
     pub fn shard_doc_position(&self) -> Option<usize> {
         self.0.iter().position(|clause| matches!(clause.by, By::ShardDoc))
     }
@@ -101,7 +103,7 @@ impl Sort {
         }
     }
 
-    /// For each key, the values that it takes in all of these indices together.
+    /// For each key, the type that can hold its values in all of these indices.
     pub(super) fn domains(&self, schemas: &[&Schema]) -> Result<Vec<Domain>> {
         let domain = |clause: &Clause| match &clause.by {
             By::Score => Ok(Domain::Single),

@@ -1,4 +1,5 @@
-//! A sort key's `nested` option: which nested objects give a document its values.
+//! The `nested` option of a sort key: the path and filters that choose which nested objects supply
+//! a document's sort values.
 
 use sakuin_plan::NestedSort;
 

@@ -1,4 +1,5 @@
-//! Sort values to and from JSON. What a hit shows reads back as exactly the same value.
+//! Converts sort values to and from JSON. The `sort` values of a hit parse back exactly, as
+//! `search_after` requires.
 
 use jiff::tz::TimeZone;
 use sakuin_plan::SortValue;
@@ -11,7 +12,7 @@ use crate::json;
 use crate::mapping::{Field, FieldKind, ip_bytes, ip_text};
 use crate::{Error, Result};
 
-/// The values that a sort key takes across the indices searched.
+/// The type of a sort key's values across the indices searched, like Lucene's `SortField.Type`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Domain {
     Int,
@@ -44,7 +45,7 @@ impl Domain {
         Self::of_type(field.type_name).unwrap_or(if is_number { Self::Long } else { Self::Text })
     }
 
-    /// The domain that holds both, if their values can be compared.
+    /// The type that can hold both, or `None` if their values cannot be compared.
     pub fn join(self, other: Self) -> Option<Self> {
         match (self, other) {
             _ if self == other => Some(self),
@@ -55,7 +56,7 @@ impl Domain {
         }
     }
 
-    /// What stands for a missing value at one end of the order.
+    /// The lowest or highest value of this type, used to sort missing values first or last.
     pub fn extreme(self, highest: bool) -> SortValue {
         let integer =
             |min: i64, max: u64| SortValue::Integer(if highest { max.into() } else { min.into() });
@@ -72,7 +73,7 @@ impl Domain {
     }
 }
 
-/// How one key's values are spelled in one index.
+/// How one sort key's values are parsed and printed for one index.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SortFormat {
     domain: Domain,
@@ -93,7 +94,7 @@ impl Dated {
     }
 }
 
-/// These stand for a missing date, and no format can print them.
+/// Whether this is the sentinel for a missing date, which no date format can print.
 fn is_extreme(value: i128) -> bool {
     value == i64::MIN.into() || value == i64::MAX.into()
 }
