@@ -101,7 +101,7 @@ impl Analyzer {
 
     /// The name of a filter marked `updateable`, which makes the analyzer unfit for indexing.
     pub fn search_only_filter(&self) -> Option<&str> {
-        let stage = self.filters.iter().find(|stage| stage.role == Role::LiveSynonyms)?;
+        let stage = self.filters.iter().find(|stage| stage.role == Role::UpdateableSynonyms)?;
         Some(&stage.name)
     }
 

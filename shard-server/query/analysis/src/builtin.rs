@@ -42,12 +42,12 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<Analyzer>> {
     if UNSUPPORTED.split(' ').any(|name| name == kind) {
         return Err(Error::Unsupported(format!("analyzer [{kind}]")));
     }
-    let Some(recipe) = recipe(kind, params) else { return Ok(None) };
-    let analyzer = Analysis::built_in(params.version).custom(params.name, &recipe)?;
+    let Some(chain) = chain(kind, params) else { return Ok(None) };
+    let analyzer = Analysis::built_in(params.version).custom(params.name, &chain)?;
     Ok(Some(Analyzer { custom: false, ..analyzer }))
 }
 
-fn recipe(kind: &str, params: &Params) -> Option<Value> {
+fn chain(kind: &str, params: &Params) -> Option<Value> {
     // A stage that takes its parameters from the analyzer's.
     let stage = |kind: &str| {
         let mut values = params.values.clone();

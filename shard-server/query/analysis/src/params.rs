@@ -28,7 +28,7 @@ impl<'a> Params<'a> {
 
     /// Whether the component was used by name, with no definition. Some components then have
     /// different defaults.
-    pub fn is_bare(&self) -> bool {
+    pub fn has_no_parameters(&self) -> bool {
         self.values.is_empty()
     }
 

@@ -94,15 +94,15 @@ impl Analysis {
     /// Splits at whitespace, and applies the named normalizer to each word.
     pub fn word_normalizer(&self, name: Option<&str>) -> Result<Arc<Analyzer>> {
         let defined = name.and_then(|name| self.config.get("normalizer")?.get(name));
-        let mut recipe = defined.cloned().unwrap_or_else(|| json!({"filter": name}));
-        recipe["tokenizer"] = "whitespace".into();
-        self.custom(name.unwrap_or_default(), &recipe).map(Arc::new)
+        let mut chain = defined.cloned().unwrap_or_else(|| json!({"filter": name}));
+        chain["tokenizer"] = "whitespace".into();
+        self.custom(name.unwrap_or_default(), &chain).map(Arc::new)
     }
 
     /// Assembles `{"char_filter", "tokenizer", "filter"}`. Each stage is a name or a definition.
-    pub fn custom(&self, name: &str, recipe: &Value) -> Result<Analyzer> {
+    pub fn custom(&self, name: &str, chain: &Value) -> Result<Analyzer> {
         let empty = Map::new();
-        let params = self.params(name, recipe.as_object().unwrap_or(&empty));
+        let params = self.params(name, chain.as_object().unwrap_or(&empty));
         let tokenizer = params.get("tokenizer");
         let tokenizer =
             tokenizer.ok_or_else(|| invalid!("analyzer [{name}] must specify a tokenizer"))?;
@@ -125,12 +125,12 @@ impl Analysis {
     }
 
     /// Assembles `{"char_filter", "filter"}` from stages that only change characters.
-    pub fn custom_normalizer(&self, name: &str, recipe: &Value) -> Result<Analyzer> {
-        let mut recipe = recipe.as_object().cloned().unwrap_or_default();
-        if recipe.insert("tokenizer".into(), "keyword".into()).is_some() {
+    pub fn custom_normalizer(&self, name: &str, chain: &Value) -> Result<Analyzer> {
+        let mut chain = chain.as_object().cloned().unwrap_or_default();
+        if chain.insert("tokenizer".into(), "keyword".into()).is_some() {
             return Err(invalid!("Custom normalizer [{name}] cannot configure a tokenizer"));
         }
-        let normalizer = self.custom(name, &recipe.into())?;
+        let normalizer = self.custom(name, &chain.into())?;
         if let Some(stage) = normalizer.char_filters.iter().find(|it| !it.role.normalizes()) {
             return Err(invalid!("Custom normalizer may not use char filter [{}]", stage.name));
         }

@@ -29,7 +29,7 @@ pub struct Token {
     /// The position increment. Filters maintain this, and `position` is computed from it.
     pub(crate) increment: u32,
     /// Its entry in the Kuromoji lexicon, if that tokenizer produced it.
-    pub(crate) word: u32,
+    pub(crate) word_id: u32,
     term_start: u32,
     term_end: u32,
 }
@@ -90,13 +90,13 @@ impl Token {
             kind,
             keyword: false,
             increment: 1,
-            word: u32::MAX,
+            word_id: u32::MAX,
             term_start: start,
             term_end: end,
         }
     }
 
-    pub(crate) fn after(self, increment: u32) -> Self {
+    pub(crate) fn with_increment(self, increment: u32) -> Self {
         Self { increment, ..self }
     }
 
@@ -112,7 +112,7 @@ pub struct Tokens {
     terms: String,
     list: Vec<Token>,
     /// Positions left empty after the last token.
-    pub(crate) trailing: u32,
+    pub(crate) trailing_increment: u32,
     pub(crate) lexicon: Option<Arc<Lexicon>>,
     source_length: u32,
     /// The length of all the slices emitted, which may overlap.
@@ -143,7 +143,7 @@ impl Tokens {
     /// The positions that the text takes up, counting those of removed words at its end.
     pub fn position_count(&self) -> u32 {
         let last = self.list.last().map_or(0, |last| last.position.saturating_add(1));
-        last.saturating_add(self.trailing)
+        last.saturating_add(self.trailing_increment)
     }
 
     /// Empties the buffer. Until a filter runs, [`Self::emit`] can take slices of `source`.
@@ -154,7 +154,7 @@ impl Tokens {
         self.terms.clear();
         self.terms.push_str(source);
         self.list.clear();
-        self.trailing = 0;
+        self.trailing_increment = 0;
         self.emitted_bytes = 0;
         self.lexicon = None;
         self.source_length = source.len() as u32;
@@ -217,7 +217,8 @@ impl Tokens {
     pub(crate) fn rebuild(&mut self, build: impl FnOnce(&Tokens, &mut Tokens)) {
         let mut other = self.spare.take().unwrap_or_default();
         other.reset("", self.growth.another());
-        (other.trailing, other.source_length) = (self.trailing, self.source_length);
+        (other.trailing_increment, other.source_length) =
+            (self.trailing_increment, self.source_length);
         other.lexicon = self.lexicon.take();
         build(self, &mut other);
         std::mem::swap(self, &mut other);
@@ -245,7 +246,7 @@ impl Tokens {
             }
             kept
         });
-        self.trailing += skipped;
+        self.trailing_increment += skipped;
     }
 
     pub(crate) fn source_length(&self) -> u32 {

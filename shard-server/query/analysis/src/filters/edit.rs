@@ -2,7 +2,7 @@
 //! helpers for any filter that rewrites terms one by one.
 
 use super::Filter;
-use super::stop::Words;
+use super::stop::WordSet;
 use crate::error::invalid;
 use crate::params::Params;
 use crate::tokenizers::is_whitespace;
@@ -50,9 +50,9 @@ pub(super) fn truncate(params: &Params) -> Result<Filter> {
 
 pub(super) fn elision(params: &Params) -> Result<Filter> {
     let articles = match params.list("articles") {
-        Some(articles) => Words::new(articles, params.flag("articles_case", false)?),
-        None if params.is_bare() => {
-            Words::new(FRENCH_ARTICLES.split(' ').map(Into::into).collect(), true)
+        Some(articles) => WordSet::new(articles, params.flag("articles_case", false)?),
+        None if params.has_no_parameters() => {
+            WordSet::new(FRENCH_ARTICLES.split(' ').map(Into::into).collect(), true)
         }
         None => {
             return Err(invalid!("elision filter requires [articles] or [articles_path] setting"));

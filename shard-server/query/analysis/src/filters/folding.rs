@@ -35,7 +35,7 @@ pub(super) fn ascii(params: &Params) -> Result<Filter> {
                 term.chars().for_each(|c| fold_to_ascii(c, &mut folded));
                 output.push(&folded, *token);
                 if preserve_original && folded != term {
-                    output.push(term, token.after(0));
+                    output.push(term, token.with_increment(0));
                 }
             }
         });

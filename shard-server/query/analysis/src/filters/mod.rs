@@ -35,7 +35,7 @@ pub(crate) enum Role {
     Synonyms,
     /// A synonym filter marked `updateable`. Its rules can change, so it may be used only at search
     /// time.
-    LiveSynonyms,
+    UpdateableSynonyms,
     /// Its tokens overlap, as shingles do. Queries ignore their position lengths, and do not treat
     /// them as a graph.
     Overlapping,

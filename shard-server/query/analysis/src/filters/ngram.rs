@@ -13,7 +13,7 @@ pub(super) fn edge(params: &Params) -> Result<Filter> {
     if params.text("side").is_some_and(|side| side != "front") {
         return Err(Error::Unsupported(format!("[side] other than [front] in [{}]", params.name)));
     }
-    build(params, Grams::edge(params, if params.is_bare() { 1 } else { 2 })?)
+    build(params, Grams::edge(params, if params.has_no_parameters() { 1 } else { 2 })?)
 }
 
 fn build(params: &Params, grams: Grams) -> Result<Filter> {
@@ -29,10 +29,10 @@ fn build(params: &Params, grams: Grams) -> Result<Filter> {
                     if output.is_full() {
                         return;
                     }
-                    output.push(&term[gram], token.after(std::mem::take(&mut increment)));
+                    output.push(&term[gram], token.with_increment(std::mem::take(&mut increment)));
                 }
             }
-            output.trailing += increment;
+            output.trailing_increment += increment;
         });
     }))
 }

@@ -47,7 +47,10 @@ pub(super) fn capture(params: &Params) -> Result<Filter> {
                 parts.sort_by_key(|part| part.start);
                 let original = (preserve_original || parts.is_empty()).then_some(whole);
                 for (index, part) in original.into_iter().chain(parts.drain(..)).enumerate() {
-                    output.push(&term[part], if index == 0 { *token } else { token.after(0) });
+                    output.push(
+                        &term[part],
+                        if index == 0 { *token } else { token.with_increment(0) },
+                    );
                 }
             }
         });

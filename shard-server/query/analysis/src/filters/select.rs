@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::Filter;
-use super::stop::Words;
+use super::stop::WordSet;
 use crate::error::invalid;
 use crate::params::Params;
 use crate::{Result, Token, TokenKind, Version};
@@ -32,7 +32,7 @@ pub(super) fn limit(params: &Params) -> Result<Filter> {
 
 pub(super) fn keep(params: &Params) -> Result<Filter> {
     let words = params.list("keep_words").ok_or_else(|| params.missing("keep_words"))?;
-    let words = Words::new(words, params.flag("keep_words_case", false)?);
+    let words = WordSet::new(words, params.flag("keep_words_case", false)?);
     Ok(Box::new(move |tokens| tokens.retain(|term, _| words.contains(term))))
 }
 

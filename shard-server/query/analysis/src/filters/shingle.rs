@@ -53,7 +53,7 @@ impl Shingles {
         for (start, (word, token)) in slots.iter().enumerate() {
             let mut increment = 1;
             if let Some(word) = word.filter(|_| unigrams) {
-                output.push(word, token.after(std::mem::take(&mut increment)));
+                output.push(word, token.with_increment(std::mem::take(&mut increment)));
             }
             let windows = (self.min..=self.max).map_while(|size| slots.get(start..start + size));
             for window in windows.filter(|it| it.iter().any(|(word, _)| word.is_some())) {
@@ -67,7 +67,7 @@ impl Shingles {
 
     fn write_one(&self, window: &[Slot], increment: u32, output: &mut Tokens) {
         let offsets = window[0].1.start as usize..window[window.len() - 1].1.end as usize;
-        let mut token = Token::new(offsets, TokenKind::Shingle).after(increment);
+        let mut token = Token::new(offsets, TokenKind::Shingle).with_increment(increment);
         token.position_length =
             (window.len() - if self.unigrams { 0 } else { self.min - 1 }) as u32;
         output.push_with(token, |out| {
@@ -88,7 +88,7 @@ impl Shingles {
             slots.extend(gap(token.start, token.increment.saturating_sub(1)));
             slots.push((Some(term), *token));
         }
-        slots.extend(gap(input.source_length(), input.trailing));
+        slots.extend(gap(input.source_length(), input.trailing_increment));
         slots
     }
 }

@@ -35,12 +35,12 @@ const LISTS: [(&str, &str, &str); 21] = lists! {
     "spanish" "es" "swedish" "sv" "turkish" "tr"
 };
 
-pub(super) struct Words {
+pub(super) struct WordSet {
     words: HashSet<String>,
     ignore_case: bool,
 }
 
-impl Words {
+impl WordSet {
     pub fn new(words: Vec<String>, ignore_case: bool) -> Self {
         let fold =
             |word: String| if ignore_case { word.chars().map(lower).collect() } else { word };
@@ -66,7 +66,7 @@ pub(super) fn build(params: &Params, default: &str) -> Result<Filter> {
             None => words.push(word),
         }
     }
-    let words = Words::new(words, params.flag("ignore_case", false)?);
+    let words = WordSet::new(words, params.flag("ignore_case", false)?);
     let remove_trailing = params.flag("remove_trailing", true)?;
     Ok(Box::new(move |tokens| {
         // A word that ends the text may be the start of a longer one that is still being typed.

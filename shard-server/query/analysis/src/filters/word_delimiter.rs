@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::Filter;
-use super::stop::Words;
+use super::stop::WordSet;
 use crate::error::invalid;
 use crate::params::{Params, split_rule};
 use crate::tokenizers::CharSet;
@@ -32,7 +32,7 @@ struct Splitter {
     stem_possessive: bool,
     adjust_offsets: bool,
     ignore_keywords: bool,
-    protected: Words,
+    protected: WordSet,
     classes: HashMap<char, u8>,
     graph: bool,
     version: Version,
@@ -65,7 +65,7 @@ pub(super) fn build(params: &Params, graph: bool) -> Result<Filter> {
         stem_possessive: params.flag("stem_english_possessive", true)?,
         adjust_offsets: params.flag("adjust_offsets", true)?,
         ignore_keywords: params.flag("ignore_keywords", false)?,
-        protected: Words::new(params.list("protected_words").unwrap_or_default(), false),
+        protected: WordSet::new(params.list("protected_words").unwrap_or_default(), false),
         classes: rules.iter().map(|rule| class_rule(rule)).collect::<Result<_>>()?,
         graph,
         version: params.version,
@@ -111,13 +111,15 @@ impl Splitter {
             let is_whole = matches!(&parts[..], [only] if only.bytes.len() == term.len());
             if is_whole || self.protected.contains(term) || (self.ignore_keywords && token.keyword)
             {
-                output.push(term, token.after(std::mem::take(&mut increment)));
+                output.push(term, token.with_increment(std::mem::take(&mut increment)));
                 continue;
             }
             let span = self.arrange(&parts, &mut pieces);
             if self.preserve_original {
-                output
-                    .push(term, self.spanning(*token, span).after(std::mem::take(&mut increment)));
+                output.push(
+                    term,
+                    self.spanning(*token, span).with_increment(std::mem::take(&mut increment)),
+                );
             }
             let mut position = 0;
             for piece in pieces.drain(..) {
@@ -127,8 +129,9 @@ impl Splitter {
                     part.start = token.start + parts[0].bytes.start as u32;
                     part.end = token.start + parts[parts.len() - 1].bytes.end as u32;
                 }
-                let part =
-                    part.after(std::mem::take(&mut increment) + piece.positions.start - position);
+                let part = part.with_increment(
+                    std::mem::take(&mut increment) + piece.positions.start - position,
+                );
                 output.push_with(part, |out| {
                     out.extend(parts.iter().map(|it| &term[it.bytes.clone()]))
                 });

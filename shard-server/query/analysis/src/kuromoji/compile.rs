@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::dictionary::{CharClass, Context, Dictionary, DictionaryError, Row, Words};
+use super::dictionary::{CharClass, Context, Dictionary, DictionaryError, EntryTable, Row};
 
 type Result<T> = std::result::Result<T, DictionaryError>;
 
@@ -37,13 +37,13 @@ fn each_line(path: &Path, mut read: impl FnMut(&str) -> Option<()>) -> Result<()
     }
 }
 
-fn words<'a>(files: impl Iterator<Item = &'a Path>) -> Result<Words> {
+fn words<'a>(files: impl Iterator<Item = &'a Path>) -> Result<EntryTable> {
     let mut rows = Vec::new();
     for path in files {
         each_line(path, |line| row(line).map(|row| rows.push(row)))?;
     }
     rows.sort_by(|a, b| a.surface.cmp(&b.surface));
-    Ok(Words::pack(&rows))
+    Ok(EntryTable::pack(&rows))
 }
 
 /// Parses a CSV line: surface form, left id, right id, cost, four levels of part of speech, two of

@@ -31,9 +31,9 @@ pub enum DictionaryError {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Dictionary {
-    pub known: Words,
+    pub known: EntryTable,
     /// The entries for unknown words. Each one's surface form is the name of a character class.
-    pub unknown: Words,
+    pub unknown: EntryTable,
     /// The connection cost of two adjacent words, at
     /// `right id of the first * contexts + left id of the second`.
     pub connections: Vec<i16>,
@@ -55,7 +55,7 @@ pub(super) struct CharClass {
 
 /// Entries in order of their surface forms.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Words {
+pub(super) struct EntryTable {
     pub entries: Vec<Entry>,
     /// Each entry's surface form, and then `base form,reading`.
     pub text: String,
@@ -130,7 +130,7 @@ impl DictionaryError {
     }
 }
 
-impl Words {
+impl EntryTable {
     pub fn surface(&self, entry: &Entry) -> &[u8] {
         &self.text.as_bytes()[entry.start as usize..][..entry.surface_length.into()]
     }
@@ -178,7 +178,7 @@ impl Row {
     }
 }
 
-impl Words {
+impl EntryTable {
     /// Packs rows in the order given.
     pub fn pack(rows: &[Row]) -> Self {
         let mut words = Self::default();

@@ -30,7 +30,7 @@ pub(super) struct Word {
 }
 
 /// The parameters for segmenting one text.
-pub(super) struct Search<'a> {
+pub(super) struct Viterbi<'a> {
     pub dictionary: &'a Dictionary,
     pub user: &'a UserDictionary,
     /// The right id of the word before the text, and the left id of the word after it.
@@ -51,14 +51,14 @@ struct Node {
 }
 
 struct Lattice<'a> {
-    search: &'a Search<'a>,
+    viterbi: &'a Viterbi<'a>,
     text: &'a str,
     nodes: Vec<Node>,
     /// For each byte offset, the newest node that ends there.
     ending_at: Vec<u32>,
 }
 
-impl Search<'_> {
+impl Viterbi<'_> {
     /// The lowest-cost segmentation, and its cost, including the connections to the words before
     /// and after the text.
     pub fn run(&self, text: &str) -> Option<(Vec<Word>, i64)> {
@@ -66,14 +66,14 @@ impl Search<'_> {
         let start = Word { bytes: 0..0, source: Source::Unknown, entry: 0, context };
         let nodes = vec![Node { word: start, cost: 0, previous: NONE, sibling: NONE }];
         let mut lattice =
-            Lattice { search: self, text, nodes, ending_at: vec![NONE; text.len() + 1] };
+            Lattice { viterbi: self, text, nodes, ending_at: vec![NONE; text.len() + 1] };
         lattice.ending_at[0] = 0;
         let mut unknown_until = 0;
         for (at, first) in text.char_indices() {
             if lattice.ending_at[at] == NONE {
                 continue;
             }
-            let found = lattice.add_listed(at);
+            let found = lattice.add_known(at);
             let may_guess = self.overlapping_unknowns || unknown_until <= at;
             if may_guess && (!found || self.dictionary.class(first).always_try) {
                 unknown_until = lattice.add_unknown(at, first);
@@ -105,11 +105,11 @@ impl Search<'_> {
 impl Lattice<'_> {
     /// Adds the user dictionary's words that start at `at`, or if there are none the system
     /// dictionary's. Returns whether it found any.
-    fn add_listed(&mut self, at: usize) -> bool {
-        let (search, rest) = (self.search, &self.text[at..]);
+    fn add_known(&mut self, at: usize) -> bool {
+        let (viterbi, rest) = (self.viterbi, &self.text[at..]);
         let mut found = false;
         for (words, source) in
-            [(&search.user.phrases, Source::User), (&search.dictionary.known, Source::Known)]
+            [(&viterbi.user.phrases, Source::User), (&viterbi.dictionary.known, Source::Known)]
         {
             words.prefixes(rest, |entry, listed| {
                 let bytes = at..at + usize::from(listed.surface_length);
@@ -126,7 +126,7 @@ impl Lattice<'_> {
     /// Adds an unknown word, made of the characters of one class that start at `at`, and returns
     /// its end.
     fn add_unknown(&mut self, at: usize, first: char) -> usize {
-        let dictionary = self.search.dictionary;
+        let dictionary = self.viterbi.dictionary;
         let (class, is_punctuation) = (dictionary.class(first), PUNCTUATION.contains(first));
         let alike = |c: &char| {
             std::ptr::eq(dictionary.class(*c), class) && PUNCTUATION.contains(*c) == is_punctuation
@@ -145,11 +145,11 @@ impl Lattice<'_> {
         else {
             return;
         };
-        if self.search.decompounding {
+        if self.viterbi.decompounding {
             if word.bytes.len() == self.text.len() {
                 return;
             }
-            cost += self.search.penalty(&self.text[word.bytes.clone()]);
+            cost += self.viterbi.penalty(&self.text[word.bytes.clone()]);
         }
         let sibling =
             std::mem::replace(&mut self.ending_at[word.bytes.end], self.nodes.len() as u32);
@@ -167,7 +167,7 @@ impl Lattice<'_> {
         let (mut index, mut best) = (self.ending_at[at], None);
         while let Some(node) = self.nodes.get(index as usize) {
             let cost = node.cost
-                + i64::from(self.search.dictionary.connection(node.word.context.right, left));
+                + i64::from(self.viterbi.dictionary.connection(node.word.context.right, left));
             if best.is_none_or(|(_, least)| cost <= least) {
                 best = Some((index, cost));
             }

@@ -46,7 +46,7 @@ fn terms(recipe: Value, text: &str) -> String {
 }
 
 #[test]
-fn the_analyzer_folds_width_divides_compounds_and_finds_base_forms() {
+fn the_analyzer_folds_width_splits_compounds_and_finds_base_forms() {
     let text = "関西国際空港でｻｰﾊﾞｰ飲みます。ＡＢ";
     let tokens = analysis().analyzer("kuromoji").unwrap().tokens(text).unwrap();
     let found: Vec<_> =
@@ -89,7 +89,7 @@ fn a_user_dictionary_wins_and_gives_readings() {
 }
 
 #[test]
-fn a_long_text_is_divided_in_chunks() {
+fn a_long_text_is_segmented_in_chunks() {
     let tokens =
         analysis().analyzer("kuromoji").unwrap().tokens(&"空港で飲みます。".repeat(2000)).unwrap();
     assert_eq!(tokens.len(), 4000);

@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::dictionary::{Dictionary, Entry, Words};
-use super::lattice::{PUNCTUATION, Search, Source, Word};
+use super::dictionary::{Dictionary, Entry, EntryTable};
+use super::lattice::{PUNCTUATION, Source, Viterbi, Word};
 use super::user::UserDictionary;
 use crate::error::invalid;
 use crate::params::Params;
@@ -53,7 +53,7 @@ pub(crate) fn tokenizer(params: &Params) -> Result<Tokenizer> {
 }
 
 impl Lexicon {
-    fn parts(&self) -> [&Words; 3] {
+    fn parts(&self) -> [&EntryTable; 3] {
         [&self.dictionary.known, &self.dictionary.unknown, &self.user.words]
     }
 
@@ -62,8 +62,8 @@ impl Lexicon {
         (before.sum::<usize>() + entry) as u32
     }
 
-    pub(super) fn find(&self, token: &Token) -> Option<(&Words, &Entry)> {
-        let mut number = token.word as usize;
+    pub(super) fn find(&self, token: &Token) -> Option<(&EntryTable, &Entry)> {
+        let mut number = token.word_id as usize;
         self.parts().into_iter().find_map(|words| {
             let entry = words.entries.get(number);
             number = number.saturating_sub(words.entries.len());
@@ -78,24 +78,30 @@ impl Kuromoji {
         let (mut start, mut before) = (0, 0);
         while start < text.len() && !tokens.is_full() {
             let chunk = first_chunk(&text[start..]);
-            let (words, _) = self.search((before, 0), false).run(chunk).unwrap_or_default();
+            let (words, _) = self.viterbi((before, 0), false).run(chunk).unwrap_or_default();
             for (index, word) in words.iter().enumerate() {
                 let after = words.get(index + 1).map_or(0, |next| next.context.left);
                 let at = start + word.bytes.start;
-                self.emit_divided(word, &chunk[word.bytes.clone()], at, (before, after), tokens);
+                self.emit_decompounded(
+                    word,
+                    &chunk[word.bytes.clone()],
+                    at,
+                    (before, after),
+                    tokens,
+                );
                 before = word.context.right;
             }
             start += chunk.len();
         }
     }
 
-    fn search(&self, between: (u16, u16), decompounding: bool) -> Search<'_> {
+    fn viterbi(&self, between: (u16, u16), decompounding: bool) -> Viterbi<'_> {
         let Lexicon { dictionary, user } = &*self.lexicon;
-        Search { dictionary, user, between, overlapping_unknowns: self.decompounds, decompounding }
+        Viterbi { dictionary, user, between, overlapping_unknowns: self.decompounds, decompounding }
     }
 
     /// Emits a word, or its parts if they cost no more than the word with a penalty for its length.
-    fn emit_divided(
+    fn emit_decompounded(
         &self,
         word: &Word,
         text: &str,
@@ -103,15 +109,15 @@ impl Kuromoji {
         between: (u16, u16),
         tokens: &mut Tokens,
     ) {
-        let (search, dictionary, context) =
-            (self.search(between, true), self.lexicon.dictionary, word.context);
+        let (viterbi, dictionary, context) =
+            (self.viterbi(between, true), self.lexicon.dictionary, word.context);
         let penalty =
-            if self.decompounds && word.source != Source::User { search.penalty(text) } else { 0 };
-        let joints = dictionary.connection(between.0, context.left)
+            if self.decompounds && word.source != Source::User { viterbi.penalty(text) } else { 0 };
+        let connection_costs = dictionary.connection(between.0, context.left)
             + dictionary.connection(context.right, between.1);
-        let limit = i64::from(joints + context.cost) + penalty;
+        let limit = i64::from(connection_costs + context.cost) + penalty;
         let parts =
-            (penalty > 0).then(|| search.run(text)).flatten().filter(|(_, cost)| *cost <= limit);
+            (penalty > 0).then(|| viterbi.run(text)).flatten().filter(|(_, cost)| *cost <= limit);
         let Some((parts, _)) = parts else { return self.emit(word, text, at, tokens) };
         let first = tokens.len();
         for part in &parts {
@@ -119,7 +125,8 @@ impl Kuromoji {
         }
         let count = tokens.len() - first;
         if self.keeps_compounds && count > 0 && !tokens.is_full() {
-            let mut compound = self.token(word.source, word.entry, at..at + text.len()).after(0);
+            let mut compound =
+                self.token(word.source, word.entry, at..at + text.len()).with_increment(0);
             compound.position_length = count as u32;
             tokens.push(text, compound);
             tokens.tokens_mut()[first + 1..].rotate_right(1);
@@ -139,7 +146,7 @@ impl Kuromoji {
         };
         let (user, mut rest) = (&self.lexicon.user, text);
         match word.source {
-            Source::User => (user.divisions[word.entry].clone()).for_each(|entry| {
+            Source::User => (user.segmentations[word.entry].clone()).for_each(|entry| {
                 push(entry, user.words.entries[entry].surface_length.into(), &mut rest)
             }),
             Source::Unknown if self.unigrams => {
@@ -151,7 +158,7 @@ impl Kuromoji {
 
     fn token(&self, source: Source, entry: usize, offsets: Range<usize>) -> Token {
         let mut token = Token::new(offsets, TokenKind::Word);
-        token.word = self.lexicon.number(source, entry);
+        token.word_id = self.lexicon.number(source, entry);
         token
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::dictionary::{Context, Row, Words};
+use super::dictionary::{Context, EntryTable, Row};
 use crate::Result;
 use crate::error::invalid;
 
@@ -12,10 +12,10 @@ const CONTEXT: Context = Context { left: 5, right: 5, cost: -100_000 };
 
 #[derive(Debug, Default)]
 pub(super) struct UserDictionary {
-    pub phrases: Words,
+    pub phrases: EntryTable,
     /// For each phrase, its entries in `words`.
-    pub divisions: Vec<Range<usize>>,
-    pub words: Words,
+    pub segmentations: Vec<Range<usize>>,
+    pub words: EntryTable,
 }
 
 impl UserDictionary {
@@ -33,13 +33,17 @@ impl UserDictionary {
                 pair[0].0.surface
             ));
         }
-        let (mut phrases, mut divisions, mut words) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut phrases, mut segmentations, mut words) = (Vec::new(), Vec::new(), Vec::new());
         for (phrase, parts) in parsed {
             phrases.push(phrase);
-            divisions.push(words.len()..words.len() + parts.len());
+            segmentations.push(words.len()..words.len() + parts.len());
             words.extend(parts);
         }
-        Ok(Self { phrases: Words::pack(&phrases), divisions, words: Words::pack(&words) })
+        Ok(Self {
+            phrases: EntryTable::pack(&phrases),
+            segmentations,
+            words: EntryTable::pack(&words),
+        })
     }
 }
 

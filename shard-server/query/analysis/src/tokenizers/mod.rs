@@ -1,15 +1,16 @@
 //! Builds tokenizers by type name. A tokenizer splits a text into tokens, before the token filters
 //! run.
 
-mod addresses;
-mod classes;
+mod char_set;
 mod ngram;
 mod path;
 mod pattern;
 mod runs;
 mod standard;
+mod url_email;
+mod word_break;
 
-pub(crate) use classes::{CharSet, DIGITS, LETTERS};
+pub(crate) use char_set::{CharSet, DIGITS, LETTERS};
 pub(crate) use ngram::Grams;
 pub(crate) use runs::is_whitespace;
 
@@ -41,8 +42,8 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokeniz
         "pattern" => pattern::configured(params)?,
         "simple_pattern" => pattern::matches(params.regex(&params.text_or("pattern", ""))?, 0),
         "simple_pattern_split" => pattern::split(params.regex(&params.text_or("pattern", r"\z"))?),
-        "uax_url_email" if params.version == Version::V1 => addresses::build_v1(standard),
-        "uax_url_email" => addresses::build(standard),
+        "uax_url_email" if params.version == Version::V1 => url_email::build_v1(standard),
+        "uax_url_email" => url_email::build(standard),
         "whitespace" => runs::of(|c| !is_whitespace(c), max_length),
         "classic" | "thai" => return Err(Error::Unsupported(format!("tokenizer [{kind}]"))),
         _ => return Ok(None),

@@ -1,7 +1,7 @@
 //! The `standard` tokenizer: Unicode word boundaries (UAX #29), with Lucene's additions for
 //! emoji, ideographs and scripts written without spaces.
 
-use super::classes::{ASCII, Class, class_of};
+use super::word_break::{ASCII, Class, class_of};
 use crate::{TokenKind, Tokens, Version};
 
 const ZERO_WIDTH_JOINER: char = '\u{200D}';

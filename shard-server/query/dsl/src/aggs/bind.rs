@@ -21,26 +21,26 @@ pub struct Binder<'a> {
 /// One aggregation bound to one index, without its children.
 pub struct Binding {
     pub kind: AggKind,
-    pub display: Display,
+    pub render_info: RenderInfo,
 }
 
 /// What the final reduce needs to know about how an aggregation was bound to one index.
 #[derive(Debug, Clone, Default)]
-pub struct Display {
+pub struct RenderInfo {
     /// One for each field that the aggregation reads.
     pub formats: Vec<Format>,
     /// The ends of each range, or a histogram's extended bounds. An open end is infinite.
     pub bounds: Vec<(f64, f64)>,
-    pub children: Vec<Display>,
+    pub children: Vec<RenderInfo>,
 }
 
 impl Binding {
     pub fn new(kind: AggKind, formats: Vec<Format>) -> Self {
-        Self { kind, display: Display { formats, ..Display::default() } }
+        Self { kind, render_info: RenderInfo { formats, ..RenderInfo::default() } }
     }
 
     pub fn with_bounds(mut self, bounds: Vec<(f64, f64)>) -> Self {
-        self.display.bounds = bounds;
+        self.render_info.bounds = bounds;
         self
     }
 }
@@ -53,14 +53,14 @@ impl<'a> Binder<'a> {
 
     /// Binds sibling aggregations and their children. `nested` and `reverse_nested` set
     /// `cx.nested`, which then applies to their children only.
-    pub fn level(&mut self, level: &Level) -> Result<(Vec<AggPlan>, Vec<Display>)> {
+    pub fn level(&mut self, level: &Level) -> Result<(Vec<AggPlan>, Vec<RenderInfo>)> {
         let scope = self.cx.nested.clone();
-        let bind = |Named { what, .. }: &super::Node| {
-            let Binding { kind, mut display } = what.aggregation.bind(self)?;
+        let bind = |Named { definition, .. }: &super::Node| {
+            let Binding { kind, mut render_info } = definition.aggregation.bind(self)?;
             let children;
-            (children, display.children) = self.level(&what.children)?;
+            (children, render_info.children) = self.level(&definition.children)?;
             self.cx.nested.clone_from(&scope);
-            Ok((AggPlan { kind, children }, display))
+            Ok((AggPlan { kind, children }, render_info))
         };
         level.nodes.iter().map(bind).collect()
     }

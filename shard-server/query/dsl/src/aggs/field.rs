@@ -14,9 +14,9 @@ use crate::{Error, Result};
 
 /// Field types, grouped by how aggregations treat them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum ValueType {
     Text,
-    Whole,
+    Integer,
     Float,
     Date,
     Boolean,
@@ -27,34 +27,41 @@ pub enum Class {
 
 /// The value types that an aggregation accepts. An unmapped field is treated as the first of the
 /// list.
-pub const NUMBERS: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean];
-pub const TERMS: &[Class] =
-    &[Class::Text, Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Ip];
-pub const ANY: &[Class] = &[
-    Class::Text,
-    Class::Whole,
-    Class::Float,
-    Class::Date,
-    Class::Boolean,
-    Class::Ip,
-    Class::Point,
-    Class::Range,
+pub const NUMBERS: &[ValueType] =
+    &[ValueType::Integer, ValueType::Float, ValueType::Date, ValueType::Boolean];
+pub const TERMS: &[ValueType] = &[
+    ValueType::Text,
+    ValueType::Integer,
+    ValueType::Float,
+    ValueType::Date,
+    ValueType::Boolean,
+    ValueType::Ip,
+];
+pub const ANY: &[ValueType] = &[
+    ValueType::Text,
+    ValueType::Integer,
+    ValueType::Float,
+    ValueType::Date,
+    ValueType::Boolean,
+    ValueType::Ip,
+    ValueType::Point,
+    ValueType::Range,
 ];
 
-const VALUE_TYPES: [(&str, Class); 13] = [
-    ("string", Class::Text),
-    ("keyword", Class::Text),
-    ("long", Class::Whole),
-    ("integer", Class::Whole),
-    ("short", Class::Whole),
-    ("byte", Class::Whole),
-    ("number", Class::Whole),
-    ("numeric", Class::Whole),
-    ("double", Class::Float),
-    ("float", Class::Float),
-    ("date", Class::Date),
-    ("boolean", Class::Boolean),
-    ("ip", Class::Ip),
+const VALUE_TYPES: [(&str, ValueType); 13] = [
+    ("string", ValueType::Text),
+    ("keyword", ValueType::Text),
+    ("long", ValueType::Integer),
+    ("integer", ValueType::Integer),
+    ("short", ValueType::Integer),
+    ("byte", ValueType::Integer),
+    ("number", ValueType::Integer),
+    ("numeric", ValueType::Integer),
+    ("double", ValueType::Float),
+    ("float", ValueType::Float),
+    ("date", ValueType::Date),
+    ("boolean", ValueType::Boolean),
+    ("ip", ValueType::Ip),
 ];
 
 #[derive(Debug)]
@@ -65,7 +72,7 @@ pub struct FieldSpec {
     missing: Option<Value>,
     pub format: Option<String>,
     pub zone: Option<TimeZone>,
-    value_type: Option<Class>,
+    value_type: Option<ValueType>,
 }
 
 impl FieldSpec {
@@ -92,7 +99,7 @@ impl FieldSpec {
 
     /// Fails if the field's value type is not in `accepted`. An unmapped field has the type in
     /// `value_type`, or else the first accepted one.
-    pub fn bind(&self, cx: &Context, accepted: &[Class]) -> Result<(Source, Format)> {
+    pub fn bind(&self, cx: &Context, accepted: &[ValueType]) -> Result<(Source, Format)> {
         let field = cx.field(&self.name);
         let refuse = |type_name| {
             let (name, kind) = (&self.name, &self.kind);
@@ -102,23 +109,25 @@ impl FieldSpec {
         };
         let (column, constant, format) = match field.as_deref() {
             None => {
-                let class = self.value_type.unwrap_or(accepted[0]);
-                if !accepted.contains(&class) {
+                let value_type = self.value_type.unwrap_or(accepted[0]);
+                if !accepted.contains(&value_type) {
                     return Err(refuse("unmapped"));
                 }
-                (Column::Unmapped, None, self.format_of(class, None)?)
+                (Column::Unmapped, None, self.format_of(value_type, None)?)
             }
             Some(field) => {
                 let (column, constant) = column_of(field, cx)?;
                 let element = element_of(field);
-                let is_addresses =
+                let is_ip_range =
                     matches!((&field.kind, element), (FieldKind::Range(_), FieldKind::Ip));
-                if !accepted.contains(&class_of(&field.kind)) || (is_addresses && accepted != ANY) {
+                if !accepted.contains(&value_type_of(&field.kind))
+                    || (is_ip_range && accepted != ANY)
+                {
                     return Err(refuse(field.type_name));
                 }
                 // Called only to check that the field supports the format.
                 field.value_format(self.format.as_deref(), None)?;
-                (column, constant, self.format_of(class_of(element), Some(element))?)
+                (column, constant, self.format_of(value_type_of(element), Some(element))?)
             }
         };
         let missing = match (&self.missing, &column) {
@@ -137,10 +146,10 @@ impl FieldSpec {
         Ok((Source { column, missing: constant.or(missing) }, Format { is_float, ..format }))
     }
 
-    fn format_of(&self, class: Class, kind: Option<&FieldKind>) -> Result<Format> {
+    fn format_of(&self, value_type: ValueType, kind: Option<&FieldKind>) -> Result<Format> {
         let pattern = self.format.as_deref();
-        let style = match (class, kind) {
-            (Class::Date, _) => {
+        let style = match (value_type, kind) {
+            (ValueType::Date, _) => {
                 let format = match (pattern, kind) {
                     (Some(pattern), _) => DateFormat::new(pattern)?,
                     (None, Some(FieldKind::Date(date))) => date.format.clone(),
@@ -150,19 +159,19 @@ impl FieldSpec {
             }
             // The field is unmapped here. The pattern may be a date format for another index, so an
             // invalid one is ignored.
-            (Class::Whole | Class::Float, None) => {
+            (ValueType::Integer | ValueType::Float, None) => {
                 Format::decimal(pattern).unwrap_or_default().style
             }
-            (Class::Whole | Class::Float, _) => Format::decimal(pattern)?.style,
-            (Class::Boolean, _) => Style::Boolean,
-            (Class::Ip, _) => Style::Ip,
+            (ValueType::Integer | ValueType::Float, _) => Format::decimal(pattern)?.style,
+            (ValueType::Boolean, _) => Style::Boolean,
+            (ValueType::Ip, _) => Style::Ip,
             (_, Some(FieldKind::Binary)) => Style::Binary,
-            (Class::Point, _) => Style::Number,
-            (Class::Text | Class::Range, _) => Style::Text,
+            (ValueType::Point, _) => Style::Number,
+            (ValueType::Text | ValueType::Range, _) => Style::Text,
         };
         Ok(Format {
             style,
-            is_float: class == Class::Float,
+            is_float: value_type == ValueType::Float,
             is_single_precision: matches!(kind, Some(FieldKind::Number(it)) if it.is_single_precision()),
             is_mapped: kind.is_some(),
         })
@@ -174,18 +183,18 @@ fn element_of(field: &Field) -> &FieldKind {
     if let FieldKind::Range(range) = &field.kind { &range.element } else { &field.kind }
 }
 
-fn class_of(kind: &FieldKind) -> Class {
+fn value_type_of(kind: &FieldKind) -> ValueType {
     match kind {
         FieldKind::Number(number) => match number.format() {
-            NumberFormat::Signed | NumberFormat::Unsigned => Class::Whole,
-            NumberFormat::Float | NumberFormat::Scaled(_) => Class::Float,
+            NumberFormat::Signed | NumberFormat::Unsigned => ValueType::Integer,
+            NumberFormat::Float | NumberFormat::Scaled(_) => ValueType::Float,
         },
-        FieldKind::Date(_) => Class::Date,
-        FieldKind::Boolean => Class::Boolean,
-        FieldKind::Ip => Class::Ip,
-        FieldKind::GeoPoint => Class::Point,
-        FieldKind::Range(_) => Class::Range,
-        _ => Class::Text,
+        FieldKind::Date(_) => ValueType::Date,
+        FieldKind::Boolean => ValueType::Boolean,
+        FieldKind::Ip => ValueType::Ip,
+        FieldKind::GeoPoint => ValueType::Point,
+        FieldKind::Range(_) => ValueType::Range,
+        _ => ValueType::Text,
     }
 }
 

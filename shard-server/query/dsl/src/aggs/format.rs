@@ -60,8 +60,8 @@ impl Format {
     pub fn key(&self, value: &SortValue) -> Value {
         match (value, &self.style) {
             (SortValue::Integer(_), _) if self.is_float => to_f64(value).into(),
-            (&SortValue::Integer(whole), _) => {
-                serde_json::Number::from_i128(whole).map_or(Value::Null, Value::Number)
+            (&SortValue::Integer(integer), _) => {
+                serde_json::Number::from_i128(integer).map_or(Value::Null, Value::Number)
             }
             (&SortValue::Float(number), _) => number.into(),
             (SortValue::Bytes(bytes), Style::Binary) => STANDARD.encode(bytes).into(),
@@ -91,8 +91,8 @@ impl Format {
         let text = json::text(name, value)?;
         Ok(match &self.style {
             Style::Number | Style::Decimal(_) => match text.parse::<i128>() {
-                Ok(whole) if !self.is_float => SortValue::Integer(whole),
-                _ => whole_or_float(json::float(name, value)?, self.is_float),
+                Ok(integer) if !self.is_float => SortValue::Integer(integer),
+                _ => integer_or_float(json::float(name, value)?, self.is_float),
             },
             Style::Date(format, zone) => {
                 let nanos = format.evaluate(&text, now_ms, zone, false)?;
@@ -120,15 +120,15 @@ impl Format {
     }
 }
 
-fn whole_or_float(number: f64, is_float: bool) -> SortValue {
-    let is_whole = !is_float && number == (number as i64) as f64;
-    if is_whole { SortValue::Integer(number as i128) } else { SortValue::Float(number) }
+fn integer_or_float(number: f64, is_float: bool) -> SortValue {
+    let is_integer = !is_float && number == (number as i64) as f64;
+    if is_integer { SortValue::Integer(number as i128) } else { SortValue::Float(number) }
 }
 
 /// NaN if the value is not a number.
 pub fn to_f64(value: &SortValue) -> f64 {
     match *value {
-        SortValue::Integer(whole) => whole as f64,
+        SortValue::Integer(integer) => integer as f64,
         SortValue::Float(number) => number,
         _ => f64::NAN,
     }

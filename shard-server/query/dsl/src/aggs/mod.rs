@@ -26,10 +26,10 @@ use crate::fetch::TopHitsFetch;
 use crate::json::Map;
 use crate::query::Parser;
 use crate::search::{BoundSearch, Target};
-use bind::{Binder, Binding, Display};
-use output::Output;
+use bind::{Binder, Binding, RenderInfo};
+use output::AggOutput;
 use pipelines::Pipeline;
-use reduce::{Limits, Reducer};
+use reduce::{Reducer, ResponseLimits};
 
 /// The parsed `aggs` of a request.
 #[derive(Debug)]
@@ -43,7 +43,7 @@ pub struct IndexAggs {
     pub fetch: Vec<TopHitsFetch>,
     /// Not sent to the shards: only the coordinator needs these.
     #[serde(skip)]
-    displays: Vec<Display>,
+    render_infos: Vec<RenderInfo>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,24 +64,24 @@ pub(crate) struct Level {
 struct Named<T> {
     name: String,
     meta: Option<Map>,
-    what: T,
+    definition: T,
 }
 
-type Node = Named<Branch>;
+type Node = Named<Subtree>;
 
 /// An aggregation and its sub-aggregations.
 #[derive(Debug)]
-struct Branch {
+struct Subtree {
     aggregation: Box<dyn Aggregation>,
     children: Level,
 }
 
 /// Whether an aggregation's result has no buckets, one or many.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Shape {
+enum ResultShape {
     Metric,
-    OneBucket,
-    Buckets,
+    SingleBucket,
+    MultiBucket,
     /// Multi-bucket, with buckets in sequence, as `derivative` and similar pipelines require.
     Histogram,
 }
@@ -89,11 +89,11 @@ enum Shape {
 /// A metric or bucket aggregation. Unlike a pipeline aggregation, it collects documents on the
 /// shards.
 trait Aggregation: Debug + Send + Sync {
-    fn shape(&self) -> Shape;
+    fn shape(&self) -> ResultShape;
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding>;
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>>;
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>>;
 
     /// Resolves the last key of an `order` path, such as `avg` in `stats.avg`. With no key, the
     /// aggregation's only value.
@@ -115,8 +115,8 @@ impl Aggregations {
     /// `search` is the rest of the request, bound to the same index.
     pub fn bind(&self, target: &Target, search: &BoundSearch, now_ms: i64) -> Result<IndexAggs> {
         let mut binder = Binder::new(target, search, now_ms);
-        let (aggs, displays) = binder.level(&self.0)?;
-        Ok(IndexAggs { plan: AggsPlan { aggs }, fetch: binder.fetch, displays })
+        let (aggs, render_infos) = binder.level(&self.0)?;
+        Ok(IndexAggs { plan: AggsPlan { aggs }, fetch: binder.fetch, render_infos })
     }
 
     pub fn visits_all_documents(&self) -> bool {
@@ -131,8 +131,8 @@ impl Aggregations {
         partials: Partials,
         options: RenderOptions,
     ) -> Result<Vec<u8>> {
-        let limits = Limits::default();
-        let bound: Vec<_> = indices.iter().map(|it| &it.displays[..]).collect();
+        let limits = ResponseLimits::default();
+        let bound: Vec<_> = indices.iter().map(|it| &it.render_infos[..]).collect();
         let reducers = Reducer::level(&self.0, &bound, options, &limits, false)?;
         let results = reduce::results(&self.0, &reducers, partials, &limits)?;
         output::write_object(&results, options.typed_keys, &limits.memory)
@@ -141,8 +141,9 @@ impl Aggregations {
 
 impl Level {
     fn visits_all_documents(&self) -> bool {
-        self.nodes.iter().any(|Named { what, .. }| {
-            what.aggregation.visits_all_documents() || what.children.visits_all_documents()
+        self.nodes.iter().any(|Named { definition, .. }| {
+            definition.aggregation.visits_all_documents()
+                || definition.children.visits_all_documents()
         })
     }
 }

@@ -10,13 +10,12 @@ use serde_json::Value;
 use super::Named;
 use super::format::{Format, key_text};
 use crate::Result;
-use crate::fetch::raw;
-use crate::json::Map;
+use crate::json::{Map, writer};
 
 pub type Fields = Vec<(Cow<'static, str>, Value)>;
 
 /// The final result of one aggregation.
-pub struct Output<'a> {
+pub struct AggOutput<'a> {
     /// The prefix of its name under `typed_keys`.
     pub kind: &'static str,
     pub fields: Fields,
@@ -27,9 +26,9 @@ pub enum Body<'a> {
     None,
     /// Object members that are already serialized, names included.
     Json(Vec<u8>),
-    Bucket(Box<Row<'a>>),
+    Bucket(Box<BucketRow<'a>>),
     Buckets {
-        rows: Vec<Row<'a>>,
+        rows: Vec<BucketRow<'a>>,
         layout: Layout,
     },
 }
@@ -41,37 +40,37 @@ pub enum Layout {
     /// A JSON object, with each bucket under its key.
     Keyed,
     /// Like `Keyed`, but the buckets omit their `key` member.
-    Named,
+    KeyedWithoutKey,
 }
 
 /// One bucket of a final result.
-pub struct Row<'a> {
+pub struct BucketRow<'a> {
     pub key: SortValues,
     /// The JSON members that come before `doc_count`.
     pub fields: Fields,
     pub doc_count: u64,
-    pub children: Vec<Member<'a>>,
+    pub children: Vec<NamedOutput<'a>>,
 }
 
 /// A final result, with the aggregation's name and `meta` from the request.
-pub struct Member<'a> {
+pub struct NamedOutput<'a> {
     pub name: &'a str,
     meta: Option<&'a Map>,
-    pub output: Output<'a>,
+    pub output: AggOutput<'a>,
 }
 
 impl<T> Named<T> {
-    pub(super) fn member<'a>(&'a self, output: Output<'a>) -> Member<'a> {
-        Member { name: &self.name, meta: self.meta.as_ref(), output }
+    pub(super) fn member<'a>(&'a self, output: AggOutput<'a>) -> NamedOutput<'a> {
+        NamedOutput { name: &self.name, meta: self.meta.as_ref(), output }
     }
 }
 
-impl<'a> Output<'a> {
+impl<'a> AggOutput<'a> {
     pub fn new(kind: &'static str) -> Self {
         Self { kind, fields: Fields::with_capacity(1), body: Body::None }
     }
 
-    pub fn buckets(kind: &'static str, rows: Vec<Row<'a>>, layout: Layout) -> Self {
+    pub fn buckets(kind: &'static str, rows: Vec<BucketRow<'a>>, layout: Layout) -> Self {
         Self { body: Body::Buckets { rows, layout }, ..Self::new(kind) }
     }
 
@@ -106,13 +105,13 @@ impl<'a> Output<'a> {
 
     /// Its approximate size in memory as a `NamedOutput`, excluding the contents of its buckets.
     pub fn member_bytes(&self) -> usize {
-        size_of::<Member>()
+        size_of::<NamedOutput>()
             + fields_bytes(&self.fields)
             + match &self.body {
                 Body::None => 0,
                 Body::Json(json) => json.capacity(),
-                Body::Bucket(_) => size_of::<Row>(),
-                Body::Buckets { rows, .. } => rows.capacity() * size_of::<Row>(),
+                Body::Bucket(_) => size_of::<BucketRow>(),
+                Body::Buckets { rows, .. } => rows.capacity() * size_of::<BucketRow>(),
             }
     }
 }
@@ -141,7 +140,7 @@ pub fn field<'f>(fields: &'f Fields, name: &str) -> Option<&'f Value> {
     fields.iter().find(|(known, _)| known == name).map(|(_, value)| value)
 }
 
-impl Row<'_> {
+impl BucketRow<'_> {
     pub fn with(mut self, name: &'static str, value: Option<impl Into<Value>>) -> Self {
         self.fields.reserve_exact(usize::from(value.is_some()));
         self.fields.extend(value.map(|value| (name.into(), value.into())));
@@ -156,7 +155,11 @@ impl Row<'_> {
     }
 }
 
-pub fn write_object(members: &[Member], typed_keys: bool, tracker: &Tracker) -> Result<Vec<u8>> {
+pub fn write_object(
+    members: &[NamedOutput],
+    typed_keys: bool,
+    tracker: &Tracker,
+) -> Result<Vec<u8>> {
     let mut writer = Writer { out: vec![b'{'], typed_keys, tracker, used_before: tracker.used() };
     writer.members(members)?;
     writer.out.push(b'}');
@@ -175,8 +178,8 @@ fn write_fields<'f>(
 ) {
     for (name, value) in fields {
         separate(out);
-        raw::write_key(out, name);
-        raw::write(out, value);
+        writer::write_key(out, name);
+        writer::write(out, value);
     }
 }
 
@@ -190,13 +193,13 @@ struct Writer<'t> {
 impl Writer<'_> {
     fn key(&mut self, name: &str) {
         separate(&mut self.out);
-        raw::write_key(&mut self.out, name);
+        writer::write_key(&mut self.out, name);
     }
 
-    fn members(&mut self, members: &[Member]) -> Result<()> {
-        for Member { name, meta, output } in members {
-            let coming = if let Body::Json(json) = &output.body { json.len() } else { 0 };
-            self.count(coming)?;
+    fn members(&mut self, members: &[NamedOutput]) -> Result<()> {
+        for NamedOutput { name, meta, output } in members {
+            let upcoming_bytes = if let Body::Json(json) = &output.body { json.len() } else { 0 };
+            self.charge_memory(upcoming_bytes)?;
             match self.typed_keys {
                 true => self.key(&format!("{}#{name}", output.kind)),
                 false => self.key(name),
@@ -204,7 +207,7 @@ impl Writer<'_> {
             self.out.push(b'{');
             if let Some(meta) = meta {
                 self.key("meta");
-                raw::write(&mut self.out, meta);
+                writer::write(&mut self.out, meta);
             }
             write_fields(&mut self.out, &output.fields);
             match &output.body {
@@ -223,18 +226,20 @@ impl Writer<'_> {
 
     /// Charges the output to the memory tracker. It counts twice, because a growing vector briefly
     /// has both its old and its new allocation.
-    fn count(&self, coming: usize) -> Result<()> {
-        Ok(self.tracker.set(self.used_before + 2 * self.out.len() + coming)?)
+    fn charge_memory(&self, upcoming_bytes: usize) -> Result<()> {
+        Ok(self.tracker.set(self.used_before + 2 * self.out.len() + upcoming_bytes)?)
     }
 
-    fn rows(&mut self, rows: &[Row], layout: Layout) -> Result<()> {
+    fn rows(&mut self, rows: &[BucketRow], layout: Layout) -> Result<()> {
         self.key("buckets");
         self.out.push(if layout == Layout::List { b'[' } else { b'{' });
         for row in rows {
-            self.count(0)?;
+            self.charge_memory(0)?;
             match layout {
                 Layout::List => separate(&mut self.out),
-                Layout::Keyed | Layout::Named => self.key(&row.name().unwrap_or_default()),
+                Layout::Keyed | Layout::KeyedWithoutKey => {
+                    self.key(&row.name().unwrap_or_default())
+                }
             }
             self.out.push(b'{');
             self.row(row, layout)?;
@@ -244,11 +249,14 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn row(&mut self, row: &Row, layout: Layout) -> Result<()> {
-        let shown = row.fields.iter().filter(|(name, _)| layout != Layout::Named || name != "key");
+    fn row(&mut self, row: &BucketRow, layout: Layout) -> Result<()> {
+        let shown = row
+            .fields
+            .iter()
+            .filter(|(name, _)| layout != Layout::KeyedWithoutKey || name != "key");
         write_fields(&mut self.out, shown);
         self.key("doc_count");
-        raw::write(&mut self.out, &row.doc_count);
+        writer::write(&mut self.out, &row.doc_count);
         self.members(&row.children)
     }
 }

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::pipelines::{self, Pipeline};
-use super::{Aggregation, Branch, Level, Named, Shape, buckets, metrics};
+use super::{Aggregation, Level, Named, ResultShape, Subtree, buckets, metrics};
 use crate::json::{self, Object};
 use crate::query::Parser;
 use crate::{Error, Result};
@@ -21,7 +21,7 @@ const UNSUPPORTED: &str = "adjacency_matrix boxplot bucket_correlation bucket_co
     top_metrics variable_width_histogram";
 
 /// The definition of one aggregation, and its context, as passed to that aggregation's parser.
-pub struct Input<'a> {
+pub struct AggInput<'a> {
     pub name: &'a str,
     pub kind: &'a str,
     pub body: &'a Value,
@@ -31,7 +31,7 @@ pub struct Input<'a> {
     pub parser: &'a mut Parser,
 }
 
-impl<'a> Input<'a> {
+impl<'a> AggInput<'a> {
     /// Calls `read` with the aggregation's parameters, and rejects any that it leaves unread.
     pub fn read<T>(
         &mut self,
@@ -103,7 +103,7 @@ impl Reader<'_> {
             }
             self.member(name, definition, ancestors, &mut level)?;
         }
-        pipelines::arrange(&mut level)?;
+        pipelines::sort_by_dependencies(&mut level)?;
         Ok(level)
     }
 
@@ -128,21 +128,21 @@ impl Reader<'_> {
         };
 
         let parser = &mut *self.parser;
-        let input = &mut Input { name, kind, body, children: &children, ancestors, parser };
-        if let Some(what) = Pipeline::parse(input)? {
-            level.pipelines.push(Named { name: name.to_owned(), meta, what });
+        let input = &mut AggInput { name, kind, body, children: &children, ancestors, parser };
+        if let Some(pipeline) = Pipeline::parse(input)? {
+            level.pipelines.push(Named { name: name.to_owned(), meta, definition: pipeline });
             return if has_children { childless() } else { Ok(()) };
         }
         let aggregation = match metrics::parse(input)? {
             Some(metric) => metric,
             None => buckets::parse(input)?.ok_or_else(|| unknown(kind))?,
         };
-        if has_children && aggregation.shape() == Shape::Metric {
+        if has_children && aggregation.shape() == ResultShape::Metric {
             return childless();
         }
         pipelines::check_parent(&children, Some(aggregation.shape()))?;
-        let what = Branch { aggregation, children };
-        level.nodes.push(Named { name: name.to_owned(), meta, what });
+        let subtree = Subtree { aggregation, children };
+        level.nodes.push(Named { name: name.to_owned(), meta, definition: subtree });
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use sakuin_plan::aggs::{Measure, MetricPath};
 use serde_json::Value;
 
 use super::format::{java_text, to_f64};
-use super::output::{self, Body, Member, Output, Row};
-use super::{Level, Shape};
+use super::output::{self, AggOutput, Body, BucketRow, NamedOutput};
+use super::{Level, ResultShape};
 use crate::{Error, Result};
 
 /// The index in `names` of the aggregation that `path` starts with, and the rest of the path. Names
@@ -40,13 +40,15 @@ pub(super) fn metric(mut level: &Level, whole: &str) -> Result<MetricPath> {
                 invalid(&format!("The provided aggregation [{path}] does not exist."))
             })?;
         steps.push(at);
-        let branch = &level.nodes[at].what;
-        match (branch.aggregation.shape(), split_key(rest).0) {
-            (Shape::OneBucket, None | Some("doc_count" | "_count")) => break Measure::Count,
-            (Shape::OneBucket, _) => (level, path) = (&branch.children, &rest[1..]),
-            (Shape::Metric, key) => {
+        let subtree = &level.nodes[at].definition;
+        match (subtree.aggregation.shape(), split_key(rest).0) {
+            (ResultShape::SingleBucket, None | Some("doc_count" | "_count")) => {
+                break Measure::Count;
+            }
+            (ResultShape::SingleBucket, _) => (level, path) = (&subtree.children, &rest[1..]),
+            (ResultShape::Metric, key) => {
                 let unknown = || invalid("It must name one of the aggregation's values.");
-                break branch.aggregation.measure(key).ok_or_else(unknown)?;
+                break subtree.aggregation.measure(key).ok_or_else(unknown)?;
             }
             _ => {
                 return Err(invalid(
@@ -68,17 +70,17 @@ pub(super) fn check(level: &Level, path: &str) -> Result<()> {
     }
     let (at, rest) = first_step(level.nodes.iter().map(|it| &*it.name), path)
         .ok_or_else(|| Error::validation(format_args!("No aggregation found for path [{path}]")))?;
-    let branch = &level.nodes[at].what;
+    let subtree = &level.nodes[at].definition;
     let rest = if rest.starts_with('[') { split_key(rest).1 } else { rest };
-    match rest.get(1..).filter(|_| branch.aggregation.shape() != Shape::Metric) {
+    match rest.get(1..).filter(|_| subtree.aggregation.shape() != ResultShape::Metric) {
         None | Some("doc_count") => Ok(()),
-        Some(below) => check(&branch.children, below),
+        Some(below) => check(&subtree.children, below),
     }
 }
 
 /// The value at `path` in a bucket: NaN if it is `null`, and `None` if a pipeline produced no
 /// result there.
-pub fn number(row: &Row, path: &str) -> Result<Option<f64>> {
+pub fn number(row: &BucketRow, path: &str) -> Result<Option<f64>> {
     match path {
         "_count" => return Ok(Some(row.doc_count as f64)),
         "_key" => return Ok(row.key.first().map(to_f64)),
@@ -100,13 +102,13 @@ pub fn number(row: &Row, path: &str) -> Result<Option<f64>> {
 }
 
 pub fn member_at<'m, 'a, 'p>(
-    members: &'m [Member<'a>],
+    members: &'m [NamedOutput<'a>],
     path: &'p str,
-) -> Option<(&'m Member<'a>, &'p str)> {
+) -> Option<(&'m NamedOutput<'a>, &'p str)> {
     first_step(members.iter().map(|it| it.name), path).map(|(at, rest)| (&members[at], rest))
 }
 
-fn metric_value(name: &str, output: &Output, key: Option<&str>) -> Result<f64> {
+fn metric_value(name: &str, output: &AggOutput, key: Option<&str>) -> Result<f64> {
     let top = |name: &str| output::field(&output.fields, name);
     let found = match key {
         None => top("value"),
@@ -135,7 +137,7 @@ fn percentile(values: &Value, key: f64) -> Option<&Value> {
 }
 
 /// Elasticsearch's class name for a result. It appears in an error message that clients match on.
-fn class_name<'m>(member: &'m Member) -> &'m str {
+fn class_name<'m>(member: &'m NamedOutput) -> &'m str {
     match member.output.kind {
         "lterms" => "LongTerms",
         "dterms" => "DoubleTerms",
@@ -144,7 +146,7 @@ fn class_name<'m>(member: &'m Member) -> &'m str {
     }
 }
 
-fn not_a_number(member: &Member, found: &str) -> Error {
+fn not_a_number(member: &NamedOutput, found: &str) -> Error {
     Error::illegal_argument(format!(
         "buckets_path must reference either a number value or a single value numeric metric \
          aggregation, got: [{found}] at aggregation [{}]",

@@ -6,9 +6,9 @@ use std::cell::Cell;
 use sakuin_limits::{BUCKETS, Tracker};
 use sakuin_plan::aggs::{Bucket, Buckets, Partial, Partials};
 
-use super::bind::Display;
+use super::bind::RenderInfo;
 use super::format::Format;
-use super::output::{Body, Fields, Layout, Member, Output, Row, fields_bytes};
+use super::output::{AggOutput, Body, BucketRow, Fields, Layout, NamedOutput, fields_bytes};
 use super::pipelines::Pipeline;
 use super::{Level, Node, RenderOptions};
 use crate::{Error, Result};
@@ -21,7 +21,7 @@ const PIPELINE_RESULT_BYTES: usize = 768;
 
 /// What one response has used so far of its limits on buckets, results and memory.
 #[derive(Default)]
-pub struct Limits {
+pub struct ResponseLimits {
     buckets: Cell<usize>,
     results: Cell<usize>,
     pub memory: Tracker,
@@ -37,26 +37,27 @@ pub struct Reducer<'a> {
     children: Vec<Reducer<'a>>,
     /// Whether a pipeline aggregation at its level or an outer one may read its result.
     is_read: bool,
-    limits: &'a Limits,
+    limits: &'a ResponseLimits,
 }
 
 impl<'a> Reducer<'a> {
     pub(super) fn level(
         level: &'a Level,
-        indices: &[&'a [Display]],
+        indices: &[&'a [RenderInfo]],
         options: RenderOptions,
-        limits: &'a Limits,
+        limits: &'a ResponseLimits,
         is_read: bool,
     ) -> Result<Vec<Self>> {
         let is_read = is_read || !level.pipelines.is_empty();
         let reducer = |(at, node): (usize, &'a Node)| {
             let bound = || indices.iter().filter_map(|it| it.get(at));
-            let unmapped =
-                |display: &Display| display.formats.iter().filter(|it| !it.is_mapped).count();
-            let display = bound()
-                .min_by_key(|display| unmapped(display))
+            let unmapped = |render_info: &RenderInfo| {
+                render_info.formats.iter().filter(|it| !it.is_mapped).count()
+            };
+            let render_info = bound()
+                .min_by_key(|render_info| unmapped(render_info))
                 .ok_or_else(|| Error::internal("aggregations were bound to no index"))?;
-            let mut formats = display.formats.clone();
+            let mut formats = render_info.formats.clone();
             for other in bound() {
                 formats
                     .iter_mut()
@@ -64,8 +65,17 @@ impl<'a> Reducer<'a> {
                     .for_each(|(it, other)| it.is_float |= other.is_float);
             }
             let below: Vec<_> = bound().map(|it| &it.children[..]).collect();
-            let children = Self::level(&node.what.children, &below, options, limits, is_read)?;
-            Ok(Self { node, formats, bounds: &display.bounds, options, children, is_read, limits })
+            let children =
+                Self::level(&node.definition.children, &below, options, limits, is_read)?;
+            Ok(Self {
+                node,
+                formats,
+                bounds: &render_info.bounds,
+                options,
+                children,
+                is_read,
+                limits,
+            })
         };
         level.nodes.iter().enumerate().map(reducer).collect()
     }
@@ -75,7 +85,7 @@ impl<'a> Reducer<'a> {
     }
 
     /// Fails if this many more buckets would exceed the bucket limit.
-    pub fn check_room(&self, buckets: usize) -> Result<()> {
+    pub fn check_bucket_limit(&self, buckets: usize) -> Result<()> {
         if self.limits.buckets.get() + buckets > BUCKETS.get() {
             return Err(too_many(format!(
                 "Trying to create too many buckets. Must be less than or equal to: {BUCKETS} \
@@ -92,13 +102,13 @@ impl<'a> Reducer<'a> {
 
     /// Builds the result of a multi-bucket aggregation. `label` adds `key` and similar members to
     /// each bucket.
-    pub fn many(
+    pub fn multi_bucket(
         &self,
         (kind, layout): (&'static str, Layout),
         buckets: Vec<Bucket>,
-        mut label: impl FnMut(Row<'a>) -> Row<'a>,
-    ) -> Result<Output<'a>> {
-        self.check_room(buckets.len())?;
+        mut label: impl FnMut(BucketRow<'a>) -> BucketRow<'a>,
+    ) -> Result<AggOutput<'a>> {
+        self.check_bucket_limit(buckets.len())?;
         self.limits.buckets.set(self.limits.buckets.get() + buckets.len());
         let mut rows = Vec::with_capacity(buckets.len());
         for bucket in buckets {
@@ -106,31 +116,36 @@ impl<'a> Reducer<'a> {
             self.limits.memory.take(fields_bytes(&row.fields))?;
             rows.push(row);
         }
-        for pipeline in &self.node.what.children.pipelines {
-            if let Pipeline::Parent(parent) = &pipeline.what {
+        for pipeline in &self.node.definition.children.pipelines {
+            if let Pipeline::Parent(parent) = &pipeline.definition {
                 self.limits.add_results(rows.len())?;
                 self.limits.memory.take(rows.len() * PIPELINE_RESULT_BYTES)?;
                 parent.apply(&mut rows, &|output| pipeline.member(output))?;
             }
         }
-        Ok(Output::buckets(kind, rows, layout))
+        Ok(AggOutput::buckets(kind, rows, layout))
     }
 
     /// Builds the result of a single-bucket aggregation.
-    pub fn one(&self, kind: &'static str, partial: Partial) -> Result<Output<'a>> {
+    pub fn single_bucket(&self, kind: &'static str, partial: Partial) -> Result<AggOutput<'a>> {
         let row = self.row(buckets(partial).list.pop().unwrap_or_default())?;
-        Ok(Output { body: Body::Bucket(row.into()), ..Output::new(kind) })
+        Ok(AggOutput { body: Body::Bucket(row.into()), ..AggOutput::new(kind) })
     }
 
-    fn row(&self, bucket: Bucket) -> Result<Row<'a>> {
-        let level = &self.node.what.children;
+    fn row(&self, bucket: Bucket) -> Result<BucketRow<'a>> {
+        let level = &self.node.definition.children;
         self.limits.add_results(level.nodes.len() + level.pipelines.len())?;
         let children = results(level, &self.children, bucket.children, self.limits)?;
-        Ok(Row { key: bucket.key, fields: Fields::new(), doc_count: bucket.doc_count, children })
+        Ok(BucketRow {
+            key: bucket.key,
+            fields: Fields::new(),
+            doc_count: bucket.doc_count,
+            children,
+        })
     }
 }
 
-impl Limits {
+impl ResponseLimits {
     fn add_results(&self, count: usize) -> Result<()> {
         self.results.set(self.results.get() + count);
         let most = RESULTS_PER_BUCKET * BUCKETS.get();
@@ -151,12 +166,12 @@ pub(super) fn results<'a>(
     level: &'a Level,
     reducers: &[Reducer<'a>],
     partials: Partials,
-    limits: &Limits,
-) -> Result<Vec<Member<'a>>> {
+    limits: &ResponseLimits,
+) -> Result<Vec<NamedOutput<'a>>> {
     let mut partials = partials.0.into_iter();
     let mut members = Vec::with_capacity(reducers.len() + level.pipelines.len());
     for reducer in reducers {
-        let aggregation = &reducer.node.what.aggregation;
+        let aggregation = &reducer.node.definition.aggregation;
         let mut output = aggregation.reduce(partials.next().unwrap_or_default(), reducer)?;
         if !reducer.is_read {
             output.compact();
@@ -165,7 +180,7 @@ pub(super) fn results<'a>(
         members.push(reducer.node.member(output));
     }
     for pipeline in &level.pipelines {
-        if let Pipeline::Sibling(sibling) = &pipeline.what {
+        if let Pipeline::Sibling(sibling) = &pipeline.definition {
             let output = sibling.compute(&members)?;
             limits.memory.take(output.member_bytes())?;
             members.push(pipeline.member(output));

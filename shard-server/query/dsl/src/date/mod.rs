@@ -32,11 +32,11 @@ pub(crate) const DEFAULT_FORMAT: &str = "strict_date_optional_time||epoch_millis
 #[derive(Debug, Clone)]
 pub struct DateFormat {
     spec: Arc<str>,
-    choices: Arc<[Choice]>,
+    alternatives: Arc<[Alternative]>,
 }
 
 #[derive(Debug)]
-enum Choice {
+enum Alternative {
     /// Time since the epoch, in units of this many nanoseconds.
     Epoch(i128),
     Pattern {
@@ -71,13 +71,13 @@ impl DateFormat {
         }
         // In Elasticsearch 6, a leading 8 selected Java's patterns instead of Joda's.
         let parts = || spec.strip_prefix('8').unwrap_or(spec).split("||");
-        let mut choices =
-            parts().map(|part| named::choice(part.trim())).collect::<Result<Vec<_>, _>>()?;
+        let mut alternatives =
+            parts().map(|part| named::alternative(part.trim())).collect::<Result<Vec<_>, _>>()?;
         // Release 0.1 treated the spaces around a pattern as part of it, and documents indexed then
         // contain them.
         let padded = parts().filter(|part| part.trim() != *part);
-        choices.extend(padded.filter_map(|part| named::choice(part).ok()));
-        Ok(Self { spec: spec.into(), choices: choices.into() })
+        alternatives.extend(padded.filter_map(|part| named::alternative(part).ok()));
+        Ok(Self { spec: spec.into(), alternatives: alternatives.into() })
     }
 
     /// Whether `epoch_millis` is the last of several formats.
@@ -95,9 +95,9 @@ impl DateFormat {
     }
 
     pub(crate) fn try_parse(&self, text: &str, zone: &TimeZone, round_up: bool) -> Option<i128> {
-        self.choices.iter().find_map(|choice| match choice {
-            Choice::Epoch(unit) => epoch::parse(text, *unit, round_up),
-            Choice::Pattern { parser, iso, .. } => (*iso && !round_up)
+        self.alternatives.iter().find_map(|alternative| match alternative {
+            Alternative::Epoch(unit) => epoch::parse(text, *unit, round_up),
+            Alternative::Pattern { parser, iso, .. } => (*iso && !round_up)
                 .then(|| iso::parse(text.as_bytes()))
                 .flatten()
                 .or_else(|| parse::parse(parser, text, zone, round_up)),
@@ -106,9 +106,9 @@ impl DateFormat {
 
     /// An instant beyond the year 9999 prints as milliseconds.
     pub fn format(&self, nanos: i128, zone: &TimeZone) -> String {
-        match &self.choices[0] {
-            Choice::Epoch(unit) => epoch::print(nanos, *unit),
-            Choice::Pattern { printer, .. } => print::print(printer, nanos, zone)
+        match &self.alternatives[0] {
+            Alternative::Epoch(unit) => epoch::print(nanos, *unit),
+            Alternative::Pattern { printer, .. } => print::print(printer, nanos, zone)
                 .unwrap_or_else(|| epoch::print(nanos, NANOS_PER_MILLI)),
         }
     }

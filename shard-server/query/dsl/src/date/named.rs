@@ -2,24 +2,24 @@
 //! pattern for parsing and one for printing.
 
 use super::pattern::{Dialect, compile};
-use super::{Choice, NANOS_PER_MILLI, NANOS_PER_SECOND};
+use super::{Alternative, NANOS_PER_MILLI, NANOS_PER_SECOND};
 
 const OPTIONAL_TIME: &str = "uuuu[-MM[-dd]]['T'[HH[:mm[:ss[.S][,S]]][XXX]]]";
 const DATE_TIME: &str = "uuuu-MM-dd'T'HH:mm:ss.SSSXXX";
 
-pub(super) fn choice(name: &str) -> Result<Choice, String> {
+pub(super) fn alternative(name: &str) -> Result<Alternative, String> {
     let bare = name.strip_prefix("strict_");
     let separated = !name.starts_with("basic_");
     let dialect = if bare.is_none() && separated { Dialect::Lenient } else { Dialect::Strict };
     let (parser, printer) = match bare.unwrap_or(name) {
-        "epoch_millis" => return Ok(Choice::Epoch(NANOS_PER_MILLI)),
-        "epoch_second" => return Ok(Choice::Epoch(NANOS_PER_SECOND)),
-        "epoch_micros" => return Ok(Choice::Epoch(1000)),
+        "epoch_millis" => return Ok(Alternative::Epoch(NANOS_PER_MILLI)),
+        "epoch_second" => return Ok(Alternative::Epoch(NANOS_PER_SECOND)),
+        "epoch_micros" => return Ok(Alternative::Epoch(1000)),
         "date_optional_time" | "iso8601" | "date_optional_time_nanos" => {
             let digits = if name.ends_with("nanos") { Dialect::Strict } else { Dialect::Custom };
             let dialect = if name == "iso8601" { Dialect::Strict } else { dialect };
             let (parser, printer) = (compile(OPTIONAL_TIME, dialect)?, compile(DATE_TIME, digits)?);
-            return Ok(Choice::Pattern { parser, printer, iso: true });
+            return Ok(Alternative::Pattern { parser, printer, iso: true });
         }
         bare => match pattern(bare) {
             Some(printer) => (compile(&parser(name, printer), dialect)?, printer),
@@ -28,7 +28,7 @@ pub(super) fn choice(name: &str) -> Result<Choice, String> {
     };
     let all_digits = bare.unwrap_or(name) == "date_time";
     let printer = compile(printer, if all_digits { Dialect::Strict } else { Dialect::Custom })?;
-    Ok(Choice::Pattern { parser, printer, iso: false })
+    Ok(Alternative::Pattern { parser, printer, iso: false })
 }
 
 /// The pattern for parsing. Some formats let the input omit parts that they print.

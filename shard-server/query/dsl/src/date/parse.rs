@@ -7,19 +7,19 @@ use super::pattern::{FIELD_COUNT, Field, Part};
 use super::zone::{leading_zone, to_instant};
 
 #[derive(Default, Clone)]
-struct Found {
+struct ParsedFields {
     values: [Option<i32>; FIELD_COUNT],
     zone: Option<TimeZone>,
 }
 
 pub(super) fn parse(parts: &[Part], text: &str, zone: &TimeZone, round_up: bool) -> Option<i128> {
-    let mut found = Found::default();
+    let mut found = ParsedFields::default();
     found.read(parts, text).filter(|rest| rest.is_empty())?;
     let local = found.date()?.to_datetime(found.time(round_up)?);
     Some(to_instant(local, found.zone.as_ref().unwrap_or(zone), None))
 }
 
-impl Found {
+impl ParsedFields {
     /// Returns the text that follows the parts.
     fn read<'t>(&mut self, parts: &[Part], mut text: &'t str) -> Option<&'t str> {
         for (index, part) in parts.iter().enumerate() {

@@ -71,7 +71,9 @@ fn math_follows_the_calendar_of_the_zone() {
 #[test]
 fn the_fast_path_agrees_with_the_general_parser() {
     let format = DateFormat::default();
-    let Choice::Pattern { parser, .. } = &format.choices[0] else { panic!("not a pattern") };
+    let Alternative::Pattern { parser, .. } = &format.alternatives[0] else {
+        panic!("not a pattern")
+    };
     let valid = *b"2024-02-29T23:59:59.123456789+17:30";
     for at in 0..valid.len() {
         for byte in *b"0139:-+.ZT " {

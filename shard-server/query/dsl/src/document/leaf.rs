@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::reader::Next;
-use super::walk::Walk;
+use super::walk::DocumentWalker;
 use crate::json::{exact_from_source, from_source};
-use crate::mapping::{Child, Field, FieldKind, Kept, Scalar, ScalarKind, Sighting, Sink};
+use crate::mapping::{Child, Field, FieldKind, FirstValue, IndexOutcome, Scalar, ScalarKind, Sink};
 use crate::{Error, Result};
 
 /// The limit on an object or array that is a single field value. It is parsed into a tree, which
@@ -20,7 +20,7 @@ enum Leaf<'a> {
     Json(Value),
 }
 
-impl<'a> Walk<'a> {
+impl<'a> DocumentWalker<'a> {
     /// Reads the value, or array of values, of a mapped field.
     #[inline]
     pub fn field(&mut self, field: &'a Field) -> Result<()> {
@@ -29,17 +29,17 @@ impl<'a> Walk<'a> {
             Next::Scalar => Leaf::Scalar(self.reader.scalar()?),
             Next::Null => self.reader.skip().map(|_| Leaf::Null)?,
             Next::Array if !is_point || self.reader.leading_number().is_none() => {
-                return self.each_item(|walk| walk.field(field));
+                return self.each_item(|walker| walker.field(field));
             }
             Next::Array | Next::Object => Leaf::Json(self.json(field)?),
         };
-        self.deliver(field, &leaf)
+        self.index_everywhere(field, &leaf)
     }
 
     /// Reads the value of a key such as `labels.team`, where `labels` is flattened.
     pub fn flattened_key(&mut self, field: &'a Field, key: &str) -> Result<()> {
         let value = self.json(field)?;
-        self.deliver(field, &Leaf::Json(json!({key: value})))
+        self.index_everywhere(field, &Leaf::Json(json!({key: value})))
     }
 
     fn json(&mut self, field: &Field) -> Result<Value> {
@@ -56,7 +56,7 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn deliver(&mut self, field: &'a Field, leaf: &Leaf) -> Result<()> {
+    fn index_everywhere(&mut self, field: &'a Field, leaf: &Leaf) -> Result<()> {
         self.index(field, leaf, None)?;
         field.multi_fields.iter().try_for_each(|multi| self.index(multi, leaf, None))?;
         field.copy_to.iter().try_for_each(|target| self.copy(target, leaf))
@@ -66,7 +66,7 @@ impl<'a> Walk<'a> {
         let mut parent = &*self.schema.root;
         let mut names = target.split('.').peekable();
         while let Some(name) = names.next() {
-            let sighting = match (parent.children.get(name), leaf) {
+            let first_value = match (parent.children.get(name), leaf) {
                 (Some(Child::Object(object)), _) => {
                     parent = object;
                     continue;
@@ -76,10 +76,10 @@ impl<'a> Walk<'a> {
                     return fields.try_for_each(|it| self.index(it, leaf, Some(it.nested_depth)));
                 }
                 (Some(Child::Alias), _) | (None, Leaf::Null) => break,
-                (None, Leaf::Scalar(value)) if names.peek().is_none() => Sighting::Scalar(value),
-                (None, _) => Sighting::Object,
+                (None, Leaf::Scalar(value)) if names.peek().is_none() => FirstValue::Scalar(value),
+                (None, _) => FirstValue::Object,
             };
-            return self.discover(parent, name, Some(sighting));
+            return self.map_dynamically(parent, name, Some(first_value));
         }
         Ok(())
     }
@@ -90,7 +90,7 @@ impl<'a> Walk<'a> {
     fn index(&mut self, field: &Field, leaf: &Leaf, depth: Option<usize>) -> Result<()> {
         if let (FieldKind::Constant(None), Leaf::Scalar(value)) = (&field.kind, leaf) {
             let mapping = || json!({"type": "constant_keyword", "value": value.text});
-            return self.discovered.add(self.schema, &field.name, mapping);
+            return self.dynamic_mappings.add(self.schema, &field.name, mapping);
         }
         let Sink { doc, tokens, growth } = &mut self.sink;
         let outcome = match depth {
@@ -102,10 +102,10 @@ impl<'a> Walk<'a> {
         let is_tolerated =
             || field.ignore_malformed && (field.is_structured() || !matches!(leaf, Leaf::Json(_)));
         match outcome {
-            Ok(Kept::Yes) => {}
+            Ok(IndexOutcome::Accepted) => {}
             Err(cause) if cause.is_shortage() => return Err(cause),
             Err(cause) if !is_tolerated() => return Err(self.malformed(field, leaf, cause)),
-            Ok(Kept::Ignored) | Err(_) => drop(self.ignored.insert(field.name.clone())),
+            Ok(IndexOutcome::Ignored) | Err(_) => drop(self.ignored.insert(field.name.clone())),
         }
         self.sink.check_size()
     }
@@ -130,7 +130,7 @@ impl<'a> Walk<'a> {
 
 impl Leaf<'_> {
     #[inline]
-    fn index(&self, field: &Field, sink: &mut Sink) -> Result<Kept> {
+    fn index(&self, field: &Field, sink: &mut Sink) -> Result<IndexOutcome> {
         match self {
             Self::Scalar(value) => field.index(value, sink),
             Self::Null => field.index_null(sink),

@@ -1,7 +1,7 @@
 //! Document parsing: turns a document's JSON source into the terms and column values that the
 //! engine indexes, and finds the fields that need dynamic mapping.
 
-mod discovered;
+mod dynamic_mappings;
 mod leaf;
 mod reader;
 mod reduced;
@@ -17,16 +17,16 @@ use serde_json::Value;
 use crate::json::Map;
 use crate::mapping::{Additions, IGNORED_FIELD, ROUTING_FIELD, Sink};
 use crate::{Error, Result, Schema};
-use discovered::Discovered;
+use dynamic_mappings::DynamicMappings;
 use reader::Reader;
 pub use reduced::reduced_source;
-use walk::Walk;
+use walk::DocumentWalker;
 
 /// The document parser. It holds buffers, so reuse one for a whole batch.
 #[derive(Debug, Default)]
 pub struct Parser {
     tokens: Tokens,
-    ignores_the_budget: bool,
+    ignores_memory_budget: bool,
 }
 
 /// A dynamic mapping update. It must be added to the index's mapping before the documents that
@@ -44,7 +44,7 @@ pub struct NewFields {
 impl NewFields {
     /// Adds the new fields of a later document.
     pub fn append(&mut self, later: Self) {
-        unite(&mut self.update, later.update);
+        merge_missing(&mut self.update, later.update);
         match later.schema {
             Some(schema) => (self.schema, self.additions) = (Some(schema), later.additions),
             None => self.additions.append(later.additions),
@@ -63,10 +63,10 @@ impl NewFields {
     }
 }
 
-fn unite(known: &mut Map, more: Map) {
+fn merge_missing(known: &mut Map, more: Map) {
     for (key, value) in more {
         match (known.get_mut(&key), value) {
-            (Some(Value::Object(known)), Value::Object(more)) => unite(known, more),
+            (Some(Value::Object(known)), Value::Object(more)) => merge_missing(known, more),
             (Some(_), _) => {}
             (None, value) => drop(known.insert(key, value)),
         }
@@ -77,7 +77,7 @@ impl Parser {
     /// A parser for replaying acknowledged writes. It ignores the memory budget, because those must
     /// not be rejected.
     pub fn for_replay() -> Self {
-        Self { ignores_the_budget: true, ..Self::default() }
+        Self { ignores_memory_budget: true, ..Self::default() }
     }
 
     /// Parses `source` into `doc`, replacing its contents. If the document has unmapped fields,
@@ -107,30 +107,36 @@ impl Parser {
         let source = str::from_utf8(source).map_err(|error| {
             Error::mapper_parsing(format!("failed to parse: the document is not UTF-8: {error}"))
         })?;
-        let growth = &mut if self.ignores_the_budget {
+        let growth = &mut if self.ignores_memory_budget {
             Growth::unlimited()
         } else {
             Growth::from_input(source.len())
         };
-        let mut discovered = Discovered::default();
-        let mut grown: Option<Box<NewFields>> = None;
+        let mut dynamic_mappings = DynamicMappings::default();
+        let mut new_fields: Option<Box<NewFields>> = None;
         // An unmapped object is skipped until it has a mapping, so each pass goes one level deeper.
         loop {
-            let latest = grown.as_deref().unwrap_or(earlier);
+            let latest = new_fields.as_deref().unwrap_or(earlier);
             let (current, additions) = match &latest.schema {
-                Some(whole) => (whole, [&latest.additions; 2]),
+                Some(recompiled) => (recompiled, [&latest.additions; 2]),
                 None => {
                     let base = earlier.schema.as_ref().unwrap_or(schema);
                     (base, [&earlier.additions, &latest.additions])
                 }
             };
-            let known = discovered.len();
+            let known = dynamic_mappings.len();
             doc.clear();
             let sink = Sink { doc, tokens: &mut self.tokens, growth };
-            let ignored =
-                Walk::new(current, additions, id, Reader::new(source), sink, &mut discovered)
-                    .run()?;
-            if discovered.len() == known {
+            let ignored = DocumentWalker::new(
+                current,
+                additions,
+                id,
+                Reader::new(source),
+                sink,
+                &mut dynamic_mappings,
+            )
+            .run()?;
+            if dynamic_mappings.len() == known {
                 let ignored = ignored.iter().map(|name| (IGNORED_FIELD, name.as_str()));
                 for (field, value) in ignored.chain(routing.map(|value| (ROUTING_FIELD, value))) {
                     doc.term(field, value.as_bytes());
@@ -140,10 +146,10 @@ impl Parser {
                 if !current.source().enabled {
                     doc.reduce_source(&reduced_source(current, source.as_bytes())?);
                 }
-                return Ok(grown);
+                return Ok(new_fields);
             }
-            let update = discovered.to_update(current);
-            grown = Some(Box::new(earlier.after(schema, update)?));
+            let update = dynamic_mappings.to_update(current);
+            new_fields = Some(Box::new(earlier.after(schema, update)?));
         }
     }
 }

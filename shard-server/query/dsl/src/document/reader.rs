@@ -31,7 +31,7 @@ pub(super) enum Next {
 }
 
 /// An object or array that is being read.
-pub(super) struct Open {
+pub(super) struct Container {
     first_key: usize,
     started: bool,
 }
@@ -54,18 +54,18 @@ impl<'a> Reader<'a> {
 
     /// Enters the object or array that [`Self::peek`] found.
     #[inline]
-    pub fn open(&mut self) -> Result<Open> {
+    pub fn open(&mut self) -> Result<Container> {
         self.depth += 1;
         if self.depth > MAX_NESTING {
             return Err(self.error(&format!("nested more than {MAX_NESTING} levels deep")));
         }
         self.at += 1;
-        Ok(Open { first_key: self.keys.len(), started: false })
+        Ok(Container { first_key: self.keys.len(), started: false })
     }
 
     /// The next key of an object, whose value must then be read; or `None` at its end.
     #[inline]
-    pub fn key(&mut self, object: &mut Open) -> Result<Option<Cow<'a, str>>> {
+    pub fn key(&mut self, object: &mut Container) -> Result<Option<Cow<'a, str>>> {
         if !self.advance(object, b'}')? {
             return self.check_keys(object.first_key).map(|()| None);
         }
@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
 
     /// Whether the array has another item, which must then be read.
     #[inline]
-    pub fn item(&mut self, array: &mut Open) -> Result<bool> {
+    pub fn item(&mut self, array: &mut Container) -> Result<bool> {
         self.advance(array, b']')
     }
 
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn advance(&mut self, open: &mut Open, close: u8) -> Result<bool> {
+    fn advance(&mut self, open: &mut Container, close: u8) -> Result<bool> {
         if self.peek_byte() == Some(close) {
             self.at += 1;
             self.depth -= 1;

@@ -5,12 +5,13 @@
 use serde_json::value::RawValue;
 
 use crate::fetch::raw::{self, Node};
+use crate::json::writer::{self, FilterWriter};
 use crate::mapping::Field;
 use crate::{Result, Schema};
 
 /// `source` with only the stored fields and the nested objects.
 pub fn reduced_source(schema: &Schema, source: &[u8]) -> Result<Vec<u8>> {
-    let mut reducer = Reducer { schema, path: String::new(), out: Vec::new() };
+    let mut reducer = SourceReducer { schema, path: String::new(), out: Vec::new() };
     reducer.objects(raw::parse(source)?, true)?;
     Ok(reducer.out)
 }
@@ -19,13 +20,19 @@ fn is_stored(field: &Field) -> bool {
     field.stored || field.multi_fields.iter().any(|it| is_stored(it))
 }
 
-struct Reducer<'a> {
+struct SourceReducer<'a> {
     schema: &'a Schema,
     path: String,
     out: Vec<u8>,
 }
 
-impl Reducer<'_> {
+impl FilterWriter for SourceReducer<'_> {
+    fn out(&mut self) -> &mut Vec<u8> {
+        &mut self.out
+    }
+}
+
+impl SourceReducer<'_> {
     /// Writes what is kept of an object or an array of objects. Returns whether it wrote anything.
     fn objects(&mut self, value: &RawValue, keeps_empty: bool) -> Result<bool> {
         let start = self.out.len();
@@ -48,26 +55,13 @@ impl Reducer<'_> {
                 b"[]"
             }
         };
-        // The first item's comma becomes the opening bracket.
-        let Some(first) = self.out.get_mut(start) else { return Ok(false) };
-        *first = brackets[0];
-        self.out.push(brackets[1]);
-        Ok(true)
-    }
-
-    fn item(&mut self, write: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
-        let start = self.out.len();
-        self.out.push(b',');
-        if !write(self)? {
-            self.out.truncate(start);
-        }
-        Ok(())
+        Ok(self.enclose(start, brackets))
     }
 
     fn member(&mut self, key: &str, value: &RawValue) -> Result<bool> {
         let (schema, parent) = (self.schema, self.path.len());
         raw::push_key(&mut self.path, key);
-        raw::write_key(&mut self.out, key);
+        writer::write_key(&mut self.out, key);
         let is_copied = |target: &String| schema.field(target).is_some_and(|it| is_stored(&it));
         let is_kept = match (schema.object(&self.path), schema.field(&self.path)) {
             (Some(object), _) => self.objects(value, object.nested)?,
@@ -90,7 +84,7 @@ mod tests {
     use crate::json::Map;
 
     #[test]
-    fn only_stored_values_and_the_places_of_nested_objects_are_kept() {
+    fn only_stored_values_and_nested_objects_are_kept() {
         let (plain, stored) =
             (json!({"type": "keyword"}), json!({"type": "keyword", "store": true}));
         let mappings = json!({"properties": {

@@ -30,7 +30,7 @@ fn terms(doc: &IndexedDoc) -> Vec<String> {
 }
 
 #[test]
-fn malformed_json_is_refused_with_its_place() {
+fn malformed_json_is_refused_with_its_line_and_column() {
     let schema = schema(json!({"dynamic": false}));
     let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let wide: String = (0..40).map(|n| format!(r#""k{}":1,"#, n % 39)).collect();

@@ -3,14 +3,14 @@
 
 use std::collections::BTreeSet;
 
-use super::discovered::Discovered;
+use super::dynamic_mappings::DynamicMappings;
 use super::reader::{Next, Reader};
 use crate::mapping::{
-    Additions, Child, Dynamic, METADATA_FIELDS, ObjectField, Sighting, Sink, check_name, join,
+    Additions, Child, Dynamic, FirstValue, METADATA_FIELDS, ObjectField, Sink, check_name, join,
 };
 use crate::{Error, Result, Schema};
 
-pub(super) struct Walk<'a> {
+pub(super) struct DocumentWalker<'a> {
     pub schema: &'a Schema,
     /// The fields that earlier documents, and earlier passes over this one, have mapped
     /// dynamically.
@@ -18,23 +18,23 @@ pub(super) struct Walk<'a> {
     pub id: &'a str,
     pub reader: Reader<'a>,
     pub sink: Sink<'a>,
-    pub discovered: &'a mut Discovered,
+    pub dynamic_mappings: &'a mut DynamicMappings,
     /// The fields that had a value which was not indexed.
     pub ignored: BTreeSet<String>,
     nested_objects: usize,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> DocumentWalker<'a> {
     pub fn new(
         schema: &'a Schema,
         additions: [&'a Additions; 2],
         id: &'a str,
         reader: Reader<'a>,
         sink: Sink<'a>,
-        discovered: &'a mut Discovered,
+        dynamic_mappings: &'a mut DynamicMappings,
     ) -> Self {
         let ignored = BTreeSet::new();
-        Self { schema, additions, id, reader, sink, discovered, ignored, nested_objects: 0 }
+        Self { schema, additions, id, reader, sink, dynamic_mappings, ignored, nested_objects: 0 }
     }
 
     /// Indexes the whole document, and returns the fields that go in `_ignored`.
@@ -52,11 +52,11 @@ impl<'a> Walk<'a> {
     fn object(&mut self, object: &'a ObjectField) -> Result<()> {
         match self.reader.peek() {
             next if next == Next::Null || !object.enabled => self.reader.skip().map(drop),
-            Next::Array => self.each_item(|walk| walk.object(object)),
-            Next::Object => self.inside(object, |walk| {
-                let mut members = walk.reader.open()?;
-                while let Some(key) = walk.reader.key(&mut members)? {
-                    walk.member(object, &key)?;
+            Next::Array => self.each_item(|walker| walker.object(object)),
+            Next::Object => self.inside(object, |walker| {
+                let mut members = walker.reader.open()?;
+                while let Some(key) = walker.reader.key(&mut members)? {
+                    walker.member(object, &key)?;
                 }
                 Ok(())
             }),
@@ -131,9 +131,13 @@ impl<'a> Walk<'a> {
         }
         match self.child(parent, name) {
             None if rest.is_empty() => self.unmapped(parent, name),
-            None => self.discover(parent, name, Some(Sighting::Object)).and_then(|()| self.skip()),
+            None => self
+                .map_dynamically(parent, name, Some(FirstValue::Object))
+                .and_then(|()| self.skip()),
             Some(Child::Object(object)) if !object.enabled => self.skip(),
-            Some(Child::Object(object)) => self.inside(object, |walk| walk.member(object, rest)),
+            Some(Child::Object(object)) => {
+                self.inside(object, |walker| walker.member(object, rest))
+            }
             Some(Child::Field(field)) if field.type_name == "flattened" => {
                 self.flattened_key(field, rest)
             }
@@ -148,40 +152,42 @@ impl<'a> Walk<'a> {
 
     fn unmapped(&mut self, parent: &'a ObjectField, name: &str) -> Result<()> {
         match self.reader.peek() {
-            _ if parent.dynamic != Dynamic::Add => self.discover(parent, name, None)?,
+            _ if parent.dynamic != Dynamic::True => self.map_dynamically(parent, name, None)?,
             Next::Null => {}
-            Next::Object => self.discover(parent, name, Some(Sighting::Object))?,
+            Next::Object => self.map_dynamically(parent, name, Some(FirstValue::Object))?,
             Next::Scalar => {
                 let value = self.reader.scalar()?;
-                return self.discover(parent, name, Some(Sighting::Scalar(&value)));
+                return self.map_dynamically(parent, name, Some(FirstValue::Scalar(&value)));
             }
             Next::Array => match self.reader.leading_number() {
-                Some(first) => self.discover(parent, name, Some(Sighting::Coordinates(&first)))?,
-                None => return self.each_item(|walk| walk.unmapped(parent, name)),
+                Some(first) => {
+                    self.map_dynamically(parent, name, Some(FirstValue::Coordinates(&first)))?
+                }
+                None => return self.each_item(|walker| walker.unmapped(parent, name)),
             },
         }
         self.skip()
     }
 
     /// Maps, ignores or rejects an unmapped field, as its parent's `dynamic` parameter says.
-    pub fn discover(
+    pub fn map_dynamically(
         &mut self,
         parent: &ObjectField,
         name: &str,
-        sighting: Option<Sighting>,
+        first_value: Option<FirstValue>,
     ) -> Result<()> {
-        match (parent.dynamic, sighting) {
-            (Dynamic::Refuse, _) => {
+        match (parent.dynamic, first_value) {
+            (Dynamic::Strict, _) => {
                 let within = if parent.path.is_empty() { "_doc" } else { &parent.path };
                 let reason = format!(
                     "mapping set to strict, dynamic introduction of [{name}] within [{within}] is not allowed"
                 );
                 Err(Error::new(400, "strict_dynamic_mapping_exception", reason))
             }
-            (Dynamic::Add, Some(sighting)) => {
+            (Dynamic::True, Some(first_value)) => {
                 let (path, schema) = (join(&parent.path, name), self.schema);
-                self.discovered
-                    .add(schema, &path, || schema.templates.mapping_for(&path, &sighting))
+                self.dynamic_mappings
+                    .add(schema, &path, || schema.templates.mapping_for(&path, &first_value))
             }
             _ => Ok(()),
         }

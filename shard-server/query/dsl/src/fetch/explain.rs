@@ -8,12 +8,12 @@ use crate::Result;
 
 /// The query and the rescorers whose scores are to be explained.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Explained {
+pub struct ExplainSpec {
     pub plan: Plan,
     pub rescore: Vec<Rescore>,
 }
 
-impl Explained {
+impl ExplainSpec {
     pub fn of(&self, hit: &Hit, shard: &dyn Shard) -> Result<Explanation> {
         let no_match = || Explanation::new(0.0, "no matching clause", Vec::new());
         let first = shard.explain(&self.plan, hit.doc)?.unwrap_or_else(no_match);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::raw::{Items, Node, Paths};
+use super::raw::{Items, Node, SourcePaths};
 use super::values::{Fields, Values};
 use super::{Shard, SourceFilter};
 use crate::json::{self, Object, is_pattern, matches_pattern};
@@ -21,7 +21,7 @@ const UNMAPPED_FIELD_BYTES: usize = 160;
 
 /// One entry of `fields` or `docvalue_fields`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Wanted {
+pub struct FieldAndFormat {
     /// A field name or wildcard pattern. Binding expands patterns to names, and also keeps those
     /// with `include_unmapped`.
     pub name: String,
@@ -29,7 +29,7 @@ pub struct Wanted {
     pub unmapped: bool,
 }
 
-impl Wanted {
+impl FieldAndFormat {
     pub fn read(args: &mut Object, key: &str) -> Result<Vec<Self>> {
         let parse = |value: &Value| {
             if let Value::String(name) = value {
@@ -63,70 +63,74 @@ impl Wanted {
     }
 }
 
-pub fn bind_columns(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
+pub fn bind_docvalue_fields(
+    requested: &[FieldAndFormat],
+    schema: &Schema,
+) -> Result<Vec<FieldAndFormat>> {
     let limit = schema.settings().max_docvalue_fields_search;
-    let mut columns = Vec::new();
-    for pattern in wanted {
-        for (wanted, field) in pattern.expand(schema) {
+    let mut docvalue_fields = Vec::new();
+    for pattern in requested {
+        for (requested, field) in pattern.expand(schema) {
             match field.column() {
                 Err(_) if is_pattern(&pattern.name) => continue,
                 column => column?,
             };
-            field.value_format(wanted.format.as_deref(), None)?;
-            columns.push(wanted);
+            field.value_format(requested.format.as_deref(), None)?;
+            docvalue_fields.push(requested);
         }
-        if columns.len().max(wanted.len()) > limit {
+        if docvalue_fields.len().max(requested.len()) > limit {
             return Err(Error::illegal_argument(format!(
                 "Trying to retrieve too many docvalue_fields. Must be less than or equal to: \
                  [{limit}] but was [{}]. This limit can be set by changing the \
                  [index.max_docvalue_fields_search] index level setting.",
-                columns.len().max(wanted.len())
+                docvalue_fields.len().max(requested.len())
             )));
         }
     }
-    Ok(columns)
+    Ok(docvalue_fields)
 }
 
 /// Expands the patterns of `fields`. If several match a field, the last one sets its format.
-pub fn bind_fields(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Wanted>> {
+pub fn bind_fields(requested: &[FieldAndFormat], schema: &Schema) -> Result<Vec<FieldAndFormat>> {
     let mut fields = IndexMap::new();
-    for (wanted, field) in wanted.iter().flat_map(|pattern| pattern.expand(schema)) {
+    for (requested, field) in requested.iter().flat_map(|pattern| pattern.expand(schema)) {
         let takes_format = matches!(field.kind, FieldKind::Date(_) | FieldKind::GeoPoint)
             || field.type_name == "date_range";
-        if wanted.format.is_some() && !takes_format {
-            let (name, kind) = (&wanted.name, field.type_name);
+        if requested.format.is_some() && !takes_format {
+            let (name, kind) = (&requested.name, field.type_name);
             return Err(Error::illegal_argument(format!(
                 "Field [{name}] of type [{kind}] doesn't support formats."
             )));
         }
-        field.value_format(wanted.format.as_deref(), None)?;
-        fields.insert(wanted.name.clone(), wanted);
+        field.value_format(requested.format.as_deref(), None)?;
+        fields.insert(requested.name.clone(), requested);
     }
-    Ok(fields.into_values().chain(wanted.iter().filter(|it| it.unmapped).cloned()).collect())
+    Ok(fields.into_values().chain(requested.iter().filter(|it| it.unmapped).cloned()).collect())
 }
 
 /// Fetches one field's values. `name` is the requested name, which may be an alias.
-pub struct Reader {
+pub struct ValueFetcher {
     pub name: String,
     pub field: Arc<Field>,
     format: ValueFormat,
 }
 
-impl Reader {
+impl ValueFetcher {
     pub fn new(name: &str, field: Arc<Field>, format: Option<&str>) -> Result<Self> {
         Ok(Self { name: name.to_owned(), format: field.value_format(format, None)?, field })
     }
 
-    pub fn all(wanted: &[Wanted], schema: &Schema) -> Result<Vec<Self>> {
-        let reader =
-            |it: &Wanted| Some(Self::new(&it.name, schema.field(&it.name)?, it.format.as_deref()));
-        wanted.iter().filter(|it| !it.unmapped).filter_map(reader).collect()
+    pub fn all(requested: &[FieldAndFormat], schema: &Schema) -> Result<Vec<Self>> {
+        let fetcher = |it: &FieldAndFormat| {
+            Some(Self::new(&it.name, schema.field(&it.name)?, it.format.as_deref()))
+        };
+        requested.iter().filter(|it| !it.unmapped).filter_map(fetcher).collect()
     }
 
     pub fn column_values(&self, shard: &dyn Shard, doc: DocId) -> Result<Values> {
         let (name, tracker, mut values) = (&self.field.name, shard.tracker(), Values::default());
         if let FieldKind::Constant(_) = &self.field.kind {
-            return self.source_values(&Paths::default(), None, tracker);
+            return self.source_values(&SourcePaths::default(), None, tracker);
         }
         match self.field.column()? {
             Column::Bytes => {
@@ -146,7 +150,7 @@ impl Reader {
     /// Reads the values from `_source`, skipping the paths that `visible` filters out.
     pub fn source_values(
         &self,
-        paths: &Paths,
+        paths: &SourcePaths,
         visible: Option<&SourceFilter>,
         tracker: &Tracker,
     ) -> Result<Values> {
@@ -195,37 +199,38 @@ fn is_number(written: &RawValue) -> bool {
 /// Builds the result of the `fields` option, for a document or a nested object.
 pub struct SourceFields<'a> {
     schema: &'a Schema,
-    readers: Vec<Reader>,
+    fetchers: Vec<ValueFetcher>,
     unmapped: Vec<&'a str>,
 }
 
 impl<'a> SourceFields<'a> {
-    pub fn new(wanted: &'a [Wanted], schema: &'a Schema) -> Result<Self> {
-        let unmapped = wanted.iter().filter(|it| it.unmapped).map(|it| it.name.as_str()).collect();
-        Ok(Self { schema, readers: Reader::all(wanted, schema)?, unmapped })
+    pub fn new(requested: &'a [FieldAndFormat], schema: &'a Schema) -> Result<Self> {
+        let unmapped =
+            requested.iter().filter(|it| it.unmapped).map(|it| it.name.as_str()).collect();
+        Ok(Self { schema, fetchers: ValueFetcher::all(requested, schema)?, unmapped })
     }
 
-    pub fn readers(&self) -> &[Reader] {
-        &self.readers
+    pub fn fetchers(&self) -> &[ValueFetcher] {
+        &self.fetchers
     }
 
     /// The fields of a nested object are grouped under its path, with names relative to that path.
     pub fn of(
         &self,
-        paths: &Paths,
+        paths: &SourcePaths,
         scope: Option<&str>,
         visible: &SourceFilter,
         tracker: &Tracker,
     ) -> Result<Fields> {
         let skip = scope.map_or(0, |path| path.len() + 1);
-        tracker.step(self.readers.len())?;
+        tracker.step(self.fetchers.len())?;
         let mut fields = Fields::default();
         let mut children = indexmap::IndexSet::new();
-        for reader in &self.readers {
-            match reader.field.nested_path.as_deref() {
+        for fetcher in &self.fetchers {
+            match fetcher.field.nested_path.as_deref() {
                 path if path == scope => {
-                    let name = reader.name.get(skip..).unwrap_or(&reader.name);
-                    fields.append(name, reader.source_values(paths, Some(visible), tracker)?);
+                    let name = fetcher.name.get(skip..).unwrap_or(&fetcher.name);
+                    fields.append(name, fetcher.source_values(paths, Some(visible), tracker)?);
                 }
                 path => children.extend(path.and_then(|path| {
                     super::nested::levels(self.schema, scope, path).first().copied()
@@ -236,7 +241,7 @@ impl<'a> SourceFields<'a> {
             let mut objects = Values::default();
             for object in paths.items(path) {
                 let inner = tracker.scoped(|| {
-                    self.of(&Paths::of(path, object, tracker)?, Some(path), visible, tracker)
+                    self.of(&SourcePaths::of(path, object, tracker)?, Some(path), visible, tracker)
                 })?;
                 if !inner.is_empty() {
                     objects.push_fields(&inner, tracker)?;
@@ -252,12 +257,12 @@ impl<'a> SourceFields<'a> {
 
     fn add_unmapped(
         &self,
-        paths: &Paths,
+        paths: &SourcePaths,
         visible: &SourceFilter,
         fields: &mut Fields,
         tracker: &Tracker,
     ) -> Result<()> {
-        let is_wanted = |path: &str| self.unmapped.iter().any(|it| matches_pattern(it, path));
+        let is_requested = |path: &str| self.unmapped.iter().any(|it| matches_pattern(it, path));
         let is_mapped = |path: &str| {
             let mut ancestors = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
             ancestors.any(|it| self.schema.field(it).is_some())
@@ -266,7 +271,7 @@ impl<'a> SourceFields<'a> {
         for name in paths.names() {
             tracker.step(name.len() * self.unmapped.len())?;
             names.extend(
-                Some(name).filter(|it| is_wanted(it) && !is_mapped(it) && visible.keeps(it)),
+                Some(name).filter(|it| is_requested(it) && !is_mapped(it) && visible.keeps(it)),
             );
         }
         names.sort_unstable();

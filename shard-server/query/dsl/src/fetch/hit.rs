@@ -5,13 +5,14 @@ use sakuin_plan::number::decode_i64;
 use sakuin_plan::{DocId, Hit, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
 use serde_json::Value;
 
-use super::fields::{Reader, SourceFields};
+use super::fields::{SourceFields, ValueFetcher};
 use super::highlight::Highlighter;
-use super::nested::{NestedWriter, Place};
-use super::raw::{self, Paths, start_member, write_member};
+use super::nested::{NestedIdentity, NestedWriter};
+use super::raw::{self, SourcePaths};
 use super::values::{Fields, Values};
 use super::{FetchSpec, Shard, SourceFilter, StoredFields, mapping_filter};
 use crate::json::Map;
+use crate::json::writer::{self, start_member, write_member};
 use crate::mapping::FieldKind;
 use crate::search::SortWriter;
 use crate::{Result, Schema};
@@ -33,8 +34,8 @@ pub struct HitWriter<'a> {
     opening: Vec<u8>,
     visible: SourceFilter,
     sort: SortWriter,
-    stored: Vec<Reader>,
-    columns: Vec<Reader>,
+    stored: Vec<ValueFetcher>,
+    docvalue_fields: Vec<ValueFetcher>,
     fields: SourceFields<'a>,
     highlighter: Highlighter<'a>,
     /// For each named query, the hits that it matches, in document order.
@@ -66,7 +67,7 @@ impl<'a> HitWriter<'a> {
         docs.sort_unstable();
         docs.dedup();
         let mut opening = b"{\"_index\":".to_vec();
-        raw::write(&mut opening, &spec.index);
+        writer::write(&mut opening, &spec.index);
         let named =
             spec.named.iter().map(|(name, plan)| Ok((&**name, shard.evaluate(plan, &[], &docs)?)));
         let inner_hits =
@@ -78,8 +79,8 @@ impl<'a> HitWriter<'a> {
             opening,
             visible: mapping_filter(schema),
             sort: SortWriter::new(&spec.sort)?,
-            stored: spec.stored.as_ref().map_or(Ok(Vec::new()), |it| it.readers(schema, scope))?,
-            columns: Reader::all(&spec.columns, schema)?,
+            stored: spec.stored.as_ref().map_or(Ok(Vec::new()), |it| it.fetchers(schema, scope))?,
+            docvalue_fields: ValueFetcher::all(&spec.docvalue_fields, schema)?,
             fields: SourceFields::new(&spec.fields, schema)?,
             highlighter: Highlighter::new(&spec.highlight, schema),
             named: named.collect::<Result<_>>()?,
@@ -98,11 +99,11 @@ impl<'a> HitWriter<'a> {
         &self,
         hit: &Hit,
         stored: &Stored,
-        place: &[Place],
+        identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let (tracker, start) = (self.shard.tracker(), out.len());
-        tracker.scoped(|| self.write_members(hit, stored, place, out))?;
+        tracker.scoped(|| self.write_members(hit, stored, identity, out))?;
         // An inner hit's memory stays charged until its parent document has been written.
         let kept = if self.scope.is_some() { 2 * (out.len() - start) } else { 0 };
         Ok(tracker.take(kept)?)
@@ -112,12 +113,12 @@ impl<'a> HitWriter<'a> {
         &self,
         hit: &Hit,
         stored: &Stored,
-        place: &[Place],
+        identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let tracker = self.shard.tracker();
         out.extend_from_slice(&self.opening);
-        self.write_metadata(hit, stored, place, out)?;
+        self.write_metadata(hit, stored, identity, out)?;
         let path = self.scope.unwrap_or_default();
         if !self.spec.source.is_hidden()
             && let Some(source) = self.visible.apply(path, stored.source, tracker)?
@@ -130,11 +131,11 @@ impl<'a> HitWriter<'a> {
             && self.inner_hits.is_empty()
             && self.highlighter.is_empty());
         let paths = if reads_source {
-            Paths::of(path, raw::parse(stored.source)?, tracker)?
+            SourcePaths::of(path, raw::parse(stored.source)?, tracker)?
         } else {
-            Paths::default()
+            SourcePaths::default()
         };
-        if reads_source || !self.columns.is_empty() {
+        if reads_source || !self.docvalue_fields.is_empty() {
             let fields = self.fields(hit.doc, stored, &paths)?;
             if !fields.is_empty() {
                 start_member(out, "fields");
@@ -156,7 +157,7 @@ impl<'a> HitWriter<'a> {
             start_member(out, "inner_hits");
             for (at, inner) in self.inner_hits.iter().enumerate() {
                 out.push(if at == 0 { b'{' } else { b',' });
-                inner.write(hit.doc, stored, &paths, place, out)?;
+                inner.write(hit.doc, stored, &paths, identity, out)?;
             }
             out.push(b'}');
         }
@@ -168,14 +169,14 @@ impl<'a> HitWriter<'a> {
         &self,
         hit: &Hit,
         stored: &Stored,
-        place: &[Place],
+        identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let shows_stored = !self.spec.stored.as_ref().is_some_and(StoredFields::is_none);
         if shows_stored {
             write_member(out, "_id", stored.id);
         }
-        Place::write(place, out);
+        NestedIdentity::write(identity, out);
         let seq_no = self.spec.seq_no_primary_term;
         for (column, wanted) in [
             (VERSION_FIELD, self.spec.version),
@@ -200,13 +201,13 @@ impl<'a> HitWriter<'a> {
         Ok(())
     }
 
-    fn fields(&self, doc: DocId, stored: &Stored, paths: &Paths) -> Result<Fields> {
+    fn fields(&self, doc: DocId, stored: &Stored, paths: &SourcePaths) -> Result<Fields> {
         let (tracker, mut fields) = (self.shard.tracker(), Fields::default());
-        for reader in &self.stored {
-            fields.append(&reader.name, reader.source_values(paths, None, tracker)?);
+        for fetcher in &self.stored {
+            fields.append(&fetcher.name, fetcher.source_values(paths, None, tracker)?);
         }
-        for reader in &self.columns {
-            fields.append(&reader.name, reader.column_values(self.shard, doc)?);
+        for fetcher in &self.docvalue_fields {
+            fields.append(&fetcher.name, fetcher.column_values(self.shard, doc)?);
         }
         let from_source = self.fields.of(paths, self.scope, &self.visible, tracker)?;
         match self.scope {
@@ -218,15 +219,15 @@ impl<'a> HitWriter<'a> {
             _ => fields.replace_with(from_source),
         }
         // Metadata is not in the source.
-        for reader in self.fields.readers().iter().filter(|it| it.field.source_paths.is_empty()) {
+        for fetcher in self.fields.fetchers().iter().filter(|it| it.field.source_paths.is_empty()) {
             let mut values = Values::default();
-            match reader.field.kind {
+            match fetcher.field.kind {
                 FieldKind::Id => values.push(stored.id, tracker)?,
                 FieldKind::Index => values.push(&self.spec.index, tracker)?,
-                _ if fields.contains(&reader.name) || reader.field.column().is_err() => continue,
-                _ => values = reader.column_values(self.shard, doc)?,
+                _ if fields.contains(&fetcher.name) || fetcher.field.column().is_err() => continue,
+                _ => values = fetcher.column_values(self.shard, doc)?,
             }
-            fields.append(&reader.name, values);
+            fields.append(&fetcher.name, values);
         }
         Ok(fields)
     }

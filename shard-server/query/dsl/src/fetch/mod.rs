@@ -62,7 +62,7 @@ fn mapping_filter(schema: &Schema) -> SourceFilter {
 /// The non-object values at `path` in a `_source`, with arrays flattened.
 pub(crate) fn values_at(source: &[u8], path: &str) -> Result<Vec<Value>> {
     let tracker = Tracker::default();
-    let paths = raw::Paths::of("", raw::parse(source)?, &tracker)?;
+    let paths = raw::SourcePaths::of("", raw::parse(source)?, &tracker)?;
     let parse = |item: &serde_json::value::RawValue| {
         tracker.take(LOOKUP_VALUE_BYTES + 2 * item.get().len())?;
         Ok(crate::json::exact_from_source(item.get())?)

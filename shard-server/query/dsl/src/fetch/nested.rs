@@ -6,8 +6,9 @@ use sakuin_plan::{DocId, Hit, Plan, SortKey, SortSource};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::raw::{self, Paths, start_member, write_member};
+use super::raw::SourcePaths;
 use super::{FetchSpec, HitWriter, Shard, Stored};
+use crate::json::writer::{self, start_member, write_member};
 use crate::{Error, Result, Schema};
 
 /// The inner query runs on the nested objects of several hits at once, in batches of about this
@@ -24,30 +25,30 @@ pub struct NestedHits {
     pub from: usize,
     pub size: usize,
     pub track_scores: bool,
-    pub total_as_number: bool,
+    pub total_hits_as_int: bool,
     pub fetch: FetchSpec,
 }
 
 impl NestedHits {
-    pub(super) fn show_totals_as_numbers(&mut self) {
-        self.total_as_number = true;
-        self.fetch.inner_hits.iter_mut().for_each(Self::show_totals_as_numbers);
+    pub(super) fn set_total_hits_as_int(&mut self) {
+        self.total_hits_as_int = true;
+        self.fetch.inner_hits.iter_mut().for_each(Self::set_total_hits_as_int);
     }
 }
 
 /// One level of an inner hit's `_nested` member: a nested field, and the object's offset in it.
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct NestedIdentity<'a> {
     /// Relative to the enclosing nested object.
     field: &'a str,
     offset: usize,
 }
 
-impl Place<'_> {
+impl NestedIdentity<'_> {
     pub fn write(steps: &[Self], out: &mut Vec<u8>) {
         for step in steps {
             out.extend_from_slice(b",\"_nested\":{\"field\":");
-            raw::write(out, step.field);
+            writer::write(out, step.field);
             write_member(out, "offset", &step.offset);
         }
         out.extend(steps.iter().map(|_| b'}'));
@@ -72,7 +73,7 @@ struct Page {
     hits: Vec<Hit>,
 }
 
-pub type Located<'a> = HashMap<DocId, (&'a RawValue, Vec<Place<'a>>)>;
+pub type LocatedObjects<'a> = HashMap<DocId, (&'a RawValue, Vec<NestedIdentity<'a>>)>;
 
 /// Finds nested objects in their document's source.
 pub struct Locator<'a> {
@@ -128,21 +129,23 @@ impl<'a> NestedWriter<'a> {
         &self,
         parent: DocId,
         stored: &Stored,
-        paths: &Paths,
-        place: &[Place],
+        paths: &SourcePaths,
+        identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
         let none = Page::default();
         let page = self.pages.get(&parent).unwrap_or(&none);
-        let mut located = Located::default();
+        let mut located = LocatedObjects::default();
         if !page.hits.is_empty() {
-            self.locator.locate(0, parent, paths, place, &mut located)?;
+            self.locator.locate(0, parent, paths, identity, &mut located)?;
         }
-        raw::write_key(out, &self.spec.name);
+        writer::write_key(out, &self.spec.name);
         out.extend_from_slice(b"{\"hits\":{\"total\":");
-        match self.spec.total_as_number {
-            true => raw::write(out, &page.total),
-            false => raw::write(out, &serde_json::json!({"value": page.total, "relation": "eq"})),
+        match self.spec.total_hits_as_int {
+            true => writer::write(out, &page.total),
+            false => {
+                writer::write(out, &serde_json::json!({"value": page.total, "relation": "eq"}))
+            }
         }
         write_member(out, "max_score", &page.max_score);
         start_member(out, "hits");
@@ -150,12 +153,12 @@ impl<'a> NestedWriter<'a> {
         for (at, hit) in page.hits.iter().enumerate() {
             let lost =
                 || Error::internal(format!("an object at [{}] is not in _source", self.spec.path));
-            let (source, place) = located.get(&hit.doc).ok_or_else(lost)?;
+            let (source, identity) = located.get(&hit.doc).ok_or_else(lost)?;
             out.extend((at > 0).then_some(b','));
             self.writer.write_at(
                 hit,
                 &Stored { source: source.get().as_bytes(), ..*stored },
-                place,
+                identity,
                 out,
             )?;
         }
@@ -178,9 +181,9 @@ impl<'a> Locator<'a> {
         &'s self,
         depth: usize,
         parent: DocId,
-        paths: &Paths<'s>,
-        above: &[Place<'s>],
-        located: &mut Located<'s>,
+        paths: &SourcePaths<'s>,
+        above: &[NestedIdentity<'s>],
+        located: &mut LocatedObjects<'s>,
     ) -> Result<()> {
         let Some(&(path, field)) = self.levels.get(depth) else { return Ok(()) };
         let tracker = self.shard.tracker();
@@ -188,11 +191,17 @@ impl<'a> Locator<'a> {
         for (offset, (doc, source)) in
             self.shard.objects(parent, path)?.into_iter().zip(sources).enumerate()
         {
-            let place = [above, &[Place { field, offset }]].concat();
+            let identity = [above, &[NestedIdentity { field, offset }]].concat();
             if depth + 1 == self.levels.len() {
-                located.insert(doc, (source, place));
+                located.insert(doc, (source, identity));
             } else {
-                self.locate(depth + 1, doc, &Paths::of(path, source, tracker)?, &place, located)?;
+                self.locate(
+                    depth + 1,
+                    doc,
+                    &SourcePaths::of(path, source, tracker)?,
+                    &identity,
+                    located,
+                )?;
             }
         }
         Ok(())

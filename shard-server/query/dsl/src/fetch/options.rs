@@ -4,12 +4,12 @@
 use sakuin_plan::{Plan, Rescore};
 use serde::{Deserialize, Serialize};
 
-use super::explain::Explained;
-use super::fields::{self, Wanted};
+use super::explain::ExplainSpec;
+use super::fields::{self, FieldAndFormat};
 use super::highlight::{Highlight, HighlightSpec};
 use super::{NestedHits, SourceFilter, StoredFields};
 use crate::json::Object;
-use crate::query::{Context, Extras, Parser};
+use crate::query::{Context, FetchExtras, Parser};
 use crate::search::SortFormat;
 use crate::{Error, Result};
 
@@ -23,8 +23,8 @@ pub struct FetchOptions {
     pub totals_as_numbers: bool,
     named_scores: bool,
     stored: Option<StoredFields>,
-    columns: Vec<Wanted>,
-    fields: Vec<Wanted>,
+    docvalue_fields: Vec<FieldAndFormat>,
+    fields: Vec<FieldAndFormat>,
     highlight: Option<Highlight>,
 }
 
@@ -36,14 +36,14 @@ pub struct FetchSpec {
     pub(super) version: bool,
     pub(super) seq_no_primary_term: bool,
     pub(super) stored: Option<StoredFields>,
-    pub(super) columns: Vec<Wanted>,
-    pub(super) fields: Vec<Wanted>,
+    pub(super) docvalue_fields: Vec<FieldAndFormat>,
+    pub(super) fields: Vec<FieldAndFormat>,
     pub(super) highlight: HighlightSpec,
     pub(super) sort: Vec<SortFormat>,
     pub(super) named: Vec<(String, Plan)>,
     pub(super) named_scores: bool,
     pub(super) inner_hits: Vec<NestedHits>,
-    pub(super) explain: Option<Box<Explained>>,
+    pub(super) explain: Option<Box<ExplainSpec>>,
 }
 
 impl FetchOptions {
@@ -55,7 +55,7 @@ impl FetchOptions {
     ) -> Result<Self> {
         let source = source.or(args.get("_source").map(SourceFilter::from_json).transpose()?);
         let stored = args.strings("stored_fields")?.map(StoredFields::new).transpose()?;
-        let fields = Wanted::read(args, "fields")?;
+        let fields = FieldAndFormat::read(args, "fields")?;
         if stored.as_ref().is_some_and(StoredFields::is_none) {
             let wants_source = source.as_ref().is_some_and(|source| !source.is_hidden());
             if wants_source || !fields.is_empty() {
@@ -76,7 +76,7 @@ impl FetchOptions {
             totals_as_numbers: false,
             named_scores: args.boolean("include_named_queries_score")?.unwrap_or(false),
             stored,
-            columns: Wanted::read(args, "docvalue_fields")?,
+            docvalue_fields: FieldAndFormat::read(args, "docvalue_fields")?,
             fields,
             highlight: args.get("highlight").map(|it| Highlight::parse(it, parser)).transpose()?,
         })
@@ -89,7 +89,7 @@ impl FetchOptions {
         plan: &Plan,
         rescore: &[Rescore],
         sort: Vec<SortFormat>,
-        mut extras: Extras,
+        mut extras: FetchExtras,
     ) -> Result<FetchSpec> {
         let needs_source = !self.fields.is_empty() || !self.source.keeps_all();
         if needs_source && !cx.schema.source().enabled {
@@ -101,17 +101,17 @@ impl FetchOptions {
             )));
         }
         if self.totals_as_numbers {
-            extras.inner_hits.iter_mut().for_each(NestedHits::show_totals_as_numbers);
+            extras.inner_hits.iter_mut().for_each(NestedHits::set_total_hits_as_int);
         }
         let highlight = self.highlight.as_ref().map(|it| it.bind(cx, plan)).transpose()?;
-        let explained = || Explained { plan: plan.clone(), rescore: rescore.to_vec() }.into();
+        let explained = || ExplainSpec { plan: plan.clone(), rescore: rescore.to_vec() }.into();
         Ok(FetchSpec {
             index: cx.index.to_owned(),
             source: self.source.clone(),
             version: self.version,
             seq_no_primary_term: self.seq_no_primary_term,
             stored: self.stored.clone(),
-            columns: fields::bind_columns(&self.columns, cx.schema)?,
+            docvalue_fields: fields::bind_docvalue_fields(&self.docvalue_fields, cx.schema)?,
             fields: fields::bind_fields(&self.fields, cx.schema)?,
             highlight: highlight.unwrap_or_default(),
             sort,
@@ -146,15 +146,19 @@ impl FetchSpec {
 
     /// What a `top_hits` aggregation inherits from the search: its named queries and, if the top
     /// hits are root documents, its inner hits.
-    pub(crate) fn extras(&self, are_documents: bool) -> Extras {
+    pub(crate) fn extras(&self, are_documents: bool) -> FetchExtras {
         let inner_hits = if are_documents { self.inner_hits.clone() } else { Vec::new() };
-        Extras { named: self.named.clone(), inner_hits }
+        FetchExtras { named: self.named.clone(), inner_hits }
     }
 
     /// Adds a field to `docvalue_fields`, unless it is already requested there or in `fields`.
-    pub(crate) fn show_column(&mut self, name: &str) {
-        if self.columns.iter().chain(&self.fields).all(|wanted| wanted.name != name) {
-            self.columns.push(Wanted { name: name.to_owned(), format: None, unmapped: false });
+    pub(crate) fn add_docvalue_field(&mut self, name: &str) {
+        if self.docvalue_fields.iter().chain(&self.fields).all(|wanted| wanted.name != name) {
+            self.docvalue_fields.push(FieldAndFormat {
+                name: name.to_owned(),
+                format: None,
+                unmapped: false,
+            });
         }
     }
 }

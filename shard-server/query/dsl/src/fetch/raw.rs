@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 use sakuin_limits::Tracker;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::Result;
@@ -76,33 +76,11 @@ pub fn push_key(path: &mut String, key: &str) {
     path.push_str(key);
 }
 
-pub fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
-    // Writing strings, numbers and JSON values to memory cannot fail.
-    let _ = serde_json::to_writer(out, value);
-}
-
-pub fn write_key(out: &mut Vec<u8>, key: &str) {
-    write(out, key);
-    out.push(b':');
-}
-
-/// Writes a member that follows another. `key` needs no escaping.
-pub fn write_member(out: &mut Vec<u8>, key: &str, value: &(impl Serialize + ?Sized)) {
-    start_member(out, key);
-    write(out, value);
-}
-
-pub fn start_member(out: &mut Vec<u8>, key: &str) {
-    out.extend_from_slice(b",\"");
-    out.extend_from_slice(key.as_bytes());
-    out.extend_from_slice(b"\":");
-}
-
 /// A document's values by dotted path, objects included, in source order.
 #[derive(Default)]
-pub struct Paths<'a>(HashMap<String, Vec<&'a RawValue>>);
+pub struct SourcePaths<'a>(HashMap<String, Vec<&'a RawValue>>);
 
-impl<'a> Paths<'a> {
+impl<'a> SourcePaths<'a> {
     /// Indexes `object`, which is at `path` in its document.
     pub fn of(path: &str, object: &'a RawValue, tracker: &Tracker) -> Result<Self> {
         let mut paths = Self::default();
@@ -179,7 +157,7 @@ mod tests {
     #[test]
     fn parts_are_found_whatever_the_spacing() {
         let source = br#" { "a" : [ 1.50 ,[ ] ,["]" , -2e3],{"b":null}] ,"\u0061":true,"c":{} }"#;
-        let paths = Paths::of("", parse(source).unwrap(), &Tracker::default()).unwrap();
+        let paths = SourcePaths::of("", parse(source).unwrap(), &Tracker::default()).unwrap();
         let items = |path| paths.items(path).map(RawValue::get).collect::<Vec<_>>();
         assert_eq!(items("a"), ["1.50", r#""]""#, "-2e3", r#"{"b":null}"#, "true"]);
         assert_eq!((items("a.b"), items("c")), (vec!["null"], vec!["{}"]));

@@ -9,6 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::raw::{self, Node};
+use crate::json::writer::{self, FilterWriter};
 use crate::json::{self, Object, matches_pattern};
 use crate::search::{Params, list_param};
 use crate::{Error, Result};
@@ -85,8 +86,8 @@ impl SourceFilter {
             out.extend_from_slice(source);
             return Ok(());
         }
-        let mut walk = Walk { filter: self, path: path.to_owned(), out, tracker };
-        if !walk.value(raw::parse(source)?, self.includes.is_empty(), 0)? {
+        let mut filtered = SourceFilterWriter { filter: self, path: path.to_owned(), out, tracker };
+        if !filtered.value(raw::parse(source)?, self.includes.is_empty(), 0)? {
             out.extend_from_slice(b"{}");
         }
         Ok(())
@@ -130,14 +131,20 @@ fn reaches_into(patterns: &[String], path: &str) -> bool {
     })
 }
 
-struct Walk<'a> {
+struct SourceFilterWriter<'a> {
     filter: &'a SourceFilter,
     path: String,
     out: &'a mut Vec<u8>,
     tracker: &'a Tracker,
 }
 
-impl Walk<'_> {
+impl FilterWriter for SourceFilterWriter<'_> {
+    fn out(&mut self) -> &mut Vec<u8> {
+        self.out
+    }
+}
+
+impl SourceFilterWriter<'_> {
     /// Writes what is kept of `value`. If nothing is, it writes nothing and returns false.
     fn value(&mut self, value: &RawValue, included: bool, depth: usize) -> Result<bool> {
         if depth > raw::MAX_DEPTH {
@@ -150,31 +157,18 @@ impl Walk<'_> {
             Node::Object(members) => {
                 for member in members {
                     let (key, value) = member?;
-                    self.item(|walk| walk.member(&key, value, included, depth))?;
+                    self.item(|this| this.member(&key, value, included, depth))?;
                 }
                 b"{}"
             }
             Node::Array(items) => {
                 for item in items {
-                    self.item(|walk| walk.value(item, included, depth + 1))?;
+                    self.item(|this| this.value(item, included, depth + 1))?;
                 }
                 b"[]"
             }
         };
-        // The first item's comma becomes the opening bracket.
-        let Some(first) = self.out.get_mut(start) else { return Ok(false) };
-        *first = brackets[0];
-        self.out.push(brackets[1]);
-        Ok(true)
-    }
-
-    fn item(&mut self, write: impl FnOnce(&mut Self) -> Result<bool>) -> Result<()> {
-        let start = self.out.len();
-        self.out.push(b',');
-        if !write(self)? {
-            self.out.truncate(start);
-        }
-        Ok(())
+        Ok(self.enclose(start, brackets))
     }
 
     fn member(
@@ -192,7 +186,7 @@ impl Walk<'_> {
         let mut kept =
             (included || reaches_into(includes, &self.path)) && !covers(excludes, &self.path);
         if kept {
-            raw::write_key(self.out, key);
+            writer::write_key(self.out, key);
             kept = if included && !reaches_into(excludes, &self.path) {
                 self.copy(value)
             } else {

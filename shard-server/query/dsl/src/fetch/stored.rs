@@ -6,8 +6,8 @@ use std::sync::Arc;
 use sakuin_limits::Tracker;
 use serde::{Deserialize, Serialize};
 
-use super::fields::Reader;
-use super::raw::{self, Paths};
+use super::fields::ValueFetcher;
+use super::raw::{self, SourcePaths};
 use super::values::Fields;
 use crate::json::matches_pattern;
 use crate::mapping::Field;
@@ -38,21 +38,25 @@ impl StoredFields {
     /// The `fields` object of a document. It is empty if no stored field is named.
     pub fn values(&self, schema: &Schema, source: &[u8]) -> Result<Fields> {
         let (tracker, mut values) = (Tracker::default(), Fields::default());
-        let paths = Paths::of("", raw::parse(source)?, &tracker)?;
-        for reader in self.readers(schema, None)? {
-            values.append(&reader.name, reader.source_values(&paths, None, &tracker)?);
+        let paths = SourcePaths::of("", raw::parse(source)?, &tracker)?;
+        for fetcher in self.fetchers(schema, None)? {
+            values.append(&fetcher.name, fetcher.source_values(&paths, None, &tracker)?);
         }
         Ok(values)
     }
 
     /// Only the fields of the nested objects at `scope`, or of the root.
-    pub(super) fn readers(&self, schema: &Schema, scope: Option<&str>) -> Result<Vec<Reader>> {
+    pub(super) fn fetchers(
+        &self,
+        schema: &Schema,
+        scope: Option<&str>,
+    ) -> Result<Vec<ValueFetcher>> {
         let is_wanted = |(name, field): &(&str, &Arc<Field>)| {
             field.stored
                 && field.nested_path.as_deref() == scope
                 && self.0.iter().any(|pattern| matches_pattern(pattern, name))
         };
         let wanted = schema.fields().filter(is_wanted);
-        wanted.map(|(name, field)| Reader::new(name, field.clone(), None)).collect()
+        wanted.map(|(name, field)| ValueFetcher::new(name, field.clone(), None)).collect()
     }
 }

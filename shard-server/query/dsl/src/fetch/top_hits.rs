@@ -3,8 +3,8 @@
 use sakuin_plan::{DocId, Hit};
 use serde::{Deserialize, Serialize};
 
-use super::nested::{Located, Locator};
-use super::raw::{self, Paths};
+use super::nested::{LocatedObjects, Locator};
+use super::raw::{self, SourcePaths};
 use super::{FetchSpec, HitWriter, Shard, Stored};
 use crate::{Error, Result, Schema};
 
@@ -38,12 +38,13 @@ impl TopHitsFetch {
         let Some(path) = path else {
             return writer.write(hit, stored, &mut json).map(|()| json);
         };
-        let (locator, mut located) = (Locator::new(schema, shard, None, path), Located::default());
-        let paths = Paths::of("", raw::parse(stored.source)?, shard.tracker())?;
+        let (locator, mut located) =
+            (Locator::new(schema, shard, None, path), LocatedObjects::default());
+        let paths = SourcePaths::of("", raw::parse(stored.source)?, shard.tracker())?;
         locator.locate(0, root, &paths, &[], &mut located)?;
         let lost = || Error::internal(format!("an object at [{path}] is not in _source"));
-        let (source, place) = located.get(&hit.doc).ok_or_else(lost)?;
+        let (source, identity) = located.get(&hit.doc).ok_or_else(lost)?;
         let stored = Stored { source: source.get().as_bytes(), ..*stored };
-        writer.write_at(hit, &stored, place, &mut json).map(|()| json)
+        writer.write_at(hit, &stored, identity, &mut json).map(|()| json)
     }
 }

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use sakuin_limits::Tracker;
 use serde::Serialize;
 
-use super::raw;
 use crate::Result;
+use crate::json::writer;
 
 /// Memory charged for each byte: the text is copied into the hit, and the buffers grow by doubling.
 const COPIES: usize = 3;
@@ -17,7 +17,7 @@ pub struct Values(Vec<u8>);
 
 impl Values {
     pub fn push(&mut self, value: &(impl Serialize + ?Sized), tracker: &Tracker) -> Result<()> {
-        self.push_with(tracker, |out| raw::write(out, value))
+        self.push_with(tracker, |out| writer::write(out, value))
     }
 
     pub fn push_fields(&mut self, fields: &Fields, tracker: &Tracker) -> Result<()> {
@@ -65,7 +65,7 @@ impl Fields {
         out.push(b'{');
         for (at, (name, Values(values))) in self.0.iter().enumerate() {
             out.extend((at > 0).then_some(b','));
-            raw::write_key(out, name);
+            writer::write_key(out, name);
             out.push(b'[');
             out.extend_from_slice(&values[1..]);
             out.push(b']');

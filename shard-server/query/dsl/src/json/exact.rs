@@ -23,8 +23,8 @@ pub(super) fn parse_document(text: &str) -> serde_json::Result<Value> {
 
 fn parse_at(position: Position, text: &[u8]) -> serde_json::Result<Value> {
     let (floats, mut parser) =
-        (&mut Floats { rest: text, last: "" }, serde_json::Deserializer::from_slice(text));
-    let value = Tree { position, floats }.deserialize(&mut parser)?;
+        (&mut FloatScanner { rest: text, last: "" }, serde_json::Deserializer::from_slice(text));
+    let value = ValueBuilder { position, floats }.deserialize(&mut parser)?;
     parser.end().map(|()| value)
 }
 
@@ -58,12 +58,12 @@ impl Position {
 }
 
 /// Scans the text in step with the parser, to recover the original text of each float.
-struct Floats<'t> {
+struct FloatScanner<'t> {
     rest: &'t [u8],
     last: &'t str,
 }
 
-impl Floats<'_> {
+impl FloatScanner<'_> {
     fn advance(&mut self) {
         let is_in_number =
             |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
@@ -102,12 +102,12 @@ fn as_written(number: Value, text: &str) -> Value {
     if printed == text { number } else { text.into() }
 }
 
-struct Tree<'f, 't> {
+struct ValueBuilder<'f, 't> {
     position: Position,
-    floats: &'f mut Floats<'t>,
+    floats: &'f mut FloatScanner<'t>,
 }
 
-impl<'de> DeserializeSeed<'de> for Tree<'_, '_> {
+impl<'de> DeserializeSeed<'de> for ValueBuilder<'_, '_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
@@ -115,7 +115,7 @@ impl<'de> DeserializeSeed<'de> for Tree<'_, '_> {
     }
 }
 
-impl<'de> Visitor<'de> for Tree<'_, '_> {
+impl<'de> Visitor<'de> for ValueBuilder<'_, '_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -152,7 +152,9 @@ impl<'de> Visitor<'de> for Tree<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut array: A) -> Result<Value, A::Error> {
         let (Self { position, floats }, mut items) = (self, Vec::new());
-        while let Some(item) = array.next_element_seed(Tree { position, floats: &mut *floats })? {
+        while let Some(item) =
+            array.next_element_seed(ValueBuilder { position, floats: &mut *floats })?
+        {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -162,7 +164,8 @@ impl<'de> Visitor<'de> for Tree<'_, '_> {
         let (mut members, mut null_text) = (Map::new(), None);
         while let Some(key) = object.next_key::<String>()? {
             let position = self.position.under(&key);
-            let value = object.next_value_seed(Tree { position, floats: &mut *self.floats })?;
+            let value =
+                object.next_value_seed(ValueBuilder { position, floats: &mut *self.floats })?;
             if key == "null_value" && value.is_f64() && self.position != Position::Echoed {
                 null_text = Some(self.floats.last);
             }
@@ -217,7 +220,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_shown_again_keeps_its_numbers() {
+    fn values_returned_to_the_client_keep_their_numbers() {
         let text = r#"{"_meta": {"v": 1.10}, "aggs": {"a": {"meta": {"v": 2.20}}}, "meta": 3.30,
             "k": {"null_value": 4.40, "boost": 5.5, "type": "keyword"}, "d": {"null_value": 6.60}}"#;
         let expected = json!({"_meta": {"v": 1.1}, "aggs": {"a": {"meta": {"v": 2.2}}}, "meta": "3.30",

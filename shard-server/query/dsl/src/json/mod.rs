@@ -7,6 +7,7 @@ mod hint;
 mod object;
 mod pattern;
 mod source;
+pub(crate) mod writer;
 
 use std::borrow::Cow;
 

@@ -9,15 +9,15 @@ use serde_json::Value;
 use super::exact::parse_document;
 
 pub(crate) fn from_source<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mended(text)))
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&replace_unpaired_surrogates(text)))
 }
 
 /// Like `from_source`, but a number that a `Value` would print differently is returned as a string.
 pub fn exact_from_source(text: &str) -> serde_json::Result<Value> {
-    parse_document(text).or_else(|_| parse_document(&mended(text)))
+    parse_document(text).or_else(|_| parse_document(&replace_unpaired_surrogates(text)))
 }
 
-fn mended(text: &str) -> String {
+fn replace_unpaired_surrogates(text: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let (mut out, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(at) = rest.find('\\') {
@@ -38,7 +38,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_unpaired_halves_are_replaced() {
+    fn only_unpaired_surrogates_are_replaced() {
         let text: String = from_source(r#""\ud83d\ud83d\ude00\\ud83d \ude00""#).unwrap();
         assert_eq!(text, "\u{FFFD}😀\\ud83d \u{FFFD}");
         assert!(from_source::<String>(r#""\ud8""#).is_err());

@@ -32,7 +32,7 @@ impl Additions {
             return Ok(None);
         }
         let mut update = canonical::root(update).map_err(unparsable)?;
-        canonical::tidy(&mut update);
+        canonical::sort_and_drop_defaults(&mut update);
         let mut compilation = Compilation { schema, earlier, added: Self::default() };
         let outside =
             Scope { dynamic: schema.root.dynamic, depth: 1, nested_path: None, nested_depth: 0 };
@@ -64,7 +64,7 @@ impl<'a> Compilation<'a> {
         for (name, json) in children(update, "properties") {
             match object.children.get(name).or_else(|| earlier.child(object, name)) {
                 Some(Child::Object(inner)) if self.extend(inner, json, scope)? => {}
-                None if stands_alone(json) => {
+                None if is_self_contained(json) => {
                     let others = schema.field_count + earlier.count;
                     let mut count = others + self.added.count;
                     let parent = (object.path.as_str(), scope);
@@ -80,9 +80,9 @@ impl<'a> Compilation<'a> {
     }
 }
 
-fn stands_alone(json: &Map) -> bool {
+fn is_self_contained(json: &Map) -> bool {
     let mut inner = children(json, "properties").chain(children(json, "fields"));
     !json.contains_key("copy_to")
         && !["nested", "constant_keyword", types::ALIAS].contains(&type_of(json))
-        && inner.all(|(_, child)| stands_alone(child))
+        && inner.all(|(_, child)| is_self_contained(child))
 }

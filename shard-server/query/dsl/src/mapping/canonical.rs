@@ -177,7 +177,7 @@ fn multi_fields(parent: &str, fields: &Map) -> Result<Map> {
 
 /// Sorts fields by name, after their parent's parameters, and drops the defaults that were kept
 /// only so that a merge could detect conflicts with them.
-pub(super) fn tidy(node: &mut Map) {
+pub(super) fn sort_and_drop_defaults(node: &mut Map) {
     node.retain(|key, value| match key.as_str() {
         "enabled" => *value != true,
         "_routing" => value["required"] == true,
@@ -187,7 +187,7 @@ pub(super) fn tidy(node: &mut Map) {
     for key in ["properties", "fields"] {
         if let Some(Value::Object(mut children)) = node.shift_remove(key) {
             children.sort_keys();
-            children.values_mut().filter_map(Value::as_object_mut).for_each(tidy);
+            children.values_mut().filter_map(Value::as_object_mut).for_each(sort_and_drop_defaults);
             node.insert(key.to_owned(), children.into());
         }
     }

@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use sakuin_analysis::Analysis;
 use serde_json::Value;
 
+use super::dynamic_templates::DynamicTemplates;
 use super::merge::type_of;
 use super::params::Definition;
 use super::schema::{Fields, unparsable};
-use super::templates::Templates;
 use super::{
     Child, Dynamic, Field, FieldKind, ObjectField, Schema, SourceSpec, canonical, join, timestamp,
     types,
@@ -50,10 +50,10 @@ pub(super) fn schema(
     analysis: Arc<Analysis>,
     mut mappings: Map,
 ) -> Result<Schema> {
-    canonical::tidy(&mut mappings);
+    canonical::sort_and_drop_defaults(&mut mappings);
     let mut compiler = Compiler::new(&analysis, &settings.mapping, 0);
     compiler.find_copies("", &mappings);
-    let scope = Scope { dynamic: Dynamic::Add, depth: 1, nested_path: None, nested_depth: 0 };
+    let scope = Scope { dynamic: Dynamic::True, depth: 1, nested_path: None, nested_depth: 0 };
     let root = compiler.object("", &mappings, scope)?;
     compiler.check_nested_count()?;
     compiler.check_copies()?;
@@ -62,7 +62,7 @@ pub(super) fn schema(
     let Compiler { mut fields, objects, count: field_count, copied_from, .. } = compiler;
     let has_unmapped_copies = copied_from.keys().any(|target| !fields.contains_key(target));
     fields.sort_keys();
-    let templates = Templates::new(&mappings).map_err(unparsable)?;
+    let templates = DynamicTemplates::new(&mappings).map_err(unparsable)?;
     let source = mappings.get("_source").unwrap_or(&Value::Null);
     let source = SourceSpec {
         enabled: source["enabled"] != false,
@@ -143,9 +143,9 @@ impl<'a> Compiler<'a> {
         let scope = Scope {
             dynamic: match json.get("dynamic").and_then(Value::as_str) {
                 None => outer.dynamic,
-                Some("true") => Dynamic::Add,
-                Some("false") => Dynamic::Ignore,
-                Some(_) => Dynamic::Refuse,
+                Some("true") => Dynamic::True,
+                Some("false") => Dynamic::False,
+                Some(_) => Dynamic::Strict,
             },
             depth: outer.depth + 1,
             nested_path: if nested { Some(path) } else { outer.nested_path },

@@ -81,8 +81,8 @@ impl Sink<'_> {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kept {
-    Yes,
+pub(crate) enum IndexOutcome {
+    Accepted,
     /// The value is longer than `ignore_above`.
     Ignored,
 }
@@ -142,7 +142,7 @@ impl Field {
             let (doc, tokens) = &mut Default::default();
             let sink = &mut Sink { doc, tokens, growth: &mut Growth::unlimited() };
             let checked = match field.kind {
-                FieldKind::Flattened(_) => Scalar::new(value).map(|_| Kept::Yes),
+                FieldKind::Flattened(_) => Scalar::new(value).map(|_| IndexOutcome::Accepted),
                 _ => field.index_json(value, sink),
             };
             checked.map_err(|cause| {
@@ -161,11 +161,11 @@ impl Field {
     }
 
     #[inline]
-    pub(crate) fn index(&self, value: &Scalar, sink: &mut Sink) -> Result<Kept> {
+    pub(crate) fn index(&self, value: &Scalar, sink: &mut Sink) -> Result<IndexOutcome> {
         let encoded = match &self.kind {
             FieldKind::Keyword(keyword) => return keyword.index(self, &value.text, sink),
             FieldKind::Text(text) => {
-                return text.index(self, &value.text, sink).map(|()| Kept::Yes);
+                return text.index(self, &value.text, sink).map(|()| IndexOutcome::Accepted);
             }
             FieldKind::Number(_) if value.text.is_empty() => return self.index_null(sink),
             FieldKind::Number(number) => number.encode(value)?,
@@ -183,12 +183,12 @@ impl Field {
             FieldKind::GeoPoint | FieldKind::Range(_) | FieldKind::Flattened(_) => {
                 return self.index_json(&Value::from(&*value.text), sink);
             }
-            FieldKind::Id | FieldKind::Index => return Ok(Kept::Yes),
+            FieldKind::Id | FieldKind::Index => return Ok(IndexOutcome::Accepted),
         };
         Ok(self.add_number(encoded, sink.doc))
     }
 
-    pub(crate) fn index_json(&self, value: &Value, sink: &mut Sink) -> Result<Kept> {
+    pub(crate) fn index_json(&self, value: &Value, sink: &mut Sink) -> Result<IndexOutcome> {
         match &self.kind {
             FieldKind::GeoPoint => Ok(self.add_number(self.point(value)?.encode(), sink.doc)),
             FieldKind::Range(range) => Ok(self.add_bytes(&range.encode(value)?, sink.doc)),
@@ -197,17 +197,17 @@ impl Field {
         }
     }
 
-    pub(crate) fn index_null(&self, sink: &mut Sink) -> Result<Kept> {
+    pub(crate) fn index_null(&self, sink: &mut Sink) -> Result<IndexOutcome> {
         match &self.null_value {
             // An empty string means null for a number, so indexing this `null_value` would recurse
             // forever.
             Some(value) if value == "" && matches!(self.kind, FieldKind::Number(_)) => {
-                Ok(Kept::Yes)
+                Ok(IndexOutcome::Accepted)
             }
             Some(value) if !matches!(self.kind, FieldKind::Flattened(_)) => {
                 self.index_json(value, sink)
             }
-            _ => Ok(Kept::Yes),
+            _ => Ok(IndexOutcome::Accepted),
         }
     }
 
@@ -228,22 +228,22 @@ impl Field {
     }
 
     #[inline]
-    fn add_number(&self, encoded: u64, doc: &mut IndexedDoc) -> Kept {
+    fn add_number(&self, encoded: u64, doc: &mut IndexedDoc) -> IndexOutcome {
         if self.has_column() {
             doc.number(&self.name, encoded)
         } else {
             self.mark_present(doc)
         }
-        Kept::Yes
+        IndexOutcome::Accepted
     }
 
-    fn add_bytes(&self, bytes: &[u8], doc: &mut IndexedDoc) -> Kept {
+    fn add_bytes(&self, bytes: &[u8], doc: &mut IndexedDoc) -> IndexOutcome {
         if self.has_column() {
             doc.bytes(&self.name, bytes)
         } else {
             self.mark_present(doc)
         }
-        Kept::Yes
+        IndexOutcome::Accepted
     }
 
     #[inline]

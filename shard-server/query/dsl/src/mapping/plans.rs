@@ -25,7 +25,7 @@ pub struct Bounds<'a> {
 
 /// A query's value, rounded down to the encoding of a column. It may be outside the column's `u64`
 /// range.
-pub(super) struct Place {
+pub(super) struct EncodedFloor {
     /// The greatest encoded value that is not above the query's value.
     pub floor: i128,
     pub exact: bool,
@@ -57,17 +57,19 @@ impl<'a> Bounds<'a> {
     /// The first and last encoded values inside the bounds, if there are any.
     pub(super) fn encoded(
         &self,
-        place: impl Fn(&Scalar, bool) -> Result<Place>,
+        encoded_floor: impl Fn(&Scalar, bool) -> Result<EncodedFloor>,
     ) -> Result<Option<(u64, u64)>> {
-        let (lower, upper) = self.map(place)?;
+        let (lower, upper) = self.map(encoded_floor)?;
         let min = match lower {
-            Bound::Included(Place { floor, exact: true }) => floor,
-            Bound::Included(place) | Bound::Excluded(place) => place.floor + 1,
+            Bound::Included(EncodedFloor { floor, exact: true }) => floor,
+            Bound::Included(encoded_floor) | Bound::Excluded(encoded_floor) => {
+                encoded_floor.floor + 1
+            }
             Bound::Unbounded => 0,
         };
         let max = match upper {
-            Bound::Excluded(Place { floor, exact: true }) => floor - 1,
-            Bound::Included(place) | Bound::Excluded(place) => place.floor,
+            Bound::Excluded(EncodedFloor { floor, exact: true }) => floor - 1,
+            Bound::Included(encoded_floor) | Bound::Excluded(encoded_floor) => encoded_floor.floor,
             Bound::Unbounded => i128::MAX,
         };
         let (min, max) = (min.max(0), max.min(u64::MAX.into()));
@@ -149,9 +151,9 @@ impl Field {
         self.check_searchable()?;
         let field = self.name.clone();
         let encoded = match &self.kind {
-            FieldKind::Number(number) => bounds.encoded(|value, _| number.place(value))?,
+            FieldKind::Number(number) => bounds.encoded(|value, _| number.encoded_floor(value))?,
             FieldKind::Date(date) => date.encoded_range(bounds)?,
-            FieldKind::Boolean => bounds.encoded(|value, _| boolean::place(value))?,
+            FieldKind::Boolean => bounds.encoded(|value, _| boolean::encoded_floor(value))?,
             FieldKind::Range(range) => return range.plan(field, bounds),
             FieldKind::Ip => {
                 let (lower, upper) =
@@ -229,7 +231,9 @@ impl Field {
     fn term(&self, value: &Scalar) -> Result<Vec<u8>> {
         match &self.kind {
             FieldKind::Keyword(keyword) => Ok(keyword.normalize(&value.text)?.into_owned().into()),
-            FieldKind::Boolean => Ok(boolean::term(boolean::place(value)?.floor as u64).into()),
+            FieldKind::Boolean => {
+                Ok(boolean::term(boolean::encoded_floor(value)?.floor as u64).into())
+            }
             _ => Ok(value.text.as_bytes().to_vec()),
         }
     }

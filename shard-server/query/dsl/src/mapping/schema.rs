@@ -9,8 +9,8 @@ use sakuin_analysis::{Analysis, Analyzer};
 use sakuin_plan::Plan;
 use serde_json::Value;
 
+use super::dynamic_templates::DynamicTemplates;
 use super::merge::{Mode, merge_root, type_of};
-use super::templates::Templates;
 use super::{Field, FieldKind, canonical, compile, field, types};
 use crate::json::Map;
 use crate::settings::{self, Settings};
@@ -29,7 +29,7 @@ pub struct Schema {
     /// The date field that every document must have.
     pub(super) timestamp: Option<String>,
     pub(crate) root: Arc<ObjectField>,
-    pub(crate) templates: Templates,
+    pub(crate) templates: DynamicTemplates,
     /// The name and value of each `constant_keyword` field that has one.
     pub(crate) constants: Vec<(String, String)>,
     /// The number of fields that count towards `index.mapping.total_fields.limit`.
@@ -59,9 +59,9 @@ pub(crate) enum Child {
 /// The `dynamic` parameter: whether an unmapped field is mapped, ignored or rejected.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Dynamic {
-    Add,
-    Ignore,
-    Refuse,
+    True,
+    False,
+    Strict,
 }
 
 /// The mapping's `_source` parameters: which parts of a document can be retrieved.

@@ -119,14 +119,14 @@ impl Field {
         }
         let scalar = Scalar::new(value)?;
         let number = match (&self.kind, &format.0) {
-            (FieldKind::Number(number), _) => number.place(&scalar)?.floor,
+            (FieldKind::Number(number), _) => number.encoded_floor(&scalar)?.floor,
             (FieldKind::Date(_), Style::Date(date, zone)) if scalar.kind == ScalarKind::String => {
-                date.place(date.format.evaluate(&scalar.text, now_ms, zone, false)?).floor
+                date.encoded_floor(date.format.evaluate(&scalar.text, now_ms, zone, false)?).floor
             }
             (FieldKind::Date(_) | FieldKind::Boolean, _) if scalar.kind == ScalarKind::Number => {
-                super::Number::LONG.place(&scalar)?.floor
+                super::Number::LONG.encoded_floor(&scalar)?.floor
             }
-            (FieldKind::Boolean, _) => boolean::place(&scalar)?.floor,
+            (FieldKind::Boolean, _) => boolean::encoded_floor(&scalar)?.floor,
             (FieldKind::Ip, _) => {
                 return Ok(ColumnValue::Bytes(ip::ip_bytes(&scalar.text)?.into()));
             }
@@ -150,7 +150,7 @@ impl Field {
 
     /// Like [`Self::source_value`], for a number given as its original text.
     pub(crate) fn source_number(&self, text: &str, format: &ValueFormat) -> Option<Value> {
-        shown(&self.kind, Scalar { kind: ScalarKind::Number, text: text.into() }, format)
+        format_scalar(&self.kind, Scalar { kind: ScalarKind::Number, text: text.into() }, format)
     }
 }
 
@@ -159,10 +159,10 @@ pub(super) fn scalar_source_value(
     value: &Value,
     format: &ValueFormat,
 ) -> Option<Value> {
-    shown(kind, Scalar::new(value).ok()?, format)
+    format_scalar(kind, Scalar::new(value).ok()?, format)
 }
 
-fn shown(kind: &FieldKind, scalar: Scalar, format: &ValueFormat) -> Option<Value> {
+fn format_scalar(kind: &FieldKind, scalar: Scalar, format: &ValueFormat) -> Option<Value> {
     Some(match kind {
         FieldKind::Keyword(keyword) if keyword.is_too_long(&scalar.text) => return None,
         FieldKind::Keyword(keyword) => keyword.normalize(&scalar.text).ok()?.into(),

@@ -25,7 +25,7 @@ pub struct Context<'a> {
     pub(crate) now_ms: i64,
     /// The path of the nested objects being searched, if any.
     pub(crate) nested: Option<String>,
-    pub(crate) extras: Extras,
+    pub(crate) extras: FetchExtras,
     pub(super) patterns: &'a Patterns,
     clauses: usize,
 }
@@ -33,14 +33,14 @@ pub struct Context<'a> {
 /// The named queries and `inner_hits` found while lowering a query, which the fetch phase reports
 /// with each hit.
 #[derive(Default)]
-pub(crate) struct Extras {
+pub(crate) struct FetchExtras {
     pub named: Vec<(String, Plan)>,
     pub inner_hits: Vec<NestedHits>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64, patterns: &'a Patterns) -> Self {
-        let extras = Extras::default();
+        let extras = FetchExtras::default();
         Self { schema, index, names: None, now_ms, nested: None, extras, patterns, clauses: 0 }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub(crate) fn limits(&self) -> &'a Settings {
+    pub(crate) fn settings(&self) -> &'a Settings {
         self.schema.settings()
     }
 
@@ -96,8 +96,8 @@ impl<'a> Context<'a> {
 
     /// Whether `lenient` may skip a field that gave this error. It may not once a limit of the
     /// whole search is exceeded.
-    pub(super) fn can_forgive(&self, error: &Error) -> bool {
-        !error.is_shortage() && self.clauses <= CLAUSES.get() && !self.patterns.ran_out()
+    pub(super) fn is_ignorable_if_lenient(&self, error: &Error) -> bool {
+        !error.is_shortage() && self.clauses <= CLAUSES.get() && !self.patterns.is_exhausted()
     }
 
     /// The analyzer called `name`, or else the field's search analyzer. `None` means that the text

@@ -5,23 +5,22 @@
 
 mod compound;
 mod context;
-mod exact;
+mod full_text;
 mod geo;
 mod index_names;
 mod minimum_should_match;
 mod parser;
 mod pattern;
 mod query_string;
+mod term_level;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
 pub use context::Context;
-pub(crate) use context::{Extras, normalize_keyword};
-pub use exact::{Range, TermsLookup};
+pub(crate) use context::{FetchExtras, normalize_keyword};
 pub(crate) use geo::read_geo_options;
 pub use geo::{distance_unit, meters};
 pub use index_names::{IndexNames, OtherName};
@@ -29,21 +28,22 @@ pub(crate) use parser::{Parser, choice, remaining_field};
 pub use pattern::Patterns;
 use sakuin_plan::Plan;
 use serde_json::Value;
+pub use term_level::{Range, TermsLookup};
 
 use crate::{Error, Result};
 
 /// One type of query, such as `match` or `bool`, without the `boost` and `_name` that all have.
-pub(crate) trait Kind: Debug + Send + Sync {
+pub(crate) trait QueryKind: Debug + Send + Sync {
     fn lower(&self, cx: &mut Context) -> Result<Plan>;
 
     /// Adds the `range` queries that every matching document must satisfy.
-    fn require<'a>(&'a self, _ranges: &mut Vec<&'a Range>) {}
+    fn collect_required_ranges<'a>(&'a self, _ranges: &mut Vec<&'a Range>) {}
 }
 
 /// A parsed query. Cheap to clone.
 #[derive(Debug, Clone)]
 pub struct Query {
-    kind: Arc<dyn Kind>,
+    kind: Arc<dyn QueryKind>,
     boost: f32,
     name: Option<String>,
 }
@@ -56,10 +56,10 @@ impl Query {
     }
 
     pub fn match_all() -> Self {
-        Self::from_kind(exact::Constant(Plan::Everything))
+        Self::from_kind(term_level::Constant(Plan::Everything))
     }
 
-    pub(crate) fn from_kind(kind: impl Kind + 'static) -> Self {
+    pub(crate) fn from_kind(kind: impl QueryKind + 'static) -> Self {
         Self { kind: Arc::new(kind), boost: 1.0, name: None }
     }
 
@@ -67,7 +67,7 @@ impl Query {
     /// others.
     pub fn required_ranges(&self) -> Vec<&Range> {
         let mut ranges = Vec::new();
-        self.kind.require(&mut ranges);
+        self.kind.collect_required_ranges(&mut ranges);
         ranges
     }
 
@@ -83,7 +83,7 @@ impl Query {
 }
 
 /// A `dis_max`: scores the best of `plans`, plus `tie_breaker` times the others.
-fn best_of(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
+fn dis_max_plan(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
     match plans.len() {
         0 | 1 => plans.pop().unwrap_or(Plan::Nothing),
         _ => Plan::DisMax { plans, tie_breaker },

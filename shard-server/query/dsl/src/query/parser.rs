@@ -6,8 +6,10 @@ use std::sync::Arc;
 use sakuin_limits::{CLAUSES, QUERY_DEPTH};
 use serde_json::{Value, json};
 
-use super::text::MatchType;
-use super::{Kind, Query, TermsLookup, compound, exact, geo, pattern, query_string, text};
+use super::full_text::MatchType;
+use super::{
+    Query, QueryKind, TermsLookup, compound, full_text, geo, pattern, query_string, term_level,
+};
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
@@ -74,35 +76,36 @@ impl Parser {
     }
 
     fn dispatch(&mut self, name: &str, body: &Value) -> Result<Query> {
-        let form = Form { name, body };
-        let matching = |kind| form.on_field("query", |f, args| text::Match::parse(kind, f, args));
+        let form = QueryBody { name, body };
+        let matching =
+            |kind| form.on_field("query", |f, args| full_text::Match::parse(kind, f, args));
         match name {
             "bool" => form.plain(|args| compound::Boolean::parse(args, self)),
             "boosting" => form.plain(|args| compound::Boosting::parse(args, self)),
             "constant_score" => form.plain(|args| compound::ConstantScore::parse(args, self)),
             "dis_max" => form.plain(|args| compound::DisMax::parse(args, self)),
             "distance_feature" => form.plain(geo::DistanceFeature::parse),
-            "exists" => form.plain(exact::Exists::parse),
+            "exists" => form.plain(term_level::Exists::parse),
             "function_score" => form.plain(|args| compound::FunctionScore::parse(args, self)),
             "fuzzy" => form.on_field("value", pattern::Fuzzy::parse),
-            "geo_bounding_box" => form.plain(geo::Within::parse_box),
-            "geo_distance" => form.plain(geo::Within::parse_circle),
-            "ids" => form.plain(exact::Terms::parse_ids),
+            "geo_bounding_box" => form.plain(geo::GeoAreaQuery::parse_box),
+            "geo_distance" => form.plain(geo::GeoAreaQuery::parse_circle),
+            "ids" => form.plain(term_level::Terms::parse_ids),
             "match" => matching(MatchType::Boolean),
-            "match_all" => form.plain(|_| Ok(exact::Constant(sakuin_plan::Plan::Everything))),
+            "match_all" => form.plain(|_| Ok(term_level::Constant(sakuin_plan::Plan::Everything))),
             "match_bool_prefix" => matching(MatchType::BoolPrefix),
-            "match_none" => form.plain(|_| Ok(exact::Constant(sakuin_plan::Plan::Nothing))),
+            "match_none" => form.plain(|_| Ok(term_level::Constant(sakuin_plan::Plan::Nothing))),
             "match_phrase" => matching(MatchType::Phrase),
             "match_phrase_prefix" => matching(MatchType::PhrasePrefix),
-            "multi_match" => form.plain(text::MultiMatch::parse),
+            "multi_match" => form.plain(full_text::MultiMatch::parse),
             "nested" => form.plain(|args| compound::Nested::parse(args, self)),
             "prefix" => form.on_field("value", pattern::PatternQuery::parse_prefix),
             "query_string" => form.plain(query_string::QueryString::parse),
-            "range" => form.on_field("", exact::Range::parse),
+            "range" => form.on_field("", term_level::Range::parse),
             "regexp" => form.on_field("value", pattern::PatternQuery::parse_regexp),
             "simple_query_string" => form.plain(query_string::SimpleQueryString::parse),
-            "term" => form.on_field("value", exact::Term::parse),
-            "terms" => form.plain(|args| exact::Terms::parse(args, self)),
+            "term" => form.on_field("value", term_level::Term::parse),
+            "terms" => form.plain(|args| term_level::Terms::parse(args, self)),
             "wildcard" => form.on_field("value", pattern::PatternQuery::parse_wildcard),
             _ if UNSUPPORTED.split(' ').any(|known| known == name) => {
                 Err(Error::unsupported(format_args!("query [{name}]")))
@@ -141,14 +144,14 @@ fn only_entry(value: &Value) -> Result<(&str, &Value)> {
 /// A query's type and unparsed body, with a method for each of the two layouts that a body can
 /// have.
 #[derive(Clone, Copy)]
-struct Form<'a> {
+struct QueryBody<'a> {
     name: &'a str,
     body: &'a Value,
 }
 
-impl Form<'_> {
+impl QueryBody<'_> {
     /// `{NAME: {PARAMETERS}}`
-    fn plain<K: Kind + 'static>(
+    fn plain<K: QueryKind + 'static>(
         self,
         parse: impl FnOnce(&mut Object) -> Result<K>,
     ) -> Result<Query> {
@@ -162,7 +165,7 @@ impl Form<'_> {
 
     /// `{NAME: {FIELD: {PARAMETERS}}}`, or the short form `{NAME: {FIELD: VALUE}}`, which sets the
     /// parameter named by `short`.
-    fn on_field<K: Kind + 'static>(
+    fn on_field<K: QueryKind + 'static>(
         self,
         short: &str,
         parse: impl FnOnce(&str, &mut Object) -> Result<K>,
@@ -178,7 +181,7 @@ impl Form<'_> {
                 &expanded
             }
         };
-        Form { body, ..self }.plain(|args| parse(field, args))
+        QueryBody { body, ..self }.plain(|args| parse(field, args))
     }
 
     fn field(&self) -> Result<(&str, &Value)> {

@@ -3,7 +3,7 @@
 
 use sakuin_plan::{After, DocId, ShardQuery};
 
-use super::sort::{Domain, parse_after};
+use super::sort::{SortType, parse_after};
 use super::{SearchRequest, TrackTotal};
 use crate::fetch::FetchSpec;
 use crate::query::{Context, IndexNames, Patterns, Query};
@@ -37,14 +37,21 @@ impl SearchRequest {
     /// Binds the request to each index, with sort values that compare across all of them. An index
     /// that cannot run the request gets its own error, and the others are unaffected.
     pub fn bind(&self, targets: &[Target], now_ms: i64) -> Result<Vec<Result<BoundSearch>>> {
-        let domains = match self.sort.is_by_score() && self.search_after.is_none() {
+        let sort_types = match self.sort.is_by_score() && self.search_after.is_none() {
             true => Vec::new(),
-            false => self.sort.domains(&targets.iter().map(|it| it.schema).collect::<Vec<_>>())?,
+            false => {
+                self.sort.sort_types(&targets.iter().map(|it| it.schema).collect::<Vec<_>>())?
+            }
         };
-        Ok(targets.iter().map(|target| self.bind_one(target, &domains, now_ms)).collect())
+        Ok(targets.iter().map(|target| self.bind_one(target, &sort_types, now_ms)).collect())
     }
 
-    fn bind_one(&self, target: &Target, domains: &[Domain], now_ms: i64) -> Result<BoundSearch> {
+    fn bind_one(
+        &self,
+        target: &Target,
+        sort_types: &[SortType],
+        now_ms: i64,
+    ) -> Result<BoundSearch> {
         let cx = &mut Context::of(target, now_ms);
         let mut plan = self.query.lower(cx)?.boosted(target.boost);
         if let Some(filter) = target.filter {
@@ -57,7 +64,7 @@ impl SearchRequest {
         let extras = std::mem::take(&mut cx.extras);
 
         let formats;
-        (query.sort, formats) = self.sort.bind(cx, domains)?;
+        (query.sort, formats) = self.sort.bind(cx, sort_types)?;
         if let Some(values) = &self.search_after {
             let values = parse_after(values, &query.sort, &formats, now_ms)?;
             query.after = Some(After { values, ties_from: DocId::MAX });
@@ -74,7 +81,7 @@ impl SearchRequest {
 
         let mut fetch = self.fetch.bind(cx, &query.plan, &query.rescore, formats, extras)?;
         if let Some(collapse) = &self.collapse {
-            fetch.show_column(&collapse.field);
+            fetch.add_docvalue_field(&collapse.field);
         }
         Ok(BoundSearch { query, fetch })
     }

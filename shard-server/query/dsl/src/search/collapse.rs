@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{InnerHits, SearchRequest, TrackTotal, read_passes};
 use crate::json::{self, Object};
 use crate::mapping::{Column, FieldKind};
-use crate::query::{Context, Kind, Parser, Query};
+use crate::query::{Context, Parser, Query, QueryKind};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -114,7 +114,7 @@ struct InGroup {
     group: SortValue,
 }
 
-impl Kind for InGroup {
+impl QueryKind for InGroup {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(mapped) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         let field = mapped.name.clone();
@@ -136,14 +136,14 @@ impl Kind for InGroup {
 
 /// The column value that equals `number`, which may come from an index of another type.
 fn encode(number: &SortValue, format: NumberFormat) -> Option<u64> {
-    let (whole, float) = match *number {
-        SortValue::Integer(whole) => (Some(whole), whole as f64),
+    let (integer, float) = match *number {
+        SortValue::Integer(integer) => (Some(integer), integer as f64),
         SortValue::Float(float) => ((float.fract() == 0.0).then_some(float as i128), float),
         _ => return None,
     };
     match format {
-        NumberFormat::Signed => whole?.try_into().ok().map(encode_i64),
-        NumberFormat::Unsigned => whole?.try_into().ok(),
+        NumberFormat::Signed => integer?.try_into().ok().map(encode_i64),
+        NumberFormat::Unsigned => integer?.try_into().ok(),
         NumberFormat::Float => Some(encode_f64(float)),
         NumberFormat::Scaled(factor) => Some(encode_i64((float * factor).round() as i64)),
     }

@@ -56,13 +56,13 @@ impl InnerHits {
         let extras = std::mem::take(&mut cx.extras);
         let (sort, formats) = match self.sort.is_by_score() {
             true => Default::default(),
-            false => self.sort.bind(cx, &self.sort.domains(&[cx.schema])?)?,
+            false => self.sort.bind(cx, &self.sort.sort_types(&[cx.schema])?)?,
         };
         Ok((sort, self.fetch.bind(cx, plan, &[], formats, extras)?))
     }
 
     pub(super) fn check_window(&self, name: &str, cx: &Context) -> Result<()> {
-        let (window, limit) = (self.from + self.size, cx.limits().max_inner_result_window);
+        let (window, limit) = (self.from + self.size, cx.settings().max_inner_result_window);
         if window <= limit {
             return Ok(());
         }
@@ -90,7 +90,7 @@ impl InnerHits {
             from,
             size,
             track_scores,
-            total_as_number: false,
+            total_hits_as_int: false,
             fetch,
         })
     }

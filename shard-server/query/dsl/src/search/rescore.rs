@@ -48,7 +48,7 @@ impl Rescore {
 
     pub fn bind(&self, cx: &mut Context) -> Result<sakuin_plan::Rescore> {
         let &Self { window, query_weight, rescore_weight, mode, .. } = self;
-        let limit = cx.limits().max_rescore_window;
+        let limit = cx.settings().max_rescore_window;
         if window > limit {
             return Err(Error::illegal_argument(format!(
                 "Rescore window [{window}] is too large. It must be less than [{limit}]. This \

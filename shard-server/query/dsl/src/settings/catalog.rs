@@ -13,20 +13,20 @@ enum Kind {
     Text,
     List,
     /// A number, or `all`.
-    Copies,
+    ActiveShardCount,
     ReplicaRange,
     OneOf(&'static [&'static str]),
 }
-use Kind::{Copies, Flag, Integer, List, OneOf, ReplicaRange, Size, Text, Time};
+use Kind::{ActiveShardCount, Flag, Integer, List, OneOf, ReplicaRange, Size, Text, Time};
 
 /// When a setting can be changed: at any time, only on a closed index, or never.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Change {
-    Live,
-    WhileClosed,
-    Never,
+pub(super) enum Mutability {
+    Dynamic,
+    Static,
+    Final,
 }
-use Change::{Live, Never, WhileClosed};
+use Mutability::{Dynamic, Final, Static};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Setting {
@@ -34,7 +34,7 @@ pub(super) struct Setting {
     pub name: &'static str,
     kind: Kind,
     pub default: &'static str,
-    pub change: Change,
+    pub mutability: Mutability,
 }
 
 const MAX: i64 = i32::MAX as i64;
@@ -44,83 +44,93 @@ const POSITIVE: Kind = Integer(1, MAX);
 /// Objects nest at most this deep whatever the settings say, since parsing them recurses.
 pub(crate) const MAX_DEPTH: usize = 50;
 
-const fn setting(name: &'static str, kind: Kind, default: &'static str, change: Change) -> Setting {
-    Setting { name, kind, default, change }
+const fn setting(
+    name: &'static str,
+    kind: Kind,
+    default: &'static str,
+    mutability: Mutability,
+) -> Setting {
+    Setting { name, kind, default, mutability }
 }
 
 pub(super) const CATALOG: &[Setting] = &[
-    setting("analyze.max_token_count", POSITIVE, "10000", Live),
-    setting("auto_expand_replicas", ReplicaRange, "false", Live),
-    setting("blocks.metadata", Flag, "false", Live),
-    setting("blocks.read", Flag, "false", Live),
-    setting("blocks.read_only", Flag, "false", Live),
-    setting("blocks.read_only_allow_delete", Flag, "false", Live),
-    setting("blocks.write", Flag, "false", Live),
-    setting("gc_deletes", Time, "60s", Live),
-    setting("hidden", Flag, "false", Live),
-    setting("highlight.max_analyzed_offset", POSITIVE, "1000000", Live),
-    setting("lifecycle.name", Text, "", Live),
-    setting("lifecycle.origination_date", Integer(-1, i64::MAX), "-1", Live),
-    setting("lifecycle.rollover_alias", Text, "", Live),
-    setting("mapping.coerce", Flag, "true", Never),
-    setting("mapping.depth.limit", Integer(1, MAX_DEPTH as i64), "20", Live),
-    setting("mapping.field_name_length.limit", Integer(1, i64::MAX), "9223372036854775807", Live),
-    setting("mapping.ignore_above", COUNT, "2147483647", Never),
-    setting("mapping.ignore_malformed", Flag, "false", Never),
-    setting("mapping.nested_fields.limit", COUNT, "50", Live),
-    setting("mapping.nested_objects.limit", COUNT, "10000", Live),
-    setting("mapping.total_fields.limit", COUNT, "1000", Live),
-    setting("max_docvalue_fields_search", COUNT, "100", Live),
-    setting("max_inner_result_window", POSITIVE, "100", Live),
-    setting("max_ngram_diff", COUNT, "1", Live),
-    setting("max_regex_length", POSITIVE, "1000", Live),
-    setting("max_rescore_window", POSITIVE, "10000", Live),
-    setting("max_result_window", POSITIVE, "10000", Live),
-    setting("max_script_fields", COUNT, "32", Live),
-    setting("max_shingle_diff", COUNT, "3", Live),
-    setting("max_slices_per_scroll", POSITIVE, "1024", Live),
-    setting("max_terms_count", POSITIVE, "65536", Live),
-    setting("number_of_replicas", COUNT, "1", Live),
-    setting("number_of_routing_shards", POSITIVE, "1", Never),
-    setting("number_of_shards", Integer(1, 1024), "1", Never),
-    setting("query.default_field", List, "*", Live),
-    setting("query_string.lenient", Flag, "false", WhileClosed),
-    setting("refresh_interval", Time, "1s", Live),
-    setting("requests.cache.enable", Flag, "true", Live),
+    setting("analyze.max_token_count", POSITIVE, "10000", Dynamic),
+    setting("auto_expand_replicas", ReplicaRange, "false", Dynamic),
+    setting("blocks.metadata", Flag, "false", Dynamic),
+    setting("blocks.read", Flag, "false", Dynamic),
+    setting("blocks.read_only", Flag, "false", Dynamic),
+    setting("blocks.read_only_allow_delete", Flag, "false", Dynamic),
+    setting("blocks.write", Flag, "false", Dynamic),
+    setting("gc_deletes", Time, "60s", Dynamic),
+    setting("hidden", Flag, "false", Dynamic),
+    setting("highlight.max_analyzed_offset", POSITIVE, "1000000", Dynamic),
+    setting("lifecycle.name", Text, "", Dynamic),
+    setting("lifecycle.origination_date", Integer(-1, i64::MAX), "-1", Dynamic),
+    setting("lifecycle.rollover_alias", Text, "", Dynamic),
+    setting("mapping.coerce", Flag, "true", Final),
+    setting("mapping.depth.limit", Integer(1, MAX_DEPTH as i64), "20", Dynamic),
+    setting(
+        "mapping.field_name_length.limit",
+        Integer(1, i64::MAX),
+        "9223372036854775807",
+        Dynamic,
+    ),
+    setting("mapping.ignore_above", COUNT, "2147483647", Final),
+    setting("mapping.ignore_malformed", Flag, "false", Final),
+    setting("mapping.nested_fields.limit", COUNT, "50", Dynamic),
+    setting("mapping.nested_objects.limit", COUNT, "10000", Dynamic),
+    setting("mapping.total_fields.limit", COUNT, "1000", Dynamic),
+    setting("max_docvalue_fields_search", COUNT, "100", Dynamic),
+    setting("max_inner_result_window", POSITIVE, "100", Dynamic),
+    setting("max_ngram_diff", COUNT, "1", Dynamic),
+    setting("max_regex_length", POSITIVE, "1000", Dynamic),
+    setting("max_rescore_window", POSITIVE, "10000", Dynamic),
+    setting("max_result_window", POSITIVE, "10000", Dynamic),
+    setting("max_script_fields", COUNT, "32", Dynamic),
+    setting("max_shingle_diff", COUNT, "3", Dynamic),
+    setting("max_slices_per_scroll", POSITIVE, "1024", Dynamic),
+    setting("max_terms_count", POSITIVE, "65536", Dynamic),
+    setting("number_of_replicas", COUNT, "1", Dynamic),
+    setting("number_of_routing_shards", POSITIVE, "1", Final),
+    setting("number_of_shards", Integer(1, 1024), "1", Final),
+    setting("query.default_field", List, "*", Dynamic),
+    setting("query_string.lenient", Flag, "false", Static),
+    setting("refresh_interval", Time, "1s", Dynamic),
+    setting("requests.cache.enable", Flag, "true", Dynamic),
     // The index that this one was copied from. `migrate` uses these to recognize the copies that it
     // made.
-    setting("resize.source.name", Text, "", Live),
-    setting("resize.source.uuid", Text, "", Live),
-    setting("search.slowlog.threshold.fetch.debug", Time, "-1", Live),
-    setting("search.slowlog.threshold.fetch.info", Time, "-1", Live),
-    setting("search.slowlog.threshold.fetch.trace", Time, "-1", Live),
-    setting("search.slowlog.threshold.fetch.warn", Time, "-1", Live),
-    setting("search.slowlog.threshold.query.debug", Time, "-1", Live),
-    setting("search.slowlog.threshold.query.info", Time, "-1", Live),
-    setting("search.slowlog.threshold.query.trace", Time, "-1", Live),
-    setting("search.slowlog.threshold.query.warn", Time, "-1", Live),
+    setting("resize.source.name", Text, "", Dynamic),
+    setting("resize.source.uuid", Text, "", Dynamic),
+    setting("search.slowlog.threshold.fetch.debug", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.fetch.info", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.fetch.trace", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.fetch.warn", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.query.debug", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.query.info", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.query.trace", Time, "-1", Dynamic),
+    setting("search.slowlog.threshold.query.warn", Time, "-1", Dynamic),
     setting(
         "translog.durability",
         OneOf(&["request", "async", "REQUEST", "ASYNC"]),
         "request",
-        Live,
+        Dynamic,
     ),
-    setting("translog.flush_threshold_size", Size, "64mb", Live),
-    setting("translog.sync_interval", Time, "5s", Live),
-    setting("write.wait_for_active_shards", Copies, "1", Live),
+    setting("translog.flush_threshold_size", Size, "64mb", Dynamic),
+    setting("translog.sync_interval", Time, "5s", Dynamic),
+    setting("write.wait_for_active_shards", ActiveShardCount, "1", Dynamic),
     // Accepted and stored, but ignored: these tune parts of Elasticsearch that sakuin lacks, and
     // change no result.
-    setting("codec", OneOf(&["default", "best_compression"]), "default", WhileClosed),
-    setting("max_refresh_listeners", COUNT, "1000", Live),
-    setting("merge.scheduler.max_thread_count", POSITIVE, "1", Live),
-    setting("priority", COUNT, "1", Live),
-    setting("queries.cache.enabled", Flag, "true", WhileClosed),
-    setting("search.idle.after", Time, "30s", Live),
-    setting("soft_deletes.enabled", OneOf(&["true"]), "true", Never),
+    setting("codec", OneOf(&["default", "best_compression"]), "default", Static),
+    setting("max_refresh_listeners", COUNT, "1000", Dynamic),
+    setting("merge.scheduler.max_thread_count", POSITIVE, "1", Dynamic),
+    setting("priority", COUNT, "1", Dynamic),
+    setting("queries.cache.enabled", Flag, "true", Static),
+    setting("search.idle.after", Time, "30s", Dynamic),
+    setting("soft_deletes.enabled", OneOf(&["true"]), "true", Final),
 ];
 
 /// Stands for every `analysis.*` setting. Those are validated when the schema builds its analyzers.
-const ANALYSIS: Setting = setting("analysis", Text, "", WhileClosed);
+const ANALYSIS: Setting = setting("analysis", Text, "", Static);
 
 /// Prefixes of settings that Elasticsearch has and sakuin lacks. They are reported as unsupported,
 /// not as unknown.
@@ -171,8 +181,8 @@ impl Setting {
         };
         match self.kind {
             Text | List => Ok(()),
-            Copies if text == "all" || text.parse::<u32>().is_ok() => Ok(()),
-            Copies => Err(fail(String::new())),
+            ActiveShardCount if text == "all" || text.parse::<u32>().is_ok() => Ok(()),
+            ActiveShardCount => Err(fail(String::new())),
             ReplicaRange if text == "false" || super::replica_range(&text).is_some() => Ok(()),
             ReplicaRange => {
                 Err(fail(" must be [false], or a range such as [0-2] or [1-all]".into()))

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub(crate) use analysis::analysis_version;
 pub use analysis::{outdated_analysis, use_latest_analysis};
 pub(crate) use catalog::MAX_DEPTH;
-use catalog::{CATALOG, Change};
+use catalog::{CATALOG, Mutability};
 pub use slow_log::{SearchPhase, SlowLog, Slowness};
 pub use typed::{Blocks, MappingLimits, Settings};
 
@@ -94,12 +94,12 @@ pub fn update(current: &Map, changes: &Map, closed: bool) -> Result<Map> {
         updated.insert(key.clone(), value.clone());
     }
     for key in touched.into_iter().filter(|key| current.get(*key) != updated.get(*key)) {
-        let change = catalog::find(key)?.change;
-        if change != Change::Live && !closed && !is_updateable_filter(current, key) {
+        let mutability = catalog::find(key)?.mutability;
+        if mutability != Mutability::Dynamic && !closed && !is_updateable_filter(current, key) {
             let reason = format!("Can't update non dynamic settings [[{key}]] for open indices");
             return Err(Error::illegal_argument(reason));
         }
-        if change == Change::Never {
+        if mutability == Mutability::Final {
             return Err(Error::illegal_argument(format!("final setting [{key}], not updateable")));
         }
     }

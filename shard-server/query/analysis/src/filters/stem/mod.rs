@@ -15,7 +15,7 @@ use foldhash::HashMap;
 pub(super) use snowball::snowball;
 
 use super::Filter;
-use super::stop::{Words, has_list};
+use super::stop::{WordSet, has_list};
 use crate::error::invalid;
 use crate::params::Params;
 use crate::{Result, Token, Tokens, Version};
@@ -82,7 +82,7 @@ pub(super) fn keyword_marker(params: &Params) -> Result<Filter> {
     let is_keyword: Box<dyn Fn(&str) -> bool + Send + Sync> =
         match (params.list("keywords"), params.text("keywords_pattern")) {
             (Some(words), None) => {
-                let words = Words::new(words, params.flag("ignore_case", false)?);
+                let words = WordSet::new(words, params.flag("ignore_case", false)?);
                 Box::new(move |term| words.contains(term))
             }
             (None, Some(pattern)) => {
@@ -109,7 +109,7 @@ pub(super) fn keyword_repeat(tokens: &mut Tokens) {
     tokens.rebuild(|input, output| {
         for (term, token) in input.iter() {
             output.push(term, marked(token, true));
-            output.push(term, marked(token, false).after(0));
+            output.push(term, marked(token, false).with_increment(0));
         }
     });
 }

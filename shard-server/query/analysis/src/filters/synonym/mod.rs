@@ -14,7 +14,8 @@ use rules::{JOINER, Rules};
 pub(super) fn build(params: &Params, graph: bool) -> Result<(Role, Filter)> {
     let rules = Rules::new(params)?;
     let write = if graph { write_graph } else { write_flat };
-    let role = if params.flag("updateable", false)? { Role::LiveSynonyms } else { Role::Synonyms };
+    let role =
+        if params.flag("updateable", false)? { Role::UpdateableSynonyms } else { Role::Synonyms };
     Ok((role, Box::new(move |tokens| tokens.rebuild(|input, output| write(&rules, input, output)))))
 }
 
@@ -29,7 +30,7 @@ fn write_graph(rules: &Rules, input: &Tokens, output: &mut Tokens) {
     let mut overhang = 0;
     while let Some((term, token)) = input.get(at).filter(|_| !output.is_full()) {
         let Some((phrase, length)) = rules.longest(input, at, &mut key) else {
-            output.push(term, token.after(token.increment + take(&mut overhang)));
+            output.push(term, token.with_increment(token.increment + take(&mut overhang)));
             at += 1;
             continue;
         };
@@ -44,7 +45,7 @@ fn write_graph(rules: &Rules, input: &Tokens, output: &mut Tokens) {
         overhang = write_paths(&paths, 1 + overhang, output);
         at += length;
     }
-    output.trailing += overhang;
+    output.trailing_increment += overhang;
 }
 
 /// Writes paths between two shared nodes, numbering the inner nodes path by path.
@@ -66,7 +67,7 @@ fn write_paths(paths: &[Vec<(&str, Token)>], increment: u32, output: &mut Tokens
     let (mut position, mut increment) = (0, increment);
     for (from, to, term, mut token) in arcs {
         token.position_length = to - from;
-        output.push(term, token.after(take(&mut increment) + from - position));
+        output.push(term, token.with_increment(take(&mut increment) + from - position));
         position = from;
     }
     end - 1 - position
@@ -119,6 +120,6 @@ fn write_pending(words: Vec<Pending>, beside: &Token, mut increment: u32, output
     for Pending { word, end, position_length } in words {
         let mut token = synonym_token(beside.start, end.unwrap_or(beside.end));
         token.position_length = position_length;
-        output.push(word, token.after(take(&mut increment)));
+        output.push(word, token.with_increment(take(&mut increment)));
     }
 }

@@ -137,7 +137,7 @@ impl Builder<'_> {
         if let Some(analyzer) = self.params.preceding {
             let filters = analyzer.filters.iter();
             let filters =
-                filters.filter(|it| !matches!(it.role, Role::Synonyms | Role::LiveSynonyms));
+                filters.filter(|it| !matches!(it.role, Role::Synonyms | Role::UpdateableSynonyms));
             analyzer.run(Growth::from_input(text.len()), text, &mut tokens, filters)?;
         }
         if tokens.len() > MAX_WORDS {

@@ -6,11 +6,11 @@ use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Bucket, CalendarUnit, Partial, Period, Rounding};
 
 use super::date_histogram::{calendar_unit, next_key};
-use super::series;
-use crate::aggs::field::{Class, FieldSpec};
+use super::histogram_options;
+use crate::aggs::field::{FieldSpec, ValueType};
 use crate::aggs::output::Layout;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::date::TimeZone;
 use crate::json::Object;
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ pub struct AutoDateHistogram {
 }
 
 impl AutoDateHistogram {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let target = input.count(args, ("buckets", "buckets"), 1)?.unwrap_or(10);
         let most = BUCKETS.get() as u64 / MAX_STEP;
         if target > most {
@@ -81,10 +81,10 @@ fn start(bucket: &Bucket) -> i64 {
 
 /// Merges consecutive buckets for which `group` returns the same number. The first one's key is
 /// kept.
-fn join(buckets: Vec<Bucket>, group: impl Fn(usize, &Bucket) -> i64) -> Vec<Bucket> {
+fn merge_runs(buckets: Vec<Bucket>, group: impl Fn(usize, &Bucket) -> i64) -> Vec<Bucket> {
     let mut joined: Vec<(i64, Bucket)> = Vec::new();
-    for (place, bucket) in buckets.into_iter().enumerate() {
-        match (group(place, &bucket), joined.last_mut()) {
+    for (index, bucket) in buckets.into_iter().enumerate() {
+        match (group(index, &bucket), joined.last_mut()) {
             (number, Some((last, first))) if number == *last => first.merge(bucket),
             (number, _) => joined.push((number, bucket)),
         }
@@ -93,17 +93,18 @@ fn join(buckets: Vec<Bucket>, group: impl Fn(usize, &Bucket) -> i64) -> Vec<Buck
 }
 
 impl Aggregation for AutoDateHistogram {
-    fn shape(&self) -> Shape {
-        Shape::Histogram
+    fn shape(&self) -> ResultShape {
+        ResultShape::Histogram
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
-        let (source, format) = self.field.bind(&binder.cx, &[Class::Date, Class::Whole])?;
+        let (source, format) =
+            self.field.bind(&binder.cx, &[ValueType::Date, ValueType::Integer])?;
         let roundings = (self.finest..SCALES.len()).map(|scale| self.level(scale)).collect();
         Ok(Binding::new(AggKind::AutoDates { source, roundings }, vec![format]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let mut merged = reduce::buckets(partial);
         let mut scales = self.finest + usize::from(merged.coarsest)..SCALES.len();
         let scale = scales.find(|&it| self.fits(it, &merged.list)).unwrap_or(SCALES.len() - 1);
@@ -112,14 +113,18 @@ impl Aggregation for AutoDateHistogram {
             bucket.key =
                 smallvec::smallvec![SortValue::Integer(rounding.round(start(bucket)).into())];
         }
-        let periods = join(merged.list, |_, bucket| start(bucket));
-        let periods =
-            series::fill_gaps(periods, [None, None], &|key| next_key(&rounding, key), reducer)?;
+        let periods = merge_runs(merged.list, |_, bucket| start(bucket));
+        let periods = histogram_options::fill_gaps(
+            periods,
+            [None, None],
+            &|key| next_key(&rounding, key),
+            reducer,
+        )?;
         let fitting = spans.iter().find(|&&span| periods.len().div_ceil(span) <= self.target);
         let span = *fitting.unwrap_or(&spans[spans.len() - 1]);
-        let buckets = join(periods, |place, _| (place / span) as i64);
-        let label = |row| series::with_key(row, &reducer.formats[0]);
-        let output = reducer.many(("auto_date_histogram", Layout::List), buckets, label)?;
+        let buckets = merge_runs(periods, |index, _| (index / span) as i64);
+        let label = |row| histogram_options::with_key(row, &reducer.formats[0]);
+        let output = reducer.multi_bucket(("auto_date_histogram", Layout::List), buckets, label)?;
         Ok(output.with("interval", format!("{span}{letter}")))
     }
 }

@@ -10,11 +10,11 @@ use sakuin_plan::{SortValue, SortValues};
 use serde_json::Value;
 
 use super::{date_histogram, histogram};
-use crate::aggs::field::{Class, FieldSpec, NUMBERS, TERMS};
+use crate::aggs::field::{FieldSpec, NUMBERS, TERMS, ValueType};
 use crate::aggs::format::{Format, Style};
 use crate::aggs::output::Layout;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::json::{self, Map, Object};
 use crate::query::{Context, choice};
 use crate::{Error, Result};
@@ -39,7 +39,7 @@ struct SourceSpec {
 }
 
 impl Composite {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let refuse = |reason: String| Err(Error::illegal_argument(reason));
         if let Some(parent) = input.ancestors.iter().find(|kind| !PARENTS.contains(kind)) {
             return refuse(format!(
@@ -125,8 +125,9 @@ impl SourceSpec {
         };
         let descending =
             choice(&mut args, "order", &[("asc", false), ("desc", true)])?.unwrap_or(false);
-        let places = [("default", None), ("first", Some(descending)), ("last", Some(!descending))];
-        let is_highest = choice(&mut args, "missing_order", &places)?.flatten();
+        let missing_orders =
+            [("default", None), ("first", Some(descending)), ("last", Some(!descending))];
+        let is_highest = choice(&mut args, "missing_order", &missing_orders)?.flatten();
         let missing = match (args.boolean("missing_bucket")?, is_highest) {
             (Some(true), Some(true)) => Some(SortValue::Highest),
             (Some(true), _) => Some(SortValue::Lowest),
@@ -144,7 +145,7 @@ impl SourceSpec {
         let accepted = match self.binning {
             Binning::Terms(_) => TERMS,
             Binning::Histogram { .. } => NUMBERS,
-            Binning::Dates { .. } => &[Class::Date, Class::Whole, Class::Float],
+            Binning::Dates { .. } => &[ValueType::Date, ValueType::Integer, ValueType::Float],
         };
         let (source, mut format) = self.field.bind(cx, accepted)?;
         if !matches!(self.binning, Binning::Terms(_)) {
@@ -185,8 +186,8 @@ impl SourceSpec {
 }
 
 impl Aggregation for Composite {
-    fn shape(&self) -> Shape {
-        Shape::Buckets
+    fn shape(&self) -> ResultShape {
+        ResultShape::MultiBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -202,12 +203,12 @@ impl Aggregation for Composite {
         Ok(Binding::new(AggKind::Composite(plan), formats))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let mut page = reduce::buckets(partial).list;
         page.sort_by(|left, right| self.compare(left, right));
         page.truncate(self.size);
         let last = page.last().map(|bucket| self.key(&bucket.key, &reducer.formats));
-        let output = reducer.many(("composite", Layout::List), page, |row| {
+        let output = reducer.multi_bucket(("composite", Layout::List), page, |row| {
             let key = self.key(&row.key, &reducer.formats);
             row.with("key", Some(key))
         })?;

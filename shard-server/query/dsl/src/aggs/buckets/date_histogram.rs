@@ -4,21 +4,22 @@ use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Binning, CalendarUnit, KeySource, Partial, Period, Rounding};
 use serde_json::Value;
 
-use super::series::Series;
-use crate::aggs::field::{Class, FieldSpec};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use super::histogram_options::HistogramOptions;
+use crate::aggs::field::{FieldSpec, ValueType};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::date::TimeZone;
 use crate::json::{self, Object};
 use crate::{Error, Result};
 
-const ACCEPTED: &[Class] = &[Class::Date, Class::Whole, Class::Float, Class::Range];
+const ACCEPTED: &[ValueType] =
+    &[ValueType::Date, ValueType::Integer, ValueType::Float, ValueType::Range];
 
 #[derive(Debug)]
 pub struct DateHistogram {
     field: FieldSpec,
     rounding: Rounding,
-    series: Series,
+    options: HistogramOptions,
 }
 
 pub fn calendar_unit(name: &str) -> Option<CalendarUnit> {
@@ -93,11 +94,11 @@ pub fn next_key(rounding: &Rounding, key: &SortValue) -> SortValue {
 }
 
 impl DateHistogram {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let field = FieldSpec::read(input.kind, args)?;
         Ok(Self {
             rounding: read_rounding(args, &field)?,
-            series: Series::read(args, input)?,
+            options: HistogramOptions::read(args, input)?,
             field,
         })
     }
@@ -110,13 +111,13 @@ impl DateHistogram {
 }
 
 impl Aggregation for DateHistogram {
-    fn shape(&self) -> Shape {
-        Shape::Histogram
+    fn shape(&self) -> ResultShape {
+        ResultShape::Histogram
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
-        let [extended, (min, max)] = self.series.bind(&format, binder.cx.now_ms)?;
+        let [extended, (min, max)] = self.options.bind(&format, binder.cx.now_ms)?;
         let bounds =
             (self.round_bound(min).unwrap_or(i64::MIN), self.round_bound(max).unwrap_or(i64::MAX));
         let binning = Binning::Dates { rounding: self.rounding.clone(), bounds };
@@ -124,11 +125,11 @@ impl Aggregation for DateHistogram {
         Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let key =
             |start: i64| SortValue::Integer(start.saturating_add(self.rounding.offset).into());
         let ends = <[f64; 2]>::from(reducer.bounds[0]).map(|end| self.round_bound(end).map(key));
         let next = |key: &SortValue| next_key(&self.rounding, key);
-        self.series.reduce("date_histogram", reduce::buckets(partial).list, ends, &next, reducer)
+        self.options.reduce("date_histogram", reduce::buckets(partial).list, ends, &next, reducer)
     }
 }

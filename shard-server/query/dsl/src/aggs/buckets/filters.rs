@@ -5,8 +5,8 @@ use sakuin_plan::aggs::{AggKind, Partial};
 use serde_json::Value;
 
 use crate::aggs::output::Layout;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::{self, Object};
 use crate::query::Query;
 use crate::{Error, Result};
@@ -22,7 +22,7 @@ pub struct Filters {
 }
 
 impl Filters {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let (mut names, given): (Vec<String>, Vec<&Value>) = match args.get("filters") {
             Some(Value::Object(named)) => {
                 let mut named: Vec<_> = named.iter().map(|(name, it)| (name.clone(), it)).collect();
@@ -47,14 +47,14 @@ impl Filters {
             queries,
             other,
             names,
-            layout: if is_keyed { Layout::Named } else { Layout::List },
+            layout: if is_keyed { Layout::KeyedWithoutKey } else { Layout::List },
         })
     }
 }
 
 impl Aggregation for Filters {
-    fn shape(&self) -> Shape {
-        Shape::Buckets
+    fn shape(&self) -> ResultShape {
+        ResultShape::MultiBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -63,14 +63,15 @@ impl Aggregation for Filters {
         Ok(Binding::new(AggKind::Filters { filters, other: self.other.is_some() }, Vec::new()))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
-        let mut buckets = super::slots(partial, self.queries.len() + self.other.iter().len());
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
+        let mut buckets =
+            super::fixed_buckets(partial, self.queries.len() + self.other.iter().len());
         // Pipeline aggregations refer to the "other" bucket by its name, even if the buckets are
         // anonymous.
         if let Some((bucket, name)) = buckets.last_mut().zip(self.other.clone()) {
             bucket.key = smallvec::smallvec![SortValue::Bytes(name.into())];
         }
         let mut names = self.names.iter().map(String::as_str);
-        reducer.many(("filters", self.layout), buckets, |row| row.with("key", names.next()))
+        reducer.multi_bucket(("filters", self.layout), buckets, |row| row.with("key", names.next()))
     }
 }

@@ -3,22 +3,23 @@
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Binning, KeySource, Partial};
 
-use super::series::Series;
-use crate::aggs::field::{Class, FieldSpec};
+use super::histogram_options::HistogramOptions;
+use crate::aggs::field::{FieldSpec, ValueType};
 use crate::aggs::format::to_f64;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::json::Object;
 use crate::{Error, Result};
 
-const ACCEPTED: &[Class] = &[Class::Whole, Class::Float, Class::Date, Class::Boolean, Class::Range];
+const ACCEPTED: &[ValueType] =
+    &[ValueType::Integer, ValueType::Float, ValueType::Date, ValueType::Boolean, ValueType::Range];
 
 #[derive(Debug)]
 pub struct Histogram {
     field: FieldSpec,
     interval: f64,
     offset: f64,
-    series: Series,
+    options: HistogramOptions,
 }
 
 pub fn read_interval(args: &mut Object) -> Result<f64> {
@@ -28,12 +29,12 @@ pub fn read_interval(args: &mut Object) -> Result<f64> {
 }
 
 impl Histogram {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         Ok(Self {
             field: FieldSpec::read(input.kind, args)?,
             interval: read_interval(args)?,
             offset: args.float("offset")?.unwrap_or(0.0),
-            series: Series::read(args, input)?,
+            options: HistogramOptions::read(args, input)?,
         })
     }
 
@@ -46,25 +47,25 @@ impl Histogram {
 }
 
 impl Aggregation for Histogram {
-    fn shape(&self) -> Shape {
-        Shape::Histogram
+    fn shape(&self) -> ResultShape {
+        ResultShape::Histogram
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
-        let [extended, bounds] = self.series.bind(&format, binder.cx.now_ms)?;
+        let [extended, bounds] = self.options.bind(&format, binder.cx.now_ms)?;
         let binning = Binning::Histogram { interval: self.interval, offset: self.offset, bounds };
         let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
         Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let (min, max) = reducer.bounds[0];
         let ends = [
             min.is_finite().then(|| self.round(min)),
             max.is_finite().then_some(SortValue::Float(max)),
         ];
         let next = |key: &SortValue| self.round(to_f64(key) + self.interval + self.interval / 2.0);
-        self.series.reduce("histogram", reduce::buckets(partial).list, ends, &next, reducer)
+        self.options.reduce("histogram", reduce::buckets(partial).list, ends, &next, reducer)
     }
 }

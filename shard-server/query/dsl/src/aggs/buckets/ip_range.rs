@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::range::{RangeSpec, read_ranges};
 use crate::Result;
-use crate::aggs::field::{Class, FieldSpec};
+use crate::aggs::field::{FieldSpec, ValueType};
 use crate::aggs::output::Layout;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::json::{self, Object};
 use crate::mapping::{ip_bytes, ip_network, ip_text};
 
@@ -25,7 +25,7 @@ pub struct IpRanges {
 }
 
 impl IpRanges {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let (ranges, layout) = read_ranges(args, apply_mask)?;
         let address = |name, end: &Option<Value>| {
             end.as_ref().map(|it| ip_bytes(json::string(name, it)?)).transpose()
@@ -51,12 +51,12 @@ fn apply_mask(range: RangeSpec, args: &mut Object) -> Result<RangeSpec> {
 }
 
 impl Aggregation for IpRanges {
-    fn shape(&self) -> Shape {
-        Shape::Buckets
+    fn shape(&self) -> ResultShape {
+        ResultShape::MultiBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
-        let (source, _) = self.field.bind(&binder.cx, &[Class::Ip])?;
+        let (source, _) = self.field.bind(&binder.cx, &[ValueType::Ip])?;
         let end = |end: Option<Address>, open| end.map_or(open, |it| SortValue::Bytes(it.into()));
         let ranges = self
             .ranges
@@ -65,15 +65,15 @@ impl Aggregation for IpRanges {
         Ok(Binding::new(AggKind::Ranges { source, ranges: ranges.collect() }, Vec::new()))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let mut ranges = self.ranges.iter();
         // Unlike other range aggregations, this one lists no buckets under an empty histogram
         // bucket.
         let buckets = match self.is_in_histogram {
             true => reduce::buckets(partial).list,
-            false => super::slots(partial, self.ranges.len()),
+            false => super::fixed_buckets(partial, self.ranges.len()),
         };
-        reducer.many(("ip_range", self.layout), buckets, |row| {
+        reducer.multi_bucket(("ip_range", self.layout), buckets, |row| {
             let Some((ends, range)) = ranges.next() else { return row };
             let [from, to] = ends.map(|end| end.map(ip_text));
             let name = range.name([from.as_deref(), to.as_deref()]);

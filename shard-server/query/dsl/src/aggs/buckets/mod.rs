@@ -5,10 +5,10 @@ mod composite;
 mod date_histogram;
 mod filters;
 mod histogram;
+mod histogram_options;
 mod ip_range;
 mod order;
 mod range;
-mod series;
 mod single;
 mod term_filter;
 mod terms;
@@ -18,12 +18,12 @@ use sakuin_plan::aggs::{Bucket, Partial};
 use smallvec::smallvec;
 
 use super::Aggregation;
-use super::parse::{Input, boxed};
+use super::parse::{AggInput, boxed};
 use crate::Result;
 pub(super) use date_histogram::calendar_unit;
 
 /// Returns `None` if the type is not a bucket aggregation.
-pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
+pub(super) fn parse(input: &mut AggInput) -> Result<Option<Box<dyn Aggregation>>> {
     Ok(Some(match input.kind {
         "terms" | "multi_terms" => boxed(input.read(terms::Terms::parse)?),
         "histogram" => boxed(input.read(histogram::Histogram::parse)?),
@@ -33,13 +33,13 @@ pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
         "ip_range" => boxed(input.read(ip_range::IpRanges::parse)?),
         "filters" => boxed(input.read(filters::Filters::parse)?),
         "composite" => boxed(input.read(composite::Composite::parse)?),
-        _ => return Ok(single::Single::parse(input)?.map(boxed)),
+        _ => return Ok(single::SingleBucket::parse(input)?.map(boxed)),
     }))
 }
 
 /// The `count` buckets of an aggregation whose buckets the request fixes, such as `range`. Shards
 /// return all of them; if no shard was searched, they are filled in empty.
-fn slots(partial: Partial, count: usize) -> Vec<Bucket> {
+fn fixed_buckets(partial: Partial, count: usize) -> Vec<Bucket> {
     let mut list = super::reduce::buckets(partial).list;
     let empty = |slot| Bucket::new(smallvec![SortValue::Integer(slot as i128)], 0);
     list.extend((list.len()..count).map(empty));

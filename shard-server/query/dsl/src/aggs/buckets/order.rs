@@ -3,7 +3,7 @@
 
 use sakuin_plan::aggs::{Bucket, Order, OrderBy};
 
-use crate::aggs::parse::Input;
+use crate::aggs::parse::AggInput;
 use crate::aggs::path;
 use crate::json::{self, Object};
 use crate::{Error, Result};
@@ -11,7 +11,7 @@ use crate::{Error, Result};
 const MAX_STEPS: usize = 32;
 
 /// Returns no criteria if the request has no `order`.
-pub fn read(args: &mut Object, input: &Input) -> Result<Vec<Order>> {
+pub fn read(args: &mut Object, input: &AggInput) -> Result<Vec<Order>> {
     let mut order = Vec::new();
     for step in args.get("order").map_or(&[][..], json::one_or_many) {
         for (name, direction) in json::object("order", step)? {
@@ -44,8 +44,8 @@ pub fn first(buckets: Vec<Bucket>, order: &[Order], size: usize) -> Vec<Bucket> 
     };
     let numbers = order.iter().map(|step| buckets.iter().map(|it| number(step, it)).collect());
     let numbers: Vec<_> = numbers.collect();
-    let places =
+    let indices =
         Order::first(order, (buckets.len(), size), &numbers, |left, right| left.cmp(&right));
     let mut buckets = buckets;
-    places.into_iter().map(|place| std::mem::take(&mut buckets[place])).collect()
+    indices.into_iter().map(|index| std::mem::take(&mut buckets[index])).collect()
 }

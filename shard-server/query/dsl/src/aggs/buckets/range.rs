@@ -7,11 +7,11 @@ use sakuin_plan::aggs::{AggKind, Column, Partial, Source};
 use sakuin_plan::geo::Point;
 use serde_json::Value;
 
-use crate::aggs::field::{Class, FieldSpec, NUMBERS};
+use crate::aggs::field::{FieldSpec, NUMBERS, ValueType};
 use crate::aggs::format::{Format, java_text, to_f64};
-use crate::aggs::output::{Layout, Row};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::output::{BucketRow, Layout};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::{self, Object};
 use crate::mapping::geo_point;
 use crate::query::{choice, distance_unit};
@@ -56,7 +56,8 @@ pub fn read_ranges(
         let range = finish(range, &mut args)?;
         args.finish().map(|()| range)
     };
-    let layout = if args.boolean("keyed")? == Some(true) { Layout::Named } else { Layout::List };
+    let layout =
+        if args.boolean("keyed")? == Some(true) { Layout::KeyedWithoutKey } else { Layout::List };
     Ok((listed.iter().map(read).collect::<Result<_>>()?, layout))
 }
 
@@ -68,7 +69,7 @@ impl RangeSpec {
 }
 
 impl Ranges {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let axis = match input.kind {
             "range" => Axis::Numbers,
             "date_range" => Axis::Dates,
@@ -84,12 +85,12 @@ impl Ranges {
 
     fn source(&self, binder: &Binder) -> Result<(Source, Format)> {
         let Axis::Distances { origin, unit_meters } = self.axis else {
-            let dates = &[Class::Date, Class::Whole, Class::Float];
+            let dates = &[ValueType::Date, ValueType::Integer, ValueType::Float];
             return self
                 .field
                 .bind(&binder.cx, if self.axis == Axis::Dates { dates } else { NUMBERS });
         };
-        let (mut source, format) = self.field.bind(&binder.cx, &[Class::Point])?;
+        let (mut source, format) = self.field.bind(&binder.cx, &[ValueType::Point])?;
         if let Column::Numbers { field, .. } = source.column {
             source.column = Column::Distances { field, origin, unit_meters };
             if let Some(SortValue::Integer(point)) = source.missing {
@@ -111,7 +112,7 @@ impl Ranges {
         Ok((end("from", &range.from, least)?, end("to", &range.to, f64::INFINITY)?))
     }
 
-    fn label<'a>(&self, row: Row<'a>, slot: usize, reducer: &Reducer) -> Row<'a> {
+    fn label<'a>(&self, row: BucketRow<'a>, slot: usize, reducer: &Reducer) -> BucketRow<'a> {
         let format = &reducer.formats[0];
         let [from, to] =
             <[f64; 2]>::from(reducer.bounds[slot]).map(|end| end.is_finite().then_some(end));
@@ -127,8 +128,8 @@ impl Ranges {
 }
 
 impl Aggregation for Ranges {
-    fn shape(&self) -> Shape {
-        Shape::Buckets
+    fn shape(&self) -> ResultShape {
+        ResultShape::MultiBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -144,22 +145,22 @@ impl Aggregation for Ranges {
         Ok(Binding::new(AggKind::Ranges { source, ranges }, vec![format]).with_bounds(ends))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let mut slots: Vec<_> =
-            super::slots(partial, self.ranges.len()).into_iter().enumerate().collect();
+            super::fixed_buckets(partial, self.ranges.len()).into_iter().enumerate().collect();
         slots.sort_by(|(left, _), (right, _)| {
             let (left, right) = (reducer.bounds[*left], reducer.bounds[*right]);
             left.0.total_cmp(&right.0).then(left.1.total_cmp(&right.1))
         });
-        let (places, buckets): (Vec<_>, Vec<_>) = slots.into_iter().unzip();
+        let (indices, buckets): (Vec<_>, Vec<_>) = slots.into_iter().unzip();
         let kind = match self.axis {
             Axis::Numbers => "range",
             Axis::Dates => "date_range",
             Axis::Distances { .. } => "geo_distance",
         };
-        let mut places = places.into_iter();
-        reducer.many((kind, self.layout), buckets, |row| {
-            self.label(row, places.next().unwrap_or(0), reducer)
+        let mut indices = indices.into_iter();
+        reducer.multi_bucket((kind, self.layout), buckets, |row| {
+            self.label(row, indices.next().unwrap_or(0), reducer)
         })
     }
 }

@@ -3,13 +3,13 @@
 use sakuin_plan::aggs::{AggKind, Partial};
 
 use crate::aggs::field::{ANY, FieldSpec};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::query::{Context, Query};
 use crate::{Error, Result, json};
 
 #[derive(Debug)]
-pub enum Single {
+pub enum SingleBucket {
     Filter(Query),
     Missing(FieldSpec),
     Global,
@@ -17,8 +17,8 @@ pub enum Single {
     ReverseNested(Option<String>),
 }
 
-impl Single {
-    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+impl SingleBucket {
+    pub fn parse(input: &mut AggInput) -> Result<Option<Self>> {
         let name = input.name;
         Ok(Some(match input.kind {
             "filter" => Self::Filter(input.parser.query(input.body)?),
@@ -53,9 +53,9 @@ fn has_objects(cx: &Context, path: &str) -> Result<bool> {
     cx.schema.object(path).map_or(Ok(false), |_| cx.check_nested(path).map(|()| true))
 }
 
-impl Aggregation for Single {
-    fn shape(&self) -> Shape {
-        Shape::OneBucket
+impl Aggregation for SingleBucket {
+    fn shape(&self) -> ResultShape {
+        ResultShape::SingleBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -82,7 +82,7 @@ impl Aggregation for Single {
         Ok(Binding::new(kind, Vec::new()))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let kind = match self {
             Self::Filter(_) => "filter",
             Self::Missing(_) => "missing",
@@ -90,7 +90,7 @@ impl Aggregation for Single {
             Self::Nested(_) => "nested",
             Self::ReverseNested(_) => "reverse_nested",
         };
-        reducer.one(kind, partial)
+        reducer.single_bucket(kind, partial)
     }
 
     fn visits_all_documents(&self) -> bool {

@@ -9,9 +9,9 @@ use super::order;
 use super::term_filter::FilterSpec;
 use crate::aggs::field::{FieldSpec, TERMS};
 use crate::aggs::format::{Format, key_text};
-use crate::aggs::output::{Layout, Row};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape, reduce};
+use crate::aggs::output::{BucketRow, Layout};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape, reduce};
 use crate::json::{self, Object};
 use crate::query::choice;
 use crate::{Error, Result};
@@ -29,7 +29,7 @@ pub struct Terms {
 }
 
 impl Terms {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let fields = match input.kind {
             "terms" => vec![(FieldSpec::read(input.kind, args)?, FilterSpec::read(args)?)],
             _ => read_several(args)?,
@@ -44,9 +44,10 @@ impl Terms {
         }
         let mut count = |names, least| input.count(args, names, least);
         let size = count(("size", "size"), 1)?.unwrap_or(10);
-        let roomier =
+        let default_shard_size =
             if order[0].by == OrderBy::Key { size } else { (size as f64 * 1.5 + 10.0) as u64 };
-        let shard_size = count(("shard_size", "shardSize"), 1)?.unwrap_or(roomier).max(size);
+        let shard_size =
+            count(("shard_size", "shardSize"), 1)?.unwrap_or(default_shard_size).max(size);
         let min_doc_count = count(("min_doc_count", "minDocCount"), 0)?.unwrap_or(1);
         let on_shard = count(("shard_min_doc_count", "shardMinDocCount"), 0)?.unwrap_or(0);
         Ok(Self {
@@ -81,8 +82,8 @@ fn read_several(args: &mut Object) -> Result<Vec<(FieldSpec, FilterSpec)>> {
 }
 
 impl Aggregation for Terms {
-    fn shape(&self) -> Shape {
-        Shape::Buckets
+    fn shape(&self) -> ResultShape {
+        ResultShape::MultiBucket
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -95,7 +96,7 @@ impl Aggregation for Terms {
         Ok(Binding::new(AggKind::Groups { keys, selection: Some(self.on_shards.clone()) }, formats))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let mut merged = reduce::buckets(partial);
         check_types(&merged.list, reducer)?;
         merged.list.retain(|bucket| bucket.doc_count >= self.min_doc_count);
@@ -116,7 +117,7 @@ impl Aggregation for Terms {
             [_] => "lterms",
             _ => "multi_terms",
         };
-        let output = reducer.many((kind, Layout::List), best, |row| {
+        let output = reducer.multi_bucket((kind, Layout::List), best, |row| {
             let error = errors.next().filter(|_| self.shows_errors);
             with_key(row, &reducer.formats).with("doc_count_error_upper_bound", error)
         })?;
@@ -132,7 +133,7 @@ impl Aggregation for Terms {
     }
 }
 
-fn with_key<'a>(row: Row<'a>, formats: &[Format]) -> Row<'a> {
+fn with_key<'a>(row: BucketRow<'a>, formats: &[Format]) -> BucketRow<'a> {
     let (key, text) = match (formats, &row.key[..]) {
         ([format], [key]) => (format.key(key), format.key_as_string(key)),
         (_, keys) => {

@@ -4,8 +4,8 @@ use sakuin_plan::aggs::{AggKind, Measure, Partial};
 
 use crate::Result;
 use crate::aggs::field::{ANY, FieldSpec};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::Object;
 
 const DEFAULT_THRESHOLD: u64 = 3000;
@@ -18,7 +18,7 @@ pub struct Cardinality {
 }
 
 impl Cardinality {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         // Only validated: the hint changes no result.
         args.string("execution_hint")?;
         let threshold = input.count(args, ("precision_threshold", "precisionThreshold"), 0)?;
@@ -28,8 +28,8 @@ impl Cardinality {
 }
 
 impl Aggregation for Cardinality {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -37,11 +37,11 @@ impl Aggregation for Cardinality {
         Ok(Binding::new(AggKind::Distinct { source, threshold: self.threshold }, Vec::new()))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, _: &Reducer<'a>) -> Result<Output<'a>> {
-        Ok(Output::new("cardinality").with("value", partial.measure(Measure::Count) as u64))
+    fn reduce<'a>(&'a self, partial: Partial, _: &Reducer<'a>) -> Result<AggOutput<'a>> {
+        Ok(AggOutput::new("cardinality").with("value", partial.measure(Measure::Count) as u64))
     }
 
     fn measure(&self, key: Option<&str>) -> Option<Measure> {
-        super::only(Measure::Count, key)
+        super::single_value_measure(Measure::Count, key)
     }
 }

@@ -10,22 +10,22 @@ mod weighted_avg;
 use sakuin_plan::aggs::Measure;
 
 use super::Aggregation;
-use super::parse::{Input, boxed};
+use super::parse::{AggInput, boxed};
 use crate::Result;
 
 /// Returns `None` if the type is not a metric aggregation.
-pub(super) fn parse(input: &mut Input) -> Result<Option<Box<dyn Aggregation>>> {
+pub(super) fn parse(input: &mut AggInput) -> Result<Option<Box<dyn Aggregation>>> {
     Ok(Some(match input.kind {
         "stats" | "extended_stats" => boxed(input.read(stats::Stats::parse)?),
         "cardinality" => boxed(input.read(cardinality::Cardinality::parse)?),
         "percentiles" | "percentile_ranks" => boxed(input.read(percentiles::Percentiles::parse)?),
         "weighted_avg" => boxed(input.read(weighted_avg::WeightedAvg::parse)?),
         "top_hits" => boxed(top_hits::TopHits::parse(input)?),
-        _ => return Ok(single::Single::parse(input)?.map(boxed)),
+        _ => return Ok(single::SingleValue::parse(input)?.map(boxed)),
     }))
 }
 
 /// Resolves a path's key in a single-value metric, where the key must be absent or `value`.
-fn only(measure: Measure, key: Option<&str>) -> Option<Measure> {
+fn single_value_measure(measure: Measure, key: Option<&str>) -> Option<Measure> {
     matches!(key, None | Some("value")).then_some(measure)
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::aggs::field::{FieldSpec, NUMBERS};
 use crate::aggs::format::{Format, java_text};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::{self, Map, Object};
 use crate::{Error, Result};
 
@@ -76,7 +76,7 @@ impl Points {
         kind: &'static str,
         format: &Format,
         answer: impl Fn(f64) -> f64,
-    ) -> Output<'a> {
+    ) -> AggOutput<'a> {
         let (mut keyed, mut listed) = (Map::new(), Vec::new());
         for &point in &self.points {
             let value = answer(point);
@@ -91,12 +91,12 @@ impl Points {
                 });
             }
         }
-        Output::new(kind)
+        AggOutput::new(kind)
             .with("values", if self.keyed { Value::from(keyed) } else { listed.into() })
     }
 }
 
-pub fn read_compression(args: &mut Object, input: &Input, least: u8) -> Result<Option<f64>> {
+pub fn read_compression(args: &mut Object, input: &AggInput, least: u8) -> Result<Option<f64>> {
     // Only validated: small sets of values are always kept exactly, so the hint changes nothing.
     args.string("execution_hint")?;
     match input.at_least(args, ("compression", "compression"), least)? {
@@ -108,7 +108,7 @@ pub fn read_compression(args: &mut Object, input: &Input, least: u8) -> Result<O
 }
 
 impl Percentiles {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let are_ranks = input.kind == "percentile_ranks";
         let points =
             if are_ranks { Points::read(args, "values", &[])? } else { Points::percents(args)? };
@@ -122,7 +122,7 @@ impl Percentiles {
 }
 
 impl Method {
-    fn read(args: &mut Object, input: &Input) -> Result<Self> {
+    fn read(args: &mut Object, input: &AggInput) -> Result<Self> {
         let (digest, hdr) = (args.read("tdigest", json::object)?, args.read("hdr", json::object)?);
         let none = Map::new();
         let (mut options, is_hdr) = match (digest, hdr) {
@@ -153,8 +153,8 @@ impl Method {
 }
 
 impl Aggregation for Percentiles {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -166,7 +166,7 @@ impl Aggregation for Percentiles {
         Ok(Binding::new(kind, vec![format]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let kind = match (self.method, self.are_ranks) {
             (Method::Digest { .. }, false) => "tdigest_percentiles",
             (Method::Digest { .. }, true) => "tdigest_percentile_ranks",

@@ -6,8 +6,8 @@ use sakuin_plan::aggs::{AggKind, Measure, Moments, Partial};
 use super::percentiles::read_compression;
 use crate::Result;
 use crate::aggs::field::{ANY, FieldSpec, NUMBERS};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 
 const KINDS: [(&str, Measure); 6] = [
     ("min", Measure::Min),
@@ -20,15 +20,15 @@ const KINDS: [(&str, Measure); 6] = [
 const DEVIATION_COMPRESSION: f64 = 1000.0;
 
 #[derive(Debug)]
-pub struct Single {
+pub struct SingleValue {
     kind: &'static str,
     measure: Measure,
     field: FieldSpec,
     compression: Option<f64>,
 }
 
-impl Single {
-    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+impl SingleValue {
+    pub fn parse(input: &mut AggInput) -> Result<Option<Self>> {
         let Some(&(kind, measure)) = KINDS.iter().find(|(kind, _)| *kind == input.kind) else {
             return Ok(None);
         };
@@ -42,9 +42,9 @@ impl Single {
     }
 }
 
-impl Aggregation for Single {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+impl Aggregation for SingleValue {
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -62,8 +62,8 @@ impl Aggregation for Single {
         Ok(Binding::new(kind, vec![format]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
-        let (output, value) = (Output::new(self.kind), partial.measure(self.measure));
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
+        let (output, value) = (AggOutput::new(self.kind), partial.measure(self.measure));
         Ok(match self.measure {
             Measure::Count => output.with("value", value as u64),
             _ => output.with_number("value", value, &reducer.formats[0]),
@@ -71,6 +71,6 @@ impl Aggregation for Single {
     }
 
     fn measure(&self, key: Option<&str>) -> Option<Measure> {
-        super::only(self.measure, key)
+        super::single_value_measure(self.measure, key)
     }
 }

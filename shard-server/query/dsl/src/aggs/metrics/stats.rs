@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::Result;
 use crate::aggs::field::{FieldSpec, NUMBERS};
 use crate::aggs::format::Format;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::{Map, Object};
 
 const BASIC: [(&str, Measure); 4] = [
@@ -36,12 +36,12 @@ pub struct Stats {
 }
 
 impl Stats {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         Ok(Self { field: FieldSpec::read(input.kind, args)?, sigma: read_sigma(args, input)? })
     }
 }
 
-pub fn read_sigma(args: &mut Object, input: &Input) -> Result<Option<f64>> {
+pub fn read_sigma(args: &mut Object, input: &AggInput) -> Result<Option<f64>> {
     if !input.kind.starts_with("extended") {
         return Ok(None);
     }
@@ -64,29 +64,29 @@ pub fn output<'a>(
     partial: &Partial,
     sigma: Option<f64>,
     format: &Format,
-) -> Output<'a> {
+) -> AggOutput<'a> {
     let count = partial.measure(Measure::Count) as u64;
     let format = if count == 0 { &Format::default() } else { format };
     // The sampling variance of one value is the string "NaN". With no values, every statistic is
     // null.
-    let figure = |measure| match partial.measure(measure) {
+    let statistic = |measure| match partial.measure(measure) {
         _ if count == 0 => Value::Null,
         number if number.is_nan() => "NaN".into(),
         number => number.into(),
     };
-    let mut output = Output::new(kind).with("count", count);
+    let mut output = AggOutput::new(kind).with("count", count);
     for (name, measure) in BASIC {
         output = output.with_number(name, partial.measure(measure), format);
     }
     let Some(sigma) = sigma else { return output };
     for (name, measure) in EXTENDED {
-        output = match figure(measure) {
+        output = match statistic(measure) {
             Value::Number(_) => output.with_number(name, partial.measure(measure), format),
             other => output.with(name, other),
         };
     }
     let numbers: Map =
-        bounds(sigma).into_iter().map(|(name, it)| (name.into(), figure(it))).collect();
+        bounds(sigma).into_iter().map(|(name, it)| (name.into(), statistic(it))).collect();
     let text = |(name, it): (&String, &Value)| {
         Some((name.clone(), format.as_string(it.as_f64()?)?.into()))
     };
@@ -96,8 +96,8 @@ pub fn output<'a>(
 }
 
 impl Aggregation for Stats {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -105,7 +105,7 @@ impl Aggregation for Stats {
         Ok(Binding::new(AggKind::Stats(source, Moments::All), vec![format]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let kind = if self.sigma.is_some() { "extended_stats" } else { "stats" };
         Ok(output(kind, &partial, self.sigma, &reducer.formats[0]))
     }

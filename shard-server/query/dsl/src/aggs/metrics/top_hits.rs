@@ -4,10 +4,10 @@ use sakuin_plan::aggs::{self, AggKind, Partial, TopHitsPlan};
 use serde_json::json;
 
 use crate::aggs::output::Body;
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
-use crate::fetch::{TopHitsFetch, raw};
-use crate::json::Object;
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
+use crate::fetch::TopHitsFetch;
+use crate::json::{Object, writer};
 use crate::search::InnerHits;
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ pub struct TopHits {
 }
 
 impl TopHits {
-    pub fn parse(input: &mut Input) -> Result<Self> {
+    pub fn parse(input: &mut AggInput) -> Result<Self> {
         let mut args = Object::new(input.kind, input.body)?;
         let hits = InnerHits::read_page(&mut args, input.parser)?;
         args.finish().map(|()| Self { name: input.name.to_owned(), hits })
@@ -26,13 +26,13 @@ impl TopHits {
 }
 
 impl Aggregation for TopHits {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (limit, most) =
-            (self.hits.from + self.hits.size, binder.cx.limits().max_inner_result_window);
+            (self.hits.from + self.hits.size, binder.cx.settings().max_inner_result_window);
         if limit > most {
             return Err(Error::illegal_argument(format!(
                 "Top hits result window is too large, the top hits aggregator [{}]'s from + size \
@@ -49,14 +49,14 @@ impl Aggregation for TopHits {
         Ok(Binding::new(AggKind::TopHits(plan), Vec::new()))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let top = if let Partial::TopHits(top) = partial { top } else { aggs::TopHits::default() };
         let mut out = br#""hits":{"total":"#.to_vec();
         match reducer.options.total_hits_as_int {
-            true => raw::write(&mut out, &top.total),
-            false => raw::write(&mut out, &json!({"value": top.total, "relation": "eq"})),
+            true => writer::write(&mut out, &top.total),
+            false => writer::write(&mut out, &json!({"value": top.total, "relation": "eq"})),
         }
-        raw::write_member(&mut out, "max_score", &top.max_score);
+        writer::write_member(&mut out, "max_score", &top.max_score);
         out.extend_from_slice(br#","hits":["#);
         let page = top.hits.get(self.hits.from..).unwrap_or_default();
         let bytes = page.iter().map(|hit| hit.json.len() + 1).sum::<usize>() + 2;
@@ -67,6 +67,6 @@ impl Aggregation for TopHits {
             out.extend_from_slice(&hit.json);
         }
         out.extend_from_slice(b"]}");
-        Ok(Output { body: Body::Json(out), ..Output::new("top_hits") })
+        Ok(AggOutput { body: Body::Json(out), ..AggOutput::new("top_hits") })
     }
 }

@@ -4,8 +4,8 @@ use sakuin_plan::aggs::{AggKind, Measure, Partial};
 
 use crate::Result;
 use crate::aggs::field::{FieldSpec, NUMBERS};
-use crate::aggs::parse::Input;
-use crate::aggs::{Aggregation, Binder, Binding, Output, Reducer, Shape};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::Object;
 
 #[derive(Debug)]
@@ -15,7 +15,7 @@ pub struct WeightedAvg {
 }
 
 impl WeightedAvg {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let mut source = |name| {
             let mut args = Object::new(name, args.required(name)?)?;
             let field = FieldSpec::read(input.kind, &mut args)?;
@@ -28,8 +28,8 @@ impl WeightedAvg {
 }
 
 impl Aggregation for WeightedAvg {
-    fn shape(&self) -> Shape {
-        Shape::Metric
+    fn shape(&self) -> ResultShape {
+        ResultShape::Metric
     }
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
@@ -38,12 +38,12 @@ impl Aggregation for WeightedAvg {
         Ok(Binding::new(AggKind::WeightedAverage { value, weight }, vec![format]))
     }
 
-    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<Output<'a>> {
+    fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
         let average = partial.measure(Measure::Average);
-        Ok(Output::new("weighted_avg").with_number("value", average, &reducer.formats[0]))
+        Ok(AggOutput::new("weighted_avg").with_number("value", average, &reducer.formats[0]))
     }
 
     fn measure(&self, key: Option<&str>) -> Option<Measure> {
-        super::only(Measure::Average, key)
+        super::single_value_measure(Measure::Average, key)
     }
 }

@@ -7,9 +7,9 @@ use super::{GapPolicy, read_path};
 use crate::aggs::format::Format;
 use crate::aggs::metrics::percentiles::Points;
 use crate::aggs::metrics::stats;
-use crate::aggs::output::{Body, Member, Output, Row};
-use crate::aggs::parse::Input;
-use crate::aggs::{Level, Shape, path};
+use crate::aggs::output::{AggOutput, Body, BucketRow, NamedOutput};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{Level, ResultShape, path};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -32,7 +32,7 @@ enum Metric {
 }
 
 impl BucketMetric {
-    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+    pub fn parse(input: &mut AggInput) -> Result<Option<Self>> {
         let known = ["min", "max", "sum", "avg", "stats", "extended_stats", "percentiles"];
         let Some(kind) = input.kind.strip_suffix("_bucket").filter(|it| known.contains(it)) else {
             return Ok(None);
@@ -56,10 +56,12 @@ impl BucketMetric {
         let mut path = &*self.path;
         while let Some((at, rest)) = path::first_step(level.nodes.iter().map(|it| &*it.name), path)
         {
-            let branch = &level.nodes[at].what;
-            match (branch.aggregation.shape(), rest.get(1..)) {
-                (Shape::OneBucket, Some(below)) => (level, path) = (&branch.children, below),
-                (Shape::Buckets | Shape::Histogram, Some(_)) => return Ok(()),
+            let subtree = &level.nodes[at].definition;
+            match (subtree.aggregation.shape(), rest.get(1..)) {
+                (ResultShape::SingleBucket, Some(below)) => {
+                    (level, path) = (&subtree.children, below)
+                }
+                (ResultShape::MultiBucket | ResultShape::Histogram, Some(_)) => return Ok(()),
                 _ => {
                     return Err(Error::validation(format_args!(
                         "The first aggregation in buckets_path must be a multi-bucket aggregation, \
@@ -75,7 +77,7 @@ impl BucketMetric {
         )))
     }
 
-    pub fn compute<'a>(&self, siblings: &[Member]) -> Result<Output<'a>> {
+    pub fn compute<'a>(&self, siblings: &[NamedOutput]) -> Result<AggOutput<'a>> {
         let (rows, path) = buckets_at(siblings, &self.path);
         let mut values = Vec::with_capacity(rows.len());
         for row in rows {
@@ -86,7 +88,7 @@ impl BucketMetric {
         values.iter().for_each(|(value, _)| all.add(*value));
         let all = Partial::Stats(all);
         let single = |kind, measure| {
-            Output::new(kind).with_number("value", all.measure(measure), &self.format)
+            AggOutput::new(kind).with_number("value", all.measure(measure), &self.format)
         };
         Ok(match &self.metric {
             Metric::Extreme(measure) => {
@@ -111,7 +113,10 @@ impl BucketMetric {
 }
 
 /// The buckets that `path` leads to, and the rest of the path.
-fn buckets_at<'m, 'a, 'p>(members: &'m [Member<'a>], path: &'p str) -> (&'m [Row<'a>], &'p str) {
+fn buckets_at<'m, 'a, 'p>(
+    members: &'m [NamedOutput<'a>],
+    path: &'p str,
+) -> (&'m [BucketRow<'a>], &'p str) {
     let found = path::member_at(members, path);
     match found.and_then(|(member, rest)| Some((&member.output.body, rest.get(1..)?))) {
         Some((Body::Bucket(row), rest)) => buckets_at(&row.children, rest),

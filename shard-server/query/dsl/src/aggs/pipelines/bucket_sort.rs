@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use serde_json::Value;
 
 use super::{GapPolicy, ParentPipeline};
-use crate::aggs::output::{Member, Output, Row};
-use crate::aggs::parse::Input;
+use crate::aggs::output::{AggOutput, BucketRow, NamedOutput};
+use crate::aggs::parse::AggInput;
 use crate::json::{self, Object};
 use crate::query::choice;
 use crate::{Error, Result};
@@ -22,7 +22,7 @@ pub struct BucketSort {
 }
 
 impl BucketSort {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let mut sort = Vec::new();
         for key in args.get("sort").map_or(&[][..], json::one_or_many) {
             match key {
@@ -47,7 +47,7 @@ impl BucketSort {
 
     /// The bucket's value for each sort key, or `None` if all of them are gaps and the bucket is to
     /// be skipped.
-    fn numbers(&self, row: &Row) -> Result<Option<Vec<Option<f64>>>> {
+    fn numbers(&self, row: &BucketRow) -> Result<Option<Vec<Option<f64>>>> {
         let number = |(path, _): &(String, bool)| {
             if path == "_key" { Ok(Some(0.0)) } else { self.gaps.value(row, path) }
         };
@@ -57,7 +57,11 @@ impl BucketSort {
         Ok(is_kept.then(|| numbers.into_iter().map(|it| it.filter(|it| !it.is_nan())).collect()))
     }
 
-    fn compare(&self, left: &(Vec<Option<f64>>, Row), right: &(Vec<Option<f64>>, Row)) -> Ordering {
+    fn compare(
+        &self,
+        left: &(Vec<Option<f64>>, BucketRow),
+        right: &(Vec<Option<f64>>, BucketRow),
+    ) -> Ordering {
         let step = |(at, (path, descending)): (usize, &(String, bool))| {
             let order = match (left.0[at], right.0[at]) {
                 _ if path == "_key" => left.1.key.cmp(&right.1.key),
@@ -98,8 +102,8 @@ impl ParentPipeline for BucketSort {
 
     fn apply<'a>(
         &self,
-        rows: &mut Vec<Row<'a>>,
-        _: &dyn Fn(Output<'a>) -> Member<'a>,
+        rows: &mut Vec<BucketRow<'a>>,
+        _: &dyn Fn(AggOutput<'a>) -> NamedOutput<'a>,
     ) -> Result<()> {
         let mut sorted = Vec::with_capacity(rows.len());
         for row in rows.drain(..) {

@@ -6,9 +6,9 @@ mod sequence;
 
 use std::fmt::Debug;
 
-use super::output::{Member, Output, Row};
-use super::parse::Input;
-use super::{Level, Shape, path};
+use super::output::{AggOutput, BucketRow, NamedOutput};
+use super::parse::AggInput;
+use super::{Level, ResultShape, path};
 use crate::json::{self, Object};
 use crate::query::choice;
 use crate::{Error, Result};
@@ -33,14 +33,14 @@ pub trait ParentPipeline: Debug + Send + Sync {
     /// can be added to a bucket.
     fn apply<'a>(
         &self,
-        rows: &mut Vec<Row<'a>>,
-        named: &dyn Fn(Output<'a>) -> Member<'a>,
+        rows: &mut Vec<BucketRow<'a>>,
+        named: &dyn Fn(AggOutput<'a>) -> NamedOutput<'a>,
     ) -> Result<()>;
 }
 
 impl Pipeline {
     /// Returns `None` if the type is not a pipeline aggregation.
-    pub fn parse(input: &mut Input) -> Result<Option<Self>> {
+    pub fn parse(input: &mut AggInput) -> Result<Option<Self>> {
         Ok(Some(match input.kind {
             "derivative" | "cumulative_sum" | "serial_diff" => {
                 Self::Parent(Box::new(input.read(sequence::Sequence::parse)?))
@@ -59,12 +59,13 @@ impl Pipeline {
 }
 
 /// Sorts a level's pipelines topologically, so that each runs after those that it reads.
-pub(super) fn arrange(level: &mut Level) -> Result<()> {
+pub(super) fn sort_by_dependencies(level: &mut Level) -> Result<()> {
     let mut waiting = std::mem::take(&mut level.pipelines);
     while let Some(first) = waiting.first() {
         let waits =
             |path: &&str| path::first_step(waiting.iter().map(|it| &*it.name), path).is_some();
-        let Some(ready) = waiting.iter().position(|it| !it.what.paths().iter().any(waits)) else {
+        let Some(ready) = waiting.iter().position(|it| !it.definition.paths().iter().any(waits))
+        else {
             let reason =
                 format!("Cyclical dependency found with pipeline aggregator [{}]", first.name);
             return Err(Error::illegal_argument(reason));
@@ -76,17 +77,17 @@ pub(super) fn arrange(level: &mut Level) -> Result<()> {
 
 /// Checks a level's pipelines: their paths, and that the parent aggregation, if any, is of a kind
 /// that they can work on.
-pub(super) fn check_parent(level: &Level, above: Option<Shape>) -> Result<()> {
+pub(super) fn check_parent(level: &Level, above: Option<ResultShape>) -> Result<()> {
     for pipeline in &level.pipelines {
         let name = &pipeline.name;
-        let problem = match (&pipeline.what, above) {
+        let problem = match (&pipeline.definition, above) {
             (Pipeline::Sibling(sibling), _) => sibling.check(level).map(|()| None)?,
-            (Pipeline::Parent(_), Some(Shape::Histogram)) => None,
+            (Pipeline::Parent(_), Some(ResultShape::Histogram)) => None,
             (Pipeline::Parent(parent), _) if parent.needs_histogram() => Some((
                 parent,
                 "must have a histogram, date_histogram or auto_date_histogram as parent",
             )),
-            (Pipeline::Parent(_), Some(Shape::Buckets)) => None,
+            (Pipeline::Parent(_), Some(ResultShape::MultiBucket)) => None,
             (Pipeline::Parent(parent), _) => Some((
                 parent,
                 "must be declared inside of another aggregation that has many buckets",
@@ -98,7 +99,7 @@ pub(super) fn check_parent(level: &Level, above: Option<Shape>) -> Result<()> {
                 parent.kind()
             )));
         }
-        pipeline.what.paths().into_iter().try_for_each(|path| path::check(level, path))?;
+        pipeline.definition.paths().into_iter().try_for_each(|path| path::check(level, path))?;
     }
     Ok(())
 }
@@ -130,7 +131,7 @@ impl GapPolicy {
 
     /// The value at `path`: NaN for a gap to skip, and `None` if a pipeline produced no result
     /// there.
-    fn value(self, row: &Row, path: &str) -> Result<Option<f64>> {
+    fn value(self, row: &BucketRow, path: &str) -> Result<Option<f64>> {
         let is_empty = row.doc_count == 0 && path != "_count" && self != Self::KeepValues;
         let filler = if self == Self::InsertZeros { 0.0 } else { f64::NAN };
         Ok(path::number(row, path)?.map(|it| if is_empty || !it.is_finite() { filler } else { it }))

@@ -7,8 +7,8 @@ use super::{GapPolicy, ParentPipeline, read_path};
 use crate::Result;
 use crate::aggs::buckets::calendar_unit;
 use crate::aggs::format::{Format, to_f64};
-use crate::aggs::output::{Member, Output, Row};
-use crate::aggs::parse::Input;
+use crate::aggs::output::{AggOutput, BucketRow, NamedOutput};
+use crate::aggs::parse::AggInput;
 use crate::json::Object;
 
 /// The average year of the Gregorian calendar.
@@ -30,7 +30,7 @@ enum Operation {
 }
 
 impl Sequence {
-    pub fn parse(args: &mut Object, input: &mut Input) -> Result<Self> {
+    pub fn parse(args: &mut Object, input: &mut AggInput) -> Result<Self> {
         let operation = match input.kind {
             "derivative" => Operation::Derivative {
                 unit_millis: args.string("unit")?.map(unit_millis).transpose()?,
@@ -83,15 +83,15 @@ impl ParentPipeline for Sequence {
 
     fn apply<'a>(
         &self,
-        rows: &mut Vec<Row<'a>>,
-        named: &dyn Fn(Output<'a>) -> Member<'a>,
+        rows: &mut Vec<BucketRow<'a>>,
+        named: &dyn Fn(AggOutput<'a>) -> NamedOutput<'a>,
     ) -> Result<()> {
         let values =
             rows.iter().map(|row| self.gaps.value(row, &self.path)).collect::<Result<Vec<_>>>()?;
         let keys: Vec<_> =
             rows.iter().map(|row| row.key.first().map_or(f64::NAN, to_f64)).collect();
         let change = |at: usize, lag| Some(values[at]? - values[at.checked_sub(lag)?]?);
-        let result = |kind, value| Output::new(kind).with_number("value", value, &self.format);
+        let result = |kind, value| AggOutput::new(kind).with_number("value", value, &self.format);
         let mut sum = 0.0;
         for (at, row) in rows.iter_mut().enumerate() {
             let output = match self.operation {

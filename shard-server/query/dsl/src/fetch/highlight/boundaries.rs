@@ -8,16 +8,16 @@
 pub struct Boundaries {
     ends: Vec<usize>,
     /// Extra boundaries that only [`Self::preceding`] finds.
-    false_starts: Vec<usize>,
+    backward_only: Vec<usize>,
 }
 
 impl Boundaries {
     pub fn whole(text: &[char]) -> Self {
-        Self { ends: vec![0, text.len()], false_starts: Vec::new() }
+        Self { ends: vec![0, text.len()], backward_only: Vec::new() }
     }
 
     pub fn sentences(text: &[char]) -> Self {
-        Self { false_starts: false_starts(text), ..Self::scan(text, sentence_end) }
+        Self { backward_only: backward_only(text), ..Self::scan(text, sentence_end) }
     }
 
     pub fn words(text: &[char]) -> Self {
@@ -26,13 +26,13 @@ impl Boundaries {
 
     fn scan(text: &[char], end_of: fn(&[char], usize) -> usize) -> Self {
         let next = |&start: &usize| (start < text.len()).then(|| end_of(text, start));
-        Self { ends: std::iter::successors(Some(0), next).collect(), false_starts: Vec::new() }
+        Self { ends: std::iter::successors(Some(0), next).collect(), backward_only: Vec::new() }
     }
 
     /// The last boundary before `offset`, or the start.
     pub fn preceding(&self, offset: usize) -> usize {
         let last = |list: &[usize]| list[..list.partition_point(|&at| at < offset)].last().copied();
-        last(&self.ends).max(last(&self.false_starts)).unwrap_or(0)
+        last(&self.ends).max(last(&self.backward_only)).unwrap_or(0)
     }
 
     /// The first boundary after `offset`, or the end.
@@ -101,7 +101,7 @@ fn starts_sentence(before: char, text: &[char], spaces: usize) -> bool {
 
 /// When Java scans backwards for the start of a sentence, it also stops at a period that a symbol
 /// follows.
-fn false_starts(text: &[char]) -> Vec<usize> {
+fn backward_only(text: &[char]) -> Vec<usize> {
     let precedes_symbol = |&at: &usize| {
         let spaces = skip(text, skip(text, at + 1, is_closing), char::is_whitespace);
         text.get(skip(text, spaces, is_opening)).is_some_and(|&c| is_symbol(c))

@@ -11,7 +11,7 @@ const FUZZY_STEPS: usize = 64;
 
 /// Which of the query's clauses a token matches.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Mark {
+pub(super) struct ClauseMatch {
     pub clause: u32,
     pub is_phrase: bool,
 }
@@ -116,9 +116,9 @@ impl<'a> Matcher<'a> {
         count: usize,
         token: &Token<'t>,
         tracker: &Tracker,
-    ) -> Result<Vec<Option<Mark>>> {
+    ) -> Result<Vec<Option<ClauseMatch>>> {
         tracker.scoped(|| {
-            tracker.take(count * size_of::<Option<Mark>>())?;
+            tracker.take(count * size_of::<Option<ClauseMatch>>())?;
             let mut marks = Vec::with_capacity(count);
             for (term, _) in (0..count).map(token) {
                 tracker.step(
@@ -130,11 +130,12 @@ impl<'a> Matcher<'a> {
                     .get(bytes)
                     .copied()
                     .or_else(|| Some(self.patterns.iter().find(|(it, _)| it.matches(bytes))?.1))
-                    .or_else(|| Some(self.fuzzy.iter().find(|(it, _)| is_near(it, term))?.1));
-                marks.push(clause.map(|clause| Mark { clause, is_phrase: false }));
+                    .or_else(|| Some(self.fuzzy.iter().find(|(it, _)| matches_fuzzy(it, term))?.1));
+                marks.push(clause.map(|clause| ClauseMatch { clause, is_phrase: false }));
             }
             for &(phrase, clause) in &self.phrases {
-                let mut mark = |at: usize| marks[at] = Some(Mark { clause, is_phrase: true });
+                let mut mark =
+                    |at: usize| marks[at] = Some(ClauseMatch { clause, is_phrase: true });
                 tracker.scoped(|| find_phrase(phrase, count, token, tracker, &mut mark))?;
             }
             Ok(marks)
@@ -184,17 +185,18 @@ fn find_phrase<'t>(
     Ok(())
 }
 
-fn is_near(fuzzy: &Fuzzy, term: &str) -> bool {
+fn matches_fuzzy(fuzzy: &Fuzzy, term: &str) -> bool {
     let (wanted, found): (Vec<char>, Vec<char>) =
         (fuzzy.term.chars().collect(), term.chars().collect());
     let prefix = wanted.len().min(fuzzy.prefix_length as usize);
     found.starts_with(&wanted[..prefix])
-        && within(&wanted, &found, fuzzy.max_edits.min(2), fuzzy.transpositions)
+        && within_edit_distance(&wanted, &found, fuzzy.max_edits.min(2), fuzzy.transpositions)
 }
 
-fn within(left: &[char], right: &[char], edits: u8, transpositions: bool) -> bool {
+fn within_edit_distance(left: &[char], right: &[char], edits: u8, transpositions: bool) -> bool {
     let same = left.iter().zip(right).take_while(|(a, b)| a == b).count();
-    let rest = |left, right| edits > 0 && within(left, right, edits - 1, transpositions);
+    let rest =
+        |left, right| edits > 0 && within_edit_distance(left, right, edits - 1, transpositions);
     match (&left[same..], &right[same..]) {
         ([], other) | (other, []) => other.len() <= edits.into(),
         ([a, b, left @ ..], [c, d, right @ ..])

@@ -2,24 +2,24 @@
 //! fragments with the `unified`, `plain` or `fvh` highlighter.
 
 mod boundaries;
+mod fast_vector;
 mod matches;
 mod options;
 mod plain;
 mod text;
 mod unified;
-mod vector;
 
 use std::sync::Arc;
 
 use matches::Matcher;
+use options::{BoundField, Kind};
 pub use options::{Highlight, HighlightSpec};
-use options::{Kind, Target};
 use sakuin_limits::Tracker;
 use serde_json::Value;
-use text::{Analyzer, Text, Word};
+use text::{AnalyzedValue, MatchedToken, ValueAnalyzer};
 
 use super::SourceFilter;
-use super::raw::Paths;
+use super::raw::SourcePaths;
 use crate::json::{self, Map};
 use crate::mapping::{Field, FieldKind};
 use crate::query::normalize_keyword;
@@ -32,32 +32,32 @@ const VALUE_BYTES: usize = 192;
 const FRAGMENT_COPIES: usize = 3;
 
 pub struct Highlighter<'a> {
-    fields: Vec<Highlighted<'a>>,
+    fields: Vec<FieldHighlighter<'a>>,
     max_analyzed_offset: usize,
 }
 
-struct Highlighted<'a> {
-    target: &'a Target,
+struct FieldHighlighter<'a> {
+    target: &'a BoundField,
     field: Arc<Field>,
     /// The fields whose analyzers are applied to the text, each with the query clauses to match
     /// there.
-    readings: Vec<(Arc<Field>, Matcher<'a>)>,
+    matched_fields: Vec<(Arc<Field>, Matcher<'a>)>,
 }
 
 impl<'a> Highlighter<'a> {
     pub fn new(spec: &'a HighlightSpec, schema: &Schema) -> Self {
-        let prepare = |target: &'a Target| {
+        let prepare = |target: &'a BoundField| {
             let leaves = spec.queries.get(target.query)?;
             let fields = target.matched_fields.iter().filter_map(|name| schema.field(name));
-            let readings = fields.map(|field| {
+            let matched_fields = fields.map(|field| {
                 let only = target.style.require_field_match.then_some(field.name.as_str());
                 let matcher = Matcher::new(leaves, only);
                 (field, matcher)
             });
-            Some(Highlighted {
+            Some(FieldHighlighter {
                 target,
                 field: schema.field(&target.name)?,
-                readings: readings.collect(),
+                matched_fields: matched_fields.collect(),
             })
         };
         let fields = spec.targets.iter().filter_map(prepare).collect();
@@ -69,15 +69,20 @@ impl<'a> Highlighter<'a> {
     }
 
     /// The `highlight` object of the document whose source is in `paths`.
-    pub fn of(&self, paths: &Paths, visible: &SourceFilter, tracker: &Tracker) -> Result<Map> {
+    pub fn of(
+        &self,
+        paths: &SourcePaths,
+        visible: &SourceFilter,
+        tracker: &Tracker,
+    ) -> Result<Map> {
         let mut highlights = Map::new();
-        for highlighted in &self.fields {
+        for highlighter in &self.fields {
             let fragments =
-                tracker.scoped(|| self.fragments(highlighted, paths, visible, tracker))?;
+                tracker.scoped(|| self.fragments(highlighter, paths, visible, tracker))?;
             let bytes = fragments.iter().map(|it| VALUE_BYTES + FRAGMENT_COPIES * it.len());
             tracker.take(bytes.sum())?;
             if !fragments.is_empty() {
-                highlights.insert(highlighted.target.name.clone(), fragments.into());
+                highlights.insert(highlighter.target.name.clone(), fragments.into());
             }
         }
         Ok(highlights)
@@ -85,15 +90,16 @@ impl<'a> Highlighter<'a> {
 
     fn fragments(
         &self,
-        Highlighted { target: Target { style, .. }, field, readings }: &Highlighted,
-        paths: &Paths,
+        FieldHighlighter { target: BoundField { style, .. }, field, matched_fields }: &FieldHighlighter,
+        paths: &SourcePaths,
         visible: &SourceFilter,
         tracker: &Tracker,
     ) -> Result<Vec<String>> {
-        if readings.iter().all(|(_, matcher)| matcher.is_empty()) && style.no_match_size == 0 {
+        if matched_fields.iter().all(|(_, matcher)| matcher.is_empty()) && style.no_match_size == 0
+        {
             return Ok(Vec::new());
         }
-        let mut analyzer = Analyzer::new(style, self.max_analyzed_offset, tracker);
+        let mut analyzer = ValueAnalyzer::new(style, self.max_analyzed_offset, tracker);
         let mut texts = Vec::new();
         // Only the values that were indexed, and that the client may see.
         for path in field.source_paths.iter().filter(|path| field.stored || visible.keeps(path)) {
@@ -101,14 +107,14 @@ impl<'a> Highlighter<'a> {
                 tracker.take(VALUE_BYTES)?;
                 tracker.step(VALUE_BYTES + item.get().len())?;
                 let value = indexed_text(field, path, item.get())?;
-                texts.extend(value.map(|it| analyzer.read(&it, readings)).transpose()?);
+                texts.extend(value.map(|it| analyzer.read(&it, matched_fields)).transpose()?);
             }
         }
         let is_tokenized = matches!(field.kind, FieldKind::Text(_));
         match style.kind {
             Kind::Unified => unified::fragments(&texts, style, is_tokenized, tracker),
             Kind::Plain => plain::fragments(&texts, style, tracker),
-            Kind::Vector => vector::fragments(&texts, style, tracker),
+            Kind::FastVector => fast_vector::fragments(&texts, style, tracker),
         }
     }
 }

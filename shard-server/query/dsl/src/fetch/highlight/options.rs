@@ -6,8 +6,8 @@ use sakuin_plan::Plan;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::fast_vector::MARGINS_IN_FRAGMENT;
 use super::matches::collect_leaves;
-use super::vector::MARGINS_IN_FRAGMENT;
 use crate::json::{self, Object, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
 use crate::query::{Context, Parser, Query, choice};
@@ -26,7 +26,7 @@ pub enum Fragmenter {
 pub enum Kind {
     Unified,
     Plain,
-    Vector,
+    FastVector,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -94,7 +94,7 @@ impl Style {
         args.string("boundary_scanner_locale")?;
         let fragmenters = [("simple", Fragmenter::Simple), ("span", Fragmenter::Span)];
         let fragmenter = choice(args, "fragmenter", &fragmenters)?.unwrap_or(self.fragmenter);
-        let kinds = [("unified", Kind::Unified), ("plain", Kind::Plain), ("fvh", Kind::Vector)];
+        let kinds = [("unified", Kind::Unified), ("plain", Kind::Plain), ("fvh", Kind::FastVector)];
         let scanners =
             [("chars", Scanner::Chars), ("word", Scanner::Word), ("sentence", Scanner::Sentence)];
         let (pre_tags, post_tags) = self.read_tags(args)?;
@@ -159,7 +159,7 @@ impl Style {
     fn check(&self, has_matched_fields: bool) -> Result<()> {
         let least = self.margin * MARGINS_IN_FRAGMENT;
         Err(Error::illegal_argument(match self.kind {
-            Kind::Vector if self.fragments > 0 && self.fragment_size < least => format!(
+            Kind::FastVector if self.fragments > 0 && self.fragment_size < least => format!(
                 "fragCharSize({}) is too small. It must be {least} or higher.",
                 self.fragment_size
             ),
@@ -184,11 +184,11 @@ fn read_size(args: &mut Object, key: &str) -> Result<Option<usize>> {
 #[derive(Debug, Clone)]
 pub struct Highlight {
     query: Option<Query>,
-    fields: Vec<Wanted>,
+    fields: Vec<FieldOptions>,
 }
 
 #[derive(Debug, Clone)]
-struct Wanted {
+struct FieldOptions {
     pattern: String,
     style: Style,
     query: Option<Query>,
@@ -200,7 +200,7 @@ struct Wanted {
 pub struct HighlightSpec {
     /// The leaf clauses of each highlight query. The first is the default for all fields.
     pub(super) queries: Vec<Vec<Plan>>,
-    pub(super) targets: Vec<Target>,
+    pub(super) targets: Vec<BoundField>,
 }
 
 impl HighlightSpec {
@@ -210,7 +210,7 @@ impl HighlightSpec {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Target {
+pub struct BoundField {
     pub name: String,
     /// The fields whose matches are shown in this one.
     pub matched_fields: Vec<String>,
@@ -232,7 +232,7 @@ impl Highlight {
                 let style = shared.read(&mut args)?;
                 let matched_fields = args.strings("matched_fields")?.unwrap_or_default();
                 style.check(!matched_fields.is_empty())?;
-                fields.push(Wanted { pattern: name.clone(), style, query, matched_fields });
+                fields.push(FieldOptions { pattern: name.clone(), style, query, matched_fields });
                 args.finish()?;
             }
         }
@@ -244,7 +244,7 @@ impl Highlight {
         let shared = self.query.as_ref().map(|query| query.lower(cx)).transpose()?;
         let mut queries = vec![collect_leaves(shared.as_ref().unwrap_or(searched))];
         let mut targets = IndexMap::new();
-        for Wanted { pattern, style, query: own, matched_fields } in &self.fields {
+        for FieldOptions { pattern, style, query: own, matched_fields } in &self.fields {
             let query = if own.is_some() { queries.len() } else { 0 };
             queries.extend(
                 own.as_ref().map(|it| it.lower(cx)).transpose()?.as_ref().map(collect_leaves),
@@ -252,12 +252,12 @@ impl Highlight {
             let mut style = style.clone();
             style.max_analyzed_offset = style
                 .max_analyzed_offset
-                .map(|it| if it == usize::MAX { cx.limits().max_analyzed_offset } else { it });
+                .map(|it| if it == usize::MAX { cx.settings().max_analyzed_offset } else { it });
             for name in names(cx, pattern, style.kind)? {
-                let includes_itself = style.kind != Kind::Vector || matched_fields.is_empty();
+                let includes_itself = style.kind != Kind::FastVector || matched_fields.is_empty();
                 let all = includes_itself.then_some(&name).into_iter().chain(matched_fields);
                 let matched_fields = IndexSet::<_>::from_iter(all).into_iter().cloned().collect();
-                let target = Target { name, matched_fields, style: style.clone(), query };
+                let target = BoundField { name, matched_fields, style: style.clone(), query };
                 targets.insert(target.name.clone(), target);
             }
         }
@@ -268,8 +268,8 @@ impl Highlight {
 /// The fields that `pattern` matches and that this kind of highlighter supports.
 fn names(cx: &Context, pattern: &str, kind: Kind) -> Result<Vec<String>> {
     let suits = |field: &Field| match &field.kind {
-        FieldKind::Text(text) => kind != Kind::Vector || text.has_term_vectors,
-        FieldKind::Keyword(_) => kind != Kind::Vector,
+        FieldKind::Text(text) => kind != Kind::FastVector || text.has_term_vectors,
+        FieldKind::Keyword(_) => kind != Kind::FastVector,
         _ => false,
     };
     if is_pattern(pattern) {
@@ -278,7 +278,7 @@ fn names(cx: &Context, pattern: &str, kind: Kind) -> Result<Vec<String>> {
     }
     match cx.field(pattern) {
         Some(field) if suits(&field) => Ok(vec![pattern.to_owned()]),
-        Some(_) if kind == Kind::Vector => Err(Error::illegal_argument(format!(
+        Some(_) if kind == Kind::FastVector => Err(Error::illegal_argument(format!(
             "the field [{pattern}] should be indexed with term vector with position offsets to be \
              used with fast vector highlighter"
         ))),

@@ -6,18 +6,22 @@ use std::ops::Range;
 use foldhash::HashSet;
 use sakuin_limits::Tracker;
 
-use super::Text;
+use super::AnalyzedValue;
 use super::options::{Fragmenter, Style};
 use crate::Result;
 
-pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Result<Vec<String>> {
+pub(super) fn fragments(
+    texts: &[AnalyzedValue],
+    style: &Style,
+    tracker: &Tracker,
+) -> Result<Vec<String>> {
     let limit = if style.fragments == 0 { usize::MAX } else { style.fragments };
     let mut found = Vec::new();
     for text in texts {
         let mut ranked = Vec::new();
         for bounds in cuts(text, style).windows(2) {
-            let from = |offset| text.words.partition_point(|word| word.start < offset);
-            let inside = &text.words[from(bounds[0])..from(bounds[1])];
+            let from = |offset| text.matches.partition_point(|word| word.start < offset);
+            let inside = &text.matches[from(bounds[0])..from(bounds[1])];
             let score = inside.iter().map(|word| word.term).collect::<HashSet<_>>().len();
             if score > 0 {
                 let fragment = (score, text, bounds[0]..bounds[1], inside);
@@ -32,7 +36,8 @@ pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Res
         found.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
     }
     if found.is_empty() {
-        found.extend(summary(texts, style).map(|(text, chars)| (0, text, chars, &[][..])));
+        found
+            .extend(no_match_fragment(texts, style).map(|(text, chars)| (0, text, chars, &[][..])));
     }
     let chosen = found.into_iter().take(limit);
     chosen.map(|(_, text, chars, marks)| text.tagged(chars, marks, style, tracker)).collect()
@@ -40,7 +45,7 @@ pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Res
 
 /// The offsets at which fragments start and end. A fragment ends after the last token that ends
 /// before the next multiple of `fragment_size`.
-fn cuts(text: &Text, style: &Style) -> Vec<usize> {
+fn cuts(text: &AnalyzedValue, style: &Style) -> Vec<usize> {
     let size = if style.fragments == 0 { usize::MAX } else { style.fragment_size };
     let mut cuts = vec![0];
     let mut reached = 0;
@@ -57,7 +62,10 @@ fn cuts(text: &Text, style: &Style) -> Vec<usize> {
 }
 
 /// The words that fit in `no_match_size`, for a field in which nothing matches.
-fn summary<'a>(texts: &'a [Text], style: &Style) -> Option<(&'a Text, Range<usize>)> {
+fn no_match_fragment<'a>(
+    texts: &'a [AnalyzedValue],
+    style: &Style,
+) -> Option<(&'a AnalyzedValue, Range<usize>)> {
     let text = texts.first()?;
     let ends = text.tokens.iter().map(|token| token.end);
     Some((text, 0..ends.take_while(|&end| end <= style.no_match_size).last()?))

@@ -9,7 +9,7 @@ use sakuin_analysis::Tokens;
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_limits::{Growth, PARSING_FACTOR, Tracker};
 
-use super::matches::{Mark, Matcher};
+use super::matches::{ClauseMatch, Matcher};
 use super::options::{Kind, Style};
 use crate::mapping::{Field, FieldKind};
 use crate::{Error, Result};
@@ -24,42 +24,46 @@ const LONGEST_ESCAPE: usize = 6;
 
 /// A token that matches the query. Offsets are in characters.
 #[derive(Debug)]
-pub(super) struct Word {
+pub(super) struct MatchedToken {
     /// An id for the term, which is the same in all of the field's values.
     pub term: u32,
     pub position: u32,
     pub start: usize,
     pub end: usize,
-    pub mark: Mark,
+    pub mark: ClauseMatch,
 }
 
 #[derive(Default)]
-pub(super) struct Text {
+pub(super) struct AnalyzedValue {
     pub chars: Vec<char>,
     /// In the order of their offsets.
-    pub words: Vec<Word>,
+    pub matches: Vec<MatchedToken>,
     /// The offsets of all tokens, in position order. Filled only for the `plain` highlighter.
     pub tokens: Vec<Range<usize>>,
 }
 
 /// Analyzes the values of one field of one hit.
-pub(super) struct Analyzer<'a> {
+pub(super) struct ValueAnalyzer<'a> {
     style: &'a Style,
     max_analyzed_offset: usize,
     tracker: &'a Tracker,
     terms: HashMap<String, u32>,
 }
 
-impl<'a> Analyzer<'a> {
+impl<'a> ValueAnalyzer<'a> {
     pub fn new(style: &'a Style, max_analyzed_offset: usize, tracker: &'a Tracker) -> Self {
         Self { style, max_analyzed_offset, tracker, terms: HashMap::default() }
     }
 
     /// Analyzes `value` as each of `matched_fields`, and collects the matches of all.
-    pub fn read(&mut self, value: &str, readings: &[(Arc<Field>, Matcher)]) -> Result<Text> {
-        let (offsets, mut text) = (CharOffsets::new(value), Text::default());
+    pub fn read(
+        &mut self,
+        value: &str,
+        matched_fields: &[(Arc<Field>, Matcher)],
+    ) -> Result<AnalyzedValue> {
+        let (offsets, mut text) = (CharOffsets::new(value), AnalyzedValue::default());
         let length = offsets.of(value.len());
-        for (field, matcher) in readings {
+        for (field, matcher) in matched_fields {
             self.check_length(field, length)?;
             let FieldKind::Text(options) = &field.kind else {
                 let mark = matcher.marks(1, &|_| (value, 0), self.tracker)?.pop().flatten();
@@ -88,7 +92,7 @@ impl<'a> Analyzer<'a> {
                 }
             }
         }
-        text.words.sort_by_key(|word| (word.start, word.end));
+        text.matches.sort_by_key(|word| (word.start, word.end));
         self.tracker.take(length * BYTES_PER_CHAR)?;
         text.chars.reserve_exact(length);
         text.chars.extend(value.chars());
@@ -97,10 +101,10 @@ impl<'a> Analyzer<'a> {
 
     fn add(
         &mut self,
-        text: &mut Text,
+        text: &mut AnalyzedValue,
         (term, position): (&str, u32),
         chars: Range<usize>,
-        mark: Option<Mark>,
+        mark: Option<ClauseMatch>,
     ) -> Result<()> {
         self.tracker.step(term.len() + 1)?;
         if let Some(mark) = mark {
@@ -108,9 +112,9 @@ impl<'a> Analyzer<'a> {
                 self.tracker.take(TERM_BYTES + term.len())?;
                 self.terms.insert(term.to_owned(), self.terms.len() as u32);
             }
-            self.tracker.take(size_of::<Word>() * 3 / 2)?;
+            self.tracker.take(size_of::<MatchedToken>() * 3 / 2)?;
             let Range { start, end } = chars;
-            text.words.push(Word { term: self.terms[term], position, start, end, mark });
+            text.matches.push(MatchedToken { term: self.terms[term], position, start, end, mark });
         }
         if self.style.kind == Kind::Plain {
             self.tracker.take(size_of_val(&chars) * 2)?;
@@ -172,7 +176,7 @@ fn count_chars(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte & 0xC0 != 0x80).count()
 }
 
-impl Text {
+impl AnalyzedValue {
     /// Allocates a string for the range `chars` and `tags` pairs of tags, and charges it to the
     /// tracker.
     pub fn fragment(
@@ -197,7 +201,7 @@ impl Text {
     pub fn tagged(
         &self,
         chars: Range<usize>,
-        marks: &[Word],
+        marks: &[MatchedToken],
         style: &Style,
         tracker: &Tracker,
     ) -> Result<String> {

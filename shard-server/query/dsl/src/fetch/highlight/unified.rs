@@ -6,7 +6,7 @@ use sakuin_limits::Tracker;
 
 use super::boundaries::Boundaries;
 use super::options::{Scanner, Style};
-use super::{Text, Word};
+use super::{AnalyzedValue, MatchedToken};
 use crate::Result;
 
 const K1: f32 = 1.2;
@@ -15,16 +15,16 @@ const B: f32 = 0.75;
 const PIVOT: f32 = 87.0;
 
 struct Passage<'a> {
-    text: &'a Text,
+    text: &'a AnalyzedValue,
     start: usize,
     end: usize,
     /// Where the passage starts when all the field's values are joined.
     offset: usize,
-    marks: &'a [Word],
+    marks: &'a [MatchedToken],
 }
 
 pub(super) fn fragments(
-    texts: &[Text],
+    texts: &[AnalyzedValue],
     style: &Style,
     is_tokenized: bool,
     tracker: &Tracker,
@@ -32,14 +32,14 @@ pub(super) fn fragments(
     let mut passages = Vec::new();
     let mut length = 0;
     for text in texts {
-        if !text.words.is_empty() {
-            let cutter = Cutter::new(text, style, is_tokenized);
-            add_passages(text, length, cutter, &mut passages, tracker)?;
+        if !text.matches.is_empty() {
+            let scanner = PassageScanner::new(text, style, is_tokenized);
+            add_passages(text, length, scanner, &mut passages, tracker)?;
         }
         length += text.chars.len() + 1;
     }
     if passages.is_empty() {
-        return summary(texts, style, tracker);
+        return no_match_fragment(texts, style, tracker);
     }
 
     let frequencies = count_terms(passages.iter().flat_map(|passage| passage.marks));
@@ -57,15 +57,15 @@ pub(super) fn fragments(
 }
 
 fn add_passages<'a>(
-    text: &'a Text,
+    text: &'a AnalyzedValue,
     base: usize,
-    mut cutter: Cutter,
+    mut scanner: PassageScanner,
     passages: &mut Vec<Passage<'a>>,
     tracker: &Tracker,
 ) -> Result<()> {
-    let mut rest = &text.words[..];
+    let mut rest = &text.matches[..];
     while let Some(first) = rest.first() {
-        let (start, end) = cutter.around(first.start);
+        let (start, end) = scanner.around(first.start);
         let marks;
         (marks, rest) = rest.split_at(rest.partition_point(|word| word.start < end).max(1));
         tracker.take(2 * size_of::<Passage>())?;
@@ -76,7 +76,11 @@ fn add_passages<'a>(
 }
 
 /// The start of the first value, for a field in which nothing matches.
-fn summary(texts: &[Text], style: &Style, tracker: &Tracker) -> Result<Vec<String>> {
+fn no_match_fragment(
+    texts: &[AnalyzedValue],
+    style: &Style,
+    tracker: &Tracker,
+) -> Result<Vec<String>> {
     let first = texts.iter().find(|text| !text.chars.is_empty());
     let Some(text) = first.filter(|_| style.no_match_size > 0) else { return Ok(Vec::new()) };
     let end = Boundaries::words(&text.chars).following(style.no_match_size);
@@ -87,7 +91,7 @@ fn trimmed(fragment: &str) -> String {
     fragment.trim_matches(|c| c <= ' ').to_owned()
 }
 
-fn count_terms<'a>(words: impl Iterator<Item = &'a Word>) -> HashMap<u32, f32> {
+fn count_terms<'a>(words: impl Iterator<Item = &'a MatchedToken>) -> HashMap<u32, f32> {
     let mut counts = HashMap::default();
     words.for_each(|word| *counts.entry(word.term).or_default() += 1.0);
     counts
@@ -108,7 +112,7 @@ impl Passage<'_> {
 }
 
 /// Chooses each passage's bounds, from left to right.
-struct Cutter {
+struct PassageScanner {
     outer: Boundaries,
     /// With a `fragment_size`: that size, and the word boundaries at which to cut long sentences.
     bound: Option<(usize, Boundaries)>,
@@ -117,8 +121,8 @@ struct Cutter {
     last_end: usize,
 }
 
-impl Cutter {
-    fn new(text: &Text, style: &Style, is_tokenized: bool) -> Self {
+impl PassageScanner {
+    fn new(text: &AnalyzedValue, style: &Style, is_tokenized: bool) -> Self {
         let chars = &text.chars;
         let (outer, size) =
             match (style.fragments > 0 && is_tokenized, style.scanner == Some(Scanner::Word)) {

@@ -6,7 +6,7 @@ use sakuin_plan::number::encode_i64;
 use crate::mapping::params::{
     COPY_TO, DOC_VALUES, FieldType, IGNORE_MALFORMED, INDEX, META, NULL_VALUE, STORE,
 };
-use crate::mapping::plans::Place;
+use crate::mapping::plans::EncodedFloor;
 use crate::mapping::{FieldKind, Scalar};
 use crate::{Result, json};
 
@@ -26,7 +26,7 @@ pub(in crate::mapping) fn term(encoded: u64) -> &'static [u8] {
     if encoded == encode_i64(0) { b"F" } else { b"T" }
 }
 
-pub(in crate::mapping) fn place(value: &Scalar) -> Result<Place> {
+pub(in crate::mapping) fn encoded_floor(value: &Scalar) -> Result<EncodedFloor> {
     let flag = json::parse_boolean(&value.text)?;
-    Ok(Place { floor: encode_i64(flag.into()).into(), exact: true })
+    Ok(EncodedFloor { floor: encode_i64(flag.into()).into(), exact: true })
 }

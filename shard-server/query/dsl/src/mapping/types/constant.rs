@@ -4,7 +4,7 @@
 use sakuin_plan::{Plan, TermMatcher};
 
 use crate::mapping::params::{FieldType, Kind, META, set_once};
-use crate::mapping::{Field, FieldKind, Kept};
+use crate::mapping::{Field, FieldKind, IndexOutcome};
 use crate::{Error, Result};
 
 pub(super) const CONSTANT_KEYWORD: FieldType = FieldType {
@@ -17,14 +17,14 @@ pub(in crate::mapping) fn check(
     field: &Field,
     constant: &Option<String>,
     text: &str,
-) -> Result<Kept> {
+) -> Result<IndexOutcome> {
     match constant {
         Some(constant) if constant != text => Err(Error::illegal_argument(format!(
             "[constant_keyword] field [{}] only accepts values that are equal to the value \
              defined in the mappings [{constant}], but got [{text}]",
             field.name
         ))),
-        _ => Ok(Kept::Yes),
+        _ => Ok(IndexOutcome::Accepted),
     }
 }
 

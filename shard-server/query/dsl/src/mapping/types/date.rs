@@ -9,7 +9,7 @@ use crate::mapping::params::{
     COPY_TO, DOC_VALUES, Definition, FORMAT, FieldType, IGNORE_MALFORMED, INDEX, Kind, LOCALE,
     META, NULL_VALUE, Param, STORE, fixed,
 };
-use crate::mapping::plans::Place;
+use crate::mapping::plans::EncodedFloor;
 use crate::mapping::{Bounds, FieldKind, Scalar, ScalarKind};
 use crate::{Error, Result, json};
 
@@ -81,8 +81,8 @@ impl Date {
         i128::from(decode_i64(encoded)) * if self.nanos { 1 } else { NANOS_PER_MILLI }
     }
 
-    pub(in crate::mapping) fn place(&self, instant: i128) -> Place {
-        Place { floor: self.count(instant) - i128::from(i64::MIN), exact: true }
+    pub(in crate::mapping) fn encoded_floor(&self, instant: i128) -> EncodedFloor {
+        EncodedFloor { floor: self.count(instant) - i128::from(i64::MIN), exact: true }
     }
 
     pub(in crate::mapping) fn encoded_range(&self, bounds: &Bounds) -> Result<Option<(u64, u64)>> {
@@ -100,7 +100,7 @@ impl Date {
                 }
                 None => &self.format,
             };
-            Ok(self.place(format.evaluate(&text, bounds.now_ms, &zone, round_up)?))
+            Ok(self.encoded_floor(format.evaluate(&text, bounds.now_ms, &zone, round_up)?))
         })
     }
 

@@ -9,7 +9,7 @@ use crate::mapping::params::{
     DOC_VALUES, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META, NULL_VALUE, SIMILARITY,
     updateable,
 };
-use crate::mapping::{Field, FieldKind, Kept, Keyword, Sink, join};
+use crate::mapping::{Field, FieldKind, IndexOutcome, Keyword, Sink, join};
 use crate::{Error, Result, json};
 
 pub(super) const FLATTENED: FieldType = FieldType {
@@ -54,9 +54,9 @@ impl Flattened {
         field: &Field,
         value: &Value,
         sink: &mut Sink,
-    ) -> Result<Kept> {
+    ) -> Result<IndexOutcome> {
         json::object(&field.name, value)?;
-        self.walk(field, &mut field.name.clone(), 0, value, sink).map(|()| Kept::Yes)
+        self.walk(field, &mut field.name.clone(), 0, value, sink).map(|()| IndexOutcome::Accepted)
     }
 
     fn walk(

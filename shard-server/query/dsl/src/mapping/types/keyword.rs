@@ -11,7 +11,7 @@ use crate::mapping::params::{
     COPY_TO, DOC_VALUES, Definition, EAGER_ORDINALS, FieldType, IGNORE_ABOVE, INDEX, Kind, META,
     NULL_VALUE, OFF, SIMILARITY, STORE, fixed, updateable,
 };
-use crate::mapping::{Field, FieldKind, Kept, Sink};
+use crate::mapping::{Field, FieldKind, IndexOutcome, Sink};
 
 pub(super) const KEYWORD: FieldType = FieldType {
     names: &["keyword"],
@@ -95,9 +95,9 @@ impl Keyword {
         field: &Field,
         text: &str,
         sink: &mut Sink,
-    ) -> Result<Kept> {
+    ) -> Result<IndexOutcome> {
         if self.is_too_long(text) {
-            return Ok(Kept::Ignored);
+            return Ok(IndexOutcome::Ignored);
         }
         let Sink { doc, growth, .. } = sink;
         let term: Cow<str> = match &self.normalizer {
@@ -120,6 +120,6 @@ impl Keyword {
         } else {
             field.mark_present(doc)
         }
-        Ok(Kept::Yes)
+        Ok(IndexOutcome::Accepted)
     }
 }

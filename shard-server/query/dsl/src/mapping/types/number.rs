@@ -8,7 +8,7 @@ use crate::mapping::params::{
     COERCE, COPY_TO, DOC_VALUES, Definition, FieldType, IGNORE_MALFORMED, INDEX, Kind, META,
     NULL_VALUE, Param, STORE, fixed,
 };
-use crate::mapping::plans::Place;
+use crate::mapping::plans::EncodedFloor;
 use crate::mapping::{FieldKind, Scalar, ScalarKind};
 use crate::{Error, Result};
 
@@ -38,13 +38,13 @@ pub(super) const SCALED_FLOAT: FieldType = FieldType {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Number {
-    width: Width,
+    number_type: NumberType,
     /// Whether a document may give a string, or a fraction for an integer.
     coerce: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum Width {
+enum NumberType {
     Byte,
     Short,
     Integer,
@@ -57,39 +57,43 @@ enum Width {
 }
 
 impl Number {
-    pub(in crate::mapping) const LONG: Self = Self { width: Width::Long, coerce: true };
+    pub(in crate::mapping) const LONG: Self = Self { number_type: NumberType::Long, coerce: true };
 
     pub(super) fn new(definition: &Definition, type_name: &str) -> Result<Self> {
-        let width = match type_name {
-            "byte" => Width::Byte,
-            "short" => Width::Short,
-            "integer" => Width::Integer,
-            "long" => Width::Long,
-            "unsigned_long" => Width::UnsignedLong,
-            "half_float" => Width::HalfFloat,
-            "float" => Width::Float,
-            "double" => Width::Double,
-            _ => Width::Scaled(definition.get("scaling_factor").as_f64().ok_or_else(|| {
-                Error::mapper_parsing(format!(
-                    "Field [scaling_factor] is required on [{}]",
-                    definition.name
-                ))
-            })?),
+        let number_type = match type_name {
+            "byte" => NumberType::Byte,
+            "short" => NumberType::Short,
+            "integer" => NumberType::Integer,
+            "long" => NumberType::Long,
+            "unsigned_long" => NumberType::UnsignedLong,
+            "half_float" => NumberType::HalfFloat,
+            "float" => NumberType::Float,
+            "double" => NumberType::Double,
+            _ => {
+                NumberType::Scaled(definition.get("scaling_factor").as_f64().ok_or_else(|| {
+                    Error::mapper_parsing(format!(
+                        "Field [scaling_factor] is required on [{}]",
+                        definition.name
+                    ))
+                })?)
+            }
         };
-        Ok(Self { width, coerce: definition.flag("coerce", definition.limits.coerce) })
+        Ok(Self { number_type, coerce: definition.flag("coerce", definition.limits.coerce) })
     }
 
     pub fn format(&self) -> NumberFormat {
-        match self.width {
-            Width::Byte | Width::Short | Width::Integer | Width::Long => NumberFormat::Signed,
-            Width::UnsignedLong => NumberFormat::Unsigned,
-            Width::HalfFloat | Width::Float | Width::Double => NumberFormat::Float,
-            Width::Scaled(factor) => NumberFormat::Scaled(factor),
+        match self.number_type {
+            NumberType::Byte | NumberType::Short | NumberType::Integer | NumberType::Long => {
+                NumberFormat::Signed
+            }
+            NumberType::UnsignedLong => NumberFormat::Unsigned,
+            NumberType::HalfFloat | NumberType::Float | NumberType::Double => NumberFormat::Float,
+            NumberType::Scaled(factor) => NumberFormat::Scaled(factor),
         }
     }
 
     pub fn is_single_precision(&self) -> bool {
-        matches!(self.width, Width::HalfFloat | Width::Float)
+        matches!(self.number_type, NumberType::HalfFloat | NumberType::Float)
     }
 
     /// Encodes a document's value.
@@ -102,16 +106,16 @@ impl Number {
         if value.kind == ScalarKind::String && !self.coerce {
             return refuse("is a number passed as String");
         }
-        let (min, max, name): (i128, i128, _) = match self.width {
-            Width::Byte => (i8::MIN.into(), i8::MAX.into(), "a byte"),
-            Width::Short => (i16::MIN.into(), i16::MAX.into(), "a short"),
-            Width::Integer => (i32::MIN.into(), i32::MAX.into(), "an integer"),
-            Width::Long => (i64::MIN.into(), i64::MAX.into(), "a long"),
-            Width::UnsignedLong => (0, u64::MAX.into(), "an unsigned long"),
-            Width::Scaled(factor) => {
+        let (min, max, name): (i128, i128, _) = match self.number_type {
+            NumberType::Byte => (i8::MIN.into(), i8::MAX.into(), "a byte"),
+            NumberType::Short => (i16::MIN.into(), i16::MAX.into(), "a short"),
+            NumberType::Integer => (i32::MIN.into(), i32::MAX.into(), "an integer"),
+            NumberType::Long => (i64::MIN.into(), i64::MAX.into(), "a long"),
+            NumberType::UnsignedLong => (0, u64::MAX.into(), "an unsigned long"),
+            NumberType::Scaled(factor) => {
                 return scaled(text, factor);
             }
-            Width::HalfFloat | Width::Float | Width::Double => {
+            NumberType::HalfFloat | NumberType::Float | NumberType::Double => {
                 let number = self.rounded(text)?;
                 return if number.is_finite() {
                     Ok(encode_f64(number))
@@ -120,7 +124,7 @@ impl Number {
                 };
             }
         };
-        let (floor, exact) = whole(text)?;
+        let (floor, exact) = integer_floor(text)?;
         let truncated = floor + i128::from(floor < 0 && !exact);
         if !exact && !self.coerce {
             return refuse("has a decimal part");
@@ -132,10 +136,10 @@ impl Number {
     }
 
     /// Encodes a query's value, which may be out of the type's range or between two of its values.
-    pub(in crate::mapping) fn place(&self, value: &Scalar) -> Result<Place> {
+    pub(in crate::mapping) fn encoded_floor(&self, value: &Scalar) -> Result<EncodedFloor> {
         let (floor, exact) = match self.format() {
             NumberFormat::Float => (encode_f64(self.rounded(&value.text)?).into(), true),
-            NumberFormat::Signed | NumberFormat::Unsigned => whole(&value.text)?,
+            NumberFormat::Signed | NumberFormat::Unsigned => integer_floor(&value.text)?,
             NumberFormat::Scaled(factor) => {
                 // In binary, 1.1 times 100 is not quite 110.
                 let scaled = finite(&value.text)? * factor;
@@ -144,14 +148,14 @@ impl Number {
             }
         };
         let signed = matches!(self.format(), NumberFormat::Signed | NumberFormat::Scaled(_));
-        Ok(Place { floor: if signed { floor - i128::from(i64::MIN) } else { floor }, exact })
+        Ok(EncodedFloor { floor: if signed { floor - i128::from(i64::MIN) } else { floor }, exact })
     }
 
     #[inline]
     fn rounded(&self, text: &str) -> Result<f64> {
-        let number = match self.width {
-            Width::Double => text.trim().parse().ok(),
-            Width::HalfFloat => text.trim().parse::<f32>().ok().map(|it| to_half(it.into())),
+        let number = match self.number_type {
+            NumberType::Double => text.trim().parse().ok(),
+            NumberType::HalfFloat => text.trim().parse::<f32>().ok().map(|it| to_half(it.into())),
             _ => text.trim().parse::<f32>().ok().map(f64::from),
         };
         number.filter(|it| !it.is_nan()).ok_or_else(|| not_a_number(text))
@@ -164,7 +168,7 @@ pub(in crate::mapping) fn scaled(text: &str, factor: f64) -> Result<u64> {
 
 /// The greatest integer that is not above the number, and whether the two are equal.
 #[inline]
-fn whole(text: &str) -> Result<(i128, bool)> {
+fn integer_floor(text: &str) -> Result<(i128, bool)> {
     if let Ok(number) = text.parse::<i64>() {
         return Ok((number.into(), true));
     }

@@ -11,7 +11,7 @@ use crate::json::{Map, Object};
 use crate::mapping::params::{
     COERCE, COPY_TO, DOC_VALUES, Definition, FORMAT, FieldType, INDEX, LOCALE, META, STORE,
 };
-use crate::mapping::plans::Place;
+use crate::mapping::plans::EncodedFloor;
 use crate::mapping::values::scalar_source_value;
 use crate::mapping::{Bounds, Date, FieldKind, Number, ValueFormat};
 use crate::{Error, Result};
@@ -71,7 +71,9 @@ impl Range {
         };
         let ends = match &*self.element {
             FieldKind::Number(number) => bounds
-                .encoded(|value, _| Ok(Place { floor: number.encode(value)?.into(), exact: true }))?
+                .encoded(|value, _| {
+                    Ok(EncodedFloor { floor: number.encode(value)?.into(), exact: true })
+                })?
                 .map(to_bytes),
             _ => self.ends(&bounds)?,
         };
@@ -99,7 +101,7 @@ impl Range {
     fn ends(&self, bounds: &Bounds) -> Result<Option<Ends>> {
         match &*self.element {
             FieldKind::Number(number) => {
-                Ok(bounds.encoded(|value, _| number.place(value))?.map(to_bytes))
+                Ok(bounds.encoded(|value, _| number.encoded_floor(value))?.map(to_bytes))
             }
             FieldKind::Date(date) => Ok(date.encoded_range(bounds)?.map(to_bytes)),
             _ => address_ends(bounds),

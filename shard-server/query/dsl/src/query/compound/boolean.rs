@@ -6,7 +6,7 @@ use super::lower_all;
 use crate::Result;
 use crate::json::Object;
 use crate::query::minimum_should_match::MinimumShouldMatch;
-use crate::query::{Context, Kind, Parser, Query, Range};
+use crate::query::{Context, Parser, Query, QueryKind, Range};
 
 #[derive(Debug)]
 pub struct Boolean {
@@ -31,9 +31,12 @@ impl Boolean {
     }
 }
 
-impl Kind for Boolean {
-    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
-        self.filter.iter().chain(&self.must).for_each(|query| query.kind.require(ranges));
+impl QueryKind for Boolean {
+    fn collect_required_ranges<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+        self.filter
+            .iter()
+            .chain(&self.must)
+            .for_each(|query| query.kind.collect_required_ranges(ranges));
     }
 
     fn lower(&self, cx: &mut Context) -> Result<Plan> {

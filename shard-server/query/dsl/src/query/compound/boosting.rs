@@ -5,7 +5,7 @@ use sakuin_plan::Plan;
 
 use crate::json::Object;
 use crate::query::parser::non_negative;
-use crate::query::{Context, Kind, Parser, Query};
+use crate::query::{Context, Parser, Query, QueryKind};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl Boosting {
     }
 }
 
-impl Kind for Boosting {
+impl QueryKind for Boosting {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let (positive, negative) =
             (self.positive.lower(cx)?.into(), self.negative.lower(cx)?.into());

@@ -4,7 +4,7 @@ use sakuin_plan::Plan;
 
 use crate::Result;
 use crate::json::Object;
-use crate::query::{Context, Kind, Parser, Query, Range};
+use crate::query::{Context, Parser, Query, QueryKind, Range};
 
 #[derive(Debug)]
 pub struct ConstantScore(Query);
@@ -15,9 +15,9 @@ impl ConstantScore {
     }
 }
 
-impl Kind for ConstantScore {
-    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
-        self.0.kind.require(ranges);
+impl QueryKind for ConstantScore {
+    fn collect_required_ranges<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+        self.0.kind.collect_required_ranges(ranges);
     }
 
     fn lower(&self, cx: &mut Context) -> Result<Plan> {

@@ -5,7 +5,7 @@ use sakuin_plan::Plan;
 use super::lower_all;
 use crate::json::Object;
 use crate::query::parser::tie_breaker;
-use crate::query::{Context, Kind, Parser, Query, best_of};
+use crate::query::{Context, Parser, Query, QueryKind, dis_max_plan};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -26,8 +26,8 @@ impl DisMax {
     }
 }
 
-impl Kind for DisMax {
+impl QueryKind for DisMax {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        Ok(best_of(lower_all(&self.queries, cx)?, self.tie_breaker))
+        Ok(dis_max_plan(lower_all(&self.queries, cx)?, self.tie_breaker))
     }
 }

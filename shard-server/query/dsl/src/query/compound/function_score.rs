@@ -10,7 +10,7 @@ use super::decay::Decay;
 use crate::json::{self, Object};
 use crate::mapping::Column;
 use crate::query::parser::non_negative;
-use crate::query::{Context, Kind, Parser, Query, choice};
+use crate::query::{Context, Parser, Query, QueryKind, choice};
 use crate::{Error, Result};
 
 /// `first` is only a score mode, and `replace` only a boost mode.
@@ -88,7 +88,7 @@ impl FunctionScore {
     }
 }
 
-impl Kind for FunctionScore {
+impl QueryKind for FunctionScore {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let plan = self.query.lower(cx)?;
         let functions = self.functions.iter().map(|it| it.lower(cx)).collect::<Result<Vec<_>>>()?;

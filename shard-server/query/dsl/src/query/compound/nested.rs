@@ -6,7 +6,7 @@ use std::mem;
 use sakuin_plan::{NestedScore, Plan};
 
 use crate::json::{self, Object};
-use crate::query::{Context, Kind, Parser, Query, choice};
+use crate::query::{Context, Parser, Query, QueryKind, choice};
 use crate::search::InnerHits;
 use crate::{Error, Result};
 
@@ -60,7 +60,7 @@ impl Nested {
     }
 }
 
-impl Kind for Nested {
+impl QueryKind for Nested {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         match cx.check_nested(&self.path) {
             Err(_) if self.ignore_unmapped => return Ok(Plan::Nothing),

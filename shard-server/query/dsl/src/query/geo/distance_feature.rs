@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::meters;
 use crate::json::{self, Object};
 use crate::mapping::{Column, Field, FieldKind, geo_point};
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -27,7 +27,7 @@ impl DistanceFeature {
     }
 }
 
-impl Kind for DistanceFeature {
+impl QueryKind for DistanceFeature {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         if !matches!(field.kind, FieldKind::Date(_) | FieldKind::GeoPoint) {

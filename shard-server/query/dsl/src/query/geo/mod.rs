@@ -6,7 +6,7 @@ mod within;
 pub use distance_feature::{DistanceFeature, distance_from, length};
 use sakuin_plan::geo::Point;
 use serde_json::Value;
-pub use within::Within;
+pub use within::GeoAreaQuery;
 
 use super::choice;
 use crate::json::{self, Object};

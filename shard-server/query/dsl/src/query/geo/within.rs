@@ -7,17 +7,17 @@ use serde_json::json;
 use super::{GeoOptions, meters, read_geo_options};
 use crate::json::{self, Object};
 use crate::mapping::{FieldKind, geohash_cell, unchecked_geo_point};
-use crate::query::{Context, Kind, choice, remaining_field};
+use crate::query::{Context, QueryKind, choice, remaining_field};
 use crate::{Error, Result};
 
 #[derive(Debug)]
-pub struct Within {
+pub struct GeoAreaQuery {
     field: String,
     area: Area,
     ignore_unmapped: bool,
 }
 
-impl Within {
+impl GeoAreaQuery {
     pub fn parse_circle(args: &mut Object) -> Result<Self> {
         let meters = meters("distance", args.required("distance")?)?;
         if meters <= 0.0 {
@@ -49,7 +49,7 @@ impl Within {
                 "top is below bottom corner: {top} vs. {bottom}"
             )));
         }
-        if goes_round(left, right) {
+        if spans_all_longitudes(left, right) {
             (top_left.lon, bottom_right.lon) = (-180.0, 180.0);
         }
         let area = Area::Box { top_left, bottom_right };
@@ -59,7 +59,7 @@ impl Within {
 
 /// Whether the longitudes are a multiple of 360 degrees apart. Wrapping them would give a box of no
 /// width.
-fn goes_round(left: f64, right: f64) -> bool {
+fn spans_all_longitudes(left: f64, right: f64) -> bool {
     let turns = (right - left) / 360.0;
     turns > 0.5 && (turns - turns.round()).abs() < 1e-12
 }
@@ -92,7 +92,7 @@ fn read_edges(args: &mut Object) -> Result<[Option<f64>; 4]> {
     Ok(edges)
 }
 
-impl Kind for Within {
+impl QueryKind for GeoAreaQuery {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let name = &self.field;
         match cx.field(name) {

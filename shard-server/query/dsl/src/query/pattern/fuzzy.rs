@@ -8,7 +8,7 @@ use super::Rewrite;
 use crate::json::{self, Object};
 use crate::mapping::Field;
 use crate::query::context::normalize_keyword;
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -151,7 +151,7 @@ impl Fuzzy {
     }
 }
 
-impl Kind for Fuzzy {
+impl QueryKind for Fuzzy {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         self.fuzziness.lower(&field, &normalize_keyword(&field, &self.term)?)

@@ -17,7 +17,7 @@ pub enum Language {
     Built(Automaton),
 }
 
-type Made<T = Language> = Result<T, String>;
+type CompileResult<T = Language> = Result<T, String>;
 
 pub struct Compiler<'a> {
     bounds: Bounds<'a>,
@@ -29,7 +29,7 @@ impl<'a> Compiler<'a> {
         Self { bounds, steps: 0 }
     }
 
-    pub fn build(&mut self, language: Language) -> Made<Automaton> {
+    pub fn build(&mut self, language: Language) -> CompileResult<Automaton> {
         let explain = |error| match error {
             AutomatonError::TooComplex(_) => {
                 format!("{error}; the limit is [max_determinized_states]")
@@ -44,7 +44,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub fn either(&mut self, left: Language, right: Language) -> Made {
+    pub fn union_of(&mut self, left: Language, right: Language) -> CompileResult {
         match (left, right) {
             (Language::Regex(left), Language::Regex(right)) => {
                 Ok(Language::Regex(format!("{left}|{right}")))
@@ -53,15 +53,15 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    pub fn both(&mut self, left: Language, right: Language) -> Made {
+    pub fn intersection_of(&mut self, left: Language, right: Language) -> CompileResult {
         self.product(left, right, |left, right| left && right)
     }
 
-    pub fn not(&mut self, language: Language) -> Made {
+    pub fn complement_of(&mut self, language: Language) -> CompileResult {
         self.product(Language::Regex(ANY_STRING.to_owned()), language, |any, it| any && !it)
     }
 
-    pub fn sequence(&mut self, mut parts: Vec<Language>) -> Made {
+    pub fn sequence(&mut self, mut parts: Vec<Language>) -> CompileResult {
         parts.dedup_by(|next, previous| match (previous, next) {
             (Language::Regex(previous), Language::Regex(next)) => {
                 previous.push_str(next);
@@ -71,21 +71,24 @@ impl<'a> Compiler<'a> {
         });
         let mut parts = parts.into_iter();
         let first = parts.next().unwrap_or(Language::Regex(String::new()));
-        parts.try_fold(first, |so_far, part| self.then(so_far, part, false))
+        parts.try_fold(first, |so_far, part| self.concatenate(so_far, part, false))
     }
 
-    pub fn repeat(&mut self, part: Language, min: u32, max: Option<u32>) -> Made {
+    pub fn repeat(&mut self, part: Language, min: u32, max: Option<u32>) -> CompileResult {
         let mut repeated = Language::Regex(String::new());
         if let Language::Regex(regex) = &part {
             let max = max.map_or(String::new(), |max| max.to_string());
             return Ok(Language::Regex(format!("(?:{regex}){{{min},{max}}}")));
         }
-        let optional = self.either(repeated.clone(), part.clone())?;
+        let optional = self.union_of(repeated.clone(), part.clone())?;
         for count in 0..max.unwrap_or(min) {
-            repeated =
-                self.then(repeated, if count < min { &part } else { &optional }.clone(), false)?;
+            repeated = self.concatenate(
+                repeated,
+                if count < min { &part } else { &optional }.clone(),
+                false,
+            )?;
         }
-        if max.is_none() { self.then(repeated, part, true) } else { Ok(repeated) }
+        if max.is_none() { self.concatenate(repeated, part, true) } else { Ok(repeated) }
     }
 
     fn product(
@@ -93,19 +96,19 @@ impl<'a> Compiler<'a> {
         left: Language,
         right: Language,
         accepts: fn(bool, bool) -> bool,
-    ) -> Made {
+    ) -> CompileResult {
         self.step()?;
         let product = self.build(left)?.product(&self.build(right)?, accepts, &mut self.bounds);
         product.map(Language::Built).map_err(|error| error.to_string())
     }
 
-    fn then(&mut self, left: Language, right: Language, repeat: bool) -> Made {
+    fn concatenate(&mut self, left: Language, right: Language, repeat: bool) -> CompileResult {
         self.step()?;
         let joined = self.build(left)?.then(&self.build(right)?, repeat, &mut self.bounds);
         joined.map(Language::Built).map_err(|error| error.to_string())
     }
 
-    fn step(&mut self) -> Made<()> {
+    fn step(&mut self) -> CompileResult<()> {
         self.steps += 1;
         self.bounds.max_states = self.bounds.max_states.min(MAX_STEP_STATES);
         match self.steps {

@@ -1,7 +1,7 @@
 //! The `prefix`, `wildcard` and `regexp` queries (Lucene's multi-term queries), which match the
 //! terms that fit a pattern.
 
-mod compiled;
+mod automaton_cache;
 mod fuzzy;
 mod language;
 mod rewrite;
@@ -9,7 +9,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use compiled::Patterns;
+pub use automaton_cache::Patterns;
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
 use language::{ANY_STRING, Compiler, Language};
 pub use rewrite::Rewrite;
@@ -17,7 +17,7 @@ use sakuin_plan::{Automaton, Bounds, Effort, Plan, TermMatcher};
 pub use syntax::Operators;
 
 use super::context::normalize_keyword;
-use super::{Context, Kind};
+use super::{Context, QueryKind};
 use crate::json::{self, Object};
 use crate::mapping::{Field, FieldKind};
 use crate::{Error, Result};
@@ -58,7 +58,7 @@ impl Pattern {
             Syntax::Regexp(_) => ("regexp", None),
         };
         if matches!(self.syntax, Syntax::Regexp(_)) {
-            check_length(text, cx.limits().max_regex_length)?;
+            check_length(text, cx.settings().max_regex_length)?;
         }
         let matcher = match prefix.filter(|_| !self.ignore_case) {
             Some(prefix) => TermMatcher::Prefix(prefix.into()),
@@ -96,7 +96,7 @@ impl Pattern {
 impl Context<'_> {
     /// Compiles a regular expression in the syntax of the `regexp` query.
     pub(crate) fn regexp(&mut self, text: &str) -> Result<Automaton> {
-        check_length(text, self.limits().max_regex_length)?;
+        check_length(text, self.settings().max_regex_length)?;
         self.patterns.automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
     }
 }
@@ -178,7 +178,7 @@ impl PatternQuery {
     }
 }
 
-impl Kind for PatternQuery {
+impl QueryKind for PatternQuery {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         let normalize = |text: &str| normalize_keyword(&field, text);

@@ -125,7 +125,7 @@ impl Translator<'_, '_> {
         let mut union = self.intersection(depth)?;
         while self.eat('|') {
             let next = self.intersection(depth)?;
-            union = self.compiler.either(union, next)?;
+            union = self.compiler.union_of(union, next)?;
         }
         Ok(union)
     }
@@ -134,7 +134,7 @@ impl Translator<'_, '_> {
         let mut intersection = self.sequence(depth)?;
         while self.eat_operator('&') {
             let next = self.sequence(depth)?;
-            intersection = self.compiler.both(intersection, next)?;
+            intersection = self.compiler.intersection_of(intersection, next)?;
         }
         Ok(intersection)
     }
@@ -180,7 +180,7 @@ impl Translator<'_, '_> {
         }
         if self.eat_operator('~') {
             let operand = self.operand(depth + 1)?;
-            return self.compiler.not(operand);
+            return self.compiler.complement_of(operand);
         }
         if !self.eat('(') {
             return self.atom().map(Language::Regex);

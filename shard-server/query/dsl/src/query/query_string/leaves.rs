@@ -11,11 +11,13 @@ use serde_json::Value;
 use super::Lowering;
 use super::syntax::Leaf;
 use crate::mapping::{Field, FieldKind};
-use crate::query::exact::{self, Range};
+use crate::query::full_text::{
+    BoostedField, Builder, FieldPatterns, MatchType, MultiFieldStrategy, Options,
+};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::pattern::{Edits, Operators, Pattern, Syntax, normalize_wildcard};
-use crate::query::text::{Builder, FieldPatterns, MatchType, Options, Strategy, Weighted};
-use crate::query::{Context, Kind, best_of};
+use crate::query::term_level::{self, Range};
+use crate::query::{Context, QueryKind, dis_max_plan};
 use crate::{Error, Result};
 
 impl Lowering<'_, '_> {
@@ -64,7 +66,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn words(&mut self, field: Option<&str>, text: &str) -> Result<Option<Plan>> {
         if field == Some("_exists_") {
-            return exact::exists(self.cx, text).map(Some);
+            return term_level::exists(self.cx, text).map(Some);
         }
         if field.is_some()
             && let Some((lower, upper)) = comparison(text)
@@ -99,7 +101,7 @@ impl Lowering<'_, '_> {
         };
         let fields = self.fields(field, true);
         self.analyzed(
-            Strategy::new(MatchType::Phrase, query.strategy.tie_breaker),
+            MultiFieldStrategy::new(MatchType::Phrase, query.strategy.tie_breaker),
             &fields,
             text,
             options,
@@ -108,8 +110,8 @@ impl Lowering<'_, '_> {
 
     fn analyzed(
         &mut self,
-        strategy: Strategy,
-        fields: &[Weighted],
+        strategy: MultiFieldStrategy,
+        fields: &[BoostedField],
         text: &str,
         options: Options,
     ) -> Result<Option<Plan>> {
@@ -143,13 +145,13 @@ impl Lowering<'_, '_> {
     fn any_value(&mut self, field: Option<&str>) -> Result<Option<Plan>> {
         match field {
             Some("*") => Ok(Some(Plan::Everything)),
-            Some(name) => exact::exists(self.cx, name).map(Some),
+            Some(name) => term_level::exists(self.cx, name).map(Some),
             None if self.defaults.is_every_field => Ok(Some(Plan::Everything)),
-            None => self.in_each(None, &|cx, field| exact::exists(cx, &field.name)),
+            None => self.in_each(None, &|cx, field| term_level::exists(cx, &field.name)),
         }
     }
 
-    fn fields(&self, field: Option<&str>, quoted: bool) -> Rc<[Weighted]> {
+    fn fields(&self, field: Option<&str>, quoted: bool) -> Rc<[BoostedField]> {
         let suffix = self.query.common.quote_field_suffix.as_deref().filter(|_| quoted);
         match field {
             Some(pattern) => FieldPatterns::single(pattern).resolve(self.cx, suffix).into(),
@@ -171,21 +173,21 @@ pub(super) type InField<'f> = dyn Fn(&mut Context, &Arc<Field>) -> Result<Plan> 
 
 pub(super) fn in_each(
     cx: &mut Context,
-    fields: &[Weighted],
+    fields: &[BoostedField],
     lenient: bool,
     tie_breaker: f32,
     lower: &InField,
 ) -> Result<Plan> {
     let mut plans = Vec::new();
-    for &Weighted { ref field, boost } in fields {
+    for &BoostedField { ref field, boost } in fields {
         cx.count_clause()?;
         match lower(cx, field) {
             Ok(plan) => plans.push(plan.boosted(boost)),
-            Err(error) if !lenient || !cx.can_forgive(&error) => return Err(error),
+            Err(error) if !lenient || !cx.is_ignorable_if_lenient(&error) => return Err(error),
             Err(_) => {}
         }
     }
-    Ok(best_of(plans, tie_breaker))
+    Ok(dis_max_plan(plans, tie_breaker))
 }
 
 /// Lowers `text*`. With `analyze_wildcard`, the text may become several tokens, of which the last
@@ -199,7 +201,7 @@ pub(super) fn prefix(
 ) -> Result<Plan> {
     if analyze && cx.analyzer(field, options.analyzer, false)?.is_some() {
         let options = Options { kind: MatchType::BoolPrefix, ..options };
-        let plan = Builder::new(cx, &Weighted { field: field.clone(), boost: 1.0 }, options)
+        let plan = Builder::new(cx, &BoostedField { field: field.clone(), boost: 1.0 }, options)
             .build_prefix(text)?;
         return Ok(plan.unwrap_or(Plan::Nothing));
     }

@@ -13,10 +13,12 @@ use sakuin_plan::{Bool, Plan};
 pub use simple::SimpleQueryString;
 use syntax::{Body, Clause, Conjunction, Modifier};
 
+use super::full_text::{
+    BoostedField, FieldPatterns, MultiFieldStrategy, Operator, Options, read_synonym_phrases,
+};
 use super::minimum_should_match::MinimumShouldMatch;
 use super::pattern::{self, Edits, Fuzziness, Rewrite};
-use super::text::{FieldPatterns, Operator, Options, Strategy, Weighted, read_synonym_phrases};
-use super::{Context, Kind};
+use super::{Context, QueryKind};
 use crate::date;
 use crate::json::{self, Object};
 use crate::{Error, Result};
@@ -24,8 +26,8 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct QueryString {
     text: String,
-    common: Common,
-    strategy: Strategy,
+    common: CommonOptions,
+    strategy: MultiFieldStrategy,
     quote_analyzer: Option<String>,
     phrase_slop: u32,
     allow_leading_wildcard: bool,
@@ -36,7 +38,7 @@ pub struct QueryString {
 
 /// The parameters that `simple_query_string` has too.
 #[derive(Debug)]
-struct Common {
+struct CommonOptions {
     fields: FieldPatterns,
     operator: Operator,
     analyzer: Option<String>,
@@ -49,13 +51,13 @@ struct Common {
 }
 
 /// The fields to search when a clause names no field.
-struct Defaults {
-    plain: Rc<[Weighted]>,
-    quoted: Rc<[Weighted]>,
+struct DefaultFields {
+    plain: Rc<[BoostedField]>,
+    quoted: Rc<[BoostedField]>,
     is_every_field: bool,
 }
 
-impl Common {
+impl CommonOptions {
     fn read(args: &mut Object, edits: Option<Edits>) -> Result<Self> {
         Ok(Self {
             fields: FieldPatterns::read(args)?,
@@ -70,23 +72,23 @@ impl Common {
         })
     }
 
-    fn defaults(&self, cx: &Context) -> Result<Defaults> {
+    fn defaults(&self, cx: &Context) -> Result<DefaultFields> {
         let patterns = self.fields.or_default(cx)?;
         let plain = patterns.resolve(cx, None);
         let quoted = self.quote_field_suffix.as_deref().map(|it| patterns.resolve(cx, Some(it)));
         let quoted = quoted.unwrap_or_else(|| plain.clone());
-        Ok(Defaults {
+        Ok(DefaultFields {
             plain: plain.into(),
             quoted: quoted.into(),
             is_every_field: patterns.is_every_field(),
         })
     }
 
-    fn options(&self, cx: &Context, defaults: &Defaults) -> Options<'_> {
+    fn options(&self, cx: &Context, defaults: &DefaultFields) -> Options<'_> {
         Options {
             analyzer: self.analyzer.as_deref(),
             operator: self.operator,
-            lenient: self.lenient.unwrap_or(defaults.is_every_field || cx.limits().lenient),
+            lenient: self.lenient.unwrap_or(defaults.is_every_field || cx.settings().lenient),
             synonym_phrases: self.synonym_phrases,
             ..Options::DEFAULT
         }
@@ -96,7 +98,7 @@ impl Common {
 impl QueryString {
     pub fn parse(args: &mut Object) -> Result<Self> {
         let edits = Edits::read(args)?;
-        let mut common = Common::read(args, edits)?;
+        let mut common = CommonOptions::read(args, edits)?;
         if let Some(field) = args.string("default_field")? {
             if !common.fields.is_empty() {
                 return Err(Error::validation(
@@ -117,7 +119,7 @@ impl QueryString {
                 text.into()
             },
             common,
-            strategy: Strategy::read(args)?,
+            strategy: MultiFieldStrategy::read(args)?,
             quote_analyzer: args.string("quote_analyzer")?.map(Into::into),
             phrase_slop: args.integer("phrase_slop")?.unwrap_or(0),
             allow_leading_wildcard: args.boolean("allow_leading_wildcard")?.unwrap_or(true),
@@ -128,7 +130,7 @@ impl QueryString {
     }
 }
 
-impl Kind for QueryString {
+impl QueryKind for QueryString {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.text.trim().is_empty() {
             return Ok(Plan::Nothing);
@@ -154,7 +156,7 @@ enum Occur {
 struct Lowering<'q, 'a> {
     query: &'q QueryString,
     cx: &'q mut Context<'a>,
-    defaults: Defaults,
+    defaults: DefaultFields,
     options: Options<'q>,
 }
 

@@ -5,12 +5,12 @@ use sakuin_limits::QUERY_DEPTH;
 use sakuin_plan::{Bool, Plan};
 
 use super::leaves::{InField, in_each, prefix};
-use super::{Common, Defaults};
+use super::{CommonOptions, DefaultFields};
 use crate::json::{self, Object};
+use crate::query::full_text::{MatchType, MultiFieldStrategy, Operator, Options};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::pattern::Edits;
-use crate::query::text::{MatchType, Operator, Options, Strategy};
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 use crate::{Error, Result};
 
 /// Each flag, with the characters that it makes special. `'` stands for `~` after a phrase.
@@ -34,7 +34,7 @@ const FLAGS: [(&str, &str); 13] = [
 pub struct SimpleQueryString {
     text: Vec<char>,
     special: String,
-    common: Common,
+    common: CommonOptions,
 }
 
 impl SimpleQueryString {
@@ -54,7 +54,7 @@ impl SimpleQueryString {
                 .split('|')
                 .map(characters)
                 .collect::<Result<_>>()?,
-            common: Common::read(args, None)?,
+            common: CommonOptions::read(args, None)?,
         })
     }
 
@@ -97,7 +97,7 @@ impl SimpleQueryString {
     }
 }
 
-impl Kind for SimpleQueryString {
+impl QueryKind for SimpleQueryString {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.text.iter().filter(|c| !c.is_whitespace()).eq(&['*']) {
             return Ok(Plan::Everything);
@@ -115,7 +115,7 @@ const ENDS_TOKEN: &str = "\"|+() ";
 struct Lowering<'q, 'a> {
     query: &'q SimpleQueryString,
     cx: &'q mut Context<'a>,
-    fields: Defaults,
+    fields: DefaultFields,
     options: Options<'q>,
     /// The number of unclosed parentheses. It is limited, because each costs a scan to the end of
     /// the text.
@@ -205,7 +205,7 @@ impl Lowering<'_, '_> {
         }
         let fields = &self.fields.quoted;
         let (strategy, options) =
-            (Strategy::new(MatchType::Phrase, 0.0), Options { slop, ..self.options });
+            (MultiFieldStrategy::new(MatchType::Phrase, 0.0), Options { slop, ..self.options });
         Ok((
             strategy.build(self.cx, fields, &phrase, options, &MinimumShouldMatch::default())?,
             rest,
@@ -232,7 +232,7 @@ impl Lowering<'_, '_> {
         {
             self.in_each(&|cx, field| prefix(cx, field, stem, options, common.analyze_wildcard))?
         } else {
-            let strategy = Strategy::new(MatchType::Boolean, 1.0);
+            let strategy = MultiFieldStrategy::new(MatchType::Boolean, 1.0);
             strategy.build(
                 self.cx,
                 &self.fields.plain,

@@ -4,8 +4,8 @@
 use sakuin_plan::{Cast, SortKey, SortMode, SortSource, SortValue};
 use serde_json::Value;
 
-use super::nested::Levels;
-use super::{Domain, MODES, SortFormat};
+use super::nested::NestedSortSpec;
+use super::{MODES, SortFormat, SortType};
 use crate::json::Object;
 use crate::mapping::{Column, Field, FieldKind};
 use crate::query::{Context, Parser, choice};
@@ -33,17 +33,17 @@ pub struct FieldSort {
     pub name: String,
     missing: Option<Value>,
     mode: Option<SortMode>,
-    unmapped: Option<Domain>,
+    unmapped: Option<SortType>,
     numeric_type: Option<NumericType>,
     format: Option<String>,
-    nested: Levels,
+    nested: NestedSortSpec,
 }
 
 impl FieldSort {
     pub fn parse(name: &str, args: &mut Object, parser: &mut Parser) -> Result<Self> {
         let unmapped = |name| {
             let unknown = || Error::illegal_argument(format!("No mapper found for type [{name}]"));
-            Domain::of_type(name).ok_or_else(unknown)
+            SortType::of_type(name).ok_or_else(unknown)
         };
         Ok(Self {
             name: name.to_owned(),
@@ -52,21 +52,21 @@ impl FieldSort {
             unmapped: args.string("unmapped_type")?.map(unmapped).transpose()?,
             numeric_type: choice(args, "numeric_type", &NUMERIC_TYPES)?,
             format: args.string("format")?.map(Into::into),
-            nested: Levels::read(args, parser)?,
+            nested: NestedSortSpec::read(args, parser)?,
         })
     }
 
-    pub fn domain(&self, schemas: &[&Schema]) -> Result<Domain> {
-        let domain = |field: &Field| match (self.numeric_type, Domain::of_field(field)) {
-            (Some(NumericType::Double), _) => Domain::Double,
-            (Some(_), _) => Domain::Long,
-            (None, Domain::Int) if self.mode == Some(SortMode::Sum) => Domain::Long,
-            (None, domain) => domain,
+    pub fn sort_type(&self, schemas: &[&Schema]) -> Result<SortType> {
+        let sort_type = |field: &Field| match (self.numeric_type, SortType::of_field(field)) {
+            (Some(NumericType::Double), _) => SortType::Double,
+            (Some(_), _) => SortType::Long,
+            (None, SortType::Int) if self.mode == Some(SortMode::Sum) => SortType::Long,
+            (None, sort_type) => sort_type,
         };
-        let mut domains =
-            schemas.iter().filter_map(|it| it.field(&self.name)).map(|it| domain(&it));
-        let first = domains.next().or(self.unmapped).unwrap_or(Domain::Long);
-        domains.try_fold(first, Domain::join).ok_or_else(|| {
+        let mut sort_types =
+            schemas.iter().filter_map(|it| it.field(&self.name)).map(|it| sort_type(&it));
+        let first = sort_types.next().or(self.unmapped).unwrap_or(SortType::Long);
+        sort_types.try_fold(first, SortType::join).ok_or_else(|| {
             Error::illegal_argument(format!(
                 "Can't sort on field [{}]; the field has incompatible sort types across indices",
                 self.name
@@ -78,16 +78,16 @@ impl FieldSort {
         &self,
         cx: &mut Context,
         descending: bool,
-        domain: Domain,
+        sort_type: SortType,
     ) -> Result<(SortKey, SortFormat)> {
         let field = cx.field(&self.name);
-        let format = self.format(field.as_deref(), domain)?;
+        let format = self.format(field.as_deref(), sort_type)?;
         let mut key = SortKey::new(SortSource::Constant, descending);
         key.mode = self.mode.unwrap_or(key.mode);
         key.missing = match &self.missing {
-            Some(place) if place == "_first" => domain.extreme(descending),
+            Some(position) if position == "_first" => sort_type.missing_sentinel(descending),
             Some(value) if value != "_last" => format.parse(value, cx.now_ms)?,
-            _ => domain.extreme(!descending),
+            _ => sort_type.missing_sentinel(!descending),
         };
         match field {
             Some(field) if matches!(field.kind, FieldKind::Index) => {
@@ -111,18 +111,18 @@ impl FieldSort {
         Ok((key, format))
     }
 
-    fn format(&self, field: Option<&Field>, domain: Domain) -> Result<SortFormat> {
-        let format = SortFormat::new(domain);
+    fn format(&self, field: Option<&Field>, sort_type: SortType) -> Result<SortFormat> {
+        let format = SortFormat::new(sort_type);
         let nanos = |mapped| self.numeric_type.map_or(mapped, |it| it == NumericType::DateNanos);
         match (field.map(|field| &field.kind), &self.format) {
             (Some(FieldKind::Date(date)), None) => {
-                format.dated(date.format.spec(), nanos(date.nanos), false)
+                format.with_date_format(date.format.spec(), nanos(date.nanos), false)
             }
             (Some(FieldKind::Date(date)), Some(shown)) => {
-                format.dated(shown, nanos(date.nanos), true)
+                format.with_date_format(shown, nanos(date.nanos), true)
             }
-            (None, Some(shown)) if domain == Domain::Long => {
-                format.dated(shown, nanos(false), true)
+            (None, Some(shown)) if sort_type == SortType::Long => {
+                format.with_date_format(shown, nanos(false), true)
             }
             (Some(_), Some(_)) => Err(Error::illegal_argument(format!(
                 "Field [{}] does not support custom formats",

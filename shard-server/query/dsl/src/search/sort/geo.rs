@@ -5,7 +5,7 @@ use sakuin_plan::{SortKey, SortMode, SortSource, SortValue};
 use serde_json::Value;
 
 use super::MODES;
-use super::nested::Levels;
+use super::nested::NestedSortSpec;
 use crate::json::Object;
 use crate::mapping::{Column, geohash_cell};
 use crate::query::{Context, Parser, choice, distance_unit, read_geo_options, remaining_field};
@@ -18,7 +18,7 @@ pub struct GeoSort {
     unit_meters: f64,
     mode: Option<SortMode>,
     ignore_unmapped: bool,
-    nested: Levels,
+    nested: NestedSortSpec,
 }
 
 impl GeoSort {
@@ -31,7 +31,7 @@ impl GeoSort {
         }
         choice(args, "distance_type", &[("arc", ()), ("plane", ())])?;
         let unit_meters = distance_unit(args.string("unit")?.unwrap_or("m"))?;
-        let (options, nested) = (read_geo_options(args)?, Levels::read(args, parser)?);
+        let (options, nested) = (read_geo_options(args)?, NestedSortSpec::read(args, parser)?);
         let (field, origins) = remaining_field("_geo_distance", args)?;
         let origins = match origins {
             Value::Array(points) if !points.is_empty() && !points.iter().any(is_coordinate) => {

@@ -10,7 +10,7 @@ use field::FieldSort;
 use geo::GeoSort;
 use sakuin_plan::{MAX_SORT_KEYS, SortKey, SortMode, SortSource, SortValues};
 use serde_json::Value;
-pub(super) use values::Domain;
+pub(super) use values::SortType;
 pub use values::{SortFormat, SortWriter};
 
 use crate::json::{self, Map, Object};
@@ -32,12 +32,12 @@ pub struct Sort(Vec<Clause>);
 
 #[derive(Debug, Clone)]
 struct Clause {
-    by: By,
+    by: SortBy,
     descending: bool,
 }
 
 #[derive(Debug, Clone)]
-enum By {
+enum SortBy {
     Score,
     Doc,
     ShardDoc,
@@ -80,55 +80,58 @@ impl Sort {
 
     /// Whether this is the default order, spelled out or not.
     pub fn is_by_score(&self) -> bool {
-        matches!(self.0[..], [] | [Clause { by: By::Score, descending: true }])
+        matches!(self.0[..], [] | [Clause { by: SortBy::Score, descending: true }])
     }
 
     pub(super) fn is_only_by(&self, field: &str) -> bool {
-        matches!(&self.0[..], [Clause { by: By::Field(sort), .. }] if sort.name == field)
+        matches!(&self.0[..], [Clause { by: SortBy::Field(sort), .. }] if sort.name == field)
     }
 
     /// The index of the `_shard_doc` key. It binds to [`SortSource::Doc`], whose `base` the caller
     /// must set for each shard.
     pub fn shard_doc_position(&self) -> Option<usize> {
-        self.0.iter().position(|clause| matches!(clause.by, By::ShardDoc))
+        self.0.iter().position(|clause| matches!(clause.by, SortBy::ShardDoc))
     }
 
     /// Ends the sort with `_shard_doc`, unless it has that key already.
     pub fn add_shard_doc(&mut self) {
         if self.0.is_empty() {
-            self.0.push(Clause { by: By::Score, descending: true });
+            self.0.push(Clause { by: SortBy::Score, descending: true });
         }
         if self.shard_doc_position().is_none() {
-            self.0.push(Clause { by: By::ShardDoc, descending: false });
+            self.0.push(Clause { by: SortBy::ShardDoc, descending: false });
         }
     }
 
     /// For each key, the type that can hold its values in all of these indices.
-    pub(super) fn domains(&self, schemas: &[&Schema]) -> Result<Vec<Domain>> {
-        let domain = |clause: &Clause| match &clause.by {
-            By::Score => Ok(Domain::Single),
-            By::Doc | By::ShardDoc => Ok(Domain::Long),
-            By::Distance(_) => Ok(Domain::Double),
-            By::Field(sort) => sort.domain(schemas),
+    pub(super) fn sort_types(&self, schemas: &[&Schema]) -> Result<Vec<SortType>> {
+        let sort_type = |clause: &Clause| match &clause.by {
+            SortBy::Score => Ok(SortType::Float),
+            SortBy::Doc | SortBy::ShardDoc => Ok(SortType::Long),
+            SortBy::Distance(_) => Ok(SortType::Double),
+            SortBy::Field(sort) => sort.sort_type(schemas),
         };
-        self.0.iter().map(domain).collect()
+        self.0.iter().map(sort_type).collect()
     }
 
     pub(super) fn bind(
         &self,
         cx: &mut Context,
-        domains: &[Domain],
+        sort_types: &[SortType],
     ) -> Result<(Vec<SortKey>, Vec<SortFormat>)> {
-        let bind = |(Clause { by, descending }, &domain): (&Clause, &Domain)| {
-            let plain = |source| Ok((SortKey::new(source, *descending), SortFormat::new(domain)));
+        let bind = |(Clause { by, descending }, &sort_type): (&Clause, &SortType)| {
+            let plain =
+                |source| Ok((SortKey::new(source, *descending), SortFormat::new(sort_type)));
             match by {
-                By::Score => plain(SortSource::Score),
-                By::Doc | By::ShardDoc => plain(SortSource::Doc { base: 0 }),
-                By::Field(sort) => sort.bind(cx, *descending, domain),
-                By::Distance(sort) => Ok((sort.bind(cx, *descending)?, SortFormat::new(domain))),
+                SortBy::Score => plain(SortSource::Score),
+                SortBy::Doc | SortBy::ShardDoc => plain(SortSource::Doc { base: 0 }),
+                SortBy::Field(sort) => sort.bind(cx, *descending, sort_type),
+                SortBy::Distance(sort) => {
+                    Ok((sort.bind(cx, *descending)?, SortFormat::new(sort_type)))
+                }
             }
         };
-        self.0.iter().zip(domains).map(bind).collect()
+        self.0.iter().zip(sort_types).map(bind).collect()
     }
 }
 
@@ -168,15 +171,15 @@ impl Clause {
         let mut args = Object::new(name, options)?;
         let descending = choice(&mut args, "order", &ORDERS)?.unwrap_or(name == "_score");
         let by = match name {
-            "_score" => By::Score,
+            "_score" => SortBy::Score,
             "_doc" | "_shard_doc" => {
                 // Dashboards give every key an `unmapped_type`; these are never unmapped.
                 args.take("unmapped_type");
-                if name == "_doc" { By::Doc } else { By::ShardDoc }
+                if name == "_doc" { SortBy::Doc } else { SortBy::ShardDoc }
             }
             "_script" => return Err(Error::unsupported("sorting by [_script]")),
-            "_geo_distance" => By::Distance(GeoSort::parse(&mut args, parser)?.into()),
-            _ => By::Field(FieldSort::parse(name, &mut args, parser)?.into()),
+            "_geo_distance" => SortBy::Distance(GeoSort::parse(&mut args, parser)?.into()),
+            _ => SortBy::Field(FieldSort::parse(name, &mut args, parser)?.into()),
         };
         args.finish_with(|key| {
             Error::x_content_parse(format!("[field_sort] unknown field [{key}]"))

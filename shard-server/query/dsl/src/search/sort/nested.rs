@@ -9,13 +9,13 @@ use crate::Result;
 use crate::query::{Context, Parser, Query};
 
 #[derive(Debug, Clone, Default)]
-pub struct Levels {
+pub struct NestedSortSpec {
     /// Outermost first.
     filters: Vec<(String, Option<Query>)>,
     max_children: Option<u32>,
 }
 
-impl Levels {
+impl NestedSortSpec {
     pub fn read(args: &mut Object, parser: &mut Parser) -> Result<Self> {
         let mut levels = Self::default();
         let mut next = args.get("nested");

@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const MAX_AUTOMATA: usize = 1024;
 /// The work allowed on the tokio worker: about a millisecond. Anything more is moved off it.
-const BRIEF_EFFORT: usize = 250_000;
+const INLINE_EFFORT: usize = 250_000;
 const MAX_EFFORT: usize = 128_000_000;
 
 /// Keep this as long as the plans that were made with it, because it holds the reservation for
@@ -22,20 +22,20 @@ pub struct Patterns(Mutex<State>);
 
 struct State {
     known: HashMap<(Pattern, String), Result<Automaton>>,
-    brief: Effort,
-    long: Effort,
+    inline_effort: Effort,
+    offloaded_effort: Effort,
     memory: Reservation,
-    were_too_many: bool,
+    exceeded_max_automata: bool,
 }
 
 impl Default for Patterns {
     fn default() -> Self {
         Self(Mutex::new(State {
             known: HashMap::default(),
-            brief: Effort::new(BRIEF_EFFORT),
-            long: Effort::new(MAX_EFFORT),
+            inline_effort: Effort::new(INLINE_EFFORT),
+            offloaded_effort: Effort::new(MAX_EFFORT),
             memory: Reservation::default(),
-            were_too_many: false,
+            exceeded_max_automata: false,
         }))
     }
 }
@@ -46,7 +46,7 @@ impl Patterns {
         let key = (pattern, text.to_owned());
         if !state.known.contains_key(&key) {
             if state.known.len() >= MAX_AUTOMATA {
-                state.were_too_many = true;
+                state.exceeded_max_automata = true;
                 return Err(Error::illegal_argument(format!(
                     "a search can hold at most [{MAX_AUTOMATA}] wildcards and regular expressions"
                 )));
@@ -60,9 +60,9 @@ impl Patterns {
         Ok(automaton.clone())
     }
 
-    pub(in crate::query) fn ran_out(&self) -> bool {
+    pub(in crate::query) fn is_exhausted(&self) -> bool {
         let state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        state.were_too_many || state.long.left() == 0
+        state.exceeded_max_automata || state.offloaded_effort.left() == 0
     }
 }
 
@@ -70,12 +70,12 @@ impl State {
     /// The outer error is the node's lack of memory. The inner one is a fault of the pattern, and
     /// can be cached.
     fn compile(&mut self, pattern: Pattern, text: &str) -> Result<Result<Automaton>> {
-        let attempt = pattern.compile(text, &mut self.brief);
-        if self.brief.left() > 0 {
+        let attempt = pattern.compile(text, &mut self.inline_effort);
+        if self.inline_effort.left() > 0 {
             return Ok(attempt);
         }
         // The reservation also bounds how many expensive patterns a node compiles at once.
-        let _working = Reservation::of(Stage::New, self.long.left() / 4)?;
-        Ok(off_the_workers(true, || pattern.compile(text, &mut self.long)))
+        let _working = Reservation::of(Stage::New, self.offloaded_effort.left() / 4)?;
+        Ok(off_the_workers(true, || pattern.compile(text, &mut self.offloaded_effort)))
     }
 }

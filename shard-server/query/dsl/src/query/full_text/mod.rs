@@ -8,9 +8,9 @@ mod match_query;
 mod multi_match;
 
 pub use builder::Builder;
-pub use fields::{FieldPatterns, Weighted};
+pub use fields::{BoostedField, FieldPatterns};
 pub use match_query::Match;
-pub use multi_match::{MultiMatch, Strategy};
+pub use multi_match::{MultiFieldStrategy, MultiMatch};
 use sakuin_plan::{Bool, Plan};
 
 use super::choice;

@@ -12,14 +12,14 @@ use sakuin_plan::Plan;
 pub use term::Term;
 pub use terms::{Terms, TermsLookup};
 
-use super::{Context, Kind};
+use super::{Context, QueryKind};
 use crate::Result;
 
 /// `match_all` or `match_none`.
 #[derive(Debug)]
 pub struct Constant(pub Plan);
 
-impl Kind for Constant {
+impl QueryKind for Constant {
     fn lower(&self, _: &mut Context) -> Result<Plan> {
         Ok(self.0.clone())
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::json::Object;
 use crate::mapping::Bounds;
 use crate::query::parser::scalar;
-use crate::query::{Context, Kind, choice};
+use crate::query::{Context, QueryKind, choice};
 use crate::{Result, date};
 
 const RELATIONS: [(&str, Relation); 3] = [
@@ -74,8 +74,8 @@ fn read_bound(args: &mut Object, keys: [&str; 4]) -> Result<Bound<Value>> {
     Ok(end.map_or(Bound::Unbounded, if included { Bound::Included } else { Bound::Excluded }))
 }
 
-impl Kind for Range {
-    fn require<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
+impl QueryKind for Range {
+    fn collect_required_ranges<'a>(&'a self, ranges: &mut Vec<&'a Range>) {
         ranges.push(self);
     }
 

@@ -14,14 +14,14 @@ const JSON_TYPES: [&str; 8] =
     ["*", "object", "string", "long", "double", "boolean", "date", "binary"];
 
 #[derive(Debug)]
-pub(crate) struct Templates {
+pub(crate) struct DynamicTemplates {
     templates: Vec<Template>,
     date_formats: Vec<DateFormat>,
     numeric_detection: bool,
 }
 
 /// The first value seen in an unmapped field.
-pub(crate) enum Sighting<'a> {
+pub(crate) enum FirstValue<'a> {
     Object,
     /// An array that starts with this number. A template may map the whole array as one
     /// `geo_point`.
@@ -49,7 +49,7 @@ enum Matcher {
     Regex(Regex),
 }
 
-impl Templates {
+impl DynamicTemplates {
     pub(super) fn new(root: &Map) -> Result<Self> {
         let mut root = Object::from_map("mappings", root);
         let templates = root.read("dynamic_templates", json::array)?.unwrap_or_default();
@@ -68,24 +68,25 @@ impl Templates {
         })
     }
 
-    pub fn mapping_for(&self, path: &str, sighting: &Sighting) -> Value {
+    pub fn mapping_for(&self, path: &str, first_value: &FirstValue) -> Value {
         let name = path.rsplit('.').next().unwrap_or(path);
-        let (json_type, default) = match sighting {
-            Sighting::Object => ("object", json!({"type": "object"})),
-            Sighting::Scalar(value) | Sighting::Coordinates(value) => self.detect(value),
+        let (json_type, default) = match first_value {
+            FirstValue::Object => ("object", json!({"type": "object"})),
+            FirstValue::Scalar(value) | FirstValue::Coordinates(value) => self.detect(value),
         };
         let find = |json_type| {
             self.templates.iter().find(|it| {
                 it.json_type.accepts(json_type) && it.name.accepts(name) && it.path.accepts(path)
             })
         };
-        let point = matches!(sighting, Sighting::Coordinates(_)).then(|| find("object")).flatten();
+        let point =
+            matches!(first_value, FirstValue::Coordinates(_)).then(|| find("object")).flatten();
         let point = point.filter(|template| template.mapping["type"] == "geo_point");
         let Some(template) = point.or_else(|| find(json_type)) else { return default };
         let dynamic_type = default["type"].as_str().unwrap_or_default();
         let mut mapping = template.expand(name, dynamic_type);
-        if let (true, Sighting::Scalar(value)) =
-            (mapping["type"] == "constant_keyword" && mapping["value"].is_null(), sighting)
+        if let (true, FirstValue::Scalar(value)) =
+            (mapping["type"] == "constant_keyword" && mapping["value"].is_null(), first_value)
         {
             mapping["value"] = value.text.clone().into();
         }

@@ -4,15 +4,15 @@
 use sakuin_plan::{BlendedTerm, Phrase, PhraseSlot, Plan, Postings, TermMatcher};
 
 use super::graph::{self, Edge};
-use super::{MatchType, Operator, Options, Weighted};
+use super::{BoostedField, MatchType, Operator, Options};
 use crate::mapping::{Field, FieldKind};
-use crate::query::{Context, best_of};
+use crate::query::{Context, dis_max_plan};
 use crate::{Error, Result};
 
 pub struct Builder<'b, 'a> {
     cx: &'b mut Context<'a>,
     /// One field, or several that share an analyzer and are searched as one.
-    fields: &'b [Weighted],
+    fields: &'b [BoostedField],
     /// How the fields' scores for one term are combined.
     tie_breaker: f32,
     options: Options<'b>,
@@ -20,14 +20,14 @@ pub struct Builder<'b, 'a> {
 
 impl<'b, 'a> Builder<'b, 'a> {
     /// The field's boost is left to the caller.
-    pub fn new(cx: &'b mut Context<'a>, field: &'b Weighted, options: Options<'b>) -> Self {
+    pub fn new(cx: &'b mut Context<'a>, field: &'b BoostedField, options: Options<'b>) -> Self {
         Self::blending(cx, std::slice::from_ref(field), 0.0, options)
     }
 
     /// `fields` must not be empty.
     pub fn blending(
         cx: &'b mut Context<'a>,
-        fields: &'b [Weighted],
+        fields: &'b [BoostedField],
         tie_breaker: f32,
         options: Options<'b>,
     ) -> Self {
@@ -103,18 +103,18 @@ impl<'b, 'a> Builder<'b, 'a> {
     }
 
     fn phrase(&mut self, edges: &[Edge], slop: u32, prefix: bool) -> Result<Plan> {
-        let wordings: Vec<_> = match graph::has_side_paths(edges) {
+        let variants: Vec<_> = match graph::has_side_paths(edges) {
             true => graph::paths(edges)?.iter().map(|path| graph::slots(path)).collect(),
             false => vec![graph::slots(edges)],
         };
-        let words = wordings.iter().map(Vec::len).max().unwrap_or(0);
+        let words = variants.iter().map(Vec::len).max().unwrap_or(0);
         if words == 1 && !prefix {
             return self.position(edges, false);
         }
         let max_expansions = prefix.then_some(self.options.max_expansions);
         let mut plans = Vec::new();
-        for &Weighted { ref field, boost } in self.fields {
-            wordings
+        for &BoostedField { ref field, boost } in self.fields {
+            variants
                 .iter()
                 .flatten()
                 .flat_map(|slot| &slot.terms)
@@ -123,22 +123,22 @@ impl<'b, 'a> Builder<'b, 'a> {
                 let indexed_prefix = prefix && slop == 0 && is_indexed_prefix(field, slots.last());
                 Phrase { field: field.name.clone(), slots, slop, max_expansions, indexed_prefix }
             };
-            let plan = check_phrase(field, words).map(|()| match &wordings[..] {
+            let plan = check_phrase(field, words).map(|()| match &variants[..] {
                 [only] => Plan::Phrase(phrase(only.clone())),
-                _ => Plan::AnyPhrase(wordings.iter().cloned().map(phrase).collect()),
+                _ => Plan::AnyPhrase(variants.iter().cloned().map(phrase).collect()),
             });
-            plans.push(self.forgive(plan)?.boosted(if self.fields.len() > 1 {
+            plans.push(self.apply_lenient(plan)?.boosted(if self.fields.len() > 1 {
                 boost
             } else {
                 1.0
             }));
         }
-        Ok(best_of(plans, self.tie_breaker))
+        Ok(dis_max_plan(plans, self.tie_breaker))
     }
 
     /// The clause for the tokens at one position.
     fn position(&mut self, stack: &[Edge], prefix: bool) -> Result<Plan> {
-        let [Weighted { field, .. }] = self.fields else { return self.blend(stack) };
+        let [BoostedField { field, .. }] = self.fields else { return self.blend(stack) };
         self.cx.count_clause()?;
         let plan = match (stack, self.options.fuzziness) {
             ([only], _) if prefix => {
@@ -149,16 +149,16 @@ impl<'b, 'a> Builder<'b, 'a> {
             ([only], None) => self.token(field, &only.term),
             _ => Ok(Plan::Synonyms { field: field.name.clone(), terms: graph::terms(stack) }),
         };
-        self.forgive(plan)
+        self.apply_lenient(plan)
     }
 
     fn blend(&mut self, stack: &[Edge]) -> Result<Plan> {
         let (mut terms, mut others) = (Vec::new(), Vec::new());
-        for &Weighted { ref field, boost } in self.fields {
+        for &BoostedField { ref field, boost } in self.fields {
             for edge in stack {
                 self.cx.count_clause()?;
                 let plan = self.token(field, &edge.term);
-                match self.forgive(plan)? {
+                match self.apply_lenient(plan)? {
                     Plan::Term { field, term } => terms.push(BlendedTerm { field, term, boost }),
                     Plan::Nothing => {}
                     other => others.push(other.boosted(boost)),
@@ -168,7 +168,7 @@ impl<'b, 'a> Builder<'b, 'a> {
         if !terms.is_empty() {
             others.push(Plan::Blended { terms, tie_breaker: self.tie_breaker });
         }
-        Ok(best_of(others, self.tie_breaker))
+        Ok(dis_max_plan(others, self.tie_breaker))
     }
 
     /// The clause for one analyzed token.
@@ -179,9 +179,11 @@ impl<'b, 'a> Builder<'b, 'a> {
         self.cx.term(field, &term.into())
     }
 
-    fn forgive(&self, plan: Result<Plan, Error>) -> Result<Plan> {
+    fn apply_lenient(&self, plan: Result<Plan, Error>) -> Result<Plan> {
         match plan {
-            Err(error) if self.options.lenient && self.cx.can_forgive(&error) => Ok(Plan::Nothing),
+            Err(error) if self.options.lenient && self.cx.is_ignorable_if_lenient(&error) => {
+                Ok(Plan::Nothing)
+            }
             plan => plan,
         }
     }

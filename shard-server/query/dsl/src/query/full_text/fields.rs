@@ -11,7 +11,7 @@ use crate::query::Context;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone)]
-pub struct Weighted {
+pub struct BoostedField {
     pub field: Arc<Field>,
     pub boost: f32,
 }
@@ -47,7 +47,7 @@ impl FieldPatterns {
     }
 
     pub fn or_default(&self, cx: &Context) -> Result<Self> {
-        if self.is_empty() { Self::parse(&cx.limits().default_fields) } else { Ok(self.clone()) }
+        if self.is_empty() { Self::parse(&cx.settings().default_fields) } else { Ok(self.clone()) }
     }
 
     /// Whether a pattern is `*`. Such a query is lenient by default, because most text is invalid
@@ -58,8 +58,8 @@ impl FieldPatterns {
 
     /// The fields that the patterns match. With a `suffix` (`quote_field_suffix`), each is replaced
     /// by the field whose name adds it, if there is one.
-    pub fn resolve(&self, cx: &Context, suffix: Option<&str>) -> Vec<Weighted> {
-        let mut found = IndexMap::<String, Weighted>::new();
+    pub fn resolve(&self, cx: &Context, suffix: Option<&str>) -> Vec<BoostedField> {
+        let mut found = IndexMap::<String, BoostedField>::new();
         for (pattern, boost) in &self.0 {
             let mut fields = cx.fields_matching(pattern);
             fields.retain(|field| !is_pattern(pattern) || takes_text(field));
@@ -67,8 +67,10 @@ impl FieldPatterns {
                 let suffixed =
                     suffix.and_then(|suffix| cx.field(&format!("{}{suffix}", field.name)));
                 let field = suffixed.unwrap_or(field);
-                found.entry(field.name.clone()).or_insert(Weighted { field, boost: 1.0 }).boost *=
-                    boost;
+                found
+                    .entry(field.name.clone())
+                    .or_insert(BoostedField { field, boost: 1.0 })
+                    .boost *= boost;
             }
         }
         found.into_values().collect()

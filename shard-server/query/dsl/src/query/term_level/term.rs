@@ -8,7 +8,7 @@ use crate::json::{self, Object};
 use crate::query::context::normalize_keyword;
 use crate::query::parser::scalar;
 use crate::query::pattern::{Pattern, Syntax};
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 
 #[derive(Debug)]
 pub struct Term {
@@ -28,7 +28,7 @@ impl Term {
     }
 }
 
-impl Kind for Term {
+impl QueryKind for Term {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         if !self.ignore_case {

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use sakuin_limits::Tracker;
 
-use super::Text;
+use super::AnalyzedValue;
 use super::boundaries::Boundaries;
-use super::matches::Mark;
+use super::matches::ClauseMatch;
 use super::options::{Scanner, Style};
 use crate::Result;
 
@@ -20,13 +20,17 @@ struct Span {
     clause: usize,
 }
 
-pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Result<Vec<String>> {
+pub(super) fn fragments(
+    texts: &[AnalyzedValue],
+    style: &Style,
+    tracker: &Tracker,
+) -> Result<Vec<String>> {
     let (mut found, mut room) = (Vec::new(), style.phrase_limit);
     for text in texts {
         let spans = spans(text, room);
         tracker.take(4 * size_of_val(&spans[..]))?;
         room -= spans.len();
-        let edges = Edges::new(text, style);
+        let edges = FragmentBoundaries::new(text, style);
         for (window, inside) in windows(&spans, style, text.chars.len()) {
             found.push((inside.len(), tagged(text, edges.widen(window), inside, style, tracker)?));
         }
@@ -34,7 +38,13 @@ pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Res
     if found.is_empty() {
         let text = texts.first().filter(|_| style.no_match_size > 0);
         let start = |text| {
-            tagged(text, Edges::new(text, style).widen(0..style.no_match_size), &[], style, tracker)
+            tagged(
+                text,
+                FragmentBoundaries::new(text, style).widen(0..style.no_match_size),
+                &[],
+                style,
+                tracker,
+            )
         };
         return text.map(start).into_iter().collect();
     }
@@ -45,10 +55,10 @@ pub(super) fn fragments(texts: &[Text], style: &Style, tracker: &Tracker) -> Res
     Ok(found.into_iter().take(limit).map(|(_, fragment)| fragment).collect())
 }
 
-fn spans(text: &Text, most: usize) -> Vec<Span> {
+fn spans(text: &AnalyzedValue, most: usize) -> Vec<Span> {
     let (mut spans, mut previous) = (Vec::<Span>::new(), None);
-    for word in &text.words {
-        let (Mark { clause, is_phrase }, is_full) = (word.mark, spans.len() == most);
+    for word in &text.matches {
+        let (ClauseMatch { clause, is_phrase }, is_full) = (word.mark, spans.len() == most);
         let goes_on = is_phrase && previous == Some((clause, word.position.wrapping_sub(1)));
         match spans.last_mut() {
             Some(last) if goes_on || word.start < last.chars.end => {
@@ -88,15 +98,15 @@ fn windows<'s>(
 }
 
 /// Moves a fragment's start and end out to boundaries, as `boundary_scanner` says.
-struct Edges<'a> {
+struct FragmentBoundaries<'a> {
     chars: &'a [char],
     style: &'a Style,
     /// `None` means scanning for `boundary_chars`.
     boundaries: Option<Boundaries>,
 }
 
-impl<'a> Edges<'a> {
-    fn new(Text { chars, .. }: &'a Text, style: &'a Style) -> Self {
+impl<'a> FragmentBoundaries<'a> {
+    fn new(AnalyzedValue { chars, .. }: &'a AnalyzedValue, style: &'a Style) -> Self {
         let boundaries = match style.scanner {
             Some(Scanner::Sentence) => Some(Boundaries::sentences(chars)),
             Some(Scanner::Word) => Some(Boundaries::words(chars)),
@@ -121,7 +131,7 @@ impl<'a> Edges<'a> {
 
 /// Builds one fragment. The query's clauses cycle through the lists of tags.
 fn tagged(
-    text: &Text,
+    text: &AnalyzedValue,
     window: Range<usize>,
     spans: &[Span],
     style: &Style,

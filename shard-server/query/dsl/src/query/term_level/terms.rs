@@ -10,7 +10,7 @@ use crate::json::{self, Object};
 use crate::mapping::FieldKind;
 use crate::query::context::constant;
 use crate::query::parser::{remaining_field, scalar};
-use crate::query::{Context, Kind, Parser};
+use crate::query::{Context, Parser, QueryKind};
 use crate::{Error, Result, fetch};
 
 #[derive(Debug)]
@@ -81,9 +81,9 @@ fn scalars(name: &str, values: &[Value]) -> Result<Vec<Value>> {
     values.iter().map(|value| scalar(name, value)).collect()
 }
 
-impl Kind for Terms {
+impl QueryKind for Terms {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let limit = cx.limits().max_terms_count;
+        let limit = cx.settings().max_terms_count;
         let (values, limit) = match &self.values {
             Values::Listed(values) => (values, limit),
             Values::Ids(ids) => (ids, usize::MAX),

@@ -3,7 +3,7 @@
 use sakuin_plan::Plan;
 
 use crate::json::{self, Object, is_pattern};
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -18,7 +18,7 @@ impl Exists {
     }
 }
 
-impl Kind for Exists {
+impl QueryKind for Exists {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         exists(cx, &self.0)
     }

@@ -8,14 +8,14 @@ use smallvec::smallvec;
 
 use super::order;
 use crate::aggs::format::{Format, to_f64};
-use crate::aggs::output::{Layout, Row};
-use crate::aggs::parse::Input;
-use crate::aggs::{Output, Reducer};
+use crate::aggs::output::{BucketRow, Layout};
+use crate::aggs::parse::AggInput;
+use crate::aggs::{AggOutput, Reducer};
 use crate::json::Object;
 use crate::{Error, Result};
 
 #[derive(Debug)]
-pub struct Series {
+pub struct HistogramOptions {
     pub extended_bounds: Bounds,
     pub hard_bounds: Bounds,
     min_doc_count: u64,
@@ -52,8 +52,8 @@ impl Bounds {
     }
 }
 
-impl Series {
-    pub fn read(args: &mut Object, input: &Input) -> Result<Self> {
+impl HistogramOptions {
+    pub fn read(args: &mut Object, input: &AggInput) -> Result<Self> {
         Ok(Self {
             extended_bounds: args.read("extended_bounds", Bounds::parse)?.unwrap_or_default(),
             hard_bounds: args.read("hard_bounds", Bounds::parse)?.unwrap_or_default(),
@@ -82,7 +82,7 @@ impl Series {
         extend_to: [Option<SortValue>; 2],
         next: &dyn Fn(&SortValue) -> SortValue,
         reducer: &Reducer<'a>,
-    ) -> Result<Output<'a>> {
+    ) -> Result<AggOutput<'a>> {
         buckets.retain(|bucket| bucket.doc_count >= self.min_doc_count);
         if self.min_doc_count == 0 {
             buckets = fill_gaps(buckets, extend_to, next, reducer)?;
@@ -90,11 +90,11 @@ impl Series {
         if !self.order.is_empty() {
             buckets = order::first(buckets, &self.order, usize::MAX);
         }
-        reducer.many((kind, self.layout), buckets, |row| with_key(row, &reducer.formats[0]))
+        reducer.multi_bucket((kind, self.layout), buckets, |row| with_key(row, &reducer.formats[0]))
     }
 }
 
-pub fn with_key<'a>(row: Row<'a>, format: &Format) -> Row<'a> {
+pub fn with_key<'a>(row: BucketRow<'a>, format: &Format) -> BucketRow<'a> {
     let text = row.key.first().and_then(|key| format.key_as_string(key));
     let key = row.key.first().map(|key| Format::default().key(key));
     row.with("key_as_string", text).with("key", key)
@@ -114,7 +114,7 @@ pub fn fill_gaps(
         let keys = std::iter::successors(from, |key| Some(next(key))).take_while(is_wanted);
         keys.into_iter().try_for_each(|key| {
             filled.push(Bucket::new(smallvec![key], 0));
-            reducer.check_room(filled.len())
+            reducer.check_bucket_limit(filled.len())
         })
     };
     let mut expected = first;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use sakuin_plan::Plan;
 
-use super::{Builder, FieldPatterns, MatchType, Options, Weighted, read_zero_terms};
+use super::{BoostedField, Builder, FieldPatterns, MatchType, Options, read_zero_terms};
 use crate::json::{self, Object};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::parser::tie_breaker;
-use crate::query::{Context, Kind, best_of, choice};
+use crate::query::{Context, QueryKind, choice, dis_max_plan};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy)]
-pub struct Strategy {
+pub struct MultiFieldStrategy {
     pub kind: MatchType,
     /// `cross_fields`: fields that share an analyzer are searched as one, with blended term
     /// statistics.
@@ -21,7 +21,7 @@ pub struct Strategy {
     pub tie_breaker: f32,
 }
 
-impl Strategy {
+impl MultiFieldStrategy {
     const TYPES: [(&str, Self); 6] = [
         ("best_fields", Self::new(MatchType::Boolean, 0.0)),
         ("most_fields", Self::new(MatchType::Boolean, 1.0)),
@@ -45,7 +45,7 @@ impl Strategy {
     pub fn build(
         self,
         cx: &mut Context,
-        fields: &[Weighted],
+        fields: &[BoostedField],
         text: &str,
         options: Options,
         minimum_should_match: &MinimumShouldMatch,
@@ -57,15 +57,15 @@ impl Strategy {
             let plan = Builder::blending(cx, &group, self.tie_breaker, options).build(text)?;
             plans.extend(plan.map(|plan| minimum_should_match.apply(plan).boosted(boost)));
         }
-        Ok((!plans.is_empty()).then(|| best_of(plans, self.tie_breaker)))
+        Ok((!plans.is_empty()).then(|| dis_max_plan(plans, self.tie_breaker)))
     }
 
     fn groups(
         self,
         cx: &Context,
-        fields: &[Weighted],
+        fields: &[BoostedField],
         analyzer: Option<&str>,
-    ) -> Result<Vec<Vec<Weighted>>> {
+    ) -> Result<Vec<Vec<BoostedField>>> {
         if !self.blends {
             return Ok(fields.iter().map(|field| vec![field.clone()]).collect());
         }
@@ -82,7 +82,7 @@ impl Strategy {
 pub struct MultiMatch {
     text: String,
     fields: FieldPatterns,
-    strategy: Strategy,
+    strategy: MultiFieldStrategy,
     analyzer: Option<String>,
     options: Options<'static>,
     lenient: Option<bool>,
@@ -92,7 +92,7 @@ pub struct MultiMatch {
 
 impl MultiMatch {
     pub fn parse(args: &mut Object) -> Result<Self> {
-        let strategy = Strategy::read(args)?;
+        let strategy = MultiFieldStrategy::read(args)?;
         let slop = args.integer("slop")?.unwrap_or(0);
         let options = Options { slop, ..Options::DEFAULT }.read_boolean(args)?;
         let refuse =
@@ -120,14 +120,14 @@ impl MultiMatch {
     }
 }
 
-impl Kind for MultiMatch {
+impl QueryKind for MultiMatch {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let patterns = self.fields.or_default(cx)?;
         let fields = patterns.resolve(cx, None);
         if fields.is_empty() {
             return Ok(Plan::Nothing);
         }
-        let lenient = self.lenient.unwrap_or(patterns.is_every_field() || cx.limits().lenient);
+        let lenient = self.lenient.unwrap_or(patterns.is_every_field() || cx.settings().lenient);
         let options = Options { analyzer: self.analyzer.as_deref(), lenient, ..self.options };
         let plan =
             self.strategy.build(cx, &fields, &self.text, options, &self.minimum_should_match)?;

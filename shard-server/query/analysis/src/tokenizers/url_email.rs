@@ -60,8 +60,8 @@ pub(super) fn build(standard: Standard) -> Tokenizer {
             let is_better = |found: &(usize, TokenKind)| {
                 found.0 >= length || kind.is_none() || found.1 == TokenKind::Alphanumeric
             };
-            if let Some(address) = address(window).filter(is_better) {
-                (length, kind) = (address.0, Some(address.1));
+            if let Some(url_or_email) = url_or_email(window).filter(is_better) {
+                (length, kind) = (url_or_email.0, Some(url_or_email.1));
             }
             kind.into_iter().for_each(|kind| tokens.emit(at..at + length, kind));
             at += length;
@@ -71,7 +71,7 @@ pub(super) fn build(standard: Standard) -> Tokenizer {
 
 /// The longest URL or email address that `text` starts with, or the `mailto` before an email
 /// address.
-fn address(text: &str) -> Option<(usize, TokenKind)> {
+fn url_or_email(text: &str) -> Option<(usize, TokenKind)> {
     let first = text.bytes().next()?;
     let mut word = text.bytes().take_while(|it| first == b'"' || it.is_ascii_graphic());
     word.find(|it| b".:@".contains(it))?;
@@ -99,7 +99,7 @@ fn address(text: &str) -> Option<(usize, TokenKind)> {
 
 /// The tokenizer of [`crate::Version::V1`], which recognizes only a few top-level domains.
 pub(super) fn build_v1(standard: Standard) -> Tokenizer {
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    static URL_OR_EMAIL: LazyLock<Regex> = LazyLock::new(|| {
         let domain = format!(r"(?:{LABEL}\.)+[a-z]{{2,}}");
         let rest = r"(?::\d{1,5})?(?:[/?\#][\w.~!$&'()*+,;=:@%/?\#-]*)?";
         let word = r"[\w!\#$%&'*+/=?^`{|}~-]+";
@@ -110,7 +110,7 @@ pub(super) fn build_v1(standard: Standard) -> Tokenizer {
     });
     Box::new(move |text, tokens| {
         let mut start = 0;
-        for found in ADDRESS.find_iter(text).filter(|it| it.len() <= standard.max_length) {
+        for found in URL_OR_EMAIL.find_iter(text).filter(|it| it.len() <= standard.max_length) {
             standard.tokenize(&text[..found.start()], start, tokens);
             let is_email = found.as_str().split('/').next().is_some_and(|it| it.contains('@'));
             tokens.emit(found.range(), if is_email { TokenKind::Email } else { TokenKind::Url });

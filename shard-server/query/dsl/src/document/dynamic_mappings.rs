@@ -10,9 +10,9 @@ use crate::{Error, Result, Schema};
 
 /// Mappings by full path. A parent sorts before its children.
 #[derive(Debug, Default)]
-pub(super) struct Discovered(BTreeMap<String, Value>);
+pub(super) struct DynamicMappings(BTreeMap<String, Value>);
 
-impl Discovered {
+impl DynamicMappings {
     pub fn len(&self) -> usize {
         self.0.len()
     }

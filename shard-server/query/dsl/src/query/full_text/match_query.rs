@@ -2,12 +2,12 @@
 
 use sakuin_plan::Plan;
 
-use super::{Builder, MatchType, Options, Weighted, read_zero_terms};
+use super::{BoostedField, Builder, MatchType, Options, read_zero_terms};
 use crate::Result;
 use crate::json::{self, Object};
 use crate::query::minimum_should_match::MinimumShouldMatch;
 use crate::query::pattern::read_max_expansions;
-use crate::query::{Context, Kind};
+use crate::query::{Context, QueryKind};
 
 #[derive(Debug)]
 pub struct Match {
@@ -44,11 +44,12 @@ impl Match {
     }
 }
 
-impl Kind for Match {
+impl QueryKind for Match {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
         let options = Options { analyzer: self.analyzer.as_deref(), ..self.options };
-        let plan = Builder::new(cx, &Weighted { field, boost: 1.0 }, options).build(&self.text)?;
+        let plan =
+            Builder::new(cx, &BoostedField { field, boost: 1.0 }, options).build(&self.text)?;
         Ok(plan.map_or_else(|| self.zero_terms.clone(), |it| self.minimum_should_match.apply(it)))
     }
 }
