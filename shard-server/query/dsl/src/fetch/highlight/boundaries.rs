@@ -117,14 +117,17 @@ enum Class {
     Kanji,
     Hiragana,
     Katakana,
+    /// Voicing marks, the middle dot and the long vowel mark, which go with either kana script.
+    KanaMark,
     Other,
 }
 
 fn class(c: char) -> Class {
     match c {
         '\u{3005}' | '\u{4e00}'..='\u{9fa5}' | '\u{f900}'..='\u{fa2d}' => Class::Kanji,
-        '\u{3041}'..='\u{309e}' => Class::Hiragana,
-        '\u{30a1}'..='\u{30fa}' | '\u{30fc}'..='\u{30fe}' => Class::Katakana,
+        '\u{3041}'..='\u{3094}' | '\u{309d}' | '\u{309e}' => Class::Hiragana,
+        '\u{30a1}'..='\u{30fa}' | '\u{30fd}' | '\u{30fe}' => Class::Katakana,
+        '\u{3099}'..='\u{309c}' | '\u{30fb}' | '\u{30fc}' => Class::KanaMark,
         '\n' | '\r' => Class::Other,
         _ if c.is_alphabetic() => Class::Letter,
         _ if c.is_numeric() => Class::Digit,
@@ -145,7 +148,11 @@ fn word_end(text: &[char], start: usize) -> usize {
             let end = end + usize::from(text.get(end) == Some(&'\r'));
             end + usize::from(text.get(end) == Some(&'\n'))
         }
-        script => skip(text, start, |c| class(c) == script),
+        Class::Kanji => skip(text, start, |c| class(c) == Class::Kanji),
+        Class::Hiragana | Class::Katakana | Class::KanaMark => {
+            let run = |script| skip(text, start, |c| [script, Class::KanaMark].contains(&class(c)));
+            run(Class::Hiragana).max(run(Class::Katakana))
+        }
     }
 }
 
@@ -159,5 +166,18 @@ fn alphanumeric_end(text: &[char], mut at: usize) -> usize {
             ['%' | '&' | '¢', ..] if before == Class::Digit => return at + 1,
             _ => return at,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kana_marks_continue_a_word_of_either_script() {
+        let ends = |text: &str| Boundaries::words(&text.chars().collect::<Vec<_>>()).ends;
+        assert_eq!(ends("セシル・スコットは"), [0, 8, 9]);
+        assert_eq!(ends("らーめん・そばカレー"), [0, 7, 10]);
+        assert_eq!(ends("東京・おおさか"), [0, 2, 7]);
     }
 }
