@@ -1,4 +1,5 @@
-//! A deterministic automaton over a term's bytes. The coordinator builds it once for all shards.
+//! A deterministic finite automaton (DFA) over a term's bytes, for wildcard and regexp queries. The
+//! coordinator builds it once for all shards.
 
 mod combine;
 mod effort;
@@ -23,9 +24,9 @@ pub enum AutomatonError {
     TooMuchEffort,
 }
 
-type Built = Result<Automaton, AutomatonError>;
+type BuildResult = Result<Automaton, AutomatonError>;
 
-/// What building one automaton may take.
+/// Limits on building one automaton.
 pub struct Bounds<'a> {
     pub max_states: usize,
     pub effort: &'a mut Effort,
@@ -45,15 +46,15 @@ impl Automaton {
     pub const DEAD: u32 = 0;
     pub const START: u32 = 1;
 
-    /// Builds the table of every state that `step` reaches from `first`. A step also says how many
-    /// states of other automata it looked at.
+    /// Builds the table of every state that `step` reaches from `first`. `step` also returns how
+    /// many states of the input automata it visited, which is charged as effort.
     fn explore<S: Clone + Eq + Hash>(
         classes: Vec<u8>,
         first: S,
         mut step: impl FnMut(&S, u8) -> (Option<S>, usize),
         accepts: impl Fn(&S) -> bool,
         Bounds { max_states, effort }: &mut Bounds,
-    ) -> Built {
+    ) -> BuildResult {
         let mut samples: Vec<u8> = (0..=u8::MAX).collect();
         samples.dedup_by_key(|byte| classes[usize::from(*byte)]);
         let mut transitions = vec![Self::DEAD; samples.len()];
@@ -66,8 +67,8 @@ impl Automaton {
             }
             accepting.push(accepts(&state));
             for &byte in &samples {
-                let ((next, looked_at), known) = (step(&state, byte), states.len());
-                effort.step(looked_at)?;
+                let ((next, visited), known) = (step(&state, byte), states.len());
+                effort.step(visited)?;
                 transitions.push(next.map_or(Self::DEAD, |next| {
                     *numbers.entry(next).or_insert_with_key(|next| {
                         states.push(next.clone());
@@ -75,7 +76,7 @@ impl Automaton {
                     })
                 }));
                 if states.len() > known {
-                    effort.keep(looked_at)?;
+                    effort.keep(visited)?;
                 }
             }
         }
@@ -86,7 +87,7 @@ impl Automaton {
         self.classes.len() + size_of_val(&self.transitions[..]) + self.accepting.len()
     }
 
-    /// A table that a peer sent malformed leads to the dead state.
+    /// A malformed table from a peer leads to the dead state, and not to a panic.
     #[inline]
     pub fn next(&self, state: u32, byte: u8) -> u32 {
         let class = self.classes.get(usize::from(byte)).copied().unwrap_or(0);

@@ -1,4 +1,5 @@
-//! A document as the engine indexes it: terms, tokens and column values, by field name.
+//! An analyzed document, ready to index: its terms, tokens and column values by field name, and its
+//! nested objects.
 
 use std::ops::Range;
 
@@ -34,11 +35,11 @@ pub struct Token {
 #[derive(Clone, Debug)]
 pub struct Entry {
     field: Span,
-    value: Stored,
+    value: EntryValue,
 }
 
 #[derive(Clone, Debug)]
-enum Stored {
+enum EntryValue {
     Term(Span),
     Text { options: TextOptions, tokens: Span, positions: u32 },
     Number(u64),
@@ -88,9 +89,9 @@ impl IndexedDoc {
         self.reduced_source = None;
     }
 
-    /// Has a segment store this in place of the document's source.
+    /// Makes the segment store `source` in place of the document's full source.
     pub fn reduce_source(&mut self, source: &[u8]) {
-        self.reduced_source = Some(self.keep(source));
+        self.reduced_source = Some(self.push_bytes(source));
     }
 
     pub fn reduced_source(&self) -> Option<&[u8]> {
@@ -104,22 +105,22 @@ impl IndexedDoc {
 
     /// Indexes a whole term, with no frequency, position or norm.
     pub fn term(&mut self, field: &str, term: &[u8]) {
-        let term = self.keep(term);
-        self.push(field, Stored::Term(term));
+        let term = self.push_bytes(term);
+        self.push(field, EntryValue::Term(term));
     }
 
     /// Starts one value of a text field. Its tokens follow, by [`Self::token`].
     pub fn text(&mut self, field: &str, options: TextOptions) {
         let tokens = self.tokens.len()..self.tokens.len();
-        self.push(field, Stored::Text { options, tokens, positions: 0 });
+        self.push(field, EntryValue::Text { options, tokens, positions: 0 });
     }
 
     /// Adds a token to the value just started. Positions must not go backwards; tokens that share
     /// one count once in the field's length.
     #[inline]
     pub fn token(&mut self, text: &[u8], position: u32) {
-        let text = self.keep(text);
-        if let Some(Entry { value: Stored::Text { tokens, positions, .. }, .. }) =
+        let text = self.push_bytes(text);
+        if let Some(Entry { value: EntryValue::Text { tokens, positions, .. }, .. }) =
             self.open.last_mut()
         {
             self.tokens.push(Token { text, position });
@@ -128,9 +129,10 @@ impl IndexedDoc {
         }
     }
 
-    /// Says how many positions the value just started spans, if removed words end it.
+    /// Sets how many positions the current value spans, for when it ends in removed stop words.
     pub fn end_text(&mut self, spanned: u32) {
-        if let Some(Entry { value: Stored::Text { positions, .. }, .. }) = self.open.last_mut() {
+        if let Some(Entry { value: EntryValue::Text { positions, .. }, .. }) = self.open.last_mut()
+        {
             *positions = (*positions).max(spanned);
         }
     }
@@ -138,16 +140,16 @@ impl IndexedDoc {
     /// Adds to a column of numbers, encoded as in [`crate::number`]. The column also serves term
     /// and range queries, so numbers need no postings. A document's values are kept sorted.
     pub fn number(&mut self, field: &str, encoded: u64) {
-        self.push(field, Stored::Number(encoded));
+        self.push(field, EntryValue::Number(encoded));
     }
 
     /// Adds to a column of byte strings. A document's values are kept sorted and distinct.
     pub fn bytes(&mut self, field: &str, value: &[u8]) {
-        let value = self.keep(value);
-        self.push(field, Stored::Bytes(value));
+        let value = self.push_bytes(value);
+        self.push(field, EntryValue::Bytes(value));
     }
 
-    /// Sends what follows to a new nested object, until [`Self::end_nested`].
+    /// Starts a nested object, which takes every value until [`Self::end_nested`].
     pub fn begin_nested(&mut self, path: &str) {
         self.open_starts.push(self.open.len());
         self.term(NESTED_PATH_FIELD, path.as_bytes());
@@ -183,12 +185,12 @@ impl IndexedDoc {
     #[inline]
     pub fn read(&self, entry: &Entry) -> (&str, Value<'_>) {
         let value = match entry.value.clone() {
-            Stored::Term(term) => Value::Term(&self.bytes[term]),
-            Stored::Text { options, tokens, positions } => {
+            EntryValue::Term(term) => Value::Term(&self.bytes[term]),
+            EntryValue::Text { options, tokens, positions } => {
                 Value::Text { options, tokens: &self.tokens[tokens], positions }
             }
-            Stored::Number(number) => Value::Number(number),
-            Stored::Bytes(bytes) => Value::Bytes(&self.bytes[bytes]),
+            EntryValue::Number(number) => Value::Number(number),
+            EntryValue::Bytes(bytes) => Value::Bytes(&self.bytes[bytes]),
         };
         (&self.names[entry.field.clone()], value)
     }
@@ -199,13 +201,13 @@ impl IndexedDoc {
     }
 
     #[inline]
-    fn keep(&mut self, bytes: &[u8]) -> Span {
+    fn push_bytes(&mut self, bytes: &[u8]) -> Span {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(bytes);
         start..self.bytes.len()
     }
 
-    fn push(&mut self, field: &str, value: Stored) {
+    fn push(&mut self, field: &str, value: EntryValue) {
         let start = self.names.len();
         self.names.push_str(field);
         self.open.push(Entry { field: start..self.names.len(), value });

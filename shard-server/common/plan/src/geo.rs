@@ -1,4 +1,5 @@
-//! Points on the Earth, packed into one column value at 32 bits a coordinate.
+//! Geo points: their encoding as one column value (32 bits a coordinate), distances, and bounding
+//! box and circle tests.
 
 use serde::{Deserialize, Serialize};
 

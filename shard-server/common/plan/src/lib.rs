@@ -1,7 +1,8 @@
-//! What a shard is asked to index and to search, with mappings already applied.
+//! Shard-level plans: the documents, queries, sorts and aggregations that a shard is given, with
+//! mappings already applied, and the results that it returns.
 //!
-//! This is the vocabulary between `dsl` and `engine`. It knows terms, columns and scores, and
-//! nothing of JSON, analyzers or tantivy.
+//! This crate is the interface between `dsl` and `engine`. It knows terms, columns (doc values) and
+//! scores, and nothing of JSON, analyzers or tantivy.
 
 pub mod aggs;
 mod automaton;

@@ -1,4 +1,4 @@
-//! Numbers in columns. Each is a `u64` that sorts as the number does.
+//! Order-preserving encodings of integers and floats as the `u64`s that columns store.
 
 use serde::{Deserialize, Serialize};
 

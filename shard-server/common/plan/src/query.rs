@@ -1,4 +1,5 @@
-//! Primitive queries: which documents match, and with what score.
+//! Query plans: the primitive queries (term, phrase, range, boolean and so on) that the query DSL
+//! is compiled to.
 
 use std::ops::{Bound, RangeBounds};
 
@@ -25,13 +26,15 @@ pub enum Plan {
         field: String,
         terms: Vec<Vec<u8>>,
     },
-    /// The best of several terms, whose document frequencies are first made alike.
+    /// Lucene's `BlendedTermQuery`: the best score of several terms, with their document
+    /// frequencies equalized.
     Blended {
         terms: Vec<BlendedTerm>,
         tie_breaker: f32,
     },
     Phrase(Phrase),
-    /// Wordings of one phrase in one field, as synonyms give. They score as one phrase would.
+    /// Variants of one phrase in one field, as multi-word synonyms produce. They score as one
+    /// phrase.
     AnyPhrase(Vec<Phrase>),
     Fuzzy(Fuzzy),
     /// The first `limit` indexed terms that match, whose scores add up.
@@ -175,18 +178,19 @@ pub struct Phrase {
     pub slop: u32,
     /// If set, the last slot holds prefixes, which expand to at most this many terms.
     pub max_expansions: Option<u32>,
-    /// The prefixes stand for all their terms instead, which are scored as one.
+    /// Like `index_prefixes`: the prefixes expand to all their terms, with no limit, and those are
+    /// scored as one term.
     pub indexed_prefix: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PhraseSlot {
     pub position: u32,
-    /// Any of them may stand here.
+    /// Any of them matches at this position.
     pub terms: Vec<Vec<u8>>,
 }
 
-/// The closest `max_expansions` terms, each weighted by its likeness to `term`.
+/// The closest `max_expansions` terms, each weighted by its similarity to `term`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fuzzy {
     pub field: String,
@@ -200,7 +204,7 @@ pub struct Fuzzy {
     pub scoring: TermScoring,
 }
 
-/// How each of the terms that a pattern stands for is scored.
+/// How each term that a multi-term query expands to is scored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TermScoring {
     Constant,
@@ -220,7 +224,7 @@ pub struct Interval {
     pub relation: Relation,
 }
 
-/// How a document's interval must lie to the query's.
+/// The required relation of a document's interval to the query's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Relation {
     Intersects,

@@ -1,4 +1,5 @@
-//! Scores computed from column values.
+//! Plans for `function_score`: field value factors, random scores and decay functions, and how
+//! their results combine.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +11,9 @@ use crate::{NumberFormat, Plan, SortMode};
 pub struct FunctionScore {
     pub plan: Plan,
     pub functions: Vec<ScoreFunction>,
-    /// Joins the functions that apply. If none does, they count as 1.
+    /// Combines the functions that apply. If none does, they count as 1.
     pub score_mode: Combine,
-    /// Joins the query's score with the functions' result.
+    /// Combines the query's score with the functions' result.
     pub boost_mode: Combine,
     pub max_boost: f32,
     pub min_score: Option<f32>,

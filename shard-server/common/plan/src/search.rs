@@ -1,4 +1,5 @@
-//! The query phase of one shard: what it is asked, and what it answers.
+//! The request and results of the query phase on one shard: the query with its sort and paging,
+//! hits, totals, term statistics and explanations.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +51,7 @@ impl ShardQuery {
     }
 }
 
-/// Hits start after this place in the sort. The total still counts every match.
+/// `search_after`: hits start after these sort values. The total still counts every match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct After {
     /// One for each sort key, or the score as a `Float` if there are none.
@@ -88,7 +89,7 @@ pub struct Total {
     pub is_lower_bound: bool,
 }
 
-/// What BM25 needs to know of a collection, for the terms of one query.
+/// The collection and term statistics that BM25 needs for one query.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statistics {
     pub fields: BTreeMap<String, FieldStatistics>,
@@ -103,7 +104,7 @@ pub struct FieldStatistics {
 }
 
 impl Statistics {
-    /// Adds another shard's figures.
+    /// Adds another shard's statistics.
     pub fn merge(&mut self, other: Self) {
         for (name, theirs) in other.fields {
             let ours = self.fields.entry(name).or_default();
@@ -116,7 +117,7 @@ impl Statistics {
     }
 }
 
-/// How a document came by its score.
+/// A score explanation, as `explain` returns it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explanation {
     pub value: f32,

@@ -14,7 +14,7 @@ pub const MAX_SORT_KEYS: usize = 32;
 pub struct SortKey {
     pub source: SortSource,
     pub descending: bool,
-    /// Stands in where a document has no value. Numbers need a number of their own kind, such as
+    /// Used for a document with no value. Numbers need a number of their own kind, such as
     /// `i64::MAX` or infinity. Byte strings may also take `Lowest` or `Highest`.
     pub missing: SortValue,
     pub mode: SortMode,
@@ -57,7 +57,7 @@ pub enum SortSource {
     Bytes {
         field: String,
     },
-    /// Gives a `Float`: the distance from the origins, in units of so many meters.
+    /// Gives a `Float`: the distance from the origins, in units of `unit_meters`.
     Distance {
         field: String,
         origins: Vec<Point>,

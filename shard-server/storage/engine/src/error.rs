@@ -1,4 +1,4 @@
-//! What can go wrong with a shard copy's storage.
+//! Storage errors, and how callers classify them: corruption, a full disk, or a newer format.
 
 use std::io;
 

@@ -1,4 +1,5 @@
-//! One shard copy on disk: its log, its segments and searches over them.
+//! The storage engine of one shard copy: its write-ahead log, its segments, and the searches and
+//! aggregations that run over them.
 
 pub mod aggs;
 pub mod disk;

@@ -1,4 +1,4 @@
-//! The buckets of any aggregation that has them, and how far their counts may be short.
+//! Partial results of bucket aggregations: the buckets, and the error bounds of their counts.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +11,13 @@ pub struct Buckets {
     pub list: Vec<Bucket>,
     /// The sum of the counts of the buckets that shards left out.
     pub other_docs: u64,
-    /// The most documents that a bucket which every shard left out could have.
+    /// `doc_count_error_upper_bound`: the most documents that a bucket could have if every shard
+    /// left it out.
     pub error: u64,
-    /// A shard left buckets out by an order that says nothing of their counts.
+    /// A shard dropped buckets under an order other than by key or by descending count, so the
+    /// error is unknown.
     pub error_unbounded: bool,
-    /// How many shards' results these are.
+    /// How many shards' results have been merged into this one.
     pub shards: u32,
     /// For `AutoDates`, the coarsest rounding that any key was made with.
     pub coarsest: u8,

@@ -1,4 +1,5 @@
-//! Quantiles: exact while the values are few, then from a t-digest.
+//! T-digest: estimates quantiles, for `percentiles` and related aggregations. It is exact while the
+//! values are few.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +9,7 @@ const BUFFER_FACTOR: f64 = 20.0;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
     compression: f64,
-    /// Sorted only by [`Self::settle`].
+    /// Sorted only by [`Self::sort_centroids`].
     centroids: Vec<Centroid>,
 }
 
@@ -23,19 +24,19 @@ impl Digest {
         Self { compression: compression.max(10.0), centroids: Vec::new() }
     }
 
-    /// Says how many more bytes are now in use.
+    /// Returns how many bytes the digest grew by.
     #[inline]
     pub fn add(&mut self, value: f64) -> usize {
         let before = self.centroids.capacity();
         self.centroids.push(Centroid { mean: value, weight: 1.0 });
         if self.is_full() {
-            self.settle();
+            self.sort_centroids();
         }
         (self.centroids.capacity() - before) * size_of::<Centroid>()
     }
 
-    /// Readies the digest to be read.
-    pub fn settle(&mut self) {
+    /// Sorts the centroids, and compresses them if the buffer is full. Call it before reading.
+    pub fn sort_centroids(&mut self) {
         self.centroids.sort_unstable_by(|left, right| left.mean.total_cmp(&right.mean));
         if self.is_full() {
             self.compress();
@@ -48,7 +49,7 @@ impl Digest {
 
     pub(super) fn merge(&mut self, other: Self) {
         self.centroids.extend(other.centroids);
-        self.settle();
+        self.sort_centroids();
     }
 
     fn is_full(&self) -> bool {
@@ -59,7 +60,8 @@ impl Digest {
         self.centroids.iter().map(|centroid| centroid.weight).sum()
     }
 
-    /// Joins neighbours, fewer of them towards the ends. The ends themselves stay exact.
+    /// Merges adjacent centroids, fewer of them towards the tails. The minimum and maximum stay
+    /// exact.
     fn compress(&mut self) {
         let total = self.total();
         let mut before = 0.0;
@@ -79,7 +81,7 @@ impl Digest {
         });
     }
 
-    /// Each centroid's mean, and the place of its middle among all values, counted from 0.
+    /// Each centroid's mean, and the rank of its middle among all values, counted from 0.
     fn middles(&self) -> impl Iterator<Item = (f64, f64)> {
         self.centroids.iter().scan(0.0, |before, centroid| {
             let middle = *before + (centroid.weight - 1.0) / 2.0;
@@ -89,11 +91,11 @@ impl Digest {
     }
 
     pub(super) fn quantile(&self, fraction: f64) -> f64 {
-        let place = fraction * (self.total() - 1.0);
+        let rank = fraction * (self.total() - 1.0);
         let mut lower = (f64::NAN, 0.0);
         for (mean, middle) in self.middles() {
-            if middle > place && !lower.0.is_nan() {
-                return lower.0 + (place - lower.1) / (middle - lower.1) * (mean - lower.0);
+            if middle > rank && !lower.0.is_nan() {
+                return lower.0 + (rank - lower.1) / (middle - lower.1) * (mean - lower.0);
             }
             lower = (mean, middle);
         }
@@ -121,7 +123,7 @@ impl Digest {
         let median = self.quantile(0.5);
         let mut distances = self.clone();
         distances.centroids.iter_mut().for_each(|it| it.mean = (it.mean - median).abs());
-        distances.settle();
+        distances.sort_centroids();
         distances.quantile(0.5)
     }
 }
@@ -135,7 +137,7 @@ mod tests {
         for value in values {
             digest.add(value);
         }
-        digest.settle();
+        digest.sort_centroids();
         digest
     }
 

@@ -1,4 +1,5 @@
-//! Counts distinct values: exactly while they are few, then with a HyperLogLog sketch.
+//! The `cardinality` aggregation's state: an exact set of hashes up to a threshold, then a
+//! HyperLogLog sketch.
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,7 @@ impl Distinct {
         Self { threshold, state: State::Hashes(HashSet::default()) }
     }
 
-    /// Takes a well mixed hash of the value, and says how many more bytes are now in use.
+    /// Takes a well mixed hash of the value, and returns how many bytes the state grew by.
     #[inline]
     pub fn insert(&mut self, hash: u64) -> usize {
         let hashes = match &mut self.state {

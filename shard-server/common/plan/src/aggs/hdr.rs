@@ -1,11 +1,11 @@
-//! Percentiles of non-negative numbers to a fixed number of significant digits.
+//! HDR histogram: percentiles of non-negative numbers to a fixed number of significant digits.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 const MANTISSA_BITS: u32 = f64::MANTISSA_DIGITS - 1;
-/// What a cell takes in the map, with its slack.
+/// The memory of one map entry, overhead included.
 const CELL_BYTES: usize = 4 * size_of::<u64>();
 
 /// Counts values by their exponent and the first bits of their mantissa.
@@ -21,7 +21,7 @@ impl HdrHistogram {
         Self { kept_bits, counts: BTreeMap::new() }
     }
 
-    /// Says how many more bytes are now in use.
+    /// Returns how many bytes the histogram grew by.
     pub fn add(&mut self, value: f64) -> usize {
         let count = self.counts.entry(self.cell(value)).or_default();
         *count += 1;

@@ -1,7 +1,7 @@
-//! Aggregations: what a shard is asked to collect, and the partial results that it answers with.
+//! Aggregation plans that shards run, and the mergeable partial results that they return.
 //!
-//! Partial results merge in any grouping and without the plan, so a pod merges those of its
-//! shards even if their indices are mapped differently.
+//! Partial results merge in any grouping and without the plan, so a pod merges those of its shards
+//! even if their indices are mapped differently.
 
 mod buckets;
 mod digest;

@@ -1,4 +1,5 @@
-//! The order of buckets, which shards and the coordinator must agree on.
+//! The `order` of a terms aggregation's buckets: by count, key or sub-aggregation. Shards and the
+//! coordinator both sort with it.
 
 use std::cmp::Ordering;
 
@@ -19,7 +20,7 @@ pub enum OrderBy {
     Metric(MetricPath),
 }
 
-/// A number in a child aggregation, or below it through aggregations of one bucket.
+/// The path to a metric in a sub-aggregation, perhaps through further single-bucket aggregations.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MetricPath {
     pub child: usize,
@@ -41,10 +42,10 @@ impl MetricPath {
 }
 
 impl Order {
-    /// The places of the first `size` of `len` buckets, in order.
+    /// The indexes of the first `size` of `len` buckets, in order.
     ///
-    /// `numbers` gives every bucket's number for a step that is not by key, and `keys` compares
-    /// the keys at two places. NaN comes last in both directions.
+    /// For each sort criterion other than the key, `numbers` has every bucket's value. `keys`
+    /// compares the keys of two buckets. NaN comes last in both directions.
     pub fn first(
         order: &[Self],
         (len, size): (usize, usize),
@@ -58,13 +59,13 @@ impl Order {
             });
             steps.into_iter().find(|order| order.is_ne()).unwrap_or_else(|| keys(left, right))
         };
-        let mut places: Vec<usize> = (0..len).collect();
+        let mut indexes: Vec<usize> = (0..len).collect();
         if size < len {
-            places.select_nth_unstable_by(size, compare);
-            places.truncate(size);
+            indexes.select_nth_unstable_by(size, compare);
+            indexes.truncate(size);
         }
-        places.sort_unstable_by(compare);
-        places
+        indexes.sort_unstable_by(compare);
+        indexes
     }
 
     fn compare(&self, left: f64, right: f64) -> Ordering {

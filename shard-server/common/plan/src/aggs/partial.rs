@@ -1,4 +1,5 @@
-//! A shard's answer to one aggregation, how two answers merge, and the numbers read from them.
+//! Partial aggregation results: what a shard returns for each aggregation, how results merge, and
+//! how metric values are read from them.
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ pub enum Partial {
     Buckets(Buckets),
 }
 
-/// One number that a result gives.
+/// A metric value that can be read from a result.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Measure {
     /// Of values, of distinct values, or of the documents in a single bucket.
@@ -38,7 +39,7 @@ pub enum Measure {
     SumOfSquares,
     Variance(Spread),
     Deviation(Spread),
-    /// The average plus so many standard deviations.
+    /// The average plus this many standard deviations.
     Bound(Spread, f64),
     /// The value below which this percentage of values lies.
     Percentile(f64),
@@ -54,9 +55,8 @@ impl Partials {
         self.0.extend(theirs);
     }
 
-    /// Renders every top hit while its shard is at hand. `render` gets the plan's `fetch`,
-    /// the hit, and the document that is or holds it.
-    /// `shard` is the shard's place among those searched, by which tied hits are ordered.
+    /// Renders every top hit while its shard is still open. `render` gets the plan's `fetch`, the
+    /// hit, and its root document. `shard` is the shard ordinal, which breaks ties between hits.
     pub fn fetch_hits<E>(
         &mut self,
         shard: u32,

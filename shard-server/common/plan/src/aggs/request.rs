@@ -1,4 +1,5 @@
-//! The aggregations that one index's shards are asked for.
+//! Aggregation plans: the tree of aggregations that the shards of one index run, with fields
+//! resolved to columns.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,7 @@ pub struct AggPlan {
     pub children: Vec<AggPlan>,
 }
 
-/// The kinds from `Ranges` on have a fixed list of buckets, each keyed by its place in the list.
+/// The kinds from `Ranges` on have a fixed list of buckets, each keyed by its index in the list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AggKind {
     /// Collects nothing, and answers `Partial::Empty`.
@@ -48,8 +49,8 @@ pub enum AggKind {
         selection: Option<Selection>,
     },
     Composite(Composite),
-    /// A date histogram that takes the next rounding whenever it outgrows the number of buckets
-    /// given beside the current one.
+    /// Moves to the next, coarser rounding whenever it outgrows the bucket count that is paired
+    /// with the current one.
     AutoDates {
         source: Source,
         roundings: Vec<(Rounding, usize)>,
@@ -67,7 +68,7 @@ pub enum AggKind {
     },
     /// The documents that have no value.
     Missing(Source),
-    /// Every document, whatever the query, that an alias's filter lets through.
+    /// Every document that passes the alias's filter, if any. The query is ignored.
     Global(Option<Plan>),
     /// The objects at `path` inside those at `parent`, or inside whole documents.
     Nested {
@@ -82,7 +83,7 @@ pub enum AggKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub column: Column,
-    /// Stands in where a document has none. A `Float` turns a column of integers into floats.
+    /// Used for a document with no value. A `Float` turns a column of integers into floats.
     pub missing: Option<SortValue>,
 }
 
@@ -100,7 +101,7 @@ pub enum Column {
     Bytes {
         field: String,
     },
-    /// How far each point lies from `origin`, in units of so many meters.
+    /// How far each point lies from `origin`, in units of `unit_meters`.
     Distances {
         field: String,
         origin: Point,
@@ -113,7 +114,7 @@ pub enum Column {
     },
 }
 
-/// Which parts of [`super::Stats`] are wanted, beside the count.
+/// Which fields of [`super::Stats`] must be computed, besides the count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Moments {
     Count,
@@ -159,7 +160,7 @@ pub struct TermFilter {
 pub enum TermSet {
     Values(Vec<SortValue>),
     Pattern(Automaton),
-    /// The terms whose hash leaves `number` when divided by `count`.
+    /// The terms whose hash modulo `count` is `number`.
     Partition {
         number: u32,
         count: u32,

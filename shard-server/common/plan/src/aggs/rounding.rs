@@ -1,4 +1,5 @@
-//! Rounds instants down to the start of their period, by the clocks of a time zone.
+//! Date rounding for date histograms: rounds a timestamp down to a fixed or calendar interval in a
+//! time zone, allowing for daylight saving time.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -41,7 +42,7 @@ pub enum CalendarUnit {
 }
 
 impl Period {
-    /// Its longest length, apart from changes of the clocks.
+    /// Its longest length, ignoring changes of the UTC offset.
     pub fn millis(self) -> i64 {
         match self {
             Self::Fixed(millis) => millis.max(1),
@@ -65,7 +66,7 @@ impl Period {
         }
     }
 
-    /// Rounds a reading of the local clock.
+    /// Rounds a local time down.
     fn floor(self, local: i64) -> i64 {
         let past = match self.months() {
             Some(months) => past_month_start(local.rem_euclid(CYCLE), months),
@@ -107,7 +108,7 @@ impl Rounding {
             }
             next = self.round(probe);
         }
-        // A change of the clocks can make a period so short that the probe passes it.
+        // An offset transition can make a period so short that the probe passes it.
         loop {
             let earlier = self.round(next - 1);
             if earlier <= start || earlier >= next {
@@ -127,8 +128,8 @@ impl Rounding {
         i64::from(self.zone.to_offset(timestamp(instant)).seconds()) * SECOND
     }
 
-    /// When the clocks last changed, at or before `instant`.
-    fn last_change(&self, instant: i64) -> Option<i64> {
+    /// The zone's last offset transition at or before `instant`.
+    fn last_transition(&self, instant: i64) -> Option<i64> {
         let mut changes = self.zone.preceding(timestamp(instant.saturating_add(SECOND)));
         changes.next().map(|change| change.timestamp().as_millisecond())
     }
@@ -140,16 +141,17 @@ impl Rounding {
             let offset = self.offset_at(instant);
             let local = self.period.floor(instant.saturating_add(offset));
             let start = local.saturating_sub(offset);
-            let Some(change) = self.last_change(instant) else { return start };
-            let reading_at_change = change + self.offset_at(change - 1);
-            let was_read_before = local < reading_at_change;
+            let Some(change) = self.last_transition(instant) else { return start };
+            let local_at_change = change + self.offset_at(change - 1);
+            let is_before_change = local < local_at_change;
             if start >= change {
-                // A midnight that the clocks show twice starts its day the first time.
+                // If midnight occurs twice, the day starts at the first.
                 let earlier = local.saturating_sub(self.offset_at(change - 1));
-                return if starts_at_midnight && was_read_before { earlier } else { start };
+                return if starts_at_midnight && is_before_change { earlier } else { start };
             }
-            // The clocks jumped over the start, so the period starts with the jump.
-            if !was_read_before && (starts_at_midnight || matches!(self.period, Period::Fixed(_))) {
+            // The period's start falls in a gap in local time, so it starts at the transition.
+            if !is_before_change && (starts_at_midnight || matches!(self.period, Period::Fixed(_)))
+            {
                 return change;
             }
             instant = change - 1;
@@ -171,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn periods_follow_the_clocks() {
+    fn periods_follow_offset_transitions() {
         #[rustfmt::skip]
         let cases = [
             (Day, "Europe/Berlin", "2024-03-31T12:00Z", "2024-03-31T00:00+01", "2024-04-01T00:00+02"),
@@ -208,7 +210,7 @@ mod tests {
     }
 
     #[test]
-    fn the_ends_of_time_do_not_overflow() {
+    fn extreme_timestamps_do_not_overflow() {
         let rounding = rounding(Period::Calendar(Month), "Europe/Berlin");
         assert!(rounding.round(i64::MIN) < rounding.next(rounding.round(i64::MIN)));
         assert_eq!(rounding.next(rounding.round(i64::MAX)), i64::MAX);

@@ -1,4 +1,5 @@
-//! Counts, sums and extremes of numbers, and the statistics that follow from them.
+//! The state of `stats` and related metrics: count, compensated sums, minimum and maximum, from
+//! which average and variance follow.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,11 +7,11 @@ use super::Measure;
 
 const LANES: usize = 8;
 
-/// A sum that keeps what rounding loses, so that it hardly depends on the order of its terms.
+/// A compensated sum: it tracks the rounding error, so it hardly depends on the order of its terms.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sum {
     rounded: f64,
-    lost: f64,
+    compensation: f64,
 }
 
 impl Sum {
@@ -19,7 +20,7 @@ impl Sum {
     pub fn add(&mut self, term: f64) {
         let sum = self.rounded + term;
         let kept = sum - self.rounded;
-        self.lost += (self.rounded - (sum - kept)) + (term - kept);
+        self.compensation += (self.rounded - (sum - kept)) + (term - kept);
         self.rounded = sum;
     }
 
@@ -28,27 +29,28 @@ impl Sum {
     pub fn add_all(&mut self, terms: &[f64]) {
         let (groups, rest) = terms.as_chunks::<LANES>();
         if !groups.is_empty() {
-            let (mut rounded, mut lost) = ([0.0; LANES], [0.0; LANES]);
+            let (mut rounded, mut compensation) = ([0.0; LANES], [0.0; LANES]);
             for group in groups {
                 for lane in 0..LANES {
-                    let mut sum = Self { rounded: rounded[lane], lost: lost[lane] };
+                    let mut sum = Self { rounded: rounded[lane], compensation: compensation[lane] };
                     sum.add(group[lane]);
-                    (rounded[lane], lost[lane]) = (sum.rounded, sum.lost);
+                    (rounded[lane], compensation[lane]) = (sum.rounded, sum.compensation);
                 }
             }
-            (0..LANES)
-                .for_each(|lane| self.merge(Self { rounded: rounded[lane], lost: lost[lane] }));
+            (0..LANES).for_each(|lane| {
+                self.merge(Self { rounded: rounded[lane], compensation: compensation[lane] })
+            });
         }
         rest.iter().for_each(|term| self.add(*term));
     }
 
     pub fn merge(&mut self, other: Self) {
         self.add(other.rounded);
-        self.lost += other.lost;
+        self.compensation += other.compensation;
     }
 
     pub fn value(self) -> f64 {
-        if self.rounded.is_finite() { self.rounded + self.lost } else { self.rounded }
+        if self.rounded.is_finite() { self.rounded + self.compensation } else { self.rounded }
     }
 }
 
@@ -61,7 +63,7 @@ pub struct Stats {
     pub max: f64,
 }
 
-/// Whether the values are all that there are, or a sample of more.
+/// Population variance divides by n, and sample variance by n - 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Spread {
     Population,
@@ -81,11 +83,11 @@ impl Stats {
         self.count += 1;
         self.sum.add(value);
         self.squares.add(value * value);
-        self.widen(value);
+        self.update_min_max(value);
     }
 
     #[inline]
-    pub fn widen(&mut self, value: f64) {
+    pub fn update_min_max(&mut self, value: f64) {
         self.min = if value < self.min { value } else { self.min };
         self.max = if value > self.max { value } else { self.max };
     }

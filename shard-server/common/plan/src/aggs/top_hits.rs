@@ -1,4 +1,5 @@
-//! The best hits of one bucket.
+//! The partial result of a `top_hits` aggregation: one bucket's best hits, and how shards' results
+//! merge.
 
 use std::cmp::Ordering;
 
@@ -23,7 +24,7 @@ pub struct TopHit {
     pub hit: Hit,
     /// The hit, or the document that holds it if it is a nested object.
     pub root: DocId,
-    /// The shard's place among those searched, which breaks ties.
+    /// The shard ordinal, which breaks ties.
     pub shard: u32,
     /// The hit as the client sees it.
     pub json: Vec<u8>,

@@ -1,20 +1,22 @@
-//! Automata made from others, for the operators that the `regex` crate lacks.
+//! Automaton operations (product and concatenation), for the Lucene regexp operators that the
+//! `regex` crate lacks.
 
-use super::{Automaton, Bounds, Built};
+use super::{Automaton, Bounds, BuildResult};
 
 impl Automaton {
-    /// Runs both over a term, and accepts it if `accepts` does their two answers.
+    /// The product automaton: it accepts a term if `accepts` holds for the two automata's answers.
     pub fn product(
         &self,
         other: &Self,
         accepts: fn(bool, bool) -> bool,
         bounds: &mut Bounds,
-    ) -> Built {
+    ) -> BuildResult {
         let step = |&(ours, theirs): &(u32, u32), byte| {
             let next = (self.next(ours, byte), other.next(theirs, byte));
             let (first, second) = (next.0 != Self::DEAD, next.1 != Self::DEAD);
-            let lives = accepts(first, second) || accepts(first, false) || accepts(false, second);
-            (lives.then_some(next), 2)
+            let is_alive =
+                accepts(first, second) || accepts(first, false) || accepts(false, second);
+            (is_alive.then_some(next), 2)
         };
         let accepts = |&(a, b): &(u32, u32)| accepts(self.is_accepting(a), other.is_accepting(b));
         Self::explore(self.joint_classes(other), (Self::START, Self::START), step, accepts, bounds)
@@ -22,7 +24,7 @@ impl Automaton {
 
     /// Accepts one of this automaton's terms followed by one of `other`'s, or with `repeat` by
     /// any number of them.
-    pub fn then(&self, other: &Self, repeat: bool, bounds: &mut Bounds) -> Built {
+    pub fn then(&self, other: &Self, repeat: bool, bounds: &mut Bounds) -> BuildResult {
         // A state is one of ours, and every state that `other` may be in.
         let is_between = |(ours, theirs): &(u32, Vec<u32>)| {
             self.is_accepting(*ours) || (repeat && theirs.iter().any(|it| other.is_accepting(*it)))
@@ -34,8 +36,8 @@ impl Automaton {
             theirs.sort_unstable();
             theirs.dedup();
             let ours = self.next(state.0, byte);
-            let lives = ours != Self::DEAD || !theirs.is_empty();
-            (lives.then_some((ours, theirs)), 2 * state.1.len() + 2)
+            let is_alive = ours != Self::DEAD || !theirs.is_empty();
+            (is_alive.then_some((ours, theirs)), 2 * state.1.len() + 2)
         };
         let may_be_empty = repeat || other.is_accepting(Self::START);
         let accepts = |state: &(u32, Vec<u32>)| {

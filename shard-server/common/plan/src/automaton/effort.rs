@@ -1,10 +1,9 @@
-//! Meters the building of automata. A limit on states does not bound it, since a state under
-//! construction is a set of others.
+//! The work limit for determinizing automata, like Lucene's `determinizeWorkLimit`. A limit on
+//! states is not enough, since each DFA state under construction is a set of NFA states.
 
 use super::AutomatonError;
 
-/// What may still be spent. A unit is a few nanoseconds, and at most a quarter of a byte is kept
-/// for it.
+/// The remaining work budget. A unit stands for a few nanoseconds and at most a quarter of a byte.
 #[derive(Debug)]
 pub struct Effort(usize);
 
@@ -17,17 +16,17 @@ impl Effort {
         self.0
     }
 
-    /// Pays for parsing so many bytes of a pattern.
+    /// Charges for parsing `bytes` bytes of a pattern.
     pub fn read(&mut self, bytes: usize) -> Result<(), AutomatonError> {
         self.spend(bytes.saturating_mul(256))
     }
 
-    /// Pays for a transition that looked at so many states.
+    /// Charges for a transition that visited `states` states.
     pub(super) fn step(&mut self, states: usize) -> Result<(), AutomatonError> {
         self.spend(16 + states)
     }
 
-    /// Pays for keeping a set of at most so many states.
+    /// Charges for storing a set of at most `states` states.
     pub(super) fn keep(&mut self, states: usize) -> Result<(), AutomatonError> {
         self.spend(32 * states)
     }

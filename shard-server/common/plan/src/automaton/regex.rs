@@ -1,25 +1,26 @@
-//! Determinizes a regular expression. The `regex` crates' own way cannot be stopped part-way.
+//! Compiles a regular expression to a DFA by subset construction, under a work limit. The `regex`
+//! crates' own determinizer cannot be stopped part-way.
 
 use regex_automata::nfa::thompson::{self, NFA, State};
 use regex_automata::util::primitives::StateID;
 
-use super::{Automaton, AutomatonError, Bounds, Built};
+use super::{Automaton, AutomatonError, Bounds, BuildResult};
 
 const MAX_NFA_BYTES: usize = 16 << 20;
 
 impl Automaton {
     /// Accepts the terms that `pattern` matches whole. It is in the syntax of the `regex` crate,
     /// without anchors or word boundaries.
-    pub fn from_regex(pattern: &str, bounds: &mut Bounds) -> Built {
+    pub fn from_regex(pattern: &str, bounds: &mut Bounds) -> BuildResult {
         bounds.effort.read(pattern.len())?;
         let hir =
             regex_syntax::parse(pattern).map_err(|e| AutomatonError::Syntax(e.to_string()))?;
-        let most_bytes = MAX_NFA_BYTES.min(bounds.effort.left());
+        let max_bytes = MAX_NFA_BYTES.min(bounds.effort.left());
         let config = thompson::Config::new()
             .which_captures(thompson::WhichCaptures::None)
-            .nfa_size_limit(Some(most_bytes));
+            .nfa_size_limit(Some(max_bytes));
         let nfa = thompson::Compiler::new().configure(config).build_from_hir(&hir);
-        bounds.effort.spend(nfa.as_ref().map_or(most_bytes, NFA::memory_usage))?;
+        bounds.effort.spend(nfa.as_ref().map_or(max_bytes, NFA::memory_usage))?;
         let nfa = nfa.map_err(|_| AutomatonError::TooComplex(bounds.max_states))?;
 
         let mut closure = Closure { nfa: &nfa, round: 0, seen_in: vec![0; nfa.states().len()] };
@@ -54,8 +55,8 @@ struct Closure<'a> {
 }
 
 impl Closure<'_> {
-    /// The states that read a byte or match, of those that `open` reach without reading one. Also
-    /// says how many were visited.
+    /// The epsilon closure of `open`, reduced to the states that read a byte or match, and how many
+    /// states were visited.
     fn of(&mut self, mut open: Vec<StateID>) -> (Vec<StateID>, usize) {
         self.round += 1;
         let (mut reached, mut visited) = (Vec::new(), 0);
@@ -82,7 +83,7 @@ mod tests {
     use super::*;
     use crate::Effort;
 
-    fn build(pattern: &str, max_states: usize, units: usize) -> Built {
+    fn build(pattern: &str, max_states: usize, units: usize) -> BuildResult {
         Automaton::from_regex(pattern, &mut Bounds { max_states, effort: &mut Effort::new(units) })
     }
 

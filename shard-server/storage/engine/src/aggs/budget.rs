@@ -1,4 +1,5 @@
-//! Bounds the memory that one search's aggregations take on one shard, and stops them on a cancel.
+//! Memory accounting for one search's aggregations on one shard, like Elasticsearch's request
+//! circuit breaker. It also checks for cancellation.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -8,28 +9,28 @@ use sakuin_limits::memory::{self, Reservation, Stage};
 
 use crate::search::{Breaker, Result, SearchError};
 
-const MOST_BYTES: usize = 256 << 20;
-/// The node's budget is asked for this much at a time.
+const MAX_BYTES: usize = 256 << 20;
+/// Memory is reserved from the node's budget in steps of this size.
 const STEP_BYTES: usize = 256 << 10;
-/// Between batches, the buffers of all aggregators keep room for so many values in all.
+/// Between batches, the buffers of all aggregators keep room for this many values in total.
 const KEPT_VALUES: usize = 256 << 10;
 
 pub(crate) struct Budget {
     breaker: Rc<Breaker>,
-    /// What aggregators hold until they are dropped.
+    /// The bytes of aggregator state, held until the aggregators are dropped.
     state: Cell<usize>,
     granted: Cell<usize>,
     reservation: RefCell<Reservation>,
     results: Tracker,
-    /// The rows that are kept for deferred children.
+    /// The memory of the rows that are recorded for deferred sub-aggregations.
     pub recorded: Tracker,
-    /// Even one bucket's children did not fit, so it is no use to try fewer at a time.
+    /// Even one bucket's sub-aggregations did not fit, so retrying with fewer buckets cannot help.
     pub is_exhausted: Cell<bool>,
-    /// How long a buffer an aggregator may keep between batches.
+    /// The largest buffer, in values, that an aggregator may keep between batches.
     pub kept_values: usize,
 }
 
-/// What was in use at some moment.
+/// The memory in use at one moment, to roll back to.
 #[derive(Clone, Copy)]
 pub struct Usage {
     state: usize,
@@ -43,9 +44,9 @@ impl Budget {
         Self { breaker, state, granted, reservation, results, recorded, is_exhausted, kept_values }
     }
 
-    /// It bounds the state, and also the results.
+    /// The limit in bytes. It applies to the state and to the results separately.
     pub fn limit() -> usize {
-        MOST_BYTES.min(memory::budget() / 4)
+        MAX_BYTES.min(memory::budget() / 4)
     }
 
     /// Counts work, such as values read, and fails soon after a cancel.
@@ -61,7 +62,7 @@ impl Budget {
         self.check(0)
     }
 
-    /// Fails unless there is room for so many more bytes.
+    /// Fails unless there is room for `bytes` more.
     #[inline]
     pub fn check(&self, bytes: usize) -> Result<()> {
         let needed = self.state.get().saturating_add(bytes);
@@ -75,7 +76,7 @@ impl Budget {
             return Err(SearchError::AggregationMemory { limit });
         }
         let granted = limit.min(needed + STEP_BYTES);
-        // A vector that grows is briefly there twice.
+        // While a vector grows, its old and new allocations both exist.
         self.reservation.borrow_mut().cover(2 * granted)?;
         self.granted.set(granted);
         Ok(())
@@ -83,15 +84,15 @@ impl Budget {
 
     /// Makes `states` at least `len` long.
     #[inline]
-    pub fn grow<T: Clone>(&self, states: &mut Vec<T>, len: usize, blank: &T) -> Result<()> {
+    pub fn grow<T: Clone>(&self, states: &mut Vec<T>, len: usize, initial: &T) -> Result<()> {
         if len > states.len() {
             self.take((len - states.len()).saturating_mul(size_of::<T>()))?;
-            states.resize(len, blank.clone());
+            states.resize(len, initial.clone());
         }
         Ok(())
     }
 
-    /// Counts a result, and the work of making it.
+    /// Accounts for a result's memory, and for the work of building it.
     pub fn take_for_result(&self, bytes: usize) -> Result<()> {
         let limit = Self::limit();
         if self.results.used().saturating_add(bytes) > limit {
@@ -101,7 +102,7 @@ impl Budget {
         self.step(bytes)
     }
 
-    /// Room for buffers that are freed when it is dropped.
+    /// Reserves memory for temporary buffers, until the reservation is dropped.
     #[inline]
     pub fn scratch(&self, bytes: usize) -> Result<Option<Reservation>> {
         Ok((bytes > STEP_BYTES).then(|| Reservation::of(Stage::Admitted, bytes)).transpose()?)
@@ -111,14 +112,15 @@ impl Budget {
         Usage { state: self.state.get(), results: self.results.used() }
     }
 
-    /// For when the aggregators that were built since then have been dropped.
+    /// Releases the state of the aggregators that were built after `usage` returned this, and have
+    /// been dropped.
     pub fn release_state_to(&self, Usage { state, .. }: Usage) {
         self.state.set(state);
         self.granted.set(state);
         self.reservation.borrow_mut().set(2 * state);
     }
 
-    /// Likewise for the results that were made since then.
+    /// Releases the results that were built after `usage` returned this.
     pub fn release_results_to(&self, Usage { results, .. }: Usage) {
         self.results.release_to(results);
     }

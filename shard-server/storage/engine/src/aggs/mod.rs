@@ -1,16 +1,17 @@
-//! Collects aggregations over the matches of one shard.
+//! Runs aggregations over the matches of one shard.
 //!
-//! There is one aggregator for each aggregation, however many buckets lie above it. Documents
-//! reach it in batches, each beside the number of the bucket that owns it, and it keeps its state
-//! in arrays indexed by those numbers. Keys stay numbers until the buckets to return are known.
+//! There is one aggregator for each aggregation, however many parent buckets it has. It receives
+//! batches of rows (documents or nested objects). Each row comes with its owner: the ordinal of its
+//! parent bucket, which Elasticsearch calls `owningBucketOrd`. State is kept in arrays indexed by
+//! owner. Bucket keys stay `u64`s until the buckets to return are known.
 //!
-//! A batch is split where its rows have many values, so that the buffers do not grow with the
+//! A batch whose rows have many values is split into chunks, so that buffers do not grow with the
 //! product of the values at each level.
 
 mod buckets;
 mod budget;
-mod children;
 mod metrics;
+mod sub_aggregators;
 mod values;
 
 use std::rc::Rc;
@@ -21,16 +22,16 @@ use sakuin_plan::aggs::{AggKind, AggPlan, AggsPlan, Partial, Partials};
 
 use crate::search::{Collector, Result, Searcher};
 use budget::{Budget, trim};
-use children::Children;
+use sub_aggregators::SubAggregators;
 pub(crate) use values::OrdinalsCache;
 
 /// The most rows in a batch.
 const BATCH: usize = 1024;
 /// The most values that an aggregator reads at once, unless one row has more.
-const PART_VALUES: usize = 32 << 10;
-/// What an aggregator's buffers take for each value that it has read.
+const CHUNK_VALUES: usize = 32 << 10;
+/// The buffer memory that an aggregator needs for each value that it reads.
 const VALUE_BYTES: usize = 28;
-/// Names a bucket that no row fell into.
+/// The ordinal of a bucket that no row fell into.
 const NO_BUCKET: u32 = u32::MAX;
 
 /// A batch of a segment's documents or nested objects.
@@ -41,7 +42,7 @@ pub(crate) struct Rows<'r> {
     owners: &'r [u32],
     /// Empty unless something needs them.
     scores: &'r [f32],
-    /// Every owner so far is less.
+    /// An exclusive upper bound on the owners seen so far.
     owner_count: usize,
     /// Whether `docs` strictly ascends. A document in several buckets comes once for each.
     ascends: bool,
@@ -49,13 +50,13 @@ pub(crate) struct Rows<'r> {
 
 /// The first rows of a batch, which an aggregator reads at once.
 #[derive(Clone, Copy)]
-pub(crate) struct Part {
+pub(crate) struct Chunk {
     rows: usize,
-    /// How many values they have, if that is over one each.
+    /// How many values they have, or 0 if no row has more than one.
     values: usize,
 }
 
-impl Part {
+impl Chunk {
     fn all(rows: &Rows) -> Self {
         Self { rows: rows.docs.len(), values: 0 }
     }
@@ -67,15 +68,15 @@ impl Part {
 }
 
 impl<'r> Rows<'r> {
-    /// Takes off the first rows, with the memory for reading their values.
+    /// Splits off the first rows, and reserves the memory to read their values.
     #[inline]
-    fn split_off(&mut self, part: Part, budget: &Budget) -> Result<(Self, Option<Reservation>)> {
-        budget.step(part.rows + part.values)?;
+    fn split_off(&mut self, chunk: Chunk, budget: &Budget) -> Result<(Self, Option<Reservation>)> {
+        budget.step(chunk.rows + chunk.values)?;
         let (docs, owners, scores);
-        (docs, self.docs) = self.docs.split_at(part.rows);
-        (owners, self.owners) = self.owners.split_at(part.rows);
-        (scores, self.scores) = self.scores.split_at(part.rows.min(self.scores.len()));
-        Ok((Self { docs, owners, scores, ..*self }, budget.scratch(part.values * VALUE_BYTES)?))
+        (docs, self.docs) = self.docs.split_at(chunk.rows);
+        (owners, self.owners) = self.owners.split_at(chunk.rows);
+        (scores, self.scores) = self.scores.split_at(chunk.rows.min(self.scores.len()));
+        Ok((Self { docs, owners, scores, ..*self }, budget.scratch(chunk.values * VALUE_BYTES)?))
     }
 
     /// Ascending rows that all have the same owner.
@@ -104,11 +105,11 @@ impl<'r> Rows<'r> {
 }
 
 trait Aggregator<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
 
     /// How many of `rows` to give to `collect` next: at least one.
-    fn part(&self, rows: &Rows) -> Part {
-        Part::all(rows)
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        Chunk::all(rows)
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()>;
@@ -116,34 +117,36 @@ trait Aggregator<'a> {
     /// Frees the buffers of the last batch that have room for more than `kept` values.
     fn trim(&mut self, _kept: usize) {}
 
-    /// The result for each of `owners`, of which only [`NO_BUCKET`] comes twice. It may be asked
-    /// again: first to order the buckets above, and then for those that were chosen.
+    /// The result for each of `owners`, of which only [`NO_BUCKET`] comes twice. It may be called
+    /// twice: first to order the parent buckets, and then for those that were chosen.
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>>;
 }
 
-/// What an aggregator is built with.
+/// What every aggregator needs in order to be built.
 #[derive(Clone)]
-pub(crate) struct Site<'a> {
+pub(crate) struct AggContext<'a> {
     searcher: Rc<Searcher<'a>>,
     budget: Rc<Budget>,
     /// How many buckets the aggregation above can have, if that is known in advance.
-    most_owners: Option<usize>,
+    max_owners: Option<usize>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> AggContext<'a> {
     fn build(&self, plan: &'a AggPlan) -> Result<Box<dyn Aggregator<'a> + 'a>> {
-        use buckets::{AutoDates, Composite, Filters, Global, Groups, Missing, Nested, Ranges};
-        use metrics::{Distinct, Quantiles, Stats, TopHits, WeightedAverage};
+        use buckets::{
+            AutoDateHistogram, Composite, Filters, Global, GroupBy, Missing, Nested, Ranges,
+        };
+        use metrics::{Cardinality, Quantiles, Stats, TopHits, WeightedAverage};
 
-        let below = &plan.children[..];
+        let sub_aggs = &plan.children[..];
         Ok(match &plan.kind {
             AggKind::Nothing => Box::new(Nothing),
-            AggKind::Stats(source, moments) => Box::new(Stats::new(self, source, *moments)?),
+            AggKind::Stats(source, needed) => Box::new(Stats::aggregator(self, source, *needed)?),
             AggKind::WeightedAverage { value, weight } => {
                 Box::new(WeightedAverage::new(self, value, weight)?)
             }
             AggKind::Distinct { source, threshold } => {
-                Box::new(Distinct::new(self, source, *threshold)?)
+                Box::new(Cardinality::aggregator(self, source, *threshold)?)
             }
             AggKind::Digest { source, compression } => {
                 Box::new(Quantiles::digest(self, source, *compression)?)
@@ -153,24 +156,24 @@ impl<'a> Site<'a> {
             }
             AggKind::TopHits(plan) => Box::new(TopHits::new(self, plan)),
             AggKind::Groups { keys, selection } => {
-                Box::new(Groups::new(self, keys, selection.as_ref(), below)?)
+                Box::new(GroupBy::new(self, keys, selection.as_ref(), sub_aggs)?)
             }
-            AggKind::Composite(plan) => Box::new(Composite::new(self, plan, below)?),
+            AggKind::Composite(plan) => Box::new(Composite::new(self, plan, sub_aggs)?),
             AggKind::AutoDates { source, roundings } => {
-                Box::new(AutoDates::new(self, source, roundings, below)?)
+                Box::new(AutoDateHistogram::new(self, source, roundings, sub_aggs)?)
             }
             AggKind::Ranges { source, ranges } => {
-                Box::new(Ranges::new(self, source, ranges, below)?)
+                Box::new(Ranges::new(self, source, ranges, sub_aggs)?)
             }
             AggKind::Filters { filters, other } => {
-                Box::new(Filters::new(self, filters, *other, below)?)
+                Box::new(Filters::new(self, filters, *other, sub_aggs)?)
             }
-            AggKind::Missing(source) => Box::new(Missing::new(self, source, below)?),
-            AggKind::Global(filter) => Box::new(Global::new(self, filter.as_ref(), below)?),
+            AggKind::Missing(source) => Box::new(Missing::new(self, source, sub_aggs)?),
+            AggKind::Global(filter) => Box::new(Global::new(self, filter.as_ref(), sub_aggs)?),
             AggKind::Nested { path, parent } => {
-                Box::new(Nested::down(self, parent.as_deref(), path, below)?)
+                Box::new(Nested::down(self, parent.as_deref(), path, sub_aggs)?)
             }
-            AggKind::ReverseNested(path) => Box::new(Nested::up(self, path.as_deref(), below)?),
+            AggKind::ReverseNested(path) => Box::new(Nested::up(self, path.as_deref(), sub_aggs)?),
         })
     }
 }
@@ -178,7 +181,7 @@ impl<'a> Site<'a> {
 struct Nothing;
 
 impl Aggregator<'_> for Nothing {
-    fn enter(&mut self, _: &Searcher, _: usize) -> Result<()> {
+    fn enter_segment(&mut self, _: &Searcher, _: usize) -> Result<()> {
         Ok(())
     }
 
@@ -191,11 +194,12 @@ impl Aggregator<'_> for Nothing {
     }
 }
 
-/// Give it to [`Searcher::query`], and then finish it with the same searcher.
+/// The collector that runs a search's aggregations. Pass it to [`Searcher::query`], and then finish
+/// it with the same searcher.
 pub struct AggCollector<'a> {
     plan: &'a AggsPlan,
-    /// Built once a searcher shows which view they are for.
-    aggregators: Option<Children<'a>>,
+    /// Built on first use, since they need the searcher's view.
+    aggregators: Option<SubAggregators<'a>>,
 }
 
 impl<'a> AggCollector<'a> {
@@ -209,13 +213,14 @@ impl<'a> AggCollector<'a> {
         Ok(self.aggregators(searcher)?.finish(searcher, &[0])?.pop().unwrap_or_default())
     }
 
-    fn aggregators(&mut self, searcher: &Searcher<'a>) -> Result<&mut Children<'a>> {
+    fn aggregators(&mut self, searcher: &Searcher<'a>) -> Result<&mut SubAggregators<'a>> {
         Ok(match &mut self.aggregators {
             Some(built) => built,
             unbuilt => {
                 let budget = Budget::new(searcher.breaker().clone(), count(&self.plan.aggs)).into();
-                let site = Site { searcher: searcher.fork().into(), budget, most_owners: None };
-                unbuilt.insert(Children::new(&site, &self.plan.aggs, Some(1))?)
+                let context =
+                    AggContext { searcher: searcher.fork().into(), budget, max_owners: None };
+                unbuilt.insert(SubAggregators::new(&context, &self.plan.aggs, Some(1))?)
             }
         })
     }
@@ -226,8 +231,8 @@ impl<'a> Collector<'a> for AggCollector<'a> {
         self.plan.aggs.iter().any(needs_scores)
     }
 
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.aggregators(searcher)?.enter(searcher, ord)
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.aggregators(searcher)?.enter_segment(searcher, ord)
     }
 
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) -> Result<()> {

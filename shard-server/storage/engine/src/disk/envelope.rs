@@ -1,4 +1,5 @@
-//! The frame around every small file: its kind, a format version, a value and a checksum.
+//! The format of every small file (magic bytes, format version, postcard value, CRC-32), and atomic
+//! replacement of such a file.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,4 +1,4 @@
-//! The file layer on a real file system.
+//! The `Dir` and `File` traits implemented on the local file system. Large files are memory-mapped.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read};

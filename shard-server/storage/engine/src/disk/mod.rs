@@ -1,4 +1,5 @@
-//! The file layer: the few operations that storage needs, so that tests can crash between any two.
+//! File system abstraction: the few directory and file operations that the engine uses, as traits,
+//! so that tests can simulate a crash between any two.
 
 pub(crate) mod envelope;
 mod fs;

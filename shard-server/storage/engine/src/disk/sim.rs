@@ -1,4 +1,5 @@
-//! A file layer for tests: it can fail at any step, and a crash forgets what was not synced.
+//! A simulated file system for tests: it injects a fault at any operation, and a crash loses some
+//! of what was not synced.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -106,7 +107,7 @@ impl SimDir {
         Self(Arc::new(Mutex::new(survivor)))
     }
 
-    /// Changes a file behind the engine's back.
+    /// Changes a file without going through the engine.
     pub fn damage(&self, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
         let mut state = self.0.lock();
         let inode = state.inode(name).unwrap();

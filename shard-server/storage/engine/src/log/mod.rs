@@ -1,6 +1,7 @@
-//! The write-ahead log of a shard copy: numbered, opaque entries in a chain of files.
+//! The write-ahead log (Elasticsearch's translog) of a shard copy: opaque entries, each with a term
+//! and an index, in a sequence of files.
 
-pub(crate) mod part;
+pub(crate) mod log_file;
 mod record;
 #[cfg(test)]
 mod tests;
@@ -11,15 +12,15 @@ use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use self::part::Part;
+use self::log_file::LogFile;
 use self::record::Record;
 use crate::disk::{Dir, File};
 use crate::{Error, Result};
 
 /// A file that has grown to this size is closed, so that trimming can free it whole.
-const PART_BYTES: u64 = if cfg!(test) { 512 } else { 16 << 20 };
+const MAX_FILE_BYTES: u64 = if cfg!(test) { 512 } else { 16 << 20 };
 
-/// An entry's place in the log. Indexes start at 1, so the default is before every entry.
+/// An entry's term and index. Indexes start at 1, so the default is before every entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub term: u64,
@@ -51,9 +52,9 @@ pub struct Log {
 }
 
 struct State {
-    closed: Vec<Part>,
-    active: Part,
-    /// The active part's file, opened when first written so that idle shards hold no descriptor.
+    closed: Vec<LogFile>,
+    active: LogFile,
+    /// The active file's handle, opened when first written so that idle shards hold no descriptor.
     file: Option<Arc<dyn File>>,
     synced: Position,
     failed: bool,
@@ -62,34 +63,37 @@ struct State {
 impl Log {
     /// Opens or creates the log, dropping a torn tail and reporting any other damage.
     pub fn open(dir: Arc<dyn Dir>) -> Result<Self> {
-        let numbers = Part::numbers(&*dir)?;
+        let numbers = LogFile::numbers(&*dir)?;
         let count = numbers.len();
-        let mut parts: Vec<Part> = Vec::with_capacity(count);
+        let mut log_files: Vec<LogFile> = Vec::with_capacity(count);
         for number in numbers {
-            let part = Part::recover(&*dir, number, parts.len() + 1 == count)?;
-            if parts.last().is_some_and(|previous| previous.last() != part.start) {
-                return Err(Error::corrupt(part.name(), "the entries before it are missing"));
+            let log_file = LogFile::recover(&*dir, number, log_files.len() + 1 == count)?;
+            if log_files.last().is_some_and(|previous| previous.last() != log_file.start) {
+                return Err(Error::corrupt(log_file.name(), "the entries before it are missing"));
             }
-            parts.push(part);
+            log_files.push(log_file);
         }
-        Part::remove_unfinished(&*dir)?;
-        let active = match parts.pop() {
-            Some(part) => part,
-            None => Part::create(&*dir, 1, Position::default())?,
+        LogFile::remove_unfinished(&*dir)?;
+        let active = match log_files.pop() {
+            Some(log_file) => log_file,
+            None => LogFile::create(&*dir, 1, Position::default())?,
         };
         let synced = active.last();
-        let state = Mutex::new(State { closed: parts, active, file: None, synced, failed: false });
+        let state =
+            Mutex::new(State { closed: log_files, active, file: None, synced, failed: false });
         Ok(Self { dir, removal: RwLock::new(()), syncing: Mutex::new(()), state })
     }
 
     /// Whether a log was ever opened in `dir`: from then on it always has a file.
     pub(crate) fn exists(dir: &dyn Dir) -> Result<bool> {
-        Ok(!Part::numbers(dir)?.is_empty())
+        Ok(!LogFile::numbers(dir)?.is_empty())
     }
 
     /// Removes the files of a log that is not open.
     pub(crate) fn remove(dir: &dyn Dir) -> Result<()> {
-        Part::numbers(dir)?.into_iter().try_for_each(|number| dir.remove(&part::name_of(number)))
+        LogFile::numbers(dir)?
+            .into_iter()
+            .try_for_each(|number| dir.remove(&log_file::name_of(number)))
     }
 
     /// The position just before the first entry that is kept.
@@ -105,7 +109,8 @@ impl Log {
     /// The first position of each term among the entries kept.
     pub fn terms(&self) -> Vec<Position> {
         let state = self.state.lock();
-        let mut terms: Vec<_> = state.parts().flat_map(|part| &part.terms).copied().collect();
+        let mut terms: Vec<_> =
+            state.log_files().flat_map(|log_file| &log_file.terms).copied().collect();
         terms.dedup_by_key(|first| first.term);
         terms
     }
@@ -113,14 +118,19 @@ impl Log {
     /// The term of the entry at `index`, if that lies from [`Log::start`] to [`Log::last`].
     pub fn term_at(&self, index: u64) -> Option<u64> {
         let state = self.state.lock();
-        let part = state.parts().find(|part| index <= part.last().index)?;
-        let first = part.terms.iter().rfind(|first| first.index <= index).unwrap_or(&part.start);
-        (index >= part.start.index).then_some(first.term)
+        let log_file = state.log_files().find(|log_file| index <= log_file.last().index)?;
+        let first =
+            log_file.terms.iter().rfind(|first| first.index <= index).unwrap_or(&log_file.start);
+        (index >= log_file.start.index).then_some(first.term)
     }
 
     /// The size of the entries after `index`: what a restart would replay.
     pub fn bytes_after(&self, index: u64) -> u64 {
-        self.state.lock().parts().map(|part| part.size - part.offset_after(index)).sum()
+        self.state
+            .lock()
+            .log_files()
+            .map(|log_file| log_file.size - log_file.offset_after(index))
+            .sum()
     }
 
     /// Adds entries that follow the last one. If the disk is full, none of them is added.
@@ -138,7 +148,7 @@ impl Log {
         state.write(&*self.dir, &records)
     }
 
-    /// Makes all that was appended before the call durable, and says how far that is.
+    /// Makes all that was appended before the call durable, and returns the last durable position.
     /// Appends go on meanwhile.
     pub fn sync(&self) -> Result<Position> {
         let (_removal, _syncing) = (self.removal.read(), self.syncing.lock());
@@ -152,7 +162,7 @@ impl Log {
         let mut state = self.state.lock();
         state.or_fail(|_| outcome)?;
         state.mark_synced(&*self.dir, last);
-        if state.active.size >= PART_BYTES {
+        if state.active.size >= MAX_FILE_BYTES {
             state.roll(&*self.dir)?;
         }
         Ok(state.synced)
@@ -165,10 +175,11 @@ impl Log {
         if from <= state.start().index {
             return Err(Error::Trimmed(from));
         }
-        let Some(part) = state.parts().find(|part| from <= part.last().index) else {
+        let Some(log_file) = state.log_files().find(|log_file| from <= log_file.last().index)
+        else {
             return Ok(Vec::new());
         };
-        let span = part.span(&*self.dir, from, max_bytes)?;
+        let span = log_file.span(&*self.dir, from, max_bytes)?;
         drop(state);
         span.read()
     }
@@ -202,10 +213,10 @@ impl Log {
             state.roll(&*self.dir)?;
         }
         // Oldest first, and one at a time, so that a crash leaves no gap.
-        while state.closed.first().is_some_and(|part| part.last().index <= index) {
-            let part = state.closed.remove(0);
+        while state.closed.first().is_some_and(|log_file| log_file.last().index <= index) {
+            let log_file = state.closed.remove(0);
             drop(state);
-            let outcome = self.dir.remove(&part.name()).and_then(|()| self.dir.sync());
+            let outcome = self.dir.remove(&log_file.name()).and_then(|()| self.dir.sync());
             state = self.state.lock();
             state.or_fail(|_| outcome)?;
         }
@@ -217,7 +228,7 @@ impl Log {
         let (_removal, dir) = (self.removal.write(), &*self.dir);
         self.state.lock().or_fail(|state| {
             while state.remove_newest(dir)? {}
-            state.active = Part::create(dir, state.active.number, start)?;
+            state.active = LogFile::create(dir, state.active.number, start)?;
             (state.file, state.synced) = (None, start);
             Ok(())
         })
@@ -225,7 +236,7 @@ impl Log {
 }
 
 impl State {
-    fn parts(&self) -> impl Iterator<Item = &Part> {
+    fn log_files(&self) -> impl Iterator<Item = &LogFile> {
         self.closed.iter().chain([&self.active])
     }
 
@@ -271,14 +282,16 @@ impl State {
         self.or_fail(|state| {
             state.file(dir)?.sync()?;
             state.synced = state.active.last();
-            let next = Part::create(dir, state.active.number + 1, state.synced)?;
+            let next = LogFile::create(dir, state.active.number + 1, state.synced)?;
             state.closed.push(std::mem::replace(&mut state.active, next));
             state.file = None;
             Ok(())
         })
     }
 
-    /// Under slow, steady writes the newest entry is seldom covered, and a file takes days to fill.
+    /// Rewrites the oldest file without the entries through `index`, if they are most of it. Under
+    /// slow, steady writes the newest entry is seldom flushed and a file takes days to fill, so
+    /// removing whole files is not enough.
     fn trim_oldest(&mut self, dir: &dyn Dir, index: u64) -> Result<()> {
         let oldest = self.closed.first().unwrap_or(&self.active);
         if index >= oldest.last().index || !oldest.is_mostly_through(index) {
@@ -286,8 +299,8 @@ impl State {
         }
         self.check()?;
         let trimmed = match oldest.prepare_trimmed(dir, index) {
-            // The log is whole, and a later trim frees these entries.
-            Err(error) if error.is_disk_full() => return Part::remove_unfinished(dir),
+            // The log is intact, and a later trim frees these entries.
+            Err(error) if error.is_disk_full() => return LogFile::remove_unfinished(dir),
             prepared => prepared?,
         };
         self.or_fail(|_| trimmed.commit(dir))?;

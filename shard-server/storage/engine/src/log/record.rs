@@ -1,4 +1,4 @@
-//! The bytes of one log record: a fixed header, then the payload.
+//! The encoding of one write-ahead log record: a fixed header with checksums, then the payload.
 
 use super::Position;
 
@@ -7,11 +7,11 @@ pub(super) const HEADER_BYTES: usize = 32;
 const ENTRY: [u8; 4] = *b"\xF5ent";
 const SYNCED: [u8; 4] = *b"\xF5syn";
 
-/// A record whose checksums hold.
+/// A record whose checksums match.
 pub(super) enum Record<'a> {
     Entry(Position, &'a [u8]),
-    /// Written after an fsync: every entry through this index was on the disk. It tells damage
-    /// to acknowledged entries from a tail that a crash tore.
+    /// Written after an fsync: every entry through this index was on the disk. It lets recovery
+    /// distinguish corruption of acknowledged entries from a torn write at the tail.
     Synced(u64),
 }
 

@@ -1,4 +1,5 @@
-//! The log against a plain list of entries, through crashes, damage and failing disks.
+//! Tests of the write-ahead log against a plain list of entries, with crashes, corruption and disk
+//! failures.
 
 use std::io::ErrorKind;
 
@@ -102,56 +103,56 @@ fn gaps_and_falling_terms_are_refused() {
 
 /// What the caller of a log may count on after a crash.
 #[derive(Default)]
-struct Promises {
+struct Guarantees {
     /// Every entry that may be found, by index.
     possible: Vec<Entry>,
     synced: u64,
     trimmed: u64,
 }
 
-fn exercise(dir: &SimDir, promises: &mut Promises) -> Result<()> {
+fn exercise(dir: &SimDir, guarantees: &mut Guarantees) -> Result<()> {
     let log = Log::open(dir.handle())?;
     for term in 1..=3 {
         for _ in 0..4 {
             let next = log.last().index + 1;
             let batch = [entry(term, next), entry(term, next + 1)];
-            promises.possible.extend(batch.clone());
+            guarantees.possible.extend(batch.clone());
             log.append(&batch)?;
-            promises.synced = log.sync()?.index;
+            guarantees.synced = log.sync()?.index;
         }
-        promises.synced -= 5;
-        log.truncate_after(promises.synced)?;
-        promises.possible.truncate(promises.synced as usize);
-        promises.trimmed = promises.synced - term % 2;
-        log.trim_through(promises.trimmed)?;
+        guarantees.synced -= 5;
+        log.truncate_after(guarantees.synced)?;
+        guarantees.possible.truncate(guarantees.synced as usize);
+        guarantees.trimmed = guarantees.synced - term % 2;
+        log.trim_through(guarantees.trimmed)?;
     }
     // One file, of which only the end is kept.
     let next = log.last().index + 1;
     let batch: Vec<_> = (next..next + 16).map(|index| entry(3, index)).collect();
-    promises.possible.extend(batch.clone());
+    guarantees.possible.extend(batch.clone());
     log.append(&batch)?;
-    promises.synced = log.sync()?.index;
-    promises.trimmed = promises.synced - 1;
-    log.trim_through(promises.trimmed)?;
-    assert_eq!(log.start().index, promises.trimmed);
+    guarantees.synced = log.sync()?.index;
+    guarantees.trimmed = guarantees.synced - 1;
+    log.trim_through(guarantees.trimmed)?;
+    assert_eq!(log.start().index, guarantees.trimmed);
     Ok(())
 }
 
 #[test]
 fn a_crash_at_any_step_keeps_every_synced_entry_and_invents_none() {
     let whole = SimDir::default();
-    exercise(&whole, &mut Promises::default()).unwrap();
+    exercise(&whole, &mut Guarantees::default()).unwrap();
     for step in 0..=whole.steps() {
-        let (dir, mut promises) = (SimDir::default(), Promises::default());
+        let (dir, mut guarantees) = (SimDir::default(), Guarantees::default());
         dir.fail_after(step, Fault::PowerCut);
-        let _ = exercise(&dir, &mut promises);
+        let _ = exercise(&dir, &mut guarantees);
         for seed in 0..12 {
             let survivor = dir.crash(seed);
             let log = Log::open(survivor.handle());
             let log = log.unwrap_or_else(|error| panic!("step {step}, seed {seed}: {error}"));
             let (start, last) = (log.start().index, log.last().index);
-            assert!(start <= promises.trimmed && last >= promises.synced, "{step}, {seed}");
-            assert_eq!(contents(&log), promises.possible[start as usize..last as usize]);
+            assert!(start <= guarantees.trimmed && last >= guarantees.synced, "{step}, {seed}");
+            assert_eq!(contents(&log), guarantees.possible[start as usize..last as usize]);
 
             log.append(&[entry(9, last + 1)]).unwrap();
             log.sync().unwrap();
@@ -182,7 +183,7 @@ fn damage_to_any_byte_of_a_synced_entry_is_reported() {
     let names = log_files(&dir);
     assert!(names.len() > 1);
     for name in &names {
-        // Only the very last record, which merely marks the sync, may be lost without a word.
+        // Only the very last record, which merely marks the sync, may be lost without an error.
         let mark = if Some(name) == names.last() { record::HEADER_BYTES } else { 0 };
         for at in 0..dir.load(name).unwrap().len() - mark {
             dir.damage(name, |bytes| bytes[at] ^= 0x10);

@@ -1,11 +1,12 @@
-//! BM25 as Elasticsearch computes it, in the same order of operations.
+//! BM25 scoring, with block-max upper bounds and explanations. It follows Elasticsearch's order of
+//! operations, so that scores round alike.
 
 use std::rc::Rc;
 
 use sakuin_plan::Explanation;
 use tantivy::fieldnorm::FieldNormReader;
 
-use crate::segment::BlockBound;
+use crate::segment::BlockMax;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
@@ -15,14 +16,14 @@ const NO_NORM: u8 = 1;
 const BOUND_MARGIN: f32 = 1.0001;
 
 /// The statistics of one field.
-pub(super) struct FieldModel {
+pub(super) struct FieldStats {
     pub docs: u64,
     average_length: f32,
     /// For each norm, what one occurrence weighs in a field of that length.
     per_occurrence: [f32; 256],
 }
 
-impl FieldModel {
+impl FieldStats {
     pub fn new(docs: u64, tokens: u64) -> Self {
         let average_length = (tokens.max(1) as f64 / docs.max(1) as f64) as f32;
         let per_occurrence = std::array::from_fn(|norm| occurrence(norm as u8, average_length));
@@ -43,14 +44,14 @@ fn occurrence(norm: u8, average_length: f32) -> f32 {
 
 #[derive(Clone)]
 pub(super) struct Bm25 {
-    field: Rc<FieldModel>,
+    field: Rc<FieldStats>,
     boost: f32,
     idf: f32,
     weight: f32,
 }
 
 impl Bm25 {
-    pub fn new(field: Rc<FieldModel>, idf: f32, boost: f32) -> Self {
+    pub fn new(field: Rc<FieldStats>, idf: f32, boost: f32) -> Self {
         let boost = boost * (K1 + 1.0);
         Self { field, boost, idf, weight: boost * idf }
     }
@@ -69,13 +70,13 @@ impl Bm25 {
         self.weight
     }
 
-    /// No document in these blocks scores more.
+    /// An upper bound on the score of any document in these blocks.
     ///
-    /// A block's bound is its best document under the segment's average length. Under a greater
-    /// average another may be better, but by no more than the ratio of the two.
+    /// A block records its best document under the segment's average field length. Under a greater
+    /// average another may score higher, but by no more than the ratio of the two averages.
     pub fn max_score_in(
         &self,
-        blocks: impl Iterator<Item = Option<BlockBound>>,
+        blocks: impl Iterator<Item = Option<BlockMax>>,
         block_average: f32,
     ) -> f32 {
         let mut most = 0f32;

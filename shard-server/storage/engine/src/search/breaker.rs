@@ -1,4 +1,5 @@
-//! Stops a shard's search from inside work that cannot return an error, such as a scorer's.
+//! Circuit breaker for one shard's search: records a cancellation, timeout or memory shortage
+//! inside code that cannot return an error, such as a scorer, for the next check to report.
 
 use std::cell::Cell;
 
@@ -7,7 +8,7 @@ use sakuin_limits::{Cancellation, Tracker};
 
 use super::Result;
 
-/// Once it has tripped, scorers may answer anything, and every `check` fails.
+/// Once it has tripped, scorers may return wrong results, and every `check` fails.
 pub(crate) struct Breaker {
     pub tracker: Tracker,
     tripped: Cell<Option<Shortage>>,
@@ -24,13 +25,13 @@ impl Breaker {
         self.tracker.cancellation()
     }
 
-    /// Counts work, and says whether it must stop.
+    /// Counts work, and returns true if the search must stop.
     #[inline]
     pub fn trips(&self, steps: usize) -> bool {
         self.note(self.tracker.step(steps))
     }
 
-    /// Counts memory, and says whether the work must stop.
+    /// Counts memory, and returns true if the search must stop.
     pub fn trips_on_bytes(&self, bytes: usize) -> bool {
         self.note(self.tracker.take(bytes))
     }
@@ -43,7 +44,8 @@ impl Breaker {
         self.tripped.get().is_some()
     }
 
-    /// A sort key was made up, so even a search that only timed out must not return its hits.
+    /// Records that computing a sort key was cut short. Even a search that only timed out must then
+    /// not return its hits.
     pub fn note_wrong_key(&self) {
         self.has_wrong_keys.set(true);
     }

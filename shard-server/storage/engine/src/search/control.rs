@@ -1,4 +1,5 @@
-//! What the shards of one search on one pod share.
+//! State that the shards of one search on one pod share: cancellation, the hit count so far, and
+//! the minimum competitive score.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
@@ -9,10 +10,10 @@ use sakuin_limits::Cancellation;
 use super::Result;
 
 /// Deeper pages would spend more on sharing scores than they would save.
-const MOST_SHARED_SCORES: usize = 1000;
+const MAX_SHARED_SCORES: usize = 1000;
 
-/// Each shard may be queried under one `Control` only once, and all their hits must go to the
-/// same page: a shard skips what earlier ones have made needless.
+/// Each shard may be queried under one control only once, and all their hits must go to the same
+/// page: a shard skips counting and scoring that earlier shards' results make unnecessary.
 #[derive(Debug)]
 pub struct Control {
     cancellation: Cancellation,
@@ -41,10 +42,10 @@ impl Control {
 
     /// Lets the shards share their scores, to find the best `hits` between them.
     pub fn sharing(self, hits: usize) -> Self {
-        Self { page_end: (1..=MOST_SHARED_SCORES).contains(&hits).then_some(hits), ..self }
+        Self { page_end: (1..=MAX_SHARED_SCORES).contains(&hits).then_some(hits), ..self }
     }
 
-    /// Takes in what shards on other pods have found for the same page.
+    /// Adds the count and the scores that shards on other pods have found for the same page.
     pub fn follow(&self, counted: u64, scores: impl Iterator<Item = f32>) {
         self.add_counted(counted);
         self.add_scores(scores);
@@ -68,8 +69,8 @@ impl Control {
         self.counted.fetch_add(count, Relaxed);
     }
 
-    /// A lower score cannot be on the page.
-    pub(super) fn score_floor(&self) -> f32 {
+    /// The minimum competitive score: a lower one cannot be on the page.
+    pub(super) fn score_threshold(&self) -> f32 {
         let last = self.page_end.and_then(|end| self.best_scores.lock().get(end - 1).copied());
         last.unwrap_or(f32::NEG_INFINITY)
     }

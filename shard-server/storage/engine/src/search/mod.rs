@@ -1,7 +1,8 @@
-//! Runs plans over a view.
+//! Query execution: runs a query plan over a view (the segments of one shard copy).
 //!
-//! A plan becomes a tree of weights once for the view (`queries`), which makes a tree of scorers
-//! for each segment (`scorers`), whose matches are counted and ranked a window at a time (`collect`).
+//! As in Lucene, a plan becomes a tree of weights once for the view (`queries`), and that makes a
+//! tree of scorers for each segment (`scorers`). `collect` counts and ranks their matches, a window
+//! of 1,024 documents at a time.
 
 mod bm25;
 mod breaker;
@@ -15,7 +16,7 @@ mod searcher;
 mod tests;
 
 pub(crate) use breaker::Breaker;
-pub use collect::{Collector, KeyReader, ShardHits};
+pub use collect::{Collector, ShardHits, SortKeyReader};
 pub use control::Control;
 pub use queries::term_set::FEW_TERMS;
 use sakuin_limits::memory::Shortage;

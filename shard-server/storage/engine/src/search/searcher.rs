@@ -1,4 +1,5 @@
-//! One search's handle on a view.
+//! The searcher, like Lucene's `IndexSearcher`: runs the query phase of one search over a view, and
+//! gives term statistics and score explanations.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -9,34 +10,34 @@ use sakuin_plan::{
     DocId, Explanation, FieldStatistics, Hit, Plan, ShardQuery, SortKey, Statistics,
 };
 
-use super::bm25::FieldModel;
-use super::collect::{self, Collector, KeyReader, ShardHits};
+use super::bm25::FieldStats;
+use super::collect::{self, Collector, ShardHits, SortKeyReader};
 use super::queries::{self, Scoring};
 use super::scorers::windows;
 use super::{Breaker, Control, Result, SearchError};
 use crate::segment::{AnyColumn, Bits, StringColumn, View};
 
-/// Scoring one document alone is this much work, as a tracker counts it.
+/// The cost of scoring a single document, in steps between cancellation checks.
 const STEPS_PER_HIT: usize = 64;
 
 pub struct Searcher<'a> {
     view: &'a View,
     control: &'a Control,
     breaker: Rc<Breaker>,
-    /// Figures from all shards, which take the place of this one's.
+    /// Statistics from all shards (`dfs_query_then_fetch`), used instead of this shard's own.
     global: Option<&'a Statistics>,
     /// Set while `statistics` runs.
     recorded: RefCell<Option<Statistics>>,
-    models: RefCell<Vec<(String, Rc<FieldModel>)>>,
+    cached_stats: RefCell<Vec<(String, Rc<FieldStats>)>>,
     /// Scorers cannot return errors, so they leave them here.
     failure: Cell<Option<String>>,
 }
 
 impl<'a> Searcher<'a> {
     pub fn new(view: &'a View, control: &'a Control, global: Option<&'a Statistics>) -> Self {
-        let (recorded, models, failure) = Default::default();
+        let (recorded, cached_stats, failure) = Default::default();
         let breaker = Rc::new(Breaker::new(control.cancellation().clone()));
-        Self { view, control, breaker, global, recorded, models, failure }
+        Self { view, control, breaker, global, recorded, cached_stats, failure }
     }
 
     /// Cancels this shard's search at a set time. It may then be run again under the same control.
@@ -75,7 +76,7 @@ impl<'a> Searcher<'a> {
         })
     }
 
-    /// Likewise for the numbers or the ordinals, whichever the field has.
+    /// Like [`Self::byte_strings`], for the numbers or the ordinals, whichever the field has.
     pub(crate) fn any_column(&self, ord: usize, field: &str) -> Result<Option<AnyColumn<'a>>> {
         let segment = self.view.segment(ord);
         Ok(match segment.any_column(field)? {
@@ -93,9 +94,9 @@ impl<'a> Searcher<'a> {
         self.scoped(|| collect::run(self, query, collector))
     }
 
-    /// This shard's figures for the terms that `plans` score by.
+    /// This shard's statistics for the terms that `plans` score by.
     pub fn statistics(&self, plans: &[&Plan]) -> Result<Statistics> {
-        self.models.borrow_mut().clear();
+        self.cached_stats.borrow_mut().clear();
         self.recorded.replace(Some(Statistics::default()));
         let prepared = plans
             .iter()
@@ -126,7 +127,7 @@ impl<'a> Searcher<'a> {
         for rows in located.chunk_by(|left, right| left.0 == right.0) {
             let ord = rows[0].0;
             let Some(mut scorer) = weight.scorer(ord)? else { continue };
-            let readers = KeyReader::all(self, keys, ord)?;
+            let readers = SortKeyReader::all(self, keys, ord)?;
             for &(_, doc) in rows {
                 self.breaker.tracker.step(STEPS_PER_HIT)?;
                 if scorer.probe(doc) != doc {
@@ -161,12 +162,13 @@ impl<'a> Searcher<'a> {
         Ok(bits)
     }
 
-    /// For work that drops its weights and scorers before it ends.
+    /// Runs `work`, and then releases the memory that it counted. It must have dropped its weights
+    /// and scorers by then.
     fn scoped<T>(&self, work: impl FnOnce() -> T) -> T {
         self.breaker.tracker.scoped(work)
     }
 
-    /// Counts the memory and work of whoever renders this search's hits.
+    /// The tracker that the fetch phase counts its memory and work on.
     pub fn tracker(&self) -> &Tracker {
         &self.breaker.tracker
     }
@@ -191,9 +193,10 @@ impl<'a> Searcher<'a> {
         &self.failure
     }
 
-    pub(super) fn field_model(&self, field: &str) -> Result<Rc<FieldModel>> {
-        if let Some((_, model)) = self.models.borrow().iter().find(|(name, _)| name == field) {
-            return Ok(model.clone());
+    pub(super) fn field_stats(&self, field: &str) -> Result<Rc<FieldStats>> {
+        if let Some((_, stats)) = self.cached_stats.borrow().iter().find(|(name, _)| name == field)
+        {
+            return Ok(stats.clone());
         }
         let (mut docs, mut tokens) = (0, 0);
         for live in self.view.segments() {
@@ -202,12 +205,12 @@ impl<'a> Searcher<'a> {
         }
         self.record(field, |recorded| (recorded.docs, recorded.tokens) = (docs, tokens));
         let totals = self.global_field(field).map_or((docs, tokens), |all| (all.docs, all.tokens));
-        let model = Rc::new(FieldModel::new(totals.0, totals.1));
-        self.models.borrow_mut().push((field.to_owned(), model.clone()));
-        Ok(model)
+        let stats = Rc::new(FieldStats::new(totals.0, totals.1));
+        self.cached_stats.borrow_mut().push((field.to_owned(), stats.clone()));
+        Ok(stats)
     }
 
-    /// How many documents count as having a term, given how many in this view do.
+    /// The document frequency to score a term with: the global one if there is one, or else `here`.
     pub(super) fn doc_count(&self, field: &str, term: &[u8], here: u64) -> u64 {
         self.record(field, |recorded| _ = recorded.terms.insert(term.to_vec(), here));
         self.global_field(field).and_then(|all| all.terms.get(term)).copied().unwrap_or(here)

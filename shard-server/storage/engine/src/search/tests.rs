@@ -1,4 +1,5 @@
-//! Random plans over random segments, against a plain filter and sort.
+//! Randomized search tests: runs random plans over random segments, and compares the hits with a
+//! naive filter and sort.
 
 use std::collections::BTreeMap;
 
@@ -22,15 +23,14 @@ struct Doc {
 }
 
 impl Doc {
-    fn random(random: &mut Rng, most_words: usize, time: i64) -> Self {
-        let text =
-            if random.u8(..10) > 0 { random_text(random, most_words) } else { String::new() };
+    fn random(random: &mut Rng, max_words: usize, time: i64) -> Self {
+        let text = if random.u8(..10) > 0 { random_text(random, max_words) } else { String::new() };
         Self {
             words: text.split_whitespace().map(String::from).collect(),
             numbers: (0..random.usize(..3)).map(|_| random.i64(-50..50)).collect(),
             time: time + random.i64(0..40),
-            tag: (random.u8(..8) > 0).then(|| format!("t{}", random.u16(..most_words as u16 * 9))),
-            children: (0..random.usize(..(most_words / 20 + 1)))
+            tag: (random.u8(..8) > 0).then(|| format!("t{}", random.u16(..max_words as u16 * 9))),
+            children: (0..random.usize(..(max_words / 20 + 1)))
                 .map(|_| random.i64(0..100))
                 .collect(),
         }
@@ -95,14 +95,14 @@ impl Doc {
     }
 }
 
-/// Segments of unlike sizes and field lengths, some with deletes and nested objects.
+/// Segments of different sizes and field lengths, some with deletes and nested objects.
 fn corpus(random: &mut Rng) -> (View, BTreeMap<DocId, Doc>) {
     let (mut segments, mut docs, mut base) = (Vec::new(), BTreeMap::new(), 0);
-    for (count, most_words, deleted_one_in) in
+    for (count, max_words, deleted_one_in) in
         [(2600, 6, 0), (700, 50, 5), (3, 6, 0), (1200, 15, 20)]
     {
         let made: Vec<_> =
-            (0..count).map(|at| Doc::random(random, most_words, base as i64 + at)).collect();
+            (0..count).map(|at| Doc::random(random, max_words, base as i64 + at)).collect();
         let mut segment = build(&made.iter().map(Doc::indexed).collect::<Vec<_>>(), 0);
         let mut row = 0;
         for doc in made {

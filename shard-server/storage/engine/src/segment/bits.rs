@@ -1,4 +1,4 @@
-//! A set of a segment's documents, at one bit each.
+//! A bit set of a segment's document numbers, like Lucene's `FixedBitSet`.
 
 use std::ops::Range;
 

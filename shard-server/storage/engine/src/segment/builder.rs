@@ -1,4 +1,4 @@
-//! Builds a new segment in memory, one document at a time.
+//! The indexing buffer: builds a new segment in memory, one document at a time, and serializes it.
 
 use std::io::{self, Write};
 use std::iter::once;
@@ -13,22 +13,22 @@ use sakuin_plan::{
 use smallvec::SmallVec;
 use tantivy::columnar::ColumnarWriter;
 
-use super::cells::{Cell, Cells};
+use super::column_buffer::{ColumnBuffer, ColumnValue};
+use super::doc_store::DocStoreWriter;
 use super::format::{Components, FieldInfo, REDUCED_SOURCE_FIELD, Spool};
 use super::inverter::Inverter;
-use super::postings_writer::InvertedWriter;
-use super::store::StoreWriter;
+use super::postings_writer::InvertedIndexWriter;
 use super::stored::{StoredDoc, Versioning};
 
 #[derive(Default)]
 struct FieldBuilder {
     inverter: Option<Inverter>,
-    cells: Cells,
+    column: ColumnBuffer,
 }
 
 pub struct SegmentBuilder {
     fields: IndexMap<String, FieldBuilder, RandomState>,
-    store: StoreWriter,
+    store: DocStoreWriter,
     spools: Components<Spool>,
     record: Vec<u8>,
     max_doc: DocId,
@@ -39,7 +39,7 @@ impl Default for SegmentBuilder {
         let spools = Components::spools(None);
         Self {
             fields: IndexMap::default(),
-            store: StoreWriter::new(&spools.store),
+            store: DocStoreWriter::new(&spools.store),
             spools,
             record: Vec::new(),
             max_doc: 0,
@@ -74,13 +74,13 @@ impl SegmentBuilder {
 
     fn add_row(&mut self, indexed: &IndexedDoc, row: &[Entry], versioning: Versioning) {
         let doc = self.max_doc;
-        let mut cells = SmallVec::<[(usize, Cell<'_>); 32]>::new();
+        let mut values = SmallVec::<[(usize, ColumnValue<'_>); 32]>::new();
         for (name, value) in [
             (VERSION_FIELD, versioning.version),
             (SEQ_NO_FIELD, versioning.seq_no),
             (PRIMARY_TERM_FIELD, versioning.primary_term),
         ] {
-            cells.push((self.field(name), Cell::Number(encode_i64(value))));
+            values.push((self.field(name), ColumnValue::Number(encode_i64(value))));
         }
         for entry in row {
             match indexed.read(entry) {
@@ -93,17 +93,17 @@ impl SegmentBuilder {
                     self.inverter(name, options.postings, options.norms).add(doc, tokens, spanned);
                 }
                 (name, Value::Number(number)) => {
-                    cells.push((self.field(name), Cell::Number(number)));
+                    values.push((self.field(name), ColumnValue::Number(number)));
                 }
                 (name, Value::Bytes(bytes)) => {
-                    cells.push((self.field(name), Cell::Bytes(bytes)));
+                    values.push((self.field(name), ColumnValue::Bytes(bytes)));
                 }
             }
         }
-        cells.sort_unstable();
-        cells.dedup_by(|left, right| left == right && matches!(left.1, Cell::Bytes(_)));
-        for (field, cell) in cells {
-            self.fields[field].cells.push(doc, cell);
+        values.sort_unstable();
+        values.dedup_by(|left, right| left == right && matches!(left.1, ColumnValue::Bytes(_)));
+        for (field, value) in values {
+            self.fields[field].column.push(doc, value);
         }
         self.max_doc += 1;
     }
@@ -113,9 +113,9 @@ impl SegmentBuilder {
         known.unwrap_or_else(|| self.fields.insert_full(name.into(), FieldBuilder::default()).0)
     }
 
-    fn inverter(&mut self, name: &str, recorded: Postings, has_norms: bool) -> &mut Inverter {
+    fn inverter(&mut self, name: &str, index_options: Postings, has_norms: bool) -> &mut Inverter {
         let field = self.field(name);
-        self.fields[field].inverter.get_or_insert_with(|| Inverter::new(recorded, has_norms))
+        self.fields[field].inverter.get_or_insert_with(|| Inverter::new(index_options, has_norms))
     }
 
     /// Documents and nested objects added so far.
@@ -123,11 +123,12 @@ impl SegmentBuilder {
         self.max_doc
     }
 
-    /// Takes time in the number of fields: ask once a batch, not once a document.
+    /// Takes time proportional to the number of fields, so call it once a batch and not once a
+    /// document.
     pub fn memory_used(&self) -> usize {
         let inverters = self.fields.values().filter_map(|field| field.inverter.as_ref());
         inverters.map(Inverter::memory_used).sum::<usize>()
-            + self.fields.values().map(|field| field.cells.memory_used()).sum::<usize>()
+            + self.fields.values().map(|field| field.column.memory_used()).sum::<usize>()
             + self.spools.store.len().unwrap_or(0) as usize
     }
 
@@ -135,15 +136,15 @@ impl SegmentBuilder {
         self.store.close()?;
         self.fields.sort_unstable_keys();
         let (mut columns, mut writer) =
-            (ColumnarWriter::default(), InvertedWriter::new(&self.spools, self.max_doc));
+            (ColumnarWriter::default(), InvertedIndexWriter::new(&self.spools, self.max_doc));
         let mut infos = Vec::with_capacity(self.fields.len());
-        for (number, (name, FieldBuilder { inverter, cells })) in
+        for (number, (name, FieldBuilder { inverter, column })) in
             self.fields.into_iter().enumerate()
         {
             let indexed = inverter.map(|field| field.write(number, self.max_doc, &mut writer));
-            let has_column = !cells.is_empty();
+            let has_column = !column.is_empty();
             if has_column {
-                cells.record(&name, &mut columns);
+                column.record(&name, &mut columns);
             }
             infos.push(FieldInfo { name, indexed: indexed.transpose()?, has_column });
         }

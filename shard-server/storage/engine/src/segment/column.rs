@@ -1,4 +1,5 @@
-//! Columns: each document's values of one field, for sorts, ranges and aggregations.
+//! Columns (Lucene's doc values, tantivy's fast fields): each document's values of one field, for
+//! sorts, ranges and aggregations.
 
 use std::io;
 use std::ops::Range;
@@ -8,10 +9,10 @@ use sakuin_limits::cache::Cached;
 use sakuin_plan::DocId;
 use tantivy::columnar::{BytesColumn, Cardinality, Column, Dictionary, Streamer, TermOrdHit};
 
-use super::packed::{Packed, after_first_part};
+use super::packed::{PackedValues, after_first_part};
 use super::{OwnedBytes, invalid};
 
-/// Columns know their least and greatest value in each zone of so many documents.
+/// A column's zone map has the minimum and maximum value of each zone of this many documents.
 pub const ZONE_DOCS: DocId = 1024;
 
 /// tantivy ends a column's name at a zero byte, which a field's name may hold.
@@ -20,25 +21,25 @@ pub(super) fn column_name(field: &str) -> String {
 }
 
 /// Numbers as `plan::number` encodes them, or the ordinals of byte strings.
-pub struct Numbers {
+pub struct NumericColumn {
     column: Column<u64>,
-    packed: Packed,
+    packed: PackedValues,
     zones: OnceLock<Vec<Option<(u64, u64)>>>,
-    most_values: OnceLock<usize>,
+    max_values: OnceLock<usize>,
 }
 
-impl Numbers {
+impl NumericColumn {
     pub(super) fn new(column: Column<u64>, bytes: OwnedBytes) -> io::Result<Self> {
-        let (zones, most_values) = Default::default();
-        Ok(Self { column, packed: Packed::open(bytes)?, zones, most_values })
+        let (zones, max_values) = Default::default();
+        Ok(Self { column, packed: PackedValues::open(bytes)?, zones, max_values })
     }
 
-    /// No value is less. Deleted documents count.
+    /// A lower bound on the values, deleted documents' included.
     pub fn min(&self) -> u64 {
         self.column.min_value()
     }
 
-    /// No value is greater. Deleted documents count.
+    /// An upper bound on the values, deleted documents' included.
     pub fn max(&self) -> u64 {
         self.column.max_value()
     }
@@ -56,14 +57,14 @@ impl Numbers {
         self.column.values.num_vals()
     }
 
-    /// No document has more values. Worked out on first use.
+    /// The most values that any document has. Computed on first use.
     #[inline]
-    pub fn most_values(&self) -> usize {
+    pub fn max_values(&self) -> usize {
         if !self.is_multivalued() {
             return 1;
         }
         let counts = || (0..self.column.num_docs()).map(|doc| self.values(doc).len());
-        *self.most_values.get_or_init(|| counts().max().unwrap_or(1))
+        *self.max_values.get_or_init(|| counts().max().unwrap_or(1))
     }
 
     /// How many values a run of documents has.
@@ -91,25 +92,25 @@ impl Numbers {
         }
     }
 
-    /// tantivy's reader is the faster on neighbouring values of one width.
+    /// For consecutive rows of a plain bit-packed column, tantivy's own reader is faster.
     fn read_rows(&self, first: u32, values: &mut [u64]) {
-        match self.packed.has_lines() {
+        match self.packed.is_linear() {
             true => self.packed.read_range(first, values),
             false => self.column.values.get_range(first.into(), values),
         }
     }
 
-    /// Replaces `values` with all those of `docs`, and `owners` with the place in `docs` of each.
+    /// Replaces `values` with all those of `docs`, and `owners` with the index in `docs` of each.
     pub fn read_all(&self, docs: &[DocId], owners: &mut Vec<u32>, values: &mut Vec<u64>) {
         owners.clear();
         values.clear();
-        for (place, &doc) in docs.iter().enumerate() {
+        for (index, &doc) in docs.iter().enumerate() {
             values.extend(self.values(doc));
-            owners.resize(values.len(), place as u32);
+            owners.resize(values.len(), index as u32);
         }
     }
 
-    /// The least and greatest value in each zone that has any. Worked out on first use.
+    /// The zone map: the minimum and maximum of each zone that has values. Computed on first use.
     pub fn zones(&self) -> &[Option<(u64, u64)>] {
         self.zones.get_or_init(|| {
             let max_doc = self.column.num_docs();
@@ -152,7 +153,7 @@ impl Numbers {
 /// A sorted dictionary of the segment's values, and each document's ordinals in it.
 pub struct ByteStrings {
     column: BytesColumn,
-    ordinals: Numbers,
+    ordinals: NumericColumn,
     /// A hash of each term, for counting distinct values.
     pub(crate) hashes: Cached<Vec<u64>>,
 }
@@ -160,13 +161,13 @@ pub struct ByteStrings {
 impl ByteStrings {
     pub(super) fn new(column: BytesColumn, bytes: OwnedBytes) -> io::Result<Self> {
         Ok(Self {
-            ordinals: Numbers::new(column.ords().clone(), after_first_part(bytes)?)?,
+            ordinals: NumericColumn::new(column.ords().clone(), after_first_part(bytes)?)?,
             column,
             hashes: Cached::default(),
         })
     }
 
-    pub fn ordinals(&self) -> &Numbers {
+    pub fn ordinals(&self) -> &NumericColumn {
         &self.ordinals
     }
 

@@ -1,4 +1,5 @@
-//! Makes a column from a field's postings, to sort or aggregate on `_id` or on text.
+//! Field data: builds a column in memory by uninverting a field's postings, to sort or aggregate on
+//! `_id` or on text.
 
 use std::io;
 use std::ops::{Deref, Range};
@@ -9,7 +10,7 @@ use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
 use tantivy::columnar::{ColumnType, ColumnarReader, ColumnarWriter, DynamicColumn};
 
-use super::{ByteStrings, END, Inverted, Numbers, invalid};
+use super::{ByteStrings, InvertedIndex, NO_MORE_DOCS, NumericColumn, invalid};
 use crate::search::Result;
 
 /// A segment's own column of byte strings, or field data, which this keeps from being evicted.
@@ -31,17 +32,17 @@ impl Deref for StringColumn<'_> {
     }
 }
 
-/// Likewise for numbers or ordinals.
+/// Like [`StringColumn`], for numbers or ordinals.
 pub enum AnyColumn<'a> {
-    Stored(&'a Numbers),
+    Stored(&'a NumericColumn),
     Built(Arc<Entry<ByteStrings>>),
 }
 
 impl Deref for AnyColumn<'_> {
-    type Target = Numbers;
+    type Target = NumericColumn;
 
     #[inline]
-    fn deref(&self) -> &Numbers {
+    fn deref(&self) -> &NumericColumn {
         match self {
             Self::Stored(numbers) => numbers,
             Self::Built(strings) => strings.ordinals(),
@@ -58,25 +59,26 @@ impl<'a> From<StringColumn<'a>> for AnyColumn<'a> {
     }
 }
 
-/// Writing the column cannot be cancelled, which bounds this.
+/// Serializing the column cannot be cancelled, so its size is limited.
 const MAX_VALUES: usize = 8 << 20;
-/// What building takes for each value, and for each term beside three copies of its text.
+/// The memory that building needs for each value, and for each term besides three copies of its
+/// text.
 const VALUE_BYTES: usize = 32;
 const TERM_BYTES: usize = 64;
 const NAME: &str = "terms";
 
-/// `rows` gives the rows that take the terms of a row.
+/// `rows` maps a row in the postings to all the rows that get its terms.
 pub(super) fn build(
     name: &str,
-    field: &Inverted,
+    field: &InvertedIndex,
     max_doc: DocId,
     rows: impl Fn(DocId) -> Range<DocId>,
     tracker: &Tracker,
 ) -> Result<ByteStrings> {
-    let (mut texts, mut cells) = (Vec::new(), Vec::new());
+    let (mut texts, mut pairs) = (Vec::new(), Vec::new());
     let mut terms = field.terms.stream()?;
     while let Some((text, term)) = terms.next() {
-        if cells.len() + term.doc_freq as usize > MAX_VALUES {
+        if pairs.len() + term.doc_freq as usize > MAX_VALUES {
             let reason = format!(
                 "the field data of [{name}] has over {MAX_VALUES} values in one segment; \
                  use a keyword field instead"
@@ -85,20 +87,20 @@ pub(super) fn build(
         }
         tracker.take(TERM_BYTES + 3 * text.len())?;
         let (mut cursor, mut from) = (field.cursor(term), 0);
-        while let run @ [.., last] = cursor.run(from..END) {
-            let known = cells.len();
-            cells
+        while let run @ [.., last] = cursor.run(from..NO_MORE_DOCS) {
+            let known = pairs.len();
+            pairs
                 .extend(run.iter().flat_map(|doc| rows(*doc)).map(|row| (row, texts.len() as u32)));
-            tracker.take((cells.len() - known) * VALUE_BYTES)?;
+            tracker.take((pairs.len() - known) * VALUE_BYTES)?;
             from = last + 1;
         }
         texts.push(Box::<[u8]>::from(text));
     }
-    cells.sort_unstable();
+    pairs.sort_unstable();
 
     let (mut writer, mut bytes) = (ColumnarWriter::default(), Vec::new());
     writer.record_column_type(NAME, ColumnType::Bytes, false);
-    for (doc, ordinal) in cells {
+    for (doc, ordinal) in pairs {
         tracker.step(1)?;
         writer.record_bytes(doc, NAME, &texts[ordinal as usize]);
     }

@@ -1,4 +1,5 @@
-//! What a segment file holds: tantivy's components, the stored documents, and a list of fields.
+//! The contents of a segment file (tantivy's components, the document store and the list of
+//! fields), and how they are spooled and written.
 
 use std::io::{self, BufRead, BufWriter, Seek, Write};
 use std::path::Path;
@@ -11,12 +12,12 @@ use tantivy::directory::{AntiCallToken, OwnedBytes, TerminatingWrite, WritePtr};
 use tempfile::SpooledTempFile;
 
 use super::sections::{Section, SectionWriter, Sections};
-use super::{checked, invalid};
+use super::{checksums, invalid};
 
 /// A field with no values. It marks a segment that holds only the part of each source that a
 /// mapping with `_source` disabled keeps.
 pub(super) const REDUCED_SOURCE_FIELD: &str = "_source";
-/// A component of a merge that outgrows this waits on disk for its turn in the file.
+/// During a merge, a component larger than this spills to a temporary file.
 const SPOOL_MEMORY_BYTES: usize = 4 << 20;
 
 pub(super) struct Components<T> {
@@ -32,7 +33,7 @@ pub(super) struct Components<T> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Fields {
     pub max_doc: DocId,
-    /// Sorted by name. A field's place here is its number in tantivy's components.
+    /// Sorted by name. A field's index here is its number in tantivy's components.
     pub fields: Vec<FieldInfo>,
 }
 
@@ -127,7 +128,7 @@ impl Components<Spool> {
         ] {
             spool.read(|contents| file.add(section, contents))?;
         }
-        let checksums = self.store.read(|contents| checked::checksums(contents))?;
+        let checksums = self.store.read(|contents| checksums::checksums(contents))?;
         file.add(Section::StoreChecksums, &mut &checksums[..])?;
         #[cfg(feature = "next-release")]
         if sakuin_version::current() >= sakuin_version::NEXT {

@@ -1,10 +1,11 @@
-//! The span of a segment's ids. Ids often rise with time, so a new one lies outside most spans.
+//! The minimum and maximum `_id` of a segment, so that a lookup by id can skip it. Ids often
+//! increase with time, so a new one is outside most segments' ranges.
 
 use std::io;
 
 use tantivy::termdict::TermDictionary;
 
-/// The first bytes of an id. It never sorts against the order of the ids themselves.
+/// The first 24 bytes of an id. Prefixes sort in the same order as their ids, apart from ties.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct IdPrefix([u64; 3]);
 

@@ -1,4 +1,5 @@
-//! Turns one field's tokens into postings. Tokens are logged as they come, and sorted by term once.
+//! Inverts one field in memory: appends its tokens to a buffer as documents arrive, and sorts them
+//! by term once, to write the postings.
 
 use std::hash::BuildHasher;
 use std::io;
@@ -9,7 +10,7 @@ use sakuin_plan::{DocId, Postings};
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::format::IndexedInfo;
-use super::postings_writer::InvertedWriter;
+use super::postings_writer::InvertedIndexWriter;
 
 #[derive(Clone, Copy)]
 struct Term {
@@ -24,7 +25,7 @@ impl Term {
     }
 }
 
-/// One document's share of the token log.
+/// One document's range of `tokens`.
 struct Run {
     doc: DocId,
     first_token: u32,
@@ -32,7 +33,7 @@ struct Run {
 }
 
 pub(super) struct Inverter {
-    recorded: Postings,
+    index_options: Postings,
     has_norms: bool,
     hasher: RandomState,
     terms: HashTable<Term>,
@@ -45,9 +46,9 @@ pub(super) struct Inverter {
 }
 
 impl Inverter {
-    pub fn new(recorded: Postings, has_norms: bool) -> Self {
+    pub fn new(index_options: Postings, has_norms: bool) -> Self {
         Self {
-            recorded,
+            index_options,
             has_norms,
             hasher: RandomState::default(),
             terms: HashTable::new(),
@@ -106,9 +107,9 @@ impl Inverter {
         self,
         number: usize,
         max_doc: DocId,
-        writer: &mut InvertedWriter,
+        writer: &mut InvertedIndexWriter,
     ) -> io::Result<IndexedInfo> {
-        let mut field = writer.field(number, self.recorded, self.norms(max_doc))?;
+        let mut field = writer.field(number, self.index_options, self.norms(max_doc))?;
         let (starts, occurrences) = self.group_by_term();
         let (mut list, mut deltas) = (Vec::new(), Vec::new());
         for (_, term) in self.sorted_terms() {
@@ -121,7 +122,7 @@ impl Inverter {
                     deltas.push(in_doc[0].1);
                     deltas.extend(in_doc.windows(2).map(|pair| pair[1].1 - pair[0].1));
                 }
-                if self.recorded == Postings::Positions {
+                if self.index_options == Postings::Positions {
                     field.positions(&deltas);
                 }
                 Ok(())

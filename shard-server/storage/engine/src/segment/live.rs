@@ -1,4 +1,4 @@
-//! Which rows of a segment have not been deleted.
+//! Live docs, as in Lucene: which rows of a segment have not been deleted.
 
 use std::io;
 use std::ops::Range;

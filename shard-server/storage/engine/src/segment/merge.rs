@@ -1,4 +1,4 @@
-//! Merges segments into one, in order, dropping deleted rows.
+//! Segment merger: writes the rows of several segments into one, in order, dropping deleted rows.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,15 +12,16 @@ use tantivy::columnar::{
 use tantivy::termdict::TermMerger;
 use tantivy_common::{BitSet, ReadOnlyBitSet};
 
+use super::doc_store::DocStoreWriter;
 use super::format::{Components, FieldInfo, IndexedInfo, REDUCED_SOURCE_FIELD, Spool};
-use super::postings_writer::{FieldWriter, InvertedWriter};
-use super::store::StoreWriter;
-use super::{END, Inverted, LiveSegment, PostingsCursor, StoredDoc};
+use super::postings_writer::{FieldWriter, InvertedIndexWriter};
+use super::{InvertedIndex, LiveSegment, NO_MORE_DOCS, PostingsCursor, StoredDoc};
 
-/// Smaller segments have their documents packed again, or their short blocks would pile up.
+/// Smaller segments' stored documents are recompressed, not copied by block, or short blocks would
+/// accumulate.
 const KEEP_BLOCKS_FROM_BYTES: u64 = 128 << 10;
 
-/// Gives the part of a source that is to be stored.
+/// Returns the part of a `_source` that is to be stored.
 pub type ReduceSource = dyn Fn(&[u8]) -> Vec<u8> + Send + Sync;
 
 #[derive(Clone, Copy, Default)]
@@ -32,7 +33,7 @@ pub struct MergeOptions<'a> {
 }
 
 impl MergeOptions<'_> {
-    fn go_on(&self) -> io::Result<()> {
+    fn check_cancelled(&self) -> io::Result<()> {
         match self.cancel {
             Some(cancel) if cancel.load(Relaxed) => Err(io::Error::other("the merge is cancelled")),
             _ => Ok(()),
@@ -40,7 +41,7 @@ impl MergeOptions<'_> {
     }
 }
 
-/// Where each row of a merge's inputs went.
+/// Maps each row of a merge's inputs to its number in the output.
 pub struct DocMap {
     inputs: Vec<Renumbering>,
     max_doc: DocId,
@@ -48,7 +49,7 @@ pub struct DocMap {
 
 enum Renumbering {
     Shift(DocId),
-    /// `END` for a deleted row.
+    /// `NO_MORE_DOCS` for a deleted row.
     Each(Vec<DocId>),
 }
 
@@ -59,7 +60,7 @@ impl DocMap {
             map.inputs.push(if live.deleted_count() == 0 {
                 Renumbering::Shift(map.max_doc)
             } else {
-                let mut rows = vec![END; segment.max_doc() as usize];
+                let mut rows = vec![NO_MORE_DOCS; segment.max_doc() as usize];
                 live.iter().zip(map.max_doc..).for_each(|(old, new)| rows[old as usize] = new);
                 Renumbering::Each(rows)
             });
@@ -73,12 +74,12 @@ impl DocMap {
     pub fn get(&self, input: usize, doc: DocId) -> Option<DocId> {
         match &self.inputs[input] {
             Renumbering::Shift(base) => Some(base + doc),
-            Renumbering::Each(rows) => Some(rows[doc as usize]).filter(|doc| *doc != END),
+            Renumbering::Each(rows) => Some(rows[doc as usize]).filter(|doc| *doc != NO_MORE_DOCS),
         }
     }
 }
 
-/// Large components wait in unnamed files in `scratch`, so memory stays bounded.
+/// Large components spill to unnamed files in `scratch`, so memory stays bounded.
 pub fn merge(inputs: &[LiveSegment], scratch: &Path, out: &mut dyn Write) -> io::Result<DocMap> {
     merge_with(inputs, MergeOptions::default(), scratch, out)
 }
@@ -103,7 +104,7 @@ pub fn merge_with(
     } else if inputs.iter().any(|input| input.segment.has_whole_sources()) {
         fields.remove(REDUCED_SOURCE_FIELD);
     }
-    let mut writer = InvertedWriter::new(&spools, map.max_doc);
+    let mut writer = InvertedIndexWriter::new(&spools, map.max_doc);
     let mut infos = Vec::with_capacity(fields.len());
     for (number, (name, has_column)) in fields.into_iter().enumerate() {
         let indexed = merge_field(inputs, options, name, number, &map, &mut writer)?;
@@ -115,9 +116,9 @@ pub fn merge_with(
 }
 
 fn merge_stores(inputs: &[LiveSegment], options: MergeOptions, spool: &Spool) -> io::Result<()> {
-    let (mut writer, mut record) = (StoreWriter::new(spool), Vec::new());
+    let (mut writer, mut record) = (DocStoreWriter::new(spool), Vec::new());
     for LiveSegment { segment, live } in inputs {
-        options.go_on()?;
+        options.check_cancelled()?;
         let reduce = options.reduce.filter(|_| segment.has_whole_sources());
         let is_unchanged = live.deleted_count() == 0 && reduce.is_none();
         if is_unchanged && segment.size_bytes() >= KEEP_BLOCKS_FROM_BYTES {
@@ -126,7 +127,7 @@ fn merge_stores(inputs: &[LiveSegment], options: MergeOptions, spool: &Spool) ->
         }
         let mut docs = live.iter().peekable();
         while let Some(&first) = docs.peek() {
-            options.go_on()?;
+            options.check_cancelled()?;
             let mut block = segment.store.block_of(first)?;
             while let Some(doc) = docs.next_if(|doc| *doc < block.docs.end) {
                 let stored = block.get(doc)?;
@@ -181,25 +182,25 @@ fn merge_field(
     name: &str,
     number: usize,
     map: &DocMap,
-    writer: &mut InvertedWriter,
+    writer: &mut InvertedIndexWriter,
 ) -> io::Result<Option<IndexedInfo>> {
     let mut sources = Vec::new();
     for (input, live) in inputs.iter().enumerate() {
         sources.extend(live.segment.inverted(name)?.map(|field| (input, field)));
     }
-    let Some(recorded) = sources.iter().map(|(_, field)| field.recorded()).min() else {
+    let Some(index_options) = sources.iter().map(|(_, field)| field.index_options()).min() else {
         return Ok(None);
     };
-    let mut field = writer.field(number, recorded, merge_norms(&sources, map))?;
+    let mut field = writer.field(number, index_options, merge_norms(&sources, map))?;
     let streams = sources.iter().map(|(_, source)| source.terms.stream());
     let mut terms = TermMerger::new(streams.collect::<io::Result<_>>()?);
     let (mut list, mut positions) = (Vec::new(), Vec::new());
     while terms.advance() {
-        options.go_on()?;
+        options.check_cancelled()?;
         field.term(terms.key(), &mut list, |field, list| {
             for (source, term) in terms.current_segment_ords_and_term_infos() {
                 let (input, source) = sources[source];
-                let positions = (recorded == Postings::Positions).then_some(&mut positions);
+                let positions = (index_options == Postings::Positions).then_some(&mut positions);
                 let cursor = &mut source.cursor_with_positions(&term);
                 copy_postings(cursor, |doc| map.get(input, doc), positions, field, list);
             }
@@ -210,7 +211,7 @@ fn merge_field(
 }
 
 /// A field that has stopped keeping norms loses them all.
-fn merge_norms(sources: &[(usize, &Inverted)], map: &DocMap) -> Option<Vec<u8>> {
+fn merge_norms(sources: &[(usize, &InvertedIndex)], map: &DocMap) -> Option<Vec<u8>> {
     let mut merged = vec![0; map.max_doc as usize];
     for (input, source) in sources {
         for (doc, norm) in (0..).zip(source.norms()?) {
@@ -230,7 +231,7 @@ fn copy_postings(
     list: &mut Vec<(DocId, u32)>,
 ) {
     let mut doc = cursor.seek(0);
-    while doc != END {
+    while doc != NO_MORE_DOCS {
         if let Some(renumbered) = renumber(doc) {
             list.push((renumbered, cursor.frequency()));
             if let Some(deltas) = &mut positions {

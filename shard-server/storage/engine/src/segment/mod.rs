@@ -1,16 +1,20 @@
-//! Segments: immutable files that each hold tantivy's components and the stored documents, and name their own fields.
+//! Segments: immutable files that each hold an inverted index, columns (doc values), stored
+//! documents, and their own list of fields. A segment's rows are its documents and their nested
+//! objects, as Lucene's documents are.
 //!
 //! Segments are written by tantivy's serializers, but not through its `Index`, which needs one
 //! fixed schema. So a new field costs older segments nothing, and merges keep exact statistics.
 
 mod bits;
 mod builder;
-mod cells;
-mod checked;
+mod checksums;
 mod column;
+mod column_buffer;
+mod doc_store;
 mod field_data;
 mod format;
 mod id_range;
+mod inverted_index;
 mod inverter;
 mod live;
 mod merge;
@@ -20,7 +24,6 @@ mod postings;
 mod postings_writer;
 mod reader;
 mod sections;
-mod store;
 mod stored;
 mod view;
 
@@ -29,19 +32,19 @@ pub(crate) mod tests;
 
 pub use bits::Bits;
 pub use builder::SegmentBuilder;
-pub use column::{ByteStrings, Numbers, ZONE_DOCS};
+pub use column::{ByteStrings, NumericColumn, ZONE_DOCS};
 pub use field_data::{AnyColumn, StringColumn};
+pub(crate) use inverted_index::InvertedIndex;
 pub use live::{LiveDocs, LiveSegment};
 pub use merge::{DocMap, MergeOptions, ReduceSource, merge, merge_with};
-pub(crate) use postings::{BlockBound, PostingsCursor};
-pub(crate) use reader::Inverted;
+pub(crate) use postings::{BlockMax, PostingsCursor};
 pub use reader::Segment;
 pub use stored::{Stored, StoredDoc, Versioning};
 pub use tantivy::directory::OwnedBytes;
 pub use view::View;
 
 /// Past the last document of any segment or view.
-pub const END: sakuin_plan::DocId = sakuin_plan::DocId::MAX;
+pub const NO_MORE_DOCS: sakuin_plan::DocId = sakuin_plan::DocId::MAX;
 
 #[cfg(test)]
 pub(crate) fn pin_formats(golden: &mut sakuin_golden::Golden) {

@@ -1,6 +1,8 @@
-//! Reads a column's values in tantivy's format, a batch at a time.
+//! Decodes a column's values from tantivy's bit-packed and blockwise linear codecs, a batch at a
+//! time.
 //!
-//! tantivy's own reader finds the block again for each value. A test checks that the two read alike.
+//! tantivy's own reader finds the block again for each value. A test checks that the two read
+//! alike.
 
 use std::io;
 
@@ -14,12 +16,12 @@ const BLOCKWISE_LINEAR: u8 = 2;
 const LINEAR_BLOCK_ROWS: u32 = 512;
 
 /// A value is `least + step * (line + residual)`. Residuals are packed at one width in each block.
-pub(super) struct Packed {
+pub(super) struct PackedValues {
     residuals: OwnedBytes,
     least: u64,
     step: u64,
-    /// Without lines, one block holds every row.
-    has_lines: bool,
+    /// Whether the codec is blockwise linear. If not, one block holds every row.
+    is_linear: bool,
     blocks: Vec<Block>,
 }
 
@@ -31,7 +33,7 @@ struct Block {
     intercept: u64,
 }
 
-impl Packed {
+impl PackedValues {
     /// `column` holds its index, its values and the index's length.
     pub fn open(column: OwnedBytes) -> io::Result<Self> {
         let mut bytes = after_first_part(column)?;
@@ -46,11 +48,11 @@ impl Packed {
             BLOCKWISE_LINEAR => read_blocks(&bytes, rows.div_ceil(LINEAR_BLOCK_ROWS.into()))?,
             _ => return Err(invalid(format!("a column has the unknown codec {codec}"))),
         };
-        Ok(Self { residuals: bytes, least, step, has_lines: codec == BLOCKWISE_LINEAR, blocks })
+        Ok(Self { residuals: bytes, least, step, is_linear: codec == BLOCKWISE_LINEAR, blocks })
     }
 
-    pub fn has_lines(&self) -> bool {
-        self.has_lines
+    pub fn is_linear(&self) -> bool {
+        self.is_linear
     }
 
     #[inline]
@@ -82,12 +84,12 @@ impl Packed {
     }
 
     fn block_end(&self, row: u32) -> u32 {
-        if self.has_lines { (row | (LINEAR_BLOCK_ROWS - 1)) + 1 } else { u32::MAX }
+        if self.is_linear { (row | (LINEAR_BLOCK_ROWS - 1)) + 1 } else { u32::MAX }
     }
 
     #[inline(always)]
     fn read_in_block(&self, first: u32, rows: impl Iterator<Item = u32>, values: &mut [u64]) {
-        let number = if self.has_lines { first / LINEAR_BLOCK_ROWS } else { 0 };
+        let number = if self.is_linear { first / LINEAR_BLOCK_ROWS } else { 0 };
         let Block { start, width, slope, intercept } = self.blocks[number as usize];
         let (bytes, least, step) = (&self.residuals[start..], self.least, self.step);
         let mask = u64::MAX.checked_shr(u64::BITS - width as u32).unwrap_or(0);
@@ -96,7 +98,7 @@ impl Packed {
             word_at(bytes, bit / 8) >> (bit % 8) & mask
         };
         let pairs = values.iter_mut().zip(rows);
-        if !self.has_lines {
+        if !self.is_linear {
             return pairs.for_each(|(value, row)| *value = least + step * residual(row));
         }
         let base = least.wrapping_add(step.wrapping_mul(intercept));
@@ -152,18 +154,18 @@ mod tests {
 
     use super::*;
 
-    fn pack(values: &[u64]) -> Packed {
+    fn pack(values: &[u64]) -> PackedValues {
         let (mut writer, mut file) = (ColumnarWriter::default(), Vec::new());
         writer.record_column_type("n", ColumnType::U64, false);
         (0..).zip(values).for_each(|(row, value)| writer.record_numerical(row, "n", *value));
         writer.serialize(values.len() as u32, None, &mut file).unwrap();
         let column = ColumnarReader::open(file).unwrap().read_columns("n").unwrap().remove(0);
-        Packed::open(column.file_slice().read_bytes().unwrap()).unwrap()
+        PackedValues::open(column.file_slice().read_bytes().unwrap()).unwrap()
     }
 
     #[test]
     fn both_codecs_read_back_at_every_width() {
-        let (mut random, mut with_lines) = (fastrand::Rng::with_seed(1), 0);
+        let (mut random, mut linear) = (fastrand::Rng::with_seed(1), 0);
         for (bits, slope) in (0..=64u32).flat_map(|bits| [0, 90_000, -7].map(|it| (bits, it))) {
             let (step, count) = (random.u64(1..4), random.u32(1..1500));
             let value = |row: u32| {
@@ -172,7 +174,7 @@ mod tests {
             };
             let values: Vec<_> = (0..count).map(value).collect();
             let (packed, first) = (pack(&values), random.u32(..count));
-            with_lines += usize::from(packed.has_lines());
+            linear += usize::from(packed.is_linear());
 
             let mut read = vec![0; (count - first) as usize];
             packed.read_range(first, &mut read);
@@ -183,6 +185,6 @@ mod tests {
             assert!(rows.iter().zip(read).all(|(row, value)| value == values[*row as usize]));
             assert_eq!(packed.get(first), values[first as usize]);
         }
-        assert!((20..170).contains(&with_lines), "{with_lines}");
+        assert!((20..170).contains(&linear), "{linear}");
     }
 }

@@ -2,31 +2,31 @@
 
 use super::postings::{BLOCK_DOCS, read_varint};
 
-/// A packed block deals its values to this many lanes of 32-bit words.
+/// A packed block interleaves its values across this many lanes of 32-bit words.
 const LANES: usize = 4;
 
-/// The places asked for must never start before those of the last read.
+/// A read must never start before the previous one did.
 pub(super) struct Positions<'a> {
     /// The width of each packed block from the current one on. Varints follow the last.
     widths: &'a [u8],
     data: &'a [u8],
-    /// The place of the value that `data` starts with.
-    place: u64,
+    /// The index, among the term's positions, of the value that `data` starts with.
+    index: u64,
 }
 
 impl<'a> Positions<'a> {
     pub fn new(mut data: &'a [u8]) -> Self {
         let blocks = read_varint(&mut data) as usize;
         let (widths, data) = data.split_at(blocks);
-        Self { widths, data, place: 0 }
+        Self { widths, data, index: 0 }
     }
 
-    /// Appends `count` values, from the place `first` on.
+    /// Appends `count` values, from index `first` on.
     #[inline]
     pub fn read(&mut self, first: u64, count: usize, out: &mut Vec<u32>) {
         self.skip_to(first);
         let (mut widths, mut data, mut at) =
-            (self.widths, self.data, (first - self.place) as usize);
+            (self.widths, self.data, (first - self.index) as usize);
         out.extend((0..count).map(|_| {
             let Some((&width, later)) = widths.split_first() else { return read_varint(&mut data) };
             let value = unpack(data, width.into(), at);
@@ -40,14 +40,14 @@ impl<'a> Positions<'a> {
 
     #[inline]
     fn skip_to(&mut self, target: u64) {
-        let blocks = ((target - self.place) as usize / BLOCK_DOCS).min(self.widths.len());
+        let blocks = ((target - self.index) as usize / BLOCK_DOCS).min(self.widths.len());
         let skipped;
         (skipped, self.widths) = self.widths.split_at(blocks);
         self.data = &self.data[block_bytes(skipped.iter().map(|it| usize::from(*it)).sum())..];
-        self.place += (blocks * BLOCK_DOCS) as u64;
-        while self.widths.is_empty() && self.place < target {
+        self.index += (blocks * BLOCK_DOCS) as u64;
+        while self.widths.is_empty() && self.index < target {
             read_varint(&mut self.data);
-            self.place += 1;
+            self.index += 1;
         }
     }
 }

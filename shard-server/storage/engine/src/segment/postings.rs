@@ -8,14 +8,14 @@ use std::ops::Range;
 use bitpacking::{BitPacker, BitPacker4x};
 use sakuin_plan::{DocId, Postings};
 
-use super::END;
+use super::NO_MORE_DOCS;
 use super::positions::Positions;
 
 pub(super) const BLOCK_DOCS: usize = BitPacker4x::BLOCK_LEN;
 
 /// The norm and frequency of a block's best-scoring document.
 #[derive(Clone, Copy)]
-pub(crate) struct BlockBound {
+pub(crate) struct BlockMax {
     pub norm: u8,
     pub frequency: u8,
 }
@@ -36,7 +36,7 @@ impl Skips<'_> {
 
     #[inline]
     fn last_doc(&self, block: usize) -> DocId {
-        if block < self.count { self.u32_at(block * self.stride) } else { END }
+        if block < self.count { self.u32_at(block * self.stride) } else { NO_MORE_DOCS }
     }
 
     #[inline]
@@ -55,10 +55,10 @@ impl Skips<'_> {
     }
 
     #[inline]
-    fn bound(&self, block: usize) -> Option<BlockBound> {
+    fn bound(&self, block: usize) -> Option<BlockMax> {
         let end = (block + 1) * self.stride;
         (block < self.count && self.stride > 5)
-            .then(|| BlockBound { norm: self.entries[end - 2], frequency: self.entries[end - 1] })
+            .then(|| BlockMax { norm: self.entries[end - 2], frequency: self.entries[end - 1] })
     }
 }
 
@@ -71,9 +71,9 @@ pub(crate) struct PostingsCursor<'a> {
     /// Where the block starts in `data`, and then where its frequencies do.
     offset: usize,
     frequencies_offset: usize,
-    /// Where `block_bounds` last started, which may be ahead of `block`.
-    bounds_block: usize,
-    /// The decoded block: 0 until the first seek, and ended by `END` if it is the last.
+    /// Where `block_maxima` last started, which may be ahead of `block`.
+    maxima_block: usize,
+    /// The decoded block: 0 until the first seek, and ended by `NO_MORE_DOCS` if it is the last.
     len: usize,
     at: usize,
     docs: [DocId; BLOCK_DOCS],
@@ -81,14 +81,14 @@ pub(crate) struct PostingsCursor<'a> {
     has_decoded_frequencies: bool,
     positions: Option<Positions<'a>>,
     block_position: u64,
-    /// How many positions the block holds before a place in it.
+    /// How many positions the block holds before an index in it, as (index, count).
     summed: (usize, u64),
 }
 
 impl<'a> PostingsCursor<'a> {
-    pub(super) fn new(mut data: &'a [u8], doc_count: u32, recorded: Postings) -> Self {
+    pub(super) fn new(mut data: &'a [u8], doc_count: u32, index_options: Postings) -> Self {
         let count = doc_count as usize / BLOCK_DOCS;
-        let stride = match recorded {
+        let stride = match index_options {
             Postings::Docs => 5,
             Postings::Frequencies => 8,
             Postings::Positions => 12,
@@ -102,7 +102,7 @@ impl<'a> PostingsCursor<'a> {
             block: 0,
             offset: 0,
             frequencies_offset: 0,
-            bounds_block: 0,
+            maxima_block: 0,
             len: 0,
             at: 0,
             docs: [0; BLOCK_DOCS],
@@ -122,7 +122,7 @@ impl<'a> PostingsCursor<'a> {
         self.doc_count
     }
 
-    /// The first document at or after `target`, or `END`.
+    /// The first document at or after `target`, or `NO_MORE_DOCS`.
     #[inline]
     pub fn seek(&mut self, target: DocId) -> DocId {
         if self.len == 0 || self.docs[BLOCK_DOCS - 1] < target {
@@ -141,22 +141,22 @@ impl<'a> PostingsCursor<'a> {
     /// The next call must start past the last of them.
     #[inline]
     pub fn run(&mut self, range: Range<DocId>) -> &[DocId] {
-        let places = self.places(range);
-        &self.docs[places]
+        let indexes = self.indexes(range);
+        &self.docs[indexes]
     }
 
     /// As [`Self::run`], with each document's frequency.
     #[inline]
     pub fn run_with_frequencies(&mut self, range: Range<DocId>) -> (&[DocId], &[u32]) {
-        let places = self.places(range);
-        if !places.is_empty() {
+        let indexes = self.indexes(range);
+        if !indexes.is_empty() {
             self.decode_frequencies();
         }
-        (&self.docs[places.clone()], &self.frequencies[places])
+        (&self.docs[indexes.clone()], &self.frequencies[indexes])
     }
 
     #[inline]
-    fn places(&mut self, range: Range<DocId>) -> Range<usize> {
+    fn indexes(&mut self, range: Range<DocId>) -> Range<usize> {
         if range.is_empty() || self.seek(range.start) >= range.end {
             return 0..0;
         }
@@ -190,16 +190,17 @@ impl<'a> PostingsCursor<'a> {
         reader.read(self.block_position + self.summed.1, frequency, out);
     }
 
-    /// The bound of each block that overlaps `range`, without decoding it. Short blocks have none.
-    pub fn block_bounds(
+    /// The maximum of each block that overlaps `range`, without decoding it. Short blocks have
+    /// none.
+    pub fn block_maxima(
         &mut self,
         range: Range<DocId>,
-    ) -> impl Iterator<Item = Option<BlockBound>> + use<'a> {
+    ) -> impl Iterator<Item = Option<BlockMax>> + use<'a> {
         let skips = self.skips;
-        while skips.last_doc(self.bounds_block) < range.start {
-            self.bounds_block += 1;
+        while skips.last_doc(self.maxima_block) < range.start {
+            self.maxima_block += 1;
         }
-        let first = self.bounds_block;
+        let first = self.maxima_block;
         (first..=skips.count)
             .take_while(move |block| *block == first || skips.last_doc(block - 1) < range.end - 1)
             .map(move |block| skips.bound(block))
@@ -233,7 +234,7 @@ impl<'a> PostingsCursor<'a> {
                 doc += read_varint(&mut data);
                 *slot = doc;
             }
-            padding.fill(END);
+            padding.fill(NO_MORE_DOCS);
             self.len = docs.len() + 1;
         }
         self.frequencies_offset = self.data.len() - data.len();

@@ -1,4 +1,5 @@
-//! Writes terms, postings, positions and norms with tantivy's serializers.
+//! Writes a segment's inverted index (terms, postings, positions and norms) with tantivy's
+//! serializers.
 
 use std::io::{self, Write};
 
@@ -18,7 +19,7 @@ use super::{Bits, invalid};
 
 type Output = CountingWriter<WritePtr>;
 
-pub(super) struct InvertedWriter {
+pub(super) struct InvertedIndexWriter {
     terms: CompositeWrite,
     postings: CompositeWrite,
     positions: CompositeWrite,
@@ -26,7 +27,7 @@ pub(super) struct InvertedWriter {
     max_doc: DocId,
 }
 
-impl InvertedWriter {
+impl InvertedIndexWriter {
     pub fn new(spools: &Components<Spool>, max_doc: DocId) -> Self {
         Self {
             terms: CompositeWrite::wrap(spools.terms.writer()),
@@ -41,7 +42,7 @@ impl InvertedWriter {
     pub fn field(
         &mut self,
         number: usize,
-        recorded: Postings,
+        index_options: Postings,
         norms: Option<Vec<u8>>,
     ) -> io::Result<FieldWriter<'_>> {
         let field = Field::from_field_id(number as u32);
@@ -59,10 +60,10 @@ impl InvertedWriter {
             start: postings.written_bytes(),
             postings,
             positions: PositionSerializer::new(self.positions.for_field(field)),
-            short_lists: PostingsSerializer::new(0.0, record_option(recorded), None),
+            short_lists: PostingsSerializer::new(0.0, record_option(index_options), None),
             norms: norms.transpose().map_err(invalid)?,
             docs: Bits::new(self.max_doc),
-            info: IndexedInfo { postings: recorded, docs: 0, tokens: 0, block_average },
+            info: IndexedInfo { postings: index_options, docs: 0, tokens: 0, block_average },
         })
     }
 
@@ -147,7 +148,7 @@ impl FieldWriter<'_> {
     }
 }
 
-/// Over the documents that have the field, as scores take it.
+/// The average field length over the documents that have the field, as BM25 defines it.
 fn average_length(norms: &[u8]) -> f32 {
     let lengths = norms.iter().filter(|norm| **norm > 0);
     let (docs, total) = lengths.fold((0u64, 0u64), |(docs, total), norm| {

@@ -1,4 +1,5 @@
-//! Reads one segment. Each field is opened when it is first used.
+//! Segment reader: opens one segment file, and gives its postings, columns, stored documents and
+//! nested structure. Each field is opened on first use.
 
 use std::io;
 use std::ops::Range;
@@ -9,34 +10,34 @@ use sakuin_limits::cache::{Cached, Entry};
 use sakuin_limits::{Cancellation, Tracker};
 use sakuin_plan::number::decode_i64;
 use sakuin_plan::{
-    DocId, ID_FIELD, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, Postings, SEQ_NO_FIELD, VERSION_FIELD,
+    DocId, ID_FIELD, NESTED_PATH_FIELD, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD,
 };
 use tantivy::columnar::{ColumnarReader, DynamicColumn};
 use tantivy::directory::{CompositeFile, FileSlice, OwnedBytes};
-use tantivy::postings::TermInfo;
 use tantivy::schema::Field;
 use tantivy::termdict::TermDictionary;
 
-use super::checked::Checked;
+use super::checksums::ChecksummedBytes;
 use super::column::column_name;
-use super::format::{Components, FieldInfo, Fields, IndexedInfo, REDUCED_SOURCE_FIELD};
+use super::doc_store::DocStore;
+use super::format::{Components, FieldInfo, Fields, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
 use super::sections::{Section, Sections};
-use super::store::Store;
 use super::{
-    Bits, ByteStrings, END, LiveDocs, Numbers, PostingsCursor, Stored, Versioning, invalid,
+    Bits, ByteStrings, InvertedIndex, LiveDocs, NO_MORE_DOCS, NumericColumn, Stored, Versioning,
+    invalid,
 };
 use crate::search;
 
 enum OpenColumn {
-    Numbers(Numbers),
+    Numbers(NumericColumn),
     ByteStrings(ByteStrings),
 }
 
 struct OpenField {
     number: Field,
     info: FieldInfo,
-    inverted: OnceLock<Box<Inverted>>,
+    inverted: OnceLock<Box<InvertedIndex>>,
     column: OnceLock<Box<OpenColumn>>,
     field_data: Cached<ByteStrings>,
 }
@@ -51,7 +52,7 @@ pub struct Segment {
     positions: CompositeFile,
     norms: CompositeFile,
     pub(super) columns: ColumnarReader,
-    pub(super) store: Store,
+    pub(super) store: DocStore,
     nesting: Option<Nesting>,
     id_hashes: Cached<Vec<u16>>,
     id_range: OnceLock<IdRange>,
@@ -69,8 +70,10 @@ impl Segment {
         let Fields { max_doc, fields } = Fields::read(&sections)?;
         let components = Components::read(&sections)?;
         let composite = |bytes| CompositeFile::open(&file_slice(bytes));
-        let store =
-            Store::new(Checked::new(components.store, sections.get(Section::StoreChecksums)?));
+        let store = DocStore::new(ChecksummedBytes::new(
+            components.store,
+            sections.get(Section::StoreChecksums)?,
+        ));
         let open_field = |(number, info): (u32, FieldInfo)| {
             let (name, number) = (info.name.clone(), Field::from_field_id(number));
             let (inverted, column, field_data) = Default::default();
@@ -121,12 +124,12 @@ impl Segment {
         !self.fields.contains_key(REDUCED_SOURCE_FIELD)
     }
 
-    /// Whether a read of stored documents has found that the file has decayed.
+    /// Whether a read of stored documents has found a checksum mismatch.
     pub fn is_damaged(&self) -> bool {
         self.store.file.is_damaged()
     }
 
-    /// False only if no id here starts like this. It is far quicker than a lookup.
+    /// False only if no id in the segment has this prefix. It is far quicker than a lookup.
     #[inline]
     pub(super) fn may_hold(&self, id: IdPrefix) -> io::Result<bool> {
         if let Some(range) = self.id_range.get() {
@@ -141,13 +144,13 @@ impl Segment {
         Ok(self.docs_with_id(id)?.find(|doc| live.contains(*doc)))
     }
 
-    /// Those that have been deleted too.
+    /// Every document with this id, deleted ones included.
     pub fn docs_with_id(&self, id: &str) -> io::Result<impl Iterator<Item = DocId>> {
         let ids = self.inverted(ID_FIELD)?;
         let term = ids.map(|ids| ids.terms.get(id)).transpose()?.flatten();
         let (mut cursor, mut from) = (ids.zip(term).map(|(ids, term)| ids.cursor(&term)), 0);
         Ok(std::iter::from_fn(move || {
-            let doc = Some(cursor.as_mut()?.seek(from)).filter(|doc| *doc != END)?;
+            let doc = Some(cursor.as_mut()?.seek(from)).filter(|doc| *doc != NO_MORE_DOCS)?;
             from = doc + 1;
             Some(doc)
         }))
@@ -214,7 +217,7 @@ impl Segment {
         self.store.block_of(doc)?.get(doc)
     }
 
-    pub fn numbers(&self, field: &str) -> io::Result<Option<&Numbers>> {
+    pub fn numbers(&self, field: &str) -> io::Result<Option<&NumericColumn>> {
         Ok(match self.column(field)? {
             Some(OpenColumn::Numbers(numbers)) => Some(numbers),
             _ => None,
@@ -229,7 +232,7 @@ impl Segment {
     }
 
     /// The numbers or the ordinals, whichever the field's column holds.
-    pub fn any_column(&self, field: &str) -> io::Result<Option<&Numbers>> {
+    pub fn any_column(&self, field: &str) -> io::Result<Option<&NumericColumn>> {
         Ok(self.column(field)?.map(|column| match column {
             OpenColumn::Numbers(numbers) => numbers,
             OpenColumn::ByteStrings(strings) => strings.ordinals(),
@@ -261,7 +264,9 @@ impl Segment {
                 self.columns.read_columns(&column_name(name))?.pop().ok_or_else(missing)?;
             let bytes = handle.file_slice().read_bytes()?;
             match handle.open()? {
-                DynamicColumn::U64(column) => Numbers::new(column, bytes).map(OpenColumn::Numbers),
+                DynamicColumn::U64(column) => {
+                    NumericColumn::new(column, bytes).map(OpenColumn::Numbers)
+                }
                 DynamicColumn::Bytes(column) => {
                     ByteStrings::new(column, bytes).map(OpenColumn::ByteStrings)
                 }
@@ -271,7 +276,7 @@ impl Segment {
         open_once(&field.column, open).map(Some)
     }
 
-    pub(crate) fn inverted(&self, name: &str) -> io::Result<Option<&Inverted>> {
+    pub(crate) fn inverted(&self, name: &str) -> io::Result<Option<&InvertedIndex>> {
         let Some(field) = self.fields.get(name) else { return Ok(None) };
         let Some(info) = field.info.indexed else { return Ok(None) };
         let part = |file: &CompositeFile| {
@@ -279,7 +284,7 @@ impl Segment {
             part.ok_or_else(|| invalid(format!("the postings of [{name}] are missing")))
         };
         let open = || {
-            Ok(Inverted {
+            Ok(InvertedIndex {
                 info,
                 terms: TermDictionary::open(part(&self.terms)?)?,
                 postings: part(&self.postings)?.slice_from(size_of::<u64>()).read_bytes()?,
@@ -305,55 +310,4 @@ fn open_once<T>(cell: &OnceLock<Box<T>>, open: impl FnOnce() -> io::Result<T>) -
     }
     let opened = open()?;
     Ok(cell.get_or_init(|| Box::new(opened)))
-}
-
-/// One field's terms and postings.
-pub(crate) struct Inverted {
-    pub(super) info: IndexedInfo,
-    pub terms: TermDictionary,
-    postings: OwnedBytes,
-    positions: OwnedBytes,
-    norms: Option<OwnedBytes>,
-}
-
-impl Inverted {
-    pub fn recorded(&self) -> Postings {
-        self.info.postings
-    }
-
-    /// How many documents have the field, and how many tokens they hold.
-    pub fn totals(&self) -> (u64, u64) {
-        (self.info.docs.into(), self.info.tokens)
-    }
-
-    /// The average length that block bounds were chosen for, if there are norms.
-    pub fn block_average(&self) -> Option<f32> {
-        self.info.block_average
-    }
-
-    pub fn norms(&self) -> Option<&[u8]> {
-        self.norms.as_deref()
-    }
-
-    pub fn cursor(&self, term: &TermInfo) -> PostingsCursor<'_> {
-        let data = &self.postings[term.postings_range.clone()];
-        PostingsCursor::new(data, term.doc_freq, self.info.postings)
-    }
-
-    /// Reads positions too, if the field has them.
-    pub fn cursor_with_positions(&self, term: &TermInfo) -> PostingsCursor<'_> {
-        let mut cursor = self.cursor(term);
-        if self.info.postings == Postings::Positions {
-            cursor.read_positions_from(&self.positions[term.positions_range.clone()]);
-        }
-        cursor
-    }
-
-    pub fn add_docs(&self, term: &TermInfo, docs: &mut Bits) {
-        let (mut cursor, mut from) = (self.cursor(term), 0);
-        while let run @ [.., last] = cursor.run(from..END) {
-            run.iter().for_each(|doc| docs.insert(*doc));
-            from = last + 1;
-        }
-    }
 }

@@ -1,4 +1,5 @@
-//! The frame of a segment file: its sections end to end, then a table that locates each by a tag.
+//! The container format of a segment file: its sections end to end, then a table that locates each
+//! by a tag.
 //!
 //! A new structure is a new section, which is written only once the cluster version allows it.
 
@@ -123,7 +124,7 @@ impl Sections {
     }
 }
 
-/// Its footer is the fields, and then the places of seven sections in a fixed order.
+/// Its footer is the fields, and then the byte ranges of seven sections in a fixed order.
 fn table_of_version_1((start, footer): (usize, &[u8])) -> postcard::Result<Table> {
     use Section::*;
     let (_, rest) = postcard::take_from_bytes::<super::format::Fields>(footer)?;
@@ -148,7 +149,7 @@ mod tests {
     }
 
     #[test]
-    fn the_frame_has_these_bytes() {
+    fn the_container_has_these_bytes() {
         let file = file(b"STOR");
         assert_eq!(file.as_slice(), b"abc\x02TERM\x00\x02STOR\x02\x03\x0d\0\0\0\x02\0\0\0SKSG");
         let sections = Sections::read(file).unwrap();

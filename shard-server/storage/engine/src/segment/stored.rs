@@ -1,4 +1,5 @@
-//! What a segment keeps of a document besides its indexed values.
+//! A stored document (id, routing and `_source`) with its encoding, and a document's version,
+//! sequence number and primary term.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! Segments are built, merged, and read both by us and by tantivy.
+//! Tests that build and merge segments, and read them back with both our readers and tantivy's.
 
 use std::io::Write;
 use std::path::Path;
@@ -47,8 +47,8 @@ pub(crate) fn build(docs: &[IndexedDoc], first_id: usize) -> LiveSegment {
 }
 
 /// Words `w0`, `w1`, ... of which the first are far commoner.
-pub(crate) fn random_text(random: &mut fastrand::Rng, most_words: usize) -> String {
-    let words = (0..random.usize(1..=most_words)).map(|_| random.f32().powi(3) * 60.0);
+pub(crate) fn random_text(random: &mut fastrand::Rng, max_words: usize) -> String {
+    let words = (0..random.usize(1..=max_words)).map(|_| random.f32().powi(3) * 60.0);
     words.map(|word| format!("w{} ", word as u32)).collect()
 }
 
@@ -91,7 +91,7 @@ fn list_postings(segment: &Segment, field: &str) -> Listing {
     while let Some((term, info)) = terms.next() {
         let mut cursor = field.cursor_with_positions(info);
         let mut doc = cursor.seek(0);
-        while doc != END {
+        while doc != NO_MORE_DOCS {
             let mut positions = Vec::new();
             cursor.positions(&mut positions);
             listing.push((term.to_vec(), doc, cursor.frequency(), positions));
@@ -107,8 +107,9 @@ fn open_with_tantivy(file: Vec<u8>) -> SegmentReader {
     let parts = Components::read(&sections).unwrap();
     let mut schema = Schema::builder();
     for field in &fields {
-        let recorded = record_option(field.indexed.map_or(Postings::Docs, |info| info.postings));
-        let indexing = TextFieldIndexing::default().set_index_option(recorded);
+        let index_options =
+            record_option(field.indexed.map_or(Postings::Docs, |info| info.postings));
+        let indexing = TextFieldIndexing::default().set_index_option(index_options);
         schema.add_text_field(&field.name, TantivyText::default().set_indexing_options(indexing));
     }
     let index = Index::create(RamDirectory::create(), schema.build(), IndexSettings::default());

@@ -1,4 +1,5 @@
-//! The segments of one list, searched as one. Rows are numbered through them in order.
+//! A view: several segments searched as one, like Lucene's `MultiReader`. Document numbers run
+//! through the segments in order.
 
 use std::io;
 use std::sync::OnceLock;
@@ -89,7 +90,7 @@ impl View {
         self.segment(ord).stored(doc)
     }
 
-    /// Calls `each` with a place in `docs` and its document, in the order that they lie on disk.
+    /// Calls `each` with an index into `docs` and its document, in the order that they lie on disk.
     /// Each block of documents is read only after `make_room` has been told its size.
     pub fn stored_many<E: From<io::Error>>(
         &self,
@@ -104,8 +105,8 @@ impl View {
             let (ord, first) = self.locate(first)?;
             let mut block = self.segment(ord).store.block_within(first, &mut make_room)?;
             let base = self.bases[ord];
-            while let Some((doc, place)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
-                each(place, block.get(doc - base)?)?;
+            while let Some((doc, index)) = wanted.next_if(|(doc, _)| doc - base < block.docs.end) {
+                each(index, block.get(doc - base)?)?;
             }
         }
         Ok(())

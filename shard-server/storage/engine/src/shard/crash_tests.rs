@@ -1,6 +1,6 @@
-//! Cuts the power, or fails one operation, at every step of appending, sealing, merging, flushing
-//! and copying. Whatever was acknowledged must be there afterwards, and nothing else but whole
-//! batches that were sent.
+//! Crash tests: cuts the power, or fails one operation, at every step of appending, sealing,
+//! merging, flushing and copying. Afterwards every acknowledged batch must be there, and no batch
+//! may be partly applied.
 
 use std::io::ErrorKind;
 
@@ -52,7 +52,7 @@ fn check_recovery(dir: &SimDir, history: &History, context: &str) {
     assert!(kept >= history.acknowledged, "{context}: an acknowledged batch was lost");
     let mut batches = history.sent[..kept].to_vec();
     if kept > 0 {
-        let receipt = primary.writer.begin().unwrap().receipt(ticket(kept as u64)).unwrap();
+        let receipt = primary.writer.begin().unwrap().receipt(key(kept as u64)).unwrap();
         assert_eq!(receipt, Receipt::Applied("done".into()), "{context}");
     }
     batches.push(vec![put("after", "the crash")]);
@@ -144,12 +144,12 @@ fn a_shard_that_is_built_from_others_is_whole_or_empty_after_a_crash_at_any_step
     let build = |dir: &SimDir| inherit(&[&sources[0], &sources[1]], &Shard::open(dir.handle())?);
     let whole = SimDir::default();
     build(&whole).unwrap();
-    let heir = Primary::open(whole.crash(0).handle(), 6).unwrap();
-    assert_eq!(contents(&heir.shard.flushed()), expected);
-    assert_eq!(heir.latest("b-gone-0", 10), Some((1, true)));
-    let turn = heir.writer.begin().unwrap();
-    assert_eq!(turn.receipt(ticket(7)).unwrap(), Receipt::Applied("done".into()));
-    assert_eq!(turn.inherited(1).map(|it| it.through), Some(7));
+    let target = Primary::open(whole.crash(0).handle(), 6).unwrap();
+    assert_eq!(contents(&target.shard.flushed()), expected);
+    assert_eq!(target.latest("b-gone-0", 10), Some((1, true)));
+    let guard = target.writer.begin().unwrap();
+    assert_eq!(guard.receipt(key(7)).unwrap(), Receipt::Applied("done".into()));
+    assert_eq!(guard.inherited(1).map(|it| it.through), Some(7));
 
     for step in 0..whole.steps() {
         let dir = SimDir::default();

@@ -1,6 +1,7 @@
-//! Keeps a large definition in a file of its own, so that it is not sent again with every list.
+//! Stores the index definition (settings and mappings) of a segment list. A large one goes in its
+//! own file, so that it is not sent to replicas again with every list.
 
-use super::files::{Files, Written};
+use super::files::{Files, WrittenFile};
 use super::list::{FileId, FileInfo, FileKind, SavedDefinition, SegmentList};
 use crate::Result;
 use crate::disk::Dir;
@@ -25,7 +26,7 @@ impl ListedDefinition {
         Ok(Self { saved: Some(FORMAT.decode(&name, &dir.load(&name)?)?), file: Some(file) })
     }
 
-    /// What the list itself holds of it.
+    /// The definition, if it is stored in the list itself and not in a file.
     pub fn inline(&self) -> Option<SavedDefinition> {
         self.saved.clone().filter(|_| self.file.is_none())
     }
@@ -35,7 +36,7 @@ impl ListedDefinition {
         saved: Option<SavedDefinition>,
         files: &Files,
         term: u64,
-    ) -> Result<Option<Written>> {
+    ) -> Result<Option<WrittenFile>> {
         if self.file.is_some() && self.saved == saved {
             return Ok(None);
         }

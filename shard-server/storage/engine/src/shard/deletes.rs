@@ -1,8 +1,9 @@
-//! The files that say which of a segment's documents are gone. Each adds to those before it.
+//! Delete files (`.del`): run-length encoded sets of a segment's deleted documents. Each file adds
+//! to those before it.
 
-use super::files::{Files, Written};
+use super::files::{Files, WrittenFile};
 use super::list::{FileId, FileKind, ListedSegment};
-use super::policy;
+use super::merge_policy;
 use crate::disk::Dir;
 use crate::disk::envelope::Format;
 use crate::segment::{Bits, LiveDocs};
@@ -14,18 +15,19 @@ pub(super) type Runs = Vec<(u32, u32)>;
 
 const FORMAT: Format = Format { magic: *b"SKDL", version: 1 };
 
-/// Lists what `live` lacks and `before` had, in a new file that replaces the latest small ones.
+/// Writes the documents deleted between `before` and `live` to a new file, and merges the latest
+/// small files into it.
 pub(super) fn add(
     segment: &mut ListedSegment,
     before: &LiveDocs,
     live: &LiveDocs,
     files: &Files,
     term: u64,
-) -> Result<Written> {
+) -> Result<WrittenFile> {
     let mut added = live.deleted().cloned().unwrap_or_else(|| Bits::new(segment.max_doc));
     before.deleted().into_iter().for_each(|known| added.subtract(known));
     let mut added = LiveDocs::without(added, segment.max_doc)?;
-    let kept = policy::files_to_keep(&segment.deletes, encode(&added)?.len() as u64);
+    let kept = merge_policy::files_to_keep(&segment.deletes, encode(&added)?.len() as u64);
     for file in segment.deletes.split_off(kept) {
         read_into(&mut added, &*files.dir, file.id, segment)?;
     }

@@ -1,4 +1,5 @@
-//! Receives files from another copy, a chunk at a time, going on from whatever is already here.
+//! Resumable download of segment files from another shard copy, a chunk at a time, with checksum
+//! verification.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,11 +9,11 @@ use super::files::Pin;
 use super::list::{FileId, FileInfo};
 use crate::{Error, Result};
 
-/// Files on their way to this copy. They stay on the disk for as long as this lives.
+/// Files that are being downloaded. They stay on disk until this is dropped.
 pub struct Download {
     shard: Arc<Shard>,
     files: Vec<(FileInfo, Arc<Pin>)>,
-    /// How many of `files` are whole.
+    /// How many of `files` are complete.
     done: usize,
     /// How much of the next file is here.
     offset: u64,

@@ -1,7 +1,8 @@
-//! A segment list apart from its log, so that another shard can start from it.
+//! Exports a segment list for a snapshot, without its log position, and starts a restored shard
+//! from one.
 
 use super::list::FileKind;
-use super::{FileInfo, LIST_FORMAT, ListId, Receipts, SegmentList, Shard};
+use super::{FileInfo, LIST_FORMAT, ListId, OutcomeTable, SegmentList, Shard};
 use crate::Result;
 use crate::log::Position;
 
@@ -9,15 +10,16 @@ use crate::log::Position;
 const IMPORTED: Position = Position { term: 0, index: 1 };
 
 impl SegmentList {
-    /// The list without what only its own log and coordinators need, and the files that it names.
+    /// The encoded list, without the state that only this shard's log and senders need, and the
+    /// files that it names.
     pub fn export(&self) -> Result<(Vec<u8>, Vec<FileInfo>)> {
         let exported = Self {
             id: ListId { term: 0, generation: 1 },
             covers: IMPORTED,
             writer_files: self.files_of(FileKind::Tombstones).collect(),
             definition: None,
-            receipts: Receipts::default(),
-            lineage: Default::default(),
+            outcome_table: OutcomeTable::default(),
+            catch_up_offsets: Default::default(),
             ..self.clone()
         };
         Ok((LIST_FORMAT.encode(&exported)?, exported.files()))

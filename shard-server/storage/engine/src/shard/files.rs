@@ -1,4 +1,5 @@
-//! A copy's immutable files: writing and checking them, and removing those that nothing holds.
+//! A shard copy's immutable files: writes and verifies them, reference-counts them with pins, and
+//! deletes those that are unreferenced.
 
 use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -7,8 +8,8 @@ use std::sync::{Arc, OnceLock, Weak};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::check::FileCheck;
 use super::deletes;
+use super::file_check::FileCheck;
 use super::list::{FileId, FileInfo, ListedSegment};
 use crate::disk::{Dir, File};
 use crate::segment::{LiveDocs, Segment};
@@ -25,14 +26,15 @@ pub(super) struct Pin {
     /// Taken to add received bytes, since two downloads may want the same file.
     pub receiving: Mutex<()>,
     segment: OnceLock<Arc<Segment>>,
-    /// What is left by this file of deletes and those before it.
+    /// The live docs after applying this delete file and those before it.
     live: OnceLock<LiveDocs>,
 }
 
 #[derive(Default)]
 struct Slot {
     pin: Weak<Pin>,
-    /// A cursor keeps a segment mapped, and so on the disk, even after its file is removed.
+    /// A scroll or point in time keeps a segment mapped, and so on the disk, even after its file is
+    /// removed.
     segment: Weak<Segment>,
     /// Zero until the file is whole.
     size: u64,
@@ -71,12 +73,13 @@ impl Files {
         })
     }
 
-    /// Writes a new file, without syncing it: until a flush, the log vouches for its contents.
+    /// Writes a new file, without syncing it: until a flush, its contents can be rebuilt from the
+    /// log.
     pub fn write<T>(
         &self,
         id: FileId,
         produce: impl FnOnce(&mut dyn Write) -> Result<T>,
-    ) -> Result<(Written, T)> {
+    ) -> Result<(WrittenFile, T)> {
         let pin = self.pin(id);
         let file = self.dir.create(&id.to_string())?;
         let sink = Sink { file, size: 0, checksum: crc32fast::Hasher::new(), error: None };
@@ -86,10 +89,10 @@ impl Files {
         let value = sink.error.map_or(outcome, Err)?;
         let info = FileInfo { id, size: sink.size, checksum: sink.checksum.finalize() };
         self.note_verified(&pin, &info);
-        Ok((Written { info, _pin: pin }, value))
+        Ok((WrittenFile { info, _pin: pin }, value))
     }
 
-    pub fn write_bytes(&self, id: FileId, bytes: &[u8]) -> Result<Written> {
+    pub fn write_bytes(&self, id: FileId, bytes: &[u8]) -> Result<WrittenFile> {
         Ok(self.write(id, |out| Ok(out.write_all(bytes)?))?.0)
     }
 
@@ -98,7 +101,7 @@ impl Files {
         FileCheck::new(*info).advance(&*self.dir, u64::MAX).map(drop)
     }
 
-    /// Pins a file that must be whole, checking it unless that has been done.
+    /// Pins a file that must be complete, verifying it unless that has been done.
     pub fn pin_verified(&self, info: &FileInfo) -> Result<Arc<Pin>> {
         let pin = self.pin(info.id);
         if !pin.verified.load(SeqCst) {
@@ -126,7 +129,8 @@ impl Files {
         Ok(segment)
     }
 
-    /// Reads whichever of a segment's pinned files of deletes follow the last that is known.
+    /// A segment's live docs. It reads only the delete files after the last one whose result is
+    /// cached. They must be pinned.
     pub fn live_docs(&self, segment: &ListedSegment) -> Result<LiveDocs> {
         let pins: Vec<_> = segment.deletes.iter().map(|file| self.pin(file.id)).collect();
         let Some(last) = pins.last() else { return Ok(LiveDocs::all(segment.max_doc)) };
@@ -178,7 +182,7 @@ fn cached<T: Clone>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T>) -> Res
 }
 
 /// A new file, kept on the disk until a list holds it.
-pub(super) struct Written {
+pub(super) struct WrittenFile {
     pub info: FileInfo,
     _pin: Arc<Pin>,
 }
@@ -187,7 +191,7 @@ struct Sink {
     file: Arc<dyn File>,
     size: u64,
     checksum: crc32fast::Hasher,
-    /// The disk's own error, which the layers above would wrap beyond recognition.
+    /// The original disk error. The serializers above would wrap it, and hide its kind.
     error: Option<Error>,
 }
 

@@ -1,4 +1,5 @@
-//! A primary as tests drive it, beside a plain map of what it should hold.
+//! Test helpers: a primary shard that tests can write to, and a plain map that models what it
+//! should hold.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
@@ -10,8 +11,8 @@ use crate::log::{Entry, Position};
 use crate::segment::{StoredDoc, Versioning};
 
 pub const TOMBSTONE_MS: u64 = 1000;
-/// A batch that writes this id has the source for its outcome.
-pub const QUOTED: &str = "quoted";
+/// A batch that writes this id has that document's source as its outcome.
+pub const ECHOED_ID: &str = "quoted";
 
 /// An id, and its new source or `None` to delete it.
 pub type Write = (String, Option<String>);
@@ -38,9 +39,9 @@ pub fn model_of(batches: &[Vec<Write>]) -> Model {
 
 /// The documents that a search would find. Fails if an id is there twice, or if a nested object
 /// has outlived its document.
-pub fn contents(snapshot: &Snapshot) -> Model {
+pub fn contents(reader: &Snapshot) -> Model {
     let mut found = Model::new();
-    for it in snapshot.view().segments() {
+    for it in reader.view().segments() {
         let roots = it.segment.rows_at(None);
         let docs: Vec<_> =
             it.live.iter().filter(|doc| roots.is_none_or(|roots| roots.contains(*doc))).collect();
@@ -55,7 +56,7 @@ pub fn contents(snapshot: &Snapshot) -> Model {
     found
 }
 
-pub fn ticket(index: u64) -> Ticket {
+pub fn key(index: u64) -> Ticket {
     Ticket { sender: 1, number: index, settled_below: index }
 }
 
@@ -95,9 +96,9 @@ impl Primary {
     }
 
     pub fn flush(&self) -> Result<()> {
-        let snapshot = self.writer.seal()?;
-        self.shard.flush(&snapshot)?;
-        self.shard.log().trim_through(snapshot.list().covers.index)?;
+        let reader = self.writer.seal()?;
+        self.shard.flush(&reader)?;
+        self.shard.log().trim_through(reader.list().covers.index)?;
         self.shard.remove_unused_files()
     }
 
@@ -115,16 +116,16 @@ impl Primary {
 /// An entry's time is its index. Sources of odd length get a nested object.
 fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
     let writes: Vec<(&str, Option<&str>)> = postcard::from_bytes(payload)?;
-    let (turn, now_ms) = (writer.begin()?, position.index);
+    let (guard, now_ms) = (writer.begin()?, position.index);
     let mut known = BTreeMap::new();
     for (id, _) in &writes {
-        let latest = turn.latest(id, now_ms)?;
+        let latest = guard.latest(id, now_ms)?;
         known.insert(*id, latest.map_or((0, false), |it| (it.versioning.version, !it.deleted)));
     }
-    let quoted = writes.iter().find_map(|(id, source)| source.filter(|_| *id == QUOTED));
-    let outcome = quoted.unwrap_or("done");
-    let first_seq_no = turn.next_seq_no();
-    let mut batch = turn.apply(*position, now_ms, payload)?;
+    let echoed = writes.iter().find_map(|(id, source)| source.filter(|_| *id == ECHOED_ID));
+    let outcome = echoed.unwrap_or("done");
+    let first_seq_no = guard.next_seq_no();
+    let mut batch = guard.apply(*position, now_ms, payload)?;
     for (seq_no, (id, source)) in (first_seq_no..).zip(writes) {
         let (version, replaces) = known[id];
         known.insert(id, (version + 1, source.is_some()));
@@ -142,7 +143,7 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
         doc.term("text", source);
         batch.index(&StoredDoc { id, routing: None, source }, versioning, &doc, replaces)?;
     }
-    batch.remember(ticket(position.index), outcome.as_bytes(), || outcome != "done");
+    batch.remember(key(position.index), outcome.as_bytes(), || outcome != "done");
     batch.finish();
     Ok(())
 }
@@ -151,9 +152,9 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
 pub fn inherit(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
     let (mut inheritance, mut downloads) = (Inheritance::default(), Vec::new());
     for (number, source) in (0..).zip(sources) {
-        let snapshot = source.writer.seal()?;
-        let carving = source.shard.carve(&snapshot, 0, |doc| has_even_id(doc.id))?;
-        let mut files = snapshot.list().writer_files().to_vec();
+        let reader = source.writer.seal()?;
+        let carving = source.shard.carve(&reader, 0, |doc| has_even_id(doc.id))?;
+        let mut files = reader.list().writer_files().to_vec();
         files.extend(carving.segment.iter().flat_map(ListedSegment::files));
         let mut download = to.download(&files);
         while let Some((file, offset)) = download.next_chunk()? {
@@ -161,7 +162,7 @@ pub fn inherit(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
         }
         downloads.push(download);
         inheritance.add_segments(carving.segment.clone());
-        inheritance.add_source(number, snapshot.list().clone());
+        inheritance.add_source(number, reader.list().clone());
     }
     inheritance.settle(to, 5)
 }
@@ -178,8 +179,8 @@ pub fn copy(from: &Shard, list: &SegmentList, to: &Arc<Shard>) -> Result<u64> {
         sent += chunk.len() as u64;
         download.write(&chunk)?;
     }
-    let snapshot = to.open_list(list.clone())?;
-    to.flush(&snapshot)?;
+    let reader = to.open_list(list.clone())?;
+    to.flush(&reader)?;
     to.log().reset(list.covers)?;
     to.remove_unused_files().map(|()| sent)
 }

@@ -1,4 +1,5 @@
-//! The engine's files keep their encoding, and a copy with a file of every kind still opens.
+//! Format compatibility tests: the engine's files keep their encoding, and a saved shard copy with
+//! a file of every kind still opens.
 
 use std::fs;
 use std::path::Path;
@@ -17,9 +18,9 @@ fn each_file_keeps_its_encoding() {
     golden.postcard::<SegmentList>(&format!("list {}", LIST_FORMAT.version));
     golden.postcard::<deletes::Runs>("deletes 1");
     golden.postcard::<Vec<tombstones::Entry>>("tombstones 1");
-    golden.postcard::<Vec<outcomes::Outcome>>("outcomes 1");
+    golden.postcard::<Vec<outcome_files::Outcome>>("outcomes 1");
     golden.postcard::<SavedDefinition>("definition 1");
-    golden.postcard::<crate::log::part::Header>("log header 1");
+    golden.postcard::<crate::log::log_file::Header>("log header 1");
     crate::segment::pin_formats(&mut golden);
     golden.check("engine-files");
 }
@@ -34,9 +35,9 @@ fn a_copy_with_a_list_of_version_2_opens() {
     let primary = Primary::open(FsDir::open(folder.path()).unwrap(), 2).unwrap();
     let sealed = primary.writer.sealed();
     assert_eq!(sealed.list().writer_files().len(), 3);
-    assert_eq!(contents(&sealed), model_of(&[vec![put("a", "kept"), put(QUOTED, "returned")]]));
+    assert_eq!(contents(&sealed), model_of(&[vec![put("a", "kept"), put(ECHOED_ID, "returned")]]));
     assert_eq!(primary.latest("b", 5), Some((2, true)));
-    let turn = primary.writer.begin().unwrap();
-    assert_eq!(turn.receipt(ticket(3)).unwrap(), Receipt::Applied("returned".into()));
-    assert_eq!(turn.definition(), Some(&definition()));
+    let guard = primary.writer.begin().unwrap();
+    assert_eq!(guard.receipt(key(3)).unwrap(), Receipt::Applied("returned".into()));
+    assert_eq!(guard.definition(), Some(&definition()));
 }

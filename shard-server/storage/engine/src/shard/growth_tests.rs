@@ -1,4 +1,5 @@
-//! What a list keeps besides documents costs in proportion to the writes, and goes in time.
+//! Tests that deletes, tombstones, stored outcomes and definitions cost disk and replication in
+//! proportion to the writes, and are eventually reclaimed.
 
 use std::sync::atomic::AtomicBool;
 
@@ -13,7 +14,7 @@ fn new_primary() -> (SimDir, Primary) {
     (dir, primary)
 }
 
-/// Seals, and says what a replica that had the list before must be sent.
+/// Seals, and returns how many bytes a replica with the previous list must be sent.
 fn seal_and_measure(primary: &Primary) -> u64 {
     let known = primary.writer.sealed().list().files();
     let sealed = primary.writer.seal().unwrap();
@@ -22,7 +23,7 @@ fn seal_and_measure(primary: &Primary) -> u64 {
 }
 
 fn receipt(primary: &Primary, number: u64) -> Receipt {
-    primary.writer.begin().unwrap().receipt(ticket(number)).unwrap()
+    primary.writer.begin().unwrap().receipt(key(number)).unwrap()
 }
 
 #[test]
@@ -86,17 +87,17 @@ fn tombstones_expire_with_no_further_write() {
 }
 
 #[test]
-fn an_outcome_that_quotes_a_document_is_in_no_list_and_outlives_its_primary() {
+fn an_outcome_with_document_source_is_in_no_list_and_outlives_its_primary() {
     for source in ["a secret".to_owned(), "a secret".repeat(1_000)] {
         let (dir, primary) = new_primary();
-        primary.write(&[put(QUOTED, &source)]).unwrap();
+        primary.write(&[put(ECHOED_ID, &source)]).unwrap();
         primary.flush().unwrap();
         let list = postcard::to_stdvec(primary.writer.sealed().list()).unwrap();
         assert!(!String::from_utf8_lossy(&list).contains("secret"));
 
-        let heir = SimDir::default();
-        inherit(&[&primary], &Shard::open(heir.handle()).unwrap()).unwrap();
-        for dir in [dir, heir] {
+        let target = SimDir::default();
+        inherit(&[&primary], &Shard::open(target.handle()).unwrap()).unwrap();
+        for dir in [dir, target] {
             let successor = Primary::open(dir.handle(), 6).unwrap();
             assert_eq!(receipt(&successor, 1), Receipt::Applied(source.clone().into()));
             let due = successor.writer.next_expiry_ms(500_000).unwrap();
@@ -109,9 +110,9 @@ fn an_outcome_that_quotes_a_document_is_in_no_list_and_outlives_its_primary() {
 }
 
 #[test]
-fn an_outcome_goes_as_soon_as_its_sender_moves_on() {
+fn an_outcome_is_dropped_once_its_sender_no_longer_waits_for_it() {
     let (_, primary) = new_primary();
-    primary.write(&[put(QUOTED, "text")]).unwrap();
+    primary.write(&[put(ECHOED_ID, "text")]).unwrap();
     assert_eq!(primary.writer.seal().unwrap().list().writer_files().len(), 1);
     primary.write(&[put("other", "text")]).unwrap();
     assert_eq!(primary.writer.seal().unwrap().list().writer_files(), []);
@@ -136,10 +137,10 @@ fn a_large_definition_is_sent_once() {
 
     let reopened = Primary::open(dir.handle(), 2).unwrap();
     assert_eq!(reopened.writer.begin().unwrap().definition(), Some(&definition));
-    let heir = SimDir::default();
-    inherit(&[&reopened], &Shard::open(heir.handle()).unwrap()).unwrap();
-    let heir = Primary::open(heir.handle(), 6).unwrap();
-    assert_eq!(heir.writer.begin().unwrap().inherited(0).unwrap().definition, Some(definition));
+    let target = SimDir::default();
+    inherit(&[&reopened], &Shard::open(target.handle()).unwrap()).unwrap();
+    let target = Primary::open(target.handle(), 6).unwrap();
+    assert_eq!(target.writer.begin().unwrap().inherited(0).unwrap().definition, Some(definition));
 }
 
 #[test]

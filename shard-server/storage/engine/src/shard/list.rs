@@ -1,18 +1,20 @@
-//! A segment list: the files that make up a shard at one position of its log.
+//! The segment list, like Lucene's `SegmentInfos`: the files that make up a shard at one position
+//! of its log.
 
 use std::fmt;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Lineage, Receipts};
+use super::{CatchUpOffsets, OutcomeTable};
 use crate::disk::envelope::Format;
 use crate::log::Position;
 use crate::{Error, Result};
 
 pub(super) const LIST_FORMAT: Format = Format { magic: *b"SKLS", version: 2 };
-/// It has at most one file of deletes for a segment, and only tombstones among the writer's files.
-/// postcard encodes an option as it does a sequence of none or one, so the same types read it.
+/// Version 1 has at most one file of deletes for a segment, and only tombstones among the writer's
+/// files. postcard encodes an option as it does a sequence of none or one, so the same types read
+/// it.
 const LIST_FORMAT_1: Format = Format { version: 1, ..LIST_FORMAT };
 
 /// Names a list on every copy. A term has one writer, so no two lists share an id.
@@ -77,7 +79,7 @@ impl fmt::Display for FileId {
     }
 }
 
-/// A file, and how to tell that a copy of it is whole.
+/// A file, with the size and checksum that verify a copy of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileInfo {
     pub id: FileId,
@@ -85,7 +87,7 @@ pub struct FileInfo {
     pub checksum: u32,
 }
 
-/// A segment, and which of its documents are gone.
+/// A segment, and its delete files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ListedSegment {
     pub file: FileInfo,
@@ -109,7 +111,7 @@ pub struct SavedDefinition {
     pub bytes: Bytes,
 }
 
-/// Everything that the log's entries through `covers` amount to.
+/// The state of a shard after applying its log through `covers`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SegmentList {
     pub id: ListId,
@@ -122,8 +124,8 @@ pub struct SegmentList {
     pub(super) writer_files: Vec<FileInfo>,
     /// `None` too if it is in a file.
     pub(super) definition: Option<SavedDefinition>,
-    pub(super) receipts: Receipts,
-    pub(super) lineage: Lineage,
+    pub(super) outcome_table: OutcomeTable,
+    pub(super) catch_up_offsets: CatchUpOffsets,
 }
 
 impl SegmentList {

@@ -1,4 +1,5 @@
-//! The small file in which a copy keeps who it is and what it has promised.
+//! Reads and writes `copy.meta`, the small file in which the caller keeps a shard copy's identity
+//! and replication state.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -1,13 +1,14 @@
-//! One copy of a shard: its log, its immutable files, and the segment list that is durable.
+//! The storage of one shard copy: its write-ahead log, its immutable files, and its last flushed
+//! segment list (Lucene's commit point).
 
-mod carve;
-mod check;
+mod catch_up;
 #[cfg(test)]
 mod crash_tests;
 mod definition;
 mod deletes;
 mod download;
 mod export;
+mod file_check;
 mod files;
 #[cfg(test)]
 mod fixture;
@@ -15,14 +16,14 @@ mod fixture;
 mod format_tests;
 #[cfg(test)]
 mod growth_tests;
-mod inheritance;
-mod lineage;
+mod idempotency;
 mod list;
+mod merge_policy;
 mod meta;
-mod outcomes;
-mod policy;
-mod receipts;
-mod snapshot;
+mod outcome_files;
+mod reader;
+mod split;
+mod target_builder;
 #[cfg(test)]
 mod tests;
 mod tombstones;
@@ -34,20 +35,20 @@ use std::sync::atomic::Ordering::SeqCst;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-pub use self::carve::Carving;
-pub use self::check::FileCheck;
+use self::catch_up::CatchUpOffsets;
+pub use self::catch_up::Inherited;
 pub use self::download::Download;
+pub use self::file_check::FileCheck;
 use self::files::Files;
-pub use self::inheritance::Inheritance;
-pub use self::lineage::Inherited;
-use self::lineage::Lineage;
+use self::idempotency::OutcomeTable;
+pub use self::idempotency::{Receipt, Ticket};
 use self::list::LIST_FORMAT;
 pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
+pub use self::merge_policy::MergeGoal;
 pub use self::meta::{read_meta, write_meta};
-pub use self::policy::MergeGoal;
-use self::receipts::Receipts;
-pub use self::receipts::{Receipt, Ticket};
-pub use self::snapshot::Snapshot;
+pub use self::reader::Snapshot;
+pub use self::split::Carving;
+pub use self::target_builder::Inheritance;
 pub use self::writer::{Batch, Document, Latest, Merge, Merged, Turn, Writer};
 use crate::disk::Dir;
 use crate::disk::envelope;
@@ -104,8 +105,8 @@ impl Shard {
         Self::open(dir)
     }
 
-    /// Makes a closed copy a new, empty one. Its immutable files stay, for a download to check
-    /// and reuse. Its identity goes first, so a crash cannot leave it looking whole.
+    /// Makes a closed copy a new, empty one. Its immutable files stay, for a download to check and
+    /// reuse. Its metadata is removed first, so that a crash cannot leave it looking intact.
     pub fn start_over(dir: &dyn Dir) -> Result<()> {
         dir.remove(meta::NAME).or_else(Error::unless_not_found)?;
         dir.sync()?;
@@ -128,27 +129,28 @@ impl Shard {
         Snapshot::open(&self.files, list)
     }
 
-    /// Makes `snapshot` the list that a restart begins from. The log may then be trimmed through
-    /// what it covers. It must cover only committed entries, and no fewer than were trimmed.
-    pub fn flush(&self, snapshot: &Arc<Snapshot>) -> Result<()> {
+    /// Makes `reader`'s list the one that a restart begins from. The log may then be trimmed
+    /// through what it covers. It must cover only committed entries, and no fewer than were
+    /// trimmed.
+    pub fn flush(&self, reader: &Arc<Snapshot>) -> Result<()> {
         let mut attempted = self.attempted.lock();
-        if attempted.is_empty() && Arc::ptr_eq(snapshot, &self.flushed()) {
+        if attempted.is_empty() && Arc::ptr_eq(reader, &self.flushed()) {
             return Ok(());
         }
-        let covered = snapshot.list().covers.index;
+        let covered = reader.list().covers.index;
         if covered < self.log.start().index {
             return Err(Error::Trimmed(covered + 1));
         }
-        snapshot.pins().try_for_each(|pin| self.files.sync(pin))?;
+        reader.pins().try_for_each(|pin| self.files.sync(pin))?;
         self.files.dir.sync()?;
-        attempted.push(snapshot.clone());
-        envelope::replace(&*self.files.dir, LIST_FILE, &LIST_FORMAT.encode(snapshot.list())?)?;
-        *self.flushed.lock() = snapshot.clone();
+        attempted.push(reader.clone());
+        envelope::replace(&*self.files.dir, LIST_FILE, &LIST_FORMAT.encode(reader.list())?)?;
+        *self.flushed.lock() = reader.clone();
         attempted.clear();
         Ok(())
     }
 
-    /// Removes the files that no snapshot, merge or download holds.
+    /// Removes the files that no reader, merge or download holds.
     pub fn remove_unused_files(&self) -> Result<()> {
         self.files.remove_unpinned()
     }
@@ -174,8 +176,8 @@ impl Shard {
         Download::new(self.clone(), files)
     }
 
-    /// Reads up to `max_bytes` more of a file, to see whether it has decayed. Returns true once
-    /// it has passed, or once nothing holds it any more.
+    /// Reads up to `max_bytes` more of a file, to verify its checksum. Returns true once it has
+    /// passed, or once nothing holds it any more.
     pub fn check(&self, check: &mut FileCheck, max_bytes: u64) -> Result<bool> {
         let pin = self.files.pin(check.info().id);
         if pin.verified.load(SeqCst) {

@@ -1,4 +1,4 @@
-//! The writer, its lists and the copying of files, against a plain map.
+//! Tests of the shard writer, its segment lists and file copying, against a plain map of documents.
 
 use std::io::ErrorKind;
 use std::sync::atomic::AtomicBool;
@@ -95,11 +95,11 @@ fn gets_never_go_backwards_while_other_threads_write_seal_and_merge() {
 }
 
 #[test]
-fn a_get_says_which_entry_it_rests_on() {
+fn a_get_says_which_entry_it_depends_on() {
     let (_, primary) = varied_primary();
     primary.write(&[delete("a")]).unwrap();
-    let rests_on = ["a", "c", "unknown"].map(|id| primary.writer.get(id).unwrap().0);
-    assert_eq!(rests_on, [3, 2, 2]);
+    let depends_on = ["a", "c", "unknown"].map(|id| primary.writer.get(id).unwrap().0);
+    assert_eq!(depends_on, [3, 2, 2]);
 }
 
 #[test]
@@ -161,9 +161,9 @@ fn a_copy_fetches_only_what_it_lacks_and_can_take_over() {
     let promoted = Primary::open(dir, 2).unwrap();
     assert_eq!(contents(&promoted.writer.sealed()), contents(&second));
     assert_eq!(promoted.latest("b", 5), Some((2, true)));
-    let turn = promoted.writer.begin().unwrap();
-    assert_eq!(turn.receipt(ticket(3)).unwrap(), Receipt::Applied("done".into()));
-    assert_eq!(turn.next_seq_no(), 6);
+    let guard = promoted.writer.begin().unwrap();
+    assert_eq!(guard.receipt(key(3)).unwrap(), Receipt::Applied("done".into()));
+    assert_eq!(guard.next_seq_no(), 6);
 }
 
 #[test]
@@ -186,11 +186,11 @@ fn a_damaged_file_is_never_opened_copied_or_merged() {
         assert!(Shard::open(damaged.handle()).err().unwrap().is_corruption(), "without {name}");
     }
 
-    let decayed = list.segments[0].file;
-    dir.damage(&decayed.id.to_string(), |bytes| bytes[9] ^= 1);
+    let corrupted = list.segments[0].file;
+    dir.damage(&corrupted.id.to_string(), |bytes| bytes[9] ^= 1);
     let replica = Shard::open(SimDir::default().handle()).unwrap();
     assert!(matches!(copy(&primary.shard, &list, &replica), Err(Error::DamagedInTransit(_))));
-    let (mut check, mut step) = (FileCheck::new(decayed), Ok(false));
+    let (mut check, mut step) = (FileCheck::new(corrupted), Ok(false));
     while let Ok(false) = step {
         step = primary.shard.check(&mut check, 100);
     }
@@ -220,10 +220,10 @@ fn a_seal_that_finds_the_disk_full_loses_nothing_and_can_be_repeated() {
 fn a_file_whose_fsync_failed_is_never_listed_as_durable() {
     let (dir, primary) = varied_primary();
     primary.write(&[put("d", "5")]).unwrap();
-    let snapshot = primary.writer.seal().unwrap();
+    let reader = primary.writer.seal().unwrap();
     dir.fail_after(0, Fault::Once(ErrorKind::Other));
-    assert!(primary.shard.flush(&snapshot).is_err());
-    assert!(primary.shard.flush(&snapshot).is_err());
+    assert!(primary.shard.flush(&reader).is_err());
+    assert!(primary.shard.flush(&reader).is_err());
     assert_eq!(Primary::open(dir.handle(), 2).unwrap().get("d").as_deref(), Some("5"));
 }
 

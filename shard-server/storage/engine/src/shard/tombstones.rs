@@ -1,4 +1,5 @@
-//! The versions of ids that were deleted lately, so that a late write cannot undo a delete.
+//! Tombstones: the versions of recently deleted ids, so that a delayed write cannot undo a delete
+//! (Elasticsearch's `index.gc_deletes`).
 //!
 //! They stay in their files. Memory holds only a hash table of where each one begins.
 
@@ -10,9 +11,9 @@ use hashbrown::HashTable;
 use sakuin_limits::memory::Reservation;
 use serde::{Deserialize, Serialize};
 
-use super::files::{Files, Written};
+use super::files::{Files, WrittenFile};
 use super::list::{FileId, FileInfo, FileKind};
-use super::policy;
+use super::merge_policy;
 use crate::disk::Dir;
 use crate::disk::envelope::Format;
 use crate::segment::{OwnedBytes, Versioning};
@@ -35,8 +36,8 @@ pub(super) struct Tombstone {
 
 pub(super) type Entry<'a> = (&'a [u8], Tombstone);
 
-struct Layer {
-    file: FileInfo,
+struct TombstoneFile {
+    info: FileInfo,
     bytes: OwnedBytes,
     /// Where each entry begins in `bytes`, by the hash of its id.
     offsets: HashTable<u32>,
@@ -44,7 +45,7 @@ struct Layer {
     _memory: Reservation,
 }
 
-impl Layer {
+impl TombstoneFile {
     fn read(dir: &dyn Dir, file: FileInfo) -> Result<Arc<Self>> {
         let name = file.id.to_string();
         let corrupt = |error: postcard::Error| Error::corrupt(&name, error);
@@ -64,7 +65,7 @@ impl Layer {
         }
         let mut memory = Reservation::default();
         memory.set(offsets.allocation_size());
-        Ok(Arc::new(Self { file, bytes: framed, offsets, until_ms, _memory: memory }))
+        Ok(Arc::new(Self { info: file, bytes: framed, offsets, until_ms, _memory: memory }))
     }
 
     fn get(&self, id: &[u8], hash: u64) -> Option<Tombstone> {
@@ -82,31 +83,32 @@ fn entry_at(bytes: &[u8], offset: u32) -> Option<Entry<'_>> {
     postcard::from_bytes(bytes.get(offset as usize..)?).ok()
 }
 
-fn write(entries: &[Entry], files: &Files, term: u64) -> Result<Written> {
+fn write(entries: &[Entry], files: &Files, term: u64) -> Result<WrittenFile> {
     files.write_bytes(FileId::new(term, FileKind::Tombstones), &FORMAT.encode(entries)?)
 }
 
 /// The tombstones of one segment list, oldest file first.
 #[derive(Clone)]
-pub(super) struct Tombstones(Vec<Arc<Layer>>);
+pub(super) struct Tombstones(Vec<Arc<TombstoneFile>>);
 
 impl Tombstones {
     pub fn read(dir: &dyn Dir, files: impl Iterator<Item = FileInfo>) -> Result<Self> {
-        files.map(|file| Layer::read(dir, file)).collect::<Result<_>>().map(Self)
+        files.map(|file| TombstoneFile::read(dir, file)).collect::<Result<_>>().map(Self)
     }
 
-    /// Writes new files with only the highest version of each id, for when these are several shards'.
-    pub fn unite(&self, files: &Files, term: u64) -> Result<Vec<Written>> {
+    /// Writes new files with only the highest version of each id, for tombstones that come from
+    /// several source shards.
+    pub fn deduplicate(&self, files: &Files, term: u64) -> Result<Vec<WrittenFile>> {
         let is_highest = |at: usize, (id, tombstone): &Entry| {
             let (hash, rank) = (HASHER.hash_one(id), (tombstone.versioning.version, at));
-            let outranks = |(other, layer): (usize, &Arc<Layer>)| {
-                layer.get(id, hash).is_some_and(|it| (it.versioning.version, other) > rank)
+            let outranks = |(other, file): (usize, &Arc<TombstoneFile>)| {
+                file.get(id, hash).is_some_and(|it| (it.versioning.version, other) > rank)
             };
             !self.0.iter().enumerate().any(outranks)
         };
-        let layers = self.0.iter().enumerate();
-        let mut highest = layers
-            .flat_map(|(at, layer)| layer.entries().filter(move |it| is_highest(at, it)))
+        let tombstone_files = self.0.iter().enumerate();
+        let mut highest = tombstone_files
+            .flat_map(|(at, file)| file.entries().filter(move |it| is_highest(at, it)))
             .peekable();
         let mut written = Vec::new();
         while highest.peek().is_some() {
@@ -118,20 +120,20 @@ impl Tombstones {
 
     pub fn get(&self, id: &[u8]) -> Option<Tombstone> {
         let hash = HASHER.hash_one(id);
-        self.0.iter().rev().find_map(|layer| layer.get(id, hash))
+        self.0.iter().rev().find_map(|file| file.get(id, hash))
     }
 
     pub fn files(&self) -> impl Iterator<Item = FileInfo> {
-        self.0.iter().map(|layer| layer.file)
+        self.0.iter().map(|file| file.info)
     }
 
     /// When the first of the files will hold nothing but expired tombstones.
     pub fn next_expiry_ms(&self) -> Option<u64> {
-        self.0.iter().map(|layer| layer.until_ms).min()
+        self.0.iter().map(|file| file.until_ms).min()
     }
 
     pub fn expire(&mut self, now_ms: u64) {
-        self.0.retain(|layer| layer.until_ms > now_ms);
+        self.0.retain(|file| file.until_ms > now_ms);
     }
 
     /// Writes `fresh`, which has no id twice, to a new file that replaces the latest small ones.
@@ -141,22 +143,22 @@ impl Tombstones {
         now_ms: u64,
         files: &Files,
         term: u64,
-    ) -> Result<Option<Written>> {
+    ) -> Result<Option<WrittenFile>> {
         fresh.retain(|(_, tombstone)| tombstone.until_ms > now_ms);
         if fresh.is_empty() {
             return Ok(None);
         }
         let bytes: usize = fresh.iter().map(|(id, _)| id.len() + ENTRY_BYTES).sum();
-        let kept = policy::files_to_keep(&self.files().collect::<Vec<_>>(), bytes as u64);
+        let kept = merge_policy::files_to_keep(&self.files().collect::<Vec<_>>(), bytes as u64);
         let replaced = self.0.split_off(kept);
-        let older = replaced.iter().rev().flat_map(|layer| layer.entries());
+        let older = replaced.iter().rev().flat_map(|file| file.entries());
         let mut entries: Vec<Entry> = fresh.into_iter().chain(older).collect();
         // The sort is stable, so the newest entry of each id comes first.
         entries.sort_by_key(|(id, _)| *id);
         entries.dedup_by_key(|(id, _)| *id);
         entries.retain(|(_, tombstone)| tombstone.until_ms > now_ms);
         let written = write(&entries, files, term)?;
-        self.0.push(Layer::read(&*files.dir, written.info)?);
+        self.0.push(TombstoneFile::read(&*files.dir, written.info)?);
         Ok(Some(written))
     }
 }

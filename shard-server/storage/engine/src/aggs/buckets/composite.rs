@@ -1,4 +1,5 @@
-//! One page of all the combinations of keys, in order.
+//! The `composite` aggregation: collects one page of all the combinations of its sources' keys, in
+//! order.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -8,10 +9,10 @@ use sakuin_plan::{SortValue, SortValues};
 use smallvec::SmallVec;
 
 use crate::aggs::values::Keys;
-use crate::aggs::{Aggregator, BATCH, Budget, Children, Part, Rows, Site, trim};
+use crate::aggs::{AggContext, Aggregator, BATCH, Budget, Chunk, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
 
-/// Where a key lies in its source's direction. Key `k` has rank `2k + 2` ascending, which leaves
+/// A key's position in its source's sort order. Key `k` has rank `2k + 2` ascending, which leaves
 /// room for missing values at both ends, and for an `after` that lies between two keys.
 type Rank = u128;
 type Ranks = SmallVec<[Rank; 2]>;
@@ -23,7 +24,7 @@ pub struct Composite<'a> {
     plan: &'a aggs::Composite,
     readers: Vec<Keys<'a>>,
     page: Page,
-    children: Children<'a>,
+    children: SubAggregators<'a>,
     budget: Rc<Budget>,
 }
 
@@ -31,12 +32,12 @@ pub struct Composite<'a> {
 struct Page {
     size: usize,
     after: Option<Ranks>,
-    /// The bucket and count of the first combinations so far. One that is pushed out can never
-    /// come back, so those that stay have seen all their rows.
+    /// The bucket and count of the first combinations so far. An evicted combination can never
+    /// return, so the counts of the others are complete.
     first: BTreeMap<Ranks, (u32, u32)>,
     bucket_count: u32,
     /// The rows of this batch that were counted, and their buckets.
-    places: Vec<u32>,
+    indexes: Vec<u32>,
     buckets: Vec<u32>,
 }
 
@@ -57,8 +58,12 @@ fn rank_of(key: &CompositeKey, reader: &Keys, value: &SortValue) -> Result<Rank>
 }
 
 impl<'a> Composite<'a> {
-    pub fn new(site: &Site<'a>, plan: &'a aggs::Composite, below: &'a [AggPlan]) -> Result<Self> {
-        let readers = plan.keys.iter().map(|key| Keys::new(site, &key.key));
+    pub fn new(
+        context: &AggContext<'a>,
+        plan: &'a aggs::Composite,
+        sub_aggs: &'a [AggPlan],
+    ) -> Result<Self> {
+        let readers = plan.keys.iter().map(|key| Keys::new(context, &key.key));
         let readers = readers.collect::<Result<Vec<_>>>()?;
         let ranks = |values: &SortValues| {
             let sources = plan.keys.iter().zip(&readers).zip(values);
@@ -66,7 +71,8 @@ impl<'a> Composite<'a> {
         };
         let after = plan.after.as_ref().map(ranks).transpose()?;
         let page = Page { size: plan.size, after, ..Page::default() };
-        let (children, budget) = (Children::new(site, below, None)?, site.budget.clone());
+        let (children, budget) =
+            (SubAggregators::new(context, sub_aggs, None)?, context.budget.clone());
         Ok(Self { plan, readers, page, children, budget })
     }
 
@@ -88,14 +94,14 @@ impl Page {
     fn visit(
         &mut self,
         (keys, readers): (&[CompositeKey], &[Keys]),
-        place: u32,
+        index: u32,
         prefix: &mut Ranks,
         budget: &Budget,
     ) -> Result<()> {
         let ([key, keys @ ..], [reader, readers @ ..]) = (keys, readers) else {
-            return self.count(place, prefix, budget);
+            return self.count(index, prefix, budget);
         };
-        let values = reader.batch().of_row(place);
+        let values = reader.batch().of_row(index);
         if values.len() > 1 {
             budget.step(values.len())?;
         }
@@ -107,7 +113,7 @@ impl Page {
             prefix.push(rank);
             let is_past = self.ends_before(prefix);
             if !is_past && !self.starts_after(prefix) {
-                self.visit((keys, readers), place, prefix, budget)?;
+                self.visit((keys, readers), index, prefix, budget)?;
             }
             prefix.pop();
             if is_past {
@@ -128,7 +134,7 @@ impl Page {
         self.after.as_ref().and_then(|it| it.get(..prefix.len())).is_some_and(|it| prefix < it)
     }
 
-    fn count(&mut self, place: u32, ranks: &Ranks, budget: &Budget) -> Result<()> {
+    fn count(&mut self, index: u32, ranks: &Ranks, budget: &Budget) -> Result<()> {
         if self.after.as_ref() == Some(ranks) {
             return Ok(());
         }
@@ -136,7 +142,7 @@ impl Page {
         let (bucket, count) = self.first.entry(ranks.clone()).or_insert((self.bucket_count, 0));
         *count += 1;
         self.bucket_count += u32::from(*count == 1);
-        self.places.push(place);
+        self.indexes.push(index);
         self.buckets.push(*bucket);
         if self.first.len() > self.size {
             self.first.pop_last();
@@ -149,18 +155,20 @@ impl Page {
 }
 
 impl<'a> Aggregator<'a> for Composite<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.readers.iter_mut().try_for_each(|reader| reader.enter(ord))?;
-        self.children.enter(searcher, ord)
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.readers.iter_mut().try_for_each(|reader| reader.enter_segment(ord))?;
+        self.children.enter_segment(searcher, ord)
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.readers.iter().fold(Part::all(rows), |part, reader| part.with(reader.part(rows)))
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.readers
+            .iter()
+            .fold(Chunk::all(rows), |chunk, reader| chunk.with(reader.next_chunk(rows)))
     }
 
     fn trim(&mut self, kept: usize) {
         self.readers.iter_mut().for_each(|reader| reader.trim(kept));
-        trim(&mut self.page.places, kept);
+        trim(&mut self.page.indexes, kept);
         trim(&mut self.page.buckets, kept);
     }
 
@@ -169,12 +177,17 @@ impl<'a> Aggregator<'a> for Composite<'a> {
             reader.read(rows, &self.budget)?;
         }
         let (sources, prefix) = ((&self.plan.keys[..], &self.readers[..]), &mut Ranks::new());
-        for place in 0..rows.docs.len() {
-            self.page.visit(sources, place as u32, prefix, &self.budget)?;
-            let Page { places, buckets, bucket_count, .. } = &mut self.page;
-            if places.len() >= BATCH || place + 1 == rows.docs.len() {
-                self.children.hand_down(rows, Some(places), buckets, *bucket_count as usize)?;
-                places.clear();
+        for index in 0..rows.docs.len() {
+            self.page.visit(sources, index as u32, prefix, &self.budget)?;
+            let Page { indexes, buckets, bucket_count, .. } = &mut self.page;
+            if indexes.len() >= BATCH || index + 1 == rows.docs.len() {
+                self.children.collect_in_buckets(
+                    rows,
+                    Some(indexes),
+                    buckets,
+                    *bucket_count as usize,
+                )?;
+                indexes.clear();
                 buckets.clear();
             }
         }
@@ -183,9 +196,9 @@ impl<'a> Aggregator<'a> for Composite<'a> {
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         super::reserve(&self.budget, self.page.first.len())?;
-        let blank =
+        let placeholder =
             |&(number, count): &(u32, u32)| (Bucket::new(SortValues::new(), count.into()), number);
-        let mut numbered: Vec<_> = self.page.first.values().map(blank).collect();
+        let mut numbered: Vec<_> = self.page.first.values().map(placeholder).collect();
         for level in 0..self.readers.len() {
             let values = self.resolve(level)?;
             numbered.iter_mut().zip(values).for_each(|((bucket, _), value)| bucket.key.push(value));

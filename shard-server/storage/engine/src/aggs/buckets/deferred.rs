@@ -1,44 +1,46 @@
-//! Collects the children of buckets only once the buckets to return are known: breadth first.
+//! Deferred (`breadth_first`) collection: runs sub-aggregations only for the buckets that will be
+//! returned.
 //!
-//! A row with a thousand keys gives its values to the children of a thousand buckets. So such rows
-//! are recorded, and then replayed for the chosen buckets, as many at a time as fit in memory.
+//! A row with a thousand keys would feed the sub-aggregations of a thousand buckets. Instead, such
+//! rows are recorded, and later replayed for the selected buckets, as many buckets at a time as fit
+//! in memory.
 
 use std::rc::Rc;
 
 use sakuin_plan::DocId;
 use sakuin_plan::aggs::{AggPlan, Partials};
 
-use super::tally::Tally;
-use crate::aggs::{BATCH, Budget, Children, NO_BUCKET, Rows, Site};
+use super::bucket_counter::BucketCounter;
+use crate::aggs::{AggContext, BATCH, Budget, NO_BUCKET, Rows, SubAggregators};
 use crate::search::{Result, SearchError};
 
-/// A row's document, owner and score, in vectors that double.
+/// The memory of a row's document, owner and score, doubled for the vectors' spare capacity.
 const ROW_BYTES: usize = 24;
 
-pub struct Recording {
-    segments: Vec<Recorded>,
+pub struct DeferredRows {
+    segments: Vec<SegmentRows>,
     owner_count: usize,
     budget: Rc<Budget>,
 }
 
 #[derive(Default)]
-struct Recorded {
+struct SegmentRows {
     ord: usize,
     docs: Vec<DocId>,
     owners: Vec<u32>,
     scores: Vec<f32>,
 }
 
-impl Recording {
+impl DeferredRows {
     pub fn new(budget: Rc<Budget>) -> Self {
         Self { segments: Vec::new(), owner_count: 0, budget }
     }
 
-    pub fn enter(&mut self, ord: usize) {
-        self.segments.push(Recorded { ord, ..Recorded::default() });
+    pub fn enter_segment(&mut self, ord: usize) {
+        self.segments.push(SegmentRows { ord, ..SegmentRows::default() });
     }
 
-    /// False if the search has recorded all the rows that it may.
+    /// Records the rows. Returns false if that would exceed the search's limit on recorded rows.
     pub fn add(&mut self, rows: &Rows) -> Result<bool> {
         let (tracker, bytes) = (&self.budget.recorded, rows.docs.len() * ROW_BYTES);
         let has_room = tracker.used() + bytes <= Budget::limit() / 4;
@@ -52,35 +54,36 @@ impl Recording {
         Ok(true)
     }
 
-    /// Builds the children of every bucket, ready to collect more rows of the last segment.
+    /// Stops deferring: builds the sub-aggregators for every bucket and replays all rows into them.
+    /// They can then collect more rows of the last segment.
     pub fn replay_all<'a>(
         &self,
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         plans: &'a [AggPlan],
-        tally: &mut Tally<'a>,
-    ) -> Result<Children<'a>> {
-        let mut children = Children::new(site, plans, tally.most_buckets())?;
-        self.replay(site, tally, &mut children, |children, rows, places, buckets, count| {
-            children.hand_down(rows, places, buckets, count)
+        counter: &mut BucketCounter<'a>,
+    ) -> Result<SubAggregators<'a>> {
+        let mut children = SubAggregators::new(context, plans, counter.max_buckets())?;
+        self.replay(context, counter, &mut children, |children, rows, indexes, buckets, count| {
+            children.collect_in_buckets(rows, indexes, buckets, count)
         })?;
         Ok(children)
     }
 
-    /// Gives `each` the results of `plans` for `buckets`, in order and some at a time.
+    /// Gives `each` the results of `plans` for `buckets`, in order, one group of buckets at a time.
     pub fn finish<'a>(
         &self,
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         plans: &'a [AggPlan],
-        tally: &mut Tally<'a>,
+        counter: &mut BucketCounter<'a>,
         mut buckets: &[u32],
         mut each: impl FnMut(Vec<Partials>),
     ) -> Result<()> {
         let (budget, mut at_once) = (&*self.budget, buckets.len());
-        let _memory = budget.scratch(tally.bucket_count() * size_of::<u32>())?;
+        let _memory = budget.scratch(counter.bucket_count() * size_of::<u32>())?;
         while !buckets.is_empty() {
             let (group, rest) = buckets.split_at(at_once.min(buckets.len()));
             let before = budget.usage();
-            let outcome = self.finish_group(site, plans, tally, group);
+            let outcome = self.finish_group(context, plans, counter, group);
             budget.release_state_to(before);
             match outcome {
                 Ok(results) => {
@@ -103,14 +106,14 @@ impl Recording {
 
     fn finish_group<'a>(
         &self,
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         plans: &'a [AggPlan],
-        tally: &mut Tally<'a>,
+        counter: &mut BucketCounter<'a>,
         group: &[u32],
     ) -> Result<Vec<Partials>> {
-        self.budget.step(tally.bucket_count())?;
-        // The children know each bucket by its place in the group.
-        let mut owner_of = vec![NO_BUCKET; tally.bucket_count()];
+        self.budget.step(counter.bucket_count())?;
+        // A bucket's index in the group is its ordinal for the sub-aggregators.
+        let mut owner_of = vec![NO_BUCKET; counter.bucket_count()];
         let number = |(owner, &bucket): (u32, &u32)| {
             owner_of.get_mut(bucket as usize).map_or(NO_BUCKET, |slot| {
                 *slot = owner;
@@ -118,42 +121,49 @@ impl Recording {
             })
         };
         let numbers: Vec<_> = (0..).zip(group).map(number).collect();
-        let mut children = Children::new(site, plans, Some(group.len()))?;
-        self.replay(site, tally, &mut children, |children, rows, places, buckets, _| {
-            let placed = buckets.iter().enumerate().map(|(at, &bucket)| {
-                (places.map_or(at as u32, |places| places[at]), owner_of[bucket as usize])
+        let mut children = SubAggregators::new(context, plans, Some(group.len()))?;
+        self.replay(context, counter, &mut children, |children, rows, indexes, buckets, _| {
+            let indexed = buckets.iter().enumerate().map(|(at, &bucket)| {
+                (indexes.map_or(at as u32, |indexes| indexes[at]), owner_of[bucket as usize])
             });
-            let (places, owners): (Vec<_>, Vec<_>) =
-                placed.filter(|(_, owner)| *owner != NO_BUCKET).unzip();
-            children.hand_down(rows, Some(&places), &owners, group.len())
+            let (indexes, owners): (Vec<_>, Vec<_>) =
+                indexed.filter(|(_, owner)| *owner != NO_BUCKET).unzip();
+            children.collect_in_buckets(rows, Some(&indexes), &owners, group.len())
         })?;
-        children.finish(&site.searcher, &numbers)
+        children.finish(&context.searcher, &numbers)
     }
 
     fn replay<'a>(
         &self,
-        site: &Site<'a>,
-        tally: &mut Tally<'a>,
-        children: &mut Children<'a>,
-        hand_down: impl Fn(&mut Children<'a>, &Rows, Option<&[u32]>, &[u32], usize) -> Result<()>,
+        context: &AggContext<'a>,
+        counter: &mut BucketCounter<'a>,
+        children: &mut SubAggregators<'a>,
+        collect_in_buckets: impl Fn(
+            &mut SubAggregators<'a>,
+            &Rows,
+            Option<&[u32]>,
+            &[u32],
+            usize,
+        ) -> Result<()>,
     ) -> Result<()> {
-        for Recorded { ord, docs, owners, scores } in &self.segments {
-            tally.enter(*ord)?;
-            children.enter(&site.searcher, *ord)?;
+        for SegmentRows { ord, docs, owners, scores } in &self.segments {
+            counter.enter_segment(*ord)?;
+            children.enter_segment(&context.searcher, *ord)?;
             let batches = docs.chunks(BATCH).zip(owners.chunks(BATCH)).zip(scores.chunks(BATCH));
             for ((docs, owners), scores) in batches {
                 let ascends = docs.is_sorted_by(|left, right| left < right);
                 let mut rest =
                     Rows { docs, owners, scores, owner_count: self.owner_count, ascends };
                 while !rest.docs.is_empty() {
-                    let (rows, _memory) = rest.split_off(tally.part(&rest), &self.budget)?;
-                    tally.place_again(
+                    let (rows, _memory) =
+                        rest.split_off(counter.next_chunk(&rest), &self.budget)?;
+                    counter.find_buckets(
                         &rows,
-                        |places: Option<&[u32]>, buckets: &[u32], count| {
-                            hand_down(children, &rows, places, buckets, count)
+                        |indexes: Option<&[u32]>, buckets: &[u32], count| {
+                            collect_in_buckets(children, &rows, indexes, buckets, count)
                         },
                     )?;
-                    tally.trim(self.budget.kept_values);
+                    counter.trim(self.budget.kept_values);
                 }
             }
         }
@@ -161,7 +171,7 @@ impl Recording {
     }
 }
 
-impl Drop for Recording {
+impl Drop for DeferredRows {
     fn drop(&mut self) {
         let rows: usize = self.segments.iter().map(|segment| segment.docs.len()).sum();
         self.budget.recorded.release_to(self.budget.recorded.used() - rows * ROW_BYTES);

@@ -1,12 +1,13 @@
-//! A bucket for each filter.
+//! The `filter` and `filters` aggregations: one bucket for each filter, and optionally one for the
+//! rows that match none.
 
 use std::rc::Rc;
 
 use sakuin_plan::Plan;
 use sakuin_plan::aggs::{AggPlan, Partial};
 
-use super::slots::Slots;
-use crate::aggs::{Aggregator, Budget, Rows, Site};
+use super::fixed_buckets::FixedBuckets;
+use crate::aggs::{AggContext, Aggregator, Budget, Rows};
 use crate::search::{Result, Searcher};
 use crate::segment::Bits;
 
@@ -14,33 +15,33 @@ pub struct Filters<'a> {
     plans: &'a [Plan],
     has_other: bool,
     matches: Vec<Bits>,
-    /// The most that `matches` has taken.
+    /// The peak size of `matches`.
     matches_bytes: usize,
-    slots: Slots<'a>,
+    slots: FixedBuckets<'a>,
     budget: Rc<Budget>,
 }
 
 impl<'a> Filters<'a> {
     pub fn new(
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         plans: &'a [Plan],
         has_other: bool,
-        below: &'a [AggPlan],
+        sub_aggs: &'a [AggPlan],
     ) -> Result<Self> {
-        let slots = Slots::new(site, plans.len() + usize::from(has_other), below)?;
+        let slots = FixedBuckets::new(context, plans.len() + usize::from(has_other), sub_aggs)?;
         Ok(Self {
             plans,
             has_other,
             matches: Vec::new(),
             matches_bytes: 0,
             slots,
-            budget: site.budget.clone(),
+            budget: context.budget.clone(),
         })
     }
 }
 
 impl<'a> Aggregator<'a> for Filters<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
         self.matches.clear();
         let bytes = self.plans.len() * searcher.view().segment(ord).max_doc() as usize / 8;
         self.budget.take(bytes.saturating_sub(self.matches_bytes))?;
@@ -48,7 +49,7 @@ impl<'a> Aggregator<'a> for Filters<'a> {
         for plan in self.plans {
             self.matches.push(searcher.matches(plan, ord)?);
         }
-        self.slots.enter(searcher, ord)
+        self.slots.enter_segment(searcher, ord)
     }
 
     fn trim(&mut self, kept: usize) {
@@ -56,15 +57,15 @@ impl<'a> Aggregator<'a> for Filters<'a> {
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        let placed = || (0..).zip(rows.docs);
+        let indexed = || (0..).zip(rows.docs);
         for (slot, matches) in self.matches.iter().enumerate() {
-            let inside = placed().filter(|(_, doc)| matches.contains(**doc));
-            self.slots.fill(slot, rows, inside.map(|(place, _)| place))?;
+            let inside = indexed().filter(|(_, doc)| matches.contains(**doc));
+            self.slots.fill(slot, rows, inside.map(|(index, _)| index))?;
         }
         if self.has_other {
             let outside =
-                placed().filter(|(_, doc)| !self.matches.iter().any(|it| it.contains(**doc)));
-            self.slots.fill(self.matches.len(), rows, outside.map(|(place, _)| place))?;
+                indexed().filter(|(_, doc)| !self.matches.iter().any(|it| it.contains(**doc)));
+            self.slots.fill(self.matches.len(), rows, outside.map(|(index, _)| index))?;
         }
         Ok(())
     }

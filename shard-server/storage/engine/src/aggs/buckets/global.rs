@@ -1,26 +1,30 @@
-//! One bucket of all documents, whatever the query matched.
+//! The `global` aggregation: one bucket of all documents, whatever the query matched.
 
 use sakuin_plan::Plan;
 use sakuin_plan::aggs::{AggPlan, Partial};
 
-use super::slots::Slots;
-use crate::aggs::{Aggregator, Rows, Site};
+use super::fixed_buckets::FixedBuckets;
+use crate::aggs::{AggContext, Aggregator, Rows};
 use crate::search::{Result, Searcher};
 
 /// It is always at the top level, so it is finished once.
 pub struct Global<'a> {
     filter: Option<&'a Plan>,
-    slots: Slots<'a>,
+    slots: FixedBuckets<'a>,
 }
 
 impl<'a> Global<'a> {
-    pub fn new(site: &Site<'a>, filter: Option<&'a Plan>, below: &'a [AggPlan]) -> Result<Self> {
-        Ok(Self { filter, slots: Slots::new(site, 1, below)? })
+    pub fn new(
+        context: &AggContext<'a>,
+        filter: Option<&'a Plan>,
+        sub_aggs: &'a [AggPlan],
+    ) -> Result<Self> {
+        Ok(Self { filter, slots: FixedBuckets::new(context, 1, sub_aggs)? })
     }
 }
 
 impl<'a> Aggregator<'a> for Global<'a> {
-    fn enter(&mut self, _: &Searcher<'a>, _: usize) -> Result<()> {
+    fn enter_segment(&mut self, _: &Searcher<'a>, _: usize) -> Result<()> {
         Ok(())
     }
 
@@ -31,7 +35,7 @@ impl<'a> Aggregator<'a> for Global<'a> {
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
         let view = searcher.view();
         for ord in 0..view.segments().len() {
-            self.slots.enter(searcher, ord)?;
+            self.slots.enter_segment(searcher, ord)?;
             let passing = self.filter.map(|filter| searcher.matches(filter, ord)).transpose()?;
             let sets = [view.visible(ord), passing.as_ref()];
             let is_wanted = |doc: &_| sets.iter().flatten().all(|set| set.contains(*doc));

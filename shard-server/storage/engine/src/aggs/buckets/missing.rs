@@ -1,31 +1,38 @@
-//! One bucket, of the rows that have no value.
+//! The `missing` aggregation: one bucket of the rows that have no value for a field.
 
 use sakuin_plan::aggs::{AggPlan, Partial, Source};
 
-use super::slots::Slots;
+use super::fixed_buckets::FixedBuckets;
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Part, Rows, Site};
+use crate::aggs::{AggContext, Aggregator, Chunk, Rows};
 use crate::search::{Result, Searcher};
 
 pub struct Missing<'a> {
     values: Values<'a>,
-    slots: Slots<'a>,
+    slots: FixedBuckets<'a>,
 }
 
 impl<'a> Missing<'a> {
-    pub fn new(site: &Site<'a>, source: &'a Source, below: &'a [AggPlan]) -> Result<Self> {
-        Ok(Self { values: Values::new(site, source)?, slots: Slots::new(site, 1, below)? })
+    pub fn new(
+        context: &AggContext<'a>,
+        source: &'a Source,
+        sub_aggs: &'a [AggPlan],
+    ) -> Result<Self> {
+        Ok(Self {
+            values: Values::new(context, source)?,
+            slots: FixedBuckets::new(context, 1, sub_aggs)?,
+        })
     }
 }
 
 impl<'a> Aggregator<'a> for Missing<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)?;
-        self.slots.enter(searcher, ord)
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter_segment(ord)?;
+        self.slots.enter_segment(searcher, ord)
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows)
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.values.next_chunk(rows)
     }
 
     fn trim(&mut self, kept: usize) {
@@ -35,7 +42,7 @@ impl<'a> Aggregator<'a> for Missing<'a> {
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
         self.values.read(rows);
-        let lacks_value = |&place: &u32| self.values.batch.of_row(place).is_empty();
+        let lacks_value = |&index: &u32| self.values.batch.of_row(index).is_empty();
         self.slots.fill(0, rows, (0..rows.docs.len() as u32).filter(lacks_value))
     }
 

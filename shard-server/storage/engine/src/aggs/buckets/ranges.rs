@@ -1,4 +1,5 @@
-//! A bucket for each range of numbers, dates, addresses or distances.
+//! The `range`, `date_range`, `ip_range` and `geo_distance` aggregations: one bucket for each
+//! range.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -6,45 +7,45 @@ use std::rc::Rc;
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggPlan, Partial, Source};
 
-use super::slots::Slots;
+use super::fixed_buckets::FixedBuckets;
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Budget, Part, Rows, Site};
+use crate::aggs::{AggContext, Aggregator, Budget, Chunk, Rows};
 use crate::search::{Result, Searcher};
 
 pub struct Ranges<'a> {
     values: Values<'a>,
     keys: Vec<Range<u128>>,
-    slots: Slots<'a>,
+    slots: FixedBuckets<'a>,
     budget: Rc<Budget>,
 }
 
 impl<'a> Ranges<'a> {
     pub fn new(
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         source: &'a Source,
         ranges: &[(SortValue, SortValue)],
-        below: &'a [AggPlan],
+        sub_aggs: &'a [AggPlan],
     ) -> Result<Self> {
-        let values = Values::new(site, source)?;
+        let values = Values::new(context, source)?;
         let keys = |(from, to): &_| Ok(values.locate(from)?.start..values.locate(to)?.start);
         let keys = ranges.iter().map(keys).collect::<Result<_>>()?;
         Ok(Self {
             values,
             keys,
-            slots: Slots::new(site, ranges.len(), below)?,
-            budget: site.budget.clone(),
+            slots: FixedBuckets::new(context, ranges.len(), sub_aggs)?,
+            budget: context.budget.clone(),
         })
     }
 }
 
 impl<'a> Aggregator<'a> for Ranges<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)?;
-        self.slots.enter(searcher, ord)
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter_segment(ord)?;
+        self.slots.enter_segment(searcher, ord)
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows)
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.values.next_chunk(rows)
     }
 
     fn trim(&mut self, kept: usize) {
@@ -57,7 +58,7 @@ impl<'a> Aggregator<'a> for Ranges<'a> {
         for (slot, keys) in self.keys.iter().enumerate() {
             self.budget.step(self.values.batch.keys.len())?;
             let inside = self.values.batch.entries().filter(|&(_, key)| keys.contains(&key.into()));
-            self.slots.fill(slot, rows, inside.map(|(place, _)| place))?;
+            self.slots.fill(slot, rows, inside.map(|(index, _)| index))?;
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
-//! Aggregations that sum up the rows of each bucket above them.
+//! Metric aggregations: they compute a value over the rows of each parent bucket.
 
-mod distinct;
+mod cardinality;
 mod quantiles;
+mod single_source;
 mod stats;
 mod top_hits;
 mod weighted_average;
@@ -10,13 +11,13 @@ use sakuin_plan::aggs::Partial;
 
 use super::Budget;
 use crate::search::Result;
-pub(super) use distinct::Distinct;
+pub(super) use cardinality::Cardinality;
 pub(super) use quantiles::Quantiles;
 pub(super) use stats::Stats;
 pub(super) use top_hits::{TopHits, wants_scores};
 pub(super) use weighted_average::WeightedAverage;
 
-/// What `result` makes of the state of each of `owners` that has one.
+/// Builds the result for each of `owners` from its state, and accounts for its memory.
 fn results<T>(
     states: &[T],
     owners: &[u32],

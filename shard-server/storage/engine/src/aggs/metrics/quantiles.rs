@@ -1,59 +1,51 @@
-//! Sketches from which percentiles are read.
-
-use std::rc::Rc;
+//! The `percentiles`, `percentile_ranks` and `median_absolute_deviation` aggregations: adds each
+//! bucket's values to a t-digest or an HDR histogram.
 
 use sakuin_plan::aggs::{Digest, HdrHistogram, Partial, Source};
 
+use super::single_source::{Input, Metric, SingleSource};
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, BATCH, Budget, Part, Rows, Site, trim};
-use crate::search::{Result, SearchError, Searcher};
+use crate::aggs::{AggContext, BATCH, Rows};
+use crate::search::{Result, SearchError};
 
-pub struct Quantiles<'a> {
-    values: Values<'a>,
-    blank: Partial,
-    states: Vec<Partial>,
-    floats: Vec<f64>,
-    budget: Rc<Budget>,
+pub struct Quantiles {
+    initial: Partial,
 }
 
-impl<'a> Quantiles<'a> {
-    pub fn digest(site: &Site<'a>, source: &'a Source, compression: f64) -> Result<Self> {
-        Self::new(site, source, Partial::Digest(Digest::new(compression)))
+impl Quantiles {
+    pub fn digest<'a>(
+        context: &AggContext<'a>,
+        source: &'a Source,
+        compression: f64,
+    ) -> Result<SingleSource<'a, Self>> {
+        let metric = Self { initial: Partial::Digest(Digest::new(compression)) };
+        Ok(SingleSource::new(context, Values::new(context, source)?, metric))
     }
 
-    pub fn histogram(site: &Site<'a>, source: &'a Source, digits: u8) -> Result<Self> {
-        Self::new(site, source, Partial::HdrHistogram(HdrHistogram::new(digits)))
-    }
-
-    fn new(site: &Site<'a>, source: &'a Source, blank: Partial) -> Result<Self> {
-        let (values, budget) = (Values::new(site, source)?, site.budget.clone());
-        Ok(Self { values, blank, states: Vec::new(), floats: Vec::new(), budget })
+    pub fn histogram<'a>(
+        context: &AggContext<'a>,
+        source: &'a Source,
+        digits: u8,
+    ) -> Result<SingleSource<'a, Self>> {
+        let metric = Self { initial: Partial::HdrHistogram(HdrHistogram::new(digits)) };
+        Ok(SingleSource::new(context, Values::new(context, source)?, metric))
     }
 }
 
-impl<'a> Aggregator<'a> for Quantiles<'a> {
-    fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)
+impl Metric for Quantiles {
+    type State = Partial;
+
+    fn initial(&self) -> &Partial {
+        &self.initial
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows)
-    }
-
-    fn trim(&mut self, kept: usize) {
-        self.values.batch.trim(kept);
-        trim(&mut self.floats, kept);
-    }
-
-    fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.budget.grow(&mut self.states, rows.owner_count, &self.blank)?;
-        self.values.read(rows);
-        self.values.floats(&mut self.floats);
-        let owners = self.values.batch.owned(rows).0;
-        for (owners, values) in owners.chunks(BATCH).zip(self.floats.chunks(BATCH)) {
+    fn update(&self, states: &mut [Partial], input: &mut Input, rows: &Rows) -> Result<()> {
+        input.values.floats(&mut input.floats);
+        let owners = input.values.batch.owned(rows).0;
+        for (owners, values) in owners.chunks(BATCH).zip(input.floats.chunks(BATCH)) {
             let mut grown = 0;
             for (&owner, &value) in owners.iter().zip(values) {
-                grown += match &mut self.states[owner as usize] {
+                grown += match &mut states[owner as usize] {
                     Partial::Digest(digest) => digest.add(value),
                     Partial::HdrHistogram(histogram) if value >= 0.0 => histogram.add(value),
                     _ => {
@@ -62,19 +54,17 @@ impl<'a> Aggregator<'a> for Quantiles<'a> {
                     }
                 };
             }
-            self.budget.step(values.len())?;
-            self.budget.take(grown)?;
+            input.budget.step(values.len())?;
+            input.budget.take(grown)?;
         }
         Ok(())
     }
 
-    fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        super::results(&self.states, owners, &self.budget, |state| {
-            let mut result = state.clone();
-            if let Partial::Digest(digest) = &mut result {
-                digest.settle();
-            }
-            result
-        })
+    fn result(state: &Partial) -> Partial {
+        let mut result = state.clone();
+        if let Partial::Digest(digest) = &mut result {
+            digest.sort_centroids();
+        }
+        result
     }
 }

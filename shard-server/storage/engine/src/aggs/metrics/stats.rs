@@ -1,72 +1,64 @@
-//! Counts, sums and extremes.
-
-use std::rc::Rc;
+//! The `stats`, `extended_stats`, `sum`, `avg`, `min`, `max` and `value_count` aggregations. Each
+//! computes only the statistics that it needs.
 
 use sakuin_plan::aggs::{self, Moments, Partial, Source};
 
+use super::single_source::{Input, Metric, SingleSource};
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Budget, Part, Rows, Site, trim};
-use crate::search::{Result, Searcher};
+use crate::aggs::{AggContext, Rows};
+use crate::search::Result;
 
-pub struct Stats<'a> {
-    values: Values<'a>,
-    moments: Moments,
-    states: Vec<aggs::Stats>,
-    floats: Vec<f64>,
-    budget: Rc<Budget>,
+pub struct Stats {
+    needed: Moments,
+    initial: aggs::Stats,
 }
 
-impl<'a> Stats<'a> {
-    pub fn new(site: &Site<'a>, source: &'a Source, moments: Moments) -> Result<Self> {
-        let (values, budget) = (Values::new(site, source)?, site.budget.clone());
-        Ok(Self { values, moments, states: Vec::new(), floats: Vec::new(), budget })
+impl Stats {
+    pub fn aggregator<'a>(
+        context: &AggContext<'a>,
+        source: &'a Source,
+        needed: Moments,
+    ) -> Result<SingleSource<'a, Self>> {
+        let metric = Self { needed, initial: aggs::Stats::default() };
+        Ok(SingleSource::new(context, Values::new(context, source)?, metric))
     }
 }
 
-impl<'a> Aggregator<'a> for Stats<'a> {
-    fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)
+impl Metric for Stats {
+    type State = aggs::Stats;
+
+    fn initial(&self) -> &Self::State {
+        &self.initial
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows)
-    }
-
-    fn trim(&mut self, kept: usize) {
-        self.values.batch.trim(kept);
-        trim(&mut self.floats, kept);
-    }
-
-    fn collect(&mut self, rows: &Rows) -> Result<()> {
-        self.budget.grow(&mut self.states, rows.owner_count, &aggs::Stats::default())?;
-        self.values.read(rows);
-        self.values.floats(&mut self.floats);
-        let mut rest = &self.floats[..];
+    fn update(&self, states: &mut [Self::State], input: &mut Input, rows: &Rows) -> Result<()> {
+        input.values.floats(&mut input.floats);
+        let mut rest = &input.floats[..];
         // A run of one owner is summed in registers.
-        for run in runs(self.values.batch.owned(rows).0) {
+        for run in runs(input.values.batch.owned(rows).0) {
             let values;
             (values, rest) = rest.split_at(run.len());
-            let mut state = self.states[run[0] as usize];
-            match self.moments {
+            let mut state = states[run[0] as usize];
+            match self.needed {
                 Moments::Count => {}
                 Moments::Sum => state.sum.add_all(values),
-                Moments::Extremes => values.iter().for_each(|&value| state.widen(value)),
+                Moments::Extremes => values.iter().for_each(|&value| state.update_min_max(value)),
                 Moments::All => values.iter().for_each(|&value| state.add(value)),
             }
-            if self.moments != Moments::All {
+            if self.needed != Moments::All {
                 state.count += run.len() as u64;
             }
-            self.states[run[0] as usize] = state;
+            states[run[0] as usize] = state;
         }
         Ok(())
     }
 
-    fn finish(&mut self, _: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        super::results(&self.states, owners, &self.budget, |state| Partial::Stats(*state))
+    fn result(state: &Self::State) -> Partial {
+        Partial::Stats(*state)
     }
 }
 
-/// The runs of equal owners. A long one is measured many at a time.
+/// The runs of equal owners. A long run is scanned 16 owners at a time.
 fn runs(mut owners: &[u32]) -> impl Iterator<Item = &[u32]> {
     std::iter::from_fn(move || {
         let (first, mut len) = (*owners.first()?, 1);

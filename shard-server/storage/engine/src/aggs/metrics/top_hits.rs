@@ -1,4 +1,4 @@
-//! The best rows of each bucket.
+//! The `top_hits` aggregation: keeps the best rows of each bucket.
 
 use std::rc::Rc;
 
@@ -7,16 +7,16 @@ use sakuin_plan::number::encode_f64;
 use sakuin_plan::{DocId, Hit, SortSource};
 use smallvec::{SmallVec, smallvec};
 
-use crate::aggs::{Aggregator, Budget, Rows, Site};
-use crate::search::{KeyReader, Result, Searcher};
+use crate::aggs::{AggContext, Aggregator, Budget, Rows};
+use crate::search::{Result, Searcher, SortKeyReader};
 
-/// Reading a sort value is this much work.
+/// The cost of reading a sort value, in steps between cancellation checks.
 const HIT_STEPS: usize = 256;
 
 pub struct TopHits<'a> {
     plan: &'a TopHitsPlan,
     /// Each segment entered, and its readers.
-    segments: Vec<(usize, Vec<KeyReader<'a>>)>,
+    segments: Vec<(usize, Vec<SortKeyReader<'a>>)>,
     states: Vec<State>,
     budget: Rc<Budget>,
 }
@@ -32,7 +32,7 @@ struct State {
 
 #[derive(Clone)]
 struct Candidate {
-    /// A place in `segments`.
+    /// An index into `segments`.
     segment: usize,
     keys: SmallVec<[u64; 2]>,
     doc: DocId,
@@ -46,8 +46,8 @@ pub fn wants_scores(plan: &TopHitsPlan) -> bool {
 }
 
 impl<'a> TopHits<'a> {
-    pub fn new(site: &Site<'a>, plan: &'a TopHitsPlan) -> Self {
-        Self { plan, segments: Vec::new(), states: Vec::new(), budget: site.budget.clone() }
+    pub fn new(context: &AggContext<'a>, plan: &'a TopHitsPlan) -> Self {
+        Self { plan, segments: Vec::new(), states: Vec::new(), budget: context.budget.clone() }
     }
 
     fn result(&self, searcher: &Searcher, state: &State) -> Result<Partial> {
@@ -81,8 +81,8 @@ impl<'a> TopHits<'a> {
 }
 
 impl<'a> Aggregator<'a> for TopHits<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.segments.push((ord, KeyReader::all(searcher, &self.plan.sort, ord)?));
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.segments.push((ord, SortKeyReader::all(searcher, &self.plan.sort, ord)?));
         Ok(())
     }
 
@@ -90,8 +90,8 @@ impl<'a> Aggregator<'a> for TopHits<'a> {
         self.budget.grow(&mut self.states, rows.owner_count, &State::default())?;
         let Some((_, readers)) = self.segments.last() else { return Ok(()) };
         let (segment, limit) = (self.segments.len() - 1, self.plan.limit);
-        for (place, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
-            let score = rows.scores.get(place).copied().unwrap_or(0.0);
+        for (index, (&doc, &owner)) in rows.docs.iter().zip(rows.owners).enumerate() {
+            let score = rows.scores.get(index).copied().unwrap_or(0.0);
             let State { best, total, max_score } = &mut self.states[owner as usize];
             *total += 1;
             *max_score = Some(max_score.map_or(score, |max| max.max(score)));

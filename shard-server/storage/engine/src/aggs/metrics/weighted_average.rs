@@ -1,11 +1,11 @@
-//! An average in which each document counts by its weight.
+//! The `weighted_avg` aggregation: an average in which each document counts by its weight.
 
 use std::rc::Rc;
 
 use sakuin_plan::aggs::{Partial, Source, Sum};
 
 use crate::aggs::values::Values;
-use crate::aggs::{Aggregator, Budget, Part, Rows, Site};
+use crate::aggs::{AggContext, Aggregator, Budget, Chunk, Rows};
 use crate::search::{Result, SearchError, Searcher};
 
 pub struct WeightedAverage<'a> {
@@ -17,20 +17,20 @@ pub struct WeightedAverage<'a> {
 }
 
 impl<'a> WeightedAverage<'a> {
-    pub fn new(site: &Site<'a>, value: &'a Source, weight: &'a Source) -> Result<Self> {
-        let (values, weights) = (Values::new(site, value)?, Values::new(site, weight)?);
-        Ok(Self { values, weights, states: Vec::new(), budget: site.budget.clone() })
+    pub fn new(context: &AggContext<'a>, value: &'a Source, weight: &'a Source) -> Result<Self> {
+        let (values, weights) = (Values::new(context, value)?, Values::new(context, weight)?);
+        Ok(Self { values, weights, states: Vec::new(), budget: context.budget.clone() })
     }
 }
 
 impl<'a> Aggregator<'a> for WeightedAverage<'a> {
-    fn enter(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)?;
-        self.weights.enter(ord)
+    fn enter_segment(&mut self, _: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter_segment(ord)?;
+        self.weights.enter_segment(ord)
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows).with(self.weights.part(rows))
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.values.next_chunk(rows).with(self.weights.next_chunk(rows))
     }
 
     fn trim(&mut self, kept: usize) {
@@ -42,8 +42,8 @@ impl<'a> Aggregator<'a> for WeightedAverage<'a> {
         self.budget.grow(&mut self.states, rows.owner_count, &Default::default())?;
         self.values.read(rows);
         self.weights.read(rows);
-        for (place, value) in self.values.batch.entries() {
-            let weight = match self.weights.batch.of_row(place) {
+        for (index, value) in self.values.batch.entries() {
+            let weight = match self.weights.batch.of_row(index) {
                 [] => continue,
                 &[weight] => self.weights.format().to_f64(weight),
                 _ => {
@@ -51,7 +51,7 @@ impl<'a> Aggregator<'a> for WeightedAverage<'a> {
                     return Err(SearchError::Invalid(reason.into()));
                 }
             };
-            let (products, weights) = &mut self.states[rows.owners[place as usize] as usize];
+            let (products, weights) = &mut self.states[rows.owners[index as usize] as usize];
             products.add(self.values.format().to_f64(value) * weight);
             weights.add(weight);
         }

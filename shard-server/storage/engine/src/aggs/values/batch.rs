@@ -1,25 +1,26 @@
-//! The keys of a batch of rows.
+//! A buffer of the keys (encoded column values) that an aggregator has read for a batch of rows,
+//! with the row of each.
 
 use crate::aggs::{Rows, trim};
-use crate::segment::Numbers;
+use crate::segment::NumericColumn;
 
-/// The end of a row with more keys than this is found by bisection.
+/// The end of a row with more keys than this is found by binary search.
 const FEW_KEYS: usize = 16;
 
 #[derive(Default)]
 pub struct Batch {
     /// In the order of their rows, and then ascending.
     pub keys: Vec<u64>,
-    /// Each row has exactly one key, so `places` is not kept.
+    /// Each row has exactly one key, so `indexes` is not kept.
     is_aligned: bool,
-    /// For each key, its row's place in the batch.
-    places: Vec<u32>,
+    /// For each key, its row's index in the batch.
+    indexes: Vec<u32>,
     owners: Vec<u32>,
 }
 
 impl Batch {
     #[inline]
-    pub(super) fn read(&mut self, column: Option<&Numbers>, rows: &Rows) {
+    pub(super) fn read(&mut self, column: Option<&NumericColumn>, rows: &Rows) {
         self.clear();
         match column {
             Some(column) if column.is_dense() && rows.ascends => {
@@ -27,7 +28,7 @@ impl Batch {
                 self.is_aligned = true;
             }
             Some(column) => {
-                column.read_all(rows.docs, &mut self.places, &mut self.keys);
+                column.read_all(rows.docs, &mut self.indexes, &mut self.keys);
                 self.is_aligned = column.is_dense();
             }
             None => self.keys.clear(),
@@ -37,39 +38,39 @@ impl Batch {
     /// Keeps `keys`, so that a dense read need not fill it twice.
     fn clear(&mut self) {
         self.is_aligned = false;
-        self.places.clear();
+        self.indexes.clear();
     }
 
     #[inline]
     pub fn trim(&mut self, kept: usize) {
         trim(&mut self.keys, kept);
-        trim(&mut self.places, kept);
+        trim(&mut self.indexes, kept);
         trim(&mut self.owners, kept);
     }
 
     /// `None` if each row has exactly one key.
     #[inline]
-    pub fn places(&self) -> Option<&[u32]> {
-        (!self.is_aligned).then_some(&self.places)
+    pub fn indexes(&self) -> Option<&[u32]> {
+        (!self.is_aligned).then_some(&self.indexes)
     }
 
-    /// Each key, after the place of its row.
+    /// Each key, with the index of its row first.
     pub fn entries(&self) -> impl Iterator<Item = (u32, u64)> {
-        let place = |at: usize| if self.is_aligned { at as u32 } else { self.places[at] };
-        self.keys.iter().enumerate().map(move |(at, &key)| (place(at), key))
+        let index = |at: usize| if self.is_aligned { at as u32 } else { self.indexes[at] };
+        self.keys.iter().enumerate().map(move |(at, &key)| (index(at), key))
     }
 
     /// The keys of one row.
     #[inline]
-    pub fn of_row(&self, place: u32) -> &[u64] {
+    pub fn of_row(&self, index: u32) -> &[u64] {
         if self.is_aligned {
-            return std::slice::from_ref(&self.keys[place as usize]);
+            return std::slice::from_ref(&self.keys[index as usize]);
         }
-        let start = self.places.partition_point(|&it| it < place);
-        let rest = &self.places[start..];
+        let start = self.indexes.partition_point(|&it| it < index);
+        let rest = &self.indexes[start..];
         let len = match rest.get(FEW_KEYS) {
-            Some(&later) if later == place => rest.partition_point(|&it| it == place),
-            _ => rest.iter().take_while(|&&it| it == place).count(),
+            Some(&later) if later == index => rest.partition_point(|&it| it == index),
+            _ => rest.iter().take_while(|&&it| it == index).count(),
         };
         &self.keys[start..start + len]
     }
@@ -81,7 +82,7 @@ impl Batch {
             return (rows.owners, &self.keys);
         }
         self.owners.clear();
-        self.owners.extend(self.places.iter().map(|&place| rows.owners[place as usize]));
+        self.owners.extend(self.indexes.iter().map(|&index| rows.owners[index as usize]));
         (&self.owners, &self.keys)
     }
 
@@ -92,10 +93,10 @@ impl Batch {
         }
         let mut present = self.entries().peekable();
         let mut entries = Vec::with_capacity(rows);
-        for place in 0..rows as u32 {
+        for index in 0..rows as u32 {
             let before = entries.len();
-            entries.extend(std::iter::from_fn(|| present.next_if(|entry| entry.0 == place)));
-            entries.extend((entries.len() == before).then_some((place, missing)));
+            entries.extend(std::iter::from_fn(|| present.next_if(|entry| entry.0 == index)));
+            entries.extend((entries.len() == before).then_some((index, missing)));
         }
         drop(present);
         self.replace(entries);
@@ -103,7 +104,7 @@ impl Batch {
 
     pub(super) fn replace(&mut self, entries: Vec<(u32, u64)>) {
         self.is_aligned = false;
-        (self.places, self.keys) = entries.into_iter().unzip();
+        (self.indexes, self.keys) = entries.into_iter().unzip();
     }
 
     /// Keeps the keys that pass, each once for a row.
@@ -114,16 +115,16 @@ impl Batch {
                 return;
             }
             self.clear();
-            self.places.extend(0..self.keys.len() as u32);
+            self.indexes.extend(0..self.keys.len() as u32);
         }
         let (mut kept, mut last) = (0, None);
         for at in 0..self.keys.len() {
-            let (place, key) = (self.places[at], self.keys[at]);
-            (self.places[kept], self.keys[kept]) = (place, key);
-            kept += usize::from(last != Some((place, key)) && passes(key));
-            last = Some((place, key));
+            let (index, key) = (self.indexes[at], self.keys[at]);
+            (self.indexes[kept], self.keys[kept]) = (index, key);
+            kept += usize::from(last != Some((index, key)) && passes(key));
+            last = Some((index, key));
         }
-        self.places.truncate(kept);
+        self.indexes.truncate(kept);
         self.keys.truncate(kept);
     }
 }

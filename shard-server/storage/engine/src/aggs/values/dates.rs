@@ -1,4 +1,5 @@
-//! Numbers the periods of a date histogram, with little work for each date.
+//! Maps dates to the buckets (bins) of a date histogram, caching their boundaries so that few dates
+//! need time zone arithmetic.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -1,17 +1,17 @@
-//! Which terms `include` and `exclude` let through.
+//! The `include` and `exclude` filters of a terms aggregation: by value, pattern or partition.
 
 use foldhash::HashSet;
 use sakuin_plan::NumberFormat;
 use sakuin_plan::aggs::{TermFilter, TermSet};
 use sakuin_plan::number::decode_i64;
 
-use super::{Domain, Values, mix};
+use super::{KeyDomain, Values, mix};
 use crate::search::Result;
 
 /// Elasticsearch's, so that a term lies in the same partition.
 const PARTITION_SEED: u32 = 31;
 
-/// Finding a term in every segment is this much work.
+/// The cost of looking a term up in every segment, in steps between cancellation checks.
 const LOOKUP_STEPS: usize = 1024;
 
 pub(super) struct KeyFilter {
@@ -56,7 +56,7 @@ impl KeySet {
             }
             &TermSet::Partition { number, count } => {
                 let (number, count) = (i64::from(number), i64::from(count.max(1)));
-                if let Domain::Numbers(format) = values.domain {
+                if let KeyDomain::Numbers(format) = values.domain {
                     let is_unsigned = format == NumberFormat::Unsigned;
                     return Ok(Self::Partition { number, count, is_unsigned });
                 }

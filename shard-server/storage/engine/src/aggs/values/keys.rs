@@ -1,4 +1,4 @@
-//! Turns values into the keys of buckets: terms, or the bins of a histogram.
+//! Turns a field's values into bucket keys: terms, or the bins of a histogram or date histogram.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -9,10 +9,10 @@ use sakuin_plan::{NumberFormat, SortValue};
 
 use super::filter::KeyFilter;
 use super::{Batch, DateBins, Values, locate};
-use crate::aggs::{Budget, PART_VALUES, Part, Rows, Site};
+use crate::aggs::{AggContext, Budget, CHUNK_VALUES, Chunk, Rows};
 use crate::search::{Result, SearchError};
 
-/// From here on, floats skip whole numbers.
+/// Above this, an `f64` cannot represent every integer.
 const WHOLE_FLOATS: f64 = (1u64 << 53) as f64;
 
 /// An interval can touch as many bins as a response can hold, so few rows are read at once.
@@ -30,8 +30,8 @@ enum Bins<'a> {
 }
 
 impl<'a> Keys<'a> {
-    pub fn new(site: &Site<'a>, source: &'a KeySource) -> Result<Self> {
-        let values = Values::new(site, &source.source)?;
+    pub fn new(context: &AggContext<'a>, source: &'a KeySource) -> Result<Self> {
+        let values = Values::new(context, &source.source)?;
         let bins = match &source.binning {
             Binning::Terms(filter) => Bins::Terms(KeyFilter::new(filter, &values)?),
             &Binning::Histogram { interval, offset, bounds } => {
@@ -44,22 +44,22 @@ impl<'a> Keys<'a> {
         Ok(Self { values, bins })
     }
 
-    pub fn enter(&mut self, ord: usize) -> Result<()> {
-        self.values.enter(ord)
+    pub fn enter_segment(&mut self, ord: usize) -> Result<()> {
+        self.values.enter_segment(ord)
     }
 
     #[inline]
-    pub fn part(&self, rows: &Rows) -> Part {
-        let part = self.values.part(rows);
+    pub fn next_chunk(&self, rows: &Rows) -> Chunk {
+        let chunk = self.values.next_chunk(rows);
         match self.values.source.column {
-            Column::Intervals { .. } => Part { rows: part.rows.min(INTERVAL_ROWS), ..part },
-            _ => part,
+            Column::Intervals { .. } => Chunk { rows: chunk.rows.min(INTERVAL_ROWS), ..chunk },
+            _ => chunk,
         }
     }
 
     /// Whether a row may have over `count` keys.
     pub fn may_have_over(&self, count: usize) -> Result<bool> {
-        Ok(self.values.most_values()? > count)
+        Ok(self.values.max_values()? > count)
     }
 
     #[inline]
@@ -91,7 +91,7 @@ impl<'a> Keys<'a> {
         }
         let (format, is_terms) = (self.values.format(), self.values.has_distinct_keys());
         let batch = &mut self.values.batch;
-        for keys in batch.keys.chunks_mut(PART_VALUES) {
+        for keys in batch.keys.chunks_mut(CHUNK_VALUES) {
             self.bins.bin_all(format, keys);
             budget.step(keys.len())?;
         }
@@ -142,18 +142,18 @@ impl<'a> Keys<'a> {
         let before = budget.usage();
         let intervals = self.values.resolve(&self.values.batch.keys)?;
         let mut spans = Vec::with_capacity(intervals.len());
-        for ((place, _), interval) in self.values.batch.entries().zip(intervals) {
+        for ((index, _), interval) in self.values.batch.entries().zip(intervals) {
             let SortValue::Bytes(bytes) = interval else { continue };
             let (&[lower, upper], []) = bytes.as_chunks() else { continue };
             let ends = [lower, upper].map(|end| format.to_f64(u64::from_be_bytes(end)));
-            spans.push((place, self.bins.span(ends)));
+            spans.push((index, self.bins.span(ends)));
         }
         budget.release_results_to(before);
         spans.sort_unstable();
         let mut entries: Vec<(u32, u64)> = Vec::new();
-        for (place, (mut key, last)) in spans {
+        for (index, (mut key, last)) in spans {
             // A row's intervals may overlap.
-            if let Some(&(_, reached)) = entries.last().filter(|it| **it >= (place, key)) {
+            if let Some(&(_, reached)) = entries.last().filter(|it| **it >= (index, key)) {
                 key = self.bins.next(reached);
             }
             let first_entry = entries.len();
@@ -163,7 +163,7 @@ impl<'a> Keys<'a> {
                         "a range spans more buckets than {BUCKETS}; set [hard_bounds]"
                     )));
                 }
-                entries.push((place, key));
+                entries.push((index, key));
                 key = self.bins.next(key);
             }
             budget.step(1 + entries.len() - first_entry)?;
@@ -225,7 +225,7 @@ impl Bins<'_> {
     }
 }
 
-/// Numbers the whole floats in order with no gaps, so that neighbouring bins lie side by side.
+/// Maps the integral floats to consecutive keys, so that adjacent bins have adjacent keys.
 #[inline]
 fn step_key(steps: f64) -> u64 {
     if steps.abs() < WHOLE_FLOATS {

@@ -1,4 +1,5 @@
-//! Reads a batch of rows' values as keys: `u64`s that sort as the values do, in any segment.
+//! Value sources for aggregations: reads a field's column values for a batch of rows as keys, which
+//! are `u64`s that sort as the values do in every segment.
 
 mod batch;
 mod dates;
@@ -16,7 +17,7 @@ use sakuin_plan::geo::Point;
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{NumberFormat, SortValue};
 
-use super::{Budget, PART_VALUES, Part, Rows, Site};
+use super::{AggContext, Budget, CHUNK_VALUES, Chunk, Rows};
 use crate::search::{Result, Searcher};
 use crate::segment::AnyColumn;
 pub(super) use batch::Batch;
@@ -26,7 +27,7 @@ pub(crate) use ordinals::OrdinalsCache;
 use ordinals::{Dictionary, hash_term, term_hashes};
 
 const NANOS_PER_MILLI: i64 = 1_000_000;
-/// So many terms are read before their memory is counted.
+/// Terms are read in chunks of this size, and their memory is counted after each.
 const TERMS_AT_ONCE: usize = 256;
 /// One past the greatest key.
 const KEYS_END: u128 = 1 << 64;
@@ -35,14 +36,14 @@ pub(super) struct Values<'a> {
     searcher: Rc<Searcher<'a>>,
     budget: Rc<Budget>,
     source: &'a Source,
-    domain: Domain<'a>,
+    domain: KeyDomain<'a>,
     missing: Option<u64>,
     segment: usize,
     column: Option<AnyColumn<'a>>,
     pub batch: Batch,
 }
 
-enum Domain<'a> {
+enum KeyDomain<'a> {
     /// Never `Scaled`.
     Numbers(NumberFormat),
     /// Keys are ordinals. A `missing` term that no document has is `inserted` among them.
@@ -52,53 +53,58 @@ enum Domain<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub fn new(site: &Site<'a>, source: &'a Source) -> Result<Self> {
-        let terms = |dictionary| Domain::Terms { dictionary, inserted: None };
+    pub fn new(context: &AggContext<'a>, source: &'a Source) -> Result<Self> {
+        let terms = |dictionary| KeyDomain::Terms { dictionary, inserted: None };
         let mut domain = match (&source.column, &source.missing) {
             (Column::Bytes { field } | Column::Intervals { field, .. }, _) => {
-                terms(Dictionary::open(&site.searcher, field)?)
+                terms(Dictionary::open(&context.searcher, field)?)
             }
             (Column::Unmapped, Some(SortValue::Bytes(_))) => terms(Dictionary::empty()),
             (_, Some(SortValue::Float(_)))
             | (Column::Numbers { format: NumberFormat::Scaled(_), .. }, _)
-            | (Column::Distances { .. }, _) => Domain::Numbers(NumberFormat::Float),
-            (Column::Numbers { format, .. }, _) => Domain::Numbers(*format),
-            _ => Domain::Numbers(NumberFormat::Signed),
+            | (Column::Distances { .. }, _) => KeyDomain::Numbers(NumberFormat::Float),
+            (Column::Numbers { format, .. }, _) => KeyDomain::Numbers(*format),
+            _ => KeyDomain::Numbers(NumberFormat::Signed),
         };
         let missing = match (&mut domain, &source.missing) {
-            (Domain::Terms { dictionary, inserted }, Some(SortValue::Bytes(term))) => {
+            (KeyDomain::Terms { dictionary, inserted }, Some(SortValue::Bytes(term))) => {
                 Some(dictionary.locate(term)?.unwrap_or_else(|at| inserted.insert((at, term)).0))
             }
-            (Domain::Numbers(format), Some(value)) => {
+            (KeyDomain::Numbers(format), Some(value)) => {
                 Some(locate(value, |key| number(*format, key)).start.min(KEYS_END - 1) as u64)
             }
             _ => None,
         };
-        Ok(Self::of(site, source, domain, missing))
+        Ok(Self::of(context, source, domain, missing))
     }
 
     /// For reading only [`Self::hashes`]. Terms are then not numbered across the segments.
-    pub fn hashed(site: &Site<'a>, source: &'a Source) -> Result<Self> {
+    pub fn hashed(context: &AggContext<'a>, source: &'a Source) -> Result<Self> {
         if !matches!(source.column, Column::Bytes { .. } | Column::Intervals { .. }) {
-            return Self::new(site, source);
+            return Self::new(context, source);
         }
         let missing = match &source.missing {
             Some(SortValue::Bytes(term)) => Some(hash_term(term)),
             _ => None,
         };
-        Ok(Self::of(site, source, Domain::Hashes(None), missing))
+        Ok(Self::of(context, source, KeyDomain::Hashes(None), missing))
     }
 
-    fn of(site: &Site<'a>, source: &'a Source, domain: Domain<'a>, missing: Option<u64>) -> Self {
+    fn of(
+        context: &AggContext<'a>,
+        source: &'a Source,
+        domain: KeyDomain<'a>,
+        missing: Option<u64>,
+    ) -> Self {
         let (searcher, budget, batch) =
-            (site.searcher.clone(), site.budget.clone(), Batch::default());
+            (context.searcher.clone(), context.budget.clone(), Batch::default());
         Self { searcher, budget, source, domain, missing, segment: 0, column: None, batch }
     }
 
-    pub fn enter(&mut self, ord: usize) -> Result<()> {
+    pub fn enter_segment(&mut self, ord: usize) -> Result<()> {
         let Some(field) = self.field() else { return Ok(()) };
         self.segment = ord;
-        if let Domain::Hashes(hashes) = &mut self.domain {
+        if let KeyDomain::Hashes(hashes) = &mut self.domain {
             let strings = self.searcher.byte_strings(ord, field)?;
             *hashes = strings.as_ref().map(|it| term_hashes(it, &self.searcher)).transpose()?;
             self.column = strings.map(AnyColumn::from);
@@ -110,36 +116,36 @@ impl<'a> Values<'a> {
 
     /// The first of `rows`, whose values are few enough to read at once.
     #[inline]
-    pub fn part(&self, rows: &Rows) -> Part {
+    pub fn next_chunk(&self, rows: &Rows) -> Chunk {
         let column = self.column.as_deref().filter(|column| column.is_multivalued());
         let (Some(column), Some(&first), Some(&last)) =
             (column, rows.docs.first(), rows.docs.last())
         else {
-            return Part::all(rows);
+            return Chunk::all(rows);
         };
-        let mut at_most = column.most_values() * rows.docs.len();
+        let mut at_most = column.max_values() * rows.docs.len();
         if rows.ascends {
             at_most = at_most.min(column.values_in(first..last + 1));
         }
-        if at_most <= PART_VALUES {
-            return Part { rows: rows.docs.len(), values: at_most };
+        if at_most <= CHUNK_VALUES {
+            return Chunk { rows: rows.docs.len(), values: at_most };
         }
-        let mut part = Part { rows: 0, values: 0 };
+        let mut chunk = Chunk { rows: 0, values: 0 };
         for &doc in rows.docs {
-            let values = part.values + column.values(doc).len();
-            if values > PART_VALUES && part.rows > 0 {
+            let values = chunk.values + column.values(doc).len();
+            if values > CHUNK_VALUES && chunk.rows > 0 {
                 break;
             }
-            part = Part { rows: part.rows + 1, values };
+            chunk = Chunk { rows: chunk.rows + 1, values };
         }
-        part
+        chunk
     }
 
-    /// No row of the view has more values.
-    pub fn most_values(&self) -> Result<usize> {
+    /// The most values that any row of the view has.
+    pub fn max_values(&self) -> Result<usize> {
         let Some(field) = self.field() else { return Ok(0) };
         (0..self.searcher.view().segments().len()).try_fold(0, |most, ord| {
-            Ok(self.searcher.any_column(ord, field)?.map_or(0, |it| it.most_values()).max(most))
+            Ok(self.searcher.any_column(ord, field)?.map_or(0, |it| it.max_values()).max(most))
         })
     }
 
@@ -148,14 +154,16 @@ impl<'a> Values<'a> {
     pub fn read(&mut self, rows: &Rows) {
         self.batch.read(self.column.as_deref(), rows);
         match &self.domain {
-            Domain::Numbers(format) => convert(&self.source.column, *format, &mut self.batch.keys),
-            Domain::Terms { dictionary, inserted } => {
+            KeyDomain::Numbers(format) => {
+                convert(&self.source.column, *format, &mut self.batch.keys)
+            }
+            KeyDomain::Terms { dictionary, inserted } => {
                 dictionary.globalize(self.segment, &mut self.batch.keys);
                 if let Some((at, _)) = inserted {
                     self.batch.keys.iter_mut().for_each(|key| *key += u64::from(*key >= *at));
                 }
             }
-            Domain::Hashes(hashes) => {
+            KeyDomain::Hashes(hashes) => {
                 let hashes = hashes.as_ref().map_or(&[][..], |hashes| hashes);
                 self.batch.keys.iter_mut().for_each(|key| *key = hashes[*key as usize]);
             }
@@ -180,27 +188,27 @@ impl<'a> Values<'a> {
     /// Replaces each key in `self.batch` with its hash. Needs [`Self::hashed`].
     pub fn hashes(&mut self) {
         match &self.domain {
-            Domain::Numbers(_) => self.batch.keys.iter_mut().for_each(|key| *key = mix(*key)),
+            KeyDomain::Numbers(_) => self.batch.keys.iter_mut().for_each(|key| *key = mix(*key)),
             // The field is not mapped, so every key is that of `missing`.
-            Domain::Terms { inserted: Some((_, term)), .. } => {
+            KeyDomain::Terms { inserted: Some((_, term)), .. } => {
                 self.batch.keys.fill(hash_term(term))
             }
-            Domain::Terms { .. } | Domain::Hashes(_) => {}
+            KeyDomain::Terms { .. } | KeyDomain::Hashes(_) => {}
         }
     }
 
     /// How keys encode numbers. Ordinals are unsigned.
     pub fn format(&self) -> NumberFormat {
         match self.domain {
-            Domain::Numbers(format) => format,
-            Domain::Terms { .. } | Domain::Hashes(_) => NumberFormat::Unsigned,
+            KeyDomain::Numbers(format) => format,
+            KeyDomain::Terms { .. } | KeyDomain::Hashes(_) => NumberFormat::Unsigned,
         }
     }
 
     /// The least and greatest key that any row can have, if that is known.
     pub fn bounds(&self) -> Result<Option<(u64, u64)>> {
         let mut ends = match (&self.domain, &self.source.column) {
-            (Domain::Terms { dictionary, .. }, _) => return Ok(Some((0, dictionary.count()))),
+            (KeyDomain::Terms { dictionary, .. }, _) => return Ok(Some((0, dictionary.count()))),
             (_, Column::Numbers { field, .. } | Column::Nanos { field }) => self
                 .searcher
                 .view()
@@ -216,13 +224,13 @@ impl<'a> Values<'a> {
     /// The keys that stand for `value`. If none does, the range is empty and lies where one would.
     pub fn locate(&self, value: &SortValue) -> Result<Range<u128>> {
         Ok(match (&self.domain, value) {
-            (Domain::Numbers(format), _) => locate(value, |key| number(*format, key)),
-            (Domain::Terms { inserted: Some((at, term)), .. }, SortValue::Bytes(wanted))
+            (KeyDomain::Numbers(format), _) => locate(value, |key| number(*format, key)),
+            (KeyDomain::Terms { inserted: Some((at, term)), .. }, SortValue::Bytes(wanted))
                 if term == wanted =>
             {
                 u128::from(*at)..u128::from(*at) + 1
             }
-            (Domain::Terms { dictionary, inserted }, SortValue::Bytes(wanted)) => {
+            (KeyDomain::Terms { dictionary, inserted }, SortValue::Bytes(wanted)) => {
                 let found = dictionary.locate(wanted)?;
                 let shift = inserted.is_some_and(|(_, term)| term < &wanted[..]);
                 let start = u128::from(found.unwrap_or_else(|at| at)) + u128::from(shift);
@@ -235,23 +243,24 @@ impl<'a> Values<'a> {
 
     /// The value that each key stands for.
     pub fn resolve(&self, keys: &[u64]) -> Result<Vec<SortValue>> {
-        let Domain::Terms { dictionary, inserted } = &self.domain else {
+        let KeyDomain::Terms { dictionary, inserted } = &self.domain else {
             return Ok(keys.iter().map(|&key| number(self.format(), key)).collect());
         };
         let (at, term) = inserted.unwrap_or((u64::MAX, &[]));
-        let mut places: Vec<_> = (0..keys.len()).filter(|&place| keys[place] != at).collect();
-        places.sort_unstable_by_key(|&place| keys[place]);
+        let mut indexes: Vec<_> = (0..keys.len()).filter(|&index| keys[index] != at).collect();
+        indexes.sort_unstable_by_key(|&index| keys[index]);
         let ordinals: Vec<_> =
-            places.iter().map(|&place| keys[place] - u64::from(keys[place] > at)).collect();
-        self.budget.take_for_result((keys.len() - places.len()) * term.len())?;
-        let blank =
+            indexes.iter().map(|&index| keys[index] - u64::from(keys[index] > at)).collect();
+        self.budget.take_for_result((keys.len() - indexes.len()) * term.len())?;
+        let placeholder =
             |&key: &u64| SortValue::Bytes(if key == at { term.to_vec() } else { Vec::new() });
-        let mut values: Vec<_> = keys.iter().map(blank).collect();
-        for (ordinals, places) in ordinals.chunks(TERMS_AT_ONCE).zip(places.chunks(TERMS_AT_ONCE)) {
+        let mut values: Vec<_> = keys.iter().map(placeholder).collect();
+        for (ordinals, indexes) in ordinals.chunks(TERMS_AT_ONCE).zip(indexes.chunks(TERMS_AT_ONCE))
+        {
             let mut bytes = 0;
             dictionary.terms(ordinals, |nth, term| {
                 bytes += term.len();
-                values[places[nth]] = SortValue::Bytes(term.to_vec());
+                values[indexes[nth]] = SortValue::Bytes(term.to_vec());
             })?;
             self.budget.take_for_result(bytes)?;
         }
@@ -260,12 +269,12 @@ impl<'a> Values<'a> {
 
     /// A row can hold a number twice, but not a term.
     fn has_distinct_keys(&self) -> bool {
-        matches!(self.domain, Domain::Terms { .. })
+        matches!(self.domain, KeyDomain::Terms { .. })
     }
 
     /// Whether `test` accepts each term, by key. Empty if the values are numbers.
     fn test_terms(&self, test: impl Fn(&[u8]) -> bool) -> Result<Vec<bool>> {
-        let Domain::Terms { dictionary, inserted } = &self.domain else { return Ok(Vec::new()) };
+        let KeyDomain::Terms { dictionary, inserted } = &self.domain else { return Ok(Vec::new()) };
         self.budget.take(dictionary.count() as usize)?;
         let mut accepted = dictionary.map_terms(&self.budget, &test)?;
         if let Some((at, term)) = inserted {

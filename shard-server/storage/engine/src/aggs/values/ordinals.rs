@@ -1,4 +1,5 @@
-//! Numbers the byte strings of a field in order, across all the segments of a view.
+//! Global ordinals: numbers a keyword field's terms in sorted order across all the segments of a
+//! view, and caches the mapping from each segment's ordinals.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +15,7 @@ use crate::aggs::Budget;
 use crate::search::{Result, Searcher};
 use crate::segment::{ByteStrings, StringColumn};
 
-/// Reading a term is this much work, beside its length.
+/// The cost of reading a term, besides its length, in steps between cancellation checks.
 const TERM_STEPS: usize = 16;
 
 /// Built on a field's first aggregation, and dropped with the view unless evicted before.
@@ -89,23 +90,23 @@ impl<'a> Dictionary<'a> {
         Ok(Err(next))
     }
 
-    /// Calls `each` with every place in `ordinals`, which ascend, and its term.
+    /// Calls `each` with every index into `ordinals`, which ascend, and its term.
     pub fn terms(&self, ordinals: &[u64], mut each: impl FnMut(usize, &[u8])) -> io::Result<()> {
         let mut pending: Vec<usize> = (0..ordinals.len()).collect();
         for (strings, map) in self.each_segment() {
-            let (mut places, mut locals) = (Vec::new(), Vec::new());
-            pending.retain(|&place| {
+            let (mut indexes, mut locals) = (Vec::new(), Vec::new());
+            pending.retain(|&index| {
                 let local = match map {
-                    [] => Some(ordinals[place]).filter(|it| *it < strings.term_count()),
-                    _ => map.binary_search(&(ordinals[place] as u32)).ok().map(|it| it as u64),
+                    [] => Some(ordinals[index]).filter(|it| *it < strings.term_count()),
+                    _ => map.binary_search(&(ordinals[index] as u32)).ok().map(|it| it as u64),
                 };
-                places.extend(local.map(|_| place));
+                indexes.extend(local.map(|_| index));
                 locals.extend(local);
                 local.is_none()
             });
-            let mut places = places.into_iter();
+            let mut indexes = indexes.into_iter();
             strings
-                .terms(&locals, |term| places.next().into_iter().for_each(|at| each(at, term)))?;
+                .terms(&locals, |term| indexes.next().into_iter().for_each(|at| each(at, term)))?;
             if pending.is_empty() {
                 break;
             }
@@ -113,7 +114,7 @@ impl<'a> Dictionary<'a> {
         Ok(())
     }
 
-    /// What `work` makes of each term, by ordinal.
+    /// Applies `work` to each term. The results are indexed by global ordinal.
     pub fn map_terms<T: Clone + Default>(
         &self,
         budget: &Budget,

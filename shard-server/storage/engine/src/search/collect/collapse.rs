@@ -1,4 +1,4 @@
-//! Keeps the best hit of each group, for the best groups.
+//! Field collapsing (`collapse`): keeps the best hit for each value of a field, for the top groups.
 
 use std::collections::BTreeSet;
 
@@ -6,32 +6,32 @@ use foldhash::HashMap;
 use sakuin_plan::{After, DocId, Hit, SortKey, SortValues};
 use smallvec::SmallVec;
 
-use super::hits::Ranking;
-use super::keys::{KeyReader, first_after};
-use super::{Order, Sorter};
+use super::hits::RankedHits;
+use super::keys::{SortKeyReader, first_after};
+use super::{HitCollector, HitOrder};
 use crate::search::{Result, Searcher};
 
 /// A hit's keys and its number in the view.
-type Place = (SmallVec<[u64; 2]>, DocId);
+type HitKey = (SmallVec<[u64; 2]>, DocId);
 
 pub(super) struct Collapse<'s, 'view> {
     searcher: &'s Searcher<'view>,
-    order: Order<'s>,
+    order: HitOrder<'s>,
     group_by: &'s SortKey,
     after: Option<&'s After>,
     /// The readers of the sort keys, and of the group, for the current segment.
-    readers: Option<(Vec<KeyReader<'s>>, KeyReader<'s>)>,
+    readers: Option<(Vec<SortKeyReader<'s>>, SortKeyReader<'s>)>,
     base: DocId,
-    start: Place,
+    start: HitKey,
     /// This segment's best hit and its score, by group.
-    groups: HashMap<u64, (Place, f32)>,
+    groups: HashMap<u64, (HitKey, f32)>,
     hits: Vec<Hit>,
 }
 
 impl<'s, 'view> Collapse<'s, 'view> {
     pub fn new(
         searcher: &'s Searcher<'view>,
-        order: Order<'s>,
+        order: HitOrder<'s>,
         group_by: &'s SortKey,
         after: Option<&'s After>,
     ) -> Self {
@@ -59,34 +59,38 @@ impl<'s, 'view> Collapse<'s, 'view> {
     }
 }
 
-fn best_groups(groups: &mut HashMap<u64, (Place, f32)>, limit: usize) -> Vec<(u64, (Place, f32))> {
+fn best_groups(
+    groups: &mut HashMap<u64, (HitKey, f32)>,
+    limit: usize,
+) -> Vec<(u64, (HitKey, f32))> {
     let mut best: Vec<_> = groups.drain().collect();
     best.sort_unstable_by(|a, b| a.1.0.cmp(&b.1.0));
     best.truncate(limit);
     best
 }
 
-impl Sorter for Collapse<'_, '_> {
-    fn enter(&mut self, ord: usize) -> Result<()> {
+impl HitCollector for Collapse<'_, '_> {
+    fn enter_segment(&mut self, ord: usize) -> Result<()> {
         self.leave_segment()?;
-        let readers = KeyReader::all(self.searcher, self.order.keys, ord)?;
+        let readers = SortKeyReader::all(self.searcher, self.order.keys, ord)?;
         if let Some(after) = self.after {
             self.start.0 = SmallVec::from_elem(0, readers.len());
             self.start.1 = first_after(&readers, after, &mut self.start.0)?;
         }
-        self.readers = Some((readers, KeyReader::new(self.searcher, self.group_by, ord)?));
+        self.readers = Some((readers, SortKeyReader::new(self.searcher, self.group_by, ord)?));
         self.base = self.searcher.view().base(ord);
         Ok(())
     }
 
-    fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
+    fn collect(&mut self, docs: &[DocId], scores: &[f32]) {
         let Some((readers, group_reader)) = &self.readers else { return };
         for (at, &doc) in docs.iter().enumerate() {
             let score = scores.get(at).copied().unwrap_or(0.0);
-            let place = (readers.iter().map(|r| r.key(doc, score)).collect(), self.base + doc);
+            let hit_key = (readers.iter().map(|r| r.key(doc, score)).collect(), self.base + doc);
             let group = group_reader.key(doc, score);
-            if place >= self.start && self.groups.get(&group).is_none_or(|best| place < best.0) {
-                self.groups.insert(group, (place, score));
+            if hit_key >= self.start && self.groups.get(&group).is_none_or(|best| hit_key < best.0)
+            {
+                self.groups.insert(group, (hit_key, score));
             }
         }
         // A group dropped here can only come back with a better hit than the one it loses.
@@ -96,15 +100,15 @@ impl Sorter for Collapse<'_, '_> {
         }
     }
 
-    fn held(&self) -> usize {
+    fn buffered_hits(&self) -> usize {
         self.groups.len() + self.hits.len()
     }
 
-    fn useful_keys(&mut self) -> (u64, u64) {
+    fn competitive_keys(&mut self) -> (u64, u64) {
         (0, u64::MAX)
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Box<dyn Ranking>> {
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn RankedHits>> {
         self.leave_segment()?;
         if !self.order.has_values {
             self.hits.iter_mut().for_each(|hit| hit.sort.clear());

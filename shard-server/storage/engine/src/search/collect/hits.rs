@@ -1,13 +1,15 @@
-//! One shard's answer to the query phase.
+//! One shard's result of the query phase: its top hits and its total, with their memory accounted
+//! for.
 
 use sakuin_limits::memory::Reservation;
 use sakuin_plan::{Hit, SortValue, Total};
 
 use crate::search::Result;
 
-/// The limits on pages bound sort values up to this length well enough.
+/// Sort values up to this length are not counted: the limits on page size bound their memory.
 const SHORT_VALUE_BYTES: usize = 128;
-/// A value is in its shard's ranking, in the pod's answer, and in a message or the page.
+/// A sort value is held three times: in its shard's hits, in the pod's response, and in a message
+/// or the page.
 const COPIES: usize = 3;
 
 /// The size of a value that is long enough to be counted, or else 0.
@@ -19,7 +21,7 @@ pub(super) fn long_bytes(value: &SortValue) -> usize {
 }
 
 /// Hits, best first.
-pub(super) trait Ranking: Send + Sync {
+pub(super) trait RankedHits: Send + Sync {
     fn len(&self) -> usize;
     fn hit(&self, rank: usize) -> Hit;
     fn score(&self, rank: usize) -> Option<f32>;
@@ -28,7 +30,7 @@ pub(super) trait Ranking: Send + Sync {
     fn long_bytes(&self) -> usize;
 }
 
-impl Ranking for Vec<Hit> {
+impl RankedHits for Vec<Hit> {
     fn len(&self) -> usize {
         self.len()
     }
@@ -58,7 +60,7 @@ pub struct ShardHits {
     pub terminated_early: bool,
     /// The deadline passed, so these are the hits found until then.
     pub timed_out: bool,
-    pub(super) ranking: Box<dyn Ranking>,
+    pub(super) ranking: Box<dyn RankedHits>,
     pub(super) memory: Reservation,
 }
 

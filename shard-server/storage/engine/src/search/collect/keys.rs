@@ -1,4 +1,5 @@
-//! Reads a sort key from one segment as a `u64` that ascends in the sort's order.
+//! Sort key readers, like Lucene's `FieldComparator`: each reads one sort key from one segment as a
+//! `u64`, where lower sorts first. They handle missing values, sort modes and nested sorts.
 
 use std::cmp::Ordering;
 use std::rc::Rc;
@@ -11,16 +12,17 @@ use smallvec::SmallVec;
 
 use super::hits::long_bytes;
 use crate::search::{Breaker, Result, Searcher};
-use crate::segment::{AnyColumn, Bits, Numbers, StringColumn, ZONE_DOCS};
+use crate::segment::{AnyColumn, Bits, NumericColumn, StringColumn, ZONE_DOCS};
 
 /// A term's key is a multiple of this. The keys between two terms are for strings that the
 /// segment lacks: those below the key's `missing` value, that value, and those above it.
 const TERM_STEP: u64 = 4;
-/// So many terms are read before their memory is counted.
+/// Terms are read in chunks of this size, and their memory is counted after each.
 const TERMS_AT_ONCE: usize = 256;
 
-/// Keys of byte strings hold only within their segment; all others hold across the view.
-pub struct KeyReader<'a> {
+/// Keys of byte strings are comparable only within their segment. All others are comparable across
+/// the view.
+pub struct SortKeyReader<'a> {
     sort: &'a SortKey,
     column: Option<AnyColumn<'a>>,
     strings: Option<StringColumn<'a>>,
@@ -33,7 +35,7 @@ pub struct KeyReader<'a> {
     breaker: Rc<Breaker>,
 }
 
-impl<'a> KeyReader<'a> {
+impl<'a> SortKeyReader<'a> {
     pub fn new(searcher: &Searcher<'a>, sort: &'a SortKey, ord: usize) -> Result<Self> {
         let segment = searcher.view().segment(ord);
         let (column, strings) = match &sort.source {
@@ -126,7 +128,7 @@ impl<'a> KeyReader<'a> {
         !is_computed && self.sort.nested.is_none() && self.sort.mode != SortMode::Sum
     }
 
-    fn read(&self, column: &Numbers, doc: DocId) -> Option<u64> {
+    fn read(&self, column: &NumericColumn, doc: DocId) -> Option<u64> {
         if self.keeps_order() {
             match self.sort.mode {
                 SortMode::Min => return column.values(doc).next().map(|value| self.convert(value)),
@@ -159,7 +161,8 @@ impl<'a> KeyReader<'a> {
         self.combine(values)
     }
 
-    /// `count` is how many numbers the values come to.
+    /// Like `combine`, but counts the work and memory. `count` is how many numbers will be
+    /// combined.
     fn combine_many(&self, values: SmallVec<[u64; 8]>, count: usize) -> Option<u64> {
         let kept = if self.sort.mode == SortMode::Median { count } else { 0 };
         let bytes = (values.len() + 2 * kept) * size_of::<u64>();
@@ -182,20 +185,21 @@ impl<'a> KeyReader<'a> {
                 .map(|value| sakuin_plan::geo::Point::decode(*value));
             let meters =
                 points.flat_map(|point| origins.iter().map(move |from| from.meters_to(point)));
-            return pick(meters, self.sort.mode).map(|meters| encode_f64(meters / unit_meters));
+            return select_by_mode(meters, self.sort.mode)
+                .map(|meters| encode_f64(meters / unit_meters));
         }
         values.iter_mut().for_each(|value| *value = self.convert(*value));
         values.sort_unstable();
         let (first, last) = (*values.first()?, *values.last()?);
         let middle = &values[(values.len() - 1) / 2..=values.len() / 2];
-        let (zero, summed) = match (self.space(), self.sort.mode) {
+        let (zero, summed) = match (self.domain(), self.sort.mode) {
             (_, SortMode::Max) => return Some(last),
-            (Space::Terms | Space::Constant, _) | (_, SortMode::Min) => return Some(first),
-            (Space::Float, mode) => {
-                return pick(values.into_iter().map(decode_f64), mode).map(encode_f64);
+            (KeyDomain::Terms | KeyDomain::Constant, _) | (_, SortMode::Min) => return Some(first),
+            (KeyDomain::Float, mode) => {
+                return select_by_mode(values.into_iter().map(decode_f64), mode).map(encode_f64);
             }
-            (Space::Integer { zero }, SortMode::Median) => (i128::from(zero), middle),
-            (Space::Integer { zero }, _) => (i128::from(zero), &values[..]),
+            (KeyDomain::Integer { zero }, SortMode::Median) => (i128::from(zero), middle),
+            (KeyDomain::Integer { zero }, _) => (i128::from(zero), &values[..]),
         };
         let sum: i128 = summed.iter().map(|value| i128::from(*value) - zero).sum();
         let count = if self.sort.mode == SortMode::Sum { 1 } else { summed.len() as i128 };
@@ -233,15 +237,15 @@ impl<'a> KeyReader<'a> {
         }
     }
 
-    fn space(&self) -> Space {
-        Space::of(&self.sort.source)
+    fn domain(&self) -> KeyDomain {
+        KeyDomain::of(&self.sort.source)
     }
 
     /// The key nearest to `value`, and on which side of it `value` sorts.
     pub(super) fn locate(&self, value: &SortValue) -> Result<(u64, Ordering)> {
-        let (key, side) = match (self.space(), value) {
-            (Space::Constant, _) => (0, value.cmp(&self.sort.missing)),
-            (Space::Terms, SortValue::Bytes(term)) => {
+        let (key, side) = match (self.domain(), value) {
+            (KeyDomain::Constant, _) => (0, value.cmp(&self.sort.missing)),
+            (KeyDomain::Terms, SortValue::Bytes(term)) => {
                 let found =
                     self.strings.as_ref().map(|strings| strings.locate(term)).transpose()?;
                 let key = match found.unwrap_or(Err(0)) {
@@ -251,17 +255,17 @@ impl<'a> KeyReader<'a> {
                 };
                 (key, Ordering::Equal)
             }
-            (Space::Terms, SortValue::Highest) => (u64::MAX, Ordering::Equal),
-            (Space::Terms, _) => (0, value.cmp(&SortValue::Lowest)),
-            (space, _) => {
-                // A score is a float, which a client sends back in its shortest spelling.
+            (KeyDomain::Terms, SortValue::Highest) => (u64::MAX, Ordering::Equal),
+            (KeyDomain::Terms, _) => (0, value.cmp(&SortValue::Lowest)),
+            (domain, _) => {
+                // A score is a float, which a client sends back in its shortest decimal form.
                 let value = match (&self.sort.source, value) {
                     (SortSource::Score, SortValue::Float(score)) => {
                         &SortValue::Float(f64::from(*score as f32))
                     }
                     _ => value,
                 };
-                let key = space.nearest(value);
+                let key = domain.nearest(value);
                 (key, value.cmp(&number_at(self.sort, key ^ self.flip)))
             }
         };
@@ -274,7 +278,7 @@ impl<'a> KeyReader<'a> {
 
     /// The values of documents' keys, which must ascend.
     pub fn values(&self, keys: &[u64]) -> Result<Vec<SortValue>> {
-        if !matches!(self.space(), Space::Terms) {
+        if !matches!(self.domain(), KeyDomain::Terms) {
             return Ok(keys.iter().map(|key| number_at(self.sort, *key)).collect());
         }
         let is_term = |key: &u64| key.is_multiple_of(TERM_STEP) && *key > 0;
@@ -298,9 +302,10 @@ impl<'a> KeyReader<'a> {
     }
 }
 
-/// Writes the keys of the first place after `after`, and returns its document number.
+/// Writes the lowest keys that sort after `after`, and returns the first document number that is a
+/// hit among those that tie with them.
 pub(super) fn first_after(
-    readers: &[KeyReader<'_>],
+    readers: &[SortKeyReader<'_>],
     after: &After,
     keys: &mut [u64],
 ) -> Result<DocId> {
@@ -315,16 +320,16 @@ pub(super) fn first_after(
     Ok(after.ties_from)
 }
 
-/// What keys stand for.
+/// The type of value that keys encode.
 #[derive(Clone, Copy)]
-enum Space {
+enum KeyDomain {
     Integer { zero: u64 },
     Float,
     Terms,
     Constant,
 }
 
-impl Space {
+impl KeyDomain {
     fn of(source: &SortSource) -> Self {
         match source {
             SortSource::Doc { .. }
@@ -362,22 +367,25 @@ impl Space {
 pub(super) fn number_at(sort: &SortKey, key: u64) -> SortValue {
     let key = if sort.descending { !key } else { key };
     let is_field = !matches!(sort.source, SortSource::Score | SortSource::Doc { .. });
-    match (Space::of(&sort.source), &sort.missing, key) {
+    match (KeyDomain::of(&sort.source), &sort.missing, key) {
         (_, SortValue::Lowest, 0) | (_, SortValue::Highest, u64::MAX) if is_field => {
             sort.missing.clone()
         }
         // Among indices of integers and of floats, a missing value lies beyond every integer.
-        (Space::Integer { .. }, SortValue::Float(f64::NEG_INFINITY), 0)
-        | (Space::Integer { .. }, SortValue::Float(f64::INFINITY), u64::MAX) => {
+        (KeyDomain::Integer { .. }, SortValue::Float(f64::NEG_INFINITY), 0)
+        | (KeyDomain::Integer { .. }, SortValue::Float(f64::INFINITY), u64::MAX) => {
             sort.missing.clone()
         }
-        (Space::Integer { zero }, ..) => SortValue::Integer(i128::from(key) - i128::from(zero)),
-        (Space::Float, ..) => SortValue::Float(decode_f64(key)),
-        (Space::Terms | Space::Constant, ..) => sort.missing.clone(),
+        (KeyDomain::Integer { zero }, ..) => SortValue::Integer(i128::from(key) - i128::from(zero)),
+        (KeyDomain::Float, ..) => SortValue::Float(decode_f64(key)),
+        (KeyDomain::Terms | KeyDomain::Constant, ..) => sort.missing.clone(),
     }
 }
 
-pub(in crate::search) fn pick(values: impl Iterator<Item = f64>, mode: SortMode) -> Option<f64> {
+pub(in crate::search) fn select_by_mode(
+    values: impl Iterator<Item = f64>,
+    mode: SortMode,
+) -> Option<f64> {
     match mode {
         SortMode::Min => values.min_by(f64::total_cmp),
         SortMode::Max => values.max_by(f64::total_cmp),

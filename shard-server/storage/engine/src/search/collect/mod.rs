@@ -1,20 +1,21 @@
-//! Counts and ranks the matches of one shard, by the cheapest walk that the request allows.
+//! Hit collection: counts and ranks the matches of one shard, with the cheapest execution strategy
+//! that the request allows.
 
 mod collapse;
+mod executor;
 mod hits;
 mod keys;
 mod rescore;
-mod top;
-mod walk;
+mod top_n;
 
 use sakuin_plan::{DocId, MAX_SORT_KEYS, ShardQuery, SortKey, SortSource};
 
-use self::hits::Ranking;
+use self::executor::Executor;
+use self::hits::RankedHits;
 pub use self::hits::ShardHits;
-pub use self::keys::KeyReader;
-pub(super) use self::keys::pick;
-use self::top::Top;
-use self::walk::Walk;
+pub use self::keys::SortKeyReader;
+pub(super) use self::keys::select_by_mode;
+use self::top_n::TopN;
 use super::{Result, SearchError, Searcher};
 
 /// Sees every match of a search, as aggregations need to.
@@ -22,30 +23,30 @@ pub trait Collector<'a> {
     fn needs_scores(&self) -> bool;
 
     /// Called before the matches of each segment that may have some, in segment order.
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()>;
 
     /// Ascending rows of that segment. `scores` is empty unless something needs them.
     fn collect(&mut self, docs: &[DocId], scores: &[f32]) -> Result<()>;
 }
 
-/// Keeps the best hits. Keys are as [`KeyReader`] gives them: less is better.
-trait Sorter {
-    fn enter(&mut self, ord: usize) -> Result<()>;
+/// Keeps the best hits. Keys are as [`SortKeyReader`] gives them: less is better.
+trait HitCollector {
+    fn enter_segment(&mut self, ord: usize) -> Result<()>;
 
-    fn offer(&mut self, docs: &[DocId], scores: &[f32]);
+    fn collect(&mut self, docs: &[DocId], scores: &[f32]);
 
-    /// At least as many hits as it will keep of those offered so far.
-    fn held(&self) -> usize;
+    /// An upper bound on how many of the hits collected so far it will keep.
+    fn buffered_hits(&self) -> usize;
 
-    /// The least and greatest first key that a document of this segment may have to be of use.
-    fn useful_keys(&mut self) -> (u64, u64);
+    /// The least and greatest first key that a document of this segment may have to be competitive.
+    fn competitive_keys(&mut self) -> (u64, u64);
 
-    fn finish(self: Box<Self>) -> Result<Box<dyn Ranking>>;
+    fn finish(self: Box<Self>) -> Result<Box<dyn RankedHits>>;
 }
 
 /// How hits are ordered, and what they carry.
 #[derive(Clone, Copy)]
-struct Order<'a> {
+struct HitOrder<'a> {
     keys: &'a [SortKey],
     limit: usize,
     has_scores: bool,
@@ -63,18 +64,18 @@ pub(super) fn run<'a>(
     let limit = query.rescore.iter().fold(query.limit, |limit, rescore| limit.max(rescore.window));
     let sorts_by_score = keys.iter().any(|key| key.source == SortSource::Score);
     let has_scores = query.track_scores || limit > 0 && sorts_by_score;
-    let order = Order { keys, limit, has_scores, has_values: !query.sort.is_empty() };
-    let mut sorter = sorter(searcher, query, order)?;
+    let order = HitOrder { keys, limit, has_scores, has_values: !query.sort.is_empty() };
+    let mut top_hits = hit_collector(searcher, query, order)?;
 
-    let mut walk = Walk::new(searcher, query, order);
-    let walked = walk.run(sorter.as_deref_mut(), collector);
-    let timed_out = match walked.and_then(|()| searcher.breaker().check_intact()) {
+    let mut executor = Executor::new(searcher, query, order);
+    let outcome = executor.run(top_hits.as_deref_mut(), collector);
+    let timed_out = match outcome.and_then(|()| searcher.breaker().check_intact()) {
         Err(SearchError::TimedOut) => true,
         result => result.map(|()| false)?,
     };
-    let sorter = sorter.filter(|_| !searcher.breaker().has_wrong_keys());
-    let ranking = sorter.map(|sorter| sorter.finish()).transpose()?;
-    let mut hits = walk.finish(ranking.unwrap_or_else(|| Box::new(Vec::new())), timed_out);
+    let top_hits = top_hits.filter(|_| !searcher.breaker().has_wrong_keys());
+    let ranking = top_hits.map(|top_hits| top_hits.finish()).transpose()?;
+    let mut hits = executor.finish(ranking.unwrap_or_else(|| Box::new(Vec::new())), timed_out);
     if !query.rescore.is_empty() && !timed_out {
         rescore::apply(searcher, query, &mut hits)?;
     }
@@ -82,19 +83,19 @@ pub(super) fn run<'a>(
     Ok(hits)
 }
 
-fn sorter<'s>(
+fn hit_collector<'s>(
     searcher: &'s Searcher<'_>,
     query: &'s ShardQuery,
-    order: Order<'s>,
-) -> Result<Option<Box<dyn Sorter + 's>>> {
+    order: HitOrder<'s>,
+) -> Result<Option<Box<dyn HitCollector + 's>>> {
     let after = query.after.as_ref();
     Ok(Some(match (order.keys.len(), &query.collapse) {
         _ if order.limit == 0 => return Ok(None),
         (_, Some(key)) => Box::new(collapse::Collapse::new(searcher, order, key, after)),
-        (1, _) => Box::new(Top::<1>::new(searcher, order, after)),
-        (2, _) => Box::new(Top::<2>::new(searcher, order, after)),
-        (..=4, _) => Box::new(Top::<4>::new(searcher, order, after)),
-        (..=MAX_SORT_KEYS, _) => Box::new(Top::<MAX_SORT_KEYS>::new(searcher, order, after)),
+        (1, _) => Box::new(TopN::<1>::new(searcher, order, after)),
+        (2, _) => Box::new(TopN::<2>::new(searcher, order, after)),
+        (..=4, _) => Box::new(TopN::<4>::new(searcher, order, after)),
+        (..=MAX_SORT_KEYS, _) => Box::new(TopN::<MAX_SORT_KEYS>::new(searcher, order, after)),
         _ => return Err(SearchError::Invalid(format!("a sort has over {MAX_SORT_KEYS} keys"))),
     }))
 }

@@ -1,4 +1,4 @@
-//! Scores a shard's best hits again, with costlier queries.
+//! Rescoring (`rescore`): scores a shard's top hits again with further queries, and reorders them.
 
 use sakuin_plan::{Hit, ShardQuery};
 

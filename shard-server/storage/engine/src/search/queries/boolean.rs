@@ -1,4 +1,5 @@
-//! Boolean queries. Nested ones of the same kind are flattened, so pruning sees all their clauses.
+//! Weights for `bool` and `dis_max` queries. Nested boolean queries are flattened where possible,
+//! so that pruning sees all their clauses.
 
 use sakuin_plan::{Bool, Plan};
 
@@ -11,11 +12,11 @@ pub(super) fn prepare<'a>(
     clauses: &'a Bool,
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    let mut all = All::default();
+    let mut all = BooleanWeight::default();
     all.add(searcher, clauses, scoring)?;
     if all.required.is_empty() {
-        let everything = constant::everything(searcher.view());
-        all.required.push(constant::scored(everything, scoring.map(|_| 0.0)));
+        let match_all = constant::match_all(searcher.view());
+        all.required.push(constant::scored(match_all, scoring.map(|_| 0.0)));
     }
     if all.required.len() == 1 && all.optional.is_empty() && all.excluded.is_empty() {
         return Ok(all.required.swap_remove(0));
@@ -24,13 +25,13 @@ pub(super) fn prepare<'a>(
 }
 
 #[derive(Default)]
-struct All<'a> {
+struct BooleanWeight<'a> {
     required: Vec<BoxWeight<'a>>,
     optional: Vec<BoxWeight<'a>>,
     excluded: Vec<BoxWeight<'a>>,
 }
 
-impl<'a> All<'a> {
+impl<'a> BooleanWeight<'a> {
     fn add(
         &mut self,
         searcher: &'a Searcher<'_>,
@@ -88,7 +89,7 @@ fn is_plain_union(clauses: &Bool) -> bool {
     !has_others && !clauses.should.is_empty() && clauses.minimum_should_match <= 1
 }
 
-impl Weight for All<'_> {
+impl Weight for BooleanWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let mut scorers = Vec::new();
         for weight in &self.required {
@@ -119,23 +120,23 @@ pub(super) fn any(
     if clauses.len() == 1 && minimum <= 1 {
         return clauses.swap_remove(0);
     }
-    Box::new(Any { clauses, minimum, tie_breaker })
+    Box::new(DisjunctionWeight { clauses, minimum, tie_breaker })
 }
 
-struct Any<'a> {
+struct DisjunctionWeight<'a> {
     clauses: Vec<BoxWeight<'a>>,
     minimum: usize,
     tie_breaker: f32,
 }
 
-impl Weight for Any<'_> {
+impl Weight for DisjunctionWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let scorers = self.clauses.iter().filter_map(|clause| clause.scorer(ord).transpose());
         Ok(Union::boxed(scorers.collect::<Result<_>>()?, self.minimum, self.tie_breaker))
     }
 
-    fn least_matches(&self, ord: usize) -> u32 {
-        let each = self.clauses.iter().map(|clause| clause.least_matches(ord));
+    fn min_matches(&self, ord: usize) -> u32 {
+        let each = self.clauses.iter().map(|clause| clause.min_matches(ord));
         each.max().filter(|_| self.minimum <= 1).unwrap_or(0)
     }
 

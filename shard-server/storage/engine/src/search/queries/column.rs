@@ -1,4 +1,5 @@
-//! Queries that are answered from columns.
+//! Weights for the queries that read columns (doc values) and not postings: numeric ranges and
+//! sets, `exists`, geo areas, byte values and range fields.
 
 use std::cell::OnceCell;
 
@@ -16,7 +17,7 @@ pub(super) fn range<'a>(
     min: u64,
     max: u64,
 ) -> BoxWeight<'a> {
-    Box::new(ByNumber { searcher, field, min, max, accepts: None })
+    Box::new(NumericColumnWeight { searcher, field, min, max, accepts: None })
 }
 
 pub(super) fn set<'a>(searcher: &'a Searcher<'a>, field: &'a str, values: &[u64]) -> BoxWeight<'a> {
@@ -24,7 +25,7 @@ pub(super) fn set<'a>(searcher: &'a Searcher<'a>, field: &'a str, values: &[u64]
     values.sort_unstable();
     let (min, max) = (*values.first().unwrap_or(&1), *values.last().unwrap_or(&0));
     let accepts = Box::new(move |value| values.binary_search(&value).is_ok());
-    Box::new(ByNumber { searcher, field, min, max, accepts: Some(accepts) })
+    Box::new(NumericColumnWeight { searcher, field, min, max, accepts: Some(accepts) })
 }
 
 pub(super) fn within<'a>(
@@ -33,10 +34,10 @@ pub(super) fn within<'a>(
     area: &'a Area,
 ) -> BoxWeight<'a> {
     let accepts = Box::new(|point| area.contains(point));
-    Box::new(ByNumber { searcher, field, min: 0, max: u64::MAX, accepts: Some(accepts) })
+    Box::new(NumericColumnWeight { searcher, field, min: 0, max: u64::MAX, accepts: Some(accepts) })
 }
 
-struct ByNumber<'a> {
+struct NumericColumnWeight<'a> {
     searcher: &'a Searcher<'a>,
     field: &'a str,
     min: u64,
@@ -44,7 +45,7 @@ struct ByNumber<'a> {
     accepts: Option<Box<dyn Fn(u64) -> bool + 'a>>,
 }
 
-impl Weight for ByNumber<'_> {
+impl Weight for NumericColumnWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let (segment, breaker) = (self.searcher.view().segment(ord), self.searcher.breaker());
         let Some(column) = segment.any_column(self.field)? else { return Ok(None) };
@@ -63,7 +64,7 @@ pub(super) fn byte_values<'a>(
     field: &'a str,
     matcher: &'a TermMatcher,
 ) -> BoxWeight<'a> {
-    ByBytes::boxed(searcher, field, move |column, ordinals| {
+    BytesColumnWeight::boxed(searcher, field, move |column, ordinals| {
         let TermMatcher::AnyOf(terms) = matcher else {
             return add_accepted(searcher, column, ordinals, |term| matcher.matches(term));
         };
@@ -85,7 +86,7 @@ pub(super) fn interval<'a>(searcher: &'a Searcher<'a>, wanted: &'a Interval) -> 
             Relation::Within => lower >= from && upper <= to,
         }
     };
-    ByBytes::boxed(searcher, &wanted.field, move |column, ordinals| {
+    BytesColumnWeight::boxed(searcher, &wanted.field, move |column, ordinals| {
         add_accepted(searcher, column, ordinals, accepts)
     })
 }
@@ -107,14 +108,14 @@ fn add_accepted(
 type Select<'a> = dyn Fn(&ByteStrings, &mut Bits) -> Result<()> + 'a;
 
 /// Selects ordinals from each segment's dictionary, then finds the documents that have one.
-struct ByBytes<'a> {
+struct BytesColumnWeight<'a> {
     searcher: &'a Searcher<'a>,
     field: &'a str,
     select: Box<Select<'a>>,
     selected: Vec<OnceCell<(StringColumn<'a>, Bits)>>,
 }
 
-impl<'a> ByBytes<'a> {
+impl<'a> BytesColumnWeight<'a> {
     fn boxed(
         searcher: &'a Searcher<'a>,
         field: &'a str,
@@ -125,7 +126,7 @@ impl<'a> ByBytes<'a> {
     }
 }
 
-impl Weight for ByBytes<'_> {
+impl Weight for BytesColumnWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let breaker = self.searcher.breaker();
         let (column, ordinals) = match self.selected[ord].get() {

@@ -1,4 +1,4 @@
-//! Queries that read no field, and the wrapper that gives a filter its score.
+//! Weights for `constant_score`, `match_all` and `slice`.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use sakuin_limits::cache::Entry;
 use sakuin_plan::DocId;
 
 use super::{BoxWeight, Scoring, Weight};
-use crate::search::scorers::{AllRows, BoxScorer, Constant, Scorer};
+use crate::search::scorers::{AllRows, BoxScorer, ConstScorer, Scorer};
 use crate::search::{Result, Searcher};
-use crate::segment::{END, View};
+use crate::segment::{NO_MORE_DOCS, View};
 
 pub(super) fn scored(filter: BoxWeight<'_>, scoring: Scoring) -> BoxWeight<'_> {
     match scoring {
@@ -24,11 +24,11 @@ struct ConstantWeight<'a> {
 
 impl Weight for ConstantWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
-        Ok(self.filter.scorer(ord)?.map(|scorer| Constant::boxed(scorer, self.score)))
+        Ok(self.filter.scorer(ord)?.map(|scorer| ConstScorer::boxed(scorer, self.score)))
     }
 
-    fn least_matches(&self, ord: usize) -> u32 {
-        self.filter.least_matches(ord)
+    fn min_matches(&self, ord: usize) -> u32 {
+        self.filter.min_matches(ord)
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -36,18 +36,18 @@ impl Weight for ConstantWeight<'_> {
     }
 }
 
-pub(super) fn everything(view: &View) -> BoxWeight<'_> {
-    Box::new(Everything(view))
+pub(super) fn match_all(view: &View) -> BoxWeight<'_> {
+    Box::new(MatchAllWeight(view))
 }
 
-struct Everything<'a>(&'a View);
+struct MatchAllWeight<'a>(&'a View);
 
-impl Weight for Everything<'_> {
+impl Weight for MatchAllWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         Ok(Some(Box::new(AllRows(self.0.segment(ord).max_doc()))))
     }
 
-    fn least_matches(&self, ord: usize) -> u32 {
+    fn min_matches(&self, ord: usize) -> u32 {
         self.0.segment(ord).max_doc()
     }
 
@@ -57,10 +57,10 @@ impl Weight for Everything<'_> {
 }
 
 pub(super) fn slice<'a>(searcher: &'a Searcher<'_>, id: u32, count: u32) -> BoxWeight<'a> {
-    Box::new(Slice { searcher, id, count: count.max(1) })
+    Box::new(SliceWeight { searcher, id, count: count.max(1) })
 }
 
-struct Slice<'a, 'view> {
+struct SliceWeight<'a, 'view> {
     searcher: &'a Searcher<'view>,
     id: u32,
     count: u32,
@@ -72,7 +72,7 @@ struct SliceScorer {
     hashes: Arc<Entry<Vec<u16>>>,
 }
 
-impl Weight for Slice<'_, '_> {
+impl Weight for SliceWeight<'_, '_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let &Self { searcher, id, count } = self;
         let hashes = searcher.view().segment(ord).id_hashes(searcher.breaker().cancellation())?;
@@ -88,7 +88,7 @@ impl Scorer for SliceScorer {
     fn probe(&mut self, target: DocId) -> DocId {
         let mut rest = self.hashes.get(target as usize..).unwrap_or_default().iter();
         let ahead = rest.position(|hash| u32::from(*hash) % self.count == self.id);
-        ahead.map_or(END, |ahead| target + ahead as DocId)
+        ahead.map_or(NO_MORE_DOCS, |ahead| target + ahead as DocId)
     }
 
     fn cost(&self) -> u64 {

@@ -1,11 +1,12 @@
-//! Queries that stand for several terms, each with a score of its own.
+//! Scoring rewrites of multi-term queries: expands a prefix, pattern or fuzzy query into a
+//! disjunction of terms that each have their own score.
 
 use std::collections::BTreeSet;
 
 use sakuin_limits::CLAUSES;
 use sakuin_plan::{TermMatcher, TermScoring};
 
-use super::term::Located;
+use super::term::TermStates;
 use super::{BoxWeight, Scoring, boolean, constant, term_set};
 use crate::search::{Result, SearchError, Searcher};
 
@@ -48,7 +49,7 @@ pub(super) fn prepare<'a>(
     kind: TermScoring,
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    let located = terms.iter().map(|(text, _)| Located::new(searcher, field, text));
+    let located = terms.iter().map(|(text, _)| TermStates::new(searcher, field, text));
     let located = located.collect::<Result<Vec<_>>>()?;
     let doc_count = located.iter().map(|term| term.doc_count).max().unwrap_or(0);
     let clauses = located.into_iter().zip(terms).map(|(term, (_, weight))| {
@@ -58,7 +59,7 @@ pub(super) fn prepare<'a>(
                 Ok(constant::scored(term.into_weight(searcher, None)?, scoring))
             }
             TermScoring::Own => term.into_weight(searcher, scoring),
-            TermScoring::Blended => Located { doc_count, ..term }.into_weight(searcher, scoring),
+            TermScoring::Blended => TermStates { doc_count, ..term }.into_weight(searcher, scoring),
         }
     });
     Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, 1.0))

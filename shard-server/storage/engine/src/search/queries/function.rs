@@ -1,12 +1,13 @@
-//! Queries that change another's scores: function scores, demotion and proximity.
+//! Weights for the queries that compute scores or modify another query's: `function_score`,
+//! `boosting` and `distance_feature`.
 
 use sakuin_plan::{Combine, Distance, DocId, Function, FunctionScore, Plan, ScoreFunction};
 
 use super::{BoxWeight, Scoring, Weight, column};
-use crate::search::collect::pick;
+use crate::search::collect::select_by_mode;
 use crate::search::scorers::{BoxScorer, Scorer};
 use crate::search::{Result, Searcher};
-use crate::segment::{END, Numbers};
+use crate::segment::{NO_MORE_DOCS, NumericColumn};
 
 /// Gives a document's new score from its old one.
 type Adjust<'a> = Box<dyn FnMut(DocId, f32) -> f32 + 'a>;
@@ -28,7 +29,13 @@ impl Weight for Adjusted<'_> {
         let Some(inner) = self.inner.scorer(ord)? else { return Ok(None) };
         let adjust = self.adjustment.for_segment(ord)?;
         let Self { min_score, boost, .. } = *self;
-        Ok(Some(Box::new(AdjustedScorer { inner, adjust, min_score, boost, last: (END, 0.0) })))
+        Ok(Some(Box::new(AdjustedScorer {
+            inner,
+            adjust,
+            min_score,
+            boost,
+            last: (NO_MORE_DOCS, 0.0),
+        })))
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -68,7 +75,7 @@ fn matches(filter: &mut Option<BoxScorer<'_>>, doc: DocId) -> bool {
     filter.as_mut().is_some_and(|filter| filter.probe(doc) == doc)
 }
 
-pub(super) fn demote<'a>(
+pub(super) fn boosting<'a>(
     searcher: &'a Searcher<'_>,
     positive: &'a Plan,
     negative: &'a Plan,
@@ -76,17 +83,17 @@ pub(super) fn demote<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let Some(boost) = scoring else { return searcher.weight(positive, None) };
-    let adjustment = Box::new(Demotion { negative: searcher.weight(negative, None)?, factor });
+    let adjustment = Box::new(Boosting { negative: searcher.weight(negative, None)?, factor });
     let inner = searcher.weight(positive, Some(1.0))?;
     Ok(Box::new(Adjusted { inner, adjustment, min_score: None, boost }))
 }
 
-struct Demotion<'a> {
+struct Boosting<'a> {
     negative: BoxWeight<'a>,
     factor: f32,
 }
 
-impl Adjustment for Demotion<'_> {
+impl Adjustment for Boosting<'_> {
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let mut negative = self.negative.scorer(ord)?;
         Ok(Box::new(
@@ -99,7 +106,7 @@ impl Adjustment for Demotion<'_> {
     }
 }
 
-pub(super) fn proximity<'a>(
+pub(super) fn distance_feature<'a>(
     searcher: &'a Searcher<'_>,
     distance: &'a Distance,
     pivot: f64,
@@ -107,17 +114,17 @@ pub(super) fn proximity<'a>(
 ) -> BoxWeight<'a> {
     let inner = column::range(searcher, distance.field(), 0, u64::MAX);
     let Some(boost) = scoring else { return inner };
-    let adjustment = Box::new(Proximity { searcher, distance, pivot });
+    let adjustment = Box::new(DistanceFeature { searcher, distance, pivot });
     Box::new(Adjusted { inner, adjustment, min_score: None, boost })
 }
 
-struct Proximity<'a, 'view> {
+struct DistanceFeature<'a, 'view> {
     searcher: &'a Searcher<'view>,
     distance: &'a Distance,
     pivot: f64,
 }
 
-impl Adjustment for Proximity<'_, '_> {
+impl Adjustment for DistanceFeature<'_, '_> {
     fn for_segment(&self, ord: usize) -> Result<Adjust<'_>> {
         let column = self.searcher.view().segment(ord).numbers(self.distance.field())?;
         Ok(Box::new(move |doc, _| {
@@ -131,10 +138,10 @@ impl Adjustment for Proximity<'_, '_> {
     }
 }
 
-/// There are none if the search must stop.
+/// A document's values, or none if the search must stop.
 fn values<'a>(
     searcher: &Searcher<'_>,
-    column: Option<&'a Numbers>,
+    column: Option<&'a NumericColumn>,
     doc: DocId,
 ) -> impl Iterator<Item = u64> + use<'a> {
     let values = column.map(|column| column.values(doc));
@@ -175,10 +182,10 @@ impl Adjustment for Functions<'_, '_> {
             functions.push((function, filter.scorer(ord)?, column.transpose()?.flatten()));
         }
         Ok(Box::new(move |doc, score| {
-            let (mut joined, mut weights) = (None, 0.0);
+            let (mut combined, mut weights) = (None, 0.0);
             for (function, filter, column) in &mut functions {
-                let is_settled = plan.score_mode == Combine::First && joined.is_some();
-                if is_settled || !matches(filter, doc) {
+                let has_first = plan.score_mode == Combine::First && combined.is_some();
+                if has_first || !matches(filter, doc) {
                     continue;
                 }
                 let value = evaluate(
@@ -194,14 +201,14 @@ impl Adjustment for Functions<'_, '_> {
                 } else {
                     plan.score_mode
                 };
-                joined = Some(joined.map_or(value, |joined| mode.of(joined, value)));
+                combined = Some(combined.map_or(value, |combined| mode.of(combined, value)));
                 weights += f64::from(function.weight);
             }
-            let factor = match (plan.score_mode, joined) {
+            let factor = match (plan.score_mode, combined) {
                 (_, None) => 1.0,
                 (Combine::Sum | Combine::Average, _) if weights == 0.0 => 1.0,
                 (Combine::Average, Some(sum)) => sum / weights,
-                (_, Some(joined)) => joined,
+                (_, Some(combined)) => combined,
             };
             let result = plan.boost_mode.of(score.into(), factor.min(plan.max_boost.into())) as f32;
             if factor.is_nan() || result.is_nan() || result < 0.0 {
@@ -229,7 +236,7 @@ fn field_of(function: &Function) -> Option<&str> {
 fn evaluate(
     searcher: &Searcher<'_>,
     function: &Function,
-    column: Option<&Numbers>,
+    column: Option<&NumericColumn>,
     doc: DocId,
     base: DocId,
 ) -> f64 {
@@ -256,7 +263,7 @@ fn evaluate(
         }
         Function::Decay(decay) => {
             let beyond = values.map(|value| (decay.distance.to(value) - decay.offset).max(0.0));
-            decay.at(pick(beyond, decay.mode).unwrap_or(0.0))
+            decay.at(select_by_mode(beyond, decay.mode).unwrap_or(0.0))
         }
     }
 }

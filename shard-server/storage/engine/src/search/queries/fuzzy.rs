@@ -1,4 +1,5 @@
-//! Terms within a few edits of a given one.
+//! Fuzzy queries: finds the indexed terms within a few edits of a given one, with a Levenshtein
+//! automaton.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -12,7 +13,7 @@ use super::{BoxWeight, Scoring, expansion};
 use crate::search::{Result, Searcher};
 
 const MAX_EDITS: u8 = 2;
-/// What an automaton takes for each byte of its term, by the number of edits.
+/// An automaton's memory for each byte of its term, by the number of edits.
 const AUTOMATON_BYTES: [usize; MAX_EDITS as usize + 1] = [4 << 10, 32 << 10, 160 << 10];
 
 pub(super) fn prepare<'a>(
@@ -20,22 +21,22 @@ pub(super) fn prepare<'a>(
     fuzzy: &'a Fuzzy,
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    let weighted = |(Reverse(likeness), text)| (text, decode_f64(likeness) as f32);
+    let weighted = |(Reverse(similarity), text)| (text, decode_f64(similarity) as f32);
     let closest = searcher.breaker().tracker.scoped(|| closest_terms(searcher, fuzzy))?;
     let terms: Vec<_> = closest.into_iter().map(weighted).collect();
     expansion::prepare(searcher, &fuzzy.field, &terms, fuzzy.scoring, scoring)
 }
 
-/// Each with its encoded likeness, best first.
+/// The closest terms, each with its encoded similarity, best first.
 fn closest_terms(
     searcher: &Searcher<'_>,
     fuzzy: &Fuzzy,
 ) -> Result<BTreeSet<(Reverse<u64>, Vec<u8>)>> {
     let per_byte = AUTOMATON_BYTES[usize::from(fuzzy.max_edits.min(MAX_EDITS))];
     let (tracker, bytes) = (&searcher.breaker().tracker, fuzzy.term.len() * per_byte);
-    // An ordinary word's is too small, and gone too soon, to be worth a reservation.
+    // An ordinary word's automaton is too small and short-lived to be worth a reservation.
     tracker.take(bytes.saturating_sub(4 << 20))?;
-    let (automaton, mut closest) = (Nearby::new(fuzzy), BTreeSet::new());
+    let (automaton, mut closest) = (FuzzyAutomaton::new(fuzzy), BTreeSet::new());
     let wanted_length = fuzzy.term.chars().count();
     for live in searcher.view().segments() {
         let Some(field) = live.segment.inverted(&fuzzy.field)? else { continue };
@@ -43,8 +44,8 @@ fn closest_terms(
         while let Some((term, _)) = terms.next() {
             let edits = automaton.rest.eval(&term[automaton.prefix.len()..]).to_u8();
             let length = String::from_utf8_lossy(term).chars().count().min(wanted_length);
-            let likeness = 1.0 - f32::from(edits) / length.max(1) as f32;
-            closest.insert((Reverse(encode_f64(likeness.into())), term.to_vec()));
+            let similarity = 1.0 - f32::from(edits) / length.max(1) as f32;
+            closest.insert((Reverse(encode_f64(similarity.into())), term.to_vec()));
             if closest.len() > fuzzy.max_expansions as usize {
                 closest.pop_last();
             }
@@ -56,12 +57,12 @@ fn closest_terms(
 }
 
 /// Accepts `prefix`, then anything near the rest of the term.
-struct Nearby<'a> {
+struct FuzzyAutomaton<'a> {
     prefix: &'a [u8],
     rest: DFA,
 }
 
-impl<'a> Nearby<'a> {
+impl<'a> FuzzyAutomaton<'a> {
     fn new(fuzzy: &'a Fuzzy) -> Self {
         // A builder takes milliseconds to make.
         static BUILDERS: [[OnceLock<LevenshteinAutomatonBuilder>; 2]; MAX_EDITS as usize + 1] =
@@ -75,7 +76,7 @@ impl<'a> Nearby<'a> {
     }
 }
 
-impl tantivy_fst::Automaton for Nearby<'_> {
+impl tantivy_fst::Automaton for FuzzyAutomaton<'_> {
     /// How much of the prefix has been read, and the state for the rest.
     type State = (usize, u32);
 

@@ -1,4 +1,5 @@
-//! Weights: plans made ready for one view, with their terms looked up and their boosts pushed down.
+//! Weights, as in Lucene: query plans prepared for one view, with their terms looked up and their
+//! boosts pushed down. A weight makes a scorer for each segment.
 
 mod boolean;
 mod column;
@@ -6,8 +7,8 @@ mod constant;
 mod expansion;
 mod function;
 mod fuzzy;
-mod identity;
 mod nested;
+mod nested_id;
 mod phrase;
 mod term;
 pub(super) mod term_set;
@@ -25,12 +26,12 @@ pub(super) trait Weight {
     /// `None` if nothing in the segment matches. A search may ask more than once.
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>>;
 
-    /// So many rows of the segment are sure to match, deleted ones included.
-    fn least_matches(&self, _ord: usize) -> u32 {
+    /// A lower bound on how many rows of the segment match, deleted ones included.
+    fn min_matches(&self, _ord: usize) -> u32 {
         0
     }
 
-    /// Says what the score is, and names the weights that it is made from.
+    /// For explanations: a description of the score, and the weights that it is computed from.
     fn describe(&self) -> (String, Vec<&dyn Weight>);
 
     fn explain(&self, ord: usize, doc: DocId) -> Result<Option<Explanation>> {
@@ -50,8 +51,8 @@ pub(super) fn prepare<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let weight = weight(searcher, plan, scoring)?;
-    Ok(if identity::reads_ids(plan) {
-        identity::with_objects(searcher.view(), weight)
+    Ok(if nested_id::reads_ids(plan) {
+        nested_id::with_objects(searcher.view(), weight)
     } else {
         weight
     })
@@ -85,16 +86,16 @@ fn weight<'a>(
         }
         Plan::Boost { plan, boost } => return prepare(searcher, plan, scoring.map(|b| b * boost)),
         Plan::Demote { positive, negative, factor } => {
-            return function::demote(searcher, positive, negative, *factor, scoring);
+            return function::boosting(searcher, positive, negative, *factor, scoring);
         }
         Plan::FunctionScore(functions) => return function::prepare(searcher, functions, scoring),
         Plan::Proximity { distance, pivot } => {
-            return Ok(function::proximity(searcher, distance, *pivot, scoring));
+            return Ok(function::distance_feature(searcher, distance, *pivot, scoring));
         }
         Plan::Nested(nested) => return nested::prepare(searcher, nested, scoring),
 
         Plan::Nothing => boolean::any(Vec::new(), 1, 1.0),
-        Plan::Everything => constant::everything(view),
+        Plan::Everything => constant::match_all(view),
         Plan::Slice { id, count } => constant::slice(searcher, *id, *count),
         Plan::Constant(plan) => prepare(searcher, plan, None)?,
         Plan::Terms { field, matcher } => term_set::prepare(searcher, field, matcher),

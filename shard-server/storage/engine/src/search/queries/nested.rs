@@ -1,11 +1,12 @@
-//! Joins nested objects to their parents. Each object lies between its parent and the one before.
+//! The `nested` query, a block join like Lucene's `ToParentBlockJoinQuery`. A parent's nested
+//! objects are the rows between the previous parent and itself.
 
 use sakuin_plan::{DocId, Nested, NestedScore};
 
 use super::{BoxWeight, Scoring, Weight};
 use crate::search::scorers::{BoxScorer, Scorer, each_match};
 use crate::search::{Result, Searcher};
-use crate::segment::{Bits, END, View};
+use crate::segment::{Bits, NO_MORE_DOCS, View};
 
 pub(super) fn prepare<'a>(
     searcher: &'a Searcher<'_>,
@@ -38,8 +39,14 @@ impl Weight for NestedWeight<'_> {
             return Ok(None);
         };
         let mode = if self.is_scored { self.nested.score } else { NestedScore::Zero };
-        let join =
-            |inner| Join { inner, objects, parents, mode, next_object: 0, joined: (END, None) };
+        let join = |inner| BlockJoinScorer {
+            inner,
+            objects,
+            parents,
+            mode,
+            next_object: 0,
+            joined: (NO_MORE_DOCS, None),
+        };
         Ok(self.inner.scorer(ord)?.map(|inner| Box::new(join(inner)) as _))
     }
 
@@ -49,7 +56,7 @@ impl Weight for NestedWeight<'_> {
     }
 }
 
-struct Join<'a> {
+struct BlockJoinScorer<'a> {
     inner: BoxScorer<'a>,
     objects: &'a Bits,
     parents: &'a Bits,
@@ -60,7 +67,7 @@ struct Join<'a> {
     joined: (DocId, Option<f32>),
 }
 
-impl Join<'_> {
+impl BlockJoinScorer<'_> {
     fn join(&mut self, parent: DocId) -> Option<f32> {
         let (mut count, mut sum, mut min, mut max) = (0u32, 0f64, f32::INFINITY, 0f32);
         let rows = self.parents.gap_before(parent).start.max(self.next_object)..parent;
@@ -82,7 +89,7 @@ impl Join<'_> {
     }
 }
 
-impl Scorer for Join<'_> {
+impl Scorer for BlockJoinScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         if self.joined.0 != target {
             if self.next_object >= target {

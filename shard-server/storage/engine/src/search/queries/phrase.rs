@@ -1,4 +1,5 @@
-//! Phrases, with alternatives and a last word that may be a prefix; and synonyms.
+//! Weights for phrase, multi-phrase and phrase prefix queries, and for synonym queries, which are
+//! phrases of one position.
 
 pub(super) mod any;
 
@@ -6,10 +7,10 @@ use std::collections::BTreeSet;
 
 use sakuin_plan::{DocId, Explanation, Phrase, Postings};
 
-use super::term::{Located, explain_weight};
+use super::term::{TermStates, explain_weight};
 use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
-use crate::search::scorers::{Alternatives, BoxScorer, PhraseScorer, Scorer, Slot};
+use crate::search::scorers::{BoxScorer, PhraseScorer, Scorer, Slot, UnionPostings};
 use crate::search::{Breaker, Result, Searcher};
 use crate::segment::View;
 
@@ -18,7 +19,7 @@ struct PhraseWeight<'a> {
     breaker: &'a Breaker,
     field: &'a str,
     /// Each slot's position and terms.
-    slots: Vec<(u32, Vec<Located<'a>>)>,
+    slots: Vec<(u32, Vec<TermStates<'a>>)>,
     slop: u32,
     /// The idf is the sum over these.
     doc_counts: Vec<u64>,
@@ -40,7 +41,7 @@ pub(super) fn prepare<'a>(
     for (at, (_, terms)) in slots.iter().enumerate() {
         let counts = terms.iter().map(|term| term.doc_count).filter(|count| *count > 0);
         match phrase.indexed_prefix && at + 1 == slots.len() {
-            true => doc_counts.push(counts.sum::<u64>().min(searcher.field_model(field)?.docs)),
+            true => doc_counts.push(counts.sum::<u64>().min(searcher.field_stats(field)?.docs)),
             false => doc_counts.extend(counts),
         }
     }
@@ -65,7 +66,7 @@ pub(super) fn synonyms<'a>(
 fn locate_slots<'a>(
     searcher: &'a Searcher<'_>,
     phrase: &'a Phrase,
-) -> Result<Vec<(u32, Vec<Located<'a>>)>> {
+) -> Result<Vec<(u32, Vec<TermStates<'a>>)>> {
     let (field, mut slots) = (phrase.field.as_str(), Vec::new());
     for (at, slot) in phrase.slots.iter().enumerate() {
         let terms = match phrase.max_expansions.filter(|_| at + 1 == phrase.slots.len()) {
@@ -86,8 +87,8 @@ fn locate_all<'a>(
     searcher: &'a Searcher<'_>,
     field: &'a str,
     terms: &[Vec<u8>],
-) -> Result<Vec<Located<'a>>> {
-    terms.iter().map(|term| Located::new(searcher, field, term)).collect()
+) -> Result<Vec<TermStates<'a>>> {
+    terms.iter().map(|term| TermStates::new(searcher, field, term)).collect()
 }
 
 /// The first `most` terms that start with a prefix.
@@ -120,18 +121,19 @@ fn expand(
 impl<'a> PhraseWeight<'a> {
     fn scored(mut self, searcher: &Searcher<'_>, scoring: Scoring) -> Result<BoxWeight<'a>> {
         if let Some(boost) = scoring {
-            let model = searcher.field_model(self.field)?;
-            let idf: f64 = self.doc_counts.iter().map(|count| f64::from(model.idf(*count))).sum();
-            self.bm25 = Some(Bm25::new(model, idf as f32, boost));
+            let stats = searcher.field_stats(self.field)?;
+            let idf: f64 = self.doc_counts.iter().map(|count| f64::from(stats.idf(*count))).sum();
+            self.bm25 = Some(Bm25::new(stats, idf as f32, boost));
         }
         Ok(Box::new(self))
     }
 
     fn phrase_scorer(&self, ord: usize) -> Result<Option<PhraseScorer<'_>>> {
         let Some(field) = self.view.segment(ord).inverted(self.field)? else { return Ok(None) };
-        let is_absent =
-            |(_, terms): &(u32, Vec<Located<'_>>)| terms.iter().all(|t| t.segments[ord].is_none());
-        let lacks_positions = self.slots.len() > 1 && field.recorded() != Postings::Positions;
+        let is_absent = |(_, terms): &(u32, Vec<TermStates<'_>>)| {
+            terms.iter().all(|t| t.segments[ord].is_none())
+        };
+        let lacks_positions = self.slots.len() > 1 && field.index_options() != Postings::Positions;
         if lacks_positions || self.slots.iter().any(is_absent) {
             return Ok(None);
         }
@@ -139,13 +141,13 @@ impl<'a> PhraseWeight<'a> {
         for (position, terms) in &self.slots {
             let present = terms.iter().filter_map(|term| term.segments[ord].as_ref());
             let cursors = present.map(|(_, info)| field.cursor_with_positions(info));
-            let (mut group, mut wording) = (0, 0);
+            let (mut group, mut term_set) = (0, 0);
             if self.slop > 0 {
                 self.breaker.tracker.step(self.slots.len())?;
-                (group, wording) = (self.first_slot_sharing(terms), self.first_slot_with(terms));
+                (group, term_set) = (self.first_slot_sharing(terms), self.first_slot_with(terms));
             }
-            let terms = Alternatives::new(cursors.collect());
-            slots.push(Slot { terms, position: *position, group, wording });
+            let terms = UnionPostings::new(cursors.collect());
+            slots.push(Slot { terms, position: *position, group, term_set });
         }
         Ok(Some(PhraseScorer::new(
             slots,
@@ -156,14 +158,15 @@ impl<'a> PhraseWeight<'a> {
         )))
     }
 
-    fn first_slot_with(&self, terms: &[Located<'_>]) -> usize {
+    fn first_slot_with(&self, terms: &[TermStates<'_>]) -> usize {
         let texts = || terms.iter().map(|term| &term.text);
-        let is_same = |others: &[Located<'_>]| others.iter().map(|other| &other.text).eq(texts());
+        let is_same =
+            |others: &[TermStates<'_>]| others.iter().map(|other| &other.text).eq(texts());
         self.slots.iter().position(|(_, others)| is_same(others)).unwrap_or(0)
     }
 
-    fn first_slot_sharing(&self, terms: &[Located<'_>]) -> usize {
-        let is_shared = |other: &Located<'_>| terms.iter().any(|term| term.text == other.text);
+    fn first_slot_sharing(&self, terms: &[TermStates<'_>]) -> usize {
+        let is_shared = |other: &TermStates<'_>| terms.iter().any(|term| term.text == other.text);
         self.slots.iter().position(|(_, others)| others.iter().any(is_shared)).unwrap_or(0)
     }
 }
@@ -174,7 +177,7 @@ impl Weight for PhraseWeight<'_> {
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
-        let slot = |(_, terms): &(u32, Vec<Located<'_>>)| {
+        let slot = |(_, terms): &(u32, Vec<TermStates<'_>>)| {
             terms
                 .iter()
                 .map(|term| String::from_utf8_lossy(&term.text))

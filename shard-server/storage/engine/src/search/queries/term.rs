@@ -1,4 +1,5 @@
-//! Single terms, and terms whose document frequencies are blended across fields.
+//! Weights for term queries, and for blended terms, whose document frequencies are equalized across
+//! fields (`cross_fields`).
 
 use std::cmp::Reverse;
 
@@ -9,28 +10,29 @@ use super::{BoxWeight, Scoring, Weight, boolean};
 use crate::search::bm25::{Bm25, norm_of};
 use crate::search::scorers::{BoxScorer, TermScorer};
 use crate::search::{Result, Searcher};
-use crate::segment::Inverted;
+use crate::segment::InvertedIndex;
 
-/// What a term's weight and scorer take, most of it a cursor's buffers.
+/// The memory of a term's weight and scorer, most of it a cursor's buffers.
 const TERM_BYTES: usize = size_of::<TermScorer>() + size_of::<TermWeight>() + 512;
-/// Finding a term in a segment is this much work, as a tracker counts it.
+/// The cost of looking a term up in a segment, in steps between cancellation checks.
 const LOOKUP_STEPS: usize = 128;
 
-/// A term, and where each segment keeps it.
-pub(super) struct Located<'a> {
+/// A term, and its `TermInfo` in each segment that has it.
+pub(super) struct TermStates<'a> {
     pub field: &'a str,
     pub text: Vec<u8>,
-    pub segments: Vec<Option<(&'a Inverted, TermInfo)>>,
-    /// What scores take as the number of documents that have it.
+    pub segments: Vec<Option<(&'a InvertedIndex, TermInfo)>>,
+    /// The document frequency to score with.
     pub doc_count: u64,
 }
 
-impl<'a> Located<'a> {
+impl<'a> TermStates<'a> {
     pub fn new(searcher: &'a Searcher<'_>, field: &'a str, text: &[u8]) -> Result<Self> {
         let (mut segments, mut here) = (Vec::with_capacity(searcher.view().segments().len()), 0);
         let (tracker, count) = (&searcher.breaker().tracker, searcher.view().segments().len());
-        tracker
-            .take(TERM_BYTES + text.len() + count * size_of::<Option<(&Inverted, TermInfo)>>())?;
+        tracker.take(
+            TERM_BYTES + text.len() + count * size_of::<Option<(&InvertedIndex, TermInfo)>>(),
+        )?;
         tracker.step(count * LOOKUP_STEPS)?;
         for live in searcher.view().segments() {
             let inverted = live.segment.inverted(field)?;
@@ -44,9 +46,9 @@ impl<'a> Located<'a> {
 
     pub fn into_weight(self, searcher: &Searcher<'_>, scoring: Scoring) -> Result<BoxWeight<'a>> {
         let scored = |boost| {
-            let model = searcher.field_model(self.field)?;
-            let idf = model.idf(self.doc_count);
-            Result::<_>::Ok(Bm25::new(model, idf, boost))
+            let stats = searcher.field_stats(self.field)?;
+            let idf = stats.idf(self.doc_count);
+            Result::<_>::Ok(Bm25::new(stats, idf, boost))
         };
         Ok(Box::new(TermWeight { bm25: scoring.map(scored).transpose()?, term: self }))
     }
@@ -58,7 +60,7 @@ pub(super) fn prepare<'a>(
     text: &[u8],
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
-    Located::new(searcher, field, text)?.into_weight(searcher, scoring)
+    TermStates::new(searcher, field, text)?.into_weight(searcher, scoring)
 }
 
 /// Every term takes the frequency of the commonest, so a field in which it happens to be rare
@@ -70,7 +72,7 @@ pub(super) fn blend<'a>(
     scoring: Scoring,
 ) -> Result<BoxWeight<'a>> {
     let locate =
-        |term: &'a BlendedTerm| Ok((Located::new(searcher, &term.field, &term.term)?, term));
+        |term: &'a BlendedTerm| Ok((TermStates::new(searcher, &term.field, &term.term)?, term));
     let mut located = terms.iter().map(locate).collect::<Result<Vec<_>>>()?;
     located.sort_by_key(|(located, _)| Reverse(located.doc_count));
     let mut previous = located.first().map_or(0, |(located, _)| located.doc_count);
@@ -78,14 +80,14 @@ pub(super) fn blend<'a>(
     for (mut located, term) in located {
         blended += u64::from(located.doc_count < previous);
         previous = located.doc_count;
-        located.doc_count = blended.min(searcher.field_model(&term.field)?.docs);
+        located.doc_count = blended.min(searcher.field_stats(&term.field)?.docs);
         clauses.push(located.into_weight(searcher, scoring.map(|boost| boost * term.boost))?);
     }
     Ok(boolean::any(clauses, 1, tie_breaker))
 }
 
 struct TermWeight<'a> {
-    term: Located<'a>,
+    term: TermStates<'a>,
     bm25: Option<Bm25>,
 }
 
@@ -95,7 +97,7 @@ impl Weight for TermWeight<'_> {
         Ok(Some(Box::new(TermScorer::new(field.cursor(info), field, self.bm25.as_ref()))))
     }
 
-    fn least_matches(&self, ord: usize) -> u32 {
+    fn min_matches(&self, ord: usize) -> u32 {
         self.term.segments[ord].as_ref().map_or(0, |(_, info)| info.doc_freq)
     }
 

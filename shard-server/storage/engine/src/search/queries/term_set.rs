@@ -1,4 +1,5 @@
-//! Documents with any of a set of terms: a list, a prefix, a range or a pattern.
+//! Constant-score multi-term queries: matches the documents with any term in a list, prefix, range
+//! or automaton.
 
 use std::cell::OnceCell;
 use std::ops::Bound;
@@ -9,11 +10,12 @@ use tantivy::postings::TermInfo;
 use super::{BoxWeight, Weight};
 use crate::search::scorers::{BitsScorer, BoxScorer, TermScorer, Union};
 use crate::search::{Breaker, Result, Searcher};
-use crate::segment::{Bits, Inverted};
+use crate::segment::{Bits, InvertedIndex};
 
-/// Up to so many terms are walked side by side, which needs no pass over all their documents.
+/// Up to this many terms are matched as a union of their postings. More are first read into a bit
+/// set, which takes a pass over all their documents.
 pub const FEW_TERMS: usize = 8;
-/// Finding a term is this much work, as a tracker counts it.
+/// The cost of looking a term up, in steps between cancellation checks.
 const TERM_STEPS: usize = 128;
 
 pub(super) fn prepare<'a>(
@@ -22,23 +24,23 @@ pub(super) fn prepare<'a>(
     matcher: &'a TermMatcher,
 ) -> BoxWeight<'a> {
     let found = searcher.view().segments().iter().map(|_| OnceCell::new()).collect();
-    Box::new(TermSet { searcher, field, matcher, found })
+    Box::new(TermSetWeight { searcher, field, matcher, found })
 }
 
-struct TermSet<'a, 'view> {
+struct TermSetWeight<'a, 'view> {
     searcher: &'a Searcher<'view>,
     field: &'a str,
     matcher: &'a TermMatcher,
-    found: Vec<OnceCell<Found>>,
+    found: Vec<OnceCell<SegmentMatches>>,
 }
 
-enum Found {
+enum SegmentMatches {
     Terms(Vec<TermInfo>),
     Docs(Bits),
 }
 
-impl TermSet<'_, '_> {
-    fn find(&self, field: &Inverted, max_doc: u32) -> Result<Found> {
+impl TermSetWeight<'_, '_> {
+    fn find(&self, field: &InvertedIndex, max_doc: u32) -> Result<SegmentMatches> {
         let (mut few, mut docs, mut seen) = (Vec::new(), None, 0);
         let breaker = self.searcher.breaker();
         each_term(field, self.matcher, breaker, |_, term| {
@@ -54,11 +56,11 @@ impl TermSet<'_, '_> {
             Ok(breaker.tracker.step(TERM_STEPS + term.doc_freq as usize)?)
         })?;
         breaker.tracker.take(few.len() * size_of::<TermScorer>())?;
-        Ok(docs.map_or(Found::Terms(few), Found::Docs))
+        Ok(docs.map_or(SegmentMatches::Terms(few), SegmentMatches::Docs))
     }
 }
 
-impl Weight for TermSet<'_, '_> {
+impl Weight for TermSetWeight<'_, '_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let segment = self.searcher.view().segment(ord);
         let Some(field) = segment.inverted(self.field)? else { return Ok(None) };
@@ -70,8 +72,8 @@ impl Weight for TermSet<'_, '_> {
             }
         };
         Ok(match found {
-            Found::Docs(docs) => Some(Box::new(BitsScorer::new(docs))),
-            Found::Terms(terms) => {
+            SegmentMatches::Docs(docs) => Some(Box::new(BitsScorer::new(docs))),
+            SegmentMatches::Terms(terms) => {
                 let scorer = |term| Box::new(TermScorer::new(field.cursor(term), field, None)) as _;
                 Union::boxed(terms.iter().map(scorer).collect(), 1, 1.0)
             }
@@ -84,7 +86,7 @@ impl Weight for TermSet<'_, '_> {
 }
 
 pub(super) fn each_term(
-    field: &Inverted,
+    field: &InvertedIndex,
     matcher: &TermMatcher,
     breaker: &Breaker,
     mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
@@ -97,7 +99,8 @@ pub(super) fn each_term(
             }
         }
         TermMatcher::Automaton(automaton) => {
-            let mut terms = field.terms.search(Pattern(automaton, breaker)).into_stream()?;
+            let mut terms =
+                field.terms.search(CancellableAutomaton(automaton, breaker)).into_stream()?;
             while let Some((text, term)) = terms.next() {
                 each(text, term)?;
             }
@@ -115,7 +118,7 @@ pub(super) fn each_term(
 
 /// For a matcher whose terms are adjacent, from `start` or just after it.
 fn each_in_run(
-    field: &Inverted,
+    field: &InvertedIndex,
     start: &[u8],
     matcher: &TermMatcher,
     mut each: impl FnMut(&[u8], &TermInfo) -> Result<()>,
@@ -131,10 +134,11 @@ fn each_in_run(
     Ok(())
 }
 
-/// It may read a whole dictionary between two matches, so it dies if the search must stop.
-struct Pattern<'a>(&'a Automaton, &'a Breaker);
+/// A search of the dictionary may read all of it between two matches, so this goes to the dead
+/// state if the search must stop.
+struct CancellableAutomaton<'a>(&'a Automaton, &'a Breaker);
 
-impl tantivy_fst::Automaton for Pattern<'_> {
+impl tantivy_fst::Automaton for CancellableAutomaton<'_> {
     type State = u32;
 
     fn start(&self) -> u32 {

@@ -1,4 +1,5 @@
-//! Documents whose column has a wanted value. Zones that cannot match are never read.
+//! The scorer for filters on a column (doc values), such as numeric ranges. It uses the column's
+//! zone map to skip the zones that cannot match.
 
 use std::ops::Range;
 
@@ -6,12 +7,12 @@ use sakuin_plan::DocId;
 
 use super::Scorer;
 use crate::search::Breaker;
-use crate::segment::{END, Numbers, ZONE_DOCS};
+use crate::segment::{NO_MORE_DOCS, NumericColumn, ZONE_DOCS};
 
 type Accepts<'a> = Box<dyn Fn(u64) -> bool + 'a>;
 
 pub(in crate::search) struct ColumnScorer<'a> {
-    column: &'a Numbers,
+    column: &'a NumericColumn,
     zones: &'a [Option<(u64, u64)>],
     min: u64,
     max: u64,
@@ -33,7 +34,7 @@ enum Overlap {
 impl<'a> ColumnScorer<'a> {
     /// `None` if no value lies in the range.
     pub fn new(
-        column: &'a Numbers,
+        column: &'a NumericColumn,
         min: u64,
         max: u64,
         accepts: Option<Accepts<'a>>,
@@ -81,7 +82,7 @@ impl Scorer for ColumnScorer<'_> {
                 let mut later = self.next_zone.max(zone)..self.zones.len();
                 let found = later.find(|zone| self.overlap(*zone) != Overlap::None);
                 self.next_zone = found.unwrap_or(self.zones.len());
-                found.map_or(END, |zone| zone as DocId * ZONE_DOCS)
+                found.map_or(NO_MORE_DOCS, |zone| zone as DocId * ZONE_DOCS)
             }
         }
     }

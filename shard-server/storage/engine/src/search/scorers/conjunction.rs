@@ -1,10 +1,11 @@
-//! Documents that match every clause. Exclusions and optional clauses are clauses too.
+//! The conjunction (AND) scorer: matches the documents that every clause does. `must_not` and
+//! optional `should` clauses are wrapped as clauses too.
 
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
-use super::{BoxScorer, Scored, Scorer, floor_without};
+use super::{BoxScorer, ScoredDocs, Scorer, threshold_without};
 
 /// When scores can prune, a scoring clause leads unless another is this many times rarer.
 const PRUNING_ADVANTAGE: u64 = 8;
@@ -32,7 +33,7 @@ impl<'a> Conjunction<'a> {
         Some(Box::new(Self { clauses }))
     }
 
-    /// What all clauses but `lead` may add, from place `from` on.
+    /// The most that the clauses from index `from` on, other than `lead`, may add to a score.
     fn bound_from(&self, from: usize, lead: usize) -> f64 {
         let rest = self.clauses.iter().enumerate().skip(from).filter(|(at, _)| *at != lead);
         rest.map(|(_, clause)| f64::from(clause.max_score)).sum()
@@ -70,27 +71,27 @@ impl Scorer for Conjunction<'_> {
         self.clauses.iter_mut().for_each(|clause| clause.scorer.retain(docs));
     }
 
-    fn fill_scored(&mut self, range: Range<DocId>, floor: f32, scored: &mut Scored) {
-        let prunes = floor > 0.0;
-        if prunes && self.max_score(range.clone()) < floor {
+    fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
+        let prunes = threshold > 0.0;
+        if prunes && self.max_score(range.clone()) < threshold {
             return;
         }
         let affordable = self.cost().saturating_mul(PRUNING_ADVANTAGE);
         let can_lead = |c: &Clause<'_>| prunes && c.max_score > 0.0 && c.cost <= affordable;
         let lead = self.clauses.iter().position(can_lead).unwrap_or(0);
-        let floor_before = |this: &Self, place| match prunes {
-            true => floor_without(floor, this.bound_from(place, lead)),
-            false => floor,
+        let threshold_before = |this: &Self, index| match prunes {
+            true => threshold_without(threshold, this.bound_from(index, lead)),
+            false => threshold,
         };
 
-        let lead_floor = floor_before(self, 0);
-        self.clauses[lead].scorer.fill_scored(range, lead_floor, scored);
-        for place in (0..self.clauses.len()).filter(|place| *place != lead) {
-            scored.drop_below(floor_before(self, place));
+        let lead_threshold = threshold_before(self, 0);
+        self.clauses[lead].scorer.fill_scored(range, lead_threshold, scored);
+        for index in (0..self.clauses.len()).filter(|index| *index != lead) {
+            scored.drop_below(threshold_before(self, index));
             if scored.docs.is_empty() {
                 return;
             }
-            self.clauses[place].scorer.add_scores(scored, true);
+            self.clauses[index].scorer.add_scores(scored, true);
         }
         scored.round();
     }
@@ -135,7 +136,7 @@ impl Scorer for Optional<'_> {
 
     fn retain(&mut self, _: &mut Vec<DocId>) {}
 
-    fn add_scores(&mut self, scored: &mut Scored, _: bool) {
+    fn add_scores(&mut self, scored: &mut ScoredDocs, _: bool) {
         self.0.add_scores(scored, false);
     }
 }

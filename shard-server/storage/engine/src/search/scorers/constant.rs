@@ -1,26 +1,26 @@
-//! Scorers whose matches all score alike.
+//! Constant-score scorers: a wrapper that gives a filter its score, match-all, and a bit set.
 
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
-use super::{BoxScorer, Scored, Scorer};
-use crate::segment::{Bits, END};
+use super::{BoxScorer, ScoredDocs, Scorer};
+use crate::segment::{Bits, NO_MORE_DOCS};
 
 /// Gives every match of another scorer the same score.
-pub(in crate::search) struct Constant<'a> {
+pub(in crate::search) struct ConstScorer<'a> {
     inner: BoxScorer<'a>,
     score: f32,
     matching: Vec<DocId>,
 }
 
-impl<'a> Constant<'a> {
+impl<'a> ConstScorer<'a> {
     pub fn boxed(inner: BoxScorer<'a>, score: f32) -> BoxScorer<'a> {
         Box::new(Self { inner, score, matching: Vec::new() })
     }
 }
 
-impl Scorer for Constant<'_> {
+impl Scorer for ConstScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         self.inner.probe(target)
     }
@@ -45,12 +45,12 @@ impl Scorer for Constant<'_> {
         self.inner.retain(docs);
     }
 
-    fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut Scored) {
+    fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut ScoredDocs) {
         self.inner.fill(range, &mut scored.docs);
         scored.scores.resize(scored.docs.len(), self.score.into());
     }
 
-    fn add_scores(&mut self, scored: &mut Scored, required: bool) {
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
         self.matching.clone_from(&scored.docs);
         self.inner.retain(&mut self.matching);
         let mut at = 0;
@@ -89,14 +89,14 @@ pub(in crate::search) struct BitsScorer<'a> {
 
 impl<'a> BitsScorer<'a> {
     pub fn new(bits: &'a Bits) -> Self {
-        Self { bits, next: bits.next(0).unwrap_or(END) }
+        Self { bits, next: bits.next(0).unwrap_or(NO_MORE_DOCS) }
     }
 }
 
 impl Scorer for BitsScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         if self.next < target {
-            self.next = self.bits.next(target).unwrap_or(END);
+            self.next = self.bits.next(target).unwrap_or(NO_MORE_DOCS);
         }
         self.next
     }

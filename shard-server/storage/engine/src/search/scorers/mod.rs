@@ -1,6 +1,6 @@
-//! Scorers walk one segment's matches in document order, singly or a window at a time.
+//! Scorers, as in Lucene: each iterates over one segment's matches in document order and scores
+//! them, one at a time or a window of 1,024 documents at a time.
 
-mod alternatives;
 mod column;
 mod conjunction;
 mod constant;
@@ -8,6 +8,7 @@ mod phrase;
 mod sloppy;
 mod term;
 mod union;
+mod union_postings;
 
 use std::ops::Range;
 
@@ -15,12 +16,12 @@ use sakuin_plan::DocId;
 
 pub(super) use self::column::ColumnScorer;
 pub(super) use self::conjunction::{Conjunction, Excluded, Optional};
-pub(super) use self::constant::{AllRows, BitsScorer, Constant};
+pub(super) use self::constant::{AllRows, BitsScorer, ConstScorer};
 pub(super) use self::phrase::{PhraseScorer, Slot};
 pub(super) use self::term::TermScorer;
 pub(super) use self::union::Union;
 use crate::segment::ZONE_DOCS;
-pub(super) use alternatives::Alternatives;
+pub(super) use union_postings::UnionPostings;
 
 pub(super) type BoxScorer<'a> = Box<dyn Scorer + 'a>;
 
@@ -38,7 +39,8 @@ pub(super) fn windows(max_doc: DocId) -> impl Iterator<Item = Range<DocId>> {
 /// Across all of a scorer's methods, the documents asked about never go backwards, and are
 /// all in the segment.
 pub(super) trait Scorer {
-    /// `target` if it matches; otherwise a later document or `END`, with no match before it.
+    /// Returns `target` if it matches. Otherwise returns a later document or `NO_MORE_DOCS`, with
+    /// no match before it. Unlike with Lucene's `advance`, that document need not match.
     fn probe(&mut self, target: DocId) -> DocId;
 
     /// The score of the match that `probe` just confirmed.
@@ -46,10 +48,10 @@ pub(super) trait Scorer {
         0.0
     }
 
-    /// Roughly how many documents a walk over every match would visit.
+    /// Roughly how many documents iterating over every match would visit.
     fn cost(&self) -> u64;
 
-    /// No match in `range` scores more.
+    /// An upper bound on the score of any match in `range`.
     fn max_score(&mut self, _range: Range<DocId>) -> f32 {
         f32::INFINITY
     }
@@ -64,13 +66,13 @@ pub(super) trait Scorer {
         docs.retain(|doc| self.probe(*doc) == *doc);
     }
 
-    /// Puts the matches in `range` into the empty `scored`. It may leave out those below `floor`.
-    fn fill_scored(&mut self, range: Range<DocId>, _floor: f32, scored: &mut Scored) {
+    /// Puts the matches in `range` into the empty `scored`. It may leave out those below `threshold`.
+    fn fill_scored(&mut self, range: Range<DocId>, _floor: f32, scored: &mut ScoredDocs) {
         each_match(self, range, |scorer, doc| scored.push(doc, scorer.score(doc)));
     }
 
     /// Adds this scorer's score to those that match, and drops the others if it is `required`.
-    fn add_scores(&mut self, scored: &mut Scored, required: bool) {
+    fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {
         scored.retain(|doc, score| {
             let matches = self.probe(doc) == doc;
             if matches {
@@ -101,14 +103,15 @@ pub(super) fn each_match<S: Scorer + ?Sized>(
 /// Documents in order, with scores. They are added up as doubles, in which the order of the
 /// clauses does not change the sum, so pruning never changes a score.
 #[derive(Default)]
-pub(super) struct Scored {
+pub(super) struct ScoredDocs {
     pub docs: Vec<DocId>,
     pub scores: Vec<f64>,
 }
 
-impl Scored {
-    /// Growing step by step would copy more than a light search scores.
-    pub fn make_room_for_a_window(&mut self) {
+impl ScoredDocs {
+    /// Clears the buffers and reserves a whole window. Growing them gradually would cost a light
+    /// search more than its scoring.
+    pub fn reset_for_window(&mut self) {
         self.clear();
         self.docs.reserve(WINDOW_DOCS as usize);
         self.scores.reserve(WINDOW_DOCS as usize);
@@ -147,20 +150,25 @@ impl Scored {
         }
     }
 
-    fn drop_below(&mut self, floor: f32) {
-        if floor > 0.0 {
-            self.retain(|_, score| *score >= f64::from(floor));
+    fn drop_below(&mut self, threshold: f32) {
+        if threshold > 0.0 {
+            self.retain(|_, score| *score >= f64::from(threshold));
         }
     }
 
-    /// A clause's score is a float, as it is when documents are scored singly.
+    /// Rounds the sums to `f32`, as `Scorer::score` does for a single document.
     fn round(&mut self) {
         self.scores.iter_mut().for_each(|score| *score = f64::from(*score as f32));
     }
 }
 
-/// What one clause must score to reach `floor`, if the others may add `others`. It errs low.
+/// What one clause must score to reach `threshold`, if the others may add `others`. It is slightly
+/// underestimated, to allow for rounding.
 #[inline]
-fn floor_without(floor: f32, others: f64) -> f32 {
-    if floor > 0.0 { (f64::from(floor) * (1.0 - 1e-6) - others) as f32 } else { f32::NEG_INFINITY }
+fn threshold_without(threshold: f32, others: f64) -> f32 {
+    if threshold > 0.0 {
+        (f64::from(threshold) * (1.0 - 1e-6) - others) as f32
+    } else {
+        f32::NEG_INFINITY
+    }
 }

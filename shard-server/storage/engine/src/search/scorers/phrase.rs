@@ -1,19 +1,20 @@
-//! Documents in which terms stand at set distances from each other.
+//! The phrase scorer: matches the documents in which terms occur at given relative positions, and
+//! scores by the phrase's frequency.
 
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
 use super::sloppy::SloppyMatcher;
-use super::{Alternatives, Scored, Scorer};
+use super::{ScoredDocs, Scorer, UnionPostings};
 use crate::search::Breaker;
 use crate::search::bm25::{Bm25, norm_of};
-use crate::segment::END;
+use crate::segment::NO_MORE_DOCS;
 
 /// A longer list of positions is freed after its document, since a query has many phrases.
 const FEW_POSITIONS: usize = 1024;
 
-/// For a list that has served its document.
+/// Frees a long list of positions once its document has been scored.
 #[inline]
 pub(super) fn free_if_long(positions: &mut Vec<u32>) {
     if positions.capacity() > FEW_POSITIONS {
@@ -21,14 +22,14 @@ pub(super) fn free_if_long(positions: &mut Vec<u32>) {
     }
 }
 
-/// One place in a phrase, with the terms that may stand there.
+/// One position in a phrase, with the terms that may occur there.
 pub(in crate::search) struct Slot<'a> {
-    pub terms: Alternatives<'a>,
+    pub terms: UnionPostings<'a>,
     pub position: u32,
     /// Slots that have a term in common share a group, and cannot take the same token.
     pub group: usize,
     /// Slots that have the same terms share this number, and so their positions.
-    pub wording: usize,
+    pub term_set: usize,
 }
 
 impl Slot<'_> {
@@ -93,11 +94,11 @@ impl<'a> PhraseScorer<'a> {
         let (starts, positions) = Default::default();
         let first = (0..slots.len()).min_by_key(|at| slots[*at].position);
         let stacked_start = first.filter(|at| slots[*at].terms.are_several());
-        let checked = (END, 0.0);
+        let checked = (NO_MORE_DOCS, 0.0);
         Self { slots, stacked_start, sloppy, norms, bm25, checked, starts, positions, breaker }
     }
 
-    /// As `probe`, for having all the terms anywhere.
+    /// Like `probe`, but only checks that the document has all the terms, at any positions.
     #[inline]
     fn probe_terms(&mut self, target: DocId) -> DocId {
         for slot in &mut self.slots {
@@ -163,14 +164,15 @@ impl<'a> PhraseScorer<'a> {
         self.positions.iter().filter(is_match).count()
     }
 
-    /// Decided from frequencies alone, which are far cheaper to read than positions.
-    fn may_reach(&mut self, doc: DocId, floor: f32) -> bool {
-        let Some(bm25) = self.bm25.filter(|_| floor > 0.0) else { return true };
+    /// Whether the score may reach `threshold`, judged by term frequencies, which are far cheaper
+    /// to read than positions.
+    fn may_reach(&mut self, doc: DocId, threshold: f32) -> bool {
+        let Some(bm25) = self.bm25.filter(|_| threshold > 0.0) else { return true };
         let most = match self.sloppy {
             Some(_) => self.slots.iter_mut().map(|slot| slot.frequency(doc)).sum(),
             None => self.slots[self.stacked_start.unwrap_or(0)].frequency(doc),
         };
-        bm25.score(most as f32, norm_of(self.norms, doc)) >= floor
+        bm25.score(most as f32, norm_of(self.norms, doc)) >= threshold
     }
 }
 
@@ -194,11 +196,11 @@ impl Scorer for PhraseScorer<'_> {
         self.bm25.map_or(0.0, Bm25::max_score)
     }
 
-    fn fill_scored(&mut self, range: Range<DocId>, floor: f32, scored: &mut Scored) {
+    fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
         let mut doc = range.start;
         while doc < range.end {
             let found = self.probe_terms(doc);
-            if found == doc && self.may_reach(doc, floor) && self.frequency(doc) > 0.0 {
+            if found == doc && self.may_reach(doc, threshold) && self.frequency(doc) > 0.0 {
                 scored.push(doc, self.score(doc));
             }
             doc = found.max(doc + 1);

@@ -1,8 +1,10 @@
-//! Counts the occurrences of a phrase whose terms may be out of place.
+//! Sloppy phrase matching, like Lucene's `SloppyPhraseMatcher`: computes the frequency of a phrase
+//! whose terms may be up to `slop` moves out of position.
 //!
-//! Each slot points at one of its positions, less its place in the phrase. The spread of those
-//! values is how far the terms are from the exact phrase. The lowest is moved on, and each
-//! narrowest spread within the slop adds 1 / (1 + spread).
+//! Each slot of the phrase points at one of its positions in the document, minus its offset in the
+//! phrase. The spread of those values (Lucene's match length) is the distance from the exact
+//! phrase. The lowest pointer is advanced repeatedly, and each minimal spread within the slop adds
+//! 1 / (1 + spread).
 
 use sakuin_plan::DocId;
 
@@ -20,30 +22,30 @@ pub(super) struct SloppyMatcher {
 
 struct Pointer {
     list: usize,
-    /// The place in its list, and the position there.
+    /// The index into its list, and the position there.
     at: usize,
     position: u32,
-    place: i64,
+    offset: i64,
     group: usize,
 }
 
 impl Pointer {
     fn value(&self) -> i64 {
-        i64::from(self.position) - self.place
+        i64::from(self.position) - self.offset
     }
 
     fn order(&self) -> (i64, i64) {
-        (self.value(), self.place)
+        (self.value(), self.offset)
     }
 }
 
 impl SloppyMatcher {
     pub fn new(slots: &[Slot<'_>], slop: u32) -> Self {
         let pointer = |slot: &Slot<'_>| Pointer {
-            list: slots.iter().position(|other| other.wording == slot.wording).unwrap_or(0),
+            list: slots.iter().position(|other| other.term_set == slot.term_set).unwrap_or(0),
             at: 0,
             position: 0,
-            place: slot.position.into(),
+            offset: slot.position.into(),
             group: slot.group,
         };
         let repeats =
@@ -113,7 +115,7 @@ impl SloppyMatcher {
         }
     }
 
-    /// Each move is followed by a look at every pointer.
+    /// Each move counts one step for every pointer, since all of them are then examined.
     fn advance(&mut self, pointer: usize, breaker: &Breaker) -> bool {
         let (steps, pointer) = (self.pointers.len(), &mut self.pointers[pointer]);
         pointer.at += 1;

@@ -1,26 +1,30 @@
-//! The documents of one term, scored by BM25.
+//! The term scorer: iterates over one term's postings and scores them by BM25.
 
 use std::ops::Range;
 
 use sakuin_plan::{DocId, Postings};
 
-use super::{Scored, Scorer, WINDOW_DOCS};
+use super::{ScoredDocs, Scorer, WINDOW_DOCS};
 use crate::search::bm25::{Bm25, norm_of};
-use crate::segment::{Inverted, PostingsCursor};
+use crate::segment::{InvertedIndex, PostingsCursor};
 
-/// From so many candidates in a window, marking the term's documents beats seeking each.
+/// From this many candidates in a window, marking the term's documents beats seeking each.
 const MARK_FROM_DOCS: usize = 96;
 
 pub(in crate::search) struct TermScorer<'a> {
     cursor: PostingsCursor<'a>,
-    field: &'a Inverted,
+    field: &'a InvertedIndex,
     norms: Option<&'a [u8]>,
     /// Unset when scores are not needed.
     bm25: Option<&'a Bm25>,
 }
 
 impl<'a> TermScorer<'a> {
-    pub fn new(cursor: PostingsCursor<'a>, field: &'a Inverted, bm25: Option<&'a Bm25>) -> Self {
+    pub fn new(
+        cursor: PostingsCursor<'a>,
+        field: &'a InvertedIndex,
+        bm25: Option<&'a Bm25>,
+    ) -> Self {
         Self { cursor, field, norms: field.norms(), bm25 }
     }
 }
@@ -43,10 +47,10 @@ impl Scorer for TermScorer<'_> {
 
     fn max_score(&mut self, range: Range<DocId>) -> f32 {
         let Some(bm25) = self.bm25.filter(|_| !self.cursor.is_past(range.end)) else { return 0.0 };
-        match (self.field.block_average(), self.field.recorded()) {
+        match (self.field.block_average(), self.field.index_options()) {
             (None, Postings::Docs) => bm25.score(1.0, norm_of(None, 0)),
             (None, _) => bm25.max_score(),
-            (Some(average), _) => bm25.max_score_in(self.cursor.block_bounds(range), average),
+            (Some(average), _) => bm25.max_score_in(self.cursor.block_maxima(range), average),
         }
     }
 
@@ -78,7 +82,7 @@ impl Scorer for TermScorer<'_> {
         docs.truncate(kept);
     }
 
-    fn fill_scored(&mut self, mut range: Range<DocId>, floor: f32, scored: &mut Scored) {
+    fn fill_scored(&mut self, mut range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
         let Some(bm25) = self.bm25 else {
             self.fill(range, &mut scored.docs);
             return scored.scores.resize(scored.docs.len(), 0.0);
@@ -91,6 +95,6 @@ impl Scorer for TermScorer<'_> {
             }));
             range.start = last + 1;
         }
-        scored.drop_below(floor);
+        scored.drop_below(threshold);
     }
 }

@@ -1,11 +1,12 @@
-//! Documents that match some of the clauses. Sums are pruned by MaxScore, window by window.
+//! The disjunction (OR) scorer, with `minimum_should_match` and `dis_max`. Sums of scores are
+//! pruned by block-max MaxScore, a window at a time.
 
 use std::ops::Range;
 
 use sakuin_plan::DocId;
 
-use super::{BoxScorer, Scored, Scorer, WINDOW_DOCS, each_match, floor_without};
-use crate::segment::{Bits, END};
+use super::{BoxScorer, ScoredDocs, Scorer, WINDOW_DOCS, each_match, threshold_without};
+use crate::segment::{Bits, NO_MORE_DOCS};
 
 pub(in crate::search) struct Union<'a> {
     clauses: Vec<Clause<'a>>,
@@ -16,7 +17,7 @@ pub(in crate::search) struct Union<'a> {
     /// The window for which the clauses hold their `max_score`.
     bounded: Range<DocId>,
     window: Accumulator,
-    one_clause: Scored,
+    one_clause: ScoredDocs,
 }
 
 struct Clause<'a> {
@@ -26,7 +27,7 @@ struct Clause<'a> {
     max_score: f32,
 }
 
-/// Adds up clauses for the documents of one window, by their place in it.
+/// Adds up clauses for the documents of one window, by their offset in it.
 #[derive(Default)]
 struct Accumulator {
     matched: Bits,
@@ -55,7 +56,7 @@ impl<'a> Union<'a> {
             tie_breaker,
             bounded: 0..0,
             window: Accumulator { matched: Bits::new(WINDOW_DOCS), sums: Vec::new() },
-            one_clause: Scored::default(),
+            one_clause: ScoredDocs::default(),
         }))
     }
 
@@ -69,21 +70,22 @@ impl<'a> Union<'a> {
         (best + (sum - best) * f64::from(tie_breaker)) as f32
     }
 
-    /// Sums the clauses from `first` on, which are the only ones that can bring in a document.
-    fn fill_essential(&mut self, first: usize, range: Range<DocId>, scored: &mut Scored) {
+    /// Sums MaxScore's essential clauses, from `first` on. A competitive document must match one of
+    /// them.
+    fn fill_essential(&mut self, first: usize, range: Range<DocId>, scored: &mut ScoredDocs) {
         let Accumulator { matched, sums } = &mut self.window;
         sums.resize(WINDOW_DOCS as usize, 0.0);
         for clause in self.clauses[first..].iter_mut().filter(|clause| clause.next < range.end) {
-            self.one_clause.make_room_for_a_window();
+            self.one_clause.reset_for_window();
             clause.scorer.fill_scored(range.clone(), f32::NEG_INFINITY, &mut self.one_clause);
             for (doc, score) in self.one_clause.docs.iter().zip(&self.one_clause.scores) {
                 matched.insert(doc - range.start);
                 sums[(doc - range.start) as usize] += score;
             }
         }
-        for place in matched.iter() {
-            scored.docs.push(range.start + place);
-            scored.scores.push(std::mem::take(&mut sums[place as usize]));
+        for offset in matched.iter() {
+            scored.docs.push(range.start + offset);
+            scored.scores.push(std::mem::take(&mut sums[offset as usize]));
         }
         matched.clear();
     }
@@ -95,7 +97,7 @@ impl<'a> Union<'a> {
 
 impl Scorer for Union<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
-        let (mut matching, mut next) = (0, END);
+        let (mut matching, mut next) = (0, NO_MORE_DOCS);
         for clause in &mut self.clauses {
             if clause.next <= target {
                 clause.next = clause.scorer.probe(target);
@@ -141,34 +143,35 @@ impl Scorer for Union<'_> {
             clause.scorer.fill(range.clone(), docs);
             docs.drain(..).for_each(|doc| matched.insert(doc - range.start));
         }
-        docs.extend(matched.iter().map(|place| range.start + place));
+        docs.extend(matched.iter().map(|offset| range.start + offset));
         matched.clear();
     }
 
-    fn fill_scored(&mut self, range: Range<DocId>, floor: f32, scored: &mut Scored) {
+    fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
         if self.minimum > 1 || self.tie_breaker != 1.0 {
             return each_match(self, range, |union, doc| scored.push(doc, union.score(doc)));
         }
-        // The weakest clauses, which together cannot reach the floor, only add to others' matches.
-        let mut weak = 0;
-        if floor > 0.0 {
+        // The non-essential clauses together cannot reach the threshold, so they only add to other
+        // clauses' matches.
+        let mut non_essential = 0;
+        if threshold > 0.0 {
             self.max_score(range.clone());
             self.clauses.sort_unstable_by(|left, right| left.max_score.total_cmp(&right.max_score));
             let mut bound = 0.0;
-            let is_weak = |clause: &&Clause<'_>| {
+            let is_non_essential = |clause: &&Clause<'_>| {
                 bound += f64::from(clause.max_score);
-                floor_without(floor, bound) > 0.0
+                threshold_without(threshold, bound) > 0.0
             };
-            weak = self.clauses.iter().take_while(is_weak).count();
+            non_essential = self.clauses.iter().take_while(is_non_essential).count();
         }
-        let mut bound = self.bound_of_first(weak);
-        match &mut self.clauses[weak..] {
+        let mut bound = self.bound_of_first(non_essential);
+        match &mut self.clauses[non_essential..] {
             [] => return,
-            [only] => only.scorer.fill_scored(range, floor_without(floor, bound), scored),
-            _ => self.fill_essential(weak, range, scored),
+            [only] => only.scorer.fill_scored(range, threshold_without(threshold, bound), scored),
+            _ => self.fill_essential(non_essential, range, scored),
         }
-        for clause in self.clauses[..weak].iter_mut().rev() {
-            scored.drop_below(floor_without(floor, bound));
+        for clause in self.clauses[..non_essential].iter_mut().rev() {
+            scored.drop_below(threshold_without(threshold, bound));
             if scored.docs.is_empty() {
                 return;
             }

@@ -1,19 +1,20 @@
-//! Drops the tombstones and outcomes whose time is up, with no write to prompt it.
+//! Drops expired tombstone and outcome files from the segment list of a shard that gets no writes.
 
 use std::sync::Arc;
 
 use super::Writer;
 use super::lookup::Sealed;
-use super::seal::Draft;
+use super::seal::DraftList;
 use crate::Result;
 use crate::shard::Snapshot;
 
 impl Writer {
-    /// When [`Writer::expire`] will next have a file to drop. `serving_since_ms` is since when
-    /// batches could have been sent again.
+    /// When [`Writer::expire`] will next have a file to drop. `serving_since_ms` is the time from
+    /// which senders have been able to retry.
     pub fn next_expiry_ms(&self, serving_since_ms: u64) -> Option<u64> {
-        let Sealed { snapshot, state } = &*self.lookup.read().sealed.clone();
-        let outcomes = state.outcomes.next_expiry_ms(&snapshot.list().receipts, serving_since_ms);
+        let Sealed { reader, state } = &*self.lookup.read().sealed.clone();
+        let outcomes =
+            state.outcomes.next_expiry_ms(&reader.list().outcome_table, serving_since_ms);
         state.tombstones.next_expiry_ms().into_iter().chain(outcomes).min()
     }
 
@@ -24,15 +25,15 @@ impl Writer {
             return Ok(None);
         }
         let previous = self.lookup.read().sealed.clone();
-        let (list, mut state) = (previous.snapshot.list().clone(), previous.state.clone());
+        let (list, mut state) = (previous.reader.list().clone(), previous.state.clone());
         state.tombstones.expire(now_ms);
-        state.outcomes.expire(&list.receipts, serving_since_ms, now_ms);
-        let mut draft = Draft::new(self);
-        for (listed, open) in previous.snapshot.segments() {
+        state.outcomes.expire(&list.outcome_table, serving_since_ms, now_ms);
+        let mut draft = DraftList::new(self);
+        for (listed, open) in previous.reader.segments() {
             draft.keep(listed, &open.live, &open.live)?;
         }
         let sealed = draft.open(list, state)?;
         self.lookup.write().sealed = sealed.clone();
-        Ok(Some(sealed.snapshot.clone()))
+        Ok(Some(sealed.reader.clone()))
     }
 }

@@ -1,4 +1,5 @@
-//! Finds the latest state of an id: among unsealed writes, then in segments, then in tombstones.
+//! Real-time get and version lookup: finds the latest write to an id in the indexing buffer, then
+//! in segments, then in tombstones.
 
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use crate::disk::Dir;
 use crate::segment::{StoredDoc, Versioning, View};
 use crate::shard::definition::ListedDefinition;
 use crate::shard::list::FileKind;
-use crate::shard::outcomes::{self, Outcome, Outcomes};
+use crate::shard::outcome_files::{self, Outcome, OutcomeFiles};
 use crate::shard::tombstones::Tombstones;
 use crate::shard::{FileInfo, SegmentList, Snapshot, Ticket};
 
@@ -32,11 +33,11 @@ pub struct Document {
 }
 
 /// A write that no list holds yet. Its bytes are slices of its log entry.
-pub(super) struct Recent {
+pub(super) struct BufferedWrite {
     pub versioning: Versioning,
     pub log_index: u64,
     /// Whether it supersedes a document outside its own buffer.
-    pub shadows: bool,
+    pub supersedes: bool,
     pub change: Change,
 }
 
@@ -45,18 +46,18 @@ pub(super) enum Change {
     Deleted { until_ms: u64 },
 }
 
-pub(super) type RecentById = HashMap<Bytes, Recent>;
+pub(super) type BufferedWrites = HashMap<Bytes, BufferedWrite>;
 
 pub(super) struct Sealed {
-    pub snapshot: Arc<Snapshot>,
+    pub reader: Arc<Snapshot>,
     pub state: WriterState,
 }
 
-/// What a list holds for a primary alone.
+/// The parts of a segment list that only a primary reads.
 #[derive(Clone)]
 pub(super) struct WriterState {
     pub tombstones: Tombstones,
-    pub outcomes: Outcomes,
+    pub outcomes: OutcomeFiles,
     pub definition: ListedDefinition,
 }
 
@@ -64,7 +65,7 @@ impl WriterState {
     pub fn read(dir: &dyn Dir, list: &SegmentList) -> Result<Self> {
         Ok(Self {
             tombstones: Tombstones::read(dir, list.files_of(FileKind::Tombstones))?,
-            outcomes: Outcomes::read(dir, list.files_of(FileKind::Outcomes))?,
+            outcomes: OutcomeFiles::read(dir, list.files_of(FileKind::Outcomes))?,
             definition: ListedDefinition::read(dir, list)?,
         })
     }
@@ -75,26 +76,26 @@ impl WriterState {
 }
 
 pub(super) struct Lookup {
-    pub active: RecentById,
+    pub active: BufferedWrites,
     /// The writes that are being sealed.
-    pub frozen: Option<Arc<RecentById>>,
-    /// The outcomes that are on their way to a file.
+    pub frozen: Option<Arc<BufferedWrites>>,
+    /// The outcomes that are being written to a file.
     pub frozen_outcomes: Arc<[Outcome]>,
     pub sealed: Arc<Sealed>,
 }
 
 impl Lookup {
-    pub fn new(snapshot: Arc<Snapshot>, state: WriterState) -> Self {
-        let sealed = Arc::new(Sealed { snapshot, state });
+    pub fn new(reader: Arc<Snapshot>, state: WriterState) -> Self {
+        let sealed = Arc::new(Sealed { reader, state });
         Self {
-            active: RecentById::default(),
+            active: BufferedWrites::default(),
             frozen: None,
             frozen_outcomes: Arc::default(),
             sealed,
         }
     }
 
-    fn recent(&self, id: &str) -> Option<&Recent> {
+    fn buffered(&self, id: &str) -> Option<&BufferedWrite> {
         self.active.get(id.as_bytes()).or_else(|| self.frozen.as_ref()?.get(id.as_bytes()))
     }
 
@@ -102,13 +103,13 @@ impl Lookup {
         let tombstone = |versioning, until_ms: u64| {
             (until_ms > now_ms).then_some(Latest { versioning, deleted: true })
         };
-        if let Some(&Recent { versioning, ref change, .. }) = self.recent(id) {
+        if let Some(&BufferedWrite { versioning, ref change, .. }) = self.buffered(id) {
             return Ok(match *change {
                 Change::Indexed { .. } => Some(Latest { versioning, deleted: false }),
                 Change::Deleted { until_ms } => tombstone(versioning, until_ms),
             });
         }
-        let view = self.sealed.snapshot.view();
+        let view = self.sealed.reader.view();
         Ok(match view.find(id)? {
             Some(doc) => Some(Latest { versioning: view.versioning(doc)?, deleted: false }),
             None => {
@@ -120,33 +121,33 @@ impl Lookup {
 }
 
 impl Writer {
-    /// The outcome of a batch that has left the receipts, unless it has expired.
-    pub(super) fn moved_outcome(&self, ticket: Ticket) -> Result<Option<Bytes>> {
+    /// A batch's outcome that has moved from the table to a file, unless it has expired.
+    pub(super) fn moved_outcome(&self, key: Ticket) -> Result<Option<Bytes>> {
         let lookup = self.lookup.read();
-        if let Some(outcome) = outcomes::find(&lookup.frozen_outcomes, ticket) {
+        if let Some(outcome) = outcome_files::find(&lookup.frozen_outcomes, key) {
             return Ok(Some(outcome.clone()));
         }
         let sealed = lookup.sealed.clone();
         drop(lookup);
-        sealed.state.outcomes.get(&*self.shard.files.dir, ticket)
+        sealed.state.outcomes.get(&*self.shard.files.dir, key)
     }
 
-    /// Reads a document in real time. The number is the log index that the answer rests on, which
-    /// must be committed before anyone is told.
+    /// Reads a document in real time. The number is the log index that the result depends on, which
+    /// must be committed before the result is returned to a client.
     pub fn get(&self, id: &str) -> Result<(u64, Option<Document>)> {
         let lookup = self.lookup.read();
-        if let Some(recent) = lookup.recent(id) {
-            let Change::Indexed { routing, source, .. } = &recent.change else {
-                return Ok((recent.log_index, None));
+        if let Some(buffered) = lookup.buffered(id) {
+            let Change::Indexed { routing, source, .. } = &buffered.change else {
+                return Ok((buffered.log_index, None));
             };
             let routing = routing.as_ref().map(|it| String::from_utf8_lossy(it).into_owned());
             let document =
-                Document { versioning: recent.versioning, routing, source: source.clone() };
-            return Ok((recent.log_index, Some(document)));
+                Document { versioning: buffered.versioning, routing, source: source.clone() };
+            return Ok((buffered.log_index, Some(document)));
         }
         let sealed = lookup.sealed.clone();
         drop(lookup);
-        Ok((sealed.snapshot.list().covers.index, Document::find(sealed.snapshot.view(), id)?))
+        Ok((sealed.reader.list().covers.index, Document::find(sealed.reader.view(), id)?))
     }
 }
 

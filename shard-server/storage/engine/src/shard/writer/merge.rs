@@ -1,4 +1,5 @@
-//! Merges segments without holding any lock, then carries over the deletes that came meanwhile.
+//! Plans and runs segment merges for the writer. A merge holds no lock while it runs, and the
+//! deletes that arrived meanwhile are applied when it finishes.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,15 +11,15 @@ use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
 use super::Writer;
-use super::seal::Draft;
+use super::seal::DraftList;
 use crate::segment::{self, Bits, DocMap, LiveSegment, MergeOptions, ReduceSource};
-use crate::shard::files::Written;
+use crate::shard::files::WrittenFile;
 use crate::shard::list::{FileId, FileInfo, FileKind, ListedSegment};
-use crate::shard::policy::{self, MergeGoal};
+use crate::shard::merge_policy::{self, MergeGoal};
 use crate::shard::{Shard, Snapshot};
 use crate::{Error, Result};
 
-/// Less than this is not worth a merge that the count of deletes does not call for.
+/// Deleted documents must take at least this much to trigger a merge by their size alone.
 const MIN_RECLAIMED_BYTES: u64 = 256 << 10;
 
 /// Segments that are reserved for one merge, until it is finished or dropped.
@@ -34,7 +35,7 @@ pub struct Merge {
 /// A merged segment that is on the disk but in no list.
 pub struct Merged {
     merge: Merge,
-    output: Written,
+    output: WrittenFile,
     docs: DocMap,
 }
 
@@ -47,14 +48,17 @@ impl Merge {
     /// About the size of the output, on the safe side: the documents that are left may be the
     /// largest.
     pub fn output_bytes(&self) -> u64 {
-        self.listed().iter().map(|input| input.file.size.min(policy::live_bytes(input) * 2)).sum()
+        self.listed()
+            .iter()
+            .map(|input| input.file.size.min(merge_policy::live_bytes(input) * 2))
+            .sum()
     }
 
     pub fn has_whole_sources(&self) -> bool {
         self.segments().iter().any(|input| input.segment.has_whole_sources())
     }
 
-    /// Has the output keep only what `reduce` leaves of each whole source.
+    /// Makes the output keep only what `reduce` leaves of each whole source.
     pub fn reduce_sources(&mut self, reduce: Option<Box<ReduceSource>>) {
         self.reduce = reduce;
     }
@@ -62,16 +66,16 @@ impl Merge {
     /// Writes the merged segment, unless it finds `cancel` set on the way.
     pub fn run(self, cancel: &AtomicBool) -> Result<Merged> {
         let files = &self.shard.files;
-        let go_on = || if cancel.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) };
-        // Or a decayed input would be passed on under a fresh checksum.
+        let check_cancelled = || if cancel.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) };
+        // Otherwise a corrupt input would be copied under a new, valid checksum.
         self.listed().iter().try_for_each(|input| files.verify(&input.file))?;
         let mut memory = Reservation::default();
-        memory.set(self.listed().iter().map(policy::merge_memory).sum::<u64>() as usize);
+        memory.set(self.listed().iter().map(merge_policy::merge_memory).sum::<u64>() as usize);
         let options = MergeOptions { cancel: Some(cancel), reduce: self.reduce.as_deref() };
         let written = files.write(FileId::new(self.term, FileKind::Segment), |out| {
             Ok(segment::merge_with(self.segments(), options, &files.dir.scratch(), out)?)
         });
-        let (output, docs) = go_on().and(written)?;
+        let (output, docs) = check_cancelled().and(written)?;
         Ok(Merged { merge: self, output, docs })
     }
 
@@ -122,18 +126,18 @@ impl Writer {
         let mut merging = self.merging.lock();
         let base = self.sealed();
         let segments = &base.list().segments;
-        let inputs = policy::choose(segments, &|it| merging.contains(&it.file.id), goal)?;
+        let inputs = merge_policy::choose(segments, &|it| merging.contains(&it.file.id), goal)?;
         Some(self.reserve(&mut merging, base, inputs))
     }
 
-    /// Reserves a segment that takes room for nothing, though its count of deletes does not show
-    /// it: the few that are deleted are large, or it has whole sources that are `unwanted`.
-    /// It reads the segments, so it blocks.
+    /// Reserves a segment that wastes space although few of its documents are deleted: either those
+    /// few are large, or it has whole sources and `sources_are_unwanted`. It reads the segments, so
+    /// it blocks.
     pub fn plan_reclaim(&self, sources_are_unwanted: bool) -> Result<Option<Merge>> {
         let mut wasteful = HashSet::default();
         for (listed, open) in self.sealed().segments() {
             let (deleted, stored) = open.deleted_stored_bytes()?;
-            let tolerated = (stored as f64 * policy::MAX_DELETED_SHARE) as u64;
+            let tolerated = (stored as f64 * merge_policy::MAX_DELETED_SHARE) as u64;
             if deleted > tolerated.max(MIN_RECLAIMED_BYTES)
                 || (sources_are_unwanted && open.segment.has_whole_sources())
             {
@@ -164,17 +168,17 @@ impl Writer {
     pub fn finish_merge(&self, merged: Merged) -> Result<Arc<Snapshot>> {
         let _sealing = self.sealing.lock();
         let previous = self.lookup.read().sealed.clone();
-        let mut dead = Some(merged.deleted_since(&previous.snapshot));
-        let mut draft = Draft::new(self);
-        for (listed, open) in previous.snapshot.segments() {
+        let mut dead = Some(merged.deleted_since(&previous.reader));
+        let mut draft = DraftList::new(self);
+        for (listed, open) in previous.reader.segments() {
             if merged.merge.listed().iter().all(|input| input.file != listed.file) {
                 draft.keep(listed, &open.live, &open.live)?;
             } else if let Some(dead) = dead.take() {
                 draft.add(&merged.output, dead.into_iter())?;
             }
         }
-        let sealed = draft.open(previous.snapshot.list().clone(), previous.state.clone())?;
+        let sealed = draft.open(previous.reader.list().clone(), previous.state.clone())?;
         self.lookup.write().sealed = sealed.clone();
-        Ok(sealed.snapshot.clone())
+        Ok(sealed.reader.clone())
     }
 }

@@ -1,7 +1,8 @@
-//! The primary's writer: indexes batches, answers for the latest state of an id, and makes lists.
+//! The primary's index writer, like Lucene's `IndexWriter`: indexes batches into a buffer, serves
+//! real-time gets, and makes segment lists by sealing the buffer and by merging.
 //!
-//! Three locks keep its jobs out of each other's way, always taken in this order: `sealing` for
-//! making a list, `building` for a batch, and `lookup`, held only briefly, for reading by id.
+//! It has three locks, always taken in this order: `sealing` for making a list, `indexing` for
+//! applying a batch, and `lookup`, held only briefly, for reading by id.
 
 mod batch;
 mod expire;
@@ -22,7 +23,7 @@ use self::lookup::{Lookup, WriterState};
 pub use self::merge::{Merge, Merged};
 use self::seal::Frozen;
 use super::list::{FileId, SavedDefinition};
-use super::{Lineage, Receipts, Shard, Snapshot};
+use super::{CatchUpOffsets, OutcomeTable, Shard, Snapshot};
 use crate::Result;
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, Versioning};
@@ -33,7 +34,7 @@ pub struct Writer {
     term: u64,
     /// A segment that was built but could not be written, kept for the next attempt.
     sealing: Mutex<Option<Frozen>>,
-    building: Mutex<Building>,
+    indexing: Mutex<IndexingState>,
     lookup: RwLock<Lookup>,
     /// The inputs of the merges that are running.
     merging: Arc<Mutex<HashSet<FileId>>>,
@@ -41,7 +42,7 @@ pub struct Writer {
     changed: AtomicBool,
 }
 
-struct Building {
+struct IndexingState {
     buffer: Buffer,
     progress: Progress,
     /// A batch was applied in part, so only replaying the log gives a true state.
@@ -52,17 +53,17 @@ struct Building {
 #[derive(Default)]
 struct Buffer {
     builder: Option<SegmentBuilder>,
-    /// Those that were replaced or deleted again.
+    /// Buffered documents that have since been replaced or deleted.
     dead: Vec<DocId>,
-    /// Documents that are to go, from here or from any segment.
-    evicted: Vec<(Box<str>, Versioning)>,
+    /// Exact versions of documents to delete, from this buffer or from any segment.
+    deleted_versions: Vec<(Box<str>, Versioning)>,
     payload_bytes: usize,
     /// How many of the sealed documents it replaces or deletes.
-    shadowed: u64,
+    superseded: u64,
     /// The size of its tombstones, and of its own documents that are dead.
     dead_bytes: u64,
-    /// Whether an outcome quotes a document, and so must not stay in every later list.
-    quotes_documents: bool,
+    /// Whether an outcome contains document source, and so must not stay in every later list.
+    outcomes_contain_source: bool,
 }
 
 /// What a list records besides documents.
@@ -73,41 +74,45 @@ struct Progress {
     /// The time in the latest batch. The engine has no clock, so replay expires the same things.
     now_ms: u64,
     definition: Option<SavedDefinition>,
-    receipts: Receipts,
-    lineage: Lineage,
+    outcome_table: OutcomeTable,
+    catch_up_offsets: CatchUpOffsets,
 }
 
 impl Writer {
-    /// Starts from `snapshot`. The caller then applies the log's entries that it does not cover.
-    pub fn open(shard: Arc<Shard>, snapshot: &Arc<Snapshot>, term: u64) -> Result<Self> {
-        let list = snapshot.list();
+    /// Starts from `reader`. The caller then applies the log's entries that it does not cover.
+    pub fn open(shard: Arc<Shard>, reader: &Arc<Snapshot>, term: u64) -> Result<Self> {
+        let list = reader.list();
         let state = WriterState::read(&*shard.files.dir, list)?;
         let progress = Progress {
             applied: list.covers,
             next_seq_no: list.next_seq_no,
             now_ms: 0,
             definition: state.definition.saved.clone(),
-            receipts: list.receipts.clone(),
-            lineage: list.lineage.clone(),
+            outcome_table: list.outcome_table.clone(),
+            catch_up_offsets: list.catch_up_offsets.clone(),
         };
         Ok(Self {
             shard,
             term,
             sealing: Mutex::new(None),
-            building: Mutex::new(Building { buffer: Buffer::default(), progress, failed: false }),
-            lookup: RwLock::new(Lookup::new(snapshot.clone(), state)),
+            indexing: Mutex::new(IndexingState {
+                buffer: Buffer::default(),
+                progress,
+                failed: false,
+            }),
+            lookup: RwLock::new(Lookup::new(reader.clone(), state)),
             merging: Arc::default(),
             memory_used: AtomicUsize::new(0),
             changed: AtomicBool::new(false),
         })
     }
 
-    /// Waits for the batch in hand, and keeps others out until the turn ends.
+    /// Locks the writer for one batch, waiting for the current one to finish.
     pub fn begin(&self) -> Result<Turn<'_>> {
         Turn::new(self)
     }
 
-    /// Steps over an entry that holds no writes.
+    /// Skips an entry that holds no writes.
     pub fn advance(&self, position: Position) -> Result<()> {
         self.begin()?.apply(position, 0, &bytes::Bytes::new())?.finish();
         Ok(())
@@ -115,7 +120,7 @@ impl Writer {
 
     /// The latest list that this writer made, or the one that it started from.
     pub fn sealed(&self) -> Arc<Snapshot> {
-        self.lookup.read().sealed.snapshot.clone()
+        self.lookup.read().sealed.reader.clone()
     }
 
     /// Whether [`Writer::seal`] would give a new list.
@@ -123,15 +128,15 @@ impl Writer {
         self.changed.load(Relaxed)
     }
 
-    /// About how much of the disk and of memory cannot be given back until the next seal. Waits for
-    /// the batch in hand.
+    /// About how many bytes of disk and memory cannot be reclaimed until the next seal. Waits for
+    /// the current batch.
     pub fn unsealed_garbage_bytes(&self) -> u64 {
         let sealed = self.sealed();
         let segments = || sealed.list().segments.iter();
         let rows: u64 = segments().map(|it| u64::from(it.max_doc)).sum();
         let row_bytes = segments().map(|it| it.file.size).sum::<u64>() / rows.max(1);
-        let buffer = &self.building.lock().buffer;
-        buffer.dead_bytes + buffer.shadowed * row_bytes
+        let buffer = &self.indexing.lock().buffer;
+        buffer.dead_bytes + buffer.superseded * row_bytes
     }
 
     /// About how much memory [`Writer::seal`] would free.

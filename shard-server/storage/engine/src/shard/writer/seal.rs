@@ -1,4 +1,5 @@
-//! Turns the writes applied so far into a new segment list, while more writes arrive.
+//! Sealing, which Lucene calls a flush: writes the indexing buffer as a segment and makes a new
+//! segment list, with no fsync, while more writes arrive.
 
 use std::mem;
 use std::sync::Arc;
@@ -7,13 +8,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
-use super::lookup::{Change, RecentById, Sealed, WriterState};
+use super::lookup::{BufferedWrites, Change, Sealed, WriterState};
 use super::{Progress, Writer};
 use crate::segment::{LiveDocs, LiveSegment, Segment, Versioning};
-use crate::shard::files::Written;
+use crate::shard::files::WrittenFile;
+use crate::shard::idempotency::MAX_INLINE_BYTES;
 use crate::shard::list::{FileId, FileKind, ListId, ListedSegment, SegmentList};
-use crate::shard::outcomes::Outcome;
-use crate::shard::receipts::MAX_INLINE_BYTES;
+use crate::shard::outcome_files::Outcome;
 use crate::shard::tombstones::{Entry, Tombstone};
 use crate::shard::{Snapshot, deletes};
 use crate::{Error, Result};
@@ -22,18 +23,18 @@ use crate::{Error, Result};
 pub(super) struct Frozen {
     segment: Option<Vec<u8>>,
     dead: Vec<DocId>,
-    evicted: Vec<(Box<str>, Versioning)>,
-    recent: Arc<RecentById>,
+    deleted_versions: Vec<(Box<str>, Versioning)>,
+    buffered: Arc<BufferedWrites>,
     outcomes: Arc<[Outcome]>,
     progress: Progress,
     _memory: Reservation,
 }
 
-/// The segments of a list in the making, and the new files that they need.
-pub(super) struct Draft<'a> {
+/// The segments of a list that is being built, and the new files that they need.
+pub(super) struct DraftList<'a> {
     writer: &'a Writer,
     segments: Vec<ListedSegment>,
-    written: Vec<Written>,
+    written: Vec<WrittenFile>,
 }
 
 impl Writer {
@@ -56,27 +57,27 @@ impl Writer {
     }
 
     fn freeze(&self) -> Result<Option<Frozen>> {
-        let mut building = self.building.lock();
+        let mut indexing = self.indexing.lock();
         let mut lookup = self.lookup.write();
-        if building.failed || lookup.frozen.is_some() {
+        if indexing.failed || lookup.frozen.is_some() {
             return Err(Error::Failed("writer"));
         }
         self.changed.store(false, Relaxed);
-        if building.progress.applied == lookup.sealed.snapshot.list().covers {
+        if indexing.progress.applied == lookup.sealed.reader.list().covers {
             return Ok(None);
         }
-        let recent = Arc::new(mem::take(&mut lookup.active));
-        lookup.frozen = Some(recent.clone());
-        let buffer = mem::take(&mut building.buffer);
-        let Progress { receipts, now_ms, .. } = &mut building.progress;
-        receipts.expire(*now_ms);
-        if buffer.quotes_documents || receipts.inline_bytes() > MAX_INLINE_BYTES {
-            lookup.frozen_outcomes = receipts.take_outcomes().into();
+        let buffered = Arc::new(mem::take(&mut lookup.active));
+        lookup.frozen = Some(buffered.clone());
+        let buffer = mem::take(&mut indexing.buffer);
+        let Progress { outcome_table, now_ms, .. } = &mut indexing.progress;
+        outcome_table.expire(*now_ms);
+        if buffer.outcomes_contain_source || outcome_table.inline_bytes() > MAX_INLINE_BYTES {
+            lookup.frozen_outcomes = outcome_table.take_outcomes().into();
         }
-        let (outcomes, progress) = (lookup.frozen_outcomes.clone(), building.progress.clone());
+        let (outcomes, progress) = (lookup.frozen_outcomes.clone(), indexing.progress.clone());
         let mut memory = Reservation::default();
         memory.set(self.memory_used.swap(0, Relaxed));
-        drop((lookup, building));
+        drop((lookup, indexing));
 
         let segment = buffer.builder.map(|builder| {
             let mut bytes = Vec::new();
@@ -85,8 +86,8 @@ impl Writer {
         Ok(Some(Frozen {
             segment: segment.transpose()?,
             dead: buffer.dead,
-            evicted: buffer.evicted,
-            recent,
+            deleted_versions: buffer.deleted_versions,
+            buffered,
             outcomes,
             progress,
             _memory: memory,
@@ -95,17 +96,16 @@ impl Writer {
 
     fn install(&self, frozen: &Frozen) -> Result<()> {
         let previous = self.lookup.read().sealed.clone();
-        let mut draft = Draft::new(self);
-        let shadowing = frozen.recent.iter().filter(|(_, recent)| recent.shadows);
-        let mut superseded = shadowing.flat_map(|(id, _)| str::from_utf8(id)).collect();
+        let mut draft = DraftList::new(self);
+        let superseding = frozen.buffered.iter().filter(|(_, buffered)| buffered.supersedes);
+        let mut superseded = superseding.flat_map(|(id, _)| str::from_utf8(id)).collect();
         // The newest first, as a lookup goes, since a reshard can leave two documents with one id.
-        let newest_first = previous.snapshot.view().segments().iter().rev();
+        let newest_first = previous.reader.view().segments().iter().rev();
         let lives =
             newest_first.map(|open| without(open, &mut superseded)).collect::<Result<Vec<_>>>()?;
-        for ((listed, open), mut live) in previous.snapshot.segments().zip(lives.into_iter().rev())
-        {
+        for ((listed, open), mut live) in previous.reader.segments().zip(lives.into_iter().rev()) {
             frozen
-                .evicted_from(&open.segment)?
+                .deleted_versions_in(&open.segment)?
                 .into_iter()
                 .for_each(|doc| live.delete(open.segment.block(doc)));
             draft.keep(listed, &open.live, &live)?;
@@ -113,26 +113,33 @@ impl Writer {
         if let Some(bytes) = &frozen.segment {
             let id = FileId::new(self.term, FileKind::Segment);
             let written = self.shard.files.write_bytes(id, bytes)?;
-            let evicted = frozen.evicted_from(&*self.shard.files.segment(id)?)?;
-            draft.add(&written, frozen.dead.iter().copied().chain(evicted))?;
+            let deleted_versions = frozen.deleted_versions_in(&*self.shard.files.segment(id)?)?;
+            draft.add(&written, frozen.dead.iter().copied().chain(deleted_versions))?;
             draft.written.push(written);
         }
 
-        let Progress { applied, next_seq_no, now_ms, definition, receipts, lineage } =
+        let Progress { applied, next_seq_no, now_ms, definition, outcome_table, catch_up_offsets } =
             frozen.progress.clone();
         let (mut state, files, term) = (previous.state.clone(), &self.shard.files, self.term);
         state.tombstones.expire(now_ms);
         draft.written.extend(state.tombstones.add(
-            tombstones_of(&frozen.recent),
+            tombstones_of(&frozen.buffered),
             now_ms,
             files,
             term,
         )?);
-        state.outcomes.drop_settled(&receipts);
+        state.outcomes.drop_unneeded(&outcome_table);
         draft.written.extend(state.outcomes.add(&frozen.outcomes, files, term)?);
         draft.written.extend(state.definition.set(definition, files, term)?);
-        let (id, rest) = (previous.snapshot.list().id, SegmentList::default());
-        let list = SegmentList { id, covers: applied, next_seq_no, receipts, lineage, ..rest };
+        let (id, rest) = (previous.reader.list().id, SegmentList::default());
+        let list = SegmentList {
+            id,
+            covers: applied,
+            next_seq_no,
+            outcome_table,
+            catch_up_offsets,
+            ..rest
+        };
         let sealed = draft.open(list, state)?;
         let mut lookup = self.lookup.write();
         (lookup.sealed, lookup.frozen, lookup.frozen_outcomes) = (sealed, None, Arc::default());
@@ -141,9 +148,9 @@ impl Writer {
 }
 
 impl Frozen {
-    fn evicted_from(&self, segment: &Segment) -> Result<Vec<DocId>> {
+    fn deleted_versions_in(&self, segment: &Segment) -> Result<Vec<DocId>> {
         let mut found = Vec::new();
-        for (id, versioning) in &self.evicted {
+        for (id, versioning) in &self.deleted_versions {
             for doc in segment.docs_with_id(id)? {
                 found.extend((segment.versioning(doc)? == *versioning).then_some(doc));
             }
@@ -164,20 +171,21 @@ fn without(open: &LiveSegment, ids: &mut Vec<&str>) -> Result<LiveDocs> {
     Ok(live)
 }
 
-fn tombstones_of(recent: &RecentById) -> Vec<Entry<'_>> {
-    let deletes = recent.iter().filter_map(|(id, recent)| {
-        let Change::Deleted { until_ms } = recent.change else { return None };
-        Some((&id[..], Tombstone { versioning: recent.versioning, until_ms }))
+fn tombstones_of(buffered: &BufferedWrites) -> Vec<Entry<'_>> {
+    let deletes = buffered.iter().filter_map(|(id, buffered)| {
+        let Change::Deleted { until_ms } = buffered.change else { return None };
+        Some((&id[..], Tombstone { versioning: buffered.versioning, until_ms }))
     });
     deletes.collect()
 }
 
-impl<'a> Draft<'a> {
+impl<'a> DraftList<'a> {
     pub fn new(writer: &'a Writer) -> Self {
         Self { writer, segments: Vec::new(), written: Vec::new() }
     }
 
-    /// Lists a segment that had the documents in `before` with those in `live`, unless there are none.
+    /// Adds an existing segment, whose live docs have changed from `before` to `live`. A segment
+    /// with none left is dropped.
     pub fn keep(
         &mut self,
         listed: &ListedSegment,
@@ -197,8 +205,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Lists a new segment, less the `dead` documents and their nested objects.
-    pub fn add(&mut self, file: &Written, dead: impl Iterator<Item = DocId>) -> Result<()> {
+    /// Adds a new segment, without the `dead` documents and their nested objects.
+    pub fn add(&mut self, file: &WrittenFile, dead: impl Iterator<Item = DocId>) -> Result<()> {
         let segment = self.writer.shard.files.segment(file.info.id)?;
         let max_doc = segment.max_doc();
         let mut live = LiveDocs::all(max_doc);
@@ -209,13 +217,13 @@ impl<'a> Draft<'a> {
 
     /// Opens the successor of `list`, with these segments and this state.
     pub fn open(self, list: SegmentList, state: WriterState) -> Result<Arc<Sealed>> {
-        let snapshot = self.writer.shard.open_list(SegmentList {
+        let reader = self.writer.shard.open_list(SegmentList {
             id: ListId { term: self.writer.term, generation: list.id.generation + 1 },
             segments: self.segments,
             writer_files: state.files(),
             definition: state.definition.inline(),
             ..list
         })?;
-        Ok(Arc::new(Sealed { snapshot, state }))
+        Ok(Arc::new(Sealed { reader, state }))
     }
 }

@@ -1,4 +1,4 @@
-//! Compares a file with its checksum, in steps that the caller can space out.
+//! Verifies a file's size and checksum incrementally, so that the caller can throttle the reads.
 
 use super::list::FileInfo;
 use crate::disk::Dir;
@@ -21,7 +21,7 @@ impl FileCheck {
         &self.info
     }
 
-    /// Reads up to `max_bytes` more, and says whether the whole file has now passed.
+    /// Reads up to `max_bytes` more, and returns true once the whole file is verified.
     pub(super) fn advance(&mut self, dir: &dyn Dir, max_bytes: u64) -> Result<bool> {
         let FileInfo { id, size, checksum } = self.info;
         let file = match dir.open(&id.to_string()) {

@@ -1,25 +1,26 @@
-//! Cuts a new shard's documents out of an old one's segments, without indexing them again.
+//! Splits a source shard's segments for a reshard: copies the documents that belong to a target
+//! shard into a new segment, without reindexing them.
 
-use super::files::Written;
+use super::files::WrittenFile;
 use super::list::{FileId, FileKind, ListedSegment};
 use super::{Shard, Snapshot};
 use crate::Result;
 use crate::segment::{self, LiveSegment, StoredDoc};
 
-/// Neighbouring segments are carved into one until they come to this size.
+/// Adjacent segments are split together, into one output, until their sizes add up to this.
 const STEP_BYTES: u64 = 64 << 20;
 
-/// A segment for another shard to copy. Its file stays for as long as this lives.
+/// A segment for a target shard to download. Its file stays on disk until this is dropped.
 pub struct Carving {
     /// `None` if none of the documents were wanted.
     pub segment: Option<ListedSegment>,
-    /// The first of the snapshot's segments that is still to be carved.
+    /// The index of the reader's first segment that has not been split yet.
     pub next: usize,
-    _file: Option<Written>,
+    _file: Option<WrittenFile>,
 }
 
 impl Snapshot {
-    /// The segments that are carved together, starting at `from`.
+    /// The segments that are split together, starting at `from`.
     pub fn carving_step(&self, from: usize) -> &[ListedSegment] {
         let (rest, mut bytes) = (self.list().segments.get(from..).unwrap_or_default(), 0);
         let last = rest.iter().position(|segment| {
@@ -31,17 +32,17 @@ impl Snapshot {
 }
 
 impl Shard {
-    /// Makes one segment of the wanted documents in the next few of `snapshot`'s, starting at `from`.
+    /// Makes one segment of the wanted documents in the next few of `reader`'s segments, starting
+    /// at `from`.
     pub fn carve(
         &self,
-        snapshot: &Snapshot,
+        reader: &Snapshot,
         from: usize,
         is_wanted: impl Fn(&StoredDoc) -> bool,
     ) -> Result<Carving> {
         let mut inputs = Vec::new();
-        for (listed, open) in snapshot.segments().skip(from).take(snapshot.carving_step(from).len())
-        {
-            // Or a decayed input would be passed on under a fresh checksum.
+        for (listed, open) in reader.segments().skip(from).take(reader.carving_step(from).len()) {
+            // Otherwise a corrupt input would be copied under a new, valid checksum.
             self.files.verify(&listed.file)?;
             inputs.push(open.retaining(&is_wanted)?);
         }
@@ -50,7 +51,7 @@ impl Shard {
         if inputs.is_empty() {
             return Ok(Carving { segment: None, next, _file: None });
         }
-        let id = FileId::new(snapshot.list().id.term, FileKind::Segment);
+        let id = FileId::new(reader.list().id.term, FileKind::Segment);
         let scratch = self.files.dir.scratch();
         let (file, _) = self.files.write(id, |out| Ok(segment::merge(&inputs, &scratch, out)?))?;
         let max_doc = inputs.iter().map(|input: &LiveSegment| input.live.live_count()).sum();

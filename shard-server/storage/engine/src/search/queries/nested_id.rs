@@ -1,11 +1,12 @@
-//! Lets nested objects match by their document's `_id`, which only the document's row holds.
+//! Makes a query on `_id` match a document's nested objects too. Only the root document's row
+//! indexes `_id`.
 
 use sakuin_plan::{DocId, Fuzzy, ID_FIELD, Plan};
 
 use super::{BoxWeight, Weight};
 use crate::search::Result;
 use crate::search::scorers::{BoxScorer, Scorer};
-use crate::segment::{Bits, END, View};
+use crate::segment::{Bits, NO_MORE_DOCS, View};
 
 pub(super) fn reads_ids(plan: &Plan) -> bool {
     matches!(
@@ -33,11 +34,11 @@ impl Weight for BlockWeight<'_> {
     fn scorer(&self, ord: usize) -> Result<Option<BoxScorer<'_>>> {
         let documents = self.documents.scorer(ord)?;
         let Some(roots) = self.view.segment(ord).rows_at(None) else { return Ok(documents) };
-        Ok(documents.map(|documents| Box::new(Blocks { documents, roots, next: None }) as _))
+        Ok(documents.map(|documents| Box::new(BlockScorer { documents, roots, next: None }) as _))
     }
 
-    fn least_matches(&self, ord: usize) -> u32 {
-        self.documents.least_matches(ord)
+    fn min_matches(&self, ord: usize) -> u32 {
+        self.documents.min_matches(ord)
     }
 
     fn describe(&self) -> (String, Vec<&dyn Weight>) {
@@ -45,14 +46,14 @@ impl Weight for BlockWeight<'_> {
     }
 }
 
-struct Blocks<'a> {
+struct BlockScorer<'a> {
     documents: BoxScorer<'a>,
     roots: &'a Bits,
     /// The first row of the next matching document, and its last, which is the document itself.
     next: Option<(DocId, DocId)>,
 }
 
-impl Blocks<'_> {
+impl BlockScorer<'_> {
     fn find(&mut self, mut row: DocId) -> (DocId, DocId) {
         while let Some(root) = self.roots.next(row) {
             row = self.documents.probe(root);
@@ -60,11 +61,11 @@ impl Blocks<'_> {
                 return (self.roots.gap_before(root).start, root);
             }
         }
-        (END, END)
+        (NO_MORE_DOCS, NO_MORE_DOCS)
     }
 }
 
-impl Scorer for Blocks<'_> {
+impl Scorer for BlockScorer<'_> {
     fn probe(&mut self, target: DocId) -> DocId {
         let known = self.next.filter(|(_, root)| target <= *root);
         let block = known.unwrap_or_else(|| self.find(target));

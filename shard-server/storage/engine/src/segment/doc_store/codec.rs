@@ -1,5 +1,6 @@
-//! Compresses one block: with LZ4, which is the quickest to read, unless that saves little. Prose
-//! has few long repeats, and gains from Zstandard's entropy coding.
+//! Compresses one block of the document store: with LZ4, which is the quickest to read, or with
+//! Zstandard if LZ4 saves little. Prose has few long repeats, and gains from Zstandard's entropy
+//! coding.
 
 use std::cell::RefCell;
 use std::io;

@@ -1,4 +1,5 @@
-//! A fixed list of buckets for each owner.
+//! Shared state of the aggregations whose buckets are known in advance, such as `range` and
+//! `filters`: a fixed number of buckets (slots) under each parent bucket.
 
 use std::rc::Rc;
 
@@ -6,55 +7,62 @@ use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial};
 use smallvec::smallvec;
 
-use crate::aggs::{Budget, Children, NO_BUCKET, Rows, Site, trim};
+use crate::aggs::{AggContext, Budget, NO_BUCKET, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
 
-pub struct Slots<'a> {
+pub struct FixedBuckets<'a> {
     width: usize,
     counts: Vec<u32>,
-    places: Vec<u32>,
+    indexes: Vec<u32>,
     buckets: Vec<u32>,
-    children: Children<'a>,
+    children: SubAggregators<'a>,
     budget: Rc<Budget>,
 }
 
-impl<'a> Slots<'a> {
-    pub fn new(site: &Site<'a>, width: usize, below: &'a [AggPlan]) -> Result<Self> {
-        let most = site.most_owners.and_then(|owners| owners.checked_mul(width));
-        let (counts, places, buckets) = Default::default();
-        let (children, budget) = (Children::new(site, below, most)?, site.budget.clone());
-        Ok(Self { width, counts, places, buckets, children, budget })
+impl<'a> FixedBuckets<'a> {
+    pub fn new(context: &AggContext<'a>, width: usize, sub_aggs: &'a [AggPlan]) -> Result<Self> {
+        let max_buckets = context.max_owners.and_then(|owners| owners.checked_mul(width));
+        let (counts, indexes, buckets) = Default::default();
+        let (children, budget) =
+            (SubAggregators::new(context, sub_aggs, max_buckets)?, context.budget.clone());
+        Ok(Self { width, counts, indexes, buckets, children, budget })
     }
 
-    pub fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.children.enter(searcher, ord)
+    pub fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.children.enter_segment(searcher, ord)
     }
 
     pub fn trim(&mut self, kept: usize) {
-        trim(&mut self.places, kept);
+        trim(&mut self.indexes, kept);
         trim(&mut self.buckets, kept);
     }
 
-    /// Puts the rows at `places` in a slot of their owners. A place may come twice running.
+    /// Counts the rows at `indexes` in one slot of their owners. Consecutive repeats of an index
+    /// count once.
     #[inline]
     pub fn fill(
         &mut self,
         slot: usize,
         rows: &Rows,
-        places: impl Iterator<Item = u32>,
+        indexes: impl Iterator<Item = u32>,
     ) -> Result<()> {
         self.budget.grow(&mut self.counts, rows.owner_count.saturating_mul(self.width), &0)?;
         self.budget.step(rows.docs.len())?;
-        self.places.clear();
-        self.places.extend(places);
-        self.places.dedup();
+        self.indexes.clear();
+        self.indexes.extend(indexes);
+        self.indexes.dedup();
         self.buckets.clear();
-        for &place in &self.places {
-            let bucket = rows.owners[place as usize] as usize * self.width + slot;
+        for &index in &self.indexes {
+            let bucket = rows.owners[index as usize] as usize * self.width + slot;
             self.counts[bucket] += 1;
             self.buckets.push(bucket as u32);
         }
-        self.children.hand_down(rows, Some(&self.places), &self.buckets, self.counts.len())
+        self.children.collect_in_buckets(
+            rows,
+            Some(&self.indexes),
+            &self.buckets,
+            self.counts.len(),
+        )
     }
 
     pub fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {

@@ -1,4 +1,5 @@
-//! How far a shard that is being built has followed the log of each shard that it replaces.
+//! Catch-up offsets: how far a reshard's target shard has applied the log of each of its source
+//! shards.
 
 use std::collections::BTreeMap;
 
@@ -7,24 +8,24 @@ use serde::{Deserialize, Serialize};
 
 use super::SavedDefinition;
 
-/// What has been taken from one source.
+/// The catch-up offset in one source shard's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inherited {
-    /// The last of the source's entries.
+    /// The index of the last source entry that has been applied.
     pub through: u64,
-    /// The definition that its next entry is indexed with, unless that brings another.
+    /// The definition that its next entry is indexed with, unless that entry carries its own.
     pub definition: Option<SavedDefinition>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Lineage {
+pub(super) struct CatchUpOffsets {
     /// Each source's last entry, and the version of its definition.
     sources: BTreeMap<u32, (u64, Option<u64>)>,
     /// By version, since most sources share one.
     definitions: BTreeMap<u64, Bytes>,
 }
 
-impl Lineage {
+impl CatchUpOffsets {
     pub fn get(&self, source: u32) -> Option<Inherited> {
         let (through, version) = *self.sources.get(&source)?;
         let saved = |version| {

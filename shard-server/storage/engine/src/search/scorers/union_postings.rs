@@ -1,4 +1,5 @@
-//! The postings of the terms that may stand at one place in a phrase, read as if they were one's.
+//! The union of several terms' postings, read as one list, for a phrase position that any of them
+//! may fill. Like Lucene's `UnionPostingsEnum`.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,9 +7,9 @@ use std::collections::binary_heap::PeekMut;
 
 use sakuin_plan::DocId;
 
-use crate::segment::{END, PostingsCursor};
+use crate::segment::{NO_MORE_DOCS, PostingsCursor};
 
-pub(in crate::search) struct Alternatives<'a> {
+pub(in crate::search) struct UnionPostings<'a> {
     cursors: Vec<PostingsCursor<'a>>,
     /// With several cursors: the current document, those that are at it, and where the others are.
     doc: DocId,
@@ -16,11 +17,11 @@ pub(in crate::search) struct Alternatives<'a> {
     ahead: BinaryHeap<Reverse<(DocId, usize)>>,
 }
 
-impl<'a> Alternatives<'a> {
+impl<'a> UnionPostings<'a> {
     pub fn new(mut cursors: Vec<PostingsCursor<'a>>) -> Self {
         let several = if cursors.len() > 1 { cursors.len() } else { 0 };
         let ahead = (0..several).map(|at| Reverse((cursors[at].seek(0), at))).collect();
-        let mut this = Self { cursors, doc: END, current: Vec::new(), ahead };
+        let mut this = Self { cursors, doc: NO_MORE_DOCS, current: Vec::new(), ahead };
         this.advance(0);
         this
     }
@@ -48,7 +49,7 @@ impl<'a> Alternatives<'a> {
         while let Some(mut first) = self.ahead.peek_mut().filter(|first| first.0.0 < target) {
             first.0.0 = cursors[first.0.1].seek(target);
         }
-        self.doc = self.ahead.peek().map_or(END, |first| first.0.0);
+        self.doc = self.ahead.peek().map_or(NO_MORE_DOCS, |first| first.0.0);
         while let Some(first) = self.ahead.peek_mut().filter(|first| first.0.0 == self.doc) {
             self.current.push(PeekMut::pop(first).0.1);
         }

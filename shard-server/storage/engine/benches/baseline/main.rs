@@ -1,4 +1,5 @@
-//! The benchmark's floor: each corpus in one plain tantivy index, behind a bare loopback socket.
+//! The benchmark's baseline: a minimal HTTP server on loopback, with each corpus in one plain
+//! tantivy index.
 //!
 //! It knows only the requests of `tests/bench/workload.json`, and counts no totals.
 
@@ -20,7 +21,7 @@ fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1).filter(|it| it != "--bench");
     let Some(folder) = arguments.next() else { return Ok(()) };
     let load = |name: String| {
-        Ok((format!("bench-floor-{name}"), Corpus::load(Path::new(&folder), &name)?))
+        Ok((format!("bench-baseline-{name}"), Corpus::load(Path::new(&folder), &name)?))
     };
     let corpora = arguments.map(load).collect::<Result<HashMap<_, _>>>()?;
     let listener = TcpListener::bind("127.0.0.1:0")?;

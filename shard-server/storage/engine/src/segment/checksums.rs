@@ -1,4 +1,5 @@
-//! Checks stored documents each time that they are read, since a mapped file can decay while open.
+//! Page checksums for the document store. They are verified on every read, since a memory-mapped
+//! file can be corrupted on disk while it is open.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -22,13 +23,13 @@ pub(super) fn checksums(mut contents: impl Read) -> io::Result<Vec<u8>> {
 }
 
 #[derive(Debug)]
-pub(super) struct Checked {
+pub(super) struct ChecksummedBytes {
     bytes: OwnedBytes,
     checksums: OwnedBytes,
     is_damaged: AtomicBool,
 }
 
-impl Checked {
+impl ChecksummedBytes {
     pub fn new(bytes: OwnedBytes, checksums: OwnedBytes) -> Self {
         Self { bytes, checksums, is_damaged: AtomicBool::new(false) }
     }
@@ -67,7 +68,7 @@ mod tests {
         let mut bytes: Vec<_> = (0..=250).cycle().take(PAGE_BYTES * 2 + 9).collect();
         let checksums = OwnedBytes::new(checksums(&bytes[..]).unwrap());
         bytes[PAGE_BYTES + 5] ^= 1;
-        let file = Checked::new(OwnedBytes::new(bytes.clone()), checksums);
+        let file = ChecksummedBytes::new(OwnedBytes::new(bytes.clone()), checksums);
 
         for range in [0..PAGE_BYTES, PAGE_BYTES * 2..bytes.len()] {
             assert_eq!(*file.read(range.clone()).unwrap(), bytes[range]);

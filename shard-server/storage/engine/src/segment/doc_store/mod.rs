@@ -1,5 +1,8 @@
-//! Stored documents: compressed blocks of records, then how many records and bytes each block has,
-//! then the length of that list. A record is its length and its bytes.
+//! The document store (Lucene's stored fields): each document's id, routing and `_source`, in
+//! compressed blocks.
+//!
+//! The layout is the blocks, then each block's record count and size, then the length of that list.
+//! A record is its length and its bytes.
 
 mod codec;
 mod writer;
@@ -11,12 +14,12 @@ use std::sync::OnceLock;
 use sakuin_plan::DocId;
 use tantivy::directory::OwnedBytes;
 
-pub(super) use self::writer::StoreWriter;
-use super::checked::Checked;
+pub(super) use self::writer::DocStoreWriter;
+use super::checksums::ChecksummedBytes;
 use super::{Bits, Stored, invalid};
 
-pub(super) struct Store {
-    pub file: Checked,
+pub(super) struct DocStore {
+    pub file: ChecksummedBytes,
     /// The first document and byte of each block, and then of what would follow. Read on first use.
     starts: OnceLock<Vec<(DocId, usize)>>,
 }
@@ -28,8 +31,8 @@ pub(super) struct Block {
     next: (DocId, usize),
 }
 
-impl Store {
-    pub fn new(file: Checked) -> Self {
+impl DocStore {
+    pub fn new(file: ChecksummedBytes) -> Self {
         Self { file, starts: OnceLock::new() }
     }
 

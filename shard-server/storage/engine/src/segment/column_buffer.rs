@@ -1,5 +1,5 @@
-//! The values of one column, until their segment is written. tantivy's own writer takes 7 MiB from
-//! its first value on, which a node cannot spare for each of hundreds of shards.
+//! Buffers one column's values until their segment is written. tantivy's `ColumnarWriter` allocates
+//! 7 MiB on its first value, which a node cannot spare for each of hundreds of shards.
 
 use sakuin_plan::DocId;
 use tantivy::columnar::{ColumnType, ColumnarWriter};
@@ -7,20 +7,20 @@ use tantivy::columnar::{ColumnType, ColumnarWriter};
 use super::column::column_name;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cell<'a> {
+pub(super) enum ColumnValue<'a> {
     Number(u64),
     Bytes(&'a [u8]),
 }
 
 #[derive(Default)]
-pub(super) struct Cells {
+pub(super) struct ColumnBuffer {
     /// A row, and its number or the length of its bytes.
     values: Vec<(DocId, u64)>,
     /// `None` in a column of numbers.
     bytes: Option<Vec<u8>>,
 }
 
-impl Cells {
+impl ColumnBuffer {
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
     }
@@ -29,10 +29,10 @@ impl Cells {
         size_of_val(&self.values[..]) + self.bytes.as_ref().map_or(0, Vec::len)
     }
 
-    pub fn push(&mut self, doc: DocId, cell: Cell<'_>) {
-        let value = match cell {
-            Cell::Number(number) => number,
-            Cell::Bytes(bytes) => {
+    pub fn push(&mut self, doc: DocId, value: ColumnValue<'_>) {
+        let value = match value {
+            ColumnValue::Number(number) => number,
+            ColumnValue::Bytes(bytes) => {
                 self.bytes.get_or_insert_default().extend_from_slice(bytes);
                 bytes.len() as u64
             }

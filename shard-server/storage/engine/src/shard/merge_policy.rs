@@ -1,4 +1,5 @@
-//! Chooses which segments to merge. Only neighbours merge, so documents keep their order.
+//! Merge policy: chooses which segments to merge. Only adjacent segments merge, as in Lucene's
+//! `LogMergePolicy`, so documents keep their order.
 
 use std::ops::Range;
 
@@ -6,21 +7,22 @@ use sakuin_limits::memory;
 
 use super::{FileInfo, ListedSegment};
 
-/// Smaller segments count as this size: their cost is in being separate, not in their bytes.
+/// Smaller segments count as this size, since the overhead of each segment outweighs its bytes.
 const FLOOR_BYTES: u64 = 64 * 1024;
 const MAX_MERGED_BYTES: u64 = 2 << 30;
 const MIN_INPUTS: usize = 6;
 const MAX_INPUTS: usize = 32;
-/// A merge must make its largest input this many times larger, which bounds rewriting.
+/// A merge must make its largest input this many times larger, which bounds write amplification.
 const MIN_GROWTH: u64 = 3;
-/// From this size a segment costs little to search apart and much to rewrite, so it must grow more.
-const SETTLED_BYTES: u64 = 8 << 20;
-const MIN_SETTLED_GROWTH: u64 = 20;
+/// From this size a segment is cheap to search separately and costly to rewrite, so a merge must
+/// grow it more.
+const LARGE_SEGMENT_BYTES: u64 = 8 << 20;
+const MIN_LARGE_GROWTH: u64 = 20;
 /// Beyond this many segments that could still grow, any merge is better than none.
-const CROWDED: usize = 48;
+const MAX_GROWABLE_SEGMENTS: usize = 48;
 /// A segment is rewritten once this share of it is deleted.
 pub(super) const MAX_DELETED_SHARE: f64 = 0.25;
-/// What a merge holds for each row: its new number, its norm, and its place in a list of postings.
+/// A merge's memory for each row: its new number, its norm, and its entry in a postings list.
 const MEMORY_PER_ROW: u64 = 24;
 /// A file of deletes or tombstones up to this size is rewritten whenever it is added to.
 const SMALL_FILE_BYTES: u64 = 4 << 10;
@@ -73,7 +75,8 @@ pub(super) fn choose(
                 let total: u64 = run.iter().sum();
                 total <= MAX_MERGED_BYTES
                     && needs[inputs].iter().sum::<u64>() <= max_memory
-                    && (growable > CROWDED || run.iter().all(|&size| next_size(size) <= total))
+                    && (growable > MAX_GROWABLE_SEGMENTS
+                        || run.iter().all(|&size| next_size(size) <= total))
             };
             cheapest(MIN_INPUTS..MAX_INPUTS + 1, &worthwhile)
                 .or_else(|| wasteful(MAX_DELETED_SHARE))
@@ -101,7 +104,7 @@ pub(super) fn merge_memory(segment: &ListedSegment) -> u64 {
 
 /// The least that a merge must yield to be worth rewriting a segment of this size.
 fn next_size(size: u64) -> u64 {
-    let growth = if size < SETTLED_BYTES { MIN_GROWTH } else { MIN_SETTLED_GROWTH };
+    let growth = if size < LARGE_SEGMENT_BYTES { MIN_GROWTH } else { MIN_LARGE_GROWTH };
     (size * growth).min(MAX_MERGED_BYTES / 2).max(size * MIN_GROWTH)
 }
 
@@ -145,8 +148,8 @@ mod tests {
     fn steady_indexing_leaves_few_segments_and_rewrites_little() {
         for (refreshes, sizes, max_segments, max_rewrites) in [
             (1000, 1_000..100_000, 16, 4.0),
-            (1000, 100_000..2_000_000, CROWDED, 2.5),
-            (500, 1_000_000..40_000_000, CROWDED + 16, 1.5),
+            (1000, 100_000..2_000_000, MAX_GROWABLE_SEGMENTS, 2.5),
+            (500, 1_000_000..40_000_000, MAX_GROWABLE_SEGMENTS + 16, 1.5),
         ] {
             let (most, rewrites) = index_steadily(refreshes, sizes);
             assert!(most <= max_segments && rewrites <= max_rewrites, "{most}, {rewrites}");
@@ -163,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn upkeep_makes_no_segment_that_it_lacks_the_memory_for() {
+    fn a_background_merge_makes_no_segment_that_it_lacks_the_memory_for() {
         let rows = (memory::budget() as u64 / 4 / MEMORY_PER_ROW / 5) as u32;
         let mut segments = vec![ListedSegment { max_doc: rows, ..segment(1 << 20, 0) }; 6];
         assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), None);

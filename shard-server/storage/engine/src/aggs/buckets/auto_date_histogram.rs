@@ -1,6 +1,8 @@
-//! A date histogram whose periods grow with the span of its dates.
+//! The `auto_date_histogram` aggregation: a date histogram whose interval grows with the span of
+//! its dates.
 //!
-//! Buckets made before a change keep their finer keys. The coordinator joins them.
+//! Buckets that were created before the interval grew keep their finer keys. The coordinator merges
+//! them.
 
 use std::rc::Rc;
 
@@ -10,20 +12,20 @@ use sakuin_plan::aggs::{AggPlan, Bucket, Buckets, Partial, Rounding, Source};
 use sakuin_plan::number::{decode_i64, encode_i64};
 use smallvec::smallvec;
 
-use super::numbering::Numbering;
+use super::bucket_ords::BucketOrds;
 use crate::aggs::values::{DateBins, Values};
-use crate::aggs::{Aggregator, BATCH, Budget, Children, Part, Rows, Site, trim};
+use crate::aggs::{AggContext, Aggregator, BATCH, Budget, Chunk, Rows, SubAggregators, trim};
 use crate::search::{Result, Searcher};
 
-pub struct AutoDates<'a> {
+pub struct AutoDateHistogram<'a> {
     values: Values<'a>,
     /// Each rounding, and the widest span that it serves.
     levels: Vec<(DateBins<'a>, i64)>,
     spans: Vec<Span>,
-    numbering: Numbering,
+    bucket_ords: BucketOrds,
     counts: Vec<u32>,
     buckets: Vec<u32>,
-    children: Children<'a>,
+    children: SubAggregators<'a>,
     budget: Rc<Budget>,
 }
 
@@ -34,37 +36,37 @@ struct Span {
     level: usize,
 }
 
-impl<'a> AutoDates<'a> {
+impl<'a> AutoDateHistogram<'a> {
     pub fn new(
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         source: &'a Source,
         roundings: &'a [(Rounding, usize)],
-        below: &'a [AggPlan],
+        sub_aggs: &'a [AggPlan],
     ) -> Result<Self> {
         let level = |(rounding, buckets): &'a (Rounding, usize)| {
             (DateBins::new(rounding), rounding.period.millis().saturating_mul(*buckets as i64))
         };
         Ok(Self {
-            values: Values::new(site, source)?,
+            values: Values::new(context, source)?,
             levels: roundings.iter().map(level).collect(),
             spans: Vec::new(),
-            numbering: Numbering::hashed(),
+            bucket_ords: BucketOrds::hashed(),
             counts: Vec::new(),
             buckets: Vec::new(),
-            children: Children::new(site, below, None)?,
-            budget: site.budget.clone(),
+            children: SubAggregators::new(context, sub_aggs, None)?,
+            budget: context.budget.clone(),
         })
     }
 }
 
-impl<'a> Aggregator<'a> for AutoDates<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.values.enter(ord)?;
-        self.children.enter(searcher, ord)
+impl<'a> Aggregator<'a> for AutoDateHistogram<'a> {
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.values.enter_segment(ord)?;
+        self.children.enter_segment(searcher, ord)
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.values.part(rows)
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.values.next_chunk(rows)
     }
 
     fn trim(&mut self, kept: usize) {
@@ -73,8 +75,8 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        let blank = Span { first: i64::MAX, last: i64::MIN, level: 0 };
-        self.budget.grow(&mut self.spans, rows.owner_count, &blank)?;
+        let initial = Span { first: i64::MAX, last: i64::MIN, level: 0 };
+        self.budget.grow(&mut self.spans, rows.owner_count, &initial)?;
         self.values.read(rows);
         let format = self.values.format();
         let batch = &mut self.values.batch;
@@ -97,29 +99,29 @@ impl<'a> Aggregator<'a> for AutoDates<'a> {
             }
         }
         batch.retain_distinct(|_| true);
-        self.numbering.number(batch.owned(rows), &mut self.buckets, &self.budget)?;
-        self.budget.grow(&mut self.counts, self.numbering.count(), &0)?;
+        self.bucket_ords.number(batch.owned(rows), &mut self.buckets, &self.budget)?;
+        self.budget.grow(&mut self.counts, self.bucket_ords.count(), &0)?;
         self.buckets.iter().for_each(|&bucket| self.counts[bucket as usize] += 1);
-        self.children.hand_down(rows, batch.places(), &self.buckets, self.counts.len())
+        self.children.collect_in_buckets(rows, batch.indexes(), &self.buckets, self.counts.len())
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        let places: HashMap<u32, usize> = owners.iter().copied().zip(0..).collect();
+        let indexes: HashMap<u32, usize> = owners.iter().copied().zip(0..).collect();
         let wanted = (0..self.counts.len() as u32).filter_map(|number| {
-            let (owner, key) = self.numbering.pair(number);
-            Some((*places.get(&owner)?, decode_i64(key), number))
+            let (owner, key) = self.bucket_ords.pair(number);
+            Some((*indexes.get(&owner)?, decode_i64(key), number))
         });
         let mut wanted: Vec<_> = wanted.collect();
         wanted.sort_unstable();
         super::reserve(&self.budget, wanted.len())?;
-        let blank = |&owner: &u32| Buckets {
+        let empty_result = |&owner: &u32| Buckets {
             coarsest: self.spans.get(owner as usize).map_or(0, |span| span.level as u8),
             ..Buckets::complete(Vec::new())
         };
-        let mut results: Vec<_> = owners.iter().map(blank).collect();
-        for &(place, start, number) in &wanted {
+        let mut results: Vec<_> = owners.iter().map(empty_result).collect();
+        for &(index, start, number) in &wanted {
             let key = smallvec![SortValue::Integer(start.into())];
-            results[place].list.push(Bucket::new(key, self.counts[number as usize].into()));
+            results[index].list.push(Bucket::new(key, self.counts[number as usize].into()));
         }
         let numbers: Vec<_> = wanted.iter().map(|&(_, _, number)| number).collect();
         Ok(super::with_children(results, self.children.finish(searcher, &numbers)?))

@@ -1,55 +1,60 @@
-//! The aggregators of one level, and how rows are handed down to them.
+//! Sub-aggregations: the sibling aggregators under one parent, and how the parent passes its
+//! buckets' rows to them.
 
 use std::rc::Rc;
 
 use sakuin_plan::DocId;
 use sakuin_plan::aggs::{AggPlan, Partial, Partials};
 
-use super::{Aggregator, BATCH, Budget, Rows, Site, trim};
+use super::{AggContext, Aggregator, BATCH, Budget, Rows, trim};
 use crate::search::{Result, Searcher};
 
-pub(super) struct Children<'a> {
+pub(super) struct SubAggregators<'a> {
     aggregators: Vec<Box<dyn Aggregator<'a> + 'a>>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
     budget: Rc<Budget>,
 }
 
-impl<'a> Children<'a> {
-    pub fn new(site: &Site<'a>, plans: &'a [AggPlan], most_owners: Option<usize>) -> Result<Self> {
-        let site = Site { most_owners, ..site.clone() };
-        let aggregators = plans.iter().map(|plan| site.build(plan)).collect::<Result<_>>()?;
-        Ok(Self { aggregators, docs: Vec::new(), scores: Vec::new(), budget: site.budget })
+impl<'a> SubAggregators<'a> {
+    pub fn new(
+        context: &AggContext<'a>,
+        plans: &'a [AggPlan],
+        max_owners: Option<usize>,
+    ) -> Result<Self> {
+        let context = AggContext { max_owners, ..context.clone() };
+        let aggregators = plans.iter().map(|plan| context.build(plan)).collect::<Result<_>>()?;
+        Ok(Self { aggregators, docs: Vec::new(), scores: Vec::new(), budget: context.budget })
     }
 
-    pub fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.aggregators.iter_mut().try_for_each(|child| child.enter(searcher, ord))
+    pub fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.aggregators.iter_mut().try_for_each(|child| child.enter_segment(searcher, ord))
     }
 
     pub fn collect(&mut self, rows: &Rows) -> Result<()> {
         self.aggregators.iter_mut().try_for_each(|child| feed(&mut **child, *rows, &self.budget))
     }
 
-    /// Hands down the rows at `places`, or else all of them, each with its bucket as its owner.
-    pub fn hand_down(
+    /// Collects the rows at `indexes`, or else all of them, each with its bucket as its owner.
+    pub fn collect_in_buckets(
         &mut self,
         rows: &Rows,
-        places: Option<&[u32]>,
+        indexes: Option<&[u32]>,
         buckets: &[u32],
         owner_count: usize,
     ) -> Result<()> {
         if self.aggregators.is_empty() {
             return Ok(());
         }
-        let Some(places) = places else {
+        let Some(indexes) = indexes else {
             return self.collect(&Rows { owners: buckets, owner_count, ..*rows });
         };
-        for (places, owners) in places.chunks(BATCH).zip(buckets.chunks(BATCH)) {
+        for (indexes, owners) in indexes.chunks(BATCH).zip(buckets.chunks(BATCH)) {
             let (docs, scores) = (&mut self.docs, &mut self.scores);
             docs.clear();
-            docs.extend(places.iter().map(|&place| rows.docs[place as usize]));
+            docs.extend(indexes.iter().map(|&index| rows.docs[index as usize]));
             scores.clear();
-            scores.extend(places.iter().map_while(|&place| rows.scores.get(place as usize)));
+            scores.extend(indexes.iter().map_while(|&index| rows.scores.get(index as usize)));
             let ascends = docs.is_sorted_by(|left, right| left < right);
             let rows = Rows { docs, owners, scores, owner_count, ascends };
             self.aggregators
@@ -91,7 +96,7 @@ impl<'a> Children<'a> {
 #[inline]
 fn feed(child: &mut dyn Aggregator, mut rest: Rows, budget: &Budget) -> Result<()> {
     while !rest.docs.is_empty() {
-        let (rows, _memory) = rest.split_off(child.part(&rest), budget)?;
+        let (rows, _memory) = rest.split_off(child.next_chunk(&rest), budget)?;
         child.collect(&rows)?;
         child.trim(budget.kept_values);
     }

@@ -1,15 +1,15 @@
-//! Writes stored documents.
+//! Writes a segment's document store: groups records into blocks, and compresses each.
 
 use std::io::{self, Write};
 
-use super::{Store, codec};
+use super::{DocStore, codec};
 use crate::segment::format::Spool;
 use crate::segment::invalid;
 
 /// A fetch decompresses one block, so smaller blocks are faster to read and larger on disk.
 pub(super) const BLOCK_BYTES: usize = 8 << 10;
 
-pub(in crate::segment) struct StoreWriter {
+pub(in crate::segment) struct DocStoreWriter {
     out: Spool,
     block: Vec<u8>,
     records: u32,
@@ -17,7 +17,7 @@ pub(in crate::segment) struct StoreWriter {
     sizes: Vec<(u32, u32)>,
 }
 
-impl StoreWriter {
+impl DocStoreWriter {
     pub fn new(out: &Spool) -> Self {
         Self { out: out.clone(), block: Vec::new(), records: 0, sizes: Vec::new() }
     }
@@ -29,8 +29,8 @@ impl StoreWriter {
         if self.block.len() >= BLOCK_BYTES { self.end_block() } else { Ok(()) }
     }
 
-    /// Takes over every block of another store, as it is.
-    pub fn append(&mut self, store: &Store) -> io::Result<()> {
+    /// Copies every block of another document store, without recompressing it.
+    pub fn append(&mut self, store: &DocStore) -> io::Result<()> {
         self.end_block()?;
         store.for_each_block(|records, block| self.write(records, block))
     }

@@ -1,38 +1,40 @@
-//! The three ways through a shard's matches: all of them, pruned by score, and best zones first.
+//! Runs a query over a shard's segments with one of three strategies: visit every match, prune by
+//! score (block-max), or, for a sort by field, visit the most promising zones first and skip the
+//! rest.
 
 use std::ops::Range;
 
 use sakuin_plan::number::decode_f64;
 use sakuin_plan::{DocId, Plan, ShardQuery, SortSource, Total};
 
-use super::hits::{Ranking, ShardHits};
-use super::{Collector, KeyReader, Order, Sorter};
+use super::hits::{RankedHits, ShardHits};
+use super::{Collector, HitCollector, HitOrder, SortKeyReader};
 use crate::search::queries::Weight;
-use crate::search::scorers::{Scored, Scorer, WINDOW_DOCS, window};
+use crate::search::scorers::{ScoredDocs, Scorer, WINDOW_DOCS, window};
 use crate::search::{Result, Searcher};
 
-/// Each round of a sort by field visits so many times more spare zones than the one before.
+/// In a sort by field, each round visits this many times more extra zones than the one before.
 const ROUND_GROWTH: usize = 4;
 
-pub(super) struct Walk<'s, 'view> {
+pub(super) struct Executor<'s, 'view> {
     searcher: &'s Searcher<'view>,
     query: &'s ShardQuery,
-    order: Order<'s>,
+    order: HitOrder<'s>,
     count: u64,
     /// What this shard must count before the total is past `count_up_to`.
     count_needed: u64,
-    /// Set if the count was known without a walk.
+    /// Set if the count was known without visiting the matches.
     known: Option<Total>,
     max_score: Option<f32>,
     terminated_early: bool,
     shares_scores: bool,
     /// The current window's matches.
-    matches: Scored,
+    matches: ScoredDocs,
     scores: Vec<f32>,
 }
 
-impl<'s, 'view> Walk<'s, 'view> {
-    pub fn new(searcher: &'s Searcher<'view>, query: &'s ShardQuery, order: Order<'s>) -> Self {
+impl<'s, 'view> Executor<'s, 'view> {
+    pub fn new(searcher: &'s Searcher<'view>, query: &'s ShardQuery, order: HitOrder<'s>) -> Self {
         let count_needed = match query.count_up_to {
             0 => 0,
             most => most.saturating_add(1).saturating_sub(searcher.control().counted()),
@@ -47,14 +49,14 @@ impl<'s, 'view> Walk<'s, 'view> {
             max_score: None,
             terminated_early: false,
             shares_scores: false,
-            matches: Scored::default(),
+            matches: ScoredDocs::default(),
             scores: Vec::new(),
         }
     }
 
     pub fn run(
         &mut self,
-        sorter: Option<&mut (dyn Sorter + 's)>,
+        top_hits: Option<&mut (dyn HitCollector + 's)>,
         collector: Option<&mut dyn Collector<'view>>,
     ) -> Result<()> {
         let query = self.query;
@@ -62,26 +64,26 @@ impl<'s, 'view> Walk<'s, 'view> {
             || query.min_score.is_some()
             || collector.as_ref().is_some_and(|collector| collector.needs_scores());
         let weight = self.searcher.weight(&query.plan, needs_scores.then_some(1.0))?;
-        let sees_all = collector.is_some()
+        let visits_all = collector.is_some()
             || query.post_filter.is_some()
             || query.min_score.is_some()
             || query.terminate_after.is_some()
             || query.collapse.is_some()
-            || needs_scores && !(self.is_led_by_score() && sorter.is_some());
-        if sees_all {
+            || needs_scores && !(self.sorts_first_by_score() && top_hits.is_some());
+        if visits_all {
             self.count_needed = u64::MAX;
-            return self.all_matches(&*weight, needs_scores, sorter, collector);
+            return self.all_matches(&*weight, needs_scores, top_hits, collector);
         }
-        self.known = self.count_without_walking(&*weight);
-        match sorter {
-            Some(sorter) if needs_scores => self.pruned_by_score(&*weight, sorter),
-            Some(sorter) => self.best_zones_first(&*weight, sorter),
+        self.known = self.count_from_statistics(&*weight);
+        match top_hits {
+            Some(top_hits) if needs_scores => self.pruned_by_score(&*weight, top_hits),
+            Some(top_hits) => self.best_zones_first(&*weight, top_hits),
             None => (0..self.segment_count())
                 .try_for_each(|ord| self.count_zones(&*weight, ord, 0..self.zone_count(ord))),
         }
     }
 
-    pub fn finish(self, ranking: Box<dyn Ranking>, timed_out: bool) -> ShardHits {
+    pub fn finish(self, ranking: Box<dyn RankedHits>, timed_out: bool) -> ShardHits {
         let is_lower_bound = !self.is_counting();
         let total = self.known.unwrap_or(Total { count: self.count, is_lower_bound });
         let control = self.searcher.control();
@@ -90,13 +92,13 @@ impl<'s, 'view> Walk<'s, 'view> {
             control.add_scores((0..ranking.len()).filter_map(|at| ranking.score(at)));
         }
         let best =
-            (self.is_led_by_score() && ranking.len() > 0).then(|| ranking.score(0)).flatten();
+            (self.sorts_first_by_score() && ranking.len() > 0).then(|| ranking.score(0)).flatten();
         let max_score = best.or(self.max_score.filter(|_| self.query.track_scores));
         let (terminated_early, memory) = (self.terminated_early, Default::default());
         ShardHits { total, max_score, terminated_early, timed_out, ranking, memory }
     }
 
-    fn is_led_by_score(&self) -> bool {
+    fn sorts_first_by_score(&self) -> bool {
         self.order.keys[0].source == SortSource::Score && self.order.keys[0].descending
     }
 
@@ -116,11 +118,11 @@ impl<'s, 'view> Walk<'s, 'view> {
         self.max_doc(ord).div_ceil(WINDOW_DOCS)
     }
 
-    fn count_without_walking(&self, weight: &dyn Weight) -> Option<Total> {
+    fn count_from_statistics(&self, weight: &dyn Weight) -> Option<Total> {
         let view = self.searcher.view();
         let surely_visible = |ord| {
             let hidden = self.max_doc(ord) - view.visible_count(ord);
-            u64::from(weight.least_matches(ord).saturating_sub(hidden))
+            u64::from(weight.min_matches(ord).saturating_sub(hidden))
         };
         let count = (0..self.segment_count()).map(surely_visible).sum();
         let is_exact = self.query.plan == Plan::Everything;
@@ -128,19 +130,20 @@ impl<'s, 'view> Walk<'s, 'view> {
             .then_some(Total { count, is_lower_bound: !is_exact })
     }
 
-    /// Reads the visible matches in a window. With a `floor` it scores them, and may skip lower ones.
+    /// Reads the visible matches in a window. With a `threshold` it scores them, and may skip those
+    /// that score less.
     fn read(
         &mut self,
         scorer: &mut dyn Scorer,
         ord: usize,
         range: Range<DocId>,
-        floor: Option<f32>,
+        threshold: Option<f32>,
     ) -> Result<()> {
-        self.matches.make_room_for_a_window();
+        self.matches.reset_for_window();
         self.scores.clear();
         let visible = self.searcher.view().visible(ord);
-        if let Some(floor) = floor {
-            scorer.fill_scored(range, floor, &mut self.matches);
+        if let Some(threshold) = threshold {
+            scorer.fill_scored(range, threshold, &mut self.matches);
             if let Some(visible) = visible {
                 self.matches.retain(|doc, _| visible.contains(doc));
             }
@@ -162,7 +165,7 @@ impl<'s, 'view> Walk<'s, 'view> {
         &mut self,
         weight: &dyn Weight,
         needs_scores: bool,
-        mut sorter: Option<&mut (dyn Sorter + 's)>,
+        mut top_hits: Option<&mut (dyn HitCollector + 's)>,
         mut collector: Option<&mut dyn Collector<'view>>,
     ) -> Result<()> {
         let (searcher, query) = (self.searcher, self.query);
@@ -173,8 +176,10 @@ impl<'s, 'view> Walk<'s, 'view> {
             let Some(mut scorer) = weight.scorer(ord)? else { continue };
             let mut post_filter =
                 post_filter.as_ref().map(|weight| weight.scorer(ord)).transpose()?;
-            sorter.iter_mut().try_for_each(|sorter| sorter.enter(ord))?;
-            collector.iter_mut().try_for_each(|collector| collector.enter(searcher, ord))?;
+            top_hits.iter_mut().try_for_each(|top_hits| top_hits.enter_segment(ord))?;
+            collector
+                .iter_mut()
+                .try_for_each(|collector| collector.enter_segment(searcher, ord))?;
             let mut from = 0;
             while let Some(range) = next_window(&mut *scorer, &mut from, self.max_doc(ord)) {
                 self.read(&mut *scorer, ord, range, needs_scores.then_some(f32::NEG_INFINITY))?;
@@ -202,7 +207,7 @@ impl<'s, 'view> Walk<'s, 'view> {
                         self.scores.iter().copied().chain(self.max_score).reduce(f32::max);
                 }
                 self.count += hits.len() as u64;
-                sorter.iter_mut().for_each(|sorter| sorter.offer(&hits, &self.scores));
+                top_hits.iter_mut().for_each(|top_hits| top_hits.collect(&hits, &self.scores));
                 if self.terminated_early {
                     return Ok(());
                 }
@@ -224,45 +229,54 @@ impl<'s, 'view> Walk<'s, 'view> {
     }
 
     /// Scores prune only once enough matches have been counted.
-    fn pruned_by_score(&mut self, weight: &dyn Weight, sorter: &mut dyn Sorter) -> Result<()> {
+    fn pruned_by_score(
+        &mut self,
+        weight: &dyn Weight,
+        top_hits: &mut dyn HitCollector,
+    ) -> Result<()> {
         self.shares_scores = self.query.rescore.is_empty();
-        let shared = self.shares_scores.then(|| self.searcher.control().score_floor());
+        let shared = self.shares_scores.then(|| self.searcher.control().score_threshold());
         let shared = shared.unwrap_or(f32::NEG_INFINITY);
         for ord in 0..self.segment_count() {
             let Some(mut scorer) = weight.scorer(ord)? else { continue };
-            sorter.enter(ord)?;
+            top_hits.enter_segment(ord)?;
             let mut from = 0;
             while let Some(range) = next_window(&mut *scorer, &mut from, self.max_doc(ord)) {
-                let mut floor = f32::NEG_INFINITY;
+                let mut threshold = f32::NEG_INFINITY;
                 if !self.is_counting() {
-                    floor = self.own_floor(sorter).max(shared);
-                    if floor > f32::NEG_INFINITY && scorer.max_score(range.clone()) < floor {
+                    threshold = self.own_threshold(top_hits).max(shared);
+                    if threshold > f32::NEG_INFINITY && scorer.max_score(range.clone()) < threshold
+                    {
                         continue;
                     }
                 }
-                self.read(&mut *scorer, ord, range, Some(floor))?;
+                self.read(&mut *scorer, ord, range, Some(threshold))?;
                 self.count += self.matches.docs.len() as u64;
                 self.narrow_scores();
-                sorter.offer(&self.matches.docs, &self.scores);
+                top_hits.collect(&self.matches.docs, &self.scores);
             }
         }
         Ok(())
     }
 
-    fn own_floor(&self, sorter: &mut dyn Sorter) -> f32 {
-        match sorter.useful_keys().1 {
+    fn own_threshold(&self, top_hits: &mut dyn HitCollector) -> f32 {
+        match top_hits.competitive_keys().1 {
             u64::MAX => f32::NEG_INFINITY,
-            // With no other key, a later document has to score more to get in.
+            // With no other key, a later document has to score more to be competitive.
             worst if self.order.keys.len() == 1 => (decode_f64(!worst) as f32).next_up(),
             worst => decode_f64(!worst) as f32,
         }
     }
 
     /// Visits the zones whose first key may be best, so that the others can soon be ruled out.
-    fn best_zones_first(&mut self, weight: &dyn Weight, sorter: &mut dyn Sorter) -> Result<()> {
+    fn best_zones_first(
+        &mut self,
+        weight: &dyn Weight,
+        top_hits: &mut dyn HitCollector,
+    ) -> Result<()> {
         let mut segments = Vec::new();
         for ord in 0..self.segment_count() {
-            let reader = KeyReader::new(self.searcher, &self.order.keys[0], ord)?;
+            let reader = SortKeyReader::new(self.searcher, &self.order.keys[0], ord)?;
             let Some(mut scorer) = weight.scorer(ord)? else { continue };
             let zones = possible_zones(&mut *scorer, self.max_doc(ord));
             let bounds = zones.map(|zone| (reader.zone_bounds(zone), zone));
@@ -272,33 +286,33 @@ impl<'s, 'view> Walk<'s, 'view> {
         }
         segments.sort_by_key(|(_, zones)| zones.first().copied());
         for (ord, zones) in segments {
-            let mut skipped = self.sort_segment(weight, ord, &zones, sorter)?;
+            let mut skipped = self.sort_segment(weight, ord, &zones, top_hits)?;
             skipped.sort_unstable();
             self.count_zones(weight, ord, skipped)?;
         }
         Ok(())
     }
 
-    /// Returns the zones that it did not need.
+    /// Collects a segment's hits from its best zones, and returns the zones that it skipped.
     fn sort_segment(
         &mut self,
         weight: &dyn Weight,
         ord: usize,
         zones: &[((u64, u64), u32)],
-        sorter: &mut dyn Sorter,
+        top_hits: &mut dyn HitCollector,
     ) -> Result<Vec<u32>> {
-        sorter.enter(ord)?;
+        top_hits.enter_segment(ord)?;
         let (mut zones, mut skipped, mut round) = (zones.iter(), Vec::new(), Vec::new());
         let mut spare = 2;
         loop {
-            let (start, ceiling) = sorter.useful_keys();
-            let lacking = self.order.limit.saturating_sub(sorter.held());
+            let (start, bottom) = top_hits.competitive_keys();
+            let lacking = self.order.limit.saturating_sub(top_hits.buffered_hits());
             let round_size = lacking / WINDOW_DOCS as usize + spare;
             round.clear();
             while round.len() < round_size
                 && let Some(&((best, worst), zone)) = zones.next()
             {
-                if best <= ceiling && worst >= start {
+                if best <= bottom && worst >= start {
                     round.push((zone, best))
                 } else {
                     skipped.push(zone)
@@ -310,13 +324,13 @@ impl<'s, 'view> Walk<'s, 'view> {
             let Some(mut scorer) = weight.scorer(ord)? else { return Ok(Vec::new()) };
             round.sort_unstable();
             for &(zone, best) in &round {
-                if best > sorter.useful_keys().1 {
+                if best > top_hits.competitive_keys().1 {
                     skipped.push(zone);
                     continue;
                 }
                 self.read(&mut *scorer, ord, window(zone, self.max_doc(ord)), None)?;
                 self.count += self.matches.docs.len() as u64;
-                sorter.offer(&self.matches.docs, &[]);
+                top_hits.collect(&self.matches.docs, &[]);
             }
             spare = (spare * ROUND_GROWTH).min(DocId::MAX as usize);
         }
@@ -343,7 +357,7 @@ impl<'s, 'view> Walk<'s, 'view> {
     }
 }
 
-/// The next stretch from `from` that may have a match, up to the end of its window.
+/// The next range from `from` that may have a match, up to the end of its window.
 fn next_window(scorer: &mut dyn Scorer, from: &mut DocId, max_doc: DocId) -> Option<Range<DocId>> {
     let start = Some(*from).filter(|from| *from < max_doc).map(|from| scorer.probe(from));
     let start = start.filter(|start| *start < max_doc)?;
@@ -351,7 +365,8 @@ fn next_window(scorer: &mut dyn Scorer, from: &mut DocId, max_doc: DocId) -> Opt
     Some(start..*from)
 }
 
-/// The zones that two probes cannot rule out. The second lets a conjunction's next clause speak.
+/// The zones that two probes cannot rule out. The second lets a conjunction's next clause rule the
+/// zone out too.
 fn possible_zones(scorer: &mut dyn Scorer, max_doc: DocId) -> impl Iterator<Item = u32> {
     let mut from = 0;
     std::iter::from_fn(move || {

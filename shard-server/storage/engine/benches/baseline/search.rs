@@ -1,4 +1,5 @@
-//! Runs the workload's requests with tantivy's own queries and collectors.
+//! Answers the benchmark's search requests for the baseline, with tantivy's own queries and
+//! collectors.
 
 use std::fmt::Write;
 use std::ops::Bound;
@@ -85,10 +86,10 @@ impl Corpus {
 
     fn render(&self, hits: Vec<Hit>, extra: &str) -> Result<String> {
         let mut reply = format!(r#"{{{extra},"hits":{{"hits":["#);
-        for (place, (address, sort)) in hits.into_iter().enumerate() {
+        for (rank, (address, sort)) in hits.into_iter().enumerate() {
             let document: TantivyDocument = self.searcher.doc(address)?;
             let source = document.get_first(self.source).and_then(|it| it.as_str());
-            let (comma, source) = (if place == 0 { "" } else { "," }, source.context("no source")?);
+            let (comma, source) = (if rank == 0 { "" } else { "," }, source.context("no source")?);
             write!(reply, r#"{comma}{{"_source":{source},"sort":{sort}}}"#)?;
         }
         Ok(reply + "]}}")

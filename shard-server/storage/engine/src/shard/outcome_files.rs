@@ -1,25 +1,26 @@
-//! The outcomes of batches that are too large for a segment list, or that quote a document.
+//! Outcome files (`.out`): the stored outcomes of write batches that are too large for a segment
+//! list, or that contain document source.
 //!
-//! They are in files, which are copied once and read only when a batch is sent again.
+//! A file is copied to replicas once, and its outcomes are fetched only when a batch is retried.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::files::{Files, Written};
+use super::files::{Files, WrittenFile};
 use super::list::{FileId, FileInfo, FileKind};
-use super::{Receipts, Ticket};
+use super::{OutcomeTable, Ticket};
 use crate::disk::Dir;
 use crate::disk::envelope::Format;
 use crate::{Error, Result};
 
 /// Holds a sequence of [`Outcome`], in order.
 const FORMAT: Format = Format { magic: *b"SKOC", version: 1 };
-/// How long a file is kept for senders that are silent: longer than they retry by default.
+/// How long a file is kept after its senders were last seen: longer than they retry by default.
 const KEEP_MS: u64 = 75_000;
 
-/// A batch's sender and number, and what it came to.
+/// A batch's sender and number, and its encoded outcome.
 pub(super) type Outcome<B = Bytes> = (u64, u64, B);
 
 struct OutcomeFile {
@@ -35,8 +36,11 @@ impl OutcomeFile {
     }
 
     /// `None` if no sender still waits for anything in it.
-    fn expiry_ms(&self, receipts: &Receipts, serving_since_ms: u64) -> Option<u64> {
-        let waiting = self.newest.iter().filter_map(|(it, number)| receipts.waiting(*it, *number));
+    fn expiry_ms(&self, outcome_table: &OutcomeTable, serving_since_ms: u64) -> Option<u64> {
+        let waiting = self
+            .newest
+            .iter()
+            .filter_map(|(it, number)| outcome_table.last_seen_if_pending(*it, *number));
         Some(waiting.max()?.max(serving_since_ms).saturating_add(KEEP_MS))
     }
 }
@@ -53,25 +57,25 @@ fn with_contents<T>(
     Ok(read(&outcomes))
 }
 
-pub(super) fn find<B>(outcomes: &[Outcome<B>], ticket: Ticket) -> Option<&B> {
-    let wanted = (ticket.sender, ticket.number);
+pub(super) fn find<B>(outcomes: &[Outcome<B>], key: Ticket) -> Option<&B> {
+    let wanted = (key.sender, key.number);
     Some(&outcomes[outcomes.binary_search_by_key(&wanted, |it| (it.0, it.1)).ok()?].2)
 }
 
-/// The files of one segment list.
+/// The outcome files of one segment list.
 #[derive(Clone)]
-pub(super) struct Outcomes(Vec<Arc<OutcomeFile>>);
+pub(super) struct OutcomeFiles(Vec<Arc<OutcomeFile>>);
 
-impl Outcomes {
+impl OutcomeFiles {
     pub fn read(dir: &dyn Dir, files: impl Iterator<Item = FileInfo>) -> Result<Self> {
         let read = |file| with_contents(dir, file, |outcomes| OutcomeFile::new(file, outcomes));
         files.map(read).collect::<Result<_>>().map(Self)
     }
 
-    pub fn get(&self, dir: &dyn Dir, ticket: Ticket) -> Result<Option<Bytes>> {
-        for it in self.0.iter().filter(|it| it.newest.get(&ticket.sender) >= Some(&ticket.number)) {
+    pub fn get(&self, dir: &dyn Dir, key: Ticket) -> Result<Option<Bytes>> {
+        for it in self.0.iter().filter(|it| it.newest.get(&key.sender) >= Some(&key.number)) {
             let found = with_contents(dir, it.file, |outcomes| {
-                find(outcomes, ticket).map(|outcome| Bytes::copy_from_slice(outcome))
+                find(outcomes, key).map(|outcome| Bytes::copy_from_slice(outcome))
             })?;
             if found.is_some() {
                 return Ok(found);
@@ -84,7 +88,12 @@ impl Outcomes {
         self.0.iter().map(|it| it.file)
     }
 
-    pub fn add(&mut self, fresh: &[Outcome], files: &Files, term: u64) -> Result<Option<Written>> {
+    pub fn add(
+        &mut self,
+        fresh: &[Outcome],
+        files: &Files,
+        term: u64,
+    ) -> Result<Option<WrittenFile>> {
         if fresh.is_empty() {
             return Ok(None);
         }
@@ -94,17 +103,22 @@ impl Outcomes {
         Ok(Some(written))
     }
 
-    /// Drops the files whose senders have all moved on.
-    pub fn drop_settled(&mut self, receipts: &Receipts) {
-        self.0.retain(|it| it.expiry_ms(receipts, 0).is_some());
+    /// Drops the files that hold no batch which a sender may still retry.
+    pub fn drop_unneeded(&mut self, outcome_table: &OutcomeTable) {
+        self.0.retain(|it| it.expiry_ms(outcome_table, 0).is_some());
     }
 
-    /// A sender cannot ask again while there is no primary, so time counts only since there was.
-    pub fn next_expiry_ms(&self, receipts: &Receipts, serving_since_ms: u64) -> Option<u64> {
-        self.0.iter().map(|it| it.expiry_ms(receipts, serving_since_ms).unwrap_or(0)).min()
+    /// A sender cannot retry while there is no primary, so time counts only from
+    /// `serving_since_ms`.
+    pub fn next_expiry_ms(
+        &self,
+        outcome_table: &OutcomeTable,
+        serving_since_ms: u64,
+    ) -> Option<u64> {
+        self.0.iter().map(|it| it.expiry_ms(outcome_table, serving_since_ms).unwrap_or(0)).min()
     }
 
-    pub fn expire(&mut self, receipts: &Receipts, serving_since_ms: u64, now_ms: u64) {
-        self.0.retain(|it| it.expiry_ms(receipts, serving_since_ms) > Some(now_ms));
+    pub fn expire(&mut self, outcome_table: &OutcomeTable, serving_since_ms: u64, now_ms: u64) {
+        self.0.retain(|it| it.expiry_ms(outcome_table, serving_since_ms) > Some(now_ms));
     }
 }

@@ -1,4 +1,5 @@
-//! A segment list that is open: searchable, and keeping its files on the disk.
+//! Shard reader, like Lucene's `DirectoryReader`: an open segment list. It can be searched, and
+//! keeps its files on disk until it is dropped.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! One file of the log: a header, then consecutive records.
+//! One file of the write-ahead log: a header, then consecutive records. Handles appends, reads,
+//! trimming and recovery from a torn write.
 
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ const MIN_FREED_PER_COPIED: u64 = 4;
 pub(crate) type Header = ([u8; 8], [u8; 8], [u8; 4]);
 const HEADER_BYTES: usize = 32;
 
-pub(super) struct Part {
+pub(super) struct LogFile {
     /// Orders the files, and names this one.
     pub number: u64,
     /// The position just before this file's first entry.
@@ -31,7 +32,7 @@ pub(super) struct Part {
     pub size: u64,
 }
 
-impl Part {
+impl LogFile {
     /// The numbers of the log's files, oldest first.
     pub fn numbers(dir: &dyn Dir) -> Result<Vec<u64>> {
         let number = |name: &String| name.strip_suffix(SUFFIX)?.parse().ok();
@@ -46,8 +47,8 @@ impl Part {
 
     /// Starts a file, atomically replacing any other with that number.
     pub fn create(dir: &dyn Dir, number: u64, start: Position) -> Result<Self> {
-        let part = Self::prepare(dir, number, start, &[])?;
-        part.commit(dir).map(|()| part)
+        let log_file = Self::prepare(dir, number, start, &[])?;
+        log_file.commit(dir).map(|()| log_file)
     }
 
     /// Writes a file under a temporary name.
@@ -55,12 +56,12 @@ impl Part {
         let salt = fastrand::u32(..);
         let header: Header =
             (start.term.to_le_bytes(), start.index.to_le_bytes(), salt.to_le_bytes());
-        let (mut part, mut bytes) = (Self::empty(number, start, salt), FORMAT.encode(&header)?);
+        let (mut log_file, mut bytes) = (Self::empty(number, start, salt), FORMAT.encode(&header)?);
         for record in records {
             record.encode(salt, &mut bytes);
-            part.note(record);
+            log_file.track(record);
         }
-        envelope::prepare(dir, &name_of(number), &bytes).map(|()| part)
+        envelope::prepare(dir, &name_of(number), &bytes).map(|()| log_file)
     }
 
     /// Atomically puts a prepared file in place of any other with its number.
@@ -68,7 +69,7 @@ impl Part {
         envelope::commit(dir, &self.name())
     }
 
-    /// Whether the entries after `index` are so few that copying them to free the rest pays.
+    /// Whether the entries after `index` are so few that it is worth copying them to free the rest.
     pub fn is_mostly_through(&self, index: u64) -> bool {
         let offset = self.offset_after(index);
         index > self.start.index && (self.size - offset) * MIN_FREED_PER_COPIED <= offset
@@ -106,35 +107,35 @@ impl Part {
         let (header, mut rest) = bytes.split_at(HEADER_BYTES.min(bytes.len()));
         let (term, index, salt): Header = FORMAT.decode(&name, header)?;
         let start = Position { term: u64::from_le_bytes(term), index: u64::from_le_bytes(index) };
-        let mut part = Self::empty(number, start, u32::from_le_bytes(salt));
+        let mut log_file = Self::empty(number, start, u32::from_le_bytes(salt));
         let mut synced = start.index;
-        while let Some(record) = Record::decode(part.salt, rest) {
+        while let Some(record) = Record::decode(log_file.salt, rest) {
             match record {
                 Record::Synced(index) => synced = index,
-                Record::Entry(position, _) if position.follows(part.last()) => {}
+                Record::Entry(position, _) if position.follows(log_file.last()) => {}
                 Record::Entry(..) => {
                     return Err(Error::corrupt(name, "its entries are out of order"));
                 }
             }
             rest = &rest[record.size()..];
-            part.note(&record);
+            log_file.track(&record);
         }
         if !rest.is_empty() {
-            let next = part.last().index + 1;
-            if !newest || proves_synced(part.salt, rest, next) {
+            let next = log_file.last().index + 1;
+            if !newest || proves_synced(log_file.salt, rest, next) {
                 return Err(Error::corrupt(name, format!("entry {next} is damaged")));
             }
             tracing::warn!(file = name, bytes = rest.len(), "dropping the log's torn tail");
-            file.truncate(part.size)?;
+            file.truncate(log_file.size)?;
         }
         // Entries past the last mark may be only in the page cache, and after a failed fsync they
-        // are not even dirty there. Writing them again makes the next fsync mean something.
-        if newest && (synced < part.last().index || !rest.is_empty()) {
-            let from = part.offset_after(synced);
-            file.write_at(from, &bytes[from as usize..part.size as usize])?;
+        // are not even dirty there. Writing them again makes the next fsync persist them.
+        if newest && (synced < log_file.last().index || !rest.is_empty()) {
+            let from = log_file.offset_after(synced);
+            file.write_at(from, &bytes[from as usize..log_file.size as usize])?;
             file.sync()?;
         }
-        Ok(part)
+        Ok(log_file)
     }
 
     pub fn last(&self) -> Position {
@@ -153,11 +154,11 @@ impl Part {
         let mut bytes = Vec::with_capacity(records.iter().map(Record::size).sum());
         records.iter().for_each(|record| record.encode(self.salt, &mut bytes));
         file.write_at(self.size, &bytes)?;
-        records.iter().for_each(|record| self.note(record));
+        records.iter().for_each(|record| self.track(record));
         Ok(())
     }
 
-    fn note(&mut self, record: &Record) {
+    fn track(&mut self, record: &Record) {
         if let Record::Entry(position, _) = *record {
             self.offsets.push(self.size);
             if self.terms.last().is_none_or(|first| first.term != position.term) {

@@ -1,26 +1,27 @@
-//! Gives a bucket number to each pair of an owner and a key.
+//! Bucket ordinals: assigns one to each pair of a parent bucket (the owner) and a key, like
+//! Elasticsearch's `LongKeyedBucketOrds`.
 
 use foldhash::HashMap;
 
 use crate::aggs::{BATCH, Budget};
 use crate::search::Result;
 
-/// What a pair takes in the map, with its slack, and in the list.
+/// The memory of a pair in the map, overhead included, and in the list.
 const HASHED_PAIR_BYTES: usize = 64;
 
-pub enum Numbering {
+pub enum BucketOrds {
     /// Every possible pair has a number, whether or not any row has it.
-    Dense { least_key: u64, keys: usize, owners: usize },
+    Dense { min_key: u64, keys: usize, owners: usize },
     /// Pairs are numbered as they come.
     Hashed { numbers: HashMap<(u32, u64), u32>, pairs: Vec<(u32, u64)> },
 }
 
-impl Numbering {
+impl BucketOrds {
     /// Dense if that takes at most `limit` numbers.
     pub fn new(owners: Option<usize>, bounds: Option<(u64, u64)>, limit: usize) -> Self {
-        let dense = owners.zip(bounds).and_then(|(owners, (least_key, greatest))| {
-            let keys = usize::try_from(greatest.checked_sub(least_key)?).ok()?.checked_add(1)?;
-            (owners.checked_mul(keys)? <= limit).then_some(Self::Dense { least_key, keys, owners })
+        let dense = owners.zip(bounds).and_then(|(owners, (min_key, greatest))| {
+            let keys = usize::try_from(greatest.checked_sub(min_key)?).ok()?.checked_add(1)?;
+            (owners.checked_mul(keys)? <= limit).then_some(Self::Dense { min_key, keys, owners })
         });
         dense.unwrap_or_else(Self::hashed)
     }
@@ -29,7 +30,7 @@ impl Numbering {
         Self::Hashed { numbers: HashMap::default(), pairs: Vec::new() }
     }
 
-    /// Every number given so far is less.
+    /// An exclusive upper bound on the ordinals assigned so far.
     pub fn count(&self) -> usize {
         match self {
             Self::Dense { keys, owners, .. } => keys * owners,
@@ -38,7 +39,7 @@ impl Numbering {
     }
 
     /// How many numbers there can be, if that is known in advance.
-    pub fn most(&self) -> Option<usize> {
+    pub fn max_count(&self) -> Option<usize> {
         matches!(self, Self::Dense { .. }).then(|| self.count())
     }
 
@@ -52,10 +53,10 @@ impl Numbering {
     ) -> Result<()> {
         buckets.clear();
         match self {
-            &mut Self::Dense { least_key, keys: width, .. } => {
+            &mut Self::Dense { min_key, keys: width, .. } => {
                 let given = owners.iter().zip(keys);
                 buckets.extend(
-                    given.map(|(owner, key)| owner * width as u32 + (key - least_key) as u32),
+                    given.map(|(owner, key)| owner * width as u32 + (key - min_key) as u32),
                 );
                 Ok(())
             }
@@ -83,8 +84,8 @@ impl Numbering {
     /// The owner and key that have a number.
     pub fn pair(&self, number: u32) -> (u32, u64) {
         match self {
-            &Self::Dense { least_key, keys, .. } => {
-                (number / keys as u32, least_key + u64::from(number % keys as u32))
+            &Self::Dense { min_key, keys, .. } => {
+                (number / keys as u32, min_key + u64::from(number % keys as u32))
             }
             Self::Hashed { pairs, .. } => pairs[number as usize],
         }

@@ -1,4 +1,4 @@
-//! Indexes a corpus with tantivy's own writer, into one segment.
+//! Indexes a benchmark corpus for the baseline, with tantivy's own `IndexWriter`, into one segment.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

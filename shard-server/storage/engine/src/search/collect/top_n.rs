@@ -1,17 +1,18 @@
-//! Keeps the best hits as packed keys, in a buffer that is cut back whenever it doubles.
+//! Top-N collector, like tantivy's `TopNComputer`: buffers hits as packed sort keys, and truncates
+//! the buffer to the best N whenever it doubles.
 
 use std::ops::RangeInclusive;
 
 use sakuin_plan::{After, DocId, Hit, SortKey, SortSource, SortValue};
 
-use super::hits::{Ranking, long_bytes};
-use super::keys::{KeyReader, first_after, number_at};
-use super::{Order, Sorter};
+use super::hits::{RankedHits, long_bytes};
+use super::keys::{SortKeyReader, first_after, number_at};
+use super::{HitCollector, HitOrder};
 use crate::search::{Result, Searcher};
 
-/// Up to this limit the ceiling is kept exact, which pruning repays.
-const ALWAYS_TIGHT_UP_TO: usize = 128;
-const DEAL_FROM: usize = 1024;
+/// Up to this limit, `bottom` is kept exact: the better pruning outweighs the cost.
+const EXACT_BOTTOM_UP_TO: usize = 128;
+const BUCKET_SORT_FROM: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Entry<const N: usize> {
@@ -25,9 +26,10 @@ impl<const N: usize> Entry<N> {
     const LAST: Self = Self { keys: [u64::MAX; N], doc: DocId::MAX, score_bits: 0 };
 }
 
-/// Deals many entries into small buckets by their first key, which leaves little to compare.
+/// Sorts the entries. Many are first bucket-sorted by their first key, which leaves little to
+/// compare.
 fn sort<const N: usize>(entries: &mut Vec<Entry<N>>) {
-    if entries.len() < DEAL_FROM {
+    if entries.len() < BUCKET_SORT_FROM {
         return entries.sort_unstable();
     }
     let firsts = entries.iter().map(|entry| entry.keys[0]);
@@ -41,21 +43,21 @@ fn sort<const N: usize>(entries: &mut Vec<Entry<N>>) {
     for at in 1..ends.len() {
         ends[at] += ends[at - 1];
     }
-    let mut dealt = vec![Entry::FIRST; entries.len()];
+    let mut bucketed = vec![Entry::FIRST; entries.len()];
     for entry in entries.iter() {
         let end = &mut ends[bucket(entry)];
-        dealt[*end as usize] = *entry;
+        bucketed[*end as usize] = *entry;
         *end += 1;
     }
     let mut start = 0;
     for end in ends {
-        dealt[start..end as usize].sort_unstable();
+        bucketed[start..end as usize].sort_unstable();
         start = end as usize;
     }
-    *entries = dealt;
+    *entries = bucketed;
 }
 
-/// Finished hits, in order. Their keys of byte strings are places in `strings`.
+/// Finished hits, in order. Their keys of byte strings are indexes into `strings`.
 struct Ranked<const N: usize> {
     entries: Vec<Entry<N>>,
     sort: Vec<SortKey>,
@@ -72,7 +74,12 @@ impl<const N: usize> Ranked<N> {
     }
 
     /// Brings one key of a segment's entries into the numbering of `strings`, which it extends.
-    fn renumber(&mut self, at: usize, reader: &KeyReader<'_>, new: &mut [Entry<N>]) -> Result<()> {
+    fn renumber(
+        &mut self,
+        at: usize,
+        reader: &SortKeyReader<'_>,
+        new: &mut [Entry<N>],
+    ) -> Result<()> {
         let mut keys: Vec<u64> = new.iter().map(|entry| entry.keys[at]).collect();
         keys.sort_unstable();
         keys.dedup();
@@ -82,24 +89,24 @@ impl<const N: usize> Ranked<N> {
         let descending = self.sort[at].descending;
         all.sort_by(|a, b| if descending { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) });
 
-        let (strings, mut places) = (&mut self.strings[at], vec![0; all.len()]);
+        let (strings, mut indexes) = (&mut self.strings[at], vec![0; all.len()]);
         for (value, origin) in all {
             if strings.last() != Some(&value) {
                 strings.push(value);
             }
-            places[origin] = strings.len() as u64 - 1;
+            indexes[origin] = strings.len() as u64 - 1;
         }
         for entry in &mut self.entries {
-            entry.keys[at] = places[entry.keys[at] as usize];
+            entry.keys[at] = indexes[entry.keys[at] as usize];
         }
         for entry in new {
-            entry.keys[at] = places[old_count + keys.partition_point(|key| *key < entry.keys[at])];
+            entry.keys[at] = indexes[old_count + keys.partition_point(|key| *key < entry.keys[at])];
         }
         Ok(())
     }
 }
 
-impl<const N: usize> Ranking for Ranked<N> {
+impl<const N: usize> RankedHits for Ranked<N> {
     fn len(&self) -> usize {
         self.entries.len()
     }
@@ -131,34 +138,38 @@ impl<const N: usize> Ranking for Ranked<N> {
     }
 }
 
-/// Room for one key of a batch, and for the documents whose first key lets them through.
+/// Reusable buffers: one sort key for a batch, and the documents whose first key is competitive.
 #[derive(Default)]
 struct Batch {
     keys: Vec<u64>,
-    contenders: Vec<u64>,
+    candidates: Vec<u64>,
     docs: Vec<DocId>,
     scores: Vec<f32>,
 }
 
-pub(super) struct Top<'s, 'view, const N: usize> {
+pub(super) struct TopN<'s, 'view, const N: usize> {
     searcher: &'s Searcher<'view>,
-    order: Order<'s>,
+    order: HitOrder<'s>,
     after: Option<&'s After>,
     has_strings: bool,
-    readers: Vec<KeyReader<'s>>,
+    readers: Vec<SortKeyReader<'s>>,
     base: DocId,
-    /// An entry is of use if it is in `start..ceiling`.
+    /// An entry is competitive if it is in `start..bottom`.
     start: Entry<N>,
-    ceiling: Entry<N>,
+    bottom: Entry<N>,
     /// With string keys, the entries of this segment only; otherwise all of them.
     buffer: Vec<Entry<N>>,
-    is_tight: bool,
+    is_truncated: bool,
     batch: Batch,
     ranked: Ranked<N>,
 }
 
-impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
-    pub fn new(searcher: &'s Searcher<'view>, order: Order<'s>, after: Option<&'s After>) -> Self {
+impl<'s, 'view, const N: usize> TopN<'s, 'view, N> {
+    pub fn new(
+        searcher: &'s Searcher<'view>,
+        order: HitOrder<'s>,
+        after: Option<&'s After>,
+    ) -> Self {
         let sort = if order.has_values { order.keys.to_vec() } else { Vec::new() };
         let strings = vec![Vec::new(); sort.len()];
         Self {
@@ -169,35 +180,35 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
             readers: Vec::new(),
             base: 0,
             start: Entry::FIRST,
-            ceiling: Entry::LAST,
+            bottom: Entry::LAST,
             buffer: Vec::new(),
-            is_tight: true,
+            is_truncated: true,
             batch: Batch::default(),
             ranked: Ranked { entries: Vec::new(), sort, strings, has_scores: order.has_scores },
         }
     }
 
-    fn tighten(&mut self) {
-        if !self.is_tight && self.buffer.len() >= self.order.limit {
-            self.ceiling = *self.buffer.select_nth_unstable(self.order.limit - 1).1;
+    fn truncate_to_limit(&mut self) {
+        if !self.is_truncated && self.buffer.len() >= self.order.limit {
+            self.bottom = *self.buffer.select_nth_unstable(self.order.limit - 1).1;
             self.buffer.truncate(self.order.limit);
-            self.is_tight = true;
+            self.is_truncated = true;
         }
     }
 
-    /// The first keys in the batch that may be of use, if any. Many are first weighed against each
-    /// other, which is cheaper than making entries of them.
-    fn useful_in_batch(&mut self) -> Option<RangeInclusive<u64>> {
-        let (least, most, limit) = (self.start.keys[0], self.ceiling.keys[0], self.order.limit);
-        let (Batch { keys, contenders, .. }, span) = (&mut self.batch, most.checked_sub(least)?);
+    /// The range of first keys in the batch that may be competitive, if any. If there are many, it
+    /// is narrowed to the best of them, which is cheaper than making entries for all.
+    fn competitive_in_batch(&mut self) -> Option<RangeInclusive<u64>> {
+        let (least, most, limit) = (self.start.keys[0], self.bottom.keys[0], self.order.limit);
+        let (Batch { keys, candidates, .. }, span) = (&mut self.batch, most.checked_sub(least)?);
         let count = keys.iter().filter(|key| key.wrapping_sub(least) <= span).count();
         if count / 2 > limit {
-            contenders.clear();
-            contenders.reserve(count);
+            candidates.clear();
+            candidates.reserve(count);
             // A key that ties with the start may yet be dropped.
-            contenders.extend(keys.iter().filter(|key| **key > least && **key <= most));
-            if contenders.len() >= limit {
-                return Some(least..=*contenders.select_nth_unstable(limit - 1).1);
+            candidates.extend(keys.iter().filter(|key| **key > least && **key <= most));
+            if candidates.len() >= limit {
+                return Some(least..=*candidates.select_nth_unstable(limit - 1).1);
             }
         }
         self.buffer.reserve(count);
@@ -207,7 +218,7 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
     /// Moves the buffer into the finished hits.
     fn drain(&mut self) -> Result<()> {
         if self.buffer.len() / 2 > self.order.limit * 3 / 4 {
-            self.tighten();
+            self.truncate_to_limit();
         }
         if self.buffer.is_empty() {
             return Ok(());
@@ -225,30 +236,30 @@ impl<'s, 'view, const N: usize> Top<'s, 'view, N> {
     }
 
     /// The worst finished hit, in this segment's keys.
-    fn inherited_ceiling(&self) -> Result<Entry<N>> {
+    fn bottom_in_segment(&self) -> Result<Entry<N>> {
         let Some(worst) = self.ranked.entries.get(self.order.limit - 1) else {
             return Ok(Entry::LAST);
         };
-        let mut ceiling = *worst;
+        let mut bottom = *worst;
         for (at, reader) in self.readers.iter().enumerate() {
-            ceiling.keys[at] = reader.locate(&self.ranked.value(worst, at))?.0;
+            bottom.keys[at] = reader.locate(&self.ranked.value(worst, at))?.0;
         }
-        Ok(ceiling)
+        Ok(bottom)
     }
 }
 
-impl<const N: usize> Sorter for Top<'_, '_, N> {
-    fn enter(&mut self, ord: usize) -> Result<()> {
+impl<const N: usize> HitCollector for TopN<'_, '_, N> {
+    fn enter_segment(&mut self, ord: usize) -> Result<()> {
         if self.has_strings {
             self.drain()?;
         }
         self.readers.clear();
         for key in self.order.keys {
-            self.readers.push(KeyReader::new(self.searcher, key, ord)?);
+            self.readers.push(SortKeyReader::new(self.searcher, key, ord)?);
         }
         self.base = self.searcher.view().base(ord);
         if self.has_strings {
-            self.ceiling = self.inherited_ceiling()?;
+            self.bottom = self.bottom_in_segment()?;
         }
         if let Some(after) = self.after {
             self.start = Entry::FIRST;
@@ -257,14 +268,14 @@ impl<const N: usize> Sorter for Top<'_, '_, N> {
         Ok(())
     }
 
-    fn offer(&mut self, docs: &[DocId], scores: &[f32]) {
+    fn collect(&mut self, docs: &[DocId], scores: &[f32]) {
         self.readers[0].read_many(docs, scores, &mut self.batch.keys);
-        let Some(useful) = self.useful_in_batch() else { return };
+        let Some(competitive) = self.competitive_in_batch() else { return };
         let Batch { keys, docs: kept_docs, scores: kept_scores, .. } = &mut self.batch;
         kept_docs.clear();
         kept_scores.clear();
         let first_new = self.buffer.len();
-        for (at, &key) in keys.iter().enumerate().filter(|(_, key)| useful.contains(key)) {
+        for (at, &key) in keys.iter().enumerate().filter(|(_, key)| competitive.contains(key)) {
             let (doc, score) = (docs[at], scores.get(at).copied().unwrap_or(0.0));
             self.buffer.push(Entry {
                 keys: [key; N],
@@ -289,28 +300,28 @@ impl<const N: usize> Sorter for Top<'_, '_, N> {
                 None => new.for_each(|entry| entry.keys[at] = 0),
             }
         }
-        let useful = self.start..self.ceiling;
-        self.buffer.extract_if(first_new.., |entry| !useful.contains(entry)).for_each(drop);
-        self.is_tight &= self.buffer.len() == first_new;
+        let competitive = self.start..self.bottom;
+        self.buffer.extract_if(first_new.., |entry| !competitive.contains(entry)).for_each(drop);
+        self.is_truncated &= self.buffer.len() == first_new;
         if self.buffer.len() / 2 >= self.order.limit.max(16) {
-            self.tighten();
+            self.truncate_to_limit();
         }
     }
 
-    fn held(&self) -> usize {
+    fn buffered_hits(&self) -> usize {
         self.buffer.len() + self.ranked.entries.len()
     }
 
-    fn useful_keys(&mut self) -> (u64, u64) {
+    fn competitive_keys(&mut self) -> (u64, u64) {
         let limit = self.order.limit;
         let has_grown = self.buffer.len().saturating_sub(limit) > limit / 4;
-        if limit <= ALWAYS_TIGHT_UP_TO || has_grown || self.ceiling == Entry::LAST {
-            self.tighten();
+        if limit <= EXACT_BOTTOM_UP_TO || has_grown || self.bottom == Entry::LAST {
+            self.truncate_to_limit();
         }
-        (self.start.keys[0], self.ceiling.keys[0])
+        (self.start.keys[0], self.bottom.keys[0])
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Box<dyn Ranking>> {
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn RankedHits>> {
         self.drain()?;
         Ok(Box::new(self.ranked))
     }

@@ -1,72 +1,76 @@
-//! One bucket for each key or combination of keys: terms and histograms.
+//! The `terms`, `multi_terms`, `histogram` and `date_histogram` aggregations: one bucket for each
+//! key or combination of keys, and the choice of a shard's top buckets.
 
 use foldhash::HashSet;
 use sakuin_plan::aggs::{
     AggPlan, Bucket, Buckets, KeySource, Order, OrderBy, Partial, Partials, Selection,
 };
 
-use super::deferred::Recording;
-use super::tally::{Combination, Counted, Tally};
-use crate::aggs::{Aggregator, Children, NO_BUCKET, Part, Rows, Site};
+use super::bucket_counter::{BucketCounter, CountedBucket, KeyTuple};
+use super::deferred::DeferredRows;
+use crate::aggs::{AggContext, Aggregator, Chunk, NO_BUCKET, Rows, SubAggregators};
 use crate::search::{Result, Searcher};
 
-/// The most buckets to lay out in advance when each is only a count, and when each has children.
+/// The most buckets to allocate as a dense array: without sub-aggregations, and with them.
 const DENSE_COUNTS: usize = 1 << 20;
 const DENSE_PARENTS: usize = 1 << 13;
-/// Children are deferred if a row may have more keys than this.
+/// Sub-aggregations are deferred if a row may have more keys than this.
 const MANY_KEYS: usize = 256;
-/// What choosing among the buckets takes for each, beside its keys and its numbers in the order.
-const CHOICE_BYTES: usize = 48;
+/// The memory that selecting the top buckets needs for each, besides its keys and its sort values.
+const SELECTION_BYTES: usize = 48;
 
-pub struct Groups<'a> {
-    site: Site<'a>,
+pub struct GroupBy<'a> {
+    context: AggContext<'a>,
     sources: &'a [KeySource],
     selection: Option<&'a Selection>,
-    tally: Tally<'a>,
+    counter: BucketCounter<'a>,
     plans: &'a [AggPlan],
-    below: Below<'a>,
+    sub_aggs: SubAggState<'a>,
 }
 
-enum Below<'a> {
-    Collecting(Children<'a>),
-    Deferred(Recording),
+enum SubAggState<'a> {
+    Collecting(SubAggregators<'a>),
+    Deferred(DeferredRows),
 }
 
-impl<'a> Groups<'a> {
+impl<'a> GroupBy<'a> {
     pub fn new(
-        site: &Site<'a>,
+        context: &AggContext<'a>,
         sources: &'a [KeySource],
         selection: Option<&'a Selection>,
         plans: &'a [AggPlan],
     ) -> Result<Self> {
         let dense_limit = if plans.is_empty() { DENSE_COUNTS } else { DENSE_PARENTS };
-        let tally = Tally::new(site, sources, dense_limit)?;
-        let below = match !plans.is_empty() && tally.may_have_over(MANY_KEYS)? {
-            true => Below::Deferred(Recording::new(site.budget.clone())),
-            false => Below::Collecting(Children::new(site, plans, tally.most_buckets())?),
+        let counter = BucketCounter::new(context, sources, dense_limit)?;
+        let sub_aggs = match !plans.is_empty() && counter.may_have_over(MANY_KEYS)? {
+            true => SubAggState::Deferred(DeferredRows::new(context.budget.clone())),
+            false => {
+                SubAggState::Collecting(SubAggregators::new(context, plans, counter.max_buckets())?)
+            }
         };
-        Ok(Self { site: site.clone(), sources, selection, tally, plans, below })
+        Ok(Self { context: context.clone(), sources, selection, counter, plans, sub_aggs })
     }
 
-    /// Room for listing and ordering the buckets of `tally`.
-    fn choice_bytes(&self, tally: &Tally) -> usize {
+    /// The memory needed to list and order the buckets of `counter`.
+    fn selection_bytes(&self, counter: &BucketCounter) -> usize {
         let steps = self.selection.map_or(0, |selection| selection.order.len());
-        tally.filled_buckets() * (CHOICE_BYTES + (self.sources.len() + steps) * size_of::<u64>())
+        counter.filled_buckets()
+            * (SELECTION_BYTES + (self.sources.len() + steps) * size_of::<u64>())
     }
 
     fn children_of(&mut self, searcher: &Searcher<'a>, buckets: &[u32]) -> Result<Vec<Partials>> {
-        match &mut self.below {
-            Below::Collecting(children) => children.finish(searcher, buckets),
-            Below::Deferred(recording) => {
+        match &mut self.sub_aggs {
+            SubAggState::Collecting(children) => children.finish(searcher, buckets),
+            SubAggState::Deferred(recording) => {
                 let mut all = Vec::with_capacity(buckets.len());
                 let add = |results| all.extend(results);
-                recording.finish(&self.site, self.plans, &mut self.tally, buckets, add)?;
+                recording.finish(&self.context, self.plans, &mut self.counter, buckets, add)?;
                 Ok(all)
             }
         }
     }
 
-    /// The number that `read` takes from the result of one child, for each of `buckets`.
+    /// The metric that `read` takes from one sub-aggregation's result, for each of `buckets`.
     fn measure(
         &mut self,
         searcher: &Searcher<'a>,
@@ -74,16 +78,16 @@ impl<'a> Groups<'a> {
         buckets: &[u32],
         read: impl Fn(&Partial) -> f64,
     ) -> Result<Vec<f64>> {
-        let (budget, mut numbers) = (&self.site.budget, Vec::with_capacity(buckets.len()));
+        let (budget, mut numbers) = (&self.context.budget, Vec::with_capacity(buckets.len()));
         let before = budget.usage();
-        match &mut self.below {
-            Below::Collecting(children) => {
+        match &mut self.sub_aggs {
+            SubAggState::Collecting(children) => {
                 numbers.extend(children.finish_one(child, searcher, buckets)?.iter().map(read));
                 budget.release_results_to(before);
             }
-            Below::Deferred(recording) => {
+            SubAggState::Deferred(recording) => {
                 let plans = self.plans.get(child..=child).unwrap_or_default();
-                recording.finish(&self.site, plans, &mut self.tally, buckets, |results| {
+                recording.finish(&self.context, plans, &mut self.counter, buckets, |results| {
                     numbers.extend(results.iter().map(|partials| read(partials.get(0))));
                     budget.release_results_to(before);
                 })?;
@@ -93,56 +97,58 @@ impl<'a> Groups<'a> {
     }
 
     /// Every combination that a live row has, whether or not it matches, in order.
-    fn all_keys(&self, searcher: &Searcher<'a>) -> Result<Vec<Combination>> {
-        let site = Site { most_owners: Some(1), ..self.site.clone() };
-        let mut tally = Tally::new(&site, self.sources, DENSE_COUNTS)?;
+    fn all_keys(&self, searcher: &Searcher<'a>) -> Result<Vec<KeyTuple>> {
+        let context = AggContext { max_owners: Some(1), ..self.context.clone() };
+        let mut counter = BucketCounter::new(&context, self.sources, DENSE_COUNTS)?;
         for (ord, segment) in searcher.view().segments().iter().enumerate() {
-            tally.enter(ord)?;
+            counter.enter_segment(ord)?;
             Rows::scan(searcher, segment.live.iter(), |rows| {
                 let mut rest = *rows;
                 while !rest.docs.is_empty() {
-                    let (rows, _memory) = rest.split_off(tally.part(&rest), &site.budget)?;
-                    tally.count(&rows, |_: Option<&[u32]>, _: &[u32], _| Ok(()))?;
-                    tally.trim(site.budget.kept_values);
+                    let (rows, _memory) =
+                        rest.split_off(counter.next_chunk(&rest), &context.budget)?;
+                    counter.count(&rows, |_: Option<&[u32]>, _: &[u32], _| Ok(()))?;
+                    counter.trim(context.budget.kept_values);
                 }
                 Ok(())
             })?;
         }
-        let _memory = site.budget.scratch(self.choice_bytes(&tally))?;
+        let _memory = context.budget.scratch(self.selection_bytes(&counter))?;
         let mut keys: Vec<_> =
-            tally.counted(&[0])?.into_iter().flatten().map(|it| it.keys).collect();
+            counter.counted(&[0])?.into_iter().flatten().map(|it| it.keys).collect();
         // As in Elasticsearch, `missing` is one of a field's terms even if every row has a value.
-        keys.extend(tally.missing_term().filter(|_| !searcher.view().segments().is_empty()));
+        keys.extend(counter.missing_term().filter(|_| !searcher.view().segments().is_empty()));
         keys.sort_unstable();
         keys.dedup();
         Ok(keys)
     }
 
-    /// Empty buckets tie on everything but their keys, so only those at either end can win.
+    /// Adds empty buckets, for `min_doc_count: 0`. They tie on everything but their keys, so only
+    /// the first and last `size` can be selected.
     fn add_empty(
         &self,
-        counted: &mut Vec<Counted>,
-        all: &[Combination],
+        counted: &mut Vec<CountedBucket>,
+        all: &[KeyTuple],
         size: usize,
     ) -> Result<()> {
-        self.site.budget.step(counted.len() + size.min(all.len()))?;
+        self.context.budget.step(counted.len() + size.min(all.len()))?;
         let present: HashSet<_> = counted.iter().map(|it| it.keys.clone()).collect();
         let mut absent = all.iter().filter(|keys| !present.contains(*keys));
         let mut ends: Vec<_> = absent.by_ref().take(size).collect();
         ends.extend(absent.rev().take(size));
         let empty =
-            |keys: &Combination| Counted { keys: keys.clone(), bucket: NO_BUCKET, count: 0 };
-        self.site.budget.take(ends.len() * size_of::<Counted>())?;
+            |keys: &KeyTuple| CountedBucket { keys: keys.clone(), bucket: NO_BUCKET, count: 0 };
+        self.context.budget.take(ends.len() * size_of::<CountedBucket>())?;
         counted.extend(ends.into_iter().map(empty));
         Ok(())
     }
 
-    /// For each step of the order, the number of every owner's buckets in turn.
+    /// For each sort criterion, the value of every bucket, owner after owner.
     fn order_numbers(
         &mut self,
         searcher: &Searcher<'a>,
         order: &[Order],
-        counted: &[Vec<Counted>],
+        counted: &[Vec<CountedBucket>],
     ) -> Result<Vec<Vec<f64>>> {
         let all = || counted.iter().flatten();
         let numbers = |step: &Order| match &step.by {
@@ -155,15 +161,16 @@ impl<'a> Groups<'a> {
         order.iter().map(numbers).collect()
     }
 
-    /// Cuts each owner's buckets down, and says what that left out.
+    /// Keeps each owner's top buckets, and returns the count and error bound of what was dropped.
     fn select(
         &mut self,
         searcher: &Searcher<'a>,
         selection: &Selection,
-        counted: &mut [Vec<Counted>],
+        counted: &mut [Vec<CountedBucket>],
     ) -> Result<Vec<Buckets>> {
         let &Selection { ref order, size, min_doc_count } = selection;
-        let docs = |counted: &[Counted]| counted.iter().map(|it| u64::from(it.count)).sum::<u64>();
+        let docs =
+            |counted: &[CountedBucket]| counted.iter().map(|it| u64::from(it.count)).sum::<u64>();
         let totals: Vec<_> = counted.iter().map(|counted| docs(counted)).collect();
         let all = if min_doc_count == 0 { self.all_keys(searcher)? } else { Vec::new() };
         for counted in counted.iter_mut() {
@@ -175,20 +182,20 @@ impl<'a> Groups<'a> {
         if counted.iter().any(|counted| counted.len() > size) {
             let (numbers, mut start) = (self.order_numbers(searcher, order, counted)?, 0);
             for counted in counted.iter_mut() {
-                self.site.budget.step(counted.len())?;
+                self.context.budget.step(counted.len())?;
                 let own = numbers.iter().map(|all| all[start..][..counted.len()].to_vec());
                 let by_key =
                     |left: usize, right: usize| counted[left].keys.cmp(&counted[right].keys);
                 let mut is_chosen = vec![false; counted.len()];
                 let first =
                     Order::first(order, (counted.len(), size), &own.collect::<Vec<_>>(), by_key);
-                first.into_iter().for_each(|place| is_chosen[place] = true);
+                first.into_iter().for_each(|index| is_chosen[index] = true);
                 start += counted.len();
                 let mut is_chosen = is_chosen.into_iter();
                 counted.retain(|_| is_chosen.next().unwrap_or(false));
             }
         }
-        let result = |(counted, total): (&Vec<Counted>, u64)| {
+        let result = |(counted, total): (&Vec<CountedBucket>, u64)| {
             let mut result = Buckets::complete(Vec::new());
             result.other_docs = total - docs(counted);
             match order.first().filter(|_| counted.len() >= size) {
@@ -204,56 +211,58 @@ impl<'a> Groups<'a> {
     }
 }
 
-impl<'a> Aggregator<'a> for Groups<'a> {
-    fn enter(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
-        self.tally.enter(ord)?;
-        match &mut self.below {
-            Below::Collecting(children) => children.enter(searcher, ord)?,
-            Below::Deferred(recording) => recording.enter(ord),
+impl<'a> Aggregator<'a> for GroupBy<'a> {
+    fn enter_segment(&mut self, searcher: &Searcher<'a>, ord: usize) -> Result<()> {
+        self.counter.enter_segment(ord)?;
+        match &mut self.sub_aggs {
+            SubAggState::Collecting(children) => children.enter_segment(searcher, ord)?,
+            SubAggState::Deferred(recording) => recording.enter_segment(ord),
         }
         Ok(())
     }
 
-    fn part(&self, rows: &Rows) -> Part {
-        self.tally.part(rows)
+    fn next_chunk(&self, rows: &Rows) -> Chunk {
+        self.counter.next_chunk(rows)
     }
 
     fn trim(&mut self, kept: usize) {
-        self.tally.trim(kept);
+        self.counter.trim(kept);
     }
 
     fn collect(&mut self, rows: &Rows) -> Result<()> {
-        if let Below::Deferred(recording) = &mut self.below
+        if let SubAggState::Deferred(recording) = &mut self.sub_aggs
             && !recording.add(rows)?
         {
-            let children = recording.replay_all(&self.site, self.plans, &mut self.tally)?;
-            self.below = Below::Collecting(children);
+            let children = recording.replay_all(&self.context, self.plans, &mut self.counter)?;
+            self.sub_aggs = SubAggState::Collecting(children);
         }
-        self.tally.count(rows, |places: Option<&[u32]>, buckets: &[u32], count| {
-            match &mut self.below {
-                Below::Collecting(children) => children.hand_down(rows, places, buckets, count),
-                Below::Deferred(_) => Ok(()),
+        self.counter.count(rows, |indexes: Option<&[u32]>, buckets: &[u32], count| match &mut self
+            .sub_aggs
+        {
+            SubAggState::Collecting(children) => {
+                children.collect_in_buckets(rows, indexes, buckets, count)
             }
+            SubAggState::Deferred(_) => Ok(()),
         })
     }
 
     fn finish(&mut self, searcher: &Searcher<'a>, owners: &[u32]) -> Result<Vec<Partial>> {
-        let memory = self.site.budget.scratch(self.choice_bytes(&self.tally))?;
-        let mut counted = self.tally.counted(owners)?;
+        let memory = self.context.budget.scratch(self.selection_bytes(&self.counter))?;
+        let mut counted = self.counter.counted(owners)?;
         let mut results = match self.selection {
             Some(selection) => self.select(searcher, selection, &mut counted)?,
             None => vec![Buckets::complete(Vec::new()); owners.len()],
         };
-        super::reserve(&self.site.budget, counted.iter().map(Vec::len).sum())?;
+        super::reserve(&self.context.budget, counted.iter().map(Vec::len).sum())?;
         counted.iter_mut().for_each(|it| it.sort_unstable_by(|l, r| l.keys.cmp(&r.keys)));
         let lens: Vec<_> = counted.iter().map(Vec::len).collect();
         let counted: Vec<_> = counted.into_iter().flatten().collect();
         drop(memory);
 
-        let mut resolved = self.tally.resolve(&counted)?.into_iter().zip(&counted);
+        let mut resolved = self.counter.resolve(&counted)?.into_iter().zip(&counted);
         for (result, len) in results.iter_mut().zip(lens) {
             let error_ruled_out = result.error;
-            let bucket = |(key, it): (_, &Counted)| Bucket {
+            let bucket = |(key, it): (_, &CountedBucket)| Bucket {
                 error_ruled_out,
                 ..Bucket::new(key, it.count.into())
             };
