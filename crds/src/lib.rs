@@ -17,6 +17,7 @@ mod security;
 mod service;
 mod shard_count;
 mod shard_map;
+pub mod takeover;
 mod template;
 pub mod yaml;
 

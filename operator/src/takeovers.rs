@@ -13,10 +13,10 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use sakuin_backoff::Backoff;
+use sakuin_crds::takeover::{FIELD_MANAGER, needs_normalizing, normalize};
 use sakuin_crds::{
     SearchAlias, SearchIndex, SearchIndexTemplate, SearchRepository, SearchSnapshot, keys,
 };
-use sakuin_store::takeover::{MANAGER, is_unsettled, settle};
 use serde_json::json;
 
 use crate::{Scope, is_stale};
@@ -44,7 +44,7 @@ async fn watch(scope: &Scope, kind: &ApiResource) {
     let made_by_rest = sakuin_store::watch_config().labels(keys::CREATED_BY_REST);
     let objects = watcher(all, made_by_rest).default_backoff().applied_objects();
     let unsettled =
-        objects.filter_map(async |it| it.ok().filter(|it| is_unsettled(&json!(it.metadata))));
+        objects.filter_map(async |it| it.ok().filter(|it| needs_normalizing(&json!(it.metadata))));
     let settling = unsettled.for_each_concurrent(CONCURRENT_WRITES, async |object| {
         let (namespace, name) = (object.namespace().unwrap_or_default(), object.name_any());
         let api = Api::namespaced_with(scope.client.clone(), &namespace, kind);
@@ -61,10 +61,11 @@ async fn watch(scope: &Scope, kind: &ApiResource) {
 
 async fn write(api: &Api<DynamicObject>, name: &str) -> kube::Result<()> {
     let mut object = json!(api.get(name).await?);
-    if is_unsettled(&object["metadata"]) {
-        settle(&mut object);
+    if needs_normalizing(&object["metadata"]) {
+        normalize(&mut object);
         let object = serde_json::from_value(object).map_err(kube::Error::SerdeError)?;
-        let post = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let post =
+            PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
         api.replace(name, &post, &object).await?;
     }
     Ok(())

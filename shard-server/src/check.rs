@@ -1,4 +1,4 @@
-//! `sakuin check`: finds the mistakes in manifests, with no cluster.
+//! `sakuin check`: validates manifests offline, with no cluster.
 
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
@@ -25,7 +25,7 @@ pub struct Options {
 pub fn run(options: &Options) -> anyhow::Result<()> {
     let mut files = Files::default();
     read(&options.files, options.recursive, &mut files)?;
-    // Or a pipeline whose first command failed would pass.
+    // Otherwise a shell pipeline whose first command failed would pass.
     ensure!(!files.is_empty(), "there are no objects to check");
     let foreign = files.foreign.len();
     let (objects, reports) = files.check();
@@ -36,12 +36,12 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let warnings = reports.len() - errors;
     let found = format!("{} and {}", counted(errors, "error"), counted(warnings, "warning"));
     ensure!(errors == 0 && (warnings == 0 || !options.warnings_as_errors), "found {found}");
-    let passed_over = match foreign {
+    let skipped = match foreign {
         0 => String::new(),
         _ => format!(" Passed over {} of other kinds.", counted(foreign, "object")),
     };
     let checked = counted(objects.len(), "object");
-    Ok(writeln!(io::stdout(), "Checked {checked}, and found {found}.{passed_over}")?)
+    Ok(writeln!(io::stdout(), "Checked {checked}, and found {found}.{skipped}")?)
 }
 
 fn counted(count: usize, noun: &str) -> String {

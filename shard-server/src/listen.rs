@@ -1,4 +1,4 @@
-//! Listening sockets.
+//! Opens listening TCP sockets, with a large accept backlog.
 
 use std::{io, net::SocketAddr};
 

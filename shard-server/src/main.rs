@@ -1,4 +1,5 @@
-//! The `sakuin` command.
+//! The `sakuin` command: parses the arguments, sets up logging and the allocator, and runs a
+//! subcommand.
 
 mod check;
 mod dictionary;
@@ -7,7 +8,7 @@ mod local;
 mod node;
 mod security;
 mod serve;
-mod stop;
+mod shutdown;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -92,15 +93,19 @@ fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<
     result
 }
 
-/// The allocator returns memory only while it is in use, so an idle process would keep its peak,
-/// and one near its limit would refuse work for the sake of memory that is free.
+/// Periodically returns free memory to the system. The allocator does so only while it is being
+/// called, so an idle process would keep its peak, and one near its limit would refuse work because
+/// of memory that is free.
 fn release_free_memory() {
     let usual_delay = mimalloc::option_get(mi_option_purge_delay);
     for check in 1_u64.. {
         std::thread::sleep(CHECK_MEMORY_EVERY);
-        let is_pressed = memory::resident() > MEMORY.get() / 2;
-        mimalloc::option_set(mi_option_purge_delay, if is_pressed { 0 } else { usual_delay });
-        if is_pressed || check.is_multiple_of(CHECKS_PER_RELEASE) {
+        let is_under_pressure = memory::resident() > MEMORY.get() / 2;
+        mimalloc::option_set(
+            mi_option_purge_delay,
+            if is_under_pressure { 0 } else { usual_delay },
+        );
+        if is_under_pressure || check.is_multiple_of(CHECKS_PER_RELEASE) {
             mimalloc::collect(true);
         }
     }

@@ -13,7 +13,7 @@ use sakuin_rest::Listener;
 use sakuin_store::Store;
 use tokio::net::TcpListener;
 
-use crate::stop::{Signals, serve_until_stopped};
+use crate::shutdown::{Signals, serve_until_stopped};
 
 #[derive(Clone, clap::Args)]
 #[group(skip)]
@@ -45,6 +45,7 @@ pub struct Options {
     pub security: crate::security::Options,
 }
 
+/// All that a node is started with.
 pub struct Launch {
     pub options: Options,
     pub cluster: String,

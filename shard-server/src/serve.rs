@@ -1,4 +1,4 @@
-//! `sakuin serve`: a node whose Store is the Kubernetes API server.
+//! `sakuin serve`: runs a node in a pod, with the Kubernetes API server as its state store.
 
 use std::{
     net::{Ipv4Addr, Ipv6Addr},

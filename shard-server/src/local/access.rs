@@ -1,4 +1,5 @@
-//! Who can reach a local cluster.
+//! Security setup of `sakuin local`: refuses an unprotected public address, and generates a missing
+//! password or certificate.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -62,7 +63,7 @@ fn create_private(path: &Path, text: &str) -> anyhow::Result<()> {
     create().with_context(|| format!("creating {}", path.display()))
 }
 
-/// The start of a command that reaches the cluster.
+/// A `curl` command with the flags that this cluster needs, to which a URL can be added.
 pub(super) fn curl(security: &security::Options) -> String {
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let mut command = "curl".to_owned();

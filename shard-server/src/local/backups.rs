@@ -1,4 +1,4 @@
-//! Applies the manifests of repositories, snapshots and schedules.
+//! Applies the manifests of repositories, snapshots and schedules under `sakuin local`.
 
 use sakuin_crds::{SearchIndex, SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use sakuin_store::{Cache, Object, Part};
@@ -14,7 +14,7 @@ pub(super) struct Backups {
 }
 
 impl Backups {
-    /// Before the nodes start, since indices may be restored from them.
+    /// Call it before the nodes start, since indices may be restored from the repositories.
     pub async fn apply_repositories(&self, objects: &Objects) -> anyhow::Result<()> {
         let cache = Cache::start(objects.store.clone(), Default::default());
         for new in &self.repositories {
@@ -23,22 +23,23 @@ impl Backups {
             })
             .await?;
         }
-        // Why a restore failed last time must not stop this start: it may have been put right.
+        // Clear the error of an earlier restore, so that it does not stop this start: it may be
+        // fixed.
         objects.indices.listed().await;
         for index in objects.indices.all().iter().filter(|it| it.spec.restore_from.is_some()) {
-            let forget = |index: &mut SearchIndex| {
+            let clear_status = |index: &mut SearchIndex| {
                 if index.restore_plan().is_some_and(|plan| plan.problem.is_some())
                     && index.uuid().is_none()
                 {
                     index.status = Some(Default::default());
                 }
             };
-            objects.indices.update(index.object_name(), Part::Status, forget).await?;
+            objects.indices.update(index.object_name(), Part::Status, clear_status).await?;
         }
         Ok(())
     }
 
-    /// Once the declared indices are there to be saved.
+    /// Call it once the declared indices exist, so that the snapshots include them.
     pub async fn apply_snapshots(&self, objects: &Objects) -> anyhow::Result<()> {
         let snapshots = Cache::start(objects.store.clone(), Default::default());
         for new in &self.snapshots {

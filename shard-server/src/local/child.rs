@@ -1,4 +1,4 @@
-//! A node of `sakuin local`. Its standard input is a socket to the parent's Store.
+//! A node process of `sakuin local`. Its standard input is a socket to the parent's state store.
 
 use std::{
     io,
@@ -9,8 +9,8 @@ use std::{
 };
 
 use anyhow::Context;
-use sakuin_cluster_store::own_versions;
-use sakuin_crds::{Pod, SearchCluster};
+use sakuin_cluster_store::advertise_versions;
+use sakuin_crds::Pod;
 use sakuin_store::{Cache, Part, PipeClient, Store, StoreError};
 use tokio::net::UnixStream;
 
@@ -72,13 +72,9 @@ async fn register(store: Arc<dyn Store>, mut pod: Pod) -> sakuin_store::Result<(
         Ok(_) | Err(StoreError::AlreadyExists) => {}
         Err(error) => return Err(error),
     }
-    // The operator takes a ready pod that has named no versions for one of release 0.1.
+    // The operator assumes that a ready pod with no advertised versions runs release 0.1.
     let uid = pods.fetch(name.as_str()).await?.metadata.uid.clone().unwrap_or_default();
-    let advertise = |cluster: &mut SearchCluster| {
-        let status = cluster.status.get_or_insert_default();
-        status.pod_versions.insert(name.clone(), own_versions(uid.clone()));
-    };
-    Cache::start(store, Arc::default()).update(CLUSTER, Part::Status, advertise).await?;
+    advertise_versions(&Cache::start(store, Arc::default()), CLUSTER, &name, &uid).await?;
     pod.set_ready(true);
     for part in [Part::Main, Part::Status] {
         let describe = |old: &mut Pod| {

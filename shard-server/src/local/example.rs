@@ -1,4 +1,4 @@
-//! The index that `--example` creates.
+//! The `books` index that `sakuin local --example` creates and loads.
 
 use anyhow::ensure;
 use sakuin_transfer::Connection;

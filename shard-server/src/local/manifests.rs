@@ -1,4 +1,5 @@
-//! Applies manifests to the embedded Store, as kubectl would to the API server.
+//! Applies manifests to the embedded state store of `sakuin local`, as kubectl would to the API
+//! server.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -34,7 +35,7 @@ impl Manifests {
         if let Some(place) = files.foreign.first() {
             bail!("{place} is not of a kind that applies here, such as SearchIndex");
         }
-        files.manifests_mut().for_each(move_here);
+        files.manifests_mut().for_each(retarget_to_local);
         let (objects, mut reports) = files.check();
         // The warnings would be about objects that an earlier run may have stored.
         reports.retain(|it| it.finding.severity == Severity::Error);
@@ -113,22 +114,23 @@ impl Manifests {
             })
             .await?;
         }
-        // With no earlier verdict, an edit is in force before the reconcile loop has started.
+        // Clearing an earlier refusal puts an edit into effect before the reconcile loop has
+        // started.
         for alias in &self.aliases {
-            let forget = |it: &mut SearchAlias| {
+            let clear_refusal = |it: &mut SearchAlias| {
                 if !it.is_accepted() {
                     it.status = Some(Default::default());
                 }
             };
-            aliases.update(alias.object_name(), Part::Status, forget).await?;
+            aliases.update(alias.object_name(), Part::Status, clear_refusal).await?;
         }
         for template in &self.templates {
-            let forget = |it: &mut SearchIndexTemplate| {
+            let clear_refusal = |it: &mut SearchIndexTemplate| {
                 if !it.is_accepted() {
                     it.status = Some(Default::default());
                 }
             };
-            templates.update(template.object_name(), Part::Status, forget).await?;
+            templates.update(template.object_name(), Part::Status, clear_refusal).await?;
         }
         Ok(())
     }
@@ -145,7 +147,7 @@ impl Manifests {
         Ok(())
     }
 
-    /// Nothing until every index is ready, or one has been refused.
+    /// `None` until every index is ready, or one has been refused.
     pub fn outcome(&self, objects: &Objects) -> Option<anyhow::Result<()>> {
         for name in self.indices.iter().map(Object::object_name) {
             let index = objects.indices.get(name)?;
@@ -156,9 +158,13 @@ impl Manifests {
             if !accepted.holds() {
                 return Some(Err(anyhow!("SearchIndex {name}: {}", accepted.message)));
             }
-            // No wait would open an index that a client has closed or blocked.
-            let is_left_so = |ready: &Condition| ["Closed", "Blocked"].contains(&&*ready.reason);
-            conditions.get(Condition::READY).filter(|ready| ready.holds() || is_left_so(ready))?;
+            // An index that a client has closed or blocked will not become ready, however long this
+            // waits.
+            let is_closed_or_blocked =
+                |ready: &Condition| ["Closed", "Blocked"].contains(&&*ready.reason);
+            conditions
+                .get(Condition::READY)
+                .filter(|ready| ready.holds() || is_closed_or_blocked(ready))?;
         }
         Some(Ok(()))
     }
@@ -178,8 +184,8 @@ pub(super) async fn apply<T: Object>(
     Ok(())
 }
 
-/// There is only one cluster here, and no namespace, whatever they are called elsewhere.
-fn move_here(manifest: &mut Manifest) {
+/// Points a manifest at the one local cluster, whatever cluster and namespace it names.
+fn retarget_to_local(manifest: &mut Manifest) {
     let (metadata, cluster) = match manifest {
         Manifest::Cluster(it) => {
             let name = it.object_name();

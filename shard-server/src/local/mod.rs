@@ -25,14 +25,14 @@ use tokio::{
 };
 
 use self::{manifests::Manifests, supervisor::Supervisor};
-use crate::{node, stop::Signals};
+use crate::{node, shutdown::Signals};
 
 /// The name of the one cluster.
 const CLUSTER: &str = "sakuin";
-/// A declared index that takes longer than this to start does not hold up the others' use.
-const INDEX_PATIENCE: Duration = Duration::from_secs(60);
+/// How long the start waits for the declared indices, before it announces the cluster anyway.
+const INDEX_START_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long the reconcile loop waits for a node that is slow to start.
-const NODE_PATIENCE: Duration = Duration::from_secs(30);
+const NODE_START_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -58,7 +58,7 @@ pub struct Options {
     node: node::Options,
 }
 
-/// The parent's view of the Store.
+/// The parent's caches of the state store.
 struct Objects {
     store: Arc<dyn Store>,
     clusters: Cache<SearchCluster>,
@@ -93,9 +93,10 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     let mut reconciling = JoinSet::new();
     let serving = async {
-        // Or every index would be reported lost, and then found again, at each start.
+        // Wait for the nodes first, or every index would be reported lost and then found at each
+        // start.
         let nodes_are_up = objects.wait_for(|| objects.addresses(&names));
-        let _ = tokio::time::timeout(NODE_PATIENCE, nodes_are_up).await;
+        let _ = tokio::time::timeout(NODE_START_TIMEOUT, nodes_are_up).await;
         reconciling.spawn(sakuin_reconcile::run(objects.store.clone()));
         announce(&options, &objects, &manifests, &names).await?;
         std::future::pending().await
@@ -115,7 +116,7 @@ fn node_name(number: u16) -> PodName {
     format!("{CLUSTER}-{number}").as_str().into()
 }
 
-/// Says where the cluster is, once it can be used.
+/// Applies the indices' manifests, and prints the cluster's addresses once it can be used.
 async fn announce(
     options: &Options,
     objects: &Objects,
@@ -125,8 +126,8 @@ async fn announce(
     let addresses =
         objects.wait_for(|| objects.addresses(names).filter(|_| objects.is_surveyed())).await;
     manifests.apply_indices(objects).await?;
-    let settled = objects.wait_for(|| manifests.outcome(objects));
-    match tokio::time::timeout(INDEX_PATIENCE, settled).await {
+    let ready = objects.wait_for(|| manifests.outcome(objects));
+    match tokio::time::timeout(INDEX_START_TIMEOUT, ready).await {
         Ok(outcome) => outcome?,
         Err(_) => tracing::warn!("some of the declared indices are not ready yet"),
     }
@@ -143,7 +144,7 @@ async fn announce(
         path = example::SEARCH;
     }
     manifests.backups.apply_snapshots(objects).await?;
-    // The cluster is of use even if nobody reads this.
+    // A closed standard output must not stop the cluster.
     let curl = access::curl(security);
     let _ = write!(
         io::stdout(),

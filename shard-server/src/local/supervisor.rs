@@ -1,4 +1,4 @@
-//! Keeps one node's process running.
+//! Supervises one node process of `sakuin local`, and restarts it with back-off when it exits.
 
 use std::{
     io,
@@ -84,7 +84,7 @@ impl Supervisor {
         Ok(child)
     }
 
-    /// Tells the other nodes, and notes the port for the next process to take.
+    /// Marks the node's pod as not ready, and remembers its port for the next process.
     async fn mark_stopped(&mut self) -> anyhow::Result<()> {
         let name = &self.node.name;
         match self.objects.pods.update(name, Part::Status, |pod| pod.set_ready(false)).await {

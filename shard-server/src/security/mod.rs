@@ -1,4 +1,4 @@
-//! Reads certificates and credentials from files, and again whenever those change.
+//! Loads TLS certificates and credentials from files, and reloads them whenever the files change.
 
 mod users;
 
@@ -41,7 +41,7 @@ impl Options {
         self.admin_password_file.is_some() || !self.users.is_empty()
     }
 
-    /// The same options, for another process.
+    /// These options as command-line arguments, for a child process.
     pub fn arguments(&self) -> Vec<OsString> {
         let single = [
             ("--tls", &self.tls),
@@ -56,7 +56,7 @@ impl Options {
         arguments
     }
 
-    /// What clients should trust, unless the certificate comes without it.
+    /// The CA certificate that clients should trust, if the TLS directory has one.
     pub fn authority(&self) -> Option<PathBuf> {
         Some(self.tls.as_ref()?.join("ca.crt")).filter(|path| path.exists())
     }
@@ -65,27 +65,28 @@ impl Options {
         self.admin_password_file.as_deref().map(|path| users::password(&read(path)?)).transpose()
     }
 
-    /// What guards the port for clients, and the port for peers.
+    /// The TLS and credentials of the client port, and the TLS of the peer port.
     pub fn load(&self) -> anyhow::Result<(Security, Option<Live<PeerTls>>)> {
         let tls = self.tls.clone().map(|folder| {
             let files = move || read_all(&folder, ["tls.crt", "tls.key"]);
-            follow("the certificate for clients", files, |[chain, key]| {
+            load_and_watch("the certificate for clients", files, |[chain, key]| {
                 Ok(ServerTls::new(chain, key)?)
             })
         });
         let peers = self.peer_tls.clone().map(|folder| {
             let name = self.peer_name.clone();
             let files = move || read_all(&folder, ["tls.crt", "tls.key", "ca.crt"]);
-            follow("the certificate for peers", files, move |[chain, key, authorities]| {
+            load_and_watch("the certificate for peers", files, move |[chain, key, authorities]| {
                 Ok(PeerTls::new(&name, chain, key, authorities)?)
             })
         });
         let credentials = self.has_credentials().then(|| {
-            // A node starts only with the password. Later, taking it away shuts the admin out.
+            // The password must be readable at the start. Removing it later only locks the admin
+            // out.
             self.admin_password()?;
             let options = self.clone();
             let files = move || Ok(users::Files::read(&options));
-            follow("the credentials", files, |files| Ok(files.credentials()))
+            load_and_watch("the credentials", files, |files| Ok(files.credentials()))
         });
         let security = Security {
             tls: tls.transpose()?,
@@ -108,9 +109,9 @@ fn read_all<const N: usize>(folder: &Path, names: [&str; N]) -> anyhow::Result<[
     Ok(files)
 }
 
-/// Builds a value from files, and keeps it up to date. Files that are caught halfway through a
-/// change, or are wrong, leave the last good value in force.
-fn follow<F: PartialEq + Send + 'static, T: Send + Sync + 'static>(
+/// Builds a value from files, and rebuilds it when they change. If they are invalid, or are read
+/// halfway through a change, the last good value stays in effect.
+fn load_and_watch<F: PartialEq + Send + 'static, T: Send + Sync + 'static>(
     what: &'static str,
     read: impl Fn() -> anyhow::Result<F> + Send + 'static,
     build: impl Fn(&F) -> anyhow::Result<T> + Send + 'static,

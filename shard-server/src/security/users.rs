@@ -1,4 +1,5 @@
-//! Users and API keys: a file each, named for its caller, as the keys of a Secret are mounted.
+//! Loads users and API keys from directories with one file for each, as Kubernetes mounts the keys
+//! of a Secret.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,8 @@ use sakuin_state::Caller;
 
 use super::Options;
 
-/// What cannot be read is left out, so a failure lets nobody in who should be gone.
+/// The contents of the credential files. An unreadable one is skipped, so that a read error cannot
+/// keep a revoked credential valid.
 #[derive(PartialEq)]
 pub(super) struct Files {
     admin: Option<Vec<u8>>,
@@ -31,7 +33,7 @@ impl Files {
         Self { admin: admin.map(|path| std::fs::read(path).unwrap_or_default()), entries }
     }
 
-    /// A faulty entry shuts out its own caller alone.
+    /// An invalid entry locks out only its own user or key.
     pub fn credentials(&self) -> Credentials {
         let admin = self.admin.iter().map(|text| {
             let entry = password(text).map(|it| (Caller::admin(ADMIN), Credential::Password(it)));

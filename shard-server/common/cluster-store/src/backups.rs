@@ -1,5 +1,5 @@
-//! Repositories, snapshots and schedules. The pods look after these, since they alone can reach
-//! a repository.
+//! Reads and updates `SearchRepository`, `SearchSnapshot` and `SearchSnapshotSchedule` objects. The
+//! pods manage these, and not the operator, since only they can reach a repository.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use sakuin_crds::{
     Condition, Conditions, ObjectMeta, Rank, SearchRepository, SearchRepositorySpec,
     SearchSnapshot, SearchSnapshotSchedule, SearchSnapshotSpec, is_declared, undeclared,
 };
+use sakuin_store::{Cache, Object, Part, Result, Store, StoreError};
 use tokio::sync::{Notify, watch};
 
 use crate::ClusterStore;
 use crate::named::{self, Named, holders};
-use sakuin_store::{Cache, Object, Part, Result, Store, StoreError};
 
 pub(crate) struct Caches {
     repositories: Cache<SearchRepository>,
@@ -25,7 +25,7 @@ pub(crate) struct Caches {
     schedules: Cache<SearchSnapshotSchedule>,
 }
 
-/// An object, as it was when it was read.
+/// The spec and status of a repository, snapshot, schedule or restore, as they were when read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job<Spec, Progress> {
     /// The name that clients use.
@@ -33,7 +33,7 @@ pub struct Job<Spec, Progress> {
     pub uid: String,
     pub created_at: Timestamp,
     pub is_declared: bool,
-    /// For a schedule: whether its condition is about its present spec.
+    /// For a schedule: whether its `Ready` condition reflects the present generation of its spec.
     pub is_reported: bool,
     pub spec: Spec,
     pub progress: Progress,
@@ -41,7 +41,7 @@ pub struct Job<Spec, Progress> {
     pub(crate) generation: i64,
 }
 
-/// Its progress is whether it has passed a check since it last changed.
+/// Its progress is whether the repository has been verified since its spec last changed.
 pub type RepositoryJob = Job<RepositorySettings, bool>;
 pub type SnapshotJob = Job<SnapshotOrder, SnapshotProgress>;
 pub type ScheduleJob = Job<SnapshotSchedule, ScheduleProgress>;
@@ -64,7 +64,7 @@ impl<Spec, Progress> Job<Spec, Progress> {
     }
 
     /// Fails if the object has been replaced by another of its name.
-    pub(crate) fn check_is(&self, metadata: &ObjectMeta) -> Result<()> {
+    pub(crate) fn check_uid(&self, metadata: &ObjectMeta) -> Result<()> {
         if metadata.uid.as_ref() == Some(&self.uid) { Ok(()) } else { Err(StoreError::NotFound) }
     }
 }
@@ -78,8 +78,8 @@ impl Caches {
         }
     }
 
-    /// Nothing reads them, and they are remembered until they are taken.
-    pub(crate) fn forget_changes(&self) {
+    /// Drops the caches' change logs, which nothing reads and which would otherwise grow.
+    pub(crate) fn discard_changes(&self) {
         self.repositories.take_changes();
         self.snapshots.take_changes();
         self.schedules.take_changes();
@@ -94,7 +94,7 @@ impl ClusterStore {
         self.objects.backups.schedules.listed().await;
     }
 
-    /// Marked whenever any object has changed.
+    /// Notified whenever any object has changed.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.objects.changed.subscribe()
     }
@@ -104,17 +104,17 @@ impl ClusterStore {
         all.values().map(|it| repository_job(it)).collect()
     }
 
-    /// Reads past the watch, and brings this pod's list up to date.
+    /// Reads a repository directly from the state store, and refreshes this pod's cache.
     pub async fn fetch_repository(&self, name: &str) -> Result<RepositorySettings> {
         let (cache, cluster) = (&self.objects.backups.repositories, &self.objects.cluster);
         let known = holders(cache, cluster).remove(name).map(|it| it.object_name().to_owned());
         let made = || made_name(cluster, &SearchRepository::describe(&name.to_owned()));
         let found = cache.fetch(&known.unwrap_or_else(made)).await?;
-        let is_it = found.repository_name() == name && found.is_in(cluster);
-        is_it.then(|| found.spec.settings.clone()).ok_or(StoreError::NotFound)
+        let matches = found.repository_name() == name && found.is_in(cluster);
+        matches.then(|| found.spec.settings.clone()).ok_or(StoreError::NotFound)
     }
 
-    /// Registers a repository, or with `None` forgets it.
+    /// Registers a repository, or with `None` unregisters it.
     pub async fn set_repository(&self, name: &str, new: Option<RepositorySettings>) -> Result<()> {
         let (cache, cluster) = (&self.objects.backups.repositories, &self.objects.cluster);
         let holder = holders(cache, cluster).remove(name);
@@ -129,13 +129,13 @@ impl ClusterStore {
         problem: Option<&str>,
     ) -> Result<()> {
         let update = self.objects.backups.repositories.update(&job.object, Part::Status, |it| {
-            job.check_is(&it.metadata)?;
-            let verdict = match problem {
+            job.check_uid(&it.metadata)?;
+            let condition = match problem {
                 Some(problem) => (false, "Unusable", problem),
                 None => (true, "Verified", "Every pod can use the repository."),
             };
             let conditions = &mut it.status.get_or_insert_default().conditions;
-            set_condition(conditions, Condition::READY, job.generation, verdict);
+            set_condition(conditions, Condition::READY, job.generation, condition);
             Ok(())
         });
         update.await?.0
@@ -143,23 +143,23 @@ impl ClusterStore {
 
     pub fn snapshots(&self) -> Vec<SnapshotJob> {
         let all = self.objects.backups.snapshots.all();
-        let ours = all.iter().filter(|it| self.holds(cluster_of_snapshot(it)));
+        let ours = all.iter().filter(|it| self.is_this_cluster(cluster_of_snapshot(it)));
         ours.map(|it| snapshot_job(it)).collect()
     }
 
     /// The same object, as the watch now shows it.
     pub fn watched_snapshot(&self, job: &SnapshotJob) -> Option<SnapshotJob> {
         let found = self.objects.backups.snapshots.get(&job.object)?;
-        job.check_is(&found.metadata).ok().map(|()| snapshot_job(&found))
+        job.check_uid(&found.metadata).ok().map(|()| snapshot_job(&found))
     }
 
-    /// Reads past the watch the object that [`Self::create_snapshot`] would make.
+    /// Reads directly from the state store the object that [`Self::create_snapshot`] would make.
     pub async fn fetch_snapshot(&self, repository: &str, name: &str) -> Result<SnapshotJob> {
         let object = self.snapshot_object(repository, name);
         let found = self.objects.backups.snapshots.fetch(&object).await?;
-        let is_it =
+        let matches =
             found.snapshot_name() == name && found.spec.order.request.repository == repository;
-        is_it.then(|| snapshot_job(&found)).ok_or(StoreError::NotFound)
+        matches.then(|| snapshot_job(&found)).ok_or(StoreError::NotFound)
     }
 
     pub async fn create_snapshot(&self, name: &str, order: SnapshotOrder) -> Result<SnapshotJob> {
@@ -177,14 +177,15 @@ impl ClusterStore {
         mut change: impl FnMut(&mut SnapshotProgress) -> R,
     ) -> Result<R> {
         let update = self.objects.backups.snapshots.update(&job.object, Part::Status, |it| {
-            job.check_is(&it.metadata)?;
+            job.check_uid(&it.metadata)?;
             let generation = it.metadata.generation.unwrap_or_default();
             let status = it.status.get_or_insert_default();
             status.cluster = Some(self.objects.cluster.clone());
             let answer = change(&mut status.progress);
             let SnapshotProgress { phase, message, .. } = &status.progress;
-            let verdict = (*phase == SnapshotPhase::Succeeded, &*format!("{phase:?}"), &**message);
-            set_condition(&mut status.conditions, Condition::READY, generation, verdict);
+            let condition =
+                (*phase == SnapshotPhase::Succeeded, &*format!("{phase:?}"), &**message);
+            set_condition(&mut status.conditions, Condition::READY, generation, condition);
             Ok(answer)
         });
         update.await?.0
@@ -204,12 +205,13 @@ impl ClusterStore {
         Ok(())
     }
 
-    /// Deletes the object whatever has been written to it since, but not a successor of its name.
+    /// Deletes the object even if it has changed since it was read, but not a new object of its
+    /// name.
     pub async fn forget_snapshot(&self, job: &SnapshotJob) -> Result<()> {
         let cache = &self.objects.backups.snapshots;
         loop {
             let latest = match cache.fetch(&job.object).await {
-                Ok(latest) if job.check_is(&latest.metadata).is_ok() => latest,
+                Ok(latest) if job.check_uid(&latest.metadata).is_ok() => latest,
                 Ok(_) | Err(StoreError::NotFound) => return Ok(()),
                 Err(error) => return Err(error),
             };
@@ -222,7 +224,7 @@ impl ClusterStore {
 
     pub fn schedules(&self) -> Vec<ScheduleJob> {
         let all = self.objects.backups.schedules.all();
-        let ours = all.iter().filter(|it| self.holds(cluster_of_schedule(it)));
+        let ours = all.iter().filter(|it| self.is_this_cluster(cluster_of_schedule(it)));
         let job = |it: &SearchSnapshotSchedule| {
             let progress = it.status.as_ref().map(|it| it.progress.clone()).unwrap_or_default();
             let ready = it.status.as_ref().and_then(|it| it.conditions.get(Condition::READY));
@@ -238,19 +240,19 @@ impl ClusterStore {
     /// Writes a schedule's status, unless it or the spec has changed since `job` was read.
     pub async fn advance_schedule(&self, job: &ScheduleJob, new: &ScheduleProgress) -> Result<()> {
         let update = self.objects.backups.schedules.update(&job.object, Part::Status, |it| {
-            job.check_is(&it.metadata)?;
+            job.check_uid(&it.metadata)?;
             let old = it.status.as_ref().map(|it| it.progress.clone()).unwrap_or_default();
             if old != job.progress || it.spec.plan != job.spec {
                 return Err(StoreError::Conflict);
             }
             let status = it.status.get_or_insert_default();
             (status.cluster, status.progress) = (Some(self.objects.cluster.clone()), new.clone());
-            let verdict = match &new.problem {
+            let condition = match &new.problem {
                 Some(problem) => (false, "Failing", problem.as_str()),
                 None if job.spec.suspend => (true, "Suspended", "No snapshots are being taken."),
                 None => (true, "Scheduled", "Snapshots are taken as they fall due."),
             };
-            set_condition(&mut status.conditions, Condition::READY, job.generation, verdict);
+            set_condition(&mut status.conditions, Condition::READY, job.generation, condition);
             Ok(())
         });
         update.await?.0
@@ -261,11 +263,12 @@ impl ClusterStore {
     }
 
     /// Whether an object that is bound to `cluster`, or names it, is this cluster's.
-    pub(crate) fn holds(&self, cluster: Option<&String>) -> bool {
+    pub(crate) fn is_this_cluster(&self, cluster: Option<&String>) -> bool {
         cluster.map_or_else(|| !self.shares_its_namespace(), |it| *it == self.objects.cluster)
     }
 
-    /// It follows from the snapshot, so that the Store decides a race.
+    /// The object's name is derived from the snapshot's, so that of two concurrent creations one
+    /// fails.
     fn snapshot_object(&self, repository: &str, name: &str) -> String {
         made_name(&self.objects.cluster, &format!("{repository} {name}"))
     }

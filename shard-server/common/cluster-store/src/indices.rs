@@ -1,4 +1,5 @@
-//! What REST calls and dynamic mapping do to `SearchIndex` objects.
+//! Creates, deletes and updates `SearchIndex` objects for REST calls and dynamic mapping, and
+//! refuses changes to what a manifest declares.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -8,35 +9,35 @@ use sakuin_cluster::{
 };
 use sakuin_crds::names::made_name;
 use sakuin_crds::{Condition, Counts, SearchIndex, SearchIndexSpec, ShardCount};
+use sakuin_store::{Object, Part, Result, StoreError, Stored};
 use serde_json::Value;
 
 use crate::{ClusterStore, restores::cluster_of, retained::Asked};
-use sakuin_store::{Object, Part, Result, StoreError, Stored};
 
 /// How long a new index may wait for the operator.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 
 const AUTO_EXPAND_REPLICAS: &str = "index.auto_expand_replicas";
 
-/// How long another change waits to learn whether an index that was asked for comes to exist.
-const VERDICT_WAIT: Duration = Duration::from_secs(5);
+/// How long another operation waits for the operator to accept or refuse a new index.
+const ACCEPTANCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl ClusterStore {
     /// Creates an index, and returns once it is in this pod's state. Its shards may still be
     /// starting. Of callers that race, all but one get [`StoreError::AlreadyExists`], and they
     /// too find the index in the state.
-    pub async fn create_index(&self, new: NewIndex, asked: Asked) -> Result<Arc<IndexMeta>> {
+    pub async fn create_index(&self, new: NewIndex, explicit: Asked) -> Result<Arc<IndexMeta>> {
         let retained = tokio::time::timeout(CREATE_TIMEOUT, self.fetch_retained(&new.name)).await;
         let late = |_| StoreError::Unavailable("some volume has not reported what it holds".into());
         let retained = retained.map_err(late)??;
-        let revive = |spec: &mut SearchIndexSpec| {
-            retained.iter().for_each(|map| asked.keep_the_rest(spec, map));
+        let reattach = |spec: &mut SearchIndexSpec| {
+            retained.iter().for_each(|map| explicit.inherit_from_retained(spec, map));
         };
-        let (object, created) = self.claim_name(new, revive).await?;
+        let (object, created) = self.claim_name(new, reattach).await?;
         self.await_creation(&object, created).await
     }
 
-    /// The same for an index that is filled from a snapshot.
+    /// Like [`Self::create_index`], for an index that is restored from a snapshot.
     pub async fn create_index_from(
         &self,
         new: NewIndex,
@@ -47,8 +48,8 @@ impl ClusterStore {
         self.await_creation(&object, created).await
     }
 
-    /// Purges an index, and creates one of its name from a snapshot. The new object comes first, so
-    /// that the name is never free for a write to take.
+    /// Purges an index, and restores one of the same name from a snapshot. The new object is
+    /// created first, so that a write can never auto-create an index of that name in between.
     pub async fn replace_index(
         &self,
         old: &IndexUuid,
@@ -74,7 +75,7 @@ impl ClusterStore {
         Err(StoreError::Conflict)
     }
 
-    /// Whether the Store has an index of this name. One that is being created is waited for.
+    /// Whether the state store has an index of this name. One that is being created is waited for.
     pub async fn has_index(&self, name: &str) -> Result<bool> {
         let Some(object) = self.objects.refresh_claimant(name).await? else { return Ok(false) };
         if let Some(uuid) = object.uuid() {
@@ -82,7 +83,7 @@ impl ClusterStore {
             return Ok(!map.is_some_and(|map| map.is_tombstone()));
         }
         let waiting = self.wait_until_accepted(object.object_name(), name);
-        Ok(matches!(tokio::time::timeout(VERDICT_WAIT, waiting).await, Ok(Ok(_))))
+        Ok(matches!(tokio::time::timeout(ACCEPTANCE_TIMEOUT, waiting).await, Ok(Ok(_))))
     }
 
     /// `created` says whether the caller made the object, and so is to remove it if it is refused.
@@ -106,13 +107,14 @@ impl ClusterStore {
         }
     }
 
-    /// Fails if a manifest declares the index, and so `what` REST means to change.
+    /// Fails if a manifest declares the index. `what` names the attempted change, for the error.
     pub fn check_undeclared(&self, index: &IndexUuid, what: &str) -> Result<()> {
-        self.owner_of(index).map_or(Ok(()), |owner| self.refuse_if_claimed(&owner, what))
+        self.owner_of(index)
+            .map_or(Ok(()), |owner| self.refuse_if_any_manifest_claims(&owner, what))
     }
 
     /// A manifest under another object's name counts too, even before it has taken the index over.
-    fn refuse_if_claimed(&self, owner: &SearchIndex, what: &str) -> Result<()> {
+    fn refuse_if_any_manifest_claims(&self, owner: &SearchIndex, what: &str) -> Result<()> {
         refuse_if_declared(owner, what)?;
         let claims = |it: &SearchIndex| self.objects.claims(it, owner.claimed_name());
         let manifest = self.objects.indices.find(|it| it.is_declared() && claims(it));
@@ -127,7 +129,7 @@ impl ClusterStore {
         new: &Definition,
     ) -> Result<()> {
         new.check_size().map_err(StoreError::Invalid)?;
-        self.owner_of(index).map_or(Ok(()), |owner| keep_declared_values(&owner, old, new))
+        self.owner_of(index).map_or(Ok(()), |owner| check_keeps_declared_values(&owner, old, new))
     }
 
     /// Purges an index. Its name is free when this returns.
@@ -136,11 +138,11 @@ impl ClusterStore {
         if owner.uuid() != Some(index) {
             return Err(StoreError::NotFound);
         }
-        self.refuse_if_claimed(&owner, "the index")?;
-        let bury = self.objects.maps.update(index.as_str(), Part::Status, |map| {
+        self.refuse_if_any_manifest_claims(&owner, "the index")?;
+        let mark_deleted = self.objects.maps.update(index.as_str(), Part::Status, |map| {
             map.status.get_or_insert_default().deleted = true;
         });
-        bury.await?;
+        mark_deleted.await?;
         self.delete_object(&owner).await?;
         // The sender lives as long as `self`.
         let _ = self.state().wait_for(|state| state.index_by_uuid(index).is_none()).await;
@@ -151,13 +153,13 @@ impl ClusterStore {
         self.edit_counts(index, "[index.number_of_replicas]", |it| it.replicas = replicas).await
     }
 
-    /// Asks for a reshard, or calls one off.
+    /// Requests a reshard, or cancels one.
     pub async fn set_shards(&self, index: &IndexUuid, shards: u32) -> Result<()> {
         let edit = |counts: &mut Counts| counts.shards = ShardCount::Fixed(shards);
         self.edit_counts(index, "[index.number_of_shards]", edit).await
     }
 
-    /// Changes the spec and then the counts in force, so that it needs no operator.
+    /// Changes the spec and then the counts in effect, so that it needs no operator.
     async fn edit_counts(
         &self,
         index: &IndexUuid,
@@ -175,7 +177,7 @@ impl ClusterStore {
                 return Err(StoreError::NotFound);
             }
             if !is_unchanged_by_edit(&object.spec) {
-                self.refuse_if_claimed(object, what)?;
+                self.refuse_if_any_manifest_claims(object, what)?;
                 let mut counts = object.spec.counts();
                 edit(&mut counts);
                 (object.spec.shards, object.spec.replicas) = (counts.shards, counts.replicas);
@@ -197,7 +199,7 @@ impl ClusterStore {
     /// version if anything changed.
     ///
     /// `change` runs again after each conflict, and its error leaves the definition as it was.
-    /// Returns the definition that the Store confirmed as the latest.
+    /// Returns the definition that the state store confirmed as the latest.
     pub async fn update_definition<E>(
         &self,
         index: &IndexUuid,
@@ -216,7 +218,7 @@ impl ClusterStore {
             }
             new.version = old.version + 1;
             new.check_size().map_err(StoreError::Invalid)?;
-            keep_declared_values(object, &old, &new)?;
+            check_keeps_declared_values(object, &old, &new)?;
             let new = Arc::new(new);
             object.status.get_or_insert_default().accepted = Some(new.clone());
             Ok(Ok(new))
@@ -239,7 +241,7 @@ impl ClusterStore {
             };
             let uuid = match object.uuid() {
                 Some(uuid) => Ok(Ok(uuid.clone())),
-                None => tokio::time::timeout(VERDICT_WAIT, accepted).await,
+                None => tokio::time::timeout(ACCEPTANCE_TIMEOUT, accepted).await,
             };
             match uuid {
                 Ok(Ok(uuid)) => found.push((name.to_owned(), uuid)),
@@ -272,7 +274,7 @@ impl ClusterStore {
         self.objects.indices.all().iter().filter_map(|index| next(index)).collect()
     }
 
-    /// Finds or creates the object for a name.
+    /// Finds or creates the object for an index name, and says whether it was created.
     async fn claim_name(
         &self,
         new: NewIndex,
@@ -327,8 +329,8 @@ impl ClusterStore {
         self.objects.indices.find(|it| it.uuid() == Some(index)).ok_or(StoreError::NotFound)
     }
 
-    /// Deletes an object whatever has been written to it since, unless that was a manifest. It
-    /// spares a successor of its name.
+    /// Deletes an object even if it has changed since it was read, unless a manifest has taken it
+    /// over or a new object has its name.
     async fn delete_object(&self, object: &Stored<SearchIndex>) -> Result<()> {
         loop {
             let latest = match self.objects.indices.fetch(object.object_name()).await {
@@ -352,7 +354,11 @@ fn refuse_if_declared(object: &SearchIndex, what: &str) -> Result<()> {
     Ok(())
 }
 
-fn keep_declared_values(object: &SearchIndex, old: &Definition, new: &Definition) -> Result<()> {
+fn check_keeps_declared_values(
+    object: &SearchIndex,
+    old: &Definition,
+    new: &Definition,
+) -> Result<()> {
     let mut declared = object.status.iter().flat_map(|status| &status.declared_settings);
     let setting = declared.find(|key| old.settings.get(*key) != new.settings.get(*key)).cloned();
     // It would replace the manifest's number of replicas.

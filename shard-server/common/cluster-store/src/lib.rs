@@ -1,17 +1,21 @@
-//! The Store as a node sees it: a watch of the cluster's state, and the writes that pods make.
+//! A node's typed client of the state store. [`ClusterStore`] watches the cluster's resources,
+//! publishes them as a [`ClusterState`], and makes every write that a pod makes to them.
+//!
+//! Each module adds the operations on one kind of resource. Crates above this one see no Kubernetes
+//! types.
 
 mod backups;
 mod batches;
+mod cluster_status;
+mod consistent_reads;
 mod indices;
-mod latest;
 mod named;
-mod pool;
-mod project;
+mod pod_list;
+mod projection;
 mod restores;
 mod retained;
-mod roster;
 mod version;
-mod volume;
+mod volume_reports;
 
 use std::io;
 use std::sync::atomic::AtomicU64;
@@ -28,11 +32,11 @@ pub use self::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
 pub use self::batches::Batches;
 use self::named::Names;
 pub use self::named::Written;
-use self::project::Projection;
+pub use self::pod_list::{Roster, Standing};
+use self::projection::Projection;
 pub use self::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
 pub use self::retained::Asked;
-pub use self::roster::{Roster, Standing};
-pub use self::version::{TooOld, check_cluster_version, own_versions};
+pub use self::version::{TooOld, advertise_versions, check_cluster_version};
 
 /// One pod's handle on its cluster. Clones share the watch, which stops with the last of them.
 #[derive(Clone)]
@@ -45,7 +49,7 @@ pub struct ClusterStore {
 struct Objects {
     cluster: String,
     pod: PodName,
-    /// The pod's, as it was when this process joined.
+    /// The pod's UID, as it was when this process joined.
     uid: OnceLock<String>,
     clusters: Cache<SearchCluster>,
     indices: Cache<SearchIndex>,
@@ -54,15 +58,15 @@ struct Objects {
     maps: Cache<ShardMap>,
     backups: backups::Caches,
     pods: Cache<Pod>,
-    /// Marked whenever any object has changed.
+    /// Notified whenever any object has changed.
     changed: watch::Sender<()>,
-    duties: volume::Duties,
-    /// Has the projection look at the caches.
+    pending_reports: volume_reports::PendingReports,
+    /// Wakes the projection, which turns the caches into the next state.
     wake: Arc<Notify>,
-    /// Counts the requests for a state that shows all that the caches hold.
-    asked: AtomicU64,
-    /// How many of them the published state answers.
-    answered: watch::Sender<u64>,
+    /// Counts the requests for a state that reflects the caches' present contents.
+    projections_requested: AtomicU64,
+    /// How many of those requests the published state satisfies.
+    projections_done: watch::Sender<u64>,
 }
 
 impl ClusterStore {
@@ -81,10 +85,10 @@ impl ClusterStore {
             backups: backups::Caches::start(&store, &wake),
             pods: Cache::start(store, wake.clone()),
             changed: watch::Sender::new(()),
-            duties: volume::Duties::default(),
+            pending_reports: volume_reports::PendingReports::default(),
             wake,
-            asked: AtomicU64::new(0),
-            answered: watch::Sender::new(0),
+            projections_requested: AtomicU64::new(0),
+            projections_done: watch::Sender::new(0),
         });
         objects.clusters.listed().await;
         objects.indices.listed().await;
@@ -96,7 +100,7 @@ impl ClusterStore {
         let mut projection = Projection::new(objects.clone());
         let (publish, state) = watch::channel(projection.advance().unwrap_or_default());
         let mut task = JoinSet::new();
-        task.spawn(projection.follow(publish));
+        task.spawn(projection.run(publish));
         Self { objects, state, _projecting: Arc::new(task) }
     }
 
@@ -109,17 +113,17 @@ impl ClusterStore {
         self.objects.pods.get(self.pod().as_str())?.grace_period()
     }
 
-    /// The latest snapshot, and each later one. This pod's own writes show within moments.
+    /// The latest cluster state, and each later one. This pod's own writes show within moments.
     pub fn state(&self) -> watch::Receiver<Arc<ClusterState>> {
         self.state.clone()
     }
 
     /// Changes any of an index's shards in one compare-and-swap.
     ///
-    /// `change` runs again after each conflict. Its last answer is returned with the table that
-    /// the Store confirmed as the latest, even where `change` left it as it was. After
-    /// [`StoreError::Unavailable`] the write may still land. An index that is deleted or being
-    /// recovered is [`StoreError::NotFound`].
+    /// `change` runs again after each conflict. Its last result is returned with the table that the
+    /// state store confirmed as the latest, even where `change` left it as it was. After
+    /// [`StoreError::Unavailable`] the write may still be applied. An index that is deleted or
+    /// being recovered is [`StoreError::NotFound`].
     pub async fn update_shards<R>(
         &self,
         index: &IndexUuid,
@@ -133,7 +137,7 @@ impl ClusterStore {
         answer.zip(map.table().cloned()).ok_or(StoreError::NotFound)
     }
 
-    /// Says that this pod's volume holds nothing more of an index in [`ClusterState::tombstones`].
+    /// Confirms that this pod has removed its data of an index in [`ClusterState::tombstones`].
     pub async fn confirm_purged(&self, index: &IndexUuid) -> Result<()> {
         let update = self.objects.maps.update(index.as_str(), Part::Status, |map| {
             if let Some(status) = map.status.as_mut().filter(|status| status.deleted) {
@@ -146,8 +150,8 @@ impl ClusterStore {
         }
     }
 
-    /// Answers the cluster's questions about this pod's volume, for as long as it is polled.
-    /// Every node must run it: no index is created until each volume has reported.
+    /// Reports the copies on this pod's volume whenever the cluster needs to know, for as long as
+    /// it is polled. Every node must run it: no index is created until each volume has reported.
     ///
     /// `records` reads the record of every copy on the volume, open or not. It may block, and is
     /// called only at the start and after objects were lost or restored.
@@ -155,6 +159,6 @@ impl ClusterStore {
         self,
         records: impl Fn() -> io::Result<Vec<CopyRecord>> + Send + Sync + 'static,
     ) {
-        volume::answer_forever(&self.objects, Arc::new(records)).await;
+        volume_reports::report_forever(&self.objects, Arc::new(records)).await;
     }
 }

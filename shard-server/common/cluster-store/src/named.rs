@@ -1,4 +1,7 @@
-//! Aliases and templates: objects that clients know by names of their own.
+//! Looks up and updates aliases, templates and repositories by the names that clients use.
+//!
+//! Such a name need not be a valid object name, so several objects can claim it. The one of the
+//! highest precedence, and then the oldest, holds it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,14 +13,14 @@ use sakuin_crds::{
     ObjectMeta, Rank, Reviewed, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec,
     is_declared, undeclared,
 };
-
-use crate::ClusterStore;
 use sakuin_store::{Cache, Object, Part, Result, StoreError, Stored};
 
-/// Some writer wins every round, so this many are lost only among as many rivals.
+use crate::ClusterStore;
+
+/// Some writer wins every round, so only as many concurrent writers can exhaust these.
 const MAX_ATTEMPTS: u32 = 64;
 
-/// What the Store confirmed: the version of an object, or its last if it no longer exists.
+/// The version of an object after a write, or its last version if it no longer exists.
 #[derive(Clone, Copy, Debug)]
 pub struct Written {
     pub version: u64,
@@ -35,8 +38,7 @@ impl ClusterStore {
         self.objects.templates.check_undeclared(key)
     }
 
-    /// Changes an alias or data stream by compare-and-swap. It exists for as long as it stands for
-    /// something.
+    /// Changes an alias or data stream by compare-and-swap. An empty target deletes its object.
     ///
     /// `change` runs again after each conflict, and its error leaves the alias as it was.
     pub async fn update_alias<E>(
@@ -82,7 +84,7 @@ impl<T: Named> Names<T> {
         self.claimants(key).into_iter().min_by_key(|it| it.precedence().then_age(it.metadata()))
     }
 
-    /// The holder's version and content, unless it has no spec in force.
+    /// The holder's version and content, unless no spec of it has been accepted.
     pub fn in_force(&self, key: &T::Key) -> Option<(u64, T::Content)> {
         let holder = self.holder(key).filter(|it| it.precedence() != Rank::Refused)?;
         Some((holder.version(), holder.content().clone()))
@@ -103,11 +105,11 @@ impl<T: Named> Names<T> {
         let (mut claims, mut changed) = (self.claims.lock(), BTreeSet::new());
         for (name, before) in self.cache.take_changes() {
             if let Some(key) = before.map(|it| it.client_key()) {
-                let rivals = claims.get_mut(&key).map(|names| {
+                let remaining = claims.get_mut(&key).map(|names| {
                     names.remove(&name);
                     names.len()
                 });
-                if rivals == Some(0) {
+                if remaining == Some(0) {
                     claims.remove(&key);
                 }
                 changed.insert(key);
@@ -120,7 +122,7 @@ impl<T: Named> Names<T> {
         changed
     }
 
-    /// Reads the key's object past the watch.
+    /// Reads the key's object directly from the state store.
     pub async fn refresh(&self, key: &T::Key) -> Result<Option<Arc<Stored<T>>>> {
         self.cache.refresh(&object_name(self.holder(key).as_deref(), &self.cluster, key)).await
     }
@@ -130,7 +132,8 @@ impl<T: Named> Names<T> {
         key: T::Key,
         change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
     ) -> Result<std::result::Result<Written, E>> {
-        // A manifest's object is the one to meet, even where it does not hold the name yet.
+        // Prefer a manifest's object, which refuses the change, even if it does not hold the name
+        // yet.
         let manifest = self.claimants(&key).into_iter().find(|it| is_declared(it.metadata()));
         let holder = self.holder(&key);
         let is_manifest = holder.as_ref().is_some_and(|it| is_declared(it.metadata()));
@@ -139,6 +142,7 @@ impl<T: Named> Names<T> {
     }
 }
 
+/// A kind of object that clients know by a name in its spec.
 pub(crate) trait Named: Object {
     type Key: Ord + Clone;
     type Content: Clone + PartialEq;
@@ -218,7 +222,8 @@ impl Named for SearchIndexTemplate {
     }
 }
 
-/// An object with no spec in force still reserves its name, so that no write makes an index of it.
+/// An object with no accepted spec still reserves its name, so that no write auto-creates an index
+/// of that name.
 fn spec_of<T: Reviewed>(object: &T) -> &T::Spec {
     object.in_force().unwrap_or(object.meta_and_spec().1)
 }
@@ -234,7 +239,7 @@ pub(crate) fn holders<T: Named>(
     objects.into_iter().rev().map(|object| (object.client_key(), object)).collect()
 }
 
-/// A new object's name follows from its key, so that the Store decides a race.
+/// A new object's name is derived from its key, so that of two concurrent creations one fails.
 fn object_name<T: Named>(holder: Option<&Stored<T>>, cluster: &str, key: &T::Key) -> String {
     holder.map_or_else(|| made_name(cluster, &T::describe(key)), |it| it.object_name().to_owned())
 }

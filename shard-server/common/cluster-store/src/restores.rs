@@ -1,12 +1,13 @@
-//! Indices as snapshots and restores need to see them, whether or not they are in service.
+//! Reads and updates the restore status of `SearchIndex` objects, and lists the indices that a
+//! snapshot cannot save because they are out of service.
 
 use sakuin_cluster::backup::{RestorePlan, RestoreSource};
 use sakuin_cluster::{IndexUuid, JsonObject, marks};
 use sakuin_crds::{Condition, SearchIndex, ShardCount};
+use sakuin_store::{Part, Result, StoreError};
 
 use crate::ClusterStore;
 use crate::backups::{Job, set_condition};
-use sakuin_store::{Part, Result, StoreError};
 
 /// A `SearchIndex` with `restoreFrom`.
 pub type RestoreJob = Job<RestoreOrder, RestoreProgress>;
@@ -32,7 +33,7 @@ pub struct RestoreProgress {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RestoreState {
     Restoring(String),
-    /// A shard cannot be filled, and goes on trying.
+    /// A shard's restore has failed, and is being retried.
     Failing(String),
     Restored(String),
     /// The index has data from elsewhere.
@@ -63,16 +64,16 @@ impl ClusterStore {
             let settings = index.spec.settings.clone();
             let order = RestoreOrder { source, shards, settings };
             let job = || Job::new(&index.metadata, index.index_name(), order, progress);
-            self.holds(cluster_of(index)).then(job)
+            self.is_this_cluster(cluster_of(index)).then(job)
         };
         self.objects.indices.all().iter().filter_map(|index| job(index)).collect()
     }
 
-    /// Hands the operator what the snapshot says of an index that does not exist yet.
+    /// Records for the operator the definition and shards that the snapshot has for a new index.
     pub async fn plan_restore(&self, job: &RestoreJob, plan: RestorePlan) -> Result<()> {
         let plan = RestorePlan { generation: job.generation, ..plan };
         let update = self.objects.indices.update(&job.object, Part::Status, |index| {
-            job.check_is(&index.metadata)?;
+            job.check_uid(&index.metadata)?;
             if index.uuid().is_none() && index.restore_plan().is_none_or(|it| it.problem.is_some())
             {
                 index.status.get_or_insert_default().restore = Some(Box::new(plan.clone()));
@@ -86,14 +87,14 @@ impl ClusterStore {
         let job = self.restores().into_iter().find(|job| job.progress.uuid.as_ref() == Some(index));
         let job = job.ok_or(StoreError::NotFound)?;
         let update = self.objects.indices.update(&job.object, Part::Status, |index| {
-            job.check_is(&index.metadata)?;
+            job.check_uid(&index.metadata)?;
             let status = index.status.get_or_insert_default();
             status.restore = None;
             set_condition(
                 &mut status.conditions,
                 Condition::RESTORED,
                 job.generation,
-                state.verdict(),
+                state.to_condition(),
             );
             Ok(())
         });
@@ -103,18 +104,18 @@ impl ClusterStore {
     /// The indices that are out of service, as while their `ShardMap` is rebuilt.
     pub fn absent_indices(&self) -> Vec<Absent> {
         let state = self.state.borrow().clone();
-        let absent = |index: &SearchIndex| {
+        let unavailable = |index: &SearchIndex| {
             let uuid = index.uuid().filter(|uuid| state.index_by_uuid(uuid).is_none())?;
             let is_deleted =
                 self.objects.maps.get(uuid.as_str()).is_some_and(|it| it.is_tombstone());
             let stream = index.accepted().and_then(|it| marks::text(&it.settings, marks::STREAM));
-            (!is_deleted && self.holds(cluster_of(index))).then(|| Absent {
+            (!is_deleted && self.is_this_cluster(cluster_of(index))).then(|| Absent {
                 name: index.claimed_name().into(),
                 uuid: uuid.clone(),
                 stream: stream.map(Into::into),
             })
         };
-        self.objects.indices.all().iter().filter_map(|index| absent(index)).collect()
+        self.objects.indices.all().iter().filter_map(|index| unavailable(index)).collect()
     }
 
     /// Whether the index has been deleted, and is not merely out of service.
@@ -139,7 +140,7 @@ impl RestoreState {
         }
     }
 
-    fn verdict(&self) -> (bool, &str, &str) {
+    fn to_condition(&self) -> (bool, &str, &str) {
         match self {
             Self::Restoring(message) => (false, "Restoring", message),
             Self::Failing(message) => (false, "RestoreFailing", message),

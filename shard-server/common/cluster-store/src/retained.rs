@@ -1,15 +1,16 @@
-//! Data that was kept when its `SearchIndex` was deleted, and how REST brings it back.
+//! Retained indices: data that was kept when its `SearchIndex` was deleted. Creating an index of
+//! the same name over REST brings it back.
 
 use std::sync::Arc;
 
 use sakuin_cluster::{Blueprint, IndexUuid};
 use sakuin_crds::{SearchCluster, SearchIndexSpec, ShardMap};
-
-use crate::ClusterStore;
 use sakuin_store::{Result, StoreError, Stored};
 
-/// What a request to create an index says itself. Where it brings back a retained index, the rest
-/// stays as it was, whatever the templates and the defaults are.
+use crate::ClusterStore;
+
+/// Which fields a create-index request sets explicitly. If it brings back a retained index, the
+/// other fields keep their old values, whatever the templates and the defaults say.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Asked {
     shards: bool,
@@ -22,18 +23,18 @@ impl Asked {
 
     /// `settings` are the names of the request's settings, flat.
     pub fn new<'a>(request: &Blueprint, settings: impl Iterator<Item = &'a String>) -> Self {
-        let mut asked = Self { definition: !request.mappings.is_empty(), ..Self::default() };
+        let mut explicit = Self { definition: !request.mappings.is_empty(), ..Self::default() };
         for name in settings {
             match name.as_str() {
-                "index.number_of_shards" => asked.shards = true,
-                "index.number_of_replicas" => asked.replicas = true,
-                _ => asked.definition = true,
+                "index.number_of_shards" => explicit.shards = true,
+                "index.number_of_replicas" => explicit.replicas = true,
+                _ => explicit.definition = true,
             }
         }
-        asked
+        explicit
     }
 
-    pub(crate) fn keep_the_rest(self, spec: &mut SearchIndexSpec, retained: &ShardMap) {
+    pub(crate) fn inherit_from_retained(self, spec: &mut SearchIndexSpec, retained: &ShardMap) {
         if let Some(counts) = retained.counts() {
             spec.shards = if self.shards { spec.shards } else { counts.shards };
             spec.replicas = if self.replicas { spec.replicas } else { counts.replicas };
@@ -48,16 +49,17 @@ impl ClusterStore {
     /// The data that creating an index of this name would bring back.
     pub fn retained(&self, name: &str) -> Option<IndexUuid> {
         let mut maps = self.objects.maps.all();
-        maps.retain(|map| map.spec.index_name == name && self.is_kept(map));
+        maps.retain(|map| map.spec.index_name == name && self.is_retained(map));
         maps.iter().max_by_key(|map| map.spec.created_at).map(|map| map.uuid())
     }
 
-    /// The same, once every volume has said what it holds, and as the Store now has it.
+    /// Like [`Self::retained`], but waits until every volume has reported, and reads from the state
+    /// store.
     pub(crate) async fn fetch_retained(&self, name: &str) -> Result<Option<Arc<Stored<ShardMap>>>> {
         let objects = &*self.objects;
         let is_surveyed = || {
-            let has_heard = |it: &SearchCluster| it.status.iter().any(|it| it.survey.complete);
-            objects.clusters.get(&objects.cluster).is_none_or(|it| has_heard(&it))
+            let is_complete = |it: &SearchCluster| it.status.iter().any(|it| it.survey.complete);
+            objects.clusters.get(&objects.cluster).is_none_or(|it| is_complete(&it))
         };
         let mut changed = objects.changed.subscribe();
         if !is_surveyed() {
@@ -66,7 +68,7 @@ impl ClusterStore {
             objects.maps.refresh_all().await?;
         }
         let Some(uuid) = self.retained(name) else { return Ok(None) };
-        Ok(objects.maps.refresh(uuid.as_str()).await?.filter(|map| self.is_kept(map)))
+        Ok(objects.maps.refresh(uuid.as_str()).await?.filter(|map| self.is_retained(map)))
     }
 
     /// Whether the index's data outlives its object, so that the index can come back.
@@ -74,7 +76,7 @@ impl ClusterStore {
         self.objects.maps.get(index.as_str()).is_some_and(|map| outlives_its_object(&map))
     }
 
-    fn is_kept(&self, map: &ShardMap) -> bool {
+    fn is_retained(&self, map: &ShardMap) -> bool {
         let uuid = map.uuid();
         map.spec.cluster == self.objects.cluster
             && outlives_its_object(map)

@@ -1,12 +1,14 @@
-//! Says which cluster versions this pod supports, and follows the one that the cluster is at.
+//! Advertises the cluster versions that this pod supports, and follows the cluster's current
+//! version, for rolling upgrades.
 
 use std::time::Duration;
 
+use sakuin_cluster::PodName;
 use sakuin_crds::{PodVersions, SearchCluster};
+use sakuin_store::{Cache, Part, StoreError};
 use sakuin_version::{NEWEST, OLDEST};
 
 use crate::ClusterStore;
-use sakuin_store::{Part, StoreError};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
@@ -16,7 +18,7 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 )]
 pub struct TooOld(u32);
 
-/// The cluster's version, unless it is yet to reach one that this release speaks.
+/// The cluster's version, or `None` until it reaches the oldest that this release supports.
 pub fn check_cluster_version(cluster: &SearchCluster) -> Result<Option<u32>, TooOld> {
     match cluster.status.as_ref().and_then(|status| status.cluster_version) {
         Some(version) if version > NEWEST => Err(TooOld(version)),
@@ -24,14 +26,32 @@ pub fn check_cluster_version(cluster: &SearchCluster) -> Result<Option<u32>, Too
     }
 }
 
-/// What a pod of this release, with this UID, says that it supports.
-pub fn own_versions(uid: String) -> PodVersions {
-    PodVersions { uid, oldest: OLDEST, newest: NEWEST }
+/// Records in the cluster's status which versions the pod with this name and UID supports.
+pub async fn advertise_versions(
+    clusters: &Cache<SearchCluster>,
+    cluster: &str,
+    pod: &PodName,
+    uid: &str,
+) -> Result<(), StoreError> {
+    let ours = PodVersions { uid: uid.into(), oldest: OLDEST, newest: NEWEST };
+    let is_known = |cluster: &SearchCluster| {
+        cluster.status.as_ref().and_then(|it| it.pod_versions.get(pod)) == Some(&ours)
+    };
+    if clusters.get(cluster).is_some_and(|it| is_known(&it)) {
+        return Ok(());
+    }
+    let update = clusters.update(cluster, Part::Status, |cluster| {
+        cluster.status.get_or_insert_default().pod_versions.insert(pod.clone(), ours.clone());
+    });
+    match is_known(&update.await?.1) {
+        true => Ok(()),
+        false => Err(StoreError::Invalid("the CRDs are older than this release".into())),
+    }
 }
 
 impl ClusterStore {
-    /// Waits until the cluster is at a version that this pod supports, and knows that it must stay
-    /// so. Nothing on the volume may be opened before.
+    /// Advertises this pod's versions, and waits until the cluster is at one of them. Nothing on
+    /// the volume may be opened before.
     pub async fn join(&self) -> Result<(), TooOld> {
         let (mut changed, mut has_waited) = (self.objects.changed.subscribe(), false);
         loop {
@@ -47,12 +67,14 @@ impl ClusterStore {
         }
     }
 
-    /// Does the same for as long as it is polled, since a restore from a backup can undo it.
+    /// Repeats [`Self::join`] for as long as it is polled, since restoring the objects from a
+    /// backup can undo it.
     pub async fn stay_joined(self) {
         let mut changed = self.objects.changed.subscribe();
         loop {
             self.advertise().await;
-            // This pod's peers refuse it, so it is not ready, and the operator says why.
+            // If this release is too old, its peers refuse it, so it is not ready and the operator
+            // says why.
             let _ = self.follow_cluster_version();
             let _ = changed.changed().await;
         }
@@ -66,10 +88,10 @@ impl ClusterStore {
     }
 
     /// The operator raises the version by compare-and-swap on the same object. So either it sees
-    /// this, or this pod sees the new version.
+    /// this pod's versions, or this pod sees the new cluster version.
     async fn advertise(&self) {
         while let Err(error) = self.try_to_advertise().await {
-            tracing::warn!(%error, "cannot say which cluster versions this pod supports");
+            tracing::warn!(%error, "cannot advertise the cluster versions that this pod supports");
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
@@ -80,24 +102,13 @@ impl ClusterStore {
             let pod = objects.pods.get(objects.pod.as_str());
             pod.and_then(|pod| pod.metadata.uid.clone()).unwrap_or_default()
         });
-        let ours = own_versions(uid.clone());
-        let is_known = |cluster: &SearchCluster| {
-            cluster.status.as_ref().and_then(|it| it.pod_versions.get(&objects.pod)) == Some(&ours)
-        };
         // A process that outlives its pod must leave its successor's entry alone.
         let pod = objects.pods.get(objects.pod.as_str());
         let is_replaced =
             pod.is_none_or(|pod| pod.metadata.uid.as_ref().is_some_and(|it| it != uid));
-        if is_replaced || objects.clusters.get(&objects.cluster).is_none_or(|it| is_known(&it)) {
+        if is_replaced || objects.clusters.get(&objects.cluster).is_none() {
             return Ok(());
         }
-        let update = objects.clusters.update(&objects.cluster, Part::Status, |cluster| {
-            let status = cluster.status.get_or_insert_default();
-            status.pod_versions.insert(objects.pod.clone(), ours.clone());
-        });
-        match is_known(&update.await?.1) {
-            true => Ok(()),
-            false => Err(StoreError::Invalid("the CRDs are older than this release".into())),
-        }
+        advertise_versions(&objects.clusters, &objects.cluster, &objects.pod, uid).await
     }
 }

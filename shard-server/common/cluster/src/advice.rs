@@ -1,4 +1,4 @@
-//! What the cluster suggests that its owners change.
+//! Tuning advice, such as "shards too large", as the status of a `SearchCluster` lists it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// One suggestion.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Advice {
-    /// What is amiss.
+    /// The kind of problem.
     pub kind: AdviceKind,
     /// The index that it concerns, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,10 +31,10 @@ pub enum AdviceKind {
 }
 
 impl Advice {
-    /// How many are kept in a status.
+    /// The maximum number in a status.
     pub const MOST: usize = 50;
 
-    /// Whether both are about the same thing, whatever their figures.
+    /// Whether both have the same kind and index, whatever was measured.
     pub fn is_like(&self, other: &Self) -> bool {
         (self.kind, &self.index) == (other.kind, &other.index)
     }

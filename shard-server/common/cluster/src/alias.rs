@@ -16,14 +16,14 @@ pub struct AliasMeta {
     pub target: AliasTarget,
 }
 
-/// What a name stands for: some members, or a data stream.
+/// What an alias points to: a list of members, or a data stream.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct AliasTarget {
-    /// The indices or data streams that it points to. One that does not exist is passed over.
+    /// The indices or data streams that it points to. One that does not exist is ignored.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<AliasMember>,
-    /// Makes it a data stream. That has no members here: its indices come from its template.
+    /// Makes it a data stream. A stream lists no members: its indices come from its template.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_stream: Option<DataStream>,
     /// A data stream's own retention, in place of its template's.
@@ -60,7 +60,7 @@ pub struct AliasProperties {
     /// Whether writes to the alias go to this index. By default they do if it is the only member.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_write_index: Option<bool>,
-    /// Whether wildcards pass over the alias.
+    /// Whether wildcards skip the alias.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_hidden: Option<bool>,
 }

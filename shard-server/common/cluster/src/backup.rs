@@ -1,4 +1,4 @@
-//! Repositories, snapshots, their schedules and restores, as they are asked for and reported on.
+//! The specs and statuses of snapshot repositories, snapshots, snapshot schedules and restores.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use crate::{
     ShardTable, Term, free_form, marks,
 };
 
-/// Where snapshots are kept. It names no endpoint and no credentials: those are the cluster's.
+/// Where snapshots are kept. The S3 endpoint and credentials are set on the cluster, not here.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RepositorySettings {
@@ -52,7 +52,7 @@ pub struct SnapshotRequest {
     /// Indices, aliases and data streams, with wildcards and exclusions. By default, all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indices: Vec<String>,
-    /// Passes over names that do not exist.
+    /// Skips names that do not exist.
     #[serde(default)]
     pub ignore_unavailable: bool,
     /// Leaves out an index that cannot be saved, where the whole snapshot would otherwise fail.
@@ -103,7 +103,7 @@ impl SnapshotPhase {
     }
 }
 
-/// How far a snapshot has come.
+/// The progress of a snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SnapshotProgress {
@@ -119,7 +119,7 @@ pub struct SnapshotProgress {
     pub runner: Option<PodName>,
     /// How often it has been started or resumed.
     pub attempts: u32,
-    /// It holds every write that was acknowledged before this.
+    /// When it started. The snapshot holds every write that was acknowledged before then.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_at: Option<String>,
     /// When it ended.
@@ -127,11 +127,11 @@ pub struct SnapshotProgress {
     pub finished_at: Option<String>,
     /// The shards to save.
     pub shards: u32,
-    /// Those that have been saved.
+    /// The shards that have been saved.
     pub shards_done: u32,
-    /// Their size.
+    /// The size of the saved shards.
     pub bytes: u64,
-    /// The part of it that no earlier snapshot had.
+    /// The bytes that no earlier snapshot had.
     pub added_bytes: u64,
 }
 
@@ -177,7 +177,7 @@ pub struct ScheduleProgress {
     /// When the next snapshot is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_at: Option<String>,
-    /// When the last one was.
+    /// When the last snapshot was due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_scheduled_at: Option<String>,
     /// The name of a snapshot that is due, until its object exists.
@@ -186,7 +186,7 @@ pub struct ScheduleProgress {
     /// The newest snapshot that succeeded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_success: Option<String>,
-    /// When that one began.
+    /// When that snapshot started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_success_at: Option<String>,
     /// What is wrong with the schedule, or went wrong with its last snapshot.
@@ -227,7 +227,7 @@ pub struct RestorePlan {
     pub layout: Option<ShardRanges>,
 }
 
-/// How an index's documents are divided, without where they are.
+/// How an index's documents are divided between shards, without the shards' placement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardRanges {
     /// How documents are hashed.
@@ -245,7 +245,7 @@ pub struct ShardRange {
 }
 
 impl ShardRanges {
-    /// These shards, as yet unplaced.
+    /// A table of these shards, not yet assigned to pods.
     pub fn table(&self) -> ShardTable {
         ShardTable::of(
             self.routing,
@@ -254,7 +254,7 @@ impl ShardRanges {
     }
 }
 
-/// Where a restored index came from. It is kept as the mark [`marks::ORIGIN`].
+/// Where a restored index came from. It is stored in the internal setting [`marks::ORIGIN`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub repository: String,
@@ -279,7 +279,8 @@ impl Origin {
 }
 
 impl IndexMeta {
-    /// The snapshot that some of its shards still wait for. It takes no writes until none does.
+    /// The snapshot from which some shards have yet to be restored. Until they all are, the index
+    /// takes no writes.
     pub fn restoring_from(&self) -> Option<Origin> {
         let is_awaited =
             |it: &Origin| self.table.shards.iter().any(|shard| it.is_awaited_by(shard));

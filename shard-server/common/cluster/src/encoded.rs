@@ -1,7 +1,9 @@
-//! Parts of resources as messages and stored formats hold them: `#[serde(with = "encoded")]`.
+//! Frozen copies of resource types, for peer messages and stored formats: `#[serde(with =
+//! "encoded")]`.
 //!
 //! A resource may gain a field at any time, which an older release would drop or misread. So each
-//! part has a fixed counterpart here, and a new field does not compile until it is dealt with.
+//! type has a counterpart here with a fixed layout, and a new field does not compile until its
+//! encoding has been decided.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,6 +13,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{CopyId, JsonObject, PodName, ShardId, Term, json_text};
 
+/// Converts a type to and from its frozen counterpart.
 pub trait Encode {
     type Encoded: Serialize + DeserializeOwned;
 

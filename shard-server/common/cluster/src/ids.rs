@@ -1,4 +1,4 @@
-//! Names of indices, shards, copies and pods.
+//! Identifiers of indices, shards, shard copies and pods, and the primary term.
 
 use std::{borrow::Borrow, fmt, sync::Arc};
 
@@ -45,12 +45,12 @@ macro_rules! string_id {
 }
 
 string_id! {
-    /// Tells an index from every other that has had its name.
+    /// Distinguishes an index from earlier and later indices of the same name.
     IndexUuid
 }
 
 string_id! {
-    /// Tells a copy from any other that has been on the same pod: a wiped disk is a new copy.
+    /// Distinguishes a shard copy from earlier ones on the same pod: a wiped disk gives a new copy.
     CopyId
 }
 
@@ -108,7 +108,7 @@ impl ShardId {
     }
 }
 
-/// Counts a shard's primaries. Zero until it has had one.
+/// The primary term, which rises with each new primary. Zero until the shard has had one.
 #[derive(
     Clone,
     Copy,

@@ -1,4 +1,4 @@
-//! An index as pods see it: its identity, accepted definition and shards.
+//! Index metadata: an index's identity, its definition (settings and mappings) and its shard table.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ pub fn free_form(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     schemars::json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-/// The settings and mappings in force, dynamic fields included.
+/// The settings and mappings in effect, dynamically mapped fields included.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Definition {
     /// Rises with every change.
@@ -71,7 +71,7 @@ pub struct IndexMeta {
     pub created_at: i64,
     /// The copies wanted of each shard, besides its primary.
     pub replicas: u32,
-    /// The same allocation for as long as its version stays the same.
+    /// The same `Arc` for as long as its version stays the same.
     pub definition: Arc<Definition>,
     pub table: ShardTable,
 }
@@ -92,7 +92,7 @@ impl IndexMeta {
     }
 }
 
-/// The size below which a shard's in-sync set is never shrunk to get past a failure.
+/// The minimum size of a shard's in-sync set. Failed copies are never removed below it.
 pub fn min_in_sync(replicas: u32) -> usize {
     if replicas >= 2 { 2 } else { 1 }
 }

@@ -1,5 +1,5 @@
-//! Objects travel as text: Kubernetes would sort their keys and drop their nulls, and binary
-//! encodings cannot hold free-form JSON. Long text is compressed, to fit in what etcd stores.
+//! Serializes a JSON object as a string, because Kubernetes would sort its keys and drop its nulls,
+//! and binary encodings cannot hold free-form JSON. Long text is gzipped, to fit in etcd.
 
 use std::io::{self, Read, Write};
 

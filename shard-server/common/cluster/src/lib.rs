@@ -1,4 +1,5 @@
-//! Ids, routing and the state that the pods of a cluster share. No I/O and no Kubernetes.
+//! The types that all parts of a cluster share: ids, document routing, the shard table and the
+//! cluster state. No I/O and no Kubernetes.
 
 mod advice;
 mod alias;

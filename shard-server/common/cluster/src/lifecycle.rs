@@ -1,13 +1,14 @@
-//! When indices roll over and age, as a manifest says it. Quantities are in Elasticsearch's units.
+//! Index lifecycle settings of a manifest: data streams, rollover conditions and retention. Sizes
+//! and times are in Elasticsearch's units.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A name that takes appends, and divides them between indices by time.
+/// A data stream: an append-only name whose documents are divided between indices by time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DataStream {
-    /// Whether wildcards pass over the stream.
+    /// Whether wildcards skip the stream.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden: Option<bool>,
     /// Whether writes may give a routing value.
@@ -24,14 +25,14 @@ impl DataStream {
     }
 }
 
-/// Writes move on to a new index when any one of these is reached.
+/// Rollover conditions. Writes move to a new index when any one of them is met.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Rollover {
     /// The time since the index was created, such as `7d`. An empty index waits.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_age: Option<String>,
-    /// Its documents.
+    /// The number of documents in the index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_docs: Option<u64>,
     /// The size of its primaries together, such as `50gb`.
@@ -58,7 +59,8 @@ pub enum Period {
     Month,
 }
 
-/// Ages, such as `30d`, count from an index's rollover, or its creation if it never rolls over.
+/// What happens to an index as it ages. An age, such as `30d`, counts from the index's rollover, or
+/// from its creation if it never rolls over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Retention {
@@ -77,11 +79,11 @@ pub struct Retention {
 pub struct ReduceReplicas {
     /// The age.
     pub after: String,
-    /// The most replicas from then on.
+    /// The maximum number of replicas from then on.
     pub to: u32,
 }
 
-/// What an index's primaries hold.
+/// The size of an index's primary shards.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct IndexSize {
@@ -98,8 +100,8 @@ pub struct IndexSize {
 /// What will happen to an index next.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NextStep {
-    /// `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something is in
-    /// the way.
+    /// `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something blocks
+    /// the next step.
     pub action: String,
     /// When, if time decides it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

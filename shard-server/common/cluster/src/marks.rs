@@ -1,7 +1,8 @@
-//! Where an index came from and how far it has aged.
+//! Internal index settings, which record an index's origin (template, data stream, snapshot) and
+//! its lifecycle progress.
 //!
-//! Marks are kept among the index's settings, so every copy's disk has them, and a stream can be
-//! rebuilt from its members. Clients can neither see nor set them.
+//! They are stored with the index's other settings, so every copy has them on disk, and a data
+//! stream can be rebuilt from its backing indices. Clients can neither see nor set them.
 
 use std::str::FromStr;
 
@@ -11,28 +12,28 @@ const PREFIX: &str = "index.series.";
 
 /// The index template that made it.
 pub const TEMPLATE: &str = "index.series.template";
-/// The data stream that it backs, and its number there.
+/// The data stream that it backs, and its generation there.
 pub const STREAM: &str = "index.series.stream";
 pub const GENERATION: &str = "index.series.generation";
-/// Set if it existed before it joined its stream. Another member may then have the same number.
+/// Set if it existed before it joined its stream. Another member may then have the same generation.
 pub const ADDED: &str = "index.series.added";
-/// The UUID of the index whose alias it was made to take over.
+/// The UUID of the index that it replaced as the write index of an alias.
 pub const FOLLOWS: &str = "index.series.follows";
-/// Its name as it was written, if that had a date to work out.
+/// Its name as it was written, if that had date math.
 pub const PROVIDED_NAME: &str = "index.series.provided_name";
 /// Its stream's own retention as JSON, which must outlive the stream's object.
 pub const RETENTION: &str = "index.series.retention";
-/// Set once an alias has sent writes to it, after which its creation says nothing of its age.
+/// Set once an alias has sent writes to it. Its age then no longer counts from its creation.
 pub const TOOK_WRITES: &str = "index.series.took_writes";
-/// When writes were seen to have moved on, in milliseconds since the Unix epoch.
+/// When it was seen to be no longer the write index, in milliseconds since the Unix epoch.
 pub const RETIRED_AT: &str = "index.series.retired_at";
-/// The segments that each shard is to be merged down to, and has been.
+/// The number of segments that each shard is to be force-merged to, and has been merged to.
 pub const MERGE_TO: &str = "index.series.merge_to";
 pub const MERGED_TO: &str = "index.series.merged_to";
 /// The snapshot that it was restored from, as JSON.
 pub const ORIGIN: &str = "index.series.origin";
 
-/// The version of analysis that it was made with. Release 0.1 set none, and had the first.
+/// The version of text analysis that it was created with. Release 0.1 set none, and had the first.
 pub const ANALYSIS: &str = "index.series.analysis";
 
 /// Elasticsearch's own settings, which clients do set.
@@ -44,7 +45,7 @@ pub fn is_mark(key: &str) -> bool {
     key.starts_with(PREFIX)
 }
 
-/// The marks, and the other settings.
+/// The internal settings, and the others.
 pub fn split(settings: &JsonObject) -> (JsonObject, JsonObject) {
     settings.clone().into_iter().partition(|(key, _)| is_mark(key))
 }
@@ -68,11 +69,11 @@ pub fn membership(settings: &JsonObject) -> Option<(&str, u64)> {
 }
 
 pub fn retention(settings: &JsonObject) -> Option<Retention> {
-    // One that cannot be read keeps everything.
+    // An unreadable value means that nothing is deleted.
     text(settings, RETENTION).map(|json| serde_json::from_str(json).unwrap_or_default())
 }
 
-/// How many segments a merge that has been ordered, and not yet done, is to leave.
+/// The target number of segments of a force merge that has been requested and is not yet done.
 pub fn pending_merge(settings: &JsonObject) -> Option<usize> {
     number(settings, MERGE_TO).filter(|goal| number(settings, MERGED_TO) != Some(*goal))
 }

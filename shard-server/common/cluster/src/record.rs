@@ -1,4 +1,5 @@
-//! What a volume keeps beside each copy, so that the cluster's objects can be rebuilt from disks.
+//! The copy record: metadata that a volume stores beside each shard copy, so that lost resources
+//! can be rebuilt from the disks.
 
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CopyId, Definition, IndexMeta, IndexUuid, Layout, ShardState, encoded};
 
-/// A copy's identity, and the last that it heard of its index and shard.
+/// A copy's identity, and the latest state of its index and shard that it has seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopyRecord {
     pub copy: CopyId,
@@ -15,7 +16,7 @@ pub struct CopyRecord {
     pub created_at: i64,
     #[serde(with = "encoded")]
     pub definition: Arc<Definition>,
-    /// The shards that served. This copy's is not among them while it is being built.
+    /// The shards that were serving. A target shard of an unfinished reshard is not among them.
     #[serde(with = "encoded")]
     pub layout: Layout,
     #[serde(with = "encoded")]

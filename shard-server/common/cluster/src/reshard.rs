@@ -1,29 +1,29 @@
-//! The decisions of a reshard, each of which is one compare-and-swap on the table.
+//! The state of a reshard, and its transitions. Each is one compare-and-swap on the shard table.
 //!
-//! The new shards, or *heirs*, are built beside the old ones, their *sources*. To switch, the
-//! sources' primaries pause under an attempt's number, the heirs take in their last writes, and
-//! [`ShardTable::switch`] makes the heirs the shards. A pause is kept only in its primary's memory,
-//! so the switch fails if any source has had a new primary since. A primary goes on once it sees a
-//! later attempt, after which the switch fails as well.
+//! The target shards are built beside the source shards. To switch, the sources' primaries pause
+//! writes under an attempt number, the targets catch up with the last writes, and
+//! [`ShardTable::switch`] replaces the sources with the targets. A pause exists only in its
+//! primary's memory, so the switch fails if any source has had a new primary since. A primary
+//! resumes writes once it sees a later attempt, after which the switch fails as well.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Routing, ShardId, ShardState, ShardTable, Term};
 
-/// Shards that are being built.
+/// A reshard in progress.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reshard {
     /// How documents will be hashed.
     pub routing: Routing,
-    /// The new shards, in the order of their ranges.
+    /// The target shards, in the order of their ranges.
     pub heirs: Vec<Heir>,
-    /// Why they can never catch up, and must be built again.
+    /// Why the target shards can never catch up, and must be built again.
     #[serde(default)]
     pub failure: Option<String>,
 }
 
-/// One new shard.
+/// A target shard: one of the new shards that a reshard builds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Heir {
@@ -43,7 +43,7 @@ pub enum ReshardPhase {
     CatchingUp,
 }
 
-/// Which shards serve, in enough detail to list them again.
+/// The serving shards of an index, in enough detail to recreate their ids and ranges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Layout {
     /// How documents are hashed.
@@ -65,7 +65,7 @@ impl ReshardPhase {
 }
 
 impl Layout {
-    /// Shards that have never been placed.
+    /// The shards of this layout, not yet assigned to pods.
     pub fn new_shards(self) -> impl Iterator<Item = ShardState> {
         let ids = (0..).map(move |number| ShardId::new(self.generation, number));
         ids.zip(self.routing.ranges(self.shards)).map(|(id, range)| ShardState::new(id, range))
@@ -92,7 +92,8 @@ impl Reshard {
         sum / self.heirs.len().max(1)
     }
 
-    /// Whether every heir has all the copies that it was given, so that a switch loses none.
+    /// Whether every assigned copy of every target shard is in sync, so that a switch loses no
+    /// copy.
     pub fn is_replicated(&self) -> bool {
         self.heirs.iter().all(|Heir { shard, .. }| {
             shard.primary.is_some()
@@ -120,12 +121,13 @@ impl ShardTable {
         heir.filter(|heir| heir.shard.id == id)
     }
 
-    /// Whether the shard was replaced, or was being built for a reshard that was called off.
+    /// Whether the shard was replaced by a reshard, or was a target of one that was cancelled.
     pub fn has_retired(&self, id: ShardId) -> bool {
         id.generation() <= self.last_generation && self.get(id).is_none()
     }
 
-    /// The shards that hold documents of an heir, each with the share of them that it takes.
+    /// The source shards of a target, each with the fraction of its documents that the target
+    /// takes.
     pub fn sources_of(&self, heir: &ShardState) -> impl Iterator<Item = (&ShardState, f64)> {
         let slots = self.reshard.as_ref().map_or(0, |reshard| reshard.routing.slots);
         let range = heir.range;
@@ -158,7 +160,8 @@ impl ShardTable {
         self.switch_attempt += 1;
     }
 
-    /// Begins an attempt to switch to this generation of heirs, if they are still wanted.
+    /// Begins an attempt to switch to this generation of target shards, unless it has been
+    /// cancelled.
     pub fn begin_switch(&mut self, generation: u32) -> Option<u64> {
         self.heir(ShardId::new(generation, 0))?;
         self.switch_attempt += 1;
@@ -170,12 +173,12 @@ impl ShardTable {
         self.switch_attempt = self.switch_attempt.max(attempt + 1);
     }
 
-    /// Makes the heirs the shards, or else abandons the attempt. `paused` has the term in which
-    /// each source paused, and the heirs must hold all that the sources had then.
+    /// Replaces the source shards with the targets, or else abandons the attempt. `paused` has the
+    /// term in which each source paused, and the targets must hold all that the sources had then.
     pub fn switch(&mut self, attempt: u64, paused: &[Term]) -> bool {
-        let is_still = self.switch_attempt == attempt
+        let is_still_paused = self.switch_attempt == attempt
             && self.shards.iter().map(|shard| &shard.term).eq(paused);
-        let Some(reshard) = self.reshard.take_if(|it| is_still && it.is_replicated()) else {
+        let Some(reshard) = self.reshard.take_if(|it| is_still_paused && it.is_replicated()) else {
             self.abandon_switch(attempt);
             return false;
         };
@@ -200,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn every_document_of_an_heir_is_on_one_of_its_sources() {
+    fn every_document_of_a_target_shard_is_on_one_of_its_sources() {
         for (from, to) in [(3, 7), (7, 2), (6, 9), (1, 1024), (5, 1000), (1024, 3)] {
             let mut table = ready_to_switch(from, to);
             let (before, attempt) = (table.clone(), table.begin_switch(1).unwrap());
@@ -215,16 +218,16 @@ mod tests {
 
     #[test]
     fn a_switch_fails_once_a_source_may_have_taken_another_write() {
-        let spoilers: [fn(&mut ShardTable); 4] = [
+        let interruptions: [fn(&mut ShardTable); 4] = [
             |table| table.shards[1].term = Term(1),
             |table| table.abandon_switch(table.switch_attempt),
             |table| table.begin_reshard(5),
             |table| table.heir_mut(ShardId::new(1, 0)).unwrap().shard.assigned.push("b".into()),
         ];
-        for spoil in spoilers {
+        for interrupt in interruptions {
             let mut table = ready_to_switch(2, 3);
             let attempt = table.begin_switch(1).unwrap();
-            spoil(&mut table);
+            interrupt(&mut table);
             assert!(!table.switch(attempt, &[Term(0); 2]));
             assert!(table.shards.len() == 2 && table.switch_attempt > attempt);
         }

@@ -1,8 +1,8 @@
-//! The rights that a user or an API key is given.
+//! Roles and rights (Elasticsearch's privileges) of users and API keys.
 
 use serde::Deserialize;
 
-/// None implies another, except that each implies `Monitor`.
+/// Every right implies `Monitor`, and no other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Right {

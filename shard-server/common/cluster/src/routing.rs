@@ -1,4 +1,5 @@
-//! Which shard a document belongs to. The arithmetic is OpenSearch's, so shard numbers agree.
+//! Document routing: hashes an id or routing value to a slot, and so to a shard. The arithmetic is
+//! OpenSearch's, so shard numbers agree.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,7 +52,7 @@ impl Routing {
         Self { epoch: 1, slots: shards << doublings, partition_size: 1 }
     }
 
-    /// The routing after a reshard. With the same slots, each new shard draws on few old ones.
+    /// The routing after a reshard. Keeping the slots gives each target shard few source shards.
     pub(crate) fn for_shards(self, shards: u32) -> Self {
         let slots = if self.slots >= shards { self.slots } else { Self::new(shards).slots };
         Self { epoch: self.epoch + 1, slots, ..self }

@@ -1,4 +1,4 @@
-//! Settings of the whole cluster, which a manifest declares or REST sets.
+//! Cluster settings, which a manifest declares or `PUT /_cluster/settings` sets.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,9 +18,9 @@ pub struct Settings {
 pub struct RestSettings {
     /// Rises with each such request that changes something.
     pub version: u64,
-    /// They stay until they are reset.
+    /// Settings that stay until they are reset.
     pub persistent: Settings,
-    /// They outrank the persistent ones, and go when every pod has stopped.
+    /// Settings that override the persistent ones, and are cleared when every pod has stopped.
     pub transient: Settings,
 }
 
@@ -35,7 +35,7 @@ impl Settings {
     pub const DESTRUCTIVE_REQUIRES_NAME: &str = "action.destructive_requires_name";
     pub const DEFAULTS: Self = Self { destructive_requires_name: Some(true) };
 
-    /// These, and `fallback`'s where they are unset.
+    /// Fills the unset settings from `fallback`.
     #[must_use]
     pub fn or(self, fallback: Self) -> Self {
         let destructive_requires_name =

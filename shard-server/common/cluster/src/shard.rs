@@ -1,4 +1,5 @@
-//! What the cluster has decided about each shard: where its copies belong and which are current.
+//! The shard table: each shard's hash range, assigned pods, primary term, primary and in-sync
+//! copies.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,16 +34,17 @@ pub struct ShardState {
     pub primary: Option<CopyRef>,
     /// The copies that hold every acknowledged write, the primary among them.
     pub in_sync: Vec<CopyRef>,
-    /// Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+    /// Rises with each decision about the term, primary or in-sync copies, so that every decision
+    /// is a real write, even one that changes nothing else.
     pub decisions: u64,
-    /// A person's word that this pod's copy becomes primary, though it is stale or empty. The
+    /// A manual override: this pod's copy becomes primary, though it is stale or empty. The
     /// operator writes it, and that pod clears it.
     #[serde(default)]
     pub promote_stale: Option<PodName>,
     /// The last term that began with such a promotion, and so may lack acknowledged writes.
     #[serde(default)]
     pub forced_term: Term,
-    /// Roughly the size of one copy, or zero until its primary has said.
+    /// Roughly the size of one copy, or zero until its primary has reported it.
     #[serde(default)]
     pub bytes: u64,
 }
@@ -112,13 +114,13 @@ pub struct ShardTable {
     pub routing: Routing,
     /// The shards in the order of their ranges, which cover every slot.
     pub shards: Vec<ShardState>,
-    /// The shards that are being built to take their place.
+    /// The reshard in progress, with the target shards that will replace these.
     #[serde(default)]
     pub reshard: Option<Reshard>,
     /// The latest generation of shard ids that has been used.
     #[serde(default)]
     pub last_generation: u32,
-    /// Numbers the attempts to switch to new shards. Raising it ends the one before.
+    /// Numbers the attempts to switch to the target shards. Raising it aborts the attempt before.
     #[serde(default)]
     pub switch_attempt: u64,
 }
@@ -147,21 +149,21 @@ impl ShardTable {
         self.shards.iter().all(|shard| shard.term > Term(0))
     }
 
-    /// Every shard that has copies: those that serve, and then any that are being built.
+    /// The serving shards, followed by the target shards of any reshard.
     pub fn all(&self) -> impl Iterator<Item = &ShardState> {
         self.shards.iter().chain(self.heirs().iter().map(|heir| &heir.shard))
     }
 
     pub fn get(&self, id: ShardId) -> Option<&ShardState> {
-        let in_place = self.shards.get(id.number() as usize).filter(|shard| shard.id == id);
-        let in_place = in_place.or_else(|| self.heir(id).map(|heir| &heir.shard));
-        in_place.or_else(|| self.all().find(|shard| shard.id == id))
+        let found = self.shards.get(id.number() as usize).filter(|shard| shard.id == id);
+        let found = found.or_else(|| self.heir(id).map(|heir| &heir.shard));
+        found.or_else(|| self.all().find(|shard| shard.id == id))
     }
 
     pub fn get_mut(&mut self, id: ShardId) -> Option<&mut ShardState> {
-        let place = id.number() as usize;
-        if self.shards.get(place).is_some_and(|shard| shard.id == id) {
-            return self.shards.get_mut(place);
+        let position = id.number() as usize;
+        if self.shards.get(position).is_some_and(|shard| shard.id == id) {
+            return self.shards.get_mut(position);
         }
         if self.heir(id).is_some() {
             return self.heir_mut(id).map(|heir| &mut heir.shard);

@@ -1,7 +1,7 @@
-//! How much room the pods' volumes have for copies.
+//! Disk space accounting: how much of each pod's volume is available for more shard copies.
 //!
-//! A pod reports a capacity, and not its free space. That stays the same as copies come and go, so
-//! reports are rare, and one that is late cannot make a volume seem to have room twice.
+//! A pod reports its capacity, and not its free space. Capacity stays the same as copies come and
+//! go, so reports are rare, and a late report cannot cause the same space to be allocated twice.
 
 use std::collections::BTreeMap;
 
@@ -16,14 +16,16 @@ use crate::{PodName, ShardTable, Term};
 pub struct VolumeSpace {
     /// The size of the file system, in bytes.
     pub size: u64,
-    /// The bytes of copies that it could hold before it refuses writes, with those that it has.
+    /// The bytes of copies that it could hold before it refuses writes, including its present
+    /// copies.
     pub capacity: u64,
 }
 
 impl VolumeSpace {
-    /// What to report, unless `known` is near enough. It errs low, and less as the volume fills.
-    pub fn revise(known: Option<Self>, size: u64, free: u64, held: u64) -> Option<Self> {
-        let exact = Self { size, capacity: free.saturating_add(held) };
+    /// The value to report, or `None` if `known` is close enough. It underestimates, by less as the
+    /// volume fills.
+    pub fn revise(known: Option<Self>, size: u64, free: u64, used: u64) -> Option<Self> {
+        let exact = Self { size, capacity: free.saturating_add(used) };
         let tolerance = (exact.headroom() / 4).max(free / 8);
         let near = exact.capacity.saturating_sub(tolerance)..=exact.capacity;
         let is_near =
@@ -32,69 +34,71 @@ impl VolumeSpace {
         (!known.is_some_and(is_near)).then_some(Self { size, capacity })
     }
 
-    /// What is left for copies to grow and merge: a tenth of the volume, or less of a large disk
-    /// that mostly holds other files.
+    /// The space kept free for copies to grow and merge: a tenth of the volume, or less of a large
+    /// disk that mostly holds other files.
     fn headroom(self) -> u64 {
         (self.size / 10).min((self.capacity / 8).max(1 << 30))
     }
 }
 
-/// A volume's capacity, less the copies that the tables give it.
+/// A volume's capacity, less the copies that the shard tables place on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Room {
     space: VolumeSpace,
-    /// Copies that are there, or are being copied there.
-    held: u64,
-    /// Copies that have yet to be built, or are about to be dropped. No others move off for them.
-    promised: u64,
+    /// The bytes of copies that are there, or are being copied there.
+    used: u64,
+    /// The bytes of copies that have yet to be built, or are about to be dropped. They take space,
+    /// but do not cause other copies to be moved off.
+    reserved: u64,
 }
 
 impl Room {
-    pub fn new(space: VolumeSpace, held: u64) -> Self {
-        Self { space, held, promised: 0 }
+    pub fn new(space: VolumeSpace, used: u64) -> Self {
+        Self { space, used, reserved: 0 }
     }
 
-    /// Of each pod that has reported. `tables` are those of the indices whose copies are open.
+    /// The space of each pod that has reported. `tables` are those of the indices whose copies are
+    /// open.
     pub fn of_pods<'a>(
         reports: &BTreeMap<PodName, VolumeSpace>,
         tables: impl Iterator<Item = &'a ShardTable>,
     ) -> BTreeMap<PodName, Self> {
-        let mut rooms: BTreeMap<_, _> =
+        let mut spaces: BTreeMap<_, _> =
             reports.iter().map(|(pod, space)| (pod.clone(), Self::new(*space, 0))).collect();
         for (table, shard) in tables.flat_map(|table| table.all().map(move |it| (table, it))) {
             let leaving = shard.in_sync.iter().map(|copy| &copy.pod);
             for pod in leaving.filter(|it| !shard.assigned.contains(it)).chain(&shard.assigned) {
-                let Some(room) = rooms.get_mut(pod) else { continue };
+                let Some(available) = spaces.get_mut(pod) else { continue };
                 if !shard.assigned.contains(pod) {
-                    room.promise(shard.bytes);
+                    available.promise(shard.bytes);
                 } else if shard.term > Term(0) {
-                    room.held = room.held.saturating_add(shard.bytes);
+                    available.used = available.used.saturating_add(shard.bytes);
                 } else if table.heir(shard.id).is_some_and(|heir| heir.waiting_for.is_none()) {
-                    room.promise(shard.bytes);
+                    available.promise(shard.bytes);
                 }
             }
         }
-        rooms
+        spaces
     }
 
     pub fn free(&self) -> u64 {
-        self.space.capacity.saturating_sub(self.held).saturating_sub(self.promised)
+        self.space.capacity.saturating_sub(self.used).saturating_sub(self.reserved)
     }
 
     pub fn promise(&mut self, bytes: u64) {
-        self.promised = self.promised.saturating_add(bytes);
+        self.reserved = self.reserved.saturating_add(bytes);
     }
 
     pub fn withdraw_promise(&mut self, bytes: u64) {
-        self.promised = self.promised.saturating_sub(bytes);
+        self.reserved = self.reserved.saturating_sub(bytes);
     }
 
-    /// Whether it can take a copy, and keep its headroom.
+    /// Whether a copy fits without using the headroom.
     pub fn takes(&self, bytes: u64) -> bool {
         self.free() >= bytes.saturating_add(self.space.headroom())
     }
 
-    /// Whether it can take a copy at all.
+    /// Whether a copy fits, if need be in the headroom.
     pub fn fits(&self, bytes: u64) -> bool {
         self.free() > bytes
     }
@@ -102,11 +106,11 @@ impl Room {
     /// Whether half its headroom is used, even without the copies that are `leaving`. The other
     /// half keeps a copy from moving back and forth.
     pub fn is_low(&self, leaving: u64) -> bool {
-        let staying = self.held.saturating_sub(leaving);
+        let staying = self.used.saturating_sub(leaving);
         self.space.capacity.saturating_sub(staying) < self.space.headroom() / 2
     }
 
-    /// For a message.
+    /// A sentence for conditions and allocation explanations.
     pub fn describe(&self, pod: &PodName) -> String {
         let [free, headroom] = [self.free(), self.space.headroom()].map(format_iec_bytes);
         format!("the volume of {pod} has about {free} left, and should keep {headroom}")
@@ -133,25 +137,26 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_that_leaves_is_no_news() {
+    fn removing_a_copy_needs_no_new_report() {
         let known = VolumeSpace::revise(None, 100 * GIB, 30 * GIB, 60 * GIB);
         assert_eq!(VolumeSpace::revise(known, 100 * GIB, 70 * GIB, 20 * GIB), None);
     }
 
     #[test]
-    fn a_copy_that_is_about_to_be_dropped_takes_room_and_drives_out_no_other() {
+    fn a_copy_that_is_about_to_be_dropped_takes_space_but_moves_no_other_off() {
         let (pod, mut table) = (PodName::from("a"), ShardTable::new(crate::Routing::new(1), 1));
         (table.shards[0].term, table.shards[0].bytes) = (Term(1), 90 * GIB);
         table.shards[0].in_sync = vec![crate::CopyRef { pod: pod.clone(), id: "1".into() }];
         let reports = [(pod.clone(), VolumeSpace { size: 100 * GIB, capacity: 90 * GIB })].into();
-        let room = Room::of_pods(&reports, [&table].into_iter())[&pod];
-        assert!(!room.fits(0) && !room.is_low(0));
+        let available = Room::of_pods(&reports, [&table].into_iter())[&pod];
+        assert!(!available.fits(0) && !available.is_low(0));
     }
 
     #[test]
-    fn a_large_shared_disk_has_room_until_its_last_gibibyte() {
-        let room = |free| Room::new(VolumeSpace::revise(None, 1000 * GIB, free, 0).unwrap(), 0);
-        assert!(room(5 * GIB).takes(GIB) && !room(5 * GIB).is_low(0));
-        assert!(!room(GIB).takes(0) && room(GIB).fits(0) && room(GIB / 2).is_low(0));
+    fn a_large_shared_disk_has_space_until_its_last_gibibyte() {
+        let available =
+            |free| Room::new(VolumeSpace::revise(None, 1000 * GIB, free, 0).unwrap(), 0);
+        assert!(available(5 * GIB).takes(GIB) && !available(5 * GIB).is_low(0));
+        assert!(!available(GIB).takes(0) && available(GIB).fits(0) && available(GIB / 2).is_low(0));
     }
 }

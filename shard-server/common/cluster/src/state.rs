@@ -1,4 +1,4 @@
-//! One pod's snapshot of its cluster.
+//! The cluster state as one pod sees it: members, indices, aliases, templates and settings.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -24,7 +24,7 @@ pub struct Member {
     /// The machine that it runs on.
     pub host: String,
     pub zone: Option<String>,
-    /// Whether Kubernetes, or the local parent, believes that it is running.
+    /// Whether Kubernetes, or the parent process of `sakuin local`, believes that it is running.
     pub running: bool,
     /// Whether clients are sent to it.
     pub ready: bool,
@@ -34,40 +34,41 @@ pub struct Member {
     pub cordoned: bool,
 }
 
-/// What the cluster's owner and its operator ask of the pods.
+/// The constraints on placing and moving shard copies, from the `SearchCluster`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PoolRules {
     /// No copy is to be moved or built.
     pub paused: bool,
     /// How fast one pod may receive copies. Zero means no limit.
     pub copy_bytes_per_second: u64,
-    /// The pods that are being emptied.
+    /// The pods that are being drained of their copies.
     pub draining: BTreeSet<PodName>,
     /// What each pod has reported of its volume.
     pub space: BTreeMap<PodName, VolumeSpace>,
 }
 
-/// A sorted map whose copies share all that has not changed, so that a copy costs nothing.
+/// A persistent sorted map: clones share their unchanged entries, so cloning is cheap.
 pub type SharedMap<K, V> = RedBlackTreeMapSync<K, V>;
 
-/// A snapshot from a watch: it can lag behind the Store, and even go backwards.
+/// An immutable view, built from watches. It can lag behind the state store, and even go backwards.
 ///
-/// An index that did not change between two snapshots is the same `Arc` in both.
+/// An index that did not change between two states is the same `Arc` in both.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterState {
     pub name: String,
     pub uuid: String,
-    /// Rises with each snapshot. It means nothing to another pod.
+    /// Rises with each new state. It cannot be compared with another pod's.
     pub version: u64,
     pub members: BTreeMap<PodName, Arc<Member>>,
     pub rules: PoolRules,
     pub settings: ClusterSettings,
     /// Rises whenever this pod sees an index switch to new shards, or go out of service.
     pub switches: u64,
-    /// Retained indices whose copies are being moved. No request can reach them.
+    /// Retained indices, whose `SearchIndex` is gone, with copies that are open only to be moved.
+    /// No request can reach them.
     pub dormant: BTreeMap<IndexUuid, Arc<IndexMeta>>,
-    /// Deleted indices whose data this pod must remove, and then say so. Nothing else permits
-    /// that: an index that is merely absent keeps its data.
+    /// Deleted indices whose data this pod must remove, and then confirm. Nothing else permits
+    /// removal: an index that is merely missing from the state keeps its data.
     pub tombstones: BTreeSet<IndexUuid>,
     /// Aliases and data streams. They change through [`Self::set_alias`].
     pub aliases: SharedMap<Arc<str>, Arc<AliasMeta>>,
@@ -104,7 +105,7 @@ impl ClusterState {
         self.index_by_uuid(&key.index)?.table.get(key.shard)
     }
 
-    /// Those of the aliases that are data streams.
+    /// The aliases that are data streams.
     pub fn streams(&self) -> impl Iterator<Item = &Arc<AliasMeta>> {
         self.streams.values()
     }
@@ -114,7 +115,7 @@ impl ClusterState {
         Arc::ptr_eq(&self.by_name, &earlier.by_name)
     }
 
-    /// The same for data streams.
+    /// Whether no data stream has changed since `earlier`. It takes constant time.
     pub fn has_streams_of(&self, earlier: &Self) -> bool {
         Arc::ptr_eq(&self.streams, &earlier.streams)
     }

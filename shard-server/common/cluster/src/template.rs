@@ -1,4 +1,5 @@
-//! A template: what a new index starts with, chosen by its name.
+//! Index templates, component templates and lifecycle policies: what a new index starts with,
+//! chosen by its name.
 
 use std::collections::BTreeMap;
 
@@ -52,7 +53,7 @@ pub struct Template {
     /// Makes each name that matches a data stream, and not an index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_stream: Option<DataStream>,
-    /// When a stream moves on to a new index.
+    /// When a data stream rolls over to a new index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollover: Option<Rollover>,
     /// What becomes of the indices that this template made, as they age.
@@ -77,7 +78,7 @@ pub struct Template {
     pub meta: JsonObject,
 }
 
-/// What a template, or a request, says about a new index.
+/// The settings, mappings and aliases that a template or a request gives a new index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Blueprint {

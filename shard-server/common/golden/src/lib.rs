@@ -1,8 +1,9 @@
-//! Pins how types are encoded, in a file under `tests/fixtures/golden`.
+//! Golden-file tests of wire and storage formats: pins how types are encoded, in a file under
+//! `tests/fixtures/golden`.
 //!
 //! The file has the layout of every type that a pinned value can hold, and the bytes of samples
-//! that together have every variant. `UPDATE_FIXTURES=1` writes a file that is missing, and adds
-//! values to one. It takes up new names too, but never other bytes.
+//! that together cover every variant. `UPDATE_FIXTURES=1` writes a missing file, and accepts new
+//! values and renamed types or fields. It never accepts changed bytes.
 
 mod sampler;
 
@@ -14,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use self::sampler::Explorer;
 
-/// The other types of `sakuin_cluster` are in resources too.
+/// The types of `sakuin_cluster` that may be pinned. The others are part of resources, and may gain
+/// fields.
 const NOT_IN_RESOURCES: [&str; 3] = ["encoded::", "ids::ShardKey", "record::CopyRecord"];
 const SAMPLES: &str = "\n# Samples\n";
 
@@ -54,7 +56,7 @@ impl Golden {
         self.samples.insert(name.into(), samples.iter().map(show).collect());
     }
 
-    /// Panics unless the file `name` says the same, or if a pinned value holds part of a resource.
+    /// Panics if the file `name` differs, or if a pinned value holds part of a resource.
     pub fn check(&self, name: &str) {
         let shared = self.explorer.types().filter_map(|it| it.strip_prefix("sakuin_cluster::"));
         let parts: Vec<_> =

@@ -1,4 +1,5 @@
-//! A deserializer that makes up values, and notes the layout that it is asked for.
+//! A serde deserializer that generates sample values of any type, and records the type's layout as
+//! it goes.
 //!
 //! An option, a sequence, a map and an enum are each a choice. The first sample takes the first
 //! alternative of each. Every other alternative gets one more sample, which reaches it the same way.
@@ -18,13 +19,14 @@ const MAX_CHOICES: usize = 10_000;
 /// A Rust type, by its path.
 type Type = &'static str;
 
+/// Generates the samples of types, and collects their layouts.
 #[derive(Default)]
 pub(crate) struct Explorer {
     /// Each struct has one part, and each enum one for each variant.
     parts: BTreeMap<Type, BTreeMap<usize, Layout>>,
     /// What is in each option, sequence and map.
     contents: HashMap<Type, Layout>,
-    /// Places in `STRINGS`, by the field that asks.
+    /// The index into `STRINGS` that each field accepts.
     strings: HashMap<(Type, usize), usize>,
 }
 
@@ -115,7 +117,7 @@ struct Sampler<'a> {
     choices: Vec<Choice>,
     /// Of the value that is being made.
     layout: Layout,
-    /// The struct or enum, and the place in it, that is being filled.
+    /// The struct or enum that is being filled, and the position of the field in it.
     field: (Type, usize),
     last_string: Option<(Type, usize)>,
     numbers: u8,

@@ -1,5 +1,5 @@
-//! Values that can be built again, such as ordinals. They count against the budget, share a
-//! quarter of it, and are evicted before any request is refused.
+//! An LRU cache of values that can be rebuilt, such as global ordinals. They count against the
+//! memory budget, may use a quarter of it, and are evicted before any request is refused.
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -12,8 +12,8 @@ use crate::memory::{self, Reservation, Shortage};
 use crate::{Cancellation, Tracker};
 
 const CHECK_EVERY: Duration = Duration::from_millis(10);
-/// A build goes on for so long after a timeout. Or searches with short timeouts would each start
-/// it, and none would end it.
+/// How long a build continues after its search has timed out. Otherwise searches with short
+/// timeouts would each start it, and none would finish it.
 const GRACE: Duration = Duration::from_millis(500);
 
 static SLOTS: Mutex<Vec<Weak<dyn Evict>>> = Mutex::new(Vec::new());
@@ -21,16 +21,16 @@ static BYTES: AtomicUsize = AtomicUsize::new(0);
 /// Counts builds, which is all the precision that the order of eviction needs.
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
-/// A place for one value, which goes when this is dropped if not before.
+/// A slot for one lazily built value, which is freed on eviction or when this is dropped.
 pub struct Cached<T>(OnceLock<Arc<Slot<T>>>);
 
 struct Slot<T> {
-    /// Locked during a build, so that searches which come together build once.
+    /// Locked during a build, so that concurrent searches build the value once.
     value: Mutex<Option<Arc<Entry<T>>>>,
     used_at: AtomicU64,
 }
 
-/// A value, and its part of the budget.
+/// A cached value, and its memory reservation.
 pub struct Entry<T> {
     value: T,
     memory: Reservation,
@@ -58,7 +58,7 @@ impl<T> Default for Cached<T> {
 }
 
 impl<T: Send + Sync + 'static> Cached<T> {
-    /// What `build` leaves counted in its tracker is the size of the value.
+    /// The bytes that `build` leaves counted in its tracker are taken as the size of the value.
     pub fn get_or_build<E: From<Shortage>>(
         &self,
         cancellation: &Cancellation,
@@ -128,11 +128,11 @@ pub fn bytes() -> usize {
 }
 
 /// Evicts the least recently used values, and says whether there were any.
-pub(crate) fn shrink_to(most: usize) -> bool {
-    if bytes() <= most {
+pub(crate) fn shrink_to(max_bytes: usize) -> bool {
+    if bytes() <= max_bytes {
         return false;
     }
     let mut slots: Vec<_> = SLOTS.lock().iter().filter_map(Weak::upgrade).collect();
     slots.sort_by_cached_key(|slot| slot.used_at());
-    slots.iter().take_while(|_| bytes() > most).filter(|slot| slot.evict()).count() > 0
+    slots.iter().take_while(|_| bytes() > max_bytes).filter(|slot| slot.evict()).count() > 0
 }

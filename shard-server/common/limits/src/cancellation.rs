@@ -1,4 +1,5 @@
-//! Tells work on other threads that nobody waits for it any more.
+//! A cancellation token with a deadline, which stops work on other threads once nobody waits for
+//! it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,7 +21,7 @@ impl Cancellation {
         Self { is_cancelled: Some(Arc::default()), deadline, until: None }
     }
 
-    /// A clone that alone is also cancelled at a set time.
+    /// A clone that is also cancelled at `until`, without affecting the others.
     pub fn until(&self, until: Option<Instant>) -> Self {
         Self { until, ..self.clone() }
     }
@@ -33,7 +34,7 @@ impl Cancellation {
         self.is_cancelled.iter().for_each(|flag| flag.store(true, Relaxed));
     }
 
-    /// For the future that waits for the work.
+    /// A guard that cancels the work when the future that waits for it is dropped.
     pub fn on_drop(&self) -> CancelOnDrop {
         CancelOnDrop(self.clone())
     }

@@ -1,24 +1,24 @@
-//! A node's settable limits, and its one budget of memory. A process is one node, so they are
-//! statics, which are set before it starts.
+//! A node's configurable limits, and its memory budget (Elasticsearch's circuit breakers). A
+//! process is one node, so they are statics, which are set before it starts.
 
+mod blocking;
+mod buffer_budget;
 pub mod cache;
 mod cancellation;
-mod growth;
 pub mod memory;
-mod queue;
+mod permit;
 mod system;
 mod tracker;
-mod workers;
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use blocking::off_the_workers;
+pub use buffer_budget::{Growth, PARSING_FACTOR};
 pub use cancellation::{CancelOnDrop, Cancellation};
-pub use growth::{Growth, PARSING_FACTOR};
-pub use queue::Turn;
+pub use permit::Turn;
 pub use system::available_memory;
 pub use tracker::Tracker;
-pub use workers::off_the_workers;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -58,7 +58,8 @@ static ALL: [&Limit; 10] = [
     &MEMORY,
 ];
 
-/// It prints as its value and its setting: `[30] ([indices.query.bool.max_nested_depth])`.
+/// One configurable limit. It prints as its value and its setting: `[30]
+/// ([indices.query.bool.max_nested_depth])`.
 #[derive(Debug)]
 pub struct Limit {
     pub setting: &'static str,
@@ -117,7 +118,7 @@ impl fmt::Display for Limit {
     }
 }
 
-/// A checked `SETTING=VALUE`.
+/// A validated `--limit SETTING=VALUE`.
 #[derive(Debug, Clone, Copy)]
 pub struct Choice {
     limit: &'static Limit,
@@ -128,8 +129,8 @@ pub struct Choice {
 pub enum ChoiceError {
     #[error("[{0}] is not a limit; there are {all}", all = ALL.map(|it| it.setting).join(", "))]
     Unknown(String),
-    #[error("[{setting}] takes a value from {least} to {most}")]
-    Value { setting: &'static str, least: String, most: String },
+    #[error("[{setting}] takes a value from {min} to {max}")]
+    Value { setting: &'static str, min: String, max: String },
 }
 
 impl std::str::FromStr for Choice {
@@ -144,8 +145,8 @@ impl std::str::FromStr for Choice {
                 Ok(Self { limit, value })
             }
             _ => {
-                let [least, most] = limit.range.map(|bound| limit.unit.print(bound));
-                Err(ChoiceError::Value { setting: limit.setting, least, most })
+                let [min, max] = limit.range.map(|bound| limit.unit.print(bound));
+                Err(ChoiceError::Value { setting: limit.setting, min, max })
             }
         }
     }
@@ -157,9 +158,9 @@ impl fmt::Display for Choice {
     }
 }
 
-/// Sets the limits of a node that has `memory` bytes, unless `choices` say otherwise.
-pub fn configure(memory: Option<usize>, choices: &[Choice]) {
-    let apply = || choices.iter().for_each(|choice| choice.limit.set(choice.value));
+/// Derives the limits of a node that has `memory` bytes, and applies the overrides.
+pub fn configure(memory: Option<usize>, overrides: &[Choice]) {
+    let apply = || overrides.iter().for_each(|it| it.limit.set(it.value));
     memory.into_iter().for_each(|bytes| MEMORY.set(bytes));
     apply();
     // Idle connections and copies hold memory that the budget does not count.
@@ -173,7 +174,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_choice_is_read_in_its_unit_and_a_bad_one_says_what_would_do() {
+    fn an_override_is_parsed_in_its_unit_and_a_bad_one_names_the_valid_range() {
         let read = |text: &str| text.parse::<Choice>().map_err(|error| error.to_string());
         assert_eq!(read("http.max_content_length=2MB").unwrap().value, 2 * MIB);
         for text in ["http.client_timeout=2m", "search.max_buckets=7", "node.memory_limit=1gb"] {

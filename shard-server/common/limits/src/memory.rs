@@ -1,7 +1,8 @@
-//! The one budget that requests, indexing, searches and caches share.
+//! The node's memory budget: one circuit breaker that requests, indexing, searches and caches
+//! share.
 //!
-//! Each reserves an estimate of what it is about to use. Estimates miss things, so a reservation
-//! is also refused while the process really holds nearly all that it may.
+//! Each reserves an estimate of what it is about to use. Estimates miss things, so a reservation is
+//! also refused while the resident memory of the process is near the limit.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
@@ -13,8 +14,8 @@ use crate::{MEMORY, cache, system};
 
 /// How old a measurement of the process may be.
 const MEASURE_EVERY_MILLIS: u64 = 20;
-/// The limit on connections bounds buffers below this size well enough.
-const WORTH_COUNTING: usize = 64 << 10;
+/// Smaller buffers are not counted: the limit on connections bounds them well enough.
+const MIN_COUNTED_BYTES: usize = 64 << 10;
 /// How often refusals may have the allocator return its free memory.
 const RELEASE_EVERY_MILLIS: u64 = 50;
 
@@ -24,7 +25,8 @@ static RESIDENT: AtomicUsize = AtomicUsize::new(0);
 static UNMEASURED: AtomicUsize = AtomicUsize::new(0);
 static RELEASE: OnceLock<fn()> = OnceLock::new();
 
-/// Names what makes the allocator return its free memory, which is tried before a refusal.
+/// Registers the function that makes the allocator return its free memory to the system. It is
+/// called before a reservation is refused.
 pub fn release_with(release: fn()) {
     RELEASE.get_or_init(|| release);
 }
@@ -62,7 +64,7 @@ fn is_due(due: &AtomicU64, period_millis: u64) -> bool {
 
 /// Evicts cached values to make up for `lacking` bytes, and returns free memory to the system.
 #[cold]
-fn make_room(lacking: usize, is_resident_too_high: bool) {
+fn reclaim(lacking: usize, is_resident_too_high: bool) {
     static DUE: AtomicU64 = AtomicU64::new(0);
     let has_evicted = cache::shrink_to(cache::bytes().saturating_sub(lacking));
     if is_resident_too_high && (has_evicted || is_due(&DUE, RELEASE_EVERY_MILLIS)) {
@@ -71,7 +73,8 @@ fn make_room(lacking: usize, is_resident_too_high: bool) {
     }
 }
 
-/// New work stops short of the budget, so that what has been admitted can finish.
+/// Whether memory is for new work or for work in progress. New work is refused earlier, so that
+/// admitted work can finish.
 #[derive(Debug, Clone, Copy, Default)]
 pub enum Stage {
     New,
@@ -95,7 +98,7 @@ pub enum Shortage {
     TimedOut,
 }
 
-/// A part of the budget, given back on drop.
+/// Bytes reserved from the budget, and released on drop.
 #[derive(Debug, Default)]
 pub struct Reservation {
     stage: Stage,
@@ -118,28 +121,30 @@ impl Reservation {
 
     pub fn grow(&mut self, bytes: usize) -> Result<(), Shortage> {
         let (budget, limit) = (budget(), MEMORY.get());
-        // Buffers and caches can keep their shares for good, so no request may count on those.
+        // Indexing buffers and caches can keep their shares indefinitely, so no request may count
+        // on those.
         let (needed, most) = (self.bytes.saturating_add(bytes), budget / 20 * 11);
         if needed > most {
             return Err(Shortage::ForGood { needed, most });
         }
-        let (ceiling, real_ceiling) = match self.stage {
+        let (ceiling, resident_ceiling) = match self.stage {
             Stage::New => (budget / 6 * 5, limit / 16 * 11),
             Stage::Admitted => (budget, limit / 16 * 13),
         };
         let add = |used: usize| Some(used + bytes).filter(|sum| *sum <= ceiling);
         let take = || {
-            resident() + bytes <= real_ceiling && RESERVED.try_update(Relaxed, Relaxed, add).is_ok()
+            resident() + bytes <= resident_ceiling
+                && RESERVED.try_update(Relaxed, Relaxed, add).is_ok()
         };
         if !take() {
-            let really_lacking = (resident() + bytes).saturating_sub(real_ceiling);
+            let resident_excess = (resident() + bytes).saturating_sub(resident_ceiling);
             let lacking = (reserved() + bytes).saturating_sub(ceiling);
-            make_room(lacking.max(really_lacking), really_lacking > 0);
+            reclaim(lacking.max(resident_excess), resident_excess > 0);
             if !take() {
                 return Err(Shortage::ForNow(bytes));
             }
         }
-        if bytes >= WORTH_COUNTING {
+        if bytes >= MIN_COUNTED_BYTES {
             UNMEASURED.fetch_add(bytes, Relaxed);
         }
         self.bytes = needed;
@@ -158,7 +163,7 @@ impl Reservation {
 
     /// Keeps the reservation for as long as any part of `bytes` is alive.
     pub fn attach(mut self, bytes: Bytes) -> Bytes {
-        if bytes.len() < WORTH_COUNTING {
+        if bytes.len() < MIN_COUNTED_BYTES {
             return bytes;
         }
         self.set(bytes.len());
@@ -213,16 +218,16 @@ mod tests {
         assert!(Reservation::of(Stage::Admitted, 2 * tenth).is_err());
         drop((first, second));
 
-        let slice = counted(vec![0; WORTH_COUNTING].into()).slice(..1);
-        assert_eq!(reserved(), WORTH_COUNTING);
+        let slice = counted(vec![0; MIN_COUNTED_BYTES].into()).slice(..1);
+        assert_eq!(reserved(), MIN_COUNTED_BYTES);
         drop(slice);
         assert_eq!(reserved(), 0);
 
-        cached_values_are_bounded_and_make_way();
+        cached_values_are_bounded_and_evicted();
         assert_eq!(reserved(), 0);
     }
 
-    fn cached_values_are_bounded_and_make_way() {
+    fn cached_values_are_bounded_and_evicted() {
         let (tenth, builds) = (budget() / 10, std::cell::Cell::new(0));
         let get = |slot: &cache::Cached<()>| {
             let build = |tracker: &crate::Tracker| {

@@ -1,4 +1,5 @@
-//! What Linux says of memory. Other systems say nothing.
+//! Reads the memory limit (cgroups) and the resident memory of the process from Linux. On other
+//! systems both are unknown.
 
 use std::path::Path;
 

@@ -1,21 +1,23 @@
-//! Counts the memory and the steps of one piece of work as it goes.
+//! Tracks the memory of one operation, such as a search of one shard, against the node's budget,
+//! and checks now and then whether it has been cancelled.
 
 use std::cell::{Cell, RefCell};
 
 use crate::Cancellation;
 use crate::memory::{Reservation, Shortage};
 
-/// So much is not counted, and the budget is then asked for at least so much at a time.
+/// An operation may use this much without a reservation. Beyond it, this much extra is reserved at
+/// a time.
 const STEP_BYTES: usize = 256 << 10;
 /// A step takes nanoseconds, so this is about a millisecond at most.
 const STEPS_BETWEEN_CHECKS: usize = 1 << 15;
 
-/// Small work never touches the node's budget or the clock. All is given back on drop.
+/// A small operation never touches the node's budget or the clock. All is released on drop.
 #[derive(Debug)]
 pub struct Tracker {
     cancellation: Cancellation,
     used: Cell<usize>,
-    room: Cell<usize>,
+    allowance: Cell<usize>,
     reservation: RefCell<Reservation>,
     steps: Cell<usize>,
 }
@@ -23,7 +25,7 @@ pub struct Tracker {
 impl Tracker {
     pub fn new(cancellation: Cancellation) -> Self {
         let (used, reservation, steps) = Default::default();
-        Self { cancellation, used, room: Cell::new(STEP_BYTES), reservation, steps }
+        Self { cancellation, used, allowance: Cell::new(STEP_BYTES), reservation, steps }
     }
 
     pub fn cancellation(&self) -> &Cancellation {
@@ -38,7 +40,7 @@ impl Tracker {
     #[inline]
     pub fn take(&self, bytes: usize) -> Result<(), Shortage> {
         let used = self.used.get().saturating_add(bytes);
-        if used > self.room.get() {
+        if used > self.allowance.get() {
             self.reserve(used)?;
         }
         self.used.set(used);
@@ -48,31 +50,31 @@ impl Tracker {
     #[cold]
     fn reserve(&self, used: usize) -> Result<(), Shortage> {
         self.cancellation.check()?;
-        let room = used.saturating_add(STEP_BYTES);
-        self.reservation.borrow_mut().cover(room)?;
-        self.room.set(room);
+        let allowance = used.saturating_add(STEP_BYTES);
+        self.reservation.borrow_mut().cover(allowance)?;
+        self.allowance.set(allowance);
         Ok(())
     }
 
-    /// Says that no more than `bytes` are still in use.
+    /// Records that no more than `bytes` are still in use.
     #[inline]
     pub fn release_to(&self, bytes: usize) {
         self.used.set(self.used.get().min(bytes));
-        let room = self.used.get() + STEP_BYTES;
-        if self.room.get() > room + 2 * STEP_BYTES {
-            self.reservation.borrow_mut().set(room);
-            self.room.set(room);
+        let allowance = self.used.get() + STEP_BYTES;
+        if self.allowance.get() > allowance + 2 * STEP_BYTES {
+            self.reservation.borrow_mut().set(allowance);
+            self.allowance.set(allowance);
         }
     }
 
-    /// Says that exactly `bytes` are in use.
+    /// Records that exactly `bytes` are in use.
     #[inline]
     pub fn set(&self, bytes: usize) -> Result<(), Shortage> {
         self.release_to(bytes);
         self.take(bytes - self.used.get())
     }
 
-    /// Gives back what `work` takes, once it has ended.
+    /// Releases the bytes that `work` takes, once it has ended.
     #[inline]
     pub fn scoped<T>(&self, work: impl FnOnce() -> T) -> T {
         let before = self.used();
@@ -93,7 +95,7 @@ impl Tracker {
         self.cancellation.check().map(|()| self.steps.set(0))
     }
 
-    /// For a result that outlives the work.
+    /// Turns the tracked bytes into a reservation, for a result that outlives the operation.
     pub fn into_reservation(self) -> Reservation {
         let mut reservation = self.reservation.into_inner();
         reservation.set(self.used.get());

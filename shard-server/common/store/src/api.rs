@@ -1,4 +1,5 @@
-//! The operations of a Store, which are the few of Kubernetes' that sakuin needs.
+//! The [`Store`] trait, with its requests and watch events: the few operations of the Kubernetes
+//! API that sakuin needs.
 
 use futures::{future::BoxFuture, stream::BoxStream};
 use sakuin_crds::{
@@ -12,10 +13,10 @@ use crate::Result;
 
 /// The objects of one namespace.
 pub trait Store: Send + Sync {
-    /// Answers with the object as it now is, or with null if there is none to give.
+    /// Returns the object as it now is, or null if the request yields none.
     fn call(&self, request: Request) -> BoxFuture<'_, Result<Value>>;
 
-    /// Starts with [`Event::Listed`], and outlasts outages by listing again.
+    /// Starts with [`Event::Listed`], and survives outages by listing again.
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event>;
 }
 
@@ -32,7 +33,7 @@ pub enum Kind {
     SearchSnapshotSchedule,
 }
 
-/// Kubernetes writes an object's status apart from the rest of it.
+/// Which part of an object a write changes: its status subresource, or the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Part {
     Main,
@@ -41,7 +42,7 @@ pub enum Part {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// Reads the latest version, past any cache.
+    /// Reads the latest version, bypassing any cache.
     Get {
         kind: Kind,
         name: String,
@@ -50,7 +51,7 @@ pub enum Request {
     Versions {
         kind: Kind,
     },
-    /// Drops the object's status.
+    /// Creates an object. Its status is ignored.
     Create {
         kind: Kind,
         object: Value,
@@ -66,7 +67,7 @@ pub enum Request {
         name: String,
         version: String,
     },
-    /// Leaves an event for `kubectl describe`.
+    /// Records an event for `kubectl describe`.
     Record {
         kind: Kind,
         name: String,
@@ -83,13 +84,13 @@ pub enum Event {
     Deleted(Value),
 }
 
-/// A type of object in the Store.
+/// A type of object in the state store.
 pub trait Object: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: Kind;
 
     fn metadata(&self) -> &ObjectMeta;
 
-    /// Makes a copy in a cache what its readers are to go by.
+    /// Adjusts a decoded object before it is cached, as by reverting a spec that was not accepted.
     fn prepare(&mut self) {}
 
     fn object_name(&self) -> &str {

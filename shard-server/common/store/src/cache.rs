@@ -1,4 +1,5 @@
-//! A typed, watched copy of one kind of object, and the writes that are based on it.
+//! A typed cache of one kind of object, kept current by a watch (an informer), and
+//! read-modify-write updates that retry on conflict.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,12 +19,12 @@ use crate::{
     api::{name_of, version_of},
 };
 
-/// Some writer wins every round, so this many are lost only among as many rivals.
+/// Some writer wins every round, so only as many concurrent writers can exhaust these.
 const MAX_ATTEMPTS: u32 = 64;
 /// A write that is throttled is given up after this many attempts.
 const MAX_THROTTLED_ATTEMPTS: u32 = 8;
 
-/// Waits before a throttled write is decided again, for about the second that the API server asks.
+/// Waits before a throttled write is retried, for about the second that the API server asks.
 pub async fn pause_after_throttling(attempt: u32) -> Result<()> {
     if attempt + 1 >= MAX_THROTTLED_ATTEMPTS {
         return Err(StoreError::Throttled);
@@ -32,7 +33,7 @@ pub async fn pause_after_throttling(attempt: u32) -> Result<()> {
     Ok(())
 }
 
-/// An object, with the text that it came as: that may have fields from a newer release.
+/// A decoded object with its original JSON, which may have fields from a newer release.
 #[derive(Debug)]
 pub struct Stored<T> {
     object: T,
@@ -71,7 +72,7 @@ struct Contents<T> {
     objects: BTreeMap<String, Arc<Stored<T>>>,
     /// What each object that has changed was when the changes were last taken.
     before: BTreeMap<String, Option<Arc<Stored<T>>>>,
-    /// How far the watch has come. An answer older than this is old news.
+    /// The latest version that the watch has shown. An older reply must not enter the cache.
     watched: u64,
 }
 
@@ -115,7 +116,7 @@ impl<T: Object> Cache<T> {
         std::mem::take(&mut self.shared.contents.lock().before)
     }
 
-    /// Reads the latest version from the Store itself.
+    /// Reads the latest version from the state store itself.
     pub async fn fetch(&self, name: &str) -> Result<Arc<Stored<T>>> {
         self.call(name, Request::Get { kind: T::KIND, name: name.into() }).await
     }
@@ -139,7 +140,7 @@ impl<T: Object> Cache<T> {
             let version = version.as_str().and_then(|version| version.parse().ok());
             if self.get(name).map(|known| known.version) < version {
                 match self.refresh(name).await {
-                    // The watch passes over an undecodable object too.
+                    // The watch skips an undecodable object too.
                     Ok(_) | Err(StoreError::Invalid(_)) => {}
                     Err(error) => return Err(error),
                 }
@@ -171,8 +172,8 @@ impl<T: Object> Cache<T> {
         }
     }
 
-    /// Runs `change` until the Store confirms that it ran on the latest version, whether or not
-    /// it changed anything. Returns its last answer, and the object after it.
+    /// Runs `change` until the state store confirms that it ran on the latest version, whether or
+    /// not it changed anything. Returns its last result, and the object after it.
     pub async fn update<R>(
         &self,
         name: &str,
@@ -207,7 +208,7 @@ impl<T: Object> Cache<T> {
         Err(StoreError::Conflict)
     }
 
-    /// Keeps the answer too, so that a writer reads its own writes without waiting for the watch.
+    /// Caches the reply too, so that a writer reads its own writes without waiting for the watch.
     async fn call(&self, name: &str, request: Request) -> Result<Arc<Stored<T>>> {
         let known = self.get(name).map(|known| known.version);
         let answer = self.store.call(request).await;
@@ -291,7 +292,7 @@ impl<T: Object> Contents<T> {
 }
 
 fn decode<T: Object>(mut value: Value) -> Result<Arc<Stored<T>>> {
-    crate::takeover::complete(&mut value);
+    sakuin_crds::takeover::complete(&mut value);
     // Often the largest part of an object. A write without it leaves it as it is.
     if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("managedFields");

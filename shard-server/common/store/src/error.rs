@@ -1,4 +1,4 @@
-//! Why the Store did not do what was asked.
+//! The errors of the state store, which say whether a failed write may have been applied.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,10 +18,10 @@ pub enum StoreError {
     /// The object is not acceptable, and never will be.
     #[error("{0}")]
     Invalid(String),
-    /// REST does not overrule a manifest.
+    /// REST may not change what a manifest declares.
     #[error("{what} is declared by {kind:?} [{object}]; change that object instead")]
     Declared { kind: Kind, object: String, what: String },
-    /// There was no answer. A write may have landed, or may yet.
+    /// There was no reply. A write may have been applied, or may yet be.
     #[error("the cluster's state store is unavailable: {0}")]
     Unavailable(String),
     /// Nothing was written, because the API server has too many requests.

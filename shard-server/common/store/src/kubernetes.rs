@@ -1,4 +1,4 @@
-//! The Store that is the Kubernetes API server.
+//! The [`Store`] implementation on the Kubernetes API server.
 
 use std::time::Duration;
 
@@ -14,13 +14,12 @@ use kube::{
 };
 use sakuin_crds::{
     Note, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys,
+    takeover::FIELD_MANAGER,
 };
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use serde_json::Value;
 
-use crate::{
-    Event, Kind, Part, Request, Result, Store, StoreError, api::name_of, takeover::MANAGER,
-};
+use crate::{Event, Kind, Part, Request, Result, Store, StoreError, api::name_of};
 
 /// A call can be more than one request, or a list.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -50,7 +49,8 @@ impl Kubernetes {
     }
 
     async fn send(&self, request: Request) -> Result<Value> {
-        let post = PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() };
+        let post =
+            PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
         let object = match request {
             Request::Get { kind, name } => self.api(kind).get(&name).await?,
             Request::Versions { kind } => {
@@ -60,7 +60,11 @@ impl Kubernetes {
             Request::Create { kind, object } => {
                 let created =
                     self.api(kind).create(&post, &serde_json::from_value(object)?).await?;
-                if kind == Kind::ShardMap { self.untrack(created, &post).await } else { created }
+                if kind == Kind::ShardMap {
+                    self.disable_managed_fields(created, &post).await
+                } else {
+                    created
+                }
             }
             Request::Replace { kind, part, object } => {
                 let name = name_of(&object).to_owned();
@@ -84,9 +88,14 @@ impl Kubernetes {
         Ok(serde_json::to_value(object)?)
     }
 
-    /// Stops the API server from tracking who set each field of a map, which takes over a quarter
-    /// of its work for each write in a failover. Only an update of the whole object can ask that.
-    async fn untrack(&self, mut map: DynamicObject, post: &PostParams) -> DynamicObject {
+    /// Turns off `managedFields` for a `ShardMap`. Tracking them takes over a quarter of the API
+    /// server's work for each write in a failover. Only an update of the whole object can turn them
+    /// off.
+    async fn disable_managed_fields(
+        &self,
+        mut map: DynamicObject,
+        post: &PostParams,
+    ) -> DynamicObject {
         map.metadata.managed_fields = Some(vec![Default::default()]);
         self.api(Kind::ShardMap).replace(&map.name_any(), post, &map).await.unwrap_or(map)
     }

@@ -1,7 +1,8 @@
-//! Compare-and-swap and watch over resources: on Kubernetes, and embedded.
+//! The state store: compare-and-swap and watch over the cluster's resources. It is the Kubernetes
+//! API server, or under `sakuin local` an embedded store with the same rules.
 //!
-//! [`Store`] is the seam, with JSON objects on both sides. [`Cache`] adds types and a watched
-//! copy.
+//! The trait [`Store`] hides which it is, and deals in JSON objects. [`Cache`] adds types and a
+//! watched local copy.
 
 mod api;
 mod cache;
@@ -10,7 +11,6 @@ mod embedded;
 mod error;
 mod kubernetes;
 mod pipe;
-pub mod takeover;
 #[cfg(test)]
 mod tests;
 

@@ -1,4 +1,5 @@
-//! A Store reached over a pair of pipes, as local mode's nodes reach their parent's.
+//! A [`Store`] client and server over a pair of pipes. The nodes of `sakuin local` reach their
+//! parent's embedded store this way.
 //!
 //! Pipes need no port and no credentials, and close when the parent dies, however it dies.
 
@@ -29,18 +30,18 @@ const QUEUE: usize = 256;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
-enum Question {
+enum PipeRequest {
     Call(Request),
     Watch(Kind),
 }
 
 #[derive(Serialize, Deserialize)]
-enum Answer {
+enum PipeReply {
     Done(Result<Value>),
     Event(Event),
 }
 
-/// Serves a Store to one client, until it hangs up.
+/// Serves a state store to one client, until it hangs up.
 pub async fn serve_pipe(
     store: Arc<dyn Store>,
     input: impl AsyncRead + Unpin,
@@ -48,36 +49,36 @@ pub async fn serve_pipe(
 ) -> io::Result<()> {
     let (mut input, mut output) =
         (FramedRead::new(input, codec()), FramedWrite::new(output, codec()));
-    let mut answers = SelectAll::<BoxStream<'static, (u64, Answer)>>::new();
+    let mut replies = SelectAll::<BoxStream<'static, (u64, PipeReply)>>::new();
     loop {
         tokio::select! {
-            frame = input.next(), if answers.len() < QUEUE => {
+            frame = input.next(), if replies.len() < QUEUE => {
                 let Some(frame) = frame else { return Ok(()) };
-                let (id, question) = decode(&frame?)?;
-                answers.push(answer(store.clone(), question).map(move |it| (id, it)).boxed());
+                let (id, request) = decode(&frame?)?;
+                replies.push(handle(store.clone(), request).map(move |it| (id, it)).boxed());
             }
-            // A stream that ends must wake this loop too, since it makes room for a question.
-            next = answers.next(), if !answers.is_empty() => {
-                if let Some((id, answer)) = next {
-                    output.send(encode(id, &answer)?).await?;
+            // A stream that ends must wake this loop too, since it frees a slot for a request.
+            next = replies.next(), if !replies.is_empty() => {
+                if let Some((id, reply)) = next {
+                    output.send(encode(id, &reply)?).await?;
                 }
             }
         }
     }
 }
 
-fn answer(store: Arc<dyn Store>, question: Question) -> BoxStream<'static, Answer> {
-    match question {
-        Question::Watch(kind) => store.watch(kind).map(Answer::Event).boxed(),
-        Question::Call(request) => {
-            stream::once(async move { Answer::Done(store.call(request).await) }).boxed()
+fn handle(store: Arc<dyn Store>, request: PipeRequest) -> BoxStream<'static, PipeReply> {
+    match request {
+        PipeRequest::Watch(kind) => store.watch(kind).map(PipeReply::Event).boxed(),
+        PipeRequest::Call(request) => {
+            stream::once(async move { PipeReply::Done(store.call(request).await) }).boxed()
         }
     }
 }
 
 #[derive(Clone)]
 pub struct PipeClient {
-    questions: mpsc::Sender<(Question, mpsc::Sender<Answer>)>,
+    requests: mpsc::Sender<(PipeRequest, mpsc::Sender<PipeReply>)>,
 }
 
 impl PipeClient {
@@ -86,62 +87,62 @@ impl PipeClient {
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
     ) -> (Self, impl Future<Output = io::Result<()>>) {
-        let (questions, mut asked) = mpsc::channel::<(Question, mpsc::Sender<Answer>)>(QUEUE);
+        let (requests, mut queued) = mpsc::channel::<(PipeRequest, mpsc::Sender<PipeReply>)>(QUEUE);
         let traffic = async move {
-            let askers = Mutex::new(HashMap::new());
+            let callers = Mutex::new(HashMap::new());
             let sending = async {
                 let mut output = FramedWrite::new(output, codec());
                 for id in 0.. {
-                    let Some((question, asker)) = asked.recv().await else { break };
-                    askers.lock().insert(id, asker);
-                    output.send(encode(id, &question)?).await?;
+                    let Some((request, caller)) = queued.recv().await else { break };
+                    callers.lock().insert(id, caller);
+                    output.send(encode(id, &request)?).await?;
                 }
                 Ok(())
             };
             let receiving = async {
                 let mut input = FramedRead::new(input, codec());
                 while let Some(frame) = input.next().await {
-                    let (id, answer) = decode(&frame?)?;
-                    let asker = match answer {
-                        Answer::Done(_) => askers.lock().remove(&id),
-                        Answer::Event(_) => askers.lock().get(&id).cloned(),
+                    let (id, reply) = decode(&frame?)?;
+                    let caller = match reply {
+                        PipeReply::Done(_) => callers.lock().remove(&id),
+                        PipeReply::Event(_) => callers.lock().get(&id).cloned(),
                     };
-                    if let Some(asker) = asker {
-                        // The asker may have given up.
-                        let _ = asker.send(answer).await;
+                    if let Some(caller) = caller {
+                        // The caller may have given up.
+                        let _ = caller.send(reply).await;
                     }
                 }
                 Ok(())
             };
             tokio::select! { result = sending => result, result = receiving => result }
         };
-        (Self { questions }, traffic)
+        (Self { requests }, traffic)
     }
 
-    /// The answers end at once if the server has gone.
-    async fn ask(self, question: Question) -> BoxStream<'static, Answer> {
-        let (asker, mut answers) = mpsc::channel(QUEUE);
-        let _ = self.questions.send((question, asker)).await;
-        stream::poll_fn(move |context| answers.poll_recv(context)).boxed()
+    /// The stream of replies ends at once if the server has gone.
+    async fn send(self, request: PipeRequest) -> BoxStream<'static, PipeReply> {
+        let (caller, mut replies) = mpsc::channel(QUEUE);
+        let _ = self.requests.send((request, caller)).await;
+        stream::poll_fn(move |context| replies.poll_recv(context)).boxed()
     }
 }
 
 impl Store for PipeClient {
     fn call(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
         Box::pin(async move {
-            let answer = async { self.clone().ask(Question::Call(request)).await.next().await };
-            match tokio::time::timeout(CALL_TIMEOUT, answer).await {
-                Ok(Some(Answer::Done(result))) => result,
+            let reply = async { self.clone().send(PipeRequest::Call(request)).await.next().await };
+            match tokio::time::timeout(CALL_TIMEOUT, reply).await {
+                Ok(Some(PipeReply::Done(result))) => result,
                 _ => Err(StoreError::Unavailable("the parent process did not answer".into())),
             }
         })
     }
 
     fn watch(&self, kind: Kind) -> BoxStream<'static, Event> {
-        let answers = stream::once(self.clone().ask(Question::Watch(kind))).flatten();
-        let events = answers.filter_map(async |answer| match answer {
-            Answer::Event(event) => Some(event),
-            Answer::Done(_) => None,
+        let replies = stream::once(self.clone().send(PipeRequest::Watch(kind))).flatten();
+        let events = replies.filter_map(async |reply| match reply {
+            PipeReply::Event(event) => Some(event),
+            PipeReply::Done(_) => None,
         });
         events.boxed()
     }

@@ -1,4 +1,4 @@
-//! The embedded Store, reached as a node reaches it: through a cache and a pipe.
+//! Tests the embedded state store as a node reaches it: through a cache and a pipe.
 
 use std::{fs, path::Path, sync::Arc};
 

@@ -1,4 +1,4 @@
-//! Durations counted in fixed buckets, without a lock.
+//! A lock-free latency histogram with fixed buckets.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,7 +20,7 @@ pub struct Histogram {
 /// A histogram at one moment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Distribution {
-    /// Each counts only what the one before it does not.
+    /// The count of each bucket. They are not cumulative.
     pub buckets: Vec<u64>,
     pub sum_micros: u64,
 }

@@ -1,4 +1,4 @@
-//! Sends the log to standard error.
+//! Sets up logging to standard error, as text or JSON.
 
 use std::io::{IsTerminal, stderr};
 

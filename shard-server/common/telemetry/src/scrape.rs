@@ -1,4 +1,4 @@
-//! One answer to Prometheus, filled in from figures that are kept elsewhere.
+//! Builds the reply to a Prometheus scrape, from counters that are kept elsewhere.
 
 use std::fmt;
 
@@ -14,6 +14,7 @@ use crate::{BOUNDS_MICROS, Distribution};
 /// what bounds the number of series.
 type Label = (&'static str, &'static str);
 
+/// The metrics of one scrape.
 #[derive(Debug, Default)]
 pub struct Scrape(Vec<Family>);
 

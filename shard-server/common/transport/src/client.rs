@@ -1,4 +1,4 @@
-//! The calling side: a pool of kept-alive connections for each peer.
+//! The RPC client, with a pool of keep-alive connections for each peer.
 //!
 //! The calling task drives its connection itself, so a call costs no hand-off to another task, an
 //! idle connection costs nothing, and dropping a call closes the connection, which stops the

@@ -1,4 +1,5 @@
-//! Messages to bytes and back.
+//! Encodes and decodes RPC messages with postcard, and reads HTTP bodies within size and memory
+//! limits.
 
 use std::cell::RefCell;
 
@@ -55,7 +56,7 @@ pub(crate) fn accept_version(text: &str) -> Result<u32, String> {
 /// Fails on a message that is damaged, has more than `T` holds, or is nested too deep for the stack.
 pub fn decode<T: DeserializeOwned>(message: &Bytes) -> postcard::Result<T> {
     MESSAGE.set(message.clone());
-    let bytes = Shallow { bytes: Slice::new(message), base: stack_position() };
+    let bytes = StackLimited { bytes: Slice::new(message), base: stack_position() };
     let mut deserializer = postcard::Deserializer::from_flavor(bytes);
     let decoded = T::deserialize(&mut deserializer);
     MESSAGE.take();
@@ -65,8 +66,8 @@ pub fn decode<T: DeserializeOwned>(message: &Bytes) -> postcard::Result<T> {
     }
 }
 
-/// postcard sets no limit on recursion, so this refuses to go on once much of the stack is used.
-struct Shallow<'de> {
+/// postcard sets no limit on recursion, so this input fails once too much of the stack is used.
+struct StackLimited<'de> {
     bytes: Slice<'de>,
     base: usize,
 }
@@ -77,7 +78,7 @@ fn stack_position() -> usize {
     (&raw const marker).addr()
 }
 
-impl<'de> Flavor<'de> for Shallow<'de> {
+impl<'de> Flavor<'de> for StackLimited<'de> {
     type Remainder = &'de [u8];
     type Source = &'de [u8];
 

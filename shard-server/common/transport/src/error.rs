@@ -1,4 +1,4 @@
-//! Why a call has no reply, and whether the recipient may have acted on it.
+//! The errors of an RPC, which say whether the recipient may have acted on it.
 
 use std::io;
 use std::time::Duration;

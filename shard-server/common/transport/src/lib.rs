@@ -1,4 +1,5 @@
-//! Typed calls between pods, over hyper on pooled connections.
+//! RPC between pods: typed calls over HTTP/1.1 (hyper), on pooled connections with optional mutual
+//! TLS.
 //!
 //! A call is `POST /vVERSION/RECIPIENT/NAME` with a postcard body, laid out for that cluster version.
 //! The recipient's name is there so that a pod which has inherited another's address refuses its calls.

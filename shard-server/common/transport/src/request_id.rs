@@ -1,4 +1,5 @@
-//! The id of the client's request that a task works for. Every call that the task makes carries it.
+//! Request ids (`X-Opaque-Id`): a task keeps the id of the client request that it works for, and
+//! sends it with every RPC.
 
 use std::fmt;
 
@@ -12,7 +13,7 @@ tokio::task_local! {
     static CURRENT: RequestId;
 }
 
-/// The default is that of work which no client asked for.
+/// The default, with no id, is for background work.
 #[derive(Clone, Default)]
 pub struct RequestId(Option<HeaderValue>);
 

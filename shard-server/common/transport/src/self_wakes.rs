@@ -1,7 +1,8 @@
-//! Keeps a connection's task on its thread.
+//! Polls a connection's future again at once when it wakes itself, so that tokio does not move its
+//! task to another thread.
 //!
 //! hyper passes bodies through channels, so a connection's task wakes itself several times for each
-//! request. tokio takes that for a yield, and rouses a second thread to steal the task, which costs
+//! request. tokio treats that as a yield, and wakes a second thread to steal the task, which costs
 //! more than a light request does.
 
 use std::future::poll_fn;
@@ -13,7 +14,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures::task::AtomicWaker;
 
 /// After so many polls in a row, the task does yield.
-const MOST_POLLS: usize = 8;
+const MAX_POLLS: usize = 8;
 
 const IDLE: u8 = 0;
 const POLLING: u8 = 1;
@@ -43,7 +44,7 @@ pub async fn absorb_self_wakes<F: Future>(future: F) -> F::Output {
     let waker = Waker::from(Arc::clone(&relay));
     poll_fn(|task| {
         relay.task.register(task.waker());
-        for _ in 0..MOST_POLLS {
+        for _ in 0..MAX_POLLS {
             relay.state.store(POLLING, SeqCst);
             let poll = future.as_mut().poll(&mut Context::from_waker(&waker));
             if relay.state.swap(IDLE, SeqCst) == POLLING || poll.is_ready() {
@@ -75,14 +76,14 @@ mod tests {
 
     #[test]
     fn only_a_long_run_of_self_wakes_or_a_later_wake_reaches_the_task() {
-        let (wakes, mut left) = (Arc::new(Wakes::default()), MOST_POLLS + 2);
+        let (wakes, mut left) = (Arc::new(Wakes::default()), MAX_POLLS + 2);
         let (sender, receiver) = oneshot::channel();
-        let restless = poll_fn(|context| {
+        let self_waking = poll_fn(|context| {
             left -= 1;
             context.waker().wake_by_ref();
             if left == 0 { Poll::Ready(()) } else { Poll::Pending }
         });
-        let mut future = pin!(absorb_self_wakes(async { (restless.await, receiver.await).1 }));
+        let mut future = pin!(absorb_self_wakes(async { (self_waking.await, receiver.await).1 }));
         let waker = Waker::from(Arc::clone(&wakes));
         let mut poll =
             || (future.as_mut().poll(&mut Context::from_waker(&waker)), wakes.0.load(SeqCst));

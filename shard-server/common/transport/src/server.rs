@@ -1,4 +1,4 @@
-//! The answering side: a table of handlers, and the loop that serves it.
+//! The RPC server: a table of handlers by call name, and the loop that accepts connections.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -115,14 +115,15 @@ async fn serve_connection(
     tls: Option<&Live<PeerTls>>,
     handlers: &Handlers,
 ) -> io::Result<()> {
-    let trusted_by = tls.map(Live::get);
-    let stream: Box<dyn Stream> = match &trusted_by {
+    let tls_at_handshake = tls.map(Live::get);
+    let stream: Box<dyn Stream> = match &tls_at_handshake {
         Some(tls) => tls.accept(stream).await?,
         None => Box::new(stream),
     };
-    // Once the certificates change, the peer has to prove itself again.
-    let is_outdated =
-        &|| tls.zip(trusted_by.as_ref()).is_some_and(|(now, then)| !Arc::ptr_eq(&now.get(), then));
+    // Once the certificates change, the connection is closed, so that the peer authenticates again.
+    let is_outdated = &|| {
+        tls.zip(tls_at_handshake.as_ref()).is_some_and(|(now, then)| !Arc::ptr_eq(&now.get(), then))
+    };
     let service = service_fn(|request| {
         handlers.answer(request).map(move |answer| respond(answer, is_outdated()))
     });

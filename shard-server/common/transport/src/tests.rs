@@ -1,4 +1,4 @@
-//! Calls over real loopback connections.
+//! Tests RPCs and mutual TLS over real loopback connections.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 
 use super::*;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, Deserialize)]
 struct Echo(#[serde(with = "shared_bytes")] Bytes);
@@ -50,13 +50,13 @@ async fn small_and_large_payloads_come_back_whole() {
     let client = Client::default();
     for size in [0, 1, 9_000, 3_000_000, 5] {
         let payload: Bytes = (0..size).map(|n| n as u8).collect();
-        let reply = client.call(address, "a", &Echo(payload.clone()), PATIENCE).await.unwrap();
+        let reply = client.call(address, "a", &Echo(payload.clone()), TIMEOUT).await.unwrap();
         assert_eq!(reply, payload);
     }
 }
 
 #[tokio::test]
-async fn calls_in_turn_share_one_connection() {
+async fn sequential_calls_share_one_connection() {
     let (address, _server) = start(echo()).await;
     let front = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let front_address = front.local_addr().unwrap();
@@ -69,7 +69,7 @@ async fn calls_in_turn_share_one_connection() {
     let client = Client::default();
     for size in [1, 100_000, 0, 7] {
         let call = Echo(vec![1; size].into());
-        assert_eq!(client.call(front_address, "a", &call, PATIENCE).await.unwrap().len(), size);
+        assert_eq!(client.call(front_address, "a", &call, TIMEOUT).await.unwrap().len(), size);
     }
 }
 
@@ -96,9 +96,9 @@ async fn a_field_that_the_other_side_does_not_know_is_an_error() {
     }
     let (address, _server) = start(echo()).await;
     let client = Client::default();
-    let longer = client.call(address, "a", &LongerCall("x".into(), true), PATIENCE).await;
+    let longer = client.call(address, "a", &LongerCall("x".into(), true), TIMEOUT).await;
     assert!(matches!(longer, Err(CallError::Refused { .. })), "{longer:?}");
-    let shorter = client.call(address, "a", &ShorterReply("x".into()), PATIENCE).await;
+    let shorter = client.call(address, "a", &ShorterReply("x".into()), TIMEOUT).await;
     assert!(matches!(shorter, Err(CallError::Decode(_))), "{shorter:?}");
 }
 
@@ -125,10 +125,10 @@ async fn errors_tell_never_sent_from_unknown() {
     let (address, server) = start(echo()).await;
     let client = Client::default();
     let call = |recipient, text: &'static str| {
-        client.call(address, recipient, &Echo(text.into()), PATIENCE)
+        client.call(address, recipient, &Echo(text.into()), TIMEOUT)
     };
     assert!(call("b", "misdirected").await.unwrap_err().never_sent());
-    assert!(client.call(address, "a", &Hang, PATIENCE).await.unwrap_err().never_sent());
+    assert!(client.call(address, "a", &Hang, TIMEOUT).await.unwrap_err().never_sent());
     assert!(!call("a", "panic").await.unwrap_err().never_sent());
     server.abort();
     server.await.unwrap_err();
@@ -148,10 +148,10 @@ async fn dropping_a_call_drops_its_handler() {
         }
     });
     let (address, _server) = start(handlers).await;
-    let call = tokio::spawn(Client::default().call(address, "a", &Hang, PATIENCE));
+    let call = tokio::spawn(Client::default().call(address, "a", &Hang, TIMEOUT));
     let dropped = handler_lives.recv().await.unwrap();
     call.abort();
-    assert!(tokio::time::timeout(PATIENCE, dropped).await.unwrap().is_err());
+    assert!(tokio::time::timeout(TIMEOUT, dropped).await.unwrap().is_err());
 
     let late = Client::default().call(address, "a", &Hang, Duration::from_millis(200)).await;
     assert!(matches!(late, Err(CallError::TimedOut(_) | CallError::Connect(_))));
@@ -185,7 +185,7 @@ async fn start_with_tls(tls: &Live<PeerTls>) -> SocketAddr {
 }
 
 async fn is_answered(client: &Client, address: SocketAddr) -> bool {
-    client.call(address, "a", &Echo(vec![7; 100_000].into()), PATIENCE).await.is_ok()
+    client.call(address, "a", &Echo(vec![7; 100_000].into()), TIMEOUT).await.is_ok()
 }
 
 #[tokio::test]

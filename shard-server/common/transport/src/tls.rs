@@ -1,4 +1,5 @@
-//! TLS for clients and between peers, with certificates that can be replaced while in use.
+//! TLS for clients and mutual TLS between pods, with certificates that can be reloaded while in
+//! use.
 
 use std::io;
 use std::sync::Arc;
@@ -59,7 +60,7 @@ pub enum TlsError {
     Verifier(#[from] rustls::server::VerifierBuilderError),
 }
 
-/// What a server shows to clients, who need no certificate.
+/// The TLS configuration for clients, who need no certificate.
 pub struct ServerTls(TlsAcceptor);
 
 impl ServerTls {
@@ -142,13 +143,14 @@ fn provider() -> Arc<CryptoProvider> {
     Arc::new(provider)
 }
 
-/// Has the libraries that open their own connections, such as kube, prefer X25519 too.
+/// Installs the process's default crypto provider, so that libraries which open their own
+/// connections, such as kube, prefer X25519 too.
 pub fn share_tls_provider() {
     // It fails only if there is one already.
     let _ = Arc::unwrap_or_clone(provider()).install_default();
 }
 
-/// At least one.
+/// Fails unless there is at least one certificate.
 fn certificates(pem: &[u8], what: &'static str) -> Result<Vec<CertificateDer<'static>>, TlsError> {
     let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
     all.ok().filter(|all| !all.is_empty()).ok_or(TlsError::Pem(what))

@@ -1,7 +1,8 @@
-//! Fields and variants that a message has only from some cluster version on.
+//! Versioned fields and variants: parts of a peer message that exist only from some cluster version
+//! on.
 //!
-//! postcard does not name fields, so both sides must agree on them. They agree on a version, and
-//! a value that this version cannot hold is an error, never left out.
+//! postcard does not name fields, so both sides must agree on the layout. They agree on a cluster
+//! version, and a value that this version cannot hold is an error, never silently dropped.
 
 use std::cell::Cell;
 

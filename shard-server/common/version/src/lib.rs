@@ -1,4 +1,5 @@
-//! The cluster version: one number that says what every pod of a cluster can read.
+//! The cluster version, for rolling upgrades: one number that says which messages and file formats
+//! every pod of a cluster can read.
 //!
 //! A pod sends no message, writes no file and accepts no feature of a later version than
 //! [`current`]. The operator raises the number once every pod supports the next.
@@ -30,7 +31,7 @@ pub fn current() -> u32 {
     CURRENT.load(Relaxed)
 }
 
-/// Notes that the cluster has reached `version`. It never goes back.
+/// Records that the cluster has reached `version`. The version never goes down.
 pub fn advance_to(version: u32) {
     if version > current() {
         CURRENT.fetch_max(version.min(NEWEST), Relaxed);

@@ -1,4 +1,5 @@
-//! What a node may reach, which its owner alone decides, and opening repositories within that.
+//! Opens repositories, but only in the directories and on the S3 endpoint that the node's own
+//! configuration allows.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use object_store::{Certificate, ClientOptions, ObjectStore, RetryConfig};
 use parking_lot::Mutex;
 use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
 
-use crate::check::climbs;
+use crate::check::has_parent_component;
 use crate::{Error, Repository, Result};
 
 const MAX_OPEN: usize = 32;
@@ -21,6 +22,7 @@ const MAX_OPEN: usize = 32;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: usize = 5;
 
+/// The directories and S3 credentials that this node may use, and its open repositories.
 pub struct Access {
     paths: Vec<PathBuf>,
     s3: AmazonS3Builder,
@@ -28,7 +30,7 @@ pub struct Access {
     open: Mutex<HashMap<RepositorySettings, Arc<Repository>>>,
 }
 
-/// The builder's own would show the keys.
+/// Written by hand, because the builder's `Debug` would print the keys.
 impl fmt::Debug for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Access").field("paths", &self.paths).finish_non_exhaustive()
@@ -72,30 +74,30 @@ impl Access {
                 let store = self.bucket(bucket, base_path.as_deref().unwrap_or_default())?;
                 Repository::new(store, None, settings)
             }
-            (RepositoryKind::Fs, ..) => {
-                Err(refusal("type [fs] needs a [location], and takes no bucket or base path"))
-            }
+            (RepositoryKind::Fs, ..) => Err(invalid_settings(
+                "type [fs] needs a [location], and takes no bucket or base path",
+            )),
             (RepositoryKind::S3, ..) => {
-                Err(refusal("type [s3] needs a [bucket], and takes no location"))
+                Err(invalid_settings("type [s3] needs a [bucket], and takes no location"))
             }
         }
     }
 
     fn directory(&self, location: &str, read_only: bool) -> Result<PathBuf> {
         let forbidden = || {
-            refusal(format!(
+            invalid_settings(format!(
                 "location [{location}] doesn't match any of the paths that the cluster allows; \
                  see spec.backups.claimName, or --repository-path"
             ))
         };
-        let failed = |error| refusal(format!("cannot use location [{location}]: {error}"));
+        let failed = |error| invalid_settings(format!("cannot use location [{location}]: {error}"));
         let first = self.paths.first().ok_or_else(forbidden)?;
         // An allowed path is never created: it may be a volume that is not mounted.
         let roots: Vec<_> = self.paths.iter().filter_map(|it| it.canonicalize().ok()).collect();
         let wanted = std::path::absolute(first.join(location)).map_err(failed)?;
         let existing = wanted.ancestors().find(|it| it.symlink_metadata().is_ok());
         let real = existing.and_then(|existing| existing.canonicalize().ok());
-        if climbs(location)
+        if has_parent_component(location)
             || !real.is_some_and(|real| roots.iter().any(|root| real.starts_with(root)))
         {
             return Err(forbidden());
@@ -118,7 +120,7 @@ impl Access {
         if value(Key::AccessKeyId).and(value(Key::SecretAccessKey)).is_none()
             && !self.ambient_credentials
         {
-            return Err(refusal(
+            return Err(invalid_settings(
                 "the cluster has no S3 credentials; see spec.backups.s3, or set \
                  AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
             ));
@@ -126,19 +128,19 @@ impl Access {
         // They go into a header, and one that cannot be built is a panic.
         let in_headers = [Key::AccessKeyId, Key::Token, Key::Region].into_iter().filter_map(value);
         if in_headers.collect::<String>().chars().any(|c| !c.is_ascii_graphic()) {
-            return Err(refusal(
+            return Err(invalid_settings(
                 "the cluster's S3 key, token or region has a space or line break in it",
             ));
         }
         let endpoint = value(Key::S3Endpoint).or(value(Key::Endpoint));
         endpoint.as_deref().map_or(Ok(()), check_endpoint)?;
-        // It fails only if there is one already.
+        // reqwest panics without a default provider. This keeps one that the program has installed.
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut options = ClientOptions::new()
             .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
             .with_timeout(REQUEST_TIMEOUT);
-        // The image has no authorities of its own. `SSL_CERT_FILE` adds to these.
+        // The container image has no root certificates. `SSL_CERT_FILE` adds to these.
         for root in webpki_root_certs::TLS_SERVER_ROOT_CERTS {
             options = options.with_root_certificate(Certificate::from_der(root)?);
         }
@@ -149,21 +151,21 @@ impl Access {
     }
 }
 
-/// It becomes part of a URL, and must not lead anywhere else.
+/// The name becomes part of a URL, so it must not be able to change the host or the path.
 pub(crate) fn check_bucket(bucket: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_alphanumeric();
     if !(3..=255).contains(&bucket.len())
         || !bucket.starts_with(is_plain)
         || !bucket.chars().all(|c| is_plain(c) || "-._".contains(c))
     {
-        return Err(refusal(format!("[{bucket}] is not the name of a bucket")));
+        return Err(invalid_settings(format!("[{bucket}] is not the name of a bucket")));
     }
     Ok(())
 }
 
 pub(crate) fn base_path(text: &str) -> Result<object_store::path::Path> {
     object_store::path::Path::parse(text)
-        .map_err(|error| refusal(format!("invalid base path: {error}")))
+        .map_err(|error| invalid_settings(format!("invalid base path: {error}")))
 }
 
 pub fn check_endpoint(url: &str) -> Result<()> {
@@ -172,9 +174,9 @@ pub fn check_endpoint(url: &str) -> Result<()> {
     if rest.is_some_and(|rest| !rest.is_empty() && rest.chars().all(is_plain)) {
         return Ok(());
     }
-    Err(refusal("the cluster's S3 endpoint must be an http or https URL without a user"))
+    Err(invalid_settings("the cluster's S3 endpoint must be an http or https URL without a user"))
 }
 
-fn refusal(reason: impl Into<String>) -> Error {
+fn invalid_settings(reason: impl Into<String>) -> Error {
     Error::Settings(reason.into())
 }

@@ -1,4 +1,5 @@
-//! The one list of a repository's snapshots, which changes by compare-and-swap.
+//! The catalog: a repository's list of complete and pending snapshots. Each change writes the next
+//! numbered generation only if that is absent, which is a compare-and-swap.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ const FOLDER: &str = "catalog";
 /// Old generations stay for a while, for a reader that has just listed them.
 const KEPT_GENERATIONS: usize = 8;
 const KEPT_WRITES: usize = 64;
-/// Some writer wins every round, so this many are lost only among as many rivals.
+/// Some writer wins every round, so only as many concurrent writers can exhaust these.
 const MAX_ATTEMPTS: u64 = 64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ pub struct Catalog {
     /// In the order in which they were completed.
     pub complete: Vec<Entry>,
     pub pending: Vec<Pending>,
-    /// The latest writes, by which a writer knows that its own has counted.
+    /// The ids of the latest writes, by which a writer learns that its own was applied.
     writes: Vec<String>,
 }
 
@@ -40,7 +41,7 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
     pub indices: u32,
-    /// Those that were saved.
+    /// The shards that were saved.
     pub shards: u32,
     pub failed_indices: u32,
     pub failed_shards: u32,
@@ -55,11 +56,12 @@ pub struct Totals {
 pub struct Pending {
     pub name: String,
     pub id: String,
-    /// Who wants it. A later attempt of theirs replaces this one.
+    /// Who requested it. A later attempt by the same holder replaces this one.
     pub holder: String,
     pub started_at: Timestamp,
     pub renewed_at: Timestamp,
-    /// The manifests whose files it may use, the newest first. They outlive their snapshots for it.
+    /// The manifests whose files it may reuse, the newest first. They are kept while it is pending,
+    /// even if their snapshots are deleted.
     pub bases: Vec<String>,
 }
 
@@ -88,8 +90,9 @@ impl Repository {
         let write = new_id();
         for attempt in 0..MAX_ATTEMPTS {
             let (generations, mut catalog) = self.latest().await?;
-            // Only this says that it counted. A request that was sent twice is refused though it
-            // has landed, and a writer that stalled can create a generation that is long past.
+            // Only this proves that the write was applied. A request that was sent twice is refused
+            // though it succeeded, and a writer that stalled can create a generation that was
+            // pruned long ago.
             if catalog.writes.contains(&write) {
                 self.prune(&generations).await;
                 return Ok(catalog);
@@ -110,7 +113,7 @@ impl Repository {
         for _ in 0..3 {
             let generations = self.generations().await?;
             let Some(last) = generations.last() else {
-                // Taking this for a new repository would have all its snapshots swept away.
+                // Treating this as a new repository would make the sweep delete all its snapshots.
                 if self.has_manifests().await? {
                     continue;
                 }

@@ -1,4 +1,4 @@
-//! What can be told of a repository or a snapshot without reaching any storage.
+//! Validates the names, settings and metadata of repositories and snapshots, without any I/O.
 
 use std::path::{Component, Path};
 
@@ -68,7 +68,7 @@ pub fn check_repository_name(name: &str) -> Result<(), ValidationError> {
     })
 }
 
-/// What no node could open, each with its field as a manifest names it.
+/// The invalid settings, each with its field as a manifest names it.
 pub fn settings_problems(settings: &RepositorySettings) -> Vec<(&'static str, String)> {
     let RepositorySettings { kind, location, bucket, base_path: base, .. } = settings;
     let mut problems = Vec::new();
@@ -83,7 +83,7 @@ pub fn settings_problems(settings: &RepositorySettings) -> Vec<(&'static str, St
     }
     let given = unused.into_iter().filter(|(_, value)| value.is_some());
     problems.extend(given.map(|(field, _)| (field, format!("type [{kind}] takes none"))));
-    if location.as_deref().is_some_and(climbs) {
+    if location.as_deref().is_some_and(has_parent_component) {
         problems.push(("location", "must not hold [..]".into()));
     }
     let mut note = |field, problem: Option<String>| problems.extend(problem.map(|it| (field, it)));
@@ -101,7 +101,7 @@ pub fn settings_problems(settings: &RepositorySettings) -> Vec<(&'static str, St
     problems
 }
 
-pub(crate) fn climbs(location: &str) -> bool {
+pub(crate) fn has_parent_component(location: &str) -> bool {
     Path::new(location).components().any(|it| it == Component::ParentDir)
 }
 

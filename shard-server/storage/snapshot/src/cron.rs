@@ -1,4 +1,5 @@
-//! When a schedule's snapshots fall due.
+//! Parses snapshot schedules (cron expressions and `@every`), and finds when the next snapshot is
+//! due.
 
 use std::time::Duration;
 
@@ -55,7 +56,7 @@ impl Timetable {
             })
         };
         let with_sunday_twice = read(weekdays, 0, 7, &WEEKDAYS)?;
-        let timetable = Self(Rule::Cron {
+        let parsed = Self(Rule::Cron {
             minutes: read(minutes, 0, 59, &[])?,
             hours: read(hours, 0, 23, &[])?,
             days: read(days, 1, 31, &[])?,
@@ -64,13 +65,14 @@ impl Timetable {
             either_day: !days.starts_with('*') && !weekdays.starts_with('*'),
             zone,
         });
-        match timetable.next_after(Timestamp::UNIX_EPOCH) {
-            Some(_) => Ok(timetable),
+        match parsed.next_after(Timestamp::UNIX_EPOCH) {
+            Some(_) => Ok(parsed),
             None => Err(format!("schedule [{schedule}] never falls due")),
         }
     }
 
-    /// A time that a change of clocks skips comes just after it, and one that it repeats comes once.
+    /// A time that daylight saving skips is due just after the gap. One that it repeats is due
+    /// once.
     pub fn next_after(&self, time: Timestamp) -> Option<Timestamp> {
         let (minutes, hours, days, months, weekdays, either_day, zone) = match &self.0 {
             Rule::Every(interval) => return time.checked_add(*interval).ok(),
@@ -134,12 +136,8 @@ mod tests {
             ("30 2 * * *", "Europe/Berlin", "2025-10-26T00:30:00Z", "2025-10-27T01:30:00Z"),
             ("@every 90m", "UTC", "2025-01-01T00:00:00Z", "2025-01-01T01:30:00Z"),
         ] {
-            let timetable = Timetable::parse(schedule, Some(zone)).unwrap();
-            assert_eq!(
-                timetable.next_after(after.parse().unwrap()),
-                next.parse().ok(),
-                "{schedule}"
-            );
+            let parsed = Timetable::parse(schedule, Some(zone)).unwrap();
+            assert_eq!(parsed.next_after(after.parse().unwrap()), next.parse().ok(), "{schedule}");
         }
     }
 

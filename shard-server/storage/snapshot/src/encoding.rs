@@ -1,5 +1,5 @@
-//! Catalogs and manifests as files: a line with the format's version, then JSON in gzip, whose
-//! CRC-32 covers it.
+//! The file format of catalogs and manifests: a line with the format's version, then gzipped JSON.
+//! gzip's CRC-32 detects damage.
 
 use std::io::Read;
 
@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const KIND: &str = "sakuin-snapshot ";
 const VERSION: u32 = 1;
-/// Of the JSON. Nothing larger is written, so nothing larger is read.
+/// The maximum size of the JSON. Nothing larger is written, so nothing larger is read.
 pub(crate) const MAX_BYTES: u64 = 256 << 20;
 
 pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -1,4 +1,4 @@
-//! Why a repository did not do what was asked. No message has credentials in it.
+//! The errors of repository operations. No message has credentials in it.
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,7 +22,7 @@ pub enum Error {
     Newer { file: String, found: u32, supported: u32 },
     #[error("the repository already has a snapshot named [{0}]")]
     NameTaken(String),
-    #[error("the snapshot was called off while it was being written")]
+    #[error("the snapshot was cancelled while it was being written")]
     CalledOff,
     #[error("the shard's file [{0}] could not be read whole")]
     Unreadable(String),

@@ -1,5 +1,6 @@
-//! Shards' files in a repository. Each is cut into parts that are objects of their own, so a
-//! writer that dies leaves nothing that a listing does not show.
+//! Uploads, downloads and verifies shard files, with rate limits. Each file is split into parts
+//! that are separate objects, and not a multipart upload, so a writer that dies leaves nothing that
+//! a listing does not show.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -24,16 +25,16 @@ pub trait Source: Sync {
 /// The size of every part that a repository had at one time.
 pub struct Inventory(HashMap<Path, u64>);
 
-/// Spreads transfers out, so that together they keep to a rate.
-pub(crate) struct Pace(Option<Mutex<f64>>);
+/// Delays transfers, so that together they keep to a rate in bytes per second.
+pub(crate) struct RateLimiter(Option<Mutex<f64>>);
 
-impl Pace {
+impl RateLimiter {
     pub(crate) fn new(setting: &str, rate: &str) -> Result<Self> {
         let rate = parse_byte_size(setting, rate).map_err(|it| Error::Settings(it.to_string()))?;
         Ok(Self((rate > 0).then(|| Mutex::new(rate as f64))))
     }
 
-    async fn admit(&self, bytes: u64) {
+    async fn acquire(&self, bytes: u64) {
         if let Some(rate) = &self.0 {
             let rate = rate.lock().await;
             tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / *rate)).await;
@@ -60,14 +61,15 @@ impl Inventory {
 }
 
 impl Repository {
-    /// The last part goes up only once the checksum has matched, so a file that has it is whole.
+    /// The last part is uploaded only once the checksum has matched, so a file that has it is
+    /// complete.
     pub async fn upload(&self, file: &SavedFile, source: &impl Source) -> Result<()> {
         self.check_writable()?;
         let unreadable = || Error::Unreadable(file.name.clone());
         let (mut offset, mut checksum) = (0, crc32fast::Hasher::new());
         for (path, size) in file.parts() {
-            self.uploads.admit(size).await;
-            let _turn = self.transfers.acquire().await;
+            self.uploads.acquire(size).await;
+            let _permit = self.transfers.acquire().await;
             let (mut chunks, end) = (Vec::new(), offset + size);
             while offset < end {
                 let chunk = source.read(offset, end - offset).await.filter(|it| !it.is_empty());
@@ -93,8 +95,8 @@ impl Repository {
     /// The bytes from `offset` to the end of their part. The caller checks the whole file.
     pub async fn download(&self, file: &SavedFile, offset: u64) -> Result<Bytes> {
         let (path, size) = file.part(offset / PART_BYTES);
-        self.downloads.admit(size).await;
-        let _turn = self.transfers.acquire().await;
+        self.downloads.acquire(size).await;
+        let _permit = self.transfers.acquire().await;
         let found = self.store.get(&path).await?;
         let wrong_size = |found| Error::damaged(&path, format!("it has {found} bytes, not {size}"));
         if found.meta.size != size {

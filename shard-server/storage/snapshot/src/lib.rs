@@ -1,4 +1,5 @@
-//! Repositories of snapshots, in a directory or a bucket, and when snapshots are taken and deleted.
+//! Snapshot repositories in a directory or an S3 bucket, and the schedules and retention of
+//! snapshots.
 //!
 //! | Path | Holds | Written |
 //! |---|---|---|
@@ -7,8 +8,8 @@
 //! | `data/SNAPSHOT/INDEX.SHARD.FILE.PART` | Part of a file, under the snapshot that first had it | While that snapshot is pending |
 //!
 //! A snapshot may use only its own files and those of the snapshots that were complete when it
-//! began, and the catalog says which those are. So a file that one generation does not account
-//! for is never wanted again, and can be removed without a lock or a clock.
+//! began, and the catalog says which those are. So a file that one generation of the catalog does
+//! not reference is never needed again, and can be removed without a lock or a clock.
 
 mod access;
 mod catalog;

@@ -1,4 +1,5 @@
-//! All that one snapshot holds.
+//! The snapshot manifest: the indices, shards, files, data streams and templates that one snapshot
+//! holds.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ pub struct Manifest {
     /// The release of sakuin that wrote it.
     pub release: String,
     pub metadata: JsonObject,
-    /// Each is whole.
+    /// The indices that were saved, each with all its shards.
     pub indices: Vec<SavedIndex>,
     /// The indices that a partial snapshot lacks.
     pub failures: Vec<Failure>,
@@ -59,11 +60,12 @@ pub struct SavedFile {
     pub size: u64,
     /// CRC-32.
     pub checksum: u32,
-    /// The snapshot that uploaded it, and what it was called there.
+    /// The id of the snapshot that uploaded it, and its key under that snapshot's folder.
     pub owner: String,
     pub key: String,
 }
 
+/// An index that could not be saved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub index: String,
@@ -74,7 +76,7 @@ pub struct Failure {
     pub reason: String,
 }
 
-/// Its indices say that they are its own.
+/// A data stream. Its backing indices name it in their internal settings.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SavedStream {
     pub name: String,

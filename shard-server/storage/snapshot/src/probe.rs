@@ -1,4 +1,5 @@
-//! Shows that the storage does what snapshots rely on, and that every pod sees the same one.
+//! Repository verification: checks that the storage supports conditional writes, and that every pod
+//! sees the same files.
 
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
@@ -9,7 +10,7 @@ use crate::{Error, Repository, Result, new_id};
 const FOLDER: &str = "probes";
 
 impl Repository {
-    /// Leaves a file for the pods to find.
+    /// Writes a probe file for the pods to find, and returns its id.
     pub async fn begin_probe(&self) -> Result<String> {
         self.check_writable()?;
         // A repository of a newer format is not written to at all.
@@ -37,15 +38,15 @@ impl Repository {
 
     /// Removes the probe, and fails unless each of `pods` has answered it.
     pub async fn end_probe(&self, id: &str, pods: &[PodName]) -> Result<()> {
-        let mut verdict = Ok(());
+        let mut result = Ok(());
         for pod in pods {
             match self.size_of(&answer(id, pod)).await? {
                 Some(_) => self.store.delete(&answer(id, pod)).await?,
-                None => verdict = Err(not_shared(pod)),
+                None => result = Err(not_shared(pod)),
             }
         }
         self.store.delete(&Path::from_iter([FOLDER, id])).await?;
-        verdict
+        result
     }
 }
 

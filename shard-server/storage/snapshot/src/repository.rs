@@ -1,4 +1,4 @@
-//! An open repository, and its simplest reads and writes.
+//! An open repository: its object store, rate limits, and basic reads and writes.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -11,22 +11,22 @@ use sakuin_cluster::backup::RepositorySettings;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
-use crate::files::Pace;
+use crate::files::RateLimiter;
 use crate::{Error, Manifest, Result, encoding};
 
 pub(crate) const MANIFESTS: &str = "manifests";
 const DEFAULT_UPLOAD_RATE: &str = "40mb";
 /// Each holds one part in memory.
 const CONCURRENT_TRANSFERS: usize = 4;
-const KEEP_MANIFEST: Duration = Duration::from_secs(30);
+const MANIFEST_CACHE_TIME: Duration = Duration::from_secs(30);
 
 pub struct Repository {
     pub(crate) store: Arc<dyn ObjectStore>,
-    /// Set if it is one.
+    /// Set for an `fs` repository.
     pub(crate) directory: Option<PathBuf>,
     pub(crate) transfers: Semaphore,
-    pub(crate) uploads: Pace,
-    pub(crate) downloads: Pace,
+    pub(crate) uploads: RateLimiter,
+    pub(crate) downloads: RateLimiter,
     read_only: bool,
     shared: Mutex<(String, Weak<Manifest>)>,
 }
@@ -43,8 +43,8 @@ impl Repository {
             store,
             directory,
             transfers: Semaphore::new(CONCURRENT_TRANSFERS),
-            uploads: Pace::new("max_snapshot_bytes_per_sec", upload)?,
-            downloads: Pace::new("max_restore_bytes_per_sec", download)?,
+            uploads: RateLimiter::new("max_snapshot_bytes_per_sec", upload)?,
+            downloads: RateLimiter::new("max_restore_bytes_per_sec", download)?,
             read_only: settings.read_only,
             shared: Mutex::default(),
         })
@@ -63,7 +63,8 @@ impl Repository {
         Ok(manifest)
     }
 
-    /// The same, read once for all the shards and indices of a restore.
+    /// Like [`Self::manifest`], but cached, so that all the shards and indices of a restore read it
+    /// once.
     pub async fn shared_manifest(&self, name: &str) -> Result<Arc<Manifest>> {
         let mut shared = self.shared.lock().await;
         if let Some(known) = shared.1.upgrade().filter(|_| shared.0 == name) {
@@ -73,7 +74,7 @@ impl Repository {
         *shared = (name.into(), Arc::downgrade(&manifest));
         let kept = manifest.clone();
         tokio::spawn(async move {
-            tokio::time::sleep(KEEP_MANIFEST).await;
+            tokio::time::sleep(MANIFEST_CACHE_TIME).await;
             drop(kept);
         });
         Ok(manifest)

@@ -1,4 +1,5 @@
-//! Removes the files that no snapshot needs.
+//! Garbage collection of a repository: deletes the files that no complete or pending snapshot
+//! needs.
 
 use std::collections::HashSet;
 use std::{fs, io};
@@ -19,12 +20,13 @@ pub struct Swept {
 }
 
 impl Repository {
-    /// Removes nothing unless it can read every manifest, and nothing that sakuin did not name.
+    /// Removes nothing unless it can read every manifest, and never a file whose name is not of
+    /// sakuin's form.
     pub async fn sweep(&self) -> Result<Swept> {
         self.check_writable()?;
         let mut garbage = self.find_garbage().await;
         for _ in 0..3 {
-            // Another sweep may have taken a manifest whose snapshot was deleted meanwhile.
+            // Another sweep may have removed a manifest whose snapshot was deleted meanwhile.
             if matches!(garbage, Err(Error::Missing(_))) {
                 garbage = self.find_garbage().await;
             }
@@ -44,9 +46,10 @@ impl Repository {
     }
 
     async fn find_garbage(&self) -> Result<Vec<ObjectMeta>> {
-        // Listed first: whoever wrote these had been pending, so the catalog knows their fate.
+        // List before reading the catalog. Each listed file was written by a snapshot that was
+        // already pending, so the catalog says whether it is still needed.
         let (mut parts, mut manifests) = (self.list(DATA).await?, self.list(MANIFESTS).await?);
-        let drafts = self.drafts().await?;
+        let temp_files = self.temp_files().await?;
         // A write, and not a read, so that no cache can make the catalog look older than it is.
         let catalog = self.update(|catalog| {
             catalog.pending.retain(|pending| !pending.has_lapsed());
@@ -57,51 +60,53 @@ impl Repository {
         let complete = catalog.complete.iter().map(|it| it.manifest.as_str());
         let bases = catalog.pending.iter().flat_map(|it| &it.bases).map(String::as_str);
         let live: HashSet<&str> = complete.chain(bases).collect();
-        let mut wanted = HashSet::new();
+        let mut referenced = HashSet::new();
         for name in &live {
-            wanted.extend(
+            referenced.extend(
                 self.manifest(name).await?.files().map(|it| format!("{}/{}", it.owner, it.key)),
             );
         }
         parts.retain(|part| {
             file_of(&part.location)
-                .is_some_and(|(owner, file)| !pending.contains(owner) && !wanted.contains(file))
+                .is_some_and(|(owner, file)| !pending.contains(owner) && !referenced.contains(file))
         });
         manifests.retain(|manifest| {
             manifest_owner(&manifest.location).is_some_and(|owner| !pending.contains(owner))
                 && within(MANIFESTS, &manifest.location).is_some_and(|name| !live.contains(name))
         });
-        let dead: Vec<_> =
-            drafts.into_iter().filter(|(it, _)| !pending.contains(it.as_str())).collect();
-        // What cannot be removed now is found again.
-        let remove = move || dead.iter().for_each(|(_, draft)| drop(fs::remove_file(draft)));
+        let abandoned: Vec<_> =
+            temp_files.into_iter().filter(|(it, _)| !pending.contains(it.as_str())).collect();
+        // A file that cannot be removed now is found by the next sweep.
+        let remove = move || abandoned.iter().for_each(|(_, path)| drop(fs::remove_file(path)));
         tokio::task::spawn_blocking(remove).await?;
         parts.append(&mut manifests);
         Ok(parts)
     }
 
-    /// In a directory, the half-written parts of pods that died, each with its snapshot.
-    /// object_store writes them as `NAME#N`, and does not list them.
-    async fn drafts(&self) -> Result<Vec<(String, std::path::PathBuf)>> {
+    /// In an `fs` repository, the half-written parts of pods that died, each with its snapshot's
+    /// id. object_store writes them as `NAME#N`, and does not list them.
+    async fn temp_files(&self) -> Result<Vec<(String, std::path::PathBuf)>> {
         let Some(data) = self.directory.as_ref().map(|it| it.join(DATA)) else {
             return Ok(Vec::new());
         };
         let find = move || {
             let entries =
                 |folder| fs::read_dir(folder).into_iter().flatten().filter_map(io::Result::ok);
-            let mut drafts = Vec::new();
+            let mut temp_files = Vec::new();
             for folder in entries(data) {
                 let owner = folder.file_name().to_string_lossy().into_owned();
-                let is_draft = |file: &fs::DirEntry| {
+                let is_temp_file = |file: &fs::DirEntry| {
                     let name = file.file_name().to_string_lossy().into_owned();
                     let Some((name, _)) = name.split_once('#') else { return false };
                     file_of(&Path::from_iter([DATA, &owner, name])).is_some()
                 };
-                drafts.extend(
-                    entries(folder.path()).filter(is_draft).map(|it| (owner.clone(), it.path())),
+                temp_files.extend(
+                    entries(folder.path())
+                        .filter(is_temp_file)
+                        .map(|it| (owner.clone(), it.path())),
                 );
             }
-            drafts
+            temp_files
         };
         Ok(tokio::task::spawn_blocking(find).await?)
     }

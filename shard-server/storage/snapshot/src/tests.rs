@@ -1,4 +1,4 @@
-//! Repositories in a directory, and writers that race in memory.
+//! Tests repositories in a directory, and concurrent writers against an in-memory store.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -127,8 +127,8 @@ async fn a_base_that_is_deleted_under_a_writer_keeps_what_the_writer_uses() {
 
     let foreign = ["data/notes.0", "data/nested/data/x.0", "manifests/readme"]
         .map(|it| folder.path().join(it));
-    let draft = folder.path().join(format!("data/{}/{INDEX}.0.d.0#1", second.id));
-    for path in foreign.iter().chain([&draft]) {
+    let temp_file = folder.path().join(format!("data/{}/{INDEX}.0.d.0#1", second.id));
+    for path in foreign.iter().chain([&temp_file]) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, "").unwrap();
     }
@@ -140,7 +140,7 @@ async fn a_base_that_is_deleted_under_a_writer_keeps_what_the_writer_uses() {
 }
 
 #[tokio::test]
-async fn a_writer_that_was_called_off_or_lacks_a_file_cannot_commit() {
+async fn a_writer_that_was_cancelled_or_lacks_a_file_cannot_commit() {
     let (folder, repository) = in_directory().await;
     let silent = repository.begin("silent", "one", Timestamp::now()).await.unwrap();
     let taken = repository.begin("silent", "two", Timestamp::now()).await;
@@ -156,16 +156,16 @@ async fn a_writer_that_was_called_off_or_lacks_a_file_cannot_commit() {
 
     let pending = repository.begin("holed", "three", Timestamp::now()).await.unwrap();
     let manifest = write(&repository, &pending, &["a"]).await.unwrap();
-    let decayed = manifest
+    let corrupted = manifest
         .files()
         .map(|it| SavedFile { key: "decayed".into(), ..it.clone() })
         .next()
         .unwrap();
     assert_eq!(
-        repository.upload(&decayed, &contents("b")).await,
+        repository.upload(&corrupted, &contents("b")).await,
         Err(Error::Unreadable("a".into()))
     );
-    assert_eq!(repository.has_uploaded(&decayed).await, Ok(false));
+    assert_eq!(repository.has_uploaded(&corrupted).await, Ok(false));
     fs::remove_file(folder.path().join(format!("data/{}/{INDEX}.0.a.1", pending.id))).unwrap();
     assert!(matches!(repository.commit(manifest).await, Err(Error::Missing(_))));
     assert_eq!(repository.catalog().await.unwrap().complete, []);

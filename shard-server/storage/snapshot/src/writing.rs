@@ -1,4 +1,5 @@
-//! The steps by which a snapshot enters and leaves the catalog. Each can be repeated.
+//! Begins, renews, commits, abandons and deletes snapshots in the catalog. Each step can safely be
+//! retried.
 
 use jiff::Timestamp;
 use object_store::ObjectStoreExt;
@@ -39,7 +40,7 @@ impl Repository {
         catalog.await?.pending.into_iter().find(|it| it.id == id).ok_or(Error::CalledOff)
     }
 
-    /// Shows that a pending snapshot is still wanted.
+    /// Renews a pending snapshot's lease, so that it does not expire.
     pub async fn renew(&self, id: &str) -> Result<Standing> {
         let catalog = self.update(|catalog| {
             let pending = catalog.pending.iter_mut().filter(|it| it.id == id);
@@ -52,7 +53,7 @@ impl Repository {
     }
 
     /// Makes a pending snapshot complete, once all its files are seen to be there. If another
-    /// writer of the same snapshot came first, that one's stands.
+    /// writer of the same snapshot committed first, its entry is returned.
     pub async fn commit(&self, manifest: Manifest) -> Result<Entry> {
         self.check_writable()?;
         self.check_present(&manifest.files().collect::<Vec<_>>()).await?;
@@ -83,7 +84,8 @@ impl Repository {
         Ok(entry)
     }
 
-    /// Calls off what `holder` has pending. Returns the snapshot `id` if that is complete after all.
+    /// Cancels the pending snapshot of `holder`. Returns the snapshot `id` if that is complete
+    /// after all.
     pub async fn abandon(&self, holder: &str, id: Option<&str>) -> Result<Option<Entry>> {
         let entry = |catalog: &crate::Catalog| catalog.entry(id?).cloned();
         let catalog = self.catalog().await?;
@@ -118,8 +120,8 @@ impl Repository {
 }
 
 impl Pending {
-    /// Whether its writer has been silent for so long that anyone may call it off. A wrong clock
-    /// can only fail the snapshot, since one that is not pending cannot be committed.
+    /// Whether it has gone unrenewed for so long that anyone may cancel it. A wrong clock can only
+    /// fail the snapshot, since one that is not pending cannot be committed.
     pub fn has_lapsed(&self) -> bool {
         Timestamp::now().duration_since(self.renewed_at).as_hours() >= 1
     }

@@ -1,8 +1,9 @@
-//! The Kubernetes client of the operator and the pods.
+//! The Kubernetes client of the operator and the pods: it retries only reads, and puts a timeout on
+//! every request.
 //!
-//! kube's own repeats any request after a 429, 503 or 504, up to 15 times with growing pauses, and
-//! waits for an answer for ever. An eviction could then land long after its safety check, and a
-//! write that landed come back as a conflict. This one repeats only reads, and bounds every request.
+//! kube's default client retries any request after a 429, 503 or 504, up to 15 times with back-off,
+//! and has no timeout. An eviction could then be applied long after its safety check, and a write
+//! that succeeded could come back as a conflict.
 
 #[cfg(test)]
 mod tests;
@@ -23,18 +24,18 @@ struct Timeouts {
     /// For a page of a list, which can be large.
     list: Duration,
     /// Between the bytes of any reply.
-    silence: Duration,
+    idle: Duration,
 }
 
 const TIMEOUTS: Timeouts = Timeouts {
     request: Duration::from_secs(10),
     list: Duration::from_secs(60),
-    silence: Duration::from_secs(WATCH_SECONDS as u64 + 5),
+    idle: Duration::from_secs(WATCH_SECONDS as u64 + 5),
 };
 
 /// Connects as the pod's service account, or by the kubeconfig's context.
 pub async fn kube_client() -> kube::Result<Client> {
-    bounded(Config::infer().await.map_err(kube::Error::InferConfig)?, TIMEOUTS)
+    client_with_timeouts(Config::infer().await.map_err(kube::Error::InferConfig)?, TIMEOUTS)
 }
 
 /// For every watch, so that a quiet one is renewed before it would be taken for dead.
@@ -42,8 +43,8 @@ pub fn watch_config() -> watcher::Config {
     watcher::Config::default().timeout(WATCH_SECONDS)
 }
 
-fn bounded(mut config: Config, timeouts: Timeouts) -> kube::Result<Client> {
-    (config.read_timeout, config.reset_reader_on_write) = (Some(timeouts.silence), true);
+fn client_with_timeouts(mut config: Config, timeouts: Timeouts) -> kube::Result<Client> {
+    (config.read_timeout, config.reset_reader_on_write) = (Some(timeouts.idle), true);
     let namespace = config.default_namespace.clone();
     let reader = Client::try_from(config.clone())?;
     config.default_retry = false;

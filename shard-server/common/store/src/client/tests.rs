@@ -1,4 +1,4 @@
-//! The client, and the Store on top of it, against a scripted API server on loopback.
+//! Tests the Kubernetes client and the state store against a scripted API server on loopback.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -35,8 +35,8 @@ impl Mock {
                 tokio::spawn(serving.clone().serve(BufReader::new(stream)));
             }
         });
-        let timeouts = Timeouts { request: SHORT, list: SHORT, silence: SHORT * 2 };
-        (mock, bounded(Config::new(url.parse().unwrap()), timeouts).unwrap())
+        let timeouts = Timeouts { request: SHORT, list: SHORT, idle: SHORT * 2 };
+        (mock, client_with_timeouts(Config::new(url.parse().unwrap()), timeouts).unwrap())
     }
 
     async fn serve(self, mut stream: BufReader<TcpStream>) -> Option<()> {
@@ -96,7 +96,7 @@ async fn update(client: Client) -> crate::Result<()> {
 }
 
 #[tokio::test]
-async fn no_write_or_eviction_is_repeated() {
+async fn no_write_or_eviction_is_retried() {
     for code in [429, 503, 504] {
         let (mock, client) = Mock::start(vec![refusal(code); 10]).await;
         let (api, object) = (Api::<Pod>::default_namespaced(client), Pod::default());
@@ -116,7 +116,7 @@ async fn no_write_or_eviction_is_repeated() {
 }
 
 #[tokio::test]
-async fn a_read_is_repeated() {
+async fn a_read_is_retried() {
     let (_, client) = Mock::start([refusal(429), refusal(503), reply(200, pod(1))]).await;
     Api::<Pod>::default_namespaced(client).get("a").await.unwrap();
 }
@@ -152,7 +152,7 @@ async fn a_silent_watch_is_resumed_from_its_last_version() {
 }
 
 #[tokio::test]
-async fn an_update_that_was_throttled_is_decided_again() {
+async fn an_update_that_was_throttled_is_read_again_and_retried() {
     let found = reply(200, pod(1));
     let (mock, client) =
         Mock::start([found.clone(), refusal(429), found, reply(200, pod(2))]).await;

@@ -1,4 +1,5 @@
-//! The embedded Store's file: a format line, then one checksummed line of JSON for each change.
+//! The embedded store's journal on disk: a format line, then one checksummed line of JSON for each
+//! change.
 
 use std::{
     fs::{self, File},
@@ -67,15 +68,15 @@ impl Journal {
     /// Replaces the file atomically.
     pub(super) fn rewrite(&mut self, entries: impl Iterator<Item = Entry>) -> io::Result<()> {
         self.file = None;
-        let draft = self.directory.join("journal.new");
-        let mut writer = BufWriter::new(File::create(&draft)?);
+        let temporary = self.directory.join("journal.new");
+        let mut writer = BufWriter::new(File::create(&temporary)?);
         writer.write_all(FORMAT)?;
         for entry in entries {
             writer.write_all(line(&entry)?.as_bytes())?;
         }
         let file = writer.into_inner()?;
         file.sync_all()?;
-        fs::rename(draft, self.directory.join(FILE))?;
+        fs::rename(temporary, self.directory.join(FILE))?;
         self.handle.sync_all()?;
         (self.rewritten, self.appended) = (file.metadata()?.len(), 0);
         self.file = Some(file);
@@ -96,7 +97,7 @@ fn parse(bytes: &[u8]) -> io::Result<Vec<Entry>> {
     let mut lines = (2..).zip(body.split_inclusive(|byte| *byte == b'\n')).peekable();
     let mut entries = Vec::new();
     while let Some((number, line)) = lines.next() {
-        match checked(line) {
+        match verified_json(line) {
             Some(json) => entries.push(serde_json::from_str(json)?),
             None if lines.peek().is_none() => {}
             None => return Err(invalid(format!("line {number} of the journal is corrupt"))),
@@ -116,7 +117,7 @@ fn describe_format(bytes: &[u8]) -> String {
     }
 }
 
-fn checked(line: &[u8]) -> Option<&str> {
+fn verified_json(line: &[u8]) -> Option<&str> {
     let (checksum, json) = str::from_utf8(line).ok()?.strip_suffix('\n')?.split_once(' ')?;
     (u32::from_str_radix(checksum, 16).ok()? == crc32fast::hash(json.as_bytes())).then_some(json)
 }

@@ -1,4 +1,5 @@
-//! The Store of local mode: Kubernetes' rules for objects, over a journal on disk.
+//! The embedded [`Store`] of `sakuin local`: objects in memory that follow Kubernetes' rules for
+//! versions and status, made durable by a journal.
 
 mod journal;
 
@@ -30,7 +31,7 @@ struct Objects {
 }
 
 impl Embedded {
-    /// Opens or creates the Store in a directory, which no other process may be using.
+    /// Opens or creates the state store in a directory, which no other process may be using.
     pub fn open(directory: &Path) -> io::Result<Self> {
         let (journal, entries) = Journal::open(directory)?;
         let mut all =
@@ -140,7 +141,8 @@ impl Objects {
                 }
             }
         }
-        // Like Kubernetes, so that local mode shows the faults of relying on a no-op.
+        // As in Kubernetes, a write that changes nothing makes no new version. Code that relies on
+        // one then fails in local mode too.
         if new == *old {
             return Ok(new);
         }
@@ -191,7 +193,7 @@ impl Objects {
     }
 }
 
-/// Processes do not outlive the one that holds the Store.
+/// Pods are not journaled: the nodes' processes end with the one that holds the store.
 fn is_durable(kind: Kind) -> bool {
     kind != Kind::Pod
 }

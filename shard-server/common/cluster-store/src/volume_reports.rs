@@ -1,4 +1,8 @@
-//! Tells the cluster what this pod's volume holds, so that lost objects can be rebuilt.
+//! Reports the shard copies on this pod's volume to the state store, so that lost or outdated
+//! `ShardMap` objects can be rebuilt from the disks.
+//!
+//! A pod reports when it starts, when a map is in recovery or was lost, and in each round of the
+//! cluster's survey, in which the operator asks every pod.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,53 +15,53 @@ use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use sakuin_cluster::{CopyRecord, IndexUuid, PodName};
 use sakuin_crds::{ShardMap, ShardMapSpec};
+use sakuin_store::{Part, Result, StoreError, Stored};
 
 use crate::Objects;
-use sakuin_store::{Part, Result, StoreError, Stored};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const CONCURRENT_REPORTS: usize = 8;
 
 type ReadRecords = Arc<dyn Fn() -> io::Result<Vec<CopyRecord>> + Send + Sync>;
 
-/// The indices that this pod has reason to report on.
+/// The indices that this pod has yet to report on.
 #[derive(Default)]
-pub(crate) struct Duties(Mutex<BTreeSet<IndexUuid>>);
+pub(crate) struct PendingReports(Mutex<BTreeSet<IndexUuid>>);
 
-impl Duties {
+impl PendingReports {
     pub(crate) fn observe(
         &self,
         pod: &PodName,
         before: Option<&Stored<ShardMap>>,
         now: Option<&Stored<ShardMap>>,
     ) {
-        let asked = now.filter(|map| is_asking(map, pod));
+        let requested = now.filter(|map| awaits_report(map, pod));
         let lost = before.filter(|before| {
             let epoch = |map: &ShardMap| map.table().map(|table| table.routing.epoch);
-            let is_another = |now: &Stored<ShardMap>| {
+            let is_replaced = |now: &Stored<ShardMap>| {
                 now.metadata.uid != before.metadata.uid || epoch(now) < epoch(before)
             };
-            !before.is_tombstone() && now.is_none_or(is_another)
+            !before.is_tombstone() && now.is_none_or(is_replaced)
         });
-        self.0.lock().extend(asked.or(lost).map(|map| map.uuid()));
+        self.0.lock().extend(requested.or(lost).map(|map| map.uuid()));
     }
 }
 
-fn is_asking(map: &ShardMap, pod: &PodName) -> bool {
+fn awaits_report(map: &ShardMap, pod: &PodName) -> bool {
     map.recovery().is_some_and(|recovery| !recovery.reported.contains(pod))
 }
 
-pub(crate) async fn answer_forever(objects: &Objects, read: ReadRecords) {
+pub(crate) async fn report_forever(objects: &Objects, read: ReadRecords) {
     let mut changed = objects.changed.subscribe();
     let mut is_first = true;
     loop {
-        let asked = std::mem::take(&mut *objects.duties.0.lock());
-        let round = unanswered_round(objects);
-        if (is_first || round.is_some() || !asked.is_empty())
-            && let Err(error) = answer(objects, read.clone(), &asked, round).await
+        let requested = std::mem::take(&mut *objects.pending_reports.0.lock());
+        let round = pending_survey_round(objects);
+        if (is_first || round.is_some() || !requested.is_empty())
+            && let Err(error) = report_all(objects, read.clone(), &requested, round).await
         {
             tracing::warn!(%error, "could not report what the volume holds");
-            objects.duties.0.lock().extend(asked);
+            objects.pending_reports.0.lock().extend(requested);
             tokio::time::sleep(RETRY_PAUSE).await;
             continue;
         }
@@ -68,21 +72,22 @@ pub(crate) async fn answer_forever(objects: &Objects, read: ReadRecords) {
     }
 }
 
-fn unanswered_round(objects: &Objects) -> Option<u64> {
+fn pending_survey_round(objects: &Objects) -> Option<u64> {
     let cluster = objects.clusters.get(&objects.cluster)?;
     let survey = &cluster.status.as_ref()?.survey;
     (!survey.reported.contains(&objects.pod)).then_some(survey.round)
 }
 
-async fn answer(
+async fn report_all(
     objects: &Objects,
     read: ReadRecords,
-    asked: &BTreeSet<IndexUuid>,
+    requested: &BTreeSet<IndexUuid>,
     round: Option<u64>,
 ) -> Result<()> {
     let records = tokio::task::spawn_blocking(move || read()).await.map_err(io::Error::other);
     let records = records.flatten().map_err(|error| StoreError::Unavailable(error.to_string()))?;
-    let mut held: BTreeMap<_, _> = asked.iter().map(|uuid| (uuid.clone(), Vec::new())).collect();
+    let mut held: BTreeMap<_, _> =
+        requested.iter().map(|uuid| (uuid.clone(), Vec::new())).collect();
     for record in records {
         held.entry(record.uuid.clone()).or_default().push(record);
     }
@@ -97,15 +102,15 @@ async fn answer(
     reports.await?;
 
     let Some(round) = round else { return Ok(()) };
-    let sign = objects.clusters.update(&objects.cluster, Part::Status, |cluster| {
+    let acknowledge = objects.clusters.update(&objects.cluster, Part::Status, |cluster| {
         if let Some(status) = cluster.status.as_mut().filter(|it| it.survey.round == round) {
             status.survey.reported.insert(objects.pod.clone());
         }
     });
-    sign.await.map(drop)
+    acknowledge.await.map(drop)
 }
 
-/// Reports on one index if asked to, or if the volume knows more than the objects do.
+/// Reports on one index if its map is in recovery, or is older than the records on the volume.
 async fn report(
     objects: &Objects,
     (uuid, records): (IndexUuid, Vec<CopyRecord>),
@@ -124,7 +129,7 @@ async fn report(
     let needs_report = |map: &ShardMap| {
         map.spec.cluster == objects.cluster
             && !map.is_tombstone()
-            && (is_asking(map, &objects.pod) || is_behind(map))
+            && (awaits_report(map, &objects.pod) || is_behind(map))
     };
     let map = match objects.maps.get(uuid.as_str()) {
         Some(map) if !read_latest => Ok(map),

@@ -1,4 +1,5 @@
-//! Reads past the watches. Each kind of object has its own, so one can be behind another.
+//! Consistent reads: refreshes the caches directly from the state store. Each kind of object has
+//! its own watch, so one cache can lag behind another.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -6,10 +7,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use futures::future::{try_join, try_join_all};
 use sakuin_cluster::{AliasMember, IndexUuid};
 use sakuin_crds::{SearchIndex, ShardMap};
+use sakuin_store::{Object, Result, Stored};
 
 use crate::restores::cluster_of;
 use crate::{ClusterStore, Objects};
-use sakuin_store::{Object, Result, Stored};
 
 /// Something to bring up to date in the caches.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,8 +38,8 @@ impl Objects {
         object.claimed_name() == index && cluster_of(object).is_none_or(|it| *it == self.cluster)
     }
 
-    /// The object of an index, as it now is. One from a manifest is missed if it has another name
-    /// than its index, and the watch has yet to show it.
+    /// The latest version of the `SearchIndex` that claims a name. One from a manifest is missed if
+    /// its object name differs from its index name, and the watch has yet to show it.
     pub(crate) async fn refresh_claimant(
         &self,
         index: &str,
@@ -72,20 +73,20 @@ impl ClusterStore {
         self.objects.indices.refresh_all().await
     }
 
-    /// The same for aliases and data streams.
+    /// Like [`Self::read_latest_indices`], for aliases and data streams.
     pub async fn read_latest_aliases(&self) -> Result<()> {
         self.objects.aliases.cache.refresh_all().await?;
         self.project_caches().await;
         Ok(())
     }
 
-    /// Returns the version of a state that shows all that the caches hold.
+    /// Waits for a state that reflects the caches' present contents, and returns its version.
     async fn project_caches(&self) -> u64 {
         let objects = &*self.objects;
-        let request = objects.asked.fetch_add(1, SeqCst) + 1;
+        let request = objects.projections_requested.fetch_add(1, SeqCst) + 1;
         objects.wake.notify_one();
         // The sender is ours, so it cannot have been dropped.
-        let _ = objects.answered.subscribe().wait_for(|answered| *answered >= request).await;
+        let _ = objects.projections_done.subscribe().wait_for(|done| *done >= request).await;
         self.state.borrow().version
     }
 
@@ -96,10 +97,10 @@ impl ClusterStore {
             objects.maps.get(uuid.as_str()).is_some_and(|map| ShardMap::is_tombstone(&map))
         };
         let exists = |AliasMember { index, uuid, .. }: &AliasMember| {
-            let is_it = |it: &SearchIndex| {
+            let matches = |it: &SearchIndex| {
                 objects.claims(it, index) && (uuid.is_none() || it.uuid() == uuid.as_ref())
             };
-            objects.indices.find(is_it).is_some() && !uuid.as_ref().is_some_and(is_deleted)
+            objects.indices.find(matches).is_some() && !uuid.as_ref().is_some_and(is_deleted)
         };
         objects.aliases.holder(&name.to_owned()).is_some_and(|alias| alias.holds_name(exists))
     }

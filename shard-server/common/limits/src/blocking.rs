@@ -1,8 +1,9 @@
-//! Keeps long work from holding up a tokio worker's other tasks, heartbeats among them.
+//! Runs long synchronous work without stalling a tokio worker's other tasks, such as heartbeats.
 
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-/// Runs `work` on this thread. If it `is_long`, another first takes over this one's other tasks.
+/// Runs `work` on this thread. If it `is_long`, this worker's other tasks first move to another
+/// thread.
 pub fn off_the_workers<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
     let has_workers =
         || Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);

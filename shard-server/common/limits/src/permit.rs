@@ -1,4 +1,5 @@
-//! Work on large documents takes turns, so that several such requests wait and are not refused.
+//! A semaphore weighted by bytes, for work on large documents. Concurrent requests wait for a
+//! permit, where the memory budget would refuse them.
 
 use std::time::Duration;
 
@@ -9,10 +10,10 @@ use crate::{Cancellation, off_the_workers};
 
 const CHECK_EVERY: Duration = Duration::from_millis(10);
 
-/// What the work under way expects to need.
-static EXPECTED: Mutex<usize> = Mutex::new(0);
-static ENDED: Condvar = Condvar::new();
-/// Held by the work that goes next, so that smaller work cannot keep overtaking it.
+/// The bytes of all the permits that are held.
+static GRANTED: Mutex<usize> = Mutex::new(0);
+static RELEASED: Condvar = Condvar::new();
+/// Held by the first waiter, so that smaller work cannot keep overtaking it.
 static NEXT: Mutex<()> = Mutex::new(());
 
 /// A permit for work that needs much memory for a short time. It reserves nothing by itself.
@@ -20,7 +21,7 @@ static NEXT: Mutex<()> = Mutex::new(());
 pub struct Turn(usize);
 
 impl Turn {
-    /// Blocks until `bytes` fit in half the budget beside the other turns, or there is no other.
+    /// Blocks until `bytes` fit in half the budget beside the other permits, or no other is held.
     pub fn wait(bytes: usize, cancellation: &Cancellation) -> Result<Self, Shortage> {
         off_the_workers(true, || {
             let _next = loop {
@@ -29,12 +30,12 @@ impl Turn {
                     None => cancellation.check()?,
                 }
             };
-            let mut expected = EXPECTED.lock();
-            while *expected > 0 && *expected + bytes > memory::budget() / 2 {
-                ENDED.wait_for(&mut expected, CHECK_EVERY);
+            let mut granted = GRANTED.lock();
+            while *granted > 0 && *granted + bytes > memory::budget() / 2 {
+                RELEASED.wait_for(&mut granted, CHECK_EVERY);
                 cancellation.check()?;
             }
-            *expected += bytes;
+            *granted += bytes;
             Ok(Self(bytes))
         })
     }
@@ -42,7 +43,7 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        *EXPECTED.lock() -= self.0;
-        ENDED.notify_all();
+        *GRANTED.lock() -= self.0;
+        RELEASED.notify_all();
     }
 }

@@ -1,10 +1,11 @@
-//! What pods read from their `SearchCluster`'s status, and add to it.
+//! Reads and writes the status of the `SearchCluster`: advice, volume space, drains and cluster
+//! settings.
 
 use sakuin_cluster::{Advice, RestSettings, Settings, VolumeSpace};
 use sakuin_crds::SearchClusterStatus;
+use sakuin_store::{Kind, Part, Result, StoreError};
 
 use crate::ClusterStore;
-use sakuin_store::{Kind, Part, Result, StoreError};
 
 impl ClusterStore {
     pub fn advice(&self) -> Vec<Advice> {
@@ -27,7 +28,7 @@ impl ClusterStore {
         self.read_status(|status| status.emptied.contains(self.pod()))
     }
 
-    /// Says that this pod's volume holds nothing, and will take nothing while it is draining.
+    /// Confirms that this pod's volume holds no copies, and will take none while it is draining.
     pub async fn confirm_empty(&self) -> Result<()> {
         self.change_status(|status| {
             if status.draining.contains(self.pod()) {

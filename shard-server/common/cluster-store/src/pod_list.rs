@@ -1,21 +1,22 @@
-//! The readiness of a cluster's pods, and the two writes that a pod makes to a pod's object.
+//! Reads the readiness of the cluster's pods, and writes connectivity to `Pod` objects: a pod
+//! reports how many peers it can reach, or marks a peer as unreachable.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use sakuin_cluster::PodName;
 use sakuin_crds::Pod;
-
-use crate::{ClusterStore, Objects};
 use sakuin_store::{Part, Result, StoreError, Stored};
 
-/// What Kubernetes says of a pod.
+use crate::{ClusterStore, Objects};
+
+/// A pod's readiness, as Kubernetes has it.
 #[derive(Clone, Debug)]
 pub struct Standing {
     pub name: PodName,
     /// Whether the Service sends clients to it.
     pub is_ready: bool,
     pub is_running: bool,
-    /// How many pods it can talk to, if it has reported that it has lost one.
+    /// How many pods it can reach, if it has reported that it cannot reach them all.
     pub reaches: Option<usize>,
 }
 
@@ -53,7 +54,7 @@ impl Roster {
         self.write(name, |pod| pod.mark_unreachable(&self.objects.pod, now)).await
     }
 
-    /// Through the status, which can change annotations too, and nothing that the pod runs.
+    /// Writes the status subresource, which can change annotations too, but not what the pod runs.
     async fn write(&self, name: &PodName, change: impl FnOnce(&mut Pod)) -> Result<()> {
         let old = self.pods.get(name).ok_or(StoreError::NotFound)?;
         let mut new = Pod::clone(old);

@@ -1,25 +1,27 @@
-//! How a manifest takes over an object that REST made.
+//! Takeover: what happens when a manifest is applied to an object that a REST call created.
 //!
-//! Such an object has the label [`keys::CREATED_BY_REST`], which applying a manifest leaves in
-//! place, along with every field that the manifest does not name. Caches see the object without
-//! either from the moment of the apply, and the operator then stores it that way.
+//! Such an object has the label [`keys::CREATED_BY_REST`]. Applying a manifest leaves that in
+//! place, along with every field that the manifest does not name. Caches strip both from the moment
+//! of the apply, and the operator then stores the object that way.
 
 #[cfg(test)]
 mod tests;
 
 use sakuin_cluster::marks;
-use sakuin_crds::keys;
 use serde_json::{Map, Value, json};
 
+use crate::keys;
+
 /// The field manager of the writes of pods and of the reconcile loop.
-pub const MANAGER: &str = "sakuin";
+pub const FIELD_MANAGER: &str = "sakuin";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Helm 3 and Argo CD leave nothing else on an object that already has their values.
 const TOOL_ANNOTATIONS: [&str; 3] =
     [LAST_APPLIED, "meta.helm.sh/release-name", "argocd.argoproj.io/tracking-id"];
 /// Managers that edit a field or restore a backup. Any other that writes the spec has a manifest.
-const NO_MANIFEST: [&str; 5] = [MANAGER, "kubectl-edit", "kubectl-patch", "k9s", "velero-server"];
-/// Fields that say which thing this is, or whose defaults would move data. They stay as they are.
+const NO_MANIFEST: [&str; 5] =
+    [FIELD_MANAGER, "kubectl-edit", "kubectl-patch", "k9s", "velero-server"];
+/// Fields that identify the object, or whose defaults would move data. A takeover keeps them.
 const KEPT: [&str; 9] = [
     "cluster",
     "indexName",
@@ -32,15 +34,15 @@ const KEPT: [&str; 9] = [
     "restoreFrom",
 ];
 
-/// Whether [`settle`] would change an object with this metadata.
-pub fn is_unsettled(metadata: &Value) -> bool {
+/// Whether [`normalize`] would change an object with this metadata.
+pub fn needs_normalizing(metadata: &Value) -> bool {
     entries(metadata).any(holds_spec_for_rest)
         || has_label(metadata) && is_taken_over(metadata) && !is_exported(metadata)
 }
 
-/// Makes an object what it should be stored as. REST gives up its fields, so that a server-side
-/// apply meets no conflict, and a takeover is completed.
-pub fn settle(object: &mut Value) {
+/// Rewrites an object as it should be stored: completes any takeover, and gives up REST's ownership
+/// of the spec's fields, so that a server-side apply meets no conflict.
+pub fn normalize(object: &mut Value) {
     // The label is then in Git, and removing it would be drift.
     if !is_exported(&object["metadata"]) {
         complete(object);
@@ -63,7 +65,7 @@ pub fn complete(object: &mut Value) {
     let named = named_by_manifests(metadata).filter(|_| !is_snapshot && !is_exported(metadata));
     if let Some(mut named) = named {
         let purges = named.get("deletionPolicy").is_some();
-        for edit in entries(metadata).filter(|it| it["manager"] != MANAGER) {
+        for edit in entries(metadata).filter(|it| it["manager"] != FIELD_MANAGER) {
             add_fields(&mut named, &edit["fieldsV1"]["f:spec"], "f:");
         }
         if let Some(spec) = object["spec"].as_object_mut() {
@@ -80,7 +82,7 @@ fn has_label(metadata: &Value) -> bool {
     metadata["labels"].get(keys::CREATED_BY_REST).is_some()
 }
 
-/// The entries of `managedFields`, but for those of the status and of `kubectl scale`.
+/// The entries of `managedFields`, except those of the status and of `kubectl scale`.
 fn entries(metadata: &Value) -> impl Iterator<Item = &Value> {
     let all = metadata["managedFields"].as_array().into_iter().flatten();
     all.filter(|entry| is_main(entry))
@@ -95,7 +97,7 @@ fn holds_spec(entry: &Value) -> bool {
 }
 
 fn holds_spec_for_rest(entry: &Value) -> bool {
-    entry["manager"] == MANAGER && is_main(entry) && holds_spec(entry)
+    entry["manager"] == FIELD_MANAGER && is_main(entry) && holds_spec(entry)
 }
 
 fn is_manifest(entry: &Value) -> bool {

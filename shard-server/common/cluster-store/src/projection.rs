@@ -1,8 +1,9 @@
-//! Turns changed objects into the next [`ClusterState`].
+//! Projection: builds the next [`ClusterState`] from the objects that have changed in the caches.
 //!
-//! Aliases and indices have watches of their own, so a change of both can arrive in either order. A
-//! name must never seem to stand for nothing on the way. So before a state is published without an
-//! index, its aliases are read from the Store, and so are the unknown indices of a changed alias.
+//! Aliases and indices have separate watches, so a change to both can arrive in either order, and a
+//! name must never resolve to nothing in between. So before a state that drops an index is
+//! published, that index's aliases are read from the state store. So are the unknown indices of a
+//! changed alias.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -18,10 +19,10 @@ use sakuin_cluster::{
 use sakuin_crds::ShardMap;
 use tokio::{sync::watch, time::timeout};
 
-use crate::{Objects, latest::Lookup};
+use crate::{Objects, consistent_reads::Lookup};
 
-/// A state is held back for so many rounds of reads, of which so many may fail. A failover may be
-/// waiting for it.
+/// The most rounds of reads, and of failed ones, that may delay a state. A failover may be waiting
+/// for it.
 const MAX_ROUNDS: usize = 8;
 const MAX_FAILED_ROUNDS: usize = 2;
 const ROUND_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,7 +33,7 @@ pub(crate) struct Projection {
     state: ClusterState,
     /// The name of each index's `SearchIndex`.
     owners: HashMap<IndexUuid, String>,
-    /// By name, an index that has made way for another. It may be the newer of the two.
+    /// By name, an index that was replaced by another of that name. It may be the newer of the two.
     displaced: HashMap<Arc<str>, IndexUuid>,
     /// What is to be read before `state` is published.
     lookups: BTreeSet<Lookup>,
@@ -46,14 +47,14 @@ impl Projection {
         Self { objects, state, owners, displaced, lookups }
     }
 
-    pub(crate) async fn follow(mut self, publish: watch::Sender<Arc<ClusterState>>) {
+    pub(crate) async fn run(mut self, publish: watch::Sender<Arc<ClusterState>>) {
         loop {
             self.objects.wake.notified().await;
-            let asked = self.objects.asked.load(SeqCst);
+            let requested = self.objects.projections_requested.load(SeqCst);
             if let Some(next) = self.advance_consistently().await {
                 publish.send_replace(next);
             }
-            self.objects.answered.send_replace(asked);
+            self.objects.projections_done.send_replace(requested);
             self.objects.changed.send_replace(());
         }
     }
@@ -82,7 +83,7 @@ impl Projection {
 
     /// The next state, unless nothing that a node reads has changed.
     pub(crate) fn advance(&mut self) -> Option<Arc<ClusterState>> {
-        self.objects.backups.forget_changes();
+        self.objects.backups.discard_changes();
         let mut changed = self.state.version == 0;
         changed |= self.update_cluster();
         changed |= self.update_members();
@@ -145,7 +146,8 @@ impl Projection {
         !names.is_empty()
     }
 
-    /// Those that the alias has gained and this pod does not know, or all if it has become a stream.
+    /// Queues reads of the alias's new members that this pod does not know, and of all its old ones
+    /// if it has become a data stream.
     fn look_up_members(&mut self, new: &AliasMeta) {
         let state = &self.state;
         let old = state.aliases.get(&new.name).map_or(&[][..], |old| &old.target.members);
@@ -205,7 +207,11 @@ impl Projection {
         }
         for (name, before) in self.objects.maps.take_changes() {
             let now = self.objects.maps.get(&name);
-            self.objects.duties.observe(&self.objects.pod, before.as_deref(), now.as_deref());
+            self.objects.pending_reports.observe(
+                &self.objects.pod,
+                before.as_deref(),
+                now.as_deref(),
+            );
             touched.insert(name.as_str().into());
         }
         touched
@@ -252,7 +258,7 @@ impl Projection {
         let map = self.objects.maps.get(uuid.as_str()).filter(|_| !is_in_service);
         let new = map.and_then(|map| {
             let dormant = map.dormant()?;
-            self.describe(&map, dormant.replicas, Arc::new(dormant.definition.clone()))
+            self.index_meta(&map, dormant.replicas, Arc::new(dormant.definition.clone()))
         });
         match new {
             Some(new) => self.state.dormant.insert(uuid.clone(), Arc::new(new)),
@@ -277,10 +283,10 @@ impl Projection {
         let accepted = accepted.accepted.as_ref()?;
         let old = self.state.index_by_uuid(uuid).map(|old| &old.definition);
         let unchanged = old.filter(|old| old.version == accepted.version);
-        self.describe(&map, owner.replicas(), Arc::clone(unchanged.unwrap_or(accepted)))
+        self.index_meta(&map, owner.replicas(), Arc::clone(unchanged.unwrap_or(accepted)))
     }
 
-    fn describe(
+    fn index_meta(
         &self,
         map: &ShardMap,
         replicas: u32,

@@ -1,9 +1,10 @@
-//! Memory for buffers that can grow to many times the size of their input, as n-grams do.
+//! Memory accounting for buffers that can grow to many times the size of their input, such as the
+//! tokens of an n-gram analyzer.
 
 use crate::Cancellation;
 use crate::memory::{Reservation, Shortage};
 
-/// What parsing may take for each byte of a text: the tokens of one that has short words.
+/// The bytes that parsing may take for each byte of input, enough for the tokens of short words.
 pub const PARSING_FACTOR: usize = 16;
 /// A thread works on few buffers at a time, so this much of each need not be counted.
 const UNCOUNTED_BYTES: usize = 1 << 20;
@@ -13,8 +14,8 @@ const BYTES_BETWEEN_CHECKS: usize = 256 << 10;
 #[derive(Debug)]
 pub struct Growth {
     expected: usize,
-    room: usize,
-    /// At this size it looks again at the room, and for a cancel.
+    allowance: usize,
+    /// The size at which the allowance and the cancellation are next checked.
     next_check: usize,
     excess: Reservation,
     cancellation: Cancellation,
@@ -35,14 +36,14 @@ impl Growth {
         let (excess, cancellation) = Default::default();
         Self {
             expected: bytes,
-            room: bytes,
+            allowance: bytes,
             next_check: BYTES_BETWEEN_CHECKS,
             excess,
             cancellation,
         }
     }
 
-    /// After a cancel, the buffer is soon refused any more room.
+    /// After a cancellation, the buffer is soon refused any more memory.
     pub fn cancelled_by(self, cancellation: &Cancellation) -> Self {
         Self { cancellation: cancellation.clone(), ..self }
     }
@@ -53,9 +54,10 @@ impl Growth {
     }
 
     pub fn is_beyond_the_estimate(&self) -> bool {
-        self.room > self.expected
+        self.allowance > self.expected
     }
 
+    /// Checks that the buffer may grow to `bytes`, and reserves the memory if need be.
     #[inline]
     pub fn allow(&mut self, bytes: usize) -> Result<(), Shortage> {
         if bytes <= self.next_check { Ok(()) } else { self.check(bytes) }
@@ -64,13 +66,13 @@ impl Growth {
     #[cold]
     fn check(&mut self, bytes: usize) -> Result<(), Shortage> {
         self.cancellation.check()?;
-        if bytes > self.room {
-            let room = bytes + bytes / 8;
+        if bytes > self.allowance {
+            let allowance = bytes + bytes / 8;
             // Counts twice, since a buffer that grows is copied.
-            self.excess.cover(2 * (room - self.expected))?;
-            self.room = room;
+            self.excess.cover(2 * (allowance - self.expected))?;
+            self.allowance = allowance;
         }
-        self.next_check = self.room.min(bytes + BYTES_BETWEEN_CHECKS);
+        self.next_check = self.allowance.min(bytes + BYTES_BETWEEN_CHECKS);
         Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! How a node stops: it hands over its primaries, and waits for its clients to go elsewhere.
+//! Graceful shutdown of a node: on a signal it hands off its primaries, and drains its client
+//! connections.
 
 use std::io;
 use std::time::Duration;
@@ -10,13 +11,15 @@ use tokio::time::Instant;
 
 /// Longer than a change of a Service's endpoints takes to reach every node.
 const LINGER: Duration = Duration::from_secs(4);
-/// For a node that is not a pod.
+/// The grace period of a node that is not a pod.
 const DEFAULT_GRACE: Duration = Duration::from_secs(60);
-/// What is left of the grace period for closing the copies.
+/// The part of the grace period that is kept for closing the shard copies.
 const EXIT_MARGIN: Duration = Duration::from_secs(5);
-/// For the next request of a kept-alive connection, whose reply ends it.
+/// How long to wait for the next request on a keep-alive connection. Its reply closes the
+/// connection.
 const IDLE_WAIT: Duration = Duration::from_secs(30);
-/// The wait for clients where no Service sends them to another node, or nothing stays up.
+/// The wait for clients if they have nowhere else to go: there is no Service, or no other ready
+/// node.
 const SHORT_WAIT: Duration = Duration::from_secs(5);
 
 /// Serves until a signal, and then until the clients have gone. SIGTERM is graceful. SIGINT, as

@@ -1,7 +1,9 @@
+//! Tests which field managers count as a manifest, and which fields a takeover keeps.
+
 use super::*;
 
 fn made_by_rest(others: &[Value], annotations: Value) -> Value {
-    let own = json!({"manager": MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {}}});
+    let own = json!({"manager": FIELD_MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {}}});
     let entries: Vec<_> = others.iter().chain([&own]).collect();
     let labels = json!({keys::CREATED_BY_REST: "true"});
     let settings =
@@ -51,10 +53,10 @@ fn a_manifest_inherits_only_what_identifies_the_index_and_its_counts() {
         made_by_rest(&[patched.clone(), applied], json!({})),
         made_by_rest(&[patched], json!({LAST_APPLIED: manifest})),
     ] {
-        settle(&mut object);
+        normalize(&mut object);
         let settings = json!({"refresh_interval": "9s", marks::STREAM: "logs"});
         assert_eq!(object["spec"], json!({"shards": 3, "settings": settings}));
-        assert!(!is_unsettled(&object["metadata"]));
+        assert!(!needs_normalizing(&object["metadata"]));
     }
 }
 
@@ -62,8 +64,8 @@ fn a_manifest_inherits_only_what_identifies_the_index_and_its_counts() {
 fn an_exported_manifest_keeps_its_label_and_is_declared() {
     let manifest = json!({"metadata": {"labels": {keys::CREATED_BY_REST: "true"}}}).to_string();
     let mut object = made_by_rest(&[], json!({LAST_APPLIED: manifest}));
-    assert!(is_unsettled(&object["metadata"]));
-    settle(&mut object);
-    assert!(has_label(&object["metadata"]) && !is_unsettled(&object["metadata"]));
+    assert!(needs_normalizing(&object["metadata"]));
+    normalize(&mut object);
+    assert!(has_label(&object["metadata"]) && !needs_normalizing(&object["metadata"]));
     assert!(is_declared(object));
 }
