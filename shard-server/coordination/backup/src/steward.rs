@@ -10,6 +10,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
+use sakuin_backoff::Backoff;
 use sakuin_cluster_store::SnapshotJob;
 use sakuin_dsl::Result;
 use tokio::task::{Id, JoinSet};
@@ -41,8 +42,8 @@ struct Steward {
     service: Arc<BackupService>,
     tasks: JoinSet<bool>,
     running: HashMap<Id, Chore>,
-    /// When each chore that has failed may be tried again, and how long it has waited.
-    failed: HashMap<Chore, (tokio::time::Instant, Duration)>,
+    /// When each chore that has failed may be tried again, and its back-off.
+    failed: HashMap<Chore, (tokio::time::Instant, Backoff)>,
 }
 
 impl BackupService {
@@ -187,10 +188,11 @@ impl Steward {
 
     fn note_end(&mut self, id: Id, succeeded: bool) {
         let Some(chore) = self.running.remove(&id) else { return };
-        let waited = self.failed.remove(&chore).map(|(_, waited)| waited);
+        let backoff = self.failed.remove(&chore).map(|(_, backoff)| backoff);
         if !succeeded {
-            let pause = waited.map_or(FIRST_RETRY, |waited| (waited * 2).min(LONGEST_RETRY));
-            self.failed.insert(chore, (tokio::time::Instant::now() + pause, pause));
+            let mut backoff = backoff.unwrap_or(Backoff::new(FIRST_RETRY, LONGEST_RETRY));
+            self.failed
+                .insert(chore, (tokio::time::Instant::now() + backoff.next_delay(), backoff));
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use sakuin_backoff::Backoff;
 use sakuin_cluster::backup::{Origin, SnapshotRequest};
 use sakuin_cluster::{AliasMember, AliasProperties, IndexUuid, ShardId, ShardState, marks};
 use sakuin_cluster_store::{Absent, StoreError};
@@ -28,9 +29,8 @@ const CONCURRENT_INDICES: usize = 32;
 const SHARDS_PER_POD: usize = 4;
 /// With the pauses between them, about half a minute: long enough for a failover.
 const TRIES: u32 = 20;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 const ABSENCE_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A primary's own waits are bounded, and its death is noticed, so this is only a last resort.
 const SHARD_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -213,7 +213,7 @@ impl Writing<'_> {
 
     /// `None` if it has been deleted, or has never taken a write because it is being restored.
     async fn save_index(&self, index: &Index, common: &Common) -> Result<Option<SavedIndex>> {
-        let (mut tries, mut pause) = (0, FIRST_PAUSE);
+        let (mut tries, mut backoff) = (0, RETRY_BACKOFF);
         loop {
             let error = match self.try_index(index, common, self.resumes || tries > 0).await {
                 Ok(saved) => return Ok(saved),
@@ -225,8 +225,7 @@ impl Writing<'_> {
             if tries == TRIES {
                 return Err(error);
             }
-            sleep(pause).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            sleep(backoff.next_delay()).await;
         }
     }
 
@@ -290,7 +289,7 @@ impl Writing<'_> {
             known: known.cloned().unwrap_or_default(),
             resumes,
         };
-        let (mut tries, mut pause) = (0, FIRST_PAUSE);
+        let (mut tries, mut backoff) = (0, RETRY_BACKOFF);
         loop {
             let turn = common.turns.acquire().await;
             let error = match self.ask_primary(&call).await? {
@@ -308,8 +307,8 @@ impl Writing<'_> {
                     error.reason()
                 ))));
             }
-            sleep(pause).await;
-            (call.resumes, pause) = (true, (pause * 2).min(LONGEST_PAUSE));
+            sleep(backoff.next_delay()).await;
+            call.resumes = true;
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::join_all;
+use sakuin_backoff::Backoff;
 use sakuin_cluster::{PodName, ShardKey, Term};
 use sakuin_dsl::{Error, Result};
 use sakuin_host::HostError;
@@ -17,8 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::{NodeService, host_error};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
-const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(200));
 /// How long a live pod has to answer once one of its shards has a new primary. Without it, each of
 /// a run of handovers would have the work for all the pod's other shards sent again.
 const DEPOSED_GRACE: Duration = Duration::from_secs(1);
@@ -184,7 +184,7 @@ pub async fn deliver<W: PrimaryWork>(
     let mut pending: Vec<usize> = (0..work.len()).collect();
     let mut settled = Vec::with_capacity(work.len());
     let mut in_doubt = vec![false; work.len()];
-    let mut pause = FIRST_PAUSE;
+    let mut backoff = RETRY_BACKOFF;
     loop {
         let mut changes = service.context().watch_state();
         changes.mark_unchanged();
@@ -216,8 +216,7 @@ pub async fn deliver<W: PrimaryWork>(
             settled.sort_unstable_by_key(|(at, _)| *at);
             return settled.into_iter().map(|(_, outcome)| outcome).collect();
         }
-        let _ = timeout(pause, changes.changed()).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
+        let _ = timeout(backoff.next_delay(), changes.changed()).await;
     }
 }
 

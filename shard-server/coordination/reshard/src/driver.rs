@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use futures::future::try_join_all;
+use sakuin_backoff::Backoff;
 use sakuin_cluster::{IndexMeta, IndexUuid, ShardState, Term};
 use sakuin_context::NodeService;
 use sakuin_dsl::{Error, Result};
@@ -30,7 +31,7 @@ const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 const REST: Duration = Duration::from_millis(250);
 /// While heirs are being built, rounds are this many times rarer.
 const BUILDING_PAUSES: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_secs(30);
+const SWITCH_BACKOFF: Backoff = Backoff::new(REST, Duration::from_secs(30));
 
 fn is_replicated(index: &IndexMeta) -> bool {
     index.table.reshard.as_ref().is_some_and(|reshard| reshard.is_replicated())
@@ -65,7 +66,7 @@ impl ReshardService {
     }
 
     async fn drive(self: Arc<Self>, uuid: IndexUuid) {
-        let (mut rounds, mut rest) = (0, REST);
+        let (mut rounds, mut backoff) = (0, SWITCH_BACKOFF);
         loop {
             let Some(index) = self.to_drive(&self.context.state(), &uuid) else {
                 sleep(REST).await;
@@ -101,8 +102,8 @@ impl ReshardService {
                 }
             }
             // Each attempt that fails has held up writes.
-            sleep(rest).await;
-            (rounds, rest) = (0, LONGEST_REST.min(rest * 2));
+            sleep(backoff.next_delay()).await;
+            rounds = 0;
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use sakuin_backoff::Backoff;
 use sakuin_cluster::{Health, ShardState};
 use sakuin_dsl::{Error, Result};
 use sakuin_state::{Index, IndexOptions};
@@ -13,8 +14,8 @@ use tokio::time::{Instant, timeout_at};
 use crate::{CopyState, Detail, StatsService, Survey};
 
 /// A copy can start serving with no change in the Store, so a wait also polls, ever more slowly.
-const FIRST_POLL: Duration = Duration::from_millis(5);
-const SLOWEST_POLL: Duration = Duration::from_millis(250);
+const POLL_BACKOFF: Backoff =
+    Backoff::new(Duration::from_millis(5), Duration::from_millis(250)).with_growth_percent(50);
 
 /// The copies of some shards, counted by state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -171,7 +172,7 @@ impl StatsService {
         timeout: Duration,
     ) -> Result<HealthReport> {
         let deadline = Instant::now() + timeout;
-        let (mut states, mut pause) = (self.context.watch_state(), FIRST_POLL);
+        let (mut states, mut backoff) = (self.context.watch_state(), POLL_BACKOFF);
         loop {
             states.mark_unchanged();
             let resolved = self.context.state().resolve_indices(expression, options);
@@ -188,8 +189,8 @@ impl StatsService {
             if !report.timed_out || Instant::now() >= deadline {
                 return Ok(report);
             }
-            let _ = timeout_at(deadline.min(Instant::now() + pause), states.changed()).await;
-            pause = SLOWEST_POLL.min(pause * 3 / 2);
+            let next_poll = Instant::now() + backoff.next_delay();
+            let _ = timeout_at(deadline.min(next_poll), states.changed()).await;
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
+use sakuin_backoff::Backoff;
 use sakuin_documents::{Effect, OPERATION_BYTES, Outcome, WriteOptions};
 use sakuin_dsl::{Error, Result};
 use sakuin_host::Refresh;
@@ -20,9 +21,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::{DocumentFailure, Job, Task, TaskService};
 
 const MAX_CONCURRENT_SLICES: usize = 16;
-/// A write that is refused for overload is tried again after this long, then twice as long,
-/// until this many attempts in a row have got nowhere.
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// For a write that is refused for overload.
+const OVERLOAD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::MAX);
+/// Such a write fails once this many retries in a row have made no progress.
 const MAX_RETRIES: u32 = 9;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
@@ -163,7 +164,7 @@ impl<'a> Run<'a> {
 
     async fn write(&self, slice: usize, mut docs: Vec<ScannedDoc>) -> Result<()> {
         let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
-        let mut fruitless = 0;
+        let (mut fruitless, mut backoff) = (0, OVERLOAD_BACKOFF);
         loop {
             let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
             let outcomes =
@@ -184,8 +185,11 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
             let mut changes = self.task.state.subscribe();
-            let backoff = FIRST_BACKOFF * (1 << fruitless.saturating_sub(1));
-            if timeout(backoff, changes.wait_for(|state| state.info.cancelled)).await.is_ok() {
+            if fruitless <= 1 {
+                backoff.reset();
+            }
+            let delay = backoff.next_delay();
+            if timeout(delay, changes.wait_for(|state| state.info.cancelled)).await.is_ok() {
                 return Ok(());
             }
             self.task.update(|info| info.slices[slice].retries += 1);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use sakuin_backoff::Backoff;
 use sakuin_cluster::backup::Origin;
 use sakuin_cluster::{IndexMeta, ShardId, ShardKey};
 use sakuin_engine::disk::FsDir;
@@ -18,8 +19,7 @@ use crate::{Host, blocking};
 
 /// Which pods are live changes without a new state of the cluster.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(60));
 
 /// Where a shard's files come from when it is restored. The host knows nothing of repositories.
 pub trait SnapshotSource: Send + Sync {
@@ -84,15 +84,14 @@ impl Host {
         if !matches!(record, Ok(None)) {
             return true;
         }
-        let mut pause = FIRST_PAUSE;
+        let mut backoff = RETRY_BACKOFF;
         while self.is_to_fill(key) {
             match self.fill(index, key, &origin).await {
                 Ok(()) => return true,
                 Err(RestoreError::Relieved) => return false,
                 Err(error) => self.snapshots.report_failure(key, &error).await,
             }
-            let _ = self.unless_relieved(key, sleep(pause)).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            let _ = self.unless_relieved(key, sleep(backoff.next_delay())).await;
         }
         let mut states = self.store.state();
         let has_changed =
