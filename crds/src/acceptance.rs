@@ -1,4 +1,5 @@
-//! Which spec of a `SearchCluster` is in force, and what keeps the operator from carrying it out.
+//! `SearchCluster.status.acceptance`: the last spec that passed validation, which stays in force
+//! while a later edit is refused, and any current failure to apply it.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::SearchCluster;
 
-/// What the operator made of the spec. The `Accepted` condition sums it up.
+/// The result of validating and applying the spec. The `Accepted` condition summarises it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Acceptance {
@@ -18,16 +19,16 @@ pub struct Acceptance {
     /// Why a later spec was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refusal: Option<Refusal>,
-    /// What is failing now, by the reason that the condition gives.
+    /// The operator's current failures, keyed by the reason that the `Accepted` condition gives.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failures: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Refusal {
-    /// The generation of the spec.
+    /// The generation of the refused spec.
     pub generation: i64,
-    /// What is wrong with it.
+    /// What is wrong with that spec.
     pub message: String,
 }
 
@@ -36,14 +37,15 @@ impl SearchCluster {
         self.status.as_ref()?.acceptance.as_ref()
     }
 
-    /// Why the spec as it now is was refused.
+    /// Why the current spec was refused, if it was.
     pub fn refusal(&self) -> Option<&str> {
         let refusal = self.acceptance()?.refusal.as_ref()?;
         (Some(refusal.generation) == self.metadata.generation).then_some(&refusal.message)
     }
 
-    /// Puts the accepted spec in place of an edit that is refused or has yet to be checked. In the
-    /// second case the generation goes back too, so that no condition claims to have seen the edit.
+    /// Replaces an edit that is refused or not yet checked with the last accepted spec. In the
+    /// second case the generation is reverted too, so that no condition claims to have observed the
+    /// edit.
     pub fn revert_to_accepted(&mut self) {
         let earlier = self.acceptance().filter(|it| Some(it.generation) < self.metadata.generation);
         let earlier =

@@ -1,4 +1,4 @@
-//! `SearchAlias`: another name for one or more indices, or a data stream.
+//! The `SearchAlias` resource: an index alias, or a data stream.
 
 use kube::CustomResource;
 use sakuin_cluster::{AliasMember, AliasTarget, NextStep};
@@ -33,10 +33,10 @@ use crate::{Conditions, ObjectMeta, Reviewed, free_form, names::made_name};
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchAliasSpec {
-    /// The SearchCluster that has the alias. By default, every one in the namespace has it.
+    /// The SearchCluster that the alias belongs to. By default, all those in the namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
-    /// The name that clients use, where it is not the object's name.
+    /// The alias name that clients use. By default, the object's name.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alias_name: Option<String>,
@@ -44,17 +44,17 @@ pub struct SearchAliasSpec {
     pub target: AliasTarget,
 }
 
-/// Whether a manifest's alias can be used, and a report on a data stream. Each index knows its own
-/// place in the stream, so nothing is lost with this.
+/// Whether the alias is valid and usable, and the state of a data stream. It can be rebuilt,
+/// because each backing index records its own stream and generation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchAliasStatus {
-    /// The index that takes the writes.
+    /// The data stream's write index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write_index: Option<String>,
-    /// The stream's indices, the oldest first.
+    /// The data stream's backing indices, the oldest first.
     pub indices: Vec<String>,
-    /// The next few things that will happen to them, the soonest first.
+    /// The next few rollover and retention actions on those indices, the soonest first.
     pub upcoming: Vec<NextStep>,
     /// The spec that was last accepted. It stays in force while a later one is refused.
     #[schemars(schema_with = "free_form")]
@@ -63,14 +63,14 @@ pub struct SearchAliasStatus {
     /// A digest of the other objects that the spec was last checked against.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub checked_against: String,
-    /// `Accepted`: the spec is in force. `Ready`: the alias leads to an index, or the stream takes
-    /// writes and nothing keeps it from rolling over.
+    /// `Accepted`: the spec is valid and in force. `Ready`: the alias points to an existing index,
+    /// or the data stream takes writes and nothing blocks its rollover.
     pub conditions: Conditions,
 }
 
 impl SearchAlias {
-    /// An object that is in no manifest. Its name follows from the alias's, so that the Store
-    /// decides a race.
+    /// The object for an alias that a REST call or a rollover creates. The object's name is derived
+    /// from the alias name, so that only one of two concurrent creations succeeds.
     pub fn undeclared(cluster: &str, alias: &str, target: AliasTarget) -> Self {
         let metadata = crate::undeclared(Self::undeclared_name(cluster, alias));
         let (cluster, alias_name) = (Some(cluster.into()), Some(alias.into()));
@@ -81,8 +81,8 @@ impl SearchAlias {
         made_name(cluster, &format!("alias [{alias}]"))
     }
 
-    /// Whether a new index may not take its name. It may if REST made the alias, and all the members
-    /// have been deleted since.
+    /// Whether the alias prevents a new index from taking its name. It does not if it was created
+    /// through REST and all its members have since been deleted.
     pub fn holds_name(&self, exists: impl Fn(&AliasMember) -> bool) -> bool {
         let AliasTarget { members, data_stream, .. } = &self.spec.target;
         crate::is_declared(&self.metadata) || data_stream.is_some() || members.iter().any(exists)

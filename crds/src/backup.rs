@@ -1,5 +1,5 @@
-//! `SearchRepository`, `SearchSnapshot` and `SearchSnapshotSchedule`, and the part of a
-//! `SearchCluster` that says what they may reach.
+//! The backup resources `SearchRepository`, `SearchSnapshot` and `SearchSnapshotSchedule`, and
+//! `SearchCluster.spec.backups`, which gives the pods access to backup storage.
 
 use kube::CustomResource;
 use sakuin_cluster::backup::{
@@ -10,14 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::Conditions;
 
-/// What a cluster's pods may reach. Only the cluster's owner can change it.
+/// The backup storage that a cluster's pods may use. Only the cluster's owner can change it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Backups {
-    /// A ReadWriteMany claim for `fs` repositories. Every pod mounts it at `/backups`.
+    /// A ReadWriteMany PersistentVolumeClaim for `fs` repositories. Every pod mounts it at
+    /// `/backups`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim_name: Option<String>,
-    /// The service that holds the buckets of `s3` repositories.
+    /// The S3 service that holds the buckets of `s3` repositories.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Access>,
 }
@@ -25,20 +26,22 @@ pub struct Backups {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct S3Access {
-    /// Its URL. By default, Amazon's for the region.
+    /// The URL of the S3 service. By default, Amazon's for the region.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
     /// The region. The default is `us-east-1`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
-    /// A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and perhaps `AWS_SESSION_TOKEN`.
+    /// A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and optionally
+    /// `AWS_SESSION_TOKEN`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_name: Option<String>,
-    /// Without such a Secret, use the pod's web identity, or ask the machine's metadata service.
+    /// If there is no such Secret, get credentials from the pod's web identity token or from the
+    /// instance metadata service.
     pub ambient_credentials: bool,
 }
 
-/// Where the repository is.
+/// The repository's type and location.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -60,10 +63,10 @@ pub struct S3Access {
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchRepositorySpec {
-    /// The SearchCluster that has the repository. By default, every one in the namespace has it.
+    /// The SearchCluster that the repository belongs to. By default, all those in the namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
-    /// The name that clients use, where it is not the object's name.
+    /// The repository name that clients use. By default, the object's name.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository_name: Option<String>,
@@ -71,15 +74,17 @@ pub struct SearchRepositorySpec {
     pub settings: RepositorySettings,
 }
 
-/// Whether a manifest's repository can be used. REST checks its own when they are put.
+/// Whether a repository declared in a manifest is usable. One that is created through REST is
+/// verified during that request instead.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct SearchRepositoryStatus {
-    /// `Ready`: every pod could use it when it was last changed, or a snapshot last failed.
+    /// `Ready`: every pod could access the repository at the last check. It is checked when it
+    /// changes, and when a snapshot fails.
     pub conditions: Conditions,
 }
 
-/// The snapshot to take. What it saves is read when it starts.
+/// The snapshot to take. The spec is read once, when the snapshot starts.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -99,10 +104,10 @@ pub struct SearchRepositoryStatus {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SearchSnapshotSpec {
-    /// The SearchCluster to save. Optional while the namespace has only one.
+    /// The SearchCluster to back up. Optional while the namespace has only one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
-    /// Its name in the repository, where that is not the object's name.
+    /// The snapshot's name in the repository. By default, the object's name.
     #[schemars(length(min = 1, max = 255))]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_name: Option<String>,
@@ -110,11 +115,12 @@ pub struct SearchSnapshotSpec {
     pub order: SnapshotOrder,
 }
 
-/// What has become of it. The repository has the last word on what can be restored.
+/// The snapshot's progress and result. The repository, not this status, determines what can be
+/// restored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchSnapshotStatus {
-    /// The cluster that it is bound to.
+    /// The SearchCluster that the snapshot is bound to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     #[serde(flatten)]
@@ -123,7 +129,7 @@ pub struct SearchSnapshotStatus {
     pub conditions: Conditions,
 }
 
-/// What to save, and when.
+/// What to back up, and when.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -146,23 +152,23 @@ pub struct SearchSnapshotStatus {
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SearchSnapshotScheduleSpec {
-    /// The SearchCluster to save. Optional while the namespace has only one.
+    /// The SearchCluster to back up. Optional while the namespace has only one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     #[serde(flatten)]
     pub plan: SnapshotSchedule,
 }
 
-/// What the schedule has done.
+/// The results of the schedule's runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchSnapshotScheduleStatus {
-    /// The cluster that it is bound to.
+    /// The SearchCluster that the schedule is bound to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     #[serde(flatten)]
     pub progress: ScheduleProgress,
-    /// `Ready`: the schedule can be read, and its last snapshot succeeded.
+    /// `Ready`: the schedule is valid, and its last snapshot succeeded.
     pub conditions: Conditions,
 }
 

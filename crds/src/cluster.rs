@@ -1,4 +1,4 @@
-//! `SearchCluster`: a pool of shard-server pods.
+//! The `SearchCluster` resource: a pool of identical shard-server pods, with its spec and status.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,11 +11,11 @@ use crate::{Backups, Conditions, Counts, Security, free_form};
 use crate::{ServiceAccountOptions, ServiceOptions, quantity};
 
 const DEFAULT_SHARD_BYTES: u64 = 20 << 30;
-/// `shards: auto` splits a shard at 1.5 times the aim, by a size that can be a quarter out of date.
-/// The reshard doubles that to 3.75 times the aim, and the rest is for merges and the log.
+/// `shards: auto` splits a shard at 1.5 times the target size, and the reported size can be 25% out
+/// of date. A reshard doubles that to 3.75 times the target. The rest is for merges and the log.
 const SHARDS_PER_VOLUME: u64 = 5;
 
-/// What the pool should be.
+/// The desired state of the cluster.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -45,26 +45,26 @@ const SHARDS_PER_VOLUME: u64 = 5;
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchClusterSpec {
-    /// The image of the pods. By default, the operator's own.
+    /// The container image of the pods. By default, the operator's own image.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
-    /// When the image is pulled.
+    /// The pods' image pull policy.
     #[schemars(extend("enum" = ["Always", "IfNotPresent", "Never"]))]
     pub image_pull_policy: String,
     /// The names of Secrets to pull the image with.
     pub image_pull_secrets: Vec<String>,
-    /// The bounds within which the operator sizes the pool.
+    /// The minimum and maximum number of pods. The operator chooses the number between them.
     pub pods: PodCount,
-    /// The requests and limits of each pod's container. By default it requests 100m of CPU, and 1Gi
-    /// of memory with an equal limit. A memory limit alone is the request too. A memory request alone
-    /// is the limit too, if it is above 1Gi.
+    /// The resource requests and limits of each pod's container. By default it requests 100m of CPU
+    /// and 1Gi of memory, with a memory limit of 1Gi. If only a memory limit is set, it is also the
+    /// request. If only a memory request is set, it is also the limit when it is above 1Gi.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub resources: JsonObject,
-    /// The directory and the S3 service that repositories may use.
+    /// The shared volume and the S3 service that snapshot repositories may use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backups: Option<Backups>,
-    /// The volume of each pod.
+    /// The persistent volume of each pod.
     #[schemars(extend("x-kubernetes-validations" = [
         {
             "rule": "!quantity(self.size).isLessThan(quantity(oldSelf.size))",
@@ -87,33 +87,34 @@ pub struct SearchClusterSpec {
     /// The pods' ServiceAccount, `NAME-shard-server`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account: Option<ServiceAccountOptions>,
-    /// How long a pod may stay away before its copies are rebuilt on other pods.
+    /// How long a pod may be down before its shard copies are rebuilt on other pods.
     pub rebuild_after_seconds: u32,
-    /// Who may connect.
+    /// TLS and authentication.
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "self.tls == oldSelf.tls",
         "message": "tls cannot be changed: delete the SearchCluster, which keeps its data, and apply it again",
     }]))]
     pub security: Security,
-    /// Each pod's limits by their settings, as in `search.max_buckets: 100000`.
+    /// Overrides of each pod's limits, keyed by setting name, as in `search.max_buckets: 100000`.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub limits: JsonObject,
-    /// Cluster settings, which REST then cannot change.
+    /// Elasticsearch cluster settings. Those that are set here cannot be changed through REST.
     pub settings: Settings,
-    /// Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+    /// Pauses shard moves, reshards, restarts, scale-in and retention. Failover still works.
     pub paused: bool,
-    /// The cluster version is not raised past this, so that an upgrade can be rolled back.
+    /// The highest cluster version to allow. Holding the version back keeps an upgrade reversible.
     #[schemars(range(min = 1))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_cluster_version: Option<u32>,
-    /// Pods to move every copy off. They go on running.
+    /// Pods to drain of all their shard copies. The pods keep running.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub exclude_pods: BTreeSet<PodName>,
-    /// How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+    /// The rate at which each pod may receive shard copies that are rebuilt, moved or resharded. 0
+    /// means no limit.
     #[serde(rename = "copyMiBPerSecond")]
     pub copy_mib_per_second: u32,
-    /// The size of shard that advice and `shards: auto` aim for: by default 20480, and never more
+    /// The target shard size, for `shards: auto` and for advice: by default 20480, and never more
     /// than a fifth of `storage.size`.
     #[schemars(range(min = 1))]
     #[serde(rename = "shardSizeMiB", skip_serializing_if = "Option::is_none")]
@@ -121,7 +122,7 @@ pub struct SearchClusterSpec {
 }
 
 impl SearchClusterSpec {
-    /// The size of shard to aim for, which leaves a volume room to split one.
+    /// The target shard size, capped so that a volume has room to split a shard.
     pub fn target_shard_bytes(&self) -> u64 {
         let wanted = self.shard_size_mib.map_or(DEFAULT_SHARD_BYTES, |mib| u64::from(mib) << 20);
         let volume = quantity::bytes(&self.storage.size).unwrap_or(u64::MAX);
@@ -161,10 +162,11 @@ impl Default for SearchClusterSpec {
     ]))]
 #[serde(default)]
 pub struct PodCount {
-    /// The pool has at least this many pods, and one more than any index has replicas.
+    /// The minimum number of pods. Up to `max`, the pool also grows to one pod more than the
+    /// highest replica count of any index.
     #[schemars(range(min = 1, max = 1000))]
     pub min: u32,
-    /// The pool does not grow past this many pods.
+    /// The maximum number of pods.
     #[schemars(range(min = 1, max = 1000))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max: Option<u32>,
@@ -179,7 +181,7 @@ impl Default for PodCount {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Storage {
-    /// The size to claim, such as `10Gi`. It can be raised.
+    /// The size of each PersistentVolumeClaim, such as `10Gi`. It can be raised, but not lowered.
     #[schemars(length(max = 24))]
     #[schemars(regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$"))]
     pub size: String,
@@ -195,132 +197,142 @@ impl Default for Storage {
     }
 }
 
-/// What the pool is.
+/// The observed state of the cluster, and the operator's decisions about its pods.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchClusterStatus {
     /// How many pods the pool should have.
     pub pods: u32,
-    /// How many the StatefulSet has been asked for. It rises by one as each new pod gets a node.
+    /// The number of replicas requested from the StatefulSet. It rises by one each time that a new
+    /// pod is scheduled.
     pub requested_pods: u32,
     /// How many pods are ready.
     pub ready_pods: u32,
     /// The label selector of the pods, for an autoscaler.
     pub selector: String,
-    /// A digest of the template that pods should be made from.
+    /// A digest of the current pod template. A pod with another revision is restarted.
     pub revision: String,
-    /// The generation of the spec that the StatefulSet was last made from.
+    /// The generation of the spec that was last applied to the StatefulSet.
     pub applied_generation: i64,
-    /// The image of the operator that made it. An upgrade can change that and not the spec.
+    /// The image of the operator that last applied it. An operator upgrade can change the pods
+    /// without changing the spec.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub operator_image: String,
-    /// The UID of the object that this status was written for. A restored copy has another.
+    /// The UID of the SearchCluster that this status was written for. An object restored from a
+    /// backup has a different UID.
     pub cluster_uid: String,
-    /// Whether every shard could spare any one pod now. The disruption budget follows this.
+    /// Whether every shard can tolerate the loss of any one pod now. The PodDisruptionBudget
+    /// follows this.
     pub disruption_allowed: bool,
-    /// Pods that could all go now, and so are left out of the budget.
+    /// Pods that can all be evicted now, and are therefore left out of the PodDisruptionBudget.
     pub evictable: BTreeSet<PodName>,
-    /// The one pod that is next to be restarted. It is evicted once it is `evictable`.
+    /// The next pod of a rolling restart. It is evicted once it is listed in `evictable`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restart: Option<Restart>,
-    /// Pods that are restarted at once, because their release cannot talk to the spec's.
+    /// Pods that are restarted all at once, because their release shares no cluster version with
+    /// the release in the spec.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub restart_together: Vec<Restart>,
-    /// What every pod can read. No pod writes or sends anything later. It never goes down.
+    /// The version of the data formats and protocol that every pod can read. No pod writes or sends
+    /// anything newer. It never decreases.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster_version: Option<u32>,
-    /// The cluster versions that each pod has said it supports.
+    /// The range of cluster versions that each pod reports that it supports.
     pub pod_versions: BTreeMap<PodName, PodVersions>,
-    /// The pods that have run, and so whose volumes may hold data.
+    /// The pods that have run, and whose volumes may therefore hold data.
     pub volumes: BTreeSet<PodName>,
-    /// What each pod has reported of its volume.
+    /// The size and capacity of each pod's volume, as the pod reported them.
     pub space: BTreeMap<PodName, VolumeSpace>,
-    /// The pods on a node that could take a pod with a lower number, which has none.
+    /// Pods that occupy a node which an unscheduled pod with a lower ordinal could use.
     pub blocking: BTreeSet<PodName>,
-    /// The pods that are being emptied, because they are excluded or the pool is to shrink.
+    /// The pods that are being drained of shard copies, because of `excludePods` or scale-in.
     pub draining: BTreeSet<PodName>,
-    /// Those of them that have said that their volumes hold nothing.
+    /// The draining pods that have confirmed that their volumes hold no data.
     pub emptied: BTreeSet<PodName>,
-    /// The pods whose volumes are tied to a node that no longer exists, or that another pod has.
+    /// The pods whose volumes are tied to a node that no longer exists, or that another pod of the
+    /// cluster occupies.
     pub lost_volumes: BTreeSet<PodName>,
-    /// The pods whose claims may be deleted.
+    /// The pods whose PersistentVolumeClaims may be deleted.
     pub released: BTreeSet<PodName>,
-    /// Why some claim could not be given the size in the spec.
+    /// Why a PersistentVolumeClaim could not be expanded to `storage.size`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resize_refusal: Option<String>,
-    /// The spec that is in force, and why a later one is not.
+    /// The last accepted spec, and why a later one was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<crate::Acceptance>,
-    /// The search of the volumes for indices that have no `ShardMap`.
+    /// The progress of the scan of the pods' volumes for indices that have no `ShardMap`.
     pub survey: Survey,
-    /// Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
+    /// Indices whose data is kept although they have no `SearchIndex`. Applying one with the same
+    /// index name brings the index back.
     pub retained_indices: Vec<RetainedIndex>,
-    /// The cluster settings that were made through REST.
+    /// The cluster settings that were set through REST.
     pub settings: RestSettings,
-    /// What the pods have noticed in the requests that they serve.
+    /// Advice that the pods derive from the requests that they serve.
     pub observations: Vec<Advice>,
-    /// Edits worth making, those observations among them.
+    /// Recommended changes to the cluster and its indices, including the `observations`.
     pub advice: Vec<Advice>,
-    /// `Accepted`: the spec is in force, and its objects have been made.
-    /// `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
-    /// `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
+    /// `Accepted`: the spec is valid, and its Kubernetes objects are applied. `Ready`: the cluster
+    /// takes requests and new indices. `Scaled`: no pod is being added or drained. `UpToDate`:
+    /// every pod runs the current spec. `Storage`: every volume exists, has the requested size, and
+    /// has free space.
     pub conditions: Conditions,
 }
 
-/// What a pod's release supports.
+/// The range of cluster versions that a pod's release supports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PodVersions {
-    /// The UID of the pod that said so.
+    /// The UID of the pod that reported the range.
     pub uid: String,
-    /// The lowest cluster version that it can speak.
+    /// The lowest cluster version that the pod supports.
     pub oldest: u32,
-    /// The highest.
+    /// The highest cluster version that the pod supports.
     pub newest: u32,
 }
 
 /// A pod that is to be replaced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Restart {
-    /// Its name.
+    /// The pod's name.
     pub pod: PodName,
-    /// Its UID, which its successor will not have.
+    /// The pod's UID, which distinguishes it from its replacement.
     pub uid: String,
 }
 
-/// Data that no `SearchIndex` declares.
+/// An index whose data is kept although no `SearchIndex` declares it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RetainedIndex {
     /// The index's name.
     pub name: String,
-    /// Roughly what all its copies take.
+    /// The approximate size of all its shard copies.
     pub bytes: u64,
-    /// The `shards` and `replicas` that it had. A manifest with other numbers changes it to match.
+    /// The `shards` and `replicas` that it had. A manifest with other numbers changes the index to
+    /// match.
     // The API server refuses the validation rule of `shards` in a list of unbounded length.
     #[schemars(schema_with = "free_form")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
-    /// The command that deletes it for good.
+    /// The command that deletes the data permanently.
     pub purge: String,
 }
 
-/// A pod's place in its StatefulSet.
+/// A pod's ordinal in its StatefulSet.
 pub fn ordinal(pod: &PodName) -> Option<u32> {
     pod.as_str().rsplit('-').next()?.parse().ok()
 }
 
 impl SearchClusterStatus {
-    /// The pods that have run, and are to stay.
+    /// The pods that have run, except those that scale-in has released.
     pub fn kept_volumes(&self) -> impl Iterator<Item = &PodName> {
         self.volumes.iter().filter(|pod| self.keeps(pod))
     }
 
-    /// Whether the pod is one of them.
+    /// Whether the pod is among [`Self::kept_volumes`].
     pub fn keeps(&self, pod: &PodName) -> bool {
         let is_leaving = self.released.contains(pod) && !self.lost_volumes.contains(pod);
         self.volumes.contains(pod) && !is_leaving
     }
 
-    /// The size of the smallest pool that includes them all.
+    /// The smallest number of StatefulSet replicas that includes all the kept volumes.
     pub fn pods_with_volumes(&self) -> u32 {
         self.kept_volumes().filter_map(ordinal).max().map_or(0, |last| last.saturating_add(1))
     }
@@ -329,11 +341,13 @@ impl SearchClusterStatus {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Survey {
-    /// Rises when a `ShardMap` is lost, and the volumes must be searched again.
+    /// The number of the scan. It rises when a `ShardMap` is lost, and the volumes are then scanned
+    /// again.
     pub round: u64,
-    /// The volumes that have reported in this round.
+    /// The pods that have reported their volume's contents in this round.
     pub reported: BTreeSet<PodName>,
-    /// Whether all had reported. No index is created before that: its name may be on a disk.
+    /// Whether all the pods have reported. No index is created until then, because a volume may
+    /// already hold an index of that name.
     pub complete: bool,
 }
 

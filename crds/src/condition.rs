@@ -1,4 +1,4 @@
-//! Status conditions, in the shape that `kubectl wait` reads, and events.
+//! Status conditions, in the standard form that `kubectl wait` reads, and Kubernetes events.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,16 +9,16 @@ use crate::ObjectMeta;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// The aspect.
+    /// The condition's type, such as `Ready`.
     #[serde(rename = "type")]
     pub kind: String,
     /// `True` or `False`.
     pub status: String,
-    /// Why, in one word.
+    /// The reason for the status, as one CamelCase word.
     pub reason: String,
-    /// Why, and what to do about it.
+    /// The reason in full, and what to do about it.
     pub message: String,
-    /// The generation of the spec that this was decided on.
+    /// The generation of the spec that the condition was computed from.
     pub observed_generation: i64,
     /// When the status last changed.
     pub last_transition_time: String,
@@ -48,7 +48,7 @@ impl Conditions {
         self.0.iter().find(|condition| condition.kind == kind)
     }
 
-    /// The condition, if it is about the spec as it now is.
+    /// The condition, if it was computed from the object's current generation.
     pub fn current(&self, kind: &str, of: &ObjectMeta) -> Option<&Condition> {
         self.get(kind).filter(|it| it.observed_generation == of.generation.unwrap_or_default())
     }
@@ -73,7 +73,7 @@ impl Conditions {
     }
 }
 
-/// A decision, explained in an event.
+/// The contents of a Kubernetes event that explains a decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Note {
     pub warning: bool,

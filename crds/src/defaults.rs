@@ -1,8 +1,9 @@
-//! Lets every optional field of a spec be null, mostly by giving maps and lists an empty default.
+//! Adjusts the generated CRD schemas so that every optional spec field accepts null, mostly by
+//! giving maps and lists an empty default.
 //!
-//! When server-side apply takes the last key out of a map, it leaves `null` and not `{}`. The API
-//! server replaces a null with the field's default, and refuses the object if there is none.
-//! Making the fields nullable would instead store a null, which older releases cannot read.
+//! When server-side apply removes the last key of a map, it leaves `null` and not `{}`. The API
+//! server replaces a null with the field's default, and refuses the object if there is none. Making
+//! the fields nullable would instead store a null, which older releases cannot read.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,

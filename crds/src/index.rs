@@ -1,4 +1,4 @@
-//! `SearchIndex`: one index.
+//! The `SearchIndex` resource: one index, with its shard and replica counts, mappings and settings.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::names::{is_allowed, made_name};
 use crate::{Condition, Conditions, ShardCount, annotation, free_form, keys};
 
-/// What the index should be.
+/// The desired state of the index.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -50,28 +50,30 @@ pub struct SearchIndexSpec {
     /// The SearchCluster that holds the index. Optional while the namespace has only one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
-    /// The name that clients use, where Kubernetes forbids it as the object's name.
+    /// The index name that clients use. By default, the object's name. Set it if the index name is
+    /// not a valid Kubernetes name.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index_name: Option<String>,
-    /// How many shards the documents are divided between, from 1 to 1024. It can be changed at any
+    /// The number of shards, from 1 to 1024. Changing it reshards the index, and is allowed at any
     /// time. With `auto`, it follows the index's size and the cluster's `shardSizeMiB`.
     pub shards: ShardCount,
-    /// How many copies each shard has besides its primary.
+    /// The number of replicas of each shard, not counting its primary.
     #[schemars(range(max = 999))]
     pub replicas: u32,
-    /// Elasticsearch's mappings. They are merged into those in force, so no field is ever removed.
+    /// Elasticsearch mappings. They are merged into the index's current mappings, so no field is
+    /// ever removed.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub mappings: JsonObject,
-    /// Elasticsearch's index settings, apart from the numbers of shards and replicas.
+    /// Elasticsearch index settings, except the numbers of shards and replicas.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]
     pub settings: JsonObject,
-    /// What deleting this object does. `Retain` keeps the data, and applying the object again
-    /// brings the index back. `Delete` purges the data.
+    /// What happens to the data when this object is deleted. `Retain` keeps it, and applying the
+    /// object again brings the index back. `Delete` deletes it permanently.
     pub deletion_policy: DeletionPolicy,
-    /// Fills a new index from a snapshot, which must have as many shards as this spec. It has no
+    /// Restores a new index from a snapshot, which must have as many shards as this spec. It has no
     /// effect on an index that exists, or whose data was retained.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore_from: Option<RestoreSource>,
@@ -104,16 +106,16 @@ pub enum DeletionPolicy {
     Delete,
 }
 
-/// The numbers of shards and replicas that an index is meant to have.
+/// The desired numbers of shards and replicas of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
-    /// As in the spec of a SearchIndex.
+    /// The number of shards, or `auto`.
     pub shards: ShardCount,
-    /// The copies of each shard besides its primary.
+    /// The number of replicas of each shard, not counting its primary.
     pub replicas: u32,
 }
 
-/// What an accepted spec says besides its settings and mappings.
+/// The fields of the last accepted spec other than its settings and mappings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct InForce {
@@ -121,13 +123,13 @@ pub struct InForce {
     pub index_name: String,
     #[serde(flatten)]
     pub counts: Counts,
-    /// What deleting the object does.
+    /// The accepted `deletionPolicy`.
     pub deletion_policy: DeletionPolicy,
-    /// Whether it came from a manifest.
+    /// Whether the spec came from a manifest, and not from a REST call.
     pub declared: bool,
 }
 
-/// What the index is.
+/// The observed state of the index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchIndexStatus {
@@ -137,47 +139,50 @@ pub struct SearchIndexStatus {
     /// The index's UUID, which is also the name of its ShardMap.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uuid: Option<IndexUuid>,
-    /// The settings and mappings that pods use: the spec's, with dynamic fields and REST changes.
+    /// The settings and mappings that the pods use: those of the spec, plus dynamically mapped
+    /// fields and changes made through REST.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Arc<Definition>>,
-    /// The rest of the spec that was last accepted. It stays while a later spec is refused.
+    /// The other fields of the last accepted spec. They stay in force while a later spec is
+    /// refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_force: Option<InForce>,
-    /// A digest of the spec that was last accepted.
+    /// A digest of the settings and mappings of the last accepted spec.
     pub spec_digest: String,
-    /// The settings that the accepted spec declares.
+    /// The names of the settings that the accepted spec declares.
     pub declared_settings: Vec<String>,
-    /// The number of shards that serve.
+    /// The current number of shards.
     pub shards: u32,
-    /// The number of replicas that the copies were last placed for.
+    /// The replica count that shard placement last used.
     pub replicas: u32,
-    /// The number that `auto_expand_replicas` has put in place of the spec's.
+    /// The replica count that `auto_expand_replicas` chose. It overrides `spec.replicas`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expanded_replicas: Option<u32>,
-    /// Green if every copy serves, yellow if every shard does, and otherwise red.
+    /// Green if every shard copy is available, yellow if every shard is, and otherwise red.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
-    /// The size when it last passed a threshold of its rollover. It is not kept up to date.
+    /// The index's size when it last crossed a rollover threshold. It is not kept up to date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<IndexSize>,
-    /// What rollover or retention will do next.
+    /// The next rollover or retention action.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<NextStep>,
-    /// What the snapshot says of the index, until the index exists.
+    /// The index's metadata as read from the snapshot in `restoreFrom`, until the index exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Box<RestorePlan>>,
-    /// `Accepted`: the spec is in force. `Ready`: every shard takes writes, or serves searches if the
-    /// index is meant to be read-only. `Replicated`: every copy is in sync.
-    /// `Sharded`: it has the shards that it should, or else how far a reshard has come.
-    /// `Restored`: it holds the snapshot in `restoreFrom`.
+    /// `Accepted`: the spec is valid and in force. `Ready`: every shard takes writes, or serves
+    /// searches if the index is meant to be read-only. `Replicated`: every shard copy is in sync.
+    /// `Sharded`: the index has the desired number of shards; during a reshard, the message gives
+    /// the progress. `Restored`: the snapshot in `restoreFrom` has been restored.
     pub conditions: Conditions,
 }
 
 impl SearchIndex {
-    /// The names to try for a new index's object, in order. They follow from the index, so that
-    /// the Store decides a race.
+    /// The object names to try for a new index, in order. They are derived from the index, so that
+    /// only one of two concurrent creations succeeds.
     pub fn object_names(cluster: &str, new: &NewIndex) -> Vec<String> {
-        // Two that race across midnight differ in their dates, and must still be one.
+        // Two concurrent rollovers on either side of midnight give different index names, but must
+        // get the same object name.
         if let Some((stream, generation)) = marks::membership(&new.settings)
             && marks::text(&new.settings, marks::ADDED).is_none()
         {
@@ -186,19 +191,19 @@ impl SearchIndex {
         Self::plain_object_names(cluster, &new.name)
     }
 
-    /// The same for an index that backs no stream.
+    /// [`Self::object_names`] for an index that is not a backing index of a data stream.
     pub fn plain_object_names(cluster: &str, index: &str) -> Vec<String> {
         let own = is_allowed(index).then(|| index.to_owned());
         own.into_iter().chain([made_name(cluster, index)]).collect()
     }
 
-    /// Whether REST made it in order to restore a snapshot. It may be waiting to take the name of
-    /// a closed index.
+    /// Whether a REST restore call created the object. It may be waiting to replace a closed index
+    /// of the same name.
     pub fn is_restored_on_request(&self) -> bool {
         self.spec.restore_from.is_some() && !self.is_declared()
     }
 
-    /// An object that is in no manifest.
+    /// The object for an index that a REST call or a rollover creates.
     pub fn undeclared(name: &str, cluster: &str, new: NewIndex) -> Self {
         let spec = SearchIndexSpec {
             cluster: Some(cluster.into()),
@@ -217,7 +222,7 @@ impl SearchIndex {
         self.spec.index_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
 
-    /// The name that the object claims. An edit does not change it once the index exists.
+    /// The index name that the object claims. An edit does not change it once the index exists.
     pub fn claimed_name(&self) -> &str {
         self.in_force().map_or_else(|| self.index_name(), |it| &it.index_name)
     }
@@ -226,17 +231,18 @@ impl SearchIndex {
         self.status.as_ref()?.in_force.as_ref()
     }
 
-    /// Those of the accepted spec. Release 0.1 recorded none, and went by the spec.
+    /// The counts of the accepted spec. Release 0.1 recorded none, so the current spec is the
+    /// fallback.
     pub fn counts(&self) -> Counts {
         self.in_force().map_or(self.spec.counts(), |it| it.counts)
     }
 
-    /// How many replicas each shard is to have.
+    /// The desired number of replicas, after `auto_expand_replicas`.
     pub fn replicas(&self) -> u32 {
         self.status.as_ref().and_then(|it| it.expanded_replicas).unwrap_or(self.counts().replicas)
     }
 
-    /// The `Accepted` condition, if it refuses the spec as it now is.
+    /// The `Accepted` condition, if it refuses the current spec.
     pub fn refusal(&self) -> Option<&Condition> {
         let conditions = &self.status.as_ref()?.conditions;
         conditions.current(Condition::ACCEPTED, &self.metadata).filter(|it| !it.holds())
@@ -250,7 +256,7 @@ impl SearchIndex {
         self.status.as_ref()?.accepted.as_deref()
     }
 
-    /// What a pod has read from the snapshot that the spec now names.
+    /// The metadata that a pod has read from the snapshot named in the current spec.
     pub fn restore_plan(&self) -> Option<&RestorePlan> {
         let plan = self.status.as_ref()?.restore.as_deref();
         plan.filter(|plan| Some(plan.generation) == self.metadata.generation)

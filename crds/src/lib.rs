@@ -1,4 +1,8 @@
-//! Resource types, and the CRDs generated from them.
+//! sakuin's Kubernetes custom resources as Rust types, and the CRDs generated from them.
+//!
+//! Doc comments on spec and status fields become the descriptions in `kubectl explain` and in the
+//! manual's reference. An object is "declared" if it comes from a manifest, and "undeclared" if a
+//! REST call or a rollover created it.
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
@@ -61,14 +65,15 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
     generated.map(defaults::add).into()
 }
 
-/// Labels and annotations.
+/// The keys of sakuin's labels and annotations.
 pub mod keys {
     /// Label of a pod or claim: the `SearchCluster` that it belongs to.
     pub const CLUSTER: &str = "sakuin.dev/cluster";
-    /// Label of an object that was made by a REST call or a rollover, and so is in no manifest.
+    /// Label of an object that a REST call or a rollover created, and that is in no manifest.
     pub const CREATED_BY_REST: &str = "sakuin.dev/created-by-rest";
-    /// Annotation of a `SearchIndex`: a person's word to go on with a stale copy, as
-    /// `SHARD:TERM:POD`, with commas between several. Naming the term makes it count only once.
+    /// Annotation of a `SearchIndex`: the user's permission to promote a stale copy, as
+    /// `SHARD:TERM:POD`, with commas between several. It names the term so that it applies only
+    /// once.
     pub const PROMOTE_STALE: &str = "sakuin.dev/promote-stale";
     /// Annotation of a pod: its node's zone.
     pub const ZONE: &str = "sakuin.dev/zone";
@@ -76,22 +81,23 @@ pub mod keys {
     pub const CORDONED: &str = "sakuin.dev/cordoned";
     /// Annotation of a pod whose node has stopped reporting, or is gone.
     pub const NODE_LOST: &str = "sakuin.dev/node-lost";
-    /// Annotation that a ready pod gives itself while it cannot talk to another ready pod: how many
-    /// pods it can talk to, itself included.
+    /// Annotation that a ready pod sets on itself while it cannot reach another ready pod. The
+    /// value is the number of pods that it can reach, itself included.
     pub const REACHES: &str = "sakuin.dev/reaches";
     /// Annotation of a pod: a digest of the template that it was made from.
     pub const REVISION: &str = "sakuin.dev/revision";
-    /// Annotation of a retained index's `ShardMap`: a person's word to purge it. The value is the
-    /// map's UID, so that the word does not come back with a backup.
+    /// Annotation of a retained index's `ShardMap`: the user's request to delete its data. The
+    /// value is the map's UID, so that the annotation has no effect on a map restored from a
+    /// backup.
     pub const PURGE: &str = "sakuin.dev/purge";
-    /// Annotation of a manifest. With the value `warn`, its mistakes do not keep it from being applied.
+    /// Annotation of a manifest. With the value `warn`, its validation errors become warnings.
     pub const ON_MISTAKE: &str = "sakuin.dev/on-mistake";
     /// Annotation of a manifest: the revision of its Helm release. A lower one means a rollback.
     pub const RELEASE_REVISION: &str = "sakuin.dev/release-revision";
 }
 
-/// Whether an object comes from a manifest, or has since been taken over by one. The Store drops
-/// the label from those.
+/// Whether an object comes from a manifest, or has since been taken over by one. The state store
+/// removes the [`keys::CREATED_BY_REST`] label from an object that is taken over.
 pub fn is_declared(metadata: &ObjectMeta) -> bool {
     label(metadata, keys::CREATED_BY_REST).is_none()
 }

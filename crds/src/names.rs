@@ -1,5 +1,7 @@
-//! Object names for things that clients name more freely than Kubernetes does.
+//! Kubernetes object names: validates them, and generates them for indices, aliases and templates
+//! whose own names Kubernetes would refuse.
 
+/// Whether the name is an RFC 1123 subdomain, which Kubernetes requires of an object's name.
 pub fn is_allowed(name: &str) -> bool {
     let is_label = |label: &str| {
         label.starts_with(is_plain)
@@ -9,7 +11,7 @@ pub fn is_allowed(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_label)
 }
 
-/// A name that Kubernetes allows, made from any that a client may use.
+/// A valid object name for any name that a client may use: a readable stem and a checksum.
 pub fn made_name(cluster: &str, name: &str) -> String {
     let words = name.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
     let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();

@@ -1,4 +1,5 @@
-//! The little of a Kubernetes pod that sakuin reads. Local mode describes its processes alike.
+//! The subset of a Kubernetes Pod that sakuin reads. Local mode describes its processes with the
+//! same type.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -78,7 +79,7 @@ impl Pod {
     pub const HTTP_PORT: &str = "http";
     pub const PEER_PORT: &str = "peer";
 
-    /// A process that is listening. It counts as a machine of its own.
+    /// The pod that represents a local process. Each process counts as a separate Kubernetes node.
     pub fn of_process(cluster: &str, name: &PodName, http: SocketAddr, peer_port: u16) -> Self {
         let ports = [(Self::HTTP_PORT, http.port()), (Self::PEER_PORT, peer_port)]
             .map(|(name, container_port)| Port { name: name.into(), container_port });
@@ -130,7 +131,7 @@ impl Pod {
         annotation(&self.metadata, keys::REVISION).unwrap_or_default()
     }
 
-    /// Whether its process is answering. It is not ready while its copies are catching up.
+    /// Whether its process is running. A running pod is not ready while its shard copies catch up.
     pub fn is_running(&self) -> bool {
         let mut containers = self.status.containers.iter();
         let is_catching_up =
@@ -142,7 +143,7 @@ impl Pod {
         self.metadata.deletion_timestamp.is_some()
     }
 
-    /// The time from SIGTERM to SIGKILL. A deletion can ask for another than the spec's.
+    /// The time from SIGTERM to SIGKILL. A deletion can override the value in the spec.
     pub fn grace_period(&self) -> Option<Duration> {
         let asked = self.metadata.deletion_grace_period_seconds;
         let seconds = asked.or(self.spec.termination_grace_period_seconds)?;
@@ -159,8 +160,9 @@ impl Pod {
             vec![PodCondition { kind: "Ready".into(), status, ..PodCondition::default() }];
     }
 
-    /// Takes the pod out of its Service, as Kubernetes does once its node has been silent for
-    /// long. A kubelet that is alive puts back the result of its own probe.
+    /// Marks the pod as not ready, which removes it from its Service. Kubernetes does the same, but
+    /// only after the node has been silent for a long time. A live kubelet restores the result of
+    /// its own probe.
     pub fn mark_unreachable(&mut self, by: &PodName, now: String) {
         for ready in self.status.conditions.iter_mut().filter(|it| it.kind == "Ready") {
             (ready.status, ready.reason) = ("False".into(), "PeerUnreachable".into());

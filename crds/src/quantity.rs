@@ -1,6 +1,7 @@
-//! Kubernetes' quantities, such as `10Gi`.
+//! Parses Kubernetes resource quantities, such as `10Gi`.
 
-/// Kubernetes rewrites a quantity, so `1.5Gi` comes back as `1536Mi`.
+/// The quantity in bytes. Compare these and not the text, since Kubernetes rewrites `1.5Gi` as
+/// `1536Mi`.
 pub fn bytes(quantity: &str) -> Option<u64> {
     Some(parse(quantity)?.round() as u64)
 }

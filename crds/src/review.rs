@@ -1,10 +1,12 @@
-//! Which spec of an alias or template is in force, and which object holds a name that several claim.
+//! The last accepted spec of an alias or template, which stays in force while an edit is refused,
+//! and the priority that decides which object gets a name that several claim.
 
 use std::cmp::Reverse;
 
 use crate::{Condition, Conditions, ObjectMeta, is_declared};
 
-/// A kind whose manifests the operator accepts or refuses. REST checks its own objects.
+/// A kind whose manifests the operator accepts or refuses. An object that is created through REST
+/// is validated during that request instead.
 pub trait Reviewed {
     type Spec;
 
@@ -14,14 +16,15 @@ pub trait Reviewed {
     #[must_use]
     fn with_spec(&self, spec: &Self::Spec) -> Self;
 
-    /// Whether the spec as it now is has passed its check.
+    /// Whether the current spec has passed validation.
     fn is_accepted(&self) -> bool {
         let metadata = self.meta_and_spec().0;
         let verdict = self.conditions().and_then(|it| it.current(Condition::ACCEPTED, metadata));
         !is_declared(metadata) || verdict.is_some_and(Condition::holds)
     }
 
-    /// An edit waits until it is accepted. A new object does not, so that no write misses it.
+    /// The spec to use. An edit takes effect only once it is accepted. A new object's spec takes
+    /// effect at once, so that no write misses it.
     fn in_force(&self) -> Option<&Self::Spec> {
         let spec = self.meta_and_spec().1;
         if self.is_accepted() {
@@ -31,7 +34,8 @@ pub trait Reviewed {
         self.last_accepted().or(verdict.is_none_or(Condition::holds).then_some(spec))
     }
 
-    /// An accepted manifest outranks what REST made, which outranks any other manifest.
+    /// An accepted manifest comes first, then an object created through REST, then any other
+    /// manifest.
     fn rank(&self) -> Rank {
         match self.in_force() {
             _ if !is_declared(self.meta_and_spec().0) => Rank::Undeclared,
@@ -42,6 +46,7 @@ pub trait Reviewed {
     }
 }
 
+/// The strength of an object's claim to a name, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Declared,
@@ -56,7 +61,8 @@ impl Rank {
         if is_declared(metadata) { Self::Declared } else { Self::Undeclared }
     }
 
-    /// Of the objects that claim a name, the least holds it: the oldest of the first rank.
+    /// A sort key for the objects that claim one name. The least gets it: the oldest of those with
+    /// the strongest claim.
     pub fn then_age(self, metadata: &ObjectMeta) -> impl Ord + use<> {
         (self, metadata.creation_timestamp.clone(), Reverse(metadata.name.clone()))
     }

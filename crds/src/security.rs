@@ -1,4 +1,4 @@
-//! The part of a `SearchCluster` that says who may connect.
+//! `SearchCluster.spec.security`: TLS and authentication.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,27 +8,30 @@ const DAY: u32 = 86_400;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Security {
-    /// TLS for clients, and mutual TLS between pods. The authority is in the Secret `NAME-ca`.
+    /// Enables TLS for clients, and mutual TLS between pods. The CA certificate is in the Secret
+    /// `NAME-ca`.
     pub tls: bool,
     /// Whether requests need credentials. The password of `admin` is in the Secret `NAME-admin`.
     pub authentication: bool,
-    /// Secrets besides `NAME-users` in which each key is a user or an API key.
+    /// More Secrets to read besides `NAME-users`. Each key in them is a user or an API key.
     pub user_secrets: Vec<String>,
-    /// A Secret with `tls.crt` and `tls.key` to show to clients, in place of the operator's.
+    /// A Secret with the `tls.crt` and `tls.key` to present to clients, instead of the certificate
+    /// that the operator issues.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls_secret: Option<String>,
-    /// A Secret with `tls.crt`, `tls.key` and `ca.crt` to use between pods, in place of the
-    /// operator's. Its certificate must be for servers and clients, and name `NAME.NAMESPACE.svc`.
+    /// A Secret with the `tls.crt`, `tls.key` and `ca.crt` to use between pods, instead of the
+    /// certificate that the operator issues. The certificate must allow server and client
+    /// authentication, and name `NAME.NAMESPACE.svc`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer_tls_secret: Option<String>,
-    /// More DNS names and IP addresses for the operator's certificate.
+    /// Extra DNS names and IP addresses for the certificate that the operator issues.
     pub extra_names: Vec<String>,
-    /// How long a certificate lasts. It is renewed after two thirds of that.
+    /// The lifetime of that certificate. It is renewed after two thirds of it.
     #[schemars(range(min = 10))]
     pub certificate_seconds: u32,
-    /// Raising this replaces the certificate authority.
+    /// Raise this to rotate the certificate authority (CA).
     pub ca_generation: u32,
-    /// How long after that the old authority is trusted too.
+    /// How long the old CA stays trusted after a rotation.
     pub ca_overlap_seconds: u32,
 }
 

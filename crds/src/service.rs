@@ -1,4 +1,5 @@
-//! The parts of a `SearchCluster` that are passed on to its Service and its ServiceAccount.
+//! `SearchCluster.spec.service` and `spec.serviceAccount`: options for the cluster's Service and
+//! ServiceAccount.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +9,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ServiceOptions {
-    /// By default, `ClusterIP`.
+    /// The Service's type. By default, `ClusterIP`.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<ServiceType>,
-    /// Its annotations, such as those that configure a load balancer.
+    /// The Service's annotations, such as those that configure a load balancer.
     pub annotations: Annotations,
 }
 
@@ -26,11 +27,12 @@ pub enum ServiceType {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ServiceAccountOptions {
-    /// Its annotations, such as those of a workload identity. A change restarts the pods.
+    /// The ServiceAccount's annotations, such as those for a workload identity. A change restarts
+    /// the pods.
     pub annotations: Annotations,
 }
 
-// Keys are checked here, or the operator could not apply the object that is to have them.
+// Keys are validated here, or the operator would later fail to apply the annotated object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("maxProperties" = 64, "x-kubernetes-validations" = [{
     "rule": "self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))",
@@ -39,7 +41,7 @@ pub struct ServiceAccountOptions {
 pub struct Annotations(BTreeMap<String, Option<String>>);
 
 impl Annotations {
-    /// Those that are not null.
+    /// The annotations whose values are not null.
     pub fn present(&self) -> BTreeMap<&str, &str> {
         self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?))).collect()
     }

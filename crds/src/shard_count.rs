@@ -1,4 +1,4 @@
-//! `spec.shards`: a number, or `auto`.
+//! `SearchIndex.spec.shards`: a number of shards, or `auto`.
 
 use std::{borrow::Cow, fmt};
 
@@ -14,7 +14,7 @@ pub enum ShardCount {
 }
 
 impl ShardCount {
-    /// The shards of a new index.
+    /// The number of shards that a new index starts with.
     pub fn at_first(self) -> u32 {
         match self {
             Self::Auto => 1,

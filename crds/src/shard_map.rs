@@ -1,4 +1,5 @@
-//! `ShardMap`: the routing and replication state of one index, named by its UUID.
+//! The `ShardMap` resource: the routing table and replication state of one index. Its name is the
+//! index's UUID.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Conditions, Counts, ShardCount};
 
-/// Which index this is.
+/// The identity of the index.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -39,44 +40,50 @@ pub struct ShardMapSpec {
     pub created_at: i64,
 }
 
-/// What has been decided. Backup tools drop it, and it is then rebuilt from the volumes.
+/// The routing table and replication state. Backup tools drop a status, and it is then rebuilt from
+/// the volumes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ShardMapStatus {
-    /// The shards.
+    /// The routing table: each shard's hash range, primary and in-sync copies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub table: Option<ShardTable>,
-    /// Present while the volumes are asked what they hold. The index is out of service meanwhile.
+    /// Present while the map is being rebuilt from the pods' reports of their volumes. The index is
+    /// unavailable meanwhile.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<Recovery>,
-    /// Present if deleting the SearchIndex purges the data.
+    /// Present if deleting the SearchIndex also deletes the data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purge_order: Option<PurgeOrder>,
-    /// Present while the copies of a retained index are open, so that they can be moved.
+    /// Present while the shard copies of a retained index are open, so that they can be moved off a
+    /// draining pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dormant: Option<Dormant>,
-    /// Makes this a tombstone, which stays until every volume has purged the index.
+    /// Marks the index as deleted. The map stays as a tombstone until every pod has deleted its
+    /// copies.
     pub deleted: bool,
-    /// The volumes that have purged the index.
+    /// The pods that have deleted their copies of the index.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub purged: BTreeSet<PodName>,
-    /// What its SearchIndex last asked for. A retained index comes back with these.
+    /// The last accepted shard and replica counts. A retained index comes back with these.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counts: Option<Counts>,
-    /// `Ready`: a SearchIndex has the data in service. That object reports on the shards.
+    /// `Ready`: a SearchIndex owns the data and serves it. That object's status has the health of
+    /// the shards.
     pub conditions: Conditions,
 }
 
-/// What pods need in order to open an index that has no SearchIndex.
+/// What the pods need to open a retained index, which has no SearchIndex.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Dormant {
-    /// The newest definition on any volume.
+    /// The newest settings and mappings found on any volume.
     pub definition: Definition,
-    /// The replicas that it had.
+    /// The number of replicas that the index had.
     pub replicas: u32,
 }
 
-/// Both objects are named by UID, so that an order restored from a backup purges nothing.
+/// Permission to delete the data once the SearchIndex is gone. It names both objects by UID, so
+/// that it has no effect after being restored from a backup.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PurgeOrder {
@@ -84,27 +91,27 @@ pub struct PurgeOrder {
     pub owner: String,
     /// The UID of the SearchIndex.
     pub owner_uid: String,
-    /// The UID of the ShardMap that the order was given to.
+    /// The UID of the ShardMap that this applies to.
     pub map_uid: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Recovery {
-    /// The volumes that have answered.
+    /// The pods that have reported their volume's contents.
     pub reported: BTreeSet<PodName>,
-    /// The newest definition on any of them.
+    /// The newest settings and mappings reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub definition: Option<Definition>,
-    /// The newest layout on any of them.
+    /// The newest shard layout reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub layout: Option<Layout>,
-    /// The newest state of each shard on any of them, whatever its layout.
+    /// The newest reported state of each shard, of any layout.
     pub shards: Vec<ShardState>,
 }
 
 impl Recovery {
-    /// Takes in what one volume holds of the index, which may be nothing.
+    /// Merges in one pod's report of its copies of the index, which may be empty.
     pub fn report(&mut self, pod: &PodName, records: &[CopyRecord]) {
         self.reported.insert(pod.clone());
         for record in records {
@@ -144,7 +151,8 @@ impl ShardMap {
         self.status.as_ref()?.dormant.as_ref()
     }
 
-    /// What the index last was meant to have. If that was not recorded, what its shards show.
+    /// The last accepted shard and replica counts. If none were recorded, they are inferred from
+    /// the shards.
     pub fn counts(&self) -> Option<Counts> {
         self.status.as_ref()?.counts.or_else(|| {
             let (count, shards) = match (self.table(), self.recovery()) {
@@ -157,13 +165,14 @@ impl ShardMap {
         })
     }
 
-    /// Whether a person has annotated this very object to be purged.
+    /// Whether the user has requested a purge, with an annotation that has this object's UID.
     pub fn is_marked_for_purge(&self) -> bool {
         let mark = crate::annotation(&self.metadata, crate::keys::PURGE);
         mark.is_some() && mark == self.metadata.uid.as_deref()
     }
 
-    /// The purge order, unless it was given to another object and came here with a backup.
+    /// The purge order, unless it names another map's UID, as it does after a restore from a
+    /// backup.
     pub fn purge_order(&self) -> Option<&PurgeOrder> {
         let order = self.status.as_ref()?.purge_order.as_ref();
         order.filter(|order| self.metadata.uid.as_ref() == Some(&order.map_uid))

@@ -1,4 +1,5 @@
-//! `SearchIndexTemplate`: what new indices with certain names start with.
+//! The `SearchIndexTemplate` resource: an index, component or legacy template, or a lifecycle
+//! policy.
 
 use kube::CustomResource;
 use sakuin_cluster::{Template, TemplateKey, TemplateKind};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Conditions, ObjectMeta, Reviewed, free_form};
 
-/// Which indices the template is for, and what it gives them.
+/// Which indices the template applies to, and their settings, mappings, aliases and lifecycle.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sakuin.dev",
@@ -30,23 +31,25 @@ use crate::{Conditions, ObjectMeta, Reviewed, free_form};
 )]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchIndexTemplateSpec {
-    /// The SearchCluster that has the template. By default, every one in the namespace has it.
+    /// The SearchCluster that the template belongs to. By default, all those in the namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
-    /// The name that clients use, where it is not the object's name.
+    /// The template name that clients use. By default, the object's name.
     #[schemars(length(min = 1, max = 255))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template_name: Option<String>,
-    /// `Index`: of those that match a name, only the best applies. `Component`: a part that others
-    /// are composed of. `Legacy`: where no `Index` template matches, all that do are merged.
-    /// `Policy`: phases, for the indices whose `index.lifecycle.name` names it.
+    /// `Index`: a composable index template; of those that match a name, only the one with the
+    /// highest priority applies. `Component`: a component template, for use in `composedOf`.
+    /// `Legacy`: a legacy template; if no `Index` template matches, all matching ones are merged.
+    /// `Policy`: a lifecycle (ILM) policy, for the indices whose `index.lifecycle.name` names it.
     #[serde(rename = "type")]
     pub kind: TemplateKind,
     #[serde(flatten)]
     pub template: Template,
 }
 
-/// Whether a manifest's template can be used. REST checks its own when they are put.
+/// Whether a template declared in a manifest is valid. One that is created through REST is
+/// validated during that request instead.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchIndexTemplateStatus {
@@ -57,7 +60,7 @@ pub struct SearchIndexTemplateStatus {
     /// A digest of the other objects that the spec was last checked against.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub checked_against: String,
-    /// `Accepted`: it could make an index, and its rollover and retention can be read.
+    /// `Accepted`: the template would give a valid index, and its rollover and retention are valid.
     pub conditions: Conditions,
 }
 
@@ -67,7 +70,7 @@ impl SearchIndexTemplate {
         self.spec.template_name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
 
-    /// What clients know it by.
+    /// The type and name by which clients refer to it.
     pub fn key(&self) -> TemplateKey {
         TemplateKey { kind: self.spec.kind, name: self.template_name().into() }
     }

@@ -1,4 +1,4 @@
-//! Reads and writes manifests, for use where there is no API server.
+//! Reads and writes manifests as YAML or JSON, for the commands that work without an API server.
 
 use kube::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -30,7 +30,7 @@ pub enum ManifestError {
 }
 
 impl Manifest {
-    /// Passes over fields that it does not know.
+    /// Ignores unknown fields.
     pub fn read(document: &Value) -> Result<Self, ManifestError> {
         Ok(match document["kind"].as_str() {
             Some("SearchCluster") => Self::Cluster(Box::deserialize(document)?),
@@ -73,12 +73,13 @@ impl Manifest {
     }
 }
 
-/// Reads a file that holds a secret. A parser's message may quote it, so this gives only the line.
+/// Parses a file that holds a secret. The error is only a line number, because the parser's message
+/// may quote the secret.
 pub fn parse_secret<T: DeserializeOwned>(text: &[u8]) -> Result<T, usize> {
     serde_yaml::from_slice(text).map_err(|error| error.location().map_or(1, |at| at.line()))
 }
 
-/// The documents of YAML or JSON, up to the first that cannot be read.
+/// The documents of a YAML or JSON text, up to and including the first that fails to parse.
 pub fn documents(text: &str) -> Vec<Result<Value, ManifestError>> {
     // JSON is not quite YAML: it has surrogate pairs, and needs nothing between documents.
     let json = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<_>, _>>();

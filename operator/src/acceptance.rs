@@ -1,5 +1,6 @@
-//! Accepts or refuses a `SearchCluster`'s spec as a whole, and records what fails afterwards.
-//! The reconcile loop turns both into the `Accepted` condition.
+//! Validates a `SearchCluster`'s spec with a server-side dry run, and records in the status whether
+//! it is accepted and any later failure to apply it. The reconcile loop turns both into the
+//! `Accepted` condition.
 
 use kube::{
     Api, Client, ResourceExt,
@@ -48,7 +49,7 @@ pub async fn review(
     Ok((has_run || was_accepted).then_some(cluster))
 }
 
-/// Records that one of the operator's jobs fails, or with `None` that it no longer does.
+/// Records a failure under `reason`, or with `None` clears it.
 pub async fn report(
     client: &Client,
     cluster: &SearchCluster,
@@ -73,7 +74,8 @@ async fn dry_run(
     for (kind, mut object) in objects::build(cluster, image) {
         let mut name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         if kind.kind == "StatefulSet" {
-            // The real one refuses a new size of volume, for which it is replaced.
+            // The existing StatefulSet would refuse a new volume size. The real apply recreates it
+            // for that.
             name.push_str("-dry-run");
             object["metadata"]["name"] = name.clone().into();
         }
@@ -87,7 +89,7 @@ async fn dry_run(
                 let why = status.message.replace("-dry-run", "");
                 return Ok(Some(format!("It makes an invalid {}: {why}", kind.kind)));
             }
-            // No fault of the spec's. The real apply reports it.
+            // This is not the spec's fault. The real apply reports it.
             Err(kube::Error::Api(status)) if matches!(status.code, 403 | 404) => {}
             applied => drop(applied?),
         }

@@ -1,4 +1,5 @@
-//! Applies the CRDs of this release, which Helm does only when it installs.
+//! `--apply-crds`: applies this release's CRDs during an upgrade. Helm applies CRDs only on
+//! install.
 
 use std::time::Duration;
 

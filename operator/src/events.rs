@@ -1,4 +1,4 @@
-//! Tells a cluster's owner why the operator could not do its work.
+//! Records a warning event on a `SearchCluster`, to tell its owner why the operator failed.
 
 use kube::{
     Resource,

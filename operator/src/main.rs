@@ -1,4 +1,5 @@
-//! The `sakuin-operator` command.
+//! The `sakuin-operator` command: parses flags, starts the webhook, and runs the controllers while
+//! this replica is the elected leader.
 
 mod acceptance;
 mod crds;
@@ -92,13 +93,13 @@ async fn main() -> anyhow::Result<()> {
         failed = work_while_leading(leading, &client, &options) => failed?,
         _ = terminate.recv() => {}
     }
-    // With its channel closed, the election gives the lease up.
+    // Closing its channel makes the election release the lease.
     election.await?.context("releasing the lease")?;
     Ok(())
 }
 
-/// The election only saves work. Every write is a compare-and-swap or idempotent, so two leaders
-/// that overlap do no harm.
+/// Leader election only avoids duplicate work. Every write is a compare-and-swap or idempotent, so
+/// two leaders that overlap do no harm.
 async fn work_while_leading(
     mut leading: watch::Receiver<bool>,
     client: &Client,

@@ -1,4 +1,4 @@
-//! Serves `/metrics`, on the port that the kubelet probes.
+//! Serves the operator's Prometheus metrics at `/metrics`, on the port that the kubelet probes.
 
 use std::{
     convert::Infallible,

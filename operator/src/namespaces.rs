@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use crate::Scope;
 
-/// Changes are taken this many at a time, since each look costs as much as there are objects.
+/// Changes are handled in batches of this size, since each batch scans all the objects.
 const BATCH: usize = 1024;
 
 pub async fn run(scope: Scope) {

@@ -1,4 +1,5 @@
-//! What placement needs to know of Kubernetes' nodes, which shard-server pods may not read.
+//! Watches Kubernetes nodes for what placement needs: labels, cordons and lost nodes. Shard-server
+//! pods have no permission to read nodes themselves.
 
 use std::{collections::BTreeMap, pin::pin};
 
@@ -26,7 +27,7 @@ pub struct Facts {
     pub cordoned: bool,
     /// It has stopped reporting.
     pub lost: bool,
-    /// They have its zone, and are what volumes are tied to.
+    /// They include its zone, and are what a volume's node affinity matches.
     pub labels: BTreeMap<String, String>,
 }
 

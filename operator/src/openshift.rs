@@ -1,4 +1,5 @@
-//! OpenShift gives each namespace a range of user and group IDs, and refuses pods that use others.
+//! OpenShift support: runs the pods with the user and group IDs that OpenShift assigns to their
+//! namespace, since it refuses any others.
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, Client, ResourceExt};
@@ -8,7 +9,8 @@ use serde_json::json;
 const USERS: &str = "openshift.io/sa.scc.uid-range";
 const GROUPS: &str = "openshift.io/sa.scc.supplemental-groups";
 
-/// Puts the namespace's IDs, if it has any, under what the cluster's own pod template says.
+/// Adds the namespace's IDs, if it has any, to `spec.podTemplate`. Values that are already there
+/// win.
 pub async fn use_namespace_ids(client: &Client, cluster: &mut SearchCluster) -> kube::Result<()> {
     let namespaces = Api::<Namespace>::all(client.clone());
     let namespace = namespaces.get_metadata(&cluster.namespace().unwrap_or_default()).await?;

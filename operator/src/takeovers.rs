@@ -1,7 +1,9 @@
-//! Keeps the objects that REST made ready for a manifest, and records each takeover.
+//! Prepares objects created through REST for takeover by a manifest: releases their server-side
+//! apply field ownership, and records each takeover.
 //!
-//! The API server gives every field of a new object to its creator, and only a later write can
-//! give them up. Doing that here delays no REST call, and covers what earlier releases made.
+//! The API server makes a new object's creator the manager of every field, and only a later write
+//! can release them. Doing that here delays no REST call, and also covers objects that earlier
+//! releases created.
 
 use std::time::Duration;
 
@@ -50,7 +52,7 @@ async fn watch(scope: &Scope, kind: &ApiResource) {
         let api = Api::namespaced_with(scope.client.clone(), &namespace, kind);
         let mut backoff = WRITE_BACKOFF;
         for _ in 0..ATTEMPTS {
-            // After a stale write, the watch brings the one that came first.
+            // After a conflict, the watch delivers the newer version, which is then handled.
             let Err(error) = is_stale(write(&api, &name).await) else { return };
             tracing::warn!(name, %error, "a write failed, and will be tried again");
             tokio::time::sleep(backoff.next_delay()).await;

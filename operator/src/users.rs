@@ -1,6 +1,6 @@
-//! Reports the faulty entries of a cluster's users Secrets, which its pods leave out, as events.
+//! Reports invalid entries in a cluster's users Secrets as events. The pods ignore such entries.
 //!
-//! The Secrets are read by name on a timer, because a watch would need the right to list everybody's.
+//! The Secrets are polled by name, because a watch would need permission to list all Secrets.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -23,7 +23,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(30);
 const DEBOUNCE: Duration = Duration::from_secs(1);
 /// Kubernetes keeps an event for an hour.
 const REPEAT_AFTER: Duration = Duration::from_secs(30 * 60);
-/// Of one cluster's faults. The rest are reported as these are put right.
+/// The most faults to report for one cluster. The rest are reported as these are fixed.
 const MAX_EVENTS: usize = 20;
 
 struct Context {

@@ -1,4 +1,5 @@
-//! Checks an object that the API server is about to store, and has checked against its schema.
+//! Validation for the admission webhook: checks an object that has already passed the API server's
+//! schema validation.
 
 use sakuin_crds::keys;
 use sakuin_crds::yaml::Manifest;
@@ -7,8 +8,8 @@ use serde_json::Value;
 use crate::finding::{Finding, Findings};
 use crate::{Namespace, check, document};
 
-/// `old` is null for a new object. A mistake that it has too is only a warning, so that it holds
-/// up no other change.
+/// `old` is null for a new object. An error that `old` also has is only a warning, so that it does
+/// not block other changes. So is any error in a Helm rollback.
 pub fn admit(new: &Value, old: &Value, namespace: &Namespace<'_>) -> Vec<Finding> {
     if new["spec"] == old["spec"] && !old.is_null() {
         return Vec::new();
@@ -31,7 +32,7 @@ fn review(object: &Value, namespace: &Namespace<'_>) -> Findings {
         Ok(manifest) => return check(&manifest, namespace),
         Err(error) => error,
     };
-    // Such as a number that is too large for its type. The operator could not read the object.
+    // For example, a number is too large for its type. The operator could not read such an object.
     let mut found = Findings::default();
     document::check(&mut object.clone(), &mut found);
     if !found.has_errors() {
@@ -40,7 +41,8 @@ fn review(object: &Value, namespace: &Namespace<'_>) -> Findings {
     found
 }
 
-/// A rollback applies an earlier revision's manifest as it was, with that revision's number.
+/// The object's Helm release revision. A rollback applies an earlier manifest unchanged, so it has
+/// that earlier number.
 pub fn release_revision(object: &Value) -> Option<u64> {
     object["metadata"]["annotations"][keys::RELEASE_REVISION].as_str()?.parse().ok()
 }

@@ -1,4 +1,4 @@
-//! Checks a `SearchAlias`: an alias, or a data stream.
+//! Validates a `SearchAlias`: an index alias, or a data stream.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +41,7 @@ pub(crate) fn check(alias: &SearchAlias, namespace: &Namespace<'_>, found: &mut 
     if let Some(holder) = find(namespace, &spec.cluster, alias_name) {
         name_taken(name_path, "SearchAlias", &holder.metadata, found);
     }
-    // An alias can take an index's place, and is then applied before that is deleted.
+    // Only a warning: an alias that replaces an index is applied before the index is deleted.
     if let Some(index) = index::find(namespace, &spec.cluster, alias_name) {
         let index = name(&index.metadata);
         found
@@ -152,7 +152,8 @@ pub(crate) fn second_write_index(
     found: &mut Findings,
 ) {
     let problem = format!("{kind} [{}] gives the alias a write index already", name(other));
-    // REST may have changed its own object by the time that the template makes an index.
+    // An object created through REST may have changed by the time that the template creates an
+    // index.
     if sakuin_crds::is_declared(other) {
         found.error(path, problem)
     } else {

@@ -1,4 +1,4 @@
-//! Checks repositories, snapshots and schedules.
+//! Validates the backup resources: repositories, snapshots and snapshot schedules.
 
 use sakuin_cluster::backup::{RepositoryKind, SnapshotRequest};
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};

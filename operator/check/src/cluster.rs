@@ -1,4 +1,4 @@
-//! Checks a `SearchCluster`.
+//! Validates a `SearchCluster`.
 
 use std::net::IpAddr;
 

@@ -1,4 +1,5 @@
-//! What the API server itself checks of an object: its metadata, and its CRD's schema and rules.
+//! Repeats the API server's own validation for manifests in files: the metadata, and the CRD's
+//! OpenAPI schema and CEL rules.
 
 use std::sync::LazyLock;
 
@@ -18,11 +19,11 @@ pub(crate) fn kinds() -> impl Iterator<Item = &'static str> {
     DEFINITIONS.iter().filter_map(|it| it["names"]["kind"].as_str())
 }
 
-/// Leaves the document as the API server would store it, but for defaults.
+/// Also normalises the document as the API server would before storing it, but adds no defaults.
 pub(crate) fn check(document: &mut Value, found: &mut Findings) {
     let definition = DEFINITIONS.iter().find(|it| it["names"]["kind"] == document["kind"]);
     let (Some(definition), Some(object)) = (definition, document.as_object_mut()) else { return };
-    // An apply disregards it.
+    // The API server ignores the status in an apply.
     object.shift_remove("status");
     let mut schema = definition["versions"][0]["schema"]["openAPIV3Schema"].clone();
     if object.get("spec").is_none_or(Value::is_null)
@@ -57,7 +58,11 @@ fn check_metadata(metadata: &mut Value, found: &mut Findings) {
     }
 }
 
-/// The CRDs' rules in CEL, but for those about changes. A test fails if one is missing here.
+/// The CRDs' CEL rules (`x-kubernetes-validations` in `sakuin-crds`), written again in Rust because
+/// there is no CEL interpreter here. Rules that use `oldSelf` do not apply to a file.
+///
+/// The black-box test `every_rule_of_a_crd_is_checked_without_the_api_server` fails unless each
+/// rule's message is also produced here.
 fn check_rules(document: &Value, found: &mut Findings) {
     let spec = &document["spec"];
     if document["kind"] == "SearchIndex" {

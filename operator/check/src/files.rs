@@ -1,4 +1,5 @@
-//! Checks files of manifests, as the API server and the webhook would if they were applied together.
+//! Validates manifest files for `sakuin check` and `sakuin local`, as the API server and the
+//! webhook would if the files were applied together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -17,7 +18,7 @@ use crate::{Namespace, check, document, pod_template};
 pub struct Files {
     objects: Vec<(String, Manifest)>,
     reports: Vec<Report>,
-    /// Where the objects of other kinds are.
+    /// The locations of the objects that were skipped because they are of other kinds.
     pub foreign: Vec<String>,
 }
 
@@ -102,14 +103,14 @@ impl Files {
         self.objects.iter_mut().map(|(_, manifest)| manifest)
     }
 
-    /// The objects that could be read, and all that is wrong. Of an object that is given twice,
-    /// the last counts.
+    /// Returns the objects that could be read, and all the findings. If an object is given twice,
+    /// the last one wins.
     pub fn check(mut self) -> (Vec<Manifest>, Vec<Report>) {
         let objects = std::mem::take(&mut self.objects);
         fn namespace_of(manifest: &Manifest) -> Option<&str> {
             manifest.metadata().namespace.as_deref().filter(|it| !it.is_empty())
         }
-        // Objects that name no namespace are taken to be bound for the only one that is named.
+        // If the objects name exactly one namespace, those that name none are assumed to be in it.
         let named: BTreeSet<_> = objects.iter().filter_map(|(_, it)| namespace_of(it)).collect();
         let default = named.first().copied().filter(|_| named.len() == 1);
         let keys: Vec<_> = (objects.iter())

@@ -1,4 +1,4 @@
-//! A mistake, and the path of the field that has it.
+//! A validation finding: an error or a warning, and the path of the field that it is about.
 
 use std::fmt;
 
@@ -47,7 +47,7 @@ impl Findings {
         self.add(Severity::Warning, path, message);
     }
 
-    /// Adds the error of a parser, and says whether there was none.
+    /// Adds a parser's error, if there is one. Returns whether parsing succeeded.
     pub fn passes<T>(&mut self, path: &str, parsed: Result<T, impl ToString>) -> bool {
         parsed.map_err(|error| self.error(path, error)).is_ok()
     }
@@ -73,7 +73,7 @@ pub(crate) fn member(path: &str, key: &str) -> String {
     }
 }
 
-/// The path of a name that is the object's own unless a field of the spec gives another.
+/// The path to report for a name: `field` if the spec sets the name, and otherwise `metadata.name`.
 pub(crate) fn name_path(given: &Option<String>, field: &'static str) -> &'static str {
     if given.is_some() { field } else { "metadata.name" }
 }

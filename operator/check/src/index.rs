@@ -1,4 +1,5 @@
-//! Checks a `SearchIndex`: as a new index, or as an edit of the definition in force.
+//! Validates a `SearchIndex`: as a new index, or as an edit of the index's current settings and
+//! mappings.
 
 use sakuin_cluster::{JsonObject, TemplateKind, marks};
 use sakuin_crds::{Counts, SearchIndex, SearchIndexSpec, SearchIndexStatus};
@@ -51,7 +52,7 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
     }
 }
 
-/// A new object for an index that REST made is an edit of that index.
+/// A new manifest for an index that was created through REST is validated as an edit of that index.
 fn check_takeover(index: &SearchIndex, holder: &SearchIndex, found: &mut Findings) {
     let accepted = holder.accepted().cloned().map(Into::into);
     let status = Some(SearchIndexStatus { accepted, ..SearchIndexStatus::default() });
@@ -68,7 +69,8 @@ fn retained_counts(index: &SearchIndex, namespace: &Namespace<'_>) -> Option<Cou
     retained.find(|it| it.name == index.index_name())?.counts
 }
 
-/// A count that the manifest leaves out has its default by now, so a change may not be meant.
+/// Warns of a change of shards or replicas. It may be unintended, since a count that the manifest
+/// omits has its default by now.
 fn check_counts(index: &SearchIndex, now: Counts, subject: &str, found: &mut Findings) {
     let wanted = index.spec.counts();
     for (field, now, wanted) in [
@@ -86,7 +88,8 @@ fn check_definition(index: &SearchIndex, found: &mut Findings) {
     let is_edit = index.accepted().is_some();
     let mut bare = index.clone();
     (bare.spec.settings, bare.spec.mappings) = Default::default();
-    // An edit of what REST made is checked as the takeover that an apply is.
+    // Applying a manifest to an object created through REST takes it over, so check it as a
+    // manifest.
     bare.metadata.labels = None;
     if !is_edit {
         // The name has been checked, and the snapshot cannot be read here.

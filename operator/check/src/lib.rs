@@ -1,7 +1,8 @@
-//! Finds the mistakes in manifests, with the server's own parsers. No I/O.
+//! Validates manifests with the server's own parsers, for the admission webhook, `sakuin check` and
+//! `sakuin local`. It does no I/O.
 //!
-//! Objects may be applied in any order. So an error is what no later object could put right, and
-//! what one could, such as a member that does not exist yet, is a warning.
+//! Objects may be applied in any order. So a problem is an error only if no later object could fix
+//! it. Any other, such as an alias member that does not exist yet, is a warning.
 
 mod admission;
 mod alias;

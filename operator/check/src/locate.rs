@@ -1,14 +1,14 @@
-//! Finds the field that a parser's error is about.
+//! Finds the path of the JSON field that caused a parse error.
 //!
-//! The server's parsers give Elasticsearch's errors, which have no path. So at each level this
-//! bisects for the first member with which the same error appears, and goes on inside that one.
+//! The server's parsers give Elasticsearch's errors, which have no path. So at each level of the
+//! JSON this bisects for the first member that reproduces the error, and then descends into it.
 
 use serde_json::Value;
 
 use crate::finding::{Findings, Severity, member};
 
 const MAX_MISTAKES: usize = 10;
-/// How much JSON is parsed again in all. Once it is spent, paths stop short of the field.
+/// The budget for parsing the JSON again. Once it is spent, paths end above the field at fault.
 const MAX_PARSED_BYTES: usize = 8 << 20;
 
 #[derive(Clone)]
@@ -44,7 +44,8 @@ impl Mistake {
         self.keys().next_back().is_some_and(|key| parts.iter().any(|part| key.ends_with(part)))
     }
 
-    /// Adds it as an error, unless it may be none where the manifest is applied.
+    /// Adds it as an error, or as a warning if the field may turn out to be valid where the
+    /// manifest is applied.
     pub fn report(&self, root: &str, is_in_doubt: bool, found: &mut Findings) {
         // The image has the Japanese dictionary, and this machine may not.
         let is_in_doubt =
@@ -53,7 +54,8 @@ impl Mistake {
         found.add(severity, &self.path(root), &self.message);
     }
 
-    /// The field or setting to take out in order to find more, if no other is likely to need it.
+    /// The field or setting to remove in order to find further errors, unless others are likely to
+    /// depend on it.
     fn separable(&self) -> Option<&[Step]> {
         let properties = self.steps.iter().rposition(|it| it.key() == Some("properties"));
         let is_setting = self.keys().rev().skip(1).any(|key| key == "settings")
@@ -74,7 +76,8 @@ impl Step {
     }
 }
 
-/// What `parse` finds wrong with `root`. It must also take any part of `root`.
+/// The errors that `parse` finds in `root`, with their paths. `parse` is also called with members
+/// of `root` removed.
 pub(crate) fn mistakes(
     mut root: Value,
     parse: impl Fn(Value) -> Result<(), String>,
@@ -101,7 +104,8 @@ pub(crate) fn mistakes(
     found
 }
 
-/// The member of the value at `steps` that brings the error in, unless it is there without any.
+/// The member of the value at `steps` that causes the error. `None` if the error remains with no
+/// members.
 fn culprit(
     root: &Value,
     steps: &[Step],
@@ -142,7 +146,8 @@ fn gist(error: &str) -> &str {
     error.split_once(" : ").map_or(error, |(gist, _)| gist)
 }
 
-/// A member comes after those that it depends on. The API server sorts keys by name.
+/// Orders a member after those that it depends on. The given order cannot be used, because the API
+/// server sorts keys by name.
 fn rank(key: Option<&str>) -> u8 {
     match key {
         Some("type" | "tokenizer" | "to") => 0,

@@ -1,4 +1,4 @@
-//! What Kubernetes allows as names, labels and the keys of annotations.
+//! Kubernetes' syntax rules for object names, labels and annotation keys.
 
 use sakuin_crds::names::is_allowed;
 use serde_json::Value;

@@ -1,4 +1,4 @@
-//! The other objects of a namespace, and the checks of references to them.
+//! Cross-object validation: the other objects in a namespace, and the checks of references to them.
 
 use sakuin_crds::yaml::Manifest;
 use sakuin_crds::{
@@ -7,13 +7,13 @@ use sakuin_crds::{
 
 use crate::finding::{Findings, Severity};
 
-/// What an object is checked beside.
+/// The context in which an object is validated.
 #[derive(Default)]
 pub struct Namespace<'a> {
-    /// Without the object itself.
+    /// The namespace's other objects.
     pub others: Vec<&'a Manifest>,
-    /// Whether those are all that Kubernetes has now, each of which the same apply may yet change.
-    /// Otherwise they are some files, which have each as it will be.
+    /// True if `others` were read from Kubernetes, where the same apply may still change them.
+    /// False if they come from files, which have each object's final state.
     pub is_live: bool,
     /// Whether the manifest is that of an earlier revision of its Helm release.
     pub is_rollback: bool,
@@ -39,8 +39,8 @@ impl<'a> Namespace<'a> {
         repositories: Repository(SearchRepository),
     }
 
-    /// Checks `spec.cluster`. A cluster that is absent may be about to be applied, unless its name
-    /// is a slip of the finger away from that of one which is there.
+    /// Checks `spec.cluster`. A missing cluster is only a warning, since it may be applied next. It
+    /// is an error if the name looks like a misspelling of an existing cluster's.
     pub(crate) fn check_cluster(&self, wanted: &Option<String>, found: &mut Findings) {
         let Some(wanted) = wanted else { return };
         let names: Vec<_> = self.clusters().map(|it| name(&it.metadata)).collect();
@@ -60,7 +60,8 @@ impl<'a> Namespace<'a> {
         }
     }
 
-    /// The same for an object that binds to one cluster, and has yet to.
+    /// [`Self::check_cluster`] for an object that must bind to exactly one cluster, and is not yet
+    /// bound.
     pub(crate) fn check_one_cluster(&self, wanted: &Option<String>, found: &mut Findings) {
         self.check_cluster(wanted, found);
         if wanted.is_none() && self.clusters().count() > 1 {
@@ -70,7 +71,7 @@ impl<'a> Namespace<'a> {
         }
     }
 
-    /// Warns of a name that nothing has. Files that have nothing of the kind say nothing about it.
+    /// Warns of a reference to a missing object. Files with no object of that kind get no warning.
     pub(crate) fn absent(
         &self,
         path: &str,
@@ -106,7 +107,8 @@ pub(crate) fn name_taken(path: &str, kind: &str, holder: &ObjectMeta, found: &mu
     }
 }
 
-/// Siblings, such as `logs-a` and `logs-b`, or `search` and `search2`, are none.
+/// Names of sibling clusters, such as `logs-a` and `logs-b`, or `search` and `search2`, do not
+/// count.
 fn is_misspelling(given: &str, known: &str) -> bool {
     let stem = |name: &str| {
         let words = name.split('-').map(|word| word.replace(|c: char| c.is_ascii_digit(), ""));

@@ -1,4 +1,5 @@
-//! Checks the parts of a spec that are Kubernetes' own types, which the CRD takes as free form.
+//! Validates the parts of a spec that are Kubernetes' own types, such as the pod template. The
+//! CRD's schema accepts any JSON there.
 
 use sakuin_crds::Pod;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -8,7 +9,7 @@ use crate::finding::{Findings, member};
 use crate::schema::{Extent, Walk, not_among};
 use crate::{names, resources};
 
-/// Types, their fields, and the values that those take. Kubernetes' schemas do not list them.
+/// Enum fields, as (type, field, allowed values). Kubernetes' schemas do not list the values.
 const CHOICES: [(&str, &str, &[&str]); 11] = [
     ("Container", "imagePullPolicy", &["Always", "IfNotPresent", "Never"]),
     ("ContainerPort", "protocol", &["TCP", "UDP", "SCTP"]),

@@ -1,4 +1,4 @@
-//! A container's requests and limits.
+//! Validates a container's resource requests and limits.
 
 use sakuin_crds::quantity;
 use serde_json::Value;

@@ -1,4 +1,5 @@
-//! Checks a value against a CRD's schema as the API server does, or against that of a Kubernetes type.
+//! OpenAPI schema validation: checks a value against a CRD's schema as the API server does, or
+//! against the schema of a Kubernetes type.
 
 use regex::Regex;
 use sakuin_dsl::json::did_you_mean;
@@ -8,7 +9,7 @@ use crate::finding::{Findings, member};
 
 pub(crate) const UNKNOWN_FIELD: &str = "unknown field";
 
-/// Checks what the schema of a named type, such as `Toleration`, leaves unsaid.
+/// Extra checks for a named type, such as `Toleration`, that its schema does not express.
 pub(crate) type Rules = fn(name: &str, value: &Value, path: &str, found: &mut Findings);
 
 pub(crate) struct Walk<'a> {
@@ -23,12 +24,12 @@ pub(crate) struct Walk<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
     Whole,
-    /// It is merged over another value, which may have the required fields.
+    /// The value is merged over another, which may supply the required fields.
     Patch,
 }
 
 impl Walk<'_> {
-    /// Also takes out the nulls that stand for a field's default.
+    /// Also removes null members, which mean the field's default.
     pub fn check(&mut self, schema: &Value, value: &mut Value, path: &str, extent: Extent) {
         if let Some(reference) = schema["$ref"].as_str() {
             let target = self.root.pointer(reference.trim_start_matches('#'));
@@ -103,7 +104,7 @@ fn as_kubectl_reads(text: &str, wanted: Option<&str>) -> Option<Value> {
     }
 }
 
-/// What is wrong with the value itself, whatever is inside it.
+/// What is wrong with the value itself, ignoring its members and items.
 fn problem(schema: &Value, value: &mut Value) -> Option<String> {
     let is_int_or_string = schema["x-kubernetes-int-or-string"] == true;
     // Helm writes a million as 1e+06.

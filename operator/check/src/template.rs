@@ -1,4 +1,4 @@
-//! Checks a `SearchIndexTemplate`, with the components that it is composed of.
+//! Validates a `SearchIndexTemplate`, together with the component templates that it is composed of.
 
 use sakuin_cluster::{Retention, Template, TemplateKind};
 use sakuin_crds::SearchIndexTemplate;

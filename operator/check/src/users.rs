@@ -1,4 +1,4 @@
-//! An entry of a users Secret: one user or API key. No error quotes the entry's text.
+//! Parses an entry of a users Secret: one user or API key. No error quotes the entry's text.
 
 use sakuin_cluster::Role;
 use serde::Deserialize;

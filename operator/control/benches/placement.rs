@@ -1,4 +1,5 @@
-//! Places 10,000 shards on 200 pods, and then adds a pod: `cargo bench --bench placement`.
+//! Benchmark of shard placement: places 10,000 shards on 200 pods, and then adds a pod. Run it with
+//! `cargo bench --bench placement`.
 
 use std::time::Instant;
 

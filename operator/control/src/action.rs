@@ -1,4 +1,4 @@
-//! The writes that a decision asks for.
+//! The output of planning: the writes to make to the state store, and the events to record.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,8 @@ use crate::world::name;
 #[derive(Debug)]
 pub struct Plan {
     pub actions: Vec<Action>,
-    /// When time alone will next make a survey, a rollover or some ageing due.
+    /// When to plan again even if nothing changes: the next deadline of a volume survey, a rollover
+    /// or a retention action.
     pub due_at: Option<Timestamp>,
 }
 
@@ -24,17 +25,18 @@ pub struct Plan {
 pub struct Action {
     pub step: Step,
     pub notes: Vec<(Subject, Note)>,
-    /// It only tells of the health of an index that has started, and no decision waits for it.
+    /// The write only updates the health of a started index. No decision depends on it, so it may
+    /// be delayed.
     pub can_wait: bool,
 }
 
-/// Each names an object, and is conditional on the version that the decision saw.
+/// A write to one object. It is a compare-and-swap against the version that the plan was made from.
 #[derive(Debug)]
 pub enum Step {
     SetCluster(String, Box<SearchClusterStatus>),
     SetIndex(String, SearchIndexStatus),
-    /// Creates an index for the `SearchAlias` named `alias`, once the Store itself confirms that
-    /// that has not been deleted.
+    /// Creates an index for the `SearchAlias` named `alias`, after an uncached read confirms that
+    /// the alias has not been deleted.
     CreateIndex {
         index: Box<SearchIndex>,
         alias: String,
@@ -47,11 +49,12 @@ pub enum Step {
     DeleteAlias(String),
     SetTemplate(String, SearchIndexTemplateStatus),
     SetConditions(BackupKind, String, Conditions),
-    /// Creates a map, once the Store itself confirms what was seen of any alias of the index's name.
+    /// Creates a map, after an uncached read confirms that no alias with the index's name has
+    /// appeared or changed.
     CreateMap(String, ShardMapSpec),
     SetMap(String, Box<ShardMapStatus>),
-    /// Makes a map a tombstone, once the Store itself confirms that the owner named in its purge
-    /// order is gone.
+    /// Turns a map into a tombstone, after an uncached read confirms that the owner named in its
+    /// purge order is gone.
     Purge(String),
     DeleteMap(String),
 }
@@ -101,7 +104,8 @@ impl Plan {
         self.due_at = self.due_at.into_iter().chain(time).min();
     }
 
-    /// A second write to an object would conflict with the first. The next plan has it again.
+    /// Keeps only the first write to each object, since a second would conflict. The next plan
+    /// repeats what was dropped.
     pub(crate) fn one_write_each(mut self) -> Self {
         let mut written = HashSet::new();
         self.actions.retain(|action| written.insert(action.step.object()));

@@ -1,4 +1,6 @@
-//! Brings an index back from what its volumes report, after objects were deleted or restored.
+//! Adoption: attaches a `SearchIndex` to data that is already on the volumes, and rebuilds its
+//! `ShardMap` from the pods' reports. It is needed after objects are deleted or restored from a
+//! backup.
 
 use sakuin_cluster::{Layout, ShardState, ShardTable, Term};
 use sakuin_crds::{Condition, Note, Recovery, SearchIndex, ShardMap};
@@ -9,7 +11,8 @@ use crate::{
     world::{World, name},
 };
 
-/// The next step: ask the volumes, wait for them, restore the definition, restore the shards.
+/// The next step of adoption: request the pods' reports, wait for them, restore the settings and
+/// mappings, and then restore the shard table.
 pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> Option<Action> {
     let Some(recovery) = map.recovery() else {
         return Some(Action::set_map(map, |status| status.recovery = Some(Recovery::default())));
@@ -23,7 +26,7 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
         return draft.unavailable(Verdict::not_yet("Adopting", message));
     }
     let Some(table) = rebuild(map.table(), recovery) else {
-        // No volume has anything, so the map stands for nothing.
+        // No volume has any of the index's data, so the map is obsolete.
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
     if recovery.layout.is_none()
@@ -45,7 +48,7 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     if let Some(newer) = newer {
         draft.status.accepted = Some(newer.clone().into());
         draft.status.spec_digest.clear();
-        // The spec counts once it has been checked against this definition.
+        // The new spec takes effect only after it has been checked against this definition.
         let as_it_was =
             || definition::as_it_was(index, map, map.counts().unwrap_or(index.counts()));
         draft.status.in_force.get_or_insert_with(as_it_was);
@@ -59,8 +62,8 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
     draft.finish()
 }
 
-/// A map that was only set aside needs no word from a pod that is away, once an in-sync copy of
-/// each shard has confirmed it.
+/// Whether an in-sync copy of each shard has confirmed the map's existing table. If so, there is no
+/// need to wait for a pod that is down.
 fn is_confirmed(map: &ShardMap, recovery: &Recovery) -> bool {
     let Some(table) = map.table() else { return false };
     recovery.layout == Some(table.layout())
@@ -70,8 +73,8 @@ fn is_confirmed(map: &ShardMap, recovery: &Recovery) -> bool {
         })
 }
 
-/// The newest state of each shard, whether the map or a volume has it. A reshard that no disk has
-/// seen the end of took no write, so it is called off.
+/// A table with the newest state of each shard, from the map or from a volume. A reshard whose end
+/// no volume recorded has taken no writes, so it is cancelled.
 pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<ShardTable> {
     let is_current = |known: &&ShardTable| {
         known.is_complete() && found.layout.is_none_or(|it| it.routing.epoch <= known.routing.epoch)
@@ -87,15 +90,15 @@ pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<Sh
         table.last_generation = table.last_generation.max(newest.id.generation());
         if let Some(shard) = table.get_mut(newest.id).filter(|it| it.decisions < newest.decisions) {
             *shard = ShardState { promote_stale: None, bytes: 0, ..newest.clone() };
-            // A write that was decided on the lost object must not land on this one.
+            // Invalidates any update that a pod computed from the lost map.
             shard.decisions += 1;
         }
     }
     Some(table)
 }
 
-/// A shard that no volume has is left with no in-sync copy: it may have had documents, so starting
-/// it empty takes a person's word.
+/// A table in which no shard has an in-sync copy. A shard that no volume reports stays so: it may
+/// have had documents, so only the user may decide to start it empty.
 fn outline(layout: Layout) -> ShardTable {
     let lost = layout.new_shards().map(|shard| ShardState { term: Term(1), ..shard });
     ShardTable::of(layout.routing, lost.collect())

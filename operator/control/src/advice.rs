@@ -1,4 +1,5 @@
-//! Edits that the objects alone show to be worth making. Pods add what they see in requests.
+//! Computes `status.advice`: recommended changes to shards, replicas, pods and analysis. The pods
+//! add advice that they derive from requests.
 
 use std::collections::HashSet;
 

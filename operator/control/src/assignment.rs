@@ -1,7 +1,8 @@
-//! Turns the placement solver's answer into each shard's `assigned` list.
+//! Shard allocation: builds the placement solver's input from the cluster's objects, and writes its
+//! result to each shard's `assigned` list.
 //!
-//! The first `replicas + 1` pods of the list are where the copies belong. Any after those are
-//! leaving, and stay only until the others are in sync.
+//! The first `replicas + 1` pods of the list are where the copies belong. Any after those are being
+//! removed, and stay only until the others are in sync.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -17,10 +18,11 @@ use crate::{
     world::{World, list, name},
 };
 
-/// Copies that move for balance at one time, for each pod that is up.
+/// The limit on concurrent rebalancing moves, per pod that is up.
 const MOVES_PER_POD: usize = 2;
 
-/// An index whose copies are to be placed: one that is in service, or a dormant one.
+/// An index whose copies are to be placed: one that is in service, or a retained one that is open
+/// for a drain.
 struct Tenant<'a> {
     index: Option<&'a SearchIndex>,
     map: &'a ShardMap,
@@ -43,7 +45,8 @@ pub(crate) fn assign(
             shards.push(pool.describe(world, number, tenant, shard));
         }
     }
-    // Sole copies make way for each restart, and would otherwise be moved back in between.
+    // No rebalancing during a rolling restart: copies with no replica move off each pod before it
+    // restarts, and would be moved back in between.
     let is_upgrading = world.outdated_pods(cluster).next().is_some();
     let up = pool.pods.iter().filter(|pod| pod.availability == Availability::Up).count();
     let moves = if is_upgrading { 0 } else { (up * MOVES_PER_POD).saturating_sub(moving) };
@@ -100,7 +103,8 @@ impl<'a> Pool<'a> {
         known.extend(shards.flat_map(|shard| &shard.assigned).map(|pod| (pod.clone(), None)));
         known.extend(world.pods(name(&cluster.metadata)).map(|pod| (pod.name(), Some(pod))));
         let status = cluster.status.as_ref();
-        // Any other pod's claim is taken to be empty, and may be deleted.
+        // The claim of a pod that has not joined is assumed to be empty and may be deleted, so it
+        // gets no copies.
         let has_joined = |pod: &PodName| status.is_some_and(|it| it.volumes.contains(pod));
         let availability = |pod: &PodName| {
             if world.presence.is_up(pod) && has_joined(pod) {
@@ -140,7 +144,8 @@ impl<'a> Pool<'a> {
         let status = tenant.index.and_then(|index| index.status.as_ref());
         let placed_for = status.map_or(0, |status| status.replicas as usize + 1);
         if placed_for > tenant.copies {
-            // Of the copies that belonged, those that are least missed are the ones to drop.
+            // When replicas are reduced, prefer to keep the primary, and then the copies that
+            // serve.
             let belonged = placed_for.min(current.len());
             current[..belonged]
                 .sort_by_key(|pod| (shard.primary_pod() != Some(pod), !serves(world, shard, pod)));
@@ -154,7 +159,7 @@ impl<'a> Pool<'a> {
         let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
         let is_heir = tenant.table.heir(shard.id).is_some();
         placement::Shard {
-            // The new shards of a reshard are spread as an index of their own.
+            // The target shards of a reshard are spread as if they were a separate index.
             index: number * 2 + usize::from(is_heir),
             copies: tenant.copies,
             bytes: shard.bytes,
@@ -219,7 +224,8 @@ fn reassign(
     })
 }
 
-/// The pod that a person has named for this shard and term, while nothing better is to be had.
+/// The pod that the user's `promote-stale` annotation names for this shard and term, while no
+/// in-sync copy is available.
 fn stale_promotion(world: &World<'_>, index: &SearchIndex, shard: &ShardState) -> Option<PodName> {
     if !is_stranded(world, shard) {
         return None;

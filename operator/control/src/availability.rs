@@ -1,4 +1,4 @@
-//! The `Ready` condition of an index that is in service: what clients can do with it.
+//! Computes the `Ready` condition of an index in service: whether clients can read and write it.
 
 use sakuin_cluster::{Health, ShardState, Term, backup::Origin, marks, min_in_sync};
 use sakuin_crds::{SearchIndex, keys};
@@ -77,7 +77,8 @@ pub(crate) fn verdict(world: &World<'_>, Placed { index, table, .. }: &Placed<'_
     Verdict::yes(SERVING, "Every shard takes writes.")
 }
 
-/// An index that its manifest or its age has made read-only is as it should be.
+/// The condition of an index with a read or write block. It is still ready if its manifest or its
+/// lifecycle policy made it read-only.
 fn blocked(index: &SearchIndex) -> Option<Verdict> {
     let (settings, status) = (&index.accepted()?.settings, index.status.as_ref()?);
     let is_set = |block: &&str| marks::text(settings, block) == Some("true");

@@ -1,4 +1,5 @@
-//! Leads a `SearchIndex` to its cluster and its `ShardMap`: a new one, or one that was retained.
+//! Binds a `SearchIndex` to its cluster and to its `ShardMap`, which is either created or adopted
+//! from retained data.
 
 use std::borrow::Cow;
 
@@ -13,7 +14,7 @@ use crate::{
     world::{World, name, seniority, uid},
 };
 
-/// An index whose copies can be placed.
+/// An index that is bound to its map, so that its copies can be placed.
 pub(crate) struct Placed<'a> {
     pub index: &'a SearchIndex,
     pub map: &'a ShardMap,
@@ -21,9 +22,9 @@ pub(crate) struct Placed<'a> {
 }
 
 pub(crate) enum Binding<'a> {
-    /// Not in service, and perhaps a step towards it.
+    /// Not in service yet, with the next action to take, if any.
     Pending(Option<Box<Action>>),
-    /// Its map exists, and awaits this first table.
+    /// Its map exists but has no shard table yet. This holds the table to write.
     New(Placed<'a>),
     Serving(Placed<'a>),
 }
@@ -90,7 +91,7 @@ fn wait<'a>(world: &'a World<'a>, index: &'a SearchIndex, why: Verdict) -> Bindi
     pending(Draft::of_waiting(world, index).unavailable(why))
 }
 
-/// Follows from the object's UID, so that a step that is repeated makes no second index.
+/// Derived from the object's UID, so that repeating a step does not create a second index.
 fn new_uuid(index: &SearchIndex) -> IndexUuid {
     let digits = uid(&index.metadata).chars().filter(char::is_ascii_alphanumeric);
     digits.take(IndexUuid::LENGTH).collect::<String>().as_str().into()
@@ -103,7 +104,8 @@ fn name_holder<'a>(
     cluster: &str,
 ) -> Option<&'a SearchIndex> {
     let index_name = index.index_name();
-    // Release 0.1 did not record the name of an index whose spec was given another.
+    // Release 0.1 did not record an index's name in its status, so after an edit of `indexName`
+    // only the map has it.
     let by_map = world.maps_named(index_name).filter(|map| !map.is_tombstone());
     (world.claimants(index_name).chain(by_map.filter_map(|map| world.owner(map))))
         .filter(|other| world.cluster_of(other) == Some(cluster))
@@ -111,7 +113,8 @@ fn name_holder<'a>(
         .min_by_key(|other| seniority(other))
 }
 
-/// The replicas that the pool is to have pods for. A spec that may yet be refused has no say.
+/// The replica count that the pool must have enough pods for. A spec that may still be refused
+/// counts as 0.
 pub(crate) fn replicas_to_provide(world: &World<'_>, index: &SearchIndex) -> u32 {
     if index.uuid().is_some() {
         let bounds = index.accepted().and_then(|it| auto_expand_replicas(&it.settings));
@@ -124,12 +127,13 @@ pub(crate) fn replicas_to_provide(world: &World<'_>, index: &SearchIndex) -> u32
     if let Some(kept) = find_retained(world, index, cluster).and_then(ShardMap::counts) {
         return kept.replicas;
     }
-    // Only a pod can tell whether a snapshot fits, and the first needs no other.
+    // Only a pod can check a snapshot against the spec, and one pod is enough for that.
     let is_valid = restore::first_table(index).is_ok_and(|table| table.is_some());
     if is_valid { definition::least_replicas(index) } else { 0 }
 }
 
-/// A pod that has not yet heard of an alias may ask for an index of its name.
+/// Refuses an index that would shadow an alias. A pod that has not yet seen the alias may request
+/// one.
 fn check_hides_no_alias<'a>(
     world: &World<'a>,
     index: &SearchIndex,

@@ -1,4 +1,5 @@
-//! Merges what a spec declares into the accepted definition, or says why it cannot.
+//! Accepts a `SearchIndex` spec: merges its settings and mappings into the index's current
+//! definition, or says why it is refused.
 
 use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, marks};
 use sakuin_crds::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexStatus, ShardMap};
@@ -12,11 +13,12 @@ pub fn check_spec(index: &SearchIndex) -> Result<(), String> {
     crate::restore::first_table(index).map(drop).map_err(|refusal| refusal.message)
 }
 
-/// Checks a spec against the definition that its status has.
+/// Checks a spec as an edit of the definition in its status.
 pub fn check_edit(index: &SearchIndex) -> Result<(), String> {
     accept(index, &mut index.status.clone().unwrap_or_default()).map_err(|refusal| refusal.message)
 }
 
+/// The `Accepted` condition of a valid spec.
 pub(crate) fn in_force() -> Verdict {
     Verdict::yes("Accepted", "The spec is in force.")
 }
@@ -54,7 +56,7 @@ pub(crate) fn least_replicas(index: &SearchIndex) -> u32 {
     bounds.map_or(index.spec.replicas, |bounds| *bounds.start())
 }
 
-/// What is in force for data that exists, until a spec is accepted for it.
+/// The accepted state to assume for existing data, until a spec is accepted for it.
 pub(crate) fn as_it_was(index: &SearchIndex, map: &ShardMap, counts: Counts) -> InForce {
     let purges = map.purge_order().is_some() && index.uuid().is_some();
     InForce {
@@ -78,7 +80,7 @@ pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Res
     let is_merged = status.spec_digest == digest && !(is_takeover && status.in_force.is_some());
     if status.accepted.is_none() || !is_merged {
         let (declared, old) = (declared_settings(index)?, status.accepted.as_deref());
-        // What REST set stays, though the manifest that takes over does not have it.
+        // On a takeover, settings that were made through REST stay even if the manifest omits them.
         let to_reset = if is_takeover { &[][..] } else { &status.declared_settings };
         let mut new = merge(index, &declared, old, to_reset).map_err(invalid)?;
         new.version += u64::from(old != Some(&new));
@@ -122,7 +124,8 @@ fn merge(
 ) -> sakuin_dsl::Result<Definition> {
     let mut new = old.cloned().unwrap_or_default();
     new.settings = match old {
-        // Data that is adopted keeps the marks that it has: no template made it anew.
+        // Internal settings are taken from the spec only for a new index. Adopted data keeps its
+        // own.
         None => declared.clone().into_iter().chain(marks::split(&index.spec.settings).0).collect(),
         Some(old) => {
             let reset = declared_before.iter().map(|key| (key.clone(), Value::Null));

@@ -1,4 +1,5 @@
-//! Wakes a retained index while a pod is being emptied, so that its copies are moved too.
+//! Opens a retained index (one with data but no `SearchIndex`) while a pod is being drained, so
+//! that its copies are moved too. `ShardMap.status.dormant` marks that state.
 
 use sakuin_crds::{Dormant, Recovery, ShardMap};
 
@@ -27,7 +28,7 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
     }
     let Some((definition, table)) = recovery.definition.clone().zip(rebuild(map.table(), recovery))
     else {
-        // No volume has anything, so the map stands for nothing.
+        // No volume has any of the index's data, so the map is obsolete.
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
     let copies = table.shards.iter().map(|shard| shard.in_sync.len()).max().unwrap_or(1);

@@ -1,4 +1,4 @@
-//! The status of an index that is in service.
+//! Computes the status of a `SearchIndex` in service: its health and its conditions.
 
 use std::{borrow::Cow, collections::HashSet};
 
@@ -29,7 +29,8 @@ pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     if let Some(cluster) = cluster {
         draft.status.expanded_replicas = expanded_replicas(cluster, &draft.status);
     }
-    // Placement goes by `index` in this pass, but the conditions are about what was just accepted.
+    // Placement in this pass uses the old `index`, but the conditions describe the spec that was
+    // just accepted.
     draft.status.replicas = index.replicas();
     let is_same = |old: &SearchIndexStatus| {
         (&old.in_force, old.expanded_replicas, old.accepted.as_ref().map(|it| it.version))
@@ -69,7 +70,8 @@ fn only_health_differs(old: &SearchIndexStatus, new: &SearchIndexStatus) -> bool
     has_started && old != new && rest(old) == rest(new)
 }
 
-/// Counts volumes, and not the pods that are up, so that a restart drops no copy.
+/// The replica count for `auto_expand_replicas`. It counts volumes, and not the pods that are up,
+/// so that a restart drops no copy.
 pub(crate) fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndexStatus) -> Option<u32> {
     let bounds = auto_expand_replicas(&index.accepted.as_ref()?.settings)?;
     let before = index.expanded_replicas.unwrap_or(index.in_force.as_ref()?.counts.replicas);
@@ -79,17 +81,18 @@ pub(crate) fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndexStat
     Some(replicas.clamp(*bounds.start(), *bounds.end()))
 }
 
-/// The in-sync copies whose pods are up.
+/// The number of in-sync copies whose pods are up.
 pub(crate) fn serving(world: &World<'_>, shard: &ShardState) -> usize {
     shard.in_sync.iter().filter(|copy| world.presence.is_up(&copy.pod)).count()
 }
 
-/// Whether the shard has had a primary, and no copy that holds all its writes is to be had.
+/// Whether the shard has had a primary, and no copy with all its writes is now available.
 pub(crate) fn is_stranded(world: &World<'_>, shard: &ShardState) -> bool {
     shard.term > Term(0) && (serving(world, shard) == 0 || shard.primary.is_none())
 }
 
-/// Saves reading the spec of every index on every pass.
+/// Whether the current spec is already accepted. This avoids parsing every index's spec on every
+/// pass.
 fn is_accepted(index: &SearchIndex) -> bool {
     let status = index.status.as_ref().filter(|status| !status.spec_digest.is_empty());
     let accepted = status.and_then(|status| status.conditions.get(Condition::ACCEPTED));
@@ -100,7 +103,7 @@ fn is_accepted(index: &SearchIndex) -> bool {
         })
 }
 
-/// Puts in force the spec of an index that exists.
+/// Accepts the spec of an index that already exists.
 pub(crate) fn accept(
     index: &SearchIndex,
     map: &ShardMap,

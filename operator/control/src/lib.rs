@@ -1,7 +1,8 @@
-//! Pure decisions about indices, pods and copies. No I/O and no clock.
+//! The operator's decision logic: shard placement, scaling, rolling restarts, reshards and index
+//! lifecycle. It is pure, with no I/O and no clock.
 //!
-//! [`plan`] looks at the objects of a namespace and gives at most one write for each. Anything
-//! longer is a series of such steps, so it can be interrupted anywhere and picked up again.
+//! [`plan`] reads the objects of a namespace and returns at most one write for each. A longer
+//! operation is a series of such steps, so it can be interrupted anywhere and resumed.
 
 mod action;
 mod adoption;
@@ -36,7 +37,7 @@ pub use world::Objects;
 
 use crate::{binding::Binding, world::World};
 
-/// What to do next.
+/// Decides the next writes for a namespace.
 pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
     let world = World::new(objects, presence);
     let mut actions = review::all(&world);

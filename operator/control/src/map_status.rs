@@ -1,10 +1,11 @@
-//! What a `ShardMap` says besides its shards: its condition, and the counts to come back with.
+//! Updates a `ShardMap`'s `Ready` condition, and the shard and replica counts that a retained index
+//! comes back with.
 
 use sakuin_crds::{Condition, ShardMap};
 
 use crate::{Action, status::Verdict, world::World};
 
-/// Nothing here changes in a failover, whose writes it would compete with.
+/// Nothing here changes during a failover, so these writes do not compete with the failover's.
 pub(crate) fn report(world: &World<'_>, map: &ShardMap) -> Option<Action> {
     let (old, owner) = (map.status.as_ref()?, world.owner(map));
     let verdict = if map.is_tombstone() {

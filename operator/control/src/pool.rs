@@ -1,4 +1,5 @@
-//! The status of a cluster, put together from the decisions about its pods.
+//! Computes the status of a `SearchCluster`, from the decisions about scaling, storage, restarts
+//! and the cluster version.
 
 use jiff::Timestamp;
 use sakuin_crds::{
@@ -24,7 +25,7 @@ pub(crate) fn report<'a>(
     let cluster_name = name(&cluster.metadata);
     let (mut status, mut notes) = (cluster.status.clone().unwrap_or_default(), Vec::new());
     if status.cluster_uid != uid(&cluster.metadata) {
-        // Restored from a backup, since when these pods may have been given data.
+        // The status was restored from a backup, and these pods may have been given data since.
         (status.emptied, status.released) = Default::default();
         status.cluster_uid = uid(&cluster.metadata).into();
     }
@@ -35,7 +36,8 @@ pub(crate) fn report<'a>(
         (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
         (Condition::UP_TO_DATE, {
             let rollout = disruption::review(world, cluster, indices, &mut status);
-            // It also keeps the cluster version from rising past a hold in that spec.
+            // This also keeps the cluster version from rising past a `maxClusterVersion` in the
+            // refused spec.
             let refused = Verdict::not_yet("Refused", "The pool keeps the last accepted spec.");
             let rollout = if cluster.refusal().is_some() { refused } else { rollout };
             version::review(world, cluster, &mut status, rollout, sakuin_version::NEWEST)
@@ -75,7 +77,8 @@ pub(crate) fn report<'a>(
     })
 }
 
-/// `None` without Kubernetes, where there are no objects to make.
+/// The `Accepted` condition. It is `None` in local mode, where there are no Kubernetes objects to
+/// apply.
 fn accepted(cluster: &SearchCluster) -> Option<Verdict> {
     let acceptance = cluster.acceptance()?;
     let failure = |reason| Some(Verdict::no(reason, acceptance.failures.get(reason)?));
@@ -97,7 +100,8 @@ fn advance_survey(world: &World<'_>, object: &SearchCluster, survey: &mut Survey
         world.every_volume_in(cluster, &up) && starting_until(world, object).is_none();
 }
 
-/// Until when the survey of a new pool waits for the rest of `pods.min`, which may never start.
+/// The deadline until which a new cluster's survey waits for the rest of `pods.min`, which may
+/// never start.
 pub(crate) fn starting_until(world: &World<'_>, cluster: &SearchCluster) -> Option<Timestamp> {
     let status = cluster.status.as_ref().filter(|status| !status.survey.complete)?;
     let pods = || world.pods(name(&cluster.metadata));

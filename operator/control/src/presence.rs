@@ -1,4 +1,4 @@
-//! How long each pod has been away.
+//! Tracks which pods are up, and how long each of the others has been down.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use sakuin_cluster::PodName;
 use sakuin_crds::Pod;
 
-/// Kept in memory only: a new operator starts every clock again, which errs towards waiting.
+/// Kept in memory only. A new operator restarts every timer, which can only delay a rebuild.
 pub struct Presence {
     started: Timestamp,
     now: Timestamp,
@@ -27,7 +27,7 @@ impl Presence {
         (self.up, self.now) = (up, now);
     }
 
-    /// How soon some pod will have been away for `seconds`, if that is still to come.
+    /// The time until the next pod will have been down for `seconds`, if any.
     pub fn until_next_expiry(&self, seconds: u32) -> Option<SignedDuration> {
         let since = self.left_at.values().chain([&self.started]);
         since.map(|since| self.remaining(*since, seconds)).filter(|it| it.is_positive()).min()

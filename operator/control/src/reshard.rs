@@ -1,4 +1,5 @@
-//! When a reshard begins, starts again or is called off. The pods do the rest.
+//! Decides when a reshard starts, restarts or is cancelled, and the shard count for `shards: auto`.
+//! The pods do the resharding itself.
 
 use std::borrow::Cow;
 
@@ -7,8 +8,8 @@ use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardCount};
 
 use crate::{status::Verdict, world::World};
 
-/// The number of shards that an index's size calls for, if it is far from what it has. The gap
-/// between the two thresholds keeps `shards: auto` from going back and forth.
+/// The shard count that suits an index's size, if that is far from the current count. The gap
+/// between the two thresholds keeps `shards: auto` from oscillating.
 pub(crate) fn better_count(cluster: &SearchCluster, table: &ShardTable) -> Option<u32> {
     let (aim, count) = (cluster.spec.target_shard_bytes(), table.shards.len() as u64);
     let (mean, is_measured) =

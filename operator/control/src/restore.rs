@@ -1,4 +1,5 @@
-//! What an index starts from: its spec alone, or a snapshot that a pod has read for it.
+//! Computes a new index's first shard table and definition: from its spec alone, or from the
+//! snapshot that it is restored from.
 
 use std::sync::Arc;
 
@@ -25,12 +26,12 @@ pub(crate) fn first_table(index: &SearchIndex) -> Result<Option<ShardTable>, Ver
     Ok(index.restore_plan().and_then(|plan| Some(plan.layout.as_ref()?.table())))
 }
 
-/// What the spec is merged into.
+/// The snapshot's settings and mappings, which the spec is merged into.
 pub(crate) fn first_definition(index: &SearchIndex) -> Option<Arc<Definition>> {
     index.restore_plan()?.definition.clone().map(Arc::new)
 }
 
-/// Why there is no first table yet, or why there can be none.
+/// The condition while the snapshot is still to be read, or the refusal if it cannot be restored.
 pub(crate) fn unread(index: &SearchIndex) -> Result<Verdict, Verdict> {
     match index.restore_plan().and_then(|plan| plan.problem.as_ref()) {
         Some(problem) => Err(Verdict::no("CannotRestore", problem)),
@@ -38,8 +39,8 @@ pub(crate) fn unread(index: &SearchIndex) -> Result<Verdict, Verdict> {
     }
 }
 
-/// Whether `kept`, of which no volume has a copy, must give way to a restore. It is what remains
-/// of an index that never started, and adopting it would start this one empty.
+/// Whether a restore should replace the retained table `kept`, of which no volume has a copy. It is
+/// left from an index that never started, and adopting it would start this index empty.
 pub(crate) fn supersedes(index: &SearchIndex, kept: &ShardTable) -> bool {
     index.spec.restore_from.is_some()
         && index.uuid().is_none()

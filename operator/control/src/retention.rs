@@ -1,4 +1,5 @@
-//! When an index's data is purged. Absence alone never does it.
+//! Decides when an index's data is deleted (purged): on `deletionPolicy: Delete` or the purge
+//! annotation. A missing `SearchIndex` alone never deletes data.
 
 use sakuin_crds::{DeletionPolicy, Note, PurgeOrder, SearchIndex, ShardMap};
 
@@ -38,8 +39,8 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
     Some(Action::from(Step::Purge(map_name)).noting(about, Note::normal("Purging", message)))
 }
 
-/// `Delete` counts once its spec is accepted, which may be in this very pass. `Retain` counts even
-/// in a spec that is refused, since a purge cannot be undone.
+/// `Delete` takes effect once its spec is accepted, which may be in this pass. `Retain` takes
+/// effect even in a refused spec, since a purge cannot be undone.
 fn is_purged_on_delete(owner: &SearchIndex, map: &ShardMap) -> Option<bool> {
     let was_accepted = owner.in_force()?.deletion_policy == DeletionPolicy::Delete;
     let is_valid =

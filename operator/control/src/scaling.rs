@@ -1,7 +1,9 @@
-//! How many pods the pool has, and which volumes may be deleted.
+//! Scale-out and scale-in: decides how many pods the cluster has, and when a removed pod's volume
+//! may be deleted.
 //!
-//! A pod leaves in three steps, each a write to the cluster's status: it is `draining`, it says
-//! itself that it is `emptied`, and it is `released` once no map names it either.
+//! A pod leaves in three steps, each a write to the cluster's status. The operator lists it as
+//! `draining`, the pod lists itself as `emptied`, and the operator lists it as `released` once no
+//! `ShardMap` refers to it.
 
 use std::collections::BTreeSet;
 
@@ -14,10 +16,10 @@ use crate::{
     world::{World, list, name},
 };
 
-/// As for `pods.max`.
+/// The highest value that the CRD allows for `pods.max`.
 const MOST_PODS: u32 = 1000;
 
-/// Gives the `Scaled` condition.
+/// Updates the status's pod count and drain lists, and returns the `Scaled` condition.
 pub(crate) fn resize(
     world: &World<'_>,
     cluster: &SearchCluster,
@@ -28,7 +30,8 @@ pub(crate) fn resize(
     let is_surplus = |pod: &PodName| ordinal(pod).is_some_and(|ordinal| ordinal >= wanted);
     // Until every volume has reported, what the pool holds is not known.
     let may_shrink = !cluster.spec.paused && status.survey.complete;
-    // The pods that should take the copies cannot start, so the rest must take those of the top one.
+    // If the pods that should take the copies cannot be scheduled, only the highest pod is drained,
+    // onto the other surplus pods.
     let first_to_go =
         status.pods_with_volumes().checked_sub(1).filter(|_| is_blocked(world, cluster));
     let draining = status.volumes.iter().filter(|pod| {
@@ -40,7 +43,7 @@ pub(crate) fn resize(
     status.emptied.retain(|pod| status.draining.contains(pod));
     status.released.retain(|pod| is_surplus(pod) && status.emptied.contains(pod));
 
-    // A StatefulSet loses its pods from the top.
+    // A StatefulSet removes the pods with the highest ordinals first.
     let mut surplus: Vec<_> =
         status.volumes.iter().filter(|pod| is_surplus(pod)).cloned().collect();
     surplus.sort_by_key(|pod| std::cmp::Reverse(ordinal(pod)));
@@ -57,7 +60,7 @@ pub(crate) fn resize(
     verdict(world, cluster, status)
 }
 
-/// Whether a pod that is to stay waits for the node of one that is to leave.
+/// Whether a pod that is to stay cannot be scheduled until a surplus pod frees its node.
 fn is_blocked(world: &World<'_>, cluster: &SearchCluster) -> bool {
     let blocking = cluster.status.iter().flat_map(|status| &status.blocking);
     blocking.filter_map(ordinal).max().is_some_and(|blocking| {
@@ -67,8 +70,8 @@ fn is_blocked(world: &World<'_>, cluster: &SearchCluster) -> bool {
     })
 }
 
-/// The pod that is to drop the copies that can be spared, though they have nowhere to go. In a
-/// blocked pool they will have only once it has left.
+/// The pod that must drop its redundant copies before they are rebuilt elsewhere. When scale-in is
+/// blocked, they can be rebuilt only after that pod has freed its node.
 pub(crate) fn yielding_pod<'a>(
     world: &World<'_>,
     cluster: &'a SearchCluster,
@@ -108,8 +111,8 @@ fn wanted_size(world: &World<'_>, cluster: &SearchCluster) -> u32 {
     wanted + u32::from(wanted < most && has_nowhere_to_drain(world, cluster, wanted))
 }
 
-/// Whether some of the first `size` pods are on cordoned nodes and may not go yet, and none of the
-/// rest can take their copies.
+/// Whether some of the first `size` pods are on cordoned nodes and cannot be evicted yet, and none
+/// of the rest can take their copies.
 fn has_nowhere_to_drain(world: &World<'_>, cluster: &SearchCluster, size: u32) -> bool {
     let is_closed = |it: &&SearchClusterStatus| it.survey.complete && !it.disruption_allowed;
     let Some(status) = cluster.status.as_ref().filter(is_closed) else { return false };
@@ -171,7 +174,7 @@ fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterSta
     }
 }
 
-/// Releases the volumes that are gone for good, and gives the `Storage` condition.
+/// Releases lost volumes that hold no last copy, and returns the `Storage` condition.
 pub(crate) fn review_storage(
     world: &World<'_>,
     cluster: &SearchCluster,

@@ -1,4 +1,5 @@
-//! Which volumes lack room, in the words of the conditions.
+//! Disk space and lost volumes: computes the cluster's `Storage` condition, and the messages that
+//! explain why a shard copy cannot be placed.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use crate::{
 
 const REMEDY: &str = "Raise spec.storage.size, add pods, or delete data.";
 
-/// Of every pod in the namespace that has reported.
+/// The free space of every pod in the namespace that has reported its volume.
 pub(crate) fn rooms(world: &World<'_>) -> BTreeMap<PodName, Room> {
     let each = world.objects.clusters.iter().filter_map(|cluster| {
         // Pods count only the copies that they have open.
@@ -25,8 +26,8 @@ pub(crate) fn rooms(world: &World<'_>) -> BTreeMap<PodName, Room> {
     each.flatten().collect()
 }
 
-/// Says so, if pods could take a copy of the shard but for their room. One that is missing needs
-/// less than one that moves.
+/// A message, if only lack of disk space keeps the other pods from taking a copy of the shard.
+/// `is_enough` is the test, since a missing copy may use headroom and a moving copy may not.
 pub(crate) fn shortage(
     world: &World<'_>,
     cluster: &str,

@@ -1,4 +1,5 @@
-//! Drafts a status, and explains each change of a condition with an event.
+//! Helpers that set status conditions and build an index's next status. A condition's change of
+//! reason also gives a Kubernetes event.
 
 use sakuin_cluster::Health;
 use sakuin_crds::{Condition, Conditions, Note, ObjectMeta, SearchIndex, SearchIndexStatus};
@@ -8,11 +9,11 @@ use crate::{
     world::{World, name},
 };
 
-/// The value of a condition.
+/// A condition's status, reason and message.
 #[derive(Clone, Debug)]
 pub(crate) struct Verdict {
     holds: bool,
-    /// Whether a person may have to do something.
+    /// Whether the user may have to act. Its event is then a warning.
     alarming: bool,
     reason: &'static str,
     pub message: String,
@@ -73,7 +74,7 @@ impl Verdict {
     }
 }
 
-/// The next status of an index.
+/// Builds the next status of an index, and the events that go with it.
 pub(crate) struct Draft<'a> {
     world: &'a World<'a>,
     index: &'a SearchIndex,
@@ -86,7 +87,7 @@ impl<'a> Draft<'a> {
         Self { world, index, status: index.status.clone().unwrap_or_default(), notes: Vec::new() }
     }
 
-    /// For an index that is on its way, so that an earlier refusal no longer applies.
+    /// For an index that is waiting to start, so that an earlier refusal no longer applies.
     pub fn of_waiting(world: &'a World<'a>, index: &'a SearchIndex) -> Self {
         let mut draft = Self::new(world, index);
         if index.uuid().is_none() {

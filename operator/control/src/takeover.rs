@@ -1,4 +1,5 @@
-//! Lets a manifest take over an index that REST made under another object's name.
+//! Lets a `SearchIndex` manifest take over an index that was created through REST under a different
+//! object name.
 
 use sakuin_cluster::marks;
 use sakuin_crds::{DeletionPolicy, Note, SearchIndex, SearchIndexStatus};
@@ -10,7 +11,7 @@ use crate::{
 };
 
 /// The next step for an index whose name `holder` has. The holder's object is deleted, which
-/// retains the data, and the manifest then adopts that as any would.
+/// retains the data, and the manifest then adopts that data in the usual way.
 pub(crate) fn displace(
     world: &World<'_>,
     index: &SearchIndex,
@@ -41,7 +42,8 @@ pub(crate) fn displace(
     let accepted = Some(accepted.clone().into());
     definition::accept(index, &mut SearchIndexStatus { accepted, ..Default::default() })?;
 
-    // First, or a write that comes between the two objects would meet an old refusal.
+    // The status is written first, or a document write that arrives between the two objects would
+    // see an old refusal.
     let message = format!("Taking the index over from SearchIndex {object}, which REST made.");
     let told = Draft::of_waiting(world, index).unavailable(Verdict::not_yet("Adopting", &message));
     Ok(told.unwrap_or_else(|| {

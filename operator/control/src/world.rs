@@ -1,4 +1,4 @@
-//! The objects of a namespace, and the look-ups that decisions make in them.
+//! The planner's input: the objects of one namespace, with indexes for looking them up.
 
 use std::{
     cell::OnceCell,
@@ -28,6 +28,7 @@ pub struct Objects<'a> {
     pub bereaved: BTreeSet<String>,
 }
 
+/// The objects and the pods' liveness, indexed for one planning pass.
 pub(crate) struct World<'a> {
     pub objects: &'a Objects<'a>,
     pub presence: &'a Presence,
@@ -46,8 +47,9 @@ pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
     metadata.uid.as_deref().unwrap_or_default()
 }
 
-/// The object that has been there longest sorts first. Of those that wait for a name, a restore
-/// does, so that no write takes the name of the index that it replaces, and then a manifest.
+/// A sort key for the objects that claim one index name: the least gets it. An existing index comes
+/// first. Then comes a restore, so that no write takes the name of the index that it replaces, and
+/// then a manifest. Age breaks ties.
 pub(crate) fn seniority(index: &SearchIndex) -> impl Ord {
     let is_waiting = index.uuid().is_none();
     let rank = (is_waiting, !index.is_restored_on_request(), is_waiting && !index.is_declared());
@@ -122,13 +124,13 @@ impl<'a> World<'a> {
         })
     }
 
-    /// The maps that stand for data on the cluster's volumes.
+    /// The cluster's maps that are not tombstones.
     pub fn live_maps(&self, cluster: &str) -> impl Iterator<Item = &'a ShardMap> {
         let all = self.objects.maps.iter().copied();
         all.filter(move |map| map.spec.cluster == cluster && !map.is_tombstone())
     }
 
-    /// Those that no `SearchIndex` has, or is about to take.
+    /// The live maps that no `SearchIndex` owns or is about to adopt.
     pub fn retained(&self, cluster: &str) -> impl Iterator<Item = &'a ShardMap> {
         self.live_maps(cluster).filter(|map| self.is_retained(map))
     }

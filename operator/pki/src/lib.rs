@@ -1,5 +1,5 @@
-//! Makes certificate authorities, certificates and passwords. It reads no clock: times are given
-//! in seconds since the Unix epoch.
+//! Generates certificate authorities (CAs), TLS certificates and passwords. It reads no clock:
+//! times are given in seconds since the Unix epoch.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,7 +12,7 @@ use ring::rand::{SystemRandom, generate};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-/// Certificates start this long before they are made, for machines whose clocks are behind.
+/// Certificates are backdated by this long, for machines whose clocks are behind.
 const CLOCK_SKEW: i64 = 3600;
 
 #[derive(Debug, thiserror::Error)]
@@ -39,13 +39,13 @@ pub struct Authority {
     predecessor: Option<Predecessor>,
 }
 
-/// The authority that was replaced, while it is still trusted.
+/// The CA that a rotation replaced, while it is still trusted.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Predecessor {
     certificate: String,
-    /// The new authority's certificate as the old one signed it. It is sent with every new
-    /// certificate, so whoever trusts only the old one accepts those, and a rotation needs no order.
+    /// The new CA's certificate, cross-signed by the old CA. It is sent in every new chain, so
+    /// peers that trust only the old CA accept those, and pods can be updated in any order.
     endorsement: String,
     expires_at: i64,
 }
@@ -73,7 +73,7 @@ impl Authority {
         Ok(Self { subject, certificate, key, made_at: now, expires_at, predecessor: None })
     }
 
-    /// A new authority, beside which this one is trusted until [`Self::end_overlap_if_due`].
+    /// A new CA to replace this one, which stays trusted until [`Self::end_overlap_if_due`].
     pub fn rotated(&self, now: i64, lifetime: i64) -> Result<Self> {
         let mut next = Self::new(now, lifetime)?;
         let mut params = authority_params(&next.subject, now, self.expires_at.max(now))?;
@@ -138,7 +138,7 @@ fn authority_params(subject: &str, now: i64, until: i64) -> Result<CertificatePa
     Ok(params)
 }
 
-/// 192 random bits in hexadecimal, which no shell or URL takes for anything else.
+/// 192 random bits in hexadecimal, which needs no escaping in a shell or a URL.
 pub fn password() -> Result<String> {
     let bytes: [u8; 24] = generate(&SystemRandom::new()).map_err(|_| Error::Random)?.expose();
     Ok(bytes.iter().map(|byte| format!("{byte:02x}")).collect())

@@ -1,5 +1,6 @@
-//! Carries out the control decisions on a Store. The operator runs this loop for each namespace,
-//! and `sakuin local` runs it on the embedded Store.
+//! The reconcile loop: watches a namespace's objects, plans with `sakuin-control`, and writes the
+//! result to the state store. The operator runs one loop for each namespace, and `sakuin local`
+//! runs one on its embedded store.
 
 mod lull;
 mod metrics;
@@ -25,13 +26,14 @@ use crate::{lull::Lull, metrics::Meter, pass::Pass};
 
 const CONCURRENT_WRITES: usize = 16;
 const WRITE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
-/// A timer does not follow the calendar when the clock is set, or the machine sleeps.
+/// Limits a sleep, since a timer drifts from the wall clock when that is set or the machine is
+/// suspended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
-/// A change that can wait does so for this many times as long as planning takes, so that a run of
-/// them costs no more in a large cluster than in a small one.
+/// A change that is not urgent waits this many times as long as planning takes, so that a burst of
+/// them uses no greater share of CPU in a large cluster than in a small one.
 const DEFERRAL_FACTOR: u32 = 100;
 const LONGEST_DEFERRAL: Duration = Duration::from_secs(2);
-/// Events are a courtesy: past this backlog they are dropped.
+/// Events are best-effort: beyond this backlog they are dropped.
 const EVENT_BACKLOG: usize = 4096;
 
 struct Caches {
@@ -48,7 +50,7 @@ struct Caches {
     names_changed: Arc<Notify>,
 }
 
-/// Decides and writes whenever an object changes, for as long as it is polled.
+/// Plans and writes whenever an object changes, until the future is dropped.
 pub async fn run(store: Arc<dyn Store>) {
     let (events, mut backlog) = mpsc::channel(EVENT_BACKLOG);
     let recording = async {
@@ -73,7 +75,7 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         let started = std::time::Instant::now();
         let pass = Pass::new(&caches, &mut bereaved, &events);
         let Plan { mut actions, due_at } = pass.plan(&mut presence, &bereaved);
-        // A write is often the first step of several.
+        // A write is often the first step of several, so nothing is deferred after one.
         let deferral = match actions.is_empty() {
             true => (started.elapsed() * DEFERRAL_FACTOR).min(LONGEST_DEFERRAL),
             false => Duration::ZERO,
@@ -89,7 +91,7 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         let timers = held.into_iter().chain(due_at.map(until));
         let mut next_pass = timers.fold(pass.until_next_expiry(&presence), Duration::min);
         for error in results.iter().filter_map(|result| result.as_ref().err()) {
-            // Losing a race is routine, and the watch soon brings the winner's write.
+            // A conflict is routine and is not logged: the watch soon delivers the other write.
             if matches!(
                 error,
                 StoreError::Invalid(_) | StoreError::Unavailable(_) | StoreError::Throttled
@@ -102,7 +104,7 @@ async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
         } else {
             backoff.reset();
         }
-        // Either way there is something new to look at.
+        // A timeout and a change both call for another pass.
         let _ = tokio::time::timeout(next_pass, caches.next_change(&changed, deferral)).await;
     }
 }
@@ -153,7 +155,8 @@ impl Caches {
         }
     }
 
-    /// Whether a stream, or a manifest's alias or template, has changed. Someone is waiting for their status.
+    /// Whether a data stream, or a declared alias or template, has changed. A user is probably
+    /// waiting for its status.
     fn take_urgent_names(&self) -> bool {
         let has_status = |name: &String| {
             let alias = self.aliases.get(name);

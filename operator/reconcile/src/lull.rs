@@ -1,11 +1,12 @@
-//! Keeps a crowd of health reports out of a failover's way.
+//! Debounces updates of index health, so that they do not compete with a failover for the state
+//! store.
 //!
-//! The loss of a pod changes the health of most indices at once, just when clients' writes wait
-//! for the same Store to record promotions. Its return does the same.
+//! The loss of a pod changes the health of most indices at once, just when clients' writes are
+//! waiting for the same store to record new primaries. The pod's return does the same.
 
 use std::time::{Duration, Instant};
 
-/// So many reports are no burden, and are written at once.
+/// Up to this many updates are written at once, with no delay.
 const FEW: usize = 16;
 const QUIET: Duration = Duration::from_secs(3);
 const LONGEST_HOLD: Duration = Duration::from_secs(15);
@@ -19,7 +20,7 @@ struct Hold {
 }
 
 impl Lull {
-    /// How much longer the reports that are due should wait, if at all.
+    /// How much longer the pending health updates should wait, if at all.
     pub fn wait(&mut self, reports: usize, maps_changed: bool, now: Instant) -> Option<Duration> {
         if reports <= FEW {
             self.0 = None;

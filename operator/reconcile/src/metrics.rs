@@ -1,4 +1,4 @@
-//! The figures of every reconcile loop in this process, for Prometheus.
+//! Prometheus metrics of the reconcile loops, summed over all the loops in this process.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -20,7 +20,7 @@ struct Totals {
     census: [AtomicU64; CENSUS],
 }
 
-/// How many indices lack each condition, and then how many there are.
+/// The number of index counts: one for the indices that lack each condition, and then the total.
 const CENSUS: usize = CONDITIONS.len() + 1;
 
 /// One loop's share of the totals. Its indices stop counting when it is dropped.

@@ -1,4 +1,4 @@
-//! One look at the objects, and the writes that follow from it.
+//! One pass of the reconcile loop: lists the cached objects, plans, and applies the planned writes.
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
@@ -13,7 +13,8 @@ use tokio::sync::mpsc;
 
 use crate::Caches;
 
-/// Every write is conditional on the version here, so a stale decision has no effect.
+/// Every write is a compare-and-swap against the version listed here, so a stale decision has no
+/// effect.
 pub(crate) struct Pass<'a> {
     clusters: Snapshot<'a, SearchCluster>,
     indices: Snapshot<'a, SearchIndex>,
@@ -25,12 +26,12 @@ pub(crate) struct Pass<'a> {
     schedules: Snapshot<'a, SearchSnapshotSchedule>,
     pods: Snapshot<'a, Pod>,
     events: &'a mpsc::Sender<Request>,
-    /// Since the last pass.
+    /// Whether any `ShardMap` has changed since the last pass.
     pub have_maps_changed: bool,
 }
 
 impl<'a> Pass<'a> {
-    /// Adds to `bereaved` the clusters that have lost a map since the last pass.
+    /// Adds to `clusters_with_lost_maps` the clusters that have lost a map since the last pass.
     pub fn new(
         caches: &'a Caches,
         bereaved: &mut BTreeSet<String>,
@@ -94,7 +95,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// How soon time alone will change a decision.
+    /// The time until the next pod that is down reaches `rebuildAfterSeconds`.
     pub fn until_next_expiry(&self, presence: &Presence) -> Duration {
         let delays = self.clusters.all.iter().map(|cluster| cluster.spec.rebuild_after_seconds);
         let soonest = delays.filter_map(|delay| presence.until_next_expiry(delay)).min();
@@ -164,7 +165,8 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// A stream that is being deleted can seem, for a moment, to be one that needs an index.
+    /// Reads the alias again first, because a stream that is being deleted can briefly seem to need
+    /// a new index.
     async fn create_index(&self, index: &SearchIndex, alias: &str) -> Result<()> {
         let (seen, latest) = (self.aliases.get(alias)?, self.aliases.cache.fetch(alias).await?);
         if (&seen.metadata.uid, &seen.spec) != (&latest.metadata.uid, &latest.spec) {
@@ -173,8 +175,9 @@ impl<'a> Pass<'a> {
         self.indices.cache.create(index).await.map(drop)
     }
 
-    /// Whoever creates an alias looks for an index of its name afterwards, and this looks for the
-    /// alias after the index's object was created. So one of the two always sees the other.
+    /// Prevents an alias and an index from getting the same name. Creating an alias checks for the
+    /// index afterwards, and this checks for the alias after the index's object was created. So one
+    /// of the two always sees the other.
     async fn create_map(&self, name: &str, spec: ShardMapSpec) -> Result<()> {
         let alias = SearchAlias::undeclared_name(&spec.cluster, &spec.index_name);
         match self.aliases.cache.fetch(&alias).await {
@@ -186,7 +189,8 @@ impl<'a> Pass<'a> {
         self.maps.cache.create(&ShardMap::new(name, spec)).await.map(drop)
     }
 
-    /// Retention must not delete an index whose manifest the watch has yet to show.
+    /// Reads the index again, so that retention does not delete one that a manifest has just taken
+    /// over.
     async fn confirm_undeclared(&self, map: &str) -> Result<()> {
         let is_owner =
             |it: &&Arc<Stored<SearchIndex>>| it.uuid().is_some_and(|it| it.as_str() == map);
@@ -212,6 +216,7 @@ impl<'a> Pass<'a> {
     }
 }
 
+/// The objects of one kind, as they were at the start of the pass.
 struct Snapshot<'a, T> {
     cache: &'a Cache<T>,
     /// In the order of their names.

@@ -1,4 +1,4 @@
-//! The account of a cluster's pods, and what it may do.
+//! Builds the ServiceAccount, Role and RoleBinding of a cluster's pods.
 
 use k8s_openapi::api::{
     core::v1::ServiceAccount,

@@ -1,4 +1,4 @@
-//! Gives a cluster's pods the directory and the S3 service that its owner has chosen.
+//! Adds backup storage to the pod template: the shared volume, and the S3 endpoint and credentials.
 
 use sakuin_crds::Backups;
 use serde_json::{Value, json};
@@ -7,7 +7,7 @@ const VOLUME: &str = "backups";
 const PATH: &str = "/backups";
 const SECRET_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
-/// A patch of the pod template. The kubelet reads the Secret, so no account of ours has to.
+/// A patch of the pod template. The kubelet reads the Secret, so sakuin needs no permission to.
 pub(super) fn patch(backups: &Backups) -> Value {
     let mut env = Vec::new();
     let mut set = |name: &str, value: &str| env.push(json!({"name": name, "value": value}));

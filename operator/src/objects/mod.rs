@@ -1,4 +1,5 @@
-//! Builds the Kubernetes objects of a `SearchCluster`. Pure.
+//! Builds the Kubernetes objects of a `SearchCluster`: its StatefulSet, Service,
+//! PodDisruptionBudget and RBAC. It does no I/O.
 
 mod access;
 mod backups;
@@ -26,7 +27,7 @@ pub fn build(cluster: &SearchCluster, default_image: &str) -> Vec<Built> {
     objects
 }
 
-/// A pod that has another is restarted.
+/// A digest of the pod template. A pod with a different revision is restarted.
 pub fn revision(cluster: &SearchCluster, default_image: &str) -> String {
     format!("{:08x}", crc32fast::hash(pod::template(cluster, default_image).to_string().as_bytes()))
 }
@@ -39,8 +40,8 @@ fn selector(cluster: &SearchCluster) -> Value {
     json!({keys::CLUSTER: cluster.name_any()})
 }
 
-/// Without `app.kubernetes.io/instance`, by which Argo CD would take an object for one that has
-/// left Git, and prune it whenever it has no owner.
+/// Omits `app.kubernetes.io/instance`. With that label, Argo CD would treat an object with no owner
+/// as one that was removed from Git, and prune it.
 pub fn labels(cluster: &SearchCluster) -> Value {
     json!({
         keys::CLUSTER: cluster.name_any(),
@@ -89,12 +90,14 @@ fn annotated((kind, mut object): Built, annotations: &Annotations) -> Built {
     (kind, object)
 }
 
-/// Counts volumes, not replicas, so that a pod which has never run uses none of it.
+/// The PodDisruptionBudget. It counts volumes, not replicas, so that a pod which has never run does
+/// not use it up.
 fn budget(cluster: &SearchCluster) -> Built {
     let status = cluster.status.clone().unwrap_or_default();
     let covered: Vec<_> =
         status.kept_volumes().filter(|pod| !status.evictable.contains(*pod)).collect();
-    // Exactly the pods that it counts, or another that became ready would open it.
+    // Select exactly the pods that are counted, or another pod that became ready would allow one
+    // more eviction.
     let by_name = match covered[..] {
         [] => json!({"key": POD_NAME_LABEL, "operator": "DoesNotExist"}),
         _ => json!({"key": POD_NAME_LABEL, "operator": "In", "values": covered}),

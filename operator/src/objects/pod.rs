@@ -1,4 +1,4 @@
-//! The template of a shard-server pod.
+//! Builds the pod template of a cluster's StatefulSet, and merges `spec.podTemplate` over it.
 
 use kube::ResourceExt;
 use sakuin_crds::{Pod, SearchCluster, keys};
@@ -122,7 +122,7 @@ pub(super) fn merge(base: &mut Value, patch: &Value) {
                 }
             }
         }
-        // Merged and not copied, which leaves its nulls out.
+        // Merging into an empty object drops the patch's nulls, which a copy would keep.
         (base, Value::Object(_)) => {
             *base = json!({});
             merge(base, patch);

@@ -1,4 +1,4 @@
-//! The requests and limits of a shard-server container.
+//! Fills in the default resource requests and limits of a shard-server container.
 //!
 //! The defaults are not in the CRD's schema: the API server would store a default limit, and keep
 //! it beside a larger request that is applied later.
@@ -10,7 +10,8 @@ use serde_json::Value;
 const CPU: &str = "100m";
 const MEMORY: &str = "1Gi";
 
-/// A pod budgets by its memory limit, and by the whole node's memory if it has none.
+/// Always sets a memory limit. A pod sizes its memory budget from that, and would otherwise use the
+/// whole node's memory.
 pub(super) fn complete(resources: &mut Value) {
     let given = |kind: &str, name: &str| resources[kind].get(name).cloned();
     let has_cpu = given("requests", "cpu").or(given("limits", "cpu")).is_some();

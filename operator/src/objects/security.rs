@@ -1,12 +1,12 @@
-//! The Secrets that a pod mounts, and the flags that point to them. A pod cannot read Secrets
-//! through the API.
+//! Adds TLS, authentication and limits to the pod template: the Secrets to mount, and the flags
+//! that refer to them. A pod cannot read Secrets through the API.
 
 use kube::ResourceExt;
 use sakuin_crds::SearchCluster;
 use sakuin_limits::{Choice, ChoiceError};
 use serde_json::{Value, json};
 
-/// What follows the cluster's name in the names of its Secrets.
+/// The suffixes of a cluster's Secrets, which are named `CLUSTER-SUFFIX`.
 pub const ADMIN: &str = "admin";
 pub const AUTHORITY: &str = "ca";
 pub const AUTHORITY_KEY: &str = "ca-key";
@@ -21,7 +21,7 @@ pub fn secret_name(cluster: &SearchCluster, suffix: &str) -> String {
     format!("{}-{suffix}", cluster.name_any())
 }
 
-/// The name that pods know each other by.
+/// The DNS name that pods verify in each other's certificates.
 pub fn peer_name(cluster: &SearchCluster) -> String {
     format!("{}.{}.svc", cluster.name_any(), cluster.namespace().unwrap_or_default())
 }
@@ -31,7 +31,7 @@ pub fn limits(cluster: &SearchCluster) -> impl Iterator<Item = Result<Choice, Ch
     set.map(|(setting, value)| sakuin_check::limit(setting, value))
 }
 
-/// What a pod's template gains.
+/// The flags, volumes and mounts to add to the pod template.
 #[derive(Default)]
 pub(super) struct Additions {
     pub arguments: Vec<String>,
@@ -62,7 +62,7 @@ impl Additions {
         } else {
             added.arguments.push("--insecure".into());
         }
-        // A faulty one is reported in an event, and must not stop a pod from starting.
+        // An invalid limit is reported in an event, and must not stop a pod from starting.
         added.arguments.extend(limits(cluster).flatten().map(|it| format!("--limit={it}")));
         added
     }

@@ -1,6 +1,6 @@
-//! Takes `app.kubernetes.io/instance` off the Secrets that release 0.1 made.
+//! Removes the label `app.kubernetes.io/instance` from the Secrets that release 0.1 created.
 //!
-//! Argo CD takes an ownerless object with that label for one of its own, and prunes it.
+//! Argo CD treats an object with that label and no owner as its own, and prunes it.
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Patch, PatchParams};

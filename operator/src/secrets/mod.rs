@@ -1,7 +1,8 @@
-//! Makes each `SearchCluster`'s password, authority and certificate, and keeps them fresh.
+//! Secrets controller: creates each `SearchCluster`'s admin password, CA and TLS certificate, and
+//! renews the last two.
 //!
-//! The Secrets have no owner, so they outlive the cluster. They are read by name on a timer,
-//! because a watch would need the right to list everybody's.
+//! The Secrets have no owner, so they outlive the cluster. They are polled by name, because a watch
+//! would need permission to list all Secrets.
 
 mod labels;
 pub mod renewal;
@@ -105,7 +106,7 @@ struct Kept {
 }
 
 impl Secrets<'_> {
-    /// Says in how many seconds to look again.
+    /// Returns the number of seconds until the next check.
     async fn converge(&self) -> Result<i64, Error> {
         let security = &self.cluster.spec.security;
         let name = secret_name(self.cluster, ADMIN);
@@ -119,7 +120,8 @@ impl Secrets<'_> {
         Ok(due_in.clamp(1, CHECK_EVERY_SECONDS))
     }
 
-    /// The key is stored before anything that it signs, so no pod trusts an authority that is lost.
+    /// The CA's key is stored before anything that it signs, so no pod trusts a CA whose key is
+    /// lost.
     async fn renew(&self) -> Result<i64, Error> {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
         let kept = self.read(AUTHORITY_KEY).await?;
@@ -150,7 +152,7 @@ impl Secrets<'_> {
         Ok(Kept { name, version: secret.metadata.resource_version, data: data.collect() })
     }
 
-    /// Says whether there was anything to change.
+    /// Returns whether anything changed.
     async fn write(&self, kept: &Kept, data: &Data) -> Result<bool, Error> {
         if data.iter().all(|(key, value)| kept.data.get(key) == Some(value)) {
             return Ok(false);
@@ -168,7 +170,8 @@ impl Secrets<'_> {
         Ok(true)
     }
 
-    /// A pod that is missed gets the files at the kubelet's next round, in about a minute.
+    /// Annotates the pods, so that the kubelet remounts their Secrets now. A pod that is missed
+    /// gets the files at the kubelet's next sync, in about a minute.
     async fn tell_pods(&self, now: i64) -> Result<(), Error> {
         let selector = format!("{}={}", keys::CLUSTER, self.cluster.name_any());
         let patch =

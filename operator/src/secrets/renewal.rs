@@ -1,4 +1,4 @@
-//! Decides when a cluster's authority and certificate are replaced. It does no I/O.
+//! Decides when a cluster's CA is rotated and its certificate renewed. It does no I/O.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use sakuin_pki::{Authority, Result, fingerprint};
 use crate::objects::security::peer_name;
 
 const AUTHORITY_SECONDS: i64 = 10 * 365 * 86_400;
-/// An authority is replaced when it has this long left.
+/// A CA is rotated when it has this long left.
 const AUTHORITY_MARGIN: i64 = AUTHORITY_SECONDS / 5;
 
 const STATE: &str = "authority.json";
@@ -25,7 +25,7 @@ fn number<T: std::str::FromStr>(data: &Data, key: &str) -> Option<T> {
     data.get(key)?.parse().ok()
 }
 
-/// The authority as it should be now, and the Secret that keeps it.
+/// The CA as it should be now, and the contents of the Secret that stores it.
 pub fn authority(kept: &Data, wanted: &Security, now: i64) -> Result<(Authority, Data)> {
     let old = kept.get(STATE).and_then(|json| serde_json::from_str::<Authority>(json).ok());
     // A manifest that goes back to a lower number rotates nothing.

@@ -1,6 +1,7 @@
-//! Keeps the webhook's authority in its Secret, and its configuration's `caBundle` up to date.
+//! Manages the admission webhook's TLS: stores its CA in a Secret, and keeps the `caBundle` of its
+//! ValidatingWebhookConfiguration up to date.
 //!
-//! The replicas share the authority by compare-and-swap. Each signs a certificate of its own with
+//! The operator's replicas share the CA by compare-and-swap. Each signs its own certificate with
 //! it, which is never stored.
 
 use std::sync::Arc;
@@ -45,7 +46,8 @@ pub(super) async fn keep(client: Client, name: String, tls: watch::Sender<Option
 }
 
 async fn renew(client: &Client, name: &str) -> anyhow::Result<ServerTls> {
-    // It is read before the Secret, so that an outdated authority cannot replace a newer one in it.
+    // Read this before the Secret, so that an outdated CA cannot overwrite a newer one in the
+    // `caBundle`.
     let configurations = Api::<ValidatingWebhookConfiguration>::all(client.clone());
     let configuration = configurations.get(name).await.context("reading the configuration")?;
     let webhook = configuration.webhooks.iter().flatten().next().context("it has no webhook")?;
@@ -69,7 +71,7 @@ async fn renew(client: &Client, name: &str) -> anyhow::Result<ServerTls> {
     Ok(ServerTls::new(identity.chain.as_bytes(), identity.key.as_bytes())?)
 }
 
-/// It is replaced by age as a cluster's is.
+/// The webhook's CA. It is rotated by age, like a cluster's.
 async fn authority(secrets: &Api<Secret>, name: &str, now: i64) -> anyhow::Result<Authority> {
     let secret = secrets.get(name).await?;
     let kept = secret.data.into_iter().flatten();

@@ -1,4 +1,4 @@
-//! The validating webhook. Every replica serves it, whether or not it leads.
+//! The HTTPS server of the validating admission webhook. Every replica runs it, leader or not.
 
 mod certificate;
 mod review;
@@ -25,7 +25,7 @@ use tokio::time::timeout;
 use self::review::Reviewer;
 
 const MAX_CONNECTIONS: usize = 64;
-/// The API server has let the object through by then.
+/// Longer than the webhook's `timeoutSeconds`, after which the API server admits the object anyway.
 const CONNECTION_LIFETIME: Duration = Duration::from_secs(6);
 /// An object and its old version, each as large as the API server takes.
 const MAX_BODY_BYTES: usize = 7 << 20;
@@ -35,8 +35,8 @@ const START_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Serve the webhook of this ValidatingWebhookConfiguration. Its authority is kept in the
-    /// Secret that has the name of its Service.
+    /// Serve the webhook of this ValidatingWebhookConfiguration. Its CA is stored in the Secret
+    /// that has the same name as its Service.
     #[arg(long = "webhook", env = "SAKUIN_WEBHOOK", value_name = "NAME")]
     configuration: Option<String>,
     /// The webhook's port.
@@ -55,7 +55,7 @@ pub async fn start(client: &Client, options: &Options) -> anyhow::Result<JoinSet
     let (publish, mut tls) = watch::channel(None);
     tasks.spawn(certificate::keep(client.clone(), configuration.clone(), publish));
     tasks.spawn(serve(listener, tls.clone(), Arc::new(Reviewer::new(client.clone()))));
-    // Without one the operator still works, and objects are let through.
+    // Without a certificate the operator still works, and objects are admitted unchecked.
     let _ = timeout(START_PATIENCE, tls.wait_for(Option::is_some)).await;
     Ok(tasks)
 }
@@ -85,7 +85,8 @@ async fn answer(
 ) -> anyhow::Result<()> {
     let stream = TokioIo::new(tls.accept(stream).await?);
     let service = service_fn(|request| respond(request, reviewer.clone()));
-    // A connection that was closed for being idle could take a request with it, unchecked.
+    // No keep-alive: closing an idle connection could drop a request, whose object would be
+    // admitted unchecked.
     Ok(http1::Builder::new().keep_alive(false).serve_connection(stream, service).await?)
 }
 

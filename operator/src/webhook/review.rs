@@ -1,4 +1,5 @@
-//! Answers an AdmissionReview, after reading the objects that the new one may refer to.
+//! Handles an AdmissionReview: lists the objects that the new one may refer to, and validates it
+//! with `sakuin-check`.
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 const CONCURRENT_REVIEWS: usize = 4;
-/// Of each kind. More would make every apply slow.
+/// The most objects of each kind to list. More would make every apply slow.
 const MAX_LISTED: u32 = 1000;
 /// After this the object is checked alone, while the API server still waits.
 const READ_TIMEOUT: Duration = Duration::from_secs(2);
@@ -103,8 +104,8 @@ impl Reviewer {
         Ok(listed.into_iter().map(|it| wrap(Box::new(it))).collect())
     }
 
-    /// Whether Helm has deployed this revision before. The number alone does not tell, when a
-    /// rollback undoes another.
+    /// Whether Helm has deployed this revision before. Comparing revision numbers is not enough
+    /// when one rollback undoes another.
     async fn is_rollback(&self, request: &Request) -> bool {
         let release =
             request.object["metadata"]["annotations"]["meta.helm.sh/release-name"].as_str();

@@ -1,4 +1,4 @@
-//! The nodes on which a volume can be used.
+//! Evaluates a PersistentVolume's node affinity: the nodes on which it can be used.
 
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
 
@@ -14,7 +14,7 @@ impl Affinity {
     pub fn allows(&self, name: &str, node: &Facts) -> bool {
         let is_met = |rule: &NodeSelectorRequirement| {
             let label = node.labels.get(&rule.key).map(String::as_str);
-            // A node's host label is nearly always its name, and a volume may go by either.
+            // A node's hostname label is nearly always its name, and a volume may refer to either.
             let values = [label, is_about_host(rule).then_some(name)];
             let is_listed = rule.values.iter().flatten().any(|it| values.contains(&Some(it)));
             match rule.operator.as_str() {
@@ -27,7 +27,7 @@ impl Affinity {
         self.0.is_empty() || self.0.iter().any(|term| rules(term).all(is_met))
     }
 
-    /// The same by the node's name alone, for a volume that names its nodes. Other labels can
+    /// The affinity reduced to its rules on node names, if every term has one. Other labels can
     /// change, and another node can get them.
     pub fn hosts(&self) -> Option<Self> {
         let by_host = |term| {

@@ -1,5 +1,5 @@
-//! The cluster's volume claims: marking those that are used, growing them, and deleting those that
-//! are unused or released.
+//! Manages a cluster's PersistentVolumeClaims: marks those that are in use, expands them, and
+//! deletes those that are unused or released.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,8 +31,8 @@ const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 impl Workload<'_> {
-    /// Decides who is in the pool, and marks and deletes accordingly. Also gives Kubernetes' reason
-    /// if some claim cannot grow.
+    /// Decides which pods are members, and marks and deletes claims accordingly. Also returns
+    /// Kubernetes' reason if a claim cannot be expanded.
     pub(super) async fn tend_claims(
         &self,
         cluster: &SearchCluster,
@@ -137,8 +137,8 @@ impl Workload<'_> {
         }
     }
 
-    /// A StatefulSet's claim template cannot change, so it is deleted without its pods and made
-    /// again. Says whether it can be applied now.
+    /// A StatefulSet's claim template is immutable, so for a new size the StatefulSet is deleted,
+    /// keeping its pods, and created again. Returns whether it can be applied now.
     pub(super) async fn make_way_for_size(&self, cluster: &SearchCluster) -> Result<bool, Error> {
         let (api, name) = (self.api::<StatefulSet>(), cluster.name_any());
         let set =
@@ -175,7 +175,7 @@ fn describe(claim: &PersistentVolumeClaim) -> Claim {
     }
 }
 
-/// Spares a successor of the same name.
+/// Deletes only this object, and not a replacement with the same name.
 pub(super) fn only(object: &impl ResourceExt) -> DeleteParams {
     DeleteParams::default()
         .preconditions(Preconditions { uid: object.uid(), resource_version: None })

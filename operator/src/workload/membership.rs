@@ -1,8 +1,10 @@
-//! Which pods have joined the pool, and how many the StatefulSet is to have. Pure.
+//! Cluster membership: decides which pods have joined, and how many replicas the StatefulSet gets.
+//! It does no I/O.
 //!
-//! A pod joins when it is first seen running, and its claim is marked before it is given any copy.
-//! Until then it is a newcomer: it holds nothing and counts nowhere, so it and its claim can be
-//! deleted at any time. Newcomers are asked for in order, each once the one before has a node.
+//! A pod becomes a member when it is first seen running, and its claim is marked as used before it
+//! is given any shard copy. Until then it is a candidate: it holds no data, so it and its claim can
+//! be deleted at any time. Candidates are requested in order, each once the previous one is
+//! scheduled.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,8 +16,9 @@ use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, ShardMap, ordinal};
 use super::affinity::Affinity;
 use crate::nodes::{Facts, Nodes};
 
-/// For this long, a member that has no node is the one pod that waits. After that a newcomer may
-/// too, since an autoscaler adds no node for a pod whose volume is tied to another.
+/// For this long, an unscheduled member holds back the next candidate. After that the candidate is
+/// requested anyway, since an autoscaler adds no node for a pod whose volume is tied to another
+/// node.
 const MEMBER_FIRST: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default)]
@@ -24,7 +27,8 @@ pub(super) struct Claim {
     pub is_used: bool,
     pub is_bound: bool,
     pub is_terminating: bool,
-    /// Its volume was made for the node that the scheduler chose, and a new one would be too.
+    /// Its volume was provisioned for the node that the scheduler chose (`WaitForFirstConsumer`),
+    /// and a new one would be too.
     pub follows_pod: bool,
     /// Only needed while its pod has no node.
     pub affinity: Affinity,
@@ -56,7 +60,8 @@ pub(super) struct Decision {
 }
 
 impl Decision {
-    /// Whether it deletes a volume that was never marked. That is worth reading every map for.
+    /// Whether it deletes a bound volume that was never marked as used. That is first checked
+    /// against every `ShardMap`.
     pub fn discards_a_volume(&self, claims: &BTreeMap<PodName, Claim>) -> bool {
         let mut deleted = self.delete_claims.iter().filter_map(|pod| claims.get(pod));
         deleted.any(|claim| claim.is_bound && !claim.is_used)
@@ -96,7 +101,8 @@ impl View<'_> {
         let target = self.status.pods.max(self.cluster.spec.pods.min);
         let next = (0..target).find(|&number| !self.has_its_place(number, &decision));
         let size = next.map_or(target, |next| next + 1).max(floor);
-        // The newcomer that waits would take the first node that a member leaves.
+        // While a member needs a node, request no unscheduled candidate, which would take the first
+        // node that becomes free.
         decision.requested_pods = next.filter(|_| is_disturbed).map_or(size, |it| it.max(floor));
 
         for pod in newcomers {
@@ -157,7 +163,7 @@ impl View<'_> {
         }
     }
 
-    /// Whether its volume is tied to nodes that no longer exist, or that other members have.
+    /// Whether its volume is tied to nodes that no longer exist, or that other members occupy.
     fn is_lost(&self, pod: &PodName, members: &BTreeSet<PodName>) -> bool {
         let hosts = self.claims.get(pod).and_then(|claim| claim.affinity.hosts());
         let (Some(hosts), Some(nodes)) = (hosts, self.nodes) else { return false };
@@ -179,7 +185,8 @@ impl View<'_> {
             && self.free_nodes().all(|node| self.can_use(name, node))
     }
 
-    /// Starts a newcomer again if it cannot run as it is, or has the node of a member.
+    /// Recreates a candidate that cannot run as it is, or that occupies a node which a member
+    /// needs.
     fn review_newcomer(&self, name: &PodName, waiting: &[PodName], decision: &mut Decision) {
         let Some(pod) = self.pods.get(name).filter(|pod| !pod.is_terminating()) else { return };
         let claim = self.claims.get(name).cloned().unwrap_or_default();
@@ -195,8 +202,8 @@ impl View<'_> {
         let is_lost = pod.host().is_none() && self.is_lost(name, &BTreeSet::new());
         if is_stranded || is_in_the_way || is_outdated || is_lost || claim.is_terminating {
             decision.delete_pods.insert(name.clone());
-            // Its volume would take it back to the same place. A claim that binds at once is kept,
-            // since the next could be no better.
+            // Its volume would tie it to the same node again. A claim with immediate binding is
+            // kept, since a new one would be no better.
             if (claim.follows_pod || is_lost) && !claim.is_terminating {
                 decision.delete_claims.insert(name.clone());
             }
@@ -209,7 +216,7 @@ impl View<'_> {
         pod.is_running() && !pod.is_terminating() && !pod.host().is_some_and(is_contested)
     }
 
-    /// Whether the pod with this number will not be waiting for its first node.
+    /// Whether the pod with this ordinal is a member, or is scheduled and staying.
     fn has_its_place(&self, number: u32, decision: &Decision) -> bool {
         let name = PodName::from(format!("{}-{number}", self.cluster.name_any()).as_str());
         let stays = |pod: &Pod| {
@@ -245,13 +252,13 @@ impl View<'_> {
         self.nodes.as_ref()?.get(name)
     }
 
-    /// As far as the pod's volume goes.
+    /// Whether the pod's volume allows it to run on the node.
     fn can_use(&self, pod: &PodName, node: &str) -> bool {
         let known = self.claims.get(pod).zip(self.node(node));
         known.is_none_or(|(claim, facts)| claim.affinity.allows(node, facts))
     }
 
-    /// Those that take pods, and have none of the pool's.
+    /// The schedulable nodes that have none of the cluster's pods.
     fn free_nodes(&self) -> impl Iterator<Item = &str> {
         let taken: BTreeSet<_> = self.pods.values().filter_map(Pod::host).collect();
         let open = self.nodes.iter().flatten().filter(|(_, it)| !it.cordoned && !it.lost);

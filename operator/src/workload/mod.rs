@@ -1,5 +1,5 @@
-//! Keeps each `SearchCluster`'s Kubernetes objects as they should be, and tells the reconcile
-//! loop which volumes there are and where the pods run.
+//! Workload controller: applies each `SearchCluster`'s StatefulSet, Service, PodDisruptionBudget
+//! and RBAC, and records its volumes and its pods' nodes for the reconcile loop.
 
 mod affinity;
 mod claims;
@@ -35,7 +35,7 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(5);
 /// Repairs the objects that are not watched.
 const RESYNC: Duration = Duration::from_secs(300);
-/// Between looks at what is under way, such as a claim that is being deleted.
+/// The polling interval while something is in progress, such as the deletion of a claim.
 const FOLLOW_UP: Duration = Duration::from_secs(2);
 const DEBOUNCE: Duration = Duration::from_millis(100);
 
@@ -113,7 +113,8 @@ struct Workload<'a> {
 }
 
 impl Workload<'_> {
-    /// Says whether nothing is under way. It deletes pods and claims, so it reads no cache.
+    /// Returns whether nothing is still in progress. It deletes pods and claims, so it reads from
+    /// the API server and not from a cache.
     async fn converge(&self, name: &str) -> Result<bool, Error> {
         let ours = ListParams::default().labels(&format!("{}={name}", keys::CLUSTER));
         let pods = self.api::<Pod>().list(&ours).await?.items;
@@ -154,7 +155,8 @@ impl Workload<'_> {
                 self.apply(name, kind, object).await?;
             }
         }
-        // Only now, or a pod could be restarted into the old template.
+        // Record the revision only after the apply, or a pod could be restarted with the old
+        // template.
         let revision = objects::revision(&cluster, image);
         let generation = cluster.metadata.generation.unwrap_or_default();
         let recorded = (&known.revision, known.applied_generation, &known.operator_image);
@@ -220,7 +222,8 @@ impl Workload<'_> {
     }
 }
 
-/// What a pod is told of its node. One whose node is gone keeps the `zone` that it had.
+/// The annotations that describe a pod's node. A pod whose node is gone keeps the `zone` that it
+/// had.
 fn node_annotations(
     node: Option<&Facts>,
     zone: Option<String>,

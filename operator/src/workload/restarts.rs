@@ -1,4 +1,5 @@
-//! Evicts the pod whose restart the cluster's status allows.
+//! Carries out restarts: evicts the next pod of a rolling restart, or deletes the pods that must
+//! restart together.
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -13,7 +14,7 @@ use crate::is_stale;
 const TOO_MANY_REQUESTS: u16 = 429;
 
 impl Workload<'_> {
-    /// The budget, which by now lets no other pod go, must have been applied.
+    /// The PodDisruptionBudget, which by now allows no other eviction, must already be applied.
     pub(super) async fn restart(
         &self,
         cluster: &SearchCluster,
@@ -27,7 +28,7 @@ impl Workload<'_> {
         else {
             return Ok(());
         };
-        // Listed afresh, because a drain could evict a pod until the budget closed.
+        // List the pods again, because a node drain could evict one until the budget was applied.
         let pods = self.api::<Pod>().list(ours).await?.items;
         let standing = || pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
         let Some(pod) = standing().find(|pod| pod.metadata.uid.as_ref() == Some(&restart.uid))

@@ -1,7 +1,8 @@
-//! Which pods may be evicted, and which is next to be restarted.
+//! Pod disruption and rolling restarts: decides which pods can be evicted safely, and which pod
+//! restarts next.
 //!
-//! All of it is written to the cluster's status by compare-and-swap, so a decision that was made
-//! on a stale view has no effect, and there is never more than one restart.
+//! All of it is written to the cluster's status by compare-and-swap, so a decision that was made on
+//! a stale view has no effect, and there is never more than one restart.
 
 #[cfg(test)]
 mod tests;
@@ -22,16 +23,18 @@ use crate::{
 struct Risk<'a> {
     indices: &'a [&'a Placed<'a>],
     pods: Vec<&'a Pod>,
-    /// Those that are ready, and so have their copies in sync.
+    /// The pods that are ready, and so have their copies in sync.
     sound: BTreeSet<PodName>,
-    /// Its copies have nowhere to go, so waiting would block a drain for ever.
+    /// The only pod's copies cannot move anywhere, so waiting for that would block a node drain for
+    /// ever.
     is_one_pod: bool,
-    /// The same goes for the sole copies of the one pod that is not being emptied.
+    /// The only pod that is not draining, if there is just one. Its unreplicated copies cannot move
+    /// either.
     last_open: Option<PodName>,
 }
 
 impl Risk<'_> {
-    /// A shard that could not spare `pod`, with the pods in `gone` away as well.
+    /// A shard that would have too few in-sync copies without `pod` and the pods in `gone`.
     fn obstacle(
         &self,
         pod: &PodName,
@@ -56,7 +59,7 @@ impl Risk<'_> {
     }
 }
 
-/// Gives the `UpToDate` condition.
+/// Updates the status's restart and eviction fields, and returns the `UpToDate` condition.
 pub(crate) fn review<'a>(
     world: &World<'a>,
     cluster: &SearchCluster,
@@ -85,7 +88,8 @@ pub(crate) fn review<'a>(
         // A pod that is away has used up the budget, so cordoned pods must be judged one by one.
         && status.kept_volumes().all(|pod| risk.sound.contains(pod))
         && risk.pods.iter().all(|pod| can_spare(pod) || !status.keeps(&pod.name()));
-    // A budget cannot say which pod may go, so those that can are left out of it.
+    // A PodDisruptionBudget cannot say which pod may be evicted, so those that may are left out of
+    // it.
     let is_closed = status.survey.complete && !status.disruption_allowed;
     for pod in risk.pods.iter().filter(|pod| is_closed && pod.is_cordoned()) {
         if risk.obstacle(&pod.name(), &status.evictable).is_none() {
@@ -104,7 +108,8 @@ fn reserve(
 ) -> Verdict {
     let restart = Restart { pod: pod.name(), uid: uid(&pod.metadata).into() };
     let obstacle = risk.obstacle(&restart.pod, &BTreeSet::new()).filter(|_| pod.is_running());
-    // Placement must have heard of it first, or a new shard could start there meanwhile.
+    // The restart must already be in the status, or placement could still start a new shard on the
+    // pod.
     if obstacle.is_none() && reserved.as_ref() == Some(&restart) {
         status.evictable.insert(pod.name());
     }
@@ -139,7 +144,7 @@ fn next_restart<'a>(
         let mut maps = world.live_maps(name(&cluster.metadata));
         status.draining.contains(pod) && !maps.any(|map| names_pod(map, pod))
     };
-    // So a bad image stops after one pod.
+    // Waiting for each restarted pod means that a bad image stops the rollout after one pod.
     let is_awaited = |name: &&PodName| match risk.pods.iter().find(|pod| pod.name() == **name) {
         Some(pod) if pod.has_lost_its_node() => false,
         Some(pod) if pod.why_unscheduled().is_some() && is_vacated(name) => false,
@@ -149,7 +154,8 @@ fn next_restart<'a>(
     let awaited = list(status.kept_volumes().filter(is_awaited));
     let is_reserved =
         |pod: &Pod| reserved.is_some_and(|it| it.uid == uid(&pod.metadata) && it.pod == pod.name());
-    // Nothing is lost by replacing these, so an edit is undone whatever other pods are doing.
+    // Replacing these pods risks nothing, so a bad edit can be reverted whatever the other pods'
+    // state.
     let is_out_of_service = |pod: &Pod| {
         pod.host().is_none()
             || world.presence.has_been_away_for(&pod.name(), cluster.spec.rebuild_after_seconds)
@@ -158,7 +164,8 @@ fn next_restart<'a>(
     let next = candidates.max_by_key(|pod| {
         let is_under_way = is_reserved(pod) && status.evictable.contains(&pod.name());
         let damage = (is_out_of_service(pod), !pod.is_running(), !pod.is_ready());
-        // A reserved pod takes no copies, which those of a cordoned one may need it to.
+        // Cordoned pods go before the reserved one, which takes no copies and so could block their
+        // drain.
         (is_under_way, damage, pod.is_cordoned(), is_reserved(pod), ordinal(&pod.name()))
     });
     // Without Kubernetes there is no template, and so no revision.

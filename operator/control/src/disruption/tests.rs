@@ -1,4 +1,4 @@
-//! Seeded property tests of what may be disrupted, and the order of restarts.
+//! Seeded property tests of pod eviction, and tests of the order of restarts.
 
 use jiff::Timestamp;
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};

@@ -1,11 +1,11 @@
-//! What each pod carries: copies, or primaries.
+//! The placement solver's count of the load on each pod: its shard copies, or its primaries.
 
 use std::collections::HashMap;
 
 pub(super) struct Load {
-    /// How many of each index.
+    /// By index, the count on each pod.
     of_index: HashMap<usize, Vec<u32>>,
-    /// The weight of all.
+    /// The total weight on each pod, over all indices.
     total: Vec<u64>,
 }
 
@@ -24,7 +24,8 @@ impl Load {
         pods.iter().map(|&pod| self.total[pod]).sum::<u64>() / pods.len().max(1) as u64
     }
 
-    /// Whether a move evens out the index, or leaves that as it is and closes more than `gap`.
+    /// Whether a move improves the index's balance, or leaves it unchanged and the two pods' total
+    /// weights differ by more than `gap`.
     pub fn is_evened(&self, index: usize, from: usize, to: usize, gap: u64) -> bool {
         let load = self.on(index);
         let (of_index, total) = load(to);

@@ -1,12 +1,12 @@
-//! Decides which pods hold each shard's copies.
+//! The shard placement solver: decides which pods hold each shard's copies, and rebalances them.
 //!
-//! No two copies of a shard share a pod or a host. Within that rule, and in this order, a shard's
-//! copies spread over zones, an index's over pods, and the weight of all copies over pods. The
-//! solver keeps what is placed, fills the gaps, and then makes only moves that improve on that
-//! order, so it ends, and solving its own answer changes nothing.
+//! No two copies of a shard share a pod or a host. Within that rule the goals are, in order: to
+//! spread a shard's copies over zones, an index's copies over pods, and the total weight over pods.
+//! The solver keeps what is placed, adds missing copies, and then makes only moves that improve on
+//! those goals. So it terminates, and solving its own result changes nothing.
 //!
-//! Room comes before all that: a copy moves only to a volume that keeps its headroom, and moves off
-//! one that is nearly full.
+//! Disk space comes before all that: a copy moves only to a volume that keeps its headroom, and
+//! moves off one that is nearly full.
 
 mod load;
 mod primaries;
@@ -20,7 +20,7 @@ use sakuin_cluster::{Room, min_in_sync};
 
 use self::{load::Load, room::Rooms};
 
-/// What a copy weighs besides its bytes, so that small ones are spread by their number.
+/// A fixed weight added to each copy's bytes, so that small copies are spread by their number.
 const COPY_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug)]
@@ -29,25 +29,27 @@ pub struct Pod<'a> {
     pub zone: Option<&'a str>,
     pub welcome: Welcome,
     pub availability: Availability,
-    /// With the current copies of every shard that is not `Empty` taken off.
+    /// The volume's free space, after the current copies of every shard that is not `Empty`.
     pub room: Option<Room>,
 }
 
+/// Whether a pod may receive and keep copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Welcome {
     Open,
-    /// It may soon be evicted. It gets copies as a last resort, and keeps those that can be spared.
+    /// It may soon be evicted. It gets copies only as a last resort, and keeps only those that
+    /// their shards can do without.
     Shunned,
-    /// It is being emptied, and keeps only the copies that no other pod can take.
+    /// It is being drained, and keeps only the copies that no other pod can take.
     Closed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Availability {
     Up,
-    /// Keeps its copies, and gets no more.
+    /// Down for less than `rebuildAfterSeconds`. It keeps its copies, and gets no more.
     Away,
-    /// Keeps only the copies that no other pod can take.
+    /// Down for longer. It keeps only the copies that no other pod can take.
     Gone,
 }
 
@@ -56,14 +58,16 @@ pub struct Shard {
     pub index: usize,
     pub copies: usize,
     pub bytes: u64,
-    /// Positions in the list of pods, the most wanted first.
+    /// The pods that have a copy now, as positions in the list of pods, the most preferred first.
     pub current: Vec<usize>,
     pub freedom: Freedom,
-    /// Part of a reshard. It gets all its copies even without room, and then waits for that, so
-    /// that the index never switches to fewer.
+    /// Whether it is a target shard of a reshard. Such a shard is assigned all its copies even
+    /// without disk space, and then waits for space, so that the index never switches to fewer
+    /// copies.
     pub is_heir: bool,
 }
 
+/// How freely a shard's copies may be moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Freedom {
     /// Has no data yet, so it moves at no cost.
@@ -72,7 +76,8 @@ pub enum Freedom {
     Settled,
     /// Gets the copies that it lacks, but is not moved for balance.
     Busy,
-    /// Has no copy to make others from, and every stale one may be needed.
+    /// Must stay as it is: the cluster is paused, or there is no in-sync copy to build from and
+    /// every stale one may be needed.
     Frozen,
 }
 
@@ -81,13 +86,14 @@ impl Shard {
         COPY_BYTES + self.bytes.min(1 << 44)
     }
 
-    /// How many of its copies could go at once, and leave it taking writes.
+    /// How many of its copies can be lost at once while it still takes writes.
     fn spare_copies(&self) -> usize {
         self.copies.saturating_sub(min_in_sync(self.copies.saturating_sub(1) as u32))
     }
 }
 
-/// Each shard's pods, the preferred primary first. At most `moves` settled shards are moved.
+/// Returns each shard's pods, the preferred primary first. It makes at most `moves` rebalancing
+/// moves that copy data.
 pub fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec<Vec<usize>> {
     let mut solver = Solver::new(pods);
     let mut targets: Vec<_> = shards.iter().map(|shard| solver.keep(shard)).collect();
@@ -95,12 +101,13 @@ pub fn solve(pods: &[Pod<'_>], shards: &[Shard], mut moves: usize) -> Vec<Vec<us
         solver.fill(shard, target);
     }
     solver.relieve(shards, &mut targets);
-    // Free moves come first, so that no data moves for a balance that they can reach.
+    // Moves that copy no data come first, so that data moves only for what they cannot balance.
     solver.balance(shards, &mut targets, &mut 0);
     solver.balance(shards, &mut targets, &mut moves);
     for (shard, target) in shards.iter().zip(&mut targets) {
         if target.iter().all(|pod| shard.current.contains(pod)) {
-            // The same pods in another order would be a write, and perhaps a handover, for nothing.
+            // Reordering the same pods would cause a needless write, and perhaps a change of
+            // primary.
             target.sort_by_key(|pod| shard.current.iter().position(|old| old == pod));
         }
     }
@@ -180,7 +187,7 @@ impl<'a> Solver<'a> {
     fn add(&mut self, shard: &Shard, target: &mut Vec<usize>, pod: usize) {
         target.push(pod);
         self.load.add(shard.index, pod, shard.weight());
-        // What cannot be built there takes no room from others.
+        // A copy that does not fit will not be built, so it reserves no space.
         if self.rooms.fits(shard, pod) {
             self.rooms.add(shard, pod);
         }
@@ -200,8 +207,8 @@ impl<'a> Solver<'a> {
         roomy.min_by_key(|&pod| (self.crowding(pod, others), load(pod)))
     }
 
-    /// Where the copy already is, or else a shunned pod, or else a volume's headroom, is better
-    /// than nowhere.
+    /// When no eligible pod has room, tries in order: a pod that already has the copy, an avoided
+    /// pod, and a volume's headroom.
     fn last_resort(&self, shard: &Shard, others: &[usize]) -> Option<usize> {
         let with_data = shard.current.iter().copied().filter(|_| shard.freedom != Freedom::Empty);
         let up = (0..self.pods.len()).filter(|&pod| {
@@ -210,7 +217,8 @@ impl<'a> Solver<'a> {
         });
         let shunned = up.clone().filter(|&pod| self.rooms.takes(shard, pod));
         with_data.chain(shunned).find(|&pod| self.is_apart(pod, others)).or_else(|| {
-            // A new index starts even so, and its writes are told that the volume is full.
+            // A new index starts even on a full volume, so that its writes get an error that says
+            // so.
             let is_first = shard.freedom == Freedom::Empty && others.is_empty() && shard.bytes == 0;
             let fits = |pod| self.rooms.fits(shard, pod);
             let able = up.filter(|&pod| {
@@ -222,7 +230,7 @@ impl<'a> Solver<'a> {
         })
     }
 
-    /// Moves copies off the volumes that are nearly full, the largest first, until they are not.
+    /// Moves copies off each nearly full volume, the largest first, until it has enough space.
     fn relieve(&mut self, shards: &[Shard], targets: &mut [Vec<usize>]) {
         for from in 0..self.pods.len() {
             if self.pods[from].availability != Availability::Up || !self.rooms.is_low(from) {
@@ -293,8 +301,8 @@ impl<'a> Solver<'a> {
             return None;
         }
         let to = self.best_pod(shard, &others)?;
-        // Data moves only across a wide gap, so that deleting a small index shuffles no others, and
-        // a pod that has given up one large copy is not topped up, unless that is nearly free.
+        // Data moves only for a large imbalance. So deleting a small index reshuffles no others,
+        // and a pod that has given up one large copy is not refilled, unless with very small ones.
         let tolerated = (mean / 10).min(shard.bytes.saturating_mul(100));
         let wide = (COPY_BYTES * 3 / 2).max(shard.weight() / 2).max(tolerated);
         let slack = if is_free { 0 } else { wide };

@@ -1,5 +1,5 @@
-//! Chooses which of a shard's pods is to have its primary. Only primaries index, so each pod must
-//! get its share.
+//! Balances primaries: chooses which of a shard's pods gets its primary. Only primaries index
+//! documents, so each pod must get its share.
 
 use super::{Availability, Freedom, Load, Pod, Shard, Welcome};
 
@@ -8,7 +8,7 @@ pub(super) fn arrange(pods: &[Pod<'_>], shards: &[Shard], targets: &mut [Vec<usi
     while balance(pods, shards, targets, &mut primaries) {}
 }
 
-/// Gives each shard that has lost its first pod the one with the fewest primaries.
+/// For each shard that has lost its preferred pod, picks the pod with the fewest primaries.
 fn choose(pods: &[Pod<'_>], shards: &[Shard], targets: &mut [Vec<usize>]) -> Load {
     let mut primaries = Load::new(pods.len());
     let (kept, open): (Vec<_>, Vec<_>) = (shards.iter().zip(targets))
@@ -27,7 +27,7 @@ fn choose(pods: &[Pod<'_>], shards: &[Shard], targets: &mut [Vec<usize>]) -> Loa
     primaries
 }
 
-/// Says whether any changed.
+/// One round of balancing. Returns whether any primary moved.
 fn balance(
     pods: &[Pod<'_>],
     shards: &[Shard],

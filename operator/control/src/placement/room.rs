@@ -1,13 +1,13 @@
-//! What the solver's answer so far does to each volume.
+//! Tracks each volume's free space as the placement solver adds and removes copies.
 
 use sakuin_cluster::Room;
 
 use super::{Freedom, Pod, Shard};
 
-/// A pod that has not reported is taken to have room.
+/// A pod that has not reported its volume is assumed to have room.
 pub(super) struct Rooms {
     rooms: Vec<Option<Room>>,
-    /// The bytes that are to leave each pod. They make no room for others until they have.
+    /// The bytes that are to leave each pod. They do not count as free until they have left.
     leaving: Vec<u64>,
 }
 

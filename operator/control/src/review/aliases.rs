@@ -1,4 +1,5 @@
-//! Whether the aliases and data streams from manifests can be used, and lead anywhere.
+//! Validates the aliases and data streams that manifests declare, and sets their `Accepted` and
+//! `Ready` conditions.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -14,7 +15,7 @@ use crate::{
     world::{World, list, name},
 };
 
-/// Each alias as it is in force, by the name that it claims.
+/// The aliases with their specs in force, by alias name.
 struct Aliases<'a> {
     world: &'a World<'a>,
     claims: HashMap<String, Vec<Cow<'a, SearchAlias>>>,
@@ -137,14 +138,16 @@ impl<'a> Aliases<'a> {
         let index = self.index(object, &member.index).filter(|_| !properties.filter.is_empty());
         let known = index.and_then(SearchIndex::accepted);
         if known.is_none() && !properties.filter.is_empty() {
-            // The fields that it names may come with the index.
+            // The index does not exist yet and may bring the filter's fields, so only the syntax is
+            // checked.
             sakuin_dsl::query::Query::parse(&std::mem::take(&mut properties.filter).into())?;
         }
         let Definition { settings, mappings, .. } = known.unwrap_or(&none);
         check_alias_properties(&properties, &member.index, &Schema::new(settings, mappings)?)
     }
 
-    /// `None` for a data stream, which gets the condition along with its rollover.
+    /// The `Ready` condition. It is `None` for a data stream, whose condition the lifecycle planner
+    /// sets.
     fn ready(&self, object: &SearchAlias) -> Option<Verdict> {
         let own_name = object.alias_name();
         if let Err(absent) = check_cluster(self.world, object.spec.cluster.as_deref()) {

@@ -1,4 +1,5 @@
-//! The `Ready` condition of repositories, snapshots and schedules that no pod will report on.
+//! Sets the `Ready` condition of repositories, snapshots and schedules that no pod will act on,
+//! such as those that name a missing cluster.
 
 use sakuin_crds::{
     Condition, Conditions, ObjectMeta, Rank, SearchRepository, SearchSnapshot, is_declared,
@@ -11,7 +12,7 @@ use crate::{
     world::{World, name},
 };
 
-/// The reasons that are given here, and taken back here.
+/// The reasons that this module sets, and removes once they no longer apply.
 const REASONS: [&str; 3] = ["NoCluster", "NameTaken", "NoRepository"];
 
 pub(super) fn review(world: &World<'_>) -> Vec<Action> {
@@ -47,7 +48,8 @@ fn claim(it: &SearchRepository) -> Claim<'_> {
 fn review_snapshot(world: &World<'_>, snapshot: &SearchSnapshot) -> Option<Action> {
     let (of, status) = (&snapshot.metadata, snapshot.status.as_ref());
     if let Some(begun) = status.filter(|it| it.cluster.is_some()) {
-        // An edit changes nothing about a snapshot that is over, and no pod writes to it again.
+        // No pod updates a finished snapshot, so after an edit only `observedGeneration` is brought
+        // up to date.
         let mut ready = begun.conditions.get(Condition::READY)?.clone();
         let generation = of.generation.filter(|it| *it != ready.observed_generation)?;
         let mut conditions = begun.progress.phase.is_over().then(|| begun.conditions.clone())?;

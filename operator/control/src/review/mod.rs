@@ -1,5 +1,8 @@
-//! Accepts or refuses the manifests of aliases and templates, and tells those of backups when no
-//! pod can act on them.
+//! Validates stored aliases, templates and backup resources against each other, and records the
+//! result in their conditions.
+//!
+//! The webhook (`sakuin-check`) reports the same errors earlier, but an object can bypass it, and
+//! can become invalid when another changes.
 
 mod aliases;
 mod backups;
@@ -16,7 +19,7 @@ use crate::{
     world::{World, name},
 };
 
-/// A larger spec is not kept in the status as well: etcd takes 1.5 MiB.
+/// A larger spec is not copied into the status, because etcd limits an object to 1.5 MiB.
 const MAX_KEPT_BYTES: usize = 512 << 10;
 
 pub(crate) fn all(world: &World<'_>) -> Vec<Action> {
@@ -43,7 +46,8 @@ struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    /// Fails if it is in no cluster, or another manifest has the name wherever it is.
+    /// Fails if the object's cluster does not exist, or another manifest has a stronger claim to
+    /// the name in all its clusters.
     fn check<'r>(
         &self,
         world: &World<'_>,
@@ -74,7 +78,7 @@ impl Claim<'_> {
     }
 }
 
-/// For an object that is in every cluster unless it names one.
+/// Checks that the named cluster exists, or with no name that any does.
 fn check_cluster(world: &World<'_>, named: Option<&str>) -> Result<(), Verdict> {
     if named.is_none() && !world.objects.clusters.is_empty() {
         return Ok(());
@@ -82,7 +86,7 @@ fn check_cluster(world: &World<'_>, named: Option<&str>) -> Result<(), Verdict> 
     world.find_cluster(named).map(drop)
 }
 
-/// An edit that claims another name has no rank there yet.
+/// An edit that changes the name has the weakest claim to the new name until it is accepted.
 fn rank_for(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
     if keeps_its_name { object.rank() } else { Rank::Refused }
 }
@@ -92,7 +96,8 @@ fn to_keep<Spec: Clone + Serialize>(spec: &Spec) -> Option<Box<Spec>> {
     fits.then(|| Box::new(spec.clone()))
 }
 
-/// Saves checking every spec on every pass. It is never empty.
+/// A digest of what a spec was checked against, so that it is not checked again on every pass. It
+/// is never empty.
 fn digest(inputs: impl Iterator<Item = impl Hash>) -> String {
     let mut hasher = crc32fast::Hasher::new();
     inputs.for_each(|input| input.hash(&mut hasher));

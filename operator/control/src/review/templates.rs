@@ -1,4 +1,4 @@
-//! Whether the templates from manifests can be used.
+//! Validates the templates that manifests declare, and sets their `Accepted` condition.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -13,7 +13,7 @@ use crate::{
     world::{World, name},
 };
 
-/// Each template as it is in force, by the name that it claims, with the holder first.
+/// The templates with their specs in force, by type and name. The one that holds the name is first.
 type Claims<'a> = BTreeMap<TemplateKey, Vec<Cow<'a, SearchIndexTemplate>>>;
 
 pub(super) fn review(world: &World<'_>) -> Vec<Action> {
@@ -71,8 +71,8 @@ fn review_one(
     })
 }
 
-/// It must fit the others as they are in force, or as they are written: a template and its
-/// component may have been edited together.
+/// The template must be valid with the others' accepted specs, or else with their latest specs,
+/// since a template and its component may have been edited together.
 fn check(
     world: &World<'_>,
     claims: &Claims<'_>,

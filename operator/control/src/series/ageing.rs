@@ -1,4 +1,5 @@
-//! What becomes of an index that no longer takes writes.
+//! Index retention: applies a lifecycle policy's actions (read-only, fewer replicas, force merge,
+//! delete) to an index as it ages.
 
 use jiff::{SignedDuration, Timestamp};
 use sakuin_cluster::{NextStep, marks};
@@ -10,11 +11,12 @@ use crate::{Action, Step, binding::Placed, world::name};
 
 const WRITE_BLOCK: &str = "index.blocks.write";
 const DELETE_BLOCKS: [&str; 2] = ["index.blocks.read_only", "index.blocks.metadata"];
-/// Writes that were on their way at the rollover must still be taken.
+/// The grace period for writes that were in flight at a rollover.
 const LAST_WRITES: SignedDuration = SignedDuration::from_secs(10);
 
 impl<'a> Agenda<'a> {
-    /// When the index was seen to have lost its writes. The first time, it only notes that.
+    /// When the index stopped being a write index. If that is not yet recorded, this plans to
+    /// record it and returns `None`.
     pub(super) fn retire(&mut self, placed: &Placed<'a>) -> Option<Timestamp> {
         let noted = time(placed, marks::RETIRED_AT);
         if noted.is_none() {
@@ -24,7 +26,8 @@ impl<'a> Agenda<'a> {
         noted
     }
 
-    /// Its age will count from when it next loses its writes.
+    /// Records that the index is a write index, so that its age counts from when it next stops
+    /// being one.
     pub(super) fn note_writes(&mut self, placed: &Placed<'a>) {
         let has = |mark| marks::text(placed.settings(), mark).is_some();
         let action = match (has(marks::TOOK_WRITES), has(marks::RETIRED_AT)) {
@@ -35,7 +38,7 @@ impl<'a> Agenda<'a> {
         self.plan.actions.push(action);
     }
 
-    /// Takes the first step that is due, and returns the next that is still to be done.
+    /// Plans the first action that is due, and returns the next unfinished action for the status.
     pub(super) fn age(
         &mut self,
         placed: &Placed<'a>,
@@ -51,7 +54,7 @@ impl<'a> Agenda<'a> {
             let earliest = since.checked_add(LAST_WRITES).ok().filter(|_| stops_writes);
             Some((earliest.map_or(at, |earliest| at.max(earliest)), step))
         });
-        // Nothing else is worth doing to an index that is due to go.
+        // A deletion that is due comes before any other action.
         let now = self.now;
         let (at, step) =
             timed.min_by_key(|&(at, step)| (step != Ageing::Delete || at > now, at))?;

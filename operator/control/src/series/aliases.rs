@@ -1,4 +1,5 @@
-//! Which indices aliases write to, and the changes that rollover and retention make to them.
+//! Finds the write indices of aliases, and collects the changes that rollover and retention make to
+//! alias members.
 
 use std::collections::HashMap;
 
@@ -38,7 +39,8 @@ impl<'a> Agenda<'a> {
         self.redrafted.entry(alias.into()).or_insert_with(|| current().unwrap_or_default())
     }
 
-    /// Adds a member unless the alias has it or cannot take it, and says whether it did.
+    /// Adds a member, unless the alias already has it, is a data stream or is declared in a
+    /// manifest. Returns whether it was added.
     pub(super) fn join(&mut self, alias: &str, member: AliasMember) -> bool {
         let is_closed = self.aliases.get(alias).is_some_and(|alias| {
             let AliasTarget { members, data_stream, .. } = &alias.spec.target;
@@ -54,7 +56,7 @@ impl<'a> Agenda<'a> {
         !is_closed
     }
 
-    /// Takes a deleted index out of the aliases that it was put in, or they would grow for ever.
+    /// Removes a deleted index from its aliases, which would otherwise grow for ever.
     pub(super) fn leave_aliases(&mut self, placed: &Placed<'a>) {
         let is_it = |member: &AliasMember| member.uuid.as_ref() == placed.index.uuid();
         let holding = self.aliases.iter().filter(|(_, alias)| {

@@ -1,7 +1,8 @@
-//! Time-based indices: streams, rollover and ageing.
+//! Index lifecycle management: plans data streams, rollover and retention.
 //!
-//! An index carries its own place in its series, as [`marks`]. A stream rolls over by the one write
-//! that creates its next index, and writes follow once that has started.
+//! Each index records its stream and generation in its internal settings ([`marks`]). A data stream
+//! rolls over with the single write that creates its next index, and documents go there once that
+//! index has started.
 
 mod ageing;
 mod aliases;
@@ -28,7 +29,7 @@ use crate::{
     world::{World, name},
 };
 
-/// The decisions about one cluster, as they are being made.
+/// Plans the lifecycle actions of one cluster, in one pass.
 struct Agenda<'a> {
     world: &'a World<'a>,
     cluster: &'a SearchCluster,
@@ -39,7 +40,7 @@ struct Agenda<'a> {
     aliases: BTreeMap<&'a str, &'a SearchAlias>,
     /// The indices that are in service, by name.
     serving: HashMap<&'a str, &'a Placed<'a>>,
-    /// Each is read once for all the indices that it governs.
+    /// A cache, so that each policy is parsed once for all the indices that use it.
     policies: BTreeMap<PolicySource<'a>, Governing>,
     /// The members that aliases are to have, where those differ.
     redrafted: BTreeMap<String, Vec<AliasMember>>,
@@ -89,7 +90,7 @@ fn holders<'a, K: Ord, T: Reviewed>(
     ours.into_iter().rev().map(|(_, key, object)| (key, object)).collect()
 }
 
-/// Until an index has been accepted, only its spec has its marks.
+/// The accepted settings, or the spec's until the index has been accepted.
 fn settings(index: &SearchIndex) -> &JsonObject {
     index.accepted().map_or(&index.spec.settings, |accepted| &accepted.settings)
 }
@@ -121,7 +122,7 @@ impl<'a> Agenda<'a> {
         name(&self.cluster.metadata)
     }
 
-    /// Those that back no stream.
+    /// Plans for the indices that are not backing indices of a data stream.
     fn tend_other_indices(&mut self, indices: &[&'a Placed<'a>]) {
         let written = self.written_through_aliases();
         for placed in indices.iter().filter(|placed| placed.index.accepted().is_some()) {
@@ -189,7 +190,7 @@ impl<'a> Agenda<'a> {
         }
     }
 
-    /// Changes a setting of an index, which reaches the disk of each of its copies.
+    /// An action that changes a setting of an index. Each copy then stores it on its own disk.
     fn set(&self, placed: &Placed<'a>, key: &str, value: impl ToString) -> Action {
         let mut status = placed.index.status.clone().unwrap_or_default();
         if let Some(accepted) = status.accepted.as_mut().map(std::sync::Arc::make_mut) {
@@ -217,7 +218,8 @@ impl<'a> Agenda<'a> {
         Ok(())
     }
 
-    /// Where a deleted index's event is left: it cannot be on the index itself.
+    /// The objects that get the event of an index's deletion, since the index's own object is going
+    /// away.
     fn witnesses(&self, placed: &Placed<'a>) -> Vec<Subject> {
         let source = PolicySource::of(placed.settings());
         let template = source.and_then(|source| self.template_objects.get(&source));

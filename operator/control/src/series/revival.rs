@@ -1,4 +1,5 @@
-//! Gives a stream back the indices whose objects were lost, from what the volumes say of them.
+//! Recreates the `SearchIndex` objects of a data stream's backing indices from the data on the
+//! volumes, after those objects were lost.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use super::Agenda;
 use crate::{adoption, status::Verdict, world::list};
 
 impl<'a> Agenda<'a> {
-    /// By stream, the data that a volume has reported and that no object claims.
+    /// By data stream, the maps whose data a volume has reported and that no `SearchIndex` claims.
     pub(super) fn strays(&self) -> BTreeMap<&'a str, Vec<&'a ShardMap>> {
         let (world, cluster) = (self.world, self.cluster_name());
         let mut strays = BTreeMap::<_, Vec<_>>::new();
@@ -29,7 +30,7 @@ impl<'a> Agenda<'a> {
         strays
     }
 
-    /// Each new object adopts the data that is kept under its name, as any would.
+    /// Each new object then adopts the data retained under its name, in the usual way.
     pub(super) fn revive(&mut self, stream: &SearchAlias, lost: &[&ShardMap]) -> Verdict {
         for map in lost {
             let note =
@@ -44,7 +45,7 @@ impl<'a> Agenda<'a> {
     }
 }
 
-/// All that the object needs: the rest of the definition comes from the volumes.
+/// Only what the object needs. The rest of the definition is adopted from the volumes.
 fn outline(map: &ShardMap) -> Option<NewIndex> {
     let recovery = map.recovery()?;
     let table = adoption::rebuild(map.table(), recovery)?;

@@ -1,4 +1,5 @@
-//! Whether a write index is due, and the rollover of an alias, which takes several steps.
+//! Automatic rollover: checks whether a write index has met its conditions, and rolls an alias over
+//! to its next index.
 
 use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
 use sakuin_crds::{Note, SearchAlias, is_declared};
@@ -47,7 +48,7 @@ impl<'a> Agenda<'a> {
     }
 
     /// Creates the next index, waits for it to start, adds it to its template's aliases, and only
-    /// then moves the writes.
+    /// then makes it the write index.
     fn roll_alias(
         &mut self,
         alias: &'a SearchAlias,
@@ -109,7 +110,8 @@ impl<'a> Agenda<'a> {
         if is_joining {
             return Ok(());
         }
-        // An alias that marks its write index keeps the old one, for searches. Any other moves whole.
+        // An alias with `is_write_index` keeps the old index for searches. Any other alias drops
+        // it.
         let kept = (old.properties.is_write_index == Some(true)).then(|| AliasMember {
             properties: AliasProperties { is_write_index: Some(false), ..old.properties.clone() },
             ..old.clone()

@@ -1,4 +1,5 @@
-//! Data streams: their first index, their rollover, and their status.
+//! Plans for data streams: creates the first backing index, rolls over, and writes the stream's
+//! status.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +46,8 @@ impl<'a> Agenda<'a> {
         for (stream, members) in streams {
             let object = self.aliases.get(stream).filter(|it| it.spec.target.data_stream.is_some());
             let Some(&object) = object else {
-                // Its indices go on ageing, but for the last.
+                // The stream's object is gone. Retention still applies to all its indices but the
+                // last.
                 self.age_members(None, &members);
                 continue;
             };
@@ -102,8 +104,8 @@ impl<'a> Agenda<'a> {
         }
     }
 
-    /// Ages those before the write index, which is the last that has started. Returns that one,
-    /// and what happens next to the others.
+    /// Applies retention to the indices before the write index, which is the last that has started.
+    /// Returns the write index, and the next action of each of the others.
     fn age_members(
         &mut self,
         stream: Option<&SearchAlias>,
@@ -124,7 +126,8 @@ impl<'a> Agenda<'a> {
         let world = self.world;
         for pair in placed.windows(2).filter(|pair| !world.is_declared(pair[0].index)) {
             let (older, newer) = (pair[0], pair[1]);
-            // It takes writes again if its successor is lost, until there is another.
+            // If its successor is lost it takes writes again, so its age counts from its current
+            // successor's creation at the earliest.
             let Some(since) = self.retire(older).map(|at| at.max(newer.created())) else {
                 continue;
             };
@@ -189,7 +192,8 @@ impl<'a> Agenda<'a> {
     }
 }
 
-/// What the stream's object says. Unless a manifest speaks for it, what its indices remember.
+/// The data stream's own retention: from its object, or else, unless a manifest declares the
+/// stream, from the settings of its indices.
 pub(super) fn own_retention<'p, 'a: 'p>(
     stream: Option<&SearchAlias>,
     members: impl IntoIterator<Item = &'p Placed<'a>>,
@@ -201,7 +205,8 @@ pub(super) fn own_retention<'p, 'a: 'p>(
     members.into_iter().find_map(|placed| marks::retention(placed.settings()))
 }
 
-/// It goes by the index's own condition, whose writes keep out of a failover's way.
+/// The stream's `Ready` condition. It follows the write index's own, whose updates are debounced
+/// during a failover.
 fn serving(writing: &Placed<'_>) -> Verdict {
     let ready = writing.index.status.as_ref().and_then(|it| it.conditions.get(Condition::READY));
     match ready.filter(|it| ![SERVING, STARTING].contains(&it.reason.as_str())) {

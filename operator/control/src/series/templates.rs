@@ -1,4 +1,4 @@
-//! The templates of a cluster.
+//! Finds the templates in force in a cluster, and those whose pending edits must pause retention.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
@@ -26,8 +26,8 @@ pub(super) fn catalog<'a>(objects: &ByName<'a>) -> Templates<'a> {
 }
 
 impl<'a> Agenda<'a> {
-    /// A manifest that governs the index and is refused, or has yet to be checked. It may be meant
-    /// to keep the index for longer.
+    /// The name of a manifest that sets the index's lifecycle, and is refused or not yet checked.
+    /// It may be meant to keep the index for longer.
     pub(super) fn unaccepted_manifest(&self, placed: &Placed<'a>) -> Option<&'a str> {
         let stream =
             marks::text(placed.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));

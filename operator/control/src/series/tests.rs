@@ -1,4 +1,5 @@
-//! Whole plans, for objects that are written out and a clock that is set.
+//! Tests of rollover and retention, which run the whole planner on in-memory objects with a fake
+//! clock.
 
 use jiff::{Timestamp, ToSpan};
 use sakuin_cluster::{Routing, ShardTable, Term, marks};

@@ -1,7 +1,9 @@
-//! The cluster version: when it is raised, and what happens to pods that cannot speak it.
+//! Upgrades: decides when the cluster version is raised, and what happens to pods that do not
+//! support it.
 //!
-//! Releases whose ranges overlap are rolled one pod at a time. Otherwise one pod of the new release
-//! starts and waits, which shows that its image works, and then the others restart together.
+//! If the old and new releases support a common version, pods restart one at a time. Otherwise one
+//! pod of the new release starts and waits, which shows that its image works, and then the others
+//! restart together.
 
 #[cfg(test)]
 mod tests;
@@ -15,7 +17,8 @@ use crate::{
     world::{World, list, name, uid},
 };
 
-/// Every later release says what it supports before it answers a probe.
+/// Assumed for a running pod that has reported no range. Every later release reports one before it
+/// answers a probe.
 const RELEASE_0_1: RangeInclusive<u32> = 1..=1;
 
 struct Member<'a> {
@@ -24,8 +27,8 @@ struct Member<'a> {
     is_outdated: bool,
 }
 
-/// Sets the version, and gives the `UpToDate` condition in place of `rollout` if that cannot go on.
-/// The version is not raised past `operator_newest`, since the operator reads what pods write.
+/// Sets the cluster version, and returns the `UpToDate` condition: `rollout`, unless versions block
+/// it. The version is not raised past `operator_newest`, since the operator reads what pods write.
 pub(crate) fn review(
     world: &World<'_>,
     cluster: &SearchCluster,
@@ -85,14 +88,15 @@ pub(crate) fn review(
     verdict
 }
 
-/// The event for a version that `review` has raised.
+/// The event for a version that [`decide`] has raised.
 pub(crate) fn note(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<Note> {
     let (old, new) = (cluster.status.as_ref()?.cluster_version?, status.cluster_version?);
     let message = format!("The cluster version is now {new}. Older releases cannot join.");
     (old != new).then(|| Note::normal("VersionRaised", message))
 }
 
-/// The pods whose release is known. One whose node is lost may be of any, and cannot be replaced.
+/// The pods whose release is known. Pods on lost nodes are left out: their release is uncertain,
+/// and they cannot be replaced.
 fn members<'a>(
     world: &World<'a>,
     cluster: &SearchCluster,

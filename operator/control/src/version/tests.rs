@@ -1,4 +1,4 @@
-//! Each step of an upgrade, and of a rollback.
+//! Tests of the cluster version through each step of an upgrade, and of a rollback.
 
 use jiff::Timestamp;
 use sakuin_crds::{Condition, keys};
@@ -10,7 +10,7 @@ use super::*;
 
 #[derive(Clone, Copy)]
 struct Facts {
-    /// What it has said that it supports.
+    /// The range of versions that the pod has reported.
     versions: Option<(u32, u32)>,
     is_outdated: bool,
     is_ready: bool,
@@ -39,7 +39,7 @@ fn decide(version: Option<u32>, spec: Value, facts: &[Facts]) -> (Option<u32>, S
         if facts.has_lost_its_node {
             annotations[keys::NODE_LOST] = "true".into();
         }
-        // What an earlier pod of the name said does not count.
+        // A report from an earlier pod of the same name does not count.
         let (uid, (oldest, newest)) = facts.versions.map_or(("earlier", (2, 9)), |it| (name, it));
         status["podVersions"][name] = json!({"uid": uid, "oldest": oldest, "newest": newest});
         let metadata = json!({"name": name, "uid": name, "labels": {keys::CLUSTER: "c"}, "annotations": annotations});

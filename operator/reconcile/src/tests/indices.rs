@@ -1,4 +1,4 @@
-//! Specs, REST calls, and what happens where they meet.
+//! Tests of creating, editing and deleting indices, through manifests and through REST.
 
 use sakuin_cluster::{JsonObject, NewIndex};
 

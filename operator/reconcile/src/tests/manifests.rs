@@ -1,4 +1,4 @@
-//! Manifests that are refused, deleted, or applied to what REST made.
+//! Tests of manifests that are refused, deleted, or applied to objects created through REST.
 
 use sakuin_cluster::AliasMember;
 use sakuin_crds::{Counts, SearchAlias, SearchIndexTemplate, SearchSnapshotSchedule, ShardCount};

@@ -1,4 +1,5 @@
-//! The real loop and the real pod-side Store on an embedded Store, with pods that hold no data.
+//! The harness for the reconcile tests: the real loop and the pods' real `ClusterStore`, on an
+//! embedded state store, with fake pods that hold no documents.
 
 mod indices;
 mod manifests;
@@ -101,7 +102,7 @@ impl Lab {
             .unwrap();
     }
 
-    /// The Store of the first pod that is running.
+    /// The `ClusterStore` of the first pod that is running.
     fn pod(&self) -> &ClusterStore {
         &self.running.iter().flatten().next().unwrap().0
     }

@@ -1,4 +1,4 @@
-//! Aliases and templates, as seen by a pod whose watch of one kind is behind the others.
+//! Tests of aliases and templates as seen by a pod whose watch of one kind lags behind the others.
 
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use super::indices::new_index;
 use super::*;
 
-/// Its watches of these kinds stop after the first listing.
+/// A state store whose watches of these kinds stop after the first listing.
 struct Stalled(Arc<dyn Store>, &'static [Kind]);
 
 impl Store for Stalled {

@@ -1,4 +1,4 @@
-//! Copies follow `replicas`, and pods that stay away.
+//! Tests of shard placement when `replicas` changes, and when pods stay down.
 
 use sakuin_crds::keys;
 

@@ -1,4 +1,4 @@
-//! Objects that are lost, or come back from a backup.
+//! Tests of recovery after objects are lost, or restored from a backup.
 
 use sakuin_crds::ShardMap;
 

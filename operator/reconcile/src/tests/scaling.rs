@@ -1,4 +1,4 @@
-//! Pods that leave the pool, and volumes that are lost.
+//! Tests of scale-in, drains and lost volumes.
 
 use sakuin_cluster::VolumeSpace;
 use sakuin_crds::{SearchClusterStatus, keys};

@@ -1,4 +1,5 @@
-//! What must hold at every step, and what must hold in the end.
+//! The model test's checks: the invariants of every step, and the state that the cluster must
+//! converge to.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,7 @@ fn all_hold(conditions: &Conditions) -> Outcome {
 }
 
 impl Model {
-    /// Those that have had a primary, of the indices that exist, each with the name of its map.
+    /// The shards of existing indices that have had a primary, each with the name of its map.
     fn shards(&self) -> impl Iterator<Item = (&str, &ShardState)> {
         let uuids = self.indices.values().filter_map(|index| Some(index.uuid()?.as_str()));
         let each =
@@ -50,7 +51,8 @@ impl Model {
         })
     }
 
-    /// Only an operator that has seen all that has happened can be held to this.
+    /// Checks that an eviction is safe. It is skipped unless the operator has caught up with every
+    /// change.
     pub(super) fn check_eviction(&mut self, pod: &PodName) -> Outcome {
         if self.describe_nodes() || !self.plan().is_empty() || self.build().0 != self.budget {
             return Ok(());

@@ -1,4 +1,5 @@
-//! What people and machines do to a cluster, and how it is put right at the end.
+//! The model test's fault injection: random spec edits, pod losses and node failures, and the
+//! repair at the end.
 
 use jiff::SignedDuration;
 use sakuin_control::Presence;
@@ -144,7 +145,7 @@ impl Model {
         Ok(())
     }
 
-    /// With the volumes that are tied to it, unless one has a last copy.
+    /// Replaces a node and destroys the volumes that are tied to it, unless one has a last copy.
     fn replace_node(&mut self, name: &String) {
         let mut destroyed = Vec::new();
         for (pod, volume) in

@@ -1,4 +1,5 @@
-//! The StatefulSet controller, the scheduler, the kubelets, claims and the eviction API.
+//! The model test's simulated Kubernetes: the StatefulSet controller, the scheduler, the kubelets,
+//! claims and the eviction API.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,5 +1,6 @@
-//! A seeded model test. The operator's own decisions run against a model of Kubernetes and of the
-//! pods, through random edits and faults and then a valid spec.
+//! A seeded model test of scaling, restarts and volumes. The operator's real decision code runs
+//! against a simulation of Kubernetes and of the pods, through random edits and faults, and must
+//! then converge on a valid spec.
 //!
 //! `SAKUIN_POOL_SEEDS=N` runs more seeds, and `SAKUIN_POOL_SEED=N` replays one with its history.
 

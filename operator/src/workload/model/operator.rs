@@ -1,4 +1,5 @@
-//! Runs the operator's real decisions, and does to the model what it would do to Kubernetes.
+//! The model test's operator: runs the real decision code, and applies its writes to the simulated
+//! Kubernetes.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,5 @@
-//! What the shard servers do to the shared state, by the rules of the replication protocol.
+//! The model test's simulated shard servers: they update shard state by the rules of the
+//! replication protocol.
 
 use sakuin_cluster::{CopyRef, PodName, ShardState, Term, min_in_sync};
 

@@ -1,4 +1,5 @@
-//! Finds what is wrong with a template when it is given, and not at some later write.
+//! Validates templates, aliases and data stream names when they are defined, so that a later write
+//! does not fail on them.
 
 use sakuin_cluster::{AliasMember, AliasProperties, Template, TemplateKind, marks};
 use sakuin_dsl::names::{check_alias_name, check_index_name};

@@ -1,4 +1,4 @@
-//! Dates in index names: `<logs-{now/d}>`, or in full `<logs-{now/M{yyyy.MM|+09:00}}>`.
+//! Date math in index names: `<logs-{now/d}>`, or in full `<logs-{now/M{yyyy.MM|+09:00}}>`.
 
 use std::borrow::Cow;
 
@@ -48,8 +48,8 @@ fn evaluate(placeholder: &str, now_ms: i64) -> Result<String> {
     Ok(format.format(format.evaluate(math, now_ms, &zone, false)?, &zone))
 }
 
-/// Around New Year a week's year is not its days' year, and the wrong one of `y` and `Y` would name
-/// an index that is a year out. So the year goes by what stands beside it.
+/// Uses the week-based year in a format with weeks, and the calendar year in one with months. They
+/// differ around New Year, where the wrong one of `y` and `Y` would misname an index by a year.
 fn with_fitting_year(format: &str) -> String {
     let is_only =
         |letters: &str| format.chars().all(|c| letters.contains(c) || "-._0123456789".contains(c));

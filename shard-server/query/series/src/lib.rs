@@ -1,6 +1,8 @@
-//! What templates, rollover and retention mean for a series of indices. No I/O and no clock.
+//! Index templates, data streams, rollover conditions and lifecycle (ILM) policies: parsing and
+//! evaluation, with no I/O and no clock.
 //!
-//! Pods and the operator both make indices from templates, and must make the same ones.
+//! Pods and the operator both create indices from templates, and share this code so that they
+//! agree.
 
 mod check;
 mod date_math;

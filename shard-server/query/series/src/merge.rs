@@ -1,4 +1,4 @@
-//! Lays one blueprint over another.
+//! Merges the settings, mappings and aliases of several templates and of a create-index request.
 
 use std::collections::BTreeMap;
 
@@ -75,7 +75,7 @@ fn undotted(fields: &JsonObject) -> JsonObject {
     plain
 }
 
-/// A dynamic template keeps its place when it is defined again.
+/// Merges `dynamic_templates` by name. One that is defined again keeps its position.
 fn merge_rules(base: &mut Vec<Value>, over: &[Value]) {
     let name = |rule: &Value| rule.as_object().and_then(|it| it.keys().next().cloned());
     let places: BTreeMap<_, _> = base.iter().map(name).zip(0..).collect();

@@ -1,4 +1,5 @@
-//! What a new index starts with: the templates that match its name, then the request.
+//! Computes a new index's name, settings, mappings and aliases from the matching templates and the
+//! request.
 
 use std::collections::BTreeMap;
 
@@ -25,7 +26,7 @@ pub struct Planned {
 }
 
 impl<'a> Templates<'a> {
-    /// The index that a client calls `provided`, which may have a date to work out.
+    /// Plans the index that a client names `provided`, which may contain date math.
     pub fn plan_index(
         &self,
         provided: &str,
@@ -66,7 +67,7 @@ impl<'a> Templates<'a> {
         Ok(planned)
     }
 
-    /// The index that is to take over the writes of `alias`.
+    /// Plans the next write index of `alias`, for a rollover.
     pub fn plan_heir(
         &self,
         alias: &str,
@@ -84,7 +85,7 @@ impl<'a> Templates<'a> {
         Ok(planned)
     }
 
-    /// The template of a data stream, and what it says of the stream itself.
+    /// The name and template that match a data stream, and the template's `data_stream` options.
     pub fn for_stream(&self, stream: &str) -> Result<(&'a str, &'a Template, &'a DataStream)> {
         check_stream_name(stream)?;
         let refuse = |reason: String| Err(Error::illegal_argument(reason));
@@ -100,7 +101,8 @@ impl<'a> Templates<'a> {
         }
     }
 
-    /// One index of a data stream. The aliases are for the stream to join.
+    /// Plans a backing index of a data stream. The returned aliases are for the stream, not the
+    /// index.
     pub fn plan_backing_index(
         &self,
         stream: &str,
@@ -123,7 +125,8 @@ impl<'a> Templates<'a> {
         Ok(planned)
     }
 
-    /// What a template gives, with its mappings as an index would show them, if it could make one.
+    /// The settings, normalised mappings and aliases that a template would give an index, as in
+    /// `_index_template/_simulate`.
     pub fn simulate(&self, template: &'a Template, name: &str) -> Result<Blueprint> {
         let blueprint = self.compose(template)?;
         let settings = blueprint.settings.clone();
@@ -172,7 +175,8 @@ pub fn take_replicas(settings: &mut JsonObject) -> Result<Option<u32>> {
     Ok(Some(replicas))
 }
 
-/// An index's name with its number raised by one. A date in it is still to be worked out.
+/// The name for a rollover: the index's name with its number raised by one. Any date math in it is
+/// left unexpanded.
 pub fn next_name(name: &str, settings: &JsonObject) -> Result<String> {
     let provided = marks::text(settings, marks::PROVIDED_NAME).and_then(|it| it.strip_suffix('>'));
     let (stem, end) = provided.map_or((name, ""), |stem| (stem, ">"));

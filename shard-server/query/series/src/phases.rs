@@ -1,4 +1,4 @@
-//! Reads the phases of one of Elasticsearch's lifecycle policies.
+//! Parses the phases and actions of an Elasticsearch index lifecycle (ILM) policy.
 
 use jiff::SignedDuration;
 use sakuin_cluster::JsonObject;
@@ -66,7 +66,7 @@ impl Policy {
                 given.boolean("delete_searchable_snapshot")?;
                 Some(Ageing::Delete)
             }
-            // There are no tiers to move between, and no queue of recoveries to jump.
+            // Accepted and ignored: there are no data tiers, and no recovery priorities.
             ("set_priority", _) => given.integer::<u32>("priority").map(|_| None)?,
             ("migrate", _) => given.boolean("enabled").map(|_| None)?,
             _ => {

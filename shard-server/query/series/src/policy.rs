@@ -1,4 +1,5 @@
-//! When an index rolls over and how it ages, whichever way that was written.
+//! Lifecycle policy: an index's rollover conditions and retention actions, from an ILM policy or
+//! from a template's `rollover` and `retention`.
 
 use jiff::SignedDuration;
 use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, marks};
@@ -9,7 +10,7 @@ use crate::{Templates, Trigger};
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     pub rollover: Option<Trigger>,
-    /// Each with the age at which it is due, the earliest first.
+    /// The actions, each with the age at which it is due, the earliest first.
     pub steps: Vec<(SignedDuration, Ageing)>,
 }
 
@@ -17,7 +18,7 @@ pub struct Policy {
 pub enum Ageing {
     ReadOnly,
     ReduceReplicas(u32),
-    /// Down to so many segments in each shard.
+    /// Force merge down to this many segments in each shard.
     Merge(usize),
     Delete,
 }
@@ -38,7 +39,7 @@ impl<'a> PolicySource<'a> {
 }
 
 impl<'a> Templates<'a> {
-    /// `own` is a stream's own retention, which outranks its template's.
+    /// `own` is a data stream's own retention, which overrides its template's.
     pub fn policy(
         &self,
         source: PolicySource<'_>,
@@ -71,7 +72,7 @@ impl<'a> Templates<'a> {
             (Some(rollover), policy) => {
                 policy.get_or_insert_default().rollover = Some(Trigger::of_manifest(rollover)?);
             }
-            // A stream that never rolled over would never lose anything.
+            // Retention never deletes the write index, so a data stream needs a default rollover.
             (None, Some(policy)) if template.data_stream.is_some() => {
                 policy.rollover = Some(Trigger::of_manifest(&policy.fitting_rollover())?);
             }
@@ -98,7 +99,7 @@ impl Policy {
         Ok(Self { rollover: None, steps })
     }
 
-    /// Indices that are short beside the time for which they are kept.
+    /// A rollover that keeps each index's time span short compared with the retention period.
     fn fitting_rollover(&self) -> Rollover {
         let kept = self.steps.iter().find(|(_, step)| *step == Ageing::Delete);
         let max_age = match kept.map_or(i64::MAX, |(age, _)| age.as_hours()) {

@@ -1,4 +1,5 @@
-//! Reads templates, policies and aliases as REST requests write them. `migrate` checks with these too.
+//! Parses the REST bodies of templates, ILM policies and aliases. `sakuin migrate` also validates
+//! with these.
 
 use std::collections::BTreeMap;
 

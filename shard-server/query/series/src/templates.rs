@@ -1,4 +1,5 @@
-//! A cluster's templates, and which of them a name gets.
+//! A cluster's templates: finds those that match an index name, and composes them from their
+//! components.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -51,7 +52,7 @@ impl<'a> Templates<'a> {
         found
     }
 
-    /// The index template that a name gets. It is an error if several have an equal claim.
+    /// The matching index template with the highest priority. A tie is an error.
     pub fn best(&self, name: &str) -> Result<Option<(&'a str, &'a Template)>> {
         let mut found = self.matching(TemplateKind::Index, name);
         let highest = found.last().map(|(_, best)| best.priority.unwrap_or(0));
@@ -72,7 +73,7 @@ impl<'a> Templates<'a> {
         all.filter(move |(_, template)| template.composed_of.iter().any(|it| it == component))
     }
 
-    /// What a template gives, with its components. The settings are flat.
+    /// A template merged over its components. The settings are flat.
     pub fn compose(&self, template: &'a Template) -> Result<Blueprint> {
         merge(self.layers_of(template)?.iter().map(|layer| &layer.index))
     }

@@ -1,4 +1,5 @@
-//! When an index has had its share of the writes.
+//! Rollover conditions (`max_age`, `max_docs`, `max_size` and so on) and calendar periods: decides
+//! when a write index rolls over.
 
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::TimeZone};
 use sakuin_cluster::{IndexSize, JsonObject, Period, Rollover};
@@ -6,7 +7,7 @@ use sakuin_dsl::date::time_zone;
 use sakuin_dsl::{Error, Result, json};
 use serde_json::{Value, json};
 
-/// Something about an index that can grow too large.
+/// The quantity that a rollover condition tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Measure {
     AgeMillis,
@@ -106,7 +107,8 @@ impl Trigger {
         Self { period: rollover.every, zone, ..trigger }.unattended()
     }
 
-    /// Fit to be tried for ever: it has an end, and does not make one empty index after another.
+    /// Prepares it for repeated, automatic checks: requires a condition, and adds `min_docs: 1` so
+    /// that it does not create one empty index after another.
     pub(crate) fn unattended(mut self) -> Result<Self> {
         if self.conditions.is_empty() && self.period.is_none() {
             return Err(Error::illegal_argument("rollover needs at least one condition"));
