@@ -5,7 +5,8 @@ use sakuin_cluster::{AliasMember, AliasTarget, NextStep};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, ObjectMeta, Reviewed, free_form, names::made_name};
+use crate::review::impl_has_accepted_spec;
+use crate::{Conditions, LastAccepted, names::made_name};
 
 /// What the alias points to.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -56,13 +57,8 @@ pub struct SearchAliasStatus {
     pub indices: Vec<String>,
     /// The next few rollover and retention actions on those indices, the soonest first.
     pub upcoming: Vec<NextStep>,
-    /// The spec that was last accepted. It stays in force while a later one is refused.
-    #[schemars(schema_with = "free_form")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accepted: Option<Box<SearchAliasSpec>>,
-    /// A digest of the other objects that the spec was last checked against.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub checked_against: String,
+    #[serde(flatten)]
+    pub last_accepted: LastAccepted<SearchAliasSpec>,
     /// `Accepted`: the spec is valid and in force. `Ready`: the alias points to an existing index,
     /// or the data stream takes writes and nothing blocks its rollover.
     pub conditions: Conditions,
@@ -94,22 +90,4 @@ impl SearchAlias {
     }
 }
 
-impl Reviewed for SearchAlias {
-    type Spec = SearchAliasSpec;
-
-    fn meta_and_spec(&self) -> (&ObjectMeta, &Self::Spec) {
-        (&self.metadata, &self.spec)
-    }
-
-    fn conditions(&self) -> Option<&Conditions> {
-        Some(&self.status.as_ref()?.conditions)
-    }
-
-    fn last_accepted(&self) -> Option<&Self::Spec> {
-        self.status.as_ref()?.accepted.as_deref()
-    }
-
-    fn with_spec(&self, spec: &Self::Spec) -> Self {
-        Self { metadata: self.metadata.clone(), spec: spec.clone(), status: self.status.clone() }
-    }
-}
+impl_has_accepted_spec!(SearchAlias, SearchAliasSpec);

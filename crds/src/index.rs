@@ -177,6 +177,13 @@ pub struct SearchIndexStatus {
     pub conditions: Conditions,
 }
 
+impl SearchIndexStatus {
+    /// A status with only a definition, for checking a spec as an edit of that definition.
+    pub fn from_definition(definition: impl Into<Arc<Definition>>) -> Self {
+        Self { accepted: Some(definition.into()), ..Self::default() }
+    }
+}
+
 impl SearchIndex {
     /// The object names to try for a new index, in order. They are derived from the index, so that
     /// only one of two concurrent creations succeeds.

@@ -41,7 +41,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
 pub use pod::Pod;
-pub use review::{Rank, Reviewed};
+pub use review::{LastAccepted, Rank, Reviewed};
 use sakuin_cluster::free_form;
 pub use security::Security;
 pub use service::{Annotations, ServiceAccountOptions, ServiceOptions, ServiceType};
@@ -51,6 +51,8 @@ pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemp
 
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";
 
+/// The CRDs. Each CEL rule in them that does not use `oldSelf` is repeated in `check_rules` of
+/// `sakuin-check`, for files. A test fails if a rule's message is missing there.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
     let generated = [
         SearchAlias::crd(),

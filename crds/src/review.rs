@@ -3,7 +3,23 @@
 
 use std::cmp::Reverse;
 
-use crate::{Condition, Conditions, ObjectMeta, is_declared};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Condition, Conditions, ObjectMeta, free_form, is_declared};
+
+// The status fields that aliases and templates share. A doc comment here could reach their schemas.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct LastAccepted<Spec: Default> {
+    /// The spec that was last accepted. It stays in force while a later one is refused.
+    #[schemars(schema_with = "free_form")]
+    #[serde(rename = "accepted", skip_serializing_if = "Option::is_none")]
+    pub spec: Option<Box<Spec>>,
+    /// A digest of the other objects that the spec was last checked against.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub checked_against: String,
+}
 
 /// A kind whose manifests the operator accepts or refuses. An object that is created through REST
 /// is validated during that request instead.
@@ -45,6 +61,33 @@ pub trait Reviewed {
         }
     }
 }
+
+/// For a resource whose status has `conditions` and `last_accepted`.
+macro_rules! impl_has_accepted_spec {
+    ($kind:ty, $spec:ty) => {
+        impl $crate::Reviewed for $kind {
+            type Spec = $spec;
+
+            fn meta_and_spec(&self) -> (&$crate::ObjectMeta, &$spec) {
+                (&self.metadata, &self.spec)
+            }
+
+            fn conditions(&self) -> Option<&$crate::Conditions> {
+                Some(&self.status.as_ref()?.conditions)
+            }
+
+            fn last_accepted(&self) -> Option<&$spec> {
+                self.status.as_ref()?.last_accepted.spec.as_deref()
+            }
+
+            fn with_spec(&self, spec: &$spec) -> Self {
+                let (metadata, status) = (self.metadata.clone(), self.status.clone());
+                Self { metadata, spec: spec.clone(), status }
+            }
+        }
+    };
+}
+pub(crate) use impl_has_accepted_spec;
 
 /// The strength of an object's claim to a name, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

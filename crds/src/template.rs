@@ -6,7 +6,8 @@ use sakuin_cluster::{Template, TemplateKey, TemplateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, ObjectMeta, Reviewed, free_form};
+use crate::review::impl_has_accepted_spec;
+use crate::{Conditions, LastAccepted};
 
 /// Which indices the template applies to, and their settings, mappings, aliases and lifecycle.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,13 +54,8 @@ pub struct SearchIndexTemplateSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct SearchIndexTemplateStatus {
-    /// The spec that was last accepted. It stays in force while a later one is refused.
-    #[schemars(schema_with = "free_form")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub accepted: Option<Box<SearchIndexTemplateSpec>>,
-    /// A digest of the other objects that the spec was last checked against.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub checked_against: String,
+    #[serde(flatten)]
+    pub last_accepted: LastAccepted<SearchIndexTemplateSpec>,
     /// `Accepted`: the template would give a valid index, and its rollover and retention are valid.
     pub conditions: Conditions,
 }
@@ -76,22 +72,4 @@ impl SearchIndexTemplate {
     }
 }
 
-impl Reviewed for SearchIndexTemplate {
-    type Spec = SearchIndexTemplateSpec;
-
-    fn meta_and_spec(&self) -> (&ObjectMeta, &Self::Spec) {
-        (&self.metadata, &self.spec)
-    }
-
-    fn conditions(&self) -> Option<&Conditions> {
-        Some(&self.status.as_ref()?.conditions)
-    }
-
-    fn last_accepted(&self) -> Option<&Self::Spec> {
-        self.status.as_ref()?.accepted.as_deref()
-    }
-
-    fn with_spec(&self, spec: &Self::Spec) -> Self {
-        Self { metadata: self.metadata.clone(), spec: spec.clone(), status: self.status.clone() }
-    }
-}
+impl_has_accepted_spec!(SearchIndexTemplate, SearchIndexTemplateSpec);

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, JsonObject};
+use sakuin_control::share_a_cluster;
 use sakuin_crds::SearchAlias;
 use sakuin_dsl::Schema;
 use sakuin_dsl::names::{check_alias_name, check_index_name};
-use sakuin_series::{check_alias_members, check_alias_properties, check_stream_name};
+use sakuin_series::{
+    AliasField, check_alias_members, check_alias_properties, check_stream_name,
+    misplaced_alias_field,
+};
 use serde_json::{Value, json};
 
 use crate::finding::{Findings, name_path};
 use crate::locate::mistakes;
-use crate::namespace::{Namespace, name, name_taken, share_a_cluster};
+use crate::namespace::{Namespace, name, name_taken};
 use crate::{index, template};
 
 pub(crate) fn check(alias: &SearchAlias, namespace: &Namespace<'_>, found: &mut Findings) {
@@ -19,11 +23,18 @@ pub(crate) fn check(alias: &SearchAlias, namespace: &Namespace<'_>, found: &mut 
     let AliasTarget { members, data_stream, retention } = &spec.target;
     let name_path = name_path(&spec.alias_name, "spec.aliasName");
     namespace.check_cluster(&spec.cluster, found);
-    if data_stream.is_some() {
-        found.passes(name_path, check_stream_name(alias_name));
-        if !members.is_empty() {
+    let check_name = if data_stream.is_some() { check_stream_name } else { check_alias_name };
+    found.passes(name_path, check_name(alias_name));
+    match misplaced_alias_field(&spec.target) {
+        Some(AliasField::Members) => {
             found.error("spec.members", "a data stream has none: its indices come from a template");
         }
+        Some(AliasField::Retention) => {
+            found.error("spec.retention", "only a data stream can have it")
+        }
+        None => {}
+    }
+    if data_stream.is_some() {
         if namespace.is_live
             && let Err(error) = template::catalog(namespace, &spec.cluster).for_stream(alias_name)
         {
@@ -31,10 +42,6 @@ pub(crate) fn check(alias: &SearchAlias, namespace: &Namespace<'_>, found: &mut 
         }
         retention.iter().for_each(|it| template::check_retention(it, found));
     } else {
-        found.passes(name_path, check_alias_name(alias_name));
-        if retention.is_some() {
-            found.error("spec.retention", "only a data stream can have it");
-        }
         check_members(alias, namespace, found);
     }
 

@@ -1,6 +1,7 @@
 //! Validates the backup resources: repositories, snapshots and snapshot schedules.
 
 use sakuin_cluster::backup::{RepositoryKind, SnapshotRequest};
+use sakuin_control::share_a_cluster;
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use sakuin_dsl::{Error, names::check_alias_name};
 use sakuin_snapshot::{
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::finding::{Findings, name_path};
 use crate::locate::mistakes;
-use crate::namespace::{Namespace, name_taken, share_a_cluster};
+use crate::namespace::{Namespace, name_taken};
 
 pub(crate) fn check_repository(
     repository: &SearchRepository,

@@ -2,13 +2,14 @@
 //! mappings.
 
 use sakuin_cluster::{JsonObject, TemplateKind, marks};
+use sakuin_control::share_a_cluster;
 use sakuin_crds::{Counts, SearchIndex, SearchIndexSpec, SearchIndexStatus};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::{Value, json};
 
 use crate::finding::{Findings, name_path};
 use crate::locate::mistakes;
-use crate::namespace::{Namespace, name_taken, share_a_cluster};
+use crate::namespace::{Namespace, name_taken};
 
 pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut Findings) {
     let (spec, name) = (&index.spec, index.index_name());
@@ -54,8 +55,7 @@ pub(crate) fn check(index: &SearchIndex, namespace: &Namespace<'_>, found: &mut 
 
 /// A new manifest for an index that was created through REST is validated as an edit of that index.
 fn check_takeover(index: &SearchIndex, holder: &SearchIndex, found: &mut Findings) {
-    let accepted = holder.accepted().cloned().map(Into::into);
-    let status = Some(SearchIndexStatus { accepted, ..SearchIndexStatus::default() });
+    let status = holder.accepted().cloned().map(SearchIndexStatus::from_definition);
     check_definition(&SearchIndex { status, ..index.clone() }, found);
 
     check_counts(index, holder.counts(), "the index that this takes over", found);

@@ -92,11 +92,6 @@ pub(crate) fn name(metadata: &ObjectMeta) -> &str {
     metadata.name.as_deref().unwrap_or_default()
 }
 
-/// Whether some cluster has both objects, given their `spec.cluster`.
-pub(crate) fn share_a_cluster(a: &Option<String>, b: &Option<String>) -> bool {
-    a.is_none() || b.is_none() || a == b
-}
-
 /// Reports that another object has the name which clients would use.
 pub(crate) fn name_taken(path: &str, kind: &str, holder: &ObjectMeta, found: &mut Findings) {
     let object = format!("{kind} [{}]", name(holder));

@@ -1,14 +1,15 @@
 //! Validates a `SearchIndexTemplate`, together with the component templates that it is composed of.
 
 use sakuin_cluster::{Retention, Template, TemplateKind};
+use sakuin_control::{add_templates, share_a_cluster};
 use sakuin_crds::SearchIndexTemplate;
 use sakuin_dsl::{json::matches_pattern, names::check_alias_name};
-use sakuin_series::{Policy, Templates};
+use sakuin_series::{Policy, Templates, lacks_patterns};
 use serde_json::{Value, json};
 
 use crate::finding::{Findings, member, name_path};
 use crate::locate::mistakes;
-use crate::namespace::{Namespace, name, name_taken, share_a_cluster};
+use crate::namespace::{Namespace, name, name_taken};
 use crate::{alias, index};
 
 pub(crate) fn check(object: &SearchIndexTemplate, namespace: &Namespace<'_>, found: &mut Findings) {
@@ -53,7 +54,7 @@ pub(crate) fn check(object: &SearchIndexTemplate, namespace: &Namespace<'_>, fou
 fn check_contents(object: &SearchIndexTemplate, namespace: &Namespace<'_>, found: &mut Findings) {
     let (kind, name) = (object.spec.kind, object.template_name());
     let mut template = object.spec.template.clone();
-    if matches!(kind, TemplateKind::Index | TemplateKind::Legacy) && template.patterns.is_empty() {
+    if lacks_patterns(kind, &template) {
         found.error("spec.patterns", format!("a template of type {kind:?} needs at least one"));
         template.patterns.push("*".into());
     }
@@ -106,9 +107,7 @@ pub(crate) fn check_retention(retention: &Retention, found: &mut Findings) {
 /// The other templates of a cluster.
 pub(crate) fn catalog<'a>(namespace: &Namespace<'a>, cluster: &Option<String>) -> Templates<'a> {
     let ours = namespace.templates().filter(|it| share_a_cluster(&it.spec.cluster, cluster));
-    ours.fold(Templates::default(), |all, it| {
-        all.with(it.spec.kind, it.template_name(), &it.spec.template)
-    })
+    add_templates(Templates::default(), ours)
 }
 
 fn are_tied(a: &SearchIndexTemplate, b: &SearchIndexTemplate) -> bool {

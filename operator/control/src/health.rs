@@ -53,7 +53,7 @@ pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
     draft.status.health = table.shards.iter().map(health).min();
     draft.status.shards = table.shards.len() as u32;
     if let Some(cluster) = cluster {
-        draft.set_quietly_at_first(Condition::SHARDED, reshard::verdict(cluster, &next, table));
+        draft.set(Condition::SHARDED, reshard::verdict(cluster, &next, table).quiet_at_first());
     }
     let can_wait = index.status.as_ref().is_some_and(|old| only_health_differs(old, &draft.status));
     draft.finish().map(|action| Action { can_wait, ..action })

@@ -33,6 +33,7 @@ mod world;
 pub use action::{Action, BackupKind, Plan, Step, Subject};
 pub use definition::{check_edit, check_spec};
 pub use presence::Presence;
+pub use review::{add_templates, share_a_cluster};
 pub use world::Objects;
 
 use crate::{binding::Binding, world::World};

@@ -9,7 +9,7 @@ use sakuin_crds::{
 use crate::{
     Action, Step, Subject, advice,
     binding::Placed,
-    disruption, scaling,
+    disruption, scaling, space,
     status::Verdict,
     version,
     world::{World, list, name, uid},
@@ -33,7 +33,7 @@ pub(crate) fn report<'a>(
     advance_survey(world, cluster, &mut status.survey);
     let verdicts = [
         (Condition::SCALED, scaling::resize(world, cluster, &mut status)),
-        (Condition::STORAGE, scaling::review_storage(world, cluster, &mut status)),
+        (Condition::STORAGE, space::review_storage(world, cluster, &mut status)),
         (Condition::UP_TO_DATE, {
             let rollout = disruption::review(world, cluster, indices, &mut status);
             // This also keeps the cluster version from rising past a `maxClusterVersion` in the
@@ -51,7 +51,8 @@ pub(crate) fn report<'a>(
     notes.extend(ready.record(world, Condition::READY, &cluster.metadata, &mut status.conditions));
     let accepted = accepted(cluster).map(|verdict| (Condition::ACCEPTED, verdict));
     for (kind, verdict) in accepted.into_iter().chain(verdicts) {
-        notes.extend(verdict.record_change(world, kind, &cluster.metadata, &mut status.conditions));
+        let verdict = verdict.quiet_at_first();
+        notes.extend(verdict.record(world, kind, &cluster.metadata, &mut status.conditions));
     }
 
     let retained = retained(world, cluster_name);

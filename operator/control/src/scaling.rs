@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster::{PodName, Room, ShardState, Term};
+use sakuin_cluster::{PodName, Room, ShardState};
 use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, SearchIndex, ShardMap, ordinal};
 
 use crate::{
@@ -171,48 +171,5 @@ fn verdict(world: &World<'_>, cluster: &SearchCluster, status: &SearchClusterSta
             let (pods, waiting) = (status.pods, waiting.unwrap_or_default());
             Verdict::not_yet("Scaling", format!("Going from {count} to {pods} pods.{waiting}"))
         }
-    }
-}
-
-/// Releases lost volumes that hold no last copy, and returns the `Storage` condition.
-pub(crate) fn review_storage(
-    world: &World<'_>,
-    cluster: &SearchCluster,
-    status: &mut SearchClusterStatus,
-) -> Verdict {
-    let mut kept = None;
-    for pod in &status.lost_volumes {
-        // Only a primary that has dropped this copy proves that there is another: the other pods
-        // that a map names may have been given empty volumes since.
-        let is_last = |shard: &ShardState| shard.term > Term(0) && shard.in_sync_on(pod).is_some();
-        let maps = world.live_maps(name(&cluster.metadata));
-        let at_stake =
-            maps.filter(|map| map.table().is_none_or(|it| it.shards.iter().any(is_last)));
-        let mut at_stake = list(at_stake.map(|map| &map.spec.index_name));
-        if at_stake.is_empty() && !status.survey.complete {
-            at_stake = "an index that has no ShardMap".into();
-        }
-        let is_due = world.presence.has_been_away_for(pod, cluster.spec.rebuild_after_seconds);
-        if at_stake.is_empty() && is_due && !cluster.spec.paused {
-            status.released.insert(pod.clone());
-        } else if at_stake.is_empty() {
-            kept = kept.or(Some(format!(
-                "The node of {pod}'s volume is gone, or has another pod of the pool. \
-                 It gets a new volume after rebuildAfterSeconds."
-            )));
-        } else {
-            kept = Some(format!(
-                "The node of {pod}'s volume is gone, or has another pod of the pool, and the volume \
-                 may hold the last copy of {at_stake}. Give it the node back, or accept the loss: \
-                 kubectl delete pvc/data-{pod} pod/{pod}"
-            ));
-        }
-    }
-    match (kept, &status.resize_refusal) {
-        (Some(message), _) => Verdict::no("VolumeLost", message),
-        (None, Some(refusal)) => Verdict::no("CannotExpand", refusal),
-        (None, None) => space::verdict(world, status).unwrap_or_else(|| {
-            Verdict::yes("Claimed", format!("Every claim asks for {}.", cluster.spec.storage.size))
-        }),
     }
 }

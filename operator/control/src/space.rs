@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{PodName, Room, ShardState};
-use sakuin_crds::{SearchClusterStatus, ShardMap};
+use sakuin_cluster::{PodName, Room, ShardState, Term};
+use sakuin_crds::{SearchCluster, SearchClusterStatus, ShardMap};
 use sakuin_units::format_iec_bytes;
 
 use crate::{
@@ -46,7 +46,7 @@ pub(crate) fn shortage(
 }
 
 /// The `Storage` condition, if a volume is nearly full.
-pub(crate) fn verdict(world: &World<'_>, status: &SearchClusterStatus) -> Option<Verdict> {
+fn low_space(world: &World<'_>, status: &SearchClusterStatus) -> Option<Verdict> {
     let rooms = status.kept_volumes().filter_map(|pod| Some((pod, world.room(pod)?)));
     let low = list(rooms.filter(|(_, room)| room.is_low(0)).map(|(pod, _)| pod));
     (!low.is_empty()).then(|| {
@@ -55,4 +55,47 @@ pub(crate) fn verdict(world: &World<'_>, status: &SearchClusterStatus) -> Option
         );
         Verdict::no("LowSpace", message)
     })
+}
+
+/// Releases lost volumes that hold no last copy, and returns the `Storage` condition.
+pub(crate) fn review_storage(
+    world: &World<'_>,
+    cluster: &SearchCluster,
+    status: &mut SearchClusterStatus,
+) -> Verdict {
+    let mut kept = None;
+    for pod in &status.lost_volumes {
+        // Only a primary that has dropped this copy proves that there is another: the other pods
+        // that a map names may have been given empty volumes since.
+        let is_last = |shard: &ShardState| shard.term > Term(0) && shard.in_sync_on(pod).is_some();
+        let maps = world.live_maps(name(&cluster.metadata));
+        let at_stake =
+            maps.filter(|map| map.table().is_none_or(|it| it.shards.iter().any(is_last)));
+        let mut at_stake = list(at_stake.map(|map| &map.spec.index_name));
+        if at_stake.is_empty() && !status.survey.complete {
+            at_stake = "an index that has no ShardMap".into();
+        }
+        let is_due = world.presence.has_been_away_for(pod, cluster.spec.rebuild_after_seconds);
+        if at_stake.is_empty() && is_due && !cluster.spec.paused {
+            status.released.insert(pod.clone());
+        } else if at_stake.is_empty() {
+            kept = kept.or(Some(format!(
+                "The node of {pod}'s volume is gone, or has another pod of the pool. \
+                 It gets a new volume after rebuildAfterSeconds."
+            )));
+        } else {
+            kept = Some(format!(
+                "The node of {pod}'s volume is gone, or has another pod of the pool, and the volume \
+                 may hold the last copy of {at_stake}. Give it the node back, or accept the loss: \
+                 kubectl delete pvc/data-{pod} pod/{pod}"
+            ));
+        }
+    }
+    match (kept, &status.resize_refusal) {
+        (Some(message), _) => Verdict::no("VolumeLost", message),
+        (None, Some(refusal)) => Verdict::no("CannotExpand", refusal),
+        (None, None) => low_space(world, status).unwrap_or_else(|| {
+            Verdict::yes("Claimed", format!("Every claim asks for {}.", cluster.spec.storage.size))
+        }),
+    }
 }

@@ -15,21 +15,37 @@ pub(crate) struct Verdict {
     holds: bool,
     /// Whether the user may have to act. Its event is then a warning.
     alarming: bool,
+    /// Whether to record no event if the condition is new and true.
+    is_quiet_at_first: bool,
     reason: &'static str,
     pub message: String,
 }
 
 impl Verdict {
+    /// True.
     pub fn yes(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: true, alarming: false, reason, message: message.into() }
+        Self { holds: true, ..Self::not_yet(reason, message) }
     }
 
+    /// False, and expected to become true by itself.
     pub fn not_yet(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: false, alarming: false, reason, message: message.into() }
+        Self {
+            holds: false,
+            alarming: false,
+            is_quiet_at_first: false,
+            reason,
+            message: message.into(),
+        }
     }
 
+    /// False, and the user may have to act.
     pub fn no(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: false, alarming: true, reason, message: message.into() }
+        Self { alarming: true, ..Self::not_yet(reason, message) }
+    }
+
+    /// For a condition that needs no event if it is true from the start.
+    pub fn quiet_at_first(self) -> Self {
+        Self { is_quiet_at_first: true, ..self }
     }
 
     pub fn holds(&self) -> bool {
@@ -45,7 +61,8 @@ impl Verdict {
         conditions: &mut Conditions,
     ) -> Option<Note> {
         let is_new = conditions.iter().all(|old| old.reason != self.reason);
-        let note = is_new.then(|| Note {
+        let is_quiet = self.is_quiet_at_first && self.holds && conditions.get(kind).is_none();
+        let note = (is_new && !is_quiet).then(|| Note {
             warning: self.alarming,
             reason: self.reason.into(),
             message: self.message.clone(),
@@ -59,18 +76,6 @@ impl Verdict {
             last_transition_time: format!("{:.0}", world.presence.now()),
         });
         note
-    }
-
-    /// The same, with no event if the condition is new and holds.
-    pub fn record_change(
-        self,
-        world: &World<'_>,
-        kind: &str,
-        of: &ObjectMeta,
-        conditions: &mut Conditions,
-    ) -> Option<Note> {
-        let is_news = !self.holds || conditions.get(kind).is_some();
-        self.record(world, kind, of, conditions).filter(|_| is_news)
     }
 }
 
@@ -99,16 +104,6 @@ impl<'a> Draft<'a> {
     pub fn set(&mut self, kind: &str, verdict: Verdict) {
         let conditions = &mut self.status.conditions;
         self.notes.extend(verdict.record(self.world, kind, &self.index.metadata, conditions));
-    }
-
-    /// For a condition that is no news if it holds from the start.
-    pub fn set_quietly_at_first(&mut self, kind: &str, verdict: Verdict) {
-        self.notes.extend(verdict.record_change(
-            self.world,
-            kind,
-            &self.index.metadata,
-            &mut self.status.conditions,
-        ));
     }
 
     /// The status of an index that is not in service.

@@ -39,8 +39,7 @@ pub(crate) fn displace(
         )));
     }
     restore::first_table(index)?;
-    let accepted = Some(accepted.clone().into());
-    definition::accept(index, &mut SearchIndexStatus { accepted, ..Default::default() })?;
+    definition::accept(index, &mut SearchIndexStatus::from_definition(accepted.clone()))?;
 
     // The status is written first, or a document write that arrives between the two objects would
     // see an old refusal.

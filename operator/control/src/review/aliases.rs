@@ -6,9 +6,14 @@ use std::{borrow::Cow, collections::HashMap};
 use sakuin_cluster::{AliasMember, AliasTarget, Definition};
 use sakuin_crds::{Condition, Rank, Reviewed, SearchAlias, SearchIndex, is_declared};
 use sakuin_dsl::{Schema, names::check_alias_name};
-use sakuin_series::{Policy, check_alias_members, check_alias_properties, check_stream_name};
+use sakuin_series::{
+    AliasField, Policy, check_alias_members, check_alias_properties, check_stream_name,
+    misplaced_alias_field,
+};
 
-use super::{Claim, as_in_force, check_cluster, digest, rank_for, refused, to_keep};
+use super::{
+    Claim, as_in_force, check_cluster, digest, last_accepted, rank_for, refused, share_a_cluster,
+};
 use crate::{
     Action, Step, definition,
     status::Verdict,
@@ -50,9 +55,9 @@ impl<'a> Aliases<'a> {
         let indices = filtered.filter_map(|member| self.index(object, &member.index));
         let inputs = digest(indices.map(|it| (it.uuid(), it.accepted().map(|it| it.version))));
         let checked = self.check_claim(object).and_then(|()| {
-            if !object.is_accepted() || status.checked_against != inputs {
+            if !object.is_accepted() || status.last_accepted.checked_against != inputs {
                 self.check(object)?;
-                (status.accepted, status.checked_against) = (to_keep(&object.spec), inputs);
+                status.last_accepted = last_accepted(&object.spec, inputs);
             }
             Ok(())
         });
@@ -66,7 +71,8 @@ impl<'a> Aliases<'a> {
         let verdict = checked.err().unwrap_or_else(definition::in_force);
         let notes = [
             verdict.record(world, Condition::ACCEPTED, of, conditions),
-            ready.and_then(|it| it.record_change(world, Condition::READY, of, conditions)),
+            ready
+                .and_then(|it| it.quiet_at_first().record(world, Condition::READY, of, conditions)),
         ];
         (object.status.as_ref() != Some(&status)).then(|| {
             let action = Action::from(Step::SetAlias(name(of).into(), status));
@@ -81,9 +87,7 @@ impl<'a> Aliases<'a> {
         name: &str,
     ) -> impl Iterator<Item = &'s SearchAlias> + use<'s, 'a> {
         let all = self.claims.get(name).into_iter().flatten().map(|it| &**it);
-        all.filter(|it| {
-            it.spec.cluster.as_ref().zip(object.spec.cluster.as_ref()).is_none_or(|(a, b)| a == b)
-        })
+        all.filter(|it| share_a_cluster(&it.spec.cluster, &object.spec.cluster))
     }
 
     fn index(&self, object: &SearchAlias, name: &str) -> Option<&'a SearchIndex> {
@@ -112,18 +116,21 @@ impl<'a> Aliases<'a> {
 
     fn check(&self, object: &SearchAlias) -> Result<(), Verdict> {
         let AliasTarget { members, retention, .. } = &object.spec.target;
-        if is_stream(object) {
-            if !members.is_empty() {
+        match misplaced_alias_field(&object.spec.target) {
+            Some(AliasField::Members) => {
                 return Err(refused("A data stream cannot have spec.members."));
             }
+            Some(AliasField::Retention) => {
+                return Err(refused("Only a data stream can have spec.retention."));
+            }
+            None => {}
+        }
+        if is_stream(object) {
             retention
                 .iter()
                 .try_for_each(|it| Policy::from_retention(it).map(drop))
                 .map_err(refused)?;
             return check_stream_name(object.alias_name()).map_err(refused);
-        }
-        if retention.is_some() {
-            return Err(refused("Only a data stream can have spec.retention."));
         }
         check_alias_name(object.alias_name()).map_err(refused)?;
         check_alias_members(object.alias_name(), members).map_err(refused)?;

@@ -10,7 +10,8 @@ mod templates;
 
 use std::{borrow::Cow, hash::Hash};
 
-use sakuin_crds::{ObjectMeta, Rank, Reviewed};
+use sakuin_crds::{LastAccepted, ObjectMeta, Rank, Reviewed, SearchIndexTemplate};
+use sakuin_series::Templates;
 use serde::Serialize;
 
 use crate::{
@@ -35,6 +36,20 @@ pub(crate) fn as_in_force<T: Reviewed + Clone>(object: &T) -> Cow<'_, T> {
         Some(accepted) => Cow::Owned(object.with_spec(accepted)),
         None => Cow::Borrowed(object),
     }
+}
+
+/// Whether some cluster has both objects, given their `spec.cluster`.
+pub fn share_a_cluster(a: &Option<String>, b: &Option<String>) -> bool {
+    a.is_none() || b.is_none() || a == b
+}
+
+/// Adds the objects' templates to `base`. A later one replaces an earlier one of the same name.
+pub fn add_templates<'a>(
+    base: Templates<'a>,
+    objects: impl IntoIterator<Item = &'a SearchIndexTemplate>,
+) -> Templates<'a> {
+    let all = objects.into_iter();
+    all.fold(base, |all, it| all.with(it.spec.kind, it.template_name(), &it.spec.template))
 }
 
 /// An object's claim to a name.
@@ -91,9 +106,12 @@ fn rank_for(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
     if keeps_its_name { object.rank() } else { Rank::Refused }
 }
 
-fn to_keep<Spec: Clone + Serialize>(spec: &Spec) -> Option<Box<Spec>> {
+fn last_accepted<Spec>(spec: &Spec, checked_against: String) -> LastAccepted<Spec>
+where
+    Spec: Clone + Default + Serialize,
+{
     let fits = serde_json::to_vec(spec).is_ok_and(|text| text.len() <= MAX_KEPT_BYTES);
-    fits.then(|| Box::new(spec.clone()))
+    LastAccepted { spec: fits.then(|| Box::new(spec.clone())), checked_against }
 }
 
 /// A digest of what a spec was checked against, so that it is not checked again on every pass. It

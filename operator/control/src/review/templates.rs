@@ -4,9 +4,9 @@ use std::{borrow::Cow, collections::BTreeMap};
 
 use sakuin_cluster::{TemplateKey, TemplateKind};
 use sakuin_crds::{Condition, Rank, Reviewed, SearchIndexTemplate, is_declared};
-use sakuin_series::Templates;
+use sakuin_series::{Templates, lacks_patterns};
 
-use super::{Claim, as_in_force, digest, rank_for, refused, to_keep};
+use super::{Claim, add_templates, as_in_force, digest, last_accepted, rank_for, refused};
 use crate::{
     Action, Step, definition,
     status::Verdict,
@@ -54,14 +54,16 @@ fn review_one(
     });
     let inputs =
         digest(components.map(|it| (&it.metadata.uid, it.metadata.generation, it.is_accepted())));
-    if claimed.is_ok() && object.is_accepted() && old.is_some_and(|it| it.checked_against == inputs)
+    if claimed.is_ok()
+        && object.is_accepted()
+        && old.is_some_and(|it| it.last_accepted.checked_against == inputs)
     {
         return None;
     }
     let mut status = old.cloned().unwrap_or_default();
     let checked = claimed.and_then(|()| check(world, claims, object));
     if checked.is_ok() {
-        (status.accepted, status.checked_against) = (to_keep(&object.spec), inputs);
+        status.last_accepted = last_accepted(&object.spec, inputs);
     }
     let verdict = checked.err().unwrap_or_else(definition::in_force);
     let note = verdict.record(world, Condition::ACCEPTED, &object.metadata, &mut status.conditions);
@@ -80,7 +82,7 @@ fn check(
 ) -> Result<(), Verdict> {
     let (kind, own_name, template) =
         (object.spec.kind, object.template_name(), &object.spec.template);
-    if matches!(kind, TemplateKind::Index | TemplateKind::Legacy) && template.patterns.is_empty() {
+    if lacks_patterns(kind, template) {
         return Err(refused(format!("A template of type {kind:?} needs spec.patterns.")));
     }
     let any_cluster = || world.objects.clusters.first().map(|cluster| name(&cluster.metadata));
@@ -89,27 +91,21 @@ fn check(
         it.spec.cluster.is_none() || it.spec.cluster.as_deref() == cluster
     };
     let holders = claims.values().filter_map(|rivals| rivals.iter().find(|it| is_here(it)));
-    let in_force =
-        catalog(Templates::default(), holders.map(|it| &**it).filter(|it| it.in_force().is_some()));
-    let Err(error) = catalog(in_force.clone(), [object]).check(kind, own_name) else {
+    let in_force = add_templates(
+        Templates::default(),
+        holders.map(|it| &**it).filter(|it| it.in_force().is_some()),
+    );
+    let Err(error) = add_templates(in_force.clone(), [object]).check(kind, own_name) else {
         return Ok(());
     };
 
     let edited =
         world.objects.templates.iter().copied().filter(|it| is_here(it) && !it.is_accepted());
-    let written = catalog(in_force, edited.chain([object]));
+    let written = add_templates(in_force, edited.chain([object]));
     let is_sound = |component: &String| {
         written.get(TemplateKind::Component, component).is_none()
             || written.check(TemplateKind::Component, component).is_ok()
     };
     let fits = written.check(kind, own_name).is_ok() && template.composed_of.iter().all(is_sound);
     if fits { Ok(()) } else { Err(refused(error)) }
-}
-
-fn catalog<'a>(
-    base: Templates<'a>,
-    objects: impl IntoIterator<Item = &'a SearchIndexTemplate>,
-) -> Templates<'a> {
-    let all = objects.into_iter();
-    all.fold(base, |all, it| all.with(it.spec.kind, it.template_name(), &it.spec.template))
 }

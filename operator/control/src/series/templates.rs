@@ -7,7 +7,7 @@ use sakuin_crds::{Reviewed, SearchIndexTemplate};
 use sakuin_series::{PolicySource, Templates};
 
 use super::{Agenda, holders};
-use crate::{binding::Placed, world::name};
+use crate::{add_templates, binding::Placed, world::name};
 
 type ByName<'a> = BTreeMap<PolicySource<'a>, &'a SearchIndexTemplate>;
 
@@ -19,10 +19,10 @@ pub(super) fn in_cluster<'a>(all: &'a [Cow<'a, SearchIndexTemplate>], cluster: &
 }
 
 pub(super) fn catalog<'a>(objects: &ByName<'a>) -> Templates<'a> {
-    let add = |all: Templates<'a>, (key, object): (&PolicySource<'a>, &&'a SearchIndexTemplate)| {
-        all.with(key.kind, key.name, &object.spec.template)
-    };
-    objects.iter().filter(|(_, it)| it.in_force().is_some()).fold(Templates::default(), add)
+    add_templates(
+        Templates::default(),
+        objects.values().copied().filter(|it| it.in_force().is_some()),
+    )
 }
 
 impl<'a> Agenda<'a> {

@@ -1,7 +1,7 @@
 //! Validates templates, aliases and data stream names when they are defined, so that a later write
 //! does not fail on them.
 
-use sakuin_cluster::{AliasMember, AliasProperties, Template, TemplateKind, marks};
+use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, Template, TemplateKind, marks};
 use sakuin_dsl::names::{check_alias_name, check_index_name};
 use sakuin_dsl::query::{Context, Patterns, Query};
 use sakuin_dsl::{Error, Result, Schema};
@@ -68,6 +68,25 @@ fn misplaced_field(kind: TemplateKind, template: &Template) -> Option<&'static s
     ];
     let misplaced = fields.iter().find(|(_, is_set, kinds)| *is_set && !kinds.contains(&kind));
     misplaced.map(|(field, ..)| *field)
+}
+
+/// Whether the template is of a kind that applies by index name, and has no pattern.
+pub fn lacks_patterns(kind: TemplateKind, template: &Template) -> bool {
+    matches!(kind, TemplateKind::Index | TemplateKind::Legacy) && template.patterns.is_empty()
+}
+
+/// A field that only an alias, or only a data stream, may have.
+pub enum AliasField {
+    Members,
+    Retention,
+}
+
+/// Finds members on a data stream, or retention on an alias.
+pub fn misplaced_alias_field(target: &AliasTarget) -> Option<AliasField> {
+    match target.data_stream {
+        Some(_) => (!target.members.is_empty()).then_some(AliasField::Members),
+        None => target.retention.is_some().then_some(AliasField::Retention),
+    }
 }
 
 pub fn check_stream_name(name: &str) -> Result<()> {

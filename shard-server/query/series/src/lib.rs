@@ -14,7 +14,10 @@ pub mod requests;
 mod templates;
 mod trigger;
 
-pub use check::{check_alias_members, check_alias_properties, check_stream_name};
+pub use check::{
+    AliasField, check_alias_members, check_alias_properties, check_stream_name, lacks_patterns,
+    misplaced_alias_field,
+};
 pub use date_math::expand_date_math;
 pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
 pub use policy::{Ageing, Policy, PolicySource};
