@@ -5,7 +5,7 @@ use sakuin_cluster::{AliasMember, AliasTarget, NextStep};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::review::impl_has_accepted_spec;
+use crate::accepted_spec::impl_has_accepted_spec;
 use crate::{Conditions, LastAccepted, names::made_name};
 
 /// What the alias points to.
@@ -19,7 +19,7 @@ use crate::{Conditions, LastAccepted, names::made_name};
     category = "sakuin",
     status = "SearchAliasStatus",
     derive = "PartialEq",
-    doc = "Another name for one or more indices, or a data stream. A change to it is atomic.",
+    doc = "An alias for one or more indices, or a data stream. A change to it is atomic.",
     printcolumn(name = "Alias", type_ = "string", json_path = ".spec.aliasName"),
     printcolumn(name = "Indices", type_ = "string", json_path = ".spec.members[*].index"),
     printcolumn(name = "Write index", type_ = "string", json_path = ".status.writeIndex"),

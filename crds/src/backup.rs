@@ -139,7 +139,7 @@ pub struct SearchSnapshotStatus {
     category = "sakuin",
     status = "SearchSnapshotScheduleStatus",
     derive = "PartialEq",
-    doc = "Makes SearchSnapshots at set times, and deletes the old ones.",
+    doc = "Creates SearchSnapshots on a cron schedule, and deletes the old ones.",
     printcolumn(name = "Schedule", type_ = "string", json_path = ".spec.schedule"),
     printcolumn(
         name = "Status",

@@ -7,6 +7,7 @@
 #![expect(clippy::duplicated_attributes, reason = "printer columns share their types")]
 
 mod acceptance;
+mod accepted_spec;
 mod alias;
 mod backup;
 mod cluster;
@@ -16,7 +17,6 @@ mod index;
 pub mod names;
 mod pod;
 pub mod quantity;
-mod review;
 mod security;
 mod service;
 mod shard_count;
@@ -26,6 +26,7 @@ mod template;
 pub mod yaml;
 
 pub use acceptance::{Acceptance, Refusal};
+pub use accepted_spec::{LastAccepted, Rank, Reviewed};
 pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
 pub use backup::{
     Backups, S3Access, SearchRepository, SearchRepositorySpec, SearchSnapshot,
@@ -41,7 +42,6 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
 pub use pod::Pod;
-pub use review::{LastAccepted, Rank, Reviewed};
 use sakuin_cluster::free_form;
 pub use security::Security;
 pub use service::{Annotations, ServiceAccountOptions, ServiceOptions, ServiceType};

@@ -19,7 +19,7 @@ use crate::{Conditions, Counts, ShardCount};
     namespaced,
     status = "ShardMapStatus",
     derive = "PartialEq",
-    doc = "Where an index's copies are, and which are current. Only sakuin writes it.",
+    doc = "Which pods hold an index's shard copies, and which copies are in sync. Only sakuin writes it.",
     printcolumn(name = "Index", type_ = "string", json_path = ".spec.indexName"),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
     printcolumn(name = "Deleted", type_ = "boolean", json_path = ".status.deleted"),

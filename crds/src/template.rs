@@ -6,7 +6,7 @@ use sakuin_cluster::{Template, TemplateKey, TemplateKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::review::impl_has_accepted_spec;
+use crate::accepted_spec::impl_has_accepted_spec;
 use crate::{Conditions, LastAccepted};
 
 /// Which indices the template applies to, and their settings, mappings, aliases and lifecycle.
@@ -19,7 +19,7 @@ use crate::{Conditions, LastAccepted};
     category = "sakuin",
     status = "SearchIndexTemplateStatus",
     derive = "PartialEq",
-    doc = "What the indices that clients create start with, and how they roll over and age.",
+    doc = "The settings, mappings, aliases, rollover and retention of new indices whose names match.",
     printcolumn(name = "Type", type_ = "string", json_path = ".spec.type"),
     printcolumn(name = "Patterns", type_ = "string", json_path = ".spec.patterns"),
     printcolumn(name = "Priority", type_ = "integer", json_path = ".spec.priority"),

@@ -65,7 +65,7 @@ fn measure(is_leading: bool) -> Scrape {
         .gauge("sakuin_operator_build_info", "Always 1, with the release as a label.")
         .count(&[("version", env!("CARGO_PKG_VERSION"))], 1);
     scrape
-        .gauge("sakuin_operator_leader", "1 if this replica is the one that works.")
+        .gauge("sakuin_operator_leader", "1 if this replica is the leader.")
         .count(&[], is_leading.into());
     scrape
         .counter("sakuin_operator_failed_applies", "Failures to update a cluster's objects.")

@@ -19,10 +19,10 @@ const REMOVAL_TAINTS: [&str; 3] =
     ["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"];
 
 /// By node name. None until the nodes have been listed.
-pub type Nodes = Option<BTreeMap<String, Facts>>;
+pub type Nodes = Option<BTreeMap<String, NodeInfo>>;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Facts {
+pub struct NodeInfo {
     /// It is cordoned, or is about to be removed.
     pub cordoned: bool,
     /// It has stopped reporting.
@@ -39,11 +39,11 @@ pub async fn watch(client: Client, publish: watch::Sender<Nodes>) {
     while let Some(event) = events.next().await {
         match event {
             Ok(Event::Init) => listed.clear(),
-            Ok(Event::InitApply(node)) => drop(listed.insert(node.name_any(), facts(&node))),
+            Ok(Event::InitApply(node)) => drop(listed.insert(node.name_any(), node_info(&node))),
             Ok(Event::InitDone) => drop(publish.send_replace(Some(std::mem::take(&mut listed)))),
             Ok(Event::Apply(node)) => drop(publish.send_if_modified(|nodes| {
-                let old = nodes.get_or_insert_default().insert(node.name_any(), facts(&node));
-                old != Some(facts(&node))
+                let old = nodes.get_or_insert_default().insert(node.name_any(), node_info(&node));
+                old != Some(node_info(&node))
             })),
             Ok(Event::Delete(node)) => {
                 publish.send_modify(|nodes| {
@@ -55,11 +55,11 @@ pub async fn watch(client: Client, publish: watch::Sender<Nodes>) {
     }
 }
 
-fn facts(node: &Node) -> Facts {
+fn node_info(node: &Node) -> NodeInfo {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let spec = node.spec.as_ref();
     let mut taints = spec.into_iter().flat_map(|spec| spec.taints.iter().flatten());
-    Facts {
+    NodeInfo {
         lost: conditions.any(|it| it.type_ == "Ready" && it.status == "Unknown"),
         labels: node.labels().clone(),
         cordoned: spec.is_some_and(|spec| spec.unschedulable == Some(true))
@@ -78,7 +78,7 @@ mod tests {
     fn only_a_taint_that_announces_a_drain_counts_as_a_cordon() {
         let is_cordoned = |key: &str, effect: &str| {
             let node = json!({"spec": {"taints": [{"key": key, "effect": effect}]}});
-            facts(&from_value(node).unwrap()).cordoned
+            node_info(&from_value(node).unwrap()).cordoned
         };
         assert!(is_cordoned("karpenter.sh/disrupted", "NoSchedule"));
         assert!(is_cordoned("ToBeDeletedByClusterAutoscaler", "NoSchedule"));

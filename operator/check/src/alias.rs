@@ -54,7 +54,7 @@ pub(crate) fn check(alias: &SearchAlias, namespace: &Namespace<'_>, found: &mut 
         found
             .warn(name_path, format!("SearchIndex [{index}] has this name, and outranks an alias"));
     }
-    if let Some(at) = members.iter().position(is_written)
+    if let Some(at) = members.iter().position(is_write_index)
         && let Some(template) = namespace.templates().find(|it| {
             let properties = it.spec.template.index.aliases.get(alias_name);
             properties.is_some_and(|it| it.is_write_index == Some(true))
@@ -111,7 +111,7 @@ fn check_member(
         Some(false) => found.warn(&index_path, format!("[{}] is an alias itself", member.index)),
         None => {
             let has_others = namespace.indices().next().is_some();
-            namespace.absent(&index_path, "index", &member.index, has_others, found);
+            namespace.warn_missing(&index_path, "index", &member.index, has_others, found);
         }
     }
 
@@ -124,9 +124,9 @@ fn check_member(
         check_alias_properties(&properties, &member.index, &schema).map_err(|it| it.to_string())
     };
     for mistake in mistakes(json!(member.properties), parse) {
-        let is_in_doubt = needs_more_mapping(&mistake.message);
-        if is_known || !is_in_doubt {
-            mistake.report(path, is_in_doubt, found);
+        let is_uncertain = needs_more_mapping(&mistake.message);
+        if is_known || !is_uncertain {
+            mistake.report(path, is_uncertain, found);
         }
     }
 }
@@ -148,7 +148,7 @@ pub(crate) fn find<'a>(
         .find(|it| it.alias_name() == name && share_a_cluster(&it.spec.cluster, cluster))
 }
 
-pub(crate) fn is_written(member: &AliasMember) -> bool {
+pub(crate) fn is_write_index(member: &AliasMember) -> bool {
     member.properties.is_write_index == Some(true)
 }
 

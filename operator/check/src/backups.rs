@@ -121,7 +121,7 @@ pub(crate) fn find_repository<'a>(
     if found.passes(path, check_repository_name(name).map_err(as_rest_error))
         && repository.is_none()
     {
-        namespace.absent(
+        namespace.warn_missing(
             path,
             "repository",
             name,

@@ -7,7 +7,7 @@ use sakuin_crds::ObjectMeta;
 use serde_json::{Value, json};
 
 use crate::finding::Findings;
-use crate::schema::{Extent, Walk};
+use crate::schema::{Extent, SchemaValidator};
 use crate::{names, pod_template};
 
 const MAX_CLUSTER_NAME: usize = 45;
@@ -34,8 +34,9 @@ pub(crate) fn check(document: &mut Value, found: &mut Findings) {
     for key in ["apiVersion", "kind", "metadata"] {
         schema["properties"][key] = json!({});
     }
-    let mut walk = Walk { root: &schema, rules: |_, _, _, _| {}, is_yaml: true, found };
-    walk.check(&schema, document, "", Extent::Whole);
+    let mut validator =
+        SchemaValidator { root: &schema, rules: |_, _, _, _| {}, is_yaml: true, found };
+    validator.check(&schema, document, "", Extent::Whole);
     check_metadata(&mut document["metadata"], found);
     check_rules(document, found);
 }

@@ -24,7 +24,7 @@ pub struct Files {
 
 pub struct Report {
     /// The file, and the object or document in it.
-    pub place: String,
+    pub location: String,
     pub finding: Finding,
 }
 
@@ -34,7 +34,7 @@ impl fmt::Display for Report {
             Severity::Warning => "warning",
             Severity::Error => "error",
         };
-        write!(f, "{severity}: {}: {}", self.place, self.finding)
+        write!(f, "{severity}: {}: {}", self.location, self.finding)
     }
 }
 
@@ -64,7 +64,7 @@ impl Files {
             }
             return;
         }
-        let place = match document["metadata"]["name"].as_str() {
+        let location = match document["metadata"]["name"].as_str() {
             Some(name) if !kind.is_empty() => format!("{file}: {kind}/{name}"),
             _ => format!("{file}: {position}"),
         };
@@ -78,11 +78,11 @@ impl Files {
             found.error("", "is not an object");
         } else if !has_content {
             // Such as a chart's values, beside the manifests.
-            found.warn("", "has no apiVersion or kind, and is passed over");
+            found.warn("", "has no apiVersion or kind, and is skipped");
         } else if version.is_empty() || kind.is_empty() {
             found.error(if kind.is_empty() { "kind" } else { "apiVersion" }, "is required");
         } else if !is_ours || kind == "ShardMap" {
-            self.foreign.push(place.clone());
+            self.foreign.push(location.clone());
         } else if version != API_VERSION {
             found
                 .error("apiVersion", format!("is {version}, and this release reads {API_VERSION}"));
@@ -90,9 +90,9 @@ impl Files {
             let hint = did_you_mean(&kind, document::kinds());
             found.error("kind", format!("{API_VERSION} has no such kind.{hint}"));
         } else if let Some(manifest) = read(document, &mut found) {
-            self.objects.push((place.clone(), manifest));
+            self.objects.push((location.clone(), manifest));
         }
-        self.report(&place, found);
+        self.report(&location, found);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -117,19 +117,19 @@ impl Files {
             .map(|(_, it)| (namespace_of(it).or(default), it.kind(), name(it.metadata())))
             .collect();
         let last: BTreeMap<_, _> = keys.iter().zip(0_usize..).collect();
-        let mut counts = Vec::new();
-        for (at, ((place, manifest), key)) in objects.iter().zip(&keys).enumerate() {
+        let mut is_last = Vec::new();
+        for (at, ((location, manifest), key)) in objects.iter().zip(&keys).enumerate() {
             let others = last.iter().filter(|(other, _)| other.0 == key.0 && **other != key);
             let others = others.map(|(_, at)| &objects[*at].1).collect();
             let mut found = check(manifest, &Namespace { others, ..Namespace::default() });
-            counts.push(last[key] == at);
+            is_last.push(last[key] == at);
             if last[key] != at {
                 found.warn("metadata.name", format!("is replaced by {}", objects[last[key]].0));
             }
-            self.report(place, found);
+            self.report(location, found);
         }
-        let counted = objects.into_iter().zip(counts).filter(|(_, counts)| *counts);
-        (counted.map(|((_, manifest), _)| manifest).collect(), self.reports)
+        let winners = objects.into_iter().zip(is_last).filter(|(_, is_last)| *is_last);
+        (winners.map(|((_, manifest), _)| manifest).collect(), self.reports)
     }
 
     fn refuse(&mut self, file: &str, why: impl ToString) {
@@ -138,8 +138,9 @@ impl Files {
         self.report(file, found);
     }
 
-    fn report(&mut self, place: &str, found: Findings) {
-        let reports = found.0.into_iter().map(|finding| Report { place: place.into(), finding });
+    fn report(&mut self, location: &str, found: Findings) {
+        let reports =
+            found.0.into_iter().map(|finding| Report { location: location.into(), finding });
         self.reports.extend(reports);
     }
 }

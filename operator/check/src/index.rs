@@ -127,7 +127,7 @@ pub(crate) fn check_policy(
     if !policies()
         .any(|it| it.template_name() == wanted && share_a_cluster(&it.spec.cluster, cluster))
     {
-        namespace.absent(path, "policy", wanted, policies().next().is_some(), found);
+        namespace.warn_missing(path, "policy", wanted, policies().next().is_some(), found);
     }
 }
 

@@ -46,17 +46,17 @@ impl Mistake {
 
     /// Adds it as an error, or as a warning if the field may turn out to be valid where the
     /// manifest is applied.
-    pub fn report(&self, root: &str, is_in_doubt: bool, found: &mut Findings) {
+    pub fn report(&self, root: &str, is_uncertain: bool, found: &mut Findings) {
         // The image has the Japanese dictionary, and this machine may not.
-        let is_in_doubt =
-            is_in_doubt || self.message.contains(sakuin_analysis::DICTIONARIES_VARIABLE);
-        let severity = if is_in_doubt { Severity::Warning } else { Severity::Error };
+        let is_uncertain =
+            is_uncertain || self.message.contains(sakuin_analysis::DICTIONARIES_VARIABLE);
+        let severity = if is_uncertain { Severity::Warning } else { Severity::Error };
         found.add(severity, &self.path(root), &self.message);
     }
 
     /// The field or setting to remove in order to find further errors, unless others are likely to
     /// depend on it.
-    fn separable(&self) -> Option<&[Step]> {
+    fn removable_path(&self) -> Option<&[Step]> {
         let properties = self.steps.iter().rposition(|it| it.key() == Some("properties"));
         let is_setting = self.keys().rev().skip(1).any(|key| key == "settings")
             && !self.keys().any(|key| key.contains("analysis") || key.contains("sort"));
@@ -88,14 +88,19 @@ pub(crate) fn mistakes(
         && let Err(message) = parse(root.clone())
     {
         let mut steps = Vec::new();
-        while let Some(step) = culprit(&root, &steps, |part| {
-            runs_left = runs_left.checked_sub(1)?;
-            Some(parse(part).is_err_and(|error| gist(&error) == gist(&message)))
-        }) {
+        while let Some(step) =
+            failing_member(&root, &steps, |part| {
+                runs_left = runs_left.checked_sub(1)?;
+                Some(parse(part).is_err_and(|error| {
+                    without_quoted_json(&error) == without_quoted_json(&message)
+                }))
+            })
+        {
             steps.push(step);
         }
         let mistake = Mistake { steps, message };
-        let is_removed = mistake.separable().and_then(|steps| remove(&mut root, steps)).is_some();
+        let is_removed =
+            mistake.removable_path().and_then(|steps| remove(&mut root, steps)).is_some();
         found.push(mistake);
         if !is_removed {
             break;
@@ -106,17 +111,17 @@ pub(crate) fn mistakes(
 
 /// The member of the value at `steps` that causes the error. `None` if the error remains with no
 /// members.
-fn culprit(
+fn failing_member(
     root: &Value,
     steps: &[Step],
-    mut fails_alike: impl FnMut(Value) -> Option<bool>,
+    mut fails_the_same: impl FnMut(Value) -> Option<bool>,
 ) -> Option<Step> {
     let mut members: Vec<_> = match descend(&mut root.clone(), steps)? {
         Value::Object(object) => object.keys().cloned().map(Step::Key).collect(),
         Value::Array(items) => (0..items.len()).map(Step::Item).collect(),
         _ => return None,
     };
-    members.sort_by_key(|step| rank(step.key()));
+    members.sort_by_key(|step| dependency_order(step.key()));
     let mut fails_with = |count: usize| {
         let mut part = root.clone();
         match descend(&mut part, steps)? {
@@ -128,7 +133,7 @@ fn culprit(
             }
             other => other.as_array_mut()?.truncate(count),
         }
-        fails_alike(part)
+        fails_the_same(part)
     };
     if members.is_empty() || fails_with(0)? {
         return None;
@@ -142,13 +147,13 @@ fn culprit(
 }
 
 /// An error without the JSON that it quotes, which changes as members are taken out.
-fn gist(error: &str) -> &str {
-    error.split_once(" : ").map_or(error, |(gist, _)| gist)
+fn without_quoted_json(error: &str) -> &str {
+    error.split_once(" : ").map_or(error, |(start, _)| start)
 }
 
 /// Orders a member after those that it depends on. The given order cannot be used, because the API
 /// server sorts keys by name.
-fn rank(key: Option<&str>) -> u8 {
+fn dependency_order(key: Option<&str>) -> u8 {
     match key {
         Some("type" | "tokenizer" | "to") => 0,
         Some("analyzer" | "normalizer" | "mappings" | "properties") => 2,

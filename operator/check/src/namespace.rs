@@ -56,7 +56,9 @@ impl<'a> Namespace<'a> {
                     format!("there is no SearchCluster [{wanted}]; did you mean [{meant}]?");
                 found.error("spec.cluster", problem);
             }
-            None => self.absent("spec.cluster", "SearchCluster", wanted, !names.is_empty(), found),
+            None => {
+                self.warn_missing("spec.cluster", "SearchCluster", wanted, !names.is_empty(), found)
+            }
         }
     }
 
@@ -72,7 +74,7 @@ impl<'a> Namespace<'a> {
     }
 
     /// Warns of a reference to a missing object. Files with no object of that kind get no warning.
-    pub(crate) fn absent(
+    pub(crate) fn warn_missing(
         &self,
         path: &str,
         kind: &str,

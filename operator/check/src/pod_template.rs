@@ -6,7 +6,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::Value;
 
 use crate::finding::{Findings, member};
-use crate::schema::{Extent, Walk, not_among};
+use crate::schema::{Extent, SchemaValidator, not_among};
 use crate::{names, resources};
 
 /// Enum fields, as (type, field, allowed values). Kubernetes' schemas do not list the values.
@@ -34,7 +34,12 @@ pub(crate) fn check_as<T: JsonSchema>(
     let mut generator = SchemaGenerator::default();
     let mut schema = generator.subschema_for::<T>().to_value();
     schema["$defs"] = generator.take_definitions(false).into();
-    Walk { root: &schema, rules, is_yaml, found }.check(&schema, value, path, Extent::Patch);
+    SchemaValidator { root: &schema, rules, is_yaml, found }.check(
+        &schema,
+        value,
+        path,
+        Extent::Patch,
+    );
 }
 
 fn rules(name: &str, value: &Value, path: &str, found: &mut Findings) {

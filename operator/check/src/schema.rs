@@ -12,7 +12,7 @@ pub(crate) const UNKNOWN_FIELD: &str = "unknown field";
 /// Extra checks for a named type, such as `Toleration`, that its schema does not express.
 pub(crate) type Rules = fn(name: &str, value: &Value, path: &str, found: &mut Findings);
 
-pub(crate) struct Walk<'a> {
+pub(crate) struct SchemaValidator<'a> {
     /// The schema that has the definitions which `$ref` names.
     pub root: &'a Value,
     pub rules: Rules,
@@ -28,7 +28,7 @@ pub(crate) enum Extent {
     Patch,
 }
 
-impl Walk<'_> {
+impl SchemaValidator<'_> {
     /// Also removes null members, which mean the field's default.
     pub fn check(&mut self, schema: &Value, value: &mut Value, path: &str, extent: Extent) {
         if let Some(reference) = schema["$ref"].as_str() {

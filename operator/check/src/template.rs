@@ -31,7 +31,7 @@ pub(crate) fn check(object: &SearchIndexTemplate, namespace: &Namespace<'_>, fou
     {
         if other.key() == object.key() {
             name_taken(name_path, "SearchIndexTemplate", &other.metadata, found);
-        } else if are_tied(object, other) {
+        } else if have_tied_priorities(object, other) {
             let other = name(&other.metadata);
             let problem = "so no index can be created whose name both match";
             found.warn(
@@ -43,7 +43,7 @@ pub(crate) fn check(object: &SearchIndexTemplate, namespace: &Namespace<'_>, fou
     let written = template.index.aliases.iter().filter(|(_, it)| it.is_write_index == Some(true));
     for (name, _) in written {
         if let Some(other) = alias::find(namespace, &spec.cluster, name)
-            && other.spec.target.members.iter().any(alias::is_written)
+            && other.spec.target.members.iter().any(alias::is_write_index)
         {
             let path = member("spec.index.aliases", name) + ".isWriteIndex";
             alias::second_write_index(&path, "SearchAlias", &other.metadata, found);
@@ -64,7 +64,7 @@ fn check_contents(object: &SearchIndexTemplate, namespace: &Namespace<'_>, found
         if is_absent(component) && !template.optional_components.contains(component) {
             let has_others = others.of_kind(TemplateKind::Component).next().is_some();
             let path = format!("spec.composedOf[{at}]");
-            namespace.absent(&path, "component template", component, has_others, found);
+            namespace.warn_missing(&path, "component template", component, has_others, found);
         }
     }
     let may_change = |it: &String| namespace.is_live || is_absent(it);
@@ -110,7 +110,7 @@ pub(crate) fn catalog<'a>(namespace: &Namespace<'a>, cluster: &Option<String>) -
     add_templates(Templates::default(), ours)
 }
 
-fn are_tied(a: &SearchIndexTemplate, b: &SearchIndexTemplate) -> bool {
+fn have_tied_priorities(a: &SearchIndexTemplate, b: &SearchIndexTemplate) -> bool {
     let are_index_templates = [a, b].iter().all(|it| it.spec.kind == TemplateKind::Index);
     let (a, b) = (&a.spec.template, &b.spec.template);
     let overlap = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);

@@ -3,7 +3,7 @@
 
 use std::time::Instant;
 
-use sakuin_control::placement::{Availability, Freedom, Pod, Shard, Welcome, solve};
+use sakuin_control::placement::{Availability, Eligibility, Mobility, Pod, Shard, solve};
 
 const PODS: usize = 200;
 const SHARDS: usize = 10_000;
@@ -13,7 +13,7 @@ fn main() {
     let pods = names.iter().enumerate().map(|(number, name)| Pod {
         host: Some(name),
         zone: Some(&names[number % 3]),
-        welcome: Welcome::Open,
+        eligibility: Eligibility::Eligible,
         availability: Availability::Up,
         room: None,
     });
@@ -27,8 +27,8 @@ fn main() {
                 copies: 2,
                 bytes,
                 current: Vec::new(),
-                freedom: Freedom::Empty,
-                is_heir: false,
+                mobility: Mobility::Empty,
+                is_reshard_target: false,
             }
         });
         let mut shards: Vec<_> = shards.collect();
@@ -37,7 +37,7 @@ fn main() {
         let placing = started.elapsed();
 
         for (shard, current) in shards.iter_mut().zip(placed) {
-            (shard.current, shard.freedom) = (current, Freedom::Settled);
+            (shard.current, shard.mobility) = (current, Mobility::Movable);
         }
         let started = Instant::now();
         let grown = solve(&pods, &shards, usize::MAX);

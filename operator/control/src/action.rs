@@ -10,7 +10,7 @@ use sakuin_crds::{
     ShardMapSpec, ShardMapStatus,
 };
 
-use crate::world::name;
+use crate::view::name;
 
 #[derive(Debug)]
 pub struct Plan {
@@ -24,7 +24,7 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Action {
     pub step: Step,
-    pub notes: Vec<(Subject, Note)>,
+    pub events: Vec<(EventSubject, Note)>,
     /// The write only updates the health of a started index. No decision depends on it, so it may
     /// be delayed.
     pub can_wait: bool,
@@ -68,32 +68,32 @@ pub enum BackupKind {
 
 /// The object that an event is about.
 #[derive(Clone, Debug)]
-pub enum Subject {
+pub enum EventSubject {
     Cluster(String),
     Index(String),
     Alias(String),
     Template(String),
 }
 
-impl From<&SearchCluster> for Subject {
+impl From<&SearchCluster> for EventSubject {
     fn from(cluster: &SearchCluster) -> Self {
         Self::Cluster(name(&cluster.metadata).into())
     }
 }
 
-impl From<&SearchIndex> for Subject {
+impl From<&SearchIndex> for EventSubject {
     fn from(index: &SearchIndex) -> Self {
         Self::Index(name(&index.metadata).into())
     }
 }
 
-impl From<&SearchAlias> for Subject {
+impl From<&SearchAlias> for EventSubject {
     fn from(alias: &SearchAlias) -> Self {
         Self::Alias(name(&alias.metadata).into())
     }
 }
 
-impl From<&SearchIndexTemplate> for Subject {
+impl From<&SearchIndexTemplate> for EventSubject {
     fn from(template: &SearchIndexTemplate) -> Self {
         Self::Template(name(&template.metadata).into())
     }
@@ -141,7 +141,7 @@ impl Step {
 
 impl From<Step> for Action {
     fn from(step: Step) -> Self {
-        Self { step, notes: Vec::new(), can_wait: false }
+        Self { step, events: Vec::new(), can_wait: false }
     }
 }
 
@@ -152,8 +152,8 @@ impl Action {
         Step::SetMap(name(&map.metadata).into(), status.into()).into()
     }
 
-    pub(crate) fn noting(mut self, about: impl Into<Subject>, note: Note) -> Self {
-        self.notes.push((about.into(), note));
+    pub(crate) fn with_event(mut self, about: impl Into<EventSubject>, event: Note) -> Self {
+        self.events.push((about.into(), event));
         self
     }
 }

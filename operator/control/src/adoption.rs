@@ -7,23 +7,27 @@ use sakuin_crds::{Condition, Note, Recovery, SearchIndex, ShardMap};
 
 use crate::{
     Action, Step, definition,
-    status::{Draft, Verdict},
-    world::{World, name},
+    status::{ConditionValue, IndexStatusBuilder},
+    view::{NamespaceView, name},
 };
 
 /// The next step of adoption: request the pods' reports, wait for them, restore the settings and
 /// mappings, and then restore the shard table.
-pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> Option<Action> {
+pub(crate) fn adopt(
+    view: &NamespaceView<'_>,
+    index: &SearchIndex,
+    map: &ShardMap,
+) -> Option<Action> {
     let Some(recovery) = map.recovery() else {
         return Some(Action::set_map(map, |status| status.recovery = Some(Recovery::default())));
     };
-    let mut draft = Draft::of_waiting(world, index);
+    let mut builder = IndexStatusBuilder::for_waiting(view, index);
     let cluster = &map.spec.cluster;
-    if !world.every_volume_in(cluster, &recovery.reported) && !is_confirmed(map, recovery) {
-        let missing = world.volumes_missing_from(cluster, &recovery.reported);
+    if !view.every_volume_in(cluster, &recovery.reported) && !is_confirmed(map, recovery) {
+        let missing = view.volumes_missing_from(cluster, &recovery.reported);
         let message =
             format!("Adopting data that is on the volumes. Waiting to hear from {missing}.");
-        return draft.unavailable(Verdict::not_yet("Adopting", message));
+        return builder.unavailable(ConditionValue::pending("Adopting", message));
     }
     let Some(table) = rebuild(map.table(), recovery) else {
         // No volume has any of the index's data, so the map is obsolete.
@@ -43,23 +47,23 @@ pub(crate) fn adopt(world: &World<'_>, index: &SearchIndex, map: &ShardMap) -> O
             (status.table, status.recovery, status.dormant) = (Some(table), None, None);
         });
         let message = format!("Adopted the data of index {} from the volumes.", map.uuid());
-        return Some(restore.noting(index, Note::normal("Adopted", message)));
+        return Some(restore.with_event(index, Note::normal("Adopted", message)));
     }
     if let Some(newer) = newer {
-        draft.status.accepted = Some(newer.clone().into());
-        draft.status.spec_digest.clear();
+        builder.status.accepted = Some(newer.clone().into());
+        builder.status.spec_digest.clear();
         // The new spec takes effect only after it has been checked against this definition.
-        let as_it_was =
-            || definition::as_it_was(index, map, map.counts().unwrap_or(index.counts()));
-        draft.status.in_force.get_or_insert_with(as_it_was);
-    } else if let Err(refusal) = definition::accept(index, &mut draft.status) {
-        let mut draft = Draft::new(world, index);
-        draft.set(Condition::ACCEPTED, refusal.clone());
-        return draft.unavailable(refusal);
+        let in_force_from_map =
+            || definition::in_force_from_map(index, map, map.counts().unwrap_or(index.counts()));
+        builder.status.in_force.get_or_insert_with(in_force_from_map);
+    } else if let Err(refusal) = definition::accept(index, &mut builder.status) {
+        let mut builder = IndexStatusBuilder::new(view, index);
+        builder.set(Condition::ACCEPTED, refusal.clone());
+        return builder.unavailable(refusal);
     }
-    draft.status.cluster = Some(cluster.clone());
-    draft.status.uuid = Some(map.uuid());
-    draft.finish()
+    builder.status.cluster = Some(cluster.clone());
+    builder.status.uuid = Some(map.uuid());
+    builder.finish()
 }
 
 /// Whether an in-sync copy of each shard has confirmed the map's existing table. If so, there is no
@@ -81,7 +85,7 @@ pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<Sh
     };
     let mut table = match known.filter(is_current) {
         Some(known) => known.clone(),
-        None => outline(found.layout?),
+        None => table_without_copies(found.layout?),
     };
     if table.reshard.is_some() {
         table.cancel_reshard();
@@ -99,7 +103,7 @@ pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<Sh
 
 /// A table in which no shard has an in-sync copy. A shard that no volume reports stays so: it may
 /// have had documents, so only the user may decide to start it empty.
-fn outline(layout: Layout) -> ShardTable {
+fn table_without_copies(layout: Layout) -> ShardTable {
     let lost = layout.new_shards().map(|shard| ShardState { term: Term(1), ..shard });
     ShardTable::of(layout.routing, lost.collect())
 }

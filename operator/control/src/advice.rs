@@ -9,75 +9,75 @@ use sakuin_dsl::settings::outdated_analysis;
 use sakuin_units::format_iec_bytes;
 
 use crate::{
-    binding::Placed,
-    reshard::better_count,
-    world::{World, list, name},
+    binding::BoundIndex,
+    reshard::recommended_shard_count,
+    view::{NamespaceView, list, name},
 };
 
 /// Small shards are no burden until each pod has more than this many of one index.
 const SHARDS_PER_POD: usize = 2;
 
-pub(crate) fn review(
-    world: &World<'_>,
+pub(crate) fn compute(
+    view: &NamespaceView<'_>,
     cluster: &SearchCluster,
-    indices: &[&Placed<'_>],
+    indices: &[&BoundIndex<'_>],
     status: &SearchClusterStatus,
 ) -> Vec<Advice> {
-    let pods = || world.pods(name(&cluster.metadata));
+    let pods = || view.pods(name(&cluster.metadata));
     let nodes = status.kept_volumes().count();
     let is_full =
         pods().any(|pod| pod.why_unscheduled().is_some() && !status.volumes.contains(&pod.name()));
     let mut advice = status.observations.clone();
     advice.extend(idle_pods(cluster, indices, status));
-    for placed in indices.iter().filter(|placed| placed.table.has_started()) {
-        advice.extend(replicas(cluster, placed, nodes, is_full));
-        advice.extend(shards(cluster, placed, nodes));
-        advice.extend(analysis(placed));
+    for bound in indices.iter().filter(|bound| bound.table.has_started()) {
+        advice.extend(replicas(cluster, bound, nodes, is_full));
+        advice.extend(shards(cluster, bound, nodes));
+        advice.extend(analysis(bound));
     }
     advice.sort_by_key(|advice| advice.kind);
     advice.truncate(Advice::MOST);
     advice
 }
 
-fn about(placed: &Placed<'_>, kind: AdviceKind, reason: String, edit: String) -> Advice {
-    Advice { kind, index: Some(placed.map.spec.index_name.clone()), reason, edit }
+fn about(bound: &BoundIndex<'_>, kind: AdviceKind, reason: String, edit: String) -> Advice {
+    Advice { kind, index: Some(bound.map.spec.index_name.clone()), reason, edit }
 }
 
 fn replicas(
     cluster: &SearchCluster,
-    placed: &Placed<'_>,
+    bound: &BoundIndex<'_>,
     nodes: usize,
     is_full: bool,
 ) -> Option<Advice> {
-    let copies = placed.index.replicas() as usize + 1;
+    let copies = bound.index.replicas() as usize + 1;
     let is_capped = cluster.spec.pods.max.is_some_and(|max| max as usize <= nodes);
     (nodes > 0 && copies > nodes && (is_full || is_capped)).then(|| {
         let reason =
             format!("Each shard's {copies} copies need {copies} nodes, and the pool has {nodes}.");
         let more = if is_full { "add nodes".into() } else { format!("raise pods.max to {copies}") };
         let edit = format!("Set spec.replicas to {}, or {more}.", nodes - 1);
-        about(placed, AdviceKind::TooManyReplicas, reason, edit)
+        about(bound, AdviceKind::TooManyReplicas, reason, edit)
     })
 }
 
-fn shards(cluster: &SearchCluster, placed: &Placed<'_>, nodes: usize) -> Option<Advice> {
-    let (table, count) = (&placed.table, placed.table.shards.len());
-    if placed.index.counts().shards == ShardCount::Auto || table.reshard.is_some() {
+fn shards(cluster: &SearchCluster, bound: &BoundIndex<'_>, nodes: usize) -> Option<Advice> {
+    let (table, count) = (&bound.table, bound.table.shards.len());
+    if bound.index.counts().shards == ShardCount::Auto || table.reshard.is_some() {
         return None;
     }
-    let (kind, better) = match better_count(cluster, table)? as usize {
+    let (kind, better) = match recommended_shard_count(cluster, table)? as usize {
         better if better > count => (AdviceKind::ShardsTooLarge, better),
         better if count > nodes * SHARDS_PER_POD => (AdviceKind::TooManyShards, better),
         _ => return None,
     };
     let mean = format_iec_bytes(table.bytes() / count as u64);
-    let aim = format_iec_bytes(cluster.spec.target_shard_bytes());
-    let reason = format!("Its {count} shards hold about {mean} each, and the aim is {aim}.");
-    Some(about(placed, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
+    let target = format_iec_bytes(cluster.spec.target_shard_bytes());
+    let reason = format!("Its {count} shards hold about {mean} each, and the target is {target}.");
+    Some(about(bound, kind, reason, format!("Set spec.shards to {better}, or to auto.")))
 }
 
-fn analysis(placed: &Placed<'_>) -> Option<Advice> {
-    let definition = placed.index.accepted()?;
+fn analysis(bound: &BoundIndex<'_>) -> Option<Advice> {
+    let definition = bound.index.accepted()?;
     let names = outdated_analysis(&definition.settings, &definition.mappings);
     (!names.is_empty()).then(|| {
         let names = list(names);
@@ -86,18 +86,18 @@ fn analysis(placed: &Placed<'_>) -> Option<Advice> {
              tokens than Elasticsearch does."
         );
         let edit = "Reindex it into a new index, and give that an alias of this name.".into();
-        about(placed, AdviceKind::OldAnalysis, reason, edit)
+        about(bound, AdviceKind::OldAnalysis, reason, edit)
     })
 }
 
 fn idle_pods(
     cluster: &SearchCluster,
-    indices: &[&Placed<'_>],
+    indices: &[&BoundIndex<'_>],
     status: &SearchClusterStatus,
 ) -> Option<Advice> {
     let copies: usize =
         indices.iter().map(|it| it.table.shards.len() * (it.index.replicas() as usize + 1)).sum();
-    let shards = indices.iter().flat_map(|placed| placed.table.all());
+    let shards = indices.iter().flat_map(|bound| bound.table.all());
     let busy: HashSet<_> = shards.flat_map(|shard| &shard.assigned).collect();
     let idle = list(status.volumes.difference(&status.draining).filter(|pod| !busy.contains(pod)));
     // With more copies than pods, a pod is idle only until some have moved to it.

@@ -6,7 +6,7 @@ use sakuin_crds::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexStatu
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::Value;
 
-use crate::status::Verdict;
+use crate::status::ConditionValue;
 
 /// Checks a spec on its own, as for a new index.
 pub fn check_spec(index: &SearchIndex) -> Result<(), String> {
@@ -19,18 +19,18 @@ pub fn check_edit(index: &SearchIndex) -> Result<(), String> {
 }
 
 /// The `Accepted` condition of a valid spec.
-pub(crate) fn in_force() -> Verdict {
-    Verdict::yes("Accepted", "The spec is in force.")
+pub(crate) fn in_force() -> ConditionValue {
+    ConditionValue::satisfied("Accepted", "The spec is in force.")
 }
 
 /// The shards that the index would start with.
-pub(crate) fn check_shards(index: &SearchIndex) -> Result<u32, Verdict> {
+pub(crate) fn check_shards(index: &SearchIndex) -> Result<u32, ConditionValue> {
     let shards = Some(index.spec.shards.at_first()).filter(|it| (1..=MAX_SHARDS).contains(it));
     shards.ok_or_else(|| invalid(format!("spec.shards must be from 1 to {MAX_SHARDS}, or auto")))
 }
 
 /// The routing of a new index, if its whole spec is valid.
-pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, Verdict> {
+pub(crate) fn routing(index: &SearchIndex) -> Result<Routing, ConditionValue> {
     let shards = check_shards(index)?;
     check_index_name(index.index_name()).map_err(invalid)?;
     let mut status = SearchIndexStatus::default();
@@ -57,7 +57,7 @@ pub(crate) fn least_replicas(index: &SearchIndex) -> u32 {
 }
 
 /// The accepted state to assume for existing data, until a spec is accepted for it.
-pub(crate) fn as_it_was(index: &SearchIndex, map: &ShardMap, counts: Counts) -> InForce {
+pub(crate) fn in_force_from_map(index: &SearchIndex, map: &ShardMap, counts: Counts) -> InForce {
     let purges = map.purge_order().is_some() && index.uuid().is_some();
     InForce {
         index_name: map.spec.index_name.clone(),
@@ -70,7 +70,10 @@ pub(crate) fn as_it_was(index: &SearchIndex, map: &ShardMap, counts: Counts) -> 
 /// Puts the whole spec in force. A refusal changes nothing.
 ///
 /// A spec is merged once, so that it does not undo what REST calls have changed since.
-pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Result<(), Verdict> {
+pub(crate) fn accept(
+    index: &SearchIndex,
+    status: &mut SearchIndexStatus,
+) -> Result<(), ConditionValue> {
     let text =
         serde_json::to_vec(&(&index.spec.settings, &index.spec.mappings)).map_err(invalid)?;
     let digest = format!("{:08x}", crc32fast::hash(&text));
@@ -98,7 +101,7 @@ pub(crate) fn accept(index: &SearchIndex, status: &mut SearchIndexStatus) -> Res
     Ok(())
 }
 
-fn declared_settings(index: &SearchIndex) -> Result<JsonObject, Verdict> {
+fn declared_settings(index: &SearchIndex) -> Result<JsonObject, ConditionValue> {
     // REST writes each setting by its full name. An edit that spells it another way replaces it.
     let follows_rest = index.in_force().is_some_and(|it| !it.declared);
     let written = marks::split(&index.spec.settings).1.into_iter();
@@ -145,6 +148,6 @@ fn merge(
     Ok(new)
 }
 
-fn invalid(error: impl ToString) -> Verdict {
-    Verdict::no("Refused", error.to_string())
+fn invalid(error: impl ToString) -> ConditionValue {
+    ConditionValue::failed("Refused", error.to_string())
 }

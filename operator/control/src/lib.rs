@@ -8,62 +8,62 @@ mod action;
 mod adoption;
 mod advice;
 mod assignment;
-mod availability;
 mod binding;
+mod cluster_status;
 mod definition;
 mod disruption;
-mod dormancy;
-mod health;
+mod dormant;
+mod index_status;
+mod lifecycle;
+mod liveness;
 mod map_status;
 pub mod placement;
-mod pool;
-mod presence;
+mod purge;
+mod readiness;
 mod reshard;
 mod restore;
-mod retention;
-mod review;
 mod scaling;
-mod series;
-mod space;
 mod status;
+mod storage;
 mod takeover;
+mod validation;
 mod version;
-mod world;
+mod view;
 
-pub use action::{Action, BackupKind, Plan, Step, Subject};
+pub use action::{Action, BackupKind, EventSubject, Plan, Step};
 pub use definition::{check_edit, check_spec};
-pub use presence::Presence;
-pub use review::{add_templates, share_a_cluster};
-pub use world::Objects;
+pub use liveness::PodLiveness;
+pub use validation::{add_templates, share_a_cluster};
+pub use view::Objects;
 
-use crate::{binding::Binding, world::World};
+use crate::{binding::Binding, view::NamespaceView};
 
 /// Decides the next writes for a namespace.
-pub fn plan(objects: &Objects<'_>, presence: &Presence) -> Plan {
-    let world = World::new(objects, presence);
-    let mut actions = review::all(&world);
+pub fn plan(objects: &Objects<'_>, liveness: &PodLiveness) -> Plan {
+    let view = NamespaceView::new(objects, liveness);
+    let mut actions = validation::validate(&view);
     let mut to_place = Vec::new();
     for index in &objects.indices {
-        match binding::bind(&world, index) {
+        match binding::bind(&view, index) {
             Binding::Pending(action) => actions.extend(action.map(|boxed| *boxed)),
-            Binding::New(placed) => to_place.push(placed),
-            Binding::Serving(placed) => {
-                actions.extend(health::report(&world, &placed));
-                to_place.push(placed);
+            Binding::New(bound) => to_place.push(bound),
+            Binding::Serving(bound) => {
+                actions.extend(index_status::report(&view, &bound));
+                to_place.push(bound);
             }
         }
     }
     let mut plan = Plan { actions, due_at: None };
     for cluster in &objects.clusters {
-        let name = world::name(&cluster.metadata);
+        let name = view::name(&cluster.metadata);
         let indices: Vec<_> = to_place.iter().filter(|it| it.map.spec.cluster == name).collect();
-        plan.actions.extend(assignment::assign(&world, cluster, &indices));
-        plan.actions.extend(pool::report(&world, cluster, &indices));
-        plan.wake_at(pool::starting_until(&world, cluster));
-        series::tend(&world, cluster, &indices, &mut plan);
+        plan.actions.extend(assignment::assign(&view, cluster, &indices));
+        plan.actions.extend(cluster_status::report(&view, cluster, &indices));
+        plan.wake_at(cluster_status::starting_until(&view, cluster));
+        lifecycle::plan(&view, cluster, &indices, &mut plan);
     }
-    plan.actions.extend(objects.maps.iter().filter_map(|map| retention::tend(&world, map)));
-    plan.actions.extend(objects.maps.iter().filter_map(|map| dormancy::tend(&world, map)));
-    plan.actions.extend(objects.maps.iter().filter_map(|map| map_status::report(&world, map)));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| purge::plan(&view, map)));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| dormant::plan(&view, map)));
+    plan.actions.extend(objects.maps.iter().filter_map(|map| map_status::report(&view, map)));
     plan.one_write_each()
 }

@@ -6,29 +6,31 @@ use std::borrow::Cow;
 use sakuin_cluster::{MAX_SHARDS, ShardState, ShardTable, Term};
 use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardCount};
 
-use crate::{status::Verdict, world::World};
+use crate::{status::ConditionValue, view::NamespaceView};
 
 /// The shard count that suits an index's size, if that is far from the current count. The gap
 /// between the two thresholds keeps `shards: auto` from oscillating.
-pub(crate) fn better_count(cluster: &SearchCluster, table: &ShardTable) -> Option<u32> {
-    let (aim, count) = (cluster.spec.target_shard_bytes(), table.shards.len() as u64);
+pub(crate) fn recommended_shard_count(cluster: &SearchCluster, table: &ShardTable) -> Option<u32> {
+    let (target, count) = (cluster.spec.target_shard_bytes(), table.shards.len() as u64);
     let (mean, is_measured) =
         (table.bytes() / count.max(1), table.shards.iter().all(|it| it.bytes > 0));
-    let better = table.bytes().div_ceil(aim).clamp(1, MAX_SHARDS.into());
-    (better != count && (mean > aim * 3 / 2 || (is_measured && mean < aim / 4)))
+    let better = table.bytes().div_ceil(target).clamp(1, MAX_SHARDS.into());
+    (better != count && (mean > target * 3 / 2 || (is_measured && mean < target / 4)))
         .then_some(better as u32)
 }
 
 fn wanted_count(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> u32 {
     match (index.counts().shards, table.heirs()) {
         (ShardCount::Fixed(count), _) => count,
-        (ShardCount::Auto, []) => better_count(cluster, table).unwrap_or(table.shards.len() as u32),
+        (ShardCount::Auto, []) => {
+            recommended_shard_count(cluster, table).unwrap_or(table.shards.len() as u32)
+        }
         (ShardCount::Auto, heirs) => heirs.len() as u32,
     }
 }
 
-pub(crate) fn review(
-    world: &World<'_>,
+pub(crate) fn decide(
+    view: &NamespaceView<'_>,
     cluster: &SearchCluster,
     index: &SearchIndex,
     table: &mut Cow<'_, ShardTable>,
@@ -45,7 +47,7 @@ pub(crate) fn review(
     let is_lost = |shard: &ShardState| {
         let seconds = cluster.spec.rebuild_after_seconds;
         let is_gone =
-            shard.in_sync.iter().all(|it| world.presence.has_been_away_for(&it.pod, seconds));
+            shard.in_sync.iter().all(|it| view.liveness.has_been_away_for(&it.pod, seconds));
         shard.term > Term(0) && (shard.primary.is_none() || is_gone)
     };
     let failure = table.reshard.as_ref().and_then(|reshard| {
@@ -70,24 +72,30 @@ pub(crate) fn review(
 }
 
 /// The `Sharded` condition.
-pub(crate) fn verdict(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> Verdict {
+pub(crate) fn condition(
+    cluster: &SearchCluster,
+    index: &SearchIndex,
+    table: &ShardTable,
+) -> ConditionValue {
     let (wanted, count) = (wanted_count(cluster, index, table), table.shards.len());
     if wanted as usize == count && table.reshard.is_none() {
-        return Verdict::yes("Sharded", format!("The index has {count} shards."));
+        return ConditionValue::satisfied("Sharded", format!("The index has {count} shards."));
     }
     let change = format!("Going from {count} to {wanted} shards");
     match &table.reshard {
         _ if cluster.spec.paused => {
-            Verdict::not_yet("Paused", format!("{change} waits for spec.paused."))
+            ConditionValue::pending("Paused", format!("{change} waits for spec.paused."))
         }
-        None => Verdict::not_yet("Resharding", format!("{change}.")),
+        None => ConditionValue::pending("Resharding", format!("{change}.")),
         Some(reshard) => match (reshard.waiting_for(), reshard.percent()) {
-            (Some(why), _) => Verdict::no("ReshardWaiting", format!("{change} waits: {why}.")),
+            (Some(why), _) => {
+                ConditionValue::failed("ReshardWaiting", format!("{change} waits: {why}."))
+            }
             (None, 100) => {
-                Verdict::not_yet("Resharding", format!("{change}: built, and catching up."))
+                ConditionValue::pending("Resharding", format!("{change}: built, and catching up."))
             }
             (None, percent) => {
-                Verdict::not_yet("Resharding", format!("{change}: {percent}% built."))
+                ConditionValue::pending("Resharding", format!("{change}: {percent}% built."))
             }
         },
     }

@@ -7,17 +7,18 @@ use sakuin_cluster::{Definition, ShardTable, Term};
 use sakuin_crds::{SearchIndex, SearchIndexStatus};
 use sakuin_dsl::names::check_index_name;
 
-use crate::{definition, status::Verdict};
+use crate::{definition, status::ConditionValue};
 
 /// The shards of a new index, if its spec is valid. `None` until its snapshot has been read.
-pub(crate) fn first_table(index: &SearchIndex) -> Result<Option<ShardTable>, Verdict> {
+pub(crate) fn first_table(index: &SearchIndex) -> Result<Option<ShardTable>, ConditionValue> {
     if index.spec.restore_from.is_none() {
         return Ok(Some(ShardTable::new(
             definition::routing(index)?,
             index.spec.shards.at_first(),
         )));
     }
-    check_index_name(index.index_name()).map_err(|why| Verdict::no("Refused", why.to_string()))?;
+    check_index_name(index.index_name())
+        .map_err(|why| ConditionValue::failed("Refused", why.to_string()))?;
     let Some(accepted) = first_definition(index) else { return Ok(None) };
     definition::accept(index, &mut SearchIndexStatus::from_definition(accepted))?;
     Ok(index.restore_plan().and_then(|plan| Some(plan.layout.as_ref()?.table())))
@@ -29,10 +30,13 @@ pub(crate) fn first_definition(index: &SearchIndex) -> Option<Arc<Definition>> {
 }
 
 /// The condition while the snapshot is still to be read, or the refusal if it cannot be restored.
-pub(crate) fn unread(index: &SearchIndex) -> Result<Verdict, Verdict> {
+pub(crate) fn snapshot_condition(index: &SearchIndex) -> Result<ConditionValue, ConditionValue> {
     match index.restore_plan().and_then(|plan| plan.problem.as_ref()) {
-        Some(problem) => Err(Verdict::no("CannotRestore", problem)),
-        None => Ok(Verdict::not_yet("ReadingSnapshot", "Waiting for a pod to read the snapshot.")),
+        Some(problem) => Err(ConditionValue::failed("CannotRestore", problem)),
+        None => Ok(ConditionValue::pending(
+            "ReadingSnapshot",
+            "Waiting for a pod to read the snapshot.",
+        )),
     }
 }
 

@@ -5,33 +5,33 @@ use sakuin_cluster::Health;
 use sakuin_crds::{Condition, Conditions, Note, ObjectMeta, SearchIndex, SearchIndexStatus};
 
 use crate::{
-    Action, Step, Subject,
-    world::{World, name},
+    Action, EventSubject, Step,
+    view::{NamespaceView, name},
 };
 
 /// A condition's status, reason and message.
 #[derive(Clone, Debug)]
-pub(crate) struct Verdict {
+pub(crate) struct ConditionValue {
     holds: bool,
     /// Whether the user may have to act. Its event is then a warning.
-    alarming: bool,
+    is_warning: bool,
     /// Whether to record no event if the condition is new and true.
     is_quiet_at_first: bool,
     reason: &'static str,
     pub message: String,
 }
 
-impl Verdict {
+impl ConditionValue {
     /// True.
-    pub fn yes(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { holds: true, ..Self::not_yet(reason, message) }
+    pub fn satisfied(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { holds: true, ..Self::pending(reason, message) }
     }
 
     /// False, and expected to become true by itself.
-    pub fn not_yet(reason: &'static str, message: impl Into<String>) -> Self {
+    pub fn pending(reason: &'static str, message: impl Into<String>) -> Self {
         Self {
             holds: false,
-            alarming: false,
+            is_warning: false,
             is_quiet_at_first: false,
             reason,
             message: message.into(),
@@ -39,8 +39,8 @@ impl Verdict {
     }
 
     /// False, and the user may have to act.
-    pub fn no(reason: &'static str, message: impl Into<String>) -> Self {
-        Self { alarming: true, ..Self::not_yet(reason, message) }
+    pub fn failed(reason: &'static str, message: impl Into<String>) -> Self {
+        Self { is_warning: true, ..Self::pending(reason, message) }
     }
 
     /// For a condition that needs no event if it is true from the start.
@@ -55,15 +55,15 @@ impl Verdict {
     /// Sets the condition, and returns an event if its reason is new.
     pub fn record(
         self,
-        world: &World<'_>,
+        view: &NamespaceView<'_>,
         kind: &str,
         of: &ObjectMeta,
         conditions: &mut Conditions,
     ) -> Option<Note> {
         let is_new = conditions.iter().all(|old| old.reason != self.reason);
         let is_quiet = self.is_quiet_at_first && self.holds && conditions.get(kind).is_none();
-        let note = (is_new && !is_quiet).then(|| Note {
-            warning: self.alarming,
+        let event = (is_new && !is_quiet).then(|| Note {
+            warning: self.is_warning,
             reason: self.reason.into(),
             message: self.message.clone(),
         });
@@ -73,41 +73,41 @@ impl Verdict {
             reason: self.reason.into(),
             message: self.message,
             observed_generation: of.generation.unwrap_or_default(),
-            last_transition_time: format!("{:.0}", world.presence.now()),
+            last_transition_time: format!("{:.0}", view.liveness.now()),
         });
-        note
+        event
     }
 }
 
 /// Builds the next status of an index, and the events that go with it.
-pub(crate) struct Draft<'a> {
-    world: &'a World<'a>,
+pub(crate) struct IndexStatusBuilder<'a> {
+    view: &'a NamespaceView<'a>,
     index: &'a SearchIndex,
     pub status: SearchIndexStatus,
-    pub notes: Vec<Note>,
+    pub events: Vec<Note>,
 }
 
-impl<'a> Draft<'a> {
-    pub fn new(world: &'a World<'a>, index: &'a SearchIndex) -> Self {
-        Self { world, index, status: index.status.clone().unwrap_or_default(), notes: Vec::new() }
+impl<'a> IndexStatusBuilder<'a> {
+    pub fn new(view: &'a NamespaceView<'a>, index: &'a SearchIndex) -> Self {
+        Self { view, index, status: index.status.clone().unwrap_or_default(), events: Vec::new() }
     }
 
     /// For an index that is waiting to start, so that an earlier refusal no longer applies.
-    pub fn of_waiting(world: &'a World<'a>, index: &'a SearchIndex) -> Self {
-        let mut draft = Self::new(world, index);
+    pub fn for_waiting(view: &'a NamespaceView<'a>, index: &'a SearchIndex) -> Self {
+        let mut builder = Self::new(view, index);
         if index.uuid().is_none() {
-            draft.status.conditions.remove(Condition::ACCEPTED);
+            builder.status.conditions.remove(Condition::ACCEPTED);
         }
-        draft
+        builder
     }
 
-    pub fn set(&mut self, kind: &str, verdict: Verdict) {
+    pub fn set(&mut self, kind: &str, condition: ConditionValue) {
         let conditions = &mut self.status.conditions;
-        self.notes.extend(verdict.record(self.world, kind, &self.index.metadata, conditions));
+        self.events.extend(condition.record(self.view, kind, &self.index.metadata, conditions));
     }
 
     /// The status of an index that is not in service.
-    pub fn unavailable(mut self, why: Verdict) -> Option<Action> {
+    pub fn unavailable(mut self, why: ConditionValue) -> Option<Action> {
         self.status.health = Some(Health::Red);
         self.status.conditions.remove(Condition::SHARDED);
         self.set(Condition::READY, why.clone());
@@ -120,8 +120,9 @@ impl<'a> Draft<'a> {
         if self.index.status.as_ref() == Some(&self.status) {
             return None;
         }
-        let notes = self.notes.into_iter().map(|note| (Subject::from(self.index), note)).collect();
+        let events =
+            self.events.into_iter().map(|event| (EventSubject::from(self.index), event)).collect();
         let step = Step::SetIndex(name(&self.index.metadata).into(), self.status);
-        Some(Action { notes, ..step.into() })
+        Some(Action { events, ..step.into() })
     }
 }

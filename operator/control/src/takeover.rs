@@ -6,23 +6,23 @@ use sakuin_crds::{DeletionPolicy, Note, SearchIndex, SearchIndexStatus};
 
 use crate::{
     Action, Step, definition, restore,
-    status::{Draft, Verdict},
-    world::{World, name},
+    status::{ConditionValue, IndexStatusBuilder},
+    view::{NamespaceView, name},
 };
 
 /// The next step for an index whose name `holder` has. The holder's object is deleted, which
 /// retains the data, and the manifest then adopts that data in the usual way.
-pub(crate) fn displace(
-    world: &World<'_>,
+pub(crate) fn take_over(
+    view: &NamespaceView<'_>,
     index: &SearchIndex,
     holder: &SearchIndex,
-) -> Result<Action, Verdict> {
+) -> Result<Action, ConditionValue> {
     let (object, index_name) = (name(&holder.metadata), index.index_name());
     let taken = |advice: &str| {
         let message = format!("SearchIndex {object} holds the name {index_name}.{advice}");
-        Verdict::no("NameTaken", message)
+        ConditionValue::failed("NameTaken", message)
     };
-    let map = holder.uuid().and_then(|uuid| world.map(uuid));
+    let map = holder.uuid().and_then(|uuid| view.map(uuid));
     let map = map.filter(|map| map.serving_table().is_some_and(|table| table.has_started()));
     let (Some(map), Some(accepted), true) =
         (map, holder.accepted(), index.is_declared() && !holder.is_declared())
@@ -44,9 +44,10 @@ pub(crate) fn displace(
     // The status is written first, or a document write that arrives between the two objects would
     // see an old refusal.
     let message = format!("Taking the index over from SearchIndex {object}, which REST made.");
-    let told = Draft::of_waiting(world, index).unavailable(Verdict::not_yet("Adopting", &message));
+    let told = IndexStatusBuilder::for_waiting(view, index)
+        .unavailable(ConditionValue::pending("Adopting", &message));
     Ok(told.unwrap_or_else(|| {
         Action::from(Step::DeleteIndex(object.into()))
-            .noting(index, Note::normal("TookOver", message))
+            .with_event(index, Note::normal("TookOver", message))
     }))
 }

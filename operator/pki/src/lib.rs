@@ -36,17 +36,18 @@ pub struct Authority {
     key: String,
     pub made_at: i64,
     pub expires_at: i64,
-    predecessor: Option<Predecessor>,
+    predecessor: Option<PreviousAuthority>,
 }
 
 /// The CA that a rotation replaced, while it is still trusted.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Predecessor {
+struct PreviousAuthority {
     certificate: String,
     /// The new CA's certificate, cross-signed by the old CA. It is sent in every new chain, so
     /// peers that trust only the old CA accept those, and pods can be updated in any order.
-    endorsement: String,
+    #[serde(rename = "endorsement")]
+    cross_signed: String,
     expires_at: i64,
 }
 
@@ -78,10 +79,10 @@ impl Authority {
         let mut next = Self::new(now, lifetime)?;
         let mut params = authority_params(&next.subject, now, self.expires_at.max(now))?;
         params.use_authority_key_identifier_extension = true;
-        let endorsement = params.signed_by(&KeyPair::from_pem(&next.key)?, &self.issuer()?)?.pem();
-        next.predecessor = Some(Predecessor {
+        let cross_signed = params.signed_by(&KeyPair::from_pem(&next.key)?, &self.issuer()?)?.pem();
+        next.predecessor = Some(PreviousAuthority {
             certificate: self.certificate.clone(),
-            endorsement,
+            cross_signed,
             expires_at: self.expires_at,
         });
         Ok(next)
@@ -106,8 +107,8 @@ impl Authority {
             vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
         params.use_authority_key_identifier_extension = true;
         let key = new_key()?;
-        let endorsement = self.predecessor.as_ref().map_or("", |old| &old.endorsement);
-        let chain = params.signed_by(&key, &self.issuer()?)?.pem() + endorsement;
+        let cross_signed = self.predecessor.as_ref().map_or("", |old| &old.cross_signed);
+        let chain = params.signed_by(&key, &self.issuer()?)?.pem() + cross_signed;
         Ok(Identity { chain, key: key.serialize_pem(), authorities: self.bundle() })
     }
 

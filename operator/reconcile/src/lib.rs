@@ -2,7 +2,7 @@
 //! result to the state store. The operator runs one loop for each namespace, and `sakuin local`
 //! runs one on its embedded store.
 
-mod lull;
+mod debounce;
 mod metrics;
 mod pass;
 #[cfg(test)]
@@ -13,7 +13,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use sakuin_backoff::Backoff;
-use sakuin_control::{Plan, Presence};
+use sakuin_control::{Plan, PodLiveness};
 use sakuin_crds::{
     Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
     SearchSnapshot, SearchSnapshotSchedule, ShardMap, is_declared,
@@ -22,7 +22,7 @@ use sakuin_store::{Cache, Request, Store, StoreError};
 use tokio::sync::{Notify, mpsc};
 
 pub use crate::metrics::measure;
-use crate::{lull::Lull, metrics::Meter, pass::Pass};
+use crate::{debounce::Debouncer, metrics::LoopMetrics, pass::Pass};
 
 const CONCURRENT_WRITES: usize = 16;
 const WRITE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(3));
@@ -66,30 +66,30 @@ pub async fn run(store: Arc<dyn Store>) {
 async fn reconcile(store: Arc<dyn Store>, events: mpsc::Sender<Request>) {
     let changed = Arc::new(Notify::new());
     let caches = Caches::start(&store, &changed).await;
-    let mut presence = Presence::new(Timestamp::now());
-    let mut bereaved = BTreeSet::new();
+    let mut liveness = PodLiveness::new(Timestamp::now());
+    let mut clusters_with_lost_maps = BTreeSet::new();
     let mut backoff = WRITE_BACKOFF;
-    let mut meter = Meter::default();
-    let mut lull = Lull::default();
+    let mut metrics = LoopMetrics::default();
+    let mut debouncer = Debouncer::default();
     loop {
         let started = std::time::Instant::now();
-        let pass = Pass::new(&caches, &mut bereaved, &events);
-        let Plan { mut actions, due_at } = pass.plan(&mut presence, &bereaved);
+        let pass = Pass::new(&caches, &mut clusters_with_lost_maps, &events);
+        let Plan { mut actions, due_at } = pass.plan(&mut liveness, &clusters_with_lost_maps);
         // A write is often the first step of several, so nothing is deferred after one.
         let deferral = match actions.is_empty() {
             true => (started.elapsed() * DEFERRAL_FACTOR).min(LONGEST_DEFERRAL),
             false => Duration::ZERO,
         };
         let reports = actions.iter().filter(|action| action.can_wait).count();
-        let held = lull.wait(reports, pass.have_maps_changed, started);
+        let held = debouncer.wait(reports, pass.have_maps_changed, started);
         actions.retain(|action| !(action.can_wait && held.is_some()));
         let writes = stream::iter(actions).map(|action| pass.apply(action));
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
-        meter.record_pass(started.elapsed(), &results, &caches.indices);
-        bereaved.retain(|cluster| !pass.has_restarted_survey(cluster));
+        metrics.record_pass(started.elapsed(), &results, &caches.indices);
+        clusters_with_lost_maps.retain(|cluster| !pass.has_restarted_survey(cluster));
 
         let timers = held.into_iter().chain(due_at.map(until));
-        let mut next_pass = timers.fold(pass.until_next_expiry(&presence), Duration::min);
+        let mut next_pass = timers.fold(pass.until_next_expiry(&liveness), Duration::min);
         for error in results.iter().filter_map(|result| result.as_ref().err()) {
             // A conflict is routine and is not logged: the watch soon delivers the other write.
             if matches!(

@@ -17,17 +17,17 @@ static TOTALS: LazyLock<Totals> = LazyLock::new(Totals::default);
 struct Totals {
     passes: Histogram,
     writes: [AtomicU64; RESULTS.len()],
-    census: [AtomicU64; CENSUS],
+    index_counts: [AtomicU64; INDEX_COUNTS],
 }
 
 /// The number of index counts: one for the indices that lack each condition, and then the total.
-const CENSUS: usize = CONDITIONS.len() + 1;
+const INDEX_COUNTS: usize = CONDITIONS.len() + 1;
 
 /// One loop's share of the totals. Its indices stop counting when it is dropped.
 #[derive(Default)]
-pub(crate) struct Meter([u64; CENSUS]);
+pub(crate) struct LoopMetrics([u64; INDEX_COUNTS]);
 
-impl Meter {
+impl LoopMetrics {
     pub fn record_pass(&mut self, took: Duration, writes: &[Result<()>], all: &Cache<SearchIndex>) {
         TOTALS.passes.observe(took);
         for write in writes {
@@ -54,17 +54,17 @@ impl Meter {
         }));
     }
 
-    fn publish(&mut self, census: [u64; CENSUS]) {
-        for ((total, new), old) in TOTALS.census.iter().zip(census).zip(self.0) {
+    fn publish(&mut self, index_counts: [u64; INDEX_COUNTS]) {
+        for ((total, new), old) in TOTALS.index_counts.iter().zip(index_counts).zip(self.0) {
             total.fetch_add(new.wrapping_sub(old), Relaxed);
         }
-        self.0 = census;
+        self.0 = index_counts;
     }
 }
 
-impl Drop for Meter {
+impl Drop for LoopMetrics {
     fn drop(&mut self) {
-        self.publish([0; CENSUS]);
+        self.publish([0; INDEX_COUNTS]);
     }
 }
 
@@ -78,9 +78,9 @@ pub fn measure(scrape: &mut Scrape) {
     }
     scrape
         .gauge("sakuin_operator_indices", "SearchIndex objects in the watched namespaces.")
-        .count(&[], TOTALS.census[CONDITIONS.len()].load(Relaxed));
+        .count(&[], TOTALS.index_counts[CONDITIONS.len()].load(Relaxed));
     let lacking = scrape.gauge("sakuin_operator_indices_lacking", "Those that lack a condition.");
-    for (condition, count) in CONDITIONS.into_iter().zip(&TOTALS.census) {
+    for (condition, count) in CONDITIONS.into_iter().zip(&TOTALS.index_counts) {
         lacking.count(&[("condition", condition)], count.load(Relaxed));
     }
 }

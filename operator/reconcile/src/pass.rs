@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use sakuin_control::{Action, BackupKind, Objects, Plan, Presence, Step, Subject};
+use sakuin_control::{Action, BackupKind, EventSubject, Objects, Plan, PodLiveness, Step};
 use sakuin_crds::{
     Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
     SearchSnapshot, SearchSnapshotSchedule, ShardMap, ShardMapSpec,
@@ -16,15 +16,15 @@ use crate::Caches;
 /// Every write is a compare-and-swap against the version listed here, so a stale decision has no
 /// effect.
 pub(crate) struct Pass<'a> {
-    clusters: Snapshot<'a, SearchCluster>,
-    indices: Snapshot<'a, SearchIndex>,
-    maps: Snapshot<'a, ShardMap>,
-    aliases: Snapshot<'a, SearchAlias>,
-    templates: Snapshot<'a, SearchIndexTemplate>,
-    repositories: Snapshot<'a, SearchRepository>,
-    snapshots: Snapshot<'a, SearchSnapshot>,
-    schedules: Snapshot<'a, SearchSnapshotSchedule>,
-    pods: Snapshot<'a, Pod>,
+    clusters: Listing<'a, SearchCluster>,
+    indices: Listing<'a, SearchIndex>,
+    maps: Listing<'a, ShardMap>,
+    aliases: Listing<'a, SearchAlias>,
+    templates: Listing<'a, SearchIndexTemplate>,
+    repositories: Listing<'a, SearchRepository>,
+    snapshots: Listing<'a, SearchSnapshot>,
+    schedules: Listing<'a, SearchSnapshotSchedule>,
+    pods: Listing<'a, Pod>,
     events: &'a mpsc::Sender<Request>,
     /// Whether any `ShardMap` has changed since the last pass.
     pub have_maps_changed: bool,
@@ -34,19 +34,19 @@ impl<'a> Pass<'a> {
     /// Adds to `clusters_with_lost_maps` the clusters that have lost a map since the last pass.
     pub fn new(
         caches: &'a Caches,
-        bereaved: &mut BTreeSet<String>,
+        clusters_with_lost_maps: &mut BTreeSet<String>,
         events: &'a mpsc::Sender<Request>,
     ) -> Self {
         let mut pass = Self {
-            clusters: Snapshot::of(&caches.clusters),
-            indices: Snapshot::of(&caches.indices),
-            maps: Snapshot::of(&caches.maps),
-            aliases: Snapshot::of(&caches.aliases),
-            templates: Snapshot::of(&caches.templates),
-            repositories: Snapshot::of(&caches.repositories),
-            snapshots: Snapshot::of(&caches.snapshots),
-            schedules: Snapshot::of(&caches.schedules),
-            pods: Snapshot::of(&caches.pods),
+            clusters: Listing::of(&caches.clusters),
+            indices: Listing::of(&caches.indices),
+            maps: Listing::of(&caches.maps),
+            aliases: Listing::of(&caches.aliases),
+            templates: Listing::of(&caches.templates),
+            repositories: Listing::of(&caches.repositories),
+            snapshots: Listing::of(&caches.snapshots),
+            schedules: Listing::of(&caches.schedules),
+            pods: Listing::of(&caches.pods),
             events,
             have_maps_changed: false,
         };
@@ -55,7 +55,7 @@ impl<'a> Pass<'a> {
             if let Some(lost) =
                 before.filter(|map| !map.is_tombstone() && caches.maps.get(&name).is_none())
             {
-                bereaved.insert(lost.spec.cluster.clone());
+                clusters_with_lost_maps.insert(lost.spec.cluster.clone());
             }
         }
         // Only the changes to maps matter, but all are remembered until they are taken.
@@ -70,7 +70,11 @@ impl<'a> Pass<'a> {
         pass
     }
 
-    pub fn plan(&self, presence: &mut Presence, bereaved: &BTreeSet<String>) -> Plan {
+    pub fn plan(
+        &self,
+        liveness: &mut PodLiveness,
+        clusters_with_lost_maps: &BTreeSet<String>,
+    ) -> Plan {
         let objects = Objects {
             clusters: self.clusters.objects(),
             indices: self.indices.objects(),
@@ -81,10 +85,10 @@ impl<'a> Pass<'a> {
             snapshots: self.snapshots.objects(),
             schedules: self.schedules.objects(),
             pods: self.pods.objects(),
-            bereaved: bereaved.clone(),
+            clusters_with_lost_maps: clusters_with_lost_maps.clone(),
         };
-        presence.observe(&objects.pods, Timestamp::now());
-        sakuin_control::plan(&objects, presence)
+        liveness.observe(&objects.pods, Timestamp::now());
+        sakuin_control::plan(&objects, liveness)
     }
 
     pub fn has_restarted_survey(&self, cluster: &str) -> bool {
@@ -96,13 +100,13 @@ impl<'a> Pass<'a> {
     }
 
     /// The time until the next pod that is down reaches `rebuildAfterSeconds`.
-    pub fn until_next_expiry(&self, presence: &Presence) -> Duration {
+    pub fn until_next_expiry(&self, liveness: &PodLiveness) -> Duration {
         let delays = self.clusters.all.iter().map(|cluster| cluster.spec.rebuild_after_seconds);
-        let soonest = delays.filter_map(|delay| presence.until_next_expiry(delay)).min();
+        let soonest = delays.filter_map(|delay| liveness.until_next_expiry(delay)).min();
         soonest.map_or(Duration::MAX, |soonest| soonest.unsigned_abs())
     }
 
-    pub async fn apply(&self, Action { step, notes, .. }: Action) -> Result<()> {
+    pub async fn apply(&self, Action { step, events, .. }: Action) -> Result<()> {
         match step {
             Step::SetCluster(name, status) => {
                 self.clusters.set(&name, |it| it.status = Some(*status)).await?
@@ -151,14 +155,14 @@ impl<'a> Pass<'a> {
             Step::DeleteMap(name) => self.maps.cache.delete(self.maps.get(&name)?).await?,
             Step::Purge(name) => self.purge(&name).await?,
         }
-        for (subject, note) in notes {
-            let event = match subject {
-                Subject::Cluster(name) => self.clusters.event(name, note),
-                Subject::Index(name) => self.indices.event(name, note),
-                Subject::Alias(name) => self.aliases.event(name, note),
-                Subject::Template(name) => self.templates.event(name, note),
+        for (subject, event) in events {
+            let request = match subject {
+                EventSubject::Cluster(name) => self.clusters.event_request(name, event),
+                EventSubject::Index(name) => self.indices.event_request(name, event),
+                EventSubject::Alias(name) => self.aliases.event_request(name, event),
+                EventSubject::Template(name) => self.templates.event_request(name, event),
             };
-            if event.is_some_and(|event| self.events.try_send(event).is_err()) {
+            if request.is_some_and(|request| self.events.try_send(request).is_err()) {
                 tracing::debug!("dropped an event");
             }
         }
@@ -217,13 +221,13 @@ impl<'a> Pass<'a> {
 }
 
 /// The objects of one kind, as they were at the start of the pass.
-struct Snapshot<'a, T> {
+struct Listing<'a, T> {
     cache: &'a Cache<T>,
     /// In the order of their names.
     all: Vec<Arc<Stored<T>>>,
 }
 
-impl<'a, T: Object> Snapshot<'a, T> {
+impl<'a, T: Object> Listing<'a, T> {
     fn of(cache: &'a Cache<T>) -> Self {
         Self { cache, all: cache.all() }
     }
@@ -248,8 +252,8 @@ impl<'a, T: Object> Snapshot<'a, T> {
         self.cache.replace(old, part, &new).await.map(drop)
     }
 
-    fn event(&self, name: String, note: Note) -> Option<Request> {
+    fn event_request(&self, name: String, event: Note) -> Option<Request> {
         let uid = self.get(&name).ok()?.metadata().uid.clone()?;
-        Some(Request::Record { kind: T::KIND, name, uid, note })
+        Some(Request::Record { kind: T::KIND, name, uid, note: event })
     }
 }

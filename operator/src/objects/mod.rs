@@ -1,9 +1,9 @@
 //! Builds the Kubernetes objects of a `SearchCluster`: its StatefulSet, Service,
 //! PodDisruptionBudget and RBAC. It does no I/O.
 
-mod access;
 mod backups;
 mod pod;
+mod rbac;
 mod resources;
 pub mod security;
 #[cfg(test)]
@@ -18,11 +18,11 @@ const HTTP_PORT: u16 = 9200;
 const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const VOLUME: &str = "data";
 
-type Built = (ApiResource, Value);
+type BuiltObject = (ApiResource, Value);
 
 /// In the order in which to apply them.
-pub fn build(cluster: &SearchCluster, default_image: &str) -> Vec<Built> {
-    let mut objects = Vec::from(access::build(cluster));
+pub fn build(cluster: &SearchCluster, default_image: &str) -> Vec<BuiltObject> {
+    let mut objects = Vec::from(rbac::build(cluster));
     objects.extend([service(cluster), budget(cluster), stateful_set(cluster, default_image)]);
     objects
 }
@@ -56,7 +56,7 @@ fn owned<K: Resource<DynamicType = ()>>(
     cluster: &SearchCluster,
     name: &str,
     mut object: Value,
-) -> Built {
+) -> BuiltObject {
     object["apiVersion"] = K::api_version(&()).into();
     object["kind"] = K::kind(&()).into();
     object["metadata"] = json!({
@@ -73,7 +73,7 @@ fn owned<K: Resource<DynamicType = ()>>(
     (ApiResource::erase::<K>(&()), object)
 }
 
-fn service(cluster: &SearchCluster) -> Built {
+fn service(cluster: &SearchCluster) -> BuiltObject {
     let port = json!({"name": Pod::HTTP_PORT, "port": HTTP_PORT, "targetPort": Pod::HTTP_PORT});
     let mut spec = json!({"selector": selector(cluster), "ports": [port]});
     let options = cluster.spec.service.clone().unwrap_or_default();
@@ -85,14 +85,14 @@ fn service(cluster: &SearchCluster) -> Built {
     annotated(service, &options.annotations)
 }
 
-fn annotated((kind, mut object): Built, annotations: &Annotations) -> Built {
+fn annotated((kind, mut object): BuiltObject, annotations: &Annotations) -> BuiltObject {
     object["metadata"]["annotations"] = json!(annotations.present());
     (kind, object)
 }
 
 /// The PodDisruptionBudget. It counts volumes, not replicas, so that a pod which has never run does
 /// not use it up.
-fn budget(cluster: &SearchCluster) -> Built {
+fn budget(cluster: &SearchCluster) -> BuiltObject {
     let status = cluster.status.clone().unwrap_or_default();
     let covered: Vec<_> =
         status.kept_volumes().filter(|pod| !status.evictable.contains(*pod)).collect();
@@ -111,7 +111,7 @@ fn budget(cluster: &SearchCluster) -> Built {
     owned::<PodDisruptionBudget>(cluster, &cluster.name_any(), json!({"spec": spec}))
 }
 
-fn stateful_set(cluster: &SearchCluster, default_image: &str) -> Built {
+fn stateful_set(cluster: &SearchCluster, default_image: &str) -> BuiltObject {
     let status = cluster.status.clone().unwrap_or_default();
     let storage = &cluster.spec.storage;
     let mut claim = json!({

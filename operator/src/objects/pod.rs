@@ -4,8 +4,8 @@ use kube::ResourceExt;
 use sakuin_crds::{Pod, SearchCluster, keys};
 use serde_json::{Value, json};
 
-use super::security::Additions;
-use super::{HTTP_PORT, VOLUME, access, labels, resources, selector};
+use super::security::SecurityOptions;
+use super::{HTTP_PORT, VOLUME, labels, rbac, resources, selector};
 use crate::nodes::ZONE_LABEL;
 
 const PEER_PORT: u16 = 9300;
@@ -20,7 +20,7 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
     let mut template = json!({
         "metadata": {"labels": labels(cluster)},
         "spec": {
-            "serviceAccountName": access::account_name(cluster),
+            "serviceAccountName": rbac::account_name(cluster),
             "imagePullSecrets": secrets.collect::<Vec<_>>(),
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": 60,
@@ -45,11 +45,11 @@ pub(super) fn template(cluster: &SearchCluster, default_image: &str) -> Value {
             "containers": [container(cluster, default_image)],
         },
     });
-    Additions::of(cluster).apply_to(&mut template["spec"]);
+    SecurityOptions::of(cluster).apply_to(&mut template["spec"]);
     if let Some(backups) = &cluster.spec.backups {
         merge(&mut template, &super::backups::patch(backups));
     }
-    let account = access::account_annotations(cluster);
+    let account = rbac::account_annotations(cluster);
     if !account.present().is_empty() {
         let digest = crc32fast::hash(json!(account.present()).to_string().as_bytes());
         template["metadata"]["annotations"][ACCOUNT_DIGEST] = format!("{digest:08x}").into();

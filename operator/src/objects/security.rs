@@ -33,13 +33,13 @@ pub fn limits(cluster: &SearchCluster) -> impl Iterator<Item = Result<Choice, Ch
 
 /// The flags, volumes and mounts to add to the pod template.
 #[derive(Default)]
-pub(super) struct Additions {
+pub(super) struct SecurityOptions {
     pub arguments: Vec<String>,
     pub volumes: Vec<Value>,
     pub mounts: Vec<Value>,
 }
 
-impl Additions {
+impl SecurityOptions {
     pub fn of(cluster: &SearchCluster) -> Self {
         let (security, mut added) = (&cluster.spec.security, Self::default());
         let own = |suffix| secret_name(cluster, suffix);

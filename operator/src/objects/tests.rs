@@ -55,7 +55,7 @@ fn the_budget_allows_one_disruption_or_none() {
 }
 
 /// The flags after `sakuin serve --cluster NAME`, the mounted Secrets, and the probes' scheme.
-fn guards(spec: Value) -> (String, Vec<Value>, Value) {
+fn security_setup(spec: Value) -> (String, Vec<Value>, Value) {
     let pod = &built(spec, json!({}), "StatefulSet")["spec"]["template"]["spec"];
     let (container, volumes) = (&pod["containers"][0], pod["volumes"].as_array().unwrap());
     let flags = container["command"].as_array().unwrap()[4..].iter().filter_map(Value::as_str);
@@ -68,19 +68,19 @@ fn guards(spec: Value) -> (String, Vec<Value>, Value) {
 
 #[test]
 fn tls_and_authentication_are_on_unless_each_is_turned_off() {
-    let (flags, secrets, scheme) = guards(json!({}));
+    let (flags, secrets, scheme) = security_setup(json!({}));
     assert!(flags.contains("--peer-name=logs.team.svc --admin-password-file="), "{flags}");
     assert_eq!(secrets, ["logs-node-tls", "logs-node-tls", "logs-admin", "logs-users"]);
     assert_eq!(scheme, "HTTPS");
 
     let (flags, secrets, scheme) =
-        guards(json!({"security": {"tls": false, "userSecrets": ["more"]}}));
+        security_setup(json!({"security": {"tls": false, "userSecrets": ["more"]}}));
     assert!(!flags.contains("tls") && !flags.contains("--insecure"), "{flags}");
     assert_eq!(secrets, ["logs-admin", "logs-users", "more"]);
     assert_eq!(scheme, "HTTP");
 
     let (flags, secrets, _) =
-        guards(json!({"security": {"authentication": false, "tlsSecret": "own"}}));
+        security_setup(json!({"security": {"authentication": false, "tlsSecret": "own"}}));
     assert!(flags.contains("--insecure"), "{flags}");
     assert_eq!(secrets, ["own", "logs-node-tls"]);
 }
@@ -88,7 +88,7 @@ fn tls_and_authentication_are_on_unless_each_is_turned_off() {
 #[test]
 fn only_limits_that_a_pod_would_accept_reach_it() {
     let limits = json!({"search.max_buckets": 1e6, "typo": 1, "http.max_content_length": "10mb"});
-    let (flags, ..) = guards(json!({"limits": limits}));
+    let (flags, ..) = security_setup(json!({"limits": limits}));
     let wanted = "--limit=search.max_buckets=1000000 --limit=http.max_content_length=10mb";
     assert!(flags.contains(wanted) && !flags.contains("typo"), "{flags}");
 }

@@ -99,7 +99,7 @@ struct Secrets<'a> {
 }
 
 /// A Secret as it was read. Writing over it is a compare-and-swap.
-struct Kept {
+struct StoredSecret {
     name: String,
     version: Option<String>,
     data: Data,
@@ -112,7 +112,7 @@ impl Secrets<'_> {
         let name = secret_name(self.cluster, ADMIN);
         // Whoever made it, a password that exists is never touched.
         if security.authentication && self.api.get_metadata_opt(&name).await?.is_none() {
-            let absent = Kept { name, version: None, data: Data::new() };
+            let absent = StoredSecret { name, version: None, data: Data::new() };
             self.write(&absent, &[(PASSWORD_KEY.into(), sakuin_pki::password()?)].into()).await?;
         }
         let is_issuing = security.tls_secret.is_none() || security.peer_tls_secret.is_none();
@@ -124,55 +124,55 @@ impl Secrets<'_> {
     /// lost.
     async fn renew(&self) -> Result<i64, Error> {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed();
-        let kept = self.read(AUTHORITY_KEY).await?;
-        let (authority, data) = renewal::authority(&kept.data, &self.cluster.spec.security, now)?;
-        self.write(&kept, &data).await?;
+        let stored = self.read(AUTHORITY_KEY).await?;
+        let (authority, data) = renewal::authority(&stored.data, &self.cluster.spec.security, now)?;
+        self.write(&stored, &data).await?;
 
-        let kept = self.read(CERTIFICATE).await?;
-        let certificate = renewal::certificate(&kept.data, self.cluster, &authority, now)?;
-        let is_new = self.write(&kept, &certificate).await?;
+        let stored = self.read(CERTIFICATE).await?;
+        let certificate = renewal::certificate(&stored.data, self.cluster, &authority, now)?;
+        let is_new = self.write(&stored, &certificate).await?;
         let bundle = [("ca.crt".into(), authority.bundle())].into();
         let published = async { self.write(&self.read(AUTHORITY).await?, &bundle).await }.await;
         if is_new {
-            self.tell_pods(now).await?;
+            self.refresh_pod_secrets(now).await?;
         }
         published.map(|_| renewal::renew_at(&certificate) - now)
     }
 
-    async fn read(&self, suffix: &str) -> Result<Kept, Error> {
+    async fn read(&self, suffix: &str) -> Result<StoredSecret, Error> {
         let name = secret_name(self.cluster, suffix);
         let Some(secret) = self.api.get_opt(&name).await? else {
-            return Ok(Kept { name, version: None, data: Data::new() });
+            return Ok(StoredSecret { name, version: None, data: Data::new() });
         };
         if secret.labels().get(keys::CLUSTER) != self.cluster.metadata.name.as_ref() {
             return Err(Error::Foreign(name));
         }
         let data = secret.data.into_iter().flatten();
         let data = data.map(|(key, bytes)| (key, String::from_utf8_lossy(&bytes.0).into_owned()));
-        Ok(Kept { name, version: secret.metadata.resource_version, data: data.collect() })
+        Ok(StoredSecret { name, version: secret.metadata.resource_version, data: data.collect() })
     }
 
     /// Returns whether anything changed.
-    async fn write(&self, kept: &Kept, data: &Data) -> Result<bool, Error> {
-        if data.iter().all(|(key, value)| kept.data.get(key) == Some(value)) {
+    async fn write(&self, stored: &StoredSecret, data: &Data) -> Result<bool, Error> {
+        if data.iter().all(|(key, value)| stored.data.get(key) == Some(value)) {
             return Ok(false);
         }
-        if let Some(version) = &kept.version {
+        if let Some(version) = &stored.version {
             let patch = json!({"metadata": {"resourceVersion": version}, "stringData": data});
-            self.api.patch(&kept.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+            self.api.patch(&stored.name, &PatchParams::default(), &Patch::Merge(patch)).await?;
         } else {
             let mut secret = Secret { string_data: Some(data.clone()), ..Secret::default() };
-            secret.metadata.name = Some(kept.name.clone());
+            secret.metadata.name = Some(stored.name.clone());
             secret.metadata.labels = serde_json::from_value(labels(self.cluster)).ok();
             self.api.create(&PostParams::default(), &secret).await?;
         }
-        tracing::info!(namespace = self.cluster.namespace(), secret = kept.name, "written");
+        tracing::info!(namespace = self.cluster.namespace(), secret = stored.name, "written");
         Ok(true)
     }
 
     /// Annotates the pods, so that the kubelet remounts their Secrets now. A pod that is missed
     /// gets the files at the kubelet's next sync, in about a minute.
-    async fn tell_pods(&self, now: i64) -> Result<(), Error> {
+    async fn refresh_pod_secrets(&self, now: i64) -> Result<(), Error> {
         let selector = format!("{}={}", keys::CLUSTER, self.cluster.name_any());
         let patch =
             Patch::Merge(json!({"metadata": {"annotations": {ISSUED_AT: now.to_string()}}}));

@@ -26,10 +26,10 @@ fn number<T: std::str::FromStr>(data: &Data, key: &str) -> Option<T> {
 }
 
 /// The CA as it should be now, and the contents of the Secret that stores it.
-pub fn authority(kept: &Data, wanted: &Security, now: i64) -> Result<(Authority, Data)> {
-    let old = kept.get(STATE).and_then(|json| serde_json::from_str::<Authority>(json).ok());
+pub fn authority(stored: &Data, wanted: &Security, now: i64) -> Result<(Authority, Data)> {
+    let old = stored.get(STATE).and_then(|json| serde_json::from_str::<Authority>(json).ok());
     // A manifest that goes back to a lower number rotates nothing.
-    let generation = number(kept, GENERATION).unwrap_or(0);
+    let generation = number(stored, GENERATION).unwrap_or(0);
     let mut authority = match old {
         Some(old)
             if wanted.ca_generation > generation || now >= old.expires_at - AUTHORITY_MARGIN =>
@@ -47,7 +47,7 @@ pub fn authority(kept: &Data, wanted: &Security, now: i64) -> Result<(Authority,
 
 /// The Secret of the pods' certificate as it should be now.
 pub fn certificate(
-    kept: &Data,
+    stored: &Data,
     cluster: &SearchCluster,
     authority: &Authority,
     now: i64,
@@ -58,8 +58,8 @@ pub fn certificate(
         let sources = serde_json::json!([files, names, lifetime, authority.bundle()]);
         fingerprint(sources.to_string().as_bytes())
     };
-    if now < renew_at(kept) && kept.get(ISSUED_FOR) == Some(&digest(kept)) {
-        return Ok(kept.clone());
+    if now < renew_at(stored) && stored.get(ISSUED_FOR) == Some(&digest(stored)) {
+        return Ok(stored.clone());
     }
     let expires_at = authority.expires_at.min(now + lifetime);
     let identity = authority.issue(&names, now, expires_at)?;

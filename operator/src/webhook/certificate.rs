@@ -27,7 +27,11 @@ const RENEW_EVERY: Duration = Duration::from_secs(15);
 const RENEWAL_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), RENEW_EVERY);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) async fn keep(client: Client, name: String, tls: watch::Sender<Option<Arc<ServerTls>>>) {
+pub(super) async fn keep_renewed(
+    client: Client,
+    name: String,
+    tls: watch::Sender<Option<Arc<ServerTls>>>,
+) {
     let mut backoff = RENEWAL_BACKOFF;
     loop {
         let attempt = timeout(ATTEMPT_TIMEOUT, renew(&client, &name)).await;
@@ -74,10 +78,11 @@ async fn renew(client: &Client, name: &str) -> anyhow::Result<ServerTls> {
 /// The webhook's CA. It is rotated by age, like a cluster's.
 async fn authority(secrets: &Api<Secret>, name: &str, now: i64) -> anyhow::Result<Authority> {
     let secret = secrets.get(name).await?;
-    let kept = secret.data.into_iter().flatten();
-    let kept: Data = kept.map(|(key, it)| (key, String::from_utf8_lossy(&it.0).into())).collect();
-    let (authority, data) = renewal::authority(&kept, &Security::default(), now)?;
-    if data.iter().any(|(key, value)| kept.get(key) != Some(value)) {
+    let stored = secret.data.into_iter().flatten();
+    let stored: Data =
+        stored.map(|(key, it)| (key, String::from_utf8_lossy(&it.0).into())).collect();
+    let (authority, data) = renewal::authority(&stored, &Security::default(), now)?;
+    if data.iter().any(|(key, value)| stored.get(key) != Some(value)) {
         let version = secret.metadata.resource_version;
         let patch = json!({"metadata": {"resourceVersion": version}, "stringData": data});
         secrets.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await?;

@@ -30,7 +30,7 @@ const CONNECTION_LIFETIME: Duration = Duration::from_secs(6);
 /// An object and its old version, each as large as the API server takes.
 const MAX_BODY_BYTES: usize = 7 << 20;
 /// How long the operator's start waits for a certificate.
-const START_PATIENCE: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -53,10 +53,10 @@ pub async fn start(client: &Client, options: &Options) -> anyhow::Result<JoinSet
         [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
     let listener = TcpListener::bind(&addresses[..]).await.context("listening for the webhook")?;
     let (publish, mut tls) = watch::channel(None);
-    tasks.spawn(certificate::keep(client.clone(), configuration.clone(), publish));
+    tasks.spawn(certificate::keep_renewed(client.clone(), configuration.clone(), publish));
     tasks.spawn(serve(listener, tls.clone(), Arc::new(Reviewer::new(client.clone()))));
     // Without a certificate the operator still works, and objects are admitted unchecked.
-    let _ = timeout(START_PATIENCE, tls.wait_for(Option::is_some)).await;
+    let _ = timeout(START_TIMEOUT, tls.wait_for(Option::is_some)).await;
     Ok(tasks)
 }
 
@@ -101,7 +101,7 @@ async fn respond(
     let (status, kind, body) = match reviewed.await {
         Ok(reply) => (StatusCode::OK, "application/json", reply.to_string()),
         Err(error) => {
-            tracing::warn!(%error, "could not review an object, which is let through");
+            tracing::warn!(%error, "could not review an object, which is admitted unchecked");
             (StatusCode::BAD_REQUEST, "text/plain", error.to_string())
         }
     };

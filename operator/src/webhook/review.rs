@@ -42,16 +42,16 @@ struct Request {
 
 pub(super) struct Reviewer {
     client: Client,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Reviewer {
     pub fn new(client: Client) -> Self {
-        Self { client, turns: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) }
+        Self { client, permits: Arc::new(Semaphore::new(CONCURRENT_REVIEWS)) }
     }
 
     pub async fn review(&self, body: &[u8]) -> anyhow::Result<Value> {
-        let turn = self.turns.clone().acquire_owned().await?;
+        let permit = self.permits.clone().acquire_owned().await?;
         let Review { request } = serde_json::from_slice(body)?;
         ensure!(is_allowed(&request.namespace), "the namespace is not a name");
         let read = timeout(READ_TIMEOUT, async {
@@ -59,9 +59,9 @@ impl Reviewer {
         });
         let read = read.await.map_err(anyhow::Error::from).flatten();
         let read =
-            read.inspect_err(|error| tracing::warn!(%error, "checking an object alone")).ok();
+            read.inspect_err(|error| tracing::warn!(%error, "checking an object without the others in its namespace")).ok();
         let checking = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let _permit = permit;
             let namespace = read.as_ref().map(|(others, is_rollback)| Namespace {
                 others: others.iter().filter(|it| is_other(it, &request.object)).collect(),
                 is_live: true,

@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
 
-use crate::nodes::{Facts, HOST_LABEL};
+use crate::nodes::{HOST_LABEL, NodeInfo};
 
 const NAME_FIELD: &str = "metadata.name";
 
@@ -11,7 +11,7 @@ const NAME_FIELD: &str = "metadata.name";
 pub(super) struct Affinity(pub Vec<NodeSelectorTerm>);
 
 impl Affinity {
-    pub fn allows(&self, name: &str, node: &Facts) -> bool {
+    pub fn allows(&self, name: &str, node: &NodeInfo) -> bool {
         let is_met = |rule: &NodeSelectorRequirement| {
             let label = node.labels.get(&rule.key).map(String::as_str);
             // A node's hostname label is nearly always its name, and a volume may refer to either.

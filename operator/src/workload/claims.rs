@@ -20,7 +20,7 @@ use super::{
     Error, Workload,
     affinity::Affinity,
     annotate,
-    membership::{Claim, Decision, View, holders},
+    membership::{Claim, Decision, View, in_sync_pods},
 };
 use crate::{is_stale, objects};
 
@@ -33,7 +33,7 @@ const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 impl Workload<'_> {
     /// Decides which pods are members, and marks and deletes claims accordingly. Also returns
     /// Kubernetes' reason if a claim cannot be expanded.
-    pub(super) async fn tend_claims(
+    pub(super) async fn reconcile_claims(
         &self,
         cluster: &SearchCluster,
         ours: &ListParams,
@@ -66,8 +66,8 @@ impl Workload<'_> {
         }
         for pod in pods.iter().filter(|pod| decision.delete_pods.contains(pod.name_any().as_str()))
         {
-            tracing::info!(pod = pod.name_any(), "replacing a pod that holds nothing");
-            is_stale(self.api::<Pod>().delete(&pod.name_any(), &only(pod)).await)?;
+            tracing::info!(pod = pod.name_any(), "replacing a pod that holds no data");
+            is_stale(self.api::<Pod>().delete(&pod.name_any(), &same_uid(pod)).await)?;
         }
         for claim in claims.values().filter(|it| it.metadata.deletion_timestamp.is_none()) {
             refusal = refusal.or(self.expand(claim, &cluster.spec.storage.size).await?);
@@ -93,16 +93,17 @@ impl Workload<'_> {
             claims.insert(name.clone(), described);
         }
         let status = &cluster.status.clone().unwrap_or_default();
-        let decide = |holders: &BTreeSet<PodName>| {
+        let decide = |in_sync_pods: &BTreeSet<PodName>| {
             let (nodes, now) = (&*self.context.nodes.borrow(), Timestamp::now());
-            View { cluster, status, pods: &pods, claims: &claims, nodes, holders, now }.decide()
+            View { cluster, status, pods: &pods, claims: &claims, nodes, in_sync_pods, now }
+                .decide()
         };
         let decision = decide(&BTreeSet::new());
         if !decision.discards_a_volume(&claims) {
             return Ok(decision);
         }
         let maps = self.api::<ShardMap>().list(&ListParams::default()).await?;
-        Ok(decide(&holders(&maps.items)))
+        Ok(decide(&in_sync_pods(&maps.items)))
     }
 
     async fn affinity(&self, claim: &PersistentVolumeClaim) -> Result<Affinity, Error> {
@@ -139,7 +140,10 @@ impl Workload<'_> {
 
     /// A StatefulSet's claim template is immutable, so for a new size the StatefulSet is deleted,
     /// keeping its pods, and created again. Returns whether it can be applied now.
-    pub(super) async fn make_way_for_size(&self, cluster: &SearchCluster) -> Result<bool, Error> {
+    pub(super) async fn prepare_stateful_set_for_resize(
+        &self,
+        cluster: &SearchCluster,
+    ) -> Result<bool, Error> {
         let (api, name) = (self.api::<StatefulSet>(), cluster.name_any());
         let set =
             api.get_opt(&name).await?.filter(|it| it.labels().get(keys::CLUSTER) == Some(&name));
@@ -155,7 +159,7 @@ impl Workload<'_> {
             return Ok(true);
         }
         let params =
-            DeleteParams { preconditions: only(&set).preconditions, ..DeleteParams::orphan() };
+            DeleteParams { preconditions: same_uid(&set).preconditions, ..DeleteParams::orphan() };
         Ok(api.delete(&name, &params).await.map(|_| false)?)
     }
 }
@@ -176,7 +180,7 @@ fn describe(claim: &PersistentVolumeClaim) -> Claim {
 }
 
 /// Deletes only this object, and not a replacement with the same name.
-pub(super) fn only(object: &impl ResourceExt) -> DeleteParams {
+pub(super) fn same_uid(object: &impl ResourceExt) -> DeleteParams {
     DeleteParams::default()
         .preconditions(Preconditions { uid: object.uid(), resource_version: None })
 }

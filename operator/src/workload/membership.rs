@@ -14,12 +14,12 @@ use sakuin_cluster::PodName;
 use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, ShardMap, ordinal};
 
 use super::affinity::Affinity;
-use crate::nodes::{Facts, Nodes};
+use crate::nodes::{NodeInfo, Nodes};
 
 /// For this long, an unscheduled member holds back the next candidate. After that the candidate is
 /// requested anyway, since an autoscaler adds no node for a pod whose volume is tied to another
 /// node.
-const MEMBER_FIRST: SignedDuration = SignedDuration::from_mins(5);
+const MEMBER_PRIORITY_PERIOD: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Claim {
@@ -41,7 +41,7 @@ pub(super) struct View<'a> {
     pub claims: &'a BTreeMap<PodName, Claim>,
     pub nodes: &'a Nodes,
     /// The pods that a `ShardMap` says have a copy in sync. Only needed to discard a volume.
-    pub holders: &'a BTreeSet<PodName>,
+    pub in_sync_pods: &'a BTreeSet<PodName>,
     pub now: Timestamp,
 }
 
@@ -69,7 +69,7 @@ impl Decision {
 }
 
 /// The pods that the maps say have a copy in sync.
-pub(super) fn holders<'a>(maps: impl IntoIterator<Item = &'a ShardMap>) -> BTreeSet<PodName> {
+pub(super) fn in_sync_pods<'a>(maps: impl IntoIterator<Item = &'a ShardMap>) -> BTreeSet<PodName> {
     let tables = maps.into_iter().filter(|map| !map.is_tombstone()).filter_map(ShardMap::table);
     let copies = tables.flat_map(|table| table.all()).flat_map(|shard| &shard.in_sync);
     copies.map(|copy| copy.pod.clone()).collect()
@@ -80,7 +80,7 @@ impl View<'_> {
         let names: BTreeSet<_> = self.pods.keys().chain(self.claims.keys()).collect();
         let volumes = names.iter().copied().filter(|pod| self.has_joined(pod)).cloned().collect();
         let mut decision = Decision { volumes, ..Decision::default() };
-        self.review_members(&mut decision);
+        self.check_members(&mut decision);
 
         let kept: Vec<_> = decision.volumes.iter().filter(|pod| !self.is_leaving(pod)).collect();
         let waiting = kept.iter().filter(|pod| self.host(pod).is_none());
@@ -88,24 +88,25 @@ impl View<'_> {
             .filter(|pod| !decision.lost.contains(**pod))
             .map(|pod| (*pod).clone())
             .collect();
-        let floor = kept.iter().copied().filter_map(ordinal).max();
-        let floor = floor.map_or(0, |last| last.saturating_add(1));
-        let is_disturbed = kept.iter().any(|pod| self.needs_a_node(pod));
+        let min_size = kept.iter().copied().filter_map(ordinal).max();
+        let min_size = min_size.map_or(0, |last| last.saturating_add(1));
+        let member_needs_a_node = kept.iter().any(|pod| self.needs_a_node(pod));
 
-        let is_newcomer = |pod: &&PodName| ordinal(pod).is_some() && !self.has_joined(pod);
-        let newcomers: Vec<_> = names.into_iter().filter(is_newcomer).collect();
-        for pod in &newcomers {
-            self.review_newcomer(pod, &waiting, &mut decision);
+        let is_candidate = |pod: &&PodName| ordinal(pod).is_some() && !self.has_joined(pod);
+        let candidates: Vec<_> = names.into_iter().filter(is_candidate).collect();
+        for pod in &candidates {
+            self.check_candidate(pod, &waiting, &mut decision);
         }
 
         let target = self.status.pods.max(self.cluster.spec.pods.min);
-        let next = (0..target).find(|&number| !self.has_its_place(number, &decision));
-        let size = next.map_or(target, |next| next + 1).max(floor);
+        let next = (0..target).find(|&number| !self.is_member_or_scheduled(number, &decision));
+        let size = next.map_or(target, |next| next + 1).max(min_size);
         // While a member needs a node, request no unscheduled candidate, which would take the first
         // node that becomes free.
-        decision.requested_pods = next.filter(|_| is_disturbed).map_or(size, |it| it.max(floor));
+        decision.requested_pods =
+            next.filter(|_| member_needs_a_node).map_or(size, |it| it.max(min_size));
 
-        for pod in newcomers {
+        for pod in candidates {
             if ordinal(pod) >= Some(size) {
                 let claim = self.claims.get(pod).filter(|claim| !claim.is_terminating);
                 if claim.is_some() && !self.pods.contains_key(pod) {
@@ -127,7 +128,7 @@ impl View<'_> {
         match self.claims.get(pod) {
             Some(claim) if claim.is_terminating => claim.is_used && self.host(pod).is_some(),
             Some(claim) => {
-                claim.is_used || (claim.is_bound && (was_member || self.holders.contains(pod)))
+                claim.is_used || (claim.is_bound && (was_member || self.in_sync_pods.contains(pod)))
             }
             // A claim that was made by hand may lack the cluster's label.
             None => was_member && self.host(pod).is_some(),
@@ -145,7 +146,7 @@ impl View<'_> {
     }
 
     /// Finds the volumes that are lost, and deletes those that have been released.
-    fn review_members(&self, decision: &mut Decision) {
+    fn check_members(&self, decision: &mut Decision) {
         let members = decision.volumes.clone();
         for pod in &members {
             let is_lost = self.host(pod).is_none() && self.is_lost(pod, &members);
@@ -181,26 +182,26 @@ impl View<'_> {
             return is_going && !pod.has_lost_its_node();
         }
         let created = pod.metadata.creation_timestamp.as_ref();
-        created.is_some_and(|it| self.now.duration_since(it.0) < MEMBER_FIRST)
+        created.is_some_and(|it| self.now.duration_since(it.0) < MEMBER_PRIORITY_PERIOD)
             && self.free_nodes().all(|node| self.can_use(name, node))
     }
 
     /// Recreates a candidate that cannot run as it is, or that occupies a node which a member
     /// needs.
-    fn review_newcomer(&self, name: &PodName, waiting: &[PodName], decision: &mut Decision) {
+    fn check_candidate(&self, name: &PodName, waiting: &[PodName], decision: &mut Decision) {
         let Some(pod) = self.pods.get(name).filter(|pod| !pod.is_terminating()) else { return };
         let claim = self.claims.get(name).cloned().unwrap_or_default();
-        let is_stranded = claim.is_bound
+        let has_no_usable_node = claim.is_bound
             && claim.follows_pod
             && self.nodes.is_some()
             && pod.host().is_none()
             && !self.free_nodes().any(|node| self.can_use(name, node));
         let is_in_the_way = pod.host().is_some_and(|node| {
-            waiting.iter().any(|member| self.is_refused(member) && self.can_use(member, node))
+            waiting.iter().any(|member| self.is_unschedulable(member) && self.can_use(member, node))
         });
         let is_outdated = !self.is_current(pod) && !pod.is_running();
         let is_lost = pod.host().is_none() && self.is_lost(name, &BTreeSet::new());
-        if is_stranded || is_in_the_way || is_outdated || is_lost || claim.is_terminating {
+        if has_no_usable_node || is_in_the_way || is_outdated || is_lost || claim.is_terminating {
             decision.delete_pods.insert(name.clone());
             // Its volume would tie it to the same node again. A claim with immediate binding is
             // kept, since a new one would be no better.
@@ -217,7 +218,7 @@ impl View<'_> {
     }
 
     /// Whether the pod with this ordinal is a member, or is scheduled and staying.
-    fn has_its_place(&self, number: u32, decision: &Decision) -> bool {
+    fn is_member_or_scheduled(&self, number: u32, decision: &Decision) -> bool {
         let name = PodName::from(format!("{}-{number}", self.cluster.name_any()).as_str());
         let stays = |pod: &Pod| {
             (!pod.is_terminating() || pod.has_lost_its_node())
@@ -231,12 +232,12 @@ impl View<'_> {
         let is_usable = |node: &&str| self.node(node).is_some_and(|it| !it.cordoned && !it.lost);
         self.host(member).filter(is_usable).is_some_and(|node| {
             let mut lower = self.pods.keys().filter(|pod| ordinal(pod) < ordinal(member));
-            lower.any(|pod| self.is_refused(pod) && self.can_use(pod, node))
+            lower.any(|pod| self.is_unschedulable(pod) && self.can_use(pod, node))
         })
     }
 
     /// Whether the scheduler has found no node for a pod of the present template.
-    fn is_refused(&self, pod: &PodName) -> bool {
+    fn is_unschedulable(&self, pod: &PodName) -> bool {
         self.pods.get(pod).is_some_and(|it| it.why_unscheduled().is_some() && self.is_current(it))
     }
 
@@ -248,14 +249,14 @@ impl View<'_> {
         self.pods.get(pod)?.host()
     }
 
-    fn node(&self, name: &str) -> Option<&Facts> {
+    fn node(&self, name: &str) -> Option<&NodeInfo> {
         self.nodes.as_ref()?.get(name)
     }
 
     /// Whether the pod's volume allows it to run on the node.
     fn can_use(&self, pod: &PodName, node: &str) -> bool {
         let known = self.claims.get(pod).zip(self.node(node));
-        known.is_none_or(|(claim, facts)| claim.affinity.allows(node, facts))
+        known.is_none_or(|(claim, info)| claim.affinity.allows(node, info))
     }
 
     /// The schedulable nodes that have none of the cluster's pods.

@@ -28,7 +28,7 @@ use tokio::sync::watch;
 use crate::{
     Scope,
     acceptance::{self, MANAGER},
-    nodes::{Facts, Nodes, ZONE_LABEL},
+    nodes::{NodeInfo, Nodes, ZONE_LABEL},
     objects,
 };
 
@@ -122,7 +122,7 @@ impl Workload<'_> {
             let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) else {
                 continue;
             };
-            self.describe_node(pod, node).await?;
+            self.annotate_with_node(pod, node).await?;
         }
         let Some(cluster) = self.api().get_opt(name).await? else { return Ok(true) };
         let Context { client, recorder, default_image, .. } = self.context;
@@ -131,7 +131,7 @@ impl Workload<'_> {
         else {
             return Ok(true);
         };
-        let (pool, refusal) = self.tend_claims(&cluster, &ours, &pods).await?;
+        let (pool, refusal) = self.reconcile_claims(&cluster, &ours, &pods).await?;
         let known = cluster.status.get_or_insert_default().clone();
         if (&known.volumes, &known.lost_volumes, &known.blocking)
             != (&pool.volumes, &pool.lost, &pool.blocking)
@@ -148,7 +148,7 @@ impl Workload<'_> {
         }
 
         crate::openshift::use_namespace_ids(&self.context.client, &mut cluster).await?;
-        let is_resized = self.make_way_for_size(&cluster).await?;
+        let is_resized = self.prepare_stateful_set_for_resize(&cluster).await?;
         let image = &self.context.default_image;
         for (kind, object) in objects::build(&cluster, image) {
             if is_resized || kind.kind != "StatefulSet" {
@@ -187,13 +187,13 @@ impl Workload<'_> {
         Api::namespaced(self.context.client.clone(), self.namespace)
     }
 
-    async fn describe_node(&self, pod: &Pod, node: &str) -> Result<(), Error> {
-        let Some(facts) = self.context.nodes.borrow().as_ref().map(|it| it.get(node).cloned())
+    async fn annotate_with_node(&self, pod: &Pod, node: &str) -> Result<(), Error> {
+        let Some(info) = self.context.nodes.borrow().as_ref().map(|it| it.get(node).cloned())
         else {
             return Ok(());
         };
         let has = |key| pod.annotations().get(key).cloned();
-        let wanted = node_annotations(facts.as_ref(), has(keys::ZONE));
+        let wanted = node_annotations(info.as_ref(), has(keys::ZONE));
         if wanted.iter().any(|(key, value)| has(key) != *value) {
             let patch = annotate(wanted.into_iter().collect());
             self.api::<Pod>()
@@ -225,7 +225,7 @@ impl Workload<'_> {
 /// The annotations that describe a pod's node. A pod whose node is gone keeps the `zone` that it
 /// had.
 fn node_annotations(
-    node: Option<&Facts>,
+    node: Option<&NodeInfo>,
     zone: Option<String>,
 ) -> [(&'static str, Option<String>); 3] {
     let flag = |is_set: bool| is_set.then(|| "true".to_owned());

@@ -8,7 +8,7 @@ use kube::{
 };
 use sakuin_crds::{Restart, SearchCluster};
 
-use super::{Error, Workload, claims::only};
+use super::{Error, Workload, claims::same_uid};
 use crate::is_stale;
 
 const TOO_MANY_REQUESTS: u16 = 429;
@@ -30,17 +30,19 @@ impl Workload<'_> {
         };
         // List the pods again, because a node drain could evict one until the budget was applied.
         let pods = self.api::<Pod>().list(ours).await?.items;
-        let standing = || pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
-        let Some(pod) = standing().find(|pod| pod.metadata.uid.as_ref() == Some(&restart.uid))
+        let not_terminating =
+            || pods.iter().filter(|pod| pod.metadata.deletion_timestamp.is_none());
+        let Some(pod) =
+            not_terminating().find(|pod| pod.metadata.uid.as_ref() == Some(&restart.uid))
         else {
             return Ok(());
         };
         // A pod has failed since the decision, which will be made again.
-        if standing().filter(|pod| is_ready(pod)).count() < status.ready_pods as usize {
+        if not_terminating().filter(|pod| is_ready(pod)).count() < status.ready_pods as usize {
             return Ok(());
         }
         tracing::info!(pod = pod.name_any(), "restarting a pod");
-        let params = EvictParams { delete_options: Some(only(pod)), ..EvictParams::default() };
+        let params = EvictParams { delete_options: Some(same_uid(pod)), ..EvictParams::default() };
         match self.api::<Pod>().evict(&pod.name_any(), &params).await {
             Err(kube::Error::Api(refusal)) if refusal.code == TOO_MANY_REQUESTS => Ok(()),
             evicted => Ok(evicted.map(drop)?),
@@ -50,9 +52,9 @@ impl Workload<'_> {
     /// No budget could allow this, so the pods are deleted and not evicted. Their volumes stay.
     async fn restart_together(&self, restarts: &[Restart]) -> Result<(), Error> {
         for Restart { pod, uid } in restarts {
-            tracing::info!(%pod, "restarting a pod that cannot speak the cluster version");
-            let only = Preconditions { uid: Some(uid.clone()), resource_version: None };
-            let params = DeleteParams::default().preconditions(only);
+            tracing::info!(%pod, "restarting a pod that does not support the cluster version");
+            let preconditions = Preconditions { uid: Some(uid.clone()), resource_version: None };
+            let params = DeleteParams::default().preconditions(preconditions);
             is_stale(self.api::<Pod>().delete(pod.as_str(), &params).await)?;
         }
         Ok(())

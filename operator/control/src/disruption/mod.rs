@@ -13,139 +13,141 @@ use sakuin_cluster::{PodName, Room, ShardState, Term, min_in_sync};
 use sakuin_crds::{Pod, Restart, SearchCluster, SearchClusterStatus, ordinal};
 
 use crate::{
-    binding::Placed,
-    scaling::names_pod,
-    space,
-    status::Verdict,
-    world::{World, list, name, uid},
+    binding::BoundIndex,
+    scaling::refers_to_pod,
+    status::ConditionValue,
+    storage,
+    view::{NamespaceView, list, name, uid},
 };
 
-struct Risk<'a> {
-    indices: &'a [&'a Placed<'a>],
+struct DisruptionCheck<'a> {
+    indices: &'a [&'a BoundIndex<'a>],
     pods: Vec<&'a Pod>,
     /// The pods that are ready, and so have their copies in sync.
-    sound: BTreeSet<PodName>,
+    ready: BTreeSet<PodName>,
     /// The only pod's copies cannot move anywhere, so waiting for that would block a node drain for
     /// ever.
     is_one_pod: bool,
     /// The only pod that is not draining, if there is just one. Its unreplicated copies cannot move
     /// either.
-    last_open: Option<PodName>,
+    last_undrained: Option<PodName>,
 }
 
-impl Risk<'_> {
+impl DisruptionCheck<'_> {
     /// A shard that would have too few in-sync copies without `pod` and the pods in `gone`.
-    fn obstacle(
+    fn blocking_shard(
         &self,
         pod: &PodName,
         gone: &BTreeSet<PodName>,
-    ) -> Option<(&Placed<'_>, &ShardState)> {
-        self.indices.iter().filter(|_| !self.is_one_pod).find_map(|placed| {
+    ) -> Option<(&BoundIndex<'_>, &ShardState)> {
+        self.indices.iter().filter(|_| !self.is_one_pod).find_map(|bound| {
             let is_at_risk = |shard: &&ShardState| {
                 let others =
                     shard.in_sync.iter().map(|copy| &copy.pod).filter(|other| *other != pod);
-                let survivors = others.filter(|it| self.sound.contains(*it) && !gone.contains(*it));
+                let survivors = others.filter(|it| self.ready.contains(*it) && !gone.contains(*it));
                 // Copies that cannot be placed are not waited for.
-                let needed = min_in_sync(placed.index.replicas())
-                    .min(shard.assigned.len().saturating_sub(1));
-                let must_stay = self.last_open.as_ref() == Some(pod) && shard.assigned.len() == 1;
+                let needed =
+                    min_in_sync(bound.index.replicas()).min(shard.assigned.len().saturating_sub(1));
+                let must_stay =
+                    self.last_undrained.as_ref() == Some(pod) && shard.assigned.len() == 1;
                 shard.term > Term(0)
                     && shard.in_sync_on(pod).is_some()
                     && !must_stay
                     && survivors.count() < needed.max(1)
             };
-            Some((*placed, placed.table.all().find(is_at_risk)?))
+            Some((*bound, bound.table.all().find(is_at_risk)?))
         })
     }
 }
 
 /// Updates the status's restart and eviction fields, and returns the `UpToDate` condition.
-pub(crate) fn review<'a>(
-    world: &World<'a>,
+pub(crate) fn decide<'a>(
+    view: &NamespaceView<'a>,
     cluster: &SearchCluster,
-    indices: &'a [&'a Placed<'a>],
+    indices: &'a [&'a BoundIndex<'a>],
     status: &mut SearchClusterStatus,
-) -> Verdict {
-    let pods: Vec<_> = world.pods(name(&cluster.metadata)).collect();
-    let sound = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
-    let sound = sound.map(|pod| pod.name()).collect();
+) -> ConditionValue {
+    let pods: Vec<_> = view.pods(name(&cluster.metadata)).collect();
+    let ready = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
+    let ready = ready.map(|pod| pod.name()).collect();
     let is_one_pod = status.kept_volumes().count() <= 1;
     let mut open = status.volumes.difference(&status.draining);
-    let last_open = open.next().filter(|_| open.next().is_none()).cloned();
-    let risk = Risk { indices, sound, is_one_pod, last_open, pods };
-    status.ready_pods = risk.sound.len() as u32;
+    let last_undrained = open.next().filter(|_| open.next().is_none()).cloned();
+    let check = DisruptionCheck { indices, ready, is_one_pod, last_undrained, pods };
+    status.ready_pods = check.ready.len() as u32;
 
     let reserved = status.restart.take();
-    let next = next_restart(world, cluster, &risk, status, reserved.as_ref());
+    let next = next_restart(view, cluster, &check, status, reserved.as_ref());
     status.evictable.clear();
-    let verdict = match next {
-        Ok(pod) => reserve(world, &risk, pod, reserved, status),
-        Err(verdict) => verdict,
+    let condition = match next {
+        Ok(pod) => reserve(view, &check, pod, reserved, status),
+        Err(condition) => condition,
     };
-    let can_spare = |pod: &&Pod| risk.obstacle(&pod.name(), &BTreeSet::new()).is_none();
+    let can_spare = |pod: &&Pod| check.blocking_shard(&pod.name(), &BTreeSet::new()).is_none();
     status.disruption_allowed = status.survey.complete
         && status.restart.is_none()
         // A pod that is away has used up the budget, so cordoned pods must be judged one by one.
-        && status.kept_volumes().all(|pod| risk.sound.contains(pod))
-        && risk.pods.iter().all(|pod| can_spare(pod) || !status.keeps(&pod.name()));
+        && status.kept_volumes().all(|pod| check.ready.contains(pod))
+        && check.pods.iter().all(|pod| can_spare(pod) || !status.keeps(&pod.name()));
     // A PodDisruptionBudget cannot say which pod may be evicted, so those that may are left out of
     // it.
     let is_closed = status.survey.complete && !status.disruption_allowed;
-    for pod in risk.pods.iter().filter(|pod| is_closed && pod.is_cordoned()) {
-        if risk.obstacle(&pod.name(), &status.evictable).is_none() {
+    for pod in check.pods.iter().filter(|pod| is_closed && pod.is_cordoned()) {
+        if check.blocking_shard(&pod.name(), &status.evictable).is_none() {
             status.evictable.insert(pod.name());
         }
     }
-    verdict
+    condition
 }
 
 fn reserve(
-    world: &World<'_>,
-    risk: &Risk<'_>,
+    view: &NamespaceView<'_>,
+    check: &DisruptionCheck<'_>,
     pod: &Pod,
     reserved: Option<Restart>,
     status: &mut SearchClusterStatus,
-) -> Verdict {
+) -> ConditionValue {
     let restart = Restart { pod: pod.name(), uid: uid(&pod.metadata).into() };
-    let obstacle = risk.obstacle(&restart.pod, &BTreeSet::new()).filter(|_| pod.is_running());
+    let blocking_shard =
+        check.blocking_shard(&restart.pod, &BTreeSet::new()).filter(|_| pod.is_running());
     // The restart must already be in the status, or placement could still start a new shard on the
     // pod.
-    if obstacle.is_none() && reserved.as_ref() == Some(&restart) {
+    if blocking_shard.is_none() && reserved.as_ref() == Some(&restart) {
         status.evictable.insert(pod.name());
     }
     status.restart = Some(restart);
-    match obstacle {
-        Some((Placed { map, .. }, shard)) => {
+    match blocking_shard {
+        Some((BoundIndex { map, .. }, shard)) => {
             let (pod, id, index) = (pod.name(), shard.id, &map.spec.index_name);
             let wait = format!(
                 "{pod} restarts once shard {id} of {index} has enough in-sync copies on other pods."
             );
-            let shortage = space::shortage(world, &map.spec.cluster, shard, Room::takes);
+            let shortage = storage::shortage(view, &map.spec.cluster, shard, Room::takes);
             match shortage.filter(|_| shard.assigned == [pod]) {
-                Some(shortage) => Verdict::no("NoRoom", format!("{wait} {shortage}")),
-                None => Verdict::not_yet("WaitingForCopies", wait),
+                Some(shortage) => ConditionValue::failed("NoRoom", format!("{wait} {shortage}")),
+                None => ConditionValue::pending("WaitingForCopies", wait),
             }
         }
-        None => Verdict::not_yet("Restarting", format!("Restarting {}.", pod.name())),
+        None => ConditionValue::pending("Restarting", format!("Restarting {}.", pod.name())),
     }
 }
 
 /// The pod to restart, or else why there is none.
 fn next_restart<'a>(
-    world: &World<'a>,
+    view: &NamespaceView<'a>,
     cluster: &SearchCluster,
-    risk: &Risk<'a>,
+    check: &DisruptionCheck<'a>,
     status: &SearchClusterStatus,
     reserved: Option<&Restart>,
-) -> Result<&'a Pod, Verdict> {
-    let outdated: Vec<_> = world.outdated_pods(cluster).collect();
+) -> Result<&'a Pod, ConditionValue> {
+    let outdated: Vec<_> = view.outdated_pods(cluster).collect();
     let is_outdated = |name: &PodName| outdated.iter().any(|pod| pod.name() == *name);
     let is_vacated = |pod: &PodName| {
-        let mut maps = world.live_maps(name(&cluster.metadata));
-        status.draining.contains(pod) && !maps.any(|map| names_pod(map, pod))
+        let mut maps = view.live_maps(name(&cluster.metadata));
+        status.draining.contains(pod) && !maps.any(|map| refers_to_pod(map, pod))
     };
     // Waiting for each restarted pod means that a bad image stops the rollout after one pod.
-    let is_awaited = |name: &&PodName| match risk.pods.iter().find(|pod| pod.name() == **name) {
+    let is_awaited = |name: &&PodName| match check.pods.iter().find(|pod| pod.name() == **name) {
         Some(pod) if pod.has_lost_its_node() => false,
         Some(pod) if pod.why_unscheduled().is_some() && is_vacated(name) => false,
         Some(pod) => pod.is_terminating() || !(is_outdated(name) || pod.is_ready()),
@@ -158,7 +160,7 @@ fn next_restart<'a>(
     // state.
     let is_out_of_service = |pod: &Pod| {
         pod.host().is_none()
-            || world.presence.has_been_away_for(&pod.name(), cluster.spec.rebuild_after_seconds)
+            || view.liveness.has_been_away_for(&pod.name(), cluster.spec.rebuild_after_seconds)
     };
     let candidates = outdated.iter().filter(|pod| !pod.is_terminating());
     let next = candidates.max_by_key(|pod| {
@@ -173,21 +175,21 @@ fn next_restart<'a>(
         || status.applied_generation == cluster.metadata.generation.unwrap_or_default();
     match next {
         Some(_) if cluster.spec.paused => {
-            Err(Verdict::not_yet("Paused", "Restarts wait for spec.paused."))
+            Err(ConditionValue::pending("Paused", "Restarts wait for spec.paused."))
         }
         Some(pod) if is_out_of_service(pod) => Ok(pod),
-        _ if !awaited.is_empty() && !status.revision.is_empty() => Err(Verdict::not_yet(
+        _ if !awaited.is_empty() && !status.revision.is_empty() => Err(ConditionValue::pending(
             "WaitingForPod",
             format!("Waiting for {awaited} to be ready. No other pod restarts until then."),
         )),
         Some(pod) => Ok(pod),
-        None if !is_applied => Err(Verdict::not_yet(
+        None if !is_applied => Err(ConditionValue::pending(
             "Applying",
             "The spec has yet to be applied. If that lasts, the cluster's events say why.",
         )),
         None if status.volumes.is_empty() => {
-            Err(Verdict::not_yet("WaitingForPod", "Waiting for the first pod to start."))
+            Err(ConditionValue::pending("WaitingForPod", "Waiting for the first pod to start."))
         }
-        None => Err(Verdict::yes("UpToDate", "Every pod runs the spec.")),
+        None => Err(ConditionValue::satisfied("UpToDate", "Every pod runs the spec.")),
     }
 }

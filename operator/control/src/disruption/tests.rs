@@ -7,37 +7,37 @@ use sakuin_crds::{SearchIndex, ShardMap, keys};
 use serde_json::{from_value, json};
 
 use super::*;
-use crate::{Objects, Presence};
+use crate::{Objects, PodLiveness};
 
 #[derive(Clone, Copy, Debug)]
-struct Facts {
+struct PodState {
     is_ready: bool,
     is_outdated: bool,
     is_cordoned: bool,
 }
 
-const OLD: Facts = Facts { is_ready: true, is_outdated: true, is_cordoned: false };
+const OLD: PodState = PodState { is_ready: true, is_outdated: true, is_cordoned: false };
 
 fn pod_name(number: usize) -> PodName {
     format!("c-{number}").as_str().into()
 }
 
-fn pod((number, facts): (usize, &Facts)) -> Pod {
-    let mut annotations = json!({keys::REVISION: if facts.is_outdated { "old" } else { "new" }});
-    if facts.is_cordoned {
+fn pod((number, state): (usize, &PodState)) -> Pod {
+    let mut annotations = json!({keys::REVISION: if state.is_outdated { "old" } else { "new" }});
+    if state.is_cordoned {
         annotations[keys::CORDONED] = "true".into();
     }
     let name = pod_name(number);
     let metadata = json!({"name": name, "uid": name, "labels": {keys::CLUSTER: "c"}, "annotations": annotations});
     let mut pod: Pod =
         from_value(json!({"metadata": metadata, "spec": {"nodeName": name}})).unwrap();
-    pod.set_ready(facts.is_ready);
+    pod.set_ready(state.is_ready);
     pod
 }
 
 /// The status once it has stopped changing. Each shard is given by the pods that have it in sync.
-fn decide(facts: &[Facts], replicas: u32, shards: &[BTreeSet<usize>]) -> SearchClusterStatus {
-    let pods: Vec<_> = facts.iter().enumerate().map(pod).collect();
+fn decide(state: &[PodState], replicas: u32, shards: &[BTreeSet<usize>]) -> SearchClusterStatus {
+    let pods: Vec<_> = state.iter().enumerate().map(pod).collect();
     let mut table = ShardTable::new(Routing::new(shards.len() as u32), shards.len() as u32);
     for (shard, holders) in table.shards.iter_mut().zip(shards) {
         shard.term = Term(1);
@@ -49,23 +49,24 @@ fn decide(facts: &[Facts], replicas: u32, shards: &[BTreeSet<usize>]) -> SearchC
         from_value(json!({"metadata": {}, "spec": {"replicas": replicas}})).unwrap();
     let spec = json!({"cluster": "c", "indexName": "i", "createdAt": 0});
     let map: ShardMap = from_value(json!({"metadata": {}, "spec": spec})).unwrap();
-    let placed = Placed { index: &index, map: &map, table: std::borrow::Cow::Owned(table) };
-    let volumes: Vec<_> = (0..facts.len()).map(pod_name).collect();
+    let bound = BoundIndex { index: &index, map: &map, table: std::borrow::Cow::Owned(table) };
+    let volumes: Vec<_> = (0..state.len()).map(pod_name).collect();
     let status = json!({"revision": "new", "volumes": volumes, "survey": {"complete": true}});
     let cluster: SearchCluster =
         from_value(json!({"metadata": {"name": "c"}, "spec": {}, "status": status})).unwrap();
     let objects = Objects { pods: pods.iter().collect(), ..Objects::default() };
-    let (presence, indices) = (Presence::new(Timestamp::UNIX_EPOCH), [&placed]);
-    let (world, mut status) = (World::new(&objects, &presence), cluster.status.clone().unwrap());
+    let (liveness, indices) = (PodLiveness::new(Timestamp::UNIX_EPOCH), [&bound]);
+    let (view, mut status) =
+        (NamespaceView::new(&objects, &liveness), cluster.status.clone().unwrap());
     for _ in 0..3 {
-        review(&world, &cluster, &indices, &mut status);
+        super::decide(&view, &cluster, &indices, &mut status);
     }
     status
 }
 
-fn any_facts() -> impl Strategy<Value = Facts> {
+fn any_pod_state() -> impl Strategy<Value = PodState> {
     let odds = (prop::bool::weighted(0.85), any::<bool>(), prop::bool::weighted(0.3));
-    odds.prop_map(|(is_ready, is_outdated, is_cordoned)| Facts {
+    odds.prop_map(|(is_ready, is_outdated, is_cordoned)| PodState {
         is_ready,
         is_outdated,
         is_cordoned,
@@ -79,24 +80,24 @@ proptest! {
 
     #[test]
     fn no_shard_loses_its_last_ready_copy_whichever_allowed_pods_go(
-        facts in vec(any_facts(), 2..6),
+        state in vec(any_pod_state(), 2..6),
         replicas in 0..3_u32,
         shards in vec(vec(0..6_usize, 1..4), 1..5),
     ) {
-        let holders = |shard: &Vec<usize>| shard.iter().map(|pod| pod % facts.len()).collect();
+        let holders = |shard: &Vec<usize>| shard.iter().map(|pod| pod % state.len()).collect();
         let shards: Vec<BTreeSet<_>> = shards.iter().map(holders).collect();
-        let status = decide(&facts, replicas, &shards);
+        let status = decide(&state, replicas, &shards);
 
         prop_assert!(!status.disruption_allowed || status.evictable.is_empty());
-        let any_one = (0..facts.len()).map(|pod| BTreeSet::from([pod_name(pod)]));
+        let any_one = (0..state.len()).map(|pod| BTreeSet::from([pod_name(pod)]));
         for gone in any_one.filter(|_| status.disruption_allowed).chain([status.evictable.clone()]) {
             for shard in &shards {
-                let mut ready = shard.iter().filter(|pod| facts[**pod].is_ready).peekable();
+                let mut ready = shard.iter().filter(|pod| state[**pod].is_ready).peekable();
                 let had_one = ready.peek().is_some();
                 prop_assert!(!had_one || ready.any(|pod| !gone.contains(&pod_name(*pod))));
             }
         }
-        let has_failed = facts.iter().any(|pod| !pod.is_ready && !pod.is_outdated);
+        let has_failed = state.iter().any(|pod| !pod.is_ready && !pod.is_outdated);
         prop_assert!(!has_failed || status.restart.is_none());
     }
 }
@@ -104,9 +105,9 @@ proptest! {
 #[test]
 fn broken_pods_restart_first_and_copies_that_cannot_be_placed_hold_up_nothing() {
     let everywhere = [BTreeSet::from([0, 1, 2])];
-    let next = |facts: &[Facts]| decide(facts, 5, &everywhere).evictable;
+    let next = |state: &[PodState]| decide(state, 5, &everywhere).evictable;
     assert_eq!(next(&[OLD; 3]), [pod_name(2)].into());
-    assert_eq!(next(&[Facts { is_ready: false, ..OLD }, OLD, OLD]), [pod_name(0)].into());
+    assert_eq!(next(&[PodState { is_ready: false, ..OLD }, OLD, OLD]), [pod_name(0)].into());
 }
 
 #[test]
@@ -118,7 +119,7 @@ fn a_sole_copy_holds_up_the_restart_of_its_pod() {
 
 #[test]
 fn a_pod_that_stays_away_does_not_block_the_drain_of_another() {
-    let new = Facts { is_outdated: false, ..OLD };
-    let facts = [Facts { is_ready: false, ..new }, Facts { is_cordoned: true, ..new }, new];
-    assert_eq!(decide(&facts, 1, &[BTreeSet::from([1, 2])]).evictable, [pod_name(1)].into());
+    let new = PodState { is_outdated: false, ..OLD };
+    let state = [PodState { is_ready: false, ..new }, PodState { is_cordoned: true, ..new }, new];
+    assert_eq!(decide(&state, 1, &[BTreeSet::from([1, 2])]).evictable, [pod_name(1)].into());
 }

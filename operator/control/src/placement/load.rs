@@ -26,7 +26,7 @@ impl Load {
 
     /// Whether a move improves the index's balance, or leaves it unchanged and the two pods' total
     /// weights differ by more than `gap`.
-    pub fn is_evened(&self, index: usize, from: usize, to: usize, gap: u64) -> bool {
+    pub fn improves_balance(&self, index: usize, from: usize, to: usize, gap: u64) -> bool {
         let load = self.on(index);
         let (of_index, total) = load(to);
         (of_index + 1, total.saturating_add(gap)) < load(from)
@@ -37,7 +37,7 @@ impl Load {
         self.total[pod] += weight;
     }
 
-    pub fn shift(&mut self, index: usize, from: usize, to: usize, weight: u64) {
+    pub fn move_copy(&mut self, index: usize, from: usize, to: usize, weight: u64) {
         self.add(index, to, weight);
         self.of_index.entry(index).and_modify(|counts| counts[from] -= 1);
         self.total[from] -= weight;

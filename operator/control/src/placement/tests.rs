@@ -14,7 +14,7 @@ fn pods(count: usize) -> Vec<Pod<'static>> {
     let pod = |&host| Pod {
         host: Some(host),
         zone: None,
-        welcome: Welcome::Open,
+        eligibility: Eligibility::Eligible,
         availability: Availability::Up,
         room: None,
     };
@@ -28,8 +28,8 @@ fn index(index: usize, shards: usize, copies: usize) -> Vec<Shard> {
             copies,
             bytes: 0,
             current: Vec::new(),
-            freedom: Freedom::Empty,
-            is_heir: false
+            mobility: Mobility::Empty,
+            is_reshard_target: false
         };
         shards
     ]
@@ -38,7 +38,7 @@ fn index(index: usize, shards: usize, copies: usize) -> Vec<Shard> {
 fn settled(shards: &[Shard], targets: &[Vec<usize>]) -> Vec<Shard> {
     let placed = |(shard, target): (&Shard, &Vec<usize>)| Shard {
         current: target.clone(),
-        freedom: Freedom::Settled,
+        mobility: Mobility::Movable,
         ..shard.clone()
     };
     shards.iter().zip(targets).map(placed).collect()
@@ -50,16 +50,16 @@ fn count_on(pod: usize, targets: &[Vec<usize>]) -> usize {
 
 fn any_pods() -> impl Strategy<Value = Vec<Pod<'static>>> {
     let availability = prop_oneof![
-        6 => Just(Availability::Up), 1 => Just(Availability::Away), 1 => Just(Availability::Gone),
+        6 => Just(Availability::Up), 1 => Just(Availability::Down), 1 => Just(Availability::Lost),
     ];
-    let welcome = prop_oneof![
-        6 => Just(Welcome::Open), 1 => Just(Welcome::Shunned), 1 => Just(Welcome::Closed),
+    let eligibility = prop_oneof![
+        6 => Just(Eligibility::Eligible), 1 => Just(Eligibility::Avoided), 1 => Just(Eligibility::Draining),
     ];
-    let pod = (0..8_usize, option::of(0..3_usize), welcome, availability);
-    let pod = pod.prop_map(|(host, zone, welcome, availability)| Pod {
+    let pod = (0..8_usize, option::of(0..3_usize), eligibility, availability);
+    let pod = pod.prop_map(|(host, zone, eligibility, availability)| Pod {
         host: Some(NAMES[host]),
         zone: zone.map(|zone| NAMES[zone]),
-        welcome,
+        eligibility,
         availability,
         room: None,
     });
@@ -89,10 +89,10 @@ proptest! {
         for (shard, (start, bytes)) in shards.iter_mut().zip(starts).filter(|it| !it.1.0.is_empty()) {
             shard.bytes = bytes;
             shard.current = start.into_iter().map(|pod| pod % pods.len()).collect();
-            shard.freedom = Freedom::Settled;
+            shard.mobility = Mobility::Movable;
         }
         let up = pods.iter().filter(|pod| pod.availability == Availability::Up);
-        let up = up.filter(|pod| pod.welcome != Welcome::Closed);
+        let up = up.filter(|pod| pod.eligibility != Eligibility::Draining);
         let hosts_up = up.map(|pod| pod.host).collect::<HashSet<_>>().len();
 
         let targets = solve(&pods, &shards, usize::MAX);
@@ -103,7 +103,7 @@ proptest! {
             prop_assert!((shard.copies.min(hosts_up)..=shard.copies).contains(&target.len()));
             for pod in target.iter().filter(|pod| !shard.current.contains(pod)) {
                 prop_assert_eq!(pods[*pod].availability, Availability::Up);
-                prop_assert_ne!(pods[*pod].welcome, Welcome::Closed);
+                prop_assert_ne!(pods[*pod].eligibility, Eligibility::Draining);
             }
         }
         prop_assert_eq!(solve(&pods, &settled(&shards, &targets), usize::MAX), targets);
@@ -172,12 +172,12 @@ fn a_new_pod_takes_its_share_of_the_bytes() {
 }
 
 #[test]
-fn copies_leave_shunned_pods_until_those_can_all_go() {
+fn copies_leave_avoided_pods_until_those_can_all_be_evicted() {
     let mut pods = pods(4);
-    (pods[0].welcome, pods[1].welcome) = (Welcome::Shunned, Welcome::Shunned);
+    (pods[0].eligibility, pods[1].eligibility) = (Eligibility::Avoided, Eligibility::Avoided);
     let shard = |current: &[usize]| Shard {
         current: current.into(),
-        freedom: Freedom::Settled,
+        mobility: Mobility::Movable,
         ..index(0, 1, current.len()).remove(0)
     };
     let targets = solve(&pods, &[shard(&[0]), shard(&[0, 2]), shard(&[0, 1])], 0);
@@ -185,9 +185,9 @@ fn copies_leave_shunned_pods_until_those_can_all_go() {
 }
 
 #[test]
-fn a_closed_pod_keeps_only_what_has_nowhere_else_to_go() {
+fn a_draining_pod_keeps_only_what_has_nowhere_else_to_go() {
     let mut pods = pods(3);
-    pods[0].welcome = Welcome::Closed;
+    pods[0].eligibility = Eligibility::Draining;
     let shards = [index(0, 1, 2), index(1, 1, 3)].concat();
     let targets = solve(&pods, &settled(&shards, &[vec![1, 0], vec![1, 0, 2]]), 0);
     assert_eq!(targets, [vec![1, 2], vec![1, 0, 2]]);
@@ -207,11 +207,11 @@ fn with_room(free: &[u64], shards: &[Shard]) -> Vec<Pod<'static>> {
 }
 
 fn sized(number: usize, gibibytes: u64, copies: usize, current: &[usize]) -> Shard {
-    let freedom = if current.is_empty() { Freedom::Empty } else { Freedom::Settled };
+    let mobility = if current.is_empty() { Mobility::Empty } else { Mobility::Movable };
     Shard {
         bytes: gibibytes * GIB,
         current: current.into(),
-        freedom,
+        mobility,
         ..index(number, 1, copies).remove(0)
     }
 }
@@ -232,7 +232,7 @@ fn a_missing_copy_may_use_headroom_and_one_that_is_drained_may_not() {
 
     let shards = [sized(0, 20, 1, &[0]), sized(1, 20, 1, &[0])];
     let mut pods = with_room(&[50, 45], &shards);
-    pods[0].welcome = Welcome::Closed;
+    pods[0].eligibility = Eligibility::Draining;
     assert_eq!(solve(&pods, &shards, 0), [[1], [0]]);
 }
 
@@ -245,9 +245,11 @@ fn a_full_volume_gives_up_no_more_than_it_must() {
 
 #[test]
 fn a_reshard_goes_where_there_is_room_and_never_has_fewer_copies() {
-    let heirs = vec![Shard { is_heir: true, ..sized(0, 20, 2, &[]) }; 2];
-    assert_eq!(count_on(1, &solve(&with_room(&[60, 15, 60], &[]), &heirs, 0)), 0);
-    assert!(solve(&with_room(&[60, 15], &[]), &heirs, 0).iter().all(|target| target.len() == 2));
+    let new_shards = vec![Shard { is_reshard_target: true, ..sized(0, 20, 2, &[]) }; 2];
+    assert_eq!(count_on(1, &solve(&with_room(&[60, 15, 60], &[]), &new_shards, 0)), 0);
+    assert!(
+        solve(&with_room(&[60, 15], &[]), &new_shards, 0).iter().all(|target| target.len() == 2)
+    );
 }
 
 proptest! {

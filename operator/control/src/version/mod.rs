@@ -13,8 +13,8 @@ use std::{collections::BTreeSet, ops::RangeInclusive};
 use sakuin_crds::{Note, Pod, Restart, SearchCluster, SearchClusterStatus};
 
 use crate::{
-    status::Verdict,
-    world::{World, list, name, uid},
+    status::ConditionValue,
+    view::{NamespaceView, list, name, uid},
 };
 
 /// Assumed for a running pod that has reported no range. Every later release reports one before it
@@ -29,18 +29,18 @@ struct Member<'a> {
 
 /// Sets the cluster version, and returns the `UpToDate` condition: `rollout`, unless versions block
 /// it. The version is not raised past `operator_newest`, since the operator reads what pods write.
-pub(crate) fn review(
-    world: &World<'_>,
+pub(crate) fn decide(
+    view: &NamespaceView<'_>,
     cluster: &SearchCluster,
     status: &mut SearchClusterStatus,
-    rollout: Verdict,
+    rollout: ConditionValue,
     operator_newest: u32,
-) -> Verdict {
-    let pods: BTreeSet<_> = world.pods(name(&cluster.metadata)).map(Pod::name).collect();
+) -> ConditionValue {
+    let pods: BTreeSet<_> = view.pods(name(&cluster.metadata)).map(Pod::name).collect();
     status.pod_versions.retain(|pod, _| pods.contains(pod) || status.volumes.contains(pod));
     status.restart_together.clear();
 
-    let members = members(world, cluster, status);
+    let members = members(view, cluster, status);
     let (current, held) = (status.cluster_version, cluster.spec.max_cluster_version);
     let wanted = || members.iter().filter(|it| !it.is_outdated && it.versions != RELEASE_0_1);
     let Some(needed) = wanted().map(|it| *it.versions.start()).chain(current).max() else {
@@ -50,31 +50,31 @@ pub(crate) fn review(
     let names = |members: &[&Member<'_>]| list(members.iter().map(|it| it.pod.name()));
     let (outdated, stuck): (Vec<_>, Vec<_>) = too_old.iter().partition(|it| it.is_outdated);
 
-    let verdict = if Some(needed) > current && held.is_some_and(|held| held < needed) {
+    let condition = if Some(needed) > current && held.is_some_and(|held| held < needed) {
         let why =
             format!("The image needs cluster version {needed}: raise spec.maxClusterVersion.");
-        Verdict::no("VersionHeldBack", why)
+        ConditionValue::failed("VersionHeldBack", why)
     } else if !stuck.is_empty() {
         let why = format!(
-            "The release on {} cannot speak cluster version {needed}. Use a later image.",
+            "The release on {} does not support cluster version {needed}. Use a later image.",
             names(&stuck)
         );
-        Verdict::no("ReleaseTooOld", why)
+        ConditionValue::failed("ReleaseTooOld", why)
     } else if !outdated.is_empty() && cluster.spec.paused {
         return rollout;
     } else if !outdated.is_empty() {
-        let standing = outdated.iter().map(|it| it.pod).filter(|pod| !pod.is_terminating());
+        let remaining = outdated.iter().map(|it| it.pod).filter(|pod| !pod.is_terminating());
         let restart = |pod: &Pod| Restart { pod: pod.name(), uid: uid(&pod.metadata).into() };
-        status.restart_together = standing.map(restart).collect();
+        status.restart_together = remaining.map(restart).collect();
         let why = format!(
-            "Restarting {} together: that release cannot speak cluster version {needed}.",
+            "Restarting {} together: that release does not support cluster version {needed}.",
             names(&outdated)
         );
-        Verdict::not_yet("RestartingTogether", why)
+        ConditionValue::pending("RestartingTogether", why)
     } else {
         let is_complete = match current {
             // There is no release to go back to.
-            None => world.outdated_pods(cluster).next().is_none(),
+            None => view.outdated_pods(cluster).next().is_none(),
             Some(_) => rollout.holds() && !cluster.spec.paused && have_all_joined(&members, status),
         };
         let newest = members.iter().map(|it| *it.versions.end()).chain(held);
@@ -85,11 +85,11 @@ pub(crate) fn review(
     if let Some(restart) = status.restart.take() {
         status.evictable.remove(&restart.pod);
     }
-    verdict
+    condition
 }
 
 /// The event for a version that [`decide`] has raised.
-pub(crate) fn note(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<Note> {
+pub(crate) fn event(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<Note> {
     let (old, new) = (cluster.status.as_ref()?.cluster_version?, status.cluster_version?);
     let message = format!("The cluster version is now {new}. Older releases cannot join.");
     (old != new).then(|| Note::normal("VersionRaised", message))
@@ -98,18 +98,19 @@ pub(crate) fn note(cluster: &SearchCluster, status: &SearchClusterStatus) -> Opt
 /// The pods whose release is known. Pods on lost nodes are left out: their release is uncertain,
 /// and they cannot be replaced.
 fn members<'a>(
-    world: &World<'a>,
+    view: &NamespaceView<'a>,
     cluster: &SearchCluster,
     status: &SearchClusterStatus,
 ) -> Vec<Member<'a>> {
     let member = |pod: &'a Pod| {
-        let said = status.pod_versions.get(&pod.name()).filter(|it| it.uid == uid(&pod.metadata));
-        let versions = said.map(|it| it.oldest..=it.newest);
+        let reported =
+            status.pod_versions.get(&pod.name()).filter(|it| it.uid == uid(&pod.metadata));
+        let versions = reported.map(|it| it.oldest..=it.newest);
         let versions = versions.or(pod.is_running().then_some(RELEASE_0_1))?;
         let is_outdated = !status.revision.is_empty() && pod.revision() != status.revision;
         Some(Member { pod, versions, is_outdated })
     };
-    let pods = world.pods(name(&cluster.metadata));
+    let pods = view.pods(name(&cluster.metadata));
     pods.filter(|pod| !pod.has_lost_its_node()).filter_map(member).collect()
 }
 

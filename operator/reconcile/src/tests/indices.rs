@@ -15,7 +15,7 @@ fn field(name: &str, kind: &str) -> Value {
 
 #[tokio::test]
 async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
-    let lab = Lab::start(3).await;
+    let lab = Harness::start(3).await;
     let pods = lab.running.iter().flatten();
     let racing = pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引"), Asked::default()));
     let (won, lost): (Vec<_>, Vec<_>) =
@@ -33,7 +33,7 @@ async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
 
 #[tokio::test]
 async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.apply(
         "a",
         json!({"mappings": field("title", "text"), "settings": {"refresh_interval": "5s"}}),
@@ -68,7 +68,7 @@ async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
 
 #[tokio::test]
 async fn rest_does_not_overrule_a_manifest() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let mappings = json!({"dynamic": "strict"});
     lab.apply("a", json!({"mappings": mappings, "settings": {"refresh_interval": "5s"}})).await;
     let index = lab.replicated("a").await;
@@ -92,7 +92,7 @@ async fn rest_does_not_overrule_a_manifest() {
 
 #[tokio::test]
 async fn an_index_that_cannot_be_bound_says_why() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.apply("a", json!({})).await;
     lab.replicated("a").await;
     for (name, spec, reason) in [
@@ -109,7 +109,7 @@ async fn an_index_that_cannot_be_bound_says_why() {
 
 #[tokio::test]
 async fn deleting_retains_by_default_even_with_a_pod_away() {
-    let mut lab = Lab::start(3).await;
+    let mut lab = Harness::start(3).await;
     lab.apply("a", json!({"shards": 3, "mappings": field("title", "text")})).await;
     let before = lab.replicated("a").await;
     lab.delete("a").await;
@@ -126,7 +126,7 @@ async fn deleting_retains_by_default_even_with_a_pod_away() {
 
 #[tokio::test]
 async fn a_tombstone_waits_for_every_volume_though_the_operator_missed_the_delete() {
-    let mut lab = Lab::start(2).await;
+    let mut lab = Harness::start(2).await;
     let spec = json!({"deletionPolicy": "Delete"});
     lab.apply("a", spec.clone()).await;
     let old = lab.replicated("a").await.uuid.clone();

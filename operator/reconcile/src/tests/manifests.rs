@@ -11,7 +11,7 @@ fn field(kind: &str) -> Value {
     json!({"properties": {"f": {"type": kind}}})
 }
 
-impl Lab {
+impl Harness {
     async fn apply_to<T: Object>(&self, cache: &Cache<T>, name: &str, spec: Value) {
         let new: T =
             serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap();
@@ -56,7 +56,7 @@ impl Lab {
 
 #[tokio::test]
 async fn no_part_of_a_refused_spec_has_any_effect() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.apply("a", json!({"shards": 2, "replicas": 0, "mappings": field("long")})).await;
     let before = lab.replicated("a").await;
     let bold = json!({"shards": 4, "replicas": 5, "deletionPolicy": "Delete"});
@@ -80,7 +80,7 @@ async fn no_part_of_a_refused_spec_has_any_effect() {
 
 #[tokio::test]
 async fn a_write_brings_a_deleted_index_back_as_it_was() {
-    let lab = Lab::start(3).await;
+    let lab = Harness::start(3).await;
     lab.apply("a", json!({"shards": "auto", "replicas": 2, "mappings": field("long")})).await;
     let before = lab.replicated("a").await;
     lab.says(&lab.objects.maps, before.uuid.as_str(), Condition::READY, Some("InService")).await;
@@ -103,7 +103,7 @@ async fn a_write_brings_a_deleted_index_back_as_it_was() {
 
 #[tokio::test]
 async fn a_manifest_of_another_name_protects_an_index_at_once_and_takes_it_over_if_it_fits() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let mut new = new_index("my_logs");
     new.mappings = field("long").as_object().unwrap().clone();
     let made = lab.pod().create_index(new, Asked::EVERYTHING).await.unwrap();
@@ -122,7 +122,7 @@ async fn a_manifest_of_another_name_protects_an_index_at_once_and_takes_it_over_
 
 #[tokio::test]
 async fn an_edit_may_spell_a_setting_otherwise_than_rest_did() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let mut new = new_index("a");
     new.settings.insert("index.refresh_interval".into(), "5s".into());
     lab.pod().create_index(new, Asked::EVERYTHING).await.unwrap();
@@ -136,7 +136,7 @@ async fn an_edit_may_spell_a_setting_otherwise_than_rest_did() {
 
 #[tokio::test]
 async fn ready_says_what_clients_can_do() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.apply("a", json!({})).await;
     let index = lab.replicated("a").await;
     let set = |key: &'static str, value: &'static str| {
@@ -160,7 +160,7 @@ async fn ready_says_what_clients_can_do() {
 
 #[tokio::test]
 async fn an_alias_goes_by_its_last_accepted_manifest_and_not_by_rest() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let aliases: &Cache<SearchAlias> = &lab.objects.aliases;
     let point_by_rest = async |index: &str| {
         let member = AliasMember { index: index.into(), ..AliasMember::default() };
@@ -205,7 +205,7 @@ async fn an_alias_goes_by_its_last_accepted_manifest_and_not_by_rest() {
 
 #[tokio::test]
 async fn an_alias_says_while_an_index_has_its_name() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let aliases: &Cache<SearchAlias> = &lab.objects.aliases;
     for name in ["a", "x"] {
         lab.apply(name, json!({})).await;
@@ -219,7 +219,7 @@ async fn an_alias_says_while_an_index_has_its_name() {
 
 #[tokio::test]
 async fn a_stream_says_while_its_write_index_takes_no_writes() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let aliases: &Cache<SearchAlias> = &lab.objects.aliases;
     let template = json!({"patterns": ["logs"], "dataStream": {}});
     lab.apply_to(&lab.objects.templates, "logs", template).await;
@@ -236,7 +236,7 @@ async fn a_stream_says_while_its_write_index_takes_no_writes() {
 
 #[tokio::test]
 async fn conditions_follow_the_objects_that_a_manifest_needs() {
-    let lab = Lab::start(1).await;
+    let lab = Harness::start(1).await;
     let templates: &Cache<SearchIndexTemplate> = &lab.objects.templates;
     lab.apply_to(templates, "t", json!({})).await;
     lab.says(templates, "t", Condition::ACCEPTED, Some("Refused")).await;

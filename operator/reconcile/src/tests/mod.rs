@@ -28,7 +28,7 @@ const DEADLINE: Duration = Duration::from_secs(60);
 
 type Disk = Arc<Mutex<BTreeMap<ShardKey, CopyRecord>>>;
 
-struct Lab {
+struct Harness {
     store: Arc<dyn Store>,
     objects: Caches,
     disks: Vec<Disk>,
@@ -41,7 +41,7 @@ fn pod_name(number: usize) -> PodName {
     format!("{CLUSTER}-{number}").as_str().into()
 }
 
-impl Lab {
+impl Harness {
     async fn start(pods: usize) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let store: Arc<dyn Store> = Arc::new(Embedded::open(directory.path()).unwrap());

@@ -24,7 +24,7 @@ impl Store for Stalled {
     }
 }
 
-impl Lab {
+impl Harness {
     async fn stalled_pod(&self, kinds: &'static [Kind]) -> ClusterStore {
         let store = Arc::new(Stalled(self.store.clone(), kinds));
         ClusterStore::connect(store, CLUSTER, "stalled".into()).await
@@ -58,7 +58,7 @@ fn leads_to(state: &ClusterState, alias: &str, index: &IndexMeta) -> bool {
 
 #[tokio::test]
 async fn an_index_is_not_seen_to_go_before_its_aliases_are_seen_to_move() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let old = lab.pod().create_index(new_index("x"), Asked::default()).await.unwrap();
     let new = lab.pod().create_index(new_index("x-v2"), Asked::default()).await.unwrap();
     lab.point("other", &old).await;
@@ -73,7 +73,7 @@ async fn an_index_is_not_seen_to_go_before_its_aliases_are_seen_to_move() {
 
 #[tokio::test]
 async fn an_alias_is_not_seen_to_move_before_its_new_index_is_seen() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let pod = lab.stalled_pod(&[Kind::SearchIndex, Kind::ShardMap]).await;
     let next = lab.pod().create_index(new_index("logs_2"), Asked::default()).await.unwrap();
     lab.point("logs", &next).await;
@@ -84,7 +84,7 @@ async fn an_alias_is_not_seen_to_move_before_its_new_index_is_seen() {
 
 #[tokio::test]
 async fn a_pod_that_has_missed_an_alias_cannot_hide_it_with_an_index() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let index = lab.pod().create_index(new_index("x-v2"), Asked::default()).await.unwrap();
     let pod = lab.stalled_pod(&[Kind::SearchAlias]).await;
     lab.point("x", &index).await;
@@ -98,7 +98,7 @@ async fn a_pod_that_has_missed_an_alias_cannot_hide_it_with_an_index() {
 
 #[tokio::test]
 async fn a_pod_reads_the_templates_that_it_has_missed() {
-    let lab = Lab::start(1).await;
+    let lab = Harness::start(1).await;
     let key = |name: &str| TemplateKey { kind: TemplateKind::Index, name: name.into() };
     let put = async |name: &str, template: Option<Template>| {
         let change = |_: Option<&Template>| Ok::<_, ()>(template.clone());
@@ -115,7 +115,7 @@ async fn a_pod_reads_the_templates_that_it_has_missed() {
 
 #[tokio::test]
 async fn a_new_alias_makes_no_work_for_the_others_and_no_pass_of_the_operator() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     let index = lab.pod().create_index(new_index("x"), Asked::default()).await.unwrap();
     lab.point("first", &index).await;
     let before = lab.first_state(lab.pod(), |state| state.aliases.contains_key("first")).await;

@@ -6,7 +6,7 @@ use super::*;
 
 #[tokio::test]
 async fn copies_pool_and_budget_follow_replicas() {
-    let lab = Lab::start(3).await;
+    let lab = Harness::start(3).await;
     lab.apply("a", json!({"shards": 3, "replicas": 1})).await;
     lab.replicated("a").await;
     lab.cluster_is("able to spare a pod", |status| status.disruption_allowed).await;
@@ -33,7 +33,7 @@ async fn copies_pool_and_budget_follow_replicas() {
 
 #[tokio::test]
 async fn copies_are_rebuilt_only_once_their_pod_has_stayed_away() {
-    let mut lab = Lab::start(3).await;
+    let mut lab = Harness::start(3).await;
     lab.apply("a", json!({"shards": 3})).await;
     let before = lab.replicated("a").await;
     let assigned = |table: &sakuin_cluster::ShardTable| -> Vec<_> {
@@ -51,8 +51,8 @@ async fn copies_are_rebuilt_only_once_their_pod_has_stayed_away() {
 }
 
 #[tokio::test]
-async fn a_crowd_of_health_reports_follows_the_failovers_and_holds_up_nothing_else() {
-    let mut lab = Lab::start(2).await;
+async fn many_health_reports_follow_the_failovers_and_hold_up_nothing_else() {
+    let mut lab = Harness::start(2).await;
     let names: Vec<_> = (0..20).map(|number| format!("i{number}")).collect();
     for name in &names {
         lab.apply(name, json!({})).await;
@@ -68,8 +68,8 @@ async fn a_crowd_of_health_reports_follows_the_failovers_and_holds_up_nothing_el
 }
 
 #[tokio::test]
-async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term() {
-    let mut lab = Lab::start(2).await;
+async fn a_shard_with_no_in_sync_copy_waits_for_a_stale_promotion_of_this_term() {
+    let mut lab = Harness::start(2).await;
     lab.apply("a", json!({"replicas": 0})).await;
     let index = lab.replicated("a").await;
     lab.edit_cluster(|spec| spec.rebuild_after_seconds = 0).await;
@@ -78,13 +78,13 @@ async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term()
     assert!(stranded.message.contains("Bring back c-0"), "{stranded:?}");
     assert!(stranded.message.ends_with("sakuin.dev/promote-stale=0:1:POD"), "{stranded:?}");
 
-    let say = async |word: &str| {
+    let promote_stale = async |value: &str| {
         let annotate = |it: &mut SearchIndex| {
-            it.metadata.annotations = Some([(keys::PROMOTE_STALE.into(), word.into())].into())
+            it.metadata.annotations = Some([(keys::PROMOTE_STALE.into(), value.into())].into())
         };
         lab.objects.indices.update("a", Part::Main, annotate).await.unwrap();
     };
-    say("0:7:c-1").await;
+    promote_stale("0:7:c-1").await;
     lab.apply("a", json!({"replicas": 0, "settings": {"refresh_interval": "2s"}})).await;
     lab.condition("a", Condition::READY, "NoInSyncCopy").await;
     assert_eq!(
@@ -92,6 +92,6 @@ async fn a_shard_with_no_in_sync_copy_waits_for_a_persons_word_about_this_term()
         Some(&index.table)
     );
 
-    say("0:1:c-1").await;
+    promote_stale("0:1:c-1").await;
     assert_eq!(lab.replicated("a").await.table.shards[0].primary_pod(), Some(&pod_name(1)));
 }

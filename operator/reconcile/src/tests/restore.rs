@@ -5,7 +5,7 @@ use sakuin_crds::ShardMap;
 use super::*;
 
 /// An index that has failed over, and has a field that its spec lacks.
-async fn with_history(lab: &mut Lab, spec: &Value) -> (ShardMap, Arc<IndexMeta>) {
+async fn with_history(lab: &mut Harness, spec: &Value) -> (ShardMap, Arc<IndexMeta>) {
     lab.apply("a", spec.clone()).await;
     let index = lab.replicated("a").await;
     let backup = ShardMap::clone(&lab.objects.maps.get(index.uuid.as_str()).unwrap());
@@ -24,7 +24,7 @@ async fn with_history(lab: &mut Lab, spec: &Value) -> (ShardMap, Arc<IndexMeta>)
     (backup, lab.replicated("a").await)
 }
 
-async fn lose_everything(lab: &mut Lab, index: &IndexMeta) {
+async fn lose_everything(lab: &mut Harness, index: &IndexMeta) {
     lab.operator.shutdown().await;
     for pod in 0..lab.disks.len() {
         lab.stop_pod(pod).await;
@@ -53,7 +53,7 @@ fn assert_same_index(after: &IndexMeta, before: &IndexMeta) {
 
 #[tokio::test]
 async fn a_deleted_shard_map_is_rebuilt_from_the_volumes() {
-    let mut lab = Lab::start(3).await;
+    let mut lab = Harness::start(3).await;
     let (_, before) = with_history(&mut lab, &json!({"shards": 5})).await;
     lab.objects
         .maps
@@ -69,7 +69,7 @@ async fn a_deleted_shard_map_is_rebuilt_from_the_volumes() {
 
 #[tokio::test]
 async fn lost_objects_are_adopted_only_once_every_volume_has_reported() {
-    let (mut lab, spec) = (Lab::start(3).await, json!({"shards": 3}));
+    let (mut lab, spec) = (Harness::start(3).await, json!({"shards": 3}));
     let (_, before) = with_history(&mut lab, &spec).await;
     lose_everything(&mut lab, &before).await;
     lab.apply("a", spec).await;
@@ -88,7 +88,7 @@ async fn lost_objects_are_adopted_only_once_every_volume_has_reported() {
 async fn an_old_backup_neither_rolls_back_nor_purges() {
     for keeps_status in [false, true] {
         let (mut lab, spec) =
-            (Lab::start(3).await, json!({"shards": 3, "deletionPolicy": "Delete"}));
+            (Harness::start(3).await, json!({"shards": 3, "deletionPolicy": "Delete"}));
         let (backup, before) = with_history(&mut lab, &spec).await;
         lose_everything(&mut lab, &before).await;
         lab.objects.maps.create(&backup).await.unwrap();
@@ -112,7 +112,7 @@ async fn an_old_backup_neither_rolls_back_nor_purges() {
 
 #[tokio::test]
 async fn a_shard_that_no_volume_has_is_not_started_empty() {
-    let (mut lab, spec) = (Lab::start(2).await, json!({"shards": 2, "replicas": 0}));
+    let (mut lab, spec) = (Harness::start(2).await, json!({"shards": 2, "replicas": 0}));
     lab.apply("a", spec.clone()).await;
     let before = lab.replicated("a").await;
     lose_everything(&mut lab, &before).await;

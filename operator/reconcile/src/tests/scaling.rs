@@ -10,8 +10,8 @@ fn says(status: &SearchClusterStatus, kind: &str, words: &str) -> bool {
 }
 
 #[tokio::test]
-async fn a_pod_is_released_only_on_its_own_word_and_retained_copies_move_too() {
-    let mut lab = Lab::start(3).await;
+async fn a_pod_is_released_only_once_it_confirms_that_it_is_empty_and_retained_copies_move_too() {
+    let mut lab = Harness::start(3).await;
     for name in ["kept", "retained"] {
         lab.apply(name, json!({"shards": 3})).await;
         lab.replicated(name).await;
@@ -36,7 +36,7 @@ async fn a_pod_is_released_only_on_its_own_word_and_retained_copies_move_too() {
 
 #[tokio::test]
 async fn a_drain_that_cannot_finish_holds_up_no_growth_and_can_be_called_off() {
-    let mut lab = Lab::start(3).await;
+    let mut lab = Harness::start(3).await;
     lab.apply("sole", json!({"shards": 3, "replicas": 0})).await;
     lab.replicated("sole").await;
     lab.stop_pod(2).await;
@@ -54,7 +54,7 @@ async fn a_drain_that_cannot_finish_holds_up_no_growth_and_can_be_called_off() {
 
 #[tokio::test]
 async fn a_drain_waits_for_room_and_says_so() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.apply("sole", json!({"shards": 2, "replicas": 0})).await;
     lab.replicated("sole").await;
     let report = async |capacity| {
@@ -81,7 +81,7 @@ async fn a_drain_waits_for_room_and_says_so() {
 
 #[tokio::test]
 async fn expanding_replicas_follow_the_number_of_pods() {
-    let lab = Lab::start(3).await;
+    let lab = Harness::start(3).await;
     lab.apply("a", json!({"settings": {"auto_expand_replicas": "0-all"}})).await;
     lab.condition("a", Condition::REPLICATED, "Replicated").await;
     let has = |replicas| (lab.index("a").replicas() == replicas).then_some(());
@@ -93,7 +93,7 @@ async fn expanding_replicas_follow_the_number_of_pods() {
 
 #[tokio::test]
 async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off() {
-    let lab = Lab::start(3).await;
+    let lab = Harness::start(3).await;
     lab.apply("a", json!({"shards": 3})).await;
     lab.replicated("a").await;
     lab.edit_cluster(|spec| (spec.paused, spec.exclude_pods) = (true, [pod_name(0)].into())).await;
@@ -113,7 +113,7 @@ async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off()
 
 #[tokio::test]
 async fn a_lost_volume_is_replaced_unless_it_held_a_last_copy() {
-    let mut lab = Lab::start(2).await;
+    let mut lab = Harness::start(2).await;
     lab.apply("sole", json!({"replicas": 0})).await;
     let uuid = lab.replicated("sole").await.uuid.clone();
     lab.apply("spread", json!({"shards": 2})).await;
@@ -146,7 +146,7 @@ async fn a_lost_volume_is_replaced_unless_it_held_a_last_copy() {
 
 #[tokio::test]
 async fn the_pool_follows_the_replicas_within_its_bounds() {
-    let lab = Lab::start(2).await;
+    let lab = Harness::start(2).await;
     lab.edit_cluster(|spec| (spec.pods.min, spec.pods.max) = (1, Some(3))).await;
     lab.apply("a", json!({"replicas": 4})).await;
     lab.cluster_is("bounded", |it| it.pods == 3 && it.selector == "sakuin.dev/cluster=c").await;
@@ -156,7 +156,7 @@ async fn the_pool_follows_the_replicas_within_its_bounds() {
 
 #[tokio::test]
 async fn a_restored_status_releases_nothing() {
-    let mut lab = Lab::start(2).await;
+    let mut lab = Harness::start(2).await;
     lab.cluster_is("surveyed", |it| it.survey.complete).await;
     lab.stop_pod(1).await;
     lab.edit_cluster(|spec| spec.pods.min = 1).await;

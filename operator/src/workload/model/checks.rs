@@ -54,7 +54,7 @@ impl Model {
     /// Checks that an eviction is safe. It is skipped unless the operator has caught up with every
     /// change.
     pub(super) fn check_eviction(&mut self, pod: &PodName) -> Outcome {
-        if self.describe_nodes() || !self.plan().is_empty() || self.build().0 != self.budget {
+        if self.annotate_with_nodes() || !self.plan().is_empty() || self.build().0 != self.budget {
             return Ok(());
         }
         let status = self.status();

@@ -2,7 +2,7 @@
 //! repair at the end.
 
 use jiff::SignedDuration;
-use sakuin_control::Presence;
+use sakuin_control::PodLiveness;
 use sakuin_crds::SearchClusterSpec;
 use serde_json::{from_value, json};
 
@@ -41,7 +41,7 @@ impl Model {
             12 | 13 => self.lose_pods(),
             14 => {
                 self.log("the operator restarts, and minutes pass".into());
-                self.presence = Presence::new(self.now);
+                self.liveness = PodLiveness::new(self.now);
                 self.now += SignedDuration::from_mins(self.rng.i64(0..10));
             }
             _ => return self.disturb_a_node(),

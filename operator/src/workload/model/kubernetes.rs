@@ -10,7 +10,7 @@ use serde_json::{Value, from_value, json};
 
 use super::{Model, Outcome};
 use crate::{
-    nodes::{Facts, HOST_LABEL},
+    nodes::{HOST_LABEL, NodeInfo},
     workload::{affinity::Affinity, membership::Claim},
 };
 
@@ -131,7 +131,7 @@ impl Model {
         self.last_id += 1;
         let name = format!("node-{}", self.last_id);
         let labels = [(HOST_LABEL.to_owned(), name.clone())].into();
-        self.nodes.insert(name, Facts { labels, ..Facts::default() });
+        self.nodes.insert(name, NodeInfo { labels, ..NodeInfo::default() });
     }
 
     /// With `podManagementPolicy: Parallel`, and `OnDelete` updates.
@@ -160,11 +160,8 @@ impl Model {
             let Some(volume) = self.volumes.get_mut(&name).filter(|_| pod.node.is_none()) else {
                 continue;
             };
-            let fitting = self.nodes.iter().filter(|(node, facts)| {
-                !(facts.cordoned
-                    || facts.lost
-                    || taken.contains(*node)
-                    || pod.template.fits_no_node)
+            let fitting = self.nodes.iter().filter(|(node, info)| {
+                !(info.cordoned || info.lost || taken.contains(*node) || pod.template.fits_no_node)
                     && volume.node.as_ref().is_none_or(|tied| tied == *node)
             });
             pod.node = self.rng.choice(fitting.map(|(node, _)| node.clone()).collect::<Vec<_>>());

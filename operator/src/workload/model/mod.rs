@@ -15,12 +15,12 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use sakuin_cluster::PodName;
-use sakuin_control::Presence;
+use sakuin_control::PodLiveness;
 use sakuin_crds::{SearchCluster, SearchClusterStatus, SearchIndex, ShardMap};
 use serde_json::{from_value, json};
 
 use self::kubernetes::{Budget, Pod, StatefulSet, Storage, Volume};
-use crate::nodes::Facts;
+use crate::nodes::NodeInfo;
 
 const FAULTS: usize = 25;
 const ROUNDS_TO_CONVERGE: usize = 300;
@@ -34,12 +34,12 @@ struct Model {
     cluster: SearchCluster,
     indices: BTreeMap<String, SearchIndex>,
     maps: BTreeMap<String, ShardMap>,
-    nodes: BTreeMap<String, Facts>,
+    nodes: BTreeMap<String, NodeInfo>,
     pods: BTreeMap<PodName, Pod>,
     volumes: BTreeMap<PodName, Volume>,
     stateful_set: Option<StatefulSet>,
     budget: Budget,
-    presence: Presence,
+    liveness: PodLiveness,
 }
 
 type Outcome = Result<(), String>;
@@ -62,7 +62,7 @@ impl Model {
             volumes: BTreeMap::new(),
             stateful_set: None,
             budget: Budget::default(),
-            presence: Presence::new(now),
+            liveness: PodLiveness::new(now),
         };
         (0..model.rng.usize(2..=5)).for_each(|_| model.add_node());
         model

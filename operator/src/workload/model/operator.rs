@@ -11,7 +11,7 @@ use super::{Budget, Model, Outcome, StatefulSet, kubernetes::RELEASE_0_1};
 use crate::{
     objects,
     workload::{
-        membership::{Decision, View, holders},
+        membership::{Decision, View, in_sync_pods},
         node_annotations,
     },
 };
@@ -28,8 +28,8 @@ impl Model {
             pods: pods.iter().collect(),
             ..Objects::default()
         };
-        self.presence.observe(&objects.pods, self.now);
-        let plan = sakuin_control::plan(&objects, &self.presence);
+        self.liveness.observe(&objects.pods, self.now);
+        let plan = sakuin_control::plan(&objects, &self.liveness);
         plan.actions.into_iter().map(|action| action.step).collect()
     }
 
@@ -63,7 +63,7 @@ impl Model {
 
     /// As `Workload::converge`, which stops at the first write that fails.
     pub(super) fn run_workload(&mut self) -> Outcome {
-        self.describe_nodes();
+        self.annotate_with_nodes();
         let decision = self.decide();
         if self.carry_out(decision).is_none() {
             return Ok(());
@@ -88,7 +88,7 @@ impl Model {
     }
 
     /// Says whether any annotation changed.
-    pub(super) fn describe_nodes(&mut self) -> bool {
+    pub(super) fn annotate_with_nodes(&mut self) -> bool {
         let mut has_changed = false;
         for pod in self.pods.values_mut() {
             let Some(node) = &pod.node else { continue };
@@ -103,15 +103,15 @@ impl Model {
         let pods = self.pods.iter().map(|(name, pod)| (name.clone(), pod.object(name))).collect();
         let claims = self.volumes.iter().map(|(name, it)| (name.clone(), it.claim.clone()));
         let (claims, nodes): (BTreeMap<_, _>, _) = (claims.collect(), Some(self.nodes.clone()));
-        let decide = |holders: &BTreeSet<PodName>| {
+        let decide = |in_sync_pods: &BTreeSet<PodName>| {
             let (cluster, status, now) =
                 (&self.cluster, &self.status(), self.now.to_string().parse().unwrap());
-            View { cluster, status, pods: &pods, claims: &claims, nodes: &nodes, holders, now }
+            View { cluster, status, pods: &pods, claims: &claims, nodes: &nodes, in_sync_pods, now }
                 .decide()
         };
         let decision = decide(&BTreeSet::new());
         match decision.discards_a_volume(&claims) {
-            true => decide(&holders(self.maps.values())),
+            true => decide(&in_sync_pods(self.maps.values())),
             false => decision,
         }
     }

@@ -82,8 +82,8 @@ impl Model {
             return false;
         }
         let starts = shard.term == Term(0) && shard.assigned.first() == Some(me);
-        let is_sealed = self.cluster.status.as_ref().is_some_and(|it| it.emptied.contains(me));
-        if !(starts || has_primary) || is_sealed || self.rng.bool() {
+        let is_emptied = self.cluster.status.as_ref().is_some_and(|it| it.emptied.contains(me));
+        if !(starts || has_primary) || is_emptied || self.rng.bool() {
             return has_primary && self.volumes[me].copies.contains_key(&key);
         }
         let copy = CopyRef { pod: me.clone(), id: self.new_id().as_str().into() };

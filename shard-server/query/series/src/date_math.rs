@@ -44,13 +44,13 @@ fn evaluate(placeholder: &str, now_ms: i64) -> Result<String> {
     let styled = placeholder.strip_suffix('}').and_then(|rest| rest.split_once('{'));
     let (math, style) = styled.unwrap_or((placeholder, DEFAULT_FORMAT));
     let (format, zone) = style.split_once('|').unwrap_or((style, "UTC"));
-    let (format, zone) = (DateFormat::new(&with_fitting_year(format))?, time_zone(zone)?);
+    let (format, zone) = (DateFormat::new(&with_matching_year(format))?, time_zone(zone)?);
     Ok(format.format(format.evaluate(math, now_ms, &zone, false)?, &zone))
 }
 
 /// Uses the week-based year in a format with weeks, and the calendar year in one with months. They
 /// differ around New Year, where the wrong one of `y` and `Y` would misname an index by a year.
-fn with_fitting_year(format: &str) -> String {
+fn with_matching_year(format: &str) -> String {
     let is_only =
         |letters: &str| format.chars().all(|c| letters.contains(c) || "-._0123456789".contains(c));
     if format.contains('w') && is_only("yYuxwe") {

@@ -11,8 +11,8 @@ mod new_index;
 mod phases;
 mod policy;
 pub mod requests;
+mod rollover;
 mod templates;
-mod trigger;
 
 pub use check::{
     AliasField, check_alias_members, check_alias_properties, check_stream_name, lacks_patterns,
@@ -21,5 +21,5 @@ pub use check::{
 pub use date_math::expand_date_math;
 pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
 pub use policy::{Ageing, Policy, PolicySource};
+pub use rollover::{Condition, Measure, Trigger};
 pub use templates::Templates;
-pub use trigger::{Condition, Measure, Trigger};

@@ -30,7 +30,7 @@ fn merge_objects(base: &mut JsonObject, over: &JsonObject) {
             ("properties" | "_meta", Some(_), Value::Null) => {}
             ("_meta", Some(Value::Object(base)), Value::Object(over)) => base.extend(over.clone()),
             ("dynamic_templates", Some(Value::Array(base)), Value::Array(over)) => {
-                merge_rules(base, over)
+                merge_dynamic_templates(base, over)
             }
             _ => drop(base.insert(key.clone(), value.clone())),
         }
@@ -39,8 +39,8 @@ fn merge_objects(base: &mut JsonObject, over: &JsonObject) {
 
 /// A field that is defined again is replaced whole, unless it is an object both times.
 fn merge_fields(base: &mut JsonObject, over: &JsonObject) {
-    *base = undotted(base);
-    for (name, field) in &undotted(over) {
+    *base = expand_dotted_names(base);
+    for (name, field) in &expand_dotted_names(over) {
         match (base.get_mut(name), field) {
             (Some(Value::Object(base)), Value::Object(over))
                 if is_object(base) && is_object(over) =>
@@ -58,7 +58,7 @@ fn is_object(field: &JsonObject) -> bool {
 
 /// Moves `a.b` into the object `a`, where another layer may have it. A name that clashes with
 /// another stays as it is, for the mapping to refuse.
-fn undotted(fields: &JsonObject) -> JsonObject {
+fn expand_dotted_names(fields: &JsonObject) -> JsonObject {
     let (dotted, mut plain): (JsonObject, JsonObject) =
         fields.clone().into_iter().partition(|(name, _)| name.contains('.'));
     for (name, field) in dotted {
@@ -76,12 +76,12 @@ fn undotted(fields: &JsonObject) -> JsonObject {
 }
 
 /// Merges `dynamic_templates` by name. One that is defined again keeps its position.
-fn merge_rules(base: &mut Vec<Value>, over: &[Value]) {
+fn merge_dynamic_templates(base: &mut Vec<Value>, over: &[Value]) {
     let name = |rule: &Value| rule.as_object().and_then(|it| it.keys().next().cloned());
-    let places: BTreeMap<_, _> = base.iter().map(name).zip(0..).collect();
+    let positions: BTreeMap<_, _> = base.iter().map(name).zip(0..).collect();
     for rule in over {
-        match places.get(&name(rule)) {
-            Some(&place) => base[place] = rule.clone(),
+        match positions.get(&name(rule)) {
+            Some(&position) => base[position] = rule.clone(),
             None => base.push(rule.clone()),
         }
     }

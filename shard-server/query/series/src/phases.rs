@@ -44,7 +44,8 @@ impl Policy {
         let mut given = Object::new(action, body)?;
         let step = match (action, phase) {
             ("rollover", "hot") => {
-                self.rollover = Some(Trigger::read(json::object(action, body)?)?.unattended()?);
+                self.rollover =
+                    Some(Trigger::read(json::object(action, body)?)?.for_automatic_rollover()?);
                 return Ok(None);
             }
             ("readonly", "hot" | "warm" | "cold") => Some(Ageing::ReadOnly),

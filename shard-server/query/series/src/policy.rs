@@ -70,11 +70,11 @@ impl<'a> Templates<'a> {
         let mut policy = retention.map(Policy::from_retention).transpose()?;
         match (rollover, &mut policy) {
             (Some(rollover), policy) => {
-                policy.get_or_insert_default().rollover = Some(Trigger::of_manifest(rollover)?);
+                policy.get_or_insert_default().rollover = Some(Trigger::from_manifest(rollover)?);
             }
             // Retention never deletes the write index, so a data stream needs a default rollover.
             (None, Some(policy)) if template.data_stream.is_some() => {
-                policy.rollover = Some(Trigger::of_manifest(&policy.fitting_rollover())?);
+                policy.rollover = Some(Trigger::from_manifest(&policy.default_rollover())?);
             }
             (None, _) => {}
         }
@@ -100,7 +100,7 @@ impl Policy {
     }
 
     /// A rollover that keeps each index's time span short compared with the retention period.
-    fn fitting_rollover(&self) -> Rollover {
+    fn default_rollover(&self) -> Rollover {
         let kept = self.steps.iter().find(|(_, step)| *step == Ageing::Delete);
         let max_age = match kept.map_or(i64::MAX, |(age, _)| age.as_hours()) {
             ..=24 => "1h",

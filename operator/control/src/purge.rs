@@ -4,16 +4,16 @@
 use sakuin_crds::{DeletionPolicy, Note, PurgeOrder, SearchIndex, ShardMap};
 
 use crate::{
-    Action, Step, Subject, health,
-    world::{World, name, uid},
+    Action, EventSubject, Step, index_status,
+    view::{NamespaceView, name, uid},
 };
 
-pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
+pub(crate) fn plan(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
     let map_name = name(&map.metadata).to_owned();
     let status = map.status.as_ref()?;
-    let owner = world.owner(map);
+    let owner = view.owner(map);
     if status.deleted {
-        let is_done = owner.is_none() && world.every_volume_in(&map.spec.cluster, &status.purged);
+        let is_done = owner.is_none() && view.every_volume_in(&map.spec.cluster, &status.purged);
         return is_done.then(|| Step::DeleteMap(map_name).into());
     }
     if let Some(owner) = owner {
@@ -21,14 +21,14 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         let is_due = order != status.purge_order && map.serving_table().is_some();
         return is_due.then(|| Action::set_map(map, |status| status.purge_order = order));
     }
-    let about = Subject::Cluster(map.spec.cluster.clone());
-    if map.is_marked_for_purge() && world.is_retained(map) {
-        let message = format!("Purging retained index {}, as told.", map.spec.index_name);
-        let bury = Action::set_map(map, |status| status.deleted = true);
-        return Some(bury.noting(about, Note::normal("Purging", message)));
+    let about = EventSubject::Cluster(map.spec.cluster.clone());
+    if map.is_marked_for_purge() && view.is_retained(map) {
+        let message = format!("Purging retained index {}, as annotated.", map.spec.index_name);
+        let tombstone = Action::set_map(map, |status| status.deleted = true);
+        return Some(tombstone.with_event(about, Note::normal("Purging", message)));
     }
     let order = map.purge_order()?;
-    let mut indices = world.objects.indices.iter();
+    let mut indices = view.objects.indices.iter();
     if indices.any(|index| uid(&index.metadata) == order.owner_uid) {
         return None;
     }
@@ -36,7 +36,7 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         "Purging index {}: SearchIndex {} was deleted, and its deletionPolicy was Delete.",
         map.spec.index_name, order.owner
     );
-    Some(Action::from(Step::Purge(map_name)).noting(about, Note::normal("Purging", message)))
+    Some(Action::from(Step::Purge(map_name)).with_event(about, Note::normal("Purging", message)))
 }
 
 /// `Delete` takes effect once its spec is accepted, which may be in this pass. `Retain` takes
@@ -44,7 +44,7 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
 fn is_purged_on_delete(owner: &SearchIndex, map: &ShardMap) -> Option<bool> {
     let was_accepted = owner.in_force()?.deletion_policy == DeletionPolicy::Delete;
     let is_valid =
-        || health::accept(owner, map, &mut owner.status.clone().unwrap_or_default()).is_ok();
+        || index_status::accept(owner, map, &mut owner.status.clone().unwrap_or_default()).is_ok();
     Some(owner.spec.deletion_policy == DeletionPolicy::Delete && (was_accepted || is_valid()))
 }
 

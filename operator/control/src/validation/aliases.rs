@@ -12,31 +12,32 @@ use sakuin_series::{
 };
 
 use super::{
-    Claim, as_in_force, check_cluster, digest, last_accepted, rank_for, refused, share_a_cluster,
+    Claim, as_in_force, check_cluster, claim_priority, digest, last_accepted, refused,
+    share_a_cluster,
 };
 use crate::{
     Action, Step, definition,
-    status::Verdict,
-    world::{World, list, name},
+    status::ConditionValue,
+    view::{NamespaceView, list, name},
 };
 
 /// The aliases with their specs in force, by alias name.
 struct Aliases<'a> {
-    world: &'a World<'a>,
+    view: &'a NamespaceView<'a>,
     claims: HashMap<String, Vec<Cow<'a, SearchAlias>>>,
 }
 
-pub(super) fn review(world: &World<'_>) -> Vec<Action> {
-    let all = &world.objects.aliases;
+pub(super) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
+    let all = &view.objects.aliases;
     let declared: Vec<_> = all.iter().filter(|it| is_declared(&it.metadata)).collect();
     if declared.is_empty() {
         return Vec::new();
     }
-    let mut aliases = Aliases { world, claims: HashMap::new() };
+    let mut aliases = Aliases { view, claims: HashMap::new() };
     for object in all.iter().map(|it| as_in_force(*it)) {
         aliases.claims.entry(object.alias_name().into()).or_default().push(object);
     }
-    declared.into_iter().filter_map(|object| aliases.review(object)).collect()
+    declared.into_iter().filter_map(|object| aliases.validate(object)).collect()
 }
 
 fn claim(object: &SearchAlias, rank: Rank) -> Claim<'_> {
@@ -48,8 +49,8 @@ fn is_stream(object: &SearchAlias) -> bool {
 }
 
 impl<'a> Aliases<'a> {
-    fn review(&self, object: &SearchAlias) -> Option<Action> {
-        let (world, mut status) = (self.world, object.status.clone().unwrap_or_default());
+    fn validate(&self, object: &SearchAlias) -> Option<Action> {
+        let (view, mut status) = (self.view, object.status.clone().unwrap_or_default());
         let filtered =
             object.spec.target.members.iter().filter(|it| !it.properties.filter.is_empty());
         let indices = filtered.filter_map(|member| self.index(object, &member.index));
@@ -68,15 +69,17 @@ impl<'a> Aliases<'a> {
             (Err(refusal), None) => Some(refusal.clone()),
         };
         let (of, conditions) = (&object.metadata, &mut status.conditions);
-        let verdict = checked.err().unwrap_or_else(definition::in_force);
-        let notes = [
-            verdict.record(world, Condition::ACCEPTED, of, conditions),
-            ready
-                .and_then(|it| it.quiet_at_first().record(world, Condition::READY, of, conditions)),
+        let condition = checked.err().unwrap_or_else(definition::in_force);
+        let events = [
+            condition.record(view, Condition::ACCEPTED, of, conditions),
+            ready.and_then(|it| it.quiet_at_first().record(view, Condition::READY, of, conditions)),
         ];
         (object.status.as_ref() != Some(&status)).then(|| {
             let action = Action::from(Step::SetAlias(name(of).into(), status));
-            notes.into_iter().flatten().fold(action, |action, note| action.noting(object, note))
+            events
+                .into_iter()
+                .flatten()
+                .fold(action, |action, event| action.with_event(object, event))
         })
     }
 
@@ -92,29 +95,30 @@ impl<'a> Aliases<'a> {
 
     fn index(&self, object: &SearchAlias, name: &str) -> Option<&'a SearchIndex> {
         let cluster = object.spec.cluster.as_deref();
-        let mut existing = self.world.claimants(name).filter(|it| it.uuid().is_some());
-        existing.find(|it| cluster.is_none() || self.world.cluster_of(it) == cluster)
+        let mut existing = self.view.claimants(name).filter(|it| it.uuid().is_some());
+        existing.find(|it| cluster.is_none() || self.view.cluster_of(it) == cluster)
     }
 
-    fn check_claim(&self, object: &SearchAlias) -> Result<(), Verdict> {
+    fn check_claim(&self, object: &SearchAlias) -> Result<(), ConditionValue> {
         let wanted = object.alias_name();
-        let rivals = || self.named(object, wanted);
-        let rank = rank_for(object, rivals().any(|it| it.metadata.name == object.metadata.name));
-        let claims = rivals().map(|it| claim(it, it.rank()));
-        claim(object, rank).check(self.world, ("SearchAlias", wanted), claims)?;
-        let is_other_sort =
+        let claimants = || self.named(object, wanted);
+        let rank =
+            claim_priority(object, claimants().any(|it| it.metadata.name == object.metadata.name));
+        let claims = claimants().map(|it| claim(it, it.rank()));
+        claim(object, rank).check(self.view, ("SearchAlias", wanted), claims)?;
+        let is_other_kind =
             |it: &&SearchAlias| !is_declared(&it.metadata) && is_stream(it) != is_stream(object);
-        match rivals().find(is_other_sort).filter(|_| rank != Rank::Declared) {
+        match claimants().find(is_other_kind).filter(|_| rank != Rank::Declared) {
             Some(other) => {
                 let sort = if is_stream(other) { "a data stream" } else { "an alias" };
                 let message = format!("REST made {sort} named {wanted}. Delete that first.");
-                Err(Verdict::no("NameTaken", message))
+                Err(ConditionValue::failed("NameTaken", message))
             }
             None => Ok(()),
         }
     }
 
-    fn check(&self, object: &SearchAlias) -> Result<(), Verdict> {
+    fn check(&self, object: &SearchAlias) -> Result<(), ConditionValue> {
         let AliasTarget { members, retention, .. } = &object.spec.target;
         match misplaced_alias_field(&object.spec.target) {
             Some(AliasField::Members) => {
@@ -155,9 +159,9 @@ impl<'a> Aliases<'a> {
 
     /// The `Ready` condition. It is `None` for a data stream, whose condition the lifecycle planner
     /// sets.
-    fn ready(&self, object: &SearchAlias) -> Option<Verdict> {
+    fn ready(&self, object: &SearchAlias) -> Option<ConditionValue> {
         let own_name = object.alias_name();
-        if let Err(absent) = check_cluster(self.world, object.spec.cluster.as_deref()) {
+        if let Err(absent) = check_cluster(self.view, object.spec.cluster.as_deref()) {
             return Some(absent);
         }
         if is_stream(object) {
@@ -167,7 +171,7 @@ impl<'a> Aliases<'a> {
             let index = name(&index.metadata);
             let message =
                 format!("SearchIndex {index} has the name {own_name}, and outranks an alias.");
-            return Some(Verdict::no("Outranked", message));
+            return Some(ConditionValue::failed("Outranked", message));
         }
         let exists = |member: &&AliasMember| match self.index(object, &member.index) {
             Some(index) => member.uuid.is_none() || member.uuid.as_ref() == index.uuid(),
@@ -177,12 +181,16 @@ impl<'a> Aliases<'a> {
             object.spec.target.members.iter().partition(exists);
         let [found, missing] = [found, missing].map(|it| list(it.iter().map(|it| &it.index)));
         Some(match (found.is_empty(), missing.is_empty()) {
-            (true, true) => Verdict::no("NoIndex", "The alias has no members."),
-            (true, false) => Verdict::no("NoIndex", format!("There is no index {missing}.")),
-            (false, true) => Verdict::yes("Serving", format!("The alias leads to {found}.")),
-            (false, false) => Verdict::yes(
+            (true, true) => ConditionValue::failed("NoIndex", "The alias has no members."),
+            (true, false) => {
+                ConditionValue::failed("NoIndex", format!("There is no index {missing}."))
+            }
+            (false, true) => {
+                ConditionValue::satisfied("Serving", format!("The alias points to {found}."))
+            }
+            (false, false) => ConditionValue::satisfied(
                 "Serving",
-                format!("The alias leads to {found}. There is no index {missing}."),
+                format!("The alias points to {found}. There is no index {missing}."),
             ),
         })
     }

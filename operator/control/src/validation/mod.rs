@@ -16,17 +16,17 @@ use serde::Serialize;
 
 use crate::{
     Action,
-    status::Verdict,
-    world::{World, name},
+    status::ConditionValue,
+    view::{NamespaceView, name},
 };
 
 /// A larger spec is not copied into the status, because etcd limits an object to 1.5 MiB.
 const MAX_KEPT_BYTES: usize = 512 << 10;
 
-pub(crate) fn all(world: &World<'_>) -> Vec<Action> {
-    let mut actions = templates::review(world);
-    actions.extend(aliases::review(world));
-    actions.extend(backups::review(world));
+pub(crate) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
+    let mut actions = templates::validate(view);
+    actions.extend(aliases::validate(view));
+    actions.extend(backups::validate(view));
     actions
 }
 
@@ -65,19 +65,19 @@ impl Claim<'_> {
     /// the name in all its clusters.
     fn check<'r>(
         &self,
-        world: &World<'_>,
+        view: &NamespaceView<'_>,
         (kind, wanted): (&str, &str),
-        rivals: impl Iterator<Item = Claim<'r>>,
-    ) -> Result<(), Verdict> {
-        check_cluster(world, self.cluster)?;
+        claimants: impl Iterator<Item = Claim<'r>>,
+    ) -> Result<(), ConditionValue> {
+        check_cluster(view, self.cluster)?;
         let covers = |it: &Claim<'_>| match it.cluster {
             Some(theirs) if self.cluster.is_none() => {
-                world.objects.clusters.len() == 1 && world.cluster(theirs).is_some()
+                view.objects.clusters.len() == 1 && view.cluster(theirs).is_some()
             }
             theirs => theirs.is_none() || theirs == self.cluster,
         };
         let mut manifests =
-            rivals.filter(|it| matches!(it.rank, Rank::Declared | Rank::Unreviewed));
+            claimants.filter(|it| matches!(it.rank, Rank::Declared | Rank::Unreviewed));
         let own = self.rank.then_age(self.metadata);
         match manifests.find(|it| {
             it.metadata.name != self.metadata.name
@@ -86,7 +86,10 @@ impl Claim<'_> {
         }) {
             Some(holder) => {
                 let holder = name(holder.metadata);
-                Err(Verdict::no("NameTaken", format!("{kind} {holder} holds the name {wanted}.")))
+                Err(ConditionValue::failed(
+                    "NameTaken",
+                    format!("{kind} {holder} holds the name {wanted}."),
+                ))
             }
             None => Ok(()),
         }
@@ -94,15 +97,15 @@ impl Claim<'_> {
 }
 
 /// Checks that the named cluster exists, or with no name that any does.
-fn check_cluster(world: &World<'_>, named: Option<&str>) -> Result<(), Verdict> {
-    if named.is_none() && !world.objects.clusters.is_empty() {
+fn check_cluster(view: &NamespaceView<'_>, named: Option<&str>) -> Result<(), ConditionValue> {
+    if named.is_none() && !view.objects.clusters.is_empty() {
         return Ok(());
     }
-    world.find_cluster(named).map(drop)
+    view.find_cluster(named).map(drop)
 }
 
 /// An edit that changes the name has the weakest claim to the new name until it is accepted.
-fn rank_for(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
+fn claim_priority(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
     if keeps_its_name { object.rank() } else { Rank::Refused }
 }
 
@@ -122,6 +125,6 @@ fn digest(inputs: impl Iterator<Item = impl Hash>) -> String {
     format!("{:08x}", hasher.finalize())
 }
 
-fn refused(why: impl ToString) -> Verdict {
-    Verdict::no("Refused", why.to_string())
+fn refused(why: impl ToString) -> ConditionValue {
+    ConditionValue::failed("Refused", why.to_string())
 }

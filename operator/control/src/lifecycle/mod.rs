@@ -4,9 +4,9 @@
 //! rolls over with the single write that creates its next index, and documents go there once that
 //! index has started.
 
-mod ageing;
 mod aliases;
-mod revival;
+mod recovery;
+mod retention;
 mod rollover;
 mod streams;
 mod templates;
@@ -22,16 +22,16 @@ use sakuin_crds::{Note, Reviewed, SearchAlias, SearchCluster, SearchIndex, Searc
 use sakuin_series::{Policy, PolicySource, Templates};
 
 use crate::{
-    Action, Plan, Step, Subject,
-    binding::Placed,
-    review::as_in_force,
-    status::Draft,
-    world::{World, name},
+    Action, EventSubject, Plan, Step,
+    binding::BoundIndex,
+    status::IndexStatusBuilder,
+    validation::as_in_force,
+    view::{NamespaceView, name},
 };
 
 /// Plans the lifecycle actions of one cluster, in one pass.
-struct Agenda<'a> {
-    world: &'a World<'a>,
+struct LifecyclePlanner<'a> {
+    view: &'a NamespaceView<'a>,
     cluster: &'a SearchCluster,
     now: Timestamp,
     templates: Templates<'a>,
@@ -39,44 +39,44 @@ struct Agenda<'a> {
     /// Aliases and streams.
     aliases: BTreeMap<&'a str, &'a SearchAlias>,
     /// The indices that are in service, by name.
-    serving: HashMap<&'a str, &'a Placed<'a>>,
+    serving: HashMap<&'a str, &'a BoundIndex<'a>>,
     /// A cache, so that each policy is parsed once for all the indices that use it.
-    policies: BTreeMap<PolicySource<'a>, Governing>,
+    policies: BTreeMap<PolicySource<'a>, PolicyResult>,
     /// The members that aliases are to have, where those differ.
-    redrafted: BTreeMap<String, Vec<AliasMember>>,
+    new_members: BTreeMap<String, Vec<AliasMember>>,
     plan: &'a mut Plan,
 }
 
 /// An index's policy, or why it cannot be read.
-type Governing = Result<Option<Rc<Policy>>, String>;
+type PolicyResult = Result<Option<Rc<Policy>>, String>;
 
-pub(crate) fn tend<'a>(
-    world: &'a World<'a>,
+pub(crate) fn plan<'a>(
+    view: &'a NamespaceView<'a>,
     cluster: &'a SearchCluster,
-    indices: &[&'a Placed<'a>],
+    indices: &[&'a BoundIndex<'a>],
     plan: &'a mut Plan,
 ) {
-    let templates: Vec<_> = world.objects.templates.iter().map(|it| as_in_force(*it)).collect();
-    let aliases: Vec<_> = world.objects.aliases.iter().map(|it| as_in_force(*it)).collect();
+    let templates: Vec<_> = view.objects.templates.iter().map(|it| as_in_force(*it)).collect();
+    let aliases: Vec<_> = view.objects.aliases.iter().map(|it| as_in_force(*it)).collect();
     let template_objects = templates::in_cluster(&templates, name(&cluster.metadata));
     // One that was never accepted is among them, so that its write index does not age.
     let aliases = aliases.iter().map(|it| (&it.spec.cluster, it.alias_name(), &**it));
-    let serving = indices.iter().filter(|placed| placed.index.accepted().is_some());
-    let mut agenda = Agenda {
-        world,
+    let serving = indices.iter().filter(|bound| bound.index.accepted().is_some());
+    let mut planner = LifecyclePlanner {
+        view,
         cluster,
-        now: world.presence.now(),
+        now: view.liveness.now(),
         templates: templates::catalog(&template_objects),
         template_objects,
         aliases: holders(aliases, name(&cluster.metadata)),
-        serving: serving.map(|placed| (placed.name(), *placed)).collect(),
+        serving: serving.map(|bound| (bound.name(), *bound)).collect(),
         policies: BTreeMap::new(),
-        redrafted: BTreeMap::new(),
+        new_members: BTreeMap::new(),
         plan,
     };
-    agenda.tend_streams();
-    agenda.tend_other_indices(indices);
-    agenda.write_aliases();
+    planner.plan_streams();
+    planner.plan_other_indices(indices);
+    planner.write_aliases();
 }
 
 /// The object that holds each name in a cluster.
@@ -103,7 +103,7 @@ fn waiting(message: String) -> NextStep {
     next_step("Wait", None, message)
 }
 
-impl<'a> Placed<'a> {
+impl<'a> BoundIndex<'a> {
     fn name(&self) -> &'a str {
         &self.map.spec.index_name
     }
@@ -117,45 +117,45 @@ impl<'a> Placed<'a> {
     }
 }
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     fn cluster_name(&self) -> &'a str {
         name(&self.cluster.metadata)
     }
 
     /// Plans for the indices that are not backing indices of a data stream.
-    fn tend_other_indices(&mut self, indices: &[&'a Placed<'a>]) {
+    fn plan_other_indices(&mut self, indices: &[&'a BoundIndex<'a>]) {
         let written = self.written_through_aliases();
-        for placed in indices.iter().filter(|placed| placed.index.accepted().is_some()) {
-            if marks::membership(placed.settings()).is_some() {
+        for bound in indices.iter().filter(|bound| bound.index.accepted().is_some()) {
+            if marks::membership(bound.settings()).is_some() {
                 continue;
             }
-            let next = match self.policy_of(placed, None) {
-                Ok(None) => self.wait_for_acceptance(placed),
+            let next = match self.policy_of(bound, None) {
+                Ok(None) => self.wait_for_acceptance(bound),
                 Ok(Some(policy)) => {
-                    self.tend_index(placed, &policy, written.get(placed.name()).copied())
+                    self.plan_index(bound, &policy, written.get(bound.name()).copied())
                 }
-                Err(why) => Some(waiting(format!("{} does not age: {why}.", placed.name()))),
+                Err(why) => Some(waiting(format!("{} does not age: {why}.", bound.name()))),
             };
-            self.publish(placed, next);
+            self.report_next_step(bound, next);
         }
     }
 
     /// `written_through` is an alias that sends its writes to the index.
-    fn tend_index(
+    fn plan_index(
         &mut self,
-        placed: &'a Placed<'a>,
+        bound: &'a BoundIndex<'a>,
         policy: &Policy,
         written_through: Option<&str>,
     ) -> Option<NextStep> {
-        let index = placed.name();
-        if self.world.is_declared(placed.index) {
+        let index = bound.name();
+        if self.view.is_declared(bound.index) {
             return Some(waiting(format!("{index} is in a manifest, so it is left as it is.")));
         }
         if written_through.is_some() {
-            self.note_writes(placed);
+            self.mark_as_write_index(bound);
         }
         if let Some(trigger) = &policy.rollover
-            && let Some(next) = self.tend_rolling_alias(placed, trigger)
+            && let Some(next) = self.plan_alias_rollover(bound, trigger)
         {
             return Some(next);
         }
@@ -163,69 +163,69 @@ impl<'a> Agenda<'a> {
             let message = format!("{index} takes the writes of {alias}, so it does not age.");
             return (!policy.steps.is_empty()).then(|| waiting(message));
         }
-        let took_writes = marks::text(placed.settings(), marks::TOOK_WRITES).is_some();
+        let took_writes = marks::text(bound.settings(), marks::TOOK_WRITES).is_some();
         let has_rolled = policy.rollover.is_some() || took_writes;
-        let since = if has_rolled { self.retire(placed)? } else { placed.created() };
-        self.age(placed, policy, since)
+        let since = if has_rolled { self.mark_as_retired(bound)? } else { bound.created() };
+        self.age(bound, policy, since)
     }
 
-    fn policy_of(&mut self, placed: &Placed<'a>, stream: Option<&SearchAlias>) -> Governing {
-        let Some(source) = PolicySource::of(placed.settings()) else { return Ok(None) };
+    fn policy_of(&mut self, bound: &BoundIndex<'a>, stream: Option<&SearchAlias>) -> PolicyResult {
+        let Some(source) = PolicySource::of(bound.settings()) else { return Ok(None) };
         let read = |own: Option<&Retention>| {
             let policy = self.templates.policy(source, own);
             policy.map(|policy| policy.map(Rc::new)).map_err(|error| error.reason().to_owned())
         };
-        match &streams::own_retention(stream, [placed]) {
+        match &streams::own_retention(stream, [bound]) {
             Some(own) => read(Some(own)),
             None => self.policies.entry(source).or_insert_with(|| read(None)).clone(),
         }
     }
 
     /// Shows in the index's status what happens to it next.
-    fn publish(&mut self, placed: &Placed<'a>, next: Option<NextStep>) {
-        if placed.index.status.as_ref().is_some_and(|status| status.next != next) {
-            let mut draft = Draft::new(self.world, placed.index);
-            draft.status.next = next;
-            self.plan.actions.extend(draft.finish());
+    fn report_next_step(&mut self, bound: &BoundIndex<'a>, next: Option<NextStep>) {
+        if bound.index.status.as_ref().is_some_and(|status| status.next != next) {
+            let mut builder = IndexStatusBuilder::new(self.view, bound.index);
+            builder.status.next = next;
+            self.plan.actions.extend(builder.finish());
         }
     }
 
     /// An action that changes a setting of an index. Each copy then stores it on its own disk.
-    fn set(&self, placed: &Placed<'a>, key: &str, value: impl ToString) -> Action {
-        let mut status = placed.index.status.clone().unwrap_or_default();
+    fn set(&self, bound: &BoundIndex<'a>, key: &str, value: impl ToString) -> Action {
+        let mut status = bound.index.status.clone().unwrap_or_default();
         if let Some(accepted) = status.accepted.as_mut().map(std::sync::Arc::make_mut) {
             accepted.version += 1;
             marks::set(&mut accepted.settings, key, value);
         }
-        Step::SetIndex(name(&placed.index.metadata).into(), status).into()
+        Step::SetIndex(name(&bound.index.metadata).into(), status).into()
     }
 
     /// Creates an index for a stream or alias.
-    fn create(&mut self, new: NewIndex, alias: &SearchAlias, note: Note) -> Result<(), String> {
+    fn create(&mut self, new: NewIndex, alias: &SearchAlias, event: Note) -> Result<(), String> {
         let cluster = self.cluster_name();
-        if self.world.claimants(&new.name).any(|it| self.world.cluster_of(it) == Some(cluster)) {
+        if self.view.claimants(&new.name).any(|it| self.view.cluster_of(it) == Some(cluster)) {
             return Err(format!("there is already an index {}", new.name));
         }
         let is_free = |object: &String| {
-            self.world.objects.indices.iter().all(|index| name(&index.metadata) != object)
+            self.view.objects.indices.iter().all(|index| name(&index.metadata) != object)
         };
         let object = SearchIndex::object_names(cluster, &new).into_iter().find(is_free);
         let object =
             object.ok_or_else(|| format!("a SearchIndex is in the way of {}", new.name))?;
         let index = Box::new(SearchIndex::undeclared(&object, cluster, new));
         let step = Step::CreateIndex { index, alias: name(&alias.metadata).into() };
-        self.plan.actions.push(Action::from(step).noting(alias, note));
+        self.plan.actions.push(Action::from(step).with_event(alias, event));
         Ok(())
     }
 
     /// The objects that get the event of an index's deletion, since the index's own object is going
     /// away.
-    fn witnesses(&self, placed: &Placed<'a>) -> Vec<Subject> {
-        let source = PolicySource::of(placed.settings());
+    fn event_subjects(&self, bound: &BoundIndex<'a>) -> Vec<EventSubject> {
+        let source = PolicySource::of(bound.settings());
         let template = source.and_then(|source| self.template_objects.get(&source));
         let stream =
-            marks::text(placed.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
-        let template = template.map(|template| Subject::from(*template));
-        template.into_iter().chain(stream.map(|stream| Subject::from(*stream))).collect()
+            marks::text(bound.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
+        let template = template.map(|template| EventSubject::from(*template));
+        template.into_iter().chain(stream.map(|stream| EventSubject::from(*stream))).collect()
     }
 }

@@ -6,15 +6,18 @@ use sakuin_crds::{Dormant, Recovery, ShardMap};
 use crate::{
     Action, Step,
     adoption::rebuild,
-    scaling::names_pod,
-    world::{World, name},
+    scaling::refers_to_pod,
+    view::{NamespaceView, name},
 };
 
-pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
-    let cluster = world.cluster(&map.spec.cluster).filter(|_| !map.is_tombstone())?;
+pub(crate) fn plan(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
+    let cluster = view.cluster(&map.spec.cluster).filter(|_| !map.is_tombstone())?;
     let status = cluster.status.as_ref()?;
-    let is_needed = world.is_retained(map)
-        && status.draining.iter().any(|pod| !status.emptied.contains(pod) || names_pod(map, pod));
+    let is_needed = view.is_retained(map)
+        && status
+            .draining
+            .iter()
+            .any(|pod| !status.emptied.contains(pod) || refers_to_pod(map, pod));
     if !is_needed {
         return map.dormant().map(|_| Action::set_map(map, |status| status.dormant = None));
     }
@@ -23,7 +26,7 @@ pub(crate) fn tend(world: &World<'_>, map: &ShardMap) -> Option<Action> {
         let ask = || Action::set_map(map, |status| status.recovery = Some(Recovery::default()));
         return map.dormant().is_none().then(ask);
     };
-    if !world.every_volume_in(&map.spec.cluster, &recovery.reported) {
+    if !view.every_volume_in(&map.spec.cluster, &recovery.reported) {
         return None;
     }
     let Some((definition, table)) = recovery.definition.clone().zip(rebuild(map.table(), recovery))

@@ -6,33 +6,33 @@ use sakuin_cluster::{NextStep, marks};
 use sakuin_crds::Note;
 use sakuin_series::{Ageing, Policy};
 
-use super::{Agenda, next_step, waiting};
-use crate::{Action, Step, binding::Placed, world::name};
+use super::{LifecyclePlanner, next_step, waiting};
+use crate::{Action, Step, binding::BoundIndex, view::name};
 
 const WRITE_BLOCK: &str = "index.blocks.write";
 const DELETE_BLOCKS: [&str; 2] = ["index.blocks.read_only", "index.blocks.metadata"];
 /// The grace period for writes that were in flight at a rollover.
-const LAST_WRITES: SignedDuration = SignedDuration::from_secs(10);
+const WRITE_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(10);
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     /// When the index stopped being a write index. If that is not yet recorded, this plans to
     /// record it and returns `None`.
-    pub(super) fn retire(&mut self, placed: &Placed<'a>) -> Option<Timestamp> {
-        let noted = time(placed, marks::RETIRED_AT);
-        if noted.is_none() {
-            let action = self.set(placed, marks::RETIRED_AT, self.now.as_millisecond());
+    pub(super) fn mark_as_retired(&mut self, bound: &BoundIndex<'a>) -> Option<Timestamp> {
+        let recorded = time(bound, marks::RETIRED_AT);
+        if recorded.is_none() {
+            let action = self.set(bound, marks::RETIRED_AT, self.now.as_millisecond());
             self.plan.actions.push(action);
         }
-        noted
+        recorded
     }
 
     /// Records that the index is a write index, so that its age counts from when it next stops
     /// being one.
-    pub(super) fn note_writes(&mut self, placed: &Placed<'a>) {
-        let has = |mark| marks::text(placed.settings(), mark).is_some();
+    pub(super) fn mark_as_write_index(&mut self, bound: &BoundIndex<'a>) {
+        let has = |mark| marks::text(bound.settings(), mark).is_some();
         let action = match (has(marks::TOOK_WRITES), has(marks::RETIRED_AT)) {
-            (false, _) => self.set(placed, marks::TOOK_WRITES, true),
-            (true, true) => self.set(placed, marks::RETIRED_AT, ""),
+            (false, _) => self.set(bound, marks::TOOK_WRITES, true),
+            (true, true) => self.set(bound, marks::RETIRED_AT, ""),
             (true, false) => return,
         };
         self.plan.actions.push(action);
@@ -41,39 +41,39 @@ impl<'a> Agenda<'a> {
     /// Plans the first action that is due, and returns the next unfinished action for the status.
     pub(super) fn age(
         &mut self,
-        placed: &Placed<'a>,
+        bound: &BoundIndex<'a>,
         policy: &Policy,
         since: Timestamp,
     ) -> Option<NextStep> {
-        let origin = time(placed, marks::ORIGINATION_DATE).unwrap_or(since);
-        let has_rolled = time(placed, marks::RETIRED_AT).is_some();
-        let undone = policy.steps.iter().filter(|(_, step)| !is_done(placed, *step));
+        let origin = time(bound, marks::ORIGINATION_DATE).unwrap_or(since);
+        let has_rolled = time(bound, marks::RETIRED_AT).is_some();
+        let undone = policy.steps.iter().filter(|(_, step)| !is_done(bound, *step));
         let timed = undone.filter_map(|&(age, step)| {
             let at = origin.checked_add(age).ok()?;
             let stops_writes = step == Ageing::ReadOnly || step == Ageing::Delete && has_rolled;
-            let earliest = since.checked_add(LAST_WRITES).ok().filter(|_| stops_writes);
+            let earliest = since.checked_add(WRITE_GRACE_PERIOD).ok().filter(|_| stops_writes);
             Some((earliest.map_or(at, |earliest| at.max(earliest)), step))
         });
         // A deletion that is due comes before any other action.
         let now = self.now;
         let (at, step) =
             timed.min_by_key(|&(at, step)| (step != Ageing::Delete || at > now, at))?;
-        let index = placed.name();
+        let index = bound.name();
         let block =
-            DELETE_BLOCKS.iter().find(|it| marks::text(placed.settings(), it) == Some("true"));
+            DELETE_BLOCKS.iter().find(|it| marks::text(bound.settings(), it) == Some("true"));
         if let Some(block) = block {
             return Some(waiting(format!("{index} does not age while {block} is set.")));
         }
         if self.cluster.spec.paused {
             return Some(waiting(format!("{index} does not age while the cluster is paused.")));
         }
-        if let Some(wait) = self.wait_for_acceptance(placed) {
+        if let Some(wait) = self.wait_for_acceptance(bound) {
             return Some(wait);
         }
         if at > now {
             self.plan.wake_at(Some(at));
         } else {
-            self.take(placed, step, origin);
+            self.perform(bound, step, origin);
         }
         let (action, what) = match step {
             Ageing::ReadOnly => ("ReadOnly", "stops taking writes".into()),
@@ -84,35 +84,35 @@ impl<'a> Agenda<'a> {
         Some(next_step(action, Some(at), format!("{index} {what}.")))
     }
 
-    pub(super) fn wait_for_acceptance(&self, placed: &Placed<'a>) -> Option<NextStep> {
-        let (index, manifest) = (placed.name(), self.unaccepted_manifest(placed)?);
+    pub(super) fn wait_for_acceptance(&self, bound: &BoundIndex<'a>) -> Option<NextStep> {
+        let (index, manifest) = (bound.name(), self.unaccepted_manifest(bound)?);
         Some(waiting(format!("{index} does not age until {manifest} is accepted.")))
     }
 
-    fn take(&mut self, placed: &Placed<'a>, step: Ageing, origin: Timestamp) {
-        let noted = |action: Action, reason, message| {
-            action.noting(placed.index, Note::normal(reason, message))
+    fn perform(&mut self, bound: &BoundIndex<'a>, step: Ageing, origin: Timestamp) {
+        let recorded = |action: Action, reason, message| {
+            action.with_event(bound.index, Note::normal(reason, message))
         };
         let action = match step {
             Ageing::ReadOnly => {
-                noted(self.set(placed, WRITE_BLOCK, true), "ReadOnly", "Blocked writes.".into())
+                recorded(self.set(bound, WRITE_BLOCK, true), "ReadOnly", "Blocked writes.".into())
             }
             Ageing::ReduceReplicas(to) => {
-                let step = Step::SetReplicas(name(&placed.index.metadata).into(), to);
-                noted(step.into(), "ReducedReplicas", format!("Dropped to {to} replicas."))
+                let step = Step::SetReplicas(name(&bound.index.metadata).into(), to);
+                recorded(step.into(), "ReducedReplicas", format!("Dropped to {to} replicas."))
             }
             Ageing::Merge(to) => {
                 let message = format!("Merging each shard down to {to} segments.");
-                noted(self.set(placed, marks::MERGE_TO, to), "Merging", message)
+                recorded(self.set(bound, marks::MERGE_TO, to), "Merging", message)
             }
             Ageing::Delete => {
-                self.leave_aliases(placed);
+                self.leave_aliases(bound);
                 let message =
-                    format!("Deleted {}, whose age counts from {origin:.0}.", placed.name());
-                let bury = Action::set_map(placed.map, |status| status.deleted = true);
-                let witnesses = self.witnesses(placed).into_iter();
-                witnesses.fold(bury, |bury, it| {
-                    bury.noting(it, Note::normal("Expired", message.clone()))
+                    format!("Deleted {}, whose age counts from {origin:.0}.", bound.name());
+                let tombstone = Action::set_map(bound.map, |status| status.deleted = true);
+                let event_subjects = self.event_subjects(bound).into_iter();
+                event_subjects.fold(tombstone, |tombstone, it| {
+                    tombstone.with_event(it, Note::normal("Expired", message.clone()))
                 })
             }
         };
@@ -120,17 +120,17 @@ impl<'a> Agenda<'a> {
     }
 }
 
-fn time(placed: &Placed<'_>, key: &str) -> Option<Timestamp> {
-    let millis = marks::number::<i64>(placed.settings(), key).filter(|millis| *millis >= 0)?;
+fn time(bound: &BoundIndex<'_>, key: &str) -> Option<Timestamp> {
+    let millis = marks::number::<i64>(bound.settings(), key).filter(|millis| *millis >= 0)?;
     Some(Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX))
 }
 
-fn is_done(placed: &Placed<'_>, step: Ageing) -> bool {
+fn is_done(bound: &BoundIndex<'_>, step: Ageing) -> bool {
     match step {
-        Ageing::ReadOnly => marks::text(placed.settings(), WRITE_BLOCK).is_some(),
-        Ageing::ReduceReplicas(to) => placed.index.spec.replicas <= to,
+        Ageing::ReadOnly => marks::text(bound.settings(), WRITE_BLOCK).is_some(),
+        Ageing::ReduceReplicas(to) => bound.index.spec.replicas <= to,
         Ageing::Merge(to) => {
-            marks::number::<usize>(placed.settings(), marks::MERGE_TO).is_some_and(|it| it <= to)
+            marks::number::<usize>(bound.settings(), marks::MERGE_TO).is_some_and(|it| it <= to)
         }
         Ageing::Delete => false,
     }

@@ -6,8 +6,8 @@ use sakuin_cluster::{TemplateKind, marks};
 use sakuin_crds::{Reviewed, SearchIndexTemplate};
 use sakuin_series::{PolicySource, Templates};
 
-use super::{Agenda, holders};
-use crate::{add_templates, binding::Placed, world::name};
+use super::{LifecyclePlanner, holders};
+use crate::{add_templates, binding::BoundIndex, view::name};
 
 type ByName<'a> = BTreeMap<PolicySource<'a>, &'a SearchIndexTemplate>;
 
@@ -25,16 +25,16 @@ pub(super) fn catalog<'a>(objects: &ByName<'a>) -> Templates<'a> {
     )
 }
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     /// The name of a manifest that sets the index's lifecycle, and is refused or not yet checked.
     /// It may be meant to keep the index for longer.
-    pub(super) fn unaccepted_manifest(&self, placed: &Placed<'a>) -> Option<&'a str> {
+    pub(super) fn unaccepted_manifest(&self, bound: &BoundIndex<'a>) -> Option<&'a str> {
         let stream =
-            marks::text(placed.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
+            marks::text(bound.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
         if let Some(stream) = stream.copied().filter(|it| !it.is_accepted()) {
             return Some(name(&stream.metadata));
         }
-        let template = *self.template_objects.get(&PolicySource::of(placed.settings())?)?;
+        let template = *self.template_objects.get(&PolicySource::of(bound.settings())?)?;
         let components = template.spec.template.composed_of.iter().filter_map(|name| {
             self.template_objects
                 .get(&PolicySource { kind: TemplateKind::Component, name })

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use sakuin_crds::{Annotations, SearchCluster};
 use serde_json::json;
 
-use super::{Built, annotated, owned};
+use super::{BuiltObject, annotated, owned};
 
 pub(super) fn account_name(cluster: &SearchCluster) -> String {
     format!("{}-shard-server", cluster.name_any())
@@ -19,7 +19,7 @@ pub(super) fn account_annotations(cluster: &SearchCluster) -> Annotations {
 }
 
 /// The operator can grant only what its own role, in the chart, allows.
-pub(super) fn build(cluster: &SearchCluster) -> [Built; 3] {
+pub(super) fn build(cluster: &SearchCluster) -> [BuiltObject; 3] {
     let name = account_name(cluster);
     let ours = |resources: &[&str], verbs: &[&str]| json!({"apiGroups": ["sakuin.dev"], "resources": resources, "verbs": verbs});
     let status = cluster.status.clone().unwrap_or_default();

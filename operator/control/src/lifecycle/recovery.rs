@@ -6,47 +6,54 @@ use std::collections::BTreeMap;
 use sakuin_cluster::{JsonObject, NewIndex, marks};
 use sakuin_crds::{Note, SearchAlias, ShardMap};
 
-use super::Agenda;
-use crate::{adoption, status::Verdict, world::list};
+use super::LifecyclePlanner;
+use crate::{adoption, status::ConditionValue, view::list};
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     /// By data stream, the maps whose data a volume has reported and that no `SearchIndex` claims.
-    pub(super) fn strays(&self) -> BTreeMap<&'a str, Vec<&'a ShardMap>> {
-        let (world, cluster) = (self.world, self.cluster_name());
-        let mut strays = BTreeMap::<_, Vec<_>>::new();
-        for map in &world.objects.maps {
+    pub(super) fn orphaned_maps(&self) -> BTreeMap<&'a str, Vec<&'a ShardMap>> {
+        let (view, cluster) = (self.view, self.cluster_name());
+        let mut orphaned_maps = BTreeMap::<_, Vec<_>>::new();
+        for map in &view.objects.maps {
             let on_disk = map.recovery().and_then(|recovery| recovery.definition.as_ref());
             if let Some((stream, _)) = on_disk.and_then(|it| marks::membership(&it.settings))
                 && map.spec.cluster == cluster
                 && !map.is_tombstone()
                 && map.purge_order().is_none()
-                && world
+                && view
                     .claimants(&map.spec.index_name)
-                    .all(|it| world.cluster_of(it) != Some(cluster))
+                    .all(|it| view.cluster_of(it) != Some(cluster))
             {
-                strays.entry(stream).or_default().push(*map);
+                orphaned_maps.entry(stream).or_default().push(*map);
             }
         }
-        strays
+        orphaned_maps
     }
 
     /// Each new object then adopts the data retained under its name, in the usual way.
-    pub(super) fn revive(&mut self, stream: &SearchAlias, lost: &[&ShardMap]) -> Verdict {
+    pub(super) fn recreate_indices(
+        &mut self,
+        stream: &SearchAlias,
+        lost: &[&ShardMap],
+    ) -> ConditionValue {
         for map in lost {
-            let note =
+            let event =
                 Note::normal("Revived", format!("Found {} on the volumes.", map.spec.index_name));
-            let created = outline(map).map(|index| self.create(index, stream, note));
+            let created = minimal_index(map).map(|index| self.create(index, stream, event));
             if let Some(Err(why)) = created {
-                return Verdict::no("Reviving", format!("Cannot bring back an index: {why}."));
+                return ConditionValue::failed(
+                    "Reviving",
+                    format!("Cannot bring back an index: {why}."),
+                );
             }
         }
         let names = list(lost.iter().map(|map| &map.spec.index_name));
-        Verdict::not_yet("Reviving", format!("Bringing back {names} from the volumes."))
+        ConditionValue::pending("Reviving", format!("Bringing back {names} from the volumes."))
     }
 }
 
 /// Only what the object needs. The rest of the definition is adopted from the volumes.
-fn outline(map: &ShardMap) -> Option<NewIndex> {
+fn minimal_index(map: &ShardMap) -> Option<NewIndex> {
     let recovery = map.recovery()?;
     let table = adoption::rebuild(map.table(), recovery)?;
     let copies = table.shards.iter().map(|shard| shard.assigned.len()).filter(|it| *it > 0).min();

@@ -35,8 +35,8 @@ pub trait Reviewed {
     /// Whether the current spec has passed validation.
     fn is_accepted(&self) -> bool {
         let metadata = self.meta_and_spec().0;
-        let verdict = self.conditions().and_then(|it| it.current(Condition::ACCEPTED, metadata));
-        !is_declared(metadata) || verdict.is_some_and(Condition::holds)
+        let condition = self.conditions().and_then(|it| it.current(Condition::ACCEPTED, metadata));
+        !is_declared(metadata) || condition.is_some_and(Condition::holds)
     }
 
     /// The spec to use. An edit takes effect only once it is accepted. A new object's spec takes
@@ -46,8 +46,8 @@ pub trait Reviewed {
         if self.is_accepted() {
             return Some(spec);
         }
-        let verdict = self.conditions().and_then(|it| it.get(Condition::ACCEPTED));
-        self.last_accepted().or(verdict.is_none_or(Condition::holds).then_some(spec))
+        let condition = self.conditions().and_then(|it| it.get(Condition::ACCEPTED));
+        self.last_accepted().or(condition.is_none_or(Condition::holds).then_some(spec))
     }
 
     /// An accepted manifest comes first, then an object created through REST, then any other

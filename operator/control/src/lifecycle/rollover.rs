@@ -5,42 +5,42 @@ use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
 use sakuin_crds::{Note, SearchAlias, is_declared};
 use sakuin_series::{Planned, Trigger, next_name};
 
-use super::{Agenda, next_step, settings, waiting};
-use crate::binding::Placed;
+use super::{LifecyclePlanner, next_step, settings, waiting};
+use crate::binding::BoundIndex;
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     /// Why the index should roll over now, if it should, and what its status says until then.
     pub(super) fn rollover_of(
         &mut self,
-        placed: &Placed<'a>,
+        bound: &BoundIndex<'a>,
         trigger: &Trigger,
     ) -> (Option<String>, NextStep) {
-        let size = placed.index.status.as_ref().and_then(|status| status.size).unwrap_or_default();
-        let created = placed.created();
+        let size = bound.index.status.as_ref().and_then(|status| status.size).unwrap_or_default();
+        let created = bound.created();
         self.plan.wake_at(trigger.next_change(created, self.now));
-        let message = format!("{} rolls over at {}.", placed.name(), trigger.describe());
+        let message = format!("{} rolls over at {}.", bound.name(), trigger.describe());
         let deadline = trigger.deadline(created).filter(|at| *at > self.now);
         (trigger.reason(created, self.now, &size), next_step("Rollover", deadline, message))
     }
 
     /// What happens next to an index that rolls over by an alias. `None` once it has rolled over.
-    pub(super) fn tend_rolling_alias(
+    pub(super) fn plan_alias_rollover(
         &mut self,
-        placed: &'a Placed<'a>,
+        bound: &'a BoundIndex<'a>,
         trigger: &Trigger,
     ) -> Option<NextStep> {
-        let blocked = |why: String| waiting(format!("{} cannot roll over: {why}.", placed.name()));
-        let is_retired = marks::text(placed.settings(), marks::RETIRED_AT).is_some();
-        let Some(alias_name) = marks::text(placed.settings(), marks::ROLLOVER_ALIAS) else {
+        let blocked = |why: String| waiting(format!("{} cannot roll over: {why}.", bound.name()));
+        let is_retired = marks::text(bound.settings(), marks::RETIRED_AT).is_some();
+        let Some(alias_name) = marks::text(bound.settings(), marks::ROLLOVER_ALIAS) else {
             let why = format!("it backs no stream, and has no {}", marks::ROLLOVER_ALIAS);
             return (!is_retired).then(|| blocked(why));
         };
         let alias = self.aliases.get(alias_name).copied();
         match alias.and_then(|alias| Some((alias, self.write_member(alias)?))) {
-            Some((alias, (writing, member))) if std::ptr::eq(writing, placed) => {
-                Some(self.roll_alias(alias, placed, member, trigger).unwrap_or_else(blocked))
+            Some((alias, (writing, member))) if std::ptr::eq(writing, bound) => {
+                Some(self.roll_alias(alias, bound, member, trigger).unwrap_or_else(blocked))
             }
-            Some((_, (writing, _))) if writing.created() > placed.created() => None,
+            Some((_, (writing, _))) if writing.created() > bound.created() => None,
             _ => {
                 (!is_retired).then(|| blocked(format!("it is not the write index of {alias_name}")))
             }
@@ -52,7 +52,7 @@ impl<'a> Agenda<'a> {
     fn roll_alias(
         &mut self,
         alias: &'a SearchAlias,
-        old: &'a Placed<'a>,
+        old: &'a BoundIndex<'a>,
         member: &AliasMember,
         trigger: &Trigger,
     ) -> Result<NextStep, String> {
@@ -61,21 +61,21 @@ impl<'a> Agenda<'a> {
         }
         let (reason, next) = self.rollover_of(old, trigger);
         let uuid = old.map.uuid();
-        let mut indices = self.world.objects.indices.iter();
-        let heir =
+        let mut indices = self.view.objects.indices.iter();
+        let successor =
             indices.find(|it| marks::text(settings(it), marks::FOLLOWS) == Some(uuid.as_str()));
-        match (heir, reason) {
-            (Some(heir), _) => {
-                let heir =
-                    self.serving.get(heir.claimed_name()).filter(|it| it.table.has_started());
-                if let Some(&heir) = heir {
-                    self.hand_over(alias, member, heir)?;
+        match (successor, reason) {
+            (Some(successor), _) => {
+                let successor =
+                    self.serving.get(successor.claimed_name()).filter(|it| it.table.has_started());
+                if let Some(&successor) = successor {
+                    self.switch_write_index(alias, member, successor)?;
                 }
             }
             (None, Some(reason)) => {
                 let name =
                     next_name(old.name(), old.settings()).map_err(|it| it.reason().to_owned())?;
-                let mut new = self.plan_heir(alias, &name)?.index;
+                let mut new = self.plan_successor(alias, &name)?.index;
                 marks::set(&mut new.settings, marks::FOLLOWS, uuid);
                 let message =
                     format!("{} has reached {reason}. Writes move on to {}.", old.name(), new.name);
@@ -86,25 +86,25 @@ impl<'a> Agenda<'a> {
         Ok(next)
     }
 
-    fn plan_heir(&self, alias: &SearchAlias, name: &str) -> Result<Planned, String> {
+    fn plan_successor(&self, alias: &SearchAlias, name: &str) -> Result<Planned, String> {
         let planned =
             self.templates.plan_heir(alias.alias_name(), name, &Blueprint::default(), self.now);
         planned.map_err(|error| error.reason().to_owned())
     }
 
-    fn hand_over(
+    fn switch_write_index(
         &mut self,
         alias: &SearchAlias,
         old: &AliasMember,
-        heir: &Placed<'a>,
+        successor: &BoundIndex<'a>,
     ) -> Result<(), String> {
         let member = |properties| AliasMember {
-            index: heir.name().into(),
-            uuid: Some(heir.map.uuid()),
+            index: successor.name().into(),
+            uuid: Some(successor.map.uuid()),
             properties,
         };
         let mut is_joining = false;
-        for (other, properties) in self.plan_heir(alias, heir.name())?.aliases {
+        for (other, properties) in self.plan_successor(alias, successor.name())?.aliases {
             is_joining |= self.join(&other, member(properties));
         }
         if is_joining {
@@ -116,8 +116,8 @@ impl<'a> Agenda<'a> {
             properties: AliasProperties { is_write_index: Some(false), ..old.properties.clone() },
             ..old.clone()
         });
-        let members = self.redraft(alias.alias_name());
-        members.retain(|it| it.index != old.index && it.index != heir.name());
+        let members = self.members_mut(alias.alias_name());
+        members.retain(|it| it.index != old.index && it.index != successor.name());
         members.extend(kept.into_iter().chain([member(old.properties.clone())]));
         Ok(())
     }

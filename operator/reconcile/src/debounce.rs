@@ -7,30 +7,30 @@
 use std::time::{Duration, Instant};
 
 /// Up to this many updates are written at once, with no delay.
-const FEW: usize = 16;
-const QUIET: Duration = Duration::from_secs(3);
-const LONGEST_HOLD: Duration = Duration::from_secs(15);
+const MAX_UNDELAYED: usize = 16;
+const QUIET_PERIOD: Duration = Duration::from_secs(3);
+const LONGEST_DELAY: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
-pub(crate) struct Lull(Option<Hold>);
+pub(crate) struct Debouncer(Option<Delay>);
 
-struct Hold {
+struct Delay {
     since: Instant,
-    stirred: Instant,
+    last_change: Instant,
 }
 
-impl Lull {
+impl Debouncer {
     /// How much longer the pending health updates should wait, if at all.
     pub fn wait(&mut self, reports: usize, maps_changed: bool, now: Instant) -> Option<Duration> {
-        if reports <= FEW {
+        if reports <= MAX_UNDELAYED {
             self.0 = None;
             return None;
         }
-        let hold = self.0.get_or_insert(Hold { since: now, stirred: now });
+        let delay = self.0.get_or_insert(Delay { since: now, last_change: now });
         if maps_changed {
-            hold.stirred = now;
+            delay.last_change = now;
         }
-        let end = (hold.stirred + QUIET).min(hold.since + LONGEST_HOLD);
+        let end = (delay.last_change + QUIET_PERIOD).min(delay.since + LONGEST_DELAY);
         if now >= end {
             self.0 = None;
         }
@@ -44,9 +44,9 @@ mod tests {
 
     /// The waits in seconds, for passes at these times with these reports due and maps changed.
     fn waits(passes: &[(u64, usize, bool)]) -> Vec<u64> {
-        let (mut lull, start) = (Lull::default(), Instant::now());
+        let (mut debouncer, start) = (Debouncer::default(), Instant::now());
         let wait = |&(second, reports, maps_changed): &(u64, usize, bool)| {
-            let wait = lull.wait(reports, maps_changed, start + Duration::from_secs(second));
+            let wait = debouncer.wait(reports, maps_changed, start + Duration::from_secs(second));
             wait.map_or(0, |wait| wait.as_secs())
         };
         passes.iter().map(wait).collect()
@@ -54,17 +54,17 @@ mod tests {
 
     #[test]
     fn a_few_reports_never_wait() {
-        assert_eq!(waits(&[(0, FEW, true), (1, 200, true), (2, 1, true)]), [0, 3, 0]);
+        assert_eq!(waits(&[(0, MAX_UNDELAYED, true), (1, 200, true), (2, 1, true)]), [0, 3, 0]);
     }
 
     #[test]
-    fn a_crowd_waits_until_the_maps_are_quiet() {
+    fn many_reports_wait_until_the_maps_are_quiet() {
         let passes = [(0, 200, false), (2, 200, true), (4, 200, false), (5, 200, false)];
         assert_eq!(waits(&passes), [3, 3, 1, 0]);
     }
 
     #[test]
-    fn maps_that_never_rest_delay_reports_only_so_long() {
+    fn maps_that_keep_changing_delay_reports_only_up_to_a_limit() {
         let passes = [(0, 200, true), (14, 200, true), (15, 200, true), (16, 200, true)];
         assert_eq!(waits(&passes), [3, 1, 0, 3]);
     }

@@ -6,19 +6,19 @@ use std::collections::HashMap;
 use sakuin_cluster::{AliasMember, AliasTarget};
 use sakuin_crds::{SearchAlias, is_declared};
 
-use super::Agenda;
-use crate::{Step, binding::Placed, world::name};
+use super::LifecyclePlanner;
+use crate::{Step, binding::BoundIndex, view::name};
 
-impl<'a> Agenda<'a> {
+impl<'a> LifecyclePlanner<'a> {
     /// The index that a write to the alias goes to.
     pub(super) fn write_member(
         &self,
         alias: &'a SearchAlias,
-    ) -> Option<(&'a Placed<'a>, &'a AliasMember)> {
+    ) -> Option<(&'a BoundIndex<'a>, &'a AliasMember)> {
         let live = alias.spec.target.members.iter().filter_map(|member| {
-            let placed = *self.serving.get(member.index.as_str())?;
-            let is_same = member.uuid.as_ref().is_none_or(|uuid| placed.index.uuid() == Some(uuid));
-            is_same.then_some((placed, member))
+            let bound = *self.serving.get(member.index.as_str())?;
+            let is_same = member.uuid.as_ref().is_none_or(|uuid| bound.index.uuid() == Some(uuid));
+            is_same.then_some((bound, member))
         });
         let live: Vec<_> = live.collect();
         let is_written = |it: &AliasMember| it.properties.is_write_index.unwrap_or(live.len() == 1);
@@ -34,9 +34,9 @@ impl<'a> Agenda<'a> {
     }
 
     /// The members that an alias will have once this pass is over.
-    pub(super) fn redraft(&mut self, alias: &str) -> &mut Vec<AliasMember> {
+    pub(super) fn members_mut(&mut self, alias: &str) -> &mut Vec<AliasMember> {
         let current = || self.aliases.get(alias).map(|it| it.spec.target.members.clone());
-        self.redrafted.entry(alias.into()).or_insert_with(|| current().unwrap_or_default())
+        self.new_members.entry(alias.into()).or_insert_with(|| current().unwrap_or_default())
     }
 
     /// Adds a member, unless the alias already has it, is a data stream or is declared in a
@@ -49,7 +49,7 @@ impl<'a> Agenda<'a> {
                 || members.iter().any(|it| it.uuid == member.uuid)
         });
         if !is_closed {
-            let members = self.redraft(alias);
+            let members = self.members_mut(alias);
             members.retain(|it| it.index != member.index);
             members.push(member);
         }
@@ -57,18 +57,18 @@ impl<'a> Agenda<'a> {
     }
 
     /// Removes a deleted index from its aliases, which would otherwise grow for ever.
-    pub(super) fn leave_aliases(&mut self, placed: &Placed<'a>) {
-        let is_it = |member: &AliasMember| member.uuid.as_ref() == placed.index.uuid();
+    pub(super) fn leave_aliases(&mut self, bound: &BoundIndex<'a>) {
+        let is_it = |member: &AliasMember| member.uuid.as_ref() == bound.index.uuid();
         let holding = self.aliases.iter().filter(|(_, alias)| {
             !is_declared(&alias.metadata) && alias.spec.target.members.iter().any(is_it)
         });
         for alias in holding.map(|(name, _)| *name).collect::<Vec<_>>() {
-            self.redraft(alias).retain(|member| !is_it(member));
+            self.members_mut(alias).retain(|member| !is_it(member));
         }
     }
 
     pub(super) fn write_aliases(&mut self) {
-        for (alias, mut members) in std::mem::take(&mut self.redrafted) {
+        for (alias, mut members) in std::mem::take(&mut self.new_members) {
             members.sort_by(|a, b| a.index.cmp(&b.index));
             let step = match self.aliases.get(alias.as_str()).map(|it| name(&it.metadata).into()) {
                 Some(object) if members.is_empty() => Step::DeleteAlias(object),

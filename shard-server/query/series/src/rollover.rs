@@ -94,7 +94,7 @@ impl Trigger {
         Ok(Self { conditions, period: None, zone: TimeZone::UTC })
     }
 
-    pub(crate) fn of_manifest(rollover: &Rollover) -> Result<Self> {
+    pub(crate) fn from_manifest(rollover: &Rollover) -> Result<Self> {
         let written = json!({
             "max_age": rollover.max_age,
             "max_docs": rollover.max_docs,
@@ -104,12 +104,12 @@ impl Trigger {
         });
         let zone = rollover.time_zone.as_deref().map_or(Ok(TimeZone::UTC), time_zone)?;
         let trigger = Self::read(json::object("rollover", &written)?)?;
-        Self { period: rollover.every, zone, ..trigger }.unattended()
+        Self { period: rollover.every, zone, ..trigger }.for_automatic_rollover()
     }
 
     /// Prepares it for repeated, automatic checks: requires a condition, and adds `min_docs: 1` so
     /// that it does not create one empty index after another.
-    pub(crate) fn unattended(mut self) -> Result<Self> {
+    pub(crate) fn for_automatic_rollover(mut self) -> Result<Self> {
         if self.conditions.is_empty() && self.period.is_none() {
             return Err(Error::illegal_argument("rollover needs at least one condition"));
         }
@@ -191,7 +191,7 @@ mod tests {
     use super::*;
 
     fn trigger(rollover: Value) -> Result<Trigger> {
-        Trigger::of_manifest(&serde_json::from_value(rollover).unwrap())
+        Trigger::from_manifest(&serde_json::from_value(rollover).unwrap())
     }
 
     fn at(text: &str) -> Timestamp {

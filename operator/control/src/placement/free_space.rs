@@ -2,16 +2,16 @@
 
 use sakuin_cluster::Room;
 
-use super::{Freedom, Pod, Shard};
+use super::{Mobility, Pod, Shard};
 
 /// A pod that has not reported its volume is assumed to have room.
-pub(super) struct Rooms {
+pub(super) struct FreeSpace {
     rooms: Vec<Option<Room>>,
     /// The bytes that are to leave each pod. They do not count as free until they have left.
     leaving: Vec<u64>,
 }
 
-impl Rooms {
+impl FreeSpace {
     pub fn new(pods: &[Pod<'_>]) -> Self {
         Self { rooms: pods.iter().map(|pod| pod.room).collect(), leaving: vec![0; pods.len()] }
     }
@@ -45,7 +45,7 @@ impl Rooms {
 }
 
 fn is_there(shard: &Shard, pod: usize) -> bool {
-    shard.freedom != Freedom::Empty && shard.current.contains(&pod)
+    shard.mobility != Mobility::Empty && shard.current.contains(&pod)
 }
 
 fn extra_bytes(shard: &Shard, pod: usize) -> u64 {

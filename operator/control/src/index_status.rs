@@ -8,55 +8,57 @@ use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
     Action,
-    availability::{self, STARTING},
-    binding::Placed,
-    definition, reshard,
-    status::{Draft, Verdict},
-    world::World,
+    binding::BoundIndex,
+    definition,
+    readiness::{self, STARTING},
+    reshard,
+    status::{ConditionValue, IndexStatusBuilder},
+    view::NamespaceView,
 };
 
-pub(crate) fn report(world: &World<'_>, placed: &Placed<'_>) -> Option<Action> {
-    let Placed { index, map, table } = placed;
-    let (mut draft, cluster) = (Draft::new(world, index), world.cluster(&map.spec.cluster));
-    let accepted = accept(index, map, &mut draft.status);
-    if draft.status.in_force.is_none() {
+pub(crate) fn report(view: &NamespaceView<'_>, bound: &BoundIndex<'_>) -> Option<Action> {
+    let BoundIndex { index, map, table } = bound;
+    let (mut builder, cluster) =
+        (IndexStatusBuilder::new(view, index), view.cluster(&map.spec.cluster));
+    let accepted = accept(index, map, &mut builder.status);
+    if builder.status.in_force.is_none() {
         // Release 0.1 refused this spec too, but had already placed its replicas.
         let counts =
             Counts { replicas: index.spec.replicas, ..map.counts().unwrap_or(index.counts()) };
-        draft.status.in_force = Some(definition::as_it_was(index, map, counts));
+        builder.status.in_force = Some(definition::in_force_from_map(index, map, counts));
     }
-    draft.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));
+    builder.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));
     if let Some(cluster) = cluster {
-        draft.status.expanded_replicas = expanded_replicas(cluster, &draft.status);
+        builder.status.expanded_replicas = expanded_replicas(cluster, &builder.status);
     }
     // Placement in this pass uses the old `index`, but the conditions describe the spec that was
     // just accepted.
-    draft.status.replicas = index.replicas();
+    builder.status.replicas = index.replicas();
     let is_same = |old: &SearchIndexStatus| {
         (&old.in_force, old.expanded_replicas, old.accepted.as_ref().map(|it| it.version))
             == (
-                &draft.status.in_force,
-                draft.status.expanded_replicas,
-                draft.status.accepted.as_ref().map(|it| it.version),
+                &builder.status.in_force,
+                builder.status.expanded_replicas,
+                builder.status.accepted.as_ref().map(|it| it.version),
             )
     };
     let mut next = Cow::Borrowed(*index);
     if !index.status.as_ref().is_some_and(is_same) {
-        next.to_mut().status = Some(draft.status.clone());
+        next.to_mut().status = Some(builder.status.clone());
     }
-    let placed = Placed { index: &next, map, table: Cow::Borrowed(&**table) };
+    let bound = BoundIndex { index: &next, map, table: Cow::Borrowed(&**table) };
 
-    draft.set(Condition::READY, availability::verdict(world, &placed));
-    draft.set(Condition::REPLICATED, replicated(world, &placed));
-    let health =
-        |shard: &ShardState| shard.health(next.replicas(), |pod| world.presence.is_up(pod));
-    draft.status.health = table.shards.iter().map(health).min();
-    draft.status.shards = table.shards.len() as u32;
+    builder.set(Condition::READY, readiness::condition(view, &bound));
+    builder.set(Condition::REPLICATED, replicated(view, &bound));
+    let health = |shard: &ShardState| shard.health(next.replicas(), |pod| view.liveness.is_up(pod));
+    builder.status.health = table.shards.iter().map(health).min();
+    builder.status.shards = table.shards.len() as u32;
     if let Some(cluster) = cluster {
-        draft.set(Condition::SHARDED, reshard::verdict(cluster, &next, table).quiet_at_first());
+        builder.set(Condition::SHARDED, reshard::condition(cluster, &next, table).quiet_at_first());
     }
-    let can_wait = index.status.as_ref().is_some_and(|old| only_health_differs(old, &draft.status));
-    draft.finish().map(|action| Action { can_wait, ..action })
+    let can_wait =
+        index.status.as_ref().is_some_and(|old| only_health_differs(old, &builder.status));
+    builder.finish().map(|action| Action { can_wait, ..action })
 }
 
 fn only_health_differs(old: &SearchIndexStatus, new: &SearchIndexStatus) -> bool {
@@ -82,13 +84,13 @@ pub(crate) fn expanded_replicas(cluster: &SearchCluster, index: &SearchIndexStat
 }
 
 /// The number of in-sync copies whose pods are up.
-pub(crate) fn serving(world: &World<'_>, shard: &ShardState) -> usize {
-    shard.in_sync.iter().filter(|copy| world.presence.is_up(&copy.pod)).count()
+pub(crate) fn serving(view: &NamespaceView<'_>, shard: &ShardState) -> usize {
+    shard.in_sync.iter().filter(|copy| view.liveness.is_up(&copy.pod)).count()
 }
 
 /// Whether the shard has had a primary, and no copy with all its writes is now available.
-pub(crate) fn is_stranded(world: &World<'_>, shard: &ShardState) -> bool {
-    shard.term > Term(0) && (serving(world, shard) == 0 || shard.primary.is_none())
+pub(crate) fn lacks_in_sync_copy(view: &NamespaceView<'_>, shard: &ShardState) -> bool {
+    shard.term > Term(0) && (serving(view, shard) == 0 || shard.primary.is_none())
 }
 
 /// Whether the current spec is already accepted. This avoids parsing every index's spec on every
@@ -108,12 +110,12 @@ pub(crate) fn accept(
     index: &SearchIndex,
     map: &ShardMap,
     status: &mut SearchIndexStatus,
-) -> Result<(), Verdict> {
+) -> Result<(), ConditionValue> {
     check_fixed_fields(index, map)?;
     if is_accepted(index) { Ok(()) } else { definition::accept(index, status) }
 }
 
-fn check_fixed_fields(index: &SearchIndex, map: &ShardMap) -> Result<(), Verdict> {
+fn check_fixed_fields(index: &SearchIndex, map: &ShardMap) -> Result<(), ConditionValue> {
     definition::check_shards(index)?;
     let (field, value) = if index.index_name() != map.spec.index_name {
         ("indexName", map.spec.index_name.clone())
@@ -122,10 +124,13 @@ fn check_fixed_fields(index: &SearchIndex, map: &ShardMap) -> Result<(), Verdict
     } else {
         return Ok(());
     };
-    Err(Verdict::no("Refused", format!("spec.{field} cannot be changed from {value}")))
+    Err(ConditionValue::failed("Refused", format!("spec.{field} cannot be changed from {value}")))
 }
 
-fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> Verdict {
+fn replicated(
+    view: &NamespaceView<'_>,
+    BoundIndex { index, map, table }: &BoundIndex<'_>,
+) -> ConditionValue {
     let wanted = index.replicas() as usize + 1;
     let total = wanted * table.shards.len();
     let lacking = |count: &dyn Fn(&ShardState) -> usize| -> usize {
@@ -134,42 +139,44 @@ fn replicated(world: &World<'_>, Placed { index, map, table }: &Placed<'_>) -> V
     let unplaced = lacking(&|shard| shard.assigned.len());
     if unplaced > 0 {
         let mut short = table.shards.iter().filter(|shard| shard.assigned.len() < wanted);
-        let shortage = |shard| crate::space::shortage(world, &map.spec.cluster, shard, Room::fits);
+        let shortage = |shard| crate::storage::shortage(view, &map.spec.cluster, shard, Room::fits);
         if let Some(shortage) = short.find_map(shortage) {
             let message = format!("{unplaced} of {total} copies are unplaced. {shortage}");
-            return Verdict::no("Unplaced", message);
+            return ConditionValue::failed("Unplaced", message);
         }
-        let hosts = hosts_up(world, &map.spec.cluster);
+        let hosts = hosts_up(view, &map.spec.cluster);
         if hosts >= wanted {
-            return Verdict::not_yet("Placing", format!("Placing {unplaced} of {total} copies."));
+            return ConditionValue::pending(
+                "Placing",
+                format!("Placing {unplaced} of {total} copies."),
+            );
         }
         let message = format!(
             "{unplaced} of {total} copies are unplaced: a shard's {wanted} copies need pods on \
              {wanted} different nodes, and there are pods up on {hosts}. {}",
-            why_too_few_pods(world, &map.spec.cluster, wanted)
+            why_too_few_pods(view, &map.spec.cluster, wanted)
         );
-        return Verdict::no("Unplaced", message);
+        return ConditionValue::failed("Unplaced", message);
     }
-    let behind = lacking(&|shard| serving(world, shard));
+    let behind = lacking(&|shard| serving(view, shard));
     if behind > 0 {
         let message = format!("{behind} of {total} copies are away or catching up.");
-        return Verdict::not_yet("CatchingUp", message);
+        return ConditionValue::pending("CatchingUp", message);
     }
     if table.shards.iter().any(|shard| shard.assigned.len().max(shard.in_sync.len()) > wanted) {
-        return Verdict::not_yet("Moving", "Copies are being moved or dropped.");
+        return ConditionValue::pending("Moving", "Copies are being moved or dropped.");
     }
-    Verdict::yes("Replicated", format!("All {total} copies are in sync."))
+    ConditionValue::satisfied("Replicated", format!("All {total} copies are in sync."))
 }
 
-fn hosts_up(world: &World<'_>, cluster: &str) -> usize {
-    let up = world.pods(cluster).filter(|pod| world.presence.is_up(&pod.name()));
+fn hosts_up(view: &NamespaceView<'_>, cluster: &str) -> usize {
+    let up = view.pods(cluster).filter(|pod| view.liveness.is_up(&pod.name()));
     up.filter_map(|pod| pod.host()).collect::<HashSet<_>>().len()
 }
 
-fn why_too_few_pods(world: &World<'_>, cluster: &str, wanted: usize) -> String {
-    let unscheduled =
-        world.pods(cluster).find_map(|pod| Some((pod.name(), pod.why_unscheduled()?)));
-    let max = world.cluster(cluster).and_then(|cluster| cluster.spec.pods.max);
+fn why_too_few_pods(view: &NamespaceView<'_>, cluster: &str, wanted: usize) -> String {
+    let unscheduled = view.pods(cluster).find_map(|pod| Some((pod.name(), pod.why_unscheduled()?)));
+    let max = view.cluster(cluster).and_then(|cluster| cluster.spec.pods.max);
     match (unscheduled, max) {
         (Some((pod, why)), _) => format!("Pod {pod} cannot be scheduled: {why}"),
         (None, Some(max)) if (max as usize) < wanted => format!("The cluster's pods.max is {max}."),

@@ -6,7 +6,7 @@ use sakuin_cluster::{Routing, ShardTable, Term, marks};
 use sakuin_crds::{SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys};
 use serde_json::{Value, from_value, json};
 
-use crate::{Objects, Plan, Presence, Step};
+use crate::{Objects, Plan, PodLiveness, Step};
 
 const START: Timestamp = Timestamp::constant(1_735_516_800, 0);
 
@@ -71,13 +71,13 @@ impl Namespace {
                 templates: self.templates.iter().collect(),
                 ..Objects::default()
             };
-            let Plan { actions, due_at } = crate::plan(&objects, &Presence::new(now));
+            let Plan { actions, due_at } = crate::plan(&objects, &PodLiveness::new(now));
             if actions.is_empty() {
                 return due_at.map(|at| at.duration_since(START).as_hours());
             }
             for action in actions {
                 self.events.extend(
-                    action.notes.iter().map(|(on, note)| format!("{} {on:?}", note.reason)),
+                    action.events.iter().map(|(on, event)| format!("{} {on:?}", event.reason)),
                 );
                 match action.step {
                     Step::SetCluster(_, status) => cluster.status = Some(*status),

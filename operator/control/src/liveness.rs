@@ -7,14 +7,14 @@ use sakuin_cluster::PodName;
 use sakuin_crds::Pod;
 
 /// Kept in memory only. A new operator restarts every timer, which can only delay a rebuild.
-pub struct Presence {
+pub struct PodLiveness {
     started: Timestamp,
     now: Timestamp,
     up: HashSet<PodName>,
     left_at: HashMap<PodName, Timestamp>,
 }
 
-impl Presence {
+impl PodLiveness {
     pub fn new(now: Timestamp) -> Self {
         Self { started: now, now, up: HashSet::new(), left_at: HashMap::new() }
     }

@@ -11,7 +11,7 @@ use sakuin_crds::{
     SearchRepository, SearchSnapshot, SearchSnapshotSchedule, ShardMap,
 };
 
-use crate::{Presence, status::Verdict};
+use crate::{PodLiveness, status::ConditionValue};
 
 #[derive(Default)]
 pub struct Objects<'a> {
@@ -25,13 +25,13 @@ pub struct Objects<'a> {
     pub schedules: Vec<&'a SearchSnapshotSchedule>,
     pub pods: Vec<&'a Pod>,
     /// Clusters that have just lost a `ShardMap` that was not a tombstone.
-    pub bereaved: BTreeSet<String>,
+    pub clusters_with_lost_maps: BTreeSet<String>,
 }
 
 /// The objects and the pods' liveness, indexed for one planning pass.
-pub(crate) struct World<'a> {
+pub(crate) struct NamespaceView<'a> {
     pub objects: &'a Objects<'a>,
-    pub presence: &'a Presence,
+    pub liveness: &'a PodLiveness,
     maps: HashMap<&'a str, &'a ShardMap>,
     owners: HashMap<&'a str, &'a SearchIndex>,
     maps_by_index_name: HashMap<&'a str, Vec<&'a ShardMap>>,
@@ -50,17 +50,17 @@ pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
 /// A sort key for the objects that claim one index name: the least gets it. An existing index comes
 /// first. Then comes a restore, so that no write takes the name of the index that it replaces, and
 /// then a manifest. Age breaks ties.
-pub(crate) fn seniority(index: &SearchIndex) -> impl Ord {
+pub(crate) fn name_priority(index: &SearchIndex) -> impl Ord {
     let is_waiting = index.uuid().is_none();
     let rank = (is_waiting, !index.is_restored_on_request(), is_waiting && !index.is_declared());
     (rank, &index.metadata.creation_timestamp, &index.metadata.name)
 }
 
-impl<'a> World<'a> {
-    pub fn new(objects: &'a Objects<'a>, presence: &'a Presence) -> Self {
-        let mut world = Self {
+impl<'a> NamespaceView<'a> {
+    pub fn new(objects: &'a Objects<'a>, liveness: &'a PodLiveness) -> Self {
+        let mut view = Self {
             objects,
-            presence,
+            liveness,
             maps: objects.maps.iter().map(|map| (name(&map.metadata), *map)).collect(),
             owners: HashMap::new(),
             maps_by_index_name: HashMap::new(),
@@ -68,13 +68,13 @@ impl<'a> World<'a> {
             rooms: OnceCell::new(),
         };
         for map in &objects.maps {
-            world.maps_by_index_name.entry(&map.spec.index_name).or_default().push(map);
+            view.maps_by_index_name.entry(&map.spec.index_name).or_default().push(map);
         }
         for index in &objects.indices {
-            world.claimants.entry(index.claimed_name()).or_default().push(index);
-            world.owners.extend(index.uuid().map(|uuid| (uuid.as_str(), *index)));
+            view.claimants.entry(index.claimed_name()).or_default().push(index);
+            view.owners.extend(index.uuid().map(|uuid| (uuid.as_str(), *index)));
         }
-        world
+        view
     }
 
     pub fn cluster(&self, cluster: &str) -> Option<&'a SearchCluster> {
@@ -111,7 +111,7 @@ impl<'a> World<'a> {
     }
 
     pub fn room(&self, pod: &PodName) -> Option<Room> {
-        self.rooms.get_or_init(|| crate::space::rooms(self)).get(pod).copied()
+        self.rooms.get_or_init(|| crate::storage::rooms(self)).get(pod).copied()
     }
 
     /// The pods that have run, were made from another template than the cluster's, and could be
@@ -150,7 +150,7 @@ impl<'a> World<'a> {
     }
 
     /// The cluster that an object which binds to one would have, given its `spec.cluster`.
-    pub fn find_cluster(&self, wanted: Option<&str>) -> Result<&'a SearchCluster, Verdict> {
+    pub fn find_cluster(&self, wanted: Option<&str>) -> Result<&'a SearchCluster, ConditionValue> {
         let problem = match (wanted, &self.objects.clusters[..]) {
             (Some(wanted), _) => match self.cluster(wanted) {
                 Some(cluster) => return Ok(cluster),
@@ -162,7 +162,7 @@ impl<'a> World<'a> {
                 "This namespace has several SearchClusters. Name one in spec.cluster.".into()
             }
         };
-        Err(Verdict::no("NoCluster", problem))
+        Err(ConditionValue::failed("NoCluster", problem))
     }
 
     /// Whether the cluster's volumes are known, and all are among those that answered.
@@ -180,7 +180,7 @@ impl<'a> World<'a> {
 
     /// Whether every index that is on the cluster's volumes has a `ShardMap`.
     pub fn is_surveyed(&self, cluster: &SearchCluster) -> bool {
-        !self.objects.bereaved.contains(name(&cluster.metadata))
+        !self.objects.clusters_with_lost_maps.contains(name(&cluster.metadata))
             && cluster.status.as_ref().is_some_and(|status| status.survey.complete)
     }
 }
