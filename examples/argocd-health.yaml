@@ -1,8 +1,8 @@
-# Teaches Argo CD the health of sakuin's objects:
+# Argo CD health checks for sakuin's resources. To install them:
 #   kubectl -n argocd patch configmap argocd-cm --patch-file examples/argocd-health.yaml
 data:
   resource.customizations.health.sakuin.dev_SearchCluster: &health |
-    -- Reasons that wait for a person. Any other false condition ends by itself.
+    -- Reasons that need the user to act. Any other false condition clears by itself.
     local degraded = {
       Refused = true, NameTaken = true, NoCluster = true, NoInSyncCopy = true, TooFewCopies = true,
       ShardMapMissing = true, Unplaced = true, ReshardWaiting = true, NoSuchPod = true,

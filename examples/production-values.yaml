@@ -11,7 +11,7 @@ cluster:
     requests: {cpu: "2", memory: 8Gi}
     limits: {memory: 8Gi}
   storage:
-    # `shards: auto` aims for a fifth of this. It can be raised later, but not lowered.
+    # `shards: auto` targets shards of a fifth of this. The size can be raised later, but not lowered.
     size: 100Gi
     # Choose a class with allowVolumeExpansion. It cannot be changed later.
     # className: fast

@@ -4,7 +4,7 @@
 #
 #   examples/wait-for-rollout.sh [CLUSTER [KUBECTL_OPTION...]]
 #
-#   OPERATOR  its Deployment, as NAMESPACE/NAME (default: CLUSTER-operator, beside the cluster)
+#   OPERATOR  the operator's Deployment, as NAMESPACE/NAME (default: CLUSTER-operator, in the same namespace)
 #   TIMEOUT   in seconds (default: 1800)
 set -euo pipefail
 cluster=${1:-sakuin} options=("${@:2}") timeout=${TIMEOUT:-1800}

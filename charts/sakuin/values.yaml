@@ -1,6 +1,6 @@
 # One image holds the operator and the shard server.
 image:
-  # Where the cluster pulls it from.
+  # The image's repository.
   repository: sakuin
   # By default, the chart's appVersion.
   tag: ""
@@ -12,19 +12,19 @@ image:
 operator:
   # Turn this off to add a cluster where an operator is already running.
   enabled: true
-  # One replica is elected to work, and the others stand by.
+  # One replica is elected leader, and the others stand by.
   replicas: 1
-  # The namespaces to manage, with rights in those alone. By default, all of them.
+  # The namespaces to manage. The operator gets permissions only in these. By default, all namespaces.
   watchNamespaces: []
-  # Has `helm upgrade` apply the new CRDs first, with a Job.
+  # Runs a Job that applies the new CRDs before each `helm upgrade`.
   upgradeCRDs: true
-  # Refuses manifests with mistakes when they are applied. See docs/guides/checking.md.
+  # Enables the admission webhook, which refuses invalid manifests. See docs/guides/checking.md.
   webhook: true
-  # Of each replica. Memory is completed as in `cluster.resources`, with 512Mi as the default.
+  # Each replica's requests and limits. Memory defaults to 512Mi, by the rules of `cluster.resources`.
   resources:
     requests: {cpu: 20m}
   serviceAccount:
-    # Of the operator's own ServiceAccount. Backups use `cluster.serviceAccount`.
+    # Annotations of the operator's own ServiceAccount. Backups use `cluster.serviceAccount`.
     annotations: {}
   # The labels of the nodes that it may run on.
   nodeSelector: {}
@@ -34,27 +34,27 @@ operator:
 # For the Prometheus operator and Grafana. See docs/guides/monitoring.md.
 monitoring:
   serviceMonitor:
-    # Has Prometheus scrape the cluster's pods and the operator.
+    # Adds ServiceMonitors, so that Prometheus scrapes the cluster's pods and the operator.
     enabled: false
     # The time between scrapes.
     interval: 30s
-    # For a Prometheus that selects its ServiceMonitors by label.
+    # Extra labels, for a Prometheus that selects its ServiceMonitors by label.
     labels: {}
-    # Whom Prometheus logs in as. It needs only the right to monitor every index.
+    # The user that Prometheus logs in as. It needs only the `monitor` right on every index.
     user: admin
     # The Secret whose key `password` has that user's password. By default, RELEASE-admin.
     passwordSecret: ""
-    # A name in the pods' certificate. By default, RELEASE.NAMESPACE.svc.
+    # The name to verify in the pods' certificate. By default, RELEASE.NAMESPACE.svc.
     serverName: ""
   alerts:
     # Adds PrometheusRules. They expect the ServiceMonitors' labels on the metrics.
     enabled: false
-    # For a Prometheus that selects its rules by label.
+    # Extra labels, for a Prometheus that selects its rules by label.
     labels: {}
   dashboard:
-    # Adds a ConfigMap with a dashboard, which serves for every cluster.
+    # Adds a ConfigMap with a Grafana dashboard, which works for every cluster.
     enabled: false
-    # What Grafana's sidecar looks for.
+    # The labels by which Grafana's sidecar finds the ConfigMap.
     labels: {grafana_dashboard: "1"}
 
 # A SearchCluster with the release's name. Its Service has that name too, and port 9200.
@@ -62,13 +62,13 @@ cluster:
   # Turn this off to install only the operator.
   enabled: true
   pods: {}
-    # The pool has at least this many pods, and grows to one more than any index has replicas.
+    # The minimum number of pods. The pool also grows to one pod more than the highest replica count of any index.
     # Each pod needs a node of its own. By default 1. Leave it unset to use kubectl scale or an autoscaler.
     # min: 3
-    # The pool does not grow past this. By default there is no limit.
+    # The maximum number of pods. By default there is no limit.
     # max: 10
-  # Of each pod. By default its memory request and limit are both 1Gi. A limit alone is the request too.
-  # A request alone is the limit too, if it is above 1Gi.
+  # Each pod's requests and limits. By default the memory request and limit are both 1Gi.
+  # If only a limit is set, it is also the request. If only a request is set, it is also the limit when above 1Gi.
   resources:
     requests: {cpu: 100m}
   # The volume of each pod. It outlives the release, and its size can be raised later.
@@ -76,54 +76,54 @@ cluster:
     size: 10Gi
     # By default, the Kubernetes cluster's default class.
     # className: fast
-  # What repositories of snapshots may use, as in {s3: {region: eu-west-1, secretName: s3-keys}}
+  # The storage that snapshot repositories may use, as in {s3: {region: eu-west-1, secretName: s3-keys}}
   # or {claimName: shared-nfs}. docs/guides/backups.md has the rest.
   backups: {}
   service:
     # ClusterIP, NodePort or LoadBalancer. By default ClusterIP. Add its address to `security.extraNames`.
     # type: LoadBalancer
-    # Such as those that configure a load balancer.
+    # The Service's annotations, such as those that configure a load balancer.
     annotations: {}
   serviceAccount:
-    # Of the pods' ServiceAccount, RELEASE-shard-server, for a workload identity. A change restarts them.
+    # Annotations of the pods' ServiceAccount, RELEASE-shard-server, as for a workload identity. A change restarts the pods.
     annotations: {}
-  # How long a pod may stay away before its copies are rebuilt on other pods.
+  # How long a pod may be down before its shard copies are rebuilt on other pods.
   rebuildAfterSeconds: 300
-  # How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+  # The rate at which each pod may receive shard copies that are rebuilt, moved or resharded. 0 means no limit.
   copyMiBPerSecond: 100
-  # The size of shard that advice and `shards: auto` aim for: by default 20480, and never more than a fifth of the volume.
+  # The target shard size, for `shards: auto` and for advice: by default 20480, and never more than a fifth of the volume.
   # shardSizeMiB: 1024
-  # Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+  # Pauses shard moves, reshards, restarts, scale-in and retention. Failover still works.
   # paused: true
-  # The cluster version is not raised past this, so that an upgrade can be rolled back.
+  # The highest cluster version to allow. Holding the version back keeps an upgrade reversible.
   # maxClusterVersion: 1
-  # Pods to move every copy off.
+  # Pods to drain of all their shard copies.
   # excludePods: [sakuin-2]
   # Merged over the operator's pod template, as in {spec: {nodeSelector: {pool: search}}}.
   podTemplate: {}
-  # Each pod's limits by their settings, as in {search.max_buckets: 100000}. See docs/reference/limits.md.
+  # Overrides of each pod's limits, keyed by setting name, as in {search.max_buckets: 100000}. See docs/reference/limits.md.
   limits: {}
   # Cluster settings, as in {action.destructive_requires_name: false}. See docs/reference/indices.md.
   settings: {}
   # See docs/guides/security.md.
   security:
-    # TLS for clients and between pods. The authority is in the Secret RELEASE-ca.
+    # TLS for clients and between pods. The CA certificate is in the Secret RELEASE-ca.
     tls: true
     # Whether requests need credentials. The password of `admin` is in the Secret RELEASE-admin.
     authentication: true
-    # Secrets besides RELEASE-users in which each key is a user or an API key.
+    # More Secrets to read besides RELEASE-users. Each key in them is a user or an API key.
     userSecrets: []
-    # Your own certificate for clients. By default the operator issues one.
+    # A Secret with your own certificate to present to clients. By default the operator issues one.
     # tlsSecret: search-tls
-    # The same, between pods.
+    # A Secret with your own certificate for connections between pods.
     # peerTlsSecret: search-tls
-    # More DNS names and IP addresses for the operator's certificate.
+    # Extra DNS names and IP addresses for the certificate that the operator issues.
     extraNames: []
     # How long a certificate lasts: 90 days. It is renewed after two thirds of that.
     certificateSeconds: 7776000
-    # Raise this to replace the authority.
+    # Raise this to rotate the certificate authority (CA).
     caGeneration: 0
-    # How long the old authority is then trusted too: 30 days.
+    # How long the old CA stays trusted after a rotation: 30 days.
     caOverlapSeconds: 2592000
 
 # Lets only the cluster's own pods reach port 9300, and only `clients` reach port 9200.

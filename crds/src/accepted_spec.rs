@@ -23,7 +23,7 @@ pub struct LastAccepted<Spec: Default> {
 
 /// A kind whose manifests the operator accepts or refuses. An object that is created through REST
 /// is validated during that request instead.
-pub trait Reviewed {
+pub trait HasAcceptedSpec {
     type Spec;
 
     fn meta_and_spec(&self) -> (&ObjectMeta, &Self::Spec);
@@ -52,12 +52,14 @@ pub trait Reviewed {
 
     /// An accepted manifest comes first, then an object created through REST, then any other
     /// manifest.
-    fn rank(&self) -> Rank {
+    fn name_priority(&self) -> NamePriority {
         match self.in_force() {
-            _ if !is_declared(self.meta_and_spec().0) => Rank::Undeclared,
-            Some(_) if self.is_accepted() || self.last_accepted().is_some() => Rank::Declared,
-            Some(_) => Rank::Unreviewed,
-            None => Rank::Refused,
+            _ if !is_declared(self.meta_and_spec().0) => NamePriority::Undeclared,
+            Some(_) if self.is_accepted() || self.last_accepted().is_some() => {
+                NamePriority::Declared
+            }
+            Some(_) => NamePriority::Unchecked,
+            None => NamePriority::Refused,
         }
     }
 }
@@ -65,7 +67,7 @@ pub trait Reviewed {
 /// For a resource whose status has `conditions` and `last_accepted`.
 macro_rules! impl_has_accepted_spec {
     ($kind:ty, $spec:ty) => {
-        impl $crate::Reviewed for $kind {
+        impl $crate::HasAcceptedSpec for $kind {
             type Spec = $spec;
 
             fn meta_and_spec(&self) -> (&$crate::ObjectMeta, &$spec) {
@@ -91,22 +93,22 @@ pub(crate) use impl_has_accepted_spec;
 
 /// The strength of an object's claim to a name, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
+pub enum NamePriority {
     Declared,
     Undeclared,
-    Unreviewed,
+    Unchecked,
     Refused,
 }
 
-impl Rank {
-    /// For a kind that is not [`Reviewed`].
+impl NamePriority {
+    /// For a kind that is not [`HasAcceptedSpec`].
     pub fn of(metadata: &ObjectMeta) -> Self {
         if is_declared(metadata) { Self::Declared } else { Self::Undeclared }
     }
 
     /// A sort key for the objects that claim one name. The least gets it: the oldest of those with
     /// the strongest claim.
-    pub fn then_age(self, metadata: &ObjectMeta) -> impl Ord + use<> {
+    pub fn then_by_age(self, metadata: &ObjectMeta) -> impl Ord + use<> {
         (self, metadata.creation_timestamp.clone(), Reverse(metadata.name.clone()))
     }
 }

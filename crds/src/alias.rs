@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::accepted_spec::impl_has_accepted_spec;
-use crate::{Conditions, LastAccepted, names::made_name};
+use crate::{Conditions, LastAccepted, names::generated_name};
 
 /// What the alias points to.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,7 +74,7 @@ impl SearchAlias {
     }
 
     pub fn undeclared_name(cluster: &str, alias: &str) -> String {
-        made_name(cluster, &format!("alias [{alias}]"))
+        generated_name(cluster, &format!("alias [{alias}]"))
     }
 
     /// Whether the alias prevents a new index from taking its name. It does not if it was created

@@ -7,7 +7,7 @@ use sakuin_cluster::{Advice, JsonObject, PodName, RestSettings, Settings, Volume
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backups, Conditions, Counts, Security, free_form};
+use crate::{Backups, Conditions, Security, ShardsAndReplicas, free_form};
 use crate::{ServiceAccountOptions, ServiceOptions, quantity};
 
 const DEFAULT_SHARD_BYTES: u64 = 20 << 30;
@@ -261,7 +261,7 @@ pub struct SearchClusterStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub acceptance: Option<crate::Acceptance>,
     /// The progress of the scan of the pods' volumes for indices that have no `ShardMap`.
-    pub survey: Survey,
+    pub survey: VolumeSurvey,
     /// Indices whose data is kept although they have no `SearchIndex`. Applying one with the same
     /// index name brings the index back.
     pub retained_indices: Vec<RetainedIndex>,
@@ -310,7 +310,7 @@ pub struct RetainedIndex {
     // The API server refuses the validation rule of `shards` in a list of unbounded length.
     #[schemars(schema_with = "free_form")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub counts: Option<Counts>,
+    pub counts: Option<ShardsAndReplicas>,
     /// The command that deletes the data permanently.
     pub purge: String,
 }
@@ -340,7 +340,7 @@ impl SearchClusterStatus {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Survey {
+pub struct VolumeSurvey {
     /// The number of the scan. It rises when a `ShardMap` is lost, and the volumes are then scanned
     /// again.
     pub round: u64,

@@ -75,13 +75,13 @@ impl Conditions {
 
 /// The contents of a Kubernetes event that explains a decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Note {
+pub struct ObjectEvent {
     pub warning: bool,
     pub reason: String,
     pub message: String,
 }
 
-impl Note {
+impl ObjectEvent {
     pub fn normal(reason: &str, message: String) -> Self {
         Self { warning: false, reason: reason.into(), message }
     }

@@ -10,7 +10,7 @@ use sakuin_cluster::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::names::{is_allowed, made_name};
+use crate::names::{generated_name, is_valid_object_name};
 use crate::{Condition, Conditions, ShardCount, annotation, free_form, keys};
 
 /// The desired state of the index.
@@ -95,8 +95,8 @@ impl Default for SearchIndexSpec {
 }
 
 impl SearchIndexSpec {
-    pub fn counts(&self) -> Counts {
-        Counts { shards: self.shards, replicas: self.replicas }
+    pub fn counts(&self) -> ShardsAndReplicas {
+        ShardsAndReplicas { shards: self.shards, replicas: self.replicas }
     }
 }
 
@@ -108,7 +108,7 @@ pub enum DeletionPolicy {
 
 /// The desired numbers of shards and replicas of an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Counts {
+pub struct ShardsAndReplicas {
     /// The number of shards, or `auto`.
     pub shards: ShardCount,
     /// The number of replicas of each shard, not counting its primary.
@@ -118,11 +118,11 @@ pub struct Counts {
 /// The fields of the last accepted spec other than its settings and mappings.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct InForce {
+pub struct InForceSpec {
     /// The name that clients use.
     pub index_name: String,
     #[serde(flatten)]
-    pub counts: Counts,
+    pub counts: ShardsAndReplicas,
     /// The accepted `deletionPolicy`.
     pub deletion_policy: DeletionPolicy,
     /// Whether the spec came from a manifest, and not from a REST call.
@@ -146,7 +146,7 @@ pub struct SearchIndexStatus {
     /// The other fields of the last accepted spec. They stay in force while a later spec is
     /// refused.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub in_force: Option<InForce>,
+    pub in_force: Option<InForceSpec>,
     /// A digest of the settings and mappings of the last accepted spec.
     pub spec_digest: String,
     /// The names of the settings that the accepted spec declares.
@@ -193,20 +193,20 @@ impl SearchIndex {
         if let Some((stream, generation)) = marks::membership(&new.settings)
             && marks::text(&new.settings, marks::ADDED).is_none()
         {
-            return vec![made_name(cluster, &format!("{stream} {generation:06}"))];
+            return vec![generated_name(cluster, &format!("{stream} {generation:06}"))];
         }
         Self::plain_object_names(cluster, &new.name)
     }
 
     /// [`Self::object_names`] for an index that is not a backing index of a data stream.
     pub fn plain_object_names(cluster: &str, index: &str) -> Vec<String> {
-        let own = is_allowed(index).then(|| index.to_owned());
-        own.into_iter().chain([made_name(cluster, index)]).collect()
+        let own = is_valid_object_name(index).then(|| index.to_owned());
+        own.into_iter().chain([generated_name(cluster, index)]).collect()
     }
 
     /// Whether a REST restore call created the object. It may be waiting to replace a closed index
     /// of the same name.
-    pub fn is_restored_on_request(&self) -> bool {
+    pub fn is_restored_through_rest(&self) -> bool {
         self.spec.restore_from.is_some() && !self.is_declared()
     }
 
@@ -234,13 +234,13 @@ impl SearchIndex {
         self.in_force().map_or_else(|| self.index_name(), |it| &it.index_name)
     }
 
-    pub fn in_force(&self) -> Option<&InForce> {
+    pub fn in_force(&self) -> Option<&InForceSpec> {
         self.status.as_ref()?.in_force.as_ref()
     }
 
     /// The counts of the accepted spec. Release 0.1 recorded none, so the current spec is the
     /// fallback.
-    pub fn counts(&self) -> Counts {
+    pub fn counts(&self) -> ShardsAndReplicas {
         self.in_force().map_or(self.spec.counts(), |it| it.counts)
     }
 

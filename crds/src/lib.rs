@@ -26,7 +26,7 @@ mod template;
 pub mod yaml;
 
 pub use acceptance::{Acceptance, Refusal};
-pub use accepted_spec::{LastAccepted, Rank, Reviewed};
+pub use accepted_spec::{HasAcceptedSpec, LastAccepted, NamePriority};
 pub use alias::{SearchAlias, SearchAliasSpec, SearchAliasStatus};
 pub use backup::{
     Backups, S3Access, SearchRepository, SearchRepositorySpec, SearchSnapshot,
@@ -34,10 +34,12 @@ pub use backup::{
 };
 pub use cluster::{
     PodCount, PodVersions, Restart, RetainedIndex, SearchCluster, SearchClusterSpec,
-    SearchClusterStatus, Storage, Survey, ordinal,
+    SearchClusterStatus, Storage, VolumeSurvey, ordinal,
 };
-pub use condition::{Condition, Conditions, Note};
-pub use index::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexSpec, SearchIndexStatus};
+pub use condition::{Condition, Conditions, ObjectEvent};
+pub use index::{
+    DeletionPolicy, InForceSpec, SearchIndex, SearchIndexSpec, SearchIndexStatus, ShardsAndReplicas,
+};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 pub use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::CustomResourceExt;
@@ -46,7 +48,7 @@ use sakuin_cluster::free_form;
 pub use security::Security;
 pub use service::{Annotations, ServiceAccountOptions, ServiceOptions, ServiceType};
 pub use shard_count::ShardCount;
-pub use shard_map::{Dormant, PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
+pub use shard_map::{DormantIndex, PurgeOrder, Recovery, ShardMap, ShardMapSpec, ShardMapStatus};
 pub use template::{SearchIndexTemplate, SearchIndexTemplateSpec, SearchIndexTemplateStatus};
 
 pub const API_VERSION: &str = "sakuin.dev/v1alpha1";

@@ -2,7 +2,7 @@
 //! whose own names Kubernetes would refuse.
 
 /// Whether the name is an RFC 1123 subdomain, which Kubernetes requires of an object's name.
-pub fn is_allowed(name: &str) -> bool {
+pub fn is_valid_object_name(name: &str) -> bool {
     let is_label = |label: &str| {
         label.starts_with(is_plain)
             && label.ends_with(is_plain)
@@ -12,7 +12,7 @@ pub fn is_allowed(name: &str) -> bool {
 }
 
 /// A valid object name for any name that a client may use: a readable stem and a checksum.
-pub fn made_name(cluster: &str, name: &str) -> String {
+pub fn generated_name(cluster: &str, name: &str) -> String {
     let words = name.split(|c| !is_plain(c)).filter(|word| !word.is_empty());
     let stem: String = words.flat_map(|word| word.chars().chain(['-'])).take(200).collect();
     format!("{stem}{:08x}", crc32fast::hash(format!("{cluster}/{name}").as_bytes()))

@@ -15,7 +15,7 @@ pub enum ShardCount {
 
 impl ShardCount {
     /// The number of shards that a new index starts with.
-    pub fn at_first(self) -> u32 {
+    pub fn initial(self) -> u32 {
         match self {
             Self::Auto => 1,
             Self::Fixed(count) => count,

@@ -8,7 +8,7 @@ use sakuin_cluster::{CopyRecord, Definition, IndexUuid, Layout, PodName, ShardSt
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, Counts, ShardCount};
+use crate::{Conditions, ShardCount, ShardsAndReplicas};
 
 /// The identity of the index.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,7 +58,7 @@ pub struct ShardMapStatus {
     /// Present while the shard copies of a retained index are open, so that they can be moved off a
     /// draining pod.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dormant: Option<Dormant>,
+    pub dormant: Option<DormantIndex>,
     /// Marks the index as deleted. The map stays as a tombstone until every pod has deleted its
     /// copies.
     pub deleted: bool,
@@ -67,7 +67,7 @@ pub struct ShardMapStatus {
     pub purged: BTreeSet<PodName>,
     /// The last accepted shard and replica counts. A retained index comes back with these.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub counts: Option<Counts>,
+    pub counts: Option<ShardsAndReplicas>,
     /// `Ready`: a SearchIndex owns the data and serves it. That object's status has the health of
     /// the shards.
     pub conditions: Conditions,
@@ -75,7 +75,7 @@ pub struct ShardMapStatus {
 
 /// What the pods need to open a retained index, which has no SearchIndex.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Dormant {
+pub struct DormantIndex {
     /// The newest settings and mappings found on any volume.
     pub definition: Definition,
     /// The number of replicas that the index had.
@@ -147,13 +147,13 @@ impl ShardMap {
         self.status.as_ref()?.recovery.as_ref()
     }
 
-    pub fn dormant(&self) -> Option<&Dormant> {
+    pub fn dormant(&self) -> Option<&DormantIndex> {
         self.status.as_ref()?.dormant.as_ref()
     }
 
     /// The last accepted shard and replica counts. If none were recorded, they are inferred from
     /// the shards.
-    pub fn counts(&self) -> Option<Counts> {
+    pub fn counts(&self) -> Option<ShardsAndReplicas> {
         self.status.as_ref()?.counts.or_else(|| {
             let (count, shards) = match (self.table(), self.recovery()) {
                 (Some(table), _) => (table.shards.len() as u32, &table.shards),
@@ -161,7 +161,10 @@ impl ShardMap {
             };
             // A shard that is being moved has one copy too many.
             let copies = shards.iter().map(|it| it.assigned.len()).filter(|it| *it > 0).min()?;
-            Some(Counts { shards: ShardCount::Fixed(count), replicas: copies as u32 - 1 })
+            Some(ShardsAndReplicas {
+                shards: ShardCount::Fixed(count),
+                replicas: copies as u32 - 1,
+            })
         })
     }
 

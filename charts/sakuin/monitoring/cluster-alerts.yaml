@@ -3,7 +3,7 @@ groups:
   - name: sakuin-cluster
     rules:
       - alert: SakuinShardsUnavailable
-        # The least, because a pod that is cut off takes every other for lost.
+        # The minimum over pods, because a partitioned pod sees every other pod as down.
         expr: min by (namespace, job) (sakuin_cluster_shards{job="sakuin", health="red"}) > 0
         for: 2m
         labels: {severity: critical}

@@ -1,5 +1,5 @@
 {{/*
-Every template begins with this, after which a value that is null or absent has its default.
+Gives each null or absent value its default. Every template includes this first.
 Helm drops the default of a value that is set to null, and `--reuse-values` takes an older
 chart's defaults, which lack the newer keys. A template cannot read values.yaml, so the defaults
 that the templates need are repeated here. The CRD has the rest of the cluster's.
@@ -55,8 +55,8 @@ networkPolicy: {}
 {{- end }}
 
 {{/*
-Completes `.given` with a memory request and limit, which are `.default` if it has neither.
-They are not in values.yaml, where Helm would merge the limit with a larger request.
+Adds a memory request and limit to `.given`. Both are `.default` if it has neither.
+The defaults are not in values.yaml, where Helm would merge the limit with a larger request.
 */}}
 {{- define "sakuin.resources" -}}
 {{- $request := dig "requests" "memory" "" .given }}

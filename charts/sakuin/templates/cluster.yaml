@@ -5,7 +5,7 @@
 {{- fail "operator.watchNamespaces must include the release's namespace, which the cluster is in" }}
 {{- end }}
 {{- $spec := omit .Values.cluster "enabled" }}
-{{- /* A pod template that sets memory could contradict these. The operator then completes both. */}}
+{{- /* A pod template that sets memory could contradict the default memory, so the operator fills it in instead. */}}
 {{- if not (contains `"memory":` (toJson $spec.podTemplate)) }}
 {{- $_ := set $spec "resources" (include "sakuin.resources" (dict "given" $spec.resources "default" "1Gi") | fromJson) }}
 {{- end }}
@@ -17,7 +17,7 @@ metadata:
   labels:
     {{- include "sakuin.labels" . | nindent 4 }}
   annotations:
-    {{- /* By this the webhook knows a rollback, which it never refuses. */}}
+    {{- /* Lets the webhook recognise a Helm rollback, which it never refuses. */}}
     sakuin.dev/release-revision: {{ .Release.Revision | quote }}
 spec:
   image: {{ include "sakuin.image" . | quote }}

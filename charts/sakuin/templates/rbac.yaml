@@ -18,7 +18,7 @@
   verbs: [get]
 {{- end }}
 
-{{- /* These include all that the operator grants to shard-server pods. */}}
+{{- /* These must include every permission that the operator grants to shard-server pods. */}}
 {{- define "sakuin.namespaceRules" -}}
 - apiGroups: [sakuin.dev]
   resources: [searchclusters]
@@ -38,7 +38,7 @@
 - apiGroups: [sakuin.dev]
   resources: [searchrepositories/status, searchsnapshots/status, searchsnapshotschedules/status]
   verbs: [update]
-{{- /* For the user IDs that OpenShift allows there. */}}
+{{- /* To read the range of user IDs that OpenShift assigns to the namespace. */}}
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
@@ -66,7 +66,7 @@
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, create, patch]
-{{- /* By name only: it cannot list them. Shard-server pods get none of this. */}}
+{{- /* The operator cannot list Secrets, only get them by name. Shard-server pods cannot read any. */}}
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, create, patch]

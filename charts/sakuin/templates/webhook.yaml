@@ -20,7 +20,7 @@
 {{- if and .Values.operator.enabled .Values.operator.webhook }}
 {{- $name := print .Release.Name "-webhook" }}
 {{- $configuration := include "sakuin.webhookConfiguration" . }}
-{{- /* The operator fills in this Secret and the caBundle below, so no two renderings differ. */}}
+{{- /* The operator fills in this Secret and the caBundle below, so that the chart always renders the same. */}}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -65,7 +65,7 @@ webhooks:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
     {{- end }}
-    {{- /* No ShardMap and no subresource, so no write of a status or of a failover. */}}
+    {{- /* ShardMaps and status subresources are left out, so that the webhook never delays a failover. */}}
     rules:
       - apiGroups: [sakuin.dev]
         apiVersions: [v1alpha1]
@@ -87,7 +87,7 @@ webhooks:
         expression: >-
           !(request.userInfo.username.startsWith('system:serviceaccount:' + request.namespace + ':')
           && request.userInfo.username.endsWith('-shard-server'))
-      {{- /* For pods whose template names another account, and for the operators of other releases. */}}
+      {{- /* Skips pods that run under another ServiceAccount, and other Helm releases' operators. */}}
       - name: not-from-sakuin-under-another-account
         expression: >-
           !(request.userInfo.username.startsWith('system:serviceaccount:')

@@ -41,7 +41,7 @@ pub(crate) fn check(cluster: &SearchCluster, found: &mut Findings) {
     }
     for (at, name) in spec.security.extra_names.iter().enumerate() {
         let host = name.strip_prefix("*.").unwrap_or(name).to_lowercase();
-        if !sakuin_crds::names::is_allowed(&host) && name.parse::<IpAddr>().is_err() {
+        if !sakuin_crds::names::is_valid_object_name(&host) && name.parse::<IpAddr>().is_err() {
             let problem = format!("{name:?} is neither a DNS name nor an IP address");
             found.error(&format!("spec.security.extraNames[{at}]"), problem);
         }

@@ -3,7 +3,7 @@
 
 use sakuin_cluster::{JsonObject, TemplateKind, marks};
 use sakuin_control::share_a_cluster;
-use sakuin_crds::{Counts, SearchIndex, SearchIndexSpec, SearchIndexStatus};
+use sakuin_crds::{SearchIndex, SearchIndexSpec, SearchIndexStatus, ShardsAndReplicas};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::{Value, json};
 
@@ -62,7 +62,7 @@ fn check_takeover(index: &SearchIndex, holder: &SearchIndex, found: &mut Finding
 }
 
 /// The shards and replicas of the retained data that a new object would bring back.
-fn retained_counts(index: &SearchIndex, namespace: &Namespace<'_>) -> Option<Counts> {
+fn retained_counts(index: &SearchIndex, namespace: &Namespace<'_>) -> Option<ShardsAndReplicas> {
     let clusters =
         namespace.clusters().filter(|it| share_a_cluster(&it.metadata.name, &index.spec.cluster));
     let mut retained = clusters.flat_map(|it| &it.status).flat_map(|it| &it.retained_indices);
@@ -71,7 +71,7 @@ fn retained_counts(index: &SearchIndex, namespace: &Namespace<'_>) -> Option<Cou
 
 /// Warns of a change of shards or replicas. It may be unintended, since a count that the manifest
 /// omits has its default by now.
-fn check_counts(index: &SearchIndex, now: Counts, subject: &str, found: &mut Findings) {
+fn check_counts(index: &SearchIndex, now: ShardsAndReplicas, subject: &str, found: &mut Findings) {
     let wanted = index.spec.counts();
     for (field, now, wanted) in [
         ("shards", json!(now.shards), json!(wanted.shards)),

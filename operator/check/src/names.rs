@@ -1,6 +1,6 @@
 //! Kubernetes' syntax rules for object names, labels and annotation keys.
 
-use sakuin_crds::names::is_allowed;
+use sakuin_crds::names::is_valid_object_name;
 use serde_json::Value;
 
 use crate::finding::{Findings, member};
@@ -11,11 +11,11 @@ pub(crate) const NOT_A_LABEL: &str =
     "must be a DNS label: at most 63 lower-case letters, digits and inner hyphens";
 
 pub(crate) fn is_label(name: &str) -> bool {
-    is_allowed(name) && !name.contains('.') && name.len() <= MAX_LABEL
+    is_valid_object_name(name) && !name.contains('.') && name.len() <= MAX_LABEL
 }
 
 pub(crate) fn check_object(name: &str, path: &str, found: &mut Findings) {
-    if !is_allowed(name) {
+    if !is_valid_object_name(name) {
         let rule = "lower-case letters, digits, and inner hyphens and dots";
         found.error(path, format!("{name:?} is not a name that Kubernetes allows: {rule}"));
     }
@@ -40,7 +40,8 @@ pub(crate) fn check_labels(labels: &Value, path: &str, found: &mut Findings) {
 }
 
 pub(crate) fn is_key(key: &str) -> bool {
-    key.split_once('/').map_or(is_word(key), |(prefix, name)| is_allowed(prefix) && is_word(name))
+    key.split_once('/')
+        .map_or(is_word(key), |(prefix, name)| is_valid_object_name(prefix) && is_word(name))
 }
 
 fn is_word(text: &str) -> bool {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use sakuin_cluster::AliasMember;
 use sakuin_crds::{
-    Conditions, Note, SearchAlias, SearchAliasStatus, SearchCluster, SearchClusterStatus,
+    Conditions, ObjectEvent, SearchAlias, SearchAliasStatus, SearchCluster, SearchClusterStatus,
     SearchIndex, SearchIndexStatus, SearchIndexTemplate, SearchIndexTemplateStatus, ShardMap,
     ShardMapSpec, ShardMapStatus,
 };
@@ -24,7 +24,7 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Action {
     pub step: Step,
-    pub events: Vec<(EventSubject, Note)>,
+    pub events: Vec<(EventSubject, ObjectEvent)>,
     /// The write only updates the health of a started index. No decision depends on it, so it may
     /// be delayed.
     pub can_wait: bool,
@@ -152,7 +152,7 @@ impl Action {
         Step::SetMap(name(&map.metadata).into(), status.into()).into()
     }
 
-    pub(crate) fn with_event(mut self, about: impl Into<EventSubject>, event: Note) -> Self {
+    pub(crate) fn with_event(mut self, about: impl Into<EventSubject>, event: ObjectEvent) -> Self {
         self.events.push((about.into(), event));
         self
     }

@@ -3,7 +3,7 @@
 //! backup.
 
 use sakuin_cluster::{Layout, ShardState, ShardTable, Term};
-use sakuin_crds::{Condition, Note, Recovery, SearchIndex, ShardMap};
+use sakuin_crds::{Condition, ObjectEvent, Recovery, SearchIndex, ShardMap};
 
 use crate::{
     Action, Step, definition,
@@ -47,7 +47,7 @@ pub(crate) fn adopt(
             (status.table, status.recovery, status.dormant) = (Some(table), None, None);
         });
         let message = format!("Adopted the data of index {} from the volumes.", map.uuid());
-        return Some(restore.with_event(index, Note::normal("Adopted", message)));
+        return Some(restore.with_event(index, ObjectEvent::normal("Adopted", message)));
     }
     if let Some(newer) = newer {
         builder.status.accepted = Some(newer.clone().into());

@@ -7,7 +7,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use sakuin_cluster::{PodName, ShardState, ShardTable, Term, min_in_sync};
-use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardMap};
+use sakuin_crds::{ObjectEvent, SearchCluster, SearchIndex, ShardMap};
 
 use crate::{
     Action,
@@ -28,7 +28,7 @@ struct PlacementInput<'a> {
     map: &'a ShardMap,
     table: Cow<'a, ShardTable>,
     copies: usize,
-    events: Vec<Note>,
+    events: Vec<ObjectEvent>,
 }
 
 pub(crate) fn assign(
@@ -261,7 +261,7 @@ fn write(input: &PlacementInput<'_>, table: ShardTable) -> Action {
     let moves = list(moved.map(|(old, new)| describe_change(old, new)));
     let mut events = input.events.clone();
     if !moves.is_empty() {
-        events.push(Note::normal("Placed", format!("Placed {moves}.")));
+        events.push(ObjectEvent::normal("Placed", format!("Placed {moves}.")));
     }
     for (old, new) in pairs() {
         if let Some(pod) = new.promote_stale.as_ref().filter(|_| old.promote_stale.is_none()) {
@@ -269,7 +269,7 @@ fn write(input: &PlacementInput<'_>, table: ShardTable) -> Action {
                 "Promoting the copy of shard {} on {pod}, as annotated. Writes may be lost.",
                 new.id
             );
-            events.push(Note { warning: true, reason: "PromotingStale".into(), message });
+            events.push(ObjectEvent { warning: true, reason: "PromotingStale".into(), message });
         }
     }
     let action = Action::set_map(input.map, |status| status.table = Some(table));

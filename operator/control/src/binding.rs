@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use sakuin_cluster::{AliasMember, IndexUuid, ShardTable};
-use sakuin_crds::{Condition, Note, Reviewed, SearchIndex, ShardMap, ShardMapSpec};
+use sakuin_crds::{Condition, HasAcceptedSpec, ObjectEvent, SearchIndex, ShardMap, ShardMapSpec};
 use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
@@ -154,7 +154,7 @@ fn check_hides_no_alias<'a>(
         let ours = all.filter(|it| {
             it.alias_name() == wanted && it.spec.cluster.as_ref().is_none_or(|it| it == cluster)
         });
-        ours.min_by_key(|it| it.rank().then_age(&it.metadata))
+        ours.min_by_key(|it| it.name_priority().then_by_age(&it.metadata))
     };
     let exists = |member: &AliasMember| {
         let is_it = |index: &'a SearchIndex| {
@@ -201,7 +201,7 @@ fn take_ownership(
     builder.status.expanded_replicas = expanded;
     builder.status.replicas = expanded.unwrap_or(index.spec.replicas);
     let message = format!("Created index {} in {}.", map.uuid(), map.spec.cluster);
-    builder.events.push(Note::normal("Created", message));
+    builder.events.push(ObjectEvent::normal("Created", message));
     builder.set(Condition::ACCEPTED, definition::in_force());
     Ok(builder.unavailable(readiness::starting()))
 }

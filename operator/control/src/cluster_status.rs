@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use sakuin_crds::{
-    Condition, Note, RetainedIndex, SearchCluster, SearchClusterStatus, Survey, keys,
+    Condition, ObjectEvent, RetainedIndex, SearchCluster, SearchClusterStatus, VolumeSurvey, keys,
 };
 
 use crate::{
@@ -61,14 +61,14 @@ pub(crate) fn report<'a>(
         |it: &&RetainedIndex| status.retained_indices.iter().all(|old| old.name != it.name);
     let newly = list(retained.iter().filter(is_new).map(|it| &it.name));
     let kept = format!("Keeping the data of {newly}. Apply a SearchIndex to bring it back.");
-    events.extend((!newly.is_empty()).then(|| Note::normal("Retained", kept)));
+    events.extend((!newly.is_empty()).then(|| ObjectEvent::normal("Retained", kept)));
     status.retained_indices = retained;
 
     let advice = advice::compute(view, cluster, indices, &status);
     for new in advice.iter().filter(|new| !status.advice.iter().any(|old| old.is_like(new))) {
         let about = new.index.as_ref().map(|index| format!("{index}: ")).unwrap_or_default();
         let message = format!("{about}{} {}", new.reason, new.edit);
-        events.push(Note { warning: true, reason: format!("{:?}", new.kind), message });
+        events.push(ObjectEvent { warning: true, reason: format!("{:?}", new.kind), message });
     }
     status.advice = advice;
 
@@ -91,10 +91,10 @@ fn accepted(cluster: &SearchCluster) -> Option<ConditionValue> {
         .or_else(|| is_reviewed.then(crate::definition::in_force))
 }
 
-fn advance_survey(view: &NamespaceView<'_>, object: &SearchCluster, survey: &mut Survey) {
+fn advance_survey(view: &NamespaceView<'_>, object: &SearchCluster, survey: &mut VolumeSurvey) {
     let cluster = name(&object.metadata);
     if view.objects.clusters_with_lost_maps.contains(cluster) {
-        *survey = Survey { round: survey.round + 1, ..Survey::default() };
+        *survey = VolumeSurvey { round: survey.round + 1, ..VolumeSurvey::default() };
     }
     // Only pods that are up count, so that the first indices are not all placed on the quickest.
     let up = survey.reported.iter().filter(|pod| view.liveness.is_up(pod)).cloned().collect();

@@ -2,7 +2,9 @@
 //! definition, or says why it is refused.
 
 use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, marks};
-use sakuin_crds::{Counts, DeletionPolicy, InForce, SearchIndex, SearchIndexStatus, ShardMap};
+use sakuin_crds::{
+    DeletionPolicy, InForceSpec, SearchIndex, SearchIndexStatus, ShardMap, ShardsAndReplicas,
+};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
 use serde_json::Value;
 
@@ -25,7 +27,7 @@ pub(crate) fn in_force() -> ConditionValue {
 
 /// The shards that the index would start with.
 pub(crate) fn check_shards(index: &SearchIndex) -> Result<u32, ConditionValue> {
-    let shards = Some(index.spec.shards.at_first()).filter(|it| (1..=MAX_SHARDS).contains(it));
+    let shards = Some(index.spec.shards.initial()).filter(|it| (1..=MAX_SHARDS).contains(it));
     shards.ok_or_else(|| invalid(format!("spec.shards must be from 1 to {MAX_SHARDS}, or auto")))
 }
 
@@ -57,9 +59,13 @@ pub(crate) fn least_replicas(index: &SearchIndex) -> u32 {
 }
 
 /// The accepted state to assume for existing data, until a spec is accepted for it.
-pub(crate) fn in_force_from_map(index: &SearchIndex, map: &ShardMap, counts: Counts) -> InForce {
+pub(crate) fn in_force_from_map(
+    index: &SearchIndex,
+    map: &ShardMap,
+    counts: ShardsAndReplicas,
+) -> InForceSpec {
     let purges = map.purge_order().is_some() && index.uuid().is_some();
-    InForce {
+    InForceSpec {
         index_name: map.spec.index_name.clone(),
         counts,
         deletion_policy: if purges { DeletionPolicy::Delete } else { DeletionPolicy::Retain },
@@ -92,7 +98,7 @@ pub(crate) fn accept(
         status.spec_digest = digest;
         status.declared_settings = declared.into_iter().map(|(key, _)| key).collect();
     }
-    status.in_force = Some(InForce {
+    status.in_force = Some(InForceSpec {
         index_name: index.index_name().into(),
         counts: index.spec.counts(),
         deletion_policy: index.spec.deletion_policy,

@@ -1,7 +1,7 @@
 //! Opens a retained index (one with data but no `SearchIndex`) while a pod is being drained, so
 //! that its copies are moved too. `ShardMap.status.dormant` marks that state.
 
-use sakuin_crds::{Dormant, Recovery, ShardMap};
+use sakuin_crds::{DormantIndex, Recovery, ShardMap};
 
 use crate::{
     Action, Step,
@@ -35,7 +35,7 @@ pub(crate) fn plan(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
         return Some(Step::DeleteMap(name(&map.metadata).into()).into());
     };
     let copies = table.shards.iter().map(|shard| shard.in_sync.len()).max().unwrap_or(1);
-    let dormant = Dormant { definition, replicas: copies.saturating_sub(1) as u32 };
+    let dormant = DormantIndex { definition, replicas: copies.saturating_sub(1) as u32 };
     Some(Action::set_map(map, |status| {
         (status.table, status.recovery, status.dormant) = (Some(table), None, Some(dormant));
     }))

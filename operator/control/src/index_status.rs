@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::HashSet};
 
 use sakuin_cluster::{Room, ShardState, Term};
-use sakuin_crds::{Condition, Counts, SearchCluster, SearchIndex, SearchIndexStatus, ShardMap};
+use sakuin_crds::{
+    Condition, SearchCluster, SearchIndex, SearchIndexStatus, ShardMap, ShardsAndReplicas,
+};
 use sakuin_dsl::settings::auto_expand_replicas;
 
 use crate::{
@@ -23,8 +25,10 @@ pub(crate) fn report(view: &NamespaceView<'_>, bound: &BoundIndex<'_>) -> Option
     let accepted = accept(index, map, &mut builder.status);
     if builder.status.in_force.is_none() {
         // Release 0.1 refused this spec too, but had already placed its replicas.
-        let counts =
-            Counts { replicas: index.spec.replicas, ..map.counts().unwrap_or(index.counts()) };
+        let counts = ShardsAndReplicas {
+            replicas: index.spec.replicas,
+            ..map.counts().unwrap_or(index.counts())
+        };
         builder.status.in_force = Some(definition::in_force_from_map(index, map, counts));
     }
     builder.set(Condition::ACCEPTED, accepted.err().unwrap_or_else(definition::in_force));

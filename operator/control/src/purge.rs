@@ -1,7 +1,7 @@
 //! Decides when an index's data is deleted (purged): on `deletionPolicy: Delete` or the purge
 //! annotation. A missing `SearchIndex` alone never deletes data.
 
-use sakuin_crds::{DeletionPolicy, Note, PurgeOrder, SearchIndex, ShardMap};
+use sakuin_crds::{DeletionPolicy, ObjectEvent, PurgeOrder, SearchIndex, ShardMap};
 
 use crate::{
     Action, EventSubject, Step, index_status,
@@ -25,7 +25,7 @@ pub(crate) fn plan(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
     if map.is_marked_for_purge() && view.is_retained(map) {
         let message = format!("Purging retained index {}, as annotated.", map.spec.index_name);
         let tombstone = Action::set_map(map, |status| status.deleted = true);
-        return Some(tombstone.with_event(about, Note::normal("Purging", message)));
+        return Some(tombstone.with_event(about, ObjectEvent::normal("Purging", message)));
     }
     let order = map.purge_order()?;
     let mut indices = view.objects.indices.iter();
@@ -36,7 +36,10 @@ pub(crate) fn plan(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
         "Purging index {}: SearchIndex {} was deleted, and its deletionPolicy was Delete.",
         map.spec.index_name, order.owner
     );
-    Some(Action::from(Step::Purge(map_name)).with_event(about, Note::normal("Purging", message)))
+    Some(
+        Action::from(Step::Purge(map_name))
+            .with_event(about, ObjectEvent::normal("Purging", message)),
+    )
 }
 
 /// `Delete` takes effect once its spec is accepted, which may be in this pass. `Retain` takes

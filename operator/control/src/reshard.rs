@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use sakuin_cluster::{MAX_SHARDS, ShardState, ShardTable, Term};
-use sakuin_crds::{Note, SearchCluster, SearchIndex, ShardCount};
+use sakuin_crds::{ObjectEvent, SearchCluster, SearchIndex, ShardCount};
 
 use crate::{status::ConditionValue, view::NamespaceView};
 
@@ -34,7 +34,7 @@ pub(crate) fn decide(
     cluster: &SearchCluster,
     index: &SearchIndex,
     table: &mut Cow<'_, ShardTable>,
-) -> Option<Note> {
+) -> Option<ObjectEvent> {
     if index.in_force().is_none() || !table.has_started() {
         return None;
     }
@@ -42,7 +42,10 @@ pub(crate) fn decide(
     if wanted as usize == count {
         table.reshard.as_ref()?;
         table.to_mut().cancel_reshard();
-        return Some(Note::normal("ReshardCancelled", format!("Staying with {count} shards.")));
+        return Some(ObjectEvent::normal(
+            "ReshardCancelled",
+            format!("Staying with {count} shards."),
+        ));
     }
     let is_lost = |shard: &ShardState| {
         let seconds = cluster.spec.rebuild_after_seconds;
@@ -60,14 +63,15 @@ pub(crate) fn decide(
     }
     table.to_mut().begin_reshard(wanted);
     Some(match failure {
-        Some(why) => Note {
+        Some(why) => ObjectEvent {
             warning: true,
             reason: "ReshardRestarted".into(),
             message: format!("Starting again: {why}."),
         },
-        None => {
-            Note::normal("ReshardBegun", format!("Building {wanted} shards to replace {count}."))
-        }
+        None => ObjectEvent::normal(
+            "ReshardBegun",
+            format!("Building {wanted} shards to replace {count}."),
+        ),
     })
 }
 

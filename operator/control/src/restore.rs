@@ -12,10 +12,7 @@ use crate::{definition, status::ConditionValue};
 /// The shards of a new index, if its spec is valid. `None` until its snapshot has been read.
 pub(crate) fn first_table(index: &SearchIndex) -> Result<Option<ShardTable>, ConditionValue> {
     if index.spec.restore_from.is_none() {
-        return Ok(Some(ShardTable::new(
-            definition::routing(index)?,
-            index.spec.shards.at_first(),
-        )));
+        return Ok(Some(ShardTable::new(definition::routing(index)?, index.spec.shards.initial())));
     }
     check_index_name(index.index_name())
         .map_err(|why| ConditionValue::failed("Refused", why.to_string()))?;

@@ -2,7 +2,7 @@
 //! reason also gives a Kubernetes event.
 
 use sakuin_cluster::Health;
-use sakuin_crds::{Condition, Conditions, Note, ObjectMeta, SearchIndex, SearchIndexStatus};
+use sakuin_crds::{Condition, Conditions, ObjectEvent, ObjectMeta, SearchIndex, SearchIndexStatus};
 
 use crate::{
     Action, EventSubject, Step,
@@ -59,10 +59,10 @@ impl ConditionValue {
         kind: &str,
         of: &ObjectMeta,
         conditions: &mut Conditions,
-    ) -> Option<Note> {
+    ) -> Option<ObjectEvent> {
         let is_new = conditions.iter().all(|old| old.reason != self.reason);
         let is_quiet = self.is_quiet_at_first && self.holds && conditions.get(kind).is_none();
-        let event = (is_new && !is_quiet).then(|| Note {
+        let event = (is_new && !is_quiet).then(|| ObjectEvent {
             warning: self.is_warning,
             reason: self.reason.into(),
             message: self.message.clone(),
@@ -84,7 +84,7 @@ pub(crate) struct IndexStatusBuilder<'a> {
     view: &'a NamespaceView<'a>,
     index: &'a SearchIndex,
     pub status: SearchIndexStatus,
-    pub events: Vec<Note>,
+    pub events: Vec<ObjectEvent>,
 }
 
 impl<'a> IndexStatusBuilder<'a> {

@@ -2,7 +2,7 @@
 //! object name.
 
 use sakuin_cluster::marks;
-use sakuin_crds::{DeletionPolicy, Note, SearchIndex, SearchIndexStatus};
+use sakuin_crds::{DeletionPolicy, ObjectEvent, SearchIndex, SearchIndexStatus};
 
 use crate::{
     Action, Step, definition, restore,
@@ -48,6 +48,6 @@ pub(crate) fn take_over(
         .unavailable(ConditionValue::pending("Adopting", &message));
     Ok(told.unwrap_or_else(|| {
         Action::from(Step::DeleteIndex(object.into()))
-            .with_event(index, Note::normal("TookOver", message))
+            .with_event(index, ObjectEvent::normal("TookOver", message))
     }))
 }

@@ -52,7 +52,7 @@ pub(crate) fn uid(metadata: &ObjectMeta) -> &str {
 /// then a manifest. Age breaks ties.
 pub(crate) fn name_priority(index: &SearchIndex) -> impl Ord {
     let is_waiting = index.uuid().is_none();
-    let rank = (is_waiting, !index.is_restored_on_request(), is_waiting && !index.is_declared());
+    let rank = (is_waiting, !index.is_restored_through_rest(), is_waiting && !index.is_declared());
     (rank, &index.metadata.creation_timestamp, &index.metadata.name)
 }
 

@@ -5,8 +5,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use sakuin_control::{Action, BackupKind, EventSubject, Objects, Plan, PodLiveness, Step};
 use sakuin_crds::{
-    Note, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, SearchRepository,
-    SearchSnapshot, SearchSnapshotSchedule, ShardMap, ShardMapSpec,
+    ObjectEvent, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
+    SearchRepository, SearchSnapshot, SearchSnapshotSchedule, ShardMap, ShardMapSpec,
 };
 use sakuin_store::{Cache, Object, Part, Request, Result, StoreError, Stored};
 use tokio::sync::mpsc;
@@ -252,7 +252,7 @@ impl<'a, T: Object> Listing<'a, T> {
         self.cache.replace(old, part, &new).await.map(drop)
     }
 
-    fn event_request(&self, name: String, event: Note) -> Option<Request> {
+    fn event_request(&self, name: String, event: ObjectEvent) -> Option<Request> {
         let uid = self.get(&name).ok()?.metadata().uid.clone()?;
         Some(Request::Record { kind: T::KIND, name, uid, note: event })
     }

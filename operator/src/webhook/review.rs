@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource, ResourceExt};
 use sakuin_check::{Finding, Namespace, Severity, admit, release_revision};
-use sakuin_crds::names::is_allowed;
+use sakuin_crds::names::is_valid_object_name;
 use sakuin_crds::yaml::Manifest;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ impl Reviewer {
     pub async fn review(&self, body: &[u8]) -> anyhow::Result<Value> {
         let permit = self.permits.clone().acquire_owned().await?;
         let Review { request } = serde_json::from_slice(body)?;
-        ensure!(is_allowed(&request.namespace), "the namespace is not a name");
+        ensure!(is_valid_object_name(&request.namespace), "the namespace is not a name");
         let read = timeout(READ_TIMEOUT, async {
             anyhow::Ok((self.others(&request).await?, self.is_rollback(&request).await))
         });
@@ -113,7 +113,7 @@ impl Reviewer {
             return false;
         };
         let name = format!("sh.helm.release.v1.{release}.v{revision}");
-        if !is_allowed(&name) || release_revision(&request.old_object) >= Some(revision) {
+        if !is_valid_object_name(&name) || release_revision(&request.old_object) >= Some(revision) {
             return false;
         }
         let secrets = Api::<Secret>::namespaced(self.client.clone(), &request.namespace);

@@ -7,8 +7,8 @@ use anyhow::{anyhow, bail, ensure};
 use sakuin_check::{Files, Severity};
 use sakuin_cluster::PodName;
 use sakuin_crds::{
-    Condition, PodCount, Reviewed, SearchAlias, SearchCluster, SearchClusterSpec, SearchIndex,
-    SearchIndexTemplate, Storage, yaml::Manifest,
+    Condition, HasAcceptedSpec, PodCount, SearchAlias, SearchCluster, SearchClusterSpec,
+    SearchIndex, SearchIndexTemplate, Storage, yaml::Manifest,
 };
 use sakuin_series::Templates;
 use sakuin_store::{Cache, Object, Part, StoreError};

@@ -18,7 +18,9 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, Retention, marks};
-use sakuin_crds::{Note, Reviewed, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate};
+use sakuin_crds::{
+    HasAcceptedSpec, ObjectEvent, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
+};
 use sakuin_series::{Policy, PolicySource, Templates};
 
 use crate::{
@@ -80,13 +82,13 @@ pub(crate) fn plan<'a>(
 }
 
 /// The object that holds each name in a cluster.
-fn holders<'a, K: Ord, T: Reviewed>(
+fn holders<'a, K: Ord, T: HasAcceptedSpec>(
     objects: impl Iterator<Item = (&'a Option<String>, K, &'a T)>,
     cluster: &str,
 ) -> BTreeMap<K, &'a T> {
     let ours = objects.filter(|(named, ..)| named.as_deref().is_none_or(|it| it == cluster));
     let mut ours: Vec<_> = ours.collect();
-    ours.sort_by_cached_key(|(.., it)| it.rank().then_age(it.meta_and_spec().0));
+    ours.sort_by_cached_key(|(.., it)| it.name_priority().then_by_age(it.meta_and_spec().0));
     ours.into_iter().rev().map(|(_, key, object)| (key, object)).collect()
 }
 
@@ -201,7 +203,12 @@ impl<'a> LifecyclePlanner<'a> {
     }
 
     /// Creates an index for a stream or alias.
-    fn create(&mut self, new: NewIndex, alias: &SearchAlias, event: Note) -> Result<(), String> {
+    fn create(
+        &mut self,
+        new: NewIndex,
+        alias: &SearchAlias,
+        event: ObjectEvent,
+    ) -> Result<(), String> {
         let cluster = self.cluster_name();
         if self.view.claimants(&new.name).any(|it| self.view.cluster_of(it) == Some(cluster)) {
             return Err(format!("there is already an index {}", new.name));

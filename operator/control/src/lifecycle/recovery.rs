@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use sakuin_cluster::{JsonObject, NewIndex, marks};
-use sakuin_crds::{Note, SearchAlias, ShardMap};
+use sakuin_crds::{ObjectEvent, SearchAlias, ShardMap};
 
 use super::LifecyclePlanner;
 use crate::{adoption, status::ConditionValue, view::list};
@@ -37,8 +37,10 @@ impl<'a> LifecyclePlanner<'a> {
         lost: &[&ShardMap],
     ) -> ConditionValue {
         for map in lost {
-            let event =
-                Note::normal("Revived", format!("Found {} on the volumes.", map.spec.index_name));
+            let event = ObjectEvent::normal(
+                "Revived",
+                format!("Found {} on the volumes.", map.spec.index_name),
+            );
             let created = minimal_index(map).map(|index| self.create(index, stream, event));
             if let Some(Err(why)) = created {
                 return ConditionValue::failed(

@@ -3,8 +3,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use sakuin_cluster::{NextStep, marks};
-use sakuin_crds::Note;
-use sakuin_series::{Ageing, Policy};
+use sakuin_crds::ObjectEvent;
+use sakuin_series::{LifecycleAction, Policy};
 
 use super::{LifecyclePlanner, next_step, waiting};
 use crate::{Action, Step, binding::BoundIndex, view::name};
@@ -50,14 +50,15 @@ impl<'a> LifecyclePlanner<'a> {
         let undone = policy.steps.iter().filter(|(_, step)| !is_done(bound, *step));
         let timed = undone.filter_map(|&(age, step)| {
             let at = origin.checked_add(age).ok()?;
-            let stops_writes = step == Ageing::ReadOnly || step == Ageing::Delete && has_rolled;
+            let stops_writes =
+                step == LifecycleAction::ReadOnly || step == LifecycleAction::Delete && has_rolled;
             let earliest = since.checked_add(WRITE_GRACE_PERIOD).ok().filter(|_| stops_writes);
             Some((earliest.map_or(at, |earliest| at.max(earliest)), step))
         });
         // A deletion that is due comes before any other action.
         let now = self.now;
         let (at, step) =
-            timed.min_by_key(|&(at, step)| (step != Ageing::Delete || at > now, at))?;
+            timed.min_by_key(|&(at, step)| (step != LifecycleAction::Delete || at > now, at))?;
         let index = bound.name();
         let block =
             DELETE_BLOCKS.iter().find(|it| marks::text(bound.settings(), it) == Some("true"));
@@ -76,10 +77,12 @@ impl<'a> LifecyclePlanner<'a> {
             self.perform(bound, step, origin);
         }
         let (action, what) = match step {
-            Ageing::ReadOnly => ("ReadOnly", "stops taking writes".into()),
-            Ageing::ReduceReplicas(to) => ("ReduceReplicas", format!("drops to {to} replicas")),
-            Ageing::Merge(to) => ("Merge", format!("is merged to {to} segments a shard")),
-            Ageing::Delete => ("Delete", "is deleted".into()),
+            LifecycleAction::ReadOnly => ("ReadOnly", "stops taking writes".into()),
+            LifecycleAction::ReduceReplicas(to) => {
+                ("ReduceReplicas", format!("drops to {to} replicas"))
+            }
+            LifecycleAction::Merge(to) => ("Merge", format!("is merged to {to} segments a shard")),
+            LifecycleAction::Delete => ("Delete", "is deleted".into()),
         };
         Some(next_step(action, Some(at), format!("{index} {what}.")))
     }
@@ -89,30 +92,30 @@ impl<'a> LifecyclePlanner<'a> {
         Some(waiting(format!("{index} does not age until {manifest} is accepted.")))
     }
 
-    fn perform(&mut self, bound: &BoundIndex<'a>, step: Ageing, origin: Timestamp) {
+    fn perform(&mut self, bound: &BoundIndex<'a>, step: LifecycleAction, origin: Timestamp) {
         let recorded = |action: Action, reason, message| {
-            action.with_event(bound.index, Note::normal(reason, message))
+            action.with_event(bound.index, ObjectEvent::normal(reason, message))
         };
         let action = match step {
-            Ageing::ReadOnly => {
+            LifecycleAction::ReadOnly => {
                 recorded(self.set(bound, WRITE_BLOCK, true), "ReadOnly", "Blocked writes.".into())
             }
-            Ageing::ReduceReplicas(to) => {
+            LifecycleAction::ReduceReplicas(to) => {
                 let step = Step::SetReplicas(name(&bound.index.metadata).into(), to);
                 recorded(step.into(), "ReducedReplicas", format!("Dropped to {to} replicas."))
             }
-            Ageing::Merge(to) => {
+            LifecycleAction::Merge(to) => {
                 let message = format!("Merging each shard down to {to} segments.");
                 recorded(self.set(bound, marks::MERGE_TO, to), "Merging", message)
             }
-            Ageing::Delete => {
+            LifecycleAction::Delete => {
                 self.leave_aliases(bound);
                 let message =
                     format!("Deleted {}, whose age counts from {origin:.0}.", bound.name());
                 let tombstone = Action::set_map(bound.map, |status| status.deleted = true);
                 let event_subjects = self.event_subjects(bound).into_iter();
                 event_subjects.fold(tombstone, |tombstone, it| {
-                    tombstone.with_event(it, Note::normal("Expired", message.clone()))
+                    tombstone.with_event(it, ObjectEvent::normal("Expired", message.clone()))
                 })
             }
         };
@@ -125,13 +128,13 @@ fn time(bound: &BoundIndex<'_>, key: &str) -> Option<Timestamp> {
     Some(Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX))
 }
 
-fn is_done(bound: &BoundIndex<'_>, step: Ageing) -> bool {
+fn is_done(bound: &BoundIndex<'_>, step: LifecycleAction) -> bool {
     match step {
-        Ageing::ReadOnly => marks::text(bound.settings(), WRITE_BLOCK).is_some(),
-        Ageing::ReduceReplicas(to) => bound.index.spec.replicas <= to,
-        Ageing::Merge(to) => {
+        LifecycleAction::ReadOnly => marks::text(bound.settings(), WRITE_BLOCK).is_some(),
+        LifecycleAction::ReduceReplicas(to) => bound.index.spec.replicas <= to,
+        LifecycleAction::Merge(to) => {
             marks::number::<usize>(bound.settings(), marks::MERGE_TO).is_some_and(|it| it <= to)
         }
-        Ageing::Delete => false,
+        LifecycleAction::Delete => false,
     }
 }

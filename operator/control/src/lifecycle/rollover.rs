@@ -2,7 +2,7 @@
 //! to its next index.
 
 use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
-use sakuin_crds::{Note, SearchAlias, is_declared};
+use sakuin_crds::{ObjectEvent, SearchAlias, is_declared};
 use sakuin_series::{Planned, Trigger, next_name};
 
 use super::{LifecyclePlanner, next_step, settings, waiting};
@@ -79,7 +79,7 @@ impl<'a> LifecyclePlanner<'a> {
                 marks::set(&mut new.settings, marks::FOLLOWS, uuid);
                 let message =
                     format!("{} has reached {reason}. Writes move on to {}.", old.name(), new.name);
-                self.create(new, alias, Note::normal("RolledOver", message))?;
+                self.create(new, alias, ObjectEvent::normal("RolledOver", message))?;
             }
             (None, None) => {}
         }

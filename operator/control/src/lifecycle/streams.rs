@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use sakuin_cluster::{NextStep, Retention, marks};
 use sakuin_crds::{
-    Condition, Note, Rank, Reviewed, SearchAlias, SearchAliasStatus, SearchIndex, ShardMap,
-    is_declared,
+    Condition, HasAcceptedSpec, NamePriority, ObjectEvent, SearchAlias, SearchAliasStatus,
+    SearchIndex, ShardMap, is_declared,
 };
 
 use super::{LifecyclePlanner, settings, waiting};
@@ -51,7 +51,7 @@ impl<'a> LifecyclePlanner<'a> {
                 self.age_members(None, &members);
                 continue;
             };
-            if object.rank() > Rank::Undeclared {
+            if object.name_priority() > NamePriority::Undeclared {
                 // Its manifest has never been accepted.
                 continue;
             }
@@ -190,7 +190,7 @@ impl<'a> LifecyclePlanner<'a> {
     ) -> Result<(), String> {
         let planned = self.templates.plan_backing_index(stream.alias_name(), generation, self.now);
         let new = planned.map_err(|error| error.reason().to_owned())?.index;
-        let event = Note::normal(reason, format!("{lead} {}.", new.name));
+        let event = ObjectEvent::normal(reason, format!("{lead} {}.", new.name));
         self.create(new, stream, event)
     }
 }

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use sakuin_cluster::{TemplateKind, marks};
-use sakuin_crds::{Reviewed, SearchIndexTemplate};
+use sakuin_crds::{HasAcceptedSpec, SearchIndexTemplate};
 use sakuin_series::{PolicySource, Templates};
 
 use super::{LifecyclePlanner, holders};

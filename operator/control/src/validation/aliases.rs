@@ -4,7 +4,9 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use sakuin_cluster::{AliasMember, AliasTarget, Definition};
-use sakuin_crds::{Condition, Rank, Reviewed, SearchAlias, SearchIndex, is_declared};
+use sakuin_crds::{
+    Condition, HasAcceptedSpec, NamePriority, SearchAlias, SearchIndex, is_declared,
+};
 use sakuin_dsl::{Schema, names::check_alias_name};
 use sakuin_series::{
     AliasField, Policy, check_alias_members, check_alias_properties, check_stream_name,
@@ -40,8 +42,8 @@ pub(super) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
     declared.into_iter().filter_map(|object| aliases.validate(object)).collect()
 }
 
-fn claim(object: &SearchAlias, rank: Rank) -> Claim<'_> {
-    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), rank }
+fn claim(object: &SearchAlias, priority: NamePriority) -> Claim<'_> {
+    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), priority }
 }
 
 fn is_stream(object: &SearchAlias) -> bool {
@@ -102,13 +104,13 @@ impl<'a> Aliases<'a> {
     fn check_claim(&self, object: &SearchAlias) -> Result<(), ConditionValue> {
         let wanted = object.alias_name();
         let claimants = || self.named(object, wanted);
-        let rank =
+        let priority =
             claim_priority(object, claimants().any(|it| it.metadata.name == object.metadata.name));
-        let claims = claimants().map(|it| claim(it, it.rank()));
-        claim(object, rank).check(self.view, ("SearchAlias", wanted), claims)?;
+        let claims = claimants().map(|it| claim(it, it.name_priority()));
+        claim(object, priority).check(self.view, ("SearchAlias", wanted), claims)?;
         let is_other_kind =
             |it: &&SearchAlias| !is_declared(&it.metadata) && is_stream(it) != is_stream(object);
-        match claimants().find(is_other_kind).filter(|_| rank != Rank::Declared) {
+        match claimants().find(is_other_kind).filter(|_| priority != NamePriority::Declared) {
             Some(other) => {
                 let sort = if is_stream(other) { "a data stream" } else { "an alias" };
                 let message = format!("REST made {sort} named {wanted}. Delete that first.");

@@ -2,7 +2,7 @@
 //! such as those that name a missing cluster.
 
 use sakuin_crds::{
-    Condition, Conditions, ObjectMeta, Rank, SearchRepository, SearchSnapshot, is_declared,
+    Condition, Conditions, NamePriority, ObjectMeta, SearchRepository, SearchSnapshot, is_declared,
 };
 
 use super::Claim;
@@ -41,7 +41,7 @@ fn claim(it: &SearchRepository) -> Claim<'_> {
     Claim {
         metadata: &it.metadata,
         cluster: it.spec.cluster.as_deref(),
-        rank: Rank::of(&it.metadata),
+        priority: NamePriority::of(&it.metadata),
     }
 }
 

@@ -10,7 +10,7 @@ mod templates;
 
 use std::{borrow::Cow, hash::Hash};
 
-use sakuin_crds::{LastAccepted, ObjectMeta, Rank, Reviewed, SearchIndexTemplate};
+use sakuin_crds::{HasAcceptedSpec, LastAccepted, NamePriority, ObjectMeta, SearchIndexTemplate};
 use sakuin_series::Templates;
 use serde::Serialize;
 
@@ -31,7 +31,7 @@ pub(crate) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
 }
 
 /// The object with the spec that is in force, if it has one.
-pub(crate) fn as_in_force<T: Reviewed + Clone>(object: &T) -> Cow<'_, T> {
+pub(crate) fn as_in_force<T: HasAcceptedSpec + Clone>(object: &T) -> Cow<'_, T> {
     match object.in_force().filter(|spec| !std::ptr::eq(*spec, object.meta_and_spec().1)) {
         Some(accepted) => Cow::Owned(object.with_spec(accepted)),
         None => Cow::Borrowed(object),
@@ -57,7 +57,7 @@ struct Claim<'a> {
     metadata: &'a ObjectMeta,
     /// `None` for every cluster of the namespace.
     cluster: Option<&'a str>,
-    rank: Rank,
+    priority: NamePriority,
 }
 
 impl Claim<'_> {
@@ -76,13 +76,13 @@ impl Claim<'_> {
             }
             theirs => theirs.is_none() || theirs == self.cluster,
         };
-        let mut manifests =
-            claimants.filter(|it| matches!(it.rank, Rank::Declared | Rank::Unreviewed));
-        let own = self.rank.then_age(self.metadata);
+        let mut manifests = claimants
+            .filter(|it| matches!(it.priority, NamePriority::Declared | NamePriority::Unchecked));
+        let own = self.priority.then_by_age(self.metadata);
         match manifests.find(|it| {
             it.metadata.name != self.metadata.name
                 && covers(it)
-                && it.rank.then_age(it.metadata) < own
+                && it.priority.then_by_age(it.metadata) < own
         }) {
             Some(holder) => {
                 let holder = name(holder.metadata);
@@ -105,8 +105,8 @@ fn check_cluster(view: &NamespaceView<'_>, named: Option<&str>) -> Result<(), Co
 }
 
 /// An edit that changes the name has the weakest claim to the new name until it is accepted.
-fn claim_priority(object: &impl Reviewed, keeps_its_name: bool) -> Rank {
-    if keeps_its_name { object.rank() } else { Rank::Refused }
+fn claim_priority(object: &impl HasAcceptedSpec, keeps_its_name: bool) -> NamePriority {
+    if keeps_its_name { object.name_priority() } else { NamePriority::Refused }
 }
 
 fn last_accepted<Spec>(spec: &Spec, checked_against: String) -> LastAccepted<Spec>

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use sakuin_cluster::{TemplateKey, TemplateKind};
-use sakuin_crds::{Condition, Rank, Reviewed, SearchIndexTemplate, is_declared};
+use sakuin_crds::{Condition, HasAcceptedSpec, NamePriority, SearchIndexTemplate, is_declared};
 use sakuin_series::{Templates, lacks_patterns};
 
 use super::{Claim, add_templates, as_in_force, claim_priority, digest, last_accepted, refused};
@@ -27,13 +27,13 @@ pub(super) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
         claims.entry(object.key()).or_default().push(object);
     }
     for claimants in claims.values_mut() {
-        claimants.sort_by_cached_key(|it| it.rank().then_age(&it.metadata));
+        claimants.sort_by_cached_key(|it| it.name_priority().then_by_age(&it.metadata));
     }
     declared.into_iter().filter_map(|object| validate_one(view, &claims, object)).collect()
 }
 
-fn claim(object: &SearchIndexTemplate, rank: Rank) -> Claim<'_> {
-    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), rank }
+fn claim(object: &SearchIndexTemplate, priority: NamePriority) -> Claim<'_> {
+    Claim { metadata: &object.metadata, cluster: object.spec.cluster.as_deref(), priority }
 }
 
 fn validate_one(
@@ -47,7 +47,7 @@ fn validate_one(
     let claimed = claim(object, claim_priority(object, keeps_its_name)).check(
         view,
         ("SearchIndexTemplate", &key.name),
-        claimants(&key).map(|it| claim(it, it.rank())),
+        claimants(&key).map(|it| claim(it, it.name_priority())),
     );
     let components = object.spec.template.composed_of.iter().flat_map(|name| {
         claimants(&TemplateKey { kind: TemplateKind::Component, name: name.clone() })

@@ -10,7 +10,7 @@ mod tests;
 
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use sakuin_crds::{Note, Pod, Restart, SearchCluster, SearchClusterStatus};
+use sakuin_crds::{ObjectEvent, Pod, Restart, SearchCluster, SearchClusterStatus};
 
 use crate::{
     status::ConditionValue,
@@ -89,10 +89,10 @@ pub(crate) fn decide(
 }
 
 /// The event for a version that [`decide`] has raised.
-pub(crate) fn event(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<Note> {
+pub(crate) fn event(cluster: &SearchCluster, status: &SearchClusterStatus) -> Option<ObjectEvent> {
     let (old, new) = (cluster.status.as_ref()?.cluster_version?, status.cluster_version?);
     let message = format!("The cluster version is now {new}. Older releases cannot join.");
-    (old != new).then(|| Note::normal("VersionRaised", message))
+    (old != new).then(|| ObjectEvent::normal("VersionRaised", message))
 }
 
 /// The pods whose release is known. Pods on lost nodes are left out: their release is uncertain,

@@ -1,7 +1,9 @@
 //! Tests of manifests that are refused, deleted, or applied to objects created through REST.
 
 use sakuin_cluster::AliasMember;
-use sakuin_crds::{Counts, SearchAlias, SearchIndexTemplate, SearchSnapshotSchedule, ShardCount};
+use sakuin_crds::{
+    SearchAlias, SearchIndexTemplate, SearchSnapshotSchedule, ShardCount, ShardsAndReplicas,
+};
 use sakuin_store::{Cache, Object};
 
 use super::indices::new_index;
@@ -87,7 +89,7 @@ async fn a_write_brings_a_deleted_index_back_as_it_was() {
     lab.delete("a").await;
     lab.says(&lab.objects.maps, before.uuid.as_str(), Condition::READY, Some("Retained")).await;
     lab.wait_for("gone", || lab.pod().retained("a")).await;
-    let counts = Some(Counts { shards: ShardCount::Auto, replicas: 2 });
+    let counts = Some(ShardsAndReplicas { shards: ShardCount::Auto, replicas: 2 });
     lab.cluster_is("listing it", |it| it.retained_indices.iter().any(|it| it.counts == counts))
         .await;
 

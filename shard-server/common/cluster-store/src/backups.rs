@@ -8,9 +8,9 @@ use sakuin_cluster::backup::{
     RepositorySettings, ScheduleProgress, SnapshotOrder, SnapshotPhase, SnapshotProgress,
     SnapshotSchedule,
 };
-use sakuin_crds::names::made_name;
+use sakuin_crds::names::generated_name;
 use sakuin_crds::{
-    Condition, Conditions, ObjectMeta, Rank, SearchRepository, SearchRepositorySpec,
+    Condition, Conditions, NamePriority, ObjectMeta, SearchRepository, SearchRepositorySpec,
     SearchSnapshot, SearchSnapshotSchedule, SearchSnapshotSpec, is_declared, undeclared,
 };
 use sakuin_store::{Cache, Object, Part, Result, Store, StoreError};
@@ -108,7 +108,7 @@ impl ClusterStore {
     pub async fn fetch_repository(&self, name: &str) -> Result<RepositorySettings> {
         let (cache, cluster) = (&self.objects.backups.repositories, &self.objects.cluster);
         let known = holders(cache, cluster).remove(name).map(|it| it.object_name().to_owned());
-        let made = || made_name(cluster, &SearchRepository::describe(&name.to_owned()));
+        let made = || generated_name(cluster, &SearchRepository::describe(&name.to_owned()));
         let found = cache.fetch(&known.unwrap_or_else(made)).await?;
         let matches = found.repository_name() == name && found.is_in(cluster);
         matches.then(|| found.spec.settings.clone()).ok_or(StoreError::NotFound)
@@ -270,7 +270,7 @@ impl ClusterStore {
     /// The object's name is derived from the snapshot's, so that of two concurrent creations one
     /// fails.
     fn snapshot_object(&self, repository: &str, name: &str) -> String {
-        made_name(&self.objects.cluster, &format!("{repository} {name}"))
+        generated_name(&self.objects.cluster, &format!("{repository} {name}"))
     }
 }
 
@@ -337,7 +337,7 @@ impl Named for SearchRepository {
         &self.spec.settings
     }
 
-    fn precedence(&self) -> Rank {
-        Rank::of(&self.metadata)
+    fn precedence(&self) -> NamePriority {
+        NamePriority::of(&self.metadata)
     }
 }

@@ -7,8 +7,8 @@ use sakuin_cluster::backup::RestoreSource;
 use sakuin_cluster::{
     Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
 };
-use sakuin_crds::names::made_name;
-use sakuin_crds::{Condition, Counts, SearchIndex, SearchIndexSpec, ShardCount};
+use sakuin_crds::names::generated_name;
+use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, ShardCount, ShardsAndReplicas};
 use sakuin_store::{Object, Part, Result, StoreError, Stored};
 use serde_json::Value;
 
@@ -58,7 +58,7 @@ impl ClusterStore {
     ) -> Result<Arc<IndexMeta>> {
         let (owner, cluster) = (self.owner_of(old)?, &self.objects.cluster);
         let mut names = SearchIndex::object_names(cluster, &new);
-        names.push(made_name(cluster, &format!("{} restored", new.name)));
+        names.push(generated_name(cluster, &format!("{} restored", new.name)));
         for name in names.iter().filter(|name| *name != owner.object_name()) {
             let mut object = SearchIndex::undeclared(name, cluster, new.clone());
             object.spec.restore_from = Some(source.clone());
@@ -155,7 +155,7 @@ impl ClusterStore {
 
     /// Requests a reshard, or cancels one.
     pub async fn set_shards(&self, index: &IndexUuid, shards: u32) -> Result<()> {
-        let edit = |counts: &mut Counts| counts.shards = ShardCount::Fixed(shards);
+        let edit = |counts: &mut ShardsAndReplicas| counts.shards = ShardCount::Fixed(shards);
         self.edit_counts(index, "[index.number_of_shards]", edit).await
     }
 
@@ -164,7 +164,7 @@ impl ClusterStore {
         &self,
         index: &IndexUuid,
         what: &str,
-        edit: impl Fn(&mut Counts),
+        edit: impl Fn(&mut ShardsAndReplicas),
     ) -> Result<()> {
         let (indices, owner) = (&self.objects.indices, self.owner_of(index)?);
         let is_unchanged_by_edit = |spec: &SearchIndexSpec| {
@@ -316,7 +316,7 @@ impl ClusterStore {
                 return Ok(meta);
             }
             let is_queued =
-                |it: &Condition| it.reason == "NameTaken" && object.is_restored_on_request();
+                |it: &Condition| it.reason == "NameTaken" && object.is_restored_through_rest();
             let refusal = object.refusal().filter(|it| !is_queued(it));
             if let Some(refusal) = refusal.filter(|_| object.uuid().is_none()) {
                 return Err(StoreError::Invalid(refusal.message.clone()));

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use sakuin_cluster::{AliasTarget, Template, TemplateKey};
-use sakuin_crds::names::made_name;
+use sakuin_crds::names::generated_name;
 use sakuin_crds::{
-    ObjectMeta, Rank, Reviewed, SearchAlias, SearchIndexTemplate, SearchIndexTemplateSpec,
-    is_declared, undeclared,
+    HasAcceptedSpec, NamePriority, ObjectMeta, SearchAlias, SearchIndexTemplate,
+    SearchIndexTemplateSpec, is_declared, undeclared,
 };
 use sakuin_store::{Cache, Object, Part, Result, StoreError, Stored};
 
@@ -81,12 +81,12 @@ impl<T: Named> Names<T> {
 
     /// The object that holds the key, of those that claim it.
     pub fn holder(&self, key: &T::Key) -> Option<Arc<Stored<T>>> {
-        self.claimants(key).into_iter().min_by_key(|it| it.precedence().then_age(it.metadata()))
+        self.claimants(key).into_iter().min_by_key(|it| it.precedence().then_by_age(it.metadata()))
     }
 
     /// The holder's version and content, unless no spec of it has been accepted.
     pub fn in_force(&self, key: &T::Key) -> Option<(u64, T::Content)> {
-        let holder = self.holder(key).filter(|it| it.precedence() != Rank::Refused)?;
+        let holder = self.holder(key).filter(|it| it.precedence() != NamePriority::Refused)?;
         Some((holder.version(), holder.content().clone()))
     }
 
@@ -153,7 +153,7 @@ pub(crate) trait Named: Object {
     fn client_key(&self) -> Self::Key;
     fn cluster(&self) -> Option<&str>;
     fn content(&self) -> &Self::Content;
-    fn precedence(&self) -> Rank;
+    fn precedence(&self) -> NamePriority;
 
     fn is_in(&self, cluster: &str) -> bool {
         self.cluster().is_none_or(|named| named == cluster)
@@ -184,8 +184,8 @@ impl Named for SearchAlias {
         &spec_of(self).target
     }
 
-    fn precedence(&self) -> Rank {
-        self.rank()
+    fn precedence(&self) -> NamePriority {
+        self.name_priority()
     }
 }
 
@@ -217,14 +217,14 @@ impl Named for SearchIndexTemplate {
         &spec_of(self).template
     }
 
-    fn precedence(&self) -> Rank {
-        self.rank()
+    fn precedence(&self) -> NamePriority {
+        self.name_priority()
     }
 }
 
 /// An object with no accepted spec still reserves its name, so that no write auto-creates an index
 /// of that name.
-fn spec_of<T: Reviewed>(object: &T) -> &T::Spec {
+fn spec_of<T: HasAcceptedSpec>(object: &T) -> &T::Spec {
     object.in_force().unwrap_or(object.meta_and_spec().1)
 }
 
@@ -235,13 +235,16 @@ pub(crate) fn holders<T: Named>(
 ) -> BTreeMap<T::Key, Arc<Stored<T>>> {
     let mut objects = cache.all();
     objects.retain(|object| object.is_in(cluster));
-    objects.sort_by_cached_key(|it| it.precedence().then_age(it.metadata()));
+    objects.sort_by_cached_key(|it| it.precedence().then_by_age(it.metadata()));
     objects.into_iter().rev().map(|object| (object.client_key(), object)).collect()
 }
 
 /// A new object's name is derived from its key, so that of two concurrent creations one fails.
 fn object_name<T: Named>(holder: Option<&Stored<T>>, cluster: &str, key: &T::Key) -> String {
-    holder.map_or_else(|| made_name(cluster, &T::describe(key)), |it| it.object_name().to_owned())
+    holder.map_or_else(
+        || generated_name(cluster, &T::describe(key)),
+        |it| it.object_name().to_owned(),
+    )
 }
 
 pub(crate) async fn update<T: Named, E>(

@@ -60,7 +60,7 @@ impl ClusterStore {
                 state: restored.map(RestoreState::of),
             };
             let shards =
-                (index.spec.shards != ShardCount::Auto).then(|| index.spec.shards.at_first());
+                (index.spec.shards != ShardCount::Auto).then(|| index.spec.shards.initial());
             let settings = index.spec.settings.clone();
             let order = RestoreOrder { source, shards, settings };
             let job = || Job::new(&index.metadata, index.index_name(), order, progress);

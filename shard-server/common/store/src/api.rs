@@ -3,7 +3,8 @@
 
 use futures::{future::BoxFuture, stream::BoxStream};
 use sakuin_crds::{
-    Note, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap,
+    ObjectEvent, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
+    ShardMap,
 };
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -72,7 +73,7 @@ pub enum Request {
         kind: Kind,
         name: String,
         uid: String,
-        note: Note,
+        note: ObjectEvent,
     },
 }
 

@@ -13,7 +13,7 @@ use kube::{
     },
 };
 use sakuin_crds::{
-    Note, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys,
+    ObjectEvent, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys,
     takeover::FIELD_MANAGER,
 };
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
@@ -100,7 +100,13 @@ impl Kubernetes {
         self.api(Kind::ShardMap).replace(&map.name_any(), post, &map).await.unwrap_or(map)
     }
 
-    async fn record(&self, kind: Kind, name: String, uid: String, mut note: Note) -> Result<()> {
+    async fn record(
+        &self,
+        kind: Kind,
+        name: String,
+        uid: String,
+        mut note: ObjectEvent,
+    ) -> Result<()> {
         let ApiResource { api_version, kind, .. } = resource(kind);
         let about = ObjectReference {
             api_version: Some(api_version),

@@ -20,6 +20,6 @@ pub use check::{
 };
 pub use date_math::expand_date_math;
 pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
-pub use policy::{Ageing, Policy, PolicySource};
+pub use policy::{LifecycleAction, Policy, PolicySource};
 pub use rollover::{Condition, Measure, Trigger};
 pub use templates::Templates;

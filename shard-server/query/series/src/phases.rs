@@ -7,7 +7,7 @@ use sakuin_dsl::{Error, Result};
 use serde_json::Value;
 
 use crate::policy::age;
-use crate::{Ageing, Policy, Trigger};
+use crate::{LifecycleAction, Policy, Trigger};
 
 const PHASES: [&str; 5] = ["hot", "warm", "cold", "frozen", "delete"];
 
@@ -40,7 +40,12 @@ impl Policy {
         Ok(policy)
     }
 
-    fn read_action(&mut self, phase: &str, action: &str, body: &Value) -> Result<Option<Ageing>> {
+    fn read_action(
+        &mut self,
+        phase: &str,
+        action: &str,
+        body: &Value,
+    ) -> Result<Option<LifecycleAction>> {
         let mut given = Object::new(action, body)?;
         let step = match (action, phase) {
             ("rollover", "hot") => {
@@ -48,12 +53,12 @@ impl Policy {
                     Some(Trigger::read(json::object(action, body)?)?.for_automatic_rollover()?);
                 return Ok(None);
             }
-            ("readonly", "hot" | "warm" | "cold") => Some(Ageing::ReadOnly),
+            ("readonly", "hot" | "warm" | "cold") => Some(LifecycleAction::ReadOnly),
             ("forcemerge", "hot" | "warm") => {
                 given.refuse(&["index_codec"])?;
                 let segments = given.integer("max_num_segments")?.filter(|count| *count > 0);
                 let missing = || Error::illegal_argument("[max_num_segments] must be at least 1");
-                Some(Ageing::Merge(segments.ok_or_else(missing)?))
+                Some(LifecycleAction::Merge(segments.ok_or_else(missing)?))
             }
             ("allocate", "warm" | "cold") => {
                 for key in ["include", "exclude", "require"] {
@@ -61,11 +66,11 @@ impl Policy {
                         return Err(Error::unsupported(format_args!("[{key}] in [allocate]")));
                     }
                 }
-                given.integer("number_of_replicas")?.map(Ageing::ReduceReplicas)
+                given.integer("number_of_replicas")?.map(LifecycleAction::ReduceReplicas)
             }
             ("delete", "delete") => {
                 given.boolean("delete_searchable_snapshot")?;
-                Some(Ageing::Delete)
+                Some(LifecycleAction::Delete)
             }
             // Accepted and ignored: there are no data tiers, and no recovery priorities.
             ("set_priority", _) => given.integer::<u32>("priority").map(|_| None)?,
@@ -101,8 +106,11 @@ mod tests {
         let Policy { rollover, steps } = policy.unwrap();
         assert_eq!(rollover.unwrap().describe(), "[max_age: 7d], given [min_docs: 1]");
         let steps: Vec<_> = steps.iter().map(|(age, step)| (age.as_hours(), *step)).collect();
-        let expected =
-            [(24, Ageing::ReduceReplicas(0)), (24, Ageing::Merge(2)), (720, Ageing::Delete)];
+        let expected = [
+            (24, LifecycleAction::ReduceReplicas(0)),
+            (24, LifecycleAction::Merge(2)),
+            (720, LifecycleAction::Delete),
+        ];
         assert_eq!(steps, expected);
     }
 

@@ -11,11 +11,11 @@ use crate::{Templates, Trigger};
 pub struct Policy {
     pub rollover: Option<Trigger>,
     /// The actions, each with the age at which it is due, the earliest first.
-    pub steps: Vec<(SignedDuration, Ageing)>,
+    pub steps: Vec<(SignedDuration, LifecycleAction)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ageing {
+pub enum LifecycleAction {
     ReadOnly,
     ReduceReplicas(u32),
     /// Force merge down to this many segments in each shard.
@@ -86,11 +86,11 @@ impl Policy {
     pub fn from_retention(retention: &Retention) -> Result<Self> {
         let Retention { merge_after, reduce_replicas: fewer, delete_after } = retention;
         let steps = [
-            merge_after.as_ref().map(|after| ("mergeAfter", after, Ageing::Merge(1))),
-            fewer
-                .as_ref()
-                .map(|it| ("reduceReplicas.after", &it.after, Ageing::ReduceReplicas(it.to))),
-            delete_after.as_ref().map(|after| ("deleteAfter", after, Ageing::Delete)),
+            merge_after.as_ref().map(|after| ("mergeAfter", after, LifecycleAction::Merge(1))),
+            fewer.as_ref().map(|it| {
+                ("reduceReplicas.after", &it.after, LifecycleAction::ReduceReplicas(it.to))
+            }),
+            delete_after.as_ref().map(|after| ("deleteAfter", after, LifecycleAction::Delete)),
         ];
         let steps =
             steps.into_iter().flatten().map(|(name, after, step)| Ok((age(name, after)?, step)));
@@ -101,7 +101,7 @@ impl Policy {
 
     /// A rollover that keeps each index's time span short compared with the retention period.
     fn default_rollover(&self) -> Rollover {
-        let kept = self.steps.iter().find(|(_, step)| *step == Ageing::Delete);
+        let kept = self.steps.iter().find(|(_, step)| *step == LifecycleAction::Delete);
         let max_age = match kept.map_or(i64::MAX, |(age, _)| age.as_hours()) {
             ..=24 => "1h",
             25..=336 => "1d",

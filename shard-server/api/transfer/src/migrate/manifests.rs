@@ -31,11 +31,11 @@ pub(super) fn render(survey: &Survey) -> Result<String> {
 /// `name_field` holds the name where Kubernetes does not allow it for an object.
 fn object(kind: &str, name: &str, name_field: &str, mut spec: Value) -> Value {
     let mut metadata = json!({"name": name});
-    if !names::is_allowed(name) {
+    if !names::is_valid_object_name(name) {
         if spec[name_field].is_null() {
             spec[name_field] = name.into();
         }
-        metadata["name"] = names::made_name("", name).into();
+        metadata["name"] = names::generated_name("", name).into();
     }
     json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec})
 }
