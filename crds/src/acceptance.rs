@@ -1,4 +1,4 @@
-//! `SearchCluster.status.acceptance`: the last spec that passed validation, which stays in force
+//! `SearchCluster.status.acceptance`: the last spec that passed validation, which stays in effect
 //! while a later edit is refused, and any current failure to apply it.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! The last accepted spec of an alias or template, which stays in force while an edit is refused,
+//! The last accepted spec of an alias or template, which stays in effect while an edit is refused,
 //! and the priority that decides which object gets a name that several claim.
 
 use std::cmp::Reverse;
@@ -12,7 +12,7 @@ use crate::{Condition, Conditions, ObjectMeta, free_form, is_declared};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct LastAccepted<Spec: Default> {
-    /// The spec that was last accepted. It stays in force while a later one is refused.
+    /// The spec that was last accepted. It stays in effect while a later one is refused.
     #[schemars(schema_with = "free_form")]
     #[serde(rename = "accepted", skip_serializing_if = "Option::is_none")]
     pub spec: Option<Box<Spec>>,

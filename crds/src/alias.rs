@@ -59,7 +59,7 @@ pub struct SearchAliasStatus {
     pub upcoming: Vec<NextStep>,
     #[serde(flatten)]
     pub last_accepted: LastAccepted<SearchAliasSpec>,
-    /// `Accepted`: the spec is valid and in force. `Ready`: the alias points to an existing index,
+    /// `Accepted`: the spec is valid and in effect. `Ready`: the alias points to an existing index,
     /// or the data stream takes writes and nothing blocks its rollover.
     pub conditions: Conditions,
 }

@@ -143,7 +143,7 @@ pub struct SearchIndexStatus {
     /// fields and changes made through REST.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Arc<Definition>>,
-    /// The other fields of the last accepted spec. They stay in force while a later spec is
+    /// The other fields of the last accepted spec. They stay in effect while a later spec is
     /// refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_force: Option<InForceSpec>,
@@ -170,7 +170,7 @@ pub struct SearchIndexStatus {
     /// The index's metadata as read from the snapshot in `restoreFrom`, until the index exists.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Box<RestorePlan>>,
-    /// `Accepted`: the spec is valid and in force. `Ready`: every shard takes writes, or serves
+    /// `Accepted`: the spec is valid and in effect. `Ready`: every shard takes writes, or serves
     /// searches if the index is meant to be read-only. `Replicated`: every shard copy is in sync.
     /// `Sharded`: the index has the desired number of shards; during a reshard, the message gives
     /// the progress. `Restored`: the snapshot in `restoreFrom` has been restored.

@@ -15,7 +15,7 @@ use crate::objects::{self, security::limits};
 pub const MANAGER: &str = "sakuin-operator";
 const MAX_MESSAGE_CHARS: usize = 1000;
 
-/// The cluster with the spec that is in force. `None` if it is new and its spec is refused.
+/// The cluster with the spec that is in effect. `None` if it is new and its spec is refused.
 pub async fn review(
     client: &Client,
     recorder: &Recorder,
@@ -97,7 +97,7 @@ async fn dry_run(
     Ok(None)
 }
 
-/// Returns the cluster as it then is, with the spec that is in force.
+/// Returns the cluster as it then is, with the spec that is in effect.
 async fn record(
     client: &Client,
     cluster: &SearchCluster,

@@ -143,7 +143,7 @@ pub(crate) fn find<'a>(
     })
 }
 
-/// The schema in force, or else the one that the spec declares.
+/// The schema in effect, or else the one that the spec declares.
 pub(crate) fn schema(index: &SearchIndex) -> Option<Schema> {
     match index.accepted() {
         Some(accepted) => Schema::new(&accepted.settings, &accepted.mappings).ok(),

@@ -73,7 +73,7 @@ pub(crate) fn in_force_from_map(
     }
 }
 
-/// Puts the whole spec in force. A refusal changes nothing.
+/// Puts the whole spec in effect. A refusal changes nothing.
 ///
 /// A spec is merged once, so that it does not undo what REST calls have changed since.
 pub(crate) fn accept(

@@ -172,7 +172,7 @@ impl View<'_> {
         !nodes.iter().any(|(name, node)| hosts.allows(name, node) && !is_taken(name))
     }
 
-    /// Whether a member is about to wait for a node, or waits for one that a newcomer could take.
+    /// Whether a member is about to wait for a node, or waits for one that a candidate could take.
     fn needs_a_node(&self, name: &PodName) -> bool {
         let Some(pod) = self.pods.get(name) else { return true };
         if pod.host().is_some() {

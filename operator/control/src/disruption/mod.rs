@@ -86,7 +86,7 @@ pub(crate) fn decide<'a>(
     let can_spare = |pod: &&Pod| check.blocking_shard(&pod.name(), &BTreeSet::new()).is_none();
     status.disruption_allowed = status.survey.complete
         && status.restart.is_none()
-        // A pod that is away has used up the budget, so cordoned pods must be judged one by one.
+        // A pod that is down has used up the budget, so cordoned pods must be judged one by one.
         && status.kept_volumes().all(|pod| check.ready.contains(pod))
         && check.pods.iter().all(|pod| can_spare(pod) || !status.keeps(&pod.name()));
     // A PodDisruptionBudget cannot say which pod may be evicted, so those that may are left out of

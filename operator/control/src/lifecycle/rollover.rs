@@ -3,7 +3,7 @@
 
 use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
 use sakuin_crds::{ObjectEvent, SearchAlias, is_declared};
-use sakuin_series::{Planned, Trigger, next_name};
+use sakuin_series::{PlannedIndex, RolloverTrigger, next_name};
 
 use super::{LifecyclePlanner, next_step, settings, waiting};
 use crate::binding::BoundIndex;
@@ -13,7 +13,7 @@ impl<'a> LifecyclePlanner<'a> {
     pub(super) fn rollover_of(
         &mut self,
         bound: &BoundIndex<'a>,
-        trigger: &Trigger,
+        trigger: &RolloverTrigger,
     ) -> (Option<String>, NextStep) {
         let size = bound.index.status.as_ref().and_then(|status| status.size).unwrap_or_default();
         let created = bound.created();
@@ -27,7 +27,7 @@ impl<'a> LifecyclePlanner<'a> {
     pub(super) fn plan_alias_rollover(
         &mut self,
         bound: &'a BoundIndex<'a>,
-        trigger: &Trigger,
+        trigger: &RolloverTrigger,
     ) -> Option<NextStep> {
         let blocked = |why: String| waiting(format!("{} cannot roll over: {why}.", bound.name()));
         let is_retired = marks::text(bound.settings(), marks::RETIRED_AT).is_some();
@@ -54,7 +54,7 @@ impl<'a> LifecyclePlanner<'a> {
         alias: &'a SearchAlias,
         old: &'a BoundIndex<'a>,
         member: &AliasMember,
-        trigger: &Trigger,
+        trigger: &RolloverTrigger,
     ) -> Result<NextStep, String> {
         if is_declared(&alias.metadata) {
             return Err(format!("the members of {} are in a manifest", alias.alias_name()));
@@ -86,9 +86,13 @@ impl<'a> LifecyclePlanner<'a> {
         Ok(next)
     }
 
-    fn plan_successor(&self, alias: &SearchAlias, name: &str) -> Result<Planned, String> {
-        let planned =
-            self.templates.plan_heir(alias.alias_name(), name, &Blueprint::default(), self.now);
+    fn plan_successor(&self, alias: &SearchAlias, name: &str) -> Result<PlannedIndex, String> {
+        let planned = self.templates.plan_rollover_index(
+            alias.alias_name(),
+            name,
+            &Blueprint::default(),
+            self.now,
+        );
         planned.map_err(|error| error.reason().to_owned())
     }
 

@@ -1,4 +1,4 @@
-//! Finds the templates in force in a cluster, and those whose pending edits must pause retention.
+//! Finds the templates in effect in a cluster, and those whose pending edits must pause retention.
 
 use std::{borrow::Cow, collections::BTreeMap};
 

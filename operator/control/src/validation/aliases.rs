@@ -23,7 +23,7 @@ use crate::{
     view::{NamespaceView, list, name},
 };
 
-/// The aliases with their specs in force, by alias name.
+/// The aliases with their specs in effect, by alias name.
 struct Aliases<'a> {
     view: &'a NamespaceView<'a>,
     claims: HashMap<String, Vec<Cow<'a, SearchAlias>>>,

@@ -30,7 +30,7 @@ pub(crate) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {
     actions
 }
 
-/// The object with the spec that is in force, if it has one.
+/// The object with the spec that is in effect, if it has one.
 pub(crate) fn as_in_force<T: HasAcceptedSpec + Clone>(object: &T) -> Cow<'_, T> {
     match object.in_force().filter(|spec| !std::ptr::eq(*spec, object.meta_and_spec().1)) {
         Some(accepted) => Cow::Owned(object.with_spec(accepted)),

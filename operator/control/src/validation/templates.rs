@@ -13,7 +13,8 @@ use crate::{
     view::{NamespaceView, name},
 };
 
-/// The templates with their specs in force, by type and name. The one that holds the name is first.
+/// The templates with their specs in effect, by type and name. The one that holds the name is
+/// first.
 type Claims<'a> = BTreeMap<TemplateKey, Vec<Cow<'a, SearchIndexTemplate>>>;
 
 pub(super) fn validate(view: &NamespaceView<'_>) -> Vec<Action> {

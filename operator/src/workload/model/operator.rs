@@ -87,7 +87,7 @@ impl Model {
         }
     }
 
-    /// Says whether any annotation changed.
+    /// Returns whether any annotation changed.
     pub(super) fn annotate_with_nodes(&mut self) -> bool {
         let mut has_changed = false;
         for pod in self.pods.values_mut() {
@@ -144,7 +144,7 @@ impl Model {
         (Budget::read(spec("PodDisruptionBudget")), StatefulSet::read(spec("StatefulSet")))
     }
 
-    /// Says whether the spec had been applied before.
+    /// Returns whether the spec had been applied before.
     fn apply(&mut self) -> bool {
         let (budget, set) = self.build();
         let applied = (set.template.revision.clone(), self.cluster.metadata.generation.unwrap());

@@ -55,7 +55,7 @@ impl Model {
         self.pods.get(pod).is_some_and(|pod| pod.is_running)
     }
 
-    /// One step for one shard. Says whether the pod's copy has yet to catch up.
+    /// One step for one shard. Returns whether the pod's copy has yet to catch up.
     fn host(&mut self, me: &PodName, uuid: &str, shard: &mut ShardState, needed: usize) -> bool {
         let (key, live) = ((uuid.to_owned(), shard.id), self.live_copies(uuid, shard));
         let has_primary = shard.primary.as_ref().is_some_and(|it| live.contains(it));

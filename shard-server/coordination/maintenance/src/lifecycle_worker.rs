@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use sakuin_cluster::marks;
 use sakuin_cluster_store::StoreError;
-use sakuin_series::{PolicySource, Templates, Trigger};
+use sakuin_series::{PolicySource, RolloverTrigger, Templates};
 use sakuin_state::{Index, State};
 use sakuin_stats::Detail;
 use tokio::time::sleep;
@@ -43,7 +43,7 @@ impl MaintenanceService {
     }
 
     /// The indices in this pod's care that have yet to roll over.
-    fn filling(&self, state: &State) -> Vec<(Arc<Index>, Trigger)> {
+    fn filling(&self, state: &State) -> Vec<(Arc<Index>, RolloverTrigger)> {
         let templates = Templates::of(&state.cluster);
         let trigger = |index: &Arc<Index>| {
             let (settings, stream) = (&index.meta.definition.settings, state.stream_of(index));
@@ -62,7 +62,7 @@ impl MaintenanceService {
         self.in_my_care(state).filter_map(trigger).collect()
     }
 
-    async fn measure(self: &Arc<Self>, filling: &[(Arc<Index>, Trigger)]) {
+    async fn measure(self: &Arc<Self>, filling: &[(Arc<Index>, RolloverTrigger)]) {
         let state = self.context.state();
         let current = filling
             .iter()

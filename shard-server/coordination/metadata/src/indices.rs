@@ -10,7 +10,7 @@ use sakuin_cluster_store::{Asked, StoreError};
 use sakuin_context::{NodeService, pool_error, store_error};
 use sakuin_dsl::names::invalid_index_name;
 use sakuin_dsl::{Error, Result, settings};
-use sakuin_series::{Planned, Templates};
+use sakuin_series::{PlannedIndex, Templates};
 use sakuin_state::{Index, IndexOptions, expand_date_math};
 use sakuin_stats::{ActiveCopies, HealthGoal};
 
@@ -263,12 +263,12 @@ impl MetadataService {
     pub(crate) async fn check_new_index(
         self: &Arc<Self>,
         name: &str,
-        plan: impl FnOnce(&Templates<'_>, Timestamp) -> Result<Planned> + Send + 'static,
+        plan: impl FnOnce(&Templates<'_>, Timestamp) -> Result<PlannedIndex> + Send + 'static,
     ) -> Result<(NewIndex, AliasEdits)> {
         self.check_name_is_free(&expand_date_math(name)?)?;
         let service = Arc::clone(self);
         let check = move || {
-            let Planned { index, aliases } =
+            let PlannedIndex { index, aliases } =
                 plan(&Templates::of(&service.context.state().cluster), Timestamp::now())?;
             let edits = AliasEdits::joining(&service, &index.name, aliases)?;
             Ok((index, edits))

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sakuin_cluster::{AliasProperties, Blueprint, NewIndex};
 use sakuin_context::{NodeService, pool_error, store_error};
 use sakuin_dsl::{Error, Result};
-use sakuin_series::{Planned, Templates, Trigger, next_name};
+use sakuin_series::{PlannedIndex, RolloverTrigger, Templates, next_name};
 use sakuin_state::{Access, Index, Stream};
 use sakuin_stats::{ActiveCopies, Detail};
 
@@ -20,7 +20,7 @@ pub struct Rollover {
     /// By default, the old name with its number raised by one.
     pub new_name: Option<String>,
     pub blueprint: Blueprint,
-    pub trigger: Trigger,
+    pub trigger: RolloverTrigger,
     pub is_dry_run: bool,
 }
 
@@ -121,7 +121,7 @@ impl MetadataService {
             (alias.clone(), name.clone(), request.blueprint.clone());
         let new = self
             .check_new_index(&name, move |all, now| {
-                all.plan_heir(&target, &provided, &blueprint, now)
+                all.plan_rollover_index(&target, &provided, &blueprint, now)
             })
             .await?;
         let switch = switch(alias, old.name(), &new.0.name, properties);
@@ -150,7 +150,7 @@ impl MetadataService {
             let state = service.context.state();
             Templates::of(&state.cluster).plan_backing_index(&name, generation, Timestamp::now())
         };
-        let Planned { index, .. } =
+        let PlannedIndex { index, .. } =
             self.context.pools().write.try_run(plan).await.map_err(pool_error)??;
         Ok(Succession {
             old: Arc::clone(old),

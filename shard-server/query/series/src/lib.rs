@@ -19,7 +19,7 @@ pub use check::{
     misplaced_alias_field,
 };
 pub use date_math::expand_date_math;
-pub use new_index::{Planned, SHARDS, generation_in_name, next_name, take_replicas};
+pub use new_index::{PlannedIndex, SHARDS, generation_in_name, next_name, take_replicas};
 pub use policy::{LifecycleAction, Policy, PolicySource};
-pub use rollover::{Condition, Measure, Trigger};
+pub use rollover::{Condition, Measure, RolloverTrigger};
 pub use templates::Templates;

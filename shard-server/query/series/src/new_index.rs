@@ -20,7 +20,7 @@ const DEFAULT_REPLICAS: u32 = 1;
 const MAX_REPLICAS: u32 = 999;
 
 /// An index that has been checked, and the aliases that it is to join.
-pub struct Planned {
+pub struct PlannedIndex {
     pub index: NewIndex,
     pub aliases: BTreeMap<String, AliasProperties>,
 }
@@ -32,7 +32,7 @@ impl<'a> Templates<'a> {
         provided: &str,
         request: &Blueprint,
         now: Timestamp,
-    ) -> Result<Planned> {
+    ) -> Result<PlannedIndex> {
         let name = expand_date_math(provided, || now)?;
         check_index_name(&name)?;
         if name.starts_with(BACKING_PREFIX) {
@@ -68,13 +68,13 @@ impl<'a> Templates<'a> {
     }
 
     /// Plans the next write index of `alias`, for a rollover.
-    pub fn plan_heir(
+    pub fn plan_rollover_index(
         &self,
         alias: &str,
         provided: &str,
         request: &Blueprint,
         now: Timestamp,
-    ) -> Result<Planned> {
+    ) -> Result<PlannedIndex> {
         let planned = self.plan_index(provided, request, now)?;
         if planned.aliases.contains_key(alias) {
             return Err(Error::illegal_argument(format!(
@@ -108,7 +108,7 @@ impl<'a> Templates<'a> {
         stream: &str,
         generation: u64,
         now: Timestamp,
-    ) -> Result<Planned> {
+    ) -> Result<PlannedIndex> {
         let (template_name, template, options) = self.for_stream(stream)?;
         let trigger = self.policy_of_template(template, None)?.and_then(|it| it.rollover);
         let zone = trigger.map_or(TimeZone::UTC, |trigger| trigger.zone);
@@ -130,12 +130,12 @@ impl<'a> Templates<'a> {
     pub fn simulate(&self, template: &'a Template, name: &str) -> Result<Blueprint> {
         let blueprint = self.compose(template)?;
         let settings = blueprint.settings.clone();
-        let Planned { index, aliases } = plan(name, blueprint, template.data_stream.as_ref())?;
+        let PlannedIndex { index, aliases } = plan(name, blueprint, template.data_stream.as_ref())?;
         Ok(Blueprint { settings, mappings: index.mappings, aliases })
     }
 }
 
-fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result<Planned> {
+fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result<PlannedIndex> {
     let Blueprint { mut settings, mappings, aliases } = blueprint;
     let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
     let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
@@ -150,7 +150,7 @@ fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result
     aliases.values().try_for_each(|alias| check_alias_properties(alias, name, &schema))?;
     let aliases = aliases.into_iter().map(|(alias, it)| (alias.replace("{index}", name), it));
     let mappings = schema.mappings().clone();
-    Ok(Planned {
+    Ok(PlannedIndex {
         index: NewIndex { name: name.into(), shards, replicas, settings, mappings },
         aliases: aliases.collect(),
     })

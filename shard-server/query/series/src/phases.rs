@@ -7,7 +7,7 @@ use sakuin_dsl::{Error, Result};
 use serde_json::Value;
 
 use crate::policy::age;
-use crate::{LifecycleAction, Policy, Trigger};
+use crate::{LifecycleAction, Policy, RolloverTrigger};
 
 const PHASES: [&str; 5] = ["hot", "warm", "cold", "frozen", "delete"];
 
@@ -49,8 +49,9 @@ impl Policy {
         let mut given = Object::new(action, body)?;
         let step = match (action, phase) {
             ("rollover", "hot") => {
-                self.rollover =
-                    Some(Trigger::read(json::object(action, body)?)?.for_automatic_rollover()?);
+                self.rollover = Some(
+                    RolloverTrigger::read(json::object(action, body)?)?.for_automatic_rollover()?,
+                );
                 return Ok(None);
             }
             ("readonly", "hot" | "warm" | "cold") => Some(LifecycleAction::ReadOnly),

@@ -5,11 +5,11 @@ use jiff::SignedDuration;
 use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, marks};
 use sakuin_dsl::{Error, Result};
 
-use crate::{Templates, Trigger};
+use crate::{RolloverTrigger, Templates};
 
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
-    pub rollover: Option<Trigger>,
+    pub rollover: Option<RolloverTrigger>,
     /// The actions, each with the age at which it is due, the earliest first.
     pub steps: Vec<(SignedDuration, LifecycleAction)>,
 }
@@ -70,11 +70,12 @@ impl<'a> Templates<'a> {
         let mut policy = retention.map(Policy::from_retention).transpose()?;
         match (rollover, &mut policy) {
             (Some(rollover), policy) => {
-                policy.get_or_insert_default().rollover = Some(Trigger::from_manifest(rollover)?);
+                policy.get_or_insert_default().rollover =
+                    Some(RolloverTrigger::from_manifest(rollover)?);
             }
             // Retention never deletes the write index, so a data stream needs a default rollover.
             (None, Some(policy)) if template.data_stream.is_some() => {
-                policy.rollover = Some(Trigger::from_manifest(&policy.default_rollover())?);
+                policy.rollover = Some(RolloverTrigger::from_manifest(&policy.default_rollover())?);
             }
             (None, _) => {}
         }

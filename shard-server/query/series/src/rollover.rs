@@ -30,7 +30,7 @@ pub struct Condition {
 
 /// An index rolls over once it has reached any maximum and every minimum, or its period has ended.
 #[derive(Debug, Clone)]
-pub struct Trigger {
+pub struct RolloverTrigger {
     pub conditions: Vec<Condition>,
     period: Option<Period>,
     pub(crate) zone: TimeZone,
@@ -82,7 +82,7 @@ impl Condition {
     }
 }
 
-impl Trigger {
+impl RolloverTrigger {
     /// Reads Elasticsearch's conditions. With none, it is always due.
     pub fn read(written: &JsonObject) -> Result<Self> {
         let given = written.iter().filter(|(_, value)| !value.is_null());
@@ -190,8 +190,8 @@ impl Trigger {
 mod tests {
     use super::*;
 
-    fn trigger(rollover: Value) -> Result<Trigger> {
-        Trigger::from_manifest(&serde_json::from_value(rollover).unwrap())
+    fn trigger(rollover: Value) -> Result<RolloverTrigger> {
+        RolloverTrigger::from_manifest(&serde_json::from_value(rollover).unwrap())
     }
 
     fn at(text: &str) -> Timestamp {

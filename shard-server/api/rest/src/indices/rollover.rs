@@ -7,7 +7,7 @@ use sakuin_dsl::json::{self, Map, Object};
 use sakuin_metadata::Rollover;
 use sakuin_node::Node;
 use sakuin_series::requests::read_blueprint;
-use sakuin_series::{Condition, Measure, Trigger};
+use sakuin_series::{Condition, Measure, RolloverTrigger};
 use serde_json::{Value, json};
 
 use super::lifecycle::active_copies;
@@ -19,7 +19,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
     let mut body = Object::new("rollover", &body)?;
     let (blueprint, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
     body.finish()?;
-    let trigger = Trigger::read(written.unwrap_or(&Map::new()))?;
+    let trigger = RolloverTrigger::read(written.unwrap_or(&Map::new()))?;
     let labels: Vec<_> = trigger.conditions.iter().map(label).collect();
     request.refuse(&["lazy"])?;
     let (target, new_name, is_dry_run) =
