@@ -9,8 +9,8 @@ use divan::Bencher;
 use divan::counter::ItemsCount;
 use sakuin_dsl::Schema;
 use sakuin_dsl::document::Parser;
-use sakuin_dsl::query::Patterns;
-use sakuin_dsl::search::{SearchRequest, Target};
+use sakuin_dsl::query::AutomatonCache;
+use sakuin_dsl::search::{SearchRequest, TargetIndex};
 use sakuin_engine::aggs::AggCollector;
 use sakuin_engine::search::{Collector, Control, Searcher};
 use sakuin_engine::segment::{
@@ -116,9 +116,15 @@ fn request(name: &str) -> Value {
 #[divan::bench(args = ["union", "intersection", "phrase", "sort", "deep_sort", "terms", "hours"])]
 fn query_phase(bencher: Bencher, name: &str) {
     let request = SearchRequest::from_json(request(name).as_object().unwrap()).unwrap();
-    let patterns = &Patterns::default();
-    let target =
-        Target { name: "logs", names: None, schema: &SCHEMA, filter: None, boost: 1.0, patterns };
+    let patterns = &AutomatonCache::default();
+    let target = TargetIndex {
+        name: "logs",
+        names: None,
+        schema: &SCHEMA,
+        filter: None,
+        boost: 1.0,
+        patterns,
+    };
     let bound = request.bind(&[target], 0).unwrap().remove(0).unwrap();
     let aggs = request.aggs.as_ref().map(|aggs| aggs.bind(&target, &bound, 0).unwrap());
     bencher.bench_local(|| {

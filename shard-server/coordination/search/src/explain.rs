@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sakuin_context::pool_error;
-use sakuin_dsl::query::Patterns;
+use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::search::{Control, Searcher};
@@ -48,7 +48,7 @@ impl SearchService {
             Scope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
         scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
         scope.shards.push(Shard::new(0, index.meta.key(shard)));
-        let patterns = Patterns::default();
+        let patterns = AutomatonCache::default();
         let bound = bind(
             self,
             &scope,

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use sakuin_dsl::settings::{SearchPhase, Slowness};
+use sakuin_dsl::settings::{SearchPhase, SlowLogLevel};
 use sakuin_state::Index;
 use sakuin_transport::RequestId;
 
@@ -15,8 +15,8 @@ use crate::{SearchResponse, SearchService};
 const TARGET: &str = "sakuin::slow";
 const MAX_SOURCE_BYTES: usize = 4 << 10;
 
-fn judge(index: &Index, phase: SearchPhase, nanos: u64) -> Option<Slowness> {
-    index.schema().ok()?.settings().slow_log.judge(phase, Duration::from_nanos(nanos))
+fn judge(index: &Index, phase: SearchPhase, nanos: u64) -> Option<SlowLogLevel> {
+    index.schema().ok()?.settings().slow_log.level(phase, Duration::from_nanos(nanos))
 }
 
 /// The nanoseconds of each shard that was not skipped.

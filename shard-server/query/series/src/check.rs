@@ -3,7 +3,7 @@
 
 use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, Template, TemplateKind, marks};
 use sakuin_dsl::names::{check_alias_name, check_index_name};
-use sakuin_dsl::query::{Context, Patterns, Query};
+use sakuin_dsl::query::{AutomatonCache, Context, Query};
 use sakuin_dsl::{Error, Result, Schema};
 
 use crate::{Policy, Templates};
@@ -136,7 +136,7 @@ pub fn check_alias_properties(
         return Ok(());
     }
     let query = Query::parse(&properties.filter.clone().into());
-    let patterns = Patterns::default();
+    let patterns = AutomatonCache::default();
     let plan = query.and_then(|query| query.lower(&mut Context::new(schema, index, 0, &patterns)));
     plan.map(drop).map_err(|cause| {
         Error::illegal_argument("failed to parse filter for alias").caused_by(cause)

@@ -9,8 +9,8 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::date::{DateFormat, TimeZone, time_zone};
 use sakuin_dsl::document::Parser;
 use sakuin_dsl::json::Map;
-use sakuin_dsl::query::Patterns;
-use sakuin_dsl::search::{SearchRequest, Target};
+use sakuin_dsl::query::AutomatonCache;
+use sakuin_dsl::search::{SearchRequest, TargetIndex};
 use sakuin_dsl::{Result, Schema, settings};
 pub use sakuin_node::fuzz::{cursor_id, log, peer_message};
 use serde_json::{Value, json};
@@ -45,9 +45,15 @@ fn judge(outcome: Result<()>) {
 
 fn bind(request: &SearchRequest) -> Result<()> {
     request.lookups().iter().try_for_each(|lookup| lookup.resolve(None))?;
-    let patterns = &Patterns::default();
-    let target =
-        Target { name: "index", names: None, schema: &SCHEMA, filter: None, boost: 1.0, patterns };
+    let patterns = &AutomatonCache::default();
+    let target = TargetIndex {
+        name: "index",
+        names: None,
+        schema: &SCHEMA,
+        filter: None,
+        boost: 1.0,
+        patterns,
+    };
     for bound in request.bind(&[target], NOW_MS)? {
         let (bound, Some(aggs)) = (bound?, &request.aggs) else { continue };
         let (bound, options) = (aggs.bind(&target, &bound, NOW_MS)?, RenderOptions::default());

@@ -79,7 +79,7 @@ pub(super) fn is_dfs(search_type: &str) -> Result<bool> {
 
 /// A total shown as a bare number has no way to say "at least".
 pub(super) fn count_exactly(search: &mut SearchRequest) -> Result<()> {
-    search.fetch.totals_as_numbers = true;
+    search.fetch.total_hits_as_int = true;
     match *search.track_total_hits.get_or_insert(TrackTotal::Exact) {
         TrackTotal::UpTo(count) => Err(Error::illegal_argument(format!(
             "[rest_total_hits_as_int] cannot be used if the tracking of total hits is not accurate, got {count}"

@@ -28,7 +28,7 @@ pub use response::{SearchResponse, ShardFailure, ShardsSummary};
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
 use sakuin_dsl::aggs::RenderOptions;
-use sakuin_dsl::query::Patterns;
+use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_state::{Access, IndexOptions};
 pub(crate) use scatter::{Phase, scatter};
@@ -180,7 +180,7 @@ impl SearchService {
     ) -> Result<Vec<(String, Result<String>)>> {
         resolve_lookups(self, request).await?;
         let scope = selection.scope(self)?;
-        let (names, patterns) = (Names::new(self.context.state()), Patterns::default());
+        let (names, patterns) = (Names::new(self.context.state()), AutomatonCache::default());
         let bound = bind(self, &scope, request, crate::now_millis(), &names, &patterns)?;
         let names = scope.targets.iter().map(|target| target.index.name().to_owned());
         Ok(names

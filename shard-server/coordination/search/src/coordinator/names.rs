@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use sakuin_dsl::Result;
-use sakuin_dsl::query::{IndexNames, OtherName};
+use sakuin_dsl::query::{AlternateName, IndexNames};
 use sakuin_state::{State, expand_date_math};
 
-type ByIndex = HashMap<Arc<str>, Vec<OtherName>>;
+type ByIndex = HashMap<Arc<str>, Vec<AlternateName>>;
 
 /// Serves one request, so that all its clauses and indices see the aliases of one moment.
 pub(crate) struct Names {
@@ -34,7 +34,7 @@ impl Names {
                 .into_iter()
                 .flat_map(|stream| stream.indices.iter().map(|index| (index, stream.is_hidden())));
             for (index, is_hidden) in aliased.chain(backing) {
-                let other = OtherName { name: Arc::clone(name), is_hidden };
+                let other = AlternateName { name: Arc::clone(name), is_hidden };
                 by_index.entry(Arc::clone(&index.meta.name)).or_default().push(other);
             }
         }
@@ -43,7 +43,7 @@ impl Names {
 }
 
 impl IndexNames for Names {
-    fn others(&self, index: &str) -> &[OtherName] {
+    fn alternate_names(&self, index: &str) -> &[AlternateName] {
         self.by_index.get_or_init(|| self.gather()).get(index).map_or(&[], Vec::as_slice)
     }
 

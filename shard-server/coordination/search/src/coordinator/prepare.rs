@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use sakuin_documents::{Get, GetOptions};
 use sakuin_dsl::aggs::Aggregations;
-use sakuin_dsl::query::{Patterns, Query};
+use sakuin_dsl::query::{AutomatonCache, Query};
 use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
 use sakuin_dsl::{Error, Result, fetch, json};
 use sakuin_limits::memory::{Reservation, Stage};
@@ -50,7 +50,7 @@ pub(crate) struct Prepared {
     pub(super) is_by_time: bool,
     pub(super) started: Instant,
     pub(super) deadline: Option<Instant>,
-    _patterns: Patterns,
+    _patterns: AutomatonCache,
 }
 
 impl Prepared {
@@ -102,7 +102,7 @@ impl Prepared {
             is_by_time: false,
             started: Instant::now(),
             deadline: None,
-            _patterns: Patterns::default(),
+            _patterns: AutomatonCache::default(),
         }
     }
 
@@ -115,7 +115,7 @@ impl Prepared {
     ) -> Result<Self> {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
         let now = scope.narrowed_at.unwrap_or_else(now_millis);
-        let (aggs, patterns) = (request.aggs.clone(), Patterns::default());
+        let (aggs, patterns) = (request.aggs.clone(), AutomatonCache::default());
         let names = Names::new(service.context.state());
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
@@ -223,7 +223,7 @@ pub(crate) fn bind(
     request: &SearchRequest,
     now: i64,
     names: &Names,
-    patterns: &Patterns,
+    patterns: &AutomatonCache,
 ) -> Result<Vec<Result<BoundSearch>>> {
     let mut boosts = foldhash::HashMap::default();
     for (expression, boost) in &request.indices_boost {
@@ -238,7 +238,7 @@ pub(crate) fn bind(
     let filters = filters.collect::<Result<Vec<_>>>()?;
     let targets = scope.targets.iter().zip(&filters).map(|(Target { index, .. }, filter)| {
         let boost = boosts.get(&index.meta.uuid).copied().unwrap_or(1.0);
-        Ok(search::Target {
+        Ok(search::TargetIndex {
             name: index.name(),
             names: Some(names),
             schema: index.schema()?,
@@ -257,14 +257,14 @@ fn index_search(
     options: SearchOptions,
     now: i64,
     names: &Names,
-    patterns: &Patterns,
+    patterns: &AutomatonCache,
 ) -> Result<IndexSearch> {
     let schema = index.schema()?;
     let bind = |aggs: &Aggregations| {
         let filter = filter.as_ref().map(Query::parse).transpose()?;
         let (name, filter) = (index.name(), filter.as_ref());
         aggs.bind(
-            &search::Target { name, names: Some(names), schema, filter, boost: 1.0, patterns },
+            &search::TargetIndex { name, names: Some(names), schema, filter, boost: 1.0, patterns },
             &bound,
             now,
         )

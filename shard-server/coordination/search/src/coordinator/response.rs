@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use sakuin_dsl::settings::Slowness;
+use sakuin_dsl::settings::SlowLogLevel;
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use sakuin_plan::{SortValue, Total};
@@ -36,7 +36,7 @@ pub struct SearchResponse {
     pub profile: Option<Profile>,
     pub scroll_id: Option<String>,
     pub pit_id: Option<String>,
-    pub(crate) slowness: Option<Slowness>,
+    pub(crate) slowness: Option<SlowLogLevel>,
     pub(crate) last: Option<Key>,
     /// What each hit was collapsed on.
     pub(super) groups: Vec<SortValue>,

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sakuin_cluster::{PodName, ShardKey, ShardState};
 use sakuin_dsl::search::Slice;
-use sakuin_dsl::settings::Slowness;
+use sakuin_dsl::settings::SlowLogLevel;
 use sakuin_engine::shard::ListId;
 use sakuin_state::Target;
 
@@ -32,7 +32,7 @@ pub(crate) struct Scope {
     pub(super) gives_up_at: Option<Instant>,
     pub(super) trace: Trace,
     /// The gravest threshold of the slow log that a shard has reached.
-    pub(crate) slowness: Option<Slowness>,
+    pub(crate) slowness: Option<SlowLogLevel>,
 }
 
 #[derive(Clone)]

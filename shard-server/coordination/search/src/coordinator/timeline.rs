@@ -15,7 +15,7 @@ use sakuin_context::NodeService;
 use sakuin_dsl::Result;
 use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::mapping::{Field, FieldKind};
-use sakuin_dsl::query::{Context, Patterns, Range};
+use sakuin_dsl::query::{AutomatonCache, Context, Range};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_plan::Plan;
 use sakuin_state::{Access, IndexOptions, Permit, State, Target};
@@ -220,7 +220,7 @@ impl Timeline {
 
     fn scope(&self, range: &Range, preference: Preference) -> Scope {
         let (Layout { targets, shards, readers, .. }, now) = (&*self.layout, now_millis());
-        let patterns = &Patterns::default();
+        let patterns = &AutomatonCache::default();
         let lower = |reader: usize| {
             let index = &targets[reader].index;
             match range.plan(&mut Context::new(index.schema().ok()?, index.name(), now, patterns)) {

@@ -14,7 +14,7 @@ pub(super) fn is_brief(IndexSearch { query, aggs, fetch, .. }: &IndexSearch) -> 
     let mut plans = query.post_filter.iter().chain([&query.plan]);
     let is_stored = |source: &SortSource| !matches!(source, SortSource::Distance { .. });
     aggs.is_none()
-        && fetch.is_plain()
+        && fetch.is_source_only()
         && query.collapse.is_none()
         && query.rescore.is_empty()
         && query.sort.iter().all(|key| key.nested.is_none() && is_stored(&key.source))

@@ -107,7 +107,7 @@ impl Handle for FetchCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> PodReply<Rendered> {
-        let is_plain = self.shards.specs.iter().all(|spec| spec.is_plain());
+        let is_plain = self.shards.specs.iter().all(|spec| spec.is_source_only());
         let size = if is_plain && self.keys.len() <= MOST_HITS { Size::Brief } else { Size::Small };
         let call = Arc::new(self);
         let job = || FetchJob {

@@ -85,7 +85,7 @@ impl Reader<'_> {
         &self,
         docs: &[DocId],
         spec: &FetchSpec,
-        mut each: impl FnMut(usize, &fetch::Stored) -> Result<()>,
+        mut each: impl FnMut(usize, &fetch::HitDocument) -> Result<()>,
     ) -> Result<()> {
         let mut memory = BlockMemory::default();
         let make_room = |bytes: usize| {
@@ -103,7 +103,8 @@ impl Reader<'_> {
         let visit = |number: usize, stored: Stored| {
             self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
             let doc = stored.doc()?;
-            let stored = fetch::Stored { id: doc.id, routing: doc.routing, source: doc.source };
+            let stored =
+                fetch::HitDocument { id: doc.id, routing: doc.routing, source: doc.source };
             each(number, &stored).map_err(Failure)
         };
         self.searcher.view().stored_many(docs, make_room, visit).map_err(|Failure(error)| error)
@@ -122,7 +123,7 @@ impl fetch::Shard for Reader<'_> {
         self.searcher.tracker()
     }
 
-    fn origin(&self) -> (u32, &str) {
+    fn shard_and_node(&self) -> (u32, &str) {
         (self.shard.key.shard.number(), self.service.context.name().as_str())
     }
 

@@ -8,7 +8,7 @@ use super::{Level, Named};
 use crate::Result;
 use crate::fetch::TopHitsFetch;
 use crate::query::{Context, Query};
-use crate::search::{BoundSearch, Target};
+use crate::search::{BoundSearch, TargetIndex};
 
 /// The state of binding one request's aggregations to one index.
 pub struct Binder<'a> {
@@ -46,7 +46,7 @@ impl Binding {
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(target: &Target<'a>, search: &'a BoundSearch, now_ms: i64) -> Self {
+    pub fn new(target: &TargetIndex<'a>, search: &'a BoundSearch, now_ms: i64) -> Self {
         let cx = Context::of(target, now_ms);
         Self { cx, search, alias_filter: target.filter, fetch: Vec::new() }
     }

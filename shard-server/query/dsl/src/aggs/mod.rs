@@ -25,7 +25,7 @@ use crate::Result;
 use crate::fetch::TopHitsFetch;
 use crate::json::Map;
 use crate::query::Parser;
-use crate::search::{BoundSearch, Target};
+use crate::search::{BoundSearch, TargetIndex};
 use bind::{Binder, Binding, RenderInfo};
 use output::AggOutput;
 use pipelines::Pipeline;
@@ -113,7 +113,12 @@ impl Aggregations {
     }
 
     /// `search` is the rest of the request, bound to the same index.
-    pub fn bind(&self, target: &Target, search: &BoundSearch, now_ms: i64) -> Result<IndexAggs> {
+    pub fn bind(
+        &self,
+        target: &TargetIndex,
+        search: &BoundSearch,
+        now_ms: i64,
+    ) -> Result<IndexAggs> {
         let mut binder = Binder::new(target, search, now_ms);
         let (aggs, render_infos) = binder.level(&self.0)?;
         Ok(IndexAggs { plan: AggsPlan { aggs }, fetch: binder.fetch, render_infos })

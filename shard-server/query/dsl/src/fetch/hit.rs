@@ -19,7 +19,7 @@ use crate::{Result, Schema};
 
 /// The stored id, routing and source of a hit's document.
 #[derive(Debug, Clone, Copy)]
-pub struct Stored<'a> {
+pub struct HitDocument<'a> {
     pub id: &'a str,
     pub routing: Option<&'a str>,
     pub source: &'a [u8],
@@ -89,7 +89,7 @@ impl<'a> HitWriter<'a> {
     }
 
     /// Appends the hit as a JSON object.
-    pub fn write(&self, hit: &Hit, stored: &Stored, out: &mut Vec<u8>) -> Result<()> {
+    pub fn write(&self, hit: &Hit, stored: &HitDocument, out: &mut Vec<u8>) -> Result<()> {
         self.write_at(hit, stored, &[], out)
     }
 
@@ -98,7 +98,7 @@ impl<'a> HitWriter<'a> {
     pub(super) fn write_at(
         &self,
         hit: &Hit,
-        stored: &Stored,
+        stored: &HitDocument,
         identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
@@ -112,7 +112,7 @@ impl<'a> HitWriter<'a> {
     fn write_members(
         &self,
         hit: &Hit,
-        stored: &Stored,
+        stored: &HitDocument,
         identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
@@ -168,7 +168,7 @@ impl<'a> HitWriter<'a> {
     fn write_metadata(
         &self,
         hit: &Hit,
-        stored: &Stored,
+        stored: &HitDocument,
         identity: &[NestedIdentity],
         out: &mut Vec<u8>,
     ) -> Result<()> {
@@ -201,7 +201,7 @@ impl<'a> HitWriter<'a> {
         Ok(())
     }
 
-    fn fields(&self, doc: DocId, stored: &Stored, paths: &SourcePaths) -> Result<Fields> {
+    fn fields(&self, doc: DocId, stored: &HitDocument, paths: &SourcePaths) -> Result<Fields> {
         let (tracker, mut fields) = (self.shard.tracker(), Fields::default());
         for fetcher in &self.stored {
             fields.append(&fetcher.name, fetcher.source_values(paths, None, tracker)?);
@@ -247,7 +247,7 @@ impl<'a> HitWriter<'a> {
 
     fn write_explanation(&self, hit: &Hit, out: &mut Vec<u8>) -> Result<()> {
         let Some(explained) = &self.spec.explain else { return Ok(()) };
-        let (number, node) = self.shard.origin();
+        let (number, node) = self.shard.shard_and_node();
         write_member(out, "_shard", &format!("[{}][{number}]", self.spec.index));
         write_member(out, "_node", node);
         write_member(out, "_explanation", &explained.of(hit, self.shard)?);

@@ -15,7 +15,7 @@ mod values;
 
 use std::borrow::Cow;
 
-pub use hit::{HitWriter, Stored};
+pub use hit::{HitDocument, HitWriter};
 pub(crate) use nested::NestedHits;
 pub use options::{FetchOptions, FetchSpec};
 use sakuin_limits::Tracker;
@@ -35,7 +35,7 @@ pub trait Shard {
     /// Tracks the memory and the work used in writing hits.
     fn tracker(&self) -> &Tracker;
     /// The shard's number and its node's name, which explanations show.
-    fn origin(&self) -> (u32, &str);
+    fn shard_and_node(&self) -> (u32, &str);
     fn numbers(&self, field: &str, doc: DocId) -> Result<Vec<u64>>;
     fn bytes(&self, field: &str, doc: DocId) -> Result<Vec<Vec<u8>>>;
     /// The nested documents at `path` inside `parent`, in order.

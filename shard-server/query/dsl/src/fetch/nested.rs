@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::raw::SourcePaths;
-use super::{FetchSpec, HitWriter, Shard, Stored};
+use super::{FetchSpec, HitDocument, HitWriter, Shard};
 use crate::json::writer::{self, start_member, write_member};
 use crate::{Error, Result, Schema};
 
@@ -128,7 +128,7 @@ impl<'a> NestedWriter<'a> {
     pub fn write(
         &self,
         parent: DocId,
-        stored: &Stored,
+        stored: &HitDocument,
         paths: &SourcePaths,
         identity: &[NestedIdentity],
         out: &mut Vec<u8>,
@@ -157,7 +157,7 @@ impl<'a> NestedWriter<'a> {
             out.extend((at > 0).then_some(b','));
             self.writer.write_at(
                 hit,
-                &Stored { source: source.get().as_bytes(), ..*stored },
+                &HitDocument { source: source.get().as_bytes(), ..*stored },
                 identity,
                 out,
             )?;

@@ -20,7 +20,7 @@ pub struct FetchOptions {
     pub seq_no_primary_term: bool,
     pub explain: bool,
     /// Whether inner hits show their total as a bare number: `rest_total_hits_as_int`.
-    pub totals_as_numbers: bool,
+    pub total_hits_as_int: bool,
     named_scores: bool,
     stored: Option<StoredFields>,
     docvalue_fields: Vec<FieldAndFormat>,
@@ -73,7 +73,7 @@ impl FetchOptions {
             version: args.boolean("version")?.unwrap_or(false),
             seq_no_primary_term: args.boolean("seq_no_primary_term")?.unwrap_or(false),
             explain: args.boolean("explain")?.unwrap_or(false),
-            totals_as_numbers: false,
+            total_hits_as_int: false,
             named_scores: args.boolean("include_named_queries_score")?.unwrap_or(false),
             stored,
             docvalue_fields: FieldAndFormat::read(args, "docvalue_fields")?,
@@ -100,7 +100,7 @@ impl FetchOptions {
                 cx.index
             )));
         }
-        if self.totals_as_numbers {
+        if self.total_hits_as_int {
             extras.inner_hits.iter_mut().for_each(NestedHits::set_total_hits_as_int);
         }
         let highlight = self.highlight.as_ref().map(|it| it.bind(cx, plan)).transpose()?;
@@ -126,7 +126,7 @@ impl FetchOptions {
 impl FetchSpec {
     /// Whether a hit is little more than a copy of its `_source`, so that the size of the response
     /// bounds the work.
-    pub fn is_plain(&self) -> bool {
+    pub fn is_source_only(&self) -> bool {
         self.source.keeps_all()
             && !self.source.is_hidden()
             && self.stored.is_none()

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::nested::{LocatedObjects, Locator};
 use super::raw::{self, SourcePaths};
-use super::{FetchSpec, HitWriter, Shard, Stored};
+use super::{FetchSpec, HitDocument, HitWriter, Shard};
 use crate::{Error, Result, Schema};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl TopHitsFetch {
         schema: &Schema,
         shard: &dyn Shard,
         hit: &Hit,
-        (root, stored): (DocId, &Stored),
+        (root, stored): (DocId, &HitDocument),
     ) -> Result<Vec<u8>> {
         let (path, mut json) = (self.path.as_deref(), Vec::new());
         let writer =
@@ -44,7 +44,7 @@ impl TopHitsFetch {
         locator.locate(0, root, &paths, &[], &mut located)?;
         let lost = || Error::internal(format!("an object at [{path}] is not in _source"));
         let (source, identity) = located.get(&hit.doc).ok_or_else(lost)?;
-        let stored = Stored { source: source.get().as_bytes(), ..*stored };
+        let stored = HitDocument { source: source.get().as_bytes(), ..*stored };
         writer.write_at(hit, &stored, identity, &mut json).map(|()| json)
     }
 }

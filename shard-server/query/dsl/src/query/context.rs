@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use super::IndexNames;
 use super::parser::too_many_clauses;
-use super::pattern::Patterns;
+use super::pattern::AutomatonCache;
 use crate::fetch::NestedHits;
 use crate::json::{self, is_pattern, matches_pattern};
 use crate::mapping::{Field, FieldKind};
-use crate::search::Target;
+use crate::search::TargetIndex;
 use crate::settings::Settings;
 use crate::{Error, Result, Schema};
 
@@ -26,7 +26,7 @@ pub struct Context<'a> {
     /// The path of the nested objects being searched, if any.
     pub(crate) nested: Option<String>,
     pub(crate) extras: FetchExtras,
-    pub(super) patterns: &'a Patterns,
+    pub(super) patterns: &'a AutomatonCache,
     clauses: usize,
 }
 
@@ -39,12 +39,17 @@ pub(crate) struct FetchExtras {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(schema: &'a Schema, index: &'a str, now_ms: i64, patterns: &'a Patterns) -> Self {
+    pub fn new(
+        schema: &'a Schema,
+        index: &'a str,
+        now_ms: i64,
+        patterns: &'a AutomatonCache,
+    ) -> Self {
         let extras = FetchExtras::default();
         Self { schema, index, names: None, now_ms, nested: None, extras, patterns, clauses: 0 }
     }
 
-    pub(crate) fn of(target: &Target<'a>, now_ms: i64) -> Self {
+    pub(crate) fn of(target: &TargetIndex<'a>, now_ms: i64) -> Self {
         Self {
             names: target.names,
             ..Self::new(target.schema, target.name, now_ms, target.patterns)

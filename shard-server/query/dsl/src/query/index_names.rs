@@ -14,13 +14,13 @@ use crate::json::{is_pattern, matches_pattern};
 /// Resolves names from the cluster's metadata, which this crate cannot see.
 pub trait IndexNames {
     /// The aliases of an index, its data stream, and that stream's aliases.
-    fn others(&self, index: &str) -> &[OtherName];
+    fn alternate_names(&self, index: &str) -> &[AlternateName];
 
     /// Resolves any date math in `name`.
     fn expand<'a>(&self, name: &'a str) -> Result<Cow<'a, str>>;
 }
 
-pub struct OtherName {
+pub struct AlternateName {
     pub name: Arc<str>,
     /// Wildcard patterns skip a hidden name, unless they start with a dot.
     pub is_hidden: bool,
@@ -46,7 +46,7 @@ impl Context<'_> {
     /// The index's own name, and then its alternate names, which are looked up only if the iterator
     /// gets that far.
     fn index_names(&self, with_hidden: bool) -> impl Iterator<Item = &str> {
-        let others = self.names.into_iter().flat_map(|names| names.others(self.index));
+        let others = self.names.into_iter().flat_map(|names| names.alternate_names(self.index));
         let others = others.filter(move |other| with_hidden || !other.is_hidden);
         std::iter::once::<&str>(self.index).chain(others.map(|other| &*other.name))
     }

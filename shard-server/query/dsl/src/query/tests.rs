@@ -12,7 +12,7 @@ use crate::json::Map;
 fn lower(query: &Value) -> Result<Plan> {
     let fields = json!({"t": {"type": "text"}, "k": {"type": "keyword"}, "d": {"type": "date"}});
     let schema = Schema::new(&Map::new(), &Map::from_iter([("properties".into(), fields)]))?;
-    Query::parse(query)?.lower(&mut Context::new(&schema, "index", 0, &Patterns::default()))
+    Query::parse(query)?.lower(&mut Context::new(&schema, "index", 0, &AutomatonCache::default()))
 }
 
 const SYNTAX: &str = r#"([-+|&!(){}\[\]^"~*?:\\/<>=,. é1a]| AND | TO |[tkd]:|\\u){0,16}"#;

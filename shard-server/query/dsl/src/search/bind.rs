@@ -6,12 +6,12 @@ use sakuin_plan::{After, DocId, ShardQuery};
 use super::sort::{SortType, parse_after};
 use super::{SearchRequest, TrackTotal};
 use crate::fetch::FetchSpec;
-use crate::query::{Context, IndexNames, Patterns, Query};
+use crate::query::{AutomatonCache, Context, IndexNames, Query};
 use crate::{Result, Schema};
 
 /// An index to search.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
+pub struct TargetIndex<'a> {
     pub name: &'a str,
     /// Resolves the index's aliases and data stream. If `None`, queries on `_index` match only
     /// `name`.
@@ -22,7 +22,7 @@ pub struct Target<'a> {
     /// From `indices_boost`; otherwise 1.
     pub boost: f32,
     /// Shared by all the indices of one request.
-    pub patterns: &'a Patterns,
+    pub patterns: &'a AutomatonCache,
 }
 
 /// A search request bound to one index.
@@ -36,7 +36,7 @@ pub struct BoundSearch {
 impl SearchRequest {
     /// Binds the request to each index, with sort values that compare across all of them. An index
     /// that cannot run the request gets its own error, and the others are unaffected.
-    pub fn bind(&self, targets: &[Target], now_ms: i64) -> Result<Vec<Result<BoundSearch>>> {
+    pub fn bind(&self, targets: &[TargetIndex], now_ms: i64) -> Result<Vec<Result<BoundSearch>>> {
         let sort_types = match self.sort.is_by_score() && self.search_after.is_none() {
             true => Vec::new(),
             false => {
@@ -48,7 +48,7 @@ impl SearchRequest {
 
     fn bind_one(
         &self,
-        target: &Target,
+        target: &TargetIndex,
         sort_types: &[SortType],
         now_ms: i64,
     ) -> Result<BoundSearch> {

@@ -99,7 +99,7 @@ impl SearchRequest {
                 ..self.for_query(query.clone())
             };
             search.track_total_hits = Some(TrackTotal::Exact);
-            search.fetch.totals_as_numbers = self.fetch.totals_as_numbers;
+            search.fetch.total_hits_as_int = self.fetch.total_hits_as_int;
             (name.unwrap_or_else(|| field.clone()), search)
         };
         inner_hits.iter().map(search).collect()

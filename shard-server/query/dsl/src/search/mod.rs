@@ -9,7 +9,7 @@ mod request;
 mod rescore;
 mod sort;
 
-pub use bind::{BoundSearch, Target};
+pub use bind::{BoundSearch, TargetIndex};
 pub(crate) use inner_hits::InnerHits;
 pub use params::Params;
 pub(crate) use params::list_param;

@@ -16,7 +16,7 @@ pub(crate) use analysis::analysis_version;
 pub use analysis::{outdated_analysis, use_latest_analysis};
 pub(crate) use catalog::MAX_DEPTH;
 use catalog::{CATALOG, Mutability};
-pub use slow_log::{SearchPhase, SlowLog, Slowness};
+pub use slow_log::{SearchPhase, SlowLog, SlowLogLevel};
 pub use typed::{Blocks, MappingLimits, Settings};
 
 use crate::json::{self, Map};

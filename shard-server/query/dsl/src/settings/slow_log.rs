@@ -13,7 +13,7 @@ pub enum SearchPhase {
 
 /// The log levels that can have a threshold, least severe first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Slowness {
+pub enum SlowLogLevel {
     Trace,
     Debug,
     Info,
@@ -22,7 +22,7 @@ pub enum Slowness {
 
 /// For each phase, the thresholds that are set.
 #[derive(Debug, Clone, Default)]
-pub struct SlowLog([Vec<(Slowness, Duration)>; 2]);
+pub struct SlowLog([Vec<(SlowLogLevel, Duration)>; 2]);
 
 impl SearchPhase {
     pub fn as_str(self) -> &'static str {
@@ -30,7 +30,7 @@ impl SearchPhase {
     }
 }
 
-impl Slowness {
+impl SlowLogLevel {
     pub fn as_str(self) -> &'static str {
         ["trace", "debug", "info", "warn"][self as usize]
     }
@@ -40,18 +40,20 @@ impl SlowLog {
     pub(super) fn new(read: impl Fn(&str) -> Result<Option<Duration>>) -> Result<Self> {
         let mut log = Self::default();
         for phase in [SearchPhase::Query, SearchPhase::Fetch] {
-            for slowness in [Slowness::Trace, Slowness::Debug, Slowness::Info, Slowness::Warn] {
-                let (part, level) = (phase.as_str(), slowness.as_str());
-                let threshold = read(&format!("search.slowlog.threshold.{part}.{level}"))?;
-                log.0[phase as usize].extend(threshold.map(|threshold| (slowness, threshold)));
+            for level in
+                [SlowLogLevel::Trace, SlowLogLevel::Debug, SlowLogLevel::Info, SlowLogLevel::Warn]
+            {
+                let (part, name) = (phase.as_str(), level.as_str());
+                let threshold = read(&format!("search.slowlog.threshold.{part}.{name}"))?;
+                log.0[phase as usize].extend(threshold.map(|threshold| (level, threshold)));
             }
         }
         Ok(log)
     }
 
     /// The most severe level whose threshold `took` reaches, if any.
-    pub fn judge(&self, phase: SearchPhase, took: Duration) -> Option<Slowness> {
+    pub fn level(&self, phase: SearchPhase, took: Duration) -> Option<SlowLogLevel> {
         let reached = self.0[phase as usize].iter().rfind(|(_, threshold)| took >= *threshold);
-        reached.map(|(slowness, _)| *slowness)
+        reached.map(|(level, _)| *level)
     }
 }

@@ -18,7 +18,7 @@ const MAX_EFFORT: usize = 128_000_000;
 
 /// Keep this as long as the plans that were made with it, because it holds the reservation for
 /// their memory.
-pub struct Patterns(Mutex<State>);
+pub struct AutomatonCache(Mutex<State>);
 
 struct State {
     known: HashMap<(Pattern, String), Result<Automaton>>,
@@ -28,7 +28,7 @@ struct State {
     exceeded_max_automata: bool,
 }
 
-impl Default for Patterns {
+impl Default for AutomatonCache {
     fn default() -> Self {
         Self(Mutex::new(State {
             known: HashMap::default(),
@@ -40,7 +40,7 @@ impl Default for Patterns {
     }
 }
 
-impl Patterns {
+impl AutomatonCache {
     pub(in crate::query) fn automaton(&self, pattern: Pattern, text: &str) -> Result<Automaton> {
         let state = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (pattern, text.to_owned());

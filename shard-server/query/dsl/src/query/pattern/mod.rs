@@ -9,7 +9,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use automaton_cache::Patterns;
+pub use automaton_cache::AutomatonCache;
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
 use language::{ANY_STRING, Compiler, Language};
 pub use rewrite::Rewrite;

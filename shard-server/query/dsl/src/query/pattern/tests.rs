@@ -3,7 +3,7 @@
 use super::*;
 
 fn regexp(text: &str) -> Result<Automaton> {
-    Patterns::default().automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
+    AutomatonCache::default().automaton(Pattern::new(Syntax::Regexp(Operators::ALL)), text)
 }
 
 #[test]
@@ -54,18 +54,18 @@ fn malformed_and_oversized_expressions_are_refused() {
 #[test]
 fn operators_that_are_switched_off_and_wildcards_leave_the_rest_as_text() {
     let plain = Pattern::new(Syntax::Regexp(Operators::parse("NONE").unwrap()));
-    assert!(Patterns::default().automaton(plain, "~a&b").unwrap().matches(b"~a&b"));
+    assert!(AutomatonCache::default().automaton(plain, "~a&b").unwrap().matches(b"~a&b"));
     let wildcard = Pattern { ignore_case: true, ..Pattern::new(Syntax::Wildcard) };
-    let automaton = Patterns::default().automaton(wildcard, "a.\\*?**").unwrap();
+    let automaton = AutomatonCache::default().automaton(wildcard, "a.\\*?**").unwrap();
     assert_eq!([&b"A.*bcd"[..], b"ab*c"].map(|it| automaton.matches(it)), [true, false]);
 }
 
 #[test]
 fn the_most_wildcards_fit_the_effort_and_a_huge_one_is_refused_unread() {
-    let (patterns, wildcard) = (Patterns::default(), Pattern::new(Syntax::Wildcard));
+    let (patterns, wildcard) = (AutomatonCache::default(), Pattern::new(Syntax::Wildcard));
     let compile = |n| patterns.automaton(wildcard, &format!("*host-{n}.example.com*"));
     assert!((0..1024).all(|n| compile(n).is_ok()));
     assert!(compile(1024).unwrap_err().reason().contains("at most [1024]"));
-    let huge = Patterns::default().automaton(wildcard, &"?".repeat(1 << 20));
+    let huge = AutomatonCache::default().automaton(wildcard, &"?".repeat(1 << 20));
     assert!(huge.unwrap_err().reason().contains("too much effort"));
 }
