@@ -1,13 +1,13 @@
 //! Indexing, updating, deleting and getting documents by id: routes each to its shard's primary,
 //! which parses it, checks its version and logs it.
 
+mod data_stream;
 mod format;
 mod get;
-mod identity;
+mod idempotency;
 mod operation;
 mod primary;
 mod stats;
-mod stream;
 mod write;
 
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 pub use self::format::DOCUMENT_FORMAT;
 pub use self::get::{Fetched, Found, Get, GetOptions};
-use self::identity::{Ids, Tickets};
+use self::idempotency::{Ids, Tickets};
 pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
 pub use self::primary::{Legacy, is_log_entry};
 pub use self::write::WriteOptions;

@@ -17,9 +17,9 @@ use sakuin_stats::ActiveCopies;
 use tokio::task::coop::consume_budget;
 
 use crate::DocumentService;
+use crate::data_stream::check_stream_rules;
 use crate::operation::{Action, Copies, Operation, Outcome};
 use crate::primary::{BatchReply, ShardBatch, ShardOperation};
-use crate::stream::check_stream_rules;
 
 /// A primary holds a whole batch in parsed form, so a shard's share of a bulk goes in pieces.
 const BATCH_BYTES: usize = 1 << 20;

@@ -13,9 +13,9 @@ use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
 use crate::coordinator::{Names, Phase, Scope, Shard, Weight, bind, resolve_lookups, scatter};
+use crate::data_node::{answered, engine_error};
+use crate::merge::Place;
 use crate::messages::{PodReply, ShardError, Shards};
-use crate::pod::{answered, engine_error};
-use crate::select::Place;
 use crate::{Preference, SearchService, now_millis};
 
 #[derive(Serialize, Deserialize)]

@@ -8,11 +8,11 @@
 
 mod coordinator;
 mod cursor;
+mod data_node;
 mod describe;
 mod explain;
+mod merge;
 mod messages;
-mod pod;
-mod select;
 mod slow_log;
 
 use std::sync::Arc;
@@ -37,9 +37,9 @@ pub struct SearchState {
     ranking: coordinator::Ranking,
     renewals: cursor::Renewals,
     pins: cursor::Pins,
-    memory: pod::Memory,
-    cache: pod::Cache,
-    spans: pod::SpanTables,
+    memory: data_node::Memory,
+    cache: data_node::Cache,
+    spans: data_node::SpanTables,
     timelines: coordinator::Timelines,
 }
 
@@ -49,7 +49,7 @@ impl SearchState {
             ranking: Default::default(),
             renewals: Default::default(),
             pins: Default::default(),
-            memory: pod::Memory::new(paging_memory),
+            memory: data_node::Memory::new(paging_memory),
             cache: Default::default(),
             spans: Default::default(),
             timelines: Default::default(),
@@ -118,7 +118,7 @@ impl AnswersCalls for SearchService {
         visitor.visit::<messages::StatisticsCall>();
         visitor.visit::<messages::QueryCall>();
         visitor.visit::<messages::FetchCall>();
-        visitor.visit::<pod::SpansCall>();
+        visitor.visit::<data_node::SpansCall>();
         visitor.visit::<explain::ExplainCall>();
         cursor::visit_calls(visitor);
     }

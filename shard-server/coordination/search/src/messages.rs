@@ -18,7 +18,7 @@ use sakuin_transport::{Call, shared_bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::CursorId;
-use crate::select::{Key, Order, Place};
+use crate::merge::{Key, Order, Place};
 
 /// From this depth, a second round costs less than sending every key before the page.
 const DEEP_FROM: usize = 1_000;

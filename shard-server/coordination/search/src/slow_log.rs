@@ -8,8 +8,8 @@ use sakuin_state::Index;
 use sakuin_transport::RequestId;
 
 use crate::coordinator::Scope;
+use crate::merge::Place;
 use crate::messages::{ShardRef, ShardReport, Source};
-use crate::select::Place;
 use crate::{SearchResponse, SearchService};
 
 const TARGET: &str = "sakuin::slow";

@@ -1,10 +1,10 @@
 //! What a primary does with a batch: parse, decide, log, and then index.
 
-mod decide;
-mod entry;
-mod indexer;
-mod inherit;
-mod partial;
+mod batch_parser;
+mod catch_up;
+mod log_entry;
+mod partial_update;
+mod resolve;
 #[cfg(test)]
 mod tests;
 
@@ -22,12 +22,12 @@ use sakuin_stats::ActiveCopies;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use self::decide::Decider;
-use self::entry::LogEntry;
-pub(crate) use self::entry::Replayer;
-pub use self::entry::is_log_entry;
-use self::indexer::Indexer;
-pub use self::inherit::Legacy;
+use self::batch_parser::Indexer;
+pub use self::catch_up::Legacy;
+use self::log_entry::LogEntry;
+pub(crate) use self::log_entry::Replayer;
+pub use self::log_entry::is_log_entry;
+use self::resolve::Decider;
 use crate::DocumentService;
 use crate::operation::{Action, Condition, Copies, Written};
 use crate::stats::count_writes;
@@ -219,7 +219,7 @@ impl ShardBatch {
         // logged, so that a late repeat of the batch cannot be applied once the block is lifted.
         if let Err(refusal) = context.check_takes_writes() {
             let results = vec![Err(refusal); self.operations.len()];
-            let payload = entry::encode(context, &turn, self.ticket, &results, &[])?;
+            let payload = log_entry::encode(context, &turn, self.ticket, &results, &[])?;
             let position = propose(payload.clone())?;
             LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
             return Ok(Step::Logged(results));
@@ -232,7 +232,7 @@ impl ShardBatch {
             return Ok(Step::NeedsMapping(update));
         }
 
-        let payload = entry::encode(context, &turn, self.ticket, &results, &changes)?;
+        let payload = log_entry::encode(context, &turn, self.ticket, &results, &changes)?;
         let position = propose(payload.clone())?;
         let mut docs = changes.into_iter().filter_map(|change| change.document);
         LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, doc| {

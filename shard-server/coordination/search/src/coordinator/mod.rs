@@ -1,29 +1,31 @@
 //! The node that takes a search: it binds the request once, asks pods, and merges their answers.
 
+mod aliases;
+mod can_match;
 mod collapse;
-mod fetch;
-mod names;
+mod fan_out;
+mod fetch_phase;
 mod preference;
 mod prepare;
 mod profile;
-mod query;
-mod ranking;
-mod ration;
+mod query_phase;
+mod replica_selection;
 mod response;
 mod run;
-mod scatter;
 mod scope;
-mod timeline;
+mod shard_limit;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use aliases::Names;
 use bytes::Bytes;
-pub(crate) use names::Names;
+pub(crate) use can_match::Timelines;
+pub(crate) use fan_out::{Phase, scatter};
 pub use preference::Preference;
 pub(crate) use prepare::{Prepared, Program, bind, resolve_lookups};
-pub(crate) use query::Failures;
-pub(crate) use ranking::{Ranking, Weight};
+pub(crate) use query_phase::Failures;
+pub(crate) use replica_selection::{Ranking, Weight};
 pub use response::{SearchResponse, ShardFailure, ShardsSummary};
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
@@ -31,12 +33,10 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_state::{Access, IndexOptions};
-pub(crate) use scatter::{Phase, scatter};
 pub(crate) use scope::{Scope, Shard};
-pub(crate) use timeline::Timelines;
 
+use crate::data_node::admit_search;
 use crate::describe::describe;
-use crate::pod::admit_search;
 use crate::slow_log::log_search;
 use crate::{SearchService, cursor};
 

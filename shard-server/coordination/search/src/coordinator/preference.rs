@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use sakuin_cluster::{PodName, ShardId};
 use sakuin_dsl::{Error, Result, json};
 
-use super::ranking::Pods;
+use super::replica_selection::Pods;
 
 #[derive(Clone, Debug, Default)]
 pub struct Preference {

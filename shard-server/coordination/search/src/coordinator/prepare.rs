@@ -14,11 +14,11 @@ use sakuin_plan::{Plan, SortSource};
 use sakuin_state::{Index, IndexOptions, Target};
 use serde::{Deserialize, Serialize};
 
-use super::query::{Failures, share_statistics};
+use super::query_phase::{Failures, share_statistics};
 use super::{Names, Scope, SearchOptions};
+use crate::data_node::is_bounded_in_time;
+use crate::merge::{Order, Place};
 use crate::messages::{IndexSearch, Rules, ShardError};
-use crate::pod::is_bounded_in_time;
-use crate::select::{Order, Place};
 use crate::{SearchService, now_millis};
 
 /// The most hits in one page, whatever `index.max_result_window` allows.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::scope::Scope;
+use crate::merge::Place;
 use crate::messages::{ShardReport, Source};
-use crate::select::Place;
 
 #[derive(Serialize)]
 pub struct Profile {

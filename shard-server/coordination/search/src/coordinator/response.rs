@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::profile::Profile;
 use super::{Failures, Scope};
-use crate::select::Key;
+use crate::merge::Key;
 
 #[derive(Default)]
 pub struct SearchResponse {

@@ -11,8 +11,8 @@ use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::{self, Reservation, Stage};
 use sakuin_plan::Total;
 
-use super::fetch::Page;
-use super::query::{Found, query};
+use super::fetch_phase::Page;
+use super::query_phase::{Found, query};
 use super::{Failures, Prepared, SearchResponse, ShardsSummary};
 use crate::SearchService;
 use crate::cursor::{CursorKind, Lease};

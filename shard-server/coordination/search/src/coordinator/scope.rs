@@ -11,10 +11,10 @@ use sakuin_state::Target;
 
 use super::Preference;
 use super::profile::Trace;
-use super::ranking::Pods;
+use super::replica_selection::Pods;
 use crate::cursor::CursorId;
+use crate::merge::Place;
 use crate::messages::{ShardRef, Shards};
-use crate::select::Place;
 use crate::{SearchService, is_up};
 
 #[derive(Clone, Default)]

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::coordinator::{Scope, Shard};
-use crate::select::Key;
+use crate::merge::Key;
 
 const FORMAT_VERSION: u8 = 1;
 

@@ -14,8 +14,8 @@ use super::id::{Cursor, CursorId, CursorKind};
 use super::pins::{PinCall, ReleaseCall};
 use super::{CALL_TIMEOUT, ask_all, check_keep_alive};
 use crate::coordinator::{Failures, Program, Scope};
+use crate::merge::Place;
 use crate::messages::{Recourse, ShardError};
-use crate::select::Place;
 use crate::{SearchService, is_up};
 
 /// Copies get a new list moments apart, so a shard whose copies disagree is tried again.

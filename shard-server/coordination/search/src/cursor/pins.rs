@@ -17,8 +17,8 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use super::id::{CursorId, CursorKind, Progress};
 use super::pit::OpenPointInTime;
 use crate::coordinator::Program;
+use crate::data_node::{Listed, open_list};
 use crate::messages::ShardError;
-use crate::pod::{Listed, open_list};
 use crate::{SearchService, now_millis};
 
 /// A cursor in use is renewed this often at most, and so lives this much longer than was asked.

@@ -11,13 +11,13 @@ use sakuin_limits::memory::{self, Reservation};
 use sakuin_plan::Hit;
 use sakuin_transport::Handle;
 
-use super::brevity::MOST_HITS;
-use super::lanes::{self, Size, Step, Work};
-use super::reader::Reader;
+use super::hit_reader::Reader;
+use super::inline_eligibility::MOST_HITS;
+use super::scheduler::{self, Size, Step, Work};
 use super::{Listed, answered};
 use crate::SearchService;
+use crate::merge::{Key, Place};
 use crate::messages::{FetchCall, PodReply, Rendered, Rules, ShardError, ShardRef};
-use crate::select::{Key, Place};
 use crate::slow_log::log_shards;
 
 /// A reply stops growing at about this size, and the coordinator asks for the rest later.
@@ -115,7 +115,7 @@ impl Handle for FetchCall {
             call: Arc::clone(&call),
             control: Control::new(None),
         };
-        let (rendered, failures) = lanes::run(service.context.pools(), size, job).await?;
+        let (rendered, failures) = scheduler::run(service.context.pools(), size, job).await?;
         log_shards(
             &service,
             &call.shards.shards,

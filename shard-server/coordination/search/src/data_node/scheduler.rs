@@ -15,7 +15,7 @@ use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_pools::{Pool, Pools};
 
-use super::meter::Meter;
+use super::cpu_meter::Meter;
 
 /// A worker starts no step after so long, and gives one up after as long again.
 const INLINE_FOR: Duration = Duration::from_millis(1);

@@ -8,8 +8,8 @@ use sakuin_engine::segment::Versioning;
 use sakuin_engine::shard::{Latest, Turn};
 use sakuin_plan::IndexedDoc;
 
-use super::indexer::Indexer;
-use super::{Context, ShardOperation, partial};
+use super::batch_parser::Indexer;
+use super::{Context, ShardOperation, partial_update};
 use crate::operation::{Action, Condition, Effect, Update, Written};
 use crate::{blame, version_conflict};
 
@@ -120,7 +120,7 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
             }
             Some((current, Latest { versioning, .. })) => {
                 next_version(operation, latest).map_err(|error| self.blame(error))?;
-                match partial::merge(&current, &update.partial)? {
+                match partial_update::merge(&current, &update.partial)? {
                     Some(merged) => merged.into(),
                     None if update.detect_noop => {
                         let source = update.return_source.then_some(current);

@@ -14,7 +14,7 @@ use sakuin_plan::IndexedDoc;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Context;
-use super::decide::Change;
+use super::resolve::Change;
 use crate::Written;
 
 /// The first byte of a payload.

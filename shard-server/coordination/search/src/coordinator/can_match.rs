@@ -21,7 +21,7 @@ use sakuin_plan::Plan;
 use sakuin_state::{Access, IndexOptions, Permit, State, Target};
 
 use super::{Preference, Scope, SearchOptions, Selection};
-use crate::pod::{Span, Spans, SpansCall};
+use crate::data_node::{Span, Spans, SpansCall};
 use crate::{SearchService, is_up, now_millis};
 
 /// With fewer, it is cheaper to let the pods skip their own shards.

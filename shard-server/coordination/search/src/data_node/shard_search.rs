@@ -8,13 +8,13 @@ use sakuin_engine::aggs::AggCollector;
 use sakuin_engine::search::{Collector, Control, SearchError, Searcher, ShardHits};
 use sakuin_plan::{Hit, ShardQuery, SortSource, Total};
 
-use super::cache::CacheKey;
-use super::reader::Reader;
-use super::skip::can_match;
+use super::can_match::can_match;
+use super::hit_reader::Reader;
+use super::request_cache::CacheKey;
 use super::{Listed, engine_error};
 use crate::SearchService;
+use crate::merge::{Key, Place, Ranked};
 use crate::messages::{IndexSearch, Rules, ShardRef, ShardReport, Source, Summary};
-use crate::select::{Key, Place, Ranked};
 
 /// One shard's best hits.
 pub(super) struct HitList {

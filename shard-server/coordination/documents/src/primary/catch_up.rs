@@ -8,7 +8,7 @@ use sakuin_cluster::{HashRange, Routing, ShardId};
 use sakuin_engine::shard::Writer;
 use sakuin_host::{HostError, Propose};
 
-use super::entry::{LogEntry, LoggedWrite, Replayer};
+use super::log_entry::{LogEntry, LoggedWrite, Replayer};
 
 /// Some of a source's entries, on their way to an heir.
 pub struct Legacy {

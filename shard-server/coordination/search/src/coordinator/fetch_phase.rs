@@ -9,14 +9,14 @@ use sakuin_dsl::Error;
 use sakuin_dsl::settings::SearchPhase;
 use sakuin_plan::DocId;
 
+use super::fan_out::{Phase, scatter};
 use super::prepare::Program;
-use super::query::Failures;
-use super::ranking::Weight;
-use super::scatter::{Phase, scatter};
+use super::query_phase::Failures;
+use super::replica_selection::Weight;
 use super::scope::Scope;
 use crate::SearchService;
+use crate::merge::{Key, Place};
 use crate::messages::{FetchCall, Rendered};
-use crate::select::{Key, Place};
 
 /// The most hits that are fetched at once. A longer page is sent while the rest is fetched.
 pub(super) const BATCH: usize = 1_000;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use sakuin_plan::{Plan, SortSource};
 
 use super::{Program, Scope};
+use crate::merge::Key;
 use crate::messages::IndexSearch;
-use crate::select::Key;
 
 /// The margin over an even share, in standard deviations.
 const DEVIATIONS: usize = 5;

@@ -12,11 +12,11 @@ use sakuin_dsl::Error;
 use sakuin_transport::Handle;
 use serde::Serialize;
 
-use super::ranking::{Flight, Pods, Weight};
+use super::replica_selection::{Flight, Pods, Weight};
 use super::scope::Scope;
 use crate::SearchService;
+use crate::merge::Place;
 use crate::messages::{PodReply, Recourse, ShardError};
-use crate::select::Place;
 
 /// The longest that any phase may take.
 const MAX_CALL_TIME: Duration = Duration::from_secs(15 * 60);

@@ -1,24 +1,25 @@
 //! A pod's part in a search: it searches its own shards, merges them, and renders their hits.
 
-mod brevity;
-mod cache;
-mod fetch;
-mod frontier;
-mod lanes;
-mod memory;
-mod meter;
-mod query;
-mod reader;
-mod shard;
-mod skip;
-mod spans;
-mod statistics;
+mod can_match;
+mod cpu_meter;
+mod dfs_phase;
+mod fetch_phase;
+mod field_bounds;
+mod hit_reader;
+mod inline_eligibility;
+mod paging_memory;
+mod query_phase;
+mod request_cache;
+mod scheduler;
+mod shard_search;
+mod sort_pruning;
 
 use std::sync::Arc;
 
-pub(crate) use cache::Cache;
-pub(crate) use lanes::admit_search;
-pub(crate) use memory::Memory;
+pub(crate) use can_match::is_bounded_in_time;
+pub(crate) use field_bounds::{Span, SpanTables, Spans, SpansCall};
+pub(crate) use paging_memory::Memory;
+pub(crate) use request_cache::Cache;
 use sakuin_cluster::ShardKey;
 use sakuin_context::host_error;
 use sakuin_dsl::Error;
@@ -26,12 +27,11 @@ use sakuin_engine::search::SearchError;
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::ListId;
 use sakuin_host::HostError;
-pub(crate) use skip::is_bounded_in_time;
-pub(crate) use spans::{Span, SpanTables, Spans, SpansCall};
+pub(crate) use scheduler::admit_search;
 
 use crate::SearchService;
+use crate::merge::Place;
 use crate::messages::{Answered, Recourse, ShardError, ShardRef, Shards};
-use crate::select::Place;
 
 /// An open segment list. Holding it keeps its files.
 #[derive(Clone)]

@@ -8,16 +8,16 @@ use sakuin_dsl::settings::SearchPhase;
 use sakuin_limits::memory::Shortage;
 use sakuin_plan::Statistics;
 
-use super::fetch::{BATCH, Page};
+use super::fan_out::{Phase, scatter};
+use super::fetch_phase::{BATCH, Page};
 use super::prepare::Program;
-use super::ranking::Weight;
-use super::scatter::{Phase, scatter};
+use super::replica_selection::Weight;
 use super::scope::Scope;
 use crate::SearchService;
+use crate::merge::{Bracket, Key, Place, Sampling, cut};
 use crate::messages::{
     KeysKind, QueryAnswer, QueryCall, Round, ShardError, Source, StatisticsCall, Summary,
 };
-use crate::select::{Bracket, Key, Place, Sampling, cut};
 use crate::slow_log::query_times;
 
 /// Sending a pod more keys than this costs more than the round trip that they save.

@@ -4,10 +4,10 @@ use parking_lot::Mutex;
 use sakuin_plan::SortValue;
 
 use super::Listed;
-use super::shard::Outcome;
-use super::skip::best_possible;
+use super::can_match::best_possible;
+use super::shard_search::Outcome;
+use crate::merge::Ranked;
 use crate::messages::{IndexSearch, QueryCall, Round};
-use crate::select::Ranked;
 
 /// Deeper pages would spend more on keeping track than they would save.
 const MAX_HITS: usize = 1_000;

@@ -1,6 +1,6 @@
 //! Choosing a page from several sorted lists of hits. Pure: pods and the coordinator both use it.
 
-mod bracket;
+mod deep_paging;
 #[cfg(test)]
 mod tests;
 
@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-pub(crate) use bracket::{Bracket, Sampling};
+pub(crate) use deep_paging::{Bracket, Sampling};
 use sakuin_plan::{After, DocId, Hit, SortKey};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;

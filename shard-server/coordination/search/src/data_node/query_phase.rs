@@ -10,19 +10,19 @@ use sakuin_engine::search::Control;
 use sakuin_transport::Handle;
 use tokio::runtime;
 
-use super::brevity::{MOST_HITS, is_brief};
-use super::fetch::Renderer;
-use super::frontier::Frontier;
-use super::lanes::{self, Size, Step, Work};
-use super::memory::{Kept, Reservation};
-use super::shard::{HitList, ShardSearch, ranking_bytes};
+use super::fetch_phase::Renderer;
+use super::inline_eligibility::{MOST_HITS, is_brief};
+use super::paging_memory::{Kept, Reservation};
+use super::scheduler::{self, Size, Step, Work};
+use super::shard_search::{HitList, ShardSearch, ranking_bytes};
+use super::sort_pruning::Frontier;
 use super::{Listed, answered};
 use crate::SearchService;
+use crate::merge::{Key, Place, Ranked, Sampling, cut};
 use crate::messages::{
     Answered, IndexSearch, KeysKind, PodReply, QueryAnswer, QueryCall, Rendered, Round, ShardError,
     ShardRef,
 };
-use crate::select::{Key, Place, Ranked, Sampling, cut};
 use crate::slow_log::{log_shards, query_times};
 
 /// Ranking more hits than this is worth several threads, and counts toward the memory budget.
@@ -46,7 +46,7 @@ impl Handle for QueryCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> PodReply<QueryAnswer> {
-        lanes::admit_query(service.context.pools())?;
+        scheduler::admit_query(service.context.pools())?;
         let specs = || self.shards.specs.iter();
         let size = if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS)
         {
@@ -63,7 +63,7 @@ impl Handle for QueryCall {
             frontier: OnceLock::new(),
             found: Mutex::default(),
         };
-        let reply = lanes::run(service.context.pools(), size, job).await?;
+        let reply = scheduler::run(service.context.pools(), size, job).await?;
         let (shards, answer) = (&task.call.shards.shards, &reply.answer);
         log_shards(&service, shards, SearchPhase::Query, query_times(&answer.shards));
         log_shards(&service, shards, SearchPhase::Fetch, answer.rendered.nanos.iter().copied());

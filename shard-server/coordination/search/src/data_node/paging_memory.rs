@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::{self, Stage};
 
-use super::shard::HitList;
+use super::shard_search::HitList;
 
 /// A second round that comes later than this searches again.
 const KEEP_FOR: Duration = Duration::from_secs(5);

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use sakuin_cluster::PodName;
 use smallvec::SmallVec;
 
-use crate::select::Place;
+use crate::merge::Place;
 
 /// A pod that has not been asked for so long gets the benefit of the doubt.
 const STALE_AFTER: Duration = Duration::from_secs(1);
