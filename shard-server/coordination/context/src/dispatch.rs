@@ -1,4 +1,4 @@
-//! Takes work to primaries, one call per pod, and holds and retries it through a failover.
+//! Sends requests to shards' primaries, in one call per pod, and retries them through a failover.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,22 +19,22 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::{NodeService, host_error};
 
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(2), Duration::from_millis(200));
-/// How long a live pod has to answer once one of its shards has a new primary. Without it, each of
-/// a run of handovers would have the work for all the pod's other shards sent again.
-const DEPOSED_GRACE: Duration = Duration::from_secs(1);
+/// How long a live pod still has to reply after one of its shards gets a new primary. Without it,
+/// each handoff in a series would resend the requests for all the pod's other shards.
+const OLD_PRIMARY_GRACE: Duration = Duration::from_secs(1);
 
-/// Work for the primary of one shard. Doing it twice must come to the same as doing it once.
-pub trait PrimaryWork: Serialize + DeserializeOwned + Send + Sync + 'static {
+/// A request to the primary of one shard. It must be idempotent, since it may be sent again.
+pub trait PrimaryRequest: Serialize + DeserializeOwned + Send + Sync + 'static {
     const NAME: &'static str;
-    /// The service that sends it, and that runs it on the primary's service.
+    /// The service that sends the request, and that runs it on the primary's node.
     type Service: NodeService;
     type Output: Serialize + DeserializeOwned + Send + 'static;
 
-    fn address(&self) -> &Address;
+    fn locator(&self) -> &ShardLocator;
 
-    /// Refuses the work on the coordinator. Never asked once an attempt may have taken effect, since
-    /// only the primary can tell what came of that.
-    fn permit(&self, _: &Index) -> Result<()> {
+    /// Lets the coordinator reject the request before sending it. Not called once an attempt may
+    /// have taken effect, since only the primary knows that attempt's outcome.
+    fn check_allowed(&self, _: &Index) -> Result<()> {
         Ok(())
     }
 
@@ -52,21 +52,22 @@ pub trait PrimaryWork: Serialize + DeserializeOwned + Send + Sync + 'static {
         self: Arc<Self>,
         service: &Arc<Self::Service>,
         index: Arc<Index>,
-    ) -> impl Future<Output = Result<Self::Output, Failure>> + Send;
+    ) -> impl Future<Output = Result<Self::Output, AttemptError>> + Send;
 }
 
-/// A shard, and what its sender knew of the index.
+/// Identifies a shard, with the versions of the index's routing and definition that the sender saw.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Address {
+pub struct ShardLocator {
     pub shard: ShardKey,
     index_name: Arc<str>,
     routing_epoch: u64,
-    /// One of the shard's slots, which leads to a shard that has replaced it.
+    /// One of the shard's hash slots. After a reshard, it identifies a shard that replaced this
+    /// one.
     slot: u32,
     definition_version: u64,
 }
 
-impl Address {
+impl ShardLocator {
     pub fn new(index: &Index, shard: sakuin_cluster::ShardId) -> Self {
         Self {
             shard: index.meta.key(shard),
@@ -77,214 +78,224 @@ impl Address {
         }
     }
 
-    /// The index as it is now, and a shard that has this one's receipts.
-    pub fn successor<'a>(&self, state: &'a State) -> Result<(&'a Index, Self)> {
+    /// The current index, and the shard that now holds this shard's stored outcomes: itself, or a
+    /// target shard after a reshard.
+    pub fn current_shard<'a>(&self, state: &'a State) -> Result<(&'a Index, Self)> {
         let index = state.index_by_uuid(&self.shard.index);
         let index = index.ok_or_else(|| Error::index_not_found(&self.index_name))?;
-        let heir = Self::new(index, index.meta.table.at_slot(self.slot).id);
-        Ok((index, Self { slot: self.slot, ..heir }))
+        let current = Self::new(index, index.meta.table.at_slot(self.slot).id);
+        Ok((index, Self { slot: self.slot, ..current }))
     }
 
     pub fn unavailable(&self, why: impl std::fmt::Display) -> Error {
         Error::unavailable_shards(format!("[{}][{}] {why}", self.index_name, self.shard.shard))
     }
 
-    /// The index, if this node knows as much of it as the sender did.
-    fn index(&self, state: &State) -> Result<Arc<Index>, Failure> {
+    /// The index, if this node has the sender's routing and a definition at least as new.
+    fn index(&self, state: &State) -> Result<Arc<Index>, AttemptError> {
         let index = state.index_by_uuid(&self.shard.index).filter(|index| {
             index.meta.table.routing.epoch == self.routing_epoch
                 && index.meta.definition.version >= self.definition_version
         });
-        let behind = || Failure::Passing(self.unavailable("the primary's node is not up to date"));
+        let behind =
+            || AttemptError::Transient(self.unavailable("the primary's node is not up to date"));
         index.cloned().ok_or_else(behind)
     }
 
     fn primary<'a>(
         &self,
         state: &'a State,
-        permit: impl FnOnce(&Index) -> Result<()>,
-    ) -> Result<(&'a PodName, Term), Failure> {
+        check_allowed: impl FnOnce(&Index) -> Result<()>,
+    ) -> Result<(&'a PodName, Term), AttemptError> {
         let index = state.index_by_uuid(&self.shard.index);
         let index = index.ok_or_else(|| Error::index_not_found(&self.index_name))?;
-        permit(index)?;
+        check_allowed(index)?;
         if index.meta.table.routing.epoch > self.routing_epoch {
-            return Err(Failure::Replaced);
+            return Err(AttemptError::Replaced);
         }
         let shard = index.meta.table.get(self.shard.shard);
         let primary = shard.and_then(|shard| Some((shard.primary_pod()?, shard.term)));
-        primary.ok_or_else(|| Failure::Passing(self.unavailable("primary shard is not active")))
+        primary
+            .ok_or_else(|| AttemptError::Transient(self.unavailable("primary shard is not active")))
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Failure {
+pub enum AttemptError {
     /// Another attempt may succeed. This one had no effect.
-    Passing(Error),
+    Transient(Error),
     /// Another attempt may succeed. This one may have taken effect.
     InDoubt(Error),
     Final(Error),
-    /// The index has new shards. An earlier attempt may have taken effect on the old one.
+    /// The index was resharded. An earlier attempt may have taken effect on the source shard.
     Replaced,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for AttemptError {
     fn from(error: Error) -> Self {
         Self::Final(error)
     }
 }
 
-impl From<HostError> for Failure {
+impl From<HostError> for AttemptError {
     fn from(error: HostError) -> Self {
         match error {
             _ if !error.is_retryable() => Self::Final(host_error(error)),
             HostError::AfterLogging(_) => Self::InDoubt(host_error(error)),
-            _ => Self::Passing(host_error(error)),
+            _ => Self::Transient(host_error(error)),
         }
     }
 }
 
-/// All the work for one pod.
+/// The call that carries all the requests for one pod's primaries.
 #[derive(Serialize, Deserialize)]
-pub struct ToPrimaries<W>(Vec<Arc<W>>);
+pub struct ToPrimaries<R>(Vec<Arc<R>>);
 
-impl<W: PrimaryWork> Call for ToPrimaries<W> {
-    const NAME: &'static str = W::NAME;
-    type Reply = Vec<Result<W::Output, Failure>>;
+impl<R: PrimaryRequest> Call for ToPrimaries<R> {
+    const NAME: &'static str = R::NAME;
+    type Reply = Vec<Result<R::Output, AttemptError>>;
 }
 
-impl<W: PrimaryWork> Handle for ToPrimaries<W> {
-    type Service = W::Service;
+impl<R: PrimaryRequest> Handle for ToPrimaries<R> {
+    type Service = R::Service;
 
-    async fn handle(self, service: Arc<W::Service>) -> Self::Reply {
+    async fn handle(self, service: Arc<R::Service>) -> Self::Reply {
         let service = &service;
-        let each = self.0.into_iter().map(|work| async move {
-            let index = work.address().index(&service.context().state())?;
-            work.run(service, index).await
+        let each = self.0.into_iter().map(|request| async move {
+            let index = request.locator().index(&service.context().state())?;
+            request.run(service, index).await
         });
         join_all(each).await
     }
 }
 
-/// How long to keep at it.
+/// The time limits of [`send_to_primaries`].
 #[derive(Clone, Copy)]
-pub struct Patience {
-    /// For a primary to appear.
+pub struct Timeouts {
+    /// How long to keep retrying, as while a shard has no primary.
     pub retry: Duration,
-    /// For one to answer.
+    /// How long to wait for the reply to one attempt.
     pub reply: Duration,
 }
 
-/// The outcome of each piece of work, in order. `None` where the shard has been replaced.
-pub async fn deliver<W: PrimaryWork>(
-    service: &Arc<W::Service>,
-    work: &[Arc<W>],
-    patience: Patience,
-) -> Vec<Option<Result<W::Output>>> {
-    let deadline = Instant::now() + patience.retry;
-    let mut pending: Vec<usize> = (0..work.len()).collect();
-    let mut settled = Vec::with_capacity(work.len());
-    let mut in_doubt = vec![false; work.len()];
+/// Sends each request to its primary, and returns the outcomes in order. An outcome is `None` if a
+/// reshard has replaced the shard.
+pub async fn send_to_primaries<R: PrimaryRequest>(
+    service: &Arc<R::Service>,
+    requests: &[Arc<R>],
+    timeouts: Timeouts,
+) -> Vec<Option<Result<R::Output>>> {
+    let deadline = Instant::now() + timeouts.retry;
+    let mut pending: Vec<usize> = (0..requests.len()).collect();
+    let mut finished = Vec::with_capacity(requests.len());
+    let mut in_doubt = vec![false; requests.len()];
     let mut backoff = RETRY_BACKOFF;
     loop {
         let mut changes = service.context().watch_state();
         changes.mark_unchanged();
         let due = std::mem::take(&mut pending);
-        let outcomes = attempt(service, work, due, &in_doubt, patience.reply, deadline).await;
+        let outcomes = attempt(service, requests, due, &in_doubt, timeouts.reply, deadline).await;
         let in_time = Instant::now() < deadline;
         for (at, outcome) in outcomes {
-            in_doubt[at] |= work[at].is_write() && matches!(outcome, Err(Failure::InDoubt(_)));
+            in_doubt[at] |=
+                requests[at].is_write() && matches!(outcome, Err(AttemptError::InDoubt(_)));
             match outcome {
-                Ok(output) => settled.push((at, Some(Ok(output)))),
-                Err(Failure::Replaced) => settled.push((at, None)),
-                Err(Failure::Passing(_) | Failure::InDoubt(_)) if in_time => pending.push(at),
-                Err(Failure::Final(error)) if in_doubt[at] => {
+                Ok(output) => finished.push((at, Some(Ok(output)))),
+                Err(AttemptError::Replaced) => finished.push((at, None)),
+                Err(AttemptError::Transient(_) | AttemptError::InDoubt(_)) if in_time => {
+                    pending.push(at)
+                }
+                Err(AttemptError::Final(error)) if in_doubt[at] => {
                     if in_time && error.status() == 429 {
                         pending.push(at);
                     } else {
-                        settled.push((at, Some(Err(work[at].in_doubt(service, error)))));
+                        finished.push((at, Some(Err(requests[at].in_doubt(service, error)))));
                     }
                 }
-                Err(Failure::Passing(error) | Failure::InDoubt(error)) => {
-                    let waited = sakuin_units::format_duration(patience.retry);
+                Err(AttemptError::Transient(error) | AttemptError::InDoubt(error)) => {
+                    let waited = sakuin_units::format_duration(timeouts.retry);
                     let reason = format!("{}. Timeout: [{waited}]", error.reason());
-                    settled.push((at, Some(Err(error.with_reason(reason)))));
+                    finished.push((at, Some(Err(error.with_reason(reason)))));
                 }
-                Err(Failure::Final(error)) => settled.push((at, Some(Err(error)))),
+                Err(AttemptError::Final(error)) => finished.push((at, Some(Err(error)))),
             }
         }
         if pending.is_empty() {
-            settled.sort_unstable_by_key(|(at, _)| *at);
-            return settled.into_iter().map(|(_, outcome)| outcome).collect();
+            finished.sort_unstable_by_key(|(at, _)| *at);
+            return finished.into_iter().map(|(_, outcome)| outcome).collect();
         }
         let _ = timeout(backoff.next_delay(), changes.changed()).await;
     }
 }
 
-type Attempted<W> = Vec<(usize, Result<<W as PrimaryWork>::Output, Failure>)>;
+type AttemptOutcomes<R> = Vec<(usize, Result<<R as PrimaryRequest>::Output, AttemptError>)>;
 
-async fn attempt<W: PrimaryWork>(
-    service: &Arc<W::Service>,
-    work: &[Arc<W>],
+async fn attempt<R: PrimaryRequest>(
+    service: &Arc<R::Service>,
+    requests: &[Arc<R>],
     pending: Vec<usize>,
     in_doubt: &[bool],
-    patience: Duration,
+    reply_timeout: Duration,
     deadline: Instant,
-) -> Attempted<W> {
+) -> AttemptOutcomes<R> {
     let state = service.context().state();
     let mut by_pod = BTreeMap::<&PodName, Vec<(usize, Term)>>::new();
     let mut outcomes = Vec::with_capacity(pending.len());
     for at in pending {
-        let permit = |index: &Index| if in_doubt[at] { Ok(()) } else { work[at].permit(index) };
-        match work[at].address().primary(&state, permit) {
+        let check_allowed =
+            |index: &Index| if in_doubt[at] { Ok(()) } else { requests[at].check_allowed(index) };
+        match requests[at].locator().primary(&state, check_allowed) {
             Ok((pod, term)) => by_pod.entry(pod).or_default().push((at, term)),
             Err(failure) => outcomes.push((at, Err(failure))),
         }
     }
-    let calls =
-        by_pod.iter().map(|(pod, share)| call(service, pod, work, share, patience, deadline));
+    let calls = by_pod
+        .iter()
+        .map(|(pod, assigned)| call(service, pod, requests, assigned, reply_timeout, deadline));
     outcomes.extend(join_all(calls).await.into_iter().flatten());
     outcomes
 }
 
-async fn call<W: PrimaryWork>(
-    service: &Arc<W::Service>,
+async fn call<R: PrimaryRequest>(
+    service: &Arc<R::Service>,
     pod: &PodName,
-    work: &[Arc<W>],
-    share: &[(usize, Term)],
-    patience: Duration,
+    requests: &[Arc<R>],
+    assigned: &[(usize, Term)],
+    reply_timeout: Duration,
     deadline: Instant,
-) -> Attempted<W> {
-    let message = ToPrimaries(share.iter().map(|(at, _)| work[*at].clone()).collect());
-    // A pod that has gone silent never answers, but its shards get new primaries.
-    let deposed = |state: &Arc<State>| {
-        share.iter().any(|(at, term)| {
-            state.cluster.shard(&work[*at].address().shard).is_none_or(|now| now.term != *term)
+) -> AttemptOutcomes<R> {
+    let message = ToPrimaries(assigned.iter().map(|(at, _)| requests[*at].clone()).collect());
+    // An unresponsive pod never replies, but its shards get new primaries.
+    let has_new_primary = |state: &Arc<State>| {
+        assigned.iter().any(|(at, term)| {
+            state.cluster.shard(&requests[*at].locator().shard).is_none_or(|now| now.term != *term)
         })
     };
-    let is_past_hope = async {
-        let _ = service.context().watch_state().wait_for(deposed).await;
-        let _ = timeout(DEPOSED_GRACE, service.context().host().lost(pod)).await;
+    let primary_replaced = async {
+        let _ = service.context().watch_state().wait_for(has_new_primary).await;
+        let _ = timeout(OLD_PRIMARY_GRACE, service.context().host().lost(pod)).await;
     };
-    let (why, failure): (_, fn(Error) -> Failure) = tokio::select! {
+    let (why, failure): (_, fn(Error) -> AttemptError) = tokio::select! {
         biased;
-        reply = service.call(pod, message, patience) => match reply {
-            Ok(replies) if replies.len() == share.len() => {
-                return share.iter().map(|(at, _)| *at).zip(replies).collect();
+        reply = service.call(pod, message, reply_timeout) => match reply {
+            Ok(replies) if replies.len() == assigned.len() => {
+                return assigned.iter().map(|(at, _)| *at).zip(replies).collect();
             }
-            Ok(_) => ("its reply is incomplete".to_owned(), Failure::Final),
+            Ok(_) => ("its reply is incomplete".to_owned(), AttemptError::Final),
             Err(error @ (CallError::TooLarge(_) | CallError::Handler(_))) => {
-                (error.to_string(), Failure::Final)
+                (error.to_string(), AttemptError::Final)
             }
-            Err(error) if error.never_sent() => (error.to_string(), Failure::Passing),
-            Err(error) => (error.to_string(), Failure::InDoubt),
+            Err(error) if error.never_sent() => (error.to_string(), AttemptError::Transient),
+            Err(error) => (error.to_string(), AttemptError::InDoubt),
         },
-        // A sole copy gets no successor.
-        () = sleep_until(deadline).then(|()| service.context().host().lost(pod)) => ("it is silent".to_owned(), Failure::InDoubt),
-        () = is_past_hope => ("it is no longer the primary".to_owned(), Failure::InDoubt),
+        // A shard with a single copy gets no new primary, so the deadline has to end the wait.
+        () = sleep_until(deadline).then(|()| service.context().host().lost(pod)) => ("it is silent".to_owned(), AttemptError::InDoubt),
+        () = primary_replaced => ("it is no longer the primary".to_owned(), AttemptError::InDoubt),
     };
     let fail = |&(at, _): &(usize, Term)| {
-        let error = work[at].address().unavailable(format_args!("no answer from [{pod}]: {why}"));
+        let error =
+            requests[at].locator().unavailable(format_args!("no answer from [{pod}]: {why}"));
         (at, Err(failure(error)))
     };
-    share.iter().map(fail).collect()
+    assigned.iter().map(fail).collect()
 }

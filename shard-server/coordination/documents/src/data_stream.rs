@@ -1,4 +1,5 @@
-//! A data stream takes only appends, and its indices take everything but those.
+//! Checks writes to data streams: a stream accepts only `create`, and its backing indices accept
+//! everything except appends.
 
 use sakuin_dsl::{Error, Result};
 use sakuin_state::{Destination, State};

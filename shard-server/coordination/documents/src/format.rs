@@ -1,4 +1,5 @@
-//! What the host needs in order to replay a log and merge segments without knowing what a document is.
+//! The callbacks that let `sakuin_host`, which knows nothing of JSON or mappings, replay log
+//! entries and drop disabled `_source` when it merges segments.
 
 use sakuin_cluster::Definition;
 use sakuin_dsl::Schema;

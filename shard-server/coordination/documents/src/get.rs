@@ -1,11 +1,14 @@
-//! Reads documents by id from their primaries, which know of writes that searches do not see yet.
+//! The get and multi-get APIs: read documents by id from their primaries. A realtime get also sees
+//! writes that have not been refreshed.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use sakuin_context::dispatch::{Address, Failure, Patience, PrimaryWork, deliver};
+use sakuin_context::dispatch::{
+    AttemptError, PrimaryRequest, ShardLocator, Timeouts, send_to_primaries,
+};
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::segment::Versioning;
 use sakuin_engine::shard::{Document, Writer};
@@ -19,12 +22,12 @@ use tokio::task::yield_now;
 use crate::DocumentService;
 use crate::stats::count_gets;
 
-const PATIENCE: Patience = Patience { retry: WAIT, reply: WAIT };
+const TIMEOUTS: Timeouts = Timeouts { retry: WAIT, reply: WAIT };
 const WAIT: Duration = Duration::from_secs(30);
-/// A read takes microseconds, less than a hand-off to a pool, so it runs on the tokio worker,
-/// which gets a break after this many.
-const READS_PER_TURN: usize = 64;
-const BYTES_PER_TURN: usize = 1 << 20;
+/// A read takes microseconds, less than a hand-off to a pool, so it runs on the tokio worker. The
+/// task yields after this many reads, or `BYTES_PER_CHUNK`.
+const READS_PER_CHUNK: usize = 64;
+const BYTES_PER_CHUNK: usize = 1 << 20;
 const MAX_BYTES_PER_SHARD: usize = 128 << 20;
 
 /// A document to read.
@@ -46,31 +49,31 @@ pub struct GetOptions {
     pub refresh: bool,
 }
 
-/// The index that was asked, and what it holds under the id.
-pub struct Fetched {
+/// The index that was read, and the document if it exists.
+pub struct GetResult {
     pub index: Arc<Index>,
-    pub document: Option<Found>,
+    pub document: Option<FoundDoc>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Found {
+pub struct FoundDoc {
     pub versioning: Versioning,
     pub routing: Option<String>,
-    /// As it was indexed, whatever the mapping hides of it.
+    /// The source as it was indexed, before the mapping's `_source` filters.
     #[serde(with = "shared_bytes")]
     pub source: Bytes,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardGets {
-    address: Address,
+    locator: ShardLocator,
     options: GetOptions,
     ids: Vec<String>,
 }
 
 impl DocumentService {
     /// Reads one document.
-    pub async fn get(self: &Arc<Self>, get: &Get, options: GetOptions) -> Result<Fetched> {
+    pub async fn get(self: &Arc<Self>, get: &Get, options: GetOptions) -> Result<GetResult> {
         let mut fetched = self.get_many(std::slice::from_ref(get), options).await;
         fetched.pop().unwrap_or_else(|| Err(no_answer()))
     }
@@ -80,7 +83,7 @@ impl DocumentService {
         self: &Arc<Self>,
         gets: &[Get],
         options: GetOptions,
-    ) -> Vec<Result<Fetched>> {
+    ) -> Vec<Result<GetResult>> {
         loop {
             if let Some(fetched) = self.get_from_current_shards(gets, options).await {
                 return fetched;
@@ -88,30 +91,30 @@ impl DocumentService {
         }
     }
 
-    /// `None` if one of the shards is replaced meanwhile.
+    /// `None` if a shard is replaced or its index deleted meanwhile. The caller then retries.
     async fn get_from_current_shards(
         self: &Arc<Self>,
         gets: &[Get],
         options: GetOptions,
-    ) -> Option<Vec<Result<Fetched>>> {
+    ) -> Option<Vec<Result<GetResult>>> {
         let state = self.context.state();
         let (mut work, mut slots) = (Vec::new(), HashMap::default());
         let mut enqueue = |get: &Get| -> Result<_> {
-            let (index, address) = locate(&state, get)?;
-            let (slot, shard) = (work.len(), address.shard.shard);
-            let slot = *slots.entry(address.shard.clone()).or_insert(slot);
+            let (index, locator) = locate(&state, get)?;
+            let (slot, shard) = (work.len(), locator.shard.shard);
+            let slot = *slots.entry(locator.shard.clone()).or_insert(slot);
             if slot == work.len() {
-                work.push(ShardGets { address, options, ids: Vec::new() });
+                work.push(ShardGets { locator, options, ids: Vec::new() });
             }
             work[slot].ids.push(get.id.clone());
             Ok((index, shard, slot))
         };
         let located: Vec<_> = gets.iter().map(&mut enqueue).collect();
         let work: Vec<_> = work.into_iter().map(Arc::new).collect();
-        let replies = deliver(self, &work, PATIENCE).await;
+        let replies = send_to_primaries(self, &work, TIMEOUTS).await;
         // An alias may have taken the place of an index that was deleted meanwhile.
         let is_gone =
-            |it: &ShardGets| self.context.state().index_by_uuid(&it.address.shard.index).is_none();
+            |it: &ShardGets| self.context.state().index_by_uuid(&it.locator.shard.index).is_none();
         if work.iter().zip(&replies).any(|(it, reply)| matches!(reply, Some(Err(_))) && is_gone(it))
         {
             return None;
@@ -124,8 +127,8 @@ impl DocumentService {
             let reply = replies[slot].as_mut().map_err(|error| error.clone())?;
             let document = reply.next().ok_or_else(no_answer)?;
             let checked = check_version(get, document.as_ref());
-            checked.map_err(|error| crate::blame(&index, shard, error))?;
-            Ok(Fetched { index, document })
+            checked.map_err(|error| crate::with_shard(&index, shard, error))?;
+            Ok(GetResult { index, document })
         });
         Some(answers.collect())
     }
@@ -135,14 +138,14 @@ fn no_answer() -> Error {
     Error::internal("the shard gave no answer")
 }
 
-fn locate(state: &State, get: &Get) -> Result<(Arc<Index>, Address)> {
+fn locate(state: &State, get: &Get) -> Result<(Arc<Index>, ShardLocator)> {
     let destination = state.destination(&get.index, Access::Read)?;
     let destination = destination.ok_or_else(|| Error::index_not_found(&get.index))?;
     let (shard, _) = route(&destination, &get.id, get.routing.as_deref())?;
-    Ok((destination.index.clone(), Address::new(destination.index, shard)))
+    Ok((destination.index.clone(), ShardLocator::new(destination.index, shard)))
 }
 
-fn check_version(get: &Get, found: Option<&Found>) -> Result<()> {
+fn check_version(get: &Get, found: Option<&FoundDoc>) -> Result<()> {
     match (get.version, found.map(|found| found.versioning.version)) {
         (Some(asked), Some(current)) if asked != current => Err(super::version_conflict(
             &get.id,
@@ -154,16 +157,16 @@ fn check_version(get: &Get, found: Option<&Found>) -> Result<()> {
     }
 }
 
-impl PrimaryWork for ShardGets {
+impl PrimaryRequest for ShardGets {
     const NAME: &'static str = "documents.get";
     type Service = DocumentService;
-    type Output = Vec<Option<Found>>;
+    type Output = Vec<Option<FoundDoc>>;
 
-    fn address(&self) -> &Address {
-        &self.address
+    fn locator(&self) -> &ShardLocator {
+        &self.locator
     }
 
-    fn permit(&self, index: &Index) -> Result<()> {
+    fn check_allowed(&self, index: &Index) -> Result<()> {
         index.permit(Access::Read)
     }
 
@@ -171,9 +174,9 @@ impl PrimaryWork for ShardGets {
         self: Arc<Self>,
         service: &Arc<DocumentService>,
         _: Arc<Index>,
-    ) -> Result<Self::Output, Failure> {
+    ) -> Result<Self::Output, AttemptError> {
         if self.options.refresh {
-            service.context.host().refresh(&self.address.shard).await?;
+            service.context.host().refresh(&self.locator.shard).await?;
         }
         let (mut found, mut bytes) = (Vec::with_capacity(self.ids.len()), 0);
         let mut memory = Reservation::default();
@@ -188,33 +191,33 @@ impl PrimaryWork for ShardGets {
                     format!("the documents of one shard exceed {MAX_BYTES_PER_SHARD} bytes");
                 return Err(Error::illegal_argument(reason).with_status(413).into());
             }
-            if self.ids.len() > 1 || bytes > BYTES_PER_TURN {
+            if self.ids.len() > 1 || bytes > BYTES_PER_CHUNK {
                 memory.cover(bytes).map_err(Error::from)?;
             }
             found.extend(documents.into_iter().map(|document| {
                 let Document { versioning, routing, source } = document?;
-                Some(Found { versioning, routing, source })
+                Some(FoundDoc { versioning, routing, source })
             }));
         }
         service
             .counters
             .documents
-            .record(&service.context, &self.address.shard, |it| count_gets(it, &found));
+            .record(&service.context, &self.locator.shard, |it| count_gets(it, &found));
         Ok(found)
     }
 }
 
-/// Reads the first of `ids`, as many as fit in a turn.
-fn read_turn(
+/// Reads a prefix of `ids`, up to the limits of one chunk.
+fn read_chunk(
     ids: &[String],
     mut read: impl FnMut(&str) -> sakuin_engine::Result<Option<Document>>,
 ) -> sakuin_engine::Result<Vec<Option<Document>>> {
     let (mut documents, mut bytes) = (Vec::new(), 0);
-    for id in ids.iter().take(READS_PER_TURN) {
+    for id in ids.iter().take(READS_PER_CHUNK) {
         let document = read(id)?;
         bytes += document.as_ref().map_or(0, |it| it.source.len());
         documents.push(document);
-        if bytes > BYTES_PER_TURN {
+        if bytes > BYTES_PER_CHUNK {
             break;
         }
     }
@@ -227,21 +230,21 @@ impl ShardGets {
         service: &DocumentService,
         ids: &[String],
     ) -> Result<Vec<Option<Document>>, HostError> {
-        let (host, shard) = (service.context.host(), &self.address.shard);
+        let (host, shard) = (service.context.host(), &self.locator.shard);
         let documents: sakuin_engine::Result<_> = if self.options.realtime {
             host.read(shard, |writer: &Writer| {
-                let mut rests_on = 0;
-                let documents = read_turn(ids, |id| {
+                let mut depends_on = 0;
+                let documents = read_chunk(ids, |id| {
                     let (index, document) = writer.get(id)?;
-                    rests_on = rests_on.max(index);
+                    depends_on = depends_on.max(index);
                     Ok(document)
                 });
-                (rests_on, documents)
+                (depends_on, documents)
             })
             .await?
         } else {
             let (_, view) = host.view(shard)?;
-            read_turn(ids, |id| Document::find(&view, id))
+            read_chunk(ids, |id| Document::find(&view, id))
         };
         Ok(documents?)
     }

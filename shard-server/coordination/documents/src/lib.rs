@@ -1,8 +1,9 @@
-//! Indexing, updating, deleting and getting documents by id: routes each to its shard's primary,
-//! which parses it, checks its version and logs it.
+//! The document APIs: index, update, delete and get by id. The coordinator routes each operation to
+//! its shard's primary, which parses the document, checks its version and logs it.
 
 mod data_stream;
 mod format;
+mod generated_ids;
 mod get;
 mod idempotency;
 mod operation;
@@ -25,10 +26,13 @@ use sakuin_stats::Counters;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 pub use self::format::DOCUMENT_FORMAT;
-pub use self::get::{Fetched, Found, Get, GetOptions};
-use self::idempotency::{Ids, Tickets};
-pub use self::operation::{Action, Condition, Copies, Effect, Operation, Outcome, Update, Written};
-pub use self::primary::{Legacy, is_log_entry};
+use self::generated_ids::IdGenerator;
+pub use self::get::{FoundDoc, Get, GetOptions, GetResult};
+use self::idempotency::KeyIssuer;
+pub use self::operation::{
+    Action, Condition, CopyCounts, Operation, Update, WriteEffect, WriteOutcome, WriteResult,
+};
+pub use self::primary::{CatchUpBatch, is_log_entry};
 pub use self::write::WriteOptions;
 
 /// The memory that an operation and its outcome take besides the source.
@@ -40,8 +44,8 @@ pub struct DocumentService {
     store: ClusterStore,
     metadata: Arc<MetadataService>,
     counters: Arc<Counters>,
-    ids: Arc<Ids>,
-    tickets: Arc<Tickets>,
+    ids: Arc<IdGenerator>,
+    key_issuer: Arc<KeyIssuer>,
 }
 
 impl DocumentService {
@@ -58,8 +62,8 @@ impl DocumentService {
             store,
             metadata,
             counters,
-            ids: Arc::new(Ids::new()),
-            tickets: Arc::new(Tickets::new()),
+            ids: Arc::new(IdGenerator::new()),
+            key_issuer: Arc::new(KeyIssuer::new()),
         });
         handlers.add_service(&service);
         service
@@ -78,7 +82,7 @@ impl NodeService for DocumentService {
             metadata: self.metadata.with_permit(permit),
             counters: self.counters.clone(),
             ids: self.ids.clone(),
-            tickets: self.tickets.clone(),
+            key_issuer: self.key_issuer.clone(),
         }
     }
 }
@@ -94,6 +98,7 @@ pub fn version_conflict(id: &str, why: std::fmt::Arguments) -> Error {
     Error::new(409, "version_conflict_engine_exception", format!("[{id}]: version conflict, {why}"))
 }
 
-fn blame(index: &Index, shard: ShardId, error: Error) -> Error {
+/// Adds the index and the shard to an error.
+fn with_shard(index: &Index, shard: ShardId, error: Error) -> Error {
     index.blame(error).with("shard", shard.to_string())
 }

@@ -1,4 +1,4 @@
-//! A write to one document, and what comes of it.
+//! The types of a write to one document: the operation, its validation and its result.
 
 use std::sync::Arc;
 
@@ -48,12 +48,12 @@ pub struct Update {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Condition {
     None,
-    /// It was last written with this sequence number and term.
+    /// `if_seq_no` and `if_primary_term`: it was last written with this sequence number and term.
     Unchanged {
         seq_no: i64,
         primary_term: i64,
     },
-    /// The client's own version is higher than the document's, and takes its place.
+    /// External versioning: the client's version is higher than the document's, and replaces it.
     External {
         version: i64,
         or_equal: bool,
@@ -62,7 +62,7 @@ pub enum Condition {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Effect {
+pub enum WriteEffect {
     Created,
     Updated,
     Deleted,
@@ -72,8 +72,8 @@ pub enum Effect {
 
 /// What the primary did.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Written {
-    pub effect: Effect,
+pub struct WriteResult {
+    pub effect: WriteEffect,
     pub versioning: Versioning,
     /// The updated source, if the update asked for it.
     pub source: Option<Bytes>,
@@ -81,19 +81,19 @@ pub struct Written {
 
 /// How many copies of a shard there should be, and how many hold a write.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Copies {
+pub struct CopyCounts {
     pub total: u32,
     pub successful: u32,
 }
 
 /// The answer to one [`Operation`].
 #[derive(Debug)]
-pub struct Outcome {
+pub struct WriteOutcome {
     /// The index itself, even if an alias was named.
     pub index: Arc<str>,
     pub id: Option<Arc<str>>,
-    pub copies: Copies,
-    pub result: Result<Written>,
+    pub copies: CopyCounts,
+    pub result: Result<WriteResult>,
 }
 
 impl Operation {
@@ -136,7 +136,7 @@ impl Operation {
         Some(problem.to_owned())
     }
 
-    /// As in Elasticsearch, a delete does so only to record a version of the client's own.
+    /// As in Elasticsearch, a delete creates a missing index only if it has an external version.
     pub(crate) fn may_create_index(&self) -> bool {
         let records = matches!(self.condition, Condition::External { .. });
         !self.require_alias && (records || !matches!(self.action, Action::Delete))

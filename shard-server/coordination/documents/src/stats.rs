@@ -3,14 +3,14 @@
 use sakuin_dsl::Result;
 use sakuin_stats::DocumentStats;
 
-use crate::{Effect, Written};
+use crate::{WriteEffect, WriteResult};
 
-pub(crate) fn count_writes(stats: &mut DocumentStats, results: &[Result<Written>]) {
+pub(crate) fn count_writes(stats: &mut DocumentStats, results: &[Result<WriteResult>]) {
     for result in results {
         *match result.as_ref().map(|written| written.effect) {
-            Ok(Effect::Created | Effect::Updated) => &mut stats.indexed,
-            Ok(Effect::Deleted | Effect::NotFound) => &mut stats.deleted,
-            Ok(Effect::Noop) => &mut stats.noops,
+            Ok(WriteEffect::Created | WriteEffect::Updated) => &mut stats.indexed,
+            Ok(WriteEffect::Deleted | WriteEffect::NotFound) => &mut stats.deleted,
+            Ok(WriteEffect::Noop) => &mut stats.noops,
             Err(_) => &mut stats.failed,
         } += 1;
     }

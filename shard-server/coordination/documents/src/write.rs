@@ -1,4 +1,5 @@
-//! The coordinator of writes: creates missing indices, and splits operations into shards' batches.
+//! The coordinator's side of bulk and single writes: creates missing indices, splits the operations
+//! into batches for each shard, and reroutes them after a reshard.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 use sakuin_cluster::{IndexUuid, ShardId, ShardKey};
-use sakuin_context::dispatch::{Address, Patience, PrimaryWork, deliver};
+use sakuin_context::dispatch::{PrimaryRequest, ShardLocator, Timeouts, send_to_primaries};
 use sakuin_dsl::{Error, Result};
 use sakuin_host::Refresh;
 use sakuin_limits::memory::Reservation;
@@ -18,38 +19,40 @@ use tokio::task::coop::consume_budget;
 
 use crate::DocumentService;
 use crate::data_stream::check_stream_rules;
-use crate::operation::{Action, Copies, Operation, Outcome};
+use crate::operation::{Action, CopyCounts, Operation, WriteOutcome};
 use crate::primary::{BatchReply, ShardBatch, ShardOperation};
 
-/// A primary holds a whole batch in parsed form, so a shard's share of a bulk goes in pieces.
+/// A primary holds a whole batch in parsed form, so a shard's operations are sent in batches of
+/// about this size.
 const BATCH_BYTES: usize = 1 << 20;
 const BATCH_OPERATIONS: usize = 4096;
 const CONCURRENT_CREATIONS: usize = 8;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// Retries must end well before shards forget the batches of a silent coordinator.
-const LONGEST_WAIT: Duration = Duration::from_secs(20 * 60);
+/// Retries must end well before shards expire the stored outcomes of an inactive coordinator.
+const MAX_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 
 #[derive(Debug, Clone, Copy)]
 pub struct WriteOptions {
     pub refresh: Refresh,
     /// How long to wait for a shard to take writes.
     pub timeout: Option<Duration>,
-    /// In place of the index's setting.
+    /// `wait_for_active_shards`, which overrides the index's setting.
     pub active_copies: Option<ActiveCopies>,
 }
 
-/// Some of one shard's operations, and where each was in the request.
+/// A batch of one shard's operations that has not been sent, with each one's position in the
+/// request.
 #[derive(Default)]
-struct Piece {
-    places: Vec<usize>,
+struct QueuedBatch {
+    positions: Vec<usize>,
     operations: Vec<ShardOperation>,
     bytes: usize,
 }
 
 struct ShardQueue {
-    address: Address,
-    pieces: VecDeque<Piece>,
+    locator: ShardLocator,
+    batches: VecDeque<QueuedBatch>,
 }
 
 impl DocumentService {
@@ -59,38 +62,41 @@ impl DocumentService {
         self: &Arc<Self>,
         operations: Vec<Operation>,
         options: WriteOptions,
-    ) -> Vec<Outcome> {
+    ) -> Vec<WriteOutcome> {
         let not_created = self.create_missing_indices(&operations).await;
         let state = self.context.state();
         let mut outcomes = self.write_in(&state, operations.clone(), &not_created, options).await;
-        // An index may have been deleted meanwhile. An alias can have taken its place, or else the
-        // write brings back its retained data, as one that came a moment later would.
+        // An index may have been deleted meanwhile. Retry if an alias has taken its name, or if its
+        // data is retained, which the write then brings back as a later write would.
         let now = self.context.state();
         if now.cluster.switches != state.cluster.switches {
-            let failed = operations.into_iter().enumerate().filter(|(place, operation)| {
-                let Err(error) = &outcomes[*place].result else { return false };
+            let failed = operations.into_iter().enumerate().filter(|(position, operation)| {
+                let Err(error) = &outcomes[*position].result else { return false };
                 let is_retained =
                     || uuid_in(&state, operation).is_some_and(|it| self.store.retains(&it));
                 has_moved(&state, &now, operation)
                     || (error.kind() == "index_not_found_exception" && is_retained())
             });
-            let (places, again): (Vec<_>, Vec<_>) = failed.unzip();
+            let (positions, again): (Vec<_>, Vec<_>) = failed.unzip();
             let not_created = Box::pin(self.create_missing_indices(&again)).await;
             let now = self.context.state();
             let retried = Box::pin(self.write_in(&now, again, &not_created, options)).await;
-            places.into_iter().zip(retried).for_each(|(place, outcome)| outcomes[place] = outcome);
+            positions
+                .into_iter()
+                .zip(retried)
+                .for_each(|(position, outcome)| outcomes[position] = outcome);
         }
         outcomes
     }
 
-    /// Writes to the indices that the names stand for in `state`.
+    /// Writes to the indices that the names resolve to in `state`.
     async fn write_in(
         self: &Arc<Self>,
         state: &State,
         operations: Vec<Operation>,
-        not_created: &Refusals,
+        not_created: &CreationErrors,
         options: WriteOptions,
-    ) -> Vec<Outcome> {
+    ) -> Vec<WriteOutcome> {
         let returns_sources = operations
             .iter()
             .any(|it| matches!(&it.action, Action::Update(it) if it.return_source));
@@ -100,18 +106,19 @@ impl DocumentService {
             for unrouted in self.send_round(&mut queues, options, &mut outcomes).await {
                 queues.extend(self.reroute(unrouted, &mut outcomes));
             }
-            queues.retain(|queue| !queue.pieces.is_empty());
+            queues.retain(|queue| !queue.batches.is_empty());
             if returns_sources && returned.cover(returned_bytes(&outcomes)).is_err() {
                 let reason = "rejected execution: the sources that the updates before it return \
                     leave no room in memory";
-                let unsent = queues.drain(..).flat_map(|it| it.pieces).flat_map(|it| it.places);
-                unsent.for_each(|place| outcomes[place].result = Err(Error::rejected(reason)));
+                let unsent = queues.drain(..).flat_map(|it| it.batches).flat_map(|it| it.positions);
+                unsent
+                    .for_each(|position| outcomes[position].result = Err(Error::rejected(reason)));
             }
         }
         outcomes
     }
 
-    async fn create_missing_indices(self: &Arc<Self>, operations: &[Operation]) -> Refusals {
+    async fn create_missing_indices(self: &Arc<Self>, operations: &[Operation]) -> CreationErrors {
         let state = self.context.state();
         let (mut seen, mut missing) = (HashSet::default(), Vec::new());
         for Operation { index, .. } in operations.iter().filter(|it| it.may_create_index()) {
@@ -130,21 +137,21 @@ impl DocumentService {
         &self,
         state: &State,
         operations: Vec<Operation>,
-        not_created: &Refusals,
-    ) -> (Vec<Outcome>, Vec<ShardQueue>) {
+        not_created: &CreationErrors,
+    ) -> (Vec<WriteOutcome>, Vec<ShardQueue>) {
         let mut destinations = HashMap::default();
         let mut queues = HashMap::<ShardKey, ShardQueue>::default();
         let mut outcomes = Vec::with_capacity(operations.len());
         let unanswered = Error::internal("the shard gave no outcome");
-        for (place, operation) in operations.into_iter().enumerate() {
+        for (position, operation) in operations.into_iter().enumerate() {
             consume_budget().await;
             let destination = destinations
                 .entry((operation.index.clone(), operation.require_alias))
                 .or_insert_with(|| destination(state, &operation, not_created));
-            let mut outcome = Outcome {
+            let mut outcome = WriteOutcome {
                 index: operation.index.clone(),
                 id: operation.id.clone(),
-                copies: Copies::default(),
+                copies: CopyCounts::default(),
                 result: Err(unanswered.clone()),
             };
             let routed = destination.as_ref().map_err(Error::clone).and_then(|destination| {
@@ -153,13 +160,15 @@ impl DocumentService {
                     state.authorize_index(Right::Read, destination.index, &operation.index)?;
                 }
                 check_stream_rules(state, destination, &operation)?;
-                Ok((destination.index, self.address_to_shard(destination, operation)?))
+                Ok((destination.index, self.route_to_shard(destination, operation)?))
             });
             match routed {
                 Ok((index, (shard, operation))) => {
                     outcome.id = Some(operation.id.clone());
                     let queue = queues.entry(index.meta.key(shard));
-                    queue.or_insert_with(|| ShardQueue::new(index, shard)).push(place, operation);
+                    queue
+                        .or_insert_with(|| ShardQueue::new(index, shard))
+                        .push(position, operation);
                 }
                 Err(error) => outcome.result = Err(error),
             }
@@ -168,7 +177,7 @@ impl DocumentService {
         (outcomes, queues.into_values().collect())
     }
 
-    fn address_to_shard(
+    fn route_to_shard(
         &self,
         destination: &Destination<'_>,
         Operation { id, routing, condition, action, .. }: Operation,
@@ -182,56 +191,58 @@ impl DocumentService {
         Ok((shard, ShardOperation { id, id_is_new, routing, condition, action }))
     }
 
-    /// Sends each shard its next piece, and waits for them all. Returns what is left of the work of
-    /// shards that have been replaced.
+    /// Sends each shard its next batch, and waits for them all. Returns the remaining batches of
+    /// shards that a reshard has replaced.
     async fn send_round(
         self: &Arc<Self>,
         queues: &mut [ShardQueue],
         options: WriteOptions,
-        outcomes: &mut [Outcome],
+        outcomes: &mut [WriteOutcome],
     ) -> Vec<ShardQueue> {
         let (mut batches, mut sent) = (Vec::new(), Vec::new());
         for queue in queues {
-            let Piece { places, operations, .. } = queue.pieces.pop_front().unwrap_or_default();
-            let (ticket, awaited) = self.tickets.issue(&queue.address.shard);
+            let QueuedBatch { positions, operations, .. } =
+                queue.batches.pop_front().unwrap_or_default();
+            let (idempotency_key, pending) = self.key_issuer.issue(&queue.locator.shard);
             batches.push(Arc::new(ShardBatch {
-                address: queue.address.clone(),
-                ticket,
-                refresh: if queue.pieces.is_empty() { options.refresh } else { Refresh::No },
+                locator: queue.locator.clone(),
+                idempotency_key,
+                refresh: if queue.batches.is_empty() { options.refresh } else { Refresh::No },
                 active_copies: options.active_copies,
                 operations,
             }));
-            sent.push((queue, places, awaited));
+            sent.push((queue, positions, pending));
         }
-        let replies = deliver(self, &batches, options.patience()).await;
-        let settled = batches.iter().zip(replies).map(|(batch, reply)| async move {
+        let replies = send_to_primaries(self, &batches, options.timeouts()).await;
+        let results = batches.iter().zip(replies).map(|(batch, reply)| async move {
             match reply {
                 Some(reply) => reply.map(Some),
-                None => self.recall(batch, options).await,
+                None => self.stored_outcome_after_reshard(batch, options).await,
             }
         });
-        let settled = join_all(settled.collect::<Vec<_>>()).await;
+        let results = join_all(results.collect::<Vec<_>>()).await;
         let mut unrouted = Vec::new();
-        for (((queue, places, _awaited), batch), reply) in
-            sent.into_iter().zip(&batches).zip(settled)
+        for (((queue, positions, _pending), batch), reply) in
+            sent.into_iter().zip(&batches).zip(results)
         {
             match reply {
                 Ok(Some(reply)) => {
-                    places.into_iter().zip(reply.results).for_each(|(place, result)| {
-                        (outcomes[place].copies, outcomes[place].result) = (reply.copies, result);
+                    positions.into_iter().zip(reply.results).for_each(|(position, result)| {
+                        (outcomes[position].copies, outcomes[position].result) =
+                            (reply.copies, result);
                     })
                 }
                 Ok(None) => {
                     let operations = batch.operations.clone();
-                    queue.pieces.push_front(Piece { places, operations, bytes: 0 });
-                    let pieces = std::mem::take(&mut queue.pieces);
-                    unrouted.push(ShardQueue { address: queue.address.clone(), pieces });
+                    queue.batches.push_front(QueuedBatch { positions, operations, bytes: 0 });
+                    let batches = std::mem::take(&mut queue.batches);
+                    unrouted.push(ShardQueue { locator: queue.locator.clone(), batches });
                 }
-                // The later pieces would wait as long again, or overtake this one.
+                // Fail the later batches too: they would wait as long again, or overtake this one.
                 Err(error) => {
-                    let later = queue.pieces.drain(..).flat_map(|piece| piece.places);
-                    for place in places.into_iter().chain(later) {
-                        outcomes[place].result = Err(error.clone());
+                    let later = queue.batches.drain(..).flat_map(|batch| batch.positions);
+                    for position in positions.into_iter().chain(later) {
+                        outcomes[position].result = Err(error.clone());
                     }
                 }
             }
@@ -239,43 +250,47 @@ impl DocumentService {
         unrouted
     }
 
-    /// What came of a batch whose shard has been replaced. `None` if it was never applied.
-    async fn recall(
+    /// Asks a target shard for the stored outcome of a batch whose shard was replaced. `None` if
+    /// the batch was never applied.
+    async fn stored_outcome_after_reshard(
         self: &Arc<Self>,
         batch: &ShardBatch,
         options: WriteOptions,
     ) -> Result<Option<BatchReply>> {
         loop {
-            let address =
-                batch.address.successor(&self.context.state()).map(|(_, address)| address);
-            let address = address.map_err(|error| batch.in_doubt(self, error))?;
+            let locator =
+                batch.locator.current_shard(&self.context.state()).map(|(_, locator)| locator);
+            let locator = locator.map_err(|error| batch.in_doubt(self, error))?;
             let (refresh, operations) = (Refresh::No, Vec::new());
-            let question = [Arc::new(ShardBatch { address, refresh, operations, ..*batch })];
-            if let Some(reply) = deliver(self, &question, options.patience()).await.pop().flatten()
+            let lookup = [Arc::new(ShardBatch { locator, refresh, operations, ..*batch })];
+            if let Some(reply) =
+                send_to_primaries(self, &lookup, options.timeouts()).await.pop().flatten()
             {
                 // Never a 429, which a client would send again.
                 let unknown =
-                    |error| batch.address.unavailable("has been replaced").caused_by(error);
+                    |error| batch.locator.unavailable("has been replaced").caused_by(error);
                 return Ok(Some(reply.map_err(unknown)?).filter(|reply| !reply.results.is_empty()));
             }
         }
     }
 
     /// Divides the operations of a shard that has been replaced among the new ones.
-    fn reroute(&self, old: ShardQueue, outcomes: &mut [Outcome]) -> Vec<ShardQueue> {
+    fn reroute(&self, old: ShardQueue, outcomes: &mut [WriteOutcome]) -> Vec<ShardQueue> {
         let (state, mut queues) = (self.context.state(), HashMap::<ShardId, ShardQueue>::default());
-        let index = old.address.successor(&state).map(|(index, _)| index);
-        let pieces = old.pieces.into_iter();
-        for (place, operation) in pieces.flat_map(|it| it.places.into_iter().zip(it.operations)) {
+        let index = old.locator.current_shard(&state).map(|(index, _)| index);
+        let batches = old.batches.into_iter();
+        for (position, operation) in
+            batches.flat_map(|it| it.positions.into_iter().zip(it.operations))
+        {
             match &index {
                 Ok(index) => {
                     let shard =
                         index.meta.table.route(&operation.id, operation.routing.as_deref()).id;
                     let queue =
                         queues.entry(shard).or_insert_with(|| ShardQueue::new(index, shard));
-                    queue.push(place, operation);
+                    queue.push(position, operation);
                 }
-                Err(error) => outcomes[place].result = Err(error.clone()),
+                Err(error) => outcomes[position].result = Err(error.clone()),
             }
         }
         queues.into_values().collect()
@@ -283,16 +298,16 @@ impl DocumentService {
 }
 
 /// The memory that the sources which updates have returned take, here and then in the reply.
-fn returned_bytes(outcomes: &[Outcome]) -> usize {
+fn returned_bytes(outcomes: &[WriteOutcome]) -> usize {
     let sources = outcomes.iter().filter_map(|it| it.result.as_ref().ok()?.source.as_ref());
     2 * sources.map(|source| source.len()).sum::<usize>()
 }
 
 /// Why indices could not be created, by name.
-type Refusals = HashMap<Arc<str>, Error>;
+type CreationErrors = HashMap<Arc<str>, Error>;
 
-/// Whether the operation's index has gone, and its name now leads to another. A sequence number
-/// means nothing there.
+/// Whether the operation's index was deleted, and its name now resolves to another. Always false
+/// with `if_seq_no`, which would mean nothing in the other index.
 fn has_moved(before: &State, now: &State, operation: &Operation) -> bool {
     !matches!(operation.condition, crate::Condition::Unchanged { .. })
         && uuid_in(before, operation).is_some_and(|old| now.index_by_uuid(&old).is_none())
@@ -306,7 +321,7 @@ fn uuid_in(state: &State, operation: &Operation) -> Option<IndexUuid> {
 fn destination<'a>(
     state: &'a State,
     operation: &Operation,
-    not_created: &Refusals,
+    not_created: &CreationErrors,
 ) -> Result<Destination<'a>> {
     let name = &*operation.index;
     let found = state.destination(name, Access::Write)?;
@@ -317,30 +332,32 @@ fn destination<'a>(
         );
         return Err(Error::new(404, "index_not_found_exception", reason).with_index(name, "_na_"));
     }
-    let refusal = || not_created.get(name).cloned().unwrap_or_else(|| Error::index_not_found(name));
-    found.ok_or_else(refusal)
+    let creation_error =
+        || not_created.get(name).cloned().unwrap_or_else(|| Error::index_not_found(name));
+    found.ok_or_else(creation_error)
 }
 
 impl ShardQueue {
     fn new(index: &Index, shard: ShardId) -> Self {
-        Self { address: Address::new(index, shard), pieces: VecDeque::new() }
+        Self { locator: ShardLocator::new(index, shard), batches: VecDeque::new() }
     }
 
-    fn push(&mut self, place: usize, operation: ShardOperation) {
-        let has_room = |it: &Piece| it.bytes < BATCH_BYTES && it.places.len() < BATCH_OPERATIONS;
-        let mut piece = self.pieces.pop_back_if(|last| has_room(last)).unwrap_or_default();
-        piece.bytes += operation.action.source_bytes();
-        piece.places.push(place);
-        piece.operations.push(operation);
-        self.pieces.push_back(piece);
+    fn push(&mut self, position: usize, operation: ShardOperation) {
+        let has_room =
+            |it: &QueuedBatch| it.bytes < BATCH_BYTES && it.positions.len() < BATCH_OPERATIONS;
+        let mut batch = self.batches.pop_back_if(|last| has_room(last)).unwrap_or_default();
+        batch.bytes += operation.action.source_bytes();
+        batch.positions.push(position);
+        batch.operations.push(operation);
+        self.batches.push_back(batch);
     }
 }
 
 impl WriteOptions {
-    fn patience(&self) -> Patience {
-        let retry = self.timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_WAIT);
+    fn timeouts(&self) -> Timeouts {
+        let retry = self.timeout.unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT);
         let waits_for_refresh = matches!(self.refresh, Refresh::WaitFor);
-        let reply = if waits_for_refresh { LONGEST_WAIT } else { retry.max(DEFAULT_TIMEOUT) };
-        Patience { retry, reply }
+        let reply = if waits_for_refresh { MAX_TIMEOUT } else { retry.max(DEFAULT_TIMEOUT) };
+        Timeouts { retry, reply }
     }
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sakuin_cluster::{IndexUuid, ShardState, Term};
-use sakuin_context::dispatch::{Address, Failure, Patience, PrimaryWork, deliver};
+use sakuin_context::dispatch::{
+    AttemptError, PrimaryRequest, ShardLocator, Timeouts, send_to_primaries,
+};
 use sakuin_state::Index;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -13,14 +15,14 @@ use crate::MetadataService;
 
 /// Answered once the primary sees the sender's definition, and has committed every earlier write.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Barrier(Address);
+pub(crate) struct Barrier(ShardLocator);
 
-impl PrimaryWork for Barrier {
+impl PrimaryRequest for Barrier {
     const NAME: &'static str = "documents.barrier";
     type Service = MetadataService;
     type Output = ();
 
-    fn address(&self) -> &Address {
+    fn locator(&self) -> &ShardLocator {
         &self.0
     }
 
@@ -28,7 +30,7 @@ impl PrimaryWork for Barrier {
         self: Arc<Self>,
         service: &Arc<MetadataService>,
         _: Arc<Index>,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), AttemptError> {
         Ok(service.context.host().commit_all(&self.0.shard).await?)
     }
 }
@@ -43,8 +45,8 @@ impl MetadataService {
     ) -> bool {
         let stopped = async {
             loop {
-                let patience = Patience { retry: limit, reply: limit };
-                let replies = deliver(self, &self.barriers(indices), patience).await;
+                let timeouts = Timeouts { retry: limit, reply: limit };
+                let replies = send_to_primaries(self, &self.barriers(indices), timeouts).await;
                 // `None` is a shard that a reshard has replaced. An index that is gone takes no writes.
                 if let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() {
                     return replies
@@ -70,7 +72,8 @@ impl MetadataService {
                 false => shard.term > Term(0),
             };
             let shards = index.meta.table.shards.iter().filter(is_awaited);
-            barriers.extend(shards.map(|shard| Arc::new(Barrier(Address::new(index, shard.id)))));
+            barriers
+                .extend(shards.map(|shard| Arc::new(Barrier(ShardLocator::new(index, shard.id)))));
         }
         barriers
     }

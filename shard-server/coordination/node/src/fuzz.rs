@@ -10,7 +10,7 @@ use sakuin_transport::{Call, decode};
 use crate::calls::AnyCallVisitor;
 
 pub fn cursor_id(input: &[u8]) {
-    sakuin_search::read_any_cursor(input);
+    sakuin_search::fuzz_cursor_id(input);
 }
 
 /// Reads `input` as every call and every reply. It is inline so that only a fuzzer's build pays

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use sakuin_cluster::{HashRange, IndexMeta, Routing, ShardId, ShardKey, ShardState};
 use sakuin_context::host_error;
-use sakuin_documents::Legacy;
+use sakuin_documents::CatchUpBatch;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::Writer;
 use sakuin_host::{HostError, Propose, Refresh};
@@ -120,8 +120,13 @@ impl Follower<'_> {
             if payloads.is_empty() {
                 return Err(Error::unavailable_shards(format!("shard {id} is failing over")));
             }
-            let legacy =
-                Legacy { source: id, routing: self.routing, range: self.range, after, payloads };
+            let legacy = CatchUpBatch {
+                source: id,
+                routing: self.routing,
+                range: self.range,
+                after,
+                payloads,
+            };
             let apply = move |writer: &Writer, propose: Propose| {
                 legacy.apply(writer, propose)?;
                 position(writer)

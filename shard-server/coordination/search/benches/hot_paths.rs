@@ -131,8 +131,8 @@ fn query_phase(bencher: Bencher, name: &str) {
         let control = Control::new(None);
         let searcher = Searcher::new(&VIEW, &control, None);
         let mut collector = aggs.as_ref().map(|aggs| AggCollector::new(&aggs.plan));
-        let seeing = collector.as_mut().map(|it| it as &mut dyn Collector);
-        let hits = searcher.query(&bound.query, seeing).unwrap();
+        let as_collector = collector.as_mut().map(|it| it as &mut dyn Collector);
+        let hits = searcher.query(&bound.query, as_collector).unwrap();
         (hits, collector.map(|collector| collector.finish(&searcher).unwrap()))
     });
 }

@@ -1,4 +1,4 @@
-//! Shows what a query became, in the notation of Lucene's queries, for `_validate/query?explain`.
+//! Prints a query plan in Lucene's query notation, for `_validate/query?explain`.
 
 use std::ops::Bound;
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use sakuin_context::pool_error;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
@@ -12,24 +11,26 @@ use sakuin_state::{Access, Index, IndexOptions, route};
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
-use crate::coordinator::{Names, Phase, Scope, Shard, Weight, bind, resolve_lookups, scatter};
-use crate::data_node::{answered, engine_error};
-use crate::merge::Place;
-use crate::messages::{PodReply, ShardError, Shards};
-use crate::{Preference, SearchService, now_millis};
+use crate::coordinator::{
+    CostClass, IndexAliases, Phase, SearchScope, SearchShard, bind, fan_out, resolve_lookups,
+};
+use crate::data_node::{engine_error, pod_answer, run_cancellable};
+use crate::merge::ShardOrdinal;
+use crate::messages::{PodReply, ShardError, ShardRequests};
+use crate::{Preference, SearchService};
 
 #[derive(Serialize, Deserialize)]
-pub struct Explained {
+pub struct ExplainedDoc {
     /// `None` if the document does not match.
     pub explanation: Option<Explanation>,
     pub versioning: sakuin_engine::segment::Versioning,
     pub routing: Option<String>,
-    /// As it was indexed, whatever the mapping hides of it.
+    /// The source as it was indexed, before the mapping's `_source` filters.
     pub source: Vec<u8>,
 }
 
 impl SearchService {
-    /// The index that `name` stands for, and the explanation if it has the document.
+    /// Returns the index that `name` resolves to, and the explanation if it has the document.
     pub async fn explain(
         self: &Arc<Self>,
         name: &str,
@@ -37,7 +38,7 @@ impl SearchService {
         routing: Option<&str>,
         preference: Preference,
         request: &SearchRequest,
-    ) -> Result<(Arc<Index>, Option<Explained>)> {
+    ) -> Result<(Arc<Index>, Option<ExplainedDoc>)> {
         resolve_lookups(self, request).await?;
         let state = self.context.state();
         let destination =
@@ -45,16 +46,16 @@ impl SearchService {
         let (index, (shard, _)) =
             (Arc::clone(destination.index), route(&destination, id, routing)?);
         let mut scope =
-            Scope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
+            SearchScope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
         scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
-        scope.shards.push(Shard::new(0, index.meta.key(shard)));
+        scope.shards.push(SearchShard::new(0, index.meta.key(shard)));
         let patterns = AutomatonCache::default();
         let bound = bind(
             self,
             &scope,
             request,
-            now_millis(),
-            &Names::new(self.context.state()),
+            sakuin_host::now_ms() as i64,
+            &IndexAliases::new(self.context.state()),
             &patterns,
         )?
         .pop();
@@ -63,7 +64,7 @@ impl SearchService {
             .map_err(|error| index.blame(error))?;
 
         let mut round = ExplainRound { id, plan: Arc::new(bound.query.plan), found: None };
-        match scatter(self, &mut scope, &mut round, vec![0]).await.pop() {
+        match fan_out(self, &mut scope, &mut round, vec![0]).await.pop() {
             Some((_, failure)) => Err(index.blame(failure.error)),
             None => Ok((index, round.found)),
         }
@@ -73,55 +74,49 @@ impl SearchService {
 struct ExplainRound<'a> {
     id: &'a str,
     plan: Arc<Plan>,
-    found: Option<Explained>,
+    found: Option<ExplainedDoc>,
 }
 
 impl Phase for ExplainRound<'_> {
-    type Answer = Option<Explained>;
+    type Answer = Option<ExplainedDoc>;
     type Call = ExplainCall;
     const NAME: &'static str = "explain";
 
-    fn weight(&self) -> Weight {
-        Weight::Light
+    fn cost_class(&self) -> CostClass {
+        CostClass::Light
     }
 
-    fn call(&self, scope: &Scope, places: &[Place], _: bool) -> ExplainCall {
+    fn call(&self, scope: &SearchScope, ordinals: &[ShardOrdinal], _: bool) -> ExplainCall {
         ExplainCall {
-            shards: scope.describe(places, |_| Some(Arc::clone(&self.plan))),
+            shards: scope.shard_requests(ordinals, |_| Some(Arc::clone(&self.plan))),
             id: self.id.to_owned(),
         }
     }
 
-    fn accept(&mut self, _: &mut Scope, answer: Option<Explained>) {
+    fn accept(&mut self, _: &mut SearchScope, answer: Option<ExplainedDoc>) {
         self.found = answer;
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ExplainCall {
-    shards: Shards<Plan>,
+    shards: ShardRequests<Plan>,
     id: String,
 }
 
 impl Call for ExplainCall {
     const NAME: &'static str = "search.explain";
-    type Reply = PodReply<Option<Explained>>;
+    type Reply = PodReply<Option<ExplainedDoc>>;
 }
 
 impl Handle for ExplainCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> Self::Reply {
-        let (pod, control) = (Arc::clone(&service), Control::new(None));
-        let _cancel = control.cancellation().on_drop();
-        let found = service
-            .context
-            .pools()
-            .search
-            .try_run(move || self.explain(&pod, &control))
-            .await
-            .map_err(pool_error)??;
-        Ok(answered(&service, found, Vec::new(), 0))
+        let found =
+            run_cancellable(&service, move |service, control| self.explain(service, control))
+                .await??;
+        Ok(pod_answer(&service, found, Vec::new(), 0))
     }
 }
 
@@ -130,15 +125,15 @@ impl ExplainCall {
         &self,
         service: &SearchService,
         control: &Control,
-    ) -> Result<Option<Explained>, ShardError> {
+    ) -> Result<Option<ExplainedDoc>, ShardError> {
         let Some(shard) = self.shards.shards.first() else { return Ok(None) };
-        let (listed, plan) = self.shards.open(service, shard)?;
-        let view = listed.view();
+        let (list_view, plan) = self.shards.open(service, shard)?;
+        let view = list_view.view();
         let read = || -> sakuin_engine::search::Result<_> {
             let Some(doc) = view.find(&self.id)? else { return Ok(None) };
             let stored = view.stored(doc)?;
             let stored = stored.doc()?;
-            Ok(Some(Explained {
+            Ok(Some(ExplainedDoc {
                 explanation: Searcher::new(view, control, None).explain(plan, doc)?,
                 versioning: view.versioning(doc)?,
                 routing: stored.routing.map(Into::into),

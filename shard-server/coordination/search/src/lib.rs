@@ -1,9 +1,11 @@
-//! Searches across shards and pods. `docs/scaling.md` explains the design.
+//! Distributed search: runs the query and fetch phases across shards and pods.
+//! `docs/internals/search.md` explains the design.
 //!
-//! - `coordinator` runs on the node that took the request: it picks copies, runs the query and
-//!   fetch phases, and merges what pods send.
-//! - `pod` answers for one node's shards, and merges them before it replies.
-//! - `select` is the merging and paging arithmetic that both use.
+//! - `coordinator` runs on the node that took the request: it picks copies, runs the phases, and
+//!   merges the replies.
+//! - `data_node` searches one node's shards, and merges their results before it replies.
+//! - `messages` has the calls between the two.
+//! - `merge` has the top-k merging and paging that both use.
 //! - `cursor` has scrolls and points in time.
 
 mod coordinator;
@@ -16,15 +18,14 @@ mod messages;
 mod slow_log;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use coordinator::{
-    Preference, Search, SearchOptions, SearchResponse, Selection, ShardFailure, ShardsSummary,
+    Preference, Search, SearchOptions, SearchResponse, ShardFailure, ShardSelection, ShardsSummary,
 };
 pub use cursor::{
-    CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc, read_any_cursor,
+    CursorKind, OpenPointInTime, PointInTime, Scan, ScanRequest, ScannedDoc, fuzz_cursor_id,
 };
-pub use explain::Explained;
+pub use explain::ExplainedDoc;
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_documents::DocumentService;
@@ -32,27 +33,27 @@ use sakuin_state::Permit;
 use sakuin_stats::{Counters, SearchGauges, SearchStats};
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
-/// What a node keeps between searches.
+/// What a node keeps between searches: latency statistics, open cursors and caches.
 pub struct SearchState {
-    ranking: coordinator::Ranking,
+    replica_selector: coordinator::ReplicaSelector,
     renewals: cursor::Renewals,
-    pins: cursor::Pins,
-    memory: data_node::Memory,
-    cache: data_node::Cache,
-    spans: data_node::SpanTables,
-    timelines: coordinator::Timelines,
+    pins: cursor::PinnedCursors,
+    paging_memory: data_node::PagingMemory,
+    request_cache: data_node::RequestCache,
+    field_bounds: data_node::FieldBoundsCache,
+    index_bounds: coordinator::IndexBoundsCache,
 }
 
 impl SearchState {
     pub fn new(paging_memory: usize) -> Self {
         Self {
-            ranking: Default::default(),
+            replica_selector: Default::default(),
             renewals: Default::default(),
             pins: Default::default(),
-            memory: data_node::Memory::new(paging_memory),
-            cache: Default::default(),
-            spans: Default::default(),
-            timelines: Default::default(),
+            paging_memory: data_node::PagingMemory::new(paging_memory),
+            request_cache: Default::default(),
+            field_bounds: Default::default(),
+            index_bounds: Default::default(),
         }
     }
 }
@@ -61,7 +62,7 @@ impl SearchGauges for SearchState {
     fn read(&self, shard: &ShardKey, stats: &mut SearchStats) {
         stats.scrolls = self.pins.count(shard, CursorKind::Scroll) as u64;
         stats.points_in_time = self.pins.count(shard, CursorKind::PointInTime) as u64;
-        stats.cache_bytes = self.cache.bytes_of(shard) as u64;
+        stats.cache_bytes = self.request_cache.bytes_of(shard) as u64;
     }
 }
 
@@ -88,9 +89,9 @@ impl SearchService {
         service
     }
 
-    /// Forgets this node's cached aggregations of some shards.
+    /// Drops the shards that `is_cleared` accepts from this node's request cache.
     pub fn clear_cache(&self, is_cleared: impl Fn(&ShardKey) -> bool) {
-        self.shared.cache.clear(is_cleared);
+        self.shared.request_cache.clear(is_cleared);
     }
 
     fn count(&self, shard: &ShardKey, change: impl Fn(&mut SearchStats)) {
@@ -115,10 +116,10 @@ impl NodeService for SearchService {
 
 impl AnswersCalls for SearchService {
     fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
-        visitor.visit::<messages::StatisticsCall>();
+        visitor.visit::<messages::DfsCall>();
         visitor.visit::<messages::QueryCall>();
         visitor.visit::<messages::FetchCall>();
-        visitor.visit::<data_node::SpansCall>();
+        visitor.visit::<data_node::FieldBoundsCall>();
         visitor.visit::<explain::ExplainCall>();
         cursor::visit_calls(visitor);
     }
@@ -126,8 +127,4 @@ impl AnswersCalls for SearchService {
 
 fn is_up(service: &SearchService, pod: &PodName) -> bool {
     pod == service.context.name() || service.context.host().is_live(pod)
-}
-
-fn now_millis() -> i64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }

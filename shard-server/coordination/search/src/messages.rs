@@ -1,4 +1,5 @@
-//! What the coordinator of a search and its pods say to each other.
+//! The calls and replies between a search's coordinator and the data nodes: the DFS, query and
+//! fetch phases.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -13,17 +14,17 @@ use sakuin_dsl::fetch::FetchSpec;
 use sakuin_engine::shard::ListId;
 use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::aggs::Partials;
-use sakuin_plan::{DocId, ShardQuery, Statistics, Total};
+use sakuin_plan::{ShardQuery, Statistics, Total};
 use sakuin_transport::{Call, shared_bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::cursor::CursorId;
-use crate::merge::{Key, Order, Place};
+use crate::merge::{DocRef, HitKey, HitOrder, ShardOrdinal};
 
 /// From this depth, a second round costs less than sending every key before the page.
 const DEEP_FROM: usize = 1_000;
 
-/// What the shards of one index run.
+/// The request, bound to one index's mapping. All the index's shards run it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct IndexSearch {
     pub(crate) query: ShardQuery,
@@ -33,26 +34,28 @@ pub(crate) struct IndexSearch {
     pub(crate) is_cacheable: bool,
 }
 
-/// What holds for every shard of a search.
+/// The parameters that are the same for every shard of a search.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Rules {
-    pub(crate) order: Order,
+pub(crate) struct SharedParams {
+    pub(crate) order: HitOrder,
     /// `from..from + size`.
     pub(crate) page: Range<usize>,
     /// The last key of a scroll's previous page.
-    pub(crate) resume: Option<Key>,
-    /// Those of all shards together, for `dfs_query_then_fetch`.
+    pub(crate) resume: Option<HitKey>,
+    /// The term statistics of all the shards, for `dfs_query_then_fetch`.
     pub(crate) statistics: Option<Statistics>,
     /// Which sort key is `_shard_doc`.
     pub(crate) shard_doc: Option<usize>,
-    /// False if aggregations need even a shard where nothing matches.
+    /// Whether can-match may skip shards. It is off for a search of few shards, and if an
+    /// aggregation needs even a shard where nothing matches.
     pub(crate) may_skip: bool,
     /// The statistics groups that the search counts toward.
     pub(crate) groups: Vec<String>,
 }
 
-impl Rules {
-    /// Collapsing removes hits across shards, so ranks within a shard would bracket nothing.
+impl SharedParams {
+    /// Whether the page is found in two rounds, by sampling. Never with `collapse`, which removes
+    /// hits across shards, so that a rank within a shard says nothing about the overall rank.
     pub(crate) fn is_deep(&self) -> bool {
         self.page.start >= DEEP_FROM && !self.order.collapses
     }
@@ -60,76 +63,82 @@ impl Rules {
 
 /// Some shards of one pod, and what each is to run. The shards of an index share a `T`.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Shards<T> {
+pub(crate) struct ShardRequests<T> {
     pub(crate) specs: Vec<Arc<T>>,
     pub(crate) shards: Vec<ShardRef>,
-    /// The cursor that has pinned their lists.
+    /// The cursor that has pinned the shards' segment lists, if any.
     pub(crate) cursor: Option<CursorId>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardRef {
-    pub(crate) place: Place,
+    pub(crate) ordinal: ShardOrdinal,
     pub(crate) key: ShardKey,
-    /// `None` takes the copy's current list.
+    /// The segment list to search. `None` means the copy's current one.
     pub(crate) list: Option<ListId>,
+    /// Its position in `specs`.
     pub(crate) spec: usize,
 }
 
-pub(crate) type PodReply<A> = Result<Answered<A>, ShardError>;
+pub(crate) type PodReply<A> = Result<PodAnswer<A>, ShardError>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Answered<A> {
+pub(crate) struct PodAnswer<A> {
     /// Covers every shard that was asked for and is not among the failures.
     pub(crate) answer: A,
-    pub(crate) failures: Vec<(Place, ShardError)>,
+    pub(crate) failures: Vec<(ShardOrdinal, ShardError)>,
     /// The other searches that the pod has running or waiting.
-    pub(crate) queue: usize,
+    pub(crate) queue_size: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ShardError {
     pub(crate) error: Error,
-    pub(crate) recourse: Recourse,
+    pub(crate) retry: RetryPolicy,
 }
 
-/// What the coordinator can do about a failure.
+/// How the coordinator may retry a shard that failed. The order matters: when several copies fail,
+/// the error with the greatest policy is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) enum Recourse {
-    /// Every copy would say the same.
-    None,
-    /// The pod did not answer. Ask another copy.
+pub(crate) enum RetryPolicy {
+    /// Every copy would fail in the same way.
+    Never,
+    /// The pod did not reply. Try another copy.
     Unreachable,
+    /// This copy failed, but another may succeed.
     OtherCopy,
-    /// Ask another copy, and failing that this one again soon.
-    Wait,
+    /// Try another copy. If there is none, try this one again soon.
+    OtherCopyOrWait,
 }
 
 impl ShardError {
     pub(crate) fn unreachable(pod: &PodName, why: impl Display) -> Self {
         let error = Error::new(503, "node_not_connected_exception", format!("[{pod}] {why}"));
-        Self { error, recourse: Recourse::Unreachable }
+        Self { error, retry: RetryPolicy::Unreachable }
     }
 
     pub(crate) fn no_copy() -> Self {
         let reason = "no copy of the shard is available";
         let error = Error::new(503, "no_shard_available_action_exception", reason);
-        Self { error, recourse: Recourse::Unreachable }
+        Self { error, retry: RetryPolicy::Unreachable }
     }
 }
 
 impl From<Error> for ShardError {
     fn from(error: Error) -> Self {
-        let is_the_copys = matches!(error.status(), 404 | 429 | 500..=503);
-        Self { error, recourse: if is_the_copys { Recourse::OtherCopy } else { Recourse::None } }
+        let is_copy_specific = matches!(error.status(), 404 | 429 | 500..=503);
+        Self {
+            error,
+            retry: if is_copy_specific { RetryPolicy::OtherCopy } else { RetryPolicy::Never },
+        }
     }
 }
 
-/// Asks for term statistics, so that every shard scores as one shard would.
+/// The DFS phase: collects term statistics, so that all shards score as a single shard would.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct StatisticsCall(pub(crate) Shards<IndexSearch>);
+pub(crate) struct DfsCall(pub(crate) ShardRequests<IndexSearch>);
 
-impl Call for StatisticsCall {
+impl Call for DfsCall {
     const NAME: &'static str = "search.statistics";
     type Reply = PodReply<Statistics>;
 }
@@ -137,8 +146,8 @@ impl Call for StatisticsCall {
 /// The query phase.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct QueryCall {
-    pub(crate) shards: Shards<IndexSearch>,
-    pub(crate) rules: Arc<Rules>,
+    pub(crate) shards: ShardRequests<IndexSearch>,
+    pub(crate) params: Arc<SharedParams>,
     /// What is left of the request's `timeout`.
     pub(crate) timeout: Option<Duration>,
     pub(crate) round: Round,
@@ -151,44 +160,47 @@ impl Call for QueryCall {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Round {
-    /// The pod's best keys, or for a deep page its samples.
+    /// Return the pod's top keys, or for a deep page its samples.
     First,
-    /// As `First`, given the other shards' best keys and total. The pod can then tell which of its
-    /// hits are on the page, and sends those along. A deep page comes here only with no others.
-    Last { rivals: Vec<Key>, counted: u64 },
-    /// A deep page's second round: these ranks of each shard, from the lists kept under the tickets.
-    Slices { tickets: Vec<u64>, ranks: Vec<Range<usize>>, limit: usize },
+    /// Like `First`, for the last pod to be called. Given the other shards' current top k and hit
+    /// count, it can tell which of its hits are on the page, and fetches them in the same call. A
+    /// deep page uses this only if no other pod has hits.
+    QueryAndFetch { top_k: Vec<HitKey>, hit_count: u64 },
+    /// A deep page's second round: return these ranks of each shard, from the hits that the first
+    /// round saved under `saved_ids`.
+    RankRanges { saved_ids: Vec<u64>, ranks: Vec<Range<usize>>, limit: usize },
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct QueryAnswer {
-    pub(crate) summary: Summary,
+    pub(crate) summary: QuerySummary,
     pub(crate) shards: Vec<ShardReport>,
     /// Sorted.
-    pub(crate) keys: Vec<Key>,
+    pub(crate) keys: Vec<HitKey>,
     pub(crate) kind: KeysKind,
-    /// The first key past which a shard may have hits that it was not asked to rank.
-    pub(crate) horizon: Option<Key>,
-    pub(crate) rendered: Rendered,
+    /// The earliest last key of any shard whose hits the per-shard limit truncated. Hits after it
+    /// may be missing.
+    pub(crate) truncation_bound: Option<HitKey>,
+    pub(crate) rendered: RenderedHits,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) enum KeysKind {
     #[default]
-    Best,
+    TopK,
     Samples {
-        ticket: u64,
+        saved_id: u64,
     },
     /// The deep page itself.
     Page,
 }
 
-/// A coordinator reserves so much for the shards' buckets before it asks for them.
+/// The memory that a coordinator reserves for partial aggregation results before the query phase.
 pub(crate) const PARTIALS_BYTES: usize = 2 << 20;
 
-/// All that a query phase finds besides hits.
+/// The results of a query phase other than its hits: counts, flags and partial aggregations.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Summary {
+pub(crate) struct QuerySummary {
     pub(crate) total: Total,
     pub(crate) max_score: Option<f32>,
     pub(crate) timed_out: bool,
@@ -199,8 +211,8 @@ pub(crate) struct Summary {
     pub(crate) memory: Reservation,
 }
 
-impl Summary {
-    /// Fails, and changes nothing, if the node has no room for the aggregations' results.
+impl QuerySummary {
+    /// Fails, and changes nothing, if the aggregation results exceed the memory budget.
     pub(crate) fn merge(&mut self, other: Self) -> Result<(), Shortage> {
         drop(other.memory);
         let both = self.aggs.heap_bytes() + other.aggs.heap_bytes();
@@ -217,44 +229,45 @@ impl Summary {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardReport {
-    pub(crate) place: Place,
+    pub(crate) ordinal: ShardOrdinal,
     pub(crate) list: ListId,
     pub(crate) has_hits: bool,
-    pub(crate) source: Source,
+    pub(crate) source: ResultSource,
     pub(crate) nanos: u64,
 }
 
-/// How a shard came by its answer.
+/// Where a shard's result came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum ResultSource {
     Searched,
     Cached,
-    /// Its column bounds showed that nothing could match, or reach the page.
+    /// Its columns' minimum and maximum values showed that no document could match, or reach the
+    /// page.
     Skipped,
 }
 
 /// The fetch phase.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FetchCall {
-    pub(crate) shards: Shards<FetchSpec>,
+    pub(crate) shards: ShardRequests<FetchSpec>,
     /// In the order of the page.
-    pub(crate) keys: Vec<Key>,
-    pub(crate) rules: Arc<Rules>,
+    pub(crate) keys: Vec<HitKey>,
+    pub(crate) params: Arc<SharedParams>,
 }
 
 impl Call for FetchCall {
     const NAME: &'static str = "search.fetch";
-    type Reply = PodReply<Rendered>;
+    type Reply = PodReply<RenderedHits>;
 }
 
-/// Hits as the client will see them. If they are large, only each shard's first few are here.
+/// Hits as the JSON that the client gets. If they are large, only each shard's first few are here.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Rendered {
+pub(crate) struct RenderedHits {
     #[serde(with = "shared_bytes")]
     pub(crate) json: Bytes,
-    /// Each hit's address, and where it lies in `json`.
-    pub(crate) hits: Vec<((Place, DocId), Range<usize>)>,
+    /// Each hit's document reference, and its byte range in `json`.
+    pub(crate) hits: Vec<(DocRef, Range<usize>)>,
     /// The nanoseconds that each shard took.
-    pub(crate) nanos: Vec<(Place, u64)>,
+    pub(crate) nanos: Vec<(ShardOrdinal, u64)>,
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use sakuin_backoff::Backoff;
-use sakuin_documents::{Effect, OPERATION_BYTES, Outcome, WriteOptions};
+use sakuin_documents::{OPERATION_BYTES, WriteEffect, WriteOptions, WriteOutcome};
 use sakuin_dsl::{Error, Result};
 use sakuin_host::Refresh;
 use sakuin_limits::memory::{self, Reservation};
@@ -170,7 +170,8 @@ impl<'a> Run<'a> {
             let outcomes =
                 self.service.documents.write(operations.collect::<Result<_>>()?, options).await;
             // A shard takes only so many bytes of updates at a time, and refuses the rest.
-            let is_overload = |it: &Outcome| it.result.as_ref().is_err_and(|it| it.status() == 429);
+            let is_overload =
+                |it: &WriteOutcome| it.result.as_ref().is_err_and(|it| it.status() == 429);
             fruitless = if outcomes.iter().all(is_overload) { fruitless + 1 } else { 0 };
             let mut outcomes = outcomes.into_iter();
             docs.retain(|_| {
@@ -196,15 +197,15 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn record(&self, slice: usize, Outcome { index, id, result, .. }: Outcome) {
+    fn record(&self, slice: usize, WriteOutcome { index, id, result, .. }: WriteOutcome) {
         let result = result.map_err(|error| deleted_as_conflict(id.as_deref(), error));
         let is_conflict = result.as_ref().is_err_and(|error| error.status() == 409);
         self.task.update(|info| {
             let counts = &mut info.slices[slice];
             match result.as_ref().map(|written| written.effect) {
-                Ok(Effect::Created) => counts.created += 1,
-                Ok(Effect::Updated) => counts.updated += 1,
-                Ok(Effect::Deleted) => counts.deleted += 1,
+                Ok(WriteEffect::Created) => counts.created += 1,
+                Ok(WriteEffect::Updated) => counts.updated += 1,
+                Ok(WriteEffect::Deleted) => counts.deleted += 1,
                 _ => counts.version_conflicts += u64::from(is_conflict),
             }
         });

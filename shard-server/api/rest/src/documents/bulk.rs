@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sakuin_documents::{OPERATION_BYTES, Outcome, Refresh};
+use sakuin_documents::{OPERATION_BYTES, Refresh, WriteOutcome};
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_node::Node;
@@ -62,7 +62,13 @@ pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn write_item(out: &mut JsonWriter, node: &Node, item: &Item, outcome: &Outcome, refresh: Refresh) {
+fn write_item(
+    out: &mut JsonWriter,
+    node: &Node,
+    item: &Item,
+    outcome: &WriteOutcome,
+    refresh: Refresh,
+) {
     out.begin_object().key(item.verb).begin_object();
     out.field("_index", &outcome.index).field("_id", &outcome.id);
     match &outcome.result {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_documents::{Fetched, Get, GetOptions, Versioning};
+use sakuin_documents::{Get, GetOptions, GetResult, Versioning};
 use sakuin_dsl::fetch::{SourceFilter, StoredFields, visible_source};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
@@ -30,7 +30,11 @@ impl Shown {
         filter.filter(|filter| !filter.is_hidden())
     }
 
-    pub fn render(&self, id: &str, Fetched { index, document }: &Fetched) -> Result<JsonWriter> {
+    pub fn render(
+        &self,
+        id: &str,
+        GetResult { index, document }: &GetResult,
+    ) -> Result<JsonWriter> {
         let size = document.as_ref().map_or(0, |found| found.source.len());
         let mut out = JsonWriter::with_capacity(size + 200);
         out.begin_object().field("_index", index.name()).field("_id", id);
@@ -94,7 +98,7 @@ pub(super) fn source(node: Arc<Node>, request: &Request) -> Result<Action> {
         return Err(Error::validation("fetching source can not be disabled"));
     }
     act(async move {
-        let Fetched { index, document } = node.documents().get(&get, options).await?;
+        let GetResult { index, document } = node.documents().get(&get, options).await?;
         let missing = |what| {
             Error::resource_not_found(format!("{what} not found [{}]/[{}]", index.name(), get.id))
         };

@@ -1,34 +1,34 @@
 //! Writes what came of a write, the same way alone and in a bulk.
 
-use sakuin_documents::{Copies, Effect, Outcome, Refresh, Versioning, Written};
+use sakuin_documents::{CopyCounts, Refresh, Versioning, WriteEffect, WriteOutcome, WriteResult};
 use sakuin_dsl::fetch::{SourceFilter, visible_source};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 
 use crate::frame::JsonWriter;
 
-pub(super) fn status(effect: Effect) -> u16 {
+pub(super) fn status(effect: WriteEffect) -> u16 {
     match effect {
-        Effect::Created => 201,
-        Effect::NotFound => 404,
-        Effect::Updated | Effect::Deleted | Effect::Noop => 200,
+        WriteEffect::Created => 201,
+        WriteEffect::NotFound => 404,
+        WriteEffect::Updated | WriteEffect::Deleted | WriteEffect::Noop => 200,
     }
 }
 
 /// Writes the members that follow `_index` and `_id`.
 pub(super) fn write_success(
     out: &mut JsonWriter,
-    copies: Copies,
-    written: &Written,
+    copies: CopyCounts,
+    written: &WriteResult,
     refresh: Refresh,
 ) {
     let Versioning { version, seq_no, primary_term } = written.versioning;
     out.field("_version", &version).field("result", &written.effect);
-    let is_noop = written.effect == Effect::Noop;
+    let is_noop = written.effect == WriteEffect::Noop;
     if matches!(refresh, Refresh::Now) && !is_noop {
         out.field("forced_refresh", &true);
     }
-    let Copies { total, successful } = if is_noop { Copies::default() } else { copies };
+    let CopyCounts { total, successful } = if is_noop { CopyCounts::default() } else { copies };
     out.key("_shards").begin_object().field("total", &total).field("successful", &successful);
     out.field("failed", &0).end_object();
     out.field("_seq_no", &seq_no).field("_primary_term", &primary_term);
@@ -38,10 +38,10 @@ pub(super) fn write_success(
 pub(super) fn write_updated(
     out: &mut JsonWriter,
     node: &Node,
-    outcome: &Outcome,
+    outcome: &WriteOutcome,
     filter: Option<&SourceFilter>,
 ) {
-    let (Ok(Written { source: Some(source), versioning, .. }), Some(filter)) =
+    let (Ok(WriteResult { source: Some(source), versioning, .. }), Some(filter)) =
         (&outcome.result, filter)
     else {
         return;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use hyper::header::LOCATION;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sakuin_documents::{Effect, Operation, Outcome};
+use sakuin_documents::{Operation, WriteEffect, WriteOutcome};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
@@ -80,13 +80,15 @@ fn write(
         out.end_object();
         let reply = Reply::from(out).with_status(outcome::status(written.effect));
         Ok(match written.effect {
-            Effect::Created => reply.with_header(LOCATION, &location(&outcome, routing.as_deref())),
+            WriteEffect::Created => {
+                reply.with_header(LOCATION, &location(&outcome, routing.as_deref()))
+            }
             _ => reply,
         })
     })
 }
 
-fn location(outcome: &Outcome, routing: Option<&str>) -> String {
+fn location(outcome: &WriteOutcome, routing: Option<&str>) -> String {
     let escape = |text| utf8_percent_encode(text, ESCAPED);
     let query = routing.map(|it| format!("?routing={}", escape(it))).unwrap_or_default();
     let id = outcome.id.as_deref().unwrap_or_default();

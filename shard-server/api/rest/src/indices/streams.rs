@@ -7,7 +7,7 @@ use sakuin_dsl::json::{self, Object, is_pattern};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_search::{Search, SearchOptions, Selection};
+use sakuin_search::{Search, SearchOptions, ShardSelection};
 use sakuin_series::Templates;
 use sakuin_series::requests::read_lifecycle;
 use sakuin_state::{AliasUse, Index, IndexOptions, State, Stream, expand_date_math};
@@ -206,7 +206,7 @@ async fn newest(node: &Arc<Node>, stream: &Stream) -> Result<i64> {
     let body = json!({"size": 1, "_source": false, "track_total_hits": false, "sort": {stream.options.timestamp_field(): order}});
     let options = IndexOptions { ignore_unavailable: true, ..IndexOptions::OPEN };
     let search = Search {
-        selection: Selection {
+        selection: ShardSelection {
             indices: stream.name().into(),
             options,
             routing: None,

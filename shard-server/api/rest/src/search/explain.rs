@@ -7,7 +7,7 @@ use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_node::Node;
 use sakuin_plan::Explanation;
-use sakuin_search::{Explained, Preference};
+use sakuin_search::{ExplainedDoc, Preference};
 use serde_json::{Value, json};
 
 use super::params;
@@ -46,7 +46,7 @@ pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
 fn write_document(
     out: &mut JsonWriter,
     schema: &Schema,
-    found: &Explained,
+    found: &ExplainedDoc,
     source: Option<&SourceFilter>,
     stored: Option<&StoredFields>,
 ) -> Result<()> {

@@ -10,7 +10,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_limits::memory::Reservation;
 use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
-use sakuin_search::{Preference, Search, SearchOptions, SearchResponse, Selection};
+use sakuin_search::{Preference, Search, SearchOptions, SearchResponse, ShardSelection};
 use serde_json::{Value, json};
 
 use super::{params, response};
@@ -45,11 +45,15 @@ pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<Action> {
 
 async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
     let mut found = node.search().search(search).await?;
-    found.gather().await?;
+    found.fetch_remaining_hits().await?;
     Ok(found)
 }
 
-fn parse(http: &Request, selection: &Selection, options: SearchOptions) -> Result<Vec<Search>> {
+fn parse(
+    http: &Request,
+    selection: &ShardSelection,
+    options: SearchOptions,
+) -> Result<Vec<Search>> {
     let whole = http.required_body()?;
     http.reserve(json::tree_bytes(&whole))?;
     let Some(body) = whole.strip_suffix(b"\n") else {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::search::{SearchRequest, TrackTotal};
 use sakuin_dsl::{Error, Result};
-use sakuin_search::{Preference, SearchOptions, Selection};
+use sakuin_search::{Preference, SearchOptions, ShardSelection};
 use sakuin_state::IndexOptions;
 
 use crate::frame::Request;
@@ -12,8 +12,8 @@ use crate::frame::Request;
 /// A body of this size takes about a millisecond to read and bind.
 pub(super) const LONG_BODY_BYTES: usize = 16 << 10;
 
-pub(crate) fn selection(request: &Request) -> Result<Selection> {
-    Ok(Selection {
+pub(crate) fn selection(request: &Request) -> Result<ShardSelection> {
+    Ok(ShardSelection {
         indices: request.path("index"),
         options: request.index_options(IndexOptions::OPEN)?,
         routing: request.list("routing").filter(|values| !values.is_empty()),

@@ -8,7 +8,7 @@ use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::search::{Params, SearchRequest};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
-use sakuin_search::{ScanRequest, Selection};
+use sakuin_search::{ScanRequest, ShardSelection};
 use sakuin_state::IndexOptions;
 use sakuin_tasks::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
 use serde_json::{Value, json};
@@ -100,7 +100,7 @@ pub(super) fn reindex(node: Arc<Node>, request: &Request) -> Result<Action> {
     })?;
     let destination = destination.ok_or_else(|| Error::validation("index must be specified"))?;
     search.entry("size").or_insert(DEFAULT_BATCH_SIZE.into());
-    let selection = Selection {
+    let selection = ShardSelection {
         indices: indices.join(","),
         options: IndexOptions::OPEN,
         routing: None,
@@ -226,7 +226,7 @@ pub(super) fn rate(text: &str) -> Result<Option<f64>> {
 fn start(
     node: Arc<Node>,
     request: &Request,
-    selection: Selection,
+    selection: ShardSelection,
     search: SearchRequest,
     rewrite: Rewrite,
     Limits { max_docs, proceed_on_conflict }: Limits,

@@ -1,4 +1,5 @@
-//! Parses a batch's documents, gathering all the fields that they add into one mapping update.
+//! Parses a batch's documents within the memory budget, and gathers their new fields into one
+//! dynamic mapping update.
 
 use sakuin_dsl::Result;
 use sakuin_dsl::document::{NewFields, Parser};
@@ -7,14 +8,14 @@ use sakuin_limits::PARSING_FACTOR;
 use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_plan::IndexedDoc;
 
-use super::{Context, ShardOperation};
+use super::{BatchContext, ShardOperation};
 use crate::Action;
 
-/// The node's budget is asked for this much at a time.
+/// Memory is reserved in steps of this size.
 const STEP_BYTES: usize = 256 << 10;
 
-pub(super) struct Indexer<'a> {
-    context: &'a Context,
+pub(super) struct BatchParser<'a> {
+    context: &'a BatchContext,
     parser: Parser,
     scratch: IndexedDoc,
     /// The size of the documents parsed so far.
@@ -24,13 +25,14 @@ pub(super) struct Indexer<'a> {
     new_fields: NewFields,
 }
 
-impl<'a> Indexer<'a> {
-    pub fn new(context: &'a Context) -> Self {
+impl<'a> BatchParser<'a> {
+    pub fn new(context: &'a BatchContext) -> Self {
         let (parser, scratch, memory, new_fields) = Default::default();
         Self { context, parser, scratch, parsed_bytes: 0, memory, new_fields }
     }
 
-    /// Parses a source that does not depend on what the shard holds, so before taking its lock.
+    /// Parses the source of an index or create operation. It does not depend on the shard's
+    /// contents, so this can run before the writer is locked.
     pub fn parse_ahead(&mut self, operation: &ShardOperation) -> Option<Result<IndexedDoc>> {
         match &operation.action {
             Action::Index(source) | Action::Create(source) => Some(self.parse(operation, source)),
@@ -39,13 +41,13 @@ impl<'a> Indexer<'a> {
     }
 
     pub fn parse(&mut self, operation: &ShardOperation, source: &[u8]) -> Result<IndexedDoc> {
-        self.make_room(source.len() * PARSING_FACTOR)?;
+        self.reserve(source.len() * PARSING_FACTOR)?;
         let (schema, earlier) = (&*self.context.schema, &self.new_fields);
         let (id, routing) = (&operation.id, operation.routing.as_deref());
         self.scratch.clear();
         let new_fields =
             self.parser.parse_after(schema, earlier, id, routing, source, &mut self.scratch)?;
-        self.make_room(2 * self.scratch.memory_used())?;
+        self.reserve(2 * self.scratch.memory_used())?;
         if let Some(new_fields) = new_fields {
             self.context.mapping_failure.clone().map_or(Ok(()), Err)?;
             self.new_fields.append(*new_fields);
@@ -56,16 +58,16 @@ impl<'a> Indexer<'a> {
         Ok(parsed)
     }
 
-    /// Counts something else that the batch keeps until it is logged.
+    /// Reserves memory for other data that the batch holds until it is logged.
     pub fn hold(&mut self, bytes: usize) -> Result<()> {
-        self.make_room(bytes)?;
+        self.reserve(bytes)?;
         self.parsed_bytes += bytes;
         Ok(())
     }
 
-    /// Only a document that is too large by itself is refused for good: the rest of a batch may
-    /// be sent again.
-    fn make_room(&mut self, bytes: usize) -> Result<()> {
+    /// Only a document that is too large by itself gets a permanent error. Any other may be
+    /// retried.
+    fn reserve(&mut self, bytes: usize) -> Result<()> {
         let needed = (self.parsed_bytes + bytes).next_multiple_of(STEP_BYTES);
         Ok(self.memory.cover(needed).map_err(|shortage| match shortage {
             Shortage::ForGood { most, .. } if bytes + STEP_BYTES <= most => Shortage::ForNow(bytes),
@@ -73,7 +75,7 @@ impl<'a> Indexer<'a> {
         })?)
     }
 
-    /// The indexer itself must live until the batch is applied, since it holds the batch's memory.
+    /// The parser itself must live until the batch is applied, since it holds the batch's memory.
     pub fn take_new_fields(&mut self) -> Option<Map> {
         Some(std::mem::take(&mut self.new_fields.update)).filter(|update| !update.is_empty())
     }

@@ -1,7 +1,8 @@
-//! Gives a shard that is being built the entries of a shard that it replaces.
+//! Catch-up during a reshard: applies a source shard's log entries to a target shard.
 //!
-//! Each becomes an entry of its own, with the writes that concern it and the whole receipt. So it
-//! is replicated like any other, and a batch that is retried after the switch still applies once.
+//! Each becomes an entry in the target's log, with the writes in the target's hash range and the
+//! whole stored outcome. So it is replicated like any other, and a batch that is retried after the
+//! switch to the target shards is still applied only once.
 
 use bytes::Bytes;
 use sakuin_cluster::{HashRange, Routing, ShardId};
@@ -10,18 +11,18 @@ use sakuin_host::{HostError, Propose};
 
 use super::log_entry::{LogEntry, LoggedWrite, Replayer};
 
-/// Some of a source's entries, on their way to an heir.
-pub struct Legacy {
+/// Consecutive log entries of a source shard, to be applied to a target shard.
+pub struct CatchUpBatch {
     pub source: ShardId,
-    /// Which documents are the heir's.
+    /// With `range`, decides which documents belong to the target shard.
     pub routing: Routing,
     pub range: HashRange,
-    /// The entry that the first payload follows.
+    /// The log index that the first payload follows.
     pub after: u64,
     pub payloads: Vec<Bytes>,
 }
 
-impl Legacy {
+impl CatchUpBatch {
     /// Logs and applies whichever of the entries come next for this writer.
     pub fn apply(&self, writer: &Writer, propose: Propose) -> Result<(), HostError> {
         let mut replayer = Replayer::default();
@@ -37,16 +38,16 @@ impl Legacy {
             entry.origin = Some((self.source.0, index));
             let definition = entry.definition.take().or(inherited.definition);
             entry.definition = definition.filter(|it| Some(it) != turn.definition());
-            entry.writes.retain_mut(|write| self.concerns_heir(write));
+            entry.writes.retain_mut(|write| self.filter_for_target(write));
             let payload = entry.encode()?;
             replayer.apply_in(turn, propose(payload.clone())?, &payload)?;
         }
         Ok(())
     }
 
-    /// A write for another heir can replace a document of this one, which had another routing
-    /// value. Here it is then a delete.
-    fn concerns_heir(&self, write: &mut LoggedWrite) -> bool {
+    /// Whether to keep the write. A write for another target shard can replace a document of this
+    /// one that had a different routing value. It then becomes a delete here.
+    fn filter_for_target(&self, write: &mut LoggedWrite) -> bool {
         if self.range.contains(self.routing.slot(write.id, write.routing)) {
             return true;
         }

@@ -1,5 +1,7 @@
-//! A batch as the log holds it. It records decisions, not requests, so that replay decides
-//! nothing, and it brings its own definition, so that a later mapping cannot make replay fail.
+//! The write-ahead log entry for a batch of writes: its encoding, and its replay.
+//!
+//! An entry records resolved writes, not requests, so replay checks no versions. The log also
+//! carries the index's settings and mappings, so that a later mapping cannot make replay fail.
 
 use bytes::Bytes;
 use sakuin_cluster::Definition;
@@ -13,9 +15,9 @@ use sakuin_engine::{Error, Result};
 use sakuin_plan::IndexedDoc;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Context;
+use super::BatchContext;
 use super::resolve::Change;
-use crate::Written;
+use crate::WriteResult;
 
 /// The first byte of a payload.
 const FORMAT: u8 = 1;
@@ -27,10 +29,11 @@ pub(super) struct LogEntry<'a> {
     tombstones_until_ms: u64,
     /// Present if it is not the one that the batch before was indexed with.
     pub definition: Option<SavedDefinition>,
-    /// The batch's ticket, and its results.
+    /// The batch's idempotency key, and its encoded results.
     #[serde(borrow)]
-    receipt: Option<(Ticket, Slice<'a>)>,
-    /// In a shard that is being built: the shard, and the entry there, that this stands for.
+    outcome: Option<(Ticket, Slice<'a>)>,
+    /// In a reshard's target shard: the source shard, and the log index there, that this entry came
+    /// from.
     pub origin: Option<(u32, u64)>,
     pub writes: Vec<LoggedWrite<'a>>,
 }
@@ -40,7 +43,7 @@ pub(super) struct LoggedWrite<'a> {
     pub id: &'a str,
     pub routing: Option<&'a str>,
     versioning: Versioning,
-    /// That of the live document that the id had.
+    /// The version of the live document that this write replaces, if any.
     pub replaced: Option<Versioning>,
     /// `None` for a delete.
     #[serde(borrow)]
@@ -58,10 +61,10 @@ impl Serialize for Slice<'_> {
 }
 
 pub(super) fn encode(
-    context: &Context,
+    context: &BatchContext,
     turn: &Turn,
-    ticket: Ticket,
-    results: &[sakuin_dsl::Result<Written>],
+    idempotency_key: Ticket,
+    results: &[sakuin_dsl::Result<WriteResult>],
     changes: &[Change],
 ) -> Result<Bytes> {
     let current = &*context.index.meta.definition;
@@ -83,7 +86,7 @@ pub(super) fn encode(
         tombstones_until_ms: context.now_ms.saturating_add(keep_tombstones_ms),
         definition: definition
             .map(|it| SavedDefinition { version: current.version, bytes: it.into() }),
-        receipt: Some((ticket, Slice(&results))),
+        outcome: Some((idempotency_key, Slice(&results))),
         origin: None,
         writes: writes.collect(),
     };
@@ -111,7 +114,8 @@ impl<'a> LogEntry<'a> {
         }
     }
 
-    /// `parse` gives the indexed form of each document in turn.
+    /// Applies the entry to the shard's writer. `parse` gives the indexed form of each document, in
+    /// order.
     pub fn apply(
         self,
         turn: Turn,
@@ -141,8 +145,8 @@ impl<'a> LogEntry<'a> {
             parse(&stored, &mut doc)?;
             batch.index(&stored, versioning, &doc, replaces)?;
         }
-        if let Some((ticket, Slice(results))) = self.receipt {
-            batch.remember(ticket, results, || quotes_documents(results));
+        if let Some((idempotency_key, Slice(results))) = self.outcome {
+            batch.remember(idempotency_key, results, || may_contain_source(results));
         }
         batch.finish();
         Ok(())
@@ -192,11 +196,12 @@ impl Replayer {
     }
 }
 
-/// An update can return its source, and an error can show a value.
-fn quotes_documents(results: &[u8]) -> bool {
-    let results = postcard::from_bytes::<Vec<sakuin_dsl::Result<Written>>>(results);
+/// Whether the results may contain document content: an update can return its source, and an error
+/// can show a value.
+fn may_contain_source(results: &[u8]) -> bool {
+    let results = postcard::from_bytes::<Vec<sakuin_dsl::Result<WriteResult>>>(results);
     let is_plain =
-        |it: &sakuin_dsl::Result<Written>| it.as_ref().is_ok_and(|it| it.source.is_none());
+        |it: &sakuin_dsl::Result<WriteResult>| it.as_ref().is_ok_and(|it| it.source.is_none());
     !results.is_ok_and(|results| results.iter().all(is_plain))
 }
 
@@ -216,11 +221,18 @@ fn cannot_replay(error: sakuin_dsl::Error) -> Error {
     std::io::Error::other(format!("cannot replay the log: {error}")).into()
 }
 
-#[test]
-fn each_logged_value_keeps_its_encoding() {
-    let mut golden = sakuin_golden::Golden::default();
-    golden.postcard::<LogEntry>(&format!("log entry {FORMAT}"));
-    golden.postcard::<Vec<sakuin_dsl::Result<Written>>>(&format!("results of a batch {FORMAT}"));
-    golden.json::<sakuin_cluster::encoded::Definition>("logged definition 1");
-    golden.check("log-values");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_logged_value_keeps_its_encoding() {
+        let mut golden = sakuin_golden::Golden::default();
+        golden.postcard::<LogEntry>(&format!("log entry {FORMAT}"));
+        golden.postcard::<Vec<sakuin_dsl::Result<WriteResult>>>(&format!(
+            "results of a batch {FORMAT}"
+        ));
+        golden.json::<sakuin_cluster::encoded::Definition>("logged definition 1");
+        golden.check("log-values");
+    }
 }

@@ -1,4 +1,5 @@
-//! What a primary does with a batch: parse, decide, log, and then index.
+//! The write path on a primary: parses a batch, resolves versions and conflicts, appends it to the
+//! log, and indexes it.
 
 mod batch_parser;
 mod catch_up;
@@ -11,7 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sakuin_context::dispatch::{Address, Failure, PrimaryWork};
+use sakuin_context::dispatch::{AttemptError, PrimaryRequest, ShardLocator};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::shard::{Receipt, Ticket, Writer};
@@ -22,27 +23,28 @@ use sakuin_stats::ActiveCopies;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use self::batch_parser::Indexer;
-pub use self::catch_up::Legacy;
+use self::batch_parser::BatchParser;
+pub use self::catch_up::CatchUpBatch;
 use self::log_entry::LogEntry;
 pub(crate) use self::log_entry::Replayer;
 pub use self::log_entry::is_log_entry;
-use self::resolve::Decider;
+use self::resolve::Resolver;
 use crate::DocumentService;
-use crate::operation::{Action, Condition, Copies, Written};
+use crate::operation::{Action, Condition, CopyCounts, WriteResult};
 use crate::stats::count_writes;
 
-/// A round is lost only when another shard maps the same field differently at the same moment.
+/// The most dynamic mapping updates for one batch. One is repeated only when another shard maps the
+/// same field differently at the same moment.
 const MAX_MAPPING_ROUNDS: usize = 16;
 const ACTIVE_COPIES_SETTING: &str = "index.write.wait_for_active_shards";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardBatch {
-    pub address: Address,
-    pub ticket: Ticket,
+    pub locator: ShardLocator,
+    pub idempotency_key: Ticket,
     pub refresh: Refresh,
     pub active_copies: Option<ActiveCopies>,
-    /// With none, it only asks what came of the ticket.
+    /// If empty, the batch only asks for the stored outcome of its idempotency key.
     pub operations: Vec<ShardOperation>,
 }
 
@@ -58,12 +60,12 @@ pub(crate) struct ShardOperation {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct BatchReply {
-    pub copies: Copies,
-    pub results: Vec<Result<Written>>,
+    pub copies: CopyCounts,
+    pub results: Vec<Result<WriteResult>>,
 }
 
 /// What a batch is indexed against.
-struct Context {
+struct BatchContext {
     index: Arc<Index>,
     schema: Arc<Schema>,
     /// Why the mapping could not be extended, once that has been tried.
@@ -73,7 +75,7 @@ struct Context {
     states: watch::Receiver<Arc<State>>,
 }
 
-impl Context {
+impl BatchContext {
     fn check_takes_writes(&self) -> Result<()> {
         let state = self.states.borrow();
         state.index_by_uuid(&self.index.meta.uuid).unwrap_or(&self.index).check_takes_writes()
@@ -81,24 +83,24 @@ impl Context {
 }
 
 #[derive(Debug)]
-enum Step {
+enum BatchStep {
     /// The results, which hold once the entry that was logged is committed.
-    Logged(Vec<Result<Written>>),
-    /// Nothing was logged, because these fields must be accepted first.
+    Logged(Vec<Result<WriteResult>>),
+    /// Nothing was logged, because these fields must be added to the mapping first.
     NeedsMapping(Map),
     Abandoned,
 }
 
-impl PrimaryWork for ShardBatch {
+impl PrimaryRequest for ShardBatch {
     const NAME: &'static str = "documents.write";
     type Service = DocumentService;
     type Output = BatchReply;
 
-    fn address(&self) -> &Address {
-        &self.address
+    fn locator(&self) -> &ShardLocator {
+        &self.locator
     }
 
-    fn permit(&self, index: &Index) -> Result<()> {
+    fn check_allowed(&self, index: &Index) -> Result<()> {
         if self.operations.is_empty() { Ok(()) } else { index.check_takes_writes() }
     }
 
@@ -108,26 +110,26 @@ impl PrimaryWork for ShardBatch {
 
     /// A 4xx would say that the write was not applied, which holds only once its index is purged.
     fn in_doubt(&self, service: &DocumentService, error: Error) -> Error {
-        let is_purged = error.status() == 404 && !service.store.retains(&self.address.shard.index);
+        let is_purged = error.status() == 404 && !service.store.retains(&self.locator.shard.index);
         if error.status() >= 500 || is_purged {
             return error;
         }
         let why = "the write may have been applied before it was refused";
-        self.address.unavailable(why).caused_by(error)
+        self.locator.unavailable(why).caused_by(error)
     }
 
     async fn run(
         self: Arc<Self>,
         service: &Arc<DocumentService>,
         mut index: Arc<Index>,
-    ) -> Result<BatchReply, Failure> {
+    ) -> Result<BatchReply, AttemptError> {
         let sources: usize = self.operations.iter().map(|it| it.action.source_bytes()).sum();
         let needed = sources + self.operations.len() * crate::OPERATION_BYTES;
         let _log_entry = Reservation::of(Stage::Admitted, needed).map_err(Error::from)?;
         self.check_active_copies(&index)?;
         let mut mapping_failure = None;
         for _ in 0..MAX_MAPPING_ROUNDS {
-            let context = Context {
+            let context = BatchContext {
                 index: index.clone(),
                 schema: index.schema()?.clone(),
                 mapping_failure: mapping_failure.take(),
@@ -137,11 +139,11 @@ impl PrimaryWork for ShardBatch {
             let batch = self.clone();
             let work =
                 move |writer: &Writer, propose: Propose| batch.execute(&context, writer, propose);
-            match service.context.host().write(&self.address.shard, self.refresh, work).await? {
-                Step::Logged(results) => {
+            match service.context.host().write(&self.locator.shard, self.refresh, work).await? {
+                BatchStep::Logged(results) => {
                     service.counters.documents.record(
                         &service.context,
-                        &self.address.shard,
+                        &self.locator.shard,
                         |it| count_writes(it, &results),
                     );
                     if self.refresh != Refresh::No {
@@ -152,31 +154,31 @@ impl PrimaryWork for ShardBatch {
                         self.copies(state.index_by_uuid(&index.meta.uuid).unwrap_or(&index));
                     return Ok(BatchReply { copies, results });
                 }
-                Step::NeedsMapping(update) => {
+                BatchStep::NeedsMapping(update) => {
                     match service.metadata.update_mapping(&index, &update).await {
                         Ok(extended) => index = extended,
                         Err(error) => mapping_failure = Some(error),
                     }
                 }
-                Step::Abandoned => {
-                    return Err(self.address.unavailable("the batch is stale").into());
+                BatchStep::Abandoned => {
+                    return Err(self.locator.unavailable("the batch is stale").into());
                 }
             }
         }
-        Err(Failure::Passing(self.address.unavailable("the mapping keeps changing")))
+        Err(AttemptError::Transient(self.locator.unavailable("the mapping keeps changing")))
     }
 }
 
 impl ShardBatch {
-    fn copies(&self, index: &Index) -> Copies {
-        let in_sync = index.meta.table.get(self.address.shard.shard).map(|it| it.in_sync.len());
+    fn copies(&self, index: &Index) -> CopyCounts {
+        let in_sync = index.meta.table.get(self.locator.shard.shard).map(|it| it.in_sync.len());
         let successful = in_sync.unwrap_or(0).max(1) as u32;
-        Copies { total: successful.max(index.meta.replicas + 1), successful }
+        CopyCounts { total: successful.max(index.meta.replicas + 1), successful }
     }
 
-    fn check_active_copies(&self, index: &Index) -> Result<(), Failure> {
+    fn check_active_copies(&self, index: &Index) -> Result<(), AttemptError> {
         let setting = || index.meta.definition.settings.get(ACTIVE_COPIES_SETTING)?.as_str();
-        let Copies { total, successful } = self.copies(index);
+        let CopyCounts { total, successful } = self.copies(index);
         let needed = match self.active_copies.or_else(|| setting()?.parse().ok()) {
             Some(ActiveCopies::All) => total,
             Some(ActiveCopies::AtLeast(needed)) => needed,
@@ -185,60 +187,61 @@ impl ShardBatch {
         if successful >= needed {
             return Ok(());
         }
-        Err(Failure::Passing(self.address.unavailable(format_args!(
+        Err(AttemptError::Transient(self.locator.unavailable(format_args!(
             "Not enough active copies to meet shard count of [{needed}] (have {successful}, \
              needed {needed})"
         ))))
     }
 
-    /// Logs an entry even if nothing changes: a conflict or a remembered outcome may rest on
-    /// entries that are not committed yet, and this one can commit only after them.
+    /// Logs an entry even if nothing changes. A conflict or a stored outcome may depend on entries
+    /// that are not committed yet, and this entry can commit only after them.
     fn execute(
         &self,
-        context: &Context,
+        context: &BatchContext,
         writer: &Writer,
         propose: Propose,
-    ) -> Result<Step, HostError> {
-        let mut indexer = Indexer::new(context);
-        let parsed: Vec<_> = self.operations.iter().map(|it| indexer.parse_ahead(it)).collect();
+    ) -> Result<BatchStep, HostError> {
+        let mut parser = BatchParser::new(context);
+        let parsed: Vec<_> = self.operations.iter().map(|it| parser.parse_ahead(it)).collect();
 
         let turn = writer.begin()?;
-        let known = match turn.receipt(self.ticket)? {
+        let known = match turn.receipt(self.idempotency_key)? {
             Receipt::New if self.operations.is_empty() => Some(Vec::new()),
             Receipt::New => None,
-            Receipt::Abandoned => return Ok(Step::Abandoned),
+            Receipt::Abandoned => return Ok(BatchStep::Abandoned),
             Receipt::Applied(results) => {
                 Some(postcard::from_bytes(&results).map_err(sakuin_engine::Error::from)?)
             }
         };
         if let Some(results) = known {
             turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
-            return Ok(Step::Logged(results));
+            return Ok(BatchStep::Logged(results));
         }
-        // Checked in the turn, so that no write follows a block's barrier in the log. The refusal is
-        // logged, so that a late repeat of the batch cannot be applied once the block is lifted.
+        // Checked under the writer's lock, so that no write follows a block's barrier in the log.
+        // The refusal is logged, so that a late retry cannot be applied once the block is lifted.
         if let Err(refusal) = context.check_takes_writes() {
             let results = vec![Err(refusal); self.operations.len()];
-            let payload = log_entry::encode(context, &turn, self.ticket, &results, &[])?;
+            let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &[])?;
             let position = propose(payload.clone())?;
             LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
-            return Ok(Step::Logged(results));
+            return Ok(BatchStep::Logged(results));
         }
-        let mut decider = Decider::new(context, self.address.shard.shard, &turn, &mut indexer);
-        let decisions = self.operations.iter().zip(parsed).map(|(it, doc)| decider.decide(it, doc));
-        let results = decisions.collect::<sakuin_engine::Result<Vec<_>>>()?;
-        let changes = decider.into_changes();
-        if let Some(update) = indexer.take_new_fields() {
-            return Ok(Step::NeedsMapping(update));
+        let mut resolver = Resolver::new(context, self.locator.shard.shard, &turn, &mut parser);
+        let resolved =
+            self.operations.iter().zip(parsed).map(|(it, doc)| resolver.resolve(it, doc));
+        let results = resolved.collect::<sakuin_engine::Result<Vec<_>>>()?;
+        let changes = resolver.into_changes();
+        if let Some(update) = parser.take_new_fields() {
+            return Ok(BatchStep::NeedsMapping(update));
         }
 
-        let payload = log_entry::encode(context, &turn, self.ticket, &results, &changes)?;
+        let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &changes)?;
         let position = propose(payload.clone())?;
         let mut docs = changes.into_iter().filter_map(|change| change.document);
         LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, doc| {
             *doc = docs.next().map(|(_, indexed)| indexed).unwrap_or_default();
             Ok(())
         })?;
-        Ok(Step::Logged(results))
+        Ok(BatchStep::Logged(results))
     }
 }

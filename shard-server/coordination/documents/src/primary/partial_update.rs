@@ -1,4 +1,5 @@
-//! Merges a partial document into a source. Values are copied as written, so numbers lose nothing.
+//! Partial updates: merges an update's `doc` into a document's source. Values are copied as
+//! written, so numbers keep their precision.
 
 use indexmap::IndexMap;
 use sakuin_dsl::{Error, Result, json};
@@ -33,9 +34,9 @@ impl<'de> Visitor<'de> for Members {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum DocumentService<'a> {
+enum Merged<'a> {
     Raw(&'a RawValue),
-    Object(IndexMap<String, DocumentService<'a>>),
+    Object(IndexMap<String, Merged<'a>>),
 }
 
 /// The merged source, or `None` if it would say the same as `source`. Objects are merged key by
@@ -49,9 +50,9 @@ fn merge_value<'a>(
     old: &'a RawValue,
     new: &'a RawValue,
     depth: usize,
-) -> Result<Option<DocumentService<'a>>> {
+) -> Result<Option<Merged<'a>>> {
     if !(old.get().starts_with('{') && new.get().starts_with('{')) {
-        return Ok((!is_same(old, new)).then_some(DocumentService::Raw(new)));
+        return Ok((!is_same(old, new)).then_some(Merged::Raw(new)));
     }
     if depth > MAX_DEPTH {
         return Err(Error::illegal_argument("the partial document is nested too deeply"));
@@ -64,12 +65,12 @@ fn merge_value<'a>(
     for (key, new) in members(new)? {
         let change = match old.get(&key) {
             Some(old) => merge_value(old, new, depth + 1)?,
-            None => Some(DocumentService::Raw(new)),
+            None => Some(Merged::Raw(new)),
         };
         changes.extend(change.map(|change| (key, change)));
     }
-    let kept = old.into_iter().map(|(key, value)| (key, DocumentService::Raw(value)));
-    Ok((!changes.is_empty()).then(|| DocumentService::Object(kept.chain(changes).collect())))
+    let kept = old.into_iter().map(|(key, value)| (key, Merged::Raw(value)));
+    Ok((!changes.is_empty()).then(|| Merged::Object(kept.chain(changes).collect())))
 }
 
 /// Spacing, escapes and the order of keys make no difference.

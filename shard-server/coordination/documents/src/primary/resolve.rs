@@ -1,4 +1,5 @@
-//! Decides each operation of a batch against the shard and the operations before it.
+//! Resolves each operation of a batch on the primary: checks for version conflicts, merges updates,
+//! and assigns versions and sequence numbers. Each operation sees those before it in the batch.
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -8,10 +9,10 @@ use sakuin_engine::segment::Versioning;
 use sakuin_engine::shard::{Latest, Turn};
 use sakuin_plan::IndexedDoc;
 
-use super::batch_parser::Indexer;
-use super::{Context, ShardOperation, partial_update};
-use crate::operation::{Action, Condition, Effect, Update, Written};
-use crate::{blame, version_conflict};
+use super::batch_parser::BatchParser;
+use super::{BatchContext, ShardOperation, partial_update};
+use crate::operation::{Action, Condition, Update, WriteEffect, WriteResult};
+use crate::{version_conflict, with_shard};
 
 /// Small updates of large documents make a log entry far larger than their request.
 const MAX_UPDATED_BYTES: usize = 32 << 20;
@@ -22,48 +23,48 @@ const MAX_SOURCE_BYTES: usize = 100 << 20;
 pub(super) struct Change<'a> {
     pub operation: &'a ShardOperation,
     pub versioning: Versioning,
-    /// That of the live document that the id had.
+    /// The version of the live document that this write replaces, if any.
     pub replaced: Option<Versioning>,
     /// `None` for a delete.
     pub document: Option<(Bytes, IndexedDoc)>,
 }
 
-pub(super) struct Decider<'a, 'b, 'c> {
-    context: &'c Context,
+pub(super) struct Resolver<'a, 'b, 'c> {
+    context: &'c BatchContext,
     shard: ShardId,
     turn: &'b Turn<'b>,
-    indexer: &'b mut Indexer<'c>,
+    parser: &'b mut BatchParser<'c>,
     changes: Vec<Change<'a>>,
-    /// The place in `changes` of each id's last change.
+    /// The position in `changes` of each id's last change.
     changed: HashMap<&'a str, usize>,
     updated_bytes: usize,
 }
 
-impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
+impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
     pub fn new(
-        context: &'c Context,
+        context: &'c BatchContext,
         shard: ShardId,
         turn: &'b Turn<'b>,
-        indexer: &'b mut Indexer<'c>,
+        parser: &'b mut BatchParser<'c>,
     ) -> Self {
         let (changes, changed) = Default::default();
-        Self { context, shard, turn, indexer, changes, changed, updated_bytes: 0 }
+        Self { context, shard, turn, parser, changes, changed, updated_bytes: 0 }
     }
 
     pub fn into_changes(self) -> Vec<Change<'a>> {
         self.changes
     }
 
-    /// The outer error is the shard's, and the inner one the operation's own.
-    pub fn decide(
+    /// The outer error fails the whole batch. The inner one fails only this operation.
+    pub fn resolve(
         &mut self,
         operation: &'a ShardOperation,
         parsed: Option<Result<IndexedDoc>>,
-    ) -> sakuin_engine::Result<Result<Written>> {
+    ) -> sakuin_engine::Result<Result<WriteResult>> {
         let latest = self.latest(operation)?;
         Ok(match &operation.action {
             Action::Index(source) | Action::Create(source) => parsed
-                .unwrap_or_else(|| self.indexer.parse(operation, source))
+                .unwrap_or_else(|| self.parser.parse(operation, source))
                 .and_then(|doc| self.change(operation, latest, Some((source.clone(), doc)))),
             Action::Delete => self.change(operation, latest, None),
             Action::Update(update) => {
@@ -102,9 +103,9 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
         update: &Update,
         latest: Option<Latest>,
         current: Option<Bytes>,
-    ) -> Result<Written> {
+    ) -> Result<WriteResult> {
         let missing = |status, kind, what| {
-            self.blame(Error::new(status, kind, format!("[{}]: {what}", operation.id)))
+            self.with_shard(Error::new(status, kind, format!("[{}]: {what}", operation.id)))
         };
         let source = match current.zip(latest) {
             None => update
@@ -119,28 +120,28 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
                 ));
             }
             Some((current, Latest { versioning, .. })) => {
-                next_version(operation, latest).map_err(|error| self.blame(error))?;
+                next_version(operation, latest).map_err(|error| self.with_shard(error))?;
                 match partial_update::merge(&current, &update.partial)? {
                     Some(merged) => merged.into(),
                     None if update.detect_noop => {
                         let source = update.return_source.then_some(current);
-                        self.spend(source.as_ref().map_or(0, Bytes::len), update)?;
-                        return Ok(Written { effect: Effect::Noop, versioning, source });
+                        self.reserve_for_update(source.as_ref().map_or(0, Bytes::len), update)?;
+                        return Ok(WriteResult { effect: WriteEffect::Noop, versioning, source });
                     }
                     None => current,
                 }
             }
         };
-        self.spend(source.len(), update)?;
-        let doc = self.indexer.parse(operation, &source)?;
+        self.reserve_for_update(source.len(), update)?;
+        let doc = self.parser.parse(operation, &source)?;
         let written = self.change(operation, latest, Some((source.clone(), doc)))?;
-        // The outcome is stored for a while, so it gets no source that would not be shown.
+        // Outcomes are stored for retries, so leave the source out if `_source` is disabled.
         let is_shown = self.context.schema.source().enabled;
         let source = if is_shown { source } else { Bytes::from_static(b"{}") };
-        Ok(Written { source: update.return_source.then_some(source), ..written })
+        Ok(WriteResult { source: update.return_source.then_some(source), ..written })
     }
 
-    fn spend(&mut self, bytes: usize, update: &Update) -> Result<()> {
+    fn reserve_for_update(&mut self, bytes: usize, update: &Update) -> Result<()> {
         if bytes > MAX_SOURCE_BYTES {
             let reason = format!("the updated document would exceed {MAX_SOURCE_BYTES} bytes");
             return Err(Error::illegal_argument(reason));
@@ -151,8 +152,8 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
                  than {MAX_UPDATED_BYTES} bytes on its shard"
             )));
         }
-        // The source is copied into the log entry, and one that is returned also into the receipt.
-        self.indexer.hold(bytes * if update.return_source { 4 } else { 2 })?;
+        // The source is copied into the log entry, and a returned one also into the stored outcome.
+        self.parser.hold(bytes * if update.return_source { 4 } else { 2 })?;
         self.updated_bytes += bytes;
         Ok(())
     }
@@ -162,28 +163,28 @@ impl<'a, 'b, 'c> Decider<'a, 'b, 'c> {
         operation: &'a ShardOperation,
         latest: Option<Latest>,
         document: Option<(Bytes, IndexedDoc)>,
-    ) -> Result<Written> {
+    ) -> Result<WriteResult> {
         let versioning = Versioning {
-            version: next_version(operation, latest).map_err(|error| self.blame(error))?,
+            version: next_version(operation, latest).map_err(|error| self.with_shard(error))?,
             seq_no: self.turn.next_seq_no() + self.changes.len() as i64,
             primary_term: self.turn.term() as i64,
         };
         let replaced = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);
         let effect = match (&document, replaced.is_some()) {
-            (Some(_), true) => Effect::Updated,
-            (Some(_), false) => Effect::Created,
-            (None, true) => Effect::Deleted,
-            (None, false) => Effect::NotFound,
+            (Some(_), true) => WriteEffect::Updated,
+            (Some(_), false) => WriteEffect::Created,
+            (None, true) => WriteEffect::Deleted,
+            (None, false) => WriteEffect::NotFound,
         };
         if !operation.id_is_new {
             self.changed.insert(&operation.id, self.changes.len());
         }
         self.changes.push(Change { operation, versioning, replaced, document });
-        Ok(Written { effect, versioning, source: None })
+        Ok(WriteResult { effect, versioning, source: None })
     }
 
-    fn blame(&self, error: Error) -> Error {
-        blame(&self.context.index, self.shard, error)
+    fn with_shard(&self, error: Error) -> Error {
+        with_shard(&self.context.index, self.shard, error)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Batches against a real writer, and against its successors after a replay or a promotion.
+//! Tests of batches on a real shard writer, including retries after a log replay or a failover.
 
 use sakuin_cluster::{ClusterState, Definition, IndexMeta, Routing, ShardId, ShardTable};
 use sakuin_engine::disk::FsDir;
@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::{Effect, Update};
+use crate::{Update, WriteEffect};
 
-fn context(version: u64, mappings: Value) -> Context {
+fn context(version: u64, mappings: Value) -> BatchContext {
     let mappings = mappings.as_object().unwrap().clone();
     context_of(Definition { version, mappings, ..Definition::default() })
 }
 
-fn context_of(definition: Definition) -> Context {
+fn context_of(definition: Definition) -> BatchContext {
     let mut cluster = ClusterState::default();
     cluster.insert(Arc::new(IndexMeta {
         name: "books".into(),
@@ -29,10 +29,10 @@ fn context_of(definition: Definition) -> Context {
     let state = Arc::new(State::default().advance(Arc::new(cluster)));
     let (index, states) = (state.index("books").unwrap().clone(), watch::channel(state).1);
     let schema = index.schema().unwrap().clone();
-    Context { schema, index, mapping_failure: None, now_ms: 1, states }
+    BatchContext { schema, index, mapping_failure: None, now_ms: 1, states }
 }
 
-fn unmapped() -> Context {
+fn unmapped() -> BatchContext {
     context(1, json!({"dynamic": false}))
 }
 
@@ -58,8 +58,8 @@ fn update(id: &str, partial: &'static str) -> ShardOperation {
 
 fn batch(number: u64, operations: Vec<ShardOperation>) -> ShardBatch {
     ShardBatch {
-        address: Address::new(&unmapped().index, ShardId(0)),
-        ticket: Ticket { sender: 1, number, settled_below: number },
+        locator: ShardLocator::new(&unmapped().index, ShardId(0)),
+        idempotency_key: Ticket { sender: 1, number, settled_below: number },
         refresh: Refresh::No,
         active_copies: None,
         operations,
@@ -82,7 +82,7 @@ impl Primary {
         Self { _folder: folder, shard, writer, term: 1, log: Vec::new() }
     }
 
-    fn step(&mut self, context: &Context, batch: &ShardBatch) -> Step {
+    fn step(&mut self, context: &BatchContext, batch: &ShardBatch) -> BatchStep {
         let mut propose = |payload| {
             let position = Position { term: self.term, index: self.log.len() as u64 + 1 };
             self.log.push(Entry { position, payload });
@@ -91,14 +91,14 @@ impl Primary {
         batch.execute(context, &self.writer, &mut propose).unwrap()
     }
 
-    fn write(&mut self, context: &Context, batch: &ShardBatch) -> Vec<Result<Written>> {
+    fn write(&mut self, context: &BatchContext, batch: &ShardBatch) -> Vec<Result<WriteResult>> {
         match self.step(context, batch) {
-            Step::Logged(results) => results,
+            BatchStep::Logged(results) => results,
             other => panic!("not logged: {other:?}"),
         }
     }
 
-    /// Starts a new term from the last list and the log after it.
+    /// Starts a new term from the last segment list and the log after it.
     fn fail_over(&mut self) {
         let list = self.writer.sealed();
         self.term += 1;
@@ -132,7 +132,7 @@ fn a_batch_sent_again_gets_its_first_answer_from_any_later_primary() {
     assert_eq!(primary.write(&context, &sent), first);
 
     primary.write(&context, &batch(2, vec![operation("a", Action::Delete)]));
-    assert!(matches!(primary.step(&context, &sent), Step::Abandoned));
+    assert!(matches!(primary.step(&context, &sent), BatchStep::Abandoned));
     let list = primary.writer.seal().unwrap();
     let live: u32 = list.view().segments().iter().map(|it| it.live.live_count()).sum();
     assert_eq!((live, list.list().next_seq_no), (1, 4));
@@ -151,7 +151,7 @@ fn operations_see_those_before_them_in_their_batch() {
     ];
     let results = primary.write(&unmapped(), &batch(1, operations));
     let seen = results.into_iter().flatten().map(|it| (it.effect, it.versioning.version));
-    use Effect::*;
+    use WriteEffect::*;
     assert_eq!(
         seen.collect::<Vec<_>>(),
         [(Created, 1), (Noop, 1), (Updated, 2), (Deleted, 3), (NotFound, 4), (Created, 5)]
@@ -188,12 +188,14 @@ fn new_fields_are_asked_for_once_and_before_anything_is_logged() {
             update("b", r#"{"o":{"y":true}}"#),
         ],
     );
-    let Step::NeedsMapping(update) = primary.step(&context, &sent) else { panic!("no update") };
+    let BatchStep::NeedsMapping(update) = primary.step(&context, &sent) else {
+        panic!("no update")
+    };
     let fields = &update["properties"]["o"]["properties"];
     assert_eq!(*fields, json!({"x": {"type": "long"}, "y": {"type": "boolean"}}));
     assert!(primary.log.is_empty());
 
-    context.mapping_failure = Some(Error::unavailable_shards("the Store is down"));
+    context.mapping_failure = Some(Error::unavailable_shards("the state store is down"));
     let succeeded: Vec<_> = primary.write(&context, &sent).iter().map(Result::is_ok).collect();
     assert_eq!(succeeded, [false, true, false]);
 }
@@ -203,7 +205,7 @@ fn a_closed_index_answers_for_an_earlier_batch_and_refuses_a_later_one_for_good(
     let (mut primary, open) = (Primary::new(), unmapped());
     let closed = context_of(Definition { version: 2, closed: true, ..Definition::default() });
     // The batch was parsed before the node heard of the change.
-    let closing = Context { states: closed.states, ..unmapped() };
+    let closing = BatchContext { states: closed.states, ..unmapped() };
     let (earlier, later) = (batch(1, vec![create("a", "{}")]), batch(2, vec![create("b", "{}")]));
     let applied = primary.write(&open, &earlier);
     primary.fail_over();

@@ -1,4 +1,4 @@
-//! The other names of indices, for queries on `_index`.
+//! Finds the aliases and data streams of each index, so that queries on `_index` can match them.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -12,18 +12,18 @@ use sakuin_state::{State, expand_date_math};
 type ByIndex = HashMap<Arc<str>, Vec<AlternateName>>;
 
 /// Serves one request, so that all its clauses and indices see the aliases of one moment.
-pub(crate) struct Names {
+pub(crate) struct IndexAliases {
     state: Arc<State>,
-    /// Most searches never ask.
+    /// Built on first use, since few searches query `_index`.
     by_index: OnceCell<ByIndex>,
 }
 
-impl Names {
+impl IndexAliases {
     pub(crate) fn new(state: Arc<State>) -> Self {
         Self { state, by_index: OnceCell::new() }
     }
 
-    fn gather(&self) -> ByIndex {
+    fn build(&self) -> ByIndex {
         let (state, mut by_index) = (&self.state, ByIndex::default());
         for name in state.cluster.aliases.keys() {
             let aliased = state
@@ -42,9 +42,9 @@ impl Names {
     }
 }
 
-impl IndexNames for Names {
+impl IndexNames for IndexAliases {
     fn alternate_names(&self, index: &str) -> &[AlternateName] {
-        self.by_index.get_or_init(|| self.gather()).get(index).map_or(&[], Vec::as_slice)
+        self.by_index.get_or_init(|| self.build()).get(index).map_or(&[], Vec::as_slice)
     }
 
     fn expand<'a>(&self, name: &'a str) -> Result<Cow<'a, str>> {

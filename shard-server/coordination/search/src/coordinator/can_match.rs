@@ -1,8 +1,8 @@
-//! Leaves the indices that lie outside a search's time range out of its scope, before anything is
-//! bound or sent for them.
+//! The can-match pre-filter on the coordinator: skips indices whose dates all lie outside a
+//! search's time range, before the query is bound or sent to them.
 //!
-//! The coordinator keeps each index's span of time. Before every search it asks the pods whether
-//! their spans are still the same, so a late document is never missed.
+//! The coordinator caches each index's minimum and maximum date. Before every search it asks the
+//! pods whether those have changed, so a late document is never missed.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -20,119 +20,122 @@ use sakuin_dsl::search::SearchRequest;
 use sakuin_plan::Plan;
 use sakuin_state::{Access, IndexOptions, Permit, State, Target};
 
-use super::{Preference, Scope, SearchOptions, Selection};
-use crate::data_node::{Span, Spans, SpansCall};
-use crate::{SearchService, is_up, now_millis};
+use super::{Preference, SearchOptions, SearchScope, ShardSelection};
+use crate::data_node::{FieldBounds, FieldBoundsCall, MinMax};
+use crate::{SearchService, is_up};
 
 /// With fewer, it is cheaper to let the pods skip their own shards.
 const MANY_INDICES: usize = 16;
-const MAX_TIMELINES: usize = 32;
-/// A pod that is slower than this says nothing of its shards, which are then searched.
-const PATIENCE: Duration = Duration::from_millis(25);
+const MAX_CACHE_ENTRIES: usize = 32;
+/// The shards of a pod that takes longer than this to report its bounds are searched anyway.
+const CALL_TIMEOUT: Duration = Duration::from_millis(25);
 
-/// An index expression, how it is expanded and for whom, and a field.
-type Key = (String, IndexOptions, Option<Permit>, String);
+/// An index expression, its expansion options, the caller's permissions, and a field.
+type CacheKey = (String, IndexOptions, Option<Permit>, String);
 
 #[derive(Default)]
-pub(crate) struct Timelines(Mutex<HashMap<Key, Arc<Timeline>>>);
+pub(crate) struct IndexBoundsCache(Mutex<HashMap<CacheKey, Arc<IndexBounds>>>);
 
-struct Timeline {
-    layout: Arc<Layout>,
-    /// What each of the layout's pods said.
-    heard: Vec<Option<Arc<Spans>>>,
-    /// For each target, the span of all its shards. `None` if one was not heard of.
-    spans: Vec<Option<Span>>,
+struct IndexBounds {
+    resolved: Arc<ResolvedIndices>,
+    /// The reply of each of `resolved.pods`. `None` where the call failed.
+    replies: Vec<Option<Arc<FieldBounds>>>,
+    /// For each index, the bounds over all its shards. `None` if a shard's bounds are unknown.
+    bounds: Vec<Option<MinMax>>,
 }
 
-/// What follows from the cluster's state alone.
-struct Layout {
+/// An index expression resolved against one cluster state. It is reused until the state changes or
+/// one of `pods` goes down.
+struct ResolvedIndices {
     state: Weak<ClusterState>,
     field: Arc<str>,
     targets: Vec<Target>,
     shards: Vec<Vec<ShardKey>>,
-    /// For each target, the first whose mapping reads a range of the field in the same way.
-    /// `None` unless the field is a date there.
-    readers: Vec<Option<usize>>,
-    /// Between them they have a copy of every shard.
+    /// For each index, the first index with the same date format and resolution, so that the range
+    /// is parsed once for all of them. `None` unless the field is a date in that index.
+    representatives: Vec<Option<usize>>,
+    /// Pods that together have a copy of every shard.
     pods: Vec<PodName>,
 }
 
-impl Selection {
+impl ShardSelection {
     /// The scope of a search, less the indices that are known to have nothing in its time range.
-    pub(super) async fn narrowed_scope(
+    pub(super) async fn pre_filtered_scope(
         &self,
         service: &Arc<SearchService>,
         request: &SearchRequest,
         options: SearchOptions,
-    ) -> Result<Scope> {
+    ) -> Result<SearchScope> {
         let state = service.context.state();
-        let may_narrow = state.cluster.indices().len() >= MANY_INDICES
+        let may_pre_filter = state.cluster.indices().len() >= MANY_INDICES
             && state.index(&self.indices).is_none()
             && !self.indices.contains('<')
             && self.routing.is_none()
             && self.preference.as_ref().is_none_or(Preference::allows_any_copy)
             && !options.dfs
             && options.pre_filter_shard_size.is_none();
-        for range in if may_narrow { request.query.required_ranges() } else { Vec::new() } {
-            if let Some(timeline) = self.timeline(service, &state, range.field()).await?
+        for range in if may_pre_filter { request.query.required_ranges() } else { Vec::new() } {
+            if let Some(index_bounds) = self.index_bounds(service, &state, range.field()).await?
                 && !request.aggs.as_deref().is_some_and(Aggregations::visits_all_documents)
             {
-                return Ok(timeline.scope(range, self.preference.clone().unwrap_or_default()));
+                return Ok(index_bounds.scope(range, self.preference.clone().unwrap_or_default()));
             }
         }
         self.scope(service)
     }
 
-    /// Up to date as of now. `None` if it would save nothing.
-    async fn timeline(
+    /// The current bounds of `field` in each index. `None` if pre-filtering would save nothing.
+    async fn index_bounds(
         &self,
         service: &Arc<SearchService>,
         state: &Arc<State>,
         field: &str,
-    ) -> Result<Option<Arc<Timeline>>> {
-        let (timelines, key) = (
-            &service.shared.timelines.0,
+    ) -> Result<Option<Arc<IndexBounds>>> {
+        let (cache, key) = (
+            &service.shared.index_bounds.0,
             (self.indices.clone(), self.options, state.permit().cloned(), field.to_owned()),
         );
-        let kept = timelines.lock().get(&key).cloned();
-        let layout = match kept.as_ref().map(|timeline| &timeline.layout) {
-            Some(layout) if layout.is_current(service, state) => Arc::clone(layout),
-            _ => Arc::new(Layout::new(service, state, self, field)?),
+        let cached = cache.lock().get(&key).cloned();
+        let resolved = match cached.as_ref().map(|it| &it.resolved) {
+            Some(resolved) if resolved.is_current(service, state) => Arc::clone(resolved),
+            _ => Arc::new(ResolvedIndices::new(service, state, self, field)?),
         };
-        let asked = layout.pods.iter().map(|pod| {
-            let known = kept.as_ref().and_then(|timeline| timeline.heard_from(pod));
-            let call =
-                SpansCall { field: Arc::clone(&layout.field), known: known.map(|it| it.edition) };
-            let reply = service.call(pod, call, PATIENCE);
+        let calls = resolved.pods.iter().map(|pod| {
+            let known = cached.as_ref().and_then(|it| it.reply_from(pod));
+            let call = FieldBoundsCall {
+                field: Arc::clone(&resolved.field),
+                known: known.map(|it| it.etag),
+            };
+            let reply = service.call(pod, call, CALL_TIMEOUT);
             async move { reply.await.ok()?.ok()?.or_else(|| known.cloned()) }
         });
-        let heard = join_all(asked.collect::<Vec<_>>()).await;
-        let timeline = kept.filter(|it| {
-            Arc::ptr_eq(&it.layout, &layout) && editions(&it.heard).eq(editions(&heard))
+        let replies = join_all(calls.collect::<Vec<_>>()).await;
+        let index_bounds = cached.filter(|it| {
+            Arc::ptr_eq(&it.resolved, &resolved) && etags(&it.replies).eq(etags(&replies))
         });
-        let timeline = timeline.unwrap_or_else(|| {
-            let (timeline, mut timelines) =
-                (Arc::new(Timeline::new(state, layout, heard)), timelines.lock());
-            timelines.retain(|_, other| other.layout.state.strong_count() > 0);
-            if timelines.len() >= MAX_TIMELINES {
-                timelines.clear();
+        let index_bounds = index_bounds.unwrap_or_else(|| {
+            let (index_bounds, mut cache) =
+                (Arc::new(IndexBounds::new(state, resolved, replies)), cache.lock());
+            cache.retain(|_, other| other.resolved.state.strong_count() > 0);
+            if cache.len() >= MAX_CACHE_ENTRIES {
+                cache.clear();
             }
-            timelines.insert(key, Arc::clone(&timeline));
-            timeline
+            cache.insert(key, Arc::clone(&index_bounds));
+            index_bounds
         });
-        Ok(Some(timeline).filter(|timeline| !timeline.layout.pods.is_empty()))
+        Ok(Some(index_bounds).filter(|it| !it.resolved.pods.is_empty()))
     }
 }
 
-fn editions(heard: &[Option<Arc<Spans>>]) -> impl Iterator<Item = Option<u64>> {
-    heard.iter().map(|spans| Some(spans.as_ref()?.edition))
+fn etags(replies: &[Option<Arc<FieldBounds>>]) -> impl Iterator<Item = Option<u64>> {
+    replies.iter().map(|bounds| Some(bounds.as_ref()?.etag))
 }
 
-impl Layout {
+impl ResolvedIndices {
     fn new(
         service: &SearchService,
         state: &Arc<State>,
-        selection: &Selection,
+        selection: &ShardSelection,
         field: &str,
     ) -> Result<Self> {
         let mut targets = state.resolve(&selection.indices, &selection.options)?;
@@ -140,23 +143,24 @@ impl Layout {
         if targets.len() < MANY_INDICES {
             targets.clear();
         }
-        let Scope { targets, shards: all, .. } = Scope::new(targets, None, Preference::default());
+        let SearchScope { targets, shards: all, .. } =
+            SearchScope::new(targets, None, Preference::default());
         let mut shards = vec![Vec::new(); targets.len()];
         all.into_iter().for_each(|shard| shards[shard.target].push(shard.key));
         let mut firsts = HashMap::default();
-        let readers = targets.iter().enumerate().map(|(number, target)| {
+        let representatives = targets.iter().enumerate().map(|(number, target)| {
             let mapped = target.index.schema().ok()?.field(field).filter(|it| it.name == field)?;
-            Some(*firsts.entry(reading(&mapped)?).or_insert(number))
+            Some(*firsts.entry(date_format(&mapped)?).or_insert(number))
         });
-        let readers: Vec<_> = readers.collect();
-        let dated = shards.iter().zip(&readers).filter(|(_, reader)| reader.is_some());
-        let pods = cover(service, state, dated.flat_map(|(shards, _)| shards));
+        let representatives: Vec<_> = representatives.collect();
+        let dated = shards.iter().zip(&representatives).filter(|(_, it)| it.is_some());
+        let pods = covering_pods(service, state, dated.flat_map(|(shards, _)| shards));
         Ok(Self {
             state: Arc::downgrade(&state.cluster),
             field: field.into(),
             targets,
             shards,
-            readers,
+            representatives,
             pods,
         })
     }
@@ -167,23 +171,23 @@ impl Layout {
     }
 }
 
-/// All that decides what a range means on a date field.
-fn reading(field: &Field) -> Option<(bool, String)> {
+/// The resolution and format of a date field, which decide how a range on it is parsed.
+fn date_format(field: &Field) -> Option<(bool, String)> {
     let FieldKind::Date(date) = &field.kind else { return None };
     Some((date.nanos, date.format.spec().to_owned()))
 }
 
-/// Few pods that have a copy of every shard between them, this one first.
-fn cover<'a>(
+/// A greedy set cover: few pods that together have a copy of every shard, this pod first.
+fn covering_pods<'a>(
     service: &SearchService,
     state: &State,
     shards: impl Iterator<Item = &'a ShardKey>,
 ) -> Vec<PodName> {
-    let (mut open, mut pods): (Vec<_>, _) =
+    let (mut uncovered, mut pods): (Vec<_>, _) =
         (shards.filter_map(|it| state.cluster.shard(it)).collect(), Vec::new());
     loop {
         let mut counts = HashMap::<&PodName, usize>::default();
-        for copy in open.iter().flat_map(|shard| &shard.in_sync) {
+        for copy in uncovered.iter().flat_map(|shard| &shard.in_sync) {
             *counts.entry(&copy.pod).or_default() += 1;
         }
         let live = counts.into_iter().filter(|(pod, _)| is_up(service, pod));
@@ -192,60 +196,75 @@ fn cover<'a>(
         else {
             return pods;
         };
-        open.retain(|shard| shard.in_sync_on(pod).is_none());
+        uncovered.retain(|shard| shard.in_sync_on(pod).is_none());
         pods.push(pod.clone());
     }
 }
 
-impl Timeline {
-    fn new(state: &State, layout: Arc<Layout>, heard: Vec<Option<Arc<Spans>>>) -> Self {
+impl IndexBounds {
+    fn new(
+        state: &State,
+        resolved: Arc<ResolvedIndices>,
+        replies: Vec<Option<Arc<FieldBounds>>>,
+    ) -> Self {
         let of_shard = |key: &ShardKey| {
             let shard = state.cluster.shard(key)?;
-            let mut in_sync =
-                layout.pods.iter().zip(&heard).filter(|(pod, _)| shard.in_sync_on(pod).is_some());
-            in_sync.find_map(|(_, spans)| spans.as_ref()?.shards.get(key).copied())
+            let mut in_sync = resolved
+                .pods
+                .iter()
+                .zip(&replies)
+                .filter(|(pod, _)| shard.in_sync_on(pod).is_some());
+            in_sync.find_map(|(_, bounds)| bounds.as_ref()?.shards.get(key).copied())
         };
-        let widen = |all: Span, one: Span| {
+        let widen = |all: MinMax, one: MinMax| {
             all.into_iter().chain(one).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
         };
-        let spans = layout.shards.iter().map(|shards| {
+        let bounds = resolved.shards.iter().map(|shards| {
             shards.iter().try_fold(None, |all, key| Some(widen(all, of_shard(key)?)))
         });
-        Self { spans: spans.collect(), layout, heard }
+        Self { bounds: bounds.collect(), resolved, replies }
     }
 
-    fn heard_from(&self, pod: &PodName) -> Option<&Arc<Spans>> {
-        self.heard[self.layout.pods.iter().position(|known| known == pod)?].as_ref()
+    fn reply_from(&self, pod: &PodName) -> Option<&Arc<FieldBounds>> {
+        self.replies[self.resolved.pods.iter().position(|known| known == pod)?].as_ref()
     }
 
-    fn scope(&self, range: &Range, preference: Preference) -> Scope {
-        let (Layout { targets, shards, readers, .. }, now) = (&*self.layout, now_millis());
+    fn scope(&self, range: &Range, preference: Preference) -> SearchScope {
+        let (ResolvedIndices { targets, shards, representatives, .. }, now) =
+            (&*self.resolved, sakuin_host::now_ms() as i64);
         let patterns = &AutomatonCache::default();
-        let lower = |reader: usize| {
-            let index = &targets[reader].index;
+        let lower = |representative: usize| {
+            let index = &targets[representative].index;
             match range.plan(&mut Context::new(index.schema().ok()?, index.name(), now, patterns)) {
                 Ok(Plan::NumberRange { min, max, .. }) => Some((min, max)),
                 _ => None,
             }
         };
         let (mut lowered, mut kept, mut skipped) = (Vec::new(), Vec::new(), 0);
-        for (number, (reader, span)) in readers.iter().zip(&self.spans).enumerate() {
-            let wanted = reader.and_then(|reader| {
-                match lowered.iter().find(|(known, _)| *known == reader) {
-                    Some((_, wanted)) => *wanted,
-                    None => lowered.push_mut((reader, lower(reader))).1,
+        for (number, (representative, min_max)) in
+            representatives.iter().zip(&self.bounds).enumerate()
+        {
+            let queried = representative.and_then(|representative| {
+                match lowered.iter().find(|(known, _)| *known == representative) {
+                    Some((_, queried)) => *queried,
+                    None => lowered.push_mut((representative, lower(representative))).1,
                 }
             });
-            let can_match = span.zip(wanted).is_none_or(|(span, (min, max))| {
-                span.is_some_and(|(least, most)| min <= most && least <= max)
+            let can_match = min_max.zip(queried).is_none_or(|(min_max, (min, max))| {
+                min_max.is_some_and(|(least, most)| min <= most && least <= max)
             });
-            // One index always stays, to give the aggregations their shape.
+            // Keep at least one index, since aggregations need a mapping to render even empty
+            // results.
             if can_match || (kept.is_empty() && number + 1 == targets.len()) {
                 kept.push(targets[number].clone());
             } else {
                 skipped += shards[number].len();
             }
         }
-        Scope { narrowed_at: Some(now), left_out: skipped, ..Scope::new(kept, None, preference) }
+        SearchScope {
+            pre_filtered_at: Some(now),
+            pre_filtered_shards: skipped,
+            ..SearchScope::new(kept, None, preference)
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The `inner_hits` of a collapsed search: a further search within each hit's group.
+//! Field collapsing's expand phase: runs one more search for each collapsed hit's `inner_hits`.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,19 +10,19 @@ use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_plan::SortValue;
 
-use super::{Prepared, Scope, SearchOptions, SearchResponse};
+use super::{PreparedSearch, SearchOptions, SearchResponse, SearchScope};
 use crate::SearchService;
 
 const MAX_CONCURRENT_GROUPS: usize = 8;
 
 pub(super) async fn expand(
     service: &Arc<SearchService>,
-    scope: &Scope,
+    scope: &SearchScope,
     request: &SearchRequest,
     options: SearchOptions,
     response: &mut SearchResponse,
 ) -> Result<()> {
-    response.gather().await?;
+    response.fetch_remaining_hits().await?;
     let at_once =
         request.max_concurrent_group_searches().unwrap_or(usize::MAX).min(MAX_CONCURRENT_GROUPS);
     let groups = std::mem::take(&mut response.groups);
@@ -34,15 +34,15 @@ pub(super) async fn expand(
     let mut reported: HashSet<_> = failures.iter().map(|it| (it.index.clone(), it.shard)).collect();
     for (_, inner) in response.inner_hits.iter_mut().flatten() {
         response.timed_out |= inner.timed_out;
-        let lost = inner.shards.failures.drain(..);
-        failures.extend(lost.filter(|it| reported.insert((it.index.clone(), it.shard))));
+        let failed = inner.shards.failures.drain(..);
+        failures.extend(failed.filter(|it| reported.insert((it.index.clone(), it.shard))));
     }
     Ok(())
 }
 
 fn search_group<'a>(
     service: &'a Arc<SearchService>,
-    scope: &'a Scope,
+    scope: &'a SearchScope,
     request: &'a SearchRequest,
     options: SearchOptions,
     group: &'a SortValue,
@@ -51,9 +51,10 @@ fn search_group<'a>(
         let mut found = Vec::new();
         for (name, inner) in request.group_searches(group) {
             let prepared =
-                Prepared::new(service, scope.clone(), &inner, options, Instant::now()).await?;
+                PreparedSearch::new(service, scope.clone(), &inner, options, Instant::now())
+                    .await?;
             let mut response = prepared.run(service).await?;
-            response.gather().await?;
+            response.fetch_remaining_hits().await?;
             found.push((name, response));
         }
         Ok(found)

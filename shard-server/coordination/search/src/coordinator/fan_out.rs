@@ -1,4 +1,5 @@
-//! Runs one phase of a search: one call to each pod, another copy if one fails or is slow.
+//! Shard fan-out with retries and hedged requests: runs one phase of a search with one call to each
+//! pod. A shard whose copy fails is retried on another, and a slow call also goes to other copies.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -12,81 +13,82 @@ use sakuin_dsl::Error;
 use sakuin_transport::Handle;
 use serde::Serialize;
 
-use super::replica_selection::{Flight, Pods, Weight};
-use super::scope::Scope;
+use super::replica_selection::{CostClass, InFlightCall, Pods};
+use super::scope::SearchScope;
 use crate::SearchService;
-use crate::merge::Place;
-use crate::messages::{PodReply, Recourse, ShardError};
+use crate::merge::ShardOrdinal;
+use crate::messages::{PodReply, RetryPolicy, ShardError};
 
 /// The longest that any phase may take.
 const MAX_CALL_TIME: Duration = Duration::from_secs(15 * 60);
 /// How often a waiting phase checks that its pods are still alive.
 const CHECK_EVERY: Duration = Duration::from_millis(100);
 /// How long a phase waits for a copy that is up but not serving, as during a promotion.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// The longest that a peer's call is held back for this pod's own results.
-const HEAD_START: Duration = Duration::from_millis(1);
+const MAX_WAIT_FOR_COPY: Duration = Duration::from_secs(5);
+/// The longest that a peer's call is delayed, so that it can carry this pod's top hits.
+const MAX_PEER_DELAY: Duration = Duration::from_millis(1);
 
+/// One round of calls in a search: what to send to each pod, and how to merge its answer.
 pub(crate) trait Phase: Send {
     type Answer: Serialize + Send + 'static;
     type Call: Handle<Service = SearchService, Reply = PodReply<Self::Answer>>;
     const NAME: &'static str;
 
-    fn weight(&self) -> Weight;
+    fn cost_class(&self) -> CostClass;
 
     /// Whether a call made after all the others have been answered can save a later round trip.
-    fn gains_by_going_last(&self) -> bool {
+    fn can_save_round_trip(&self) -> bool {
         false
     }
 
-    /// The call for these shards. `is_last` says that no other shard is still to be heard from.
-    fn call(&self, scope: &Scope, places: &[Place], is_last: bool) -> Self::Call;
+    /// Builds the call for these shards. `is_last` is true if they are the only ones still pending.
+    fn call(&self, scope: &SearchScope, ordinals: &[ShardOrdinal], is_last: bool) -> Self::Call;
 
-    /// Takes in an answer. No two answers cover the same shard.
-    fn accept(&mut self, scope: &mut Scope, answer: Self::Answer);
+    /// Merges a pod's answer. No two answers cover the same shard.
+    fn accept(&mut self, scope: &mut SearchScope, answer: Self::Answer);
 }
 
-/// Runs `phase` on the shards at `places`, and returns those for which no copy answered.
-pub(crate) async fn scatter<P: Phase>(
+/// Runs `phase` on the shards with these ordinals, and returns those for which no copy answered.
+pub(crate) async fn fan_out<P: Phase>(
     service: &Arc<SearchService>,
-    scope: &mut Scope,
+    scope: &mut SearchScope,
     phase: &mut P,
-    places: Vec<Place>,
-) -> Vec<(Place, ShardError)> {
+    ordinals: Vec<ShardOrdinal>,
+) -> Vec<(ShardOrdinal, ShardError)> {
     let started = Instant::now();
-    let (attempts, refusals, failed) = Default::default();
+    let (attempts, copy_errors, failed) = Default::default();
     let mut run =
-        Scatter { service, scope, phase, open: places, attempts, refusals, failed, started };
+        FanOut { service, scope, phase, pending: ordinals, attempts, copy_errors, failed, started };
     let mut wait = run.dispatch(true);
-    while !run.open.is_empty() {
+    while !run.pending.is_empty() {
         match tokio::time::timeout(wait, next_reply(&mut run.attempts)).await {
-            Ok((attempt, reply)) => run.settle(attempt, reply),
-            Err(_) => run.check(),
+            Ok((attempt, reply)) => run.on_reply(attempt, reply),
+            Err(_) => run.on_tick(),
         }
         wait = run.dispatch(false);
     }
-    run.scope.trace.phase(P::NAME, started.elapsed());
+    run.scope.profiler.phase(P::NAME, started.elapsed());
     run.failed
 }
 
-struct Scatter<'a, P: Phase> {
+struct FanOut<'a, P: Phase> {
     service: &'a Arc<SearchService>,
-    scope: &'a mut Scope,
+    scope: &'a mut SearchScope,
     phase: &'a mut P,
     /// The shards that have neither answered nor failed, sorted.
-    open: Vec<Place>,
+    pending: Vec<ShardOrdinal>,
     attempts: Vec<Attempt<'a, P::Answer>>,
-    refusals: Vec<(Place, PodName, ShardError)>,
-    failed: Vec<(Place, ShardError)>,
+    copy_errors: Vec<(ShardOrdinal, PodName, ShardError)>,
+    failed: Vec<(ShardOrdinal, ShardError)>,
     started: Instant,
 }
 
 struct Attempt<'a, A> {
-    flight: Flight<'a>,
+    in_flight: InFlightCall<'a>,
     /// Sorted.
-    places: Vec<Place>,
+    ordinals: Vec<ShardOrdinal>,
     reply: BoxFuture<'static, PodReply<A>>,
-    /// When to ask other copies too. `None` for a local call, a hedge, and one already hedged.
+    /// When to hedge the call. `None` for a local call, for a hedge, and once it has been hedged.
     hedge_at: Option<Instant>,
 }
 
@@ -103,53 +105,57 @@ async fn next_reply<'a, A>(attempts: &mut Vec<Attempt<'a, A>>) -> (Attempt<'a, A
     .await
 }
 
-fn has(sorted: &[Place], place: &Place) -> bool {
-    sorted.binary_search(place).is_ok()
+fn contains_sorted(sorted: &[ShardOrdinal], ordinal: &ShardOrdinal) -> bool {
+    sorted.binary_search(ordinal).is_ok()
 }
 
-impl<P: Phase> Scatter<'_, P> {
-    /// Calls a copy of each open shard that no call covers. Returns how long to wait for replies.
+impl<P: Phase> FanOut<'_, P> {
+    /// Calls a copy of each pending shard that has no call in flight. Returns how long to wait for
+    /// replies.
     fn dispatch(&mut self, is_first: bool) -> Duration {
-        let is_covered = |place: &Place| self.attempts.iter().any(|it| has(&it.places, place));
-        let idle = self.open.iter().copied().filter(|place| !is_covered(place));
-        let mut choices: Vec<_> = idle.map(|place| (place, self.candidates(place, None))).collect();
-        for (place, _) in choices.extract_if(.., |(_, pods)| pods.is_empty()) {
-            self.give_up_or_wait(place);
+        let is_covered = |ordinal: &ShardOrdinal| {
+            self.attempts.iter().any(|it| contains_sorted(&it.ordinals, ordinal))
+        };
+        let idle = self.pending.iter().copied().filter(|ordinal| !is_covered(ordinal));
+        let mut choices: Vec<_> =
+            idle.map(|ordinal| (ordinal, self.candidates(ordinal, None))).collect();
+        for (ordinal, _) in choices.extract_if(.., |(_, pods)| pods.is_empty()) {
+            self.fail_or_wait(ordinal);
         }
-        let (now, weight) = (Instant::now(), self.phase.weight());
-        let ranking = &self.service.shared.ranking;
-        let mut assigned = ranking.assign(choices, self.service.context.name(), weight, now);
-        let is_relayed = is_first
+        let (now, cost_class) = (Instant::now(), self.phase.cost_class());
+        let selector = &self.service.shared.replica_selector;
+        let mut assigned = selector.assign(choices, self.service.context.name(), cost_class, now);
+        let delays_peer = is_first
             && matches!(&assigned[..], [(first, _), _] if first == self.service.context.name())
-            && self.phase.gains_by_going_last()
-            && ranking.usual(weight) < HEAD_START;
-        if is_relayed {
+            && self.phase.can_save_round_trip()
+            && selector.average_latency(cost_class) < MAX_PEER_DELAY;
+        if delays_peer {
             assigned.pop();
         }
-        for (pod, places) in assigned {
-            let hedge_at =
-                (pod != *self.service.context.name()).then(|| now + ranking.hedge_after(weight));
-            self.start(&pod, places, hedge_at, now);
+        for (pod, ordinals) in assigned {
+            let hedge_at = (pod != *self.service.context.name())
+                .then(|| now + selector.hedge_delay(cost_class));
+            self.start(&pod, ordinals, hedge_at, now);
         }
         let hedges = self.attempts.iter().filter_map(|attempt| attempt.hedge_at);
-        let longest = if is_relayed { HEAD_START } else { CHECK_EVERY };
+        let longest = if delays_peer { MAX_PEER_DELAY } else { CHECK_EVERY };
         hedges.map(|at| at.saturating_duration_since(now)).fold(longest, Duration::min)
     }
 
-    fn candidates(&self, place: Place, except: Option<&PodName>) -> Pods {
-        let has_refused =
-            |pod: &PodName| self.refusals.iter().any(|it| it.0 == place && it.1 == *pod);
-        self.scope.candidates(self.service, place, |pod| Some(pod) != except && !has_refused(pod))
+    fn candidates(&self, ordinal: ShardOrdinal, except: Option<&PodName>) -> Pods {
+        let has_failed =
+            |pod: &PodName| self.copy_errors.iter().any(|it| it.0 == ordinal && it.1 == *pod);
+        self.scope.candidates(self.service, ordinal, |pod| Some(pod) != except && !has_failed(pod))
     }
 
     fn start(
         &mut self,
         pod: &PodName,
-        places: Vec<Place>,
+        ordinals: Vec<ShardOrdinal>,
         hedge_at: Option<Instant>,
         now: Instant,
     ) {
-        let call = self.phase.call(self.scope, &places, places.len() == self.open.len());
+        let call = self.phase.call(self.scope, &ordinals, ordinals.len() == self.pending.len());
         let reply = if pod == self.service.context.name() {
             call.handle(Arc::clone(self.service)).boxed()
         } else {
@@ -161,86 +167,96 @@ impl<P: Phase> Scatter<'_, P> {
                 })
                 .boxed()
         };
-        let flight = self.service.shared.ranking.begin(pod, self.phase.weight(), now);
-        self.attempts.push(Attempt { flight, places, reply, hedge_at });
+        let in_flight =
+            self.service.shared.replica_selector.begin(pod, self.phase.cost_class(), now);
+        self.attempts.push(Attempt { in_flight, ordinals, reply, hedge_at });
     }
 
-    /// For a shard with no copy left to ask.
-    fn give_up_or_wait(&mut self, place: Place) {
-        let refusals = self.refusals.iter().filter(|(refused, ..)| *refused == place);
-        // A copy that may yet serve says the most, and one that answered more than one that did not.
-        let error = refusals.map(|(.., error)| error).max_by_key(|error| error.recourse).cloned();
+    /// Fails a shard that has no copy left to try, unless one may start serving soon.
+    fn fail_or_wait(&mut self, ordinal: ShardOrdinal) {
+        let copy_errors = self.copy_errors.iter().filter(|(failed, ..)| *failed == ordinal);
+        // Prefer the error of a copy that may yet serve, and then that of one that replied.
+        let error = copy_errors.map(|(.., error)| error).max_by_key(|error| error.retry).cloned();
         let may_recover = match &error {
-            Some(error) => error.recourse == Recourse::Wait,
-            None => self.scope.is_starting(self.service, place),
+            Some(error) => error.retry == RetryPolicy::OtherCopyOrWait,
+            None => self.scope.is_starting(self.service, ordinal),
         };
         let exists =
-            || self.service.context.state().cluster.shard(&self.scope.shard(place).key).is_some();
-        if !(may_recover && self.started.elapsed() < PATIENCE && exists()) {
-            self.fail(place, error.unwrap_or_else(ShardError::no_copy));
+            || self.service.context.state().cluster.shard(&self.scope.shard(ordinal).key).is_some();
+        if !(may_recover && self.started.elapsed() < MAX_WAIT_FOR_COPY && exists()) {
+            self.fail(ordinal, error.unwrap_or_else(ShardError::no_copy));
         }
     }
 
-    fn fail(&mut self, place: Place, error: ShardError) {
-        self.open.retain(|open| *open != place);
-        self.failed.push((place, error));
+    fn fail(&mut self, ordinal: ShardOrdinal, error: ShardError) {
+        self.pending.retain(|pending| *pending != ordinal);
+        self.failed.push((ordinal, error));
     }
 
-    fn refuse(&mut self, place: Place, pod: &PodName, error: ShardError) {
-        match error.recourse {
-            Recourse::None => self.fail(place, error),
-            _ => self.refusals.push((place, pod.clone(), error)),
+    fn record_error(&mut self, ordinal: ShardOrdinal, pod: &PodName, error: ShardError) {
+        match error.retry {
+            RetryPolicy::Never => self.fail(ordinal, error),
+            _ => self.copy_errors.push((ordinal, pod.clone(), error)),
         }
     }
 
-    fn settle(&mut self, attempt: Attempt<'_, P::Answer>, reply: PodReply<P::Answer>) {
-        let (now, pod) = (Instant::now(), &attempt.flight.pod);
-        self.scope.trace.received(&reply);
+    fn on_reply(&mut self, attempt: Attempt<'_, P::Answer>, reply: PodReply<P::Answer>) {
+        let (now, pod) = (Instant::now(), &attempt.in_flight.pod);
+        self.scope.profiler.received(&reply);
         match reply {
             Ok(reply) => {
-                attempt.flight.answered(reply.queue, now);
-                for (place, error) in reply.failures.iter().filter(|it| has(&attempt.places, &it.0))
+                attempt.in_flight.record_reply(reply.queue_size, now);
+                for (ordinal, error) in
+                    reply.failures.iter().filter(|it| contains_sorted(&attempt.ordinals, &it.0))
                 {
-                    self.refuse(*place, pod, error.clone());
+                    self.record_error(*ordinal, pod, error.clone());
                 }
-                for place in &attempt.places {
-                    if reply.failures.iter().all(|(failed, _)| failed != place) {
-                        self.scope.shard_mut(*place).served_by = Some(pod.clone());
-                        self.open.retain(|open| open != place);
+                for ordinal in &attempt.ordinals {
+                    if reply.failures.iter().all(|(failed, _)| failed != ordinal) {
+                        self.scope.shard_mut(*ordinal).served_by = Some(pod.clone());
+                        self.pending.retain(|pending| pending != ordinal);
                     }
                 }
                 self.phase.accept(self.scope, reply.answer);
             }
             Err(error) => {
-                if error.recourse != Recourse::None {
-                    attempt.flight.lost(now);
+                if error.retry != RetryPolicy::Never {
+                    attempt.in_flight.record_failure(now);
                 }
-                attempt.places.iter().for_each(|place| self.refuse(*place, pod, error.clone()));
+                attempt
+                    .ordinals
+                    .iter()
+                    .for_each(|ordinal| self.record_error(*ordinal, pod, error.clone()));
             }
         }
-        // A pod merges its shards, so a call that overlaps a settled shard is of no use any more.
-        let is_void = |other: &mut Attempt<_>| !other.places.iter().all(|it| has(&self.open, it));
-        for other in self.attempts.extract_if(.., is_void) {
-            if other.flight.started < attempt.flight.started {
-                other.flight.lost(now);
+        // A pod merges its shards' results, so a call that includes a finished shard is now
+        // useless.
+        let is_obsolete = |other: &mut Attempt<_>| {
+            !other.ordinals.iter().all(|it| contains_sorted(&self.pending, it))
+        };
+        for other in self.attempts.extract_if(.., is_obsolete) {
+            if other.in_flight.started < attempt.in_flight.started {
+                other.in_flight.record_failure(now);
             }
         }
     }
 
-    /// Runs when a wait ends with no reply.
-    fn check(&mut self) {
+    /// Runs when a wait ends with no reply: drops calls to dead pods, applies `timeout`, and
+    /// hedges.
+    fn on_tick(&mut self) {
         let (service, now) = (self.service, Instant::now());
-        self.refusals.retain(|(.., error)| error.recourse != Recourse::Wait);
-        let is_dead = |attempt: &Attempt<_>| !crate::is_up(service, &attempt.flight.pod);
+        self.copy_errors.retain(|(.., error)| error.retry != RetryPolicy::OtherCopyOrWait);
+        let is_dead = |attempt: &Attempt<_>| !crate::is_up(service, &attempt.in_flight.pod);
         while let Some(number) = self.attempts.iter().position(is_dead) {
             let attempt = self.attempts.remove(number);
-            let error = ShardError::unreachable(&attempt.flight.pod, "it has gone silent");
-            self.settle(attempt, Err(error));
+            let error = ShardError::unreachable(&attempt.in_flight.pod, "it stopped responding");
+            self.on_reply(attempt, Err(error));
         }
-        if self.scope.gives_up_at.is_some_and(|at| now >= at) {
+        if self.scope.reply_deadline.is_some_and(|at| now >= at) {
             let late =
                 Error::new(504, "search_timeout_exception", "no copy answered within [timeout]");
-            self.failed.extend(self.open.drain(..).map(|place| (place, late.clone().into())));
+            self.failed
+                .extend(self.pending.drain(..).map(|ordinal| (ordinal, late.clone().into())));
             return;
         }
         for number in 0..self.attempts.len() {
@@ -250,20 +266,22 @@ impl<P: Phase> Scatter<'_, P> {
         }
     }
 
-    /// Asks other copies for all that a slow call covers, if there are any and the budget allows.
+    /// Sends a slow call's shards to other copies too, if each has one and the rate limit allows.
     fn hedge(&mut self, number: usize, now: Instant) {
-        let Attempt { flight, places, .. } = &self.attempts[number];
-        let others = places.iter().map(|&place| (place, self.candidates(place, Some(&flight.pod))));
+        let Attempt { in_flight, ordinals, .. } = &self.attempts[number];
+        let others = ordinals
+            .iter()
+            .map(|&ordinal| (ordinal, self.candidates(ordinal, Some(&in_flight.pod))));
         let others: Vec<_> = others.collect();
-        let ranking = &self.service.shared.ranking;
-        if others.iter().any(|(_, pods)| pods.is_empty()) || !ranking.take_hedge() {
+        let selector = &self.service.shared.replica_selector;
+        if others.iter().any(|(_, pods)| pods.is_empty()) || !selector.take_hedge_token() {
             return;
         }
-        self.scope.trace.hedges += 1;
-        for (pod, places) in
-            ranking.assign(others, self.service.context.name(), self.phase.weight(), now)
+        self.scope.profiler.hedges += 1;
+        for (pod, ordinals) in
+            selector.assign(others, self.service.context.name(), self.phase.cost_class(), now)
         {
-            self.start(&pod, places, None, now);
+            self.start(&pod, ordinals, None, now);
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The fetch phase on the coordinator: gets a page's hits, already rendered, a batch at a time.
+//! The fetch phase on the coordinator: gets the JSON of a page's hits from the data nodes, in
+//! batches.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -7,35 +8,38 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use sakuin_dsl::Error;
 use sakuin_dsl::settings::SearchPhase;
-use sakuin_plan::DocId;
 
-use super::fan_out::{Phase, scatter};
-use super::prepare::Program;
+use super::fan_out::{Phase, fan_out};
+use super::prepare::CompiledSearch;
 use super::query_phase::Failures;
-use super::replica_selection::Weight;
-use super::scope::Scope;
+use super::replica_selection::CostClass;
+use super::scope::SearchScope;
 use crate::SearchService;
-use crate::merge::{Key, Place};
-use crate::messages::{FetchCall, Rendered};
+use crate::merge::{DocRef, HitKey, ShardOrdinal};
+use crate::messages::{FetchCall, RenderedHits};
 
 /// The most hits that are fetched at once. A longer page is sent while the rest is fetched.
-pub(super) const BATCH: usize = 1_000;
+pub(super) const FETCH_BATCH_SIZE: usize = 1_000;
 const MAX_LIGHT_HITS: usize = 128;
 
-/// The hits of a page that have not been handed out yet.
+/// The hits of a page that have not yet been returned to the caller.
 #[derive(Default)]
 pub(super) struct Page {
-    pub(super) keys: VecDeque<Key>,
-    rendered: HashMap<(Place, DocId), Bytes>,
+    pub(super) keys: VecDeque<HitKey>,
+    rendered: HashMap<DocRef, Bytes>,
 }
 
 impl Page {
-    pub(super) fn add(&mut self, scope: &mut Scope, Rendered { json, hits, nanos }: Rendered) {
-        scope.trace.fetched(&nanos);
-        scope.note_slowness(SearchPhase::Fetch, nanos);
+    pub(super) fn add(
+        &mut self,
+        scope: &mut SearchScope,
+        RenderedHits { json, hits, nanos }: RenderedHits,
+    ) {
+        scope.profiler.fetched(&nanos);
+        scope.record_slow_log_level(SearchPhase::Fetch, nanos);
         self.rendered.reserve(hits.len());
-        for (address, range) in hits {
-            self.rendered.extend(json.get(range).map(|hit| (address, json.slice_ref(hit))));
+        for (doc_ref, range) in hits {
+            self.rendered.extend(json.get(range).map(|hit| (doc_ref, json.slice_ref(hit))));
         }
     }
 
@@ -43,71 +47,78 @@ impl Page {
     pub(super) async fn next(
         &mut self,
         service: &Arc<SearchService>,
-        scope: &mut Scope,
-        program: &Program,
+        scope: &mut SearchScope,
+        compiled: &CompiledSearch,
     ) -> Result<Vec<Bytes>, Failures> {
-        let mut places: Vec<_> = self.wanted().map(|key| key.place).collect();
-        let weight = if places.len() > MAX_LIGHT_HITS { Weight::Heavy } else { Weight::Light };
-        places.sort_unstable();
-        places.dedup();
-        // A shard that is ahead of the page waits, or its hits would pile up here.
-        let ahead: HashSet<_> = self.rendered.keys().map(|(place, _)| *place).collect();
-        places.retain(|place| !ahead.contains(place) || self.starts_on(*place));
-        if !places.is_empty() {
-            let mut round = FetchRound { page: self, program, weight };
-            let failures = scatter(service, scope, &mut round, places).await;
+        let mut ordinals: Vec<_> = self.unfetched().map(|key| key.ordinal).collect();
+        let cost_class =
+            if ordinals.len() > MAX_LIGHT_HITS { CostClass::Heavy } else { CostClass::Light };
+        ordinals.sort_unstable();
+        ordinals.dedup();
+        // Skip shards that still have fetched hits waiting here, or those would pile up in memory.
+        let has_waiting_hits: HashSet<_> =
+            self.rendered.keys().map(|(ordinal, _)| *ordinal).collect();
+        ordinals.retain(|ordinal| {
+            !has_waiting_hits.contains(ordinal) || self.next_unfetched_is_on(*ordinal)
+        });
+        if !ordinals.is_empty() {
+            let mut round = FetchRound { page: self, compiled, cost_class };
+            let failures = fan_out(service, scope, &mut round, ordinals).await;
             if !failures.is_empty() {
                 return Err(failures);
             }
         }
         let mut hits = Vec::with_capacity(self.rendered.len());
-        while let Some(hit) = self.keys.front().and_then(|key| self.rendered.remove(&key.address()))
+        while let Some(hit) = self.keys.front().and_then(|key| self.rendered.remove(&key.doc_ref()))
         {
             self.keys.pop_front();
             hits.push(hit);
         }
         match self.keys.front().filter(|_| hits.is_empty()) {
-            Some(key) => Err(vec![(key.place, Error::internal("a pod left out a hit").into())]),
+            Some(key) => Err(vec![(key.ordinal, Error::internal("a pod left out a hit").into())]),
             None => Ok(hits),
         }
     }
 
-    fn wanted(&self) -> impl Iterator<Item = &Key> {
-        self.keys.iter().take(BATCH).filter(|key| !self.rendered.contains_key(&key.address()))
+    fn unfetched(&self) -> impl Iterator<Item = &HitKey> {
+        self.keys
+            .iter()
+            .take(FETCH_BATCH_SIZE)
+            .filter(|key| !self.rendered.contains_key(&key.doc_ref()))
     }
 
-    fn starts_on(&self, place: Place) -> bool {
-        self.wanted().next().is_some_and(|key| key.place == place)
+    fn next_unfetched_is_on(&self, ordinal: ShardOrdinal) -> bool {
+        self.unfetched().next().is_some_and(|key| key.ordinal == ordinal)
     }
 }
 
 struct FetchRound<'a> {
     page: &'a mut Page,
-    program: &'a Program,
-    weight: Weight,
+    compiled: &'a CompiledSearch,
+    cost_class: CostClass,
 }
 
 impl Phase for FetchRound<'_> {
-    type Answer = Rendered;
+    type Answer = RenderedHits;
     type Call = FetchCall;
     const NAME: &'static str = "fetch";
 
-    fn weight(&self) -> Weight {
-        self.weight
+    fn cost_class(&self) -> CostClass {
+        self.cost_class
     }
 
-    fn call(&self, scope: &Scope, places: &[Place], _: bool) -> FetchCall {
+    fn call(&self, scope: &SearchScope, ordinals: &[ShardOrdinal], _: bool) -> FetchCall {
         let spec =
-            |target: usize| self.program.searches[target].as_ref().map(|it| Arc::clone(&it.fetch));
-        let keys = self.page.wanted().filter(|key| places.binary_search(&key.place).is_ok());
+            |target: usize| self.compiled.searches[target].as_ref().map(|it| Arc::clone(&it.fetch));
+        let keys = self.page.unfetched().filter(|key| ordinals.binary_search(&key.ordinal).is_ok());
         FetchCall {
-            shards: scope.describe(places, spec),
+            shards: scope.shard_requests(ordinals, spec),
             keys: keys.cloned().collect(),
-            rules: Arc::clone(&self.program.rules),
+            params: Arc::clone(&self.compiled.params),
         }
     }
 
-    fn accept(&mut self, scope: &mut Scope, answer: Rendered) {
+    fn accept(&mut self, scope: &mut SearchScope, answer: RenderedHits) {
         self.page.add(scope, answer);
     }
 }

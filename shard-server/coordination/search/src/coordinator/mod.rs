@@ -1,8 +1,10 @@
-//! The node that takes a search: it binds the request once, asks pods, and merges their answers.
+//! The coordinating node's side of a search: binds the request to each index's mapping, sends it to
+//! a copy of each shard, and merges the results.
 
 mod aliases;
 mod can_match;
 mod collapse;
+mod dfs_phase;
 mod fan_out;
 mod fetch_phase;
 mod preference;
@@ -18,14 +20,14 @@ mod shard_limit;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use aliases::Names;
+pub(crate) use aliases::IndexAliases;
 use bytes::Bytes;
-pub(crate) use can_match::Timelines;
-pub(crate) use fan_out::{Phase, scatter};
+pub(crate) use can_match::IndexBoundsCache;
+pub(crate) use fan_out::{Phase, fan_out};
 pub use preference::Preference;
-pub(crate) use prepare::{Prepared, Program, bind, resolve_lookups};
+pub(crate) use prepare::{CompiledSearch, PreparedSearch, bind, resolve_lookups};
 pub(crate) use query_phase::Failures;
-pub(crate) use replica_selection::{Ranking, Weight};
+pub(crate) use replica_selection::{CostClass, ReplicaSelector};
 pub use response::{SearchResponse, ShardFailure, ShardsSummary};
 use sakuin_cluster::ShardKey;
 use sakuin_dsl::Result;
@@ -33,7 +35,7 @@ use sakuin_dsl::aggs::RenderOptions;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_state::{Access, IndexOptions};
-pub(crate) use scope::{Scope, Shard};
+pub(crate) use scope::{SearchScope, SearchShard};
 
 use crate::data_node::admit_search;
 use crate::describe::describe;
@@ -41,7 +43,7 @@ use crate::slow_log::log_search;
 use crate::{SearchService, cursor};
 
 pub struct Search {
-    pub selection: Selection,
+    pub selection: ShardSelection,
     pub request: SearchRequest,
     pub options: SearchOptions,
     /// What the client sent, for the slow log.
@@ -50,7 +52,7 @@ pub struct Search {
 
 /// Which shards to search, and which of their copies.
 #[derive(Clone)]
-pub struct Selection {
+pub struct ShardSelection {
     /// An index expression. Empty means every index.
     pub indices: String,
     pub options: IndexOptions,
@@ -69,18 +71,18 @@ pub struct SearchOptions {
     /// With more shards than this, those that cannot match are skipped. A search of a time range
     /// skips them however few there are, unless this is set.
     pub pre_filter_shard_size: Option<usize>,
-    /// The request is so long that reading and binding it take a while.
+    /// The request body is so large that parsing and binding it would block a tokio worker.
     pub is_long: bool,
     /// Opens a scroll that lives this long.
     pub scroll: Option<Duration>,
     pub render: RenderOptions,
 }
 
-impl Selection {
-    pub(crate) fn scope(&self, service: &SearchService) -> Result<Scope> {
+impl ShardSelection {
+    pub(crate) fn scope(&self, service: &SearchService) -> Result<SearchScope> {
         let targets = service.context.state().resolve(&self.indices, &self.options)?;
         targets.iter().try_for_each(|target| target.index.permit(Access::Read))?;
-        Ok(Scope::new(
+        Ok(SearchScope::new(
             targets,
             self.routing.as_deref(),
             self.preference.clone().unwrap_or_default(),
@@ -120,17 +122,18 @@ impl SearchService {
         Ok(response)
     }
 
-    /// If this has changed, work that failed may have been sent to shards that have been replaced.
+    /// A counter that rises when an index switches to new shards or goes out of service. If it rose
+    /// during a failed search, the search may have used replaced shards, and is retried.
     pub(crate) fn switches(&self) -> u64 {
         self.context.state().cluster.switches
     }
 
     async fn search_once(
         self: &Arc<Self>,
-        selection: &Selection,
+        selection: &ShardSelection,
         request: &SearchRequest,
         options: SearchOptions,
-        pit_scope: Option<Scope>,
+        pit_scope: Option<SearchScope>,
         started: Instant,
     ) -> Result<SearchResponse> {
         admit_search(self.context.pools())?;
@@ -141,10 +144,10 @@ impl SearchService {
         }
         let scope = match pit_scope {
             Some(scope) => scope,
-            None => selection.narrowed_scope(self, request, options).await?,
+            None => selection.pre_filtered_scope(self, request, options).await?,
         };
         let for_groups = request.is_collapsed().then(|| scope.clone());
-        let prepared = Prepared::new(self, scope, request, options, started).await?;
+        let prepared = PreparedSearch::new(self, scope, request, options, started).await?;
         let mut response = prepared.run(self).await?;
         if let Some(scope) = for_groups {
             Box::pin(collapse::expand(self, &scope, request, options, &mut response)).await?;
@@ -153,11 +156,12 @@ impl SearchService {
         Ok(response)
     }
 
-    /// False if the ranges of an index's values show that `request` can match nothing there.
+    /// Can-match: false if the index's minimum and maximum values show that `request` matches
+    /// nothing.
     pub async fn may_match(self: &Arc<Self>, index: &str, request: &SearchRequest) -> Result<bool> {
         let (indices, options) = (index.to_owned(), IndexOptions::OPEN);
         let mut search = Search {
-            selection: Selection { indices, options, routing: None, preference: None },
+            selection: ShardSelection { indices, options, routing: None, preference: None },
             request: request.clone(),
             options: SearchOptions { pre_filter_shard_size: Some(0), ..SearchOptions::default() },
             source: Bytes::new(),
@@ -168,20 +172,21 @@ impl SearchService {
     }
 
     /// The shards that a search would cover.
-    pub fn search_shards(&self, selection: &Selection) -> Result<Vec<ShardKey>> {
+    pub fn search_shards(&self, selection: &ShardSelection) -> Result<Vec<ShardKey>> {
         Ok(selection.scope(self)?.shards.into_iter().map(|shard| shard.key).collect())
     }
 
-    /// For each index, what the query becomes there, or why it cannot run.
+    /// For each index, a description of the query's plan, or why the query cannot run.
     pub async fn validate_search(
         self: &Arc<Self>,
-        selection: &Selection,
+        selection: &ShardSelection,
         request: &SearchRequest,
     ) -> Result<Vec<(String, Result<String>)>> {
         resolve_lookups(self, request).await?;
         let scope = selection.scope(self)?;
-        let (names, patterns) = (Names::new(self.context.state()), AutomatonCache::default());
-        let bound = bind(self, &scope, request, crate::now_millis(), &names, &patterns)?;
+        let (names, patterns) =
+            (IndexAliases::new(self.context.state()), AutomatonCache::default());
+        let bound = bind(self, &scope, request, sakuin_host::now_ms() as i64, &names, &patterns)?;
         let names = scope.targets.iter().map(|target| target.index.name().to_owned());
         Ok(names
             .zip(bound.into_iter().map(|bound| bound.map(|it| describe(&it.query.plan))))

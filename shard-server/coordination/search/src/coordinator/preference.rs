@@ -10,34 +10,34 @@ use super::replica_selection::Pods;
 #[derive(Clone, Debug, Default)]
 pub struct Preference {
     shards: Option<Vec<u32>>,
-    copies: Option<Wish>,
+    copies: Option<CopyPreference>,
 }
 
 #[derive(Clone, Debug)]
-enum Wish {
-    Only(Copies),
-    First(Copies),
-    /// The same text picks the same copies, on every coordinator.
-    Sticky(String),
+enum CopyPreference {
+    Only(CopyFilter),
+    Prefer(CopyFilter),
+    /// A custom string. The same string picks the same copies on every coordinator.
+    Custom(String),
 }
 
 #[derive(Clone, Debug)]
-enum Copies {
+enum CopyFilter {
     Local,
     Primary,
     Replica,
-    On(Vec<String>),
+    OnNodes(Vec<String>),
 }
 
 impl Preference {
     pub fn parse(text: &str) -> Result<Self> {
         let Some(rest) = text.strip_prefix("_shards:") else {
-            return Ok(Self { shards: None, copies: Wish::parse(text)? });
+            return Ok(Self { shards: None, copies: CopyPreference::parse(text)? });
         };
         let (shards, rest) = rest.split_once('|').unwrap_or((rest, ""));
         let shards = shards.split(',').map(|shard| shard.trim().parse::<u32>());
         let shards = shards.collect::<Result<_, _>>().map_err(|_| unknown(text))?;
-        Ok(Self { shards: Some(shards), copies: Wish::parse(rest)? })
+        Ok(Self { shards: Some(shards), copies: CopyPreference::parse(rest)? })
     }
 
     pub(crate) fn includes(&self, shard: ShardId) -> bool {
@@ -48,21 +48,24 @@ impl Preference {
         self.shards.is_none() && self.copies.is_none()
     }
 
-    /// Drops from the pods that could answer for a shard those that the client would not have.
+    /// Removes from `pods`, which hold a shard's copies, those that the preference rules out.
     pub(crate) fn narrow(&self, pods: &mut Pods, local: &PodName, primary: Option<&PodName>) {
-        let is_among = |copies: &Copies, pod: &PodName| match copies {
-            Copies::Local => pod == local,
-            Copies::Primary => Some(pod) == primary,
-            Copies::Replica => Some(pod) != primary,
-            Copies::On(names) => names.iter().any(|name| json::matches_pattern(name, pod.as_str())),
+        let is_among = |copies: &CopyFilter, pod: &PodName| match copies {
+            CopyFilter::Local => pod == local,
+            CopyFilter::Primary => Some(pod) == primary,
+            CopyFilter::Replica => Some(pod) != primary,
+            CopyFilter::OnNodes(names) => {
+                names.iter().any(|name| json::matches_pattern(name, pod.as_str()))
+            }
         };
         match &self.copies {
             None => {}
-            Some(Wish::First(copies)) if !pods.iter().any(|pod| is_among(copies, pod)) => {}
-            Some(Wish::Only(copies) | Wish::First(copies)) => {
+            Some(CopyPreference::Prefer(copies))
+                if !pods.iter().any(|pod| is_among(copies, pod)) => {}
+            Some(CopyPreference::Only(copies) | CopyPreference::Prefer(copies)) => {
                 pods.retain(|pod| is_among(copies, pod))
             }
-            Some(Wish::Sticky(text)) => {
+            Some(CopyPreference::Custom(text)) => {
                 let affinity = |pod: &PodName| {
                     let mut hasher = DefaultHasher::new();
                     (text, pod).hash(&mut hasher);
@@ -74,19 +77,19 @@ impl Preference {
     }
 }
 
-impl Wish {
+impl CopyPreference {
     fn parse(text: &str) -> Result<Option<Self>> {
-        let on = |names: &str| Copies::On(names.split(',').map(Into::into).collect());
+        let on = |names: &str| CopyFilter::OnNodes(names.split(',').map(Into::into).collect());
         Ok(Some(match text.split_once(':').unwrap_or((text, "")) {
             _ if text.is_empty() => return Ok(None),
-            _ if !text.starts_with('_') => Self::Sticky(text.into()),
-            ("_local", "") => Self::First(Copies::Local),
-            ("_only_local", "") => Self::Only(Copies::Local),
-            ("_primary", "") => Self::Only(Copies::Primary),
-            ("_primary_first", "") => Self::First(Copies::Primary),
-            ("_replica", "") => Self::Only(Copies::Replica),
-            ("_replica_first", "") => Self::First(Copies::Replica),
-            ("_prefer_nodes", names) => Self::First(on(names)),
+            _ if !text.starts_with('_') => Self::Custom(text.into()),
+            ("_local", "") => Self::Prefer(CopyFilter::Local),
+            ("_only_local", "") => Self::Only(CopyFilter::Local),
+            ("_primary", "") => Self::Only(CopyFilter::Primary),
+            ("_primary_first", "") => Self::Prefer(CopyFilter::Primary),
+            ("_replica", "") => Self::Only(CopyFilter::Replica),
+            ("_replica_first", "") => Self::Prefer(CopyFilter::Replica),
+            ("_prefer_nodes", names) => Self::Prefer(on(names)),
             ("_only_nodes", names) => Self::Only(on(names)),
             _ => return Err(unknown(text)),
         }))

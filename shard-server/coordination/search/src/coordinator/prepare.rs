@@ -1,4 +1,5 @@
-//! Checks a request against its limits, and binds it to each index, once for all pods.
+//! Prepares a search on the coordinator: checks the request's limits, resolves `terms` lookups, and
+//! binds the request to each index's mapping.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,12 +15,13 @@ use sakuin_plan::{Plan, SortSource};
 use sakuin_state::{Index, IndexOptions, Target};
 use serde::{Deserialize, Serialize};
 
-use super::query_phase::{Failures, share_statistics};
-use super::{Names, Scope, SearchOptions};
-use crate::data_node::is_bounded_in_time;
-use crate::merge::{Order, Place};
-use crate::messages::{IndexSearch, Rules, ShardError};
-use crate::{SearchService, now_millis};
+use super::dfs_phase::run_dfs_phase;
+use super::query_phase::Failures;
+use super::{IndexAliases, SearchOptions, SearchScope};
+use crate::SearchService;
+use crate::data_node::requires_time_range;
+use crate::merge::{HitOrder, ShardOrdinal};
+use crate::messages::{IndexSearch, ShardError, SharedParams};
 
 /// The most hits in one page, whatever `index.max_result_window` allows.
 const MAX_SIZE: usize = 100_000;
@@ -27,36 +29,37 @@ const DEFAULT_PRE_FILTER_SHARD_SIZE: usize = 128;
 /// How long after the `timeout` a pod may still send what it found in time.
 const TIMEOUT_GRACE: Duration = Duration::from_millis(500);
 
-/// What the pods run. A scroll keeps it with its lists.
+/// A search in the form that data nodes run. A scroll stores it for its later pages.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Program {
-    /// For each target of the scope, unless it cannot run the request.
+pub(crate) struct CompiledSearch {
+    /// One for each index of the scope. `None` where the request could not be bound to the index.
     pub(crate) searches: Vec<Option<Arc<IndexSearch>>>,
-    pub(crate) rules: Arc<Rules>,
+    pub(crate) params: Arc<SharedParams>,
     /// The shards that run it, sorted.
-    pub(crate) places: Vec<Place>,
+    pub(crate) ordinals: Vec<ShardOrdinal>,
 }
 
 /// A search that is ready to run.
-pub(crate) struct Prepared {
-    pub(crate) scope: Scope,
-    pub(crate) program: Program,
+pub(crate) struct PreparedSearch {
+    pub(crate) scope: SearchScope,
+    pub(crate) compiled: CompiledSearch,
     pub(crate) options: SearchOptions,
     /// Shards that failed before the query phase.
     pub(super) failures: Failures,
     pub(super) aggs: Option<Arc<Aggregations>>,
     pub(super) track_total: TrackTotal,
     pub(super) may_terminate: bool,
-    pub(super) is_by_time: bool,
+    /// The query requires a date range, so can-match applies however few shards there are.
+    pub(super) has_time_range: bool,
     pub(super) started: Instant,
     pub(super) deadline: Option<Instant>,
     _patterns: AutomatonCache,
 }
 
-impl Prepared {
+impl PreparedSearch {
     pub(crate) async fn new(
         service: &Arc<SearchService>,
-        scope: Scope,
+        scope: SearchScope,
         request: &SearchRequest,
         options: SearchOptions,
         started: Instant,
@@ -64,42 +67,42 @@ impl Prepared {
         let mut prepared = off_the_workers(options.is_long, || {
             Self::bind(service, scope, request, options, started)
         })?;
-        if options.dfs && prepared.program.places.len() > 1 {
-            Box::pin(prepared.share_statistics(service)).await?;
+        if options.dfs && prepared.compiled.ordinals.len() > 1 {
+            Box::pin(prepared.run_dfs_phase(service)).await?;
         }
         Ok(prepared)
     }
 
     /// A shard whose statistics are missing is left out of the search, and reported.
-    async fn share_statistics(&mut self, service: &Arc<SearchService>) -> Result<()> {
-        let lost = share_statistics(service, &mut self.scope, &mut self.program).await;
-        let is_refused = lost.iter().any(|(_, failure)| self.is_refusal(failure));
-        let is_fatal = !lost.is_empty() && self.options.forbid_partial_results;
-        self.leave_out(lost);
-        if is_refused || is_fatal {
+    async fn run_dfs_phase(&mut self, service: &Arc<SearchService>) -> Result<()> {
+        let failed = run_dfs_phase(service, &mut self.scope, &mut self.compiled).await;
+        let is_rejected = failed.iter().any(|(_, failure)| self.is_rejection(failure));
+        let is_fatal = !failed.is_empty() && self.options.forbid_partial_results;
+        self.exclude_failed(failed);
+        if is_rejected || is_fatal {
             return Err(self.summarize(self.failures.clone()).into_error("dfs"));
         }
         Ok(())
     }
 
-    /// Goes on without shards that have failed before the query phase.
-    pub(crate) fn leave_out(&mut self, lost: Failures) {
-        let places: foldhash::HashSet<_> = lost.iter().map(|(place, _)| *place).collect();
-        self.program.places.retain(|place| !places.contains(place));
-        self.failures.extend(lost);
+    /// Excludes shards that failed before the query phase, and records their failures.
+    pub(crate) fn exclude_failed(&mut self, failed: Failures) {
+        let ordinals: foldhash::HashSet<_> = failed.iter().map(|(ordinal, _)| *ordinal).collect();
+        self.compiled.ordinals.retain(|ordinal| !ordinals.contains(ordinal));
+        self.failures.extend(failed);
     }
 
-    /// A later page of a scroll: hits alone, and all of them or none.
-    pub(crate) fn resumed(scope: Scope, program: Program) -> Self {
+    /// A later page of a scroll: it has only hits, and fails if any shard does.
+    pub(crate) fn resumed(scope: SearchScope, compiled: CompiledSearch) -> Self {
         Self {
             scope,
-            program,
+            compiled,
             options: SearchOptions { forbid_partial_results: true, ..SearchOptions::default() },
             failures: Vec::new(),
             aggs: None,
             track_total: TrackTotal::Off,
             may_terminate: false,
-            is_by_time: false,
+            has_time_range: false,
             started: Instant::now(),
             deadline: None,
             _patterns: AutomatonCache::default(),
@@ -108,15 +111,15 @@ impl Prepared {
 
     fn bind(
         service: &SearchService,
-        mut scope: Scope,
+        mut scope: SearchScope,
         request: &SearchRequest,
         options: SearchOptions,
         started: Instant,
     ) -> Result<Self> {
         check_cursor_options(request, scope.cursor.is_some() || options.scroll.is_some())?;
-        let now = scope.narrowed_at.unwrap_or_else(now_millis);
+        let now = scope.pre_filtered_at.unwrap_or_else(|| sakuin_host::now_ms() as i64);
         let (aggs, patterns) = (request.aggs.clone(), AutomatonCache::default());
-        let names = Names::new(service.context.state());
+        let names = IndexAliases::new(service.context.state());
         let mut searches = Vec::with_capacity(scope.targets.len());
         for (target @ Target { index, .. }, bound) in
             scope.targets.iter().zip(bind(service, &scope, request, now, &names, &patterns)?)
@@ -128,20 +131,20 @@ impl Prepared {
             searches.push(search.map_err(|error| index.blame(error)));
         }
 
-        let mut places: Vec<_> = match request.slice {
+        let mut ordinals: Vec<_> = match request.slice {
             Some(slice) => apply_slice(&scope, slice, &mut searches),
-            None => scope.places().collect(),
+            None => scope.ordinals().collect(),
         };
         let mut failures = Vec::new();
-        places.retain(|&place| {
-            let shard = scope.shard(place);
+        ordinals.retain(|&ordinal| {
+            let shard = scope.shard(ordinal);
             let failure = match &searches[shard.target] {
                 Err(error) => error.clone().into(),
                 // No copy of it could be pinned when the point in time was opened.
                 Ok(_) if scope.cursor.is_some() && shard.list.is_none() => ShardError::no_copy(),
                 Ok(_) => return true,
             };
-            failures.push((place, failure));
+            failures.push((ordinal, failure));
             false
         });
         let searches: Vec<_> =
@@ -151,43 +154,43 @@ impl Prepared {
         let is_by_field =
             sort.first().is_some_and(|key| matches!(key.source, SortSource::Number { .. }));
         let mut bound = scope.targets.iter().zip(&searches);
-        let is_by_time = options.pre_filter_shard_size.is_none()
+        let has_time_range = options.pre_filter_shard_size.is_none()
             && bound.any(|(Target { index, .. }, search)| {
                 search
                     .as_ref()
                     .zip(index.schema().ok())
-                    .is_some_and(|(it, schema)| is_bounded_in_time(&it.query.plan, schema))
+                    .is_some_and(|(it, schema)| requires_time_range(&it.query.plan, schema))
             });
-        let threshold = match (is_by_time, is_by_field) {
+        let threshold = match (has_time_range, is_by_field) {
             (true, _) => 0,
             (false, true) => 1,
             (false, false) => DEFAULT_PRE_FILTER_SHARD_SIZE,
         };
-        let rules = Rules {
-            order: Order::new(sort, request.is_collapsed()),
+        let params = SharedParams {
+            order: HitOrder::new(sort, request.is_collapsed()),
             page: if request.size == 0 { 0..0 } else { request.from..request.from + request.size },
             resume: None,
             statistics: None,
             shard_doc: request.sort.shard_doc_position(),
-            may_skip: places.len() > options.pre_filter_shard_size.unwrap_or(threshold)
+            may_skip: ordinals.len() > options.pre_filter_shard_size.unwrap_or(threshold)
                 && !aggs.as_deref().is_some_and(Aggregations::visits_all_documents),
             groups: request.stats.clone(),
         };
         let deadline = request.timeout.and_then(|timeout| started.checked_add(timeout));
-        scope.gives_up_at = deadline.and_then(|deadline| deadline.checked_add(TIMEOUT_GRACE));
-        scope.trace.is_enabled = request.profile;
-        scope.trace.phase("prepare", started.elapsed());
-        let mut program = Program { searches, rules: Arc::new(rules), places };
-        program.ration(&scope);
+        scope.reply_deadline = deadline.and_then(|deadline| deadline.checked_add(TIMEOUT_GRACE));
+        scope.profiler.is_enabled = request.profile;
+        scope.profiler.phase("prepare", started.elapsed());
+        let mut compiled = CompiledSearch { searches, params: Arc::new(params), ordinals };
+        compiled.apply_shard_limits(&scope);
         Ok(Self {
             scope,
-            program,
+            compiled,
             options,
             failures,
             aggs,
             track_total: request.track_total(),
             may_terminate: request.terminate_after.is_some(),
-            is_by_time,
+            has_time_range,
             started,
             deadline,
             _patterns: patterns,
@@ -219,10 +222,10 @@ pub(crate) async fn resolve_lookups(
 
 pub(crate) fn bind(
     service: &SearchService,
-    scope: &Scope,
+    scope: &SearchScope,
     request: &SearchRequest,
     now: i64,
-    names: &Names,
+    names: &IndexAliases,
     patterns: &AutomatonCache,
 ) -> Result<Vec<Result<BoundSearch>>> {
     let mut boosts = foldhash::HashMap::default();
@@ -256,7 +259,7 @@ fn index_search(
     aggs: Option<&Aggregations>,
     options: SearchOptions,
     now: i64,
-    names: &Names,
+    names: &IndexAliases,
     patterns: &AutomatonCache,
 ) -> Result<IndexSearch> {
     let schema = index.schema()?;
@@ -276,15 +279,19 @@ fn index_search(
     Ok(IndexSearch { query, aggs, fetch: Arc::new(fetch), is_cacheable })
 }
 
-fn apply_slice(scope: &Scope, slice: Slice, searches: &mut [Result<IndexSearch>]) -> Vec<Place> {
+fn apply_slice(
+    scope: &SearchScope,
+    slice: Slice,
+    searches: &mut [Result<IndexSearch>],
+) -> Vec<ShardOrdinal> {
     let parts = scope.slice(slice);
-    for (place, Slice { id, max }) in parts.iter().filter(|(_, part)| part.max > 1) {
-        if let Ok(IndexSearch { query, .. }) = &mut searches[scope.shard(*place).target] {
+    for (ordinal, Slice { id, max }) in parts.iter().filter(|(_, part)| part.max > 1) {
+        if let Ok(IndexSearch { query, .. }) = &mut searches[scope.shard(*ordinal).target] {
             let plan = std::mem::replace(&mut query.plan, Plan::Nothing);
             query.plan = plan.filtered(Plan::Slice { id: *id, count: *max });
         }
     }
-    parts.into_iter().map(|(place, _)| place).collect()
+    parts.into_iter().map(|(ordinal, _)| ordinal).collect()
 }
 
 fn check_cursor_options(request: &SearchRequest, has_cursor: bool) -> Result<()> {

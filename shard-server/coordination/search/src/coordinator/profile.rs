@@ -1,13 +1,13 @@
-//! Where a search's time went, for `"profile": true`.
+//! The Profile API: records the time of each phase and shard, for `"profile": true`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::scope::Scope;
-use crate::merge::Place;
-use crate::messages::{ShardReport, Source};
+use super::scope::SearchScope;
+use crate::merge::ShardOrdinal;
+use crate::messages::{ResultSource, ShardReport};
 
 #[derive(Serialize)]
 pub struct Profile {
@@ -23,7 +23,7 @@ struct ShardProfile {
     index: String,
     shard_id: u32,
     primary: bool,
-    answer: Source,
+    answer: ResultSource,
     query: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     fetch: Option<Time>,
@@ -50,20 +50,20 @@ struct PhaseProfile {
     time_in_nanos: u64,
 }
 
-/// Records nothing that costs time unless it is enabled.
+/// Collects a search's profile. Unless it is enabled, it only updates cheap counters.
 #[derive(Clone, Default)]
-pub(super) struct Trace {
+pub(super) struct Profiler {
     pub(super) is_enabled: bool,
     pub(super) keys: usize,
     pub(super) hedges: usize,
     replies: usize,
     bytes: usize,
     phases: Vec<PhaseProfile>,
-    queries: BTreeMap<Place, (Source, u64)>,
-    fetches: BTreeMap<Place, u64>,
+    queries: BTreeMap<ShardOrdinal, (ResultSource, u64)>,
+    fetches: BTreeMap<ShardOrdinal, u64>,
 }
 
-impl Trace {
+impl Profiler {
     pub(super) fn phase(&mut self, name: &'static str, took: Duration) {
         if self.is_enabled {
             self.phases.push(PhaseProfile { name, time_in_nanos: took.as_nanos() as u64 });
@@ -79,22 +79,22 @@ impl Trace {
 
     pub(super) fn queried(&mut self, reports: &[ShardReport]) {
         for report in reports.iter().filter(|_| self.is_enabled) {
-            self.queries.entry(report.place).or_insert((report.source, 0)).1 += report.nanos;
+            self.queries.entry(report.ordinal).or_insert((report.source, 0)).1 += report.nanos;
         }
     }
 
-    pub(super) fn fetched(&mut self, nanos: &[(Place, u64)]) {
-        for (place, nanos) in nanos.iter().filter(|_| self.is_enabled) {
-            *self.fetches.entry(*place).or_default() += nanos;
+    pub(super) fn fetched(&mut self, nanos: &[(ShardOrdinal, u64)]) {
+        for (ordinal, nanos) in nanos.iter().filter(|_| self.is_enabled) {
+            *self.fetches.entry(*ordinal).or_default() += nanos;
         }
     }
 }
 
-impl Scope {
+impl SearchScope {
     pub(super) fn profile(&self) -> Option<Profile> {
-        let trace = Some(&self.trace).filter(|trace| trace.is_enabled)?;
-        let shards = trace.queries.iter().filter_map(|(place, &(answer, nanos))| {
-            let shard = self.shards.get(*place as usize)?;
+        let profiler = Some(&self.profiler).filter(|profiler| profiler.is_enabled)?;
+        let shards = profiler.queries.iter().filter_map(|(ordinal, &(answer, nanos))| {
+            let shard = self.shards.get(*ordinal as usize)?;
             let (pod, index) = (shard.served_by.as_ref()?, &self.targets[shard.target].index);
             Some(ShardProfile {
                 id: format!("[{pod}][{}][{}]", index.name(), shard.key.shard),
@@ -104,15 +104,15 @@ impl Scope {
                 primary: index.meta.table.get(shard.key.shard)?.primary_pod() == Some(pod),
                 answer,
                 query: Time { time_in_nanos: nanos },
-                fetch: trace.fetches.get(place).map(|&time_in_nanos| Time { time_in_nanos }),
+                fetch: profiler.fetches.get(ordinal).map(|&time_in_nanos| Time { time_in_nanos }),
             })
         });
         let coordinator = CoordinatorProfile {
-            phases: trace.phases.clone(),
-            replies: trace.replies,
-            keys_received: trace.keys,
-            bytes_received: trace.bytes,
-            hedges: trace.hedges,
+            phases: profiler.phases.clone(),
+            replies: profiler.replies,
+            keys_received: profiler.keys,
+            bytes_received: profiler.bytes,
+            hedges: profiler.hedges,
         };
         Some(Profile { shards: shards.collect(), coordinator })
     }

@@ -1,4 +1,5 @@
-//! The query phase on the coordinator: merges pods' answers as they arrive, down to one page.
+//! The query phase on the coordinator: merges the data nodes' top hits and aggregations as they
+//! arrive, and selects the requested page. A deep page takes two rounds.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,108 +7,123 @@ use std::time::Instant;
 use foldhash::HashMap;
 use sakuin_dsl::settings::SearchPhase;
 use sakuin_limits::memory::Shortage;
-use sakuin_plan::Statistics;
 
-use super::fan_out::{Phase, scatter};
-use super::fetch_phase::{BATCH, Page};
-use super::prepare::Program;
-use super::replica_selection::Weight;
-use super::scope::Scope;
+use super::fan_out::{Phase, fan_out};
+use super::fetch_phase::{FETCH_BATCH_SIZE, Page};
+use super::prepare::CompiledSearch;
+use super::replica_selection::CostClass;
+use super::scope::SearchScope;
 use crate::SearchService;
-use crate::merge::{Bracket, Key, Place, Sampling, cut};
+use crate::merge::{HitKey, PageBounds, Sampling, ShardOrdinal, take_range};
 use crate::messages::{
-    KeysKind, QueryAnswer, QueryCall, Round, ShardError, Source, StatisticsCall, Summary,
+    KeysKind, QueryAnswer, QueryCall, QuerySummary, ResultSource, Round, ShardError,
 };
 use crate::slow_log::query_times;
 
 /// Sending a pod more keys than this costs more than the round trip that they save.
-const MAX_RIVALS: usize = 128;
+const MAX_TOP_K_SENT: usize = 128;
 
-pub(crate) type Failures = Vec<(Place, ShardError)>;
+pub(crate) type Failures = Vec<(ShardOrdinal, ShardError)>;
 
 #[derive(Default)]
-pub(super) struct Found {
+pub(super) struct QueryPhaseResult {
     pub(super) page: Page,
-    pub(super) summary: Summary,
-    /// Why `summary` lacks some shards' results.
-    pub(super) shortage: Option<Shortage>,
+    pub(super) summary: QuerySummary,
+    /// Set if `summary` lacks some shards' aggregations because they exceeded the memory budget.
+    pub(super) memory_error: Option<Shortage>,
     pub(super) skipped: usize,
-    /// Shards that had no part in the page.
+    /// Shards that failed, and so contributed nothing to the page.
     pub(super) failures: Failures,
 }
 
-/// Fails if a shard took part in a deep page's first round and was lost before the second.
-pub(super) async fn query(
+/// Runs the query phase, and again without per-shard limits if they truncated the page. Fails if a
+/// shard answered a deep page's first round but not its second.
+pub(super) async fn run_query_phase(
     service: &Arc<SearchService>,
-    scope: &mut Scope,
-    program: &Program,
+    scope: &mut SearchScope,
+    compiled: &CompiledSearch,
     deadline: Option<Instant>,
-) -> Result<Found, Failures> {
-    if let (found, true) = find_page(service, scope, program, deadline).await? {
-        return Ok(found);
+) -> Result<QueryPhaseResult, Failures> {
+    if let (result, true) = find_page(service, scope, compiled, deadline).await? {
+        return Ok(result);
     }
     scope.forget_unpinned_lists();
-    Ok(Box::pin(find_page(service, scope, &program.unrationed(), deadline)).await?.0)
+    Ok(Box::pin(find_page(service, scope, &compiled.without_shard_limits(), deadline)).await?.0)
 }
 
-/// Also says whether the shards' rations were enough.
+/// Also returns whether the per-shard limits were high enough for the page to be exact.
 async fn find_page(
     service: &Arc<SearchService>,
-    scope: &mut Scope,
-    program: &Program,
+    scope: &mut SearchScope,
+    compiled: &CompiledSearch,
     deadline: Option<Instant>,
-) -> Result<(Found, bool), Failures> {
-    let (keys, horizon, found, tickets) = Default::default();
-    let mut first = FirstRound { program, deadline, keys, horizon, found, tickets, is_page: false };
-    let failures = scatter(service, scope, &mut first, program.places.clone()).await;
-    let FirstRound { mut keys, horizon, mut found, tickets, is_page, .. } = first;
-    let mut page = program.rules.page.clone();
+) -> Result<(QueryPhaseResult, bool), Failures> {
+    let (keys, truncation_bound, result, saved_ids) = Default::default();
+    let mut first = FirstRound {
+        compiled,
+        deadline,
+        keys,
+        truncation_bound,
+        result,
+        saved_ids,
+        is_page: false,
+    };
+    let failures = fan_out(service, scope, &mut first, compiled.ordinals.clone()).await;
+    let FirstRound { mut keys, truncation_bound, mut result, saved_ids, is_page, .. } = first;
+    let mut page = compiled.params.page.clone();
     if is_page {
         page = 0..keys.len();
-    } else if program.rules.is_deep() {
-        let bracket = Sampling::new(page).bracket(&keys, tickets.len());
-        let mut places: Vec<_> = tickets.keys().copied().collect();
-        places.sort_unstable();
-        let mut second = SecondRound { program, tickets, bracket, keys: Vec::new() };
-        let lost = scatter(service, scope, &mut second, places).await;
-        if !lost.is_empty() {
-            return Err(lost);
+    } else if compiled.params.is_deep() {
+        let page_bounds = Sampling::new(page).page_bounds(&keys, saved_ids.len());
+        let mut ordinals: Vec<_> = saved_ids.keys().copied().collect();
+        ordinals.sort_unstable();
+        let mut second = SecondRound { compiled, saved_ids, page_bounds, keys: Vec::new() };
+        let failed = fan_out(service, scope, &mut second, ordinals).await;
+        if !failed.is_empty() {
+            return Err(failed);
         }
-        (keys, page) = (second.keys, second.bracket.page);
+        (keys, page) = (second.keys, second.page_bounds.page);
     }
-    let keys = cut(keys, page);
-    let is_enough = found.summary.timed_out || program.is_exact(&keys, horizon.as_ref());
-    found.page.keys = keys.into();
-    Ok((Found { failures, ..found }, is_enough))
+    let keys = take_range(keys, page);
+    let is_enough = result.summary.timed_out || compiled.is_exact(&keys, truncation_bound.as_ref());
+    result.page.keys = keys.into();
+    Ok((QueryPhaseResult { failures, ..result }, is_enough))
 }
 
-impl Scope {
-    /// Lets the query run again on any copy, whichever list it has by now.
+impl SearchScope {
+    /// Lets the query run again on any copy, with that copy's current segment list.
     pub(super) fn forget_unpinned_lists(&mut self) {
         for shard in self.shards.iter_mut().filter(|shard| shard.holders.is_empty()) {
             (shard.list, shard.served_by) = (None, None);
         }
     }
 
-    /// Merges a pod's keys into `best`. Later steps may then take each key's place on trust.
-    fn absorb(&mut self, program: &Program, best: &mut Vec<Key>, mut keys: Vec<Key>, limit: usize) {
-        self.trace.keys += keys.len();
-        keys.retain(|key| self.places().contains(&key.place));
-        program.rules.order.absorb(best, keys, limit);
+    /// Merges a pod's keys into `best`. Keys with an unknown shard ordinal are dropped, so later
+    /// steps can index by ordinal without checking.
+    fn merge_keys(
+        &mut self,
+        compiled: &CompiledSearch,
+        best: &mut Vec<HitKey>,
+        mut keys: Vec<HitKey>,
+        limit: usize,
+    ) {
+        self.profiler.keys += keys.len();
+        keys.retain(|key| self.ordinals().contains(&key.ordinal));
+        compiled.params.order.merge_into(best, keys, limit);
     }
 }
 
 struct FirstRound<'a> {
-    program: &'a Program,
+    compiled: &'a CompiledSearch,
     deadline: Option<Instant>,
     /// The best keys so far, or for a deep page the samples.
-    keys: Vec<Key>,
-    horizon: Option<Key>,
+    keys: Vec<HitKey>,
+    truncation_bound: Option<HitKey>,
     /// One pod had every shard, and `keys` are the deep page itself.
     is_page: bool,
-    found: Found,
-    /// For each sampled shard that has hits, what its pod keeps them under.
-    tickets: HashMap<Place, u64>,
+    result: QueryPhaseResult,
+    /// For each sampled shard that has hits, the id under which its pod saved them.
+    saved_ids: HashMap<ShardOrdinal, u64>,
 }
 
 impl Phase for FirstRound<'_> {
@@ -115,72 +131,77 @@ impl Phase for FirstRound<'_> {
     type Call = QueryCall;
     const NAME: &'static str = "query";
 
-    fn weight(&self) -> Weight {
-        let has_aggs = self.program.searches.iter().flatten().any(|search| search.aggs.is_some());
-        if has_aggs || self.program.rules.page.end > MAX_RIVALS {
-            Weight::Heavy
+    fn cost_class(&self) -> CostClass {
+        let has_aggs = self.compiled.searches.iter().flatten().any(|search| search.aggs.is_some());
+        if has_aggs || self.compiled.params.page.end > MAX_TOP_K_SENT {
+            CostClass::Heavy
         } else {
-            Weight::Light
+            CostClass::Light
         }
     }
 
-    fn gains_by_going_last(&self) -> bool {
-        !self.program.rules.page.is_empty() && self.weight() == Weight::Light
+    fn can_save_round_trip(&self) -> bool {
+        !self.compiled.params.page.is_empty() && self.cost_class() == CostClass::Light
     }
 
-    fn call(&self, scope: &Scope, places: &[Place], is_last: bool) -> QueryCall {
-        let rules = Arc::clone(&self.program.rules);
+    fn call(&self, scope: &SearchScope, ordinals: &[ShardOrdinal], is_last: bool) -> QueryCall {
+        let params = Arc::clone(&self.compiled.params);
         let can_finish = is_last
-            && rules.page.len() <= BATCH
-            && self.tickets.is_empty()
-            && self.keys.len() <= MAX_RIVALS;
+            && params.page.len() <= FETCH_BATCH_SIZE
+            && self.saved_ids.is_empty()
+            && self.keys.len() <= MAX_TOP_K_SENT;
         QueryCall {
-            shards: scope.describe(places, |target| self.program.searches[target].clone()),
-            rules,
+            shards: scope.shard_requests(ordinals, |target| self.compiled.searches[target].clone()),
+            params,
             timeout: self
                 .deadline
                 .map(|deadline| deadline.saturating_duration_since(Instant::now())),
             round: if can_finish {
-                Round::Last { rivals: self.keys.clone(), counted: self.found.summary.total.count }
+                Round::QueryAndFetch {
+                    top_k: self.keys.clone(),
+                    hit_count: self.result.summary.total.count,
+                }
             } else {
                 Round::First
             },
         }
     }
 
-    fn accept(&mut self, scope: &mut Scope, answer: QueryAnswer) {
-        let QueryAnswer { summary, shards, keys, kind, horizon, rendered } = answer;
-        let horizons = self.horizon.take().into_iter().chain(horizon);
-        self.horizon = horizons.min_by(|left, right| self.program.rules.order.compare(left, right));
-        scope.trace.queried(&shards);
-        scope.note_slowness(SearchPhase::Query, query_times(&shards));
+    fn accept(&mut self, scope: &mut SearchScope, answer: QueryAnswer) {
+        let QueryAnswer { summary, shards, keys, kind, truncation_bound, rendered } = answer;
+        let bounds = self.truncation_bound.take().into_iter().chain(truncation_bound);
+        self.truncation_bound =
+            bounds.min_by(|left, right| self.compiled.params.order.compare(left, right));
+        scope.profiler.queried(&shards);
+        scope.record_slow_log_level(SearchPhase::Query, query_times(&shards));
         for report in &shards {
-            if let Some(shard) = scope.shards.get_mut(report.place as usize) {
+            if let Some(shard) = scope.shards.get_mut(report.ordinal as usize) {
                 shard.list = Some(report.list);
             }
-            self.found.skipped += usize::from(report.source == Source::Skipped);
+            self.result.skipped += usize::from(report.source == ResultSource::Skipped);
         }
-        self.found.shortage =
-            self.found.shortage.or_else(|| self.found.summary.merge(summary).err());
-        self.found.page.add(scope, rendered);
+        self.result.memory_error =
+            self.result.memory_error.or_else(|| self.result.summary.merge(summary).err());
+        self.result.page.add(scope, rendered);
         match kind {
-            KeysKind::Best => {}
+            KeysKind::TopK => {}
             KeysKind::Page => self.is_page = true,
-            KeysKind::Samples { ticket } => {
-                let with_hits =
-                    shards.iter().filter(|it| it.has_hits && scope.places().contains(&it.place));
-                self.tickets.extend(with_hits.map(|report| (report.place, ticket)));
+            KeysKind::Samples { saved_id } => {
+                let with_hits = shards
+                    .iter()
+                    .filter(|it| it.has_hits && scope.ordinals().contains(&it.ordinal));
+                self.saved_ids.extend(with_hits.map(|report| (report.ordinal, saved_id)));
             }
         }
-        scope.absorb(self.program, &mut self.keys, keys, self.program.rules.page.end);
+        scope.merge_keys(self.compiled, &mut self.keys, keys, self.compiled.params.page.end);
     }
 }
 
 struct SecondRound<'a> {
-    program: &'a Program,
-    tickets: HashMap<Place, u64>,
-    bracket: Bracket,
-    keys: Vec<Key>,
+    compiled: &'a CompiledSearch,
+    saved_ids: HashMap<ShardOrdinal, u64>,
+    page_bounds: PageBounds,
+    keys: Vec<HitKey>,
 }
 
 impl Phase for SecondRound<'_> {
@@ -188,60 +209,25 @@ impl Phase for SecondRound<'_> {
     type Call = QueryCall;
     const NAME: &'static str = "slices";
 
-    fn weight(&self) -> Weight {
-        Weight::Heavy
+    fn cost_class(&self) -> CostClass {
+        CostClass::Heavy
     }
 
-    fn call(&self, scope: &Scope, places: &[Place], _: bool) -> QueryCall {
-        let mut tickets: Vec<_> =
-            places.iter().filter_map(|it| self.tickets.get(it).copied()).collect();
-        tickets.dedup();
-        let ranks = places.iter().map(|place| self.bracket.ranks(*place)).collect();
+    fn call(&self, scope: &SearchScope, ordinals: &[ShardOrdinal], _: bool) -> QueryCall {
+        let mut saved_ids: Vec<_> =
+            ordinals.iter().filter_map(|it| self.saved_ids.get(it).copied()).collect();
+        saved_ids.dedup();
+        let ranks = ordinals.iter().map(|ordinal| self.page_bounds.ranks(*ordinal)).collect();
         QueryCall {
-            shards: scope.describe(places, |target| self.program.searches[target].clone()),
-            rules: Arc::clone(&self.program.rules),
+            shards: scope.shard_requests(ordinals, |target| self.compiled.searches[target].clone()),
+            params: Arc::clone(&self.compiled.params),
             timeout: None,
-            round: Round::Slices { tickets, ranks, limit: self.bracket.page.end },
+            round: Round::RankRanges { saved_ids, ranks, limit: self.page_bounds.page.end },
         }
     }
 
-    fn accept(&mut self, scope: &mut Scope, answer: QueryAnswer) {
-        scope.trace.queried(&answer.shards);
-        scope.absorb(self.program, &mut self.keys, answer.keys, self.bracket.page.end);
-    }
-}
-
-/// Makes every shard score with the statistics of all. Returns those for which no copy gave any.
-pub(super) async fn share_statistics(
-    service: &Arc<SearchService>,
-    scope: &mut Scope,
-    program: &mut Program,
-) -> Failures {
-    let mut round = StatisticsRound { program, statistics: Statistics::default() };
-    let lost = scatter(service, scope, &mut round, program.places.clone()).await;
-    Arc::make_mut(&mut program.rules).statistics = Some(round.statistics);
-    lost
-}
-
-struct StatisticsRound<'a> {
-    program: &'a Program,
-    statistics: Statistics,
-}
-
-impl Phase for StatisticsRound<'_> {
-    type Answer = Statistics;
-    type Call = StatisticsCall;
-    const NAME: &'static str = "dfs";
-
-    fn weight(&self) -> Weight {
-        Weight::Light
-    }
-
-    fn call(&self, scope: &Scope, places: &[Place], _: bool) -> StatisticsCall {
-        StatisticsCall(scope.describe(places, |target| self.program.searches[target].clone()))
-    }
-
-    fn accept(&mut self, _: &mut Scope, answer: Statistics) {
-        self.statistics.merge(answer);
+    fn accept(&mut self, scope: &mut SearchScope, answer: QueryAnswer) {
+        scope.profiler.queried(&answer.shards);
+        scope.merge_keys(self.compiled, &mut self.keys, answer.keys, self.page_bounds.page.end);
     }
 }

@@ -1,4 +1,4 @@
-//! What a search found, and how its shards' failures are told.
+//! A search's response, and the `_shards` section that reports its shard failures.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use sakuin_plan::{SortValue, Total};
 use serde_json::{Value, json};
 
 use super::profile::Profile;
-use super::{Failures, Scope};
-use crate::merge::Key;
+use super::{Failures, SearchScope};
+use crate::merge::HitKey;
 
 #[derive(Default)]
 pub struct SearchResponse {
@@ -36,8 +36,8 @@ pub struct SearchResponse {
     pub profile: Option<Profile>,
     pub scroll_id: Option<String>,
     pub pit_id: Option<String>,
-    pub(crate) slowness: Option<SlowLogLevel>,
-    pub(crate) last: Option<Key>,
+    pub(crate) slow_log_level: Option<SlowLogLevel>,
+    pub(crate) last: Option<HitKey>,
     /// What each hit was collapsed on.
     pub(super) groups: Vec<SortValue>,
 }
@@ -57,12 +57,12 @@ pub struct ShardFailure {
 
 impl SearchResponse {
     /// Fetches the rest of the page into `hits`.
-    pub async fn gather(&mut self) -> Result<()> {
+    pub async fn fetch_remaining_hits(&mut self) -> Result<()> {
         let (Some(mut more), mut memory) = (self.more_hits.take(), Reservation::default()) else {
             return Ok(());
         };
         while let Some(hits) = more.try_next().await? {
-            // Room for the copy that the caller makes.
+            // Reserves memory for the copy that the caller makes.
             memory.grow(hits.iter().map(Bytes::len).sum())?;
             self.hits.extend(hits);
         }
@@ -71,7 +71,7 @@ impl SearchResponse {
 }
 
 impl ShardsSummary {
-    /// One failure for each index and reason, since shards mostly fail alike.
+    /// One failure for each index and reason, since shards mostly fail for the same reason.
     pub fn failures_json(&self) -> Vec<Value> {
         let mut seen = foldhash::HashSet::default();
         let distinct =
@@ -81,7 +81,7 @@ impl ShardsSummary {
             .collect()
     }
 
-    /// The error of a search that these failures end.
+    /// The `search_phase_execution_exception` of a search that fails because of these shards.
     pub(crate) fn into_error(self, phase: &str) -> Error {
         let reason = if self.failures.len() < self.total {
             "Partial shards failure"
@@ -89,7 +89,7 @@ impl ShardsSummary {
             "all shards failed"
         };
         let failed_shards = Value::from(self.failures_json());
-        // A fault in the request is what the client can mend.
+        // Prefer a 4xx as the cause, since the client can fix that.
         let cause = self.failures.into_iter().map(|it| it.error).min_by_key(Error::status);
         let error = Error::new(
             cause.as_ref().map_or(503, Error::status),
@@ -104,11 +104,11 @@ impl ShardsSummary {
     }
 }
 
-impl Scope {
+impl SearchScope {
     pub(crate) fn summarize(&self, total: usize, mut failures: Failures) -> ShardsSummary {
-        failures.sort_by_key(|(place, _)| *place);
-        let failures = failures.into_iter().map(|(place, failure)| {
-            let shard = self.shard(place);
+        failures.sort_by_key(|(ordinal, _)| *ordinal);
+        let failures = failures.into_iter().map(|(ordinal, failure)| {
+            let shard = self.shard(ordinal);
             let index = self.targets[shard.target].index.name().to_owned();
             ShardFailure { index, shard: shard.key.shard.number(), error: failure.error }
         });

@@ -1,4 +1,5 @@
-//! The shards that one search covers, and what is known of each so far.
+//! A search's scope: the indices and shards that it covers, and for each shard the segment list and
+//! the copy in use.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -10,50 +11,51 @@ use sakuin_engine::shard::ListId;
 use sakuin_state::Target;
 
 use super::Preference;
-use super::profile::Trace;
+use super::profile::Profiler;
 use super::replica_selection::Pods;
 use crate::cursor::CursorId;
-use crate::merge::Place;
-use crate::messages::{ShardRef, Shards};
+use crate::merge::ShardOrdinal;
+use crate::messages::{ShardRef, ShardRequests};
 use crate::{SearchService, is_up};
 
 #[derive(Clone, Default)]
-pub(crate) struct Scope {
-    /// In the order of their names.
+pub(crate) struct SearchScope {
+    /// The indices, sorted by name.
     pub(crate) targets: Vec<Target>,
-    /// By place.
-    pub(crate) shards: Vec<Shard>,
+    /// Indexed by shard ordinal.
+    pub(crate) shards: Vec<SearchShard>,
     pub(crate) preference: Preference,
     pub(crate) cursor: Option<CursorId>,
-    /// The shards of indices that lie outside the time range, and what `now` was when they did.
-    pub(super) left_out: usize,
-    pub(super) narrowed_at: Option<i64>,
+    /// How many shards the can-match pre-filter removed, with their indices.
+    pub(super) pre_filtered_shards: usize,
+    /// The value of `now` that the pre-filter used, which the query must use too.
+    pub(super) pre_filtered_at: Option<i64>,
     /// When to stop waiting for pods, if the request has a `timeout`.
-    pub(super) gives_up_at: Option<Instant>,
-    pub(super) trace: Trace,
-    /// The gravest threshold of the slow log that a shard has reached.
-    pub(crate) slowness: Option<SlowLogLevel>,
+    pub(super) reply_deadline: Option<Instant>,
+    pub(super) profiler: Profiler,
+    /// The highest slow log level that any shard has reached.
+    pub(crate) slow_log_level: Option<SlowLogLevel>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Shard {
+pub(crate) struct SearchShard {
     /// Its index's position among the targets.
     pub(crate) target: usize,
     pub(crate) key: ShardKey,
-    /// The list that its hits' addresses refer to.
+    /// The segment list that its hits' document references belong to.
     pub(crate) list: Option<ListId>,
     /// The pods that have pinned that list, if any have.
     pub(crate) holders: Pods,
     pub(crate) served_by: Option<PodName>,
 }
 
-impl Shard {
+impl SearchShard {
     pub(crate) fn new(target: usize, key: ShardKey) -> Self {
         Self { target, key, list: None, holders: Pods::new(), served_by: None }
     }
 }
 
-impl Scope {
+impl SearchScope {
     /// The shards of `targets` that can hold documents with these routing values.
     pub(crate) fn new(
         targets: Vec<Target>,
@@ -76,26 +78,28 @@ impl Scope {
             ids.sort_unstable();
             ids.dedup();
             ids.retain(|id| preference.includes(*id));
-            shards.extend(ids.into_iter().map(|id| Shard::new(number, target.index.meta.key(id))));
+            shards.extend(
+                ids.into_iter().map(|id| SearchShard::new(number, target.index.meta.key(id))),
+            );
         }
         Self { targets, shards, preference, ..Self::default() }
     }
 
-    pub(crate) fn shard(&self, place: Place) -> &Shard {
-        &self.shards[place as usize]
+    pub(crate) fn shard(&self, ordinal: ShardOrdinal) -> &SearchShard {
+        &self.shards[ordinal as usize]
     }
 
-    pub(crate) fn shard_mut(&mut self, place: Place) -> &mut Shard {
-        &mut self.shards[place as usize]
+    pub(crate) fn shard_mut(&mut self, ordinal: ShardOrdinal) -> &mut SearchShard {
+        &mut self.shards[ordinal as usize]
     }
 
-    pub(crate) fn places(&self) -> std::ops::Range<Place> {
-        0..self.shards.len() as Place
+    pub(crate) fn ordinals(&self) -> std::ops::Range<ShardOrdinal> {
+        0..self.shards.len() as ShardOrdinal
     }
 
-    /// The shards that a slice covers, each with the part of it that is the slice's. An index's
-    /// shards are dealt out whole while there are enough of them.
-    pub(super) fn slice(&self, Slice { id, max }: Slice) -> Vec<(Place, Slice)> {
+    /// For a sliced scroll: the shards that a slice covers, each with the slice to apply within it.
+    /// If an index has at least as many shards as there are slices, each slice gets whole shards.
+    pub(super) fn slice(&self, Slice { id, max }: Slice) -> Vec<(ShardOrdinal, Slice)> {
         let (mut parts, mut first) = (Vec::new(), 0);
         for shards in self.shards.chunk_by(|left, right| left.target == right.target) {
             let count = shards.len() as u32;
@@ -115,12 +119,12 @@ impl Scope {
     pub(crate) fn candidates(
         &self,
         service: &SearchService,
-        place: Place,
+        ordinal: ShardOrdinal,
         is_eligible: impl Fn(&PodName) -> bool,
     ) -> Pods {
-        let shard = self.shard(place);
+        let shard = self.shard(ordinal);
         let is_usable = |pod: &&PodName| is_eligible(pod) && is_up(service, pod);
-        // It is sure to have the list, and may have kept its hits.
+        // The pod that answered the last phase has the segment list, and may have saved its hits.
         if let Some(pod) = shard.served_by.as_ref().filter(is_usable) {
             return Pods::from_iter([pod.clone()]);
         }
@@ -140,32 +144,33 @@ impl Scope {
     }
 
     /// Whether the shard is new, and about to get its first copy.
-    pub(crate) fn is_starting(&self, service: &SearchService, place: Place) -> bool {
+    pub(crate) fn is_starting(&self, service: &SearchService, ordinal: ShardOrdinal) -> bool {
         let is_new = |now: &ShardState| now.term.0 == 0 && !now.assigned.is_empty();
-        service.context.state().cluster.shard(&self.shard(place).key).is_some_and(is_new)
+        service.context.state().cluster.shard(&self.shard(ordinal).key).is_some_and(is_new)
     }
 
-    /// Describes sorted `places` to a pod. `spec` gives what a target's shards run.
-    pub(crate) fn describe<T>(
+    /// Builds a pod's request for the shards with these sorted ordinals. `spec` returns what the
+    /// shards of an index run, given its position in `targets`.
+    pub(crate) fn shard_requests<T>(
         &self,
-        places: &[Place],
+        ordinals: &[ShardOrdinal],
         spec: impl Fn(usize) -> Option<Arc<T>>,
-    ) -> Shards<T> {
-        let mut described = Shards {
+    ) -> ShardRequests<T> {
+        let mut requests = ShardRequests {
             specs: Vec::new(),
-            shards: Vec::with_capacity(places.len()),
+            shards: Vec::with_capacity(ordinals.len()),
             cursor: self.cursor,
         };
-        for places in
-            places.chunk_by(|left, right| self.shard(*left).target == self.shard(*right).target)
+        for ordinals in
+            ordinals.chunk_by(|left, right| self.shard(*left).target == self.shard(*right).target)
         {
-            let Some(spec) = spec(self.shard(places[0]).target) else { continue };
-            described.shards.extend(places.iter().map(|&place| {
-                let Shard { key, list, .. } = self.shard(place);
-                ShardRef { place, key: key.clone(), list: *list, spec: described.specs.len() }
+            let Some(spec) = spec(self.shard(ordinals[0]).target) else { continue };
+            requests.shards.extend(ordinals.iter().map(|&ordinal| {
+                let SearchShard { key, list, .. } = self.shard(ordinal);
+                ShardRef { ordinal, key: key.clone(), list: *list, spec: requests.specs.len() }
             }));
-            described.specs.push(spec);
+            requests.specs.push(spec);
         }
-        described
+        requests
     }
 }

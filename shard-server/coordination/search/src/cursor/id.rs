@@ -1,4 +1,5 @@
-//! The ids that clients hold. Each says all that any coordinator needs to go on.
+//! Encodes and decodes scroll ids and point-in-time ids. An id holds all that a node needs to serve
+//! the next page, so any node can.
 
 use std::fmt;
 
@@ -11,17 +12,17 @@ use sakuin_state::{Access, Right, State, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::coordinator::{Scope, Shard};
-use crate::merge::Key;
+use crate::coordinator::{SearchScope, SearchShard};
+use crate::merge::HitKey;
 
 const FORMAT_VERSION: u8 = 1;
 
-/// Names a cursor on the pods that hold its lists.
+/// Identifies a cursor on the pods that have pinned its segment lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct CursorId([u8; 16]);
 
 impl CursorId {
-    /// Nobody can guess it, and so close or renew the cursor of another.
+    /// Unguessable, so that no client can close or renew another's cursor.
     pub(super) fn random() -> Self {
         let bytes = ring::rand::generate(&ring::rand::SystemRandom::new());
         Self(bytes.expect("the system gives random bytes").expose())
@@ -61,21 +62,22 @@ struct PinnedIndex {
     uuid: IndexUuid,
     /// Its alias's filter, as JSON.
     filter: Option<String>,
-    /// The holders are positions in `pods`. A shard of another slice has no list.
+    /// Each shard's pinned list, and the positions in `pods` of those that hold it. A shard that
+    /// belongs to another slice has no list.
     shards: Vec<(ShardId, Option<ListId>, Vec<usize>)>,
 }
 
 /// How far a scroll has come.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Progress {
+pub(super) struct ScrollProgress {
     pub(super) pages: u64,
-    pub(super) last: Option<Key>,
+    pub(super) last: Option<HitKey>,
     pub(super) total: u64,
     pub(super) max_score: Option<f32>,
 }
 
 impl Cursor {
-    pub(super) fn new(id: CursorId, scope: &Scope) -> Self {
+    pub(super) fn new(id: CursorId, scope: &SearchScope) -> Self {
         let mut pods: Vec<_> =
             scope.shards.iter().flat_map(|shard| &shard.holders).cloned().collect();
         pods.sort_unstable();
@@ -86,31 +88,31 @@ impl Cursor {
             shards: Vec::new(),
         };
         let mut indices: Vec<_> = scope.targets.iter().map(unpinned).collect();
-        for Shard { target, key, list, holders, .. } in &scope.shards {
+        for SearchShard { target, key, list, holders, .. } in &scope.shards {
             let holders = holders.iter().filter_map(|pod| pods.binary_search(pod).ok()).collect();
             indices[*target].shards.push((key.shard, *list, holders));
         }
         Self { id, pods, indices }
     }
 
-    /// Holding an id gives no right: whoever uses it must be able to read its indices.
+    /// An id grants no access: the caller must have the right to read its indices.
     pub(super) fn authorize(&self, state: &State) -> Result<()> {
         let mut indices = self.indices.iter().filter_map(|it| state.index_by_uuid(&it.uuid));
         indices
             .try_for_each(|index| state.authorize_index(Right::Read, index, "the cursor's indices"))
     }
 
-    pub(super) fn scope(&self, state: &State) -> Result<Scope> {
+    pub(super) fn scope(&self, state: &State) -> Result<SearchScope> {
         self.authorize(state)?;
-        let mut scope = Scope::default();
+        let mut scope = SearchScope::default();
         scope.cursor = Some(self.id);
         for (target, PinnedIndex { uuid, filter, shards }) in self.indices.iter().enumerate() {
             let index = state.index_by_uuid(uuid).ok_or_else(|| self.id.missing())?;
             index.permit(Access::Read)?;
             for (shard, list, holders) in shards {
                 let holders = holders.iter().filter_map(|&it| self.pods.get(it).cloned()).collect();
-                let shard = Shard::new(target, index.meta.key(*shard));
-                scope.shards.push(Shard { list: *list, holders, ..shard });
+                let shard = SearchShard::new(target, index.meta.key(*shard));
+                scope.shards.push(SearchShard { list: *list, holders, ..shard });
             }
             let filter = filter.as_deref().map(serde_json::from_str).transpose()?;
             scope.targets.push(Target { index: index.clone(), filter, routing: None });
@@ -135,15 +137,9 @@ pub(super) fn decode<T: DeserializeOwned>(kind: CursorKind, text: &str) -> Resul
     }
 }
 
-#[test]
-fn a_cursor_id_keeps_its_encoding() {
-    let mut golden = sakuin_golden::Golden::default();
-    golden.postcard::<(u8, CursorKind, Cursor, Progress)>(&format!("cursor id {FORMAT_VERSION}"));
-    golden.check("cursor-id");
-}
-
-/// Reads `bytes` as each kind of id, and as what one encodes. What is read must be written alike.
-pub fn read_any_cursor(bytes: &[u8]) {
+/// For fuzzing: decodes `bytes` as each kind of id, with and without base64, and checks that
+/// whatever decodes survives a round trip.
+pub fn fuzz_cursor_id(bytes: &[u8]) {
     fn read<T: Serialize + DeserializeOwned>(kind: CursorKind, text: &str) {
         let rewrite = |text: &str| encode(kind, &decode::<T>(kind, text)?);
         match rewrite(text) {
@@ -153,6 +149,20 @@ pub fn read_any_cursor(bytes: &[u8]) {
     }
     for text in [&*String::from_utf8_lossy(bytes), &URL_SAFE_NO_PAD.encode(bytes)] {
         read::<Cursor>(CursorKind::PointInTime, text);
-        read::<(Cursor, Progress)>(CursorKind::Scroll, text);
+        read::<(Cursor, ScrollProgress)>(CursorKind::Scroll, text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cursor_id_keeps_its_encoding() {
+        let mut golden = sakuin_golden::Golden::default();
+        golden.postcard::<(u8, CursorKind, Cursor, ScrollProgress)>(&format!(
+            "cursor id {FORMAT_VERSION}"
+        ));
+        golden.check("cursor-id");
     }
 }

@@ -1,7 +1,8 @@
-//! Scrolls and points in time: a segment list of each shard, pinned on all its live copies.
+//! Cursors, which are scrolls and points in time (Elasticsearch's search contexts). A cursor pins
+//! one segment list of each shard on all the shard's live copies, its "holders".
 //!
-//! Copies of a list hold the same bytes, so a page means the same on any of them, and a cursor
-//! outlives any one pod.
+//! Every copy of a segment list has the same bytes, so any holder returns the same page, and a
+//! cursor survives the loss of a pod.
 
 mod id;
 mod open;
@@ -17,11 +18,11 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use futures::future::join_all;
 pub(crate) use id::CursorId;
-pub use id::{CursorKind, read_any_cursor};
-pub(crate) use open::Lease;
+pub use id::{CursorKind, fuzz_cursor_id};
+pub(crate) use open::CursorGuard;
 use parking_lot::Mutex;
-pub(crate) use pins::Pins;
-use pins::{Change, ReleaseCall, TouchCall, renewal_interval};
+pub(crate) use pins::PinnedCursors;
+use pins::{CursorUpdate, ReleaseCall, TouchCall, renewal_interval};
 pub(crate) use pit::enter_point_in_time;
 pub use pit::{OpenPointInTime, PointInTime};
 use sakuin_cluster::PodName;
@@ -43,7 +44,7 @@ pub(crate) fn visit_calls(visitor: &mut impl CallVisitor<SearchService>) {
     visitor.visit::<pins::PinCall>();
     visitor.visit::<TouchCall>();
     visitor.visit::<ReleaseCall>();
-    visitor.visit::<pins::ListCall>();
+    visitor.visit::<pins::ListPointsInTimeCall>();
 }
 
 impl SearchService {
@@ -73,8 +74,10 @@ impl SearchService {
         pods.dedup();
 
         let mut held = HashMap::<_, BTreeSet<_>>::default();
-        for (id, shards) in
-            ask_all(self, &pods, ReleaseCall { kind, ids: ids.clone() }).await.into_iter().flatten()
+        for (id, shards) in broadcast(self, &pods, ReleaseCall { kind, ids: ids.clone() })
+            .await
+            .into_iter()
+            .flatten()
         {
             held.entry(id).or_default().extend(shards);
         }
@@ -95,8 +98,8 @@ fn check_keep_alive(keep_alive: Duration) -> Result<()> {
     )))
 }
 
-/// The replies of those of `pods` that are up and answer.
-fn ask_all<C: Handle<Service = SearchService> + Clone>(
+/// Sends `call` to those of `pods` that are up, and returns the replies that arrive in time.
+fn broadcast<C: Handle<Service = SearchService> + Clone>(
     service: &Arc<SearchService>,
     pods: &[PodName],
     call: C,
@@ -131,5 +134,9 @@ fn renew(
         renewals.insert(id, (Instant::now(), keep_alive));
     }
     drop(renewals);
-    tokio::spawn(ask_all(service, holders, TouchCall { id, change: Change::Renew(keep_alive) }));
+    tokio::spawn(broadcast(
+        service,
+        holders,
+        TouchCall { id, update: CursorUpdate::Renew(keep_alive) },
+    ));
 }

@@ -1,4 +1,4 @@
-//! Opens a cursor: gets the copies of each shard to pin one and the same segment list.
+//! Opens a scroll or a point in time: makes all the copies of each shard pin the same segment list.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,152 +12,162 @@ use sakuin_engine::shard::ListId;
 
 use super::id::{Cursor, CursorId, CursorKind};
 use super::pins::{PinCall, ReleaseCall};
-use super::{CALL_TIMEOUT, ask_all, check_keep_alive};
-use crate::coordinator::{Failures, Program, Scope};
-use crate::merge::Place;
-use crate::messages::{Recourse, ShardError};
+use super::{CALL_TIMEOUT, broadcast, check_keep_alive};
+use crate::coordinator::{CompiledSearch, Failures, SearchScope};
+use crate::merge::ShardOrdinal;
+use crate::messages::{RetryPolicy, ShardError};
 use crate::{SearchService, is_up};
 
-/// Copies get a new list moments apart, so a shard whose copies disagree is tried again.
+/// Copies get a new segment list at slightly different times, so a shard whose copies disagree is
+/// retried.
 const ATTEMPTS: u32 = 10;
 const PAUSE: Duration = Duration::from_millis(20);
 
-/// A cursor that is closed when this is dropped, unless it has been handed over to a client.
-pub(crate) struct Lease {
+/// Closes a cursor when it is dropped, unless [`Self::keep_open`] was called.
+pub(crate) struct CursorGuard {
     service: Arc<SearchService>,
     id: CursorId,
     kind: CursorKind,
     keep_alive: Duration,
-    program: Option<Arc<Program>>,
-    /// Those that have been asked to pin something.
+    compiled: Option<Arc<CompiledSearch>>,
+    /// The pods that have been asked to pin a segment list.
     pods: Vec<PodName>,
 }
 
 /// What each copy of a shard answered.
-type Votes = Vec<(PodName, Result<ListId, ShardError>)>;
+type PinResults = Vec<(PodName, Result<ListId, ShardError>)>;
 
-impl Lease {
+impl CursorGuard {
     pub(crate) fn new(
         service: &Arc<SearchService>,
         kind: CursorKind,
         keep_alive: Duration,
-        program: Option<Arc<Program>>,
+        compiled: Option<Arc<CompiledSearch>>,
     ) -> Self {
         Self {
             service: Arc::clone(service),
             id: CursorId::random(),
             kind,
             keep_alive,
-            program,
+            compiled,
             pods: Vec::new(),
         }
     }
 
     /// Describes the cursor, once `scope` is pinned.
-    pub(super) fn cursor(&self, scope: &Scope) -> Cursor {
+    pub(super) fn cursor(&self, scope: &SearchScope) -> Cursor {
         Cursor::new(self.id, scope)
     }
 
-    pub(super) fn hand_over(mut self) {
+    pub(super) fn keep_open(mut self) {
         self.pods.clear();
     }
 
-    /// Pins the shards at `places`, and notes in `scope` each one's list and holders. A shard that
-    /// has a list already keeps it. Returns those that no copy could pin.
+    /// Pins the shards with these ordinals, and records each one's segment list and holders in
+    /// `scope`. A shard that already has a list keeps it. Returns the shards that no copy could
+    /// pin.
     pub(crate) async fn pin(
         &mut self,
-        scope: &mut Scope,
-        mut places: Vec<Place>,
+        scope: &mut SearchScope,
+        mut ordinals: Vec<ShardOrdinal>,
     ) -> Result<Failures> {
         check_keep_alive(self.keep_alive)?;
         let mut failures = Vec::new();
         let is_fixed: Vec<_> = scope.shards.iter().map(|shard| shard.list.is_some()).collect();
         for attempt in 1..=ATTEMPTS {
-            let mut unsettled = Vec::new();
-            for (place, votes) in self.agree(scope, &places).await? {
-                let holders = votes.iter().filter(|(_, vote)| vote.is_ok()).count();
-                let refusal = votes
+            let mut to_retry = Vec::new();
+            for (ordinal, results) in self.pin_common_list(scope, &ordinals).await? {
+                let holders = results.iter().filter(|(_, result)| result.is_ok()).count();
+                let failure = results
                     .iter()
-                    .filter_map(|(_, vote)| vote.as_ref().err())
-                    .max_by_key(|it| it.recourse);
-                let may_improve = match refusal {
-                    Some(error) => error.recourse > Recourse::Unreachable && holders < 2,
-                    None => holders == 0 && scope.is_starting(&self.service, place),
+                    .filter_map(|(_, result)| result.as_ref().err())
+                    .max_by_key(|it| it.retry);
+                let may_improve = match failure {
+                    Some(error) => error.retry > RetryPolicy::Unreachable && holders < 2,
+                    None => holders == 0 && scope.is_starting(&self.service, ordinal),
                 };
-                if may_improve && attempt < ATTEMPTS && !is_fixed[place as usize] {
-                    unsettled.push(place);
+                if may_improve && attempt < ATTEMPTS && !is_fixed[ordinal as usize] {
+                    to_retry.push(ordinal);
                 } else if holders == 0 {
-                    failures.push((place, refusal.cloned().unwrap_or_else(ShardError::no_copy)));
+                    failures.push((ordinal, failure.cloned().unwrap_or_else(ShardError::no_copy)));
                 } else {
-                    let shard = scope.shard_mut(place);
-                    shard.list = votes.iter().find_map(|(_, vote)| vote.as_ref().ok().copied());
+                    let shard = scope.shard_mut(ordinal);
+                    shard.list =
+                        results.iter().find_map(|(_, result)| result.as_ref().ok().copied());
                     shard.holders =
-                        votes.into_iter().filter(|it| it.1.is_ok()).map(|it| it.0).collect();
+                        results.into_iter().filter(|it| it.1.is_ok()).map(|it| it.0).collect();
                 }
             }
-            if unsettled.is_empty() {
+            if to_retry.is_empty() {
                 break;
             }
-            places = unsettled;
+            ordinals = to_retry;
             tokio::time::sleep(PAUSE * attempt).await;
         }
         scope.cursor = Some(self.id);
         Ok(failures)
     }
 
-    /// Has every copy pin its list, then those that are ahead go back to the oldest. That one still
-    /// shows every write that a refresh has returned for, since a refresh waits for all copies.
-    async fn agree(&mut self, scope: &Scope, places: &[Place]) -> Result<BTreeMap<Place, Votes>> {
+    /// Each copy pins its current segment list, and then those with a newer one pin the oldest
+    /// instead. The oldest still has every write of a completed refresh, since a refresh waits for
+    /// all copies.
+    async fn pin_common_list(
+        &mut self,
+        scope: &SearchScope,
+        ordinals: &[ShardOrdinal],
+    ) -> Result<BTreeMap<ShardOrdinal, PinResults>> {
         let state = self.service.context.state();
-        let mut wanted = Vec::new();
-        for &place in places {
-            let shard = scope.shard(place);
+        let mut requests = Vec::new();
+        for &ordinal in ordinals {
+            let shard = scope.shard(ordinal);
             let copies = state.cluster.shard(&shard.key).into_iter().flat_map(|now| &now.in_sync);
             let pods = copies.map(|copy| &copy.pod).filter(|pod| is_up(&self.service, pod));
-            wanted.extend(pods.map(|pod| (pod.clone(), place, shard.list)));
+            requests.extend(pods.map(|pod| (pod.clone(), ordinal, shard.list)));
         }
-        let mut votes: BTreeMap<_, _> = places.iter().map(|&place| (place, Votes::new())).collect();
-        self.ask(scope, wanted, &mut votes).await?;
+        let mut results: BTreeMap<_, _> =
+            ordinals.iter().map(|&ordinal| (ordinal, PinResults::new())).collect();
+        self.send_pin_calls(scope, requests, &mut results).await?;
 
-        let mut wanted = Vec::new();
-        for (place, votes) in &mut votes {
-            let oldest = votes.iter().filter_map(|(_, vote)| vote.as_ref().ok().copied()).min();
-            let ahead =
-                votes.extract_if(.., |(_, vote)| vote.as_ref().is_ok_and(|it| Some(*it) != oldest));
-            wanted.extend(ahead.map(|(pod, _)| (pod, *place, oldest)));
+        let mut requests = Vec::new();
+        for (ordinal, results) in &mut results {
+            let oldest =
+                results.iter().filter_map(|(_, result)| result.as_ref().ok().copied()).min();
+            let ahead = results
+                .extract_if(.., |(_, result)| result.as_ref().is_ok_and(|it| Some(*it) != oldest));
+            requests.extend(ahead.map(|(pod, _)| (pod, *ordinal, oldest)));
         }
-        self.ask(scope, wanted, &mut votes).await?;
-        Ok(votes)
+        self.send_pin_calls(scope, requests, &mut results).await?;
+        Ok(results)
     }
 
-    async fn ask(
+    async fn send_pin_calls(
         &mut self,
-        scope: &Scope,
-        mut wanted: Vec<(PodName, Place, Option<ListId>)>,
-        votes: &mut BTreeMap<Place, Votes>,
+        scope: &SearchScope,
+        mut requests: Vec<(PodName, ShardOrdinal, Option<ListId>)>,
+        results: &mut BTreeMap<ShardOrdinal, PinResults>,
     ) -> Result<()> {
-        wanted.sort_unstable();
-        let by_pod = || wanted.chunk_by(|left, right| left.0 == right.0);
-        self.pods.extend(by_pod().map(|wanted| wanted[0].0.clone()));
+        requests.sort_unstable();
+        let by_pod = || requests.chunk_by(|left, right| left.0 == right.0);
+        self.pods.extend(by_pod().map(|requests| requests[0].0.clone()));
         self.pods.sort_unstable();
         self.pods.dedup();
-        let calls = by_pod().map(|wanted| {
-            let shards = wanted
+        let calls = by_pod().map(|requests| {
+            let shards = requests
                 .iter()
-                .map(|(_, place, list)| (scope.shard(*place).key.clone(), *list))
+                .map(|(_, ordinal, list)| (scope.shard(*ordinal).key.clone(), *list))
                 .collect();
             let &mut Self { id, kind, keep_alive, .. } = self;
-            let call = PinCall { id, kind, keep_alive, program: self.program.clone(), shards };
-            self.service.call(&wanted[0].0, call, CALL_TIMEOUT)
+            let call = PinCall { id, kind, keep_alive, compiled: self.compiled.clone(), shards };
+            self.service.call(&requests[0].0, call, CALL_TIMEOUT)
         });
         let replies = join_all(calls.collect::<Vec<_>>()).await;
-        for (wanted, reply) in by_pod().zip(replies) {
+        for (requests, reply) in by_pod().zip(replies) {
             let pinned = match reply {
                 Ok(pinned) => pinned?,
-                Err(why) => vec![Err(ShardError::unreachable(&wanted[0].0, why)); wanted.len()],
+                Err(why) => vec![Err(ShardError::unreachable(&requests[0].0, why)); requests.len()],
             };
-            for ((pod, place, _), vote) in wanted.iter().zip(pinned) {
-                votes.entry(*place).or_default().push((pod.clone(), vote));
+            for ((pod, ordinal, _), result) in requests.iter().zip(pinned) {
+                results.entry(*ordinal).or_default().push((pod.clone(), result));
             }
         }
         Ok(())
@@ -168,13 +178,13 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for CursorGuard {
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
             && !self.pods.is_empty()
         {
             let call = ReleaseCall { kind: self.kind, ids: Some(vec![self.id]) };
-            runtime.spawn(ask_all(&self.service, &self.pods, call));
+            runtime.spawn(broadcast(&self.service, &self.pods, call));
         }
     }
 }

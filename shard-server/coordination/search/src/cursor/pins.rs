@@ -1,4 +1,5 @@
-//! A pod's part in cursors: it keeps their segment lists open until they expire or are closed.
+//! Scrolls and points in time on a data node: keeps their segment lists open until they expire or
+//! are closed.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -14,44 +15,44 @@ use serde::{Deserialize, Serialize};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::id::{CursorId, CursorKind, Progress};
+use super::id::{CursorId, CursorKind, ScrollProgress};
 use super::pit::OpenPointInTime;
-use crate::coordinator::Program;
-use crate::data_node::{Listed, open_list};
+use crate::SearchService;
+use crate::coordinator::CompiledSearch;
+use crate::data_node::{ListView, open_list};
 use crate::messages::ShardError;
-use crate::{SearchService, now_millis};
 
 /// A cursor in use is renewed this often at most, and so lives this much longer than was asked.
 pub(super) fn renewal_interval(keep_alive: Duration) -> Duration {
     (keep_alive / 8).min(Duration::from_secs(1))
 }
 
-type Table = Mutex<HashMap<CursorId, Pin>>;
+type Table = Mutex<HashMap<CursorId, PinnedCursor>>;
 
 #[derive(Default)]
-pub(crate) struct Pins(Arc<Table>);
+pub(crate) struct PinnedCursors(Arc<Table>);
 
-struct Pin {
+struct PinnedCursor {
     kind: CursorKind,
-    lists: HashMap<ShardKey, Listed>,
+    lists: HashMap<ShardKey, ListView>,
     scroll: ScrollState,
     /// The id that the client holds, for a point in time.
-    label: Option<String>,
+    client_id: Option<String>,
     opened_at: i64,
     keep_alive: Duration,
     _expiry: Expiry,
 }
 
-/// What the holders know of a scroll.
+/// The state of a scroll that each of its pods stores.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ScrollState {
-    pub(super) program: Option<Arc<Program>>,
-    /// Where a client that keeps sending its first id has got to.
-    pub(super) progress: Option<Progress>,
+    pub(super) compiled: Option<Arc<CompiledSearch>>,
+    /// The position of a client that keeps sending the scroll's first id.
+    pub(super) progress: Option<ScrollProgress>,
 }
 
-/// The task that will remove a pin, unless this is dropped first. Meanwhile it lets go of the lists
-/// of any index that is deleted, since they keep its files on the disk.
+/// The task that removes a cursor when it expires. Dropping this aborts it. Until then, it releases
+/// the segment lists of deleted indices, which would keep their files on disk.
 struct Expiry(AbortHandle);
 
 impl Expiry {
@@ -67,7 +68,7 @@ impl Expiry {
         let task = tokio::spawn(async move {
             while let Ok(Ok(())) = timeout_at(at, states.changed()).await {
                 let before = std::mem::replace(&mut state, states.borrow_and_update().clone());
-                let is_deleted = |shard: &ShardKey, _: &mut Listed| {
+                let is_deleted = |shard: &ShardKey, _: &mut ListView| {
                     state.index_by_uuid(&shard.index).is_none()
                         && before.index_by_uuid(&shard.index).is_some()
                 };
@@ -90,12 +91,12 @@ impl Drop for Expiry {
     }
 }
 
-impl Pins {
-    pub(crate) fn list(&self, id: CursorId, shard: &ShardKey) -> Option<Listed> {
+impl PinnedCursors {
+    pub(crate) fn list(&self, id: CursorId, shard: &ShardKey) -> Option<ListView> {
         self.0.lock().get(&id)?.lists.get(shard).cloned()
     }
 
-    /// How many cursors of a kind hold a list of `shard`.
+    /// How many cursors of a kind hold a segment list of `shard`.
     pub(crate) fn count(&self, shard: &ShardKey, kind: CursorKind) -> usize {
         self.0
             .lock()
@@ -109,13 +110,13 @@ impl Pins {
     }
 }
 
-/// Pins the named list of each shard, or its current one, in place of any pinned before.
+/// Pins the given segment list of each shard, or its current one, replacing any earlier pin.
 #[derive(Serialize, Deserialize)]
 pub(super) struct PinCall {
     pub(super) id: CursorId,
     pub(super) kind: CursorKind,
     pub(super) keep_alive: Duration,
-    pub(super) program: Option<Arc<Program>>,
+    pub(super) compiled: Option<Arc<CompiledSearch>>,
     pub(super) shards: Vec<(ShardKey, Option<ListId>)>,
 }
 
@@ -128,7 +129,7 @@ impl Handle for PinCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> Self::Reply {
-        let Self { id, kind, keep_alive, program, shards } = self;
+        let Self { id, kind, keep_alive, compiled, shards } = self;
         super::check_keep_alive(keep_alive)?;
         let opened: Vec<_> =
             shards.iter().map(|(key, list)| open_list(&service, key, *list)).collect();
@@ -140,36 +141,37 @@ impl Handle for PinCall {
                  than {CURSORS}: close those that are no longer needed."
             )));
         }
-        let pin = table.entry(id).or_insert_with(|| Pin {
+        let pin = table.entry(id).or_insert_with(|| PinnedCursor {
             kind,
             lists: HashMap::default(),
-            scroll: ScrollState { program, progress: None },
-            label: None,
-            opened_at: now_millis(),
+            scroll: ScrollState { compiled, progress: None },
+            client_id: None,
+            opened_at: sakuin_host::now_ms() as i64,
             keep_alive,
             _expiry: pins.expiry(&service, id, keep_alive),
         });
-        let pin_one = |((key, _), opened): ((ShardKey, _), Result<Listed, ShardError>)| {
+        let pin_one = |((key, _), opened): ((ShardKey, _), Result<ListView, ShardError>)| {
             pin.lists.remove(&key);
-            opened.map(|listed| pin.lists.entry(key).or_insert(listed).id())
+            opened.map(|list_view| pin.lists.entry(key).or_insert(list_view).id())
         };
         Ok(shards.into_iter().zip(opened).map(pin_one).collect())
     }
 }
 
-/// Renews a cursor, and updates or reads what is kept with it. No reply means that it is gone.
+/// Renews a cursor, or updates or reads its stored state. The reply is `None` if the cursor is
+/// gone.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct TouchCall {
     pub(super) id: CursorId,
-    pub(super) change: Change,
+    pub(super) update: CursorUpdate,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Change {
+pub(super) enum CursorUpdate {
     /// With the longest keep-alive asked for so far, as in Elasticsearch.
     Renew(Option<Duration>),
-    Label(String),
-    Advance(Progress),
+    SetClientId(String),
+    SetProgress(ScrollProgress),
     Read,
 }
 
@@ -185,15 +187,15 @@ impl Handle for TouchCall {
         let pins = &service.shared.pins;
         let mut table = pins.0.lock();
         let pin = table.get_mut(&self.id)?;
-        match self.change {
-            Change::Renew(keep_alive) => {
+        match self.update {
+            CursorUpdate::Renew(keep_alive) => {
                 pin.keep_alive =
                     keep_alive.unwrap_or_default().clamp(pin.keep_alive, super::MAX_KEEP_ALIVE);
                 pin._expiry = pins.expiry(&service, self.id, pin.keep_alive);
             }
-            Change::Label(label) => pin.label = Some(label),
-            Change::Advance(progress) => pin.scroll.progress = Some(progress),
-            Change::Read => return Some(pin.scroll.clone()),
+            CursorUpdate::SetClientId(client_id) => pin.client_id = Some(client_id),
+            CursorUpdate::SetProgress(progress) => pin.scroll.progress = Some(progress),
+            CursorUpdate::Read => return Some(pin.scroll.clone()),
         }
         Some(ScrollState::default())
     }
@@ -215,7 +217,7 @@ impl Handle for ReleaseCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> Self::Reply {
-        let is_named = |id: &CursorId, pin: &mut Pin| {
+        let is_named = |id: &CursorId, pin: &mut PinnedCursor| {
             pin.kind == self.kind && self.ids.as_ref().is_none_or(|ids| ids.contains(id))
         };
         let released: Vec<_> = service.shared.pins.0.lock().extract_if(is_named).collect();
@@ -224,20 +226,24 @@ impl Handle for ReleaseCall {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct ListCall;
+pub(super) struct ListPointsInTimeCall;
 
-impl Call for ListCall {
+impl Call for ListPointsInTimeCall {
     const NAME: &'static str = "search.points_in_time";
     type Reply = Vec<OpenPointInTime>;
 }
 
-impl Handle for ListCall {
+impl Handle for ListPointsInTimeCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> Self::Reply {
-        let describe = |pin: &Pin| {
+        let describe = |pin: &PinnedCursor| {
             let keep_alive = pin.keep_alive;
-            Some(OpenPointInTime { id: pin.label.clone()?, opened_at: pin.opened_at, keep_alive })
+            Some(OpenPointInTime {
+                id: pin.client_id.clone()?,
+                opened_at: pin.opened_at,
+                keep_alive,
+            })
         };
         service.shared.pins.0.lock().values().filter_map(describe).collect()
     }

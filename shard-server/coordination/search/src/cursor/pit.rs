@@ -1,4 +1,4 @@
-//! Points in time: cursors that any search can run on.
+//! The point in time (PIT) API: opens and lists points in time, and runs searches on them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,10 @@ use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::id::{self, Cursor};
-use super::pins::{Change, ListCall, TouchCall};
-use super::{CursorKind, Lease, ask_all, check_keep_alive, renew};
-use crate::coordinator::Scope;
-use crate::{SearchService, Selection, ShardsSummary, now_millis};
+use super::pins::{CursorUpdate, ListPointsInTimeCall, TouchCall};
+use super::{CursorGuard, CursorKind, broadcast, check_keep_alive, renew};
+use crate::coordinator::SearchScope;
+use crate::{SearchService, ShardSelection, ShardsSummary};
 
 const KIND: CursorKind = CursorKind::PointInTime;
 
@@ -32,20 +32,21 @@ pub struct OpenPointInTime {
 }
 
 impl SearchService {
-    /// With `allow_partial`, shards that have no copy to pin are reported by each search of it.
+    /// With `allow_partial`, it opens even if some shards have no copy to pin. Each search then
+    /// reports those shards as failed.
     pub async fn open_point_in_time(
         self: &Arc<Self>,
-        selection: &Selection,
+        selection: &ShardSelection,
         keep_alive: Duration,
         allow_partial: bool,
     ) -> Result<PointInTime> {
-        let (scope, lease, failures) = loop {
+        let (scope, guard, failures) = loop {
             let (switches, mut scope) = (self.switches(), selection.scope(self)?);
-            let mut lease = Lease::new(self, KIND, keep_alive, None);
-            let places = scope.places().collect();
-            let failures = lease.pin(&mut scope, places).await?;
+            let mut guard = CursorGuard::new(self, KIND, keep_alive, None);
+            let ordinals = scope.ordinals().collect();
+            let failures = guard.pin(&mut scope, ordinals).await?;
             if failures.is_empty() || switches == self.switches() {
-                break (scope, lease, failures);
+                break (scope, guard, failures);
             }
         };
         let shards = scope.summarize(scope.shards.len(), failures);
@@ -54,17 +55,21 @@ impl SearchService {
             return Err(shards.into_error("open_point_in_time"));
         }
 
-        let cursor = lease.cursor(&scope);
+        let cursor = guard.cursor(&scope);
         let id = id::encode(KIND, &cursor)?;
-        ask_all(self, &cursor.pods, TouchCall { id: cursor.id, change: Change::Label(id.clone()) })
-            .await;
-        lease.hand_over();
-        Ok(PointInTime { id, shards, opened_at: now_millis() })
+        broadcast(
+            self,
+            &cursor.pods,
+            TouchCall { id: cursor.id, update: CursorUpdate::SetClientId(id.clone()) },
+        )
+        .await;
+        guard.keep_open();
+        Ok(PointInTime { id, shards, opened_at: sakuin_host::now_ms() as i64 })
     }
 
     /// The cluster's points in time, oldest first.
     pub async fn points_in_time(self: &Arc<Self>) -> Vec<OpenPointInTime> {
-        let mut open: Vec<_> = ask_all(self, &self.context.live_pods(), ListCall)
+        let mut open: Vec<_> = broadcast(self, &self.context.live_pods(), ListPointsInTimeCall)
             .await
             .into_iter()
             .flatten()
@@ -76,12 +81,13 @@ impl SearchService {
     }
 }
 
-/// The shards of the request's point in time, which it renews. A sort gets its tiebreak here.
+/// Renews the request's point in time, and returns its shards. Adds the `_shard_doc` tiebreaker to
+/// the request's sort.
 pub(crate) fn enter_point_in_time(
     service: &Arc<SearchService>,
-    selection: &Selection,
+    selection: &ShardSelection,
     request: &mut SearchRequest,
-) -> Result<Scope> {
+) -> Result<SearchScope> {
     let given = [
         ("indices", !selection.indices.is_empty()),
         ("routing", selection.routing.is_some()),
@@ -101,7 +107,8 @@ pub(crate) fn enter_point_in_time(
         && request.sort.shard_doc_position().is_none()
     {
         request.sort.add_shard_doc();
-        // Values that the client made up itself lack the tiebreak, and go on after all their ties.
+        // If `search_after` has no value for the tiebreaker, continue after all the hits that tie
+        // with it.
         let position = request.sort.shard_doc_position();
         if let Some(after) = request.search_after.as_mut().filter(|it| Some(it.len()) == position) {
             after.push(i64::MAX.into());

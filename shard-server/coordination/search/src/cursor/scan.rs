@@ -1,4 +1,5 @@
-//! A scroll for this node's own use, which gives documents instead of JSON for a client.
+//! An internal scroll that returns parsed documents, for reindex, update by query and delete by
+//! query.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,14 +9,14 @@ use sakuin_dsl::search::SearchRequest;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::Lease;
+use super::CursorGuard;
 use super::scroll::Scroll;
 use crate::coordinator::resolve_lookups;
-use crate::{SearchOptions, SearchResponse, SearchService, Selection};
+use crate::{SearchOptions, SearchResponse, SearchService, ShardSelection};
 
 #[derive(Clone)]
 pub struct ScanRequest {
-    pub selection: Selection,
+    pub selection: ShardSelection,
     /// Its `size` is the size of a batch.
     pub request: SearchRequest,
     pub options: SearchOptions,
@@ -46,7 +47,7 @@ pub struct Scan {
     scroll: Scroll,
     first: Option<SearchResponse>,
     total: u64,
-    _lease: Lease,
+    _guard: CursorGuard,
 }
 
 impl Scan {
@@ -56,7 +57,7 @@ impl Scan {
         resolve_lookups(service, &request).await?;
         (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
         let options = SearchOptions { forbid_partial_results: true, ..options };
-        let (scroll, lease, first) = loop {
+        let (scroll, guard, first) = loop {
             let switches = service.switches();
             let opened = Scroll::open(service, &selection, &request, options, keep_alive).await;
             if opened.is_ok() || switches == service.switches() {
@@ -64,7 +65,7 @@ impl Scan {
             }
         };
         let total = first.total.map_or(0, |total| total.count);
-        Ok(Self { service: Arc::clone(service), scroll, first: Some(first), total, _lease: lease })
+        Ok(Self { service: Arc::clone(service), scroll, first: Some(first), total, _guard: guard })
     }
 
     pub fn total(&self) -> u64 {
@@ -80,7 +81,7 @@ impl Scan {
             }
             None => self.scroll.next(&self.service, Some(keep_alive)).await?,
         };
-        page.gather().await?;
+        page.fetch_remaining_hits().await?;
         let docs = page
             .hits
             .iter()

@@ -1,8 +1,9 @@
-//! Scrolls: a cursor, the search that runs on it, and an id that holds the last key sent.
+//! The scroll API: pages through a search on pinned segment lists. The scroll id holds the sort key
+//! of the last hit that was returned.
 //!
-//! Each page has a new id, so a page whose reply was lost can be asked for again. Elasticsearch's
-//! ids do not change, and some clients send the first one throughout. For them the holders
-//! remember how far that id has got.
+//! Each page has a new id, so a page whose reply was lost can be requested again. Elasticsearch's
+//! ids do not change, and some clients keep sending the first one. For those clients, the pods
+//! store the position that the first id has reached.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,30 +15,30 @@ use sakuin_dsl::search::{SearchRequest, TrackTotal};
 use sakuin_dsl::{Error, Result};
 use sakuin_plan::Total;
 
-use super::id::{self, Cursor, Progress};
-use super::pins::{Change, TouchCall};
-use super::{CALL_TIMEOUT, CursorKind, Lease, ask_all, check_keep_alive, renew};
-use crate::coordinator::{Prepared, Program};
-use crate::{SearchOptions, SearchResponse, SearchService, Selection, is_up};
+use super::id::{self, Cursor, ScrollProgress};
+use super::pins::{CursorUpdate, TouchCall};
+use super::{CALL_TIMEOUT, CursorGuard, CursorKind, broadcast, check_keep_alive, renew};
+use crate::coordinator::{CompiledSearch, PreparedSearch};
+use crate::{SearchOptions, SearchResponse, SearchService, ShardSelection, is_up};
 
 const KIND: CursorKind = CursorKind::Scroll;
 
-pub(super) fn decode(text: &str) -> Result<(Cursor, Progress)> {
+pub(super) fn decode(text: &str) -> Result<(Cursor, ScrollProgress)> {
     id::decode(KIND, text)
 }
 
 /// Opens a scroll for a client, and returns its first page.
 pub(crate) async fn open_scroll(
     service: &Arc<SearchService>,
-    selection: &Selection,
+    selection: &ShardSelection,
     request: &SearchRequest,
     options: SearchOptions,
     keep_alive: Duration,
 ) -> Result<SearchResponse> {
-    let (scroll, lease, mut response) =
+    let (scroll, guard, mut response) =
         Scroll::open(service, selection, request, options, keep_alive).await?;
     response.scroll_id = Some(scroll.id()?);
-    lease.hand_over();
+    guard.keep_open();
     Ok(response)
 }
 
@@ -57,9 +58,9 @@ impl SearchService {
         if is_first_id {
             let call = TouchCall {
                 id: scroll.cursor.id,
-                change: Change::Advance(scroll.progress.clone()),
+                update: CursorUpdate::SetProgress(scroll.progress.clone()),
             };
-            ask_all(self, &scroll.cursor.pods, call).await;
+            broadcast(self, &scroll.cursor.pods, call).await;
         }
         response.scroll_id = Some(scroll.id()?);
         Ok(response)
@@ -69,18 +70,18 @@ impl SearchService {
 pub(super) struct Scroll {
     cursor: Cursor,
     /// `None` if the scroll covers no shard, so that no pod holds it.
-    program: Option<Arc<Program>>,
-    progress: Progress,
+    compiled: Option<Arc<CompiledSearch>>,
+    progress: ScrollProgress,
 }
 
 impl Scroll {
     pub(super) async fn open(
         service: &Arc<SearchService>,
-        selection: &Selection,
+        selection: &ShardSelection,
         request: &SearchRequest,
         options: SearchOptions,
         keep_alive: Duration,
-    ) -> Result<(Self, Lease, SearchResponse)> {
+    ) -> Result<(Self, CursorGuard, SearchResponse)> {
         request.validate_scroll()?;
         if options.request_cache == Some(true) {
             return Err(Error::validation("[request_cache] cannot be used in a scroll context"));
@@ -91,45 +92,52 @@ impl Scroll {
             counted
         };
         let options = SearchOptions { scroll: Some(keep_alive), ..options };
-        let mut prepared =
-            Prepared::new(service, selection.scope(service)?, request, options, Instant::now())
-                .await?;
-        let program = Arc::new(for_later_pages(prepared.program.clone()));
-        let mut lease = Lease::new(service, KIND, keep_alive, Some(Arc::clone(&program)));
-        let unpinned = lease.pin(&mut prepared.scope, program.places.clone()).await?;
-        prepared.leave_out(unpinned);
-        let cursor = lease.cursor(&prepared.scope);
+        let mut prepared = PreparedSearch::new(
+            service,
+            selection.scope(service)?,
+            request,
+            options,
+            Instant::now(),
+        )
+        .await?;
+        let compiled = Arc::new(for_later_pages(prepared.compiled.clone()));
+        let mut guard = CursorGuard::new(service, KIND, keep_alive, Some(Arc::clone(&compiled)));
+        let unpinned = guard.pin(&mut prepared.scope, compiled.ordinals.clone()).await?;
+        prepared.exclude_failed(unpinned);
+        let cursor = guard.cursor(&prepared.scope);
 
         let response = prepared.run(service).await?;
         let total = response.total.map_or(0, |total| total.count);
-        let progress = Progress {
+        let progress = ScrollProgress {
             pages: 1,
             last: response.last.clone(),
             total,
             max_score: response.max_score,
         };
-        Ok((Self { cursor, program: Some(program), progress }, lease, response))
+        Ok((Self { cursor, compiled: Some(compiled), progress }, guard, response))
     }
 
-    /// Reads the search from a holder, this pod if it is one. With `catch_up`, hears from them all.
+    /// Loads the scroll's search from a pod that holds it, preferably this one. With
+    /// `use_stored_progress`, it asks them all, and takes the furthest position that any has
+    /// stored.
     async fn find(
         service: &Arc<SearchService>,
         cursor: Cursor,
-        progress: Progress,
-        catch_up: bool,
+        progress: ScrollProgress,
+        use_stored_progress: bool,
     ) -> Result<Self> {
-        let call = TouchCall { id: cursor.id, change: Change::Read };
+        let call = TouchCall { id: cursor.id, update: CursorUpdate::Read };
         let (local, peers): (Vec<_>, Vec<_>) =
             cursor.pods.iter().cloned().partition(|pod| pod == service.context.name());
-        let mut scroll = Self { cursor, program: None, progress };
+        let mut scroll = Self { cursor, compiled: None, progress };
         for pods in [local, peers] {
             let up = pods.iter().filter(|pod| is_up(service, pod));
             let mut replies: FuturesUnordered<_> =
                 up.map(|pod| service.call(pod, call.clone(), CALL_TIMEOUT)).collect();
             while let Some(reply) = replies.next().await {
                 let Ok(Some(state)) = reply else { continue };
-                scroll.program = state.program;
-                if !catch_up {
+                scroll.compiled = state.compiled;
+                if !use_stored_progress {
                     return Ok(scroll);
                 }
                 if let Some(further) = state.progress.filter(|it| it.pages > scroll.progress.pages)
@@ -138,7 +146,7 @@ impl Scroll {
                 }
             }
         }
-        match scroll.program.is_some() || scroll.cursor.pods.is_empty() {
+        match scroll.compiled.is_some() || scroll.cursor.pods.is_empty() {
             true => Ok(scroll),
             false => Err(scroll.cursor.id.missing()),
         }
@@ -151,17 +159,17 @@ impl Scroll {
     ) -> Result<SearchResponse> {
         self.renew(service, keep_alive);
         let mut response = SearchResponse::default();
-        if let Some(program) = &self.program {
-            let (scope, mut program) =
-                (self.cursor.scope(&service.context.state())?, Program::clone(program));
-            if scope.targets.len() != program.searches.len() {
+        if let Some(compiled) = &self.compiled {
+            let (scope, mut compiled) =
+                (self.cursor.scope(&service.context.state())?, CompiledSearch::clone(compiled));
+            if scope.targets.len() != compiled.searches.len() {
                 return Err(self.cursor.id.missing());
             }
-            program.places.retain(|&place| {
-                scope.shards.get(place as usize).is_some_and(|it| it.list.is_some())
+            compiled.ordinals.retain(|&ordinal| {
+                scope.shards.get(ordinal as usize).is_some_and(|it| it.list.is_some())
             });
-            Arc::make_mut(&mut program.rules).resume = self.progress.last.clone();
-            response = Prepared::resumed(scope, program).run(service).await?;
+            Arc::make_mut(&mut compiled.params).resume = self.progress.last.clone();
+            response = PreparedSearch::resumed(scope, compiled).run(service).await?;
         }
         self.progress.pages = self.progress.pages.saturating_add(1);
         self.progress.last = response.last.take().or(self.progress.last.take());
@@ -180,9 +188,9 @@ impl Scroll {
 }
 
 /// Only the first page counts and aggregates.
-fn for_later_pages(mut program: Program) -> Program {
-    for search in program.searches.iter_mut().flatten().map(Arc::make_mut) {
+fn for_later_pages(mut compiled: CompiledSearch) -> CompiledSearch {
+    for search in compiled.searches.iter_mut().flatten().map(Arc::make_mut) {
         (search.aggs, search.query.count_up_to) = (None, 0);
     }
-    program
+    compiled
 }

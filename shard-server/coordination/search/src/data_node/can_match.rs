@@ -1,4 +1,5 @@
-//! Tells from a shard's column bounds that a query cannot match there, or cannot change the page.
+//! Can-match for one shard: uses its columns' minimum and maximum values to tell that a query
+//! matches nothing there, or that none of its hits can reach the page.
 
 use sakuin_dsl::Schema;
 use sakuin_dsl::mapping::FieldKind;
@@ -10,26 +11,29 @@ use crate::messages::IndexSearch;
 
 /// False only if no document of `view` matches `plan`.
 pub(super) fn can_match(plan: &Plan, view: &View) -> bool {
-    can_hold(plan, &|leaf| match leaf {
+    can_match_with(plan, &|leaf| match leaf {
         Plan::Nothing => false,
         Plan::NumberRange { field, min, max } => match view.number_range(field) {
             Ok(bounds) => bounds.is_some_and(|(least, most)| *min <= most && least <= *max),
-            // The search itself will report it.
+            // Search the shard, which then reports the error.
             Err(_) => true,
         },
         _ => true,
     })
 }
 
-/// Whether every match lies in some range of dates.
-pub(crate) fn is_bounded_in_time(plan: &Plan, schema: &Schema) -> bool {
+/// Whether the query requires a range on a date field.
+pub(crate) fn requires_time_range(plan: &Plan, schema: &Schema) -> bool {
     let is_date = |name| schema.field(name).is_some_and(|it| matches!(it.kind, FieldKind::Date(_)));
-    !can_hold(plan, &|leaf| !matches!(leaf, Plan::NumberRange { field, .. } if is_date(field)))
+    !can_match_with(
+        plan,
+        &|leaf| !matches!(leaf, Plan::NumberRange { field, .. } if is_date(field)),
+    )
 }
 
 /// Whether `plan` can match, given which of its leaves can.
-fn can_hold<'a>(plan: &'a Plan, leaf_can: &dyn Fn(&'a Plan) -> bool) -> bool {
-    let can = |plan| can_hold(plan, leaf_can);
+fn can_match_with<'a>(plan: &'a Plan, leaf_can: &dyn Fn(&'a Plan) -> bool) -> bool {
+    let can = |plan| can_match_with(plan, leaf_can);
     match plan {
         Plan::Bool(bool) => {
             let only_should =
@@ -46,9 +50,9 @@ fn can_hold<'a>(plan: &'a Plan, leaf_can: &dyn Fn(&'a Plan) -> bool) -> bool {
     }
 }
 
-/// A first sort value that no hit in `view` comes before. `None` if there is no telling, or if the
-/// search wants more from the shard than its hits and their count.
-pub(super) fn best_possible(search: &IndexSearch, view: &View) -> Option<SortValue> {
+/// A bound on the first sort value: no hit in `view` sorts before it. `None` if it is unknown, or
+/// if the search needs more from the shard than its hits and their count.
+pub(super) fn best_sort_value(search: &IndexSearch, view: &View) -> Option<SortValue> {
     let IndexSearch { query, aggs: None, .. } = search else { return None };
     let SortKey { source, descending, missing, mode, nested: None } = query.sort.first()? else {
         return None;

@@ -1,6 +1,6 @@
-//! Measures the CPU time of the threads that do one piece of work, from outside them.
+//! Measures the CPU time of the threads that run one job, from another thread.
 //!
-//! Time on the clock would not do: on a busy or throttled machine, light work takes long too.
+//! Wall-clock time would mislead: on a busy or throttled machine, light work takes long too.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,31 +13,31 @@ use smallvec::SmallVec;
 thread_local! {
     static CLOCK: Arc<Clock> = Arc::new(Clock {
         stat: std::fs::canonicalize("/proc/thread-self/stat").ok(),
-        born: Instant::now(),
+        created: Instant::now(),
     });
 }
 
 struct Clock {
     stat: Option<PathBuf>,
-    born: Instant,
+    created: Instant,
 }
 
 impl Clock {
-    /// Falls back on the time that has passed, where the system does not say.
+    /// The thread's CPU time, or wall-clock time where `/proc` does not provide it.
     fn read(&self) -> Duration {
         let used = self.stat.as_deref().and_then(cpu_millis);
-        used.map_or_else(|| self.born.elapsed(), Duration::from_millis)
+        used.map_or_else(|| self.created.elapsed(), Duration::from_millis)
     }
 }
 
-/// A thread that is at the work, and its last reading.
+/// A thread that is running the job, and its last reading.
 type Metered = (Arc<Clock>, Option<Duration>);
 
 /// It reads no clock until it is sampled.
 #[derive(Default)]
-pub(super) struct Meter(Mutex<SmallVec<[Metered; 2]>>);
+pub(super) struct CpuMeter(Mutex<SmallVec<[Metered; 2]>>);
 
-impl Meter {
+impl CpuMeter {
     pub(super) fn during<T>(&self, work: impl FnOnce() -> T) -> T {
         let own = CLOCK.with(Arc::clone);
         self.0.lock().push((Arc::clone(&own), None));

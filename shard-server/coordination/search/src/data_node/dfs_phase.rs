@@ -1,48 +1,46 @@
-//! The first phase of `dfs_query_then_fetch` on a pod: adds up its shards' term statistics.
+//! The DFS phase of `dfs_query_then_fetch` on a data node: sums its shards' term statistics.
 
 use std::sync::Arc;
 
-use sakuin_context::pool_error;
 use sakuin_engine::search::{Control, Searcher};
 use sakuin_plan::Statistics;
 use sakuin_transport::Handle;
 
-use super::{answered, engine_error};
+use super::{engine_error, pod_answer, run_cancellable};
 use crate::SearchService;
-use crate::messages::{PodReply, ShardError, ShardRef, StatisticsCall};
+use crate::messages::{DfsCall, PodReply, ShardError, ShardRef};
 
-impl Handle for StatisticsCall {
+impl Handle for DfsCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> PodReply<Statistics> {
-        let (pod, control) = (Arc::clone(&service), Control::new(None));
-        let _cancel = control.cancellation().on_drop();
-        let work = move || {
+        let work = move |service: &SearchService, control: &Control| {
             let (mut sum, mut failures) = (Statistics::default(), Vec::new());
             for shard in &self.0.shards {
-                match self.statistics(&pod, shard, &control) {
+                match self.statistics(service, shard, control) {
                     Ok(statistics) => sum.merge(statistics),
-                    Err(error) => failures.push((shard.place, error)),
+                    Err(error) => failures.push((shard.ordinal, error)),
                 }
             }
             (sum, failures)
         };
-        let (sum, failures) =
-            service.context.pools().search.try_run(work).await.map_err(pool_error)?;
-        Ok(answered(&service, sum, failures, 0))
+        let (sum, failures) = run_cancellable(&service, work).await?;
+        Ok(pod_answer(&service, sum, failures, 0))
     }
 }
 
-impl StatisticsCall {
+impl DfsCall {
     fn statistics(
         &self,
         service: &SearchService,
         shard: &ShardRef,
         control: &Control,
     ) -> Result<Statistics, ShardError> {
-        let (listed, search) = self.0.open(service, shard)?;
+        let (list_view, search) = self.0.open(service, shard)?;
         let rescorers = search.query.rescore.iter().map(|rescore| &rescore.plan);
         let plans: Vec<_> = rescorers.chain([&search.query.plan]).collect();
-        Ok(Searcher::new(listed.view(), control, None).statistics(&plans).map_err(engine_error)?)
+        Ok(Searcher::new(list_view.view(), control, None)
+            .statistics(&plans)
+            .map_err(engine_error)?)
     }
 }

@@ -1,4 +1,5 @@
-//! The fetch phase on a pod: renders hits to the JSON that the client will get.
+//! The fetch phase on a data node: reads the hits' documents, and renders the JSON that the client
+//! gets.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,65 +12,66 @@ use sakuin_limits::memory::{self, Reservation};
 use sakuin_plan::Hit;
 use sakuin_transport::Handle;
 
-use super::hit_reader::Reader;
-use super::inline_eligibility::MOST_HITS;
-use super::scheduler::{self, Size, Step, Work};
-use super::{Listed, answered};
+use super::hit_reader::HitReader;
+use super::inline_eligibility::MAX_INLINE_HITS;
+use super::scheduler::{self, JobSize, ParallelJob, Step};
+use super::{ListView, pod_answer};
 use crate::SearchService;
-use crate::merge::{Key, Place};
-use crate::messages::{FetchCall, PodReply, Rendered, Rules, ShardError, ShardRef};
+use crate::merge::{HitKey, ShardOrdinal};
+use crate::messages::{FetchCall, PodReply, RenderedHits, ShardError, ShardRef, SharedParams};
 use crate::slow_log::log_shards;
 
 /// A reply stops growing at about this size, and the coordinator asks for the rest later.
 const REPLY_BYTES: usize = 16 << 20;
-/// So many hits of a shard are rendered before their size is known.
+/// The size of a shard's first batch of hits. Later batches are sized from the largest hit so far.
 const FIRST_HITS: usize = 16;
 const USUAL_HIT_BYTES: usize = 512;
-/// What a request reserves on arrival covers this much.
+/// Output up to this size needs no reservation, since each request reserves memory on arrival.
 const UNCOUNTED_BYTES: usize = 64 << 10;
 
 /// Renders the hits of several shards into one buffer.
 pub(super) struct Renderer<'a> {
     service: &'a SearchService,
-    rules: &'a Rules,
+    params: &'a SharedParams,
     control: &'a Control,
-    keys: &'a [Key],
+    keys: &'a [HitKey],
     bytes_per_shard: usize,
     json: Vec<u8>,
     memory: Reservation,
-    rendered: Rendered,
+    rendered: RenderedHits,
 }
 
 impl<'a> Renderer<'a> {
     /// `keys` are in the order of the page.
     pub(super) fn new(
         service: &'a SearchService,
-        rules: &'a Rules,
+        params: &'a SharedParams,
         control: &'a Control,
-        keys: &'a [Key],
+        keys: &'a [HitKey],
         shards: usize,
     ) -> Self {
         let (bytes_per_shard, json) =
             (REPLY_BYTES.min(memory::budget() / 64) / shards.max(1), Vec::new());
         let (memory, rendered) = Default::default();
-        Self { service, rules, control, keys, bytes_per_shard, json, memory, rendered }
+        Self { service, params, control, keys, bytes_per_shard, json, memory, rendered }
     }
 
     /// Renders those of the keys that are `shard`'s, or the first of them if they are large.
     pub(super) fn add(
         &mut self,
         shard: &ShardRef,
-        listed: &Listed,
+        list_view: &ListView,
         spec: &FetchSpec,
     ) -> Result<()> {
-        let own = self.keys.iter().filter(|key| key.place == shard.place);
+        let own = self.keys.iter().filter(|key| key.ordinal == shard.ordinal);
         let hits: Vec<Hit> = own.map(|key| key.hit.clone()).collect();
         if hits.is_empty() {
             return Ok(());
         }
         let (started, first_byte) = (Instant::now(), self.json.len());
-        let searcher = &Searcher::new(listed.view(), self.control, self.rules.statistics.as_ref());
-        let reader = Reader { service: self.service, shard, searcher };
+        let searcher =
+            &Searcher::new(list_view.view(), self.control, self.params.statistics.as_ref());
+        let reader = HitReader { service: self.service, shard, searcher };
         let (mut rest, mut count, mut largest) = (&hits[..], FIRST_HITS, 1);
         if self.json.is_empty() {
             self.json.reserve(self.keys.len() * USUAL_HIT_BYTES);
@@ -83,32 +85,36 @@ impl<'a> Renderer<'a> {
                 if range.end > UNCOUNTED_BYTES.max(self.memory.bytes()) {
                     self.memory.cover(range.end + range.end / 2)?;
                 }
-                self.rendered.hits.push(((shard.place, next[number].doc), range));
+                self.rendered.hits.push(((shard.ordinal, next[number].doc), range));
                 Ok(())
             })?;
             count = self.bytes_per_shard.saturating_sub(self.json.len() - first_byte) / largest;
         }
         let nanos = started.elapsed().as_nanos() as u64;
-        self.rendered.nanos.push((shard.place, nanos));
+        self.rendered.nanos.push((shard.ordinal, nanos));
         self.service.count(&shard.key, |stats| {
-            stats.count(&self.rules.groups, |it| {
+            stats.count(&self.params.groups, |it| {
                 (it.fetches, it.fetch_nanos) = (it.fetches + 1, it.fetch_nanos + nanos)
             });
         });
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Rendered {
-        Rendered { json: self.memory.attach(self.json.into()), ..self.rendered }
+    pub(super) fn finish(self) -> RenderedHits {
+        RenderedHits { json: self.memory.attach(self.json.into()), ..self.rendered }
     }
 }
 
 impl Handle for FetchCall {
     type Service = SearchService;
 
-    async fn handle(self, service: Arc<SearchService>) -> PodReply<Rendered> {
+    async fn handle(self, service: Arc<SearchService>) -> PodReply<RenderedHits> {
         let is_plain = self.shards.specs.iter().all(|spec| spec.is_source_only());
-        let size = if is_plain && self.keys.len() <= MOST_HITS { Size::Brief } else { Size::Small };
+        let size = if is_plain && self.keys.len() <= MAX_INLINE_HITS {
+            JobSize::Inline
+        } else {
+            JobSize::Small
+        };
         let call = Arc::new(self);
         let job = || FetchJob {
             service: Arc::clone(&service),
@@ -122,7 +128,7 @@ impl Handle for FetchCall {
             SearchPhase::Fetch,
             rendered.nanos.iter().copied(),
         );
-        Ok(answered(&service, rendered, failures, 0))
+        Ok(pod_answer(&service, rendered, failures, 0))
     }
 }
 
@@ -132,22 +138,23 @@ struct FetchJob {
     control: Control,
 }
 
-impl Work for FetchJob {
-    type Output = (Rendered, Vec<(Place, ShardError)>);
+impl ParallelJob for FetchJob {
+    type Output = (RenderedHits, Vec<(ShardOrdinal, ShardError)>);
 
     fn steps(&self) -> usize {
         1
     }
 
     fn step(&self, _: usize, _: Option<Instant>) -> Step<Self::Output> {
-        let FetchCall { shards, keys, rules } = &*self.call;
+        let FetchCall { shards, keys, params } = &*self.call;
         let mut renderer =
-            Renderer::new(&self.service, rules, &self.control, keys, shards.shards.len());
+            Renderer::new(&self.service, params, &self.control, keys, shards.shards.len());
         let mut failures = Vec::new();
         for shard in &shards.shards {
             let opened = shards.open(&self.service, shard);
-            let added = opened.and_then(|(listed, spec)| Ok(renderer.add(shard, &listed, spec)?));
-            failures.extend(added.err().map(|error| (shard.place, error)));
+            let added =
+                opened.and_then(|(list_view, spec)| Ok(renderer.add(shard, &list_view, spec)?));
+            failures.extend(added.err().map(|error| (shard.ordinal, error)));
         }
         Step::Last((renderer.finish(), failures))
     }

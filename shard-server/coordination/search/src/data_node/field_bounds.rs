@@ -1,4 +1,5 @@
-//! The least and greatest value of a field in each of a pod's copies.
+//! Reports a field's minimum and maximum value in each of a node's shard copies, for the
+//! coordinator's can-match pre-filter.
 
 use std::sync::Arc;
 
@@ -11,74 +12,78 @@ use serde::{Deserialize, Serialize};
 
 use crate::SearchService;
 
-/// Few fields are searched by time, so past this many the tables are simply made again.
+/// Few fields are searched by time range, so the cache is simply cleared when it has this many.
 const MAX_FIELDS: usize = 16;
 
-/// Encoded values, both included. `None` where no document has the field.
-pub(crate) type Span = Option<(u64, u64)>;
+/// A field's minimum and maximum, as its column encodes them. `None` if no document has the field.
+pub(crate) type MinMax = Option<(u64, u64)>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Spans {
-    /// Random, and kept for as long as `shards` stay the same.
-    pub edition: u64,
-    /// The copies that serve.
-    pub shards: HashMap<ShardKey, Span>,
+pub(crate) struct FieldBounds {
+    /// Random, and unchanged for as long as `shards` is, like an HTTP ETag.
+    pub(crate) etag: u64,
+    /// The bounds in each copy that is serving.
+    pub(crate) shards: HashMap<ShardKey, MinMax>,
 }
 
-/// With the host's count of list changes when they were measured.
-type Measured = (u64, Arc<Spans>);
+/// Bounds, with the host's count of segment list changes at the time that they were read.
+type CacheEntry = (u64, Arc<FieldBounds>);
 
 /// By field.
 #[derive(Default)]
-pub(crate) struct SpanTables(Mutex<HashMap<Arc<str>, Measured>>);
+pub(crate) struct FieldBoundsCache(Mutex<HashMap<Arc<str>, CacheEntry>>);
 
-/// Asks for the spans as they are now. The answer is `None` if they are those that are `known`.
+/// Asks for the current bounds. The reply is `None` if their etag is still `known`.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SpansCall {
-    pub field: Arc<str>,
-    pub known: Option<u64>,
+pub(crate) struct FieldBoundsCall {
+    pub(crate) field: Arc<str>,
+    pub(crate) known: Option<u64>,
 }
 
-impl Call for SpansCall {
+impl Call for FieldBoundsCall {
     const NAME: &'static str = "search.spans";
-    type Reply = sakuin_dsl::Result<Option<Arc<Spans>>>;
+    type Reply = sakuin_dsl::Result<Option<Arc<FieldBounds>>>;
 }
 
-impl Handle for SpansCall {
+impl Handle for FieldBoundsCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> Self::Reply {
-        let kept = service.shared.spans.0.lock().get(&self.field).cloned();
-        let spans = match kept {
-            Some((changes, spans)) if changes == service.context.host().list_changes() => spans,
+        let cached = service.shared.field_bounds.0.lock().get(&self.field).cloned();
+        let bounds = match cached {
+            Some((changes, bounds)) if changes == service.context.host().list_changes() => bounds,
             old => {
-                let (pod, old) = (Arc::clone(&service), old.map(|(_, spans)| spans));
+                let (owned, old) = (Arc::clone(&service), old.map(|(_, bounds)| bounds));
                 service
                     .context
                     .pools()
                     .search
-                    .try_run(move || measure(&pod, self.field, old))
+                    .try_run(move || read_bounds(&owned, self.field, old))
                     .await
                     .map_err(pool_error)?
             }
         };
-        Ok(Some(spans).filter(|spans| Some(spans.edition) != self.known))
+        Ok(Some(bounds).filter(|bounds| Some(bounds.etag) != self.known))
     }
 }
 
-fn measure(service: &SearchService, field: Arc<str>, old: Option<Arc<Spans>>) -> Arc<Spans> {
-    // Read first, so that a list that changes meanwhile makes this table stale.
+fn read_bounds(
+    service: &SearchService,
+    field: Arc<str>,
+    old: Option<Arc<FieldBounds>>,
+) -> Arc<FieldBounds> {
+    // Read first, so that a segment list that changes meanwhile makes this entry stale.
     let changes = service.context.host().list_changes();
     let views = service.context.host().views().into_iter();
     // A copy that cannot be read is left out, so it is searched, and that reports the fault.
     let shards =
         views.filter_map(|(shard, view)| Some((shard, view.number_range(&field).ok()?))).collect();
     let same = old.filter(|old| old.shards == shards);
-    let spans = same.unwrap_or_else(|| Arc::new(Spans { edition: fastrand::u64(..), shards }));
-    let mut tables = service.shared.spans.0.lock();
-    if tables.len() >= MAX_FIELDS && !tables.contains_key(&field) {
-        tables.clear();
+    let bounds = same.unwrap_or_else(|| Arc::new(FieldBounds { etag: fastrand::u64(..), shards }));
+    let mut cache = service.shared.field_bounds.0.lock();
+    if cache.len() >= MAX_FIELDS && !cache.contains_key(&field) {
+        cache.clear();
     }
-    tables.insert(field, (changes, Arc::clone(&spans)));
-    spans
+    cache.insert(field, (changes, Arc::clone(&bounds)));
+    bounds
 }

@@ -1,4 +1,5 @@
-//! Lets `dsl` read a shard while it renders hits.
+//! Reads a shard's stored documents and doc values for the fetch phase and for `top_hits`. It
+//! implements `fetch::Shard`, through which `sakuin_dsl` renders hits.
 
 use std::io;
 use std::sync::Arc;
@@ -15,24 +16,24 @@ use super::engine_error;
 use crate::SearchService;
 use crate::messages::ShardRef;
 
-pub(super) struct Reader<'a> {
+pub(super) struct HitReader<'a> {
     pub(super) service: &'a SearchService,
     pub(super) shard: &'a ShardRef,
     pub(super) searcher: &'a Searcher<'a>,
 }
 
-/// Either side of a callback from the engine can fail.
-struct Failure(Error);
+/// The error of a callback from the engine, which may come from the engine or from rendering.
+struct ReadError(Error);
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         Self(engine_error(error))
     }
 }
 
-impl From<Shortage> for Failure {
-    fn from(shortage: Shortage) -> Self {
-        Self(shortage.into())
+impl From<Shortage> for ReadError {
+    fn from(memory_error: Shortage) -> Self {
+        Self(memory_error.into())
     }
 }
 
@@ -45,10 +46,10 @@ const TOP_HIT_COPIES: usize = 4;
 #[derive(Default)]
 struct BlockMemory {
     reservation: Reservation,
-    turn: Option<Turn>,
+    permit: Option<Turn>,
 }
 
-impl Reader<'_> {
+impl HitReader<'_> {
     /// Appends the JSON of `hits` to `out` in the order that they lie on disk. After each one,
     /// `written` gets its position in `hits` and where it starts and ends.
     pub(super) fn render(
@@ -80,7 +81,8 @@ impl Reader<'_> {
         Ok(json)
     }
 
-    /// Calls `each` with a place in `docs` and its document. Work on a large one waits its turn.
+    /// Calls `each` with a position in `docs` and that document. Parsing a large document first
+    /// waits for a memory permit.
     fn read(
         &self,
         docs: &[DocId],
@@ -88,26 +90,29 @@ impl Reader<'_> {
         mut each: impl FnMut(usize, &fetch::HitDocument) -> Result<()>,
     ) -> Result<()> {
         let mut memory = BlockMemory::default();
-        let make_room = |bytes: usize| {
+        let reserve_block = |bytes: usize| {
             memory = BlockMemory::default();
             if bytes < LARGE_BLOCK_BYTES {
                 return Ok(());
             }
             if spec.parses_source() {
                 let cancellation = self.searcher.tracker().cancellation();
-                memory.turn = Some(Turn::wait(bytes * PARSING_FACTOR, cancellation)?);
+                memory.permit = Some(Turn::wait(bytes * PARSING_FACTOR, cancellation)?);
             }
             // The block, and a copy of the source.
             Ok(memory.reservation.grow(2 * bytes)?)
         };
         let visit = |number: usize, stored: Stored| {
-            self.searcher.check().map_err(|error| Failure(engine_error(error)))?;
+            self.searcher.check().map_err(|error| ReadError(engine_error(error)))?;
             let doc = stored.doc()?;
             let stored =
                 fetch::HitDocument { id: doc.id, routing: doc.routing, source: doc.source };
-            each(number, &stored).map_err(Failure)
+            each(number, &stored).map_err(ReadError)
         };
-        self.searcher.view().stored_many(docs, make_room, visit).map_err(|Failure(error)| error)
+        self.searcher
+            .view()
+            .stored_many(docs, reserve_block, visit)
+            .map_err(|ReadError(error)| error)
     }
 
     fn schema(&self) -> Result<Arc<Schema>> {
@@ -118,7 +123,7 @@ impl Reader<'_> {
     }
 }
 
-impl fetch::Shard for Reader<'_> {
+impl fetch::Shard for HitReader<'_> {
     fn tracker(&self) -> &Tracker {
         self.searcher.tracker()
     }

@@ -1,16 +1,17 @@
-//! Tells the searches that can be stopped within microseconds from those that may not.
+//! Inline eligibility: decides whether a search may start on the tokio worker that received it, and
+//! skip the hand-off to a thread pool. It must be interruptible within microseconds.
 
 use sakuin_engine::search::FEW_TERMS;
 use sakuin_plan::{Bool, Plan, SortSource, TermMatcher};
 
 use crate::messages::IndexSearch;
 
-const MOST_TERMS: usize = 32;
-/// A brief search renders no more hits than this.
-pub(super) const MOST_HITS: usize = 256;
+const MAX_INLINE_TERMS: usize = 32;
+/// The most hits that an inline search may render.
+pub(super) const MAX_INLINE_HITS: usize = 256;
 
 /// Whether all that the search does between two checks of the clock is bounded and small.
-pub(super) fn is_brief(IndexSearch { query, aggs, fetch, .. }: &IndexSearch) -> bool {
+pub(super) fn can_run_inline(IndexSearch { query, aggs, fetch, .. }: &IndexSearch) -> bool {
     let mut plans = query.post_filter.iter().chain([&query.plan]);
     let is_stored = |source: &SortSource| !matches!(source, SortSource::Distance { .. });
     aggs.is_none()
@@ -18,10 +19,10 @@ pub(super) fn is_brief(IndexSearch { query, aggs, fetch, .. }: &IndexSearch) -> 
         && query.collapse.is_none()
         && query.rescore.is_empty()
         && query.sort.iter().all(|key| key.nested.is_none() && is_stored(&key.source))
-        && plans.all(|plan| terms(plan).is_some_and(|terms| terms <= MOST_TERMS))
+        && plans.all(|plan| terms(plan).is_some_and(|terms| terms <= MAX_INLINE_TERMS))
 }
 
-/// `None` if the plan expands terms, builds sets or computes scores of its own.
+/// Counts the plan's terms. `None` if it expands terms, builds sets or computes its own scores.
 fn terms(plan: &Plan) -> Option<usize> {
     match plan {
         Plan::Nothing | Plan::Everything => Some(0),

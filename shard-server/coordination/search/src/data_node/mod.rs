@@ -1,4 +1,5 @@
-//! A pod's part in a search: it searches its own shards, merges them, and renders their hits.
+//! The data node's side of a search (Quickwit's "leaf"): searches this node's shards, merges their
+//! results, and renders their hits.
 
 mod can_match;
 mod cpu_meter;
@@ -16,28 +17,28 @@ mod sort_pruning;
 
 use std::sync::Arc;
 
-pub(crate) use can_match::is_bounded_in_time;
-pub(crate) use field_bounds::{Span, SpanTables, Spans, SpansCall};
-pub(crate) use paging_memory::Memory;
-pub(crate) use request_cache::Cache;
+pub(crate) use can_match::requires_time_range;
+pub(crate) use field_bounds::{FieldBounds, FieldBoundsCache, FieldBoundsCall, MinMax};
+pub(crate) use paging_memory::PagingMemory;
+pub(crate) use request_cache::RequestCache;
 use sakuin_cluster::ShardKey;
-use sakuin_context::host_error;
+use sakuin_context::{host_error, pool_error};
 use sakuin_dsl::Error;
-use sakuin_engine::search::SearchError;
+use sakuin_engine::search::{Control, SearchError};
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::ListId;
 use sakuin_host::HostError;
 pub(crate) use scheduler::admit_search;
 
 use crate::SearchService;
-use crate::merge::Place;
-use crate::messages::{Answered, Recourse, ShardError, ShardRef, Shards};
+use crate::merge::ShardOrdinal;
+use crate::messages::{PodAnswer, RetryPolicy, ShardError, ShardRef, ShardRequests};
 
 /// An open segment list. Holding it keeps its files.
 #[derive(Clone)]
-pub(crate) struct Listed(ListId, Arc<View>);
+pub(crate) struct ListView(ListId, Arc<View>);
 
-impl Listed {
+impl ListView {
     pub(crate) fn id(&self) -> ListId {
         self.0
     }
@@ -47,54 +48,69 @@ impl Listed {
     }
 }
 
-/// The named list of this node's copy of a shard, or its current one.
+/// Opens the given segment list of this node's copy of a shard, or its current one.
 pub(crate) fn open_list(
     service: &SearchService,
     shard: &ShardKey,
     list: Option<ListId>,
-) -> Result<Listed, ShardError> {
+) -> Result<ListView, ShardError> {
     let opened = match list {
         Some(list) => service.context.host().view_of(shard, list).map(|view| (list, view)),
         None => service.context.host().view(shard),
     };
-    opened.map(|(list, view)| Listed(list, view)).map_err(|error| {
-        let recourse =
-            if matches!(error, HostError::ListGone) { Recourse::OtherCopy } else { Recourse::Wait };
-        ShardError { error: host_error(error), recourse }
+    opened.map(|(list, view)| ListView(list, view)).map_err(|error| {
+        let retry = if matches!(error, HostError::ListGone) {
+            RetryPolicy::OtherCopy
+        } else {
+            RetryPolicy::OtherCopyOrWait
+        };
+        ShardError { error: host_error(error), retry }
     })
 }
 
-impl<T> Shards<T> {
+impl<T> ShardRequests<T> {
     pub(crate) fn open(
         &self,
         service: &SearchService,
         shard: &ShardRef,
-    ) -> Result<(Listed, &T), ShardError> {
+    ) -> Result<(ListView, &T), ShardError> {
         let spec = self
             .specs
             .get(shard.spec)
             .ok_or_else(|| Error::internal("a shard came without its search"))?;
-        let listed = match self.cursor {
+        let list_view = match self.cursor {
             None => open_list(service, &shard.key, shard.list)?,
             Some(cursor) => {
                 let pinned = service.shared.pins.list(cursor, &shard.key);
                 pinned.filter(|it| Some(it.id()) == shard.list).ok_or_else(|| cursor.missing())?
             }
         };
-        Ok((listed, spec))
+        Ok((list_view, spec))
     }
 }
 
-/// `running` is how many of the node's jobs belong to the search that is answering.
-pub(crate) fn answered<A>(
+/// Adds the node's queue size to an answer, for replica selection. `running` is the number of jobs
+/// that belong to this search, which are not counted.
+pub(crate) fn pod_answer<A>(
     service: &SearchService,
     answer: A,
-    failures: Vec<(Place, ShardError)>,
+    failures: Vec<(ShardOrdinal, ShardError)>,
     running: usize,
-) -> Answered<A> {
-    let queue =
+) -> PodAnswer<A> {
+    let queue_size =
         service.context.pools().search.depth() + service.context.pools().heavy_search.depth();
-    Answered { answer, failures, queue: queue.saturating_sub(running) }
+    PodAnswer { answer, failures, queue_size: queue_size.saturating_sub(running) }
+}
+
+/// Runs `work` in the `search` pool. Dropping the future cancels it.
+pub(crate) async fn run_cancellable<T: Send + 'static>(
+    service: &Arc<SearchService>,
+    work: impl FnOnce(&SearchService, &Control) -> T + Send + 'static,
+) -> Result<T, Error> {
+    let (owned, control) = (Arc::clone(service), Control::new(None));
+    let _cancel = control.cancellation().on_drop();
+    let pool = &service.context.pools().search;
+    pool.try_run(move || work(&owned, &control)).await.map_err(pool_error)
 }
 
 pub(crate) fn engine_error(error: impl Into<SearchError>) -> Error {
@@ -107,7 +123,7 @@ pub(crate) fn engine_error(error: impl Into<SearchError>) -> Error {
             Error::new(429, "circuit_breaking_exception", error.to_string())
                 .with("durability", "PERMANENT")
         }
-        SearchError::Memory(shortage) => shortage.into(),
+        SearchError::Memory(memory_error) => memory_error.into(),
         error => Error::internal(error.to_string()),
     }
 }

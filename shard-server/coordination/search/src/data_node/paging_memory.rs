@@ -1,4 +1,5 @@
-//! The memory budget for ranked hits, and the lists that deep pages keep between their two rounds.
+//! Memory for deep paging: limits the bytes that a node spends on ranking many hits, and saves a
+//! deep page's hits between its two rounds.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,43 +13,43 @@ use sakuin_limits::memory::{self, Stage};
 
 use super::shard_search::HitList;
 
-/// A second round that comes later than this searches again.
-const KEEP_FOR: Duration = Duration::from_secs(5);
+/// Saved hits expire after this long. A second round that comes later repeats the search.
+const SAVE_FOR: Duration = Duration::from_secs(5);
 
-pub(crate) struct Memory {
+pub(crate) struct PagingMemory {
     budget: usize,
     used: Arc<AtomicUsize>,
-    kept: Arc<Mutex<HashMap<u64, Kept>>>,
+    saved: Arc<Mutex<HashMap<u64, SavedHits>>>,
 }
 
-pub(super) struct Kept {
+pub(super) struct SavedHits {
     pub(super) lists: Vec<HitList>,
-    pub(super) _reservation: Option<Arc<Reservation>>,
+    pub(super) _reservation: Option<Arc<PagingReservation>>,
 }
 
 /// Part of the budget, given back on drop.
-pub(super) struct Reservation {
+pub(super) struct PagingReservation {
     bytes: usize,
     used: Arc<AtomicUsize>,
-    of_node: memory::Reservation,
+    node_memory: memory::Reservation,
 }
 
-impl Drop for Reservation {
+impl Drop for PagingReservation {
     fn drop(&mut self) {
         self.used.fetch_sub(self.bytes, Relaxed);
     }
 }
 
-impl Memory {
+impl PagingMemory {
     pub(crate) fn new(budget: usize) -> Self {
         Self {
             budget: budget.min(memory::budget() / 2),
             used: Arc::default(),
-            kept: Arc::default(),
+            saved: Arc::default(),
         }
     }
 
-    pub(super) fn reserve(&self, bytes: usize) -> Result<Reservation> {
+    pub(super) fn reserve(&self, bytes: usize) -> Result<PagingReservation> {
         let budget = self.budget;
         if bytes > budget {
             return Err(Error::illegal_argument(format!(
@@ -61,10 +62,10 @@ impl Memory {
             let add = |used: usize| Some(used + bytes).filter(|&sum| sum <= budget);
             self.used.fetch_update(Relaxed, Relaxed, add).is_ok()
         };
-        // Kept lists only save time, so they make way.
-        let make_way = || drop(std::mem::take(&mut *self.kept.lock()));
+        // Saved hits only save time, so they are evicted to free memory.
+        let evict_saved = || drop(std::mem::take(&mut *self.saved.lock()));
         if !take() {
-            make_way();
+            evict_saved();
             if !take() {
                 return Err(Error::rejected(format!(
                     "rejected execution: other deep pages hold this node's budget of [{budget}] \
@@ -72,25 +73,26 @@ impl Memory {
                 )));
             }
         }
-        let of_node = memory::Reservation::new(Stage::Admitted);
-        let mut reservation = Reservation { bytes, used: Arc::clone(&self.used), of_node };
-        reservation.of_node.grow(bytes)?;
+        let node_memory = memory::Reservation::new(Stage::Admitted);
+        let mut reservation =
+            PagingReservation { bytes, used: Arc::clone(&self.used), node_memory };
+        reservation.node_memory.grow(bytes)?;
         Ok(reservation)
     }
 
-    /// Keeps a first round's lists, and returns the ticket to claim them with.
-    pub(super) fn keep(&self, lists: Kept, runtime: &tokio::runtime::Handle) -> u64 {
-        let (ticket, kept) = (fastrand::u64(..), Arc::clone(&self.kept));
-        kept.lock().insert(ticket, lists);
+    /// Saves a first round's hits, and returns the id for [`Self::take_saved`].
+    pub(super) fn save(&self, lists: SavedHits, runtime: &tokio::runtime::Handle) -> u64 {
+        let (saved_id, saved) = (fastrand::u64(..), Arc::clone(&self.saved));
+        saved.lock().insert(saved_id, lists);
         runtime.spawn(async move {
-            tokio::time::sleep(KEEP_FOR).await;
-            kept.lock().remove(&ticket)
+            tokio::time::sleep(SAVE_FOR).await;
+            saved.lock().remove(&saved_id)
         });
-        ticket
+        saved_id
     }
 
-    pub(super) fn claim(&self, ticket: u64) -> Option<Kept> {
-        self.kept.lock().remove(&ticket)
+    pub(super) fn take_saved(&self, saved_id: u64) -> Option<SavedHits> {
+        self.saved.lock().remove(&saved_id)
     }
 }
 
@@ -100,7 +102,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_budget_refuses_what_never_fits_and_defers_what_does_not_fit_now() {
-        let memory = Memory::new(100);
+        let memory = PagingMemory::new(100);
         let refused = memory.reserve(101).err().unwrap();
         assert_eq!(refused.status(), 400);
         assert!(refused.reason().contains("search_after"));
@@ -108,9 +110,9 @@ mod tests {
         let running = memory.reserve(60).unwrap();
         assert_eq!(memory.reserve(60).err().unwrap().status(), 429);
 
-        let kept = Kept { lists: Vec::new(), _reservation: Some(Arc::new(running)) };
-        let ticket = memory.keep(kept, &tokio::runtime::Handle::current());
+        let saved = SavedHits { lists: Vec::new(), _reservation: Some(Arc::new(running)) };
+        let saved_id = memory.save(saved, &tokio::runtime::Handle::current());
         assert!(memory.reserve(60).is_ok());
-        assert!(memory.claim(ticket).is_none());
+        assert!(memory.take_saved(saved_id).is_none());
     }
 }

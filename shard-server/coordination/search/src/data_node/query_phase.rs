@@ -1,4 +1,5 @@
-//! The query phase on a pod: searches its shards, and merges them into one answer.
+//! The query phase on a data node: searches its shards, and merges their top hits and aggregations
+//! into one reply.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -11,34 +12,34 @@ use sakuin_transport::Handle;
 use tokio::runtime;
 
 use super::fetch_phase::Renderer;
-use super::inline_eligibility::{MOST_HITS, is_brief};
-use super::paging_memory::{Kept, Reservation};
-use super::scheduler::{self, Size, Step, Work};
+use super::inline_eligibility::{MAX_INLINE_HITS, can_run_inline};
+use super::paging_memory::{PagingReservation, SavedHits};
+use super::scheduler::{self, JobSize, ParallelJob, Step};
 use super::shard_search::{HitList, ShardSearch, ranking_bytes};
-use super::sort_pruning::Frontier;
-use super::{Listed, answered};
+use super::sort_pruning::SortPruner;
+use super::{ListView, pod_answer};
 use crate::SearchService;
-use crate::merge::{Key, Place, Ranked, Sampling, cut};
+use crate::merge::{HitKey, RankedHits, Sampling, ShardOrdinal, take_range};
 use crate::messages::{
-    Answered, IndexSearch, KeysKind, PodReply, QueryAnswer, QueryCall, Rendered, Round, ShardError,
-    ShardRef,
+    IndexSearch, KeysKind, PodAnswer, PodReply, QueryAnswer, QueryCall, RenderedHits, Round,
+    ShardError, ShardRef,
 };
 use crate::slow_log::{log_shards, query_times};
 
 /// Ranking more hits than this is worth several threads, and counts toward the memory budget.
 const MANY_HITS: usize = 1_000;
 
-/// What stays the same if the work starts over in the heavy pool.
-struct Task {
+/// The inputs of a query phase. They are reused if its job restarts in the heavy pool.
+struct QueryTask {
     service: Arc<SearchService>,
     call: QueryCall,
     deadline: Option<Instant>,
-    /// The positions in the call of the shards to search, with their lists.
-    open: Vec<(usize, Listed)>,
-    failures: Vec<(Place, ShardError)>,
-    /// What a deep page's first round left here for its second.
-    kept: Vec<Kept>,
-    reservation: Option<Arc<Reservation>>,
+    /// The positions in the call of the shards to search, with their segment lists.
+    open: Vec<(usize, ListView)>,
+    failures: Vec<(ShardOrdinal, ShardError)>,
+    /// The hits that a deep page's first round saved for its second.
+    saved: Vec<SavedHits>,
+    reservation: Option<Arc<PagingReservation>>,
     runtime: runtime::Handle,
 }
 
@@ -50,18 +51,20 @@ impl Handle for QueryCall {
         let specs = || self.shards.specs.iter();
         let size = if specs().any(|search| search.aggs.is_some() || search.query.limit > MANY_HITS)
         {
-            Size::Large
-        } else if self.rules.page.end <= MOST_HITS && specs().all(|search| is_brief(search)) {
-            Size::Brief
+            JobSize::Large
+        } else if self.params.page.end <= MAX_INLINE_HITS
+            && specs().all(|search| can_run_inline(search))
+        {
+            JobSize::Inline
         } else {
-            Size::Small
+            JobSize::Small
         };
-        let task = Arc::new(Task::new(Arc::clone(&service), self)?);
-        let job = || Job {
+        let task = Arc::new(QueryTask::new(Arc::clone(&service), self)?);
+        let job = || QueryJob {
             task: Arc::clone(&task),
             control: task.control(),
-            frontier: OnceLock::new(),
-            found: Mutex::default(),
+            pruner: OnceLock::new(),
+            results: Mutex::default(),
         };
         let reply = scheduler::run(service.context.pools(), size, job).await?;
         let (shards, answer) = (&task.call.shards.shards, &reply.answer);
@@ -71,28 +74,32 @@ impl Handle for QueryCall {
     }
 }
 
-impl Task {
+impl QueryTask {
     fn new(service: Arc<SearchService>, call: QueryCall) -> Result<Self, ShardError> {
-        let memory = &service.shared.memory;
-        let kept = match &call.round {
-            Round::Slices { tickets, .. } => {
-                tickets.iter().filter_map(|it| memory.claim(*it)).collect()
+        let memory = &service.shared.paging_memory;
+        let saved = match &call.round {
+            Round::RankRanges { saved_ids, .. } => {
+                saved_ids.iter().filter_map(|it| memory.take_saved(*it)).collect()
             }
             _ => Vec::new(),
         };
-        let is_kept =
-            |place| kept.iter().flat_map(|kept: &Kept| &kept.lists).any(|list| list.place == place);
+        let is_saved = |ordinal| {
+            saved
+                .iter()
+                .flat_map(|saved: &SavedHits| &saved.lists)
+                .any(|list| list.ordinal == ordinal)
+        };
         let (mut open, mut failures, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (number, shard) in
-            call.shards.shards.iter().enumerate().filter(|(_, it)| !is_kept(it.place))
+            call.shards.shards.iter().enumerate().filter(|(_, it)| !is_saved(it.ordinal))
         {
             match call.shards.open(&service, shard) {
-                Ok((listed, IndexSearch { query, .. })) => {
+                Ok((list_view, IndexSearch { query, .. })) => {
                     bytes +=
-                        if query.limit > MANY_HITS { ranking_bytes(query, &listed) } else { 0 };
-                    open.push((number, listed));
+                        if query.limit > MANY_HITS { ranking_bytes(query, &list_view) } else { 0 };
+                    open.push((number, list_view));
                 }
-                Err(error) => failures.push((shard.place, error)),
+                Err(error) => failures.push((shard.ordinal, error)),
             }
         }
         let reservation = (bytes > 0).then(|| memory.reserve(bytes).map(Arc::new)).transpose()?;
@@ -103,18 +110,18 @@ impl Task {
             deadline,
             open,
             failures,
-            kept,
+            saved,
             reservation,
             runtime: runtime::Handle::current(),
         })
     }
 
-    /// What other pods have found spares this one some counting and scoring.
+    /// Seeds the search with the other pods' hit count and top scores, so that it can prune more.
     fn control(&self) -> Control {
-        let control = Control::new(self.deadline).sharing(self.call.rules.page.end);
-        if let Round::Last { rivals, counted } = &self.call.round {
-            let scores = rivals.iter().filter_map(|key| key.hit.score);
-            control.follow(*counted, scores);
+        let control = Control::new(self.deadline).sharing(self.call.params.page.end);
+        if let Round::QueryAndFetch { top_k, hit_count } = &self.call.round {
+            let scores = top_k.iter().filter_map(|key| key.hit.score);
+            control.follow(*hit_count, scores);
         }
         control
     }
@@ -125,70 +132,69 @@ impl Task {
     }
 }
 
-struct Job {
-    task: Arc<Task>,
+struct QueryJob {
+    task: Arc<QueryTask>,
     control: Control,
     /// Made by the first step, since it may read from the disk.
-    frontier: OnceLock<Option<Frontier>>,
-    found: Mutex<Found>,
+    pruner: OnceLock<Option<SortPruner>>,
+    results: Mutex<ShardResults>,
 }
 
 #[derive(Default)]
-struct Found {
+struct ShardResults {
     answer: QueryAnswer,
     lists: Vec<HitList>,
-    failures: Vec<(Place, ShardError)>,
+    failures: Vec<(ShardOrdinal, ShardError)>,
 }
 
-impl Work for Job {
-    type Output = Answered<QueryAnswer>;
+impl ParallelJob for QueryJob {
+    type Output = PodAnswer<QueryAnswer>;
 
     fn steps(&self) -> usize {
         self.task.open.len().max(1)
     }
 
     fn step(&self, number: usize, until: Option<Instant>) -> Step<Self::Output> {
-        let Task { service, call, open, .. } = &*self.task;
-        let shards = open.iter().map(|(number, listed)| (self.task.shard(*number).1, listed));
-        let frontier = self.frontier.get_or_init(|| Frontier::new(call, shards)).as_ref();
-        let (number, is_needless) =
-            frontier.and_then(|it| it.step(number)).unwrap_or((number, false));
-        let outcome = open.get(number).map(|(number, listed)| {
+        let QueryTask { service, call, open, .. } = &*self.task;
+        let shards = open.iter().map(|(number, list_view)| (self.task.shard(*number).1, list_view));
+        let pruner = self.pruner.get_or_init(|| SortPruner::new(call, shards)).as_ref();
+        let (number, is_pruned) = pruner.and_then(|it| it.step(number)).unwrap_or((number, false));
+        let outcome = open.get(number).map(|(number, list_view)| {
             let (shard, search) = self.task.shard(*number);
             let search = ShardSearch {
                 service,
                 shard,
-                listed,
+                list_view,
                 search,
-                rules: &call.rules,
+                params: &call.params,
                 control: &self.control,
                 until,
-                is_needless,
+                is_pruned,
             };
-            search.run().map_err(|error| (shard.place, error.into()))
+            search.run().map_err(|error| (shard.ordinal, error.into()))
         });
         if matches!(outcome, Some(Err(_))) && until.is_some_and(|until| Instant::now() >= until) {
-            return Step::GivenUp;
+            return Step::Interrupted;
         }
-        if let (Some(frontier), Some(Ok(outcome))) = (frontier, &outcome) {
-            frontier.note(outcome);
+        if let (Some(pruner), Some(Ok(outcome))) = (pruner, &outcome) {
+            pruner.record(outcome);
         }
-        let mut found = self.found.lock();
+        let mut results = self.results.lock();
         match outcome {
-            Some(Ok(outcome)) => match found.answer.summary.merge(outcome.summary) {
+            Some(Ok(outcome)) => match results.answer.summary.merge(outcome.summary) {
                 Ok(()) => {
-                    found.answer.shards.push(outcome.report);
-                    found.lists.extend(outcome.hits);
+                    results.answer.shards.push(outcome.report);
+                    results.lists.extend(outcome.hits);
                 }
-                Err(shortage) => {
-                    found.failures.push((outcome.report.place, Error::from(shortage).into()))
-                }
+                Err(memory_error) => results
+                    .failures
+                    .push((outcome.report.ordinal, Error::from(memory_error).into())),
             },
-            Some(Err(failure)) => found.failures.push(failure),
+            Some(Err(failure)) => results.failures.push(failure),
             None => {}
         }
-        let is_last = found.answer.shards.len() + found.failures.len() == open.len();
-        if is_last { Step::Last(self.finish(std::mem::take(&mut found))) } else { Step::Done }
+        let is_last = results.answer.shards.len() + results.failures.len() == open.len();
+        if is_last { Step::Last(self.finish(std::mem::take(&mut results))) } else { Step::Done }
     }
 
     fn cancel(&self) {
@@ -196,64 +202,74 @@ impl Work for Job {
     }
 }
 
-impl Job {
-    fn finish(&self, Found { mut answer, lists, mut failures }: Found) -> Answered<QueryAnswer> {
-        let Task { service, call, reservation, runtime, .. } = &*self.task;
-        let (order, page) = (&call.rules.order, call.rules.page.clone());
+impl QueryJob {
+    fn finish(
+        &self,
+        ShardResults { mut answer, lists, mut failures }: ShardResults,
+    ) -> PodAnswer<QueryAnswer> {
+        let QueryTask { service, call, reservation, runtime, .. } = &*self.task;
+        let (order, page) = (&call.params.order, call.params.page.clone());
         failures.extend_from_slice(&self.task.failures);
-        let ends = lists.iter().filter(|list| list.is_cut_off).map(|list| list.key(list.len() - 1));
-        answer.horizon = ends.min_by(|left, right| order.compare(left, right));
+        let ends =
+            lists.iter().filter(|list| list.is_truncated).map(|list| list.key(list.len() - 1));
+        answer.truncation_bound = ends.min_by(|left, right| order.compare(left, right));
         match &call.round {
-            Round::Slices { ranks, limit, .. } => answer.keys = self.slices(&lists, ranks, *limit),
-            Round::Last { .. } if call.rules.is_deep() && failures.is_empty() => {
-                answer.keys = Sampling::new(page).page(order, &lists, |list| list.place);
+            Round::RankRanges { ranks, limit, .. } => {
+                answer.keys = self.keys_in_ranges(&lists, ranks, *limit)
+            }
+            Round::QueryAndFetch { .. } if call.params.is_deep() && failures.is_empty() => {
+                answer.keys = Sampling::new(page).page(order, &lists, |list| list.ordinal);
                 answer.kind = KeysKind::Page;
                 answer.rendered = self.render(&answer.keys);
             }
-            _ if call.rules.is_deep() => {
+            _ if call.params.is_deep() => {
                 answer.keys = Sampling::new(page).sample(order, &lists);
-                let kept = Kept { lists, _reservation: reservation.clone() };
-                answer.kind =
-                    KeysKind::Samples { ticket: service.shared.memory.keep(kept, runtime) };
+                let saved = SavedHits { lists, _reservation: reservation.clone() };
+                answer.kind = KeysKind::Samples {
+                    saved_id: service.shared.paging_memory.save(saved, runtime),
+                };
             }
             round => {
                 answer.keys = order.merge(&lists, |_| 0..usize::MAX, page.end);
-                if let Round::Last { rivals, .. } = round
+                if let Round::QueryAndFetch { top_k, .. } = round
                     && !answer.keys.is_empty()
                 {
-                    let mut all = rivals.clone();
-                    order.absorb(&mut all, answer.keys.clone(), page.end);
-                    answer.rendered = self.render(&cut(all, page));
+                    let mut all = top_k.clone();
+                    order.merge_into(&mut all, answer.keys.clone(), page.end);
+                    answer.rendered = self.render(&take_range(all, page));
                 }
             }
         }
-        answered(service, answer, failures, 1)
+        pod_answer(service, answer, failures, 1)
     }
 
-    fn slices(
+    fn keys_in_ranges(
         &self,
         searched: &[HitList],
         ranks: &[std::ops::Range<usize>],
         limit: usize,
-    ) -> Vec<Key> {
-        let Task { call, kept, .. } = &*self.task;
-        let lists: Vec<_> = kept.iter().flat_map(|kept| &kept.lists).chain(searched).collect();
+    ) -> Vec<HitKey> {
+        let QueryTask { call, saved, .. } = &*self.task;
+        let lists: Vec<_> = saved.iter().flat_map(|saved| &saved.lists).chain(searched).collect();
         let ranks_of = |number: usize| {
-            let asked =
-                call.shards.shards.binary_search_by_key(&lists[number].place, |shard| shard.place);
-            asked.ok().and_then(|asked| ranks.get(asked)).cloned().unwrap_or_default()
+            let position = call
+                .shards
+                .shards
+                .binary_search_by_key(&lists[number].ordinal, |shard| shard.ordinal);
+            position.ok().and_then(|position| ranks.get(position)).cloned().unwrap_or_default()
         };
-        call.rules.order.merge(&lists, ranks_of, limit)
+        call.params.order.merge(&lists, ranks_of, limit)
     }
 
-    /// This pod's hits on the page. If one fails, the fetch phase will ask for it and be told why.
-    fn render(&self, page: &[Key]) -> Rendered {
-        let Task { service, call, open, .. } = &*self.task;
-        let mut renderer = Renderer::new(service, &call.rules, &self.control, page, open.len());
-        for (number, listed) in open {
+    /// Renders this pod's hits on the page. On an error it returns none, so that the fetch phase
+    /// requests them and reports the error.
+    fn render(&self, page: &[HitKey]) -> RenderedHits {
+        let QueryTask { service, call, open, .. } = &*self.task;
+        let mut renderer = Renderer::new(service, &call.params, &self.control, page, open.len());
+        for (number, list_view) in open {
             let (shard, search) = self.task.shard(*number);
-            if renderer.add(shard, listed, &search.fetch).is_err() {
-                return Rendered::default();
+            if renderer.add(shard, list_view, &search.fetch).is_err() {
+                return RenderedHits::default();
             }
         }
         renderer.finish()

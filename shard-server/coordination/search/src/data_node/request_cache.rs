@@ -1,4 +1,5 @@
-//! Remembers what aggregations found on a segment list. A list never changes, so nothing goes stale.
+//! The shard request cache: stores the results of `size: 0` searches with aggregations. The key
+//! includes the segment list, which never changes, so no entry needs invalidating.
 
 use std::sync::Arc;
 
@@ -13,12 +14,13 @@ const MAX_ENTRY_BYTES: usize = MAX_BYTES / 32;
 /// What the tables and allocations of one entry cost.
 const ENTRY_OVERHEAD: usize = 128;
 
-/// The shard, and the encoded list id and request. It is compared whole, never by a hash alone.
+/// The shard, and the encoded segment list id and request. It is compared whole, not by its hash.
 pub(super) type CacheKey = (ShardKey, Vec<u8>);
 
-/// Two generations: when the young one is full the old one is dropped, and a hit moves up.
+/// An approximate LRU cache with two generations. When the young one is full, it replaces the old
+/// one. A hit in the old one moves the entry to the young one.
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<Generations>);
+pub(crate) struct RequestCache(Mutex<Generations>);
 
 #[derive(Default)]
 struct Generations {
@@ -32,7 +34,7 @@ fn size(key: &CacheKey, value: &[u8]) -> usize {
     key.1.len() + value.len() + ENTRY_OVERHEAD
 }
 
-impl Cache {
+impl RequestCache {
     pub(super) fn get(&self, key: &CacheKey) -> Option<Arc<[u8]>> {
         let mut generations = self.0.lock();
         if let Some(value) = generations.young.get(key) {
@@ -49,10 +51,10 @@ impl Cache {
         }
     }
 
-    pub(crate) fn clear(&self, is_doomed: impl Fn(&ShardKey) -> bool) {
+    pub(crate) fn clear(&self, is_cleared: impl Fn(&ShardKey) -> bool) {
         let generations = &mut *self.0.lock();
-        generations.old.retain(|key, _| !is_doomed(&key.0));
-        generations.young.retain(|key, _| !is_doomed(&key.0));
+        generations.old.retain(|key, _| !is_cleared(&key.0));
+        generations.young.retain(|key, _| !is_cleared(&key.0));
         let total = |all: &HashMap<_, Arc<[u8]>>| all.iter().map(|(key, it)| size(key, it)).sum();
         generations.old_memory.set(total(&generations.old));
         generations.young_memory.set(total(&generations.young));
@@ -85,7 +87,8 @@ mod tests {
 
     #[test]
     fn it_stays_bounded_and_keeps_what_is_used() {
-        let (cache, shard) = (Cache::default(), ShardKey { index: "i".into(), shard: ShardId(0) });
+        let (cache, shard) =
+            (RequestCache::default(), ShardKey { index: "i".into(), shard: ShardId(0) });
         let key = |number: u8| (shard.clone(), vec![number]);
         for number in 0..200 {
             cache.put(key(number), vec![0; MAX_ENTRY_BYTES / 2]);

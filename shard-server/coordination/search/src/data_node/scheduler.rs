@@ -1,8 +1,9 @@
-//! Spreads a pod's share of a search over threads, and keeps heavy searches out of light ones' way.
+//! Schedules a data node's search work on threads, with admission control, so that heavy searches
+//! do not delay light ones.
 //!
-//! A brief search starts on the tokio worker that has it. Any other starts as one job for all its
-//! shards. If it lasts, idle cores join in.
-//! If it lasts while other searches wait for a thread, it starts over in the heavy pool.
+//! A search that is eligible starts inline, on the tokio worker that received it. Any other starts
+//! as one job for all its shards in the `search` pool, and idle threads join it if it runs long. If
+//! it runs long while other searches wait for a thread, it restarts in the `heavy_search` pool.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -15,37 +16,37 @@ use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_pools::{Pool, Pools};
 
-use super::cpu_meter::Meter;
+use super::cpu_meter::CpuMeter;
 
-/// A worker starts no step after so long, and gives one up after as long again.
+/// Inline work starts no step after this long, and interrupts a running step after twice as long.
 const INLINE_FOR: Duration = Duration::from_millis(1);
-const HELP_AFTER: Duration = Duration::from_millis(2);
-/// CPU time, while others wait.
+const ADD_THREADS_AFTER: Duration = Duration::from_millis(2);
+/// A job counts as heavy once it has used this much CPU time while others wait for a thread.
 const HEAVY_AFTER: Duration = Duration::from_millis(30);
 const CHECK_EVERY: Duration = Duration::from_millis(20);
-/// With both of these passed, new searches are refused.
+/// New searches are rejected while the queue exceeds both this length and `MAX_DELAY` of work.
 const MAX_BACKLOG: usize = 64;
 const MAX_DELAY: Duration = Duration::from_secs(2);
-/// A coordinator refuses sooner, since a pod's refusal wastes what the others do for that search.
+/// A coordinator rejects sooner, since a data node's rejection wastes the other nodes' work.
 const MAX_DELAY_TO_START: Duration = Duration::from_millis(500);
 
 pub(crate) fn admit_search(pools: &Pools) -> Result<()> {
     pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY_TO_START).map_err(pool_error)
 }
 
-/// A fetch needs no admission, since most of its search is done.
+/// Admits a query phase. A fetch phase is always admitted, since most of its search is done.
 pub(super) fn admit_query(pools: &Pools) -> Result<()> {
     pools.search.refuse_backlog(MAX_BACKLOG, MAX_DELAY).map_err(pool_error)
 }
 
-/// Work in steps that any threads may take, in any order.
-pub(super) trait Work: Send + Sync + 'static {
+/// A job made of steps, such as one for each shard, that any threads may run in any order.
+pub(super) trait ParallelJob: Send + Sync + 'static {
     type Output: Send + 'static;
 
     /// At least one.
     fn steps(&self) -> usize;
 
-    /// A step may be given up at `until`, and is then taken again.
+    /// Runs one step. It may be interrupted at `until`, and is then run again from its start.
     fn step(&self, number: usize, until: Option<Instant>) -> Step<Self::Output>;
 
     /// Makes the steps that are running end soon.
@@ -53,39 +54,40 @@ pub(super) trait Work: Send + Sync + 'static {
 }
 
 pub(super) enum Step<T> {
-    GivenUp,
+    Interrupted,
     Done,
     /// This was the last step to end.
     Last(T),
 }
 
-/// What is known beforehand of the work's size.
+/// The expected size of a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Size {
-    /// It can be stopped at any moment, so it may start on a tokio worker.
-    Brief,
+pub(super) enum JobSize {
+    /// It can be interrupted at any moment, so it may start on a tokio worker.
+    Inline,
     Small,
     /// Worth several threads from the start.
     Large,
 }
 
-/// Does the work that `make` gives. Dropping the future cancels it.
-pub(super) async fn run<W: Work>(
+/// Runs the job that `make` returns, and calls `make` again if the job restarts in the heavy pool.
+/// Dropping the future cancels the job.
+pub(super) async fn run<W: ParallelJob>(
     pools: &Pools,
-    size: Size,
+    size: JobSize,
     make: impl Fn() -> W,
 ) -> Result<W::Output> {
     let (work, mut done) = (make(), 0);
-    if size == Size::Brief
-        && let Some(turn) = pools.inline.enter()
+    if size == JobSize::Inline
+        && let Some(permit) = pools.inline.enter()
     {
         let started = Instant::now();
         while started.elapsed() < INLINE_FOR {
             match work.step(done, Some(started + 2 * INLINE_FOR)) {
                 Step::Last(output) => return Ok(output),
                 Step::Done => done += 1,
-                Step::GivenUp => {
-                    turn.overran();
+                Step::Interrupted => {
+                    permit.overran();
                     break;
                 }
             }
@@ -97,31 +99,32 @@ pub(super) async fn run<W: Work>(
         return Ok(output);
     }
     pools.heavy_search.refuse_backlog(MAX_BACKLOG, MAX_DELAY).map_err(pool_error)?;
-    let output = run_in(&pools.heavy_search, cores, Size::Large, (make(), 0), &|| false).await?;
+    let output = run_in(&pools.heavy_search, cores, JobSize::Large, (make(), 0), &|| false).await?;
     output.ok_or_else(|| Error::internal("a search ended with no result"))
 }
 
-struct Shared<W> {
+struct RunningJob<W> {
     work: W,
     next: AtomicUsize,
-    meter: Meter,
+    meter: CpuMeter,
 }
 
-impl<W: Work> Shared<W> {
-    fn take_steps(&self) -> Option<W::Output> {
+impl<W: ParallelJob> RunningJob<W> {
+    fn run_steps(&self) -> Option<W::Output> {
         let numbers = std::iter::repeat_with(|| self.next.fetch_add(1, Relaxed));
         numbers.take_while(|&number| number < self.work.steps()).find_map(|number| {
             match self.work.step(number, None) {
                 Step::Last(output) => Some(output),
-                Step::Done | Step::GivenUp => None,
+                Step::Done | Step::Interrupted => None,
             }
         })
     }
 }
 
-struct CancelOnDrop<W: Work>(Arc<Shared<W>>);
+/// When dropped, cancels the running steps and keeps the others from starting.
+struct JobGuard<W: ParallelJob>(Arc<RunningJob<W>>);
 
-impl<W: Work> Drop for CancelOnDrop<W> {
+impl<W: ParallelJob> Drop for JobGuard<W> {
     fn drop(&mut self) {
         self.0.next.store(self.0.work.steps(), Relaxed);
         self.0.work.cancel();
@@ -129,31 +132,31 @@ impl<W: Work> Drop for CancelOnDrop<W> {
 }
 
 /// `None` if the work proved heavy while `others_wait`, and was cancelled.
-async fn run_in<W: Work>(
+async fn run_in<W: ParallelJob>(
     pool: &Pool,
     cores: usize,
-    size: Size,
+    size: JobSize,
     (work, done): (W, usize),
     others_wait: &(dyn Fn() -> bool + Sync),
 ) -> Result<Option<W::Output>> {
-    let guard = CancelOnDrop(Arc::new(Shared {
+    let guard = JobGuard(Arc::new(RunningJob {
         work,
         next: AtomicUsize::new(done),
-        meter: Meter::default(),
+        meter: CpuMeter::default(),
     }));
     let shared = &guard.0;
     let worker = || {
         let shared = Arc::clone(shared);
-        pool.try_run(move || shared.meter.during(|| shared.take_steps()))
+        pool.try_run(move || shared.meter.during(|| shared.run_steps()))
     };
-    let helpers = || {
-        let untaken = shared.work.steps().saturating_sub(shared.next.load(Relaxed).max(1));
-        (0..untaken.min(cores.saturating_sub(pool.depth()))).map(|_| worker())
+    let extra_workers = || {
+        let unstarted = shared.work.steps().saturating_sub(shared.next.load(Relaxed).max(1));
+        (0..unstarted.min(cores.saturating_sub(pool.depth()))).map(|_| worker())
     };
     let mut workers = FuturesUnordered::from_iter([worker()]);
-    let (mut wait, mut used) = (HELP_AFTER, Duration::ZERO);
-    if size == Size::Large {
-        workers.extend(helpers());
+    let (mut wait, mut used) = (ADD_THREADS_AFTER, Duration::ZERO);
+    if size == JobSize::Large {
+        workers.extend(extra_workers());
         wait = CHECK_EVERY;
     }
     loop {
@@ -169,7 +172,7 @@ async fn run_in<W: Work>(
                 return Ok(None);
             }
         }
-        workers.extend(helpers());
+        workers.extend(extra_workers());
     }
 }
 
@@ -186,7 +189,7 @@ mod tests {
         running: Arc<AtomicUsize>,
     }
 
-    impl Work for Job {
+    impl ParallelJob for Job {
         type Output = ();
 
         fn steps(&self) -> usize {
@@ -195,7 +198,7 @@ mod tests {
 
         fn step(&self, _: usize, until: Option<Instant>) -> Step<()> {
             if self.is_heavy && until.is_some() {
-                return Step::GivenUp;
+                return Step::Interrupted;
             }
             self.running.fetch_add(1, Relaxed);
             while self.is_heavy && !self.cancelled.load(Relaxed) {
@@ -215,12 +218,12 @@ mod tests {
         let (pools, running) = (Pools::new(2), Arc::new(AtomicUsize::new(0)));
         let job = |is_heavy| Job { is_heavy, cancelled: false.into(), running: running.clone() };
         let heavy =
-            (0..2 * pools.search.max_threads()).map(|_| run(&pools, Size::Brief, || job(true)));
+            (0..2 * pools.search.max_threads()).map(|_| run(&pools, JobSize::Inline, || job(true)));
         let test = async {
             tokio::select! {
                 biased;
                 _ = futures::future::join_all(heavy) => panic!("an endless search ended"),
-                light = run(&pools, Size::Small, || job(false)) => light.unwrap(),
+                light = run(&pools, JobSize::Small, || job(false)) => light.unwrap(),
             }
             while running.load(Relaxed) > 0 {
                 tokio::time::sleep(Duration::from_millis(1)).await;

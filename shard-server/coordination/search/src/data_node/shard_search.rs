@@ -1,4 +1,5 @@
-//! The query phase of one shard: skipped, answered from the cache, or searched.
+//! The query phase of one shard: skips it if it cannot match, answers from the request cache, or
+//! searches it.
 
 use std::borrow::Cow;
 use std::time::Instant;
@@ -9,89 +10,102 @@ use sakuin_engine::search::{Collector, Control, SearchError, Searcher, ShardHits
 use sakuin_plan::{Hit, ShardQuery, SortSource, Total};
 
 use super::can_match::can_match;
-use super::hit_reader::Reader;
+use super::hit_reader::HitReader;
 use super::request_cache::CacheKey;
-use super::{Listed, engine_error};
+use super::{ListView, engine_error};
 use crate::SearchService;
-use crate::merge::{Key, Place, Ranked};
-use crate::messages::{IndexSearch, Rules, ShardRef, ShardReport, Source, Summary};
+use crate::merge::{HitKey, RankedHits, ShardOrdinal};
+use crate::messages::{
+    IndexSearch, QuerySummary, ResultSource, ShardRef, ShardReport, SharedParams,
+};
 
 /// One shard's best hits.
 pub(super) struct HitList {
-    pub(super) place: Place,
-    /// The shard has filled a ration that is shorter than the page is deep.
-    pub(super) is_cut_off: bool,
+    pub(super) ordinal: ShardOrdinal,
+    /// The shard reached its per-shard limit, which is below `from + size`, so it may have more
+    /// hits that belong on the page.
+    pub(super) is_truncated: bool,
     hits: ShardHits,
 }
 
-impl Ranked for HitList {
+impl RankedHits for HitList {
     fn len(&self) -> usize {
         self.hits.len()
     }
 
-    fn key(&self, rank: usize) -> Key {
-        Key { place: self.place, hit: self.hits.hit(rank) }
+    fn key(&self, rank: usize) -> HitKey {
+        HitKey { ordinal: self.ordinal, hit: self.hits.hit(rank) }
     }
 }
 
 pub(super) struct ShardSearch<'a> {
     pub(super) service: &'a SearchService,
     pub(super) shard: &'a ShardRef,
-    pub(super) listed: &'a Listed,
+    pub(super) list_view: &'a ListView,
     pub(super) search: &'a IndexSearch,
-    pub(super) rules: &'a Rules,
+    pub(super) params: &'a SharedParams,
     pub(super) control: &'a Control,
-    /// When to give up, if the search is to be moved to another thread.
+    /// When to interrupt an inline search, so that it can move to a thread pool.
     pub(super) until: Option<Instant>,
-    /// Other shards have filled the page and the count.
-    pub(super) is_needless: bool,
+    /// Other shards have already filled the page and reached `track_total_hits`.
+    pub(super) is_pruned: bool,
 }
 
-pub(super) struct Outcome {
+pub(super) struct ShardOutcome {
     pub(super) report: ShardReport,
-    pub(super) summary: Summary,
+    pub(super) summary: QuerySummary,
     /// `None` if there are no hits.
     pub(super) hits: Option<HitList>,
 }
 
 impl ShardSearch<'_> {
-    pub(super) fn run(&self) -> Result<Outcome> {
+    pub(super) fn run(&self) -> Result<ShardOutcome> {
         let started = Instant::now();
         let (source, summary, hits) = self.answer()?;
         let nanos = started.elapsed().as_nanos() as u64;
-        if source != Source::Skipped {
+        if source != ResultSource::Skipped {
             self.service.count(&self.shard.key, |stats| {
-                stats.count(&self.rules.groups, |it| {
+                stats.count(&self.params.groups, |it| {
                     (it.queries, it.query_nanos) = (it.queries + 1, it.query_nanos + nanos)
                 });
-                stats.deep_pages += u64::from(self.rules.page.start >= sakuin_stats::DEEP_PAGE);
-                stats.cache_hits += u64::from(source == Source::Cached);
+                stats.deep_pages += u64::from(self.params.page.start >= sakuin_stats::DEEP_PAGE);
+                stats.cache_hits += u64::from(source == ResultSource::Cached);
                 stats.cache_misses +=
-                    u64::from(source == Source::Searched && self.search.is_cacheable);
+                    u64::from(source == ResultSource::Searched && self.search.is_cacheable);
             });
         }
-        let place = self.shard.place;
+        let ordinal = self.shard.ordinal;
         let hits = hits.filter(|hits| !hits.is_empty()).map(|hits| {
-            let is_cut_off = (self.search.query.limit..self.rules.page.end).contains(&hits.len());
-            HitList { place, is_cut_off, hits }
+            let is_truncated =
+                (self.search.query.limit..self.params.page.end).contains(&hits.len());
+            HitList { ordinal, is_truncated, hits }
         });
-        let report =
-            ShardReport { place, list: self.listed.id(), has_hits: hits.is_some(), source, nanos };
-        Ok(Outcome { report, summary, hits })
+        let report = ShardReport {
+            ordinal,
+            list: self.list_view.id(),
+            has_hits: hits.is_some(),
+            source,
+            nanos,
+        };
+        Ok(ShardOutcome { report, summary, hits })
     }
 
-    fn answer(&self) -> Result<(Source, Summary, Option<ShardHits>)> {
-        if self.is_needless {
+    fn answer(&self) -> Result<(ResultSource, QuerySummary, Option<ShardHits>)> {
+        if self.is_pruned {
             let total = Total { count: 0, is_lower_bound: true };
-            return Ok((Source::Skipped, Summary { total, ..Summary::default() }, None));
+            return Ok((
+                ResultSource::Skipped,
+                QuerySummary { total, ..QuerySummary::default() },
+                None,
+            ));
         }
-        if self.rules.may_skip && !can_match(&self.search.query.plan, self.listed.view()) {
-            return Ok((Source::Skipped, Summary::default(), None));
+        if self.params.may_skip && !can_match(&self.search.query.plan, self.list_view.view()) {
+            return Ok((ResultSource::Skipped, QuerySummary::default(), None));
         }
-        let (cache, key) = (&self.service.shared.cache, self.cache_key());
+        let (cache, key) = (&self.service.shared.request_cache, self.cache_key());
         let cached = key.as_ref().and_then(|key| cache.get(key));
         if let Some(summary) = cached.and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
-            return Ok((Source::Cached, summary, None));
+            return Ok((ResultSource::Cached, summary, None));
         }
         let (summary, hits) = self.search()?;
         if let Some(key) = key.filter(|_| !summary.timed_out)
@@ -99,41 +113,51 @@ impl ShardSearch<'_> {
         {
             cache.put(key, bytes);
         }
-        Ok((Source::Searched, summary, hits))
+        Ok((ResultSource::Searched, summary, hits))
     }
 
     /// All that the summary depends on. The mapping's version is there for `top_hits`.
     fn cache_key(&self) -> Option<CacheKey> {
         let state = self.search.is_cacheable.then(|| self.service.context.state())?;
         let version = state.cluster.index_by_uuid(&self.shard.key.index)?.definition.version;
-        let request =
-            (self.listed.id(), version, self.shard.place, self.search, &self.rules.statistics);
+        let request = (
+            self.list_view.id(),
+            version,
+            self.shard.ordinal,
+            self.search,
+            &self.params.statistics,
+        );
         Some((self.shard.key.clone(), postcard::to_stdvec(&request).ok()?))
     }
 
-    fn search(&self) -> Result<(Summary, Option<ShardHits>)> {
+    fn search(&self) -> Result<(QuerySummary, Option<ShardHits>)> {
         let (query, aggs) = (self.query(), self.search.aggs.as_ref());
         let searcher =
-            &Searcher::new(self.listed.view(), self.control, self.rules.statistics.as_ref())
+            &Searcher::new(self.list_view.view(), self.control, self.params.statistics.as_ref())
                 .until(self.until);
         let mut collector = aggs.map(|aggs| AggCollector::new(&aggs.plan));
         let hits =
             match searcher.query(&query, collector.as_mut().map(|it| it as &mut dyn Collector)) {
                 Err(SearchError::TimedOut) => {
-                    return Ok((Summary { timed_out: true, ..Summary::default() }, None));
+                    return Ok((QuerySummary { timed_out: true, ..QuerySummary::default() }, None));
                 }
                 hits => hits.map_err(engine_error)?,
             };
         let &ShardHits { total, max_score, timed_out, terminated_early, .. } = &hits;
-        let mut summary =
-            Summary { total, max_score, timed_out, terminated_early, ..Summary::default() };
+        let mut summary = QuerySummary {
+            total,
+            max_score,
+            timed_out,
+            terminated_early,
+            ..QuerySummary::default()
+        };
         if let Some((aggs, collector)) = aggs.zip(collector) {
-            let reader = Reader { service: self.service, shard: self.shard, searcher };
+            let reader = HitReader { service: self.service, shard: self.shard, searcher };
             let mut render =
                 |number: usize, hit: &Hit, root| reader.top_hit(&aggs.fetch[number], hit, root);
             let finished = collector.finish(searcher).map_err(engine_error);
             match finished.and_then(|mut found| {
-                found.fetch_hits(self.shard.place, &mut render).map(|()| found)
+                found.fetch_hits(self.shard.ordinal, &mut render).map(|()| found)
             }) {
                 Err(_) if matches!(self.control.check(), Err(SearchError::TimedOut)) => {
                     summary.timed_out = true
@@ -146,22 +170,22 @@ impl ShardSearch<'_> {
 
     /// The index's query, with what differs from shard to shard.
     fn query(&self) -> Cow<'_, ShardQuery> {
-        let (mut query, place) = (Cow::Borrowed(&self.search.query), self.shard.place);
-        if let Some(last) = &self.rules.resume {
-            query.to_mut().after = Some(last.resume(place));
+        let (mut query, ordinal) = (Cow::Borrowed(&self.search.query), self.shard.ordinal);
+        if let Some(last) = &self.params.resume {
+            query.to_mut().after = Some(last.resume(ordinal));
         }
         if let Some(key) =
-            self.rules.shard_doc.and_then(|number| query.to_mut().sort.get_mut(number))
+            self.params.shard_doc.and_then(|number| query.to_mut().sort.get_mut(number))
         {
-            key.source = SortSource::Doc { base: i64::from(place) << 32 };
+            key.source = SortSource::Doc { base: i64::from(ordinal) << 32 };
         }
         query
     }
 }
 
 /// An upper estimate of the bytes that ranking takes: the engine holds twice `limit` packed hits.
-pub(super) fn ranking_bytes(query: &ShardQuery, listed: &Listed) -> usize {
-    let segments = listed.view().segments().iter();
+pub(super) fn ranking_bytes(query: &ShardQuery, list_view: &ListView) -> usize {
+    let segments = list_view.view().segments().iter();
     let docs: usize = segments.map(|segment| segment.live.live_count() as usize).sum();
     let words = match query.sort.len() {
         _ if query.collapse.is_some() => 32,

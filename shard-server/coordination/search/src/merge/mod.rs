@@ -1,4 +1,5 @@
-//! Choosing a page from several sorted lists of hits. Pure: pods and the coordinator both use it.
+//! Top-k merging: orders hits, and selects a page from several shards' sorted hits. It does no I/O,
+//! and both the coordinator and the data nodes use it.
 
 mod deep_paging;
 #[cfg(test)]
@@ -8,33 +9,37 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-pub(crate) use deep_paging::{Bracket, Sampling};
+pub(crate) use deep_paging::{PageBounds, Sampling};
 use sakuin_plan::{After, DocId, Hit, SortKey};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// A shard's position among those that one search covers, by index name and then by shard.
-pub(crate) type Place = u32;
+pub(crate) type ShardOrdinal = u32;
 
-/// A hit's address and sort values. No two keys of one search are equal.
+/// A document reference: a hit's shard and document number. It is valid for one segment list, so
+/// every copy that has that list can fetch the hit.
+pub(crate) type DocRef = (ShardOrdinal, DocId);
+
+/// A hit's document reference and sort values. No two keys of one search are equal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Key {
-    pub(crate) place: Place,
+pub(crate) struct HitKey {
+    pub(crate) ordinal: ShardOrdinal,
     pub(crate) hit: Hit,
 }
 
-impl Key {
-    pub(crate) fn address(&self) -> (Place, DocId) {
-        (self.place, self.hit.doc)
+impl HitKey {
+    pub(crate) fn doc_ref(&self) -> DocRef {
+        (self.ordinal, self.hit.doc)
     }
 
-    /// Where the shard at `place` goes on from, if this key ended the last page.
-    pub(crate) fn resume(&self, place: Place) -> After {
+    /// The `search_after` position for the shard at `ordinal`, if this key ended the previous page.
+    pub(crate) fn resume(&self, ordinal: ShardOrdinal) -> After {
         let mut values = self.hit.sort.clone();
         if values.is_empty() {
             values.push(sakuin_plan::SortValue::Float(self.hit.score.unwrap_or(0.0).into()));
         }
-        let ties_from = match place.cmp(&self.place) {
+        let ties_from = match ordinal.cmp(&self.ordinal) {
             Ordering::Less => DocId::MAX,
             Ordering::Equal => self.hit.doc.saturating_add(1),
             Ordering::Greater => 0,
@@ -43,37 +48,37 @@ impl Key {
     }
 }
 
-/// A shard's best hits, sorted, each made only when it is asked for.
-pub(crate) trait Ranked {
+/// A shard's top hits, sorted. Each key is built only when it is requested.
+pub(crate) trait RankedHits {
     fn len(&self) -> usize;
-    fn key(&self, rank: usize) -> Key;
+    fn key(&self, rank: usize) -> HitKey;
 }
 
-impl<L: Ranked> Ranked for &L {
+impl<L: RankedHits> RankedHits for &L {
     fn len(&self) -> usize {
         L::len(self)
     }
 
-    fn key(&self, rank: usize) -> Key {
+    fn key(&self, rank: usize) -> HitKey {
         L::key(self, rank)
     }
 }
 
 /// The order of one search's hits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct HitOrder {
     /// One for each sort key. With none, hits go by descending score.
     descending: SmallVec<[bool; 8]>,
     /// Only the best hit of each group counts.
     pub(crate) collapses: bool,
 }
 
-impl Order {
+impl HitOrder {
     pub(crate) fn new(keys: &[SortKey], collapses: bool) -> Self {
         Self { descending: keys.iter().map(|key| key.descending).collect(), collapses }
     }
 
-    pub(crate) fn compare(&self, left: &Key, right: &Key) -> Ordering {
+    pub(crate) fn compare(&self, left: &HitKey, right: &HitKey) -> Ordering {
         let by_values = if self.descending.is_empty() {
             right.hit.score.unwrap_or(0.0).total_cmp(&left.hit.score.unwrap_or(0.0))
         } else {
@@ -84,11 +89,11 @@ impl Order {
             });
             orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         };
-        by_values.then_with(|| left.address().cmp(&right.address()))
+        by_values.then_with(|| left.doc_ref().cmp(&right.doc_ref()))
     }
 
     /// Adds sorted `more` to sorted `best`, and keeps the first `limit`.
-    pub(crate) fn absorb(&self, best: &mut Vec<Key>, mut more: Vec<Key>, limit: usize) {
+    pub(crate) fn merge_into(&self, best: &mut Vec<HitKey>, mut more: Vec<HitKey>, limit: usize) {
         if best.is_empty() {
             *best = more;
         } else {
@@ -103,19 +108,21 @@ impl Order {
         best.truncate(limit);
     }
 
-    /// The first `limit` keys of the given ranks of each list. No more than those are made.
-    pub(crate) fn merge<'a, L: Ranked>(
+    /// A k-way merge: the first `limit` keys among the given ranks of each list. It builds keys
+    /// lazily.
+    pub(crate) fn merge<'a, L: RankedHits>(
         &self,
         lists: &'a [L],
         ranks: impl Fn(usize) -> Range<usize>,
         limit: usize,
-    ) -> Vec<Key> {
+    ) -> Vec<HitKey> {
         let head = |(number, list): (usize, &'a L)| {
             let ranks = ranks(number);
             let mut ranks = ranks.start..ranks.end.min(list.len());
             Some((list.key(ranks.next()?), list, ranks))
         };
-        // Each list's next key. They are large, so only their places move: the best goes last.
+        // Each list's next key. Keys are large, so `queue` sorts their positions, with the best
+        // last.
         let mut heads: Vec<_> = lists.iter().enumerate().filter_map(head).collect();
         let mut queue: Vec<_> = (0..heads.len()).collect();
         queue.sort_unstable_by(|left, right| self.compare(&heads[*right].0, &heads[*left].0));
@@ -145,7 +152,7 @@ impl Order {
 }
 
 /// The keys whose positions lie in `window`.
-pub(crate) fn cut(mut keys: Vec<Key>, window: Range<usize>) -> Vec<Key> {
+pub(crate) fn take_range(mut keys: Vec<HitKey>, window: Range<usize>) -> Vec<HitKey> {
     keys.truncate(window.end);
     keys.drain(..window.start.min(keys.len()));
     keys

@@ -1,4 +1,4 @@
-//! Every way of choosing a page gives what one plain sort gives.
+//! Property tests: merging and deep paging select the same page as one sort of all the hits.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -6,66 +6,66 @@ use sakuin_plan::{SortSource, SortValue};
 
 use super::*;
 
-struct List(Place, Vec<Key>);
+struct List(ShardOrdinal, Vec<HitKey>);
 
-impl Ranked for List {
+impl RankedHits for List {
     fn len(&self) -> usize {
         self.1.len()
     }
 
-    fn key(&self, rank: usize) -> Key {
+    fn key(&self, rank: usize) -> HitKey {
         self.1[rank].clone()
     }
 }
 
-fn order(descending: bool, collapses: bool) -> Order {
-    Order::new(&[SortKey::new(SortSource::Constant, descending)], collapses)
+fn order(descending: bool, collapses: bool) -> HitOrder {
+    HitOrder::new(&[SortKey::new(SortSource::Constant, descending)], collapses)
 }
 
 /// Each shard's best `limit` keys, as the engine gives them.
-fn lists(order: &Order, shards: &[Vec<i64>], limit: usize) -> Vec<List> {
-    let list = |(place, values): (Place, &Vec<i64>)| {
+fn lists(order: &HitOrder, shards: &[Vec<i64>], limit: usize) -> Vec<List> {
+    let list = |(ordinal, values): (ShardOrdinal, &Vec<i64>)| {
         let keys = (0..).zip(values).map(|(doc, &value)| {
             let sort = [SortValue::Integer(value.into())].into_iter().collect();
             let group = Some(SortValue::Integer((doc % 17).into()));
-            Key { place, hit: Hit { doc, score: None, sort, group } }
+            HitKey { ordinal, hit: Hit { doc, score: None, sort, group } }
         });
         let mut keys: Vec<_> = keys.collect();
         keys.sort_by(|left, right| order.compare(left, right));
         let mut best = Vec::new();
-        order.absorb(&mut best, keys, limit);
-        List(place, best)
+        order.merge_into(&mut best, keys, limit);
+        List(ordinal, best)
     };
     (0..).zip(shards).map(list).collect()
 }
 
-fn plain_sort(shards: &[Vec<i64>], descending: bool) -> Vec<(Place, DocId)> {
+fn plain_sort(shards: &[Vec<i64>], descending: bool) -> Vec<DocRef> {
     let mut all = Vec::new();
-    for (place, values) in (0..).zip(shards) {
+    for (ordinal, values) in (0..).zip(shards) {
         let signed = |value: i64| if descending { -value } else { value };
-        all.extend((0..).zip(values).map(|(doc, &value)| (signed(value), place, doc)));
+        all.extend((0..).zip(values).map(|(doc, &value)| (signed(value), ordinal, doc)));
     }
     all.sort_unstable();
-    all.into_iter().map(|(_, place, doc)| (place, doc)).collect()
+    all.into_iter().map(|(_, ordinal, doc)| (ordinal, doc)).collect()
 }
 
 /// Both rounds between `pods`: the page, and how many keys reached the coordinator.
-fn two_rounds(order: &Order, pods: &[&[List]], page: Range<usize>) -> (Vec<Key>, usize) {
+fn two_rounds(order: &HitOrder, pods: &[&[List]], page: Range<usize>) -> (Vec<HitKey>, usize) {
     let sampling = Sampling::new(page);
     let (mut samples, mut slices, mut received) = (Vec::new(), Vec::new(), 0);
     for lists in pods {
         let sent = sampling.sample(order, lists);
         received += sent.len();
-        order.absorb(&mut samples, sent, sampling.needed());
+        order.merge_into(&mut samples, sent, sampling.needed());
     }
-    let bracket = sampling.bracket(&samples, pods.iter().map(|lists| lists.len()).sum());
+    let page_bounds = sampling.page_bounds(&samples, pods.iter().map(|lists| lists.len()).sum());
     for lists in pods {
-        let ranks = |number: usize| bracket.ranks(lists[number].0);
-        let sent = order.merge(lists, ranks, bracket.page.end);
+        let ranks = |number: usize| page_bounds.ranks(lists[number].0);
+        let sent = order.merge(lists, ranks, page_bounds.page.end);
         received += sent.len();
-        order.absorb(&mut slices, sent, bracket.page.end);
+        order.merge_into(&mut slices, sent, page_bounds.page.end);
     }
-    (cut(slices, bracket.page), received)
+    (take_range(slices, page_bounds.page), received)
 }
 
 /// Shards of very different sizes, whose values overlap or lie apart, with few or many ties.
@@ -78,8 +78,8 @@ fn shards() -> impl Strategy<Value = Vec<Vec<i64>>> {
     prop::collection::vec(values, 1..9)
 }
 
-fn addresses(keys: &[Key]) -> Vec<(Place, DocId)> {
-    keys.iter().map(Key::address).collect()
+fn doc_refs(keys: &[HitKey]) -> Vec<DocRef> {
+    keys.iter().map(HitKey::doc_ref).collect()
 }
 
 proptest! {
@@ -102,9 +102,9 @@ proptest! {
         let expected: Vec<_> = plain_sort(&shards, descending).into_iter().skip(from).take(size).collect();
 
         let pods: Vec<_> = lists.chunks(per_pod).collect();
-        prop_assert_eq!(&addresses(&two_rounds(&order, &pods, from..from + size).0), &expected);
+        prop_assert_eq!(&doc_refs(&two_rounds(&order, &pods, from..from + size).0), &expected);
         let on_one_pod = Sampling::new(from..from + size).page(&order, &lists, |list| list.0);
-        prop_assert_eq!(&addresses(&on_one_pod), &expected);
+        prop_assert_eq!(&doc_refs(&on_one_pod), &expected);
     }
 
     #[test]
@@ -117,12 +117,12 @@ proptest! {
         let order = order(false, collapses);
         let mut best = Vec::new();
         for pod in lists(&order, &shards, limit).chunks(per_pod) {
-            order.absorb(&mut best, order.merge(pod, |_| 0..limit, limit), limit);
+            order.merge_into(&mut best, order.merge(pod, |_| 0..limit, limit), limit);
         }
         let mut groups = BTreeSet::new();
         let all = plain_sort(&shards, false).into_iter();
         let expected = all.filter(|(_, doc)| !collapses || groups.insert(doc % 17)).take(limit);
-        prop_assert_eq!(addresses(&best), expected.collect::<Vec<_>>());
+        prop_assert_eq!(doc_refs(&best), expected.collect::<Vec<_>>());
     }
 }
 
