@@ -43,7 +43,7 @@ pub trait PrimaryRequest: Serialize + DeserializeOwned + Send + Sync + 'static {
         false
     }
 
-    /// The error to report for a write that was refused after an attempt that may have been applied.
+    /// The error for a write that was refused after an attempt that may have been applied.
     fn in_doubt(&self, _: &Self::Service, error: Error) -> Error {
         error
     }
