@@ -1,8 +1,8 @@
-// Calls the REST API. The browser adds the credentials that it was given for the page.
+// The console's REST API client. The browser adds the credentials that the user gave for the page.
 
 const TIMEOUT_MS = 30_000;
 
-export class Refusal extends Error {
+export class HttpError extends Error {
   /**
    * @param {number} status
    * @param {string} reason
@@ -19,7 +19,7 @@ export class Refusal extends Error {
  * @returns {Promise<any>}
  */
 export async function call(path, { body, signal } = {}) {
-  // Against the origin, because fetch refuses an address that has a password in it.
+  // Resolve against the origin, because fetch rejects a URL that contains a password.
   const response = await fetch(new URL(path, location.origin), {
     method: body ? "POST" : "GET",
     headers: { accept: "application/json", "content-type": "application/json" },
@@ -31,11 +31,11 @@ export async function call(path, { body, signal } = {}) {
   if (response.ok) return parse(text);
   const isJson = response.headers.get("content-type")?.includes("json");
   const reasons = isJson ? causes(parse(text).error) : [];
-  throw new Refusal(response.status, reasons.join(": ") || `HTTP ${response.status}`);
+  throw new HttpError(response.status, reasons.join(": ") || `HTTP ${response.status}`);
 }
 
 /**
- * Keeps the digits of a number that is too large for a double.
+ * Parses JSON, keeping the exact digits of a number that is too large for a double.
  * @param {string} text
  */
 export function parse(text) {
@@ -56,6 +56,6 @@ function causes(error) {
 }
 
 /** @param {unknown} error */
-export function explain(error) {
+export function errorMessage(error) {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,13 +1,14 @@
-// The cluster's page, which asks for news for as long as it is open.
+// The console's cluster page: polls for health, shard copies, recoveries and advice, and draws
+// them.
 
-import { call, explain, Refusal } from "./api.js";
-import { byId, field, html, notify, update } from "./dom.js";
+import { call, errorMessage, HttpError } from "./api.js";
+import { byId, html, inputById, showMessage, update } from "./dom.js";
 import { bytes, count, plural } from "./format.js";
 import { drawGrid } from "./grid.js";
 import { Plots } from "./plots.js";
 
 const REFRESH_MS = 2000;
-/** Advice changes slowly, and costs the cluster more to work out. */
+/** Advice changes slowly, and is more expensive to compute. */
 const ADVICE_MS = 10_000;
 
 const HEADLINES = {
@@ -18,19 +19,19 @@ const HEADLINES = {
 
 const plots = new Plots();
 
-export function watchCluster() {
-  const refreshSoon = repeat(refresh, REFRESH_MS);
-  repeat(advise, ADVICE_MS);
-  field("filter").addEventListener("input", refreshSoon);
+export function pollCluster() {
+  const refreshSoon = poll(refresh, REFRESH_MS);
+  poll(refreshAdvice, ADVICE_MS);
+  inputById("filter").addEventListener("input", refreshSoon);
 }
 
 /**
- * Runs `work` one at a time, and not while the tab is hidden.
+ * Calls `work` repeatedly, with a pause after each call, except while the tab is hidden.
  * @param {() => Promise<void>} work
  * @param {number} pause
  * @returns {() => void} Cuts the next pause short.
  */
-function repeat(work, pause) {
+function poll(work, pause) {
   let wake = () => {};
   document.addEventListener("visibilitychange", () => wake());
   (async () => {
@@ -46,21 +47,21 @@ function repeat(work, pause) {
 }
 
 async function refresh() {
-  const filter = field("filter").value.trim().toLowerCase();
+  const filter = inputById("filter").value.trim().toLowerCase();
   try {
     const [overview, reshards] = await Promise.all([
       call(`/_ui/overview?${new URLSearchParams({ filter })}`),
       call("/_cat/reshard?format=json"),
     ]);
     draw(overview, reshards, filter !== "");
-    notify("trouble");
+    showMessage("cluster-error");
   } catch (error) {
-    const isDenied = error instanceof Refusal && [401, 403].includes(error.status);
+    const isDenied = error instanceof HttpError && [401, 403].includes(error.status);
     const what = isDenied ? "You may not see this page" : "The cluster does not answer";
-    notify("trouble", `${what}: ${explain(error)}`);
+    showMessage("cluster-error", `${what}: ${errorMessage(error)}`);
     document.title = "sakuin";
   }
-  byId("live").classList.toggle("stale", !byId("trouble").hidden);
+  byId("live").classList.toggle("stale", !byId("cluster-error").hidden);
 }
 
 /**
@@ -93,7 +94,7 @@ function drawHealth({ status, reasons }) {
   });
   return [
     html("h1", {}, html("span", { class: `dot ${status}` }), colour),
-    html("p", { class: "quiet" }, meaning),
+    html("p", { class: "muted" }, meaning),
     items.length > 0 && html("ul", { class: "reasons" }, ...items),
   ];
 }
@@ -143,7 +144,7 @@ function progressRow(title, detail, percent) {
   return html("li", {}, html("b", {}, title), bar, html("small", {}, detail));
 }
 
-async function advise() {
+async function refreshAdvice() {
   try {
     /** @type {{advice: Advice[]}} */
     const { advice } = await call("/_advice");
@@ -155,9 +156,9 @@ async function advise() {
         html("code", {}, edit),
       ),
     );
-    const none = html("p", { class: "quiet" }, "Nothing needs changing.");
+    const none = html("p", { class: "muted" }, "Nothing needs changing.");
     update(byId("advice"), items.length ? html("ul", { class: "advice" }, ...items) : none);
   } catch (error) {
-    update(byId("advice"), html("p", { class: "quiet" }, `Not available: ${explain(error)}`));
+    update(byId("advice"), html("p", { class: "muted" }, `Not available: ${errorMessage(error)}`));
   }
 }

@@ -1,4 +1,4 @@
-// Builds elements. A string always becomes text, never markup.
+// DOM helpers that build and patch elements. A string always becomes a text node, never markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 /** @typedef {Record<string, string | number>} Attributes */
@@ -39,12 +39,12 @@ export function byId(id) {
 }
 
 /** @param {string} id */
-export function field(id) {
+export function inputById(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
 
 /**
- * Changes only what differs, so that a live page keeps its focus, selection and tooltips.
+ * Patches the children of `parent`, so that a refresh keeps focus, selection and tooltips.
  * @param {Node} parent
  * @param {Child[]} children
  */
@@ -52,8 +52,8 @@ export function update(parent, ...children) {
   const wanted = [...html("div", {}, ...children).childNodes];
   for (const extra of [...parent.childNodes].slice(wanted.length)) extra.remove();
   const present = [...parent.childNodes];
-  for (const [place, node] of wanted.entries()) {
-    const old = present[place];
+  for (const [position, node] of wanted.entries()) {
+    const old = present[position];
     if (!old) parent.appendChild(node);
     else if (old.isEqualNode(node)) continue;
     else if (old.cloneNode().isEqualNode(node.cloneNode())) update(old, ...node.childNodes);
@@ -66,7 +66,7 @@ export function update(parent, ...children) {
  * @param {string} id
  * @param {string} [message]
  */
-export function notify(id, message) {
+export function showMessage(id, message) {
   byId(id).hidden = !message;
   update(byId(id), message);
 }

@@ -1,4 +1,4 @@
-// Numbers, written for people.
+// Formats counts, rates, sizes and durations for display.
 
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });

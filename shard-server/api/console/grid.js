@@ -1,4 +1,4 @@
-// The table of copies: a row for each index, and a column for each pod, grouped by zone.
+// The console's shard allocation table: a row for each index, and a column for each pod, by zone.
 
 import { html } from "./dom.js";
 import { bytes, plural } from "./format.js";
@@ -39,8 +39,8 @@ export function drawGrid({ pods: unsorted, indices, left_out }, isFiltered) {
   const more = `Not shown: ${plural(left_out, "more index", "more indices")}. Use the filter.`;
   return [
     html("table", { class: "grid" }, head, body),
-    indices.length === 0 && html("p", { class: "quiet" }, ...empty),
-    left_out > 0 && html("p", { class: "quiet" }, more),
+    indices.length === 0 && html("p", { class: "muted" }, ...empty),
+    left_out > 0 && html("p", { class: "muted" }, more),
   ];
 }
 

@@ -1,11 +1,11 @@
-// The hits of a search, with the matching words marked.
+// Draws the hits of a search, with the matching words highlighted.
 
 import { html } from "./dom.js";
 
 const MAX_FIELDS = 8;
 const MAX_VALUE_LENGTH = 300;
 
-/** Stands on both sides of each match. It is random, so that no document can forge a mark. */
+/** The highlight tag on both sides of a match. It is random, so that no document can forge it. */
 export const MARK = `\uE000${crypto.getRandomValues(new BigUint64Array(1))[0]}\uE001`;
 
 /** @param {Hit} hit */

@@ -1,7 +1,7 @@
-// Shows the page that the address names.
+// The console's entry point: routes the URL's fragment to the cluster page or the search page.
 
-import { watchCluster } from "./cluster.js";
-import { byId, field } from "./dom.js";
+import { pollCluster } from "./cluster.js";
+import { byId, inputById } from "./dom.js";
 import { listenToSearchForm, openSearch } from "./search.js";
 
 function route() {
@@ -13,7 +13,7 @@ function route() {
   }
   if (current !== "search") return;
   openSearch(new URLSearchParams(query));
-  if (!byId("search").contains(document.activeElement)) field("query").focus();
+  if (!byId("search").contains(document.activeElement)) inputById("query").focus();
 }
 
 addEventListener("hashchange", route);
@@ -22,8 +22,8 @@ addEventListener("keydown", (event) => {
   if (event.key !== "/" || isTyping || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   if (byId("search").hidden) location.hash = "#search";
-  else field("query").focus();
+  else inputById("query").focus();
 });
 listenToSearchForm();
 route();
-watchCluster();
+pollCluster();

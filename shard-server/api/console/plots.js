@@ -1,4 +1,4 @@
-// Plots of the rates and latencies since the page was opened.
+// Plots the request rates and latencies that were sampled since the console was opened.
 
 import { html, svg } from "./dom.js";
 import { duration, rate } from "./format.js";
@@ -9,10 +9,10 @@ import { compare } from "./rates.js";
 
 const SHORTEST_SPAN_MS = 60_000;
 const LONGEST_SPAN_MS = 600_000;
-/** A line is broken where readings are further apart than this. */
+/** A line is broken where samples are further apart than this. */
 const GAP_MS = 10_000;
 
-/** Each line is its value, its label and its colour. @type {Plot[]} */
+/** Each line is a key of `Sample`, a label and a colour class. @type {Plot[]} */
 const PLOTS = [
   {
     title: "Requests a second",
@@ -72,7 +72,7 @@ export class Plots {
     const highest = Math.max(0, ...values);
     const top = roundUp(highest);
     /** @type {(at: number, value: number) => [number, number]} */
-    const place = (at, value) => [100 - (end - at) / (minutes * 600), 100 - (100 * value) / top];
+    const toPoint = (at, value) => [100 - (end - at) / (minutes * 600), 100 - (100 * value) / top];
 
     const legend = lines.map(([key, label, colour]) => {
       const value = last?.sample[key] ?? null;
@@ -81,7 +81,7 @@ export class Plots {
     });
     const shapes = lines.toReversed().flatMap(([key, , colour]) =>
       this.#runs(key).map((run) => {
-        const points = run.map(({ at, value }) => place(at, value));
+        const points = run.map(({ at, value }) => toPoint(at, value));
         const line = `M${points.join("L")}h0`;
         const area = `${line}V100H${points[0]?.[0]}Z`;
         const paths = [svg("path", { class: "area", d: area }), svg("path", { d: line })];
@@ -106,7 +106,7 @@ export class Plots {
   }
 
   /**
-   * The stretches of time in which a value is known.
+   * Splits a series into unbroken runs of samples, and drops the runs that are all zero.
    * @param {keyof Sample} key
    */
   #runs(key) {

@@ -1,7 +1,8 @@
-// Turns two readings of the pods' counters into the cluster's rates and latencies.
+// Computes the cluster's request rates and latency percentiles from two polls of the pods'
+// counters.
 
 /**
- * Rates are for each second. Latencies are in microseconds, and null without requests.
+ * Rates are per second. Latencies are in microseconds, and null without requests.
  * @typedef {object} Sample
  * @property {number} searches
  * @property {number} gets

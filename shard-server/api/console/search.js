@@ -1,7 +1,7 @@
-// The search page. The address holds the search, so Back and bookmarks work.
+// The console's search page. The URL holds the search, so Back and bookmarks work.
 
-import { call, explain, parse } from "./api.js";
-import { byId, field, html, notify, update } from "./dom.js";
+import { call, errorMessage, parse } from "./api.js";
+import { byId, html, inputById, showMessage, update } from "./dom.js";
 import { count, plural } from "./format.js";
 import { drawHit, drawJson, MARK } from "./hits.js";
 import { drawTimeline } from "./timeline.js";
@@ -16,11 +16,11 @@ export function listenToSearchForm() {
   const form = /** @type {HTMLFormElement} */ (byId("search-form"));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    const search = { index: field("index").value.trim(), q: field("query").value, page: 1 };
+    const search = { index: inputById("index").value.trim(), q: inputById("query").value, page: 1 };
     if (location.hash === link(search)) run(search);
     else location.hash = link(search);
   });
-  field("query").addEventListener("keydown", (event) => {
+  inputById("query").addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     form.requestSubmit();
@@ -33,8 +33,8 @@ export function openSearch(parameters) {
   const search = { index: parameters.get("index") ?? "", q: parameters.get("q") ?? "", page };
   suggestIndices();
   if (parameters.size === 0) return;
-  field("index").value = search.index;
-  field("query").value = search.q;
+  inputById("index").value = search.index;
+  inputById("query").value = search.q;
   run(search);
 }
 
@@ -62,7 +62,7 @@ async function run(search) {
     draw(await call(path, { body, signal }), search, body);
   } catch (error) {
     if (signal.aborted) return;
-    notify("search-error", explain(error));
+    showMessage("search-error", errorMessage(error));
     byId("results").hidden = true;
   }
   byId("results").classList.remove("stale");
@@ -85,9 +85,9 @@ function request({ q, page }) {
 }
 
 /**
- * @param {Found} found
+ * @param {SearchResponse} found
  * @param {Search} search
- * @param {{from: number, size: number}} asked
+ * @param {{from: number, size: number}} body
  */
 function draw({ took, timed_out, _shards, hits, aggregations, profile }, search, { from, size }) {
   const { value, relation } = hits.total ?? { value: from + hits.hits.length, relation: "gte" };
@@ -98,7 +98,7 @@ function draw({ took, timed_out, _shards, hits, aggregations, profile }, search,
   update(byId("found"), `${range}${total} in ${took ? count(took) : "under 1"} ms`);
   const failed = _shards.failed > 0 && `${_shards.failed} of ${_shards.total} shards failed`;
   const why = failed || (timed_out && "The search timed out");
-  notify("search-error", why ? `${why}, so hits may be missing.` : undefined);
+  showMessage("search-error", why ? `${why}, so hits may be missing.` : undefined);
 
   const summary = aggregations ? [drawJson("Aggregations", aggregations)] : [];
   summary[0]?.toggleAttribute("open", true);
@@ -106,10 +106,10 @@ function draw({ took, timed_out, _shards, hits, aggregations, profile }, search,
   update(byId("timeline"), ...(profile ? drawTimeline(profile) : []));
 
   /** @type {(label: string, page: number) => HTMLElement} */
-  const turn = (label, page) => html("a", { href: link({ ...search, page }) }, label);
+  const pageLink = (label, page) => html("a", { href: link({ ...search, page }) }, label);
   const hasMore = size > 0 && hits.hits.length === size && (end < value || relation === "gte");
-  const previous = search.page > 1 && turn("Previous", search.page - 1);
-  update(byId("pager"), previous, hasMore && turn("Next", search.page + 1));
+  const previous = search.page > 1 && pageLink("Previous", search.page - 1);
+  update(byId("pager"), previous, hasMore && pageLink("Next", search.page + 1));
   byId("results").hidden = false;
   if (search.page > 1) scrollTo(0, 0);
 }

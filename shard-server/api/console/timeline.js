@@ -1,4 +1,4 @@
-// The phases of one search, on the coordinator and on each shard.
+// Draws a search's profile as a timeline of its phases, on the coordinator and on each shard.
 
 import { html, svg } from "./dom.js";
 import { duration, plural } from "./format.js";
@@ -29,7 +29,7 @@ export function drawTimeline({ coordinator, shards }) {
     html("ol", { class: "timeline" }, row("Coordinator", "", phases, whole), ...rows),
     html(
       "p",
-      { class: "quiet" },
+      { class: "muted" },
       leftOut > 0 && `Not shown: ${plural(leftOut, "faster shard")}. `,
       "A shard's bar has its measured length, and is drawn from the start of its phase. ",
       "The last pod to answer a query fetches its hits in the same call.",

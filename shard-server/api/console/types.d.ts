@@ -1,4 +1,4 @@
-// The replies that the console reads.
+// TypeScript types for the API responses that the console reads.
 
 type Health = "green" | "yellow" | "red";
 
@@ -82,7 +82,7 @@ interface Advice {
   edit: string;
 }
 
-interface Found {
+interface SearchResponse {
   took: number;
   timed_out: boolean;
   _shards: { total: number; failed: number };

@@ -1,4 +1,6 @@
-//! Sends documents in bulks, several at a time. Each has an id, so a retry cannot double it.
+//! Parallel bulk indexing: batches documents into `_bulk` requests, sends them from several
+//! threads, and retries transient failures. Every document gets an id first, so a retry cannot
+//! duplicate it.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -12,13 +14,13 @@ use serde_json::{Map, Value};
 use crate::client::{Client, Retries, describe_error, is_transient};
 
 const PATH: &str = "/_bulk?filter_path=error,items.*.status,items.*.error";
-const LANES: usize = 3;
+const SENDER_THREADS: usize = 3;
 const BATCH_BYTES: usize = 1 << 20;
-/// The most that a server takes in one request, by default.
+/// The default limit on the size of a request body.
 pub(crate) const MAX_DOCUMENT_BYTES: usize = 100 << 20;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Verb {
+pub(crate) enum ActionKind {
     #[default]
     Index,
     Create,
@@ -26,7 +28,7 @@ pub(crate) enum Verb {
     Delete,
 }
 
-impl Verb {
+impl ActionKind {
     pub const ALL: [Self; 4] = [Self::Index, Self::Create, Self::Update, Self::Delete];
 
     pub fn name(self) -> &'static str {
@@ -38,7 +40,7 @@ impl Verb {
 #[derive(Clone, Default, Serialize)]
 pub(crate) struct Action {
     #[serde(skip)]
-    pub verb: Verb,
+    pub action_kind: ActionKind,
     #[serde(rename = "_id", skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +50,7 @@ pub(crate) struct Action {
 }
 
 impl Action {
-    /// Gives the document this version, unless it has a higher one.
+    /// Writes the document with this external version, unless the stored version is higher.
     pub fn at_version(mut self, version: i64) -> Self {
         self.options.insert("version".into(), version.into());
         self.options.insert("version_type".into(), "external_gte".into());
@@ -57,88 +59,94 @@ impl Action {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Tally {
+pub(crate) struct BulkStats {
     pub stored: u64,
-    /// Those of `stored` that took the place of another, and where one of them came from.
+    /// How many of `stored` overwrote a document with the same id, and where the first of those is
+    /// in the input.
     pub replaced: u64,
-    pub replacement: Option<String>,
+    pub first_replacement: Option<String>,
     pub updated: u64,
     pub deleted: u64,
     pub rejected: u64,
-    /// Those of `rejected` whose version was too low.
+    /// How many of `rejected` were version conflicts.
     pub conflicts: u64,
 }
 
-struct Item {
+struct BulkItem {
     lines: Vec<u8>,
-    /// Where it came from, for a message.
+    /// Its location in the input, for error messages.
     origin: String,
-    verb: Verb,
-    /// Says which document it is, if the id is the user's.
+    action_kind: ActionKind,
+    /// The hash of the document's id, or `None` if the id was generated.
     id_hash: Option<u64>,
     /// Whether an earlier attempt may have been applied.
-    is_repeated: bool,
+    may_be_applied: bool,
 }
 
-struct Outcome<'a> {
-    tally: Mutex<Tally>,
+/// Counts the results of all threads, and prints rejections without breaking the progress bar.
+struct Reporter<'a> {
+    stats: Mutex<BulkStats>,
     bar: &'a ProgressBar,
 }
 
-impl Outcome<'_> {
-    fn count(&self, change: impl FnOnce(&mut Tally)) {
-        change(&mut self.tally.lock().unwrap_or_else(PoisonError::into_inner));
+impl Reporter<'_> {
+    fn count(&self, change: impl FnOnce(&mut BulkStats)) {
+        change(&mut self.stats.lock().unwrap_or_else(PoisonError::into_inner));
     }
 
     fn reject(&self, origin: &str, reason: &str) {
-        self.count(|tally| tally.rejected += 1);
+        self.count(|stats| stats.rejected += 1);
         self.bar.suspend(|| eprintln!("{origin}: {reason}"));
     }
 
-    fn record(&self, item: Item, status: u16, error: &Value) {
-        match (item.verb, status) {
-            (Verb::Index, 200) if !item.is_repeated => self.count(|tally| {
-                (tally.stored, tally.replaced) = (tally.stored + 1, tally.replaced + 1);
-                tally.replacement.get_or_insert(item.origin);
+    fn record(&self, item: BulkItem, status: u16, error: &Value) {
+        match (item.action_kind, status) {
+            (ActionKind::Index, 200) if !item.may_be_applied => self.count(|stats| {
+                (stats.stored, stats.replaced) = (stats.stored + 1, stats.replaced + 1);
+                stats.first_replacement.get_or_insert(item.origin);
             }),
-            (Verb::Index | Verb::Create, ..300) => self.count(|tally| tally.stored += 1),
-            (Verb::Create, 409) if item.is_repeated || item.id_hash.is_none() => {
-                self.count(|tally| tally.stored += 1)
+            (ActionKind::Index | ActionKind::Create, ..300) => {
+                self.count(|stats| stats.stored += 1)
             }
-            (Verb::Update, ..300) => self.count(|tally| tally.updated += 1),
-            (Verb::Delete, ..300 | 404) if error.is_null() => {
-                self.count(|tally| tally.deleted += 1)
+            (ActionKind::Create, 409) if item.may_be_applied || item.id_hash.is_none() => {
+                self.count(|stats| stats.stored += 1)
+            }
+            (ActionKind::Update, ..300) => self.count(|stats| stats.updated += 1),
+            (ActionKind::Delete, ..300 | 404) if error.is_null() => {
+                self.count(|stats| stats.deleted += 1)
             }
             _ => {
-                self.count(|tally| tally.conflicts += u64::from(status == 409));
+                self.count(|stats| stats.conflicts += u64::from(status == 409));
                 self.reject(&item.origin, &describe_error(error));
             }
         }
     }
 }
 
-struct Lane {
-    sender: SyncSender<Vec<Item>>,
-    batch: Vec<Item>,
+/// The batch that is being filled for one sender thread, and the channel to that thread.
+struct BatchQueue {
+    sender: SyncSender<Vec<BulkItem>>,
+    batch: Vec<BulkItem>,
     bytes: usize,
 }
 
-impl Lane {
+impl BatchQueue {
     fn flush(&mut self) -> Result<()> {
         self.bytes = 0;
         self.sender.send(std::mem::take(&mut self.batch)).map_err(|_| anyhow!("sending stopped"))
     }
 }
 
-pub(crate) struct Sink<'a> {
-    lanes: Vec<Lane>,
-    outcome: &'a Outcome<'a>,
+/// Spreads actions over the sender threads. All actions on one id go to the same thread.
+pub(crate) struct BulkSender<'a> {
+    queues: Vec<BatchQueue>,
+    reporter: &'a Reporter<'a>,
     hasher: RandomState,
-    run: u64,
+    id_prefix: u64,
     count: u64,
 }
 
-impl Sink<'_> {
+impl BulkSender<'_> {
     /// `body` is JSON, or empty for a delete. Actions on the same id are applied in the order given.
     pub fn push(
         &mut self,
@@ -155,63 +163,71 @@ impl Sink<'_> {
         }
         self.count += 1;
         let id_hash = action.id.as_ref().map(|id| self.hasher.hash_one(id));
-        if id_hash.is_none() && matches!(action.verb, Verb::Index | Verb::Create) {
-            action.id = Some(format!("{:016x}-{:08x}", self.run, self.count));
-            action.verb = Verb::Create;
+        if id_hash.is_none() && matches!(action.action_kind, ActionKind::Index | ActionKind::Create)
+        {
+            action.id = Some(format!("{:016x}-{:08x}", self.id_prefix, self.count));
+            action.action_kind = ActionKind::Create;
         }
-        let mut lines = format!(r#"{{"{}":"#, action.verb.name()).into_bytes();
+        let mut lines = format!(r#"{{"{}":"#, action.action_kind.name()).into_bytes();
         serde_json::to_writer(&mut lines, &Line { _index: index, action: &action })?;
         lines.extend_from_slice(b"}\n");
-        if action.verb != Verb::Delete {
+        if action.action_kind != ActionKind::Delete {
             lines.extend(on_one_line(body));
             lines.push(b'\n');
         }
 
-        let lane = &mut self.lanes[id_hash.unwrap_or(self.count) as usize % LANES];
-        if lane.bytes + lines.len() > BATCH_BYTES {
-            lane.flush()?;
+        let queue = &mut self.queues[id_hash.unwrap_or(self.count) as usize % SENDER_THREADS];
+        if queue.bytes + lines.len() > BATCH_BYTES {
+            queue.flush()?;
         }
-        lane.bytes += lines.len();
-        lane.batch.push(Item { lines, origin, verb: action.verb, id_hash, is_repeated: false });
+        queue.bytes += lines.len();
+        queue.batch.push(BulkItem {
+            lines,
+            origin,
+            action_kind: action.action_kind,
+            id_hash,
+            may_be_applied: false,
+        });
         Ok(())
     }
 
     pub fn reject(&self, origin: &str, reason: &str) {
-        self.outcome.reject(origin, reason);
+        self.reporter.reject(origin, reason);
     }
 }
 
-/// JSON has line ends only between its tokens.
+/// Replaces line breaks with spaces. That is safe, since JSON has them only between tokens.
 pub(crate) fn on_one_line(json: &str) -> impl Iterator<Item = u8> {
     json.bytes().map(|byte| if b"\r\n".contains(&byte) { b' ' } else { byte })
 }
 
-/// Stores what `produce` pushes, and reports each rejection on standard error.
+/// Sends the actions that `produce` pushes, and reports each rejection on standard error.
 pub(crate) fn send(
     client: &Client,
     bar: &ProgressBar,
-    produce: impl FnOnce(&mut Sink<'_>) -> Result<()>,
-) -> (Tally, Result<()>) {
-    let outcome = Outcome { tally: Mutex::default(), bar };
+    produce: impl FnOnce(&mut BulkSender<'_>) -> Result<()>,
+) -> (BulkStats, Result<()>) {
+    let reporter = Reporter { stats: Mutex::default(), bar };
     let result = std::thread::scope(|scope| {
-        let (mut lanes, mut senders) = (Vec::new(), Vec::new());
-        for _ in 0..LANES {
+        let (mut queues, mut threads) = (Vec::new(), Vec::new());
+        for _ in 0..SENDER_THREADS {
             let (sender, batches) = sync_channel(1);
-            lanes.push(Lane { sender, batch: Vec::new(), bytes: 0 });
-            senders.push(scope.spawn(|| {
-                batches.into_iter().try_for_each(|batch| send_batch(client, batch, &outcome))
+            queues.push(BatchQueue { sender, batch: Vec::new(), bytes: 0 });
+            threads.push(scope.spawn(|| {
+                batches.into_iter().try_for_each(|batch| send_batch(client, batch, &reporter))
             }));
         }
-        let (hasher, run) = (RandomState::new(), fastrand::u64(..));
-        let mut sink = Sink { lanes, outcome: &outcome, hasher, run, count: 0 };
-        let produced = produce(&mut sink);
-        let flushed = sink.lanes.into_iter().try_for_each(|mut lane| lane.flush());
-        for sender in senders {
-            sender.join().map_err(|_| anyhow!("a sender panicked"))??;
+        let (hasher, id_prefix) = (RandomState::new(), fastrand::u64(..));
+        let mut bulk_sender =
+            BulkSender { queues, reporter: &reporter, hasher, id_prefix, count: 0 };
+        let produced = produce(&mut bulk_sender);
+        let flushed = bulk_sender.queues.into_iter().try_for_each(|mut queue| queue.flush());
+        for thread in threads {
+            thread.join().map_err(|_| anyhow!("a sender panicked"))??;
         }
         produced.and(flushed)
     });
-    (outcome.tally.into_inner().unwrap_or_else(PoisonError::into_inner), result)
+    (reporter.stats.into_inner().unwrap_or_else(PoisonError::into_inner), result)
 }
 
 #[derive(Deserialize)]
@@ -232,41 +248,44 @@ struct ItemStatus {
     error: Value,
 }
 
-fn send_batch(client: &Client, mut batch: Vec<Item>, outcome: &Outcome<'_>) -> Result<()> {
+fn send_batch(client: &Client, mut batch: Vec<BulkItem>, reporter: &Reporter<'_>) -> Result<()> {
     let mut retries = Retries::new();
     while !batch.is_empty() {
         let body = batch.iter().map(|item| item.lines.as_slice()).collect::<Vec<_>>().concat();
         let reply = client.send("POST", PATH, &body)?;
-        batch.iter_mut().for_each(|item| item.is_repeated |= reply.is_repeated);
+        batch.iter_mut().for_each(|item| item.may_be_applied |= reply.may_be_applied);
         if let ([only], 400 | 413) = (&batch[..], reply.status) {
-            outcome.reject(&only.origin, &reply.failure());
+            reporter.reject(&only.origin, &reply.failure());
             return Ok(());
         }
         if matches!(reply.status, 400 | 413) {
-            // One item can spoil a whole request, so narrow it down.
+            // One bad item can fail the whole request, so bisect the batch to find it.
             let second_half = batch.split_off(batch.len() / 2);
-            send_batch(client, batch, outcome)?;
-            return send_batch(client, second_half, outcome);
+            send_batch(client, batch, reporter)?;
+            return send_batch(client, second_half, reporter);
         }
         let statuses = reply.json::<BulkReply>()?.items;
         ensure!(statuses.len() == batch.len(), "the reply to a bulk request lacks items");
-        let (mut again, mut delayed_ids, mut delay) =
+        let (mut to_retry, mut retried_ids, mut last_error) =
             (Vec::new(), std::collections::HashSet::new(), Value::Null);
         for (item, ItemReply { index: ItemStatus { status, error } }) in
             batch.into_iter().zip(statuses)
         {
-            // A later version of a delayed document must be sent again too, or it would lose.
-            if is_transient(status) || item.id_hash.is_some_and(|id| delayed_ids.contains(&id)) {
-                delayed_ids.extend(item.id_hash);
-                again.push(Item { is_repeated: item.is_repeated || status != 429, ..item });
-                delay = if error.is_null() { delay } else { error };
+            // Later actions on a retried id are sent again too, or the retry would overwrite them.
+            if is_transient(status) || item.id_hash.is_some_and(|id| retried_ids.contains(&id)) {
+                retried_ids.extend(item.id_hash);
+                to_retry.push(BulkItem {
+                    may_be_applied: item.may_be_applied || status != 429,
+                    ..item
+                });
+                last_error = if error.is_null() { last_error } else { error };
             } else {
-                outcome.record(item, status, &error);
+                reporter.record(item, status, &error);
             }
         }
-        batch = again;
+        batch = to_retry;
         if !batch.is_empty() && !retries.wait() {
-            bail!("the server keeps refusing documents: {}", describe_error(&delay));
+            bail!("the server keeps refusing documents: {}", describe_error(&last_error));
         }
     }
     Ok(())

@@ -1,4 +1,5 @@
-//! Calls to a server, with credentials, and retries while it is busy or briefly away.
+//! A blocking HTTP client for the REST API, with TLS, credentials, and retries while the server is
+//! overloaded or briefly unreachable.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,12 +37,12 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// To a server on this machine, whatever proxy the environment names.
+    /// Connects to a server on this machine, ignoring any proxy that the environment sets.
     pub fn direct(url: &str, user: Option<String>, ca: Option<PathBuf>) -> Self {
         Self { url: url.into(), user, api_key: None, ca, is_direct: true }
     }
 
-    /// Sends one request that may be repeated.
+    /// Sends one idempotent request.
     pub fn post(&self, path: &str, body: &[u8]) -> Result<Value> {
         Client::connect(self)?.send("POST", path, body)?.json()
     }
@@ -59,7 +60,7 @@ pub(crate) struct Reply {
     pub status: u16,
     pub body: Vec<u8>,
     /// Whether an earlier attempt may have been applied.
-    pub is_repeated: bool,
+    pub may_be_applied: bool,
     request: String,
 }
 
@@ -91,12 +92,12 @@ pub(crate) fn describe_error(error: &Value) -> String {
     reasons.collect::<Vec<_>>().join(": ")
 }
 
-/// An array's items. Anything else has none.
+/// The items of an array. Empty for any other value.
 pub(crate) fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 
-/// An object's members. Anything else has none.
+/// The members of an object. Empty for any other value.
 pub(crate) fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten()
 }
@@ -110,7 +111,7 @@ pub(crate) fn is_transient(status: u16) -> bool {
 }
 
 impl Client {
-    /// Fails at once if the server cannot be reached; later calls are patient.
+    /// Fails at once if the server cannot be reached. Later requests are retried.
     pub fn connect(connection: &Connection) -> Result<Self> {
         #[expect(
             deprecated,
@@ -161,12 +162,12 @@ impl Client {
         if matches!(reply.status, 400 | 404 | 405) { Ok(Value::Null) } else { reply.json() }
     }
 
-    /// A request that must succeed, and whose reply says no more than that.
+    /// Sends a request that must succeed, and discards the reply.
     pub fn change(&self, method: &str, path: &str, body: &Value) -> Result<()> {
         self.call(method, path, body)?.json::<Value>().map(drop)
     }
 
-    /// The closed indices among those of an index expression. Wildcards pass over them in silence.
+    /// The closed indices that match an index expression. Other APIs' wildcards skip them silently.
     pub fn closed_indices(&self, expression: &str, wildcards: &str) -> Result<Vec<String>> {
         let path = format!("/_resolve/index/{}?expand_wildcards={wildcards}", escape(expression));
         let found = self.get_optional(&path)?;
@@ -175,17 +176,17 @@ impl Client {
         Ok(closed.filter_map(|index| index["name"].as_str().map(String::from)).collect())
     }
 
-    /// Makes every acknowledged write searchable. A user who may not do that goes without.
+    /// Makes every acknowledged write searchable. An error status, such as 403, is ignored.
     pub fn refresh(&self, index: &str) -> Result<()> {
         self.send("POST", &format!("/{}/_refresh", escape(index)), &[]).map(drop)
     }
 
-    /// Only for requests that may be repeated.
+    /// Retries transient failures, so the request must be idempotent.
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Reply> {
-        let (mut retries, mut is_repeated) = (Retries::new(), false);
+        let (mut retries, mut may_be_applied) = (Retries::new(), false);
         loop {
-            let reply = self.send_once(method, path, body).map(|it| Reply { is_repeated, ..it });
-            is_repeated |= !reply.as_ref().is_ok_and(|reply| reply.status == 429);
+            let reply = self.send_once(method, path, body).map(|it| Reply { may_be_applied, ..it });
+            may_be_applied |= !reply.as_ref().is_ok_and(|reply| reply.status == 429);
             if reply.as_ref().is_ok_and(|reply| !is_transient(reply.status)) || !retries.wait() {
                 return reply;
             }
@@ -208,7 +209,7 @@ impl Client {
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
         let path = percent_encoding::percent_decode_str(path.split('?').next().unwrap_or(path));
         let request = format!("{method} {}", path.decode_utf8_lossy());
-        Ok(Reply { status: response.status().as_u16(), body, is_repeated: false, request })
+        Ok(Reply { status: response.status().as_u16(), body, may_be_applied: false, request })
     }
 
     fn unreachable(&self, error: ureq::Error) -> anyhow::Error {

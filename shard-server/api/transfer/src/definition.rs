@@ -1,4 +1,5 @@
-//! Reduces an index's settings and mappings to what sakuin supports, and says what was left out.
+//! Reduces an index's settings and mappings to those that sakuin supports, and lists what it
+//! dropped. Used by `migrate` and when loading a dump.
 
 use sakuin_dsl::{Schema, settings};
 use serde_json::{Map, Value, json};
@@ -7,7 +8,7 @@ use crate::client::{items, members};
 
 type Object = Map<String, Value>;
 
-/// Settings that the source cluster made up, or that only make sense there.
+/// Settings that the source cluster generated, or that only make sense there.
 const LOCAL_SETTINGS: [&str; 13] = [
     "index.creation_date",
     "index.history.",
@@ -26,7 +27,7 @@ const LOCAL_SETTINGS: [&str; 13] = [
 
 #[derive(Default)]
 pub(crate) struct Definition {
-    /// Flat.
+    /// With flat keys, such as `index.refresh_interval`.
     pub settings: Object,
     pub mappings: Object,
     pub left_out: Vec<String>,
@@ -48,7 +49,7 @@ impl Definition {
             Schema::new(&context, &mappings).map(drop).map_err(|error| error.to_string())
         };
         let (mut kept, left_out) = (json!({}), &mut definition.left_out);
-        // The other parts may name fields.
+        // Fields come first, because other parts of the mapping may refer to them.
         if let Some(mut fields) = mappings.get("properties").cloned() {
             keep_fields(&mut fields, "", &check, left_out);
             kept["properties"] = fields;
@@ -72,7 +73,8 @@ impl Definition {
         Self { mappings: kept.as_object().cloned().unwrap_or_default(), ..definition }
     }
 
-    /// Each is tried beside those kept so far. An analyzer needs its parts, so it is tried last.
+    /// Keeps each setting that is valid together with those kept so far. Analyzers go last, because
+    /// they refer to tokenizers and filters.
     fn keep_settings(&mut self, settings: &Value) {
         let mut groups = indexmap::IndexMap::<String, Object>::new();
         for (key, value) in portable_settings(settings) {
@@ -97,17 +99,18 @@ impl Definition {
     }
 }
 
-/// The settings that mean something on another cluster, flat.
+/// The settings that also apply on another cluster, with flat keys.
 pub(crate) fn portable_settings(settings: &Value) -> Object {
     let is_portable = |(key, value): &(String, Value)| {
         let is_default = key == "index.mode" && value == "standard";
         !is_default && !LOCAL_SETTINGS.iter().any(|local| key.starts_with(local))
     };
-    leaves(settings).into_iter().filter(is_portable).collect()
+    dotted_leaves(settings).into_iter().filter(is_portable).collect()
 }
 
-/// What an index, as `GET` describes it, leaves out of its documents' `_source`.
-pub(crate) fn source_omission(index: &Value) -> Option<String> {
+/// Why an index does not store whole documents in `_source`, or `None` if it does. `index` is its
+/// entry in the reply to `GET /{index}`.
+pub(crate) fn incomplete_source_reason(index: &Value) -> Option<String> {
     let kept = &index["mappings"]["_source"];
     let mode = portable_settings(&index["settings"]).shift_remove("index.mapping.source.mode");
     let mode = mode.as_ref().unwrap_or(&kept["mode"]).as_str().unwrap_or_default();
@@ -119,17 +122,19 @@ pub(crate) fn source_omission(index: &Value) -> Option<String> {
 }
 
 /// Every value that is not an object, by its dotted path.
-pub(crate) fn leaves(object: &Value) -> Vec<(String, Value)> {
+pub(crate) fn dotted_leaves(object: &Value) -> Vec<(String, Value)> {
     let below = |(key, value): (&String, &Value)| match value {
-        Value::Object(_) => {
-            leaves(value).into_iter().map(|(rest, leaf)| (format!("{key}.{rest}"), leaf)).collect()
-        }
+        Value::Object(_) => dotted_leaves(value)
+            .into_iter()
+            .map(|(rest, leaf)| (format!("{key}.{rest}"), leaf))
+            .collect(),
         _ => vec![(key.clone(), value.clone())],
     };
     object.as_object().into_iter().flatten().flat_map(below).collect()
 }
 
-/// A field that is refused becomes one that is not read at all. Its sub-fields go one by one.
+/// Replaces each unsupported field with a disabled object, which is stored but not indexed.
+/// Multi-fields and the fields of objects are checked one by one.
 fn keep_fields(
     fields: &mut Value,
     parent: &str,
@@ -168,7 +173,7 @@ fn keep_fields(
     }
 }
 
-/// A field alias goes with the field that it points to.
+/// Keeps a field alias only if the field that it points to was kept.
 fn keep_field_aliases(
     mappings: &mut Value,
     check: &dyn Fn(Value) -> Result<(), String>,
@@ -196,8 +201,8 @@ fn take_field_aliases(object: &mut Value, parent: &str, taken: &mut Vec<(String,
     let fields = object.get_mut("properties").and_then(Value::as_object_mut);
     for (name, field) in fields.into_iter().flatten() {
         if field["type"] == "alias" {
-            let unread = json!({"type": "object", "enabled": false});
-            taken.push((format!("{parent}{name}"), std::mem::replace(field, unread)));
+            let disabled = json!({"type": "object", "enabled": false});
+            taken.push((format!("{parent}{name}"), std::mem::replace(field, disabled)));
         } else {
             take_field_aliases(field, &format!("{parent}{name}."), taken);
         }

@@ -1,4 +1,4 @@
-//! `sakuin dump`: indices and data streams as NDJSON.
+//! `sakuin dump`: exports the definitions and documents of indices and data streams as NDJSON.
 
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,9 +12,9 @@ use serde_json::{Map, Value, json};
 
 use crate::bulk::on_one_line;
 use crate::client::{Client, Connection, escape, members};
-use crate::definition::{portable_settings, source_omission};
+use crate::definition::{incomplete_source_reason, portable_settings};
 use crate::scroll::scroll;
-use crate::{progress, stream};
+use crate::{data_stream, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -28,21 +28,21 @@ pub struct Options {
     /// Write here, not to standard output. A name that ends in .gz is compressed.
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Go on where an index does not keep the whole _source. What it leaves out is not dumped.
+    /// Dump an index even if it does not store the whole _source. Only what it stores is dumped.
     #[arg(long)]
     allow_partial: bool,
     #[command(flatten)]
     connection: Connection,
 }
 
-/// What `load` needs to make an index again. It is on the first line of each index.
+/// What `load` needs to recreate an index. It is written on the first line of each index.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct IndexDefinition {
-    /// Flat.
+    /// With flat keys, such as `index.refresh_interval`.
     pub settings: Map<String, Value>,
     pub mappings: Map<String, Value>,
-    /// For a backing index, those of its stream.
+    /// For a backing index, the aliases of its data stream.
     pub aliases: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_stream: Option<StreamDefinition>,
@@ -51,9 +51,9 @@ pub(crate) struct IndexDefinition {
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 pub(crate) struct StreamDefinition {
-    /// The place of this index among the stream's, from 0 for the oldest.
+    /// The position of this backing index in its data stream, from 0 for the oldest.
     pub position: usize,
-    /// The `data_stream` of a template for it.
+    /// The `data_stream` object of an index template for this stream.
     pub options: Value,
     pub lifecycle: Value,
 }
@@ -72,14 +72,15 @@ struct Line<'a> {
     _source: Option<&'a RawValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     _definition: Option<IndexDefinition>,
-    /// On the first line, so that a dump which was cut short can be told.
+    /// The number of documents. It is on the first line, so that `load` can detect a truncated
+    /// dump.
     #[serde(skip_serializing_if = "Option::is_none")]
     _total: Option<u64>,
 }
 
 struct Index {
     stream: Option<String>,
-    /// Until it has been written.
+    /// `None` once it has been written.
     definition: Option<IndexDefinition>,
 }
 
@@ -104,7 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// The file appears only when it is whole, so a failure leaves an older dump as it was.
+/// Writes a temporary file and renames it, so a failure leaves an older dump intact.
 fn write_file(client: &Client, options: &Options, path: &Path) -> Result<u64> {
     let cannot_write = || format!("cannot write {}", path.display());
     let directory = path.parent().unwrap_or(path);
@@ -125,7 +126,7 @@ fn write(client: &Client, options: &Options, out: &mut dyn Write) -> Result<u64>
     for index in client.closed_indices(&options.index, "open,closed")? {
         eprintln!("[{index}] is closed, so it is left out.");
     }
-    let mut indices = describe(client, &options.index, options.allow_partial)?;
+    let mut indices = read_definitions(client, &options.index, options.allow_partial)?;
     let (mut out, bar) = (BufWriter::new(out), progress::of_documents(0));
     let mut write_line = |line: Line<'_>| -> Result<()> {
         let text: Vec<_> = on_one_line(&serde_json::to_string(&line)?).chain(*b"\n").collect();
@@ -135,9 +136,9 @@ fn write(client: &Client, options: &Options, out: &mut dyn Write) -> Result<u64>
     let mut is_first = true;
     let count = scroll(client, &options.index, true, &bar, |hits, total| {
         for hit in &hits {
-            // It was created since the others were described.
+            // The index was created after the definitions were read.
             if !indices.contains_key(&hit.index) {
-                indices.extend(describe(client, &hit.index, options.allow_partial)?);
+                indices.extend(read_definitions(client, &hit.index, options.allow_partial)?);
             }
             let name = &hit.index;
             ensure!(hit.source.is_some() || options.allow_partial, "[{name}] gave no _source");
@@ -158,12 +159,16 @@ fn write(client: &Client, options: &Options, out: &mut dyn Write) -> Result<u64>
     Ok(count)
 }
 
-fn describe(client: &Client, names: &str, allow_partial: bool) -> Result<IndexMap<String, Index>> {
+fn read_definitions(
+    client: &Client,
+    names: &str,
+    allow_partial: bool,
+) -> Result<IndexMap<String, Index>> {
     let (mut indices, mut streams) = (IndexMap::new(), IndexMap::new());
     let object = |value: &Value| value.as_object().cloned().unwrap_or_default();
     let found = client.get(&format!("/{}", escape(names)))?;
     for (name, index) in members(&found) {
-        match source_omission(index) {
+        match incomplete_source_reason(index) {
             Some(omission) if allow_partial => eprintln!("[{name}] is partial: its {omission}."),
             Some(omission) => bail!(
                 "[{name}] does not keep whole documents: its {omission}; give --allow-partial to dump what it has"
@@ -179,8 +184,8 @@ fn describe(client: &Client, names: &str, allow_partial: bool) -> Result<IndexMa
         let stream_name = index["data_stream"].as_str();
         if let Some(stream) = stream_name {
             if !streams.contains_key(stream) {
-                let described = stream::describe(client, stream)?.unwrap_or_default();
-                streams.insert(stream, (described, stream::aliases(client, stream)?));
+                let described = data_stream::describe(client, stream)?.unwrap_or_default();
+                streams.insert(stream, (described, data_stream::aliases(client, stream)?));
             }
             let (stream, aliases) = &streams[stream];
             definition.aliases = object(aliases);
@@ -201,7 +206,7 @@ impl StreamDefinition {
         if stream["timestamp_field"]["name"].as_str().is_some_and(|name| name != "@timestamp") {
             options["timestamp_field"] = stream["timestamp_field"].clone();
         }
-        let position = stream::backing_indices(stream).iter().position(|name| *name == index);
-        Self { position: position.unwrap_or(0), options, lifecycle: stream::lifecycle(stream) }
+        let position = data_stream::backing_indices(stream).iter().position(|name| *name == index);
+        Self { position: position.unwrap_or(0), options, lifecycle: data_stream::lifecycle(stream) }
     }
 }

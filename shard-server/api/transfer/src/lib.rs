@@ -1,16 +1,16 @@
-//! Data in and out over the REST API: `load`, `dump` and `migrate`.
+//! The `sakuin load`, `dump` and `migrate` commands, which move data in and out of a cluster.
 //!
-//! These are clients. They know nothing of a node's insides, and work on any server that speaks
-//! the same API.
+//! They are REST clients. They use nothing internal to a node, so they work with any server that
+//! has the Elasticsearch API.
 
 mod bulk;
 mod client;
+mod data_stream;
 mod definition;
 pub mod dump;
 pub mod load;
 pub mod migrate;
 mod progress;
 mod scroll;
-mod stream;
 
 pub use client::Connection;

@@ -1,4 +1,5 @@
-//! A progress bar on standard error, drawn only on a terminal.
+//! Progress bars for `load`, `dump` and `migrate`. They go to standard error, and only if it is a
+//! terminal.
 
 use indicatif::{ProgressBar, ProgressStyle};
 

@@ -1,4 +1,4 @@
-//! Reads every document of an index, as it was when the reading began.
+//! Reads every document of an index with the scroll API, as of the moment the scroll began.
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;
@@ -59,9 +59,10 @@ pub(crate) fn scroll(
             json!({"size": PAGE_SIZE, "sort": ["_doc"], "version": true, "_source": source});
         client.call("POST", &path, &search)
     };
-    // Elasticsearch 9.2 leaves vectors out unless asked. A server that cannot be asked never does.
-    let asked = with_source.then(|| start(json!({"exclude_vectors": false}))).transpose()?;
-    let mut page: Page = match asked.filter(|reply| reply.status != 400) {
+    // Elasticsearch 9.2 omits vectors from `_source` by default. A server that rejects this option
+    // never omits them.
+    let with_vectors = with_source.then(|| start(json!({"exclude_vectors": false}))).transpose()?;
+    let mut page: Page = match with_vectors.filter(|reply| reply.status != 400) {
         Some(reply) => reply.json()?,
         None => start(with_source.into())?.json()?,
     };
@@ -82,7 +83,7 @@ pub(crate) fn scroll(
         let next = json!({"scroll": KEEP_ALIVE, "scroll_id": page.scroll_id});
         page = client.call("POST", "/_search/scroll", &next)?.json()?;
     }
-    // It expires by itself if this fails.
+    // The scroll expires by itself if this fails.
     let _ = client.send_once(
         "DELETE",
         "/_search/scroll",

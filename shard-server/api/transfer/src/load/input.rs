@@ -1,4 +1,5 @@
-//! One file or pipe, uncompressed and decoded.
+//! Opens an input file or pipe for `sakuin load`: decompresses gzip, decodes the character
+//! encoding, and detects the format.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
@@ -10,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
-/// So much is looked at to tell the format, the delimiter and the header.
+/// How much of the input is read to detect the format, the delimiter and the header.
 const HEAD_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -25,8 +26,8 @@ pub(super) enum Format {
 
 enum Source {
     File(PathBuf),
-    /// A pipe's decoded text, kept because it is read twice.
-    Kept(File),
+    /// A pipe's decoded text in a temporary file, because the input is read twice.
+    Spooled(File),
 }
 
 pub(super) struct Input {
@@ -56,7 +57,7 @@ impl Input {
         if head.starts_with(b"PK\x03\x04") || head.starts_with(b"\xd0\xcf\x11\xe0") {
             bail!("{name} is a workbook or an archive; save it as CSV");
         }
-        // Half of UTF-16 is zeros. A few are only the padding of some export.
+        // About half the bytes of UTF-16 are zero. A few zeros may be just padding.
         if head.iter().filter(|byte| **byte == 0).count() * 10 > head.len() {
             bail!("{name} is not UTF-8 text; if it is UTF-16, give --encoding utf-16le");
         }
@@ -65,9 +66,9 @@ impl Input {
         let source = if !is_standard && path.is_file() {
             Source::File(path.into())
         } else {
-            let mut kept = tempfile::tempfile().context("cannot make a temporary file")?;
-            io::copy(&mut whole, &mut kept).with_context(cannot_read)?;
-            Source::Kept(kept)
+            let mut spool = tempfile::tempfile().context("cannot make a temporary file")?;
+            io::copy(&mut whole, &mut spool).with_context(cannot_read)?;
+            Source::Spooled(spool)
         };
         Ok(Self { name, format, head, encoding, source })
     }
@@ -76,7 +77,7 @@ impl Input {
     pub fn size(&self) -> Option<u64> {
         match &self.source {
             Source::File(path) => path.metadata().ok().map(|file| file.len()),
-            Source::Kept(file) => file.metadata().ok().map(|file| file.len()),
+            Source::Spooled(file) => file.metadata().ok().map(|file| file.len()),
         }
     }
 
@@ -85,7 +86,7 @@ impl Input {
             Source::File(path) => {
                 decode(Box::new(bar.wrap_read(File::open(path)?)), self.encoding)?
             }
-            Source::Kept(file) => {
+            Source::Spooled(file) => {
                 let mut file = file.try_clone()?;
                 file.rewind()?;
                 Box::new(bar.wrap_read(file))
@@ -121,7 +122,7 @@ impl Input {
 
 const NOT_UTF8: &str = "not UTF-8; name the file's encoding, as in --encoding windows-1252";
 
-/// Takes the names that Windows, Python and iconv have for encodings, beside the web's.
+/// Accepts the encoding names of Windows, Python and iconv, as well as the WHATWG labels.
 pub(super) fn parse_encoding(name: &str) -> Result<&'static Encoding, &'static str> {
     let lower = name.to_lowercase();
     let bare = lower.replace(['-', '_'], "");
@@ -176,7 +177,7 @@ fn decode(
     let raw = Cursor::new(magic).chain(raw);
     let bytes: Box<dyn Read> =
         if is_gzip { Box::new(MultiGzDecoder::new(raw)) } else { Box::new(raw) };
-    // UTF-8 passes through, so that a byte that is none is reported and not replaced.
+    // UTF-8 passes through undecoded, so that an invalid byte is reported instead of replaced.
     let encoding = encoding.filter(|it| *it != encoding_rs::UTF_8);
     let mut decoder = DecodeReaderBytesBuilder::new();
     Ok(Box::new(decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(bytes)))

@@ -1,23 +1,26 @@
-//! `sakuin load`: files of JSON or of delimited text into an index.
+//! `sakuin load`: indexes JSON and CSV files.
+//!
+//! It reads the input twice. The first pass infers a mapping from all the values, and the second
+//! sends the documents.
 
+mod csv;
 mod destination;
+mod field_names;
 mod fields;
+mod from_dump;
 mod input;
 mod json;
-mod names;
-mod restore;
-mod table;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use encoding_rs::Encoding;
 
-use self::destination::{Contents, Destinations};
-use self::fields::Rules;
+use self::csv::{ColumnTypes, CsvFiles, CsvOptions};
+use self::destination::{Destinations, InputSummary};
+use self::fields::MappingOptions;
 use self::input::{Format, Input, parse_encoding};
-use self::table::{Kinds, TableOptions, Tables};
-use crate::bulk::{self, Tally};
+use crate::bulk::{self, BulkStats};
 use crate::client::{Client, Connection};
 use crate::progress;
 
@@ -37,7 +40,7 @@ pub struct Options {
     /// NDJSON, JSON, GeoJSON, CSV or TSV, plain or gzipped. With none, or `-`, standard input.
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// What the files hold, if their names and first bytes do not tell.
+    /// The files' format, if their names and first bytes do not show it.
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Such as windows-1252, Shift_JIS or cp932. By default UTF-8, or what a byte-order mark says.
@@ -46,14 +49,14 @@ pub struct Options {
     /// The field or column that holds each document's id. Loading again then replaces documents.
     #[arg(long, value_name = "NAME")]
     id_field: Option<String>,
-    /// Where a JSON object has the array of documents, such as `data` or `hits.hits`.
+    /// The path to the array of documents inside a JSON object, such as `data` or `hits.hits`.
     #[arg(long, value_name = "PATH")]
     records: Option<String>,
     /// Load fractions into a field that is mapped as integers. Searches then see only their whole part.
     #[arg(long)]
     coerce: bool,
     #[command(flatten)]
-    table: TableOptions,
+    table: CsvOptions,
     #[command(flatten)]
     connection: Connection,
 }
@@ -65,90 +68,92 @@ pub fn run(options: &Options) -> Result<()> {
     let open = |path| Input::open(path, options.format, options.encoding);
     let inputs = paths.iter().map(|path| open(path)).collect::<Result<Vec<_>>>()?;
 
-    // Everything is read once before anything is stored, so a doubt changes nothing.
-    let mut contents = Contents::new(&options.index);
-    let mut tables =
-        Tables::new(inputs.iter().filter(|it| matches!(it.format, Format::Csv)).count());
+    // All input is scanned before anything is written, so ambiguous input fails with no effect.
+    let mut summary = InputSummary::new(&options.index);
+    let mut csv_files =
+        CsvFiles::new(inputs.iter().filter(|it| matches!(it.format, Format::Csv)).count());
     for input in &inputs {
         match (input.format, &options.records) {
-            (Format::Csv, _) => table::survey(input, options, &mut tables, &mut contents)?,
+            (Format::Csv, _) => csv::scan(input, options, &mut csv_files, &mut summary)?,
             (Format::Json, records) => {
                 records.iter().try_for_each(|path| json::check_records(input, path))?;
-                json::survey(input, options, &mut contents)?;
+                json::scan(input, options, &mut summary)?;
             }
         }
     }
-    contents.check()?;
-    let (destinations, kinds) = prepare(&client, options, &mut contents, &tables)?;
+    summary.check()?;
+    let (destinations, kinds) = prepare(&client, options, &mut summary, &csv_files)?;
 
     let bar = progress::of_bytes(inputs.iter().map(Input::size).sum());
-    let (tally, result) = bulk::send(&client, &bar, |sink| {
+    let (stats, result) = bulk::send(&client, &bar, |sender| {
         inputs.iter().try_for_each(|input| match input.format {
-            Format::Json => json::load(input, options, &destinations, &bar, sink),
-            Format::Csv => table::load(input, options, &kinds, destinations.of(None)?, &bar, sink),
+            Format::Json => json::load(input, options, &destinations, &bar, sender),
+            Format::Csv => csv::load(input, options, &kinds, destinations.of(None)?, &bar, sender),
         })
     });
     drop(bar);
-    result.with_context(|| format!("stopped after {} documents", tally.stored))?;
-    for (name, content) in &contents.by_destination {
+    result.with_context(|| format!("stopped after {} documents", stats.stored))?;
+    for (name, content) in &summary.by_destination {
         destinations.by_name[name].finish(&client, content)?;
     }
-    report(&tally, &contents);
-    if tally.rejected > 0 {
-        bail!("{} rejected", tally.rejected);
+    report(&stats, &summary);
+    if stats.rejected > 0 {
+        bail!("{} rejected", stats.rejected);
     }
     Ok(())
 }
 
-/// Creates what is missing, and maps the new fields.
+/// Creates the missing indices and data streams, and maps the new fields.
 fn prepare(
     client: &Client,
     options: &Options,
-    contents: &mut Contents,
-    tables: &Tables,
-) -> Result<(Destinations, Kinds)> {
-    let mut destinations = Destinations::find(client, contents)?;
+    summary: &mut InputSummary,
+    csv_files: &CsvFiles,
+) -> Result<(Destinations, ColumnTypes)> {
+    let mut destinations = Destinations::find(client, summary)?;
     let decide = |destinations: &Destinations| match destinations.of(None) {
-        Ok(destination) => tables.decide(&options.table, &destination.index["mappings"]),
-        Err(_) => Ok(Kinds::default()),
+        Ok(destination) => csv_files.decide(&options.table, &destination.index["mappings"]),
+        Err(_) => Ok(ColumnTypes::default()),
     };
     decide(&destinations)?;
-    for (name, content) in &contents.by_destination {
+    for (name, content) in &summary.by_destination {
         destinations.by_name[name].create(client, content)?;
     }
     // A template may have mapped some of the columns.
     let kinds = decide(&destinations)?;
-    if let Some(content) = contents.by_destination.get_mut(&options.index) {
-        tables.add_to(&mut content.fields, &kinds);
+    if let Some(content) = summary.by_destination.get_mut(&options.index) {
+        csv_files.add_to(&mut content.fields, &kinds);
     }
-    let rules = Rules { date_order: options.table.date_order, coerces: options.coerce };
+    let mapping_options =
+        MappingOptions { date_order: options.table.date_order, coerces: options.coerce };
     let each = destinations.by_name.iter();
-    let each = each.map(|(name, it)| it.additions(&contents.by_destination[name].fields, rules));
-    let additions = each.collect::<Result<Vec<_>>>()?;
-    contents.notes.iter().chain(&kinds.notes).for_each(|note| eprintln!("{note}"));
-    for (destination, additions) in destinations.by_name.values().zip(additions) {
-        destination.add_fields(client, additions)?;
+    let each = each
+        .map(|(name, it)| it.new_mappings(&summary.by_destination[name].fields, mapping_options));
+    let new_mappings = each.collect::<Result<Vec<_>>>()?;
+    summary.notes.iter().chain(&kinds.notes).for_each(|note| eprintln!("{note}"));
+    for (destination, new_mappings) in destinations.by_name.values().zip(new_mappings) {
+        destination.add_fields(client, new_mappings)?;
     }
     Ok((destinations, kinds))
 }
 
-fn report(tally: &Tally, contents: &Contents) {
-    let names: Vec<_> = contents.by_destination.keys().map(String::as_str).collect();
+fn report(stats: &BulkStats, summary: &InputSummary) {
+    let names: Vec<_> = summary.by_destination.keys().map(String::as_str).collect();
     let names = if names.is_empty() { "no index".into() } else { names.join(", ") };
-    eprintln!("Loaded {} documents into {names}.", tally.stored);
-    if contents.documents < contents.dumped {
-        let Contents { documents, dumped, .. } = contents;
+    eprintln!("Loaded {} documents into {names}.", stats.stored);
+    if summary.documents < summary.dumped {
+        let InputSummary { documents, dumped, .. } = summary;
         eprintln!("The input has only {documents} of the {dumped} documents that were dumped.");
     }
-    if tally.updated + tally.deleted > 0 {
-        eprintln!("Applied {} updates and {} deletions.", tally.updated, tally.deleted);
+    if stats.updated + stats.deleted > 0 {
+        eprintln!("Applied {} updates and {} deletions.", stats.updated, stats.deleted);
     }
-    if let Some(place) = &tally.replacement {
+    if let Some(place) = &stats.first_replacement {
         eprintln!(
             "{} of them replaced a document with the same id, as at {place}.",
-            tally.replaced
+            stats.replaced
         );
-        if contents.by_destination.values().any(|content| content.origins.len() > 1) {
+        if summary.by_destination.values().any(|content| content.origins.len() > 1) {
             eprintln!(
                 "They come from several indices. To keep those apart, load into '{{index}}'."
             );

@@ -1,4 +1,5 @@
-//! Gives the copies the aliases that their sources have, in one request so that a move is atomic.
+//! Copies aliases for `sakuin migrate`. All changes go in one `_aliases` request, so an alias moves
+//! atomically.
 
 use std::collections::BTreeSet;
 
@@ -6,17 +7,22 @@ use anyhow::{Result, ensure};
 use sakuin_series::requests::read_alias;
 use serde_json::{Value, json};
 
-use super::survey::Survey;
+use super::inventory::Inventory;
 use super::{Failures, Migration};
 use crate::client::{escape, members};
-use crate::stream;
+use crate::data_stream;
 
 impl Migration<'_> {
-    /// What has failed is left as it is, so that no alias comes to point at part of an index.
-    pub(super) fn copy_aliases(&self, survey: &Survey, failures: &mut Failures) -> Result<()> {
-        let mut actions = self.alias_actions(survey, &failures.0)?;
-        let alias_in =
-            |action: &Value, verb: &str| action[verb]["alias"].as_str().map(String::from);
+    /// Skips the indices that failed to copy, so that no alias points at an incomplete index.
+    pub(super) fn copy_aliases(
+        &self,
+        inventory: &Inventory,
+        failures: &mut Failures,
+    ) -> Result<()> {
+        let mut actions = self.alias_actions(inventory, &failures.0)?;
+        let alias_in = |action: &Value, action_kind: &str| {
+            action[action_kind]["alias"].as_str().map(String::from)
+        };
         let added: BTreeSet<_> = actions.iter().filter_map(|it| alias_in(it, "add")).collect();
         for alias in added {
             match self.removals_elsewhere(&alias) {
@@ -26,10 +32,12 @@ impl Migration<'_> {
                 }
                 conflict => {
                     let is_about_it = |action: &Value| {
-                        ["add", "remove"].iter().any(|verb| action[verb]["alias"] == alias)
+                        ["add", "remove"]
+                            .iter()
+                            .any(|action_kind| action[action_kind]["alias"] == alias)
                     };
                     actions.retain(|action| !is_about_it(action));
-                    failures.note(&alias, conflict.map(drop));
+                    failures.record(&alias, conflict.map(drop));
                 }
             }
         }
@@ -41,26 +49,27 @@ impl Migration<'_> {
 
     pub(super) fn alias_actions(
         &self,
-        survey: &Survey,
+        inventory: &Inventory,
         failed: &BTreeSet<String>,
     ) -> Result<Vec<Value>> {
-        let indices = survey.indices.iter().map(|it| (&it.name, &it.aliases));
+        let indices = inventory.indices.iter().map(|it| (&it.name, &it.aliases));
         let owners: Vec<_> =
-            indices.chain(survey.streams.iter().map(|it| (&it.name, &it.aliases))).collect();
+            indices.chain(inventory.streams.iter().map(|it| (&it.name, &it.aliases))).collect();
         let copied = || owners.iter().filter(|(name, _)| !failed.contains(*name));
         let known: BTreeSet<_> = copied().flat_map(|(_, aliases)| aliases.keys()).collect();
         let mut actions = Vec::new();
         for (name, wanted) in copied() {
-            let held = stream::aliases(self.target, name)?;
-            for (alias, _) in members(&held).filter(|(alias, _)| !wanted.contains_key(*alias)) {
-                // One that the source does not have at all may be the target's own.
-                if known.contains(alias) || self.deletes {
+            let existing = data_stream::aliases(self.target, name)?;
+            for (alias, _) in members(&existing).filter(|(alias, _)| !wanted.contains_key(*alias)) {
+                // An alias that the source does not have at all may have been created on the
+                // target.
+                if known.contains(alias) || self.may_delete {
                     actions.push(removal(name, alias));
                 }
             }
             for (alias, body) in *wanted {
                 let read = |body: &Value| read_alias(alias, body).ok();
-                if held.get(alias).and_then(read) != read(body) {
+                if existing.get(alias).and_then(read) != read(body) {
                     let mut add = body.clone();
                     (add["index"], add["alias"]) = (name.as_str().into(), alias.as_str().into());
                     actions.push(json!({"add": add}));
@@ -70,15 +79,17 @@ impl Migration<'_> {
         Ok(actions)
     }
 
-    /// Takes an alias off the copies that it has left on the source. Fails if the target has put it
-    /// on an index of its own, since the alias would then cover both.
+    /// The actions that remove an alias from copied indices that no longer have it on the source.
+    /// Fails if it points to an index that was created on the target, since it would then cover
+    /// both.
     fn removals_elsewhere(&self, alias: &str) -> Result<Vec<Value>> {
         let path = format!("/_alias/{}", escape(alias));
-        let (wanted, held) = (self.source.get_optional(&path)?, self.target.get_optional(&path)?);
-        let others = members(&held).filter(|(name, _)| wanted.get(name).is_none());
+        let (wanted, existing) =
+            (self.source.get_optional(&path)?, self.target.get_optional(&path)?);
+        let others = members(&existing).filter(|(name, _)| wanted.get(name).is_none());
         let remove = |(name, _): (&String, _)| {
             ensure!(
-                self.held(name)?.iter().any(|held| held.origin.is_some()),
+                self.target_indices(name)?.iter().any(|existing| existing.origin.is_some()),
                 "on the target this alias points to [{name}], which is no copy; change it there, or leave its indices out"
             );
             Ok(removal(name, alias))

@@ -1,33 +1,37 @@
-//! Brings the documents of a copy up to those of its source.
+//! Synchronizes the documents of a target index with those of its source, for `sakuin migrate`.
 //!
-//! Versions alone cannot tell whether two documents are the same, since a version starts again when
-//! an index is rebuilt or an id is reused. So the documents themselves are compared.
+//! Versions alone cannot tell whether two documents are the same, since a version restarts when an
+//! index is rebuilt or an id is reused. So the documents themselves are compared.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Migration;
-use crate::bulk::{self, Action, Sink, Verb, on_one_line};
+use crate::bulk::{self, Action, ActionKind, BulkSender, on_one_line};
 use crate::client::{Client, describe_error, escape};
 use crate::progress;
 use crate::scroll::{Hit, scroll};
 
 impl Migration<'_> {
-    /// Copies the source's index `name` into `copy`, and fails unless they then agree.
-    pub(super) fn copy_documents(&self, name: &str, copy: &str) -> Result<()> {
-        let is_resumed = count(self.target, copy)? > 0;
+    /// Copies the source's index `name` into `target_name`, and fails unless they then agree.
+    pub(super) fn copy_documents(&self, name: &str, target_name: &str) -> Result<()> {
+        let is_resumed = count(self.target, target_name)? > 0;
         let (bar, mut wanted, mut diverged) = (progress::of_documents(0), 0, 0);
-        let (copied, result) = bulk::send(self.target, &bar, |sink| {
+        let (copied, result) = bulk::send(self.target, &bar, |sender| {
             wanted = scroll(self.source, name, true, &bar, |page, _| {
-                let held =
-                    if is_resumed { get_many(self.target, copy, &page, true)? } else { Vec::new() };
-                let held = held.iter().map(Option::as_ref).chain(std::iter::repeat(None));
-                for (document, held) in page.iter().zip(held) {
-                    let is_newer = held.is_none_or(|held| held.version < document.version);
-                    let differs = held.is_some_and(|held| !is_same(held, document));
-                    if is_newer || differs && self.deletes {
-                        put(sink, copy, document, held)?;
+                let existing = if is_resumed {
+                    get_many(self.target, target_name, &page, true)?
+                } else {
+                    Vec::new()
+                };
+                let existing = existing.iter().map(Option::as_ref).chain(std::iter::repeat(None));
+                for (document, existing) in page.iter().zip(existing) {
+                    let is_newer =
+                        existing.is_none_or(|existing| existing.version < document.version);
+                    let differs = existing.is_some_and(|existing| !is_same(existing, document));
+                    if is_newer || differs && self.may_delete {
+                        put(sender, target_name, document, existing)?;
                     } else {
                         diverged += u64::from(differs);
                     }
@@ -38,10 +42,10 @@ impl Migration<'_> {
         });
         drop(bar);
         result?;
-        let (mut found, mut deleted) = (count(self.target, copy)?, String::new());
-        if found > wanted && self.deletes {
-            deleted = format!(" and deleted {}", self.delete_others(name, copy)?);
-            found = count(self.target, copy)?;
+        let (mut found, mut deleted) = (count(self.target, target_name)?, String::new());
+        if found > wanted && self.may_delete {
+            deleted = format!(" and deleted {}", self.delete_extra(name, target_name)?);
+            found = count(self.target, target_name)?;
         }
         let stored = copied.stored;
         eprintln!(
@@ -58,7 +62,7 @@ impl Migration<'_> {
             "{diverged} documents differ, and the source's versions are no higher; --delete overwrites them"
         );
         ensure!(
-            found <= wanted || self.deletes,
+            found <= wanted || self.may_delete,
             "the target has {} documents that the source lacks; --delete removes them",
             found - wanted
         );
@@ -69,10 +73,10 @@ impl Migration<'_> {
         Ok(())
     }
 
-    /// How many of the documents in `copy` differ from the source's, and how many the source lacks.
-    pub(super) fn count_unmatched(&self, name: &str, copy: &str) -> Result<(u64, u64)> {
+    /// How many of the documents in `target_name` differ from the source's, and how many the source lacks.
+    pub(super) fn count_unmatched(&self, name: &str, target_name: &str) -> Result<(u64, u64)> {
         let (mut differing, mut absent) = (0, 0);
-        scroll(self.target, copy, true, &progress::of_documents(0), |page, _| {
+        scroll(self.target, target_name, true, &progress::of_documents(0), |page, _| {
             for (document, found) in page.iter().zip(get_many(self.source, name, &page, true)?) {
                 absent += u64::from(found.is_none());
                 differing += u64::from(found.is_some_and(|found| !is_same(&found, document)));
@@ -82,22 +86,27 @@ impl Migration<'_> {
         Ok((differing, absent))
     }
 
-    /// Deletes from `copy` what the source lacks, and returns how many documents that was.
-    fn delete_others(&self, name: &str, copy: &str) -> Result<u64> {
+    /// Deletes from `target_name` what the source lacks, and returns how many documents that was.
+    fn delete_extra(&self, name: &str, target_name: &str) -> Result<u64> {
         let bar = progress::of_documents(0);
-        let (tally, result) = bulk::send(self.target, &bar, |sink| {
+        let (stats, result) = bulk::send(self.target, &bar, |sender| {
             let delete_absent = |page: Vec<Hit>, _| {
                 for (document, found) in page.iter().zip(get_many(self.source, name, &page, false)?)
                 {
                     if found.is_none_or(|found| found.routing != document.routing) {
-                        sink.push(copy, action(Verb::Delete, document), "", origin(document))?;
+                        sender.push(
+                            target_name,
+                            action(ActionKind::Delete, document),
+                            "",
+                            origin(document),
+                        )?;
                     }
                 }
                 Ok(())
             };
-            scroll(self.target, copy, false, &bar, delete_absent).map(drop)
+            scroll(self.target, target_name, false, &bar, delete_absent).map(drop)
         });
-        result.map(|()| tally.deleted)
+        result.map(|()| stats.deleted)
     }
 }
 
@@ -107,22 +116,28 @@ fn is_same(left: &Hit, right: &Hit) -> bool {
     left.routing == right.routing && left_text.eq(right_text)
 }
 
-fn action(verb: Verb, Hit { id, routing, .. }: &Hit) -> Action {
-    Action { verb, id: Some(id.clone()), routing: routing.clone(), ..Action::default() }
+fn action(action_kind: ActionKind, Hit { id, routing, .. }: &Hit) -> Action {
+    Action { action_kind, id: Some(id.clone()), routing: routing.clone(), ..Action::default() }
 }
 
 fn origin(document: &Hit) -> String {
     format!("document [{}]", document.id)
 }
 
-/// A version cannot go down, so one that `held` has passed is not carried over.
-fn put(sink: &mut Sink<'_>, index: &str, document: &Hit, held: Option<&Hit>) -> Result<()> {
+/// Writes `document` with its version, or with that of `existing` if that is higher, since a
+/// version cannot go down.
+fn put(
+    sender: &mut BulkSender<'_>,
+    index: &str,
+    document: &Hit,
+    existing: Option<&Hit>,
+) -> Result<()> {
     let source =
         document.source.as_ref().with_context(|| format!("{} has no _source", origin(document)))?;
-    let version = document.version.max(held.and_then(|held| held.version)).unwrap_or(1);
-    sink.push(
+    let version = document.version.max(existing.and_then(|existing| existing.version)).unwrap_or(1);
+    sender.push(
         index,
-        action(Verb::Index, document).at_version(version),
+        action(ActionKind::Index, document).at_version(version),
         source.get(),
         origin(document),
     )

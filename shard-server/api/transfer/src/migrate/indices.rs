@@ -1,4 +1,5 @@
-//! Creates the copy of an index, or takes up an earlier one. A copy's settings name its source.
+//! Copies one index for `sakuin migrate`: creates the target index, or updates one from an earlier
+//! run. The target's settings record which source index it came from.
 
 use anyhow::{Context, Result, ensure};
 use sakuin_cluster::marks;
@@ -6,8 +7,8 @@ use sakuin_dsl::Schema;
 use serde_json::{Map, Value, json};
 
 use super::Migration;
+use super::inventory::Index;
 use super::settings::{differences, is_analysis, is_block};
-use super::survey::Index;
 use crate::client::{escape, members};
 use crate::definition::portable_settings;
 
@@ -17,16 +18,17 @@ const SOURCE_UUID: &str = "index.resize.source.uuid";
 const REBUILT: &str = "the source's index has been made again since it was copied";
 
 /// An index on the target.
-pub(super) struct Held {
+pub(super) struct TargetIndex {
     pub name: String,
     /// The name and UUID of the source's index, if it is a copy from this source.
     pub origin: Option<(String, String)>,
-    /// Flat.
+    /// With flat keys, such as `index.refresh_interval`.
     pub settings: Value,
 }
 
 impl Migration<'_> {
-    pub(super) fn held(&self, expression: &str) -> Result<Vec<Held>> {
+    /// The indices on the target that match an index expression.
+    pub(super) fn target_indices(&self, expression: &str) -> Result<Vec<TargetIndex>> {
         let options = "flat_settings&ignore_unavailable&expand_wildcards=open,hidden";
         let found = self.target.get(&format!("/{}/_settings?{options}", escape(expression)))?;
         let each = members(&found).map(|(name, index)| {
@@ -34,33 +36,37 @@ impl Migration<'_> {
             let source = text(SOURCE_NAME).rsplit_once(':');
             let source = source.filter(|(cluster, _)| *cluster == self.source.cluster);
             let origin = source.map(|(_, index)| (index.into(), text(SOURCE_UUID).into()));
-            Held { name: name.clone(), origin, settings: index["settings"].clone() }
+            TargetIndex { name: name.clone(), origin, settings: index["settings"].clone() }
         });
         Ok(each.collect())
     }
 
-    /// Makes the target's index `copy` the same as `index`, or fails with why it is not.
-    pub(super) fn copy_index(&self, index: &Index, copy: &str) -> Result<()> {
-        let (blocks, copied) = match self.held(copy)?.into_iter().find(|held| held.name == copy) {
-            Some(held) if !self.delete_if_outdated(index, &held)? => {
-                let blocks = self.lift_blocks(index, copy, &held.settings)?;
-                (blocks, self.update(index, &held))
+    /// Makes the target's index `target_name` the same as `index`, or fails with why it is not.
+    pub(super) fn copy_index(&self, index: &Index, target_name: &str) -> Result<()> {
+        let (blocks, copied) = match self
+            .target_indices(target_name)?
+            .into_iter()
+            .find(|existing| existing.name == target_name)
+        {
+            Some(existing) if !self.delete_if_outdated(index, &existing)? => {
+                let blocks = self.lift_blocks(index, target_name, &existing.settings)?;
+                (blocks, self.update(index, &existing))
             }
             _ => {
                 let all = index.definition.settings.clone().into_iter();
                 let (blocks, mut settings): (Map<_, _>, Map<_, _>) =
                     all.partition(|(key, _)| is_block(key));
-                settings.extend(self.marks(index));
+                settings.extend(self.origin_settings(index));
                 let body = json!({"settings": settings, "mappings": index.definition.mappings});
-                self.target.change("PUT", &format!("/{}", escape(copy)), &body)?;
-                (blocks, self.copy_documents(&index.name, copy))
+                self.target.change("PUT", &format!("/{}", escape(target_name)), &body)?;
+                (blocks, self.copy_documents(&index.name, target_name))
             }
         };
-        self.blocks.borrow_mut().push((copy.into(), blocks));
+        self.blocks.borrow_mut().push((target_name.into(), blocks));
         copied
     }
 
-    fn marks(&self, index: &Index) -> Map<String, Value> {
+    fn origin_settings(&self, index: &Index) -> Map<String, Value> {
         let mut marks = Map::new();
         marks.insert(SOURCE_NAME.into(), format!("{}:{}", self.source.cluster, index.name).into());
         marks.insert(SOURCE_UUID.into(), index.uuid.as_str().into());
@@ -69,105 +75,113 @@ impl Migration<'_> {
         marks
     }
 
-    /// With `--delete`, a copy goes if its source has been made again, or has other analyzers. One
-    /// that cannot be deleted, as when a manifest declares it, is overwritten.
-    fn delete_if_outdated(&self, index: &Index, held: &Held) -> Result<bool> {
-        let Some((_, uuid)) = held.origin.as_ref().filter(|_| self.deletes) else {
+    /// With `--delete`, deletes the target index if its source was recreated or has different
+    /// analyzers. Returns whether it did. An index that cannot be deleted, for example because a
+    /// manifest declares it, is overwritten instead.
+    fn delete_if_outdated(&self, index: &Index, existing: &TargetIndex) -> Result<bool> {
+        let Some((_, uuid)) = existing.origin.as_ref().filter(|_| self.may_delete) else {
             return Ok(false);
         };
-        let mut analysis = differences(index, &held.settings)?;
+        let mut analysis = differences(index, &existing.settings)?;
         analysis.retain(|key, _| is_analysis(key));
         let why = match *uuid != index.uuid {
             true => REBUILT,
             // Synonyms can change while the index is open.
-            false if self.put_settings(&held.name, analysis).is_err() => {
+            false if self.put_settings(&existing.name, analysis).is_err() => {
                 "its analyzers have changed"
             }
             false => return Ok(false),
         };
-        let blocks = self.lift_blocks(index, &held.name, &held.settings)?;
+        let blocks = self.lift_blocks(index, &existing.name, &existing.settings)?;
         let is_deleted =
-            self.target.send("DELETE", &format!("/{}", escape(&held.name)), &[])?.is_success();
+            self.target.send("DELETE", &format!("/{}", escape(&existing.name)), &[])?.is_success();
         match is_deleted {
-            true => eprintln!("{}: deleted, since {why}", held.name),
-            false => self.put_settings(&held.name, blocks)?,
+            true => eprintln!("{}: deleted, since {why}", existing.name),
+            false => self.put_settings(&existing.name, blocks)?,
         }
         Ok(is_deleted)
     }
 
-    /// Brings an index that the target already has up to `index`.
-    fn update(&self, index: &Index, held: &Held) -> Result<()> {
-        let copy = held.name.as_str();
-        let mut marks = self.marks(index);
-        marks.retain(|key, value| held.settings[key] != *value);
-        let mapping = self.check_definition(index, held);
+    /// Updates an index that already exists on the target to match `index`.
+    fn update(&self, index: &Index, existing: &TargetIndex) -> Result<()> {
+        let target_name = existing.name.as_str();
+        let mut marks = self.origin_settings(index);
+        marks.retain(|key, value| existing.settings[key] != *value);
+        let mapping = self.check_definition(index, existing);
         let copied = mapping.and_then(|mapping| {
-            if held.origin.is_none() {
-                self.check_has_only_copies(&index.name, copy)?;
-                // If this run is interrupted, the next takes it for a copy.
-                self.put_settings(copy, std::mem::take(&mut marks))?;
+            if existing.origin.is_none() {
+                self.check_has_only_copies(&index.name, target_name)?;
+                // Record the origin first, so that a run after an interruption recognizes the
+                // index.
+                self.put_settings(target_name, std::mem::take(&mut marks))?;
             }
             if let Some(mapping) = mapping {
-                self.target.change("PUT", &format!("/{}/_mapping", escape(copy)), &mapping)?;
+                self.target.change(
+                    "PUT",
+                    &format!("/{}/_mapping", escape(target_name)),
+                    &mapping,
+                )?;
             }
-            self.update_settings(copy, differences(index, &held.settings)?);
-            self.copy_documents(&index.name, copy)
+            self.update_settings(target_name, differences(index, &existing.settings)?);
+            self.copy_documents(&index.name, target_name)
         });
-        match held.origin.as_ref().is_some_and(|(_, uuid)| *uuid != index.uuid) {
+        match existing.origin.as_ref().is_some_and(|(_, uuid)| *uuid != index.uuid) {
             true => copied.context(REBUILT)?,
             false => copied?,
         }
-        self.put_settings(copy, marks)
+        self.put_settings(target_name, marks)
     }
 
-    /// Versions say nothing about documents that were never copied, so those are not overwritten.
-    fn check_has_only_copies(&self, name: &str, copy: &str) -> Result<()> {
+    /// For an index that `migrate` did not create, versions cannot be compared. So without
+    /// `--delete`, all its documents must equal the source's.
+    fn check_has_only_copies(&self, name: &str, target_name: &str) -> Result<()> {
         ensure!(
-            self.deletes || self.count_unmatched(name, copy)? == (0, 0),
+            self.may_delete || self.count_unmatched(name, target_name)? == (0, 0),
             "the target has an index of that name with other documents; --delete replaces them"
         );
         Ok(())
     }
 
-    /// Fails unless `held` could have been made from `index`. Returns the mapping, if it lacks fields.
-    fn check_definition(&self, index: &Index, held: &Held) -> Result<Option<Value>> {
-        let path = format!("/{}?flat_settings", escape(&held.name));
-        let existing = self.target.get(&path)?[&held.name].take();
+    /// Fails unless `existing` is compatible with `index`. Returns the mapping to put, if
+    /// `existing` lacks fields.
+    fn check_definition(&self, index: &Index, existing: &TargetIndex) -> Result<Option<Value>> {
+        let path = format!("/{}?flat_settings", escape(&existing.name));
+        let described = self.target.get(&path)?[&existing.name].take();
         let wanted = Schema::new(&index.definition.settings, &index.definition.mappings)?;
-        let mappings = existing["mappings"].as_object().cloned().unwrap_or_default();
+        let mappings = described["mappings"].as_object().cloned().unwrap_or_default();
         let is_subset = wanted.merge(&mappings).is_ok_and(|it| it.mappings() == wanted.mappings());
-        let remedy = match held.origin.is_some() && !self.deletes {
+        let remedy = match existing.origin.is_some() && !self.may_delete {
             true => "--delete replaces it",
             false => "delete it or leave it out",
         };
-        // A template on the target, or a later write there, may have added to a copy.
-        let is_copy = existing["settings"][SOURCE_UUID] == index.uuid;
+        // A template or a later write on the target may have added fields to a copied index.
+        let is_copy = described["settings"][SOURCE_UUID] == index.uuid;
         ensure!(
             is_subset || is_copy,
             "the target has an index of that name with other fields; {remedy}"
         );
         ensure!(
-            !differences(index, &existing["settings"])?.keys().any(|key| is_analysis(key)),
+            !differences(index, &described["settings"])?.keys().any(|key| is_analysis(key)),
             "the target has an index of that name with other analysis settings; {remedy}"
         );
-        let known = Schema::new(&portable_settings(&existing["settings"]), &mappings);
+        let known = Schema::new(&portable_settings(&described["settings"]), &mappings);
         let known = known.and_then(|it| it.merge(wanted.mappings()));
         let is_whole = known.is_ok_and(|merged| *merged.mappings() == mappings);
         Ok((!is_whole).then(|| wanted.mappings().clone().into()))
     }
 
-    /// Whether it is the copy of an index that the source no longer has.
-    pub(super) fn is_orphan(&self, held: &Held) -> Result<bool> {
-        let Some((name, _)) = &held.origin else { return Ok(false) };
+    /// Whether `existing` was copied from an index that the source no longer has.
+    pub(super) fn is_orphan(&self, existing: &TargetIndex) -> Result<bool> {
+        let Some((name, _)) = &existing.origin else { return Ok(false) };
         let reply = self.source.send("GET", &format!("/{}/_settings", escape(name)), &[])?;
         // The name may have become an alias.
         Ok(reply.status == 404 || reply.json::<Value>()?.get(name).is_none())
     }
 
-    pub(super) fn delete_orphan(&self, held: &Held) -> Result<()> {
-        ensure!(self.deletes, "the source no longer has this index; --delete removes its copy");
-        self.target.change("DELETE", &format!("/{}", escape(&held.name)), &Value::Null)?;
-        eprintln!("{}: deleted, since the source no longer has it", held.name);
+    pub(super) fn delete_orphan(&self, existing: &TargetIndex) -> Result<()> {
+        ensure!(self.may_delete, "the source no longer has this index; --delete removes its copy");
+        self.target.change("DELETE", &format!("/{}", escape(&existing.name)), &Value::Null)?;
+        eprintln!("{}: deleted, since the source no longer has it", existing.name);
         Ok(())
     }
 }

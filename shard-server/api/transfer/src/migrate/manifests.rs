@@ -1,4 +1,5 @@
-//! The source's definitions as resources, for a Git repository.
+//! `sakuin migrate --manifests`: renders the source's indices, aliases, templates and policies as
+//! Kubernetes manifests.
 
 use std::collections::BTreeMap;
 
@@ -7,13 +8,13 @@ use sakuin_cluster::TemplateKind;
 use sakuin_crds::{API_VERSION, names, yaml};
 use serde_json::{Value, json};
 
-use super::survey::{Index, Survey};
+use super::inventory::{Index, Inventory};
 use super::templates::Template;
 
-pub(super) fn render(survey: &Survey) -> Result<String> {
-    let mut objects: Vec<_> = survey.indices.iter().map(search_index).collect();
+pub(super) fn render(inventory: &Inventory) -> Result<String> {
+    let mut objects: Vec<_> = inventory.indices.iter().map(search_index).collect();
     let mut aliases = BTreeMap::<_, Vec<_>>::new();
-    for index in &survey.indices {
+    for index in &inventory.indices {
         for (alias, body) in &index.aliases {
             let mut member = alias_properties(body);
             member["index"] = index.name.as_str().into();
@@ -23,12 +24,13 @@ pub(super) fn render(survey: &Survey) -> Result<String> {
     for (name, members) in aliases {
         objects.push(object("SearchAlias", name, "aliasName", json!({"members": members})));
     }
-    objects.extend(survey.templates.iter().map(search_index_template));
-    objects.extend(survey.policies.iter().map(policy));
+    objects.extend(inventory.templates.iter().map(search_index_template));
+    objects.extend(inventory.policies.iter().map(policy));
     Ok(yaml::write(&objects)?)
 }
 
-/// `name_field` holds the name where Kubernetes does not allow it for an object.
+/// If `name` is not a valid Kubernetes name, it goes in the spec's `name_field` and the object gets
+/// a generated one.
 fn object(kind: &str, name: &str, name_field: &str, mut spec: Value) -> Value {
     let mut metadata = json!({"name": name});
     if !names::is_valid_object_name(name) {
@@ -89,7 +91,7 @@ fn search_index_template(Template { kind, name, body }: &Template) -> Value {
     }
     spec["index"] = renamed(index, &[("settings", "settings"), ("mappings", "mappings")]);
     spec["index"]["aliases"] = aliases;
-    // Each kind of template has names of its own, but their objects share one space.
+    // Templates of different kinds may share a name, but their objects may not, hence the suffix.
     spec["templateName"] = name.as_str().into();
     object("SearchIndexTemplate", &format!("{name}{suffix}"), "templateName", spec)
 }
@@ -115,7 +117,8 @@ fn alias_properties(alias: &Value) -> Value {
     )
 }
 
-/// Those of the listed fields that `object` has, under their second names.
+/// Copies the fields of `object` that `names` lists, renaming each from the first name to the
+/// second.
 fn renamed(object: &Value, names: &[(&str, &str)]) -> Value {
     names.iter().filter_map(|(from, to)| Some((*to, object.get(from)?.clone()))).collect()
 }

@@ -1,16 +1,18 @@
-//! `sakuin migrate`: copies a running Elasticsearch or OpenSearch cluster.
+//! `sakuin migrate`: copies the indices, data streams, templates, aliases and lifecycle policies of
+//! a running Elasticsearch or OpenSearch cluster.
 //!
-//! It keeps no state but a setting on each copy. Run again, it copies only what differs.
+//! Its only state is in the settings of each copied index, which name the source index. A second
+//! run copies only what differs.
 
 mod aliases;
+mod data_streams;
 mod documents;
+mod dry_run;
 mod indices;
+mod inventory;
 mod manifests;
 mod policies;
-mod preview;
 mod settings;
-mod streams;
-mod survey;
 mod templates;
 
 use std::cell::RefCell;
@@ -20,10 +22,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use self::inventory::Inventory;
 use self::settings::Settings;
-use self::survey::Survey;
 use crate::client::{Client, Connection, escape, items};
-use crate::stream;
+use crate::data_stream;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -43,7 +45,7 @@ pub struct Options {
     /// Copy nothing; print manifests for kubectl.
     #[arg(long, conflicts_with = "dry_run")]
     manifests: bool,
-    /// Go on without what is unsupported. Such fields stay in _source, but cannot be searched.
+    /// Continue without what is unsupported. Such fields stay in _source, but cannot be searched.
     #[arg(long)]
     skip_unsupported: bool,
     /// Make the copies match the source, even by deleting or overwriting what is only on the target.
@@ -75,17 +77,18 @@ struct Source {
 struct Migration<'a> {
     source: &'a Client,
     target: &'a Client,
-    deletes: bool,
-    /// Each copy's blocks. They would refuse its documents and aliases, so they come after those.
+    may_delete: bool,
+    /// The index blocks to set on each target index. They are set last, because they would reject
+    /// its documents and aliases.
     blocks: RefCell<Vec<(String, Settings)>>,
 }
 
-/// What could not be made to agree. One such index does not hold up the others.
+/// The names of the objects that could not be copied. One failure does not stop the others.
 #[derive(Default)]
 struct Failures(BTreeSet<String>);
 
 impl Failures {
-    fn note(&mut self, name: &str, outcome: Result<()>) {
+    fn record(&mut self, name: &str, outcome: Result<()>) {
         if let Err(error) = outcome {
             eprintln!("{name}: {error:#}");
             self.0.insert(name.into());
@@ -97,83 +100,86 @@ pub fn run(options: Options) -> Result<()> {
     let Source { from: url, from_user: user, from_api_key: api_key, from_ca: ca } = options.source;
     let source = Client::connect(&Connection { url, user, api_key, ca, is_direct: false })
         .context("the source")?;
-    let survey = Survey::take(&source, &options.indices)?;
-    eprint!("{survey}");
-    if !survey.unsupported.is_empty() && !options.skip_unsupported {
+    let inventory = Inventory::read(&source, &options.indices)?;
+    eprint!("{inventory}");
+    if !inventory.unsupported.is_empty() && !options.skip_unsupported {
         bail!("nothing was copied; give --skip-unsupported to go on without these");
     }
     if options.manifests {
-        return Ok(std::io::stdout().write_all(manifests::render(&survey)?.as_bytes())?);
+        return Ok(std::io::stdout().write_all(manifests::render(&inventory)?.as_bytes())?);
     }
     if options.dry_run && !options.delete {
         return Ok(());
     }
 
     let target = Client::connect(&options.target).context("the target")?;
-    let (deletes, blocks) = (options.delete, RefCell::default());
-    let migration = Migration { source: &source, target: &target, deletes, blocks };
+    let (may_delete, blocks) = (options.delete, RefCell::default());
+    let migration = Migration { source: &source, target: &target, may_delete, blocks };
     let (expression, mut failures) = (options.indices.join(","), Failures::default());
     if options.dry_run {
-        return migration.preview(&survey, &expression);
+        return migration.preview(&inventory, &expression);
     }
     // Indices come before templates, which would otherwise add to their definitions.
-    for index in &survey.indices {
-        failures.note(&index.name, migration.copy_index(index, &index.name));
+    for index in &inventory.indices {
+        failures.record(&index.name, migration.copy_index(index, &index.name));
     }
-    for template in &survey.templates {
-        failures.note(&template.to_string(), migration.copy_template(template));
+    for template in &inventory.templates {
+        failures.record(&template.to_string(), migration.copy_template(template));
     }
-    for stream in &survey.streams {
-        failures.note(&stream.name, migration.copy_stream(stream));
+    for stream in &inventory.streams {
+        failures.record(&stream.name, migration.copy_stream(stream));
     }
-    // An alias may have the name of an index that is gone.
+    // Orphans go before aliases are copied, because an alias may have the name of a deleted index.
     let removed = migration.remove_orphans(&expression, &mut failures);
-    failures.note("deleted indices", removed);
-    let aliased = migration.copy_aliases(&survey, &mut failures);
-    failures.note("aliases", aliased);
-    for (copy, blocks) in migration.blocks.take() {
-        failures.note(&copy, migration.put_settings(&copy, blocks));
+    failures.record("deleted indices", removed);
+    let aliased = migration.copy_aliases(&inventory, &mut failures);
+    failures.record("aliases", aliased);
+    for (target_name, blocks) in migration.blocks.take() {
+        failures.record(&target_name, migration.put_settings(&target_name, blocks));
     }
     // Last, since a policy may make an index read-only.
     if failures.0.is_empty() {
-        for policy in &survey.policies {
-            failures.note(&policy.to_string(), migration.copy_template(policy));
+        for policy in &inventory.policies {
+            failures.record(&policy.to_string(), migration.copy_template(policy));
         }
     }
     let differing = Vec::from_iter(failures.0).join(", ");
     ensure!(differing.is_empty(), "the target does not match the source in {differing}");
-    match survey.left_out.len() {
+    match inventory.left_out.len() {
         0 => eprintln!("Every count agrees."),
         _ => eprintln!(
             "Every count agrees. Left out: {}",
-            Vec::from_iter(survey.left_out).join(", ")
+            Vec::from_iter(inventory.left_out).join(", ")
         ),
     }
     Ok(())
 }
 
 impl Migration<'_> {
-    /// Deals with the copies of indices and streams that the source no longer has.
+    /// Finds copied indices and data streams that the source no longer has. Deletes them with
+    /// `--delete`, and reports them otherwise.
     fn remove_orphans(&self, expression: &str, failures: &mut Failures) -> Result<()> {
         let path = format!(
             "/_resolve/index/{}?expand_wildcards=open,hidden&ignore_unavailable",
             escape(expression)
         );
-        let (found, mut judged) = (self.target.get_optional(&path)?, BTreeSet::new());
+        let (found, mut already_failed) = (self.target.get_optional(&path)?, BTreeSet::new());
         for name in items(&found["data_streams"]).filter_map(|stream| stream["name"].as_str()) {
-            let held = self.held(name)?;
-            let is_copy = held.iter().any(|it| it.origin.is_some());
-            if is_copy && stream::describe(self.source, name)?.is_none() {
+            let existing = self.target_indices(name)?;
+            let is_copy = existing.iter().any(|it| it.origin.is_some());
+            if is_copy && data_stream::describe(self.source, name)?.is_none() {
                 failures
-                    .note(name, self.delete_stream(name, "the source no longer has this stream"));
+                    .record(name, self.delete_stream(name, "the source no longer has this stream"));
             }
             if failures.0.contains(name) {
-                judged.extend(held.into_iter().map(|it| it.name));
+                already_failed.extend(existing.into_iter().map(|it| it.name));
             }
         }
-        for held in self.held(expression)?.iter().filter(|it| !judged.contains(&it.name)) {
-            if self.is_orphan(held)? {
-                failures.note(&held.name, self.delete_orphan(held));
+        for existing in
+            self.target_indices(expression)?.iter().filter(|it| !already_failed.contains(&it.name))
+        {
+            if self.is_orphan(existing)? {
+                failures.record(&existing.name, self.delete_orphan(existing));
             }
         }
         Ok(())

@@ -1,4 +1,5 @@
-//! The source's lifecycle policies: Elasticsearch's can be copied, and OpenSearch's only listed.
+//! Finds the source's lifecycle policies for `sakuin migrate`. Elasticsearch's ILM policies can be
+//! copied. OpenSearch's ISM policies are listed as unsupported.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +9,14 @@ use sakuin_series::Policy;
 use sakuin_series::requests::read_policy;
 use serde_json::{Value, json};
 
-use super::survey::Survey;
+use super::inventory::Inventory;
 use super::templates::{Template, overlaps};
 use crate::client::{Client, escape};
 
 const POLICY_SETTING: &str = "index.lifecycle.name";
 
-impl Survey {
-    /// Takes the policies that the surveyed indices and templates name.
+impl Inventory {
+    /// Adds the policies that the inventory's indices and templates name.
     pub(super) fn add_policies(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
         let indices = self.indices.iter().chain(self.streams.iter().flat_map(|it| &it.indices));
         let of_indices = indices.map(|it| it.definition.settings.get(POLICY_SETTING));
@@ -25,7 +26,7 @@ impl Survey {
         let named = of_indices.chain(of_templates).filter_map(|name| name?.as_str());
         let names: BTreeSet<_> = named.filter(|it| !it.is_empty()).map(str::to_owned).collect();
         for name in names {
-            let found = self.ask(source, &format!("/_ilm/policy/{}", escape(&name)))?;
+            let found = self.get_policy_api(source, &format!("/_ilm/policy/{}", escape(&name)))?;
             let Some(policy) = found[&name].get("policy") else { continue };
             let body = json!({"policy": policy});
             match read_policy(&body).and_then(|read| Policy::from_phases(&read.phases)) {
@@ -37,12 +38,12 @@ impl Survey {
     }
 
     fn list_state_management(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
-        let all = self.ask(source, "/_plugins/_ism/policies?size=10000")?;
+        let all = self.get_policy_api(source, "/_plugins/_ism/policies?size=10000")?;
         let Some(policies) = all["policies"].as_array().filter(|all| !all.is_empty()) else {
             return Ok(());
         };
         let path = format!("/_plugins/_ism/explain/{}", escape(&patterns.join(",")));
-        let managed = self.ask(source, &path)?;
+        let managed = self.get_policy_api(source, &path)?;
         for policy in policies {
             let mut indices = managed.as_object().into_iter().flat_map(|it| it.values());
             let templates = policy["policy"]["ism_template"].as_array();
@@ -58,8 +59,8 @@ impl Survey {
         Ok(())
     }
 
-    /// Null if the source has no such API or object, or will not say.
-    fn ask(&mut self, source: &Client, path: &str) -> Result<Value> {
+    /// Null if the source has no such API or object, or denies access.
+    fn get_policy_api(&mut self, source: &Client, path: &str) -> Result<Value> {
         let reply = source.send("GET", path, &[])?;
         match reply.status {
             400 | 404 | 405 => {}

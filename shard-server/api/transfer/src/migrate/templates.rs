@@ -1,4 +1,5 @@
-//! The source's templates, reduced to what the server's own parser and checks accept.
+//! Copies index, component and legacy templates for `sakuin migrate`, without the parts that sakuin
+//! does not support.
 
 use std::fmt;
 
@@ -11,14 +12,15 @@ use sakuin_series::requests::{read_policy, read_template};
 use serde_json::{Map, Value, json};
 
 use super::Migration;
-use super::survey::Survey;
+use super::inventory::Inventory;
 use crate::client::{Client, escape};
 use crate::definition::Definition;
 
-/// Elasticsearch 9.2 shows these, and takes them from no client.
+/// Elasticsearch 9.2 returns these, but rejects them in a request.
 const DATES: [&str; 4] =
     ["created_date", "created_date_millis", "modified_date", "modified_date_millis"];
-/// Features that a template can do without, by the object that holds each and its key there.
+/// Unsupported features that can be dropped from a template: a JSON pointer to the parent, and the
+/// key.
 const OPTIONAL: [(&str, &str); 4] = [
     ("/template", "data_stream_options"),
     ("/template/lifecycle", "downsampling"),
@@ -44,20 +46,21 @@ impl Template {
     }
 
     /// Whether the server's template of this name is the same. `None` if it has none.
-    pub fn is_on(&self, server: &Client) -> Result<Option<bool>> {
+    pub fn equals_template_on(&self, server: &Client) -> Result<Option<bool>> {
         let found = server.get_optional(&self.path())?;
-        let held = match self.kind {
+        let existing = match self.kind {
             TemplateKind::Index => found["index_templates"][0]["index_template"].clone(),
             TemplateKind::Component => {
                 found["component_templates"][0]["component_template"].clone()
             }
             TemplateKind::Legacy | TemplateKind::Policy => found[&self.name].clone(),
         };
-        Ok((!held.is_null()).then(|| self.meaning_of(&held) == self.meaning_of(&self.body)))
+        Ok((!existing.is_null()).then(|| self.normalize(&existing) == self.normalize(&self.body)))
     }
 
-    /// What is left of a body without the differences in how servers spell it.
-    fn meaning_of(&self, body: &Value) -> Option<sakuin_cluster::Template> {
+    /// Parses a body and fills in defaults, so that templates from different servers can be
+    /// compared.
+    fn normalize(&self, body: &Value) -> Option<sakuin_cluster::Template> {
         if self.kind == TemplateKind::Policy {
             return read_policy(&json!({"policy": body["policy"]})).ok();
         }
@@ -81,20 +84,21 @@ impl fmt::Display for Template {
 }
 
 impl Migration<'_> {
-    /// Nothing tells the target's own template from an earlier copy, so only `--delete` replaces one.
+    /// A template that was created on the target looks the same as an earlier copy, so only
+    /// `--delete` replaces one.
     pub(super) fn copy_template(&self, template: &Template) -> Result<()> {
-        match template.is_on(self.target)? {
+        match template.equals_template_on(self.target)? {
             Some(true) => return Ok(()),
-            Some(false) => ensure!(self.deletes, "the target's differs; --delete replaces it"),
+            Some(false) => ensure!(self.may_delete, "the target's differs; --delete replaces it"),
             None => {}
         }
         self.target.change("PUT", &template.path(), &template.body)
     }
 }
 
-impl Survey {
-    /// Takes the templates that could make an index of the given patterns, with their components.
-    /// Those that came with the source's software are taken only for a stream that needs them.
+impl Inventory {
+    /// Adds the templates that could match an index of the given patterns, with their components.
+    /// The source's built-in templates are added only if a data stream needs them.
     pub(super) fn add_templates(&mut self, source: &Client, patterns: &[String]) -> Result<()> {
         let is_wanted = |template: &Value| overlaps(template, patterns);
         let is_own = |template: &Value| template["_meta"]["managed"] != true;
@@ -162,18 +166,18 @@ impl Survey {
         self.templates.push(Template { kind, name, body });
     }
 
-    /// Leaves out each template that the server would refuse after those before it, and each stream
-    /// that then has none.
+    /// Drops each template that the server would reject, given those before it, and each data
+    /// stream that is then left without a template.
     fn check_templates(&mut self) {
         let (empty, all) = (ClusterState::default(), std::mem::take(&mut self.templates));
         let parsed: Vec<_> = all.iter().map(|it| read_template(&it.body, it.kind)).collect();
-        let (mut accepted, mut verdicts) = (Templates::of(&empty), Vec::new());
+        let (mut accepted, mut is_accepted) = (Templates::of(&empty), Vec::new());
         for (Template { kind, name, .. }, parsed) in all.iter().zip(&parsed) {
             let tried = parsed.as_ref().map_err(Clone::clone).and_then(|parsed| {
                 let tried = accepted.clone().with(*kind, name, parsed);
                 tried.check(*kind, name).map(|()| tried)
             });
-            verdicts.push(tried.is_ok());
+            is_accepted.push(tried.is_ok());
             match tried {
                 Ok(tried) => accepted = tried,
                 Err(error) => {
@@ -189,7 +193,7 @@ impl Survey {
         });
         self.templates = all
             .into_iter()
-            .zip(verdicts)
+            .zip(is_accepted)
             .filter_map(|(it, is_kept)| is_kept.then_some(it))
             .collect();
     }
@@ -210,7 +214,7 @@ fn index_patterns(template: &Value) -> impl Iterator<Item = &str> {
     template["index_patterns"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// Names and bodies. Servers from before these templates have none.
+/// The name and body of each template of this kind. Empty if the server is too old to have the API.
 fn listed(source: &Client, kind: &str) -> Result<Vec<(String, Value)>> {
     let reply = source.send("GET", &format!("/_{kind}"), &[])?;
     if matches!(reply.status, 400 | 404 | 405) {

@@ -1,10 +1,11 @@
-//! Dates in JSON strings. They are stored as they are, so the mapping gets a format that reads them.
+//! Detects the format of dates in JSON strings. The strings are stored unchanged, so the mapping
+//! needs a `format` that parses them.
 
 use std::sync::LazyLock;
 
 use sakuin_dsl::date::{DateFormat, TimeZone};
 
-use super::super::table::Order;
+use super::super::csv::DateOrder;
 
 const ISO: &str = "strict_date_optional_time";
 const DAYS: [&str; 8] = [
@@ -30,7 +31,7 @@ const TIMES: [&str; 8] = [
 /// The start of the year 1000, in nanoseconds since 1970. An earlier year was written with two digits.
 const EARLIEST: i128 = -30_610_224_000 * 1_000_000_000;
 
-/// The server's own parsers.
+/// The candidate formats, compiled with the server's own date parser.
 struct Formats {
     iso: Option<DateFormat>,
     others: [[Option<DateFormat>; TIMES.len()]; DAYS.len()],
@@ -41,18 +42,18 @@ static FORMATS: LazyLock<Formats> = LazyLock::new(|| Formats {
     others: DAYS.map(|day| TIMES.map(|time| DateFormat::new(&format!("{day}{time}")).ok())),
 });
 
-/// The spellings that fit every date so far.
+/// Which formats match every date seen so far in one field.
 #[derive(Default)]
-pub(super) struct Dates {
+pub(super) struct DateFormats {
     ruled_out: [bool; DAYS.len()],
     times: [bool; TIMES.len()],
 }
 
-/// The day may come first, or the month.
+/// The dates parse both with the day first and with the month first.
 pub(super) struct Ambiguous;
 
-impl Dates {
-    /// Returns whether `text` is a date in ISO 8601, or in one spelling with all the others.
+impl DateFormats {
+    /// Returns whether `text` is an ISO 8601 date, or shares a format with all the dates before it.
     pub fn observe(&mut self, text: &str) -> bool {
         let reads = |format: &Option<DateFormat>| {
             let read = |format: &DateFormat| format.parse(text, &TimeZone::UTC, false).ok();
@@ -61,7 +62,7 @@ impl Dates {
         if !(8..=40).contains(&text.len()) || !text.contains(|c: char| c.is_ascii_digit()) {
             return false;
         }
-        // The format also takes a year or a month alone, which may as well be a code.
+        // The ISO format also accepts a bare year or month, which could equally be a code.
         if text.as_bytes()[7] == b'-' && reads(&FORMATS.iso) {
             return true;
         }
@@ -75,18 +76,18 @@ impl Dates {
     }
 
     /// `None` if the default format will do.
-    pub fn format(&self, order: Option<Order>) -> Result<Option<String>, Ambiguous> {
+    pub fn format(&self, order: Option<DateOrder>) -> Result<Option<String>, Ambiguous> {
         if !self.times.contains(&true) {
             return Ok(None);
         }
         let day = match (self.ruled_out, order) {
-            ([false, false, ..], Some(Order::Dmy)) => 0,
-            ([false, false, ..], Some(Order::Mdy)) => 1,
+            ([false, false, ..], Some(DateOrder::Dmy)) => 0,
+            ([false, false, ..], Some(DateOrder::Mdy)) => 1,
             ([false, false, ..], _) => return Err(Ambiguous),
             _ => self.ruled_out.iter().position(|ruled_out| !ruled_out).ok_or(Ambiguous)?,
         };
         let times = TIMES.iter().zip(self.times).filter(|(_, is_used)| *is_used);
-        let spellings: Vec<_> = times.map(|(time, _)| format!("{}{time}", DAYS[day])).collect();
-        Ok(Some(format!("{ISO}||{}||epoch_millis", spellings.join("||"))))
+        let patterns: Vec<_> = times.map(|(time, _)| format!("{}{time}", DAYS[day])).collect();
+        Ok(Some(format!("{ISO}||{}||epoch_millis", patterns.join("||"))))
     }
 }

@@ -1,11 +1,12 @@
-//! Mappings that fit every value of the fields that an index lacks.
+//! Infers mappings for the fields that an index does not map yet, choosing types that hold every
+//! value in the input.
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::super::table::Order;
+use super::super::csv::DateOrder;
 use super::Kind::{
-    Blank, Boolean, Date, Decimal, Dictionary, Fraction, Huge, Long, Natural, Negative,
+    Blank, Boolean, Date, Decimal, DynamicKeys, Fraction, Huge, Long, Natural, Negative,
     NegativeLong, Object, Point, Shape, Text, Unsigned,
 };
 use super::dates::Ambiguous;
@@ -13,43 +14,50 @@ use super::templates::DynamicTemplates;
 use super::{Field, Fields, Kind};
 
 const INTEGER_TYPES: [&str; 5] = ["byte", "short", "integer", "long", "unsigned_long"];
-const OBJECTS: [Kind; 4] = [Object, Dictionary, Point, Shape];
+const OBJECTS: [Kind; 4] = [Object, DynamicKeys, Point, Shape];
 
 #[derive(Clone, Copy)]
-pub(in crate::load) struct Rules {
-    pub date_order: Option<Order>,
+pub(in crate::load) struct MappingOptions {
+    pub date_order: Option<DateOrder>,
     /// Whether fractions may go into a field of integers.
     pub coerces: bool,
 }
 
 #[derive(Default)]
-pub(in crate::load) struct Additions {
+pub(in crate::load) struct NewMappings {
     pub properties: Map<String, Value>,
     pub notes: Vec<String>,
-    /// Whether the first value of some field would give it a mapping that others do not fit.
+    /// Whether dynamic mapping, which goes by a field's first value, could pick a type that later
+    /// values do not fit.
     pub are_needed: bool,
 }
 
 impl Fields {
-    /// `index` is as `GET` describes it.
-    pub fn additions(&self, index: &Value, rules: Rules) -> Result<Additions> {
-        let (root, mut additions) = (&index["mappings"], Additions::default());
-        // Templates that only the server can read, as for want of a dictionary, are left to it.
+    /// `index` is the index's entry in the reply to `GET /{index}`.
+    pub fn new_mappings(
+        &self,
+        index: &Value,
+        mapping_options: MappingOptions,
+    ) -> Result<NewMappings> {
+        let (root, mut new_mappings) = (&index["mappings"], NewMappings::default());
+        // If the dynamic templates cannot be compiled here, for example without the server's
+        // dictionary files, new fields are left to the server.
         let templates = DynamicTemplates::of(index);
         let is_dynamic = templates.is_ok();
         let templates = templates.ok().flatten();
-        let mut mapper = Mapper { root, rules, templates, path: Vec::new(), out: &mut additions };
+        let mut mapper =
+            Mapper { root, mapping_options, templates, path: Vec::new(), out: &mut new_mappings };
         let properties = mapper.children(&self.root, root, is_dynamic)?;
-        Ok(Additions { properties, ..additions })
+        Ok(NewMappings { properties, ..new_mappings })
     }
 }
 
 struct Mapper<'a> {
     root: &'a Value,
-    rules: Rules,
+    mapping_options: MappingOptions,
     templates: Option<DynamicTemplates>,
     path: Vec<&'a str>,
-    out: &'a mut Additions,
+    out: &'a mut NewMappings,
 }
 
 impl<'a> Mapper<'a> {
@@ -64,8 +72,8 @@ impl<'a> Mapper<'a> {
         for (name, field) in object.children.iter().filter(|(_, field)| !field.kinds.is_empty()) {
             self.path.push(name);
             let addition = match mapped["properties"].get(name) {
-                Some(mapped) => self.existing(field, mapped, is_dynamic)?,
-                None if is_dynamic => self.missing(field)?,
+                Some(mapped) => self.extend_mapped_field(field, mapped, is_dynamic)?,
+                None if is_dynamic => self.map_new_field(field)?,
                 None => None,
             };
             properties.extend(addition.map(|addition| (name.clone(), addition)));
@@ -74,7 +82,7 @@ impl<'a> Mapper<'a> {
         Ok(properties)
     }
 
-    fn existing(
+    fn extend_mapped_field(
         &mut self,
         field: &'a Field,
         mapped: &Value,
@@ -84,7 +92,7 @@ impl<'a> Mapper<'a> {
         // With `coerce` off, the index rejects those rows.
         let truncates = INTEGER_TYPES.contains(&kind) && mapped["coerce"] != false;
         if let Some(example) =
-            field.example_of(Fraction).filter(|_| truncates && !self.rules.coerces)
+            field.example_of(Fraction).filter(|_| truncates && !self.mapping_options.coerces)
         {
             bail!(
                 "{example} has a fraction, but the index maps [{}] as {kind}; load into an index that maps it as double, or give --coerce to have searches see only the whole part",
@@ -98,8 +106,8 @@ impl<'a> Mapper<'a> {
         Ok((!properties.is_empty()).then(|| json!({"type": kind, "properties": properties})))
     }
 
-    fn missing(&mut self, field: &'a Field) -> Result<Option<Value>> {
-        let (mut mapping, note) = self.fitting(field);
+    fn map_new_field(&mut self, field: &'a Field) -> Result<Option<Value>> {
+        let (mut mapping, note) = self.infer(field);
         let sample = match mapping["type"].as_str().unwrap_or_default() {
             "text" | "date" if !field.is_column && self.has_own_detection() => return Ok(None),
             "text" => json!("text"),
@@ -123,7 +131,7 @@ impl<'a> Mapper<'a> {
             Ok(_) => self.out.notes.extend(note),
         }
         self.out.are_needed |= field.kinds.len() > 1 || field.is_column;
-        if let Some(inner) = self.existing(field, &mapping, true)? {
+        if let Some(inner) = self.extend_mapped_field(field, &mapping, true)? {
             mapping["properties"] = inner["properties"].clone();
         }
         Ok(Some(mapping))
@@ -133,8 +141,8 @@ impl<'a> Mapper<'a> {
         self.root["numeric_detection"] == true || self.root.get("dynamic_date_formats").is_some()
     }
 
-    /// The mapping that takes every value, and why, if it is not what most of them suggest.
-    fn fitting(&self, field: &Field) -> (Value, Option<String>) {
+    /// The mapping that holds every value, with a note for the user if a few values forced it.
+    fn infer(&self, field: &Field) -> (Value, Option<String>) {
         let name = self.path.join(".");
         let values = || field.kinds.iter().filter(|(kind, _)| *kind != Blank);
         let all_in = |kinds: &[Kind]| values().all(|(kind, _)| kinds.contains(kind));
@@ -144,7 +152,7 @@ impl<'a> Mapper<'a> {
             false => json!({"type": kind}),
         };
         let mapping = if OBJECTS.iter().any(|kind| field.has(*kind)) {
-            return fitting_objects(field, &name);
+            return infer_object(field, &name);
         } else if all_in(&[Text]) || field.kinds[0].0 == Text && all_in(&[Text, Date]) {
             text
         } else if all_in(&[Boolean]) && !field.has(Blank) {
@@ -168,7 +176,7 @@ impl<'a> Mapper<'a> {
             text
         } else {
             let mut date = typed("date");
-            match field.dates.format(self.rules.date_order) {
+            match field.dates.format(self.mapping_options.date_order) {
                 Ok(format) => format.into_iter().for_each(|format| date["format"] = format.into()),
                 Err(Ambiguous) => {
                     let note = |example| {
@@ -185,14 +193,14 @@ impl<'a> Mapper<'a> {
     }
 }
 
-fn fitting_objects(field: &Field, name: &str) -> (Value, Option<String>) {
+fn infer_object(field: &Field, name: &str) -> (Value, Option<String>) {
     if let Some((_, example)) = field.kinds.iter().find(|(kind, _)| !OBJECTS.contains(kind)) {
         let note = format!(
             "{example} is in the field [{name}], which also holds objects; it is stored, but cannot be searched"
         );
         return (json!({"type": "object", "enabled": false}), Some(note));
     }
-    if let Some(example) = field.example_of(Dictionary) {
+    if let Some(example) = field.example_of(DynamicKeys) {
         let note = format!("{example} is a key that cannot be a field, so [{name}] is flattened");
         return (json!({"type": "flattened", "ignore_above": 256, "depth_limit": 100}), Some(note));
     }

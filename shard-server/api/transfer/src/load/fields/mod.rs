@@ -1,4 +1,5 @@
-//! What each field holds, from all of its values. Left to itself, an index would judge by the first.
+//! Field type detection: records which kinds of value each field has across the whole input.
+//! Dynamic mapping would go by the first value alone.
 
 mod dates;
 mod mapping;
@@ -7,17 +8,17 @@ mod templates;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use self::dates::Dates;
-pub(super) use self::mapping::{Additions, Rules};
+use self::dates::DateFormats;
+pub(super) use self::mapping::{MappingOptions, NewMappings};
+use super::csv::is_blank;
+use super::field_names;
 use super::json::Members;
-use super::names;
-use super::table::is_blank;
 
-/// Memory does not grow past so many fields. The index maps any others by itself.
+/// Bounds memory. Any further fields are left to dynamic mapping.
 const MAX_FIELDS: usize = 20_000;
-/// An object with more keys than an index has fields by default uses them as data.
+/// An object with more keys than the default field limit is taken to use its keys as data.
 const MAX_KEYS: usize = 1_000;
-/// The defaults of an index: how deep objects may nest, and the size of a point's value.
+/// An index's default limits on the depth of objects and on the size of a geometry.
 const MAX_OBJECT_DEPTH: usize = 19;
 const MAX_GEOMETRY_BYTES: usize = 4 << 20;
 const MAX_ARRAY_DEPTH: usize = 20;
@@ -34,12 +35,13 @@ const GEOMETRIES: [&str; 7] = [
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Boolean,
-    /// An integer from 0 up that a double holds exactly.
+    /// A non-negative integer that a double holds exactly.
     Natural,
     Negative,
-    /// One that takes a `long`, and then an `unsigned_long`.
+    /// An integer too large for a double to hold exactly, but within the range of a `long`.
     Long,
     NegativeLong,
+    /// An integer that only an `unsigned_long` holds.
     Unsigned,
     /// A number that no type holds.
     Huge,
@@ -52,7 +54,7 @@ pub(super) enum Kind {
     Text,
     Object,
     /// An object whose keys cannot be fields.
-    Dictionary,
+    DynamicKeys,
     Point,
     /// Any other geometry of GeoJSON.
     Shape,
@@ -79,26 +81,26 @@ impl Kind {
     }
 }
 
-/// Says where the value is.
-pub(super) type Place<'a> = &'a dyn Fn() -> String;
+/// Formats a value's location in the input. It is called only when a message needs it.
+pub(super) type Location<'a> = &'a dyn Fn() -> String;
 
 /// A value and where it is, for a message.
-pub(super) fn example(place: &str, value: &str) -> String {
-    format!("{place}: [{}]", &value[..value.floor_char_boundary(60)])
+pub(super) fn example(location: &str, value: &str) -> String {
+    format!("{location}: [{}]", &value[..value.floor_char_boundary(60)])
 }
 
 #[derive(Default)]
 struct Field {
-    /// Each kind of value with its first example, in the order that they came.
+    /// Each kind of value seen, with its first example, in order of appearance.
     kinds: Vec<(Kind, String)>,
-    dates: Dates,
+    dates: DateFormats,
     is_column: bool,
     children: IndexMap<String, Field>,
 }
 
-/// How many objects are around a value, and how many arrays since the last of those.
+/// How many objects enclose a value, and how many arrays inside the innermost object.
 #[derive(Clone, Copy)]
-struct Position {
+struct Depth {
     objects: usize,
     arrays: usize,
 }
@@ -110,12 +112,12 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    pub fn observe_document(&mut self, document: &Members<'_>, place: Place<'_>) {
-        let mut walk = Walk { count: &mut self.count, place };
-        walk.members(&mut self.root, document, 0);
+    pub fn observe_document(&mut self, document: &Members<'_>, location: Location<'_>) {
+        let mut visitor = DocumentVisitor { count: &mut self.count, location };
+        visitor.members(&mut self.root, document, 0);
     }
 
-    /// Adds a table's column, whose cells have been looked at already.
+    /// Adds a CSV column, whose cells have already been classified.
     pub fn add_column(&mut self, name: &str, kinds: impl IntoIterator<Item = (Kind, String)>) {
         let field = name.split('.').fold(&mut self.root, |object, part| {
             object.note(Kind::Object, || format!("the column [{name}]"));
@@ -146,12 +148,12 @@ impl Field {
     }
 }
 
-struct Walk<'a> {
+struct DocumentVisitor<'a> {
     count: &'a mut usize,
-    place: Place<'a>,
+    location: Location<'a>,
 }
 
-impl Walk<'_> {
+impl DocumentVisitor<'_> {
     fn members(&mut self, object: &mut Field, members: &Members<'_>, depth: usize) {
         for (key, value) in &members.0 {
             self.member(object, key, value, depth);
@@ -162,14 +164,14 @@ impl Walk<'_> {
     fn member(&mut self, object: &mut Field, key: &str, value: &RawValue, depth: usize) {
         let (name, rest) = key.split_once('.').unwrap_or((key, ""));
         let is_new = !object.children.contains_key(name);
-        let is_crowded = is_new && object.children.len() >= MAX_KEYS;
-        let is_unfit = names::has_blank_part(key);
-        if depth > 0 && (is_unfit || is_crowded || depth >= MAX_OBJECT_DEPTH) {
-            object.note(Kind::Dictionary, || example(&(self.place)(), key));
+        let has_too_many_keys = is_new && object.children.len() >= MAX_KEYS;
+        let is_invalid = field_names::has_blank_part(key);
+        if depth > 0 && (is_invalid || has_too_many_keys || depth >= MAX_OBJECT_DEPTH) {
+            object.note(Kind::DynamicKeys, || example(&(self.location)(), key));
             *self.count -= object.descendants();
             object.children = IndexMap::new();
         }
-        if is_unfit || object.has(Kind::Dictionary) || is_new && *self.count >= MAX_FIELDS {
+        if is_invalid || object.has(Kind::DynamicKeys) || is_new && *self.count >= MAX_FIELDS {
             return;
         }
         if is_new {
@@ -178,13 +180,13 @@ impl Walk<'_> {
         }
         let field = &mut object.children[name];
         if rest.is_empty() {
-            return self.value(field, value, Position { objects: depth + 1, arrays: 0 });
+            return self.value(field, value, Depth { objects: depth + 1, arrays: 0 });
         }
-        field.note(Kind::Object, || example(&(self.place)(), key));
+        field.note(Kind::Object, || example(&(self.location)(), key));
         self.member(field, rest, value, depth + 1);
     }
 
-    fn value(&mut self, field: &mut Field, value: &RawValue, at: Position) {
+    fn value(&mut self, field: &mut Field, value: &RawValue, at: Depth) {
         let text = value.get();
         let kind = match text.as_bytes().first() {
             None | Some(b'n') => return,
@@ -198,7 +200,7 @@ impl Walk<'_> {
             Some(b'[') if at.arrays >= MAX_ARRAY_DEPTH => return,
             Some(b'[') => {
                 for item in serde_json::from_str::<Vec<&RawValue>>(text).unwrap_or_default() {
-                    self.value(field, item, Position { arrays: at.arrays + 1, ..at });
+                    self.value(field, item, Depth { arrays: at.arrays + 1, ..at });
                 }
                 return;
             }
@@ -213,7 +215,7 @@ impl Walk<'_> {
             }
             Some(_) => Kind::of_number(text),
         };
-        field.note(kind, || example(&(self.place)(), text.trim_matches('"')));
+        field.note(kind, || example(&(self.location)(), text.trim_matches('"')));
     }
 }
 

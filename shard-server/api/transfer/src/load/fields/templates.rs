@@ -1,11 +1,12 @@
-//! What an index's dynamic templates make of a field, as the server's own parser applies them.
+//! Works out which mapping an index's dynamic templates would give a field, by running the server's
+//! own document parser on a sample value.
 
 use anyhow::Result;
 use sakuin_dsl::Schema;
 use sakuin_dsl::document::Parser;
 use serde_json::{Map, Value, json};
 
-use crate::definition::leaves;
+use crate::definition::dotted_leaves;
 
 pub(super) struct DynamicTemplates {
     with: Schema,
@@ -13,10 +14,11 @@ pub(super) struct DynamicTemplates {
 }
 
 impl DynamicTemplates {
-    /// `index` is as `GET` describes it. `None` if it has no templates.
+    /// `index` is the index's entry in the reply to `GET /{index}`. `None` if it has no dynamic
+    /// templates.
     pub fn of(index: &Value) -> Result<Option<Self>> {
         let Some(templates) = index["mappings"].get("dynamic_templates") else { return Ok(None) };
-        let settings = leaves(&index["settings"]).into_iter();
+        let settings = dotted_leaves(&index["settings"]).into_iter();
         let is_needed = |key: &str| key.starts_with("index.analysis.") || key.ends_with("_diff");
         let settings: Map<_, _> = settings.filter(|(key, _)| is_needed(key)).collect();
         let mappings = Map::from_iter([("dynamic_templates".to_owned(), templates.clone())]);

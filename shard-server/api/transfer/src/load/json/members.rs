@@ -1,4 +1,4 @@
-//! An object's members, with their values as they were written.
+//! Parses one level of a JSON object, leaving the values as raw text.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// In order, and with a repeated key as often as it comes.
+/// The members of an object, in order and including duplicate keys.
 pub(in crate::load) struct Members<'a>(pub Vec<(String, &'a RawValue)>);
 
 impl<'a> Members<'a> {

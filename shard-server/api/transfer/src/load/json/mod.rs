@@ -1,4 +1,5 @@
-//! JSON: one pass to learn what each field holds, and one to load the documents.
+//! JSON input for `sakuin load`: one pass to detect each field's type, and one to send the
+//! documents.
 
 mod members;
 mod record;
@@ -9,25 +10,25 @@ use indicatif::ProgressBar;
 use serde_json::value::RawValue;
 
 pub(super) use self::members::Members;
-use self::record::{Interpreter, Record};
+use self::record::{Record, RecordParser};
 use super::Options;
-use super::destination::{Contents, Destinations};
+use super::destination::{Destinations, InputSummary};
 use super::input::Input;
-use crate::bulk::{Sink, Verb};
+use crate::bulk::{ActionKind, BulkSender};
 
-pub(super) fn survey(input: &Input, options: &Options, contents: &mut Contents) -> Result<()> {
+pub(super) fn scan(input: &Input, options: &Options, summary: &mut InputSummary) -> Result<()> {
     let (mut count, mut list) = (0, None);
     each_record(input, options, &ProgressBar::hidden(), |line, record| {
-        // It is reported when the file is loaded.
+        // A bad record is reported in the second pass.
         let Ok(record) = record else { return Ok(()) };
         count += 1;
         for (key, name) in &record.renamed {
-            contents.note(format!("{}: the key [{key}] is loaded as [{name}]", input.name));
+            summary.note(format!("{}: the key [{key}] is loaded as [{name}]", input.name));
         }
-        contents.dumped = contents.dumped.saturating_add(record.total.unwrap_or(0));
-        contents.documents += u64::from(record.body.is_some());
-        let content = contents.of(record.index.as_deref(), || input.at(line))?;
-        if matches!(record.action.verb, Verb::Update | Verb::Delete) {
+        summary.dumped = summary.dumped.saturating_add(record.total.unwrap_or(0));
+        summary.documents += u64::from(record.body.is_some());
+        let content = summary.of(record.index.as_deref(), || input.at(line))?;
+        if matches!(record.action.action_kind, ActionKind::Update | ActionKind::Delete) {
             content.first_change.get_or_insert_with(|| input.at(line));
         }
         if let Some(definition) = record.definition {
@@ -36,7 +37,7 @@ pub(super) fn survey(input: &Input, options: &Options, contents: &mut Contents) 
         }
         let body = record.body.as_deref().and_then(|body| serde_json::from_str(body).ok());
         let Some(body): Option<Members<'_>> = body else { return Ok(()) };
-        if record.action.verb == Verb::Update {
+        if record.action.action_kind == ActionKind::Update {
             let parts = ["doc", "upsert"].into_iter().filter_map(|key| Members::of(body.get(key)?));
             parts.for_each(|part| content.fields.observe_document(&part, &|| input.at(line)));
         } else {
@@ -48,7 +49,7 @@ pub(super) fn survey(input: &Input, options: &Options, contents: &mut Contents) 
         Ok(())
     })?;
     if let Some(path) = list.filter(|_| count == 1) {
-        contents.note(format!(
+        summary.note(format!(
             "{} is one document; if the items of [{path}] are the documents, give --records {path}",
             input.name
         ));
@@ -74,22 +75,23 @@ pub(super) fn load(
     options: &Options,
     destinations: &Destinations,
     bar: &ProgressBar,
-    sink: &mut Sink<'_>,
+    sender: &mut BulkSender<'_>,
 ) -> Result<()> {
     each_record(input, options, bar, |line, record| match record {
         Ok(Record { index, backing_index, action, body: Some(body), .. }) => {
             let destination = destinations.of(index.as_deref())?;
-            destination.push(sink, backing_index.as_deref(), action, &body, input.at(line))
+            destination.push(sender, backing_index.as_deref(), action, &body, input.at(line))
         }
         Ok(_) => Ok(()),
         Err(reason) => {
-            sink.reject(&input.at(line), &reason);
+            sender.reject(&input.at(line), &reason);
             Ok(())
         }
     })
 }
 
-/// Calls `each` with the line and meaning of every record, or with why it has none.
+/// Calls `each` with every record's line number and either the parsed record or the reason it is
+/// invalid.
 fn each_record(
     input: &Input,
     options: &Options,
@@ -101,17 +103,17 @@ fn each_record(
         None if is_feature_collection(input) => vec!["features"],
         None => Vec::new(),
     };
-    let (mut interpreter, mut last_line) = (Interpreter::new(options.id_field.as_deref()), 0);
+    let (mut parser, mut last_line) = (RecordParser::new(options.id_field.as_deref()), 0);
     let mut read = |line, text: Option<&[u8]>| {
         last_line = line;
         let text = text.map_or(Err("the JSON is cut short".into()), |text| input.check_text(text));
-        interpreter.read(text).transpose().map_or(Ok(()), |record| each(line, record))
+        parser.read(text).transpose().map_or(Ok(()), |record| each(line, record))
     };
-    match path.is_empty() && split::has_one_a_line(&input.head) {
+    match path.is_empty() && split::is_ndjson(&input.head) {
         true => split::each_line(input, input.read(bar)?, &mut read)?,
         false => split::each_value(input, input.read(bar)?, &path, &mut read)?,
     }
-    if interpreter.awaits_body() {
+    if parser.awaits_body() {
         each(last_line, Err("no document follows the action".into()))?;
     }
     Ok(())
@@ -120,14 +122,15 @@ fn each_record(
 /// Fails unless `--records` names an array in the file's first value.
 pub(super) fn check_records(input: &Input, path: &str) -> Result<()> {
     let mut values = serde_json::Deserializer::from_slice(&input.head).into_iter();
-    // One that is longer than the head is taken on trust.
+    // A first value longer than `head` cannot be checked here, and is accepted.
     let Some(Ok(first @ serde_json::Value::Object(_))) = values.next() else { return Ok(()) };
     let found = path.split('.').fold(&first, |value, key| &value[key]);
     ensure!(found.is_array(), "--records: {} has no array [{path}]", input.name);
     Ok(())
 }
 
-/// Whether the file starts with a GeoJSON `FeatureCollection`. A long one may say so only at its end.
+/// Whether the file starts with a GeoJSON `FeatureCollection`. In a long one, `type` may come after
+/// the features.
 fn is_feature_collection(input: &Input) -> bool {
     let is_of_type = |text: &[u8], wanted: &str| {
         let mut values = serde_json::Deserializer::from_slice(text).into_iter::<Members<'_>>();

@@ -1,21 +1,22 @@
-//! What a JSON record is: a document, a line of a dump, or a line of a bulk request.
+//! Parses one JSON record of the input, which may be a plain document, a line of a dump, or a line
+//! of a `_bulk` request.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_json::value::RawValue;
 
-use super::super::names;
+use super::super::field_names;
 use super::Members;
-use crate::bulk::{Action, Verb};
+use crate::bulk::{Action, ActionKind};
 use crate::dump::IndexDefinition;
 
-/// What a search's hit has beside the keys that start with an underscore.
+/// The keys of a search hit that do not start with an underscore.
 const HIT_KEYS: [&str; 5] = ["sort", "fields", "highlight", "inner_hits", "matched_queries"];
 
 #[derive(Default)]
 pub(in crate::load) struct Record<'a> {
-    /// The index or data stream that it says it is from, or for.
+    /// The record's `_index`: an index or a data stream.
     pub index: Option<String>,
     pub backing_index: Option<String>,
     pub definition: Option<IndexDefinition>,
@@ -24,30 +25,30 @@ pub(in crate::load) struct Record<'a> {
     pub action: Action,
     /// `None` for the line of an empty index.
     pub body: Option<Cow<'a, str>>,
-    /// Keys that an index would refuse, and the names that they have in `body`.
+    /// Keys that are not valid field names, each with its new name in `body`.
     pub renamed: Vec<(String, String)>,
 }
 
 /// Reads the records of one file in order.
 #[derive(Default)]
-pub(super) struct Interpreter<'a> {
+pub(super) struct RecordParser<'a> {
     id_field: Option<&'a str>,
     /// Whether the file has had an action of a bulk request.
     is_bulk: bool,
     has_documents: bool,
     /// An action that waits for its body.
-    announced: Option<Record<'static>>,
+    pending_action: Option<Record<'static>>,
     /// Whether the last record could not be read, and may have been an action.
-    lost_action: bool,
+    action_was_invalid: bool,
 }
 
-impl<'a> Interpreter<'a> {
+impl<'a> RecordParser<'a> {
     pub fn new(id_field: Option<&'a str>) -> Self {
         Self { id_field, ..Self::default() }
     }
 
     pub fn awaits_body(&self) -> bool {
-        self.announced.is_some()
+        self.pending_action.is_some()
     }
 
     /// `None` for an action whose body comes next.
@@ -55,30 +56,31 @@ impl<'a> Interpreter<'a> {
         &mut self,
         text: Result<&'t str, String>,
     ) -> Result<Option<Record<'t>>, String> {
-        let announced = self.announced.take();
+        let pending_action = self.pending_action.take();
         let parsed = text.and_then(|text| match serde_json::from_str::<Members<'_>>(text) {
             Ok(members) => Ok((text, members)),
             Err(error) => Err(format!("not a JSON object: {error}")),
         });
-        let is_lost = self.is_bulk && announced.is_none() && parsed.is_err();
-        let follows_lost_action = std::mem::replace(&mut self.lost_action, is_lost);
+        let is_invalid = self.is_bulk && pending_action.is_none() && parsed.is_err();
+        let follows_invalid_action = std::mem::replace(&mut self.action_was_invalid, is_invalid);
         let (text, members) = parsed?;
-        if let Some(mut record) = announced {
-            if matches!(record.action.verb, Verb::Index | Verb::Create) {
+        if let Some(mut record) = pending_action {
+            if matches!(record.action.action_kind, ActionKind::Index | ActionKind::Create) {
                 self.take_id_field(&members, &mut record)?;
             }
             return Ok(Some(Record { body: Some(text.into()), ..record }));
         }
-        if let Some((verb, parameters)) = self.as_action(&members) {
+        if let Some((action_kind, parameters)) = self.as_action(&members) {
             self.is_bulk = true;
-            let record = read_action(verb, &parameters).inspect_err(|_| self.lost_action = true)?;
-            if verb == Verb::Delete {
+            let record = read_action(action_kind, &parameters)
+                .inspect_err(|_| self.action_was_invalid = true)?;
+            if action_kind == ActionKind::Delete {
                 return Ok(Some(Record { body: Some("".into()), ..record }));
             }
-            self.announced = Some(record);
+            self.pending_action = Some(record);
             return Ok(None);
         }
-        if follows_lost_action {
+        if follows_invalid_action {
             return Err("the action before it could not be read".into());
         }
         self.has_documents = true;
@@ -89,19 +91,21 @@ impl<'a> Interpreter<'a> {
         record.map(Some)
     }
 
-    /// Among plain documents, `{"index": {...}}` is one of them unless it names an id or an index.
-    fn as_action<'t>(&self, members: &Members<'t>) -> Option<(Verb, Members<'t>)> {
+    /// Among plain documents, `{"index": {...}}` counts as an action only if it has `_id` or
+    /// `_index`.
+    fn as_action<'t>(&self, members: &Members<'t>) -> Option<(ActionKind, Members<'t>)> {
         let [(key, parameters)] = &members.0[..] else { return None };
-        let verb = Verb::ALL.into_iter().find(|verb| verb.name() == key)?;
+        let action_kind =
+            ActionKind::ALL.into_iter().find(|action_kind| action_kind.name() == key)?;
         let parameters = Members::of(parameters)?;
         let names_target = ["_id", "_index"].iter().any(|key| parameters.get(key).is_some());
-        let is_bare = matches!(verb, Verb::Index | Verb::Create)
+        let is_bare = matches!(action_kind, ActionKind::Index | ActionKind::Create)
             && parameters
                 .0
                 .iter()
                 .all(|(key, _)| ["_type", "routing", "pipeline"].contains(&&**key));
         (self.is_bulk || names_target || is_bare && !self.has_documents)
-            .then_some((verb, parameters))
+            .then_some((action_kind, parameters))
     }
 
     fn read_envelope<'t>(&self, members: &Members<'t>) -> Result<Record<'t>, String> {
@@ -129,17 +133,18 @@ impl<'a> Interpreter<'a> {
     ) -> Result<Record<'t>, String> {
         let mut record = Record { body: Some(text.into()), ..Record::default() };
         self.take_id_field(&members, &mut record)?;
-        if members.0.iter().all(|(key, _)| names::is_allowed(key)) {
+        if members.0.iter().all(|(key, _)| field_names::is_allowed(key)) {
             return Ok(record);
         }
         let own_id = members.0.iter().position(|(key, _)| key == "_id");
-        if let Some(place) = own_id.filter(|_| self.id_field.is_none_or(|field| field == "_id")) {
+        if let Some(position) = own_id.filter(|_| self.id_field.is_none_or(|field| field == "_id"))
+        {
             record.action.id = optional_id(&members, "_id")?;
-            members.0.remove(place);
+            members.0.remove(position);
         }
         let mut taken: HashSet<_> = members.0.iter().map(|(key, _)| key.clone()).collect();
-        for (key, _) in members.0.iter_mut().filter(|(key, _)| !names::is_allowed(key)) {
-            let name = names::substitute(key, &taken);
+        for (key, _) in members.0.iter_mut().filter(|(key, _)| !field_names::is_allowed(key)) {
+            let name = field_names::substitute(key, &taken);
             taken.insert(name.clone());
             record.renamed.push((std::mem::replace(key, name.clone()), name));
         }
@@ -149,27 +154,31 @@ impl<'a> Interpreter<'a> {
     fn take_id_field(&self, document: &Members<'_>, record: &mut Record<'_>) -> Result<(), String> {
         let Some(name) = self.id_field else { return Ok(()) };
         let id = find(document, name).and_then(id_text);
-        // A dump or an action may have given it one.
+        // Fall back on the id from the dump or the action line.
         record.action.id = id.or(record.action.id.take());
         record.action.id.as_ref().map(drop).ok_or_else(|| format!("no id in the field [{name}]"))
     }
 }
 
-/// A line of a dump, or a hit of a search. A document may have a `_source` of its own beside other fields.
+/// Whether the object wraps a document, as a dump line or a search hit does. A plain document may
+/// also have a `_source` key among its fields.
 fn is_envelope(members: &Members<'_>) -> bool {
     let content = members.get("_source").or(members.get("_definition"));
     content.is_some_and(|content| content.get().starts_with('{'))
         && members.0.iter().all(|(key, _)| key.starts_with('_') || HIT_KEYS.contains(&&**key))
 }
 
-/// Parameters that are not known here are the server's to judge.
-fn read_action(verb: Verb, parameters: &Members<'_>) -> Result<Record<'static>, String> {
+/// Unknown parameters are passed on for the server to check.
+fn read_action(
+    action_kind: ActionKind,
+    parameters: &Members<'_>,
+) -> Result<Record<'static>, String> {
     let routing = optional_id(parameters, "routing")?.or(optional_id(parameters, "_routing")?);
     let known = ["_index", "_type", "_id", "routing", "_routing"];
     let others = parameters.0.iter().filter(|(key, _)| !known.contains(&&**key));
     let options = others.map(|(key, _)| (key.clone(), parameters.parse(key).unwrap_or_default()));
     let id = optional_id(parameters, "_id")?;
-    let action = Action { verb, id, routing, options: options.collect() };
+    let action = Action { action_kind, id, routing, options: options.collect() };
     Ok(Record { index: parameters.parse("_index"), action, ..Record::default() })
 }
 

@@ -1,4 +1,4 @@
-//! Cuts JSON text into records, and holds only one of them at a time.
+//! A streaming JSON splitter: cuts the input into records, with only one in memory at a time.
 
 use std::io::{BufRead, Read};
 
@@ -8,11 +8,11 @@ use serde::de::IgnoredAny;
 use super::super::input::Input;
 use crate::bulk::MAX_DOCUMENT_BYTES;
 
-/// Takes the line that a record starts on, and its text, or `None` if the text ends within it.
-pub(super) type Each<'a> = dyn FnMut(u64, Option<&[u8]>) -> Result<()> + 'a;
+/// Takes a record's first line number and its text, or `None` if the input ends inside the record.
+pub(super) type RecordCallback<'a> = dyn FnMut(u64, Option<&[u8]>) -> Result<()> + 'a;
 
-/// In such a file a broken line spoils only itself.
-pub(super) fn has_one_a_line(head: &[u8]) -> bool {
+/// Whether the file has one record per line. If so, a malformed line does not affect the others.
+pub(super) fn is_ndjson(head: &[u8]) -> bool {
     let head = head.trim_ascii_start();
     let mut values = serde_json::Deserializer::from_slice(head).into_iter::<IgnoredAny>();
     let starts_with_several_lines = match values.next() {
@@ -29,7 +29,7 @@ pub(super) fn has_one_a_line(head: &[u8]) -> bool {
 pub(super) fn each_line(
     input: &Input,
     mut reader: impl BufRead,
-    each: &mut Each<'_>,
+    each: &mut RecordCallback<'_>,
 ) -> Result<()> {
     let mut text = Vec::new();
     for line in 1.. {
@@ -50,31 +50,32 @@ fn too_long() -> String {
     format!("a document is longer than {limit} MiB; if it holds the records, give --records")
 }
 
-/// Cuts out each value at the top or in an array there. Of a value that has an array under the keys
-/// `path`, it cuts out that array's items instead.
+/// Emits each top-level value, or each item of a top-level array. If a value has an array at
+/// `path`, emits that array's items instead.
 pub(super) fn each_value(
     input: &Input,
     reader: impl BufRead,
     path: &[&str],
-    each: &mut Each<'_>,
+    each: &mut RecordCallback<'_>,
 ) -> Result<()> {
-    let (mut outer, mut inner) = (Values::default(), None::<Values>);
-    let mut keys = Keys { path, matched: 0, is_next: false };
+    let (mut outer, mut inner) = (ValueScanner::default(), None::<ValueScanner>);
+    let mut keys = PathMatcher { path, matched: 0, is_next: false };
     let (mut line, mut had_items) = (1, false);
     for byte in reader.bytes() {
         let byte = byte?;
         if let Some(items) = &mut inner {
             if items.push(byte, line) {
-                items.hand_over(each)?;
+                items.emit(each)?;
             }
             ensure!(items.text.len() < MAX_DOCUMENT_BYTES, "{}: {}", input.at(line), too_long());
             inner.take_if(|items| !items.in_array);
         } else if keys.opens_array(byte, &outer) {
-            (inner, had_items) = (Some(Values { in_array: true, ..Values::default() }), true);
+            (inner, had_items) =
+                (Some(ValueScanner { in_array: true, ..ValueScanner::default() }), true);
         } else if outer.push(byte, line) {
             match std::mem::take(&mut had_items) {
                 true => outer.text.clear(),
-                false => outer.hand_over(each)?,
+                false => outer.emit(each)?,
             }
         }
         ensure!(outer.text.len() < MAX_DOCUMENT_BYTES, "{}: {}", input.at(outer.line), too_long());
@@ -87,9 +88,9 @@ pub(super) fn each_value(
     Ok(())
 }
 
-/// Gathers one value after another, from between white space, commas and one pair of brackets.
+/// Collects one value at a time, skipping the white space, commas and outer brackets between them.
 #[derive(Default)]
-struct Values {
+struct ValueScanner {
     text: Vec<u8>,
     /// Where `text` starts.
     line: u64,
@@ -101,7 +102,7 @@ struct Values {
     is_escaped: bool,
 }
 
-impl Values {
+impl ValueScanner {
     /// Returns whether `text` is now a whole value.
     fn push(&mut self, byte: u8, line: u64) -> bool {
         let is_outside = self.depth == 0 && !self.in_string;
@@ -128,25 +129,25 @@ impl Values {
         self.depth == 0 && !self.in_string && !self.text.is_empty() && may_end
     }
 
-    fn hand_over(&mut self, each: &mut Each<'_>) -> Result<()> {
+    fn emit(&mut self, each: &mut RecordCallback<'_>) -> Result<()> {
         each(self.line, Some(&self.text))?;
         self.text.clear();
         Ok(())
     }
 }
 
-/// Follows a path of keys into the value that is being gathered.
-struct Keys<'a> {
+/// Follows a path of keys into the value that is being scanned.
+struct PathMatcher<'a> {
     path: &'a [&'a str],
-    /// How many of the objects that are open were reached by the path.
+    /// How many of the open objects lie on the path.
     matched: usize,
     /// Whether the value that comes next is under the path's next key.
     is_next: bool,
 }
 
-impl Keys<'_> {
-    /// Takes each byte before `values` does.
-    fn opens_array(&mut self, byte: u8, values: &Values) -> bool {
+impl PathMatcher<'_> {
+    /// Whether `byte` opens the array at the path. Call it before pushing the byte to `values`.
+    fn opens_array(&mut self, byte: u8, values: &ValueScanner) -> bool {
         if self.path.is_empty() || values.in_string || byte.is_ascii_whitespace() {
             return false;
         }

@@ -1,11 +1,11 @@
-//! Data streams: reading what one is, and putting one together from indices.
+//! Data stream helpers: reads a stream's description, and assembles a stream from existing indices.
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::client::{Client, escape, items};
 
-/// As `GET _data_stream` describes it. `None` if the name is no stream's.
+/// The stream's entry in the reply to `GET _data_stream`, or `None` if there is no such stream.
 pub(crate) fn describe(client: &Client, name: &str) -> Result<Option<Value>> {
     let found = client.get_optional(&format!("/_data_stream/{}", escape(name)))?;
     Ok(items(&found["data_streams"]).find(|stream| stream["name"] == name).cloned())
@@ -27,13 +27,13 @@ pub(crate) fn lifecycle(stream: &Value) -> Value {
     if lifecycle.is_null() || lifecycle["enabled"] == false {
         return Value::Null;
     }
-    // The first takes the cluster's default and greatest retention into account.
+    // `effective_retention` takes the cluster's default and maximum retention into account.
     let retention = lifecycle.get("effective_retention").or(lifecycle.get("data_retention"));
     retention.map_or(Value::Null, |age| json!({"data_retention": age}))
 }
 
-/// Makes `indices`, the oldest first, members of a stream, and gives it the retention `wanted`.
-/// A missing stream is made of them alone, and needs a template.
+/// Makes `indices`, oldest first, backing indices of a data stream, and sets its lifecycle to
+/// `wanted`. A missing stream is created from them, which needs a matching template.
 pub(crate) fn assemble(
     client: &Client,
     name: &str,
@@ -53,7 +53,7 @@ pub(crate) fn assemble(
         }
     }
     let stream = describe(client, name)?.unwrap_or_default();
-    // A lifecycle policy outranks a stream's own retention.
+    // An ILM policy takes precedence over a stream's own retention.
     if lifecycle(&stream) != *wanted && stream["ilm_policy"].is_null() {
         let method = if wanted.is_null() { "DELETE" } else { "PUT" };
         client.change(method, &format!("{path}/_lifecycle"), wanted)?;

@@ -1,4 +1,4 @@
-//! Reads a table's rows with their line numbers, and notices quotes that are out of place.
+//! Reads CSV rows with their line numbers, and detects unclosed or stray quotes.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -12,19 +12,21 @@ const SENTINEL: &str = "\n\u{1}";
 
 /// The number of cells up to the last that is not blank.
 pub(super) fn used_width(row: &ByteRecord) -> usize {
-    (0..row.len()).rfind(|place| !row[*place].trim_ascii().is_empty()).map_or(0, |last| last + 1)
+    (0..row.len())
+        .rfind(|position| !row[*position].trim_ascii().is_empty())
+        .map_or(0, |last| last + 1)
 }
 
-/// Whether a row that spans lines would be a whole row on each of them, if its quotes were text.
-/// Between commas that is common in addresses, so there only a quote alone in its cell counts: a
-/// ditto mark.
+/// Whether a multi-line row would be a complete row on each line if its quotes were literal text.
+/// In comma-separated files, postal addresses often look like that, so outside TSV only a ditto
+/// mark (a quote alone in its cell) counts.
 pub(super) fn may_be_several_rows(row: &StringRecord, delimiter: u8) -> bool {
     let edges = [char::from(delimiter), '\n'];
-    let is_doubtful = |cell: &str| {
+    let is_suspect = |cell: &str| {
         let has_ditto_marks = cell.starts_with(edges) && cell.ends_with(edges);
         cell.contains('\n') && (has_ditto_marks || delimiter == b'\t')
     };
-    if !row.iter().any(is_doubtful) {
+    if !row.iter().any(is_suspect) {
         return false;
     }
     let text = row.iter().collect::<Vec<_>>().join(&edges[0].to_string());
@@ -32,19 +34,19 @@ pub(super) fn may_be_several_rows(row: &StringRecord, delimiter: u8) -> bool {
 }
 
 pub(super) struct Rows<R> {
-    reader: csv::Reader<Text<io::Chain<R, &'static [u8]>>>,
+    reader: csv::Reader<Normalizer<io::Chain<R, &'static [u8]>>>,
     ended_in_quotes: bool,
     stray_quote: Option<u64>,
 }
 
 impl<R: Read> Rows<R> {
     pub fn new(text: R, delimiter: u8, has_quotes: bool) -> Self {
-        let text = Text {
+        let text = Normalizer {
             inner: text.chain(SENTINEL.as_bytes()),
             delimiter,
             has_quotes,
             after_return: false,
-            within: Within::Start,
+            state: CellState::Start,
             line: 1,
             row_line: 1,
             row_bytes: 0,
@@ -85,9 +87,9 @@ impl<R: Read> Rows<R> {
     }
 }
 
-/// Where in a cell the text is.
+/// Where the reader is within a cell.
 #[derive(Clone, Copy, PartialEq)]
-enum Within {
+enum CellState {
     Start,
     Bare,
     Quotes,
@@ -97,44 +99,46 @@ enum Within {
 }
 
 /// Turns CRLF and CR into LF, inside cells too, and drops the spaces that would hide an opening quote.
-struct Text<R> {
+struct Normalizer<R> {
     inner: R,
     delimiter: u8,
     has_quotes: bool,
     after_return: bool,
-    within: Within,
+    state: CellState,
     line: u64,
     row_line: u64,
     row_bytes: usize,
     stray_quotes: VecDeque<u64>,
 }
 
-impl<R> Text<R> {
+impl<R> Normalizer<R> {
     /// Returns whether the byte is kept.
     fn follow(&mut self, byte: u8) -> bool {
-        self.within = match (self.within, byte) {
-            (Within::Quotes, b'"') => Within::Quote,
-            (Within::Quotes, _) | (Within::Quote, b'"') => Within::Quotes,
-            _ if byte == self.delimiter || byte == b'\n' => Within::Start,
-            (Within::Start, b' ') => return false,
-            (Within::Start, b'"') if self.has_quotes => Within::Quotes,
-            (Within::Start | Within::Bare, _) => Within::Bare,
-            (Within::Quote | Within::SpacesAfterQuote, b' ' | b'\t') => Within::SpacesAfterQuote,
-            (Within::Quote | Within::SpacesAfterQuote, _) => {
+        self.state = match (self.state, byte) {
+            (CellState::Quotes, b'"') => CellState::Quote,
+            (CellState::Quotes, _) | (CellState::Quote, b'"') => CellState::Quotes,
+            _ if byte == self.delimiter || byte == b'\n' => CellState::Start,
+            (CellState::Start, b' ') => return false,
+            (CellState::Start, b'"') if self.has_quotes => CellState::Quotes,
+            (CellState::Start | CellState::Bare, _) => CellState::Bare,
+            (CellState::Quote | CellState::SpacesAfterQuote, b' ' | b'\t') => {
+                CellState::SpacesAfterQuote
+            }
+            (CellState::Quote | CellState::SpacesAfterQuote, _) => {
                 self.stray_quotes.push_back(self.line);
-                Within::Bare
+                CellState::Bare
             }
         };
         self.line += u64::from(byte == b'\n');
         self.row_bytes += 1;
-        if byte == b'\n' && self.within == Within::Start {
+        if byte == b'\n' && self.state == CellState::Start {
             (self.row_line, self.row_bytes) = (self.line, 0);
         }
         true
     }
 }
 
-impl<R: Read> Read for Text<R> {
+impl<R: Read> Read for Normalizer<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let (read, mut kept) = (self.inner.read(buffer)?, 0);

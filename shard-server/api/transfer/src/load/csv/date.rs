@@ -1,4 +1,4 @@
-//! Dates as people write them.
+//! Parses the common human date formats of CSV cells into ISO 8601.
 
 use std::sync::LazyLock;
 
@@ -8,7 +8,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::tz::Offset;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub(in crate::load) enum Order {
+pub(in crate::load) enum DateOrder {
     /// 31/12/2024
     Dmy,
     /// 12/31/2024
@@ -17,10 +17,10 @@ pub(in crate::load) enum Order {
     Ymd,
 }
 
-impl Order {
+impl DateOrder {
     pub const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
 
-    /// What comes first, and the order's name.
+    /// The part that comes first, and the value of `--date-order`.
     pub fn words(self) -> (&'static str, &'static str) {
         [("day", "dmy"), ("month", "mdy"), ("year", "ymd")][self as usize]
     }
@@ -57,41 +57,41 @@ const UNAMBIGUOUS: [&str; 17] = [
 const TIMES: [&str; 4] = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 const LONGEST_BYTES: usize = 60;
 
-/// By POSIX's rule, two digits stand for a year from this one on.
-const USUAL_FIRST_YEAR: i16 = 1969;
+/// By POSIX's rule, a two-digit year is in the hundred years from this one.
+const POSIX_FIRST_YEAR: i16 = 1969;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Reading {
+pub(super) struct ParsedDate {
     /// In ISO 8601.
     pub iso: String,
     /// The year, if the cell has only its last two digits.
     pub short_year: Option<i16>,
 }
 
-/// A column's years of two digits, each as a cell and its place.
+/// Examples of a column's two-digit years, each a cell with its location.
 #[derive(Default)]
-pub(super) struct Years {
+pub(super) struct TwoDigitYears {
     pub first: Option<String>,
-    /// One that POSIX's rule puts in the future. It may as well be a hundred years earlier.
-    pub doubtful: Option<String>,
+    /// A year that POSIX's rule puts in the future. It could equally be a century earlier.
+    pub ambiguous: Option<String>,
 }
 
-impl Years {
+impl TwoDigitYears {
     pub fn observe(&mut self, year: i16, cell: impl Fn() -> String) {
         static THIS_YEAR: LazyLock<i16> =
             LazyLock::new(|| Offset::UTC.to_datetime(Timestamp::now()).year());
         self.first.get_or_insert_with(&cell);
         if year > *THIS_YEAR {
-            self.doubtful.get_or_insert_with(&cell);
+            self.ambiguous.get_or_insert_with(&cell);
         }
     }
 }
 
 pub(super) fn is_date(cell: &str) -> bool {
-    Order::ALL.iter().any(|order| read(cell, *order, None).is_some())
+    DateOrder::ALL.iter().any(|order| read(cell, *order, None).is_some())
 }
 
-pub(super) fn read(cell: &str, order: Order, years_from: Option<i16>) -> Option<Reading> {
+pub(super) fn read(cell: &str, order: DateOrder, years_from: Option<i16>) -> Option<ParsedDate> {
     if !(6..=LONGEST_BYTES).contains(&cell.len()) || !cell.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
@@ -107,7 +107,7 @@ pub(super) fn read(cell: &str, order: Order, years_from: Option<i16>) -> Option<
         };
         if is_short {
             year.filter(|digits| digits.len() == 2)?;
-            let first = years_from.unwrap_or(USUAL_FIRST_YEAR);
+            let first = years_from.unwrap_or(POSIX_FIRST_YEAR);
             date = date.with().year(first + (date.year() - first).rem_euclid(100)).build().ok()?;
         }
         let iso = match rest {
@@ -118,7 +118,7 @@ pub(super) fn read(cell: &str, order: Order, years_from: Option<i16>) -> Option<
                 format!("{date}T{time}{zone}")
             }
         };
-        Some(Reading { iso, short_year: is_short.then(|| date.year()) })
+        Some(ParsedDate { iso, short_year: is_short.then(|| date.year()) })
     })
 }
 
@@ -161,7 +161,7 @@ mod tests {
             "05/03/2024",
             "5/3/24",
         ] {
-            assert_eq!(read(cell, Order::Dmy, None).unwrap().iso, "2024-03-05", "{cell}");
+            assert_eq!(read(cell, DateOrder::Dmy, None).unwrap().iso, "2024-03-05", "{cell}");
         }
     }
 
@@ -172,7 +172,7 @@ mod tests {
             ("2024-03-05 14:07:09.25Z", "2024-03-05T14:07:09.25Z"),
             ("05/Mar/2024:14:07:09 +0900", "2024-03-05T14:07:09+09:00"),
         ] {
-            assert_eq!(read(cell, Order::Mdy, None).unwrap().iso, iso);
+            assert_eq!(read(cell, DateOrder::Mdy, None).unwrap().iso, iso);
         }
     }
 

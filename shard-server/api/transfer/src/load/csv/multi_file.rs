@@ -1,26 +1,27 @@
-//! The tables of one load. A column has one type in all of them, but one file's dates and numbers
-//! are no evidence of how another's are written.
+//! Infers column types across the CSV files of one load. A column gets one type for all of them,
+//! but each file must show for itself how its dates and numbers are written.
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::super::fields::Fields;
-use super::TableOptions;
-use super::columns::{Columns, Kinds};
+use super::CsvOptions;
+use super::columns::{ColumnTypes, Columns};
 use super::layout::Layout;
 
-pub(in crate::load) struct Tables {
+pub(in crate::load) struct CsvFiles {
     all: Columns,
-    /// `None` if there is only one.
+    /// The evidence from each file alone. `None` if there is only one file.
     each: Option<Vec<Columns>>,
 }
 
-impl Tables {
+impl CsvFiles {
     pub fn new(count: usize) -> Self {
         Self { all: Columns::default(), each: (count > 1).then(Vec::new) }
     }
 
-    /// Starts a file. Returns what is to observe its cells, with the place there of each column.
+    /// Starts a file. Returns the `Columns` that must observe its cells, each with the positions of
+    /// the file's columns in it.
     pub(super) fn add(&mut self, layout: &Layout) -> Vec<(&mut Columns, Vec<usize>)> {
         let own = self.each.as_mut().and_then(|each| {
             each.push(Columns::default());
@@ -29,21 +30,21 @@ impl Tables {
         let observers = std::iter::once(&mut self.all).chain(own);
         observers
             .map(|columns| {
-                let places = columns.add(layout);
-                (columns, places)
+                let positions = columns.add(layout);
+                (columns, positions)
             })
             .collect()
     }
 
-    pub fn decide(&self, options: &TableOptions, mapping: &Value) -> Result<Kinds> {
+    pub fn decide(&self, options: &CsvOptions, mapping: &Value) -> Result<ColumnTypes> {
         let mut kinds = self.all.decide(options, mapping)?;
         for file in self.each.iter().flatten() {
-            file.confirm(options, mapping, &mut kinds)?;
+            file.check_consistent(options, mapping, &mut kinds)?;
         }
         Ok(kinds)
     }
 
-    pub fn add_to(&self, fields: &mut Fields, kinds: &Kinds) {
+    pub fn add_to(&self, fields: &mut Fields, kinds: &ColumnTypes) {
         self.all.add_to(fields, kinds);
     }
 }

@@ -1,39 +1,40 @@
-//! Delimited text: one pass to learn what each column holds, and one to load the rows.
+//! CSV and TSV input for `sakuin load`: one pass to detect each column's type, and one to send the
+//! rows.
 
+mod candidates;
 mod codes;
 mod columns;
 mod date;
-mod files;
 mod header;
 mod layout;
+mod multi_file;
 mod number;
-mod readings;
+mod outliers;
 mod rows;
-mod strays;
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 use indicatif::ProgressBar;
 
-pub(super) use self::columns::{Kinds, is_blank};
-pub(super) use self::date::Order;
-pub(super) use self::files::Tables;
+pub(super) use self::columns::{ColumnTypes, is_blank};
+pub(super) use self::date::DateOrder;
 use self::layout::Layout;
+pub(super) use self::multi_file::CsvFiles;
 use self::rows::{Rows, may_be_several_rows, used_width};
 use super::Options;
-use super::destination::{Contents, Destination};
+use super::destination::{Destination, InputSummary};
 use super::input::Input;
-use crate::bulk::{Action, Sink};
+use crate::bulk::{Action, BulkSender};
 
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "CSV and TSV")]
-pub(super) struct TableOptions {
-    /// The character between cells, or `tab`. By default it is worked out.
+pub(super) struct CsvOptions {
+    /// The character between cells, or `tab`. By default it is detected.
     #[arg(long, value_parser = parse_delimiter, value_name = "CHARACTER")]
     delimiter: Option<u8>,
-    /// Whether a cell can be in double quotes, where a file leaves it open.
+    /// Whether a cell can be in double quotes, if the file is ambiguous.
     #[arg(long, value_name = "BOOLEAN")]
     quotes: Option<bool>,
     /// The line with the columns' names. By default the first that names most of them.
@@ -42,12 +43,12 @@ pub(super) struct TableOptions {
     /// The columns' names, for a file with no header, or in place of those on --header-line.
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     columns: Vec<String>,
-    /// The decimal mark, where numbers such as 1,234 leave it open.
+    /// The decimal mark, for ambiguous numbers such as 1,234.
     #[arg(long, value_enum)]
     decimal: Option<number::Decimal>,
-    /// The order of day and month, where dates such as 01/02/2024 leave it open.
+    /// The order of day and month, for ambiguous dates such as 01/02/2024.
     #[arg(long, value_enum)]
-    pub date_order: Option<Order>,
+    pub date_order: Option<DateOrder>,
     /// The first of the hundred years that two digits stand for. With 1930, 47 is 1947 and 12 is 2012.
     #[arg(long, value_name = "YEAR", value_parser = clap::value_parser!(i16).range(1000..=9900))]
     years_from: Option<i16>,
@@ -67,15 +68,15 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
     }
 }
 
-pub(super) fn survey(
+pub(super) fn scan(
     input: &Input,
     options: &Options,
-    tables: &mut Tables,
-    contents: &mut Contents,
+    csv_files: &mut CsvFiles,
+    summary: &mut InputSummary,
 ) -> Result<()> {
-    contents.of(None, || input.name.clone())?;
+    summary.of(None, || input.name.clone())?;
     let layout = Layout::find(input, options)?;
-    let mut columns = tables.add(&layout);
+    let mut columns = csv_files.add(&layout);
     let (mut filled, mut total_line) = (0, None);
     let repeats = each_row(input, &layout, &ProgressBar::hidden(), |line, row| {
         let Ok(row) = row else { return Ok(()) };
@@ -84,9 +85,9 @@ pub(super) fn survey(
             "{}: a cell in quotes spans lines that each look like a row; give --quotes false if they are rows, or --quotes true",
             input.at(line)
         );
-        for (columns, places) in &mut columns {
-            for (place, cell) in places.iter().zip(row) {
-                columns.observe(*place, cell, options.table.years_from, &|| input.at(line));
+        for (columns, positions) in &mut columns {
+            for (position, cell) in positions.iter().zip(row) {
+                columns.observe(*position, cell, options.table.years_from, &|| input.at(line));
             }
         }
         filled = filled.max(used_width(row.as_byte_record()));
@@ -94,13 +95,12 @@ pub(super) fn survey(
         total_line = TOTALS.iter().any(|it| label.eq_ignore_ascii_case(it)).then_some(line);
         Ok(())
     })?;
-    layout.notes(input, filled).into_iter().for_each(|note| contents.note(note));
+    layout.notes(input, filled).into_iter().for_each(|note| summary.note(note));
     if repeats > 0 {
-        contents
-            .note(format!("{}: {repeats} rows that repeat the header are left out", input.name));
+        summary.note(format!("{}: {repeats} rows that repeat the header are left out", input.name));
     }
     if let Some(line) = total_line {
-        contents.note(format!(
+        summary.note(format!(
             "{}: this row looks like totals, and is loaded like the others",
             input.at(line)
         ));
@@ -111,45 +111,49 @@ pub(super) fn survey(
 pub(super) fn load(
     input: &Input,
     options: &Options,
-    kinds: &Kinds,
+    kinds: &ColumnTypes,
     destination: &Destination,
     bar: &ProgressBar,
-    sink: &mut Sink<'_>,
+    sender: &mut BulkSender<'_>,
 ) -> Result<()> {
     let layout = Layout::find(input, options)?;
     let mut columns = Vec::new();
-    for (place, name) in layout.names.iter().enumerate().filter(|(_, name)| *name != "_id") {
+    for (position, name) in layout.names.iter().enumerate().filter(|(_, name)| *name != "_id") {
         let changed = || format!("{} changed while it was read", input.name);
         let kind = kinds.by_name.get(name).with_context(changed)?;
-        columns.push((place, serde_json::to_string(name)?, *kind));
+        columns.push((position, serde_json::to_string(name)?, *kind));
     }
     let mut source = String::new();
     let loaded = each_row(input, &layout, bar, |line, row| {
         let document = row.and_then(|row| {
             source.clear();
-            for (place, name, kind) in &columns {
-                if let Some(value) = row.get(*place).and_then(|cell| kind.to_json(cell)) {
+            for (position, name, kind) in &columns {
+                if let Some(value) = row.get(*position).and_then(|cell| kind.to_json(cell)) {
                     source.extend([if source.is_empty() { "" } else { "," }, name, ":", &value]);
                 }
             }
-            let id =
-                |place| row.get(place).map(str::trim).filter(|id| !id.is_empty()).map(String::from);
-            layout.id_place.map(|place| id(place).ok_or("the id is empty".to_owned())).transpose()
+            let id = |position| {
+                row.get(position).map(str::trim).filter(|id| !id.is_empty()).map(String::from)
+            };
+            layout
+                .id_column
+                .map(|position| id(position).ok_or("the id is empty".to_owned()))
+                .transpose()
         });
         match document {
             Ok(id) => {
                 let action = Action { id, ..Action::default() };
-                destination.push(sink, None, action, &format!("{{{source}}}"), input.at(line))?;
+                destination.push(sender, None, action, &format!("{{{source}}}"), input.at(line))?;
             }
-            Err(reason) => sink.reject(&input.at(line), &reason),
+            Err(reason) => sender.reject(&input.at(line), &reason),
         }
         Ok(())
     });
     loaded.map(drop)
 }
 
-/// Calls `each` with the line and cells of every row of data, or with why it is not one. Returns how
-/// often the header is repeated.
+/// Calls `each` with every data row's line number and either its cells or the reason it is invalid.
+/// Returns how many repeats of the header were skipped.
 fn each_row(
     input: &Input,
     layout: &Layout,
@@ -172,7 +176,7 @@ fn each_row(
             }
         }
         let row = StringRecord::from_byte_record(bytes)?;
-        // In a single column, that may as well be a value.
+        // With a single column, a cell that equals the header could be a value.
         if used > 1 && row.iter().map(str::trim).take(used).eq(&layout.header) {
             repeats += 1;
         } else if let Some(last) = rows.stray_quote() {

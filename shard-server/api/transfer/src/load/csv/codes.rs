@@ -1,18 +1,20 @@
-//! Notices a column whose cells all read as numbers, but may be versions, codes or lists.
+//! Detects a CSV column whose cells all parse as numbers but may be versions (1.10), codes or
+//! lists, which should stay text.
 
 use std::collections::HashMap;
 
-use super::super::fields::{Place, example};
+use super::super::fields::{Location, example};
 
-/// So many fractions are remembered, to find one that is spelt in two ways.
-const MAX_SPELLINGS: usize = 1024;
+/// How many values are remembered, to find one that is written in two ways, such as 1.1 and 1.10.
+const MAX_TRACKED_VALUES: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Codes {
-    /// By each value, its number of decimal places.
-    spellings: HashMap<String, usize>,
-    respelt: Option<String>,
-    /// A cell such as 1.10, and the fewest decimal places of any.
+pub(super) struct CodeDetector {
+    /// The number of decimal places with which each value was first written.
+    places_by_value: HashMap<String, usize>,
+    written_two_ways: Option<String>,
+    /// The longest fraction with a trailing zero, such as 1.10, and the fewest decimal places of
+    /// any cell.
     padded: Option<(usize, String)>,
     fewest_places: Option<usize>,
     has_no_version: bool,
@@ -20,17 +22,17 @@ pub(super) struct Codes {
     triples: Option<String>,
     has_no_triples: bool,
     /// The first cell with a comma or a point.
-    pub marked: Option<String>,
-    /// Whether a cell has a comma and can be no list, such as 12,05 or 1.234,5.
+    pub first_with_separator: Option<String>,
+    /// Whether some cell has a comma but cannot be a list, such as 12,05 or 1.234,5.
     pub has_decimal_comma: bool,
 }
 
-impl Codes {
-    pub fn observe(&mut self, cell: &str, place: Place<'_>) {
-        let here = || example(&place(), cell);
+impl CodeDetector {
+    pub fn observe(&mut self, cell: &str, location: Location<'_>) {
+        let here = || example(&location(), cell);
         let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         if cell.contains([',', '.']) {
-            self.marked.get_or_insert_with(here);
+            self.first_with_separator.get_or_insert_with(here);
         }
         if let Some((whole, fraction)) = cell.split_once(',') {
             let is_padded = fraction.len() > 1 && fraction.starts_with('0');
@@ -56,22 +58,25 @@ impl Codes {
             self.padded = Some((places, here()));
         }
         let value = cell.trim_end_matches('0');
-        match self.spellings.get(value) {
-            Some(earlier) if *earlier != places => _ = self.respelt.get_or_insert_with(here),
-            None if self.spellings.len() < MAX_SPELLINGS => {
-                self.spellings.insert(value.into(), places);
+        match self.places_by_value.get(value) {
+            Some(earlier) if *earlier != places => {
+                _ = self.written_two_ways.get_or_insert_with(here)
+            }
+            None if self.places_by_value.len() < MAX_TRACKED_VALUES => {
+                self.places_by_value.insert(value.into(), places);
             }
             _ => {}
         }
     }
 
-    /// A cell that would lose something as a number, and what it may be.
-    pub fn doubt(&self) -> Option<(&str, &'static str)> {
-        // Whatever writes numbers pads all of them to the same places, or none.
+    /// A cell that would lose information as a number, and what it may be instead.
+    pub fn suspect_cell(&self) -> Option<(&str, &'static str)> {
+        // A program that writes numbers pads all of them to the same decimal places, or none.
         let is_uneven = |places| !self.has_no_version && self.fewest_places < Some(places);
         let padded = self.padded.as_ref().filter(|(places, _)| is_uneven(*places)).map(|it| &it.1);
-        let version =
-            padded.or(self.respelt.as_ref()).map(|it| (it.as_str(), "a version or a code"));
+        let version = padded
+            .or(self.written_two_ways.as_ref())
+            .map(|it| (it.as_str(), "a version or a code"));
         let triples = self.triples.as_deref().filter(|_| !self.has_no_triples);
         version.or(triples.map(|cell| (cell, "a code or a list")))
     }

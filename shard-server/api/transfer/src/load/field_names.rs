@@ -1,20 +1,20 @@
-//! Field names for columns and keys whose own names an index would refuse.
+//! Renames CSV columns and JSON keys whose names are not valid field names.
 
 use std::collections::HashSet;
 
 use sakuin_dsl::mapping::METADATA_FIELDS;
 
-/// Dots divide a name into the names of objects, and none of those may be blank.
+/// Dots separate the names of nested objects, and none of those may be blank.
 pub(super) fn has_blank_part(name: &str) -> bool {
     name.split('.').any(|part| part.trim().is_empty())
 }
 
-/// Whether a field at the top of a document can have this name.
+/// Whether a top-level field can have this name.
 pub(super) fn is_allowed(name: &str) -> bool {
     !has_blank_part(name) && !METADATA_FIELDS.contains(&name.split('.').next().unwrap_or(name))
 }
 
-/// The nearest name that is allowed, and is not `taken`.
+/// The closest valid name that is not `taken`.
 pub(super) fn substitute(name: &str, taken: &HashSet<String>) -> String {
     let parts: Vec<_> = name.split('.').map(str::trim).filter(|part| !part.is_empty()).collect();
     let stem = match parts.join("_") {
@@ -27,7 +27,7 @@ pub(super) fn substitute(name: &str, taken: &HashSet<String>) -> String {
     names.find(|name| !taken.contains(name)).unwrap_or_default()
 }
 
-/// A different field for each column. `keeps_id` leaves the first `_id` as it is.
+/// A unique field name for each column. `keeps_id` leaves the first `_id` as it is.
 pub(super) fn for_columns(headings: &[String], keeps_id: bool) -> Vec<String> {
     let mut taken: HashSet<_> = headings.iter().cloned().collect();
     let (mut names, mut seen) = (Vec::new(), HashSet::new());

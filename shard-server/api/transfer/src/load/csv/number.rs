@@ -1,4 +1,4 @@
-//! Numbers as spreadsheets write them.
+//! Parses numbers as spreadsheets write them, with thousands separators and either decimal mark.
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(super) enum Decimal {
@@ -15,12 +15,13 @@ impl Decimal {
 /// The cell as a JSON number. Codes are not numbers: 007, +4412345, 1E5, or over 64 bits long.
 pub(super) fn read(cell: &str, decimal: Decimal) -> Option<String> {
     let (mark, grouping) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    // Accounts write (12.50) or 12.50-. With digits alone, those may be a footnote or a range.
-    let in_accounts =
+    // Accounting formats write a negative as (12.50) or 12.50-. Without a separator, those could be
+    // a footnote or a range.
+    let accounting_negative =
         || cell.strip_suffix('-').or(cell.strip_prefix('(').and_then(|it| it.strip_suffix(')')));
     let unsigned = cell
         .strip_prefix(['-', '\u{2212}'])
-        .or_else(|| in_accounts().filter(|it| it.contains(['.', ','])));
+        .or_else(|| accounting_negative().filter(|it| it.contains(['.', ','])));
     let (sign, digits) = unsigned.map_or(("", cell), |digits| ("-", digits));
     let (digits, exponent) =
         digits.split_once(['e', 'E']).map_or((digits, None), |(a, b)| (a, Some(b)));

@@ -1,4 +1,4 @@
-//! Finds a table's delimiter, its header and the names of its columns.
+//! CSV dialect detection: finds a file's delimiter, quoting, header and column names.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use csv::ByteRecord;
 
 use super::super::input::Input;
-use super::super::{Options, names};
+use super::super::{Options, field_names};
 use super::header;
 use super::rows::{Rows, used_width};
 
@@ -26,8 +26,8 @@ pub(super) struct Layout {
     pub names: Vec<String>,
     /// The number of columns up to the last that has a heading. Every row must have those.
     pub named_width: usize,
-    pub id_place: Option<usize>,
-    /// What was assumed in finding the header.
+    pub id_column: Option<usize>,
+    /// A note for the user, if the header was a guess.
     assumption: Option<String>,
 }
 
@@ -37,9 +37,12 @@ impl Layout {
         let first_line = table.header_line.unwrap_or(0);
         let delimiter = table.delimiter.map_or_else(|| guess_delimiter(input, first_line), Ok)?;
         let has_quotes = table.quotes.unwrap_or_else(|| {
-            let misfits =
-                |has_quotes| misfits(&sample(&input.head, delimiter, has_quotes, first_line));
-            delimiter != b'\t' || quotes_whole_cells(&input.head) || misfits(true) < misfits(false)
+            let count_irregular = |has_quotes| {
+                count_irregular(&sample(&input.head, delimiter, has_quotes, first_line))
+            };
+            delimiter != b'\t'
+                || quotes_whole_cells(&input.head)
+                || count_irregular(true) < count_irregular(false)
         });
         let mut layout = Self { delimiter, has_quotes, ..Self::default() };
         let rows = sample(&input.head, delimiter, has_quotes, first_line);
@@ -74,17 +77,17 @@ impl Layout {
                 _ => heading.clone(),
             });
         let keeps_id = id_field.is_none_or(|field| field == "_id");
-        layout.names = names::for_columns(&named.collect::<Vec<_>>(), keeps_id);
-        let place_in =
+        layout.names = field_names::for_columns(&named.collect::<Vec<_>>(), keeps_id);
+        let position_in =
             |names: &[String]| names.iter().position(|it| it == id_field.unwrap_or("_id"));
-        layout.id_place = place_in(&layout.names).or_else(|| place_in(&layout.headings));
-        if let Some(name) = id_field.filter(|_| layout.id_place.is_none() && !rows.is_empty()) {
+        layout.id_column = position_in(&layout.names).or_else(|| position_in(&layout.headings));
+        if let Some(name) = id_field.filter(|_| layout.id_column.is_none() && !rows.is_empty()) {
             bail!("{} has no column [{name}]; it has {}", input.name, layout.names.join(", "));
         }
         Ok(layout)
     }
 
-    /// What the user did not say and should know. The first `filled` columns have values.
+    /// Notes on the guessed header and on renamed columns. The first `filled` columns have values.
     pub fn notes(&self, input: &Input, filled: usize) -> Vec<String> {
         let columns =
             self.headings.iter().zip(&self.names).zip(1..).take(filled.max(self.named_width));
@@ -110,7 +113,7 @@ fn guess_delimiter(input: &Input, first_line: u64) -> Result<u8> {
         let widths =
             sample(&input.head, delimiter, true, first_line).into_iter().map(|(_, row)| row.len());
         let widths: Vec<_> = widths.collect();
-        let (width, rows) = commonest(widths.iter().copied()).filter(|(width, _)| *width > 1)?;
+        let (width, rows) = most_common(widths.iter().copied()).filter(|(width, _)| *width > 1)?;
         // A comma inside every cell, as in 1,5 or "Doe, Jo", is missing from the header.
         let starts_early = widths.first() == Some(&width);
         Some((rows, starts_early, width, delimiter))
@@ -145,13 +148,13 @@ fn quotes_whole_cells(head: &[u8]) -> bool {
     })
 }
 
-/// How many rows have another number of cells than most.
-fn misfits(rows: &[(u64, ByteRecord)]) -> usize {
-    rows.len() - commonest(rows.iter().map(|(_, row)| row.len())).map_or(0, |(_, count)| count)
+/// How many rows differ from the most common number of cells.
+fn count_irregular(rows: &[(u64, ByteRecord)]) -> usize {
+    rows.len() - most_common(rows.iter().map(|(_, row)| row.len())).map_or(0, |(_, count)| count)
 }
 
-/// The value and how often it occurs. The larger wins a tie.
-pub(super) fn commonest(values: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
+/// The most common value and its count. The larger value wins a tie.
+pub(super) fn most_common(values: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
     let mut counts = BTreeMap::new();
     values.for_each(|value| *counts.entry(value).or_insert(0) += 1);
     counts.into_iter().max_by_key(|(_, count)| *count)

@@ -1,4 +1,5 @@
-//! What the source cluster holds, and which of it sakuin does not support.
+//! The first step of `sakuin migrate`: lists what the source cluster holds, and which parts of it
+//! sakuin does not support.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,8 +15,8 @@ use serde_json::{Map, Value};
 
 use super::templates::Template;
 use crate::client::{Client, escape, items, members};
-use crate::definition::{Definition, source_omission};
-use crate::stream;
+use crate::data_stream;
+use crate::definition::{Definition, incomplete_source_reason};
 
 pub(super) struct Index {
     pub name: String,
@@ -33,23 +34,23 @@ pub(super) struct Stream {
 }
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Inventory {
     pub indices: Vec<Index>,
     pub streams: Vec<Stream>,
     /// Components come before the templates that use them.
     pub templates: Vec<Template>,
     pub policies: Vec<Template>,
-    /// What the patterns match and is not copied, each with why.
+    /// What matches the patterns but is not copied, each with the reason.
     pub left_out: BTreeSet<String>,
     pub unsupported: Vec<String>,
 }
 
-impl Survey {
-    pub fn take(source: &Client, patterns: &[String]) -> Result<Self> {
-        let (mut survey, expression) = (Self::default(), escape(&patterns.join(",")));
+impl Inventory {
+    pub fn read(source: &Client, patterns: &[String]) -> Result<Self> {
+        let (mut inventory, expression) = (Self::default(), escape(&patterns.join(",")));
         let mut found =
             source.get(&format!("/{expression}"))?.as_object().cloned().unwrap_or_default();
-        // Wildcards pass over hidden and closed indices in silence.
+        // Wildcards silently skip hidden and closed indices.
         let all =
             source.get_optional(&format!("/_resolve/index/{expression}?expand_wildcards=all"))?;
         let name_of = |entry: &Value| entry["name"].as_str().unwrap_or_default().to_owned();
@@ -66,40 +67,41 @@ impl Survey {
         );
 
         for name in
-            names.iter().filter(|name| survey.is_asked_for(name, patterns)).collect::<Vec<_>>()
+            names.iter().filter(|name| inventory.is_selected(name, patterns)).collect::<Vec<_>>()
         {
             if closed.contains(name) {
-                survey.left_out.insert(format!("{name} (closed)"));
+                inventory.left_out.insert(format!("{name} (closed)"));
                 continue;
             }
             let described = describe(source, name, &mut found)?;
-            let index = survey.index(name, &described);
-            survey.indices.extend(index);
+            let index = inventory.index(name, &described);
+            inventory.indices.extend(index);
         }
         for name in streams {
-            if survey.is_asked_for(&name, patterns) {
-                survey.add_stream(source, name, &mut found)?;
+            if inventory.is_selected(&name, patterns) {
+                inventory.add_stream(source, name, &mut found)?;
             }
         }
-        survey.add_templates(source, patterns)?;
-        survey.add_policies(source, patterns)?;
-        Ok(survey)
+        inventory.add_templates(source, patterns)?;
+        inventory.add_policies(source, patterns)?;
+        Ok(inventory)
     }
 
-    /// Names that start with a dot are mostly those of the source's own software.
-    fn is_asked_for(&mut self, name: &str, patterns: &[String]) -> bool {
+    /// Names that start with a dot are mostly system indices, so only a pattern that starts with a
+    /// dot selects them.
+    fn is_selected(&mut self, name: &str, patterns: &[String]) -> bool {
         let mut with_dots = patterns.iter().filter(|pattern| pattern.starts_with('.'));
-        let is_asked_for = !name.starts_with('.') || with_dots.any(|it| matches_pattern(it, name));
-        if !is_asked_for {
+        let is_selected = !name.starts_with('.') || with_dots.any(|it| matches_pattern(it, name));
+        if !is_selected {
             self.left_out.insert(format!("{name} (starts with a dot, and is not named)"));
         }
-        is_asked_for
+        is_selected
     }
 
     /// `None` if it cannot be copied at all.
     fn index(&mut self, name: &str, index: &Value) -> Option<Index> {
         let mut refuse = |what: String| self.unsupported.push(format!("index [{name}]: {what}"));
-        if let Some(omission) = source_omission(index) {
+        if let Some(omission) = incomplete_source_reason(index) {
             refuse(format!("it does not keep whole documents: its {omission}"));
             return None;
         }
@@ -141,9 +143,9 @@ impl Survey {
         name: String,
         found: &mut Map<String, Value>,
     ) -> Result<()> {
-        let Some(described) = stream::describe(source, &name)? else { return Ok(()) };
+        let Some(described) = data_stream::describe(source, &name)? else { return Ok(()) };
         let (mut indices, mut rolled_over_at) = (Vec::new(), None);
-        for backing in stream::backing_indices(&described).into_iter().rev() {
+        for backing in data_stream::backing_indices(&described).into_iter().rev() {
             let index = describe(source, backing, found)?;
             let created_at = index["settings"]["index"]["creation_date"].clone();
             // Retention counts from the rollover, which is when the next index was made.
@@ -157,7 +159,8 @@ impl Survey {
                 indices.insert(0, index);
             }
         }
-        let mut aliases = stream::aliases(source, &name)?.as_object().cloned().unwrap_or_default();
+        let mut aliases =
+            data_stream::aliases(source, &name)?.as_object().cloned().unwrap_or_default();
         aliases.retain(|alias, body| {
             let refusal = read_alias(alias, body).err();
             let note = |why| format!("data stream [{name}]: alias [{alias}]: {why}");
@@ -171,13 +174,13 @@ impl Survey {
             name,
             indices,
             aliases,
-            lifecycle: stream::lifecycle(&described),
+            lifecycle: data_stream::lifecycle(&described),
         });
         Ok(())
     }
 }
 
-/// An index as `GET` describes it.
+/// The index's entry in the reply to `GET /{index}`.
 fn describe(source: &Client, name: &str, found: &mut Map<String, Value>) -> Result<Value> {
     match found.swap_remove(name) {
         Some(index) => Ok(index),
@@ -185,7 +188,7 @@ fn describe(source: &Client, name: &str, found: &mut Map<String, Value>) -> Resu
     }
 }
 
-impl fmt::Display for Survey {
+impl fmt::Display for Inventory {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let indices: Vec<_> = self.indices.iter().map(|index| index.name.as_str()).collect();
         let streams: Vec<_> = self.streams.iter().map(|stream| stream.name.as_str()).collect();

@@ -1,4 +1,4 @@
-//! Makes indices and data streams from the definitions in a dump.
+//! Recreates indices, data streams and aliases from the definitions in a `sakuin dump` file.
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
@@ -6,32 +6,34 @@ use sakuin_cluster::marks;
 use sakuin_dsl::Schema;
 use serde_json::{Map, Value, json};
 
-use super::destination::Content;
+use super::destination::DestinationInput;
 use crate::client::{Client, Reply, escape};
+use crate::data_stream;
 use crate::definition::Definition;
 use crate::dump::IndexDefinition;
-use crate::stream;
 
 const TIMESTAMP: &str = "_data_stream_timestamp";
 const HIDDEN: &str = "index.hidden";
-/// Above Elasticsearch's own templates, and most others.
+/// Higher than that of Elasticsearch's built-in templates, and of most others.
 const TEMPLATE_PRIORITY: u32 = 500;
 
-/// A block would refuse the documents, and the old age could have them deleted as soon as they are back.
-fn restorable(dumped: &IndexDefinition) -> Definition {
+/// Drops index blocks, which would reject the documents, and the origination date, which could make
+/// retention delete them as soon as they are loaded.
+fn loadable(dumped: &IndexDefinition) -> Definition {
     let mut settings = dumped.settings.clone();
     settings.retain(|key, _| !key.starts_with("index.blocks.") && key != marks::ORIGINATION_DATE);
     Definition { settings, mappings: dumped.mappings.clone(), left_out: Vec::new() }
 }
 
-/// The definition of one index that is to hold all of `content`, if its indices agree on one.
-pub(super) fn one_definition(name: &str, content: &Content) -> Option<Definition> {
-    let mut all = content.definitions.values().map(restorable);
+/// One definition for all the indices in `content`, or `None` if there is none or their mappings
+/// conflict.
+pub(super) fn merged_definition(name: &str, content: &DestinationInput) -> Option<Definition> {
+    let mut all = content.definitions.values().map(loadable);
     let mut first = all.next()?;
     if content.definitions.contains_key(name) && content.definitions.len() == 1 {
         return Some(first);
     }
-    // These are about the index that was dumped, and its place in a series.
+    // These settings describe the dumped index's part in a rollover series, and do not carry over.
     first.settings.retain(|key, _| key != HIDDEN && !key.starts_with("index.lifecycle."));
     for other in all {
         if other.mappings == first.mappings {
@@ -52,7 +54,7 @@ pub(super) fn one_definition(name: &str, content: &Content) -> Option<Definition
     Some(first)
 }
 
-/// What the server refuses of a definition is left out, and named.
+/// If the server rejects the definition, retries without the unsupported parts and prints them.
 pub(super) fn create_index(
     client: &Client,
     name: &str,
@@ -77,8 +79,9 @@ fn supported(wanted: &Definition) -> Definition {
     Definition::supported(&settings.clone().into(), &mappings.clone().into(), &Map::new())
 }
 
-/// Under another name it is a second copy, and its aliases would find each document twice.
-pub(super) fn add_aliases(client: &Client, name: &str, content: &Content) -> Result<()> {
+/// Adds the dumped aliases only if the index keeps its name. Otherwise the original may still
+/// exist, and a search of the alias would find each document twice.
+pub(super) fn add_aliases(client: &Client, name: &str, content: &DestinationInput) -> Result<()> {
     let is_same = content.origins.len() == 1 && content.origins.contains(name);
     let Some(dumped) = content.definitions.values().next().filter(|_| is_same) else {
         return Ok(());
@@ -93,57 +96,57 @@ pub(super) fn add_aliases(client: &Client, name: &str, content: &Content) -> Res
     Ok(())
 }
 
-/// A data stream with an index for each that was dumped.
+/// A data stream to recreate, with one backing index for each that was dumped.
 pub(super) struct Stream {
     name: String,
-    /// The names of the dumped indices and of their copies, the oldest first.
-    pub generations: IndexMap<String, String>,
+    /// Maps the name of each dumped backing index to its new name, oldest first.
+    pub backing_index_names: IndexMap<String, String>,
     options: Value,
     lifecycle: Value,
 }
 
 impl Stream {
-    /// `None` unless `content` is that of one stream.
-    pub fn in_dump(name: &str, content: &Content) -> Option<Self> {
+    /// `None` unless all of `content` comes from one data stream.
+    pub fn in_dump(name: &str, content: &DestinationInput) -> Option<Self> {
         let origin = content.origins.first().filter(|_| content.origins.len() == 1)?;
         let dumped = content.definitions.iter();
         let dumped = dumped.map(|(index, it)| Some((index, it.data_stream.as_ref()?)));
         let mut dumped: Vec<_> = dumped.collect::<Option<_>>()?;
         dumped.sort_by_key(|(_, stream)| stream.position);
-        let copy =
+        let new_name =
             |index: &str, position: usize| match index.strip_prefix(&format!(".ds-{origin}-")) {
                 Some(rest) => format!(".ds-{name}-{rest}"),
                 None => format!(".ds-{name}-added{position:06}"),
             };
-        let generations =
-            dumped.iter().map(|(index, it)| ((*index).clone(), copy(index, it.position)));
+        let backing_index_names =
+            dumped.iter().map(|(index, it)| ((*index).clone(), new_name(index, it.position)));
         let newest = dumped.last()?.1;
         Some(Self {
             name: name.into(),
-            generations: generations.collect(),
+            backing_index_names: backing_index_names.collect(),
             options: newest.options.clone(),
             lifecycle: newest.lifecycle.clone(),
         })
     }
 
-    /// One that an interrupted load has left is used again.
-    pub fn create_indices(&self, client: &Client, content: &Content) -> Result<()> {
-        let definition = |dumped: &String| restorable(&content.definitions[dumped]);
-        if let Some((newest, _)) = self.generations.last() {
-            self.provide_template(client, supported(&definition(newest)))?;
+    /// Reuses any index that an interrupted load left behind.
+    pub fn create_indices(&self, client: &Client, content: &DestinationInput) -> Result<()> {
+        let definition = |dumped: &String| loadable(&content.definitions[dumped]);
+        if let Some((newest, _)) = self.backing_index_names.last() {
+            self.ensure_template(client, supported(&definition(newest)))?;
         }
-        for (dumped, copy) in &self.generations {
+        for (dumped, new_name) in &self.backing_index_names {
             let mut definition = definition(dumped);
             definition.settings.insert(HIDDEN.into(), "true".into());
-            let reply = create_index(client, copy, Some(&definition))?;
+            let reply = create_index(client, new_name, Some(&definition))?;
             let exists = reply.is_success() || reply.failure().contains("already exists");
-            ensure!(exists, "cannot create [{copy}]: {}", reply.failure());
+            ensure!(exists, "cannot create [{new_name}]: {}", reply.failure());
         }
         Ok(())
     }
 
-    /// Unless the server has a template for the stream, its next indices are to be like its newest.
-    fn provide_template(&self, client: &Client, mut newest: Definition) -> Result<()> {
+    /// If no template matches the stream, adds one modelled on its newest backing index.
+    fn ensure_template(&self, client: &Client, mut newest: Definition) -> Result<()> {
         let name = escape(&self.name);
         let path = format!("/_index_template/_simulate_index/{name}");
         let simulated: Value = client.send("POST", &path, &[])?.json()?;
@@ -164,7 +167,7 @@ impl Stream {
     }
 
     pub fn assemble(&self, client: &Client) -> Result<()> {
-        let indices: Vec<_> = self.generations.values().cloned().collect();
-        stream::assemble(client, &self.name, &indices, &self.lifecycle)
+        let indices: Vec<_> = self.backing_index_names.values().cloned().collect();
+        data_stream::assemble(client, &self.name, &indices, &self.lifecycle)
     }
 }
