@@ -1,7 +1,7 @@
 //! Tests authentication and authorization on every route. The routes come from the server's own
 //! table, so a new one is covered without being listed here.
 
-use sakuin_rest::{Need, route_table};
+use sakuin_rest::{Privilege, route_table};
 use serde_json::json;
 
 use super::{CANARY, admin, secrets, user};
@@ -55,8 +55,8 @@ fn body(method: &str, template: &str) -> String {
 #[test]
 fn without_credentials_only_the_probes_answer() {
     let (nobody, impostor) = (admin().anonymous(), admin().logged_in("Basic", "admin:wrong"));
-    for (method, template, need) in route_table() {
-        if need == Need::Nothing {
+    for (method, template, privilege) in route_table() {
+        if privilege == Privilege::Anonymous {
             assert!(OPEN.contains(&&*template), "{template} is open");
             continue;
         }
@@ -73,15 +73,17 @@ fn without_credentials_only_the_probes_answer() {
 #[test]
 fn rights_to_another_index_show_nothing_and_change_nothing() {
     let (other, before) = (user("other"), secrets());
-    for (method, template, need) in route_table() {
+    for (method, template, privilege) in route_table() {
         let is_named = fill(&template, "a") != fill(&template, "b");
-        let is_for_cluster =
-            matches!(need, Need::MonitorCluster | Need::ManageCluster | Need::Admin);
+        let is_for_cluster = matches!(
+            privilege,
+            Privilege::MonitorCluster | Privilege::ManageCluster | Privilege::Admin
+        );
         let names =
             ["secret", "secret-stream", "secret-absent", "other-door", "other-stream-door", "sec*"];
         for name in &names[..if is_named { names.len() } else { 1 }] {
             // Without a name, these would rightly act on the user's own indices, which others use.
-            if !is_named && need == Need::Manage && template.ends_with("_settings") {
+            if !is_named && privilege == Privilege::Manage && template.ends_with("_settings") {
                 continue;
             }
             let path = fill(&template, name);
@@ -110,8 +112,8 @@ fn snapshot_routes_need_admin_rights() {
     });
     let routes: Vec<_> = routes.collect();
     assert!(routes.iter().any(|(_, path, _)| path.ends_with("_restore")));
-    for (method, template, need) in routes {
-        assert_eq!(need, Need::Admin, "{method} {template}");
+    for (method, template, privilege) in routes {
+        assert_eq!(privilege, Privilege::Admin, "{method} {template}");
         user("watcher")
             .send(method, &fill(&template, "other"), "")
             .fails(403, "security_exception");

@@ -1,26 +1,34 @@
-//! The Elasticsearch REST API.
+//! The Elasticsearch REST API: the HTTP server, authentication, routing, and every endpoint.
+//!
+//! A request passes through `http`, `router` and `auth`, and reaches an endpoint as an
+//! `endpoint::Request`. Each family of APIs has a module whose `routes` function lists its URLs.
 
+mod auth;
 mod cat;
 mod cluster;
+mod console;
 mod documents;
-mod frame;
+mod endpoint;
 pub mod fuzz;
+mod http;
 mod indices;
+mod metrics;
+mod router;
 mod search;
 mod snapshots;
 mod tasks;
 mod units;
-mod watch;
 
-pub use frame::{Credential, Credentials, Drain, Listener, Need, Security};
+pub use auth::{Credential, Credentials, Privilege};
+pub use http::{Drain, Listener, Security};
 
-/// Every route: its method, its path with parameters in braces, and what it needs.
-pub fn route_table() -> Vec<(&'static str, String, Need)> {
+/// Every route: its method, its path with parameters in braces, and the privilege that it requires.
+pub fn route_table() -> Vec<(&'static str, String, Privilege)> {
     routes().list()
 }
 
-fn routes() -> frame::Routes {
-    let mut routes = frame::Routes::default();
+fn routes() -> router::Routes {
+    let mut routes = router::Routes::default();
     cat::routes(&mut routes);
     cluster::routes(&mut routes);
     documents::routes(&mut routes);
@@ -28,6 +36,7 @@ fn routes() -> frame::Routes {
     search::routes(&mut routes);
     snapshots::routes(&mut routes);
     tasks::routes(&mut routes);
-    watch::routes(&mut routes);
+    metrics::routes(&mut routes);
+    console::routes(&mut routes);
     routes
 }

@@ -1,4 +1,4 @@
-//! Sizes and times, written for people.
+//! Formats sizes and durations for people, as in `1.5kb` and `999ms`, for `_cat` and `?human`.
 
 use std::time::Duration;
 
@@ -14,14 +14,14 @@ pub(crate) fn millis(amount: u64) -> String {
 }
 
 /// `?human`: puts a readable `size` before each `size_in_bytes`, and likewise for times.
-pub(crate) fn add_readable(value: &mut Value) {
+pub(crate) fn add_human_fields(value: &mut Value) {
     if let Value::Array(items) = value {
-        items.iter_mut().for_each(add_readable);
+        items.iter_mut().for_each(add_human_fields);
     }
     let Value::Object(object) = value else { return };
     let mut annotated = Map::new();
     for (key, mut value) in std::mem::take(object) {
-        add_readable(&mut value);
+        add_human_fields(&mut value);
         if let (Some(stem), Some(amount)) = (key.strip_suffix("_in_bytes"), value.as_u64()) {
             annotated.insert(stem.into(), format_byte_size(amount).into());
         } else if let (Some(stem), Some(amount)) = (key.strip_suffix("_in_millis"), value.as_u64())

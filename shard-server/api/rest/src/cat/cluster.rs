@@ -1,4 +1,4 @@
-//! The `_cat` tables about the whole cluster.
+//! `_cat/health` and `_cat/count`, and the always empty `_cat/pending_tasks` and `_cat/plugins`.
 
 use std::sync::Arc;
 
@@ -8,17 +8,17 @@ use sakuin_node::Node;
 use sakuin_state::{Access, IndexOptions};
 use sakuin_stats::{Detail, ShardCounts};
 
-use super::table::{self, Cell, Column, shown, table, text};
-use crate::frame::{Action, Request};
+use super::table::{self, Cell, Column, column, table, text};
+use crate::endpoint::{PendingReply, Request};
 
 const fn epoch<R>() -> Column<R> {
-    shown("epoch,t,time", "seconds since 1970", |_| {
+    column("epoch,t,time", "seconds since 1970", |_| {
         Cell::Label(Timestamp::now().as_second().unsigned_abs())
     })
 }
 
 const fn timestamp<R>() -> Column<R> {
-    shown("timestamp,ts,hms,hhmmss", "time of day, UTC", |_| {
+    column("timestamp,ts,hms,hhmmss", "time of day, UTC", |_| {
         text(Timestamp::now().strftime("%H:%M:%S"))
     })
 }
@@ -32,35 +32,35 @@ struct HealthRow {
 const HEALTH: &[Column<HealthRow>] = &[
     epoch(),
     timestamp(),
-    shown("cluster,cl", "name of the cluster", |row| text(&row.cluster)),
-    shown("status,st", "health of its worst shard", |row| text(row.counts.status.as_str())),
-    shown("node.total,nt,nodeTotal", "nodes that answer", |row| table::count(row.nodes)),
-    shown("node.data,nd,nodeData", "nodes that hold data: all", |row| table::count(row.nodes)),
-    shown("discovered_master,dm", "always true: no node is a master", |_| text(true)),
-    shown("shards,sh,shards.total,shardsTotal", "serving copies", |row| {
+    column("cluster,cl", "name of the cluster", |row| text(&row.cluster)),
+    column("status,st", "health of its worst shard", |row| text(row.counts.status.as_str())),
+    column("node.total,nt,nodeTotal", "nodes that answer", |row| table::count(row.nodes)),
+    column("node.data,nd,nodeData", "nodes that hold data: all", |row| table::count(row.nodes)),
+    column("discovered_master,dm", "always true: no node is a master", |_| text(true)),
+    column("shards,sh,shards.total,shardsTotal", "serving copies", |row| {
         table::count(row.counts.active)
     }),
-    shown("pri,p,shards.primary,shardsPrimary", "serving primaries", |row| {
+    column("pri,p,shards.primary,shardsPrimary", "serving primaries", |row| {
         table::count(row.counts.active_primaries)
     }),
-    shown("relo,r,shards.relocating,shardsRelocating", "moving copies", |row| {
+    column("relo,r,shards.relocating,shardsRelocating", "moving copies", |row| {
         table::count(row.counts.relocating)
     }),
-    shown("init,i,shards.initializing,shardsInitializing", "starting copies", |row| {
+    column("init,i,shards.initializing,shardsInitializing", "starting copies", |row| {
         table::count(row.counts.initializing)
     }),
-    shown("unassign,u,shards.unassigned,shardsUnassigned", "copies on no live node", |row| {
+    column("unassign,u,shards.unassigned,shardsUnassigned", "copies on no live node", |row| {
         table::count(row.counts.unassigned)
     }),
-    shown("pending_tasks,pt,pendingTasks", "always 0: changes do not queue", |_| Cell::Count(0)),
-    shown("max_task_wait_time,mtwt,maxTaskWaitTime", "always -", |_| text("-")),
-    shown("active_shards_percent,asp,activeShardsPercent", "share of copies that serve", |row| {
+    column("pending_tasks,pt,pendingTasks", "always 0: changes do not queue", |_| Cell::Count(0)),
+    column("max_task_wait_time,mtwt,maxTaskWaitTime", "always -", |_| text("-")),
+    column("active_shards_percent,asp,activeShardsPercent", "share of copies that serve", |row| {
         let percent = row.counts.active_percent();
         Cell::Decimal(percent, format!("{percent:.1}%"))
     }),
 ];
 
-pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let columns = if request.boolean("ts")? == Some(false) { &HEALTH[2..] } else { HEALTH };
     table(request, columns, async move {
         let indices: Vec<_> = node.state().indices().cloned().collect();
@@ -73,10 +73,10 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
 const COUNT: &[Column<u64>] = &[
     epoch(),
     timestamp(),
-    shown("count,dc,docs.count,docsCount", "documents", |count| Cell::Label(*count)),
+    column("count,dc,docs.count,docsCount", "documents", |count| Cell::Label(*count)),
 ];
 
-pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let expression = request.path("index");
     table(request, COUNT, async move {
         let indices = node.state().resolve_for(Access::Read, &expression, &IndexOptions::OPEN)?;
@@ -86,11 +86,11 @@ pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<Action> {
 }
 
 const fn heading(name: &'static str) -> Column<()> {
-    shown(name, "never has a row", |()| Cell::Empty)
+    column(name, "never has a row", |()| Cell::Empty)
 }
 
-/// Changes to the cluster's state do not queue.
-pub(super) fn pending_tasks(_: Arc<Node>, request: &Request) -> Result<Action> {
+/// Always empty, since changes to the cluster state do not queue.
+pub(super) fn pending_tasks(_: Arc<Node>, request: &Request) -> Result<PendingReply> {
     const COLUMNS: &[Column<()>] = &[
         heading("insertOrder,o"),
         heading("timeInQueue,t"),
@@ -100,8 +100,8 @@ pub(super) fn pending_tasks(_: Arc<Node>, request: &Request) -> Result<Action> {
     table(request, COLUMNS, async { Ok(Vec::new()) })
 }
 
-/// Every feature is built in.
-pub(super) fn plugins(_: Arc<Node>, request: &Request) -> Result<Action> {
+/// Always empty, since every feature is built in.
+pub(super) fn plugins(_: Arc<Node>, request: &Request) -> Result<PendingReply> {
     const COLUMNS: &[Column<()>] =
         &[heading("name,n"), heading("component,c"), heading("version,v")];
     table(request, COLUMNS, async { Ok(Vec::new()) })

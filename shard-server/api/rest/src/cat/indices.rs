@@ -1,4 +1,4 @@
-//! `_cat/indices`, `_cat/aliases` and `_cat/templates`.
+//! The `_cat/indices`, `_cat/aliases` and `_cat/templates` tables.
 
 use std::sync::Arc;
 
@@ -8,9 +8,9 @@ use sakuin_node::Node;
 use sakuin_state::{Index, IndexOptions};
 use sakuin_stats::{CopyStats, Detail, IndexStats};
 
-use super::table::{Cell, Column, count, extra, maybe, shown, table, text};
+use super::table::{Cell, Column, column, count, extra_column, maybe, table, text};
 use crate::cluster::read_health;
-use crate::frame::{Action, Request};
+use crate::endpoint::{PendingReply, Request};
 use crate::indices::{NameSelection, creation_date};
 
 struct Row {
@@ -31,62 +31,65 @@ impl Row {
 }
 
 const INDICES: &[Column<Row>] = &[
-    shown("health,h", "health of its worst shard", |row| text(row.health.as_str())),
-    shown("status,s", "open or close", |row| {
+    column("health,h", "health of its worst shard", |row| text(row.health.as_str())),
+    column("status,s", "open or close", |row| {
         text(if row.index.is_closed() { "close" } else { "open" })
     }),
-    shown("index,i,idx", "name", |row| text(row.index.name())),
-    shown("uuid,id", "unique id", |row| text(&row.index.meta.uuid)),
-    shown("pri,p,shards.primary,shardsPrimary", "shards", |row| {
+    column("index,i,idx", "name", |row| text(row.index.name())),
+    column("uuid,id", "unique id", |row| text(&row.index.meta.uuid)),
+    column("pri,p,shards.primary,shardsPrimary", "shards", |row| {
         count(row.index.meta.table.shards.len())
     }),
-    shown("rep,r,shards.replica,shardsReplica", "replicas of each", |row| {
+    column("rep,r,shards.replica,shardsReplica", "replicas of each", |row| {
         Cell::Count(row.index.meta.replicas.into())
     }),
-    shown("docs.count,dc,docsCount", "searchable documents", |row| {
+    column("docs.count,dc,docsCount", "searchable documents", |row| {
         row.primaries(|it| Cell::Count(it.storage.docs))
     }),
-    shown("docs.deleted,dd,docsDeleted", "deleted, until merged", |row| {
+    column("docs.deleted,dd,docsDeleted", "deleted, until merged", |row| {
         row.primaries(|it| Cell::Count(it.storage.deleted_docs))
     }),
-    extra("creation.date,cd", "milliseconds since 1970", |row| {
+    extra_column("creation.date,cd", "milliseconds since 1970", |row| {
         Cell::Count(row.index.meta.created_at.unsigned_abs())
     }),
-    extra("creation.date.string,cds", "when it was created", |row| text(creation_date(&row.index))),
-    shown("store.size,ss,storeSize", "size of all copies", |row| {
+    extra_column("creation.date.string,cds", "when it was created", |row| {
+        text(creation_date(&row.index))
+    }),
+    column("store.size,ss,storeSize", "size of all copies", |row| {
         row.total(|it| Cell::Bytes(it.storage.store_bytes))
     }),
-    shown("pri.store.size", "size of the primaries", |row| {
+    column("pri.store.size", "size of the primaries", |row| {
         row.primaries(|it| Cell::Bytes(it.storage.store_bytes))
     }),
-    extra("dataset.size", "size of the primaries", |row| {
+    extra_column("dataset.size", "size of the primaries", |row| {
         row.primaries(|it| Cell::Bytes(it.storage.store_bytes))
     }),
-    extra("segments.count,sc,segmentsCount", "segments of all copies", |row| {
+    extra_column("segments.count,sc,segmentsCount", "segments of all copies", |row| {
         row.total(|it| Cell::Count(it.storage.segments))
     }),
-    extra("pri.segments.count", "segments of the primaries", |row| {
+    extra_column("pri.segments.count", "segments of the primaries", |row| {
         row.primaries(|it| Cell::Count(it.storage.segments))
     }),
-    extra("merges.total,mt,mergesTotal", "finished merges", |row| {
+    extra_column("merges.total,mt,mergesTotal", "finished merges", |row| {
         row.total(|it| Cell::Count(it.storage.merges))
     }),
-    extra("refresh.total,rto,refreshTotal", "refreshes", |row| {
+    extra_column("refresh.total,rto,refreshTotal", "refreshes", |row| {
         row.total(|it| Cell::Count(it.storage.refreshes))
     }),
-    extra("flush.total,ft,flushTotal", "flushes", |row| {
+    extra_column("flush.total,ft,flushTotal", "flushes", |row| {
         row.total(|it| Cell::Count(it.storage.flushes))
     }),
-    extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
+    extra_column("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
         row.total(|it| Cell::Count(it.search.all.queries))
     }),
 ];
 
-pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (expression, options) =
         (request.path("index"), request.index_options(IndexOptions::OPEN_OR_CLOSED)?);
     let wanted = read_health(request, "health")?;
-    // Every column about primaries can be had by name, and every segment is always loaded.
+    // Accepted and ignored: the `pri.*` columns can be requested with `h`, and every segment is
+    // always loaded.
     request.flag("pri")?;
     request.flag("include_unloaded_segments")?;
     table(request, INDICES, async move {
@@ -106,23 +109,23 @@ fn or_dash(value: Option<impl ToString>) -> Cell {
 }
 
 const ALIASES: &[Column<(Arc<str>, AliasMember)>] = &[
-    shown("alias,a", "name", |row| text(&row.0)),
-    shown("index,i,idx", "an index that it points to", |row| text(&row.1.index)),
-    shown("filter,f,fi", "* if it has a filter", |row| {
+    column("alias,a", "name", |row| text(&row.0)),
+    column("index,i,idx", "an index that it points to", |row| text(&row.1.index)),
+    column("filter,f,fi", "* if it has a filter", |row| {
         or_dash((!row.1.properties.filter.is_empty()).then_some("*"))
     }),
-    shown("routing.index,ri,routingIndex", "routing of writes", |row| {
+    column("routing.index,ri,routingIndex", "routing of writes", |row| {
         or_dash(row.1.properties.index_routing.as_ref())
     }),
-    shown("routing.search,rs,routingSearch", "routing of searches", |row| {
+    column("routing.search,rs,routingSearch", "routing of searches", |row| {
         or_dash(row.1.properties.search_routing.as_ref())
     }),
-    shown("is_write_index,w,isWriteIndex", "whether writes go here", |row| {
+    column("is_write_index,w,isWriteIndex", "whether writes go here", |row| {
         or_dash(row.1.properties.is_write_index)
     }),
 ];
 
-pub(super) fn aliases(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn aliases(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
     let options = request.index_options(IndexOptions::EVERYTHING)?;
     table(request, ALIASES, async move {
@@ -140,19 +143,19 @@ fn list(items: &[String]) -> Cell {
 }
 
 const TEMPLATES: &[Column<(TemplateKey, Arc<TemplateMeta>)>] = &[
-    shown("name,n", "name", |(key, _)| text(&key.name)),
-    shown("index_patterns,t", "index names that it is for", |(_, it)| list(&it.template.patterns)),
-    shown("order,o,p", "priority", |(_, it)| {
+    column("name,n", "name", |(key, _)| text(&key.name)),
+    column("index_patterns,t", "index names that it is for", |(_, it)| list(&it.template.patterns)),
+    column("order,o,p", "priority", |(_, it)| {
         let priority = it.template.priority.unwrap_or(0);
         Cell::Decimal(priority as f64, priority.to_string())
     }),
-    shown("version,v", "its owner's version", |(_, it)| maybe(it.template.version, text)),
-    shown("composed_of,c", "its components", |(key, it)| {
+    column("version,v", "its owner's version", |(_, it)| maybe(it.template.version, text)),
+    column("composed_of,c", "its components", |(key, it)| {
         maybe((key.kind == TemplateKind::Index).then_some(&it.template.composed_of[..]), list)
     }),
 ];
 
-pub(super) fn templates(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn templates(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
     table(request, TEMPLATES, async move {
         let state = node.state();

@@ -1,4 +1,4 @@
-//! The `_cat` family: tables for people at a terminal.
+//! The `_cat` APIs: plain-text tables for people at a terminal.
 
 mod cluster;
 mod indices;
@@ -8,39 +8,42 @@ mod shards;
 mod snapshots;
 mod table;
 
-use crate::frame::{Endpoint, Need, Reply, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{Endpoint, Reply, defer};
+use crate::router::Routes;
 
-/// Each table's name, the parameter that may follow it in the path, its need and its endpoint.
-const TABLES: &[(&str, Option<&str>, Need, Endpoint)] = &[
-    ("aliases", Some("name"), Need::Monitor, indices::aliases),
-    ("allocation", Some("node_id"), Need::MonitorCluster, nodes::allocation),
-    ("count", Some("index"), Need::Read, cluster::count),
-    ("health", None, Need::MonitorCluster, cluster::health),
-    ("indices", Some("index"), Need::Monitor, indices::indices),
-    ("nodeattrs", None, Need::MonitorCluster, nodes::attributes),
-    ("nodes", None, Need::MonitorCluster, nodes::nodes),
-    ("pending_tasks", None, Need::MonitorCluster, cluster::pending_tasks),
-    ("plugins", None, Need::MonitorCluster, cluster::plugins),
-    ("recovery", Some("index"), Need::Monitor, shards::recovery),
-    ("repositories", None, Need::Admin, snapshots::repositories),
-    ("reshard", Some("index"), Need::Monitor, reshard::reshard),
-    ("segments", Some("index"), Need::Monitor, shards::segments),
-    ("shards", Some("index"), Need::Monitor, shards::shards),
-    ("snapshots", Some("repository"), Need::Admin, snapshots::snapshots),
-    ("templates", Some("name"), Need::MonitorCluster, indices::templates),
-    ("thread_pool", Some("thread_pool_patterns"), Need::MonitorCluster, nodes::thread_pools),
+/// Each table's name, its optional path parameter, the privilege that it requires, and its
+/// endpoint.
+const TABLES: &[(&str, Option<&str>, Privilege, Endpoint)] = &[
+    ("aliases", Some("name"), Privilege::Monitor, indices::aliases),
+    ("allocation", Some("node_id"), Privilege::MonitorCluster, nodes::allocation),
+    ("count", Some("index"), Privilege::Read, cluster::count),
+    ("health", None, Privilege::MonitorCluster, cluster::health),
+    ("indices", Some("index"), Privilege::Monitor, indices::indices),
+    ("nodeattrs", None, Privilege::MonitorCluster, nodes::attributes),
+    ("nodes", None, Privilege::MonitorCluster, nodes::nodes),
+    ("pending_tasks", None, Privilege::MonitorCluster, cluster::pending_tasks),
+    ("plugins", None, Privilege::MonitorCluster, cluster::plugins),
+    ("recovery", Some("index"), Privilege::Monitor, shards::recovery),
+    ("repositories", None, Privilege::Admin, snapshots::repositories),
+    ("reshard", Some("index"), Privilege::Monitor, reshard::reshard),
+    ("segments", Some("index"), Privilege::Monitor, shards::segments),
+    ("shards", Some("index"), Privilege::Monitor, shards::shards),
+    ("snapshots", Some("repository"), Privilege::Admin, snapshots::snapshots),
+    ("templates", Some("name"), Privilege::MonitorCluster, indices::templates),
+    ("thread_pool", Some("thread_pool_patterns"), Privilege::MonitorCluster, nodes::thread_pools),
 ];
 
 pub(crate) fn routes(routes: &mut Routes) {
-    for (name, parameter, need, endpoint) in TABLES {
-        routes.add("GET", &format!("/_cat/{name}"), *need, *endpoint);
+    for (name, parameter, privilege, endpoint) in TABLES {
+        routes.add("GET", &format!("/_cat/{name}"), *privilege, *endpoint);
         if let Some(parameter) = parameter {
-            routes.add("GET", &format!("/_cat/{name}/{{{parameter}}}"), *need, *endpoint);
+            routes.add("GET", &format!("/_cat/{name}/{{{parameter}}}"), *privilege, *endpoint);
         }
     }
-    routes.add("GET", "/_cat", Need::Login, |_, request| {
+    routes.add("GET", "/_cat", Privilege::Authenticated, |_, request| {
         request.flag("help")?;
         let paths: String = TABLES.iter().map(|(name, ..)| format!("/_cat/{name}\n")).collect();
-        act(async { Ok(Reply::text(paths)) })
+        defer(async { Ok(Reply::text(paths)) })
     });
 }

@@ -7,19 +7,19 @@ use sakuin_dsl::Result;
 use sakuin_node::Node;
 use sakuin_state::{Index, IndexOptions};
 
-use super::table::{Column, count, maybe, shown, table, text};
-use crate::frame::{Action, Request};
+use super::table::{Column, column, count, maybe, table, text};
+use crate::endpoint::{PendingReply, Request};
 
 const COLUMNS: &[Column<(Arc<Index>, Reshard)>] = &[
-    shown("index,i,idx", "name of the index", |(index, _)| text(index.name())),
-    shown("from", "shards that serve", |(index, _)| count(index.meta.table.shards.len())),
-    shown("to", "shards that are being built", |(_, it)| count(it.heirs.len())),
-    shown("phase", "waiting, building or catching_up", |(_, it)| text(it.phase().as_str())),
-    shown("percent", "share that has been built", |(_, it)| count(it.percent())),
-    shown("reason", "what it is waiting for", |(_, it)| maybe(it.waiting_for(), text)),
+    column("index,i,idx", "name of the index", |(index, _)| text(index.name())),
+    column("from", "shards that serve", |(index, _)| count(index.meta.table.shards.len())),
+    column("to", "shards that are being built", |(_, it)| count(it.heirs.len())),
+    column("phase", "waiting, building or catching_up", |(_, it)| text(it.phase().as_str())),
+    column("percent", "share that has been built", |(_, it)| count(it.percent())),
+    column("reason", "what it is waiting for", |(_, it)| maybe(it.waiting_for(), text)),
 ];
 
-pub(super) fn reshard(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn reshard(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let expression = request.path("index");
     table(request, COLUMNS, async move {
         let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;

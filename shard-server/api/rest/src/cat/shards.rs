@@ -1,4 +1,5 @@
-//! `_cat/shards`, `_cat/recovery` and `_cat/segments`: rows for each copy.
+//! `_cat/shards`, `_cat/recovery` and `_cat/segments`: tables with a row for each shard copy or
+//! segment.
 
 use std::sync::Arc;
 
@@ -8,8 +9,8 @@ use sakuin_node::Node;
 use sakuin_state::IndexOptions;
 use sakuin_stats::{CopyState, CopyStats, CopyView, Detail, Recovery, SegmentReport};
 
-use super::table::{Cell, Column, extra, maybe, shown, table, text};
-use crate::frame::{Action, Request};
+use super::table::{Cell, Column, column, extra_column, maybe, table, text};
+use crate::endpoint::{PendingReply, Request};
 
 struct Row {
     index: Arc<str>,
@@ -52,32 +53,32 @@ async fn rows(node: Arc<Node>, expression: String, detail: Detail) -> Result<Vec
 }
 
 const SHARDS: &[Column<Row>] = &[
-    shown("index,i,idx", "name of the index", |row| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
-    shown("prirep,p,pr,primaryOrReplica", "primary or replica", Row::role),
-    shown("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
-    shown("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.storage.docs))),
-    shown("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.storage.store_bytes))),
-    shown("ip", "address of its node", |row| maybe(row.member.as_ref(), |it| text(it.http.ip()))),
-    extra("id", "id of its node", |row| maybe(row.copy.pod.as_ref(), text)),
-    shown("node,n", "name of its node", |row| maybe(row.copy.pod.as_ref(), text)),
-    extra("term", "counts the shard's primaries", |row| Cell::Count(row.term.0)),
-    extra("segments.count,sc,segmentsCount", "segments", |row| {
+    column("index,i,idx", "name of the index", |row| text(&row.index)),
+    column("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
+    column("prirep,p,pr,primaryOrReplica", "primary or replica", Row::role),
+    column("state,st", "state of the copy", |row| text(row.copy.state.as_str())),
+    column("docs,d,dc", "searchable documents", |row| row.stats(|it| Cell::Count(it.storage.docs))),
+    column("store,sto", "size on disk", |row| row.stats(|it| Cell::Bytes(it.storage.store_bytes))),
+    column("ip", "address of its node", |row| maybe(row.member.as_ref(), |it| text(it.http.ip()))),
+    extra_column("id", "id of its node", |row| maybe(row.copy.pod.as_ref(), text)),
+    column("node,n", "name of its node", |row| maybe(row.copy.pod.as_ref(), text)),
+    extra_column("term", "counts the shard's primaries", |row| Cell::Count(row.term.0)),
+    extra_column("segments.count,sc,segmentsCount", "segments", |row| {
         row.stats(|it| Cell::Count(it.storage.segments))
     }),
-    extra("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
+    extra_column("search.query_total,sqto,searchQueryTotal", "query phases", |row| {
         row.stats(|it| Cell::Count(it.search.all.queries))
     }),
-    extra("unassigned.reason,ur", "why it does not serve", |row| match &row.copy.report {
+    extra_column("unassigned.reason,ur", "why it does not serve", |row| match &row.copy.report {
         Some(report) => maybe(report.failure.as_ref(), |_| text("ALLOCATION_FAILED")),
         None => maybe((row.copy.state == CopyState::Unassigned).then_some("NO_LIVE_NODE"), text),
     }),
-    extra("unassigned.details,ud", "how it failed", |row| {
+    extra_column("unassigned.details,ud", "how it failed", |row| {
         maybe(row.copy.report.as_ref().and_then(|report| report.failure.as_ref()), text)
     }),
 ];
 
-pub(super) fn shards(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn shards(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     table(request, SHARDS, rows(node, request.path("index"), Detail::Searches))
 }
 
@@ -91,44 +92,44 @@ fn or_none(member: &Option<Arc<Member>>, part: fn(&Member) -> &str) -> Cell {
 }
 
 const RECOVERY: &[Column<Row>] = &[
-    shown("index,i,idx", "name of the index", |row| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
-    shown("time,t,ti", "time taken", |row| row.recovery(|it| Cell::Millis(it.millis))),
-    shown("type,ty", "where the data comes from", |row| {
+    column("index,i,idx", "name of the index", |row| text(&row.index)),
+    column("shard,s,sh", "number of the shard", |row| Cell::Label(row.shard.number().into())),
+    column("time,t,ti", "time taken", |row| row.recovery(|it| Cell::Millis(it.millis))),
+    column("type,ty", "where the data comes from", |row| {
         row.recovery(|it| text(if it.source.is_some() { "peer" } else { "existing_store" }))
     }),
-    shown("stage,st", "how far it has got", |row| row.recovery(|it| text(&it.stage))),
-    shown("source_host,shost", "machine that sends", |row| or_none(&row.source, |it| &it.host)),
-    shown("source_node,snode", "node that sends", |row| {
+    column("stage,st", "how far it has got", |row| row.recovery(|it| text(&it.stage))),
+    column("source_host,shost", "machine that sends", |row| or_none(&row.source, |it| &it.host)),
+    column("source_node,snode", "node that sends", |row| {
         or_none(&row.source, |it| it.name.as_str())
     }),
-    shown("target_host,thost", "machine that receives", |row| or_none(&row.member, |it| &it.host)),
-    shown("target_node,tnode", "node that receives", |row| {
+    column("target_host,thost", "machine that receives", |row| or_none(&row.member, |it| &it.host)),
+    column("target_node,tnode", "node that receives", |row| {
         or_none(&row.member, |it| it.name.as_str())
     }),
-    shown("files,f", "files to copy", |row| row.recovery(|it| Cell::Count(it.files))),
-    shown("files_recovered,fr", "files copied", |row| {
+    column("files,f", "files to copy", |row| row.recovery(|it| Cell::Count(it.files))),
+    column("files_recovered,fr", "files copied", |row| {
         row.recovery(|it| Cell::Count(it.files_done))
     }),
-    shown("files_percent,fp", "share of files copied", |row| {
+    column("files_percent,fp", "share of files copied", |row| {
         row.recovery(|it| percent(it.files_done, it.files))
     }),
-    shown("bytes,b", "bytes to copy", |row| row.recovery(|it| Cell::Bytes(it.bytes))),
-    shown("bytes_recovered,br", "bytes copied", |row| {
+    column("bytes,b", "bytes to copy", |row| row.recovery(|it| Cell::Bytes(it.bytes))),
+    column("bytes_recovered,br", "bytes copied", |row| {
         row.recovery(|it| Cell::Bytes(it.bytes_done))
     }),
-    shown("bytes_percent,bp", "share of bytes copied", |row| {
+    column("bytes_percent,bp", "share of bytes copied", |row| {
         row.recovery(|it| percent(it.bytes_done, it.bytes))
     }),
-    extra("bytes_copied,bc", "bytes that were not here already", |row| {
+    extra_column("bytes_copied,bc", "bytes that were not here already", |row| {
         row.recovery(|it| Cell::Bytes(it.bytes_copied))
     }),
-    shown("translog_ops_recovered,tor", "log entries replayed", |row| {
+    column("translog_ops_recovered,tor", "log entries replayed", |row| {
         row.recovery(|it| Cell::Count(it.log_entries))
     }),
 ];
 
-pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (rows, active_only) =
         (rows(node, request.path("index"), Detail::Basic), request.flag("active_only")?);
     // The table has no further detail to give, here or in Elasticsearch.
@@ -143,28 +144,28 @@ pub(super) fn recovery(node: Arc<Node>, request: &Request) -> Result<Action> {
 }
 
 const SEGMENTS: &[Column<(Arc<Row>, SegmentReport)>] = &[
-    shown("index,i,idx", "name of the index", |(row, _)| text(&row.index)),
-    shown("shard,s,sh", "number of the shard", |(row, _)| Cell::Label(row.shard.number().into())),
-    shown("prirep,p,pr,primaryOrReplica", "primary or replica", |(row, _)| row.role()),
-    shown("ip", "address of its node", |(row, _)| {
+    column("index,i,idx", "name of the index", |(row, _)| text(&row.index)),
+    column("shard,s,sh", "number of the shard", |(row, _)| Cell::Label(row.shard.number().into())),
+    column("prirep,p,pr,primaryOrReplica", "primary or replica", |(row, _)| row.role()),
+    column("ip", "address of its node", |(row, _)| {
         maybe(row.member.as_ref(), |it| text(it.http.ip()))
     }),
-    extra("id", "id of its node", |(row, _)| maybe(row.copy.pod.as_ref(), text)),
-    shown("segment,seg", "name of its file", |(_, it)| text(&it.name)),
-    shown("docs.count,dc,docsCount", "live documents", |(_, it)| Cell::Count(it.docs.into())),
-    shown("docs.deleted,dd,docsDeleted", "deleted documents", |(_, it)| {
+    extra_column("id", "id of its node", |(row, _)| maybe(row.copy.pod.as_ref(), text)),
+    column("segment,seg", "name of its file", |(_, it)| text(&it.name)),
+    column("docs.count,dc,docsCount", "live documents", |(_, it)| Cell::Count(it.docs.into())),
+    column("docs.deleted,dd,docsDeleted", "deleted documents", |(_, it)| {
         Cell::Count(it.deleted_docs.into())
     }),
-    shown("size,si", "size on disk", |(_, it)| Cell::Bytes(it.bytes)),
-    shown("committed,ic,isCommitted", "whether it has been flushed", |(_, it)| {
+    column("size,si", "size on disk", |(_, it)| Cell::Bytes(it.bytes)),
+    column("committed,ic,isCommitted", "whether it has been flushed", |(_, it)| {
         text(it.is_committed)
     }),
-    shown("searchable,is,isSearchable", "whether its copy serves", |(row, _)| {
+    column("searchable,is,isSearchable", "whether its copy serves", |(row, _)| {
         text(row.copy.state.is_active())
     }),
 ];
 
-pub(super) fn segments(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn segments(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let rows = rows(node, request.path("index"), Detail::Segments);
     table(request, SEGMENTS, async move {
         let each = rows.await?.into_iter().flat_map(|mut row| {

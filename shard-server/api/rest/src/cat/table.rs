@@ -8,7 +8,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_units::{BYTE_UNITS, format_byte_size};
 use serde_json::{Map, Value};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::units::{self, TIME_UNITS};
 
 const MAX_COLUMNS: usize = 256;
@@ -18,7 +18,7 @@ pub(super) enum Cell {
     Empty,
     Text(String),
     Count(u64),
-    /// A number that names something, and so keeps to the left.
+    /// A number that is an identifier, such as a shard number, and so is left-aligned.
     Label(u64),
     Bytes(u64),
     Millis(u64),
@@ -48,7 +48,7 @@ pub(super) struct Column<R> {
 }
 
 /// A column that is shown unless `h` says otherwise.
-pub(super) const fn shown<R>(
+pub(super) const fn column<R>(
     names: &'static str,
     help: &'static str,
     cell: fn(&R) -> Cell,
@@ -57,7 +57,7 @@ pub(super) const fn shown<R>(
 }
 
 /// A column that is shown only if `h` names it.
-pub(super) const fn extra<R>(
+pub(super) const fn extra_column<R>(
     names: &'static str,
     help: &'static str,
     cell: fn(&R) -> Cell,
@@ -70,13 +70,13 @@ pub(super) fn table<R: 'static>(
     request: &Request,
     columns: &'static [Column<R>],
     rows: impl Future<Output = Result<Vec<R>>> + Send + 'static,
-) -> Result<Action> {
+) -> Result<PendingReply> {
     let headings: Vec<_> = columns.iter().map(|it| (it.names, it.help, it.is_default)).collect();
     let layout = Layout::read(request, &headings)?;
     if request.flag("help")? {
-        return act(async move { Ok(help(&headings)) });
+        return defer(async move { Ok(help(&headings)) });
     }
-    act(async move {
+    defer(async move {
         let cells = |row: &R| columns.iter().map(|column| (column.cell)(row)).collect();
         Ok(layout.write(rows.await?.iter().map(cells).collect()))
     })
@@ -98,9 +98,9 @@ fn help(headings: &[Heading]) -> Reply {
 }
 
 struct Layout {
-    /// Each column's heading as the client wrote it, and its place in a row.
+    /// Each column's heading as the client wrote it, and its position in a row.
     columns: Vec<(String, usize)>,
-    /// Places in a row, and whether each sorts downwards.
+    /// The positions of the sort columns, and whether each is descending.
     order: Vec<(usize, bool)>,
     with_headings: bool,
     as_json: bool,
@@ -111,21 +111,25 @@ struct Layout {
 impl Layout {
     fn read(request: &Request, headings: &[Heading]) -> Result<Self> {
         request.skip_master_options()?;
-        let place = |name: &str| {
-            let place =
+        let position = |name: &str| {
+            let position =
                 headings.iter().position(|(names, ..)| names.split(',').any(|it| it == name));
-            place.ok_or_else(|| Error::unsupported(format_args!("column [{name}]")))
+            position.ok_or_else(|| Error::unsupported(format_args!("column [{name}]")))
         };
         let named = |keep: &dyn Fn(&str, bool) -> bool| -> Vec<(String, usize)> {
-            let all =
-                headings.iter().enumerate().map(|(place, it)| (split_names(it.0).0, it.2, place));
-            all.filter(|it| keep(it.0, it.1)).map(|(name, _, place)| (name.into(), place)).collect()
+            let all = headings
+                .iter()
+                .enumerate()
+                .map(|(position, it)| (split_names(it.0).0, it.2, position));
+            all.filter(|it| keep(it.0, it.1))
+                .map(|(name, _, position)| (name.into(), position))
+                .collect()
         };
         let mut columns = Vec::new();
         for wanted in request.list("h").unwrap_or_default() {
             match is_pattern(&wanted) {
                 true => columns.extend(named(&|name, _| matches_pattern(&wanted, name))),
-                false => columns.push((wanted.clone(), place(&wanted)?)),
+                false => columns.push((wanted.clone(), position(&wanted)?)),
             }
             if columns.len() > MAX_COLUMNS {
                 return Err(Error::illegal_argument(format!(
@@ -138,8 +142,8 @@ impl Layout {
         }
         let order = request.list("s").unwrap_or_default().into_iter().map(|key| {
             Ok(match key.strip_suffix(":desc") {
-                Some(name) => (place(name)?, true),
-                None => (place(key.trim_end_matches(":asc"))?, false),
+                Some(name) => (position(name)?, true),
+                None => (position(key.trim_end_matches(":asc"))?, false),
             })
         });
         Ok(Self {
@@ -154,28 +158,34 @@ impl Layout {
 
     fn write(&self, mut rows: Vec<Vec<Cell>>) -> Reply {
         rows.sort_by(|a, b| {
-            let by_key = self.order.iter().map(|&(place, downwards)| {
-                let order = a[place].partial_cmp(&b[place]).unwrap_or(Ordering::Equal);
-                if downwards { order.reverse() } else { order }
+            let by_key = self.order.iter().map(|&(position, is_descending)| {
+                let order = a[position].partial_cmp(&b[position]).unwrap_or(Ordering::Equal);
+                if is_descending { order.reverse() } else { order }
             });
             by_key.fold(Ordering::Equal, Ordering::then)
         });
         if self.as_json {
             let object = |row: &Vec<Cell>| -> Map<String, Value> {
                 let cells = self.columns.iter();
-                cells.map(|(name, place)| (name.clone(), self.show(&row[*place]).into())).collect()
+                cells
+                    .map(|(name, position)| (name.clone(), self.show(&row[*position]).into()))
+                    .collect()
             };
             return Reply::json(&rows.iter().map(object).collect::<Vec<_>>());
         }
-        let is_numeric = |place: usize| {
-            !rows.iter().any(|row| matches!(row[place], Cell::Text(_) | Cell::Label(_)))
+        let is_numeric = |position: usize| {
+            !rows.iter().any(|row| matches!(row[position], Cell::Text(_) | Cell::Label(_)))
         };
-        let to_right: Vec<_> = self.columns.iter().map(|(_, place)| is_numeric(*place)).collect();
-        let headings = self.columns.iter().map(|(name, _)| name.clone()).zip(to_right.clone());
+        let is_right_aligned: Vec<_> =
+            self.columns.iter().map(|(_, position)| is_numeric(*position)).collect();
+        let headings =
+            self.columns.iter().map(|(name, _)| name.clone()).zip(is_right_aligned.clone());
         let lines = rows.iter().map(|row| {
-            let words =
-                self.columns.iter().map(|(_, place)| self.show(&row[*place]).unwrap_or_default());
-            words.zip(to_right.clone()).collect()
+            let words = self
+                .columns
+                .iter()
+                .map(|(_, position)| self.show(&row[*position]).unwrap_or_default());
+            words.zip(is_right_aligned.clone()).collect()
         });
         Reply::text(align(
             self.with_headings.then(|| headings.collect()).into_iter().chain(lines).collect(),
@@ -207,7 +217,7 @@ fn unit(request: &Request, parameter: &str, units: &[(&str, u64)]) -> Result<Opt
     found.map(|(_, size)| Some(*size)).ok_or_else(unknown)
 }
 
-/// Pads words into columns. Each word says whether it keeps to the right.
+/// Pads cells into columns. Each cell says whether it is right-aligned.
 fn align(lines: Vec<Vec<(String, bool)>>) -> String {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
     for line in &lines {
@@ -217,11 +227,13 @@ fn align(lines: Vec<Vec<(String, bool)>>) -> String {
     }
     let mut out = String::new();
     for line in lines {
-        for (place, ((word, to_right), &width)) in line.into_iter().zip(&widths).enumerate() {
+        for (position, ((word, is_right_aligned), &width)) in
+            line.into_iter().zip(&widths).enumerate()
+        {
             // A line break in a name or a failure would start a row of its own.
             let word = word.replace(char::is_control, " ");
-            let end = if place + 1 == widths.len() { '\n' } else { ' ' };
-            let _ = match (to_right, end) {
+            let end = if position + 1 == widths.len() { '\n' } else { ' ' };
+            let _ = match (is_right_aligned, end) {
                 (true, _) => write!(out, "{word:>width$}{end}"),
                 (false, ' ') => write!(out, "{word:<width$}{end}"),
                 (false, _) => write!(out, "{word}{end}"),

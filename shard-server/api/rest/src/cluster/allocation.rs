@@ -1,4 +1,5 @@
-//! `_cluster/allocation/explain`: why a copy is where it is, or is nowhere.
+//! `_cluster/allocation/explain`: explains why a shard copy is on its node, or why it is
+//! unassigned.
 
 use std::sync::Arc;
 
@@ -10,37 +11,37 @@ use sakuin_state::{Index, IndexOptions};
 use sakuin_stats::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 
-/// The copy that is asked about.
-struct Wanted {
+/// Identifies the shard copy to explain.
+struct CopySelector {
     index: String,
     shard: u32,
     is_primary: bool,
     node: Option<String>,
 }
 
-pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     for name in ["include_yes_decisions", "include_disk_info"] {
         if request.flag(name)? {
             request.refuse(&[name])?;
         }
     }
-    let wanted = read(request)?;
-    act(async move {
-        let expression = wanted.as_ref().map_or("", |wanted| &wanted.index);
+    let selector = read(request)?;
+    defer(async move {
+        let expression = selector.as_ref().map_or("", |selector| &selector.index);
         let indices = node.state().resolve_indices(expression, &IndexOptions::EVERYTHING)?;
         let survey = node.stats().survey(&indices, Detail::Basic).await;
         let all =
             indices.iter().flat_map(|index| survey.copies_of(index).map(move |it| (index, it)));
-        let matching = all.filter(|(_, (shard, copy))| match &wanted {
-            Some(wanted) => wanted.matches(shard, copy),
+        let matching = all.filter(|(_, (shard, copy))| match &selector {
+            Some(selector) => selector.matches(shard, copy),
             None => copy.state == CopyState::Unassigned,
         });
         let first = matching.min_by_key(|(_, (_, copy))| copy.state.is_active());
         let (index, (shard, copy)) = first.ok_or_else(|| {
-            Error::illegal_argument(match &wanted {
+            Error::illegal_argument(match &selector {
                 Some(it) => format!("unable to find such a copy of shard [{}] of [{}]", it.shard, it.index),
                 None => "unable to find any unassigned shards to explain; name a copy with [index], [shard] and [primary]".into(),
             })
@@ -49,7 +50,7 @@ pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn read(request: &Request) -> Result<Option<Wanted>> {
+fn read(request: &Request) -> Result<Option<CopySelector>> {
     let body = request.json()?.unwrap_or_else(|| json!({}));
     let mut body = Object::new("cluster/allocation/explain", &body)?;
     let index = body.string("index")?.map(str::to_owned).or(request.string("index"));
@@ -59,14 +60,14 @@ fn read(request: &Request) -> Result<Option<Wanted>> {
     body.finish()?;
     match (index, shard, is_primary) {
         (Some(index), Some(shard), Some(is_primary)) => {
-            Ok(Some(Wanted { index, shard, is_primary, node }))
+            Ok(Some(CopySelector { index, shard, is_primary, node }))
         }
         (None, None, None) if node.is_none() => Ok(None),
         _ => Err(Error::validation("[index], [shard] and [primary] must be specified together")),
     }
 }
 
-impl Wanted {
+impl CopySelector {
     fn matches(&self, shard: &ShardState, copy: &CopyView) -> bool {
         let is_on = |node: &String| copy.pod.as_ref().is_some_and(|pod| pod.as_str() == node);
         (shard.id.number(), copy.is_primary) == (self.shard, self.is_primary)
@@ -84,7 +85,7 @@ fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -
         "primary": copy.is_primary,
         "current_state": copy.state.as_str().to_lowercase(),
     });
-    let in_the_way = |member: &Member| {
+    let obstacles_on = |member: &Member| {
         obstacles(survey, rooms.get(&member.name), shard, copy.pod.as_ref(), member)
     };
     let others = || members.values().filter(|member| Some(&member.name) != copy.pod.as_ref());
@@ -92,15 +93,15 @@ fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -
         Some(here) => {
             reply["current_node"] =
                 json!({"id": here.name, "name": here.name, "transport_address": here.peer});
-            describe_placed(&mut reply, shard, copy, &in_the_way(here));
+            describe_placed(&mut reply, shard, copy, &obstacles_on(here));
         }
         None => {
-            let each: Vec<_> = others().map(|member| in_the_way(member)).collect();
+            let each: Vec<_> = others().map(|member| obstacles_on(member)).collect();
             describe_unassigned(&mut reply, survey, shard, &each);
         }
     }
     let decisions = others().map(|member| {
-        let (obstacles, is_placed) = (in_the_way(member), copy.pod.is_some());
+        let (obstacles, is_placed) = (obstacles_on(member), copy.pod.is_some());
         json!({
             "node_id": member.name,
             "node_name": member.name,
@@ -140,14 +141,14 @@ fn describe_placed(reply: &mut Value, shard: &ShardState, copy: &CopyView, obsta
     .into();
 }
 
-/// `obstacles` has those of each pod.
+/// `obstacles` has one list for each pod.
 fn describe_unassigned(
     reply: &mut Value,
     survey: &Survey,
     shard: &ShardState,
     obstacles: &[Vec<Obstacle>],
 ) {
-    let has_place = obstacles.iter().any(Vec::is_empty);
+    let has_eligible_pod = obstacles.iter().any(Vec::is_empty);
     let lacks_room =
         obstacles.iter().any(|it| matches!(&it[..], [only] if only.decider == Obstacle::NO_ROOM));
     let away = shard.assigned.iter().find(|pod| !survey.nodes.contains(*pod));
@@ -158,11 +159,11 @@ fn describe_unassigned(
             "no_valid_shard_copy",
             "no copy that holds every write is available; the SearchIndex's Ready condition says what to do".into(),
         ),
-        Some(pod) if has_place => (
+        Some(pod) if has_eligible_pod => (
             "allocation_delayed",
             format!("{pod} is away; the copy is rebuilt elsewhere after the cluster's rebuildAfterSeconds"),
         ),
-        _ if has_place => ("yes", "the operator is about to place the copy".into()),
+        _ if has_eligible_pod => ("yes", "the operator is about to place the copy".into()),
         _ if lacks_room => (
             "no",
             "no volume has room for the copy; grow the volumes, add a pod, or delete data".into(),

@@ -1,4 +1,5 @@
-//! `_cluster/health`.
+//! `_cluster/health`: reports green, yellow or red and the shard counts, and can wait for a
+//! condition.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -10,10 +11,10 @@ use sakuin_state::{Index, IndexOptions};
 use sakuin_stats::{ActiveCopies, HealthGoal, HealthReport, ShardCounts, Survey};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::indices::Level;
 
-pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (expression, options) =
         (request.path("index"), request.index_options(IndexOptions::EVERYTHING)?);
     let goal = HealthGoal {
@@ -30,10 +31,10 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<Action> {
     // Changes do not queue, so there are never events to wait for.
     request.param("wait_for_events");
     let (level, timeout) = (Level::read(request, Level::Cluster)?, request.timeout()?);
-    // Anyone may know how the whole cluster is, but not which indices it has.
+    // Any user may see the health of the whole cluster, but not the names of its indices.
     let is_total = expression.is_empty() && level == Level::Cluster;
     let node = if is_total { node.with_permit(None) } else { node };
-    act(async move {
+    defer(async move {
         let report = node.stats().health(&expression, &options, &goal, timeout).await?;
         Ok(Reply::json(&render(&report, level)).with_status(if report.timed_out {
             408

@@ -6,10 +6,10 @@ use sakuin_dsl::Result;
 use sakuin_node::Node;
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 
-/// Nothing here needs a licence. `basic` is the word for that which clients accept.
-fn terms(node: &Node) -> Value {
+/// No feature needs a licence. `basic` is the licence type that clients accept for that.
+fn license_json(node: &Node) -> Value {
     let cluster = &node.state().cluster;
     json!({
         "status": "active",
@@ -21,15 +21,17 @@ fn terms(node: &Node) -> Value {
     })
 }
 
-pub(super) fn license(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn license(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     request.flag("accept_enterprise")?;
-    act(async move { Ok(Reply::json(&json!({"license": terms(&node)}))) })
+    defer(async move { Ok(Reply::json(&json!({"license": license_json(&node)}))) })
 }
 
-pub(super) fn features(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn features(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.flag("accept_enterprise")?;
     let on = json!({"available": true, "enabled": true});
     let features = json!({"data_streams": on, "ilm": on});
-    act(async move { Ok(Reply::json(&json!({"license": terms(&node), "features": features}))) })
+    defer(
+        async move { Ok(Reply::json(&json!({"license": license_json(&node), "features": features}))) },
+    )
 }

@@ -1,4 +1,5 @@
-//! Endpoints about the cluster and its nodes.
+//! The cluster APIs: `GET /`, `_cluster/*`, `_nodes`, `_license`, `_advice`, and the liveness and
+//! readiness probes under `_health`.
 
 mod allocation;
 mod health;
@@ -15,32 +16,34 @@ use sakuin_node::{Node, Readiness};
 use sakuin_version::RELEASE;
 use serde_json::json;
 
-use crate::frame::{Action, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::router::Routes;
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add("GET HEAD", "/", Need::Login, info);
-    routes.add("GET", "/_advice", Need::MonitorCluster, advice);
+    routes.add("GET HEAD", "/", Privilege::Authenticated, info);
+    routes.add("GET", "/_advice", Privilege::MonitorCluster, advice);
     routes.add(
         "GET POST",
         "/_cluster/allocation/explain",
-        Need::MonitorCluster,
+        Privilege::MonitorCluster,
         allocation::explain,
     );
-    routes.add("GET", "/_cluster/health", Need::Login, health::health);
-    routes.add("GET", "/_cluster/health/{index}", Need::Monitor, health::health);
-    routes.add("GET", "/_cluster/settings", Need::MonitorCluster, settings::get);
-    routes.add("PUT", "/_cluster/settings", Need::ManageCluster, settings::put);
-    routes.add("GET", "/_health/live", Need::Nothing, |_, _| {
-        act(async { Ok(Reply::text("live\n")) })
+    routes.add("GET", "/_cluster/health", Privilege::Authenticated, health::health);
+    routes.add("GET", "/_cluster/health/{index}", Privilege::Monitor, health::health);
+    routes.add("GET", "/_cluster/settings", Privilege::MonitorCluster, settings::get);
+    routes.add("PUT", "/_cluster/settings", Privilege::ManageCluster, settings::put);
+    routes.add("GET", "/_health/live", Privilege::Anonymous, |_, _| {
+        defer(async { Ok(Reply::text("live\n")) })
     });
-    routes.add("GET", "/_health/ready", Need::Nothing, ready);
-    routes.add("GET", "/_license", Need::Login, license::license);
-    routes.add("GET", "/_xpack", Need::Login, license::features);
+    routes.add("GET", "/_health/ready", Privilege::Anonymous, ready);
+    routes.add("GET", "/_license", Privilege::Authenticated, license::license);
+    routes.add("GET", "/_xpack", Privilege::Authenticated, license::features);
     nodes::routes(routes);
 }
 
-fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move {
+fn info(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move {
         let cluster = &node.state().cluster;
         Ok(Reply::json(&json!({
             "name": node.name(),
@@ -65,13 +68,14 @@ fn info(node: Arc<Node>, _: &Request) -> Result<Action> {
     })
 }
 
-fn advice(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move { Ok(Reply::json(&json!({"advice": node.stats().advice()}))) })
+fn advice(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move { Ok(Reply::json(&json!({"advice": node.stats().advice()}))) })
 }
 
-/// A node listens only once it has read the cluster's state.
-fn ready(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move {
+/// The readiness probe. The port opens only after the node has read the cluster state, so that is
+/// not checked here.
+fn ready(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move {
         let reason = match node.readiness() {
             Readiness::Ready => return Ok(Reply::text("ready\n")),
             Readiness::Stopping => "stopping".to_owned(),

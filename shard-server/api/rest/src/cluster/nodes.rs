@@ -1,4 +1,4 @@
-//! `_nodes` and `_nodes/stats`.
+//! `_nodes` and `_nodes/stats`: information and statistics about each node.
 
 use std::sync::Arc;
 
@@ -9,20 +9,22 @@ use sakuin_node::Node;
 use sakuin_stats::{CopyStats, Detail, NodeReport};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::indices::{Sections, StatsView};
-use crate::units::add_readable;
+use crate::router::Routes;
+use crate::units::add_human_fields;
 
 const INFO_SECTIONS: &[&str] = &["os", "process", "thread_pool", "transport", "http"];
 const NODE_STATS_SECTIONS: &[&str] = &["indices", "process", "thread_pool", "fs"];
 
 pub(super) fn routes(routes: &mut Routes) {
     for path in ["/_nodes", "/_nodes/{node_id}", "/_nodes/{node_id}/{metric}"] {
-        routes.add("GET", path, Need::MonitorCluster, info);
+        routes.add("GET", path, Privilege::MonitorCluster, info);
     }
     for prefix in ["/_nodes/stats", "/_nodes/{node_id}/stats"] {
         for suffix in ["", "/{metric}", "/{metric}/{index_metric}"] {
-            routes.add("GET", &format!("{prefix}{suffix}"), Need::MonitorCluster, stats);
+            routes.add("GET", &format!("{prefix}{suffix}"), Privilege::MonitorCluster, stats);
         }
     }
 }
@@ -34,8 +36,8 @@ pub(crate) struct NodeView {
     pub(crate) stats: CopyStats,
 }
 
-/// The nodes that answer and match one of `selectors`, if there are any. Copies are counted only
-/// `with_copies`.
+/// The reachable nodes that match one of `selectors`, or all of them if it is empty. Shard copies
+/// are counted only if `with_copies` is set.
 pub(crate) async fn survey_nodes(
     node: &Arc<Node>,
     selectors: &[String],
@@ -61,7 +63,7 @@ pub(crate) async fn survey_nodes(
     views.collect()
 }
 
-fn info(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn info(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let mut selectors = request.list("node_id").unwrap_or_default();
     let mut metrics = request.list("metric");
     // `/_nodes/http` names a section where `/_nodes/a-pod` names a node.
@@ -73,7 +75,7 @@ fn info(node: Arc<Node>, request: &Request) -> Result<Action> {
     answer(node, request, selectors, false, move |view| sections.filter(render_info(view)))
 }
 
-fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let sections = Sections::new(request.list("metric").unwrap_or_default(), NODE_STATS_SECTIONS)?;
     let of_indices = StatsView::read(request, "index_metric")?;
     let selectors = request.list("node_id").unwrap_or_default();
@@ -88,10 +90,10 @@ fn answer(
     selectors: Vec<String>,
     with_copies: bool,
     render: impl Fn(&NodeView) -> Value + Send + 'static,
-) -> Result<Action> {
+) -> Result<PendingReply> {
     let human = request.flag("human")?;
     request.duration("timeout")?;
-    act(async move {
+    defer(async move {
         let views = survey_nodes(&node, &selectors, with_copies).await;
         let cluster = &node.state().cluster;
         let total =
@@ -102,7 +104,7 @@ fn answer(
             "nodes": views.iter().map(|it| (it.member.name.as_str(), render(it))).collect::<Value>(),
         });
         if human {
-            add_readable(&mut reply);
+            add_human_fields(&mut reply);
         }
         Ok(Reply::json(&reply))
     })

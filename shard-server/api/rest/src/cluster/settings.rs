@@ -1,4 +1,4 @@
-//! `_cluster/settings`.
+//! `_cluster/settings`: gets and updates the persistent and transient cluster settings.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use sakuin_dsl::{Error, Result, settings};
 use sakuin_node::Node;
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 
 /// What a request does to the persistent settings, or to the transient ones.
 #[derive(Clone, Copy, Default)]
@@ -17,12 +17,12 @@ struct Update {
     sets: Settings,
 }
 
-pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     request.duration("timeout")?;
     let (is_flat, all) = (request.flag("flat_settings")?, node.state().cluster.settings);
     let RestSettings { persistent, transient, .. } = all.rest;
-    // A manifest's value is the one in force, so it is shown whatever REST had set before.
+    // A value from the manifest overrides one set over REST, so it is the one shown.
     let shown = |set| if all.declared.or(set) == set { set } else { Settings::default() };
     let (persistent, transient) = (all.declared.or(persistent), shown(transient));
     let mut reply = json!({
@@ -34,17 +34,17 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
         let defaults = if is_unset { Settings::DEFAULTS } else { Settings::default() };
         reply["defaults"] = render(defaults, is_flat);
     }
-    act(async move { Ok(Reply::json(&reply)) })
+    defer(async move { Ok(Reply::json(&reply)) })
 }
 
-pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (timeout, is_flat) = (request.timeout()?, request.flag("flat_settings")?);
     let body = request.required_json()?;
     let mut body = Object::new("cluster_update_settings_request", &body)?;
     let persistent = body.read("persistent", Update::read)?.unwrap_or_default();
     let transient = body.read("transient", Update::read)?.unwrap_or_default();
     body.finish()?;
-    act(async move {
+    defer(async move {
         let change = |all: &mut RestSettings| {
             persistent.apply(&mut all.persistent);
             transient.apply(&mut all.transient);

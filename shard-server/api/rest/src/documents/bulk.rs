@@ -1,4 +1,5 @@
-//! `_bulk`. A malformed action refuses the whole request, and a bad document fails alone.
+//! The `_bulk` API. A malformed action line fails the whole request, while a bad document fails
+//! only its own item.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -9,14 +10,14 @@ use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_node::Node;
 use tokio::task::coop::consume_budget;
 
-use super::bulk_lines::{Defaults, Item, Lines};
+use super::bulk_lines::{BulkParser, Defaults, Item};
 use super::options::{source_filter, write_options};
-use super::outcome;
-use crate::frame::{Action, JsonWriter, Request, act};
+use super::write_response;
+use crate::endpoint::{JsonWriter, PendingReply, Request, defer};
 
 const TYPICAL_ITEM_BYTES: usize = 200;
 
-pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let started = Instant::now();
     request.refuse(&["list_executed_pipelines", "require_data_stream"])?;
     let defaults = Defaults {
@@ -28,11 +29,11 @@ pub(super) fn bulk(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (options, body) = (write_options(request)?, request.required_body()?);
     // Most actions take two lines.
     let expected = memchr::memchr_iter(b'\n', &body).count().div_ceil(2);
-    let filter_bytes = request.copy_bytes(|name| name.starts_with("_source"));
+    let filter_bytes = request.parameter_bytes(|name| name.starts_with("_source"));
     let for_operations = expected * (OPERATION_BYTES + TYPICAL_ITEM_BYTES + filter_bytes);
     request.reserve(for_operations)?;
-    let mut lines = Lines::new(body, defaults)?;
-    act(async move {
+    let mut lines = BulkParser::new(body, defaults)?;
+    defer(async move {
         let mut operations = Vec::with_capacity(expected);
         let mut items = Vec::with_capacity(expected);
         let mut for_the_rest = Reservation::new(Stage::New);
@@ -73,9 +74,9 @@ fn write_item(
     out.field("_index", &outcome.index).field("_id", &outcome.id);
     match &outcome.result {
         Ok(written) => {
-            outcome::write_success(out, outcome.copies, written, refresh);
-            outcome::write_updated(out, node, outcome, item.shown.as_deref());
-            out.field("status", &outcome::status(written.effect))
+            write_response::write_success(out, outcome.copies, written, refresh);
+            write_response::write_updated(out, node, outcome, item.return_source.as_deref());
+            out.field("status", &write_response::status(written.effect))
         }
         Err(error) => out.field("status", &error.status()).field("error", &error.to_json()),
     }

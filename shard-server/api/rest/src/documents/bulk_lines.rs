@@ -1,4 +1,5 @@
-//! Reads a bulk's action lines. The documents between them are passed on unread and uncopied.
+//! Parses the NDJSON body of a `_bulk` request. Only action lines are parsed; documents are passed
+//! on as slices of the body.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,11 +11,11 @@ use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
 use serde_json::value::RawValue;
 
-use super::members::{Members, Text, option};
 use super::options::{VersionType, Versions, check_pipeline, is_create};
+use super::raw_object::{JsonStr, Members, option};
 use super::update_body;
 
-/// What the URL says for every action that does not say otherwise.
+/// The defaults from the URL, which each action line may override.
 #[derive(Clone)]
 pub(super) struct Defaults {
     pub index: Arc<str>,
@@ -23,23 +24,23 @@ pub(super) struct Defaults {
     pub source: Option<SourceFilter>,
 }
 
-/// What is needed to answer an action, once its operation has been sent.
+/// What is kept of an action to write its item in the response.
 pub(super) struct Item {
     pub verb: &'static str,
-    pub shown: Option<Box<SourceFilter>>,
+    pub return_source: Option<Box<SourceFilter>>,
 }
 
-pub(super) struct Lines {
+pub(super) struct BulkParser {
     body: Bytes,
     offset: usize,
     /// The number of the last line read, from 1.
     number: usize,
     defaults: Defaults,
-    /// Most bulks name one index many times.
+    /// Reused, since most bulk requests name the same index on every line.
     last_index: Arc<str>,
 }
 
-impl Lines {
+impl BulkParser {
     pub fn new(body: Bytes, defaults: Defaults) -> Result<Self> {
         if !body.rsplit(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii().is_empty() {
             let reason = "The bulk request must be terminated by a newline [\\n]";
@@ -66,44 +67,47 @@ impl Lines {
 
     fn action(&mut self, line: &[u8], number: usize) -> Result<(Operation, Item)> {
         let (verb, parameters) = split(line, number)?;
-        let mut header = Header {
+        let mut metadata = ActionMetadata {
             verb,
             number,
             id: None,
             versions: Versions::default(),
             settings: self.defaults.clone(),
         };
-        for (Text(key), value) in parameters.0 {
-            header.set(&key, value, &mut self.last_index)?;
+        for (JsonStr(key), value) in parameters.0 {
+            metadata.set(&key, value, &mut self.last_index)?;
         }
-        let Header { verb, id, mut versions, settings, .. } = header;
-        let Defaults { index, routing, require_alias, source: mut shown } = settings;
+        let ActionMetadata { verb, id, mut versions, settings, .. } = metadata;
+        let Defaults { index, routing, require_alias, source: mut return_source } = settings;
         let mut source = || self.line().ok_or_else(|| malformed(number, "no source follows it"));
         let action = match verb {
             "index" => Action::Index(source()?),
             "create" => Action::Create(source()?),
-            "update" => update_body::parse(&source()?, &mut versions, &mut shown)?,
+            "update" => update_body::parse(&source()?, &mut versions, &mut return_source)?,
             _ => Action::Delete,
         };
         let condition = versions.condition()?;
         let operation = Operation { index, id, routing, require_alias, condition, action };
         operation.validate()?;
-        Ok((operation, Item { verb, shown: shown.filter(|_| verb == "update").map(Box::new) }))
+        Ok((
+            operation,
+            Item { verb, return_source: return_source.filter(|_| verb == "update").map(Box::new) },
+        ))
     }
 }
 
-/// Reads every action of a body, and keeps none.
+/// Parses every action and discards it. For fuzzing.
 pub(crate) fn check_bulk(body: &[u8]) -> Result<()> {
     let defaults =
         Defaults { index: "index".into(), routing: None, require_alias: false, source: None };
-    let mut lines = Lines::new(Bytes::copy_from_slice(body), defaults)?;
+    let mut lines = BulkParser::new(Bytes::copy_from_slice(body), defaults)?;
     while lines.next_action()?.is_some() {}
     Ok(())
 }
 
 fn split(line: &[u8], number: usize) -> Result<(&'static str, Members<'_, &RawValue>)> {
     let Members(mut actions) = serde_json::from_slice(line).map_err(|e| malformed(number, e))?;
-    let Some((Text(name), parameters)) = actions.pop() else {
+    let Some((JsonStr(name), parameters)) = actions.pop() else {
         return Err(malformed(number, "expected FIELD_NAME but found [END_OBJECT]"));
     };
     if !actions.is_empty() {
@@ -118,7 +122,7 @@ fn malformed(number: usize, why: impl fmt::Display) -> Error {
     Error::illegal_argument(format!("Malformed action/metadata line [{number}], {why}"))
 }
 
-struct Header {
+struct ActionMetadata {
     verb: &'static str,
     number: usize,
     id: Option<Arc<str>>,
@@ -126,7 +130,7 @@ struct Header {
     settings: Defaults,
 }
 
-impl Header {
+impl ActionMetadata {
     fn set(&mut self, key: &str, raw: &RawValue, last_index: &mut Arc<str>) -> Result<()> {
         let value = || option(key, raw);
         let text = || scalar(key, raw, self.number);
@@ -175,7 +179,7 @@ impl Header {
 /// A string, or a number or boolean as it was written.
 fn scalar<'a>(key: &str, raw: &'a RawValue, number: usize) -> Result<Cow<'a, str>> {
     match raw.get().as_bytes().first() {
-        Some(b'"') => Ok(serde_json::from_str::<Text>(raw.get())?.0),
+        Some(b'"') => Ok(serde_json::from_str::<JsonStr>(raw.get())?.0),
         Some(b'{' | b'[') => {
             Err(malformed(number, format_args!("expected a simple value for field [{key}]")))
         }

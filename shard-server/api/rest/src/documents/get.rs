@@ -1,4 +1,4 @@
-//! Getting one document, or only its source.
+//! `GET /{index}/_doc/{id}` and `GET /{index}/_source/{id}`: get one document by id.
 
 use std::sync::Arc;
 
@@ -8,16 +8,16 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 
 use super::options::{VersionType, source_filter};
-use crate::frame::{Action, JsonWriter, Reply, Request, act};
+use crate::endpoint::{JsonWriter, PendingReply, Reply, Request, defer};
 
-/// What to show of a document.
+/// Which parts of a document to return.
 #[derive(Clone)]
-pub(super) struct Shown {
+pub(super) struct FetchOptions {
     pub source: Option<SourceFilter>,
     pub stored_fields: Option<StoredFields>,
 }
 
-impl Shown {
+impl FetchOptions {
     pub fn read(request: &Request) -> Result<Self> {
         let stored_fields = request.list("stored_fields").map(StoredFields::new).transpose()?;
         Ok(Self { source: source_filter(request), stored_fields })
@@ -82,22 +82,23 @@ fn target(request: &Request) -> Result<Get> {
     })
 }
 
-pub(super) fn document(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let (get, options, shown) = (target(request)?, options(request)?, Shown::read(request)?);
-    act(async move {
+pub(super) fn document(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
+    let (get, options, fetch_options) =
+        (target(request)?, options(request)?, FetchOptions::read(request)?);
+    defer(async move {
         let fetched = node.documents().get(&get, options).await?;
         let status = if fetched.document.is_some() { 200 } else { 404 };
-        Ok(Reply::from(shown.render(&get.id, &fetched)?).with_status(status))
+        Ok(Reply::from(fetch_options.render(&get.id, &fetched)?).with_status(status))
     })
 }
 
-pub(super) fn source(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn source(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (get, options) = (target(request)?, options(request)?);
     let filter = source_filter(request).unwrap_or_default();
     if filter.is_hidden() {
         return Err(Error::validation("fetching source can not be disabled"));
     }
-    act(async move {
+    defer(async move {
         let GetResult { index, document } = node.documents().get(&get, options).await?;
         let missing = |what| {
             Error::resource_not_found(format!("{what} not found [{}]/[{}]", index.name(), get.id))

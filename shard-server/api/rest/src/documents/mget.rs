@@ -1,4 +1,4 @@
-//! `_mget`.
+//! `_mget`: gets many documents by id in one request.
 
 use std::sync::Arc;
 
@@ -11,23 +11,23 @@ use sakuin_node::Node;
 use serde_json::Value;
 use tokio::task::coop::consume_budget;
 
-use super::get::{Shown, options};
+use super::get::{FetchOptions, options};
 use super::options::VersionType;
-use crate::frame::{Action, JsonWriter, Request, act};
+use crate::endpoint::{JsonWriter, PendingReply, Request, defer};
 
-/// Documents are read so many at a time, so that only the reply grows with their number.
-const BATCH: usize = 1_000;
+/// Documents are fetched in batches, so that only the reply grows with their number.
+const BATCH_SIZE: usize = 1_000;
 
-pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
-    let (gets, shown): (Vec<_>, Vec<_>) = parse(request)?.into_iter().unzip();
+pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
+    let (gets, fetch_options): (Vec<_>, Vec<_>) = parse(request)?.into_iter().unzip();
     let options = options(request)?;
-    act(async move {
+    defer(async move {
         let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
         out.begin_object().key("docs").begin_array();
-        for (gets, shown) in gets.chunks(BATCH).zip(shown.chunks(BATCH)) {
+        for (gets, fetch_options) in gets.chunks(BATCH_SIZE).zip(fetch_options.chunks(BATCH_SIZE)) {
             let fetched = node.documents().get_many(gets, options).await;
-            for ((get, shown), fetched) in gets.iter().zip(shown).zip(fetched) {
-                match fetched.and_then(|fetched| shown.render(&get.id, &fetched)) {
+            for ((get, fetch_options), fetched) in gets.iter().zip(fetch_options).zip(fetched) {
+                match fetched.and_then(|fetched| fetch_options.render(&get.id, &fetched)) {
                     Ok(document) => {
                         let json = document.into_bytes();
                         memory.cover(out.capacity_with(json.len()))?;
@@ -47,10 +47,10 @@ pub(super) fn mget(node: Arc<Node>, request: &Request) -> Result<Action> {
     })
 }
 
-fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
+fn parse(request: &Request) -> Result<Vec<(Get, FetchOptions)>> {
     let (index, routing) = (request.path("index"), request.string("routing"));
     let get = Get { index, id: String::new(), routing, version: None };
-    let (shown, body) = (Shown::read(request)?, request.required_json()?);
+    let (fetch_options, body) = (FetchOptions::read(request)?, request.required_json()?);
     let mut body = Object::new("mget", &body)?;
     let docs = body.read("docs", json::array)?.unwrap_or_default();
     let ids = body.read("ids", json::array)?.unwrap_or_default();
@@ -60,12 +60,12 @@ fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
     if docs.is_empty() && ids.is_empty() {
         return Err(Error::validation("no documents to get"));
     }
-    // Each gets its own copy of what the URL says.
-    let each = size_of::<(Get, Shown)>() + request.copy_bytes(|_| true);
+    // Each document gets its own copy of the URL's parameters.
+    let each = size_of::<(Get, FetchOptions)>() + request.parameter_bytes(|_| true);
     request.reserve((docs.len() + ids.len()) * each)?;
-    let docs = docs.iter().enumerate().map(|(at, doc)| parse_doc(at, doc, &get, &shown));
+    let docs = docs.iter().enumerate().map(|(at, doc)| parse_doc(at, doc, &get, &fetch_options));
     let ids = ids.iter().map(|id| {
-        Ok((Get { id: json::text("ids", id)?.into_owned(), ..get.clone() }, shown.clone()))
+        Ok((Get { id: json::text("ids", id)?.into_owned(), ..get.clone() }, fetch_options.clone()))
     });
     let all: Vec<_> = docs.chain(ids).collect::<Result<_>>()?;
     match all.iter().position(|(get, _)| get.index.is_empty()) {
@@ -74,7 +74,12 @@ fn parse(request: &Request) -> Result<Vec<(Get, Shown)>> {
     }
 }
 
-fn parse_doc(at: usize, doc: &Value, default: &Get, shown: &Shown) -> Result<(Get, Shown)> {
+fn parse_doc(
+    at: usize,
+    doc: &Value,
+    default: &Get,
+    fetch_options: &FetchOptions,
+) -> Result<(Get, FetchOptions)> {
     let mut doc = Object::new("docs", doc)?;
     let mut text = |key| doc.text(key).map(|text| text.map(String::from));
     let (index, id, routing) = (text("_index")?, text("_id")?, text("routing")?);
@@ -91,9 +96,9 @@ fn parse_doc(at: usize, doc: &Value, default: &Get, shown: &Shown) -> Result<(Ge
         routing: routing.or_else(|| default.routing.clone()),
         version,
     };
-    let shown = Shown {
-        source: source.or_else(|| shown.source.clone()),
-        stored_fields: stored_fields.or_else(|| shown.stored_fields.clone()),
+    let fetch_options = FetchOptions {
+        source: source.or_else(|| fetch_options.source.clone()),
+        stored_fields: stored_fields.or_else(|| fetch_options.stored_fields.clone()),
     };
-    Ok((get, shown))
+    Ok((get, fetch_options))
 }

@@ -1,28 +1,29 @@
-//! The endpoints that write and read documents by id.
+//! The document APIs: index, create, update, delete, get, `_bulk` and `_mget`.
 
 mod bulk;
 mod bulk_lines;
 mod get;
-mod members;
 mod mget;
 mod options;
-mod outcome;
+mod raw_object;
 mod update_body;
 mod write;
+mod write_response;
 
 pub(crate) use bulk_lines::check_bulk;
 pub(crate) use options::{check_pipeline, write_options};
 
-use crate::frame::{Need, Routes};
+use crate::auth::Privilege;
+use crate::router::Routes;
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/{index}/_doc", Need::Write, write::index);
-    routes.add("PUT POST", "/{index}/_doc/{id}", Need::Write, write::index);
-    routes.add("PUT POST", "/{index}/_create/{id}", Need::Write, write::create);
-    routes.add("POST", "/{index}/_update/{id}", Need::Write, write::update);
-    routes.add("DELETE", "/{index}/_doc/{id}", Need::Write, write::delete);
-    routes.add_with_optional_index("POST PUT", "/_bulk", Need::Write, bulk::bulk);
-    routes.add("GET HEAD", "/{index}/_doc/{id}", Need::Read, get::document);
-    routes.add("GET HEAD", "/{index}/_source/{id}", Need::Read, get::source);
-    routes.add_with_optional_index("GET POST", "/_mget", Need::Read, mget::mget);
+    routes.add("POST", "/{index}/_doc", Privilege::Write, write::index);
+    routes.add("PUT POST", "/{index}/_doc/{id}", Privilege::Write, write::index);
+    routes.add("PUT POST", "/{index}/_create/{id}", Privilege::Write, write::create);
+    routes.add("POST", "/{index}/_update/{id}", Privilege::Write, write::update);
+    routes.add("DELETE", "/{index}/_doc/{id}", Privilege::Write, write::delete);
+    routes.add_with_optional_index("POST PUT", "/_bulk", Privilege::Write, bulk::bulk);
+    routes.add("GET HEAD", "/{index}/_doc/{id}", Privilege::Read, get::document);
+    routes.add("GET HEAD", "/{index}/_source/{id}", Privilege::Read, get::source);
+    routes.add_with_optional_index("GET POST", "/_mget", Privilege::Read, mget::mget);
 }

@@ -1,10 +1,11 @@
-//! The parameters that writes share, in a URL or in a bulk's action line.
+//! Parses the parameters that writes share, such as `refresh`, `op_type` and the versions for
+//! optimistic concurrency control.
 
 use sakuin_documents::{Condition, Refresh, WriteOptions};
 use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result};
 
-use crate::frame::Request;
+use crate::endpoint::Request;
 
 pub(crate) fn write_options(request: &Request) -> Result<WriteOptions> {
     let refresh = match request.param("refresh") {

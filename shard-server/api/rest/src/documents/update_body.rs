@@ -1,4 +1,4 @@
-//! The body of an update, alone or in a bulk.
+//! Parses the body of an update, for `_update` and for update actions in `_bulk`.
 
 use bytes::Bytes;
 use sakuin_documents::{Action, Update};
@@ -6,12 +6,12 @@ use sakuin_dsl::fetch::SourceFilter;
 use sakuin_dsl::{Error, Result, json};
 use serde_json::value::RawValue;
 
-use super::members::{Members, Text, option};
 use super::options::Versions;
+use super::raw_object::{JsonStr, Members, option};
 
 const FIELDS: [&str; 5] = ["doc", "upsert", "doc_as_upsert", "detect_noop", "_source"];
 
-/// The update. What the body says of `versions`, and of the `source` to return, overrides them.
+/// Parses an update. Version conditions and `_source` in the body override `versions` and `source`.
 pub(super) fn parse(
     body: &Bytes,
     versions: &mut Versions,
@@ -19,7 +19,7 @@ pub(super) fn parse(
 ) -> Result<Action> {
     let (mut partial, mut upsert, mut doc_as_upsert, mut detect_noop) = (None, None, false, true);
     let Members::<&RawValue>(members) = serde_json::from_slice(body)?;
-    for (Text(key), raw) in members {
+    for (JsonStr(key), raw) in members {
         let value = || option(&key, raw);
         let document = || match raw.get() {
             text if text.starts_with('{') => Ok(Some(body.slice_ref(text.as_bytes()))),

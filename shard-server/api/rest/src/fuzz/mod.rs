@@ -1,4 +1,5 @@
-//! The bodies of the fuzz targets. Each must return, whatever its input.
+//! The fuzz targets' logic, which the binaries in the top-level `fuzz` folder call. Each must
+//! return without panicking, whatever its input.
 
 #[cfg(test)]
 mod tests;
@@ -37,7 +38,7 @@ static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
 });
 
 /// Bad input is the client's fault, never the server's.
-fn judge(outcome: Result<()>) {
+fn assert_no_server_error(outcome: Result<()>) {
     if let Err(error) = outcome {
         assert!((400..500).contains(&error.status()), "{error}");
     }
@@ -63,7 +64,9 @@ fn bind(request: &SearchRequest) -> Result<()> {
 }
 
 pub fn query(input: &[u8]) {
-    judge(SearchRequest::parse(input, &mut |_| None).and_then(|request| bind(&request)));
+    assert_no_server_error(
+        SearchRequest::parse(input, &mut |_| None).and_then(|request| bind(&request)),
+    );
 }
 
 pub fn query_string(input: &[u8]) {
@@ -75,7 +78,7 @@ pub fn query_string(input: &[u8]) {
         json!({"wildcard": {"tags": text}}),
     ] {
         let body = Map::from_iter([("query".into(), query)]);
-        judge(SearchRequest::from_json(&body).and_then(|request| bind(&request)));
+        assert_no_server_error(SearchRequest::from_json(&body).and_then(|request| bind(&request)));
     }
 }
 
@@ -88,7 +91,7 @@ pub fn date(input: &[u8]) {
     let zone = time_zone(zone).unwrap_or(TimeZone::UTC);
     for round_up in [false, true] {
         let instant = format.evaluate(date, NOW_MS, &zone, round_up);
-        judge(instant.map(|instant| drop(format.format(instant, &zone))));
+        assert_no_server_error(instant.map(|instant| drop(format.format(instant, &zone))));
     }
 }
 
@@ -105,9 +108,9 @@ pub fn mapping(input: &[u8]) {
         assert_eq!(Schema::new(&settings, schema.mappings()).err(), None);
         Parser::default().parse(&schema, "id", None, document, &mut Default::default()).map(drop)
     };
-    judge(index());
+    assert_no_server_error(index());
 }
 
 pub fn bulk(input: &[u8]) {
-    judge(crate::documents::check_bulk(input));
+    assert_no_server_error(crate::documents::check_bulk(input));
 }

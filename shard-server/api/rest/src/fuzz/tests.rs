@@ -1,4 +1,5 @@
-//! Drives the fuzz targets with what fuzzing has found, and with seeded mutations of its seeds.
+//! Runs the fuzz targets as ordinary tests, on past findings, the seed inputs, and deterministic
+//! mutations of the seeds.
 
 use std::panic::catch_unwind;
 use std::path::Path;
@@ -41,7 +42,7 @@ fn mutate(seed: &[u8], random: &mut Rng) -> Vec<u8> {
     input
 }
 
-fn drive(name: &str, target: fn(&[u8]), rounds: usize) {
+fn run_target(name: &str, target: fn(&[u8]), rounds: usize) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../fuzz");
     let seeds = std::fs::read_to_string(root.join(format!("seeds/{name}.txt"))).unwrap();
     let seeds: Vec<_> = seeds.lines().map(unescape).collect();
@@ -58,7 +59,7 @@ macro_rules! targets {
     ($($name:ident: $rounds:literal,)*) => {$(
         #[test]
         fn $name() {
-            drive(stringify!($name), super::$name, $rounds);
+            run_target(stringify!($name), super::$name, $rounds);
         }
     )*};
 }

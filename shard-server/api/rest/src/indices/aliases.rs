@@ -1,4 +1,4 @@
-//! `_alias` and `_aliases`.
+//! `_alias` and `_aliases`: get, add and remove index aliases.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,30 +13,32 @@ use sakuin_state::{Access, IndexOptions};
 use serde_json::{Value, json};
 
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::router::Routes;
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/_aliases", Need::Manage, update);
-    routes.add("GET", "/_aliases", Need::Monitor, get);
-    routes.add_with_optional_index("GET HEAD", "/_alias", Need::Monitor, get);
-    routes.add_with_optional_index("GET HEAD", "/_alias/{name}", Need::Monitor, get);
+    routes.add("POST", "/_aliases", Privilege::Manage, update);
+    routes.add("GET", "/_aliases", Privilege::Monitor, get);
+    routes.add_with_optional_index("GET HEAD", "/_alias", Privilege::Monitor, get);
+    routes.add_with_optional_index("GET HEAD", "/_alias/{name}", Privilege::Monitor, get);
     for path in ["/{index}/_alias/{name}", "/{index}/_aliases/{name}"] {
-        routes.add("PUT POST", path, Need::Manage, put);
-        routes.add("DELETE", path, Need::Manage, delete);
+        routes.add("PUT POST", path, Privilege::Manage, put);
+        routes.add("DELETE", path, Privilege::Manage, delete);
     }
 }
 
-fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     let (state, options) = (node.state(), request.index_options(IndexOptions::EVERYTHING)?);
     let indices = state.resolve_for(Access::ReadMetadata, &request.path("index"), &options)?;
     let names = request.list("name");
     let (is_filtered, names) = (names.is_some(), NameSelection::new(names.unwrap_or_default())?);
     let is_head = request.method == hyper::Method::HEAD;
-    act(async move {
+    defer(async move {
         let mut missing: BTreeSet<_> = names.explicit().collect();
         let mut found = Map::new();
-        // A data stream answers for its indices.
+        // A data stream is listed in place of its backing indices.
         let mut members = state.aliases_of(&indices);
         for index in &indices {
             if let Some(stream) = state.stream_of(index) {
@@ -89,7 +91,7 @@ pub(super) fn render_properties(alias: &AliasProperties) -> Value {
     properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }
 
-fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn put(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let properties =
         request.json()?.map(|body| read_alias("alias", &body)).transpose()?.unwrap_or_default();
     let add = AliasAction::Add {
@@ -100,7 +102,7 @@ fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
     apply(node, request, vec![add])
 }
 
-fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn delete(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let patterns = request.list("name").unwrap_or_default();
     apply(
         node,
@@ -109,7 +111,7 @@ fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
     )
 }
 
-fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn update(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let body = request.required_json()?;
     let mut body = Object::new("aliases", &body)?;
     let actions = body.get("actions").map(json::one_or_many).unwrap_or_default();
@@ -120,9 +122,9 @@ fn update(node: Arc<Node>, request: &Request) -> Result<Action> {
     apply(node, request, actions.iter().map(read_action).collect::<Result<_>>()?)
 }
 
-fn apply(node: Arc<Node>, request: &Request, actions: Vec<AliasAction>) -> Result<Action> {
+fn apply(node: Arc<Node>, request: &Request, actions: Vec<AliasAction>) -> Result<PendingReply> {
     let timeout = request.timeout()?;
-    act(async move { node.metadata().update_aliases(actions, timeout).await.map(acknowledged) })
+    defer(async move { node.metadata().update_aliases(actions, timeout).await.map(acknowledged) })
 }
 
 fn read_action(action: &Value) -> Result<AliasAction> {

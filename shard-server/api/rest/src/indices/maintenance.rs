@@ -1,4 +1,4 @@
-//! `_refresh`, `_flush`, `_forcemerge` and `_cache/clear`.
+//! The index maintenance APIs: `_refresh`, `_flush`, `_forcemerge` and `_cache/clear`.
 
 use std::sync::Arc;
 
@@ -8,19 +8,21 @@ use sakuin_node::Node;
 use sakuin_state::{Access, IndexOptions};
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::router::Routes;
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET POST", "/_refresh", Need::Write, |node, request| {
+    routes.add_with_optional_index("GET POST", "/_refresh", Privilege::Write, |node, request| {
         maintain(node, request, vec![Maintenance::Refresh])
     });
-    routes.add_with_optional_index("GET POST", "/_flush", Need::Manage, flush);
-    routes.add_with_optional_index("POST", "/_forcemerge", Need::Manage, force_merge);
-    routes.add_with_optional_index("POST", "/_cache/clear", Need::Manage, clear_cache);
+    routes.add_with_optional_index("GET POST", "/_flush", Privilege::Manage, flush);
+    routes.add_with_optional_index("POST", "/_forcemerge", Privilege::Manage, force_merge);
+    routes.add_with_optional_index("POST", "/_cache/clear", Privilege::Manage, clear_cache);
 }
 
-/// The request cache is the only one, so asking for the others alone clears nothing.
-fn clear_cache(node: Arc<Node>, request: &Request) -> Result<Action> {
+/// The request cache is the only cache, so a request that names only others clears nothing.
+fn clear_cache(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let options = request.index_options(IndexOptions::OPEN)?;
     let mut indices =
         node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
@@ -29,18 +31,18 @@ fn clear_cache(node: Arc<Node>, request: &Request) -> Result<Action> {
     if !request.boolean("request")?.unwrap_or(!names_another) {
         indices.clear();
     }
-    act(async move { Ok(render(&node.maintenance().clear_cache(&indices).await)) })
+    defer(async move { Ok(render(&node.maintenance().clear_cache(&indices).await)) })
 }
 
-fn flush(node: Arc<Node>, request: &Request) -> Result<Action> {
-    // A flush always covers every write before it, which is all that either of these can ask.
+fn flush(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
+    // A flush always covers every earlier write, so these two are only validated.
     if request.flag("force")? & (request.boolean("wait_if_ongoing")? == Some(false)) {
         return Err(Error::validation("wait_if_ongoing must be true for a force flush"));
     }
     maintain(node, request, vec![Maintenance::Flush])
 }
 
-fn force_merge(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn force_merge(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let only_expunge_deletes = request.flag("only_expunge_deletes")?;
     let max_segments = match request.number::<i64>("max_num_segments")? {
         None | Some(-1) => None,
@@ -55,12 +57,12 @@ fn force_merge(node: Arc<Node>, request: &Request) -> Result<Action> {
     maintain(node, request, steps)
 }
 
-/// Takes the steps in turn, until one fails somewhere.
-fn maintain(node: Arc<Node>, request: &Request, steps: Vec<Maintenance>) -> Result<Action> {
+/// Runs the steps in order, and stops after one that fails on any shard.
+fn maintain(node: Arc<Node>, request: &Request, steps: Vec<Maintenance>) -> Result<PendingReply> {
     let options = request.index_options(IndexOptions::OPEN)?;
     let indices =
         node.state().resolve_for(Access::WriteMetadata, &request.path("index"), &options)?;
-    act(async move {
+    defer(async move {
         let mut outcome = MaintenanceOutcome::default();
         for step in steps {
             if outcome.failures.is_empty() {

@@ -1,41 +1,44 @@
-//! Endpoints that manage indices, aliases, templates and data streams.
+//! The index APIs: indices, mappings, settings, aliases, templates, data streams and lifecycle
+//! policies.
 
 mod aliases;
-mod copies;
-mod definition;
-mod inspect;
-mod lifecycle;
+mod analyze_fields;
+mod create_delete;
+mod data_streams;
+mod ilm;
 mod maintenance;
-mod policies;
+mod mappings_settings;
+mod params;
 mod resolve;
 mod rollover;
-mod selection;
+mod segments_recovery;
 mod stats;
-mod streams;
 mod templates;
 
-pub(crate) use definition::creation_date;
-pub(crate) use selection::{Level, NameSelection, Sections};
+pub(crate) use mappings_settings::creation_date;
+pub(crate) use params::{Level, NameSelection, Sections};
 use serde_json::json;
 pub(crate) use stats::StatsView;
 
-use crate::frame::{Need, Reply, Routes};
+use crate::auth::Privilege;
+use crate::endpoint::Reply;
+use crate::router::Routes;
 
 pub(crate) fn routes(routes: &mut Routes) {
     aliases::routes(routes);
-    copies::routes(routes);
-    definition::routes(routes);
-    inspect::routes(routes);
-    lifecycle::routes(routes);
+    segments_recovery::routes(routes);
+    mappings_settings::routes(routes);
+    analyze_fields::routes(routes);
+    create_delete::routes(routes);
     maintenance::routes(routes);
-    policies::routes(routes);
-    streams::routes(routes);
+    ilm::routes(routes);
+    data_streams::routes(routes);
     templates::routes(routes);
-    routes.add("GET", "/_resolve/index/{name}", Need::Monitor, resolve::resolve);
-    routes.add("POST", "/{index}/_rollover", Need::Manage, rollover::rollover);
-    routes.add("POST", "/{index}/_rollover/{new_index}", Need::Manage, rollover::rollover);
-    routes.add_with_optional_index("GET", "/_stats", Need::Monitor, stats::stats);
-    routes.add_with_optional_index("GET", "/_stats/{metric}", Need::Monitor, stats::stats);
+    routes.add("GET", "/_resolve/index/{name}", Privilege::Monitor, resolve::resolve);
+    routes.add("POST", "/{index}/_rollover", Privilege::Manage, rollover::rollover);
+    routes.add("POST", "/{index}/_rollover/{new_index}", Privilege::Manage, rollover::rollover);
+    routes.add_with_optional_index("GET", "/_stats", Privilege::Monitor, stats::stats);
+    routes.add_with_optional_index("GET", "/_stats/{metric}", Privilege::Monitor, stats::stats);
 }
 
 /// The reply to a change. It has been made either way; `false` means that some node has not seen it.

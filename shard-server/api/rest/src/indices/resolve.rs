@@ -1,4 +1,4 @@
-//! `_resolve/index`: which of some names are indices, aliases and data streams.
+//! `_resolve/index`: resolves names and patterns to indices, aliases and data streams.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use sakuin_state::{AliasUse, IndexOptions};
 use serde_json::{Value, json};
 
 use super::NameSelection;
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 
-pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let options =
         request.index_options(IndexOptions { forbid_closed: false, ..IndexOptions::OPEN })?;
     let (state, expression) = (node.state(), request.path("name"));
@@ -24,7 +24,7 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<Action> {
     };
     let indices = state.resolve_indices(&expression, &without_aliases)?;
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
-    act(async move {
+    defer(async move {
         let streams = state.select_streams(&expression, &options)?;
         let aliases_of = state.aliases_of(&reached);
         let indices = indices.iter().map(|index| {

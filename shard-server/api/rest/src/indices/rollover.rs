@@ -1,4 +1,5 @@
-//! `_rollover` of an alias or data stream.
+//! `_rollover`: gives an alias or data stream a new write index, if the request's conditions are
+//! met.
 
 use std::sync::Arc;
 
@@ -10,11 +11,11 @@ use sakuin_series::requests::read_blueprint;
 use sakuin_series::{Condition, Measure, RolloverTrigger};
 use serde_json::{Value, json};
 
-use super::lifecycle::active_copies;
-use crate::frame::{Action, Reply, Request, act};
+use super::create_delete::active_copies;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::units;
 
-pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let body = request.json()?.unwrap_or_else(|| json!({}));
     let mut body = Object::new("rollover", &body)?;
     let (blueprint, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
@@ -25,7 +26,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<Action> {
     let (target, new_name, is_dry_run) =
         (request.path("index"), request.string("new_index"), request.flag("dry_run")?);
     let (copies, timeout) = (active_copies(request)?, request.timeout()?);
-    act(async move {
+    defer(async move {
         let rollover = Rollover { target, new_name, blueprint, trigger, is_dry_run };
         let outcome = node.metadata().rollover(rollover, copies, timeout).await?;
         Ok(Reply::json(&json!({

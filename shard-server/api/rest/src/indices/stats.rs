@@ -1,4 +1,4 @@
-//! `_stats`.
+//! `_stats`: index statistics, such as document counts, sizes, and totals of searches and writes.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use sakuin_stats::{CopyStats, CopyView, Detail, IndexStats, PhaseCounts, Survey}
 use serde_json::{Value, json};
 
 use super::{Level, NameSelection, Sections};
-use crate::frame::{Action, Reply, Request, act};
-use crate::units::add_readable;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::units::add_human_fields;
 
 const STATS_SECTIONS: &[&str] = &[
     "docs",
@@ -26,7 +26,7 @@ const STATS_SECTIONS: &[&str] = &[
     "request_cache",
 ];
 
-pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let forbid_closed = request.boolean("forbid_closed_indices")?.unwrap_or(true);
     let options = request.index_options(IndexOptions { forbid_closed, ..IndexOptions::OPEN })?;
     let indices =
@@ -40,7 +40,7 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
         "include_segment_file_sizes",
     ])?;
     request.flag("include_unloaded_segments")?;
-    act(async move {
+    defer(async move {
         let survey = node.stats().survey(&indices, Detail::Searches).await;
         let mut all = IndexStats::default();
         for stats in indices.iter().map(|index| survey.stats(index)) {
@@ -57,7 +57,7 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<Action> {
             reply["indices"] = each.collect();
         }
         if human {
-            add_readable(&mut reply);
+            add_human_fields(&mut reply);
         }
         Ok(Reply::json(&reply))
     })

@@ -1,4 +1,5 @@
-//! `_index_template`, `_component_template` and the legacy `_template`.
+//! The index template APIs: `_index_template`, `_component_template`, the legacy `_template`, and
+//! simulation.
 
 use std::sync::Arc;
 
@@ -11,36 +12,44 @@ use sakuin_series::requests::{OPTIONAL_COMPONENTS, read_template};
 use serde_json::{Value, json};
 
 use super::aliases::render_properties;
-use super::streams::render_lifecycle;
+use super::data_streams::render_lifecycle;
 use super::{NameSelection, acknowledged};
-use crate::frame::{Action, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::router::Routes;
 
 pub(super) fn routes(routes: &mut Routes) {
-    macro_rules! door {
+    macro_rules! template_routes {
         ($path:literal, $kind:expr) => {
-            routes
-                .add("GET", $path, Need::MonitorCluster, |node, request| get(node, request, $kind));
-            let named = concat!($path, "/{name}");
-            routes.add("GET HEAD", named, Need::MonitorCluster, |node, request| {
+            routes.add("GET", $path, Privilege::MonitorCluster, |node, request| {
                 get(node, request, $kind)
             });
-            routes.add("PUT POST", named, Need::ManageCluster, |node, request| {
+            let named = concat!($path, "/{name}");
+            routes.add("GET HEAD", named, Privilege::MonitorCluster, |node, request| {
+                get(node, request, $kind)
+            });
+            routes.add("PUT POST", named, Privilege::ManageCluster, |node, request| {
                 put(node, request, $kind)
             });
-            routes.add("DELETE", named, Need::ManageCluster, |node, request| {
+            routes.add("DELETE", named, Privilege::ManageCluster, |node, request| {
                 delete(node, request, $kind)
             });
         };
     }
-    door!("/_index_template", Index);
-    door!("/_component_template", Component);
-    door!("/_template", Legacy);
-    routes.add("POST", "/_index_template/_simulate", Need::ManageCluster, simulate_template);
-    routes.add("POST", "/_index_template/_simulate/{name}", Need::ManageCluster, simulate_template);
+    template_routes!("/_index_template", Index);
+    template_routes!("/_component_template", Component);
+    template_routes!("/_template", Legacy);
+    routes.add("POST", "/_index_template/_simulate", Privilege::ManageCluster, simulate_template);
+    routes.add(
+        "POST",
+        "/_index_template/_simulate/{name}",
+        Privilege::ManageCluster,
+        simulate_template,
+    );
     routes.add(
         "POST",
         "/_index_template/_simulate_index/{name}",
-        Need::ManageCluster,
+        Privilege::ManageCluster,
         simulate_index,
     );
 }
@@ -53,21 +62,25 @@ fn read_write_options(request: &Request) -> Result<bool> {
     request.flag("create")
 }
 
-fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+fn put(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<PendingReply> {
     let mut template = read_template(&request.required_json()?, kind)?;
     if kind == Legacy {
         template.priority = template.priority.or(request.number("order")?);
     }
     let key = TemplateKey { kind, name: request.path("name") };
     let (must_be_new, timeout) = (read_write_options(request)?, request.timeout()?);
-    act(async move {
+    defer(async move {
         node.metadata().put_template(key, template, must_be_new, timeout).await.map(acknowledged)
     })
 }
 
-pub(super) fn delete(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+pub(super) fn delete(
+    node: Arc<Node>,
+    request: &Request,
+    kind: TemplateKind,
+) -> Result<PendingReply> {
     let (names, timeout) = (request.list("name").unwrap_or_default(), request.timeout()?);
-    act(
+    defer(
         async move { node.metadata().delete_templates(kind, &names, timeout).await.map(acknowledged) },
     )
 }
@@ -83,11 +96,11 @@ fn render_data_stream(stream: &DataStream) -> Value {
     reply
 }
 
-fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action> {
+fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<PendingReply> {
     request.skip_master_options()?;
-    let (asked, flat) = (request.string("name"), request.flag("flat_settings")?);
+    let (requested_name, flat) = (request.string("name"), request.flag("flat_settings")?);
     let names = NameSelection::new(request.list("name").unwrap_or_default())?;
-    act(async move {
+    defer(async move {
         let state = node.state();
         let wanted = state
             .cluster
@@ -96,7 +109,7 @@ fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Action>
             .filter(|(key, _)| key.kind == kind && names.contains(&key.name));
         let found: Vec<_> =
             wanted.map(|(key, meta)| (&key.name, render(&meta.template, kind, flat))).collect();
-        let status = if found.is_empty() && asked.is_some() { 404 } else { 200 };
+        let status = if found.is_empty() && requested_name.is_some() { 404 } else { 200 };
         let noun = match kind {
             Index => "index_template",
             Component | Policy => "component_template",
@@ -165,22 +178,22 @@ fn read_simulated(request: &Request) -> Result<(String, Option<Template>)> {
     Ok((request.path("name"), request.json()?.map(|body| read_template(&body, Index)).transpose()?))
 }
 
-fn simulate_index(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn simulate_index(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (name, extra) = read_simulated(request)?;
-    act(async move {
+    defer(async move {
         let found = node.metadata().simulate_index(&name, extra.as_ref())?;
         Ok(found.map_or_else(|| Reply::raw_json("{}"), render_simulation))
     })
 }
 
-fn simulate_template(node: Arc<Node>, request: &Request) -> Result<Action> {
+fn simulate_template(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (name, given) = read_simulated(request)?;
     if name.is_empty() && given.is_none() {
         return Err(Error::validation(
             "either index name or index template body must be specified for simulation",
         ));
     }
-    act(async move {
+    defer(async move {
         let key = TemplateKey { kind: Index, name };
         let stored = || node.state().cluster.templates.get(&key).map(|meta| meta.template.clone());
         let missing = || {

@@ -1,4 +1,5 @@
-//! `_explain` and `_validate/query`: questions about a query itself.
+//! `_explain`, which shows how one document matches and scores, and `_validate/query`, which checks
+//! a query without running it.
 
 use std::sync::Arc;
 
@@ -11,9 +12,9 @@ use sakuin_search::{ExplainedDoc, Preference};
 use serde_json::{Value, json};
 
 use super::params;
-use crate::frame::{Action, JsonWriter, Reply, Request, act};
+use crate::endpoint::{JsonWriter, PendingReply, Reply, Request, defer};
 
-pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
+pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let body = http.body_to_parse()?;
     if http.param("q").is_none() && http.json()?.is_none_or(|body| body == json!({})) {
         return Err(Error::validation("query is missing"));
@@ -24,7 +25,7 @@ pub(super) fn explain(node: Arc<Node>, http: &Request) -> Result<Action> {
         http.param("preference").map(Preference::parse).transpose()?.unwrap_or_default();
     let source = SourceFilter::from_params(&mut |name| http.string(name));
     let stored = http.list("stored_fields").map(StoredFields::new).transpose()?;
-    act(async move {
+    defer(async move {
         let (index, found) =
             node.search().explain(&name, &id, routing.as_deref(), preference, &request).await?;
         let mut out = JsonWriter::default();
@@ -70,7 +71,7 @@ fn write_document(
     Ok(())
 }
 
-pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
+pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let selection = params::selection(http)?;
     let parsed =
         SearchRequest::parse_query_only(&http.body_to_parse()?, &mut |name| http.string(name));
@@ -81,7 +82,7 @@ pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
     let explains = http.flag("explain")? | http.flag("rewrite")?;
     // A query is bound to an index, so all of its shards would say the same.
     http.flag("all_shards")?;
-    act(async move {
+    defer(async move {
         let request = match parsed {
             Ok(request) => request,
             Err(error) if explains => {
@@ -89,17 +90,17 @@ pub(super) fn validate(node: Arc<Node>, http: &Request) -> Result<Action> {
             }
             Err(_) => return Ok(Reply::json(&json!({"valid": false}))),
         };
-        let verdicts = node.search().validate_search(&selection, &request).await?;
+        let results = node.search().validate_search(&selection, &request).await?;
         let mut reply = json!({
-            "_shards": {"total": verdicts.len(), "successful": verdicts.len(), "failed": 0},
-            "valid": verdicts.iter().all(|(_, verdict)| verdict.is_ok()),
+            "_shards": {"total": results.len(), "successful": results.len(), "failed": 0},
+            "valid": results.iter().all(|(_, result)| result.is_ok()),
         });
-        let explanation = |(index, verdict): (String, Result<String>)| match verdict {
+        let explanation = |(index, result): (String, Result<String>)| match result {
             Ok(plan) => json!({"index": index, "valid": true, "explanation": plan}),
             Err(error) => json!({"index": index, "valid": false, "error": error.to_string()}),
         };
         if explains {
-            reply["explanations"] = verdicts.into_iter().map(explanation).collect::<Value>();
+            reply["explanations"] = results.into_iter().map(explanation).collect::<Value>();
         }
         Ok(Reply::json(&reply))
     })

@@ -1,33 +1,40 @@
-//! Searching: `_search` and its relatives, scrolls and points in time.
+//! The search APIs: `_search`, `_count`, `_msearch`, `_explain`, `_validate/query`,
+//! `_search_shards`, scrolls and points in time.
 
 mod explain;
-mod multi;
+mod msearch;
 mod params;
 mod point_in_time;
 mod response;
 mod scroll;
-mod shards;
-mod single;
+mod search_count;
+mod search_shards;
 
 pub(crate) use params::{options, selection};
 
-use crate::frame::{Need, Routes};
+use crate::auth::Privilege;
+use crate::router::Routes;
 
 pub(crate) fn routes(routes: &mut Routes) {
-    routes.add_with_optional_index("GET POST", "/_search", Need::Read, single::search);
-    routes.add_with_optional_index("GET POST", "/_count", Need::Read, single::count);
-    routes.add_with_optional_index("GET POST", "/_msearch", Need::Read, multi::search);
+    routes.add_with_optional_index("GET POST", "/_search", Privilege::Read, search_count::search);
+    routes.add_with_optional_index("GET POST", "/_count", Privilege::Read, search_count::count);
+    routes.add_with_optional_index("GET POST", "/_msearch", Privilege::Read, msearch::search);
     routes.add_with_optional_index(
         "GET POST",
         "/_search_shards",
-        Need::Read,
-        shards::search_shards,
+        Privilege::Read,
+        search_shards::search_shards,
     );
-    routes.add_with_optional_index("GET POST", "/_validate/query", Need::Read, explain::validate);
-    routes.add("GET POST", "/{index}/_explain/{id}", Need::Read, explain::explain);
+    routes.add_with_optional_index(
+        "GET POST",
+        "/_validate/query",
+        Privilege::Read,
+        explain::validate,
+    );
+    routes.add("GET POST", "/{index}/_explain/{id}", Privilege::Read, explain::explain);
     for path in ["/_search/scroll", "/_search/scroll/{scroll_id}"] {
-        routes.add("GET POST", path, Need::Read, scroll::next_page);
-        routes.add("DELETE", path, Need::Read, scroll::clear);
+        routes.add("GET POST", path, Privilege::Read, scroll::next_page);
+        routes.add("DELETE", path, Privilege::Read, scroll::clear);
     }
     point_in_time::routes(routes);
 }

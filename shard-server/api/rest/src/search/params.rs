@@ -1,4 +1,4 @@
-//! The URL parameters that say where and how a search runs.
+//! Parses the URL parameters of a search: which indices and shards it covers, and its options.
 
 use bytes::Bytes;
 use sakuin_dsl::aggs::RenderOptions;
@@ -7,7 +7,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_search::{Preference, SearchOptions, ShardSelection};
 use sakuin_state::IndexOptions;
 
-use crate::frame::Request;
+use crate::endpoint::Request;
 
 /// A body of this size takes about a millisecond to read and bind.
 pub(super) const LONG_BODY_BYTES: usize = 16 << 10;
@@ -21,10 +21,10 @@ pub(crate) fn selection(request: &Request) -> Result<ShardSelection> {
     })
 }
 
-/// Those that `_search` and `_msearch` share.
+/// The options that `_search` and `_msearch` share.
 pub(crate) fn options(request: &Request) -> Result<SearchOptions> {
-    // Each pod gets one request and its reply is merged on arrival, which is within any of these
-    // limits, and there are no remote clusters.
+    // Validated and ignored. Each pod gets one request and its reply is merged on arrival, which
+    // satisfies any value of these limits. There are no remote clusters.
     at_least(request, "batched_reduce_size", 2)?;
     at_least(request, "max_concurrent_shard_requests", 1)?;
     request.boolean("ccs_minimize_roundtrips")?;
@@ -77,7 +77,8 @@ pub(super) fn is_dfs(search_type: &str) -> Result<bool> {
     }
 }
 
-/// A total shown as a bare number has no way to say "at least".
+/// For `rest_total_hits_as_int`: requires an exact count, since a bare number cannot mean "at
+/// least".
 pub(super) fn count_exactly(search: &mut SearchRequest) -> Result<()> {
     search.fetch.total_hits_as_int = true;
     match *search.track_total_hits.get_or_insert(TrackTotal::Exact) {

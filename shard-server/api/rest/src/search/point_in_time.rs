@@ -1,4 +1,5 @@
-//! Points in time, as Elasticsearch (`_pit`) and OpenSearch (`_search/point_in_time`) spell them.
+//! Opens and closes points in time, with both Elasticsearch's API (`_pit`) and OpenSearch's
+//! (`_search/point_in_time`).
 
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use sakuin_search::CursorKind::PointInTime;
 use serde_json::{Value, json};
 
 use super::{params, response, scroll};
-use crate::frame::{Action, JsonWriter, Need, Reply, Request, Routes, act};
+use crate::auth::Privilege;
+use crate::endpoint::{JsonWriter, PendingReply, Reply, Request, defer};
+use crate::router::Routes;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Dialect {
@@ -18,19 +21,19 @@ enum Dialect {
 }
 
 pub(super) fn routes(routes: &mut Routes) {
-    routes.add("POST", "/{index}/_pit", Need::Read, |node, http| {
+    routes.add("POST", "/{index}/_pit", Privilege::Read, |node, http| {
         open(node, http, Dialect::Elasticsearch)
     });
-    routes.add("DELETE", "/_pit", Need::Read, close);
-    routes.add("POST", "/{index}/_search/point_in_time", Need::Read, |node, http| {
+    routes.add("DELETE", "/_pit", Privilege::Read, close);
+    routes.add("POST", "/{index}/_search/point_in_time", Privilege::Read, |node, http| {
         open(node, http, Dialect::OpenSearch)
     });
-    routes.add("DELETE", "/_search/point_in_time", Need::Read, delete);
-    routes.add("GET", "/_search/point_in_time/_all", Need::ManageCluster, list);
-    routes.add("DELETE", "/_search/point_in_time/_all", Need::ManageCluster, delete_all);
+    routes.add("DELETE", "/_search/point_in_time", Privilege::Read, delete);
+    routes.add("GET", "/_search/point_in_time/_all", Privilege::ManageCluster, list);
+    routes.add("DELETE", "/_search/point_in_time/_all", Privilege::ManageCluster, delete_all);
 }
 
-fn open(node: Arc<Node>, http: &Request, dialect: Dialect) -> Result<Action> {
+fn open(node: Arc<Node>, http: &Request, dialect: Dialect) -> Result<PendingReply> {
     let selection = params::selection(http)?;
     let keep_alive = http
         .duration("keep_alive")?
@@ -45,7 +48,7 @@ fn open(node: Arc<Node>, http: &Request, dialect: Dialect) -> Result<Action> {
         body.refuse(&["index_filter"])?;
         body.finish()?;
     }
-    act(async move {
+    defer(async move {
         let opened =
             node.search().open_point_in_time(&selection, keep_alive, allow_partial).await?;
         let mut out = JsonWriter::default();
@@ -70,20 +73,20 @@ fn read_ids(http: &Request, key: &str) -> Result<Vec<String>> {
     ids.ok_or_else(|| Error::validation(format_args!("no [{key}] is specified")))
 }
 
-fn close(node: Arc<Node>, http: &Request) -> Result<Action> {
+fn close(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let ids = read_ids(http, "id")?;
-    act(async move {
-        Ok(scroll::freed(&node.search().close_cursors(PointInTime, Some(&ids)).await?, true))
+    defer(async move {
+        Ok(scroll::freed_reply(&node.search().close_cursors(PointInTime, Some(&ids)).await?, true))
     })
 }
 
-fn delete(node: Arc<Node>, http: &Request) -> Result<Action> {
+fn delete(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let ids = read_ids(http, "pit_id")?;
-    act(async move { delete_ids(&node, &ids).await })
+    defer(async move { delete_ids(&node, &ids).await })
 }
 
-fn delete_all(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move {
+fn delete_all(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move {
         let ids: Vec<_> =
             node.search().points_in_time().await.into_iter().map(|pit| pit.id).collect();
         delete_ids(&node, &ids).await
@@ -97,8 +100,8 @@ async fn delete_ids(node: &Arc<Node>, ids: &[String]) -> Result<Reply> {
     Ok(Reply::json(&json!({"pits": pits})))
 }
 
-fn list(node: Arc<Node>, _: &Request) -> Result<Action> {
-    act(async move {
+fn list(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move {
         let pits = node.search().points_in_time().await.into_iter().map(|pit| {
             json!({"pit_id": pit.id, "creation_time": pit.opened_at, "keep_alive": pit.keep_alive.as_millis() as u64})
         });

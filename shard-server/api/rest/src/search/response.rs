@@ -1,11 +1,12 @@
-//! Writes a search's response around the hits that pods have rendered.
+//! Writes the JSON response of a search. The hits arrive already rendered by the pods that fetched
+//! them, and a large page is streamed.
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use sakuin_dsl::aggs::RenderOptions;
 use sakuin_search::{SearchResponse, ShardsSummary};
 
-use crate::frame::{JsonWriter, Reply};
+use crate::endpoint::{JsonWriter, Reply};
 
 /// Room for what surrounds the hits.
 const ENVELOPE_BYTES: usize = 256;
@@ -33,7 +34,7 @@ pub(super) fn reply(mut response: SearchResponse, style: RenderOptions) -> Reply
     Reply::stream(stream::iter([opening]).chain(batches).chain(stream::iter([closing])).boxed())
 }
 
-/// About how long its JSON is, with the hits that are at hand.
+/// The approximate size of the response's JSON, not counting hits that are still to be streamed.
 pub(super) fn bytes(response: &SearchResponse) -> usize {
     ENVELOPE_BYTES + response.aggregations.as_ref().map_or(0, Bytes::len) + size(&response.hits)
 }
@@ -42,7 +43,7 @@ fn size(hits: &[Bytes]) -> usize {
     hits.iter().map(|hit| hit.len() + 1).sum()
 }
 
-/// Writes the members of a response whose hits are all at hand.
+/// Writes the members of a response whose hits are all in memory.
 pub(super) fn write<'a>(
     out: &'a mut JsonWriter,
     response: &SearchResponse,

@@ -1,4 +1,4 @@
-//! `_search/scroll`: the next page, and clearing.
+//! `_search/scroll`: gets the next page of a scroll, and clears scrolls.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use sakuin_search::CursorKind;
 use serde_json::json;
 
 use super::response;
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 
 fn unknown_parameter(key: &str) -> Error {
     Error::illegal_argument(format!(
@@ -18,7 +18,7 @@ fn unknown_parameter(key: &str) -> Error {
     ))
 }
 
-pub(super) fn next_page(node: Arc<Node>, http: &Request) -> Result<Action> {
+pub(super) fn next_page(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let (mut id, mut keep_alive) = (http.string("scroll_id"), http.duration("scroll")?);
     if let Some(body) = http.json()? {
         let mut body = Object::new("scroll", &body)?;
@@ -35,10 +35,10 @@ pub(super) fn next_page(node: Arc<Node>, http: &Request) -> Result<Action> {
         total_hits_as_int: http.flag("rest_total_hits_as_int")?,
         ..Default::default()
     };
-    act(async move { Ok(response::reply(node.search().scroll(&id, keep_alive).await?, style)) })
+    defer(async move { Ok(response::reply(node.search().scroll(&id, keep_alive).await?, style)) })
 }
 
-pub(super) fn clear(node: Arc<Node>, http: &Request) -> Result<Action> {
+pub(super) fn clear(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let mut ids = http.list("scroll_id");
     if let Some(body) = http.json()? {
         let mut body = Object::new("clear_scroll", &body)?;
@@ -48,15 +48,15 @@ pub(super) fn clear(node: Arc<Node>, http: &Request) -> Result<Action> {
     let ids = ids
         .filter(|ids| !ids.is_empty())
         .ok_or_else(|| Error::validation("no scroll ids specified"))?;
-    act(async move {
+    defer(async move {
         let named = Some(&ids[..]).filter(|ids| *ids != ["_all"]);
         let closed = node.search().close_cursors(CursorKind::Scroll, named).await?;
-        Ok(freed(&closed, named.is_some()))
+        Ok(freed_reply(&closed, named.is_some()))
     })
 }
 
 /// The answer to closing cursors. It is a 404 if they were named and none was open.
-pub(super) fn freed(shards: &[usize], were_named: bool) -> Reply {
+pub(super) fn freed_reply(shards: &[usize], were_named: bool) -> Reply {
     let count: usize = shards.iter().sum();
     let status = if count == 0 && were_named { 404 } else { 200 };
     Reply::json(&json!({"succeeded": true, "num_freed": count})).with_status(status)

@@ -1,4 +1,4 @@
-//! `GET /_snapshot/REPOSITORY/SNAPSHOT`.
+//! `GET /_snapshot/{repository}/{snapshot}`: lists and describes snapshots.
 
 use std::sync::Arc;
 
@@ -11,10 +11,10 @@ use sakuin_snapshot::{Manifest, Totals};
 use serde_json::{Value, json};
 
 use super::repositories::{names, open_selected};
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::indices::NameSelection;
 
-/// Each holds a manifest in memory.
+/// Bounded, because each read holds a snapshot's manifest in memory.
 const CONCURRENT_READS: usize = 4;
 const CURRENT: &str = "_current";
 
@@ -59,7 +59,7 @@ pub(crate) async fn find(
     }
 }
 
-pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     request.refuse(&["after", "from_sort_value", "slm_policy_filter", "state"])?;
     let (repositories, snapshots) =
@@ -91,7 +91,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
         .unwrap_or(usize::MAX);
     let offset: usize = request.number("offset")?.unwrap_or(0);
     let ignore_missing = request.flag("ignore_unavailable")?;
-    act(async move {
+    defer(async move {
         let shelves = open_selected(&node, &repositories).await?;
         let mut found = find(&node, &shelves, &snapshots, ignore_missing).await?;
         found.sort_by(|a, b| (key(a), &a.name).cmp(&(key(b), &b.name)));

@@ -1,20 +1,21 @@
-//! `_snapshot`: repositories, and the snapshots in them.
+//! The snapshot and restore APIs under `_snapshot`: repositories, and the snapshots in them.
 
+mod create_restore;
 mod listing;
 mod repositories;
-mod requests;
 mod status;
 
 pub(crate) use listing::{find, state_name};
 pub(crate) use repositories::{open_selected, type_name};
 use sakuin_dsl::Error;
 
-use crate::frame::{Need, Routes};
+use crate::auth::Privilege;
+use crate::router::Routes;
 
-/// A snapshot can hold any index, and be restored under any name, so every call takes every right.
+/// A snapshot can hold any index, and be restored under any name, so every route requires `Admin`.
 pub(crate) fn routes(routes: &mut Routes) {
     let mut add = |methods, path: &str, endpoint| {
-        routes.add(methods, &format!("/_snapshot{path}"), Need::Admin, endpoint);
+        routes.add(methods, &format!("/_snapshot{path}"), Privilege::Admin, endpoint);
     };
     add("GET", "", repositories::get);
     add("GET", "/{repository}", repositories::get);
@@ -29,9 +30,9 @@ pub(crate) fn routes(routes: &mut Routes) {
         Err(Error::unsupported("[_verify_integrity]"))
     });
     add("GET", "/{repository}/{snapshot}", listing::get);
-    add("PUT POST", "/{repository}/{snapshot}", requests::create);
-    add("DELETE", "/{repository}/{snapshot}", requests::delete);
-    add("POST", "/{repository}/{snapshot}/_restore", requests::restore);
+    add("PUT POST", "/{repository}/{snapshot}", create_restore::create);
+    add("DELETE", "/{repository}/{snapshot}", create_restore::delete);
+    add("POST", "/{repository}/{snapshot}/_restore", create_restore::restore);
     add("GET", "/_status", status::get);
     add("GET", "/{repository}/_status", status::get);
     add("GET", "/{repository}/{snapshot}/_status", status::get);

@@ -1,4 +1,4 @@
-//! Putting, getting, checking and deleting repositories.
+//! The snapshot repository APIs: register, get, verify, clean up and delete a repository.
 
 use std::sync::Arc;
 
@@ -9,11 +9,12 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use serde_json::{Value, json};
 
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::indices::{NameSelection, acknowledged};
 
-/// Whoever may register a repository must not be able to send the cluster's credentials elsewhere.
-const THE_CLUSTERS: [&str; 7] =
+/// S3 settings that a repository may not set. Otherwise a user who can register one could send the
+/// cluster's credentials to another server.
+const CLUSTER_ONLY_SETTINGS: [&str; 7] =
     ["endpoint", "protocol", "region", "access_key", "secret_key", "session_token", "proxy.host"];
 
 pub(crate) fn type_name(kind: RepositoryKind) -> &'static str {
@@ -48,10 +49,10 @@ pub(super) fn names(request: &Request) -> Result<NameSelection> {
     NameSelection::new(request.list("repository").unwrap_or_default())
 }
 
-pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     let names = names(request)?;
-    act(async move {
+    defer(async move {
         let each = selected(&node, &names).await?.into_iter().map(|(name, it)| (name, render(it)));
         Ok(Reply::json(&each.collect::<Value>()))
     })
@@ -70,7 +71,7 @@ fn render(settings: RepositorySettings) -> Value {
     json!({"type": type_name(settings.kind), "settings": given})
 }
 
-pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.timeout()?;
     let body = request.required_json()?;
     let mut body = Object::new("put_repository", &body)?;
@@ -83,18 +84,18 @@ pub(super) fn put(node: Arc<Node>, request: &Request) -> Result<Action> {
     let verify = request.boolean("verify")?.or(body.boolean("verify")?).unwrap_or(true);
     body.finish()?;
     let name = request.path("repository");
-    act(async move {
+    defer(async move {
         node.backup().put_repository(&name, settings, verify).await.map(|()| acknowledged(true))
     })
 }
 
 fn read_settings(kind: RepositoryKind, mut given: Object<'_>) -> Result<RepositorySettings> {
-    if let Some((name, _)) = given.next_of(&THE_CLUSTERS) {
+    if let Some((name, _)) = given.next_of(&CLUSTER_ONLY_SETTINGS) {
         return Err(Error::illegal_argument(format!(
             "[{name}] cannot be set on a repository: the S3 endpoint and credentials are the cluster's"
         )));
     }
-    // Only the value that describes what sakuin does anyway.
+    // Each of these is accepted only with the value that matches what sakuin always does.
     for (name, always) in
         [("client", "default"), ("compress", "true"), ("path_style_access", "true")]
     {
@@ -117,30 +118,30 @@ fn read_settings(kind: RepositoryKind, mut given: Object<'_>) -> Result<Reposito
     Ok(settings)
 }
 
-pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.timeout()?;
-    let names = NameSelection::new(super::requests::required_names(request, "repository")?)?;
-    act(async move {
+    let names = NameSelection::new(super::create_restore::required_names(request, "repository")?)?;
+    defer(async move {
         let names: Vec<_> =
             selected(&node, &names).await?.into_iter().map(|(name, _)| name).collect();
         node.backup().delete_repositories(&names).await.map(|()| acknowledged(true))
     })
 }
 
-pub(super) fn verify(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn verify(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.timeout()?;
     let name = request.path("repository");
-    act(async move {
+    defer(async move {
         let pods = node.backup().verify_repository(&node.backup().shelf(&name).await?).await?;
         let nodes: Value = pods.iter().map(|pod| (pod.as_str(), json!({"name": pod}))).collect();
         Ok(Reply::json(&json!({"nodes": nodes})))
     })
 }
 
-pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.timeout()?;
     let name = request.path("repository");
-    act(async move {
+    defer(async move {
         let swept = node.backup().shelf(&name).await?.clean_up().await?;
         Ok(Reply::json(
             &json!({"results": {"deleted_bytes": swept.bytes, "deleted_blobs": swept.files}}),

@@ -1,4 +1,4 @@
-//! `_snapshot/_status`: how far snapshots have come, and what each shard added.
+//! `_snapshot/_status`: the progress of snapshots, and how much each shard uploaded.
 
 use std::sync::Arc;
 
@@ -10,16 +10,16 @@ use serde_json::{Value, json};
 
 use super::listing::{find, millis_taken, state_name};
 use super::repositories::{names, selected};
-use crate::frame::{Action, Reply, Request, act};
+use crate::endpoint::{PendingReply, Reply, Request, defer};
 use crate::indices::NameSelection;
-use crate::units::add_readable;
+use crate::units::add_human_fields;
 
-pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
+pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     request.skip_master_options()?;
     let (repository, repositories) = (request.path("repository"), names(request)?);
     let snapshots = request.list("snapshot").map(NameSelection::new).transpose()?;
     let (ignore_missing, is_human) = (request.flag("ignore_unavailable")?, request.flag("human")?);
-    act(async move {
+    defer(async move {
         let mut each = Vec::new();
         if let Some(snapshots) = snapshots {
             let shelves = [node.backup().shelf(&repository).await?];
@@ -38,7 +38,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<Action> {
         }
         let mut reply = json!({"snapshots": each});
         if is_human {
-            add_readable(&mut reply);
+            add_human_fields(&mut reply);
         }
         Ok(Reply::json(&reply))
     })

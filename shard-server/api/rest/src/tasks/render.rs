@@ -1,4 +1,4 @@
-//! Tasks and their progress, as Elasticsearch shows them.
+//! Renders a task, its progress and its result in Elasticsearch's JSON format.
 
 use sakuin_tasks::{Counts, DocumentFailure, TaskInfo, TaskKind};
 use serde_json::{Value, json};

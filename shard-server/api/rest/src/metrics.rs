@@ -1,0 +1,25 @@
+//! `_metrics`: this node's metrics in the Prometheus text format.
+
+use std::sync::Arc;
+
+use hyper::header::CONTENT_TYPE;
+use sakuin_dsl::{Error, Result};
+use sakuin_node::Node;
+use sakuin_telemetry::Scrape;
+
+use crate::auth::Privilege;
+use crate::endpoint::{PendingReply, Reply, Request, defer};
+use crate::router::Routes;
+
+pub(crate) fn routes(routes: &mut Routes) {
+    routes.add("GET", "/_metrics", Privilege::MonitorCluster, metrics);
+}
+
+fn metrics(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
+    defer(async move {
+        // Not on a thread pool: a scrape must not queue behind the overload that it reports.
+        let text = tokio::task::block_in_place(|| node.stats().metrics().into_text());
+        let text = text.map_err(|_| Error::internal("cannot write the metrics"))?;
+        Ok(Reply::text(text).with_header(CONTENT_TYPE, Scrape::CONTENT_TYPE))
+    })
+}

@@ -1,0 +1,130 @@
+//! `_msearch`: runs several searches from one NDJSON body, each given as a header line and a search
+//! line.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::{StreamExt, stream};
+use sakuin_dsl::json::{self, Object};
+use sakuin_dsl::search::SearchRequest;
+use sakuin_dsl::{Error, Result};
+use sakuin_limits::memory::Reservation;
+use sakuin_limits::off_the_workers;
+use sakuin_node::Node;
+use sakuin_search::{Preference, Search, SearchOptions, SearchResponse, ShardSelection};
+use serde_json::{Value, json};
+
+use super::{params, response};
+use crate::endpoint::{JsonWriter, PendingReply, Request, defer};
+
+const MAX_SEARCHES: usize = 10_000;
+const MAX_CONCURRENT_SEARCHES: usize = 8;
+
+pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
+    let (selection, options) = (params::selection(http)?, params::options(http)?);
+    let at_once = params::at_least(http, "max_concurrent_searches", 1)?.unwrap_or(usize::MAX);
+    let searches = off_the_workers(options.is_long, || parse(http, &selection, options))?;
+    defer(async move {
+        let started = Instant::now();
+        let answers = stream::iter(searches).map(|search| run(Arc::clone(&node), search));
+        let mut answers = answers.buffered(at_once.min(MAX_CONCURRENT_SEARCHES));
+        let (mut out, mut memory) = (JsonWriter::default(), Reservation::default());
+        out.begin_object().key("responses").begin_array();
+        while let Some(answer) = answers.next().await {
+            memory.cover(out.capacity_with(answer.as_ref().map_or(0, response::bytes)))?;
+            match answer {
+                Ok(found) => response::write(out.begin_object(), &found, options.render)
+                    .field("status", &200)
+                    .end_object(),
+                Err(error) => out.value(&error.to_response()),
+            };
+        }
+        out.end_array().field("took", &(started.elapsed().as_millis() as u64)).end_object();
+        Ok(out.into())
+    })
+}
+
+async fn run(node: Arc<Node>, search: Search) -> Result<SearchResponse> {
+    let mut found = node.search().search(search).await?;
+    found.fetch_remaining_hits().await?;
+    Ok(found)
+}
+
+fn parse(
+    http: &Request,
+    selection: &ShardSelection,
+    options: SearchOptions,
+) -> Result<Vec<Search>> {
+    let whole = http.required_body()?;
+    http.reserve(json::tree_bytes(&whole))?;
+    let Some(body) = whole.strip_suffix(b"\n") else {
+        return Err(Error::illegal_argument(
+            "The msearch request must be terminated by a newline [\\n]",
+        ));
+    };
+    let mut lines = (1_i64..).zip(body.trim_ascii_end().split(|byte| *byte == b'\n'));
+    let mut searches = Vec::new();
+    while let Some((number, header)) = lines.next() {
+        let Some((_, body)) = lines.next() else {
+            return Err(Error::validation(format_args!(
+                "the header on line [{number}] has no search after it"
+            )));
+        };
+        let request = SearchRequest::parse(body, &mut |name| {
+            http.string(name).filter(|_| name == "include_named_queries_score")
+        });
+        let request = request.map_err(|error| error.with("line", number + 1))?;
+        let options = SearchOptions { is_long: body.len() > params::LONG_BODY_BYTES, ..options };
+        let source = whole.slice_ref(body);
+        let mut search = Search { selection: selection.clone(), request, options, source };
+        apply_header(header, &mut search).map_err(|error| error.with("line", number))?;
+        if options.render.total_hits_as_int {
+            params::count_exactly(&mut search.request)?;
+        }
+        http.reserve(size_of::<Search>() + http.parameter_bytes(|_| true))?;
+        searches.push(search);
+        if searches.len() > MAX_SEARCHES {
+            return Err(Error::illegal_argument(format!(
+                "one [_msearch] is limited to [{MAX_SEARCHES}] searches"
+            )));
+        }
+    }
+    Ok(searches)
+}
+
+fn apply_header(line: &[u8], Search { selection, options, .. }: &mut Search) -> Result<()> {
+    let header: Value = if line.trim_ascii().is_empty() { json!({}) } else { json::parse(line)? };
+    let mut header = Object::new("header", &header)?;
+    let list = |name: &str, value: &Value| {
+        let items = json::strings(name, value)?;
+        Ok(items.iter().flat_map(|item| item.split(',')).map(str::to_owned).collect::<Vec<_>>())
+    };
+    for key in ["index", "indices"] {
+        if let Some(names) = header.read(key, list)? {
+            selection.indices = names.join(",");
+        }
+    }
+    selection.routing = header.read("routing", list)?.or(selection.routing.take());
+    if let Some(text) = header.text("preference")? {
+        selection.preference = Some(Preference::parse(&text)?);
+    }
+    if let Some(kinds) = header.read("expand_wildcards", list)? {
+        selection.options.expand_wildcards(&kinds)?;
+    }
+    let indices = &mut selection.options;
+    indices.ignore_unavailable =
+        header.boolean("ignore_unavailable")?.unwrap_or(indices.ignore_unavailable);
+    indices.allow_no_indices =
+        header.boolean("allow_no_indices")?.unwrap_or(indices.allow_no_indices);
+    options.dfs = header.string("search_type")?.map_or(Ok(options.dfs), params::is_dfs)?;
+    options.request_cache = header.boolean("request_cache")?.or(options.request_cache);
+    if let Some(allowed) = header.boolean("allow_partial_search_results")? {
+        options.forbid_partial_results = !allowed;
+    }
+    // No index is throttled, and there are no remote clusters.
+    header.boolean("ignore_throttled")?;
+    header.boolean("ccs_minimize_roundtrips")?;
+    header.finish_with(|key| {
+        Error::illegal_argument(format!("key [{key}] is not supported in the metadata section"))
+    })
+}
