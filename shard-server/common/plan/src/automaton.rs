@@ -27,7 +27,7 @@ pub enum AutomatonError {
 type BuildResult = Result<Automaton, AutomatonError>;
 
 /// Limits on building one automaton.
-pub struct Bounds<'a> {
+pub struct BuildLimits<'a> {
     pub max_states: usize,
     pub effort: &'a mut Effort,
 }
@@ -53,7 +53,7 @@ impl Automaton {
         first: S,
         mut step: impl FnMut(&S, u8) -> (Option<S>, usize),
         accepts: impl Fn(&S) -> bool,
-        Bounds { max_states, effort }: &mut Bounds,
+        BuildLimits { max_states, effort }: &mut BuildLimits,
     ) -> BuildResult {
         let mut samples: Vec<u8> = (0..=u8::MAX).collect();
         samples.dedup_by_key(|byte| classes[usize::from(*byte)]);

@@ -9,7 +9,7 @@ use crate::NESTED_PATH_FIELD;
 
 /// What a field's postings record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Postings {
+pub enum PostingsOptions {
     Docs,
     Frequencies,
     Positions,
@@ -17,7 +17,7 @@ pub enum Postings {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextOptions {
-    pub postings: Postings,
+    pub postings: PostingsOptions,
     /// Whether the field's length counts in scores.
     pub norms: bool,
     /// Positions left empty between two values of the field.

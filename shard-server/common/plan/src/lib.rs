@@ -14,8 +14,8 @@ mod scoring;
 mod search;
 mod sort;
 
-pub use automaton::{Automaton, AutomatonError, Bounds, Effort};
-pub use document::{Entry, IndexedDoc, Postings, TextOptions, Token, Value};
+pub use automaton::{Automaton, AutomatonError, BuildLimits, Effort};
+pub use document::{Entry, IndexedDoc, PostingsOptions, TextOptions, Token, Value};
 pub use number::NumberFormat;
 pub use query::{
     BlendedTerm, Bool, Fuzzy, Interval, Nested, NestedScore, Phrase, PhraseSlot, Plan, Relation,
@@ -25,7 +25,7 @@ pub use scoring::{
     Combine, Curve, Decay, Distance, Function, FunctionScore, Modifier, ScoreFunction,
 };
 pub use search::{
-    After, Explanation, FieldStatistics, Hit, Rescore, ShardQuery, Statistics, Total,
+    Explanation, FieldStatistics, Hit, Rescore, SearchAfter, ShardQuery, Statistics, Total,
 };
 pub use sort::{
     Cast, MAX_SORT_KEYS, NestedSort, SortKey, SortMode, SortSource, SortValue, SortValues,

@@ -12,9 +12,9 @@ use crate::{Automaton, Distance, FunctionScore};
 /// match, never nested objects. The engine flattens plans itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Plan {
-    Nothing,
+    MatchNone,
     /// Scores 1.
-    Everything,
+    MatchAll,
 
     /// Scores by BM25.
     Term {
@@ -67,13 +67,13 @@ pub enum Plan {
         values: Vec<u64>,
     },
     /// A column of either kind has a value. Scores 1.
-    HasValue {
+    FieldExists {
         field: String,
     },
     /// Scores 1.
     Interval(Interval),
     /// Any point in a column lies in the area. Scores 1.
-    Within {
+    GeoWithin {
         field: String,
         area: Area,
     },
@@ -89,20 +89,20 @@ pub enum Plan {
         tie_breaker: f32,
     },
     /// Scores 1.
-    Constant(Box<Plan>),
+    ConstantScore(Box<Plan>),
     Boost {
         plan: Box<Plan>,
         boost: f32,
     },
     /// Matches `positive`; the score is multiplied by `factor` where `negative` matches too.
-    Demote {
+    Boosting {
         positive: Box<Plan>,
         negative: Box<Plan>,
         factor: f32,
     },
     FunctionScore(Box<FunctionScore>),
     /// Matches documents with a value, and scores `pivot / (pivot + least distance)`.
-    Proximity {
+    DistanceFeature {
         distance: Distance,
         pivot: f64,
     },

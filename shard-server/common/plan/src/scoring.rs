@@ -29,7 +29,7 @@ pub struct ScoreFunction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Function {
     /// Only the weight counts.
-    One,
+    WeightOnly,
     /// `modifier(factor * least value)`. A document with no value fails the search, unless
     /// `missing` is set.
     FieldValue {

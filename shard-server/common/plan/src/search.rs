@@ -15,7 +15,7 @@ pub struct ShardQuery {
     pub min_score: Option<f32>,
     /// Empty sorts by descending score. Ties break by document order.
     pub sort: Vec<SortKey>,
-    pub after: Option<After>,
+    pub after: Option<SearchAfter>,
     /// How many of the best hits to find.
     pub limit: usize,
     /// Matches are counted exactly up to here.
@@ -53,7 +53,7 @@ impl ShardQuery {
 
 /// `search_after`: hits start after these sort values. The total still counts every match.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct After {
+pub struct SearchAfter {
     /// One for each sort key, or the score as a `Float` if there are none.
     pub values: SortValues,
     /// Of the documents that tie with `values`, those from this number on are hits.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use parking_lot::Mutex;
 use sakuin_cluster::ShardKey;
-use sakuin_engine::shard::Ticket;
+use sakuin_engine::shard::IdempotencyKey;
 
 /// Numbers this process's batches, and tracks those that are still pending.
 pub(crate) struct KeyIssuer {
@@ -30,15 +30,15 @@ impl KeyIssuer {
         Self { sender: fastrand::u64(..), state: Mutex::default() }
     }
 
-    pub(crate) fn issue(&self, shard: &ShardKey) -> (Ticket, PendingGuard<'_>) {
+    pub(crate) fn issue(&self, shard: &ShardKey) -> (IdempotencyKey, PendingGuard<'_>) {
         let mut state = self.state.lock();
         state.count += 1;
         let (number, key) = (state.count, (shard.clone(), state.count));
         let oldest = state.pending.range((shard.clone(), 0)..key.clone()).next();
-        let settled_below = oldest.map_or(number, |(_, oldest)| *oldest);
+        let oldest_pending = oldest.map_or(number, |(_, oldest)| *oldest);
         state.pending.insert(key.clone());
         let sender = self.sender.wrapping_add(shard.shard.0.into());
-        (Ticket { sender, number, settled_below }, PendingGuard { issuer: self, key })
+        (IdempotencyKey { sender, number, oldest_pending }, PendingGuard { issuer: self, key })
     }
 }
 
@@ -59,9 +59,9 @@ mod tests {
         let [a, b] = [0, 1].map(|shard| ShardKey { index: "i".into(), shard: ShardId(shard) });
         let issuer = KeyIssuer::new();
         let (_, slow) = issuer.issue(&a);
-        assert_eq!(issuer.issue(&b).0.settled_below, 2);
-        assert_eq!(issuer.issue(&a).0.settled_below, 1);
+        assert_eq!(issuer.issue(&b).0.oldest_pending, 2);
+        assert_eq!(issuer.issue(&a).0.oldest_pending, 1);
         drop(slow);
-        assert_eq!(issuer.issue(&a).0.settled_below, 4);
+        assert_eq!(issuer.issue(&a).0.oldest_pending, 4);
     }
 }

@@ -72,7 +72,7 @@ async fn perform(service: &MaintenanceService, shard: &ShardKey, work: Maintenan
         Maintenance::Flush => return service.context.host().flush(shard).await.map_err(host_error),
         Maintenance::Merge { only_expunge_deletes: true, .. } => MergeGoal::ExpungeDeletes,
         Maintenance::Merge { max_segments, .. } => {
-            max_segments.map_or(MergeGoal::Upkeep, MergeGoal::MaxSegments)
+            max_segments.map_or(MergeGoal::Background, MergeGoal::MaxSegments)
         }
     };
     service.context.host().force_merge(shard, goal).await.map_err(host_error)

@@ -59,7 +59,7 @@ impl Handle for CatchUp {
         let confirm = move |writer: &Writer, propose: Propose| {
             let turn = writer.begin()?;
             let has = |(source, entries): &(ShardId, Range<u64>)| {
-                turn.inherited(source.0).is_some_and(|it| it.through >= entries.end)
+                turn.catch_up_offset(source.0).is_some_and(|it| it.through >= entries.end)
             };
             if !reached.iter().all(has) {
                 return Err(HostError::NotPrimary);
@@ -100,7 +100,7 @@ impl Follower<'_> {
         let mut goal =
             goals.map(|all| all.get(id.number() as usize).copied().ok_or_else(void)).transpose()?;
         let position =
-            move |writer: &Writer| Ok(writer.begin()?.inherited(id.0).map(|it| it.through));
+            move |writer: &Writer| Ok(writer.begin()?.catch_up_offset(id.0).map(|it| it.through));
         let mut after = host
             .write(self.heir, Refresh::No, move |it, _| position(it))
             .await

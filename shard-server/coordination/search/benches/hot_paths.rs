@@ -12,7 +12,7 @@ use sakuin_dsl::document::Parser;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::{SearchRequest, TargetIndex};
 use sakuin_engine::aggs::AggCollector;
-use sakuin_engine::search::{Collector, Control, Searcher};
+use sakuin_engine::search::{Collector, SearchControl, Searcher};
 use sakuin_engine::segment::{
     self, LiveSegment, OwnedBytes, Segment, SegmentBuilder, StoredDoc, Versioning, View,
 };
@@ -128,7 +128,7 @@ fn query_phase(bencher: Bencher, name: &str) {
     let bound = request.bind(&[target], 0).unwrap().remove(0).unwrap();
     let aggs = request.aggs.as_ref().map(|aggs| aggs.bind(&target, &bound, 0).unwrap());
     bencher.bench_local(|| {
-        let control = Control::new(None);
+        let control = SearchControl::new(None);
         let searcher = Searcher::new(&VIEW, &control, None);
         let mut collector = aggs.as_ref().map(|aggs| AggCollector::new(&aggs.plan));
         let as_collector = collector.as_mut().map(|it| it as &mut dyn Collector);

@@ -6,8 +6,8 @@ use sakuin_plan::{Bool, Phrase, Plan, TermMatcher};
 
 pub(crate) fn describe(plan: &Plan) -> String {
     match plan {
-        Plan::Nothing => "MatchNoDocsQuery".into(),
-        Plan::Everything => "*:*".into(),
+        Plan::MatchNone => "MatchNoDocsQuery".into(),
+        Plan::MatchAll => "*:*".into(),
         Plan::Term { field, term } => format!("{field}:{}", text(term)),
         Plan::Synonyms { field, terms } => {
             format!("Synonym({})", join(terms, " ", |term| format!("{field}:{}", text(term))))
@@ -30,18 +30,18 @@ pub(crate) fn describe(plan: &Plan) -> String {
         Plan::NumberRange { field, .. } => format!("{field}:<range>"),
         Plan::NumberSet { field, values } => format!("{field}:<{} values>", values.len()),
         Plan::Interval(interval) => format!("{}:<{:?} range>", interval.field, interval.relation),
-        Plan::Within { field, .. } => format!("{field}:<area>"),
-        Plan::HasValue { field } => format!("FieldExistsQuery [field={field}]"),
+        Plan::GeoWithin { field, .. } => format!("{field}:<area>"),
+        Plan::FieldExists { field } => format!("FieldExistsQuery [field={field}]"),
         Plan::Slice { id, count } => format!("slice({id}/{count})"),
         Plan::Bool(bool) => clauses(bool),
         Plan::DisMax { plans, .. } => format!("({})", join(plans, " | ", describe)),
-        Plan::Constant(plan) => format!("ConstantScore({})", describe(plan)),
+        Plan::ConstantScore(plan) => format!("ConstantScore({})", describe(plan)),
         Plan::Boost { plan, boost } => format!("({})^{boost:?}", describe(plan)),
-        Plan::Demote { positive, negative, factor } => {
+        Plan::Boosting { positive, negative, factor } => {
             format!("boosting({}, ({})^{factor:?})", describe(positive), describe(negative))
         }
         Plan::FunctionScore(scored) => format!("function score ({})", describe(&scored.plan)),
-        Plan::Proximity { pivot, .. } => format!("distance_feature(pivot={pivot})"),
+        Plan::DistanceFeature { pivot, .. } => format!("distance_feature(pivot={pivot})"),
         Plan::Nested(nested) => format!("nested({}, {})", nested.path, describe(&nested.plan)),
     }
 }

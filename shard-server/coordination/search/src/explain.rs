@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
-use sakuin_engine::search::{Control, Searcher};
+use sakuin_engine::search::{SearchControl, Searcher};
 use sakuin_plan::{Explanation, Plan};
 use sakuin_state::{Access, Index, IndexOptions, route};
 use sakuin_transport::{Call, Handle};
@@ -124,7 +124,7 @@ impl ExplainCall {
     fn explain(
         &self,
         service: &SearchService,
-        control: &Control,
+        control: &SearchControl,
     ) -> Result<Option<ExplainedDoc>, ShardError> {
         let Some(shard) = self.shards.shards.first() else { return Ok(None) };
         let (list_view, plan) = self.shards.open(service, shard)?;

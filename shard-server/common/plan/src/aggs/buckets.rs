@@ -19,7 +19,7 @@ pub struct Buckets {
     pub error_unbounded: bool,
     /// How many shards' results have been merged into this one.
     pub shards: u32,
-    /// For `AutoDates`, the coarsest rounding that any key was made with.
+    /// For `AutoDateHistogram`, the coarsest rounding that any key was made with.
     pub coarsest: u8,
 }
 
@@ -28,7 +28,7 @@ pub struct Bucket {
     pub key: SortValues,
     pub doc_count: u64,
     /// The part of [`Buckets::error`] that comes from shards which did return this bucket.
-    pub error_ruled_out: u64,
+    pub error_of_reporting_shards: u64,
     pub children: Partials,
 }
 
@@ -68,7 +68,7 @@ impl Bucket {
 
     pub fn merge(&mut self, other: Self) {
         self.doc_count += other.doc_count;
-        self.error_ruled_out += other.error_ruled_out;
+        self.error_of_reporting_shards += other.error_of_reporting_shards;
         self.children.merge(other.children);
     }
 }

@@ -4,26 +4,26 @@
 //! even if their indices are mapped differently.
 
 mod buckets;
-mod digest;
-mod distinct;
+mod cardinality;
 mod hdr;
 mod order;
 mod partial;
 mod request;
 mod rounding;
 mod stats;
+mod t_digest;
 mod top_hits;
 
 pub use buckets::{Bucket, Buckets};
-pub use digest::Digest;
-pub use distinct::Distinct;
+pub use cardinality::Cardinality;
 pub use hdr::HdrHistogram;
 pub use order::{MetricPath, Order, OrderBy};
 pub use partial::{Measure, Partial, Partials};
 pub use request::{
-    AggKind, AggPlan, AggsPlan, Binning, Column, Composite, CompositeKey, KeySource, Moments,
-    Selection, Source, TermFilter, TermSet, TopHitsPlan,
+    AggKind, AggPlan, AggsPlan, Binning, BucketSelection, Column, Composite, CompositeKey,
+    KeySource, Source, StatsNeeded, TermFilter, TermSet, TopHitsPlan,
 };
 pub use rounding::{CalendarUnit, Period, Rounding};
-pub use stats::{Spread, Stats, Sum};
+pub use stats::{Stats, Sum, VarianceKind};
+pub use t_digest::TDigest;
 pub use top_hits::{TopHit, TopHits};

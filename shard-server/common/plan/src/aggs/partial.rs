@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buckets, Digest, Distinct, HdrHistogram, Spread, Stats, Sum, TopHits};
+use super::{Buckets, Cardinality, HdrHistogram, Stats, Sum, TDigest, TopHits, VarianceKind};
 use crate::{DocId, Hit, SortValue, SortValues};
 
 /// One result for each aggregation of a level, in the plan's order.
@@ -20,8 +20,8 @@ pub enum Partial {
         products: Sum,
         weights: Sum,
     },
-    Distinct(Distinct),
-    Digest(Digest),
+    Cardinality(Cardinality),
+    TDigest(TDigest),
     HdrHistogram(HdrHistogram),
     TopHits(TopHits),
     Buckets(Buckets),
@@ -37,10 +37,10 @@ pub enum Measure {
     Max,
     Average,
     SumOfSquares,
-    Variance(Spread),
-    Deviation(Spread),
+    Variance(VarianceKind),
+    Deviation(VarianceKind),
     /// The average plus this many standard deviations.
-    Bound(Spread, f64),
+    Bound(VarianceKind, f64),
     /// The value below which this percentage of values lies.
     Percentile(f64),
     /// The percentage of values that lies below this value.
@@ -103,8 +103,8 @@ impl Partial {
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::Empty | Self::Stats(_) | Self::Weighted { .. } => 0,
-            Self::Distinct(distinct) => distinct.heap_bytes(),
-            Self::Digest(digest) => digest.heap_bytes(),
+            Self::Cardinality(distinct) => distinct.heap_bytes(),
+            Self::TDigest(digest) => digest.heap_bytes(),
             Self::HdrHistogram(histogram) => histogram.heap_bytes(),
             Self::TopHits(TopHits { hits, .. }) => hits
                 .iter()
@@ -125,8 +125,8 @@ impl Partial {
                 products.merge(p);
                 weights.merge(w);
             }
-            (Self::Distinct(ours), Self::Distinct(theirs)) => ours.merge(theirs),
-            (Self::Digest(ours), Self::Digest(theirs)) => ours.merge(theirs),
+            (Self::Cardinality(ours), Self::Cardinality(theirs)) => ours.merge(theirs),
+            (Self::TDigest(ours), Self::TDigest(theirs)) => ours.merge(theirs),
             (Self::HdrHistogram(ours), Self::HdrHistogram(theirs)) => ours.merge(theirs),
             (Self::TopHits(ours), Self::TopHits(theirs)) => ours.merge(theirs),
             (Self::Buckets(ours), Self::Buckets(theirs)) => ours.merge(theirs),
@@ -140,10 +140,10 @@ impl Partial {
         match (self, measure) {
             (Self::Stats(stats), _) => stats.measure(measure),
             (Self::Weighted { products, weights }, _) => products.value() / weights.value(),
-            (Self::Distinct(distinct), _) => distinct.estimate() as f64,
-            (Self::Digest(digest), Measure::Percentile(p)) => digest.quantile(p / 100.0),
-            (Self::Digest(digest), Measure::Rank(value)) => digest.rank(value) * 100.0,
-            (Self::Digest(digest), _) => digest.median_deviation(),
+            (Self::Cardinality(distinct), _) => distinct.estimate() as f64,
+            (Self::TDigest(digest), Measure::Percentile(p)) => digest.quantile(p / 100.0),
+            (Self::TDigest(digest), Measure::Rank(value)) => digest.rank(value) * 100.0,
+            (Self::TDigest(digest), _) => digest.median_deviation(),
             (Self::HdrHistogram(histogram), Measure::Percentile(p)) => histogram.percentile(p),
             (Self::HdrHistogram(histogram), Measure::Rank(value)) => histogram.rank(value),
             (Self::Buckets(buckets), _) => buckets.list.first().map_or(0.0, |b| b.doc_count as f64),

@@ -23,17 +23,17 @@ pub struct AggPlan {
 pub enum AggKind {
     /// Collects nothing, and answers `Partial::Empty`.
     Nothing,
-    Stats(Source, Moments),
+    Stats(Source, StatsNeeded),
     WeightedAverage {
         value: Source,
         weight: Source,
     },
     /// Counts exactly up to `threshold` values.
-    Distinct {
+    Cardinality {
         source: Source,
         threshold: u32,
     },
-    Digest {
+    TDigest {
         source: Source,
         compression: f64,
     },
@@ -44,14 +44,14 @@ pub enum AggKind {
     TopHits(TopHitsPlan),
 
     /// One bucket for each combination of keys that a document has.
-    Groups {
+    GroupBy {
         keys: Vec<KeySource>,
-        selection: Option<Selection>,
+        selection: Option<BucketSelection>,
     },
     Composite(Composite),
     /// Moves to the next, coarser rounding whenever it outgrows the bucket count that is paired
     /// with the current one.
-    AutoDates {
+    AutoDateHistogram {
         source: Source,
         roundings: Vec<(Rounding, usize)>,
     },
@@ -116,10 +116,10 @@ pub enum Column {
 
 /// Which fields of [`super::Stats`] must be computed, besides the count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Moments {
+pub enum StatsNeeded {
     Count,
     Sum,
-    Extremes,
+    MinMax,
     All,
 }
 
@@ -169,7 +169,7 @@ pub enum TermSet {
 
 /// Which buckets a shard returns, if not all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Selection {
+pub struct BucketSelection {
     /// Ties break by ascending key.
     pub order: Vec<Order>,
     pub size: usize,

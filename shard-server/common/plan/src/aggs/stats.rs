@@ -65,7 +65,7 @@ pub struct Stats {
 
 /// Population variance divides by n, and sample variance by n - 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Spread {
+pub enum VarianceKind {
     Population,
     Sampling,
 }
@@ -109,16 +109,16 @@ impl Stats {
             Measure::Max => self.max,
             Measure::Average => average,
             Measure::SumOfSquares => self.squares.value(),
-            Measure::Variance(spread) => self.variance(spread),
-            Measure::Deviation(spread) => self.variance(spread).sqrt(),
-            Measure::Bound(spread, sigma) => average + self.variance(spread).sqrt() * sigma,
+            Measure::Variance(kind) => self.variance(kind),
+            Measure::Deviation(kind) => self.variance(kind).sqrt(),
+            Measure::Bound(kind, sigma) => average + self.variance(kind).sqrt() * sigma,
             Measure::Percentile(_) | Measure::Rank(_) | Measure::MedianDeviation => f64::NAN,
         }
     }
 
-    fn variance(&self, spread: Spread) -> f64 {
+    fn variance(&self, kind: VarianceKind) -> f64 {
         let (count, sum) = (self.count as f64, self.sum.value());
-        let freedom = if spread == Spread::Sampling { count - 1.0 } else { count };
+        let freedom = if kind == VarianceKind::Sampling { count - 1.0 } else { count };
         let variance = (self.squares.value() - sum * sum / count) / freedom;
         if variance < 0.0 { 0.0 } else { variance }
     }

@@ -1,7 +1,7 @@
 //! Automaton operations (product and concatenation), for the Lucene regexp operators that the
 //! `regex` crate lacks.
 
-use super::{Automaton, Bounds, BuildResult};
+use super::{Automaton, BuildLimits, BuildResult};
 
 impl Automaton {
     /// The product automaton: it accepts a term if `accepts` holds for the two automata's answers.
@@ -9,7 +9,7 @@ impl Automaton {
         &self,
         other: &Self,
         accepts: fn(bool, bool) -> bool,
-        bounds: &mut Bounds,
+        limits: &mut BuildLimits,
     ) -> BuildResult {
         let step = |&(ours, theirs): &(u32, u32), byte| {
             let next = (self.next(ours, byte), other.next(theirs, byte));
@@ -19,12 +19,12 @@ impl Automaton {
             (is_alive.then_some(next), 2)
         };
         let accepts = |&(a, b): &(u32, u32)| accepts(self.is_accepting(a), other.is_accepting(b));
-        Self::explore(self.joint_classes(other), (Self::START, Self::START), step, accepts, bounds)
+        Self::explore(self.joint_classes(other), (Self::START, Self::START), step, accepts, limits)
     }
 
     /// Accepts one of this automaton's terms followed by one of `other`'s, or with `repeat` by
     /// any number of them.
-    pub fn then(&self, other: &Self, repeat: bool, bounds: &mut Bounds) -> BuildResult {
+    pub fn then(&self, other: &Self, repeat: bool, limits: &mut BuildLimits) -> BuildResult {
         // A state is one of ours, and every state that `other` may be in.
         let is_between = |(ours, theirs): &(u32, Vec<u32>)| {
             self.is_accepting(*ours) || (repeat && theirs.iter().any(|it| other.is_accepting(*it)))
@@ -43,7 +43,7 @@ impl Automaton {
         let accepts = |state: &(u32, Vec<u32>)| {
             (may_be_empty && is_between(state)) || state.1.iter().any(|it| other.is_accepting(*it))
         };
-        Self::explore(self.joint_classes(other), (Self::START, Vec::new()), step, accepts, bounds)
+        Self::explore(self.joint_classes(other), (Self::START, Vec::new()), step, accepts, limits)
     }
 
     /// A class is a run of bytes, so a new one starts wherever either automaton's does.

@@ -4,24 +4,24 @@
 use regex_automata::nfa::thompson::{self, NFA, State};
 use regex_automata::util::primitives::StateID;
 
-use super::{Automaton, AutomatonError, Bounds, BuildResult};
+use super::{Automaton, AutomatonError, BuildLimits, BuildResult};
 
 const MAX_NFA_BYTES: usize = 16 << 20;
 
 impl Automaton {
     /// Accepts the terms that `pattern` matches whole. It is in the syntax of the `regex` crate,
     /// without anchors or word boundaries.
-    pub fn from_regex(pattern: &str, bounds: &mut Bounds) -> BuildResult {
-        bounds.effort.read(pattern.len())?;
+    pub fn from_regex(pattern: &str, limits: &mut BuildLimits) -> BuildResult {
+        limits.effort.read(pattern.len())?;
         let hir =
             regex_syntax::parse(pattern).map_err(|e| AutomatonError::Syntax(e.to_string()))?;
-        let max_bytes = MAX_NFA_BYTES.min(bounds.effort.left());
+        let max_bytes = MAX_NFA_BYTES.min(limits.effort.left());
         let config = thompson::Config::new()
             .which_captures(thompson::WhichCaptures::None)
             .nfa_size_limit(Some(max_bytes));
         let nfa = thompson::Compiler::new().configure(config).build_from_hir(&hir);
-        bounds.effort.spend(nfa.as_ref().map_or(max_bytes, NFA::memory_usage))?;
-        let nfa = nfa.map_err(|_| AutomatonError::TooComplex(bounds.max_states))?;
+        limits.effort.spend(nfa.as_ref().map_or(max_bytes, NFA::memory_usage))?;
+        let nfa = nfa.map_err(|_| AutomatonError::TooComplex(limits.max_states))?;
 
         let mut closure = Closure { nfa: &nfa, round: 0, seen_in: vec![0; nfa.states().len()] };
         let (first, _) = closure.of(vec![nfa.start_anchored()]);
@@ -34,7 +34,7 @@ impl Automaton {
             states.iter().any(|it| matches!(nfa.state(*it), State::Match { .. }))
         };
         let classes = (0..=u8::MAX).map(|byte| nfa.byte_classes().get(byte)).collect();
-        Self::explore(classes, first, step, accepts, bounds)
+        Self::explore(classes, first, step, accepts, limits)
     }
 }
 
@@ -84,7 +84,10 @@ mod tests {
     use crate::Effort;
 
     fn build(pattern: &str, max_states: usize, units: usize) -> BuildResult {
-        Automaton::from_regex(pattern, &mut Bounds { max_states, effort: &mut Effort::new(units) })
+        Automaton::from_regex(
+            pattern,
+            &mut BuildLimits { max_states, effort: &mut Effort::new(units) },
+        )
     }
 
     #[test]

@@ -29,7 +29,7 @@ impl CatchUpBatch {
         for (index, payload) in (self.after + 1..).zip(&self.payloads) {
             let turn = writer.begin()?;
             let Some(inherited) =
-                turn.inherited(self.source.0).filter(|it| it.through + 1 == index)
+                turn.catch_up_offset(self.source.0).filter(|it| it.through + 1 == index)
             else {
                 continue;
             };

@@ -10,7 +10,7 @@ use sakuin_dsl::Schema;
 use sakuin_dsl::document::Parser;
 use sakuin_engine::log::{Entry, Position};
 use sakuin_engine::segment::{StoredDoc, Versioning};
-use sakuin_engine::shard::{SavedDefinition, Ticket, Turn, Writer};
+use sakuin_engine::shard::{IdempotencyKey, SavedDefinition, Writer, WriterGuard};
 use sakuin_engine::{Error, Result};
 use sakuin_plan::IndexedDoc;
 use serde::{Deserialize, Serialize, Serializer};
@@ -31,7 +31,7 @@ pub(super) struct LogEntry<'a> {
     pub definition: Option<SavedDefinition>,
     /// The batch's idempotency key, and its encoded results.
     #[serde(borrow)]
-    outcome: Option<(Ticket, Slice<'a>)>,
+    outcome: Option<(IdempotencyKey, Slice<'a>)>,
     /// In a reshard's target shard: the source shard, and the log index there, that this entry came
     /// from.
     pub origin: Option<(u32, u64)>,
@@ -62,8 +62,8 @@ impl Serialize for Slice<'_> {
 
 pub(super) fn encode(
     context: &BatchContext,
-    turn: &Turn,
-    idempotency_key: Ticket,
+    turn: &WriterGuard,
+    idempotency_key: IdempotencyKey,
     results: &[sakuin_dsl::Result<WriteResult>],
     changes: &[Change],
 ) -> Result<Bytes> {
@@ -118,24 +118,24 @@ impl<'a> LogEntry<'a> {
     /// order.
     pub fn apply(
         self,
-        turn: Turn,
+        turn: WriterGuard,
         position: Position,
         payload: &Bytes,
         mut parse: impl FnMut(&StoredDoc, &mut IndexedDoc) -> Result<()>,
     ) -> Result<()> {
         let mut batch = turn.apply(position, self.time_ms, payload)?;
         if let Some(definition) = self.definition {
-            batch.define(definition);
+            batch.set_definition(definition);
         }
         match self.origin {
-            Some((source, index)) => batch.inherit(source, index),
-            None => batch.forget_sources(),
+            Some((source, index)) => batch.set_catch_up_offset(source, index),
+            None => batch.clear_catch_up_offsets(),
         }
         let mut doc = IndexedDoc::default();
         for LoggedWrite { id, routing, versioning, replaced, source } in self.writes {
             let replaces = replaced.is_some() && self.origin.is_none();
             if let Some(replaced) = replaced.filter(|_| !replaces) {
-                batch.evict(id, replaced);
+                batch.delete_version(id, replaced);
             }
             let Some(Slice(source)) = source else {
                 batch.delete(id, versioning, replaces, self.tombstones_until_ms);
@@ -146,7 +146,7 @@ impl<'a> LogEntry<'a> {
             batch.index(&stored, versioning, &doc, replaces)?;
         }
         if let Some((idempotency_key, Slice(results))) = self.outcome {
-            batch.remember(idempotency_key, results, || may_contain_source(results));
+            batch.store_outcome(idempotency_key, results, || may_contain_source(results));
         }
         batch.finish();
         Ok(())
@@ -176,7 +176,7 @@ impl Replayer {
 
     pub(super) fn apply_in(
         &mut self,
-        turn: Turn,
+        turn: WriterGuard,
         position: Position,
         payload: &Bytes,
     ) -> Result<()> {

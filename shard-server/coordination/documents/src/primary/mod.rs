@@ -15,7 +15,7 @@ use bytes::Bytes;
 use sakuin_context::dispatch::{AttemptError, PrimaryRequest, ShardLocator};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result, Schema};
-use sakuin_engine::shard::{Receipt, Ticket, Writer};
+use sakuin_engine::shard::{IdempotencyKey, StoredOutcome, Writer};
 use sakuin_host::{HostError, Propose, Refresh};
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_state::{Index, State};
@@ -41,7 +41,7 @@ const ACTIVE_COPIES_SETTING: &str = "index.write.wait_for_active_shards";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardBatch {
     pub locator: ShardLocator,
-    pub idempotency_key: Ticket,
+    pub idempotency_key: IdempotencyKey,
     pub refresh: Refresh,
     pub active_copies: Option<ActiveCopies>,
     /// If empty, the batch only asks for the stored outcome of its idempotency key.
@@ -205,11 +205,11 @@ impl ShardBatch {
         let parsed: Vec<_> = self.operations.iter().map(|it| parser.parse_ahead(it)).collect();
 
         let turn = writer.begin()?;
-        let known = match turn.receipt(self.idempotency_key)? {
-            Receipt::New if self.operations.is_empty() => Some(Vec::new()),
-            Receipt::New => None,
-            Receipt::Abandoned => return Ok(BatchStep::Abandoned),
-            Receipt::Applied(results) => {
+        let known = match turn.stored_outcome(self.idempotency_key)? {
+            StoredOutcome::New if self.operations.is_empty() => Some(Vec::new()),
+            StoredOutcome::New => None,
+            StoredOutcome::Abandoned => return Ok(BatchStep::Abandoned),
+            StoredOutcome::Applied(results) => {
                 Some(postcard::from_bytes(&results).map_err(sakuin_engine::Error::from)?)
             }
         };

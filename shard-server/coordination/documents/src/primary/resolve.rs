@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use sakuin_cluster::ShardId;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::segment::Versioning;
-use sakuin_engine::shard::{Latest, Turn};
+use sakuin_engine::shard::{LatestWrite, WriterGuard};
 use sakuin_plan::IndexedDoc;
 
 use super::batch_parser::BatchParser;
@@ -32,7 +32,7 @@ pub(super) struct Change<'a> {
 pub(super) struct Resolver<'a, 'b, 'c> {
     context: &'c BatchContext,
     shard: ShardId,
-    turn: &'b Turn<'b>,
+    turn: &'b WriterGuard<'b>,
     parser: &'b mut BatchParser<'c>,
     changes: Vec<Change<'a>>,
     /// The position in `changes` of each id's last change.
@@ -44,7 +44,7 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
     pub fn new(
         context: &'c BatchContext,
         shard: ShardId,
-        turn: &'b Turn<'b>,
+        turn: &'b WriterGuard<'b>,
         parser: &'b mut BatchParser<'c>,
     ) -> Self {
         let (changes, changed) = Default::default();
@@ -74,13 +74,13 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
         })
     }
 
-    fn latest(&self, operation: &ShardOperation) -> sakuin_engine::Result<Option<Latest>> {
+    fn latest(&self, operation: &ShardOperation) -> sakuin_engine::Result<Option<LatestWrite>> {
         if operation.id_is_new {
             return Ok(None);
         }
         match self.last_change(&operation.id) {
             Some(Change { versioning, document, .. }) => {
-                Ok(Some(Latest { versioning: *versioning, deleted: document.is_none() }))
+                Ok(Some(LatestWrite { versioning: *versioning, deleted: document.is_none() }))
             }
             None => self.turn.latest(&operation.id, self.context.now_ms),
         }
@@ -101,7 +101,7 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
         &mut self,
         operation: &'a ShardOperation,
         update: &Update,
-        latest: Option<Latest>,
+        latest: Option<LatestWrite>,
         current: Option<Bytes>,
     ) -> Result<WriteResult> {
         let missing = |status, kind, what| {
@@ -119,7 +119,7 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
                     "document source missing",
                 ));
             }
-            Some((current, Latest { versioning, .. })) => {
+            Some((current, LatestWrite { versioning, .. })) => {
                 next_version(operation, latest).map_err(|error| self.with_shard(error))?;
                 match partial_update::merge(&current, &update.partial)? {
                     Some(merged) => merged.into(),
@@ -161,7 +161,7 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
     fn change(
         &mut self,
         operation: &'a ShardOperation,
-        latest: Option<Latest>,
+        latest: Option<LatestWrite>,
         document: Option<(Bytes, IndexedDoc)>,
     ) -> Result<WriteResult> {
         let versioning = Versioning {
@@ -189,7 +189,7 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
 }
 
 /// The version that the operation would give its document, if its condition holds.
-fn next_version(operation: &ShardOperation, latest: Option<Latest>) -> Result<i64> {
+fn next_version(operation: &ShardOperation, latest: Option<LatestWrite>) -> Result<i64> {
     let conflict = |why: std::fmt::Arguments| Err(version_conflict(&operation.id, why));
     let current = latest.map(|latest| latest.versioning.version);
     let live = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);

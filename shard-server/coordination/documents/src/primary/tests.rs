@@ -59,7 +59,7 @@ fn update(id: &str, partial: &'static str) -> ShardOperation {
 fn batch(number: u64, operations: Vec<ShardOperation>) -> ShardBatch {
     ShardBatch {
         locator: ShardLocator::new(&unmapped().index, ShardId(0)),
-        idempotency_key: Ticket { sender: 1, number, settled_below: number },
+        idempotency_key: IdempotencyKey { sender: 1, number, oldest_pending: number },
         refresh: Refresh::No,
         active_copies: None,
         operations,

@@ -287,7 +287,7 @@ fn apply_slice(
     let parts = scope.slice(slice);
     for (ordinal, Slice { id, max }) in parts.iter().filter(|(_, part)| part.max > 1) {
         if let Ok(IndexSearch { query, .. }) = &mut searches[scope.shard(*ordinal).target] {
-            let plan = std::mem::replace(&mut query.plan, Plan::Nothing);
+            let plan = std::mem::replace(&mut query.plan, Plan::MatchNone);
             query.plan = plan.filtered(Plan::Slice { id: *id, count: *max });
         }
     }

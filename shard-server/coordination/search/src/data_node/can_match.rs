@@ -12,7 +12,7 @@ use crate::messages::IndexSearch;
 /// False only if no document of `view` matches `plan`.
 pub(super) fn can_match(plan: &Plan, view: &View) -> bool {
     can_match_with(plan, &|leaf| match leaf {
-        Plan::Nothing => false,
+        Plan::MatchNone => false,
         Plan::NumberRange { field, min, max } => match view.number_range(field) {
             Ok(bounds) => bounds.is_some_and(|(least, most)| *min <= most && least <= *max),
             // Search the shard, which then reports the error.
@@ -43,9 +43,9 @@ fn can_match_with<'a>(plan: &'a Plan, leaf_can: &dyn Fn(&'a Plan) -> bool) -> bo
                 && (!needs_should || bool.should.iter().any(can))
         }
         Plan::DisMax { plans, .. } => plans.iter().any(can),
-        Plan::Constant(plan) | Plan::Boost { plan, .. } | Plan::Demote { positive: plan, .. } => {
-            can(plan)
-        }
+        Plan::ConstantScore(plan)
+        | Plan::Boost { plan, .. }
+        | Plan::Boosting { positive: plan, .. } => can(plan),
         leaf => leaf_can(leaf),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_engine::search::{Control, Searcher};
+use sakuin_engine::search::{SearchControl, Searcher};
 use sakuin_plan::Statistics;
 use sakuin_transport::Handle;
 
@@ -14,7 +14,7 @@ impl Handle for DfsCall {
     type Service = SearchService;
 
     async fn handle(self, service: Arc<SearchService>) -> PodReply<Statistics> {
-        let work = move |service: &SearchService, control: &Control| {
+        let work = move |service: &SearchService, control: &SearchControl| {
             let (mut sum, mut failures) = (Statistics::default(), Vec::new());
             for shard in &self.0.shards {
                 match self.statistics(service, shard, control) {
@@ -34,7 +34,7 @@ impl DfsCall {
         &self,
         service: &SearchService,
         shard: &ShardRef,
-        control: &Control,
+        control: &SearchControl,
     ) -> Result<Statistics, ShardError> {
         let (list_view, search) = self.0.open(service, shard)?;
         let rescorers = search.query.rescore.iter().map(|rescore| &rescore.plan);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use sakuin_dsl::Result;
 use sakuin_dsl::fetch::FetchSpec;
 use sakuin_dsl::settings::SearchPhase;
-use sakuin_engine::search::{Control, Searcher};
+use sakuin_engine::search::{SearchControl, Searcher};
 use sakuin_limits::memory::{self, Reservation};
 use sakuin_plan::Hit;
 use sakuin_transport::Handle;
@@ -33,7 +33,7 @@ const UNCOUNTED_BYTES: usize = 64 << 10;
 pub(super) struct Renderer<'a> {
     service: &'a SearchService,
     params: &'a SharedParams,
-    control: &'a Control,
+    control: &'a SearchControl,
     keys: &'a [HitKey],
     bytes_per_shard: usize,
     json: Vec<u8>,
@@ -46,7 +46,7 @@ impl<'a> Renderer<'a> {
     pub(super) fn new(
         service: &'a SearchService,
         params: &'a SharedParams,
-        control: &'a Control,
+        control: &'a SearchControl,
         keys: &'a [HitKey],
         shards: usize,
     ) -> Self {
@@ -119,7 +119,7 @@ impl Handle for FetchCall {
         let job = || FetchJob {
             service: Arc::clone(&service),
             call: Arc::clone(&call),
-            control: Control::new(None),
+            control: SearchControl::new(None),
         };
         let (rendered, failures) = scheduler::run(service.context.pools(), size, job).await?;
         log_shards(
@@ -135,7 +135,7 @@ impl Handle for FetchCall {
 struct FetchJob {
     service: Arc<SearchService>,
     call: Arc<FetchCall>,
-    control: Control,
+    control: SearchControl,
 }
 
 impl ParallelJob for FetchJob {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::search::Searcher;
-use sakuin_engine::segment::Stored;
+use sakuin_engine::segment::StoredRecord;
 use sakuin_limits::memory::{Reservation, Shortage};
 use sakuin_limits::{PARSING_FACTOR, Tracker, Turn};
 use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
@@ -102,7 +102,7 @@ impl HitReader<'_> {
             // The block, and a copy of the source.
             Ok(memory.reservation.grow(2 * bytes)?)
         };
-        let visit = |number: usize, stored: Stored| {
+        let visit = |number: usize, stored: StoredRecord| {
             self.searcher.check().map_err(|error| ReadError(engine_error(error)))?;
             let doc = stored.doc()?;
             let stored =

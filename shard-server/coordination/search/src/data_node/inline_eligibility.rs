@@ -25,7 +25,7 @@ pub(super) fn can_run_inline(IndexSearch { query, aggs, fetch, .. }: &IndexSearc
 /// Counts the plan's terms. `None` if it expands terms, builds sets or computes its own scores.
 fn terms(plan: &Plan) -> Option<usize> {
     match plan {
-        Plan::Nothing | Plan::Everything => Some(0),
+        Plan::MatchNone | Plan::MatchAll => Some(0),
         Plan::Term { .. } | Plan::NumberRange { .. } => Some(1),
         Plan::Synonyms { terms, .. } => Some(terms.len()),
         Plan::Terms { matcher: TermMatcher::AnyOf(terms), .. } => {
@@ -40,7 +40,7 @@ fn terms(plan: &Plan) -> Option<usize> {
             [must, filter, should, must_not].into_iter().flatten().map(terms).sum()
         }
         Plan::DisMax { plans, .. } => plans.iter().map(terms).sum(),
-        Plan::Constant(plan) | Plan::Boost { plan, .. } => terms(plan),
+        Plan::ConstantScore(plan) | Plan::Boost { plan, .. } => terms(plan),
         _ => None,
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use request_cache::RequestCache;
 use sakuin_cluster::ShardKey;
 use sakuin_context::{host_error, pool_error};
 use sakuin_dsl::Error;
-use sakuin_engine::search::{Control, SearchError};
+use sakuin_engine::search::{SearchControl, SearchError};
 use sakuin_engine::segment::View;
 use sakuin_engine::shard::ListId;
 use sakuin_host::HostError;
@@ -105,9 +105,9 @@ pub(crate) fn pod_answer<A>(
 /// Runs `work` in the `search` pool. Dropping the future cancels it.
 pub(crate) async fn run_cancellable<T: Send + 'static>(
     service: &Arc<SearchService>,
-    work: impl FnOnce(&SearchService, &Control) -> T + Send + 'static,
+    work: impl FnOnce(&SearchService, &SearchControl) -> T + Send + 'static,
 ) -> Result<T, Error> {
-    let (owned, control) = (Arc::clone(service), Control::new(None));
+    let (owned, control) = (Arc::clone(service), SearchControl::new(None));
     let _cancel = control.cancellation().on_drop();
     let pool = &service.context.pools().search;
     pool.try_run(move || work(&owned, &control)).await.map_err(pool_error)

@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use sakuin_dsl::Error;
 use sakuin_dsl::settings::SearchPhase;
-use sakuin_engine::search::Control;
+use sakuin_engine::search::SearchControl;
 use sakuin_transport::Handle;
 use tokio::runtime;
 
@@ -117,8 +117,8 @@ impl QueryTask {
     }
 
     /// Seeds the search with the other pods' hit count and top scores, so that it can prune more.
-    fn control(&self) -> Control {
-        let control = Control::new(self.deadline).sharing(self.call.params.page.end);
+    fn control(&self) -> SearchControl {
+        let control = SearchControl::new(self.deadline).sharing(self.call.params.page.end);
         if let Round::QueryAndFetch { top_k, hit_count } = &self.call.round {
             let scores = top_k.iter().filter_map(|key| key.hit.score);
             control.follow(*hit_count, scores);
@@ -134,7 +134,7 @@ impl QueryTask {
 
 struct QueryJob {
     task: Arc<QueryTask>,
-    control: Control,
+    control: SearchControl,
     /// Made by the first step, since it may read from the disk.
     pruner: OnceLock<Option<SortPruner>>,
     results: Mutex<ShardResults>,

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use sakuin_dsl::Result;
 use sakuin_engine::aggs::AggCollector;
-use sakuin_engine::search::{Collector, Control, SearchError, Searcher, ShardHits};
+use sakuin_engine::search::{Collector, SearchControl, SearchError, Searcher, ShardHits};
 use sakuin_plan::{Hit, ShardQuery, SortSource, Total};
 
 use super::can_match::can_match;
@@ -44,7 +44,7 @@ pub(super) struct ShardSearch<'a> {
     pub(super) list_view: &'a ListView,
     pub(super) search: &'a IndexSearch,
     pub(super) params: &'a SharedParams,
-    pub(super) control: &'a Control,
+    pub(super) control: &'a SearchControl,
     /// When to interrupt an inline search, so that it can move to a thread pool.
     pub(super) until: Option<Instant>,
     /// Other shards have already filled the page and reached `track_total_hits`.

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub(crate) use deep_paging::{PageBounds, Sampling};
-use sakuin_plan::{After, DocId, Hit, SortKey};
+use sakuin_plan::{DocId, Hit, SearchAfter, SortKey};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
@@ -34,7 +34,7 @@ impl HitKey {
     }
 
     /// The `search_after` position for the shard at `ordinal`, if this key ended the previous page.
-    pub(crate) fn resume(&self, ordinal: ShardOrdinal) -> After {
+    pub(crate) fn resume(&self, ordinal: ShardOrdinal) -> SearchAfter {
         let mut values = self.hit.sort.clone();
         if values.is_empty() {
             values.push(sakuin_plan::SortValue::Float(self.hit.score.unwrap_or(0.0).into()));
@@ -44,7 +44,7 @@ impl HitKey {
             Ordering::Equal => self.hit.doc.saturating_add(1),
             Ordering::Greater => 0,
         };
-        After { values, ties_from }
+        SearchAfter { values, ties_from }
     }
 }
 

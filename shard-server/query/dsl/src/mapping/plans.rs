@@ -93,7 +93,7 @@ impl Field {
         }
         let plan = Plan::Term { field: self.name.clone(), term: self.term(&Scalar::new(value)?)? };
         let scored = matches!(self.type_name, "text" | "keyword" | "flattened" | "boolean");
-        Ok(if scored { plan } else { Plan::Constant(Box::new(plan)) })
+        Ok(if scored { plan } else { Plan::ConstantScore(Box::new(plan)) })
     }
 
     /// The plan for a `terms` query, with a constant score of 1.
@@ -108,7 +108,7 @@ impl Field {
         let (mut numbers, mut addresses, mut plans) = (Vec::new(), Vec::new(), Vec::new());
         for value in values {
             match self.value_plan(value, now_ms)? {
-                Plan::Nothing => {}
+                Plan::MatchNone => {}
                 Plan::NumberRange { min, max, .. } if min == max && values.len() > 1 => {
                     numbers.push(min)
                 }
@@ -125,8 +125,8 @@ impl Field {
             plans.push(Plan::ByteValues { field, matcher: TermMatcher::AnyOf(addresses) });
         }
         Ok(match plans.len() {
-            0 | 1 => plans.pop().unwrap_or(Plan::Nothing),
-            _ => Plan::Constant(Box::new(Plan::any(plans))),
+            0 | 1 => plans.pop().unwrap_or(Plan::MatchNone),
+            _ => Plan::ConstantScore(Box::new(Plan::any(plans))),
         })
     }
 
@@ -168,7 +168,7 @@ impl Field {
                 return self.matcher_plan("range", TermMatcher::Range { lower, upper });
             }
         };
-        Ok(encoded.map_or(Plan::Nothing, |(min, max)| Plan::NumberRange { field, min, max }))
+        Ok(encoded.map_or(Plan::MatchNone, |(min, max)| Plan::NumberRange { field, min, max }))
     }
 
     /// Matches the strings of a text or keyword field. `query` names the query in errors.
@@ -191,17 +191,17 @@ impl Field {
 
     pub fn exists_plan(&self) -> Plan {
         match self.kind {
-            FieldKind::Constant(None) => Plan::Nothing,
-            FieldKind::Constant(_) | FieldKind::Id | FieldKind::Index => Plan::Everything,
+            FieldKind::Constant(None) => Plan::MatchNone,
+            FieldKind::Constant(_) | FieldKind::Id | FieldKind::Index => Plan::MatchAll,
             FieldKind::Text(_) => self.presence_plan(),
-            _ if self.has_column() => Plan::HasValue { field: self.name.clone() },
+            _ if self.has_column() => Plan::FieldExists { field: self.name.clone() },
             _ => self.presence_plan(),
         }
     }
 
     fn presence_plan(&self) -> Plan {
         let term = self.name.clone().into_bytes();
-        Plan::Constant(Box::new(Plan::Term { field: FIELD_NAMES.to_owned(), term }))
+        Plan::ConstantScore(Box::new(Plan::Term { field: FIELD_NAMES.to_owned(), term }))
     }
 
     /// Applies the field's normalizer, or the normalizing stages of its analyzer, to a prefix,

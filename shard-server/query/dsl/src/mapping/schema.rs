@@ -190,8 +190,8 @@ impl Schema {
         let inside = |path: &str| path.strip_prefix(name).is_some_and(|it| it.starts_with('.'));
         let fields = self.fields().filter(|(path, _)| inside(path));
         match fields.map(|(_, field)| field.exists_plan()).collect::<Vec<_>>() {
-            plans if plans.is_empty() => Plan::Nothing,
-            plans => Plan::Constant(Box::new(Plan::any(plans))),
+            plans if plans.is_empty() => Plan::MatchNone,
+            plans => Plan::ConstantScore(Box::new(Plan::any(plans))),
         }
     }
 }

@@ -159,7 +159,7 @@ impl<'a> Context<'a> {
 }
 
 pub(super) fn constant(matches: bool) -> Plan {
-    if matches { Plan::Everything } else { Plan::Nothing }
+    if matches { Plan::MatchAll } else { Plan::MatchNone }
 }
 
 /// Term-level queries go through a keyword's normalizer, but not a text field's analyzer.

@@ -56,7 +56,7 @@ impl Query {
     }
 
     pub fn match_all() -> Self {
-        Self::from_kind(term_level::Constant(Plan::Everything))
+        Self::from_kind(term_level::Constant(Plan::MatchAll))
     }
 
     pub(crate) fn from_kind(kind: impl QueryKind + 'static) -> Self {
@@ -85,7 +85,7 @@ impl Query {
 /// A `dis_max`: scores the best of `plans`, plus `tie_breaker` times the others.
 fn dis_max_plan(mut plans: Vec<Plan>, tie_breaker: f32) -> Plan {
     match plans.len() {
-        0 | 1 => plans.pop().unwrap_or(Plan::Nothing),
+        0 | 1 => plans.pop().unwrap_or(Plan::MatchNone),
         _ => Plan::DisMax { plans, tie_breaker },
     }
 }

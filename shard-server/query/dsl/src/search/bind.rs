@@ -1,7 +1,7 @@
 //! Binds a search request to each index's schema, which gives the query that its shards run and the
 //! specification of what they fetch.
 
-use sakuin_plan::{After, DocId, ShardQuery};
+use sakuin_plan::{DocId, SearchAfter, ShardQuery};
 
 use super::sort::{SortType, parse_after};
 use super::{SearchRequest, TrackTotal};
@@ -67,7 +67,7 @@ impl SearchRequest {
         (query.sort, formats) = self.sort.bind(cx, sort_types)?;
         if let Some(values) = &self.search_after {
             let values = parse_after(values, &query.sort, &formats, now_ms)?;
-            query.after = Some(After { values, ties_from: DocId::MAX });
+            query.after = Some(SearchAfter { values, ties_from: DocId::MAX });
         }
         query.collapse = self.collapse.as_ref().map(|it| it.bind(cx)).transpose()?;
         query.min_score = self.min_score;

@@ -116,11 +116,11 @@ struct InGroup {
 
 impl QueryKind for InGroup {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(mapped) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(mapped) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         let field = mapped.name.clone();
         let group = match (&self.group, mapped.column()?) {
             (SortValue::Lowest | SortValue::Highest, _) => {
-                Plan::Bool(Bool { must_not: vec![Plan::HasValue { field }], ..Bool::default() })
+                Plan::Bool(Bool { must_not: vec![Plan::FieldExists { field }], ..Bool::default() })
             }
             (SortValue::Bytes(value), _) => {
                 Plan::ByteValues { field, matcher: TermMatcher::AnyOf(vec![value.clone()]) }
@@ -128,7 +128,7 @@ impl QueryKind for InGroup {
             (number, Column::Numbers(format)) => {
                 Plan::NumberSet { field, values: encode(number, format).into_iter().collect() }
             }
-            _ => Plan::Nothing,
+            _ => Plan::MatchNone,
         };
         Ok(self.query.lower(cx)?.filtered(group))
     }

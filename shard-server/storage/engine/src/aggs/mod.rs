@@ -145,21 +145,21 @@ impl<'a> AggContext<'a> {
             AggKind::WeightedAverage { value, weight } => {
                 Box::new(WeightedAverage::new(self, value, weight)?)
             }
-            AggKind::Distinct { source, threshold } => {
+            AggKind::Cardinality { source, threshold } => {
                 Box::new(Cardinality::aggregator(self, source, *threshold)?)
             }
-            AggKind::Digest { source, compression } => {
+            AggKind::TDigest { source, compression } => {
                 Box::new(Quantiles::digest(self, source, *compression)?)
             }
             AggKind::HdrHistogram { source, digits } => {
                 Box::new(Quantiles::histogram(self, source, *digits)?)
             }
             AggKind::TopHits(plan) => Box::new(TopHits::new(self, plan)),
-            AggKind::Groups { keys, selection } => {
+            AggKind::GroupBy { keys, selection } => {
                 Box::new(GroupBy::new(self, keys, selection.as_ref(), sub_aggs)?)
             }
             AggKind::Composite(plan) => Box::new(Composite::new(self, plan, sub_aggs)?),
-            AggKind::AutoDates { source, roundings } => {
+            AggKind::AutoDateHistogram { source, roundings } => {
                 Box::new(AutoDateHistogram::new(self, source, roundings, sub_aggs)?)
             }
             AggKind::Ranges { source, ranges } => {

@@ -204,8 +204,8 @@ impl Log {
         Ok(())
     }
 
-    /// Frees the entries through `index`, which flushed segments must cover. Some stay if they share
-    /// a file with many later ones.
+    /// Frees the entries through `index`, which flushed segments must cover. Some stay if they
+    /// share a file with many later ones.
     pub fn trim_through(&self, index: u64) -> Result<()> {
         let _removal = self.removal.write();
         let mut state = self.state.lock();

@@ -15,7 +15,7 @@ const MAX_SHARED_SCORES: usize = 1000;
 /// Each shard may be queried under one control only once, and all their hits must go to the same
 /// page: a shard skips counting and scoring that earlier shards' results make unnecessary.
 #[derive(Debug)]
-pub struct Control {
+pub struct SearchControl {
     cancellation: Cancellation,
     counted: AtomicU64,
     /// How many hits the shards must find between them, if they share scores.
@@ -24,13 +24,13 @@ pub struct Control {
     best_scores: Mutex<Vec<f32>>,
 }
 
-impl Default for Control {
+impl Default for SearchControl {
     fn default() -> Self {
         Self::new(None)
     }
 }
 
-impl Control {
+impl SearchControl {
     pub fn new(deadline: Option<Instant>) -> Self {
         let (counted, page_end, best_scores) = Default::default();
         Self { cancellation: Cancellation::new(deadline), counted, page_end, best_scores }

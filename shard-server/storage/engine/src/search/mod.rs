@@ -17,7 +17,7 @@ mod tests;
 
 pub(crate) use breaker::Breaker;
 pub use collect::{Collector, ShardHits, SortKeyReader};
-pub use control::Control;
+pub use control::SearchControl;
 pub use queries::term_set::FEW_TERMS;
 use sakuin_limits::memory::Shortage;
 pub use searcher::Searcher;

@@ -14,7 +14,7 @@ use super::bm25::FieldStats;
 use super::collect::{self, Collector, ShardHits, SortKeyReader};
 use super::queries::{self, Scoring};
 use super::scorers::windows;
-use super::{Breaker, Control, Result, SearchError};
+use super::{Breaker, Result, SearchControl, SearchError};
 use crate::segment::{AnyColumn, Bits, StringColumn, View};
 
 /// The cost of scoring a single document, in steps between cancellation checks.
@@ -22,7 +22,7 @@ const STEPS_PER_HIT: usize = 64;
 
 pub struct Searcher<'a> {
     view: &'a View,
-    control: &'a Control,
+    control: &'a SearchControl,
     breaker: Rc<Breaker>,
     /// Statistics from all shards (`dfs_query_then_fetch`), used instead of this shard's own.
     global: Option<&'a Statistics>,
@@ -34,7 +34,7 @@ pub struct Searcher<'a> {
 }
 
 impl<'a> Searcher<'a> {
-    pub fn new(view: &'a View, control: &'a Control, global: Option<&'a Statistics>) -> Self {
+    pub fn new(view: &'a View, control: &'a SearchControl, global: Option<&'a Statistics>) -> Self {
         let (recorded, cached_stats, failure) = Default::default();
         let breaker = Rc::new(Breaker::new(control.cancellation().clone()));
         Self { view, control, breaker, global, recorded, cached_stats, failure }
@@ -185,7 +185,7 @@ impl<'a> Searcher<'a> {
         queries::prepare(self, plan, scoring)
     }
 
-    pub(super) fn control(&self) -> &'a Control {
+    pub(super) fn control(&self) -> &'a SearchControl {
         self.control
     }
 

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use sakuin_plan::number::encode_i64;
 use sakuin_plan::{
-    After, Bool, Cast, DocId, Hit, IndexedDoc, Nested, NestedScore, NumberFormat, Phrase,
-    PhraseSlot, Plan, ShardQuery, SortKey, SortSource, SortValue, TermMatcher,
+    Bool, Cast, DocId, Hit, IndexedDoc, Nested, NestedScore, NumberFormat, Phrase, PhraseSlot,
+    Plan, SearchAfter, ShardQuery, SortKey, SortSource, SortValue, TermMatcher,
 };
 
-use super::{Control, Searcher};
+use super::{SearchControl, Searcher};
 use crate::segment::View;
 use crate::segment::tests::{add_text, build, random_text};
 
@@ -60,7 +60,7 @@ impl Doc {
             values.iter().any(|value| (*min..=*max).contains(&encode_i64(*value)))
         };
         match plan {
-            Plan::Everything => true,
+            Plan::MatchAll => true,
             Plan::Term { term, .. } => self.words.iter().any(|word| word.as_bytes() == term),
             Plan::Phrase(phrase) => self.words.windows(2).any(|pair| {
                 pair.iter().zip(&phrase.slots).all(|(word, slot)| word.as_bytes() == slot.terms[0])
@@ -71,7 +71,7 @@ impl Doc {
             Plan::Terms { matcher, .. } | Plan::ByteValues { matcher, .. } => {
                 self.tag.as_ref().is_some_and(|tag| matcher.matches(tag.as_bytes()))
             }
-            Plan::Boost { plan, .. } | Plan::Constant(plan) => self.matches(plan),
+            Plan::Boost { plan, .. } | Plan::ConstantScore(plan) => self.matches(plan),
             Plan::DisMax { plans, .. } => count(plans) > 0,
             Plan::Bool(Bool { must, filter, should, must_not, minimum_should_match }) => {
                 let least = u32::from(must.len() + filter.len() == 0 && !should.is_empty());
@@ -146,7 +146,7 @@ fn random_plan(random: &mut Rng, depth: u32) -> Plan {
         7 => range(random, "time", 4000),
         8 => Plan::Terms { field: "tag".into(), matcher },
         9 => Plan::ByteValues { field: "tag".into(), matcher },
-        10 => Plan::Everything,
+        10 => Plan::MatchAll,
         11 => {
             let plan = range(random, "child.n", 100);
             Plan::Nested(Box::new(Nested {
@@ -157,7 +157,7 @@ fn random_plan(random: &mut Rng, depth: u32) -> Plan {
             }))
         }
         12 => random_plan(random, depth - 1).boosted(random.f32() * 3.0),
-        13 => Plan::Constant(Box::new(random_plan(random, depth - 1))),
+        13 => Plan::ConstantScore(Box::new(random_plan(random, depth - 1))),
         14 => Plan::DisMax { plans: some(random, 3), tie_breaker: 0.3 },
         15..20 => Plan::any(some(random, 5)),
         _ => Plan::Bool(Bool {
@@ -195,9 +195,9 @@ fn check_pages(random: &mut Rng, view: &View, mut query: ShardQuery, expected: &
             let Hit { doc, score, sort, .. } = &expected[last];
             let by_score =
                 score.map(|score| [SortValue::Float(score.into())].into_iter().collect());
-            After { values: by_score.unwrap_or_else(|| sort.clone()), ties_from: doc + 1 }
+            SearchAfter { values: by_score.unwrap_or_else(|| sort.clone()), ties_from: doc + 1 }
         });
-        let control = Control::default();
+        let control = SearchControl::default();
         let found = Searcher::new(view, &control, None).query(&query, None).unwrap();
         let page = &expected[start..expected.len().min(start + query.limit)];
         assert_eq!(found.hits().collect::<Vec<_>>(), page, "{query:?}");
@@ -215,7 +215,7 @@ fn check_pages(random: &mut Rng, view: &View, mut query: ShardQuery, expected: &
 #[test]
 fn pruning_by_score_changes_no_hit_and_no_score() {
     let random = &mut Rng::with_seed(1);
-    let ((view, docs), control) = (corpus(random), Control::default());
+    let ((view, docs), control) = (corpus(random), SearchControl::default());
     let all: Vec<_> = docs.keys().copied().collect();
     for _ in 0..250 {
         let plan = random_plan(random, 2);
@@ -255,7 +255,7 @@ fn shards_that_share_a_control_still_find_the_best_hits_between_them() {
     let views = [corpus(random).0, corpus(random).0];
     for _ in 0..60 {
         let query = ShardQuery { count_up_to: 50, ..ShardQuery::new(random_plan(random, 1), 10) };
-        let best_under = |controls: [&Control; 2]| {
+        let best_under = |controls: [&SearchControl; 2]| {
             let mut hits = Vec::new();
             for (shard, (view, control)) in views.iter().zip(controls).enumerate().rev() {
                 let found = Searcher::new(view, control, None).query(&query, None).unwrap();
@@ -265,16 +265,16 @@ fn shards_that_share_a_control_still_find_the_best_hits_between_them() {
             hits.truncate(10);
             hits
         };
-        let [shared, first, second] = [(); 3].map(|()| Control::default().sharing(10));
+        let [shared, first, second] = [(); 3].map(|()| SearchControl::default().sharing(10));
         assert_eq!(best_under([&shared, &shared]), best_under([&first, &second]));
     }
 }
 
 #[test]
 fn a_cancelled_search_stops() {
-    let (view, control) = (corpus(&mut Rng::with_seed(4)).0, Control::default());
+    let (view, control) = (corpus(&mut Rng::with_seed(4)).0, SearchControl::default());
     control.cancel();
     let result =
-        Searcher::new(&view, &control, None).query(&ShardQuery::new(Plan::Everything, 1), None);
+        Searcher::new(&view, &control, None).query(&ShardQuery::new(Plan::MatchAll, 1), None);
     assert!(matches!(result, Err(super::SearchError::Cancelled)));
 }

@@ -7,8 +7,8 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use sakuin_plan::number::encode_i64;
 use sakuin_plan::{
-    DocId, Entry, ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, Postings, SEQ_NO_FIELD, VERSION_FIELD,
-    Value,
+    DocId, Entry, ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, PostingsOptions, SEQ_NO_FIELD,
+    VERSION_FIELD, Value,
 };
 use smallvec::SmallVec;
 use tantivy::columnar::ColumnarWriter;
@@ -67,7 +67,11 @@ impl SegmentBuilder {
         StoredDoc { source: reduced.unwrap_or(stored.source), ..*stored }
             .encode(&mut self.record)?;
         self.store.add(&self.record)?;
-        self.inverter(ID_FIELD, Postings::Docs, false).add(doc, once((stored.id.as_bytes(), 0)), 0);
+        self.inverter(ID_FIELD, PostingsOptions::Docs, false).add(
+            doc,
+            once((stored.id.as_bytes(), 0)),
+            0,
+        );
         self.add_row(indexed, indexed.root_row(), versioning);
         Ok(doc)
     }
@@ -85,7 +89,7 @@ impl SegmentBuilder {
         for entry in row {
             match indexed.read(entry) {
                 (name, Value::Term(term)) => {
-                    self.inverter(name, Postings::Docs, false).add(doc, once((term, 0)), 0);
+                    self.inverter(name, PostingsOptions::Docs, false).add(doc, once((term, 0)), 0);
                 }
                 (name, Value::Text { options, tokens, positions }) => {
                     let tokens = tokens.iter().map(|t| (indexed.token_text(t), t.position));
@@ -113,7 +117,12 @@ impl SegmentBuilder {
         known.unwrap_or_else(|| self.fields.insert_full(name.into(), FieldBuilder::default()).0)
     }
 
-    fn inverter(&mut self, name: &str, index_options: Postings, has_norms: bool) -> &mut Inverter {
+    fn inverter(
+        &mut self,
+        name: &str,
+        index_options: PostingsOptions,
+        has_norms: bool,
+    ) -> &mut Inverter {
         let field = self.field(name);
         self.fields[field].inverter.get_or_insert_with(|| Inverter::new(index_options, has_norms))
     }

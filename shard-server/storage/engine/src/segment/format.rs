@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 use serde::{Deserialize, Serialize};
 use tantivy::directory::{AntiCallToken, OwnedBytes, TerminatingWrite, WritePtr};
 use tempfile::SpooledTempFile;
@@ -46,7 +46,7 @@ pub(super) struct FieldInfo {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct IndexedInfo {
-    pub postings: Postings,
+    pub postings: PostingsOptions,
     /// Documents with at least one term.
     pub docs: u32,
     pub tokens: u64,

@@ -1,6 +1,6 @@
 //! One field's inverted index in a segment: its term dictionary, postings, positions and norms.
 
-use sakuin_plan::Postings;
+use sakuin_plan::PostingsOptions;
 use tantivy::directory::OwnedBytes;
 use tantivy::postings::TermInfo;
 use tantivy::termdict::TermDictionary;
@@ -17,7 +17,7 @@ pub(crate) struct InvertedIndex {
 }
 
 impl InvertedIndex {
-    pub fn index_options(&self) -> Postings {
+    pub fn index_options(&self) -> PostingsOptions {
         self.info.postings
     }
 
@@ -43,7 +43,7 @@ impl InvertedIndex {
     /// Reads positions too, if the field has them.
     pub fn cursor_with_positions(&self, term: &TermInfo) -> PostingsCursor<'_> {
         let mut cursor = self.cursor(term);
-        if self.info.postings == Postings::Positions {
+        if self.info.postings == PostingsOptions::Positions {
             cursor.read_positions_from(&self.positions[term.positions_range.clone()]);
         }
         cursor

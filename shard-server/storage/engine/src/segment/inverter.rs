@@ -6,7 +6,7 @@ use std::io;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 use tantivy::fieldnorm::FieldNormReader;
 
 use super::format::IndexedInfo;
@@ -33,7 +33,7 @@ struct Run {
 }
 
 pub(super) struct Inverter {
-    index_options: Postings,
+    index_options: PostingsOptions,
     has_norms: bool,
     hasher: RandomState,
     terms: HashTable<Term>,
@@ -46,7 +46,7 @@ pub(super) struct Inverter {
 }
 
 impl Inverter {
-    pub fn new(index_options: Postings, has_norms: bool) -> Self {
+    pub fn new(index_options: PostingsOptions, has_norms: bool) -> Self {
         Self {
             index_options,
             has_norms,
@@ -122,7 +122,7 @@ impl Inverter {
                     deltas.push(in_doc[0].1);
                     deltas.extend(in_doc.windows(2).map(|pair| pair[1].1 - pair[0].1));
                 }
-                if self.index_options == Postings::Positions {
+                if self.index_options == PostingsOptions::Positions {
                     field.positions(&deltas);
                 }
                 Ok(())

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 use tantivy::columnar::{
     MergeRowOrder, RowAddr, ShuffleMergeOrder, StackMergeOrder, merge_columnar,
 };
@@ -200,7 +200,8 @@ fn merge_field(
         field.term(terms.key(), &mut list, |field, list| {
             for (source, term) in terms.current_segment_ords_and_term_infos() {
                 let (input, source) = sources[source];
-                let positions = (index_options == Postings::Positions).then_some(&mut positions);
+                let positions =
+                    (index_options == PostingsOptions::Positions).then_some(&mut positions);
                 let cursor = &mut source.cursor_with_positions(&term);
                 copy_postings(cursor, |doc| map.get(input, doc), positions, field, list);
             }

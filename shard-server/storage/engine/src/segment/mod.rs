@@ -39,7 +39,7 @@ pub use live::{LiveDocs, LiveSegment};
 pub use merge::{DocMap, MergeOptions, ReduceSource, merge, merge_with};
 pub(crate) use postings::{BlockMax, PostingsCursor};
 pub use reader::Segment;
-pub use stored::{Stored, StoredDoc, Versioning};
+pub use stored::{StoredDoc, StoredRecord, Versioning};
 pub use tantivy::directory::OwnedBytes;
 pub use view::View;
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use bitpacking::{BitPacker, BitPacker4x};
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 
 use super::NO_MORE_DOCS;
 use super::positions::Positions;
@@ -86,12 +86,12 @@ pub(crate) struct PostingsCursor<'a> {
 }
 
 impl<'a> PostingsCursor<'a> {
-    pub(super) fn new(mut data: &'a [u8], doc_count: u32, index_options: Postings) -> Self {
+    pub(super) fn new(mut data: &'a [u8], doc_count: u32, index_options: PostingsOptions) -> Self {
         let count = doc_count as usize / BLOCK_DOCS;
         let stride = match index_options {
-            Postings::Docs => 5,
-            Postings::Frequencies => 8,
-            Postings::Positions => 12,
+            PostingsOptions::Docs => 5,
+            PostingsOptions::Frequencies => 8,
+            PostingsOptions::Positions => 12,
         };
         let skip_bytes = if count > 0 { read_varint(&mut data) as usize } else { 0 };
         let (entries, data) = data.split_at(skip_bytes);

@@ -3,7 +3,7 @@
 
 use std::io::{self, Write};
 
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 use tantivy::directory::{CompositeWrite, FileSlice, WritePtr};
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::positions::PositionSerializer;
@@ -42,7 +42,7 @@ impl InvertedIndexWriter {
     pub fn field(
         &mut self,
         number: usize,
-        index_options: Postings,
+        index_options: PostingsOptions,
         norms: Option<Vec<u8>>,
     ) -> io::Result<FieldWriter<'_>> {
         let field = Field::from_field_id(number as u32);
@@ -110,7 +110,7 @@ impl FieldWriter<'_> {
             return Ok(());
         }
         self.write_list(list)?;
-        if self.info.postings == Postings::Positions {
+        if self.info.postings == PostingsOptions::Positions {
             self.positions.close_term()?;
         }
         let info = TermInfo {
@@ -122,7 +122,7 @@ impl FieldWriter<'_> {
     }
 
     fn write_list(&mut self, list: &[(DocId, u32)]) -> io::Result<()> {
-        let has_frequencies = self.info.postings != Postings::Docs;
+        let has_frequencies = self.info.postings != PostingsOptions::Docs;
         let mut long_list = (list.len() >= BLOCK_DOCS).then(|| {
             let average = self.info.block_average.unwrap_or(0.0);
             PostingsSerializer::new(average, record_option(self.info.postings), self.norms.clone())
@@ -157,10 +157,10 @@ fn average_length(norms: &[u8]) -> f32 {
     (total as f32 / docs.max(1) as f32).max(1.0)
 }
 
-pub(super) fn record_option(postings: Postings) -> IndexRecordOption {
+pub(super) fn record_option(postings: PostingsOptions) -> IndexRecordOption {
     match postings {
-        Postings::Docs => IndexRecordOption::Basic,
-        Postings::Frequencies => IndexRecordOption::WithFreqs,
-        Postings::Positions => IndexRecordOption::WithFreqsAndPositions,
+        PostingsOptions::Docs => IndexRecordOption::Basic,
+        PostingsOptions::Frequencies => IndexRecordOption::WithFreqs,
+        PostingsOptions::Positions => IndexRecordOption::WithFreqsAndPositions,
     }
 }

@@ -24,8 +24,8 @@ use super::format::{Components, FieldInfo, Fields, REDUCED_SOURCE_FIELD};
 use super::id_range::{IdPrefix, IdRange};
 use super::sections::{Section, Sections};
 use super::{
-    Bits, ByteStrings, InvertedIndex, LiveDocs, NO_MORE_DOCS, NumericColumn, Stored, Versioning,
-    invalid,
+    Bits, ByteStrings, InvertedIndex, LiveDocs, NO_MORE_DOCS, NumericColumn, StoredRecord,
+    Versioning, invalid,
 };
 use crate::search;
 
@@ -213,7 +213,7 @@ impl Segment {
         })
     }
 
-    pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
+    pub fn stored(&self, doc: DocId) -> io::Result<StoredRecord> {
         self.store.block_of(doc)?.get(doc)
     }
 

@@ -33,9 +33,9 @@ impl StoredDoc<'_> {
 
 /// A document read from a segment. It keeps its whole decompressed block alive.
 #[derive(Clone)]
-pub struct Stored(pub(super) OwnedBytes);
+pub struct StoredRecord(pub(super) OwnedBytes);
 
-impl Stored {
+impl StoredRecord {
     pub fn doc(&self) -> io::Result<StoredDoc<'_>> {
         let ((id, routing), source) = postcard::take_from_bytes(&self.0).map_err(invalid)?;
         Ok(StoredDoc { id, routing, source })

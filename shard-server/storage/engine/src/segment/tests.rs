@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use sakuin_plan::{DocId, IndexedDoc, Postings, TextOptions};
+use sakuin_plan::{DocId, IndexedDoc, PostingsOptions, TextOptions};
 use tantivy::directory::{RamDirectory, TerminatingWrite};
 use tantivy::index::SegmentComponent;
 use tantivy::postings::Postings as _;
@@ -17,7 +17,7 @@ use super::sections::Sections;
 use super::*;
 
 const TEXT: TextOptions =
-    TextOptions { postings: Postings::Positions, norms: true, position_gap: 100 };
+    TextOptions { postings: PostingsOptions::Positions, norms: true, position_gap: 100 };
 
 pub(crate) fn add_text(doc: &mut IndexedDoc, field: &str, text: &str) {
     doc.text(field, TEXT);
@@ -108,7 +108,7 @@ fn open_with_tantivy(file: Vec<u8>) -> SegmentReader {
     let mut schema = Schema::builder();
     for field in &fields {
         let index_options =
-            record_option(field.indexed.map_or(Postings::Docs, |info| info.postings));
+            record_option(field.indexed.map_or(PostingsOptions::Docs, |info| info.postings));
         let indexing = TextFieldIndexing::default().set_index_option(index_options);
         schema.add_text_field(&field.name, TantivyText::default().set_indexing_options(indexing));
     }
@@ -137,7 +137,7 @@ fn tantivy_reads_the_same_postings_from_a_segment() {
         let field = theirs.inverted_index(theirs.schema().get_field(name).unwrap()).unwrap();
         let (mut listing, mut terms) = (Listing::new(), field.terms().stream().unwrap());
         while let Some((term, info)) = terms.next() {
-            let option = record_option(Postings::Positions);
+            let option = record_option(PostingsOptions::Positions);
             let mut postings = field.read_postings_from_terminfo(info, option).unwrap();
             while postings.doc() != TERMINATED {
                 let mut positions = Vec::new();

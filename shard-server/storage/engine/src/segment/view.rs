@@ -8,7 +8,7 @@ use sakuin_limits::memory::Reservation;
 use sakuin_plan::DocId;
 
 use super::id_range::IdPrefix;
-use super::{Bits, LiveSegment, Segment, Stored, Versioning, invalid};
+use super::{Bits, LiveSegment, Segment, StoredRecord, Versioning, invalid};
 use crate::aggs::OrdinalsCache;
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl View {
         }
     }
 
-    pub fn stored(&self, doc: DocId) -> io::Result<Stored> {
+    pub fn stored(&self, doc: DocId) -> io::Result<StoredRecord> {
         let (ord, doc) = self.locate(doc)?;
         self.segment(ord).stored(doc)
     }
@@ -96,7 +96,7 @@ impl View {
         &self,
         docs: &[DocId],
         mut make_room: impl FnMut(usize) -> Result<(), E>,
-        mut each: impl FnMut(usize, Stored) -> Result<(), E>,
+        mut each: impl FnMut(usize, StoredRecord) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut wanted: Vec<_> = docs.iter().copied().zip(0..).collect();
         wanted.sort_unstable();

@@ -10,7 +10,7 @@ use super::SavedDefinition;
 
 /// The catch-up offset in one source shard's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Inherited {
+pub struct CatchUpOffset {
     /// The index of the last source entry that has been applied.
     pub through: u64,
     /// The definition that its next entry is indexed with, unless that entry carries its own.
@@ -26,15 +26,15 @@ pub(super) struct CatchUpOffsets {
 }
 
 impl CatchUpOffsets {
-    pub fn get(&self, source: u32) -> Option<Inherited> {
+    pub fn get(&self, source: u32) -> Option<CatchUpOffset> {
         let (through, version) = *self.sources.get(&source)?;
         let saved = |version| {
             Some(SavedDefinition { version, bytes: self.definitions.get(&version)?.clone() })
         };
-        Some(Inherited { through, definition: version.and_then(saved) })
+        Some(CatchUpOffset { through, definition: version.and_then(saved) })
     }
 
-    pub fn set(&mut self, source: u32, Inherited { through, definition }: Inherited) {
+    pub fn set(&mut self, source: u32, CatchUpOffset { through, definition }: CatchUpOffset) {
         let version = definition.as_ref().map(|it| it.version);
         if self.sources.insert(source, (through, version)).is_none_or(|old| old.1 != version) {
             self.definitions.extend(definition.map(|it| (it.version, it.bytes)));

@@ -52,8 +52,9 @@ fn check_recovery(dir: &SimDir, history: &History, context: &str) {
     assert!(kept >= history.acknowledged, "{context}: an acknowledged batch was lost");
     let mut batches = history.sent[..kept].to_vec();
     if kept > 0 {
-        let receipt = primary.writer.begin().unwrap().receipt(key(kept as u64)).unwrap();
-        assert_eq!(receipt, Receipt::Applied("done".into()), "{context}");
+        let stored_outcome =
+            primary.writer.begin().unwrap().stored_outcome(key(kept as u64)).unwrap();
+        assert_eq!(stored_outcome, StoredOutcome::Applied("done".into()), "{context}");
     }
     batches.push(vec![put("after", "the crash")]);
     primary.write(&batches[kept]).unwrap();
@@ -141,15 +142,16 @@ fn a_shard_that_is_built_from_others_is_whole_or_empty_after_a_crash_at_any_step
         expected.extend(model_of(&batches).into_iter().filter(|(id, _)| has_even_id(id)));
         source
     });
-    let build = |dir: &SimDir| inherit(&[&sources[0], &sources[1]], &Shard::open(dir.handle())?);
+    let build =
+        |dir: &SimDir| build_target(&[&sources[0], &sources[1]], &Shard::open(dir.handle())?);
     let whole = SimDir::default();
     build(&whole).unwrap();
     let target = Primary::open(whole.crash(0).handle(), 6).unwrap();
     assert_eq!(contents(&target.shard.flushed()), expected);
     assert_eq!(target.latest("b-gone-0", 10), Some((1, true)));
     let guard = target.writer.begin().unwrap();
-    assert_eq!(guard.receipt(key(7)).unwrap(), Receipt::Applied("done".into()));
-    assert_eq!(guard.inherited(1).map(|it| it.through), Some(7));
+    assert_eq!(guard.stored_outcome(key(7)).unwrap(), StoredOutcome::Applied("done".into()));
+    assert_eq!(guard.catch_up_offset(1).map(|it| it.through), Some(7));
 
     for step in 0..whole.steps() {
         let dir = SimDir::default();

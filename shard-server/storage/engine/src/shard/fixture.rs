@@ -39,7 +39,7 @@ pub fn model_of(batches: &[Vec<Write>]) -> Model {
 
 /// The documents that a search would find. Fails if an id is there twice, or if a nested object
 /// has outlived its document.
-pub fn contents(reader: &Snapshot) -> Model {
+pub fn contents(reader: &ShardReader) -> Model {
     let mut found = Model::new();
     for it in reader.view().segments() {
         let roots = it.segment.rows_at(None);
@@ -56,8 +56,8 @@ pub fn contents(reader: &Snapshot) -> Model {
     found
 }
 
-pub fn key(index: u64) -> Ticket {
-    Ticket { sender: 1, number: index, settled_below: index }
+pub fn key(index: u64) -> IdempotencyKey {
+    IdempotencyKey { sender: 1, number: index, oldest_pending: index }
 }
 
 pub struct Primary {
@@ -143,28 +143,28 @@ fn apply(writer: &Writer, Entry { position, payload }: &Entry) -> Result<()> {
         doc.term("text", source);
         batch.index(&StoredDoc { id, routing: None, source }, versioning, &doc, replaces)?;
     }
-    batch.remember(key(position.index), outcome.as_bytes(), || outcome != "done");
+    batch.store_outcome(key(position.index), outcome.as_bytes(), || outcome != "done");
     batch.finish();
     Ok(())
 }
 
 /// Builds in `to` a shard of the documents of `sources` whose ids are even, as a reshard does.
-pub fn inherit(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
-    let (mut inheritance, mut downloads) = (Inheritance::default(), Vec::new());
+pub fn build_target(sources: &[&Primary], to: &Arc<Shard>) -> Result<()> {
+    let (mut builder, mut downloads) = (TargetShardBuilder::default(), Vec::new());
     for (number, source) in (0..).zip(sources) {
         let reader = source.writer.seal()?;
-        let carving = source.shard.carve(&reader, 0, |doc| has_even_id(doc.id))?;
+        let split = source.shard.split(&reader, 0, |doc| has_even_id(doc.id))?;
         let mut files = reader.list().writer_files().to_vec();
-        files.extend(carving.segment.iter().flat_map(ListedSegment::files));
+        files.extend(split.segment.iter().flat_map(ListedSegment::files));
         let mut download = to.download(&files);
         while let Some((file, offset)) = download.next_chunk()? {
             download.write(&source.shard.read_chunk(file, offset, 2_000)?)?;
         }
         downloads.push(download);
-        inheritance.add_segments(carving.segment.clone());
-        inheritance.add_source(number, reader.list().clone());
+        builder.add_segments(split.segment.clone());
+        builder.add_source(number, reader.list().clone());
     }
-    inheritance.settle(to, 5)
+    builder.finish(to, 5)
 }
 
 pub fn has_even_id(id: &str) -> bool {

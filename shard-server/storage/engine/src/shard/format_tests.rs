@@ -38,6 +38,6 @@ fn a_copy_with_a_list_of_version_2_opens() {
     assert_eq!(contents(&sealed), model_of(&[vec![put("a", "kept"), put(ECHOED_ID, "returned")]]));
     assert_eq!(primary.latest("b", 5), Some((2, true)));
     let guard = primary.writer.begin().unwrap();
-    assert_eq!(guard.receipt(key(3)).unwrap(), Receipt::Applied("returned".into()));
+    assert_eq!(guard.stored_outcome(key(3)).unwrap(), StoredOutcome::Applied("returned".into()));
     assert_eq!(guard.definition(), Some(&definition()));
 }

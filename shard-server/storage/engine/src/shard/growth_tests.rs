@@ -22,8 +22,8 @@ fn seal_and_measure(primary: &Primary) -> u64 {
     postcard::to_stdvec(sealed.list()).unwrap().len() as u64 + files.map(|it| it.size).sum::<u64>()
 }
 
-fn receipt(primary: &Primary, number: u64) -> Receipt {
-    primary.writer.begin().unwrap().receipt(key(number)).unwrap()
+fn stored_outcome(primary: &Primary, number: u64) -> StoredOutcome {
+    primary.writer.begin().unwrap().stored_outcome(key(number)).unwrap()
 }
 
 #[test]
@@ -96,15 +96,18 @@ fn an_outcome_with_document_source_is_in_no_list_and_outlives_its_primary() {
         assert!(!String::from_utf8_lossy(&list).contains("secret"));
 
         let target = SimDir::default();
-        inherit(&[&primary], &Shard::open(target.handle()).unwrap()).unwrap();
+        build_target(&[&primary], &Shard::open(target.handle()).unwrap()).unwrap();
         for dir in [dir, target] {
             let successor = Primary::open(dir.handle(), 6).unwrap();
-            assert_eq!(receipt(&successor, 1), Receipt::Applied(source.clone().into()));
+            assert_eq!(
+                stored_outcome(&successor, 1),
+                StoredOutcome::Applied(source.clone().into())
+            );
             let due = successor.writer.next_expiry_ms(500_000).unwrap();
             assert!((560_000..600_000).contains(&due));
             let expired = successor.writer.expire(500_000, due).unwrap().unwrap();
             assert_eq!(expired.list().writer_files(), []);
-            assert_eq!(receipt(&successor, 1), Receipt::Abandoned);
+            assert_eq!(stored_outcome(&successor, 1), StoredOutcome::Abandoned);
         }
     }
 }
@@ -128,7 +131,7 @@ fn a_large_definition_is_sent_once() {
     primary.shard.log().append(std::slice::from_ref(&entry)).unwrap();
     let mut batch =
         primary.writer.begin().unwrap().apply(entry.position, 1, &entry.payload).unwrap();
-    batch.define(definition.clone());
+    batch.set_definition(definition.clone());
     batch.finish();
     assert!(seal_and_measure(&primary) > 50_000);
     primary.write(&[put("a", "1")]).unwrap();
@@ -138,9 +141,12 @@ fn a_large_definition_is_sent_once() {
     let reopened = Primary::open(dir.handle(), 2).unwrap();
     assert_eq!(reopened.writer.begin().unwrap().definition(), Some(&definition));
     let target = SimDir::default();
-    inherit(&[&reopened], &Shard::open(target.handle()).unwrap()).unwrap();
+    build_target(&[&reopened], &Shard::open(target.handle()).unwrap()).unwrap();
     let target = Primary::open(target.handle(), 6).unwrap();
-    assert_eq!(target.writer.begin().unwrap().inherited(0).unwrap().definition, Some(definition));
+    assert_eq!(
+        target.writer.begin().unwrap().catch_up_offset(0).unwrap().definition,
+        Some(definition)
+    );
 }
 
 #[test]
@@ -159,7 +165,7 @@ fn a_few_large_deletes_among_small_documents_are_reclaimed() {
             (first..1_000).step_by(50).map(|id| delete(&id.to_string())).collect();
         primary.write(&deletes).unwrap();
         primary.writer.seal().unwrap();
-        assert!(primary.writer.plan_merge(MergeGoal::Upkeep).is_none());
+        assert!(primary.writer.plan_merge(MergeGoal::Background).is_none());
         assert_eq!(primary.writer.plan_reclaim(false).unwrap().is_some(), is_due);
     }
 }

@@ -18,18 +18,18 @@ pub(super) const MAX_INLINE_BYTES: usize = 4 << 10;
 
 /// Identifies a batch among all that a shard is ever sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
+pub struct IdempotencyKey {
     /// Random, new each time a process starts, and different for each shard that it sends to. So a
     /// reshard's target shard can keep the outcomes of all its source shards.
     pub sender: u64,
     pub number: u64,
     /// The sender waits for no batch with a lower number, so those can be forgotten.
-    pub settled_below: u64,
+    pub oldest_pending: u64,
 }
 
 /// What a shard has stored for an idempotency key.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Receipt {
+pub enum StoredOutcome {
     New,
     /// It was applied, with this outcome.
     Applied(Bytes),
@@ -43,29 +43,29 @@ pub(super) struct OutcomeTable(BTreeMap<u64, Sender>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Sender {
-    settled_below: u64,
+    oldest_pending: u64,
     last_seen_ms: u64,
     /// By batch number. An empty outcome has been moved to a file.
     outcomes: BTreeMap<u64, Bytes>,
 }
 
 impl OutcomeTable {
-    pub fn get(&self, key: Ticket) -> Receipt {
-        let Some(sender) = self.0.get(&key.sender) else { return Receipt::New };
+    pub fn get(&self, key: IdempotencyKey) -> StoredOutcome {
+        let Some(sender) = self.0.get(&key.sender) else { return StoredOutcome::New };
         match sender.outcomes.get(&key.number) {
-            Some(outcome) => Receipt::Applied(outcome.clone()),
-            None if key.number < sender.settled_below => Receipt::Abandoned,
-            None => Receipt::New,
+            Some(outcome) => StoredOutcome::Applied(outcome.clone()),
+            None if key.number < sender.oldest_pending => StoredOutcome::Abandoned,
+            None => StoredOutcome::New,
         }
     }
 
-    pub fn record(&mut self, key: Ticket, outcome: Bytes, now_ms: u64) {
+    pub fn record(&mut self, key: IdempotencyKey, outcome: Bytes, now_ms: u64) {
         let sender = self.0.entry(key.sender).or_default();
         sender.last_seen_ms = now_ms;
-        sender.settled_below = sender.settled_below.max(key.settled_below);
+        sender.oldest_pending = sender.oldest_pending.max(key.oldest_pending);
         sender.outcomes.insert(key.number, outcome);
         while let Some(oldest) = sender.outcomes.first_entry()
-            && *oldest.key() < sender.settled_below
+            && *oldest.key() < sender.oldest_pending
         {
             oldest.remove();
         }
@@ -73,7 +73,7 @@ impl OutcomeTable {
 
     /// When a sender was last seen, if it may still wait for this batch.
     pub fn last_seen_if_pending(&self, sender: u64, number: u64) -> Option<u64> {
-        self.0.get(&sender).filter(|it| it.settled_below <= number).map(|it| it.last_seen_ms)
+        self.0.get(&sender).filter(|it| it.oldest_pending <= number).map(|it| it.last_seen_ms)
     }
 
     pub fn inline_bytes(&self) -> usize {
@@ -94,7 +94,7 @@ impl OutcomeTable {
     pub fn merge(&mut self, other: Self) {
         for (id, theirs) in other.0 {
             let ours = self.0.entry(id).or_default();
-            ours.settled_below = ours.settled_below.max(theirs.settled_below);
+            ours.oldest_pending = ours.oldest_pending.max(theirs.oldest_pending);
             ours.last_seen_ms = ours.last_seen_ms.max(theirs.last_seen_ms);
             ours.outcomes.extend(theirs.outcomes);
         }
@@ -111,17 +111,20 @@ mod tests {
 
     #[test]
     fn an_outcome_is_stored_until_its_sender_no_longer_waits_for_it() {
-        let key = |number, settled_below| Ticket { sender: 7, number, settled_below };
+        let key = |number, oldest_pending| IdempotencyKey { sender: 7, number, oldest_pending };
         let mut outcome_table = OutcomeTable::default();
         outcome_table.record(key(2, 1), "two".into(), 0);
-        assert_eq!(outcome_table.get(key(1, 1)), Receipt::New);
-        assert_eq!(outcome_table.get(key(2, 1)), Receipt::Applied("two".into()));
-        assert_eq!(outcome_table.get(Ticket { sender: 8, ..key(2, 1) }), Receipt::New);
+        assert_eq!(outcome_table.get(key(1, 1)), StoredOutcome::New);
+        assert_eq!(outcome_table.get(key(2, 1)), StoredOutcome::Applied("two".into()));
+        assert_eq!(
+            outcome_table.get(IdempotencyKey { sender: 8, ..key(2, 1) }),
+            StoredOutcome::New
+        );
 
         outcome_table.record(key(3, 3), "three".into(), 5);
-        assert_eq!(outcome_table.get(key(2, 1)), Receipt::Abandoned);
+        assert_eq!(outcome_table.get(key(2, 1)), StoredOutcome::Abandoned);
         outcome_table.expire(KEEP_MS);
-        assert_eq!(outcome_table.get(key(3, 3)), Receipt::Applied("three".into()));
+        assert_eq!(outcome_table.get(key(3, 3)), StoredOutcome::Applied("three".into()));
         outcome_table.expire(KEEP_MS + 5);
         assert_eq!(outcome_table, OutcomeTable::default());
     }

@@ -33,7 +33,7 @@ const MAX_JOINED_BYTES: u64 = 4 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MergeGoal {
     /// Keep segments few and deletes low at a modest cost.
-    Upkeep,
+    Background,
     /// Leave at most this many segments.
     MaxSegments(usize),
     /// Leave no deleted document.
@@ -64,7 +64,7 @@ pub(super) fn choose(
             0 => None,
             excess => cheapest(excess + 1..excess + 2, &|_| true),
         },
-        MergeGoal::Upkeep => {
+        MergeGoal::Background => {
             let needs: Vec<u64> = segments.iter().map(merge_memory).collect();
             let max_memory = memory::budget() as u64 / 4;
             let can_grow =
@@ -134,7 +134,7 @@ mod tests {
             let size = rng.u64(sizes.clone());
             added += size;
             segments.push(segment(size, 0));
-            while let Some(run) = choose(&segments, &|_| false, MergeGoal::Upkeep) {
+            while let Some(run) = choose(&segments, &|_| false, MergeGoal::Background) {
                 let size = segments[run.clone()].iter().map(|it| it.file.size).sum();
                 rewritten += size;
                 segments.splice(run, [segment(size, 0)]);
@@ -169,15 +169,15 @@ mod tests {
     fn a_background_merge_makes_no_segment_that_it_lacks_the_memory_for() {
         let rows = (memory::budget() as u64 / 4 / MEMORY_PER_ROW / 5) as u32;
         let mut segments = vec![ListedSegment { max_doc: rows, ..segment(1 << 20, 0) }; 6];
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), None);
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), None);
         segments.iter_mut().for_each(|segment| segment.max_doc /= 2);
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), Some(0..6));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), Some(0..6));
     }
 
     #[test]
     fn deletes_are_reclaimed_when_many_or_when_asked() {
         let segments = [segment(1 << 20, 5), segment(1 << 20, 40)];
-        assert_eq!(choose(&segments, &|_| false, MergeGoal::Upkeep), Some(1..2));
+        assert_eq!(choose(&segments, &|_| false, MergeGoal::Background), Some(1..2));
         assert_eq!(choose(&segments, &|_| false, MergeGoal::ExpungeDeletes), Some(0..1));
     }
 }

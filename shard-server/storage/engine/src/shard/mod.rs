@@ -35,21 +35,21 @@ use std::sync::atomic::Ordering::SeqCst;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
+pub use self::catch_up::CatchUpOffset;
 use self::catch_up::CatchUpOffsets;
-pub use self::catch_up::Inherited;
 pub use self::download::Download;
 pub use self::file_check::FileCheck;
 use self::files::Files;
 use self::idempotency::OutcomeTable;
-pub use self::idempotency::{Receipt, Ticket};
+pub use self::idempotency::{IdempotencyKey, StoredOutcome};
 use self::list::LIST_FORMAT;
 pub use self::list::{FileId, FileInfo, ListId, ListedSegment, SavedDefinition, SegmentList};
 pub use self::merge_policy::MergeGoal;
 pub use self::meta::{read_meta, write_meta};
-pub use self::reader::Snapshot;
-pub use self::split::Carving;
-pub use self::target_builder::Inheritance;
-pub use self::writer::{Batch, Document, Latest, Merge, Merged, Turn, Writer};
+pub use self::reader::ShardReader;
+pub use self::split::SplitOutput;
+pub use self::target_builder::TargetShardBuilder;
+pub use self::writer::{Batch, Document, LatestWrite, Merge, Merged, Writer, WriterGuard};
 use crate::disk::Dir;
 use crate::disk::envelope;
 use crate::log::Log;
@@ -61,10 +61,10 @@ const LIST_FILE: &str = "segments.list";
 pub struct Shard {
     files: Files,
     log: Log,
-    flushed: Mutex<Arc<Snapshot>>,
+    flushed: Mutex<Arc<ShardReader>>,
     /// Held during a flush. A flush that failed may yet have reached the disk, so its files are
     /// kept here until one succeeds.
-    attempted: Mutex<Vec<Arc<Snapshot>>>,
+    attempted: Mutex<Vec<Arc<ShardReader>>>,
 }
 
 impl Shard {
@@ -82,7 +82,7 @@ impl Shard {
         let list = list.unwrap_or_default();
         let covers = list.covers;
         let files = Files::new(dir.clone());
-        let flushed = Snapshot::open(&files, list)?;
+        let flushed = ShardReader::open(&files, list)?;
         flushed.pins().for_each(|pin| pin.durable.store(true, SeqCst));
 
         let log = Log::open(dir)?;
@@ -120,19 +120,19 @@ impl Shard {
     }
 
     /// The list that a restart would begin from.
-    pub fn flushed(&self) -> Arc<Snapshot> {
+    pub fn flushed(&self) -> Arc<ShardReader> {
         self.flushed.lock().clone()
     }
 
     /// Opens a list whose files are all here, sharing segments with the lists that are open.
-    pub fn open_list(&self, list: SegmentList) -> Result<Arc<Snapshot>> {
-        Snapshot::open(&self.files, list)
+    pub fn open_list(&self, list: SegmentList) -> Result<Arc<ShardReader>> {
+        ShardReader::open(&self.files, list)
     }
 
     /// Makes `reader`'s list the one that a restart begins from. The log may then be trimmed
     /// through what it covers. It must cover only committed entries, and no fewer than were
     /// trimmed.
-    pub fn flush(&self, reader: &Arc<Snapshot>) -> Result<()> {
+    pub fn flush(&self, reader: &Arc<ShardReader>) -> Result<()> {
         let mut attempted = self.attempted.lock();
         if attempted.is_empty() && Arc::ptr_eq(reader, &self.flushed()) {
             return Ok(());

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::files::{Files, WrittenFile};
 use super::list::{FileId, FileInfo, FileKind};
-use super::{OutcomeTable, Ticket};
+use super::{IdempotencyKey, OutcomeTable};
 use crate::disk::Dir;
 use crate::disk::envelope::Format;
 use crate::{Error, Result};
@@ -57,7 +57,7 @@ fn with_contents<T>(
     Ok(read(&outcomes))
 }
 
-pub(super) fn find<B>(outcomes: &[Outcome<B>], key: Ticket) -> Option<&B> {
+pub(super) fn find<B>(outcomes: &[Outcome<B>], key: IdempotencyKey) -> Option<&B> {
     let wanted = (key.sender, key.number);
     Some(&outcomes[outcomes.binary_search_by_key(&wanted, |it| (it.0, it.1)).ok()?].2)
 }
@@ -72,7 +72,7 @@ impl OutcomeFiles {
         files.map(read).collect::<Result<_>>().map(Self)
     }
 
-    pub fn get(&self, dir: &dyn Dir, key: Ticket) -> Result<Option<Bytes>> {
+    pub fn get(&self, dir: &dyn Dir, key: IdempotencyKey) -> Result<Option<Bytes>> {
         for it in self.0.iter().filter(|it| it.newest.get(&key.sender) >= Some(&key.number)) {
             let found = with_contents(dir, it.file, |outcomes| {
                 find(outcomes, key).map(|outcome| Bytes::copy_from_slice(outcome))

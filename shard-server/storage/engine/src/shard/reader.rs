@@ -9,13 +9,13 @@ use crate::segment::{LiveSegment, View};
 use crate::{Error, Result};
 
 /// An open [`SegmentList`].
-pub struct Snapshot {
+pub struct ShardReader {
     list: SegmentList,
     view: Arc<View>,
     pins: Vec<Arc<Pin>>,
 }
 
-impl Snapshot {
+impl ShardReader {
     pub(super) fn open(files: &Files, list: SegmentList) -> Result<Arc<Self>> {
         let pins = list.files().into_iter().map(|file| files.pin_verified(&file));
         let pins = pins.collect::<Result<_>>()?;

@@ -3,7 +3,7 @@
 
 use super::files::WrittenFile;
 use super::list::{FileId, FileKind, ListedSegment};
-use super::{Shard, Snapshot};
+use super::{Shard, ShardReader};
 use crate::Result;
 use crate::segment::{self, LiveSegment, StoredDoc};
 
@@ -11,7 +11,7 @@ use crate::segment::{self, LiveSegment, StoredDoc};
 const STEP_BYTES: u64 = 64 << 20;
 
 /// A segment for a target shard to download. Its file stays on disk until this is dropped.
-pub struct Carving {
+pub struct SplitOutput {
     /// `None` if none of the documents were wanted.
     pub segment: Option<ListedSegment>,
     /// The index of the reader's first segment that has not been split yet.
@@ -19,9 +19,9 @@ pub struct Carving {
     _file: Option<WrittenFile>,
 }
 
-impl Snapshot {
+impl ShardReader {
     /// The segments that are split together, starting at `from`.
-    pub fn carving_step(&self, from: usize) -> &[ListedSegment] {
+    pub fn split_inputs(&self, from: usize) -> &[ListedSegment] {
         let (rest, mut bytes) = (self.list().segments.get(from..).unwrap_or_default(), 0);
         let last = rest.iter().position(|segment| {
             bytes += segment.file.size;
@@ -34,14 +34,14 @@ impl Snapshot {
 impl Shard {
     /// Makes one segment of the wanted documents in the next few of `reader`'s segments, starting
     /// at `from`.
-    pub fn carve(
+    pub fn split(
         &self,
-        reader: &Snapshot,
+        reader: &ShardReader,
         from: usize,
         is_wanted: impl Fn(&StoredDoc) -> bool,
-    ) -> Result<Carving> {
+    ) -> Result<SplitOutput> {
         let mut inputs = Vec::new();
-        for (listed, open) in reader.segments().skip(from).take(reader.carving_step(from).len()) {
+        for (listed, open) in reader.segments().skip(from).take(reader.split_inputs(from).len()) {
             // Otherwise a corrupt input would be copied under a new, valid checksum.
             self.files.verify(&listed.file)?;
             inputs.push(open.retaining(&is_wanted)?);
@@ -49,13 +49,13 @@ impl Shard {
         let next = from + inputs.len();
         inputs.retain(|input| input.live.live_count() > 0);
         if inputs.is_empty() {
-            return Ok(Carving { segment: None, next, _file: None });
+            return Ok(SplitOutput { segment: None, next, _file: None });
         }
         let id = FileId::new(reader.list().id.term, FileKind::Segment);
         let scratch = self.files.dir.scratch();
         let (file, _) = self.files.write(id, |out| Ok(segment::merge(&inputs, &scratch, out)?))?;
         let max_doc = inputs.iter().map(|input: &LiveSegment| input.live.live_count()).sum();
         let segment = ListedSegment { file: file.info, deletes: Vec::new(), max_doc, deleted: 0 };
-        Ok(Carving { segment: Some(segment), next, _file: Some(file) })
+        Ok(SplitOutput { segment: Some(segment), next, _file: Some(file) })
     }
 }

@@ -6,19 +6,19 @@ use std::sync::Arc;
 use super::definition::ListedDefinition;
 use super::list::{FileKind, ListId, ListedSegment, SegmentList};
 use super::tombstones::Tombstones;
-use super::{Inherited, Shard};
+use super::{CatchUpOffset, Shard};
 use crate::Result;
 use crate::log::Position;
 
 /// Collects the parts of a target shard's first segment list. Their files must have been
 /// downloaded.
 #[derive(Default)]
-pub struct Inheritance {
+pub struct TargetShardBuilder {
     segments: Vec<ListedSegment>,
     sources: Vec<(u32, SegmentList)>,
 }
 
-impl Inheritance {
+impl TargetShardBuilder {
     pub fn add_segments(&mut self, segments: impl IntoIterator<Item = ListedSegment>) {
         self.segments.extend(segments);
     }
@@ -30,7 +30,7 @@ impl Inheritance {
 
     /// Flushes the list as the contents of an empty copy. It counts as the log's first entry, which
     /// no log holds, so every other copy has to start from a list.
-    pub fn settle(self, shard: &Arc<Shard>, term: u64) -> Result<()> {
+    pub fn finish(self, shard: &Arc<Shard>, term: u64) -> Result<()> {
         let (dir, covers) = (&*shard.files.dir, Position { term, index: 1 });
         let tombstones = self.sources.iter().flat_map(|(_, it)| it.files_of(FileKind::Tombstones));
         let deduplicated = Tombstones::read(dir, tombstones)?.deduplicate(&shard.files, term)?;
@@ -45,7 +45,7 @@ impl Inheritance {
             let definition = ListedDefinition::read(dir, &list)?.saved;
             first
                 .catch_up_offsets
-                .set(source, Inherited { through: list.covers.index, definition });
+                .set(source, CatchUpOffset { through: list.covers.index, definition });
             first.next_seq_no = first.next_seq_no.max(list.next_seq_no);
             first.writer_files.extend(list.files_of(FileKind::Outcomes));
             first.outcome_table.merge(list.outcome_table);

@@ -162,7 +162,7 @@ fn a_copy_fetches_only_what_it_lacks_and_can_take_over() {
     assert_eq!(contents(&promoted.writer.sealed()), contents(&second));
     assert_eq!(promoted.latest("b", 5), Some((2, true)));
     let guard = promoted.writer.begin().unwrap();
-    assert_eq!(guard.receipt(key(3)).unwrap(), Receipt::Applied("done".into()));
+    assert_eq!(guard.stored_outcome(key(3)).unwrap(), StoredOutcome::Applied("done".into()));
     assert_eq!(guard.next_seq_no(), 6);
 }
 

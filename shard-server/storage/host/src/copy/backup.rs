@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use sakuin_cluster::ShardKey;
-use sakuin_engine::shard::{FileInfo, SegmentList, Snapshot};
+use sakuin_engine::shard::{FileInfo, SegmentList, ShardReader};
 use sakuin_replication::LogIndex;
 
 use super::LocalCopy;
@@ -13,7 +13,7 @@ use crate::{Host, HostError};
 /// A list whose files stay on the disk. The copy cannot be removed until this is dropped.
 pub struct HeldList {
     copy: Arc<LocalCopy>,
-    snapshot: Arc<Snapshot>,
+    snapshot: Arc<ShardReader>,
 }
 
 impl Host {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use sakuin_cluster::{IndexMeta, PodName, ShardId};
 use sakuin_engine::Error;
-use sakuin_engine::shard::{Carving, Snapshot};
+use sakuin_engine::shard::{ShardReader, SplitOutput};
 use sakuin_replication::{LogIndex, Position};
 use tokio::time::sleep;
 
@@ -21,7 +21,7 @@ use crate::reshard::{Carve, Piece};
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// For each heir and the pod that builds it: the list that it is carved from, and the latest piece.
-pub(super) type Bequests = HashMap<(ShardId, PodName), (Arc<Snapshot>, Option<Carving>)>;
+pub(super) type Bequests = HashMap<(ShardId, PodName), (Arc<ShardReader>, Option<SplitOutput>)>;
 
 impl LocalCopy {
     pub(super) fn is_being_replaced(&self, index: &IndexMeta) -> bool {
@@ -63,14 +63,14 @@ impl Primary {
             copy.inner.lock().bequests.insert(key, (snapshot, None));
             return Ok(Piece { segments: list.segments.clone(), next: list.segments.len(), list });
         }
-        let input: u64 = snapshot.carving_step(from).iter().map(|segment| segment.file.size).sum();
+        let input: u64 = snapshot.split_inputs(from).iter().map(|segment| segment.file.size).sum();
         let _room = copy.host.volume.claim(input * 2).ok_or(HostError::DiskFull)?;
         let (routing, range, primary) = (reshard.routing, heir.shard.range, self.clone());
         let carving = copy.host.pools.background.run(move || {
             let carved = primary
                 .copy
                 .shard()?
-                .carve(&snapshot, from, |doc| range.contains(routing.slot(doc.id, doc.routing)));
+                .split(&snapshot, from, |doc| range.contains(routing.slot(doc.id, doc.routing)));
             carved.inspect_err(|error| primary.fail(error)).map(|carving| (snapshot, carving))
         });
         let (snapshot, carving) = carving.await??;

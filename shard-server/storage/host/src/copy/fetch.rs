@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_engine::Error;
-use sakuin_engine::shard::{Download, FileCheck, FileId, FileInfo, SegmentList, Snapshot};
+use sakuin_engine::shard::{Download, FileCheck, FileId, FileInfo, SegmentList, ShardReader};
 use sakuin_replication::List;
 
 use super::{Host, LocalCopy};
@@ -76,7 +76,7 @@ impl LocalCopy {
         list: &List,
         from: &PodName,
         durably: bool,
-    ) -> Result<Arc<Snapshot>, FetchError> {
+    ) -> Result<Arc<ShardReader>, FetchError> {
         let list: SegmentList = sakuin_transport::decode(&list.manifest)?;
         let download = self.download(&list.files(), from).await?;
         let opened = self.on_disk(move |copy, shard| {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use sakuin_cluster::IndexMeta;
 use sakuin_engine::Result;
-use sakuin_engine::shard::{Shard, Snapshot};
+use sakuin_engine::shard::{Shard, ShardReader};
 use sakuin_replication::LogIndex;
 
 use super::{Inner, LocalCopy};
@@ -64,7 +64,7 @@ impl LocalCopy {
             shard.remove_unused_files()?;
         }
         let (current, flushed) = (self.current()?, shard.flushed());
-        let after = |snapshot: &Snapshot| shard.log().bytes_after(snapshot.list().covers.index);
+        let after = |snapshot: &ShardReader| shard.log().bytes_after(snapshot.list().covers.index);
         let threshold = flush_threshold(&self.inner.lock().index);
         let is_quiet = self.lists.read().unchanged_for() >= QUIET;
         let is_long = after(&flushed).saturating_sub(after(&current)) >= threshold;
@@ -98,7 +98,7 @@ impl LocalCopy {
     pub(super) fn flush_snapshot(
         self: &Arc<Self>,
         shard: &Shard,
-        snapshot: &Arc<Snapshot>,
+        snapshot: &Arc<ShardReader>,
     ) -> Result<()> {
         let _in_order = self.flushing.lock();
         let (covered, before) = (snapshot.list().covers.index, shard.flushed());

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use foldhash::HashSet;
 use parking_lot::RwLockWriteGuard;
 use sakuin_engine::segment::View;
-use sakuin_engine::shard::{FileId, ListId, ListedSegment, Snapshot};
+use sakuin_engine::shard::{FileId, ListId, ListedSegment, ShardReader};
 use sakuin_limits::memory::{self, Reservation};
 
 use super::{Inner, LocalCopy};
@@ -23,20 +23,20 @@ pub(super) struct Lists {
     /// Its files may be damaged, so not even a search that has begun may go on with them.
     pub has_failed: bool,
     /// The machine's list. Only a copy that could not be opened has none.
-    current: Option<Arc<Snapshot>>,
+    current: Option<Arc<ShardReader>>,
     replaced: VecDeque<Replaced>,
     changed_at: Instant,
 }
 
 pub(super) struct Replaced {
     at: Instant,
-    snapshot: Arc<Snapshot>,
+    snapshot: Arc<ShardReader>,
     memory: Reservation,
 }
 
 impl Replaced {
     /// A segment whose deletes have changed has two sets of bits that the next list does not share.
-    fn new(snapshot: Arc<Snapshot>, next: &Snapshot) -> Self {
+    fn new(snapshot: Arc<ShardReader>, next: &ShardReader) -> Self {
         let is_own = |it: &&ListedSegment| it.deleted > 0 && !next.list().segments.contains(it);
         let own = snapshot.list().segments.iter().filter(is_own);
         let mut memory = Reservation::default();
@@ -46,7 +46,7 @@ impl Replaced {
 }
 
 impl Lists {
-    pub fn new(current: Option<Arc<Snapshot>>) -> Self {
+    pub fn new(current: Option<Arc<ShardReader>>) -> Self {
         Self {
             is_serving: false,
             has_failed: false,
@@ -87,7 +87,7 @@ impl Lists {
     }
 }
 
-pub(super) fn manifest_of(snapshot: &Snapshot) -> sakuin_engine::Result<Bytes> {
+pub(super) fn manifest_of(snapshot: &ShardReader) -> sakuin_engine::Result<Bytes> {
     Ok(postcard::to_stdvec(snapshot.list())?.into())
 }
 
@@ -105,7 +105,7 @@ impl LocalCopy {
         open.find(|snapshot| snapshot.list().id == id).map(|snapshot| snapshot.view().clone())
     }
 
-    pub(super) fn current(&self) -> sakuin_engine::Result<Arc<Snapshot>> {
+    pub(super) fn current(&self) -> sakuin_engine::Result<Arc<ShardReader>> {
         self.lists.read().current.clone().ok_or(sakuin_engine::Error::Failed("copy"))
     }
 
@@ -117,7 +117,7 @@ impl LocalCopy {
     }
 
     /// Shows searches the list that the machine has just accepted.
-    pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<Snapshot>) {
+    pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<ShardReader>) {
         let mut lists = self.change_lists();
         lists.changed_at = Instant::now();
         let replaced = lists.current.replace(snapshot.clone());

@@ -40,7 +40,7 @@ impl Drop for Running {
 impl Primary {
     pub(super) fn start_merges(self: &Arc<Self>) {
         while *self.merges.borrow() < MAX_CONCURRENT {
-            let Some(merge) = self.writer.plan_merge(MergeGoal::Upkeep) else { return };
+            let Some(merge) = self.writer.plan_merge(MergeGoal::Background) else { return };
             let Some(claim) = self.claim_room(&merge) else {
                 return self.needs_review.notify_one();
             };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use sakuin_cluster::IndexMeta;
-use sakuin_engine::shard::Snapshot;
+use sakuin_engine::shard::ShardReader;
 use sakuin_replication::{ListMark, LogIndex};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -156,7 +156,7 @@ impl Primary {
         Ok(())
     }
 
-    pub async fn seal(self: &Arc<Self>) -> Result<Arc<Snapshot>, HostError> {
+    pub async fn seal(self: &Arc<Self>) -> Result<Arc<ShardReader>, HostError> {
         let primary = self.clone();
         let sealing = self.copy.host.pools.refresh.run(move || {
             let sealed = primary.writer.seal().inspect_err(|error| primary.fail(error));
@@ -167,7 +167,7 @@ impl Primary {
     }
 
     /// Searches never see a write that a failover could take back, so this waits for the commit.
-    pub(super) async fn publish(&self, snapshot: Arc<Snapshot>) -> Result<ListMark, HostError> {
+    pub(super) async fn publish(&self, snapshot: Arc<ShardReader>) -> Result<ListMark, HostError> {
         let (covers, manifest) = (from_engine(snapshot.list().covers), manifest_of(&snapshot)?);
         let has_deletes = snapshot.list().segments.iter().any(|segment| segment.deleted > 0);
         self.committed(covers.index).await?;

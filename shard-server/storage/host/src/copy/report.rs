@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use sakuin_cluster::PodName;
-use sakuin_engine::shard::{FileInfo, Shard, Snapshot};
+use sakuin_engine::shard::{FileInfo, Shard, ShardReader};
 use serde::{Deserialize, Serialize};
 
 use super::{Inner, LocalCopy};
@@ -155,7 +155,7 @@ impl LocalCopy {
     }
 
     /// All that is held on the disk, but for the log and what only the lists that linger hold.
-    fn store_bytes(&self, shard: &Shard, current: &Snapshot) -> u64 {
+    fn store_bytes(&self, shard: &Shard, current: &ShardReader) -> u64 {
         let mut leaving = self.lists.read().replaced_files();
         for file in [current.list().files(), shard.flushed().list().files()].concat() {
             leaving.remove(&file.id);

@@ -10,7 +10,9 @@ use sakuin_cluster::{
 };
 use sakuin_cluster_store::StoreError;
 use sakuin_engine::disk::FsDir;
-use sakuin_engine::shard::{Download, FileInfo, Inheritance, ListedSegment, Shard, write_meta};
+use sakuin_engine::shard::{
+    Download, FileInfo, ListedSegment, Shard, TargetShardBuilder, write_meta,
+};
 use sakuin_units::format_iec_bytes;
 use tokio::time::{sleep, timeout};
 
@@ -47,7 +49,7 @@ struct Build<'a> {
     host: &'a Arc<Host>,
     key: &'a ShardKey,
     shard: Arc<Shard>,
-    inheritance: Inheritance,
+    inheritance: TargetShardBuilder,
     /// They vouch for the files' checksums.
     downloads: Vec<Download>,
     reported_at: Instant,
@@ -138,7 +140,7 @@ impl Host {
             host: self,
             key,
             shard: blocking(move || host.start_empty(&record)).await?,
-            inheritance: Inheritance::default(),
+            inheritance: TargetShardBuilder::default(),
             downloads: Vec::new(),
             reported_at: Instant::now(),
         };
@@ -151,7 +153,7 @@ impl Host {
         // Above its sources' terms, so that no document's `_primary_term` goes back.
         let term = sources.iter().map(|(_, term)| *term).max().unwrap_or_default().next();
         let Build { shard, inheritance, downloads, .. } = build;
-        blocking(move || inheritance.settle(&shard, term.0).map(|()| drop(downloads))).await?;
+        blocking(move || inheritance.finish(&shard, term.0).map(|()| drop(downloads))).await?;
         drop(turn);
         self.while_wanted(key, self.stand(key, &copy, term, decisions)).await
     }

@@ -101,7 +101,7 @@ impl Aggregation for AutoDateHistogram {
         let (source, format) =
             self.field.bind(&binder.cx, &[ValueType::Date, ValueType::Integer])?;
         let roundings = (self.finest..SCALES.len()).map(|scale| self.level(scale)).collect();
-        Ok(Binding::new(AggKind::AutoDates { source, roundings }, vec![format]))
+        Ok(Binding::new(AggKind::AutoDateHistogram { source, roundings }, vec![format]))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {

@@ -121,7 +121,7 @@ impl Aggregation for DateHistogram {
         let bounds =
             (self.round_bound(min).unwrap_or(i64::MIN), self.round_bound(max).unwrap_or(i64::MAX));
         let binning = Binning::Dates { rounding: self.rounding.clone(), bounds };
-        let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
+        let kind = AggKind::GroupBy { keys: vec![KeySource { source, binning }], selection: None };
         Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
     }
 

@@ -55,7 +55,7 @@ impl Aggregation for Histogram {
         let (source, format) = self.field.bind(&binder.cx, ACCEPTED)?;
         let [extended, bounds] = self.options.bind(&format, binder.cx.now_ms)?;
         let binning = Binning::Histogram { interval: self.interval, offset: self.offset, bounds };
-        let kind = AggKind::Groups { keys: vec![KeySource { source, binning }], selection: None };
+        let kind = AggKind::GroupBy { keys: vec![KeySource { source, binning }], selection: None };
         Ok(Binding::new(kind, vec![format]).with_bounds(vec![extended]))
     }
 

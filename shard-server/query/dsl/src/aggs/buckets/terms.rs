@@ -2,7 +2,9 @@
 //! combinations of several fields' values.
 
 use sakuin_plan::SortValue;
-use sakuin_plan::aggs::{AggKind, Binning, Bucket, KeySource, Order, OrderBy, Partial, Selection};
+use sakuin_plan::aggs::{
+    AggKind, Binning, Bucket, BucketSelection, KeySource, Order, OrderBy, Partial,
+};
 use serde_json::Value;
 
 use super::order;
@@ -25,7 +27,7 @@ pub struct Terms {
     size: usize,
     min_doc_count: u64,
     shows_errors: bool,
-    on_shards: Selection,
+    on_shards: BucketSelection,
 }
 
 impl Terms {
@@ -56,7 +58,7 @@ impl Terms {
             size: size as usize,
             min_doc_count,
             shows_errors: args.boolean("show_term_doc_count_error")?.unwrap_or(false),
-            on_shards: Selection {
+            on_shards: BucketSelection {
                 order,
                 size: shard_size as usize,
                 min_doc_count: on_shard.max(1).min(min_doc_count),
@@ -93,7 +95,10 @@ impl Aggregation for Terms {
             Ok((KeySource { source, binning }, format))
         };
         let (keys, formats) = self.fields.iter().map(bind).collect::<Result<_>>()?;
-        Ok(Binding::new(AggKind::Groups { keys, selection: Some(self.on_shards.clone()) }, formats))
+        Ok(Binding::new(
+            AggKind::GroupBy { keys, selection: Some(self.on_shards.clone()) },
+            formats,
+        ))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {
@@ -109,8 +114,11 @@ impl Aggregation for Terms {
             true => -1,
             false => merged.error.saturating_sub(ruled_out) as i64,
         };
-        let mut errors =
-            best.iter().map(|it| error(it.error_ruled_out)).collect::<Vec<_>>().into_iter();
+        let mut errors = best
+            .iter()
+            .map(|it| error(it.error_of_reporting_shards))
+            .collect::<Vec<_>>()
+            .into_iter();
         let kind = match &reducer.formats[..] {
             [format] if format.holds_bytes() => "sterms",
             [format] if format.is_float => "dterms",

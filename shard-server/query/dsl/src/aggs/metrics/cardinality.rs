@@ -34,7 +34,7 @@ impl Aggregation for Cardinality {
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, _) = self.field.bind(&binder.cx, ANY)?;
-        Ok(Binding::new(AggKind::Distinct { source, threshold: self.threshold }, Vec::new()))
+        Ok(Binding::new(AggKind::Cardinality { source, threshold: self.threshold }, Vec::new()))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, _: &Reducer<'a>) -> Result<AggOutput<'a>> {

@@ -160,7 +160,7 @@ impl Aggregation for Percentiles {
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, format) = self.field.bind(&binder.cx, NUMBERS)?;
         let kind = match self.method {
-            Method::Digest { compression } => AggKind::Digest { source, compression },
+            Method::Digest { compression } => AggKind::TDigest { source, compression },
             Method::Hdr { digits } => AggKind::HdrHistogram { source, digits },
         };
         Ok(Binding::new(kind, vec![format]))

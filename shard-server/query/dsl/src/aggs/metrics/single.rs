@@ -1,7 +1,7 @@
 //! Single-value metric aggregations: `min`, `max`, `sum`, `avg`, `value_count` and
 //! `median_absolute_deviation`.
 
-use sakuin_plan::aggs::{AggKind, Measure, Moments, Partial};
+use sakuin_plan::aggs::{AggKind, Measure, Partial, StatsNeeded};
 
 use super::percentiles::read_compression;
 use crate::Result;
@@ -51,13 +51,13 @@ impl Aggregation for SingleValue {
         let accepted = if self.measure == Measure::Count { ANY } else { NUMBERS };
         let (source, format) = self.field.bind(&binder.cx, accepted)?;
         let kind = match self.measure {
-            Measure::Count => AggKind::Stats(source, Moments::Count),
-            Measure::Min | Measure::Max => AggKind::Stats(source, Moments::Extremes),
-            Measure::MedianDeviation => AggKind::Digest {
+            Measure::Count => AggKind::Stats(source, StatsNeeded::Count),
+            Measure::Min | Measure::Max => AggKind::Stats(source, StatsNeeded::MinMax),
+            Measure::MedianDeviation => AggKind::TDigest {
                 source,
                 compression: self.compression.unwrap_or(DEVIATION_COMPRESSION),
             },
-            _ => AggKind::Stats(source, Moments::Sum),
+            _ => AggKind::Stats(source, StatsNeeded::Sum),
         };
         Ok(Binding::new(kind, vec![format]))
     }

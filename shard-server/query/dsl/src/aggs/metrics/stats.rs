@@ -1,8 +1,8 @@
 //! The `stats` and `extended_stats` aggregations: count, min, max, average and sum, and in the
 //! extended form variance and standard deviation.
 
-use sakuin_plan::aggs::Spread::{Population, Sampling};
-use sakuin_plan::aggs::{AggKind, Measure, Moments, Partial};
+use sakuin_plan::aggs::VarianceKind::{Population, Sampling};
+use sakuin_plan::aggs::{AggKind, Measure, Partial, StatsNeeded};
 use serde_json::Value;
 
 use crate::Result;
@@ -102,7 +102,7 @@ impl Aggregation for Stats {
 
     fn bind(&self, binder: &mut Binder) -> Result<Binding> {
         let (source, format) = self.field.bind(&binder.cx, NUMBERS)?;
-        Ok(Binding::new(AggKind::Stats(source, Moments::All), vec![format]))
+        Ok(Binding::new(AggKind::Stats(source, StatsNeeded::All), vec![format]))
     }
 
     fn reduce<'a>(&'a self, partial: Partial, reducer: &Reducer<'a>) -> Result<AggOutput<'a>> {

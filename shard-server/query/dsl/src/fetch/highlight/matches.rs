@@ -29,9 +29,9 @@ pub fn collect_leaves(plan: &Plan) -> Vec<Plan> {
                 pending.extend(it.must.iter().chain(&it.filter).chain(&it.should).rev())
             }
             Plan::DisMax { plans, .. } => pending.extend(plans.iter().rev()),
-            Plan::Constant(plan)
+            Plan::ConstantScore(plan)
             | Plan::Boost { plan, .. }
-            | Plan::Demote { positive: plan, .. } => pending.push(plan),
+            | Plan::Boosting { positive: plan, .. } => pending.push(plan),
             Plan::AnyPhrase(phrases) => leaves.extend(phrases.iter().cloned().map(Plan::Phrase)),
             Plan::FunctionScore(scored) => pending.push(&scored.plan),
             Plan::Nested(nested) => pending.push(&nested.plan),

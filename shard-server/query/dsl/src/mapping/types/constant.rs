@@ -30,5 +30,5 @@ pub(in crate::mapping) fn check(
 
 pub(in crate::mapping) fn plan(constant: Option<&str>, matcher: &TermMatcher) -> Plan {
     let matches = constant.is_some_and(|value| matcher.matches(value.as_bytes()));
-    if matches { Plan::Everything } else { Plan::Nothing }
+    if matches { Plan::MatchAll } else { Plan::MatchNone }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use sakuin_analysis::Analyzer;
-use sakuin_plan::{Postings, TextOptions};
+use sakuin_plan::{PostingsOptions, TextOptions};
 
 use crate::Result;
 use crate::mapping::params::{
@@ -63,7 +63,8 @@ impl Keyword {
             .then(|| definition.analysis.word_normalizer(definition.given("normalizer")));
         let norms = definition.flag("norms", false);
         let frequencies = definition.given("index_options").is_some();
-        let postings = if frequencies { Postings::Frequencies } else { Postings::Docs };
+        let postings =
+            if frequencies { PostingsOptions::Frequencies } else { PostingsOptions::Docs };
         Ok(Self {
             normalizer: normalizer.transpose()?,
             ignore_above: definition.count("ignore_above", definition.limits.ignore_above),

@@ -82,7 +82,7 @@ impl Range {
     }
 
     pub(in crate::mapping) fn plan(&self, field: String, bounds: &Bounds) -> Result<Plan> {
-        Ok(self.ends(bounds)?.map_or(Plan::Nothing, |(lower, upper)| {
+        Ok(self.ends(bounds)?.map_or(Plan::MatchNone, |(lower, upper)| {
             Plan::Interval(Interval { field, lower, upper, relation: bounds.relation })
         }))
     }

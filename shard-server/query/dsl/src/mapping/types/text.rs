@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use sakuin_analysis::Analyzer;
-use sakuin_plan::{Postings, TextOptions};
+use sakuin_plan::{PostingsOptions, TextOptions};
 
 use crate::mapping::params::{
     COPY_TO, Definition, EAGER_ORDINALS, FieldType, INDEX, Kind, META, OFF, ON, SIMILARITY, STORE,
@@ -91,15 +91,16 @@ fn build(definition: &Definition) -> Result<FieldKind> {
     }
     let options = TextOptions {
         postings: match definition.given("index_options") {
-            Some("docs") => Postings::Docs,
-            Some("freqs") => Postings::Frequencies,
-            _ => Postings::Positions,
+            Some("docs") => PostingsOptions::Docs,
+            Some("freqs") => PostingsOptions::Frequencies,
+            _ => PostingsOptions::Positions,
         },
         norms: definition.flag("norms", false),
         position_gap: definition.count("position_increment_gap", analyzer.position_gap() as usize)
             as u32,
     };
-    let has_positions = options.postings == Postings::Positions && definition.flag("index", true);
+    let has_positions =
+        options.postings == PostingsOptions::Positions && definition.flag("index", true);
     for param in ["position_increment_gap", "index_phrases"] {
         if !has_positions && definition.json.contains_key(param) {
             let field = definition.name;

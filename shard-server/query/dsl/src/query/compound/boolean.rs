@@ -42,10 +42,10 @@ impl QueryKind for Boolean {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.must.is_empty() && self.filter.is_empty() && self.should.is_empty() {
             if self.must_not.is_empty() {
-                return Ok(Plan::Everything);
+                return Ok(Plan::MatchAll);
             }
             if !self.adjust_pure_negative {
-                return Ok(Plan::Nothing);
+                return Ok(Plan::MatchNone);
             }
         }
         Ok(self.minimum_should_match.apply(Plan::Bool(Bool {

@@ -31,6 +31,6 @@ impl QueryKind for Boosting {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         let (positive, negative) =
             (self.positive.lower(cx)?.into(), self.negative.lower(cx)?.into());
-        Ok(Plan::Demote { positive, negative, factor: self.factor })
+        Ok(Plan::Boosting { positive, negative, factor: self.factor })
     }
 }

@@ -21,6 +21,6 @@ impl QueryKind for ConstantScore {
     }
 
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        Ok(Plan::Constant(self.0.lower(cx)?.into()))
+        Ok(Plan::ConstantScore(self.0.lower(cx)?.into()))
     }
 }

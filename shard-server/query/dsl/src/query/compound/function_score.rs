@@ -96,7 +96,7 @@ impl QueryKind for FunctionScore {
             [] => (self.score_mode, Combine::First),
             // With a single unfiltered function, `score_mode` is ignored, or `avg` would cancel out
             // its weight.
-            [ScoreFunction { filter: None | Some(Plan::Everything), .. }] => {
+            [ScoreFunction { filter: None | Some(Plan::MatchAll), .. }] => {
                 (Combine::First, self.boost_mode)
             }
             _ => (self.score_mode, self.boost_mode),
@@ -161,7 +161,7 @@ impl Function {
 
     fn lower(&self, cx: &Context) -> Result<plan::Function> {
         Ok(match self {
-            Self::One => plan::Function::One,
+            Self::One => plan::Function::WeightOnly,
             Self::Decay(decay) => plan::Function::Decay(decay.lower(cx)?),
             &Self::FieldValue { ref field, factor, modifier, missing } => {
                 let (field, format) = match cx.field(field) {

@@ -63,7 +63,7 @@ impl Nested {
 impl QueryKind for Nested {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         match cx.check_nested(&self.path) {
-            Err(_) if self.ignore_unmapped => return Ok(Plan::Nothing),
+            Err(_) if self.ignore_unmapped => return Ok(Plan::MatchNone),
             checked => checked?,
         }
         let plan = cx.within(&self.path, |cx| self.lower_inside(cx))?;

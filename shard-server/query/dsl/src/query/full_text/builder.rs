@@ -1,7 +1,7 @@
 //! Analyzes a full-text query's text, and turns the tokens into term, synonym and phrase clauses,
 //! like Lucene's `QueryBuilder`.
 
-use sakuin_plan::{BlendedTerm, Phrase, PhraseSlot, Plan, Postings, TermMatcher};
+use sakuin_plan::{BlendedTerm, Phrase, PhraseSlot, Plan, PostingsOptions, TermMatcher};
 
 use super::graph::{self, Edge};
 use super::{BoostedField, MatchType, Operator, Options};
@@ -160,7 +160,7 @@ impl<'b, 'a> Builder<'b, 'a> {
                 let plan = self.token(field, &edge.term);
                 match self.apply_lenient(plan)? {
                     Plan::Term { field, term } => terms.push(BlendedTerm { field, term, boost }),
-                    Plan::Nothing => {}
+                    Plan::MatchNone => {}
                     other => others.push(other.boosted(boost)),
                 }
             }
@@ -182,7 +182,7 @@ impl<'b, 'a> Builder<'b, 'a> {
     fn apply_lenient(&self, plan: Result<Plan, Error>) -> Result<Plan> {
         match plan {
             Err(error) if self.options.lenient && self.cx.is_ignorable_if_lenient(&error) => {
-                Ok(Plan::Nothing)
+                Ok(Plan::MatchNone)
             }
             plan => plan,
         }
@@ -200,7 +200,9 @@ fn is_indexed_prefix(field: &Field, slot: Option<&PhraseSlot>) -> bool {
 fn check_phrase(field: &Field, words: usize) -> Result<()> {
     let name = &field.name;
     match &field.kind {
-        FieldKind::Text(text) if words == 1 || text.options.postings == Postings::Positions => {
+        FieldKind::Text(text)
+            if words == 1 || text.options.postings == PostingsOptions::Positions =>
+        {
             Ok(())
         }
         FieldKind::Text(_) => Err(Error::illegal_argument(format!(

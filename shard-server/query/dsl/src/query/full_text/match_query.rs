@@ -46,7 +46,7 @@ impl Match {
 
 impl QueryKind for Match {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         let options = Options { analyzer: self.analyzer.as_deref(), ..self.options };
         let plan =
             Builder::new(cx, &BoostedField { field, boost: 1.0 }, options).build(&self.text)?;

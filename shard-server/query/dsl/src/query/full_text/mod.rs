@@ -90,5 +90,5 @@ pub fn read_synonym_phrases(args: &mut Object) -> Result<bool> {
 /// Reads `zero_terms_query`: what matches when analysis produces no terms.
 fn read_zero_terms(args: &mut Object) -> Result<Plan> {
     let all = choice(args, "zero_terms_query", &[("none", false), ("all", true)])?;
-    Ok(if all == Some(true) { Plan::Everything } else { Plan::Nothing })
+    Ok(if all == Some(true) { Plan::MatchAll } else { Plan::MatchNone })
 }

@@ -125,7 +125,7 @@ impl QueryKind for MultiMatch {
         let patterns = self.fields.or_default(cx)?;
         let fields = patterns.resolve(cx, None);
         if fields.is_empty() {
-            return Ok(Plan::Nothing);
+            return Ok(Plan::MatchNone);
         }
         let lenient = self.lenient.unwrap_or(patterns.is_every_field() || cx.settings().lenient);
         let options = Options { analyzer: self.analyzer.as_deref(), lenient, ..self.options };

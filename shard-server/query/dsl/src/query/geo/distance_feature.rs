@@ -29,7 +29,7 @@ impl DistanceFeature {
 
 impl QueryKind for DistanceFeature {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         if !matches!(field.kind, FieldKind::Date(_) | FieldKind::GeoPoint) {
             return Err(Error::illegal_argument(format!(
                 "Illegal data type of [{}]! [distance_feature] query can only be run on a date, \
@@ -39,7 +39,7 @@ impl QueryKind for DistanceFeature {
         }
         let distance = distance_from(&field, &self.origin, true, cx.now_ms)?;
         match length(&field, "pivot", &self.pivot)? {
-            pivot if pivot > 0.0 => Ok(Plan::Proximity { distance, pivot }),
+            pivot if pivot > 0.0 => Ok(Plan::DistanceFeature { distance, pivot }),
             _ => Err(Error::illegal_argument("[pivot] must be greater than 0")),
         }
     }

@@ -97,10 +97,10 @@ impl QueryKind for GeoAreaQuery {
         let name = &self.field;
         match cx.field(name) {
             Some(field) if matches!(field.kind, FieldKind::GeoPoint) => {
-                Ok(Plan::Within { field: field.name.clone(), area: self.area })
+                Ok(Plan::GeoWithin { field: field.name.clone(), area: self.area })
             }
             Some(_) => Err(Error::query_shard(format!("field [{name}] is not a geo_point field"))),
-            None if self.ignore_unmapped => Ok(Plan::Nothing),
+            None if self.ignore_unmapped => Ok(Plan::MatchNone),
             None => Err(Error::query_shard(format!("failed to find geo field [{name}]"))),
         }
     }

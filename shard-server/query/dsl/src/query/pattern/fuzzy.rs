@@ -118,7 +118,7 @@ impl Fuzziness {
             scoring,
         });
         Ok(if let Some(Rewrite::Constant) = self.rewrite {
-            Plan::Constant(plan.into())
+            Plan::ConstantScore(plan.into())
         } else {
             plan
         })
@@ -153,7 +153,7 @@ impl Fuzzy {
 
 impl QueryKind for Fuzzy {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         self.fuzziness.lower(&field, &normalize_keyword(&field, &self.term)?)
     }
 }

@@ -2,7 +2,7 @@
 //! for compiling a `regexp` query. A language stays a regex string, compiled once at the end,
 //! unless `&` or `~` requires an automaton.
 
-use sakuin_plan::{Automaton, AutomatonError, Bounds};
+use sakuin_plan::{Automaton, AutomatonError, BuildLimits};
 
 pub const ANY_STRING: &str = "(?s:.*)";
 /// The limit on operations that build an automaton.
@@ -20,12 +20,12 @@ pub enum Language {
 type CompileResult<T = Language> = Result<T, String>;
 
 pub struct Compiler<'a> {
-    bounds: Bounds<'a>,
+    bounds: BuildLimits<'a>,
     steps: usize,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(bounds: Bounds<'a>) -> Self {
+    pub fn new(bounds: BuildLimits<'a>) -> Self {
         Self { bounds, steps: 0 }
     }
 

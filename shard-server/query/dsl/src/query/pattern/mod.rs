@@ -13,7 +13,7 @@ pub use automaton_cache::AutomatonCache;
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
 use language::{ANY_STRING, Compiler, Language};
 pub use rewrite::Rewrite;
-use sakuin_plan::{Automaton, Bounds, Effort, Plan, TermMatcher};
+use sakuin_plan::{Automaton, BuildLimits, Effort, Plan, TermMatcher};
 pub use syntax::Operators;
 
 use super::context::normalize_keyword;
@@ -47,7 +47,7 @@ impl Pattern {
 
     pub fn lower(self, cx: &mut Context, field: &Field, text: &str) -> Result<Plan> {
         if matches!(field.kind, FieldKind::Index) && self.names_index(cx, text)? {
-            return Ok(Plan::Everything);
+            return Ok(Plan::MatchAll);
         }
         let (query, prefix) = match self.syntax {
             Syntax::Literal => ("term", None),
@@ -80,7 +80,7 @@ impl Pattern {
     fn compile(self, text: &str, effort: &mut Effort) -> Result<Automaton> {
         let Self { syntax, ignore_case, max_states } = self;
         effort.read(text.len()).map_err(|error| Error::illegal_argument(error.to_string()))?;
-        let mut compiler = Compiler::new(Bounds { max_states, effort });
+        let mut compiler = Compiler::new(BuildLimits { max_states, effort });
         let language = match syntax {
             Syntax::Literal => Ok(Language::Regex(syntax::literal(text, ignore_case))),
             Syntax::Prefix => Ok(Language::Regex(syntax::literal(text, ignore_case) + ANY_STRING)),
@@ -180,7 +180,7 @@ impl PatternQuery {
 
 impl QueryKind for PatternQuery {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         let normalize = |text: &str| normalize_keyword(&field, text);
         let text = match self.pattern.syntax {
             Syntax::Wildcard | Syntax::Regexp(_) => normalize_wildcard(&self.text, normalize)?,

@@ -116,7 +116,7 @@ impl Lowering<'_, '_> {
         options: Options,
     ) -> Result<Option<Plan>> {
         if fields.is_empty() {
-            return Ok(Some(Plan::Nothing));
+            return Ok(Some(Plan::MatchNone));
         }
         strategy.build(self.cx, fields, text, options, &MinimumShouldMatch::default())
     }
@@ -144,9 +144,9 @@ impl Lowering<'_, '_> {
 
     fn any_value(&mut self, field: Option<&str>) -> Result<Option<Plan>> {
         match field {
-            Some("*") => Ok(Some(Plan::Everything)),
+            Some("*") => Ok(Some(Plan::MatchAll)),
             Some(name) => term_level::exists(self.cx, name).map(Some),
-            None if self.defaults.is_every_field => Ok(Some(Plan::Everything)),
+            None if self.defaults.is_every_field => Ok(Some(Plan::MatchAll)),
             None => self.in_each(None, &|cx, field| term_level::exists(cx, &field.name)),
         }
     }
@@ -203,7 +203,7 @@ pub(super) fn prefix(
         let options = Options { kind: MatchType::BoolPrefix, ..options };
         let plan = Builder::new(cx, &BoostedField { field: field.clone(), boost: 1.0 }, options)
             .build_prefix(text)?;
-        return Ok(plan.unwrap_or(Plan::Nothing));
+        return Ok(plan.unwrap_or(Plan::MatchNone));
     }
     let text = cx.normalize(field, options.analyzer, text)?;
     Pattern::new(Syntax::Prefix).lower(cx, field, &text)

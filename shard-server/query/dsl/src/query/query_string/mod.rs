@@ -133,7 +133,7 @@ impl QueryString {
 impl QueryKind for QueryString {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.text.trim().is_empty() {
-            return Ok(Plan::Nothing);
+            return Ok(Plan::MatchNone);
         }
         let clauses = syntax::parse(&self.text).map_err(|problem| {
             let cause = Error::parse(format!("Cannot parse '{}': {problem}", self.text));
@@ -142,7 +142,7 @@ impl QueryKind for QueryString {
         let defaults = self.common.defaults(cx)?;
         let options = self.common.options(cx, &defaults);
         let plan = Lowering { query: self, cx, defaults, options }.group(&clauses, None)?;
-        Ok(plan.map_or(Plan::Nothing, |plan| self.common.minimum_should_match.apply(plan)))
+        Ok(plan.map_or(Plan::MatchNone, |plan| self.common.minimum_should_match.apply(plan)))
     }
 }
 

@@ -100,13 +100,13 @@ impl SimpleQueryString {
 impl QueryKind for SimpleQueryString {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
         if self.text.iter().filter(|c| !c.is_whitespace()).eq(&['*']) {
-            return Ok(Plan::Everything);
+            return Ok(Plan::MatchAll);
         }
         let fields = self.common.defaults(cx)?;
         let options = self.common.options(cx, &fields);
         let mut lowering = Lowering { query: self, cx, fields, options, unclosed: 0 };
         let plan = lowering.group(&self.text, 0)?;
-        Ok(plan.map_or(Plan::Nothing, |plan| self.common.minimum_should_match.apply(plan)))
+        Ok(plan.map_or(Plan::MatchNone, |plan| self.common.minimum_should_match.apply(plan)))
     }
 }
 
@@ -259,5 +259,5 @@ impl Lowering<'_, '_> {
 type Read<'t> = Result<(Option<Plan>, &'t [char])>;
 
 fn negate(plan: Plan) -> Plan {
-    Plan::Bool(Bool { should: vec![Plan::Everything], must_not: vec![plan], ..Bool::default() })
+    Plan::Bool(Bool { should: vec![Plan::MatchAll], must_not: vec![plan], ..Bool::default() })
 }

@@ -35,5 +35,5 @@ pub fn exists(cx: &mut Context, name: &str) -> Result<Plan> {
     let fields = cx.fields_matching(name);
     let any = |field: &str| cx.count_clause().map(|()| cx.schema.exists_plan(field));
     let plans = fields.iter().map(|field| &*field.name).map(any).collect::<Result<_>>()?;
-    Ok(Plan::Constant(Plan::any(plans).into()))
+    Ok(Plan::ConstantScore(Plan::any(plans).into()))
 }

@@ -80,7 +80,7 @@ impl QueryKind for Range {
     }
 
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         if (&self.lower, &self.upper) == (&Bound::Unbounded, &Bound::Unbounded) {
             return super::exists(cx, &self.field);
         }

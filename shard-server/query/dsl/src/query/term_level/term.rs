@@ -30,7 +30,7 @@ impl Term {
 
 impl QueryKind for Term {
     fn lower(&self, cx: &mut Context) -> Result<Plan> {
-        let Some(field) = cx.field(&self.field) else { return Ok(Plan::Nothing) };
+        let Some(field) = cx.field(&self.field) else { return Ok(Plan::MatchNone) };
         if !self.ignore_case {
             return cx.term(&field, &self.value);
         }

@@ -101,7 +101,7 @@ impl QueryKind for Terms {
             )));
         }
         match cx.field(&self.field).filter(|_| !values.is_empty()) {
-            None => Ok(Plan::Nothing),
+            None => Ok(Plan::MatchNone),
             Some(field) if matches!(field.kind, FieldKind::Index) => {
                 let is_named =
                     |found: bool, name| Ok(found || cx.is_index(&json::display(name), false)?);

@@ -3,7 +3,7 @@
 
 use foldhash::HashSet;
 use sakuin_plan::aggs::{
-    AggPlan, Bucket, Buckets, KeySource, Order, OrderBy, Partial, Partials, Selection,
+    AggPlan, Bucket, BucketSelection, Buckets, KeySource, Order, OrderBy, Partial, Partials,
 };
 
 use super::bucket_counter::{BucketCounter, CountedBucket, KeyTuple};
@@ -22,7 +22,7 @@ const SELECTION_BYTES: usize = 48;
 pub struct GroupBy<'a> {
     context: AggContext<'a>,
     sources: &'a [KeySource],
-    selection: Option<&'a Selection>,
+    selection: Option<&'a BucketSelection>,
     counter: BucketCounter<'a>,
     plans: &'a [AggPlan],
     sub_aggs: SubAggState<'a>,
@@ -37,7 +37,7 @@ impl<'a> GroupBy<'a> {
     pub fn new(
         context: &AggContext<'a>,
         sources: &'a [KeySource],
-        selection: Option<&'a Selection>,
+        selection: Option<&'a BucketSelection>,
         plans: &'a [AggPlan],
     ) -> Result<Self> {
         let dense_limit = if plans.is_empty() { DENSE_COUNTS } else { DENSE_PARENTS };
@@ -165,10 +165,10 @@ impl<'a> GroupBy<'a> {
     fn select(
         &mut self,
         searcher: &Searcher<'a>,
-        selection: &Selection,
+        selection: &BucketSelection,
         counted: &mut [Vec<CountedBucket>],
     ) -> Result<Vec<Buckets>> {
-        let &Selection { ref order, size, min_doc_count } = selection;
+        let &BucketSelection { ref order, size, min_doc_count } = selection;
         let docs =
             |counted: &[CountedBucket]| counted.iter().map(|it| u64::from(it.count)).sum::<u64>();
         let totals: Vec<_> = counted.iter().map(|counted| docs(counted)).collect();
@@ -261,9 +261,9 @@ impl<'a> Aggregator<'a> for GroupBy<'a> {
 
         let mut resolved = self.counter.resolve(&counted)?.into_iter().zip(&counted);
         for (result, len) in results.iter_mut().zip(lens) {
-            let error_ruled_out = result.error;
+            let error_of_reporting_shards = result.error;
             let bucket = |(key, it): (_, &CountedBucket)| Bucket {
-                error_ruled_out,
+                error_of_reporting_shards,
                 ..Bucket::new(key, it.count.into())
             };
             result.list = resolved.by_ref().take(len).map(bucket).collect();

@@ -8,7 +8,7 @@ use crate::aggs::{AggContext, BATCH, Rows};
 use crate::search::Result;
 
 pub struct Cardinality {
-    initial: aggs::Distinct,
+    initial: aggs::Cardinality,
 }
 
 impl Cardinality {
@@ -17,13 +17,13 @@ impl Cardinality {
         source: &'a Source,
         threshold: u32,
     ) -> Result<SingleSource<'a, Self>> {
-        let metric = Self { initial: aggs::Distinct::new(threshold) };
+        let metric = Self { initial: aggs::Cardinality::new(threshold) };
         Ok(SingleSource::new(context, Values::hashed(context, source)?, metric))
     }
 }
 
 impl Metric for Cardinality {
-    type State = aggs::Distinct;
+    type State = aggs::Cardinality;
 
     fn initial(&self) -> &Self::State {
         &self.initial
@@ -41,6 +41,6 @@ impl Metric for Cardinality {
     }
 
     fn result(state: &Self::State) -> Partial {
-        Partial::Distinct(state.clone())
+        Partial::Cardinality(state.clone())
     }
 }

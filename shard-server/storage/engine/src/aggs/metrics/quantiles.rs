@@ -1,7 +1,7 @@
 //! The `percentiles`, `percentile_ranks` and `median_absolute_deviation` aggregations: adds each
 //! bucket's values to a t-digest or an HDR histogram.
 
-use sakuin_plan::aggs::{Digest, HdrHistogram, Partial, Source};
+use sakuin_plan::aggs::{HdrHistogram, Partial, Source, TDigest};
 
 use super::single_source::{Input, Metric, SingleSource};
 use crate::aggs::values::Values;
@@ -18,7 +18,7 @@ impl Quantiles {
         source: &'a Source,
         compression: f64,
     ) -> Result<SingleSource<'a, Self>> {
-        let metric = Self { initial: Partial::Digest(Digest::new(compression)) };
+        let metric = Self { initial: Partial::TDigest(TDigest::new(compression)) };
         Ok(SingleSource::new(context, Values::new(context, source)?, metric))
     }
 
@@ -46,7 +46,7 @@ impl Metric for Quantiles {
             let mut grown = 0;
             for (&owner, &value) in owners.iter().zip(values) {
                 grown += match &mut states[owner as usize] {
-                    Partial::Digest(digest) => digest.add(value),
+                    Partial::TDigest(digest) => digest.add(value),
                     Partial::HdrHistogram(histogram) if value >= 0.0 => histogram.add(value),
                     _ => {
                         let reason = "Negative values are not supported by HDR aggregation";
@@ -62,7 +62,7 @@ impl Metric for Quantiles {
 
     fn result(state: &Partial) -> Partial {
         let mut result = state.clone();
-        if let Partial::Digest(digest) = &mut result {
+        if let Partial::TDigest(digest) = &mut result {
             digest.sort_centroids();
         }
         result

@@ -1,5 +1,5 @@
-//! The aggregator that `stats`, `cardinality` and `percentiles` share: it reads one field, and keeps
-//! a metric's state for each parent bucket.
+//! The aggregator that `stats`, `cardinality` and `percentiles` share: it reads one field, and
+//! keeps a metric's state for each parent bucket.
 
 use std::rc::Rc;
 

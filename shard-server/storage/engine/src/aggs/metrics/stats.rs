@@ -1,7 +1,7 @@
 //! The `stats`, `extended_stats`, `sum`, `avg`, `min`, `max` and `value_count` aggregations. Each
 //! computes only the statistics that it needs.
 
-use sakuin_plan::aggs::{self, Moments, Partial, Source};
+use sakuin_plan::aggs::{self, Partial, Source, StatsNeeded};
 
 use super::single_source::{Input, Metric, SingleSource};
 use crate::aggs::values::Values;
@@ -9,7 +9,7 @@ use crate::aggs::{AggContext, Rows};
 use crate::search::Result;
 
 pub struct Stats {
-    needed: Moments,
+    needed: StatsNeeded,
     initial: aggs::Stats,
 }
 
@@ -17,7 +17,7 @@ impl Stats {
     pub fn aggregator<'a>(
         context: &AggContext<'a>,
         source: &'a Source,
-        needed: Moments,
+        needed: StatsNeeded,
     ) -> Result<SingleSource<'a, Self>> {
         let metric = Self { needed, initial: aggs::Stats::default() };
         Ok(SingleSource::new(context, Values::new(context, source)?, metric))
@@ -40,12 +40,12 @@ impl Metric for Stats {
             (values, rest) = rest.split_at(run.len());
             let mut state = states[run[0] as usize];
             match self.needed {
-                Moments::Count => {}
-                Moments::Sum => state.sum.add_all(values),
-                Moments::Extremes => values.iter().for_each(|&value| state.update_min_max(value)),
-                Moments::All => values.iter().for_each(|&value| state.add(value)),
+                StatsNeeded::Count => {}
+                StatsNeeded::Sum => state.sum.add_all(values),
+                StatsNeeded::MinMax => values.iter().for_each(|&value| state.update_min_max(value)),
+                StatsNeeded::All => values.iter().for_each(|&value| state.add(value)),
             }
-            if self.needed != Moments::All {
+            if self.needed != StatsNeeded::All {
                 state.count += run.len() as u64;
             }
             states[run[0] as usize] = state;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use sakuin_plan::{After, DocId, Hit, SortKey, SortValues};
+use sakuin_plan::{DocId, Hit, SearchAfter, SortKey, SortValues};
 use smallvec::SmallVec;
 
 use super::hits::RankedHits;
@@ -18,7 +18,7 @@ pub(super) struct Collapse<'s, 'view> {
     searcher: &'s Searcher<'view>,
     order: HitOrder<'s>,
     group_by: &'s SortKey,
-    after: Option<&'s After>,
+    after: Option<&'s SearchAfter>,
     /// The readers of the sort keys, and of the group, for the current segment.
     readers: Option<(Vec<SortKeyReader<'s>>, SortKeyReader<'s>)>,
     base: DocId,
@@ -33,7 +33,7 @@ impl<'s, 'view> Collapse<'s, 'view> {
         searcher: &'s Searcher<'view>,
         order: HitOrder<'s>,
         group_by: &'s SortKey,
-        after: Option<&'s After>,
+        after: Option<&'s SearchAfter>,
     ) -> Self {
         let (start, groups, hits) = Default::default();
         Self { searcher, order, group_by, after, readers: None, base: 0, start, groups, hits }

@@ -125,7 +125,7 @@ impl<'s, 'view> Executor<'s, 'view> {
             u64::from(weight.min_matches(ord).saturating_sub(hidden))
         };
         let count = (0..self.segment_count()).map(surely_visible).sum();
-        let is_exact = self.query.plan == Plan::Everything;
+        let is_exact = self.query.plan == Plan::MatchAll;
         (is_exact || count >= self.count_needed)
             .then_some(Total { count, is_lower_bound: !is_exact })
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use sakuin_plan::number::{decode_f64, decode_i64, encode_f64, encode_i64};
 use sakuin_plan::{
-    After, Cast, DocId, NestedSort, NumberFormat, SortKey, SortMode, SortSource, SortValue,
+    Cast, DocId, NestedSort, NumberFormat, SearchAfter, SortKey, SortMode, SortSource, SortValue,
 };
 use smallvec::SmallVec;
 
@@ -306,7 +306,7 @@ impl<'a> SortKeyReader<'a> {
 /// hit among those that tie with them.
 pub(super) fn first_after(
     readers: &[SortKeyReader<'_>],
-    after: &After,
+    after: &SearchAfter,
     keys: &mut [u64],
 ) -> Result<DocId> {
     for (at, (reader, value)) in readers.iter().zip(&after.values).enumerate() {

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use sakuin_plan::{After, DocId, Hit, SortKey, SortSource, SortValue};
+use sakuin_plan::{DocId, Hit, SearchAfter, SortKey, SortSource, SortValue};
 
 use super::hits::{RankedHits, long_bytes};
 use super::keys::{SortKeyReader, first_after, number_at};
@@ -150,7 +150,7 @@ struct Batch {
 pub(super) struct TopN<'s, 'view, const N: usize> {
     searcher: &'s Searcher<'view>,
     order: HitOrder<'s>,
-    after: Option<&'s After>,
+    after: Option<&'s SearchAfter>,
     has_strings: bool,
     readers: Vec<SortKeyReader<'s>>,
     base: DocId,
@@ -168,7 +168,7 @@ impl<'s, 'view, const N: usize> TopN<'s, 'view, N> {
     pub fn new(
         searcher: &'s Searcher<'view>,
         order: HitOrder<'s>,
-        after: Option<&'s After>,
+        after: Option<&'s SearchAfter>,
     ) -> Self {
         let sort = if order.has_values { order.keys.to_vec() } else { Vec::new() };
         let strings = vec![Vec::new(); sort.len()];

@@ -157,7 +157,7 @@ pub(super) fn prepare<'a>(
         return searcher.weight(&plan.plan, None);
     }
     let filter = |function: &'a ScoreFunction| {
-        searcher.weight(function.filter.as_ref().unwrap_or(&Plan::Everything), None)
+        searcher.weight(function.filter.as_ref().unwrap_or(&Plan::MatchAll), None)
     };
     let filters = plan.functions.iter().map(filter).collect::<Result<_>>()?;
     // The boost goes to the query's score, before the functions see it.
@@ -226,7 +226,7 @@ impl Adjustment for Functions<'_, '_> {
 
 fn field_of(function: &Function) -> Option<&str> {
     match function {
-        Function::One => None,
+        Function::WeightOnly => None,
         Function::FieldValue { field, .. } => Some(field),
         Function::Random { field, .. } => field.as_deref(),
         Function::Decay(decay) => Some(decay.distance.field()),
@@ -242,7 +242,7 @@ fn evaluate(
 ) -> f64 {
     let (mut values, failure) = (values(searcher, column, doc), searcher.failure());
     match function {
-        Function::One => 1.0,
+        Function::WeightOnly => 1.0,
         Function::FieldValue { field, format, factor, modifier, missing } => {
             let Some(value) = values.next().map(|value| format.to_f64(value)).or(*missing) else {
                 failure.set(Some(format!("Missing value for field [{field}]")));

@@ -85,26 +85,26 @@ fn weight<'a>(
             return Ok(boolean::any(clauses.collect::<Result<_>>()?, 1, *tie_breaker));
         }
         Plan::Boost { plan, boost } => return prepare(searcher, plan, scoring.map(|b| b * boost)),
-        Plan::Demote { positive, negative, factor } => {
+        Plan::Boosting { positive, negative, factor } => {
             return function::boosting(searcher, positive, negative, *factor, scoring);
         }
         Plan::FunctionScore(functions) => return function::prepare(searcher, functions, scoring),
-        Plan::Proximity { distance, pivot } => {
+        Plan::DistanceFeature { distance, pivot } => {
             return Ok(function::distance_feature(searcher, distance, *pivot, scoring));
         }
         Plan::Nested(nested) => return nested::prepare(searcher, nested, scoring),
 
-        Plan::Nothing => boolean::any(Vec::new(), 1, 1.0),
-        Plan::Everything => constant::match_all(view),
+        Plan::MatchNone => boolean::any(Vec::new(), 1, 1.0),
+        Plan::MatchAll => constant::match_all(view),
         Plan::Slice { id, count } => constant::slice(searcher, *id, *count),
-        Plan::Constant(plan) => prepare(searcher, plan, None)?,
+        Plan::ConstantScore(plan) => prepare(searcher, plan, None)?,
         Plan::Terms { field, matcher } => term_set::prepare(searcher, field, matcher),
         Plan::ByteValues { field, matcher } => column::byte_values(searcher, field, matcher),
         Plan::Interval(interval) => column::interval(searcher, interval),
         Plan::NumberRange { field, min, max } => column::range(searcher, field, *min, *max),
         Plan::NumberSet { field, values } => column::set(searcher, field, values),
-        Plan::HasValue { field } => column::range(searcher, field, 0, u64::MAX),
-        Plan::Within { field, area } => column::within(searcher, field, area),
+        Plan::FieldExists { field } => column::range(searcher, field, 0, u64::MAX),
+        Plan::GeoWithin { field, area } => column::within(searcher, field, area),
     };
     Ok(constant::scored(filter, scoring))
 }

@@ -5,7 +5,7 @@ pub(super) mod any;
 
 use std::collections::BTreeSet;
 
-use sakuin_plan::{DocId, Explanation, Phrase, Postings};
+use sakuin_plan::{DocId, Explanation, Phrase, PostingsOptions};
 
 use super::term::{TermStates, explain_weight};
 use super::{BoxWeight, Scoring, Weight, boolean};
@@ -133,7 +133,8 @@ impl<'a> PhraseWeight<'a> {
         let is_absent = |(_, terms): &(u32, Vec<TermStates<'_>>)| {
             terms.iter().all(|t| t.segments[ord].is_none())
         };
-        let lacks_positions = self.slots.len() > 1 && field.index_options() != Postings::Positions;
+        let lacks_positions =
+            self.slots.len() > 1 && field.index_options() != PostingsOptions::Positions;
         if lacks_positions || self.slots.iter().any(is_absent) {
             return Ok(None);
         }

@@ -66,7 +66,7 @@ pub(super) trait Scorer {
         docs.retain(|doc| self.probe(*doc) == *doc);
     }
 
-    /// Puts the matches in `range` into the empty `scored`. It may leave out those below `threshold`.
+    /// Puts the matches in `range` into the empty `scored`. It may omit those below `threshold`.
     fn fill_scored(&mut self, range: Range<DocId>, _floor: f32, scored: &mut ScoredDocs) {
         each_match(self, range, |scorer, doc| scored.push(doc, scorer.score(doc)));
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sakuin_plan::{DocId, Postings};
+use sakuin_plan::{DocId, PostingsOptions};
 
 use super::{ScoredDocs, Scorer, WINDOW_DOCS};
 use crate::search::bm25::{Bm25, norm_of};
@@ -48,7 +48,7 @@ impl Scorer for TermScorer<'_> {
     fn max_score(&mut self, range: Range<DocId>) -> f32 {
         let Some(bm25) = self.bm25.filter(|_| !self.cursor.is_past(range.end)) else { return 0.0 };
         match (self.field.block_average(), self.field.index_options()) {
-            (None, Postings::Docs) => bm25.score(1.0, norm_of(None, 0)),
+            (None, PostingsOptions::Docs) => bm25.score(1.0, norm_of(None, 0)),
             (None, _) => bm25.max_score(),
             (Some(average), _) => bm25.max_score_in(self.cursor.block_maxima(range), average),
         }

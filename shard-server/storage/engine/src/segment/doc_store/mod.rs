@@ -16,7 +16,7 @@ use tantivy::directory::OwnedBytes;
 
 pub(super) use self::writer::DocStoreWriter;
 use super::checksums::ChecksummedBytes;
-use super::{Bits, Stored, invalid};
+use super::{Bits, StoredRecord, invalid};
 
 pub(super) struct DocStore {
     pub file: ChecksummedBytes,
@@ -99,7 +99,7 @@ impl DocStore {
 }
 
 impl Block {
-    pub fn get(&mut self, doc: DocId) -> io::Result<Stored> {
+    pub fn get(&mut self, doc: DocId) -> io::Result<StoredRecord> {
         let (mut at, offset) = if self.next.0 <= doc { self.next } else { (self.docs.start, 0) };
         let mut rest = &self.bytes[offset..];
         loop {
@@ -109,7 +109,7 @@ impl Block {
             if at > doc {
                 let end = self.bytes.len() - rest.len();
                 self.next = (at, end);
-                return Ok(Stored(self.bytes.slice(end - record.len()..end)));
+                return Ok(StoredRecord(self.bytes.slice(end - record.len()..end)));
             }
         }
     }

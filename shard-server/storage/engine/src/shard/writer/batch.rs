@@ -8,22 +8,22 @@ use bytes::Bytes;
 use parking_lot::MutexGuard;
 use sakuin_plan::IndexedDoc;
 
-use super::lookup::{BufferedWrite, Change, Document, Latest};
+use super::lookup::{BufferedWrite, Change, Document, LatestWrite};
 use super::{IndexingState, Writer};
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, StoredDoc, Versioning};
 use crate::shard::idempotency::MAX_INLINE_BYTES;
-use crate::shard::{CatchUpOffsets, Inherited, Receipt, SavedDefinition, Ticket};
+use crate::shard::{CatchUpOffset, CatchUpOffsets, IdempotencyKey, SavedDefinition, StoredOutcome};
 use crate::{Error, Result};
 
 /// Exclusive access to the writer. What it reads stays true until it is dropped or applies an
 /// entry.
-pub struct Turn<'a> {
+pub struct WriterGuard<'a> {
     writer: &'a Writer,
     indexing: MutexGuard<'a, IndexingState>,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> WriterGuard<'a> {
     pub(super) fn new(writer: &'a Writer) -> Result<Self> {
         let indexing = writer.indexing.lock();
         if indexing.failed {
@@ -46,22 +46,23 @@ impl<'a> Turn<'a> {
         self.indexing.progress.definition.as_ref()
     }
 
-    pub fn receipt(&self, key: Ticket) -> Result<Receipt> {
+    pub fn stored_outcome(&self, key: IdempotencyKey) -> Result<StoredOutcome> {
         Ok(match self.indexing.progress.outcome_table.get(key) {
-            Receipt::Applied(outcome) if outcome.is_empty() => {
-                self.writer.moved_outcome(key)?.map_or(Receipt::Abandoned, Receipt::Applied)
-            }
-            receipt => receipt,
+            StoredOutcome::Applied(outcome) if outcome.is_empty() => self
+                .writer
+                .moved_outcome(key)?
+                .map_or(StoredOutcome::Abandoned, StoredOutcome::Applied),
+            stored_outcome => stored_outcome,
         })
     }
 
     /// `None` unless this is a reshard's target shard that is catching up with `source`.
-    pub fn inherited(&self, source: u32) -> Option<Inherited> {
+    pub fn catch_up_offset(&self, source: u32) -> Option<CatchUpOffset> {
         self.indexing.progress.catch_up_offsets.get(source)
     }
 
     /// The last write to `id`, unless that is a delete which has been forgotten by `now_ms`.
-    pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<Latest>> {
+    pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<LatestWrite>> {
         self.writer.lookup.read().latest(id, now_ms)
     }
 
@@ -123,15 +124,15 @@ impl Batch<'_> {
     }
 
     /// Keeps the definition that this and later entries are indexed with, for replay.
-    pub fn define(&mut self, definition: SavedDefinition) {
+    pub fn set_definition(&mut self, definition: SavedDefinition) {
         self.indexing.progress.definition = Some(definition);
     }
 
     /// Stores the batch's outcome, which must not be empty, for retries. One that is large, or that
     /// `contains_source`, is kept only for as long as its sender may retry.
-    pub fn remember(
+    pub fn store_outcome(
         &mut self,
-        key: Ticket,
+        key: IdempotencyKey,
         outcome: &[u8],
         contains_source: impl FnOnce() -> bool,
     ) {
@@ -144,22 +145,22 @@ impl Batch<'_> {
     }
 
     /// Removes exactly this version of a document, wherever it is.
-    pub fn evict(&mut self, id: &str, versioning: Versioning) {
+    pub fn delete_version(&mut self, id: &str, versioning: Versioning) {
         self.indexing.buffer.deleted_versions.push((id.into(), versioning));
     }
 
     /// Records that this entry replays a source shard's entry `through`. Two source shards can each
     /// have a document with the same id, so its writes replace nothing: the caller must call
     /// [`Self::delete_version`] for what they replaced in the source shard.
-    pub fn inherit(&mut self, source: u32, through: u64) {
+    pub fn set_catch_up_offset(&mut self, source: u32, through: u64) {
         self.is_catch_up = true;
         let progress = &mut self.indexing.progress;
         let definition = progress.definition.clone();
-        progress.catch_up_offsets.set(source, Inherited { through, definition });
+        progress.catch_up_offsets.set(source, CatchUpOffset { through, definition });
     }
 
     /// Records that the shard takes writes of its own, and so has finished catching up.
-    pub fn forget_sources(&mut self) {
+    pub fn clear_catch_up_offsets(&mut self) {
         self.indexing.progress.catch_up_offsets = CatchUpOffsets::default();
     }
 

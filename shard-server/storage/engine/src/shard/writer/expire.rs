@@ -6,7 +6,7 @@ use super::Writer;
 use super::lookup::Sealed;
 use super::seal::DraftList;
 use crate::Result;
-use crate::shard::Snapshot;
+use crate::shard::ShardReader;
 
 impl Writer {
     /// When [`Writer::expire`] will next have a file to drop. `serving_since_ms` is the time from
@@ -19,7 +19,7 @@ impl Writer {
     }
 
     /// Makes a list with the same documents as the latest one, if some of its files have expired.
-    pub fn expire(&self, serving_since_ms: u64, now_ms: u64) -> Result<Option<Arc<Snapshot>>> {
+    pub fn expire(&self, serving_since_ms: u64, now_ms: u64) -> Result<Option<Arc<ShardReader>>> {
         let _sealing = self.sealing.lock();
         if self.next_expiry_ms(serving_since_ms).is_none_or(|due| due > now_ms) {
             return Ok(None);

@@ -15,11 +15,11 @@ use crate::shard::definition::ListedDefinition;
 use crate::shard::list::FileKind;
 use crate::shard::outcome_files::{self, Outcome, OutcomeFiles};
 use crate::shard::tombstones::Tombstones;
-use crate::shard::{FileInfo, SegmentList, Snapshot, Ticket};
+use crate::shard::{FileInfo, IdempotencyKey, SegmentList, ShardReader};
 
 /// The last write to an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Latest {
+pub struct LatestWrite {
     pub versioning: Versioning,
     pub deleted: bool,
 }
@@ -49,7 +49,7 @@ pub(super) enum Change {
 pub(super) type BufferedWrites = HashMap<Bytes, BufferedWrite>;
 
 pub(super) struct Sealed {
-    pub reader: Arc<Snapshot>,
+    pub reader: Arc<ShardReader>,
     pub state: WriterState,
 }
 
@@ -85,7 +85,7 @@ pub(super) struct Lookup {
 }
 
 impl Lookup {
-    pub fn new(reader: Arc<Snapshot>, state: WriterState) -> Self {
+    pub fn new(reader: Arc<ShardReader>, state: WriterState) -> Self {
         let sealed = Arc::new(Sealed { reader, state });
         Self {
             active: BufferedWrites::default(),
@@ -99,19 +99,19 @@ impl Lookup {
         self.active.get(id.as_bytes()).or_else(|| self.frozen.as_ref()?.get(id.as_bytes()))
     }
 
-    pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<Latest>> {
+    pub fn latest(&self, id: &str, now_ms: u64) -> Result<Option<LatestWrite>> {
         let tombstone = |versioning, until_ms: u64| {
-            (until_ms > now_ms).then_some(Latest { versioning, deleted: true })
+            (until_ms > now_ms).then_some(LatestWrite { versioning, deleted: true })
         };
         if let Some(&BufferedWrite { versioning, ref change, .. }) = self.buffered(id) {
             return Ok(match *change {
-                Change::Indexed { .. } => Some(Latest { versioning, deleted: false }),
+                Change::Indexed { .. } => Some(LatestWrite { versioning, deleted: false }),
                 Change::Deleted { until_ms } => tombstone(versioning, until_ms),
             });
         }
         let view = self.sealed.reader.view();
         Ok(match view.find(id)? {
-            Some(doc) => Some(Latest { versioning: view.versioning(doc)?, deleted: false }),
+            Some(doc) => Some(LatestWrite { versioning: view.versioning(doc)?, deleted: false }),
             None => {
                 let found = self.sealed.state.tombstones.get(id.as_bytes());
                 found.and_then(|it| tombstone(it.versioning, it.until_ms))
@@ -122,7 +122,7 @@ impl Lookup {
 
 impl Writer {
     /// A batch's outcome that has moved from the table to a file, unless it has expired.
-    pub(super) fn moved_outcome(&self, key: Ticket) -> Result<Option<Bytes>> {
+    pub(super) fn moved_outcome(&self, key: IdempotencyKey) -> Result<Option<Bytes>> {
         let lookup = self.lookup.read();
         if let Some(outcome) = outcome_files::find(&lookup.frozen_outcomes, key) {
             return Ok(Some(outcome.clone()));

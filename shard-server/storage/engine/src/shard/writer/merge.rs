@@ -16,7 +16,7 @@ use crate::segment::{self, Bits, DocMap, LiveSegment, MergeOptions, ReduceSource
 use crate::shard::files::WrittenFile;
 use crate::shard::list::{FileId, FileInfo, FileKind, ListedSegment};
 use crate::shard::merge_policy::{self, MergeGoal};
-use crate::shard::{Shard, Snapshot};
+use crate::shard::{Shard, ShardReader};
 use crate::{Error, Result};
 
 /// Deleted documents must take at least this much to trigger a merge by their size alone.
@@ -26,7 +26,7 @@ const MIN_RECLAIMED_BYTES: u64 = 256 << 10;
 pub struct Merge {
     shard: Arc<Shard>,
     term: u64,
-    base: Arc<Snapshot>,
+    base: Arc<ShardReader>,
     inputs: Range<usize>,
     merging: Arc<Mutex<HashSet<FileId>>>,
     reduce: Option<Box<ReduceSource>>,
@@ -101,7 +101,7 @@ impl Merged {
     }
 
     /// The merged documents that `current` no longer has.
-    fn deleted_since(&self, current: &Snapshot) -> Vec<DocId> {
+    fn deleted_since(&self, current: &ShardReader) -> Vec<DocId> {
         let Merge { base, inputs, .. } = &self.merge;
         let mut dead = Vec::new();
         for (input, (then, _)) in base.segments().skip(inputs.start).take(inputs.len()).enumerate()
@@ -155,7 +155,7 @@ impl Writer {
     fn reserve(
         &self,
         merging: &mut HashSet<FileId>,
-        base: Arc<Snapshot>,
+        base: Arc<ShardReader>,
         inputs: Range<usize>,
     ) -> Merge {
         merging.extend(base.list().segments[inputs.clone()].iter().map(|input| input.file.id));
@@ -165,7 +165,7 @@ impl Writer {
 
     /// Makes a list with the same documents as the latest one, and the merged segment in place of
     /// its inputs.
-    pub fn finish_merge(&self, merged: Merged) -> Result<Arc<Snapshot>> {
+    pub fn finish_merge(&self, merged: Merged) -> Result<Arc<ShardReader>> {
         let _sealing = self.sealing.lock();
         let previous = self.lookup.read().sealed.clone();
         let mut dead = Some(merged.deleted_since(&previous.reader));

@@ -17,13 +17,13 @@ use foldhash::HashSet;
 use parking_lot::{Mutex, RwLock};
 use sakuin_plan::DocId;
 
-pub use self::batch::{Batch, Turn};
-pub use self::lookup::{Document, Latest};
+pub use self::batch::{Batch, WriterGuard};
+pub use self::lookup::{Document, LatestWrite};
 use self::lookup::{Lookup, WriterState};
 pub use self::merge::{Merge, Merged};
 use self::seal::Frozen;
 use super::list::{FileId, SavedDefinition};
-use super::{CatchUpOffsets, OutcomeTable, Shard, Snapshot};
+use super::{CatchUpOffsets, OutcomeTable, Shard, ShardReader};
 use crate::Result;
 use crate::log::Position;
 use crate::segment::{SegmentBuilder, Versioning};
@@ -80,7 +80,7 @@ struct Progress {
 
 impl Writer {
     /// Starts from `reader`. The caller then applies the log's entries that it does not cover.
-    pub fn open(shard: Arc<Shard>, reader: &Arc<Snapshot>, term: u64) -> Result<Self> {
+    pub fn open(shard: Arc<Shard>, reader: &Arc<ShardReader>, term: u64) -> Result<Self> {
         let list = reader.list();
         let state = WriterState::read(&*shard.files.dir, list)?;
         let progress = Progress {
@@ -108,8 +108,8 @@ impl Writer {
     }
 
     /// Locks the writer for one batch, waiting for the current one to finish.
-    pub fn begin(&self) -> Result<Turn<'_>> {
-        Turn::new(self)
+    pub fn begin(&self) -> Result<WriterGuard<'_>> {
+        WriterGuard::new(self)
     }
 
     /// Skips an entry that holds no writes.
@@ -119,7 +119,7 @@ impl Writer {
     }
 
     /// The latest list that this writer made, or the one that it started from.
-    pub fn sealed(&self) -> Arc<Snapshot> {
+    pub fn sealed(&self) -> Arc<ShardReader> {
         self.lookup.read().sealed.reader.clone()
     }
 

@@ -16,7 +16,7 @@ use crate::shard::idempotency::MAX_INLINE_BYTES;
 use crate::shard::list::{FileId, FileKind, ListId, ListedSegment, SegmentList};
 use crate::shard::outcome_files::Outcome;
 use crate::shard::tombstones::{Entry, Tombstone};
-use crate::shard::{Snapshot, deletes};
+use crate::shard::{ShardReader, deletes};
 use crate::{Error, Result};
 
 /// The writes up to one position, with their segment built but not yet on the disk.
@@ -40,7 +40,7 @@ pub(super) struct DraftList<'a> {
 impl Writer {
     /// Makes a list that covers every entry applied before the call. Nothing is synced.
     /// If the disk fails, no write is lost and the call can be repeated.
-    pub fn seal(&self) -> Result<Arc<Snapshot>> {
+    pub fn seal(&self) -> Result<Arc<ShardReader>> {
         let mut unwritten = self.sealing.lock();
         self.install_pending(&mut unwritten)?;
         *unwritten = self.freeze()?;

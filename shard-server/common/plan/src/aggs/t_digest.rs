@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 const BUFFER_FACTOR: f64 = 20.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Digest {
+pub struct TDigest {
     compression: f64,
     /// Sorted only by [`Self::sort_centroids`].
     centroids: Vec<Centroid>,
@@ -19,7 +19,7 @@ struct Centroid {
     weight: f64,
 }
 
-impl Digest {
+impl TDigest {
     pub fn new(compression: f64) -> Self {
         Self { compression: compression.max(10.0), centroids: Vec::new() }
     }
@@ -132,8 +132,8 @@ impl Digest {
 mod tests {
     use super::*;
 
-    fn digest(values: impl IntoIterator<Item = f64>) -> Digest {
-        let mut digest = Digest::new(100.0);
+    fn digest(values: impl IntoIterator<Item = f64>) -> TDigest {
+        let mut digest = TDigest::new(100.0);
         for value in values {
             digest.add(value);
         }

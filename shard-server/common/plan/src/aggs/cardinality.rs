@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Distinct {
+pub struct Cardinality {
     threshold: u32,
     state: State,
 }
@@ -17,7 +17,7 @@ enum State {
     Registers(Vec<u8>),
 }
 
-impl Distinct {
+impl Cardinality {
     pub fn new(threshold: u32) -> Self {
         Self { threshold, state: State::Hashes(HashSet::default()) }
     }
@@ -108,8 +108,8 @@ mod tests {
 
     use super::*;
 
-    fn sketch(values: Range<u64>) -> Distinct {
-        let mut distinct = Distinct::new(3000);
+    fn sketch(values: Range<u64>) -> Cardinality {
+        let mut distinct = Cardinality::new(3000);
         for value in values {
             let mut hasher = DefaultHasher::new();
             value.hash(&mut hasher);
