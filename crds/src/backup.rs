@@ -3,7 +3,7 @@
 
 use kube::CustomResource;
 use sakuin_cluster::backup::{
-    RepositorySettings, ScheduleProgress, SnapshotOrder, SnapshotProgress, SnapshotSchedule,
+    RepositorySettings, ScheduleProgress, SnapshotProgress, SnapshotSchedule, SnapshotSpec,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -112,7 +112,7 @@ pub struct SearchSnapshotSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_name: Option<String>,
     #[serde(flatten)]
-    pub order: SnapshotOrder,
+    pub order: SnapshotSpec,
 }
 
 /// The snapshot's progress and result. The repository, not this status, determines what can be

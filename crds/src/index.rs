@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kube::CustomResource;
 use sakuin_cluster::backup::{RestorePlan, RestoreSource};
 use sakuin_cluster::{
-    Definition, Health, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
+    Definition, Health, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, internal_settings,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -190,8 +190,8 @@ impl SearchIndex {
     pub fn object_names(cluster: &str, new: &NewIndex) -> Vec<String> {
         // Two concurrent rollovers on either side of midnight give different index names, but must
         // get the same object name.
-        if let Some((stream, generation)) = marks::membership(&new.settings)
-            && marks::text(&new.settings, marks::ADDED).is_none()
+        if let Some((stream, generation)) = internal_settings::membership(&new.settings)
+            && internal_settings::text(&new.settings, internal_settings::ADDED).is_none()
         {
             return vec![generated_name(cluster, &format!("{stream} {generation:06}"))];
         }

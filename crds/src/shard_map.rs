@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 
 use kube::CustomResource;
-use sakuin_cluster::{CopyRecord, Definition, IndexUuid, Layout, PodName, ShardState, ShardTable};
+use sakuin_cluster::{
+    CopyRecord, Definition, IndexUuid, PodName, ShardLayout, ShardState, ShardTable,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -105,7 +107,7 @@ pub struct Recovery {
     pub definition: Option<Definition>,
     /// The newest shard layout reported.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub layout: Option<Layout>,
+    pub layout: Option<ShardLayout>,
     /// The newest reported state of each shard, of any layout.
     pub shards: Vec<ShardState>,
 }

@@ -12,7 +12,7 @@ use kube::{
     runtime::{WatchStreamExt, reflector, watcher},
 };
 use sakuin_crds::{SearchCluster, SearchIndex};
-use sakuin_store::Kubernetes;
+use sakuin_store::KubernetesStore;
 use tokio::task::JoinSet;
 
 use crate::Scope;
@@ -54,7 +54,10 @@ pub async fn run(scope: Scope) {
 fn start(scope: &Scope, namespace: &str) -> JoinSet<()> {
     tracing::info!(namespace, "reconciling");
     let mut task = JoinSet::new();
-    task.spawn(sakuin_reconcile::run(Arc::new(Kubernetes::new(scope.client.clone(), namespace))));
+    task.spawn(sakuin_reconcile::run(Arc::new(KubernetesStore::new(
+        scope.client.clone(),
+        namespace,
+    ))));
     task
 }
 

@@ -84,7 +84,7 @@ fn run(command: Command) -> anyhow::Result<()> {
 }
 
 fn block_on(server: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
-    memory::release_with(|| mimalloc::collect(true));
+    memory::set_release_hook(|| mimalloc::collect(true));
     std::thread::Builder::new().name("release_memory".into()).spawn(release_free_memory)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(server);

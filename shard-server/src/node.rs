@@ -40,7 +40,7 @@ pub struct Options {
     pub s3_ambient_credentials: bool,
     /// Change a limit, as in `search.max_buckets=100000`. May be repeated.
     #[arg(long = "limit", value_name = "SETTING=VALUE")]
-    pub limits: Vec<sakuin_limits::Choice>,
+    pub limits: Vec<sakuin_limits::LimitOverride>,
     #[command(flatten)]
     pub security: crate::security::Options,
 }
@@ -67,7 +67,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         let config = Config {
             name,
             data_dir: data,
-            repositories: Arc::new(sakuin_snapshot::Access::from_environment(
+            repositories: Arc::new(sakuin_snapshot::RepositoryAccess::from_environment(
                 options.repository_paths,
                 options.s3_ambient_credentials,
             )),

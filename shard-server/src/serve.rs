@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Context;
-use sakuin_store::Kubernetes;
+use sakuin_store::KubernetesStore;
 use tokio::net::TcpListener;
 
 use crate::listen::listen;
@@ -41,8 +41,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         "give --admin-password-file or --users, or else --insecure"
     );
     sakuin_limits::configure(sakuin_limits::available_memory(), &options.node.limits);
-    sakuin_transport::share_tls_provider();
-    let store = Kubernetes::connect().await;
+    sakuin_transport::install_default_tls_provider();
+    let store = KubernetesStore::connect().await;
     let store = store.context("finding Kubernetes (`sakuin local` runs without it)")?;
     let launch = Launch {
         options: options.node,

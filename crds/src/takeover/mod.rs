@@ -7,7 +7,7 @@
 #[cfg(test)]
 mod tests;
 
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use serde_json::{Map, Value, json};
 
 use crate::keys;
@@ -150,7 +150,7 @@ fn keep_named(fields: &mut Map<String, Value>, named: &Value, is_kept: &dyn Fn(&
             return true;
         }
         let Some(inner) = value.as_object_mut() else { return named.get(key).is_some() };
-        keep_named(inner, &named[key], &marks::is_mark);
+        keep_named(inner, &named[key], &internal_settings::is_internal);
         named.get(key).is_some() || !inner.is_empty()
     });
 }

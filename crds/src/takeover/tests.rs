@@ -6,8 +6,7 @@ fn made_by_rest(others: &[Value], annotations: Value) -> Value {
     let own = json!({"manager": FIELD_MANAGER, "operation": "Update", "fieldsV1": {"f:spec": {}}});
     let entries: Vec<_> = others.iter().chain([&own]).collect();
     let labels = json!({keys::CREATED_BY_REST: "true"});
-    let settings =
-        json!({"index.refresh_interval": "5s", "refresh_interval": "9s", marks::STREAM: "logs"});
+    let settings = json!({"index.refresh_interval": "5s", "refresh_interval": "9s", internal_settings::STREAM: "logs"});
     json!({
         "metadata": {"labels": labels, "annotations": annotations, "managedFields": entries},
         "spec": {"shards": 3, "deletionPolicy": "Delete", "settings": settings, "mappings": {"a": 1}},
@@ -54,7 +53,7 @@ fn a_manifest_inherits_only_what_identifies_the_index_and_its_counts() {
         made_by_rest(&[patched], json!({LAST_APPLIED: manifest})),
     ] {
         normalize(&mut object);
-        let settings = json!({"refresh_interval": "9s", marks::STREAM: "logs"});
+        let settings = json!({"refresh_interval": "9s", internal_settings::STREAM: "logs"});
         assert_eq!(object["spec"], json!({"shards": 3, "settings": settings}));
         assert!(!needs_normalizing(&object["metadata"]));
     }

@@ -5,7 +5,7 @@ use sakuin_control::share_a_cluster;
 use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
 use sakuin_dsl::{Error, names::check_alias_name};
 use sakuin_snapshot::{
-    Timetable, ValidationError, check_repository_name, check_snapshot_name, expired,
+    CronSchedule, ValidationError, check_repository_name, check_snapshot_name, expired,
 };
 use sakuin_units::parse_duration;
 use serde_json::{Value, json};
@@ -71,8 +71,8 @@ pub(crate) fn check_schedule(
     if schedule.status.as_ref().is_none_or(|it| it.cluster.is_none()) {
         namespace.check_one_cluster(&spec.cluster, found);
     }
-    found.passes("spec.schedule", Timetable::parse(&plan.schedule, None));
-    found.passes("spec.timeZone", Timetable::parse("@daily", plan.time_zone.as_deref()));
+    found.passes("spec.schedule", CronSchedule::parse(&plan.schedule, None));
+    found.passes("spec.timeZone", CronSchedule::parse("@daily", plan.time_zone.as_deref()));
     check_request(&plan.request, &spec.cluster, namespace, found);
     let parse = |part: Value| {
         let part = serde_json::from_value(part).map_err(|it| it.to_string())?;

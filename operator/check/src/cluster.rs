@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ResourceRequirements};
 use sakuin_crds::{SearchCluster, SearchClusterSpec, ordinal, quantity};
-use sakuin_limits::{Choice, ChoiceError};
+use sakuin_limits::{LimitOverride, OverrideError};
 use serde_json::Value;
 
 use crate::finding::{Findings, member};
 use crate::{names, pod_template};
 
 /// Reads one entry of `spec.limits`.
-pub fn limit(setting: &str, value: &Value) -> Result<Choice, ChoiceError> {
+pub fn limit(setting: &str, value: &Value) -> Result<LimitOverride, OverrideError> {
     // Helm writes a million as 1e+06.
     let number = value.as_f64().map(|number| number.to_string());
     format!("{setting}={}", value.as_str().or(number.as_deref()).unwrap_or_default()).parse()

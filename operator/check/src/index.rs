@@ -1,7 +1,7 @@
 //! Validates a `SearchIndex`: as a new index, or as an edit of the index's current settings and
 //! mappings.
 
-use sakuin_cluster::{JsonObject, TemplateKind, marks};
+use sakuin_cluster::{JsonObject, TemplateKind, internal_settings};
 use sakuin_control::share_a_cluster;
 use sakuin_crds::{SearchIndex, SearchIndexSpec, SearchIndexStatus, ShardsAndReplicas};
 use sakuin_dsl::{Schema, names::check_index_name, settings};
@@ -122,7 +122,7 @@ pub(crate) fn check_policy(
     found: &mut Findings,
 ) {
     let flat = settings::flatten(settings).unwrap_or_default();
-    let Some(wanted) = marks::text(&flat, marks::POLICY) else { return };
+    let Some(wanted) = internal_settings::text(&flat, internal_settings::POLICY) else { return };
     let policies = || namespace.templates().filter(|it| it.spec.kind == TemplateKind::Policy);
     if !policies()
         .any(|it| it.template_name() == wanted && share_a_cluster(&it.spec.cluster, cluster))

@@ -82,7 +82,7 @@ fn check_contents(object: &SearchIndexTemplate, namespace: &Namespace<'_>, found
         let may_be_met = mistake.is_within("composedOf")
             || mistake.is_reference()
             || alias::needs_more_mapping(&mistake.message)
-            || mistake.message.contains(sakuin_cluster::marks::ROLLOVER_ALIAS);
+            || mistake.message.contains(sakuin_cluster::internal_settings::ROLLOVER_ALIAS);
         mistake.report("spec", has_unseen_parts && may_be_met, found);
     }
     if kind == TemplateKind::Component

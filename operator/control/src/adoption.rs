@@ -2,7 +2,7 @@
 //! `ShardMap` from the pods' reports. It is needed after objects are deleted or restored from a
 //! backup.
 
-use sakuin_cluster::{Layout, ShardState, ShardTable, Term};
+use sakuin_cluster::{ShardLayout, ShardState, ShardTable, Term};
 use sakuin_crds::{Condition, ObjectEvent, Recovery, SearchIndex, ShardMap};
 
 use crate::{
@@ -103,7 +103,7 @@ pub(crate) fn rebuild(known: Option<&ShardTable>, found: &Recovery) -> Option<Sh
 
 /// A table in which no shard has an in-sync copy. A shard that no volume reports stays so: it may
 /// have had documents, so only the user may decide to start it empty.
-fn table_without_copies(layout: Layout) -> ShardTable {
+fn table_without_copies(layout: ShardLayout) -> ShardTable {
     let lost = layout.new_shards().map(|shard| ShardState { term: Term(1), ..shard });
     ShardTable::of(layout.routing, lost.collect())
 }

@@ -35,7 +35,7 @@ pub(crate) fn compute(
         advice.extend(analysis(bound));
     }
     advice.sort_by_key(|advice| advice.kind);
-    advice.truncate(Advice::MOST);
+    advice.truncate(Advice::MAX_PER_STATUS);
     advice
 }
 

@@ -167,7 +167,7 @@ impl<'a> Pool<'a> {
                 || shard.in_sync_on(&self.names[pod]).is_some()
         };
         let current = current.into_iter().filter_map(|pod| self.names.binary_search(pod).ok());
-        let is_reshard_target = input.table.heir(shard.id).is_some();
+        let is_reshard_target = input.table.target_shard(shard.id).is_some();
         placement::Shard {
             // The target shards of a reshard are spread as if they were a separate index.
             index: number * 2 + usize::from(is_reshard_target),
@@ -185,8 +185,9 @@ impl<'a> Pool<'a> {
         input: &PlacementInput<'_>,
         shard: &ShardState,
     ) -> Mobility {
-        let is_being_built = input.table.heir(shard.id).is_some_and(|it| it.waiting_for.is_none())
-            && shard.assigned.first().is_some_and(|pod| view.liveness.is_up(pod));
+        let is_being_built =
+            input.table.target_shard(shard.id).is_some_and(|it| it.waiting_for.is_none())
+                && shard.assigned.first().is_some_and(|pod| view.liveness.is_up(pod));
         if shard.term == Term(0) {
             if is_being_built { Mobility::Busy } else { Mobility::Empty }
         } else if self.is_paused || lacks_in_sync_copy(view, shard) {
@@ -226,7 +227,7 @@ fn reassign(
             assigned.retain(|pod| pod != dropping);
         }
     }
-    let index = input.index.filter(|_| input.table.heir(shard.id).is_none());
+    let index = input.index.filter(|_| input.table.target_shard(shard.id).is_none());
     let promote_stale = index.and_then(|index| stale_promotion(view, index, shard));
     if let Some(pod) = &promote_stale {
         assigned.retain(|other| other != pod);

@@ -65,7 +65,9 @@ pub(crate) fn report<'a>(
     status.retained_indices = retained;
 
     let advice = advice::compute(view, cluster, indices, &status);
-    for new in advice.iter().filter(|new| !status.advice.iter().any(|old| old.is_like(new))) {
+    for new in
+        advice.iter().filter(|new| !status.advice.iter().any(|old| old.has_same_subject(new)))
+    {
         let about = new.index.as_ref().map(|index| format!("{index}: ")).unwrap_or_default();
         let message = format!("{about}{} {}", new.reason, new.edit);
         events.push(ObjectEvent { warning: true, reason: format!("{:?}", new.kind), message });

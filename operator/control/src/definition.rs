@@ -1,7 +1,7 @@
 //! Accepts a `SearchIndex` spec: merges its settings and mappings into the index's current
 //! definition, or says why it is refused.
 
-use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, marks};
+use sakuin_cluster::{Definition, JsonObject, MAX_SHARDS, Routing, internal_settings};
 use sakuin_crds::{
     DeletionPolicy, InForceSpec, SearchIndex, SearchIndexStatus, ShardMap, ShardsAndReplicas,
 };
@@ -110,7 +110,7 @@ pub(crate) fn accept(
 fn declared_settings(index: &SearchIndex) -> Result<JsonObject, ConditionValue> {
     // REST writes each setting by its full name. An edit that spells it another way replaces it.
     let follows_rest = index.in_force().is_some_and(|it| !it.declared);
-    let written = marks::split(&index.spec.settings).1.into_iter();
+    let written = internal_settings::split(&index.spec.settings).1.into_iter();
     let (by_rest, others): (JsonObject, JsonObject) =
         written.partition(|(key, _)| follows_rest && key.starts_with("index."));
     let mut declared = settings::flatten_declared(&by_rest).map_err(invalid)?;
@@ -135,7 +135,11 @@ fn merge(
     new.settings = match old {
         // Internal settings are taken from the spec only for a new index. Adopted data keeps its
         // own.
-        None => declared.clone().into_iter().chain(marks::split(&index.spec.settings).0).collect(),
+        None => declared
+            .clone()
+            .into_iter()
+            .chain(internal_settings::split(&index.spec.settings).0)
+            .collect(),
         Some(old) => {
             let reset = declared_before.iter().map(|key| (key.clone(), Value::Null));
             settings::update(&old.settings, &reset.chain(declared.clone()).collect(), old.closed)?

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::HashSet};
 
-use sakuin_cluster::{Room, ShardState, Term};
+use sakuin_cluster::{AvailableSpace, ShardState, Term};
 use sakuin_crds::{
     Condition, SearchCluster, SearchIndex, SearchIndexStatus, ShardMap, ShardsAndReplicas,
 };
@@ -143,7 +143,8 @@ fn replicated(
     let unplaced = lacking(&|shard| shard.assigned.len());
     if unplaced > 0 {
         let mut short = table.shards.iter().filter(|shard| shard.assigned.len() < wanted);
-        let shortage = |shard| crate::storage::shortage(view, &map.spec.cluster, shard, Room::fits);
+        let shortage =
+            |shard| crate::storage::shortage(view, &map.spec.cluster, shard, AvailableSpace::fits);
         if let Some(shortage) = short.find_map(shortage) {
             let message = format!("{unplaced} of {total} copies are unplaced. {shortage}");
             return ConditionValue::failed("Unplaced", message);

@@ -1,6 +1,8 @@
 //! Computes the `Ready` condition of an index in service: whether clients can read and write it.
 
-use sakuin_cluster::{Health, ShardState, Term, backup::Origin, marks, min_in_sync};
+use sakuin_cluster::{
+    Health, ShardState, Term, backup::RestoreOrigin, internal_settings, min_in_sync,
+};
 use sakuin_crds::{SearchIndex, keys};
 
 use crate::{
@@ -48,9 +50,9 @@ pub(crate) fn condition(
     }
     let unstarted = those(&|shard| shard.term == Term(0));
     if !unstarted.is_empty() {
-        let origin = index.accepted().and_then(Origin::of);
-        return match origin.filter(|it| unstarted.iter().any(|shard| it.is_awaited_by(shard))) {
-            Some(Origin { snapshot, .. }) => ConditionValue::pending(
+        let origin = index.accepted().and_then(RestoreOrigin::of);
+        return match origin.filter(|it| unstarted.iter().any(|shard| it.has_yet_to_fill(shard))) {
+            Some(RestoreOrigin { snapshot, .. }) => ConditionValue::pending(
                 "Restoring",
                 format!("Writes wait until every shard is restored from snapshot {snapshot}."),
             ),
@@ -84,7 +86,7 @@ pub(crate) fn condition(
 /// lifecycle policy made it read-only.
 fn blocked(index: &SearchIndex) -> Option<ConditionValue> {
     let (settings, status) = (&index.accepted()?.settings, index.status.as_ref()?);
-    let is_set = |block: &&str| marks::text(settings, block) == Some("true");
+    let is_set = |block: &&str| internal_settings::text(settings, block) == Some("true");
     if is_set(&READ_BLOCK) {
         return Some(ConditionValue::failed(
             "Blocked",
@@ -92,7 +94,7 @@ fn blocked(index: &SearchIndex) -> Option<ConditionValue> {
         ));
     }
     let is_meant = |block: &&str| {
-        marks::text(settings, marks::RETIRED_AT).is_some()
+        internal_settings::text(settings, internal_settings::RETIRED_AT).is_some()
             || index.is_declared() && status.declared_settings.iter().any(|it| it == block)
     };
     let block = WRITE_BLOCKS.into_iter().filter(is_set).min_by_key(is_meant)?;

@@ -20,7 +20,7 @@ pub(crate) fn recommended_shard_count(cluster: &SearchCluster, table: &ShardTabl
 }
 
 fn wanted_count(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable) -> u32 {
-    match (index.counts().shards, table.heirs()) {
+    match (index.counts().shards, table.target_shards()) {
         (ShardCount::Fixed(count), _) => count,
         (ShardCount::Auto, []) => {
             recommended_shard_count(cluster, table).unwrap_or(table.shards.len() as u32)
@@ -54,11 +54,12 @@ pub(crate) fn decide(
         shard.term > Term(0) && (shard.primary.is_none() || is_gone)
     };
     let failure = table.reshard.as_ref().and_then(|reshard| {
-        let lost = reshard.heirs.iter().find(|heir| is_lost(&heir.shard));
+        let lost = reshard.targets.iter().find(|heir| is_lost(&heir.shard));
         let lost = lost.map(|heir| format!("new shard {} has lost its copies", heir.shard.id));
         reshard.failure.clone().or(lost)
     });
-    if cluster.spec.paused || (table.heirs().len() == wanted as usize && failure.is_none()) {
+    if cluster.spec.paused || (table.target_shards().len() == wanted as usize && failure.is_none())
+    {
         return None;
     }
     table.to_mut().begin_reshard(wanted);

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster::{PodName, Room, ShardState};
+use sakuin_cluster::{AvailableSpace, PodName, ShardState};
 use sakuin_crds::{Pod, SearchCluster, SearchClusterStatus, SearchIndex, ShardMap, ordinal};
 
 use crate::{
@@ -153,7 +153,9 @@ fn condition(
                 && shard.assigned.iter().all(|it| shard.in_sync_on(it).is_some())
         });
         let cluster = name(&cluster.metadata);
-        return match stuck.find_map(|shard| storage::shortage(view, cluster, shard, Room::takes)) {
+        return match stuck.find_map(|shard| {
+            storage::shortage(view, cluster, shard, AvailableSpace::fits_with_headroom)
+        }) {
             Some(shortage) => {
                 ConditionValue::failed("NoRoom", format!("Draining {pod}: {why}. {shortage}"))
             }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{PodName, Room, ShardState, Term};
+use sakuin_cluster::{AvailableSpace, PodName, ShardState, Term};
 use sakuin_crds::{SearchCluster, SearchClusterStatus, ShardMap};
 use sakuin_units::format_iec_bytes;
 
@@ -15,13 +15,13 @@ use crate::{
 const REMEDY: &str = "Raise spec.storage.size, add pods, or delete data.";
 
 /// The free space of every pod in the namespace that has reported its volume.
-pub(crate) fn rooms(view: &NamespaceView<'_>) -> BTreeMap<PodName, Room> {
+pub(crate) fn rooms(view: &NamespaceView<'_>) -> BTreeMap<PodName, AvailableSpace> {
     let each = view.objects.clusters.iter().filter_map(|cluster| {
         // Pods count only the copies that they have open.
         let is_open = |map: &&ShardMap| view.owner(map).is_some() || map.dormant().is_some();
         let maps = view.live_maps(name(&cluster.metadata)).filter(is_open);
         let reports = &cluster.status.as_ref()?.space;
-        Some(Room::of_pods(reports, maps.filter_map(ShardMap::serving_table)))
+        Some(AvailableSpace::of_pods(reports, maps.filter_map(ShardMap::serving_table)))
     });
     each.flatten().collect()
 }
@@ -32,7 +32,7 @@ pub(crate) fn shortage(
     view: &NamespaceView<'_>,
     cluster: &str,
     shard: &ShardState,
-    is_enough: fn(&Room, u64) -> bool,
+    is_enough: fn(&AvailableSpace, u64) -> bool,
 ) -> Option<String> {
     let status = view.cluster(cluster)?.status.as_ref()?;
     let others = status.volumes.difference(&status.draining);

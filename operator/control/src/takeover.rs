@@ -1,7 +1,7 @@
 //! Lets a `SearchIndex` manifest take over an index that was created through REST under a different
 //! object name.
 
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_crds::{DeletionPolicy, ObjectEvent, SearchIndex, SearchIndexStatus};
 
 use crate::{
@@ -32,7 +32,7 @@ pub(crate) fn take_over(
     let purges = map.purge_order().is_some()
         || holder.spec.deletion_policy == DeletionPolicy::Delete
         || holder.in_force().is_none_or(|it| it.deletion_policy == DeletionPolicy::Delete);
-    if purges || marks::membership(&accepted.settings).is_some() {
+    if purges || internal_settings::membership(&accepted.settings).is_some() {
         let why = if purges { "Its deletionPolicy is Delete" } else { "It is part of a stream" };
         return Err(taken(&format!(
             " {why}, so to take the index over, give the manifest that object's name."

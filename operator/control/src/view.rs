@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
 };
 
-use sakuin_cluster::{IndexUuid, PodName, Room};
+use sakuin_cluster::{AvailableSpace, IndexUuid, PodName};
 use sakuin_crds::{
     ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
     SearchRepository, SearchSnapshot, SearchSnapshotSchedule, ShardMap,
@@ -36,7 +36,7 @@ pub(crate) struct NamespaceView<'a> {
     owners: HashMap<&'a str, &'a SearchIndex>,
     maps_by_index_name: HashMap<&'a str, Vec<&'a ShardMap>>,
     claimants: HashMap<&'a str, Vec<&'a SearchIndex>>,
-    rooms: OnceCell<BTreeMap<PodName, Room>>,
+    rooms: OnceCell<BTreeMap<PodName, AvailableSpace>>,
 }
 
 pub(crate) fn name(metadata: &ObjectMeta) -> &str {
@@ -110,7 +110,7 @@ impl<'a> NamespaceView<'a> {
         self.objects.pods.iter().copied().filter(move |pod| pod.cluster() == Some(cluster))
     }
 
-    pub fn room(&self, pod: &PodName) -> Option<Room> {
+    pub fn room(&self, pod: &PodName) -> Option<AvailableSpace> {
         self.rooms.get_or_init(|| crate::storage::rooms(self)).get(pod).copied()
     }
 

@@ -3,7 +3,7 @@
 
 use kube::ResourceExt;
 use sakuin_crds::SearchCluster;
-use sakuin_limits::{Choice, ChoiceError};
+use sakuin_limits::{LimitOverride, OverrideError};
 use serde_json::{Value, json};
 
 /// The suffixes of a cluster's Secrets, which are named `CLUSTER-SUFFIX`.
@@ -26,7 +26,9 @@ pub fn peer_name(cluster: &SearchCluster) -> String {
     format!("{}.{}.svc", cluster.name_any(), cluster.namespace().unwrap_or_default())
 }
 
-pub fn limits(cluster: &SearchCluster) -> impl Iterator<Item = Result<Choice, ChoiceError>> {
+pub fn limits(
+    cluster: &SearchCluster,
+) -> impl Iterator<Item = Result<LimitOverride, OverrideError>> {
     let set = cluster.spec.limits.iter().filter(|(_, value)| !value.is_null());
     set.map(|(setting, value)| sakuin_check::limit(setting, value))
 }

@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use sakuin_cluster::PodName;
 use sakuin_crds::{Pod, SearchCluster, SearchIndex};
-use sakuin_store::{Cache, Embedded, Store};
+use sakuin_store::{Cache, EmbeddedStore, Store};
 use tokio::{
     sync::{Notify, watch},
     task::JoinSet,
@@ -155,7 +155,7 @@ async fn announce(
 
 impl Objects {
     fn open(data: &Path) -> anyhow::Result<Self> {
-        let store = Embedded::open(&data.join("store"));
+        let store = EmbeddedStore::open(&data.join("store"));
         let store: Arc<dyn Store> = match store {
             Ok(store) => Arc::new(store),
             Err(error) => bail!("opening the data in {}: {error}", data.display()),

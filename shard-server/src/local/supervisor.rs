@@ -37,7 +37,7 @@ impl Supervisor {
 
     /// Fails only if the node cannot be started the first time.
     pub async fn run(mut self, mut stop: watch::Receiver<bool>) -> anyhow::Result<()> {
-        // Asked once, because the answer changes if the file is replaced by a new build.
+        // Read once, because the path changes if the file is replaced by a new build.
         let program = std::env::current_exe()?;
         let mut backoff = RESTART_BACKOFF;
         loop {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use sakuin_rest::Security;
-use sakuin_transport::{Live, PeerTls, ServerTls};
+use sakuin_transport::{PeerTls, Reloadable, ServerTls};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
@@ -66,7 +66,7 @@ impl Options {
     }
 
     /// The TLS and credentials of the client port, and the TLS of the peer port.
-    pub fn load(&self) -> anyhow::Result<(Security, Option<Live<PeerTls>>)> {
+    pub fn load(&self) -> anyhow::Result<(Security, Option<Reloadable<PeerTls>>)> {
         let tls = self.tls.clone().map(|folder| {
             let files = move || read_all(&folder, ["tls.crt", "tls.key"]);
             load_and_watch("the certificate for clients", files, |[chain, key]| {
@@ -115,9 +115,9 @@ fn load_and_watch<F: PartialEq + Send + 'static, T: Send + Sync + 'static>(
     what: &'static str,
     read: impl Fn() -> anyhow::Result<F> + Send + 'static,
     build: impl Fn(&F) -> anyhow::Result<T> + Send + 'static,
-) -> anyhow::Result<Live<T>> {
+) -> anyhow::Result<Reloadable<T>> {
     let first = read().context(what)?;
-    let live = Live::new(build(&first).context(what)?);
+    let live = Reloadable::new(build(&first).context(what)?);
     let (updated, mut seen) = (live.clone(), Ok(first));
     std::thread::Builder::new().name("reload".into()).spawn(move || {
         loop {

@@ -9,7 +9,7 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster::{PodName, Room, ShardState, Term, min_in_sync};
+use sakuin_cluster::{AvailableSpace, PodName, ShardState, Term, min_in_sync};
 use sakuin_crds::{Pod, Restart, SearchCluster, SearchClusterStatus, ordinal};
 
 use crate::{
@@ -122,7 +122,12 @@ fn reserve(
             let wait = format!(
                 "{pod} restarts once shard {id} of {index} has enough in-sync copies on other pods."
             );
-            let shortage = storage::shortage(view, &map.spec.cluster, shard, Room::takes);
+            let shortage = storage::shortage(
+                view,
+                &map.spec.cluster,
+                shard,
+                AvailableSpace::fits_with_headroom,
+            );
             match shortage.filter(|_| shard.assigned == [pod]) {
                 Some(shortage) => ConditionValue::failed("NoRoom", format!("{wait} {shortage}")),
                 None => ConditionValue::pending("WaitingForCopies", wait),

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, Retention, marks};
+use sakuin_cluster::{AliasMember, JsonObject, NewIndex, NextStep, Retention, internal_settings};
 use sakuin_crds::{
     HasAcceptedSpec, ObjectEvent, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
 };
@@ -128,7 +128,7 @@ impl<'a> LifecyclePlanner<'a> {
     fn plan_other_indices(&mut self, indices: &[&'a BoundIndex<'a>]) {
         let written = self.written_through_aliases();
         for bound in indices.iter().filter(|bound| bound.index.accepted().is_some()) {
-            if marks::membership(bound.settings()).is_some() {
+            if internal_settings::membership(bound.settings()).is_some() {
                 continue;
             }
             let next = match self.policy_of(bound, None) {
@@ -165,7 +165,8 @@ impl<'a> LifecyclePlanner<'a> {
             let message = format!("{index} takes the writes of {alias}, so it does not age.");
             return (!policy.steps.is_empty()).then(|| waiting(message));
         }
-        let took_writes = marks::text(bound.settings(), marks::TOOK_WRITES).is_some();
+        let took_writes =
+            internal_settings::text(bound.settings(), internal_settings::TOOK_WRITES).is_some();
         let has_rolled = policy.rollover.is_some() || took_writes;
         let since = if has_rolled { self.mark_as_retired(bound)? } else { bound.created() };
         self.age(bound, policy, since)
@@ -197,7 +198,7 @@ impl<'a> LifecyclePlanner<'a> {
         let mut status = bound.index.status.clone().unwrap_or_default();
         if let Some(accepted) = status.accepted.as_mut().map(std::sync::Arc::make_mut) {
             accepted.version += 1;
-            marks::set(&mut accepted.settings, key, value);
+            internal_settings::set(&mut accepted.settings, key, value);
         }
         Step::SetIndex(name(&bound.index.metadata).into(), status).into()
     }
@@ -230,8 +231,8 @@ impl<'a> LifecyclePlanner<'a> {
     fn event_subjects(&self, bound: &BoundIndex<'a>) -> Vec<EventSubject> {
         let source = PolicySource::of(bound.settings());
         let template = source.and_then(|source| self.template_objects.get(&source));
-        let stream =
-            marks::text(bound.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
+        let stream = internal_settings::text(bound.settings(), internal_settings::STREAM)
+            .and_then(|it| self.aliases.get(it));
         let template = template.map(|template| EventSubject::from(*template));
         template.into_iter().chain(stream.map(|stream| EventSubject::from(*stream))).collect()
     }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{JsonObject, NewIndex, marks};
+use sakuin_cluster::{JsonObject, NewIndex, internal_settings};
 use sakuin_crds::{ObjectEvent, SearchAlias, ShardMap};
 
 use super::LifecyclePlanner;
@@ -16,7 +16,8 @@ impl<'a> LifecyclePlanner<'a> {
         let mut orphaned_maps = BTreeMap::<_, Vec<_>>::new();
         for map in &view.objects.maps {
             let on_disk = map.recovery().and_then(|recovery| recovery.definition.as_ref());
-            if let Some((stream, _)) = on_disk.and_then(|it| marks::membership(&it.settings))
+            if let Some((stream, _)) =
+                on_disk.and_then(|it| internal_settings::membership(&it.settings))
                 && map.spec.cluster == cluster
                 && !map.is_tombstone()
                 && map.purge_order().is_none()
@@ -63,7 +64,7 @@ fn minimal_index(map: &ShardMap) -> Option<NewIndex> {
         name: map.spec.index_name.clone(),
         shards: table.shards.len() as u32,
         replicas: copies.unwrap_or(1) as u32 - 1,
-        settings: marks::split(&recovery.definition.as_ref()?.settings).0,
+        settings: internal_settings::split(&recovery.definition.as_ref()?.settings).0,
         mappings: JsonObject::new(),
     })
 }

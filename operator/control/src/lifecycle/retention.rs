@@ -2,7 +2,7 @@
 //! delete) to an index as it ages.
 
 use jiff::{SignedDuration, Timestamp};
-use sakuin_cluster::{NextStep, marks};
+use sakuin_cluster::{NextStep, internal_settings};
 use sakuin_crds::ObjectEvent;
 use sakuin_series::{LifecycleAction, Policy};
 
@@ -18,9 +18,9 @@ impl<'a> LifecyclePlanner<'a> {
     /// When the index stopped being a write index. If that is not yet recorded, this plans to
     /// record it and returns `None`.
     pub(super) fn mark_as_retired(&mut self, bound: &BoundIndex<'a>) -> Option<Timestamp> {
-        let recorded = time(bound, marks::RETIRED_AT);
+        let recorded = time(bound, internal_settings::RETIRED_AT);
         if recorded.is_none() {
-            let action = self.set(bound, marks::RETIRED_AT, self.now.as_millisecond());
+            let action = self.set(bound, internal_settings::RETIRED_AT, self.now.as_millisecond());
             self.plan.actions.push(action);
         }
         recorded
@@ -29,10 +29,11 @@ impl<'a> LifecyclePlanner<'a> {
     /// Records that the index is a write index, so that its age counts from when it next stops
     /// being one.
     pub(super) fn mark_as_write_index(&mut self, bound: &BoundIndex<'a>) {
-        let has = |mark| marks::text(bound.settings(), mark).is_some();
-        let action = match (has(marks::TOOK_WRITES), has(marks::RETIRED_AT)) {
-            (false, _) => self.set(bound, marks::TOOK_WRITES, true),
-            (true, true) => self.set(bound, marks::RETIRED_AT, ""),
+        let has = |mark| internal_settings::text(bound.settings(), mark).is_some();
+        let action = match (has(internal_settings::TOOK_WRITES), has(internal_settings::RETIRED_AT))
+        {
+            (false, _) => self.set(bound, internal_settings::TOOK_WRITES, true),
+            (true, true) => self.set(bound, internal_settings::RETIRED_AT, ""),
             (true, false) => return,
         };
         self.plan.actions.push(action);
@@ -45,8 +46,8 @@ impl<'a> LifecyclePlanner<'a> {
         policy: &Policy,
         since: Timestamp,
     ) -> Option<NextStep> {
-        let origin = time(bound, marks::ORIGINATION_DATE).unwrap_or(since);
-        let has_rolled = time(bound, marks::RETIRED_AT).is_some();
+        let origin = time(bound, internal_settings::ORIGINATION_DATE).unwrap_or(since);
+        let has_rolled = time(bound, internal_settings::RETIRED_AT).is_some();
         let undone = policy.steps.iter().filter(|(_, step)| !is_done(bound, *step));
         let timed = undone.filter_map(|&(age, step)| {
             let at = origin.checked_add(age).ok()?;
@@ -60,8 +61,9 @@ impl<'a> LifecyclePlanner<'a> {
         let (at, step) =
             timed.min_by_key(|&(at, step)| (step != LifecycleAction::Delete || at > now, at))?;
         let index = bound.name();
-        let block =
-            DELETE_BLOCKS.iter().find(|it| marks::text(bound.settings(), it) == Some("true"));
+        let block = DELETE_BLOCKS
+            .iter()
+            .find(|it| internal_settings::text(bound.settings(), it) == Some("true"));
         if let Some(block) = block {
             return Some(waiting(format!("{index} does not age while {block} is set.")));
         }
@@ -106,7 +108,7 @@ impl<'a> LifecyclePlanner<'a> {
             }
             LifecycleAction::Merge(to) => {
                 let message = format!("Merging each shard down to {to} segments.");
-                recorded(self.set(bound, marks::MERGE_TO, to), "Merging", message)
+                recorded(self.set(bound, internal_settings::MERGE_TO, to), "Merging", message)
             }
             LifecycleAction::Delete => {
                 self.leave_aliases(bound);
@@ -124,16 +126,20 @@ impl<'a> LifecyclePlanner<'a> {
 }
 
 fn time(bound: &BoundIndex<'_>, key: &str) -> Option<Timestamp> {
-    let millis = marks::number::<i64>(bound.settings(), key).filter(|millis| *millis >= 0)?;
+    let millis =
+        internal_settings::number::<i64>(bound.settings(), key).filter(|millis| *millis >= 0)?;
     Some(Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX))
 }
 
 fn is_done(bound: &BoundIndex<'_>, step: LifecycleAction) -> bool {
     match step {
-        LifecycleAction::ReadOnly => marks::text(bound.settings(), WRITE_BLOCK).is_some(),
+        LifecycleAction::ReadOnly => {
+            internal_settings::text(bound.settings(), WRITE_BLOCK).is_some()
+        }
         LifecycleAction::ReduceReplicas(to) => bound.index.spec.replicas <= to,
         LifecycleAction::Merge(to) => {
-            marks::number::<usize>(bound.settings(), marks::MERGE_TO).is_some_and(|it| it <= to)
+            internal_settings::number::<usize>(bound.settings(), internal_settings::MERGE_TO)
+                .is_some_and(|it| it <= to)
         }
         LifecycleAction::Delete => false,
     }

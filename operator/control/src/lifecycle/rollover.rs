@@ -1,7 +1,7 @@
 //! Automatic rollover: checks whether a write index has met its conditions, and rolls an alias over
 //! to its next index.
 
-use sakuin_cluster::{AliasMember, AliasProperties, Blueprint, NextStep, marks};
+use sakuin_cluster::{AliasMember, AliasProperties, IndexConfig, NextStep, internal_settings};
 use sakuin_crds::{ObjectEvent, SearchAlias, is_declared};
 use sakuin_series::{PlannedIndex, RolloverTrigger, next_name};
 
@@ -30,9 +30,13 @@ impl<'a> LifecyclePlanner<'a> {
         trigger: &RolloverTrigger,
     ) -> Option<NextStep> {
         let blocked = |why: String| waiting(format!("{} cannot roll over: {why}.", bound.name()));
-        let is_retired = marks::text(bound.settings(), marks::RETIRED_AT).is_some();
-        let Some(alias_name) = marks::text(bound.settings(), marks::ROLLOVER_ALIAS) else {
-            let why = format!("it backs no stream, and has no {}", marks::ROLLOVER_ALIAS);
+        let is_retired =
+            internal_settings::text(bound.settings(), internal_settings::RETIRED_AT).is_some();
+        let Some(alias_name) =
+            internal_settings::text(bound.settings(), internal_settings::ROLLOVER_ALIAS)
+        else {
+            let why =
+                format!("it backs no stream, and has no {}", internal_settings::ROLLOVER_ALIAS);
             return (!is_retired).then(|| blocked(why));
         };
         let alias = self.aliases.get(alias_name).copied();
@@ -62,8 +66,9 @@ impl<'a> LifecyclePlanner<'a> {
         let (reason, next) = self.rollover_of(old, trigger);
         let uuid = old.map.uuid();
         let mut indices = self.view.objects.indices.iter();
-        let successor =
-            indices.find(|it| marks::text(settings(it), marks::FOLLOWS) == Some(uuid.as_str()));
+        let successor = indices.find(|it| {
+            internal_settings::text(settings(it), internal_settings::FOLLOWS) == Some(uuid.as_str())
+        });
         match (successor, reason) {
             (Some(successor), _) => {
                 let successor =
@@ -76,7 +81,7 @@ impl<'a> LifecyclePlanner<'a> {
                 let name =
                     next_name(old.name(), old.settings()).map_err(|it| it.reason().to_owned())?;
                 let mut new = self.plan_successor(alias, &name)?.index;
-                marks::set(&mut new.settings, marks::FOLLOWS, uuid);
+                internal_settings::set(&mut new.settings, internal_settings::FOLLOWS, uuid);
                 let message =
                     format!("{} has reached {reason}. Writes move on to {}.", old.name(), new.name);
                 self.create(new, alias, ObjectEvent::normal("RolledOver", message))?;
@@ -90,7 +95,7 @@ impl<'a> LifecyclePlanner<'a> {
         let planned = self.templates.plan_rollover_index(
             alias.alias_name(),
             name,
-            &Blueprint::default(),
+            &IndexConfig::default(),
             self.now,
         );
         planned.map_err(|error| error.reason().to_owned())

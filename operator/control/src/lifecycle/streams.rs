@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{NextStep, Retention, marks};
+use sakuin_cluster::{NextStep, Retention, internal_settings};
 use sakuin_crds::{
     Condition, HasAcceptedSpec, NamePriority, ObjectEvent, SearchAlias, SearchAliasStatus,
     SearchIndex, ShardMap, is_declared,
@@ -32,7 +32,7 @@ impl<'a> LifecyclePlanner<'a> {
             let is_deleted = || {
                 index.uuid().and_then(|it| self.view.map(it)).is_some_and(|it| it.is_tombstone())
             };
-            if let Some((stream, generation)) = marks::membership(settings(index))
+            if let Some((stream, generation)) = internal_settings::membership(settings(index))
                 && self.view.cluster_of(index) == Some(self.cluster_name())
                 && !is_deleted()
             {
@@ -146,9 +146,10 @@ impl<'a> LifecyclePlanner<'a> {
 
     fn record_retention(&mut self, stream: Option<&SearchAlias>, members: &[&BoundIndex<'a>]) {
         let own = own_retention(stream, members.iter().rev().copied());
-        for bound in members.iter().filter(|it| marks::retention(it.settings()) != own) {
+        for bound in members.iter().filter(|it| internal_settings::retention(it.settings()) != own)
+        {
             let json = own.as_ref().and_then(|own| serde_json::to_string(own).ok());
-            let action = self.set(bound, marks::RETENTION, json.unwrap_or_default());
+            let action = self.set(bound, internal_settings::RETENTION, json.unwrap_or_default());
             self.plan.actions.push(action);
         }
     }
@@ -205,7 +206,7 @@ pub(super) fn own_retention<'p, 'a: 'p>(
     if stated.is_some() || stream.is_some_and(|stream| is_declared(&stream.metadata)) {
         return stated;
     }
-    members.into_iter().find_map(|bound| marks::retention(bound.settings()))
+    members.into_iter().find_map(|bound| internal_settings::retention(bound.settings()))
 }
 
 /// The stream's `Ready` condition. It follows the write index's own, whose updates are debounced

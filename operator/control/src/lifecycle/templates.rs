@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use sakuin_cluster::{TemplateKind, marks};
+use sakuin_cluster::{TemplateKind, internal_settings};
 use sakuin_crds::{HasAcceptedSpec, SearchIndexTemplate};
 use sakuin_series::{PolicySource, Templates};
 
@@ -29,8 +29,8 @@ impl<'a> LifecyclePlanner<'a> {
     /// The name of a manifest that sets the index's lifecycle, and is refused or not yet checked.
     /// It may be meant to keep the index for longer.
     pub(super) fn unaccepted_manifest(&self, bound: &BoundIndex<'a>) -> Option<&'a str> {
-        let stream =
-            marks::text(bound.settings(), marks::STREAM).and_then(|it| self.aliases.get(it));
+        let stream = internal_settings::text(bound.settings(), internal_settings::STREAM)
+            .and_then(|it| self.aliases.get(it));
         if let Some(stream) = stream.copied().filter(|it| !it.is_accepted()) {
             return Some(name(&stream.metadata));
         }

@@ -2,7 +2,7 @@
 //! clock.
 
 use jiff::{Timestamp, ToSpan};
-use sakuin_cluster::{Routing, ShardTable, Term, marks};
+use sakuin_cluster::{Routing, ShardTable, Term, internal_settings};
 use sakuin_crds::{SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate, ShardMap, keys};
 use serde_json::{Value, from_value, json};
 
@@ -142,7 +142,10 @@ fn a_stream_rolls_over_and_each_index_ages_from_its_own_rollover() {
     assert_eq!(namespace.names(), [".ds-logs-2024.12.30-000001", ".ds-logs-2025.01.03-000002"]);
     assert_eq!(namespace.next(0), "Merge 2025-01-03T05:00:00Z");
     assert_eq!(namespace.settle(101), Some(102));
-    assert_eq!(marks::pending_merge(&namespace.indices[0].accepted().unwrap().settings), Some(1));
+    assert_eq!(
+        internal_settings::pending_merge(&namespace.indices[0].accepted().unwrap().settings),
+        Some(1)
+    );
     assert_eq!(namespace.settle(102), Some(103));
     assert_eq!([0, 1].map(|number| namespace.indices[number].spec.replicas), [0, 1]);
     let status = namespace.aliases[0].status.as_ref().unwrap();
@@ -167,8 +170,7 @@ fn an_index_does_not_age_until_its_successor_has_started() {
     let mut namespace = Namespace::with_template(spec);
     namespace.add_alias("logs", json!({"dataStream": {}}));
     for generation in ["1", "2"] {
-        let marks =
-            json!({marks::TEMPLATE: "t", marks::STREAM: "logs", marks::GENERATION: generation});
+        let marks = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
         namespace.add_index(generation, marks);
     }
     let mut set_term = |term, hours| {
@@ -184,7 +186,7 @@ fn an_index_does_not_age_until_its_successor_has_started() {
 fn nothing_expires_while_the_cluster_is_paused() {
     let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "1h"}});
     let mut namespace = Namespace { is_paused: true, ..Namespace::with_template(spec) };
-    namespace.add_index("logs-old", json!({marks::TEMPLATE: "t"}));
+    namespace.add_index("logs-old", json!({internal_settings::TEMPLATE: "t"}));
     namespace.settle(1000);
     assert!(namespace.next(0).contains("while the cluster is paused"), "{}", namespace.next(0));
     namespace.is_paused = false;
@@ -196,14 +198,16 @@ fn nothing_expires_while_the_cluster_is_paused() {
 fn retention_spares_what_the_template_did_not_make_and_what_takes_writes() {
     let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "1h"}});
     let mut namespace = Namespace::with_template(spec);
-    let made = json!({marks::TEMPLATE: "t"});
+    let made = json!({internal_settings::TEMPLATE: "t"});
     namespace.add_index("logs-declared", made.clone());
     namespace.indices[0].metadata.labels = None;
     namespace.add_index("logs-written", made.clone());
-    namespace
-        .add_index("logs-blocked", json!({marks::TEMPLATE: "t", "index.blocks.read_only": true}));
+    namespace.add_index(
+        "logs-blocked",
+        json!({internal_settings::TEMPLATE: "t", "index.blocks.read_only": true}),
+    );
     namespace.add_index("logs-earlier", json!({}));
-    namespace.add_index("logs-of-another", json!({marks::TEMPLATE: "other"}));
+    namespace.add_index("logs-of-another", json!({internal_settings::TEMPLATE: "other"}));
     namespace.add_index("logs-old", made);
     let old = json!({"index": "logs-old", "uuid": "logs-old"});
     namespace.add_alias(
@@ -221,13 +225,16 @@ fn retention_spares_what_the_template_did_not_make_and_what_takes_writes() {
 
 #[test]
 fn an_alias_moves_its_writes_to_an_index_that_has_joined_its_templates_aliases() {
-    let settings = json!({marks::ROLLOVER_ALIAS: "in"});
+    let settings = json!({internal_settings::ROLLOVER_ALIAS: "in"});
     let mut namespace = Namespace::with_template(json!({
         "patterns": ["logs-*"],
         "index": {"settings": settings, "aliases": {"all": {}}},
         "rollover": {"maxDocs": 5},
     }));
-    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t", marks::ROLLOVER_ALIAS: "in"}));
+    namespace.add_index(
+        "logs-1",
+        json!({internal_settings::TEMPLATE: "t", internal_settings::ROLLOVER_ALIAS: "in"}),
+    );
     namespace.add_alias("in", json!({"members": [{"index": "logs-1", "isWriteIndex": true}]}));
     namespace.grow(0, 5);
     namespace.settle(1);
@@ -245,8 +252,7 @@ fn a_streams_own_retention_outlives_its_object() {
     let mut namespace = Namespace::with_template(spec);
     namespace.add_alias("logs", json!({"dataStream": {}, "retention": {"deleteAfter": "9h"}}));
     for generation in ["1", "2"] {
-        let marks =
-            json!({marks::TEMPLATE: "t", marks::STREAM: "logs", marks::GENERATION: generation});
+        let marks = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
         namespace.add_index(generation, marks);
     }
     namespace.settle(0);
@@ -261,7 +267,7 @@ fn a_streams_own_retention_outlives_its_object() {
 fn an_index_ages_from_when_an_alias_last_stopped_writing_to_it() {
     let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "5h"}});
     let mut namespace = Namespace::with_template(spec);
-    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t"}));
+    namespace.add_index("logs-1", json!({internal_settings::TEMPLATE: "t"}));
     let mut write_then_stop = |from, until| {
         namespace.add_alias("in", json!({"members": [{"index": "logs-1"}]}));
         namespace.settle(from);
@@ -278,7 +284,7 @@ fn a_refused_template_deletes_nothing() {
         "retention": {"deleteAfter": "1h"},
         "index": {"mappings": {"properties": {"level": {"type": "keywrod"}}}},
     }));
-    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t"}));
+    namespace.add_index("logs-1", json!({internal_settings::TEMPLATE: "t"}));
     namespace.settle(50);
     assert_eq!(namespace.next(0), "Wait logs-1 does not age until t is accepted.");
 }
@@ -287,7 +293,10 @@ fn a_refused_template_deletes_nothing() {
 fn writes_on_their_way_at_a_rollover_still_find_their_index() {
     let spec = json!({"patterns": ["logs-*"], "retention": {"deleteAfter": "0s"}});
     let mut namespace = Namespace::with_template(spec);
-    namespace.add_index("logs-1", json!({marks::TEMPLATE: "t", marks::TOOK_WRITES: "true"}));
+    namespace.add_index(
+        "logs-1",
+        json!({internal_settings::TEMPLATE: "t", internal_settings::TOOK_WRITES: "true"}),
+    );
     namespace.settle(1);
     assert_eq!(namespace.next(0), "Delete 2024-12-30T01:00:10Z");
 }

@@ -1,12 +1,12 @@
 //! Tracks each volume's free space as the placement solver adds and removes copies.
 
-use sakuin_cluster::Room;
+use sakuin_cluster::AvailableSpace;
 
 use super::{Mobility, Pod, Shard};
 
 /// A pod that has not reported its volume is assumed to have room.
 pub(super) struct FreeSpace {
-    rooms: Vec<Option<Room>>,
+    rooms: Vec<Option<AvailableSpace>>,
     /// The bytes that are to leave each pod. They do not count as free until they have left.
     leaving: Vec<u64>,
 }
@@ -17,7 +17,7 @@ impl FreeSpace {
     }
 
     pub fn takes(&self, shard: &Shard, pod: usize) -> bool {
-        self.rooms[pod].is_none_or(|room| room.takes(extra_bytes(shard, pod)))
+        self.rooms[pod].is_none_or(|room| room.fits_with_headroom(extra_bytes(shard, pod)))
     }
 
     pub fn fits(&self, shard: &Shard, pod: usize) -> bool {
@@ -33,11 +33,11 @@ impl FreeSpace {
     }
 
     pub fn add(&mut self, shard: &Shard, pod: usize) {
-        self.rooms[pod].iter_mut().for_each(|room| room.promise(extra_bytes(shard, pod)));
+        self.rooms[pod].iter_mut().for_each(|room| room.reserve(extra_bytes(shard, pod)));
     }
 
     pub fn remove(&mut self, shard: &Shard, pod: usize) {
-        self.rooms[pod].iter_mut().for_each(|room| room.withdraw_promise(extra_bytes(shard, pod)));
+        self.rooms[pod].iter_mut().for_each(|room| room.unreserve(extra_bytes(shard, pod)));
         if is_there(shard, pod) {
             self.leaving[pod] = self.leaving[pod].saturating_add(shard.bytes);
         }

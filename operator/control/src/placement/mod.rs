@@ -16,7 +16,7 @@ mod tests;
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use sakuin_cluster::{Room, min_in_sync};
+use sakuin_cluster::{AvailableSpace, min_in_sync};
 
 use self::{free_space::FreeSpace, load::Load};
 
@@ -30,7 +30,7 @@ pub struct Pod<'a> {
     pub eligibility: Eligibility,
     pub availability: Availability,
     /// The volume's free space, after the current copies of every shard that is not `Empty`.
-    pub room: Option<Room>,
+    pub room: Option<AvailableSpace>,
 }
 
 /// Whether a pod may receive and keep copies.

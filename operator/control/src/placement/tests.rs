@@ -200,8 +200,10 @@ fn with_room(free: &[u64], shards: &[Shard]) -> Vec<Pod<'static>> {
     let mut pods = pods(free.len());
     for (number, (pod, free)) in pods.iter_mut().zip(free).enumerate() {
         let held = shards.iter().filter(|it| it.current.contains(&number)).map(|it| it.bytes).sum();
-        pod.room =
-            Some(Room::new(VolumeSpace { size: 100 * GIB, capacity: held + free * GIB }, held));
+        pod.room = Some(AvailableSpace::new(
+            VolumeSpace { size: 100 * GIB, capacity: held + free * GIB },
+            held,
+        ));
     }
     pods
 }

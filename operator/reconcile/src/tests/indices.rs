@@ -17,14 +17,16 @@ fn field(name: &str, kind: &str) -> Value {
 async fn racing_creators_get_one_index_whose_name_is_free_once_it_is_deleted() {
     let lab = Harness::start(3).await;
     let pods = lab.running.iter().flatten();
-    let racing = pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引"), Asked::default()));
+    let racing =
+        pods.map(|(pod, _)| pod.create_index(new_index(".logs_索引"), ExplicitFields::default()));
     let (won, lost): (Vec<_>, Vec<_>) =
         futures::future::join_all(racing).await.into_iter().partition(Result::is_ok);
     assert_eq!(lost, [Err(StoreError::AlreadyExists), Err(StoreError::AlreadyExists)]);
     let first = won[0].clone().unwrap();
 
     lab.pod().delete_index(&first.uuid).await.unwrap();
-    let second = lab.pod().create_index(new_index(".logs_索引"), Asked::default()).await.unwrap();
+    let second =
+        lab.pod().create_index(new_index(".logs_索引"), ExplicitFields::default()).await.unwrap();
 
     assert_ne!(second.uuid, first.uuid);
     lab.wait_for("purged", || lab.objects.maps.get(first.uuid.as_str()).is_none().then_some(()))
@@ -49,7 +51,7 @@ async fn a_spec_adds_to_dynamic_fields_and_a_conflicting_one_changes_nothing() {
     let fields: Vec<_> = merged.mappings["properties"].as_object().unwrap().keys().collect();
     assert_eq!(fields, ["seen", "title", "year"]);
     assert!(
-        sakuin_cluster::marks::split(&merged.settings).1.is_empty(),
+        sakuin_cluster::internal_settings::split(&merged.settings).1.is_empty(),
         "a setting that is no longer declared is reset"
     );
 

@@ -95,7 +95,7 @@ async fn a_write_brings_a_deleted_index_back_as_it_was() {
 
     let mut from_template = new_index("a");
     from_template.mappings = field("text").as_object().unwrap().clone();
-    let after = lab.pod().create_index(from_template, Asked::default()).await.unwrap();
+    let after = lab.pod().create_index(from_template, ExplicitFields::default()).await.unwrap();
 
     assert_eq!((&after.uuid, after.replicas), (&before.uuid, 2));
     assert_eq!(after.definition, before.definition);
@@ -108,7 +108,7 @@ async fn a_manifest_of_another_name_protects_an_index_at_once_and_takes_it_over_
     let lab = Harness::start(2).await;
     let mut new = new_index("my_logs");
     new.mappings = field("long").as_object().unwrap().clone();
-    let made = lab.pod().create_index(new, Asked::EVERYTHING).await.unwrap();
+    let made = lab.pod().create_index(new, ExplicitFields::EVERYTHING).await.unwrap();
     let spec = |kind| json!({"indexName": "my_logs", "shards": 2, "mappings": field(kind)});
 
     lab.apply("logs", spec("text")).await;
@@ -127,7 +127,7 @@ async fn an_edit_may_spell_a_setting_otherwise_than_rest_did() {
     let lab = Harness::start(2).await;
     let mut new = new_index("a");
     new.settings.insert("index.refresh_interval".into(), "5s".into());
-    lab.pod().create_index(new, Asked::EVERYTHING).await.unwrap();
+    lab.pod().create_index(new, ExplicitFields::EVERYTHING).await.unwrap();
 
     let settings = json!({"index.refresh_interval": "5s", "index": {"refresh_interval": "9s"}});
     lab.apply("a", json!({"shards": 2, "settings": settings})).await;

@@ -15,9 +15,9 @@ use sakuin_cluster::{
     ClusterState, CopyId, CopyRecord, CopyRef, Definition, IndexMeta, PodName, ShardKey,
     ShardState, Term,
 };
-use sakuin_cluster_store::{Asked, ClusterStore};
+use sakuin_cluster_store::{ClusterStore, ExplicitFields};
 use sakuin_crds::{Condition, Pod, PodCount, SearchCluster, SearchClusterSpec, SearchIndex};
-use sakuin_store::{Embedded, Part, Store, StoreError, Stored};
+use sakuin_store::{EmbeddedStore, Part, Store, StoreError, Stored};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
@@ -44,7 +44,7 @@ fn pod_name(number: usize) -> PodName {
 impl Harness {
     async fn start(pods: usize) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let store: Arc<dyn Store> = Arc::new(Embedded::open(directory.path()).unwrap());
+        let store: Arc<dyn Store> = Arc::new(EmbeddedStore::open(directory.path()).unwrap());
         let mut lab = Self {
             objects: Caches::start(&store, &Arc::default()).await,
             store,

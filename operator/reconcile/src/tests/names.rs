@@ -59,8 +59,8 @@ fn leads_to(state: &ClusterState, alias: &str, index: &IndexMeta) -> bool {
 #[tokio::test]
 async fn an_index_is_not_seen_to_go_before_its_aliases_are_seen_to_move() {
     let lab = Harness::start(2).await;
-    let old = lab.pod().create_index(new_index("x"), Asked::default()).await.unwrap();
-    let new = lab.pod().create_index(new_index("x-v2"), Asked::default()).await.unwrap();
+    let old = lab.pod().create_index(new_index("x"), ExplicitFields::default()).await.unwrap();
+    let new = lab.pod().create_index(new_index("x-v2"), ExplicitFields::default()).await.unwrap();
     lab.point("other", &old).await;
     let pod = lab.stalled_pod(&[Kind::SearchAlias]).await;
     lab.point("x", &new).await;
@@ -75,7 +75,8 @@ async fn an_index_is_not_seen_to_go_before_its_aliases_are_seen_to_move() {
 async fn an_alias_is_not_seen_to_move_before_its_new_index_is_seen() {
     let lab = Harness::start(2).await;
     let pod = lab.stalled_pod(&[Kind::SearchIndex, Kind::ShardMap]).await;
-    let next = lab.pod().create_index(new_index("logs_2"), Asked::default()).await.unwrap();
+    let next =
+        lab.pod().create_index(new_index("logs_2"), ExplicitFields::default()).await.unwrap();
     lab.point("logs", &next).await;
 
     let state = lab.first_state(&pod, |state| state.aliases.contains_key("logs")).await;
@@ -85,15 +86,15 @@ async fn an_alias_is_not_seen_to_move_before_its_new_index_is_seen() {
 #[tokio::test]
 async fn a_pod_that_has_missed_an_alias_cannot_hide_it_with_an_index() {
     let lab = Harness::start(2).await;
-    let index = lab.pod().create_index(new_index("x-v2"), Asked::default()).await.unwrap();
+    let index = lab.pod().create_index(new_index("x-v2"), ExplicitFields::default()).await.unwrap();
     let pod = lab.stalled_pod(&[Kind::SearchAlias]).await;
     lab.point("x", &index).await;
 
-    let refusal = pod.create_index(new_index("x"), Asked::default()).await.unwrap_err();
+    let refusal = pod.create_index(new_index("x"), ExplicitFields::default()).await.unwrap_err();
     assert_eq!(refusal, StoreError::Invalid("[x] already exists as alias.".into()));
     assert!(!pod.has_index("x").await.unwrap());
     lab.pod().delete_index(&index.uuid).await.unwrap();
-    lab.pod().create_index(new_index("x"), Asked::default()).await.unwrap();
+    lab.pod().create_index(new_index("x"), ExplicitFields::default()).await.unwrap();
 }
 
 #[tokio::test]
@@ -116,7 +117,7 @@ async fn a_pod_reads_the_templates_that_it_has_missed() {
 #[tokio::test]
 async fn a_new_alias_makes_no_work_for_the_others_and_no_pass_of_the_operator() {
     let lab = Harness::start(2).await;
-    let index = lab.pod().create_index(new_index("x"), Asked::default()).await.unwrap();
+    let index = lab.pod().create_index(new_index("x"), ExplicitFields::default()).await.unwrap();
     lab.point("first", &index).await;
     let before = lab.first_state(lab.pod(), |state| state.aliases.contains_key("first")).await;
     lab.point("second", &index).await;

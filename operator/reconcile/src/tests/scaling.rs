@@ -104,7 +104,7 @@ async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off()
 
     lab.edit_cluster(|spec| spec.paused = false).await;
     lab.cluster_is("emptied", |status| status.emptied.contains("c-0") && status.pods == 3).await;
-    let heirs = || lab.objects.maps.all()[0].table().unwrap().heirs().len();
+    let heirs = || lab.objects.maps.all()[0].table().unwrap().target_shards().len();
     lab.wait_for("begun", || (heirs() == 5).then_some(())).await;
     lab.apply("a", json!({"shards": 3})).await;
     lab.condition("a", Condition::SHARDED, "Sharded").await;

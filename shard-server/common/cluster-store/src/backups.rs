@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sakuin_cluster::backup::{
-    RepositorySettings, ScheduleProgress, SnapshotOrder, SnapshotPhase, SnapshotProgress,
-    SnapshotSchedule,
+    RepositorySettings, ScheduleProgress, SnapshotPhase, SnapshotProgress, SnapshotSchedule,
+    SnapshotSpec,
 };
 use sakuin_crds::names::generated_name;
 use sakuin_crds::{
@@ -43,7 +43,7 @@ pub struct Job<Spec, Progress> {
 
 /// Its progress is whether the repository has been verified since its spec last changed.
 pub type RepositoryJob = Job<RepositorySettings, bool>;
-pub type SnapshotJob = Job<SnapshotOrder, SnapshotProgress>;
+pub type SnapshotJob = Job<SnapshotSpec, SnapshotProgress>;
 pub type ScheduleJob = Job<SnapshotSchedule, ScheduleProgress>;
 
 impl<Spec, Progress> Job<Spec, Progress> {
@@ -162,7 +162,7 @@ impl ClusterStore {
         matches.then(|| snapshot_job(&found)).ok_or(StoreError::NotFound)
     }
 
-    pub async fn create_snapshot(&self, name: &str, order: SnapshotOrder) -> Result<SnapshotJob> {
+    pub async fn create_snapshot(&self, name: &str, order: SnapshotSpec) -> Result<SnapshotJob> {
         let metadata = undeclared(self.snapshot_object(&order.request.repository, name));
         let (cluster, snapshot_name) = (Some(self.objects.cluster.clone()), Some(name.into()));
         let spec = SearchSnapshotSpec { cluster, snapshot_name, order };
@@ -207,7 +207,7 @@ impl ClusterStore {
 
     /// Deletes the object even if it has changed since it was read, but not a new object of its
     /// name.
-    pub async fn forget_snapshot(&self, job: &SnapshotJob) -> Result<()> {
+    pub async fn delete_snapshot_object(&self, job: &SnapshotJob) -> Result<()> {
         let cache = &self.objects.backups.snapshots;
         loop {
             let latest = match cache.fetch(&job.object).await {

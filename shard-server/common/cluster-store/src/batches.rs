@@ -1,4 +1,4 @@
-//! Changes that wait to go to the Store together, in one write for each index.
+//! Write batching: queues changes, so that the state store gets one write for each index.
 
 use foldhash::HashMap;
 use parking_lot::Mutex;

@@ -5,14 +5,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use sakuin_cluster::backup::RestoreSource;
 use sakuin_cluster::{
-    Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, marks,
+    Definition, IndexMeta, IndexSize, IndexUuid, JsonObject, NewIndex, NextStep, internal_settings,
 };
 use sakuin_crds::names::generated_name;
 use sakuin_crds::{Condition, SearchIndex, SearchIndexSpec, ShardCount, ShardsAndReplicas};
 use sakuin_store::{Object, Part, Result, StoreError, Stored};
 use serde_json::Value;
 
-use crate::{ClusterStore, restores::cluster_of, retained::Asked};
+use crate::{ClusterStore, restores::cluster_of, retained::ExplicitFields};
 
 /// How long a new index may wait for the operator.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,7 +26,11 @@ impl ClusterStore {
     /// Creates an index, and returns once it is in this pod's state. Its shards may still be
     /// starting. Of callers that race, all but one get [`StoreError::AlreadyExists`], and they
     /// too find the index in the state.
-    pub async fn create_index(&self, new: NewIndex, explicit: Asked) -> Result<Arc<IndexMeta>> {
+    pub async fn create_index(
+        &self,
+        new: NewIndex,
+        explicit: ExplicitFields,
+    ) -> Result<Arc<IndexMeta>> {
         let retained = tokio::time::timeout(CREATE_TIMEOUT, self.fetch_retained(&new.name)).await;
         let late = |_| StoreError::Unavailable("some volume has not reported what it holds".into());
         let retained = retained.map_err(late)??;
@@ -231,7 +235,8 @@ impl ClusterStore {
         let mut found = Vec::new();
         for object in self.objects.indices.all() {
             let settings = object.accepted().map_or(&object.spec.settings, |it| &it.settings);
-            let is_member = marks::text(settings, marks::STREAM) == Some(stream);
+            let is_member =
+                internal_settings::text(settings, internal_settings::STREAM) == Some(stream);
             if !is_member || cluster_of(&object) != Some(&self.objects.cluster) {
                 continue;
             }

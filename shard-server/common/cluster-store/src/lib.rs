@@ -31,12 +31,14 @@ use tokio::task::JoinSet;
 pub use self::backups::{Job, RepositoryJob, ScheduleJob, SnapshotJob};
 pub use self::batches::Batches;
 use self::named::Names;
-pub use self::named::Written;
-pub use self::pod_list::{Roster, Standing};
+pub use self::named::WrittenVersion;
+pub use self::pod_list::{PodList, PodReadiness};
 use self::projection::Projection;
-pub use self::restores::{Absent, RestoreJob, RestoreOrder, RestoreProgress, RestoreState};
-pub use self::retained::Asked;
-pub use self::version::{TooOld, advertise_versions, check_cluster_version};
+pub use self::restores::{
+    RestoreJob, RestoreProgress, RestoreSpec, RestoreState, UnavailableIndex,
+};
+pub use self::retained::ExplicitFields;
+pub use self::version::{ReleaseTooOld, advertise_versions, check_cluster_version};
 
 /// One pod's handle on its cluster. Clones share the watch, which stops with the last of them.
 #[derive(Clone)]

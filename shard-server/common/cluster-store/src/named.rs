@@ -22,7 +22,7 @@ const MAX_ATTEMPTS: u32 = 64;
 
 /// The version of an object after a write, or its last version if it no longer exists.
 #[derive(Clone, Copy, Debug)]
-pub struct Written {
+pub struct WrittenVersion {
     pub version: u64,
     pub exists: bool,
 }
@@ -45,7 +45,7 @@ impl ClusterStore {
         &self,
         name: &str,
         mut change: impl FnMut(&mut AliasTarget) -> std::result::Result<(), E>,
-    ) -> Result<std::result::Result<Written, E>> {
+    ) -> Result<std::result::Result<WrittenVersion, E>> {
         self.objects
             .aliases
             .update(name.to_owned(), |old| {
@@ -61,7 +61,7 @@ impl ClusterStore {
         &self,
         key: &TemplateKey,
         change: impl FnMut(Option<&Template>) -> std::result::Result<Option<Template>, E>,
-    ) -> Result<std::result::Result<Written, E>> {
+    ) -> Result<std::result::Result<WrittenVersion, E>> {
         self.objects.templates.update(key.clone(), change).await
     }
 }
@@ -131,7 +131,7 @@ impl<T: Named> Names<T> {
         &self,
         key: T::Key,
         change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
-    ) -> Result<std::result::Result<Written, E>> {
+    ) -> Result<std::result::Result<WrittenVersion, E>> {
         // Prefer a manifest's object, which refuses the change, even if it does not hold the name
         // yet.
         let manifest = self.claimants(&key).into_iter().find(|it| is_declared(it.metadata()));
@@ -253,7 +253,7 @@ pub(crate) async fn update<T: Named, E>(
     holder: Option<Arc<Stored<T>>>,
     key: T::Key,
     mut change: impl FnMut(Option<&T::Content>) -> std::result::Result<Option<T::Content>, E>,
-) -> Result<std::result::Result<Written, E>> {
+) -> Result<std::result::Result<WrittenVersion, E>> {
     let name = object_name(holder.as_deref(), cluster, &key);
     let fresh = undeclared(name.clone());
     for attempt in 0..MAX_ATTEMPTS {
@@ -284,7 +284,7 @@ async fn write<T: Named>(
     cache: &Cache<T>,
     old: Option<&Stored<T>>,
     new: Option<T>,
-) -> Result<Written> {
+) -> Result<WrittenVersion> {
     let version = match (old, &new) {
         (None, None) => 0,
         (None, Some(new)) => cache.create(new).await?.version(),
@@ -299,7 +299,7 @@ async fn write<T: Named>(
             old.version()
         }
     };
-    Ok(Written { version, exists: new.is_some() })
+    Ok(WrittenVersion { version, exists: new.is_some() })
 }
 
 fn refuse_if_declared<T: Named>(object: &T) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::{ClusterStore, Objects};
 
 /// A pod's readiness, as Kubernetes has it.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct PodReadiness {
     pub name: PodName,
     /// Whether the Service sends clients to it.
     pub is_ready: bool,
@@ -21,22 +21,22 @@ pub struct Standing {
 }
 
 /// The pods at one moment. A write through it fails if its pod has changed since.
-pub struct Roster {
+pub struct PodList {
     objects: Arc<Objects>,
     pods: BTreeMap<PodName, Arc<Stored<Pod>>>,
 }
 
 impl ClusterStore {
-    pub fn roster(&self) -> Roster {
+    pub fn pod_list(&self) -> PodList {
         let all = self.objects.pods.all().into_iter();
         let ours = all.filter(|pod| pod.cluster() == Some(&self.objects.cluster));
-        Roster { objects: self.objects.clone(), pods: ours.map(|pod| (pod.name(), pod)).collect() }
+        PodList { objects: self.objects.clone(), pods: ours.map(|pod| (pod.name(), pod)).collect() }
     }
 }
 
-impl Roster {
-    pub fn standings(&self) -> impl Iterator<Item = Standing> {
-        self.pods.iter().map(|(name, pod)| Standing {
+impl PodList {
+    pub fn readiness(&self) -> impl Iterator<Item = PodReadiness> {
+        self.pods.iter().map(|(name, pod)| PodReadiness {
             name: name.clone(),
             is_ready: pod.is_ready() && !pod.is_terminating(),
             is_running: pod.is_running(),
@@ -44,7 +44,7 @@ impl Roster {
         })
     }
 
-    /// Sets this pod's own [`Standing::reaches`].
+    /// Sets this pod's own [`PodReadiness::reaches`].
     pub async fn report(&self, reaches: Option<usize>) -> Result<()> {
         self.write(&self.objects.pod, |pod| pod.set_reaches(reaches)).await
     }

@@ -13,8 +13,8 @@ use std::{
 
 use futures::{StreamExt, TryStreamExt, stream};
 use sakuin_cluster::{
-    AliasMember, AliasMeta, ClusterSettings, ClusterState, Definition, IndexMeta, IndexUuid,
-    PoolRules, TemplateMeta,
+    AliasMember, AliasMeta, AllocationRules, ClusterSettings, ClusterState, Definition, IndexMeta,
+    IndexUuid, TemplateMeta,
 };
 use sakuin_crds::ShardMap;
 use tokio::{sync::watch, time::timeout};
@@ -98,7 +98,7 @@ impl Projection {
         self.objects.clusters.take_changes();
         let Some(cluster) = self.objects.clusters.get(&self.objects.cluster) else { return false };
         let uuid = cluster.metadata.uid.clone().unwrap_or_default();
-        let rules = PoolRules {
+        let rules = AllocationRules {
             paused: cluster.spec.paused,
             copy_bytes_per_second: u64::from(cluster.spec.copy_mib_per_second) << 20,
             draining: cluster.status.as_ref().map(|it| it.draining.clone()).unwrap_or_default(),

@@ -2,7 +2,7 @@
 //! snapshot cannot save because they are out of service.
 
 use sakuin_cluster::backup::{RestorePlan, RestoreSource};
-use sakuin_cluster::{IndexUuid, JsonObject, marks};
+use sakuin_cluster::{IndexUuid, JsonObject, internal_settings};
 use sakuin_crds::{Condition, SearchIndex, ShardCount};
 use sakuin_store::{Part, Result, StoreError};
 
@@ -10,10 +10,10 @@ use crate::ClusterStore;
 use crate::backups::{Job, set_condition};
 
 /// A `SearchIndex` with `restoreFrom`.
-pub type RestoreJob = Job<RestoreOrder, RestoreProgress>;
+pub type RestoreJob = Job<RestoreSpec, RestoreProgress>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct RestoreOrder {
+pub struct RestoreSpec {
     pub source: RestoreSource,
     /// `None` for `auto`.
     pub shards: Option<u32>,
@@ -41,7 +41,7 @@ pub enum RestoreState {
 }
 
 /// An index that exists, but is not in the cluster's state.
-pub struct Absent {
+pub struct UnavailableIndex {
     pub name: String,
     pub uuid: IndexUuid,
     pub stream: Option<String>,
@@ -62,7 +62,7 @@ impl ClusterStore {
             let shards =
                 (index.spec.shards != ShardCount::Auto).then(|| index.spec.shards.initial());
             let settings = index.spec.settings.clone();
-            let order = RestoreOrder { source, shards, settings };
+            let order = RestoreSpec { source, shards, settings };
             let job = || Job::new(&index.metadata, index.index_name(), order, progress);
             self.is_this_cluster(cluster_of(index)).then(job)
         };
@@ -102,14 +102,16 @@ impl ClusterStore {
     }
 
     /// The indices that are out of service, as while their `ShardMap` is rebuilt.
-    pub fn absent_indices(&self) -> Vec<Absent> {
+    pub fn unavailable_indices(&self) -> Vec<UnavailableIndex> {
         let state = self.state.borrow().clone();
         let unavailable = |index: &SearchIndex| {
             let uuid = index.uuid().filter(|uuid| state.index_by_uuid(uuid).is_none())?;
             let is_deleted =
                 self.objects.maps.get(uuid.as_str()).is_some_and(|it| it.is_tombstone());
-            let stream = index.accepted().and_then(|it| marks::text(&it.settings, marks::STREAM));
-            (!is_deleted && self.is_this_cluster(cluster_of(index))).then(|| Absent {
+            let stream = index
+                .accepted()
+                .and_then(|it| internal_settings::text(&it.settings, internal_settings::STREAM));
+            (!is_deleted && self.is_this_cluster(cluster_of(index))).then(|| UnavailableIndex {
                 name: index.claimed_name().into(),
                 uuid: uuid.clone(),
                 stream: stream.map(Into::into),

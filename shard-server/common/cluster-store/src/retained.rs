@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::{Blueprint, IndexUuid};
+use sakuin_cluster::{IndexConfig, IndexUuid};
 use sakuin_crds::{SearchCluster, SearchIndexSpec, ShardMap};
 use sakuin_store::{Result, StoreError, Stored};
 
@@ -12,17 +12,17 @@ use crate::ClusterStore;
 /// Which fields a create-index request sets explicitly. If it brings back a retained index, the
 /// other fields keep their old values, whatever the templates and the defaults say.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Asked {
+pub struct ExplicitFields {
     shards: bool,
     replicas: bool,
     definition: bool,
 }
 
-impl Asked {
+impl ExplicitFields {
     pub const EVERYTHING: Self = Self { shards: true, replicas: true, definition: true };
 
     /// `settings` are the names of the request's settings, flat.
-    pub fn new<'a>(request: &Blueprint, settings: impl Iterator<Item = &'a String>) -> Self {
+    pub fn new<'a>(request: &IndexConfig, settings: impl Iterator<Item = &'a String>) -> Self {
         let mut explicit = Self { definition: !request.mappings.is_empty(), ..Self::default() };
         for name in settings {
             match name.as_str() {

@@ -16,12 +16,12 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 #[error(
     "the cluster is at version {0}, and this release supports up to {NEWEST}: run the later release again"
 )]
-pub struct TooOld(u32);
+pub struct ReleaseTooOld(u32);
 
 /// The cluster's version, or `None` until it reaches the oldest that this release supports.
-pub fn check_cluster_version(cluster: &SearchCluster) -> Result<Option<u32>, TooOld> {
+pub fn check_cluster_version(cluster: &SearchCluster) -> Result<Option<u32>, ReleaseTooOld> {
     match cluster.status.as_ref().and_then(|status| status.cluster_version) {
-        Some(version) if version > NEWEST => Err(TooOld(version)),
+        Some(version) if version > NEWEST => Err(ReleaseTooOld(version)),
         version => Ok(version.filter(|version| *version >= OLDEST)),
     }
 }
@@ -52,7 +52,7 @@ pub async fn advertise_versions(
 impl ClusterStore {
     /// Advertises this pod's versions, and waits until the cluster is at one of them. Nothing on
     /// the volume may be opened before.
-    pub async fn join(&self) -> Result<(), TooOld> {
+    pub async fn join(&self) -> Result<(), ReleaseTooOld> {
         let (mut changed, mut has_waited) = (self.objects.changed.subscribe(), false);
         loop {
             self.advertise().await;
@@ -80,7 +80,7 @@ impl ClusterStore {
         }
     }
 
-    fn follow_cluster_version(&self) -> Result<bool, TooOld> {
+    fn follow_cluster_version(&self) -> Result<bool, ReleaseTooOld> {
         let Some(cluster) = self.objects.clusters.get(&self.objects.cluster) else {
             return Ok(false);
         };

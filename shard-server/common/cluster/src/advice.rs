@@ -32,10 +32,10 @@ pub enum AdviceKind {
 
 impl Advice {
     /// The maximum number in a status.
-    pub const MOST: usize = 50;
+    pub const MAX_PER_STATUS: usize = 50;
 
     /// Whether both have the same kind and index, whatever was measured.
-    pub fn is_like(&self, other: &Self) -> bool {
+    pub fn has_same_subject(&self, other: &Self) -> bool {
         (self.kind, &self.index) == (other.kind, &other.index)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Definition, HashRange, IndexMeta, IndexUuid, JsonObject, PodName, Routing, ShardId, ShardState,
-    ShardTable, Term, free_form, marks,
+    ShardTable, Term, free_form, internal_settings,
 };
 
 /// Where snapshots are kept. The S3 endpoint and credentials are set on the cluster, not here.
@@ -74,7 +74,7 @@ fn yes() -> bool {
 /// One snapshot to take.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct SnapshotOrder {
+pub struct SnapshotSpec {
     #[serde(flatten)]
     pub request: SnapshotRequest,
     /// Deletes the snapshot from the repository this long after it ends, such as `30d`, or `0s`
@@ -254,9 +254,9 @@ impl ShardRanges {
     }
 }
 
-/// Where a restored index came from. It is stored in the internal setting [`marks::ORIGIN`].
+/// Where a restored index came from. It is stored in [`internal_settings::ORIGIN`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct RestoreOrigin {
     pub repository: String,
     pub snapshot: String,
     /// The name of the snapshot's manifest.
@@ -267,13 +267,17 @@ pub struct Origin {
     pub last_shard: ShardId,
 }
 
-impl Origin {
+impl RestoreOrigin {
     pub fn of(definition: &Definition) -> Option<Self> {
-        serde_json::from_str(marks::text(&definition.settings, marks::ORIGIN)?).ok()
+        serde_json::from_str(internal_settings::text(
+            &definition.settings,
+            internal_settings::ORIGIN,
+        )?)
+        .ok()
     }
 
     /// Whether the shard has yet to be filled from the snapshot.
-    pub fn is_awaited_by(&self, shard: &ShardState) -> bool {
+    pub fn has_yet_to_fill(&self, shard: &ShardState) -> bool {
         shard.term == Term(0) && shard.id <= self.last_shard
     }
 }
@@ -281,9 +285,9 @@ impl Origin {
 impl IndexMeta {
     /// The snapshot from which some shards have yet to be restored. Until they all are, the index
     /// takes no writes.
-    pub fn restoring_from(&self) -> Option<Origin> {
+    pub fn restoring_from(&self) -> Option<RestoreOrigin> {
         let is_awaited =
-            |it: &Origin| self.table.shards.iter().any(|shard| it.is_awaited_by(shard));
-        Origin::of(&self.definition).filter(is_awaited)
+            |it: &RestoreOrigin| self.table.shards.iter().any(|shard| it.has_yet_to_fill(shard));
+        RestoreOrigin::of(&self.definition).filter(is_awaited)
     }
 }

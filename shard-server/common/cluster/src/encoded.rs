@@ -88,7 +88,7 @@ structs! {
     CopyRef { pod: PodName, id: CopyId }
     HashRange { start: u32, end: u32 }
     Routing { epoch: u64, slots: u32, partition_size: u32 }
-    Layout { routing: crate::Routing, generation: u32, shards: u32 }
+    ShardLayout { routing: crate::Routing, generation: u32, shards: u32 }
     TemplateKey { kind: crate::TemplateKind, name: String }
     ReduceReplicas { after: String, to: u32 }
     Definition {
@@ -146,7 +146,7 @@ structs! {
         is_hidden: Option<bool>,
     }
     #[derive(Default)] #[serde(default)]
-    Blueprint {
+    IndexConfig {
         settings: JsonObject,
         mappings: JsonObject,
         aliases: ByName<crate::AliasProperties>,
@@ -157,7 +157,7 @@ structs! {
         priority: Option<i64>,
         composed_of: Vec<String>,
         optional_components: Vec<String>,
-        index: crate::Blueprint,
+        index: crate::IndexConfig,
         data_stream: Option<crate::DataStream>,
         rollover: Option<crate::Rollover>,
         retention: Option<crate::Retention>,

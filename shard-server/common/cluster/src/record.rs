@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CopyId, Definition, IndexMeta, IndexUuid, Layout, ShardState, encoded};
+use crate::{CopyId, Definition, IndexMeta, IndexUuid, ShardLayout, ShardState, encoded};
 
 /// A copy's identity, and the latest state of its index and shard that it has seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct CopyRecord {
     pub definition: Arc<Definition>,
     /// The shards that were serving. A target shard of an unfinished reshard is not among them.
     #[serde(with = "encoded")]
-    pub layout: Layout,
+    pub layout: ShardLayout,
     #[serde(with = "encoded")]
     pub shard: ShardState,
 }

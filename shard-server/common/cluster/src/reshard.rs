@@ -17,7 +17,8 @@ pub struct Reshard {
     /// How documents will be hashed.
     pub routing: Routing,
     /// The target shards, in the order of their ranges.
-    pub heirs: Vec<Heir>,
+    #[serde(rename = "heirs")]
+    pub targets: Vec<TargetShard>,
     /// Why the target shards can never catch up, and must be built again.
     #[serde(default)]
     pub failure: Option<String>,
@@ -26,7 +27,7 @@ pub struct Reshard {
 /// A target shard: one of the new shards that a reshard builds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Heir {
+pub struct TargetShard {
     /// Its term is zero until its first pod has built it.
     pub shard: ShardState,
     /// How much of it has been built.
@@ -45,7 +46,7 @@ pub enum ReshardPhase {
 
 /// The serving shards of an index, in enough detail to recreate their ids and ranges.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Layout {
+pub struct ShardLayout {
     /// How documents are hashed.
     pub routing: Routing,
     /// The generation of their ids.
@@ -64,7 +65,7 @@ impl ReshardPhase {
     }
 }
 
-impl Layout {
+impl ShardLayout {
     /// The shards of this layout, not yet assigned to pods.
     pub fn new_shards(self) -> impl Iterator<Item = ShardState> {
         let ids = (0..).map(move |number| ShardId::new(self.generation, number));
@@ -74,13 +75,13 @@ impl Layout {
 
 impl Reshard {
     pub fn waiting_for(&self) -> Option<&str> {
-        self.heirs.iter().find_map(|heir| heir.waiting_for.as_deref())
+        self.targets.iter().find_map(|target| target.waiting_for.as_deref())
     }
 
     pub fn phase(&self) -> ReshardPhase {
         if self.waiting_for().is_some() {
             ReshardPhase::Waiting
-        } else if self.heirs.iter().any(|heir| heir.shard.term == Term(0)) {
+        } else if self.targets.iter().any(|target| target.shard.term == Term(0)) {
             ReshardPhase::Building
         } else {
             ReshardPhase::CatchingUp
@@ -88,14 +89,14 @@ impl Reshard {
     }
 
     pub fn percent(&self) -> usize {
-        let sum: usize = self.heirs.iter().map(|heir| usize::from(heir.percent)).sum();
-        sum / self.heirs.len().max(1)
+        let sum: usize = self.targets.iter().map(|target| usize::from(target.percent)).sum();
+        sum / self.targets.len().max(1)
     }
 
     /// Whether every assigned copy of every target shard is in sync, so that a switch loses no
     /// copy.
     pub fn is_replicated(&self) -> bool {
-        self.heirs.iter().all(|Heir { shard, .. }| {
+        self.targets.iter().all(|TargetShard { shard, .. }| {
             shard.primary.is_some()
                 && shard.assigned.iter().all(|it| shard.in_sync_on(it).is_some())
         })
@@ -103,22 +104,22 @@ impl Reshard {
 }
 
 impl ShardTable {
-    pub fn layout(&self) -> Layout {
+    pub fn layout(&self) -> ShardLayout {
         let generation = self.shards.first().map_or(0, |shard| shard.id.generation());
-        Layout { routing: self.routing, generation, shards: self.shards.len() as u32 }
+        ShardLayout { routing: self.routing, generation, shards: self.shards.len() as u32 }
     }
 
-    pub fn heirs(&self) -> &[Heir] {
-        self.reshard.as_ref().map_or(&[], |reshard| &reshard.heirs)
+    pub fn target_shards(&self) -> &[TargetShard] {
+        self.reshard.as_ref().map_or(&[], |reshard| &reshard.targets)
     }
 
-    pub fn heir(&self, id: ShardId) -> Option<&Heir> {
-        self.heirs().get(id.number() as usize).filter(|heir| heir.shard.id == id)
+    pub fn target_shard(&self, id: ShardId) -> Option<&TargetShard> {
+        self.target_shards().get(id.number() as usize).filter(|target| target.shard.id == id)
     }
 
-    pub fn heir_mut(&mut self, id: ShardId) -> Option<&mut Heir> {
-        let heir = self.reshard.as_mut()?.heirs.get_mut(id.number() as usize);
-        heir.filter(|heir| heir.shard.id == id)
+    pub fn target_shard_mut(&mut self, id: ShardId) -> Option<&mut TargetShard> {
+        let target = self.reshard.as_mut()?.targets.get_mut(id.number() as usize);
+        target.filter(|target| target.shard.id == id)
     }
 
     /// Whether the shard was replaced by a reshard, or was a target of one that was cancelled.
@@ -128,9 +129,9 @@ impl ShardTable {
 
     /// The source shards of a target, each with the fraction of its documents that the target
     /// takes.
-    pub fn sources_of(&self, heir: &ShardState) -> impl Iterator<Item = (&ShardState, f64)> {
+    pub fn sources_of(&self, target: &ShardState) -> impl Iterator<Item = (&ShardState, f64)> {
         let slots = self.reshard.as_ref().map_or(0, |reshard| reshard.routing.slots);
-        let range = heir.range;
+        let range = target.range;
         self.shards.iter().filter_map(move |source| {
             let (part, whole) = match slots == self.routing.slots {
                 true => (range.overlap(source.range), source.range.width()),
@@ -145,14 +146,14 @@ impl ShardTable {
         self.cancel_reshard();
         self.last_generation += 1;
         let routing = self.routing.for_shards(shards);
-        let new = Layout { routing, generation: self.last_generation, shards }.new_shards();
-        self.reshard = Some(Reshard { routing, heirs: Vec::new(), failure: None });
-        let heirs = new.map(|shard| {
+        let new = ShardLayout { routing, generation: self.last_generation, shards }.new_shards();
+        self.reshard = Some(Reshard { routing, targets: Vec::new(), failure: None });
+        let targets = new.map(|shard| {
             let taken = self.sources_of(&shard).map(|(source, share)| source.bytes as f64 * share);
             let shard = ShardState { bytes: taken.sum::<f64>() as u64, ..shard };
-            Heir { shard, percent: 0, waiting_for: None }
+            TargetShard { shard, percent: 0, waiting_for: None }
         });
-        self.reshard = Some(Reshard { routing, heirs: heirs.collect(), failure: None });
+        self.reshard = Some(Reshard { routing, targets: targets.collect(), failure: None });
     }
 
     pub fn cancel_reshard(&mut self) {
@@ -163,7 +164,7 @@ impl ShardTable {
     /// Begins an attempt to switch to this generation of target shards, unless it has been
     /// cancelled.
     pub fn begin_switch(&mut self, generation: u32) -> Option<u64> {
-        self.heir(ShardId::new(generation, 0))?;
+        self.target_shard(ShardId::new(generation, 0))?;
         self.switch_attempt += 1;
         Some(self.switch_attempt)
     }
@@ -183,7 +184,7 @@ impl ShardTable {
             return false;
         };
         self.routing = reshard.routing;
-        self.shards = reshard.heirs.into_iter().map(|heir| heir.shard).collect();
+        self.shards = reshard.targets.into_iter().map(|target| target.shard).collect();
         true
     }
 }
@@ -196,8 +197,8 @@ mod tests {
     fn ready_to_switch(from: u32, to: u32) -> ShardTable {
         let mut table = ShardTable::new(Routing::new(from), from);
         table.begin_reshard(to);
-        for heir in &mut table.reshard.as_mut().unwrap().heirs {
-            heir.shard.primary = Some(CopyRef { pod: "a".into(), id: "1".into() });
+        for target in &mut table.reshard.as_mut().unwrap().targets {
+            target.shard.primary = Some(CopyRef { pod: "a".into(), id: "1".into() });
         }
         table
     }
@@ -222,7 +223,9 @@ mod tests {
             |table| table.shards[1].term = Term(1),
             |table| table.abandon_switch(table.switch_attempt),
             |table| table.begin_reshard(5),
-            |table| table.heir_mut(ShardId::new(1, 0)).unwrap().shard.assigned.push("b".into()),
+            |table| {
+                table.target_shard_mut(ShardId::new(1, 0)).unwrap().shard.assigned.push("b".into())
+            },
         ];
         for interrupt in interruptions {
             let mut table = ready_to_switch(2, 3);

@@ -151,12 +151,12 @@ impl ShardTable {
 
     /// The serving shards, followed by the target shards of any reshard.
     pub fn all(&self) -> impl Iterator<Item = &ShardState> {
-        self.shards.iter().chain(self.heirs().iter().map(|heir| &heir.shard))
+        self.shards.iter().chain(self.target_shards().iter().map(|target| &target.shard))
     }
 
     pub fn get(&self, id: ShardId) -> Option<&ShardState> {
         let found = self.shards.get(id.number() as usize).filter(|shard| shard.id == id);
-        let found = found.or_else(|| self.heir(id).map(|heir| &heir.shard));
+        let found = found.or_else(|| self.target_shard(id).map(|target| &target.shard));
         found.or_else(|| self.all().find(|shard| shard.id == id))
     }
 
@@ -165,11 +165,12 @@ impl ShardTable {
         if self.shards.get(position).is_some_and(|shard| shard.id == id) {
             return self.shards.get_mut(position);
         }
-        if self.heir(id).is_some() {
-            return self.heir_mut(id).map(|heir| &mut heir.shard);
+        if self.target_shard(id).is_some() {
+            return self.target_shard_mut(id).map(|target| &mut target.shard);
         }
-        let heirs = self.reshard.iter_mut().flat_map(|it| &mut it.heirs).map(|it| &mut it.shard);
-        self.shards.iter_mut().chain(heirs).find(|shard| shard.id == id)
+        let targets =
+            self.reshard.iter_mut().flat_map(|it| &mut it.targets).map(|it| &mut it.shard);
+        self.shards.iter_mut().chain(targets).find(|shard| shard.id == id)
     }
 
     /// Roughly the size of one copy of every shard.

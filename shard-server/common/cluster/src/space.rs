@@ -43,7 +43,7 @@ impl VolumeSpace {
 
 /// A volume's capacity, less the copies that the shard tables place on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Room {
+pub struct AvailableSpace {
     space: VolumeSpace,
     /// The bytes of copies that are there, or are being copied there.
     used: u64,
@@ -52,7 +52,7 @@ pub struct Room {
     reserved: u64,
 }
 
-impl Room {
+impl AvailableSpace {
     pub fn new(space: VolumeSpace, used: u64) -> Self {
         Self { space, used, reserved: 0 }
     }
@@ -70,11 +70,14 @@ impl Room {
             for pod in leaving.filter(|it| !shard.assigned.contains(it)).chain(&shard.assigned) {
                 let Some(available) = spaces.get_mut(pod) else { continue };
                 if !shard.assigned.contains(pod) {
-                    available.promise(shard.bytes);
+                    available.reserve(shard.bytes);
                 } else if shard.term > Term(0) {
                     available.used = available.used.saturating_add(shard.bytes);
-                } else if table.heir(shard.id).is_some_and(|heir| heir.waiting_for.is_none()) {
-                    available.promise(shard.bytes);
+                } else if table
+                    .target_shard(shard.id)
+                    .is_some_and(|target| target.waiting_for.is_none())
+                {
+                    available.reserve(shard.bytes);
                 }
             }
         }
@@ -85,16 +88,16 @@ impl Room {
         self.space.capacity.saturating_sub(self.used).saturating_sub(self.reserved)
     }
 
-    pub fn promise(&mut self, bytes: u64) {
+    pub fn reserve(&mut self, bytes: u64) {
         self.reserved = self.reserved.saturating_add(bytes);
     }
 
-    pub fn withdraw_promise(&mut self, bytes: u64) {
+    pub fn unreserve(&mut self, bytes: u64) {
         self.reserved = self.reserved.saturating_sub(bytes);
     }
 
     /// Whether a copy fits without using the headroom.
-    pub fn takes(&self, bytes: u64) -> bool {
+    pub fn fits_with_headroom(&self, bytes: u64) -> bool {
         self.free() >= bytes.saturating_add(self.space.headroom())
     }
 
@@ -131,7 +134,7 @@ mod tests {
             if let Some(new) = VolumeSpace::revise(known, size, free, (size - free) / 5 * 4) {
                 (known, reports) = (Some(new), reports + 1);
             }
-            assert!(Room::new(known.unwrap(), (size - free) / 5 * 4).free() <= free);
+            assert!(AvailableSpace::new(known.unwrap(), (size - free) / 5 * 4).free() <= free);
         }
         assert!((2..40).contains(&reports), "{reports}");
     }
@@ -148,15 +151,19 @@ mod tests {
         (table.shards[0].term, table.shards[0].bytes) = (Term(1), 90 * GIB);
         table.shards[0].in_sync = vec![crate::CopyRef { pod: pod.clone(), id: "1".into() }];
         let reports = [(pod.clone(), VolumeSpace { size: 100 * GIB, capacity: 90 * GIB })].into();
-        let available = Room::of_pods(&reports, [&table].into_iter())[&pod];
+        let available = AvailableSpace::of_pods(&reports, [&table].into_iter())[&pod];
         assert!(!available.fits(0) && !available.is_low(0));
     }
 
     #[test]
     fn a_large_shared_disk_has_space_until_its_last_gibibyte() {
         let available =
-            |free| Room::new(VolumeSpace::revise(None, 1000 * GIB, free, 0).unwrap(), 0);
-        assert!(available(5 * GIB).takes(GIB) && !available(5 * GIB).is_low(0));
-        assert!(!available(GIB).takes(0) && available(GIB).fits(0) && available(GIB / 2).is_low(0));
+            |free| AvailableSpace::new(VolumeSpace::revise(None, 1000 * GIB, free, 0).unwrap(), 0);
+        assert!(available(5 * GIB).fits_with_headroom(GIB) && !available(5 * GIB).is_low(0));
+        assert!(
+            !available(GIB).fits_with_headroom(0)
+                && available(GIB).fits(0)
+                && available(GIB / 2).is_low(0)
+        );
     }
 }

@@ -36,7 +36,7 @@ pub struct Member {
 
 /// The constraints on placing and moving shard copies, from the `SearchCluster`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PoolRules {
+pub struct AllocationRules {
     /// No copy is to be moved or built.
     pub paused: bool,
     /// How fast one pod may receive copies. Zero means no limit.
@@ -60,7 +60,7 @@ pub struct ClusterState {
     /// Rises with each new state. It cannot be compared with another pod's.
     pub version: u64,
     pub members: BTreeMap<PodName, Arc<Member>>,
-    pub rules: PoolRules,
+    pub rules: AllocationRules,
     pub settings: ClusterSettings,
     /// Rises whenever this pod sees an index switch to new shards, or go out of service.
     pub switches: u64,
@@ -111,12 +111,12 @@ impl ClusterState {
     }
 
     /// Whether no index in service has changed since `earlier`. It takes constant time.
-    pub fn has_indices_of(&self, earlier: &Self) -> bool {
+    pub fn has_same_indices_as(&self, earlier: &Self) -> bool {
         Arc::ptr_eq(&self.by_name, &earlier.by_name)
     }
 
     /// Whether no data stream has changed since `earlier`. It takes constant time.
-    pub fn has_streams_of(&self, earlier: &Self) -> bool {
+    pub fn has_same_streams_as(&self, earlier: &Self) -> bool {
         Arc::ptr_eq(&self.streams, &earlier.streams)
     }
 

@@ -49,7 +49,7 @@ pub struct Template {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub optional_components: Vec<String>,
     /// What the index starts with.
-    pub index: Blueprint,
+    pub index: IndexConfig,
     /// Makes each name that matches a data stream, and not an index.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data_stream: Option<DataStream>,
@@ -81,7 +81,7 @@ pub struct Template {
 /// The settings, mappings and aliases that a template or a request gives a new index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Blueprint {
+pub struct IndexConfig {
     /// Elasticsearch's index settings, `number_of_shards` and `number_of_replicas` among them.
     #[schemars(schema_with = "free_form")]
     #[serde(skip_serializing_if = "JsonObject::is_empty")]

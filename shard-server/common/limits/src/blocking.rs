@@ -4,7 +4,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// Runs `work` on this thread. If it `is_long`, this worker's other tasks first move to another
 /// thread.
-pub fn off_the_workers<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
+pub fn block_in_place_if<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
     let has_workers =
         || Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
     if is_long && has_workers() { tokio::task::block_in_place(work) } else { work() }

@@ -2,7 +2,7 @@
 //! tokens of an n-gram analyzer.
 
 use crate::Cancellation;
-use crate::memory::{Reservation, Shortage};
+use crate::memory::{BudgetError, Reservation};
 
 /// The bytes that parsing may take for each byte of input, enough for the tokens of short words.
 pub const PARSING_FACTOR: usize = 16;
@@ -12,7 +12,7 @@ const BYTES_BETWEEN_CHECKS: usize = 256 << 10;
 
 /// Reserves what a buffer takes beyond the estimate for its input, until this is dropped.
 #[derive(Debug)]
-pub struct Growth {
+pub struct BufferBudget {
     expected: usize,
     allowance: usize,
     /// The size at which the allowance and the cancellation are next checked.
@@ -21,7 +21,7 @@ pub struct Growth {
     cancellation: Cancellation,
 }
 
-impl Growth {
+impl BufferBudget {
     /// The caller has reserved the estimate, which is `PARSING_FACTOR` times `bytes`.
     pub fn from_input(bytes: usize) -> Self {
         Self::expecting(UNCOUNTED_BYTES + bytes * PARSING_FACTOR)
@@ -59,12 +59,12 @@ impl Growth {
 
     /// Checks that the buffer may grow to `bytes`, and reserves the memory if need be.
     #[inline]
-    pub fn allow(&mut self, bytes: usize) -> Result<(), Shortage> {
+    pub fn allow(&mut self, bytes: usize) -> Result<(), BudgetError> {
         if bytes <= self.next_check { Ok(()) } else { self.check(bytes) }
     }
 
     #[cold]
-    fn check(&mut self, bytes: usize) -> Result<(), Shortage> {
+    fn check(&mut self, bytes: usize) -> Result<(), BudgetError> {
         self.cancellation.check()?;
         if bytes > self.allowance {
             let allowance = bytes + bytes / 8;
@@ -77,7 +77,7 @@ impl Growth {
     }
 }
 
-impl Default for Growth {
+impl Default for BufferBudget {
     fn default() -> Self {
         Self::from_input(0)
     }

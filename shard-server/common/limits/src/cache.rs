@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::memory::{self, Reservation, Shortage};
+use crate::memory::{self, BudgetError, Reservation};
 use crate::{Cancellation, Tracker};
 
 const CHECK_EVERY: Duration = Duration::from_millis(10);
@@ -59,7 +59,7 @@ impl<T> Default for Cached<T> {
 
 impl<T: Send + Sync + 'static> Cached<T> {
     /// The bytes that `build` leaves counted in its tracker are taken as the size of the value.
-    pub fn get_or_build<E: From<Shortage>>(
+    pub fn get_or_build<E: From<BudgetError>>(
         &self,
         cancellation: &Cancellation,
         build: impl FnOnce(&Tracker) -> Result<T, E>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::memory::Shortage;
+use crate::memory::BudgetError;
 
 /// Clones are cancelled together. The default can never be cancelled.
 #[derive(Clone, Debug, Default)]
@@ -40,14 +40,14 @@ impl Cancellation {
     }
 
     #[inline]
-    pub fn check(&self) -> Result<(), Shortage> {
+    pub fn check(&self) -> Result<(), BudgetError> {
         let has_passed = |time: Option<Instant>| time.is_some_and(|time| Instant::now() >= time);
         if self.is_cancelled.as_ref().is_some_and(|flag| flag.load(Relaxed))
             || has_passed(self.until)
         {
-            return Err(Shortage::Cancelled);
+            return Err(BudgetError::Cancelled);
         }
-        if has_passed(self.deadline) { Err(Shortage::TimedOut) } else { Ok(()) }
+        if has_passed(self.deadline) { Err(BudgetError::TimedOut) } else { Ok(()) }
     }
 }
 

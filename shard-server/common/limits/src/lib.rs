@@ -13,10 +13,10 @@ mod tracker;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub use blocking::off_the_workers;
-pub use buffer_budget::{Growth, PARSING_FACTOR};
+pub use blocking::block_in_place_if;
+pub use buffer_budget::{BufferBudget, PARSING_FACTOR};
 pub use cancellation::{CancelOnDrop, Cancellation};
-pub use permit::Turn;
+pub use permit::MemoryPermit;
 pub use system::available_memory;
 pub use tracker::Tracker;
 
@@ -120,46 +120,46 @@ impl fmt::Display for Limit {
 
 /// A validated `--limit SETTING=VALUE`.
 #[derive(Debug, Clone, Copy)]
-pub struct Choice {
+pub struct LimitOverride {
     limit: &'static Limit,
     value: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum ChoiceError {
+pub enum OverrideError {
     #[error("[{0}] is not a limit; there are {all}", all = ALL.map(|it| it.setting).join(", "))]
     Unknown(String),
     #[error("[{setting}] takes a value from {min} to {max}")]
     Value { setting: &'static str, min: String, max: String },
 }
 
-impl std::str::FromStr for Choice {
-    type Err = ChoiceError;
+impl std::str::FromStr for LimitOverride {
+    type Err = OverrideError;
 
-    fn from_str(text: &str) -> Result<Self, ChoiceError> {
+    fn from_str(text: &str) -> Result<Self, OverrideError> {
         let (name, value) = text.split_once('=').unwrap_or((text, ""));
         let limit = ALL.into_iter().find(|limit| limit.setting == name);
-        let limit = limit.ok_or_else(|| ChoiceError::Unknown(name.into()))?;
+        let limit = limit.ok_or_else(|| OverrideError::Unknown(name.into()))?;
         match limit.unit.parse(value) {
             Some(value) if (limit.range[0]..=limit.range[1]).contains(&value) => {
                 Ok(Self { limit, value })
             }
             _ => {
                 let [min, max] = limit.range.map(|bound| limit.unit.print(bound));
-                Err(ChoiceError::Value { setting: limit.setting, min, max })
+                Err(OverrideError::Value { setting: limit.setting, min, max })
             }
         }
     }
 }
 
-impl fmt::Display for Choice {
+impl fmt::Display for LimitOverride {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}={}", self.limit.setting, self.limit.unit.print(self.value))
     }
 }
 
 /// Derives the limits of a node that has `memory` bytes, and applies the overrides.
-pub fn configure(memory: Option<usize>, overrides: &[Choice]) {
+pub fn configure(memory: Option<usize>, overrides: &[LimitOverride]) {
     let apply = || overrides.iter().for_each(|it| it.limit.set(it.value));
     memory.into_iter().for_each(|bytes| MEMORY.set(bytes));
     apply();
@@ -175,7 +175,7 @@ mod tests {
 
     #[test]
     fn an_override_is_parsed_in_its_unit_and_a_bad_one_names_the_valid_range() {
-        let read = |text: &str| text.parse::<Choice>().map_err(|error| error.to_string());
+        let read = |text: &str| text.parse::<LimitOverride>().map_err(|error| error.to_string());
         assert_eq!(read("http.max_content_length=2MB").unwrap().value, 2 * MIB);
         for text in ["http.client_timeout=2m", "search.max_buckets=7", "node.memory_limit=1gb"] {
             assert_eq!(read(text).unwrap().to_string(), text);

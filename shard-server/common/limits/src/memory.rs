@@ -27,7 +27,7 @@ static RELEASE: OnceLock<fn()> = OnceLock::new();
 
 /// Registers the function that makes the allocator return its free memory to the system. It is
 /// called before a reservation is refused.
-pub fn release_with(release: fn()) {
+pub fn set_release_hook(release: fn()) {
     RELEASE.get_or_init(|| release);
 }
 
@@ -84,14 +84,14 @@ pub enum Stage {
 
 /// Why work was refused more memory, or more time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub enum Shortage {
+pub enum BudgetError {
     #[error("rejected execution: this node has no room for [{0}] more bytes within {MEMORY}")]
-    ForNow(usize),
+    Exhausted(usize),
     #[error(
         "the request needs at least [{needed}] bytes of memory, and one may take [{most}] of \
          {MEMORY}; send or ask for less at a time"
     )]
-    ForGood { needed: usize, most: usize },
+    TooLarge { needed: usize, most: usize },
     #[error("the work was cancelled")]
     Cancelled,
     #[error("the work ran out of time")]
@@ -110,7 +110,7 @@ impl Reservation {
         Self { stage, bytes: 0 }
     }
 
-    pub fn of(stage: Stage, bytes: usize) -> Result<Self, Shortage> {
+    pub fn of(stage: Stage, bytes: usize) -> Result<Self, BudgetError> {
         let mut reservation = Self::new(stage);
         reservation.grow(bytes).map(|()| reservation)
     }
@@ -119,13 +119,13 @@ impl Reservation {
         self.bytes
     }
 
-    pub fn grow(&mut self, bytes: usize) -> Result<(), Shortage> {
+    pub fn grow(&mut self, bytes: usize) -> Result<(), BudgetError> {
         let (budget, limit) = (budget(), MEMORY.get());
         // Indexing buffers and caches can keep their shares indefinitely, so no request may count
         // on those.
         let (needed, most) = (self.bytes.saturating_add(bytes), budget / 20 * 11);
         if needed > most {
-            return Err(Shortage::ForGood { needed, most });
+            return Err(BudgetError::TooLarge { needed, most });
         }
         let (ceiling, resident_ceiling) = match self.stage {
             Stage::New => (budget / 6 * 5, limit / 16 * 11),
@@ -141,7 +141,7 @@ impl Reservation {
             let lacking = (reserved() + bytes).saturating_sub(ceiling);
             reclaim(lacking.max(resident_excess), resident_excess > 0);
             if !take() {
-                return Err(Shortage::ForNow(bytes));
+                return Err(BudgetError::Exhausted(bytes));
             }
         }
         if bytes >= MIN_COUNTED_BYTES {
@@ -152,7 +152,7 @@ impl Reservation {
     }
 
     /// Grows to at least `bytes`.
-    pub fn cover(&mut self, bytes: usize) -> Result<(), Shortage> {
+    pub fn cover(&mut self, bytes: usize) -> Result<(), BudgetError> {
         if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
     }
 
@@ -209,11 +209,14 @@ mod tests {
     fn new_work_is_refused_first_and_everything_is_given_back() {
         let (half, tenth) = (budget() / 2, budget() / 10);
         let never = Reservation::of(Stage::Admitted, budget()).unwrap_err();
-        assert!(matches!(never, Shortage::ForGood { .. }));
+        assert!(matches!(never, BudgetError::TooLarge { .. }));
         assert!(never.to_string().contains("[4gb] ([node.memory_limit])"));
 
         let first = Reservation::of(Stage::New, half).unwrap();
-        assert_eq!(Reservation::of(Stage::New, 4 * tenth).err(), Some(Shortage::ForNow(4 * tenth)));
+        assert_eq!(
+            Reservation::of(Stage::New, 4 * tenth).err(),
+            Some(BudgetError::Exhausted(4 * tenth))
+        );
         let second = Reservation::of(Stage::Admitted, 4 * tenth).unwrap();
         assert!(Reservation::of(Stage::Admitted, 2 * tenth).is_err());
         drop((first, second));

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use crate::memory::{self, Shortage};
-use crate::{Cancellation, off_the_workers};
+use crate::memory::{self, BudgetError};
+use crate::{Cancellation, block_in_place_if};
 
 const CHECK_EVERY: Duration = Duration::from_millis(10);
 
@@ -18,12 +18,12 @@ static NEXT: Mutex<()> = Mutex::new(());
 
 /// A permit for work that needs much memory for a short time. It reserves nothing by itself.
 /// A thread must not ask for one while it holds another.
-pub struct Turn(usize);
+pub struct MemoryPermit(usize);
 
-impl Turn {
+impl MemoryPermit {
     /// Blocks until `bytes` fit in half the budget beside the other permits, or no other is held.
-    pub fn wait(bytes: usize, cancellation: &Cancellation) -> Result<Self, Shortage> {
-        off_the_workers(true, || {
+    pub fn acquire(bytes: usize, cancellation: &Cancellation) -> Result<Self, BudgetError> {
+        block_in_place_if(true, || {
             let _next = loop {
                 match NEXT.try_lock_for(CHECK_EVERY) {
                     Some(next) => break next,
@@ -41,7 +41,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for MemoryPermit {
     fn drop(&mut self) {
         *GRANTED.lock() -= self.0;
         RELEASED.notify_all();

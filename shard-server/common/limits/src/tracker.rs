@@ -4,7 +4,7 @@
 use std::cell::{Cell, RefCell};
 
 use crate::Cancellation;
-use crate::memory::{Reservation, Shortage};
+use crate::memory::{BudgetError, Reservation};
 
 /// An operation may use this much without a reservation. Beyond it, this much extra is reserved at
 /// a time.
@@ -38,7 +38,7 @@ impl Tracker {
 
     /// Counts bytes that are about to be allocated.
     #[inline]
-    pub fn take(&self, bytes: usize) -> Result<(), Shortage> {
+    pub fn take(&self, bytes: usize) -> Result<(), BudgetError> {
         let used = self.used.get().saturating_add(bytes);
         if used > self.allowance.get() {
             self.reserve(used)?;
@@ -48,7 +48,7 @@ impl Tracker {
     }
 
     #[cold]
-    fn reserve(&self, used: usize) -> Result<(), Shortage> {
+    fn reserve(&self, used: usize) -> Result<(), BudgetError> {
         self.cancellation.check()?;
         let allowance = used.saturating_add(STEP_BYTES);
         self.reservation.borrow_mut().cover(allowance)?;
@@ -69,7 +69,7 @@ impl Tracker {
 
     /// Records that exactly `bytes` are in use.
     #[inline]
-    pub fn set(&self, bytes: usize) -> Result<(), Shortage> {
+    pub fn set(&self, bytes: usize) -> Result<(), BudgetError> {
         self.release_to(bytes);
         self.take(bytes - self.used.get())
     }
@@ -85,7 +85,7 @@ impl Tracker {
 
     /// Counts work, such as values or bytes read, and now and then checks for a cancel.
     #[inline]
-    pub fn step(&self, steps: usize) -> Result<(), Shortage> {
+    pub fn step(&self, steps: usize) -> Result<(), BudgetError> {
         let steps = self.steps.get().saturating_add(steps);
         self.steps.set(steps);
         if steps < STEPS_BETWEEN_CHECKS {
@@ -119,8 +119,8 @@ mod tests {
         assert_eq!(tracker.step(STEPS_BETWEEN_CHECKS), Ok(()));
         drop(tracker.cancellation().on_drop());
         assert_eq!(tracker.step(1), Ok(()));
-        assert_eq!(tracker.step(STEPS_BETWEEN_CHECKS), Err(Shortage::Cancelled));
-        assert_eq!(tracker.step(0), Err(Shortage::Cancelled));
-        assert_eq!(tracker.take(2 * STEP_BYTES), Err(Shortage::Cancelled));
+        assert_eq!(tracker.step(STEPS_BETWEEN_CHECKS), Err(BudgetError::Cancelled));
+        assert_eq!(tracker.step(0), Err(BudgetError::Cancelled));
+        assert_eq!(tracker.take(2 * STEP_BYTES), Err(BudgetError::Cancelled));
     }
 }

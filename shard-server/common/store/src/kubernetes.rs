@@ -26,13 +26,13 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API refuses longer notes.
 const MAX_NOTE_BYTES: usize = 1024;
 
-pub struct Kubernetes {
+pub struct KubernetesStore {
     client: Client,
     namespace: String,
     recorder: Recorder,
 }
 
-impl Kubernetes {
+impl KubernetesStore {
     pub fn new(client: Client, namespace: &str) -> Self {
         let recorder = Recorder::new(client.clone(), "sakuin-operator".into());
         Self { client, namespace: namespace.into(), recorder }
@@ -129,7 +129,7 @@ impl Kubernetes {
     }
 }
 
-impl Store for Kubernetes {
+impl Store for KubernetesStore {
     fn call(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
         Box::pin(async move {
             let answer = tokio::time::timeout(CALL_TIMEOUT, self.send(request)).await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn open(directory: &Path) -> Arc<dyn Store> {
-    Arc::new(Embedded::open(directory).unwrap())
+    Arc::new(EmbeddedStore::open(directory).unwrap())
 }
 
 async fn client_of(store: &Arc<dyn Store>) -> Cache<SearchIndex> {
@@ -77,7 +77,10 @@ async fn the_journal_drops_a_torn_tail_and_refuses_other_damage() {
     let store = open(directory);
     create(&store, "first", json!({})).await;
     create(&store, "second", json!({})).await;
-    assert_eq!(Embedded::open(directory).err().unwrap().to_string(), "another process is using it");
+    assert_eq!(
+        EmbeddedStore::open(directory).err().unwrap().to_string(),
+        "another process is using it"
+    );
     drop(store);
     let whole = fs::read_to_string(&journal).unwrap();
 
@@ -86,7 +89,7 @@ async fn the_journal_drops_a_torn_tail_and_refuses_other_damage() {
         (whole.replace("sakuin-store 1", "something else"), "the journal is in an unknown format"),
     ] {
         fs::write(&journal, &damaged).unwrap();
-        assert_eq!(Embedded::open(directory).err().unwrap().to_string(), error);
+        assert_eq!(EmbeddedStore::open(directory).err().unwrap().to_string(), error);
         assert_eq!(fs::read_to_string(&journal).unwrap(), damaged, "it is left untouched");
     }
 

@@ -26,7 +26,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::codec::{Encoded, accept_version, encode, read_message};
 use crate::{
-    Call, CallError, Live, MAX_BUFFER_BYTES, MAX_MESSAGE_BYTES, PeerTls, RequestId, Stream,
+    Call, CallError, MAX_BUFFER_BYTES, MAX_MESSAGE_BYTES, PeerTls, Reloadable, RequestId, Stream,
     VERSION_HEADER,
 };
 
@@ -37,11 +37,11 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone, Default)]
 pub struct Client {
     idle: Arc<Mutex<HashMap<SocketAddr, Vec<Connection>>>>,
-    tls: Option<Live<PeerTls>>,
+    tls: Option<Reloadable<PeerTls>>,
 }
 
 impl Client {
-    pub fn new(tls: Option<Live<PeerTls>>) -> Self {
+    pub fn new(tls: Option<Reloadable<PeerTls>>) -> Self {
         Self { tls, ..Self::default() }
     }
 
@@ -81,7 +81,7 @@ impl Client {
             Some(connection) => connection,
             None => {
                 let (tls, deadline) = (self.tls.as_ref(), start + timeout.min(CONNECT_TIMEOUT));
-                Connection::open(address, tls.map(Live::get), deadline).boxed().await?
+                Connection::open(address, tls.map(Reloadable::get), deadline).boxed().await?
             }
         };
         let reply = timeout_at(start + timeout, connection.exchange(request))

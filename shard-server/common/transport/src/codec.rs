@@ -135,7 +135,7 @@ pub enum BodyError {
     #[error("the body is over the limit of {0} bytes")]
     TooLarge(usize),
     #[error(transparent)]
-    NoRoom(#[from] memory::Shortage),
+    Memory(#[from] memory::BudgetError),
     #[error(transparent)]
     Broken(#[from] hyper::Error),
 }
@@ -149,7 +149,7 @@ pub(crate) async fn read_message(mut body: Incoming) -> Result<Bytes, BodyError>
 pub async fn read_body(
     body: &mut Incoming,
     limit: usize,
-    mut admit: impl FnMut(usize) -> Result<(), memory::Shortage>,
+    mut admit: impl FnMut(usize) -> Result<(), memory::BudgetError>,
 ) -> Result<Bytes, BodyError> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if declared > limit {

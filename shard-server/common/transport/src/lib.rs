@@ -26,7 +26,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use server::{Handlers, serve};
 pub use service::{AnswersCalls, CallVisitor, Handle};
-pub use tls::{Live, PeerTls, ServerTls, Stream, TlsError, share_tls_provider};
+pub use tls::{PeerTls, Reloadable, ServerTls, Stream, TlsError, install_default_tls_provider};
 
 /// The cluster version of a reply, if the recipient knew of a later one than the call's.
 const VERSION_HEADER: &str = "sakuin-version";

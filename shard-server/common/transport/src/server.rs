@@ -21,8 +21,8 @@ use tokio::task::JoinSet;
 
 use crate::codec::{Encoded, accept_version, encode, read_message};
 use crate::{
-    Call, Live, MAX_BUFFER_BYTES, PeerTls, RequestId, Stream, VERSION_HEADER, absorb_self_wakes,
-    accept,
+    Call, MAX_BUFFER_BYTES, PeerTls, Reloadable, RequestId, Stream, VERSION_HEADER,
+    absorb_self_wakes, accept,
 };
 
 type Answer = Result<Response<Full<Bytes>>, (StatusCode, String)>;
@@ -95,7 +95,7 @@ impl Handlers {
 }
 
 /// Answers calls until this future is dropped, which also closes every connection.
-pub async fn serve(listener: TcpListener, tls: Option<Live<PeerTls>>, handlers: Handlers) {
+pub async fn serve(listener: TcpListener, tls: Option<Reloadable<PeerTls>>, handlers: Handlers) {
     let handlers = Arc::new(handlers);
     let mut connections = JoinSet::new();
     loop {
@@ -112,10 +112,10 @@ pub async fn serve(listener: TcpListener, tls: Option<Live<PeerTls>>, handlers: 
 
 async fn serve_connection(
     stream: TcpStream,
-    tls: Option<&Live<PeerTls>>,
+    tls: Option<&Reloadable<PeerTls>>,
     handlers: &Handlers,
 ) -> io::Result<()> {
-    let tls_at_handshake = tls.map(Live::get);
+    let tls_at_handshake = tls.map(Reloadable::get);
     let stream: Box<dyn Stream> = match &tls_at_handshake {
         Some(tls) => tls.accept(stream).await?,
         None => Box::new(stream),

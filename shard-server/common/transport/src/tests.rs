@@ -177,7 +177,7 @@ pub fn peer(authority: &Authority, name: &str, expires_at: i64) -> PeerTls {
     PeerTls::new(name, it.chain.as_bytes(), it.key.as_bytes(), it.authorities.as_bytes()).unwrap()
 }
 
-async fn start_with_tls(tls: &Live<PeerTls>) -> SocketAddr {
+async fn start_with_tls(tls: &Reloadable<PeerTls>) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(serve(listener, Some(tls.clone()), echo()));
@@ -191,8 +191,8 @@ async fn is_answered(client: &Client, address: SocketAddr) -> bool {
 #[tokio::test]
 async fn a_peer_needs_a_current_certificate_for_the_name_from_the_authority() {
     let (authority, tomorrow) = (Authority::new(now(), DAY).unwrap(), now() + DAY);
-    let address = start_with_tls(&Live::new(peer(&authority, "ours", tomorrow))).await;
-    let client = |tls| Client::new(Some(Live::new(tls)));
+    let address = start_with_tls(&Reloadable::new(peer(&authority, "ours", tomorrow))).await;
+    let client = |tls| Client::new(Some(Reloadable::new(tls)));
     assert!(is_answered(&client(peer(&authority, "ours", tomorrow)), address).await);
     assert!(!is_answered(&Client::default(), address).await);
     assert!(!is_answered(&client(peer(&authority, "ours", now() - 60)), address).await);
@@ -212,10 +212,10 @@ async fn peers_talk_in_any_order_of_a_rotation_and_the_old_authority_is_dropped_
     let mut new = overlapping.clone();
     new.end_overlap_if_due(now() + 60, 60);
     let tls = |authority| peer(authority, "ours", now() + DAY);
-    let server = Live::new(tls(&old));
+    let server = Reloadable::new(tls(&old));
     let address = start_with_tls(&server).await;
     let stages = [&old, &overlapping, &new];
-    let clients = stages.map(|stage| Client::new(Some(Live::new(tls(stage)))));
+    let clients = stages.map(|stage| Client::new(Some(Reloadable::new(tls(stage)))));
     for (at, stage) in stages.into_iter().enumerate() {
         server.set(tls(stage));
         for (client_at, client) in clients.iter().enumerate() {

@@ -25,9 +25,9 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 /// A value that is replaced while it is in use. Clones share it.
-pub struct Live<T>(Arc<RwLock<Arc<T>>>);
+pub struct Reloadable<T>(Arc<RwLock<Arc<T>>>);
 
-impl<T> Live<T> {
+impl<T> Reloadable<T> {
     pub fn new(value: T) -> Self {
         Self(Arc::new(RwLock::new(Arc::new(value))))
     }
@@ -41,7 +41,7 @@ impl<T> Live<T> {
     }
 }
 
-impl<T> Clone for Live<T> {
+impl<T> Clone for Reloadable<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
@@ -145,7 +145,7 @@ fn provider() -> Arc<CryptoProvider> {
 
 /// Installs the process's default crypto provider, so that libraries which open their own
 /// connections, such as kube, prefer X25519 too.
-pub fn share_tls_provider() {
+pub fn install_default_tls_provider() {
     // It fails only if there is one already.
     let _ = Arc::unwrap_or_clone(provider()).install_default();
 }

@@ -32,7 +32,7 @@ pub struct BackupService {
     context: NodeContext,
     store: ClusterStore,
     metadata: Arc<MetadataService>,
-    access: Arc<sakuin_snapshot::Access>,
+    access: Arc<sakuin_snapshot::RepositoryAccess>,
 }
 
 impl BackupService {
@@ -41,7 +41,7 @@ impl BackupService {
         context: NodeContext,
         store: ClusterStore,
         metadata: Arc<MetadataService>,
-        access: Arc<sakuin_snapshot::Access>,
+        access: Arc<sakuin_snapshot::RepositoryAccess>,
         handlers: &mut Handlers,
     ) -> Arc<Self> {
         let service = Arc::new(Self { context, store, metadata, access });
@@ -77,12 +77,12 @@ impl AnswersCalls for BackupService {
 /// What a client is told of a repository's failure. Only a 503 is worth another attempt.
 pub(crate) fn blame(repository: &str, error: sakuin_snapshot::Error) -> Error {
     use sakuin_snapshot::Error::{
-        CalledOff, NameTaken, ReadOnly, Settings, Unavailable, Unreadable,
+        Cancelled, NameTaken, ReadOnly, Settings, Unavailable, Unreadable,
     };
     let (status, kind) = match error {
         NameTaken(_) => (400, "invalid_snapshot_name_exception"),
         Settings(_) | ReadOnly => (400, "repository_exception"),
-        Unavailable(_) | CalledOff | Unreadable(_) => (503, "repository_exception"),
+        Unavailable(_) | Cancelled | Unreadable(_) => (503, "repository_exception"),
         _ => (500, "repository_exception"),
     };
     Error::new(status, kind, format!("[{repository}] {error}"))

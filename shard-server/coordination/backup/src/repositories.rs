@@ -9,7 +9,7 @@ use sakuin_cluster::backup::RepositorySettings;
 use sakuin_cluster_store::{RepositoryJob, StoreError};
 use sakuin_context::NodeService;
 use sakuin_dsl::{Error, Result};
-use sakuin_snapshot::{Repository, Swept};
+use sakuin_snapshot::{Repository, SweepStats};
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -46,7 +46,7 @@ impl Shelf {
         Ok(Address { name: self.name.clone(), settings: serde_json::to_string(&self.settings)? })
     }
 
-    pub async fn clean_up(&self) -> Result<Swept> {
+    pub async fn clean_up(&self) -> Result<SweepStats> {
         self.repository.sweep().await.map_err(self.blame())
     }
 
@@ -163,7 +163,7 @@ impl BackupService {
                     && !job.is_declared
                     && job.spec.schedule.is_none()
                 {
-                    self.store.forget_snapshot(&job).await.map_err(store_failure)?;
+                    self.store.delete_snapshot_object(&job).await.map_err(store_failure)?;
                 }
             }
             self.give_notice(name, None).await;

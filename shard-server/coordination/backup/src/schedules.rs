@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sakuin_cluster::backup::{ScheduleProgress, SnapshotOrder, SnapshotPhase};
+use sakuin_cluster::backup::{ScheduleProgress, SnapshotPhase, SnapshotSpec};
 use sakuin_cluster_store::{ScheduleJob, SnapshotJob, StoreError};
 use sakuin_dsl::Result;
-use sakuin_snapshot::{Finished, Timetable, check_snapshot_request, expired};
+use sakuin_snapshot::{CronSchedule, FinishedSnapshot, check_snapshot_request, expired};
 
 use crate::{BackupService, store_failure, time_of};
 
@@ -31,7 +31,7 @@ pub(crate) fn review(job: &ScheduleJob, snapshots: &[SnapshotJob], now: Timestam
 
 fn try_review(job: &ScheduleJob, own: &[&SnapshotJob], now: Timestamp) -> Result<Review, String> {
     let (plan, mut progress) = (&job.spec, job.progress.clone());
-    let timetable = Timetable::parse(&plan.schedule, plan.time_zone.as_deref())?;
+    let timetable = CronSchedule::parse(&plan.schedule, plan.time_zone.as_deref())?;
     let name = format!("{}-{}", job.name, now.strftime("%Y%m%d-%H%M%S"));
     check_snapshot_request(&name, &plan.request)
         .map_err(|error| super::invalid_request(error).reason().to_owned())?;
@@ -39,7 +39,10 @@ fn try_review(job: &ScheduleJob, own: &[&SnapshotJob], now: Timestamp) -> Result
     // Those in a repository that the schedule no longer writes to are left as they are.
     let here = own.iter().filter(|it| it.spec.request.repository == plan.request.repository);
     let ended = |it: &SnapshotJob| {
-        Some(Finished { phase: it.progress.phase, at: time_of(it.progress.finished_at.as_ref())? })
+        Some(FinishedSnapshot {
+            phase: it.progress.phase,
+            at: time_of(it.progress.finished_at.as_ref())?,
+        })
     };
     let (over, finished): (Vec<&SnapshotJob>, Vec<_>) =
         here.filter_map(|it| Some((*it, ended(it)?))).unzip();
@@ -76,7 +79,7 @@ impl BackupService {
         mut next: ScheduleProgress,
     ) -> Result<()> {
         if let Some(name) = &job.progress.owed {
-            let order = SnapshotOrder {
+            let order = SnapshotSpec {
                 request: job.spec.request.clone(),
                 delete_after: None,
                 schedule: Some(job.name.clone()),

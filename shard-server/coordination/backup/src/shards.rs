@@ -10,7 +10,7 @@ use sakuin_context::host_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::FileInfo;
 use sakuin_host::HeldList;
-use sakuin_snapshot::{SavedFile, Source};
+use sakuin_snapshot::{SavedFile, UploadSource};
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,7 @@ impl SaveShard {
 
 struct HeldFile<'a>(&'a HeldList, FileInfo);
 
-impl Source for HeldFile<'_> {
+impl UploadSource for HeldFile<'_> {
     async fn read(&self, offset: u64, length: u64) -> Option<Bytes> {
         self.0.read(&self.1, offset, length).await
     }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sakuin_cluster::backup::{SnapshotOrder, SnapshotPhase, SnapshotRequest};
+use sakuin_cluster::backup::{SnapshotPhase, SnapshotRequest, SnapshotSpec};
 use sakuin_cluster_store::{SnapshotJob, StoreError};
 use sakuin_context::NodeService;
 use sakuin_dsl::{Error, Result};
 use sakuin_snapshot::{
-    Entry, Manifest, NameProblem, Totals, ValidationError, check_snapshot_request,
+    CompleteSnapshot, Manifest, NameProblem, Totals, ValidationError, check_snapshot_request,
 };
 
 use crate::{BackupService, Shelf, store_failure, time_of};
@@ -44,8 +44,8 @@ pub struct Listed {
 }
 
 impl Listed {
-    fn complete(repository: &str, entry: Entry) -> Self {
-        let Entry { name, id, manifest, started_at, finished_at, totals } = entry;
+    fn complete(repository: &str, entry: CompleteSnapshot) -> Self {
+        let CompleteSnapshot { name, id, manifest, started_at, finished_at, totals } = entry;
         Self {
             repository: repository.into(),
             name,
@@ -122,13 +122,13 @@ impl BackupService {
                 repository: shelf.name.clone(),
                 name: pending.name.clone(),
                 id: Some(pending.id.clone()),
-                state: if pending.has_lapsed() {
+                state: if pending.has_expired() {
                     SnapshotState::Failed
                 } else {
                     SnapshotState::InProgress
                 },
                 reason: pending
-                    .has_lapsed()
+                    .has_expired()
                     .then(|| "the cluster that was writing it has gone silent".into()),
                 started_at: pending.started_at,
                 finished_at: None,
@@ -182,10 +182,10 @@ impl BackupService {
         for old in self.jobs_of(&shelf.name).iter().filter(|it| it.name == name && !it.is_declared)
         {
             if old.progress.phase.is_over() {
-                self.store.forget_snapshot(old).await.map_err(store_failure)?;
+                self.store.delete_snapshot_object(old).await.map_err(store_failure)?;
             }
         }
-        let order = SnapshotOrder { request, delete_after: None, schedule: None };
+        let order = SnapshotSpec { request, delete_after: None, schedule: None };
         let job = match self.store.create_snapshot(name, order).await {
             Err(StoreError::AlreadyExists) => return Err(taken()),
             created => created.map_err(store_failure)?,
@@ -249,7 +249,7 @@ impl BackupService {
         let deletion = self.to_completion(|service| async move {
             // First, or the pod that is writing one would begin it again.
             for job in jobs.iter().filter(|job| !job.progress.phase.is_over()) {
-                service.store.forget_snapshot(job).await.map_err(store_failure)?;
+                service.store.delete_snapshot_object(job).await.map_err(store_failure)?;
             }
             let catalog = shelf.repository.catalog().await.map_err(shelf.blame())?;
             let complete = catalog.complete.into_iter().map(|it| (it.name, it.id));
@@ -257,7 +257,7 @@ impl BackupService {
             let ids: Vec<_> = all.filter(|(name, _)| is_named(name)).map(|(_, id)| id).collect();
             shelf.repository.remove(&ids).await.map_err(shelf.blame())?;
             for job in &jobs {
-                service.store.forget_snapshot(job).await.map_err(store_failure)?;
+                service.store.delete_snapshot_object(job).await.map_err(store_failure)?;
                 service.give_notice(&shelf.name, Some(&job.name)).await;
             }
             shelf.tidy().await;

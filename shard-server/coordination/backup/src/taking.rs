@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use sakuin_cluster::backup::{SnapshotPhase, SnapshotProgress};
 use sakuin_cluster_store::{SnapshotJob, StoreError};
 use sakuin_dsl::{Error, Result};
-use sakuin_snapshot::{Entry, Standing};
+use sakuin_snapshot::{CatalogStatus, CompleteSnapshot};
 use sakuin_units::parse_duration;
 use tokio::time::{Instant, sleep};
 
@@ -99,7 +99,7 @@ impl BackupService {
             // A manifest's object stays, or applying the manifest again would take a new snapshot.
             let forgotten = match job.is_declared {
                 true => self.store.update_snapshot(job, mark_deleted).await,
-                false => self.store.forget_snapshot(job).await,
+                false => self.store.delete_snapshot_object(job).await,
             };
             forgotten.map_err(store_failure)?;
         }
@@ -121,22 +121,22 @@ pub(crate) fn expiry(job: &SnapshotJob) -> Option<Timestamp> {
 }
 
 impl Taking {
-    async fn write(&self, shelf: &Shelf) -> Result<Entry> {
+    async fn write(&self, shelf: &Shelf) -> Result<CompleteSnapshot> {
         let (job, repository) = (&self.job, &shelf.repository);
         sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)
             .map_err(super::invalid_request)?;
         job.spec.delete_after.as_ref().map(|it| parse_duration("deleteAfter", it)).transpose()?;
         let standing = match &job.progress.uuid {
             Some(id) => repository.renew(id).await.map_err(shelf.blame())?,
-            None => Standing::Gone,
+            None => CatalogStatus::Gone,
         };
         let (pending, resumes) = match standing {
-            Standing::Complete(entry) => return Ok(entry),
+            CatalogStatus::Complete(entry) => return Ok(entry),
             _ if job.progress.attempts > MAX_ATTEMPTS => {
                 return Err(Error::internal(format!("it was interrupted {MAX_ATTEMPTS} times")));
             }
-            Standing::Pending(pending) => (pending, true),
-            Standing::Gone => {
+            CatalogStatus::Pending(pending) => (pending, true),
+            CatalogStatus::Gone => {
                 let started_at =
                     time_of(job.progress.started_at.as_ref()).unwrap_or_else(Timestamp::now);
                 let pending = repository
@@ -155,8 +155,8 @@ impl Taking {
         let renewing = async {
             loop {
                 sleep(RENEW_EVERY).await;
-                if let Ok(Standing::Gone) = repository.renew(&pending.id).await {
-                    return shelf.blame()(sakuin_snapshot::Error::CalledOff);
+                if let Ok(CatalogStatus::Gone) = repository.renew(&pending.id).await {
+                    return shelf.blame()(sakuin_snapshot::Error::Cancelled);
                 }
             }
         };
@@ -206,7 +206,11 @@ impl Taking {
         }
     }
 
-    async fn conclude(&self, shelf: Option<Shelf>, outcome: Result<Entry>) -> Result<()> {
+    async fn conclude(
+        &self,
+        shelf: Option<Shelf>,
+        outcome: Result<CompleteSnapshot>,
+    ) -> Result<()> {
         let error = match outcome {
             Ok(entry) => return self.finish(&Ok(entry)).await,
             Err(error) => error,
@@ -234,9 +238,9 @@ impl Taking {
         self.finish(&Err(error)).await
     }
 
-    async fn finish(&self, outcome: &Result<Entry>) -> Result<()> {
+    async fn finish(&self, outcome: &Result<CompleteSnapshot>) -> Result<()> {
         let written = self.update(|progress| match outcome {
-            Ok(Entry { id, totals, finished_at, .. }) => {
+            Ok(CompleteSnapshot { id, totals, finished_at, .. }) => {
                 (progress.phase, progress.message) = match totals.failed_indices {
                     0 => (SnapshotPhase::Succeeded, format!("Saved {} indices.", totals.indices)),
                     failed => (

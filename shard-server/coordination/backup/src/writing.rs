@@ -8,14 +8,17 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use sakuin_backoff::Backoff;
-use sakuin_cluster::backup::{Origin, SnapshotRequest};
-use sakuin_cluster::{AliasMember, AliasProperties, IndexUuid, ShardId, ShardState, marks};
-use sakuin_cluster_store::{Absent, StoreError};
+use sakuin_cluster::backup::{RestoreOrigin, SnapshotRequest};
+use sakuin_cluster::{
+    AliasMember, AliasProperties, IndexUuid, ShardId, ShardState, internal_settings,
+};
+use sakuin_cluster_store::{StoreError, UnavailableIndex};
 use sakuin_context::NodeService;
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
 use sakuin_snapshot::{
-    Failure, Manifest, Pending, SavedFile, SavedIndex, SavedShard, SavedStream, SavedTemplate,
+    FailedIndex, Manifest, PendingSnapshot, SavedFile, SavedIndex, SavedShard, SavedStream,
+    SavedTemplate,
 };
 use sakuin_state::{Index, IndexOptions, State};
 use sakuin_version::RELEASE;
@@ -47,7 +50,7 @@ pub(crate) struct Writing<'a> {
     pub service: &'a Arc<BackupService>,
     pub shelf: &'a Shelf,
     pub request: &'a SnapshotRequest,
-    pub pending: &'a Pending,
+    pub pending: &'a PendingSnapshot,
     pub resumes: bool,
     pub tally: &'a Tally,
 }
@@ -114,16 +117,16 @@ impl Writing<'_> {
         for _ in (0..TRIES).take_while(|_| !self.absent().is_empty()) {
             sleep(ABSENCE_PAUSE).await;
         }
-        self.absent().into_iter().try_for_each(|Absent { name, uuid, stream }| {
+        self.absent().into_iter().try_for_each(|UnavailableIndex { name, uuid, stream }| {
             let reason = "it is out of service".into();
-            self.tolerate(Failure { index: name, uuid, stream, shards: 1, reason }, manifest)
+            self.tolerate(FailedIndex { index: name, uuid, stream, shards: 1, reason }, manifest)
         })
     }
 
-    fn absent(&self) -> Vec<Absent> {
+    fn absent(&self) -> Vec<UnavailableIndex> {
         let parts = || self.request.indices.iter().flat_map(|it| it.split(',')).map(str::trim);
         let state = self.service.context.state();
-        let mut absent = self.service.store.absent_indices();
+        let mut absent = self.service.store.unavailable_indices();
         absent.retain(|index| {
             let own: Vec<_> = index.stream.iter().chain([&index.name]).collect();
             let matches = |pattern: &str| {
@@ -142,7 +145,7 @@ impl Writing<'_> {
         absent
     }
 
-    fn tolerate(&self, failure: Failure, manifest: &mut Manifest) -> Result<()> {
+    fn tolerate(&self, failure: FailedIndex, manifest: &mut Manifest) -> Result<()> {
         if !self.request.partial {
             let reason =
                 format!("index [{}] could not be saved: {}", failure.index, failure.reason);
@@ -173,7 +176,7 @@ impl Writing<'_> {
                     ..saved
                 })),
                 Err(error) => {
-                    let failure = Failure {
+                    let failure = FailedIndex {
                         index: index.name().into(),
                         uuid: index.meta.uuid.clone(),
                         stream: index.membership().map(|(stream, _)| stream.into()),
@@ -244,8 +247,8 @@ impl Writing<'_> {
         };
         // From the Store itself: shards that a reshard has replaced lack their successors' writes.
         let ((), table) = store.update_shards(uuid, |_| ()).await.map_err(unread)?;
-        let origin = Origin::of(&index.meta.definition);
-        if origin.is_some_and(|origin| table.shards.iter().any(|it| origin.is_awaited_by(it))) {
+        let origin = RestoreOrigin::of(&index.meta.definition);
+        if origin.is_some_and(|origin| table.shards.iter().any(|it| origin.has_yet_to_fill(it))) {
             let is_named = self
                 .request
                 .indices
@@ -262,7 +265,7 @@ impl Writing<'_> {
         // After the shards, so that it has every field that their documents brought.
         let latest = store.update_definition(uuid, |_| Ok::<_, Error>(())).await.map_err(unread)?;
         let mut definition = Arc::unwrap_or_clone(latest.map_err(Setback::Failed)?);
-        definition.settings.shift_remove(marks::ORIGIN);
+        definition.settings.shift_remove(internal_settings::ORIGIN);
         Ok(Some(SavedIndex {
             name: index.name().into(),
             uuid: uuid.clone(),

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_cluster_store::StoreError;
 use sakuin_series::{PolicySource, RolloverTrigger, Templates};
 use sakuin_state::{Index, State};
@@ -50,8 +50,9 @@ impl MaintenanceService {
             let is_written = match stream {
                 Some(stream) => stream.needs(index),
                 None => {
-                    marks::text(settings, marks::ROLLOVER_ALIAS).is_some()
-                        && marks::text(settings, marks::RETIRED_AT).is_none()
+                    internal_settings::text(settings, internal_settings::ROLLOVER_ALIAS).is_some()
+                        && internal_settings::text(settings, internal_settings::RETIRED_AT)
+                            .is_none()
                 }
             };
             let source = PolicySource::of(settings).filter(|_| is_written)?;
@@ -88,7 +89,10 @@ impl MaintenanceService {
         loop {
             let state = states.borrow_and_update().clone();
             let ordered = self.in_my_care(&state).filter_map(|index| {
-                Some((Arc::clone(index), marks::pending_merge(&index.meta.definition.settings)?))
+                Some((
+                    Arc::clone(index),
+                    internal_settings::pending_merge(&index.meta.definition.settings)?,
+                ))
             });
             let ordered: Vec<_> = ordered.collect();
             drop(state);
@@ -112,7 +116,11 @@ impl MaintenanceService {
             return false;
         }
         let note = self.store.update_definition(&index.meta.uuid, |definition| {
-            marks::set(&mut definition.settings, marks::MERGED_TO, segments);
+            internal_settings::set(
+                &mut definition.settings,
+                internal_settings::MERGED_TO,
+                segments,
+            );
             Ok::<_, ()>(())
         });
         matches!(note.await, Ok(_) | Err(StoreError::NotFound))

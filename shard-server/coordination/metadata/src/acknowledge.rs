@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use sakuin_cluster::{IndexMeta, IndexUuid, TemplateKey, encoded};
-use sakuin_cluster_store::Written;
+use sakuin_cluster_store::WrittenVersion;
 use sakuin_context::NodeService;
 use sakuin_dsl::Error;
 use sakuin_state::State;
@@ -54,8 +54,8 @@ pub struct Revision {
     exists: bool,
 }
 
-impl From<Written> for Revision {
-    fn from(Written { version, exists }: Written) -> Self {
+impl From<WrittenVersion> for Revision {
+    fn from(WrittenVersion { version, exists }: WrittenVersion) -> Self {
         Self { version, exists }
     }
 }
@@ -87,7 +87,7 @@ impl Change {
                 meta(index).is_some_and(|it| it.table.routing.epoch >= *epoch)
             }
             Self::Shards { index, shards } => {
-                meta(index).is_some_and(|it| match it.table.heirs() {
+                meta(index).is_some_and(|it| match it.table.target_shards() {
                     [] => it.table.shards.len() == *shards,
                     heirs => heirs.len() == *shards,
                 })

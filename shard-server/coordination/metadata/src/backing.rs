@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasProperties, AliasTarget, DataStream, Definition, marks};
+use sakuin_cluster::{AliasProperties, AliasTarget, DataStream, Definition, internal_settings};
 use sakuin_context::{NodeService, store_error};
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_series::{Templates, generation_in_name};
@@ -142,11 +142,11 @@ impl MetadataService {
             let schema = Schema::new(&definition.settings, &definition.mappings)?;
             definition.mappings = schema.with_timestamp(&field)?.mappings().clone();
             let settings = &mut definition.settings;
-            marks::set(settings, "index.hidden", true);
-            marks::set(settings, marks::TEMPLATE, &template);
-            marks::set(settings, marks::STREAM, &stream);
-            marks::set(settings, marks::GENERATION, generation);
-            marks::set(settings, marks::ADDED, true);
+            internal_settings::set(settings, "index.hidden", true);
+            internal_settings::set(settings, internal_settings::TEMPLATE, &template);
+            internal_settings::set(settings, internal_settings::STREAM, &stream);
+            internal_settings::set(settings, internal_settings::GENERATION, generation);
+            internal_settings::set(settings, internal_settings::ADDED, true);
             Ok(())
         }))
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use sakuin_cluster::{Definition, JsonObject, marks};
+use sakuin_cluster::{Definition, JsonObject, internal_settings};
 use sakuin_context::{pool_error, store_error};
 use sakuin_dsl::{Error, Result, Schema, json, settings};
 use sakuin_series::{SHARDS, take_replicas};
@@ -55,7 +55,7 @@ impl MetadataService {
         let edit: Edit = Arc::new(move |definition| {
             let mut update = update.clone();
             update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
-            let (marks, others) = marks::split(&definition.settings);
+            let (marks, others) = internal_settings::split(&definition.settings);
             definition.settings = settings::update(&others, &update, definition.closed)?;
             definition.settings.extend(marks);
             definition.settings.sort_keys();

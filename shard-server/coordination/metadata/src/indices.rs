@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use sakuin_cluster::{Blueprint, IndexUuid, NewIndex};
-use sakuin_cluster_store::{Asked, StoreError};
+use sakuin_cluster::{IndexConfig, IndexUuid, NewIndex};
+use sakuin_cluster_store::{ExplicitFields, StoreError};
 use sakuin_context::{NodeService, pool_error, store_error};
 use sakuin_dsl::names::invalid_index_name;
 use sakuin_dsl::{Error, Result, settings};
@@ -41,7 +41,7 @@ impl MetadataService {
     pub async fn create_index(
         self: &Arc<Self>,
         name: &str,
-        request: Blueprint,
+        request: IndexConfig,
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
@@ -50,7 +50,7 @@ impl MetadataService {
         let provided = name.to_owned();
         // Bad settings get their error from the check below.
         let stated = settings::flatten(&request.settings).unwrap_or_default();
-        let asked = Asked::new(&request, stated.keys());
+        let asked = ExplicitFields::new(&request, stated.keys());
         let checked =
             self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
         self.create_checked(checked.await?, asked, copies, timeout).await
@@ -66,7 +66,7 @@ impl MetadataService {
     }
 
     /// The aliases that templates add need no right: whoever wrote those manages everything.
-    pub(crate) fn authorize_new_index(&self, name: &str, request: &Blueprint) -> Result<()> {
+    pub(crate) fn authorize_new_index(&self, name: &str, request: &IndexConfig) -> Result<()> {
         let state = self.context.state();
         state.authorize_name(name)?;
         request.aliases.keys().try_for_each(|alias| state.authorize_name(alias))
@@ -75,7 +75,7 @@ impl MetadataService {
     pub(crate) async fn create_checked(
         self: &Arc<Self>,
         (new, aliases): (NewIndex, AliasEdits),
-        asked: Asked,
+        asked: ExplicitFields,
         copies: ActiveCopies,
         timeout: Duration,
     ) -> Result<Created> {
@@ -120,13 +120,13 @@ impl MetadataService {
         }
         let created = async {
             let plan = move |all: &Templates<'_>, now| {
-                all.plan_index(&provided, &Blueprint::default(), now)
+                all.plan_index(&provided, &IndexConfig::default(), now)
             };
             let (new, aliases) = self.check_new_index(&name, plan).await?;
             // An index that comes back is in the aliases that it was in, and joins no others.
             let is_new = self.store.retained(&name).is_none();
             let aliases = if is_new { aliases } else { AliasEdits::default() };
-            self.create(new, aliases, Asked::default()).await
+            self.create(new, aliases, ExplicitFields::default()).await
         };
         let changes = match created.await {
             Ok(changes) => changes,
@@ -166,7 +166,7 @@ impl MetadataService {
         self: &Arc<Self>,
         new: NewIndex,
         aliases: AliasEdits,
-        asked: Asked,
+        asked: ExplicitFields,
     ) -> Result<Vec<Change>> {
         self.check_room_for(&new)?;
         let writes = self.to_completion(|service| async move {

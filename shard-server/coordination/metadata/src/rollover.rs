@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sakuin_cluster::{AliasProperties, Blueprint, NewIndex};
+use sakuin_cluster::{AliasProperties, IndexConfig, NewIndex};
 use sakuin_context::{NodeService, pool_error, store_error};
 use sakuin_dsl::{Error, Result};
 use sakuin_series::{PlannedIndex, RolloverTrigger, Templates, next_name};
@@ -19,7 +19,7 @@ pub struct Rollover {
     pub target: String,
     /// By default, the old name with its number raised by one.
     pub new_name: Option<String>,
-    pub blueprint: Blueprint,
+    pub blueprint: IndexConfig,
     pub trigger: RolloverTrigger,
     pub is_dry_run: bool,
 }
@@ -87,7 +87,12 @@ impl MetadataService {
             // requests, only the one that creates it goes on.
             let steps = self.to_completion(|service| async move {
                 let mut created = service
-                    .create_checked(new, sakuin_cluster_store::Asked::EVERYTHING, copies, timeout)
+                    .create_checked(
+                        new,
+                        sakuin_cluster_store::ExplicitFields::EVERYTHING,
+                        copies,
+                        timeout,
+                    )
                     .await?;
                 if !switch.is_empty() {
                     created.acknowledged &= service.update_aliases(switch, timeout).await?;
@@ -138,7 +143,7 @@ impl MetadataService {
             let reason = "new index name may not be specified when rolling over a data stream";
             return Err(Error::illegal_argument(reason));
         }
-        if request.blueprint != Blueprint::default() {
+        if request.blueprint != IndexConfig::default() {
             return Err(Error::illegal_argument(
                 "aliases, mappings, and index settings may not be specified when rolling over a data stream",
             ));

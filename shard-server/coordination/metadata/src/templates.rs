@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster::{Blueprint, Retention, Template, TemplateKey, TemplateKind, marks};
+use sakuin_cluster::{
+    IndexConfig, Retention, Template, TemplateKey, TemplateKind, internal_settings,
+};
 use sakuin_context::{pool_error, store_error};
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result, settings};
@@ -15,7 +17,7 @@ use crate::acknowledge::Change;
 
 /// What an index would start with, and the templates whose patterns overlap its own.
 pub struct Simulation {
-    pub blueprint: Blueprint,
+    pub blueprint: IndexConfig,
     pub retention: Option<Retention>,
     pub overlapping: Vec<(String, Vec<String>)>,
 }
@@ -166,8 +168,10 @@ fn check_unused(state: &State, TemplateKey { kind, name }: &TemplateKey) -> Resu
         }
         TemplateKind::Policy => {
             let mut indices = state.indices();
-            let user = indices
-                .find(|it| marks::text(&it.meta.definition.settings, marks::POLICY) == Some(name));
+            let user = indices.find(|it| {
+                internal_settings::text(&it.meta.definition.settings, internal_settings::POLICY)
+                    == Some(name)
+            });
             ("policy", "index", user.map(|index| index.name()))
         }
     };

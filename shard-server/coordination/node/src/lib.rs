@@ -25,7 +25,7 @@ use sakuin_search::{SearchService, SearchState};
 use sakuin_state::{Permit, State};
 use sakuin_stats::{Counters, NodeInfo, StatsService};
 use sakuin_tasks::TaskService;
-use sakuin_transport::{Client, Handlers, Live, PeerTls};
+use sakuin_transport::{Client, Handlers, PeerTls, Reloadable};
 use tokio::net::TcpListener;
 
 /// The version of Elasticsearch's API that a node says it speaks, unless told otherwise.
@@ -42,7 +42,7 @@ pub struct Config {
     /// Between rounds of checking every file on the volume.
     pub scrub_pause: Duration,
     /// The directories and the S3 service that repositories may use.
-    pub repositories: Arc<sakuin_snapshot::Access>,
+    pub repositories: Arc<sakuin_snapshot::RepositoryAccess>,
     /// Whether clients come through a Service, which sends them to the pods that are ready.
     pub is_behind_service: bool,
 }
@@ -73,7 +73,7 @@ impl Node {
         config: Config,
         store: ClusterStore,
         peers: TcpListener,
-        tls: Option<Live<PeerTls>>,
+        tls: Option<Reloadable<PeerTls>>,
     ) -> io::Result<Arc<Self>> {
         tokio::fs::create_dir_all(&config.data_dir).await?;
         let mut handlers = Handlers::new(config.name.as_str());

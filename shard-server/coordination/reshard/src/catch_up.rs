@@ -45,7 +45,7 @@ impl Handle for CatchUp {
             .index_by_uuid(&self.heir.index)
             .cloned()
             .ok_or_else(void)?;
-        let found = index.table.reshard.as_ref().zip(index.table.heir(self.heir.shard));
+        let found = index.table.reshard.as_ref().zip(index.table.target_shard(self.heir.shard));
         let (reshard, heir) = found.ok_or_else(void)?;
         let (routing, range) = (reshard.routing, heir.shard.range);
         let follower =
@@ -143,7 +143,7 @@ impl Follower<'_> {
     async fn give_up(&self, source: ShardId) -> Error {
         let why = format!("shard {source} could not keep its log until the new shards had read it");
         let recorded = self.service.store.update_shards(&self.heir.index, |table| {
-            let is_current = table.heir(self.heir.shard).is_some();
+            let is_current = table.target_shard(self.heir.shard).is_some();
             if let Some(reshard) = table.reshard.as_mut().filter(|_| is_current) {
                 reshard.failure = Some(why.clone());
             }

@@ -75,7 +75,7 @@ impl ReshardService {
             let started = Instant::now();
             let caught_up = self.catch_up_heirs(&index, None).await;
             // A round costs a write on every heir, so the more there are, the rarer it is.
-            let pause = REST.max(GATHER_PER_HEIR * index.table.heirs().len() as u32);
+            let pause = REST.max(GATHER_PER_HEIR * index.table.target_shards().len() as u32);
             if !is_replicated(&index) {
                 let is_ready = |state: &Arc<State>| {
                     state.cluster.index_by_uuid(&uuid).is_some_and(|it| is_replicated(it))
@@ -114,7 +114,7 @@ impl ReshardService {
         index: &IndexMeta,
         goals: Option<&[u64]>,
     ) -> Result<bool> {
-        let heirs = index.table.heirs().iter().map(|heir| &heir.shard);
+        let heirs = index.table.target_shards().iter().map(|heir| &heir.shard);
         let calls = heirs.filter(|heir| goals.is_some() || heir.term > Term(0)).map(|heir| {
             let call = CatchUp { heir: index.key(heir.id), goals: goals.map(<[u64]>::to_vec) };
             self.ask_primary(heir, call, if goals.is_some() { STEP_TIMEOUT } else { ROUND_TIMEOUT })

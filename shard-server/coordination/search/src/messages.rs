@@ -12,7 +12,7 @@ use sakuin_dsl::Error;
 use sakuin_dsl::aggs::IndexAggs;
 use sakuin_dsl::fetch::FetchSpec;
 use sakuin_engine::shard::ListId;
-use sakuin_limits::memory::{Reservation, Shortage};
+use sakuin_limits::memory::{BudgetError, Reservation};
 use sakuin_plan::aggs::Partials;
 use sakuin_plan::{ShardQuery, Statistics, Total};
 use sakuin_transport::{Call, shared_bytes};
@@ -213,7 +213,7 @@ pub(crate) struct QuerySummary {
 
 impl QuerySummary {
     /// Fails, and changes nothing, if the aggregation results exceed the memory budget.
-    pub(crate) fn merge(&mut self, other: Self) -> Result<(), Shortage> {
+    pub(crate) fn merge(&mut self, other: Self) -> Result<(), BudgetError> {
         drop(other.memory);
         let both = self.aggs.heap_bytes() + other.aggs.heap_bytes();
         self.memory.cover(both.saturating_sub(PARTIALS_BYTES))?;

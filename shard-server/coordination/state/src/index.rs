@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use sakuin_cluster::{IndexMeta, marks};
+use sakuin_cluster::{IndexMeta, internal_settings};
 use sakuin_dsl::{Error, Result, Schema, json};
 
 pub struct Index {
@@ -85,7 +85,7 @@ impl Index {
                 Arc::new(Derived {
                     schema: OnceLock::new(),
                     hidden: is_set("index.hidden"),
-                    membership: marks::membership(&meta.definition.settings)
+                    membership: internal_settings::membership(&meta.definition.settings)
                         .map(|(stream, number)| (stream.into(), number)),
                     blocks: BLOCKS.iter().filter(|block| is_set(block.setting)).collect(),
                 })

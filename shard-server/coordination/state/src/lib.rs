@@ -41,7 +41,7 @@ pub struct State {
 impl State {
     /// The state for `cluster`, sharing with `self` whatever has not changed.
     pub fn advance(&self, cluster: Arc<ClusterState>) -> Self {
-        let is_same = cluster.has_indices_of(&self.cluster);
+        let is_same = cluster.has_same_indices_as(&self.cluster);
         let by_name: Arc<HashMap<_, _>> = if is_same {
             Arc::clone(&self.by_name)
         } else {
@@ -54,7 +54,7 @@ impl State {
             });
             Arc::new(indices.collect())
         };
-        let streams = match is_same && cluster.has_streams_of(&self.cluster) {
+        let streams = match is_same && cluster.has_same_streams_as(&self.cluster) {
             true => Arc::clone(&self.streams),
             false => Arc::new(Stream::all(&cluster, by_name.values())),
         };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sakuin_cluster::{AliasMeta, ClusterState, DataStream, Retention, marks};
+use sakuin_cluster::{AliasMeta, ClusterState, DataStream, Retention, internal_settings};
 use sakuin_series::PolicySource;
 
 use crate::Index;
@@ -51,7 +51,8 @@ impl Stream {
 
     /// Its own retention, which outranks its template's.
     pub fn retention(&self) -> Option<Retention> {
-        let remembered = |index: &Arc<Index>| marks::retention(&index.meta.definition.settings);
+        let remembered =
+            |index: &Arc<Index>| internal_settings::retention(&index.meta.definition.settings);
         self.alias
             .target
             .retention

@@ -95,7 +95,7 @@ impl StatsService {
         for advice in
             state.cluster.indices().filter(|_| !loads.is_empty()).flat_map(|it| judge(it, loads))
         {
-            match standing.iter_mut().find(|(old, _)| old.is_like(&advice)) {
+            match standing.iter_mut().find(|(old, _)| old.has_same_subject(&advice)) {
                 Some((_, seen_at)) => *seen_at = Instant::now(),
                 None => standing.push((advice, Instant::now())),
             }
@@ -103,7 +103,7 @@ impl StatsService {
         standing.retain(|(advice, seen_at)| {
             seen_at.elapsed() < LINGER && advice.index.iter().all(|it| state.index(it).is_some())
         });
-        standing.truncate(Advice::MOST);
+        standing.truncate(Advice::MAX_PER_STATUS);
         let observations: Vec<_> = standing.iter().map(|(advice, _)| advice.clone()).collect();
         if observations != self.store.observations()
             && let Err(error) = self.store.report_observations(&observations).await

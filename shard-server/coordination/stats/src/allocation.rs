@@ -1,6 +1,6 @@
 //! Why a pod cannot be given a copy of a shard. These are the operator's rules, as a pod sees them.
 
-use sakuin_cluster::{Member, PodName, Room, ShardState};
+use sakuin_cluster::{AvailableSpace, Member, PodName, ShardState};
 use sakuin_units::format_iec_bytes;
 
 use crate::Survey;
@@ -18,7 +18,7 @@ impl Obstacle {
 /// What keeps a copy off `member`, other than the copy on `moving_from`. `room` is its volume's.
 pub fn obstacles(
     survey: &Survey,
-    room: Option<&Room>,
+    room: Option<&AvailableSpace>,
     shard: &ShardState,
     moving_from: Option<&PodName>,
     member: &Member,
@@ -28,10 +28,10 @@ pub fn obstacles(
     let mut neighbours = others().filter_map(|pod| cluster.members.get(pod));
     let neighbour = neighbours.find(|other| other.name != *name && other.host == member.host);
     let is_sole = shard.assigned.len() <= 1 && moving_from.is_some();
-    let lacks_room = |room: &&Room| match moving_from {
+    let lacks_room = |room: &&AvailableSpace| match moving_from {
         Some(here) if here == name => room.is_low(0),
         _ if shard.assigned.contains(name) => false,
-        Some(_) => !room.takes(shard.bytes),
+        Some(_) => !room.fits_with_headroom(shard.bytes),
         None => !room.fits(shard.bytes),
     };
     let shortage = room.filter(lacks_room).map(|room| {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 
 use crate::char_filters::{CharFilter, OffsetMap, Rewriter};
 use crate::filters::{Filter, Role};
@@ -27,25 +27,25 @@ pub struct Analyzer {
 
 impl Analyzer {
     /// Replaces the contents of `tokens` with those of `text`.
-    pub fn analyze(&self, growth: Growth, text: &str, tokens: &mut Tokens) -> Result<()> {
+    pub fn analyze(&self, growth: BufferBudget, text: &str, tokens: &mut Tokens) -> Result<()> {
         self.run(growth, text, tokens, self.filters.iter())
     }
 
     /// The tokens of `text` in a new buffer.
     pub fn tokens(&self, text: &str) -> Result<Tokens> {
         let mut tokens = Tokens::default();
-        self.analyze(Growth::from_input(text.len()), text, &mut tokens).map(|()| tokens)
+        self.analyze(BufferBudget::from_input(text.len()), text, &mut tokens).map(|()| tokens)
     }
 
     /// Applies only the stages that change characters, such as `lowercase`, to the text as a whole.
     /// This is what a keyword's normalizer does, and what prefix, wildcard and fuzzy terms need.
     pub fn normalize(&self, text: &str) -> Result<String> {
-        self.normalize_within(Growth::from_input(text.len()), text)
+        self.normalize_within(BufferBudget::from_input(text.len()), text)
     }
 
     /// Like [`Self::normalize`], but charges memory to `growth`, the allowance of the document that
     /// the value is in.
-    pub fn normalize_within(&self, mut growth: Growth, text: &str) -> Result<String> {
+    pub fn normalize_within(&self, mut growth: BufferBudget, text: &str) -> Result<String> {
         let rewrites = self.char_filters.iter().filter(|stage| stage.role.normalizes());
         let (text, _) = rewrite(text, rewrites, &mut growth)?;
         let mut tokens = Tokens::default();
@@ -63,7 +63,7 @@ impl Analyzer {
         visit: &mut dyn FnMut(&'a str, &Tokens) -> Result<(), E>,
     ) -> Result<Vec<(&'a str, String)>, E> {
         let mut tokens = Tokens::default();
-        let mut growth = Growth::from_input(text.len());
+        let mut growth = BufferBudget::from_input(text.len());
         self.run(growth.another(), text, &mut tokens, [].iter())?;
         visit(&self.tokenizer.name, &tokens)?;
         for filter in &self.filters {
@@ -107,7 +107,7 @@ impl Analyzer {
 
     pub(crate) fn run<'a>(
         &self,
-        mut growth: Growth,
+        mut growth: BufferBudget,
         text: &str,
         tokens: &mut Tokens,
         filters: impl Iterator<Item = &'a Stage<Filter>>,
@@ -137,7 +137,7 @@ impl fmt::Debug for Analyzer {
 fn rewrite<'t, 's>(
     text: &'t str,
     stages: impl Iterator<Item = &'s Stage<CharFilter>>,
-    growth: &mut Growth,
+    growth: &mut BufferBudget,
 ) -> Result<(Cow<'t, str>, Vec<OffsetMap>)> {
     let (mut text, mut maps) = (Cow::Borrowed(text), Vec::new());
     for stage in stages {

@@ -1,6 +1,6 @@
 //! The errors from building or running an analyzer.
 
-use sakuin_limits::memory::Shortage;
+use sakuin_limits::memory::BudgetError;
 
 use crate::tokens::{MAX_BYTES, MAX_TERM_BYTES, MAX_TOKENS};
 
@@ -20,7 +20,7 @@ pub enum Error {
     )]
     TooLarge,
     #[error(transparent)]
-    Memory(#[from] Shortage),
+    Memory(#[from] BudgetError),
 }
 
 macro_rules! invalid {

@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 
 use crate::kuromoji::Lexicon;
 use crate::{Error, Result};
@@ -117,7 +117,7 @@ pub struct Tokens {
     source_length: u32,
     /// The length of all the slices emitted, which may overlap.
     emitted_bytes: usize,
-    growth: Growth,
+    growth: BufferBudget,
     failure: Option<Error>,
     spare: Option<Box<Tokens>>,
 }
@@ -147,7 +147,7 @@ impl Tokens {
     }
 
     /// Empties the buffer. Until a filter runs, [`Self::emit`] can take slices of `source`.
-    pub(crate) fn reset(&mut self, source: &str, growth: Growth) {
+    pub(crate) fn reset(&mut self, source: &str, growth: BufferBudget) {
         if std::mem::replace(&mut self.growth, growth).is_beyond_the_estimate() {
             (self.terms, self.list) = Default::default();
         }

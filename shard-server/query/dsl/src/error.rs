@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use sakuin_limits::QUERY_DEPTH;
-use sakuin_limits::memory::Shortage;
+use sakuin_limits::memory::BudgetError;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -188,13 +188,13 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-impl From<Shortage> for Error {
-    fn from(shortage: Shortage) -> Self {
+impl From<BudgetError> for Error {
+    fn from(shortage: BudgetError) -> Self {
         let (status, durability) = match shortage {
-            Shortage::ForNow(_) => (429, "TRANSIENT"),
-            Shortage::ForGood { .. } => (413, "PERMANENT"),
-            Shortage::Cancelled => return Self::internal(shortage.to_string()),
-            Shortage::TimedOut => {
+            BudgetError::Exhausted(_) => (429, "TRANSIENT"),
+            BudgetError::TooLarge { .. } => (413, "PERMANENT"),
+            BudgetError::Cancelled => return Self::internal(shortage.to_string()),
+            BudgetError::TimedOut => {
                 return Self::new(504, "search_timeout_exception", shortage.to_string());
             }
         };

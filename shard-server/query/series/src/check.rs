@@ -1,7 +1,9 @@
 //! Validates templates, aliases and data stream names when they are defined, so that a later write
 //! does not fail on them.
 
-use sakuin_cluster::{AliasMember, AliasProperties, AliasTarget, Template, TemplateKind, marks};
+use sakuin_cluster::{
+    AliasMember, AliasProperties, AliasTarget, Template, TemplateKind, internal_settings,
+};
 use sakuin_dsl::names::{check_alias_name, check_index_name};
 use sakuin_dsl::query::{AutomatonCache, Context, Query};
 use sakuin_dsl::{Error, Result, Schema};
@@ -43,10 +45,12 @@ impl<'a> Templates<'a> {
             blueprint.aliases.keys().try_for_each(|alias| check_alias_name(alias))?;
             let rolls =
                 self.policy_of_template(affected, None)?.is_some_and(|it| it.rollover.is_some());
-            let has_alias = marks::text(&blueprint.settings, marks::ROLLOVER_ALIAS).is_some();
+            let has_alias =
+                internal_settings::text(&blueprint.settings, internal_settings::ROLLOVER_ALIAS)
+                    .is_some();
             let makes_indices = !affected.patterns.is_empty();
             if rolls && makes_indices && affected.data_stream.is_none() && !has_alias {
-                let alias = marks::ROLLOVER_ALIAS;
+                let alias = internal_settings::ROLLOVER_ALIAS;
                 return Err(invalid(&format!("rollover needs dataStream, or the setting {alias}")));
             }
         }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use sakuin_cluster::{Blueprint, JsonObject};
+use sakuin_cluster::{IndexConfig, JsonObject};
 use sakuin_dsl::{Result, settings};
 use serde_json::{Value, json};
 
 /// Later layers win. The settings come out flat.
-pub(crate) fn merge<'a>(layers: impl IntoIterator<Item = &'a Blueprint>) -> Result<Blueprint> {
-    let mut merged = Blueprint::default();
+pub(crate) fn merge<'a>(layers: impl IntoIterator<Item = &'a IndexConfig>) -> Result<IndexConfig> {
+    let mut merged = IndexConfig::default();
     for layer in layers {
         merged.settings.extend(settings::flatten_declared(&layer.settings)?);
         merge_objects(&mut merged.mappings, &layer.mappings);
@@ -94,7 +94,7 @@ mod tests {
     #[test]
     fn a_field_is_the_same_whether_it_is_dotted_or_nested() {
         let layer = |properties| {
-            serde_json::from_value::<Blueprint>(json!({"mappings": {"properties": properties}}))
+            serde_json::from_value::<IndexConfig>(json!({"mappings": {"properties": properties}}))
                 .unwrap()
         };
         let nested = |kind| json!({"o": {"properties": {"a": {"type": kind}}}});
@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn later_layers_replace_fields_and_extend_objects() {
-        let layer = |json| serde_json::from_value::<Blueprint>(json).unwrap();
+        let layer = |json| serde_json::from_value::<IndexConfig>(json).unwrap();
         let first = layer(json!({
             "settings": {"index": {"number_of_shards": 2}, "refresh_interval": "5s"},
             "mappings": {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use jiff::{Timestamp, tz::TimeZone};
 use sakuin_cluster::{
-    AliasProperties, Blueprint, DataStream, JsonObject, NewIndex, Template, TemplateKind, marks,
+    AliasProperties, DataStream, IndexConfig, JsonObject, NewIndex, Template, TemplateKind,
+    internal_settings,
 };
 use sakuin_dsl::names::{check_index_name, invalid_index_name};
 use sakuin_dsl::{Error, Result, Schema, json};
@@ -30,7 +31,7 @@ impl<'a> Templates<'a> {
     pub fn plan_index(
         &self,
         provided: &str,
-        request: &Blueprint,
+        request: &IndexConfig,
         now: Timestamp,
     ) -> Result<PlannedIndex> {
         let name = expand_date_math(provided, || now)?;
@@ -38,7 +39,7 @@ impl<'a> Templates<'a> {
         if name.starts_with(BACKING_PREFIX) {
             // It is meant for a stream, so the templates of ordinary indices do not apply.
             let planned = plan(&name, merge([request])?, None)?;
-            if marks::text(&planned.index.settings, "index.hidden") != Some("true") {
+            if internal_settings::text(&planned.index.settings, "index.hidden") != Some("true") {
                 let problem = "such names are kept for the hidden indices of data streams";
                 return Err(invalid_index_name(&name, problem));
             }
@@ -59,10 +60,10 @@ impl<'a> Templates<'a> {
         let mut planned = plan(&name, blueprint, None)?;
         let settings = &mut planned.index.settings;
         if let Some((template, _)) = best {
-            marks::set(settings, marks::TEMPLATE, template);
+            internal_settings::set(settings, internal_settings::TEMPLATE, template);
         }
         if name != provided {
-            marks::set(settings, marks::PROVIDED_NAME, provided);
+            internal_settings::set(settings, internal_settings::PROVIDED_NAME, provided);
         }
         Ok(planned)
     }
@@ -72,7 +73,7 @@ impl<'a> Templates<'a> {
         &self,
         alias: &str,
         provided: &str,
-        request: &Blueprint,
+        request: &IndexConfig,
         now: Timestamp,
     ) -> Result<PlannedIndex> {
         let planned = self.plan_index(provided, request, now)?;
@@ -118,25 +119,25 @@ impl<'a> Templates<'a> {
         let mut planned = plan(stream, self.compose(template)?, Some(options))?;
         planned.index.name = name;
         let settings = &mut planned.index.settings;
-        marks::set(settings, "index.hidden", true);
-        marks::set(settings, marks::TEMPLATE, template_name);
-        marks::set(settings, marks::STREAM, stream);
-        marks::set(settings, marks::GENERATION, generation);
+        internal_settings::set(settings, "index.hidden", true);
+        internal_settings::set(settings, internal_settings::TEMPLATE, template_name);
+        internal_settings::set(settings, internal_settings::STREAM, stream);
+        internal_settings::set(settings, internal_settings::GENERATION, generation);
         Ok(planned)
     }
 
     /// The settings, normalised mappings and aliases that a template would give an index, as in
     /// `_index_template/_simulate`.
-    pub fn simulate(&self, template: &'a Template, name: &str) -> Result<Blueprint> {
+    pub fn simulate(&self, template: &'a Template, name: &str) -> Result<IndexConfig> {
         let blueprint = self.compose(template)?;
         let settings = blueprint.settings.clone();
         let PlannedIndex { index, aliases } = plan(name, blueprint, template.data_stream.as_ref())?;
-        Ok(Blueprint { settings, mappings: index.mappings, aliases })
+        Ok(IndexConfig { settings, mappings: index.mappings, aliases })
     }
 }
 
-fn plan(name: &str, blueprint: Blueprint, stream: Option<&DataStream>) -> Result<PlannedIndex> {
-    let Blueprint { mut settings, mappings, aliases } = blueprint;
+fn plan(name: &str, blueprint: IndexConfig, stream: Option<&DataStream>) -> Result<PlannedIndex> {
+    let IndexConfig { mut settings, mappings, aliases } = blueprint;
     let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
     let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
     let mut schema = Schema::new(&settings, &mappings)?;
@@ -178,7 +179,8 @@ pub fn take_replicas(settings: &mut JsonObject) -> Result<Option<u32>> {
 /// The name for a rollover: the index's name with its number raised by one. Any date math in it is
 /// left unexpanded.
 pub fn next_name(name: &str, settings: &JsonObject) -> Result<String> {
-    let provided = marks::text(settings, marks::PROVIDED_NAME).and_then(|it| it.strip_suffix('>'));
+    let provided = internal_settings::text(settings, internal_settings::PROVIDED_NAME)
+        .and_then(|it| it.strip_suffix('>'));
     let (stem, end) = provided.map_or((name, ""), |stem| (stem, ">"));
     let numbered = stem
         .rsplit_once('-')
@@ -207,14 +209,14 @@ mod tests {
         let now = "2024-12-30T15:00:00Z".parse().unwrap();
         let index = templates.plan_backing_index("logs", 7, now).unwrap().index;
         assert_eq!(index.name, ".ds-logs-2024.12.31-000007");
-        assert_eq!(marks::membership(&index.settings), Some(("logs", 7)));
+        assert_eq!(internal_settings::membership(&index.settings), Some(("logs", 7)));
     }
 
     #[test]
     fn the_next_name_has_the_date_of_its_own_day() {
         let plan = |name: &str, now: &str| {
             let now = now.parse().unwrap();
-            Templates::default().plan_index(name, &Blueprint::default(), now).unwrap().index
+            Templates::default().plan_index(name, &IndexConfig::default(), now).unwrap().index
         };
         let first = plan("<logs-{now/d}-1>", "2024-12-30T10:00:00Z");
         let second =

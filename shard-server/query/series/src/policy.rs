@@ -2,7 +2,7 @@
 //! from a template's `rollover` and `retention`.
 
 use jiff::SignedDuration;
-use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, marks};
+use sakuin_cluster::{JsonObject, Retention, Rollover, Template, TemplateKind, internal_settings};
 use sakuin_dsl::{Error, Result};
 
 use crate::{RolloverTrigger, Templates};
@@ -32,9 +32,9 @@ pub struct PolicySource<'a> {
 
 impl<'a> PolicySource<'a> {
     pub fn of(settings: &'a JsonObject) -> Option<Self> {
-        let source = |kind, key| Some(Self { kind, name: marks::text(settings, key)? });
-        source(TemplateKind::Policy, marks::POLICY)
-            .or_else(|| source(TemplateKind::Index, marks::TEMPLATE))
+        let source = |kind, key| Some(Self { kind, name: internal_settings::text(settings, key)? });
+        source(TemplateKind::Policy, internal_settings::POLICY)
+            .or_else(|| source(TemplateKind::Index, internal_settings::TEMPLATE))
     }
 }
 

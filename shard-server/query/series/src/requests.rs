@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use sakuin_cluster::TemplateKind::{Component, Index, Legacy};
-use sakuin_cluster::{AliasProperties, Blueprint, DataStream, Retention, Template, TemplateKind};
+use sakuin_cluster::{AliasProperties, DataStream, IndexConfig, Retention, Template, TemplateKind};
 use sakuin_dsl::json::{self, Map, Object};
 use sakuin_dsl::{Error, Result};
 use serde_json::Value;
@@ -87,8 +87,8 @@ pub fn read_policy(body: &Value) -> Result<Template> {
     policy.finish().and(body.finish()).map(|()| template)
 }
 
-pub fn read_blueprint(body: &mut Object) -> Result<Blueprint> {
-    Ok(Blueprint {
+pub fn read_blueprint(body: &mut Object) -> Result<IndexConfig> {
+    Ok(IndexConfig {
         settings: body.read("settings", json::object)?.cloned().unwrap_or_default(),
         mappings: body.read("mappings", json::object)?.cloned().unwrap_or_default(),
         aliases: body

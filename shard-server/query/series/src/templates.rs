@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sakuin_cluster::{
-    Blueprint, ClusterState, SharedMap, Template, TemplateKey, TemplateKind, TemplateMeta,
+    ClusterState, IndexConfig, SharedMap, Template, TemplateKey, TemplateKind, TemplateMeta,
 };
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
@@ -74,7 +74,7 @@ impl<'a> Templates<'a> {
     }
 
     /// A template merged over its components. The settings are flat.
-    pub fn compose(&self, template: &'a Template) -> Result<Blueprint> {
+    pub fn compose(&self, template: &'a Template) -> Result<IndexConfig> {
         merge(self.layers_of(template)?.iter().map(|layer| &layer.index))
     }
 

@@ -123,7 +123,9 @@ impl Host {
         while let Some(index) = self.claim(&key) {
             let outcome = match index.table.get(key.shard) {
                 None => self.remove_retired(&key).await,
-                Some(shard) if shard.term == Term(0) && index.table.heir(key.shard).is_some() => {
+                Some(shard)
+                    if shard.term == Term(0) && index.table.target_shard(key.shard).is_some() =>
+                {
                     self.await_build(&key).await;
                     Ok(())
                 }

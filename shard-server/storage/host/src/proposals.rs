@@ -52,7 +52,10 @@ impl Proposals {
 impl Host {
     pub(crate) fn propose(self: &Arc<Self>, copy: &Arc<LocalCopy>, proposal: Box<Proposal>) {
         let (cluster, key) = (self.cluster(), &copy.key);
-        if cluster.hosted_by_uuid(&key.index).is_some_and(|it| it.table.heir(key.shard).is_some()) {
+        if cluster
+            .hosted_by_uuid(&key.index)
+            .is_some_and(|it| it.table.target_shard(key.shard).is_some())
+        {
             return self.propose_for_heir(copy, *proposal);
         }
         let mut waiting = self.proposals.waiting.lock();

@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use sakuin_backoff::Backoff;
-use sakuin_cluster::backup::Origin;
+use sakuin_cluster::backup::RestoreOrigin;
 use sakuin_cluster::{IndexMeta, ShardId, ShardKey};
 use sakuin_engine::disk::FsDir;
 use sakuin_engine::shard::{FileId, SegmentList, Shard};
@@ -28,7 +28,7 @@ pub trait SnapshotSource: Send + Sync {
         &'a self,
         index: &'a IndexMeta,
         shard: ShardId,
-        origin: &'a Origin,
+        origin: &'a RestoreOrigin,
     ) -> BoxFuture<'a, Result<Box<dyn SavedFiles>, RestoreError>>;
 
     /// Tells users that an attempt has failed.
@@ -132,7 +132,7 @@ impl Host {
         &self,
         index: &IndexMeta,
         key: &ShardKey,
-        origin: &Origin,
+        origin: &RestoreOrigin,
     ) -> Result<(), RestoreError> {
         let _turn = self.unless_relieved(key, self.throttle.turn()).await?;
         let saved =
@@ -161,7 +161,7 @@ impl Host {
     }
 }
 
-fn awaited(index: &IndexMeta, key: &ShardKey) -> Option<Origin> {
+fn awaited(index: &IndexMeta, key: &ShardKey) -> Option<RestoreOrigin> {
     let shard = index.table.get(key.shard)?;
-    Origin::of(&index.definition).filter(|origin| origin.is_awaited_by(shard))
+    RestoreOrigin::of(&index.definition).filter(|origin| origin.has_yet_to_fill(shard))
 }

@@ -23,7 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: usize = 5;
 
 /// The directories and S3 credentials that this node may use, and its open repositories.
-pub struct Access {
+pub struct RepositoryAccess {
     paths: Vec<PathBuf>,
     s3: AmazonS3Builder,
     ambient_credentials: bool,
@@ -31,13 +31,13 @@ pub struct Access {
 }
 
 /// Written by hand, because the builder's `Debug` would print the keys.
-impl fmt::Debug for Access {
+impl fmt::Debug for RepositoryAccess {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Access").field("paths", &self.paths).finish_non_exhaustive()
+        f.debug_struct("RepositoryAccess").field("paths", &self.paths).finish_non_exhaustive()
     }
 }
 
-impl Access {
+impl RepositoryAccess {
     /// Directories under `paths`, and the S3 service that the `AWS_` variables describe.
     pub fn from_environment(paths: Vec<PathBuf>, ambient_credentials: bool) -> Self {
         Self::new(paths, AmazonS3Builder::from_env(), ambient_credentials)

@@ -21,15 +21,15 @@ const MAX_ATTEMPTS: u64 = 64;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Catalog {
     /// In the order in which they were completed.
-    pub complete: Vec<Entry>,
-    pub pending: Vec<Pending>,
+    pub complete: Vec<CompleteSnapshot>,
+    pub pending: Vec<PendingSnapshot>,
     /// The ids of the latest writes, by which a writer learns that its own was applied.
     writes: Vec<String>,
 }
 
 /// A snapshot that can be restored from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct CompleteSnapshot {
     pub name: String,
     pub id: String,
     pub manifest: String,
@@ -53,7 +53,7 @@ pub struct Totals {
 
 /// A snapshot that is being written, or whose writer has died.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pending {
+pub struct PendingSnapshot {
     pub name: String,
     pub id: String,
     /// Who requested it. A later attempt by the same holder replaces this one.
@@ -66,11 +66,11 @@ pub struct Pending {
 }
 
 impl Catalog {
-    pub fn named(&self, name: &str) -> Option<&Entry> {
+    pub fn named(&self, name: &str) -> Option<&CompleteSnapshot> {
         self.complete.iter().find(|entry| entry.name == name)
     }
 
-    pub(crate) fn entry(&self, id: &str) -> Option<&Entry> {
+    pub(crate) fn entry(&self, id: &str) -> Option<&CompleteSnapshot> {
         self.complete.iter().find(|entry| entry.id == id)
     }
 }

@@ -14,7 +14,7 @@ const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// The longest gap between two 29ths of February.
 const SEARCHED_DAYS: usize = 8 * 366 + 1;
 
-pub struct Timetable(Rule);
+pub struct CronSchedule(Rule);
 
 enum Rule {
     Every(Duration),
@@ -30,7 +30,7 @@ enum Rule {
     },
 }
 
-impl Timetable {
+impl CronSchedule {
     pub fn parse(schedule: &str, zone: Option<&str>) -> Result<Self, String> {
         let zone = zone.map_or(Ok(TimeZone::UTC), TimeZone::get).map_err(|it| it.to_string())?;
         if let Some(interval) = schedule.trim().strip_prefix("@every ") {
@@ -136,7 +136,7 @@ mod tests {
             ("30 2 * * *", "Europe/Berlin", "2025-10-26T00:30:00Z", "2025-10-27T01:30:00Z"),
             ("@every 90m", "UTC", "2025-01-01T00:00:00Z", "2025-01-01T01:30:00Z"),
         ] {
-            let parsed = Timetable::parse(schedule, Some(zone)).unwrap();
+            let parsed = CronSchedule::parse(schedule, Some(zone)).unwrap();
             assert_eq!(parsed.next_after(after.parse().unwrap()), next.parse().ok(), "{schedule}");
         }
     }
@@ -152,8 +152,8 @@ mod tests {
             "0 0 30 2 *",
             "@every 0s",
         ] {
-            assert!(Timetable::parse(wrong, None).is_err(), "{wrong}");
+            assert!(CronSchedule::parse(wrong, None).is_err(), "{wrong}");
         }
-        assert!(Timetable::parse("@daily", Some("Mars/Olympus")).is_err());
+        assert!(CronSchedule::parse("@daily", Some("Mars/Olympus")).is_err());
     }
 }

@@ -23,7 +23,7 @@ pub enum Error {
     #[error("the repository already has a snapshot named [{0}]")]
     NameTaken(String),
     #[error("the snapshot was cancelled while it was being written")]
-    CalledOff,
+    Cancelled,
     #[error("the shard's file [{0}] could not be read whole")]
     Unreadable(String),
 }

@@ -17,7 +17,7 @@ pub(crate) const DATA: &str = "data";
 const PART_BYTES: u64 = if cfg!(test) { 16 } else { 8 << 20 };
 
 /// A file that is being saved.
-pub trait Source: Sync {
+pub trait UploadSource: Sync {
     /// At least one byte from `offset` and at most `length`, or `None` if it cannot be read.
     fn read(&self, offset: u64, length: u64) -> impl Future<Output = Option<Bytes>> + Send;
 }
@@ -63,7 +63,7 @@ impl Inventory {
 impl Repository {
     /// The last part is uploaded only once the checksum has matched, so a file that has it is
     /// complete.
-    pub async fn upload(&self, file: &SavedFile, source: &impl Source) -> Result<()> {
+    pub async fn upload(&self, file: &SavedFile, source: &impl UploadSource) -> Result<()> {
         self.check_writable()?;
         let unreadable = || Error::Unreadable(file.name.clone());
         let (mut offset, mut checksum) = (0, crc32fast::Hasher::new());

@@ -27,22 +27,22 @@ mod sweep;
 mod tests;
 mod writing;
 
-pub use access::{Access, check_endpoint};
-pub use catalog::{Catalog, Entry, Pending, Totals};
+pub use access::{RepositoryAccess, check_endpoint};
+pub use catalog::{Catalog, CompleteSnapshot, PendingSnapshot, Totals};
 pub use check::{
     NameProblem, ValidationError, check_metadata, check_repository_name, check_snapshot_name,
     check_snapshot_request, settings_problems,
 };
-pub use cron::Timetable;
+pub use cron::CronSchedule;
 pub use error::{Error, Result};
-pub use files::{Inventory, Source};
+pub use files::{Inventory, UploadSource};
 pub use manifest::{
-    Failure, Manifest, SavedFile, SavedIndex, SavedShard, SavedStream, SavedTemplate,
+    FailedIndex, Manifest, SavedFile, SavedIndex, SavedShard, SavedStream, SavedTemplate,
 };
 pub use repository::Repository;
-pub use retention::{Finished, expired};
-pub use sweep::Swept;
-pub use writing::Standing;
+pub use retention::{FinishedSnapshot, expired};
+pub use sweep::SweepStats;
+pub use writing::CatalogStatus;
 
 /// An id that is never used twice, and is safe in a path.
 fn new_id() -> String {

@@ -22,7 +22,7 @@ pub struct Manifest {
     /// The indices that were saved, each with all its shards.
     pub indices: Vec<SavedIndex>,
     /// The indices that a partial snapshot lacks.
-    pub failures: Vec<Failure>,
+    pub failures: Vec<FailedIndex>,
     pub streams: Vec<SavedStream>,
     /// `None` unless the global state was asked for.
     pub templates: Option<Vec<SavedTemplate>>,
@@ -67,7 +67,7 @@ pub struct SavedFile {
 
 /// An index that could not be saved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailedIndex {
     pub index: String,
     pub uuid: IndexUuid,
     /// The data stream that it backs.

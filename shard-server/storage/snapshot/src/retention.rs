@@ -7,7 +7,7 @@ use sakuin_units::parse_duration;
 /// How many failed snapshots are kept for inspection.
 const KEPT_FAILURES: usize = 3;
 
-pub struct Finished {
+pub struct FinishedSnapshot {
     pub phase: SnapshotPhase,
     pub at: Timestamp,
 }
@@ -16,7 +16,7 @@ pub struct Finished {
 /// never displace one that succeeded.
 pub fn expired(
     retention: &SnapshotRetention,
-    snapshots: &[Finished],
+    snapshots: &[FinishedSnapshot],
     now: Timestamp,
 ) -> Result<Vec<usize>, String> {
     let max_age =
@@ -57,7 +57,8 @@ mod tests {
         retention: serde_json::Value,
     ) -> Result<Vec<usize>, String> {
         let day = |number: i64| Timestamp::from_second(number * 86_400).unwrap();
-        let each = (1..).zip(phases).map(|(age, &phase)| Finished { phase, at: day(100 - age) });
+        let each =
+            (1..).zip(phases).map(|(age, &phase)| FinishedSnapshot { phase, at: day(100 - age) });
         expired(&serde_json::from_value(retention).unwrap(), &each.collect::<Vec<_>>(), day(100))
     }
 

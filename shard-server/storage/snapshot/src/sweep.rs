@@ -14,7 +14,7 @@ use crate::repository::{MANIFESTS, within};
 use crate::{Error, Repository, Result, is_id};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Swept {
+pub struct SweepStats {
     pub files: u64,
     pub bytes: u64,
 }
@@ -22,7 +22,7 @@ pub struct Swept {
 impl Repository {
     /// Removes nothing unless it can read every manifest, and never a file whose name is not of
     /// sakuin's form.
-    pub async fn sweep(&self) -> Result<Swept> {
+    pub async fn sweep(&self) -> Result<SweepStats> {
         self.check_writable()?;
         let mut garbage = self.find_garbage().await;
         for _ in 0..3 {
@@ -32,8 +32,10 @@ impl Repository {
             }
         }
         let garbage = garbage?;
-        let swept =
-            Swept { files: garbage.len() as u64, bytes: garbage.iter().map(|it| it.size).sum() };
+        let swept = SweepStats {
+            files: garbage.len() as u64,
+            bytes: garbage.iter().map(|it| it.size).sum(),
+        };
         let paths: Vec<_> = garbage.into_iter().map(|file| Ok(file.location)).collect();
         let mut removals = self.store.delete_stream(stream::iter(paths).boxed());
         while let Some(removal) = removals.next().await {
@@ -52,7 +54,7 @@ impl Repository {
         let temp_files = self.temp_files().await?;
         // A write, and not a read, so that no cache can make the catalog look older than it is.
         let catalog = self.update(|catalog| {
-            catalog.pending.retain(|pending| !pending.has_lapsed());
+            catalog.pending.retain(|pending| !pending.has_expired());
             Ok(())
         });
         let catalog = catalog.await?;

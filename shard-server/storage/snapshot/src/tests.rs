@@ -17,7 +17,7 @@ use super::*;
 
 const INDEX: &str = "aaaaaaaaaaaaaaaaaaaaaa";
 
-impl Source for Bytes {
+impl UploadSource for Bytes {
     async fn read(&self, offset: u64, length: u64) -> Option<Bytes> {
         tokio::task::yield_now().await;
         Some(self.slice(offset as usize..self.len().min((offset + length.min(7)) as usize)))
@@ -33,8 +33,8 @@ fn settings(location: &str) -> RepositorySettings {
     }
 }
 
-fn access(allowed: &Path) -> Arc<Access> {
-    Arc::new(Access::new(vec![allowed.into()], AmazonS3Builder::new(), false))
+fn access(allowed: &Path) -> Arc<RepositoryAccess> {
+    Arc::new(RepositoryAccess::new(vec![allowed.into()], AmazonS3Builder::new(), false))
 }
 
 async fn in_directory() -> (tempfile::TempDir, Arc<Repository>) {
@@ -57,7 +57,11 @@ fn files_under(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// Uploads those of `files` that no base has, as a node would.
-async fn write(repository: &Repository, pending: &Pending, files: &[&str]) -> Result<Manifest> {
+async fn write(
+    repository: &Repository,
+    pending: &PendingSnapshot,
+    files: &[&str],
+) -> Result<Manifest> {
     let mut known = Vec::new();
     for base in &pending.bases {
         known.extend(repository.manifest(base).await?.files().cloned());
@@ -91,17 +95,17 @@ async fn write(repository: &Repository, pending: &Pending, files: &[&str]) -> Re
     Ok(Manifest { id: pending.id.clone(), indices: vec![index], ..Manifest::default() })
 }
 
-async fn take(repository: &Repository, name: &str, files: &[&str]) -> Result<Entry> {
+async fn take(repository: &Repository, name: &str, files: &[&str]) -> Result<CompleteSnapshot> {
     let pending = repository.begin(name, &new_id(), Timestamp::now()).await?;
     repository.commit(write(repository, &pending, files).await?).await
 }
 
-async fn delete(repository: &Repository, entry: &Entry) -> Result<Swept> {
+async fn delete(repository: &Repository, entry: &CompleteSnapshot) -> Result<SweepStats> {
     repository.remove(std::slice::from_ref(&entry.id)).await?;
     repository.sweep().await
 }
 
-async fn assert_whole(repository: &Repository, entry: &Entry) {
+async fn assert_whole(repository: &Repository, entry: &CompleteSnapshot) {
     for file in repository.manifest(&entry.manifest).await.unwrap().files() {
         let mut bytes = Vec::new();
         while (bytes.len() as u64) < file.size {
@@ -117,7 +121,7 @@ async fn a_base_that_is_deleted_under_a_writer_keeps_what_the_writer_uses() {
     let first = take(&repository, "first", &["a", "b"]).await.unwrap();
     let pending = repository.begin("second", "writer", Timestamp::now()).await.unwrap();
     let manifest = write(&repository, &pending, &["b", "c"]).await.unwrap();
-    assert_eq!(delete(&repository, &first).await, Ok(Swept::default()));
+    assert_eq!(delete(&repository, &first).await, Ok(SweepStats::default()));
     assert_eq!(repository.catalog().await.unwrap().complete, []);
 
     let second = repository.commit(manifest).await.unwrap();
@@ -152,7 +156,7 @@ async fn a_writer_that_was_cancelled_or_lacks_a_file_cannot_commit() {
     age.await.unwrap();
     repository.sweep().await.unwrap();
     let manifest = write(&repository, &silent, &["a"]).await.unwrap();
-    assert_eq!(repository.commit(manifest).await, Err(Error::CalledOff));
+    assert_eq!(repository.commit(manifest).await, Err(Error::Cancelled));
 
     let pending = repository.begin("holed", "three", Timestamp::now()).await.unwrap();
     let manifest = write(&repository, &pending, &["a"]).await.unwrap();
@@ -258,7 +262,7 @@ async fn a_bucket_needs_keys_and_a_name_that_leads_nowhere_else() {
             base_path,
             ..Default::default()
         };
-        let access = Arc::new(Access::new(Vec::new(), s3.clone(), false));
+        let access = Arc::new(RepositoryAccess::new(Vec::new(), s3.clone(), false));
         assert!(!format!("{access:?}").contains("hush"));
         access.open(&settings).await.err().map(|error| error.to_string()).unwrap_or_default()
     };

@@ -13,7 +13,7 @@ use crate::endpoint::{PendingReply, Request};
 const COLUMNS: &[Column<(Arc<Index>, Reshard)>] = &[
     column("index,i,idx", "name of the index", |(index, _)| text(index.name())),
     column("from", "shards that serve", |(index, _)| count(index.meta.table.shards.len())),
-    column("to", "shards that are being built", |(_, it)| count(it.heirs.len())),
+    column("to", "shards that are being built", |(_, it)| count(it.targets.len())),
     column("phase", "waiting, building or catching_up", |(_, it)| text(it.phase().as_str())),
     column("percent", "share that has been built", |(_, it)| count(it.percent())),
     column("reason", "what it is waiting for", |(_, it)| maybe(it.waiting_for(), text)),

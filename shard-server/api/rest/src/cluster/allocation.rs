@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::{Member, Room, ShardState, Term};
+use sakuin_cluster::{AvailableSpace, Member, ShardState, Term};
 use sakuin_dsl::json::Object;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
@@ -78,7 +78,8 @@ impl CopySelector {
 fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -> Value {
     let cluster = &survey.state.cluster;
     let members = &cluster.members;
-    let rooms = Room::of_pods(&cluster.rules.space, cluster.hosted().map(|index| &index.table));
+    let rooms =
+        AvailableSpace::of_pods(&cluster.rules.space, cluster.hosted().map(|index| &index.table));
     let mut reply = json!({
         "index": index.name(),
         "shard": shard.id.number(),

@@ -94,7 +94,7 @@ fn to_rest_error(error: BodyError) -> Error {
     match error {
         BodyError::TooLarge(0) => Error::illegal_argument("this request takes no body"),
         BodyError::TooLarge(_) => too_large(),
-        BodyError::NoRoom(shortage) => shortage.into(),
+        BodyError::Memory(shortage) => shortage.into(),
         BodyError::Broken(error) => Error::parse(format!("cannot read the body: {error}")),
     }
 }

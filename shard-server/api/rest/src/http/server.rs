@@ -19,7 +19,7 @@ use sakuin_context::pool_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_limits::{CONNECTIONS, memory};
 use sakuin_node::Node;
-use sakuin_transport::{Live, ServerTls};
+use sakuin_transport::{Reloadable, ServerTls};
 
 use super::access_log::{log_internal_error, observe};
 use super::admission::Admission;
@@ -39,9 +39,9 @@ type ReplyBody = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Error>>;
 
 /// The TLS and authentication settings of the REST port.
 pub struct Security {
-    pub tls: Option<Live<ServerTls>>,
+    pub tls: Option<Reloadable<ServerTls>>,
     /// `None` lets anyone do everything.
-    pub credentials: Option<Live<Credentials>>,
+    pub credentials: Option<Reloadable<Credentials>>,
     /// Refuse requests that reach this node under a DNS name other than `localhost`.
     pub is_localhost_only: bool,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::Blueprint;
+use sakuin_cluster::IndexConfig;
 use sakuin_dsl::json::{Map, Object};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
@@ -45,7 +45,7 @@ fn create(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     })
 }
 
-fn read_index_request(body: &Value) -> Result<Blueprint> {
+fn read_index_request(body: &Value) -> Result<IndexConfig> {
     let mut body = Object::new("create index", body)?;
     let blueprint = read_blueprint(&mut body)?;
     body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_cluster::{Retention, marks};
+use sakuin_cluster::{Retention, internal_settings};
 use sakuin_dsl::json::{self, Object, is_pattern};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
@@ -147,7 +147,8 @@ fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
 
 fn render(state: &State, stream: &Stream) -> Value {
     let policy = |index: &Index| {
-        marks::text(&index.meta.definition.settings, marks::POLICY).map(Value::from)
+        internal_settings::text(&index.meta.definition.settings, internal_settings::POLICY)
+            .map(Value::from)
     };
     let indices = stream.indices.iter().map(|index| {
         let mut reply = json!({"index_name": index.name(), "index_uuid": index.meta.uuid});

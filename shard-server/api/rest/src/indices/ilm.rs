@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sakuin_cluster::{Template, TemplateKey, TemplateKind, marks};
+use sakuin_cluster::{Template, TemplateKey, TemplateKind, internal_settings};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
@@ -81,7 +81,7 @@ fn render(policy: &Template) -> Value {
 }
 
 fn policy_of(index: &Index) -> Option<&str> {
-    marks::text(&index.meta.definition.settings, marks::POLICY)
+    internal_settings::text(&index.meta.definition.settings, internal_settings::POLICY)
 }
 
 fn render_users(state: &State, templates: &Templates<'_>, policy: &str) -> Value {
@@ -89,9 +89,9 @@ fn render_users(state: &State, templates: &Templates<'_>, policy: &str) -> Value
         state.indices().filter(|index| policy_of(index) == Some(policy)).collect();
     let streams = indices.iter().filter_map(|index| Some(state.stream_of(index)?.name()));
     let naming = templates.of_kind(TemplateKind::Index).filter(|(_, template)| {
-        templates
-            .compose(template)
-            .is_ok_and(|it| marks::text(&it.settings, marks::POLICY) == Some(policy))
+        templates.compose(template).is_ok_and(|it| {
+            internal_settings::text(&it.settings, internal_settings::POLICY) == Some(policy)
+        })
     });
     json!({
         "indices": indices.iter().map(|index| index.name()).collect::<Value>(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_dsl::json::{self, Map};
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_node::Node;
@@ -179,13 +179,17 @@ impl SettingsStyle {
 
     fn settings_of(&self, index: &Index) -> Map {
         let meta = &index.meta;
-        let (marks, mut flat) = marks::split(&meta.definition.settings);
+        let (marks, mut flat) = internal_settings::split(&meta.definition.settings);
         let mut set = |key: &str, value: &dyn ToString| {
             flat.insert(format!("index.{key}"), value.to_string().into())
         };
         set("number_of_shards", &meta.table.shards.len());
         set("number_of_replicas", &meta.replicas);
-        set("provided_name", &marks::text(&marks, marks::PROVIDED_NAME).unwrap_or(&meta.name));
+        set(
+            "provided_name",
+            &internal_settings::text(&marks, internal_settings::PROVIDED_NAME)
+                .unwrap_or(&meta.name),
+        );
         set("uuid", &meta.uuid);
         set("creation_date", &meta.created_at);
         set("version.created", &INDEX_FORMAT);

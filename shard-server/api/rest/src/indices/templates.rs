@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use sakuin_cluster::TemplateKind::{Component, Index, Legacy, Policy};
-use sakuin_cluster::{Blueprint, DataStream, Template, TemplateKey, TemplateKind};
+use sakuin_cluster::{DataStream, IndexConfig, Template, TemplateKey, TemplateKind};
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_metadata::Simulation;
 use sakuin_node::Node;
@@ -162,7 +162,7 @@ fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
     reply
 }
 
-fn render_blueprint(blueprint: &Blueprint, flat: bool) -> Value {
+fn render_blueprint(blueprint: &IndexConfig, flat: bool) -> Value {
     // A manifest's settings are checked only when they are used. Here they are shown as written.
     let settings =
         settings::flatten(&blueprint.settings).unwrap_or_else(|_| blueprint.settings.clone());

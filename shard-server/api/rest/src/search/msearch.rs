@@ -8,8 +8,8 @@ use futures::{StreamExt, stream};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
+use sakuin_limits::block_in_place_if;
 use sakuin_limits::memory::Reservation;
-use sakuin_limits::off_the_workers;
 use sakuin_node::Node;
 use sakuin_search::{Preference, Search, SearchOptions, SearchResponse, ShardSelection};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ const MAX_CONCURRENT_SEARCHES: usize = 8;
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let (selection, options) = (params::selection(http)?, params::options(http)?);
     let at_once = params::at_least(http, "max_concurrent_searches", 1)?.unwrap_or(usize::MAX);
-    let searches = off_the_workers(options.is_long, || parse(http, &selection, options))?;
+    let searches = block_in_place_if(options.is_long, || parse(http, &selection, options))?;
     defer(async move {
         let started = Instant::now();
         let answers = stream::iter(searches).map(|search| run(Arc::clone(&node), search));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
-use sakuin_limits::off_the_workers;
+use sakuin_limits::block_in_place_if;
 use sakuin_node::Node;
 use sakuin_search::{Search, SearchOptions};
 
@@ -14,7 +14,7 @@ use crate::endpoint::{JsonWriter, PendingReply, Request, defer};
 pub(super) fn search(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let options = SearchOptions { scroll: http.duration("scroll")?, ..params::options(http)? };
     let parse = || SearchRequest::parse(&http.body_to_parse()?, &mut |name| http.string(name));
-    let mut request = off_the_workers(options.is_long, parse)?;
+    let mut request = block_in_place_if(options.is_long, parse)?;
     if options.render.total_hits_as_int {
         params::count_exactly(&mut request)?;
     }
@@ -31,7 +31,7 @@ pub(super) fn count(node: Arc<Node>, http: &Request) -> Result<PendingReply> {
     let options = SearchOptions { is_long: params::is_long(http), ..SearchOptions::default() };
     let parse =
         || SearchRequest::parse_query_only(&http.body_to_parse()?, &mut |name| http.string(name));
-    let mut request = off_the_workers(options.is_long, parse)?;
+    let mut request = block_in_place_if(options.is_long, parse)?;
     request.min_score = http.number("min_score")?;
     request.terminate_after =
         params::at_least(http, "terminate_after", 0)?.filter(|&it| it > 0).map(|it| it as u64);

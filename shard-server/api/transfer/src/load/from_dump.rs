@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_dsl::Schema;
 use serde_json::{Map, Value, json};
 
@@ -21,7 +21,9 @@ const TEMPLATE_PRIORITY: u32 = 500;
 /// retention delete them as soon as they are loaded.
 fn loadable(dumped: &IndexDefinition) -> Definition {
     let mut settings = dumped.settings.clone();
-    settings.retain(|key, _| !key.starts_with("index.blocks.") && key != marks::ORIGINATION_DATE);
+    settings.retain(|key, _| {
+        !key.starts_with("index.blocks.") && key != internal_settings::ORIGINATION_DATE
+    });
     Definition { settings, mappings: dumped.mappings.clone(), left_out: Vec::new() }
 }
 

@@ -2,7 +2,7 @@
 //! run. The target's settings record which source index it came from.
 
 use anyhow::{Context, Result, ensure};
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_dsl::Schema;
 use serde_json::{Map, Value, json};
 
@@ -70,7 +70,7 @@ impl Migration<'_> {
         let mut marks = Map::new();
         marks.insert(SOURCE_NAME.into(), format!("{}:{}", self.source.cluster, index.name).into());
         marks.insert(SOURCE_UUID.into(), index.uuid.as_str().into());
-        let age = index.definition.settings.get_key_value(marks::ORIGINATION_DATE);
+        let age = index.definition.settings.get_key_value(internal_settings::ORIGINATION_DATE);
         marks.extend(age.map(|(key, value)| (key.clone(), value.clone())));
         marks
     }

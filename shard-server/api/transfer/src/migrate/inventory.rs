@@ -6,7 +6,7 @@ use std::fmt;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sakuin_cluster::{Blueprint, ClusterState, marks};
+use sakuin_cluster::{ClusterState, IndexConfig, internal_settings};
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::settings::flatten;
 use sakuin_series::Templates;
@@ -119,7 +119,7 @@ impl Inventory {
                 (flatten(&definition.settings)?, definition.mappings.clone());
             let aliases = aliases.collect::<sakuin_dsl::Result<_>>()?;
             let (request, empty) =
-                (Blueprint { settings, mappings, aliases }, ClusterState::default());
+                (IndexConfig { settings, mappings, aliases }, ClusterState::default());
             Templates::of(&empty).plan_index(name, &request, Timestamp::now()).map(drop)
         };
         if let Err(error) = plan(&[]) {
@@ -154,7 +154,11 @@ impl Inventory {
                 self.left_out.insert(format!("{backing} (closed)"));
             } else if let Some(mut index) = self.index(backing, &index) {
                 if let Some(millis) = age_from {
-                    index.definition.settings.entry(marks::ORIGINATION_DATE).or_insert(millis);
+                    index
+                        .definition
+                        .settings
+                        .entry(internal_settings::ORIGINATION_DATE)
+                        .or_insert(millis);
                 }
                 indices.insert(0, index);
             }

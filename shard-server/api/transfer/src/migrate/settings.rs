@@ -2,7 +2,7 @@
 //! have been changed there on purpose, so only `--delete` overwrites them.
 
 use anyhow::Result;
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use sakuin_dsl::settings::flatten;
 use serde_json::{Map, Value};
 
@@ -33,7 +33,7 @@ pub(super) fn differences(index: &Index, existing: &Value) -> Result<Settings> {
     wanted.retain(|key, value| {
         existing[key] != *value
             && !SHARD_COUNT_SETTINGS.contains(&&**key)
-            && key != marks::ORIGINATION_DATE
+            && key != internal_settings::ORIGINATION_DATE
     });
     Ok(wanted)
 }

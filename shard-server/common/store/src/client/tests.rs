@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
-use crate::{Cache, Event, Kind, Kubernetes, Part, Store, StoreError};
+use crate::{Cache, Event, Kind, KubernetesStore, Part, Store, StoreError};
 
 const SHORT: Duration = Duration::from_secs(1);
 
@@ -74,7 +74,7 @@ fn pod(version: u32) -> Value {
 }
 
 /// Calls go to the mock, and the watch, which would take its replies, does not.
-struct Unwatched(Kubernetes);
+struct Unwatched(KubernetesStore);
 
 impl Store for Unwatched {
     fn call(
@@ -90,7 +90,7 @@ impl Store for Unwatched {
 }
 
 async fn update(client: Client) -> crate::Result<()> {
-    let store = Arc::new(Unwatched(Kubernetes::new(client, "default")));
+    let store = Arc::new(Unwatched(KubernetesStore::new(client, "default")));
     let pods = Cache::<sakuin_crds::Pod>::start(store, Arc::default());
     pods.update("a", Part::Status, |pod| pod.set_ready(true)).await.map(drop)
 }
@@ -145,7 +145,8 @@ async fn a_silent_watch_is_resumed_from_its_last_version() {
     };
     let list = json!({"metadata": {"resourceVersion": "1"}, "items": [pod(1)]});
     let (mock, client) = Mock::start([reply(200, list), watch(2), watch(3)]).await;
-    let events = Kubernetes::new(client, "default").watch(Kind::Pod).take(3).collect::<Vec<_>>();
+    let events =
+        KubernetesStore::new(client, "default").watch(Kind::Pod).take(3).collect::<Vec<_>>();
     let events = tokio::time::timeout(SHORT * 30, events).await.unwrap();
     assert!(matches!(&events[2], Event::Applied(object) if *object == pod(3)), "{events:?}");
     assert!(mock.requests.lock()[2].contains("resourceVersion=2"));

@@ -21,7 +21,7 @@ use crate::{
 const WATCH_BACKLOG: usize = 1024;
 
 #[derive(Clone)]
-pub struct Embedded(Arc<Mutex<Objects>>);
+pub struct EmbeddedStore(Arc<Mutex<Objects>>);
 
 struct Objects {
     objects: BTreeMap<(Kind, String), Value>,
@@ -30,7 +30,7 @@ struct Objects {
     watchers: BTreeMap<Kind, broadcast::Sender<Event>>,
 }
 
-impl Embedded {
+impl EmbeddedStore {
     /// Opens or creates the state store in a directory, which no other process may be using.
     pub fn open(directory: &Path) -> io::Result<Self> {
         let (journal, entries) = Journal::open(directory)?;
@@ -51,7 +51,7 @@ impl Embedded {
     }
 }
 
-impl Store for Embedded {
+impl Store for EmbeddedStore {
     fn call(&self, request: Request) -> BoxFuture<'_, Result<Value>> {
         let all = self.0.clone();
         Box::pin(async move {

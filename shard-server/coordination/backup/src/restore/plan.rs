@@ -3,18 +3,21 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sakuin_cluster::backup::{Origin, RestorePlan, RestoreSource};
-use sakuin_cluster::{Definition, JsonObject, marks};
-use sakuin_cluster_store::{RestoreJob, RestoreOrder, RestoreState};
+use sakuin_cluster::backup::{RestoreOrigin, RestorePlan, RestoreSource};
+use sakuin_cluster::{Definition, JsonObject, internal_settings};
+use sakuin_cluster_store::{RestoreJob, RestoreSpec, RestoreState};
 use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result, Schema, settings};
-use sakuin_snapshot::{Entry, Manifest, SavedIndex};
+use sakuin_snapshot::{CompleteSnapshot, Manifest, SavedIndex};
 use sakuin_state::State;
 
 use crate::{BackupService, Shelf, snapshot_missing, store_failure};
 
 impl Shelf {
-    pub(crate) async fn open_snapshot(&self, name: &str) -> Result<(Entry, Arc<Manifest>)> {
+    pub(crate) async fn open_snapshot(
+        &self,
+        name: &str,
+    ) -> Result<(CompleteSnapshot, Arc<Manifest>)> {
         let catalog = self.repository.catalog().await.map_err(self.blame())?;
         let entry =
             catalog.named(name).cloned().ok_or_else(|| snapshot_missing(&self.name, name))?;
@@ -53,7 +56,7 @@ impl BackupService {
     }
 
     async fn read_plan(&self, job: &RestoreJob) -> Result<RestorePlan> {
-        let RestoreOrder { source, shards, settings } = &job.spec;
+        let RestoreSpec { source, shards, settings } = &job.spec;
         let (entry, manifest) =
             self.shelf(&source.repository).await?.open_snapshot(&source.snapshot).await?;
         let name = source.index.as_ref().unwrap_or(&job.name);
@@ -69,7 +72,7 @@ impl BackupService {
         let layout = saved.layout();
         let last_shard =
             layout.shards.iter().map(|it| it.id).max().filter(|_| layout.table().is_complete());
-        let origin = Origin {
+        let origin = RestoreOrigin {
             repository: source.repository.clone(),
             snapshot: entry.name,
             manifest: entry.manifest,
@@ -78,7 +81,11 @@ impl BackupService {
                 .ok_or_else(|| Error::internal("the snapshot's shards leave a gap"))?,
         };
         let mut definition = restored_definition(saved, source, settings)?;
-        marks::set(&mut definition.settings, marks::ORIGIN, serde_json::to_string(&origin)?);
+        internal_settings::set(
+            &mut definition.settings,
+            internal_settings::ORIGIN,
+            serde_json::to_string(&origin)?,
+        );
         Ok(RestorePlan {
             definition: Some(definition),
             layout: Some(layout),
@@ -94,7 +101,7 @@ pub(crate) fn restored_definition(
     own: &JsonObject,
 ) -> Result<Definition> {
     let ((old_marks, old), (mut own_marks, own)) =
-        (marks::split(&saved.definition.settings), marks::split(own));
+        (internal_settings::split(&saved.definition.settings), internal_settings::split(own));
     let is_ignored = |key: &&String| {
         let short = key.strip_prefix("index.").unwrap_or(key);
         source
@@ -106,9 +113,13 @@ pub(crate) fn restored_definition(
     let mut settings =
         settings::update(&old, &reset.chain(settings::flatten(&own)?).collect(), true)?;
     // The segments' terms were made by the saved index's analysis.
-    own_marks.retain(|key, _| key != marks::ANALYSIS);
-    settings
-        .extend(old_marks.into_iter().filter(|(key, _)| key == marks::ANALYSIS).chain(own_marks));
+    own_marks.retain(|key, _| key != internal_settings::ANALYSIS);
+    settings.extend(
+        old_marks
+            .into_iter()
+            .filter(|(key, _)| key == internal_settings::ANALYSIS)
+            .chain(own_marks),
+    );
     settings.sort_keys();
     Schema::new(&settings, &saved.definition.mappings)?;
     Ok(Definition {
@@ -123,11 +134,11 @@ pub(crate) fn restored_definition(
 pub(crate) fn news(job: &RestoreJob, state: &State) -> Option<RestoreState> {
     let meta = &state.index_by_uuid(job.progress.uuid.as_ref()?)?.meta;
     let RestoreSource { repository, snapshot, .. } = &job.spec.source;
-    let origin = Origin::of(&meta.definition)
+    let origin = RestoreOrigin::of(&meta.definition)
         .filter(|it| (&it.repository, &it.snapshot) == (repository, snapshot));
     let shards = &meta.table.shards;
     let news =
-        match origin.map(|origin| shards.iter().filter(|it| origin.is_awaited_by(it)).count()) {
+        match origin.map(|origin| shards.iter().filter(|it| origin.has_yet_to_fill(it)).count()) {
             None => RestoreState::NotRestored(format!(
                 "The index has its own data, which was left as it is. To have snapshot {snapshot} \
              instead, restore it under another name, or purge this index first."

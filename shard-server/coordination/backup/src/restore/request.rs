@@ -9,7 +9,7 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use regex::{Regex, RegexBuilder};
 use sakuin_cluster::backup::RestoreSource;
 use sakuin_cluster::{
-    AliasProperties, AliasTarget, IndexMeta, JsonObject, NewIndex, TemplateKind, marks,
+    AliasProperties, AliasTarget, IndexMeta, JsonObject, NewIndex, TemplateKind, internal_settings,
 };
 use sakuin_cluster_store::RestoreState;
 use sakuin_context::{NodeService, pool_error, store_error};
@@ -29,9 +29,13 @@ const MAX_PATTERN_BYTES: usize = 1000;
 const VERIFY_FOR: Duration = Duration::from_secs(8);
 const BACKING_PREFIX: &str = ".ds-";
 /// They would have an index deleted for its age as soon as it was back, or name another's UUID.
-const STALE_MARKS: [&str; 2] = [marks::RETIRED_AT, marks::FOLLOWS];
-const STREAM_MARKS: [&str; 4] =
-    [marks::STREAM, marks::GENERATION, marks::RETENTION, marks::TEMPLATE];
+const STALE_MARKS: [&str; 2] = [internal_settings::RETIRED_AT, internal_settings::FOLLOWS];
+const STREAM_MARKS: [&str; 4] = [
+    internal_settings::STREAM,
+    internal_settings::GENERATION,
+    internal_settings::RETENTION,
+    internal_settings::TEMPLATE,
+];
 
 #[derive(Debug, Default)]
 pub struct Restore {
@@ -344,11 +348,13 @@ impl Planner {
         let replaced = state.index(&name).filter(|index| index.is_closed());
         let mut aliases =
             if self.restore.include_aliases { saved.aliases.clone() } else { BTreeMap::new() };
-        let (mut kept, _) = marks::split(&saved.definition.settings);
+        let (mut kept, _) = internal_settings::split(&saved.definition.settings);
         kept.retain(|key, _| !STALE_MARKS.contains(&key.as_str()));
         match (&stream, replaced.and_then(|it| it.membership())) {
-            (Some(stream), _) => marks::set(&mut kept, marks::STREAM, stream),
-            (None, Some(place)) if marks::membership(&kept) == Some(place) => {}
+            (Some(stream), _) => {
+                internal_settings::set(&mut kept, internal_settings::STREAM, stream)
+            }
+            (None, Some(place)) if internal_settings::membership(&kept) == Some(place) => {}
             (None, _) if stream_of(saved).is_some() => {
                 kept.retain(|key, _| !STREAM_MARKS.contains(&key.as_str()))
             }
@@ -429,7 +435,7 @@ impl Planner {
 }
 
 fn stream_of(index: &SavedIndex) -> Option<&str> {
-    marks::text(&index.definition.settings, marks::STREAM)
+    internal_settings::text(&index.definition.settings, internal_settings::STREAM)
 }
 
 /// Rewrites one of Java's replacements. There a group's number takes only the digits that still

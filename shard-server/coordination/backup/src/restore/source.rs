@@ -5,17 +5,17 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use sakuin_cluster::backup::Origin;
+use sakuin_cluster::backup::RestoreOrigin;
 use sakuin_cluster::{IndexMeta, ShardId, ShardKey};
 use sakuin_cluster_store::{ClusterStore, RestoreState, StoreError};
 use sakuin_engine::shard::{FileId, SegmentList};
 use sakuin_host::{RestoreError, SavedFiles, SnapshotSource};
-use sakuin_snapshot::{Access, Repository, SavedShard};
+use sakuin_snapshot::{Repository, RepositoryAccess, SavedShard};
 
 /// The cluster's registered repositories, as a source of shards.
 pub struct RepositorySource {
     pub store: ClusterStore,
-    pub access: Arc<Access>,
+    pub access: Arc<RepositoryAccess>,
 }
 
 struct ShardInRepository {
@@ -47,7 +47,7 @@ impl RepositorySource {
         &self,
         index: &IndexMeta,
         shard: ShardId,
-        origin: &Origin,
+        origin: &RestoreOrigin,
     ) -> Result<(Arc<Repository>, SavedShard), SourceError> {
         self.store.backups_listed().await;
         let settings = match self.store.fetch_repository(&origin.repository).await {
@@ -73,7 +73,7 @@ impl SnapshotSource for RepositorySource {
         &'a self,
         index: &'a IndexMeta,
         shard: ShardId,
-        origin: &'a Origin,
+        origin: &'a RestoreOrigin,
     ) -> BoxFuture<'a, Result<Box<dyn SavedFiles>, RestoreError>> {
         Box::pin(async move {
             let (repository, saved) = self.find(index, shard, origin).await?;

@@ -5,7 +5,7 @@ use sakuin_dsl::Result;
 use sakuin_dsl::document::{NewFields, Parser};
 use sakuin_dsl::json::Map;
 use sakuin_limits::PARSING_FACTOR;
-use sakuin_limits::memory::{Reservation, Shortage};
+use sakuin_limits::memory::{BudgetError, Reservation};
 use sakuin_plan::IndexedDoc;
 
 use super::{BatchContext, ShardOperation};
@@ -70,7 +70,9 @@ impl<'a> BatchParser<'a> {
     fn reserve(&mut self, bytes: usize) -> Result<()> {
         let needed = (self.parsed_bytes + bytes).next_multiple_of(STEP_BYTES);
         Ok(self.memory.cover(needed).map_err(|shortage| match shortage {
-            Shortage::ForGood { most, .. } if bytes + STEP_BYTES <= most => Shortage::ForNow(bytes),
+            BudgetError::TooLarge { most, .. } if bytes + STEP_BYTES <= most => {
+                BudgetError::Exhausted(bytes)
+            }
             shortage => shortage,
         })?)
     }

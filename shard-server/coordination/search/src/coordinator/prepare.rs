@@ -9,8 +9,8 @@ use sakuin_dsl::aggs::Aggregations;
 use sakuin_dsl::query::{AutomatonCache, Query};
 use sakuin_dsl::search::{self, BoundSearch, SearchRequest, Slice, TrackTotal};
 use sakuin_dsl::{Error, Result, fetch, json};
+use sakuin_limits::block_in_place_if;
 use sakuin_limits::memory::{Reservation, Stage};
-use sakuin_limits::off_the_workers;
 use sakuin_plan::{Plan, SortSource};
 use sakuin_state::{Index, IndexOptions, Target};
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,7 @@ impl PreparedSearch {
         options: SearchOptions,
         started: Instant,
     ) -> Result<Self> {
-        let mut prepared = off_the_workers(options.is_long, || {
+        let mut prepared = block_in_place_if(options.is_long, || {
             Self::bind(service, scope, request, options, started)
         })?;
         if options.dfs && prepared.compiled.ordinals.len() > 1 {

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use sakuin_dsl::settings::SearchPhase;
-use sakuin_limits::memory::Shortage;
+use sakuin_limits::memory::BudgetError;
 
 use super::fan_out::{Phase, fan_out};
 use super::fetch_phase::{FETCH_BATCH_SIZE, Page};
@@ -30,7 +30,7 @@ pub(super) struct QueryPhaseResult {
     pub(super) page: Page,
     pub(super) summary: QuerySummary,
     /// Set if `summary` lacks some shards' aggregations because they exceeded the memory budget.
-    pub(super) memory_error: Option<Shortage>,
+    pub(super) memory_error: Option<BudgetError>,
     pub(super) skipped: usize,
     /// Shards that failed, and so contributed nothing to the page.
     pub(super) failures: Failures,

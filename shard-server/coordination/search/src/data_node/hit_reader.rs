@@ -8,8 +8,8 @@ use sakuin_dsl::fetch::{self, FetchSpec, HitWriter, TopHitsFetch};
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::search::Searcher;
 use sakuin_engine::segment::StoredRecord;
-use sakuin_limits::memory::{Reservation, Shortage};
-use sakuin_limits::{PARSING_FACTOR, Tracker, Turn};
+use sakuin_limits::memory::{BudgetError, Reservation};
+use sakuin_limits::{MemoryPermit, PARSING_FACTOR, Tracker};
 use sakuin_plan::{DocId, Explanation, Hit, Plan, SortKey};
 
 use super::engine_error;
@@ -31,8 +31,8 @@ impl From<io::Error> for ReadError {
     }
 }
 
-impl From<Shortage> for ReadError {
-    fn from(memory_error: Shortage) -> Self {
+impl From<BudgetError> for ReadError {
+    fn from(memory_error: BudgetError) -> Self {
         Self(memory_error.into())
     }
 }
@@ -46,7 +46,7 @@ const TOP_HIT_COPIES: usize = 4;
 #[derive(Default)]
 struct BlockMemory {
     reservation: Reservation,
-    permit: Option<Turn>,
+    permit: Option<MemoryPermit>,
 }
 
 impl HitReader<'_> {
@@ -97,7 +97,7 @@ impl HitReader<'_> {
             }
             if spec.parses_source() {
                 let cancellation = self.searcher.tracker().cancellation();
-                memory.permit = Some(Turn::wait(bytes * PARSING_FACTOR, cancellation)?);
+                memory.permit = Some(MemoryPermit::acquire(bytes * PARSING_FACTOR, cancellation)?);
             }
             // The block, and a copy of the source.
             Ok(memory.reservation.grow(2 * bytes)?)

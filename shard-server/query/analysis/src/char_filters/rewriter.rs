@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 
 use crate::tokens::MAX_BYTES;
 use crate::{Error, Result, Token};
@@ -14,7 +14,7 @@ pub(crate) struct Rewriter<'a> {
     consumed: usize,
     output: String,
     edits: Vec<Edit>,
-    growth: &'a mut Growth,
+    growth: &'a mut BufferBudget,
     /// The memory that earlier filters still hold.
     held: usize,
     outcome: Result<()>,
@@ -30,7 +30,7 @@ struct Edit {
 pub(crate) struct OffsetMap(Vec<Edit>);
 
 impl<'a> Rewriter<'a> {
-    pub fn new(source: &'a str, growth: &'a mut Growth, held: usize) -> Self {
+    pub fn new(source: &'a str, growth: &'a mut BufferBudget, held: usize) -> Self {
         let (output, edits) = Default::default();
         Self { source, consumed: 0, output, edits, growth, held, outcome: Ok(()) }
     }

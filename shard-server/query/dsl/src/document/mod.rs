@@ -10,7 +10,7 @@ mod tests;
 mod walk;
 
 use sakuin_analysis::Tokens;
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 use sakuin_plan::IndexedDoc;
 use serde_json::Value;
 
@@ -108,9 +108,9 @@ impl Parser {
             Error::mapper_parsing(format!("failed to parse: the document is not UTF-8: {error}"))
         })?;
         let growth = &mut if self.ignores_memory_budget {
-            Growth::unlimited()
+            BufferBudget::unlimited()
         } else {
-            Growth::from_input(source.len())
+            BufferBudget::from_input(source.len())
         };
         let mut dynamic_mappings = DynamicMappings::default();
         let mut new_fields: Option<Box<NewFields>> = None;

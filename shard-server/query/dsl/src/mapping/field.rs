@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use sakuin_analysis::Tokens;
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 use sakuin_plan::{ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
 use serde_json::Value;
 
@@ -61,7 +61,7 @@ pub enum FieldKind {
 pub(crate) struct Sink<'a> {
     pub doc: &'a mut IndexedDoc,
     pub tokens: &'a mut Tokens,
-    pub growth: &'a mut Growth,
+    pub growth: &'a mut BufferBudget,
 }
 
 impl Sink<'_> {
@@ -140,7 +140,7 @@ impl Field {
         };
         if let Some(value) = &field.null_value {
             let (doc, tokens) = &mut Default::default();
-            let sink = &mut Sink { doc, tokens, growth: &mut Growth::unlimited() };
+            let sink = &mut Sink { doc, tokens, growth: &mut BufferBudget::unlimited() };
             let checked = match field.kind {
                 FieldKind::Flattened(_) => Scalar::new(value).map(|_| IndexOutcome::Accepted),
                 _ => field.index_json(value, sink),

@@ -4,14 +4,15 @@
 use std::collections::BTreeSet;
 
 use sakuin_analysis::Version;
-use sakuin_cluster::marks;
+use sakuin_cluster::internal_settings;
 use serde_json::Value;
 
 use crate::json::Map;
 use crate::{Error, Result};
 
 pub(crate) fn analysis_version(settings: &Map) -> Result<Version> {
-    let number = marks::number(settings, marks::ANALYSIS).unwrap_or(Version::V1 as u32);
+    let number = internal_settings::number(settings, internal_settings::ANALYSIS)
+        .unwrap_or(Version::V1 as u32);
     Version::of(number).ok_or_else(|| {
         let latest = Version::default() as u32;
         Error::illegal_argument(format!(
@@ -22,7 +23,7 @@ pub(crate) fn analysis_version(settings: &Map) -> Result<Version> {
 
 /// Sets the latest analysis version. Only for an index that starts empty.
 pub fn use_latest_analysis(settings: &mut Map) {
-    marks::set(settings, marks::ANALYSIS, Version::default() as u32);
+    internal_settings::set(settings, internal_settings::ANALYSIS, Version::default() as u32);
 }
 
 /// The analyzers and components that the index uses, and whose output differs in the latest

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use sakuin_limits::memory::Shortage;
+use sakuin_limits::memory::BudgetError;
 use sakuin_limits::{Cancellation, Tracker};
 
 use super::Result;
@@ -11,7 +11,7 @@ use super::Result;
 /// Once it has tripped, scorers may return wrong results, and every `check` fails.
 pub(crate) struct Breaker {
     pub tracker: Tracker,
-    tripped: Cell<Option<Shortage>>,
+    tripped: Cell<Option<BudgetError>>,
     has_wrong_keys: Cell<bool>,
 }
 
@@ -37,7 +37,7 @@ impl Breaker {
     }
 
     #[inline]
-    fn note(&self, outcome: Result<(), Shortage>) -> bool {
+    fn note(&self, outcome: Result<(), BudgetError>) -> bool {
         if let Err(shortage) = outcome {
             self.tripped.set(self.tripped.get().or(Some(shortage)));
         }

@@ -19,7 +19,7 @@ pub(crate) use breaker::Breaker;
 pub use collect::{Collector, ShardHits, SortKeyReader};
 pub use control::SearchControl;
 pub use queries::term_set::FEW_TERMS;
-use sakuin_limits::memory::Shortage;
+use sakuin_limits::memory::BudgetError;
 pub use searcher::Searcher;
 
 pub type Result<T, E = SearchError> = std::result::Result<T, E>;
@@ -39,17 +39,17 @@ pub enum SearchError {
     )]
     AggregationMemory { limit: usize },
     #[error(transparent)]
-    Memory(Shortage),
+    Memory(BudgetError),
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
 
-impl From<Shortage> for SearchError {
-    fn from(shortage: Shortage) -> Self {
+impl From<BudgetError> for SearchError {
+    fn from(shortage: BudgetError) -> Self {
         match shortage {
-            Shortage::Cancelled => Self::Cancelled,
-            Shortage::TimedOut => Self::TimedOut,
-            Shortage::ForNow(_) | Shortage::ForGood { .. } => Self::Memory(shortage),
+            BudgetError::Cancelled => Self::Cancelled,
+            BudgetError::TimedOut => Self::TimedOut,
+            BudgetError::Exhausted(_) | BudgetError::TooLarge { .. } => Self::Memory(shortage),
         }
     }
 }

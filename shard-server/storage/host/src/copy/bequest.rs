@@ -25,14 +25,14 @@ pub(super) type Bequests = HashMap<(ShardId, PodName), (Arc<ShardReader>, Option
 
 impl LocalCopy {
     pub(super) fn is_being_replaced(&self, index: &IndexMeta) -> bool {
-        index.table.reshard.is_some() && index.table.heir(self.key.shard).is_none()
+        index.table.reshard.is_some() && index.table.target_shard(self.key.shard).is_none()
     }
 
     pub(super) fn drop_void_bequests(self: &Arc<Self>, inner: &mut Inner) {
         let (count, table) = (inner.bequests.len(), &inner.index.table);
-        inner
-            .bequests
-            .retain(|(heir, _), _| table.heir(*heir).is_some_and(|it| it.shard.term.0 == 0));
+        inner.bequests.retain(|(heir, _), _| {
+            table.target_shard(*heir).is_some_and(|it| it.shard.term.0 == 0)
+        });
         if inner.bequests.len() < count {
             self.start_housekeeping(inner);
         }
@@ -53,7 +53,7 @@ impl Primary {
             }
         };
         let table = &index.table;
-        let found = table.reshard.as_ref().zip(table.heir(request.heir));
+        let found = table.reshard.as_ref().zip(table.target_shard(request.heir));
         let (reshard, heir) = found.ok_or(HostError::NotPrimary)?;
         let list = snapshot.list().clone();
         let is_whole = |(source, share): (&sakuin_cluster::ShardState, f64)| {

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::{Mutex, RwLock};
-use sakuin_cluster::{CopyRecord, IndexMeta, Layout, ShardKey, Term};
+use sakuin_cluster::{CopyRecord, IndexMeta, ShardKey, ShardLayout, Term};
 use sakuin_engine::disk::Dir;
 use sakuin_engine::shard::{Shard, write_meta};
 use sakuin_replication::{Effect, Failure, ListMark, LogIndex, LogOp, Machine, Time, Version};
@@ -75,7 +75,7 @@ pub(crate) struct Inner {
     pub machine: Machine,
     index: Arc<IndexMeta>,
     /// The newest that has been seen, though the watch may go backwards.
-    layout: Layout,
+    layout: ShardLayout,
     /// The routing epoch of the layout that is on the disk.
     recorded_epoch: u64,
     bequests: Bequests,

@@ -7,7 +7,7 @@ mod service;
 mod tests;
 
 use sakuin_cluster::{IndexMeta, PodName, ShardState};
-use sakuin_cluster_store::Roster;
+use sakuin_cluster_store::PodList;
 
 use self::rules::View;
 use crate::Host;
@@ -32,7 +32,7 @@ impl Host {
         if self.is_catching_up() {
             return Readiness::CatchingUp;
         }
-        let Some(view) = self.service_view(&self.store.roster()).filter(View::is_cut_off) else {
+        let Some(view) = self.service_view(&self.store.pod_list()).filter(View::is_cut_off) else {
             return Readiness::Ready;
         };
         let missing = view.peers.iter().filter(|(it, to)| it.is_ready && *to != Contact::Confirmed);
@@ -40,10 +40,10 @@ impl Host {
     }
 
     /// `None` if the Store has no object for this pod.
-    fn service_view(&self, roster: &Roster) -> Option<View> {
-        let me = roster.standings().find(|it| it.name == self.name)?;
+    fn service_view(&self, roster: &PodList) -> Option<View> {
+        let me = roster.readiness().find(|it| it.name == self.name)?;
         let contacts = self.liveness.contacts().borrow().clone();
-        let peers = roster.standings().filter(|it| it.name != self.name).map(|peer| {
+        let peers = roster.readiness().filter(|it| it.name != self.name).map(|peer| {
             let contact = contacts.get(&peer.name).copied().unwrap_or(Contact::Unsure);
             (peer, contact)
         });

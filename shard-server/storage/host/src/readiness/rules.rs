@@ -8,14 +8,14 @@
 use std::cmp::Reverse;
 
 use sakuin_cluster::PodName;
-use sakuin_cluster_store::Standing;
+use sakuin_cluster_store::PodReadiness;
 
 use crate::liveness::Contact;
 
 /// What one pod knows.
 pub(super) struct View {
-    pub me: Standing,
-    pub peers: Vec<(Standing, Contact)>,
+    pub me: PodReadiness,
+    pub peers: Vec<(PodReadiness, Contact)>,
     /// It is not ready for lack of contact with a ready pod, or was not and still lacks it. A
     /// kubelet can undo a mark before its probe has failed often enough.
     pub is_excluded: bool,
@@ -29,7 +29,7 @@ pub(super) enum Step {
 }
 
 impl View {
-    pub fn new(me: Standing, peers: Vec<(Standing, Contact)>, was_excluded: bool) -> Self {
+    pub fn new(me: PodReadiness, peers: Vec<(PodReadiness, Contact)>, was_excluded: bool) -> Self {
         let lacks_contact = peers.iter().any(|(it, to)| it.is_ready && *to != Contact::Confirmed);
         let is_excluded = lacks_contact && (was_excluded || !me.is_ready);
         Self { me, peers, is_excluded }
@@ -60,11 +60,11 @@ impl View {
         self.ready_with(Contact::Confirmed).filter(|peer| peer.name < self.me.name).count()
     }
 
-    pub fn lost(&self) -> impl Iterator<Item = &Standing> {
+    pub fn lost(&self) -> impl Iterator<Item = &PodReadiness> {
         self.ready_with(Contact::Lost)
     }
 
-    fn ready_with(&self, contact: Contact) -> impl Iterator<Item = &Standing> {
+    fn ready_with(&self, contact: Contact) -> impl Iterator<Item = &PodReadiness> {
         self.peers.iter().filter(move |(it, to)| it.is_ready && *to == contact).map(|(it, _)| it)
     }
 
@@ -79,6 +79,6 @@ impl View {
     }
 }
 
-fn rank(pod: &Standing) -> (Option<usize>, Reverse<&PodName>) {
+fn rank(pod: &PodReadiness) -> (Option<usize>, Reverse<&PodName>) {
     (pod.reaches, Reverse(&pod.name))
 }

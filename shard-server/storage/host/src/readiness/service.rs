@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sakuin_cluster_store::{Roster, StoreError};
+use sakuin_cluster_store::{PodList, StoreError};
 use tokio::time::{sleep, timeout};
 
 use super::rules::Step;
@@ -30,7 +30,7 @@ impl Host {
         let mut marked = BTreeSet::new();
         loop {
             marked.retain(|pod| contacts.borrow().get(pod) == Some(&Contact::Lost));
-            let roster = self.store.roster();
+            let roster = self.store.pod_list();
             let view = self.service_view(&roster).filter(|_| !self.leaving.is_cancelled());
             let Some((step, view)) = view.and_then(|view| Some((view.next_step()?, view))) else {
                 has_waited = false;
@@ -54,7 +54,7 @@ impl Host {
         }
     }
 
-    async fn take_step(&self, roster: &Roster, step: &Step) {
+    async fn take_step(&self, roster: &PodList, step: &Step) {
         let write = async {
             match step {
                 Step::Report(reaches) => roster.report(*reaches).await,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use sakuin_cluster_store::Standing;
+use sakuin_cluster_store::PodReadiness;
 
 use super::rules::{Step, View};
 use crate::liveness::Contact;
 
 /// Each object has a version, for compare-and-swap.
-type Objects = Vec<(Standing, u32)>;
+type Objects = Vec<(PodReadiness, u32)>;
 
 struct Model {
     objects: Objects,
@@ -25,7 +25,7 @@ impl Model {
     fn new(pods: usize, is_ready: bool, seed: u64) -> Self {
         let pod = |n: usize| {
             let name = n.to_string().as_str().into();
-            (Standing { name, is_ready, is_running: true, reaches: None }, 0)
+            (PodReadiness { name, is_ready, is_running: true, reaches: None }, 0)
         };
         let objects: Objects = (0..pods).map(pod).collect();
         Self {
@@ -61,7 +61,7 @@ impl Model {
         view
     }
 
-    fn write(&mut self, pod: usize, target: usize, change: impl FnOnce(&mut Standing)) {
+    fn write(&mut self, pod: usize, target: usize, change: impl FnOnce(&mut PodReadiness)) {
         let (object, version) = &mut self.objects[target];
         if self.seen[pod][target].1 == *version {
             change(object);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sakuin_cluster::{
-    ClusterState, CopyId, CopyRecord, CopyRef, Heir, IndexMeta, PodName, ShardId, ShardKey,
-    ShardState, Term,
+    ClusterState, CopyId, CopyRecord, CopyRef, IndexMeta, PodName, ShardId, ShardKey, ShardState,
+    TargetShard, Term,
 };
 use sakuin_cluster_store::StoreError;
 use sakuin_engine::disk::FsDir;
@@ -55,8 +55,8 @@ struct Build<'a> {
     reported_at: Instant,
 }
 
-fn unbuilt<'a>(cluster: &'a ClusterState, key: &ShardKey) -> Option<&'a Heir> {
-    let heir = cluster.hosted_by_uuid(&key.index)?.table.heir(key.shard);
+fn unbuilt<'a>(cluster: &'a ClusterState, key: &ShardKey) -> Option<&'a TargetShard> {
+    let heir = cluster.hosted_by_uuid(&key.index)?.table.target_shard(key.shard);
     heir.filter(|heir| heir.shard.term == Term(0))
 }
 
@@ -97,7 +97,8 @@ impl Host {
             if record.as_ref().is_some_and(|it| it.layout.routing.epoch > table.routing.epoch) {
                 return None;
             }
-            let shard = &mut table.heir_mut(key.shard).filter(|it| it.shard.term == Term(0))?.shard;
+            let shard =
+                &mut table.target_shard_mut(key.shard).filter(|it| it.shard.term == Term(0))?.shard;
             shard.decisions +=
                 u64::from(record.as_ref().is_some_and(|it| it.shard.decisions == shard.decisions));
             Some(())
@@ -131,7 +132,7 @@ impl Host {
         let decisions = self.make_way(key).await?;
         let turn = self.while_wanted(key, self.throttle.build_turn()).await?;
         let index = self.index_with_room(key)?;
-        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
+        let heir = &index.table.target_shard(key.shard).ok_or(BuildError::Void)?.shard;
 
         let copy = CopyRef { pod: self.name.clone(), id: CopyId::random() };
         let fenced = ShardState { decisions, term: Term(0), ..heir.clone() };
@@ -160,7 +161,7 @@ impl Host {
 
     fn index_with_room(&self, key: &ShardKey) -> Result<Arc<IndexMeta>, BuildError> {
         let index = self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Void)?;
-        let heir = &index.table.heir(key.shard).ok_or(BuildError::Void)?.shard;
+        let heir = &index.table.target_shard(key.shard).ok_or(BuildError::Void)?.shard;
         self.check_room(&index, heir).map_err(BuildError::NoRoom)?;
         Ok(index)
     }
@@ -180,13 +181,13 @@ impl Host {
             heir.shard.decisions += 1;
         });
         let (is_fenced, table) = fence.await?;
-        let heir = table.heir(key.shard).filter(|it| is_fenced && it.shard.term == Term(0));
+        let heir = table.target_shard(key.shard).filter(|it| is_fenced && it.shard.term == Term(0));
         heir.map(|heir| heir.shard.decisions).ok_or(BuildError::Void)
     }
 
     async fn stand(self: &Arc<Self>, key: &ShardKey, copy: &CopyRef, term: Term, decisions: u64) {
         let copy = copy.clone();
-        let claim = move |Heir { shard, percent, .. }: &mut Heir| {
+        let claim = move |TargetShard { shard, percent, .. }: &mut TargetShard| {
             if shard.decisions == decisions {
                 (shard.primary, shard.in_sync) = (Some(copy.clone()), vec![copy.clone()]);
                 (shard.term, shard.decisions, *percent) = (term, decisions + 1, 100);
@@ -201,7 +202,7 @@ impl Host {
     /// Each pod that is to hold the shard needs room for all the new copies that it still lacks.
     fn check_room(&self, index: &IndexMeta, shard: &ShardState) -> Result<(), String> {
         for pod in &shard.assigned {
-            let heirs = index.table.heirs().iter().map(|heir| &heir.shard);
+            let heirs = index.table.target_shards().iter().map(|heir| &heir.shard);
             let lacking =
                 heirs.filter(|it| it.assigned.contains(pod) && it.in_sync_on(pod).is_none());
             let needed: u64 = lacking.map(|shard| shard.bytes).fold(0, u64::saturating_add);
@@ -227,7 +228,7 @@ impl Host {
     fn report(
         self: &Arc<Self>,
         key: &ShardKey,
-        change: impl Fn(&mut Heir) + Send + Sync + 'static,
+        change: impl Fn(&mut TargetShard) + Send + Sync + 'static,
     ) {
         drop(self.change_unbuilt(key, change));
     }
@@ -235,11 +236,15 @@ impl Host {
     fn change_unbuilt(
         self: &Arc<Self>,
         key: &ShardKey,
-        change: impl Fn(&mut Heir) + Send + Sync + 'static,
+        change: impl Fn(&mut TargetShard) + Send + Sync + 'static,
     ) -> impl Future<Output = Outcome> {
         let id = key.shard;
         self.decide_on_heir(&key.index, move |table| {
-            table.heir_mut(id).filter(|heir| heir.shard.term == Term(0)).map(&change).is_some()
+            table
+                .target_shard_mut(id)
+                .filter(|heir| heir.shard.term == Term(0))
+                .map(&change)
+                .is_some()
         })
     }
 }

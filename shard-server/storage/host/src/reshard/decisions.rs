@@ -44,8 +44,10 @@ impl Host {
 
     async fn write_decisions(self: Arc<Self>, index: IndexUuid) {
         loop {
-            let heirs =
-                self.cluster().hosted_by_uuid(&index).map_or(0, |it| it.table.heirs().len());
+            let heirs = self
+                .cluster()
+                .hosted_by_uuid(&index)
+                .map_or(0, |it| it.table.target_shards().len());
             sleep(GATHER_PER_HEIR * heirs as u32).await;
             let Some(batch) = self.heir_decisions.take(&index) else { return };
             let write = self.store.update_shards(&index, |table| {

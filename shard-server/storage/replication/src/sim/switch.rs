@@ -40,7 +40,7 @@ impl Switch {
     pub fn new() -> Self {
         let mut table = ShardTable::new(Routing::new(1), 1);
         table.begin_reshard(1);
-        let heir = &mut table.heir_mut(ShardId::new(1, 0)).unwrap().shard;
+        let heir = &mut table.target_shard_mut(ShardId::new(1, 0)).unwrap().shard;
         heir.primary = Some(CopyRef { pod: "heir".into(), id: "heir".into() });
         Self { table, inherited: None, disregards_terms: false }
     }

@@ -2,7 +2,7 @@
 //! rule that matches at a token.
 
 use foldhash::{HashMap, HashSet};
-use sakuin_limits::Growth;
+use sakuin_limits::BufferBudget;
 
 use crate::error::invalid;
 use crate::filters::Role;
@@ -138,7 +138,7 @@ impl Builder<'_> {
             let filters = analyzer.filters.iter();
             let filters =
                 filters.filter(|it| !matches!(it.role, Role::Synonyms | Role::UpdateableSynonyms));
-            analyzer.run(Growth::from_input(text.len()), text, &mut tokens, filters)?;
+            analyzer.run(BufferBudget::from_input(text.len()), text, &mut tokens, filters)?;
         }
         if tokens.len() > MAX_WORDS {
             return Err(invalid!("a synonym has more than {MAX_WORDS} words"));

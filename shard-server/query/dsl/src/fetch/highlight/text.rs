@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use sakuin_analysis::Tokens;
 use sakuin_limits::memory::{Reservation, Stage};
-use sakuin_limits::{Growth, PARSING_FACTOR, Tracker};
+use sakuin_limits::{BufferBudget, PARSING_FACTOR, Tracker};
 
 use super::matches::{ClauseMatch, Matcher};
 use super::options::{Kind, Style};
@@ -75,7 +75,7 @@ impl<'a> ValueAnalyzer<'a> {
             let end = beyond.find(|(_, c)| c.is_whitespace()).map_or(value.len(), |(at, _)| at);
             let estimate = (end > UNCOUNTED_BYTES).then_some(end * PARSING_FACTOR);
             let _memory = estimate.map(|it| Reservation::of(Stage::Admitted, it)).transpose()?;
-            let growth = Growth::from_input(end).cancelled_by(self.tracker.cancellation());
+            let growth = BufferBudget::from_input(end).cancelled_by(self.tracker.cancellation());
             let mut tokens = Tokens::default();
             options.analyzer.analyze(growth, &value[..end], &mut tokens)?;
 

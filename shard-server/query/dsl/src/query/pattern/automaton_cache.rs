@@ -4,8 +4,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use foldhash::HashMap;
+use sakuin_limits::block_in_place_if;
 use sakuin_limits::memory::{Reservation, Stage};
-use sakuin_limits::off_the_workers;
 use sakuin_plan::{Automaton, Effort};
 
 use super::Pattern;
@@ -76,6 +76,6 @@ impl State {
         }
         // The reservation also bounds how many expensive patterns a node compiles at once.
         let _working = Reservation::of(Stage::New, self.offloaded_effort.left() / 4)?;
-        Ok(off_the_workers(true, || pattern.compile(text, &mut self.offloaded_effort)))
+        Ok(block_in_place_if(true, || pattern.compile(text, &mut self.offloaded_effort)))
     }
 }

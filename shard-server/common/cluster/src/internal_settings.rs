@@ -41,13 +41,13 @@ pub const POLICY: &str = "index.lifecycle.name";
 pub const ROLLOVER_ALIAS: &str = "index.lifecycle.rollover_alias";
 pub const ORIGINATION_DATE: &str = "index.lifecycle.origination_date";
 
-pub fn is_mark(key: &str) -> bool {
+pub fn is_internal(key: &str) -> bool {
     key.starts_with(PREFIX)
 }
 
 /// The internal settings, and the others.
 pub fn split(settings: &JsonObject) -> (JsonObject, JsonObject) {
-    settings.clone().into_iter().partition(|(key, _)| is_mark(key))
+    settings.clone().into_iter().partition(|(key, _)| is_internal(key))
 }
 
 pub fn text<'a>(settings: &'a JsonObject, key: &str) -> Option<&'a str> {
