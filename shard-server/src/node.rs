@@ -83,7 +83,7 @@ pub async fn run(launch: Launch) -> anyhow::Result<()> {
         _ = signals.next() => return Ok(()),
     };
     tracing::info!(address = %http.local_addr()?, "serving");
-    let listener = Listener::new(node.clone(), http, security);
+    let listener = Listener::new(node.clone(), sakuin_rest_admin::all_routes(), http, security);
     serve_until_stopped(&node, listener, signals).await;
     node.shutdown().await;
     Ok(())

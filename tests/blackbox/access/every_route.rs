@@ -1,7 +1,8 @@
 //! Tests authentication and authorization on every route. The routes come from the server's own
 //! table, so a new one is covered without being listed here.
 
-use sakuin_rest::{Privilege, route_table};
+use sakuin_rest::Privilege;
+use sakuin_rest_admin::all_routes;
 use serde_json::json;
 
 use super::{CANARY, admin, secrets, user};
@@ -55,7 +56,7 @@ fn body(method: &str, template: &str) -> String {
 #[test]
 fn without_credentials_only_the_probes_answer() {
     let (nobody, impostor) = (admin().anonymous(), admin().logged_in("Basic", "admin:wrong"));
-    for (method, template, privilege) in route_table() {
+    for (method, template, privilege) in all_routes().list() {
         if privilege == Privilege::Anonymous {
             assert!(OPEN.contains(&&*template), "{template} is open");
             continue;
@@ -73,7 +74,7 @@ fn without_credentials_only_the_probes_answer() {
 #[test]
 fn rights_to_another_index_show_nothing_and_change_nothing() {
     let (other, before) = (user("other"), secrets());
-    for (method, template, privilege) in route_table() {
+    for (method, template, privilege) in all_routes().list() {
         let is_named = fill(&template, "a") != fill(&template, "b");
         let is_for_cluster = matches!(
             privilege,
@@ -105,7 +106,7 @@ fn rights_to_another_index_show_nothing_and_change_nothing() {
 
 #[test]
 fn snapshot_routes_need_admin_rights() {
-    let routes = route_table().into_iter().filter(|(_, path, _)| {
+    let routes = all_routes().list().into_iter().filter(|(_, path, _)| {
         ["/_snapshot", "/_cat/snapshots", "/_cat/repositories"]
             .iter()
             .any(|it| path.starts_with(it))

@@ -15,13 +15,12 @@ fn field(kind: &str) -> Value {
 
 impl Harness {
     async fn apply_to<T: Object>(&self, cache: &Cache<T>, name: &str, spec: Value) {
-        let new: T =
-            serde_json::from_value(json!({"metadata": {"name": name}, "spec": spec})).unwrap();
+        let new = T::from_json(json!({"metadata": {"name": name}, "spec": spec})).unwrap();
         if cache.create(&new).await.is_err() {
             let edit = |old: &mut T| {
-                let mut edited = json!(old);
+                let mut edited = old.to_json().unwrap();
                 edited["spec"] = spec.clone();
-                *old = serde_json::from_value(edited).unwrap();
+                *old = T::from_json(edited).unwrap();
             };
             cache.update(name, Part::Main, edit).await.unwrap();
         }
@@ -36,7 +35,7 @@ impl Harness {
         reason: Option<&str>,
     ) {
         let check = || {
-            let object = json!(**cache.get(name)?);
+            let object = cache.get(name)?.to_json().unwrap();
             let mut all = object["status"]["conditions"].as_array()?.iter();
             let found = all.find(|it| it["type"] == kind);
             let is_current =

@@ -1,13 +1,13 @@
 //! The [`Store`] trait, with its requests and watch events: the few operations of the Kubernetes
 //! API that sakuin needs.
 
-use futures::{future::BoxFuture, stream::BoxStream};
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
 use sakuin_crds::{
     ObjectEvent, ObjectMeta, Pod, SearchAlias, SearchCluster, SearchIndex, SearchIndexTemplate,
-    ShardMap,
+    SearchRepository, SearchSnapshot, SearchSnapshotSchedule, ShardMap,
 };
-use sakuin_crds::{SearchRepository, SearchSnapshot, SearchSnapshotSchedule};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Result;
@@ -86,10 +86,15 @@ pub enum Event {
 }
 
 /// A type of object in the state store.
-pub trait Object: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait Object: Clone + PartialEq + Send + Sync + 'static {
     const KIND: Kind;
 
     fn metadata(&self) -> &ObjectMeta;
+
+    /// Serde's generic functions would be compiled again in every crate that uses a cache.
+    fn from_json(json: Value) -> serde_json::Result<Self>;
+
+    fn to_json(&self) -> serde_json::Result<Value>;
 
     /// Adjusts a decoded object before it is cached, as by reverting a spec that was not accepted.
     fn prepare(&mut self) {}
@@ -100,29 +105,32 @@ pub trait Object: Clone + PartialEq + Serialize + DeserializeOwned + Send + Sync
 }
 
 macro_rules! objects {
-    ($($kind:ident),*) => {$(
+    ($($kind:ident $({ $prepare:item })?),*) => {$(
         impl Object for $kind {
             const KIND: Kind = Kind::$kind;
 
             fn metadata(&self) -> &ObjectMeta {
                 &self.metadata
             }
+
+            fn from_json(json: Value) -> serde_json::Result<Self> {
+                serde_json::from_value(json)
+            }
+
+            fn to_json(&self) -> serde_json::Result<Value> {
+                serde_json::to_value(self)
+            }
+
+            $($prepare)?
         }
     )*};
 }
 
-impl Object for SearchCluster {
-    const KIND: Kind = Kind::SearchCluster;
-
-    fn metadata(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
+objects!(SearchCluster {
     fn prepare(&mut self) {
         self.revert_to_accepted();
     }
-}
-
+});
 objects!(SearchIndex, ShardMap, Pod, SearchAlias, SearchIndexTemplate);
 objects!(SearchRepository, SearchSnapshot, SearchSnapshotSchedule);
 

@@ -1,12 +1,10 @@
 //! A typed cache of one kind of object, kept current by a watch (an informer), and
 //! read-modify-write updates that retry on conflict.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    ops::Deref,
-    sync::Arc,
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
 use parking_lot::Mutex;
@@ -14,10 +12,8 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-use crate::{
-    Event, Object, Part, Request, Result, Store, StoreError,
-    api::{name_of, version_of},
-};
+use crate::api::{name_of, version_of};
+use crate::{Event, Object, Part, Request, Result, Store, StoreError};
 
 /// Some writer wins every round, so only as many concurrent writers can exhaust these.
 const MAX_ATTEMPTS: u32 = 64;
@@ -150,14 +146,14 @@ impl<T: Object> Cache<T> {
     }
 
     pub async fn create(&self, object: &T) -> Result<Arc<Stored<T>>> {
-        let request = Request::Create { kind: T::KIND, object: serde_json::to_value(object)? };
+        let request = Request::Create { kind: T::KIND, object: object.to_json()? };
         self.call(object.object_name(), request).await
     }
 
     /// One compare-and-swap.
     pub async fn replace(&self, old: &Stored<T>, part: Part, new: &T) -> Result<Arc<Stored<T>>> {
-        let mut object = serde_json::from_str(&old.text)?;
-        overlay(&mut object, &serde_json::to_value(&old.object)?, serde_json::to_value(new)?);
+        let mut object = parse(&old.text)?;
+        overlay(&mut object, &old.object.to_json()?, new.to_json()?);
         self.call(old.object_name(), Request::Replace { kind: T::KIND, part, object }).await
     }
 
@@ -298,9 +294,13 @@ fn decode<T: Object>(mut value: Value) -> Result<Arc<Stored<T>>> {
         metadata.remove("managedFields");
     }
     let (text, version) = (value.to_string(), version_of(&value));
-    let mut object: T = serde_json::from_value(value)?;
+    let mut object = T::from_json(value)?;
     object.prepare();
     Ok(Arc::new(Stored { object, text, version }))
+}
+
+fn parse(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text)
 }
 
 /// One undecodable object must not stop a watch. Its last good version stays in the cache.

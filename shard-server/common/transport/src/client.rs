@@ -53,7 +53,17 @@ impl Client {
         call: &C,
         timeout: Duration,
     ) -> BoxFuture<'static, Result<C::Reply, CallError>> {
-        let request = request(recipient, C::NAME, encode(call));
+        let reply = self.send(address, request(recipient, C::NAME, encode(call)), timeout);
+        Box::pin(async move { reply.await?.decode().map_err(CallError::Decode) })
+    }
+
+    /// Not generic, so that connecting and HTTP are compiled once, not in each crate that calls.
+    fn send(
+        &self,
+        address: SocketAddr,
+        request: Result<(u32, Request<Full<Bytes>>), CallError>,
+        timeout: Duration,
+    ) -> BoxFuture<'static, Result<Encoded, CallError>> {
         let client = self.clone();
         Box::pin(async move {
             let (version, request) = request?;
@@ -61,7 +71,7 @@ impl Client {
             let version = head.headers.get(VERSION_HEADER).map_or(Ok(version), |later| {
                 accept_version(later.to_str().unwrap_or_default()).map_err(CallError::Version)
             })?;
-            Encoded { version, bytes }.decode().map_err(CallError::Decode)
+            Ok(Encoded { version, bytes })
         })
     }
 

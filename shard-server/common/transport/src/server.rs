@@ -95,19 +95,25 @@ impl Handlers {
 }
 
 /// Answers calls until this future is dropped, which also closes every connection.
-pub async fn serve(listener: TcpListener, tls: Option<Reloadable<PeerTls>>, handlers: Handlers) {
-    let handlers = Arc::new(handlers);
-    let mut connections = JoinSet::new();
-    loop {
-        let stream = accept(&listener).await;
-        while connections.try_join_next().is_some() {}
-        let (handlers, tls) = (Arc::clone(&handlers), tls.clone());
-        connections.spawn(async move {
-            if let Err(error) = serve_connection(stream, tls.as_ref(), &handlers).await {
-                tracing::debug!(%error, "a peer's connection ended");
-            }
-        });
-    }
+pub fn serve(
+    listener: TcpListener,
+    tls: Option<Reloadable<PeerTls>>,
+    handlers: Handlers,
+) -> BoxFuture<'static, ()> {
+    Box::pin(async move {
+        let handlers = Arc::new(handlers);
+        let mut connections = JoinSet::new();
+        loop {
+            let stream = accept(&listener).await;
+            while connections.try_join_next().is_some() {}
+            let (handlers, tls) = (Arc::clone(&handlers), tls.clone());
+            connections.spawn(async move {
+                if let Err(error) = serve_connection(stream, tls.as_ref(), &handlers).await {
+                    tracing::debug!(%error, "a peer's connection ended");
+                }
+            });
+        }
+    })
 }
 
 async fn serve_connection(

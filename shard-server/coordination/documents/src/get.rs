@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use futures::future::BoxFuture;
 use sakuin_context::dispatch::{
     AttemptError, PrimaryRequest, ShardLocator, Timeouts, send_to_primaries,
 };
@@ -79,16 +80,18 @@ impl DocumentService {
     }
 
     /// Reads documents, with one call to each pod. Each succeeds or fails alone.
-    pub async fn get_many(
-        self: &Arc<Self>,
-        gets: &[Get],
+    pub fn get_many<'a>(
+        self: &'a Arc<Self>,
+        gets: &'a [Get],
         options: GetOptions,
-    ) -> Vec<Result<GetResult>> {
-        loop {
-            if let Some(fetched) = self.get_from_current_shards(gets, options).await {
-                return fetched;
+    ) -> BoxFuture<'a, Vec<Result<GetResult>>> {
+        Box::pin(async move {
+            loop {
+                if let Some(fetched) = self.get_from_current_shards(gets, options).await {
+                    return fetched;
+                }
             }
-        }
+        })
     }
 
     /// `None` if a shard is replaced or its index deleted meanwhile. The caller then retries.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use futures::{StreamExt, stream};
 use sakuin_cluster::{IndexUuid, ShardId, ShardKey};
 use sakuin_context::dispatch::{PrimaryRequest, ShardLocator, Timeouts, send_to_primaries};
@@ -58,35 +58,38 @@ struct ShardQueue {
 impl DocumentService {
     /// Applies operations that [`Operation::validate`] has passed. Each succeeds or fails alone,
     /// and those on one document apply in order.
-    pub async fn write(
+    pub fn write(
         self: &Arc<Self>,
         operations: Vec<Operation>,
         options: WriteOptions,
-    ) -> Vec<WriteOutcome> {
-        let not_created = self.create_missing_indices(&operations).await;
-        let state = self.context.state();
-        let mut outcomes = self.write_in(&state, operations.clone(), &not_created, options).await;
-        // An index may have been deleted meanwhile. Retry if an alias has taken its name, or if its
-        // data is retained, which the write then brings back as a later write would.
-        let now = self.context.state();
-        if now.cluster.switches != state.cluster.switches {
-            let failed = operations.into_iter().enumerate().filter(|(position, operation)| {
-                let Err(error) = &outcomes[*position].result else { return false };
-                let is_retained =
-                    || uuid_in(&state, operation).is_some_and(|it| self.store.retains(&it));
-                has_moved(&state, &now, operation)
-                    || (error.kind() == "index_not_found_exception" && is_retained())
-            });
-            let (positions, again): (Vec<_>, Vec<_>) = failed.unzip();
-            let not_created = Box::pin(self.create_missing_indices(&again)).await;
+    ) -> BoxFuture<'_, Vec<WriteOutcome>> {
+        Box::pin(async move {
+            let not_created = self.create_missing_indices(&operations).await;
+            let state = self.context.state();
+            let mut outcomes =
+                self.write_in(&state, operations.clone(), &not_created, options).await;
+            // An index may have been deleted meanwhile. Retry if an alias has taken its name, or if its
+            // data is retained, which the write then brings back as a later write would.
             let now = self.context.state();
-            let retried = Box::pin(self.write_in(&now, again, &not_created, options)).await;
-            positions
-                .into_iter()
-                .zip(retried)
-                .for_each(|(position, outcome)| outcomes[position] = outcome);
-        }
-        outcomes
+            if now.cluster.switches != state.cluster.switches {
+                let failed = operations.into_iter().enumerate().filter(|(position, operation)| {
+                    let Err(error) = &outcomes[*position].result else { return false };
+                    let is_retained =
+                        || uuid_in(&state, operation).is_some_and(|it| self.store.retains(&it));
+                    has_moved(&state, &now, operation)
+                        || (error.kind() == "index_not_found_exception" && is_retained())
+                });
+                let (positions, again): (Vec<_>, Vec<_>) = failed.unzip();
+                let not_created = Box::pin(self.create_missing_indices(&again)).await;
+                let now = self.context.state();
+                let retried = Box::pin(self.write_in(&now, again, &not_created, options)).await;
+                positions
+                    .into_iter()
+                    .zip(retried)
+                    .for_each(|(position, outcome)| outcomes[position] = outcome);
+            }
+            outcomes
+        })
     }
 
     /// Writes to the indices that the names resolve to in `state`.

@@ -1,5 +1,6 @@
 //! Creating and deleting indices.
 
+use futures::future::BoxFuture;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -98,51 +99,54 @@ impl MetadataService {
 
     /// Creates the index or stream that a write names, unless another writer has. It is in this
     /// node's state afterwards, though its shards may still be starting.
-    pub async fn auto_create(self: &Arc<Self>, name: &str) -> Result<()> {
-        let (provided, name) = (name.to_owned(), expand_date_math(name)?);
-        self.read_latest_for(&name).await?;
-        let state = self.context.state();
-        if state.index(&name).is_none() && state.stream(&name).is_none() {
-            if let Some((stream, _)) = state.alias_streams(&name).find(|it| it.0.indices.is_empty())
-            {
-                return self.auto_create_stream(stream.name()).await;
-            }
-            if state.is_alias(&name) {
-                return Ok(());
-            }
-            if self.store.is_held_by_alias(&name) {
-                let reason = format!("no index of alias [{name}] is in service");
-                return Err(Error::unavailable_shards(reason));
-            }
-        }
-        if state.index(&name).is_none() && self.needs_stream(&name)? {
-            return self.auto_create_stream(&name).await;
-        }
-        let created = async {
-            let plan = move |all: &Templates<'_>, now| {
-                all.plan_index(&provided, &IndexConfig::default(), now)
-            };
-            let (new, aliases) = self.check_new_index(&name, plan).await?;
-            // An index that comes back is in the aliases that it was in, and joins no others.
-            let is_new = self.store.retained(&name).is_none();
-            let aliases = if is_new { aliases } else { AliasEdits::default() };
-            self.create(new, aliases, ExplicitFields::default()).await
-        };
-        let changes = match created.await {
-            Ok(changes) => changes,
-            Err(error) => {
-                if error.status() < 500 && self.store.state().borrow().index(&name).is_none() {
-                    self.read_latest_for(&name).await?;
+    pub fn auto_create<'a>(self: &'a Arc<Self>, name: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (provided, name) = (name.to_owned(), expand_date_math(name)?);
+            self.read_latest_for(&name).await?;
+            let state = self.context.state();
+            if state.index(&name).is_none() && state.stream(&name).is_none() {
+                if let Some((stream, _)) =
+                    state.alias_streams(&name).find(|it| it.0.indices.is_empty())
+                {
+                    return self.auto_create_stream(stream.name()).await;
                 }
-                let state = self.context.state();
-                if state.is_alias(&name) || state.stream(&name).is_some() {
+                if state.is_alias(&name) {
                     return Ok(());
                 }
-                vec![Change::created(self.store.state().borrow().index(&name).ok_or(error)?)]
+                if self.store.is_held_by_alias(&name) {
+                    let reason = format!("no index of alias [{name}] is in service");
+                    return Err(Error::unavailable_shards(reason));
+                }
             }
-        };
-        self.acknowledge(changes, IMPLICIT_TIMEOUT).await;
-        Ok(())
+            if state.index(&name).is_none() && self.needs_stream(&name)? {
+                return self.auto_create_stream(&name).await;
+            }
+            let created = async {
+                let plan = move |all: &Templates<'_>, now| {
+                    all.plan_index(&provided, &IndexConfig::default(), now)
+                };
+                let (new, aliases) = self.check_new_index(&name, plan).await?;
+                // An index that comes back is in the aliases that it was in, and joins no others.
+                let is_new = self.store.retained(&name).is_none();
+                let aliases = if is_new { aliases } else { AliasEdits::default() };
+                self.create(new, aliases, ExplicitFields::default()).await
+            };
+            let changes = match created.await {
+                Ok(changes) => changes,
+                Err(error) => {
+                    if error.status() < 500 && self.store.state().borrow().index(&name).is_none() {
+                        self.read_latest_for(&name).await?;
+                    }
+                    let state = self.context.state();
+                    if state.is_alias(&name) || state.stream(&name).is_some() {
+                        return Ok(());
+                    }
+                    vec![Change::created(self.store.state().borrow().index(&name).ok_or(error)?)]
+                }
+            };
+            self.acknowledge(changes, IMPLICIT_TIMEOUT).await;
+            Ok(())
+        })
     }
 
     /// Whether a write to a name that has no index yet is a write to a stream.

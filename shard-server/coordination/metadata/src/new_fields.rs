@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use sakuin_cluster::JsonObject;
 use sakuin_context::store_error;
 use sakuin_dsl::{Error, Result, Schema};
@@ -27,18 +28,21 @@ pub(crate) struct FieldRequest {
 impl MetadataService {
     /// Where another writer has added a field first, its type stands. Returns the index with the
     /// fields in it.
-    pub async fn update_mapping(
-        self: &Arc<Self>,
-        index: &Arc<Index>,
-        update: &JsonObject,
-    ) -> Result<Arc<Index>> {
-        let (done, outcome) = oneshot::channel();
-        if self.new_fields.push(&index.meta.uuid, FieldRequest { update: update.clone(), done }) {
-            self.context.spawn(Arc::clone(self).write_new_fields(Arc::clone(index)));
-        }
-        outcome.await.map_err(|_| Error::unavailable_shards("the node is stopping"))??;
-        let latest = self.context.state().index_by_uuid(&index.meta.uuid).cloned();
-        latest.ok_or_else(|| Error::index_not_found(index.name()))
+    pub fn update_mapping<'a>(
+        self: &'a Arc<Self>,
+        index: &'a Arc<Index>,
+        update: &'a JsonObject,
+    ) -> BoxFuture<'a, Result<Arc<Index>>> {
+        Box::pin(async move {
+            let (done, outcome) = oneshot::channel();
+            if self.new_fields.push(&index.meta.uuid, FieldRequest { update: update.clone(), done })
+            {
+                self.context.spawn(Arc::clone(self).write_new_fields(Arc::clone(index)));
+            }
+            outcome.await.map_err(|_| Error::unavailable_shards("the node is stopping"))??;
+            let latest = self.context.state().index_by_uuid(&index.meta.uuid).cloned();
+            latest.ok_or_else(|| Error::index_not_found(index.name()))
+        })
     }
 
     async fn write_new_fields(self: Arc<Self>, index: Arc<Index>) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use sakuin_dsl::query::AutomatonCache;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
@@ -31,43 +32,46 @@ pub struct ExplainedDoc {
 
 impl SearchService {
     /// Returns the index that `name` resolves to, and the explanation if it has the document.
-    pub async fn explain(
-        self: &Arc<Self>,
-        name: &str,
-        id: &str,
-        routing: Option<&str>,
+    pub fn explain<'a>(
+        self: &'a Arc<Self>,
+        name: &'a str,
+        id: &'a str,
+        routing: Option<&'a str>,
         preference: Preference,
-        request: &SearchRequest,
-    ) -> Result<(Arc<Index>, Option<ExplainedDoc>)> {
-        resolve_lookups(self, request).await?;
-        let state = self.context.state();
-        let destination =
-            state.destination(name, Access::Read)?.ok_or_else(|| Error::index_not_found(name))?;
-        let (index, (shard, _)) =
-            (Arc::clone(destination.index), route(&destination, id, routing)?);
-        let mut scope =
-            SearchScope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
-        scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
-        scope.shards.push(SearchShard::new(0, index.meta.key(shard)));
-        let patterns = AutomatonCache::default();
-        let bound = bind(
-            self,
-            &scope,
-            request,
-            sakuin_host::now_ms() as i64,
-            &IndexAliases::new(self.context.state()),
-            &patterns,
-        )?
-        .pop();
-        let bound = bound
-            .ok_or_else(|| Error::index_not_found(name))?
-            .map_err(|error| index.blame(error))?;
+        request: &'a SearchRequest,
+    ) -> BoxFuture<'a, Result<(Arc<Index>, Option<ExplainedDoc>)>> {
+        Box::pin(async move {
+            resolve_lookups(self, request).await?;
+            let state = self.context.state();
+            let destination = state
+                .destination(name, Access::Read)?
+                .ok_or_else(|| Error::index_not_found(name))?;
+            let (index, (shard, _)) =
+                (Arc::clone(destination.index), route(&destination, id, routing)?);
+            let mut scope =
+                SearchScope::new(state.resolve(name, &IndexOptions::OPEN)?, Some(&[]), preference);
+            scope.targets.retain(|target| target.index.meta.uuid == index.meta.uuid);
+            scope.shards.push(SearchShard::new(0, index.meta.key(shard)));
+            let patterns = AutomatonCache::default();
+            let bound = bind(
+                self,
+                &scope,
+                request,
+                sakuin_host::now_ms() as i64,
+                &IndexAliases::new(self.context.state()),
+                &patterns,
+            )?
+            .pop();
+            let bound = bound
+                .ok_or_else(|| Error::index_not_found(name))?
+                .map_err(|error| index.blame(error))?;
 
-        let mut round = ExplainRound { id, plan: Arc::new(bound.query.plan), found: None };
-        match fan_out(self, &mut scope, &mut round, vec![0]).await.pop() {
-            Some((_, failure)) => Err(index.blame(failure.error)),
-            None => Ok((index, round.found)),
-        }
+            let mut round = ExplainRound { id, plan: Arc::new(bound.query.plan), found: None };
+            match fan_out(self, &mut scope, &mut round, vec![0]).await.pop() {
+                Some((_, failure)) => Err(index.blame(failure.error)),
+                None => Ok((index, round.found)),
+            }
+        })
     }
 }
 

@@ -11,12 +11,12 @@ mod write;
 mod write_response;
 
 pub(crate) use bulk_lines::check_bulk;
-pub(crate) use options::{check_pipeline, write_options};
+pub use options::{check_pipeline, write_options};
 
 use crate::auth::Privilege;
 use crate::router::Routes;
 
-pub(crate) fn routes(routes: &mut Routes) {
+pub fn routes(routes: &mut Routes) {
     routes.add("POST", "/{index}/_doc", Privilege::Write, write::index);
     routes.add("PUT POST", "/{index}/_doc/{id}", Privilege::Write, write::index);
     routes.add("PUT POST", "/{index}/_create/{id}", Privilege::Write, write::create);

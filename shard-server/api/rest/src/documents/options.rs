@@ -7,7 +7,7 @@ use sakuin_dsl::{Error, Result};
 
 use crate::endpoint::Request;
 
-pub(crate) fn write_options(request: &Request) -> Result<WriteOptions> {
+pub fn write_options(request: &Request) -> Result<WriteOptions> {
     let refresh = match request.param("refresh") {
         None | Some("false") => Refresh::No,
         Some("" | "true") => Refresh::Now,
@@ -22,7 +22,7 @@ pub(crate) fn write_options(request: &Request) -> Result<WriteOptions> {
 }
 
 /// `_none` asks for no pipeline, which is what every write gets.
-pub(crate) fn check_pipeline(name: &str) -> Result<()> {
+pub fn check_pipeline(name: &str) -> Result<()> {
     match name {
         "_none" => Ok(()),
         _ => Err(Error::unsupported(format_args!("ingest pipeline [{name}]"))),

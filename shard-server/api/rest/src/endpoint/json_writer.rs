@@ -10,41 +10,41 @@ use serde::Serialize;
 /// out.raw(source).end_array().end_object();
 /// ```
 #[derive(Default)]
-pub(crate) struct JsonWriter {
+pub struct JsonWriter {
     bytes: Vec<u8>,
     needs_comma: bool,
 }
 
 impl JsonWriter {
-    pub(crate) fn with_capacity(bytes: usize) -> Self {
+    pub fn with_capacity(bytes: usize) -> Self {
         Self { bytes: Vec::with_capacity(bytes), needs_comma: false }
     }
 
-    pub(crate) fn begin_object(&mut self) -> &mut Self {
+    pub fn begin_object(&mut self) -> &mut Self {
         self.open(b'{')
     }
 
-    pub(crate) fn end_object(&mut self) -> &mut Self {
+    pub fn end_object(&mut self) -> &mut Self {
         self.close(b'}')
     }
 
-    pub(crate) fn begin_array(&mut self) -> &mut Self {
+    pub fn begin_array(&mut self) -> &mut Self {
         self.open(b'[')
     }
 
-    pub(crate) fn end_array(&mut self) -> &mut Self {
+    pub fn end_array(&mut self) -> &mut Self {
         self.close(b']')
     }
 
     /// A key from the source code, which needs no escaping.
-    pub(crate) fn key(&mut self, key: &'static str) -> &mut Self {
+    pub fn key(&mut self, key: &'static str) -> &mut Self {
         self.open(b'"');
         self.bytes.extend_from_slice(key.as_bytes());
         self.bytes.extend_from_slice(b"\":");
         self
     }
 
-    pub(crate) fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> &mut Self {
+    pub fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> &mut Self {
         let bytes = self.slot();
         let start = bytes.len();
         // Only a map whose keys are not text can fail, and the reply must stay well formed.
@@ -55,22 +55,18 @@ impl JsonWriter {
         self
     }
 
-    pub(crate) fn field<T: Serialize + ?Sized>(
-        &mut self,
-        key: &'static str,
-        value: &T,
-    ) -> &mut Self {
+    pub fn field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> &mut Self {
         self.key(key).value(value)
     }
 
     /// A value that is JSON already.
-    pub(crate) fn raw(&mut self, json: &[u8]) -> &mut Self {
+    pub fn raw(&mut self, json: &[u8]) -> &mut Self {
         self.slot().extend_from_slice(json);
         self
     }
 
     /// The buffer, ready for the caller to append exactly one value.
-    pub(crate) fn slot(&mut self) -> &mut Vec<u8> {
+    pub fn slot(&mut self) -> &mut Vec<u8> {
         if std::mem::replace(&mut self.needs_comma, true) {
             self.bytes.push(b',');
         }
@@ -78,12 +74,12 @@ impl JsonWriter {
     }
 
     /// The buffer's capacity after `more` bytes are written. It doubles when it is full.
-    pub(crate) fn capacity_with(&self, more: usize) -> usize {
+    pub fn capacity_with(&self, more: usize) -> usize {
         let (needed, capacity) = (self.bytes.len() + more, self.bytes.capacity());
         if needed > capacity { needed.max(2 * capacity) } else { capacity }
     }
 
-    pub(crate) fn into_bytes(self) -> Vec<u8> {
+    pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }
 

@@ -9,22 +9,20 @@ mod request;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
-pub(crate) use json_writer::JsonWriter;
-pub(crate) use reply::{Reply, ReplyFormat};
-pub(crate) use request::Request;
+pub use json_writer::JsonWriter;
+pub use reply::{Reply, ReplyFormat};
+pub use request::Request;
 use sakuin_dsl::Result;
 use sakuin_node::Node;
 
 /// Parses a request and returns the work to do, changing nothing itself. The work starts only if
 /// every parameter and the body were read, so a misspelt request has no effect.
-pub(crate) type Endpoint = fn(Arc<Node>, &Request) -> Result<PendingReply>;
+pub type Endpoint = fn(Arc<Node>, &Request) -> Result<PendingReply>;
 
 /// An endpoint's work, not yet started. It is dropped if the client disconnects.
-pub(crate) type PendingReply = BoxFuture<'static, Result<Reply>>;
+pub type PendingReply = BoxFuture<'static, Result<Reply>>;
 
 /// Wraps an endpoint's work, to be run once the request has been validated.
-pub(crate) fn defer(
-    work: impl Future<Output = Result<Reply>> + Send + 'static,
-) -> Result<PendingReply> {
+pub fn defer(work: impl Future<Output = Result<Reply>> + Send + 'static) -> Result<PendingReply> {
     Ok(Box::pin(work))
 }

@@ -11,35 +11,35 @@ use serde::Serialize;
 use super::filter_path::Filter;
 use super::{JsonWriter, Request, pretty};
 
-pub(crate) struct Reply {
-    pub(crate) status: u16,
-    pub(crate) is_json: bool,
-    pub(crate) body: Bytes,
+pub struct Reply {
+    pub status: u16,
+    pub is_json: bool,
+    pub body: Bytes,
     /// In place of `body`, for a reply that is sent while it is being made.
-    pub(crate) stream: Option<BoxStream<'static, Result<Bytes>>>,
-    pub(crate) headers: Vec<(HeaderName, HeaderValue)>,
+    pub stream: Option<BoxStream<'static, Result<Bytes>>>,
+    pub headers: Vec<(HeaderName, HeaderValue)>,
 }
 
 impl Reply {
-    pub(crate) fn json<T: Serialize + ?Sized>(value: &T) -> Self {
+    pub fn json<T: Serialize + ?Sized>(value: &T) -> Self {
         let mut out = JsonWriter::with_capacity(256);
         out.value(value);
         out.into()
     }
 
     /// A body that is JSON already.
-    pub(crate) fn raw_json(body: impl Into<Bytes>) -> Self {
+    pub fn raw_json(body: impl Into<Bytes>) -> Self {
         Self { status: 200, is_json: true, body: body.into(), stream: None, headers: Vec::new() }
     }
 
     /// A streamed JSON body. An error after the first chunk can only be reported by closing the
     /// connection.
-    pub(crate) fn stream(chunks: BoxStream<'static, Result<Bytes>>) -> Self {
+    pub fn stream(chunks: BoxStream<'static, Result<Bytes>>) -> Self {
         Self { stream: Some(chunks), ..Self::raw_json(Bytes::new()) }
     }
 
     /// The same reply with its whole body in memory.
-    pub(crate) async fn buffered(mut self) -> Result<Self> {
+    pub async fn buffered(mut self) -> Result<Self> {
         let Some(mut stream) = self.stream.take() else { return Ok(self) };
         let (mut chunks, mut memory) = (Vec::new(), Reservation::default());
         while let Some(chunk) = stream.try_next().await? {
@@ -50,16 +50,16 @@ impl Reply {
         Ok(self)
     }
 
-    pub(crate) fn text(body: impl Into<Bytes>) -> Self {
+    pub fn text(body: impl Into<Bytes>) -> Self {
         Self { is_json: false, ..Self::raw_json(body) }
     }
 
-    pub(crate) fn with_status(self, status: u16) -> Self {
+    pub fn with_status(self, status: u16) -> Self {
         Self { status, ..self }
     }
 
     /// Sets a header, unless `value` cannot be one.
-    pub(crate) fn with_header(mut self, name: HeaderName, value: &str) -> Self {
+    pub fn with_header(mut self, name: HeaderName, value: &str) -> Self {
         self.headers.extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
         self
     }
@@ -79,14 +79,14 @@ impl From<Error> for Reply {
 
 /// What `pretty` and `filter_path` ask of a reply.
 #[derive(Default)]
-pub(crate) struct ReplyFormat {
+pub struct ReplyFormat {
     pretty: bool,
     filter: Option<Filter>,
 }
 
 impl ReplyFormat {
     /// Reads the parameters that every endpoint takes.
-    pub(crate) fn read(request: &Request) -> Result<Self> {
+    pub fn read(request: &Request) -> Result<Self> {
         // Endpoints with sizes or times read `human` again. Errors here carry their whole chain of
         // causes already, and have no stack to add.
         request.flag("human")?;
@@ -101,12 +101,12 @@ impl ReplyFormat {
         Ok(Self { pretty: request.flag("pretty")?, filter })
     }
 
-    pub(crate) fn is_plain(&self) -> bool {
+    pub fn is_plain(&self) -> bool {
         !self.pretty && self.filter.is_none()
     }
 
     /// Errors are never filtered, or the client could not tell what went wrong.
-    pub(crate) fn apply(&self, outcome: Result<Reply>) -> Reply {
+    pub fn apply(&self, outcome: Result<Reply>) -> Reply {
         let mut reply = outcome.and_then(|reply| self.filtered(reply)).unwrap_or_else(Reply::from);
         if self.pretty && reply.is_json {
             reply.body = pretty::indent(&reply.body).into();

@@ -23,8 +23,8 @@ struct Parameter {
     read: Cell<bool>,
 }
 
-pub(crate) struct Request {
-    pub(crate) method: Method,
+pub struct Request {
+    pub method: Method,
     accept: Accept,
     /// The parameters of the path, such as `index`, and of the query string.
     parameters: Vec<Parameter>,
@@ -67,38 +67,38 @@ impl Request {
     }
 
     /// A parameter of the path or the query string, decoded. The path wins, then the last given.
-    pub(crate) fn param(&self, name: &str) -> Option<&str> {
+    pub fn param(&self, name: &str) -> Option<&str> {
         let named = self.parameters.iter().filter(|parameter| parameter.name == name);
         named.inspect(|parameter| parameter.read.set(true)).last().map(|it| it.value.as_str())
     }
 
-    pub(crate) fn string(&self, name: &str) -> Option<String> {
+    pub fn string(&self, name: &str) -> Option<String> {
         self.param(name).map(str::to_owned)
     }
 
     /// A parameter of the route's path. Empty if the route has none of this name.
-    pub(crate) fn path(&self, name: &str) -> String {
+    pub fn path(&self, name: &str) -> String {
         self.string(name).unwrap_or_default()
     }
 
     /// A comma-separated list.
-    pub(crate) fn list(&self, name: &str) -> Option<Vec<String>> {
+    pub fn list(&self, name: &str) -> Option<Vec<String>> {
         let items = self.param(name)?.split(',').map(str::trim).filter(|item| !item.is_empty());
         Some(items.map(str::to_owned).collect())
     }
 
     /// A boolean. A name with no value means true.
-    pub(crate) fn boolean(&self, name: &str) -> Result<Option<bool>> {
+    pub fn boolean(&self, name: &str) -> Result<Option<bool>> {
         let parse = |text: &str| if text.is_empty() { Ok(true) } else { json::parse_boolean(text) };
         self.param(name).map(parse).transpose()
     }
 
     /// A boolean that is false unless given.
-    pub(crate) fn flag(&self, name: &str) -> Result<bool> {
+    pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.boolean(name)?.unwrap_or(false))
     }
 
-    pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let invalid = |text| {
             Error::illegal_argument(format!(
                 "Failed to parse number parameter [{name}] with value [{text}]"
@@ -107,12 +107,12 @@ impl Request {
         self.param(name).map(|text| text.parse().map_err(|_| invalid(text))).transpose()
     }
 
-    pub(crate) fn duration(&self, name: &str) -> Result<Option<Duration>> {
+    pub fn duration(&self, name: &str) -> Result<Option<Duration>> {
         Ok(self.param(name).map(|text| sakuin_units::parse_duration(name, text)).transpose()?)
     }
 
     /// `defaults`, as changed by `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`.
-    pub(crate) fn index_options(&self, defaults: IndexOptions) -> Result<IndexOptions> {
+    pub fn index_options(&self, defaults: IndexOptions) -> Result<IndexOptions> {
         let mut options = IndexOptions {
             ignore_unavailable: self
                 .boolean("ignore_unavailable")?
@@ -131,14 +131,14 @@ impl Request {
     }
 
     /// How long a change or a wait may take.
-    pub(crate) fn timeout(&self) -> Result<Duration> {
+    pub fn timeout(&self) -> Result<Duration> {
         self.skip_master_options()?;
         Ok(self.duration("timeout")?.unwrap_or(DEFAULT_TIMEOUT))
     }
 
     /// Accepts and ignores the parameters about the master node. There is none: every node has the
     /// cluster state.
-    pub(crate) fn skip_master_options(&self) -> Result<()> {
+    pub fn skip_master_options(&self) -> Result<()> {
         for name in ["master_timeout", "cluster_manager_timeout"] {
             self.param(name)
                 .map(|text| sakuin_units::parse_optional_duration(name, text))
@@ -148,12 +148,12 @@ impl Request {
     }
 
     /// For endpoints that answer in text unless asked for JSON.
-    pub(crate) fn wants_json(&self) -> bool {
+    pub fn wants_json(&self) -> bool {
         self.param("format").map_or(self.accept.prefers_json, |format| format == "json")
     }
 
     /// Fails if any of these parameters is given: Elasticsearch knows them, and sakuin does not.
-    pub(crate) fn refuse(&self, names: &[&str]) -> Result<()> {
+    pub fn refuse(&self, names: &[&str]) -> Result<()> {
         match names.iter().find(|name| self.param(name).is_some()) {
             Some(name) => Err(Error::unsupported(format_args!("parameter [{name}]"))),
             None => Ok(()),
@@ -161,7 +161,7 @@ impl Request {
     }
 
     /// The body, decompressed, or else the `source` parameter. Empty if there is neither.
-    pub(crate) fn body(&self) -> Bytes {
+    pub fn body(&self) -> Bytes {
         self.body_read.set(true);
         if self.body.is_empty()
             && let Some(source) = self.param("source")
@@ -173,17 +173,17 @@ impl Request {
         self.body.slice_ref(self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body))
     }
 
-    pub(crate) fn required_body(&self) -> Result<Bytes> {
+    pub fn required_body(&self) -> Result<Bytes> {
         Some(self.body()).filter(|body| !body.is_empty()).ok_or_else(body_is_required)
     }
 
     /// Reserves memory until the request has been answered.
-    pub(crate) fn reserve(&self, bytes: usize) -> Result<()> {
+    pub fn reserve(&self, bytes: usize) -> Result<()> {
         Ok(self.memory.borrow_mut().grow(bytes)?)
     }
 
     /// The memory that one parsed copy of the selected parameters takes.
-    pub(crate) fn parameter_bytes(&self, is_copied: impl Fn(&str) -> bool) -> usize {
+    pub fn parameter_bytes(&self, is_copied: impl Fn(&str) -> bool) -> usize {
         let copied = self.parameters.iter().filter(|parameter| is_copied(&parameter.name));
         copied
             .map(|it| it.value.len() + it.value.split(',').count() * 2 * size_of::<String>())
@@ -191,7 +191,7 @@ impl Request {
     }
 
     /// The body, with memory reserved to parse it into a tree, which is many times its size.
-    pub(crate) fn body_to_parse(&self) -> Result<Bytes> {
+    pub fn body_to_parse(&self) -> Result<Bytes> {
         let body = self.body();
         if !body.is_empty() {
             self.reserve(json::tree_bytes(&body))?;
@@ -199,18 +199,18 @@ impl Request {
         Ok(body)
     }
 
-    pub(crate) fn json(&self) -> Result<Option<Value>> {
+    pub fn json(&self) -> Result<Option<Value>> {
         let body = self.body_to_parse()?;
         let is_blank = body.trim_ascii().is_empty();
         Ok(if is_blank { None } else { Some(json::parse(&body)?) })
     }
 
-    pub(crate) fn required_json(&self) -> Result<Value> {
+    pub fn required_json(&self) -> Result<Value> {
         self.json()?.ok_or_else(body_is_required)
     }
 
     /// Fails if the endpoint left a parameter or the body unread.
-    pub(crate) fn finish(self, path: &str) -> Result<Reservation> {
+    pub fn finish(self, path: &str) -> Result<Reservation> {
         let unread = self.parameters.iter().filter(|parameter| !parameter.read.get());
         let unread: Vec<_> = unread.map(|parameter| format!("[{}]", parameter.name)).collect();
         if !unread.is_empty() {

@@ -30,6 +30,7 @@ use super::malformed::ErrorRewriter;
 use super::server::{Security, Server, stopped_reply};
 use super::timeouts::{ClientTimeouts, TimedStream};
 use super::url_escape::UrlEscaper;
+use crate::router::Routes;
 
 pub(super) const MAX_HEAD_BYTES: usize = 64 << 10;
 /// This many connections over the limit are served one request each: a health probe gets its usual
@@ -60,9 +61,9 @@ struct Connections {
 }
 
 impl Listener {
-    pub fn new(node: Arc<Node>, socket: TcpListener, security: Security) -> Self {
+    pub fn new(node: Arc<Node>, routes: Routes, socket: TcpListener, security: Security) -> Self {
         let connections = Connections {
-            server: Arc::new(Server::new(node, security)),
+            server: Arc::new(Server::new(node, routes, security)),
             drain_state: DrainState::new(),
             permits: Arc::new(Semaphore::new(CONNECTIONS.get())),
             tasks: JoinSet::new(),

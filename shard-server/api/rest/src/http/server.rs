@@ -27,7 +27,7 @@ use super::content_type::{self, Accept};
 use super::{body, gzip};
 use crate::auth::{Credentials, Privilege, cross_origin};
 use crate::endpoint::{Reply, ReplyFormat, Request};
-use crate::router::{Route, Router};
+use crate::router::{Route, Router, Routes};
 
 /// Larger replies are filtered and compressed on a thread pool, so that they do not block other
 /// connections.
@@ -54,13 +54,8 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(node: Arc<Node>, security: Security) -> Self {
-        Self {
-            node,
-            router: crate::routes().into_router(),
-            admission: Admission::default(),
-            security,
-        }
+    pub(super) fn new(node: Arc<Node>, routes: Routes, security: Security) -> Self {
+        Self { node, router: routes.into_router(), admission: Admission::default(), security }
     }
 
     /// `is_over_limit` says that the connection is over the limit.

@@ -12,13 +12,13 @@ use crate::endpoint::Endpoint;
 
 /// The routes as the API modules register them, before they are compiled into a [`Router`].
 #[derive(Default)]
-pub(crate) struct Routes(BTreeMap<String, Methods>);
+pub struct Routes(BTreeMap<String, Methods>);
 
 type Methods = Vec<(&'static str, Privilege, Endpoint)>;
 
 impl Routes {
     /// Adds an endpoint: `add("PUT POST", "/{index}/_doc/{id}", Privilege::Write, index)`.
-    pub(crate) fn add(
+    pub fn add(
         &mut self,
         methods: &'static str,
         path: &str,
@@ -30,7 +30,7 @@ impl Routes {
     }
 
     /// Adds an endpoint at both `path` and `/{index}` followed by `path`.
-    pub(crate) fn add_with_optional_index(
+    pub fn add_with_optional_index(
         &mut self,
         methods: &'static str,
         path: &str,
@@ -41,7 +41,8 @@ impl Routes {
         self.add(methods, &format!("/{{index}}{path}"), privilege, endpoint);
     }
 
-    pub(crate) fn list(&self) -> Vec<(&'static str, String, Privilege)> {
+    /// Each route's method, its path with parameters in braces, and the privilege that it requires.
+    pub fn list(&self) -> Vec<(&'static str, String, Privilege)> {
         let each = self.0.iter().flat_map(|(path, methods)| {
             methods.iter().map(|(method, privilege, _)| (*method, path.clone(), *privilege))
         });

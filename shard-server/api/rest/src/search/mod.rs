@@ -10,12 +10,12 @@ mod scroll;
 mod search_count;
 mod search_shards;
 
-pub(crate) use params::{options, selection};
+pub use params::{options, selection};
 
 use crate::auth::Privilege;
 use crate::router::Routes;
 
-pub(crate) fn routes(routes: &mut Routes) {
+pub fn routes(routes: &mut Routes) {
     routes.add_with_optional_index("GET POST", "/_search", Privilege::Read, search_count::search);
     routes.add_with_optional_index("GET POST", "/_count", Privilege::Read, search_count::count);
     routes.add_with_optional_index("GET POST", "/_msearch", Privilege::Read, msearch::search);

@@ -12,7 +12,7 @@ use crate::endpoint::Request;
 /// A body of this size takes about a millisecond to read and bind.
 pub(super) const LONG_BODY_BYTES: usize = 16 << 10;
 
-pub(crate) fn selection(request: &Request) -> Result<ShardSelection> {
+pub fn selection(request: &Request) -> Result<ShardSelection> {
     Ok(ShardSelection {
         indices: request.path("index"),
         options: request.index_options(IndexOptions::OPEN)?,
@@ -22,7 +22,7 @@ pub(crate) fn selection(request: &Request) -> Result<ShardSelection> {
 }
 
 /// The options that `_search` and `_msearch` share.
-pub(crate) fn options(request: &Request) -> Result<SearchOptions> {
+pub fn options(request: &Request) -> Result<SearchOptions> {
     // Validated and ignored. Each pod gets one request and its reply is merged on arrival, which
     // satisfies any value of these limits. There are no remote clusters.
     at_least(request, "batched_reduce_size", 2)?;

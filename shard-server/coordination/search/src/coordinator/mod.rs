@@ -24,6 +24,7 @@ pub(crate) use aliases::IndexAliases;
 use bytes::Bytes;
 pub(crate) use can_match::IndexBoundsCache;
 pub(crate) use fan_out::{Phase, fan_out};
+use futures::future::BoxFuture;
 pub use preference::Preference;
 pub(crate) use prepare::{CompiledSearch, PreparedSearch, bind, resolve_lookups};
 pub(crate) use query_phase::Failures;
@@ -92,34 +93,37 @@ impl ShardSelection {
 
 impl SearchService {
     /// Runs a search. Dropping the future cancels the work on every pod.
-    pub async fn search(self: &Arc<Self>, search: Search) -> Result<SearchResponse> {
-        let started = Instant::now();
-        let Search { selection, mut request, options, source } = search;
-        let log = |found: &SearchResponse| log_search(self, &selection.indices, &source, found);
-        resolve_lookups(self, &request).await?;
-        if selection.options.ignore_unavailable {
-            let exists = |name: &str| {
-                self.context.state().resolve(name, &IndexOptions::OPEN_OR_CLOSED).is_ok()
-            };
-            request.indices_boost.retain(|(name, _)| exists(name));
-        }
-        let pit_scope = match request.pit.is_some() && options.scroll.is_none() {
-            true => Some(cursor::enter_point_in_time(self, &selection, &mut request)?),
-            false => None,
-        };
-        let mut response = loop {
-            let switches = self.switches();
-            let response =
-                self.search_once(&selection, &request, options, pit_scope.clone(), started).await;
-            if response.as_ref().is_ok_and(|it| it.shards.failures.is_empty())
-                || switches == self.switches()
-            {
-                break response?;
+    pub fn search(self: &Arc<Self>, search: Search) -> BoxFuture<'_, Result<SearchResponse>> {
+        Box::pin(async move {
+            let started = Instant::now();
+            let Search { selection, mut request, options, source } = search;
+            let log = |found: &SearchResponse| log_search(self, &selection.indices, &source, found);
+            resolve_lookups(self, &request).await?;
+            if selection.options.ignore_unavailable {
+                let exists = |name: &str| {
+                    self.context.state().resolve(name, &IndexOptions::OPEN_OR_CLOSED).is_ok()
+                };
+                request.indices_boost.retain(|(name, _)| exists(name));
             }
-        };
-        log(&response);
-        response.pit_id = request.pit.map(|pit| pit.id);
-        Ok(response)
+            let pit_scope = match request.pit.is_some() && options.scroll.is_none() {
+                true => Some(cursor::enter_point_in_time(self, &selection, &mut request)?),
+                false => None,
+            };
+            let mut response = loop {
+                let switches = self.switches();
+                let response = self
+                    .search_once(&selection, &request, options, pit_scope.clone(), started)
+                    .await;
+                if response.as_ref().is_ok_and(|it| it.shards.failures.is_empty())
+                    || switches == self.switches()
+                {
+                    break response?;
+                }
+            };
+            log(&response);
+            response.pit_id = request.pit.map(|pit| pit.id);
+            Ok(response)
+        })
     }
 
     /// A counter that rises when an index switches to new shards or goes out of service. If it rose

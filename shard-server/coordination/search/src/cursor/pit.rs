@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use sakuin_dsl::search::SearchRequest;
 use sakuin_dsl::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -34,37 +35,40 @@ pub struct OpenPointInTime {
 impl SearchService {
     /// With `allow_partial`, it opens even if some shards have no copy to pin. Each search then
     /// reports those shards as failed.
-    pub async fn open_point_in_time(
-        self: &Arc<Self>,
-        selection: &ShardSelection,
+    pub fn open_point_in_time<'a>(
+        self: &'a Arc<Self>,
+        selection: &'a ShardSelection,
         keep_alive: Duration,
         allow_partial: bool,
-    ) -> Result<PointInTime> {
-        let (scope, guard, failures) = loop {
-            let (switches, mut scope) = (self.switches(), selection.scope(self)?);
-            let mut guard = CursorGuard::new(self, KIND, keep_alive, None);
-            let ordinals = scope.ordinals().collect();
-            let failures = guard.pin(&mut scope, ordinals).await?;
-            if failures.is_empty() || switches == self.switches() {
-                break (scope, guard, failures);
+    ) -> BoxFuture<'a, Result<PointInTime>> {
+        Box::pin(async move {
+            let (scope, guard, failures) = loop {
+                let (switches, mut scope) = (self.switches(), selection.scope(self)?);
+                let mut guard = CursorGuard::new(self, KIND, keep_alive, None);
+                let ordinals = scope.ordinals().collect();
+                let failures = guard.pin(&mut scope, ordinals).await?;
+                if failures.is_empty() || switches == self.switches() {
+                    break (scope, guard, failures);
+                }
+            };
+            let shards = scope.summarize(scope.shards.len(), failures);
+            if !shards.failures.is_empty()
+                && (!allow_partial || shards.failures.len() == shards.total)
+            {
+                return Err(shards.into_error("open_point_in_time"));
             }
-        };
-        let shards = scope.summarize(scope.shards.len(), failures);
-        if !shards.failures.is_empty() && (!allow_partial || shards.failures.len() == shards.total)
-        {
-            return Err(shards.into_error("open_point_in_time"));
-        }
 
-        let cursor = guard.cursor(&scope);
-        let id = id::encode(KIND, &cursor)?;
-        broadcast(
-            self,
-            &cursor.pods,
-            TouchCall { id: cursor.id, update: CursorUpdate::SetClientId(id.clone()) },
-        )
-        .await;
-        guard.keep_open();
-        Ok(PointInTime { id, shards, opened_at: sakuin_host::now_ms() as i64 })
+            let cursor = guard.cursor(&scope);
+            let id = id::encode(KIND, &cursor)?;
+            broadcast(
+                self,
+                &cursor.pods,
+                TouchCall { id: cursor.id, update: CursorUpdate::SetClientId(id.clone()) },
+            )
+            .await;
+            guard.keep_open();
+            Ok(PointInTime { id, shards, opened_at: sakuin_host::now_ms() as i64 })
+        })
     }
 
     /// The cluster's points in time, oldest first.

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use sakuin_dsl::Result;
 use sakuin_dsl::search::SearchRequest;
 use serde::Deserialize;
@@ -52,20 +53,28 @@ pub struct Scan {
 
 impl Scan {
     /// Fails if any shard does.
-    pub async fn open(service: &Arc<SearchService>, scan: ScanRequest) -> Result<Self> {
-        let ScanRequest { selection, mut request, options, keep_alive } = scan;
-        resolve_lookups(service, &request).await?;
-        (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
-        let options = SearchOptions { forbid_partial_results: true, ..options };
-        let (scroll, guard, first) = loop {
-            let switches = service.switches();
-            let opened = Scroll::open(service, &selection, &request, options, keep_alive).await;
-            if opened.is_ok() || switches == service.switches() {
-                break opened?;
-            }
-        };
-        let total = first.total.map_or(0, |total| total.count);
-        Ok(Self { service: Arc::clone(service), scroll, first: Some(first), total, _guard: guard })
+    pub fn open(service: &Arc<SearchService>, scan: ScanRequest) -> BoxFuture<'_, Result<Self>> {
+        Box::pin(async move {
+            let ScanRequest { selection, mut request, options, keep_alive } = scan;
+            resolve_lookups(service, &request).await?;
+            (request.fetch.version, request.fetch.seq_no_primary_term) = (true, true);
+            let options = SearchOptions { forbid_partial_results: true, ..options };
+            let (scroll, guard, first) = loop {
+                let switches = service.switches();
+                let opened = Scroll::open(service, &selection, &request, options, keep_alive).await;
+                if opened.is_ok() || switches == service.switches() {
+                    break opened?;
+                }
+            };
+            let total = first.total.map_or(0, |total| total.count);
+            Ok(Self {
+                service: Arc::clone(service),
+                scroll,
+                first: Some(first),
+                total,
+                _guard: guard,
+            })
+        })
     }
 
     pub fn total(&self) -> u64 {
@@ -73,20 +82,22 @@ impl Scan {
     }
 
     /// The next batch, never empty. The cursor then lasts for `keep_alive`.
-    pub async fn next(&mut self, keep_alive: Duration) -> Result<Option<Vec<ScannedDoc>>> {
-        let mut page = match self.first.take() {
-            Some(first) => {
-                self.scroll.renew(&self.service, Some(keep_alive));
-                first
-            }
-            None => self.scroll.next(&self.service, Some(keep_alive)).await?,
-        };
-        page.fetch_remaining_hits().await?;
-        let docs = page
-            .hits
-            .iter()
-            .map(|hit| serde_json::from_slice(hit))
-            .collect::<Result<Vec<_>, _>>()?;
-        Ok(Some(docs).filter(|docs| !docs.is_empty()))
+    pub fn next(&mut self, keep_alive: Duration) -> BoxFuture<'_, Result<Option<Vec<ScannedDoc>>>> {
+        Box::pin(async move {
+            let mut page = match self.first.take() {
+                Some(first) => {
+                    self.scroll.renew(&self.service, Some(keep_alive));
+                    first
+                }
+                None => self.scroll.next(&self.service, Some(keep_alive)).await?,
+            };
+            page.fetch_remaining_hits().await?;
+            let docs = page
+                .hits
+                .iter()
+                .map(|hit| serde_json::from_slice(hit))
+                .collect::<Result<Vec<_>, _>>()?;
+            Ok(Some(docs).filter(|docs| !docs.is_empty()))
+        })
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use sakuin_context::NodeService;
 use sakuin_dsl::search::{SearchRequest, TrackTotal};
@@ -44,26 +45,28 @@ pub(crate) async fn open_scroll(
 
 impl SearchService {
     /// The next page of a scroll. If any shard cannot answer it fails, and can be asked for again.
-    pub async fn scroll(
-        self: &Arc<Self>,
-        id: &str,
+    pub fn scroll<'a>(
+        self: &'a Arc<Self>,
+        id: &'a str,
         keep_alive: Option<Duration>,
-    ) -> Result<SearchResponse> {
-        keep_alive.map(check_keep_alive).transpose()?;
-        let (cursor, progress) = decode(id)?;
-        cursor.authorize(&self.context.state())?;
-        let is_first_id = progress.pages == 1;
-        let mut scroll = Scroll::find(self, cursor, progress, is_first_id).await?;
-        let mut response = scroll.next(self, keep_alive).await?;
-        if is_first_id {
-            let call = TouchCall {
-                id: scroll.cursor.id,
-                update: CursorUpdate::SetProgress(scroll.progress.clone()),
-            };
-            broadcast(self, &scroll.cursor.pods, call).await;
-        }
-        response.scroll_id = Some(scroll.id()?);
-        Ok(response)
+    ) -> BoxFuture<'a, Result<SearchResponse>> {
+        Box::pin(async move {
+            keep_alive.map(check_keep_alive).transpose()?;
+            let (cursor, progress) = decode(id)?;
+            cursor.authorize(&self.context.state())?;
+            let is_first_id = progress.pages == 1;
+            let mut scroll = Scroll::find(self, cursor, progress, is_first_id).await?;
+            let mut response = scroll.next(self, keep_alive).await?;
+            if is_first_id {
+                let call = TouchCall {
+                    id: scroll.cursor.id,
+                    update: CursorUpdate::SetProgress(scroll.progress.clone()),
+                };
+                broadcast(self, &scroll.cursor.pods, call).await;
+            }
+            response.scroll_id = Some(scroll.id()?);
+            Ok(response)
+        })
     }
 }
 

@@ -1,0 +1,151 @@
+//! `_ui/overview`: the data for the console's cluster page. It is one request because a Kubernetes
+//! Service may send separate requests to different pods.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use sakuin_cluster::{PodName, ShardState};
+use sakuin_dsl::Result;
+use sakuin_node::Node;
+use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
+use sakuin_state::Index;
+use sakuin_stats::{CopyState, CopyView, Detail, NodeReport, Survey};
+use sakuin_telemetry::BOUNDS_MICROS;
+use sakuin_version::RELEASE;
+use serde_json::{Value, json};
+
+use super::health_reasons::{absent_pods, reasons, unassigned_copies};
+
+/// The grid stops at the index that reaches either limit. The worst indices come first.
+const MAX_INDICES: usize = 100;
+const MAX_COPIES: usize = 3_000;
+const MAX_RECOVERIES: usize = 50;
+
+pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
+    let filter = request.string("filter").unwrap_or_default();
+    defer(async move {
+        let indices: Vec<_> = node.state().indices().cloned().collect();
+        let stats = node.stats();
+        let (survey, reports, activity) = tokio::join!(
+            stats.survey(&indices, Detail::Basic),
+            stats.describe_nodes(),
+            stats.activity()
+        );
+        Ok(tokio::task::block_in_place(|| {
+            let (shown, left_out) = choose(&survey, &indices, &filter);
+            let stats: Vec<_> = indices.iter().map(|index| survey.stats(index)).collect();
+            let health = survey.health(&indices);
+            Reply::json(&json!({
+                "cluster": survey.state.cluster.name,
+                "release": RELEASE,
+                "status": health.status,
+                "reasons": reasons(&survey, &indices),
+                "totals": {
+                    "indices": indices.len(),
+                    "documents": stats.iter().map(|it| it.primaries.storage.docs).sum::<u64>(),
+                    "bytes": stats.iter().map(|it| it.total.storage.store_bytes).sum::<u64>(),
+                    "serving": health.active,
+                    "copies": health.active + health.initializing + health.unassigned,
+                },
+                "pods": pods(&survey, &indices, &reports),
+                "indices": shown.iter().map(|index| render_index(&survey, index)).collect::<Value>(),
+                "left_out": left_out,
+                "recoveries": recoveries(&survey, &indices),
+                "activity": activity,
+                "bounds_micros": BOUNDS_MICROS,
+            }))
+        }))
+    })
+}
+
+/// The indices to draw, and how many more have `filter` in their names.
+fn choose(survey: &Survey, indices: &[Arc<Index>], filter: &str) -> (Vec<Arc<Index>>, usize) {
+    let mut chosen: Vec<_> =
+        indices.iter().filter(|index| index.name().contains(filter)).cloned().collect();
+    chosen.sort_by_cached_key(|index| {
+        let health = survey.health(std::slice::from_ref(index));
+        (health.status, Reverse(health.relocating > 0))
+    });
+    let mut copies = 0;
+    let fitting = chosen.iter().take(MAX_INDICES).take_while(|index| {
+        let has_room = copies < MAX_COPIES;
+        copies += index.meta.table.shards.len() * (index.meta.replicas as usize + 1);
+        has_room
+    });
+    let left_out = chosen.split_off(fitting.count()).len();
+    (chosen, left_out)
+}
+
+/// Includes pods that are gone, as long as shard copies are assigned to them.
+fn pods(survey: &Survey, indices: &[Arc<Index>], reports: &BTreeMap<PodName, NodeReport>) -> Value {
+    let members = &survey.state.cluster.members;
+    let shards = indices.iter().flat_map(|index| &index.meta.table.shards);
+    let absent = shards.flat_map(|shard| absent_pods(survey, shard));
+    let names: BTreeSet<_> = members.keys().chain(&survey.nodes).chain(absent).collect();
+    let render = |name: &PodName| {
+        let process = reports.get(name).map(|report| &report.process);
+        json!({
+            "name": name,
+            "zone": members.get(name).and_then(|member| member.zone.as_ref()),
+            "answers": survey.nodes.contains(name),
+            "memory_bytes": process.and_then(|it| it.anonymous_bytes),
+            "disk": process.and_then(|it| it.disk),
+        })
+    };
+    names.into_iter().map(render).collect()
+}
+
+fn render_index(survey: &Survey, index: &Arc<Index>) -> Value {
+    let (stats, shards) = (survey.stats(index), &index.meta.table.shards);
+    json!({
+        "name": index.name(),
+        "status": survey.health(std::slice::from_ref(index)).status,
+        "closed": index.is_closed(),
+        "documents": stats.primaries.storage.docs,
+        "bytes": stats.total.storage.store_bytes,
+        "copies": shards.iter().flat_map(|it| copies(survey, index, it)).collect::<Value>(),
+    })
+}
+
+fn copies(survey: &Survey, index: &Index, shard: &ShardState) -> Vec<Value> {
+    let render = |pod: Option<&PodName>, state: &str| {
+        let is_primary = pod.is_some() && pod == shard.primary_pod();
+        json!({"shard": shard.id.number(), "pod": pod, "primary": is_primary, "state": state})
+    };
+    let views = survey.copies(index, shard);
+    let present =
+        views.iter().filter_map(|copy| Some(render(Some(copy.pod.as_ref()?), state(copy))));
+    let absent = absent_pods(survey, shard).into_iter().map(|pod| render(Some(pod), "lost"));
+    // One entry stands for all of a shard's unassigned copies, since there may be hundreds.
+    let lacking = (unassigned_copies(index, shard) > 0).then(|| render(None, "unplaced"));
+    present.chain(absent).chain(lacking).collect()
+}
+
+fn state(copy: &CopyView) -> &'static str {
+    match copy.state {
+        _ if copy.report.as_ref().is_some_and(|report| report.failure.is_some()) => "failed",
+        CopyState::Started => "serving",
+        CopyState::Relocating => "leaving",
+        CopyState::Initializing | CopyState::Unassigned => "recovering",
+    }
+}
+
+fn recoveries(survey: &Survey, indices: &[Arc<Index>]) -> Value {
+    let all = indices.iter().flat_map(|index| {
+        let recovering = survey.copies_of(index).filter(|(_, copy)| state(copy) == "recovering");
+        recovering.filter_map(|(shard, copy)| {
+            let recovery = copy.report?.recovery;
+            Some(json!({
+                "index": index.name(),
+                "shard": shard.id.number(),
+                "from": recovery.source,
+                "to": copy.pod,
+                "stage": recovery.stage,
+                "bytes": recovery.bytes,
+                "bytes_done": recovery.bytes_done,
+            }))
+        })
+    });
+    all.take(MAX_RECOVERIES).collect()
+}

@@ -1,0 +1,45 @@
+//! The index APIs: indices, mappings, settings, aliases, templates, data streams and lifecycle
+//! policies.
+
+mod aliases;
+mod analyze_fields;
+mod create_delete;
+mod data_streams;
+mod ilm;
+mod maintenance;
+mod mappings_settings;
+mod params;
+mod resolve;
+mod rollover;
+mod segments_recovery;
+mod stats;
+mod templates;
+
+pub(crate) use mappings_settings::creation_date;
+pub(crate) use params::{Level, NameSelection, Sections};
+use sakuin_rest::endpoint::Reply;
+use sakuin_rest::{Privilege, Routes};
+use serde_json::json;
+pub(crate) use stats::StatsView;
+
+pub(crate) fn routes(routes: &mut Routes) {
+    aliases::routes(routes);
+    segments_recovery::routes(routes);
+    mappings_settings::routes(routes);
+    analyze_fields::routes(routes);
+    create_delete::routes(routes);
+    maintenance::routes(routes);
+    ilm::routes(routes);
+    data_streams::routes(routes);
+    templates::routes(routes);
+    routes.add("GET", "/_resolve/index/{name}", Privilege::Monitor, resolve::resolve);
+    routes.add("POST", "/{index}/_rollover", Privilege::Manage, rollover::rollover);
+    routes.add("POST", "/{index}/_rollover/{new_index}", Privilege::Manage, rollover::rollover);
+    routes.add_with_optional_index("GET", "/_stats", Privilege::Monitor, stats::stats);
+    routes.add_with_optional_index("GET", "/_stats/{metric}", Privilege::Monitor, stats::stats);
+}
+
+/// The reply to a change. It has been made either way; `false` means that some node has not seen it.
+pub(crate) fn acknowledged(is_seen_everywhere: bool) -> Reply {
+    Reply::json(&json!({"acknowledged": is_seen_everywhere}))
+}
