@@ -1,4 +1,5 @@
-//! Lets brief work run on the tokio worker that has it, since two hand-offs would cost more.
+//! Inline execution: lets a short search run on the tokio worker that received it, since moving it
+//! to a pool and back would cost more than the search.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,63 +8,65 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
-/// So many requests go to a pool after one that proved longer than it looked.
-const BACK_OFF: usize = 16;
-/// The longest that a worker stuck on a slow disk can keep the others from the sockets.
-const ROUSE_EVERY: Duration = Duration::from_millis(100);
+/// After inline work overruns its time, this many requests go to a pool instead.
+const SKIPS_AFTER_OVERRUN: usize = 16;
+/// How often the watchdog wakes a worker. It bounds how long one that is stuck on a slow disk can
+/// keep the others from polling the sockets.
+const WATCHDOG_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Inline {
     /// One worker is always left free for heartbeats.
-    most: usize,
+    max_running: usize,
     running: Arc<AtomicUsize>,
-    backing_off: AtomicUsize,
-    watch: Once,
+    skips_left: AtomicUsize,
+    watchdog: Once,
 }
 
-/// Leave to work inline, until it is dropped.
-pub struct Turn<'a>(&'a Inline);
+/// A permit to run work on the tokio worker. Dropping it releases the permit.
+pub struct InlinePermit<'a>(&'a Inline);
 
 impl Inline {
     pub fn new(workers: usize) -> Self {
-        let (running, backing_off) = Default::default();
-        Self { most: workers.saturating_sub(1), running, backing_off, watch: Once::new() }
+        let (running, skips_left) = Default::default();
+        Self { max_running: workers.saturating_sub(1), running, skips_left, watchdog: Once::new() }
     }
 
-    pub fn enter(&self) -> Option<Turn<'_>> {
-        if self.backing_off.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+    pub fn try_acquire(&self) -> Option<InlinePermit<'_>> {
+        if self.skips_left.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
             return None;
         }
-        let one_more = |running| (running < self.most).then_some(running + 1);
+        let one_more = |running| (running < self.max_running).then_some(running + 1);
         self.running.try_update(Relaxed, Relaxed, one_more).ok()?;
-        self.watch.call_once(|| self.start_watch());
-        Some(Turn(self))
+        self.watchdog.call_once(|| self.start_watchdog());
+        Some(InlinePermit(self))
     }
 
-    /// tokio's idle workers sleep while a busy one is the last to have polled the sockets. Any new
-    /// task rouses one.
-    fn start_watch(&self) {
+    /// tokio's idle workers stay asleep while a busy one was the last to poll the sockets. Spawning
+    /// any task wakes one, so a watchdog thread does that while inline work runs.
+    fn start_watchdog(&self) {
         let (running, runtime) = (Arc::downgrade(&self.running), Handle::current());
-        let watch = move || {
+        let watchdog = move || {
             while let Some(running) = running.upgrade().map(|it| it.load(Relaxed)) {
                 if running > 0 {
                     runtime.spawn(async {});
                 }
-                std::thread::sleep(ROUSE_EVERY);
+                std::thread::sleep(WATCHDOG_INTERVAL);
             }
         };
-        if let Err(error) = std::thread::Builder::new().name("inline_watch".into()).spawn(watch) {
+        if let Err(error) = std::thread::Builder::new().name("inline_watch".into()).spawn(watchdog)
+        {
             tracing::warn!(%error, "cannot start a thread");
         }
     }
 }
 
-impl Turn<'_> {
+impl InlinePermit<'_> {
     pub fn overran(self) {
-        self.0.backing_off.store(BACK_OFF, Relaxed);
+        self.0.skips_left.store(SKIPS_AFTER_OVERRUN, Relaxed);
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for InlinePermit<'_> {
     fn drop(&mut self) {
         self.0.running.fetch_sub(1, Relaxed);
     }
@@ -76,9 +79,9 @@ mod tests {
     #[tokio::test]
     async fn a_worker_is_left_free_and_an_overrun_stops_others_for_a_while() {
         let inline = Inline::new(2);
-        let turn = inline.enter().unwrap();
-        assert!(inline.enter().is_none());
-        turn.overran();
-        assert_eq!((0..).position(|_| inline.enter().is_some()), Some(BACK_OFF));
+        let permit = inline.try_acquire().unwrap();
+        assert!(inline.try_acquire().is_none());
+        permit.overran();
+        assert_eq!((0..).position(|_| inline.try_acquire().is_some()), Some(SKIPS_AFTER_OVERRUN));
     }
 }

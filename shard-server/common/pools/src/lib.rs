@@ -1,4 +1,5 @@
-//! Bounded thread pools for CPU work, shared by all shards and kept off the tokio workers.
+//! Bounded thread pools for CPU-bound work (search, write, refresh and merge), shared by all
+//! shards, so that it stays off the tokio workers.
 
 mod inline;
 
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-pub use crate::inline::{Inline, Turn};
+pub use crate::inline::{Inline, InlinePermit};
 
 /// Why a job has no result.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -34,8 +35,8 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The pools yield to the tokio workers. Or their many threads would take the cores from the few
-/// that refuse the excess, and requests would wait where no queue shows it.
+/// The pools run at a lower priority than the tokio workers. Otherwise their many threads would
+/// starve the few workers that reject excess load, and requests would wait where no queue shows it.
 const NICENESS: i32 = 8;
 
 /// The pools of a node. Work of one kind never queues behind work of another.
@@ -75,8 +76,8 @@ impl Pools {
     }
 }
 
-/// For any thread, a pool's included. A thread that a pool's thread started would keep its low
-/// priority, and tokio may later make that one a worker.
+/// `spawn_blocking` that is safe to call from a pool's thread. A thread started from one would
+/// inherit its low priority, and tokio may later make that thread a worker.
 pub fn spawn_blocking(runtime: &Handle, work: impl FnOnce() + Send + 'static) {
     if Handle::try_current().is_ok() {
         runtime.spawn_blocking(work);
@@ -97,8 +98,9 @@ pub struct PoolStats {
     pub completed: u64,
 }
 
-/// One very long job says little about those in the queue.
-const LONGEST_USUAL_JOB: Duration = Duration::from_secs(2);
+/// Caps a job's weight in the average, since one very long job says little about those in the
+/// queue.
+const MAX_JOB_TIME_SAMPLE: Duration = Duration::from_secs(2);
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -117,12 +119,12 @@ struct Shared {
 struct State {
     queue: VecDeque<(Instant, Job)>,
     /// A stack, so that the thread with the warmest caches is woken first.
-    sleepers: Vec<Arc<Condvar>>,
+    idle_threads: Vec<Arc<Condvar>>,
     threads: usize,
     rejected: u64,
     completed: u64,
-    /// How long recent jobs have taken.
-    usual_job: Duration,
+    /// A moving average of how long jobs take.
+    average_job_time: Duration,
     closed: bool,
 }
 
@@ -165,7 +167,7 @@ impl Pool {
     /// The jobs that are running or waiting.
     pub fn depth(&self) -> usize {
         let state = self.0.state.lock();
-        state.queue.len() + state.threads - state.sleepers.len()
+        state.queue.len() + state.threads - state.idle_threads.len()
     }
 
     /// Fails if over `jobs` are waiting, and the first has waited over `time` or the
@@ -187,8 +189,8 @@ impl Pool {
             state.rejected += 1;
             return Err(PoolError::QueueFull { pool: self.0.name, jobs: max_queued });
         }
-        let sleeper = state.sleepers.pop();
-        if sleeper.is_none() && state.threads < self.0.max_threads {
+        let idle_thread = state.idle_threads.pop();
+        if idle_thread.is_none() && state.threads < self.0.max_threads {
             let shared = Arc::clone(&self.0);
             match std::thread::Builder::new()
                 .name(self.0.name.into())
@@ -202,8 +204,8 @@ impl Pool {
         }
         state.queue.push_back((Instant::now(), job));
         drop(state);
-        if let Some(sleeper) = sleeper {
-            sleeper.notify_one();
+        if let Some(idle_thread) = idle_thread {
+            idle_thread.notify_one();
         }
         Ok(())
     }
@@ -219,7 +221,7 @@ impl Pool {
             max_threads: self.0.max_threads,
             max_queued: self.0.max_queued,
             threads: state.threads,
-            active: state.threads - state.sleepers.len(),
+            active: state.threads - state.idle_threads.len(),
             queued: state.queue.len(),
             rejected: state.rejected,
             completed: state.completed,
@@ -234,17 +236,17 @@ impl Drop for Pool {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
         state.closed = true;
-        for sleeper in state.sleepers.drain(..) {
-            sleeper.notify_one();
+        for idle_thread in state.idle_threads.drain(..) {
+            idle_thread.notify_one();
         }
     }
 }
 
 impl Shared {
     fn refuse_delay(&self, state: &mut State, ahead: usize, time: Duration) -> Result<()> {
-        let turns = ahead.max(state.queue.len()) as f64 / self.max_threads as f64;
+        let jobs_per_thread = ahead.max(state.queue.len()) as f64 / self.max_threads as f64;
         let waited = state.queue.front().map_or(Duration::ZERO, |(since, _)| since.elapsed());
-        if waited.max(state.usual_job.mul_f64(turns)) <= time {
+        if waited.max(state.average_job_time.mul_f64(jobs_per_thread)) <= time {
             return Ok(());
         }
         state.rejected += 1;
@@ -256,7 +258,7 @@ impl Shared {
         if cfg!(target_os = "linux") && self.niceness > 0 {
             let _ = rustix::process::nice(self.niceness);
         }
-        let alarm = Arc::new(Condvar::new());
+        let wake_up = Arc::new(Condvar::new());
         let mut state = self.state.lock();
         loop {
             if let Some((_, job)) = state.queue.pop_front() {
@@ -264,15 +266,15 @@ impl Shared {
                 let started = Instant::now();
                 // A panic drops the job's sender, which is how its caller learns of it.
                 let _ = catch_unwind(AssertUnwindSafe(job));
-                let took = started.elapsed().min(LONGEST_USUAL_JOB);
+                let took = started.elapsed().min(MAX_JOB_TIME_SAMPLE);
                 state = self.state.lock();
-                state.usual_job = (state.usual_job * 31 + took) / 32;
+                state.average_job_time = (state.average_job_time * 31 + took) / 32;
                 state.completed += 1;
             } else if state.closed {
                 return;
             } else {
-                state.sleepers.push(Arc::clone(&alarm));
-                alarm.wait(&mut state);
+                state.idle_threads.push(Arc::clone(&wake_up));
+                wake_up.wait(&mut state);
             }
         }
     }
@@ -316,7 +318,7 @@ mod tests {
         drop(pool.run(move || released.recv()));
         (0..10).for_each(|_| drop(pool.run(|| ())));
         assert!(pool.refuse_backlog(5, hour).is_ok());
-        pool.0.state.lock().usual_job = hour / 5;
+        pool.0.state.lock().average_job_time = hour / 5;
         let delayed = |delay| Err(PoolError::QueueDelayed { pool: "test", delay });
         assert_eq!(pool.refuse_backlog(5, hour), delayed(hour));
         assert!(pool.refuse_backlog(11, hour).is_ok());

@@ -9,7 +9,7 @@ use sakuin_cluster::ShardKey;
 use sakuin_context::host_error;
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::FileInfo;
-use sakuin_host::HeldList;
+use sakuin_host::PinnedList;
 use sakuin_snapshot::{SavedFile, UploadSource};
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
@@ -42,7 +42,7 @@ impl Handle for SaveShard {
     async fn handle(self, service: Arc<BackupService>) -> Self::Reply {
         let shelf = self.address.open(&service).await?;
         let held =
-            service.context.host().hold_acknowledged(&self.shard).await.map_err(host_error)?;
+            service.context.host().pin_acknowledged(&self.shard).await.map_err(host_error)?;
         let (list, files) = held.list().export().map_err(|error| host_error(error.into()))?;
         let list = BASE64_STANDARD.encode(list);
         let files = stream::iter(files).map(|file| self.save(&shelf, &held, file));
@@ -54,7 +54,7 @@ impl Handle for SaveShard {
 }
 
 impl SaveShard {
-    async fn save(&self, shelf: &Shelf, held: &HeldList, info: FileInfo) -> Result<SavedFile> {
+    async fn save(&self, shelf: &Shelf, held: &PinnedList, info: FileInfo) -> Result<SavedFile> {
         let FileInfo { id, size, checksum } = info;
         let name = id.to_string();
         let is_same = |it: &&SavedFile| (&it.name, it.size, it.checksum) == (&name, size, checksum);
@@ -68,13 +68,13 @@ impl SaveShard {
         }
         let uploaded = shelf.repository.upload(&file, &HeldFile(held, info)).await;
         if let Err(sakuin_snapshot::Error::Unreadable(_)) = uploaded {
-            held.suspect(info).await;
+            held.verify(info).await;
         }
         uploaded.map(|()| file).map_err(shelf.blame())
     }
 }
 
-struct HeldFile<'a>(&'a HeldList, FileInfo);
+struct HeldFile<'a>(&'a PinnedList, FileInfo);
 
 impl UploadSource for HeldFile<'_> {
     async fn read(&self, offset: u64, length: u64) -> Option<Bytes> {

@@ -81,7 +81,7 @@ impl Steward {
         }
         self.failed.retain(|_, (due, _)| due.elapsed() < LONGEST_RETRY);
         let service = self.service.clone();
-        let is_steward = service.context.host().is_quorate()
+        let is_steward = service.context.host().has_quorum()
             && service.context.live_pods().iter().min() == Some(service.context.name());
         let snapshots = service.store.snapshots();
         let mut is_waiting = self.take_snapshots(&snapshots, is_steward);

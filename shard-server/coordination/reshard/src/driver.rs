@@ -1,8 +1,9 @@
-//! Brings a reshard's new shards up to date, and switches to them. `sakuin_cluster` explains why
-//! that is safe, and the host builds them.
+//! The reshard driver: has the target shards catch up with their source shards, and then switches
+//! the index over to them. `sakuin_host` builds the targets, and `sakuin_cluster` explains why the
+//! switch is safe.
 //!
-//! The pod that has the primary of an index's first shard drives this. It keeps nothing that
-//! matters, so another can take over at any step.
+//! The pod that has the primary of an index's first shard is the driver. It keeps no state that
+//! matters, so another pod can take over at any step.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use sakuin_backoff::Backoff;
 use sakuin_cluster::{IndexMeta, IndexUuid, ShardState, Term};
 use sakuin_context::NodeService;
 use sakuin_dsl::{Error, Result};
-use sakuin_host::GATHER_PER_HEIR;
+use sakuin_host::BATCH_DELAY_PER_TARGET;
 use sakuin_state::State;
 use sakuin_transport::Handle;
 use tokio::time::{sleep, timeout};
@@ -22,16 +23,16 @@ use crate::ReshardService;
 use crate::catch_up::CatchUp;
 use crate::source_calls::Pause;
 
-/// A round of catching up that is this quick leaves little for the pause.
-const BRIEF_ROUND: Duration = Duration::from_millis(150);
-/// Under writes that never let up, this many rounds will do, once one would fit in a pause.
+/// A catch-up round this short leaves little to apply while writes are paused.
+const SHORT_ROUND: Duration = Duration::from_millis(150);
+/// Under continuous writes, switch after this many rounds, as soon as one would fit in a pause.
 const MAX_ROUNDS: u32 = 8;
 const ROUND_TIMEOUT: Duration = Duration::from_secs(600);
 const STEP_TIMEOUT: Duration = Duration::from_secs(2);
-const REST: Duration = Duration::from_millis(250);
-/// While heirs are being built, rounds are this many times rarer.
-const BUILDING_PAUSES: u32 = 4;
-const SWITCH_BACKOFF: Backoff = Backoff::new(REST, Duration::from_secs(30));
+const ROUND_INTERVAL: Duration = Duration::from_millis(250);
+/// While target shards are being built, rounds are this many times rarer.
+const BUILDING_SLOWDOWN: u32 = 4;
+const SWITCH_BACKOFF: Backoff = Backoff::new(ROUND_INTERVAL, Duration::from_secs(30));
 
 fn is_replicated(index: &IndexMeta) -> bool {
     index.table.reshard.as_ref().is_some_and(|reshard| reshard.is_replicated())
@@ -69,20 +70,23 @@ impl ReshardService {
         let (mut rounds, mut backoff) = (0, SWITCH_BACKOFF);
         loop {
             let Some(index) = self.to_drive(&self.context.state(), &uuid) else {
-                sleep(REST).await;
+                sleep(ROUND_INTERVAL).await;
                 continue;
             };
             let started = Instant::now();
-            let caught_up = self.catch_up_heirs(&index, None).await;
-            // A round costs a write on every heir, so the more there are, the rarer it is.
-            let pause = REST.max(GATHER_PER_HEIR * index.table.target_shards().len() as u32);
+            let caught_up = self.catch_up_targets(&index, None).await;
+            // A round costs a write on every target shard, so the more there are, the rarer it is.
+            let pause = ROUND_INTERVAL
+                .max(BATCH_DELAY_PER_TARGET * index.table.target_shards().len() as u32);
             if !is_replicated(&index) {
                 let is_ready = |state: &Arc<State>| {
                     state.cluster.index_by_uuid(&uuid).is_some_and(|it| is_replicated(it))
                 };
-                let _ =
-                    timeout(pause * BUILDING_PAUSES, self.context.watch_state().wait_for(is_ready))
-                        .await;
+                let _ = timeout(
+                    pause * BUILDING_SLOWDOWN,
+                    self.context.watch_state().wait_for(is_ready),
+                )
+                .await;
                 continue;
             }
             let Ok(has_advanced) = caught_up else {
@@ -90,9 +94,9 @@ impl ReshardService {
                 continue;
             };
             rounds += 1;
-            let brief = if rounds < MAX_ROUNDS { BRIEF_ROUND } else { STEP_TIMEOUT / 2 };
+            let max_round = if rounds < MAX_ROUNDS { SHORT_ROUND } else { STEP_TIMEOUT / 2 };
             // With nothing to catch up on, another round would be no quicker.
-            if has_advanced && started.elapsed() > brief {
+            if has_advanced && started.elapsed() > max_round {
                 continue;
             }
             match self.switch(&index).await {
@@ -107,30 +111,39 @@ impl ReshardService {
         }
     }
 
-    /// `goals` has the last entry of each source. Without them, only heirs that have been built
-    /// catch up, with what is committed now. Says whether any had entries to take.
-    async fn catch_up_heirs(
+    /// `end_offsets` has the last entry of each source. Without it, only the targets that have been
+    /// built catch up, to what is committed now. Returns whether any had entries to apply.
+    async fn catch_up_targets(
         self: &Arc<Self>,
         index: &IndexMeta,
-        goals: Option<&[u64]>,
+        end_offsets: Option<&[u64]>,
     ) -> Result<bool> {
-        let heirs = index.table.target_shards().iter().map(|heir| &heir.shard);
-        let calls = heirs.filter(|heir| goals.is_some() || heir.term > Term(0)).map(|heir| {
-            let call = CatchUp { heir: index.key(heir.id), goals: goals.map(<[u64]>::to_vec) };
-            self.ask_primary(heir, call, if goals.is_some() { STEP_TIMEOUT } else { ROUND_TIMEOUT })
-        });
+        let targets = index.table.target_shards().iter().map(|target| &target.shard);
+        let calls =
+            targets.filter(|target| end_offsets.is_some() || target.term > Term(0)).map(|target| {
+                let call = CatchUp {
+                    target: index.key(target.id),
+                    end_offsets: end_offsets.map(<[u64]>::to_vec),
+                };
+                self.ask_primary(
+                    target,
+                    call,
+                    if end_offsets.is_some() { STEP_TIMEOUT } else { ROUND_TIMEOUT },
+                )
+            });
         Ok(try_join_all(calls.collect::<Vec<_>>()).await?.contains(&true))
     }
 
     async fn switch(self: &Arc<Self>, index: &IndexMeta) -> Result<()> {
-        let unrecorded = |error| Error::unavailable_shards(format!("the Store failed: {error}"));
+        let unrecorded =
+            |error| Error::unavailable_shards(format!("the state store failed: {error}"));
         let generation = index.table.last_generation;
         let begun = self.store.update_shards(&index.uuid, |table| table.begin_switch(generation));
         let (attempt, table) = begun.await.map_err(unrecorded)?;
         let attempt = attempt.ok_or_else(|| Error::unavailable_shards("it was called off"))?;
         let index = &IndexMeta { table, ..index.clone() };
 
-        let terms = self.drain_sources(index, attempt).await;
+        let terms = self.pause_and_catch_up(index, attempt).await;
         let ended = self.store.update_shards(&index.uuid, |table| match &terms {
             Ok(terms) => table.switch(attempt, terms),
             Err(_) => {
@@ -143,14 +156,18 @@ impl ReshardService {
         has_switched.then_some(()).ok_or_else(|| Error::unavailable_shards("the shards changed"))
     }
 
-    /// Pauses the sources, and has the heirs take their last writes. Gives the sources' terms.
-    async fn drain_sources(self: &Arc<Self>, index: &IndexMeta, attempt: u64) -> Result<Vec<Term>> {
+    /// Pauses the sources, and has the targets apply their last writes. Returns the sources' terms.
+    async fn pause_and_catch_up(
+        self: &Arc<Self>,
+        index: &IndexMeta,
+        attempt: u64,
+    ) -> Result<Vec<Term>> {
         let pauses = index.table.shards.iter().map(|source| {
             self.ask_primary(source, Pause { source: index.key(source.id), attempt }, STEP_TIMEOUT)
         });
         let ends = try_join_all(pauses.collect::<Vec<_>>()).await?;
-        let goals: Vec<_> = ends.iter().map(|end| end.index.0).collect();
-        self.catch_up_heirs(index, Some(&goals)).await?;
+        let end_offsets: Vec<_> = ends.iter().map(|end| end.index.0).collect();
+        self.catch_up_targets(index, Some(&end_offsets)).await?;
         Ok(ends.iter().map(|end| end.term).collect())
     }
 

@@ -1,5 +1,6 @@
-//! Drives a reshard: has the target shards catch up from the source shards' logs, pauses writes, and
-//! switches the index over. The operator plans a reshard, and `sakuin_host` builds the target shards.
+//! Drives a reshard: has the target shards catch up from the source shards' logs, pauses writes,
+//! and switches the index over. The operator plans a reshard, and `sakuin_host` builds the target
+//! shards.
 
 mod catch_up;
 mod driver;

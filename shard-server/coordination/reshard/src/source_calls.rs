@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ReshardService;
 
-/// Asks for committed entries. There is no answer if they have been trimmed.
+/// Asks for committed log entries. The reply is `None` if they have been trimmed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ReadLog {
     pub source: ShardKey,
@@ -33,7 +33,8 @@ impl Handle for ReadLog {
     }
 }
 
-/// Stops a shard's writes and real-time gets for an attempt to switch.
+/// Pauses a source shard's writes and real-time gets, for an attempt to switch to the target
+/// shards.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pause {
     pub source: ShardKey,

@@ -1,4 +1,5 @@
-//! The node-wide bound on documents that are indexed in memory but not yet in a segment.
+//! Indexing buffer limits: bounds the node's total of documents that are indexed in memory but not
+//! yet in a segment.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,17 +13,17 @@ fn soft_limit() -> usize {
     (96 << 20).min(memory::budget() / 8)
 }
 
-/// Past this, writes wait for that.
+/// Past this, writes wait until that segment is written.
 fn hard_limit() -> usize {
     soft_limit() / 3 * 5
 }
 
 #[derive(Default)]
-pub(crate) struct Buffers {
+pub(crate) struct IndexingBuffers {
     bytes: AtomicUsize,
 }
 
-impl Buffers {
+impl IndexingBuffers {
     /// Replaces a primary's last `share` of the total by what it holds now.
     pub fn account(&self, share: &AtomicUsize, bytes: usize) {
         self.bytes.fetch_add(bytes, Relaxed);
@@ -33,8 +34,8 @@ impl Buffers {
 }
 
 impl Host {
-    /// Makes room for another batch.
-    pub(crate) async fn relieve_buffers(&self) {
+    /// Frees buffer memory before another batch, if the total is over a limit.
+    pub(crate) async fn enforce_buffer_limits(&self) {
         let total = self.buffers.bytes.load(Relaxed);
         if total < soft_limit() {
             return;

@@ -1,4 +1,5 @@
-//! The calls that hosts make of each other.
+//! The remote calls between hosts, and their handlers: heartbeats, replication messages, file
+//! chunks and maintenance requests.
 
 use std::sync::Arc;
 
@@ -9,29 +10,29 @@ use sakuin_transport::{AnswersCalls, Call, CallVisitor, Handle};
 use serde::{Deserialize, Serialize};
 
 use crate::Host;
-use crate::liveness::{Heartbeat, Pulse};
-use crate::outbox::Deliver;
-use crate::reshard::Carve;
+use crate::failure_detector::{Heartbeat, HeartbeatReply};
+use crate::outbox::DeliverMessages;
+use crate::reshard::SplitSegments;
 
 impl AnswersCalls for Host {
     fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
         visitor.visit::<Heartbeat>();
-        visitor.visit::<Deliver>();
+        visitor.visit::<DeliverMessages>();
         visitor.visit::<ReadChunk>();
-        visitor.visit::<Chore>();
-        visitor.visit::<Carve>();
+        visitor.visit::<MaintenanceRequest>();
+        visitor.visit::<SplitSegments>();
     }
 }
 
 impl Handle for Heartbeat {
     type Service = Host;
 
-    async fn handle(self, host: Arc<Host>) -> Pulse {
+    async fn handle(self, host: Arc<Host>) -> HeartbeatReply {
         host.answer_heartbeat(self).await
     }
 }
 
-impl Handle for Deliver {
+impl Handle for DeliverMessages {
     type Service = Host;
 
     async fn handle(self, host: Arc<Host>) {
@@ -39,7 +40,7 @@ impl Handle for Deliver {
     }
 }
 
-/// Asks for the next part of a file. There is none if the copy no longer has the file.
+/// Asks for the next chunk of a file. The reply is `None` if the copy no longer has the file.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ReadChunk {
     pub shard: ShardKey,
@@ -69,39 +70,39 @@ impl Handle for ReadChunk {
     }
 }
 
-/// Something that one copy would like another to do. Nothing is lost if it is not done.
+/// Asks another copy of the shard to run a maintenance task. Best effort: no data depends on it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Chore {
+pub(crate) struct MaintenanceRequest {
     pub shard: ShardKey,
-    pub task: Task,
+    pub task: MaintenanceTask,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Task {
-    /// Get a merged segment that is about to be listed.
+pub(crate) enum MaintenanceTask {
+    /// Download a merged segment that is about to be published.
     Prefetch {
         file: FileInfo,
         from: PodName,
     },
-    /// Check a file that arrived damaged.
+    /// Verify the checksum of a file that reached the sender of this request damaged.
     Verify(FileInfo),
     Flush,
 }
 
-impl Call for Chore {
+impl Call for MaintenanceRequest {
     const NAME: &'static str = "host.chore";
     type Reply = ();
 }
 
-impl Handle for Chore {
+impl Handle for MaintenanceRequest {
     type Service = Host;
 
     async fn handle(self, host: Arc<Host>) {
         let Some(copy) = host.copy(&self.shard) else { return };
         match self.task {
-            Task::Prefetch { file, from } => copy.prefetch(file, &from).await,
-            Task::Verify(file) => copy.verify(file).await,
-            Task::Flush => drop(copy.flush().await),
+            MaintenanceTask::Prefetch { file, from } => copy.prefetch(file, &from).await,
+            MaintenanceTask::Verify(file) => copy.verify(file).await,
+            MaintenanceTask::Flush => drop(copy.flush().await),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The word of a pod that is being emptied. Nothing else allows its volume to be deleted.
+//! Drain confirmation: a draining pod reports to the state store once its volume holds no copies,
+//! and refuses new ones. The operator deletes the volume only after that report.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,32 +9,33 @@ use tokio::time::sleep;
 
 use crate::Host;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Host {
     pub(crate) async fn report_when_empty(self: Arc<Self>) {
         let mut states = self.store.state();
         while states.wait_for(|it| it.rules.draining.contains(&self.name)).await.is_ok() {
-            if self.seal_if_empty()
+            if self.refuse_copies_if_empty()
                 && !self.store.is_known_to_be_empty()
                 && let Err(error) = self.store.confirm_empty().await
             {
                 tracing::warn!(%error, "cannot report that the volume is empty");
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
-    fn seal_if_empty(&self) -> bool {
-        let mut slots = self.slots.write();
-        slots.is_sealed |=
-            slots.on_disk.is_empty() && self.cluster().rules.draining.contains(&self.name);
-        slots.is_sealed
+    fn refuse_copies_if_empty(&self) -> bool {
+        let mut copy_table = self.copy_table.write();
+        copy_table.refuses_copies |=
+            copy_table.on_disk.is_empty() && self.cluster().rules.draining.contains(&self.name);
+        copy_table.refuses_copies
     }
 
-    /// Says whether the drain has been called off, so that copies may come here again.
-    pub(crate) fn review_seal(&self, cluster: &ClusterState) -> bool {
-        let mut slots = self.slots.write();
-        !cluster.rules.draining.contains(&self.name) && std::mem::take(&mut slots.is_sealed)
+    /// Accepts copies again if the drain was cancelled, and returns whether that just happened.
+    pub(crate) fn accept_copies_if_undrained(&self, cluster: &ClusterState) -> bool {
+        let mut copy_table = self.copy_table.write();
+        !cluster.rules.draining.contains(&self.name)
+            && std::mem::take(&mut copy_table.refuses_copies)
     }
 }

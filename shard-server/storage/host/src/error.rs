@@ -1,4 +1,4 @@
-//! Why a request to a local copy has no answer.
+//! `HostError`: why a request to a shard copy on this pod failed, and whether to retry it.
 
 use sakuin_pools::PoolError;
 

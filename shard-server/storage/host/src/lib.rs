@@ -1,13 +1,13 @@
-//! The shard copies on this pod. Each has a replication machine, which this module drives with
-//! the engine's log, the other pods and the Store.
+//! Hosts the shard copies on this pod: opens and deletes them, and runs each one's replication
+//! state machine against the engine's log, the other pods and the state store.
 
 mod buffers;
 mod calls;
 mod copy;
 mod draining;
 mod error;
+mod failure_detector;
 mod lifecycle;
-mod liveness;
 mod outbox;
 mod proposals;
 mod readiness;
@@ -39,40 +39,41 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-use self::buffers::Buffers;
-pub use self::copy::{CopyStatus, HeldList, Recovery, SegmentReport, StorageStats};
-use self::copy::{Ending, LocalCopy};
+use self::buffers::IndexingBuffers;
+use self::copy::{CloseAction, LocalCopy};
+pub use self::copy::{CopyStatus, PinnedList, Recovery, SegmentReport, StorageStats};
 pub use self::error::HostError;
-use self::lifecycle::Slots;
-use self::liveness::Liveness;
+use self::failure_detector::FailureDetector;
+use self::lifecycle::CopyTable;
 use self::outbox::Outbox;
 use self::proposals::Proposals;
 pub use self::readiness::Readiness;
-pub use self::requests::{Propose, Refresh};
-pub use self::reshard::GATHER_PER_HEIR;
+pub use self::requests::{AppendToLog, Refresh};
+pub use self::reshard::BATCH_DELAY_PER_TARGET;
 pub use self::restore::{RestoreError, SavedFiles, SnapshotSource};
 use self::throttle::Throttle;
 use self::volume::Volume;
 
 /// How long a stopping pod waits for others to take over its primaries.
 const HAND_OFF_DEADLINE: Duration = Duration::from_secs(10);
-/// Each copy that is being opened takes a thread, and the allocator keeps what each thread used.
+/// Each copy that is being opened takes a thread, and the allocator retains each thread's memory.
 const MAX_OPENING: usize = 8;
 
 /// Applies log entries to a writer, one after another.
 pub type Replay = Box<dyn FnMut(&Writer, &Entry) -> sakuin_engine::Result<()>>;
 
-/// The two things that a copy does with documents. The host knows nothing else of them.
+/// The two operations on documents that a copy needs. The host knows nothing else of their format.
 #[derive(Clone, Copy)]
 pub struct DocumentFormat {
     pub new_replay: fn() -> Replay,
-    /// What to keep of each source, if an index keeps less than all. It blocks.
+    /// Returns the function that reduces a `_source`, if the index stores less than all of it. It
+    /// blocks.
     pub source_reducer: fn(&Definition) -> Option<Box<ReduceSource>>,
 }
 
 pub struct HostConfig {
     pub data_dir: PathBuf,
-    /// Between rounds of checking every file on the volume.
+    /// The pause between rounds of scrubbing, which checks every file on the volume.
     pub scrub_pause: Duration,
     /// Whether clients come through a Service, which sends them to the pods that are ready.
     pub is_behind_service: bool,
@@ -88,23 +89,24 @@ pub struct Host {
     pools: Arc<Pools>,
     snapshots: Box<dyn SnapshotSource>,
     documents: DocumentFormat,
-    /// Pool threads start tasks too.
+    /// Lets threads outside the runtime, such as a pool's, start tasks.
     runtime: Handle,
     started: Instant,
-    leaving: CancellationToken,
+    shutting_down: CancellationToken,
     stopped: CancellationToken,
     volume: Volume,
-    slots: RwLock<Slots>,
+    copy_table: RwLock<CopyTable>,
     opening: Semaphore,
-    /// Rises whenever what a search of some copy would see changes, before that is announced.
+    /// Incremented whenever the list that searches see on some copy changes, before the change is
+    /// announced.
     list_changes: AtomicU64,
-    liveness: Liveness,
-    /// Whether lack of contact with a ready pod keeps this one out of the Service.
+    failure_detector: FailureDetector,
+    /// Whether this pod is out of the Service because it cannot talk to a ready pod.
     is_excluded: Mutex<bool>,
     outbox: Outbox,
     proposals: Proposals,
-    heir_decisions: Batches<reshard::Decision>,
-    buffers: Buffers,
+    target_decisions: Batches<reshard::Decision>,
+    buffers: IndexingBuffers,
     throttle: Throttle,
 }
 
@@ -120,9 +122,9 @@ impl Host {
         let volume = Volume::open(&config.data_dir)?;
         let name = store.pod().clone();
         let cluster = store.state();
-        let liveness = Liveness::new(&name, &cluster.borrow());
+        let failure_detector = FailureDetector::new(&name, &cluster.borrow());
         let host = Arc::new(Self {
-            slots: RwLock::new(Slots::new(volume.copies()?)),
+            copy_table: RwLock::new(CopyTable::new(volume.copies()?)),
             opening: Semaphore::new(MAX_OPENING),
             name,
             store,
@@ -133,25 +135,25 @@ impl Host {
             documents: config.documents,
             runtime: Handle::current(),
             started: Instant::now(),
-            leaving: CancellationToken::new(),
+            shutting_down: CancellationToken::new(),
             stopped: CancellationToken::new(),
             volume,
             list_changes: AtomicU64::new(0),
-            liveness,
+            failure_detector,
             is_excluded: Mutex::new(false),
             outbox: Outbox::default(),
             proposals: Proposals::default(),
-            heir_decisions: Default::default(),
-            buffers: Buffers::default(),
+            target_decisions: Default::default(),
+            buffers: IndexingBuffers::default(),
             throttle: Throttle::default(),
         });
         handlers.add_service(&host);
         let reporter = host.clone();
         host.spawn(host.store.clone().report_volume(move || reporter.volume.records()));
         host.spawn(host.clone().watch_peers());
-        host.spawn(host.clone().follow_cluster());
+        host.spawn(host.clone().watch_cluster());
         host.spawn(host.clone().scrub(config.scrub_pause));
-        host.spawn(host.clone().notice_damaged_reads());
+        host.spawn(host.clone().watch_for_damaged_reads());
         host.spawn(host.clone().report_sizes());
         host.spawn(host.clone().report_when_empty());
         if config.is_behind_service {
@@ -160,12 +162,12 @@ impl Host {
         Ok(host)
     }
 
-    /// Has other copies take over this pod's primaries, where there are any to do so.
+    /// Hands off this pod's primaries to their replicas, where there are any.
     pub async fn hand_off(&self) {
-        self.leaving.cancel();
+        self.shutting_down.cancel();
         let copies = self.open_copies();
-        let handed_over = join_all(copies.iter().map(|copy| copy.hand_over()));
-        if tokio::time::timeout(HAND_OFF_DEADLINE, handed_over).await.is_err() {
+        let handed_off = join_all(copies.iter().map(|copy| copy.hand_off()));
+        if tokio::time::timeout(HAND_OFF_DEADLINE, handed_off).await.is_err() {
             tracing::warn!("stopping with primaries that no other copy has taken over");
         }
     }
@@ -173,8 +175,8 @@ impl Host {
     /// Closes every copy. What has been acknowledged is already on the disk.
     pub fn stop(&self) {
         self.stopped.cancel();
-        self.open_copies().iter().for_each(|copy| copy.end(Ending::Close));
-        *self.slots.write() = Slots::default();
+        self.open_copies().iter().for_each(|copy| copy.close(CloseAction::Keep));
+        *self.copy_table.write() = CopyTable::default();
     }
 
     fn now(&self) -> Time {
@@ -186,11 +188,11 @@ impl Host {
     }
 
     fn copy(&self, shard: &ShardKey) -> Option<Arc<LocalCopy>> {
-        self.slots.read().get(shard).cloned()
+        self.copy_table.read().get(shard).cloned()
     }
 
     fn open_copies(&self) -> Vec<Arc<LocalCopy>> {
-        self.slots.read().open().cloned().collect()
+        self.copy_table.read().open().cloned().collect()
     }
 
     /// Runs a task until the host stops.

@@ -1,4 +1,5 @@
-//! Carries the machines' messages: to each pod in order, one call at a time, all shards together.
+//! The outbox of replication messages: queues them for each pod, and sends those of all shards in
+//! batches, in order, one call at a time.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Host;
 
-/// Past this, messages to a pod are dropped. The primary reads them from its log again.
+/// Past this, messages to a pod are dropped. The primary later resends entries from its log.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 const BATCH_BYTES: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -22,9 +23,9 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 const SHORT_TIMEOUT: Duration = Duration::from_millis(500);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Deliver(Vec<(ShardKey, Message)>);
+pub(crate) struct DeliverMessages(Vec<(ShardKey, Message)>);
 
-impl Call for Deliver {
+impl Call for DeliverMessages {
     const NAME: &'static str = "host.deliver";
     type Reply = ();
 }
@@ -40,12 +41,12 @@ struct Queue {
 }
 
 impl Outbox {
-    fn next_batch(&self, pod: &PodName) -> Option<Deliver> {
+    fn next_batch(&self, pod: &PodName) -> Option<DeliverMessages> {
         let mut queues = self.0.lock();
         let queue = queues.get_mut(pod)?;
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some(next) = queue.messages.pop_front_if(|_| bytes < BATCH_BYTES) {
-            bytes += next.1.weight();
+            bytes += next.1.approximate_bytes();
             batch.push(next);
         }
         queue.memory.set(queue.memory.bytes() - bytes);
@@ -53,7 +54,7 @@ impl Outbox {
             queues.remove(pod);
             return None;
         }
-        Some(Deliver(batch))
+        Some(DeliverMessages(batch))
     }
 }
 
@@ -61,16 +62,16 @@ impl Host {
     pub(crate) fn send(self: &Arc<Self>, pod: PodName, shard: &ShardKey, message: Message) {
         let mut queues = self.outbox.0.lock();
         let queue = queues.entry(pod).or_insert_with_key(|pod| {
-            self.spawn(self.clone().drain(pod.clone()));
+            self.spawn(self.clone().send_queued(pod.clone()));
             Queue::default()
         });
         if queue.memory.bytes() < MAX_QUEUED_BYTES.min(memory::budget() / 8) {
-            queue.memory.set(queue.memory.bytes() + message.weight());
+            queue.memory.set(queue.memory.bytes() + message.approximate_bytes());
             queue.messages.push_back((shard.clone(), message));
         }
     }
 
-    async fn drain(self: Arc<Self>, pod: PodName) {
+    async fn send_queued(self: Arc<Self>, pod: PodName) {
         while let Some(batch) = self.outbox.next_batch(&pod) {
             let is_live = self.is_live(&pod);
             let call = self.call(&pod, &batch, if is_live { TIMEOUT } else { SHORT_TIMEOUT });
@@ -85,7 +86,7 @@ impl Host {
         }
     }
 
-    pub(crate) fn deliver(&self, Deliver(messages): Deliver) {
+    pub(crate) fn deliver(&self, DeliverMessages(messages): DeliverMessages) {
         for (shard, message) in messages {
             if let Some(copy) = self.copy(&shard) {
                 copy.drive(|inner, now| inner.machine.receive(now, message));

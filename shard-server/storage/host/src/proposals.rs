@@ -1,4 +1,5 @@
-//! Takes the machines' proposals to the Store: one write for all those of an index.
+//! Writes the replication state machines' proposals (changes of term, primary or in-sync set) to
+//! the state store, batched into one compare-and-swap for each index.
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -12,8 +13,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::{Host, LocalCopy};
 
-/// The loss of a pod stirs an index's shards one after another, within about this long.
-const GATHER: Duration = Duration::from_millis(1);
+/// When a pod is lost, an index's shards all propose within about this long.
+const BATCH_DELAY: Duration = Duration::from_millis(1);
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Pending {
@@ -25,7 +26,8 @@ struct Pending {
 pub(crate) struct Proposals {
     /// An index has an entry for as long as a task is writing for it.
     waiting: Mutex<HashMap<IndexUuid, Vec<Pending>>>,
-    /// Promotions have more writes to themselves, and never queue behind the rest.
+    /// Limits concurrent writes. Promotions have their own permits, so they never queue behind
+    /// other changes.
     promotions: Semaphore,
     others: Semaphore,
 }
@@ -38,8 +40,8 @@ impl Default for Proposals {
 }
 
 impl Proposals {
-    /// Where the index's next write queues, unless there is nothing more to write.
-    fn lane(&self, index: &IndexUuid) -> Option<&Semaphore> {
+    /// The semaphore for the index's next write, or `None` if nothing is left to write.
+    fn next_semaphore(&self, index: &IndexUuid) -> Option<&Semaphore> {
         let mut waiting = self.waiting.lock();
         match waiting.get(index)?.iter().map(|it| it.proposal.is_promotion()).max() {
             Some(true) => Some(&self.promotions),
@@ -56,7 +58,7 @@ impl Host {
             .hosted_by_uuid(&key.index)
             .is_some_and(|it| it.table.target_shard(key.shard).is_some())
         {
-            return self.propose_for_heir(copy, *proposal);
+            return self.propose_for_target(copy, *proposal);
         }
         let mut waiting = self.proposals.waiting.lock();
         let pending = waiting.entry(copy.key.index.clone()).or_insert_with_key(|index| {
@@ -66,9 +68,9 @@ impl Host {
         pending.push(Pending { copy: Arc::downgrade(copy), shard: copy.key.shard, proposal });
     }
 
-    fn propose_for_heir(self: &Arc<Self>, copy: &Arc<LocalCopy>, proposal: Proposal) {
+    fn propose_for_target(self: &Arc<Self>, copy: &Arc<LocalCopy>, proposal: Proposal) {
         let shard = copy.key.shard;
-        let outcome = self.decide_on_heir(&copy.key.index, move |table| {
+        let outcome = self.decide_on_target(&copy.key.index, move |table| {
             table.get_mut(shard).map(|state| proposal.apply(state)).is_some()
         });
         let copy = Arc::downgrade(copy);
@@ -77,22 +79,22 @@ impl Host {
             let outcome = outcome.await.inspect_err(failed).ok();
             let confirmed = outcome.as_ref().and_then(|(_, table)| table.get(shard));
             if let Some(copy) = copy.upgrade() {
-                copy.drive(|inner, now| inner.machine.answered(now, confirmed));
+                copy.drive(|inner, now| inner.machine.proposal_finished(now, confirmed));
             }
         });
     }
 
     async fn write_proposals(self: Arc<Self>, index: IndexUuid) {
-        sleep(GATHER).await;
-        while let Some(lane) = self.proposals.lane(&index) {
-            let _turn = lane.acquire().await;
+        sleep(BATCH_DELAY).await;
+        while let Some(semaphore) = self.proposals.next_semaphore(&index) {
+            let _permit = semaphore.acquire().await;
             let batch = self.proposals.waiting.lock().get_mut(&index).map(std::mem::take);
             let batch = batch.unwrap_or_default();
             let table = self.write_batch(&index, &batch).await;
             for Pending { copy, shard, .. } in batch {
                 let confirmed = table.as_ref().and_then(|table| table.get(shard));
                 if let Some(copy) = copy.upgrade() {
-                    copy.drive(|inner, now| inner.machine.answered(now, confirmed));
+                    copy.drive(|inner, now| inner.machine.proposal_finished(now, confirmed));
                 }
             }
         }
@@ -107,7 +109,7 @@ impl Host {
         match timeout(TIMEOUT, write).await {
             Ok(Ok(((), table))) => return Some(table),
             Ok(Err(error)) => tracing::warn!(%index, %error, "cannot record a decision"),
-            Err(_) => tracing::warn!(%index, "the Store did not answer a decision in time"),
+            Err(_) => tracing::warn!(%index, "the state store did not answer a proposal in time"),
         }
         None
     }

@@ -1,4 +1,5 @@
-//! What the rest of the node may ask of the copies on this pod.
+//! The host's API for the rest of the node: writes, real-time reads, refreshes, flushes, force
+//! merges, search views and statistics of the copies on this pod.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -18,7 +19,7 @@ use crate::{CopyStatus, Host, HostError, SegmentReport};
 /// How long `wait_for` waits for a scheduled refresh before it forces one.
 const MAX_REFRESH_WAIT: Duration = Duration::from_secs(30);
 
-/// When a write is answered, with respect to becoming searchable.
+/// The `refresh` parameter of a write: whether its reply waits until it is searchable.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Refresh {
     #[default]
@@ -29,8 +30,8 @@ pub enum Refresh {
     Now,
 }
 
-/// Logs and replicates a batch, and says where it is in the log.
-pub type Propose<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
+/// Appends a batch to the primary's log, starts to replicate it, and returns its position.
+pub type AppendToLog<'a> = &'a mut dyn FnMut(Bytes) -> Result<Position, HostError>;
 
 /// Waits until an entry is committed and, as `refresh` asks, searchable.
 async fn await_visibility(
@@ -43,8 +44,8 @@ async fn await_visibility(
         Refresh::No => Ok(()),
         Refresh::Now => primary.refresh_through(index).await,
         Refresh::WaitFor => {
-            match tokio::time::timeout(MAX_REFRESH_WAIT, primary.shown(index)).await {
-                Ok(shown) => shown,
+            match tokio::time::timeout(MAX_REFRESH_WAIT, primary.visible(index)).await {
+                Ok(visible) => visible,
                 Err(_) => primary.refresh_through(index).await,
             }
         }
@@ -52,17 +53,17 @@ async fn await_visibility(
 }
 
 impl Host {
-    /// Runs `work` on the write pool. It may propose an entry in each turn with the writer,
-    /// and must then apply it. Returns once they are on the disk of every in-sync copy.
+    /// Runs `work` on the write pool. Each time that it locks the writer, it may append one log
+    /// entry, and must then apply it. Returns once those entries are durable on every in-sync copy.
     pub async fn write<T: Send + 'static>(
         &self,
         shard: &ShardKey,
         refresh: Refresh,
-        work: impl FnOnce(&Writer, Propose) -> Result<T, HostError> + Send + 'static,
+        work: impl FnOnce(&Writer, AppendToLog) -> Result<T, HostError> + Send + 'static,
     ) -> Result<T, HostError> {
         let primary = self.primary(shard).await?;
         primary.admit()?;
-        self.relieve_buffers().await;
+        self.enforce_buffer_limits().await;
         let writing = primary.clone();
         let (logged, output) = self.pools.write.try_run(move || writing.run(work)).await??;
         let Some(index) = logged else { return Ok(output) };
@@ -70,31 +71,32 @@ impl Host {
         Ok(output)
     }
 
-    /// Returns once every write that has had its turn with the writer is committed. It needs no
-    /// room on the disk beyond the reserve, and is not refused under load.
+    /// Returns once every write that has already locked the writer is committed. It may use the
+    /// volume's reserve, and is not refused under load.
     pub async fn commit_all(&self, shard: &ShardKey) -> Result<(), HostError> {
         let primary = self.primary(shard).await?;
         primary.check_not_paused()?;
         let logging = primary.clone();
-        let log_empty_entry = |writer: &Writer, propose: Propose| {
-            let turn = writer.begin()?;
-            turn.apply(propose(Bytes::new())?, 0, &Bytes::new())?.finish();
+        let log_empty_entry = |writer: &Writer, append: AppendToLog| {
+            let guard = writer.begin()?;
+            guard.apply(append(Bytes::new())?, 0, &Bytes::new())?.finish();
             Ok(())
         };
         let (logged, ()) = self.pools.write.run(move || logging.run(log_empty_entry)).await??;
         primary.committed(logged.unwrap_or_default()).await
     }
 
-    /// Reads the primary's latest state. `work` also says which log entry its answer rests on,
-    /// and the answer is held until that is committed and no other primary can have outdated it.
+    /// A linearizable read of the primary's latest state. `work` also returns the log entry that
+    /// its result depends on. The result is held until that entry is committed and the read lease
+    /// covers the read.
     pub async fn read<T>(
         &self,
         shard: &ShardKey,
         work: impl FnOnce(&Writer) -> (u64, T),
     ) -> Result<T, HostError> {
         let primary = self.primary(shard).await?;
-        let (rests_on, output) = work(&primary.writer);
-        primary.confirm_read(LogIndex(rests_on)).await?;
+        let (depends_on, output) = work(&primary.writer);
+        primary.confirm_read(LogIndex(depends_on)).await?;
         Ok(output)
     }
 
@@ -105,7 +107,7 @@ impl Host {
         primary.refresh().await
     }
 
-    /// Refreshes, and has every copy put its segments on disk and trim its log.
+    /// Refreshes, and makes every copy fsync its segments and trim its log.
     pub async fn flush(&self, shard: &ShardKey) -> Result<(), HostError> {
         self.primary(shard).await?.flush_all().await
     }
@@ -119,12 +121,12 @@ impl Host {
 
     /// The list that searches of this pod's copy should use.
     pub fn view(&self, shard: &ShardKey) -> Result<(ListId, Arc<View>), HostError> {
-        self.slots.read().get(shard).and_then(|copy| copy.view()).ok_or(HostError::NoCopy)
+        self.copy_table.read().get(shard).and_then(|copy| copy.view()).ok_or(HostError::NoCopy)
     }
 
     /// The current list of every copy that serves.
     pub fn views(&self) -> Vec<(ShardKey, Arc<View>)> {
-        self.slots
+        self.copy_table
             .read()
             .open()
             .filter_map(|copy| Some((copy.key.clone(), copy.view()?.1)))
@@ -138,7 +140,7 @@ impl Host {
 
     /// A list that is current, or was until a few seconds ago.
     pub fn view_of(&self, shard: &ShardKey, list: ListId) -> Result<Arc<View>, HostError> {
-        self.slots
+        self.copy_table
             .read()
             .get(shard)
             .ok_or(HostError::NoCopy)?

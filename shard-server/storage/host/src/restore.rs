@@ -1,7 +1,9 @@
-//! Fills a shard of a restored index from its snapshot, before it has had a primary.
+//! Restores a shard from a snapshot: downloads its files from the repository before the shard has
+//! its first primary.
 //!
-//! An open copy of such a shard may elect itself, so none is opened until it has been filled. The
-//! first pod does that, and the others then recover from it as any new replica would.
+//! An open copy of such a shard could elect itself while empty, so none is opened until the
+//! download is done. The first assigned pod downloads, and the others then recover from it like any
+//! new replica.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,8 +19,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::{Host, blocking};
 
-/// Which pods are live changes without a new state of the cluster.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Peer liveness changes without a new cluster state, so it is polled.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(60));
 
 /// Where a shard's files come from when it is restored. The host knows nothing of repositories.
@@ -49,10 +51,10 @@ pub trait SavedFiles: Send + Sync {
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
-    #[error("another pod is to fill the shard")]
-    Relieved,
+    #[error("another pod is to restore the shard")]
+    Reassigned,
     #[error("the volume is nearly full")]
-    NoRoom,
+    NoSpace,
     #[error("[{0}] in the repository is damaged: its checksum does not match")]
     Damaged(String),
     #[error(transparent)]
@@ -71,13 +73,14 @@ impl From<sakuin_engine::Error> for RestoreError {
 }
 
 impl Host {
-    /// Whether the copy may be opened. If not, this has waited, and is to be asked again.
+    /// Returns whether the copy may be opened. If not, it has already waited, and should be called
+    /// again.
     pub(crate) async fn restore_if_due(
         self: &Arc<Self>,
         index: &IndexMeta,
         key: &ShardKey,
     ) -> bool {
-        let Some(origin) = awaited(index, key) else { return true };
+        let Some(origin) = pending_restore(index, key) else { return true };
         let (host, copy) = (self.clone(), key.clone());
         let record = blocking(move || host.volume.record(&copy)).await;
         // It has been open before, and may hold writes that an old ShardMap knows nothing of.
@@ -85,58 +88,60 @@ impl Host {
             return true;
         }
         let mut backoff = RETRY_BACKOFF;
-        while self.is_to_fill(key) {
-            match self.fill(index, key, &origin).await {
+        while self.is_restorer(key) {
+            match self.restore_shard(index, key, &origin).await {
                 Ok(()) => return true,
-                Err(RestoreError::Relieved) => return false,
+                Err(RestoreError::Reassigned) => return false,
                 Err(error) => self.snapshots.report_failure(key, &error).await,
             }
-            let _ = self.unless_relieved(key, sleep(backoff.next_delay())).await;
+            let _ = self.unless_reassigned(key, sleep(backoff.next_delay())).await;
         }
         let mut states = self.store.state();
         let has_changed =
             states.wait_for(|it| it.hosted_by_uuid(&key.index).map(Arc::as_ref) != Some(index));
-        let _ = timeout(LOOK_EVERY, has_changed).await;
+        let _ = timeout(POLL_INTERVAL, has_changed).await;
         false
     }
 
-    /// The same pod that would start the shard if it were an empty one.
-    fn is_to_fill(&self, key: &ShardKey) -> bool {
-        let (cluster, reach) = (self.cluster(), self.liveness.reach());
+    /// Whether this pod downloads the shard. It is the pod that would start an empty shard.
+    fn is_restorer(&self, key: &ShardKey) -> bool {
+        let (cluster, liveness) = (self.cluster(), self.failure_detector.liveness());
         let is_awaited =
-            cluster.index_by_uuid(&key.index).and_then(|it| awaited(it, key)).is_some();
+            cluster.index_by_uuid(&key.index).and_then(|it| pending_restore(it, key)).is_some();
         let assigned = cluster.shard(key).map_or(&[][..], |shard| &shard.assigned);
         is_awaited
-            && assigned.iter().find(|pod| !reach.quorate || reach.is_live(pod)) == Some(&self.name)
+            && assigned.iter().find(|pod| !liveness.has_quorum || liveness.is_live(pod))
+                == Some(&self.name)
     }
 
-    /// Never for work on the disk, which would go on after it was dropped.
-    async fn unless_relieved<T>(
+    /// Abandons `work` if another pod becomes the one to restore. Not for disk work, which would
+    /// continue after being dropped.
+    async fn unless_reassigned<T>(
         &self,
         key: &ShardKey,
         work: impl Future<Output = T>,
     ) -> Result<T, RestoreError> {
-        let relieved = async {
-            while self.is_to_fill(key) {
-                sleep(LOOK_EVERY).await;
+        let reassigned = async {
+            while self.is_restorer(key) {
+                sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
             biased;
-            () = relieved => Err(RestoreError::Relieved),
+            () = reassigned => Err(RestoreError::Reassigned),
             output = work => Ok(output),
         }
     }
 
-    async fn fill(
+    async fn restore_shard(
         &self,
         index: &IndexMeta,
         key: &ShardKey,
         origin: &RestoreOrigin,
     ) -> Result<(), RestoreError> {
-        let _turn = self.unless_relieved(key, self.throttle.turn()).await?;
+        let _permit = self.unless_reassigned(key, self.throttle.recovery_permit()).await?;
         let saved =
-            self.unless_relieved(key, self.snapshots.open(index, key.shard, origin)).await??;
+            self.unless_reassigned(key, self.snapshots.open(index, key.shard, origin)).await??;
         let list = saved.list().clone();
         let path = self.volume.path(key);
         let shard = blocking(move || {
@@ -152,16 +157,16 @@ impl Host {
             let next;
             (next, download) = step.await?;
             let Some((file, offset)) = next else { break };
-            if self.volume.room() == 0 {
-                return Err(RestoreError::NoRoom);
+            if self.volume.free_bytes() == 0 {
+                return Err(RestoreError::NoSpace);
             }
-            part = Some(self.unless_relieved(key, saved.read(file, offset)).await??);
+            part = Some(self.unless_reassigned(key, saved.read(file, offset)).await??);
         }
         Ok(blocking(move || shard.start_from(list).map(|()| drop(download))).await?)
     }
 }
 
-fn awaited(index: &IndexMeta, key: &ShardKey) -> Option<RestoreOrigin> {
+fn pending_restore(index: &IndexMeta, key: &ShardKey) -> Option<RestoreOrigin> {
     let shard = index.table.get(key.shard)?;
     RestoreOrigin::of(&index.definition).filter(|origin| origin.has_yet_to_fill(shard))
 }

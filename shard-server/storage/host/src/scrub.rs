@@ -1,4 +1,5 @@
-//! Finds damage to files that are already open, so that it is repaired while another copy is sound.
+//! Background scrubbing: rereads the checksums of every open copy's files, so that corruption is
+//! found and repaired while another copy is intact.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,8 +8,9 @@ use tokio::time::sleep;
 
 use crate::Host;
 
-/// Searches cannot fail a copy themselves. Until this has passed, other copies answer for it.
-const NOTICE_EVERY: Duration = Duration::from_secs(1);
+/// How often to check for damage that reads have met, since a search cannot fail a copy itself.
+/// Meanwhile other copies answer for it.
+const DAMAGE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Host {
     /// Reads every copy's files, one after another, with `pause` before each round.
@@ -23,9 +25,9 @@ impl Host {
         }
     }
 
-    pub(crate) async fn notice_damaged_reads(self: Arc<Self>) {
+    pub(crate) async fn watch_for_damaged_reads(self: Arc<Self>) {
         loop {
-            sleep(NOTICE_EVERY).await;
+            sleep(DAMAGE_CHECK_INTERVAL).await;
             self.open_copies().iter().for_each(|copy| copy.fail_if_damaged());
         }
     }

@@ -1,4 +1,5 @@
-//! Tells the operator roughly how large each shard is, for placement, advice and resharding.
+//! Reports the approximate size of each primary shard to the state store, for the operator's
+//! placement, advice and resharding.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,8 +10,9 @@ use tokio::time::sleep;
 
 use crate::Host;
 
-const EVERY: Duration = Duration::from_secs(5);
-/// A shard that grows without end is reported a few dozen times in its life.
+const REPORT_INTERVAL: Duration = Duration::from_secs(5);
+/// Smaller changes, and those under a quarter, are not reported. So a growing shard is reported
+/// only a few dozen times.
 const SMALLEST_CHANGE: u64 = 256 << 10;
 
 fn is_worth_reporting(known: u64, bytes: u64) -> bool {
@@ -22,7 +24,7 @@ impl Host {
         let mut measured = None;
         loop {
             self.report_space().await;
-            sleep(EVERY).await;
+            sleep(REPORT_INTERVAL).await;
             let now = Some((self.list_changes(), self.cluster().version));
             if std::mem::replace(&mut measured, now) == now {
                 continue;

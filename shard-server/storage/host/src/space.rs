@@ -1,4 +1,5 @@
-//! Tells the operator how much the volume can hold, for placement.
+//! Reports the capacity of this pod's volume to the state store, for the operator's placement of
+//! shards.
 
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use sakuin_cluster::VolumeSpace;
 use crate::{Host, blocking};
 
 impl Host {
-    /// Writes only if the last report is no longer near enough.
+    /// Writes only if the last report is no longer accurate enough.
     pub(crate) async fn report_space(self: &Arc<Self>) {
         let cluster = self.cluster();
         let (mut held, mut partial) = (0_u64, Vec::new());
@@ -27,7 +28,7 @@ impl Host {
             });
             held = held.saturating_add(arrived.await.unwrap_or(0));
         }
-        let Some((size, free)) = self.volume.size_and_room() else { return };
+        let Some((size, free)) = self.volume.size_and_free_bytes() else { return };
         let known = cluster.rules.space.get(&self.name).copied();
         if let Some(space) = VolumeSpace::revise(known, size, free, held)
             && let Err(error) = self.store.report_space(space).await

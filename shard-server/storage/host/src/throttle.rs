@@ -1,4 +1,5 @@
-//! Keeps the copying of files from taking the disk and network away from requests.
+//! Recovery throttling: limits the concurrency and bandwidth of file copying, so that it does not
+//! starve requests of disk and network.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,44 +11,46 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
 const CONCURRENT_RECOVERIES: usize = 8;
-/// Builds take long, so they have turns of their own and never hold up a recovery.
+/// Building a reshard's target shard takes long, so builds have their own permits and never hold up
+/// a recovery.
 const CONCURRENT_BUILDS: usize = 4;
-/// From one peer. Each takes a connection, and hundreds of shards can refresh at one moment.
+/// The limit for each peer. Each request takes a connection, and hundreds of shards can refresh at
+/// once.
 const CONCURRENT_CHUNKS: usize = 24;
 
 /// Shared by all the recoveries onto one pod.
 pub(crate) struct Throttle {
-    turns: Semaphore,
-    build_turns: Semaphore,
-    chunk_turns: Mutex<HashMap<PodName, Arc<Semaphore>>>,
-    /// When the bytes received so far will have been paid for.
-    paid_at: Mutex<Instant>,
+    recoveries: Semaphore,
+    builds: Semaphore,
+    chunks: Mutex<HashMap<PodName, Arc<Semaphore>>>,
+    /// When the bytes received so far will have fitted under the rate limit.
+    next_start: Mutex<Instant>,
 }
 
 impl Default for Throttle {
     fn default() -> Self {
         Self {
-            turns: Semaphore::new(CONCURRENT_RECOVERIES),
-            build_turns: Semaphore::new(CONCURRENT_BUILDS),
-            chunk_turns: Mutex::default(),
-            paid_at: Mutex::new(Instant::now()),
+            recoveries: Semaphore::new(CONCURRENT_RECOVERIES),
+            builds: Semaphore::new(CONCURRENT_BUILDS),
+            chunks: Mutex::default(),
+            next_start: Mutex::new(Instant::now()),
         }
     }
 }
 
 impl Throttle {
-    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
-        self.turns.acquire().await.ok()
+    pub async fn recovery_permit(&self) -> Option<SemaphorePermit<'_>> {
+        self.recoveries.acquire().await.ok()
     }
 
-    pub async fn build_turn(&self) -> Option<SemaphorePermit<'_>> {
-        self.build_turns.acquire().await.ok()
+    pub async fn build_permit(&self) -> Option<SemaphorePermit<'_>> {
+        self.builds.acquire().await.ok()
     }
 
-    pub async fn chunk_turn(&self, from: &PodName) -> Option<OwnedSemaphorePermit> {
+    pub async fn chunk_permit(&self, from: &PodName) -> Option<OwnedSemaphorePermit> {
         let new = || Arc::new(Semaphore::new(CONCURRENT_CHUNKS));
-        let turns = self.chunk_turns.lock().entry(from.clone()).or_insert_with(new).clone();
-        turns.acquire_owned().await.ok()
+        let permits = self.chunks.lock().entry(from.clone()).or_insert_with(new).clone();
+        permits.acquire_owned().await.ok()
     }
 
     /// Waits until `bytes` more fit under the rate. A rate of zero is no limit.
@@ -58,9 +61,9 @@ impl Throttle {
     }
 
     fn reserve(&self, now: Instant, bytes: usize, per_second: u64) -> Instant {
-        let mut paid_at = self.paid_at.lock();
-        let start = now.max(*paid_at);
-        *paid_at = start + Duration::from_secs_f64(bytes as f64 / per_second as f64);
+        let mut next_start = self.next_start.lock();
+        let start = now.max(*next_start);
+        *next_start = start + Duration::from_secs_f64(bytes as f64 / per_second as f64);
         start
     }
 }
@@ -85,11 +88,11 @@ mod tests {
     #[tokio::test]
     async fn a_slow_peer_holds_up_only_its_own_chunks() {
         let (throttle, [slow, other]) = (Throttle::default(), ["a", "b"].map(PodName::from));
-        let turn = |from| throttle.chunk_turn(from).now_or_never().flatten();
-        let taken: Vec<_> = std::iter::from_fn(|| turn(&slow)).collect();
+        let permit = |from| throttle.chunk_permit(from).now_or_never().flatten();
+        let taken: Vec<_> = std::iter::from_fn(|| permit(&slow)).collect();
         assert_eq!(taken.len(), CONCURRENT_CHUNKS);
-        assert!(turn(&other).is_some());
+        assert!(permit(&other).is_some());
         drop(taken);
-        assert!(turn(&slow).is_some());
+        assert!(permit(&slow).is_some());
     }
 }

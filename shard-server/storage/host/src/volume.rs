@@ -1,4 +1,5 @@
-//! The pod's volume: where each copy lives on it, and how much room is left.
+//! The pod's data volume: the directory of each shard copy, free space, and reservations of space
+//! for merges.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,22 +21,22 @@ const MEASURE_EVERY: Duration = Duration::from_millis(100);
 pub(crate) struct Volume {
     /// Holds `UUID/SHARD/` for each copy.
     root: PathBuf,
-    room: Mutex<Option<(Instant, u64)>>,
-    /// What the merges that are running or queued may yet write.
-    claimed: Arc<AtomicU64>,
+    free_bytes: Mutex<Option<(Instant, u64)>>,
+    /// The bytes reserved by merges that are running or queued.
+    reserved: Arc<AtomicU64>,
     /// Keeps a second process out, for as long as this one lives.
     _lock: fs::File,
 }
 
-/// Room that is spoken for, until this is dropped.
-pub(crate) struct Claim {
-    claimed: Arc<AtomicU64>,
+/// Reserved disk space. Dropping it releases the reservation.
+pub(crate) struct SpaceReservation {
+    reserved: Arc<AtomicU64>,
     bytes: u64,
 }
 
-impl Drop for Claim {
+impl Drop for SpaceReservation {
     fn drop(&mut self) {
-        self.claimed.fetch_sub(self.bytes, Relaxed);
+        self.reserved.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -47,7 +48,7 @@ impl Volume {
         lock.try_lock().map_err(|error| {
             io::Error::other(format!("another node is using {}: {error}", data_dir.display()))
         })?;
-        Ok(Self { root, room: Mutex::new(None), claimed: Arc::default(), _lock: lock })
+        Ok(Self { root, free_bytes: Mutex::new(None), reserved: Arc::default(), _lock: lock })
     }
 
     pub fn path(&self, copy: &ShardKey) -> PathBuf {
@@ -66,7 +67,7 @@ impl Volume {
         Ok(copies)
     }
 
-    /// What each copy last knew. One whose record is damaged has nothing to tell.
+    /// Each copy's persisted metadata. Damaged records are logged and left out.
     pub fn records(&self) -> io::Result<Vec<CopyRecord>> {
         let mut records = Vec::new();
         for copy in self.copies()? {
@@ -95,27 +96,27 @@ impl Volume {
     }
 
     /// How much can be written before the reserve is reached.
-    pub fn room(&self) -> u64 {
-        let mut room = self.room.lock();
-        match *room {
+    pub fn free_bytes(&self) -> u64 {
+        let mut free_bytes = self.free_bytes.lock();
+        match *free_bytes {
             Some((measured, bytes)) if measured.elapsed() < MEASURE_EVERY => bytes,
-            _ => room.insert((Instant::now(), self.measure())).1,
+            _ => free_bytes.insert((Instant::now(), self.measure())).1,
         }
     }
 
-    /// Sets `bytes` aside, unless that and the other claims would eat into the reserve.
-    pub fn claim(&self, bytes: u64) -> Option<Claim> {
-        let claim = Claim { claimed: self.claimed.clone(), bytes };
-        (self.claimed.fetch_add(bytes, Relaxed).saturating_add(bytes) < self.room())
-            .then_some(claim)
+    /// Reserves `bytes`, unless the reservations together would exceed the free space.
+    pub fn reserve(&self, bytes: u64) -> Option<SpaceReservation> {
+        let reservation = SpaceReservation { reserved: self.reserved.clone(), bytes };
+        (self.reserved.fetch_add(bytes, Relaxed).saturating_add(bytes) < self.free_bytes())
+            .then_some(reservation)
     }
 
     fn measure(&self) -> u64 {
-        // A volume that cannot be measured is left to fail a write, which says more.
-        self.size_and_room().map_or(u64::MAX, |(_, room)| room)
+        // If the volume cannot be measured, let a write fail instead, with a more useful error.
+        self.size_and_free_bytes().map_or(u64::MAX, |(_, free_bytes)| free_bytes)
     }
 
-    pub fn size_and_room(&self) -> Option<(u64, u64)> {
+    pub fn size_and_free_bytes(&self) -> Option<(u64, u64)> {
         let stats = rustix::fs::statvfs(&self.root).ok()?;
         let size = stats.f_blocks * stats.f_frsize;
         let reserve = RESERVE_BYTES.min(size / 10);
@@ -153,14 +154,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn claims_share_the_room_and_give_it_back() {
+    fn reservations_share_the_free_space_and_release_it() {
         let folder = tempfile::tempdir().unwrap();
         let volume = Volume::open(folder.path()).unwrap();
-        let most = volume.room() / 3 * 2;
-        let first = volume.claim(most).unwrap();
-        assert!(volume.claim(most).is_none());
+        let most = volume.free_bytes() / 3 * 2;
+        let first = volume.reserve(most).unwrap();
+        assert!(volume.reserve(most).is_none());
         drop(first);
-        assert!(volume.claim(most).is_some());
+        assert!(volume.reserve(most).is_some());
     }
 }
 

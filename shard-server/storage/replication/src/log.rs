@@ -1,10 +1,11 @@
-//! Places in a shard's log, and the outline of a log that is enough to compare it with another.
+//! The replicated log's types: indexes, positions, entries, and a summary of a log's terms that is
+//! enough to find where two logs diverge.
 
 use bytes::Bytes;
 use sakuin_cluster::Term;
 use serde::{Deserialize, Serialize};
 
-/// Counts a log's entries from one.
+/// The number of an entry in the log, starting from one.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -22,7 +23,8 @@ impl LogIndex {
     }
 }
 
-/// Names one entry: two logs that hold the same position are the same up to it.
+/// Identifies an entry. Two logs that contain the same position are identical up to it, as in
+/// Raft's log matching property.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position {
     pub index: LogIndex,
@@ -30,30 +32,31 @@ pub struct Position {
 }
 
 impl Position {
-    /// Compares the ends of two logs, as Raft does: the later has whatever the other has committed.
-    pub(crate) fn is_later_than(self, other: Self) -> bool {
+    /// Raft's "more up to date" comparison of two logs' last positions. The winner has every entry
+    /// that the other has committed.
+    pub(crate) fn is_more_up_to_date_than(self, other: Self) -> bool {
         (self.term, self.index) > (other.term, other.index)
     }
 }
 
-/// A batch of writes. An empty one opens each term.
+/// A batch of writes. Each term starts with an empty entry, like Raft's no-op.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub position: Position,
     pub payload: Bytes,
 }
 
-/// The term of each entry of a log.
+/// The term of each entry of a log, run-length encoded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LogShape {
+pub struct LogSummary {
     /// The last entry that has been trimmed away.
     base: Position,
     /// The last entry of each term after it.
     ends: Vec<Position>,
 }
 
-impl LogShape {
-    /// An empty log that goes on from `base`.
+impl LogSummary {
+    /// An empty log that continues after `base`.
     pub fn after(base: Position) -> Self {
         Self { base, ends: Vec::new() }
     }
@@ -74,7 +77,7 @@ impl LogShape {
         }
     }
 
-    /// The position at `index`, from the base to the last entry.
+    /// The position at `index`, if that lies between the base and the last entry.
     pub fn at(&self, index: LogIndex) -> Option<Position> {
         if index <= self.base.index {
             return (index == self.base.index).then_some(self.base);
@@ -83,7 +86,7 @@ impl LogShape {
         Some(Position { index, term: end.term })
     }
 
-    pub fn holds(&self, position: Position) -> bool {
+    pub fn contains(&self, position: Position) -> bool {
         self.at(position.index) == Some(position)
     }
 
@@ -101,11 +104,12 @@ impl LogShape {
         self.ends.retain(|end| end.index > index);
     }
 
-    /// The last position that both logs hold.
-    pub(crate) fn common(&self, other: &Self) -> Option<Position> {
+    /// The last position that both logs contain.
+    pub(crate) fn last_common(&self, other: &Self) -> Option<Position> {
         // Agreement can only end where one of the logs changes term or stops.
-        let corners = [self, other].into_iter().flat_map(|log| log.ends.iter().chain([&log.base]));
-        corners.copied().filter(|&corner| self.holds(corner) && other.holds(corner)).max()
+        let boundaries =
+            [self, other].into_iter().flat_map(|log| log.ends.iter().chain([&log.base]));
+        boundaries.copied().filter(|&end| self.contains(end) && other.contains(end)).max()
     }
 }
 
@@ -117,34 +121,34 @@ mod tests {
         Position { index: LogIndex(index), term: Term(term) }
     }
 
-    fn shape(terms: &[u64]) -> LogShape {
-        let mut log = LogShape::default();
+    fn summary(terms: &[u64]) -> LogSummary {
+        let mut log = LogSummary::default();
         (1..).zip(terms).for_each(|(index, &term)| log.extend_to(position(index, term)));
         log
     }
 
     #[test]
     fn logs_agree_up_to_the_last_entry_whose_term_matches() {
-        let log = shape(&[1, 1, 1, 3, 3]);
-        assert_eq!(log.common(&shape(&[1, 1, 2, 2, 2, 2])), Some(position(2, 1)));
-        assert_eq!(log.common(&shape(&[1, 1, 1, 3])), Some(position(4, 3)));
-        assert_eq!(log.common(&shape(&[2])), Some(position(0, 0)));
+        let log = summary(&[1, 1, 1, 3, 3]);
+        assert_eq!(log.last_common(&summary(&[1, 1, 2, 2, 2, 2])), Some(position(2, 1)));
+        assert_eq!(log.last_common(&summary(&[1, 1, 1, 3])), Some(position(4, 3)));
+        assert_eq!(log.last_common(&summary(&[2])), Some(position(0, 0)));
     }
 
     #[test]
     fn a_log_that_ends_before_the_base_of_another_has_nothing_in_common_with_it() {
-        let mut log = shape(&[1, 1, 1, 3, 3]);
+        let mut log = summary(&[1, 1, 1, 3, 3]);
         log.trim_through(LogIndex(3));
-        assert_eq!(log.common(&shape(&[1, 1])), None);
-        assert_eq!(log.common(&shape(&[1, 1, 1, 1])), Some(position(3, 1)));
+        assert_eq!(log.last_common(&summary(&[1, 1])), None);
+        assert_eq!(log.last_common(&summary(&[1, 1, 1, 1])), Some(position(3, 1)));
     }
 
     #[test]
     fn truncating_keeps_the_terms_of_what_is_left() {
-        let mut log = shape(&[1, 1, 2, 2, 3]);
+        let mut log = summary(&[1, 1, 2, 2, 3]);
         log.truncate_after(LogIndex(3));
-        assert_eq!(log, shape(&[1, 1, 2]));
+        assert_eq!(log, summary(&[1, 1, 2]));
         log.truncate_after(LogIndex(0));
-        assert_eq!(log, shape(&[]));
+        assert_eq!(log, summary(&[]));
     }
 }

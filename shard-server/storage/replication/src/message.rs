@@ -1,34 +1,35 @@
-//! What the copies of a shard say to each other. Any of it may be lost, repeated or reordered.
+//! The replication protocol's messages between the copies of a shard. Any of them may be lost,
+//! duplicated or reordered.
 
 use bytes::Bytes;
 use sakuin_cluster::{CopyId, CopyRef, ShardState, Term, encoded};
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, LogIndex, LogShape, Position, Time};
+use crate::{Entry, LogIndex, LogSummary, Position, Time};
 
 /// Orders a shard's segment lists: a later one never covers fewer writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ListMark {
+pub struct ListVersion {
     /// The last entry whose writes are in the segments.
     pub covers: Position,
     /// The term of the primary that published it.
     pub term: Term,
-    /// Counts that primary's lists.
+    /// A sequence number among that primary's lists.
     pub number: u64,
 }
 
-/// A segment list, which only the engine can read.
+/// A segment list that a primary has published. Only the engine can decode its contents.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct List {
-    pub mark: ListMark,
-    pub manifest: Bytes,
+pub struct PublishedList {
+    pub version: ListVersion,
+    pub contents: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     #[serde(with = "encoded")]
     pub(crate) from: CopyRef,
-    /// The copy that it is meant for, if it matters which one the pod has by now.
+    /// The addressee, or `None` for whichever copy of the shard the receiving pod has.
     pub(crate) to: Option<CopyId>,
     pub(crate) term: Term,
     pub(crate) body: Body,
@@ -36,60 +37,62 @@ pub struct Message {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Body {
-    /// Passes on a state that the Store has confirmed, ahead of the watch.
-    Decided(#[serde(with = "encoded")] Box<ShardState>),
+    /// Forwards a shard state that the state store has confirmed, ahead of the receiver's watch.
+    StateUpdate(#[serde(with = "encoded")] Box<ShardState>),
 
-    /// From the primary: the entries that follow `after`. With none, it asks for an answer.
+    /// From the primary: the entries that follow `after`, like Raft's AppendEntries. With no
+    /// entries it is a probe, which asks for a reply.
     Append {
         after: Position,
         entries: Vec<Entry>,
         committed: LogIndex,
         lease: Option<Time>,
     },
-    /// From the primary: search this list, once the log has reached it.
-    Publish(List),
-    /// From the primary, to a copy that its log no longer reaches back to: start from this list.
-    /// `inherited` is how long its log was when it became primary.
-    Restore {
-        list: List,
-        inherited: LogIndex,
+    /// From the primary: serve searches from this list, once your log has reached it.
+    Publish(PublishedList),
+    /// From the primary, to a copy that needs entries that were trimmed: start a file-based
+    /// recovery from this list, like Raft's InstallSnapshot. `end_at_promotion` is where the
+    /// primary's log ended when it was promoted.
+    RecoverFromFiles {
+        list: PublishedList,
+        end_at_promotion: LogIndex,
     },
-    /// From the primary, to a copy that has failed: the shard does not need what you hold.
-    Dismiss,
-    /// From the primary's pod: promote yourself.
+    /// From the primary, to a failed copy: the shard does not need your data, so discard it.
+    AllowRebuild,
+    /// From the primary's pod: promote yourself now, like Raft's TimeoutNow.
     TakeOver,
 
-    /// To the primary: this is the log to go on from.
-    Hello(LogShape),
-    /// To the primary: its log is on disk here up to `matched`, and `list` is being searched.
+    /// To the primary: this is my log, so replicate from where it matches yours.
+    Handshake(LogSummary),
+    /// To the primary: your log is durable here up to `matched`, and searches use `list`.
     Ack {
         matched: LogIndex,
-        list: Option<ListMark>,
+        list: Option<ListVersion>,
         lease: Option<Time>,
     },
     /// To the primary: this copy has failed.
-    Leave,
+    CopyFailed,
 
-    /// Between replicas: have you lost the primary too?
-    Canvass,
-    Opinion {
+    /// Between replicas, before a promotion: have you lost the primary too?
+    PreVote,
+    PreVoteReply {
         primary_is_lost: bool,
     },
 
     /// From a copy that has just opened: where does your log end?
-    AskLogEnd {
+    LogEndRequest {
         nonce: u64,
     },
-    LogEnd {
+    LogEndReply {
         nonce: u64,
         last: Position,
-        owner: LogOwner,
+        role: SenderRole,
     },
 }
 
-/// The role of a copy that says where its log ends.
+/// The role of the copy that sends a `LogEndReply`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum LogOwner {
+pub(crate) enum SenderRole {
     Primary,
     Replica,
     Failed,
@@ -97,12 +100,12 @@ pub(crate) enum LogOwner {
 
 impl Message {
     /// Roughly how many bytes it takes to send.
-    pub fn weight(&self) -> usize {
+    pub fn approximate_bytes(&self) -> usize {
         const OVERHEAD: usize = 128;
         OVERHEAD
             + match &self.body {
                 Body::Append { entries, .. } => entries.iter().map(|e| e.payload.len()).sum(),
-                Body::Publish(list) | Body::Restore { list, .. } => list.manifest.len(),
+                Body::Publish(list) | Body::RecoverFromFiles { list, .. } => list.contents.len(),
                 _ => 0,
             }
     }

@@ -1,12 +1,13 @@
-//! Conditional changes to a shard's state in the Store.
+//! Proposals: compare-and-swap changes to a shard's term, primary and in-sync set in the state
+//! store.
 
 use sakuin_cluster::{ShardState, Term};
 
-/// Orders the states that a shard has had.
+/// Orders a shard's states: by term, then by number of decisions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(Term, u64);
+pub struct StateVersion(Term, u64);
 
-impl Version {
+impl StateVersion {
     pub fn of(state: &ShardState) -> Self {
         Self(state.term, state.decisions)
     }
@@ -20,15 +21,16 @@ pub struct Proposal {
 }
 
 impl Proposal {
-    /// Changes `stored` if the proposal still holds, and says whether it did.
+    /// Updates `stored` unless it is newer than `base`, and returns whether it did.
     ///
-    /// A Store that is *behind* `base` has been restored from a backup, and is put right.
+    /// A stored state that is *older* than `base` was restored from a backup, and is overwritten.
     pub fn apply(&self, stored: &mut ShardState) -> bool {
-        if Version::of(stored) > Version::of(&self.base) {
+        if StateVersion::of(stored) > StateVersion::of(&self.base) {
             return false;
         }
-        // Even a refusal counts as a decision, so that no repeat of the request can land later.
-        let decided = if self.is_wanted(stored) { &self.next } else { &self.base };
+        // A refusal also counts as a decision, so that a duplicate of the request cannot apply
+        // later.
+        let decided = if self.is_still_allowed(stored) { &self.next } else { &self.base };
         stored.term = decided.term;
         stored.primary.clone_from(&decided.primary);
         stored.in_sync.clone_from(&decided.in_sync);
@@ -40,13 +42,14 @@ impl Proposal {
         true
     }
 
-    /// Whether the promotion in it, if any, should go before other changes.
+    /// Whether it starts a new term. Callers write such proposals before others.
     pub fn is_promotion(&self) -> bool {
         self.next.term > self.base.term
     }
 
-    /// The proposer knew the operator's and people's wishes only from a watch.
-    fn is_wanted(&self, stored: &ShardState) -> bool {
+    /// Rechecks `assigned` and `promote_stale`, which the proposer saw only through a watch that
+    /// may be stale.
+    fn is_still_allowed(&self, stored: &ShardState) -> bool {
         if self.next.forced_term > self.base.forced_term {
             return stored.promote_stale.as_ref() == self.next.primary_pod();
         }

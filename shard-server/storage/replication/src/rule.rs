@@ -1,16 +1,19 @@
-//! The seven rules on which the safety of acknowledged writes rests.
+//! The seven safety rules of the replication protocol, which together keep acknowledged writes from
+//! being lost.
 
-/// The machine asks whether it keeps a rule wherever it applies one. It always does, except in
-/// the simulation that shows each of them to be needed.
+/// The state machine calls `enforces` wherever it applies a rule. That is always true, except in
+/// the simulation, which disables each rule in turn to show that it is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rule {
     /// A copy refuses messages from a term below the highest that it has seen.
     RefuseOldTerms,
-    /// A write waits for every in-sync copy, until the Store has taken that copy out.
+    /// A write waits for every in-sync copy, until the state store has removed that copy from the
+    /// set.
     AwaitEveryInSyncCopy,
-    /// The primary starts waiting for a copy before it asks the Store to add it.
+    /// The primary starts waiting for a copy before it proposes to add it to the in-sync set.
     AwaitBeforeAdding,
-    /// It stops only after a later decision, since a request that timed out can still land.
+    /// The primary stops waiting for that copy only after a later decision has fenced the proposal,
+    /// since one that timed out can still be applied.
     AwaitUntilFenced,
     /// A primary that restarts takes a new term.
     NewTermOnRestart,

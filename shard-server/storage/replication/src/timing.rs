@@ -1,5 +1,5 @@
-//! Every interval that the protocol uses. The lease matters to safety, and so do the waits for
-//! other copies' logs if a volume has been rolled back.
+//! The replication protocol's timeouts and intervals. Safety depends on the read lease and, if a
+//! volume has been rolled back, on the waits for other copies' logs.
 
 use std::time::Duration;
 
@@ -8,39 +8,42 @@ use sakuin_backoff::Backoff;
 /// A reading of one process's monotonic clock.
 pub type Time = Duration;
 
-/// How long a primary trusts a replica's promise not to replace it, from when it asked.
+/// How long a primary relies on a read lease from a replica, counted from when it asked.
 pub(crate) const LEASE: Duration = Duration::from_millis(100);
-/// How long the replica keeps that promise, from when it was asked. The rest is for clock drift.
-pub(crate) const PROMISE: Duration = Duration::from_millis(110);
+/// How long the replica honours that lease, counted from when the request arrived. The extra time
+/// allows for clock drift.
+pub(crate) const LEASE_GRANT: Duration = Duration::from_millis(110);
 
-/// Between repeats of a message that has had no answer.
-pub(crate) const RESEND: Duration = Duration::from_millis(250);
-/// Between a copy's attempts to get the attention of a primary, or of a successor.
-pub(crate) const REMIND: Duration = Duration::from_millis(500);
-/// The same after the first attempt in a term, which may come before the primary knows that it won.
-pub(crate) const REMIND_FIRST: Duration = Duration::from_millis(40);
-/// How long a candidate waits for the other copies' opinion.
-pub(crate) const CANVASS: Duration = Duration::from_millis(300);
-/// How long a primary deposed by a pod that it cannot reach leaves that pod alone.
-pub(crate) const DEPOSED: Duration = Duration::from_secs(3);
-/// How long a primary must have been silent before a stale copy takes a person's word.
-pub(crate) const ABANDONED: Duration = Duration::from_secs(2);
+/// The interval between retransmissions of an unanswered message.
+pub(crate) const RESEND_INTERVAL: Duration = Duration::from_millis(250);
+/// The interval between repeats of a handshake, a failure notice or a takeover request.
+pub(crate) const NOTIFY_INTERVAL: Duration = Duration::from_millis(500);
+/// The interval after the first attempt in a term, which may arrive before the primary knows that
+/// it was elected.
+pub(crate) const FIRST_NOTIFY_INTERVAL: Duration = Duration::from_millis(40);
+/// How long a candidate waits for pre-vote replies.
+pub(crate) const PRE_VOTE_TIMEOUT: Duration = Duration::from_millis(300);
+/// How long a primary that was deposed by a pod that it cannot reach waits before it starts a
+/// pre-vote.
+pub(crate) const DEPOSED_ELECTION_DELAY: Duration = Duration::from_secs(3);
+/// How long the primary must have been silent before a stale copy acts on `promote_stale`.
+pub(crate) const STALE_PROMOTION_DELAY: Duration = Duration::from_secs(2);
 
 /// How long a copy that has just opened waits for a lost pod's log before it promotes itself.
-pub(crate) const ABSENT_LOG_WAIT: Duration = Duration::from_secs(30);
-/// The same if that pod is live, or if there is a sign that its log is the later one.
-pub(crate) const LONGEST_LOG_WAIT: Duration = Duration::from_secs(300);
+pub(crate) const LOST_POD_LOG_WAIT: Duration = Duration::from_secs(30);
+/// The same wait if that pod is live, or if there is a sign that its log is more up to date.
+pub(crate) const MAX_LOG_WAIT: Duration = Duration::from_secs(300);
 
 /// How long a copy on a lost pod stays in sync while nothing waits for it.
-pub(crate) const ABSENCE: Duration = Duration::from_secs(3);
+pub(crate) const LOST_POD_GRACE: Duration = Duration::from_secs(3);
 /// How long a copy on a live pod may hold up a write.
 pub(crate) const ACK_DEADLINE: Duration = Duration::from_secs(20);
-/// How long it may hold up a refresh.
+/// How long a copy on a live pod may hold up a refresh.
 pub(crate) const LIST_DEADLINE: Duration = Duration::from_secs(120);
-/// How long an fsync may take before the copy gives way to another.
+/// How long an fsync may take before the copy fails, if another is in sync.
 pub(crate) const SYNC_DEADLINE: Duration = Duration::from_secs(15);
-/// How long the watch may show an old state before the Store is taken to have been rolled back.
-pub(crate) const WATCH_LAG: Duration = Duration::from_secs(3);
+/// How long the watch may show an old state before the state store is assumed to be rolled back.
+pub(crate) const MAX_WATCH_LAG: Duration = Duration::from_secs(3);
 
 /// When a failed step may be retried, with exponential back-off.
 #[derive(Debug)]

@@ -7,7 +7,7 @@
 use bytes::Bytes;
 use sakuin_cluster::{HashRange, Routing, ShardId};
 use sakuin_engine::shard::Writer;
-use sakuin_host::{HostError, Propose};
+use sakuin_host::{AppendToLog, HostError};
 
 use super::log_entry::{LogEntry, LoggedWrite, Replayer};
 
@@ -24,7 +24,7 @@ pub struct CatchUpBatch {
 
 impl CatchUpBatch {
     /// Logs and applies whichever of the entries come next for this writer.
-    pub fn apply(&self, writer: &Writer, propose: Propose) -> Result<(), HostError> {
+    pub fn apply(&self, writer: &Writer, append: AppendToLog) -> Result<(), HostError> {
         let mut replayer = Replayer::default();
         for (index, payload) in (self.after + 1..).zip(&self.payloads) {
             let turn = writer.begin()?;
@@ -40,7 +40,7 @@ impl CatchUpBatch {
             entry.definition = definition.filter(|it| Some(it) != turn.definition());
             entry.writes.retain_mut(|write| self.filter_for_target(write));
             let payload = entry.encode()?;
-            replayer.apply_in(turn, propose(payload.clone())?, &payload)?;
+            replayer.apply_in(turn, append(payload.clone())?, &payload)?;
         }
         Ok(())
     }

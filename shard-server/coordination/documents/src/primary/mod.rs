@@ -16,7 +16,7 @@ use sakuin_context::dispatch::{AttemptError, PrimaryRequest, ShardLocator};
 use sakuin_dsl::json::Map;
 use sakuin_dsl::{Error, Result, Schema};
 use sakuin_engine::shard::{IdempotencyKey, StoredOutcome, Writer};
-use sakuin_host::{HostError, Propose, Refresh};
+use sakuin_host::{AppendToLog, HostError, Refresh};
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_state::{Index, State};
 use sakuin_stats::ActiveCopies;
@@ -138,7 +138,7 @@ impl PrimaryRequest for ShardBatch {
             };
             let batch = self.clone();
             let work =
-                move |writer: &Writer, propose: Propose| batch.execute(&context, writer, propose);
+                move |writer: &Writer, append: AppendToLog| batch.execute(&context, writer, append);
             match service.context.host().write(&self.locator.shard, self.refresh, work).await? {
                 BatchStep::Logged(results) => {
                     service.counters.documents.record(
@@ -199,7 +199,7 @@ impl ShardBatch {
         &self,
         context: &BatchContext,
         writer: &Writer,
-        propose: Propose,
+        append: AppendToLog,
     ) -> Result<BatchStep, HostError> {
         let mut parser = BatchParser::new(context);
         let parsed: Vec<_> = self.operations.iter().map(|it| parser.parse_ahead(it)).collect();
@@ -214,7 +214,7 @@ impl ShardBatch {
             }
         };
         if let Some(results) = known {
-            turn.apply(propose(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
+            turn.apply(append(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
             return Ok(BatchStep::Logged(results));
         }
         // Checked under the writer's lock, so that no write follows a block's barrier in the log.
@@ -222,7 +222,7 @@ impl ShardBatch {
         if let Err(refusal) = context.check_takes_writes() {
             let results = vec![Err(refusal); self.operations.len()];
             let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &[])?;
-            let position = propose(payload.clone())?;
+            let position = append(payload.clone())?;
             LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
             return Ok(BatchStep::Logged(results));
         }
@@ -236,7 +236,7 @@ impl ShardBatch {
         }
 
         let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &changes)?;
-        let position = propose(payload.clone())?;
+        let position = append(payload.clone())?;
         let mut docs = changes.into_iter().filter_map(|change| change.document);
         LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, doc| {
             *doc = docs.next().map(|(_, indexed)| indexed).unwrap_or_default();

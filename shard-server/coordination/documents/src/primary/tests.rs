@@ -83,12 +83,12 @@ impl Primary {
     }
 
     fn step(&mut self, context: &BatchContext, batch: &ShardBatch) -> BatchStep {
-        let mut propose = |payload| {
+        let mut append = |payload| {
             let position = Position { term: self.term, index: self.log.len() as u64 + 1 };
             self.log.push(Entry { position, payload });
             Ok(position)
         };
-        batch.execute(context, &self.writer, &mut propose).unwrap()
+        batch.execute(context, &self.writer, &mut append).unwrap()
     }
 
     fn write(&mut self, context: &BatchContext, batch: &ShardBatch) -> Vec<Result<WriteResult>> {

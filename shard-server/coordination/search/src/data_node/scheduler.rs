@@ -79,7 +79,7 @@ pub(super) async fn run<W: ParallelJob>(
 ) -> Result<W::Output> {
     let (work, mut done) = (make(), 0);
     if size == JobSize::Inline
-        && let Some(permit) = pools.inline.enter()
+        && let Some(permit) = pools.inline.try_acquire()
     {
         let started = Instant::now();
         while started.elapsed() < INLINE_FOR {

@@ -1,4 +1,4 @@
-//! Holds a primary's files while a snapshot reads them.
+//! Pins a primary's segment files on disk while a snapshot uploads them.
 
 use std::sync::Arc;
 
@@ -10,26 +10,27 @@ use sakuin_replication::LogIndex;
 use super::LocalCopy;
 use crate::{Host, HostError};
 
-/// A list whose files stay on the disk. The copy cannot be removed until this is dropped.
-pub struct HeldList {
+/// A segment list whose files stay on disk. The copy cannot be deleted until this is dropped.
+pub struct PinnedList {
     copy: Arc<LocalCopy>,
-    snapshot: Arc<ShardReader>,
+    reader: Arc<ShardReader>,
 }
 
 impl Host {
-    /// A list that has every write acknowledged before the call, and none that could be lost.
-    pub async fn hold_acknowledged(&self, shard: &ShardKey) -> Result<HeldList, HostError> {
+    /// Pins a list that has every write acknowledged before the call, and none that could be lost.
+    pub async fn pin_acknowledged(&self, shard: &ShardKey) -> Result<PinnedList, HostError> {
         let primary = self.primary(shard).await?;
-        // One that has been replaced, and does not know it yet, lacks its successor's writes.
+        // A primary that has been replaced, and does not know it yet, lacks the new primary's
+        // writes.
         primary.confirm_read(LogIndex(0)).await?;
         primary.refresh().await?;
-        Ok(HeldList { copy: primary.copy.clone(), snapshot: primary.copy.current()? })
+        Ok(PinnedList { copy: primary.copy.clone(), reader: primary.copy.current()? })
     }
 }
 
-impl HeldList {
+impl PinnedList {
     pub fn list(&self) -> &SegmentList {
-        self.snapshot.list()
+        self.reader.list()
     }
 
     pub async fn read(&self, file: &FileInfo, offset: u64, length: u64) -> Option<Bytes> {
@@ -38,8 +39,8 @@ impl HeldList {
         Some(chunk)
     }
 
-    /// Fails the copy if the file has decayed, so that another takes over.
-    pub async fn suspect(&self, file: FileInfo) {
+    /// Fails the copy if the file is corrupt, so that another takes over.
+    pub async fn verify(&self, file: FileInfo) {
         self.copy.verify(file).await;
     }
 
@@ -48,7 +49,7 @@ impl HeldList {
     }
 }
 
-impl Drop for HeldList {
+impl Drop for PinnedList {
     fn drop(&mut self) {
         // Merges may have replaced some of its files.
         self.copy.start_housekeeping(&mut self.copy.inner.lock());

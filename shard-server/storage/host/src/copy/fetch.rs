@@ -1,4 +1,5 @@
-//! Copies files between copies. Refreshes, merges, recovery and rebalancing all go this way.
+//! Segment replication: downloads segment files from another copy in chunks, and serves such
+//! downloads. Refreshes, merges, recovery and rebalancing all use it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,23 +8,23 @@ use bytes::Bytes;
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_engine::Error;
 use sakuin_engine::shard::{Download, FileCheck, FileId, FileInfo, SegmentList, ShardReader};
-use sakuin_replication::List;
+use sakuin_replication::PublishedList;
 
 use super::{Host, LocalCopy};
-use crate::calls::{Chore, Chunk, ReadChunk, Task};
+use crate::calls::{Chunk, MaintenanceRequest, MaintenanceTask, ReadChunk};
 
 const CHUNK_BYTES: u64 = 1 << 20;
 const CHUNK_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a merged segment waits to be listed before it counts as unused.
+/// How long a prefetched segment is kept while no list includes it.
 const KEEP_PREFETCHED: Duration = Duration::from_secs(120);
 
-/// Why a copy lacks some files still.
+/// Why a download is incomplete.
 #[derive(Debug, thiserror::Error)]
 enum FetchError {
     #[error("the source does not answer, or no longer has the file")]
     Source,
     #[error("the volume is nearly full")]
-    NoRoom,
+    NoSpace,
     #[error("cannot read the list: {0}")]
     List(#[from] postcard::Error),
     #[error(transparent)]
@@ -46,7 +47,7 @@ impl Host {
             is_next: sakuin_version::AddedField(sakuin_version::current() >= sakuin_version::NEXT),
         };
         let ask = async {
-            let _turn = self.throttle.chunk_turn(from).await;
+            let _permit = self.throttle.chunk_permit(from).await;
             self.call(from, &request, CHUNK_TIMEOUT).await
         };
         tokio::select! {
@@ -57,11 +58,11 @@ impl Host {
 }
 
 impl LocalCopy {
-    pub(super) async fn fetch(self: Arc<Self>, list: List, from: PodName, durably: bool) {
+    pub(super) async fn fetch(self: Arc<Self>, list: PublishedList, from: PodName, durably: bool) {
         match self.fetch_list(&list, &from, durably).await {
-            Ok(snapshot) => self.drive(|inner, now| {
-                if inner.machine.fetched(now, list) {
-                    self.install(inner, snapshot);
+            Ok(reader) => self.drive(|inner, now| {
+                if inner.machine.segments_fetched(now, list) {
+                    self.install(inner, reader);
                 }
             }),
             Err(error) => {
@@ -73,19 +74,19 @@ impl LocalCopy {
 
     async fn fetch_list(
         self: &Arc<Self>,
-        list: &List,
+        list: &PublishedList,
         from: &PodName,
         durably: bool,
     ) -> Result<Arc<ShardReader>, FetchError> {
-        let list: SegmentList = sakuin_transport::decode(&list.manifest)?;
+        let list: SegmentList = sakuin_transport::decode(&list.contents)?;
         let download = self.download(&list.files(), from).await?;
         let opened = self.on_disk(move |copy, shard| {
-            let snapshot = shard.open_list(list)?;
+            let reader = shard.open_list(list)?;
             drop(download);
             if durably {
-                copy.flush_snapshot(shard, &snapshot)?;
+                copy.flush_reader(shard, &reader)?;
             }
-            Ok(snapshot)
+            Ok(reader)
         });
         Ok(opened.await?)
     }
@@ -116,45 +117,55 @@ impl LocalCopy {
         }
     }
 
-    /// Gets whichever of `files` are not here. They stay for as long as the result lives.
+    /// Downloads whichever of `files` are not here. They are kept for as long as the result lives.
     async fn download(
         self: &Arc<Self>,
         files: &[FileInfo],
         from: &PodName,
     ) -> Result<Download, FetchError> {
         let is_recovery = self.inner.lock().begin_download(files, from);
-        let _turn = if is_recovery { self.host.throttle.turn().await } else { None };
-        let (mut download, mut chunk, mut asked) =
+        let _permit = if is_recovery { self.host.throttle.recovery_permit().await } else { None };
+        let (mut download, mut chunk, mut last_requested) =
             (self.shard()?.download(files), None::<Bytes>, None);
         loop {
             let step = self.on_disk(move |_, _| download.advance(chunk.as_deref()));
             let next;
-            (next, download) =
-                step.await.inspect_err(|error| self.blame(error, files, asked, from))?;
+            (next, download) = step.await.inspect_err(|error| {
+                self.ask_sender_to_verify(error, files, last_requested, from)
+            })?;
             if is_recovery {
-                self.inner.lock().tally.downloaded(download.progress());
+                self.inner.lock().counters.downloaded(download.progress());
             }
             let Some((file, offset)) = next else { return Ok(download) };
-            if is_recovery && self.host.volume.room() == 0 {
-                return Err(FetchError::NoRoom);
+            if is_recovery && self.host.volume.free_bytes() == 0 {
+                return Err(FetchError::NoSpace);
             }
             let bytes = self.host.ask_for_chunk(from, &self.key, file, offset).await;
             let bytes = bytes.ok_or(FetchError::Source)?;
             if is_recovery {
-                self.inner.lock().tally.recovery.bytes_copied += bytes.len() as u64;
+                self.inner.lock().counters.recovery.bytes_copied += bytes.len() as u64;
                 let rate = self.host.cluster().rules.copy_bytes_per_second;
                 self.host.throttle.admit(bytes.len(), rate).await;
             }
-            (chunk, asked) = (Some(bytes), Some(file));
+            (chunk, last_requested) = (Some(bytes), Some(file));
         }
     }
 
-    /// Has the sender check a file that arrived damaged: the damage may be on its disk.
-    fn blame(&self, error: &Error, files: &[FileInfo], asked: Option<FileId>, sender: &PodName) {
-        let file = files.iter().find(|file| Some(file.id) == asked);
+    /// Asks the sender to verify a file that arrived damaged, since the damage may be on its disk.
+    fn ask_sender_to_verify(
+        &self,
+        error: &Error,
+        files: &[FileInfo],
+        last_requested: Option<FileId>,
+        sender: &PodName,
+    ) {
+        let file = files.iter().find(|file| Some(file.id) == last_requested);
         if let (Error::DamagedInTransit(_), Some(file)) = (error, file) {
-            let chore = Chore { shard: self.key.clone(), task: Task::Verify(*file) };
-            let call = self.host.call(sender, &chore, CHUNK_TIMEOUT);
+            let request = MaintenanceRequest {
+                shard: self.key.clone(),
+                task: MaintenanceTask::Verify(*file),
+            };
+            let call = self.host.call(sender, &request, CHUNK_TIMEOUT);
             self.spawn(async { drop(call.await) });
         }
     }

@@ -1,4 +1,5 @@
-//! What follows a new list on every copy: flushing it, trimming the log and removing old files.
+//! Flushing: after a copy's segment list changes, a background task makes the list durable, trims
+//! the write-ahead log and deletes unused files.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,11 +12,11 @@ use sakuin_replication::LogIndex;
 use super::{Inner, LocalCopy};
 use crate::HostError;
 
-const EVERY: Duration = Duration::from_secs(1);
+const HOUSEKEEPING_INTERVAL: Duration = Duration::from_secs(1);
 /// A list that has stayed the same for this long is flushed, so that a restart replays nothing.
-const QUIET: Duration = Duration::from_secs(5);
-/// The flushed list keeps its files and the log after it, so under steady writes it is replaced
-/// this often.
+const IDLE_FLUSH_AFTER: Duration = Duration::from_secs(5);
+/// The flushed list pins its files and the log after it, so under steady writes it is replaced this
+/// often.
 const FLUSH_EVERY: Duration = Duration::from_secs(20);
 /// How long a flush that was asked for waits for the log to be trimmed.
 const TRIM_WAIT: Duration = Duration::from_secs(5);
@@ -24,7 +25,7 @@ const MAX_UNFLUSHED_BYTES: u64 = 64 << 20;
 /// Bounds the log that is kept for a recovery, which may be stuck on a full volume.
 const MAX_KEPT_BYTES: u64 = 1 << 30;
 
-/// How much log calls for a flush.
+/// The size of unflushed log that triggers a flush.
 pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
     const NAME: &str = "index.translog.flush_threshold_size";
     let setting =
@@ -35,19 +36,22 @@ pub(super) fn flush_threshold(index: &IndexMeta) -> u64 {
 impl LocalCopy {
     pub(super) fn start_housekeeping(self: &Arc<Self>, inner: &mut Inner) {
         if !std::mem::replace(&mut inner.is_housekeeping, true) {
-            self.spawn(self.clone().keep_house());
+            self.spawn(self.clone().run_housekeeping());
         }
     }
 
-    async fn keep_house(self: Arc<Self>) {
+    async fn run_housekeeping(self: Arc<Self>) {
         let mut flush_at = Instant::now() + FLUSH_EVERY;
         loop {
-            tokio::time::sleep(EVERY).await;
+            tokio::time::sleep(HOUSEKEEPING_INTERVAL).await;
             let is_flush_due = Instant::now() >= flush_at;
             if is_flush_due {
                 flush_at = Instant::now() + FLUSH_EVERY;
             }
-            match self.on_disk(move |copy, shard| copy.tidy(shard, is_flush_due)).await {
+            match self
+                .on_disk(move |copy, shard| copy.flush_and_clean_up(shard, is_flush_due))
+                .await
+            {
                 Ok(true) => return,
                 Ok(false) => {}
                 Err(error) => self.fail_unless_full(&error),
@@ -56,7 +60,7 @@ impl LocalCopy {
     }
 
     /// Returns whether there is nothing more to do until the next list.
-    fn tidy(self: &Arc<Self>, shard: &Shard, is_flush_due: bool) -> Result<bool> {
+    fn flush_and_clean_up(self: &Arc<Self>, shard: &Shard, is_flush_due: bool) -> Result<bool> {
         let expired = self.lists.write().expire();
         drop(expired);
         // What a recovery has fetched so far is in no list yet, and must be there to resume from.
@@ -64,12 +68,12 @@ impl LocalCopy {
             shard.remove_unused_files()?;
         }
         let (current, flushed) = (self.current()?, shard.flushed());
-        let after = |snapshot: &ShardReader| shard.log().bytes_after(snapshot.list().covers.index);
+        let after = |reader: &ShardReader| shard.log().bytes_after(reader.list().covers.index);
         let threshold = flush_threshold(&self.inner.lock().index);
-        let is_quiet = self.lists.read().unchanged_for() >= QUIET;
+        let is_idle = self.lists.read().unchanged_for() >= IDLE_FLUSH_AFTER;
         let is_long = after(&flushed).saturating_sub(after(&current)) >= threshold;
-        if is_flush_due || is_quiet || is_long {
-            self.flush_snapshot(shard, &current)?;
+        if is_flush_due || is_idle || is_long {
+            self.flush_reader(shard, &current)?;
         }
         let mut inner = self.inner.lock();
         // A recovery or a reshard may hold on to the log until after the last write.
@@ -81,8 +85,7 @@ impl LocalCopy {
     }
 
     pub async fn flush(self: &Arc<Self>) -> Result<(), HostError> {
-        let flushed =
-            self.on_disk(|copy, shard| copy.flush_snapshot(shard, &copy.current()?)).await;
+        let flushed = self.on_disk(|copy, shard| copy.flush_reader(shard, &copy.current()?)).await;
         flushed.inspect_err(|error| self.fail_unless_full(error))?;
         let (log, deadline) = (self.shard()?.log(), Instant::now() + TRIM_WAIT);
         let base = self.inner.lock().machine.log().base().index.0;
@@ -94,34 +97,34 @@ impl LocalCopy {
         Ok(())
     }
 
-    /// Makes `snapshot` the list that the copy restarts from, unless a newer one is.
-    pub(super) fn flush_snapshot(
+    /// Makes `reader` the list that the copy restarts from, unless a newer one is.
+    pub(super) fn flush_reader(
         self: &Arc<Self>,
         shard: &Shard,
-        snapshot: &Arc<ShardReader>,
+        reader: &Arc<ShardReader>,
     ) -> Result<()> {
         let _in_order = self.flushing.lock();
-        let (covered, before) = (snapshot.list().covers.index, shard.flushed());
+        let (covered, before) = (reader.list().covers.index, shard.flushed());
         if covered < before.list().covers.index {
             return Ok(());
         }
-        shard.flush(snapshot)?;
-        let (kept, room) = (shard.log().bytes_after(0), self.host.volume.room());
-        let spare_room = kept < room.min(MAX_KEPT_BYTES);
+        shard.flush(reader)?;
+        let (kept, free_bytes) = (shard.log().bytes_after(0), self.host.volume.free_bytes());
+        let has_spare_space = kept < free_bytes.min(MAX_KEPT_BYTES);
         self.drive(|inner, now| {
-            inner.tally.flushes += u64::from(!Arc::ptr_eq(&before, snapshot));
+            inner.counters.flushes += u64::from(!Arc::ptr_eq(&before, reader));
             // The shards that will replace this one catch up from its log.
-            let is_read = self.is_being_replaced(&inner.index) && kept < room;
-            if !is_read
-                && inner.machine.log().holds(super::log::from_engine(snapshot.list().covers))
+            let is_needed_by_reshard = self.is_reshard_source(&inner.index) && kept < free_bytes;
+            if !is_needed_by_reshard
+                && inner.machine.log().contains(super::log::from_engine(reader.list().covers))
             {
-                inner.machine.flushed(now, LogIndex(covered), spare_room);
+                inner.machine.flushed(now, LogIndex(covered), has_spare_space);
             }
         });
         Ok(())
     }
 
-    /// Work that ran out of room has lost nothing, and is tried again later.
+    /// Work that ran out of disk space has lost nothing, and is tried again later.
     pub(super) fn fail_unless_full(self: &Arc<Self>, error: &sakuin_engine::Error) {
         if error.is_disk_full() {
             tracing::warn!(shard = %self.key, %error, "the volume is full");

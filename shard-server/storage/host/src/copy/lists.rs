@@ -1,4 +1,5 @@
-//! The segment lists that a copy has open: the current one, and those that it just replaced.
+//! The segment lists that a copy has open for searches: the current one, and recently replaced ones
+//! that a fetch phase or a replica may still need.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -18,34 +19,35 @@ use super::{Inner, LocalCopy};
 const LINGER: Duration = Duration::from_secs(10);
 const MAX_REPLACED: usize = 256;
 
-pub(super) struct Lists {
+pub(super) struct OpenLists {
     pub is_serving: bool,
     /// Its files may be damaged, so not even a search that has begun may go on with them.
     pub has_failed: bool,
     /// The machine's list. Only a copy that could not be opened has none.
     current: Option<Arc<ShardReader>>,
-    replaced: VecDeque<Replaced>,
+    replaced: VecDeque<ReplacedList>,
     changed_at: Instant,
 }
 
-pub(super) struct Replaced {
+pub(super) struct ReplacedList {
     at: Instant,
-    snapshot: Arc<ShardReader>,
+    reader: Arc<ShardReader>,
     memory: Reservation,
 }
 
-impl Replaced {
-    /// A segment whose deletes have changed has two sets of bits that the next list does not share.
-    fn new(snapshot: Arc<ShardReader>, next: &ShardReader) -> Self {
+impl ReplacedList {
+    /// Accounts for the memory that only this list holds: two bitsets for each segment whose
+    /// deletes have changed.
+    fn new(reader: Arc<ShardReader>, next: &ShardReader) -> Self {
         let is_own = |it: &&ListedSegment| it.deleted > 0 && !next.list().segments.contains(it);
-        let own = snapshot.list().segments.iter().filter(is_own);
+        let own = reader.list().segments.iter().filter(is_own);
         let mut memory = Reservation::default();
         memory.set(own.map(|segment| segment.max_doc as usize / 4).sum());
-        Self { at: Instant::now(), snapshot, memory }
+        Self { at: Instant::now(), reader, memory }
     }
 }
 
-impl Lists {
+impl OpenLists {
     pub fn new(current: Option<Arc<ShardReader>>) -> Self {
         Self {
             is_serving: false,
@@ -56,14 +58,14 @@ impl Lists {
         }
     }
 
-    /// Takes out the lists that have lingered enough.
-    pub fn expire(&mut self) -> Vec<Replaced> {
+    /// Removes the lists that were replaced more than `LINGER` ago.
+    pub fn expire(&mut self) -> Vec<ReplacedList> {
         let old = self.replaced.iter().take_while(|it| it.at.elapsed() >= LINGER).count();
         self.replaced.drain(..old).collect()
     }
 
     /// Takes out the oldest lists while there are too many, but never the latest.
-    fn take_excess(&mut self) -> Vec<Replaced> {
+    fn take_excess(&mut self) -> Vec<ReplacedList> {
         let mut bytes = 0;
         let fitting = self.replaced.iter().rev().take(MAX_REPLACED).take_while(|it| {
             bytes += it.memory.bytes();
@@ -73,9 +75,9 @@ impl Lists {
         self.replaced.drain(..excess).collect()
     }
 
-    /// The files of the lists that linger.
+    /// The files of the replaced lists that are still open.
     pub fn replaced_files(&self) -> HashSet<FileId> {
-        self.replaced.iter().flat_map(|it| it.snapshot.list().files()).map(|it| it.id).collect()
+        self.replaced.iter().flat_map(|it| it.reader.list().files()).map(|it| it.id).collect()
     }
 
     pub fn has_replaced(&self) -> bool {
@@ -87,8 +89,8 @@ impl Lists {
     }
 }
 
-pub(super) fn manifest_of(snapshot: &ShardReader) -> sakuin_engine::Result<Bytes> {
-    Ok(postcard::to_stdvec(snapshot.list())?.into())
+pub(super) fn encode_list(reader: &ShardReader) -> sakuin_engine::Result<Bytes> {
+    Ok(postcard::to_stdvec(reader.list())?.into())
 }
 
 impl LocalCopy {
@@ -100,31 +102,30 @@ impl LocalCopy {
 
     pub fn view_of(&self, id: ListId) -> Option<Arc<View>> {
         let lists = Some(self.lists.read()).filter(|lists| !lists.has_failed)?;
-        let mut open =
-            lists.current.iter().chain(lists.replaced.iter().rev().map(|it| &it.snapshot));
-        open.find(|snapshot| snapshot.list().id == id).map(|snapshot| snapshot.view().clone())
+        let mut open = lists.current.iter().chain(lists.replaced.iter().rev().map(|it| &it.reader));
+        open.find(|reader| reader.list().id == id).map(|reader| reader.view().clone())
     }
 
     pub(super) fn current(&self) -> sakuin_engine::Result<Arc<ShardReader>> {
         self.lists.read().current.clone().ok_or(sakuin_engine::Error::Failed("copy"))
     }
 
-    /// For a change that searches can see.
-    pub(super) fn change_lists(&self) -> RwLockWriteGuard<'_, Lists> {
+    /// Locks the lists for a change that searches can see.
+    pub(super) fn change_lists(&self) -> RwLockWriteGuard<'_, OpenLists> {
         let lists = self.lists.write();
         self.host.list_changes.fetch_add(1, SeqCst);
         lists
     }
 
-    /// Shows searches the list that the machine has just accepted.
-    pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, snapshot: Arc<ShardReader>) {
+    /// Makes searchable the list that the state machine has just accepted.
+    pub(super) fn install(self: &Arc<Self>, inner: &mut Inner, reader: Arc<ShardReader>) {
         let mut lists = self.change_lists();
         lists.changed_at = Instant::now();
-        let replaced = lists.current.replace(snapshot.clone());
-        lists.replaced.extend(replaced.map(|replaced| Replaced::new(replaced, &snapshot)));
+        let replaced = lists.current.replace(reader.clone());
+        lists.replaced.extend(replaced.map(|replaced| ReplacedList::new(replaced, &reader)));
         let _closed_outside_the_lock = lists.take_excess();
         drop(lists);
-        inner.tally.refreshes += 1;
+        inner.counters.refreshes += 1;
         self.start_housekeeping(inner);
     }
 }

@@ -1,4 +1,5 @@
-//! Carries out the machine's log operations, in order, with one fsync for all that are queued.
+//! Group commit: performs the replication state machine's operations on the write-ahead log in
+//! order, with one fsync for all that are queued.
 
 use std::sync::Arc;
 
@@ -6,7 +7,7 @@ use sakuin_cluster::Term;
 use sakuin_engine::Result;
 use sakuin_engine::log::{self, Log};
 use sakuin_pools::spawn_blocking;
-use sakuin_replication::{Entry, LogIndex, LogOp, LogShape, Position};
+use sakuin_replication::{Entry, LogIndex, LogOp, LogSummary, Position};
 
 use super::{Inner, LocalCopy};
 
@@ -17,15 +18,15 @@ impl LocalCopy {
     pub(super) fn enqueue(self: &Arc<Self>, inner: &mut Inner, op: LogOp) {
         let queue = inner.log_queue.get_or_insert_with(|| {
             let copy = self.clone();
-            spawn_blocking(&self.host.runtime, move || copy.work_off_queue());
+            spawn_blocking(&self.host.runtime, move || copy.drain_log_queue());
             Vec::new()
         });
         queue.push(op);
     }
 
-    fn work_off_queue(self: Arc<Self>) {
+    fn drain_log_queue(self: Arc<Self>) {
         while let Some(ops) = self.next_ops() {
-            // After a failure the queue is never taken up again, since it would leave a gap.
+            // After a failure the queue is never resumed, since that would leave a gap in the log.
             if let Err(error) = self.shard().and_then(|shard| self.perform(shard.log(), ops)) {
                 return self.fail(&error);
             }
@@ -59,7 +60,9 @@ impl LocalCopy {
                         position: from_engine(it.position),
                         payload: it.payload,
                     });
-                    self.drive(|inner, now| inner.machine.was_read(now, &read, found.collect()));
+                    self.drive(|inner, now| {
+                        inner.machine.entries_read(now, &read, found.collect())
+                    });
                 }
             }
         }
@@ -84,12 +87,12 @@ pub(super) fn from_engine(log::Position { term, index }: log::Position) -> Posit
     Position { index: LogIndex(index), term: Term(term) }
 }
 
-pub(super) fn shape_of(log: &Log) -> LogShape {
-    let mut shape = LogShape::after(from_engine(log.start()));
+pub(super) fn summary_of(log: &Log) -> LogSummary {
+    let mut summary = LogSummary::after(from_engine(log.start()));
     let firsts = log.terms();
     let ends = firsts.iter().skip(1).map(|next| next.index - 1).chain([log.last().index]);
     for (first, index) in firsts.iter().zip(ends) {
-        shape.extend_to(from_engine(log::Position { term: first.term, index }));
+        summary.extend_to(from_engine(log::Position { term: first.term, index }));
     }
-    shape
+    summary
 }

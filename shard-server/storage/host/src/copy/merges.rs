@@ -1,20 +1,21 @@
-//! When a primary merges segments. Replicas copy the result.
+//! The merge scheduler: starts a primary's segment merges and force merges, within limits of
+//! concurrency and disk space. Replicas copy the merged segments.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use sakuin_engine::shard::{Merge, MergeGoal};
-use sakuin_replication::ListMark;
+use sakuin_replication::ListVersion;
 
 use super::Primary;
 use crate::HostError;
-use crate::calls::Task;
-use crate::volume::Claim;
+use crate::calls::MaintenanceTask;
+use crate::volume::SpaceReservation;
 
 /// So that small merges go on beside a large one.
 const MAX_CONCURRENT: usize = 3;
-/// Smaller merges take moments, so they skip the background queue and the copying ahead.
+/// Smaller merges are quick, so they skip the background pool and the replicas' prefetch.
 const BACKGROUND_FROM_BYTES: u64 = 4 << 20;
 /// With this many segments, refreshes wait for merges, and writers for refreshes.
 const MAX_SEGMENTS: usize = 100;
@@ -22,16 +23,16 @@ const MAX_STALL: Duration = Duration::from_secs(5);
 const PREFETCH_WAIT: Duration = Duration::from_secs(600);
 
 /// Counts a merge for as long as it runs.
-struct Running(Arc<Primary>);
+struct RunningMerge(Arc<Primary>);
 
-impl Running {
+impl RunningMerge {
     fn new(primary: &Arc<Primary>) -> Self {
         primary.merges.send_modify(|count| *count += 1);
         Self(primary.clone())
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningMerge {
     fn drop(&mut self) {
         self.0.merges.send_modify(|count| *count -= 1);
     }
@@ -41,37 +42,37 @@ impl Primary {
     pub(super) fn start_merges(self: &Arc<Self>) {
         while *self.merges.borrow() < MAX_CONCURRENT {
             let Some(merge) = self.writer.plan_merge(MergeGoal::Background) else { return };
-            let Some(claim) = self.claim_room(&merge) else {
-                return self.needs_review.notify_one();
+            let Some(reservation) = self.reserve_space(&merge) else {
+                return self.needs_reclaim.notify_one();
             };
-            let (primary, running) = (self.clone(), Running::new(self));
+            let (primary, running) = (self.clone(), RunningMerge::new(self));
             self.copy.spawn(async move {
                 let merged =
                     primary.deposed.run_until_cancelled(primary.merge(merge).boxed()).await;
-                drop((running, claim));
+                drop((running, reservation));
                 if matches!(merged, Some(Ok(_))) {
                     primary.start_merges();
                 } else {
-                    primary.needs_review.notify_one();
+                    primary.needs_reclaim.notify_one();
                 }
             });
         }
     }
 
-    /// A merge that filled a volume would fail the log of every copy on it. It needs room for its
+    /// A merge that filled a volume would fail the log of every copy on it. It needs space for its
     /// output on each replica, and here for its temporary files as well.
-    fn claim_room(&self, merge: &Merge) -> Option<Claim> {
+    fn reserve_space(&self, merge: &Merge) -> Option<SpaceReservation> {
         let bytes = merge.output_bytes();
-        self.copy.host.volume.claim(bytes * 2).filter(|_| bytes < self.room_on_replicas())
+        self.copy.host.volume.reserve(bytes * 2).filter(|_| bytes < self.free_bytes_on_replicas())
     }
 
     pub(super) async fn merge_now(self: &Arc<Self>, merge: Merge) -> Result<(), HostError> {
-        let _claim = self.claim_room(&merge).ok_or(HostError::DiskFull)?;
-        let _running = Running::new(self);
+        let _reservation = self.reserve_space(&merge).ok_or(HostError::DiskFull)?;
+        let _running = RunningMerge::new(self);
         self.merge(merge).await.map(drop)
     }
 
-    async fn merge(self: &Arc<Self>, mut merge: Merge) -> Result<ListMark, HostError> {
+    async fn merge(self: &Arc<Self>, mut merge: Merge) -> Result<ListVersion, HostError> {
         let (host, is_large) = (&self.copy.host, merge.input_bytes() >= BACKGROUND_FROM_BYTES);
         let pool = if is_large { &host.pools.background } else { &host.pools.refresh };
         let primary = self.clone();
@@ -87,8 +88,9 @@ impl Primary {
         });
         let merged = merging.await??;
         if is_large {
-            // Or every refresh would wait while the replicas copied it.
-            let prefetch = Task::Prefetch { file: merged.file(), from: host.name.clone() };
+            // Otherwise every refresh would wait while the replicas copied it.
+            let prefetch =
+                MaintenanceTask::Prefetch { file: merged.file(), from: host.name.clone() };
             self.ask_replicas(prefetch, PREFETCH_WAIT).await;
         }
         let _in_order = self.publishing.lock().await;
@@ -97,7 +99,7 @@ impl Primary {
             primary.writer.finish_merge(merged).inspect_err(|error| primary.fail(error))
         });
         let list = self.publish(finishing.await??).await?;
-        self.copy.inner.lock().tally.merges += 1;
+        self.copy.inner.lock().counters.merges += 1;
         Ok(list)
     }
 
@@ -126,8 +128,8 @@ impl Primary {
         if self.has_unwanted_sources() {
             self.reclaim_segments().await?;
         }
-        let list = self.copy.inner.lock().machine.list().mark;
-        self.list_shown(list).await?;
+        let list = self.copy.inner.lock().machine.list().version;
+        self.list_visible(list).await?;
         self.flush_all().await
     }
 }

@@ -1,10 +1,10 @@
-//! One open copy: its machine under a lock, and the carrying out of that machine's effects.
+//! One open shard copy: holds its replication state machine under a lock, feeds it inputs, and
+//! performs its effects.
 //!
 //! No effect blocks. Each starts or feeds a task that ends when it has nothing left to do, so an
 //! idle copy has no thread and no timer.
 
 mod backup;
-mod bequest;
 mod fetch;
 mod housekeeping;
 mod lists;
@@ -15,6 +15,7 @@ mod primary;
 mod reclaim;
 mod refresh;
 mod report;
+mod reshard_source;
 mod scrub;
 
 use std::sync::Arc;
@@ -25,33 +26,35 @@ use parking_lot::{Mutex, RwLock};
 use sakuin_cluster::{CopyRecord, IndexMeta, ShardKey, ShardLayout, Term};
 use sakuin_engine::disk::Dir;
 use sakuin_engine::shard::{Shard, write_meta};
-use sakuin_replication::{Effect, Failure, ListMark, LogIndex, LogOp, Machine, Time, Version};
+use sakuin_replication::{
+    Effect, Failure, ListVersion, LogIndex, LogOp, StateMachine, StateVersion, Time,
+};
 use tokio::sync::{oneshot, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub use self::backup::HeldList;
-use self::bequest::Bequests;
-use self::lists::Lists;
+pub use self::backup::PinnedList;
+use self::lists::OpenLists;
 pub(crate) use self::primary::Primary;
-use self::report::Tally;
+use self::report::CopyCounters;
 pub use self::report::{CopyStatus, Recovery, SegmentReport, StorageStats};
+use self::reshard_source::SourcePins;
 use crate::{Host, blocking};
 
 const TICK: Duration = Duration::from_millis(20);
-/// How long a failed copy waits to be dismissed before it tries its own disk again.
+/// How long a failed copy waits to be allowed to rebuild before it reopens its own files.
 const REOPEN_AFTER: Duration = Duration::from_secs(5);
 /// The same for a damaged one, which has to read all its files to find that nothing has changed.
 const REOPEN_DAMAGED_AFTER: Duration = Duration::from_secs(60);
 const SAVE_DEADLINE: Duration = Duration::from_secs(15);
 
-/// What is to become of a copy's files once it has closed.
+/// What to do with a copy's files once it has closed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Ending {
-    /// They stay, and are opened again if the shard is still there.
-    Close,
+pub(crate) enum CloseAction {
+    /// Keep them, and open them again if the shard still exists.
+    Keep,
     Rebuild,
-    Retire,
+    Delete,
 }
 
 pub(crate) struct LocalCopy {
@@ -61,8 +64,8 @@ pub(crate) struct LocalCopy {
     /// `None` if it could not be opened, in which case the machine has failed from the start.
     shard: Option<Arc<Shard>>,
     inner: Mutex<Inner>,
-    /// Apart from `inner`, so that searches never wait for replication.
-    lists: RwLock<Lists>,
+    /// Separate from `inner`, so that searches never wait for replication.
+    lists: RwLock<OpenLists>,
     progress: watch::Sender<Progress>,
     /// Keeps flushes in the order of their lists.
     flushing: Mutex<()>,
@@ -72,104 +75,108 @@ pub(crate) struct LocalCopy {
 }
 
 pub(crate) struct Inner {
-    pub machine: Machine,
+    pub machine: StateMachine,
     index: Arc<IndexMeta>,
-    /// The newest that has been seen, though the watch may go backwards.
+    /// The newest layout that has been seen, since the watch may go backwards.
     layout: ShardLayout,
     /// The routing epoch of the layout that is on the disk.
     recorded_epoch: u64,
-    bequests: Bequests,
+    source_pins: SourcePins,
     /// Set once a promoted copy has replayed its log.
     primary: Option<Arc<Primary>>,
-    /// Ends the tasks of a primary.
-    reign: Option<DropGuard>,
+    /// Cancels the primary's tasks when it is dropped, at the end of the term.
+    term_guard: Option<DropGuard>,
     /// Each is `Some` or `true` while its task runs.
     log_queue: Option<Vec<LogOp>>,
     record_is_stale: Option<bool>,
     is_ticking: bool,
     is_housekeeping: bool,
     failure: Option<String>,
-    tally: Tally,
-    ending: Option<oneshot::Sender<Ending>>,
+    counters: CopyCounters,
+    on_close: Option<oneshot::Sender<CloseAction>>,
 }
 
-/// What requests wait for.
+/// The part of the state machine's state that requests wait on.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Progress {
-    leading: Option<Term>,
+    primary_term: Option<Term>,
     takes_writes: bool,
-    has_successor: bool,
-    is_short_of_copies: bool,
+    can_hand_off: bool,
+    is_below_min_in_sync: bool,
     committed: LogIndex,
-    visible: Option<ListMark>,
+    visible_list: Option<ListVersion>,
     lease_until: Time,
 }
 
 impl LocalCopy {
-    /// Gives the machine an input, and carries out what it then asks for.
+    /// Gives the state machine an input, and performs the resulting effects.
     pub fn drive<T>(self: &Arc<Self>, input: impl FnOnce(&mut Inner, Time) -> T) -> T {
         let mut guard = self.inner.lock();
         let inner = &mut *guard;
         let output = input(inner, self.host.now());
         for effect in inner.machine.take_effects() {
-            self.carry_out(inner, effect);
+            self.perform_effect(inner, effect);
         }
-        if inner.ending.is_some() {
-            self.announce(inner);
+        if inner.on_close.is_some() {
+            self.publish_progress(inner);
         }
         output
     }
 
-    fn carry_out(self: &Arc<Self>, inner: &mut Inner, effect: Effect) {
-        if inner.ending.is_none() {
+    fn perform_effect(self: &Arc<Self>, inner: &mut Inner, effect: Effect) {
+        if inner.on_close.is_none() {
             return;
         }
         match effect {
             Effect::Send(pod, message) => self.host.send(pod, &self.key, message),
             Effect::Log(op) => self.enqueue(inner, op),
-            Effect::Save(_) => self.save_record(inner),
+            Effect::PersistState(_) => self.save_record(inner),
             Effect::Propose(proposal) => self.host.propose(self, proposal),
-            Effect::Fetch { list, from, durably } => {
+            Effect::FetchSegments { list, from, durably } => {
                 self.spawn(self.clone().fetch(list, from, durably))
             }
-            Effect::Lead(term) => self.lead(inner, term),
+            Effect::BecomePrimary(term) => self.start_promotion(inner, term),
             Effect::StepDown => {
                 tracing::info!(shard = %self.key, "no longer primary");
-                (inner.primary, inner.reign) = (None, None);
+                (inner.primary, inner.term_guard) = (None, None);
             }
             Effect::Failed(Failure::DiskStalled) => {
-                self.note_failure(inner, "an fsync passed its deadline".into(), Some(REOPEN_AFTER));
+                self.record_failure(
+                    inner,
+                    "an fsync passed its deadline".into(),
+                    Some(REOPEN_AFTER),
+                );
             }
             Effect::Failed(Failure::Diverged) => {
                 let reason = "the primary lacks writes that are committed on this copy, which is \
                     left untouched; was the ShardMap restored from a backup?";
-                self.note_failure(inner, reason.into(), None);
+                self.record_failure(inner, reason.into(), None);
             }
-            Effect::Rebuild => self.finish(inner, Ending::Rebuild),
-            Effect::Retire => self.finish(inner, Ending::Retire),
+            Effect::Rebuild => self.close_locked(inner, CloseAction::Rebuild),
+            Effect::Delete => self.close_locked(inner, CloseAction::Delete),
         }
     }
 
     /// Lets waiting requests and searches see the machine's new state.
-    fn announce(self: &Arc<Self>, inner: &mut Inner) {
+    fn publish_progress(self: &Arc<Self>, inner: &mut Inner) {
         let machine = &inner.machine;
         let progress = Progress {
-            leading: machine.leading(),
+            primary_term: machine.primary_term(),
             takes_writes: inner.primary.is_some(),
-            has_successor: machine.has_successor(),
-            is_short_of_copies: machine.is_short_of_copies(),
+            can_hand_off: machine.can_hand_off(),
+            is_below_min_in_sync: machine.is_below_min_in_sync(),
             committed: machine.committed(),
-            visible: machine.visible(),
+            visible_list: machine.visible_list(),
             lease_until: machine.lease_until(),
         };
         if machine.is_serving() != self.lists.read().is_serving {
             self.change_lists().is_serving = machine.is_serving();
-            inner.tally.serving_changed(machine.is_serving());
+            inner.counters.serving_changed(machine.is_serving());
             // Files that no list holds are kept for as long as a recovery might want them.
             self.start_housekeeping(inner);
         }
         self.progress.send_if_modified(|known| std::mem::replace(known, progress) != progress);
-        if !inner.is_ticking && !inner.machine.is_settled() {
+        if !inner.is_ticking && !inner.machine.is_quiescent() {
             inner.is_ticking = true;
             self.spawn(self.clone().tick());
         }
@@ -178,12 +185,12 @@ impl LocalCopy {
     async fn tick(self: Arc<Self>) {
         loop {
             sleep(TICK).await;
-            let goes_on = self.drive(|inner, now| {
+            let keeps_ticking = self.drive(|inner, now| {
                 inner.machine.tick(now);
-                inner.is_ticking = !inner.machine.is_settled();
+                inner.is_ticking = !inner.machine.is_quiescent();
                 inner.is_ticking
             });
-            if !goes_on {
+            if !keeps_ticking {
                 return;
             }
         }
@@ -195,7 +202,9 @@ impl LocalCopy {
             let cluster = self.host.cluster();
             let index = cluster.hosted_by_uuid(&self.key.index);
             let found = index.and_then(|index| Some((index, index.table.get(self.key.shard)?)));
-            let Some((index, state)) = found else { return self.finish(inner, Ending::Close) };
+            let Some((index, state)) = found else {
+                return self.close_locked(inner, CloseAction::Keep);
+            };
             let before = std::mem::replace(&mut inner.index, index.clone());
             if before.definition.version != index.definition.version {
                 self.save_record(inner);
@@ -205,20 +214,23 @@ impl LocalCopy {
                 inner.layout = index.table.layout();
                 self.save_record(inner);
             }
-            self.drop_void_bequests(inner);
-            inner.machine.watched(now, state, index.min_in_sync());
-            inner.machine.saw_switch_attempt(now, index.table.switch_attempt);
+            self.drop_unused_source_pins(inner);
+            inner.machine.observe_state(now, state, index.min_in_sync());
+            inner.machine.observe_switch_attempt(now, index.table.switch_attempt);
         });
     }
 
-    pub fn observe_reach(self: &Arc<Self>) {
-        self.drive(|inner, now| inner.machine.set_reach(now, self.host.liveness.reach()));
+    pub fn observe_liveness(self: &Arc<Self>) {
+        self.drive(|inner, now| {
+            inner.machine.set_liveness(now, self.host.failure_detector.liveness())
+        });
     }
 
-    /// Returns once this copy is not a primary that could be replaced.
-    pub async fn hand_over(self: &Arc<Self>) {
-        self.drive(|inner, now| inner.machine.leave(now));
-        let _ = self.progress.subscribe().wait_for(|progress| !progress.has_successor).await;
+    /// Starts a handoff, and returns once this copy is not primary or has no replica to hand off
+    /// to.
+    pub async fn hand_off(self: &Arc<Self>) {
+        self.drive(|inner, now| inner.machine.begin_shutdown(now));
+        let _ = self.progress.subscribe().wait_for(|progress| !progress.can_hand_off).await;
     }
 
     fn save_record(self: &Arc<Self>, inner: &mut Inner) {
@@ -230,13 +242,13 @@ impl LocalCopy {
 
     async fn write_records(self: Arc<Self>) {
         while let Some(record) = self.next_record() {
-            let (copy, version) = (self.clone(), Version::of(&record.shard));
+            let (copy, version) = (self.clone(), StateVersion::of(&record.shard));
             let epoch = record.layout.routing.epoch;
             let written = timeout(SAVE_DEADLINE, blocking(move || write_meta(&*copy.dir, &record)));
             match written.await.unwrap_or_else(|late| Err(std::io::Error::from(late).into())) {
                 Ok(()) => self.drive(|inner, now| {
                     inner.recorded_epoch = epoch;
-                    inner.machine.saved(now, version);
+                    inner.machine.state_persisted(now, version);
                 }),
                 Err(error) => return self.fail(&error),
             }
@@ -253,21 +265,26 @@ impl LocalCopy {
         inner.record_is_stale.map(record)
     }
 
-    /// Takes the copy out of service because of what its disk did.
+    /// Takes the copy out of service after an I/O error, corruption or an unreadable format.
     fn fail(self: &Arc<Self>, error: &sakuin_engine::Error) {
         self.drive(|inner, now| {
             if !inner.machine.has_failed() && error.is_newer_format() {
-                inner.machine.stand_aside(now);
-                self.note_failure(inner, error.to_string(), Some(REOPEN_DAMAGED_AFTER));
+                inner.machine.fail_without_rebuild(now);
+                self.record_failure(inner, error.to_string(), Some(REOPEN_DAMAGED_AFTER));
             } else if !inner.machine.has_failed() {
                 inner.machine.fail(now);
                 let delay = if error.is_corruption() { REOPEN_DAMAGED_AFTER } else { REOPEN_AFTER };
-                self.note_failure(inner, error.to_string(), Some(delay));
+                self.record_failure(inner, error.to_string(), Some(delay));
             }
         });
     }
 
-    fn note_failure(self: &Arc<Self>, inner: &mut Inner, reason: String, reopen: Option<Duration>) {
+    fn record_failure(
+        self: &Arc<Self>,
+        inner: &mut Inner,
+        reason: String,
+        reopen: Option<Duration>,
+    ) {
         tracing::error!(shard = %self.key, index = %inner.index.name, reason, "the copy has failed");
         inner.failure = Some(reason);
         self.lists.write().has_failed = true;
@@ -276,22 +293,22 @@ impl LocalCopy {
             // A pool's thread may call this, and cannot make a timer itself.
             self.spawn(async move {
                 sleep(delay).await;
-                copy.end(Ending::Close);
+                copy.close(CloseAction::Keep);
             });
         }
     }
 
-    pub fn end(&self, ending: Ending) {
-        self.finish(&mut self.inner.lock(), ending);
+    pub fn close(&self, action: CloseAction) {
+        self.close_locked(&mut self.inner.lock(), action);
     }
 
-    fn finish(&self, inner: &mut Inner, ending: Ending) {
-        if let Some(sender) = inner.ending.take() {
-            (inner.primary, inner.reign) = (None, None);
+    fn close_locked(&self, inner: &mut Inner, action: CloseAction) {
+        if let Some(sender) = inner.on_close.take() {
+            (inner.primary, inner.term_guard) = (None, None);
             self.change_lists().is_serving = false;
             self.progress.send_replace(Progress::default());
             self.closed.cancel();
-            let _ = sender.send(ending);
+            let _ = sender.send(action);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Opens a copy from its directory, or starts a new one there.
+//! Opens a shard copy from its directory, or creates an empty one there.
 
 use std::sync::Arc;
 
@@ -7,18 +7,18 @@ use sakuin_cluster::{CopyId, CopyRecord, CopyRef, IndexMeta, ShardKey, Term};
 use sakuin_engine::disk::{Dir, FsDir};
 use sakuin_engine::shard::{Shard, read_meta, write_meta};
 use sakuin_engine::{Error, Result};
-use sakuin_replication::{List, ListMark, LogShape, Machine, Recovered};
+use sakuin_replication::{ListVersion, LogSummary, PublishedList, RecoveredState, StateMachine};
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::lists::{Lists, manifest_of};
-use super::log::{from_engine, shape_of};
-use super::report::Tally;
-use super::{Ending, Host, Inner, LocalCopy};
+use super::lists::{OpenLists, encode_list};
+use super::log::{from_engine, summary_of};
+use super::report::CopyCounters;
+use super::{CloseAction, Host, Inner, LocalCopy};
 
-/// Tells the task that opened a copy what became of it.
-pub(crate) struct Life {
-    pub ending: oneshot::Receiver<Ending>,
+/// Tells the task that opened a copy when it has closed, and what to do with its files.
+pub(crate) struct CloseSignals {
+    pub action: oneshot::Receiver<CloseAction>,
     /// Resolves once nothing is using the copy's files.
     pub released: oneshot::Receiver<()>,
 }
@@ -29,8 +29,8 @@ impl LocalCopy {
         host: Arc<Host>,
         index: Arc<IndexMeta>,
         key: ShardKey,
-    ) -> Result<(Arc<Self>, Life)> {
-        let tally = Tally::new();
+    ) -> Result<(Arc<Self>, CloseSignals)> {
+        let counters = CopyCounters::new();
         let dir = FsDir::open(host.volume.path(&key))?;
         let state = index.table.get(key.shard).ok_or(Error::Cancelled)?;
         let mut record = CopyRecord::new(CopyId::random(), &index, state);
@@ -39,34 +39,34 @@ impl LocalCopy {
             Err(error) => (None, Some(error)),
         };
         let flushed = shard.as_ref().map(|shard| shard.flushed());
-        let list = flushed.as_ref().map(|snapshot| -> Result<List> {
-            let mark =
-                ListMark { covers: from_engine(snapshot.list().covers), ..ListMark::default() };
-            Ok(List { mark, manifest: manifest_of(snapshot)? })
+        let list = flushed.as_ref().map(|reader| -> Result<PublishedList> {
+            let version =
+                ListVersion { covers: from_engine(reader.list().covers), ..ListVersion::default() };
+            Ok(PublishedList { version, contents: encode_list(reader)? })
         });
-        let recovered = Recovered {
+        let recovered = RecoveredState {
             copy: CopyRef { pod: host.name.clone(), id: record.copy },
             state: record.shard,
-            log: shard.as_ref().map_or_else(LogShape::default, |shard| shape_of(shard.log())),
+            log: shard.as_ref().map_or_else(LogSummary::default, |shard| summary_of(shard.log())),
             list: list.transpose()?.unwrap_or_default(),
             nonce: fastrand::u64(..),
         };
-        let ((ends, ending), (in_use, released)) = (oneshot::channel(), oneshot::channel());
+        let ((on_close, action), (in_use, released)) = (oneshot::channel(), oneshot::channel());
         let inner = Inner {
-            machine: Machine::new(host.now(), recovered, host.liveness.reach()),
+            machine: StateMachine::new(host.now(), recovered, host.failure_detector.liveness()),
             index,
             layout: record.layout,
             recorded_epoch: record.layout.routing.epoch,
-            bequests: Default::default(),
+            source_pins: Default::default(),
             primary: None,
-            reign: None,
+            term_guard: None,
             log_queue: None,
             record_is_stale: None,
             is_ticking: false,
             is_housekeeping: false,
             failure: None,
-            tally,
-            ending: Some(ends),
+            counters,
+            on_close: Some(on_close),
         };
         let copy = Arc::new(Self {
             key,
@@ -74,22 +74,22 @@ impl LocalCopy {
             dir,
             shard,
             inner: Mutex::new(inner),
-            lists: RwLock::new(Lists::new(flushed)),
+            lists: RwLock::new(OpenLists::new(flushed)),
             progress: watch::Sender::default(),
             flushing: Mutex::new(()),
             closed: CancellationToken::new(),
             _in_use: in_use,
         });
         failure.iter().for_each(|error| copy.fail(error));
-        Ok((copy, Life { ending, released }))
+        Ok((copy, CloseSignals { action, released }))
     }
 
     /// Catches up with what happened while the copy was being opened.
     pub fn start(self: &Arc<Self>) {
-        if self.host.leaving.is_cancelled() {
-            self.drive(|inner, now| inner.machine.leave(now));
+        if self.host.shutting_down.is_cancelled() {
+            self.drive(|inner, now| inner.machine.begin_shutdown(now));
         }
-        self.observe_reach();
+        self.observe_liveness();
         self.observe_cluster();
     }
 }
@@ -101,11 +101,11 @@ fn open_files(dir: &Arc<dyn Dir>, record: &mut CopyRecord) -> Result<Arc<Shard>>
         // Last, so that a copy with an identity has a log. A missing log is then damage.
         return write_meta(&**dir, record).map(|()| shard);
     };
-    // A new shard that was built here, while another pod's was the one to be taken.
-    let is_unchosen = found.shard.term == Term(0)
+    // A target shard that was built here, but another pod's build became primary.
+    let is_abandoned_build = found.shard.term == Term(0)
         && found.shard.id.generation() > found.layout.generation
         && record.shard.in_sync.iter().all(|copy| copy.id != found.copy);
-    if is_unchosen {
+    if is_abandoned_build {
         Shard::start_over(&**dir)?;
         return open_files(dir, record);
     }

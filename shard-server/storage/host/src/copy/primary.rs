@@ -1,4 +1,5 @@
-//! A copy while it is primary: its writer, and what writes and reads wait for.
+//! A shard copy while it is primary: replays the log on promotion, owns the index writer, and makes
+//! writes wait for their commit and reads for the lease.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,9 +17,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::log::{READ_BYTES, to_engine};
-use super::refresh::Schedule;
+use super::refresh::RefreshSchedule;
 use super::{Inner, LocalCopy, Progress};
-use crate::{HostError, Propose};
+use crate::{AppendToLog, HostError};
 
 /// How long a request is held for a copy that is about to take writes.
 const PROMOTION_WAIT: Duration = Duration::from_secs(1);
@@ -31,15 +32,15 @@ pub(crate) struct Primary {
     pub(super) copy: Arc<LocalCopy>,
     pub(super) term: Term,
     pub writer: Writer,
-    pub(super) schedule: Schedule,
+    pub(super) schedule: RefreshSchedule,
     /// Held from making a list until it is published, which keeps lists in order.
     pub(super) publishing: tokio::sync::Mutex<()>,
     pub(super) published: Notify,
-    /// Something has happened that may have left space to free.
-    pub(super) needs_review: Notify,
+    /// Signalled when there may be disk space to reclaim.
+    pub(super) needs_reclaim: Notify,
     /// How many merges are running.
     pub(super) merges: watch::Sender<usize>,
-    /// Its share of the node's write buffers.
+    /// Its share of the node's indexing buffers.
     buffered: AtomicUsize,
     pub(super) deposed: CancellationToken,
     /// The same, in the form that the engine takes.
@@ -63,18 +64,18 @@ impl LocalCopy {
         self.primary()
     }
 
-    pub(super) fn lead(self: &Arc<Self>, inner: &mut Inner, term: Term) {
+    pub(super) fn start_promotion(self: &Arc<Self>, inner: &mut Inner, term: Term) {
         tracing::info!(shard = %self.key, index = %inner.index.name, %term, "now primary");
         let deposed = self.closed.child_token();
-        inner.reign = Some(deposed.clone().drop_guard());
-        let (copy, opening) = (self.clone(), inner.machine.log().last());
+        inner.term_guard = Some(deposed.clone().drop_guard());
+        let (copy, term_start) = (self.clone(), inner.machine.log().last());
         self.spawn(async move {
             let stop = deposed.clone();
             let replayed =
-                copy.on_disk(move |copy, shard| copy.replay(shard, opening, &stop)).await;
+                copy.on_disk(move |copy, shard| copy.replay(shard, term_start, &stop)).await;
             match replayed {
                 _ if deposed.is_cancelled() => {}
-                Ok(writer) => copy.crown(term, writer, deposed).await,
+                Ok(writer) => copy.become_primary(term, writer, deposed).await,
                 Err(error) => copy.fail(&error),
             }
         });
@@ -84,22 +85,22 @@ impl LocalCopy {
     fn replay(
         &self,
         shard: &Arc<Shard>,
-        opening: Position,
+        term_start: Position,
         stop: &CancellationToken,
     ) -> sakuin_engine::Result<Writer> {
-        let snapshot = self.current()?;
-        let writer = Writer::open(shard.clone(), &snapshot, opening.term.0)?;
+        let reader = self.current()?;
+        let writer = Writer::open(shard.clone(), &reader, term_start.term.0)?;
         let (mut apply, mut next) =
-            ((self.host.documents.new_replay)(), snapshot.list().covers.index + 1);
-        while next < opening.index.0 && !stop.is_cancelled() {
-            if !self.has_written(shard, opening) {
+            ((self.host.documents.new_replay)(), reader.list().covers.index + 1);
+        while next < term_start.index.0 && !stop.is_cancelled() {
+            if !self.has_written(shard, term_start) {
                 std::thread::sleep(Duration::from_millis(1));
                 continue;
             }
             for entry in shard.log().read(next, READ_BYTES)? {
-                if entry.position.index < opening.index.0 {
+                if entry.position.index < term_start.index.0 {
                     apply(&writer, &entry)?;
-                    self.inner.lock().tally.recovery.log_entries += 1;
+                    self.inner.lock().counters.recovery.log_entries += 1;
                 }
                 next += 1;
             }
@@ -107,24 +108,29 @@ impl LocalCopy {
                 writer.seal()?;
             }
         }
-        writer.advance(to_engine(opening))?;
+        writer.advance(to_engine(term_start))?;
         Ok(writer)
     }
 
     /// Until the queued operations have reached the opening entry, the file may hold an old tail.
-    fn has_written(&self, shard: &Shard, opening: Position) -> bool {
-        shard.log().term_at(opening.index.0) == Some(opening.term.0)
+    fn has_written(&self, shard: &Shard, term_start: Position) -> bool {
+        shard.log().term_at(term_start.index.0) == Some(term_start.term.0)
     }
 
-    async fn crown(self: Arc<Self>, term: Term, writer: Writer, deposed: CancellationToken) {
+    async fn become_primary(
+        self: Arc<Self>,
+        term: Term,
+        writer: Writer,
+        deposed: CancellationToken,
+    ) {
         let primary = Arc::new(Primary {
-            schedule: Schedule::new(&self.inner.lock().index),
+            schedule: RefreshSchedule::new(&self.inner.lock().index),
             copy: self.clone(),
             term,
             writer,
             publishing: tokio::sync::Mutex::new(()),
             published: Notify::new(),
-            needs_review: Notify::new(),
+            needs_reclaim: Notify::new(),
             merges: watch::Sender::new(0),
             buffered: AtomicUsize::new(0),
             deposed,
@@ -153,18 +159,19 @@ impl Drop for CancelOnDrop<'_> {
 impl Primary {
     /// Refuses a write that could not be acknowledged, before anything is logged.
     pub fn admit(&self) -> Result<(), HostError> {
-        if self.copy.progress.borrow().is_short_of_copies {
+        if self.copy.progress.borrow().is_below_min_in_sync {
             return Err(HostError::TooFewCopies);
         }
         self.check_not_paused()?;
-        if self.copy.host.volume.room() == 0 || self.room_on_replicas() == 0 {
+        if self.copy.host.volume.free_bytes() == 0 || self.free_bytes_on_replicas() == 0 {
             return Err(HostError::DiskFull);
         }
         Ok(())
     }
 
-    /// A new shard also waits until its disk says that it serves, or else a cluster that was rebuilt
-    /// from its disks would go back to the old shards, without these writes.
+    /// A reshard's target shard also counts as paused until it has persisted the switch. Otherwise
+    /// a cluster that was rebuilt from its disks would go back to the source shards, without these
+    /// writes.
     pub fn check_not_paused(&self) -> Result<(), HostError> {
         let cluster = self.copy.host.cluster();
         let epoch = cluster.index_by_uuid(&self.copy.key.index).map(|it| it.table.routing.epoch);
@@ -175,17 +182,19 @@ impl Primary {
         Ok(())
     }
 
-    /// The least room that the pod of any in-sync replica has reported.
-    pub(super) fn room_on_replicas(&self) -> u64 {
+    /// The least free space that the pod of any in-sync replica has reported.
+    pub(super) fn free_bytes_on_replicas(&self) -> u64 {
         let inner = self.copy.inner.lock();
         let pods = inner.machine.state().in_sync.iter().map(|copy| &copy.pod);
-        pods.filter_map(|pod| self.copy.host.liveness.room_on(pod)).min().unwrap_or(u64::MAX)
+        pods.filter_map(|pod| self.copy.host.failure_detector.free_bytes_on(pod))
+            .min()
+            .unwrap_or(u64::MAX)
     }
 
     /// Runs a write's `work`, and says which entry it logged.
     pub fn run<T>(
         &self,
-        work: impl FnOnce(&Writer, Propose) -> Result<T, HostError>,
+        work: impl FnOnce(&Writer, AppendToLog) -> Result<T, HostError>,
     ) -> Result<(Option<LogIndex>, T), HostError> {
         let mut logged = None;
         let output = work(&self.writer, &mut |payload| {
@@ -218,7 +227,8 @@ impl Primary {
         bytes
     }
 
-    /// A deposed primary's writer may trip over files that have moved on, which is no failure.
+    /// A deposed primary's writer may fail on files that have since been replaced, which does not
+    /// fail the copy.
     pub(super) fn fail(&self, error: &sakuin_engine::Error) {
         if !self.deposed.is_cancelled() && !self.cancelled.load(Relaxed) {
             self.copy.fail_unless_full(error);
@@ -229,14 +239,15 @@ impl Primary {
         self.wait(COMMIT_WAIT, &|progress| progress.committed >= index).await
     }
 
-    /// Confirms something that has just been read from the writer.
-    pub async fn confirm_read(&self, rests_on: LogIndex) -> Result<(), HostError> {
+    /// Waits until a read from the writer is safe to return: `depends_on` is committed, and the
+    /// lease covers the time of the read.
+    pub async fn confirm_read(&self, depends_on: LogIndex) -> Result<(), HostError> {
         let read_at = self.copy.drive(|inner, now| {
             inner.machine.renew_lease(now);
             now
         });
 
-        self.wait(COMMIT_WAIT, &|it| it.committed >= rests_on && read_at < it.lease_until).await
+        self.wait(COMMIT_WAIT, &|it| it.committed >= depends_on && read_at < it.lease_until).await
     }
 
     pub(super) async fn wait(
@@ -244,17 +255,17 @@ impl Primary {
         limit: Duration,
         is_met: &(dyn Fn(&Progress) -> bool + Sync),
     ) -> Result<(), HostError> {
-        let verdict = |progress: &Progress| match progress {
-            _ if progress.leading != Some(self.term) => Some(Err(HostError::NotPrimary)),
+        let outcome = |progress: &Progress| match progress {
+            _ if progress.primary_term != Some(self.term) => Some(Err(HostError::NotPrimary)),
             _ if is_met(progress) => Some(Ok(())),
-            _ => progress.is_short_of_copies.then_some(Err(HostError::TooFewCopies)),
+            _ => progress.is_below_min_in_sync.then_some(Err(HostError::TooFewCopies)),
         };
-        if let Some(verdict) = verdict(&self.copy.progress.borrow()) {
-            return verdict;
+        if let Some(outcome) = outcome(&self.copy.progress.borrow()) {
+            return outcome;
         }
         let mut progress = self.copy.progress.subscribe();
-        let seen = timeout(limit, progress.wait_for(|it| verdict(it).is_some())).await;
-        seen.ok().and_then(|seen| verdict(&*seen.ok()?)).unwrap_or(Err(HostError::TimedOut))
+        let seen = timeout(limit, progress.wait_for(|it| outcome(it).is_some())).await;
+        seen.ok().and_then(|seen| outcome(&*seen.ok()?)).unwrap_or(Err(HostError::TimedOut))
     }
 }
 

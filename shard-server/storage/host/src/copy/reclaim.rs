@@ -1,5 +1,5 @@
-//! Has a primary give back the disk and memory that no later write may come to free. Each task
-//! has a timer only while something is left for it to do.
+//! Reclaims a primary's disk and memory when no later write may come to do so: drops expired files,
+//! and merges away deleted documents. Each task has a timer only while it has work left.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,14 +12,14 @@ use crate::{HostError, now_ms};
 
 /// Under steady writes, a refresh drops an expired file before this has passed.
 const EXPIRY_GRACE: Duration = Duration::from_secs(2);
-/// How long after a write the shard is looked over.
-const REVIEW_AFTER: Duration = Duration::from_secs(20);
-/// Unrefreshed deletes and updates that hold this much call for a refresh, whatever the interval.
+/// How long after a write the shard is checked for space to reclaim.
+const RECLAIM_DELAY: Duration = Duration::from_secs(20);
+/// Unrefreshed deletes and updates that hold this much trigger a refresh, whatever the interval.
 const MAX_GARBAGE_BYTES: u64 = 1 << 20;
 
 impl Primary {
     pub(super) async fn reclaim_on_schedule(self: &Arc<Self>) {
-        tokio::join!(self.expire_on_schedule(), self.review_after_writes());
+        tokio::join!(self.expire_on_schedule(), self.reclaim_after_writes());
     }
 
     async fn expire_on_schedule(self: &Arc<Self>) {
@@ -36,8 +36,8 @@ impl Primary {
                 continue;
             }
             let mut progress = self.copy.progress.subscribe();
-            if progress.borrow().is_short_of_copies {
-                let _ = progress.wait_for(|it| !it.is_short_of_copies).await;
+            if progress.borrow().is_below_min_in_sync {
+                let _ = progress.wait_for(|it| !it.is_below_min_in_sync).await;
                 serving_since_ms = now_ms();
             }
             if self.expire(serving_since_ms).await.is_err() {
@@ -53,21 +53,21 @@ impl Primary {
             let expired = primary.writer.expire(serving_since_ms, now_ms());
             expired.inspect_err(|error| primary.fail(error))
         });
-        if let Some(snapshot) = expiring.await?? {
-            self.publish(snapshot).await?;
+        if let Some(reader) = expiring.await?? {
+            self.publish(reader).await?;
         }
         Ok(())
     }
 
-    async fn review_after_writes(self: &Arc<Self>) {
+    async fn reclaim_after_writes(self: &Arc<Self>) {
         // An earlier primary may have left something.
-        if self.deleted_rows() == 0 && !self.disables_source() {
-            self.needs_review.notified().await;
+        if self.deleted_docs() == 0 && !self.disables_source() {
+            self.needs_reclaim.notified().await;
         }
         loop {
-            sleep(REVIEW_AFTER).await;
-            match self.review().await {
-                Ok(()) => self.needs_review.notified().await,
+            sleep(RECLAIM_DELAY).await;
+            match self.reclaim().await {
+                Ok(()) => self.needs_reclaim.notified().await,
                 Err(error) => {
                     tracing::debug!(shard = %self.copy.key, %error, "cannot free space yet")
                 }
@@ -75,11 +75,11 @@ impl Primary {
         }
     }
 
-    async fn review(self: &Arc<Self>) -> Result<(), HostError> {
+    async fn reclaim(self: &Arc<Self>) -> Result<(), HostError> {
         let primary = self.clone();
         // Until a refresh, the log has the whole sources, and searches hold the replaced documents.
         if self.writer.has_changes()
-            && self.schedule.is_slower_than(REVIEW_AFTER)
+            && self.schedule.is_slower_than(RECLAIM_DELAY)
             && (self.disables_source()
                 || self
                     .copy
@@ -93,9 +93,9 @@ impl Primary {
         self.reclaim_segments().await
     }
 
-    /// Rewrites the segments that the policy of merges, which goes by counts, would leave.
+    /// Rewrites the segments that the merge policy, which goes by counts, would leave alone.
     pub(super) async fn reclaim_segments(self: &Arc<Self>) -> Result<(), HostError> {
-        while self.deleted_rows() > 0 || self.has_unwanted_sources() {
+        while self.deleted_docs() > 0 || self.has_unwanted_sources() {
             let primary = self.clone();
             let planning = self.copy.host.pools.background.run(move || {
                 let reduces = primary.has_unwanted_sources() && primary.source_reducer().is_some();
@@ -107,7 +107,7 @@ impl Primary {
         Ok(())
     }
 
-    fn deleted_rows(&self) -> u64 {
+    fn deleted_docs(&self) -> u64 {
         self.writer.sealed().list().segments.iter().map(|it| u64::from(it.deleted)).sum()
     }
 

@@ -1,4 +1,5 @@
-//! When a primary turns its buffer into a segment, and how it publishes the list.
+//! Refresh: schedules when a primary turns its indexing buffer into a segment, and publishes the
+//! new segment list to searches and replicas.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,26 +10,26 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 use sakuin_cluster::IndexMeta;
 use sakuin_engine::shard::ShardReader;
-use sakuin_replication::{ListMark, LogIndex};
+use sakuin_replication::{ListVersion, LogIndex};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Primary;
 use super::housekeeping::flush_threshold;
-use super::lists::manifest_of;
+use super::lists::encode_list;
 use super::log::from_engine;
 use crate::HostError;
-use crate::calls::{Chore, Task};
+use crate::calls::{MaintenanceRequest, MaintenanceTask};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// One shard's buffer is sealed at this size, even with refreshes turned off.
 const MAX_BUFFER_BYTES: u64 = 48 << 20;
 /// Longer than it takes to drop a copy that has stopped fetching lists.
 const LIST_WAIT: Duration = Duration::from_secs(150);
-const RETRY: Duration = Duration::from_millis(200);
+const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Says when the next refresh is due.
-pub(super) struct Schedule {
+pub(super) struct RefreshSchedule {
     /// `None` if refreshes are turned off.
     interval: Mutex<Option<Duration>>,
     buffer_limit: AtomicUsize,
@@ -37,7 +38,7 @@ pub(super) struct Schedule {
     changed: Notify,
 }
 
-impl Schedule {
+impl RefreshSchedule {
     /// The first refresh of a term is urgent: until then the copy may not be searchable.
     pub fn new(index: &IndexMeta) -> Self {
         let schedule = Self {
@@ -66,13 +67,13 @@ impl Schedule {
 
     fn note_write(&self, buffered: usize) {
         if buffered >= self.buffer_limit.load(Relaxed) {
-            self.hurry();
+            self.refresh_now();
         } else if !self.is_dirty.swap(true, Relaxed) {
             self.changed.notify_one();
         }
     }
 
-    fn hurry(&self) {
+    fn refresh_now(&self) {
         self.is_dirty.store(true, Relaxed);
         self.is_urgent.store(true, Relaxed);
         self.changed.notify_one();
@@ -103,11 +104,11 @@ impl Primary {
 
     pub(super) fn note_write(&self) {
         self.schedule.note_write(self.account());
-        self.needs_review.notify_one();
+        self.needs_reclaim.notify_one();
     }
 
     pub fn refresh_soon(&self) {
-        self.schedule.hurry();
+        self.schedule.refresh_now();
     }
 
     pub(super) async fn refresh_on_schedule(self: &Arc<Self>) {
@@ -115,9 +116,10 @@ impl Primary {
             self.schedule.due().await;
             let last = self.copy.inner.lock().machine.log().last().index;
             if self.publish_through(last).await.is_err() {
-                let _ = self.copy.progress.subscribe().wait_for(|it| !it.is_short_of_copies).await;
-                sleep(RETRY).await;
-                self.schedule.hurry();
+                let _ =
+                    self.copy.progress.subscribe().wait_for(|it| !it.is_below_min_in_sync).await;
+                sleep(RETRY_DELAY).await;
+                self.schedule.refresh_now();
             }
         }
     }
@@ -130,20 +132,21 @@ impl Primary {
     /// Makes the log searchable up to `index`, on every searchable copy.
     pub async fn refresh_through(self: &Arc<Self>, index: LogIndex) -> Result<(), HostError> {
         self.publish_through(index).await?;
-        self.shown(index).await
+        self.visible(index).await
     }
 
-    pub async fn shown(&self, index: LogIndex) -> Result<(), HostError> {
-        self.wait(LIST_WAIT, &|it| it.visible.is_some_and(|list| list.covers.index >= index)).await
+    pub async fn visible(&self, index: LogIndex) -> Result<(), HostError> {
+        self.wait(LIST_WAIT, &|it| it.visible_list.is_some_and(|list| list.covers.index >= index))
+            .await
     }
 
-    pub(super) async fn list_shown(&self, list: ListMark) -> Result<(), HostError> {
-        self.wait(LIST_WAIT, &|progress| progress.visible >= Some(list)).await
+    pub(super) async fn list_visible(&self, list: ListVersion) -> Result<(), HostError> {
+        self.wait(LIST_WAIT, &|progress| progress.visible_list >= Some(list)).await
     }
 
-    /// Of those who wait here together, the first makes a list that serves them all.
+    /// Concurrent callers share one refresh: the first publishes a list that covers them all.
     async fn publish_through(self: &Arc<Self>, index: LogIndex) -> Result<(), HostError> {
-        let is_published = || self.copy.inner.lock().machine.list().mark.covers.index >= index;
+        let is_published = || self.copy.inner.lock().machine.list().version.covers.index >= index;
         if is_published() {
             return Ok(());
         }
@@ -167,19 +170,19 @@ impl Primary {
     }
 
     /// Searches never see a write that a failover could take back, so this waits for the commit.
-    pub(super) async fn publish(&self, snapshot: Arc<ShardReader>) -> Result<ListMark, HostError> {
-        let (covers, manifest) = (from_engine(snapshot.list().covers), manifest_of(&snapshot)?);
-        let has_deletes = snapshot.list().segments.iter().any(|segment| segment.deleted > 0);
+    pub(super) async fn publish(&self, reader: Arc<ShardReader>) -> Result<ListVersion, HostError> {
+        let (covers, contents) = (from_engine(reader.list().covers), encode_list(&reader)?);
+        let has_deletes = reader.list().segments.iter().any(|segment| segment.deleted > 0);
         self.committed(covers.index).await?;
         let published = self.copy.drive(|inner, now| {
             let is_primary = !self.deposed.is_cancelled();
-            let mark = is_primary.then(|| inner.machine.publish(now, covers, manifest))??;
-            self.copy.install(inner, snapshot);
-            Some(mark)
+            let version = is_primary.then(|| inner.machine.publish(now, covers, contents))??;
+            self.copy.install(inner, reader);
+            Some(version)
         });
         self.published.notify_one();
         if has_deletes {
-            self.needs_review.notify_one();
+            self.needs_reclaim.notify_one();
         }
         published.ok_or(HostError::NotPrimary)
     }
@@ -187,17 +190,18 @@ impl Primary {
     pub async fn flush_all(self: &Arc<Self>) -> Result<(), HostError> {
         self.refresh().await?;
         let (flushed, ()) =
-            tokio::join!(self.copy.flush(), self.ask_replicas(Task::Flush, LIST_WAIT));
+            tokio::join!(self.copy.flush(), self.ask_replicas(MaintenanceTask::Flush, LIST_WAIT));
         flushed
     }
 
-    /// Gives the in-sync replicas a chore, and waits for those that stay live.
-    pub(super) async fn ask_replicas(&self, task: Task, limit: Duration) {
-        let (host, chore) = (&self.copy.host, &Chore { shard: self.copy.key.clone(), task });
+    /// Sends the in-sync replicas a maintenance task, and waits for those that stay live.
+    pub(super) async fn ask_replicas(&self, task: MaintenanceTask, limit: Duration) {
+        let (host, request) =
+            (&self.copy.host, &MaintenanceRequest { shard: self.copy.key.clone(), task });
         let in_sync = self.copy.inner.lock().machine.state().in_sync.clone();
         let asked = in_sync.iter().filter(|copy| copy.pod != host.name).map(|copy| async move {
             tokio::select! {
-                _ = host.call(&copy.pod, chore, limit) => {}
+                _ = host.call(&copy.pod, request, limit) => {}
                 () = host.lost(&copy.pod) => {}
             }
         });

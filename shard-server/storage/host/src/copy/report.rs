@@ -1,4 +1,5 @@
-//! A copy's counters, and how far its recovery has come.
+//! A shard copy's statistics and recovery progress, for `_stats`, `_cat/recovery` and
+//! `_cat/segments`.
 
 use std::time::{Duration, Instant};
 
@@ -64,7 +65,7 @@ pub struct SegmentReport {
     pub is_committed: bool,
 }
 
-pub(super) struct Tally {
+pub(super) struct CopyCounters {
     pub refreshes: u64,
     pub flushes: u64,
     pub merges: u64,
@@ -74,7 +75,7 @@ pub(super) struct Tally {
     recovered_in: Option<Duration>,
 }
 
-impl Tally {
+impl CopyCounters {
     pub fn new() -> Self {
         let (recovery, recovering_since) = (Recovery::default(), Instant::now());
         Self { refreshes: 0, flushes: 0, merges: 0, recovery, recovering_since, recovered_in: None }
@@ -99,21 +100,23 @@ impl Inner {
     pub(super) fn begin_download(&mut self, files: &[FileInfo], from: &PodName) -> bool {
         let is_recovery = !self.machine.state().in_sync.contains(self.machine.copy());
         if is_recovery {
-            let recovery = &mut self.tally.recovery;
+            let recovery = &mut self.counters.recovery;
             recovery.source = Some(from.clone());
             recovery.files = files.len() as u64;
             recovery.bytes = files.iter().map(|file| file.size).sum();
-            self.tally.downloaded((0, 0));
+            self.counters.downloaded((0, 0));
         }
         is_recovery
     }
 
     fn recovery(&self) -> Recovery {
-        let Tally { recovery, recovering_since, recovered_in, .. } = &self.tally;
+        let CopyCounters { recovery, recovering_since, recovered_in, .. } = &self.counters;
         let stage = match recovered_in {
             Some(_) => "done",
             None if recovery.files_done < recovery.files => "index",
-            None if recovery.source.is_some() || self.machine.leading().is_some() => "translog",
+            None if recovery.source.is_some() || self.machine.primary_term().is_some() => {
+                "translog"
+            }
             None => "init",
         };
         let millis = recovered_in.unwrap_or_else(|| recovering_since.elapsed()).as_millis() as u64;
@@ -125,10 +128,10 @@ impl LocalCopy {
     pub fn status(&self) -> CopyStatus {
         let stats = self.measure().unwrap_or_default();
         let inner = self.inner.lock();
-        let Tally { refreshes, flushes, merges, .. } = inner.tally;
+        let CopyCounters { refreshes, flushes, merges, .. } = inner.counters;
         let current_merges = inner.primary.as_ref().map_or(0, |it| *it.merges.borrow() as u64);
         CopyStatus {
-            is_primary: inner.machine.leading().is_some(),
+            is_primary: inner.machine.primary_term().is_some(),
             is_serving: inner.machine.is_serving(),
             failure: inner.failure.clone(),
             storage: StorageStats { refreshes, flushes, merges, current_merges, ..stats },
@@ -154,14 +157,14 @@ impl LocalCopy {
         Ok(reports.collect())
     }
 
-    /// All that is held on the disk, but for the log and what only the lists that linger hold.
+    /// The bytes on disk, except for the log and for files that only replaced lists hold.
     fn store_bytes(&self, shard: &Shard, current: &ShardReader) -> u64 {
-        let mut leaving = self.lists.read().replaced_files();
+        let mut replaced_only = self.lists.read().replaced_files();
         for file in [current.list().files(), shard.flushed().list().files()].concat() {
-            leaving.remove(&file.id);
+            replaced_only.remove(&file.id);
         }
         let held = shard.held_files().into_iter();
-        held.filter(|(id, _)| !leaving.contains(id)).map(|(_, bytes)| bytes).sum()
+        held.filter(|(id, _)| !replaced_only.contains(id)).map(|(_, bytes)| bytes).sum()
     }
 
     fn measure(&self) -> sakuin_engine::Result<StorageStats> {

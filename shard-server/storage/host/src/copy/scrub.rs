@@ -1,4 +1,5 @@
-//! Checks one copy's files while it serves, and takes it out of service if they have decayed.
+//! Scrubs one copy: verifies its files' checksums at a limited rate while it serves, and fails it
+//! if one is corrupt.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +40,7 @@ impl LocalCopy {
 
     /// Acts on damage that a search or a get has run into.
     pub fn fail_if_damaged(self: &Arc<Self>) {
-        if let Some(error) = self.current().ok().and_then(|snapshot| snapshot.damage()) {
+        if let Some(error) = self.current().ok().and_then(|reader| reader.damage()) {
             self.fail(&error);
         }
     }

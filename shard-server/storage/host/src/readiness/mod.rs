@@ -1,5 +1,6 @@
-//! Whether the pod should get clients. The disruption budget counts only pods that are ready, so a
-//! pod's copies must be in sync for that, which holds even while there is no operator.
+//! The readiness probe: whether this pod should get client traffic. A pod is ready only once its
+//! copies are in sync. The PodDisruptionBudget counts only ready pods, so it protects the data even
+//! while the operator is down.
 
 mod rules;
 mod service;
@@ -9,15 +10,15 @@ mod tests;
 use sakuin_cluster::{IndexMeta, PodName, ShardState};
 use sakuin_cluster_store::PodList;
 
-use self::rules::View;
+use self::rules::ServiceView;
 use crate::Host;
-use crate::liveness::Contact;
+use crate::failure_detector::Connectivity;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Readiness {
     Ready,
     Stopping,
-    /// Some of its copies are yet to be back in sync.
+    /// Some of its copies are not back in sync yet.
     CatchingUp,
     /// It cannot talk to these pods, which are ready.
     CutOff(Vec<PodName>),
@@ -26,29 +27,32 @@ pub enum Readiness {
 impl Host {
     pub fn readiness(&self) -> Readiness {
         let is_deleted = self.cluster().members.get(&self.name).is_some_and(|it| it.terminating);
-        if is_deleted || self.leaving.is_cancelled() {
+        if is_deleted || self.shutting_down.is_cancelled() {
             return Readiness::Stopping;
         }
         if self.is_catching_up() {
             return Readiness::CatchingUp;
         }
-        let Some(view) = self.service_view(&self.store.pod_list()).filter(View::is_cut_off) else {
+        let Some(view) = self.service_view(&self.store.pod_list()).filter(ServiceView::is_cut_off)
+        else {
             return Readiness::Ready;
         };
-        let missing = view.peers.iter().filter(|(it, to)| it.is_ready && *to != Contact::Confirmed);
+        let missing =
+            view.peers.iter().filter(|(it, to)| it.is_ready && *to != Connectivity::Confirmed);
         Readiness::CutOff(missing.map(|(it, _)| it.name.clone()).collect())
     }
 
-    /// `None` if the Store has no object for this pod.
-    fn service_view(&self, roster: &PodList) -> Option<View> {
-        let me = roster.readiness().find(|it| it.name == self.name)?;
-        let contacts = self.liveness.contacts().borrow().clone();
-        let peers = roster.readiness().filter(|it| it.name != self.name).map(|peer| {
-            let contact = contacts.get(&peer.name).copied().unwrap_or(Contact::Unsure);
-            (peer, contact)
+    /// `None` if the state store has no object for this pod.
+    fn service_view(&self, pod_list: &PodList) -> Option<ServiceView> {
+        let me = pod_list.readiness().find(|it| it.name == self.name)?;
+        let connectivity = self.failure_detector.connectivity().borrow().clone();
+        let peers = pod_list.readiness().filter(|it| it.name != self.name).map(|peer| {
+            let connectivity =
+                connectivity.get(&peer.name).copied().unwrap_or(Connectivity::Unsure);
+            (peer, connectivity)
         });
         let mut is_excluded = self.is_excluded.lock();
-        let view = View::new(me, peers.collect(), *is_excluded);
+        let view = ServiceView::new(me, peers.collect(), *is_excluded);
         *is_excluded = view.is_excluded;
         Some(view)
     }
@@ -56,7 +60,8 @@ impl Host {
     /// Copies that are new to this pod do not count: the shard is no worse off for their absence.
     fn is_catching_up(&self) -> bool {
         let cluster = self.cluster();
-        // If every pod were catching up, none would get requests that all of them can answer.
+        // If every pod is catching up, the first by name is ready anyway, so that the Service is
+        // not empty.
         let mut others =
             cluster.members.values().filter(|it| it.name != self.name && self.is_live(&it.name));
         if others.clone().next().is_some() && others.all(|it| !it.ready && it.name > self.name) {
@@ -69,7 +74,8 @@ impl Host {
 
     fn is_behind(&self, index: &IndexMeta, shard: &ShardState) -> bool {
         let key = index.key(shard.id);
-        if !shard.assigned.contains(&self.name) || self.slots.read().newcomers.contains(&key) {
+        if !shard.assigned.contains(&self.name) || self.copy_table.read().new_copies.contains(&key)
+        {
             return false;
         }
         let copy = self.copy(&key);

@@ -1,11 +1,12 @@
-//! A model of pods, their kubelets and the API server, under the rules for leaving the Service.
+//! Tests the rules for leaving the Service on a randomized model of pods, their kubelets and the
+//! API server.
 
 use std::collections::BTreeSet;
 
 use sakuin_cluster_store::PodReadiness;
 
-use super::rules::{Step, View};
-use crate::liveness::Contact;
+use super::rules::{ServiceView, Step};
+use crate::failure_detector::Connectivity;
 
 /// Each object has a version, for compare-and-swap.
 type Objects = Vec<(PodReadiness, u32)>;
@@ -52,11 +53,13 @@ impl Model {
         self.cuts.contains(&(a, b)) || self.cuts.contains(&(b, a))
     }
 
-    fn view(&mut self, pod: usize) -> View {
-        let contact = |n| if self.is_cut(pod, n) { Contact::Lost } else { Contact::Confirmed };
+    fn view(&mut self, pod: usize) -> ServiceView {
+        let connectivity =
+            |n| if self.is_cut(pod, n) { Connectivity::Lost } else { Connectivity::Confirmed };
         let all = self.seen[pod].iter().enumerate();
-        let peers = all.filter(|(n, _)| *n != pod).map(|(n, it)| (it.0.clone(), contact(n)));
-        let view = View::new(self.seen[pod][pod].0.clone(), peers.collect(), self.is_excluded[pod]);
+        let peers = all.filter(|(n, _)| *n != pod).map(|(n, it)| (it.0.clone(), connectivity(n)));
+        let view =
+            ServiceView::new(self.seen[pod][pod].0.clone(), peers.collect(), self.is_excluded[pod]);
         self.is_excluded[pod] = view.is_excluded;
         view
     }
@@ -72,10 +75,12 @@ impl Model {
 
     fn act(&mut self, pod: usize) {
         match self.view(pod).next_step() {
-            Some(Step::Report(reaches)) => self.write(pod, pod, |it| it.reaches = reaches),
-            Some(Step::Mark(name)) => self.write(pod, name.as_str().parse().unwrap(), |it| {
-                (it.is_ready, it.is_running) = (false, false);
-            }),
+            Some(Step::ReportReachable(reaches)) => self.write(pod, pod, |it| it.reaches = reaches),
+            Some(Step::MarkNotReady(name)) => {
+                self.write(pod, name.as_str().parse().unwrap(), |it| {
+                    (it.is_ready, it.is_running) = (false, false);
+                })
+            }
             None => {}
         }
     }

@@ -1,5 +1,6 @@
-//! Builds the first copy of a new shard. Until the Store names it primary it counts for nothing, so
-//! a build that is interrupted simply starts again.
+//! Builds the first copy of a reshard's target shard, by downloading its part of each source
+//! shard's segments. The copy has no effect until the state store names it primary, so an
+//! interrupted build simply starts again.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,23 +17,23 @@ use sakuin_engine::shard::{
 use sakuin_units::format_iec_bytes;
 use tokio::time::{sleep, timeout};
 
-use super::Carve;
+use super::SplitSegments;
 use super::decisions::Outcome;
 use crate::{Host, blocking};
 
-const RETRY: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 const REPORT_EVERY: Duration = Duration::from_secs(2);
-/// Carving the largest segment takes minutes, and it may have to queue.
-const CARVE_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Splitting the largest segment takes minutes, and may have to queue first.
+const SPLIT_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, thiserror::Error)]
 enum BuildError {
     #[error("{0}")]
-    NoRoom(String),
+    NoSpace(String),
     #[error("shard {0} cannot be read: {1}")]
     Source(ShardId, String),
     #[error("it is no longer to be built here")]
-    Void,
+    Cancelled,
     #[error(transparent)]
     Engine(#[from] sakuin_engine::Error),
     #[error(transparent)]
@@ -40,8 +41,8 @@ enum BuildError {
 }
 
 impl BuildError {
-    fn unless_void(self) -> Result<(), Self> {
-        if matches!(self, Self::Void) { Ok(()) } else { Err(self) }
+    fn ignore_cancelled(self) -> Result<(), Self> {
+        if matches!(self, Self::Cancelled) { Ok(()) } else { Err(self) }
     }
 }
 
@@ -49,15 +50,15 @@ struct Build<'a> {
     host: &'a Arc<Host>,
     key: &'a ShardKey,
     shard: Arc<Shard>,
-    inheritance: TargetShardBuilder,
-    /// They vouch for the files' checksums.
+    shard_builder: TargetShardBuilder,
+    /// Held until the build ends, since they record that the files' checksums were verified.
     downloads: Vec<Download>,
     reported_at: Instant,
 }
 
 fn unbuilt<'a>(cluster: &'a ClusterState, key: &ShardKey) -> Option<&'a TargetShard> {
-    let heir = cluster.hosted_by_uuid(&key.index)?.table.target_shard(key.shard);
-    heir.filter(|heir| heir.shard.term == Term(0))
+    let target = cluster.hosted_by_uuid(&key.index)?.table.target_shard(key.shard);
+    target.filter(|target| target.shard.term == Term(0))
 }
 
 impl Host {
@@ -66,34 +67,35 @@ impl Host {
         let mut states = self.store.state();
         loop {
             let cluster = states.borrow_and_update().clone();
-            let Some(heir) = unbuilt(&cluster, key) else { return };
-            let is_assigned = heir.shard.assigned.contains(&self.name);
-            let outcome = match self.discard_unchosen(key).await {
+            let Some(target) = unbuilt(&cluster, key) else { return };
+            let is_assigned = target.shard.assigned.contains(&self.name);
+            let outcome = match self.discard_abandoned_build(key).await {
                 Ok(()) if !is_assigned => return self.forget(key),
                 Ok(()) if self.is_builder(&cluster, key) => self.build(key).await,
                 other => other,
             };
-            if let Err(error) = outcome.or_else(BuildError::unless_void) {
+            if let Err(error) = outcome.or_else(BuildError::ignore_cancelled) {
                 tracing::warn!(shard = %key, %error, "cannot build a new shard yet");
                 let why = error.to_string();
-                self.report(key, move |heir| heir.waiting_for = Some(why.clone()));
+                self.report(key, move |target| target.waiting_for = Some(why.clone()));
             }
             let has_changed = |now: &Arc<ClusterState>| {
-                unbuilt(now, key).is_none_or(|it| it.shard.assigned != heir.shard.assigned)
+                unbuilt(now, key).is_none_or(|it| it.shard.assigned != target.shard.assigned)
             };
-            let _ = timeout(RETRY, states.wait_for(has_changed)).await;
+            let _ = timeout(RETRY_DELAY, states.wait_for(has_changed)).await;
         }
     }
 
-    /// Removes what an earlier build left, once the Store confirms that it can never be chosen.
-    async fn discard_unchosen(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
+    /// Removes the files of an earlier build, once the state store confirms that it can never
+    /// become primary.
+    async fn discard_abandoned_build(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
         if !self.volume.path(key).exists() {
             return Ok(());
         }
         let (host, copy) = (self.clone(), key.clone());
         let record = blocking(move || host.record_unless_damaged(&copy)).await?;
         let fence = self.store.update_shards(&key.index, |table| {
-            // It has served, so the table must have been put back from a backup.
+            // The copy has served, so the table must have been restored from a backup.
             if record.as_ref().is_some_and(|it| it.layout.routing.epoch > table.routing.epoch) {
                 return None;
             }
@@ -103,17 +105,19 @@ impl Host {
                 u64::from(record.as_ref().is_some_and(|it| it.shard.decisions == shard.decisions));
             Some(())
         });
-        fence.await?.0.ok_or(BuildError::Void)?;
+        fence.await?.0.ok_or(BuildError::Cancelled)?;
         let (host, copy) = (self.clone(), key.clone());
         Ok(blocking(move || Ok(host.volume.remove_copy(&copy)?)).await?)
     }
 
     fn is_builder(&self, cluster: &ClusterState, key: &ShardKey) -> bool {
-        unbuilt(cluster, key).is_some_and(|heir| heir.shard.assigned.first() == Some(&self.name))
+        unbuilt(cluster, key)
+            .is_some_and(|target| target.shard.assigned.first() == Some(&self.name))
     }
 
-    /// For the long waits. Work on the copy's identity, list and log is never left running.
-    async fn while_wanted<T>(
+    /// Abandons `work` if this pod stops being the builder. Only for long waits: work on the copy's
+    /// identity, list and log must never be left running.
+    async fn while_builder<T>(
         &self,
         key: &ShardKey,
         work: impl Future<Output = T>,
@@ -121,52 +125,54 @@ impl Host {
         let mut states = self.store.state();
         tokio::select! {
             outcome = work => Ok(outcome),
-            _ = states.wait_for(|cluster| !self.is_builder(cluster, key)) => Err(BuildError::Void),
+            _ = states.wait_for(|cluster| !self.is_builder(cluster, key)) => Err(BuildError::Cancelled),
         }
     }
 
     async fn build(self: &Arc<Self>, key: &ShardKey) -> Result<(), BuildError> {
-        self.while_wanted(key, self.while_paused()).await?;
-        self.index_with_room(key)?;
-        // Before the turn, and the claim after it, so that many builds share each of those writes.
-        let decisions = self.make_way(key).await?;
-        let turn = self.while_wanted(key, self.throttle.build_turn()).await?;
-        let index = self.index_with_room(key)?;
-        let heir = &index.table.target_shard(key.shard).ok_or(BuildError::Void)?.shard;
+        self.while_builder(key, self.wait_until_unpaused()).await?;
+        self.index_if_space_suffices(key)?;
+        // Fence before taking the permit, and propose after releasing it, so that many builds share
+        // each of those writes.
+        let decisions = self.fence_earlier_builds(key).await?;
+        let permit = self.while_builder(key, self.throttle.build_permit()).await?;
+        let index = self.index_if_space_suffices(key)?;
+        let target = &index.table.target_shard(key.shard).ok_or(BuildError::Cancelled)?.shard;
 
         let copy = CopyRef { pod: self.name.clone(), id: CopyId::random() };
-        let fenced = ShardState { decisions, term: Term(0), ..heir.clone() };
+        let fenced = ShardState { decisions, term: Term(0), ..target.clone() };
         let (host, record) = (self.clone(), CopyRecord::new(copy.id.clone(), &index, &fenced));
         let mut build = Build {
             host: self,
             key,
             shard: blocking(move || host.start_empty(&record)).await?,
-            inheritance: TargetShardBuilder::default(),
+            shard_builder: TargetShardBuilder::default(),
             downloads: Vec::new(),
             reported_at: Instant::now(),
         };
         let sources: Vec<_> =
-            index.table.sources_of(heir).map(|(it, _)| (it.id, it.term)).collect();
+            index.table.sources_of(target).map(|(it, _)| (it.id, it.term)).collect();
         for (done, (source, _)) in sources.iter().enumerate() {
             let percent = |part: f64| ((done as f64 + part) * 100.0 / sources.len() as f64) as u8;
-            self.while_wanted(key, build.take_from(index.key(*source), percent)).await??;
+            self.while_builder(key, build.download_source(index.key(*source), percent)).await??;
         }
         // Above its sources' terms, so that no document's `_primary_term` goes back.
         let term = sources.iter().map(|(_, term)| *term).max().unwrap_or_default().next();
-        let Build { shard, inheritance, downloads, .. } = build;
-        blocking(move || inheritance.finish(&shard, term.0).map(|()| drop(downloads))).await?;
-        drop(turn);
-        self.while_wanted(key, self.stand(key, &copy, term, decisions)).await
+        let Build { shard, shard_builder, downloads, .. } = build;
+        blocking(move || shard_builder.finish(&shard, term.0).map(|()| drop(downloads))).await?;
+        drop(permit);
+        self.while_builder(key, self.propose_as_primary(key, &copy, term, decisions)).await
     }
 
-    fn index_with_room(&self, key: &ShardKey) -> Result<Arc<IndexMeta>, BuildError> {
-        let index = self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Void)?;
-        let heir = &index.table.target_shard(key.shard).ok_or(BuildError::Void)?.shard;
-        self.check_room(&index, heir).map_err(BuildError::NoRoom)?;
+    fn index_if_space_suffices(&self, key: &ShardKey) -> Result<Arc<IndexMeta>, BuildError> {
+        let index =
+            self.cluster().index_by_uuid(&key.index).cloned().ok_or(BuildError::Cancelled)?;
+        let target = &index.table.target_shard(key.shard).ok_or(BuildError::Cancelled)?.shard;
+        self.check_free_space(&index, target).map_err(BuildError::NoSpace)?;
         Ok(index)
     }
 
-    /// The record comes first, so that a copy that was never chosen is always known for one.
+    /// Writes the record before any segment, so that an abandoned build can always be recognized.
     fn start_empty(&self, record: &CopyRecord) -> sakuin_engine::Result<Arc<Shard>> {
         let key = ShardKey { index: record.uuid.clone(), shard: record.shard.id };
         let dir = FsDir::open(self.volume.path(&key))?;
@@ -174,44 +180,53 @@ impl Host {
         write_meta(&*dir, record).map(|()| shard)
     }
 
-    /// Gives the number of decisions on which this build alone can be chosen.
-    async fn make_way(self: &Arc<Self>, key: &ShardKey) -> Result<u64, BuildError> {
-        let fence = self.change_unbuilt(key, |heir| {
-            (heir.percent, heir.waiting_for) = (0, None);
-            heir.shard.decisions += 1;
+    /// Fences earlier builds by counting a decision. Returns the new count, at which only this
+    /// build can become primary.
+    async fn fence_earlier_builds(self: &Arc<Self>, key: &ShardKey) -> Result<u64, BuildError> {
+        let fence = self.change_unbuilt(key, |target| {
+            (target.percent, target.waiting_for) = (0, None);
+            target.shard.decisions += 1;
         });
         let (is_fenced, table) = fence.await?;
-        let heir = table.target_shard(key.shard).filter(|it| is_fenced && it.shard.term == Term(0));
-        heir.map(|heir| heir.shard.decisions).ok_or(BuildError::Void)
+        let target =
+            table.target_shard(key.shard).filter(|it| is_fenced && it.shard.term == Term(0));
+        target.map(|target| target.shard.decisions).ok_or(BuildError::Cancelled)
     }
 
-    async fn stand(self: &Arc<Self>, key: &ShardKey, copy: &CopyRef, term: Term, decisions: u64) {
+    async fn propose_as_primary(
+        self: &Arc<Self>,
+        key: &ShardKey,
+        copy: &CopyRef,
+        term: Term,
+        decisions: u64,
+    ) {
         let copy = copy.clone();
-        let claim = move |TargetShard { shard, percent, .. }: &mut TargetShard| {
+        let promote = move |TargetShard { shard, percent, .. }: &mut TargetShard| {
             if shard.decisions == decisions {
                 (shard.primary, shard.in_sync) = (Some(copy.clone()), vec![copy.clone()]);
                 (shard.term, shard.decisions, *percent) = (term, decisions + 1, 100);
             }
         };
-        while let Err(error) = self.change_unbuilt(key, claim.clone()).await {
+        while let Err(error) = self.change_unbuilt(key, promote.clone()).await {
             tracing::warn!(shard = %key, %error, "cannot record a new shard");
-            sleep(RETRY).await;
+            sleep(RETRY_DELAY).await;
         }
     }
 
-    /// Each pod that is to hold the shard needs room for all the new copies that it still lacks.
-    fn check_room(&self, index: &IndexMeta, shard: &ShardState) -> Result<(), String> {
+    /// Each pod that is to hold the shard needs space for all the target shards that it still
+    /// lacks.
+    fn check_free_space(&self, index: &IndexMeta, shard: &ShardState) -> Result<(), String> {
         for pod in &shard.assigned {
-            let heirs = index.table.target_shards().iter().map(|heir| &heir.shard);
+            let targets = index.table.target_shards().iter().map(|target| &target.shard);
             let lacking =
-                heirs.filter(|it| it.assigned.contains(pod) && it.in_sync_on(pod).is_none());
+                targets.filter(|it| it.assigned.contains(pod) && it.in_sync_on(pod).is_none());
             let needed: u64 = lacking.map(|shard| shard.bytes).fold(0, u64::saturating_add);
-            let room = if *pod == self.name {
-                Some(self.volume.room())
+            let free_bytes = if *pod == self.name {
+                Some(self.volume.free_bytes())
             } else {
-                self.liveness.room_on(pod)
+                self.failure_detector.free_bytes_on(pod)
             };
-            if room.is_some_and(|room| room <= needed) {
+            if free_bytes.is_some_and(|free_bytes| free_bytes <= needed) {
                 let needed = format_iec_bytes(needed);
                 return Err(format!("the volume of {pod} has no room for {needed} of new shards"));
             }
@@ -219,12 +234,12 @@ impl Host {
         Ok(())
     }
 
-    async fn while_paused(&self) {
+    async fn wait_until_unpaused(&self) {
         // The sender lives as long as the store.
         let _ = self.store.state().wait_for(|cluster| !cluster.rules.paused).await;
     }
 
-    /// Nothing waits for it, and the next report makes up for one that is lost.
+    /// Reports progress without waiting. The next report makes up for one that is lost.
     fn report(
         self: &Arc<Self>,
         key: &ShardKey,
@@ -239,10 +254,10 @@ impl Host {
         change: impl Fn(&mut TargetShard) + Send + Sync + 'static,
     ) -> impl Future<Output = Outcome> {
         let id = key.shard;
-        self.decide_on_heir(&key.index, move |table| {
+        self.decide_on_target(&key.index, move |table| {
             table
                 .target_shard_mut(id)
-                .filter(|heir| heir.shard.term == Term(0))
+                .filter(|target| target.shard.term == Term(0))
                 .map(&change)
                 .is_some()
         })
@@ -250,8 +265,9 @@ impl Host {
 }
 
 impl Build<'_> {
-    /// `percent` turns the share of this source that is done into that of the whole build.
-    async fn take_from(
+    /// Downloads this shard's part of one source. `percent` converts the fraction of this source
+    /// that is done into the progress of the whole build.
+    async fn download_source(
         &mut self,
         source: ShardKey,
         percent: impl Fn(f64) -> u8,
@@ -261,27 +277,27 @@ impl Build<'_> {
         let pod = pod.ok_or_else(|| unreadable("it has no primary".into()))?;
         let mut resume = None;
         loop {
-            self.host.while_paused().await;
-            let (heir, builder) = (self.key.shard, self.host.name.clone());
-            let request = Carve { source: source.clone(), heir, builder, resume };
-            let piece = tokio::select! {
-                reply = self.host.call(&pod, &request, CARVE_TIMEOUT) => reply,
+            self.host.wait_until_unpaused().await;
+            let (target, builder) = (self.key.shard, self.host.name.clone());
+            let request = SplitSegments { source: source.clone(), target, builder, resume };
+            let split = tokio::select! {
+                reply = self.host.call(&pod, &request, SPLIT_TIMEOUT) => reply,
                 () = self.host.lost(&pod) => return Err(unreadable(format!("{pod} is away"))),
             };
-            let piece = piece.map_err(|error| unreadable(error.to_string()))?;
-            let piece = piece.map_err(unreadable)?;
-            let files: Vec<_> = piece.segments.iter().flat_map(ListedSegment::files).collect();
+            let split = split.map_err(|error| unreadable(error.to_string()))?;
+            let split = split.map_err(unreadable)?;
+            let files: Vec<_> = split.segments.iter().flat_map(ListedSegment::files).collect();
             self.download(&files, &source, &pod).await?;
-            self.inheritance.add_segments(piece.segments);
-            if piece.next >= piece.list.segments.len() {
-                self.download(piece.list.writer_files(), &source, &pod).await?;
-                self.inheritance.add_source(source.shard.0, piece.list);
+            self.shard_builder.add_segments(split.segments);
+            if split.next >= split.list.segments.len() {
+                self.download(split.list.writer_files(), &source, &pod).await?;
+                self.shard_builder.add_source(source.shard.0, split.list);
                 self.report(percent(1.0));
                 return Ok(());
             }
-            let sizes = || piece.list.segments.iter().map(|segment| segment.file.size as f64);
-            self.report(percent(sizes().take(piece.next).sum::<f64>() / sizes().sum::<f64>()));
-            resume = Some((piece.list.id, piece.next));
+            let sizes = || split.list.segments.iter().map(|segment| segment.file.size as f64);
+            self.report(percent(sizes().take(split.next).sum::<f64>() / sizes().sum::<f64>()));
+            resume = Some((split.list.id, split.next));
         }
     }
 
@@ -297,8 +313,8 @@ impl Build<'_> {
             let next;
             (next, download) = step.await?;
             let Some((file, offset)) = next else { break };
-            if self.host.volume.room() == 0 {
-                return Err(BuildError::NoRoom(format!(
+            if self.host.volume.free_bytes() == 0 {
+                return Err(BuildError::NoSpace(format!(
                     "the volume of {} is full",
                     self.host.name
                 )));
@@ -316,7 +332,7 @@ impl Build<'_> {
 
     fn report(&mut self, percent: u8) {
         if self.reported_at.elapsed() >= REPORT_EVERY {
-            self.host.report(self.key, move |heir| heir.percent = percent);
+            self.host.report(self.key, move |target| target.percent = percent);
             self.reported_at = Instant::now();
         }
     }

@@ -1,5 +1,5 @@
-//! The host's part in a reshard: the calls to an old shard's primary, the building of a new shard,
-//! and the removal of the shards that are left over.
+//! The host's part in a reshard: the calls that a source shard's primary serves, the building of
+//! target shards, and the deletion of retired shards.
 
 mod build;
 mod decisions;
@@ -14,41 +14,42 @@ use sakuin_replication::Position;
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
+pub use self::decisions::BATCH_DELAY_PER_TARGET;
 pub(crate) use self::decisions::Decision;
-pub use self::decisions::GATHER_PER_HEIR;
 use crate::{Host, HostError};
 
-/// Asks for the next of an heir's segments. The last piece's files may then go.
+/// Asks a source shard's primary to split off a target shard's next segments. The files of the
+/// previous reply may then be deleted.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Carve {
+pub(crate) struct SplitSegments {
     pub source: ShardKey,
-    pub heir: ShardId,
+    pub target: ShardId,
     pub builder: PodName,
-    /// The list and the place in it to go on from.
+    /// The source's list, and the number of the segment in it to resume from.
     pub resume: Option<(ListId, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Piece {
+pub(crate) struct SplitReply {
     /// The source's list.
     pub list: SegmentList,
     pub segments: Vec<ListedSegment>,
-    /// How many of the list's segments have been dealt with.
+    /// How many of the list's segments have been split so far.
     pub next: usize,
 }
 
-impl Call for Carve {
+impl Call for SplitSegments {
     const NAME: &'static str = "host.carve";
-    /// Or why there is none.
-    type Reply = Result<Piece, String>;
+    /// The error is a message for the reshard's status.
+    type Reply = Result<SplitReply, String>;
 }
 
-impl Handle for Carve {
+impl Handle for SplitSegments {
     type Service = Host;
 
     async fn handle(self, host: Arc<Host>) -> Self::Reply {
-        let piece = async { host.primary(&self.source).await?.carve(self).await };
-        piece.await.map_err(|error| error.to_string())
+        let split = async { host.primary(&self.source).await?.split_segments(self).await };
+        split.await.map_err(|error| error.to_string())
     }
 }
 
@@ -63,7 +64,8 @@ impl Host {
         self.primary(source).await?.read_log(after).await
     }
 
-    /// Stops a source shard's writes and real-time gets, and gives its last entry once that is committed.
+    /// Pauses a source shard's writes and real-time gets, and returns its last entry once that is
+    /// committed.
     pub async fn pause(&self, source: &ShardKey, attempt: u64) -> Result<Position, HostError> {
         self.primary(source).await?.pause(attempt).await
     }

@@ -1,4 +1,5 @@
-//! Removes the copies of shards that have been replaced, or that were built for nothing.
+//! Deletes the copies of retired shards: source shards that a reshard has replaced, and target
+//! shards of a cancelled reshard.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use tokio::time::sleep;
 
 use crate::{Host, blocking};
 
-/// Time for the new shards' copies to have the switch on their own disks.
+/// Time for the target shards' copies to persist the switch on their own disks.
 const GRACE: Duration = Duration::from_secs(5);
 
 impl Host {
@@ -22,8 +23,8 @@ impl Host {
         }
     }
 
-    /// The copy stays unless the Store itself confirms that the shard has
-    /// retired, in a table no older than the copy's own record, and none of whose shards is lost.
+    /// Deletes the copy only if the state store itself confirms that the shard has retired, in a
+    /// table that is no older than the copy's own record and has no lost shard.
     pub(crate) async fn remove_retired(
         self: &Arc<Self>,
         key: &ShardKey,
@@ -40,7 +41,7 @@ impl Host {
             if is_newer || is_in_doubt || !table.has_retired(key.shard) {
                 return Ok(());
             }
-            host.retire(&key)
+            host.delete_copy(&key)
         })
         .await
     }

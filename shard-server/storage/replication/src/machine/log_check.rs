@@ -1,37 +1,39 @@
-//! Protects against a volume that was put back to an older snapshot. Its copy keeps its id, so the
-//! Store still lists it as in sync. A copy that has just opened therefore neither serves nor
-//! promotes itself until it has compared its log with the primary's, or with every in-sync copy's.
+//! Detects a volume that was rolled back to an older snapshot of itself. Its copy keeps its id, so
+//! the state store still lists it as in sync. A copy that has just opened therefore neither serves
+//! nor promotes itself until it has compared its log with the primary's, or with every in-sync
+//! copy's.
 
 use std::collections::BTreeMap;
 
 use sakuin_cluster::{CopyRef, PodName};
 
-use super::{Core, Machine, Role};
+use super::{Core, Role, StateMachine};
 use crate::{
     LogIndex, Position, Rule, Time,
-    message::{Body, LogOwner},
-    timing::{ABSENT_LOG_WAIT, LONGEST_LOG_WAIT, REMIND_FIRST, RESEND},
+    message::{Body, SenderRole},
+    timing::{FIRST_NOTIFY_INTERVAL, LOST_POD_LOG_WAIT, MAX_LOG_WAIT, RESEND_INTERVAL},
 };
 
 /// Exists from when a copy opens until its log is known to hold every committed entry.
 #[derive(Debug)]
 pub(super) struct LogCheck {
-    /// Tells answers to this opening of the copy from late answers to an earlier one.
+    /// Distinguishes replies to this opening of the copy from late replies to an earlier one.
     nonce: u64,
     /// There is a sign that the copy is behind, though a crash can leave the same signs.
     seems_behind: bool,
     round: Round,
 }
 
-/// What has been asked and answered in the current term.
+/// The requests and replies of the current term.
 #[derive(Debug, Default)]
 struct Round {
     /// The end of each pod's log.
-    answers: BTreeMap<PodName, Position>,
+    replies: BTreeMap<PodName, Position>,
     /// The end of the primary's log when it first answered.
     primary_end: Option<LogIndex>,
-    ask_at: Option<Time>,
-    /// Since when the copy would have promoted itself, and has not heard of a better candidate.
+    next_request_at: Option<Time>,
+    /// Since when the copy has been waiting to promote itself without hearing of a better
+    /// candidate.
     waiting_since: Option<Time>,
 }
 
@@ -49,50 +51,51 @@ impl LogCheck {
         self.round = Round::default();
     }
 
-    /// Has the next question go out at once.
-    pub fn ask_soon(&mut self) {
-        self.round.ask_at = None;
+    /// Makes the next request go out at once.
+    pub fn request_soon(&mut self) {
+        self.round.next_request_at = None;
     }
 }
 
-impl Machine {
-    /// Every role answers, and so does a copy that has replaced the one that was meant.
-    pub(super) fn tell_log_end(&mut self, to: &CopyRef, nonce: u64) {
-        let owner = match self.role {
-            Role::Leader(_) => LogOwner::Primary,
-            Role::Follower(_) => LogOwner::Replica,
-            Role::Failed(_) => LogOwner::Failed,
+impl StateMachine {
+    /// Every role replies, and so does a copy that has replaced the intended one on this pod.
+    pub(super) fn reply_with_log_end(&mut self, to: &CopyRef, nonce: u64) {
+        let role = match self.role {
+            Role::Primary(_) => SenderRole::Primary,
+            Role::Replica(_) => SenderRole::Replica,
+            Role::Failed(_) => SenderRole::Failed,
         };
-        let last = self.core.journal.last();
-        self.core.send_to(to, Body::LogEnd { nonce, last, owner });
+        let last = self.core.log.last();
+        self.core.send_to(to, Body::LogEndReply { nonce, last, role });
     }
 }
 
 impl Core {
     pub(super) fn is_log_checked(&self) -> bool {
-        self.log_check.is_none() || !self.keeps(Rule::CompareLogsAfterOpening)
+        self.log_check.is_none() || !self.enforces(Rule::CompareLogsAfterOpening)
     }
 
-    pub(super) fn hear_log_end(
+    pub(super) fn on_log_end_reply(
         &mut self,
         from: &CopyRef,
         nonce: u64,
         last: Position,
-        owner: LogOwner,
+        role: SenderRole,
     ) {
         let is_candidate = self.state().in_sync.contains(from);
         let last = if is_candidate { last } else { Position::default() };
-        let is_ahead = last.is_later_than(self.journal.last());
+        let is_ahead = last.is_more_up_to_date_than(self.log.last());
         let Some(check) = self.log_check.as_mut().filter(|check| check.nonce == nonce) else {
             return;
         };
-        // The latest counts, not the longest: the other volume may have been rolled back since.
-        check.round.answers.insert(from.pod.clone(), last);
+        // Keep the latest reply, not the longest log: the other volume may have been rolled back
+        // since.
+        check.round.replies.insert(from.pod.clone(), last);
         check.seems_behind |= is_ahead;
-        if is_ahead && owner != LogOwner::Failed {
+        if is_ahead && role != SenderRole::Failed {
             check.round.waiting_since = None;
         }
-        if owner == LogOwner::Primary {
+        if role == SenderRole::Primary {
             check.round.primary_end.get_or_insert(last.index);
         }
     }
@@ -103,46 +106,47 @@ impl Core {
         match check.round.primary_end {
             Some(end) if matched >= Some(end) => self.log_check = None,
             Some(_) => {}
-            None => self.ask_for_log_ends(),
+            None => self.request_log_ends(),
         }
     }
 
-    /// Whether the copy may promote itself: no in-sync copy has a later log, or the wait for the
-    /// ones that might is over.
+    /// Whether the copy may promote itself: no in-sync copy has a more up-to-date log, or the wait
+    /// for those that might has timed out.
     pub(super) fn check_log_with_peers(&mut self) -> bool {
         let (Some(check), false) = (&self.log_check, self.is_log_checked()) else { return true };
-        // What a primary has just sent counts only once a crash would not lose it again.
-        if !self.journal.is_synced() {
+        // Entries just received count only once they are durable.
+        if !self.log.is_synced() {
             return false;
         }
-        let answer = |copy: &CopyRef| check.round.answers.get(&copy.pod);
+        let reply = |copy: &CopyRef| check.round.replies.get(&copy.pod);
         let might_be_ahead = |copy: &&CopyRef| {
             copy.pod != self.me.pod
-                && answer(copy).is_none_or(|last| last.is_later_than(self.journal.last()))
+                && reply(copy).is_none_or(|last| last.is_more_up_to_date_than(self.log.last()))
         };
         let mut awaited = self.state().in_sync.iter().filter(might_be_ahead).peekable();
         if awaited.peek().is_none() {
             return true;
         }
-        let is_likely = check.seems_behind || awaited.any(|copy| self.reach.is_live(&copy.pod));
-        let limit = if is_likely { LONGEST_LOG_WAIT } else { ABSENT_LOG_WAIT };
-        self.ask_for_log_ends();
+        let is_likely = check.seems_behind || awaited.any(|copy| self.liveness.is_live(&copy.pod));
+        let limit = if is_likely { MAX_LOG_WAIT } else { LOST_POD_LOG_WAIT };
+        self.request_log_ends();
         let now = self.now;
         let since = self.log_check.as_mut().map(|it| *it.round.waiting_since.get_or_insert(now));
         since.is_some_and(|since| now >= since + limit)
     }
 
-    fn ask_for_log_ends(&mut self) {
+    fn request_log_ends(&mut self) {
         let now = self.now;
         let Some(check) = &mut self.log_check else { return };
-        if check.round.ask_at.is_some_and(|at| now < at) {
+        if check.round.next_request_at.is_some_and(|at| now < at) {
             return;
         }
-        let (nonce, is_repeat) = (check.nonce, check.round.ask_at.is_some());
-        check.round.ask_at = Some(now + if is_repeat { RESEND } else { REMIND_FIRST });
+        let (nonce, is_repeat) = (check.nonce, check.round.next_request_at.is_some());
+        check.round.next_request_at =
+            Some(now + if is_repeat { RESEND_INTERVAL } else { FIRST_NOTIFY_INTERVAL });
         for copy in self.live_others() {
-            self.send(&copy.pod, None, Body::AskLogEnd { nonce });
-            // The others see no vacancy while the primary's pod is up.
+            self.send(&copy.pod, None, Body::LogEndRequest { nonce });
+            // The others start no election by themselves while the primary's pod is up.
             if is_repeat && self.is_named_primary() && !self.is_elected() {
                 self.send_to(&copy, Body::TakeOver);
             }

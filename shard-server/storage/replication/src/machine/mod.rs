@@ -1,148 +1,153 @@
-//! One copy's part in the protocol: its state, its inputs, and what its driver may ask of it.
+//! The replication state machine of one shard copy: its roles (primary, replica, failed), the state
+//! that they share, and its inputs and accessors.
 //!
-//! Each input records a fact and then calls `advance`, which does whatever the facts now call
-//! for. So a tick is an input with no fact, and a lost message needs no special handling.
+//! Each input updates the state and then calls `advance`, which emits whatever effects that state
+//! now requires. So a tick is an input that updates nothing, and a lost message needs no special
+//! handling.
 
-mod decisions;
 mod election;
 mod failed;
-mod follower;
-mod journal;
-mod leader;
 mod log_check;
+mod log_state;
 mod membership;
 mod pause;
 mod peer;
+mod primary;
+mod replica;
+mod shard_state;
 
 use std::sync::Arc;
 
 use sakuin_cluster::{CopyId, CopyRef, PodName, ShardState, Term};
 
 use self::{
-    decisions::Decisions, failed::Failed, follower::Follower, journal::Journal, leader::Leader,
-    log_check::LogCheck,
+    failed::Failed, log_check::LogCheck, log_state::LogState, primary::Primary, replica::Replica,
+    shard_state::ShardStateTracker,
 };
 use crate::{
-    Barrier, Effect, Failure, List, LogIndex, LogShape, Message, Reach, Rule, Time, Version,
+    Effect, Failure, LogIndex, LogSummary, Message, PeerLiveness, PublishedList, Rule,
+    StateVersion, SyncBarrier, Time,
     message::Body,
-    timing::{PROMISE, SYNC_DEADLINE},
+    timing::{LEASE_GRANT, SYNC_DEADLINE},
 };
 
-/// What a copy finds on its disk. All of it must be durable, and the log must reach the list.
+/// The state that a copy reads from disk when it opens. All of it must be durable, and the log must
+/// reach the list.
 #[derive(Debug)]
-pub struct Recovered {
+pub struct RecoveredState {
     pub copy: CopyRef,
     pub state: ShardState,
-    pub log: LogShape,
-    pub list: List,
+    pub log: LogSummary,
+    pub list: PublishedList,
     /// Differs each time that the copy opens. It must not come from the disk.
     pub nonce: u64,
 }
 
 #[derive(Debug)]
-pub struct Machine {
+pub struct StateMachine {
     core: Core,
     role: Role,
 }
 
 #[derive(Debug)]
 enum Role {
-    Follower(Follower),
-    Leader(Leader),
+    Replica(Replica),
+    Primary(Primary),
     Failed(Failed),
 }
 
-/// What a copy has in every role.
+/// The state that is common to all roles.
 #[derive(Debug)]
 struct Core {
     me: CopyRef,
     now: Time,
-    reach: Arc<Reach>,
-    decisions: Decisions,
-    journal: Journal,
+    liveness: Arc<PeerLiveness>,
+    shard_state: ShardStateTracker,
+    log: LogState,
     log_check: Option<LogCheck>,
-    /// The list that this copy has all the files of.
-    list: List,
-    /// Whether `list` is known to be as new as what searches were last shown.
+    /// The segment list whose files are all on this copy.
+    list: PublishedList,
+    /// Whether `list` is known to be at least as new as any that searches have seen.
     list_is_current: bool,
-    /// Until when a primary may be answering reads on the strength of this copy's promise.
-    promised_until: Time,
-    /// The end of the log when this copy last became primary. The next entry opened its term.
-    inherited: LogIndex,
+    /// When the last read lease that this copy granted expires.
+    lease_granted_until: Time,
+    /// The end of the log when this copy last became primary. The next entry is its term's first.
+    end_at_promotion: LogIndex,
     /// Whether the pod is about to stop.
-    leaving: bool,
-    /// The latest attempt to switch to new shards that the watch has shown.
+    is_shutting_down: bool,
+    /// The latest attempt to switch to a reshard's target shards that the watch has shown.
     switch_attempt: u64,
     effects: Vec<Effect>,
     #[cfg(test)]
-    broken: Option<Rule>,
+    disabled_rule: Option<Rule>,
 }
 
-impl Machine {
-    /// Starts as a replica, whatever it was before. It acts once it has heard from the watch.
-    pub fn new(now: Time, disk: Recovered, reach: Arc<Reach>) -> Self {
-        // Promises are not kept on disk, so assume that one was made just before the restart.
-        let may_have_promised = disk.state.in_sync.len() > 1 || disk.log.last().term > Term(0);
+impl StateMachine {
+    /// Starts as a replica, whatever it was before. It acts only after [`Self::observe_state`] is
+    /// called.
+    pub fn new(now: Time, disk: RecoveredState, liveness: Arc<PeerLiveness>) -> Self {
+        // Lease grants are not persisted, so assume that one was made just before the restart.
+        let may_have_granted_lease = disk.state.in_sync.len() > 1 || disk.log.last().term > Term(0);
         let core = Core {
             me: disk.copy,
             now,
-            reach,
-            decisions: Decisions::new(disk.state),
-            journal: Journal::new(disk.log, disk.list.mark.covers.index),
+            liveness,
+            shard_state: ShardStateTracker::new(disk.state),
+            log: LogState::new(disk.log, disk.list.version.covers.index),
             log_check: Some(LogCheck::new(disk.nonce)),
             list: disk.list,
             list_is_current: false,
-            promised_until: if may_have_promised { now + PROMISE } else { now },
-            inherited: LogIndex(0),
-            leaving: false,
+            lease_granted_until: if may_have_granted_lease { now + LEASE_GRANT } else { now },
+            end_at_promotion: LogIndex(0),
+            is_shutting_down: false,
             switch_attempt: 0,
             effects: Vec::new(),
             #[cfg(test)]
-            broken: None,
+            disabled_rule: None,
         };
-        Self { role: Role::Follower(Follower::new(now)), core }
+        Self { role: Role::Replica(Replica::new(now)), core }
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.core.effects)
     }
 
-    /// Time has passed. Needed only while [`Self::is_settled`] is false.
+    /// Time has passed. Needed only while [`Self::is_quiescent`] is false.
     pub fn tick(&mut self, now: Time) {
         self.input(now, |_| {});
     }
 
-    pub fn set_reach(&mut self, now: Time, reach: Arc<Reach>) {
-        self.input(now, |machine| machine.core.reach = reach);
+    pub fn set_liveness(&mut self, now: Time, liveness: Arc<PeerLiveness>) {
+        self.input(now, |machine| machine.core.liveness = liveness);
     }
 
-    /// The pod is about to stop: hand over to another copy, and accept no promotion.
-    pub fn leave(&mut self, now: Time) {
-        self.input(now, |machine| machine.core.leaving = true);
+    /// The pod is about to stop: hand off to another copy if primary, and accept no promotion.
+    pub fn begin_shutdown(&mut self, now: Time) {
+        self.input(now, |machine| machine.core.is_shutting_down = true);
     }
 
     /// The disk has failed, or what it holds is damaged.
     pub fn fail(&mut self, now: Time) {
-        self.input(now, |machine| machine.stop(true));
+        self.input(now, |machine| machine.become_failed(true));
     }
 
     /// What the disk holds cannot be read by this release, and must be left as it is.
-    pub fn stand_aside(&mut self, now: Time) {
-        self.input(now, |machine| machine.stop(false));
+    pub fn fail_without_rebuild(&mut self, now: Time) {
+        self.input(now, |machine| machine.become_failed(false));
     }
 
-    pub fn synced(&mut self, now: Time, barrier: Barrier) {
-        self.input(now, |machine| machine.core.journal.synced(now, barrier));
+    pub fn synced(&mut self, now: Time, barrier: SyncBarrier) {
+        self.input(now, |machine| machine.core.log.synced(now, barrier));
     }
 
-    /// A list that covers the log up to `covered` is on disk, so that much of the log can go.
-    /// With `spare_room`, a primary keeps what a recovering copy still needs. Without, that copy
-    /// starts again from a later list.
-    pub fn flushed(&mut self, now: Time, covered: LogIndex, spare_room: bool) {
+    /// A list that covers the log up to `covered` has been flushed, so that much of the log can be
+    /// trimmed. With `has_spare_space`, a primary keeps the entries that a recovering copy still
+    /// needs. Without it, that copy starts again from a later list.
+    pub fn flushed(&mut self, now: Time, covered: LogIndex, has_spare_space: bool) {
         self.input(now, |machine| {
-            let needed = machine.leader().and_then(Leader::oldest_needed);
-            let needed = needed.filter(|_| spare_room).unwrap_or(covered);
-            machine.core.journal.trim_through(covered.min(needed), &mut machine.core.effects);
+            let needed = machine.primary().and_then(Primary::oldest_needed);
+            let needed = needed.filter(|_| has_spare_space).unwrap_or(covered);
+            machine.core.log.trim_through(covered.min(needed), &mut machine.core.effects);
         });
     }
 
@@ -151,89 +156,89 @@ impl Machine {
     }
 
     fn dispatch(&mut self, Message { from, to, term, body }: Message) {
-        // The term on the disk may have been rolled back.
-        if !self.core.decisions.has_watched() {
+        // The persisted term may have been rolled back, so wait for the state store's.
+        if !self.core.shard_state.has_seen_watch() {
             return;
         }
         let body = match body {
-            Body::Decided(state) => return self.learn(&state),
+            Body::StateUpdate(state) => return self.apply_decision(&state),
             body => body,
         };
         let core = &mut self.core;
-        if term < core.state().term && core.keeps(Rule::RefuseOldTerms) {
+        if term < core.state().term && core.enforces(Rule::RefuseOldTerms) {
             return core.send_state(&from.pod);
         }
         if term > core.state().term || to.is_some_and(|id| id != core.me.id) {
-            // The answer to this is the state that explains the new term.
-            return core.send(&from.pod, None, Body::Hello(core.journal.shape().clone()));
+            // The sender replies to a handshake from an old term with its newer shard state.
+            return core.send(&from.pod, None, Body::Handshake(core.log.summary().clone()));
         }
         let body = match body {
-            Body::AskLogEnd { nonce } => return self.tell_log_end(&from, nonce),
-            Body::LogEnd { nonce, last, owner } => {
-                return core.hear_log_end(&from, nonce, last, owner);
+            Body::LogEndRequest { nonce } => return self.reply_with_log_end(&from, nonce),
+            Body::LogEndReply { nonce, last, role } => {
+                return core.on_log_end_reply(&from, nonce, last, role);
             }
             body => body,
         };
         let outcome = match &mut self.role {
-            Role::Leader(leader) => return leader.receive(core, from, body),
+            Role::Primary(primary) => return primary.receive(core, from, body),
             Role::Failed(failed) => return failed.receive(core, &from, &body),
-            Role::Follower(follower) => follower.receive(core, &from, body),
+            Role::Replica(replica) => replica.receive(core, &from, body),
         };
-        if let Err(follower::Diverged) = outcome {
-            self.diverge();
+        if let Err(replica::Diverged) = outcome {
+            self.fail_as_diverged();
         }
     }
 
-    /// The primary's history lacks something that is committed here.
-    fn diverge(&mut self) {
-        let was_allowed = self.core.journal.last().term < self.core.state().forced_term;
-        self.stop(was_allowed);
+    /// Fails the copy, because the primary's log lacks an entry that is committed here.
+    fn fail_as_diverged(&mut self) {
+        let was_allowed = self.core.log.last().term < self.core.state().forced_term;
+        self.become_failed(was_allowed);
         if !was_allowed {
             self.core.effects.push(Effect::Failed(Failure::Diverged));
         }
     }
 
-    fn stop(&mut self, may_rebuild: bool) {
+    fn become_failed(&mut self, may_rebuild: bool) {
         match self.role {
             Role::Failed(_) => return,
-            Role::Leader(_) => self.core.effects.push(Effect::StepDown),
-            Role::Follower(_) => {}
+            Role::Primary(_) => self.core.effects.push(Effect::StepDown),
+            Role::Replica(_) => {}
         }
         self.core.list_is_current = false;
         self.role = Role::Failed(Failed::new(may_rebuild));
     }
 
-    fn input<T>(&mut self, now: Time, record: impl FnOnce(&mut Self) -> T) -> T {
+    fn input<T>(&mut self, now: Time, update: impl FnOnce(&mut Self) -> T) -> T {
         self.core.now = self.core.now.max(now);
-        let result = record(self);
+        let result = update(self);
         self.advance();
         result
     }
 
     fn advance(&mut self) {
         let has_other_copies = self.core.state().in_sync.len() > 1;
-        let stalled = self.core.journal.has_waited(self.core.now, SYNC_DEADLINE);
+        let stalled = self.core.log.is_sync_overdue(self.core.now, SYNC_DEADLINE);
         if stalled && has_other_copies && !matches!(self.role, Role::Failed(_)) {
-            self.stop(true);
+            self.become_failed(true);
             self.core.effects.push(Effect::Failed(Failure::DiskStalled));
         }
-        if matches!(&self.role, Role::Follower(_)) && self.core.has_won() {
-            self.role = Role::Leader(Leader::start(&mut self.core));
+        if matches!(&self.role, Role::Replica(_)) && self.core.may_become_primary() {
+            self.role = Role::Primary(Primary::start(&mut self.core));
         }
         match &mut self.role {
-            Role::Follower(follower) => follower.advance(&mut self.core),
-            Role::Leader(leader) => leader.advance(&mut self.core),
+            Role::Replica(replica) => replica.advance(&mut self.core),
+            Role::Primary(primary) => primary.advance(&mut self.core),
             Role::Failed(failed) => failed.advance(&mut self.core),
         }
     }
 
-    /// Whether nothing more will happen until there is a write, a message or other news.
-    pub fn is_settled(&self) -> bool {
+    /// Whether it needs no ticks: nothing will happen until a write, a message or another input.
+    pub fn is_quiescent(&self) -> bool {
         let core = &self.core;
-        core.journal.is_synced()
+        core.log.is_synced()
             && match &self.role {
-                Role::Follower(follower) => follower.is_settled(core),
-                Role::Leader(leader) => leader.is_settled(core),
+                Role::Replica(replica) => replica.is_quiescent(core),
+                Role::Primary(primary) => primary.is_quiescent(core),
                 Role::Failed(_) => false,
             }
     }
@@ -242,21 +247,21 @@ impl Machine {
         &self.core.me
     }
 
-    /// The latest state that this copy has heard of.
+    /// The latest shard state that this copy knows.
     pub fn state(&self) -> &ShardState {
         self.core.state()
     }
 
-    pub fn log(&self) -> &LogShape {
-        self.core.journal.shape()
+    pub fn log(&self) -> &LogSummary {
+        self.core.log.summary()
     }
 
     /// The last entry known to be on every in-sync copy.
     pub fn committed(&self) -> LogIndex {
-        self.core.journal.committed()
+        self.core.log.committed()
     }
 
-    pub fn list(&self) -> &List {
+    pub fn list(&self) -> &PublishedList {
         &self.core.list
     }
 
@@ -269,9 +274,9 @@ impl Machine {
         matches!(self.role, Role::Failed(_))
     }
 
-    fn leader(&self) -> Option<&Leader> {
+    fn primary(&self) -> Option<&Primary> {
         match &self.role {
-            Role::Leader(leader) => Some(leader),
+            Role::Primary(primary) => Some(primary),
             _ => None,
         }
     }
@@ -282,25 +287,25 @@ impl Machine {
     }
 
     #[cfg(test)]
-    pub(crate) fn break_rule(&mut self, rule: Option<Rule>) {
-        self.core.broken = rule;
+    pub(crate) fn disable_rule(&mut self, rule: Option<Rule>) {
+        self.core.disabled_rule = rule;
     }
 }
 
 impl Core {
     fn state(&self) -> &ShardState {
-        self.decisions.state()
+        self.shard_state.state()
     }
 
-    fn version(&self) -> Version {
-        Version::of(self.state())
+    fn version(&self) -> StateVersion {
+        StateVersion::of(self.state())
     }
 
     fn is_in_sync(&self) -> bool {
         self.state().in_sync.contains(&self.me)
     }
 
-    /// A late message could pass off an old list as current, so the log is checked first.
+    /// A delayed message could make an old list look current, so the log check must pass first.
     fn has_current_list(&self) -> bool {
         self.list_is_current && self.is_log_checked()
     }
@@ -323,22 +328,22 @@ impl Core {
     }
 
     fn send_state(&mut self, pod: &PodName) {
-        self.send(pod, None, Body::Decided(Box::new(self.state().clone())));
+        self.send(pod, None, Body::StateUpdate(Box::new(self.state().clone())));
     }
 
     /// The in-sync copies on other pods that seem to be running.
     fn live_others(&self) -> Vec<CopyRef> {
         let others = self.state().in_sync.iter().filter(|copy| copy.pod != self.me.pod);
-        others.filter(|copy| self.reach.is_live(&copy.pod)).cloned().collect()
+        others.filter(|copy| self.liveness.is_live(&copy.pod)).cloned().collect()
     }
 
     #[cfg(test)]
-    fn keeps(&self, rule: Rule) -> bool {
-        self.broken != Some(rule)
+    fn enforces(&self, rule: Rule) -> bool {
+        self.disabled_rule != Some(rule)
     }
 
     #[cfg(not(test))]
-    fn keeps(&self, _: Rule) -> bool {
+    fn enforces(&self, _: Rule) -> bool {
         true
     }
 }

@@ -1,80 +1,83 @@
-//! What a primary knows of one replica, and how it keeps that replica supplied.
+//! The primary's record of one replica's progress (Raft's `matchIndex` and `nextIndex`): sends it
+//! log entries and segment lists, retransmits them, and tracks whether it keeps up.
 
 use sakuin_cluster::CopyRef;
 
 use super::Core;
 use crate::{
-    Effect, Entry, ListMark, LogIndex, LogOp, LogShape, Position, Read, Time, Version,
+    Effect, Entry, ListVersion, LogIndex, LogOp, LogSummary, Position, ReadRequest, StateVersion,
+    Time,
     message::Body,
-    timing::{ABSENCE, ACK_DEADLINE, LEASE, LIST_DEADLINE, RESEND},
+    timing::{ACK_DEADLINE, LEASE, LIST_DEADLINE, LOST_POD_GRACE, RESEND_INTERVAL},
 };
 
 #[derive(Debug)]
 pub(super) struct Peer {
     pub copy: CopyRef,
-    pub standing: Standing,
-    /// How much of the log it has on disk.
+    pub state: PeerState,
+    /// The last entry that is durable on the replica.
     pub matched: LogIndex,
     /// The list that it searches.
-    pub list: Option<ListMark>,
-    /// Until when it has promised not to replace this primary.
+    pub list: Option<ListVersion>,
+    /// When the read lease that it granted expires.
     pub lease_until: Time,
     /// It has failed, or its pod now holds another copy.
-    pub gone: bool,
-    /// The last entry sent, or that a list being restored covers.
+    pub is_gone: bool,
+    /// The last entry sent or, in a file-based recovery, the last that the list covers.
     pub sent: LogIndex,
-    restoring: bool,
-    reading: bool,
-    /// The next read from the log waits until this much has been acknowledged.
-    window: LogIndex,
-    /// Where its last greeting led, and when.
-    greeted: Option<(Option<Position>, Time)>,
+    is_copying_files: bool,
+    is_reading_log: bool,
+    /// Flow control: the next read from the log waits until this entry is acknowledged.
+    flow_control_index: LogIndex,
+    /// The last common position that its latest handshake gave, and when.
+    last_handshake: Option<(Option<Position>, Time)>,
     resend_at: Time,
-    /// Since when it has owed an acknowledgement, or a list, without getting any nearer.
-    owes_ack_since: Option<Time>,
-    owes_list_since: Option<Time>,
+    /// Since when an acknowledgement, or a list, has been outstanding with no progress.
+    ack_pending_since: Option<Time>,
+    list_pending_since: Option<Time>,
     lost_since: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// Nothing waits for it.
+pub(super) enum PeerState {
+    /// It is catching up, and nothing waits for it.
     Recovering,
-    /// Writes wait for it, so that it can catch up for good.
+    /// It has nearly caught up. Writes wait for it, so that it cannot fall behind again.
     Joining,
-    /// The Store has been asked to add it. That can land for as long as this is the version.
-    Proposed(Version),
+    /// Its addition to the in-sync set was proposed, and can still be applied while the stored
+    /// state has this version.
+    Proposed(StateVersion),
     InSync,
 }
 
 impl Peer {
-    pub fn new(core: &Core, copy: CopyRef, standing: Standing) -> Self {
+    pub fn new(core: &Core, copy: CopyRef, state: PeerState) -> Self {
         Self {
             copy,
-            standing,
+            state,
             matched: LogIndex(0),
             list: None,
             lease_until: Time::ZERO,
-            gone: false,
-            sent: core.journal.last().index,
-            restoring: false,
-            reading: false,
-            window: LogIndex(0),
-            greeted: None,
-            resend_at: core.now + RESEND,
-            owes_ack_since: None,
-            owes_list_since: None,
+            is_gone: false,
+            sent: core.log.last().index,
+            is_copying_files: false,
+            is_reading_log: false,
+            flow_control_index: LogIndex(0),
+            last_handshake: None,
+            resend_at: core.now + RESEND_INTERVAL,
+            ack_pending_since: None,
+            list_pending_since: None,
             lost_since: None,
         }
     }
 
-    pub fn is_restoring(&self) -> bool {
-        self.restoring
+    pub fn is_copying_files(&self) -> bool {
+        self.is_copying_files
     }
 
     /// Sends a new entry at once, if the peer has been sent all those before it.
-    pub fn offer(&mut self, core: &mut Core, after: Position, entry: &Entry) {
-        if self.sent == after.index && !self.restoring && self.is_reachable(core) {
+    pub fn send_new_entry(&mut self, core: &mut Core, after: Position, entry: &Entry) {
+        if self.sent == after.index && !self.is_copying_files && self.is_reachable(core) {
             self.send_entries(core, after, vec![entry.clone()], None);
         }
     }
@@ -87,164 +90,175 @@ impl Peer {
         lease: Option<Time>,
     ) {
         self.sent = entries.last().map_or(after.index, |entry| entry.position.index);
-        let committed = core.journal.committed();
+        let committed = core.log.committed();
         core.send_to(&self.copy, Body::Append { after, entries, committed, lease });
     }
 
-    /// Asks for an acknowledgement, or for a greeting if something sent has been lost.
+    /// Sends an empty `Append`. The replica acknowledges it, or sends a handshake if it has missed
+    /// entries.
     pub fn probe(&mut self, core: &mut Core, lease: Option<Time>) {
-        match core.journal.shape().at(self.sent) {
-            Some(after) if !self.restoring => self.send_entries(core, after, Vec::new(), lease),
-            _ => self.send_restore(core),
+        match core.log.summary().at(self.sent) {
+            Some(after) if !self.is_copying_files => {
+                self.send_entries(core, after, Vec::new(), lease)
+            }
+            _ => self.send_file_recovery(core),
         }
     }
 
-    fn send_restore(&mut self, core: &mut Core) {
-        if !self.restoring {
-            self.restoring = true;
-            self.sent = core.list.mark.covers.index;
+    fn send_file_recovery(&mut self, core: &mut Core) {
+        if !self.is_copying_files {
+            self.is_copying_files = true;
+            self.sent = core.list.version.covers.index;
         }
         core.send_to(
             &self.copy,
-            Body::Restore { list: core.list.clone(), inherited: core.inherited },
+            Body::RecoverFromFiles {
+                list: core.list.clone(),
+                end_at_promotion: core.end_at_promotion,
+            },
         );
     }
 
     pub fn send_list(&self, core: &mut Core) {
-        if core.list_is_current && !self.restoring && self.is_reachable(core) {
+        if core.list_is_current && !self.is_copying_files && self.is_reachable(core) {
             core.send_to(&self.copy, Body::Publish(core.list.clone()));
         }
     }
 
-    pub fn greet(&mut self, core: &mut Core, log: &LogShape) {
-        self.gone = false;
-        let common = core.journal.shape().common(log);
-        if self.restoring {
-            self.owes_ack_since = None;
+    pub fn on_handshake(&mut self, core: &mut Core, log: &LogSummary) {
+        self.is_gone = false;
+        let common = core.log.summary().last_common(log);
+        if self.is_copying_files {
+            self.ack_pending_since = None;
         }
-        // Every message in flight after a lost one draws the same greeting.
-        if self.greeted.is_some_and(|(last, at)| last == common && core.now < at + RESEND) {
+        // Every message in flight after a lost one triggers the same handshake.
+        if self
+            .last_handshake
+            .is_some_and(|(last, at)| last == common && core.now < at + RESEND_INTERVAL)
+        {
             return;
         }
-        self.greeted = Some((common, core.now));
+        self.last_handshake = Some((common, core.now));
         // A volume that was rolled back has less than it acknowledged.
         self.matched = self.matched.min(common.unwrap_or_default().index);
-        let Some(common) = common else { return self.send_restore(core) };
-        self.restoring = false;
+        let Some(common) = common else { return self.send_file_recovery(core) };
+        self.is_copying_files = false;
         self.sent = common.index;
-        self.window = LogIndex(0);
+        self.flow_control_index = LogIndex(0);
         self.probe(core, None);
         self.send_list(core);
     }
 
-    pub fn acknowledge(
+    pub fn on_ack(
         &mut self,
         core: &Core,
         matched: LogIndex,
-        list: Option<ListMark>,
+        list: Option<ListVersion>,
         lease: Option<Time>,
     ) {
         let lease_until = lease.map_or(Time::ZERO, |asked| asked.min(core.now) + LEASE);
-        let matched = matched.min(core.journal.last().index);
+        let matched = matched.min(core.log.last().index);
         if matched > self.matched || lease_until > self.lease_until {
-            self.owes_ack_since = None;
-            self.resend_at = core.now + RESEND;
+            self.ack_pending_since = None;
+            self.resend_at = core.now + RESEND_INTERVAL;
         }
         if list > self.list {
-            self.owes_list_since = None;
+            self.list_pending_since = None;
         }
-        if self.restoring && core.journal.shape().at(matched).is_some() && matched >= self.sent {
-            self.restoring = false;
+        if self.is_copying_files && core.log.summary().at(matched).is_some() && matched >= self.sent
+        {
+            self.is_copying_files = false;
         }
-        self.gone = false;
+        self.is_gone = false;
         self.matched = self.matched.max(matched);
         self.sent = self.sent.max(self.matched);
         self.lease_until = self.lease_until.max(lease_until);
         self.list = list;
     }
 
-    pub fn was_read(&mut self, core: &mut Core, after: Position, entries: Vec<Entry>) {
-        self.reading = false;
-        if self.sent == after.index && !self.restoring {
-            self.window = after.index;
+    pub fn entries_read(&mut self, core: &mut Core, after: Position, entries: Vec<Entry>) {
+        self.is_reading_log = false;
+        if self.sent == after.index && !self.is_copying_files {
+            self.flow_control_index = after.index;
             self.send_entries(core, after, entries, None);
         }
     }
 
     fn is_reachable(&self, core: &Core) -> bool {
-        !self.gone && core.reach.is_live(&self.copy.pod)
+        !self.is_gone && core.liveness.is_live(&self.copy.pod)
     }
 
-    fn owes_list(&self, core: &Core) -> bool {
-        core.list_is_current && self.list < Some(core.list.mark)
+    fn is_list_pending(&self, core: &Core) -> bool {
+        core.list_is_current && self.list < Some(core.list.version)
     }
 
     /// `read_at` is when the primary last read something that needs a lease.
-    fn owes_ack(&self, core: &Core, read_at: Option<Time>) -> bool {
-        self.matched < core.journal.last().index || self.owes_lease(read_at)
+    fn is_ack_pending(&self, core: &Core, read_at: Option<Time>) -> bool {
+        self.matched < core.log.last().index || self.is_lease_pending(read_at)
     }
 
-    fn owes_lease(&self, read_at: Option<Time>) -> bool {
-        self.standing != Standing::Recovering && read_at >= Some(self.lease_until)
+    fn is_lease_pending(&self, read_at: Option<Time>) -> bool {
+        self.state != PeerState::Recovering && read_at >= Some(self.lease_until)
     }
 
-    /// Reads ahead for a peer that is catching up, and repeats what has had no answer.
+    /// Reads the log for a peer that is catching up, and retransmits what is unanswered.
     pub fn advance(&mut self, core: &mut Core, read_at: Option<Time>) {
         let now = core.now;
         let since = |holds: bool, since: Option<Time>| holds.then(|| since.unwrap_or(now));
-        if self.is_content() {
-            self.resend_at = now + RESEND;
+        if self.is_caught_up() {
+            self.resend_at = now + RESEND_INTERVAL;
         }
-        self.owes_ack_since = since(self.owes_ack(core, read_at), self.owes_ack_since);
-        self.owes_list_since = since(self.owes_list(core), self.owes_list_since);
-        self.lost_since = since(!core.reach.is_live(&self.copy.pod), self.lost_since);
+        self.ack_pending_since = since(self.is_ack_pending(core, read_at), self.ack_pending_since);
+        self.list_pending_since = since(self.is_list_pending(core), self.list_pending_since);
+        self.lost_since = since(!core.liveness.is_live(&self.copy.pod), self.lost_since);
         if !self.is_reachable(core) {
             return;
         }
-        let is_behind = self.sent < core.journal.last().index && !self.restoring;
-        if is_behind && !self.reading && self.matched >= self.window {
+        let is_behind = self.sent < core.log.last().index && !self.is_copying_files;
+        if is_behind && !self.is_reading_log && self.matched >= self.flow_control_index {
             self.read(core);
         }
-        if !self.is_content() && now >= self.resend_at {
-            self.resend_at = now + RESEND;
-            self.probe(core, self.owes_lease(read_at).then_some(now));
-            if self.owes_list(core) {
+        if !self.is_caught_up() && now >= self.resend_at {
+            self.resend_at = now + RESEND_INTERVAL;
+            self.probe(core, self.is_lease_pending(read_at).then_some(now));
+            if self.is_list_pending(core) {
                 self.send_list(core);
             }
         }
     }
 
     fn read(&mut self, core: &mut Core) {
-        let Some(after) = core.journal.shape().at(self.sent) else {
-            return self.send_restore(core);
+        let Some(after) = core.log.summary().at(self.sent) else {
+            return self.send_file_recovery(core);
         };
-        self.reading = true;
-        let read = Read { peer: self.copy.clone(), term: core.state().term, after };
+        self.is_reading_log = true;
+        let read = ReadRequest { peer: self.copy.clone(), term: core.state().term, after };
         core.effects.push(Effect::Log(LogOp::Read(read)));
     }
 
-    /// Whether it owes nothing.
-    pub fn is_content(&self) -> bool {
-        self.owes_ack_since.is_none() && self.owes_list_since.is_none()
+    /// Whether no acknowledgement or list is outstanding.
+    pub fn is_caught_up(&self) -> bool {
+        self.ack_pending_since.is_none() && self.list_pending_since.is_none()
     }
 
-    /// Whether it is there and keeping up.
-    pub fn is_well(&self, core: &Core) -> bool {
+    /// Whether it is reachable and keeping up.
+    pub fn is_healthy(&self, core: &Core) -> bool {
         let is_overdue = |since: Option<Time>, limit| since.is_some_and(|t| core.now >= t + limit);
-        let is_copying = self.standing == Standing::Recovering;
-        // Only a volume that was rolled back needs files while in sync. Writes must not wait for it.
-        let is_rolled_back = self.restoring && self.standing == Standing::InSync;
+        let is_recovering = self.state == PeerState::Recovering;
+        // Only a volume that was rolled back needs files while in sync. Writes must not wait for
+        // it.
+        let is_rolled_back = self.is_copying_files && self.state == PeerState::InSync;
         self.is_reachable(core)
             && !is_rolled_back
-            && !is_overdue(self.owes_ack_since, ACK_DEADLINE)
-            && (is_copying || !is_overdue(self.owes_list_since, LIST_DEADLINE))
+            && !is_overdue(self.ack_pending_since, ACK_DEADLINE)
+            && (is_recovering || !is_overdue(self.list_pending_since, LIST_DEADLINE))
     }
 
-    /// Whether the primary should go on without it. A pod that restarts while its shard is idle
-    /// is given a moment, which saves two decisions.
-    pub fn should_go(&self, core: &Core) -> bool {
+    /// Whether to remove it from the in-sync set. A pod that restarts while its shard is idle gets
+    /// a grace period, which saves two decisions.
+    pub fn should_remove(&self, core: &Core) -> bool {
         let may_return =
-            self.is_content() && self.lost_since.is_some_and(|t| core.now < t + ABSENCE);
-        self.gone || (core.reach.quorate && !self.is_well(core) && !may_return)
+            self.is_caught_up() && self.lost_since.is_some_and(|t| core.now < t + LOST_POD_GRACE);
+        self.is_gone || (core.liveness.has_quorum && !self.is_healthy(core) && !may_return)
     }
 }

@@ -1,15 +1,16 @@
-//! The promises that the simulation holds the protocol to.
+//! The invariants that the simulation checks: no acknowledged write is lost, reads are
+//! linearizable, and searches see only committed writes.
 
 use sakuin_cluster::CopyRef;
 
 use super::{
-    Input, Verdict, Violation, World,
+    CheckResult, Input, Simulation, Violation,
     disk::{Disk, digest, number},
     pod::{Pod, number_of},
 };
-use crate::{Entry, List, LogIndex};
+use crate::{Entry, LogIndex, PublishedList};
 
-/// Everything that any primary has called committed, and a tally of the run.
+/// Every entry that any primary has committed, and the run's counters.
 #[derive(Default)]
 pub struct History {
     /// Each entry, with the digest of the log up to it.
@@ -20,7 +21,7 @@ pub struct History {
     pub reads: u64,
     pub faults: u64,
     pub promotions: u64,
-    pub restores: u64,
+    pub file_recoveries: u64,
     /// Rollbacks that took committed entries from an in-sync copy.
     pub rollbacks: u64,
 }
@@ -34,7 +35,7 @@ impl History {
         self.entries.get(index.0.checked_sub(1)? as usize)
     }
 
-    fn record(&mut self, entry: &Entry) -> Verdict {
+    fn record(&mut self, entry: &Entry) -> CheckResult {
         match self.get(entry.position.index) {
             Some((known, _)) if known == entry => {}
             Some((known, _)) => {
@@ -50,27 +51,27 @@ impl History {
         Ok(())
     }
 
-    fn agrees_with(&self, list: &List) -> bool {
-        let index = list.mark.covers.index;
-        index == LogIndex(0) || self.get(index).is_some_and(|(_, it)| *it == number(&list.manifest))
+    fn agrees_with(&self, list: &PublishedList) -> bool {
+        let index = list.version.covers.index;
+        index == LogIndex(0) || self.get(index).is_some_and(|(_, it)| *it == number(&list.contents))
     }
 
     /// Whether a crash now would leave the disk with every committed entry from `from` on.
     pub fn is_durable_on(&self, disk: &Disk, from: LogIndex) -> bool {
-        let from = from.max(disk.flushed.mark.covers.index);
-        let Some(wanted) = self.entries.get(from.0 as usize..).filter(|rest| !rest.is_empty())
+        let from = from.max(disk.flushed.version.covers.index);
+        let Some(expected) = self.entries.get(from.0 as usize..).filter(|rest| !rest.is_empty())
         else {
             return self.agrees_with(&disk.flushed);
         };
         disk.synced >= self.end()
             && self.agrees_with(&disk.flushed)
-            && wanted.iter().zip(disk.after(from)).all(|((wanted, _), held)| wanted == held)
+            && expected.iter().zip(disk.after(from)).all(|((expected, _), held)| expected == held)
     }
 }
 
-impl World {
+impl Simulation {
     /// Runs after each input to a machine.
-    pub fn check_pod(&mut self, pod: usize) -> Verdict {
+    pub fn check_pod(&mut self, pod: usize) -> CheckResult {
         self.check_rolled_back_copy(pod)?;
         let end = self.history.end();
         self.check_commits(pod)?;
@@ -82,11 +83,11 @@ impl World {
     }
 
     /// Primaries never disagree about a committed entry.
-    fn check_commits(&mut self, pod: usize) -> Verdict {
+    fn check_commits(&mut self, pod: usize) -> CheckResult {
         let Pod { process: Some(process), disk: Some(disk), .. } = &mut self.pods[pod] else {
             return Ok(());
         };
-        let Some(term) = process.machine.leading() else { return Ok(()) };
+        let Some(term) = process.machine.primary_term() else { return Ok(()) };
         let committed = process.machine.committed();
         if process.machine.log().at(committed).is_none_or(|last| last.term != term) {
             return Ok(());
@@ -107,13 +108,13 @@ impl World {
         Ok(())
     }
 
-    pub fn check_in_sync_copies(&self) -> Verdict {
+    pub fn check_in_sync_copies(&self) -> CheckResult {
         self.check_durable_after(LogIndex(0))
     }
 
     /// No acknowledged write is lost, whichever in-sync copy is promoted and whenever it crashes.
-    fn check_durable_after(&self, from: LogIndex) -> Verdict {
-        if self.weather.was_restored {
+    fn check_durable_after(&self, from: LogIndex) -> CheckResult {
+        if self.faults.was_restored {
             return Ok(());
         }
         let mut disks = self.store.state.in_sync.iter().filter_map(|copy| self.disk_of(copy));
@@ -135,10 +136,10 @@ impl World {
     }
 
     /// A real-time read sees every write that was acknowledged before it.
-    fn check_reads(&mut self, pod: usize) -> Verdict {
+    fn check_reads(&mut self, pod: usize) -> CheckResult {
         let Some(process) = &mut self.pods[pod].process else { return Ok(()) };
         let machine = &process.machine;
-        process.reads.retain(|read| Some(read.term) == machine.leading());
+        process.reads.retain(|read| Some(read.term) == machine.primary_term());
         let is_answered = |read: &mut super::pod::PendingRead| {
             machine.committed() >= read.saw && read.at < machine.lease_until()
         };
@@ -155,35 +156,35 @@ impl World {
     }
 
     /// Searches see only committed writes, and a copy's list never goes back.
-    fn check_list(&mut self, pod: usize) -> Verdict {
+    fn check_list(&mut self, pod: usize) -> CheckResult {
         let Some(process) = &mut self.pods[pod].process else { return Ok(()) };
         let list = process.machine.list();
-        if list.mark == process.last_list || !process.machine.is_serving() {
+        if list.version == process.last_list || !process.machine.is_serving() {
             return Ok(());
         }
-        if list.mark < process.last_list || !self.history.agrees_with(list) {
+        if list.version < process.last_list || !self.history.agrees_with(list) {
             return Err(Violation::WrongRead(format!(
                 "pod {pod} shows {list:?} after {:?}",
                 process.last_list
             )));
         }
-        process.last_list = list.mark;
+        process.last_list = list.version;
         if self.rng.u8(..3) == 0 {
-            let delay = self.within(200);
-            self.tell(pod, delay, Input::Flush);
+            let delay = self.random_delay(200);
+            self.schedule_input(pod, delay, Input::Flush);
         }
         Ok(())
     }
 
     /// The last in-sync copy is never discarded.
-    pub fn check_discard(&self, pod: usize) -> Verdict {
+    pub fn check_discard(&self, pod: usize) -> CheckResult {
         let mut others = self.store.state.in_sync.iter().filter(|it| number_of(&it.pod) != pod);
         // One that was rolled back may have caught up, and crashed before it could say so.
-        let is_whole = |copy: &CopyRef| {
+        let is_complete = |copy: &CopyRef| {
             let disk = self.unwiped_disk_of(copy);
             disk.is_some_and(|it| !it.is_rolled_back || self.history.is_durable_on(it, LogIndex(0)))
         };
-        if self.history.entries.is_empty() || others.any(is_whole) {
+        if self.history.entries.is_empty() || others.any(is_complete) {
             return Ok(());
         }
         Err(Violation::LostWrite(format!(
@@ -193,7 +194,7 @@ impl World {
     }
 
     /// Exactly the assigned pods hold copies, all in sync and searching every committed write.
-    pub fn check_at_rest(&self) -> Verdict {
+    pub fn check_quiescent(&self) -> CheckResult {
         self.check_in_sync_copies()?;
         let state = &self.store.state;
         if state.primary_pod() != state.assigned.first()
@@ -207,13 +208,13 @@ impl World {
                 Some(machine) => {
                     machine.is_serving()
                         && state.in_sync.contains(machine.copy())
-                        && crate::Version::of(machine.state()) == self.version()
-                        && machine.list().mark.covers.index == self.history.end()
+                        && crate::StateVersion::of(machine.state()) == self.version()
+                        && machine.list().version.covers.index == self.history.end()
                 }
             };
             if !is_right {
                 return Err(Violation::Stuck(format!(
-                    "pod {} is at rest as {:?} in {state:?}",
+                    "pod {} is quiescent as {:?} in {state:?}",
                     pod.name,
                     pod.machine()
                 )));

@@ -1,31 +1,31 @@
-//! A model disk, which forgets what was not fsynced.
+//! A simulated disk, which loses what was not fsynced when its pod crashes.
 
 use bytes::Bytes;
 use sakuin_cluster::{CopyRef, ShardState};
 
-use crate::{Entry, List, ListMark, LogIndex, LogShape, Position, Recovered};
+use crate::{Entry, ListVersion, LogIndex, LogSummary, Position, PublishedList, RecoveredState};
 
 #[derive(Clone)]
 pub struct Disk {
     pub copy: CopyRef,
     pub state: ShardState,
-    pub flushed: List,
+    pub flushed: PublishedList,
     pub base: Position,
     pub entries: Vec<Entry>,
     /// How far the entries survive a crash.
     pub synced: LogIndex,
-    /// It is an older snapshot of itself, and its copy has yet to check its log.
+    /// It was rolled back to a volume snapshot, and its copy has yet to check its log.
     pub is_rolled_back: bool,
 }
 
-/// Stands for the documents that a run of entries amounts to.
+/// A running hash of the log, which stands in for the documents that its entries would produce.
 pub fn digest(before: u64, entry: &Entry) -> u64 {
     (before ^ number(&entry.payload) ^ entry.position.term.0 << 48)
         .wrapping_mul(0x9e37_79b9_7f4a_7c15)
         + 1
 }
 
-/// Reads a payload or a manifest.
+/// Decodes an entry's payload or a list's contents.
 pub fn number(bytes: &Bytes) -> u64 {
     bytes[..].try_into().map_or(0, u64::from_le_bytes)
 }
@@ -71,14 +71,14 @@ impl Disk {
     }
 
     pub fn trim_through(&mut self, index: LogIndex) {
-        assert!(index <= self.flushed.mark.covers.index, "trimmed above the flushed list");
+        assert!(index <= self.flushed.version.covers.index, "trimmed above the flushed list");
         let trimmed = self.entries.drain(..self.count_through(index)).next_back();
         self.base = trimmed.map_or(self.base, |entry| entry.position);
         self.synced = self.synced.max(index);
     }
 
     pub fn reset(&mut self, base: Position) {
-        assert!(base.index <= self.flushed.mark.covers.index, "reset above the flushed list");
+        assert!(base.index <= self.flushed.version.covers.index, "reset above the flushed list");
         (self.base, self.entries, self.synced) = (base, Vec::new(), base.index);
     }
 
@@ -89,31 +89,33 @@ impl Disk {
         self.synced = kept;
     }
 
-    fn shape(&self) -> LogShape {
-        let mut shape = LogShape::after(self.base);
-        self.entries.iter().for_each(|entry| shape.extend_to(entry.position));
-        shape
+    fn summary(&self) -> LogSummary {
+        let mut summary = LogSummary::after(self.base);
+        self.entries.iter().for_each(|entry| summary.extend_to(entry.position));
+        summary
     }
 
-    pub fn recover(&mut self, nonce: u64) -> Recovered {
-        let covers = self.flushed.mark.covers;
-        if !self.shape().holds(covers) {
+    pub fn recover(&mut self, nonce: u64) -> RecoveredState {
+        let covers = self.flushed.version.covers;
+        if !self.summary().contains(covers) {
             self.reset(covers);
         }
-        let list =
-            List { mark: ListMark { covers, ..ListMark::default() }, ..self.flushed.clone() };
-        Recovered {
+        let list = PublishedList {
+            version: ListVersion { covers, ..ListVersion::default() },
+            ..self.flushed.clone()
+        };
+        RecoveredState {
             copy: self.copy.clone(),
             state: self.state.clone(),
-            log: self.shape(),
+            log: self.summary(),
             list,
             nonce,
         }
     }
 
-    /// The digest of the log through `index`, going on from `list`.
-    pub fn digest_through(&self, list: &List, index: LogIndex) -> u64 {
-        let tail = self.after(list.mark.covers.index).iter();
-        tail.take_while(|entry| entry.position.index <= index).fold(number(&list.manifest), digest)
+    /// The digest of the log through `index`, continuing from `list`.
+    pub fn digest_through(&self, list: &PublishedList, index: LogIndex) -> u64 {
+        let tail = self.after(list.version.covers.index).iter();
+        tail.take_while(|entry| entry.position.index <= index).fold(number(&list.contents), digest)
     }
 }

@@ -1,70 +1,72 @@
-//! The faults that the simulation injects.
+//! Fault injection for the simulation: crashes, partitions, pauses, wiped disks, stale watches and
+//! reassignments.
 
 use sakuin_cluster::CopyRef;
 
 use super::{
-    Event, Input, Verdict, World, millis,
+    CheckResult, Event, Input, Simulation, millis,
     pod::{Pod, number_of},
 };
-use crate::{Reach, Time};
+use crate::{PeerLiveness, Time};
 
-/// What is wrong at the moment. Rates are percentages.
+/// The faults in effect. Rates are percentages.
 #[derive(Default)]
-pub struct Weather {
-    pub is_stormy: bool,
+pub struct Faults {
+    pub is_injecting: bool,
     /// Whether messages from one pod to another are dropped.
     pub cut: Vec<Vec<bool>>,
     pub cut_from_store: Vec<bool>,
     pub loss: u8,
-    pub repeats: u8,
-    pub lateness: u8,
+    pub duplication: u8,
+    pub delay: u8,
     pub slow_disks: u8,
     pub store_timeouts: u8,
     pub stale_watches: u8,
     pub long_outage_until: Time,
-    /// Whether the Store has been put back to a backup, after which copies may rightly diverge.
+    /// Whether the state store was restored from a backup, after which copies may legitimately
+    /// diverge.
     pub was_restored: bool,
 }
 
-impl Weather {
-    pub fn calm(pods: usize) -> Self {
+impl Faults {
+    pub fn none(pods: usize) -> Self {
         let (cut, cut_from_store) = (vec![vec![false; pods]; pods], vec![false; pods]);
         Self { cut, cut_from_store, ..Self::default() }
     }
 }
 
-impl World {
+impl Simulation {
     /// Each seed has its own mix, since some failures need one fault often and others never.
-    pub fn start_storm(&mut self) {
+    pub fn start_faults(&mut self) {
         let mut rate = |limit: u8| if self.rng.bool() { self.rng.u8(..=limit) } else { 0 };
-        self.weather = Weather {
-            is_stormy: true,
+        self.faults = Faults {
+            is_injecting: true,
             loss: rate(10),
-            repeats: rate(10),
-            lateness: rate(10),
+            duplication: rate(10),
+            delay: rate(10),
             slow_disks: rate(10),
             store_timeouts: rate(60),
             stale_watches: rate(60),
-            ..Weather::calm(self.pods.len())
+            ..Faults::none(self.pods.len())
         };
-        self.after(millis(100), Event::Fault);
+        self.schedule(millis(100), Event::Fault);
     }
 
-    pub fn end_storm(&mut self) {
-        self.weather = Weather::calm(self.pods.len());
-        self.mend();
+    pub fn stop_faults(&mut self) {
+        self.faults = Faults::none(self.pods.len());
+        self.heal();
     }
 
-    pub fn inject_fault(&mut self) -> Verdict {
-        if !self.weather.is_stormy {
+    pub fn inject_fault(&mut self) -> CheckResult {
+        if !self.faults.is_injecting {
             return Ok(());
         }
         self.history.faults += 1;
-        let next = if self.rng.bool() { self.within(150) } else { self.within(2_500) };
-        self.after(next, Event::Fault);
+        let next = if self.rng.bool() { self.random_delay(150) } else { self.random_delay(2_500) };
+        self.schedule(next, Event::Fault);
         let primary = self.store.state.primary_pod().map(number_of).filter(|_| self.rng.bool());
         let pod = primary.unwrap_or_else(|| self.rng.usize(..self.pods.len()));
-        self.take_snapshots();
+        self.take_volume_snapshots();
         match self.rng.u8(..16) {
             0..=2 => self.crash_for_a_while(pod),
             3 => (0..self.pods.len()).for_each(|pod| self.crash_for_a_while(pod)),
@@ -83,69 +85,70 @@ impl World {
     pub fn crash_for_a_while(&mut self, pod: usize) {
         if self.pods[pod].is_up {
             self.crash(pod);
-            let downtime = if self.rng.bool() { self.within(20) } else { self.within(3_000) };
-            self.after(downtime, Event::Start(pod));
+            let downtime =
+                if self.rng.bool() { self.random_delay(20) } else { self.random_delay(3_000) };
+            self.schedule(downtime, Event::Start(pod));
         }
     }
 
     pub fn crash_soon(&mut self, pod: usize, limit: u64) {
-        let delay = self.within(limit);
-        self.after(delay, Event::Crash { pod, run: self.pods[pod].run });
+        let delay = self.random_delay(limit);
+        self.schedule(delay, Event::Crash { pod, run: self.pods[pod].run });
     }
 
     /// A SIGTERM, or a failed fsync. Either way the copy is opened again later.
-    fn stop(&mut self, pod: usize) -> Verdict {
-        let is_disk_failure = self.rng.bool() && self.can_spare(pod);
+    fn stop(&mut self, pod: usize) -> CheckResult {
+        let is_disk_failure = self.rng.bool() && self.can_lose_copy(pod);
         let Some(process) = &mut self.pods[pod].process else { return Ok(()) };
         let now = process.clock(self.now);
         if is_disk_failure {
             process.machine.fail(now)
         } else {
-            process.machine.leave(now)
+            process.machine.begin_shutdown(now)
         }
         self.crash_soon(pod, if is_disk_failure { 3_000 } else { 300 });
-        self.react(pod)
+        self.process_effects(pod)
     }
 
     /// Cuts some or all of a pod's links, each in one direction or both.
     fn partition(&mut self, pod: usize) {
         let is_total = self.rng.bool();
         for other in (0..self.pods.len()).filter(|other| *other != pod) {
-            self.weather.cut[pod][other] |= is_total || self.rng.bool();
-            self.weather.cut[other][pod] |= is_total || self.rng.bool();
+            self.faults.cut[pod][other] |= is_total || self.rng.bool();
+            self.faults.cut[other][pod] |= is_total || self.rng.bool();
         }
-        self.redetect();
-        self.mend_later();
+        self.schedule_detection();
+        self.heal_later();
     }
 
     fn cut_from_store(&mut self, pod: usize) {
         let is_outage = self.rng.bool();
-        for (other, is_cut) in self.weather.cut_from_store.iter_mut().enumerate() {
+        for (other, is_cut) in self.faults.cut_from_store.iter_mut().enumerate() {
             *is_cut |= is_outage || other == pod;
         }
-        self.mend_later();
+        self.heal_later();
     }
 
-    fn mend_later(&mut self) {
+    fn heal_later(&mut self) {
         let limit = if self.is_long_outage() { 30_000 } else { 3_000 };
-        let duration = self.within(limit);
-        self.after(duration, Event::Mend);
+        let duration = self.random_delay(limit);
+        self.schedule(duration, Event::Heal);
     }
 
     /// A rolled-back copy waits only so long for the others, so it never meets a long outage.
     fn is_long_outage(&mut self) -> bool {
         let is_long = self.chance(3) && !self.pods.iter().any(Pod::is_rolled_back);
         if is_long {
-            self.weather.long_outage_until = self.now + millis(30_000);
+            self.faults.long_outage_until = self.now + millis(30_000);
         }
         is_long
     }
 
-    pub fn mend(&mut self) {
-        self.weather.cut.iter_mut().for_each(|row| row.fill(false));
-        self.weather.cut_from_store.fill(false);
+    pub fn heal(&mut self) {
+        self.faults.cut.iter_mut().for_each(|row| row.fill(false));
+        self.faults.cut_from_store.fill(false);
         (0..self.pods.len()).for_each(|pod| self.notify(pod));
-        self.redetect();
+        self.schedule_detection();
     }
 
     fn pause(&mut self, pod: usize) {
@@ -153,28 +156,28 @@ impl World {
             return;
         }
         let limit = if self.is_long_outage() { 25_000 } else { 2_000 };
-        let duration = self.within(limit);
+        let duration = self.random_delay(limit);
         self.pods[pod].paused_until = self.now + duration;
-        self.redetect();
+        self.schedule_detection();
         for other in 0..self.pods.len() {
-            self.after(
+            self.schedule(
                 duration + millis(1),
-                Event::Pod { pod: other, run: None, input: Input::Detect },
+                Event::Pod { pod: other, run: None, input: Input::DetectLiveness },
             );
         }
     }
 
     fn wipe(&mut self, pod: usize) {
-        if self.can_spare(pod) {
+        if self.can_lose_copy(pod) {
             self.crash_for_a_while(pod);
             self.pods[pod].disk = None;
         }
     }
 
-    /// Whether another in-sync copy would be left, whichever of the pending proposals lands.
+    /// Whether another in-sync copy would be left, whichever of the pending proposals is applied.
     /// No protocol survives the loss of its last copy.
-    pub fn can_spare(&self, pod: usize) -> bool {
-        let is_sound = |copy: &CopyRef| {
+    pub fn can_lose_copy(&self, pod: usize) -> bool {
+        let is_intact = |copy: &CopyRef| {
             let other = &self.pods[number_of(&copy.pod)];
             number_of(&copy.pod) != pod
                 && self.disk_of(copy).is_some()
@@ -184,7 +187,7 @@ impl World {
             Event::Commit { proposal, .. } => Some(&proposal.next),
             _ => None,
         });
-        proposed.chain([&self.store.state]).all(|state| state.in_sync.iter().any(is_sound))
+        proposed.chain([&self.store.state]).all(|state| state.in_sync.iter().any(is_intact))
     }
 
     /// The operator moves a copy, or prefers another primary.
@@ -196,29 +199,29 @@ impl World {
             assigned[slot] = free.clone();
         }
         self.rng.shuffle(assigned);
-        self.announce();
+        self.notify_all();
     }
 
     pub fn can_talk(&self, pod: usize, other: usize) -> bool {
-        let is_cut = self.weather.cut[pod][other] || self.weather.cut[other][pod];
+        let is_cut = self.faults.cut[pod][other] || self.faults.cut[other][pod];
         let is_paused = self.pods[other].paused_until > self.now;
         pod == other || (self.pods[other].is_up && !is_cut && !is_paused)
     }
 
     /// What a pod's heartbeats would tell it now.
-    pub fn reach(&self, pod: usize) -> Reach {
+    pub fn liveness(&self, pod: usize) -> PeerLiveness {
         let answering = (0..self.pods.len()).filter(|other| self.can_talk(pod, *other));
         let live: std::collections::BTreeSet<_> =
             answering.map(|other| self.pods[other].name.clone()).collect();
         let running = self.pods.iter().filter(|pod| pod.is_up).count();
-        Reach { quorate: Reach::is_quorum(live.len(), running), live }
+        PeerLiveness { has_quorum: PeerLiveness::is_quorum(live.len(), running), live }
     }
 
-    /// Each pod notices a change in its own time.
-    pub fn redetect(&mut self) {
+    /// Makes each pod's failure detector notice a change, after a random delay.
+    pub fn schedule_detection(&mut self) {
         for pod in 0..self.pods.len() {
-            let delay = if self.rng.bool() { self.within(5) } else { self.within(600) };
-            self.after(delay, Event::Pod { pod, run: None, input: Input::Detect });
+            let delay = if self.rng.bool() { self.random_delay(5) } else { self.random_delay(600) };
+            self.schedule(delay, Event::Pod { pod, run: None, input: Input::DetectLiveness });
         }
     }
 }

@@ -1,7 +1,8 @@
-//! Deterministic simulation of one shard: real machines on a model network, disk and Store.
+//! Deterministic simulation testing of one shard: real state machines on a simulated network, disk
+//! and state store. This file has the event loop.
 //!
-//! Everything follows from the seed. `SAKUIN_SIM_SEEDS=N` runs more of them, and
-//! `SAKUIN_SIM_SEED=S` replays one and prints each event.
+//! A run depends only on its seed. `SAKUIN_SIM_SEEDS=N` runs more seeds, and `SAKUIN_SIM_SEED=S`
+//! replays one and prints each event.
 
 mod check;
 mod disk;
@@ -19,16 +20,16 @@ use sakuin_cluster::ShardState;
 
 use self::{
     check::History,
-    faults::Weather,
+    faults::Faults,
     pod::Pod,
-    store::Store,
+    store::SimStore,
     switch::{Step, Switch},
 };
-use crate::{List, Message, Proposal, Rule, Time, Version};
+use crate::{Message, Proposal, PublishedList, Rule, StateVersion, Time};
 
-type Verdict<T = ()> = Result<T, Violation>;
+type CheckResult<T = ()> = Result<T, Violation>;
 
-/// A broken promise.
+/// A violated invariant.
 #[derive(Debug)]
 enum Violation {
     /// A committed entry was replaced, or could be lost to a crash or a promotion.
@@ -37,7 +38,7 @@ enum Violation {
     WrongRead(String),
     /// The in-sync set shrank below its minimum.
     TooFewCopies(String),
-    /// The shard did not take writes, or did not come to rest. No data was harmed.
+    /// The shard did not take writes, or did not become quiescent. No data was harmed.
     Stuck(String),
     Panicked,
 }
@@ -64,21 +65,21 @@ enum Input {
     Tick,
     Message(Message),
     Watch(ShardState),
-    Answer(Option<ShardState>),
+    ProposalResult(Option<ShardState>),
     DiskDone,
-    Saved(Box<ShardState>),
+    StatePersisted(Box<ShardState>),
     Fetched {
-        list: List,
+        list: PublishedList,
         from: usize,
         durably: bool,
     },
-    /// Its heartbeats have caught up with the network.
-    Detect,
+    /// Its failure detector notices the current state of the network.
+    DetectLiveness,
     Write,
     Read,
     Refresh,
     Flush,
-    /// The watch shows this attempt to switch to new shards.
+    /// The watch shows this attempt to switch to a reshard's target shards.
     SwitchAttempt(u64),
 }
 
@@ -101,7 +102,7 @@ enum Event {
         pod: usize,
         run: u64,
     },
-    Mend,
+    Heal,
     Fault,
     Client,
     Switch(Step),
@@ -132,78 +133,84 @@ impl PartialEq for Scheduled {
 
 impl Eq for Scheduled {}
 
-struct World {
+struct Simulation {
     rng: Rng,
     now: Time,
     queue: BinaryHeap<Scheduled>,
     scheduled: u64,
     pods: Vec<Pod>,
-    store: Store,
+    store: SimStore,
     switch: Switch,
-    weather: Weather,
+    faults: Faults,
     history: History,
     /// Whether clients are sending requests.
-    busy: bool,
-    broken: Option<Rule>,
+    clients_running: bool,
+    disabled_rule: Option<Rule>,
     verbose: bool,
 }
 
-impl World {
-    fn new(seed: u64, pods: usize, copies: usize, broken: Option<Rule>) -> Self {
+impl Simulation {
+    fn new(seed: u64, pods: usize, copies: usize, disabled_rule: Option<Rule>) -> Self {
         let pods: Vec<_> = (0..pods).map(Pod::new).collect();
-        let mut world = Self {
+        let mut sim = Self {
             rng: Rng::with_seed(seed),
             now: Time::ZERO,
             queue: BinaryHeap::new(),
             scheduled: 0,
-            store: Store::new(pods.iter().take(copies).map(|pod| pod.name.clone()).collect()),
+            store: SimStore::new(pods.iter().take(copies).map(|pod| pod.name.clone()).collect()),
             switch: Switch::new(),
-            weather: Weather::calm(pods.len()),
+            faults: Faults::none(pods.len()),
             pods,
             history: History::default(),
-            busy: false,
-            broken,
+            clients_running: false,
+            disabled_rule,
             verbose: std::env::var_os("SAKUIN_SIM_SEED").is_some(),
         };
-        (0..world.pods.len()).for_each(|pod| world.after(Time::ZERO, Event::Start(pod)));
-        world
+        (0..sim.pods.len()).for_each(|pod| sim.schedule(Time::ZERO, Event::Start(pod)));
+        sim
     }
 
-    fn in_a_storm(seed: u64, broken: Option<Rule>) -> Self {
+    fn with_faults(seed: u64, disabled_rule: Option<Rule>) -> Self {
         let (pods, copies) = [(2, 2), (3, 2), (3, 3), (4, 3), (5, 3), (3, 1)][seed as usize % 6];
-        let mut world = Self::new(seed, pods, copies, broken);
-        world.start_clients();
-        world.start_storm();
-        world
+        let mut sim = Self::new(seed, pods, copies, disabled_rule);
+        sim.start_clients();
+        sim.start_faults();
+        sim
     }
 
-    /// One seed: a storm of at least 100 acknowledged writes and 5 faults, then calm.
-    fn simulate(seed: u64, broken: Option<Rule>) -> Verdict<History> {
-        let mut world = Self::in_a_storm(seed, broken);
-        let is_enough = |world: &Self| world.history.writes >= 100 && world.history.faults >= 8;
-        world.run_until(millis(3_600_000), "taking 100 writes", is_enough)?;
-        world.end_storm();
-        world.settle()?;
-        Ok(world.history)
+    /// Runs one seed: random faults until there have been 100 acknowledged writes and 8 faults,
+    /// then none.
+    fn simulate(seed: u64, disabled_rule: Option<Rule>) -> CheckResult<History> {
+        let mut sim = Self::with_faults(seed, disabled_rule);
+        let is_enough = |sim: &Self| sim.history.writes >= 100 && sim.history.faults >= 8;
+        sim.run_until(millis(3_600_000), "taking 100 writes", is_enough)?;
+        sim.stop_faults();
+        sim.run_until_quiescent()?;
+        Ok(sim.history)
     }
 
-    /// Checks that the shard takes a write, and then comes to rest with every copy in place.
-    fn settle(&mut self) -> Verdict {
+    /// Checks that the shard takes writes, and then becomes quiescent with every copy in place.
+    fn run_until_quiescent(&mut self) -> CheckResult {
         self.start_clients();
         let writes = self.history.writes;
         self.run_until(millis(60_000), "taking writes again", |w| w.history.writes > writes + 3)?;
-        self.busy = false;
-        self.run_until(millis(60_000), "coming to rest", |world| world.queue.is_empty())?;
-        self.check_at_rest()
+        self.clients_running = false;
+        self.run_until(millis(60_000), "becoming quiescent", |sim| sim.queue.is_empty())?;
+        self.check_quiescent()
     }
 
     fn start_clients(&mut self) {
-        if !std::mem::replace(&mut self.busy, true) {
-            self.after(Time::ZERO, Event::Client);
+        if !std::mem::replace(&mut self.clients_running, true) {
+            self.schedule(Time::ZERO, Event::Client);
         }
     }
 
-    fn run_until(&mut self, limit: Duration, goal: &str, done: impl Fn(&Self) -> bool) -> Verdict {
+    fn run_until(
+        &mut self,
+        limit: Duration,
+        goal: &str,
+        done: impl Fn(&Self) -> bool,
+    ) -> CheckResult {
         let deadline = self.now + limit;
         while !done(self) {
             let next = self.queue.pop().filter(|next| next.at.0 <= deadline);
@@ -214,18 +221,18 @@ impl World {
                 )));
             };
             if self.queue.len() > 20_000 {
-                return Err(Violation::Stuck(format!("a storm of events, such as {event:?}")));
+                return Err(Violation::Stuck(format!("flooded with events, such as {event:?}")));
             }
             self.now = at.0;
             if self.verbose {
                 println!("{:?} {event:?}", self.now);
             }
-            self.happen(*event)?;
+            self.handle(*event)?;
         }
         Ok(())
     }
 
-    fn happen(&mut self, event: Event) -> Verdict {
+    fn handle(&mut self, event: Event) -> CheckResult {
         match event {
             Event::Pod { pod, run, input } => return self.deliver(pod, run, input),
             Event::Commit { pod, run, proposal, answer } => {
@@ -234,41 +241,42 @@ impl World {
             Event::Start(pod) => self.start(pod),
             Event::Crash { pod, run } if self.pods[pod].run == run => self.crash_for_a_while(pod),
             Event::Crash { .. } => {}
-            Event::Mend => self.mend(),
+            Event::Heal => self.heal(),
             Event::Fault => return self.inject_fault(),
-            Event::Client => self.request(),
+            Event::Client => self.send_client_requests(),
             Event::Switch(step) => return self.take_step(step),
         }
         Ok(())
     }
 
     /// Clients try any pod that believes itself primary, deposed or not.
-    fn request(&mut self) {
-        if !self.busy {
+    fn send_client_requests(&mut self) {
+        if !self.clients_running {
             return;
         }
         for pod in 0..self.pods.len() {
-            if self.pods[pod].machine().is_some_and(|machine| machine.leading().is_some()) {
+            if self.pods[pod].machine().is_some_and(|machine| machine.primary_term().is_some()) {
                 let input = if self.rng.u8(..4) == 0 { Input::Read } else { Input::Write };
-                self.tell(pod, Time::ZERO, input);
+                self.schedule_input(pod, Time::ZERO, input);
             }
         }
-        let pause = if self.rng.u8(..200) == 0 { self.within(5_000) } else { self.within(80) };
-        self.after(pause, Event::Client);
+        let pause =
+            if self.rng.u8(..200) == 0 { self.random_delay(5_000) } else { self.random_delay(80) };
+        self.schedule(pause, Event::Client);
     }
 
-    fn after(&mut self, delay: Duration, event: Event) {
+    fn schedule(&mut self, delay: Duration, event: Event) {
         self.scheduled += 1;
         self.queue.push(Scheduled { at: (self.now + delay, self.scheduled), event: event.into() });
     }
 
     /// Schedules an input for the process that is running now.
-    fn tell(&mut self, pod: usize, delay: Duration, input: Input) {
-        self.after(delay, Event::Pod { pod, run: Some(self.pods[pod].run), input });
+    fn schedule_input(&mut self, pod: usize, delay: Duration, input: Input) {
+        self.schedule(delay, Event::Pod { pod, run: Some(self.pods[pod].run), input });
     }
 
-    /// A time of up to `limit` milliseconds.
-    fn within(&mut self, limit: u64) -> Duration {
+    /// A random time of up to `limit` milliseconds.
+    fn random_delay(&mut self, limit: u64) -> Duration {
         Duration::from_micros(self.rng.u64(..=limit * 1_000))
     }
 
@@ -276,7 +284,7 @@ impl World {
         percent > 0 && self.rng.u8(..100) < percent
     }
 
-    fn version(&self) -> Version {
-        Version::of(&self.store.state)
+    fn version(&self) -> StateVersion {
+        StateVersion::of(&self.store.state)
     }
 }

@@ -1,6 +1,6 @@
-//! The fault of a volume that is put back to an older snapshot of itself.
+//! Fault injection for the simulation: rolls a pod's volume back to an earlier volume snapshot.
 
-use super::{Verdict, World, pod::Pod};
+use super::{CheckResult, Simulation, pod::Pod};
 use crate::LogIndex;
 
 impl Pod {
@@ -9,34 +9,34 @@ impl Pod {
     }
 }
 
-impl World {
-    /// Now and then replaces a pod's snapshot, so that they are of all ages.
-    pub fn take_snapshots(&mut self) {
+impl Simulation {
+    /// Occasionally replaces each pod's volume snapshot, so that their ages vary.
+    pub fn take_volume_snapshots(&mut self) {
         for pod in 0..self.pods.len() {
-            if self.pods[pod].snapshot.is_none() || self.chance(20) {
-                self.take_snapshot(pod);
+            if self.pods[pod].volume_snapshot.is_none() || self.chance(20) {
+                self.take_volume_snapshot(pod);
             }
         }
     }
 
-    pub fn take_snapshot(&mut self, pod: usize) {
+    pub fn take_volume_snapshot(&mut self, pod: usize) {
         let pod = &mut self.pods[pod];
-        pod.snapshot = pod.disk.clone();
-        pod.snapshot.iter_mut().for_each(|disk| disk.crash(&mut self.rng));
+        pod.volume_snapshot = pod.disk.clone();
+        pod.volume_snapshot.iter_mut().for_each(|disk| disk.crash(&mut self.rng));
     }
 
     /// Stops the pod, or the whole cluster, and starts it again from the snapshot.
     pub fn roll_back(&mut self, pod: usize) {
-        if !self.can_spare(pod) || self.now < self.weather.long_outage_until {
+        if !self.can_lose_copy(pod) || self.now < self.faults.long_outage_until {
             return;
         }
         let stopped = if self.rng.bool() { 0..self.pods.len() } else { pod..pod + 1 };
         stopped.for_each(|pod| self.crash_for_a_while(pod));
-        self.restore_snapshot(pod);
+        self.restore_volume_snapshot(pod);
     }
 
-    pub fn restore_snapshot(&mut self, pod: usize) {
-        let Some(mut disk) = self.pods[pod].snapshot.clone() else { return };
+    pub fn restore_volume_snapshot(&mut self, pod: usize) {
+        let Some(mut disk) = self.pods[pod].volume_snapshot.clone() else { return };
         let is_in_sync = self.store.state.in_sync.contains(&disk.copy);
         let has_lost = is_in_sync && !self.history.is_durable_on(&disk, LogIndex(0));
         self.history.rollbacks += u64::from(has_lost);
@@ -48,7 +48,7 @@ impl World {
     }
 
     /// A rolled-back copy has every committed entry again by the time that it trusts its log.
-    pub fn check_rolled_back_copy(&mut self, pod: usize) -> Verdict {
+    pub fn check_rolled_back_copy(&mut self, pod: usize) -> CheckResult {
         let Pod { process: Some(process), disk: Some(disk), .. } = &mut self.pods[pod] else {
             return Ok(());
         };

@@ -1,7 +1,9 @@
-//! Heartbeats between pods: one long poll to each peer, whatever the number of shards.
+//! The failure detector: heartbeats between pods, as one long poll to each peer whatever the number
+//! of shards.
 //!
-//! A dead process closes the poll's connection, which is noticed at once. Silence takes longer,
-//! and is counted in short waits, so that a stall of this process is not blamed on its peers.
+//! A process that dies closes the poll's connection, which is noticed at once. Silence takes
+//! longer, and is measured in several short waits, so that a stall of this process is not blamed on
+//! its peers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -12,7 +14,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use sakuin_cluster::{ClusterState, PodName};
-use sakuin_replication::Reach;
+use sakuin_replication::PeerLiveness;
 use sakuin_transport::{Call, CallError};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
@@ -22,17 +24,18 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::Host;
 
 /// How long a healthy peer holds each poll.
-const HOLD: Duration = Duration::from_millis(500);
+const POLL_HOLD: Duration = Duration::from_millis(500);
 /// A peer is lost once its answer is this many waits late.
-const WAITS: u32 = 8;
-const WAIT: Duration = Duration::from_millis(250);
-/// After this many, it stops counting toward a quorum. Polls are out of step by up to `HOLD`, so a
-/// pod that is cut off would otherwise blame the first peer with the support of the second.
-const WAITS_TO_DOUBT: u32 = 3;
-/// Between calls to a peer that is lost, unless it calls first.
-const RETRY: Duration = Duration::from_millis(500);
-/// A peer that answers this many polls without making one of its own cannot reach this pod. It is
-/// in doubt after half as many.
+const WAITS_UNTIL_LOST: u32 = 8;
+const WAIT_STEP: Duration = Duration::from_millis(250);
+/// After this many waits, a peer stops counting toward a quorum. Polls are out of step by up to
+/// `POLL_HOLD`, so a pod that is cut off would otherwise declare its first peer lost while the
+/// second still gave it a quorum.
+const WAITS_UNTIL_SUSPECTED: u32 = 3;
+/// The delay between calls to a lost peer, unless it calls first.
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+/// A peer that answers this many polls without sending one of its own cannot reach this pod. It is
+/// suspected after half as many.
 const ANSWERS_WITHOUT_CALL: u32 = 6;
 
 #[derive(Serialize, Deserialize)]
@@ -42,30 +45,30 @@ pub(crate) struct Heartbeat {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Pulse {
-    /// How much its volume can take before the reserve.
-    room: u64,
+pub(crate) struct HeartbeatReply {
+    /// The free space on its volume, in bytes above the reserve.
+    free_bytes: u64,
 }
 
 impl Call for Heartbeat {
     const NAME: &'static str = "host.heartbeat";
-    type Reply = Pulse;
+    type Reply = HeartbeatReply;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Status {
-    /// It has not been asked yet, or its answer is late, and gets the benefit of the doubt.
+    /// It has not been polled yet, or its reply is late. It still counts as live.
     Unknown,
-    Answering(Pulse),
-    /// It, or the way to it, is broken.
+    Answering(HeartbeatReply),
+    /// It does not answer: the process is frozen, or the network or its machine is down.
     Silent,
-    /// Its machine says that the process is not there.
+    /// The connection was refused, so the process is not running.
     Absent,
 }
 
 /// Whether calls get through between this pod and a peer, both ways.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Contact {
+pub(crate) enum Connectivity {
     Confirmed,
     Unsure,
     Lost,
@@ -81,56 +84,57 @@ struct Peer {
 }
 
 impl Peer {
-    fn contact(&self) -> Contact {
+    fn connectivity(&self) -> Connectivity {
         match self.status {
-            Status::Silent | Status::Absent => Contact::Lost,
-            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL => Contact::Lost,
-            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL / 2 => Contact::Unsure,
-            Status::Unknown => Contact::Unsure,
-            Status::Answering(_) => Contact::Confirmed,
+            Status::Silent | Status::Absent => Connectivity::Lost,
+            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL => Connectivity::Lost,
+            _ if self.answers_since_call >= ANSWERS_WITHOUT_CALL / 2 => Connectivity::Unsure,
+            Status::Unknown => Connectivity::Unsure,
+            Status::Answering(_) => Connectivity::Confirmed,
         }
     }
 }
 
-pub(crate) struct Liveness {
+pub(crate) struct FailureDetector {
     peers: Mutex<BTreeMap<PodName, Peer>>,
-    reach: watch::Sender<Arc<Reach>>,
-    contacts: watch::Sender<BTreeMap<PodName, Contact>>,
+    liveness: watch::Sender<Arc<PeerLiveness>>,
+    connectivity: watch::Sender<BTreeMap<PodName, Connectivity>>,
 }
 
-impl Liveness {
+impl FailureDetector {
     pub fn new(me: &PodName, cluster: &ClusterState) -> Self {
         let live = cluster.members.keys().chain([me]).cloned().collect();
-        let reach = watch::Sender::new(Arc::new(Reach { live, quorate: false }));
-        Self { peers: Mutex::default(), reach, contacts: watch::Sender::default() }
+        let liveness = watch::Sender::new(Arc::new(PeerLiveness { live, has_quorum: false }));
+        Self { peers: Mutex::default(), liveness, connectivity: watch::Sender::default() }
     }
 
-    pub fn contacts(&self) -> watch::Receiver<BTreeMap<PodName, Contact>> {
-        self.contacts.subscribe()
+    pub fn connectivity(&self) -> watch::Receiver<BTreeMap<PodName, Connectivity>> {
+        self.connectivity.subscribe()
     }
 
     fn count_answers(&self, pod: &PodName, count: impl FnOnce(u32) -> u32) {
         let mut peers = self.peers.lock();
         let Some(peer) = peers.get_mut(pod) else { return };
-        let before = peer.contact();
+        let before = peer.connectivity();
         peer.answers_since_call = count(peer.answers_since_call);
-        if peer.contact() != before {
-            self.publish_contacts(&peers);
+        if peer.connectivity() != before {
+            self.publish_connectivity(&peers);
         }
     }
 
-    fn publish_contacts(&self, peers: &BTreeMap<PodName, Peer>) {
-        let new = peers.iter().map(|(pod, peer)| (pod.clone(), peer.contact())).collect();
-        self.contacts.send_if_modified(|contacts| std::mem::replace(contacts, new) != *contacts);
+    fn publish_connectivity(&self, peers: &BTreeMap<PodName, Peer>) {
+        let new = peers.iter().map(|(pod, peer)| (pod.clone(), peer.connectivity())).collect();
+        self.connectivity
+            .send_if_modified(|connectivity| std::mem::replace(connectivity, new) != *connectivity);
     }
 
-    pub fn reach(&self) -> Arc<Reach> {
-        self.reach.borrow().clone()
+    pub fn liveness(&self) -> Arc<PeerLiveness> {
+        self.liveness.borrow().clone()
     }
 
-    pub fn room_on(&self, pod: &PodName) -> Option<u64> {
+    pub fn free_bytes_on(&self, pod: &PodName) -> Option<u64> {
         match self.peers.lock().get(pod)?.status {
-            Status::Answering(Pulse { room }) => Some(room),
+            Status::Answering(HeartbeatReply { free_bytes }) => Some(free_bytes),
             _ => None,
         }
     }
@@ -138,29 +142,37 @@ impl Liveness {
 
 impl Host {
     pub fn is_live(&self, pod: &PodName) -> bool {
-        self.liveness.reach.borrow().is_live(pod)
+        self.failure_detector.liveness.borrow().is_live(pod)
     }
 
     /// Whether this pod hears from most of the running pods.
-    pub fn is_quorate(&self) -> bool {
-        self.liveness.reach().quorate
+    pub fn has_quorum(&self) -> bool {
+        self.failure_detector.liveness().has_quorum
     }
 
     /// Resolves once `pod` is found dead or silent.
     pub async fn lost(&self, pod: &PodName) {
         // The sender lives as long as `self`, so the wait cannot fail.
-        let _ = self.liveness.reach.subscribe().wait_for(|reach| !reach.is_live(pod)).await;
+        let _ = self
+            .failure_detector
+            .liveness
+            .subscribe()
+            .wait_for(|liveness| !liveness.is_live(pod))
+            .await;
     }
 
-    pub(crate) async fn answer_heartbeat(&self, Heartbeat { from, hold }: Heartbeat) -> Pulse {
-        if let Some(peer) = self.liveness.peers.lock().get(&from).filter(|_| !hold) {
+    pub(crate) async fn answer_heartbeat(
+        &self,
+        Heartbeat { from, hold }: Heartbeat,
+    ) -> HeartbeatReply {
+        if let Some(peer) = self.failure_detector.peers.lock().get(&from).filter(|_| !hold) {
             peer.called_us.notify_one();
         }
-        self.liveness.count_answers(&from, |_| 0);
+        self.failure_detector.count_answers(&from, |_| 0);
         if hold {
-            sleep(HOLD).await;
+            sleep(POLL_HOLD).await;
         }
-        Pulse { room: self.volume.room() }
+        HeartbeatReply { free_bytes: self.volume.free_bytes() }
     }
 
     /// Keeps a poll going to each member, at its latest address.
@@ -188,7 +200,7 @@ impl Host {
         let (polling, _polling) =
             (self.clone().poll(pod.clone(), address, called_us.clone()), stop.clone().drop_guard());
         self.spawn(async move { stop.run_until_cancelled(polling).await.unwrap_or(()) });
-        // In doubt until its first call.
+        // Suspected until its first call.
         let (status, answers_since_call) = (Status::Unknown, ANSWERS_WITHOUT_CALL / 2);
         Peer { address, is_ready: true, status, called_us, answers_since_call, _polling }
     }
@@ -197,14 +209,14 @@ impl Host {
         let mut status = Status::Unknown;
         loop {
             let hold = matches!(status, Status::Answering(_));
-            let doubt = || {
+            let suspect = || {
                 if !matches!(status, Status::Silent | Status::Absent) {
                     status = Status::Unknown;
                     self.set_status(&pod, address, status);
                 }
             };
-            let next = match self.beat(&pod, address, hold, doubt).await {
-                Ok(pulse) => Status::Answering(pulse),
+            let next = match self.send_heartbeat(&pod, address, hold, suspect).await {
+                Ok(reply) => Status::Answering(reply),
                 Err(CallError::Connect(error)) if error.kind() == ErrorKind::ConnectionRefused => {
                     Status::Absent
                 }
@@ -213,7 +225,7 @@ impl Host {
                 Err(_) => Status::Silent,
             };
             if hold && matches!(next, Status::Answering(_)) {
-                self.liveness.count_answers(&pod, |count| count.saturating_add(1));
+                self.failure_detector.count_answers(&pod, |count| count.saturating_add(1));
             }
             let before = std::mem::replace(&mut status, next);
             if before != next && next != Status::Unknown {
@@ -223,31 +235,31 @@ impl Host {
                 self.set_status(&pod, address, next);
             }
             if matches!(status, Status::Silent | Status::Absent) {
-                let _ = timeout(RETRY, called_us.notified()).await;
+                let _ = timeout(RETRY_DELAY, called_us.notified()).await;
             }
         }
     }
 
-    async fn beat(
+    async fn send_heartbeat(
         &self,
         pod: &PodName,
         address: SocketAddr,
         hold: bool,
-        mut doubt: impl FnMut(),
-    ) -> Result<Pulse, CallError> {
+        mut suspect: impl FnMut(),
+    ) -> Result<HeartbeatReply, CallError> {
         let heartbeat = Heartbeat { from: self.name.clone(), hold };
         let mut reply =
             self.client.call(address, pod.as_str(), &heartbeat, Duration::from_secs(3600));
-        for wait in 0..WAITS {
-            if wait == WAITS_TO_DOUBT {
-                doubt();
+        for wait in 0..WAITS_UNTIL_LOST {
+            if wait == WAITS_UNTIL_SUSPECTED {
+                suspect();
             }
-            let limit = if hold && wait == 0 { HOLD + WAIT } else { WAIT };
+            let limit = if hold && wait == 0 { POLL_HOLD + WAIT_STEP } else { WAIT_STEP };
             if let Ok(reply) = timeout(limit, &mut reply).await {
                 return reply;
             }
         }
-        Err(CallError::TimedOut(WAIT * WAITS))
+        Err(CallError::TimedOut(WAIT_STEP * WAITS_UNTIL_LOST))
     }
 
     fn set_status(&self, pod: &PodName, address: SocketAddr, status: Status) {
@@ -258,20 +270,20 @@ impl Host {
     }
 
     fn change_peers(&self, change: impl FnOnce(&mut BTreeMap<PodName, Peer>)) {
-        let mut peers = self.liveness.peers.lock();
+        let mut peers = self.failure_detector.peers.lock();
         change(&mut peers);
-        self.liveness.publish_contacts(&peers);
-        let reach = reach_of(&self.name, &peers);
-        if reach == **self.liveness.reach.borrow() {
+        self.failure_detector.publish_connectivity(&peers);
+        let liveness = liveness_of(&self.name, &peers);
+        if liveness == **self.failure_detector.liveness.borrow() {
             return;
         }
-        self.liveness.reach.send_replace(Arc::new(reach));
+        self.failure_detector.liveness.send_replace(Arc::new(liveness));
         drop(peers);
-        self.open_copies().iter().for_each(|copy| copy.observe_reach());
+        self.open_copies().iter().for_each(|copy| copy.observe_liveness());
     }
 }
 
-fn reach_of(me: &PodName, peers: &BTreeMap<PodName, Peer>) -> Reach {
+fn liveness_of(me: &PodName, peers: &BTreeMap<PodName, Peer>) -> PeerLiveness {
     let (mut live, mut answering, mut running) = (BTreeSet::from([me.clone()]), 1, 1);
     for (pod, peer) in peers {
         let answers = matches!(peer.status, Status::Answering(_));
@@ -281,5 +293,5 @@ fn reach_of(me: &PodName, peers: &BTreeMap<PodName, Peer>) -> Reach {
             live.insert(pod.clone());
         }
     }
-    Reach { live, quorate: Reach::is_quorum(answering, running) }
+    PeerLiveness { live, has_quorum: PeerLiveness::is_quorum(answering, running) }
 }
