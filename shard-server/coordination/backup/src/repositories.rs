@@ -1,4 +1,5 @@
-//! Registering repositories, and checking that every pod can use them.
+//! The snapshot repository APIs: registers, opens and deletes repositories, and verifies that every
+//! pod can use one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,14 +15,14 @@ use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use crate::{BackupService, blame, store_failure};
+use crate::{BackupService, repository_error, repository_missing, resource_error};
 
 const MAX_REPOSITORIES: usize = 256;
 const LISTING_WAIT: Duration = Duration::from_secs(10);
-const NOTICE_TIMEOUT: Duration = Duration::from_secs(10);
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// An open repository, and what the cluster knows it by.
+/// An open repository, with the name and settings that it is registered under.
 #[derive(Clone)]
 pub struct Shelf {
     pub name: String,
@@ -29,54 +30,62 @@ pub struct Shelf {
     pub(crate) settings: RepositorySettings,
 }
 
-/// A [`Shelf`] in a call, so that all pods use one place even if the name is given to another.
+/// Identifies a repository in a call to a peer. It carries the settings, so that every pod uses the
+/// same location even if the name is registered again meanwhile.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Address {
+pub(crate) struct RepositoryRef {
     name: String,
-    /// As JSON. The recipient still reaches only what its own configuration allows.
+    /// As JSON. The recipient still opens only the locations that its own configuration allows.
     settings: String,
 }
 
 impl Shelf {
-    pub(crate) fn blame(&self) -> impl Fn(sakuin_snapshot::Error) -> Error + Copy {
-        |error| blame(&self.name, error)
+    /// A function for `map_err`, which makes this repository's errors into the client's.
+    pub(crate) fn error_mapper(&self) -> impl Fn(sakuin_snapshot::Error) -> Error + Copy {
+        |error| repository_error(&self.name, error)
     }
 
-    pub(crate) fn address(&self) -> Result<Address> {
-        Ok(Address { name: self.name.clone(), settings: serde_json::to_string(&self.settings)? })
+    pub(crate) fn to_ref(&self) -> Result<RepositoryRef> {
+        Ok(RepositoryRef {
+            name: self.name.clone(),
+            settings: serde_json::to_string(&self.settings)?,
+        })
     }
 
+    /// Deletes the files that no snapshot needs.
     pub async fn clean_up(&self) -> Result<SweepStats> {
-        self.repository.sweep().await.map_err(self.blame())
+        self.repository.sweep().await.map_err(self.error_mapper())
     }
 
-    /// Files that are left now only take room until the next sweep.
-    pub(crate) async fn tidy(&self) {
+    /// Like [`Self::clean_up`], but only logs a failure: the files just take space until the next
+    /// sweep.
+    pub(crate) async fn try_clean_up(&self) {
         if let Err(error) = self.clean_up().await {
             tracing::warn!(%error, "cannot remove the files that no snapshot needs");
         }
     }
 }
 
-impl Address {
+impl RepositoryRef {
     pub(crate) async fn open(&self, service: &BackupService) -> Result<Shelf> {
-        service.open_shelf(&self.name, serde_json::from_str(&self.settings)?).await
+        service.open_with_settings(&self.name, serde_json::from_str(&self.settings)?).await
     }
 }
 
-/// Has a pod read an object that has just been written, ahead of its watch.
+/// Asks a pod to read a just-written repository or snapshot resource, without waiting for its
+/// watch.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Notice {
+pub(crate) struct RefreshResource {
     repository: String,
     snapshot: Option<String>,
 }
 
-impl Call for Notice {
+impl Call for RefreshResource {
     const NAME: &'static str = "backup.notice";
     type Reply = ();
 }
 
-impl Handle for Notice {
+impl Handle for RefreshResource {
     type Service = BackupService;
 
     async fn handle(self, service: Arc<BackupService>) {
@@ -87,28 +96,29 @@ impl Handle for Notice {
     }
 }
 
-/// Has a pod answer a probe, or with none only read the catalog.
+/// Asks a pod to verify a repository: to answer the probe `id` in it, or, if the repository is
+/// read-only, to read its catalog.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Probe {
-    address: Address,
+pub(crate) struct VerifyRepository {
+    repository: RepositoryRef,
     id: Option<String>,
 }
 
-impl Call for Probe {
+impl Call for VerifyRepository {
     const NAME: &'static str = "backup.probe";
     type Reply = Result<()>;
 }
 
-impl Handle for Probe {
+impl Handle for VerifyRepository {
     type Service = BackupService;
 
     async fn handle(self, service: Arc<BackupService>) -> Result<()> {
-        let shelf = self.address.open(&service).await?;
+        let shelf = self.repository.open(&service).await?;
         let answered = match &self.id {
             Some(id) => shelf.repository.answer_probe(id, service.context.name()).await,
             None => shelf.repository.catalog().await.map(drop),
         };
-        answered.map_err(shelf.blame())
+        answered.map_err(shelf.error_mapper())
     }
 }
 
@@ -121,65 +131,67 @@ impl BackupService {
     pub async fn shelf(&self, name: &str) -> Result<Shelf> {
         self.await_backup_objects().await?;
         match self.store.fetch_repository(name).await {
-            Ok(settings) => self.open_shelf(name, settings).await,
+            Ok(settings) => self.open_with_settings(name, settings).await,
             Err(StoreError::NotFound) => Err(repository_missing(name)),
-            Err(error) => Err(store_failure(error)),
+            Err(error) => Err(resource_error(error)),
         }
     }
 
-    /// One that fails its check is not registered.
+    /// Registers a repository, unless `verify` is set and the verification fails.
     pub async fn put_repository(
         self: &Arc<Self>,
         name: &str,
         settings: RepositorySettings,
         verify: bool,
     ) -> Result<()> {
-        sakuin_snapshot::check_repository_name(name).map_err(super::invalid_request)?;
+        sakuin_snapshot::check_repository_name(name).map_err(crate::invalid_request)?;
         let known = self.repositories().await?;
         match known.iter().find(|(known, _)| known == name) {
-            Some((_, old)) if place(old) != place(&settings) => self.check_not_in_use(name)?,
+            Some((_, old)) if location(old) != location(&settings) => {
+                self.check_not_in_use(name)?
+            }
             None if known.len() >= MAX_REPOSITORIES => {
                 let reason = format!("a cluster can have at most {MAX_REPOSITORIES} repositories");
                 return Err(Error::illegal_argument(reason));
             }
             _ => {}
         }
-        let shelf = self.open_shelf(name, settings).await?;
+        let shelf = self.open_with_settings(name, settings).await?;
         if verify {
             self.verify_repository(&shelf).await?;
         }
-        self.store.set_repository(name, Some(shelf.settings)).await.map_err(store_failure)?;
-        self.give_notice(name, None).await;
+        self.store.set_repository(name, Some(shelf.settings)).await.map_err(resource_error)?;
+        self.refresh_on_all_pods(name, None).await;
         Ok(())
     }
 
-    /// Forgets repositories, and leaves their snapshots where they are.
+    /// Unregisters repositories. The snapshots in them are not deleted.
     pub async fn delete_repositories(self: &Arc<Self>, names: &[String]) -> Result<()> {
         names.iter().try_for_each(|name| self.check_not_in_use(name))?;
         for name in names {
-            self.store.set_repository(name, None).await.map_err(store_failure)?;
+            self.store.set_repository(name, None).await.map_err(resource_error)?;
             for job in self.store.snapshots() {
                 if job.spec.request.repository == *name
                     && !job.is_declared
                     && job.spec.schedule.is_none()
                 {
-                    self.store.delete_snapshot_object(&job).await.map_err(store_failure)?;
+                    self.store.delete_snapshot_object(&job).await.map_err(resource_error)?;
                 }
             }
-            self.give_notice(name, None).await;
+            self.refresh_on_all_pods(name, None).await;
         }
         Ok(())
     }
 
-    /// The pods that have shown that they can use the repository, which is all that are live.
+    /// Fails unless every live pod can use the repository. Returns those pods.
     pub async fn verify_repository(self: &Arc<Self>, shelf: &Shelf) -> Result<Vec<PodName>> {
         let (repository, pods) = (&shelf.repository, self.context.live_pods());
         let checks = async {
             let id = match shelf.settings.read_only {
                 true => None,
-                false => Some(repository.begin_probe().await.map_err(shelf.blame())?),
+                false => Some(repository.begin_probe().await.map_err(shelf.error_mapper())?),
             };
-            let probe = &Probe { address: shelf.address()?, id: id.clone() };
+            let probe = &VerifyRepository { repository: shelf.to_ref()?, id: id.clone() };
             let answers = join_all(pods.iter().map(|pod| async move {
                 let reply = self
                     .context
@@ -191,7 +203,7 @@ impl BackupService {
             }));
             let answered = answers.await.into_iter().collect::<Result<()>>();
             let Some(id) = id else { return answered };
-            answered.and(repository.end_probe(&id, &pods).await.map_err(shelf.blame()))
+            answered.and(repository.end_probe(&id, &pods).await.map_err(shelf.error_mapper()))
         };
         match checks.await {
             Ok(()) => Ok(pods),
@@ -199,31 +211,40 @@ impl BackupService {
         }
     }
 
-    /// Gives a manifest's repository its condition.
-    pub(crate) async fn review_repository(self: Arc<Self>, job: RepositoryJob) -> Result<()> {
+    /// Verifies a declared repository, and writes the result to its status condition.
+    pub(crate) async fn update_repository_status(
+        self: Arc<Self>,
+        job: RepositoryJob,
+    ) -> Result<()> {
         let verified = async {
-            self.verify_repository(&self.open_shelf(&job.name, job.spec.clone()).await?).await
+            self.verify_repository(&self.open_with_settings(&job.name, job.spec.clone()).await?)
+                .await
         };
         let verified = verified.await;
         let problem = verified.as_ref().err().map(Error::reason);
-        self.store.report_repository(&job, problem).await.map_err(store_failure)?;
+        self.store.report_repository(&job, problem).await.map_err(resource_error)?;
         verified.map(drop)
     }
 
-    pub(crate) async fn give_notice(self: &Arc<Self>, repository: &str, snapshot: Option<&str>) {
-        let notice = &Notice { repository: repository.into(), snapshot: snapshot.map(Into::into) };
-        let told = self.context.live_pods().into_iter().map(|pod| async move {
-            // One that misses it has its watch.
-            self.context.while_live(&pod, self.call(&pod, notice.clone(), NOTICE_TIMEOUT)).await;
+    pub(crate) async fn refresh_on_all_pods(
+        self: &Arc<Self>,
+        repository: &str,
+        snapshot: Option<&str>,
+    ) {
+        let call =
+            &RefreshResource { repository: repository.into(), snapshot: snapshot.map(Into::into) };
+        let calls = self.context.live_pods().into_iter().map(|pod| async move {
+            // A pod that misses the call sees the change through its watch.
+            self.context.while_live(&pod, self.call(&pod, call.clone(), REFRESH_TIMEOUT)).await;
         });
-        join_all(told).await;
+        join_all(calls).await;
     }
 
-    async fn open_shelf(&self, name: &str, settings: RepositorySettings) -> Result<Shelf> {
+    async fn open_with_settings(&self, name: &str, settings: RepositorySettings) -> Result<Shelf> {
         let repository = self.access.open(&settings).await;
         Ok(Shelf {
             name: name.into(),
-            repository: repository.map_err(|it| blame(name, it))?,
+            repository: repository.map_err(|it| repository_error(name, it))?,
             settings,
         })
     }
@@ -242,15 +263,11 @@ impl BackupService {
 
     async fn await_backup_objects(&self) -> Result<()> {
         let why = "repositories cannot be listed; are the CRDs of this release installed?";
-        let late = |_| store_failure(StoreError::Unavailable(why.into()));
+        let late = |_| resource_error(StoreError::Unavailable(why.into()));
         timeout(LISTING_WAIT, self.store.backups_listed()).await.map_err(late)
     }
 }
 
-fn place(settings: &RepositorySettings) -> [&Option<String>; 3] {
+fn location(settings: &RepositorySettings) -> [&Option<String>; 3] {
     [&settings.location, &settings.bucket, &settings.base_path]
-}
-
-pub fn repository_missing(name: &str) -> Error {
-    Error::new(404, "repository_missing_exception", format!("[{name}] missing"))
 }

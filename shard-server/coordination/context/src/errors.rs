@@ -1,11 +1,11 @@
-//! Turns the errors of the layers below into Elasticsearch's.
+//! Maps the errors of thread pools, shard copies and the state store to Elasticsearch's errors.
 
 use sakuin_cluster_store::StoreError;
 use sakuin_dsl::Error;
 use sakuin_host::HostError;
 use sakuin_pools::PoolError;
 
-/// What a client is told when a thread pool does not run its work.
+/// The client's error for work that a thread pool rejected or failed to run.
 pub fn pool_error(error: PoolError) -> Error {
     match error {
         PoolError::QueueFull { .. } | PoolError::QueueDelayed { .. } => {
@@ -16,7 +16,7 @@ pub fn pool_error(error: PoolError) -> Error {
     }
 }
 
-/// What a client is told when a shard copy on this pod has no answer.
+/// The client's error for a failure of a shard copy on this pod.
 pub fn host_error(error: HostError) -> Error {
     match error {
         HostError::Pool(error) => pool_error(error),
@@ -28,7 +28,7 @@ pub fn host_error(error: HostError) -> Error {
     }
 }
 
-/// What a client is told when the Store does not do what was asked about `name`.
+/// The client's error for a failed state store operation on the object called `name`.
 pub fn store_error(name: &str, error: StoreError) -> Error {
     let reason = error.to_string();
     match error {

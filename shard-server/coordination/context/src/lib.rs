@@ -1,8 +1,8 @@
-//! What every service of a node needs: the cluster state as the caller may see it, calls to other
-//! nodes, this pod's copies, and thread pools.
+//! The node context, which every service holds: the cluster state, calls to other nodes, this pod's
+//! shard copies, and the thread pools.
 //!
-//! A service, such as searching or changing metadata, is a crate beside this one. It holds a
-//! [`NodeContext`] and the services below it, and implements [`NodeService`].
+//! A service, such as search or metadata, is a sibling crate. It holds a [`NodeContext`] and the
+//! services that it calls, and implements [`NodeService`].
 
 pub mod dispatch;
 mod errors;
@@ -26,11 +26,11 @@ use tokio::task::JoinSet;
 pub use self::errors::{host_error, pool_error, store_error};
 pub use self::service::NodeService;
 
-/// A handle on the node, through which a request sees only what its caller may.
+/// A handle on the node's shared parts. A request's handle also carries its caller's rights.
 #[derive(Clone)]
 pub struct NodeContext {
     shared: Arc<Shared>,
-    /// `None` for the node's own work, and for a caller who may do everything.
+    /// `None` for the node's own work, and for a caller who has every right.
     permit: Option<Permit>,
 }
 
@@ -44,7 +44,8 @@ struct Shared {
 }
 
 impl NodeContext {
-    /// Follows `cluster` until [`Self::stop_tasks`].
+    /// Starts a task that keeps [`Self::state`] up to date with `cluster`, until
+    /// [`Self::stop_tasks`].
     pub fn start(
         name: PodName,
         cluster: watch::Receiver<Arc<ClusterState>>,
@@ -56,7 +57,7 @@ impl NodeContext {
             watch::Sender::new(Arc::new(State::default().advance(cluster.borrow().clone())));
         let shared = Arc::new(Shared { name, host, pools, client, state, tasks: Mutex::default() });
         let context = Self { shared, permit: None };
-        context.spawn(context.clone().follow(cluster));
+        context.spawn(context.clone().follow_cluster_state(cluster));
         context
     }
 
@@ -73,7 +74,7 @@ impl NodeContext {
         &self.shared.pools
     }
 
-    /// This node for a request that holds `permit`, or with `None` for one that needs none.
+    /// A context that checks the rights in `permit`. With `None`, it checks none.
     pub fn with_permit(&self, permit: Option<&Permit>) -> Self {
         Self { shared: Arc::clone(&self.shared), permit: permit.cloned() }
     }
@@ -87,14 +88,14 @@ impl NodeContext {
         self.permit().map_or(Ok(()), |permit| permit.caller.require_everywhere(right))
     }
 
-    /// The state as the caller may see it.
+    /// The cluster state, limited to the indices that the caller has rights on.
     pub fn state(&self) -> Arc<State> {
         let state = self.shared.state.borrow();
         self.permit().map_or_else(|| state.clone(), |permit| Arc::new(state.seen_with(permit)))
     }
 
-    /// The current state and each later one, unfiltered. Names from a client go through
-    /// [`Self::state`].
+    /// Watches the cluster state, without the check of rights. Resolve a client's index names in
+    /// [`Self::state`] instead.
     pub fn watch_state(&self) -> watch::Receiver<Arc<State>> {
         self.shared.state.subscribe()
     }
@@ -111,13 +112,13 @@ impl NodeContext {
         tasks.spawn(task);
     }
 
-    /// Ends all that [`Self::spawn`] has started.
+    /// Aborts every task that [`Self::spawn`] has started.
     pub async fn stop_tasks(&self) {
         let mut tasks = std::mem::take(&mut *self.shared.tasks.lock());
         tasks.shutdown().await;
     }
 
-    /// The nodes that may be expected to answer, this one among them.
+    /// This pod, and the peers that heartbeats show to be live.
     pub fn live_pods(&self) -> Vec<PodName> {
         let state = self.state();
         let members = state.cluster.members.keys();
@@ -147,7 +148,7 @@ impl NodeContext {
         }
     }
 
-    async fn follow(self, mut clusters: watch::Receiver<Arc<ClusterState>>) {
+    async fn follow_cluster_state(self, mut clusters: watch::Receiver<Arc<ClusterState>>) {
         loop {
             let cluster = clusters.borrow_and_update().clone();
             let is_member = |address| cluster.members.values().any(|it| it.peer == address);

@@ -1,5 +1,5 @@
-//! What a node's services have in common: calling the same service on other nodes, and acting for
-//! a caller with limited rights.
+//! The `NodeService` trait: how a service calls its counterpart on other nodes, and how it is
+//! limited to a caller's rights.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,11 +19,11 @@ const BROADCAST_TIMEOUT: Duration = Duration::from_secs(10);
 pub trait NodeService: Sized + Send + Sync + 'static {
     fn context(&self) -> &NodeContext;
 
-    /// A copy that shares this one's data. Its context, and every service that it holds, must get
-    /// `permit`, or a caller's rights would go unchecked there.
+    /// A clone that shares this service's data. It must pass `permit` to its context and to every
+    /// service that it holds, or the caller's rights would go unchecked there.
     fn clone_with_permit(&self, permit: Option<&Permit>) -> Self;
 
-    /// This service for a request that holds `permit`, or with `None` for one that needs none.
+    /// This service, limited to the rights in `permit`. With `None`, it checks no rights.
     fn with_permit(self: &Arc<Self>, permit: Option<&Permit>) -> Arc<Self> {
         if permit.is_none() && self.context().permit().is_none() {
             return Arc::clone(self);
@@ -31,8 +31,8 @@ pub trait NodeService: Sized + Send + Sync + 'static {
         Arc::new(self.clone_with_permit(permit))
     }
 
-    /// Has `pod` answer `call`. A call to this node takes no network hop. Dropping the future
-    /// cancels the handler.
+    /// Sends `call` to `pod`. A call to this node skips the network. Dropping the future cancels
+    /// the handler.
     fn call<C: Handle<Service = Self>>(
         self: &Arc<Self>,
         pod: &PodName,
@@ -42,7 +42,7 @@ pub trait NodeService: Sized + Send + Sync + 'static {
         if pod != self.context().name() {
             return self.context().call_peer(pod, &call, timeout);
         }
-        // A handler sees the same here as it would on a peer.
+        // A peer's handler runs without the caller's rights, so a local one does too.
         let service = self.with_permit(None);
         Box::pin(async move {
             let reply = tokio::time::timeout(timeout, call.handle(service)).await;
@@ -50,23 +50,24 @@ pub trait NodeService: Sized + Send + Sync + 'static {
         })
     }
 
-    /// Sends `call` to every live node, and returns the replies of those that give one.
+    /// Sends `call` to every live node, and returns the replies. Nodes that fail are left out.
     fn broadcast<C: Handle<Service = Self> + Clone>(
         self: &Arc<Self>,
         call: C,
     ) -> impl Future<Output = BTreeMap<PodName, C::Reply>> + Send {
         async move {
             let context = self.context();
-            let asked = context.live_pods().into_iter().map(|pod| {
+            let replies = context.live_pods().into_iter().map(|pod| {
                 let reply = self.call(&pod, call.clone(), BROADCAST_TIMEOUT);
                 async move { context.while_live(&pod, reply).await?.ok().map(|reply| (pod, reply)) }
             });
-            let asked: Vec<_> = asked.collect();
-            join_all(asked).await.into_iter().flatten().collect()
+            let replies: Vec<_> = replies.collect();
+            join_all(replies).await.into_iter().flatten().collect()
         }
     }
 
-    /// Runs writes that belong together to their end, even if the client goes away.
+    /// Runs a sequence of writes in a task of its own, so that a client that disconnects cannot
+    /// cancel it halfway.
     fn to_completion<T: Send + 'static, F>(
         self: &Arc<Self>,
         writes: impl FnOnce(Arc<Self>) -> F,

@@ -1,7 +1,9 @@
-//! Refresh, flush, force merge and clearing of caches, on request or as an index's lifecycle demands.
+//! Index maintenance: the refresh, flush, force merge and clear cache APIs, and the lifecycle
+//! worker that measures indices for rollover and force-merges old ones.
 
+mod clear_cache;
 mod lifecycle_worker;
-mod on_request;
+mod refresh_flush_merge;
 
 use std::sync::Arc;
 
@@ -13,9 +15,9 @@ use sakuin_state::Permit;
 use sakuin_stats::StatsService;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
-pub use self::on_request::{Maintenance, MaintenanceOutcome};
+pub use self::refresh_flush_merge::{Maintenance, MaintenanceOutcome};
 
-/// Has every shard of some indices refresh, flush or merge.
+/// Refreshes, flushes or force-merges the shards of indices, wherever they are.
 pub struct MaintenanceService {
     context: NodeContext,
     store: ClusterStore,
@@ -25,7 +27,7 @@ pub struct MaintenanceService {
 }
 
 impl MaintenanceService {
-    /// Starts answering other nodes, and the lifecycle worker.
+    /// Registers the handlers of calls from other nodes, and starts the lifecycle worker.
     pub fn start(
         context: NodeContext,
         store: ClusterStore,
@@ -36,8 +38,8 @@ impl MaintenanceService {
     ) -> Arc<Self> {
         let service = Arc::new(Self { context, store, stats, metadata, search });
         handlers.add_service(&service);
-        service.context.spawn(Arc::clone(&service).report_growth());
-        service.context.spawn(Arc::clone(&service).merge_when_told());
+        service.context.spawn(Arc::clone(&service).report_index_sizes());
+        service.context.spawn(Arc::clone(&service).run_requested_merges());
         service
     }
 }
@@ -60,7 +62,7 @@ impl NodeService for MaintenanceService {
 
 impl AnswersCalls for MaintenanceService {
     fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
-        visitor.visit::<on_request::ClearCache>();
-        visitor.visit::<on_request::Maintain>();
+        visitor.visit::<clear_cache::ClearCache>();
+        visitor.visit::<refresh_flush_merge::Maintain>();
     }
 }

@@ -1,7 +1,8 @@
-//! A pod's part in rollover and ageing: it measures and merges, and the operator decides.
+//! Lifecycle worker: reports index sizes for rollover, and runs the force merges that retention
+//! asks for. The operator makes the decisions.
 //!
-//! Each index is looked after by the pod that has the primary of its first shard. A pod has one
-//! timer for them all, and none while it has no index that is waiting to fill up.
+//! The pod that has the primary of an index's first shard does this for the index. A pod has one
+//! timer for all its indices, and none if no index is waiting to roll over.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,22 +17,22 @@ use tokio::time::sleep;
 use crate::{Maintenance, MaintenanceService};
 
 const MEASURE_EVERY: Duration = Duration::from_secs(1);
-/// Between looks for a merge to do, however often the cluster changes.
+/// The least time between checks for a pending merge, however often the cluster state changes.
 const MERGE_PAUSE: Duration = Duration::from_millis(250);
 const MERGE_RETRY: Duration = Duration::from_secs(30);
 
 impl MaintenanceService {
-    /// Tells the operator when an index passes a threshold of its rollover, and at no other time.
-    pub(crate) async fn report_growth(self: Arc<Self>) {
+    /// Reports an index's size to the operator, but only when it crosses a rollover threshold.
+    pub(crate) async fn report_index_sizes(self: Arc<Self>) {
         let mut states = self.context.watch_state();
         loop {
-            let filling = self.filling(&states.borrow_and_update().clone());
+            let rollover_candidates = self.rollover_candidates(&states.borrow_and_update().clone());
             loop {
                 sleep(MEASURE_EVERY).await;
-                if filling.is_empty() {
+                if rollover_candidates.is_empty() {
                     break;
                 }
-                self.measure(&filling).await;
+                self.measure(&rollover_candidates).await;
                 if states.has_changed().unwrap_or(true) {
                     break;
                 }
@@ -42,12 +43,12 @@ impl MaintenanceService {
         }
     }
 
-    /// The indices in this pod's care that have yet to roll over.
-    fn filling(&self, state: &State) -> Vec<(Arc<Index>, RolloverTrigger)> {
+    /// The write indices that this pod is responsible for, each with its rollover conditions.
+    fn rollover_candidates(&self, state: &State) -> Vec<(Arc<Index>, RolloverTrigger)> {
         let templates = Templates::of(&state.cluster);
         let trigger = |index: &Arc<Index>| {
             let (settings, stream) = (&index.meta.definition.settings, state.stream_of(index));
-            let is_written = match stream {
+            let is_write_index = match stream {
                 Some(stream) => stream.needs(index),
                 None => {
                     internal_settings::text(settings, internal_settings::ROLLOVER_ALIAS).is_some()
@@ -55,17 +56,17 @@ impl MaintenanceService {
                             .is_none()
                 }
             };
-            let source = PolicySource::of(settings).filter(|_| is_written)?;
+            let source = PolicySource::of(settings).filter(|_| is_write_index)?;
             let own = stream.and_then(|it| it.retention());
             let policy = templates.policy(source, own.as_ref()).ok()??;
             Some((Arc::clone(index), policy.rollover.filter(|it| !it.conditions.is_empty())?))
         };
-        self.in_my_care(state).filter_map(trigger).collect()
+        self.owned_indices(state).filter_map(trigger).collect()
     }
 
-    async fn measure(self: &Arc<Self>, filling: &[(Arc<Index>, RolloverTrigger)]) {
+    async fn measure(self: &Arc<Self>, rollover_candidates: &[(Arc<Index>, RolloverTrigger)]) {
         let state = self.context.state();
-        let current = filling
+        let current = rollover_candidates
             .iter()
             .filter_map(|(index, trigger)| Some((state.index_by_uuid(&index.meta.uuid)?, trigger)));
         let (indices, triggers): (Vec<_>, Vec<_>) =
@@ -83,22 +84,22 @@ impl MaintenanceService {
         }
     }
 
-    /// Carries out the merges that ageing has ordered, one at a time.
-    pub(crate) async fn merge_when_told(self: Arc<Self>) {
+    /// Runs the force merges that the operator has requested, one at a time.
+    pub(crate) async fn run_requested_merges(self: Arc<Self>) {
         let mut states = self.context.watch_state();
         loop {
             let state = states.borrow_and_update().clone();
-            let ordered = self.in_my_care(&state).filter_map(|index| {
+            let requested = self.owned_indices(&state).filter_map(|index| {
                 Some((
                     Arc::clone(index),
                     internal_settings::pending_merge(&index.meta.definition.settings)?,
                 ))
             });
-            let ordered: Vec<_> = ordered.collect();
+            let requested: Vec<_> = requested.collect();
             drop(state);
             let mut all_done = true;
-            for (index, segments) in ordered {
-                all_done &= self.merge_down(index, segments).await;
+            for (index, segments) in requested {
+                all_done &= self.force_merge(index, segments).await;
             }
             sleep(if all_done { MERGE_PAUSE } else { MERGE_RETRY }).await;
             if all_done && states.changed().await.is_err() {
@@ -107,15 +108,17 @@ impl MaintenanceService {
         }
     }
 
-    async fn merge_down(self: &Arc<Self>, index: Arc<Index>, segments: usize) -> bool {
+    /// Merges each shard down to `segments`, and records that in the index's settings. Returns
+    /// false if it must be retried.
+    async fn force_merge(self: &Arc<Self>, index: Arc<Index>, segments: usize) -> bool {
         let merge =
             Maintenance::Merge { max_segments: Some(segments), only_expunge_deletes: false };
         let outcome = self.maintain(std::slice::from_ref(&index), merge).await;
         if let Some((_, shard, error)) = outcome.failures.first() {
-            tracing::warn!(index = index.name(), %shard, %error, "cannot merge an ageing index yet");
+            tracing::warn!(index = index.name(), %shard, %error, "cannot force-merge an index for its retention yet");
             return false;
         }
-        let note = self.store.update_definition(&index.meta.uuid, |definition| {
+        let record = self.store.update_definition(&index.meta.uuid, |definition| {
             internal_settings::set(
                 &mut definition.settings,
                 internal_settings::MERGED_TO,
@@ -123,10 +126,11 @@ impl MaintenanceService {
             );
             Ok::<_, ()>(())
         });
-        matches!(note.await, Ok(_) | Err(StoreError::NotFound))
+        matches!(record.await, Ok(_) | Err(StoreError::NotFound))
     }
 
-    fn in_my_care<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Arc<Index>> {
+    /// The open indices whose first shard has its primary on this pod.
+    fn owned_indices<'a>(&'a self, state: &'a State) -> impl Iterator<Item = &'a Arc<Index>> {
         state.indices().filter(|index| {
             let first = index.meta.table.shards.first();
             !index.is_closed()

@@ -1,4 +1,5 @@
-//! A change is acknowledged once every live node sees it.
+//! Acknowledgement of metadata changes: waits until every live node's cluster state shows a change,
+//! which is what `"acknowledged": true` means.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,9 +15,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::MetadataService;
 
-/// Something that the Store has confirmed.
+/// A change that the state store has accepted, in a form that a node can look for in its state.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Change {
+    /// The index exists, with at least this version of its definition.
     Defined {
         index: IndexUuid,
         version: u64,
@@ -28,11 +30,12 @@ pub enum Change {
     Started {
         index: IndexUuid,
     },
+    /// A reshard has switched the index to the shards of this routing epoch.
     Switched {
         index: IndexUuid,
         epoch: u64,
     },
-    /// It has this many shards, or they are being built.
+    /// The index has this many shards, or a reshard to that many has begun.
     Shards {
         index: IndexUuid,
         shards: usize,
@@ -47,7 +50,7 @@ pub enum Change {
     },
 }
 
-/// The version of an object as it was written, or its last if it was deleted.
+/// The version that a write gave an object, or its last version if the write deleted it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Revision {
     version: u64,
@@ -61,7 +64,7 @@ impl From<WrittenVersion> for Revision {
 }
 
 impl Revision {
-    fn shows_in(self, seen: Option<u64>) -> bool {
+    fn is_visible_in(self, seen: Option<u64>) -> bool {
         seen.map_or(!self.exists, |seen| {
             seen > self.version || (self.exists && seen == self.version)
         })
@@ -73,7 +76,7 @@ impl Change {
         Self::Defined { index: index.uuid.clone(), version: index.definition.version }
     }
 
-    fn shows_in(&self, state: &State) -> bool {
+    fn is_visible_in(&self, state: &State) -> bool {
         let meta = |index| state.cluster.index_by_uuid(index);
         match self {
             Self::Defined { index, version } => {
@@ -94,55 +97,56 @@ impl Change {
             }
             Self::Deleted { index } => meta(index).is_none(),
             Self::Alias(name, written) => {
-                written.shows_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
+                written.is_visible_in(state.cluster.aliases.get(name.as_str()).map(|it| it.version))
             }
             Self::ClusterSettings { version } => state.cluster.settings.rest.version >= *version,
             Self::Template(key, written) => {
-                written.shows_in(state.cluster.templates.get(key).map(|it| it.version))
+                written.is_visible_in(state.cluster.templates.get(key).map(|it| it.version))
             }
         }
     }
 }
 
-/// Answered once the recipient's state shows each change.
+/// Asks a node to reply once its cluster state shows each change.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Confirm(Vec<Change>);
+pub(crate) struct AwaitChanges(Vec<Change>);
 
-impl Call for Confirm {
+impl Call for AwaitChanges {
     const NAME: &'static str = "admin.confirm";
     type Reply = ();
 }
 
-impl Handle for Confirm {
+impl Handle for AwaitChanges {
     type Service = MetadataService;
 
     async fn handle(self, service: Arc<MetadataService>) {
         let mut states = service.context.watch_state();
         for change in self.0 {
-            // The sender is the node's own.
-            let _ = states.wait_for(|state| change.shows_in(state)).await;
+            // It cannot fail, since the context holds the channel's sender.
+            let _ = states.wait_for(|state| change.is_visible_in(state)).await;
         }
     }
 }
 
 impl MetadataService {
-    /// Whether every live node saw `changes` within `timeout`. A node that is down reads the
-    /// Store afresh before it serves again.
+    /// Returns whether every live node saw `changes` within `timeout`. A node that is down need
+    /// not, since it rereads the state store before it serves again.
     pub async fn acknowledge(self: &Arc<Self>, changes: Vec<Change>, timeout: Duration) -> bool {
-        let asked = self.context.live_pods().into_iter().map(|pod| {
-            let reply = self.call(&pod, Confirm(changes.clone()), timeout);
+        let replies = self.context.live_pods().into_iter().map(|pod| {
+            let reply = self.call(&pod, AwaitChanges(changes.clone()), timeout);
             async move {
                 let reply = self.context.while_live(&pod, reply).await;
                 !matches!(reply, Some(Err(CallError::TimedOut(_))))
             }
         });
         tokio::select! {
-            seen = join_all(asked) => seen.into_iter().all(|seen| seen),
-            () = self.overtaken(&changes) => true,
+            seen = join_all(replies) => seen.into_iter().all(|seen| seen),
+            () = self.await_superseded(&changes) => true,
         }
     }
 
-    /// The same for changes that may stop writes, which must also have ended on every primary.
+    /// Like [`Self::acknowledge`], for changes that may block or close an index. It also waits for
+    /// the writes in flight on every primary.
     pub(crate) async fn acknowledge_block(
         self: &Arc<Self>,
         changes: Vec<Change>,
@@ -171,16 +175,20 @@ impl MetadataService {
         self.acknowledge(started.into_iter().collect(), timeout).await
     }
 
-    /// Completes if a later change undoes every one of `changes`, which others may then never see.
-    async fn overtaken(&self, changes: &[Change]) {
+    /// Completes if later writes undo all of `changes`, which other nodes may then never see.
+    async fn await_superseded(&self, changes: &[Change]) {
         let mut states = self.context.watch_state();
-        let _ = states.wait_for(|state| changes.iter().all(|change| change.shows_in(state))).await;
-        let _ = states.wait_for(|state| !changes.iter().any(|change| change.shows_in(state))).await;
+        let _ =
+            states.wait_for(|state| changes.iter().all(|change| change.is_visible_in(state))).await;
+        let _ = states
+            .wait_for(|state| !changes.iter().any(|change| change.is_visible_in(state)))
+            .await;
     }
 }
 
-/// The error of a request whose earlier writes stand. A 4xx would say that nothing has changed.
-pub fn applied_in_part(error: Error) -> Error {
+/// Makes `error` a 500, for a request that has already written something. A 4xx would imply that
+/// nothing has changed.
+pub fn partially_applied(error: Error) -> Error {
     if error.status() >= 500 {
         return error;
     }

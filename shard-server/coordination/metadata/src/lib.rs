@@ -3,20 +3,25 @@
 //! acknowledged once every live node sees it.
 
 mod acknowledge;
+mod alias_edits;
 mod aliases;
-mod backing;
-mod capacity;
-mod definition;
-mod indices;
-mod new_fields;
+mod auto_create;
+mod backing_indices;
+mod cluster_settings;
+mod consistent_read;
+mod create_index;
+mod data_streams;
+mod delete_index;
+mod dynamic_mapping;
 mod rollover;
 mod routing_epochs;
-mod settings;
-mod streams;
+mod shard_limits;
 mod templates;
+mod update_index;
 mod write_barrier;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sakuin_cluster_store::{Batches, ClusterStore};
 use sakuin_context::dispatch::ToPrimaries;
@@ -25,25 +30,31 @@ use sakuin_state::Permit;
 use sakuin_stats::StatsService;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
-pub use self::acknowledge::{Change, applied_in_part};
-pub use self::aliases::{AliasAction, AliasEdits};
-pub use self::indices::{CONCURRENT_WRITES, Created};
-use self::new_fields::FieldRequest;
+pub use self::acknowledge::{Change, partially_applied};
+pub use self::alias_edits::AliasEdits;
+pub use self::aliases::AliasAction;
+pub use self::create_index::Created;
+use self::dynamic_mapping::MappingUpdate;
 pub use self::rollover::{Rollover, RolloverOutcome};
 use self::routing_epochs::KnownEpochs;
 pub use self::templates::Simulation;
+
+/// How long a document write that changes metadata waits for the other nodes to see the change.
+const IMPLICIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many writes to the state store one request makes at a time.
+pub const CONCURRENT_WRITES: usize = 8;
 
 /// Creates, changes and deletes indices, aliases, templates and data streams.
 pub struct MetadataService {
     context: NodeContext,
     store: ClusterStore,
     stats: Arc<StatsService>,
-    new_fields: Arc<Batches<FieldRequest>>,
+    mapping_updates: Arc<Batches<MappingUpdate>>,
     known_epochs: Arc<KnownEpochs>,
 }
 
 impl MetadataService {
-    /// Starts answering other nodes.
+    /// Registers the handlers of calls from other nodes.
     pub fn start(
         context: NodeContext,
         store: ClusterStore,
@@ -54,7 +65,7 @@ impl MetadataService {
             context,
             store,
             stats,
-            new_fields: Arc::default(),
+            mapping_updates: Arc::default(),
             known_epochs: Arc::default(),
         });
         handlers.add_service(&service);
@@ -72,7 +83,7 @@ impl NodeService for MetadataService {
             context: self.context.with_permit(permit),
             store: self.store.clone(),
             stats: self.stats.with_permit(permit),
-            new_fields: self.new_fields.clone(),
+            mapping_updates: self.mapping_updates.clone(),
             known_epochs: self.known_epochs.clone(),
         }
     }
@@ -80,7 +91,7 @@ impl NodeService for MetadataService {
 
 impl AnswersCalls for MetadataService {
     fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
-        visitor.visit::<acknowledge::Confirm>();
+        visitor.visit::<acknowledge::AwaitChanges>();
         visitor.visit::<ToPrimaries<write_barrier::Barrier>>();
     }
 }

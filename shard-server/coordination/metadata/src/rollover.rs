@@ -1,4 +1,5 @@
-//! Moving the writes of an alias or data stream on to a new index, on request.
+//! The rollover API: creates a new write index for an alias or a data stream, if the conditions are
+//! met.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use sakuin_series::{PlannedIndex, RolloverTrigger, Templates, next_name};
 use sakuin_state::{Access, Index, Stream};
 use sakuin_stats::{ActiveCopies, Detail};
 
-use crate::aliases::AliasEdits;
+use crate::alias_edits::AliasEdits;
 use crate::{AliasAction, Created, MetadataService};
 
 pub struct Rollover {
@@ -33,11 +34,12 @@ pub struct RolloverOutcome {
 }
 
 /// What a rollover would write.
-struct Succession {
+struct RolloverPlan {
     old: Arc<Index>,
     new: (NewIndex, AliasEdits),
-    /// A stream needs none: its writes go to its newest index.
-    switch: Vec<AliasAction>,
+    /// The actions that move the alias. A data stream needs none: its writes go to its newest
+    /// index.
+    alias_actions: Vec<AliasAction>,
 }
 
 impl MetadataService {
@@ -49,9 +51,9 @@ impl MetadataService {
     ) -> Result<RolloverOutcome> {
         let state = self.context.state();
         let found = state.destination(&request.target, Access::Write)?;
-        let Succession { old, new, switch } = match found {
+        let RolloverPlan { old, new, alias_actions } = match found {
             Some(found) if found.is_alias() && found.stream.is_none() => {
-                self.alias_succession(&request, found.index).await?
+                self.plan_alias_rollover(&request, found.index).await?
             }
             Some(found) => {
                 let wrong = || {
@@ -59,7 +61,7 @@ impl MetadataService {
                         "rollover target is a [concrete index] but one of [alias,data_stream] was expected",
                     )
                 };
-                self.stream_succession(&request, found.stream.ok_or_else(wrong)?).await?
+                self.plan_stream_rollover(&request, found.stream.ok_or_else(wrong)?).await?
             }
             None => {
                 let reason = format!("rollover target [{}] does not exist", request.target);
@@ -94,8 +96,8 @@ impl MetadataService {
                         timeout,
                     )
                     .await?;
-                if !switch.is_empty() {
-                    created.acknowledged &= service.update_aliases(switch, timeout).await?;
+                if !alias_actions.is_empty() {
+                    created.acknowledged &= service.update_aliases(alias_actions, timeout).await?;
                 } else if created.shards_acknowledged {
                     created.acknowledged &= service.acknowledge_start(&created.name, timeout).await;
                 }
@@ -106,11 +108,11 @@ impl MetadataService {
         Ok(outcome)
     }
 
-    async fn alias_succession(
+    async fn plan_alias_rollover(
         self: &Arc<Self>,
         request: &Rollover,
         old: &Arc<Index>,
-    ) -> Result<Succession> {
+    ) -> Result<RolloverPlan> {
         let (state, alias) = (self.context.state(), &request.target);
         state.authorize_name(alias)?;
         self.store.check_alias_is_undeclared(alias).map_err(|error| store_error(alias, error))?;
@@ -129,15 +131,15 @@ impl MetadataService {
                 all.plan_rollover_index(&target, &provided, &blueprint, now)
             })
             .await?;
-        let switch = switch(alias, old.name(), &new.0.name, properties);
-        Ok(Succession { old: Arc::clone(old), new, switch })
+        let alias_actions = alias_actions(alias, old.name(), &new.0.name, properties);
+        Ok(RolloverPlan { old: Arc::clone(old), new, alias_actions })
     }
 
-    async fn stream_succession(
+    async fn plan_stream_rollover(
         self: &Arc<Self>,
         request: &Rollover,
         stream: &Stream,
-    ) -> Result<Succession> {
+    ) -> Result<RolloverPlan> {
         self.context.state().authorize_name(stream.name())?;
         if request.new_name.is_some() {
             let reason = "new index name may not be specified when rolling over a data stream";
@@ -157,16 +159,21 @@ impl MetadataService {
         };
         let PlannedIndex { index, .. } =
             self.context.pools().write.try_run(plan).await.map_err(pool_error)??;
-        Ok(Succession {
+        Ok(RolloverPlan {
             old: Arc::clone(old),
             new: (index, AliasEdits::default()),
-            switch: Vec::new(),
+            alias_actions: Vec::new(),
         })
     }
 }
 
-/// An alias that marks its write index keeps the old one, for searches. Any other moves whole.
-fn switch(alias: &str, old: &str, new: &str, properties: AliasProperties) -> Vec<AliasAction> {
+/// The actions that move an alias to `new`. With `is_write_index`, `old` stays in it for searches.
+fn alias_actions(
+    alias: &str,
+    old: &str,
+    new: &str,
+    properties: AliasProperties,
+) -> Vec<AliasAction> {
     let add = |index: &str, properties| AliasAction::Add {
         indices: index.into(),
         aliases: vec![alias.into()],

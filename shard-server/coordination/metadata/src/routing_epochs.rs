@@ -1,4 +1,4 @@
-//! Waits until every node has seen that a reshard has switched an index to its new shards.
+//! Waits until every node has seen that a reshard has switched an index to its target shards.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,9 +18,9 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) struct KnownEpochs(Mutex<HashMap<IndexUuid, u64>>);
 
 impl MetadataService {
-    /// A pod that has not heard of a switch searches the old shards, which lack the latest writes.
-    /// So the first refresh after one waits for them all.
-    pub async fn await_layout_everywhere(self: &Arc<Self>, index: &Index) {
+    /// A pod that has not seen a reshard's switch still searches the source shards, which lack the
+    /// latest writes. So the first refresh after a switch waits for every live pod to see it.
+    pub async fn await_routing_epoch(self: &Arc<Self>, index: &Index) {
         let (uuid, epoch) = (&index.meta.uuid, index.meta.table.routing.epoch);
         if epoch == 1 || self.known_epochs.0.lock().get(uuid) == Some(&epoch) {
             return;

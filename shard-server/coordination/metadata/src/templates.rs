@@ -1,4 +1,4 @@
-//! Putting, deleting and trying out templates.
+//! Puts, deletes and simulates index templates, component templates and lifecycle policies.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,8 @@ use sakuin_state::State;
 use crate::MetadataService;
 use crate::acknowledge::Change;
 
-/// What an index would start with, and the templates whose patterns overlap its own.
+/// The result of the simulate APIs: what a new index would start with, and the other templates
+/// whose patterns overlap.
 pub struct Simulation {
     pub blueprint: IndexConfig,
     pub retention: Option<Retention>,
@@ -70,18 +71,18 @@ impl MetadataService {
                 ),
             });
         }
-        let is_doomed = |key: &&TemplateKey| {
+        let is_selected = |key: &&TemplateKey| {
             key.kind == kind && names.iter().any(|it| matches_pattern(it, &key.name))
         };
-        let doomed: Vec<_> = templates.keys().filter(is_doomed).collect();
-        for key in &doomed {
+        let to_delete: Vec<_> = templates.keys().filter(is_selected).collect();
+        for key in &to_delete {
             self.store
                 .check_template_is_undeclared(key)
                 .map_err(|error| store_error(&key.name, error))?;
             check_unused(&state, key)?;
         }
         let mut changes = Vec::new();
-        for key in doomed {
+        for key in to_delete {
             let update = self.store.update_template(key, |_| Ok::<_, Error>(None));
             let written = update.await.map_err(|error| store_error(&key.name, error))??;
             changes.push(Change::Template(key.clone(), written.into()));
@@ -105,7 +106,8 @@ impl MetadataService {
         Simulation::new(&templates, (best, template), name).map(Some)
     }
 
-    /// What an index template, known as `name` if at all, gives the indices that it is chosen for.
+    /// What `template` would give a new index. A stored template called `name` is not counted as
+    /// overlapping.
     pub fn simulate_template(&self, name: &str, template: &Template) -> Result<Simulation> {
         Simulation::new(&Templates::of(&self.context.state().cluster), (name, template), "{index}")
     }
@@ -119,36 +121,38 @@ impl Simulation {
     ) -> Result<Self> {
         let overlaps = |a: &String, b: &String| matches_pattern(a, b) || matches_pattern(b, a);
         let others = templates.of_kind(TemplateKind::Index).filter(|(other, _)| *other != name);
-        let rivals = templates.of_kind(TemplateKind::Legacy).chain(others).filter(|(_, other)| {
-            other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
-        });
+        let overlapping =
+            templates.of_kind(TemplateKind::Legacy).chain(others).filter(|(_, other)| {
+                other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
+            });
         Ok(Self {
             blueprint: templates.simulate(template, index)?,
             retention: templates.retention_of(template)?.cloned(),
-            overlapping: rivals.map(|(name, it)| (name.into(), it.patterns.clone())).collect(),
+            overlapping: overlapping.map(|(name, it)| (name.into(), it.patterns.clone())).collect(),
         })
     }
 }
 
-/// Checks a template among the others, and that every stream could still roll over.
+/// Validates a template together with the others, and checks that every data stream would still
+/// have a template to roll over with.
 fn check(state: &State, key: &TemplateKey, template: &Template) -> Result<()> {
     let before = Templates::of(&state.cluster);
     let after = before.clone().with(key.kind, &key.name, template);
     after.check(key.kind, &key.name)?;
     let versions = || before.get(key.kind, &key.name).into_iter().chain([template]);
-    let is_stranded = |name: &&str| {
+    let is_unmatched = |name: &&str| {
         versions().flat_map(|it| &it.patterns).any(|pattern| matches_pattern(pattern, name))
             && before.for_stream(name).is_ok()
             && after.for_stream(name).is_err()
     };
-    let stranded: Vec<_> = state.streams().map(|it| it.name()).filter(is_stranded).collect();
-    if stranded.is_empty() {
+    let unmatched: Vec<_> = state.streams().map(|it| it.name()).filter(is_unmatched).collect();
+    if unmatched.is_empty() {
         return Ok(());
     }
     Err(Error::illegal_argument(format!(
         "composable template [{}] would cause data streams [{}] to no longer match a data stream template",
         key.name,
-        stranded.join(", ")
+        unmatched.join(", ")
     )))
 }
 

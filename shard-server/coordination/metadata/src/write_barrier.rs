@@ -1,4 +1,5 @@
-//! Waits for the writes that primaries accepted before an index was blocked or closed.
+//! Write barrier: after an index is blocked or closed, waits for the writes that its primaries had
+//! already accepted.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::MetadataService;
 
-/// Answered once the primary sees the sender's definition, and has committed every earlier write.
+/// A primary replies once it sees the sender's definition, and has committed every earlier write.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Barrier(ShardLocator);
 
@@ -36,7 +37,7 @@ impl PrimaryRequest for Barrier {
 }
 
 impl MetadataService {
-    /// Whether, within `limit`, writes have stopped on those of `indices` that this node sees as
+    /// Returns whether writes stopped within `limit`, on those of `indices` that this node sees as
     /// blocked or closed.
     pub(crate) async fn await_writes_stopped(
         self: &Arc<Self>,

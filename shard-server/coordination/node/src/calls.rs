@@ -1,8 +1,8 @@
-//! Lists every call that a node answers, for the tests of encodings and for the fuzzer.
+//! Lists every type of call between nodes, for the wire format tests and the fuzzer.
 
 use sakuin_transport::{AnswersCalls, Call, CallVisitor, Handle};
 
-/// Is shown each type of call, whichever service answers it.
+/// A visitor of every type of call, across all services.
 pub(crate) trait AnyCallVisitor: Sized {
     fn visit<C: Call>(&mut self);
 

@@ -1,4 +1,4 @@
-//! Every message between nodes keeps its encoding.
+//! Golden test of the wire format: the encoding of a message between nodes must not change.
 
 use sakuin_golden::Golden;
 use sakuin_transport::Call;

@@ -1,4 +1,4 @@
-//! The fuzz targets for what a node reads from peers, cursors and its log.
+//! Fuzz targets for the decoders of peer messages, cursor ids and the write-ahead log.
 
 use std::error::Error;
 
@@ -30,13 +30,17 @@ impl AnyCallVisitor for Message {
 
 pub fn log(input: &[u8]) {
     sakuin_documents::is_log_entry(input);
-    if let [place, kind, bits, payloads @ ..] = input {
-        damage_log(payloads, (*place, *kind, *bits)).expect("a log in a temporary directory");
+    if let [position_byte, kind, bits, payloads @ ..] = input {
+        corrupt_log(payloads, (*position_byte, *kind, *bits))
+            .expect("a log in a temporary directory");
     }
 }
 
-/// A damaged log is refused, or gives back the first of the entries that were written.
-fn damage_log(payloads: &[u8], (place, kind, bits): (u8, u8, u8)) -> Result<(), Box<dyn Error>> {
+/// Corrupts a log, which must then either fail to open or return a prefix of its entries.
+fn corrupt_log(
+    payloads: &[u8],
+    (position_byte, kind, bits): (u8, u8, u8),
+) -> Result<(), Box<dyn Error>> {
     let entry = |(index, payload)| Entry {
         position: Position { term: 1 + index / 3, index },
         payload: Bytes::copy_from_slice(payload),
@@ -51,7 +55,7 @@ fn damage_log(payloads: &[u8], (place, kind, bits): (u8, u8, u8)) -> Result<(), 
 
     let path = folder.path().join(dir.list()?.concat());
     let mut bytes = std::fs::read(&path)?;
-    let at = bytes.len() * usize::from(place) / 256;
+    let at = bytes.len() * usize::from(position_byte) / 256;
     match kind % 4 {
         0 => bytes.truncate(at),
         1 => bytes.extend_from_within(at..),

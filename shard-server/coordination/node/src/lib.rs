@@ -28,18 +28,18 @@ use sakuin_tasks::TaskService;
 use sakuin_transport::{Client, Handlers, PeerTls, Reloadable};
 use tokio::net::TcpListener;
 
-/// The version of Elasticsearch's API that a node says it speaks, unless told otherwise.
+/// The Elasticsearch version that a node reports by default.
 pub const DEFAULT_API_VERSION: &str = "9.0.0";
 
 #[derive(Debug, Clone)]
 pub struct Config {
     pub name: PodName,
     pub data_dir: PathBuf,
-    /// The `version.number` of `GET /`, which clients choose their dialect by.
+    /// The `version.number` of `GET /`, by which clients choose the API that they use.
     pub api_version: String,
-    /// The bytes that deep pages may take at once.
+    /// The memory, in bytes, that all deep pagination requests may use at once.
     pub paging_memory: usize,
-    /// Between rounds of checking every file on the volume.
+    /// The pause between scrubs, which verify the checksum of every file on the volume.
     pub scrub_pause: Duration,
     /// The directories and the S3 service that repositories may use.
     pub repositories: Arc<sakuin_snapshot::RepositoryAccess>,
@@ -47,7 +47,7 @@ pub struct Config {
     pub is_behind_service: bool,
 }
 
-/// A handle on the node. The services that it gives out see only what its caller may.
+/// A handle on the node. A request's handle gives out services that check its caller's rights.
 pub struct Node {
     context: NodeContext,
     shared: Arc<Shared>,
@@ -84,7 +84,7 @@ impl Node {
         Ok(Arc::new(Self { context, shared }))
     }
 
-    /// Gives this node's primaries to others, so that it can stop without a pause in writes.
+    /// Hands this node's primaries off to replicas, so that it can stop without a pause in writes.
     pub async fn hand_off(&self) {
         self.context.host().hand_off().await;
     }
@@ -104,7 +104,7 @@ impl Node {
         self.context.host().readiness()
     }
 
-    /// This node for a request that holds `permit`, or with `None` for one that needs none.
+    /// A handle whose services check the rights in `permit`. With `None`, they check none.
     pub fn with_permit(self: &Arc<Self>, permit: Option<Permit>) -> Arc<Self> {
         if permit.is_none() && self.context.permit().is_none() {
             return Arc::clone(self);
@@ -121,7 +121,7 @@ impl Node {
         &self.shared.config
     }
 
-    /// The cluster state as the caller may see it.
+    /// The cluster state, limited to the indices that the caller has rights on.
     pub fn state(&self) -> Arc<State> {
         self.context.state()
     }

@@ -1,4 +1,4 @@
-//! An index, with what is derived from its definition.
+//! One index of the cluster state: its metadata, its compiled schema, and its index blocks.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +11,7 @@ pub struct Index {
     is_restoring: bool,
 }
 
-/// Shared between snapshots for as long as the definition stays the same.
+/// What is computed from the definition. Cluster states share it until the definition changes.
 struct Derived {
     /// Compiled on first use, so that an idle index costs only its JSON.
     schema: OnceLock<Result<Arc<Schema>>>,
@@ -20,7 +20,7 @@ struct Derived {
     blocks: Vec<&'static Block>,
 }
 
-/// What a request does to an index, which decides the blocks that stop it.
+/// The kind of access that a request needs, which decides the index blocks that apply to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
@@ -105,7 +105,8 @@ impl Index {
         self.derived.schema.get_or_init(compile).as_ref().map_err(|error| self.blame(error.clone()))
     }
 
-    /// It needs no schema, which a node that only routes documents then never compiles.
+    /// Reads the mapping's JSON, so that a node that only routes documents never compiles the
+    /// schema.
     pub fn requires_routing(&self) -> bool {
         sakuin_dsl::mapping::requires_routing(&self.meta.definition.mappings)
     }
@@ -114,7 +115,7 @@ impl Index {
         self.meta.definition.closed
     }
 
-    /// Whether some of its shards have yet to be filled from a snapshot.
+    /// Whether some of its shards are still being restored from a snapshot.
     pub fn is_restoring(&self) -> bool {
         self.is_restoring
     }
@@ -123,12 +124,13 @@ impl Index {
         self.derived.hidden
     }
 
-    /// The data stream that it was made for, and its generation there.
+    /// The data stream that it is a backing index of, and its generation in that stream.
     pub fn membership(&self) -> Option<(&str, u64)> {
         self.derived.membership.as_ref().map(|(stream, number)| (stream.as_str(), *number))
     }
 
-    /// Fails if the index is blocked for `access`, or is closed and `access` needs its documents.
+    /// Fails if an index block forbids `access`, if the index is closed and `access` needs its
+    /// documents, or if `access` is a write and the index is being restored.
     pub fn permit(&self, access: Access) -> Result<()> {
         if self.is_restoring && access == Access::Write && !self.is_closed() {
             let reason = format!("index [{}] is being restored from a snapshot", self.name());
@@ -155,7 +157,7 @@ impl Index {
         }
     }
 
-    /// Names this index in `error`.
+    /// Adds this index's name and UUID to `error`.
     pub fn blame(&self, error: Error) -> Error {
         error.with_index(self.name(), self.meta.uuid.as_str())
     }

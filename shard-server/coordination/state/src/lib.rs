@@ -1,12 +1,13 @@
-//! The cluster as this node sees it, and the meaning of index names in it.
+//! The cluster state as a request sees it: resolves index expressions, aliases and data streams to
+//! indices, and checks index blocks and the caller's rights.
 
+mod authorization;
+mod data_stream;
+mod expression;
 mod index;
-mod permitted;
 mod resolve;
 mod rights;
-mod route;
-mod select;
-mod stream;
+mod routing;
 #[cfg(test)]
 mod tests;
 
@@ -14,28 +15,28 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use data_stream::Stream;
 use foldhash::HashMap;
 pub use index::{Access, Index};
 use jiff::Timestamp;
 pub use resolve::{AliasUse, Destination, IndexOptions, Target};
 pub use rights::{Caller, Permit, Right, Role};
-pub use route::route;
+pub use routing::route;
 use sakuin_cluster::{AliasMember, ClusterState, IndexUuid};
-pub use stream::Stream;
 
-/// The name that `name` stands for now. Only one in angle brackets changes.
+/// Resolves date math, such as `<logs-{now/d}>`. A name without angle brackets is unchanged.
 pub fn expand_date_math(name: &str) -> sakuin_dsl::Result<Cow<'_, str>> {
     sakuin_series::expand_date_math(name, Timestamp::now)
 }
 
-/// A snapshot of the cluster. It can lag behind the Store.
+/// One version of the cluster state, with lookups by name. It can lag behind the state store.
 #[derive(Default)]
 pub struct State {
     pub cluster: Arc<ClusterState>,
     by_name: Arc<HashMap<Arc<str>, Arc<Index>>>,
     streams: Arc<BTreeMap<Arc<str>, Stream>>,
-    /// `None` shows everything.
-    permit: Option<crate::Permit>,
+    /// The rights that limit what is visible. With `None`, everything is.
+    permit: Option<Permit>,
 }
 
 impl State {
@@ -75,7 +76,7 @@ impl State {
         self.index(&self.cluster.index_by_uuid(uuid)?.name)
     }
 
-    /// The members of an alias that exist. An alias with none is no alias.
+    /// The members of an alias that are existing indices.
     pub fn alias_members(
         &self,
         alias: &str,
@@ -95,7 +96,7 @@ impl State {
         by_name.filter_map(|member| Some((self.stream(&member.index)?, member)))
     }
 
-    /// Every index that a search of an alias covers, with the member that brings it.
+    /// Every index behind an alias, backing indices included, with the member that it comes from.
     pub fn alias_reach(
         &self,
         alias: &str,
@@ -106,6 +107,7 @@ impl State {
         self.alias_members(alias).chain(backing)
     }
 
+    /// The members of an alias as they are stored, including those whose index no longer exists.
     pub fn declared_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
         self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.target.members)
     }
@@ -138,6 +140,7 @@ impl State {
         by_index
     }
 
+    /// An alias counts only while one of its members exists.
     pub fn is_alias(&self, name: &str) -> bool {
         self.alias_members(name).next().is_some() || self.alias_streams(name).next().is_some()
     }
@@ -151,7 +154,7 @@ impl State {
         self.streams.values().filter(|stream| self.shows_name(stream.name()))
     }
 
-    /// The data stream that an index backs, unless that has been deleted without it.
+    /// The data stream that an index backs, if the stream still exists.
     pub fn stream_of(&self, index: &Index) -> Option<&Stream> {
         self.stream(index.membership()?.0)
     }

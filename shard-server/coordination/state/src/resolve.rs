@@ -1,4 +1,5 @@
-//! From the names that clients write to the indices that a request works on.
+//! Index name resolution: turns the index expression of a request into concrete indices, and finds
+//! the one index that a get or a write of a document goes to.
 
 use std::sync::Arc;
 
@@ -9,8 +10,8 @@ use serde_json::Value;
 
 use crate::{Access, Index, State, Stream, expand_date_math};
 
-/// Elasticsearch's `ignore_unavailable`, `allow_no_indices` and `expand_wildcards`, and what the
-/// endpoint can work with.
+/// Elasticsearch's `IndicesOptions`: `ignore_unavailable`, `allow_no_indices`, `expand_wildcards`,
+/// and whether the endpoint accepts closed indices and aliases.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct IndexOptions {
     pub ignore_unavailable: bool,
@@ -26,7 +27,7 @@ pub struct IndexOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AliasUse {
     Follow,
-    /// For deletion, where a name must not stand for more than it says.
+    /// Only concrete indices. This is for deletion, where a name must not expand to other indices.
     Refuse,
 }
 
@@ -60,7 +61,8 @@ impl IndexOptions {
         Ok(())
     }
 
-    /// A pattern that starts with a dot reaches hidden names that do too.
+    /// Whether a wildcard may match a name that is hidden or not. A pattern that starts with a dot
+    /// matches hidden names.
     pub fn reveals(&self, pattern: &str, is_hidden: bool) -> bool {
         !is_hidden || self.expand_hidden || pattern.starts_with('.')
     }
@@ -70,7 +72,7 @@ impl IndexOptions {
     }
 }
 
-/// An index that an expression selects, and how aliases narrow it.
+/// An index that an expression resolves to, with the filter and routing of its aliases.
 #[derive(Clone)]
 pub struct Target {
     pub index: Arc<Index>,
@@ -80,7 +82,7 @@ pub struct Target {
     pub routing: Option<Vec<String>>,
 }
 
-/// Where a request for one document goes.
+/// The index that a get or a write of one document goes to.
 pub struct Destination<'a> {
     pub index: &'a Arc<Index>,
     alias: Option<(&'a str, &'a AliasMember)>,
@@ -135,7 +137,7 @@ impl State {
         Ok(targets)
     }
 
-    /// The selected indices themselves, for an endpoint that aliases do not narrow.
+    /// Like [`Self::resolve`], for an endpoint that ignores the filters and routing of aliases.
     pub fn resolve_indices(
         &self,
         expression: &str,
@@ -144,7 +146,7 @@ impl State {
         Ok(self.resolve(expression, options)?.into_iter().map(|target| target.index).collect())
     }
 
-    /// The selected indices themselves, once each has permitted `access`.
+    /// Like [`Self::resolve_indices`], but fails if one of the indices is blocked for `access`.
     pub fn resolve_for(
         &self,
         access: Access,
@@ -155,8 +157,8 @@ impl State {
         targets.map(|target| target.index.permit(access).map(|()| target.index)).collect()
     }
 
-    /// The one index that a get or write of a document means by `name`, once it has permitted
-    /// `access`. `None` if there is no such index or alias.
+    /// Resolves `name` to one index, for a get or a write of a document, and checks rights and
+    /// index blocks. `None` if there is no such index or alias.
     pub fn destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
         let name = expand_date_math(name)?;
         let destination = match (self.index(&name), self.stream(&name)) {

@@ -1,7 +1,9 @@
-//! What a caller may do.
+//! A caller's rights (Elasticsearch's index privileges), and the check of an index name against
+//! them.
 //!
-//! A request from a caller who may not do everything carries a [`Permit`]. Every name that is
-//! resolved in the state that such a request sees is checked, whichever task or thread does it.
+//! The request of a caller with limited rights carries an [`Permit`]. It is part of the
+//! [`State`](crate::State) that the request sees, so every name that is resolved there is checked,
+//! on whichever task or thread.
 
 use std::sync::Arc;
 
@@ -37,7 +39,7 @@ impl Caller {
     /// Only the pattern `*` itself gives a right over the whole cluster.
     pub fn require_everywhere(&self, right: Right) -> Result<()> {
         let has = self.patterns(right).any(|pattern| pattern == "*");
-        if has { Ok(()) } else { Err(self.refusal(right, "*")) }
+        if has { Ok(()) } else { Err(self.forbidden(right, "*")) }
     }
 
     fn patterns(&self, right: Right) -> impl Iterator<Item = &String> {
@@ -46,11 +48,11 @@ impl Caller {
         roles.flat_map(|role| &role.indices)
     }
 
-    fn refusal(&self, right: Right, name: &str) -> Error {
-        self.lacks(right, &format!("[{name}]"))
+    fn forbidden(&self, right: Right, name: &str) -> Error {
+        self.forbidden_on(right, &format!("[{name}]"))
     }
 
-    pub(crate) fn lacks(&self, right: Right, on: &str) -> Error {
+    pub(crate) fn forbidden_on(&self, right: Right, on: &str) -> Error {
         let (user, right) = (&self.name, right.as_str());
         let reason =
             format!("action is unauthorized for user [{user}]: it needs [{right}] on {on}");
@@ -70,13 +72,13 @@ impl Permit {
         self.caller.patterns(right).any(|pattern| matches_pattern(pattern, name))
     }
 
-    /// The index decides, never the alias that led to it. A data stream stands for its indices.
+    /// Checks the index's own name or its data stream's. A right on an alias does not count.
     pub(crate) fn covers(&self, right: Right, index: &Index) -> bool {
         self.allows(right, index.name())
             || index.membership().is_some_and(|(stream, _)| self.allows(right, stream))
     }
 
-    pub(crate) fn refusal(&self, right: Right, name: &str) -> Error {
-        self.caller.refusal(right, name)
+    pub(crate) fn forbidden(&self, right: Right, name: &str) -> Error {
+        self.caller.forbidden(right, name)
     }
 }

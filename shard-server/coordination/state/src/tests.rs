@@ -1,4 +1,4 @@
-//! What index expressions select.
+//! Tests of index name resolution, and of what one cluster state shares with the next.
 
 use sakuin_cluster::{AliasMeta, AliasTarget, Definition, IndexMeta, Routing, ShardTable};
 use serde_json::{Value, json};

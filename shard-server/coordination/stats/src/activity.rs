@@ -1,4 +1,5 @@
-//! What each node has done since it started. Two readings give the cluster's rates.
+//! Each node's request and write totals since it started. The console computes rates from two
+//! readings.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +25,7 @@ pub struct Activity {
 }
 
 impl StatsService {
-    /// Of the nodes that answer.
+    /// The totals of each node that answers.
     pub async fn activity(self: &Arc<Self>) -> BTreeMap<PodName, Activity> {
         self.broadcast(ReadActivity).await
     }
@@ -42,15 +43,15 @@ impl Handle for ReadActivity {
     type Service = StatsService;
 
     async fn handle(self, service: Arc<StatsService>) -> Activity {
-        let (traffic, writes) = (&service.counters.requests, service.counters.documents.total());
-        let count = |outcome| RequestKind::ALL.iter().map(|it| traffic.count(*it, outcome)).sum();
+        let (requests, writes) = (&service.counters.requests, service.counters.documents.total());
+        let count = |outcome| RequestKind::ALL.iter().map(|it| requests.count(*it, outcome)).sum();
         Activity {
             uptime_millis: service.info.started.elapsed().as_millis() as u64,
             documents_written: writes.indexed + writes.deleted,
             rejected: count(RequestOutcome::Rejected),
             failed: count(RequestOutcome::ServerError),
             durations: RequestKind::ALL
-                .map(|it| (it.as_str().into(), traffic.durations(it)))
+                .map(|it| (it.as_str().into(), requests.durations(it)))
                 .into(),
         }
     }

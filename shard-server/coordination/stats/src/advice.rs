@@ -1,7 +1,8 @@
-//! Advice that comes from the requests that are served: hot shards, and heavy deep paging.
+//! Detects hot shards and heavy deep paging from the request counters, and reports them as advice
+//! in the cluster's status.
 //!
-//! The pod whose name comes first samples every pod's counters. It writes to the Store only when a
-//! piece of advice starts or stops applying.
+//! The live pod whose name sorts first samples every pod's counters. It writes to the state store
+//! only when a piece of advice starts or stops applying.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,28 +18,29 @@ use crate::{DEEP_PAGE, StatsService};
 
 const WINDOW: Duration = Duration::from_secs(10);
 /// Advice stays for this long after its cause was last seen, so that it does not flap.
-const LINGER: Duration = Duration::from_secs(600);
-/// A shard is hot if it does this many times the work of the index's others, and enough to matter.
+const ADVICE_TTL: Duration = Duration::from_secs(600);
+/// A shard is hot if it serves over `HOT_RATIO` times the mean of the index's other shards, and at
+/// least `HOT_OPERATIONS` in one window.
 const HOT_RATIO: u64 = 3;
 const HOT_OPERATIONS: u64 = 500;
 const MANY_DEEP_PAGES: u64 = 20;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Load {
+pub(crate) struct ShardLoad {
     operations: u64,
     deep_pages: u64,
 }
 
-/// Asks what each of a pod's copies has done since the pod started.
+/// Asks a pod for the load on each of its copies since it started.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Sample;
+pub(crate) struct ReadShardLoads;
 
-impl Call for Sample {
+impl Call for ReadShardLoads {
     const NAME: &'static str = "admin.sample";
-    type Reply = HashMap<ShardKey, Load>;
+    type Reply = HashMap<ShardKey, ShardLoad>;
 }
 
-impl Handle for Sample {
+impl Handle for ReadShardLoads {
     type Service = StatsService;
 
     async fn handle(self, service: Arc<StatsService>) -> Self::Reply {
@@ -46,65 +48,69 @@ impl Handle for Sample {
         service.counters.searches.for_each(|shard, it| {
             loads.insert(
                 shard.clone(),
-                Load { operations: it.all.queries, deep_pages: it.deep_pages },
+                ShardLoad { operations: it.all.queries, deep_pages: it.deep_pages },
             );
         });
         service.counters.documents.for_each(|shard, it| {
-            let load: &mut Load = loads.entry(shard.clone()).or_default();
+            let load: &mut ShardLoad = loads.entry(shard.clone()).or_default();
             load.operations += it.indexed + it.deleted + it.found + it.missing;
         });
         loads
     }
 }
 
-type Samples = BTreeMap<PodName, HashMap<ShardKey, Load>>;
+type Samples = BTreeMap<PodName, HashMap<ShardKey, ShardLoad>>;
 
 impl StatsService {
     pub fn advice(&self) -> Vec<Advice> {
         self.store.advice()
     }
 
-    pub(crate) async fn observe_traffic(self: Arc<Self>) {
-        let (mut before, mut standing) = (Samples::new(), Vec::new());
+    pub(crate) async fn run_advisor(self: Arc<Self>) {
+        let (mut before, mut active) = (Samples::new(), Vec::new());
         loop {
             if self.context.live_pods().iter().min() != Some(self.context.name()) {
                 before.clear();
             } else {
                 if before.is_empty() {
-                    standing = self
+                    active = self
                         .store
                         .observations()
                         .into_iter()
                         .map(|it| (it, Instant::now()))
                         .collect();
                 }
-                let now = self.broadcast(Sample).await;
-                self.review_traffic(&between(&before, &now), &mut standing).await;
+                let now = self.broadcast(ReadShardLoads).await;
+                self.update_advice(&load_between(&before, &now), &mut active).await;
                 before = now;
             }
             tokio::time::sleep(WINDOW).await;
         }
     }
 
-    async fn review_traffic(
+    async fn update_advice(
         &self,
-        loads: &HashMap<ShardKey, Load>,
-        standing: &mut Vec<(Advice, Instant)>,
+        loads: &HashMap<ShardKey, ShardLoad>,
+        active: &mut Vec<(Advice, Instant)>,
     ) {
         let state = self.context.state();
-        for advice in
-            state.cluster.indices().filter(|_| !loads.is_empty()).flat_map(|it| judge(it, loads))
+        for advice in state
+            .cluster
+            .indices()
+            .filter(|_| !loads.is_empty())
+            .flat_map(|it| advice_for(it, loads))
         {
-            match standing.iter_mut().find(|(old, _)| old.has_same_subject(&advice)) {
+            match active.iter_mut().find(|(old, _)| old.has_same_subject(&advice)) {
                 Some((_, seen_at)) => *seen_at = Instant::now(),
-                None => standing.push((advice, Instant::now())),
+                None => active.push((advice, Instant::now())),
             }
         }
-        standing.retain(|(advice, seen_at)| {
-            seen_at.elapsed() < LINGER && advice.index.iter().all(|it| state.index(it).is_some())
+        active.retain(|(advice, seen_at)| {
+            seen_at.elapsed() < ADVICE_TTL
+                && advice.index.iter().all(|it| state.index(it).is_some())
         });
-        standing.truncate(Advice::MAX_PER_STATUS);
-        let observations: Vec<_> = standing.iter().map(|(advice, _)| advice.clone()).collect();
+        active.truncate(Advice::MAX_PER_STATUS);
+        let observations: Vec<_> = active.iter().map(|(advice, _)| advice.clone()).collect();
         if observations != self.store.observations()
             && let Err(error) = self.store.report_observations(&observations).await
         {
@@ -113,9 +119,9 @@ impl StatsService {
     }
 }
 
-/// What each shard did between two samples, on the pods that are in both.
-fn between(before: &Samples, now: &Samples) -> HashMap<ShardKey, Load> {
-    let mut loads = HashMap::<ShardKey, Load>::default();
+/// The load on each shard between two samples, counting only the pods that are in both.
+fn load_between(before: &Samples, now: &Samples) -> HashMap<ShardKey, ShardLoad> {
+    let mut loads = HashMap::<ShardKey, ShardLoad>::default();
     for (old, new) in now.iter().filter_map(|(pod, new)| Some((before.get(pod)?, new))) {
         for (shard, new) in new {
             let old = old.get(shard).copied().unwrap_or_default();
@@ -129,7 +135,7 @@ fn between(before: &Samples, now: &Samples) -> HashMap<ShardKey, Load> {
     loads
 }
 
-fn judge(index: &IndexMeta, loads: &HashMap<ShardKey, Load>) -> Vec<Advice> {
+fn advice_for(index: &IndexMeta, loads: &HashMap<ShardKey, ShardLoad>) -> Vec<Advice> {
     let each = || {
         let shards = index.table.shards.iter();
         shards.map(|it| (it.id, loads.get(&index.key(it.id)).copied().unwrap_or_default()))
@@ -143,7 +149,7 @@ fn judge(index: &IndexMeta, loads: &HashMap<ShardKey, Load>) -> Vec<Advice> {
     let (mut found, seconds) = (Vec::new(), WINDOW.as_secs());
     let (total, others): (u64, _) =
         (each().map(|(_, it)| it.operations).sum(), index.table.shards.len() as u64 - 1);
-    if let Some((shard, Load { operations, .. })) = each().max_by_key(|(_, it)| it.operations)
+    if let Some((shard, ShardLoad { operations, .. })) = each().max_by_key(|(_, it)| it.operations)
         && operations >= HOT_OPERATIONS
         && operations * others > (total - operations) * HOT_RATIO
     {

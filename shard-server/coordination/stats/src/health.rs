@@ -1,4 +1,4 @@
-//! Cluster health, and waiting for it.
+//! The cluster health API: counts shard copies by state, and waits for the `wait_for_*` conditions.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{CopyState, Detail, StatsService, Survey};
 
-/// A copy can start serving with no change in the Store, so a wait also polls, ever more slowly.
+/// A copy can start serving with no change in the state store, so a wait also polls, with backoff.
 const POLL_BACKOFF: Backoff =
     Backoff::new(Duration::from_millis(5), Duration::from_millis(250)).with_growth_percent(50);
 

@@ -1,15 +1,15 @@
-//! Cluster health, statistics and Prometheus metrics. It reads what the other services have counted,
-//! asks every node about its copies, and changes nothing but the advice in the cluster's status.
+//! Cluster health, statistics and Prometheus metrics. It reads the other services' counters, and
+//! asks every node about its shard copies. Its only write is the advice in the cluster's status.
 
 mod activity;
 mod advice;
-mod allocation;
+mod allocation_explain;
+mod cluster_report;
 mod counters;
 mod health;
 mod metrics;
+mod node_report;
 mod process;
-mod report;
-mod survey;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,24 +23,24 @@ use sakuin_state::Permit;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 pub use self::activity::Activity;
-pub use self::allocation::{Obstacle, obstacles};
+pub use self::allocation_explain::{Obstacle, obstacles};
+pub use self::cluster_report::{CopyState, CopyView, IndexStats, Survey};
 pub use self::counters::{
-    Counters, DEEP_PAGE, DocumentStats, PhaseCounts, RequestKind, RequestOutcome, SearchStats,
-    ShardCounters, Traffic, Visit,
+    Counters, DEEP_PAGE, DocumentStats, PhaseCounts, RequestCounters, RequestKind, RequestOutcome,
+    RequestTimer, SearchStats, ShardCounters,
 };
 pub use self::health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
+pub use self::node_report::{CopyReport, CopyStats, Detail, NodeReport};
 pub use self::process::{Disk, ProcessStats, cpu_millis};
-pub use self::report::{CopyReport, CopyStats, Detail, NodeReport};
-pub use self::survey::{CopyState, CopyView, IndexStats, Survey};
 
-/// What a node reports about itself that never changes.
+/// The facts about a node that are fixed at start-up.
 pub struct NodeInfo {
     pub data_dir: PathBuf,
     pub api_version: String,
     pub started: Instant,
 }
 
-/// The figures of searching that are read when asked for, not counted: open cursors and cache size.
+/// Search statistics that are read on demand rather than counted: open cursors and cache size.
 pub trait SearchGauges: Send + Sync {
     fn read(&self, shard: &ShardKey, stats: &mut SearchStats);
 }
@@ -55,7 +55,7 @@ pub struct StatsService {
 }
 
 impl StatsService {
-    /// Starts answering other nodes, and sampling the load for advice.
+    /// Registers the handlers of calls from other nodes, and starts sampling the load for advice.
     pub fn start(
         context: NodeContext,
         store: ClusterStore,
@@ -66,7 +66,7 @@ impl StatsService {
     ) -> Arc<Self> {
         let service = Arc::new(Self { context, store, info, counters, search_gauges });
         handlers.add_service(&service);
-        service.context.spawn(Arc::clone(&service).observe_traffic());
+        service.context.spawn(Arc::clone(&service).run_advisor());
         service
     }
 }
@@ -90,8 +90,8 @@ impl NodeService for StatsService {
 impl AnswersCalls for StatsService {
     fn visit_calls(visitor: &mut impl CallVisitor<Self>) {
         visitor.visit::<activity::ReadActivity>();
-        visitor.visit::<advice::Sample>();
-        visitor.visit::<report::Describe>();
-        visitor.visit::<report::Report>();
+        visitor.visit::<advice::ReadShardLoads>();
+        visitor.visit::<node_report::ReadNodeReport>();
+        visitor.visit::<node_report::ReadCopyReports>();
     }
 }

@@ -1,4 +1,4 @@
-//! This node's figures for Prometheus. It asks no peer, so a scrape works while they are down.
+//! This node's Prometheus metrics. A scrape calls no peer, so it works while peers are down.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -46,7 +46,7 @@ impl StatsService {
     fn measure_work(&self, scrape: &mut Scrape) {
         let (writes, searches) = (self.counters.documents.total(), self.counters.searches.total());
         scrape
-            .counter("sakuin_document_writes", "Writes that this node's primaries have decided.")
+            .counter("sakuin_document_writes", "Writes that this node's primaries have processed.")
             .count(&[("result", "indexed")], writes.indexed)
             .count(&[("result", "deleted")], writes.deleted)
             .count(&[("result", "noop")], writes.noops)
@@ -60,7 +60,7 @@ impl StatsService {
             .number(&[("phase", "query")], searches.all.query_nanos as f64 / 1e9)
             .number(&[("phase", "fetch")], searches.all.fetch_nanos as f64 / 1e9);
         scrape
-            .counter("sakuin_request_cache_lookups", "Looks into the cache of aggregations.")
+            .counter("sakuin_request_cache_lookups", "Lookups in the request cache.")
             .count(&[("result", "hit")], searches.cache_hits)
             .count(&[("result", "miss")], searches.cache_misses);
     }
@@ -69,7 +69,10 @@ impl StatsService {
         let (state, live) = (self.context.state(), self.context.live_pods());
         let lost = state.cluster.members.keys().filter(|pod| !live.contains(pod));
         scrape
-            .gauge("sakuin_cluster_pods", "The cluster's pods, by whether this node hears them.")
+            .gauge(
+                "sakuin_cluster_pods",
+                "The cluster's pods, by whether this node finds them live.",
+            )
             .count(&[("state", "live")], live.len() as u64)
             .count(&[("state", "lost")], lost.count() as u64);
         scrape
@@ -127,7 +130,8 @@ impl StatsService {
         for (labels, pool) in &pools {
             queued.count(labels, pool.queued as u64);
         }
-        let rejected = scrape.counter("sakuin_pool_rejected", "Jobs refused for lack of room.");
+        let rejected = scrape
+            .counter("sakuin_pool_rejected", "Jobs rejected because the pool was overloaded.");
         for (labels, pool) in &pools {
             rejected.count(labels, pool.rejected);
         }
@@ -140,9 +144,9 @@ impl StatsService {
         let (size, available) = process.disk.map(|it| (it.total_bytes, it.available_bytes)).unzip();
         for (name, help, count) in [
             ("sakuin_volume_size_bytes", "The size of the data's volume.", size),
-            ("sakuin_volume_available_bytes", "The room that is left on it.", available),
+            ("sakuin_volume_available_bytes", "The free space on that volume.", available),
             ("sakuin_heap_bytes", "Memory that no file backs.", process.anonymous_bytes),
-            ("sakuin_memory_limit_bytes", "The container's or machine's.", process.max_bytes),
+            ("sakuin_memory_limit_bytes", "The node's memory limit.", process.max_bytes),
             ("process_resident_memory_bytes", "Resident memory.", process.resident_bytes),
             ("process_open_fds", "Open files and sockets.", process.open_files),
             ("process_max_fds", "The limit on those.", process.max_open_files),

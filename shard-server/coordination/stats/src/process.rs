@@ -1,4 +1,4 @@
-//! What this process uses of its machine.
+//! Process and operating system statistics: CPU time, memory, open files, load and disk space.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ pub struct ProcessStats {
     pub resident_bytes: Option<u64>,
     /// The part of `resident_bytes` that is not mapped from files.
     pub anonymous_bytes: Option<u64>,
-    /// What the node may use.
+    /// The node's memory limit.
     pub max_bytes: Option<u64>,
     pub open_files: Option<u64>,
     pub max_open_files: Option<u64>,

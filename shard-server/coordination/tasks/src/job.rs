@@ -1,4 +1,5 @@
-//! What a task is to do, and the write that it makes for each document found.
+//! Describes a delete-by-query, update-by-query or reindex job, and builds the write for each
+//! document that its search finds.
 
 use std::sync::Arc;
 
@@ -30,13 +31,15 @@ pub enum Slices {
     Auto,
 }
 
+/// What a job does with each document.
 pub enum Rewrite {
     Delete,
-    /// Index each document again where it is, with the mapping as it is now.
+    /// Index each document again in place, with the current mapping.
     Update,
     Copy(CopyTo),
 }
 
+/// The `dest` of a reindex.
 pub struct CopyTo {
     pub index: Arc<str>,
     pub mode: CopyMode,

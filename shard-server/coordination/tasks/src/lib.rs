@@ -1,15 +1,15 @@
-//! Jobs that delete, reindex or copy every document that a query finds. Each runs as a task on the
-//! node that was asked, and any node can watch, throttle or cancel it.
+//! Delete by query, update by query and reindex, and the tasks API. A job runs as a task on the
+//! node that took the request, and can be inspected, rethrottled or cancelled through any node.
 
 mod job;
 mod registry;
-mod run;
+mod runner;
 mod task;
 
 use std::sync::Arc;
 
 pub use job::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
-pub(crate) use registry::Tasks;
+use registry::TaskRegistry;
 pub use registry::{Command, TaskReport, TaskRequest};
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_documents::DocumentService;
@@ -25,11 +25,11 @@ pub struct TaskService {
     search: Arc<SearchService>,
     documents: Arc<DocumentService>,
     maintenance: Arc<MaintenanceService>,
-    jobs: Arc<Tasks>,
+    registry: Arc<TaskRegistry>,
 }
 
 impl TaskService {
-    /// Starts answering other nodes.
+    /// Registers the handlers of calls from other nodes.
     pub fn start(
         context: NodeContext,
         search: Arc<SearchService>,
@@ -38,7 +38,7 @@ impl TaskService {
         handlers: &mut Handlers,
     ) -> Arc<Self> {
         let service =
-            Arc::new(Self { context, search, documents, maintenance, jobs: Arc::default() });
+            Arc::new(Self { context, search, documents, maintenance, registry: Arc::default() });
         handlers.add_service(&service);
         service
     }
@@ -55,7 +55,7 @@ impl NodeService for TaskService {
             search: self.search.with_permit(permit),
             documents: self.documents.with_permit(permit),
             maintenance: self.maintenance.with_permit(permit),
-            jobs: self.jobs.clone(),
+            registry: self.registry.clone(),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! A node's tasks, and asking the nodes of a cluster about theirs.
+//! Task registry: holds this node's running and finished tasks, and lists, cancels or rethrottles
+//! tasks across the cluster.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,28 +18,28 @@ use sakuin_state::Right;
 use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
-use crate::run::Run;
+use crate::runner::JobRunner;
 use crate::{Counts, Job, Task, TaskId, TaskInfo, TaskService};
 
 const MAX_RUNNING: usize = 64;
 const MAX_RESULTS_KEPT: usize = 1000;
-/// The documents' failures in those results, which take some hundreds of bytes each.
+/// The most document failures that all kept results may hold. Each takes some hundreds of bytes.
 const MAX_FAILURES_KEPT: usize = 20_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(crate) struct Tasks {
+pub(crate) struct TaskRegistry {
     /// Starts from the clock, so that a restarted node does not reuse a number.
     next_number: AtomicU64,
     by_number: Mutex<BTreeMap<u64, Arc<Task>>>,
 }
 
-impl Default for Tasks {
+impl Default for TaskRegistry {
     fn default() -> Self {
         Self { next_number: AtomicU64::new(now_ms() * 1000), by_number: Mutex::default() }
     }
 }
 
-impl Tasks {
+impl TaskRegistry {
     fn add(&self, number: u64, task: &Arc<Task>) -> Result<()> {
         let mut tasks = self.by_number.lock();
         let running = tasks.values().filter(|task| task.is_running()).count();
@@ -59,14 +60,14 @@ impl Tasks {
     }
 }
 
-/// Something to do to the running tasks, or to one task.
+/// A command for one task, or for all the running tasks that match `actions`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TaskRequest {
     pub id: Option<TaskId>,
-    /// Patterns for [`crate::TaskKind::action`]. None selects every task.
+    /// Patterns for [`crate::TaskKind::action`]. An empty list selects every task.
     pub actions: Vec<String>,
     pub command: Command,
-    /// Then wait this long for them to end.
+    /// How long to wait, after the command, for the tasks to end.
     pub wait: Option<Duration>,
 }
 
@@ -102,7 +103,7 @@ impl Handle for TaskCall {
 
     async fn handle(self, service: Arc<TaskService>) -> Self::Reply {
         let Self { request, owner } = self;
-        let mut tasks = request.select(&service.jobs);
+        let mut tasks = request.select(&service.registry);
         tasks.retain(|task| owner.is_none() || task.owner == owner);
         for task in tasks.iter().filter(|task| task.is_running()) {
             match request.command {
@@ -120,7 +121,7 @@ impl Handle for TaskCall {
 }
 
 impl TaskRequest {
-    fn select(&self, tasks: &Tasks) -> Vec<Arc<Task>> {
+    fn select(&self, tasks: &TaskRegistry) -> Vec<Arc<Task>> {
         let tasks = tasks.by_number.lock();
         if let Some(id) = &self.id {
             return tasks.get(&id.number).cloned().into_iter().collect();
@@ -134,13 +135,13 @@ impl TaskRequest {
 }
 
 impl TaskService {
-    /// Starts a job, which goes on even if its client leaves. What is wrong with its search is
-    /// reported here, before there is a task.
+    /// Starts a job as a task, which keeps running if its client disconnects. An invalid search
+    /// fails here, before the task exists.
     pub async fn start_task(self: &Arc<Self>, job: Job, keep_result: bool) -> Result<Arc<Task>> {
         let slices = job.check(&self.context.state())?;
         let scan = Scan::open(&self.search, job.source.clone()).await?;
         let (kind, description) = job.describe();
-        let number = self.jobs.next_number.fetch_add(1, Relaxed);
+        let number = self.registry.next_number.fetch_add(1, Relaxed);
         let task = Arc::new(Task::new(
             TaskInfo {
                 id: TaskId { node: self.context.name().clone(), number },
@@ -157,19 +158,19 @@ impl TaskService {
             },
             self.context.permit().map(|permit| permit.caller.name.clone()),
         ));
-        self.jobs.add(number, &task)?;
+        self.registry.add(number, &task)?;
         let (service, running) = (self.clone(), task.clone());
         self.context.spawn(sakuin_transport::RequestId::current().scope(async move {
-            running.end(Run::new(&service, &running, &job, scan).complete(slices).await);
+            running.end(JobRunner::new(&service, &running, &job, scan).complete(slices).await);
             if !keep_result {
-                service.jobs.by_number.lock().remove(&number);
+                service.registry.by_number.lock().remove(&number);
             }
         }));
         Ok(task)
     }
 
-    /// Has the nodes whose names pass `on_node` carry out `request`. A caller who does not manage
-    /// the whole cluster reaches only their own tasks.
+    /// Sends `request` to the nodes whose names pass `on_node`. A caller without the cluster-wide
+    /// `manage` right sees only their own tasks.
     pub async fn tasks(
         self: &Arc<Self>,
         request: &TaskRequest,

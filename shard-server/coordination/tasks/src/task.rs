@@ -1,4 +1,4 @@
-//! A job that is running or has run: its progress, and the controls that steer it.
+//! One task's id, progress and result, and its cancellation and throttling state.
 
 use std::fmt;
 use std::iter::Sum;
@@ -53,7 +53,7 @@ impl TaskKind {
     }
 }
 
-/// What one slice has done.
+/// The progress counters of one slice.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Counts {
     /// The documents that it has taken from the search.
@@ -96,20 +96,20 @@ pub struct TaskInfo {
     pub description: String,
     pub started_ms: u64,
     pub running: Duration,
-    /// How many documents it means to write.
+    /// How many documents it expects to write.
     pub total: u64,
     pub slices: Vec<Counts>,
     pub documents_per_second: Option<f64>,
     /// How long it will still wait before its next batch.
     pub throttled_for: Duration,
     pub cancelled: bool,
-    /// `None` while it runs; then the documents that stopped it, or what else did.
+    /// `None` while it runs. Then the document failures that stopped it, if any, or another error.
     pub ending: Option<Result<Vec<DocumentFailure>>>,
 }
 
 pub struct Task {
     started: Instant,
-    /// Who started it, unless they may do everything.
+    /// The caller who started it, or `None` for one who has every right.
     pub(crate) owner: Option<String>,
     pub(crate) state: watch::Sender<TaskState>,
 }
@@ -143,7 +143,7 @@ impl Task {
         self.state.borrow().info.ending.is_none()
     }
 
-    /// How many documents' failures its result holds.
+    /// The number of document failures in its result.
     pub(crate) fn failures(&self) -> usize {
         self.state.borrow().info.ending.iter().flatten().map(Vec::len).sum()
     }

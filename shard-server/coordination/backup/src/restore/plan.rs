@@ -1,4 +1,5 @@
-//! Reads snapshots for the indices that are to start from them, and reports how those are doing.
+//! The snapshot controller's part of a restore: reads an index's definition and shard layout from
+//! the snapshot, and reports the restore's progress in the index's status.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,24 +12,24 @@ use sakuin_dsl::{Error, Result, Schema, settings};
 use sakuin_snapshot::{CompleteSnapshot, Manifest, SavedIndex};
 use sakuin_state::State;
 
-use crate::{BackupService, Shelf, snapshot_missing, store_failure};
+use crate::{BackupService, Shelf, resource_error, snapshot_missing};
 
 impl Shelf {
     pub(crate) async fn open_snapshot(
         &self,
         name: &str,
     ) -> Result<(CompleteSnapshot, Arc<Manifest>)> {
-        let catalog = self.repository.catalog().await.map_err(self.blame())?;
+        let catalog = self.repository.catalog().await.map_err(self.error_mapper())?;
         let entry =
             catalog.named(name).cloned().ok_or_else(|| snapshot_missing(&self.name, name))?;
         let manifest =
-            self.repository.shared_manifest(&entry.manifest).await.map_err(self.blame())?;
+            self.repository.shared_manifest(&entry.manifest).await.map_err(self.error_mapper())?;
         Ok((entry, manifest))
     }
 }
 
 impl BackupService {
-    /// Each repository and snapshot that an index is waiting for.
+    /// The repository and name of each snapshot that is being restored.
     pub(crate) fn snapshots_being_restored(&self) -> BTreeSet<(String, String)> {
         let state = self.context.state();
         let filling = state
@@ -43,7 +44,8 @@ impl BackupService {
         filling.map(|origin| (origin.repository, origin.snapshot)).chain(unknown).collect()
     }
 
-    /// After an error it is to be tried again, since the snapshot may yet appear.
+    /// Writes the restore's plan, or why there is none. The controller retries after an error,
+    /// since the snapshot may yet appear.
     pub(crate) async fn plan_restore(self: Arc<Self>, job: RestoreJob) -> Result<()> {
         let read = self.read_plan(&job).await;
         let refused = |error: &Error| RestorePlan {
@@ -51,7 +53,7 @@ impl BackupService {
             ..RestorePlan::default()
         };
         let plan = read.as_ref().map_or_else(refused, Clone::clone);
-        self.store.plan_restore(&job, plan).await.map_err(store_failure)?;
+        self.store.plan_restore(&job, plan).await.map_err(resource_error)?;
         read.map(drop)
     }
 
@@ -94,7 +96,7 @@ impl BackupService {
     }
 }
 
-/// The saved definition with the new index's own settings and marks.
+/// The saved definition, overridden by the new index's own settings, internal ones included.
 pub(crate) fn restored_definition(
     saved: &SavedIndex,
     source: &RestoreSource,
@@ -130,14 +132,14 @@ pub(crate) fn restored_definition(
     })
 }
 
-/// What the condition of an index that exists should say, if it says something else.
-pub(crate) fn news(job: &RestoreJob, state: &State) -> Option<RestoreState> {
+/// The new restore condition of an existing index, or `None` if it has not changed.
+pub(crate) fn restore_state_change(job: &RestoreJob, state: &State) -> Option<RestoreState> {
     let meta = &state.index_by_uuid(job.progress.uuid.as_ref()?)?.meta;
     let RestoreSource { repository, snapshot, .. } = &job.spec.source;
     let origin = RestoreOrigin::of(&meta.definition)
         .filter(|it| (&it.repository, &it.snapshot) == (repository, snapshot));
     let shards = &meta.table.shards;
-    let news =
+    let current =
         match origin.map(|origin| shards.iter().filter(|it| origin.has_yet_to_fill(it)).count()) {
             None => RestoreState::NotRestored(format!(
                 "The index has its own data, which was left as it is. To have snapshot {snapshot} \
@@ -152,5 +154,5 @@ pub(crate) fn news(job: &RestoreJob, state: &State) -> Option<RestoreState> {
                 shards.len()
             )),
         };
-    (job.progress.state.as_ref() != Some(&news)).then_some(news)
+    (job.progress.state.as_ref() != Some(&current)).then_some(current)
 }

@@ -1,4 +1,4 @@
-//! Reads a shard's files from a repository, for the host that is restoring it.
+//! Downloads a shard's files from a snapshot repository, for the host that is restoring the shard.
 
 use std::sync::Arc;
 

@@ -147,7 +147,7 @@ impl PrimaryRequest for ShardBatch {
                         |it| count_writes(it, &results),
                     );
                     if self.refresh != Refresh::No {
-                        service.metadata.await_layout_everywhere(&index).await;
+                        service.metadata.await_routing_epoch(&index).await;
                     }
                     let state = service.context.state();
                     let copies =

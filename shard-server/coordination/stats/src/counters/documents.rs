@@ -1,4 +1,4 @@
-//! The counts of the writes and gets that a primary has served.
+//! Counters of the document writes and gets that a primary has served, for `_stats`.
 
 use serde::{Deserialize, Serialize};
 

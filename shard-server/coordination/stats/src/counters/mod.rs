@@ -1,4 +1,5 @@
-//! The counters that the REST layer, writes and searches add to, and that stats and metrics read.
+//! The node's counters. The REST layer, writes and searches increment them, and `_stats` and the
+//! Prometheus metrics read them.
 
 mod documents;
 mod requests;
@@ -10,25 +11,25 @@ use sakuin_cluster::ShardKey;
 use sakuin_context::NodeContext;
 
 pub use self::documents::DocumentStats;
-pub use self::requests::{RequestKind, RequestOutcome, Traffic, Visit};
+pub use self::requests::{RequestCounters, RequestKind, RequestOutcome, RequestTimer};
 pub use self::searches::{DEEP_PAGE, PhaseCounts, SearchStats};
 
 /// All that a node has counted since it started.
 #[derive(Default)]
 pub struct Counters {
-    pub requests: Traffic,
+    pub requests: RequestCounters,
     pub documents: ShardCounters<DocumentStats>,
     pub searches: ShardCounters<SearchStats>,
 }
 
-/// Figures for each of a node's copies, for `_stats`, and their sum, for metrics.
+/// Counters for each shard copy on this node, for `_stats`, and their total, for metrics.
 #[derive(Default)]
 pub struct ShardCounters<T>(Mutex<Counts<T>>);
 
 #[derive(Default)]
 struct Counts<T> {
     by_shard: HashMap<ShardKey, T>,
-    /// Includes the shards that are forgotten, so it never falls.
+    /// Includes deleted shards, so it never decreases.
     total: T,
 }
 
@@ -45,7 +46,8 @@ impl<T: Clone + Default> ShardCounters<T> {
         self.0.lock().by_shard.iter().for_each(|(shard, counts)| visit(shard, counts));
     }
 
-    /// Forgets deleted shards before it grows.
+    /// Applies `change` to the shard's counters and to the total. The entries of deleted shards are
+    /// dropped whenever the map would otherwise grow.
     pub fn record(&self, context: &NodeContext, shard: &ShardKey, change: impl Fn(&mut T)) {
         let Counts { by_shard, total } = &mut *self.0.lock();
         change(total);

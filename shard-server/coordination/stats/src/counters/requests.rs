@@ -1,4 +1,4 @@
-//! Counts and times the requests of this node's clients.
+//! Counters and latency histograms of REST requests, by kind and outcome.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,7 @@ pub enum RequestOutcome {
     Denied,
     Rejected,
     ServerError,
-    /// The client left before there was an answer.
+    /// The client disconnected before the reply.
     Abandoned,
 }
 
@@ -53,23 +53,28 @@ impl RequestOutcome {
 }
 
 #[derive(Default)]
-pub struct Traffic {
+pub struct RequestCounters {
     outcomes: [[AtomicU64; RequestOutcome::ALL.len()]; RequestKind::ALL.len()],
     durations: [Histogram; RequestKind::ALL.len()],
     slow_searches: AtomicU64,
 }
 
-/// A request in progress. It is counted when this is dropped.
-pub struct Visit<'a> {
-    traffic: &'a Traffic,
+/// Times one request, and counts it when dropped.
+pub struct RequestTimer<'a> {
+    counters: &'a RequestCounters,
     kind: RequestKind,
     outcome: RequestOutcome,
     started: Instant,
 }
 
-impl Traffic {
-    pub fn begin(&self, kind: RequestKind) -> Visit<'_> {
-        Visit { traffic: self, kind, outcome: RequestOutcome::Abandoned, started: Instant::now() }
+impl RequestCounters {
+    pub fn begin(&self, kind: RequestKind) -> RequestTimer<'_> {
+        RequestTimer {
+            counters: self,
+            kind,
+            outcome: RequestOutcome::Abandoned,
+            started: Instant::now(),
+        }
     }
 
     pub fn count(&self, kind: RequestKind, outcome: RequestOutcome) -> u64 {
@@ -89,7 +94,7 @@ impl Traffic {
     }
 }
 
-impl Visit<'_> {
+impl RequestTimer<'_> {
     pub fn elapsed(&self) -> Duration {
         self.started.elapsed()
     }
@@ -99,10 +104,10 @@ impl Visit<'_> {
     }
 }
 
-impl Drop for Visit<'_> {
+impl Drop for RequestTimer<'_> {
     fn drop(&mut self) {
         let kind = self.kind as usize;
-        self.traffic.outcomes[kind][self.outcome as usize].fetch_add(1, Relaxed);
-        self.traffic.durations[kind].observe(self.elapsed());
+        self.counters.outcomes[kind][self.outcome as usize].fetch_add(1, Relaxed);
+        self.counters.durations[kind].observe(self.elapsed());
     }
 }

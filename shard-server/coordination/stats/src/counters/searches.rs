@@ -1,18 +1,20 @@
-//! Counts each local shard's searches, for `_stats`.
+//! Search counters of one shard copy, for `_stats`: query and fetch phases, cursors and the request
+//! cache.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The `from` at which a search counts as deep paging.
 pub const DEEP_PAGE: usize = 5_000;
-/// Clients name groups freely, so further ones are not counted.
+/// Clients choose the names of stats groups, so their number is bounded. Further ones are ignored.
 const MAX_GROUPS: usize = 64;
 const MAX_GROUP_NAME: usize = 255;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SearchStats {
     pub all: PhaseCounts,
-    /// By the names in requests' `stats`.
+    /// By stats group, which a search names in its `stats` field.
     pub groups: BTreeMap<String, PhaseCounts>,
     /// The query phases of pages that begin past [`DEEP_PAGE`].
     pub deep_pages: u64,

@@ -1,5 +1,5 @@
-//! What an index expression selects: lists, wildcards and exclusions, over indices, aliases and
-//! data streams.
+//! Evaluates index expressions: comma-separated names, wildcards and exclusions, over indices,
+//! aliases and data streams.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +17,7 @@ use crate::{AliasUse, Index, IndexOptions, State, Stream, Target, expand_date_ma
 /// Each wildcard is compared with every name in the cluster.
 const MAX_WILDCARDS: usize = 1024;
 
-/// One name or pattern of an expression, with its date worked out.
+/// One name or pattern of an expression, with its date math resolved.
 struct Part<'e> {
     name: Cow<'e, str>,
     is_exclusion: bool,
@@ -26,10 +26,10 @@ struct Part<'e> {
 /// An index, and the names by which it was selected.
 pub(crate) struct Selected<'a> {
     pub index: &'a Arc<Index>,
-    /// By its own name or its stream's, which no alias then narrows.
+    /// Whether it was selected by its own name or its stream's, so that no alias filter applies.
     is_whole: bool,
     aliases: BTreeMap<&'a str, &'a AliasProperties>,
-    /// Excluded aliases that stand for only some of its documents.
+    /// Excluded aliases that have a filter, and so exclude only some of its documents.
     excluded: BTreeMap<&'a str, &'a AliasProperties>,
 }
 
@@ -44,8 +44,8 @@ fn is_wildcard(part: &str) -> bool {
     part == "_all" || is_pattern(part)
 }
 
-/// The parts in the order in which they apply. An exclusion is never passed over in silence: one
-/// that comes before any name applies last.
+/// Returns the parts in the order in which they apply. A leading exclusion would have no effect, so
+/// it is applied last.
 fn parse<'e>(expression: &'e str, options: &IndexOptions) -> Result<Vec<Part<'e>>> {
     if split(expression).filter(|part| is_wildcard(part)).count() > MAX_WILDCARDS {
         return Err(Error::illegal_argument(format!("more than {MAX_WILDCARDS} index patterns")));
@@ -86,7 +86,8 @@ fn add<'a>(
 }
 
 impl Selected<'_> {
-    /// An index reached by several names shows what any of them shows, and no excluded one does.
+    /// Combines the alias filters: a document must match one of the selected aliases, and none of
+    /// the excluded ones.
     pub(crate) fn into_target(self) -> Target {
         let aliases = || self.aliases.values();
         let is_filtered = !self.is_whole && aliases().all(|it| !it.filter.is_empty());
@@ -109,13 +110,13 @@ impl Selected<'_> {
 }
 
 impl State {
-    /// Fails if a request that deletes, closes, opens or blocks does not spell out its names,
-    /// unless the cluster's settings allow that.
+    /// Enforces `action.destructive_requires_name`: a request that deletes, closes, opens or blocks
+    /// indices must name them without wildcards.
     pub fn check_destructive(&self, expression: &str) -> Result<()> {
-        let is_spelt_out = !expression.is_empty() && !split(expression).any(is_wildcard);
+        let is_explicit = !expression.is_empty() && !split(expression).any(is_wildcard);
         // Clients write this for no index at all.
         let is_nothing = split(expression).eq(["*", "-*"]);
-        if is_spelt_out || is_nothing || !self.cluster.settings.destructive_requires_name() {
+        if is_explicit || is_nothing || !self.cluster.settings.destructive_requires_name() {
             return Ok(());
         }
         Err(Error::illegal_argument(format!(
@@ -168,7 +169,8 @@ impl State {
         Ok(selection)
     }
 
-    /// Takes out all that `pattern` stands for, hidden or not, by whichever name it was selected.
+    /// Removes every index that `pattern` matches, hidden or not, by whichever name it was
+    /// selected.
     fn exclude<'a>(&'a self, pattern: &str, options: &IndexOptions, selection: &mut Selection<'a>) {
         let backing = self.streams_matching(pattern).flat_map(|stream| &stream.indices);
         for index in self.indices_matching(pattern).chain(backing) {
@@ -199,8 +201,8 @@ impl State {
         if name.starts_with('_') {
             return Err(invalid_index_name(name, "must not start with '_'."));
         }
-        if let Err(refusal) = self.authorize_reach(name) {
-            return if options.ignore_unavailable { Ok(()) } else { Err(refusal) };
+        if let Err(forbidden) = self.authorize_resolved(name) {
+            return if options.ignore_unavailable { Ok(()) } else { Err(forbidden) };
         }
         if let Some(index) = self.index(name) {
             add(selection, index, None);
@@ -289,7 +291,7 @@ impl State {
         matching(pattern, self.stream(pattern), self.streams.values(), |stream| stream.name())
     }
 
-    /// Not those that an index of the same name outranks.
+    /// The aliases that match. An alias is ignored if an index has the same name.
     pub fn aliases_matching<'a>(&'a self, pattern: &str) -> impl Iterator<Item = &'a str> {
         let aliases = &self.cluster.aliases;
         let found = matching(pattern, aliases.get(pattern), aliases.values(), |it| &it.name);
@@ -297,7 +299,7 @@ impl State {
     }
 }
 
-/// `named` for a plain name, which is looked up. Only a pattern is compared with `all`.
+/// Returns `named` if `pattern` is a plain name. Only a wildcard needs a scan of `all`.
 fn matching<'a, T: 'a>(
     pattern: &str,
     named: Option<&'a T>,

@@ -1,4 +1,5 @@
-//! The limits on how many indices and copies requests may create.
+//! Enforces the limits on the number of indices, and of shard copies for each node (like
+//! Elasticsearch's `cluster.max_shards_per_node`).
 
 use std::sync::Arc;
 
@@ -10,16 +11,18 @@ use sakuin_state::Index;
 use crate::MetadataService;
 
 impl MetadataService {
-    pub(crate) fn check_room_for(&self, new: &NewIndex) -> Result<()> {
+    pub(crate) fn check_limits_for(&self, new: &NewIndex) -> Result<()> {
         let cluster = &self.context.state().cluster;
         if cluster.indices().len() >= INDICES.get() {
-            return Err(refusal(format!("the cluster already has the most indices, {INDICES}")));
+            return Err(limit_error(format!(
+                "the cluster already has the most indices, {INDICES}"
+            )));
         }
         check_added(cluster, copies(cluster, new.shards as usize, new.replicas))
     }
 
     /// Checks that `indices` may have these numbers of shards and replicas in place of their own.
-    pub(crate) fn check_room_to_grow(
+    pub(crate) fn check_limits_to_grow(
         &self,
         indices: &[Arc<Index>],
         shards: Option<u32>,
@@ -54,12 +57,12 @@ fn check_added(cluster: &ClusterState, added: usize) -> Result<()> {
     if added == 0 || held + added <= nodes * COPIES_PER_NODE.get() {
         return Ok(());
     }
-    Err(refusal(format!(
+    Err(limit_error(format!(
         "this action would add [{added}] shards to the [{held}] on [{nodes}] nodes, and each node \
          may hold {COPIES_PER_NODE}"
     )))
 }
 
-fn refusal(problem: String) -> Error {
+fn limit_error(problem: String) -> Error {
     Error::new(400, "validation_exception", format!("Validation Failed: 1: {problem};"))
 }

@@ -1,4 +1,5 @@
-//! Gathers what one snapshot holds: it picks the indices, and has their primaries save them.
+//! Builds a snapshot's manifest: selects the indices, asks each shard's primary to upload its
+//! files, and retries through failovers and reshards.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -25,8 +26,8 @@ use sakuin_version::RELEASE;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
-use crate::shards::SaveShard;
-use crate::{BackupService, Shelf, store_failure};
+use super::shard::SaveShard;
+use crate::{BackupService, Shelf, resource_error};
 
 const CONCURRENT_INDICES: usize = 32;
 const SHARDS_PER_POD: usize = 4;
@@ -37,44 +38,44 @@ const ABSENCE_PAUSE: Duration = Duration::from_millis(500);
 /// A primary's own waits are bounded, and its death is noticed, so this is only a last resort.
 const SHARD_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// What earlier snapshots have of each shard, by the name of its index.
-type Known = HashMap<String, HashMap<ShardId, Vec<SavedFile>>>;
+/// The files that earlier snapshots have of each shard, by index name.
+type KnownFiles = HashMap<String, HashMap<ShardId, Vec<SavedFile>>>;
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct ShardProgress {
     pub shards: AtomicU32,
     pub done: AtomicU32,
 }
 
-pub(crate) struct Writing<'a> {
+pub(crate) struct ManifestBuilder<'a> {
     pub service: &'a Arc<BackupService>,
     pub shelf: &'a Shelf,
     pub request: &'a SnapshotRequest,
     pub pending: &'a PendingSnapshot,
     pub resumes: bool,
-    pub tally: &'a Tally,
+    pub shard_progress: &'a ShardProgress,
 }
 
 /// What the shards of one snapshot share.
-struct Common {
-    known: Known,
-    turns: Semaphore,
+struct SharedUploadState {
+    known: KnownFiles,
+    upload_permits: Semaphore,
 }
 
-enum Setback {
-    /// The index's shards are no longer the ones that were being saved.
+enum SaveError {
+    /// The index's shards changed while they were being saved, so the whole index is retried.
     Changed(Error),
     Failed(Error),
 }
 
-pub(crate) fn select(state: &State, request: &SnapshotRequest) -> Result<Vec<Arc<Index>>> {
+pub(crate) fn select_indices(state: &State, request: &SnapshotRequest) -> Result<Vec<Arc<Index>>> {
     let options =
         IndexOptions { ignore_unavailable: request.ignore_unavailable, ..IndexOptions::EVERYTHING };
     state.resolve_indices(&request.indices.join(","), &options)
 }
 
-impl Writing<'_> {
-    pub async fn gather(&self) -> Result<Manifest> {
+impl ManifestBuilder<'_> {
+    pub async fn build(&self) -> Result<Manifest> {
         let mut manifest = Manifest {
             id: self.pending.id.clone(),
             name: self.pending.name.clone(),
@@ -82,9 +83,9 @@ impl Writing<'_> {
             metadata: self.request.metadata.clone(),
             ..Manifest::default()
         };
-        self.note_absent(&mut manifest).await?;
+        self.record_unavailable(&mut manifest).await?;
         let (mut state, mut tried) = (self.service.context.state(), HashSet::new());
-        let mut indices = select(&state, self.request)?;
+        let mut indices = select_indices(&state, self.request)?;
         loop {
             tried.extend(indices.iter().map(|index| index.meta.uuid.clone()));
             self.save_indices(&state, indices, &mut manifest).await?;
@@ -92,7 +93,7 @@ impl Writing<'_> {
             // This pod may not have seen, at first, an index that was created just before it began.
             let (later, began) =
                 (self.service.context.state(), self.pending.started_at.as_millisecond());
-            indices = select(&later, self.request)?;
+            indices = select_indices(&later, self.request)?;
             indices.retain(|it| !tried.contains(&it.meta.uuid) && it.meta.created_at <= began);
             indices
                 .retain(|it| manifest.failures.iter().all(|failure| failure.uuid != it.meta.uuid));
@@ -111,15 +112,19 @@ impl Writing<'_> {
         Ok(manifest)
     }
 
-    /// No wildcard finds an index that is out of service, and the snapshot must not pass for whole.
-    async fn note_absent(&self, manifest: &mut Manifest) -> Result<()> {
-        // One that has just been created is absent for a moment.
+    /// Records the selected indices that are out of service as failures. Name resolution does not
+    /// find them, and the snapshot must not look complete without them.
+    async fn record_unavailable(&self, manifest: &mut Manifest) -> Result<()> {
+        // A new index is out of service for a moment.
         for _ in (0..TRIES).take_while(|_| !self.absent().is_empty()) {
             sleep(ABSENCE_PAUSE).await;
         }
         self.absent().into_iter().try_for_each(|UnavailableIndex { name, uuid, stream }| {
             let reason = "it is out of service".into();
-            self.tolerate(FailedIndex { index: name, uuid, stream, shards: 1, reason }, manifest)
+            self.record_failure(
+                FailedIndex { index: name, uuid, stream, shards: 1, reason },
+                manifest,
+            )
         })
     }
 
@@ -145,7 +150,8 @@ impl Writing<'_> {
         absent
     }
 
-    fn tolerate(&self, failure: FailedIndex, manifest: &mut Manifest) -> Result<()> {
+    /// Fails the snapshot, unless it was requested as `partial`.
+    fn record_failure(&self, failure: FailedIndex, manifest: &mut Manifest) -> Result<()> {
         if !self.request.partial {
             let reason =
                 format!("index [{}] could not be saved: {}", failure.index, failure.reason);
@@ -162,12 +168,13 @@ impl Writing<'_> {
         manifest: &mut Manifest,
     ) -> Result<()> {
         let shards: usize = indices.iter().map(|index| index.meta.table.shards.len()).sum();
-        self.tally.shards.fetch_add(shards as u32, Relaxed);
-        let turns = Semaphore::new(SHARDS_PER_POD * state.cluster.members.len().max(1));
-        let common = &Common { known: self.known_files(&indices).await?, turns };
+        self.shard_progress.shards.fetch_add(shards as u32, Relaxed);
+        let upload_permits = Semaphore::new(SHARDS_PER_POD * state.cluster.members.len().max(1));
+        let shared =
+            &SharedUploadState { known: self.known_files(&indices).await?, upload_permits };
         let aliases = state.aliases_of(&indices);
         let each = stream::iter(indices.clone())
-            .map(|index| async move { (self.save_index(&index, common).await, index) });
+            .map(|index| async move { (self.save_index(&index, shared).await, index) });
         let mut outcomes = each.buffer_unordered(CONCURRENT_INDICES).boxed();
         while let Some((outcome, index)) = outcomes.next().await {
             match outcome {
@@ -183,26 +190,26 @@ impl Writing<'_> {
                         shards: index.meta.table.shards.len() as u32,
                         reason: error.reason().into(),
                     };
-                    self.tolerate(failure, manifest)?;
+                    self.record_failure(failure, manifest)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// The files of each index's latest snapshot, but for any that have gone missing since.
-    async fn known_files(&self, indices: &[Arc<Index>]) -> Result<Known> {
+    /// The files of each index's latest snapshot, except any that have since gone missing.
+    async fn known_files(&self, indices: &[Arc<Index>]) -> Result<KnownFiles> {
         use sakuin_snapshot::Error::{Damaged, Missing, Newer};
-        let (repository, mut known) = (&self.shelf.repository, Known::new());
+        let (repository, mut known) = (&self.shelf.repository, KnownFiles::new());
         let mut wanted: HashSet<&str> = indices.iter().map(|index| index.name()).collect();
-        let inventory = repository.inventory().await.map_err(self.shelf.blame())?;
+        let inventory = repository.inventory().await.map_err(self.shelf.error_mapper())?;
         for base in &self.pending.bases {
             if wanted.is_empty() {
                 break;
             }
             let base = match repository.manifest(base).await {
                 Err(Damaged { .. } | Missing(_) | Newer { .. }) => continue,
-                read => read.map_err(self.shelf.blame())?,
+                read => read.map_err(self.shelf.error_mapper())?,
             };
             for index in base.indices.into_iter().filter(|it| wanted.remove(it.name.as_str())) {
                 let whole = |it: SavedShard| {
@@ -215,14 +222,18 @@ impl Writing<'_> {
     }
 
     /// `None` if it has been deleted, or has never taken a write because it is being restored.
-    async fn save_index(&self, index: &Index, common: &Common) -> Result<Option<SavedIndex>> {
+    async fn save_index(
+        &self,
+        index: &Index,
+        shared: &SharedUploadState,
+    ) -> Result<Option<SavedIndex>> {
         let (mut tries, mut backoff) = (0, RETRY_BACKOFF);
         loop {
-            let error = match self.try_index(index, common, self.resumes || tries > 0).await {
+            let error = match self.try_index(index, shared, self.resumes || tries > 0).await {
                 Ok(saved) => return Ok(saved),
                 Err(_) if self.service.store.is_deleted(&index.meta.uuid) => return Ok(None),
-                Err(Setback::Failed(error)) => return Err(error),
-                Err(Setback::Changed(error)) => error,
+                Err(SaveError::Failed(error)) => return Err(error),
+                Err(SaveError::Changed(error)) => error,
             };
             tries += 1;
             if tries == TRIES {
@@ -235,17 +246,18 @@ impl Writing<'_> {
     async fn try_index(
         &self,
         index: &Index,
-        common: &Common,
+        shared: &SharedUploadState,
         resumes: bool,
-    ) -> Result<Option<SavedIndex>, Setback> {
+    ) -> Result<Option<SavedIndex>, SaveError> {
         let (store, uuid) = (&self.service.store, &index.meta.uuid);
         let unread = |error| match error {
             StoreError::NotFound => {
-                Setback::Changed(Error::unavailable_shards("it is out of service"))
+                SaveError::Changed(Error::unavailable_shards("it is out of service"))
             }
-            error => Setback::Changed(store_failure(error)),
+            error => SaveError::Changed(resource_error(error)),
         };
-        // From the Store itself: shards that a reshard has replaced lack their successors' writes.
+        // Read directly from the state store: a reshard's source shards lack the writes since the
+        // switch.
         let ((), table) = store.update_shards(uuid, |_| ()).await.map_err(unread)?;
         let origin = RestoreOrigin::of(&index.meta.definition);
         if origin.is_some_and(|origin| table.shards.iter().any(|it| origin.has_yet_to_fill(it))) {
@@ -256,15 +268,15 @@ impl Writing<'_> {
                 .flat_map(|it| it.split(','))
                 .any(|it| it == index.name());
             let restoring = Error::unavailable_shards("it is still being restored");
-            return if is_named { Err(Setback::Failed(restoring)) } else { Ok(None) };
+            return if is_named { Err(SaveError::Failed(restoring)) } else { Ok(None) };
         }
         let each =
-            stream::iter(table.shards).map(|shard| self.save_shard(index, shard, common, resumes));
+            stream::iter(table.shards).map(|shard| self.save_shard(index, shard, shared, resumes));
         let mut shards: Vec<SavedShard> = each.buffer_unordered(64).try_collect().boxed().await?;
         shards.sort_by_key(|shard| shard.range.start);
         // After the shards, so that it has every field that their documents brought.
         let latest = store.update_definition(uuid, |_| Ok::<_, Error>(())).await.map_err(unread)?;
-        let mut definition = Arc::unwrap_or_clone(latest.map_err(Setback::Failed)?);
+        let mut definition = Arc::unwrap_or_clone(latest.map_err(SaveError::Failed)?);
         definition.settings.shift_remove(internal_settings::ORIGIN);
         Ok(Some(SavedIndex {
             name: index.name().into(),
@@ -281,12 +293,12 @@ impl Writing<'_> {
         &self,
         index: &Index,
         ShardState { id, range, .. }: ShardState,
-        common: &Common,
+        shared: &SharedUploadState,
         resumes: bool,
-    ) -> Result<SavedShard, Setback> {
-        let known = common.known.get(index.name()).and_then(|shards| shards.get(&id));
+    ) -> Result<SavedShard, SaveError> {
+        let known = shared.known.get(index.name()).and_then(|shards| shards.get(&id));
         let mut call = SaveShard {
-            address: self.shelf.address().map_err(Setback::Failed)?,
+            repository: self.shelf.to_ref().map_err(SaveError::Failed)?,
             snapshot: self.pending.id.clone(),
             shard: index.meta.key(id),
             known: known.cloned().unwrap_or_default(),
@@ -294,18 +306,18 @@ impl Writing<'_> {
         };
         let (mut tries, mut backoff) = (0, RETRY_BACKOFF);
         loop {
-            let turn = common.turns.acquire().await;
-            let error = match self.ask_primary(&call).await? {
+            let upload_permit = shared.upload_permits.acquire().await;
+            let error = match self.call_primary(&call).await? {
                 Ok((list, files)) => {
-                    self.tally.done.fetch_add(1, Relaxed);
+                    self.shard_progress.done.fetch_add(1, Relaxed);
                     return Ok(SavedShard { id, range, list, files });
                 }
                 Err(error) => error,
             };
-            drop(turn);
+            drop(upload_permit);
             tries += 1;
             if tries == TRIES || !matches!(error.status(), 429 | 503) {
-                return Err(Setback::Failed(Error::internal(format!(
+                return Err(SaveError::Failed(Error::internal(format!(
                     "shard {id}: {}",
                     error.reason()
                 ))));
@@ -315,12 +327,12 @@ impl Writing<'_> {
         }
     }
 
-    async fn ask_primary(
+    async fn call_primary(
         &self,
         call: &SaveShard,
-    ) -> Result<Result<(String, Vec<SavedFile>)>, Setback> {
+    ) -> Result<Result<(String, Vec<SavedFile>)>, SaveError> {
         let (state, key) = (self.service.context.state(), &call.shard);
-        let replaced = || Setback::Changed(Error::unavailable_shards("its shards keep changing"));
+        let replaced = || SaveError::Changed(Error::unavailable_shards("its shards keep changing"));
         let inactive = || Err(Error::unavailable_shards("primary shard is not active"));
         let Some(pod) = state.cluster.shard(key).ok_or_else(replaced)?.primary_pod() else {
             return Ok(inactive());
@@ -342,7 +354,7 @@ impl Writing<'_> {
     }
 }
 
-/// The data streams that were selected whole.
+/// The data streams whose backing indices were all selected.
 fn streams(state: &State, selected: &HashSet<IndexUuid>) -> Vec<SavedStream> {
     let whole = state.streams().filter(|stream| {
         !stream.indices.is_empty()

@@ -1,4 +1,4 @@
-//! Finds the shard of one document.
+//! Document routing: finds the shard of a document from its id and routing value.
 
 use std::sync::Arc;
 
@@ -7,7 +7,8 @@ use sakuin_dsl::{Error, Result};
 
 use crate::Destination;
 
-/// The shard, and the routing value once an alias has had its say. An empty value is no value.
+/// Returns the shard and the routing value, which may be the alias's. An empty value counts as
+/// none.
 pub fn route(
     destination: &Destination<'_>,
     id: &str,

@@ -1,5 +1,7 @@
-//! Creating and deleting data streams. The operator makes a stream's first index, since it alone
-//! knows whether the volumes have earlier ones.
+//! Creates and deletes data streams, and sets their retention.
+//!
+//! The operator creates a stream's first backing index, since only it knows whether the volumes
+//! have retained ones.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,10 +16,9 @@ use sakuin_dsl::{Error, Result};
 use sakuin_series::{Policy, Templates};
 use sakuin_state::{Access, State, Stream};
 
-use crate::MetadataService;
-use crate::acknowledge::{Change, applied_in_part};
-use crate::aliases::AliasEdits;
-use crate::indices::IMPLICIT_TIMEOUT;
+use crate::acknowledge::{Change, partially_applied};
+use crate::alias_edits::AliasEdits;
+use crate::{IMPLICIT_TIMEOUT, MetadataService};
 
 /// How long a new stream may wait for the operator.
 const FIRST_INDEX_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,20 +31,20 @@ impl MetadataService {
             let reason = format!("data_stream [{name}] already exists");
             Error::new(400, "resource_already_exists_exception", reason)
         };
-        let mut changes = self.declare_stream(name).await?.ok_or_else(exists)?;
-        changes.push(self.first_index(name).await?);
+        let mut changes = self.create_stream_resource(name).await?.ok_or_else(exists)?;
+        changes.push(self.await_first_index(name).await?);
         Ok(self.acknowledge(changes, timeout).await)
     }
 
     pub(crate) async fn auto_create_stream(self: &Arc<Self>, name: &str) -> Result<()> {
-        let mut changes = self.declare_stream(name).await?.unwrap_or_default();
-        changes.push(self.first_index(name).await?);
+        let mut changes = self.create_stream_resource(name).await?.unwrap_or_default();
+        changes.push(self.await_first_index(name).await?);
         self.acknowledge(changes, IMPLICIT_TIMEOUT).await;
         Ok(())
     }
 
-    /// Creates the stream's object, and has it join its template's aliases. `None` if it exists.
-    async fn declare_stream(self: &Arc<Self>, name: &str) -> Result<Option<Vec<Change>>> {
+    /// Creates the stream's resource, and adds it to its template's aliases. `None` if it exists.
+    async fn create_stream_resource(self: &Arc<Self>, name: &str) -> Result<Option<Vec<Change>>> {
         match self.check_name_is_free(name) {
             Err(_) if self.context.state().stream(name).is_some() => return Ok(None),
             checked => checked?,
@@ -53,20 +54,20 @@ impl MetadataService {
             let state = service.context.state();
             let templates = Templates::of(&state.cluster);
             let first = templates.plan_backing_index(&stream, 1, Timestamp::now())?;
-            service.check_room_for(&first.index)?;
+            service.check_limits_for(&first.index)?;
             let options = templates.for_stream(&stream)?.2.clone();
-            Ok::<_, Error>((options, AliasEdits::joining(&service, &stream, first.aliases)?))
+            Ok::<_, Error>((options, AliasEdits::adding(&service, &stream, first.aliases)?))
         };
         let (options, aliases) =
             self.context.pools().write.try_run(plan).await.map_err(pool_error)??;
         let name = name.to_owned();
         let writes = self.to_completion(|service| async move {
             let target = AliasTarget { data_stream: Some(options), ..AliasTarget::default() };
-            let Some(declared) = service.write_new_stream(&name, target).await? else {
+            let Some(created) = service.write_new_stream(&name, target).await? else {
                 return Ok(None);
             };
-            let mut changes = aliases.apply(&service).await.map_err(applied_in_part)?;
-            changes.push(declared);
+            let mut changes = aliases.apply(&service).await.map_err(partially_applied)?;
+            changes.push(created);
             Ok(Some(changes))
         });
         writes.await
@@ -76,7 +77,7 @@ impl MetadataService {
     pub async fn write_new_stream(&self, name: &str, new: AliasTarget) -> Result<Option<Change>> {
         let is_stale =
             |member: &AliasMember| member.uuid.as_ref().is_some_and(|it| self.store.is_deleted(it));
-        let declare = self.store.update_alias(name, |target| {
+        let create = self.store.update_alias(name, |target| {
             if target.data_stream.is_some() {
                 return Err(None);
             }
@@ -86,9 +87,9 @@ impl MetadataService {
             target.clone_from(&new);
             Ok(())
         });
-        match declare.await.map_err(|error| store_error(name, error))? {
+        match create.await.map_err(|error| store_error(name, error))? {
             Ok(written) => {
-                self.yield_name_to_index(name).await?;
+                self.undo_if_index_exists(name).await?;
                 Ok(Some(Change::Alias(name.into(), written.into())))
             }
             Err(refusal) => refusal.map_or(Ok(None), Err),
@@ -96,7 +97,7 @@ impl MetadataService {
     }
 
     /// Waits until the stream takes writes.
-    async fn first_index(&self, name: &str) -> Result<Change> {
+    async fn await_first_index(&self, name: &str) -> Result<Change> {
         let started = |state: &State| {
             let index =
                 state.stream(name)?.write_index().filter(|it| it.meta.table.has_started())?;
@@ -114,7 +115,7 @@ impl MetadataService {
         tokio::time::timeout(FIRST_INDEX_TIMEOUT, waiting).await.ok().flatten().ok_or_else(late)
     }
 
-    /// Purges streams and their indices.
+    /// Deletes data streams, with their backing indices and data.
     pub async fn delete_streams(
         self: &Arc<Self>,
         streams: &[&Stream],
@@ -128,7 +129,7 @@ impl MetadataService {
             self.check_undeclared(&stream.indices)?;
             stream.indices.iter().try_for_each(|index| index.permit(Access::DeleteIndex))?;
         }
-        let memberships = AliasEdits::leaving_streams(self, streams);
+        let memberships = AliasEdits::removing_streams(self, streams);
         let names: Vec<_> = streams.iter().map(|stream| stream.name().to_owned()).collect();
         let changes = self.to_completion(|service| async move {
             let mut changes = memberships.apply(&service).await?;
@@ -147,7 +148,7 @@ impl MetadataService {
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
-    /// Gives streams a retention of their own, in place of their templates'.
+    /// Sets a retention on streams that overrides their templates'.
     pub async fn set_retention(
         self: &Arc<Self>,
         streams: &[&Stream],
@@ -184,7 +185,7 @@ impl MetadataService {
         Ok(Change::Alias(name.into(), written.into()))
     }
 
-    /// What the operator means to do next with each index that rolls over or ages.
+    /// The next rollover or retention step that the operator plans for each index.
     pub fn next_steps(&self) -> HashMap<IndexUuid, NextStep> {
         self.store.next_steps()
     }

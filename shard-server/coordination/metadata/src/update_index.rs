@@ -1,4 +1,4 @@
-//! Changing the mappings, settings and open state of indices.
+//! Updates an index's definition: the put mapping, update settings, open and close APIs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +10,11 @@ use sakuin_dsl::{Error, Result, Schema, json, settings};
 use sakuin_series::{SHARDS, take_replicas};
 use sakuin_state::{Access, Index};
 
-use crate::MetadataService;
 use crate::acknowledge::Change;
-use crate::indices::CONCURRENT_WRITES;
+use crate::{CONCURRENT_WRITES, MetadataService};
 
-/// A change to a definition. It is applied again whenever another writer comes first.
-pub(crate) type Edit = Arc<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
+/// A change to a definition. It runs again after each compare-and-swap conflict.
+pub(crate) type DefinitionEdit = Arc<dyn Fn(&mut Definition) -> Result<()> + Send + Sync>;
 
 impl MetadataService {
     pub async fn put_mapping(
@@ -28,11 +27,11 @@ impl MetadataService {
             definition.mappings = compile(definition)?.merge(&update)?.mappings().clone();
             Ok(())
         });
-        let changes = self.redefine(indices, edit).await?;
+        let changes = self.update_definitions(indices, edit).await?;
         Ok(self.acknowledge(changes, timeout).await)
     }
 
-    /// Applies settings as a client writes them. With `preserve_existing`, only those not yet set.
+    /// Applies settings, nested or flat. With `preserve_existing`, only those that are not yet set.
     pub async fn put_settings(
         self: &Arc<Self>,
         indices: Vec<Arc<Index>>,
@@ -52,7 +51,7 @@ impl MetadataService {
         let replicas = take_replicas(&mut update)?.filter(|_| !preserve_existing);
         let shards = update.shift_remove(SHARDS).filter(|_| !preserve_existing);
         let shards = shards.map(|count| json::integer::<u32>(SHARDS, &count)).transpose()?;
-        let edit: Edit = Arc::new(move |definition| {
+        let edit: DefinitionEdit = Arc::new(move |definition| {
             let mut update = update.clone();
             update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
             let (marks, others) = internal_settings::split(&definition.settings);
@@ -62,8 +61,8 @@ impl MetadataService {
             compile(definition).map(drop)
         });
         self.check_counts(&indices, shards, replicas)?;
-        self.check_room_to_grow(&indices, shards, replicas)?;
-        let mut changes = self.redefine(indices.clone(), edit).await?;
+        self.check_limits_to_grow(&indices, shards, replicas)?;
+        let mut changes = self.update_definitions(indices.clone(), edit).await?;
         for (index, replicas) in indices.iter().zip(replicas.iter().cycle()) {
             let written = self.store.set_replicas(&index.meta.uuid, *replicas).await;
             written.map_err(|error| store_error(index.name(), error))?;
@@ -91,20 +90,20 @@ impl MetadataService {
         timeout: Duration,
     ) -> Result<bool> {
         if closed {
-            self.check_not_written(&indices, "closed")?;
+            self.check_not_write_index(&indices, "closed")?;
         }
         let edit = Arc::new(move |definition: &mut Definition| {
             definition.closed = closed;
             Ok(())
         });
-        let changes = self.redefine(indices, edit).await?;
+        let changes = self.update_definitions(indices, edit).await?;
         match closed {
             true => Ok(self.acknowledge_block(changes, timeout).await),
             false => Ok(self.acknowledge(changes, timeout).await),
         }
     }
 
-    /// Fails before anything is written if a manifest declares other numbers.
+    /// Fails, before any write, if the request changes the shards or replicas of a declared index.
     fn check_counts(
         &self,
         indices: &[Arc<Index>],
@@ -124,11 +123,12 @@ impl MetadataService {
         })
     }
 
-    /// Edits every index, having first tried the edit on each, so that one conflict changes none.
-    pub(crate) async fn redefine(
+    /// Applies `edit` to every index, after a dry run on each, so that an invalid edit changes
+    /// none.
+    pub(crate) async fn update_definitions(
         self: &Arc<Self>,
         indices: Vec<Arc<Index>>,
-        edit: Edit,
+        edit: DefinitionEdit,
     ) -> Result<Vec<Change>> {
         let (tried, trial, store) = (indices.clone(), Arc::clone(&edit), self.store.clone());
         let try_each = move || {
@@ -147,7 +147,7 @@ impl MetadataService {
         writes.buffer_unordered(CONCURRENT_WRITES).try_collect().boxed().await
     }
 
-    async fn write_definition(&self, index: &Index, edit: &Edit) -> Result<Change> {
+    async fn write_definition(&self, index: &Index, edit: &DefinitionEdit) -> Result<Change> {
         let written =
             self.store.update_definition(&index.meta.uuid, |definition| edit(definition)).await;
         let definition = written.map_err(|error| store_error(index.name(), error))??;

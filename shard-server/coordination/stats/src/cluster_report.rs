@@ -1,4 +1,5 @@
-//! What is really running: every node's own report, laid against the cluster's decisions.
+//! Collects every node's report on its shard copies, and joins them with the cluster state to give
+//! each copy's actual state and size. Health, `_stats` and `_cat` are built on it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,8 +11,11 @@ use sakuin_host::StorageStats;
 use sakuin_state::{Index, State};
 
 use crate::StatsService;
-use crate::report::{CopyReport, CopyStats, Describe, Detail, NodeReport, Report};
+use crate::node_report::{
+    CopyReport, CopyStats, Detail, NodeReport, ReadCopyReports, ReadNodeReport,
+};
 
+/// The reports of all live nodes on their copies of some indices.
 pub struct Survey {
     pub state: Arc<State>,
     /// The nodes that answered.
@@ -19,7 +23,7 @@ pub struct Survey {
     copies: HashMap<ShardKey, Vec<(PodName, CopyReport)>>,
 }
 
-/// A copy that exists or ought to.
+/// A shard copy, or the place of one that is unassigned.
 #[derive(Clone)]
 pub struct CopyView {
     pub is_primary: bool,
@@ -64,7 +68,7 @@ impl StatsService {
     pub async fn survey(self: &Arc<Self>, indices: &[Arc<Index>], detail: Detail) -> Survey {
         let indices: Vec<IndexUuid> = indices.iter().map(|index| index.meta.uuid.clone()).collect();
         let (mut nodes, mut copies) = (BTreeSet::new(), HashMap::<_, Vec<_>>::default());
-        for (pod, held) in self.broadcast(Report { indices, detail }).await {
+        for (pod, held) in self.broadcast(ReadCopyReports { indices, detail }).await {
             for (shard, copy) in held {
                 copies.entry(shard).or_default().push((pod.clone(), copy));
             }
@@ -75,7 +79,7 @@ impl StatsService {
 
     /// Asks every node about itself.
     pub async fn describe_nodes(self: &Arc<Self>) -> BTreeMap<PodName, NodeReport> {
-        self.broadcast(Describe).await
+        self.broadcast(ReadNodeReport).await
     }
 }
 
@@ -131,7 +135,7 @@ impl Survey {
         sums
     }
 
-    /// What the index's primaries hold, if all of them answered.
+    /// The documents and bytes in the index's primaries. `None` unless all of them are active.
     pub fn size(&self, index: &Index) -> Option<IndexSize> {
         let mut primaries = self.copies_of(index).filter(|(_, copy)| copy.is_primary);
         primaries.try_fold(IndexSize::default(), |sum, (_, copy)| {
@@ -146,7 +150,7 @@ impl Survey {
         })
     }
 
-    /// How many of the surveyed copies a node holds, and the sum of their counters.
+    /// How many of the reported copies a pod holds, and the sum of their counters.
     pub fn held_by(&self, pod: &PodName) -> (usize, CopyStats) {
         let (mut count, mut sum) = (0, CopyStats::default());
         for (_, copy) in self.copies.values().flatten().filter(|(on, _)| on == pod) {

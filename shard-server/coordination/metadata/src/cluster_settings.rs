@@ -1,4 +1,4 @@
-//! Changing the settings of the cluster.
+//! The cluster update settings API.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use crate::MetadataService;
 use crate::acknowledge::Change;
 
 impl MetadataService {
-    /// `change` runs again whenever another writer comes first.
+    /// `change` runs again after each compare-and-swap conflict.
     pub async fn put_cluster_settings(
         self: &Arc<Self>,
         change: impl Fn(&mut RestSettings),

@@ -1,12 +1,13 @@
-//! Refreshing, flushing and merging on request. Each shard's primary does it for all its copies.
+//! The refresh, flush and force merge APIs: sends the operation to each shard's primary, which
+//! applies it to all the shard's copies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use futures::{FutureExt, StreamExt, stream};
-use sakuin_cluster::{IndexUuid, PodName, ShardKey};
+use sakuin_cluster::{PodName, ShardKey};
 use sakuin_context::{NodeService, host_error};
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::shard::MergeGoal;
@@ -16,11 +17,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::MaintenanceService;
 
-/// How long a shard that is starting or failing over is waited for.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to retry a shard that is starting or failing over.
+const RETRY_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
 const CONCURRENT_SHARDS: usize = 16;
 
+/// An operation to run on each shard.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub enum Maintenance {
     Refresh,
@@ -42,6 +44,7 @@ pub struct MaintenanceOutcome {
     pub failures: Vec<(Arc<str>, ShardKey, Error)>,
 }
 
+/// Asks a pod to run an operation on shards whose primaries it has.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Maintain {
     work: Maintenance,
@@ -78,40 +81,9 @@ async fn perform(service: &MaintenanceService, shard: &ShardKey, work: Maintenan
     service.context.host().force_merge(shard, goal).await.map_err(host_error)
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct ClearCache(BTreeSet<IndexUuid>);
-
-impl Call for ClearCache {
-    const NAME: &'static str = "admin.clear_cache";
-    /// How many copies of those indices the node holds.
-    type Reply = usize;
-}
-
-impl Handle for ClearCache {
-    type Service = MaintenanceService;
-
-    async fn handle(self, service: Arc<MaintenanceService>) -> usize {
-        service.search.clear_cache(|shard| self.0.contains(&shard.index));
-        let views = service.context.host().views().into_iter();
-        views
-            .filter(|(shard, _)| self.0.contains(&shard.index))
-            .for_each(|(_, it)| it.clear_cache());
-        service.context.host().statuses(|index| self.0.contains(index)).len()
-    }
-}
-
 impl MaintenanceService {
-    /// Forgets the aggregations that have been cached for `indices`.
-    pub async fn clear_cache(self: &Arc<Self>, indices: &[Arc<Index>]) -> MaintenanceOutcome {
-        let call = ClearCache(indices.iter().map(|index| index.meta.uuid.clone()).collect());
-        let total = indices
-            .iter()
-            .map(|it| it.meta.table.shards.len() * (it.meta.replicas as usize + 1))
-            .sum();
-        let cleared: usize = self.broadcast(call).await.into_values().sum();
-        MaintenanceOutcome { total, successful: cleared.min(total), failures: Vec::new() }
-    }
-
+    /// Runs `work` on every shard of `indices`, and again if a reshard replaced the shards
+    /// meanwhile.
     pub async fn maintain(
         self: &Arc<Self>,
         indices: &[Arc<Index>],
@@ -128,7 +100,7 @@ impl MaintenanceService {
                 {
                     (*index, is_outdated) = (Arc::clone(now), true);
                 }
-                self.metadata.await_layout_everywhere(index).await;
+                self.metadata.await_routing_epoch(index).await;
             }
             if !is_outdated {
                 return outcome;
@@ -144,10 +116,10 @@ impl MaintenanceService {
         let all = indices
             .iter()
             .flat_map(|it| it.meta.table.shards.iter().map(|shard| it.meta.key(shard.id)));
-        let (mut pending, deadline) = (all.collect::<Vec<_>>(), Instant::now() + PATIENCE);
+        let (mut pending, deadline) = (all.collect::<Vec<_>>(), Instant::now() + RETRY_TIMEOUT);
         let mut outcome = MaintenanceOutcome::default();
         while !pending.is_empty() {
-            let results = self.ask_primaries(std::mem::take(&mut pending), work).await;
+            let results = self.send_to_primaries(std::mem::take(&mut pending), work).await;
             let state = self.context.state();
             for (key, result) in results {
                 let Some((index, shard)) =
@@ -173,7 +145,7 @@ impl MaintenanceService {
         outcome
     }
 
-    async fn ask_primaries(
+    async fn send_to_primaries(
         self: &Arc<Self>,
         shards: Vec<ShardKey>,
         work: Maintenance,
@@ -186,7 +158,7 @@ impl MaintenanceService {
                 .or_default()
                 .push(key);
         }
-        let asked = by_pod.into_iter().map(|(pod, shards)| async move {
+        let calls = by_pod.into_iter().map(|(pod, shards)| async move {
             let mut results = Vec::new();
             if let Some(pod) = pod {
                 let reply =
@@ -203,6 +175,6 @@ impl MaintenanceService {
             });
             shards.into_iter().zip(results)
         });
-        join_all(asked).await.into_iter().flatten().collect()
+        join_all(calls).await.into_iter().flatten().collect()
     }
 }

@@ -1,4 +1,5 @@
-//! Makes existing indices the backing indices of a data stream.
+//! Adds existing indices to a data stream as backing indices: the modify data stream and migrate to
+//! data stream APIs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,12 +14,13 @@ use sakuin_state::{Access, Index, State};
 
 use crate::MetadataService;
 use crate::acknowledge::Change;
-use crate::aliases::AliasEdits;
-use crate::definition::Edit;
+use crate::alias_edits::AliasEdits;
+use crate::update_index::DefinitionEdit;
 
 impl MetadataService {
-    /// Adds each index to its stream, as the oldest. One that is named like the stream's own goes
-    /// where its number puts it, and takes the writes if that is the highest.
+    /// Adds each index to its stream as the oldest backing index. One that is named like the
+    /// stream's own indices gets the generation in its name, and becomes the write index if that is
+    /// the highest.
     pub async fn add_backing_indices(
         self: &Arc<Self>,
         additions: &[(String, String)],
@@ -48,11 +50,10 @@ impl MetadataService {
                 number => number,
             };
             *newest = generation.max(*newest);
-            let edit = self.joining_edit(&state, name, &stream.options, index, generation)?;
+            let edit = self.backing_index_edit(&state, name, &stream.options, index, generation)?;
             edits.push((Arc::clone(index), edit));
         }
-        let changes =
-            self.to_completion(|service| async move { service.redefine_each(edits).await });
+        let changes = self.to_completion(|service| async move { service.apply_edits(edits).await });
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
@@ -92,13 +93,13 @@ impl MetadataService {
                 true => newest,
                 false => generation_in_name(name, index.name()).unwrap_or(0).min(newest - 1),
             };
-            let edit = self.joining_edit(&state, name, &options, index, generation)?;
+            let edit = self.backing_index_edit(&state, name, &options, index, generation)?;
             edits.push((Arc::clone(index), edit));
         }
-        let (aliases, name) = (AliasEdits::joining(self, name, aliases)?, name.to_owned());
+        let (aliases, name) = (AliasEdits::adding(self, name, aliases)?, name.to_owned());
         let changes = self.to_completion(|service| async move {
             // The indices go first, or the operator would give the stream a new one.
-            let marked = service.redefine_each(edits).await?;
+            let marked = service.apply_edits(edits).await?;
             service.acknowledge(marked, timeout).await;
             let convert = service.store.update_alias(&name, |target| {
                 let data_stream = Some(options.clone());
@@ -113,15 +114,16 @@ impl MetadataService {
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
-    /// The change that makes `index` a member of `stream`, tried once so that a refusal comes early.
-    fn joining_edit(
+    /// The edit that makes `index` a backing index of `stream`. It is validated here, before any
+    /// write.
+    fn backing_index_edit(
         &self,
         state: &State,
         stream: &str,
         options: &DataStream,
         index: &Arc<Index>,
         generation: u64,
-    ) -> Result<Edit> {
+    ) -> Result<DefinitionEdit> {
         index.permit(Access::WriteMetadata)?;
         self.check_undeclared(std::slice::from_ref(index))?;
         if let Some((other, _)) = index.membership().filter(|(other, _)| *other != stream) {
@@ -151,13 +153,13 @@ impl MetadataService {
         }))
     }
 
-    async fn redefine_each(
+    async fn apply_edits(
         self: &Arc<Self>,
-        edits: Vec<(Arc<Index>, Edit)>,
+        edits: Vec<(Arc<Index>, DefinitionEdit)>,
     ) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         for (index, edit) in edits {
-            changes.extend(self.redefine(vec![index], edit).await?);
+            changes.extend(self.update_definitions(vec![index], edit).await?);
         }
         Ok(changes)
     }

@@ -1,4 +1,5 @@
-//! Sees one snapshot through, from its object to the repository's catalog and back.
+//! Snapshot runner: claims a `SearchSnapshot` for this pod, has its indices saved, commits it to
+//! the repository's catalog, and reports progress and the result in its status.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,25 +14,25 @@ use sakuin_snapshot::{CatalogStatus, CompleteSnapshot};
 use sakuin_units::parse_duration;
 use tokio::time::{Instant, sleep};
 
-use crate::writing::{Tally, Writing};
-use crate::{BackupService, Shelf, store_failure, time_of, time_text};
+use super::indices::{ManifestBuilder, ShardProgress};
+use crate::{BackupService, Shelf, format_time, parse_time, resource_error};
 
 const MAX_ATTEMPTS: u32 = 5;
 const REPORT_EVERY: Duration = Duration::from_secs(1);
-/// Well within the hour after which others take a pending snapshot for dead.
+/// How often the lease on a pending snapshot is renewed. It lapses after an hour.
 const RENEW_EVERY: Duration = Duration::from_secs(300);
-/// How long a manifest's snapshot waits for a repository that is applied with it.
+/// How long a declared snapshot waits for its repository, which may be in the same `kubectl apply`.
 const REPOSITORY_WAIT: Duration = Duration::from_secs(60);
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-struct Taking {
+struct SnapshotRunner {
     service: Arc<BackupService>,
     job: SnapshotJob,
-    tally: Tally,
+    shard_progress: ShardProgress,
 }
 
 impl BackupService {
-    /// Takes the snapshot, or goes on with it. After an error it is still to be done.
+    /// Takes the snapshot, or resumes it. An error means that the controller must try again.
     pub(crate) async fn take_snapshot(self: Arc<Self>, mut job: SnapshotJob) -> Result<()> {
         let shelf = self.shelf(&job.spec.request.repository).await;
         let is_new =
@@ -47,87 +48,43 @@ impl BackupService {
                 (SnapshotPhase::Running, Some(self.context.name().clone()));
             progress.attempts += 1;
             progress.message = "The shards are being saved.".into();
-            progress.started_at.get_or_insert_with(|| time_text(Timestamp::now()));
+            progress.started_at.get_or_insert_with(|| format_time(Timestamp::now()));
             Some(progress.clone())
         });
-        let Some(claimed) = claim.await.map_err(store_failure)? else { return Ok(()) };
+        let Some(claimed) = claim.await.map_err(resource_error)? else { return Ok(()) };
         job.progress = claimed;
-        let taking = Taking { service: self, job, tally: Tally::default() };
+        let runner =
+            SnapshotRunner { service: self, job, shard_progress: ShardProgress::default() };
         let outcome = match &shelf {
             Ok(shelf) => tokio::select! {
-                written = taking.write(shelf).boxed() => written,
-                () = taking.report_until_dismissed() => Err(Error::unavailable_shards("it was interrupted")),
+                written = runner.write(shelf).boxed() => written,
+                () = runner.report_progress() => Err(Error::unavailable_shards("it was interrupted")),
             },
             Err(error) => Err(error.clone()),
         };
-        let (service, has_failed) = (taking.service.clone(), outcome.is_err());
-        let repository = taking.job.spec.request.repository.clone();
-        let concluded = taking.conclude(shelf.ok(), outcome).await;
+        let (service, has_failed) = (runner.service.clone(), outcome.is_err());
+        let repository = runner.job.spec.request.repository.clone();
+        let concluded = runner.conclude(shelf.ok(), outcome).await;
         let mut repositories = service.store.repositories().into_iter();
         if let Some(suspect) =
             repositories.find(|it| has_failed && it.is_declared && it.name == repository)
         {
-            // Its condition gets the error, and the steward then checks it until it passes.
-            let _ = service.review_repository(suspect).boxed().await;
+            // The repository's condition gets the error, and the controller verifies it until it
+            // passes.
+            let _ = service.update_repository_status(suspect).boxed().await;
         }
         concluded
     }
-
-    /// Deletes a snapshot whose time has come, by its UUID and so never another of its name.
-    pub(crate) async fn expire_snapshots(self: Arc<Self>, jobs: Vec<SnapshotJob>) -> Result<()> {
-        let Some(repository) = jobs.first().map(|job| job.spec.request.repository.clone()) else {
-            return Ok(());
-        };
-        let restoring = self.snapshots_being_restored();
-        let is_free =
-            |job: &&SnapshotJob| !restoring.contains(&(repository.clone(), job.name.clone()));
-        let jobs: Vec<_> = jobs
-            .iter()
-            .filter(|job| job.spec.request.repository == repository)
-            .filter(is_free)
-            .collect();
-        if jobs.is_empty() {
-            return Err(Error::rejected("an expired snapshot is being restored"));
-        }
-        let ids: Vec<_> = jobs.iter().filter_map(|job| job.progress.uuid.clone()).collect();
-        if !ids.is_empty() {
-            let shelf = self.shelf(&repository).await?;
-            shelf.repository.remove(&ids).await.map_err(shelf.blame())?;
-            shelf.tidy().await;
-        }
-        for job in jobs {
-            // A manifest's object stays, or applying the manifest again would take a new snapshot.
-            let forgotten = match job.is_declared {
-                true => self.store.update_snapshot(job, mark_deleted).await,
-                false => self.store.delete_snapshot_object(job).await,
-            };
-            forgotten.map_err(store_failure)?;
-        }
-        Ok(())
-    }
 }
 
-fn mark_deleted(progress: &mut SnapshotProgress) {
-    progress.phase = SnapshotPhase::Deleted;
-    progress.message =
-        "The snapshot has been deleted from the repository, as deleteAfter says.".into();
-}
-
-/// When the snapshot's own `deleteAfter` runs out.
-pub(crate) fn expiry(job: &SnapshotJob) -> Option<Timestamp> {
-    let after = parse_duration("deleteAfter", job.spec.delete_after.as_ref()?).ok()?;
-    let finished = time_of(job.progress.finished_at.as_ref());
-    finished.filter(|_| job.progress.phase != SnapshotPhase::Deleted)?.checked_add(after).ok()
-}
-
-impl Taking {
+impl SnapshotRunner {
     async fn write(&self, shelf: &Shelf) -> Result<CompleteSnapshot> {
         let (job, repository) = (&self.job, &shelf.repository);
         sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)
-            .map_err(super::invalid_request)?;
+            .map_err(crate::invalid_request)?;
         job.spec.delete_after.as_ref().map(|it| parse_duration("deleteAfter", it)).transpose()?;
         let standing = match &job.progress.uuid {
-            Some(id) => repository.renew(id).await.map_err(shelf.blame())?,
+            Some(id) => repository.renew(id).await.map_err(shelf.error_mapper())?,
             None => CatalogStatus::Gone,
         };
         let (pending, resumes) = match standing {
@@ -138,48 +95,51 @@ impl Taking {
             CatalogStatus::Pending(pending) => (pending, true),
             CatalogStatus::Gone => {
                 let started_at =
-                    time_of(job.progress.started_at.as_ref()).unwrap_or_else(Timestamp::now);
+                    parse_time(job.progress.started_at.as_ref()).unwrap_or_else(Timestamp::now);
                 let pending = repository
                     .begin(&job.name, &job.uid, started_at)
                     .await
-                    .map_err(shelf.blame())?;
+                    .map_err(shelf.error_mapper())?;
                 let noted = self.update(|progress| progress.uuid = Some(pending.id.clone())).await;
-                if !noted.map_err(store_failure)? {
+                if !noted.map_err(resource_error)? {
                     return Err(Error::unavailable_shards("another pod has taken it over"));
                 }
                 (pending, false)
             }
         };
-        let (service, request, tally) = (&self.service, &job.spec.request, &self.tally);
-        let writing = Writing { service, shelf, request, pending: &pending, resumes, tally };
+        let (service, request, shard_progress) =
+            (&self.service, &job.spec.request, &self.shard_progress);
+        let builder =
+            ManifestBuilder { service, shelf, request, pending: &pending, resumes, shard_progress };
         let renewing = async {
             loop {
                 sleep(RENEW_EVERY).await;
                 if let Ok(CatalogStatus::Gone) = repository.renew(&pending.id).await {
-                    return shelf.blame()(sakuin_snapshot::Error::Cancelled);
+                    return shelf.error_mapper()(sakuin_snapshot::Error::Cancelled);
                 }
             }
         };
         let manifest = tokio::select! {
-            manifest = writing.gather() => manifest?,
+            manifest = builder.build() => manifest?,
             error = renewing => return Err(error),
         };
-        // Or a cluster that has lost its indices would have its good snapshots aged out by empty ones.
+        // Otherwise, in a cluster that has lost its indices, empty snapshots would push the good
+        // ones out of the schedule's retention.
         if job.spec.schedule.is_some() && manifest.indices.is_empty() {
             return Err(Error::internal("there is no index to save"));
         }
-        let entry = repository.commit(manifest).await.map_err(shelf.blame())?;
+        let entry = repository.commit(manifest).await.map_err(shelf.error_mapper())?;
         let is_kept = |catalog: sakuin_snapshot::Catalog| {
             pending.bases.iter().all(|base| catalog.complete.iter().any(|it| it.manifest == *base))
         };
         if resumes || !repository.catalog().await.is_ok_and(is_kept) {
-            shelf.tidy().await;
+            shelf.try_clean_up().await;
         }
         Ok(entry)
     }
 
-    /// Returns once the object has been deleted, or another pod has taken it over.
-    async fn report_until_dismissed(&self) {
+    /// Reports progress until the resource is deleted, or another pod takes the snapshot over.
+    async fn report_progress(&self) {
         let (mut changes, mut next_report) =
             (self.service.store.changes(), Instant::now() + REPORT_EVERY);
         while let Some(job) = self.service.store.watched_snapshot(&self.job) {
@@ -197,8 +157,8 @@ impl Taking {
                 continue;
             }
             next_report = Instant::now() + REPORT_EVERY;
-            let shards = self.tally.shards.load(Relaxed);
-            let counts = (shards, self.tally.done.load(Relaxed).min(shards));
+            let shards = self.shard_progress.shards.load(Relaxed);
+            let counts = (shards, self.shard_progress.done.load(Relaxed).min(shards));
             if counts != (job.progress.shards, job.progress.shards_done) {
                 // The next report makes up for one that fails.
                 let _ = self.update(|it| (it.shards, it.shards_done) = counts).await;
@@ -206,6 +166,8 @@ impl Taking {
         }
     }
 
+    /// Records the outcome. A transient error is returned for a retry, and any other abandons the
+    /// snapshot.
     async fn conclude(
         &self,
         shelf: Option<Shelf>,
@@ -224,14 +186,17 @@ impl Taking {
             }
             Ok(latest) => latest.uuid,
             Err(StoreError::NotFound) => None,
-            Err(error) => return Err(store_failure(error)),
+            Err(error) => return Err(resource_error(error)),
         };
         let Some(shelf) = shelf else { return self.finish(&Err(error)).await };
         match shelf.repository.abandon(&self.job.uid, id.as_deref()).await {
-            // The commit landed, though its answer was lost.
+            // The commit succeeded, though its reply was lost.
             Ok(Some(entry)) => return self.finish(&Ok(entry)).await,
-            Ok(None) if self.tally.shards.load(Relaxed) > 0 || self.job.progress.attempts > 1 => {
-                shelf.tidy().await
+            Ok(None)
+                if self.shard_progress.shards.load(Relaxed) > 0
+                    || self.job.progress.attempts > 1 =>
+            {
+                shelf.try_clean_up().await
             }
             Ok(None) | Err(_) => {}
         }
@@ -249,7 +214,7 @@ impl Taking {
                     ),
                 };
                 (progress.uuid, progress.finished_at) =
-                    (Some(id.clone()), Some(time_text(*finished_at)));
+                    (Some(id.clone()), Some(format_time(*finished_at)));
                 (progress.shards, progress.shards_done) =
                     (totals.shards + totals.failed_shards, totals.shards);
                 (progress.bytes, progress.added_bytes) = (totals.bytes, totals.added_bytes);
@@ -258,7 +223,7 @@ impl Taking {
                 let reason = error.reason();
                 progress.phase = SnapshotPhase::Failed;
                 progress.message = reason[..reason.floor_char_boundary(MAX_MESSAGE_BYTES)].into();
-                progress.finished_at = Some(time_text(Timestamp::now()));
+                progress.finished_at = Some(format_time(Timestamp::now()));
             }
         });
         match (written.await, outcome) {
@@ -266,12 +231,12 @@ impl Taking {
                 tracing::error!(snapshot = self.job.name, %error, "the snapshot has failed")
             }
             (Ok(_) | Err(StoreError::NotFound), _) => {}
-            (Err(error), _) => return Err(store_failure(error)),
+            (Err(error), _) => return Err(resource_error(error)),
         }
         Ok(())
     }
 
-    /// Changes the status if the snapshot is still this pod's, and says whether it is.
+    /// Changes the status if this pod still runs the snapshot, and returns whether it does.
     async fn update(
         &self,
         change: impl Fn(&mut SnapshotProgress),

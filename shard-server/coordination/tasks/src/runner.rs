@@ -1,4 +1,5 @@
-//! Runs a job. Its slices take turns at one search, so they all see the same moment of the index.
+//! Runs a by-query or reindex job: reads batches from a scroll, throttles them, and writes them in
+//! bulk. All slices share the one scroll, so they see the same point in time.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -27,21 +28,21 @@ const OVERLOAD_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Durat
 const MAX_RETRIES: u32 = 9;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
-pub(crate) struct Run<'a> {
+pub(crate) struct JobRunner<'a> {
     service: &'a Arc<TaskService>,
     task: &'a Task,
     job: &'a Job,
-    feed: tokio::sync::Mutex<Feed>,
-    /// How many more documents may be taken. A conflict gives its place back.
-    quota: AtomicU64,
+    queue: tokio::sync::Mutex<DocumentQueue>,
+    /// What is left of `max_docs`. A version conflict that is skipped does not count against it.
+    remaining_docs: AtomicU64,
     /// The memory, in KiB, that the batches being written may take.
-    room: Semaphore,
+    in_flight_kib: Semaphore,
     ending: Mutex<Result<Vec<DocumentFailure>>>,
     written_to: Mutex<BTreeSet<Arc<str>>>,
 }
 
-struct Feed {
-    /// `None` once it has run out.
+struct DocumentQueue {
+    /// `None` once it is exhausted.
     scan: Option<Scan>,
     ready: VecDeque<ScannedDoc>,
     /// When the last batch was handed out, and its size.
@@ -50,7 +51,7 @@ struct Feed {
 
 struct Batch<'a> {
     docs: Vec<ScannedDoc>,
-    _room: Option<SemaphorePermit<'a>>,
+    _permit: Option<SemaphorePermit<'a>>,
     _memory: Reservation,
 }
 
@@ -58,15 +59,16 @@ fn max_kib_in_flight() -> usize {
     (memory::budget() / 8).min(1 << 30) >> 10
 }
 
-impl<'a> Run<'a> {
+impl<'a> JobRunner<'a> {
     pub fn new(service: &'a Arc<TaskService>, task: &'a Task, job: &'a Job, scan: Scan) -> Self {
         Self {
             service,
             task,
             job,
-            feed: Feed { scan: Some(scan), ready: VecDeque::new(), last_batch: None }.into(),
-            quota: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
-            room: Semaphore::new(max_kib_in_flight()),
+            queue: DocumentQueue { scan: Some(scan), ready: VecDeque::new(), last_batch: None }
+                .into(),
+            remaining_docs: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
+            in_flight_kib: Semaphore::new(max_kib_in_flight()),
             ending: Mutex::new(Ok(Vec::new())),
             written_to: Mutex::default(),
         }
@@ -95,7 +97,7 @@ impl<'a> Run<'a> {
     }
 
     async fn run_slice(&self, slice: usize) -> Result<()> {
-        while let Some(Batch { docs, _room, _memory }) = self.next_batch(slice).await? {
+        while let Some(Batch { docs, _permit, _memory }) = self.next_batch(slice).await? {
             self.task.update(|info| {
                 info.slices[slice].taken += docs.len() as u64;
                 info.slices[slice].batches += 1;
@@ -107,40 +109,45 @@ impl<'a> Run<'a> {
 
     fn must_stop(&self) -> bool {
         let has_failed = !self.ending.lock().as_ref().is_ok_and(Vec::is_empty);
-        has_failed || self.task.state.borrow().info.cancelled || self.quota.load(Relaxed) == 0
+        has_failed
+            || self.task.state.borrow().info.cancelled
+            || self.remaining_docs.load(Relaxed) == 0
     }
 
     async fn next_batch(&self, slice: usize) -> Result<Option<Batch<'_>>> {
-        let mut feed = self.feed.lock().await;
-        while feed.ready.is_empty() && !self.must_stop() {
-            let Some(scan) = &mut feed.scan else { return Ok(None) };
+        let mut queue = self.queue.lock().await;
+        while queue.ready.is_empty() && !self.must_stop() {
+            let Some(scan) = &mut queue.scan else { return Ok(None) };
             // The rate may be lowered at any time, so allow for the longest pause.
             match scan.next(self.job.source.keep_alive + LONGEST_PAUSE).await? {
-                Some(docs) => feed.ready = docs.into(),
-                None => feed.scan = None,
+                Some(docs) => queue.ready = docs.into(),
+                None => queue.scan = None,
             }
         }
-        if let Some((since, documents)) = feed.last_batch {
+        if let Some((since, documents)) = queue.last_batch {
             self.throttle(slice, since, documents).await;
         }
         if self.must_stop() {
             return Ok(None);
         }
-        let count = self.quota.load(Relaxed).min(feed.ready.len() as u64);
-        self.quota.fetch_sub(count, Relaxed);
-        feed.last_batch = Some((Instant::now(), count as usize));
-        let docs: Vec<_> = feed.ready.drain(..count as usize).collect();
+        let count = self.remaining_docs.load(Relaxed).min(queue.ready.len() as u64);
+        self.remaining_docs.fetch_sub(count, Relaxed);
+        queue.last_batch = Some((Instant::now(), count as usize));
+        let docs: Vec<_> = queue.ready.drain(..count as usize).collect();
         let sources = docs.iter().filter_map(|doc| doc.source.as_ref()).map(|it| it.get().len());
         // Each source is copied into its operation.
         let bytes = 2 * sources.sum::<usize>() + docs.len() * OPERATION_BYTES;
         let mut memory = Reservation::default();
         memory.set(bytes);
-        // With the feed still held, so that no other slice searches for more meanwhile.
-        let room = self.room.acquire_many((bytes >> 10).min(max_kib_in_flight()) as u32).await;
-        Ok(Some(Batch { docs, _room: room.ok(), _memory: memory }))
+        // Wait with the queue still locked, so that no other slice fetches more documents
+        // meanwhile.
+        let permit =
+            self.in_flight_kib.acquire_many((bytes >> 10).min(max_kib_in_flight()) as u32).await;
+        Ok(Some(Batch { docs, _permit: permit.ok(), _memory: memory }))
     }
 
-    /// Waits until `documents` have had their time at the rate, which may change meanwhile.
+    /// Sleeps until the last batch, of `documents`, is within the rate limit, which may change
+    /// meanwhile.
     async fn throttle(&self, slice: usize, since: Instant, documents: usize) {
         let mut changes = self.task.state.subscribe();
         while !self.must_stop() {
@@ -164,7 +171,7 @@ impl<'a> Run<'a> {
 
     async fn write(&self, slice: usize, mut docs: Vec<ScannedDoc>) -> Result<()> {
         let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
-        let (mut fruitless, mut backoff) = (0, OVERLOAD_BACKOFF);
+        let (mut stalled_retries, mut backoff) = (0, OVERLOAD_BACKOFF);
         loop {
             let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
             let outcomes =
@@ -172,11 +179,12 @@ impl<'a> Run<'a> {
             // A shard takes only so many bytes of updates at a time, and refuses the rest.
             let is_overload =
                 |it: &WriteOutcome| it.result.as_ref().is_err_and(|it| it.status() == 429);
-            fruitless = if outcomes.iter().all(is_overload) { fruitless + 1 } else { 0 };
+            stalled_retries =
+                if outcomes.iter().all(is_overload) { stalled_retries + 1 } else { 0 };
             let mut outcomes = outcomes.into_iter();
             docs.retain(|_| {
                 let Some(outcome) = outcomes.next() else { return false };
-                let again = is_overload(&outcome) && fruitless <= MAX_RETRIES;
+                let again = is_overload(&outcome) && stalled_retries <= MAX_RETRIES;
                 if !again {
                     self.record(slice, outcome);
                 }
@@ -186,7 +194,7 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
             let mut changes = self.task.state.subscribe();
-            if fruitless <= 1 {
+            if stalled_retries <= 1 {
                 backoff.reset();
             }
             let delay = backoff.next_delay();
@@ -212,7 +220,7 @@ impl<'a> Run<'a> {
         match result {
             Ok(_) => drop(self.written_to.lock().insert(index)),
             Err(_) if is_conflict && self.job.proceed_on_conflict => {
-                self.quota.fetch_add(1, Relaxed);
+                self.remaining_docs.fetch_add(1, Relaxed);
             }
             Err(error) => {
                 if let Ok(failures) = &mut *self.ending.lock() {

@@ -1,4 +1,5 @@
-//! Saving one shard, which its primary does.
+//! Uploads one shard's files to a snapshot repository. It runs on the shard's primary, and skips
+//! the files that earlier snapshots have.
 
 use std::sync::Arc;
 
@@ -15,16 +16,16 @@ use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
 use crate::BackupService;
-use crate::repositories::{Address, Shelf};
+use crate::repositories::{RepositoryRef, Shelf};
 
 const CONCURRENT_FILES: usize = 4;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SaveShard {
-    pub address: Address,
+    pub repository: RepositoryRef,
     pub snapshot: String,
     pub shard: ShardKey,
-    /// What earlier snapshots have of the shard.
+    /// The shard's files that earlier snapshots already have.
     pub known: Vec<SavedFile>,
     /// Whether an earlier attempt may have uploaded some of it.
     pub resumes: bool,
@@ -32,7 +33,7 @@ pub(crate) struct SaveShard {
 
 impl Call for SaveShard {
     const NAME: &'static str = "backup.save_shard";
-    /// The shard's list, and its files.
+    /// The shard's segment list, in base64, and its files.
     type Reply = Result<(String, Vec<SavedFile>)>;
 }
 
@@ -40,21 +41,21 @@ impl Handle for SaveShard {
     type Service = BackupService;
 
     async fn handle(self, service: Arc<BackupService>) -> Self::Reply {
-        let shelf = self.address.open(&service).await?;
-        let held =
+        let shelf = self.repository.open(&service).await?;
+        let pinned =
             service.context.host().pin_acknowledged(&self.shard).await.map_err(host_error)?;
-        let (list, files) = held.list().export().map_err(|error| host_error(error.into()))?;
+        let (list, files) = pinned.list().export().map_err(|error| host_error(error.into()))?;
         let list = BASE64_STANDARD.encode(list);
-        let files = stream::iter(files).map(|file| self.save(&shelf, &held, file));
+        let files = stream::iter(files).map(|file| self.save(&shelf, &pinned, file));
         tokio::select! {
             files = files.buffered(CONCURRENT_FILES).try_collect().boxed() => Ok((list, files?)),
-            () = held.closed() => Err(Error::unavailable_shards("the copy has closed")),
+            () = pinned.closed() => Err(Error::unavailable_shards("the copy has closed")),
         }
     }
 }
 
 impl SaveShard {
-    async fn save(&self, shelf: &Shelf, held: &PinnedList, info: FileInfo) -> Result<SavedFile> {
+    async fn save(&self, shelf: &Shelf, pinned: &PinnedList, info: FileInfo) -> Result<SavedFile> {
         let FileInfo { id, size, checksum } = info;
         let name = id.to_string();
         let is_same = |it: &&SavedFile| (&it.name, it.size, it.checksum) == (&name, size, checksum);
@@ -63,20 +64,22 @@ impl SaveShard {
         }
         let key = format!("{}.{}.{name}", self.shard.index, self.shard.shard.0);
         let file = SavedFile { name, size, checksum, owner: self.snapshot.clone(), key };
-        if self.resumes && shelf.repository.has_uploaded(&file).await.map_err(shelf.blame())? {
+        if self.resumes
+            && shelf.repository.has_uploaded(&file).await.map_err(shelf.error_mapper())?
+        {
             return Ok(file);
         }
-        let uploaded = shelf.repository.upload(&file, &HeldFile(held, info)).await;
+        let uploaded = shelf.repository.upload(&file, &PinnedFile(pinned, info)).await;
         if let Err(sakuin_snapshot::Error::Unreadable(_)) = uploaded {
-            held.verify(info).await;
+            pinned.verify(info).await;
         }
-        uploaded.map(|()| file).map_err(shelf.blame())
+        uploaded.map(|()| file).map_err(shelf.error_mapper())
     }
 }
 
-struct HeldFile<'a>(&'a PinnedList, FileInfo);
+struct PinnedFile<'a>(&'a PinnedList, FileInfo);
 
-impl UploadSource for HeldFile<'_> {
+impl UploadSource for PinnedFile<'_> {
     async fn read(&self, offset: u64, length: u64) -> Option<Bytes> {
         self.0.read(&self.1, offset, length).await
     }

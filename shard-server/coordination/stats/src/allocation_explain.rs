@@ -1,12 +1,14 @@
-//! Why a pod cannot be given a copy of a shard. These are the operator's rules, as a pod sees them.
+//! The rules behind the allocation explain API: why a pod cannot be given a copy of a shard. They
+//! mirror the operator's placement rules.
 
 use sakuin_cluster::{AvailableSpace, Member, PodName, ShardState};
 use sakuin_units::format_iec_bytes;
 
 use crate::Survey;
 
+/// A placement rule that keeps a copy off a pod.
 pub struct Obstacle {
-    /// Elasticsearch's name for the nearest rule of its own.
+    /// The name of the closest allocation decider in Elasticsearch.
     pub decider: &'static str,
     pub explanation: String,
 }
@@ -15,7 +17,8 @@ impl Obstacle {
     pub const NO_ROOM: &str = "disk_threshold";
 }
 
-/// What keeps a copy off `member`, other than the copy on `moving_from`. `room` is its volume's.
+/// The rules that keep a copy of `shard` off `member`. The copy on `moving_from`, which is the one
+/// to be moved, is ignored. `room` is the free space on `member`'s volume.
 pub fn obstacles(
     survey: &Survey,
     room: Option<&AvailableSpace>,
@@ -57,7 +60,7 @@ pub fn obstacles(
         (
             cluster.rules.draining.contains(name),
             "filter",
-            format!("{name} is being emptied: it is in spec.excludePods, or the pool is shrinking"),
+            format!("{name} is being drained: it is in spec.excludePods, or the pool is shrinking"),
         ),
         (
             member.cordoned && (is_sole || Some(name) != moving_from),

@@ -1,4 +1,4 @@
-//! What a node says about itself and its copies.
+//! The calls by which a node reports its own statistics and those of its shard copies.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -86,27 +86,29 @@ impl StatsService {
     }
 }
 
-/// How much a survey asks about each copy.
+/// What to include in the report on each copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Detail {
     /// Its state and its size.
     Basic,
+    /// Also its search and document counters.
     Searches,
+    /// Also its segments.
     Segments,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct ReadCopyReports {
     pub(crate) indices: Vec<IndexUuid>,
     pub(crate) detail: Detail,
 }
 
-impl Call for Report {
+impl Call for ReadCopyReports {
     const NAME: &'static str = "admin.report";
     type Reply = Vec<(ShardKey, CopyReport)>;
 }
 
-impl Handle for Report {
+impl Handle for ReadCopyReports {
     type Service = StatsService;
 
     async fn handle(self, service: Arc<StatsService>) -> Self::Reply {
@@ -127,14 +129,14 @@ impl Handle for Report {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Describe;
+pub(crate) struct ReadNodeReport;
 
-impl Call for Describe {
+impl Call for ReadNodeReport {
     const NAME: &'static str = "admin.describe";
     type Reply = NodeReport;
 }
 
-impl Handle for Describe {
+impl Handle for ReadNodeReport {
     type Service = StatsService;
 
     async fn handle(self, service: Arc<StatsService>) -> NodeReport {

@@ -1,5 +1,7 @@
-//! Adds the fields that documents bring. A write costs as much as the whole mapping, so a node
-//! makes one at a time for an index, with the fields of every batch that is waiting.
+//! Dynamic mapping updates: adds the new fields that documents bring to an index's mapping.
+//!
+//! Each update rewrites the whole mapping, so a node makes one at a time for an index, with the
+//! fields of all the requests that are waiting.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,22 +14,21 @@ use sakuin_state::Index;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use crate::MetadataService;
 use crate::acknowledge::Change;
-use crate::indices::IMPLICIT_TIMEOUT;
+use crate::{IMPLICIT_TIMEOUT, MetadataService};
 
-/// After a write for several clients, the next waits as long as that one took, but no longer than
-/// this. Otherwise they split into two groups that take turns.
-const LONGEST_GATHER: Duration = Duration::from_millis(250);
+/// After an update for several requests, the next one waits as long as that took, up to this limit.
+/// Otherwise the clients split into two groups, whose updates alternate.
+const MAX_BATCHING_DELAY: Duration = Duration::from_millis(250);
 
-pub(crate) struct FieldRequest {
+pub(crate) struct MappingUpdate {
     update: JsonObject,
     done: oneshot::Sender<Result<()>>,
 }
 
 impl MetadataService {
-    /// Where another writer has added a field first, its type stands. Returns the index with the
-    /// fields in it.
+    /// Returns the index with the fields of `update` in its mapping. If a concurrent writer added a
+    /// field first, the field keeps that type.
     pub fn update_mapping<'a>(
         self: &'a Arc<Self>,
         index: &'a Arc<Index>,
@@ -35,9 +36,11 @@ impl MetadataService {
     ) -> BoxFuture<'a, Result<Arc<Index>>> {
         Box::pin(async move {
             let (done, outcome) = oneshot::channel();
-            if self.new_fields.push(&index.meta.uuid, FieldRequest { update: update.clone(), done })
+            if self
+                .mapping_updates
+                .push(&index.meta.uuid, MappingUpdate { update: update.clone(), done })
             {
-                self.context.spawn(Arc::clone(self).write_new_fields(Arc::clone(index)));
+                self.context.spawn(Arc::clone(self).write_mapping_updates(Arc::clone(index)));
             }
             outcome.await.map_err(|_| Error::unavailable_shards("the node is stopping"))??;
             let latest = self.context.state().index_by_uuid(&index.meta.uuid).cloned();
@@ -45,11 +48,11 @@ impl MetadataService {
         })
     }
 
-    async fn write_new_fields(self: Arc<Self>, index: Arc<Index>) {
-        while let Some(batch) = self.new_fields.take(&index.meta.uuid) {
+    async fn write_mapping_updates(self: Arc<Self>, index: Arc<Index>) {
+        while let Some(batch) = self.mapping_updates.take(&index.meta.uuid) {
             let (started, is_shared) = (Instant::now(), batch.len() > 1);
             let together = self.add_fields(&index, &batch).await;
-            // One request that passes a limit must not fail the others.
+            // A request that exceeds a mapping limit must not fail the others, so retry each alone.
             let is_refused = is_shared && together.as_ref().is_err_and(|it| it.status() < 500);
             for request in batch {
                 let outcome = match is_refused {
@@ -60,12 +63,12 @@ impl MetadataService {
                 let _ = request.done.send(outcome);
             }
             if is_shared {
-                sleep(started.elapsed().min(LONGEST_GATHER)).await;
+                sleep(started.elapsed().min(MAX_BATCHING_DELAY)).await;
             }
         }
     }
 
-    async fn add_fields(self: &Arc<Self>, index: &Index, batch: &[FieldRequest]) -> Result<()> {
+    async fn add_fields(self: &Arc<Self>, index: &Index, batch: &[MappingUpdate]) -> Result<()> {
         let uuid = &index.meta.uuid;
         let write = self.store.update_definition(uuid, |definition| {
             let state = self.context.state();

@@ -1,4 +1,4 @@
-//! A data stream: the indices that say they back it.
+//! A data stream and its backing indices, which are those whose internal settings name the stream.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::Index;
 pub struct Stream {
     alias: Arc<AliasMeta>,
     pub options: DataStream,
-    /// The oldest first. Empty until the operator has made the first.
+    /// The oldest first. Empty until the operator has created the first backing index.
     pub indices: Vec<Arc<Index>>,
 }
 
@@ -49,7 +49,7 @@ impl Stream {
         self.options.hidden == Some(true)
     }
 
-    /// Its own retention, which outranks its template's.
+    /// The stream's own retention, which overrides its template's. Its backing indices keep a copy.
     pub fn retention(&self) -> Option<Retention> {
         let remembered =
             |index: &Arc<Index>| internal_settings::retention(&index.meta.definition.settings);
@@ -74,7 +74,7 @@ impl Stream {
         self.indices.iter().rfind(|index| index.meta.table.has_started()).or(self.indices.last())
     }
 
-    /// Whether `index` takes the stream's writes, or is about to.
+    /// Whether `index` is the write index, or a newer one that is about to be.
     pub fn needs(&self, index: &Index) -> bool {
         let number = |index: &Index| index.membership().map(|(_, number)| number);
         self.write_index().is_some_and(|written| number(index) >= number(written))
