@@ -105,8 +105,8 @@ impl SnapshotController {
             let mut evaluation = schedules::evaluate(&job, &snapshots, now);
             let repository = &job.spec.request.repository;
             if repositories.iter().all(|it| it.name != *repository) {
-                let absent = || format!("There is no repository {repository}.");
-                evaluation.progress.problem.get_or_insert_with(absent);
+                let missing = || format!("There is no repository {repository}.");
+                evaluation.progress.problem.get_or_insert_with(missing);
             }
             if !evaluation.expired.is_empty() {
                 due.push((

@@ -31,9 +31,9 @@ impl BackupService {
         }
         let ids: Vec<_> = jobs.iter().filter_map(|job| job.progress.uuid.clone()).collect();
         if !ids.is_empty() {
-            let shelf = self.shelf(&repository).await?;
-            shelf.repository.remove(&ids).await.map_err(shelf.error_mapper())?;
-            shelf.try_clean_up().await;
+            let handle = self.open_repository(&repository).await?;
+            handle.repository.remove(&ids).await.map_err(handle.error_mapper())?;
+            handle.try_clean_up().await;
         }
         for job in jobs {
             // A declared resource stays, or applying its manifest again would take a new snapshot.

@@ -20,14 +20,14 @@ use jiff::Timestamp;
 use sakuin_cluster_store::ClusterStore;
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_metadata::MetadataService;
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 use self::errors::{invalid_request, repository_error, resource_error};
 pub use self::errors::{repository_missing, snapshot_missing};
-pub use self::listing::{Listed, SnapshotState};
-pub use self::repositories::Shelf;
-pub use self::restore::{RepositorySource, Restore};
+pub use self::listing::{SnapshotInfo, SnapshotState};
+pub use self::repositories::RepositoryHandle;
+pub use self::restore::{RepositorySource, RestoreRequest};
 
 /// Takes, lists, deletes and restores snapshots.
 pub struct BackupService {
@@ -58,11 +58,11 @@ impl NodeService for BackupService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
+            context: self.context.with_authorization(authorization),
             store: self.store.clone(),
-            metadata: self.metadata.with_permit(permit),
+            metadata: self.metadata.with_authorization(authorization),
             access: self.access.clone(),
         }
     }

@@ -7,7 +7,7 @@ use sakuin_cluster_store::SnapshotJob;
 use sakuin_dsl::Result;
 use sakuin_snapshot::{CompleteSnapshot, Manifest, Totals};
 
-use crate::{BackupService, Shelf, parse_time};
+use crate::{BackupService, RepositoryHandle, parse_time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SnapshotState {
@@ -19,7 +19,7 @@ pub enum SnapshotState {
 
 /// A snapshot, as described by the repository's catalog or, until it is complete, by its resource.
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct SnapshotInfo {
     pub repository: String,
     pub name: String,
     pub id: Option<String>,
@@ -37,7 +37,7 @@ pub struct Listed {
     pub request: Option<SnapshotRequest>,
 }
 
-impl Listed {
+impl SnapshotInfo {
     pub(crate) fn complete(repository: &str, entry: CompleteSnapshot) -> Self {
         let CompleteSnapshot { name, id, manifest, started_at, finished_at, totals } = entry;
         Self {
@@ -81,10 +81,10 @@ impl Listed {
     }
 }
 
-impl Shelf {
+impl RepositoryHandle {
     /// Reads a complete snapshot's manifest. If that is damaged, missing or from a newer release,
     /// marks `snapshot` as failed.
-    pub async fn contents(&self, snapshot: &mut Listed) -> Result<Option<Manifest>> {
+    pub async fn read_manifest(&self, snapshot: &mut SnapshotInfo) -> Result<Option<Manifest>> {
         use sakuin_snapshot::Error::{Damaged, Missing, Newer};
         let Some(name) = &snapshot.manifest else { return Ok(None) };
         match self.repository.manifest(name).await {
@@ -101,21 +101,21 @@ impl Shelf {
 impl BackupService {
     /// Lists a repository's snapshots, the oldest first. Only those in its catalog count as
     /// complete.
-    pub async fn list_snapshots(&self, shelf: &Shelf) -> Result<Vec<Listed>> {
+    pub async fn list_snapshots(&self, handle: &RepositoryHandle) -> Result<Vec<SnapshotInfo>> {
         // Read first, so that one which completes meanwhile is in one list or the other.
-        let jobs = self.jobs_of(&shelf.name);
-        let catalog = shelf.repository.catalog().await.map_err(shelf.error_mapper())?;
+        let jobs = self.jobs_of(&handle.name);
+        let catalog = handle.repository.catalog().await.map_err(handle.error_mapper())?;
         let is_incomplete = |job: &&SnapshotJob| {
             (!job.progress.phase.is_over() || job.progress.phase == SnapshotPhase::Failed)
                 && catalog.named(&job.name).is_none()
         };
         let mut all: Vec<_> =
-            jobs.iter().filter(is_incomplete).cloned().map(Listed::incomplete).collect();
+            jobs.iter().filter(is_incomplete).cloned().map(SnapshotInfo::incomplete).collect();
         for pending in
             catalog.pending.iter().filter(|it| jobs.iter().all(|job| job.uid != it.holder))
         {
-            all.push(Listed {
-                repository: shelf.name.clone(),
+            all.push(SnapshotInfo {
+                repository: handle.name.clone(),
                 name: pending.name.clone(),
                 id: Some(pending.id.clone()),
                 state: if pending.has_expired() {
@@ -134,15 +134,17 @@ impl BackupService {
                 request: None,
             });
         }
-        all.extend(catalog.complete.into_iter().map(|entry| Listed::complete(&shelf.name, entry)));
+        all.extend(
+            catalog.complete.into_iter().map(|entry| SnapshotInfo::complete(&handle.name, entry)),
+        );
         all.sort_by(|a, b| (a.started_at, &a.name).cmp(&(b.started_at, &b.name)));
         Ok(all)
     }
 
     /// This cluster's unfinished snapshots, in any repository.
-    pub fn running_snapshots(&self) -> Vec<Listed> {
+    pub fn running_snapshots(&self) -> Vec<SnapshotInfo> {
         let jobs = self.store.snapshots().into_iter();
-        jobs.filter(|job| !job.progress.phase.is_over()).map(Listed::incomplete).collect()
+        jobs.filter(|job| !job.progress.phase.is_over()).map(SnapshotInfo::incomplete).collect()
     }
 
     pub(crate) fn jobs_of(&self, repository: &str) -> Vec<SnapshotJob> {

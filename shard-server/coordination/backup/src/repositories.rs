@@ -24,7 +24,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An open repository, with the name and settings that it is registered under.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct RepositoryHandle {
     pub name: String,
     pub(crate) repository: Arc<Repository>,
     pub(crate) settings: RepositorySettings,
@@ -39,7 +39,7 @@ pub(crate) struct RepositoryRef {
     settings: String,
 }
 
-impl Shelf {
+impl RepositoryHandle {
     /// A function for `map_err`, which makes this repository's errors into the client's.
     pub(crate) fn error_mapper(&self) -> impl Fn(sakuin_snapshot::Error) -> Error + Copy {
         |error| repository_error(&self.name, error)
@@ -67,7 +67,7 @@ impl Shelf {
 }
 
 impl RepositoryRef {
-    pub(crate) async fn open(&self, service: &BackupService) -> Result<Shelf> {
+    pub(crate) async fn open(&self, service: &BackupService) -> Result<RepositoryHandle> {
         service.open_with_settings(&self.name, serde_json::from_str(&self.settings)?).await
     }
 }
@@ -113,12 +113,12 @@ impl Handle for VerifyRepository {
     type Service = BackupService;
 
     async fn handle(self, service: Arc<BackupService>) -> Result<()> {
-        let shelf = self.repository.open(&service).await?;
+        let handle = self.repository.open(&service).await?;
         let answered = match &self.id {
-            Some(id) => shelf.repository.answer_probe(id, service.context.name()).await,
-            None => shelf.repository.catalog().await.map(drop),
+            Some(id) => handle.repository.answer_probe(id, service.context.name()).await,
+            None => handle.repository.catalog().await.map(drop),
         };
-        answered.map_err(shelf.error_mapper())
+        answered.map_err(handle.error_mapper())
     }
 }
 
@@ -128,7 +128,7 @@ impl BackupService {
         Ok(self.store.repositories().into_iter().map(|it| (it.name, it.spec)).collect())
     }
 
-    pub async fn shelf(&self, name: &str) -> Result<Shelf> {
+    pub async fn open_repository(&self, name: &str) -> Result<RepositoryHandle> {
         self.await_backup_objects().await?;
         match self.store.fetch_repository(name).await {
             Ok(settings) => self.open_with_settings(name, settings).await,
@@ -156,11 +156,11 @@ impl BackupService {
             }
             _ => {}
         }
-        let shelf = self.open_with_settings(name, settings).await?;
+        let handle = self.open_with_settings(name, settings).await?;
         if verify {
-            self.verify_repository(&shelf).await?;
+            self.verify_repository(&handle).await?;
         }
-        self.store.set_repository(name, Some(shelf.settings)).await.map_err(resource_error)?;
+        self.store.set_repository(name, Some(handle.settings)).await.map_err(resource_error)?;
         self.refresh_on_all_pods(name, None).await;
         Ok(())
     }
@@ -184,26 +184,29 @@ impl BackupService {
     }
 
     /// Fails unless every live pod can use the repository. Returns those pods.
-    pub async fn verify_repository(self: &Arc<Self>, shelf: &Shelf) -> Result<Vec<PodName>> {
-        let (repository, pods) = (&shelf.repository, self.context.live_pods());
+    pub async fn verify_repository(
+        self: &Arc<Self>,
+        handle: &RepositoryHandle,
+    ) -> Result<Vec<PodName>> {
+        let (repository, pods) = (&handle.repository, self.context.live_pods());
         let checks = async {
-            let id = match shelf.settings.read_only {
+            let id = match handle.settings.read_only {
                 true => None,
-                false => Some(repository.begin_probe().await.map_err(shelf.error_mapper())?),
+                false => Some(repository.begin_probe().await.map_err(handle.error_mapper())?),
             };
-            let probe = &VerifyRepository { repository: shelf.to_ref()?, id: id.clone() };
+            let probe = &VerifyRepository { repository: handle.to_ref()?, id: id.clone() };
             let answers = join_all(pods.iter().map(|pod| async move {
                 let reply = self
                     .context
                     .while_live(pod, self.call(pod, probe.clone(), PROBE_TIMEOUT))
                     .await;
-                let silent = || Err(Error::internal(format!("[{}] no answer", shelf.name)));
+                let silent = || Err(Error::internal(format!("[{}] no answer", handle.name)));
                 let answer = reply.and_then(Result::ok).unwrap_or_else(silent);
                 answer.map_err(|error| Error::internal(format!("{}, on [{pod}]", error.reason())))
             }));
             let answered = answers.await.into_iter().collect::<Result<()>>();
             let Some(id) = id else { return answered };
-            answered.and(repository.end_probe(&id, &pods).await.map_err(shelf.error_mapper()))
+            answered.and(repository.end_probe(&id, &pods).await.map_err(handle.error_mapper()))
         };
         match checks.await {
             Ok(()) => Ok(pods),
@@ -240,9 +243,13 @@ impl BackupService {
         join_all(calls).await;
     }
 
-    async fn open_with_settings(&self, name: &str, settings: RepositorySettings) -> Result<Shelf> {
+    async fn open_with_settings(
+        &self,
+        name: &str,
+        settings: RepositorySettings,
+    ) -> Result<RepositoryHandle> {
         let repository = self.access.open(&settings).await;
-        Ok(Shelf {
+        Ok(RepositoryHandle {
             name: name.into(),
             repository: repository.map_err(|it| repository_error(name, it))?,
             settings,

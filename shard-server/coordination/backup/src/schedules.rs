@@ -40,7 +40,7 @@ fn try_evaluate(
     now: Timestamp,
 ) -> Result<ScheduleEvaluation, String> {
     let (plan, mut progress) = (&job.spec, job.progress.clone());
-    let timetable = CronSchedule::parse(&plan.schedule, plan.time_zone.as_deref())?;
+    let cron = CronSchedule::parse(&plan.schedule, plan.time_zone.as_deref())?;
     let name = format!("{}-{}", job.name, now.strftime("%Y%m%d-%H%M%S"));
     check_snapshot_request(&name, &plan.request)
         .map_err(|error| crate::invalid_request(error).reason().to_owned())?;
@@ -70,12 +70,12 @@ fn try_evaluate(
         last_failure.map(|it| format!("Snapshot {}: {}", it.name, it.progress.message));
 
     // However many times were missed, one snapshot makes up for them.
-    let mut next = timetable
-        .next_after(parse_time(progress.last_scheduled_at.as_ref()).unwrap_or(job.created_at));
+    let mut next =
+        cron.next_after(parse_time(progress.last_scheduled_at.as_ref()).unwrap_or(job.created_at));
     let is_busy = progress.owed.is_some() || own.iter().any(|it| !it.progress.phase.is_over());
     if !plan.suspend && !is_busy && next.is_some_and(|due| due <= now) {
         (progress.owed, progress.last_scheduled_at) = (Some(name), Some(crate::format_time(now)));
-        next = timetable.next_after(now);
+        next = cron.next_after(now);
     }
     progress.next_at = next.filter(|_| !plan.suspend).map(|next| format!("{next:.0}"));
     Ok(ScheduleEvaluation { progress, expired: to_delete.map(|at| over[at].clone()).collect() })
@@ -90,12 +90,12 @@ impl BackupService {
         mut next: ScheduleProgress,
     ) -> Result<()> {
         if let Some(name) = &job.progress.owed {
-            let order = SnapshotSpec {
+            let spec = SnapshotSpec {
                 request: job.spec.request.clone(),
                 delete_after: None,
                 schedule: Some(job.name.clone()),
             };
-            match self.store.create_snapshot(name, order).await {
+            match self.store.create_snapshot(name, spec).await {
                 Ok(_) | Err(StoreError::AlreadyExists) => next.owed = None,
                 Err(error) => return Err(resource_error(error)),
             }

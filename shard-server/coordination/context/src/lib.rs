@@ -18,7 +18,7 @@ use sakuin_cluster::{ClusterState, PodName};
 use sakuin_dsl::Result;
 use sakuin_host::Host;
 use sakuin_pools::Pools;
-use sakuin_state::{Permit, Right, State};
+use sakuin_state::{Authorization, Right, State};
 use sakuin_transport::{Call, CallError, Client};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -31,7 +31,7 @@ pub use self::service::NodeService;
 pub struct NodeContext {
     shared: Arc<Shared>,
     /// `None` for the node's own work, and for a caller who has every right.
-    permit: Option<Permit>,
+    authorization: Option<Authorization>,
 }
 
 struct Shared {
@@ -56,7 +56,7 @@ impl NodeContext {
         let state =
             watch::Sender::new(Arc::new(State::default().advance(cluster.borrow().clone())));
         let shared = Arc::new(Shared { name, host, pools, client, state, tasks: Mutex::default() });
-        let context = Self { shared, permit: None };
+        let context = Self { shared, authorization: None };
         context.spawn(context.clone().follow_cluster_state(cluster));
         context
     }
@@ -74,24 +74,28 @@ impl NodeContext {
         &self.shared.pools
     }
 
-    /// A context that checks the rights in `permit`. With `None`, it checks none.
-    pub fn with_permit(&self, permit: Option<&Permit>) -> Self {
-        Self { shared: Arc::clone(&self.shared), permit: permit.cloned() }
+    /// A context that checks the rights in `authorization`. With `None`, it checks none.
+    pub fn with_authorization(&self, authorization: Option<&Authorization>) -> Self {
+        Self { shared: Arc::clone(&self.shared), authorization: authorization.cloned() }
     }
 
-    pub fn permit(&self) -> Option<&Permit> {
-        self.permit.as_ref()
+    pub fn authorization(&self) -> Option<&Authorization> {
+        self.authorization.as_ref()
     }
 
     /// Fails unless the caller has `right` over the whole cluster.
-    pub fn require_everywhere(&self, right: Right) -> Result<()> {
-        self.permit().map_or(Ok(()), |permit| permit.caller.require_everywhere(right))
+    pub fn require_cluster_wide(&self, right: Right) -> Result<()> {
+        self.authorization()
+            .map_or(Ok(()), |authorization| authorization.caller.require_cluster_wide(right))
     }
 
     /// The cluster state, limited to the indices that the caller has rights on.
     pub fn state(&self) -> Arc<State> {
         let state = self.shared.state.borrow();
-        self.permit().map_or_else(|| state.clone(), |permit| Arc::new(state.seen_with(permit)))
+        self.authorization().map_or_else(
+            || state.clone(),
+            |authorization| Arc::new(state.restricted_to(authorization)),
+        )
     }
 
     /// Watches the cluster state, without the check of rights. Resolve a client's index names in
@@ -135,7 +139,8 @@ impl NodeContext {
         }
     }
 
-    /// Like [`NodeService::call`], but always over the network, so the caller keeps `call` for a retry.
+    /// Like [`NodeService::call`], but always over the network, so the caller keeps `call` for a
+    /// retry.
     pub fn call_peer<C: Call>(
         &self,
         pod: &PodName,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, join_all};
 use sakuin_cluster::PodName;
 use sakuin_dsl::{Error, Result};
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_transport::{CallError, Handle, RequestId};
 
 use crate::NodeContext;
@@ -19,16 +19,16 @@ const BROADCAST_TIMEOUT: Duration = Duration::from_secs(10);
 pub trait NodeService: Sized + Send + Sync + 'static {
     fn context(&self) -> &NodeContext;
 
-    /// A clone that shares this service's data. It must pass `permit` to its context and to every
-    /// service that it holds, or the caller's rights would go unchecked there.
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self;
+    /// A clone that shares this service's data. It must pass `authorization` to its context and to
+    /// every service that it holds, or the caller's rights would go unchecked there.
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self;
 
-    /// This service, limited to the rights in `permit`. With `None`, it checks no rights.
-    fn with_permit(self: &Arc<Self>, permit: Option<&Permit>) -> Arc<Self> {
-        if permit.is_none() && self.context().permit().is_none() {
+    /// This service, limited to the rights in `authorization`. With `None`, it checks no rights.
+    fn with_authorization(self: &Arc<Self>, authorization: Option<&Authorization>) -> Arc<Self> {
+        if authorization.is_none() && self.context().authorization().is_none() {
             return Arc::clone(self);
         }
-        Arc::new(self.clone_with_permit(permit))
+        Arc::new(self.clone_with_authorization(authorization))
     }
 
     /// Sends `call` to `pod`. A call to this node skips the network. Dropping the future cancels
@@ -43,7 +43,7 @@ pub trait NodeService: Sized + Send + Sync + 'static {
             return self.context().call_peer(pod, &call, timeout);
         }
         // A peer's handler runs without the caller's rights, so a local one does too.
-        let service = self.with_permit(None);
+        let service = self.with_authorization(None);
         Box::pin(async move {
             let reply = tokio::time::timeout(timeout, call.handle(service)).await;
             reply.map_err(|_| CallError::TimedOut(timeout))
@@ -68,7 +68,7 @@ pub trait NodeService: Sized + Send + Sync + 'static {
 
     /// Runs a sequence of writes in a task of its own, so that a client that disconnects cannot
     /// cancel it halfway.
-    fn to_completion<T: Send + 'static, F>(
+    fn run_to_completion<T: Send + 'static, F>(
         self: &Arc<Self>,
         writes: impl FnOnce(Arc<Self>) -> F,
     ) -> impl Future<Output = Result<T>> + Send

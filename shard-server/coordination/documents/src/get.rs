@@ -170,7 +170,7 @@ impl PrimaryRequest for ShardGets {
     }
 
     fn check_allowed(&self, index: &Index) -> Result<()> {
-        index.permit(Access::Read)
+        index.check_access(Access::Read)
     }
 
     async fn run(

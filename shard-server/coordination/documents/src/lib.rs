@@ -21,7 +21,7 @@ use sakuin_dsl::Error;
 pub use sakuin_engine::segment::Versioning;
 pub use sakuin_host::Refresh;
 use sakuin_metadata::MetadataService;
-use sakuin_state::{Index, Permit};
+use sakuin_state::{Authorization, Index};
 use sakuin_stats::Counters;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
@@ -75,11 +75,11 @@ impl NodeService for DocumentService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
+            context: self.context.with_authorization(authorization),
             store: self.store.clone(),
-            metadata: self.metadata.with_permit(permit),
+            metadata: self.metadata.with_authorization(authorization),
             counters: self.counters.clone(),
             ids: self.ids.clone(),
             key_issuer: self.key_issuer.clone(),
@@ -100,5 +100,5 @@ pub fn version_conflict(id: &str, why: std::fmt::Arguments) -> Error {
 
 /// Adds the index and the shard to an error.
 fn with_shard(index: &Index, shard: ShardId, error: Error) -> Error {
-    index.blame(error).with("shard", shard.to_string())
+    index.annotate_error(error).with("shard", shard.to_string())
 }

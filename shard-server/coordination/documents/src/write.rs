@@ -14,7 +14,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_host::Refresh;
 use sakuin_limits::memory::Reservation;
 use sakuin_state::{Access, Destination, Index, Right, State, route};
-use sakuin_stats::ActiveCopies;
+use sakuin_stats::ActiveShardCount;
 use tokio::task::coop::consume_budget;
 
 use crate::DocumentService;
@@ -38,7 +38,7 @@ pub struct WriteOptions {
     /// How long to wait for a shard to take writes.
     pub timeout: Option<Duration>,
     /// `wait_for_active_shards`, which overrides the index's setting.
-    pub active_copies: Option<ActiveCopies>,
+    pub active_copies: Option<ActiveShardCount>,
 }
 
 /// A batch of one shard's operations that has not been sent, with each one's position in the

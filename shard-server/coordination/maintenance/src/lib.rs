@@ -11,7 +11,7 @@ use sakuin_cluster_store::ClusterStore;
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_metadata::MetadataService;
 use sakuin_search::SearchService;
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_stats::StatsService;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
@@ -49,13 +49,13 @@ impl NodeService for MaintenanceService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
+            context: self.context.with_authorization(authorization),
             store: self.store.clone(),
-            stats: self.stats.with_permit(permit),
-            metadata: self.metadata.with_permit(permit),
-            search: self.search.with_permit(permit),
+            stats: self.stats.with_authorization(authorization),
+            metadata: self.metadata.with_authorization(authorization),
+            search: self.search.with_authorization(authorization),
         }
     }
 }

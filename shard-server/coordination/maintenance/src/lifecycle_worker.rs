@@ -49,7 +49,7 @@ impl MaintenanceService {
         let trigger = |index: &Arc<Index>| {
             let (settings, stream) = (&index.meta.definition.settings, state.stream_of(index));
             let is_write_index = match stream {
-                Some(stream) => stream.needs(index),
+                Some(stream) => stream.is_write_index_or_newer(index),
                 None => {
                     internal_settings::text(settings, internal_settings::ROLLOVER_ALIAS).is_some()
                         && internal_settings::text(settings, internal_settings::RETIRED_AT)
@@ -71,12 +71,12 @@ impl MaintenanceService {
             .filter_map(|(index, trigger)| Some((state.index_by_uuid(&index.meta.uuid)?, trigger)));
         let (indices, triggers): (Vec<_>, Vec<_>) =
             current.map(|(index, it)| (Arc::clone(index), it)).unzip();
-        let (survey, reported) =
-            (self.stats.survey(&indices, Detail::Basic).await, self.store.reported_sizes());
+        let (cluster_report, reported) =
+            (self.stats.cluster_report(&indices, Detail::Basic).await, self.store.reported_sizes());
         for (index, trigger) in indices.iter().zip(triggers) {
             let known = reported.get(&index.meta.uuid).copied().unwrap_or_default();
             if let Some(size) =
-                survey.size(index).filter(|size| trigger.distinguishes(&known, size))
+                cluster_report.size(index).filter(|size| trigger.distinguishes(&known, size))
                 && let Err(error) = self.store.report_size(&index.meta.uuid, size).await
             {
                 tracing::warn!(index = index.name(), %error, "cannot report the size of an index");

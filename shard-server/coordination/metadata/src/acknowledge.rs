@@ -92,7 +92,7 @@ impl Change {
             Self::Shards { index, shards } => {
                 meta(index).is_some_and(|it| match it.table.target_shards() {
                     [] => it.table.shards.len() == *shards,
-                    heirs => heirs.len() == *shards,
+                    targets => targets.len() == *shards,
                 })
             }
             Self::Deleted { index } => meta(index).is_none(),

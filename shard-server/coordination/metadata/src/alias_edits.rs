@@ -163,7 +163,7 @@ impl AliasEdits {
             it.index == member.index && (it.uuid.is_none() || it.uuid == member.uuid)
         };
         let has_it = |alias: &&str| {
-            state.declared_members(alias).any(is_it)
+            state.stored_members(alias).any(is_it)
                 || self.by_alias.get(*alias).is_some_and(|edits| edits.contains_key(&member.index))
         };
         let candidates: BTreeSet<_> = match patterns.iter().any(|it| it == "_all" || is_pattern(it))

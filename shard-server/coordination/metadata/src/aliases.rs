@@ -46,7 +46,7 @@ impl MetadataService {
             .await
             .map_err(pool_error)??;
         // Aliases first: an index hides an alias of the same name, so the name resolves throughout.
-        let changes = self.to_completion(|service| async move {
+        let changes = self.run_to_completion(|service| async move {
             let mut changes = edits.apply(&service).await?;
             let purged = service.purge(to_delete).await;
             changes.extend(if changes.is_empty() {

@@ -53,7 +53,8 @@ impl MetadataService {
             let edit = self.backing_index_edit(&state, name, &stream.options, index, generation)?;
             edits.push((Arc::clone(index), edit));
         }
-        let changes = self.to_completion(|service| async move { service.apply_edits(edits).await });
+        let changes =
+            self.run_to_completion(|service| async move { service.apply_edits(edits).await });
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
@@ -97,7 +98,7 @@ impl MetadataService {
             edits.push((Arc::clone(index), edit));
         }
         let (aliases, name) = (AliasEdits::adding(self, name, aliases)?, name.to_owned());
-        let changes = self.to_completion(|service| async move {
+        let changes = self.run_to_completion(|service| async move {
             // The indices go first, or the operator would give the stream a new one.
             let marked = service.apply_edits(edits).await?;
             service.acknowledge(marked, timeout).await;
@@ -124,9 +125,9 @@ impl MetadataService {
         index: &Arc<Index>,
         generation: u64,
     ) -> Result<DefinitionEdit> {
-        index.permit(Access::WriteMetadata)?;
+        index.check_access(Access::WriteMetadata)?;
         self.check_undeclared(std::slice::from_ref(index))?;
-        if let Some((other, _)) = index.membership().filter(|(other, _)| *other != stream) {
+        if let Some((other, _)) = index.stream_membership().filter(|(other, _)| *other != stream) {
             return Err(already_backs(index, other));
         }
         let mut aliases = state.aliases_of(std::slice::from_ref(index)).into_values().flatten();

@@ -12,7 +12,7 @@ use sakuin_dsl::names::invalid_index_name;
 use sakuin_dsl::{Error, Result, settings};
 use sakuin_series::{PlannedIndex, Templates};
 use sakuin_state::{IndexOptions, expand_date_math};
-use sakuin_stats::{ActiveCopies, HealthGoal};
+use sakuin_stats::{ActiveShardCount, HealthGoal};
 
 use crate::MetadataService;
 use crate::acknowledge::{Change, partially_applied};
@@ -24,7 +24,7 @@ const REPLICA_GRACE: Duration = Duration::from_secs(1);
 const ANY_THAT_EXIST: IndexOptions =
     IndexOptions { ignore_unavailable: true, ..IndexOptions::EVERYTHING };
 
-pub struct Created {
+pub struct CreateIndexResult {
     pub name: String,
     pub acknowledged: bool,
     pub shards_acknowledged: bool,
@@ -36,18 +36,18 @@ impl MetadataService {
         self: &Arc<Self>,
         name: &str,
         request: IndexConfig,
-        copies: ActiveCopies,
+        copies: ActiveShardCount,
         timeout: Duration,
-    ) -> Result<Created> {
+    ) -> Result<CreateIndexResult> {
         self.authorize_new_index(name, &request)?;
         self.read_latest_for(&expand_date_math(name)?).await?;
         let provided = name.to_owned();
         // Bad settings get their error from the check below.
         let stated = settings::flatten(&request.settings).unwrap_or_default();
-        let asked = ExplicitFields::new(&request, stated.keys());
+        let explicit = ExplicitFields::new(&request, stated.keys());
         let checked =
             self.check_new_index(name, move |all, now| all.plan_index(&provided, &request, now));
-        self.create_checked(checked.await?, asked, copies, timeout).await
+        self.create_checked(checked.await?, explicit, copies, timeout).await
     }
 
     /// Aliases from templates are not checked, since writing a template takes the cluster-wide
@@ -61,17 +61,17 @@ impl MetadataService {
     pub(crate) async fn create_checked(
         self: &Arc<Self>,
         (new, aliases): (NewIndex, AliasEdits),
-        asked: ExplicitFields,
-        copies: ActiveCopies,
+        explicit: ExplicitFields,
+        copies: ActiveShardCount,
         timeout: Duration,
-    ) -> Result<Created> {
+    ) -> Result<CreateIndexResult> {
         let (start, name) = (Instant::now(), new.name.clone());
-        if matches!(copies, ActiveCopies::AtLeast(wanted) if wanted > new.replicas + 1) {
+        if matches!(copies, ActiveShardCount::AtLeast(wanted) if wanted > new.replicas + 1) {
             let reason =
                 "[wait_for_active_shards] cannot be greater than the number of shard copies";
             return Err(Error::illegal_argument(reason));
         }
-        let changes = self.create(new, aliases, asked).await?;
+        let changes = self.create(new, aliases, explicit).await?;
         let acknowledged = self.acknowledge(changes, timeout).await;
         let left = timeout.saturating_sub(start.elapsed());
         let shards_acknowledged = acknowledged && self.await_copies(&name, copies, left).await?;
@@ -79,21 +79,21 @@ impl MetadataService {
             let settled = HealthGoal { no_initializing: true, ..HealthGoal::default() };
             self.stats.health(&name, &ANY_THAT_EXIST, &settled, left.min(REPLICA_GRACE)).await?;
         }
-        Ok(Created { name, acknowledged, shards_acknowledged })
+        Ok(CreateIndexResult { name, acknowledged, shards_acknowledged })
     }
 
     pub(crate) async fn create(
         self: &Arc<Self>,
         new: NewIndex,
         aliases: AliasEdits,
-        asked: ExplicitFields,
+        explicit: ExplicitFields,
     ) -> Result<Vec<Change>> {
         self.check_limits_for(&new)?;
-        let writes = self.to_completion(|service| async move {
+        let writes = self.run_to_completion(|service| async move {
             let name = new.name.clone();
             let meta = service
                 .store
-                .create_index(new, asked)
+                .create_index(new, explicit)
                 .await
                 .map_err(|error| store_error(&name, error))?;
             let joined = aliases.for_index(&meta.uuid).apply(&service).await;
@@ -108,10 +108,10 @@ impl MetadataService {
     pub async fn await_copies(
         self: &Arc<Self>,
         names: &str,
-        copies: ActiveCopies,
+        copies: ActiveShardCount,
         timeout: Duration,
     ) -> Result<bool> {
-        if copies == ActiveCopies::AtLeast(0) {
+        if copies == ActiveShardCount::AtLeast(0) {
             return Ok(false);
         }
         let goal = HealthGoal { active_per_shard: Some(copies), ..HealthGoal::default() };
@@ -138,7 +138,7 @@ impl MetadataService {
     pub fn check_name_is_free(&self, name: &str) -> Result<()> {
         let state = self.context.state();
         match state.index(name) {
-            Some(index) => Err(index.blame(store_error(name, StoreError::AlreadyExists))),
+            Some(index) => Err(index.annotate_error(store_error(name, StoreError::AlreadyExists))),
             None if state.stream(name).is_some() => {
                 Err(invalid_index_name(name, "already exists as data stream"))
             }

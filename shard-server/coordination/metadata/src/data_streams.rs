@@ -61,7 +61,7 @@ impl MetadataService {
         let (options, aliases) =
             self.context.pools().write.try_run(plan).await.map_err(pool_error)??;
         let name = name.to_owned();
-        let writes = self.to_completion(|service| async move {
+        let writes = self.run_to_completion(|service| async move {
             let target = AliasTarget { data_stream: Some(options), ..AliasTarget::default() };
             let Some(created) = service.write_new_stream(&name, target).await? else {
                 return Ok(None);
@@ -127,11 +127,11 @@ impl MetadataService {
             let name = stream.name();
             self.store.check_alias_is_undeclared(name).map_err(|error| store_error(name, error))?;
             self.check_undeclared(&stream.indices)?;
-            stream.indices.iter().try_for_each(|index| index.permit(Access::DeleteIndex))?;
+            stream.indices.iter().try_for_each(|index| index.check_access(Access::DeleteIndex))?;
         }
         let memberships = AliasEdits::removing_streams(self, streams);
         let names: Vec<_> = streams.iter().map(|stream| stream.name().to_owned()).collect();
-        let changes = self.to_completion(|service| async move {
+        let changes = self.run_to_completion(|service| async move {
             let mut changes = memberships.apply(&service).await?;
             for name in names {
                 // The stream goes first, or the operator would give it a new index.
@@ -157,7 +157,9 @@ impl MetadataService {
     ) -> Result<bool> {
         Policy::from_retention(&retention)?;
         for stream in streams {
-            if let Some(policy) = stream.governor().filter(|it| it.kind == TemplateKind::Policy) {
+            if let Some(policy) =
+                stream.policy_source().filter(|it| it.kind == TemplateKind::Policy)
+            {
                 return Err(Error::illegal_argument(format!(
                     "data stream [{}] follows the lifecycle policy [{}]; change that instead",
                     stream.name(),

@@ -24,7 +24,7 @@ impl MetadataService {
     ) -> Result<bool> {
         self.read_latest_manifests().await?;
         self.check_deletable(&indices)?;
-        let changes = self.to_completion(|service| async move { service.purge(indices).await });
+        let changes = self.run_to_completion(|service| async move { service.purge(indices).await });
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
@@ -46,11 +46,13 @@ impl MetadataService {
     pub(crate) fn check_not_write_index(&self, indices: &[Arc<Index>], verb: &str) -> Result<()> {
         let state = self.context.state();
         indices.iter().try_for_each(|index| match state.stream_of(index) {
-            Some(stream) if stream.needs(index) => Err(Error::illegal_argument(format!(
-                "index [{}] is the write index for data stream [{}] and cannot be {verb}",
-                index.name(),
-                stream.name()
-            ))),
+            Some(stream) if stream.is_write_index_or_newer(index) => {
+                Err(Error::illegal_argument(format!(
+                    "index [{}] is the write index for data stream [{}] and cannot be {verb}",
+                    index.name(),
+                    stream.name()
+                )))
+            }
             _ => Ok(()),
         })
     }

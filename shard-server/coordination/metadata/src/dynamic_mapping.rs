@@ -29,7 +29,7 @@ pub(crate) struct MappingUpdate {
 impl MetadataService {
     /// Returns the index with the fields of `update` in its mapping. If a concurrent writer added a
     /// field first, the field keeps that type.
-    pub fn update_mapping<'a>(
+    pub fn add_dynamic_fields<'a>(
         self: &'a Arc<Self>,
         index: &'a Arc<Index>,
         update: &'a JsonObject,

@@ -1,6 +1,6 @@
-//! Changes the cluster's metadata for REST requests and dynamic mapping: indices, mappings, settings,
-//! aliases, templates and data streams. Each change is a write to the state store, which is
-//! acknowledged once every live node sees it.
+//! Changes the cluster's metadata for REST requests and dynamic mapping: indices, mappings,
+//! settings, aliases, templates and data streams. Each change is a write to the state store, which
+//! is acknowledged once every live node sees it.
 
 mod acknowledge;
 mod alias_edits;
@@ -26,18 +26,18 @@ use std::time::Duration;
 use sakuin_cluster_store::{Batches, ClusterStore};
 use sakuin_context::dispatch::ToPrimaries;
 use sakuin_context::{NodeContext, NodeService};
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_stats::StatsService;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 pub use self::acknowledge::{Change, partially_applied};
 pub use self::alias_edits::AliasEdits;
 pub use self::aliases::AliasAction;
-pub use self::create_index::Created;
+pub use self::create_index::CreateIndexResult;
 use self::dynamic_mapping::MappingUpdate;
-pub use self::rollover::{Rollover, RolloverOutcome};
+pub use self::rollover::{RolloverOutcome, RolloverRequest};
 use self::routing_epochs::KnownEpochs;
-pub use self::templates::Simulation;
+pub use self::templates::SimulatedIndex;
 
 /// How long a document write that changes metadata waits for the other nodes to see the change.
 const IMPLICIT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -78,11 +78,11 @@ impl NodeService for MetadataService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
+            context: self.context.with_authorization(authorization),
             store: self.store.clone(),
-            stats: self.stats.with_permit(permit),
+            stats: self.stats.with_authorization(authorization),
             mapping_updates: self.mapping_updates.clone(),
             known_epochs: self.known_epochs.clone(),
         }

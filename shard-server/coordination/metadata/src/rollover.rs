@@ -10,17 +10,17 @@ use sakuin_context::{NodeService, pool_error, store_error};
 use sakuin_dsl::{Error, Result};
 use sakuin_series::{PlannedIndex, RolloverTrigger, Templates, next_name};
 use sakuin_state::{Access, Index, Stream};
-use sakuin_stats::{ActiveCopies, Detail};
+use sakuin_stats::{ActiveShardCount, Detail};
 
 use crate::alias_edits::AliasEdits;
-use crate::{AliasAction, Created, MetadataService};
+use crate::{AliasAction, CreateIndexResult, MetadataService};
 
-pub struct Rollover {
+pub struct RolloverRequest {
     /// An alias or a data stream.
     pub target: String,
     /// By default, the old name with its number raised by one.
     pub new_name: Option<String>,
-    pub blueprint: IndexConfig,
+    pub config: IndexConfig,
     pub trigger: RolloverTrigger,
     pub is_dry_run: bool,
 }
@@ -30,7 +30,7 @@ pub struct RolloverOutcome {
     pub new_name: String,
     /// Whether each condition has been reached.
     pub reached: Vec<bool>,
-    pub created: Option<Created>,
+    pub created: Option<CreateIndexResult>,
 }
 
 /// What a rollover would write.
@@ -45,8 +45,8 @@ struct RolloverPlan {
 impl MetadataService {
     pub async fn rollover(
         self: &Arc<Self>,
-        request: Rollover,
-        copies: ActiveCopies,
+        request: RolloverRequest,
+        copies: ActiveShardCount,
         timeout: Duration,
     ) -> Result<RolloverOutcome> {
         let state = self.context.state();
@@ -70,7 +70,7 @@ impl MetadataService {
         };
         let size = self
             .stats
-            .survey(std::slice::from_ref(&old), Detail::Basic)
+            .cluster_report(std::slice::from_ref(&old), Detail::Basic)
             .await
             .size(&old)
             .unwrap_or_default();
@@ -87,7 +87,7 @@ impl MetadataService {
         if trigger.reason(created, now, &size).is_some() && !request.is_dry_run {
             // The new index serves before the alias moves, so no write waits for it. Of racing
             // requests, only the one that creates it goes on.
-            let steps = self.to_completion(|service| async move {
+            let steps = self.run_to_completion(|service| async move {
                 let mut created = service
                     .create_checked(
                         new,
@@ -110,7 +110,7 @@ impl MetadataService {
 
     async fn plan_alias_rollover(
         self: &Arc<Self>,
-        request: &Rollover,
+        request: &RolloverRequest,
         old: &Arc<Index>,
     ) -> Result<RolloverPlan> {
         let (state, alias) = (self.context.state(), &request.target);
@@ -123,12 +123,11 @@ impl MetadataService {
             Some(name) => name.clone(),
             None => next_name(old.name(), &old.meta.definition.settings)?,
         };
-        self.authorize_new_index(&name, &request.blueprint)?;
-        let (target, provided, blueprint) =
-            (alias.clone(), name.clone(), request.blueprint.clone());
+        self.authorize_new_index(&name, &request.config)?;
+        let (target, provided, config) = (alias.clone(), name.clone(), request.config.clone());
         let new = self
             .check_new_index(&name, move |all, now| {
-                all.plan_rollover_index(&target, &provided, &blueprint, now)
+                all.plan_rollover_index(&target, &provided, &config, now)
             })
             .await?;
         let alias_actions = alias_actions(alias, old.name(), &new.0.name, properties);
@@ -137,7 +136,7 @@ impl MetadataService {
 
     async fn plan_stream_rollover(
         self: &Arc<Self>,
-        request: &Rollover,
+        request: &RolloverRequest,
         stream: &Stream,
     ) -> Result<RolloverPlan> {
         self.context.state().authorize_name(stream.name())?;
@@ -145,7 +144,7 @@ impl MetadataService {
             let reason = "new index name may not be specified when rolling over a data stream";
             return Err(Error::illegal_argument(reason));
         }
-        if request.blueprint != IndexConfig::default() {
+        if request.config != IndexConfig::default() {
             return Err(Error::illegal_argument(
                 "aliases, mappings, and index settings may not be specified when rolling over a data stream",
             ));

@@ -17,8 +17,8 @@ use crate::acknowledge::Change;
 
 /// The result of the simulate APIs: what a new index would start with, and the other templates
 /// whose patterns overlap.
-pub struct Simulation {
-    pub blueprint: IndexConfig,
+pub struct SimulatedIndex {
+    pub config: IndexConfig,
     pub retention: Option<Retention>,
     pub overlapping: Vec<(String, Vec<String>)>,
 }
@@ -96,24 +96,28 @@ impl MetadataService {
         &self,
         name: &str,
         extra: Option<&Template>,
-    ) -> Result<Option<Simulation>> {
+    ) -> Result<Option<SimulatedIndex>> {
         let state = self.context.state();
         let mut templates = Templates::of(&state.cluster);
         if let Some(extra) = extra {
             templates = templates.with(TemplateKind::Index, "simulated", extra);
         }
         let Some((best, template)) = templates.best(name)? else { return Ok(None) };
-        Simulation::new(&templates, (best, template), name).map(Some)
+        SimulatedIndex::new(&templates, (best, template), name).map(Some)
     }
 
     /// What `template` would give a new index. A stored template called `name` is not counted as
     /// overlapping.
-    pub fn simulate_template(&self, name: &str, template: &Template) -> Result<Simulation> {
-        Simulation::new(&Templates::of(&self.context.state().cluster), (name, template), "{index}")
+    pub fn simulate_template(&self, name: &str, template: &Template) -> Result<SimulatedIndex> {
+        SimulatedIndex::new(
+            &Templates::of(&self.context.state().cluster),
+            (name, template),
+            "{index}",
+        )
     }
 }
 
-impl Simulation {
+impl SimulatedIndex {
     fn new<'a>(
         templates: &Templates<'a>,
         (name, template): (&str, &'a Template),
@@ -126,7 +130,7 @@ impl Simulation {
                 other.patterns.iter().any(|a| template.patterns.iter().any(|b| overlaps(a, b)))
             });
         Ok(Self {
-            blueprint: templates.simulate(template, index)?,
+            config: templates.simulate(template, index)?,
             retention: templates.retention_of(template)?.cloned(),
             overlapping: overlapping.map(|(name, it)| (name.into(), it.patterns.clone())).collect(),
         })

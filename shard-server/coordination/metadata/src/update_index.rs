@@ -45,7 +45,7 @@ impl MetadataService {
         }
         // A block must not stop the request that lifts it.
         if !update.keys().all(|key| key.starts_with("index.blocks.")) {
-            indices.iter().try_for_each(|index| index.permit(Access::WriteMetadata))?;
+            indices.iter().try_for_each(|index| index.check_access(Access::WriteMetadata))?;
         }
         let may_block = update.keys().any(|key| key.starts_with("index.blocks."));
         let replicas = take_replicas(&mut update)?.filter(|_| !preserve_existing);
@@ -54,9 +54,9 @@ impl MetadataService {
         let edit: DefinitionEdit = Arc::new(move |definition| {
             let mut update = update.clone();
             update.retain(|key, _| !(preserve_existing && definition.settings.contains_key(key)));
-            let (marks, others) = internal_settings::split(&definition.settings);
+            let (internal, others) = internal_settings::split(&definition.settings);
             definition.settings = settings::update(&others, &update, definition.closed)?;
-            definition.settings.extend(marks);
+            definition.settings.extend(internal);
             definition.settings.sort_keys();
             compile(definition).map(drop)
         });

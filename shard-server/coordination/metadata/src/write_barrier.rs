@@ -48,7 +48,8 @@ impl MetadataService {
             loop {
                 let timeouts = Timeouts { retry: limit, reply: limit };
                 let replies = send_to_primaries(self, &self.barriers(indices), timeouts).await;
-                // `None` is a shard that a reshard has replaced. An index that is gone takes no writes.
+                // `None` is a shard that a reshard has replaced. An index that is gone takes no
+                // writes.
                 if let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() {
                     return replies
                         .iter()

@@ -22,7 +22,7 @@ use sakuin_metadata::MetadataService;
 use sakuin_pools::Pools;
 use sakuin_reshard::ReshardService;
 use sakuin_search::{SearchService, SearchState};
-use sakuin_state::{Permit, State};
+use sakuin_state::{Authorization, State};
 use sakuin_stats::{Counters, NodeInfo, StatsService};
 use sakuin_tasks::TaskService;
 use sakuin_transport::{Client, Handlers, PeerTls, Reloadable};
@@ -104,12 +104,12 @@ impl Node {
         self.context.host().readiness()
     }
 
-    /// A handle whose services check the rights in `permit`. With `None`, they check none.
-    pub fn with_permit(self: &Arc<Self>, permit: Option<Permit>) -> Arc<Self> {
-        if permit.is_none() && self.context.permit().is_none() {
+    /// A handle whose services check the rights in `authorization`. With `None`, they check none.
+    pub fn with_authorization(self: &Arc<Self>, authorization: Option<Authorization>) -> Arc<Self> {
+        if authorization.is_none() && self.context.authorization().is_none() {
             return Arc::clone(self);
         }
-        let context = self.context.with_permit(permit.as_ref());
+        let context = self.context.with_authorization(authorization.as_ref());
         Arc::new(Self { context, shared: Arc::clone(&self.shared) })
     }
 
@@ -135,31 +135,31 @@ impl Node {
     }
 
     pub fn stats(&self) -> Arc<StatsService> {
-        self.shared.stats.with_permit(self.context.permit())
+        self.shared.stats.with_authorization(self.context.authorization())
     }
 
     pub fn metadata(&self) -> Arc<MetadataService> {
-        self.shared.metadata.with_permit(self.context.permit())
+        self.shared.metadata.with_authorization(self.context.authorization())
     }
 
     pub fn documents(&self) -> Arc<DocumentService> {
-        self.shared.documents.with_permit(self.context.permit())
+        self.shared.documents.with_authorization(self.context.authorization())
     }
 
     pub fn search(&self) -> Arc<SearchService> {
-        self.shared.search.with_permit(self.context.permit())
+        self.shared.search.with_authorization(self.context.authorization())
     }
 
     pub fn maintenance(&self) -> Arc<MaintenanceService> {
-        self.shared.maintenance.with_permit(self.context.permit())
+        self.shared.maintenance.with_authorization(self.context.authorization())
     }
 
     pub fn tasks(&self) -> Arc<TaskService> {
-        self.shared.tasks.with_permit(self.context.permit())
+        self.shared.tasks.with_authorization(self.context.authorization())
     }
 
     pub fn backup(&self) -> Arc<BackupService> {
-        self.shared.backup.with_permit(self.context.permit())
+        self.shared.backup.with_authorization(self.context.authorization())
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use sakuin_cluster_store::ClusterStore;
 use sakuin_context::{NodeContext, NodeService};
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 /// This node's part in reshards. No client calls it.
@@ -34,8 +34,8 @@ impl NodeService for ReshardService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
-        Self { context: self.context.with_permit(permit), store: self.store.clone() }
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
+        Self { context: self.context.with_authorization(authorization), store: self.store.clone() }
     }
 }
 

@@ -64,11 +64,11 @@ impl SearchService {
             .pop();
             let bound = bound
                 .ok_or_else(|| Error::index_not_found(name))?
-                .map_err(|error| index.blame(error))?;
+                .map_err(|error| index.annotate_error(error))?;
 
             let mut round = ExplainRound { id, plan: Arc::new(bound.query.plan), found: None };
             match fan_out(self, &mut scope, &mut round, vec![0]).await.pop() {
-                Some((_, failure)) => Err(index.blame(failure.error)),
+                Some((_, failure)) => Err(index.annotate_error(failure.error)),
                 None => Ok((index, round.found)),
             }
         })

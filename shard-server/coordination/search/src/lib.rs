@@ -29,7 +29,7 @@ pub use explain::ExplainedDoc;
 use sakuin_cluster::{PodName, ShardKey};
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_documents::DocumentService;
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_stats::{Counters, SearchGauges, SearchStats};
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
@@ -104,10 +104,10 @@ impl NodeService for SearchService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
-            documents: self.documents.with_permit(permit),
+            context: self.context.with_authorization(authorization),
+            documents: self.documents.with_authorization(authorization),
             counters: self.counters.clone(),
             shared: self.shared.clone(),
         }

@@ -29,14 +29,16 @@ impl Stream {
         });
         let mut streams: BTreeMap<_, _> = streams.collect();
         for index in indices {
-            if let Some(stream) = index.membership().and_then(|(name, _)| streams.get_mut(name)) {
+            if let Some(stream) =
+                index.stream_membership().and_then(|(name, _)| streams.get_mut(name))
+            {
                 stream.indices.push(Arc::clone(index));
             }
         }
         for stream in streams.values_mut() {
-            stream
-                .indices
-                .sort_by(|a, b| (a.membership(), a.name()).cmp(&(b.membership(), b.name())));
+            stream.indices.sort_by(|a, b| {
+                (a.stream_membership(), a.name()).cmp(&(b.stream_membership(), b.name()))
+            });
         }
         streams
     }
@@ -61,12 +63,15 @@ impl Stream {
     }
 
     /// The template or policy that its write index follows.
-    pub fn governor(&self) -> Option<PolicySource<'_>> {
+    pub fn policy_source(&self) -> Option<PolicySource<'_>> {
         PolicySource::of(&self.write_index()?.meta.definition.settings)
     }
 
     pub fn generation(&self) -> u64 {
-        self.indices.last().and_then(|index| index.membership()).map_or(0, |(_, number)| number)
+        self.indices
+            .last()
+            .and_then(|index| index.stream_membership())
+            .map_or(0, |(_, number)| number)
     }
 
     /// The newest index that has started, so that no write waits for a rollover.
@@ -75,8 +80,8 @@ impl Stream {
     }
 
     /// Whether `index` is the write index, or a newer one that is about to be.
-    pub fn needs(&self, index: &Index) -> bool {
-        let number = |index: &Index| index.membership().map(|(_, number)| number);
+    pub fn is_write_index_or_newer(&self, index: &Index) -> bool {
+        let number = |index: &Index| index.stream_membership().map(|(_, number)| number);
         self.write_index().is_some_and(|written| number(index) >= number(written))
     }
 }

@@ -133,8 +133,9 @@ impl State {
         for Part { name, is_exclusion } in parse(expression, &options)? {
             let matching = self.streams_matching(&name);
             if !is_exclusion {
-                let is_revealed =
-                    |it: &&Stream| !is_pattern(&name) || options.reveals(&name, it.is_hidden());
+                let is_revealed = |it: &&Stream| {
+                    !is_pattern(&name) || options.wildcard_matches(&name, it.is_hidden())
+                };
                 names.extend(matching.filter(is_revealed).map(Stream::name));
                 continue;
             }
@@ -146,7 +147,7 @@ impl State {
                 names.remove(stream.name());
             }
         }
-        let shown = names.into_iter().filter(|name| self.shows_name(name));
+        let shown = names.into_iter().filter(|name| self.is_name_visible(name));
         Ok(shown.filter_map(|name| self.stream(name)).collect())
     }
 
@@ -177,7 +178,7 @@ impl State {
             selection.remove(index.name());
         }
         for alias in self.aliases_matching(pattern) {
-            for (index, AliasMember { properties, .. }) in self.alias_reach(alias) {
+            for (index, AliasMember { properties, .. }) in self.alias_indices(alias) {
                 let Some(selected) = selection.get_mut(index.name()) else { continue };
                 selected.aliases.remove(alias);
                 let has_more = options.aliases == AliasUse::Follow
@@ -215,7 +216,7 @@ impl State {
         }
         match self.cluster.aliases.get(name).filter(|_| self.is_alias(name)) {
             Some(alias) if options.aliases == AliasUse::Follow => {
-                for (index, member) in self.alias_reach(name) {
+                for (index, member) in self.alias_indices(name) {
                     add(selection, index, Some((&alias.name, member)));
                 }
                 Ok(())
@@ -240,8 +241,8 @@ impl State {
         let mut matched = false;
         for index in self.indices_matching(pattern) {
             if options.expands_to(index)
-                && options.reveals(pattern, index.is_hidden())
-                && self.shows(index)
+                && options.wildcard_matches(pattern, index.is_hidden())
+                && self.is_visible(index)
             {
                 add(selection, index, None);
                 matched = true;
@@ -249,8 +250,8 @@ impl State {
         }
         for stream in self.streams_matching(pattern) {
             if options.aliases == AliasUse::Follow
-                && options.reveals(pattern, stream.is_hidden())
-                && self.shows_name(stream.name())
+                && options.wildcard_matches(pattern, stream.is_hidden())
+                && self.is_name_visible(stream.name())
             {
                 let indices = stream.indices.iter().filter(|index| options.expands_to(index));
                 indices.for_each(|index| add(selection, index, None));
@@ -270,10 +271,10 @@ impl State {
         let mut matched = self.expand_indices(pattern, options, selection);
         for alias in self.aliases_matching(pattern).filter(|_| options.aliases == AliasUse::Follow)
         {
-            for (index, member) in self.alias_reach(alias) {
+            for (index, member) in self.alias_indices(alias) {
                 if options.expands_to(index)
-                    && self.shows(index)
-                    && options.reveals(pattern, member.properties.is_hidden == Some(true))
+                    && self.is_visible(index)
+                    && options.wildcard_matches(pattern, member.properties.is_hidden == Some(true))
                 {
                     add(selection, index, Some((alias, member)));
                     matched = true;

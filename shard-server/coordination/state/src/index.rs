@@ -102,7 +102,11 @@ impl Index {
     pub fn schema(&self) -> Result<&Arc<Schema>> {
         let definition = &self.meta.definition;
         let compile = || Schema::new(&definition.settings, &definition.mappings).map(Arc::new);
-        self.derived.schema.get_or_init(compile).as_ref().map_err(|error| self.blame(error.clone()))
+        self.derived
+            .schema
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(|error| self.annotate_error(error.clone()))
     }
 
     /// Reads the mapping's JSON, so that a node that only routes documents never compiles the
@@ -125,16 +129,16 @@ impl Index {
     }
 
     /// The data stream that it is a backing index of, and its generation in that stream.
-    pub fn membership(&self) -> Option<(&str, u64)> {
+    pub fn stream_membership(&self) -> Option<(&str, u64)> {
         self.derived.membership.as_ref().map(|(stream, number)| (stream.as_str(), *number))
     }
 
     /// Fails if an index block forbids `access`, if the index is closed and `access` needs its
     /// documents, or if `access` is a write and the index is being restored.
-    pub fn permit(&self, access: Access) -> Result<()> {
+    pub fn check_access(&self, access: Access) -> Result<()> {
         if self.is_restoring && access == Access::Write && !self.is_closed() {
             let reason = format!("index [{}] is being restored from a snapshot", self.name());
-            return Err(self.blame(Error::unavailable_shards(reason)));
+            return Err(self.annotate_error(Error::unavailable_shards(reason)));
         }
         self.check_definition(access)
     }
@@ -158,11 +162,11 @@ impl Index {
     }
 
     /// Adds this index's name and UUID to `error`.
-    pub fn blame(&self, error: Error) -> Error {
+    pub fn annotate_error(&self, error: Error) -> Error {
         error.with_index(self.name(), self.meta.uuid.as_str())
     }
 
     pub(crate) fn closed_error(&self) -> Error {
-        self.blame(Error::new(400, "index_closed_exception", "closed"))
+        self.annotate_error(Error::new(400, "index_closed_exception", "closed"))
     }
 }

@@ -20,7 +20,7 @@ use foldhash::HashMap;
 pub use index::{Access, Index};
 use jiff::Timestamp;
 pub use resolve::{AliasUse, Destination, IndexOptions, Target};
-pub use rights::{Caller, Permit, Right, Role};
+pub use rights::{Authorization, Caller, Right, Role};
 pub use routing::route;
 use sakuin_cluster::{AliasMember, ClusterState, IndexUuid};
 
@@ -36,7 +36,7 @@ pub struct State {
     by_name: Arc<HashMap<Arc<str>, Arc<Index>>>,
     streams: Arc<BTreeMap<Arc<str>, Stream>>,
     /// The rights that limit what is visible. With `None`, everything is.
-    permit: Option<Permit>,
+    authorization: Option<Authorization>,
 }
 
 impl State {
@@ -59,12 +59,15 @@ impl State {
             true => Arc::clone(&self.streams),
             false => Arc::new(Stream::all(&cluster, by_name.values())),
         };
-        Self { streams, by_name, cluster, permit: None }
+        Self { streams, by_name, cluster, authorization: None }
     }
 
     /// The indices that the caller may see, in the order of their names.
     pub fn indices(&self) -> impl Iterator<Item = &Arc<Index>> {
-        self.cluster.indices().filter_map(|meta| self.index(&meta.name)).filter(|it| self.shows(it))
+        self.cluster
+            .indices()
+            .filter_map(|meta| self.index(&meta.name))
+            .filter(|it| self.is_visible(it))
     }
 
     /// The index with exactly this name. Names from a client go through [`Self::resolve`].
@@ -81,7 +84,7 @@ impl State {
         &self,
         alias: &str,
     ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
-        self.declared_members(alias).filter_map(|member| {
+        self.stored_members(alias).filter_map(|member| {
             let index = self.index(&member.index).filter(|index| member.refers_to(&index.meta))?;
             Some((index, member))
         })
@@ -92,12 +95,12 @@ impl State {
         &self,
         alias: &str,
     ) -> impl Iterator<Item = (&Stream, &AliasMember)> + use<'_> {
-        let by_name = self.declared_members(alias).filter(|member| member.uuid.is_none());
+        let by_name = self.stored_members(alias).filter(|member| member.uuid.is_none());
         by_name.filter_map(|member| Some((self.stream(&member.index)?, member)))
     }
 
     /// Every index behind an alias, backing indices included, with the member that it comes from.
-    pub fn alias_reach(
+    pub fn alias_indices(
         &self,
         alias: &str,
     ) -> impl Iterator<Item = (&Arc<Index>, &AliasMember)> + use<'_> {
@@ -108,7 +111,7 @@ impl State {
     }
 
     /// The members of an alias as they are stored, including those whose index no longer exists.
-    pub fn declared_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
+    pub fn stored_members(&self, alias: &str) -> impl Iterator<Item = &AliasMember> + use<'_> {
         self.cluster.aliases.get(alias).into_iter().flat_map(|alias| &alias.target.members)
     }
 
@@ -151,11 +154,11 @@ impl State {
 
     /// The data streams that the caller may see, in the order of their names.
     pub fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.streams.values().filter(|stream| self.shows_name(stream.name()))
+        self.streams.values().filter(|stream| self.is_name_visible(stream.name()))
     }
 
     /// The data stream that an index backs, if the stream still exists.
     pub fn stream_of(&self, index: &Index) -> Option<&Stream> {
-        self.stream(index.membership()?.0)
+        self.stream(index.stream_membership()?.0)
     }
 }

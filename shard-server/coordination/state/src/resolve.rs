@@ -63,7 +63,7 @@ impl IndexOptions {
 
     /// Whether a wildcard may match a name that is hidden or not. A pattern that starts with a dot
     /// matches hidden names.
-    pub fn reveals(&self, pattern: &str, is_hidden: bool) -> bool {
+    pub fn wildcard_matches(&self, pattern: &str, is_hidden: bool) -> bool {
         !is_hidden || self.expand_hidden || pattern.starts_with('.')
     }
 
@@ -114,9 +114,11 @@ impl<'a> Destination<'a> {
 
 impl State {
     /// The indices that a comma-separated `expression` selects, in the order of their names. An
-    /// empty one selects all. The caller checks blocks, with [`Index::permit`].
+    /// empty one selects all. The caller checks blocks, with [`Index::check_access`].
     pub fn resolve(&self, expression: &str, options: &IndexOptions) -> Result<Vec<Target>> {
-        if let Some(index) = self.index(expression).filter(|it| !it.is_closed() && self.shows(it)) {
+        if let Some(index) =
+            self.index(expression).filter(|it| !it.is_closed() && self.is_visible(it))
+        {
             return Ok(vec![Target { index: Arc::clone(index), filter: None, routing: None }]);
         }
         let mut targets = Vec::new();
@@ -154,7 +156,7 @@ impl State {
         options: &IndexOptions,
     ) -> Result<Vec<Arc<Index>>> {
         let targets = self.resolve(expression, options)?.into_iter();
-        targets.map(|target| target.index.permit(access).map(|()| target.index)).collect()
+        targets.map(|target| target.index.check_access(access).map(|()| target.index)).collect()
     }
 
     /// Resolves `name` to one index, for a get or a write of a document, and checks rights and
@@ -168,7 +170,7 @@ impl State {
         };
         let found = destination.as_ref().ok().and_then(Option::as_ref);
         self.authorize_destination(&name, access, found)?;
-        destination?.map(|found| found.index.permit(access).map(|()| found)).transpose()
+        destination?.map(|found| found.index.check_access(access).map(|()| found)).transpose()
     }
 
     fn alias_destination(&self, name: &str, access: Access) -> Result<Option<Destination<'_>>> {
@@ -177,7 +179,7 @@ impl State {
         if let Some((stream, member)) = self.alias_streams(name).find(|(_, it)| marked(it)) {
             return stream_destination(stream, Some((name, member)), access);
         }
-        let members: Vec<_> = self.alias_reach(name).collect();
+        let members: Vec<_> = self.alias_indices(name).collect();
         let chosen = match members[..] {
             [] => return Ok(None),
             [only @ (index, member)]

@@ -1,7 +1,7 @@
 //! A caller's rights (Elasticsearch's index privileges), and the check of an index name against
 //! them.
 //!
-//! The request of a caller with limited rights carries an [`Permit`]. It is part of the
+//! The request of a caller with limited rights carries an [`Authorization`]. It is part of the
 //! [`State`](crate::State) that the request sees, so every name that is resolved there is checked,
 //! on whichever task or thread.
 
@@ -33,11 +33,11 @@ impl Caller {
     }
 
     pub fn require_admin(&self) -> Result<()> {
-        Self::EVERY_RIGHT.into_iter().try_for_each(|right| self.require_everywhere(right))
+        Self::EVERY_RIGHT.into_iter().try_for_each(|right| self.require_cluster_wide(right))
     }
 
     /// Only the pattern `*` itself gives a right over the whole cluster.
-    pub fn require_everywhere(&self, right: Right) -> Result<()> {
+    pub fn require_cluster_wide(&self, right: Right) -> Result<()> {
         let has = self.patterns(right).any(|pattern| pattern == "*");
         if has { Ok(()) } else { Err(self.forbidden(right, "*")) }
     }
@@ -62,12 +62,12 @@ impl Caller {
 
 /// A caller, and the right that their request needs on the indices that it names.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Permit {
+pub struct Authorization {
     pub caller: Arc<Caller>,
     pub right: Right,
 }
 
-impl Permit {
+impl Authorization {
     pub(crate) fn allows(&self, right: Right, name: &str) -> bool {
         self.caller.patterns(right).any(|pattern| matches_pattern(pattern, name))
     }
@@ -75,7 +75,7 @@ impl Permit {
     /// Checks the index's own name or its data stream's. A right on an alias does not count.
     pub(crate) fn covers(&self, right: Right, index: &Index) -> bool {
         self.allows(right, index.name())
-            || index.membership().is_some_and(|(stream, _)| self.allows(right, stream))
+            || index.stream_membership().is_some_and(|(stream, _)| self.allows(right, stream))
     }
 
     pub(crate) fn forbidden(&self, right: Right, name: &str) -> Error {

@@ -18,7 +18,7 @@ pub fn route(
     let routing = destination.routing(requested.filter(|routing| !routing.is_empty()))?;
     if routing.is_none() && index.requires_routing() {
         let reason = format!("routing is required for [{}]/[{id}]", index.name());
-        return Err(index.blame(Error::new(400, "routing_missing_exception", reason)));
+        return Err(index.annotate_error(Error::new(400, "routing_missing_exception", reason)));
     }
     Ok((index.meta.table.route(id, routing).id, routing.map(Arc::from)))
 }

@@ -4,44 +4,44 @@
 use sakuin_cluster::{AvailableSpace, Member, PodName, ShardState};
 use sakuin_units::format_iec_bytes;
 
-use crate::Survey;
+use crate::ClusterReport;
 
 /// A placement rule that keeps a copy off a pod.
-pub struct Obstacle {
+pub struct AllocationBlocker {
     /// The name of the closest allocation decider in Elasticsearch.
     pub decider: &'static str,
     pub explanation: String,
 }
 
-impl Obstacle {
-    pub const NO_ROOM: &str = "disk_threshold";
+impl AllocationBlocker {
+    pub const DISK_THRESHOLD: &str = "disk_threshold";
 }
 
 /// The rules that keep a copy of `shard` off `member`. The copy on `moving_from`, which is the one
-/// to be moved, is ignored. `room` is the free space on `member`'s volume.
-pub fn obstacles(
-    survey: &Survey,
-    room: Option<&AvailableSpace>,
+/// to be moved, is ignored. `space` is the free space on `member`'s volume.
+pub fn allocation_blockers(
+    cluster_report: &ClusterReport,
+    space: Option<&AvailableSpace>,
     shard: &ShardState,
     moving_from: Option<&PodName>,
     member: &Member,
-) -> Vec<Obstacle> {
-    let (cluster, name) = (&survey.state.cluster, &member.name);
+) -> Vec<AllocationBlocker> {
+    let (cluster, name) = (&cluster_report.state.cluster, &member.name);
     let others = || shard.assigned.iter().filter(|pod| Some(*pod) != moving_from);
     let mut neighbours = others().filter_map(|pod| cluster.members.get(pod));
     let neighbour = neighbours.find(|other| other.name != *name && other.host == member.host);
     let is_sole = shard.assigned.len() <= 1 && moving_from.is_some();
-    let lacks_room = |room: &&AvailableSpace| match moving_from {
-        Some(here) if here == name => room.is_low(0),
+    let lacks_space = |space: &&AvailableSpace| match moving_from {
+        Some(here) if here == name => space.is_low(0),
         _ if shard.assigned.contains(name) => false,
-        Some(_) => !room.fits_with_headroom(shard.bytes),
-        None => !room.fits(shard.bytes),
+        Some(_) => !space.fits_with_headroom(shard.bytes),
+        None => !space.fits(shard.bytes),
     };
-    let shortage = room.filter(lacks_room).map(|room| {
-        format!("the copy takes {}, and {}", format_iec_bytes(shard.bytes), room.describe(name))
+    let shortage = space.filter(lacks_space).map(|space| {
+        format!("the copy takes {}, and {}", format_iec_bytes(shard.bytes), space.describe(name))
     });
     let rules = [
-        (shortage.is_some(), Obstacle::NO_ROOM, shortage.unwrap_or_default()),
+        (shortage.is_some(), AllocationBlocker::DISK_THRESHOLD, shortage.unwrap_or_default()),
         (
             others().any(|pod| pod == name),
             "same_shard",
@@ -53,7 +53,7 @@ pub fn obstacles(
             format!("another copy is on the machine {}", member.host),
         ),
         (
-            !survey.nodes.contains(name) || member.terminating,
+            !cluster_report.nodes.contains(name) || member.terminating,
             "node_shutdown",
             format!("{name} is down, or stopping"),
         ),
@@ -74,5 +74,5 @@ pub fn obstacles(
         ),
     ];
     let broken = rules.into_iter().filter(|(is_broken, ..)| *is_broken);
-    broken.map(|(_, decider, explanation)| Obstacle { decider, explanation }).collect()
+    broken.map(|(_, decider, explanation)| AllocationBlocker { decider, explanation }).collect()
 }

@@ -16,7 +16,7 @@ use crate::node_report::{
 };
 
 /// The reports of all live nodes on their copies of some indices.
-pub struct Survey {
+pub struct ClusterReport {
     pub state: Arc<State>,
     /// The nodes that answered.
     pub nodes: BTreeSet<PodName>,
@@ -65,7 +65,11 @@ impl CopyState {
 
 impl StatsService {
     /// Asks every node about its copies of `indices`.
-    pub async fn survey(self: &Arc<Self>, indices: &[Arc<Index>], detail: Detail) -> Survey {
+    pub async fn cluster_report(
+        self: &Arc<Self>,
+        indices: &[Arc<Index>],
+        detail: Detail,
+    ) -> ClusterReport {
         let indices: Vec<IndexUuid> = indices.iter().map(|index| index.meta.uuid.clone()).collect();
         let (mut nodes, mut copies) = (BTreeSet::new(), HashMap::<_, Vec<_>>::default());
         for (pod, held) in self.broadcast(ReadCopyReports { indices, detail }).await {
@@ -74,7 +78,7 @@ impl StatsService {
             }
             nodes.insert(pod);
         }
-        Survey { state: self.context.state(), nodes, copies }
+        ClusterReport { state: self.context.state(), nodes, copies }
     }
 
     /// Asks every node about itself.
@@ -83,7 +87,7 @@ impl StatsService {
     }
 }
 
-impl Survey {
+impl ClusterReport {
     /// The copies of a shard, its primary first, with one `Unassigned` for each that is lacking.
     pub fn copies(&self, index: &Index, shard: &ShardState) -> Vec<CopyView> {
         let primary = shard.primary_pod().or(shard.assigned.first());

@@ -11,7 +11,7 @@ use sakuin_state::{Index, IndexOptions};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{CopyState, Detail, StatsService, Survey};
+use crate::{ClusterReport, CopyState, Detail, StatsService};
 
 /// A copy can start serving with no change in the state store, so a wait also polls, with backoff.
 const POLL_BACKOFF: Backoff =
@@ -60,7 +60,7 @@ impl ShardCounts {
     }
 }
 
-impl Survey {
+impl ClusterReport {
     pub fn shard_health(&self, index: &Index, shard: &ShardState) -> ShardCounts {
         let copies = self.copies(index, shard);
         let count = |state| copies.iter().filter(|copy| copy.state == state).count();
@@ -95,12 +95,12 @@ impl Survey {
 
 /// A value of `wait_for_active_shards`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ActiveCopies {
+pub enum ActiveShardCount {
     All,
     AtLeast(u32),
 }
 
-impl std::str::FromStr for ActiveCopies {
+impl std::str::FromStr for ActiveShardCount {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -112,7 +112,7 @@ impl std::str::FromStr for ActiveCopies {
     }
 }
 
-impl ActiveCopies {
+impl ActiveShardCount {
     fn is_met(self, counts: &ShardCounts) -> bool {
         match self {
             Self::AtLeast(wanted) => counts.active >= wanted as usize,
@@ -126,34 +126,34 @@ impl ActiveCopies {
 pub struct HealthGoal {
     pub status: Option<Health>,
     pub nodes: Option<RangeInclusive<usize>>,
-    pub active: Option<ActiveCopies>,
+    pub active: Option<ActiveShardCount>,
     /// Like `active`, for each shard by itself.
-    pub active_per_shard: Option<ActiveCopies>,
+    pub active_per_shard: Option<ActiveShardCount>,
     pub no_relocating: bool,
     pub no_initializing: bool,
 }
 
 pub struct HealthReport {
-    pub survey: Survey,
+    pub cluster_report: ClusterReport,
     pub indices: Vec<Arc<Index>>,
     pub counts: ShardCounts,
     pub timed_out: bool,
 }
 
 impl HealthGoal {
-    fn is_met(&self, HealthReport { survey, indices, counts, .. }: &HealthReport) -> bool {
-        let each_shard = |wanted: ActiveCopies| {
+    fn is_met(&self, HealthReport { cluster_report, indices, counts, .. }: &HealthReport) -> bool {
+        let each_shard = |wanted: ActiveShardCount| {
             indices.iter().all(|index| {
                 let mut shards = index.meta.table.shards.iter();
                 shards.all(|shard| {
-                    let counts = survey.shard_health(index, shard);
+                    let counts = cluster_report.shard_health(index, shard);
                     counts.status > Health::Red && wanted.is_met(&counts)
                 })
             })
         };
         let is_resharding = || indices.iter().any(|index| index.meta.table.reshard.is_some());
         self.status.is_none_or(|status| counts.status >= status)
-            && self.nodes.as_ref().is_none_or(|range| range.contains(&survey.nodes.len()))
+            && self.nodes.as_ref().is_none_or(|range| range.contains(&cluster_report.nodes.len()))
             && self.active.is_none_or(|wanted| wanted.is_met(counts))
             && self.active_per_shard.is_none_or(each_shard)
             && !(self.no_relocating && (counts.relocating > 0 || is_resharding()))
@@ -181,10 +181,10 @@ impl StatsService {
                 Err(error) if error.status() == 404 => (Vec::new(), false),
                 Err(error) => return Err(error),
             };
-            let survey = self.survey(&indices, Detail::Basic).await;
+            let cluster_report = self.cluster_report(&indices, Detail::Basic).await;
             let missing = ShardCounts { status: Health::Red, ..ShardCounts::NONE };
-            let counts = if exist { survey.health(&indices) } else { missing };
-            let mut report = HealthReport { survey, indices, counts, timed_out: false };
+            let counts = if exist { cluster_report.health(&indices) } else { missing };
+            let mut report = HealthReport { cluster_report, indices, counts, timed_out: false };
             report.timed_out = !(exist && goal.is_met(&report));
             if !report.timed_out || Instant::now() >= deadline {
                 return Ok(report);

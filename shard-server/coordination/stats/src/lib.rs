@@ -19,17 +19,17 @@ use sakuin_cluster::ShardKey;
 use sakuin_cluster_store::ClusterStore;
 use sakuin_context::{NodeContext, NodeService};
 pub use sakuin_host::{Recovery, SegmentReport};
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
 
 pub use self::activity::Activity;
-pub use self::allocation_explain::{Obstacle, obstacles};
-pub use self::cluster_report::{CopyState, CopyView, IndexStats, Survey};
+pub use self::allocation_explain::{AllocationBlocker, allocation_blockers};
+pub use self::cluster_report::{ClusterReport, CopyState, CopyView, IndexStats};
 pub use self::counters::{
     Counters, DEEP_PAGE, DocumentStats, PhaseCounts, RequestCounters, RequestKind, RequestOutcome,
     RequestTimer, SearchStats, ShardCounters,
 };
-pub use self::health::{ActiveCopies, HealthGoal, HealthReport, ShardCounts};
+pub use self::health::{ActiveShardCount, HealthGoal, HealthReport, ShardCounts};
 pub use self::node_report::{CopyReport, CopyStats, Detail, NodeReport};
 pub use self::process::{Disk, ProcessStats, cpu_millis};
 
@@ -76,9 +76,9 @@ impl NodeService for StatsService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
+            context: self.context.with_authorization(authorization),
             store: self.store.clone(),
             info: self.info.clone(),
             counters: self.counters.clone(),

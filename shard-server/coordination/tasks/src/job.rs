@@ -13,7 +13,7 @@ use crate::TaskKind;
 
 pub struct Job {
     pub source: ScanRequest,
-    pub rewrite: Rewrite,
+    pub document_action: DocumentAction,
     /// Stop once this many documents have been written.
     pub max_docs: Option<u64>,
     pub proceed_on_conflict: bool,
@@ -32,29 +32,29 @@ pub enum Slices {
 }
 
 /// What a job does with each document.
-pub enum Rewrite {
+pub enum DocumentAction {
     Delete,
     /// Index each document again in place, with the current mapping.
     Update,
-    Copy(CopyTo),
+    Reindex(ReindexDestination),
 }
 
 /// The `dest` of a reindex.
-pub struct CopyTo {
+pub struct ReindexDestination {
     pub index: Arc<str>,
-    pub mode: CopyMode,
-    pub routing: CopyRouting,
+    pub mode: ReindexMode,
+    pub routing: ReindexRouting,
     pub require_alias: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum CopyMode {
+pub enum ReindexMode {
     Overwrite,
     Create,
     KeepVersion { or_equal: bool },
 }
 
-pub enum CopyRouting {
+pub enum ReindexRouting {
     Keep,
     Set(Option<Arc<str>>),
 }
@@ -62,10 +62,14 @@ pub enum CopyRouting {
 impl Job {
     pub(crate) fn describe(&self) -> (TaskKind, String) {
         let from = &self.source.selection.indices;
-        match &self.rewrite {
-            Rewrite::Delete => (TaskKind::DeleteByQuery, format!("delete-by-query [{from}]")),
-            Rewrite::Update => (TaskKind::UpdateByQuery, format!("update-by-query [{from}]")),
-            Rewrite::Copy(to) => {
+        match &self.document_action {
+            DocumentAction::Delete => {
+                (TaskKind::DeleteByQuery, format!("delete-by-query [{from}]"))
+            }
+            DocumentAction::Update => {
+                (TaskKind::UpdateByQuery, format!("update-by-query [{from}]"))
+            }
+            DocumentAction::Reindex(to) => {
                 (TaskKind::Reindex, format!("reindex from [{from}] to [{}]", to.index))
             }
         }
@@ -75,7 +79,7 @@ impl Job {
     pub(crate) fn check(&self, state: &State) -> Result<usize> {
         let targets =
             state.resolve(&self.source.selection.indices, &self.source.selection.options)?;
-        if let Rewrite::Copy(to) = &self.rewrite
+        if let DocumentAction::Reindex(to) = &self.document_action
             && let Some(destination) = state.destination(&to.index, Access::Write)?
             && targets.iter().any(|target| target.index.name() == destination.index.name())
         {
@@ -84,13 +88,13 @@ impl Job {
                 destination.index.name()
             )));
         }
-        if !matches!(self.rewrite, Rewrite::Copy(_)) {
+        if !matches!(self.document_action, DocumentAction::Reindex(_)) {
             let named = &self.source.selection.indices;
             targets
                 .iter()
                 .try_for_each(|it| state.authorize_index(Right::Write, &it.index, named))?;
         }
-        if !matches!(self.rewrite, Rewrite::Delete) {
+        if !matches!(self.document_action, DocumentAction::Delete) {
             for index in targets.iter().map(|target| &target.index) {
                 if !index.schema()?.source().enabled {
                     let reason = format!("[{}] didn't store _source", index.name());
@@ -106,7 +110,7 @@ impl Job {
     }
 }
 
-impl Rewrite {
+impl DocumentAction {
     pub(crate) fn operation(&self, doc: &ScannedDoc) -> Result<Operation> {
         let in_place = |action| Operation {
             index: (*doc.index).into(),
@@ -128,22 +132,22 @@ impl Rewrite {
                     Update { partial, upsert: None, detect_noop: false, return_source: false };
                 return Ok(in_place(Action::Update(Box::new(update))));
             }
-            Self::Copy(to) => to,
+            Self::Reindex(to) => to,
         };
         let source = doc.source.as_ref().ok_or_else(|| {
             Error::illegal_argument(format!("[{}][{}] didn't store _source", doc.index, doc.id))
         })?;
         let source = Bytes::copy_from_slice(source.get().as_bytes());
         let (action, condition) = match to.mode {
-            CopyMode::Overwrite => (Action::Index(source), Condition::None),
-            CopyMode::Create => (Action::Create(source), Condition::None),
-            CopyMode::KeepVersion { or_equal } => {
+            ReindexMode::Overwrite => (Action::Index(source), Condition::None),
+            ReindexMode::Create => (Action::Create(source), Condition::None),
+            ReindexMode::KeepVersion { or_equal } => {
                 (Action::Index(source), Condition::External { version: doc.version, or_equal })
             }
         };
         let (index, require_alias) = (to.index.clone(), to.require_alias);
         let mut operation = Operation { index, require_alias, condition, ..in_place(action) };
-        if let CopyRouting::Set(routing) = &to.routing {
+        if let ReindexRouting::Set(routing) = &to.routing {
             operation.routing = routing.clone();
         }
         operation.validate().map(|()| operation)

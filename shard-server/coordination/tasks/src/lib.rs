@@ -8,16 +8,16 @@ mod task;
 
 use std::sync::Arc;
 
-pub use job::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
+pub use job::{DocumentAction, Job, ReindexDestination, ReindexMode, ReindexRouting, Slices};
 use registry::TaskRegistry;
-pub use registry::{Command, TaskReport, TaskRequest};
+pub use registry::{TaskCommand, TaskReport, TaskRequest};
 use sakuin_context::{NodeContext, NodeService};
 use sakuin_documents::DocumentService;
 use sakuin_maintenance::MaintenanceService;
 use sakuin_search::SearchService;
-use sakuin_state::Permit;
+use sakuin_state::Authorization;
 use sakuin_transport::{AnswersCalls, CallVisitor, Handlers};
-pub use task::{Counts, DocumentFailure, Task, TaskId, TaskInfo, TaskKind};
+pub use task::{DocumentFailure, SliceStats, Task, TaskId, TaskInfo, TaskKind};
 
 /// Starts by-query and reindex jobs, and answers the tasks API.
 pub struct TaskService {
@@ -49,12 +49,12 @@ impl NodeService for TaskService {
         &self.context
     }
 
-    fn clone_with_permit(&self, permit: Option<&Permit>) -> Self {
+    fn clone_with_authorization(&self, authorization: Option<&Authorization>) -> Self {
         Self {
-            context: self.context.with_permit(permit),
-            search: self.search.with_permit(permit),
-            documents: self.documents.with_permit(permit),
-            maintenance: self.maintenance.with_permit(permit),
+            context: self.context.with_authorization(authorization),
+            search: self.search.with_authorization(authorization),
+            documents: self.documents.with_authorization(authorization),
+            maintenance: self.maintenance.with_authorization(authorization),
             registry: self.registry.clone(),
         }
     }

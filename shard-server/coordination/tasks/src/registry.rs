@@ -19,7 +19,7 @@ use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
 use crate::runner::JobRunner;
-use crate::{Counts, Job, Task, TaskId, TaskInfo, TaskService};
+use crate::{Job, SliceStats, Task, TaskId, TaskInfo, TaskService};
 
 const MAX_RUNNING: usize = 64;
 const MAX_RESULTS_KEPT: usize = 1000;
@@ -66,13 +66,13 @@ pub struct TaskRequest {
     pub id: Option<TaskId>,
     /// Patterns for [`crate::TaskKind::action`]. An empty list selects every task.
     pub actions: Vec<String>,
-    pub command: Command,
+    pub command: TaskCommand,
     /// How long to wait, after the command, for the tasks to end.
     pub wait: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Command {
+pub enum TaskCommand {
     Inspect,
     /// Takes effect after the batches in flight.
     Cancel,
@@ -107,9 +107,9 @@ impl Handle for TaskCall {
         tasks.retain(|task| owner.is_none() || task.owner == owner);
         for task in tasks.iter().filter(|task| task.is_running()) {
             match request.command {
-                Command::Inspect => {}
-                Command::Cancel => task.update(|info| info.cancelled = true),
-                Command::Throttle(rate) => task.update(|info| info.documents_per_second = rate),
+                TaskCommand::Inspect => {}
+                TaskCommand::Cancel => task.update(|info| info.cancelled = true),
+                TaskCommand::Throttle(rate) => task.update(|info| info.documents_per_second = rate),
             }
         }
         if let Some(wait) = request.wait {
@@ -150,13 +150,13 @@ impl TaskService {
                 started_ms: now_ms(),
                 running: Duration::ZERO,
                 total: scan.total().min(job.max_docs.unwrap_or(u64::MAX)),
-                slices: vec![Counts::default(); slices],
+                slices: vec![SliceStats::default(); slices],
                 documents_per_second: job.documents_per_second,
                 throttled_for: Duration::ZERO,
                 cancelled: false,
-                ending: None,
+                outcome: None,
             },
-            self.context.permit().map(|permit| permit.caller.name.clone()),
+            self.context.authorization().map(|authorization| authorization.caller.name.clone()),
         ));
         self.registry.add(number, &task)?;
         let (service, running) = (self.clone(), task.clone());
@@ -183,9 +183,9 @@ impl TaskService {
         let timeout = CALL_TIMEOUT + request.wait.unwrap_or_default();
         let limited = self
             .context
-            .permit()
-            .filter(|_| self.context.require_everywhere(Right::Manage).is_err());
-        let owner = limited.map(|permit| permit.caller.name.clone());
+            .authorization()
+            .filter(|_| self.context.require_cluster_wide(Right::Manage).is_err());
+        let owner = limited.map(|authorization| authorization.caller.name.clone());
         let call = TaskCall { request: request.clone(), owner };
         let calls = pods.iter().map(|pod| self.call(pod, call.clone(), timeout));
         let mut report = TaskReport::default();

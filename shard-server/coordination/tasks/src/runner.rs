@@ -37,7 +37,7 @@ pub(crate) struct JobRunner<'a> {
     remaining_docs: AtomicU64,
     /// The memory, in KiB, that the batches being written may take.
     in_flight_kib: Semaphore,
-    ending: Mutex<Result<Vec<DocumentFailure>>>,
+    outcome: Mutex<Result<Vec<DocumentFailure>>>,
     written_to: Mutex<BTreeSet<Arc<str>>>,
 }
 
@@ -69,7 +69,7 @@ impl<'a> JobRunner<'a> {
                 .into(),
             remaining_docs: AtomicU64::new(job.max_docs.unwrap_or(u64::MAX)),
             in_flight_kib: Semaphore::new(max_kib_in_flight()),
-            ending: Mutex::new(Ok(Vec::new())),
+            outcome: Mutex::new(Ok(Vec::new())),
             written_to: Mutex::default(),
         }
     }
@@ -78,14 +78,14 @@ impl<'a> JobRunner<'a> {
         let this = &self;
         let run_slice = |slice| async move {
             if let Err(error) = this.run_slice(slice).await {
-                *this.ending.lock() = Err(error);
+                *this.outcome.lock() = Err(error);
             }
         };
         stream::iter(0..slices).for_each_concurrent(MAX_CONCURRENT_SLICES, run_slice).await;
         if matches!(self.job.write.refresh, Refresh::Now) {
             self.refresh().await?;
         }
-        self.ending.into_inner()
+        self.outcome.into_inner()
     }
 
     async fn refresh(&self) -> Result<()> {
@@ -108,7 +108,7 @@ impl<'a> JobRunner<'a> {
     }
 
     fn must_stop(&self) -> bool {
-        let has_failed = !self.ending.lock().as_ref().is_ok_and(Vec::is_empty);
+        let has_failed = !self.outcome.lock().as_ref().is_ok_and(Vec::is_empty);
         has_failed
             || self.task.state.borrow().info.cancelled
             || self.remaining_docs.load(Relaxed) == 0
@@ -173,7 +173,7 @@ impl<'a> JobRunner<'a> {
         let options = WriteOptions { refresh: Refresh::No, ..self.job.write };
         let (mut stalled_retries, mut backoff) = (0, OVERLOAD_BACKOFF);
         loop {
-            let operations = docs.iter().map(|doc| self.job.rewrite.operation(doc));
+            let operations = docs.iter().map(|doc| self.job.document_action.operation(doc));
             let outcomes =
                 self.service.documents.write(operations.collect::<Result<_>>()?, options).await;
             // A shard takes only so many bytes of updates at a time, and refuses the rest.
@@ -223,7 +223,7 @@ impl<'a> JobRunner<'a> {
                 self.remaining_docs.fetch_add(1, Relaxed);
             }
             Err(error) => {
-                if let Ok(failures) = &mut *self.ending.lock() {
+                if let Ok(failures) = &mut *self.outcome.lock() {
                     failures.push(DocumentFailure { index, id, error });
                 }
             }

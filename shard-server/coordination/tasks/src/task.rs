@@ -55,7 +55,7 @@ impl TaskKind {
 
 /// The progress counters of one slice.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Counts {
+pub struct SliceStats {
     /// The documents that it has taken from the search.
     pub taken: u64,
     pub created: u64,
@@ -67,7 +67,7 @@ pub struct Counts {
     pub throttled: Duration,
 }
 
-impl<'a> Sum<&'a Self> for Counts {
+impl<'a> Sum<&'a Self> for SliceStats {
     fn sum<I: Iterator<Item = &'a Self>>(slices: I) -> Self {
         slices.fold(Self::default(), |sum, slice| Self {
             taken: sum.taken + slice.taken,
@@ -98,13 +98,13 @@ pub struct TaskInfo {
     pub running: Duration,
     /// How many documents it expects to write.
     pub total: u64,
-    pub slices: Vec<Counts>,
+    pub slices: Vec<SliceStats>,
     pub documents_per_second: Option<f64>,
     /// How long it will still wait before its next batch.
     pub throttled_for: Duration,
     pub cancelled: bool,
     /// `None` while it runs. Then the document failures that stopped it, if any, or another error.
-    pub ending: Option<Result<Vec<DocumentFailure>>>,
+    pub outcome: Option<Result<Vec<DocumentFailure>>>,
 }
 
 pub struct Task {
@@ -130,29 +130,29 @@ impl Task {
         let left = |until: Instant| until.saturating_duration_since(Instant::now());
         let throttled_for = state.throttled_until.map(left).unwrap_or_default();
         let running =
-            if state.info.ending.is_none() { self.started.elapsed() } else { state.info.running };
+            if state.info.outcome.is_none() { self.started.elapsed() } else { state.info.running };
         TaskInfo { running, throttled_for, ..state.info.clone() }
     }
 
     pub async fn finished(&self) -> TaskInfo {
-        let _ = self.state.subscribe().wait_for(|state| state.info.ending.is_some()).await;
+        let _ = self.state.subscribe().wait_for(|state| state.info.outcome.is_some()).await;
         self.info()
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.state.borrow().info.ending.is_none()
+        self.state.borrow().info.outcome.is_none()
     }
 
     /// The number of document failures in its result.
     pub(crate) fn failures(&self) -> usize {
-        self.state.borrow().info.ending.iter().flatten().map(Vec::len).sum()
+        self.state.borrow().info.outcome.iter().flatten().map(Vec::len).sum()
     }
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut TaskInfo)) {
         self.state.send_modify(|state| change(&mut state.info));
     }
 
-    pub(crate) fn end(&self, ending: Result<Vec<DocumentFailure>>) {
-        self.update(|info| (info.ending, info.running) = (Some(ending), self.started.elapsed()));
+    pub(crate) fn end(&self, outcome: Result<Vec<DocumentFailure>>) {
+        self.update(|info| (info.outcome, info.running) = (Some(outcome), self.started.elapsed()));
     }
 }

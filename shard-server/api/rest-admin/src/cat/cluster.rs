@@ -64,9 +64,13 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<PendingReply>
     let columns = if request.boolean("ts")? == Some(false) { &HEALTH[2..] } else { HEALTH };
     table(request, columns, async move {
         let indices: Vec<_> = node.state().indices().cloned().collect();
-        let survey = node.stats().survey(&indices, Detail::Basic).await;
-        let cluster = survey.state.cluster.name.clone();
-        Ok(vec![HealthRow { cluster, nodes: survey.nodes.len(), counts: survey.health(&indices) }])
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Basic).await;
+        let cluster = cluster_report.state.cluster.name.clone();
+        Ok(vec![HealthRow {
+            cluster,
+            nodes: cluster_report.nodes.len(),
+            counts: cluster_report.health(&indices),
+        }])
     })
 }
 
@@ -80,8 +84,10 @@ pub(super) fn count(node: Arc<Node>, request: &Request) -> Result<PendingReply> 
     let expression = request.path("index");
     table(request, COUNT, async move {
         let indices = node.state().resolve_for(Access::Read, &expression, &IndexOptions::OPEN)?;
-        let survey = node.stats().survey(&indices, Detail::Basic).await;
-        Ok(vec![indices.iter().map(|index| survey.stats(index).primaries.storage.docs).sum()])
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Basic).await;
+        Ok(vec![
+            indices.iter().map(|index| cluster_report.stats(index).primaries.storage.docs).sum(),
+        ])
     })
 }
 

@@ -94,10 +94,10 @@ pub(super) fn indices(node: Arc<Node>, request: &Request) -> Result<PendingReply
     request.flag("include_unloaded_segments")?;
     table(request, INDICES, async move {
         let indices = node.state().resolve_indices(&expression, &options)?;
-        let survey = node.stats().survey(&indices, Detail::Searches).await;
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Searches).await;
         let rows = indices.into_iter().map(|index| Row {
-            health: survey.health(std::slice::from_ref(&index)).status,
-            stats: (!index.is_closed()).then(|| survey.stats(&index)),
+            health: cluster_report.health(std::slice::from_ref(&index)).status,
+            stats: (!index.is_closed()).then(|| cluster_report.stats(&index)),
             index,
         });
         Ok(rows.filter(|row| wanted.is_none_or(|wanted| row.health == wanted)).collect())

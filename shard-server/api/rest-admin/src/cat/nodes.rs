@@ -10,7 +10,7 @@ use sakuin_rest::endpoint::{PendingReply, Request};
 use sakuin_stats::{Disk, NodeReport};
 
 use super::table::{Cell, Column, column, count, extra_column, maybe, table, text};
-use crate::cluster::{NodeView, survey_nodes};
+use crate::cluster::{NodeView, node_views};
 use crate::indices::NameSelection;
 
 fn disk(report: &NodeReport, amount: fn(Disk) -> u64) -> Cell {
@@ -120,7 +120,7 @@ pub(super) fn nodes(node: Arc<Node>, request: &Request) -> Result<PendingReply> 
             let id = name.get(start..).unwrap_or(name).to_owned();
             (view, id)
         };
-        Ok(survey_nodes(&node, &[], false).await.into_iter().map(with_id).collect())
+        Ok(node_views(&node, &[], false).await.into_iter().map(with_id).collect())
     })
 }
 
@@ -144,7 +144,7 @@ const ALLOCATION: &[Column<NodeView>] = &[
 
 pub(super) fn allocation(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let selectors = request.list("node_id").unwrap_or_default();
-    table(request, ALLOCATION, async move { Ok(survey_nodes(&node, &selectors, true).await) })
+    table(request, ALLOCATION, async move { Ok(node_views(&node, &selectors, true).await) })
 }
 
 const ATTRIBUTES: &[Column<Arc<Member>>] = &[
@@ -176,7 +176,7 @@ const POOLS: &[Column<(PodName, PoolStats)>] = &[
 pub(super) fn thread_pools(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let names = NameSelection::new(request.list("thread_pool_patterns").unwrap_or_default())?;
     table(request, POOLS, async move {
-        let pools = survey_nodes(&node, &[], false).await.into_iter().flat_map(|view| {
+        let pools = node_views(&node, &[], false).await.into_iter().flat_map(|view| {
             view.report.pools.into_iter().map(move |pool| (view.member.name.clone(), pool))
         });
         Ok(pools.filter(|(_, pool)| names.contains(&pool.name)).collect())

@@ -37,10 +37,10 @@ impl Row {
 
 async fn rows(node: Arc<Node>, expression: String, detail: Detail) -> Result<Vec<Row>> {
     let indices = node.state().resolve_indices(&expression, &IndexOptions::EVERYTHING)?;
-    let survey = node.stats().survey(&indices, detail).await;
-    let member = |pod: Option<&_>| survey.state.cluster.members.get(pod?).cloned();
+    let cluster_report = node.stats().cluster_report(&indices, detail).await;
+    let member = |pod: Option<&_>| cluster_report.state.cluster.members.get(pod?).cloned();
     let rows = indices.iter().flat_map(|index| {
-        survey.copies_of(index).map(|(shard, copy)| Row {
+        cluster_report.copies_of(index).map(|(shard, copy)| Row {
             index: Arc::clone(&index.meta.name),
             shard: shard.id,
             term: shard.term,

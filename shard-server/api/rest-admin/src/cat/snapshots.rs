@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use sakuin_backup::Listed;
+use sakuin_backup::SnapshotInfo;
 use sakuin_cluster::backup::RepositorySettings;
 use sakuin_dsl::Result;
 use sakuin_node::Node;
@@ -30,7 +30,7 @@ fn clock(time: Timestamp) -> Cell {
     text(time.strftime("%H:%M:%S"))
 }
 
-const SNAPSHOTS: &[Column<Listed>] = &[
+const SNAPSHOTS: &[Column<SnapshotInfo>] = &[
     column("id,snapshot", "name of the snapshot", |row| text(&row.name)),
     column("repository,re", "name of its repository", |row| text(&row.repository)),
     column("status,s", "IN_PROGRESS, SUCCESS, PARTIAL or FAILED", |row| {
@@ -68,7 +68,7 @@ pub(super) fn snapshots(node: Arc<Node>, request: &Request) -> Result<PendingRep
     // Accepted and ignored: the request names no snapshot, so none can be missing.
     request.flag("ignore_unavailable")?;
     table(request, SNAPSHOTS, async move {
-        let shelves = open_selected(&node, &names).await?;
-        find(&node, &shelves, &NameSelection::new(Vec::new())?, true).await
+        let repos = open_selected(&node, &names).await?;
+        find(&node, &repos, &NameSelection::new(Vec::new())?, true).await
     })
 }

@@ -9,7 +9,9 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_state::{Index, IndexOptions};
-use sakuin_stats::{CopyState, CopyView, Detail, Obstacle, Survey, obstacles};
+use sakuin_stats::{
+    AllocationBlocker, ClusterReport, CopyState, CopyView, Detail, allocation_blockers,
+};
 use serde_json::{Value, json};
 
 /// Identifies the shard copy to explain.
@@ -31,9 +33,10 @@ pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<PendingReply
     defer(async move {
         let expression = selector.as_ref().map_or("", |selector| &selector.index);
         let indices = node.state().resolve_indices(expression, &IndexOptions::EVERYTHING)?;
-        let survey = node.stats().survey(&indices, Detail::Basic).await;
-        let all =
-            indices.iter().flat_map(|index| survey.copies_of(index).map(move |it| (index, it)));
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Basic).await;
+        let all = indices
+            .iter()
+            .flat_map(|index| cluster_report.copies_of(index).map(move |it| (index, it)));
         let matching = all.filter(|(_, (shard, copy))| match &selector {
             Some(selector) => selector.matches(shard, copy),
             None => copy.state == CopyState::Unassigned,
@@ -45,7 +48,7 @@ pub(super) fn explain(node: Arc<Node>, request: &Request) -> Result<PendingReply
                 None => "unable to find any unassigned shards to explain; name a copy with [index], [shard] and [primary]".into(),
             })
         })?;
-        Ok(Reply::json(&render(&survey, index, shard, &copy)))
+        Ok(Reply::json(&render(&cluster_report, index, shard, &copy)))
     })
 }
 
@@ -74,8 +77,13 @@ impl CopySelector {
     }
 }
 
-fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -> Value {
-    let cluster = &survey.state.cluster;
+fn render(
+    cluster_report: &ClusterReport,
+    index: &Index,
+    shard: &ShardState,
+    copy: &CopyView,
+) -> Value {
+    let cluster = &cluster_report.state.cluster;
     let members = &cluster.members;
     let rooms =
         AvailableSpace::of_pods(&cluster.rules.space, cluster.hosted().map(|index| &index.table));
@@ -85,55 +93,66 @@ fn render(survey: &Survey, index: &Index, shard: &ShardState, copy: &CopyView) -
         "primary": copy.is_primary,
         "current_state": copy.state.as_str().to_lowercase(),
     });
-    let obstacles_on = |member: &Member| {
-        obstacles(survey, rooms.get(&member.name), shard, copy.pod.as_ref(), member)
+    let blockers_on = |member: &Member| {
+        allocation_blockers(
+            cluster_report,
+            rooms.get(&member.name),
+            shard,
+            copy.pod.as_ref(),
+            member,
+        )
     };
     let others = || members.values().filter(|member| Some(&member.name) != copy.pod.as_ref());
     match copy.pod.as_ref().and_then(|pod| members.get(pod)) {
         Some(here) => {
             reply["current_node"] =
                 json!({"id": here.name, "name": here.name, "transport_address": here.peer});
-            describe_placed(&mut reply, shard, copy, &obstacles_on(here));
+            describe_placed(&mut reply, shard, copy, &blockers_on(here));
         }
         None => {
-            let each: Vec<_> = others().map(|member| obstacles_on(member)).collect();
-            describe_unassigned(&mut reply, survey, shard, &each);
+            let each: Vec<_> = others().map(|member| blockers_on(member)).collect();
+            describe_unassigned(&mut reply, cluster_report, shard, &each);
         }
     }
     let decisions = others().map(|member| {
-        let (obstacles, is_placed) = (obstacles_on(member), copy.pod.is_some());
+        let (blockers, is_placed) = (blockers_on(member), copy.pod.is_some());
         json!({
             "node_id": member.name,
             "node_name": member.name,
             "transport_address": member.peer,
-            "node_decision": match obstacles[..] {
+            "node_decision": match blockers[..] {
                 [] if is_placed => "worse_balance",
                 [] => "yes",
                 _ => "no",
             },
-            "deciders": deciders(&obstacles),
+            "deciders": deciders(&blockers),
         })
     });
     reply["node_allocation_decisions"] = decisions.collect();
     reply
 }
 
-fn deciders(obstacles: &[Obstacle]) -> Value {
-    let render = |it: &Obstacle| json!({"decider": it.decider, "decision": "NO", "explanation": it.explanation});
-    obstacles.iter().map(render).collect()
+fn deciders(blockers: &[AllocationBlocker]) -> Value {
+    let render = |it: &AllocationBlocker| json!({"decider": it.decider, "decision": "NO", "explanation": it.explanation});
+    blockers.iter().map(render).collect()
 }
 
-fn describe_placed(reply: &mut Value, shard: &ShardState, copy: &CopyView, obstacles: &[Obstacle]) {
+fn describe_placed(
+    reply: &mut Value,
+    shard: &ShardState,
+    copy: &CopyView,
+    blockers: &[AllocationBlocker],
+) {
     let failure = copy.report.as_ref().and_then(|report| report.failure.as_ref());
     let joining = shard.assigned.iter().find(|pod| shard.in_sync_on(pod).is_none());
-    reply["can_remain_on_current_node"] = if obstacles.is_empty() { "yes" } else { "no" }.into();
-    reply["can_remain_decisions"] = deciders(obstacles);
+    reply["can_remain_on_current_node"] = if blockers.is_empty() { "yes" } else { "no" }.into();
+    reply["can_remain_decisions"] = deciders(blockers);
     reply["explanation"] = match (failure, copy.state, joining) {
         (Some(why), ..) => format!("the copy has failed: {why}"),
         (_, CopyState::Initializing, _) => "the copy is catching up; see _cat/recovery".into(),
         (_, CopyState::Relocating, _) => "the copy has been replaced, and is about to go".into(),
         (_, _, Some(pod)) => format!("the copy stays at least until the one on {pod} is in sync"),
-        _ if obstacles.is_empty() => {
+        _ if blockers.is_empty() => {
             "copies are spread over machines, zones and pods, and this one moves only if that evens them out".into()
         }
         _ => "the copy moves as soon as another pod can take it".into(),
@@ -141,19 +160,20 @@ fn describe_placed(reply: &mut Value, shard: &ShardState, copy: &CopyView, obsta
     .into();
 }
 
-/// `obstacles` has one list for each pod.
+/// `blockers` has one list for each pod.
 fn describe_unassigned(
     reply: &mut Value,
-    survey: &Survey,
+    cluster_report: &ClusterReport,
     shard: &ShardState,
-    obstacles: &[Vec<Obstacle>],
+    blockers: &[Vec<AllocationBlocker>],
 ) {
-    let has_eligible_pod = obstacles.iter().any(Vec::is_empty);
-    let lacks_room =
-        obstacles.iter().any(|it| matches!(&it[..], [only] if only.decider == Obstacle::NO_ROOM));
-    let away = shard.assigned.iter().find(|pod| !survey.nodes.contains(*pod));
-    let has_source =
-        shard.primary.is_some() && shard.in_sync.iter().any(|it| survey.nodes.contains(&it.pod));
+    let has_eligible_pod = blockers.iter().any(Vec::is_empty);
+    let lacks_room = blockers
+        .iter()
+        .any(|it| matches!(&it[..], [only] if only.decider == AllocationBlocker::DISK_THRESHOLD));
+    let away = shard.assigned.iter().find(|pod| !cluster_report.nodes.contains(*pod));
+    let has_source = shard.primary.is_some()
+        && shard.in_sync.iter().any(|it| cluster_report.nodes.contains(&it.pod));
     let (decision, explanation) = match away {
         _ if shard.term > Term(0) && !has_source => (
             "no_valid_shard_copy",

@@ -9,7 +9,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_state::{Index, IndexOptions};
-use sakuin_stats::{ActiveCopies, HealthGoal, HealthReport, ShardCounts, Survey};
+use sakuin_stats::{ActiveShardCount, ClusterReport, HealthGoal, HealthReport, ShardCounts};
 use serde_json::{Value, json};
 
 use crate::indices::Level;
@@ -22,7 +22,7 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<PendingReply>
         nodes: request.param("wait_for_nodes").map(node_range).transpose()?,
         active: request
             .param("wait_for_active_shards")
-            .map(str::parse::<ActiveCopies>)
+            .map(str::parse::<ActiveShardCount>)
             .transpose()?,
         active_per_shard: None,
         no_relocating: request.flag("wait_for_no_relocating_shards")?,
@@ -33,7 +33,7 @@ pub(super) fn health(node: Arc<Node>, request: &Request) -> Result<PendingReply>
     let (level, timeout) = (Level::read(request, Level::Cluster)?, request.timeout()?);
     // Any user may see the health of the whole cluster, but not the names of its indices.
     let is_total = expression.is_empty() && level == Level::Cluster;
-    let node = if is_total { node.with_permit(None) } else { node };
+    let node = if is_total { node.with_authorization(None) } else { node };
     defer(async move {
         let report = node.stats().health(&expression, &options, &goal, timeout).await?;
         Ok(Reply::json(&render(&report, level)).with_status(if report.timed_out {
@@ -73,15 +73,15 @@ fn node_range(text: &str) -> Result<RangeInclusive<usize>> {
 }
 
 fn render(
-    HealthReport { survey, indices, counts, timed_out }: &HealthReport,
+    HealthReport { cluster_report, indices, counts, timed_out }: &HealthReport,
     level: Level,
 ) -> Value {
     let mut reply = json!({
-        "cluster_name": survey.state.cluster.name,
+        "cluster_name": cluster_report.state.cluster.name,
         "status": counts.status,
         "timed_out": timed_out,
-        "number_of_nodes": survey.nodes.len(),
-        "number_of_data_nodes": survey.nodes.len(),
+        "number_of_nodes": cluster_report.nodes.len(),
+        "number_of_data_nodes": cluster_report.nodes.len(),
         "active_primary_shards": counts.active_primaries,
     });
     add_counts(&mut reply, counts);
@@ -96,13 +96,14 @@ fn render(
     reply["active_shards_percent_as_number"] = counts.active_percent().into();
     if level >= Level::Indices {
         reply["indices"] =
-            indices.iter().map(|it| (it.name(), render_index(survey, it, level))).collect();
+            indices.iter().map(|it| (it.name(), render_index(cluster_report, it, level))).collect();
     }
     reply
 }
 
-fn render_index(survey: &Survey, index: &Arc<Index>, level: Level) -> Value {
-    let (counts, shards) = (survey.health(std::slice::from_ref(index)), &index.meta.table.shards);
+fn render_index(cluster_report: &ClusterReport, index: &Arc<Index>, level: Level) -> Value {
+    let (counts, shards) =
+        (cluster_report.health(std::slice::from_ref(index)), &index.meta.table.shards);
     let mut reply = json!({
         "status": counts.status,
         "number_of_shards": shards.len(),
@@ -112,7 +113,7 @@ fn render_index(survey: &Survey, index: &Arc<Index>, level: Level) -> Value {
     add_counts(&mut reply, &counts);
     if level == Level::Shards {
         let each = shards.iter().map(|shard| {
-            let counts = survey.shard_health(index, shard);
+            let counts = cluster_report.shard_health(index, shard);
             let mut reply =
                 json!({"status": counts.status, "primary_active": counts.active_primaries > 0});
             add_counts(&mut reply, &counts);

@@ -10,7 +10,7 @@ mod settings;
 use std::sync::Arc;
 
 pub(crate) use health::read_health;
-pub(crate) use nodes::{NodeView, survey_nodes};
+pub(crate) use nodes::{NodeView, node_views};
 use sakuin_dsl::Result;
 use sakuin_node::{Node, Readiness};
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};

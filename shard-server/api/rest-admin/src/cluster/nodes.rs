@@ -37,15 +37,15 @@ pub(crate) struct NodeView {
 
 /// The reachable nodes that match one of `selectors`, or all of them if it is empty. Shard copies
 /// are counted only if `with_copies` is set.
-pub(crate) async fn survey_nodes(
+pub(crate) async fn node_views(
     node: &Arc<Node>,
     selectors: &[String],
     with_copies: bool,
 ) -> Vec<NodeView> {
     let indices: Vec<_> = node.state().indices().filter(|_| with_copies).cloned().collect();
     let stats = node.stats();
-    let (survey, reports) =
-        tokio::join!(stats.survey(&indices, Detail::Searches), stats.describe_nodes());
+    let (cluster_report, reports) =
+        tokio::join!(stats.cluster_report(&indices, Detail::Searches), stats.describe_nodes());
     let selects = |selector: &String, member: &Member| match selector.as_str() {
         "_all" | "data:true" => true,
         "_local" => member.name == *node.name(),
@@ -54,9 +54,9 @@ pub(crate) async fn survey_nodes(
             .any(|name| matches_pattern(selector, name)),
     };
     let views = reports.into_iter().filter_map(|(pod, report)| {
-        let member = Arc::clone(survey.state.cluster.members.get(&pod)?);
+        let member = Arc::clone(cluster_report.state.cluster.members.get(&pod)?);
         let is_wanted = selectors.is_empty() || selectors.iter().any(|it| selects(it, &member));
-        let (copies, stats) = survey.held_by(&pod);
+        let (copies, stats) = cluster_report.held_by(&pod);
         is_wanted.then_some(NodeView { member, report, copies, stats })
     });
     views.collect()
@@ -93,7 +93,7 @@ fn answer(
     let human = request.flag("human")?;
     request.duration("timeout")?;
     defer(async move {
-        let views = survey_nodes(&node, &selectors, with_copies).await;
+        let views = node_views(&node, &selectors, with_copies).await;
         let cluster = &node.state().cluster;
         let total =
             if selectors.is_empty() { cluster.members.len().max(views.len()) } else { views.len() };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sakuin_cluster::{Health, PodName, ShardState};
 use sakuin_state::Index;
-use sakuin_stats::{CopyState, Survey};
+use sakuin_stats::{ClusterReport, CopyState};
 use serde::Serialize;
 
 const MAX_REASONS: usize = 20;
@@ -24,13 +24,16 @@ pub(super) struct Reason<'a> {
 }
 
 /// The causes of red come before those of yellow.
-pub(super) fn reasons<'a>(survey: &Survey, indices: &'a [Arc<Index>]) -> Vec<Reason<'a>> {
+pub(super) fn reasons<'a>(
+    cluster_report: &ClusterReport,
+    indices: &'a [Arc<Index>],
+) -> Vec<Reason<'a>> {
     let mut affected = BTreeMap::<(Health, String), Vec<&str>>::new();
     for index in indices {
         for shard in &index.meta.table.shards {
-            let status = survey.shard_health(index, shard).status;
+            let status = cluster_report.shard_health(index, shard).status;
             if status != Health::Green {
-                for cause in causes(survey, index, shard) {
+                for cause in causes(cluster_report, index, shard) {
                     affected.entry((status, cause)).or_default().push(index.name());
                 }
             }
@@ -46,8 +49,8 @@ pub(super) fn reasons<'a>(survey: &Survey, indices: &'a [Arc<Index>]) -> Vec<Rea
     reasons.collect()
 }
 
-fn causes(survey: &Survey, index: &Index, shard: &ShardState) -> BTreeSet<String> {
-    let absent = absent_pods(survey, shard).into_iter();
+fn causes(cluster_report: &ClusterReport, index: &Index, shard: &ShardState) -> BTreeSet<String> {
+    let absent = absent_pods(cluster_report, shard).into_iter();
     let mut causes: BTreeSet<_> = absent.map(|pod| format!("{pod} does not answer")).collect();
     if unassigned_copies(index, shard) > 0 {
         let wanted = index.meta.replicas + 1;
@@ -56,7 +59,7 @@ fn causes(survey: &Survey, index: &Index, shard: &ShardState) -> BTreeSet<String
             _ => format!("There are too few usable pods to keep {wanted} copies apart"),
         });
     }
-    for copy in survey.copies(index, shard) {
+    for copy in cluster_report.copies(index, shard) {
         let (Some(pod), CopyState::Initializing) = (copy.pod, copy.state) else { continue };
         causes.insert(match copy.report.and_then(|report| report.failure) {
             Some(failure) => format!("A copy on {pod} has failed: {failure}"),
@@ -67,9 +70,12 @@ fn causes(survey: &Survey, index: &Index, shard: &ShardState) -> BTreeSet<String
 }
 
 /// The pods that have or should have a copy, and did not answer.
-pub(super) fn absent_pods<'a>(survey: &Survey, shard: &'a ShardState) -> BTreeSet<&'a PodName> {
+pub(super) fn absent_pods<'a>(
+    cluster_report: &ClusterReport,
+    shard: &'a ShardState,
+) -> BTreeSet<&'a PodName> {
     let pods = shard.assigned.iter().chain(shard.in_sync.iter().map(|copy| &copy.pod));
-    pods.filter(|pod| !survey.nodes.contains(*pod)).collect()
+    pods.filter(|pod| !cluster_report.nodes.contains(*pod)).collect()
 }
 
 /// How many of a shard's copies are not assigned to any pod.

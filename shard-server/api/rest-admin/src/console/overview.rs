@@ -10,7 +10,7 @@ use sakuin_dsl::Result;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_state::Index;
-use sakuin_stats::{CopyState, CopyView, Detail, NodeReport, Survey};
+use sakuin_stats::{ClusterReport, CopyState, CopyView, Detail, NodeReport};
 use sakuin_telemetry::BOUNDS_MICROS;
 use sakuin_version::RELEASE;
 use serde_json::{Value, json};
@@ -27,20 +27,20 @@ pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<PendingRepl
     defer(async move {
         let indices: Vec<_> = node.state().indices().cloned().collect();
         let stats = node.stats();
-        let (survey, reports, activity) = tokio::join!(
-            stats.survey(&indices, Detail::Basic),
+        let (cluster_report, reports, activity) = tokio::join!(
+            stats.cluster_report(&indices, Detail::Basic),
             stats.describe_nodes(),
             stats.activity()
         );
         Ok(tokio::task::block_in_place(|| {
-            let (shown, left_out) = choose(&survey, &indices, &filter);
-            let stats: Vec<_> = indices.iter().map(|index| survey.stats(index)).collect();
-            let health = survey.health(&indices);
+            let (shown, left_out) = choose(&cluster_report, &indices, &filter);
+            let stats: Vec<_> = indices.iter().map(|index| cluster_report.stats(index)).collect();
+            let health = cluster_report.health(&indices);
             Reply::json(&json!({
-                "cluster": survey.state.cluster.name,
+                "cluster": cluster_report.state.cluster.name,
                 "release": RELEASE,
                 "status": health.status,
-                "reasons": reasons(&survey, &indices),
+                "reasons": reasons(&cluster_report, &indices),
                 "totals": {
                     "indices": indices.len(),
                     "documents": stats.iter().map(|it| it.primaries.storage.docs).sum::<u64>(),
@@ -48,10 +48,10 @@ pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<PendingRepl
                     "serving": health.active,
                     "copies": health.active + health.initializing + health.unassigned,
                 },
-                "pods": pods(&survey, &indices, &reports),
-                "indices": shown.iter().map(|index| render_index(&survey, index)).collect::<Value>(),
+                "pods": pods(&cluster_report, &indices, &reports),
+                "indices": shown.iter().map(|index| render_index(&cluster_report, index)).collect::<Value>(),
                 "left_out": left_out,
-                "recoveries": recoveries(&survey, &indices),
+                "recoveries": recoveries(&cluster_report, &indices),
                 "activity": activity,
                 "bounds_micros": BOUNDS_MICROS,
             }))
@@ -60,11 +60,15 @@ pub(super) fn overview(node: Arc<Node>, request: &Request) -> Result<PendingRepl
 }
 
 /// The indices to draw, and how many more have `filter` in their names.
-fn choose(survey: &Survey, indices: &[Arc<Index>], filter: &str) -> (Vec<Arc<Index>>, usize) {
+fn choose(
+    cluster_report: &ClusterReport,
+    indices: &[Arc<Index>],
+    filter: &str,
+) -> (Vec<Arc<Index>>, usize) {
     let mut chosen: Vec<_> =
         indices.iter().filter(|index| index.name().contains(filter)).cloned().collect();
     chosen.sort_by_cached_key(|index| {
-        let health = survey.health(std::slice::from_ref(index));
+        let health = cluster_report.health(std::slice::from_ref(index));
         (health.status, Reverse(health.relocating > 0))
     });
     let mut copies = 0;
@@ -78,17 +82,21 @@ fn choose(survey: &Survey, indices: &[Arc<Index>], filter: &str) -> (Vec<Arc<Ind
 }
 
 /// Includes pods that are gone, as long as shard copies are assigned to them.
-fn pods(survey: &Survey, indices: &[Arc<Index>], reports: &BTreeMap<PodName, NodeReport>) -> Value {
-    let members = &survey.state.cluster.members;
+fn pods(
+    cluster_report: &ClusterReport,
+    indices: &[Arc<Index>],
+    reports: &BTreeMap<PodName, NodeReport>,
+) -> Value {
+    let members = &cluster_report.state.cluster.members;
     let shards = indices.iter().flat_map(|index| &index.meta.table.shards);
-    let absent = shards.flat_map(|shard| absent_pods(survey, shard));
-    let names: BTreeSet<_> = members.keys().chain(&survey.nodes).chain(absent).collect();
+    let absent = shards.flat_map(|shard| absent_pods(cluster_report, shard));
+    let names: BTreeSet<_> = members.keys().chain(&cluster_report.nodes).chain(absent).collect();
     let render = |name: &PodName| {
         let process = reports.get(name).map(|report| &report.process);
         json!({
             "name": name,
             "zone": members.get(name).and_then(|member| member.zone.as_ref()),
-            "answers": survey.nodes.contains(name),
+            "answers": cluster_report.nodes.contains(name),
             "memory_bytes": process.and_then(|it| it.anonymous_bytes),
             "disk": process.and_then(|it| it.disk),
         })
@@ -96,27 +104,28 @@ fn pods(survey: &Survey, indices: &[Arc<Index>], reports: &BTreeMap<PodName, Nod
     names.into_iter().map(render).collect()
 }
 
-fn render_index(survey: &Survey, index: &Arc<Index>) -> Value {
-    let (stats, shards) = (survey.stats(index), &index.meta.table.shards);
+fn render_index(cluster_report: &ClusterReport, index: &Arc<Index>) -> Value {
+    let (stats, shards) = (cluster_report.stats(index), &index.meta.table.shards);
     json!({
         "name": index.name(),
-        "status": survey.health(std::slice::from_ref(index)).status,
+        "status": cluster_report.health(std::slice::from_ref(index)).status,
         "closed": index.is_closed(),
         "documents": stats.primaries.storage.docs,
         "bytes": stats.total.storage.store_bytes,
-        "copies": shards.iter().flat_map(|it| copies(survey, index, it)).collect::<Value>(),
+        "copies": shards.iter().flat_map(|it| copies(cluster_report, index, it)).collect::<Value>(),
     })
 }
 
-fn copies(survey: &Survey, index: &Index, shard: &ShardState) -> Vec<Value> {
+fn copies(cluster_report: &ClusterReport, index: &Index, shard: &ShardState) -> Vec<Value> {
     let render = |pod: Option<&PodName>, state: &str| {
         let is_primary = pod.is_some() && pod == shard.primary_pod();
         json!({"shard": shard.id.number(), "pod": pod, "primary": is_primary, "state": state})
     };
-    let views = survey.copies(index, shard);
+    let views = cluster_report.copies(index, shard);
     let present =
         views.iter().filter_map(|copy| Some(render(Some(copy.pod.as_ref()?), state(copy))));
-    let absent = absent_pods(survey, shard).into_iter().map(|pod| render(Some(pod), "lost"));
+    let absent =
+        absent_pods(cluster_report, shard).into_iter().map(|pod| render(Some(pod), "lost"));
     // One entry stands for all of a shard's unassigned copies, since there may be hundreds.
     let lacking = (unassigned_copies(index, shard) > 0).then(|| render(None, "unplaced"));
     present.chain(absent).chain(lacking).collect()
@@ -131,9 +140,10 @@ fn state(copy: &CopyView) -> &'static str {
     }
 }
 
-fn recoveries(survey: &Survey, indices: &[Arc<Index>]) -> Value {
+fn recoveries(cluster_report: &ClusterReport, indices: &[Arc<Index>]) -> Value {
     let all = indices.iter().flat_map(|index| {
-        let recovering = survey.copies_of(index).filter(|(_, copy)| state(copy) == "recovering");
+        let recovering =
+            cluster_report.copies_of(index).filter(|(_, copy)| state(copy) == "recovering");
         recovering.filter_map(|(shard, copy)| {
             let recovery = copy.report?.recovery;
             Some(json!({

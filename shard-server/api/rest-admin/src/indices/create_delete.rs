@@ -10,7 +10,7 @@ use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::{Privilege, Routes};
 use sakuin_series::requests::read_blueprint;
 use sakuin_state::{Access, AliasUse, IndexOptions};
-use sakuin_stats::ActiveCopies;
+use sakuin_stats::ActiveShardCount;
 use serde_json::{Value, json};
 
 use super::acknowledged;
@@ -23,10 +23,10 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.add("PUT", "/{index}/_block/{block}", Privilege::Manage, add_block);
 }
 
-pub(super) fn active_copies(request: &Request) -> Result<ActiveCopies> {
+pub(super) fn active_copies(request: &Request) -> Result<ActiveShardCount> {
     request
         .param("wait_for_active_shards")
-        .map_or(Ok(ActiveCopies::AtLeast(1)), str::parse::<ActiveCopies>)
+        .map_or(Ok(ActiveShardCount::AtLeast(1)), str::parse::<ActiveShardCount>)
 }
 
 fn create(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
@@ -46,9 +46,9 @@ fn create(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
 
 fn read_index_request(body: &Value) -> Result<IndexConfig> {
     let mut body = Object::new("create index", body)?;
-    let blueprint = read_blueprint(&mut body)?;
+    let config = read_blueprint(&mut body)?;
     body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
-    Ok(blueprint)
+    Ok(config)
 }
 
 /// The path's index expression. Fails if `action.destructive_requires_name` forbids it.

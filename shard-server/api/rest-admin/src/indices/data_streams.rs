@@ -128,11 +128,12 @@ fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     defer(async move {
         let state = node.state();
         let streams = selector.find(&state)?;
-        let survey = node.stats().survey(&all_indices(&streams), Detail::Basic).await;
+        let cluster_report =
+            node.stats().cluster_report(&all_indices(&streams), Detail::Basic).await;
         let mut each = Vec::new();
         for stream in streams {
             let mut reply = render(&state, stream);
-            let health = survey.health(&stream.indices).status.as_str();
+            let health = cluster_report.health(&stream.indices).status.as_str();
             reply["status"] =
                 if stream.indices.is_empty() { "RED".into() } else { health.to_uppercase() }.into();
             if is_verbose {
@@ -184,10 +185,12 @@ fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
         let state = node.state();
         let streams = selector.find(&state)?;
         let indices = all_indices(&streams);
-        let survey = node.stats().survey(&indices, Detail::Basic).await;
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Basic).await;
         let with_size = |mut reply: Value, key: &str, indices: &[Arc<Index>]| {
-            let size: u64 =
-                indices.iter().map(|index| survey.stats(index).total.storage.store_bytes).sum();
+            let size: u64 = indices
+                .iter()
+                .map(|index| cluster_report.stats(index).total.storage.store_bytes)
+                .sum();
             reply["backing_indices"] = indices.len().into();
             if human {
                 reply[key] = format_byte_size(size).into();
@@ -200,7 +203,7 @@ fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
             let reply = json!({"data_stream": stream.name(), "maximum_timestamp": max_timestamp(&node, stream).await?});
             each.push(with_size(reply, "store_size", &stream.indices));
         }
-        let shards = render_shards(&survey, &indices);
+        let shards = render_shards(&cluster_report, &indices);
         let reply =
             json!({"_shards": shards, "data_stream_count": each.len(), "data_streams": each});
         Ok(Reply::json(&with_size(reply, "total_store_size", &indices)))
@@ -243,7 +246,7 @@ pub(super) fn render_lifecycle(retention: &Retention) -> Value {
 fn lifecycle_of(state: &State, stream: &Stream) -> Option<Value> {
     let templates = Templates::of(&state.cluster);
     let inherited = || {
-        let source = stream.governor()?;
+        let source = stream.policy_source()?;
         templates.retention_of(templates.get(source.kind, source.name)?).ok()?.cloned()
     };
     stream.retention().or_else(inherited).as_ref().map(render_lifecycle)

@@ -42,7 +42,10 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<PendingReply
             state.cluster.aliases.keys().filter(|name| names.contains(name)).filter_map(|name| {
                 let is_shown = |member: &AliasMember| {
                     names.explicit().any(|it| it == &**name)
-                        || options.reveals(&expression, member.properties.is_hidden == Some(true))
+                        || options.wildcard_matches(
+                            &expression,
+                            member.properties.is_hidden == Some(true),
+                        )
                 };
                 let members = state
                     .alias_members(name)
@@ -53,7 +56,7 @@ pub(super) fn resolve(node: Arc<Node>, request: &Request) -> Result<PendingReply
                 members.extend(
                     state
                         .alias_streams(name)
-                        .filter(|(stream, it)| is_shown(it) && state.shows_name(stream.name()))
+                        .filter(|(stream, it)| is_shown(it) && state.is_name_visible(stream.name()))
                         .map(|(stream, _)| stream.name()),
                 );
                 (!members.is_empty()).then(|| json!({"name": name, "indices": members}))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sakuin_dsl::Result;
 use sakuin_dsl::json::{self, Map, Object};
-use sakuin_metadata::Rollover;
+use sakuin_metadata::RolloverRequest;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_series::requests::read_blueprint;
@@ -18,7 +18,7 @@ use crate::units;
 pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let body = request.json()?.unwrap_or_else(|| json!({}));
     let mut body = Object::new("rollover", &body)?;
-    let (blueprint, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
+    let (config, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
     body.finish()?;
     let trigger = RolloverTrigger::read(written.unwrap_or(&Map::new()))?;
     let labels: Vec<_> = trigger.conditions.iter().map(label).collect();
@@ -27,7 +27,7 @@ pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<PendingRepl
         (request.path("index"), request.string("new_index"), request.flag("dry_run")?);
     let (copies, timeout) = (active_copies(request)?, request.timeout()?);
     defer(async move {
-        let rollover = Rollover { target, new_name, blueprint, trigger, is_dry_run };
+        let rollover = RolloverRequest { target, new_name, config, trigger, is_dry_run };
         let outcome = node.metadata().rollover(rollover, copies, timeout).await?;
         Ok(Reply::json(&json!({
             "acknowledged": outcome.created.as_ref().is_some_and(|it| it.acknowledged),

@@ -8,7 +8,7 @@ use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::{Privilege, Routes};
 use sakuin_state::{Access, Index, IndexOptions};
-use sakuin_stats::{CopyReport, CopyView, Detail, Survey};
+use sakuin_stats::{ClusterReport, CopyReport, CopyView, Detail};
 use serde_json::{Value, json};
 
 use super::stats::{render_routing, render_shards};
@@ -23,13 +23,13 @@ fn describe(
     node: Arc<Node>,
     request: &Request,
     detail: Detail,
-    render: impl FnOnce(&Survey, &[Arc<Index>]) -> Value + Send + 'static,
+    render: impl FnOnce(&ClusterReport, &[Arc<Index>]) -> Value + Send + 'static,
 ) -> Result<PendingReply> {
     let (options, human) = (request.index_options(IndexOptions::OPEN)?, request.flag("human")?);
     let indices =
         node.state().resolve_for(Access::ReadMetadata, &request.path("index"), &options)?;
     defer(async move {
-        let mut reply = render(&node.stats().survey(&indices, detail).await, &indices);
+        let mut reply = render(&node.stats().cluster_report(&indices, detail).await, &indices);
         if human {
             add_human_fields(&mut reply);
         }
@@ -38,17 +38,17 @@ fn describe(
 }
 
 fn segments(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    describe(node, request, Detail::Segments, |survey, indices| {
+    describe(node, request, Detail::Segments, |cluster_report, indices| {
         let each = indices.iter().map(|index| {
             let shards = index.meta.table.shards.iter().map(|shard| {
-                let copies = survey.copies(index, shard);
+                let copies = cluster_report.copies(index, shard);
                 let copies =
                     copies.iter().filter_map(|it| Some(render_segments(it, it.report.as_ref()?)));
                 (shard.id.to_string(), copies.collect::<Value>())
             });
             (index.name(), json!({"shards": shards.collect::<Value>()}))
         });
-        json!({"_shards": render_shards(survey, indices), "indices": each.collect::<Value>()})
+        json!({"_shards": render_shards(cluster_report, indices), "indices": each.collect::<Value>()})
     })
 }
 
@@ -76,10 +76,11 @@ fn recovery(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     if request.flag("detailed")? {
         request.refuse(&["detailed"])?;
     }
-    describe(node, request, Detail::Basic, move |survey, indices| {
+    describe(node, request, Detail::Basic, move |cluster_report, indices| {
         let each = indices.iter().filter_map(|index| {
-            let wanted =
-                survey.copies_of(index).filter(|(_, it)| !(active_only && it.state.is_active()));
+            let wanted = cluster_report
+                .copies_of(index)
+                .filter(|(_, it)| !(active_only && it.state.is_active()));
             let copies: Vec<_> =
                 wanted.filter_map(|(shard, it)| render_recovery(shard, &it)).collect();
             (!copies.is_empty()).then(|| (index.name(), json!({"shards": copies})))

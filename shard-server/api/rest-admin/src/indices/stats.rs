@@ -6,7 +6,7 @@ use sakuin_dsl::Result;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_state::{Access, Index, IndexOptions};
-use sakuin_stats::{CopyStats, CopyView, Detail, IndexStats, PhaseCounts, Survey};
+use sakuin_stats::{ClusterReport, CopyStats, CopyView, Detail, IndexStats, PhaseCounts};
 use serde_json::{Value, json};
 
 use super::{Level, NameSelection, Sections};
@@ -41,19 +41,20 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> 
     ])?;
     request.flag("include_unloaded_segments")?;
     defer(async move {
-        let survey = node.stats().survey(&indices, Detail::Searches).await;
+        let cluster_report = node.stats().cluster_report(&indices, Detail::Searches).await;
         let mut all = IndexStats::default();
-        for stats in indices.iter().map(|index| survey.stats(index)) {
+        for stats in indices.iter().map(|index| cluster_report.stats(index)) {
             all.primaries.add(&stats.primaries);
             all.total.add(&stats.total);
         }
         let mut reply = json!({
-            "_shards": render_shards(&survey, &indices),
+            "_shards": render_shards(&cluster_report, &indices),
             "_all": render_both(&all, &view),
         });
         if level >= Level::Indices {
-            let each =
-                indices.iter().map(|it| (it.name(), render_index(&survey, it, level, &view)));
+            let each = indices
+                .iter()
+                .map(|it| (it.name(), render_index(&cluster_report, it, level, &view)));
             reply["indices"] = each.collect();
         }
         if human {
@@ -63,8 +64,8 @@ pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> 
     })
 }
 
-pub(super) fn render_shards(survey: &Survey, indices: &[Arc<Index>]) -> Value {
-    let counts = survey.health(indices);
+pub(super) fn render_shards(cluster_report: &ClusterReport, indices: &[Arc<Index>]) -> Value {
+    let counts = cluster_report.health(indices);
     let total = counts.active + counts.initializing + counts.unassigned;
     json!({"total": total, "successful": counts.active, "failed": 0})
 }
@@ -80,14 +81,19 @@ fn render_both(stats: &IndexStats, view: &StatsView) -> Value {
     })
 }
 
-fn render_index(survey: &Survey, index: &Arc<Index>, level: Level, view: &StatsView) -> Value {
-    let mut reply = render_both(&survey.stats(index), view);
+fn render_index(
+    cluster_report: &ClusterReport,
+    index: &Arc<Index>,
+    level: Level,
+    view: &StatsView,
+) -> Value {
+    let mut reply = render_both(&cluster_report.stats(index), view);
     reply["uuid"] = index.meta.uuid.as_str().into();
-    reply["health"] = survey.health(std::slice::from_ref(index)).status.as_str().into();
+    reply["health"] = cluster_report.health(std::slice::from_ref(index)).status.as_str().into();
     reply["status"] = if index.is_closed() { "close" } else { "open" }.into();
     if level == Level::Shards {
         let shards = index.meta.table.shards.iter().map(|shard| {
-            let copies = survey.copies(index, shard).into_iter().filter_map(|copy| {
+            let copies = cluster_report.copies(index, shard).into_iter().filter_map(|copy| {
                 let mut reply = view.render(&copy.report.as_ref()?.stats);
                 reply["routing"] = render_routing(&copy);
                 Some(reply)

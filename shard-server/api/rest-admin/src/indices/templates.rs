@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sakuin_cluster::TemplateKind::{Component, Index, Legacy, Policy};
 use sakuin_cluster::{DataStream, IndexConfig, Template, TemplateKey, TemplateKind};
 use sakuin_dsl::{Error, Result, settings};
-use sakuin_metadata::Simulation;
+use sakuin_metadata::SimulatedIndex;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::{Privilege, Routes};
@@ -127,7 +127,7 @@ fn get(node: Arc<Node>, request: &Request, kind: TemplateKind) -> Result<Pending
 }
 
 fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
-    let mut index = render_blueprint(&template.index, flat);
+    let mut index = render_index_config(&template.index, flat);
     let mut reply = match kind {
         Index => json!({"index_patterns": template.patterns, "composed_of": template.composed_of}),
         Component | Policy => json!({"template": {}}),
@@ -161,14 +161,13 @@ fn render(template: &Template, kind: TemplateKind, flat: bool) -> Value {
     reply
 }
 
-fn render_blueprint(blueprint: &IndexConfig, flat: bool) -> Value {
+fn render_index_config(config: &IndexConfig, flat: bool) -> Value {
     // A manifest's settings are checked only when they are used. Here they are shown as written.
-    let settings =
-        settings::flatten(&blueprint.settings).unwrap_or_else(|_| blueprint.settings.clone());
+    let settings = settings::flatten(&config.settings).unwrap_or_else(|_| config.settings.clone());
     json!({
         "settings": if flat { settings } else { settings::nest(&settings) },
-        "mappings": blueprint.mappings,
-        "aliases": blueprint.aliases.iter().map(|(name, it)| (name, render_properties(it))).collect::<Value>(),
+        "mappings": config.mappings,
+        "aliases": config.aliases.iter().map(|(name, it)| (name, render_properties(it))).collect::<Value>(),
     })
 }
 
@@ -207,11 +206,11 @@ fn simulate_template(node: Arc<Node>, request: &Request) -> Result<PendingReply>
     })
 }
 
-fn render_simulation(Simulation { blueprint, retention, overlapping }: Simulation) -> Reply {
+fn render_simulation(SimulatedIndex { config, retention, overlapping }: SimulatedIndex) -> Reply {
     let overlapping: Value =
         overlapping.iter().map(|(name, it)| json!({"name": name, "index_patterns": it})).collect();
-    let mut template = render_blueprint(&blueprint, false);
-    if let Some(parts) = template.as_object_mut().filter(|_| blueprint.mappings.is_empty()) {
+    let mut template = render_index_config(&config, false);
+    if let Some(parts) = template.as_object_mut().filter(|_| config.mappings.is_empty()) {
         parts.shift_remove("mappings");
     }
     retention.iter().for_each(|retention| template["lifecycle"] = render_lifecycle(retention));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_backup::Restore;
+use sakuin_backup::RestoreRequest;
 use sakuin_cluster::backup::SnapshotRequest;
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
@@ -36,8 +36,8 @@ pub(super) fn create(node: Arc<Node>, request: &Request) -> Result<PendingReply>
         let Some(taken) = node.backup().create_snapshot(&name, wanted, wait).await? else {
             return Ok(Reply::json(&json!({"accepted": true})));
         };
-        let shelf = node.backup().shelf(&taken.repository).await?;
-        Ok(Reply::json(&json!({"snapshot": describe(&shelf, taken, Detail::default()).await?})))
+        let repo = node.backup().open_repository(&taken.repository).await?;
+        Ok(Reply::json(&json!({"snapshot": describe(&repo, taken, Detail::default()).await?})))
     })
 }
 
@@ -48,11 +48,11 @@ pub(super) fn delete(node: Arc<Node>, request: &Request) -> Result<PendingReply>
     let (repository, names) =
         (request.path("repository"), NameSelection::new(required_names(request, "snapshot")?)?);
     defer(async move {
-        let shelves = [node.backup().shelf(&repository).await?];
-        let to_delete = find(&node, &shelves, &names, false).await?;
-        let [shelf] = shelves;
+        let repos = [node.backup().open_repository(&repository).await?];
+        let to_delete = find(&node, &repos, &names, false).await?;
+        let [repo] = repos;
         if !to_delete.is_empty() {
-            node.backup().delete_snapshots(shelf, to_delete).await?;
+            node.backup().delete_snapshots(repo, to_delete).await?;
         }
         Ok(acknowledged(true))
     })
@@ -71,7 +71,7 @@ pub(super) fn restore(node: Arc<Node>, request: &Request) -> Result<PendingReply
             return Err(Error::validation("[rename_pattern] and [rename_replacement] go together"));
         }
     };
-    let restore = Restore {
+    let restore = RestoreRequest {
         indices: names(&mut body, "indices")?,
         ignore_unavailable: body.boolean("ignore_unavailable")?.unwrap_or(false),
         rename,
@@ -85,8 +85,8 @@ pub(super) fn restore(node: Arc<Node>, request: &Request) -> Result<PendingReply
     let (repository, snapshot) = (request.path("repository"), request.path("snapshot"));
     let (wait, timeout) = (request.flag("wait_for_completion")?, request.timeout()?);
     defer(async move {
-        let shelf = node.backup().shelf(&repository).await?;
-        let indices = node.backup().restore_snapshot(&shelf, &snapshot, restore, timeout).await?;
+        let repo = node.backup().open_repository(&repository).await?;
+        let indices = node.backup().restore_snapshot(&repo, &snapshot, restore, timeout).await?;
         if !wait {
             return Ok(Reply::json(&json!({"accepted": true})));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use sakuin_backup::{Listed, Shelf, SnapshotState, snapshot_missing};
+use sakuin_backup::{RepositoryHandle, SnapshotInfo, SnapshotState, snapshot_missing};
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
@@ -35,16 +35,16 @@ pub(crate) fn state_name(state: SnapshotState) -> &'static str {
     }
 }
 
-/// The snapshots that `names` selects in any of `shelves`.
+/// The snapshots that `names` selects in any of `repos`.
 pub(crate) async fn find(
     node: &Node,
-    shelves: &[Shelf],
+    repos: &[RepositoryHandle],
     names: &NameSelection,
     ignore_missing: bool,
-) -> Result<Vec<Listed>> {
+) -> Result<Vec<SnapshotInfo>> {
     let mut found = Vec::new();
-    for shelf in shelves {
-        found.extend(node.backup().list_snapshots(shelf).await?);
+    for repo in repos {
+        found.extend(node.backup().list_snapshots(repo).await?);
     }
     let wants_current = names.explicit().any(|name| name == CURRENT);
     found.retain(|it| {
@@ -53,7 +53,7 @@ pub(crate) async fn find(
     match names.explicit().find(|name| *name != CURRENT && found.iter().all(|it| it.name != *name))
     {
         Some(name) if !ignore_missing => {
-            Err(snapshot_missing(shelves.first().map_or("_all", |it| &it.name), name))
+            Err(snapshot_missing(repos.first().map_or("_all", |it| &it.name), name))
         }
         _ => Ok(found),
     }
@@ -71,7 +71,8 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
         omits_repository: is_off("include_repository")?,
         has_index_details: request.flag("index_details")?,
     };
-    let key: fn(&Listed) -> (i64, &str) = match request.param("sort").unwrap_or("start_time") {
+    let key: fn(&SnapshotInfo) -> (i64, &str) = match request.param("sort").unwrap_or("start_time")
+    {
         "start_time" => |it| (it.started_at.as_millisecond(), ""),
         "duration" => |it| (millis_taken(it), ""),
         "name" => |_| (0, ""),
@@ -92,36 +93,40 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let offset: usize = request.number("offset")?.unwrap_or(0);
     let ignore_missing = request.flag("ignore_unavailable")?;
     defer(async move {
-        let shelves = open_selected(&node, &repositories).await?;
-        let mut found = find(&node, &shelves, &snapshots, ignore_missing).await?;
+        let repos = open_selected(&node, &repositories).await?;
+        let mut found = find(&node, &repos, &snapshots, ignore_missing).await?;
         found.sort_by(|a, b| (key(a), &a.name).cmp(&(key(b), &b.name)));
         if is_descending {
             found.reverse();
         }
         let total = found.len();
-        let shelf_of =
-            |it: &Listed| shelves.iter().find(|shelf| shelf.name == it.repository).cloned();
+        let repo_of =
+            |it: &SnapshotInfo| repos.iter().find(|repo| repo.name == it.repository).cloned();
         let page: Vec<_> = found
             .into_iter()
             .skip(offset)
             .take(size)
-            .filter_map(|it| Some((shelf_of(&it)?, it)))
+            .filter_map(|it| Some((repo_of(&it)?, it)))
             .collect();
         let remaining = total.saturating_sub(offset) - page.len();
         let each =
-            stream::iter(page).map(|(shelf, it)| async move { describe(&shelf, it, detail).await });
+            stream::iter(page).map(|(repo, it)| async move { describe(&repo, it, detail).await });
         let page: Vec<_> = each.buffered(CONCURRENT_READS).try_collect().boxed().await?;
         Ok(Reply::json(&json!({"snapshots": page, "total": total, "remaining": remaining})))
     })
 }
 
-pub(super) fn millis_taken(snapshot: &Listed) -> i64 {
+pub(super) fn millis_taken(snapshot: &SnapshotInfo) -> i64 {
     let end = snapshot.finished_at.unwrap_or_else(Timestamp::now);
     (end.as_millisecond() - snapshot.started_at.as_millisecond()).max(0)
 }
 
-pub(super) async fn describe(shelf: &Shelf, mut snapshot: Listed, detail: Detail) -> Result<Value> {
-    let contents = shelf.contents(&mut snapshot).await?.unwrap_or_default();
+pub(super) async fn describe(
+    repo: &RepositoryHandle,
+    mut snapshot: SnapshotInfo,
+    detail: Detail,
+) -> Result<Value> {
+    let contents = repo.read_manifest(&mut snapshot).await?.unwrap_or_default();
     let mut reply =
         json!({"snapshot": snapshot.name, "uuid": snapshot.id.as_deref().unwrap_or("_na_")});
     if !detail.omits_repository {

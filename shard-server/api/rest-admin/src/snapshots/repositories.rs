@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_backup::Shelf;
+use sakuin_backup::RepositoryHandle;
 use sakuin_cluster::backup::{RepositoryKind, RepositorySettings};
 use sakuin_dsl::json::{self, Object};
 use sakuin_dsl::{Error, Result};
@@ -37,12 +37,15 @@ pub(super) async fn selected(
     Ok(all)
 }
 
-pub(crate) async fn open_selected(node: &Node, names: &NameSelection) -> Result<Vec<Shelf>> {
-    let mut shelves = Vec::new();
+pub(crate) async fn open_selected(
+    node: &Node,
+    names: &NameSelection,
+) -> Result<Vec<RepositoryHandle>> {
+    let mut repos = Vec::new();
     for (name, _) in selected(node, names).await? {
-        shelves.push(node.backup().shelf(&name).await?);
+        repos.push(node.backup().open_repository(&name).await?);
     }
-    Ok(shelves)
+    Ok(repos)
 }
 
 pub(super) fn names(request: &Request) -> Result<NameSelection> {
@@ -132,7 +135,8 @@ pub(super) fn verify(node: Arc<Node>, request: &Request) -> Result<PendingReply>
     request.timeout()?;
     let name = request.path("repository");
     defer(async move {
-        let pods = node.backup().verify_repository(&node.backup().shelf(&name).await?).await?;
+        let pods =
+            node.backup().verify_repository(&node.backup().open_repository(&name).await?).await?;
         let nodes: Value = pods.iter().map(|pod| (pod.as_str(), json!({"name": pod}))).collect();
         Ok(Reply::json(&json!({"nodes": nodes})))
     })
@@ -142,7 +146,7 @@ pub(super) fn clean_up(node: Arc<Node>, request: &Request) -> Result<PendingRepl
     request.timeout()?;
     let name = request.path("repository");
     defer(async move {
-        let swept = node.backup().shelf(&name).await?.clean_up().await?;
+        let swept = node.backup().open_repository(&name).await?.clean_up().await?;
         Ok(Reply::json(
             &json!({"results": {"deleted_bytes": swept.bytes, "deleted_blobs": swept.files}}),
         ))

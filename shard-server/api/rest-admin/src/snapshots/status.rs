@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_backup::{Listed, SnapshotState};
+use sakuin_backup::{SnapshotInfo, SnapshotState};
 use sakuin_dsl::Result;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
@@ -22,9 +22,9 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     defer(async move {
         let mut each = Vec::new();
         if let Some(snapshots) = snapshots {
-            let shelves = [node.backup().shelf(&repository).await?];
-            for mut snapshot in find(&node, &shelves, &snapshots, ignore_missing).await? {
-                let contents = shelves[0].contents(&mut snapshot).await?;
+            let repos = [node.backup().open_repository(&repository).await?];
+            for mut snapshot in find(&node, &repos, &snapshots, ignore_missing).await? {
+                let contents = repos[0].read_manifest(&mut snapshot).await?;
                 each.push(render(&snapshot, &contents.unwrap_or_default()));
             }
         } else {
@@ -44,7 +44,7 @@ pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     })
 }
 
-fn render(snapshot: &Listed, contents: &Manifest) -> Value {
+fn render(snapshot: &SnapshotInfo, contents: &Manifest) -> Value {
     let stats = |totals: Totals| {
         json!({
             "incremental": {"file_count": totals.added_files, "size_in_bytes": totals.added_bytes},

@@ -7,14 +7,14 @@ use sakuin_dsl::json::matches_pattern;
 use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
-use sakuin_tasks::{Command, TaskId, TaskInfo, TaskReport, TaskRequest};
+use sakuin_tasks::{TaskCommand, TaskId, TaskInfo, TaskReport, TaskRequest};
 use serde_json::{Value, json};
 
 use super::{reindex, render};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
 
-fn read(request: &Request, command: Command) -> Result<TaskRequest> {
+fn read(request: &Request, command: TaskCommand) -> Result<TaskRequest> {
     let timeout = request.duration("timeout")?.unwrap_or(DEFAULT_WAIT);
     Ok(TaskRequest {
         id: request.param("task_id").map(str::parse).transpose()?,
@@ -25,12 +25,12 @@ fn read(request: &Request, command: Command) -> Result<TaskRequest> {
 }
 
 pub(super) fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    let task_request = read(request, Command::Inspect)?;
+    let task_request = read(request, TaskCommand::Inspect)?;
     defer(async move {
         let info = single_task(&task_request, node.tasks().tasks(&task_request, |_| true).await)?;
         let mut body =
-            json!({"completed": info.ending.is_some(), "task": render::task(&info, true)});
-        match &info.ending {
+            json!({"completed": info.outcome.is_some(), "task": render::task(&info, true)});
+        match &info.outcome {
             Some(Ok(failures)) => body["response"] = render::response(&info, failures),
             Some(Err(error)) => body["error"] = error.to_json(),
             None if task_request.wait.is_some() => {
@@ -54,23 +54,23 @@ fn single_task(task_request: &TaskRequest, mut report: TaskReport) -> Result<Tas
 }
 
 pub(super) fn list(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    apply(node, request, Command::Inspect, request.flag("detailed")?)
+    apply(node, request, TaskCommand::Inspect, request.flag("detailed")?)
 }
 
 pub(super) fn cancel(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    apply(node, request, Command::Cancel, false)
+    apply(node, request, TaskCommand::Cancel, false)
 }
 
 pub(super) fn rethrottle(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let missing = || Error::illegal_argument("requests_per_second is a required parameter");
     let rate = reindex::rate(request.param("requests_per_second").ok_or_else(missing)?)?;
-    apply(node, request, Command::Throttle(rate), true)
+    apply(node, request, TaskCommand::Throttle(rate), true)
 }
 
 fn apply(
     node: Arc<Node>,
     request: &Request,
-    command: Command,
+    command: TaskCommand,
     detailed: bool,
 ) -> Result<PendingReply> {
     let actions = request.list("actions").unwrap_or_default();

@@ -14,7 +14,7 @@ use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::search::{options, selection};
 use sakuin_search::{ScanRequest, ShardSelection};
 use sakuin_state::IndexOptions;
-use sakuin_tasks::{CopyMode, CopyRouting, CopyTo, Job, Rewrite, Slices};
+use sakuin_tasks::{DocumentAction, Job, ReindexDestination, ReindexMode, ReindexRouting, Slices};
 use serde_json::{Value, json};
 
 use super::render;
@@ -37,14 +37,18 @@ const SEARCH_PARAMETERS: [&str; 9] = [
 ];
 
 pub(super) fn delete_by_query(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    by_query(node, request, Rewrite::Delete)
+    by_query(node, request, DocumentAction::Delete)
 }
 
 pub(super) fn update_by_query(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
-    by_query(node, request, Rewrite::Update)
+    by_query(node, request, DocumentAction::Update)
 }
 
-fn by_query(node: Arc<Node>, request: &Request, rewrite: Rewrite) -> Result<PendingReply> {
+fn by_query(
+    node: Arc<Node>,
+    request: &Request,
+    document_action: DocumentAction,
+) -> Result<PendingReply> {
     request.refuse(&["from", "_source", "_source_includes", "_source_excludes"])?;
     // Versions are always read, so that a document which changes meanwhile is left alone.
     request.boolean("version")?;
@@ -52,12 +56,12 @@ fn by_query(node: Arc<Node>, request: &Request, rewrite: Rewrite) -> Result<Pend
     let mut search = body(request)?;
     let limits = Limits::take(request, &mut search)?;
     let has_query = search.contains_key("query") || request.param("q").is_some();
-    if matches!(rewrite, Rewrite::Delete) && !has_query {
+    if matches!(document_action, DocumentAction::Delete) && !has_query {
         return Err(Error::validation("query is missing"));
     }
     // A deletion needs no source, so it does not matter how much of it is asked for.
     let is_filtered = search.insert("_source".into(), false.into()).is_some_and(|it| it != true);
-    if is_filtered && matches!(rewrite, Rewrite::Update) {
+    if is_filtered && matches!(document_action, DocumentAction::Update) {
         return Err(Error::validation("_source is not supported in this context"));
     }
     let batch_size =
@@ -69,7 +73,7 @@ fn by_query(node: Arc<Node>, request: &Request, rewrite: Rewrite) -> Result<Pend
     let mut parameters =
         |name: &str| request.string(SEARCH_PARAMETERS.iter().find(|it| **it == name)?);
     let search = parse_search(&search, &mut parameters)?;
-    start(node, request, selection(request)?, search, rewrite, limits)
+    start(node, request, selection(request)?, search, document_action, limits)
 }
 
 fn parse_search(body: &Map, parameters: &mut Params) -> Result<SearchRequest> {
@@ -112,22 +116,22 @@ pub(super) fn reindex(node: Arc<Node>, request: &Request) -> Result<PendingReply
         request,
         selection,
         parse_search(&search, &mut |_| None)?,
-        Rewrite::Copy(copy_to(request, destination)?),
+        DocumentAction::Reindex(reindex_destination(request, destination)?),
         limits,
     )
 }
 
-fn copy_to(request: &Request, destination: &Value) -> Result<CopyTo> {
+fn reindex_destination(request: &Request, destination: &Value) -> Result<ReindexDestination> {
     let mut dest = Object::new("dest", destination)?;
     dest.string("pipeline")?.map(check_pipeline).transpose()?;
     let index =
         dest.string("index")?.ok_or_else(|| Error::validation("index must be specified"))?;
     let op_type = dest.string("op_type")?.unwrap_or("index");
     let mode = match (op_type, dest.string("version_type")?.unwrap_or("internal")) {
-        ("index", "internal") => CopyMode::Overwrite,
-        ("create", "internal") => CopyMode::Create,
-        ("index", "external" | "external_gt") => CopyMode::KeepVersion { or_equal: false },
-        ("index", "external_gte") => CopyMode::KeepVersion { or_equal: true },
+        ("index", "internal") => ReindexMode::Overwrite,
+        ("create", "internal") => ReindexMode::Create,
+        ("index", "external" | "external_gt") => ReindexMode::KeepVersion { or_equal: false },
+        ("index", "external_gte") => ReindexMode::KeepVersion { or_equal: true },
         (op_type, version_type) => {
             return Err(Error::validation(format_args!(
                 "cannot reindex with op_type [{op_type}] and version_type [{version_type}]"
@@ -135,14 +139,21 @@ fn copy_to(request: &Request, destination: &Value) -> Result<CopyTo> {
         }
     };
     let routing = match dest.string("routing")?.unwrap_or("keep") {
-        "keep" => CopyRouting::Keep,
-        "discard" => CopyRouting::Set(None),
-        other => CopyRouting::Set(Some(Arc::from(other.strip_prefix('=').ok_or_else(|| {
-            Error::validation("routing must be unset, [keep], [discard] or [=<some new value>]")
-        })?))),
+        "keep" => ReindexRouting::Keep,
+        "discard" => ReindexRouting::Set(None),
+        other => {
+            ReindexRouting::Set(Some(Arc::from(other.strip_prefix('=').ok_or_else(|| {
+                Error::validation("routing must be unset, [keep], [discard] or [=<some new value>]")
+            })?)))
+        }
     };
     dest.finish()?;
-    Ok(CopyTo { index: index.into(), mode, routing, require_alias: request.flag("require_alias")? })
+    Ok(ReindexDestination {
+        index: index.into(),
+        mode,
+        routing,
+        require_alias: request.flag("require_alias")?,
+    })
 }
 
 fn body(request: &Request) -> Result<Map> {
@@ -229,7 +240,7 @@ fn start(
     request: &Request,
     selection: ShardSelection,
     search: SearchRequest,
-    rewrite: Rewrite,
+    document_action: DocumentAction,
     Limits { max_docs, proceed_on_conflict }: Limits,
 ) -> Result<PendingReply> {
     let write = write_options(request)?;
@@ -245,7 +256,7 @@ fn start(
     let keep_alive = request.duration("scroll")?.unwrap_or(DEFAULT_KEEP_ALIVE);
     let job = Job {
         source: ScanRequest { selection, request: search, options: options(request)?, keep_alive },
-        rewrite,
+        document_action,
         max_docs,
         proceed_on_conflict,
         slices,
@@ -259,7 +270,7 @@ fn start(
             return Ok(Reply::json(&json!({"task": task.info().id.to_string()})));
         }
         let info = task.finished().await;
-        let failures = info.ending.clone().transpose()?.unwrap_or_default();
+        let failures = info.outcome.clone().transpose()?.unwrap_or_default();
         let status = failures.iter().map(|failure| failure.error.status()).max().unwrap_or(200);
         Ok(Reply::json(&render::response(&info, &failures)).with_status(status))
     })

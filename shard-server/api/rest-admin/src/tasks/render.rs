@@ -1,9 +1,9 @@
 //! Renders a task, its progress and its result in Elasticsearch's JSON format.
 
-use sakuin_tasks::{Counts, DocumentFailure, TaskInfo, TaskKind};
+use sakuin_tasks::{DocumentFailure, SliceStats, TaskInfo, TaskKind};
 use serde_json::{Value, json};
 
-fn counts(info: &TaskInfo, counts: &Counts, total: u64) -> Value {
+fn counts(info: &TaskInfo, counts: &SliceStats, total: u64) -> Value {
     json!({
         "total": total,
         "updated": counts.updated,

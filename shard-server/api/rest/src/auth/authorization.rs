@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sakuin_dsl::Result;
-use sakuin_state::{Caller, Permit, Right};
+use sakuin_state::{Authorization, Caller, Right};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Privilege {
@@ -30,10 +30,10 @@ pub enum Privilege {
 impl Privilege {
     /// Checks the cluster-wide privileges. The result carries the right to check on each index
     /// later.
-    pub(crate) fn permit(self, caller: Arc<Caller>) -> Result<Permit> {
+    pub(crate) fn authorization(self, caller: Arc<Caller>) -> Result<Authorization> {
         match self {
-            Self::MonitorCluster => caller.require_everywhere(Right::Monitor)?,
-            Self::ManageCluster => caller.require_everywhere(Right::Manage)?,
+            Self::MonitorCluster => caller.require_cluster_wide(Right::Monitor)?,
+            Self::ManageCluster => caller.require_cluster_wide(Right::Manage)?,
             Self::Admin => caller.require_admin()?,
             _ => {}
         }
@@ -45,6 +45,6 @@ impl Privilege {
             Self::Write => Right::Write,
             Self::Manage | Self::ManageCluster | Self::Admin => Right::Manage,
         };
-        Ok(Permit { caller, right })
+        Ok(Authorization { caller, right })
     }
 }

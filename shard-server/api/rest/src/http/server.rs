@@ -163,15 +163,15 @@ impl Server {
                 format!("rejected execution: this node has its most connections, {CONNECTIONS}");
             return Err(Error::rejected(reason));
         }
-        let mut permit = None;
+        let mut authorization = None;
         if let Some(credentials) = &self.security.credentials {
             let header = content_type::header(&head.headers, &AUTHORIZATION);
             let authenticated = credentials.get().authenticate(header, head.uri.path())?;
             if !authenticated.is_admin {
-                permit = Some(privilege.permit(authenticated.caller)?);
+                authorization = Some(privilege.authorization(authenticated.caller)?);
             }
         }
-        Ok(self.node.with_permit(permit))
+        Ok(self.node.with_authorization(authorization))
     }
 }
 

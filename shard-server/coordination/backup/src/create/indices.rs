@@ -27,7 +27,7 @@ use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::shard::SaveShard;
-use crate::{BackupService, Shelf, resource_error};
+use crate::{BackupService, RepositoryHandle, resource_error};
 
 const CONCURRENT_INDICES: usize = 32;
 const SHARDS_PER_POD: usize = 4;
@@ -49,7 +49,7 @@ pub(crate) struct ShardProgress {
 
 pub(crate) struct ManifestBuilder<'a> {
     pub service: &'a Arc<BackupService>,
-    pub shelf: &'a Shelf,
+    pub handle: &'a RepositoryHandle,
     pub request: &'a SnapshotRequest,
     pub pending: &'a PendingSnapshot,
     pub resumes: bool,
@@ -116,10 +116,10 @@ impl ManifestBuilder<'_> {
     /// find them, and the snapshot must not look complete without them.
     async fn record_unavailable(&self, manifest: &mut Manifest) -> Result<()> {
         // A new index is out of service for a moment.
-        for _ in (0..TRIES).take_while(|_| !self.absent().is_empty()) {
+        for _ in (0..TRIES).take_while(|_| !self.unavailable().is_empty()) {
             sleep(ABSENCE_PAUSE).await;
         }
-        self.absent().into_iter().try_for_each(|UnavailableIndex { name, uuid, stream }| {
+        self.unavailable().into_iter().try_for_each(|UnavailableIndex { name, uuid, stream }| {
             let reason = "it is out of service".into();
             self.record_failure(
                 FailedIndex { index: name, uuid, stream, shards: 1, reason },
@@ -128,15 +128,15 @@ impl ManifestBuilder<'_> {
         })
     }
 
-    fn absent(&self) -> Vec<UnavailableIndex> {
+    fn unavailable(&self) -> Vec<UnavailableIndex> {
         let parts = || self.request.indices.iter().flat_map(|it| it.split(',')).map(str::trim);
         let state = self.service.context.state();
-        let mut absent = self.service.store.unavailable_indices();
-        absent.retain(|index| {
+        let mut unavailable = self.service.store.unavailable_indices();
+        unavailable.retain(|index| {
             let own: Vec<_> = index.stream.iter().chain([&index.name]).collect();
             let matches = |pattern: &str| {
                 let aliases = state.aliases_matching(pattern);
-                let mut members = aliases.flat_map(|alias| state.declared_members(alias));
+                let mut members = aliases.flat_map(|alias| state.stored_members(alias));
                 own.iter().any(|name| matches_pattern(pattern, name))
                     || members.any(|member| own.contains(&&member.index))
             };
@@ -147,7 +147,7 @@ impl ManifestBuilder<'_> {
                 }
             })
         });
-        absent
+        unavailable
     }
 
     /// Fails the snapshot, unless it was requested as `partial`.
@@ -186,7 +186,7 @@ impl ManifestBuilder<'_> {
                     let failure = FailedIndex {
                         index: index.name().into(),
                         uuid: index.meta.uuid.clone(),
-                        stream: index.membership().map(|(stream, _)| stream.into()),
+                        stream: index.stream_membership().map(|(stream, _)| stream.into()),
                         shards: index.meta.table.shards.len() as u32,
                         reason: error.reason().into(),
                     };
@@ -200,16 +200,16 @@ impl ManifestBuilder<'_> {
     /// The files of each index's latest snapshot, except any that have since gone missing.
     async fn known_files(&self, indices: &[Arc<Index>]) -> Result<KnownFiles> {
         use sakuin_snapshot::Error::{Damaged, Missing, Newer};
-        let (repository, mut known) = (&self.shelf.repository, KnownFiles::new());
+        let (repository, mut known) = (&self.handle.repository, KnownFiles::new());
         let mut wanted: HashSet<&str> = indices.iter().map(|index| index.name()).collect();
-        let inventory = repository.inventory().await.map_err(self.shelf.error_mapper())?;
+        let inventory = repository.inventory().await.map_err(self.handle.error_mapper())?;
         for base in &self.pending.bases {
             if wanted.is_empty() {
                 break;
             }
             let base = match repository.manifest(base).await {
                 Err(Damaged { .. } | Missing(_) | Newer { .. }) => continue,
-                read => read.map_err(self.shelf.error_mapper())?,
+                read => read.map_err(self.handle.error_mapper())?,
             };
             for index in base.indices.into_iter().filter(|it| wanted.remove(it.name.as_str())) {
                 let whole = |it: SavedShard| {
@@ -298,7 +298,7 @@ impl ManifestBuilder<'_> {
     ) -> Result<SavedShard, SaveError> {
         let known = shared.known.get(index.name()).and_then(|shards| shards.get(&id));
         let mut call = SaveShard {
-            repository: self.shelf.to_ref().map_err(SaveError::Failed)?,
+            repository: self.handle.to_ref().map_err(SaveError::Failed)?,
             snapshot: self.pending.id.clone(),
             shard: index.meta.key(id),
             known: known.cloned().unwrap_or_default(),

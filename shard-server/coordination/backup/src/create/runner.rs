@@ -15,7 +15,7 @@ use sakuin_units::parse_duration;
 use tokio::time::{Instant, sleep};
 
 use super::indices::{ManifestBuilder, ShardProgress};
-use crate::{BackupService, Shelf, format_time, parse_time, resource_error};
+use crate::{BackupService, RepositoryHandle, format_time, parse_time, resource_error};
 
 const MAX_ATTEMPTS: u32 = 5;
 const REPORT_EVERY: Duration = Duration::from_secs(1);
@@ -34,11 +34,11 @@ struct SnapshotRunner {
 impl BackupService {
     /// Takes the snapshot, or resumes it. An error means that the controller must try again.
     pub(crate) async fn take_snapshot(self: Arc<Self>, mut job: SnapshotJob) -> Result<()> {
-        let shelf = self.shelf(&job.spec.request.repository).await;
+        let handle = self.open_repository(&job.spec.request.repository).await;
         let is_new =
             Timestamp::now().duration_since(job.created_at).unsigned_abs() < REPOSITORY_WAIT;
-        if job.is_declared && is_new && shelf.as_ref().is_err_and(|error| error.status() == 404) {
-            return shelf.map(drop);
+        if job.is_declared && is_new && handle.as_ref().is_err_and(|error| error.status() == 404) {
+            return handle.map(drop);
         }
         let claim = self.store.update_snapshot(&job, |progress| {
             if progress.phase.is_over() || progress.runner != job.progress.runner {
@@ -55,16 +55,16 @@ impl BackupService {
         job.progress = claimed;
         let runner =
             SnapshotRunner { service: self, job, shard_progress: ShardProgress::default() };
-        let outcome = match &shelf {
-            Ok(shelf) => tokio::select! {
-                written = runner.write(shelf).boxed() => written,
+        let outcome = match &handle {
+            Ok(handle) => tokio::select! {
+                written = runner.write(handle).boxed() => written,
                 () = runner.report_progress() => Err(Error::unavailable_shards("it was interrupted")),
             },
             Err(error) => Err(error.clone()),
         };
         let (service, has_failed) = (runner.service.clone(), outcome.is_err());
         let repository = runner.job.spec.request.repository.clone();
-        let concluded = runner.conclude(shelf.ok(), outcome).await;
+        let concluded = runner.conclude(handle.ok(), outcome).await;
         let mut repositories = service.store.repositories().into_iter();
         if let Some(suspect) =
             repositories.find(|it| has_failed && it.is_declared && it.name == repository)
@@ -78,16 +78,16 @@ impl BackupService {
 }
 
 impl SnapshotRunner {
-    async fn write(&self, shelf: &Shelf) -> Result<CompleteSnapshot> {
-        let (job, repository) = (&self.job, &shelf.repository);
+    async fn write(&self, handle: &RepositoryHandle) -> Result<CompleteSnapshot> {
+        let (job, repository) = (&self.job, &handle.repository);
         sakuin_snapshot::check_snapshot_request(&job.name, &job.spec.request)
             .map_err(crate::invalid_request)?;
         job.spec.delete_after.as_ref().map(|it| parse_duration("deleteAfter", it)).transpose()?;
-        let standing = match &job.progress.uuid {
-            Some(id) => repository.renew(id).await.map_err(shelf.error_mapper())?,
+        let status = match &job.progress.uuid {
+            Some(id) => repository.renew(id).await.map_err(handle.error_mapper())?,
             None => CatalogStatus::Gone,
         };
-        let (pending, resumes) = match standing {
+        let (pending, resumes) = match status {
             CatalogStatus::Complete(entry) => return Ok(entry),
             _ if job.progress.attempts > MAX_ATTEMPTS => {
                 return Err(Error::internal(format!("it was interrupted {MAX_ATTEMPTS} times")));
@@ -99,7 +99,7 @@ impl SnapshotRunner {
                 let pending = repository
                     .begin(&job.name, &job.uid, started_at)
                     .await
-                    .map_err(shelf.error_mapper())?;
+                    .map_err(handle.error_mapper())?;
                 let noted = self.update(|progress| progress.uuid = Some(pending.id.clone())).await;
                 if !noted.map_err(resource_error)? {
                     return Err(Error::unavailable_shards("another pod has taken it over"));
@@ -109,13 +109,19 @@ impl SnapshotRunner {
         };
         let (service, request, shard_progress) =
             (&self.service, &job.spec.request, &self.shard_progress);
-        let builder =
-            ManifestBuilder { service, shelf, request, pending: &pending, resumes, shard_progress };
+        let builder = ManifestBuilder {
+            service,
+            handle,
+            request,
+            pending: &pending,
+            resumes,
+            shard_progress,
+        };
         let renewing = async {
             loop {
                 sleep(RENEW_EVERY).await;
                 if let Ok(CatalogStatus::Gone) = repository.renew(&pending.id).await {
-                    return shelf.error_mapper()(sakuin_snapshot::Error::Cancelled);
+                    return handle.error_mapper()(sakuin_snapshot::Error::Cancelled);
                 }
             }
         };
@@ -128,12 +134,12 @@ impl SnapshotRunner {
         if job.spec.schedule.is_some() && manifest.indices.is_empty() {
             return Err(Error::internal("there is no index to save"));
         }
-        let entry = repository.commit(manifest).await.map_err(shelf.error_mapper())?;
+        let entry = repository.commit(manifest).await.map_err(handle.error_mapper())?;
         let is_kept = |catalog: sakuin_snapshot::Catalog| {
             pending.bases.iter().all(|base| catalog.complete.iter().any(|it| it.manifest == *base))
         };
         if resumes || !repository.catalog().await.is_ok_and(is_kept) {
-            shelf.try_clean_up().await;
+            handle.try_clean_up().await;
         }
         Ok(entry)
     }
@@ -170,7 +176,7 @@ impl SnapshotRunner {
     /// snapshot.
     async fn conclude(
         &self,
-        shelf: Option<Shelf>,
+        handle: Option<RepositoryHandle>,
         outcome: Result<CompleteSnapshot>,
     ) -> Result<()> {
         let error = match outcome {
@@ -188,15 +194,15 @@ impl SnapshotRunner {
             Err(StoreError::NotFound) => None,
             Err(error) => return Err(resource_error(error)),
         };
-        let Some(shelf) = shelf else { return self.finish(&Err(error)).await };
-        match shelf.repository.abandon(&self.job.uid, id.as_deref()).await {
+        let Some(handle) = handle else { return self.finish(&Err(error)).await };
+        match handle.repository.abandon(&self.job.uid, id.as_deref()).await {
             // The commit succeeded, though its reply was lost.
             Ok(Some(entry)) => return self.finish(&Ok(entry)).await,
             Ok(None)
                 if self.shard_progress.shards.load(Relaxed) > 0
                     || self.job.progress.attempts > 1 =>
             {
-                shelf.try_clean_up().await
+                handle.try_clean_up().await
             }
             Ok(None) | Err(_) => {}
         }

@@ -16,7 +16,7 @@ use sakuin_transport::{Call, Handle};
 use serde::{Deserialize, Serialize};
 
 use crate::BackupService;
-use crate::repositories::{RepositoryRef, Shelf};
+use crate::repositories::{RepositoryHandle, RepositoryRef};
 
 const CONCURRENT_FILES: usize = 4;
 
@@ -41,12 +41,12 @@ impl Handle for SaveShard {
     type Service = BackupService;
 
     async fn handle(self, service: Arc<BackupService>) -> Self::Reply {
-        let shelf = self.repository.open(&service).await?;
+        let handle = self.repository.open(&service).await?;
         let pinned =
             service.context.host().pin_acknowledged(&self.shard).await.map_err(host_error)?;
         let (list, files) = pinned.list().export().map_err(|error| host_error(error.into()))?;
         let list = BASE64_STANDARD.encode(list);
-        let files = stream::iter(files).map(|file| self.save(&shelf, &pinned, file));
+        let files = stream::iter(files).map(|file| self.save(&handle, &pinned, file));
         tokio::select! {
             files = files.buffered(CONCURRENT_FILES).try_collect().boxed() => Ok((list, files?)),
             () = pinned.closed() => Err(Error::unavailable_shards("the copy has closed")),
@@ -55,7 +55,12 @@ impl Handle for SaveShard {
 }
 
 impl SaveShard {
-    async fn save(&self, shelf: &Shelf, pinned: &PinnedList, info: FileInfo) -> Result<SavedFile> {
+    async fn save(
+        &self,
+        handle: &RepositoryHandle,
+        pinned: &PinnedList,
+        info: FileInfo,
+    ) -> Result<SavedFile> {
         let FileInfo { id, size, checksum } = info;
         let name = id.to_string();
         let is_same = |it: &&SavedFile| (&it.name, it.size, it.checksum) == (&name, size, checksum);
@@ -65,15 +70,15 @@ impl SaveShard {
         let key = format!("{}.{}.{name}", self.shard.index, self.shard.shard.0);
         let file = SavedFile { name, size, checksum, owner: self.snapshot.clone(), key };
         if self.resumes
-            && shelf.repository.has_uploaded(&file).await.map_err(shelf.error_mapper())?
+            && handle.repository.has_uploaded(&file).await.map_err(handle.error_mapper())?
         {
             return Ok(file);
         }
-        let uploaded = shelf.repository.upload(&file, &PinnedFile(pinned, info)).await;
+        let uploaded = handle.repository.upload(&file, &PinnedFile(pinned, info)).await;
         if let Err(sakuin_snapshot::Error::Unreadable(_)) = uploaded {
             pinned.verify(info).await;
         }
-        uploaded.map(|()| file).map_err(shelf.error_mapper())
+        uploaded.map(|()| file).map_err(handle.error_mapper())
     }
 }
 

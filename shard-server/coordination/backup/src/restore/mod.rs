@@ -13,5 +13,5 @@ mod source;
 mod validate;
 
 pub(crate) use self::plan::restore_state_change;
-pub use self::request::Restore;
+pub use self::request::RestoreRequest;
 pub use self::source::RepositorySource;

@@ -12,9 +12,9 @@ use sakuin_dsl::{Error, Result, Schema, settings};
 use sakuin_snapshot::{CompleteSnapshot, Manifest, SavedIndex};
 use sakuin_state::State;
 
-use crate::{BackupService, Shelf, resource_error, snapshot_missing};
+use crate::{BackupService, RepositoryHandle, resource_error, snapshot_missing};
 
-impl Shelf {
+impl RepositoryHandle {
     pub(crate) async fn open_snapshot(
         &self,
         name: &str,
@@ -60,7 +60,7 @@ impl BackupService {
     async fn read_plan(&self, job: &RestoreJob) -> Result<RestorePlan> {
         let RestoreSpec { source, shards, settings } = &job.spec;
         let (entry, manifest) =
-            self.shelf(&source.repository).await?.open_snapshot(&source.snapshot).await?;
+            self.open_repository(&source.repository).await?.open_snapshot(&source.snapshot).await?;
         let name = source.index.as_ref().unwrap_or(&job.name);
         let lacking =
             || Error::illegal_argument(format!("snapshot [{}] has no index [{name}]", entry.name));
@@ -102,7 +102,7 @@ pub(crate) fn restored_definition(
     source: &RestoreSource,
     own: &JsonObject,
 ) -> Result<Definition> {
-    let ((old_marks, old), (mut own_marks, own)) =
+    let ((old_internal, old), (mut own_internal, own)) =
         (internal_settings::split(&saved.definition.settings), internal_settings::split(own));
     let is_ignored = |key: &&String| {
         let short = key.strip_prefix("index.").unwrap_or(key);
@@ -115,12 +115,12 @@ pub(crate) fn restored_definition(
     let mut settings =
         settings::update(&old, &reset.chain(settings::flatten(&own)?).collect(), true)?;
     // The segments' terms were made by the saved index's analysis.
-    own_marks.retain(|key, _| key != internal_settings::ANALYSIS);
+    own_internal.retain(|key, _| key != internal_settings::ANALYSIS);
     settings.extend(
-        old_marks
+        old_internal
             .into_iter()
             .filter(|(key, _)| key == internal_settings::ANALYSIS)
-            .chain(own_marks),
+            .chain(own_internal),
     );
     settings.sort_keys();
     Schema::new(&settings, &saved.definition.mappings)?;

@@ -16,13 +16,13 @@ use sakuin_snapshot::{Manifest, SavedIndex, SavedTemplate};
 use sakuin_state::Index;
 
 use super::validate::{RestoreValidator, ValidatedRestore};
-use crate::{BackupService, Shelf};
+use crate::{BackupService, RepositoryHandle};
 
 /// How long to verify files before a closed index is replaced. It is well within clients' timeouts.
 const VERIFY_FOR: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Default)]
-pub struct Restore {
+pub struct RestoreRequest {
     /// Names, wildcards and exclusions. Empty for all.
     pub indices: Vec<String>,
     pub ignore_unavailable: bool,
@@ -38,15 +38,15 @@ impl BackupService {
     /// Returns the new indices once they exist. Their shards are then still being restored.
     pub async fn restore_snapshot(
         self: &Arc<Self>,
-        shelf: &Shelf,
+        handle: &RepositoryHandle,
         snapshot: &str,
-        restore: Restore,
+        restore: RestoreRequest,
         timeout: Duration,
     ) -> Result<Vec<Arc<IndexMeta>>> {
-        let (_, manifest) = shelf.open_snapshot(snapshot).await?;
+        let (_, manifest) = handle.open_snapshot(snapshot).await?;
         let validator = RestoreValidator {
             service: self.clone(),
-            repository: shelf.name.clone(),
+            repository: handle.name.clone(),
             snapshot: snapshot.into(),
             restore,
         };
@@ -62,10 +62,12 @@ impl BackupService {
             validated.indices.iter().filter_map(|it| it.1.index.as_ref()).collect();
         let saved = manifest.indices.iter().filter(|index| wanted.contains(&index.name));
         let files: Vec<_> = saved.flat_map(SavedIndex::files).collect();
-        shelf.repository.check_present(&files).await.map_err(shelf.error_mapper())?;
-        check_replacements(shelf, &manifest, &validated).await?;
-        self.to_completion(|service| async move { service.apply_restore(validated, timeout).await })
-            .await
+        handle.repository.check_present(&files).await.map_err(handle.error_mapper())?;
+        check_replacements(handle, &manifest, &validated).await?;
+        self.run_to_completion(
+            |service| async move { service.apply_restore(validated, timeout).await },
+        )
+        .await
     }
 
     async fn apply_restore(
@@ -169,7 +171,7 @@ impl BackupService {
             .await;
         for index in indices {
             self.metadata
-                .await_copies(&index.name, sakuin_stats::ActiveCopies::AtLeast(1), timeout)
+                .await_copies(&index.name, sakuin_stats::ActiveShardCount::AtLeast(1), timeout)
                 .await?;
         }
         Ok(())
@@ -179,7 +181,7 @@ impl BackupService {
 /// Verifies the checksums of the files that will replace closed indices, because those are deleted
 /// before the download. The client waits meanwhile, so this stops after [`VERIFY_FOR`].
 async fn check_replacements(
-    shelf: &Shelf,
+    handle: &RepositoryHandle,
     manifest: &Manifest,
     validated: &ValidatedRestore,
 ) -> Result<()> {
@@ -190,7 +192,7 @@ async fn check_replacements(
     let files: Vec<_> = saved.flat_map(SavedIndex::files).collect();
     let verified = async {
         for file in files {
-            shelf.repository.verify(file).await.map_err(shelf.error_mapper())?;
+            handle.repository.verify(file).await.map_err(handle.error_mapper())?;
         }
         Ok(())
     };

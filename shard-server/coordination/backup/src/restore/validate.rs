@@ -17,14 +17,14 @@ use sakuin_snapshot::{Manifest, SavedIndex, SavedStream, SavedTemplate};
 use sakuin_state::{Access, Index};
 
 use super::plan::restored_definition;
-use super::{Restore, rename};
+use super::{RestoreRequest, rename};
 use crate::BackupService;
 
 const BACKING_PREFIX: &str = ".ds-";
 /// Internal settings that are not restored. They would have retention delete the index at once, or
 /// would name another index's UUID.
-const STALE_MARKS: [&str; 2] = [internal_settings::RETIRED_AT, internal_settings::FOLLOWS];
-const STREAM_MARKS: [&str; 4] = [
+const STALE_SETTINGS: [&str; 2] = [internal_settings::RETIRED_AT, internal_settings::FOLLOWS];
+const STREAM_SETTINGS: [&str; 4] = [
     internal_settings::STREAM,
     internal_settings::GENERATION,
     internal_settings::RETENTION,
@@ -45,7 +45,7 @@ pub(super) struct RestoreValidator {
     pub service: Arc<BackupService>,
     pub repository: String,
     pub snapshot: String,
-    pub restore: Restore,
+    pub restore: RestoreRequest,
 }
 
 impl RestoreValidator {
@@ -89,7 +89,8 @@ impl RestoreValidator {
             claim(&name)?;
             self.add_index(saved, name, stream.map(rename), &mut validated)?;
         }
-        // A stream's newest index first, so that no write to the stream can find an older one alone.
+        // A stream's newest index first, so that no write to the stream can find an older one
+        // alone.
         validated.indices.reverse();
         self.service.metadata.check_deletable(&validated.replaced)?;
         if self.restore.include_global_state {
@@ -164,19 +165,19 @@ impl RestoreValidator {
         let mut aliases =
             if self.restore.include_aliases { saved.aliases.clone() } else { BTreeMap::new() };
         let (mut kept, _) = internal_settings::split(&saved.definition.settings);
-        kept.retain(|key, _| !STALE_MARKS.contains(&key.as_str()));
-        match (&stream, replaced.and_then(|it| it.membership())) {
+        kept.retain(|key, _| !STALE_SETTINGS.contains(&key.as_str()));
+        match (&stream, replaced.and_then(|it| it.stream_membership())) {
             (Some(stream), _) => {
                 internal_settings::set(&mut kept, internal_settings::STREAM, stream)
             }
             (None, Some(place)) if internal_settings::membership(&kept) == Some(place) => {}
             (None, _) if stream_of(saved).is_some() => {
-                kept.retain(|key, _| !STREAM_MARKS.contains(&key.as_str()))
+                kept.retain(|key, _| !STREAM_SETTINGS.contains(&key.as_str()))
             }
             (None, _) => {}
         }
         if let Some(old) = replaced {
-            old.permit(Access::DeleteIndex)?;
+            old.check_access(Access::DeleteIndex)?;
             validated.replaced.push(old.clone());
             if !self.restore.include_aliases {
                 let own = state.aliases_of(std::slice::from_ref(old)).into_values().flatten();

@@ -19,7 +19,7 @@ use sakuin_engine::shard::{IdempotencyKey, StoredOutcome, Writer};
 use sakuin_host::{AppendToLog, HostError, Refresh};
 use sakuin_limits::memory::{Reservation, Stage};
 use sakuin_state::{Index, State};
-use sakuin_stats::ActiveCopies;
+use sakuin_stats::ActiveShardCount;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -43,7 +43,7 @@ pub(crate) struct ShardBatch {
     pub locator: ShardLocator,
     pub idempotency_key: IdempotencyKey,
     pub refresh: Refresh,
-    pub active_copies: Option<ActiveCopies>,
+    pub active_copies: Option<ActiveShardCount>,
     /// If empty, the batch only asks for the stored outcome of its idempotency key.
     pub operations: Vec<ShardOperation>,
 }
@@ -155,7 +155,7 @@ impl PrimaryRequest for ShardBatch {
                     return Ok(BatchReply { copies, results });
                 }
                 BatchStep::NeedsMapping(update) => {
-                    match service.metadata.update_mapping(&index, &update).await {
+                    match service.metadata.add_dynamic_fields(&index, &update).await {
                         Ok(extended) => index = extended,
                         Err(error) => mapping_failure = Some(error),
                     }
@@ -180,8 +180,8 @@ impl ShardBatch {
         let setting = || index.meta.definition.settings.get(ACTIVE_COPIES_SETTING)?.as_str();
         let CopyCounts { total, successful } = self.copies(index);
         let needed = match self.active_copies.or_else(|| setting()?.parse().ok()) {
-            Some(ActiveCopies::All) => total,
-            Some(ActiveCopies::AtLeast(needed)) => needed,
+            Some(ActiveShardCount::All) => total,
+            Some(ActiveShardCount::AtLeast(needed)) => needed,
             None => 0,
         };
         if successful >= needed {

@@ -27,7 +27,7 @@ impl IndexAliases {
         let (state, mut by_index) = (&self.state, ByIndex::default());
         for name in state.cluster.aliases.keys() {
             let aliased = state
-                .alias_reach(name)
+                .alias_indices(name)
                 .map(|(index, member)| (index, member.properties.is_hidden == Some(true)));
             let backing = state
                 .stream(name)

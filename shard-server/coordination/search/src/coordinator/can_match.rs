@@ -18,7 +18,7 @@ use sakuin_dsl::mapping::{Field, FieldKind};
 use sakuin_dsl::query::{AutomatonCache, Context, Range};
 use sakuin_dsl::search::SearchRequest;
 use sakuin_plan::Plan;
-use sakuin_state::{Access, IndexOptions, Permit, State, Target};
+use sakuin_state::{Access, Authorization, IndexOptions, State, Target};
 
 use super::{Preference, SearchOptions, SearchScope, ShardSelection};
 use crate::data_node::{FieldBounds, FieldBoundsCall, MinMax};
@@ -31,7 +31,7 @@ const MAX_CACHE_ENTRIES: usize = 32;
 const CALL_TIMEOUT: Duration = Duration::from_millis(25);
 
 /// An index expression, its expansion options, the caller's permissions, and a field.
-type CacheKey = (String, IndexOptions, Option<Permit>, String);
+type CacheKey = (String, IndexOptions, Option<Authorization>, String);
 
 #[derive(Default)]
 pub(crate) struct IndexBoundsCache(Mutex<HashMap<CacheKey, Arc<IndexBounds>>>);
@@ -93,7 +93,7 @@ impl ShardSelection {
     ) -> Result<Option<Arc<IndexBounds>>> {
         let (cache, key) = (
             &service.shared.index_bounds.0,
-            (self.indices.clone(), self.options, state.permit().cloned(), field.to_owned()),
+            (self.indices.clone(), self.options, state.authorization().cloned(), field.to_owned()),
         );
         let cached = cache.lock().get(&key).cloned();
         let resolved = match cached.as_ref().map(|it| &it.resolved) {
@@ -139,7 +139,7 @@ impl ResolvedIndices {
         field: &str,
     ) -> Result<Self> {
         let mut targets = state.resolve(&selection.indices, &selection.options)?;
-        targets.iter().try_for_each(|target| target.index.permit(Access::Read))?;
+        targets.iter().try_for_each(|target| target.index.check_access(Access::Read))?;
         if targets.len() < MANY_INDICES {
             targets.clear();
         }

@@ -82,7 +82,7 @@ pub struct SearchOptions {
 impl ShardSelection {
     pub(crate) fn scope(&self, service: &SearchService) -> Result<SearchScope> {
         let targets = service.context.state().resolve(&self.indices, &self.options)?;
-        targets.iter().try_for_each(|target| target.index.permit(Access::Read))?;
+        targets.iter().try_for_each(|target| target.index.check_access(Access::Read))?;
         Ok(SearchScope::new(
             targets,
             self.routing.as_deref(),

@@ -128,7 +128,7 @@ impl PreparedSearch {
             let search = bound.and_then(|bound| {
                 index_search(target, bound, aggs.as_deref(), options, now, &names, &patterns)
             });
-            searches.push(search.map_err(|error| index.blame(error)));
+            searches.push(search.map_err(|error| index.annotate_error(error)));
         }
 
         let mut ordinals: Vec<_> = match request.slice {

@@ -108,7 +108,7 @@ impl Cursor {
         scope.cursor = Some(self.id);
         for (target, PinnedIndex { uuid, filter, shards }) in self.indices.iter().enumerate() {
             let index = state.index_by_uuid(uuid).ok_or_else(|| self.id.missing())?;
-            index.permit(Access::Read)?;
+            index.check_access(Access::Read)?;
             for (shard, list, holders) in shards {
                 let holders = holders.iter().filter_map(|&it| self.pods.get(it).cloned()).collect();
                 let shard = SearchShard::new(target, index.meta.key(*shard));

@@ -62,7 +62,7 @@ impl SearchService {
             ids.map(|ids| ids.iter().map(decode).collect::<Result<Vec<_>>>()).transpose()?;
         match (&cursors, self.context.state()) {
             (Some(cursors), state) => cursors.iter().try_for_each(|it| it.authorize(&state))?,
-            (None, _) => self.context.require_everywhere(Right::Manage)?,
+            (None, _) => self.context.require_cluster_wide(Right::Manage)?,
         }
         let ids =
             cursors.as_ref().map(|all| all.iter().map(|cursor| cursor.id).collect::<Vec<_>>());
