@@ -25,7 +25,7 @@ fn wanted_count(cluster: &SearchCluster, index: &SearchIndex, table: &ShardTable
         (ShardCount::Auto, []) => {
             recommended_shard_count(cluster, table).unwrap_or(table.shards.len() as u32)
         }
-        (ShardCount::Auto, heirs) => heirs.len() as u32,
+        (ShardCount::Auto, targets) => targets.len() as u32,
     }
 }
 
@@ -54,8 +54,8 @@ pub(crate) fn decide(
         shard.term > Term(0) && (shard.primary.is_none() || is_gone)
     };
     let failure = table.reshard.as_ref().and_then(|reshard| {
-        let lost = reshard.targets.iter().find(|heir| is_lost(&heir.shard));
-        let lost = lost.map(|heir| format!("new shard {} has lost its copies", heir.shard.id));
+        let lost = reshard.targets.iter().find(|target| is_lost(&target.shard));
+        let lost = lost.map(|target| format!("new shard {} has lost its copies", target.shard.id));
         reshard.failure.clone().or(lost)
     });
     if cluster.spec.paused || (table.target_shards().len() == wanted as usize && failure.is_none())

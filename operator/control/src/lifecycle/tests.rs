@@ -170,8 +170,8 @@ fn an_index_does_not_age_until_its_successor_has_started() {
     let mut namespace = Namespace::with_template(spec);
     namespace.add_alias("logs", json!({"dataStream": {}}));
     for generation in ["1", "2"] {
-        let marks = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
-        namespace.add_index(generation, marks);
+        let internal = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
+        namespace.add_index(generation, internal);
     }
     let mut set_term = |term, hours| {
         namespace.maps[1].status.as_mut().unwrap().table.as_mut().unwrap().shards[0].term =
@@ -252,8 +252,8 @@ fn a_streams_own_retention_outlives_its_object() {
     let mut namespace = Namespace::with_template(spec);
     namespace.add_alias("logs", json!({"dataStream": {}, "retention": {"deleteAfter": "9h"}}));
     for generation in ["1", "2"] {
-        let marks = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
-        namespace.add_index(generation, marks);
+        let internal = json!({internal_settings::TEMPLATE: "t", internal_settings::STREAM: "logs", internal_settings::GENERATION: generation});
+        namespace.add_index(generation, internal);
     }
     namespace.settle(0);
     namespace.aliases.clear();

@@ -46,7 +46,7 @@ async fn a_drain_that_cannot_finish_holds_up_no_growth_and_can_be_called_off() {
     lab.cluster_is("grown", |it| it.pods == 4 && it.draining.contains("c-2")).await;
 
     lab.edit_cluster(|spec| (spec.pods.min, spec.exclude_pods) = (3, [].into())).await;
-    lab.cluster_is("called off", |it| it.pods == 3 && it.draining.is_empty()).await;
+    lab.cluster_is("cancelled", |it| it.pods == 3 && it.draining.is_empty()).await;
     lab.start_pod(2).await;
     lab.replicated("sole").await;
     assert_eq!([0, 1, 2].map(|pod| lab.disks[pod].lock().len()), [1, 1, 1]);
@@ -104,11 +104,11 @@ async fn a_pause_holds_a_drain_and_a_reshard_and_the_old_number_calls_that_off()
 
     lab.edit_cluster(|spec| spec.paused = false).await;
     lab.cluster_is("emptied", |status| status.emptied.contains("c-0") && status.pods == 3).await;
-    let heirs = || lab.objects.maps.all()[0].table().unwrap().target_shards().len();
-    lab.wait_for("begun", || (heirs() == 5).then_some(())).await;
+    let targets = || lab.objects.maps.all()[0].table().unwrap().target_shards().len();
+    lab.wait_for("begun", || (targets() == 5).then_some(())).await;
     lab.apply("a", json!({"shards": 3})).await;
     lab.condition("a", Condition::SHARDED, "Sharded").await;
-    assert_eq!(heirs(), 0);
+    assert_eq!(targets(), 0);
 }
 
 #[tokio::test]

@@ -140,7 +140,7 @@ impl ReshardService {
         let generation = index.table.last_generation;
         let begun = self.store.update_shards(&index.uuid, |table| table.begin_switch(generation));
         let (attempt, table) = begun.await.map_err(unrecorded)?;
-        let attempt = attempt.ok_or_else(|| Error::unavailable_shards("it was called off"))?;
+        let attempt = attempt.ok_or_else(|| Error::unavailable_shards("it was cancelled"))?;
         let index = &IndexMeta { table, ..index.clone() };
 
         let terms = self.pause_and_catch_up(index, attempt).await;

@@ -41,12 +41,12 @@ impl<'a> Templates<'a> {
         let users = (kind == TemplateKind::Component).then(|| self.users_of(name));
         let users = users.into_iter().flatten();
         for affected in [template].into_iter().chain(users.map(|(_, user)| user)) {
-            let blueprint = self.simulate(affected, "{index}")?;
-            blueprint.aliases.keys().try_for_each(|alias| check_alias_name(alias))?;
+            let config = self.simulate(affected, "{index}")?;
+            config.aliases.keys().try_for_each(|alias| check_alias_name(alias))?;
             let rolls =
                 self.policy_of_template(affected, None)?.is_some_and(|it| it.rollover.is_some());
             let has_alias =
-                internal_settings::text(&blueprint.settings, internal_settings::ROLLOVER_ALIAS)
+                internal_settings::text(&config.settings, internal_settings::ROLLOVER_ALIAS)
                     .is_some();
             let makes_indices = !affected.patterns.is_empty();
             if rolls && makes_indices && affected.data_stream.is_none() && !has_alias {

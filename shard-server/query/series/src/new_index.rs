@@ -56,8 +56,8 @@ impl<'a> Templates<'a> {
             Some((_, template)) => self.layers_of(template)?,
             None => self.matching(TemplateKind::Legacy, &name).iter().map(|it| it.1).collect(),
         };
-        let blueprint = merge(layers.iter().map(|layer| &layer.index).chain([request]))?;
-        let mut planned = plan(&name, blueprint, None)?;
+        let config = merge(layers.iter().map(|layer| &layer.index).chain([request]))?;
+        let mut planned = plan(&name, config, None)?;
         let settings = &mut planned.index.settings;
         if let Some((template, _)) = best {
             internal_settings::set(settings, internal_settings::TEMPLATE, template);
@@ -129,15 +129,15 @@ impl<'a> Templates<'a> {
     /// The settings, normalised mappings and aliases that a template would give an index, as in
     /// `_index_template/_simulate`.
     pub fn simulate(&self, template: &'a Template, name: &str) -> Result<IndexConfig> {
-        let blueprint = self.compose(template)?;
-        let settings = blueprint.settings.clone();
-        let PlannedIndex { index, aliases } = plan(name, blueprint, template.data_stream.as_ref())?;
+        let config = self.compose(template)?;
+        let settings = config.settings.clone();
+        let PlannedIndex { index, aliases } = plan(name, config, template.data_stream.as_ref())?;
         Ok(IndexConfig { settings, mappings: index.mappings, aliases })
     }
 }
 
-fn plan(name: &str, blueprint: IndexConfig, stream: Option<&DataStream>) -> Result<PlannedIndex> {
-    let IndexConfig { mut settings, mappings, aliases } = blueprint;
+fn plan(name: &str, config: IndexConfig, stream: Option<&DataStream>) -> Result<PlannedIndex> {
+    let IndexConfig { mut settings, mappings, aliases } = config;
     let shards = settings.shift_remove(SHARDS).map_or(Ok(1), |it| json::integer(SHARDS, &it))?;
     let replicas = take_replicas(&mut settings)?.unwrap_or(DEFAULT_REPLICAS);
     let mut schema = Schema::new(&settings, &mappings)?;

@@ -21,7 +21,7 @@ pub fn read_template(body: &Value, kind: TemplateKind) -> Result<Template> {
     }
     if kind == Legacy {
         template.priority = body.integer("order")?;
-        template.index = read_blueprint(&mut body)?;
+        template.index = read_index_config(&mut body)?;
         return body.finish().map(|()| template);
     }
     if kind == Index {
@@ -39,7 +39,7 @@ pub fn read_template(body: &Value, kind: TemplateKind) -> Result<Template> {
         let mut index = Object::new("template", index)?;
         index.refuse(&["data_stream_options"])?;
         template.retention = index.read("lifecycle", read_lifecycle)?.flatten();
-        template.index = read_blueprint(&mut index)?;
+        template.index = read_index_config(&mut index)?;
         index.finish()?;
     }
     if kind == Index && template.retention.is_some() && template.data_stream.is_none() {
@@ -87,7 +87,7 @@ pub fn read_policy(body: &Value) -> Result<Template> {
     policy.finish().and(body.finish()).map(|()| template)
 }
 
-pub fn read_blueprint(body: &mut Object) -> Result<IndexConfig> {
+pub fn read_index_config(body: &mut Object) -> Result<IndexConfig> {
     Ok(IndexConfig {
         settings: body.read("settings", json::object)?.cloned().unwrap_or_default(),
         mappings: body.read("mappings", json::object)?.cloned().unwrap_or_default(),

@@ -90,7 +90,7 @@ pub(crate) enum MaintenanceTask {
 }
 
 impl Call for MaintenanceRequest {
-    const NAME: &'static str = "host.chore";
+    const NAME: &'static str = "host.maintenance";
     type Reply = ();
 }
 

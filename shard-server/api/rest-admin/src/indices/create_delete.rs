@@ -8,7 +8,7 @@ use sakuin_dsl::{Error, Result};
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
 use sakuin_rest::{Privilege, Routes};
-use sakuin_series::requests::read_blueprint;
+use sakuin_series::requests::read_index_config;
 use sakuin_state::{Access, AliasUse, IndexOptions};
 use sakuin_stats::ActiveShardCount;
 use serde_json::{Value, json};
@@ -46,7 +46,7 @@ fn create(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
 
 fn read_index_request(body: &Value) -> Result<IndexConfig> {
     let mut body = Object::new("create index", body)?;
-    let config = read_blueprint(&mut body)?;
+    let config = read_index_config(&mut body)?;
     body.finish_with(|key| Error::parse(format!("unknown key [{key}] for create index")))?;
     Ok(config)
 }

@@ -178,7 +178,7 @@ impl SettingsStyle {
 
     fn settings_of(&self, index: &Index) -> Map {
         let meta = &index.meta;
-        let (marks, mut flat) = internal_settings::split(&meta.definition.settings);
+        let (internal, mut flat) = internal_settings::split(&meta.definition.settings);
         let mut set = |key: &str, value: &dyn ToString| {
             flat.insert(format!("index.{key}"), value.to_string().into())
         };
@@ -186,7 +186,7 @@ impl SettingsStyle {
         set("number_of_replicas", &meta.replicas);
         set(
             "provided_name",
-            &internal_settings::text(&marks, internal_settings::PROVIDED_NAME)
+            &internal_settings::text(&internal, internal_settings::PROVIDED_NAME)
                 .unwrap_or(&meta.name),
         );
         set("uuid", &meta.uuid);

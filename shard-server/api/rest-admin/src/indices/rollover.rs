@@ -8,7 +8,7 @@ use sakuin_dsl::json::{self, Map, Object};
 use sakuin_metadata::RolloverRequest;
 use sakuin_node::Node;
 use sakuin_rest::endpoint::{PendingReply, Reply, Request, defer};
-use sakuin_series::requests::read_blueprint;
+use sakuin_series::requests::read_index_config;
 use sakuin_series::{Condition, Measure, RolloverTrigger};
 use serde_json::{Value, json};
 
@@ -18,7 +18,7 @@ use crate::units;
 pub(super) fn rollover(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let body = request.json()?.unwrap_or_else(|| json!({}));
     let mut body = Object::new("rollover", &body)?;
-    let (config, written) = (read_blueprint(&mut body)?, body.read("conditions", json::object)?);
+    let (config, written) = (read_index_config(&mut body)?, body.read("conditions", json::object)?);
     body.finish()?;
     let trigger = RolloverTrigger::read(written.unwrap_or(&Map::new()))?;
     let labels: Vec<_> = trigger.conditions.iter().map(label).collect();

@@ -67,12 +67,13 @@ impl Migration<'_> {
     }
 
     fn origin_settings(&self, index: &Index) -> Map<String, Value> {
-        let mut marks = Map::new();
-        marks.insert(SOURCE_NAME.into(), format!("{}:{}", self.source.cluster, index.name).into());
-        marks.insert(SOURCE_UUID.into(), index.uuid.as_str().into());
+        let mut internal = Map::new();
+        internal
+            .insert(SOURCE_NAME.into(), format!("{}:{}", self.source.cluster, index.name).into());
+        internal.insert(SOURCE_UUID.into(), index.uuid.as_str().into());
         let age = index.definition.settings.get_key_value(internal_settings::ORIGINATION_DATE);
-        marks.extend(age.map(|(key, value)| (key.clone(), value.clone())));
-        marks
+        internal.extend(age.map(|(key, value)| (key.clone(), value.clone())));
+        internal
     }
 
     /// With `--delete`, deletes the target index if its source was recreated or has different
@@ -105,15 +106,15 @@ impl Migration<'_> {
     /// Updates an index that already exists on the target to match `index`.
     fn update(&self, index: &Index, existing: &TargetIndex) -> Result<()> {
         let target_name = existing.name.as_str();
-        let mut marks = self.origin_settings(index);
-        marks.retain(|key, value| existing.settings[key] != *value);
+        let mut internal = self.origin_settings(index);
+        internal.retain(|key, value| existing.settings[key] != *value);
         let mapping = self.check_definition(index, existing);
         let copied = mapping.and_then(|mapping| {
             if existing.origin.is_none() {
                 self.check_has_only_copies(&index.name, target_name)?;
                 // Record the origin first, so that a run after an interruption recognizes the
                 // index.
-                self.put_settings(target_name, std::mem::take(&mut marks))?;
+                self.put_settings(target_name, std::mem::take(&mut internal))?;
             }
             if let Some(mapping) = mapping {
                 self.target.change(
@@ -129,7 +130,7 @@ impl Migration<'_> {
             true => copied.context(REBUILT)?,
             false => copied?,
         }
-        self.put_settings(target_name, marks)
+        self.put_settings(target_name, internal)
     }
 
     /// For an index that `migrate` did not create, versions cannot be compared. So without

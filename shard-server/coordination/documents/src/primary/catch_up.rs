@@ -27,9 +27,9 @@ impl CatchUpBatch {
     pub fn apply(&self, writer: &Writer, append: AppendToLog) -> Result<(), HostError> {
         let mut replayer = Replayer::default();
         for (index, payload) in (self.after + 1..).zip(&self.payloads) {
-            let turn = writer.begin()?;
+            let guard = writer.begin()?;
             let Some(inherited) =
-                turn.catch_up_offset(self.source.0).filter(|it| it.through + 1 == index)
+                guard.catch_up_offset(self.source.0).filter(|it| it.through + 1 == index)
             else {
                 continue;
             };
@@ -37,10 +37,10 @@ impl CatchUpBatch {
                 if payload.is_empty() { LogEntry::default() } else { LogEntry::decode(payload)? };
             entry.origin = Some((self.source.0, index));
             let definition = entry.definition.take().or(inherited.definition);
-            entry.definition = definition.filter(|it| Some(it) != turn.definition());
+            entry.definition = definition.filter(|it| Some(it) != guard.definition());
             entry.writes.retain_mut(|write| self.filter_for_target(write));
             let payload = entry.encode()?;
-            replayer.apply_in(turn, append(payload.clone())?, &payload)?;
+            replayer.apply_in(guard, append(payload.clone())?, &payload)?;
         }
         Ok(())
     }

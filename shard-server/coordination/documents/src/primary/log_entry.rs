@@ -62,13 +62,13 @@ impl Serialize for Slice<'_> {
 
 pub(super) fn encode(
     context: &BatchContext,
-    turn: &WriterGuard,
+    guard: &WriterGuard,
     idempotency_key: IdempotencyKey,
     results: &[sakuin_dsl::Result<WriteResult>],
     changes: &[Change],
 ) -> Result<Bytes> {
     let current = &*context.index.meta.definition;
-    let definition = match turn.definition() {
+    let definition = match guard.definition() {
         Some(saved) if saved.version == current.version => None,
         _ => Some(serde_json::to_vec(&current.encode()).map_err(std::io::Error::from)?),
     };
@@ -118,12 +118,12 @@ impl<'a> LogEntry<'a> {
     /// order.
     pub fn apply(
         self,
-        turn: WriterGuard,
+        guard: WriterGuard,
         position: Position,
         payload: &Bytes,
         mut parse: impl FnMut(&StoredDoc, &mut IndexedDoc) -> Result<()>,
     ) -> Result<()> {
-        let mut batch = turn.apply(position, self.time_ms, payload)?;
+        let mut batch = guard.apply(position, self.time_ms, payload)?;
         if let Some(definition) = self.definition {
             batch.set_definition(definition);
         }
@@ -176,17 +176,17 @@ impl Replayer {
 
     pub(super) fn apply_in(
         &mut self,
-        turn: WriterGuard,
+        guard: WriterGuard,
         position: Position,
         payload: &Bytes,
     ) -> Result<()> {
         let logged = LogEntry::decode(payload)?;
-        if let Some(saved) = logged.definition.as_ref().or(turn.definition())
+        if let Some(saved) = logged.definition.as_ref().or(guard.definition())
             && self.compiled.as_ref().is_none_or(|(known, _)| known != saved)
         {
             self.compiled = Some((saved.clone(), compile(saved)?));
         }
-        logged.apply(turn, position, payload, |stored, doc| {
+        logged.apply(guard, position, payload, |stored, doc| {
             let undefined = || Error::corrupt(WHAT, "it has no definition");
             let (_, schema) = self.compiled.as_ref().ok_or_else(undefined)?;
             doc.clear();

@@ -204,8 +204,8 @@ impl ShardBatch {
         let mut parser = BatchParser::new(context);
         let parsed: Vec<_> = self.operations.iter().map(|it| parser.parse_ahead(it)).collect();
 
-        let turn = writer.begin()?;
-        let known = match turn.stored_outcome(self.idempotency_key)? {
+        let guard = writer.begin()?;
+        let known = match guard.stored_outcome(self.idempotency_key)? {
             StoredOutcome::New if self.operations.is_empty() => Some(Vec::new()),
             StoredOutcome::New => None,
             StoredOutcome::Abandoned => return Ok(BatchStep::Abandoned),
@@ -214,19 +214,19 @@ impl ShardBatch {
             }
         };
         if let Some(results) = known {
-            turn.apply(append(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
+            guard.apply(append(Bytes::new())?, context.now_ms, &Bytes::new())?.finish();
             return Ok(BatchStep::Logged(results));
         }
         // Checked under the writer's lock, so that no write follows a block's barrier in the log.
         // The refusal is logged, so that a late retry cannot be applied once the block is lifted.
         if let Err(refusal) = context.check_takes_writes() {
             let results = vec![Err(refusal); self.operations.len()];
-            let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &[])?;
+            let payload = log_entry::encode(context, &guard, self.idempotency_key, &results, &[])?;
             let position = append(payload.clone())?;
-            LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, _| Ok(()))?;
+            LogEntry::decode(&payload)?.apply(guard, position, &payload, |_, _| Ok(()))?;
             return Ok(BatchStep::Logged(results));
         }
-        let mut resolver = Resolver::new(context, self.locator.shard.shard, &turn, &mut parser);
+        let mut resolver = Resolver::new(context, self.locator.shard.shard, &guard, &mut parser);
         let resolved =
             self.operations.iter().zip(parsed).map(|(it, doc)| resolver.resolve(it, doc));
         let results = resolved.collect::<sakuin_engine::Result<Vec<_>>>()?;
@@ -235,10 +235,10 @@ impl ShardBatch {
             return Ok(BatchStep::NeedsMapping(update));
         }
 
-        let payload = log_entry::encode(context, &turn, self.idempotency_key, &results, &changes)?;
+        let payload = log_entry::encode(context, &guard, self.idempotency_key, &results, &changes)?;
         let position = append(payload.clone())?;
         let mut docs = changes.into_iter().filter_map(|change| change.document);
-        LogEntry::decode(&payload)?.apply(turn, position, &payload, |_, doc| {
+        LogEntry::decode(&payload)?.apply(guard, position, &payload, |_, doc| {
             *doc = docs.next().map(|(_, indexed)| indexed).unwrap_or_default();
             Ok(())
         })?;

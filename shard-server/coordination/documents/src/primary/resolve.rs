@@ -32,7 +32,7 @@ pub(super) struct Change<'a> {
 pub(super) struct Resolver<'a, 'b, 'c> {
     context: &'c BatchContext,
     shard: ShardId,
-    turn: &'b WriterGuard<'b>,
+    guard: &'b WriterGuard<'b>,
     parser: &'b mut BatchParser<'c>,
     changes: Vec<Change<'a>>,
     /// The position in `changes` of each id's last change.
@@ -44,11 +44,11 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
     pub fn new(
         context: &'c BatchContext,
         shard: ShardId,
-        turn: &'b WriterGuard<'b>,
+        guard: &'b WriterGuard<'b>,
         parser: &'b mut BatchParser<'c>,
     ) -> Self {
         let (changes, changed) = Default::default();
-        Self { context, shard, turn, parser, changes, changed, updated_bytes: 0 }
+        Self { context, shard, guard, parser, changes, changed, updated_bytes: 0 }
     }
 
     pub fn into_changes(self) -> Vec<Change<'a>> {
@@ -82,14 +82,14 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
             Some(Change { versioning, document, .. }) => {
                 Ok(Some(LatestWrite { versioning: *versioning, deleted: document.is_none() }))
             }
-            None => self.turn.latest(&operation.id, self.context.now_ms),
+            None => self.guard.latest(&operation.id, self.context.now_ms),
         }
     }
 
     fn current_source(&self, id: &str) -> sakuin_engine::Result<Option<Bytes>> {
         Ok(match self.last_change(id) {
             Some(change) => change.document.as_ref().map(|(source, _)| source.clone()),
-            None => self.turn.document(id)?.map(|document| document.source),
+            None => self.guard.document(id)?.map(|document| document.source),
         })
     }
 
@@ -166,8 +166,8 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
     ) -> Result<WriteResult> {
         let versioning = Versioning {
             version: next_version(operation, latest).map_err(|error| self.with_shard(error))?,
-            seq_no: self.turn.next_seq_no() + self.changes.len() as i64,
-            primary_term: self.turn.term() as i64,
+            seq_no: self.guard.next_seq_no() + self.changes.len() as i64,
+            primary_term: self.guard.term() as i64,
         };
         let replaced = latest.filter(|latest| !latest.deleted).map(|latest| latest.versioning);
         let effect = match (&document, replaced.is_some()) {

@@ -39,7 +39,7 @@ pub(crate) struct SplitReply {
 }
 
 impl Call for SplitSegments {
-    const NAME: &'static str = "host.carve";
+    const NAME: &'static str = "host.split_segments";
     /// The error is a message for the reshard's status.
     type Reply = Result<SplitReply, String>;
 }
