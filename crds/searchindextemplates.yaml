@@ -32,18 +32,18 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: What the indices that clients create start with, and how they roll over and age.
+        description: The settings, mappings, aliases, rollover and retention of new indices whose names match.
         properties:
           spec:
             default: {}
-            description: Which indices the template is for, and what it gives them.
+            description: Which indices the template applies to, and their settings, mappings, aliases and lifecycle.
             properties:
               allowAutoCreate:
                 description: Whether a write may create an index or stream from it. By default it may.
                 nullable: true
                 type: boolean
               cluster:
-                description: The SearchCluster that has the template. By default, every one in the namespace has it.
+                description: The SearchCluster that the template belongs to. By default, all those in the namespace.
                 nullable: true
                 type: string
               composedOf:
@@ -61,7 +61,7 @@ spec:
                     nullable: true
                     type: boolean
                   hidden:
-                    description: Whether wildcards pass over the stream.
+                    description: Whether wildcards skip the stream.
                     nullable: true
                     type: boolean
                   timestampField:
@@ -92,7 +92,7 @@ spec:
                           nullable: true
                           type: string
                         isHidden:
-                          description: Whether wildcards pass over the alias.
+                          description: Whether wildcards skip the alias.
                           nullable: true
                           type: boolean
                         isWriteIndex:
@@ -165,7 +165,7 @@ spec:
                         description: The age.
                         type: string
                       to:
-                        description: The most replicas from then on.
+                        description: The maximum number of replicas from then on.
                         format: uint32
                         minimum: 0.0
                         type: integer
@@ -175,7 +175,7 @@ spec:
                     type: object
                 type: object
               rollover:
-                description: When a stream moves on to a new index.
+                description: When a data stream rolls over to a new index.
                 nullable: true
                 properties:
                   every:
@@ -188,7 +188,7 @@ spec:
                     nullable: true
                     type: string
                   maxDocs:
-                    description: Its documents.
+                    description: The number of documents in the index.
                     format: uint64
                     minimum: 0.0
                     nullable: true
@@ -213,7 +213,7 @@ spec:
                     type: string
                 type: object
               templateName:
-                description: The name that clients use, where it is not the object's name.
+                description: The template name that clients use. By default, the object's name.
                 maxLength: 255
                 minLength: 1
                 nullable: true
@@ -221,9 +221,10 @@ spec:
               type:
                 default: Index
                 description: |-
-                  `Index`: of those that match a name, only the best applies. `Component`: a part that others
-                  are composed of. `Legacy`: where no `Index` template matches, all that do are merged.
-                  `Policy`: phases, for the indices whose `index.lifecycle.name` names it.
+                  `Index`: a composable index template; of those that match a name, only the one with the
+                  highest priority applies. `Component`: a component template, for use in `composedOf`.
+                  `Legacy`: a legacy template; if no `Index` template matches, all matching ones are merged.
+                  `Policy`: a lifecycle (ILM) policy, for the indices whose `index.lifecycle.name` names it.
                 enum:
                 - Index
                 - Component
@@ -237,11 +238,13 @@ spec:
                 type: integer
             type: object
           status:
-            description: Whether a manifest's template can be used. REST checks its own when they are put.
+            description: |-
+              Whether a template declared in a manifest is valid. One that is created through REST is
+              validated during that request instead.
             nullable: true
             properties:
               accepted:
-                description: The spec that was last accepted. It stays in force while a later one is refused.
+                description: The spec that was last accepted. It stays in effect while a later one is refused.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               checkedAgainst:
@@ -249,7 +252,7 @@ spec:
                 type: string
               conditions:
                 default: []
-                description: '`Accepted`: it could make an index, and its rollover and retention can be read.'
+                description: '`Accepted`: the template would give a valid index, and its rollover and retention are valid.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -257,20 +260,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime

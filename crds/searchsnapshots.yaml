@@ -38,10 +38,10 @@ spec:
         description: One snapshot, taken once. Deleting the object leaves it in the repository.
         properties:
           spec:
-            description: The snapshot to take. What it saves is read when it starts.
+            description: The snapshot to take. The spec is read once, when the snapshot starts.
             properties:
               cluster:
-                description: The SearchCluster to save. Optional while the namespace has only one.
+                description: The SearchCluster to back up. Optional while the namespace has only one.
                 nullable: true
                 type: string
               deleteAfter:
@@ -52,7 +52,7 @@ spec:
                 type: string
               ignoreUnavailable:
                 default: false
-                description: Passes over names that do not exist.
+                description: Skips names that do not exist.
                 type: boolean
               includeGlobalState:
                 default: true
@@ -81,7 +81,7 @@ spec:
                 nullable: true
                 type: string
               snapshotName:
-                description: Its name in the repository, where that is not the object's name.
+                description: The snapshot's name in the repository. By default, the object's name.
                 maxLength: 255
                 minLength: 1
                 nullable: true
@@ -90,12 +90,14 @@ spec:
             - repository
             type: object
           status:
-            description: What has become of it. The repository has the last word on what can be restored.
+            description: |-
+              The snapshot's progress and result. The repository, not this status, determines what can be
+              restored.
             nullable: true
             properties:
               addedBytes:
                 default: 0
-                description: The part of it that no earlier snapshot had.
+                description: The bytes that no earlier snapshot had.
                 format: uint64
                 minimum: 0.0
                 type: integer
@@ -107,12 +109,12 @@ spec:
                 type: integer
               bytes:
                 default: 0
-                description: Their size.
+                description: The size of the saved shards.
                 format: uint64
                 minimum: 0.0
                 type: integer
               cluster:
-                description: The cluster that it is bound to.
+                description: The SearchCluster that the snapshot is bound to.
                 nullable: true
                 type: string
               conditions:
@@ -125,20 +127,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -180,12 +182,12 @@ spec:
                 type: integer
               shardsDone:
                 default: 0
-                description: Those that have been saved.
+                description: The shards that have been saved.
                 format: uint32
                 minimum: 0.0
                 type: integer
               startedAt:
-                description: It holds every write that was acknowledged before this.
+                description: When it started. The snapshot holds every write that was acknowledged before then.
                 nullable: true
                 type: string
               uuid:

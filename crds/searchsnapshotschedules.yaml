@@ -32,18 +32,18 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Makes SearchSnapshots at set times, and deletes the old ones.
+        description: Creates SearchSnapshots on a cron schedule, and deletes the old ones.
         properties:
           spec:
-            description: What to save, and when.
+            description: What to back up, and when.
             properties:
               cluster:
-                description: The SearchCluster to save. Optional while the namespace has only one.
+                description: The SearchCluster to back up. Optional while the namespace has only one.
                 nullable: true
                 type: string
               ignoreUnavailable:
                 default: false
-                description: Passes over names that do not exist.
+                description: Skips names that do not exist.
                 type: boolean
               includeGlobalState:
                 default: true
@@ -104,16 +104,16 @@ spec:
             - schedule
             type: object
           status:
-            description: What the schedule has done.
+            description: The results of the schedule's runs.
             nullable: true
             properties:
               cluster:
-                description: The cluster that it is bound to.
+                description: The SearchCluster that the schedule is bound to.
                 nullable: true
                 type: string
               conditions:
                 default: []
-                description: '`Ready`: the schedule can be read, and its last snapshot succeeded.'
+                description: '`Ready`: the schedule is valid, and its last snapshot succeeded.'
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -121,20 +121,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -146,7 +146,7 @@ spec:
                   type: object
                 type: array
               lastScheduledAt:
-                description: When the last one was.
+                description: When the last snapshot was due.
                 nullable: true
                 type: string
               lastSuccess:
@@ -154,7 +154,7 @@ spec:
                 nullable: true
                 type: string
               lastSuccessAt:
-                description: When that one began.
+                description: When that snapshot started.
                 nullable: true
                 type: string
               nextAt:

@@ -38,24 +38,24 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Another name for one or more indices, or a data stream. A change to it is atomic.
+        description: An alias for one or more indices, or a data stream. A change to it is atomic.
         properties:
           spec:
             default: {}
             description: What the alias points to.
             properties:
               aliasName:
-                description: The name that clients use, where it is not the object's name.
+                description: The alias name that clients use. By default, the object's name.
                 maxLength: 255
                 minLength: 1
                 nullable: true
                 type: string
               cluster:
-                description: The SearchCluster that has the alias. By default, every one in the namespace has it.
+                description: The SearchCluster that the alias belongs to. By default, all those in the namespace.
                 nullable: true
                 type: string
               dataStream:
-                description: 'Makes it a data stream. That has no members here: its indices come from its template.'
+                description: 'Makes it a data stream. A stream lists no members: its indices come from its template.'
                 nullable: true
                 properties:
                   allowCustomRouting:
@@ -63,7 +63,7 @@ spec:
                     nullable: true
                     type: boolean
                   hidden:
-                    description: Whether wildcards pass over the stream.
+                    description: Whether wildcards skip the stream.
                     nullable: true
                     type: boolean
                   timestampField:
@@ -73,7 +73,7 @@ spec:
                 type: object
               members:
                 default: []
-                description: The indices or data streams that it points to. One that does not exist is passed over.
+                description: The indices or data streams that it points to. One that does not exist is ignored.
                 items:
                   description: One index of an alias.
                   properties:
@@ -90,7 +90,7 @@ spec:
                       nullable: true
                       type: string
                     isHidden:
-                      description: Whether wildcards pass over the alias.
+                      description: Whether wildcards skip the alias.
                       nullable: true
                       type: boolean
                     isWriteIndex:
@@ -129,7 +129,7 @@ spec:
                         description: The age.
                         type: string
                       to:
-                        description: The most replicas from then on.
+                        description: The maximum number of replicas from then on.
                         format: uint32
                         minimum: 0.0
                         type: integer
@@ -141,12 +141,12 @@ spec:
             type: object
           status:
             description: |-
-              Whether a manifest's alias can be used, and a report on a data stream. Each index knows its own
-              place in the stream, so nothing is lost with this.
+              Whether the alias is valid and usable, and the state of a data stream. It can be rebuilt,
+              because each backing index records its own stream and generation.
             nullable: true
             properties:
               accepted:
-                description: The spec that was last accepted. It stays in force while a later one is refused.
+                description: The spec that was last accepted. It stays in effect while a later one is refused.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               checkedAgainst:
@@ -155,8 +155,8 @@ spec:
               conditions:
                 default: []
                 description: |-
-                  `Accepted`: the spec is in force. `Ready`: the alias leads to an index, or the stream takes
-                  writes and nothing keeps it from rolling over.
+                  `Accepted`: the spec is valid and in effect. `Ready`: the alias points to an existing index,
+                  or the data stream takes writes and nothing blocks its rollover.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -164,20 +164,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -190,20 +190,20 @@ spec:
                 type: array
               indices:
                 default: []
-                description: The stream's indices, the oldest first.
+                description: The data stream's backing indices, the oldest first.
                 items:
                   type: string
                 type: array
               upcoming:
                 default: []
-                description: The next few things that will happen to them, the soonest first.
+                description: The next few rollover and retention actions on those indices, the soonest first.
                 items:
                   description: What will happen to an index next.
                   properties:
                     action:
                       description: |-
-                        `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something is in
-                        the way.
+                        `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something blocks
+                        the next step.
                       type: string
                     at:
                       description: When, if time decides it.
@@ -218,7 +218,7 @@ spec:
                   type: object
                 type: array
               writeIndex:
-                description: The index that takes the writes.
+                description: The data stream's write index.
                 nullable: true
                 type: string
             type: object

@@ -36,26 +36,30 @@ spec:
         properties:
           spec:
             default: {}
-            description: What the pool should be.
+            description: The desired state of the cluster.
             properties:
               backups:
-                description: The directory and the S3 service that repositories may use.
+                description: The shared volume and the S3 service that snapshot repositories may use.
                 nullable: true
                 properties:
                   claimName:
-                    description: A ReadWriteMany claim for `fs` repositories. Every pod mounts it at `/backups`.
+                    description: |-
+                      A ReadWriteMany PersistentVolumeClaim for `fs` repositories. Every pod mounts it at
+                      `/backups`.
                     nullable: true
                     type: string
                   s3:
-                    description: The service that holds the buckets of `s3` repositories.
+                    description: The S3 service that holds the buckets of `s3` repositories.
                     nullable: true
                     properties:
                       ambientCredentials:
                         default: false
-                        description: Without such a Secret, use the pod's web identity, or ask the machine's metadata service.
+                        description: |-
+                          If there is no such Secret, get credentials from the pod's web identity token or from the
+                          instance metadata service.
                         type: boolean
                       endpoint:
-                        description: Its URL. By default, Amazon's for the region.
+                        description: The URL of the S3 service. By default, Amazon's for the region.
                         nullable: true
                         type: string
                       region:
@@ -63,31 +67,35 @@ spec:
                         nullable: true
                         type: string
                       secretName:
-                        description: A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and perhaps `AWS_SESSION_TOKEN`.
+                        description: |-
+                          A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and optionally
+                          `AWS_SESSION_TOKEN`.
                         nullable: true
                         type: string
                     type: object
                 type: object
               copyMiBPerSecond:
                 default: 100
-                description: How fast each pod may receive copies that are rebuilt, moved or resharded. 0 means no limit.
+                description: |-
+                  The rate at which each pod may receive shard copies that are rebuilt, moved or resharded. 0
+                  means no limit.
                 format: uint32
                 minimum: 0.0
                 type: integer
               excludePods:
                 default: []
-                description: Pods to move every copy off. They go on running.
+                description: Pods to drain of all their shard copies. The pods keep running.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               image:
-                description: The image of the pods. By default, the operator's own.
+                description: The container image of the pods. By default, the operator's own image.
                 nullable: true
                 type: string
               imagePullPolicy:
                 default: IfNotPresent
-                description: When the image is pulled.
+                description: The pods' image pull policy.
                 enum:
                 - Always
                 - IfNotPresent
@@ -101,18 +109,18 @@ spec:
                 type: array
               limits:
                 default: {}
-                description: 'Each pod''s limits by their settings, as in `search.max_buckets: 100000`.'
+                description: 'Overrides of each pod''s limits, keyed by setting name, as in `search.max_buckets: 100000`.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               maxClusterVersion:
-                description: The cluster version is not raised past this, so that an upgrade can be rolled back.
+                description: The highest cluster version to allow. Holding the version back keeps an upgrade reversible.
                 format: uint32
                 minimum: 1.0
                 nullable: true
                 type: integer
               paused:
                 default: false
-                description: Stops moves, reshards, restarts, scale-in and retention. Failover goes on.
+                description: Pauses shard moves, reshards, restarts, scale-in and retention. Failover still works.
                 type: boolean
               podTemplate:
                 default: {}
@@ -124,10 +132,10 @@ spec:
               pods:
                 default:
                   min: 1
-                description: The bounds within which the operator sizes the pool.
+                description: The minimum and maximum number of pods. The operator chooses the number between them.
                 properties:
                   max:
-                    description: The pool does not grow past this many pods.
+                    description: The maximum number of pods.
                     format: uint32
                     maximum: 1000.0
                     minimum: 1.0
@@ -135,7 +143,9 @@ spec:
                     type: integer
                   min:
                     default: 1
-                    description: The pool has at least this many pods, and one more than any index has replicas.
+                    description: |-
+                      The minimum number of pods. Up to `max`, the pool also grows to one pod more than the
+                      highest replica count of any index.
                     format: uint32
                     maximum: 1000.0
                     minimum: 1.0
@@ -146,16 +156,16 @@ spec:
                   rule: '!has(self.max) || self.max >= self.min'
               rebuildAfterSeconds:
                 default: 300
-                description: How long a pod may stay away before its copies are rebuilt on other pods.
+                description: How long a pod may be down before its shard copies are rebuilt on other pods.
                 format: uint32
                 minimum: 0.0
                 type: integer
               resources:
                 default: {}
                 description: |-
-                  The requests and limits of each pod's container. By default it requests 100m of CPU, and 1Gi
-                  of memory with an equal limit. A memory limit alone is the request too. A memory request alone
-                  is the limit too, if it is above 1Gi.
+                  The resource requests and limits of each pod's container. By default it requests 100m of CPU
+                  and 1Gi of memory, with a memory limit of 1Gi. If only a memory limit is set, it is also the
+                  request. If only a memory request is set, it is also the limit when it is above 1Gi.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               security:
@@ -167,7 +177,7 @@ spec:
                   certificateSeconds: 7776000
                   caGeneration: 0
                   caOverlapSeconds: 2592000
-                description: Who may connect.
+                description: TLS and authentication.
                 properties:
                   authentication:
                     default: true
@@ -175,45 +185,50 @@ spec:
                     type: boolean
                   caGeneration:
                     default: 0
-                    description: Raising this replaces the certificate authority.
+                    description: Raise this to rotate the certificate authority (CA).
                     format: uint32
                     minimum: 0.0
                     type: integer
                   caOverlapSeconds:
                     default: 2592000
-                    description: How long after that the old authority is trusted too.
+                    description: How long the old CA stays trusted after a rotation.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   certificateSeconds:
                     default: 7776000
-                    description: How long a certificate lasts. It is renewed after two thirds of that.
+                    description: The lifetime of that certificate. It is renewed after two thirds of it.
                     format: uint32
                     minimum: 10.0
                     type: integer
                   extraNames:
                     default: []
-                    description: More DNS names and IP addresses for the operator's certificate.
+                    description: Extra DNS names and IP addresses for the certificate that the operator issues.
                     items:
                       type: string
                     type: array
                   peerTlsSecret:
                     description: |-
-                      A Secret with `tls.crt`, `tls.key` and `ca.crt` to use between pods, in place of the
-                      operator's. Its certificate must be for servers and clients, and name `NAME.NAMESPACE.svc`.
+                      A Secret with the `tls.crt`, `tls.key` and `ca.crt` to use between pods, instead of the
+                      certificate that the operator issues. The certificate must allow server and client
+                      authentication, and name `NAME.NAMESPACE.svc`.
                     nullable: true
                     type: string
                   tls:
                     default: true
-                    description: TLS for clients, and mutual TLS between pods. The authority is in the Secret `NAME-ca`.
+                    description: |-
+                      Enables TLS for clients, and mutual TLS between pods. The CA certificate is in the Secret
+                      `NAME-ca`.
                     type: boolean
                   tlsSecret:
-                    description: A Secret with `tls.crt` and `tls.key` to show to clients, in place of the operator's.
+                    description: |-
+                      A Secret with the `tls.crt` and `tls.key` to present to clients, instead of the certificate
+                      that the operator issues.
                     nullable: true
                     type: string
                   userSecrets:
                     default: []
-                    description: Secrets besides `NAME-users` in which each key is a user or an API key.
+                    description: More Secrets to read besides `NAME-users`. Each key in them is a user or an API key.
                     items:
                       type: string
                     type: array
@@ -230,14 +245,14 @@ spec:
                       nullable: true
                       type: string
                     default: {}
-                    description: Its annotations, such as those that configure a load balancer.
+                    description: The Service's annotations, such as those that configure a load balancer.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
                     - message: a key must be a name of at most 63 characters, with an optional DNS prefix and a slash
                       rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   type:
-                    description: By default, `ClusterIP`.
+                    description: The Service's type. By default, `ClusterIP`.
                     nullable: true
                     pattern: ^(ClusterIP|NodePort|LoadBalancer)$
                     type: string
@@ -251,7 +266,9 @@ spec:
                       nullable: true
                       type: string
                     default: {}
-                    description: Its annotations, such as those of a workload identity. A change restarts the pods.
+                    description: |-
+                      The ServiceAccount's annotations, such as those for a workload identity. A change restarts
+                      the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -260,7 +277,7 @@ spec:
                 type: object
               settings:
                 default: {}
-                description: Cluster settings, which REST then cannot change.
+                description: Elasticsearch cluster settings. Those that are set here cannot be changed through REST.
                 properties:
                   action.destructive_requires_name:
                     description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
@@ -269,7 +286,7 @@ spec:
                 type: object
               shardSizeMiB:
                 description: |-
-                  The size of shard that advice and `shards: auto` aim for: by default 20480, and never more
+                  The target shard size, for `shards: auto` and for advice: by default 20480, and never more
                   than a fifth of `storage.size`.
                 format: uint32
                 minimum: 1.0
@@ -278,7 +295,7 @@ spec:
               storage:
                 default:
                   size: 10Gi
-                description: The volume of each pod.
+                description: The persistent volume of each pod.
                 properties:
                   className:
                     description: The storage class. By default, the Kubernetes cluster's default.
@@ -287,7 +304,7 @@ spec:
                     type: string
                   size:
                     default: 10Gi
-                    description: The size to claim, such as `10Gi`. It can be raised.
+                    description: The size of each PersistentVolumeClaim, such as `10Gi`. It can be raised, but not lowered.
                     maxLength: 24
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[kMGTP])?$
                     type: string
@@ -299,17 +316,17 @@ spec:
                   rule: has(self.className) == has(oldSelf.className) && (!has(self.className) || self.className == oldSelf.className)
             type: object
           status:
-            description: What the pool is.
+            description: The observed state of the cluster, and the operator's decisions about its pods.
             nullable: true
             properties:
               acceptance:
-                description: The spec that is in force, and why a later one is not.
+                description: The last accepted spec, and why a later one was refused.
                 nullable: true
                 properties:
                   failures:
                     additionalProperties:
                       type: string
-                    description: What is failing now, by the reason that the condition gives.
+                    description: The operator's current failures, keyed by the reason that the `Accepted` condition gives.
                     type: object
                   generation:
                     default: 0
@@ -321,11 +338,11 @@ spec:
                     nullable: true
                     properties:
                       generation:
-                        description: The generation of the spec.
+                        description: The generation of the refused spec.
                         format: int64
                         type: integer
                       message:
-                        description: What is wrong with it.
+                        description: What is wrong with that spec.
                         type: string
                     required:
                     - generation
@@ -338,7 +355,7 @@ spec:
                 type: object
               advice:
                 default: []
-                description: Edits worth making, those observations among them.
+                description: Recommended changes to the cluster and its indices, including the `observations`.
                 items:
                   description: One suggestion.
                   properties:
@@ -350,7 +367,7 @@ spec:
                       nullable: true
                       type: string
                     kind:
-                      description: What is amiss.
+                      description: The kind of problem.
                       enum:
                       - IdlePods
                       - HotShard
@@ -371,22 +388,26 @@ spec:
                 type: array
               appliedGeneration:
                 default: 0
-                description: The generation of the spec that the StatefulSet was last made from.
+                description: The generation of the spec that was last applied to the StatefulSet.
                 format: int64
                 type: integer
               blocking:
                 default: []
-                description: The pods on a node that could take a pod with a lower number, which has none.
+                description: Pods that occupy a node which an unscheduled pod with a lower ordinal could use.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               clusterUid:
                 default: ''
-                description: The UID of the object that this status was written for. A restored copy has another.
+                description: |-
+                  The UID of the SearchCluster that this status was written for. An object restored from a
+                  backup has a different UID.
                 type: string
               clusterVersion:
-                description: What every pod can read. No pod writes or sends anything later. It never goes down.
+                description: |-
+                  The version of the data formats and protocol that every pod can read. No pod writes or sends
+                  anything newer. It never decreases.
                 format: uint32
                 minimum: 0.0
                 nullable: true
@@ -394,9 +415,10 @@ spec:
               conditions:
                 default: []
                 description: |-
-                  `Accepted`: the spec is in force, and its objects have been made.
-                  `Ready`: the pool takes requests and new indices. `Scaled`: no pod is being added or emptied.
-                  `UpToDate`: every pod runs the spec. `Storage`: every volume is there, at the spec's size, and has room.
+                  `Accepted`: the spec is valid, and its Kubernetes objects are applied. `Ready`: the cluster
+                  takes requests and new indices. `Scaled`: no pod is being added or drained. `UpToDate`:
+                  every pod runs the current spec. `Storage`: every volume exists, has the requested size, and
+                  has free space.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -404,20 +426,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -430,39 +452,43 @@ spec:
                 type: array
               disruptionAllowed:
                 default: false
-                description: Whether every shard could spare any one pod now. The disruption budget follows this.
+                description: |-
+                  Whether every shard can tolerate the loss of any one pod now. The PodDisruptionBudget
+                  follows this.
                 type: boolean
               draining:
                 default: []
-                description: The pods that are being emptied, because they are excluded or the pool is to shrink.
+                description: The pods that are being drained of shard copies, because of `excludePods` or scale-in.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               emptied:
                 default: []
-                description: Those of them that have said that their volumes hold nothing.
+                description: The draining pods that have confirmed that their volumes hold no data.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               evictable:
                 default: []
-                description: Pods that could all go now, and so are left out of the budget.
+                description: Pods that can all be evicted now, and are therefore left out of the PodDisruptionBudget.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               lostVolumes:
                 default: []
-                description: The pods whose volumes are tied to a node that no longer exists, or that another pod has.
+                description: |-
+                  The pods whose volumes are tied to a node that no longer exists, or that another pod of the
+                  cluster occupies.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               observations:
                 default: []
-                description: What the pods have noticed in the requests that they serve.
+                description: Advice that the pods derive from the requests that they serve.
                 items:
                   description: One suggestion.
                   properties:
@@ -474,7 +500,7 @@ spec:
                       nullable: true
                       type: string
                     kind:
-                      description: What is amiss.
+                      description: The kind of problem.
                       enum:
                       - IdlePods
                       - HotShard
@@ -494,24 +520,26 @@ spec:
                   type: object
                 type: array
               operatorImage:
-                description: The image of the operator that made it. An upgrade can change that and not the spec.
+                description: |-
+                  The image of the operator that last applied it. An operator upgrade can change the pods
+                  without changing the spec.
                 type: string
               podVersions:
                 additionalProperties:
-                  description: What a pod's release supports.
+                  description: The range of cluster versions that a pod's release supports.
                   properties:
                     newest:
-                      description: The highest.
+                      description: The highest cluster version that the pod supports.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     oldest:
-                      description: The lowest cluster version that it can speak.
+                      description: The lowest cluster version that the pod supports.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     uid:
-                      description: The UID of the pod that said so.
+                      description: The UID of the pod that reported the range.
                       type: string
                   required:
                   - newest
@@ -519,7 +547,7 @@ spec:
                   - uid
                   type: object
                 default: {}
-                description: The cluster versions that each pod has said it supports.
+                description: The range of cluster versions that each pod reports that it supports.
                 type: object
               pods:
                 default: 0
@@ -535,45 +563,49 @@ spec:
                 type: integer
               released:
                 default: []
-                description: The pods whose claims may be deleted.
+                description: The pods whose PersistentVolumeClaims may be deleted.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               requestedPods:
                 default: 0
-                description: How many the StatefulSet has been asked for. It rises by one as each new pod gets a node.
+                description: |-
+                  The number of replicas requested from the StatefulSet. It rises by one each time that a new
+                  pod is scheduled.
                 format: uint32
                 minimum: 0.0
                 type: integer
               resizeRefusal:
-                description: Why some claim could not be given the size in the spec.
+                description: Why a PersistentVolumeClaim could not be expanded to `storage.size`.
                 nullable: true
                 type: string
               restart:
-                description: The one pod that is next to be restarted. It is evicted once it is `evictable`.
+                description: The next pod of a rolling restart. It is evicted once it is listed in `evictable`.
                 nullable: true
                 properties:
                   pod:
-                    description: Its name.
+                    description: The pod's name.
                     type: string
                   uid:
-                    description: Its UID, which its successor will not have.
+                    description: The pod's UID, which distinguishes it from its replacement.
                     type: string
                 required:
                 - pod
                 - uid
                 type: object
               restartTogether:
-                description: Pods that are restarted at once, because their release cannot talk to the spec's.
+                description: |-
+                  Pods that are restarted all at once, because their release shares no cluster version with
+                  the release in the spec.
                 items:
                   description: A pod that is to be replaced.
                   properties:
                     pod:
-                      description: Its name.
+                      description: The pod's name.
                       type: string
                     uid:
-                      description: Its UID, which its successor will not have.
+                      description: The pod's UID, which distinguishes it from its replacement.
                       type: string
                   required:
                   - pod
@@ -582,24 +614,28 @@ spec:
                 type: array
               retainedIndices:
                 default: []
-                description: Indices whose data is kept without a `SearchIndex`. Applying one brings the index back.
+                description: |-
+                  Indices whose data is kept although they have no `SearchIndex`. Applying one with the same
+                  index name brings the index back.
                 items:
-                  description: Data that no `SearchIndex` declares.
+                  description: An index whose data is kept although no `SearchIndex` declares it.
                   properties:
                     bytes:
-                      description: Roughly what all its copies take.
+                      description: The approximate size of all its shard copies.
                       format: uint64
                       minimum: 0.0
                       type: integer
                     counts:
-                      description: The `shards` and `replicas` that it had. A manifest with other numbers changes it to match.
+                      description: |-
+                        The `shards` and `replicas` that it had. A manifest with other numbers changes the index to
+                        match.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     name:
                       description: The index's name.
                       type: string
                     purge:
-                      description: The command that deletes it for good.
+                      description: The command that deletes the data permanently.
                       type: string
                   required:
                   - bytes
@@ -609,7 +645,7 @@ spec:
                 type: array
               revision:
                 default: ''
-                description: A digest of the template that pods should be made from.
+                description: A digest of the current pod template. A pod with another revision is restarted.
                 type: string
               selector:
                 default: ''
@@ -620,11 +656,11 @@ spec:
                   version: 0
                   persistent: {}
                   transient: {}
-                description: The cluster settings that were made through REST.
+                description: The cluster settings that were set through REST.
                 properties:
                   persistent:
                     default: {}
-                    description: They stay until they are reset.
+                    description: Settings that stay until they are reset.
                     properties:
                       action.destructive_requires_name:
                         description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
@@ -633,7 +669,7 @@ spec:
                     type: object
                   transient:
                     default: {}
-                    description: They outrank the persistent ones, and go when every pod has stopped.
+                    description: Settings that override the persistent ones, and are cleared when every pod has stopped.
                     properties:
                       action.destructive_requires_name:
                         description: Whether wildcards are refused in deleting, closing, opening and blocking. By default they are.
@@ -652,7 +688,9 @@ spec:
                   description: What a pod has reported of its volume.
                   properties:
                     capacity:
-                      description: The bytes of copies that it could hold before it refuses writes, with those that it has.
+                      description: |-
+                        The bytes of copies that it could hold before it refuses writes, including its present
+                        copies.
                       format: uint64
                       minimum: 0.0
                       type: integer
@@ -666,36 +704,40 @@ spec:
                   - size
                   type: object
                 default: {}
-                description: What each pod has reported of its volume.
+                description: The size and capacity of each pod's volume, as the pod reported them.
                 type: object
               survey:
                 default:
                   round: 0
                   reported: []
                   complete: false
-                description: The search of the volumes for indices that have no `ShardMap`.
+                description: The progress of the scan of the pods' volumes for indices that have no `ShardMap`.
                 properties:
                   complete:
                     default: false
-                    description: 'Whether all had reported. No index is created before that: its name may be on a disk.'
+                    description: |-
+                      Whether all the pods have reported. No index is created until then, because a volume may
+                      already hold an index of that name.
                     type: boolean
                   reported:
                     default: []
-                    description: The volumes that have reported in this round.
+                    description: The pods that have reported their volume's contents in this round.
                     items:
                       description: A shard-server pod, and the volume that goes with it.
                       type: string
                     type: array
                   round:
                     default: 0
-                    description: Rises when a `ShardMap` is lost, and the volumes must be searched again.
+                    description: |-
+                      The number of the scan. It rises when a `ShardMap` is lost, and the volumes are then scanned
+                      again.
                     format: uint64
                     minimum: 0.0
                     type: integer
                 type: object
               volumes:
                 default: []
-                description: The pods that have run, and so whose volumes may hold data.
+                description: The pods that have run, and whose volumes may therefore hold data.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string

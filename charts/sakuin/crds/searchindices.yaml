@@ -52,7 +52,7 @@ spec:
         properties:
           spec:
             default: {}
-            description: What the index should be.
+            description: The desired state of the index.
             properties:
               cluster:
                 description: The SearchCluster that holds the index. Optional while the namespace has only one.
@@ -61,33 +61,37 @@ spec:
               deletionPolicy:
                 default: Retain
                 description: |-
-                  What deleting this object does. `Retain` keeps the data, and applying the object again
-                  brings the index back. `Delete` purges the data.
+                  What happens to the data when this object is deleted. `Retain` keeps it, and applying the
+                  object again brings the index back. `Delete` deletes it permanently.
                 enum:
                 - Retain
                 - Delete
                 type: string
               indexName:
-                description: The name that clients use, where Kubernetes forbids it as the object's name.
+                description: |-
+                  The index name that clients use. By default, the object's name. Set it if the index name is
+                  not a valid Kubernetes name.
                 maxLength: 255
                 minLength: 1
                 nullable: true
                 type: string
               mappings:
                 default: {}
-                description: Elasticsearch's mappings. They are merged into those in force, so no field is ever removed.
+                description: |-
+                  Elasticsearch mappings. They are merged into the index's current mappings, so no field is
+                  ever removed.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
                 default: 1
-                description: How many copies each shard has besides its primary.
+                description: The number of replicas of each shard, not counting its primary.
                 format: uint32
                 maximum: 999.0
                 minimum: 0.0
                 type: integer
               restoreFrom:
                 description: |-
-                  Fills a new index from a snapshot, which must have as many shards as this spec. It has no
+                  Restores a new index from a snapshot, which must have as many shards as this spec. It has no
                   effect on an index that exists, or whose data was retained.
                 nullable: true
                 properties:
@@ -113,13 +117,13 @@ spec:
                 type: object
               settings:
                 default: {}
-                description: Elasticsearch's index settings, apart from the numbers of shards and replicas.
+                description: Elasticsearch index settings, except the numbers of shards and replicas.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               shards:
                 default: 1
                 description: |-
-                  How many shards the documents are divided between, from 1 to 1024. It can be changed at any
+                  The number of shards, from 1 to 1024. Changing it reshards the index, and is allowed at any
                   time. With `auto`, it follows the index's size and the cluster's `shardSizeMiB`.
                 nullable: true
                 x-kubernetes-int-or-string: true
@@ -128,11 +132,13 @@ spec:
                   rule: 'type(self) == string ? self == ''auto'' : self >= 1 && self <= 1024'
             type: object
           status:
-            description: What the index is.
+            description: The observed state of the index.
             nullable: true
             properties:
               accepted:
-                description: 'The settings and mappings that pods use: the spec''s, with dynamic fields and REST changes.'
+                description: |-
+                  The settings and mappings that the pods use: those of the spec, plus dynamically mapped
+                  fields and changes made through REST.
                 nullable: true
                 properties:
                   closed:
@@ -164,10 +170,10 @@ spec:
               conditions:
                 default: []
                 description: |-
-                  `Accepted`: the spec is in force. `Ready`: every shard takes writes, or serves searches if the
-                  index is meant to be read-only. `Replicated`: every copy is in sync.
-                  `Sharded`: it has the shards that it should, or else how far a reshard has come.
-                  `Restored`: it holds the snapshot in `restoreFrom`.
+                  `Accepted`: the spec is valid and in effect. `Ready`: every shard takes writes, or serves
+                  searches if the index is meant to be read-only. `Replicated`: every shard copy is in sync.
+                  `Sharded`: the index has the desired number of shards; during a reshard, the message gives
+                  the progress. `Restored`: the snapshot in `restoreFrom` has been restored.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -175,20 +181,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -201,18 +207,18 @@ spec:
                 type: array
               declaredSettings:
                 default: []
-                description: The settings that the accepted spec declares.
+                description: The names of the settings that the accepted spec declares.
                 items:
                   type: string
                 type: array
               expandedReplicas:
-                description: The number that `auto_expand_replicas` has put in place of the spec's.
+                description: The replica count that `auto_expand_replicas` chose. It overrides `spec.replicas`.
                 format: uint32
                 minimum: 0.0
                 nullable: true
                 type: integer
               health:
-                description: Green if every copy serves, yellow if every shard does, and otherwise red.
+                description: Green if every shard copy is available, yellow if every shard is, and otherwise red.
                 enum:
                 - red
                 - yellow
@@ -221,14 +227,16 @@ spec:
                 nullable: true
                 type: string
               inForce:
-                description: The rest of the spec that was last accepted. It stays while a later spec is refused.
+                description: |-
+                  The other fields of the last accepted spec. They stay in effect while a later spec is
+                  refused.
                 nullable: true
                 properties:
                   declared:
-                    description: Whether it came from a manifest.
+                    description: Whether the spec came from a manifest, and not from a REST call.
                     type: boolean
                   deletionPolicy:
-                    description: What deleting the object does.
+                    description: The accepted `deletionPolicy`.
                     enum:
                     - Retain
                     - Delete
@@ -237,12 +245,12 @@ spec:
                     description: The name that clients use.
                     type: string
                   replicas:
-                    description: The copies of each shard besides its primary.
+                    description: The number of replicas of each shard, not counting its primary.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   shards:
-                    description: As in the spec of a SearchIndex.
+                    description: The number of shards, or `auto`.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 1 to 1024, or auto
@@ -255,13 +263,13 @@ spec:
                 - shards
                 type: object
               next:
-                description: What rollover or retention will do next.
+                description: The next rollover or retention action.
                 nullable: true
                 properties:
                   action:
                     description: |-
-                      `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something is in
-                      the way.
+                      `Rollover`, `ReadOnly`, `Merge`, `ReduceReplicas`, `Delete`, or `Wait` if something blocks
+                      the next step.
                     type: string
                   at:
                     description: When, if time decides it.
@@ -276,12 +284,12 @@ spec:
                 type: object
               replicas:
                 default: 0
-                description: The number of replicas that the copies were last placed for.
+                description: The replica count that shard placement last used.
                 format: uint32
                 minimum: 0.0
                 type: integer
               restore:
-                description: What the snapshot says of the index, until the index exists.
+                description: The index's metadata as read from the snapshot in `restoreFrom`, until the index exists.
                 nullable: true
                 properties:
                   definition:
@@ -384,12 +392,12 @@ spec:
                 type: object
               shards:
                 default: 0
-                description: The number of shards that serve.
+                description: The current number of shards.
                 format: uint32
                 minimum: 0.0
                 type: integer
               size:
-                description: The size when it last passed a threshold of its rollover. It is not kept up to date.
+                description: The index's size when it last crossed a rollover threshold. It is not kept up to date.
                 nullable: true
                 properties:
                   bytes:
@@ -419,7 +427,7 @@ spec:
                 type: object
               specDigest:
                 default: ''
-                description: A digest of the spec that was last accepted.
+                description: A digest of the settings and mappings of the last accepted spec.
                 type: string
               uuid:
                 description: The index's UUID, which is also the name of its ShardMap.

@@ -30,7 +30,7 @@ spec:
         properties:
           spec:
             default: {}
-            description: Where the repository is.
+            description: The repository's type and location.
             properties:
               basePath:
                 description: For `s3`, the prefix within the bucket.
@@ -41,7 +41,7 @@ spec:
                 nullable: true
                 type: string
               cluster:
-                description: The SearchCluster that has the repository. By default, every one in the namespace has it.
+                description: The SearchCluster that the repository belongs to. By default, all those in the namespace.
                 nullable: true
                 type: string
               location:
@@ -63,7 +63,7 @@ spec:
                 description: Allows only listing and restoring.
                 type: boolean
               repositoryName:
-                description: The name that clients use, where it is not the object's name.
+                description: The repository name that clients use. By default, the object's name.
                 maxLength: 255
                 minLength: 1
                 nullable: true
@@ -77,12 +77,16 @@ spec:
                 type: string
             type: object
           status:
-            description: Whether a manifest's repository can be used. REST checks its own when they are put.
+            description: |-
+              Whether a repository declared in a manifest is usable. One that is created through REST is
+              verified during that request instead.
             nullable: true
             properties:
               conditions:
                 default: []
-                description: '`Ready`: every pod could use it when it was last changed, or a snapshot last failed.'
+                description: |-
+                  `Ready`: every pod could access the repository at the last check. It is checked when it
+                  changes, and when a snapshot fails.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -90,20 +94,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime

@@ -30,10 +30,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Where an index's copies are, and which are current. Only sakuin writes it.
+        description: Which pods hold an index's shard copies, and which copies are in sync. Only sakuin writes it.
         properties:
           spec:
-            description: Which index this is.
+            description: The identity of the index.
             properties:
               cluster:
                 description: The SearchCluster whose volumes hold the index.
@@ -51,12 +51,16 @@ spec:
             - indexName
             type: object
           status:
-            description: What has been decided. Backup tools drop it, and it is then rebuilt from the volumes.
+            description: |-
+              The routing table and replication state. Backup tools drop a status, and it is then rebuilt from
+              the volumes.
             nullable: true
             properties:
               conditions:
                 default: []
-                description: '`Ready`: a SearchIndex has the data in service. That object reports on the shards.'
+                description: |-
+                  `Ready`: a SearchIndex owns the data and serves it. That object's status has the health of
+                  the shards.
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -64,20 +68,20 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, and what to do about it.
+                      description: The reason in full, and what to do about it.
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that this was decided on.
+                      description: The generation of the spec that the condition was computed from.
                       format: int64
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason for the status, as one CamelCase word.
                       type: string
                     status:
                       description: '`True` or `False`.'
                       type: string
                     type:
-                      description: The aspect.
+                      description: The condition's type, such as `Ready`.
                       type: string
                   required:
                   - lastTransitionTime
@@ -89,16 +93,16 @@ spec:
                   type: object
                 type: array
               counts:
-                description: What its SearchIndex last asked for. A retained index comes back with these.
+                description: The last accepted shard and replica counts. A retained index comes back with these.
                 nullable: true
                 properties:
                   replicas:
-                    description: The copies of each shard besides its primary.
+                    description: The number of replicas of each shard, not counting its primary.
                     format: uint32
                     minimum: 0.0
                     type: integer
                   shards:
-                    description: As in the spec of a SearchIndex.
+                    description: The number of shards, or `auto`.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be from 1 to 1024, or auto
@@ -109,14 +113,18 @@ spec:
                 type: object
               deleted:
                 default: false
-                description: Makes this a tombstone, which stays until every volume has purged the index.
+                description: |-
+                  Marks the index as deleted. The map stays as a tombstone until every pod has deleted its
+                  copies.
                 type: boolean
               dormant:
-                description: Present while the copies of a retained index are open, so that they can be moved.
+                description: |-
+                  Present while the shard copies of a retained index are open, so that they can be moved off a
+                  draining pod.
                 nullable: true
                 properties:
                   definition:
-                    description: The newest definition on any volume.
+                    description: The newest settings and mappings found on any volume.
                     properties:
                       closed:
                         default: false
@@ -141,7 +149,7 @@ spec:
                     - version
                     type: object
                   replicas:
-                    description: The replicas that it had.
+                    description: The number of replicas that the index had.
                     format: uint32
                     minimum: 0.0
                     type: integer
@@ -150,11 +158,11 @@ spec:
                 - replicas
                 type: object
               purgeOrder:
-                description: Present if deleting the SearchIndex purges the data.
+                description: Present if deleting the SearchIndex also deletes the data.
                 nullable: true
                 properties:
                   mapUid:
-                    description: The UID of the ShardMap that the order was given to.
+                    description: The UID of the ShardMap that this applies to.
                     type: string
                   owner:
                     description: The name of the SearchIndex.
@@ -168,17 +176,19 @@ spec:
                 - ownerUid
                 type: object
               purged:
-                description: The volumes that have purged the index.
+                description: The pods that have deleted their copies of the index.
                 items:
                   description: A shard-server pod, and the volume that goes with it.
                   type: string
                 type: array
               recovery:
-                description: Present while the volumes are asked what they hold. The index is out of service meanwhile.
+                description: |-
+                  Present while the map is being rebuilt from the pods' reports of their volumes. The index is
+                  unavailable meanwhile.
                 nullable: true
                 properties:
                   definition:
-                    description: The newest definition on any of them.
+                    description: The newest settings and mappings reported.
                     nullable: true
                     properties:
                       closed:
@@ -204,7 +214,7 @@ spec:
                     - version
                     type: object
                   layout:
-                    description: The newest layout on any of them.
+                    description: The newest shard layout reported.
                     nullable: true
                     properties:
                       generation:
@@ -247,14 +257,14 @@ spec:
                     type: object
                   reported:
                     default: []
-                    description: The volumes that have answered.
+                    description: The pods that have reported their volume's contents.
                     items:
                       description: A shard-server pod, and the volume that goes with it.
                       type: string
                     type: array
                   shards:
                     default: []
-                    description: The newest state of each shard on any of them, whatever its layout.
+                    description: The newest reported state of each shard, of any layout.
                     items:
                       description: The placement and replication state of one shard.
                       properties:
@@ -266,12 +276,14 @@ spec:
                           type: array
                         bytes:
                           default: 0
-                          description: Roughly the size of one copy, or zero until its primary has said.
+                          description: Roughly the size of one copy, or zero until its primary has reported it.
                           format: uint64
                           minimum: 0.0
                           type: integer
                         decisions:
-                          description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                          description: |-
+                            Rises with each decision about the term, primary or in-sync copies, so that every decision
+                            is a real write, even one that changes nothing else.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -318,7 +330,7 @@ spec:
                           type: object
                         promoteStale:
                           description: |-
-                            A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                            A manual override: this pod's copy becomes primary, though it is stale or empty. The
                             operator writes it, and that pod clears it.
                           nullable: true
                           type: string
@@ -355,7 +367,7 @@ spec:
                     type: array
                 type: object
               table:
-                description: The shards.
+                description: 'The routing table: each shard''s hash range, primary and in-sync copies.'
                 nullable: true
                 properties:
                   lastGeneration:
@@ -365,17 +377,17 @@ spec:
                     minimum: 0.0
                     type: integer
                   reshard:
-                    description: The shards that are being built to take their place.
+                    description: The reshard in progress, with the target shards that will replace these.
                     nullable: true
                     properties:
                       failure:
-                        description: Why they can never catch up, and must be built again.
+                        description: Why the target shards can never catch up, and must be built again.
                         nullable: true
                         type: string
                       heirs:
-                        description: The new shards, in the order of their ranges.
+                        description: The target shards, in the order of their ranges.
                         items:
-                          description: One new shard.
+                          description: 'A target shard: one of the new shards that a reshard builds.'
                           properties:
                             percent:
                               description: How much of it has been built.
@@ -394,12 +406,14 @@ spec:
                                   type: array
                                 bytes:
                                   default: 0
-                                  description: Roughly the size of one copy, or zero until its primary has said.
+                                  description: Roughly the size of one copy, or zero until its primary has reported it.
                                   format: uint64
                                   minimum: 0.0
                                   type: integer
                                 decisions:
-                                  description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                                  description: |-
+                                    Rises with each decision about the term, primary or in-sync copies, so that every decision
+                                    is a real write, even one that changes nothing else.
                                   format: uint64
                                   minimum: 0.0
                                   type: integer
@@ -446,7 +460,7 @@ spec:
                                   type: object
                                 promoteStale:
                                   description: |-
-                                    A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                                    A manual override: this pod's copy becomes primary, though it is stale or empty. The
                                     operator writes it, and that pod clears it.
                                   nullable: true
                                   type: string
@@ -552,12 +566,14 @@ spec:
                           type: array
                         bytes:
                           default: 0
-                          description: Roughly the size of one copy, or zero until its primary has said.
+                          description: Roughly the size of one copy, or zero until its primary has reported it.
                           format: uint64
                           minimum: 0.0
                           type: integer
                         decisions:
-                          description: Rises with each decision about the term, primary or in-sync copies, so that none is a no-op.
+                          description: |-
+                            Rises with each decision about the term, primary or in-sync copies, so that every decision
+                            is a real write, even one that changes nothing else.
                           format: uint64
                           minimum: 0.0
                           type: integer
@@ -604,7 +620,7 @@ spec:
                           type: object
                         promoteStale:
                           description: |-
-                            A person's word that this pod's copy becomes primary, though it is stale or empty. The
+                            A manual override: this pod's copy becomes primary, though it is stale or empty. The
                             operator writes it, and that pod clears it.
                           nullable: true
                           type: string
@@ -641,7 +657,7 @@ spec:
                     type: array
                   switchAttempt:
                     default: 0
-                    description: Numbers the attempts to switch to new shards. Raising it ends the one before.
+                    description: Numbers the attempts to switch to the target shards. Raising it aborts the attempt before.
                     format: uint64
                     minimum: 0.0
                     type: integer
