@@ -1,5 +1,6 @@
-//! Validates a `SearchCluster`'s spec with a server-side dry run, and records in the status whether
-//! it is accepted and any later failure to apply it. The reconcile loop turns both into the
+//! Validates a `SearchCluster`'s spec: checks `spec.limits`, and then applies the Kubernetes
+//! objects that the spec generates in a server-side dry run. `status.acceptance` records whether
+//! the spec is accepted, and any later failure to apply it. The reconcile loop turns both into the
 //! `Accepted` condition.
 
 use kube::{
@@ -15,7 +16,8 @@ use crate::objects::{self, security::limits};
 pub const MANAGER: &str = "sakuin-operator";
 const MAX_MESSAGE_CHARS: usize = 1000;
 
-/// The cluster with the spec that is in effect. `None` if it is new and its spec is refused.
+/// Validates the spec, unless it is already accepted, and records the result. Returns the cluster
+/// with its last accepted spec, or `None` if it is new and its spec is refused.
 pub async fn review(
     client: &Client,
     recorder: &Recorder,
@@ -33,14 +35,14 @@ pub async fn review(
     };
     let Some(message) = problem.map(|it| shorten(&it)) else {
         let accepted = json!({"generation": generation, "spec": spec, "refusal": null});
-        return record(client, &cluster, accepted).await.map(Some);
+        return patch_acceptance(client, &cluster, accepted).await.map(Some);
     };
     if cluster.refusal() != Some(&message) {
         if bad_limit.is_some() {
             crate::events::warn(recorder, &cluster, "InvalidLimit", &message).await?;
         }
         let refusal = Refusal { generation: generation.unwrap_or_default(), message };
-        cluster = record(client, &cluster, json!({"refusal": refusal})).await?;
+        cluster = patch_acceptance(client, &cluster, json!({"refusal": refusal})).await?;
     }
     cluster.revert_to_accepted();
     // Release 0.1 recorded no spec, and its pool must go on running.
@@ -49,7 +51,8 @@ pub async fn review(
     Ok((has_run || was_accepted).then_some(cluster))
 }
 
-/// Records a failure under `reason`, or with `None` clears it.
+/// Records in the status that applying the accepted spec failed, under `reason`. With `None`,
+/// clears that failure.
 pub async fn report(
     client: &Client,
     cluster: &SearchCluster,
@@ -58,7 +61,7 @@ pub async fn report(
 ) -> kube::Result<()> {
     let error = error.map(|it| shorten(&it));
     if cluster.acceptance().and_then(|it| it.failures.get(reason)) != error.as_ref() {
-        record(client, cluster, json!({"failures": {reason: error}})).await?;
+        patch_acceptance(client, cluster, json!({"failures": {reason: error}})).await?;
     }
     Ok(())
 }
@@ -81,7 +84,8 @@ async fn dry_run(
         }
         let api = Api::<DynamicObject>::namespaced_with(client.clone(), &namespace, &kind);
         match api.patch(&name, &params, &Patch::Apply(&object)).await {
-            // An unknown field, or a value of the wrong type, gets a 500.
+            // An invalid object gets a 400 or a 422. But for an unknown field or a value of the
+            // wrong type, the API server returns a 500, which only its message identifies.
             Err(kube::Error::Api(status))
                 if matches!(status.code, 400 | 422)
                     || status.message.contains("typed patch object") =>
@@ -97,8 +101,9 @@ async fn dry_run(
     Ok(None)
 }
 
-/// Returns the cluster as it then is, with the spec that is in effect.
-async fn record(
+/// Merges `acceptance` into `status.acceptance`. Returns the updated cluster, with its last
+/// accepted spec.
+async fn patch_acceptance(
     client: &Client,
     cluster: &SearchCluster,
     acceptance: Value,

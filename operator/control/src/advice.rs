@@ -24,14 +24,18 @@ pub(crate) fn compute(
     status: &SearchClusterStatus,
 ) -> Vec<Advice> {
     let pods = || view.pods(name(&cluster.metadata));
-    let nodes = status.kept_volumes().count();
-    let is_full =
+    // Counted by their volumes, so that a pod that is down for a while still counts.
+    let pod_count = status.kept_volumes().count();
+    // Whether Kubernetes has no node on which to schedule a new pod.
+    let is_out_of_nodes =
         pods().any(|pod| pod.why_unscheduled().is_some() && !status.volumes.contains(&pod.name()));
+    // Start with the advice that the pods have written, such as on hot shards.
     let mut advice = status.observations.clone();
     advice.extend(idle_pods(cluster, indices, status));
+    // Skip an index until each shard in its shard table has had a primary.
     for bound in indices.iter().filter(|bound| bound.table.has_started()) {
-        advice.extend(replicas(cluster, bound, nodes, is_full));
-        advice.extend(shards(cluster, bound, nodes));
+        advice.extend(replicas(cluster, bound, pod_count, is_out_of_nodes));
+        advice.extend(shards(cluster, bound, pod_count));
         advice.extend(analysis(bound));
     }
     advice.sort_by_key(|advice| advice.kind);
@@ -46,28 +50,33 @@ fn about(bound: &BoundIndex<'_>, kind: AdviceKind, reason: String, edit: String)
 fn replicas(
     cluster: &SearchCluster,
     bound: &BoundIndex<'_>,
-    nodes: usize,
-    is_full: bool,
+    pod_count: usize,
+    is_out_of_nodes: bool,
 ) -> Option<Advice> {
     let copies = bound.index.replicas() as usize + 1;
-    let is_capped = cluster.spec.pods.max.is_some_and(|max| max as usize <= nodes);
-    (nodes > 0 && copies > nodes && (is_full || is_capped)).then(|| {
-        let reason =
-            format!("Each shard's {copies} copies need {copies} nodes, and the pool has {nodes}.");
-        let more = if is_full { "add nodes".into() } else { format!("raise pods.max to {copies}") };
-        let edit = format!("Set spec.replicas to {}, or {more}.", nodes - 1);
+    let is_capped = cluster.spec.pods.max.is_some_and(|max| max as usize <= pod_count);
+    (pod_count > 0 && copies > pod_count && (is_out_of_nodes || is_capped)).then(|| {
+        let reason = format!(
+            "Each shard's {copies} copies need {copies} nodes, and the pool has {pod_count}."
+        );
+        let more = if is_out_of_nodes {
+            "add nodes".into()
+        } else {
+            format!("raise pods.max to {copies}")
+        };
+        let edit = format!("Set spec.replicas to {}, or {more}.", pod_count - 1);
         about(bound, AdviceKind::TooManyReplicas, reason, edit)
     })
 }
 
-fn shards(cluster: &SearchCluster, bound: &BoundIndex<'_>, nodes: usize) -> Option<Advice> {
+fn shards(cluster: &SearchCluster, bound: &BoundIndex<'_>, pod_count: usize) -> Option<Advice> {
     let (table, count) = (&bound.table, bound.table.shards.len());
     if bound.index.counts().shards == ShardCount::Auto || table.reshard.is_some() {
         return None;
     }
     let (kind, better) = match recommended_shard_count(cluster, table)? as usize {
         better if better > count => (AdviceKind::ShardsTooLarge, better),
-        better if count > nodes * SHARDS_PER_POD => (AdviceKind::TooManyShards, better),
+        better if count > pod_count * SHARDS_PER_POD => (AdviceKind::TooManyShards, better),
         _ => return None,
     };
     let mean = format_iec_bytes(table.bytes() / count as u64);
@@ -100,9 +109,11 @@ fn idle_pods(
     let shards = indices.iter().flat_map(|bound| bound.table.all());
     let busy: HashSet<_> = shards.flat_map(|shard| &shard.assigned).collect();
     let idle = list(status.volumes.difference(&status.draining).filter(|pod| !busy.contains(pod)));
-    // With more copies than pods, a pod is idle only until some have moved to it.
-    let is_lasting = (1..cluster.spec.pods.min as usize).contains(&copies) && !busy.is_empty();
-    (is_lasting && !idle.is_empty()).then(|| Advice {
+    // Pods stay idle only if there are fewer copies than `pods.min`. Otherwise rebalancing will
+    // move copies to them.
+    let has_too_few_copies =
+        (1..cluster.spec.pods.min as usize).contains(&copies) && !busy.is_empty();
+    (has_too_few_copies && !idle.is_empty()).then(|| Advice {
         kind: AdviceKind::IdlePods,
         index: None,
         reason: format!("There are only {copies} shard copies, so none is on {idle}."),

@@ -14,7 +14,8 @@ use crate::{
     view::{NamespaceView, name, name_priority, uid},
 };
 
-/// An index that is bound to its map, so that its copies can be placed.
+/// A `SearchIndex` with its `ShardMap` and its shard table, which says where each shard's copies
+/// are.
 pub(crate) struct BoundIndex<'a> {
     pub index: &'a SearchIndex,
     pub map: &'a ShardMap,

@@ -1,11 +1,12 @@
-//! Updates a `ShardMap`'s `Ready` condition, and the shard and replica counts that a retained index
-//! comes back with.
+//! Updates a `ShardMap`'s `Ready` condition, and records the index's shard and replica counts
+//! there. They apply again if its `SearchIndex` is deleted and the retained data is later adopted.
 
 use sakuin_crds::{Condition, ShardMap};
 
 use crate::{Action, status::ConditionValue, view::NamespaceView};
 
-/// Nothing here changes during a failover, so these writes do not compete with the failover's.
+/// The write that updates the map's status, if it needs one. Nothing here changes during a
+/// failover, so these writes do not compete with the failover's.
 pub(crate) fn report(view: &NamespaceView<'_>, map: &ShardMap) -> Option<Action> {
     let (old, owner) = (map.status.as_ref()?, view.owner(map));
     let condition = if map.is_tombstone() {

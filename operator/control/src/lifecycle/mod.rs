@@ -1,8 +1,8 @@
 //! Index lifecycle management: plans data streams, rollover and retention.
 //!
-//! Each index records its stream and generation in its internal settings ([`marks`]). A data stream
-//! rolls over with the single write that creates its next index, and documents go there once that
-//! index has started.
+//! Each index records its stream and generation in its [`internal_settings`]. A data stream rolls
+//! over with the single write that creates its next index, and documents go there once that index
+//! has started.
 
 mod aliases;
 mod recovery;

@@ -31,7 +31,8 @@ impl<'a> LifecyclePlanner<'a> {
         orphaned_maps
     }
 
-    /// Each new object then adopts the data retained under its name, in the usual way.
+    /// Creates a `SearchIndex` for each of `lost`. Each then adopts the data retained under its
+    /// name, in the usual way.
     pub(super) fn recreate_indices(
         &mut self,
         stream: &SearchAlias,

@@ -181,7 +181,8 @@ impl<'a> LifecyclePlanner<'a> {
         }
     }
 
-    /// The event's message is `lead`, and then the new index's name.
+    /// Creates the stream's backing index of this generation. The event's message is `lead`, and
+    /// then the new index's name.
     fn add_generation(
         &mut self,
         stream: &SearchAlias,

@@ -1,4 +1,5 @@
-//! Finds the templates in effect in a cluster, and those whose pending edits must pause retention.
+//! Finds the index templates and lifecycle policies in effect in a cluster, and those with an edit
+//! that is not yet accepted. Retention waits for such an edit, which may keep an index for longer.
 
 use std::{borrow::Cow, collections::BTreeMap};
 

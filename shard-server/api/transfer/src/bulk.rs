@@ -1,6 +1,6 @@
-//! Parallel bulk indexing: batches documents into `_bulk` requests, sends them from several
-//! threads, and retries transient failures. Every document gets an id first, so a retry cannot
-//! duplicate it.
+//! Parallel bulk indexing for `sakuin load` and `migrate`: batches documents into `_bulk` requests,
+//! sends them from several threads, and retries transient failures. Every document gets an id
+//! first, so a retry cannot duplicate it.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::mpsc::{SyncSender, sync_channel};

@@ -1,5 +1,5 @@
-//! A blocking HTTP client for the REST API, with TLS, credentials, and retries while the server is
-//! overloaded or briefly unreachable.
+//! The blocking REST client of `sakuin load`, `dump` and `migrate`, with TLS, credentials, and
+//! retries while the server is overloaded or briefly unreachable.
 
 use std::path::PathBuf;
 use std::sync::Arc;

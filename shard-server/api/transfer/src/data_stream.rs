@@ -1,4 +1,5 @@
-//! Data stream helpers: reads a stream's description, and assembles a stream from existing indices.
+//! REST client calls on data streams, for `sakuin dump`, `load` and `migrate`: reads a stream's
+//! backing indices, aliases and retention from a server, and builds a stream from existing indices.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -11,7 +12,8 @@ pub(crate) fn describe(client: &Client, name: &str) -> Result<Option<Value>> {
     Ok(items(&found["data_streams"]).find(|stream| stream["name"] == name).cloned())
 }
 
-/// The oldest first, and the write index last.
+/// The names of the backing indices in an entry from [`describe`]: the oldest first, and the write
+/// index last.
 pub(crate) fn backing_indices(stream: &Value) -> Vec<&str> {
     items(&stream["indices"]).filter_map(|index| index["index_name"].as_str()).collect()
 }

@@ -1,5 +1,5 @@
 //! Reduces an index's settings and mappings to those that sakuin supports, and lists what it
-//! dropped. Used by `migrate` and when loading a dump.
+//! dropped. `sakuin migrate` uses it, and so do `dump` and the `load` of a dump.
 
 use sakuin_dsl::{Schema, settings};
 use serde_json::{Map, Value, json};

@@ -1,5 +1,5 @@
-//! Progress bars for `load`, `dump` and `migrate`. They go to standard error, and only if it is a
-//! terminal.
+//! Progress bars for `sakuin load`, `dump` and `migrate`. They go to standard error, and only if it
+//! is a terminal.
 
 use indicatif::{ProgressBar, ProgressStyle};
 

@@ -1,4 +1,5 @@
-//! Reads every document of an index with the scroll API, as of the moment the scroll began.
+//! Reads every document of an index for `sakuin dump` and `migrate`, with the scroll API, as of the
+//! moment the scroll began.
 
 use anyhow::{Result, ensure};
 use indicatif::ProgressBar;

@@ -1,5 +1,6 @@
-//! Reads and updates `SearchRepository`, `SearchSnapshot` and `SearchSnapshotSchedule` objects. The
-//! pods manage these, and not the operator, since only they can reach a repository.
+//! Reads and updates `SearchRepository`, `SearchSnapshot` and `SearchSnapshotSchedule` objects.
+//! Their controller runs in the search pods rather than in the operator, which has no access to the
+//! snapshot repositories.
 
 use std::sync::Arc;
 
@@ -25,7 +26,9 @@ pub(crate) struct Caches {
     schedules: Cache<SearchSnapshotSchedule>,
 }
 
-/// The spec and status of a repository, snapshot, schedule or restore, as they were when read.
+/// A copy of one backup resource (a repository, snapshot, schedule or restore), as it was when
+/// read: a unit of work for the snapshot controller, not a Kubernetes Job. `Progress` is the part
+/// of its status that the controller tracks.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job<Spec, Progress> {
     /// The name that clients use.
@@ -41,7 +44,7 @@ pub struct Job<Spec, Progress> {
     pub(crate) generation: i64,
 }
 
-/// Its progress is whether the repository has been verified since its spec last changed.
+/// A repository. Its `progress` is true if it has been verified since its spec last changed.
 pub type RepositoryJob = Job<RepositorySettings, bool>;
 pub type SnapshotJob = Job<SnapshotSpec, SnapshotProgress>;
 pub type ScheduleJob = Job<SnapshotSchedule, ScheduleProgress>;
@@ -191,7 +194,9 @@ impl ClusterStore {
         update.await?.0
     }
 
-    /// Reads the manifests that were applied a moment ago, before a snapshot is deleted.
+    /// Updates the cache of `SearchSnapshot` objects directly from the state store. A snapshot that
+    /// a manifest declares may not be deleted over REST, and the watch may not yet show that
+    /// manifest.
     pub async fn read_latest_snapshots(&self) -> Result<()> {
         self.objects.backups.snapshots.refresh_all().await
     }

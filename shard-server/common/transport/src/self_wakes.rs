@@ -16,17 +16,23 @@ use futures::task::AtomicWaker;
 /// After so many polls in a row, the task does yield.
 const MAX_POLLS: usize = 8;
 
+/// The future is not being polled, so a wake is passed on to the task.
 const IDLE: u8 = 0;
+/// The future is being polled, and has not been woken since the poll began.
 const POLLING: u8 = 1;
+/// The future was woken during this poll, so it must be polled again.
 const WOKEN: u8 = 2;
 
+/// The waker that the future is given. It only records a wake that comes during a poll, and passes
+/// any other on to the task.
 #[derive(Default)]
-struct Relay {
+struct FilteringWaker {
+    /// `IDLE`, `POLLING` or `WOKEN`.
     state: AtomicU8,
     task: AtomicWaker,
 }
 
-impl Wake for Relay {
+impl Wake for FilteringWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -40,14 +46,14 @@ impl Wake for Relay {
 
 /// Polls `future` again at once if it is woken while it is being polled.
 pub async fn absorb_self_wakes<F: Future>(future: F) -> F::Output {
-    let (mut future, relay) = (pin!(future), Arc::new(Relay::default()));
-    let waker = Waker::from(Arc::clone(&relay));
+    let (mut future, filter) = (pin!(future), Arc::new(FilteringWaker::default()));
+    let waker = Waker::from(Arc::clone(&filter));
     poll_fn(|task| {
-        relay.task.register(task.waker());
+        filter.task.register(task.waker());
         for _ in 0..MAX_POLLS {
-            relay.state.store(POLLING, SeqCst);
+            filter.state.store(POLLING, SeqCst);
             let poll = future.as_mut().poll(&mut Context::from_waker(&waker));
-            if relay.state.swap(IDLE, SeqCst) == POLLING || poll.is_ready() {
+            if filter.state.swap(IDLE, SeqCst) == POLLING || poll.is_ready() {
                 return poll;
             }
         }

@@ -1,5 +1,5 @@
 //! Deletes expired snapshots: those whose `deleteAfter` has passed, or that their schedule's
-//! retention no longer keeps.
+//! retention no longer keeps. The retention rules are in `storage/snapshot/src/retention.rs`.
 
 use std::sync::Arc;
 

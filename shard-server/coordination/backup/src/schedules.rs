@@ -1,5 +1,6 @@
 //! Snapshot schedules (like Elasticsearch's snapshot lifecycle management): creates a snapshot when
-//! the cron schedule is due, and finds the snapshots that its retention has expired.
+//! the cron schedule is due, and finds the snapshots that its retention has expired. The retention
+//! rules are in `storage/snapshot/src/retention.rs`, and `expiry` does the deleting.
 
 use std::sync::Arc;
 

@@ -49,7 +49,7 @@ pub struct DocumentService {
 }
 
 impl DocumentService {
-    /// Starts answering other nodes.
+    /// Registers the handlers of calls from other nodes.
     pub fn start(
         context: NodeContext,
         store: ClusterStore,

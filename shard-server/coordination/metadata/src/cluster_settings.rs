@@ -12,7 +12,8 @@ use crate::MetadataService;
 use crate::acknowledge::Change;
 
 impl MetadataService {
-    /// `change` runs again after each compare-and-swap conflict.
+    /// Applies `change`, again after each compare-and-swap conflict. Returns whether every live
+    /// node saw the result within `timeout`.
     pub async fn put_cluster_settings(
         self: &Arc<Self>,
         change: impl Fn(&mut RestSettings),

@@ -1,7 +1,7 @@
 //! Creates and deletes data streams, and sets their retention.
 //!
 //! The operator creates a stream's first backing index, since only it knows whether the volumes
-//! have retained ones.
+//! still hold data from earlier backing indices of that stream.
 
 use std::collections::HashMap;
 use std::sync::Arc;

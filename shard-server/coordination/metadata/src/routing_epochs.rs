@@ -1,4 +1,6 @@
-//! Waits until every node has seen that a reshard has switched an index to its target shards.
+//! Delays the reply to the first refresh after a reshard, for up to 2 s, so that the live nodes can
+//! see the index's new shards. An index's routing epoch starts at 1, and rises each time a reshard
+//! switches the index to its target shards.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,15 +15,19 @@ use crate::acknowledge::Change;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// The routing epoch of each resharded index that every pod is known to have seen.
+/// The routing epoch of each resharded index that this node has already waited for, even if the
+/// wait timed out.
 #[derive(Default)]
 pub(crate) struct KnownEpochs(Mutex<HashMap<IndexUuid, u64>>);
 
 impl MetadataService {
-    /// A pod that has not seen a reshard's switch still searches the source shards, which lack the
-    /// latest writes. So the first refresh after a switch waits for every live pod to see it.
+    /// Waits until every live pod has seen the index's routing epoch, or for `TIMEOUT`. A pod that
+    /// has not seen it still searches the source shards, which lack the latest writes.
+    ///
+    /// A timeout is not reported, and later calls for the same epoch do not wait again.
     pub async fn await_routing_epoch(self: &Arc<Self>, index: &Index) {
         let (uuid, epoch) = (&index.meta.uuid, index.meta.table.routing.epoch);
+        // At epoch 1, the index has never been resharded.
         if epoch == 1 || self.known_epochs.0.lock().get(uuid) == Some(&epoch) {
             return;
         }

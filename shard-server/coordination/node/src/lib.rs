@@ -1,4 +1,5 @@
-//! One node of a cluster: starts the host and each service, connects them, and stops them.
+//! One node of a cluster: starts the host of its shard copies (`sakuin_host`) and each service,
+//! such as search or metadata, connects them, and stops them.
 
 mod calls;
 #[cfg(test)]

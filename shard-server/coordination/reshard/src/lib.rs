@@ -20,7 +20,7 @@ pub struct ReshardService {
 }
 
 impl ReshardService {
-    /// Starts answering other nodes, and driving the reshards that fall to this one.
+    /// Registers the handlers of calls from other nodes, and starts the reshard driver.
     pub fn start(context: NodeContext, store: ClusterStore, handlers: &mut Handlers) -> Arc<Self> {
         let service = Arc::new(Self { context, store });
         handlers.add_service(&service);

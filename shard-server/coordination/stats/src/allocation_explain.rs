@@ -1,5 +1,9 @@
 //! The rules behind the allocation explain API: why a pod cannot be given a copy of a shard. They
-//! mirror the operator's placement rules.
+//! cover disk space, another copy on the same pod or machine, a pod that is down, draining or
+//! cordoned, and a paused cluster.
+//!
+//! The operator places the copies, in `operator/control/src/placement`. It also spreads them over
+//! zones and balances the pods, which these rules do not explain.
 
 use sakuin_cluster::{AvailableSpace, Member, PodName, ShardState};
 use sakuin_units::format_iec_bytes;

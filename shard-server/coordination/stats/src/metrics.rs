@@ -11,7 +11,7 @@ use sakuin_version::RELEASE;
 use crate::{CopyReport, CopyStats, ProcessStats, RequestKind, RequestOutcome, StatsService};
 
 impl StatsService {
-    /// Takes time in proportion to the number of shards.
+    /// Collects this node's metrics, in time proportional to the number of shards.
     pub fn metrics(&self) -> Scrape {
         let mut scrape = Scrape::default();
         let about = scrape.gauge("sakuin_build_info", "Always 1, with the release as a label.");

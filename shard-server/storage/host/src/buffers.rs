@@ -8,12 +8,13 @@ use sakuin_limits::memory;
 
 use crate::Host;
 
-/// Past this, the largest buffer is turned into a segment.
+/// When all the indexing buffers together exceed this many bytes, the largest is written as a
+/// segment.
 fn soft_limit() -> usize {
     (96 << 20).min(memory::budget() / 8)
 }
 
-/// Past this, writes wait until that segment is written.
+/// When they exceed this many, writes wait until that segment is written.
 fn hard_limit() -> usize {
     soft_limit() / 3 * 5
 }
@@ -24,7 +25,8 @@ pub(crate) struct IndexingBuffers {
 }
 
 impl IndexingBuffers {
-    /// Replaces a primary's last `share` of the total by what it holds now.
+    /// Records that one primary's buffer now holds `bytes`. `share` has the size last recorded for
+    /// it.
     pub fn account(&self, share: &AtomicUsize, bytes: usize) {
         self.bytes.fetch_add(bytes, Relaxed);
         let before = share.swap(bytes, Relaxed);

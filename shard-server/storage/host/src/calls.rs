@@ -1,5 +1,5 @@
-//! The remote calls between hosts, and their handlers: heartbeats, replication messages, file
-//! chunks and maintenance requests.
+//! The remote calls between the pods that hold shard copies, and their handlers: heartbeats,
+//! replication messages, file chunks and maintenance requests.
 
 use std::sync::Arc;
 

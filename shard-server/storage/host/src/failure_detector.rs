@@ -76,7 +76,8 @@ pub(crate) enum Connectivity {
 
 struct Peer {
     address: SocketAddr,
-    is_ready: bool,
+    /// Whether the cluster state lists it as running, whatever its heartbeats show.
+    is_running: bool,
     status: Status,
     called_us: Arc<Notify>,
     answers_since_call: u32,
@@ -185,7 +186,7 @@ impl Host {
                 peers.retain(|pod, peer| address_of(pod) == Some(peer.address));
                 for member in cluster.members.values().filter(|it| it.name != self.name) {
                     let start = || self.start_polling(&member.name, member.peer);
-                    peers.entry(member.name.clone()).or_insert_with(start).is_ready =
+                    peers.entry(member.name.clone()).or_insert_with(start).is_running =
                         member.running;
                 }
             });
@@ -202,7 +203,7 @@ impl Host {
         self.spawn(async move { stop.run_until_cancelled(polling).await.unwrap_or(()) });
         // Suspected until its first call.
         let (status, answers_since_call) = (Status::Unknown, ANSWERS_WITHOUT_CALL / 2);
-        Peer { address, is_ready: true, status, called_us, answers_since_call, _polling }
+        Peer { address, is_running: true, status, called_us, answers_since_call, _polling }
     }
 
     async fn poll(self: Arc<Self>, pod: PodName, address: SocketAddr, called_us: Arc<Notify>) {
@@ -288,7 +289,7 @@ fn liveness_of(me: &PodName, peers: &BTreeMap<PodName, Peer>) -> PeerLiveness {
     for (pod, peer) in peers {
         let answers = matches!(peer.status, Status::Answering(_));
         answering += usize::from(answers);
-        running += usize::from(answers || (peer.is_ready && peer.status != Status::Absent));
+        running += usize::from(answers || (peer.is_running && peer.status != Status::Absent));
         if answers || peer.status == Status::Unknown {
             live.insert(pod.clone());
         }

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Host;
 
-/// Past this, messages to a pod are dropped. The primary later resends entries from its log.
+/// While a pod's queue holds this much, or an eighth of the memory budget if that is less, new
+/// messages to it are dropped. No write is lost, since the primary resends entries from its log.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
 const BATCH_BYTES: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -86,6 +87,8 @@ impl Host {
         }
     }
 
+    /// The receiving side: gives each message to the replication state machine of this pod's copy
+    /// of its shard. A message for a copy that is not open here is dropped.
     pub(crate) fn deliver(&self, DeliverMessages(messages): DeliverMessages) {
         for (shard, message) in messages {
             if let Some(copy) = self.copy(&shard) {

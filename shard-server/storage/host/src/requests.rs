@@ -1,5 +1,5 @@
-//! The host's API for the rest of the node: writes, real-time reads, refreshes, flushes, force
-//! merges, search views and statistics of the copies on this pod.
+//! The API of [`Host`] for the coordination crates: writes, real-time reads, refreshes, flushes,
+//! force merges, search views and statistics of the copies on this pod.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;

@@ -8,7 +8,8 @@ use sakuin_cluster::VolumeSpace;
 use crate::{Host, blocking};
 
 impl Host {
-    /// Writes only if the last report is no longer accurate enough.
+    /// Writes the volume's capacity to the state store, if the last report is no longer accurate
+    /// enough.
     pub(crate) async fn report_space(self: &Arc<Self>) {
         let cluster = self.cluster();
         let (mut held, mut partial) = (0_u64, Vec::new());

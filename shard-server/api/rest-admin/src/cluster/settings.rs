@@ -1,4 +1,5 @@
-//! `_cluster/settings`: gets and updates the persistent and transient cluster settings.
+//! `_cluster/settings`: gets and updates the only cluster setting that sakuin has,
+//! `action.destructive_requires_name`, as a persistent or a transient setting.
 
 use std::sync::Arc;
 

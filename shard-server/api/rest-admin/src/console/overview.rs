@@ -17,7 +17,8 @@ use serde_json::{Value, json};
 
 use super::health_reasons::{absent_pods, reasons, unassigned_copies};
 
-/// The grid stops at the index that reaches either limit. The worst indices come first.
+/// The console's grid of shard copies shows the least healthy indices first, and stops at this many
+/// indices or at `MAX_COPIES` copies.
 const MAX_INDICES: usize = 100;
 const MAX_COPIES: usize = 3_000;
 const MAX_RECOVERIES: usize = 50;

@@ -104,7 +104,8 @@ fn patterns(given: Option<Vec<String>>) -> Result<Vec<String>> {
     }
 }
 
-/// A long text or a thousand indices is too much work for a tokio worker.
+/// Runs `work` on a thread pool, since a long text or a thousand indices would block a tokio
+/// worker.
 fn run_on_pool(
     node: Arc<Node>,
     work: impl FnOnce() -> Result<Value> + Send + 'static,

@@ -53,7 +53,7 @@ pub(super) fn routes(routes: &mut Routes) {
     );
 }
 
-/// Says whether the template must be new.
+/// Reads the URL parameters of a put. Returns `create`: whether the template must be new.
 fn read_write_options(request: &Request) -> Result<bool> {
     request.skip_master_options()?;
     // Elasticsearch only writes this to its log.

@@ -224,7 +224,7 @@ fn slices(request: &Request, max_docs: Option<u64>) -> Result<Slices> {
     Ok(Slices::Count(count))
 }
 
-/// `None` is no limit.
+/// Parses `requests_per_second`. `None` is no limit.
 pub(super) fn rate(text: &str) -> Result<Option<f64>> {
     match text.parse::<f64>() {
         Ok(-1.0) => Ok(None),

@@ -1,5 +1,5 @@
-//! The request pipeline: routes an HTTP request, authenticates and admits it, reads its body, calls
-//! the endpoint, and encodes the reply.
+//! The request pipeline: routes an HTTP request, authenticates it, rejects it if the node is
+//! overloaded, reads its body, calls the endpoint, and encodes the reply.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -58,7 +58,8 @@ impl Server {
         Self { node, router: routes.into_router(), admission: Admission::default(), security }
     }
 
-    /// `is_over_limit` says that the connection is over the limit.
+    /// `is_over_limit` says that the node already had its maximum of connections when this one
+    /// opened. On such a connection, every request but a health probe gets a 429.
     pub(super) async fn respond(
         &self,
         request: hyper::Request<Incoming>,

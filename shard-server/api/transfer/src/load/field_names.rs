@@ -1,4 +1,4 @@
-//! Renames CSV columns and JSON keys whose names are not valid field names.
+//! Renames CSV columns and JSON keys whose names are not valid field names, for `sakuin load`.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,5 @@
-//! Recreates indices, data streams and aliases from the definitions in a `sakuin dump` file.
+//! `sakuin load` of a dump: recreates indices, data streams and aliases from the definitions in a
+//! `sakuin dump` file.
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;

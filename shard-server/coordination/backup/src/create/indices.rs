@@ -31,7 +31,8 @@ use crate::{BackupService, RepositoryHandle, resource_error};
 
 const CONCURRENT_INDICES: usize = 32;
 const SHARDS_PER_POD: usize = 4;
-/// With the pauses between them, about half a minute: long enough for a failover.
+/// The most attempts at a step. With their backoff they take about half a minute, long enough for a
+/// failover.
 const TRIES: u32 = 20;
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
 const ABSENCE_PAUSE: Duration = Duration::from_millis(500);

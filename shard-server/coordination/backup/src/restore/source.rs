@@ -1,4 +1,4 @@
-//! Downloads a shard's files from a snapshot repository, for the host that is restoring the shard.
+//! Downloads a shard's files from a snapshot repository, for the pod that is restoring the shard.
 
 use std::sync::Arc;
 

@@ -27,7 +27,7 @@ const WHAT: &str = "log entry";
 pub(super) struct LogEntry<'a> {
     time_ms: u64,
     tombstones_until_ms: u64,
-    /// Present if it is not the one that the batch before was indexed with.
+    /// The index's settings and mappings, if they have changed since the previous batch.
     pub definition: Option<SavedDefinition>,
     /// The batch's idempotency key, and its encoded results.
     #[serde(borrow)]

@@ -1,5 +1,8 @@
-//! Resolves each operation of a batch on the primary: checks for version conflicts, merges updates,
-//! and assigns versions and sequence numbers. Each operation sees those before it in the batch.
+//! Decides the result of each write in a batch, on the primary. A write fails with a version
+//! conflict if its condition (`create`, `if_seq_no` or an external version) does not hold. An
+//! update is merged into the current document, and with `detect_noop` is a no-op if it changes
+//! nothing. Every other write gets a version and a sequence number. Each sees those before it in
+//! the batch.
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -14,7 +17,8 @@ use super::{BatchContext, ShardOperation, partial_update};
 use crate::operation::{Action, Condition, Update, WriteEffect, WriteResult};
 use crate::{version_conflict, with_shard};
 
-/// Small updates of large documents make a log entry far larger than their request.
+/// The most bytes of source that one batch's updates may rewrite. Small updates of large documents
+/// make a log entry far larger than their request.
 const MAX_UPDATED_BYTES: usize = 32 << 20;
 /// As large as a request may be, so that updates cannot grow a document without end.
 const MAX_SOURCE_BYTES: usize = 100 << 20;

@@ -24,7 +24,8 @@ use super::{Preference, SearchOptions, SearchScope, ShardSelection};
 use crate::data_node::{FieldBounds, FieldBoundsCall, MinMax};
 use crate::{SearchService, is_up};
 
-/// With fewer, it is cheaper to let the pods skip their own shards.
+/// The fewest indices for which the pre-filter runs. With fewer, it is cheaper to let the pods skip
+/// their own shards.
 const MANY_INDICES: usize = 16;
 const MAX_CACHE_ENTRIES: usize = 32;
 /// The shards of a pod that takes longer than this to report its bounds are searched anyway.

@@ -37,7 +37,7 @@ struct Time {
 #[derive(Serialize)]
 struct CoordinatorProfile {
     phases: Vec<PhaseProfile>,
-    /// These three count this node's own shards as if they were a peer's.
+    /// This and the next two fields count this node's own shards as if they were a peer's.
     replies: usize,
     keys_received: usize,
     bytes_received: usize,

@@ -52,7 +52,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Fails if any shard does.
+    /// Starts the scan. Fails if any shard fails.
     pub fn open(service: &Arc<SearchService>, scan: ScanRequest) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
             let ScanRequest { selection, mut request, options, keep_alive } = scan;

@@ -33,7 +33,7 @@ impl Clock {
 /// A thread that is running the job, and its last reading.
 type Metered = (Arc<Clock>, Option<Duration>);
 
-/// It reads no clock until it is sampled.
+/// The CPU time of one job's threads. It reads no clock until it is sampled.
 #[derive(Default)]
 pub(super) struct CpuMeter(Mutex<SmallVec<[Metered; 2]>>);
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use sakuin_cluster::ShardKey;
 use sakuin_limits::memory::{self, Reservation};
 
-/// Keys and values together.
+/// The cache's size limit, for keys and values together.
 const MAX_BYTES: usize = 32 << 20;
 const MAX_ENTRY_BYTES: usize = MAX_BYTES / 32;
 /// What the tables and allocations of one entry cost.

@@ -10,7 +10,8 @@ use super::shard_search::ShardOutcome;
 use crate::merge::RankedHits;
 use crate::messages::{IndexSearch, QueryCall, Round};
 
-/// Deeper pages would spend more on keeping track than they would save.
+/// The most hits for which shards are skipped. Tracking the best of more would cost more than it
+/// saves.
 const MAX_HITS: usize = 1_000;
 
 pub(super) struct SortPruner {

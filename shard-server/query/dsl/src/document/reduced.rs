@@ -1,6 +1,6 @@
-//! Reduces a document to what is stored when the mapping disables `_source`: the values of
-//! `store: true` fields, and an object (even if empty) for each nested one, so that inner hits can
-//! report their offsets.
+//! Reduces a document to what is stored when the mapping disables `_source`: the values of `store:
+//! true` fields and of fields that `copy_to` one, and an object (even if empty) for each nested
+//! one, so that inner hits can report their offsets.
 
 use serde_json::value::RawValue;
 
@@ -44,6 +44,7 @@ impl SourceReducer<'_> {
                     self.item(|reducer| reducer.member(&key, value))?;
                 }
                 if keeps_empty && self.out.len() == start {
+                    // `enclose` turns the first comma into the opening bracket, so this gives `{}`.
                     self.out.push(b',');
                 }
                 b"{}"

@@ -13,15 +13,16 @@ use super::SavedDefinition;
 pub struct CatchUpOffset {
     /// The index of the last source entry that has been applied.
     pub through: u64,
-    /// The definition that its next entry is indexed with, unless that entry carries its own.
+    /// The index definition (settings and mappings) to parse the source's next log entry with. An
+    /// entry carries a definition only when that has changed, so the last one is kept here.
     pub definition: Option<SavedDefinition>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct CatchUpOffsets {
-    /// Each source's last entry, and the version of its definition.
+    /// By source shard: the log index of the last entry applied, and a key of `definitions`.
     sources: BTreeMap<u32, (u64, Option<u64>)>,
-    /// By version, since most sources share one.
+    /// The encoded definitions by version, each stored once, since most sources share one.
     definitions: BTreeMap<u64, Bytes>,
 }
 

@@ -23,7 +23,8 @@ pub(super) struct OpenLists {
     pub is_serving: bool,
     /// Its files may be damaged, so not even a search that has begun may go on with them.
     pub has_failed: bool,
-    /// The machine's list. Only a copy that could not be opened has none.
+    /// The segment list that the replication state machine last accepted. Only a copy that could
+    /// not be opened has none.
     current: Option<Arc<ShardReader>>,
     replaced: VecDeque<ReplacedList>,
     changed_at: Instant,

@@ -13,7 +13,8 @@ use crate::HostError;
 use crate::calls::MaintenanceTask;
 use crate::volume::SpaceReservation;
 
-/// So that small merges go on beside a large one.
+/// The most background merges of one shard at once. Several, so that a large one does not hold up
+/// small ones.
 const MAX_CONCURRENT: usize = 3;
 /// Smaller merges are quick, so they skip the background pool and the replicas' prefetch.
 const BACKGROUND_FROM_BYTES: u64 = 4 << 20;

@@ -44,7 +44,8 @@ use crate::{Host, blocking};
 const TICK: Duration = Duration::from_millis(20);
 /// How long a failed copy waits to be allowed to rebuild before it reopens its own files.
 const REOPEN_AFTER: Duration = Duration::from_secs(5);
-/// The same for a damaged one, which has to read all its files to find that nothing has changed.
+/// The same wait for a copy with corrupt files. It is longer, since reopening reads every file,
+/// most likely to find the same damage.
 const REOPEN_DAMAGED_AFTER: Duration = Duration::from_secs(60);
 const SAVE_DEADLINE: Duration = Duration::from_secs(15);
 

@@ -24,7 +24,8 @@ pub(crate) struct CloseSignals {
 }
 
 impl LocalCopy {
-    /// Blocks. A copy that is damaged opens as failed, so that the other pods hear of it.
+    /// Opens the copy, with blocking I/O. One that is corrupt opens as failed, so that the other
+    /// pods learn of it.
     pub fn open(
         host: Arc<Host>,
         index: Arc<IndexMeta>,

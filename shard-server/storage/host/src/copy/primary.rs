@@ -23,7 +23,8 @@ use crate::{AppendToLog, HostError};
 
 /// How long a request is held for a copy that is about to take writes.
 const PROMOTION_WAIT: Duration = Duration::from_secs(1);
-/// Longer than it takes to drop a copy that has stopped answering.
+/// How long a request waits for a commit. It is longer than it takes to remove an unresponsive
+/// replica from the in-sync set.
 const COMMIT_WAIT: Duration = Duration::from_secs(30);
 /// A replay turns its buffer into a segment at this size.
 const REPLAY_BUFFER_BYTES: usize = 32 << 20;

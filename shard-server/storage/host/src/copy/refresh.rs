@@ -24,7 +24,8 @@ use crate::calls::{MaintenanceRequest, MaintenanceTask};
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 /// One shard's buffer is sealed at this size, even with refreshes turned off.
 const MAX_BUFFER_BYTES: u64 = 48 << 20;
-/// Longer than it takes to drop a copy that has stopped fetching lists.
+/// How long a refresh waits for the replicas to have its segment list. It is longer than it takes
+/// to drop a replica that has stopped fetching lists.
 const LIST_WAIT: Duration = Duration::from_secs(150);
 const RETRY_DELAY: Duration = Duration::from_millis(200);
 

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::LocalCopy;
 
-/// Together, 8 MiB/s.
+/// A scrub reads `STEP_BYTES` every `STEP_TIME`, which is 8 MiB/s.
 const STEP_BYTES: u64 = 1 << 20;
 const STEP_TIME: Duration = Duration::from_millis(125);
 

@@ -1,5 +1,6 @@
-//! The host's part in a reshard: the calls that a source shard's primary serves, the building of
-//! target shards, and the deletion of retired shards.
+//! The storage side of a reshard, which changes an index's number of shards: the calls that a
+//! source shard's primary serves, the building of target shards, and the deletion of retired
+//! shards.
 
 mod build;
 mod decisions;

@@ -1,5 +1,5 @@
-//! Tracks which candidate formats of a CSV column, such as day first or month first, parse every
-//! cell so far.
+//! Format detection for `sakuin load`: tracks which candidate formats of a CSV column, such as day
+//! first or month first, parse every cell so far.
 
 use super::super::fields::{Location, example};
 

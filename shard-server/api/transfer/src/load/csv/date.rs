@@ -1,4 +1,4 @@
-//! Parses the common human date formats of CSV cells into ISO 8601.
+//! Parses the common human date formats of CSV cells into ISO 8601, for `sakuin load`.
 
 use std::sync::LazyLock;
 

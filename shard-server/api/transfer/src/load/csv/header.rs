@@ -1,4 +1,5 @@
-//! CSV header detection: tells the header row from titles above it and from the first row of data.
+//! CSV header detection for `sakuin load`: tells the header row from titles above it and from the
+//! first row of data.
 
 use anyhow::{Result, bail};
 use csv::ByteRecord;

@@ -1,4 +1,5 @@
-//! CSV dialect detection: finds a file's delimiter, quoting, header and column names.
+//! CSV dialect detection for `sakuin load`: finds a file's delimiter, quoting, header and column
+//! names.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! Infers column types across the CSV files of one load. A column gets one type for all of them,
-//! but each file must show for itself how its dates and numbers are written.
+//! Infers column types across the CSV files of one `sakuin load`. A column gets one type for all of
+//! them, but each file must show for itself how its dates and numbers are written.
 
 use anyhow::Result;
 use serde_json::Value;

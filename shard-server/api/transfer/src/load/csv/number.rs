@@ -1,4 +1,5 @@
-//! Parses numbers as spreadsheets write them, with thousands separators and either decimal mark.
+//! Parses the numbers in CSV cells for `sakuin load`, as spreadsheets write them, with thousands
+//! separators and either decimal mark.
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub(super) enum Decimal {

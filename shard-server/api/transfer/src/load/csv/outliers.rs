@@ -1,5 +1,5 @@
 //! Detects a CSV column that is text only because of a few odd cells or a currency sign, so that
-//! the user can be warned.
+//! `sakuin load` can warn the user.
 
 use super::date;
 use super::number::{self, Decimal};

@@ -1,4 +1,4 @@
-//! Reads CSV rows with their line numbers, and detects unclosed or stray quotes.
+//! Reads CSV rows for `sakuin load`, with their line numbers, and detects unclosed or stray quotes.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};

@@ -1,5 +1,5 @@
-//! Detects the format of dates in JSON strings. The strings are stored unchanged, so the mapping
-//! needs a `format` that parses them.
+//! Detects the format of dates in JSON strings, for `sakuin load`. The strings are stored
+//! unchanged, so the mapping needs a `format` that parses them.
 
 use std::sync::LazyLock;
 

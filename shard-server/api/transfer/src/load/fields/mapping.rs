@@ -1,5 +1,5 @@
-//! Infers mappings for the fields that an index does not map yet, choosing types that hold every
-//! value in the input.
+//! Mapping inference for `sakuin load`: infers mappings for the fields that an index does not map
+//! yet, choosing types that hold every value in the input.
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};

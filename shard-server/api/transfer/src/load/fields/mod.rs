@@ -1,5 +1,5 @@
-//! Field type detection: records which kinds of value each field has across the whole input.
-//! Dynamic mapping would go by the first value alone.
+//! Field type detection for `sakuin load`: records which kinds of value each field has across the
+//! whole input. Dynamic mapping would go by the first value alone.
 
 mod dates;
 mod mapping;

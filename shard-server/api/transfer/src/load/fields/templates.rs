@@ -1,5 +1,5 @@
-//! Works out which mapping an index's dynamic templates would give a field, by running the server's
-//! own document parser on a sample value.
+//! Works out for `sakuin load` which mapping an index's dynamic templates would give a field, by
+//! running the server's own document parser on a sample value.
 
 use anyhow::Result;
 use sakuin_dsl::Schema;

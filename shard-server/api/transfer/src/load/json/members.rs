@@ -1,4 +1,4 @@
-//! Parses one level of a JSON object, leaving the values as raw text.
+//! Parses one level of a JSON object for `sakuin load`, leaving the values as raw text.
 
 use std::fmt;
 

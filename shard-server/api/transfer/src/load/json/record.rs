@@ -1,5 +1,5 @@
-//! Parses one JSON record of the input, which may be a plain document, a line of a dump, or a line
-//! of a `_bulk` request.
+//! Parses one JSON record of the input of `sakuin load`, which may be a plain document, a line of a
+//! dump, or a line of a `_bulk` request.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

@@ -1,4 +1,5 @@
-//! A streaming JSON splitter: cuts the input into records, with only one in memory at a time.
+//! A streaming JSON splitter for `sakuin load`: cuts the input into records, with only one in
+//! memory at a time.
 
 use std::io::{BufRead, Read};
 

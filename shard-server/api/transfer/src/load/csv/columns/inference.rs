@@ -1,5 +1,6 @@
-//! CSV type inference: decides whether a column is text, boolean, numeric or a date, from its cells,
-//! the other columns, the index's mapping and the flags. Ambiguous input is an error.
+//! CSV type inference for `sakuin load`: decides whether a column is text, boolean, numeric or a
+//! date, from its cells, the other columns, the index's mapping and the flags. Ambiguous input is
+//! an error.
 
 use anyhow::{Result, bail};
 use serde_json::Value;

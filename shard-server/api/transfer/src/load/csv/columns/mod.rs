@@ -1,5 +1,5 @@
-//! Collects evidence about each CSV column from all of its cells, and converts cells to JSON once
-//! the column's type is known.
+//! The CSV columns of `sakuin load`: collects evidence about each CSV column from all of its cells,
+//! and converts cells to JSON once the column's type is known.
 
 mod inference;
 
