@@ -5,7 +5,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from history import History
-from kube import LAB, kill, lab, wait_for, workers
+from kube import LAB, kill, lab, run, wait_for, workers
 from search import ClusterTest, Writer, corpus
 
 
@@ -78,6 +78,39 @@ class Faults(ClusterTest):
                 lab("heal", node)
         self.survivor.ok("PUT", "/after-the-outage")
         self.expect_nothing_failed_or_lost(writer)
+
+
+@unittest.skipUnless(LAB, "needs --lab")
+class StaleRouting(ClusterTest):
+    def test_a_pod_that_missed_a_reshard_does_not_search_the_source_shards(self) -> None:
+        operator = self.kube.get("pods", "--selector=app.kubernetes.io/component=operator")
+        operator_node = operator["items"][0]["spec"]["nodeName"]
+        pods = sorted(self.cluster.pods(), key=lambda it: self.cluster.node_of(it) == operator_node)
+        node = self.cluster.node_of(pods[0])
+        victim, survivor = self.cluster.pod(pods[0]), self.cluster.pod(pods[1])
+        # A cordoned node gets no shard, so the reshard does not need the victim.
+        self.addCleanup(run, "kubectl", "uncordon", node)
+        run("kubectl", "cordon", node)
+        for index in ("code", "other"):
+            self.cluster.create(index, shards=1, replicas=0)
+            self.cluster.expect_everywhere(index, corpus())
+        wait_for("the victim to hold no shard", lambda: pods[0] not in self.cluster.holders("code"))
+
+        lab("partition", node, "api")
+        try:
+            self.kube.patch("searchindex/code", shards=2)
+            wait_for("the switch", lambda: len(self.cluster.shards("code")) == 2)
+            survivor.ok("PUT", "/code/_doc/late?refresh=true", {"path": "late"})
+            paths = ["/code/_search", "/co*/_count", "/code/_pit?keep_alive=1m"]
+            with ThreadPoolExecutor() as pool:
+                replies = list(pool.map(victim.fetch, ["POST"] * len(paths), paths))
+            self.assertEqual(victim.documents("other"), corpus())
+        finally:
+            lab("heal", node)
+        for status, body in replies:
+            self.assertEqual(status, 503, body)
+            self.assertIn("[code] has been resharded", body)
+        self.cluster.expect_everywhere("code", corpus() | {"late": {"path": "late"}})
 
 
 @unittest.skipUnless(LAB, "needs --lab")

@@ -7,6 +7,7 @@
 pub mod dispatch;
 mod errors;
 mod service;
+mod stale_routing;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 
 pub use self::errors::{host_error, pool_error, store_error};
 pub use self::service::NodeService;
+use self::stale_routing::ReportedEpochs;
 
 /// A handle on the node's shared parts. A request's handle also carries its caller's rights.
 #[derive(Clone)]
@@ -40,6 +42,7 @@ struct Shared {
     pools: Arc<Pools>,
     client: Client,
     state: watch::Sender<Arc<State>>,
+    reported_epochs: ReportedEpochs,
     tasks: Mutex<JoinSet<()>>,
 }
 
@@ -55,7 +58,8 @@ impl NodeContext {
     ) -> Self {
         let state =
             watch::Sender::new(Arc::new(State::default().advance(cluster.borrow().clone())));
-        let shared = Arc::new(Shared { name, host, pools, client, state, tasks: Mutex::default() });
+        let (reported_epochs, tasks) = Default::default();
+        let shared = Arc::new(Shared { name, host, pools, client, state, reported_epochs, tasks });
         let context = Self { shared, authorization: None };
         context.spawn(context.clone().follow_cluster_state(cluster));
         context

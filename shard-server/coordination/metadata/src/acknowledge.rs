@@ -122,6 +122,9 @@ impl Handle for AwaitChanges {
     async fn handle(self, service: Arc<MetadataService>) {
         let mut states = service.context.watch_state();
         for change in self.0 {
+            if let Change::Switched { index, epoch } = &change {
+                service.context.report_routing_epoch(index, *epoch);
+            }
             // It cannot fail, since the context holds the channel's sender.
             let _ = states.wait_for(|state| change.is_visible_in(state)).await;
         }

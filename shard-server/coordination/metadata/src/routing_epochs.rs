@@ -21,10 +21,9 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 pub(crate) struct KnownEpochs(Mutex<HashMap<IndexUuid, u64>>);
 
 impl MetadataService {
-    /// Waits until every live pod has seen the index's routing epoch, or for `TIMEOUT`. A pod that
-    /// has not seen it still searches the source shards, which lack the latest writes.
-    ///
-    /// A timeout is not reported, and later calls for the same epoch do not wait again.
+    /// Tells every live pod the index's routing epoch, and waits until their cluster states have
+    /// it, or for `TIMEOUT`. A pod whose state still lags then holds its searches of the index,
+    /// since the source shards lack the latest writes. So one call for each epoch is enough.
     pub async fn await_routing_epoch(self: &Arc<Self>, index: &Index) {
         let (uuid, epoch) = (&index.meta.uuid, index.meta.table.routing.epoch);
         // At epoch 1, the index has never been resharded.

@@ -42,6 +42,7 @@ impl SearchService {
     ) -> BoxFuture<'a, Result<(Arc<Index>, Option<ExplainedDoc>)>> {
         Box::pin(async move {
             resolve_lookups(self, request).await?;
+            self.context.await_current_routing(name, &IndexOptions::OPEN).await?;
             let state = self.context.state();
             let destination = state
                 .destination(name, Access::Read)?

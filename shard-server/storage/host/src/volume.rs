@@ -163,11 +163,11 @@ mod tests {
         drop(first);
         assert!(volume.reserve(most).is_some());
     }
-}
 
-#[test]
-fn a_copy_record_keeps_its_encoding() {
-    let mut golden = sakuin_golden::Golden::default();
-    golden.postcard::<CopyRecord>("copy metadata 1");
-    golden.check("copy-record");
+    #[test]
+    fn a_copy_record_keeps_its_encoding() {
+        let mut golden = sakuin_golden::Golden::default();
+        golden.postcard::<CopyRecord>("copy metadata 1");
+        golden.check("copy-record");
+    }
 }

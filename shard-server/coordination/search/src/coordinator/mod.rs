@@ -107,7 +107,12 @@ impl SearchService {
             }
             let pit_scope = match request.pit.is_some() && options.scroll.is_none() {
                 true => Some(cursor::enter_point_in_time(self, &selection, &mut request)?),
-                false => None,
+                false => {
+                    self.context
+                        .await_current_routing(&selection.indices, &selection.options)
+                        .await?;
+                    None
+                }
             };
             let mut response = loop {
                 let switches = self.switches();

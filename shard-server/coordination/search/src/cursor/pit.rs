@@ -42,6 +42,7 @@ impl SearchService {
         allow_partial: bool,
     ) -> BoxFuture<'a, Result<PointInTime>> {
         Box::pin(async move {
+            self.context.await_current_routing(&selection.indices, &selection.options).await?;
             let (scope, guard, failures) = loop {
                 let (switches, mut scope) = (self.switches(), selection.scope(self)?);
                 let mut guard = CursorGuard::new(self, KIND, keep_alive, None);
