@@ -51,7 +51,7 @@ pub struct StateMachine {
 
 #[derive(Debug)]
 enum Role {
-    Replica(Replica),
+    Replica(Box<Replica>),
     Primary(Primary),
     Failed(Failed),
 }
@@ -105,7 +105,7 @@ impl StateMachine {
             #[cfg(test)]
             disabled_rule: None,
         };
-        Self { role: Role::Replica(Replica::new(now)), core }
+        Self { role: Role::Replica(Box::new(Replica::new(now))), core }
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {

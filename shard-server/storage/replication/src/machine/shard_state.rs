@@ -156,7 +156,7 @@ impl StateMachine {
                     // tight loop.
                     replica.election.delay_until(core.now + DEPOSED_ELECTION_DELAY);
                 }
-                self.role = Role::Replica(replica);
+                self.role = Role::Replica(Box::new(replica));
             }
             Role::Replica(replica) if is_new_term => replica.start_term(core.now),
             Role::Replica(_) | Role::Failed(_) => {}
