@@ -79,10 +79,16 @@ fn load(cluster: Cluster, replicas: u32, count: usize) -> Cluster {
 
 /// Waits for a green index in which every copy has `count` documents.
 fn expect_on_every_copy(client: &Client, index: &str, count: usize) {
-    let docs = count.to_string();
+    let (docs, mut last_rows) = (count.to_string(), Vec::new());
     wait_for("every copy to have every document", || {
-        client.try_send("POST", &format!("/{index}/_refresh"), &[], b"").ok()?;
+        let refreshed = client.try_send("POST", &format!("/{index}/_refresh"), &[], b"");
+        refreshed.inspect_err(|error| println!("the refresh of {index} failed: {error}")).ok()?;
         let rows = copies(client, index);
+        // Shown only if the test fails.
+        if rows != last_rows {
+            println!("waiting for {count} documents: {}", Value::from(rows.clone()));
+            last_rows.clone_from(&rows);
+        }
         let is_whole = |row: &Value| row["state"] == "STARTED" && row["docs"] == docs;
         (!rows.is_empty() && rows.iter().all(is_whole)).then_some(())
     });
