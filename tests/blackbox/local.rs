@@ -76,6 +76,26 @@ fn no_node_outlives_the_parent_and_no_data_is_left_out() {
     assert!(error.contains("use --nodes 3 or more"), "{error}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_free_port_that_was_picked_stays_reserved_while_its_node_is_down() {
+    let cluster = Cluster::start(2);
+    let address: std::net::SocketAddr =
+        cluster.node(1).url.trim_start_matches("http://").parse().unwrap();
+    // Asked of the other node, since a connection to this one would hold its port for a while.
+    let nodes = cluster.node(0).get("/_nodes").ok()["nodes"].take();
+    let node = nodes.as_object().unwrap().values().find(|node| node["name"] == "sakuin-1").unwrap();
+    let pid = Pid::from_raw(node["process"]["id"].as_i64().unwrap() as i32).unwrap();
+
+    let no_restart = crate::harness::Frozen::new(cluster.parent_pid());
+    kill_process(pid, Signal::KILL).unwrap();
+    wait_until("the node to die", || TcpStream::connect(address).is_err());
+    let taken = tokio::net::TcpSocket::new_v4().unwrap().bind(address);
+    assert_eq!(taken.map_err(|error| error.kind()), Err(std::io::ErrorKind::AddrInUse));
+    drop(no_restart);
+    assert_ne!(cluster.pid(1), pid);
+}
+
 #[test]
 fn a_bad_manifest_or_a_busy_port_stops_the_start() {
     let data = tempfile::tempdir().unwrap();

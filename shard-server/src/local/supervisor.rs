@@ -14,11 +14,13 @@ use rustix::process::{Pid, Signal, kill_process};
 use sakuin_backoff::Backoff;
 use sakuin_store::{Part, StoreError, serve_pipe};
 use tokio::{
+    net::TcpSocket,
     process::{Child, Command},
     sync::watch,
 };
 
 use super::{Objects, child};
+use crate::listen::bind;
 
 const RESTART_BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(8));
 /// A node that lives this long was not in a crash loop.
@@ -39,6 +41,7 @@ impl Supervisor {
     pub async fn run(mut self, mut stop: watch::Receiver<bool>) -> anyhow::Result<()> {
         // Read once, because the path changes if the file is replaced by a new build.
         let program = std::env::current_exe()?;
+        let _reserved = self.reserve_port().context("picking a free port")?;
         let mut backoff = RESTART_BACKOFF;
         loop {
             let started = Instant::now();
@@ -56,6 +59,17 @@ impl Supervisor {
                 return Ok(());
             }
         }
+    }
+
+    /// Picks the node's port if any will do, and holds it, so that no other process is given it
+    /// while the node restarts. Other systems would refuse the node a port that is held.
+    fn reserve_port(&mut self) -> io::Result<Option<TcpSocket>> {
+        if self.node.port != 0 || !cfg!(target_os = "linux") {
+            return Ok(None);
+        }
+        let socket = bind((self.node.host, 0))?;
+        self.node.port = socket.local_addr()?.port();
+        Ok(Some(socket))
     }
 
     fn spawn(&self, program: &Path) -> io::Result<Child> {
