@@ -83,9 +83,7 @@ fn a_free_port_that_was_picked_stays_reserved_while_its_node_is_down() {
     let address: std::net::SocketAddr =
         cluster.node(1).url.trim_start_matches("http://").parse().unwrap();
     // Asked of the other node, since a connection to this one would hold its port for a while.
-    let nodes = cluster.node(0).get("/_nodes").ok()["nodes"].take();
-    let node = nodes.as_object().unwrap().values().find(|node| node["name"] == "sakuin-1").unwrap();
-    let pid = Pid::from_raw(node["process"]["id"].as_i64().unwrap() as i32).unwrap();
+    let pid = cluster.pid_from(cluster.node(0), "/_nodes", 1);
 
     let no_restart = crate::harness::Frozen::new(cluster.parent_pid());
     kill_process(pid, Signal::KILL).unwrap();

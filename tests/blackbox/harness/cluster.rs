@@ -80,9 +80,14 @@ impl Cluster {
 
     /// The process id of the `n`th node. Waits for it to answer.
     pub fn pid(&self, n: usize) -> Pid {
-        let (name, client) = &self.nodes[n];
+        self.pid_from(&self.nodes[n].1, "/_nodes/_local", n)
+    }
+
+    /// The process id of the `n`th node, as `client` reports it at a `_nodes` path.
+    pub fn pid_from(&self, client: &Client, path: &str, n: usize) -> Pid {
+        let name = &self.nodes[n].0;
         wait_for("a node to answer", || {
-            let reply = client.try_send("GET", "/_nodes/_local", &[], b"").ok()?.json();
+            let reply = client.try_send("GET", path, &[], b"").ok()?.json();
             let node = reply["nodes"].as_object()?.values().find(|node| node["name"] == **name)?;
             Pid::from_raw(node["process"]["id"].as_i64()? as i32)
         })
