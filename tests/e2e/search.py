@@ -226,7 +226,8 @@ class Traffic:
     def __exit__(self, failure: object, *_: object) -> None:
         self._stop.set()
         self._thread.join()
-        if self.failure and not failure:
+        # Raised even if the block has failed too, since that may be only for lack of traffic.
+        if self.failure:
             raise self.failure
         assert failure or min(self.counts.values()) > len(corpus())
 
