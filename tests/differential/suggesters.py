@@ -142,6 +142,9 @@ class Generator:
                 # OpenSearch garbles the exact part of a prefix that it takes byte by byte.
                 prefix = self.misspelt(self.start())
                 is_aware = not prefix[:2].isascii() or self.random.random() < 0.3
+                # With contexts, it matches a space near the start against a separator of its own.
+                if field == "placed" and not prefix[:3].isalpha():
+                    fuzzy["prefix_length"] = [2]
                 options["fuzzy"] = self.options(fuzzy) | {"unicode_aware": is_aware}
                 return {"prefix": prefix, "completion": options}
         return {"prefix": self.start(), "completion": options}
