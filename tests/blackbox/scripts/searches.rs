@@ -103,6 +103,14 @@ fn a_script_sorts_by_numbers_and_by_strings() {
         of_hits(&search(json!({"sort": {"_script": nested}, "size": 1})), "/sort"),
         json!([[61.0]])
     );
+
+    for order in ["asc", "desc"] {
+        let mut of_none = nested.clone();
+        of_none["nested"]["filter"] = json!({"match_none": {}});
+        of_none["order"] = order.into();
+        let page = search(json!({"sort": {"_script": of_none}, "size": 1}));
+        assert_eq!(of_hits(&page, "/sort"), json!([[f64::MAX]]));
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sakuin_plan::{Cast, NumberFormat, SortKey, SortMode, SortSource, ValueType};
+use sakuin_plan::{Cast, NumberFormat, SortKey, SortMode, SortSource, SortValue, ValueType};
 
 use super::nested::NestedSortSpec;
 use super::{MODES, SortType};
@@ -58,7 +58,11 @@ impl ScriptSort {
             ),
         };
         let mut key = SortKey::new(source, descending);
-        key.missing = self.sort_type.missing_sentinel(!descending);
+        // A document without the nested objects has Elasticsearch's value, whatever the order.
+        key.missing = match self.sort_type {
+            SortType::Text => self.sort_type.missing_sentinel(!descending),
+            _ => SortValue::Float(f64::MAX),
+        };
         key.mode = self.mode.unwrap_or(key.mode);
         key.nested = self.nested.bind(cx)?;
         let mut values = cx.script(&self.script, ScriptContext::Score, output)?;
