@@ -1,6 +1,6 @@
 //! Scripts and what they give. OpenSearch 3.5 gives the same for those in `recorded.txt`.
 
-use crate::batch::{Batch, Documents, Kind};
+use crate::batch::{Batch, Column, Documents, Kind};
 use crate::{Constant, Context, Inputs, NoInputs, Result, Runner, Script, Value};
 
 fn runner(source: &str, context: Context) -> Result<Runner> {
@@ -195,11 +195,17 @@ fn a_batch_gives_what_the_interpreter_gives() {
             "def v = 1; long w = 2; if ({a} > 1) {{ v = {b}; w *= {c} }} else if (v < {b}) {{ return {d} }} {e}"
         );
         let mut runner = runner(&source, Context::Score).unwrap();
-        let kind_of = |field: &str| Some(if field == "n" { Kind::Long } else { Kind::Double });
-        let Some(mut batch) = Batch::compile(&mut runner, &kind_of, Kind::Double) else { continue };
-        let mut rows = Rows(rows.clone(), batch.fields().to_vec(), 0);
+        let is_dense = random.bool();
+        let column_of = |field: &str| {
+            Some(Column { kind: if field == "n" { Kind::Long } else { Kind::Double }, is_dense })
+        };
+        let Some(mut batch) = Batch::compile(&mut runner, &column_of, Kind::Double) else {
+            continue;
+        };
+        let kept = rows.iter().filter(|row| !is_dense || !row.contains(&None));
+        let mut rows = Rows(kept.copied().collect(), batch.fields().to_vec(), 0);
         let (results, fails) = batch.run(rows.0.len(), &mut rows).unwrap();
-        for row in (0..results.len()).filter(|row| fails[*row] == 0) {
+        for row in (0..results.len()).filter(|row| fails.is_none_or(|it| it[*row] == 0)) {
             rows.2 = row;
             runner.set("_score", Value::Double(1.5));
             let expected = runner.run(&mut rows).and_then(|it| it.double()).expect(&source);

@@ -2,7 +2,7 @@
 //! rest into operations on columns. Anything else gives `None`.
 
 use super::kernels::{self, AND, IS_ZERO, Kernel, OR, XOR};
-use super::{Batch, Kind, Operation, Register};
+use super::{Batch, Column, Kind, Operation, Register};
 use crate::interpreter::Machine;
 use crate::library::math;
 use crate::library::scoring::{Decay, Origin};
@@ -30,7 +30,7 @@ enum Term {
 
 struct Compiler<'a, 'm> {
     machine: Machine<'m>,
-    kind_of: &'a dyn Fn(&str) -> Option<Kind>,
+    column_of: &'a dyn Fn(&str) -> Option<Column>,
     operations: Vec<Operation>,
     fields: Vec<String>,
     /// `None` for `doc` and the other inputs that are not columns. The machine has the constants too.
@@ -47,7 +47,7 @@ struct Compiler<'a, 'm> {
 
 pub fn compile(
     runner: &mut Runner,
-    kind_of: &dyn Fn(&str) -> Option<Kind>,
+    column_of: &dyn Fn(&str) -> Option<Column>,
     result: Kind,
 ) -> Option<Batch> {
     let (context, inputs) = (runner.context(), &mut NoInputs(0));
@@ -57,7 +57,7 @@ pub fn compile(
     locals[0] = Some(Term::Constant(machine.stack[0].clone()));
     let mut compiler = Compiler {
         machine,
-        kind_of,
+        column_of,
         operations: vec![Operation::Constant(0), Operation::Constant(1)],
         fields: Vec::new(),
         locals,
@@ -77,6 +77,7 @@ pub fn compile(
     let lacks_result = compiler.not(compiler.has_result)?;
     compiler.fail_where(lacks_result)?;
     let Compiler { operations, fields, result, fails, .. } = compiler;
+    let fails = (fails != FALSE).then_some(fails);
     Some(Batch { registers: vec![Vec::new(); operations.len()], operations, fields, result, fails })
 }
 
@@ -408,16 +409,16 @@ impl Compiler<'_, '_> {
 
     fn doc_field(&mut self, field: &Expr, part: DocPart) -> Option<Term> {
         let Value::Text(name) = self.constant(field)? else { return None };
-        let kind = (self.kind_of)(&name)?;
+        let Column { kind, is_dense } = (self.column_of)(&name)?;
         let field = self.fields.iter().position(|it| **it == *name).unwrap_or_else(|| {
             self.fields.push(String::from(&*name));
             self.fields.len() - 1
         });
-        let count = self.push(Operation::Count(field))?;
+        let count = if is_dense { TRUE } else { self.push(Operation::Count(field))? };
         if part == DocPart::Size {
             return Some(Term::Column(Type::Int, count));
         }
-        let is_empty = self.kernel(IS_ZERO, count, count)?;
+        let is_empty = if is_dense { FALSE } else { self.kernel(IS_ZERO, count, count)? };
         if part == DocPart::IsEmpty {
             return Some(Term::Column(Type::Bool, is_empty));
         }

@@ -25,6 +25,14 @@ pub enum Kind {
     Date,
 }
 
+/// A field of numbers.
+#[derive(Debug, Clone, Copy)]
+pub struct Column {
+    pub kind: Kind,
+    /// Whether every document has exactly one value.
+    pub is_dense: bool,
+}
+
 /// The documents of a batch. A field is its position in [`Batch::fields`].
 pub trait Documents {
     /// Sets each document's first value. It is left as it is for a document that has none.
@@ -54,27 +62,32 @@ pub struct Batch {
     registers: Vec<Vec<u64>>,
     fields: Vec<String>,
     result: Register,
-    /// Marks the documents that need the interpreter.
-    fails: Register,
+    /// Marks the documents that need the interpreter, if any can.
+    fails: Option<Register>,
 }
 
 impl Batch {
-    /// `None` if the script does more than arithmetic and conditions. `kind_of` gives `None` for a
-    /// field that is not a column of numbers.
+    /// `None` if the script does more than arithmetic and conditions. `column_of` gives `None` for
+    /// a field that is not a column of numbers.
     pub fn compile(
         runner: &mut Runner,
-        kind_of: &dyn Fn(&str) -> Option<Kind>,
+        column_of: &dyn Fn(&str) -> Option<Column>,
         result: Kind,
     ) -> Option<Self> {
-        compile::compile(runner, kind_of, result)
+        compile::compile(runner, column_of, result)
     }
 
     pub fn fields(&self) -> &[String] {
         &self.fields
     }
 
-    /// Each document's result, and whether the interpreter must compute it instead (1 or 0).
-    pub fn run(&mut self, count: usize, documents: &mut dyn Documents) -> Result<(&[u64], &[u64])> {
+    /// Each document's result, and whether the interpreter must compute it instead (1 or 0). The
+    /// second is `None` if the script cannot fail.
+    pub fn run(
+        &mut self,
+        count: usize,
+        documents: &mut dyn Documents,
+    ) -> Result<(&[u64], Option<&[u64]>)> {
         for (at, operation) in self.operations.iter().enumerate() {
             let (earlier, rest) = self.registers.split_at_mut(at);
             if rest[0].len() < count {
@@ -115,6 +128,7 @@ impl Batch {
                 }
             }
         }
-        Ok((&self.registers[self.result][..count], &self.registers[self.fails][..count]))
+        let of = |register: Register| &self.registers[register][..count];
+        Ok((of(self.result), self.fails.map(of)))
     }
 }

@@ -80,14 +80,21 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
         operation: &'a ShardOperation,
         parsed: Option<Result<IndexedDoc>>,
     ) -> sakuin_engine::Result<Result<WriteResult>> {
-        let latest = self.latest(operation)?;
         Ok(match &operation.action {
-            Action::Index(source) | Action::Create(source) => parsed
-                .unwrap_or_else(|| self.parser.parse(operation, source))
-                .and_then(|doc| self.change(operation, latest, Some((source.clone(), doc)))),
-            Action::Delete => self.change(operation, latest, None),
+            Action::Index(source) | Action::Create(source) => {
+                let latest = self.latest(operation)?;
+                parsed
+                    .unwrap_or_else(|| self.parser.parse(operation, source))
+                    .and_then(|doc| self.change(operation, latest, Some((source.clone(), doc))))
+            }
+            Action::Delete => self.change(operation, self.latest(operation)?, None),
             Action::Update(update) => {
-                let current = self.current_source(&operation.id)?;
+                let (latest, current) = match self.live_document(&operation.id)? {
+                    Some((versioning, source)) => {
+                        (Some(LatestWrite { versioning, deleted: false }), Some(source))
+                    }
+                    None => (self.latest(operation)?, None),
+                };
                 self.update(operation, update, latest, current)
             }
         })
@@ -105,10 +112,12 @@ impl<'a, 'b, 'c> Resolver<'a, 'b, 'c> {
         }
     }
 
-    fn current_source(&self, id: &str) -> sakuin_engine::Result<Option<Bytes>> {
+    fn live_document(&self, id: &str) -> sakuin_engine::Result<Option<(Versioning, Bytes)>> {
         Ok(match self.last_change(id) {
-            Some(change) => change.document.as_ref().map(|(source, _)| source.clone()),
-            None => self.guard.document(id)?.map(|document| document.source),
+            Some(Change { versioning, document, .. }) => {
+                document.as_ref().map(|(source, _)| (*versioning, source.clone()))
+            }
+            None => self.guard.document(id)?.map(|it| (it.versioning, it.source)),
         })
     }
 

@@ -106,9 +106,13 @@ impl Scorer for AdjustedScorer<'_> {
         self.inner.cost()
     }
 
-    fn fill_scored(&mut self, range: Range<DocId>, _: f32, scored: &mut ScoredDocs) {
+    fn fill_scored(&mut self, range: Range<DocId>, threshold: f32, scored: &mut ScoredDocs) {
         self.inner.fill_scored(range, f32::NEG_INFINITY, scored);
         self.adjust_all(scored);
+        // Once the top hits are full, most windows have no competitive score.
+        if !scored.scores.iter().fold(false, |any, score| any | (*score >= f64::from(threshold))) {
+            scored.clear();
+        }
     }
 
     fn add_scores(&mut self, scored: &mut ScoredDocs, required: bool) {

@@ -5,7 +5,7 @@ use sakuin_plan::number::decode_f64;
 use sakuin_plan::{Combine, DocId, Function, FunctionScore, ScoreFunction};
 
 use super::function::{Adjust, Adjusted, Adjustment, values};
-use super::{BoxWeight, Scoring};
+use super::{BoxWeight, Scoring, constant};
 use crate::search::collect::select_by_mode;
 use crate::search::scorers::BoxScorer;
 use crate::search::{Evaluator, Result, Searcher};
@@ -27,7 +27,10 @@ pub(super) fn prepare<'a>(
     let (before, boost) = if plan.boosts_result { (1.0, given) } else { (given, 1.0) };
     let needs_score = plan.boost_mode != Combine::Last
         || plan.functions.iter().any(|it| it.script.as_ref().is_some_and(|it| it.uses_score()));
-    let inner = searcher.weight(&plan.plan, needs_score.then_some(before))?;
+    let inner = match needs_score {
+        true => searcher.weight(&plan.plan, Some(before))?,
+        false => constant::scored(searcher.weight(&plan.plan, None)?, Some(0.0)),
+    };
     let adjustment = Box::new(Functions { searcher, plan, filters });
     Ok(Box::new(Adjusted { inner, adjustment, min_score: plan.min_score, boost }))
 }
@@ -83,12 +86,13 @@ impl Adjustment for Functions<'_, '_> {
                 }
                 all => combine(all, plan.score_mode, docs, scores, &mut factors),
             }
-            let (most, mut is_valid) = (f64::from(plan.max_boost), true);
-            for (score, factor) in scores.iter_mut().zip(&factors) {
-                let factor = if *factor > most { most } else { *factor };
-                *score = (plan.boost_mode.of((*score as f32).into(), factor) as f32).into();
-                is_valid &= *score >= 0.0 && !factor.is_nan();
-            }
+            let most = f64::from(plan.max_boost);
+            // The usual modes get loops of their own, which the compiler vectorises.
+            let is_valid = match plan.boost_mode {
+                Combine::Last => apply(Combine::Last, most, &factors, scores),
+                Combine::Multiply => apply(Combine::Multiply, most, &factors, scores),
+                mode => apply(mode, most, &factors, scores),
+            };
             if is_valid {
                 return;
             }
@@ -107,6 +111,16 @@ impl Adjustment for Functions<'_, '_> {
     fn description(&self) -> &'static str {
         if self.plan.boosts_result { "script score, from:" } else { "function score, from:" }
     }
+}
+
+/// Combines each score with its factor, capped at `most`. Returns whether all are valid.
+#[inline(always)]
+fn apply(mode: Combine, most: f64, factors: &[f64], scores: &mut [f64]) -> bool {
+    scores.iter_mut().zip(factors).fold(true, |is_valid, (score, factor)| {
+        let factor = if *factor > most { most } else { *factor };
+        *score = (mode.of((*score as f32).into(), factor) as f32).into();
+        is_valid & (*score >= 0.0) & !factor.is_nan()
+    })
 }
 
 /// Sets each document's factor: the functions that apply to it, combined by `mode`.
@@ -186,8 +200,10 @@ impl SegmentFunction<'_, '_> {
                 }))
             }
         }
-        let weight = f64::from(self.plan.weight);
-        results.iter_mut().for_each(|result| *result *= weight);
+        if self.plan.weight != 1.0 {
+            let weight = f64::from(self.plan.weight);
+            results.iter_mut().for_each(|result| *result *= weight);
+        }
     }
 
     /// Fills `self.computed`, if the function has a script, and says whether each document has exactly

@@ -255,13 +255,13 @@ impl Documents for Rows<'_> {
 
     fn counts(&mut self, field: usize, counts: &mut [u64]) -> Result<()> {
         match self.columns[field].0 {
-            Some(column) if !column.is_dense() => {
+            Some(column) => {
                 counts
                     .iter_mut()
                     .zip(self.docs)
                     .for_each(|(count, doc)| *count = column.values(*doc).len() as u64);
             }
-            column => counts.fill(column.is_some().into()),
+            None => counts.fill(0),
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sakuin_plan::number::{encode_f64, encode_i64};
 use sakuin_plan::{DocId, ScriptValues, ValueType};
-use sakuin_script::batch::{Batch, Kind};
+use sakuin_script::batch::{Batch, Column, Kind};
 use sakuin_script::{Context, Heap, MAX_STEPS, Object, Runner, Value};
 
 use super::ScriptFailure;
@@ -203,12 +203,19 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Option<Vec<usize>>> {
         numbers.clear();
         let is_worthwhile = docs.len() >= MIN_BATCH_ROWS && self.values.input.is_none();
-        let kind = kind_of(self.values.output)
-            .filter(|_| is_worthwhile && docs.is_sorted_by(|a, b| a < b));
+        // Without an early exit, the comparisons are vectorised.
+        let ascends = || docs.iter().zip(&docs[1..]).fold(true, |all, (a, b)| all & (a < b));
+        let kind = kind_of(self.values.output).filter(|_| is_worthwhile && ascends());
         let Some(kind) = kind else { return Ok(None) };
         let compile = || {
-            let kind_of = |name: &str| kind_of(self.document.number_column(name)?.1);
-            let batch = Batch::compile(&mut self.runner, &kind_of, kind)?;
+            let column_of = |name: &str| {
+                let (column, ty) = self.document.number_column(name)?;
+                Some(Column {
+                    kind: kind_of(ty)?,
+                    is_dense: column.is_some_and(|it| it.is_dense()),
+                })
+            };
+            let batch = Batch::compile(&mut self.runner, &column_of, kind)?;
             let columns = batch.fields().iter().map(|name| self.document.number_column(name));
             let columns = columns.collect::<Option<_>>()?;
             Some((batch, columns))
@@ -225,9 +232,10 @@ impl<'a> Evaluator<'a> {
             }
             _ => numbers.extend(results.iter().map(|bits| encode_i64(*bits as i64))),
         }
-        if fails.iter().fold(0, |any, fails| any | fails) == 0 {
+        let Some(fails) = fails.filter(|it| it.iter().fold(0, |any, fails| any | fails) != 0)
+        else {
             return Ok(Some(Vec::new()));
-        }
+        };
         Ok(Some((0..docs.len()).filter(|index| fails[*index] != 0).collect()))
     }
 }
