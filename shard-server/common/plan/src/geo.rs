@@ -30,10 +30,8 @@ impl Point {
         sakuin_units::great_circle_meters((self.lat, self.lon), (other.lat, other.lon))
     }
 
-    /// The distance on a flat map, which is close only for points near each other.
     pub fn plane_meters_to(self, other: Self) -> f64 {
-        let east = (other.lon - self.lon) * self.lat.midpoint(other.lat).to_radians().cos();
-        sakuin_units::EARTH_RADIUS_METERS * east.hypot(other.lat - self.lat).to_radians()
+        sakuin_units::plane_meters((self.lat, self.lon), (other.lat, other.lon))
     }
 }
 

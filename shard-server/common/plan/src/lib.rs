@@ -46,6 +46,9 @@ pub use sort::{
 /// A document's number within a segment, or within a view of several segments.
 pub type DocId = u32;
 
+/// Lucene's limit on the length of a term. Applications rely on the error for exceeding it.
+pub const MAX_TERM_BYTES: usize = 32_766;
+
 /// The engine indexes each document's id as a term of this field.
 pub const ID_FIELD: &str = "_id";
 /// The engine indexes each nested object's path as a term of this field.

@@ -19,6 +19,7 @@ struct Inner {
     /// A byte offset in the source.
     at: Option<u32>,
     shortage: Option<BudgetError>,
+    is_self_reference: bool,
 }
 
 /// Where an error is. Offsets count UTF-16 units from 0, and lines and columns count from 1.
@@ -46,7 +47,7 @@ macro_rules! constructors {
 impl Error {
     #[cold]
     pub fn new(class: &'static str, reason: String) -> Self {
-        Self(Box::new(Inner { class, reason, at: None, shortage: None }))
+        Self(Box::new(Inner { class, reason, at: None, shortage: None, is_self_reference: false }))
     }
 
     constructors! {
@@ -68,6 +69,20 @@ impl Error {
     #[cold]
     pub fn unsupported(reason: impl fmt::Display) -> Self {
         Self::new("LinkageError", reason.to_string())
+    }
+
+    /// A list or map that holds itself cannot be printed or written. `place` ends the reason.
+    #[cold]
+    pub fn self_reference(place: &str) -> Self {
+        let mut error = Self::illegal_argument(format_args!(
+            "Iterable object is self-referencing itself{place}"
+        ));
+        error.0.is_self_reference = true;
+        error
+    }
+
+    pub fn is_self_reference(&self) -> bool {
+        self.0.is_self_reference
     }
 
     /// Sets the position, unless a more exact one is known.

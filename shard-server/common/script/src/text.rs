@@ -122,7 +122,7 @@ impl Value {
 
     pub(crate) fn write(&self, out: &mut String, heap: &Heap, depth: usize) -> Result<()> {
         if depth > MAX_NESTING {
-            return Err(Error::illegal_argument("Iterable object is self-referencing itself"));
+            return Err(Error::self_reference(""));
         }
         let start = out.len();
         match self {

@@ -1,6 +1,6 @@
 //! Distances: their units, and the distance between two points on the Earth.
 
-pub const EARTH_RADIUS_METERS: f64 = 6_371_008.771_4;
+const EARTH_RADIUS_METERS: f64 = 6_371_008.771_4;
 
 const UNITS: [(&[&str], f64); 9] = [
     (&["m", "meters", ""], 1.0),
@@ -31,4 +31,11 @@ pub fn great_circle_meters(from: (f64, f64), to: (f64, f64)) -> f64 {
     let parallels = from.0.to_radians().cos() * to.0.to_radians().cos();
     let angle = haversine(to.0 - from.0) + parallels * haversine(to.1 - from.1);
     2.0 * EARTH_RADIUS_METERS * angle.sqrt().min(1.0).asin()
+}
+
+/// The distance on a flat map, which is close only for points near each other.
+#[inline]
+pub fn plane_meters(from: (f64, f64), to: (f64, f64)) -> f64 {
+    let east = (to.1 - from.1) * from.0.midpoint(to.0).to_radians().cos();
+    EARTH_RADIUS_METERS * east.hypot(to.0 - from.0).to_radians()
 }

@@ -4,7 +4,7 @@
 
 mod distance;
 
-pub use distance::{EARTH_RADIUS_METERS, great_circle_meters, parse_meters, unit_meters};
+pub use distance::{great_circle_meters, parse_meters, plane_meters, unit_meters};
 
 use std::time::Duration;
 

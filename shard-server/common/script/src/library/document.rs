@@ -1,7 +1,7 @@
 //! What a search's script reads its document with: `doc`, its lists of values, the `field` API and
 //! `emit`.
 
-use sakuin_units::great_circle_meters;
+use sakuin_units::{great_circle_meters, plane_meters};
 
 use super::Found;
 use crate::interpreter::Machine;
@@ -63,11 +63,7 @@ pub fn values_method(values: &List, name: &str, args: &[Value]) -> Found {
             Value::Double(great_circle_meters(point(&first()?)?, (lat.double()?, lon.double()?)))
         }
         (_, "planeDistance", [lat, lon]) | (_, "planeDistanceWithDefault", [lat, lon, _]) => {
-            let (from, to) = (point(&first()?)?, (lat.double()?, lon.double()?));
-            let east = (to.1 - from.1).to_radians() * from.0.midpoint(to.0).to_radians().cos();
-            Value::Double(
-                east.hypot((to.0 - from.0).to_radians()) * sakuin_units::EARTH_RADIUS_METERS,
-            )
+            Value::Double(plane_meters(point(&first()?)?, (lat.double()?, lon.double()?)))
         }
         _ => return Ok(None),
     }))

@@ -4,6 +4,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sakuin_plan::SortValue;
+use sakuin_script::double_text;
 use serde_json::Value;
 
 use crate::date::{DateFormat, NANOS_PER_MILLI, TimeZone};
@@ -137,19 +138,10 @@ pub fn to_f64(value: &SortValue) -> f64 {
     }
 }
 
-/// A float as Java prints it. Clients look up keyed buckets and percentiles by this text.
-pub fn java_text(number: f64) -> String {
-    if number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
-        return format!("{number:?}");
-    }
-    let text = format!("{number:E}");
-    if text.contains('.') { text } else { text.replacen('E', ".0E", 1) }
-}
-
 /// A bucket key as a string, for use as a name in a JSON object.
 pub fn key_text(key: &Value) -> String {
     match key.as_f64().filter(|_| key.is_f64()) {
-        Some(number) => java_text(number),
+        Some(number) => double_text(number),
         None => json::display(key).into_owned(),
     }
 }
@@ -160,7 +152,7 @@ mod tests {
 
     #[test]
     fn floats_are_named_as_in_java() {
-        let names = [0.0, 50.0, 99.9, 1e7, -12_345_678.0, 0.000_25].map(java_text);
+        let names = [0.0, 50.0, 99.9, 1e7, -12_345_678.0, 0.000_25].map(double_text);
         assert_eq!(names, ["0.0", "50.0", "99.9", "1.0E7", "-1.2345678E7", "2.5E-4"]);
     }
 }

@@ -2,9 +2,10 @@
 //! them, and looks up the value that they refer to.
 
 use sakuin_plan::aggs::{Measure, MetricPath};
+use sakuin_script::double_text;
 use serde_json::Value;
 
-use super::format::{java_text, to_f64};
+use super::format::to_f64;
 use super::output::{self, AggOutput, Body, BucketRow, NamedOutput};
 use super::{Level, ResultShape};
 use crate::{Error, Result};
@@ -157,7 +158,7 @@ fn coordinate<'v>(output: &'v AggOutput, key: &str) -> Option<&'v Value> {
 fn percentile(values: &Value, key: f64) -> Option<&Value> {
     match values {
         Value::Array(listed) => listed.iter().find(|it| it["key"] == key)?.get("value"),
-        keyed => keyed.get(java_text(key)),
+        keyed => keyed.get(double_text(key)),
     }
 }
 

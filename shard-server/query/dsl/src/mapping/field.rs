@@ -4,7 +4,9 @@ use std::sync::{Arc, LazyLock};
 
 use sakuin_analysis::Tokens;
 use sakuin_limits::BufferBudget;
-use sakuin_plan::{ID_FIELD, IndexedDoc, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD};
+use sakuin_plan::{
+    ID_FIELD, IndexedDoc, MAX_TERM_BYTES, PRIMARY_TERM_FIELD, SEQ_NO_FIELD, VERSION_FIELD,
+};
 use serde_json::Value;
 
 use super::params::Definition;
@@ -14,9 +16,6 @@ use super::{Date, Feature, Flattened, Keyword, Number, Range, Scalar, Text};
 use super::{FIELD_NAMES, IGNORED_FIELD, ROUTING_FIELD};
 use crate::settings::NamedSimilarity;
 use crate::{Error, Result};
-
-/// Lucene's limit on the length of a term. Applications rely on the error for exceeding it.
-const MAX_TERM_BYTES: usize = 32_766;
 
 #[derive(Debug, Clone)]
 pub struct Field {

@@ -174,9 +174,7 @@ pub fn runtime_error(source: &str, error: &sakuin_script::Error) -> Error {
     match (error.shortage(), error.locate(source)) {
         (Some(shortage), _) => shortage.into(),
         // The script ended, and gave something that cannot be written.
-        (_, None) if error.reason().contains("self-referencing") => {
-            Error::illegal_argument(error.reason())
-        }
+        (_, None) if error.is_self_reference() => Error::illegal_argument(error.reason()),
         _ => failure("runtime error", source, error),
     }
 }

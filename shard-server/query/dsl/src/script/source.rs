@@ -115,7 +115,7 @@ impl Spellings {
         depth: usize,
     ) -> Result<()> {
         if depth > MAX_DEPTH {
-            return Err(Error::illegal_argument("Iterable object is self-referencing itself"));
+            return Err(Error::self_reference(""));
         }
         let capacity = out.capacity();
         match value {

@@ -5,10 +5,11 @@ use sakuin_limits::BUCKETS;
 use sakuin_plan::SortValue;
 use sakuin_plan::aggs::{AggKind, Column, Partial, Source};
 use sakuin_plan::geo::Point;
+use sakuin_script::double_text;
 use serde_json::Value;
 
 use crate::aggs::field::{FieldSpec, NUMBERS, ValueType};
-use crate::aggs::format::{Format, java_text, to_f64};
+use crate::aggs::format::{Format, to_f64};
 use crate::aggs::output::{BucketRow, Layout};
 use crate::aggs::parse::AggInput;
 use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
@@ -124,7 +125,7 @@ impl Ranges {
             <[f64; 2]>::from(reducer.bounds[slot]).map(|end| end.is_finite().then_some(end));
         let is_distance = matches!(self.axis, Axis::Distances { .. });
         let texts = [from.filter(|from| !is_distance || *from != 0.0), to]
-            .map(|end| end.map(|end| format.as_string(end).unwrap_or_else(|| java_text(end))));
+            .map(|end| end.map(|end| format.as_string(end).unwrap_or_else(|| double_text(end))));
         row.with("key", Some(self.ranges[slot].name(texts.each_ref().map(Option::as_deref))))
             .with("from", from)
             .with("from_as_string", from.and_then(|end| format.as_string(end)))

@@ -1,10 +1,11 @@
 //! The `percentiles` and `percentile_ranks` aggregations, by t-digest or HDR histogram.
 
 use sakuin_plan::aggs::{AggKind, Measure, Partial};
+use sakuin_script::double_text;
 use serde_json::{Value, json};
 
 use crate::aggs::field::{FieldSpec, NUMBERS};
-use crate::aggs::format::{Format, java_text};
+use crate::aggs::format::Format;
 use crate::aggs::parse::AggInput;
 use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::json::{self, Map, Object};
@@ -82,8 +83,8 @@ impl Points {
             let value = answer(point);
             let text = format.as_string(value).filter(|_| value.is_finite()).map(Value::from);
             if self.keyed {
-                keyed.insert(java_text(point), value.into());
-                keyed.extend(text.map(|text| (java_text(point) + "_as_string", text)));
+                keyed.insert(double_text(point), value.into());
+                keyed.extend(text.map(|text| (double_text(point) + "_as_string", text)));
             } else {
                 listed.push(match text {
                     Some(text) => json!({"key": point, "value": value, "value_as_string": text}),

@@ -2,10 +2,11 @@
 
 use sakuin_plan::aggs::{AggKind, Measure, Partial, TopHit, TopHitsPlan};
 use sakuin_plan::{Cast, SortKey, SortSource, SortValue};
+use sakuin_script::double_text;
 use serde_json::{Value, json};
 
 use crate::aggs::field::{FieldSpec, TERMS};
-use crate::aggs::format::{Format, java_text};
+use crate::aggs::format::Format;
 use crate::aggs::parse::AggInput;
 use crate::aggs::{AggOutput, Aggregation, Binder, Binding, Reducer, ResultShape};
 use crate::date::NANOS_PER_MILLI;
@@ -68,7 +69,7 @@ fn show(value: &SortValue, format: &Format) -> Value {
     match *value {
         SortValue::Float(f64::INFINITY) => "Infinity".into(),
         SortValue::Float(f64::NEG_INFINITY) => "-Infinity".into(),
-        SortValue::Float(number) if number.is_nan() => java_text(number).into(),
+        SortValue::Float(number) if number.is_nan() => double_text(number).into(),
         SortValue::Integer(number) if number == i64::MIN.into() || number == i64::MAX.into() => {
             format.key(value)
         }

@@ -4,12 +4,10 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use sakuin_plan::geo::Point;
 use sakuin_plan::number::{decode_i64, encode_f64, encode_i64};
-use sakuin_plan::{NumberFormat, ValueType};
+use sakuin_plan::{MAX_TERM_BYTES, NumberFormat, ValueType};
 use sakuin_script::{Date, Error, Heap, Object, Result, Text, Value};
 
 const NANOS_PER_MILLI: i128 = 1_000_000;
-/// As long as an indexed term may be.
-const MAX_TERM_BYTES: usize = 32_766;
 
 pub fn number_value(ty: ValueType, encoded: u64) -> Value {
     let whole = decode_i64(encoded);
@@ -67,11 +65,9 @@ pub fn encode_number(ty: ValueType, value: &Value, is_lenient: bool) -> Result<u
 }
 
 pub fn encode_bytes(ty: ValueType, value: &Value, heap: &Heap) -> Result<Vec<u8>> {
-    let text = value.to_text(heap).map_err(|error| match error.reason() {
-        reason if reason.contains("self-referencing") => {
-            Error::illegal_argument(format_args!("{reason} (ScriptBytesValues value)"))
-        }
-        _ => error,
+    let text = value.to_text(heap).map_err(|error| match error.is_self_reference() {
+        true => Error::self_reference(" (ScriptBytesValues value)"),
+        false => error,
     })?;
     match (ty, text.len()) {
         (ValueType::Ip, _) => match text.parse() {
