@@ -80,7 +80,9 @@ TOKENIZERS: list[str | Json] = [
     {"type": "pattern", "pattern": r"[^\p{L}\d]+|\s"},
     {"type": "pattern", "pattern": r"(?<=\p{Ll})(?=\p{Lu})|(?<!\d)[.,]|\h"},
     {"type": "simple_pattern", "pattern": "[^a ]+"},
-    {"type": "simple_pattern_split", "pattern": "a"},
+    {"type": "simple_pattern", "pattern": '1|1.|"a."|$'},
+    {"type": "simple_pattern_split", "pattern": "a|a[^b]+"},
+    {"type": "ngram", "token_chars": ["other_letter", "dash_punctuation", "currency_symbol"]},
 ]
 FILTERS: list[str | Json] = [
     *listed("lowercase uppercase asciifolding cjk_width decimal_digit trim reverse apostrophe"),

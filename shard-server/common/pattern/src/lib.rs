@@ -1,7 +1,8 @@
 //! Regular expressions in Java's syntax.
 //!
 //! Most patterns run on the `regex` crate's automata. One with look-around, a back-reference or an
-//! atomic group runs on a backtracking matcher, which counts every step against an [`Effort`].
+//! atomic group, or whose automaton would be too large, runs on a backtracking matcher, which counts
+//! every step against an [`Effort`].
 //! `fancy-regex` parses those. Its own matcher is not used, because its limit covers only the
 //! backtracks of one search: neither the text that each step scans, nor a series of searches.
 
@@ -39,7 +40,7 @@ pub struct Flags {
     /// Whether `\w`, `\d` and `\s` reach beyond ASCII.
     pub unicode_classes: bool,
     /// Keeps release 0.1's departures from Java, on which its indices' terms depend: `a++` is
-    /// `(?:a+)+`, `(?U)` swaps greed, `\P{Alpha}` is Unicode's, only `\n` ends a line,
+    /// `(?:a+)+`, `(?U)` swaps greed, `\P{Alpha}` is Unicode's, `[:alpha:]` and `--` have a meaning in a class, only `\n` ends a line,
     /// `$` is the very end, and no empty match adjoins the last one.
     pub as_in_first_release: bool,
 }
@@ -63,7 +64,7 @@ impl Effort {
     }
 
     #[inline]
-    fn spend(&mut self, steps: usize) -> Result<(), TooMuchEffort> {
+    pub fn spend(&mut self, steps: usize) -> Result<(), TooMuchEffort> {
         self.0 = self.0.checked_sub(steps as u64).ok_or(TooMuchEffort)?;
         Ok(())
     }
@@ -103,10 +104,7 @@ impl Pattern {
             .build();
         let engine = match automaton {
             Ok(regex) if !(is_java && program::is_possessive(&source)) => Engine::Automaton(regex),
-            Ok(_) | Err(regex::Error::Syntax(_)) => {
-                Engine::Backtracking(Program::new(&source, flags)?)
-            }
-            Err(error) => return Err(PatternError(error.to_string())),
+            _ => Engine::Backtracking(Program::new(&source, flags)?),
         };
         let skips_adjoining_empty_match = !is_java && matches!(engine, Engine::Automaton(_));
         let before_line_break = syntax::with_final_line_break(&source)

@@ -37,6 +37,13 @@ fn matches_as_java_does() {
         (r"(.*)", "ab", "[${1}]", "[ab][]"),
         (r"(?=(a*)*b)a", "aab a", "-", "--b a"),
         (r"\Qa.b\E\h\uD83D\uDE00\0101\Z", "a.b 😀A\n", "!", "!\n"),
+        (r"[+--]|[--/]{2}", "a-b,c./~", "", "abc~"),
+        (r"[^[:alnum:]]", "hal 9!:", "", "al:"),
+        (r"[]a~~][\w-.][a-c&&[^b]]", "]-a ~.c a.b", "x", "x x a.b"),
+        (r"[\ud800-\udfff]|\ud83c", "a🍕", "", "a🍕"),
+        (r"[\uD83C-\uDBFF\uDC00-\uDFFF]+", "a🍕-é", "", "aé"),
+        (r"\p{LD}{2,64}\v", "é1\n a\n", "x", "x a\n"),
+        (r"^\p{Z}*(.{0,8191}).*$", " ab", "${1}", "ab"),
         (r"\p{InCombiningDiacriticalMarks}|\P{Alnum}", "e\u{301} 1", "", "e1"),
     ] {
         assert_eq!(replace(pattern, text, template).unwrap(), expected, "{pattern}");
@@ -46,7 +53,9 @@ fn matches_as_java_does() {
 #[test]
 fn the_first_release_matched_as_the_regex_crate_does() {
     let flags = Flags { as_in_first_release: true, ..Flags::default() };
-    for pattern in ["a*", "", r"\b", "(a)|(é)", "a*?", "$", "a*+a", "(?U)a+", r"\P{Alpha}"] {
+    for pattern in
+        ["a*", "", r"\b", "(a)|(é)", "a*?", "$", "a*+a", "(?U)a+", r"\P{Alpha}", "[[:alpha:]--a]"]
+    {
         let regex = regex::Regex::new(pattern).unwrap();
         for text in ["", "aéaa b", "éa"] {
             let expected = regex.replace_all(text, "<${1}>");

@@ -1,9 +1,11 @@
-//! A deterministic finite automaton (DFA) over a term's bytes, for wildcard and regexp queries. The
-//! coordinator builds it once for all shards.
+//! A deterministic finite automaton (DFA) over a term's bytes, for wildcard and regexp queries and
+//! the `simple_pattern` tokenizers. The coordinator builds a query's once for all shards.
 
 mod combine;
 mod effort;
+pub mod language;
 mod regex;
+pub mod syntax;
 
 use std::hash::Hash;
 

@@ -5,7 +5,7 @@
 //! scores, and nothing of JSON, analyzers or tantivy.
 
 pub mod aggs;
-mod automaton;
+pub mod automaton;
 pub mod completion;
 mod document;
 pub mod geo;

@@ -118,6 +118,7 @@ impl Analyzer {
         for map in maps.iter().rev() {
             tokens.tokens_mut().iter_mut().for_each(|token| map.restore(token));
         }
+        tokens.original = (self.custom && !text.is_ascii()).then(|| text.into());
         apply(tokens, filters)?;
         tokens.number_positions();
         if self.custom || !text.is_ascii() {

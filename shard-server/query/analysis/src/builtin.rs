@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::{Map, Value, json};
 
 use crate::error::invalid;
-use crate::filters::{has_list_in_v1, is_language};
+use crate::filters::{FRENCH_ARTICLES, has_list_in_v1, is_language};
 use crate::params::Params;
 use crate::{Analysis, Analyzer, Error, Result, Version};
 
@@ -153,7 +153,7 @@ fn before_stop_words(language: &str, version: Version) -> Vec<Value> {
     let first = match language {
         "english" => stemmer("possessive_english"),
         "catalan" => elision("d,l,m,n,s,t"),
-        "french" => elision("l,m,t,qu,n,s,j,d,c,jusqu,quoiqu,lorsqu,puisqu"),
+        "french" => elision(FRENCH_ARTICLES),
         "italian" => {
             elision("c,l,all,dall,dell,nell,sull,coll,pell,gl,agl,dagl,degl,negl,sugl,un,m,t,s,v,d")
         }

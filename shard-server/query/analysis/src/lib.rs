@@ -13,6 +13,7 @@ mod icu;
 mod kuromoji;
 mod params;
 mod registry;
+mod replacement;
 #[cfg(test)]
 mod tests;
 mod token_kind;

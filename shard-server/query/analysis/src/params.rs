@@ -93,9 +93,13 @@ impl<'a> Params<'a> {
 
     /// Compiles a pattern in Java's dialect, with the component's `flags`.
     pub fn pattern(&self, source: &str) -> Result<Pattern> {
+        self.pattern_with(source, &self.text_or("flags", ""))
+    }
+
+    pub fn pattern_with(&self, source: &str, flag_names: &str) -> Result<Pattern> {
         let mut flags =
             Flags { as_in_first_release: self.version == Version::V1, ..Flags::default() };
-        for flag in self.text_or("flags", "").to_uppercase().split('|').map(str::trim) {
+        for flag in flag_names.to_uppercase().split('|').map(str::trim) {
             match flag {
                 "CASE_INSENSITIVE" => flags.case_insensitive = true,
                 "MULTILINE" => flags.multiline = true,
@@ -124,29 +128,6 @@ impl<'a> Params<'a> {
 
 fn text(value: &Value) -> Cow<'_, str> {
     value.as_str().map_or_else(|| value.to_string().into(), Cow::Borrowed)
-}
-
-/// Turns Java's replacement syntax, `$1` and `\$`, into the regex crate's.
-pub(crate) fn replacement(java: &str) -> Result<String> {
-    // Each group reference can copy the whole text, in a step that no size limit interrupts.
-    const MAX_REFERENCES: usize = 16;
-    if java.matches('$').count() > MAX_REFERENCES {
-        return Err(invalid!("[replacement] has more than {MAX_REFERENCES} dollar signs"));
-    }
-    let (mut out, mut chars) = (String::new(), java.chars().peekable());
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' if chars.next_if_eq(&'$').is_some() => out.push_str("$$"),
-            '\\' => out.extend(chars.next()),
-            '$' if chars.peek().is_some_and(char::is_ascii_digit) => {
-                out.push_str("${");
-                out.extend(chars.next());
-                out.push('}');
-            }
-            _ => out.push(c),
-        }
-    }
-    Ok(out)
 }
 
 /// The two sides of `from => to`, with escapes such as `\n` and `\u0020` resolved.

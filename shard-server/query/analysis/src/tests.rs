@@ -66,6 +66,11 @@ fn tokenizers() {
             "a@0 b@1 c@2",
         ),
         (json!({"type": "pattern", "pattern": "<(\\w+)>", "group": 1}), "<a> b <c>", "a@0 c@1"),
+        (
+            json!({"type": "edge_ngram", "token_chars": ["lowercase_letter", "currency_symbol"]}),
+            "a€Bc",
+            "a@0 a€@1 c@2",
+        ),
         (json!("path_hierarchy"), "/a/b", "/a@0 /a/b@1"),
         (json!({"type": "path_hierarchy", "reverse": true}), "a/b", "a/b@0 b@1"),
         (
@@ -113,8 +118,31 @@ fn offsets_point_into_the_text_before_char_filters() {
 }
 
 #[test]
+fn filters_give_lucenes_offsets() {
+    let split = json!({"type": "word_delimiter_graph", "preserve_original": true});
+    let synonyms = json!({"type": "synonym_graph", "synonyms": ["big query, bq x y"]});
+    for (filters, text, expected) in [
+        (json!(["asciifolding", split]), "café-noir", "café-noir|café|noir"),
+        (json!(["asciifolding", split]), "æ-b", "æ-b|æ-b|æ-b"),
+        (json!([split]), "é-ü x-y", "é-ü|é|ü|x-y|x|y"),
+        (json!([split, "flatten_graph"]), "Men's (foo)", "Men|Men|foo|foo"),
+        (json!([synonyms, "flatten_graph"]), "big query", "big|big|query|query|query"),
+    ] {
+        let recipe = json!({"tokenizer": "whitespace", "filter": filters});
+        let tokens = Analysis::default().custom("test", &recipe).unwrap().tokens(text).unwrap();
+        let found: Vec<_> =
+            tokens.iter().map(|(_, it)| &text[it.start as usize..it.end as usize]).collect();
+        assert_eq!(found.join("|"), expected);
+    }
+}
+
+#[test]
 fn bad_configurations_are_named() {
+    let replace = |by| json!({"filter": {"f": {"type": "pattern_replace", "pattern": "(a)", "replacement": by}}});
     for (config, expected) in [
+        (replace("$2"), "Illegal group reference"),
+        (replace("${x}"), "Illegal group reference"),
+        (replace("5$"), "Illegal group reference"),
         (json!({"analyzer": {"a": {"tokenizer": "nope"}}}), "[nope]"),
         (json!({"filter": {"f": {"type": "ngram", "max_gram": 9}}}), "index.max_ngram_diff"),
         (

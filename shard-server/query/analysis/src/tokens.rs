@@ -75,6 +75,8 @@ pub struct Tokens {
     pub(crate) shared_effort: Option<Effort>,
     /// Whether the text is a phrase of a synonym rule, in which no tokens may be stacked.
     pub(crate) is_synonym_rule: bool,
+    /// The text that the offsets point into, if a custom analyzer has one that is not ASCII.
+    pub(crate) original: Option<Arc<str>>,
     source_length: u32,
     /// The length of all the slices emitted, which may overlap.
     emitted_bytes: usize,
@@ -117,7 +119,7 @@ impl Tokens {
         self.list.clear();
         self.trailing_increment = 0;
         self.emitted_bytes = 0;
-        self.lexicon = None;
+        (self.lexicon, self.original) = (None, None);
         self.source_length = source.len() as u32;
         self.failure = (source.len() > MAX_BYTES).then_some(Error::TooLarge);
     }
@@ -126,6 +128,7 @@ impl Tokens {
     pub(crate) fn reset_like(&mut self, other: &Self) {
         self.reset("", other.growth.another());
         (self.source_length, self.lexicon) = (other.source_length, other.lexicon.clone());
+        self.original.clone_from(&other.original);
     }
 
     /// Adds the token that is this slice of the source.
@@ -205,7 +208,9 @@ impl Tokens {
             (self.trailing_increment, self.source_length);
         (other.lexicon, other.shared_effort) = (self.lexicon.take(), self.shared_effort.take());
         other.is_synonym_rule = self.is_synonym_rule;
+        other.original.clone_from(&self.original);
         let outcome = build(self, &mut other);
+        self.original = None;
         std::mem::swap(self, &mut other);
         self.spare = Some(other);
         outcome

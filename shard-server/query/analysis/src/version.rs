@@ -14,7 +14,8 @@ pub enum Version {
 const CHANGED: &str = "arabic basque bengali brazilian catalan czech danish dutch estonian finnish \
     french german german2 greek hindi hungarian indonesian italian light_german \
     lithuanian norwegian persian porter2 portuguese romanian russian spanish swedish turkish \
-    snowball fingerprint html_strip truncate uax_url_email word_delimiter word_delimiter_graph";
+    snowball elision fingerprint html_strip simple_pattern simple_pattern_split truncate \
+    uax_url_email word_delimiter word_delimiter_graph";
 
 impl Version {
     pub fn of(number: u32) -> Option<Self> {

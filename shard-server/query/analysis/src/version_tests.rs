@@ -67,6 +67,38 @@ fn other_stages() {
             "a&b 🍕",
             "a&AMP;b &#55356;&#57173; y",
         ),
+        (
+            json!({"tokenizer": "keyword", "filter": [{"type": "pattern_replace",
+                "pattern": "(?<x>a)(b)(c)(d)(e)(f)(g)(h)(i)(j)", "replacement": "$10-$11-$100-${x}\\$"}]}),
+            "abcdefghij",
+            "j-a1-j0-a$",
+            "a0-a1-a00-a$",
+        ),
+        (
+            json!({"tokenizer": "standard", "filter": ["elision"]}),
+            "l'été d'Arc",
+            "été Arc",
+            "été d'Arc",
+        ),
+        (
+            json!({"tokenizer": {"type": "simple_pattern", "pattern": "[0-9]+|[0-9]+\\.[0-9]+$?"}}),
+            "é1.5$ 2",
+            "1.5$ 2",
+            "1 5 2",
+        ),
+        (
+            json!({"tokenizer": {"type": "simple_pattern_split", "pattern": "-|--é"}}),
+            "a--éb-c",
+            "a b c",
+            "a éb c",
+        ),
+        (
+            json!({"tokenizer": "keyword", "filter": [{"type": "pattern_capture",
+                "patterns": ["([a-z]+)"], "preserve_original": false, "flags": "CASE_INSENSITIVE"}]}),
+            "Abc",
+            "bc",
+            "Abc",
+        ),
         (json!({"tokenizer": "standard"}), "ինչ֊որ", "ինչ որ", "ինչ֊որ"),
         (
             json!({"tokenizer": "whitespace", "filter": ["snowball"]}),

@@ -8,7 +8,8 @@ pub(crate) use rewriter::{OffsetMap, Rewriter};
 use sakuin_pattern::Effort;
 
 use crate::filters::{Role, fold_width};
-use crate::params::{Params, replacement};
+use crate::params::Params;
+use crate::replacement;
 use crate::{Result, icu, kuromoji};
 
 pub(crate) type CharFilter = Box<dyn Fn(&str, &mut Rewriter) + Send + Sync>;
@@ -39,7 +40,7 @@ fn cjk_width(text: &str, rewriter: &mut Rewriter) {
 
 fn pattern_replace(params: &Params) -> Result<CharFilter> {
     let pattern = params.pattern(&params.required("pattern")?)?;
-    let template = replacement(&params.text_or("replacement", ""))?;
+    let template = replacement::template(params, &pattern)?;
     Ok(Box::new(move |text, rewriter| {
         let (mut search, mut effort) = (pattern.search(text), Effort::for_text(text.len()));
         let mut expanded = String::new();

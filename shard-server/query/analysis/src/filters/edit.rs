@@ -9,7 +9,8 @@ use crate::tokenizers::is_whitespace;
 use crate::{Result, TokenKind, Tokens, Version};
 
 const APOSTROPHES: [char; 2] = ['\'', '’'];
-const FRENCH_ARTICLES: &str = "l m t qu n s j";
+pub(crate) const FRENCH_ARTICLES: &str = "l,m,t,qu,n,s,j,d,c,jusqu,quoiqu,lorsqu,puisqu";
+const FRENCH_ARTICLES_V1: &str = "l,m,t,qu,n,s,j";
 
 /// Replaces each term with what `write` appends.
 pub(super) fn rewrite(write: impl Fn(&str, &mut String) + Send + Sync + 'static) -> Filter {
@@ -52,7 +53,9 @@ pub(super) fn elision(params: &Params) -> Result<Filter> {
     let articles = match params.list("articles") {
         Some(articles) => WordSet::new(articles, params.flag("articles_case", false)?),
         None if params.has_no_parameters() => {
-            WordSet::new(FRENCH_ARTICLES.split(' ').map(Into::into).collect(), true)
+            let all =
+                if params.version == Version::V1 { FRENCH_ARTICLES_V1 } else { FRENCH_ARTICLES };
+            WordSet::new(all.split(',').map(Into::into).collect(), true)
         }
         None => {
             return Err(invalid!("elision filter requires [articles] or [articles_path] setting"));

@@ -3,7 +3,7 @@
 
 use foldhash::HashMap;
 
-use crate::Tokens;
+use crate::{Token, Tokens};
 
 pub(super) fn flatten(tokens: &mut Tokens) {
     tokens.number_positions();
@@ -27,5 +27,24 @@ pub(super) fn flatten(tokens: &mut Tokens) {
     for token in tokens.tokens_mut() {
         token.increment = token.position + 1 - next;
         next = token.position + 1;
+    }
+    align_offsets(tokens.tokens_mut());
+}
+
+/// Tokens that leave one node get the latest of their starts, and those that reach one node the
+/// earliest of their ends.
+fn align_offsets(tokens: &mut [Token]) {
+    let mut ends = HashMap::<u32, u32>::default();
+    for token in &*tokens {
+        let end = ends.entry(token.position + token.position_length).or_insert(token.end);
+        *end = token.end.min(*end);
+    }
+    let mut start = 0;
+    for stack in tokens.chunk_by_mut(|a, b| a.position == b.position) {
+        start = stack.iter().map(|token| token.start).fold(start, u32::max);
+        for token in stack {
+            let end = ends[&(token.position + token.position_length)];
+            (token.start, token.end) = (start, end.max(start));
+        }
     }
 }

@@ -23,6 +23,7 @@ mod word_delimiter;
 
 pub(crate) use case::lowercase;
 pub(crate) use cjk::fold_width;
+pub(crate) use edit::FRENCH_ARTICLES;
 pub(crate) use stem::is_language;
 pub(crate) use stop::has_list_in_v1;
 

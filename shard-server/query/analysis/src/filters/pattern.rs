@@ -5,15 +5,16 @@ use sakuin_pattern::{Effort, TooMuchEffort};
 
 use super::Filter;
 use crate::error::invalid;
-use crate::params::{Params, replacement};
+use crate::params::Params;
+use crate::replacement;
 use crate::tokens::MAX_TERM_BYTES;
-use crate::{Result, Tokens};
+use crate::{Result, Tokens, Version};
 
 const MAX_PATTERNS: usize = 32;
 
 pub(super) fn replace(params: &Params) -> Result<Filter> {
     let pattern = params.pattern(&params.required("pattern")?)?;
-    let template = replacement(&params.text_or("replacement", ""))?;
+    let template = replacement::template(params, &pattern)?;
     let all = params.flag("all", true)?;
     let rewrite = move |term: &str, effort: &mut Effort, out: &mut String| {
         let (mut search, mut consumed) = (pattern.search(term), 0);
@@ -48,7 +49,12 @@ pub(super) fn capture(params: &Params) -> Result<Filter> {
     if patterns.len() > MAX_PATTERNS {
         return Err(invalid!("[{}] has more than {MAX_PATTERNS} patterns", params.name));
     }
-    let patterns = patterns.iter().map(|it| params.pattern(it)).collect::<Result<Vec<_>>>()?;
+    // Only version 1 has `flags` here.
+    let compile = |source: &String| match params.version {
+        Version::V1 => params.pattern(source),
+        _ => params.pattern_with(source, ""),
+    };
+    let patterns = patterns.iter().map(compile).collect::<Result<Vec<_>>>()?;
     let preserve_original = params.flag("preserve_original", true)?;
     Ok(searching(move |input, effort, output| {
         let mut parts = Vec::new();

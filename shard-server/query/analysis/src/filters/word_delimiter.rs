@@ -40,6 +40,8 @@ struct Splitter {
 
 struct Part {
     bytes: Range<usize>,
+    /// In the original text.
+    offsets: Range<u32>,
     class: u8,
 }
 
@@ -102,6 +104,26 @@ fn class_rule(rule: &str) -> Result<(char, u8)> {
     Ok((c, class))
 }
 
+/// Sets the parts' offsets, unless a filter has changed the number of the term's characters.
+fn locate(parts: &mut [Part], term: &str, token: &Token, input: &Tokens) -> bool {
+    let range = token.start as usize..token.end as usize;
+    let original = input.original.as_deref().and_then(|text| text.get(range.clone()));
+    if original.map_or(range.len(), |it| it.chars().count()) != term.chars().count() {
+        return false;
+    }
+    let mut widths = original.into_iter().flat_map(str::chars).map(char::len_utf8);
+    let (mut reached, mut offset) = (0, token.start);
+    let mut advance = |to: usize| {
+        let skipped = term[std::mem::replace(&mut reached, to)..to].chars();
+        offset += skipped.map(|_| widths.next().unwrap_or(1) as u32).sum::<u32>();
+        offset
+    };
+    for part in parts {
+        part.offsets = advance(part.bytes.start)..advance(part.bytes.end);
+    }
+    true
+}
+
 impl Splitter {
     fn write(&self, input: &Tokens, output: &mut Tokens) {
         let (mut parts, mut pieces, mut increment) = (Vec::new(), Vec::new(), 0);
@@ -121,13 +143,14 @@ impl Splitter {
                     self.spanning(*token, span).with_increment(std::mem::take(&mut increment)),
                 );
             }
+            let is_located = self.adjust_offsets && locate(&mut parts, term, token, input);
             let mut position = 0;
             for piece in pieces.drain(..) {
                 let parts = &parts[piece.parts];
                 let mut part = self.spanning(*token, piece.positions.len() as u32);
-                if self.adjust_offsets && (token.end - token.start) as usize == term.len() {
-                    part.start = token.start + parts[0].bytes.start as u32;
-                    part.end = token.start + parts[parts.len() - 1].bytes.end as u32;
+                if is_located {
+                    part.start = parts[0].offsets.start;
+                    part.end = parts[parts.len() - 1].offsets.end;
                 }
                 let part = part.with_increment(
                     std::mem::take(&mut increment) + piece.positions.start - position,
@@ -198,6 +221,7 @@ impl Splitter {
                 Some(last) if !self.breaks(previous, class) => last.bytes.end = end,
                 _ => parts.push(Part {
                     bytes: at..end,
+                    offsets: 0..0,
                     class: if class & ALPHA == 0 { class } else { class | ALPHA },
                 }),
             }

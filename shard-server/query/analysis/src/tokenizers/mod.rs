@@ -7,6 +7,7 @@ mod ngram;
 mod path;
 mod pattern;
 mod runs;
+mod simple_pattern;
 mod standard;
 mod thai;
 mod url_email;
@@ -45,10 +46,8 @@ pub(crate) fn build(kind: &str, params: &Params) -> Result<Option<(Role, Tokeniz
         "ngram" => ngram::build(params, Grams::all(params)?)?,
         "path_hierarchy" | "PathHierarchy" => path::build(params)?,
         "pattern" => pattern::configured(params)?,
-        "simple_pattern" => pattern::matches(params.pattern(&params.text_or("pattern", ""))?, 0),
-        "simple_pattern_split" => {
-            pattern::split(params.pattern(&params.text_or("pattern", r"\z"))?)
-        }
+        "simple_pattern" => simple_pattern::build(params, false)?,
+        "simple_pattern_split" => simple_pattern::build(params, true)?,
         "thai" => thai::build(),
         "uax_url_email" if params.version == Version::V1 => url_email::build_v1(standard),
         "uax_url_email" => url_email::build(standard),

@@ -1,5 +1,4 @@
-//! The `pattern`, `simple_pattern` and `simple_pattern_split` tokenizers, which emit the matches of
-//! a regular expression or split at them.
+//! The `pattern` tokenizer, which emits the matches of a regular expression or splits at them.
 
 use sakuin_pattern::Pattern;
 

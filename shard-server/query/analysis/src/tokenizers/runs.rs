@@ -63,21 +63,31 @@ pub(super) fn char_group(params: &Params, max_length: usize) -> Result<Tokenizer
     Ok(of(move |c| !is_separator(c), max_length))
 }
 
+/// The code of a Unicode category, by its name in Elasticsearch.
+fn category(name: &str) -> Option<&'static str> {
+    const CATEGORIES: &str = "letter:L digit:Nd punctuation:P symbol:S uppercase_letter:Lu \
+        lowercase_letter:Ll titlecase_letter:Lt modifier_letter:Lm other_letter:Lo \
+        non_spacing_mark:Mn enclosing_mark:Me combining_spacing_mark:Mc decimal_digit_number:Nd \
+        letter_number:Nl other_number:No space_separator:Zs line_separator:Zl \
+        paragraph_separator:Zp control:Cc format:Cf private_use:Co unassigned:Cn \
+        dash_punctuation:Pd start_punctuation:Ps end_punctuation:Pe connector_punctuation:Pc \
+        other_punctuation:Po initial_quote_punctuation:Pi final_quote_punctuation:Pf \
+        math_symbol:Sm currency_symbol:Sc modifier_symbol:Sk other_symbol:So";
+    CATEGORIES.split(' ').find_map(|it| it.strip_prefix(name)?.strip_prefix(':'))
+}
+
 /// A predicate that accepts the named character classes, and the characters in `singles`.
 pub(super) fn any_of(classes: &[String], singles: String) -> Result<impl Fn(char) -> bool + use<>> {
     let class = |name: &String| match name.trim().to_lowercase().as_str() {
-        "letter" => Ok(r"\p{L}"),
-        "digit" => Ok(r"\p{Nd}"),
-        "whitespace" => Ok(r"[\s\x1C-\x1F--[\x85\xA0\x{2007}\x{202F}]]"),
-        "punctuation" => Ok(r"\p{P}"),
-        "symbol" => Ok(r"\p{S}"),
+        "whitespace" => Ok(r"[\s\x1C-\x1F--[\x85\xA0\x{2007}\x{202F}]]".to_owned()),
+        name if let Some(code) = category(name) => Ok(format!(r"\p{{{code}}}")),
         _ => Err(invalid!(
-            "Unknown token type: '{name}', must be one of [letter, digit, whitespace, punctuation, symbol]"
+            "Unknown token type: '{name}', must be one of [letter, digit, whitespace, punctuation, symbol] or a Unicode category"
         )),
     };
     let mut classes = classes.iter().map(class).collect::<Result<Vec<_>>>()?;
     classes.sort_unstable();
     classes.dedup();
-    let sets: Vec<_> = classes.into_iter().map(CharSet::new).collect();
+    let sets: Vec<_> = classes.iter().map(|class| CharSet::new(class)).collect();
     Ok(move |c| sets.iter().any(|set| set.contains(c)) || singles.contains(c))
 }

@@ -35,6 +35,12 @@ pub fn outdated_analysis<'a>(settings: &'a Map, mappings: &'a Map) -> BTreeSet<&
         return names;
     }
     let configured = settings.iter().filter(|(key, _)| key.starts_with("index.analysis."));
+    // Version 1 reads only the first digit of `$10`.
+    let has_long_reference = |(key, value): (&String, &Value)| {
+        let text = value.as_str().filter(|_| key.ends_with(".replacement")).unwrap_or_default();
+        text.as_bytes().windows(3).any(|it| matches!(it, [b'$', b'0'..=b'9', b'0'..=b'9']))
+    };
+    names.extend(configured.clone().any(has_long_reference).then_some("pattern_replace"));
     let mut pending: Vec<_> = configured.map(|(_, value)| (true, value)).collect();
     pending.extend(mappings.values().map(|value| (false, value)));
     while let Some((is_name, value)) = pending.pop() {

@@ -3,18 +3,17 @@
 
 mod automaton_cache;
 mod fuzzy;
-mod language;
 mod rewrite;
-mod syntax;
 #[cfg(test)]
 mod tests;
 
 pub use automaton_cache::AutomatonCache;
 pub use fuzzy::{Edits, Fuzziness, Fuzzy, read_max_expansions};
-use language::{ANY_STRING, Compiler, Language};
 pub use rewrite::Rewrite;
+use sakuin_plan::automaton::language::{ANY_STRING, Compiler, Language};
+use sakuin_plan::automaton::syntax;
+pub use sakuin_plan::automaton::syntax::Operators;
 use sakuin_plan::{Automaton, BuildLimits, Effort, Plan, TermMatcher};
-pub use syntax::Operators;
 
 use super::context::normalize_keyword;
 use super::{Context, QueryKind};

@@ -2,7 +2,7 @@
 //! for compiling a `regexp` query. A language stays a regex string, compiled once at the end,
 //! unless `&` or `~` requires an automaton.
 
-use sakuin_plan::{Automaton, AutomatonError, BuildLimits};
+use super::{Automaton, AutomatonError, BuildLimits};
 
 pub const ANY_STRING: &str = "(?s:.*)";
 /// The limit on operations that build an automaton.
