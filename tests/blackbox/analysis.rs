@@ -149,6 +149,21 @@ fn french_folds_accents_and_keeps_words_that_are_also_nouns() {
 }
 
 #[test]
+fn the_plain_highlighter_joins_the_matched_parts_of_one_word() {
+    let (node, index) = (shared().node(0), "analysis-parts");
+    let parts = json!({"type": "word_delimiter_graph", "preserve_original": true});
+    let analyzer = json!({"tokenizer": "standard", "filter": ["parts", "lowercase"]});
+    let analysis = json!({"filter": {"parts": parts}, "analyzer": {"default": analyzer}});
+    node.put(&format!("/{index}"), definition(analysis, json!({"type": "text"}))).ok();
+    node.load(index, [json!({"f": "WiFi wi fi HiFi"})]);
+    let highlight = json!({"type": "plain", "fields": {"f": {}}});
+    let search = json!({"query": {"match": {"f": "wi fi"}}, "highlight": highlight});
+    let reply = node.post(&format!("/{index}/_search"), search).ok();
+    let expected = "<em>WiFi</em> <em>wi</em> <em>fi</em> Hi<em>Fi</em>";
+    assert_eq!(reply["hits"]["hits"][0]["highlight"]["f"][0], expected);
+}
+
+#[test]
 fn index_prefixes_match_every_term_with_the_prefix() {
     let (node, index) = (shared().node(0), "analysis-prefixes");
     node.create_index(

@@ -40,6 +40,8 @@ pub(super) struct AnalyzedValue {
     pub matches: Vec<MatchedToken>,
     /// The offsets of all tokens, in position order. Filled only for the `plain` highlighter.
     pub tokens: Vec<Range<usize>>,
+    /// Where the last run of overlapping `tokens` ends, and where its first match starts.
+    group: (usize, Option<usize>),
 }
 
 /// Analyzes the values of one field of one hit.
@@ -107,13 +109,22 @@ impl<'a> ValueAnalyzer<'a> {
         mark: Option<ClauseMatch>,
     ) -> Result<()> {
         self.tracker.step(term.len() + 1)?;
+        let Range { mut start, end } = chars;
+        // The `plain` highlighter has one pair of tags for the matches among overlapping tokens.
+        if self.style.kind == Kind::Plain {
+            let (reached, first) = &mut text.group;
+            *first = first.filter(|_| start < *reached);
+            *reached = end.max(*reached);
+            if mark.is_some() {
+                start = start.min(*first.get_or_insert(start));
+            }
+        }
         if let Some(mark) = mark {
             if !self.terms.contains_key(term) {
                 self.tracker.take(TERM_BYTES + term.len())?;
                 self.terms.insert(term.to_owned(), self.terms.len() as u32);
             }
             self.tracker.take(size_of::<MatchedToken>() * 3 / 2)?;
-            let Range { start, end } = chars;
             text.matches.push(MatchedToken { term: self.terms[term], position, start, end, mark });
         }
         if self.style.kind == Kind::Plain {

@@ -70,6 +70,12 @@ impl<'b, 'a> Builder<'b, 'a> {
         let prefix = kind == MatchType::BoolPrefix && last.end as usize == text.len();
         let edges = graph::edges(&tokens, analyzer.makes_graphs());
         Ok(Some(match (is_phrase, graph::has_side_paths(&edges)) {
+            // With slop, Elasticsearch scores each synonym's phrase by itself.
+            (true, true) if slop > 0 => {
+                let phrase =
+                    |path: &Vec<Edge>| self.phrase(path, slop, kind == MatchType::PhrasePrefix);
+                Operator::Or.join(graph::paths(&edges)?.iter().map(phrase).collect::<Result<_>>()?)
+            }
             (true, _) => self.phrase(&edges, slop, kind == MatchType::PhrasePrefix)?,
             (false, true) => self.segments(&edges, prefix)?,
             (false, false) => self.positions(&edges, operator, prefix)?,
@@ -121,10 +127,15 @@ impl<'b, 'a> Builder<'b, 'a> {
             false => vec![graph::slots(edges)],
         };
         let words = variants.iter().map(Vec::len).max().unwrap_or(0);
+        let starts_with_gap = edges.first().is_some_and(|edge| edge.from > 0);
         if words == 1 && !prefix {
+            // After a removed word, Lucene adds up the scores of one position's terms.
+            if starts_with_gap && edges.len() > 1 {
+                let terms = edges.chunks(1).map(|edge| self.position(edge, false));
+                return Ok(Operator::Or.join(terms.collect::<Result<_>>()?));
+            }
             return self.position(edges, false);
         }
-        let starts_with_gap = edges.first().is_some_and(|edge| edge.from > 0);
         let max_expansions = prefix.then_some(self.options.max_expansions);
         let mut plans = Vec::new();
         for &BoostedField { ref field, boost } in self.fields {
