@@ -38,6 +38,8 @@ fn a_script_gives_the_values_of_metrics_and_buckets() {
     let whole =
         json!({"script": "doc['price'].empty ? null : 1", "value_type": "long", "missing": 0});
     assert_eq!(counts(json!({"terms": whole})), json!([[1, 30], [0, 10]]));
+    let signed = json!({"field": "price", "script": "Math.signum(_value)", "missing": -5});
+    assert_eq!(counts(json!({"terms": signed})), json!([[1.0, 30], [-5.0, 10]]));
     let sources = json!([{"odd": {"terms": {"script": "'' + doc['n'].value % 2"}}}]);
     assert_eq!(
         counts(json!({"composite": {"sources": sources}})),

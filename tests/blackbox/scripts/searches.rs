@@ -104,6 +104,10 @@ fn a_script_sorts_by_numbers_and_by_strings() {
         json!([[61.0]])
     );
 
+    let partial = json!({"type": "number", "script": "if (doc['n'].value > 0) return -1;"});
+    let page = search(json!({"sort": {"_script": partial}, "from": 38}));
+    assert_eq!(of_hits(&page, "/sort"), json!([[-1.0], [0.0]]));
+
     for order in ["asc", "desc"] {
         let mut of_none = nested.clone();
         of_none["nested"]["filter"] = json!({"match_none": {}});

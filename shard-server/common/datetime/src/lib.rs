@@ -8,7 +8,7 @@ mod print;
 mod zone;
 
 pub use jiff::tz::TimeZone;
-pub use parse::{parse, parse_zoned};
+pub use parse::{parse, parse_start, parse_zoned};
 pub use pattern::{Dialect, MONTHS, Pattern, WEEKDAYS, compile};
 pub use print::print;
 pub use zone::{since_epoch, time_zone, to_instant, to_local};

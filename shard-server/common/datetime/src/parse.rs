@@ -29,6 +29,14 @@ pub fn parse_zoned(
     Some((local, found.zone))
 }
 
+/// Like [`parse`], but ignores what follows the date, unless that is a digit.
+pub fn parse_start(parts: &[Part], text: &str, zone: &TimeZone) -> Option<i128> {
+    let mut found = ParsedFields::default();
+    found.read(parts, text).filter(|rest| digit_count(rest) == 0)?;
+    let local = found.date()?.to_datetime(found.time(false)?);
+    Some(to_instant(local, found.zone.as_ref().unwrap_or(zone), None))
+}
+
 impl ParsedFields {
     /// Returns the text that follows the parts.
     fn read<'t>(&mut self, parts: &[Part], mut text: &'t str) -> Option<&'t str> {

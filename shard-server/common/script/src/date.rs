@@ -8,15 +8,15 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use sakuin_datetime::{
     Dialect, NANOS_PER_MILLI, NANOS_PER_SECOND, Pattern, TimeZone, compile, parse_zoned,
-    to_instant, to_local,
+    since_epoch, to_instant, to_local,
 };
 
 use crate::{Error, Object, Result, Value};
 
 pub(crate) const NANOS_PER_DAY: i128 = 86_400 * NANOS_PER_SECOND;
 
-/// A `ZonedDateTime`, `OffsetDateTime`, `Instant`, `Date`, `LocalDateTime` or `LocalDate`. Those
-/// without a zone are in UTC.
+/// A `ZonedDateTime`, `OffsetDateTime`, `Instant`, `Date`, `LocalDateTime`, `LocalDate` or
+/// `LocalTime`. Those without a zone are in UTC, and the last is on 1 January 1970.
 #[derive(Debug, Clone)]
 pub struct Date {
     pub(crate) class: &'static str,
@@ -136,11 +136,17 @@ impl Date {
         let date = match class {
             "LocalDate" => Self::at(self.local()?.0.date().into(), TimeZone::UTC),
             "LocalDateTime" => Self::at(self.local()?.0, TimeZone::UTC),
+            "LocalTime" => Self::utc(since_epoch(self.local()?.0).rem_euclid(NANOS_PER_DAY)),
             "OffsetDateTime" => Self { zone: TimeZone::fixed(self.local()?.1), ..self.clone() },
             "ZonedDateTime" => self.clone(),
             _ => Self::utc(self.nanos),
         };
         Ok(Self { class, ..date })
+    }
+
+    /// The `LocalDateTime` of this day and that time.
+    pub(crate) fn at_time(&self, time: &Self) -> Result<Self> {
+        Self::utc(self.to("LocalDate")?.nanos + time.to("LocalTime")?.nanos).to("LocalDateTime")
     }
 
     pub(crate) fn plus(&self, count: i64, unit: Unit) -> Result<Self> {
@@ -189,7 +195,7 @@ impl Date {
     pub fn to_json_text(&self) -> String {
         let Ok((local, offset)) = self.local() else { return self.millis().to_string() };
         match self.class {
-            "LocalDate" => local.date().to_string(),
+            "LocalDate" | "LocalTime" => self.to_string(),
             _ => {
                 let digits = if local.subsec_nanosecond() % 1_000_000 == 0 { 3 } else { 9 };
                 format!("{local:.digits$}{}", offset_id(offset))
@@ -212,6 +218,7 @@ impl fmt::Display for Date {
         match (self.class, region(&self.zone)) {
             ("LocalDate", _) => write!(f, "{}", local.date()),
             ("LocalDateTime", _) => f.write_str(short),
+            ("LocalTime", _) => f.write_str(short.split_once('T').map_or(short, |(_, time)| time)),
             ("Instant", _) => write!(f, "{text}Z"),
             ("Date", _) => write!(f, "{}", local.strftime("%a %b %d %H:%M:%S UTC %Y")),
             (_, Some(region)) => write!(f, "{short}{}[{region}]", offset_id(offset)),

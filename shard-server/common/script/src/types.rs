@@ -46,7 +46,8 @@ const CLASSES: &str = "Object Comparable CharSequence String StringBuilder Strin
     Function BiFunction Predicate BiPredicate Consumer BiConsumer Supplier UnaryOperator \
     BinaryOperator Pattern Matcher Instant ZonedDateTime OffsetDateTime LocalDateTime LocalDate \
     Date Duration ZoneId ZoneOffset DateTimeFormatter ChronoUnit ChronoField DayOfWeek Month \
-    TextStyle Period TemporalAdjusters IsoFields Random GeoPoint BytesRef MovingFunctions";
+    TextStyle Period TemporalAdjusters IsoFields Random GeoPoint BytesRef MovingFunctions \
+    SimpleDateFormat DateFormat TimeZone LocalTime";
 
 /// Each exception class, and the one that it extends.
 const EXCEPTIONS: [(&str, &str); 17] = [
@@ -70,9 +71,9 @@ const EXCEPTIONS: [(&str, &str); 17] = [
 ];
 
 /// Classes that Painless has and sakuin lacks.
-const UNSUPPORTED: &str = "BigDecimal BigInteger BitSet Calendar GregorianCalendar TimeZone \
-    SimpleDateFormat DateFormat DecimalFormat NumberFormat MessageFormat Normalizer Collator \
-    LocalTime OffsetTime Year YearMonth MonthDay Clock WeekFields DateTimeFormatterBuilder \
+const UNSUPPORTED: &str = "BigDecimal BigInteger BitSet Calendar GregorianCalendar \
+    DecimalFormat NumberFormat MessageFormat Normalizer Collator \
+    OffsetTime Year YearMonth MonthDay Clock WeekFields DateTimeFormatterBuilder \
     PriorityQueue StringTokenizer Hashtable RoundingMode MathContext Currency CIDR IPAddress Version Processors Json";
 
 impl Type {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use sakuin_datetime::TimeZone;
 
-use crate::library::{Builder, Formatter, Matcher, Period, Regex};
+use crate::library::{Builder, Formatter, Matcher, Period, Regex, SimpleDateFormat};
 use crate::map::MapKind;
 use crate::text::Counted;
 use crate::types::{Type, is_exception};
@@ -74,6 +74,7 @@ pub enum Object {
     Period(Period),
     Zone(TimeZone),
     Formatter(Formatter),
+    SimpleDateFormat(SimpleDateFormat),
     /// A class and one of its constants, such as `ChronoUnit.DAYS`.
     Constant(&'static str, &'static str),
     Point {
@@ -296,7 +297,8 @@ impl Value {
             "Set" => is_one_of("Collection Iterable HashSet LinkedHashSet SortedSet TreeSet"),
             "Map" => is_one_of("HashMap LinkedHashMap SortedMap TreeMap"),
             "Stream" | "Optional" => class.contains(self.class()),
-            "ZoneId" => class == "ZoneOffset",
+            "ZoneId" => is_one_of("ZoneOffset TimeZone"),
+            "SimpleDateFormat" => class == "DateFormat",
             "Function" => is_one_of(
                 "BiFunction Predicate BiPredicate Consumer BiConsumer Supplier UnaryOperator \
                  BinaryOperator Comparator",
@@ -366,6 +368,7 @@ impl Object {
             Self::Random(_) => "Random",
             Self::Zone(_) => "ZoneId",
             Self::Formatter(_) => "DateTimeFormatter",
+            Self::SimpleDateFormat(_) => "SimpleDateFormat",
             Self::Constant(class, _) | Self::Exception(class, _) => class,
             Self::Point { .. } => "GeoPoint",
             Self::Bytes(_) => "BytesRef",

@@ -123,7 +123,13 @@ pub fn method(m: &mut Machine, date: &Date, name: &str, args: &[Value]) -> Found
         ("getZone", []) => Object::Zone(date.zone.clone()).into(),
         ("getOffset", []) => Object::Zone(TimeZone::fixed(date.local()?.1)).into(),
         ("format", [with]) => m.heap.text(formatter(with)?.format(date)?)?,
-        _ => return Ok(derived(date, name, args)?.map(|date| Object::Date(date).into())),
+        ("toSecondOfDay", []) => Value::narrowest(get(date, "SECOND_OF_DAY")?),
+        _ => match derived(date, name, args)? {
+            // A time of day wraps around midnight.
+            Some(time) if time.class == "LocalTime" => Object::Date(time.to(time.class)?).into(),
+            Some(date) => Object::Date(date).into(),
+            None => return Ok(None),
+        },
     }))
 }
 
@@ -143,6 +149,9 @@ fn derived(date: &Date, name: &str, args: &[Value]) -> Result<Option<Date>> {
         ("toInstant", []) => date.to("Instant")?,
         ("toInstant", [offset]) => in_zone(zone(offset)?, true)?.to("Instant")?,
         ("toLocalDate", []) => date.to("LocalDate")?,
+        ("toLocalTime", []) => date.to("LocalTime")?,
+        ("atTime", [time]) => date.at_time(Date::of(time)?)?,
+        ("atDate", [day]) => Date::of(day)?.at_time(date)?,
         ("toLocalDateTime" | "atStartOfDay", []) => date.to("LocalDateTime")?,
         ("toOffsetDateTime", []) => date.to("OffsetDateTime")?,
         ("toZonedDateTime", []) => date.to("ZonedDateTime")?,

@@ -1,8 +1,6 @@
 //! Makes dates, and has what works with them: `Duration`, `ZoneId`, `DateTimeFormatter` and the
 //! constants of `ChronoUnit`, `DayOfWeek` and their like.
 
-use std::rc::Rc;
-
 use sakuin_datetime::{Dialect, NANOS_PER_MILLI, NANOS_PER_SECOND, Pattern, TimeZone};
 
 use super::Found;
@@ -40,14 +38,20 @@ pub struct Formatter {
 
 #[derive(Clone)]
 enum Style {
-    /// With its source, to compile it again for another locale.
-    Pattern(Rc<Pattern>, Text),
+    Pattern(DatePattern),
     /// One of [`ISO_FORMATS`].
     Iso(&'static str),
 }
 
-impl Formatter {
-    fn of_pattern(pattern: &str, locale: Option<&Value>) -> Result<Self> {
+/// A valid pattern. It is compiled at each use, because the heap counts only its text.
+#[derive(Clone)]
+pub struct DatePattern {
+    pub source: Text,
+    dialect: Dialect,
+}
+
+impl DatePattern {
+    pub fn new(pattern: &str, locale: Option<&Value>) -> Result<Self> {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(Error::illegal_argument("the date pattern is too long"));
         }
@@ -58,17 +62,26 @@ impl Formatter {
             Some(Object::Constant("Locale", "UK")) => Dialect::Custom,
             _ => Dialect::SundayWeeks,
         };
-        let compiled =
-            sakuin_datetime::compile(pattern, dialect).map_err(Error::illegal_argument)?;
-        Ok(Self { style: Style::Pattern(Rc::new(compiled), Text::new(pattern)), zone: None })
+        let pattern = Self { source: Text::new(pattern), dialect };
+        pattern.compile().map(|_| pattern)
+    }
+
+    pub fn compile(&self) -> Result<Pattern> {
+        sakuin_datetime::compile(&self.source, self.dialect).map_err(Error::illegal_argument)
+    }
+}
+
+impl Formatter {
+    fn of_pattern(pattern: &str, locale: Option<&Value>) -> Result<Self> {
+        Ok(Self { style: Style::Pattern(DatePattern::new(pattern, locale)?), zone: None })
     }
 
     pub fn format(&self, date: &Date) -> Result<String> {
         let zone = self.zone.as_ref().filter(|_| !date.class.starts_with("Local"));
         let date = Date { zone: zone.unwrap_or(&date.zone).clone(), ..date.clone() };
         let name = match &self.style {
-            Style::Pattern(pattern, _) => {
-                return sakuin_datetime::print(pattern, date.nanos, &date.zone)
+            Style::Pattern(pattern) => {
+                return sakuin_datetime::print(&pattern.compile()?, date.nanos, &date.zone)
                     .ok_or_else(out_of_range);
             }
             Style::Iso(name) => *name,
@@ -90,11 +103,16 @@ impl Formatter {
 
     fn parse(&self, text: &str, class: &'static str) -> Result<Date> {
         let parsed = match &self.style {
-            Style::Pattern(pattern, _) => {
-                sakuin_datetime::parse_zoned(pattern, text, false).map(|(local, zone)| {
-                    let has_zone = zone.is_some();
-                    (Date::at(local, zone.unwrap_or(TimeZone::UTC)), has_zone)
-                })
+            Style::Pattern(pattern) => {
+                sakuin_datetime::parse_zoned(&pattern.compile()?, text, false).map(
+                    |(local, zone)| {
+                        let has_zone = zone.is_some();
+                        (Date::at(local, zone.unwrap_or(TimeZone::UTC)), has_zone)
+                    },
+                )
+            }
+            Style::Iso("" | "ISO_LOCAL_TIME") if class == "LocalTime" => {
+                Date::parse_iso(&format!("1970-01-01T{text}")).filter(|(_, has_zone)| !has_zone)
             }
             // The class decides which parts the text must have.
             Style::Iso("") => Date::parse_iso(text).filter(|(_, has_zone)| {
@@ -136,6 +154,14 @@ pub fn constant(class: &'static str, name: &str) -> Option<Value> {
         ("ZoneOffset", "UTC") => return Some(Object::Zone(TimeZone::UTC).into()),
         ("Duration", "ZERO") => return Some(Object::Duration(0).into()),
         ("Instant", "EPOCH") => return Some(Object::Date(Date::utc(0).to(class).ok()?).into()),
+        ("LocalTime", "MIN" | "MIDNIGHT" | "NOON" | "MAX") => {
+            let nanos = match name {
+                "NOON" => NANOS_PER_DAY / 2,
+                "MAX" => NANOS_PER_DAY - 1,
+                _ => 0,
+            };
+            return Some(Object::Date(Date::utc(nanos).to(class).ok()?).into());
+        }
         ("DateTimeFormatter", "BASIC_ISO_DATE") => {
             return Some(Object::Formatter(Formatter::of_pattern("uuuuMMdd", None).ok()?).into());
         }
@@ -220,6 +246,16 @@ fn new_date(now_ms: i64, class: &'static str, name: &str, args: &[Value]) -> Res
             Formatter { style: Style::Iso(""), zone: None }.parse(text.text()?, class)?
         }
         ("parse", [text, with]) => formatter(with)?.parse(text.text()?, class)?,
+        ("of", [_, _, ..]) if class == "LocalTime" => {
+            let day = [1970, 1, 1].map(Value::Int);
+            Date::at(local_time(&[&day[..], args].concat())?, TimeZone::UTC)
+        }
+        ("of", [day, time]) if class == "LocalDateTime" => {
+            Date::of(day)?.at_time(Date::of(time)?)?
+        }
+        ("of", [day, time, other]) if !class.starts_with("Local") => {
+            Date::at(Date::of(day)?.at_time(Date::of(time)?)?.local()?.0, zone(other)?)
+        }
         ("of", [local, other]) => Date::at(Date::of(local)?.local()?.0, zone(other)?),
         ("of", [_, _, _, ..]) if class.starts_with("Local") => {
             Date::at(local_time(args)?, TimeZone::UTC)
@@ -246,7 +282,7 @@ pub fn method(m: &mut Machine, of: &Object, name: &str, args: &[Value]) -> Found
         }
         (Object::Formatter(it), "withLocale", [locale]) => {
             let style = match &it.style {
-                Style::Pattern(_, source) => Formatter::of_pattern(source, Some(locale))?.style,
+                Style::Pattern(it) => Formatter::of_pattern(&it.source, Some(locale))?.style,
                 iso => iso.clone(),
             };
             Object::Formatter(Formatter { style, zone: it.zone.clone() }).into()

@@ -160,16 +160,18 @@ fn list_method(m: &mut Machine, of: &Value, list: &Rc<List>, name: &str, args: &
             splice(boundary(index)?..boundary(index)?, others.items(heap)?)?;
             Value::Bool(list.len() > length)
         }
-        ("addFirst" | "offerFirst", [value]) => splice(0..0, vec![value.clone()])?,
-        ("poll" | "pollFirst" | "pollLast" | "peekFirst" | "peekLast", []) if length == 0 => {
+        ("addFirst" | "offerFirst" | "push", [value]) => splice(0..0, vec![value.clone()])?,
+        ("poll" | "pollFirst" | "pollLast" | "peek" | "peekFirst" | "peekLast", [])
+            if length == 0 =>
+        {
             Value::Null
         }
-        ("getFirst" | "getLast" | "removeFirst" | "removeLast", []) if length == 0 => {
+        ("getFirst" | "getLast" | "removeFirst" | "removeLast" | "pop", []) if length == 0 => {
             return Err(empty());
         }
-        ("getFirst" | "peekFirst", []) => item(list, 0)?,
+        ("getFirst" | "peek" | "peekFirst", []) => item(list, 0)?,
         ("getLast" | "peekLast", []) => item(list, length as i32 - 1)?,
-        ("removeFirst" | "poll" | "pollFirst", []) => splice(0..1, Vec::new())?,
+        ("removeFirst" | "pop" | "poll" | "pollFirst", []) => splice(0..1, Vec::new())?,
         ("removeLast" | "pollLast", []) => splice(length - 1..length, Vec::new())?,
         ("indexOf", [value]) => position(index_of(&list.items.borrow(), value, heap)?),
         ("lastIndexOf", [value]) => {

@@ -18,6 +18,7 @@ mod numbers;
 mod random;
 mod regex;
 pub(crate) mod scoring;
+mod simple_date_format;
 mod streams;
 mod strings;
 mod utilities;
@@ -30,6 +31,7 @@ pub use functional::{apply_partial, partial};
 pub use lists::{add, item, unmodifiable};
 pub use regex::{Matcher, Regex};
 pub use scoring::is_score_function;
+pub use simple_date_format::SimpleDateFormat;
 pub use strings::compare_text;
 
 use crate::interpreter::Machine;
@@ -90,6 +92,7 @@ fn object_method(
         Object::Duration(_) | Object::Zone(_) | Object::Formatter(_) | Object::Constant(..) => {
             date_statics::method(m, object, name, args)
         }
+        Object::SimpleDateFormat(format) => simple_date_format::method(m, format, name, args),
         Object::Doc | Object::Point { .. } | Object::Bytes(_) => {
             document::method(m, object, name, args)
         }
@@ -127,10 +130,11 @@ fn try_static(m: &mut Machine, class: &'static str, name: &str, args: &[Value]) 
         "StringBuilder" | "StringBuffer" | "StringJoiner" if name == "new" => {
             builder::new(m, class, args)
         }
-        "Instant" | "ZonedDateTime" | "OffsetDateTime" | "LocalDateTime" | "LocalDate" | "Date"
-        | "Duration" | "ZoneId" | "ZoneOffset" | "DateTimeFormatter" => {
+        "Instant" | "ZonedDateTime" | "OffsetDateTime" | "LocalDateTime" | "LocalDate"
+        | "LocalTime" | "Date" | "Duration" | "ZoneId" | "ZoneOffset" | "DateTimeFormatter" => {
             date_statics::function(m, class, name, args)
         }
+        "SimpleDateFormat" | "TimeZone" => simple_date_format::function(m, class, name, args),
         "Comparator" | "Collectors" | "Function" | "Map.Entry" => {
             functional::function(m, name, args)
         }

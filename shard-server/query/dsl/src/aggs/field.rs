@@ -216,9 +216,6 @@ impl FieldSpec {
         let format = Format { is_mapped: true, ..self.format_of(value_type, kind)? };
         let missing =
             self.missing.as_ref().map(|it| format.parse("missing", it, cx.now_ms)).transpose()?;
-        if missing.is_some() && field.is_some() {
-            return Err(Error::unsupported("[missing] together with both [field] and [script]"));
-        }
         let values = cx.script(script, ScriptContext::Aggregation, output)?;
         let script =
             Some(ScriptValues { input: field.map(|it| cx.doc_field(it)), ..values }.into());

@@ -113,6 +113,10 @@ impl<'a> Evaluator<'a> {
             Context::Aggregation if result.is_collection() => {
                 self.results.extend(result.items(self.runner.heap())?)
             }
+            // A score or a number to sort by is 0 if the script ends without `return`.
+            Context::Score if result.is_null() && self.values.output == ValueType::DOUBLE => {
+                self.results.push(Value::Double(0.0))
+            }
             _ => self.results.push(result),
         }
         self.results.retain(|result| !result.is_null());
