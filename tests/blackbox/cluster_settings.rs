@@ -41,6 +41,9 @@ fn auto_create_index_governs_every_write_and_limits_change_on_every_node() {
     write("stream").ok();
 
     let terms = json!({"size": 0, "aggs": {"n": {"terms": {"field": "n"}}}});
+    // JanusGraph does this when it starts.
+    set(node, json!({"search.max_open_scroll_context": i32::MAX})).ok();
+    set(node, json!({"search.max_open_scroll_context": null})).ok();
     set(node, json!({"search.max_buckets": 3})).ok();
     other.post("/old/_search?request_cache=false", terms.clone()).fails(400, "search.max_buckets");
     set(node, json!({"*": null})).ok();

@@ -15,7 +15,9 @@ fn the_root_says_what_this_is_and_which_api_it_speaks() {
     let response = shared().node(0).get("/");
     assert_eq!(response.headers["x-elastic-product"], "Elasticsearch");
     let version = &response.ok()["version"];
-    assert_eq!(version["distribution"], "sakuin");
+    assert_eq!(version["sakuin_version"], env!("CARGO_PKG_VERSION"));
+    // Hibernate Search, among others, refuses to start with a distribution that it does not know.
+    assert_eq!(version.get("distribution"), None);
     assert!(version["number"].as_str().unwrap().starts_with("9."));
 
     let older = Cluster::start_with(1, &["--api-version", "8.17.0"]);
@@ -28,6 +30,7 @@ fn an_unknown_parameter_is_refused_before_anything_changes() {
     node.put("/http-typo?timeuot=1s", Value::Null).fails(400, "unrecognized parameter: [timeuot]");
     assert_eq!(node.send("HEAD", "/http-typo", "").status, 404);
     node.post("/_refresh", json!({"a": 1})).fails(400, "does not support having a body");
+    assert!(node.get("/_cat/health?format=JSON").ok().is_array());
     node.get("/?format=yaml").fails(400, "[yaml]");
     node.get("/?pretty=maybe").fails(400, "maybe");
 }
@@ -46,8 +49,8 @@ fn a_request_with_no_endpoint_is_told_why() {
 #[test]
 fn replies_are_indented_and_filtered_but_errors_stay_whole() {
     let node = shared().node(1);
-    let reply = node.get("/?pretty&filter_path=**.distribution").text();
-    assert_eq!(reply, "{\n  \"version\" : {\n    \"distribution\" : \"sakuin\"\n  }\n}\n");
+    let reply = node.get("/?pretty&filter_path=**.build_flavor").text();
+    assert_eq!(reply, "{\n  \"version\" : {\n    \"build_flavor\" : \"default\"\n  }\n}\n");
     node.get("/http-missing?filter_path=nothing").fails(404, "index_not_found_exception");
 }
 

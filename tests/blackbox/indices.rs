@@ -214,7 +214,7 @@ fn writes_and_gets_are_counted() {
     node.post("/counted-writes/_update/0", json!({"doc": {"n": 0}})).ok();
     node.delete("/counted-writes/_doc/1").ok();
     node.post("/counted-writes/_mget", json!({"ids": [0, 1, 2]})).ok();
-    let counts = "filter_path=-**.*time*,-**.is_throttled";
+    let counts = "filter_path=-**.*time*,-**.*current,-**.is_throttled";
     assert_eq!(
         node.get(&format!("/counted-writes/_stats/indexing,get?{counts}")).ok()["_all"]["total"],
         json!({

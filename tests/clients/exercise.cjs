@@ -81,7 +81,7 @@ async function edit() {
 
 async function main() {
   assert.equal(await client.ping(), true);
-  assert.equal((await client.info()).version.distribution, "sakuin");
+  assert.match((await client.info()).tagline, /sakuin/);
   await load();
   await search();
   await edit();

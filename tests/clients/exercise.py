@@ -91,7 +91,7 @@ def main(name: str, url: str) -> None:
     index = f"python-{name}"
 
     check(client.ping(), True)
-    check(client.info()["version"]["distribution"], "sakuin")
+    check("sakuin" in client.info()["tagline"], True)
     load(client, helpers, index)
     search(client, helpers, index)
     edit(client, module, index)

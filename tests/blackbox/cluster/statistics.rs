@@ -89,6 +89,27 @@ fn a_node_reports_its_own_disk_and_memory() {
 }
 
 #[test]
+fn replies_have_what_tools_and_typed_clients_read() {
+    let (node, index) = (shared().node(0), "stats-typed");
+    node.create_index(index, 1, 0, json!({}));
+    node.load(index, [json!({"n": 1})]);
+
+    // Telegraf finds its node this way.
+    let name = node.get("/").ok()["name"].as_str().unwrap().to_owned();
+    let own = node.get("/_nodes/_local/name").ok()["nodes"][&name].take();
+    assert_eq!((&own["name"], own.get("os")), (&json!(name), None));
+
+    let stats = node.get(&format!("/{index}/_stats")).ok()["_all"]["total"].take();
+    assert_eq!(stats["search"]["query_current"], -1);
+    assert_eq!(stats["segments"]["terms_memory_in_bytes"], 0);
+    let recovery = node.get(&format!("/{index}/_recovery")).ok();
+    assert_eq!(recovery[index]["shards"][0]["index"]["size"]["percent"], "100.0%");
+    let profile = node.post(&format!("/{index}/_search"), json!({"profile": true})).ok();
+    let shard = &profile["profile"]["shards"][0];
+    assert_eq!((&shard["searches"], &shard["fetch"]["type"]), (&json!([]), &json!("fetch")));
+}
+
+#[test]
 fn cat_lists_component_templates_and_tasks() {
     let node = shared().node(2);
     let template = json!({"settings": {"number_of_shards": 2}, "aliases": {"ct-alias": {}}});

@@ -6,6 +6,9 @@ use sakuin_rest::endpoint::Reply;
 use sakuin_units::{format_byte_size, format_duration};
 use serde_json::{Map, Value};
 
+/// Elasticsearch's value for a figure that it does not know.
+pub(crate) const UNKNOWN: i64 = -1;
+
 /// In milliseconds.
 pub(crate) const TIME_UNITS: [(&str, u64); 5] =
     [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)];

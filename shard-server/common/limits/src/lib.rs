@@ -38,11 +38,13 @@ pub static QUERY_DEPTH: Limit =
 pub static CLAUSES: Limit =
     Limit::new("indices.query.bool.max_clause_count", Unit::Count, 8192, [1, 1 << 20]);
 pub static BUCKETS: Limit = Limit::new("search.max_buckets", Unit::Count, 65_536, [1, 1 << 24]);
+/// What applications set to lift a limit.
+const MAX_INT: usize = i32::MAX as usize;
 pub static CURSORS: Limit =
-    Limit::new("search.max_open_scroll_context", Unit::Count, 1_000, [1, 1_000_000]);
+    Limit::new("search.max_open_scroll_context", Unit::Count, 1_000, [1, MAX_INT]);
 pub static INDICES: Limit = Limit::new("cluster.max_indices", Unit::Count, 10_000, [1, 1_000_000]);
 pub static COPIES_PER_NODE: Limit =
-    Limit::new("cluster.max_shards_per_node", Unit::Count, 10_000, [1, 1_000_000]);
+    Limit::new("cluster.max_shards_per_node", Unit::Count, 10_000, [1, MAX_INT]);
 /// All that the process may use. The budget is a part of it.
 pub static MEMORY: Limit =
     Limit::new("node.memory_limit", Unit::Bytes, 4 * GIB, [32 * MIB, 1 << 50]);

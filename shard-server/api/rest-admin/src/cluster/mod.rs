@@ -98,7 +98,7 @@ fn info(node: Arc<Node>, _: &Request) -> Result<PendingReply> {
             "cluster_uuid": cluster_uuid(cluster),
             "version": {
                 "number": node.config().api_version,
-                "distribution": "sakuin",
+                // No `distribution`: applications refuse one that they do not know.
                 "sakuin_version": RELEASE,
                 "build_flavor": "default",
                 // Typed clients require these. There is no Lucene here.

@@ -96,8 +96,11 @@ fn render(NodeView { member, report, .. }: &NodeView, indices: Value) -> Value {
     });
     node["thread_pool"] = pools.collect();
     node["fs"] = render_fs(report);
-    node["http"] =
-        json!({"current_open": report.open_connections, "total_opened": report.opened_connections});
+    node["http"] = json!({
+        "current_open": report.open_connections,
+        "total_opened": report.opened_connections,
+        "routes": {},
+    });
     node["breakers"] = json!({"parent": {
         "limit_size_in_bytes": report.budget.limit_bytes,
         "limit_size": format_byte_size(report.budget.limit_bytes),

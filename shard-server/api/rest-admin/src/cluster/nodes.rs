@@ -38,6 +38,10 @@ pub(super) fn info(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     if metrics.iter().any(|it| it == "plugins") {
         metrics.push("modules".into());
     }
+    // Elasticsearch skips unknown names here. Telegraf asks for `name`, to get no section.
+    for metric in metrics.iter_mut().filter(|it| !METRICS.knows(it) && *it != "_all") {
+        *metric = "_none".into();
+    }
     let sections = Sections::new(metrics, &METRICS)?;
     let (is_flat, human) = (request.flag("flat_settings")?, request.flag("human")?);
     request.duration("timeout")?;
@@ -62,8 +66,15 @@ fn render(NodeView { member, report, .. }: &NodeView, cluster: &str, is_flat: bo
     node["build_flavor"] = "default".into();
     node["build_type"] = "unknown".into();
     node["build_hash"] = "unknown".into();
+    node["transport_version"] = 0.into();
+    node["index_version"] = 0.into();
+    node["component_versions"] = json!({});
     let flat: Map = [
         ("cluster.name", cluster.to_owned()),
+        ("cluster.election.strategy", "none".to_owned()),
+        ("node.attr.zone", member.zone.as_ref().map_or_else(String::new, |it| it.to_string())),
+        ("http.type", "sakuin".to_owned()),
+        ("transport.type", "sakuin".to_owned()),
         ("node.name", member.name.to_string()),
         ("path.data", machine.data_path.clone()),
         ("http.port", member.http.port().to_string()),
@@ -92,7 +103,13 @@ fn render(NodeView { member, report, .. }: &NodeView, cluster: &str, is_flat: bo
         "vm_vendor": "sakuin",
         "using_bundled_jdk": false,
         "start_time_in_millis": report.timestamp_millis.saturating_sub(report.uptime_millis),
-        "mem": {"heap_max_in_bytes": process.max_bytes},
+        "mem": {
+            "heap_init_in_bytes": 0,
+            "heap_max_in_bytes": process.max_bytes,
+            "non_heap_init_in_bytes": 0,
+            "non_heap_max_in_bytes": 0,
+            "direct_max_in_bytes": 0,
+        },
         "gc_collectors": [],
         "memory_pools": [],
         "input_arguments": [],

@@ -16,6 +16,7 @@ use super::node_stats::{render_disk, render_memory};
 use super::node_views::{NodeView, NodeViews, ROLES};
 use super::off_worker;
 use crate::indices::render_sections;
+use crate::units::UNKNOWN;
 
 pub(super) fn stats(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     let (filters, human) = (request.list("node_id").unwrap_or_default(), request.flag("human")?);
@@ -69,6 +70,7 @@ fn render_indices(nodes: &NodeViews, indices: &[Arc<Index>]) -> Value {
         "fielddata": sections["fielddata"].take(),
         "query_cache": sections["query_cache"].take(),
         "segments": sections["segments"].take(),
+        "completion": {"size_in_bytes": UNKNOWN},
         "mappings": render_mappings(indices),
     })
 }
@@ -183,6 +185,9 @@ fn render_nodes(views: &[NodeView]) -> Value {
         },
         "fs": render_disk(sum_disks(views)),
         "plugins": [],
+        "discovery_types": {},
+        "network_types": {"http_types": {}, "transport_types": {}},
+        "packaging_types": [],
         "ingest": {"number_of_pipelines": 0, "processor_stats": {}},
     })
 }

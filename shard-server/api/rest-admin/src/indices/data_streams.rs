@@ -164,6 +164,8 @@ pub(crate) fn render(state: &State, stream: &Stream) -> Value {
         "allow_custom_routing": stream.options.allow_custom_routing == Some(true),
         "replicated": false,
         "rollover_on_write": false,
+        "prefer_ilm": true,
+        "settings": {},
     });
     let template = Templates::of(&state.cluster).for_stream(stream.name()).ok();
     let optional = [
@@ -175,6 +177,12 @@ pub(crate) fn render(state: &State, stream: &Stream) -> Value {
     for (key, value) in optional.into_iter().filter_map(|(key, value)| Some((key, value?))) {
         reply[key] = value;
     }
+    let manager = match (reply.get("ilm_policy"), reply.get("lifecycle")) {
+        (Some(_), _) => "Index Lifecycle Management",
+        (None, Some(_)) => "Data stream lifecycle",
+        (None, None) => "Unmanaged",
+    };
+    reply["next_generation_managed_by"] = manager.into();
     reply
 }
 

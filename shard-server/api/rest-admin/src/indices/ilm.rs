@@ -60,7 +60,14 @@ fn get(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
             templates.of_kind(TemplateKind::Policy).filter(|(name, _)| names.contains(name));
         let each = wanted.map(|(name, policy)| {
             let users = render_users(&state, &templates, name);
-            (name, json!({"version": policy.version.unwrap_or(1), "policy": render(policy), "in_use_by": users}))
+            let reply = json!({
+                "version": policy.version.unwrap_or(1),
+                // Typed clients require it. The time is not kept.
+                "modified_date": "1970-01-01T00:00:00.000Z",
+                "policy": render(policy),
+                "in_use_by": users,
+            });
+            (name, reply)
         });
         Ok(Reply::json(&each.collect::<Value>()))
     })

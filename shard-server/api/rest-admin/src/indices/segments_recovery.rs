@@ -12,7 +12,7 @@ use sakuin_stats::{ClusterReport, CopyReport, CopyView, Detail};
 use serde_json::{Value, json};
 
 use super::stats::{render_routing, render_shards};
-use crate::units::add_human_fields;
+use crate::units::{UNKNOWN, add_human_fields};
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.add_with_optional_index("GET", "/_segments", Privilege::Monitor, segments);
@@ -60,6 +60,11 @@ fn render_segments(copy: &CopyView, CopyReport { segments, .. }: &CopyReport) ->
             "size_in_bytes": segment.bytes,
             "committed": segment.is_committed,
             "search": copy.state.is_active(),
+            // Typed clients require these, which describe a Lucene segment.
+            "generation": UNKNOWN,
+            "version": "0.0.0",
+            "compound": false,
+            "attributes": {},
         });
         (&segment.name, details)
     });
@@ -93,11 +98,16 @@ fn render_recovery(shard: &ShardState, copy: &CopyView) -> Option<Value> {
     let recovery = &copy.report.as_ref()?.recovery;
     let node =
         |pod: &Option<PodName>| pod.as_ref().map_or(json!({}), |it| json!({"id": it, "name": it}));
+    let percent = |done: u64, total: u64| match total {
+        0 => "100.0%".to_owned(),
+        _ => format!("{:.1}%", 100.0 * done as f64 / total as f64),
+    };
     Some(json!({
         "id": shard.id.number(),
         "type": if recovery.source.is_some() { "PEER" } else { "EXISTING_STORE" },
         "stage": recovery.stage.to_uppercase(),
         "primary": copy.is_primary,
+        "start_time_in_millis": UNKNOWN,
         "total_time_in_millis": recovery.millis,
         "source": node(&recovery.source),
         "target": node(&copy.pod),
@@ -106,9 +116,25 @@ fn render_recovery(shard: &ShardState, copy: &CopyView) -> Option<Value> {
                 "total_in_bytes": recovery.bytes,
                 "reused_in_bytes": recovery.bytes_done.saturating_sub(recovery.bytes_copied),
                 "recovered_in_bytes": recovery.bytes_copied,
+                "percent": percent(recovery.bytes_done, recovery.bytes),
             },
-            "files": {"total": recovery.files, "recovered": recovery.files_done},
+            "files": {
+                "total": recovery.files,
+                "reused": UNKNOWN,
+                "recovered": recovery.files_done,
+                "percent": percent(recovery.files_done, recovery.files),
+            },
+            "total_time_in_millis": UNKNOWN,
+            "source_throttle_time_in_millis": UNKNOWN,
+            "target_throttle_time_in_millis": UNKNOWN,
         },
-        "translog": {"recovered": recovery.log_entries},
+        "translog": {
+            "recovered": recovery.log_entries,
+            "total": UNKNOWN,
+            "total_on_start": UNKNOWN,
+            "percent": "-1.0%",
+            "total_time_in_millis": UNKNOWN,
+        },
+        "verify_index": {"check_index_time_in_millis": UNKNOWN, "total_time_in_millis": UNKNOWN},
     }))
 }

@@ -10,6 +10,7 @@ use sakuin_stats::{ClusterReport, CopyStats, CopyView, Detail, IndexStats, Phase
 use serde_json::{Value, json};
 
 use super::{Level, Metrics, NameSelection, Sections};
+use crate::units::UNKNOWN;
 
 const METRICS: Metrics = Metrics {
     reported: &[
@@ -148,8 +149,26 @@ impl StatsView {
     }
 }
 
-/// A figure that is not measured is left out. The zeros are true: nothing is throttled or warmed,
-/// there is no query cache, and segments are mapped from files.
+/// The figures of each section that are not measured, and without which a typed client rejects the
+/// whole reply.
+const UNKNOWN_FIGURES: [(&str, &str); 9] = [
+    ("indexing", "index_current delete_current delete_time_in_millis"),
+    ("get", "current exists_time_in_millis missing_time_in_millis"),
+    (
+        "search",
+        "query_current fetch_current scroll_total scroll_time_in_millis suggest_current \
+         suggest_total suggest_time_in_millis",
+    ),
+    ("merges", "current_docs current_size_in_bytes total_docs"),
+    ("refresh", "listeners"),
+    ("flush", "periodic"),
+    ("segments", "index_writer_memory_in_bytes version_map_memory_in_bytes"),
+    ("translog", "earliest_last_modified_age"),
+    ("request_cache", "evictions"),
+];
+
+/// The zeros are true: nothing is throttled or warmed, there is no query cache, and segments are
+/// mapped from files.
 pub(crate) fn render_sections(
     CopyStats { storage, search: counts, documents, field_data }: &CopyStats,
 ) -> Value {
@@ -157,7 +176,7 @@ pub(crate) fn render_sections(
     search["open_contexts"] = (counts.scrolls + counts.points_in_time).into();
     search["scroll_current"] = counts.scrolls.into();
     search["point_in_time_current"] = counts.points_in_time.into();
-    json!({
+    let mut sections = json!({
         "docs": {
             "count": storage.docs,
             "deleted": storage.deleted_docs,
@@ -191,6 +210,7 @@ pub(crate) fn render_sections(
             "total_size_in_bytes": storage.merged_bytes,
             "total_stopped_time_in_millis": 0,
             "total_throttled_time_in_millis": 0,
+            "total_auto_throttle_in_bytes": 0,
         },
         "refresh": {
             "total": storage.refreshes,
@@ -209,8 +229,23 @@ pub(crate) fn render_sections(
             "cache_count": 0,
             "evictions": 0,
         },
-        "fielddata": {"memory_size_in_bytes": field_data.values().sum::<u64>()},
-        "segments": {"count": storage.segments, "memory_in_bytes": 0},
+        "fielddata": {
+            "memory_size_in_bytes": field_data.values().sum::<u64>(),
+            "global_ordinals": {"build_time_in_millis": UNKNOWN},
+        },
+        "segments": {
+            "count": storage.segments,
+            "memory_in_bytes": 0,
+            "terms_memory_in_bytes": 0,
+            "stored_fields_memory_in_bytes": 0,
+            "term_vectors_memory_in_bytes": 0,
+            "norms_memory_in_bytes": 0,
+            "points_memory_in_bytes": 0,
+            "doc_values_memory_in_bytes": 0,
+            "fixed_bit_set_memory_in_bytes": 0,
+            "max_unsafe_auto_id_timestamp": UNKNOWN,
+            "file_sizes": {},
+        },
         "translog": {
             "operations": storage.log_entries,
             "size_in_bytes": storage.kept_log_bytes,
@@ -222,7 +257,11 @@ pub(crate) fn render_sections(
             "hit_count": counts.cache_hits,
             "miss_count": counts.cache_misses,
         },
-    })
+    });
+    for (section, figures) in UNKNOWN_FIGURES {
+        figures.split(' ').for_each(|figure| sections[section][figure] = UNKNOWN.into());
+    }
+    sections
 }
 
 fn render_phases(counts: &PhaseCounts) -> Value {

@@ -91,9 +91,9 @@ impl ReplyFormat {
         // causes already, and have no stack to add.
         request.flag("human")?;
         request.flag("error_trace")?;
-        if let Some(format) =
-            request.param("format").filter(|it| !matches!(*it, "json" | "txt" | "text"))
-        {
+        let is_known =
+            |format: &str| ["json", "txt", "text"].iter().any(|it| it.eq_ignore_ascii_case(format));
+        if let Some(format) = request.param("format").filter(|it| !is_known(it)) {
             return Err(Error::unsupported(format_args!("format [{format}]")));
         }
         let paths = request.list("filter_path").filter(|paths| !paths.is_empty());

@@ -152,7 +152,7 @@ impl Request {
 
     /// For endpoints that answer in text unless asked for JSON.
     pub fn wants_json(&self) -> bool {
-        self.param("format").map_or(self.accept.prefers_json, |format| format == "json")
+        self.param("format").map_or(self.accept.prefers_json, |it| it.eq_ignore_ascii_case("json"))
     }
 
     /// Fails if any of these parameters is given: Elasticsearch knows them, and sakuin does not.

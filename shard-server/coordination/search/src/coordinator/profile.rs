@@ -26,7 +26,20 @@ struct ShardProfile {
     answer: ResultSource,
     query: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
-    fetch: Option<Time>,
+    fetch: Option<FetchProfile>,
+    /// Typed clients require this and the next two.
+    cluster: &'static str,
+    searches: [(); 0],
+    aggregations: [(); 0],
+}
+
+#[derive(Serialize)]
+struct FetchProfile {
+    time_in_nanos: u64,
+    /// Typed clients require this and the rest.
+    r#type: &'static str,
+    description: &'static str,
+    breakdown: BTreeMap<&'static str, u64>,
 }
 
 #[derive(Serialize)]
@@ -104,7 +117,15 @@ impl SearchScope {
                 primary: index.meta.table.get(shard.key.shard)?.primary_pod() == Some(pod),
                 answer,
                 query: Time { time_in_nanos: nanos },
-                fetch: profiler.fetches.get(ordinal).map(|&time_in_nanos| Time { time_in_nanos }),
+                fetch: profiler.fetches.get(ordinal).map(|&time_in_nanos| FetchProfile {
+                    time_in_nanos,
+                    r#type: "fetch",
+                    description: "",
+                    breakdown: BTreeMap::new(),
+                }),
+                cluster: "(local)",
+                searches: [],
+                aggregations: [],
             })
         });
         let coordinator = CoordinatorProfile {
