@@ -106,6 +106,11 @@ impl Map {
         self.entries.borrow().len()
     }
 
+    /// Makes room for a few entries at once, where their number is roughly known.
+    pub fn reserve(&self, entries: usize) {
+        self.entries.borrow_mut().reserve(entries);
+    }
+
     /// The value of a string key.
     #[inline]
     pub fn field(&self, name: &str) -> Option<Value> {

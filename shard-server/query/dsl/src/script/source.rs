@@ -15,6 +15,7 @@ use crate::mapping::ScalarKind;
 
 /// A little more than a document may nest, so that the indexer reports that limit.
 const MAX_DEPTH: usize = 110;
+const USUAL_FIELDS: usize = 14;
 
 /// How the document wrote the numbers that would be printed differently, such as `1.10`. A number
 /// that a script leaves alone is written back as it was, since in a keyword its text is its value.
@@ -46,7 +47,7 @@ pub fn read_source(source: &[u8], visible: &VisibleSource, heap: &Heap) -> Resul
 }
 
 pub fn to_json(value: &Value, heap: &Heap) -> Result<Vec<u8>> {
-    Spellings::default().to_json(value, heap)
+    Spellings::default().to_json(value, 0, heap)
 }
 
 impl Spellings {
@@ -62,6 +63,9 @@ impl Spellings {
             Next::Null => reader.skip().map_err(invalid).map(|_| Value::Null),
             Next::Object => {
                 let (map, mut object) = (heap.map()?, reader.open().map_err(invalid)?);
+                if place.0.is_null() {
+                    map.reserve(USUAL_FIELDS);
+                }
                 let container = Value::Map(map.clone());
                 while let Some(key) = reader.key(&mut object).map_err(invalid)? {
                     map.set(&key, self.read(reader, (&container, &key), heap)?, heap)?;
@@ -101,8 +105,9 @@ impl Spellings {
         Ok(Value::Double(number))
     }
 
-    pub fn to_json(&self, value: &Value, heap: &Heap) -> Result<Vec<u8>> {
-        let mut out = Vec::new();
+    pub fn to_json(&self, value: &Value, capacity: usize, heap: &Heap) -> Result<Vec<u8>> {
+        heap.make_room(capacity)?;
+        let mut out = Vec::with_capacity(capacity);
         self.write(value, (&Value::Null, ""), &mut out, heap, 0).map(|()| out)
     }
 

@@ -71,7 +71,7 @@ impl ScriptedWrite<'_> {
         let ctx = heap.map()?;
         let text = |text: Option<&str>| text.map_or(Ok(Value::Null), |it| heap.text(it));
         let op = if self.kind == UpdateKind::Upsert { "create" } else { "index" };
-        for (key, value) in [
+        let entries = [
             ("op", heap.text(op)?),
             ("_index", heap.text(&document.index)?),
             ("_id", text(document.id.as_deref())?),
@@ -79,7 +79,9 @@ impl ScriptedWrite<'_> {
             ("_version", document.version.map_or(Value::Null, Value::Long)),
             ("_now", Value::Long(self.now_ms)),
             ("_source", spellings.parse(document.source, heap)?),
-        ] {
+        ];
+        ctx.reserve(entries.len());
+        for (key, value) in entries {
             ctx.set(key, value, heap)?;
         }
         Ok(ctx)
@@ -109,7 +111,9 @@ impl ScriptedWrite<'_> {
             | (Some("index"), UpdateKind::Update | UpdateKind::ByQuery | UpdateKind::Reindex) => {
                 match get("_source") {
                     Some(source @ Value::Map(_)) if !source.is_collection() => {
-                        UpdateOperation::Index(spellings.to_json(&source, heap).map_err(fail)?)
+                        let json =
+                            spellings.to_json(&source, before.source.len().min(4096) + 16, heap);
+                        UpdateOperation::Index(json.map_err(fail)?)
                     }
                     _ => return Err(Error::illegal_argument("[ctx._source] must be a map")),
                 }

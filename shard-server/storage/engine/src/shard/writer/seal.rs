@@ -98,7 +98,9 @@ impl Writer {
         let previous = self.lookup.read().sealed.clone();
         let mut draft = DraftList::new(self);
         let superseding = frozen.buffered.iter().filter(|(_, buffered)| buffered.supersedes);
-        let mut superseded = superseding.flat_map(|(id, _)| str::from_utf8(id)).collect();
+        let mut superseded: Vec<_> = superseding.flat_map(|(id, _)| str::from_utf8(id)).collect();
+        // In order, the lookups read each term dictionary from start to end.
+        superseded.sort_unstable();
         // The newest first, as a lookup goes, since a reshard can leave two documents with one id.
         let newest_first = previous.reader.view().segments().iter().rev();
         let lives =
