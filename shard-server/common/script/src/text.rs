@@ -1,9 +1,10 @@
 //! Strings as scripts hold them, with Java's UTF-16 offsets, and Java's `toString`.
 
 use std::cell::Cell;
-use std::fmt::{LowerExp, Write};
+use std::fmt::{Debug, LowerExp, Write};
 use std::ops::Deref;
 use std::rc::Rc;
+use std::str::FromStr;
 
 use crate::map::MapKind;
 use crate::value::MAX_NESTING;
@@ -99,18 +100,24 @@ pub fn double_text(number: f64) -> String {
 }
 
 /// `digits` is the same number, in the type whose shortest digits are wanted.
-fn float_text(number: f64, digits: impl LowerExp + std::fmt::Debug) -> String {
-    match number.abs() {
-        f64::INFINITY if number < 0.0 => "-Infinity".to_owned(),
-        f64::INFINITY => "Infinity".to_owned(),
-        size if size == 0.0 || size.is_nan() || (1e-3..1e7).contains(&size) => {
-            format!("{digits:?}")
-        }
-        _ => {
-            let text = format!("{digits:e}");
-            text.replace('e', if text.contains('.') { "E" } else { ".0E" })
+fn float_text<T: LowerExp + Debug + FromStr + PartialEq>(number: f64, digits: T) -> String {
+    let is_plain = match number.abs() {
+        f64::INFINITY if number < 0.0 => return "-Infinity".to_owned(),
+        f64::INFINITY => return "Infinity".to_owned(),
+        size => size == 0.0 || size.is_nan() || (1e-3..1e7).contains(&size),
+    };
+    let mut text = if is_plain { format!("{digits:?}") } else { format!("{digits:e}") };
+    // Halfway between two shortest forms, Rust takes the upper one and Java the even one.
+    let mantissa = text.split('e').next().filter(|it| it.len() > 7);
+    let odd = mantissa.filter(|it| it.ends_with(['1', '3', '5', '7', '9']));
+    if let Some(places) = odd.and_then(|it| Some(it.split_once('.')?.1.len())) {
+        let nearest =
+            if is_plain { format!("{digits:.places$?}") } else { format!("{digits:.places$e}") };
+        if nearest.parse().is_ok_and(|it: T| it == digits) {
+            text = nearest;
         }
     }
+    if is_plain { text } else { text.replace('e', if text.contains('.') { "E" } else { ".0E" }) }
 }
 
 impl Value {
