@@ -40,8 +40,8 @@ pub struct Flags {
     /// Whether `\w`, `\d` and `\s` reach beyond ASCII.
     pub unicode_classes: bool,
     /// Keeps release 0.1's departures from Java, on which its indices' terms depend: `a++` is
-    /// `(?:a+)+`, `(?U)` swaps greed, `\P{Alpha}` is Unicode's, `[:alpha:]` and `--` have a meaning in a class, only `\n` ends a line,
-    /// `$` is the very end, and no empty match adjoins the last one.
+    /// `(?:a+)+`, `(?U)` swaps greed, `\P{Alpha}` is Unicode's, a class can have `[:alpha:]` and
+    /// `--`, only `\n` ends a line, `$` is the very end, and no empty match adjoins the last one.
     pub as_in_first_release: bool,
 }
 

@@ -36,6 +36,7 @@ const CLASSES: [(&str, &str); 25] = [
     ("InHalfwidthAndFullwidthForms", r"\x{FF00}-\x{FFEF}"),
 ];
 
+const LONGEST_NAME: usize = 40;
 const NOTHING: &str = r"\P{any}";
 
 /// One character or escape of a pattern, translated.
@@ -114,7 +115,9 @@ fn atom(rest: &mut &str, is_in_class: bool, flags: Flags) -> Atom {
     let (text, after) = escape(letter, after, flags).unwrap_or_else(|| {
         let length = match letter {
             _ if flags.as_in_first_release => 0,
-            'p' | 'P' | 'x' if after.starts_with('{') => after.find('}').map_or(0, |at| at + 1),
+            'p' | 'P' | 'x' if after.starts_with('{') => {
+                after.bytes().take(LONGEST_NAME).position(|it| it == b'}').map_or(0, |at| at + 1)
+            }
             'p' | 'P' => 1,
             'x' => 2,
             'u' => 4,
@@ -195,7 +198,6 @@ fn escape(letter: char, after: &str, flags: Flags) -> Option<(String, &str)> {
 }
 
 fn named_class<'a>(not: &str, after: &'a str, flags: Flags) -> Option<(String, &'a str)> {
-    const LONGEST_NAME: usize = 40;
     let braced = after.strip_prefix('{')?;
     let length = braced.bytes().take(LONGEST_NAME).position(|byte| byte == b'}')?;
     let (name, after) = (&braced[..length], &braced[length + 1..]);
