@@ -52,7 +52,9 @@ def _bucket(draw: Draw, depth: int, number: int, is_top: bool) -> Json:
     kind = draw.one(*kinds, "reverse_nested" if draw.is_nested else "nested")
     name, body = f"{kind}_{number}", (BUCKETS | SPECIAL_BUCKETS | TOP_BUCKETS)[kind](draw)
     inner = draw.inside_nested(is_nested=kind == "nested") if "nested" in kind else draw
-    has_children = draw.chance(0.6) and kind != "significant_text"
+    # Under other buckets, OpenSearch gives a matrix the sub-aggregations of the wrong one.
+    is_leaf = kind == "significant_text" or (kind == "adjacency_matrix" and not is_top)
+    has_children = draw.chance(0.6) and not is_leaf
     children = aggregations(inner, depth - 1, is_top=False) if has_children else {}
     if "sampler" in kind and (body != WHOLE_SAMPLE or not children):
         # Which of the documents that tie are sampled depends on their order on disk.
