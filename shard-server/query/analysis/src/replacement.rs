@@ -23,11 +23,10 @@ pub(crate) fn template(params: &Params, pattern: &Pattern) -> Result<String> {
             ('\\', Some('$')) => out.extend(chars.next().map(|_| "$$")),
             ('\\', _) => out.extend(chars.next()),
             // Version 1 reads one digit, and refuses nothing.
-            ('$', next) if params.version == Version::V1 => match next {
-                Some('0'..='9') => out.extend(chars.next().map(|digit| format!("${{{digit}}}"))),
-                _ => out.push(c),
-            },
-            ('$', _) => {
+            ('$', Some('0'..='9')) if params.version == Version::V1 => {
+                out.extend(chars.next().map(|digit| format!("${{{digit}}}")))
+            }
+            ('$', _) if params.version > Version::V1 => {
                 let (group, rest) = group(chars.as_str(), pattern).ok_or_else(|| {
                     invalid!("Illegal group reference in the [replacement] of [{}]", params.name)
                 })?;
