@@ -30,8 +30,9 @@ DEFINITIONS = [
     "/_component_template/base",
     "/_index_template/events",
     "/_template/old",
-    "/_ilm/policy/monthly",
-    "/_data_stream/events-shop",
+    # Release 0.1 lacks the members that are left out here.
+    "/_ilm/policy/monthly?filter_path=-*.modified_date",
+    "/_data_stream/events-shop?filter_path=-*.prefer_ilm,-*.settings,-*.next_generation_managed_by",
     "/_snapshot/vault",
     "/things/_mapping",
     "/things/_settings",
