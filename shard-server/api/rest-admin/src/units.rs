@@ -22,6 +22,12 @@ pub(crate) fn percent(part: u64, whole: u64) -> u64 {
     (100.0 * part as f64 / whole.max(1) as f64).round() as u64
 }
 
+/// How much of a recovery is done, as a percentage and as its text. An empty one is complete.
+pub(crate) fn progress(done: u64, total: u64) -> (f64, String) {
+    let percent = if total == 0 { 100.0 } else { 100.0 * done as f64 / total as f64 };
+    (percent, format!("{percent:.1}%"))
+}
+
 /// A JSON reply, with readable sizes and times added if `human` is set.
 pub(crate) fn reply(mut body: Value, human: bool) -> Reply {
     if human {

@@ -25,16 +25,14 @@ pub fn parse_zoned(
 ) -> Option<(DateTime, Option<TimeZone>)> {
     let mut found = ParsedFields::default();
     found.read(parts, text).filter(|rest| rest.is_empty())?;
-    let local = found.date()?.to_datetime(found.time(round_up)?);
-    Some((local, found.zone))
+    Some((found.local(round_up)?, found.zone))
 }
 
 /// Like [`parse`], but ignores what follows the date, unless that is a digit.
 pub fn parse_start(parts: &[Part], text: &str, zone: &TimeZone) -> Option<i128> {
     let mut found = ParsedFields::default();
     found.read(parts, text).filter(|rest| digit_count(rest) == 0)?;
-    let local = found.date()?.to_datetime(found.time(false)?);
-    Some(to_instant(local, found.zone.as_ref().unwrap_or(zone), None))
+    Some(to_instant(found.local(false)?, found.zone.as_ref().unwrap_or(zone), None))
 }
 
 impl ParsedFields {
@@ -103,6 +101,10 @@ impl ParsedFields {
 
     fn get(&self, field: Field) -> Option<i32> {
         self.values[field as usize]
+    }
+
+    fn local(&self, round_up: bool) -> Option<DateTime> {
+        Some(self.date()?.to_datetime(self.time(round_up)?))
     }
 
     fn date(&self) -> Option<Date> {

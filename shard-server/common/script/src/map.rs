@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
-use indexmap::map::Entry;
 use indexmap::{Equivalent, IndexMap};
 
 use crate::operators::compare;
@@ -131,23 +130,11 @@ impl Map {
     pub(crate) fn put(&self, key: Value, value: Value, heap: &Heap) -> Result<Option<Value>> {
         self.note_change();
         let identity = Key::of(&key, heap)?;
-        if !self.is_sorted {
-            let known = match self.entries.borrow_mut().entry(identity) {
-                Entry::Occupied(mut known) => {
-                    Some(std::mem::replace(&mut known.get_mut().1, value))
-                }
-                Entry::Vacant(place) => {
-                    place.insert((key, value));
-                    None
-                }
-            };
-            return if known.is_some() { Ok(known) } else { heap.grow(ENTRY_BYTES).map(|()| None) };
-        }
         if let Some((_, known)) = self.entries.borrow_mut().get_mut(&identity) {
             return Ok(Some(std::mem::replace(known, value)));
         }
         heap.grow(ENTRY_BYTES)?;
-        let (mut low, mut high) = (0, self.len());
+        let (mut low, mut high) = (if self.is_sorted { 0 } else { self.len() }, self.len());
         while low < high {
             let middle = low.midpoint(high);
             let known = self.entries.borrow()[middle].0.clone();

@@ -100,8 +100,8 @@ pub(super) fn shards(node: Arc<Node>, request: &Request) -> Result<PendingReply>
 }
 
 fn percent(done: u64, of: u64) -> Cell {
-    let percent = if of == 0 { 100.0 } else { 100.0 * done as f64 / of as f64 };
-    Cell::Decimal(percent, format!("{percent:.1}%"))
+    let (percent, text) = crate::units::progress(done, of);
+    Cell::Decimal(percent, text)
 }
 
 fn or_none(member: &Option<Arc<Member>>, part: fn(&Member) -> &str) -> Cell {

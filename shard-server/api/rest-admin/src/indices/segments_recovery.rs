@@ -12,7 +12,7 @@ use sakuin_stats::{ClusterReport, CopyReport, CopyView, Detail};
 use serde_json::{Value, json};
 
 use super::stats::{render_routing, render_shards};
-use crate::units::{UNKNOWN, add_human_fields};
+use crate::units::{UNKNOWN, add_human_fields, progress};
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.add_with_optional_index("GET", "/_segments", Privilege::Monitor, segments);
@@ -98,10 +98,6 @@ fn render_recovery(shard: &ShardState, copy: &CopyView) -> Option<Value> {
     let recovery = &copy.report.as_ref()?.recovery;
     let node =
         |pod: &Option<PodName>| pod.as_ref().map_or(json!({}), |it| json!({"id": it, "name": it}));
-    let percent = |done: u64, total: u64| match total {
-        0 => "100.0%".to_owned(),
-        _ => format!("{:.1}%", 100.0 * done as f64 / total as f64),
-    };
     Some(json!({
         "id": shard.id.number(),
         "type": if recovery.source.is_some() { "PEER" } else { "EXISTING_STORE" },
@@ -116,13 +112,13 @@ fn render_recovery(shard: &ShardState, copy: &CopyView) -> Option<Value> {
                 "total_in_bytes": recovery.bytes,
                 "reused_in_bytes": recovery.bytes_done.saturating_sub(recovery.bytes_copied),
                 "recovered_in_bytes": recovery.bytes_copied,
-                "percent": percent(recovery.bytes_done, recovery.bytes),
+                "percent": progress(recovery.bytes_done, recovery.bytes).1,
             },
             "files": {
                 "total": recovery.files,
                 "reused": UNKNOWN,
                 "recovered": recovery.files_done,
-                "percent": percent(recovery.files_done, recovery.files),
+                "percent": progress(recovery.files_done, recovery.files).1,
             },
             "total_time_in_millis": UNKNOWN,
             "source_throttle_time_in_millis": UNKNOWN,

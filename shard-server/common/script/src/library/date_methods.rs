@@ -162,12 +162,7 @@ fn derived(date: &Date, name: &str, args: &[Value]) -> Result<Option<Date>> {
         ("atOffset" | "withOffsetSameInstant", [other]) => {
             in_zone(zone(other)?, is_local)?.to("OffsetDateTime")?
         }
-        ("atTime", [_, _, ..]) => {
-            let local = date.local()?.0;
-            let day =
-                [local.year().into(), local.month().into(), local.day().into()].map(Value::Int);
-            Date::at(local_time(&[&day[..], args].concat())?, TimeZone::UTC).to("LocalDateTime")?
-        }
+        ("atTime", [_, _, ..]) => date.at_time(&time_of_day(args)?)?,
         ("plus" | "minus", [count, unit]) => date.plus(signed(count)?, Unit::of(unit)?)?,
         ("plus" | "minus", [length]) if let Some(Object::Duration(nanos)) = length.as_object() => {
             Date { nanos: checked(date.nanos + i128::from(sign) * nanos)?, ..date.clone() }
@@ -192,6 +187,12 @@ fn derived(date: &Date, name: &str, args: &[Value]) -> Result<Option<Date>> {
         }
         _ => return Ok(None),
     }))
+}
+
+/// From an hour and a minute, and optionally a second and nanosecond.
+pub fn time_of_day(parts: &[Value]) -> Result<Date> {
+    let day = [1970, 1, 1].map(Value::Int);
+    Ok(Date::at(local_time(&[&day[..], parts].concat())?, TimeZone::UTC))
 }
 
 /// From a year, month and day, and optionally an hour, minute, second and nanosecond.

@@ -4,7 +4,7 @@
 use sakuin_datetime::{Dialect, NANOS_PER_MILLI, NANOS_PER_SECOND, Pattern, TimeZone};
 
 use super::Found;
-use super::date_methods::{FIELDS, ISO_FIELDS, local_time};
+use super::date_methods::{FIELDS, ISO_FIELDS, local_time, time_of_day};
 use crate::date::{NANOS_PER_DAY, UNITS, Unit, checked, offset_id, out_of_range, region, zone_id};
 use crate::interpreter::Machine;
 use crate::{Date, Error, Object, Result, Text, Value};
@@ -246,10 +246,7 @@ fn new_date(now_ms: i64, class: &'static str, name: &str, args: &[Value]) -> Res
             Formatter { style: Style::Iso(""), zone: None }.parse(text.text()?, class)?
         }
         ("parse", [text, with]) => formatter(with)?.parse(text.text()?, class)?,
-        ("of", [_, _, ..]) if class == "LocalTime" => {
-            let day = [1970, 1, 1].map(Value::Int);
-            Date::at(local_time(&[&day[..], args].concat())?, TimeZone::UTC)
-        }
+        ("of", [_, _, ..]) if class == "LocalTime" => time_of_day(args)?,
         ("of", [day, time]) if class == "LocalDateTime" => {
             Date::of(day)?.at_time(Date::of(time)?)?
         }

@@ -67,9 +67,7 @@ impl TopMetrics {
 /// A document without the sort's field has an extreme value, which no date format can print.
 fn show(value: &SortValue, format: &Format) -> Value {
     match *value {
-        SortValue::Float(f64::INFINITY) => "Infinity".into(),
-        SortValue::Float(f64::NEG_INFINITY) => "-Infinity".into(),
-        SortValue::Float(number) if number.is_nan() => double_text(number).into(),
+        SortValue::Float(number) if !number.is_finite() => double_text(number).into(),
         SortValue::Integer(number) if number == i64::MIN.into() || number == i64::MAX.into() => {
             format.key(value)
         }
