@@ -118,6 +118,12 @@ node_boot() {
     --node-ip "$(node_ip "$node")" \
     --node-labels "topology.kubernetes.io/region=lab,topology.kubernetes.io/zone=$(<"$etc/zone")"
   daemon kube-proxy kube-proxy --config "$etc/kube-proxy.yaml"
+
+  # By default, a SYN that a Service sent to a stopped pod is remembered for two minutes, and a
+  # later connection from the same port goes to that pod too. The setting is this box's own.
+  setting=/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_syn_sent
+  wait_for 60 "connection tracking" test -e "$setting"
+  echo 1 >"$setting"
 }
 
 # node_ready NODE: Ready and serving Services in this boot, not an earlier one.
