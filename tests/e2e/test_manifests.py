@@ -11,6 +11,8 @@ from kube import CLIENT_SIDE, REPLACE, SERVER_SIDE, Namespace, wait_for
 from search import Client, ClusterTest, Writer, corpus, team
 
 FLUX = (*SERVER_SIDE, "--field-manager=kustomize-controller")
+# About how long a takeover lasts, so that requests meet each of its steps.
+TAKEOVER_SECONDS = 2
 
 
 def force_apply(namespace: Namespace, kind: str, name: str, **spec: Any) -> None:
@@ -58,7 +60,9 @@ class Manifests(ClusterTest):
         # REST had to give the object another name than a person would.
         self.client.load("c_6", {"1": {"path": "c_6"}})
         self.kube.submit(SERVER_SIDE, "SearchIndex", "c6", indexName="c_6")
-        self.assert_declared("DELETE", "/c_6")
+        until = time.monotonic() + TAKEOVER_SECONDS
+        while time.monotonic() < until:
+            self.assert_declared("DELETE", "/c_6")
         self.kube.condition("c6", "Ready", "Serving")
         for name in (*ways, "c_6"):
             self.cluster.expect_everywhere(name, {"1": {"path": name}})

@@ -122,6 +122,33 @@ async fn a_manifest_of_another_name_protects_an_index_at_once_and_takes_it_over_
 }
 
 #[tokio::test]
+async fn an_index_is_declared_between_the_two_objects_of_a_takeover() {
+    let mut lab = Harness::start(2).await;
+    let new = new_index("my_logs");
+    let made = lab.pod().create_index(new, ExplicitFields::EVERYTHING).await.unwrap();
+    let of_rest = lab.wait_for("REST's object", || lab.objects.indices.all().pop()).await;
+    lab.replicated(of_rest.object_name()).await;
+    lab.operator.shutdown().await;
+    lab.delete(of_rest.object_name()).await;
+    lab.wait_for("retained", || lab.pod().retained("my_logs")).await;
+    let gone = lab.pod().delete_index(&made.uuid).await;
+    assert!(matches!(gone, Err(StoreError::NotFound)), "{gone:?}");
+
+    lab.apply("logs", json!({"indexName": "my_logs", "shards": 2})).await;
+    lab.pod().read_latest_indices().await.unwrap();
+
+    for refused in [
+        lab.pod().delete_index(&made.uuid).await,
+        lab.pod().check_undeclared(&made.uuid, "the index"),
+        lab.pod().check_name_is_undeclared("my_logs", "the index"),
+    ] {
+        assert!(matches!(refused, Err(StoreError::Declared { object, .. }) if object == "logs"));
+    }
+    lab.start_operator();
+    assert_eq!(lab.replicated("logs").await.uuid, made.uuid);
+}
+
+#[tokio::test]
 async fn an_edit_may_spell_a_setting_otherwise_than_rest_did() {
     let lab = Harness::start(2).await;
     let mut new = new_index("a");

@@ -113,14 +113,23 @@ impl ClusterStore {
 
     /// Fails if a manifest declares the index. `what` names the attempted change, for the error.
     pub fn check_undeclared(&self, index: &IndexUuid, what: &str) -> Result<()> {
-        self.owner_of(index)
-            .map_or(Ok(()), |owner| self.refuse_if_any_manifest_claims(&owner, what))
+        match (self.owner_of(index), self.objects.maps.get(index.as_str())) {
+            (Ok(owner), _) => self.refuse_if_any_manifest_claims(&owner, what),
+            // In a takeover, REST's object is deleted before the manifest adopts the data.
+            (Err(_), Some(map)) => self.check_name_is_undeclared(&map.spec.index_name, what),
+            (Err(_), None) => Ok(()),
+        }
     }
 
     /// A manifest under another object's name counts too, even before it has taken the index over.
     fn refuse_if_any_manifest_claims(&self, owner: &SearchIndex, what: &str) -> Result<()> {
         refuse_if_declared(owner, what)?;
-        let claims = |it: &SearchIndex| self.objects.claims(it, owner.claimed_name());
+        self.check_name_is_undeclared(owner.claimed_name(), what)
+    }
+
+    /// Fails if a manifest claims the name, whether or not its index is in service.
+    pub fn check_name_is_undeclared(&self, name: &str, what: &str) -> Result<()> {
+        let claims = |it: &SearchIndex| self.objects.claims(it, name);
         let manifest = self.objects.indices.find(|it| it.is_declared() && claims(it));
         manifest.map_or(Ok(()), |manifest| refuse_if_declared(&manifest, what))
     }
@@ -138,10 +147,14 @@ impl ClusterStore {
 
     /// Purges an index. Its name is free when this returns.
     pub async fn delete_index(&self, index: &IndexUuid) -> Result<()> {
-        let owner = self.objects.indices.fetch(self.owner_of(index)?.object_name()).await?;
-        if owner.uuid() != Some(index) {
+        let owner = match self.owner_of(index) {
+            Ok(cached) => self.objects.indices.refresh(cached.object_name()).await?,
+            Err(_) => None,
+        };
+        let Some(owner) = owner.filter(|it| it.uuid() == Some(index)) else {
+            self.check_undeclared(index, "the index")?;
             return Err(StoreError::NotFound);
-        }
+        };
         self.refuse_if_any_manifest_claims(&owner, "the index")?;
         let mark_deleted = self.objects.maps.update(index.as_str(), Part::Status, |map| {
             map.status.get_or_insert_default().deleted = true;

@@ -66,11 +66,9 @@ fn delete(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
         aliases: AliasUse::Refuse,
         ..IndexOptions::OPEN_OR_CLOSED
     })?;
-    let indices = node.state().resolve_for(
-        Access::DeleteIndex,
-        &destructive_expression(&node, request)?,
-        &options,
-    )?;
+    let expression = destructive_expression(&node, request)?;
+    let indices = (node.state().resolve_for(Access::DeleteIndex, &expression, &options))
+        .map_err(|error| node.metadata().explain_unresolved_delete(&expression, error))?;
     let timeout = request.timeout()?;
     defer(async move { node.metadata().delete_indices(indices, timeout).await.map(acknowledged) })
 }
