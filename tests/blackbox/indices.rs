@@ -192,6 +192,7 @@ fn rest_does_not_overrule_a_manifest() {
     node.put("/another", Value::Null).ok();
 
     node.delete("/another,books").fails(409, "SearchIndex [books]");
+    node.delete("/missing,books").fails(404, "no such index [missing]");
     node.delete("/books/_alias/shelf").fails(409, "SearchAlias [shelf]");
     let interval = json!({"refresh_interval": "1s"});
     node.put("/another,books/_settings", interval).fails(409, "refresh_interval");

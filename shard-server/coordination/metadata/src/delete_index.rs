@@ -28,17 +28,14 @@ impl MetadataService {
         Ok(self.acknowledge(changes.await?, timeout).await)
     }
 
-    /// The error for a delete whose `expression` did not resolve. A declared index that is out of
-    /// service, as during a takeover, must not be reported as gone.
-    pub fn explain_unresolved_delete(&self, expression: &str, error: Error) -> Error {
-        let refusal = |name| {
+    /// The error for a delete whose names did not resolve. A declared index that is out of service,
+    /// as during a takeover, must not be reported as gone.
+    pub fn explain_unresolved_delete(&self, error: Error) -> Error {
+        let refusal = error.index().filter(|_| error.status() == 404).and_then(|name| {
             let refused = self.store.check_name_is_undeclared(name, "the index").err();
             refused.map(|it| store_error(name, it))
-        };
-        match error.status() {
-            404 => expression.split(',').find_map(refusal).unwrap_or(error),
-            _ => error,
-        }
+        });
+        refusal.unwrap_or(error)
     }
 
     /// Fails if any of `indices` is declared or is a write index, so that none of them is deleted.

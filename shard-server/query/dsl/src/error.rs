@@ -139,6 +139,14 @@ impl Error {
         &self.0.reason
     }
 
+    /// The index that the error is about.
+    pub fn index(&self) -> Option<&str> {
+        self.0.details.iter().find_map(|(name, detail)| match detail {
+            Detail::Text(index) if name == "index" => Some(index.as_str()),
+            _ => None,
+        })
+    }
+
     pub fn cause(&self) -> Option<&Error> {
         self.0.cause.as_ref()
     }

@@ -68,7 +68,7 @@ fn delete(node: Arc<Node>, request: &Request) -> Result<PendingReply> {
     })?;
     let expression = destructive_expression(&node, request)?;
     let indices = (node.state().resolve_for(Access::DeleteIndex, &expression, &options))
-        .map_err(|error| node.metadata().explain_unresolved_delete(&expression, error))?;
+        .map_err(|error| node.metadata().explain_unresolved_delete(error))?;
     let timeout = request.timeout()?;
     defer(async move { node.metadata().delete_indices(indices, timeout).await.map(acknowledged) })
 }
