@@ -6,12 +6,11 @@ use bytes::Bytes;
 use sakuin_dsl::script::{ScriptSpec, UpdateKind};
 use sakuin_dsl::{Error, Result};
 use sakuin_engine::segment::Versioning;
+use sakuin_plan::MAX_TERM_BYTES;
 use sakuin_transport::shared_bytes;
 use serde::{Deserialize, Serialize};
 
 const MAX_ID_BYTES: usize = 512;
-/// A routing value is indexed as a term, and no term may be longer.
-const MAX_ROUTING_BYTES: usize = 32_766;
 
 /// A write as a client asks for it.
 #[derive(Debug, Clone)]
@@ -119,8 +118,9 @@ impl Operation {
                  {bytes}"
             ));
         }
-        if self.routing.as_ref().is_some_and(|routing| routing.len() > MAX_ROUTING_BYTES) {
-            return Some(format!("routing must be no longer than {MAX_ROUTING_BYTES} bytes"));
+        // A routing value is indexed as a term.
+        if self.routing.as_ref().is_some_and(|routing| routing.len() > MAX_TERM_BYTES) {
+            return Some(format!("routing must be no longer than {MAX_TERM_BYTES} bytes"));
         }
         let problem = match (&self.action, self.condition) {
             _ if self.index.is_empty() => "index is missing",

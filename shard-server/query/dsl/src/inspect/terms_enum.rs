@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use sakuin_limits::BUCKETS;
+use sakuin_plan::MAX_TERM_BYTES;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,8 +14,6 @@ use crate::{Error, Result, Schema};
 const DEFAULT_SIZE: usize = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_TIMEOUT: Duration = Duration::from_secs(60);
-/// No term is longer.
-const MAX_PREFIX_BYTES: usize = 32_766;
 
 #[derive(Debug, Clone)]
 pub struct TermsEnum {
@@ -68,9 +67,9 @@ impl TermsEnum {
         if request.timeout > MAX_TIMEOUT {
             return Err(Error::validation("Timeout cannot be > 1 minute"));
         }
-        if request.prefix.len() > MAX_PREFIX_BYTES {
+        if request.prefix.len() > MAX_TERM_BYTES {
             return Err(Error::validation(format_args!(
-                "prefix string larger than {MAX_PREFIX_BYTES} characters, which is the maximum \
+                "prefix string larger than {MAX_TERM_BYTES} characters, which is the maximum \
                  allowed term length for keyword fields"
             )));
         }
