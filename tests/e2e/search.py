@@ -112,9 +112,12 @@ class Cluster:
         return Access(authorities, f"{self.name}.{self.namespace.name}.svc", user)
 
     def service(self) -> Client:
-        if LAB:
-            return self._at(self.namespace.get("service", self.name)["spec"]["clusterIP"] + ":9200")
-        return self._at(self.namespace.forward(f"service/{self.name}"))
+        """Waits for the Service to have a pod, which can be seconds after an index is ready."""
+        if not LAB:
+            return self._at(self.namespace.forward(f"service/{self.name}"))
+        address = self.namespace.get("service", self.name)["spec"]["clusterIP"]
+        with wait_for("the Service", lambda: socket.create_connection((address, 9200), 2)):
+            return self._at(f"{address}:9200")
 
     def pod(self, name: str, timeout: float = 90) -> Client:
         if LAB:

@@ -26,7 +26,6 @@ class Manifests(ClusterTest):
     def setUp(self) -> None:
         super().setUp()
         self.client = self.cluster.service()
-        wait_for("the Service to answer", lambda: self.client.ok("GET", "/"))
 
     def tearDown(self) -> None:
         kinds = "searchaliases,searchindextemplates,searchrepositories,searchsnapshots"
