@@ -36,7 +36,7 @@ fn serve_through(
                 std::thread::sleep(Duration::from_millis(10));
             }
         });
-        let (prefix, mut longest, mut failure) = (fastrand::u64(..), Duration::ZERO, None);
+        let (prefix, mut longest, mut failure) = (rand::random::<u64>(), Duration::ZERO, None);
         while !faulting.is_finished() && !searching.is_finished() && failure.is_none() {
             let (path, sent) = (format!("/data/_create/{prefix}-{written:?}"), Instant::now());
             let reply =

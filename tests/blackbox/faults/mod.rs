@@ -6,6 +6,8 @@
 
 mod blocks;
 mod checker;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod clocks;
 mod disks;
 mod failover;
 mod inject;

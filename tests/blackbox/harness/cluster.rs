@@ -40,6 +40,14 @@ impl Cluster {
         Self::launch(nodes, &[], command)
     }
 
+    /// Starts with a shared library that replaces functions of the C library.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    pub fn start_preloading(nodes: usize, library: &Path) -> Self {
+        let mut command = quiet_program();
+        command.env("LD_PRELOAD", library);
+        Self::launch(nodes, &[], command)
+    }
+
     fn launch(nodes: usize, more: &[&str], command: Command) -> Self {
         let data = tempfile::Builder::new().prefix("sakuin-test-").tempdir().unwrap();
         let mut arguments = vec!["--nodes".to_owned(), nodes.to_string()];

@@ -113,7 +113,8 @@ fn an_expired_cursor_frees_the_files_that_merges_replaced() {
     let (cluster, node) = (shared(), shared().node(0));
     node.create_index("cursor-files", 1, 1, json!({"noise": {"type": "binary"}}));
     // Only a file of some size is mapped.
-    let noise = || std::iter::repeat_with(fastrand::alphanumeric).take(20_000).collect::<String>();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut noise = || (0..20_000).map(|_| rng.alphanumeric()).collect::<String>();
     node.load("cursor-files", (0..10).map(|_| json!({"noise": noise()})));
     let uuid = node.get("/cursor-files/_stats").ok()["indices"]["cursor-files"]["uuid"].take();
     let holds_removed_files = || {

@@ -217,7 +217,7 @@ pub(crate) fn send(
                 batches.into_iter().try_for_each(|batch| send_batch(client, batch, &reporter))
             }));
         }
-        let (hasher, id_prefix) = (RandomState::new(), fastrand::u64(..));
+        let (hasher, id_prefix) = (RandomState::new(), rand::random::<u64>());
         let mut bulk_sender =
             BulkSender { queues, reporter: &reporter, hasher, id_prefix, count: 0 };
         let produced = produce(&mut bulk_sender);

@@ -261,7 +261,7 @@ impl Retries {
         if Instant::now() >= self.ends {
             return false;
         }
-        std::thread::sleep(jitter(self.backoff.next_delay(), fastrand::f32()));
+        std::thread::sleep(jitter(self.backoff.next_delay(), rand::random()));
         true
     }
 }

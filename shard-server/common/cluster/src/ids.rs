@@ -61,7 +61,8 @@ string_id! {
 
 /// Lower-case letters and digits are safe in file names, object names and labels.
 fn random_text(length: usize) -> Arc<str> {
-    (0..length).map(|_| fastrand::digit(36)).collect::<String>().into()
+    let digits = (0..length).filter_map(|_| char::from_digit(rand::random_range(..36), 36));
+    digits.collect::<String>().into()
 }
 
 impl IndexUuid {

@@ -25,7 +25,7 @@ pub async fn pause_after_throttling(attempt: u32) -> Result<()> {
     if attempt + 1 >= MAX_THROTTLED_ATTEMPTS {
         return Err(StoreError::Throttled);
     }
-    tokio::time::sleep(sakuin_backoff::jitter(Duration::from_secs(1), fastrand::f32())).await;
+    tokio::time::sleep(sakuin_backoff::jitter(Duration::from_secs(1), rand::random())).await;
     Ok(())
 }
 
@@ -194,7 +194,7 @@ impl<T: Object> Cache<T> {
             match self.replace(&old, part, &new).await {
                 Err(StoreError::Conflict) if attempt < 2 => {}
                 Err(StoreError::Conflict) => {
-                    let pause = fastrand::u64(..u64::from(attempt) * 2);
+                    let pause = rand::random_range(..u64::from(attempt) * 2);
                     tokio::time::sleep(Duration::from_millis(pause)).await;
                 }
                 Err(StoreError::Throttled) => pause_after_throttling(attempt).await?,

@@ -187,7 +187,7 @@ async fn next_event(
             Err(error) => {
                 // No growing back-off: a failover may be waiting for the API server to return.
                 tracing::warn!(?kind, %error, "the watch failed, and will be retried");
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(500..2000))).await;
+                tokio::time::sleep(Duration::from_millis(rand::random_range(500..2000))).await;
             }
         }
     }

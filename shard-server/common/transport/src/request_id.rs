@@ -33,7 +33,7 @@ impl RequestId {
     }
 
     pub fn or_random(self) -> Self {
-        Self(self.0.or_else(|| Some(fastrand::u64(..).into())))
+        Self(self.0.or_else(|| Some(rand::random::<u64>().into())))
     }
 
     pub fn is_set(&self) -> bool {

@@ -15,10 +15,11 @@ pub(crate) struct IdGenerator {
 
 impl IdGenerator {
     pub(crate) fn new() -> Self {
-        // A generator's state has 64 bits, so the clock supplies the rest. It also keeps the
-        // first character from being a dash.
+        // The time puts a later process's ids after an earlier one's. The top bit keeps the first
+        // character from being a dash.
         let time = (sakuin_host::now_ms() as u128) | 1 << 43;
-        Self { start: time << 74 | (fastrand::u64(..) as u128) << 10, issued: AtomicU64::new(0) }
+        let start = time << 74 | u128::from(rand::random::<u64>()) << 10;
+        Self { start, issued: AtomicU64::new(0) }
     }
 
     pub(crate) fn next(&self) -> Arc<str> {

@@ -27,7 +27,7 @@ pub(crate) struct PendingGuard<'a> {
 
 impl KeyIssuer {
     pub(crate) fn new() -> Self {
-        Self { sender: fastrand::u64(..), state: Mutex::default() }
+        Self { sender: rand::random(), state: Mutex::default() }
     }
 
     pub(crate) fn issue(&self, shard: &ShardKey) -> (IdempotencyKey, PendingGuard<'_>) {

@@ -86,13 +86,13 @@ fn merge() {
 
 #[divan::bench]
 fn find_id(bencher: Bencher) {
-    let id = || fastrand::usize(..2 * SOURCES.len()).to_string();
+    let id = || rand::random_range(..2 * SOURCES.len()).to_string();
     bencher.with_inputs(id).bench_refs(|id| VIEW.find(id).unwrap());
 }
 
 #[divan::bench]
 fn read_source(bencher: Bencher) {
-    let doc = || fastrand::u32(..SOURCES.len() as u32);
+    let doc = || rand::random_range(..SOURCES.len() as u32);
     bencher.with_inputs(doc).bench_values(|doc| VIEW.stored(doc).unwrap());
 }
 

@@ -102,7 +102,8 @@ impl Repository {
             catalog.writes.truncate(KEPT_WRITES);
             let next = path_of(generations.last().map_or(1, |last| last.saturating_add(1)));
             if !self.create(&next, encoding::encode(&catalog)?.into()).await? {
-                tokio::time::sleep(Duration::from_millis(fastrand::u64(..=attempt * 10))).await;
+                tokio::time::sleep(Duration::from_millis(rand::random_range(..=attempt * 10)))
+                    .await;
             }
         }
         Err(Error::Unavailable("too many writers are changing the catalog".into()))

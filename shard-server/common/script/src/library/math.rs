@@ -85,7 +85,7 @@ pub fn function(name: &str, args: &[Value]) -> Found {
             Value::Double(function(x.double()?, y.double()?))
         }
         ("round", [x]) => Value::Long(round(x.double()?)),
-        ("random", []) => Value::Double(fastrand::f64()),
+        ("random", []) => Value::Double(rand::random()),
         ("floorDiv" | "floorMod", [x, y]) => {
             let (x, y) = (x.long()?, y.long()?);
             if y == 0 {

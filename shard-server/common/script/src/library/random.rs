@@ -9,7 +9,7 @@ const MULTIPLIER: u64 = 0x5_DEEC_E66D;
 const MASK: u64 = (1 << 48) - 1;
 
 pub fn new(seed: Option<&Value>) -> Result<Value> {
-    let seed = seed.map_or_else(|| Ok(fastrand::i64(..)), Value::long)?;
+    let seed = seed.map_or_else(|| Ok(rand::random()), Value::long)?;
     Ok(Object::Random(Cell::new((seed as u64 ^ MULTIPLIER) & MASK)).into())
 }
 

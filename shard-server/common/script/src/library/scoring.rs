@@ -126,7 +126,7 @@ pub fn function(m: &mut Machine, name: &str, args: &[Value]) -> Found {
                 |base: &Value| Result::<_>::Ok(math::pow(base.double()?, exponent.double()?));
             saturation(raised(value)?, raised(pivot)?)
         }
-        ("randomScore", [_]) => fastrand::f32().into(),
+        ("randomScore", [_]) => rand::random::<f32>().into(),
         ("randomScore", [seed, field]) => {
             let values =
                 m.doc_values(field.text()?, crate::ListKind::DocValues)?.to_text(m.heap)?;

@@ -109,7 +109,8 @@ fn on_collections(m: &mut Machine, name: &str, args: &[Value]) -> Found {
 }
 
 fn random_uuid() -> String {
-    let (high, low) = (fastrand::u64(..) & !0xf000 | 0x4000, fastrand::u64(..) >> 2 | 1 << 63);
+    let (high, low): (u64, u64) = rand::random();
+    let (high, low) = (high & !0xf000 | 0x4000, low >> 2 | 1 << 63);
     let hex = format!("{high:016x}{low:016x}");
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

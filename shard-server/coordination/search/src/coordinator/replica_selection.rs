@@ -153,7 +153,7 @@ fn next_pod(shards: &[(ShardOrdinal, Pods)], local: &PodName) -> Option<PodName>
     }
     counts
         .into_iter()
-        .max_by_key(|(_, count)| (*count, fastrand::u32(..)))
+        .max_by_key(|(_, count)| (*count, rand::random::<u32>()))
         .map(|(pod, _)| pod.clone())
 }
 
@@ -233,9 +233,8 @@ mod tests {
         measure(&selector, &[("a", 2), ("b", 2), ("c", 2), ("d", 2)], now);
         assert_eq!(chosen(&selector, &["a b", "c a", "b c", "c d"], now), "a2c2");
 
-        fastrand::seed(1);
-        let turns: String = (0..300).map(|_| chosen(&selector, &["b c d"], now)).collect();
-        assert!(['b', 'c', 'd'].iter().all(|pod| turns.matches(*pod).count() > 60), "{turns}");
+        let turns: String = (0..3000).map(|_| chosen(&selector, &["b c d"], now)).collect();
+        assert!(['b', 'c', 'd'].iter().all(|pod| turns.matches(*pod).count() > 800), "{turns}");
     }
 
     #[test]

@@ -79,7 +79,7 @@ fn read_bounds(
     let shards =
         views.filter_map(|(shard, view)| Some((shard, view.number_range(&field).ok()?))).collect();
     let same = old.filter(|old| old.shards == shards);
-    let bounds = same.unwrap_or_else(|| Arc::new(FieldBounds { etag: fastrand::u64(..), shards }));
+    let bounds = same.unwrap_or_else(|| Arc::new(FieldBounds { etag: rand::random(), shards }));
     let mut cache = service.shared.field_bounds.0.lock();
     if cache.len() >= MAX_FIELDS && !cache.contains_key(&field) {
         cache.clear();

@@ -82,7 +82,7 @@ impl PagingMemory {
 
     /// Saves a first round's hits, and returns the id for [`Self::take_saved`].
     pub(super) fn save(&self, lists: SavedHits, runtime: &tokio::runtime::Handle) -> u64 {
-        let (saved_id, saved) = (fastrand::u64(..), Arc::clone(&self.saved));
+        let (saved_id, saved) = (rand::random(), Arc::clone(&self.saved));
         saved.lock().insert(saved_id, lists);
         runtime.spawn(async move {
             tokio::time::sleep(SAVE_FOR).await;

@@ -53,7 +53,7 @@ impl LogFile {
 
     /// Writes a file under a temporary name.
     fn prepare(dir: &dyn Dir, number: u64, start: Position, records: &[Record]) -> Result<Self> {
-        let salt = fastrand::u32(..);
+        let salt: u32 = rand::random();
         let header: Header =
             (start.term.to_le_bytes(), start.index.to_le_bytes(), salt.to_le_bytes());
         let (mut log_file, mut bytes) = (Self::empty(number, start, salt), FORMAT.encode(&header)?);

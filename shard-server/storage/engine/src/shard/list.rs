@@ -62,7 +62,7 @@ pub struct FileId {
 
 impl FileId {
     pub(super) fn new(term: u64, kind: FileKind) -> Self {
-        Self { term, nonce: fastrand::u64(..), kind }
+        Self { term, nonce: rand::random(), kind }
     }
 
     pub(super) fn parse(name: &str) -> Option<Self> {

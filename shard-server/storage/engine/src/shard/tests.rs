@@ -152,7 +152,8 @@ fn a_copy_fetches_only_what_it_lacks_and_can_take_over() {
     let size: u64 = first.list().files().iter().map(|file| file.size).sum();
     assert_eq!(copy(&primary.shard, first.list(), &replica).unwrap(), size - 100);
 
-    let large: String = (0..200_000).map(|_| fastrand::alphanumeric()).collect();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let large: String = (0..200_000).map(|_| rng.alphanumeric()).collect();
     primary.write(&[put("d", &large)]).unwrap();
     let second = primary.writer.seal().unwrap();
     let sent = copy(&primary.shard, second.list(), &replica).unwrap();

@@ -50,7 +50,7 @@ impl LocalCopy {
             state: record.shard,
             log: shard.as_ref().map_or_else(LogSummary::default, |shard| summary_of(shard.log())),
             list: list.transpose()?.unwrap_or_default(),
-            nonce: fastrand::u64(..),
+            nonce: rand::random(),
         };
         let ((on_close, action), (in_use, released)) = (oneshot::channel(), oneshot::channel());
         let inner = Inner {
